@@ -1,0 +1,100 @@
+"""Timing whole processes against each other, and printing the results as Markdown tables."""
+import dataclasses
+import os
+import pathlib
+import shutil
+import statistics
+import subprocess
+import time
+from typing import Callable, Optional, Sequence, Union
+
+ROOT = pathlib.Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "bench" / "programs"
+WORK = pathlib.Path(os.environ.get("PERFGLASS_BENCH_DIR", ROOT / "build" / "bench"))
+PERFGLASS = os.environ.get("PERFGLASS", str(ROOT / "build" / "perfglass"))
+PERFS = os.environ.get("PERFGLASS_PERFS", "perf").split(":")
+SAMPLY = shutil.which(os.environ.get("PERFGLASS_SAMPLY", "samply"))
+RUNS = int(os.environ.get("PERFGLASS_RUNS", "5"))
+# A peer that takes longer than this is timed once, and one that takes longer than the limit is stopped.
+SLOW_SECONDS = 5.0
+LIMIT_SECONDS = int(os.environ.get("PERFGLASS_LIMIT", "60"))
+
+Word = Union[str, int, pathlib.Path]
+Command = Sequence[Word]
+
+
+@dataclasses.dataclass
+class Timing:
+    seconds: float
+    megabytes: float
+    stopped: bool = False
+
+    def __str__(self) -> str:
+        if self.stopped:
+            return f"over {self.seconds:.0f} s"
+        return f"{self.seconds:.2f} s" if self.seconds >= 1 else f"{self.seconds * 1000:.3g} ms"
+
+    def versus(self, peer: Optional["Timing"]) -> str:
+        if peer is None:
+            return "not run"
+        return f"{peer} ({'over ' if peer.stopped else ''}{peer.seconds / self.seconds:.1f}x)"
+
+
+def words(command: Command) -> list[str]:
+    return [str(word) for word in command]
+
+
+def run(command: Command, cwd: pathlib.Path = WORK) -> str:
+    return subprocess.run(words(command), cwd=cwd, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True, errors="replace").stdout
+
+
+def time_once(command: Command, watched: bool) -> Timing:
+    """A watched run has a time limit and measures memory, through two small programs that cost a millisecond."""
+    memory = WORK / "peak-memory"
+    watchers: Command = ["/usr/bin/time", "-qf", "%M", "-o", memory, "timeout", "-sKILL", "--foreground", LIMIT_SECONDS]
+    start = time.perf_counter()
+    status = subprocess.call(words([*(watchers if watched else []), *command]), cwd=WORK, stdin=subprocess.DEVNULL,
+                             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    seconds = time.perf_counter() - start
+    if status != 0 and seconds < LIMIT_SECONDS:
+        raise RuntimeError(f"{' '.join(words(command))} ended with status {status}")
+    return Timing(seconds, int(memory.read_text()) / 1024 if watched else 0, status != 0)
+
+
+def race(commands: Sequence[Command], runs: int = RUNS) -> list[Timing]:
+    """Medians of interleaved runs, after one that warms the caches."""
+    first = [time_once(command, True) for command in commands]
+    times: list[list[float]] = [[] for _ in commands]
+    for _ in range(runs):
+        for command, warm_up, seconds in zip(commands, first, times):
+            if warm_up.seconds < SLOW_SECONDS:
+                seconds.append(time_once(command, False).seconds)
+    return [dataclasses.replace(warm_up, seconds=statistics.median(seconds or [warm_up.seconds]))
+            for warm_up, seconds in zip(first, times)]
+
+
+def against_perf(ours: Command, theirs: Command, runs: int = RUNS) -> tuple[Timing, Timing]:
+    """Our time, and that of the faster perf."""
+    own, *peers = race([[PERFGLASS, *ours], *([perf, *theirs] for perf in PERFS)], runs)
+    return own, min(peers, key=lambda timing: timing.seconds)
+
+
+def made(name: str, make: Callable[[pathlib.Path], object]) -> pathlib.Path:
+    """An input, which is made once and kept."""
+    path = WORK / name
+    if not path.exists():
+        partial = WORK / (name + ".partial")
+        make(partial)
+        partial.rename(path)
+    return path
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    row(*columns)
+    row(*("---" for _ in columns))
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(str(cell) for cell in cells) + " |", flush=True)

@@ -1,0 +1,33 @@
+project('perfglass', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release'])
+
+cc = meson.get_compiler('c')
+static = get_option('static')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DPERFGLASS_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  # Callbacks share signatures, and initialisers name only the leading members.
+  '-Wno-unused-parameter',
+  '-Wno-missing-field-initializers',
+  language: 'c')
+
+dependencies = [cc.find_library('m', required: false), cc.find_library('iberty', static: true), dependency('threads')]
+foreach name : ['libdw', 'libelf', 'liblzma', 'libzstd', 'libdeflate', 'libtracefs', 'libtraceevent', 'ncursesw']
+  dependencies += dependency(name, static: static, include_type: 'system')
+endforeach
+cc.has_header('xxhash.h', required: true)
+
+subdir('src')
+
+library = static_library('perfglass', sources, include_directories: 'src', dependencies: dependencies, pic: false)
+core = declare_dependency(link_with: library, include_directories: 'src', dependencies: dependencies)
+program = executable('perfglass', 'src/cli/main.c',
+  dependencies: core, link_args: static ? ['-static'] : [], install: true)
+
+subdir('tests')

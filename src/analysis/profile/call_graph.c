@@ -1,0 +1,132 @@
+#include "analysis/profile/call_graph.h"
+
+#include "base/text.h"
+
+enum { START_UP_DEPTH = 3, DEEPEST_START_UP = 16, FEW_BUNDLES = 8 };
+
+struct grouping {
+    const struct profile *profile;
+    bundles *list;
+    struct map by_frame;
+};
+
+static struct bundle *bundle_for(struct grouping *grouping, const struct frame *frame)
+{
+    bundles *list = grouping->list;
+    for (size_t i = 0; i < MIN(list->count, FEW_BUNDLES); i++)
+        if (list->items[i].frame == frame)
+            return &list->items[i];
+    if (list->count < FEW_BUNDLES)
+        return vector_push(list, (struct bundle){frame});
+    struct map_entry *entry = map_put(&grouping->by_frame, (uintptr_t)frame, 0);
+    if (!entry->value) {
+        entry->value = list->count;
+        vector_push(list, (struct bundle){frame});
+    }
+    return &list->items[entry->value];
+}
+
+static void add_strand(struct grouping *grouping, struct strand strand)
+{
+    struct bundle *bundle = bundle_for(grouping, profile_frame_of(grouping->profile, strand.node));
+    weight_add(&bundle->weight, strand.weight);
+    vector_push(&bundle->strands, strand);
+}
+
+static void add_subtree(struct grouping *grouping, uint32_t node)
+{
+    add_strand(grouping, (struct strand){node, node, grouping->profile->totals[node]});
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct bundle *a = left, *b = right;
+    return COMPARE(b->weight.period, a->weight.period) ?: frame_compare(a->frame, b->frame);
+}
+
+static void finish(struct grouping *grouping)
+{
+    map_free(&grouping->by_frame);
+    vector_sort(grouping->list, heaviest_first);
+}
+
+/* The ancestor of `leaf` whose parent is `above`; with 0, the outermost frame. */
+static uint32_t step_towards(const struct profile *profile, uint32_t above, uint32_t leaf)
+{
+    const struct node *nodes = profile->tree.nodes.items;
+    while (nodes[leaf].parent != above && !profile_is_top(profile, nodes[leaf].parent))
+        leaf = nodes[leaf].parent;
+    return leaf;
+}
+
+void bundles_of_row(const struct profile *profile, const struct rows *rows, const struct row *row,
+                    enum direction direction, bool of_total, bundles *first)
+{
+    struct grouping grouping = {profile, first};
+    for (uint32_t node = of_total ? row->first_outermost : 0; node; node = rows->next_outermost[node])
+        add_subtree(&grouping, node);
+    for (uint32_t leaf = of_total ? 0 : row->first_leaf; leaf; leaf = rows->next_leaf[leaf])
+        add_strand(&grouping, (struct strand){direction == TO_LEAF ? step_towards(profile, 0, leaf) : leaf, leaf,
+                                              profile->tree.nodes.items[leaf].self});
+    finish(&grouping);
+}
+
+void bundle_split(const struct profile *profile, const struct bundle *bundle, enum direction direction, bundles *next)
+{
+    struct grouping grouping = {profile, next};
+    vector_each(strand, &bundle->strands) {
+        uint32_t parent = profile->tree.nodes.items[strand->node].parent;
+        if (direction == TO_CALLEES) {
+            call_tree_each_child(child, &profile->tree, strand->node)
+                add_subtree(&grouping, child);
+        } else if (direction == TO_CALLERS && !profile_is_top(profile, parent)) {
+            add_strand(&grouping, (struct strand){parent, strand->leaf, strand->weight});
+        } else if (direction == TO_LEAF && strand->node != strand->leaf) {
+            add_strand(&grouping,
+                       (struct strand){step_towards(profile, strand->node, strand->leaf), strand->leaf, strand->weight});
+        }
+    }
+    finish(&grouping);
+}
+
+/* Start-up code is a root other than main, or something without a name of its own just above a root. */
+static bool is_start_up(const struct profile *profile, uint32_t node, unsigned levels_left)
+{
+    const struct frame *frame = profile_frame_of(profile, node);
+    if (frame->is_root)
+        return levels_left < START_UP_DEPTH || !text_equal(frame->name, "main");
+    if (!levels_left || !(frame->unnamed || frame->inlined || text_after(frame->name, "__libc_start")))
+        return false;
+    call_tree_each_child(child, &profile->tree, node)
+        if (is_start_up(profile, child, levels_left - 1))
+            return true;
+    return false;
+}
+
+static void add_openings(struct grouping *grouping, uint32_t parent, unsigned depth)
+{
+    const struct profile *profile = grouping->profile;
+    call_tree_each_child(node, &profile->tree, parent) {
+        bool mostly_calls = profile->tree.nodes.items[node].self.period * 20 <= profile->totals[node].period;
+        if (depth < DEEPEST_START_UP && mostly_calls && is_start_up(profile, node, START_UP_DEPTH))
+            add_openings(grouping, node, depth + 1);
+        else
+            add_subtree(grouping, node);
+    }
+}
+
+void bundles_of_openings(const struct profile *profile, uint32_t event, bundles *first)
+{
+    struct grouping grouping = {profile, first};
+    call_tree_each_child(top, &profile->tree, 0)
+        if (profile_context_of(profile, top)->event == event)
+            add_openings(&grouping, top, 0);
+    finish(&grouping);
+}
+
+void bundles_free(bundles *list)
+{
+    vector_each(bundle, list)
+        vector_free(&bundle->strands);
+    vector_free(list);
+}

@@ -1,0 +1,79 @@
+/*
+ * Stacks as a tree of numbered frames, sharing their common beginnings. Node 0 is above everything, and a
+ * parent always has a lower number than its children. One thread at a time.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+
+struct weight {
+    uint64_t samples, period;
+};
+
+static inline void weight_add(struct weight *sum, struct weight part)
+{
+    sum->samples += part.samples;
+    sum->period += part.period;
+}
+
+struct node {
+    uint32_t label, parent;
+    uint32_t first_child, next_sibling; /* 0: none */
+    struct weight self;
+};
+
+struct call_tree {
+    VECTOR(struct node) nodes;
+    struct map late_children; /* by parent and label: those that a short search of the siblings misses */
+};
+
+enum { SIBLINGS_SEARCHED = 4 };
+
+void call_tree_init(struct call_tree *tree);
+void call_tree_free(struct call_tree *tree);
+uint32_t call_tree_add_child(struct call_tree *tree, uint32_t parent, uint32_t label);
+
+/* The child with this label, added if there is none. */
+ALWAYS_INLINE uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t label)
+{
+    const struct node *nodes = tree->nodes.items;
+    uint32_t child = nodes[parent].first_child;
+    for (unsigned searched = 0; child && searched < SIBLINGS_SEARCHED; searched++, child = nodes[child].next_sibling)
+        if (nodes[child].label == label)
+            return child;
+    if (child && (child = (uint32_t)map_get(&tree->late_children, parent, label)))
+        return child;
+    return call_tree_add_child(tree, parent, label);
+}
+
+/* Each node's weight with that of all below it, to be freed. */
+struct weight *call_tree_totals(const struct call_tree *tree);
+/* Reorders all siblings by ascending `rank[label]`; those of node 0 by `top_rank`. No child may be added afterwards. */
+void call_tree_order(struct call_tree *tree, const uint32_t *top_rank, const uint32_t *rank);
+
+#define call_tree_each_child(child, tree, parent)                                                            \
+    for (uint32_t child = (tree)->nodes.items[parent].first_child; child;                                    \
+         child = (tree)->nodes.items[child].next_sibling)
+
+/* A walk in depth-first order that visits each node below `top` twice: entering it, and leaving it. */
+struct tree_walk {
+    uint32_t top, node;
+    bool leaving;
+};
+
+ALWAYS_INLINE bool tree_walk_next(const struct call_tree *tree, struct tree_walk *walk)
+{
+    const struct node *node = &tree->nodes.items[walk->node];
+    if (!walk->leaving && node->first_child) {
+        walk->node = node->first_child;
+    } else if (!walk->leaving) {
+        walk->leaving = true;
+    } else if (node->next_sibling) {
+        walk->node = node->next_sibling;
+        walk->leaving = false;
+    } else {
+        walk->node = node->parent;
+    }
+    return walk->node != walk->top;
+}

@@ -1,0 +1,174 @@
+#include "analysis/profile/from_recording.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "model/short_tasks.h"
+
+struct collection {
+    struct recording *recording;
+    const struct profile_options *options;
+    run_batches batches;
+    struct collector *collectors[MOST_WORKERS];
+};
+
+static void collect_counters(struct collector *collector, const struct recording *recording, const struct sample *sample,
+                             uint64_t position)
+{
+    uint64_t moment = recording_moment(recording, sample->time, position);
+    struct sample own = *sample;
+    for (size_t i = 0; i < sample->counters.count; i++) {
+        struct sample member = *sample;
+        if (!recording_select_counter(recording, position, i, &member))
+            continue;
+        if (member.event == sample->event)
+            own.period = member.period;
+        else
+            collector_add(collector, &member, moment, false);
+    }
+    collector_add(collector, &own, moment, true);
+}
+
+static struct collector *collector_of(struct collection *collection, unsigned worker)
+{
+    struct collector **collector = &collection->collectors[worker];
+    if (!*collector) {
+        *collector = collector_new(recording_new_resolver(collection->recording), collection->options);
+        (*collector)->count_by_task = collection->recording->tally.task_times.count;
+    }
+    return *collector;
+}
+
+static void collect_batch(void *context, unsigned worker, size_t index)
+{
+    struct collection *collection = context;
+    const struct recording *recording = collection->recording;
+    struct collector *collector = collector_of(collection, worker);
+    struct run_batch batch = collection->batches.items[index];
+    struct sample sample = {0};
+    for (const struct record_run *run = batch.first; run < batch.end; run++) {
+        struct cursor cursor = recording_run_cursor(recording, run);
+        for (struct record record; run->samples && record_next(&cursor, &record);) {
+            if (record.type != PERF_RECORD_SAMPLE)
+                continue;
+            uint64_t position = run_position(run, &record);
+            if (UNLIKELY(!sample_parse(&recording->file.events, &record, &sample)))
+                collector->tally.malformed++;
+            else if (UNLIKELY(sample.counters.count))
+                collect_counters(collector, recording, &sample, position);
+            else
+                collector_add(collector, &sample, recording_moment(recording, sample.time, position), true);
+        }
+    }
+    recording_release_batch(recording, batch);
+}
+
+uint32_t *profile_add_events(struct profile *profile, const struct events *events)
+{
+    size_t earlier = profile->events.count;
+    uint32_t *numbers = memory_new(events->list.count, sizeof *numbers);
+    AUTO_FREE bool *taken = memory_new(earlier, sizeof *taken);
+    for (size_t i = 0; i < events->list.count; i++) {
+        const struct event *event = events->list.items[i], *leader = events->list.items[event->leader];
+        const char *name = strings_add(&profile->strings, event->name);
+        size_t match = 0;
+        while (match < earlier && (taken[match] || profile->events.items[match].name != name))
+            match++;
+        if (match < earlier) {
+            taken[match] = true;
+        } else {
+            match = profile->events.count;
+            vector_push(&profile->events,
+                        (struct profile_event){name, .unit = attr_is_clock(&event->attr) ? UNIT_NANOSECONDS : UNIT_EVENTS,
+                                               .is_dummy = attr_is_dummy(&event->attr), .read_with = -1});
+        }
+        profile->events.items[match].has_stacks |= attr_has_stacks(&event->attr) || attr_has_stacks(&leader->attr);
+        numbers[i] = (uint32_t)match;
+    }
+    return numbers;
+}
+
+/* Lucky and unlucky tasks cancel out within a row, so a row's sum is taken before it is added. */
+static void add_short_tasks(struct profile *profile, const struct short_tasks *tasks, const struct profile_options *options,
+                            struct context model)
+{
+    const struct sample_filter *filter = options->filter;
+    unsigned fields = options->context_fields;
+    if (options->branches || (filter && (filter->symbols.count || filter->dsos.count || filter->cpus.count || filter->times.count)))
+        return;
+    AUTO_VECTOR VECTOR(double) missing = {0};
+    vector_each(task, &tasks->tasks) {
+        if (filter && !sample_filter_passes_task(filter, task->pid, task->tid, task->name))
+            continue;
+        model.comm = fields & BY_COMM ? task->name : NULL;
+        model.pid = fields & BY_PID ? task->pid : 0;
+        model.tid = fields & BY_TID ? task->tid : 0;
+        model.cpu = fields & BY_CPU ? NO_CPU : 0;
+        uint32_t context = profile_add_context(profile, &model);
+        vector_extend(&missing, context + 1);
+        missing.items[context] += task->missing;
+    }
+    for (uint32_t context = 0; context < missing.count; context++) {
+        if (missing.items[context] < 1)
+            continue;
+        uint32_t frame = profile_add_frame(profile, &(struct frame){TOO_SHORT_NAME, "[unsampled]", "[unsampled]"});
+        uint32_t node = call_tree_child(&profile->tree, call_tree_child(&profile->tree, 0, context), frame);
+        profile->tree.nodes.items[node].self.period += (uint64_t)missing.items[context];
+    }
+}
+
+/* An event without samples of its own was counted by the samples of the last event that reads counters. */
+static void find_readers(struct profile *profile, const struct events *events, const uint32_t *numbers,
+                         const struct sample_tally *tally)
+{
+    int32_t reader = -1;
+    for (size_t i = 0; i < events->list.count; i++) {
+        if (i < tally->by_event.count && tally->by_event.items[i])
+            reader = events->list.items[i]->attr.sample_type & PERF_SAMPLE_READ ? (int32_t)numbers[i] : -1;
+        else if (!attr_is_dummy(&events->list.items[i]->attr))
+            profile->events.items[numbers[i]].read_with = reader;
+    }
+}
+
+static uint64_t wall_offset_of(struct recording *recording)
+{
+    const struct features *features = &recording->file.features;
+    if (features->wall_time)
+        return features->wall_time - features->clock_time;
+    /* The recorder wrote its file just after the last sample. */
+    return recording->machine->origin.finished_at - recording->last_time;
+}
+
+void profile_add_recording(struct profile *profile, struct recording *recording, const struct profile_options *options,
+                           const char *label)
+{
+    struct collection collection = {recording, options};
+    recording_batches(recording, &collection.batches);
+    workers_run(collection.batches.count, collect_batch, &collection);
+    vector_free(&collection.batches);
+
+    AUTO_FREE uint32_t *events = profile_add_events(profile, &recording->file.events);
+    const char *host = options->context_fields & BY_HOST ? recording->file.features.hostname ?: "" : NULL;
+    CLEANUP(sample_tally_free) struct sample_tally tally = {0};
+    AUTO_MAP struct map task_samples = {0};
+    profile->wall_offset = options->wall_clock ? wall_offset_of(recording) : 0;
+    for (size_t i = 0; i < MOST_WORKERS; i++) {
+        struct collector *collector = collection.collectors[i];
+        if (!collector)
+            continue;
+        collector_drain(collector, profile, events, host);
+        sample_tally_merge(&tally, &collector->tally);
+        map_each(entry, &collector->task_samples)
+            map_put(&task_samples, entry->first, entry->second)->value += entry->value;
+        collector_free(collector);
+    }
+    find_readers(profile, &recording->file.events, events, &tally);
+    struct short_tasks short_tasks = short_tasks_find(&recording->machine->tasks, recording->file.events.list.items[0],
+                                                      &recording->tally.task_times, &task_samples);
+    add_short_tasks(profile, &short_tasks, options, (struct context){.event = events[0], .host = host});
+    struct health_facts facts = recording_facts(recording, &tally);
+    facts.short_tasks = short_tasks.tasks.count;
+    facts.short_task_time = short_tasks.missing;
+    vector_free(&short_tasks.tasks);
+    struct health health = health_assess(&facts);
+    health_merge(&profile->health, &health, label);
+}

@@ -1,0 +1,104 @@
+/*
+ * Where the samples fell: one call tree, whose top nodes are contexts (event, thread, and so on) and whose
+ * other nodes are frames. It owns all its texts, so it outlives its recordings.
+ */
+#pragma once
+
+#include "analysis/profile/call_tree.h"
+#include "model/health.h"
+
+struct frame {
+    const char *name, *dso, *path;
+    uint64_t start;
+    bool inlined, kernel, unnamed, is_root;
+};
+
+/* What a profile tells apart besides stacks. */
+enum context_field {
+    BY_COMM = 1,
+    BY_PID = 2,
+    BY_TID = 4,
+    BY_CPU = 8,
+    BY_SOURCE_LINE = 16,
+    BY_MISPREDICTION = 32,
+    BY_HOST = 64,
+};
+
+/* Fields that are not told apart are zero. */
+struct context {
+    const char *comm, *source_line, *host;
+    uint32_t event;
+    int32_t pid, tid, cpu;
+    uint64_t mispredicted;
+};
+
+enum weight_unit { UNIT_EVENTS, UNIT_NANOSECONDS };
+
+struct profile_event {
+    const char *name;
+    struct weight total;
+    enum weight_unit unit; /* of the periods */
+    bool has_stacks, is_dummy;
+    bool weighs_time;  /* it has no samples: the first figure of each weight is nanoseconds too */
+    int32_t read_with; /* the event whose samples carried this one's counts, or -1 */
+};
+
+/* The samples of one stack in one slice of time. */
+struct moment {
+    uint64_t time;
+    uint32_t node;
+    struct weight weight;
+};
+
+/* Which frames count as the same. */
+enum frame_identity { SAME_FUNCTION, SAME_NAME_AND_FILE, SAME_NAME };
+
+struct profile {
+    VECTOR(struct profile_event) events;
+    VECTOR(struct context) contexts;
+    VECTOR(struct frame) frames;
+    struct call_tree tree;
+    VECTOR(struct moment) moments; /* in time order, if asked for */
+    uint64_t wall_offset;          /* what was added to their times to put them on the wall clock; or 0 */
+    struct weight *totals;         /* by node; set by profile_finish */
+    struct health health;
+    enum frame_identity identity;
+
+    struct strings strings;
+    struct map frame_ids, context_ids;
+};
+
+#define TOO_SHORT_NAME "[too short to sample]"
+
+void profile_init(struct profile *profile, enum frame_identity identity);
+void profile_free(struct profile *profile);
+/* Each copies the texts, and returns the number of the equal item if there is one. */
+uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
+uint32_t profile_add_context(struct profile *profile, const struct context *context);
+/* Computes the totals, once all weights are in. */
+void profile_finish(struct profile *profile);
+/* Puts siblings in an order that does not depend on which thread met them first. Nothing may be added afterwards. */
+void profile_order_by_name(struct profile *profile);
+
+static inline const struct frame *profile_frame_of(const struct profile *profile, uint32_t node)
+{
+    return &profile->frames.items[profile->tree.nodes.items[node].label];
+}
+
+/* For a top node. */
+static inline const struct context *profile_context_of(const struct profile *profile, uint32_t node)
+{
+    return &profile->contexts.items[profile->tree.nodes.items[node].label];
+}
+
+static inline bool profile_is_top(const struct profile *profile, uint32_t node)
+{
+    return !profile->tree.nodes.items[node].parent;
+}
+
+/* Replaces `path` by the nodes from `node` up to and including its top node. */
+void profile_path(const struct profile *profile, uint32_t node, u32_vector *path);
+int frame_compare(const struct frame *a, const struct frame *b);
+int context_compare(const struct context *a, const struct context *b);
+/* How many events have any weight. */
+size_t profile_used_events(const struct profile *profile);

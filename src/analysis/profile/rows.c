@@ -1,0 +1,235 @@
+#include "analysis/profile/rows.h"
+
+#include "base/text.h"
+
+static const char *const key_names[SORT_KEY_COUNT] = {
+    "comm",    "pid",  "tid",      "tgid",        "cpu",    "dso",       "symbol",     "inline",
+    "srcline", "host", "dso_from", "symbol_from", "dso_to", "symbol_to", "mispredict",
+};
+
+bool sort_order_parse(const char *text, struct sort_order *order, struct error *error)
+{
+    CLEANUP(text_list_free) text_list names = {0};
+    text_split(text, ", ", &names);
+    *order = (struct sort_order){0};
+    vector_each(name, &names) {
+        /* perf takes any beginning of a key, as in "sym". */
+        int key = 0;
+        while (key < SORT_KEY_COUNT && !text_after(key_names[key], *name))
+            key++;
+        if (text_equal(*name, "overhead"))
+            continue;
+        if (key == SORT_KEY_COUNT) {
+            error_set(error, "--sort: the key \"%s\" is not supported", *name);
+            error->usage = true;
+            return REMEDY(error, "The keys are comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline and host; with -b "
+                                 "also dso_from, symbol_from, dso_to, symbol_to and mispredict.");
+        }
+        if (!sort_order_has(order, key))
+            order->keys[order->count++] = key;
+        order->mask |= 1U << key;
+    }
+    return order->count || FAIL_USAGE(error, "--sort needs at least one key");
+}
+
+unsigned sort_order_context_fields(const struct sort_order *order)
+{
+    static const unsigned fields[SORT_KEY_COUNT] = {
+        [SORT_COMM] = BY_COMM,
+        [SORT_PID] = BY_COMM | BY_PID | BY_TID,
+        [SORT_TID] = BY_COMM | BY_PID | BY_TID,
+        [SORT_TGID] = BY_PID,
+        [SORT_CPU] = BY_CPU,
+        [SORT_SOURCE_LINE] = BY_SOURCE_LINE,
+        [SORT_HOST] = BY_HOST,
+        [SORT_MISPREDICT] = BY_MISPREDICTION,
+    };
+    unsigned needed = 0;
+    for (size_t i = 0; i < order->count; i++)
+        needed |= fields[order->keys[i]];
+    return needed;
+}
+
+bool sort_order_needs_branches(const struct sort_order *order)
+{
+    return order->mask >> SORT_DSO_FROM;
+}
+
+bool sort_order_allows_totals(const struct sort_order *order)
+{
+    return !sort_order_needs_branches(order) && !sort_order_has(order, SORT_SOURCE_LINE);
+}
+
+struct building {
+    struct rows *rows;
+    const struct profile *profile;
+    const struct sort_order *order;
+    struct map by_key;
+    uint64_t context_key;
+    const struct context *context;
+    /* For each frame, its row under the context in hand, plus one, and that context's key. */
+    struct cached_row {
+        uint64_t context_key;
+        uint32_t row;
+    } *cache;
+};
+
+static uint64_t key_of_context(const struct context *context, unsigned fields)
+{
+    struct context kept = {
+        .event = context->event,
+        .comm = fields & BY_COMM ? context->comm : NULL,
+        .pid = fields & BY_PID ? context->pid : 0,
+        .tid = fields & BY_TID ? context->tid : 0,
+        .cpu = fields & BY_CPU ? context->cpu : 0,
+        .source_line = fields & BY_SOURCE_LINE ? context->source_line : NULL,
+        .host = fields & BY_HOST ? context->host : NULL,
+        .mispredicted = fields & BY_MISPREDICTION ? context->mispredicted : 0,
+    };
+    return digest_of(&kept, sizeof kept).low;
+}
+
+static uint64_t key_of_frame(const struct frame *frame, unsigned mask, unsigned by_symbol, unsigned by_dso)
+{
+    return mask & by_symbol ? (uintptr_t)frame : mask & by_dso ? (uintptr_t)frame->dso : 0;
+}
+
+static uint32_t find_row(struct building *building, uint32_t node)
+{
+    const struct profile *profile = building->profile;
+    unsigned mask = building->order->mask;
+    struct row row = {building->context, profile_frame_of(profile, node)};
+    uint64_t key = key_of_frame(row.frame, mask, 1U << SORT_SYMBOL | 1U << SORT_INLINE | 1U << SORT_SYMBOL_TO,
+                                1U << SORT_DSO | 1U << SORT_DSO_TO);
+    uint32_t parent = profile->tree.nodes.items[node].parent;
+    if (sort_order_needs_branches(building->order) && !profile_is_top(profile, parent)) {
+        row.source_frame = profile_frame_of(profile, parent);
+        key = hash_pair(key, key_of_frame(row.source_frame, mask, 1U << SORT_SYMBOL_FROM, 1U << SORT_DSO_FROM));
+    }
+    struct map_entry *entry = map_put(&building->by_key, building->context_key, key);
+    if (!entry->value) {
+        vector_push(&building->rows->list, row);
+        entry->value = building->rows->list.count;
+    }
+    return (uint32_t)entry->value - 1;
+}
+
+ALWAYS_INLINE struct row *row_of(struct building *building, uint32_t node)
+{
+    struct cached_row *cached = &building->cache[building->profile->tree.nodes.items[node].label];
+    if (!cached->row || cached->context_key != building->context_key || sort_order_needs_branches(building->order))
+        *cached = (struct cached_row){building->context_key, find_row(building, node) + 1};
+    return &building->rows->list.items[cached->row - 1];
+}
+
+/* As in perf, the samples of inlined code belong to the real function that holds it. */
+static void add_self(struct building *building, uint32_t leaf, bool with_totals)
+{
+    const struct profile *profile = building->profile;
+    const struct node *nodes = profile->tree.nodes.items;
+    uint32_t owner = leaf;
+    while (!sort_order_has(building->order, SORT_INLINE) && profile_frame_of(profile, owner)->inlined &&
+           !profile_is_top(profile, nodes[owner].parent))
+        owner = nodes[owner].parent;
+    struct row *row = row_of(building, owner);
+    weight_add(&row->self, nodes[leaf].self);
+    if (!with_totals)
+        row->total = row->self;
+    building->rows->next_leaf[leaf] = row->first_leaf;
+    row->first_leaf = leaf;
+}
+
+static void add_context(struct building *building, uint32_t top)
+{
+    const struct profile *profile = building->profile;
+    bool with_totals = sort_order_allows_totals(building->order);
+    building->context = profile_context_of(profile, top);
+    building->context_key = key_of_context(building->context, sort_order_context_fields(building->order));
+    for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);) {
+        struct weight self = profile->tree.nodes.items[walk.node].self;
+        if (!walk.leaving && (self.samples || self.period))
+            add_self(building, walk.node, with_totals);
+        if (!with_totals)
+            continue;
+        /* A recursive function counts once in each stack. */
+        struct row *row = row_of(building, walk.node);
+        if (walk.leaving) {
+            row->depth--;
+        } else if (row->depth++ == 0) {
+            weight_add(&row->total, profile->totals[walk.node]);
+            building->rows->next_outermost[walk.node] = row->first_outermost;
+            row->first_outermost = walk.node;
+        }
+    }
+}
+
+struct ordering {
+    const struct sort_order *order;
+    bool by_total;
+};
+
+static int compare_by_key(const struct row *a, const struct row *b, enum sort_key key)
+{
+    switch (key) {
+    case SORT_DSO:
+    case SORT_DSO_TO:
+        return strcmp(a->frame->dso, b->frame->dso);
+    case SORT_SYMBOL:
+    case SORT_INLINE:
+    case SORT_SYMBOL_TO:
+        return frame_compare(a->frame, b->frame);
+    case SORT_DSO_FROM:
+        return strcmp(a->source_frame->dso, b->source_frame->dso);
+    case SORT_SYMBOL_FROM:
+        return frame_compare(a->source_frame, b->source_frame);
+    default:
+        return context_compare(a->context, b->context);
+    }
+}
+
+static int compare_rows(const void *left, const void *right, void *argument)
+{
+    const struct ordering *ordering = argument;
+    const struct row *a = left, *b = right;
+    int by_self = COMPARE(b->self.period, a->self.period), by_total = COMPARE(b->total.period, a->total.period);
+    int result = COMPARE(a->context->event, b->context->event)
+                     ?: (ordering->by_total ? by_total ?: -by_self : by_self ?: by_total);
+    for (size_t i = 0; !result && i < ordering->order->count; i++)
+        result = compare_by_key(a, b, ordering->order->keys[i]);
+    return result;
+}
+
+void rows_build(struct rows *rows, const struct profile *profile, const struct sort_order *order, bool by_total)
+{
+    *rows = (struct rows){.next_leaf = memory_new(profile->tree.nodes.count, sizeof(uint32_t)),
+                          .next_outermost = memory_new(profile->tree.nodes.count, sizeof(uint32_t))};
+    struct building building = {rows, profile, order};
+    building.cache = memory_new(profile->frames.count, sizeof *building.cache);
+    call_tree_each_child(top, &profile->tree, 0)
+        add_context(&building, top);
+    free(building.cache);
+    map_free(&building.by_key);
+    if (rows->list.count)
+        qsort_r(rows->list.items, rows->list.count, sizeof(struct row), compare_rows, &(struct ordering){order, by_total});
+}
+
+void rows_free(struct rows *rows)
+{
+    vector_free(&rows->list);
+    free(rows->next_leaf);
+    free(rows->next_outermost);
+    *rows = (struct rows){0};
+}
+
+const struct row *rows_of_event(const struct rows *rows, uint32_t event, size_t *count)
+{
+    const struct row *first = NULL;
+    *count = 0;
+    vector_each(row, &rows->list) {
+        if (row->context->event == event) {
+            first = first ?: row;
+            ++*count;
+        }
+    }
+    return first;
+}

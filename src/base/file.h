@@ -1,0 +1,37 @@
+/* Files as bytes: mapped, read whole, or spooled. Functions that return false or -1 leave the cause in errno. */
+#pragma once
+
+#include "base/error.h"
+#include "base/output.h"
+#include "base/vector.h"
+
+#include <sys/stat.h>
+
+/* Opens a path that came from a recording. Only a regular file is opened, so a FIFO or device has no effect. */
+int file_open_regular(int directory, const char *path, int extra_flags, struct stat *status);
+
+/* A private view of a file. If the file shrinks, the missing part reads as zeroes and file_shrank says so. */
+bool file_map(int descriptor, size_t size, struct bytes *mapped);
+/* As file_map, but a copy that later changes to the file do not reach. */
+bool file_snapshot(int descriptor, size_t size, struct bytes *mapped);
+void file_unmap(struct bytes *mapped);
+bool file_shrank(void);
+/* Gives back the memory behind part of a view from file_map. It stays readable. */
+void file_release(const uint8_t *start, const uint8_t *end);
+
+/* Appends everything up to the end of the file. */
+bool file_read_rest(int descriptor, struct output *contents);
+bool file_read(const char *path, struct output *contents);
+/* A small file of /proc or /sys without its final newline, to be freed; NULL if it cannot be read. */
+char *file_text(const char *path_format, ...) PRINTF_LIKE(1);
+/* The number in such a file, or `fallback`. */
+int64_t file_number(int64_t fallback, const char *path_format, ...) PRINTF_LIKE(2);
+/* Appends the sorted names in a directory, except hidden ones. */
+bool directory_list(text_list *names, const char *path_format, ...) PRINTF_LIKE(2);
+
+/* A temporary file without a name, in $TMPDIR or /var/tmp; -1 on failure. */
+int spool_create(struct error *error);
+bool spool_write(int spool, const void *data, size_t size, struct error *error);
+bool spool_map(int spool, struct bytes *mapped, struct error *error);
+/* Maps an input that the user named: a file, a pipe, or "-" for standard input. */
+bool input_map(const char *path, struct bytes *mapped, struct stat *status, struct error *error);

@@ -1,0 +1,81 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { HUGE_PAGE = 2 << 20, SMALLEST_HUGE_TABLE = HUGE_PAGE / 4 };
+
+static void *checked(void *memory)
+{
+    if (!memory) {
+        fputs("perfglass: out of memory\n", stderr);
+        _exit(1);
+    }
+    return memory;
+}
+
+void *memory_new(size_t count, size_t size)
+{
+    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *memory_resize(void *old, size_t count, size_t size)
+{
+    return checked(reallocarray(old, MAX(count, 1), MAX(size, 1)));
+}
+
+char *text_copy(const char *text)
+{
+    return checked(strdup(text));
+}
+
+char *text_copy_part(const char *text, size_t length)
+{
+    return checked(strndup(text, length));
+}
+
+char *text_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void *pages_new(size_t size)
+{
+    if (size < SMALLEST_HUGE_TABLE)
+        return memory_new(1, size);
+    size = round_up(size, HUGE_PAGE);
+    char *area = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    checked(area == MAP_FAILED ? NULL : area);
+    size_t lead = round_up((uintptr_t)area, HUGE_PAGE) - (uintptr_t)area;
+    munmap(area, lead);
+    munmap(area + lead + size, HUGE_PAGE - lead);
+    madvise(area + lead, size, MADV_HUGEPAGE);
+    return area + lead;
+}
+
+void pages_free(void *pages, size_t size)
+{
+    if (size < SMALLEST_HUGE_TABLE)
+        free(pages);
+    else if (pages)
+        munmap(pages, round_up(size, HUGE_PAGE));
+}
+
+void pointer_release(void *address_of_pointer)
+{
+    free(*(void **)address_of_pointer);
+}
+
+void descriptor_close(int *descriptor)
+{
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+}

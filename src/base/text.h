@@ -1,0 +1,52 @@
+/* Small operations on text, including making untrusted text safe to show. */
+#pragma once
+
+#include "base/output.h"
+#include "base/vector.h"
+
+static inline bool text_equal(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+/* What follows `prefix` in `text`, or NULL if the text does not begin with it. */
+static inline const char *text_after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool text_ends_with(const char *text, const char *suffix);
+/* The last component of a path. */
+const char *text_base_name(const char *path);
+/* Appends the non-empty pieces between the characters of `separators`. */
+void text_split(const char *text, const char *separators, text_list *pieces);
+bool text_list_has(const text_list *list, const char *text);
+/* The index of `text` among `count` names, some of which may be NULL, or -1. */
+int text_index(const char *text, const char *const *names, size_t count);
+#define TEXT_INDEX(text, names) text_index(text, names, COUNT_OF(names))
+
+/* The whole text as a number: decimal, or hexadecimal after 0x. */
+bool text_to_number(const char *text, uint64_t *value);
+/* A number with an optional K, M or G (powers of 1024) or B. */
+bool text_to_size(const char *text, uint64_t *bytes);
+/* A decimal number with a unit (ns, us, ms, s, m, h, d); a bare number counts in `default_unit` nanoseconds. */
+bool text_to_duration(const char *text, uint64_t default_unit, uint64_t *nanoseconds);
+/* A list such as 0,2-5, appended in order. Numbers above `limit` are refused. */
+bool text_to_list(const char *text, int limit, int_vector *numbers);
+
+/* Takes the next line off `rest`, without its line end or a leading byte order mark. False at the end. */
+bool text_next_line(struct bytes *rest, struct bytes *line);
+/* Takes hexadecimal digits, after optional blanks and 0x, off the front of `text`. */
+bool text_take_hex(struct bytes *text, uint64_t *value);
+void text_skip_blanks(struct bytes *text);
+
+/* The length of the well-formed UTF-8 character at `text` and its code point, or 0. */
+size_t text_decode(const char *text, size_t length, uint32_t *code_point);
+/* Appends text with control characters and invalid UTF-8 as \xNN, so that it stays one harmless line. */
+void output_printable(struct output *out, const char *text);
+void output_printable_part(struct output *out, const char *text, size_t length);
+/* The terminal columns that printable text takes. */
+size_t text_width(const char *text, size_t length);
+/* How many bytes of printable text fit into `columns`. */
+size_t text_fit(const char *text, size_t length, size_t columns);

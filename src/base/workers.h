@@ -1,0 +1,68 @@
+/* Running numbered jobs on all cores, and the little that jobs need to cooperate. */
+#pragma once
+
+#include "base/output.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { MOST_WORKERS = 32 };
+
+/* The CPUs that this process may use, or $PERFGLASS_THREADS. */
+unsigned workers_available(void);
+
+/* `worker` is below workers_available(), and no two jobs with the same one run at once. */
+typedef void job_function(void *context, unsigned worker, size_t job);
+
+/* Runs jobs 0 to count-1, started in that order, and returns when all are done. */
+void workers_run(size_t count, job_function *function, void *context);
+
+/* How far the outermost workers_run or other long step has come, for a progress line. */
+void progress_set(size_t done, size_t total);
+double progress_fraction(void);
+
+/* Starts a thread that handles no asynchronous signals. */
+bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
+
+/*
+ * Lazy initialisation of shared data; all zeroes means not yet done:
+ *     if (once_begin(&once)) { ...; once_end(&once); }
+ */
+struct once {
+    atomic_bool done;
+    pthread_mutex_t mutex;
+};
+
+bool once_claim(struct once *once);
+void once_end(struct once *once);
+
+static inline bool once_done(struct once *once)
+{
+    return atomic_load_explicit(&once->done, memory_order_acquire);
+}
+
+static inline bool once_begin(struct once *once)
+{
+    return !once_done(once) && once_claim(once);
+}
+
+/* Holds the mutex to the end of the scope. */
+#define LOCKED(mutex) CLEANUP(mutex_release) pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), mutex)
+
+static inline void mutex_release(pthread_mutex_t **held)
+{
+    pthread_mutex_unlock(*held);
+}
+
+/* Lets jobs write to one descriptor in job order. All zeroes but the descriptor is ready for job 0. */
+struct ordered_writer {
+    int descriptor;
+    atomic_int failure; /* errno of the first write that failed */
+    size_t skip;        /* bytes to drop from the very start, such as a first comma */
+    atomic_size_t turn;
+    pthread_mutex_t mutex;
+    pthread_cond_t turn_changed;
+};
+
+/* Waits for the job's turn and drains `out`. Every job calls this, the last time with `last` set. */
+void ordered_write(struct ordered_writer *writer, size_t job, struct output *out, bool last);

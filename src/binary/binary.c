@@ -1,0 +1,171 @@
+#include "binary/binary.h"
+
+#include "base/workers.h"
+#include "binary/elf_symbols.h"
+
+#define LAZY(type)                                                                                           \
+    struct {                                                                                                 \
+        struct once once;                                                                                    \
+        type value;                                                                                          \
+    }
+
+struct binary {
+    struct elf_image *image, *mini_debug_info;
+    char *root, *path, *debug_path;
+    const struct file_search *search;
+    LAZY(struct elf_image *) debug_file, alternate;
+    LAZY(symbol_table) functions, unwind_functions, variables;
+    LAZY(struct dwarf_source *) eh_frame, debug_frame;
+    LAZY(struct debug_info *) inlines, everything;
+    struct arena stub_names;
+};
+
+/* The value of a lazy member, made by `make` on first use. */
+#define FORCE(binary, member, make)                                                                          \
+    ({                                                                                                       \
+        if (once_begin(&(binary)->member.once)) {                                                            \
+            (binary)->member.value = make;                                                                   \
+            once_end(&(binary)->member.once);                                                                \
+        }                                                                                                    \
+        &(binary)->member.value;                                                                             \
+    })
+
+struct binary *binary_open(struct elf_image *image, const char *root, const char *path,
+                           const struct file_search *search)
+{
+    struct binary *binary = NEW(struct binary);
+    binary->image = image;
+    binary->root = text_copy(root);
+    binary->path = text_copy(path);
+    binary->search = search;
+    return binary;
+}
+
+void binary_close(struct binary *binary)
+{
+    if (!binary)
+        return;
+    debug_info_close(binary->inlines.value);
+    debug_info_close(binary->everything.value);
+    dwarf_source_close(binary->eh_frame.value);
+    dwarf_source_close(binary->debug_frame.value);
+    vector_free(&binary->functions.value);
+    vector_free(&binary->unwind_functions.value);
+    vector_free(&binary->variables.value);
+    arena_free(&binary->stub_names);
+    elf_image_close(binary->alternate.value);
+    elf_image_close(binary->debug_file.value);
+    elf_image_close(binary->mini_debug_info);
+    elf_image_close(binary->image);
+    free(binary->root);
+    free(binary->path);
+    free(binary->debug_path);
+    free(binary);
+}
+
+const struct elf_image *binary_image(const struct binary *binary)
+{
+    return binary->image;
+}
+
+/* The binary itself or its debug file, whichever has the section; NULL if neither does. */
+static const struct elf_image *image_with(struct binary *binary, const char *section)
+{
+    if (elf_image_section(binary->image, section))
+        return binary->image;
+    const struct elf_image *debug = *FORCE(
+        binary, debug_file,
+        file_search_debug(binary->search, binary->image, binary->root, binary->path, &binary->debug_path));
+    return debug && elf_image_section(debug, section) ? debug : NULL;
+}
+
+static symbol_table read_symbols(struct binary *binary, enum symbol_kind kind)
+{
+    symbol_table table = {0};
+    const struct elf_image *with_symtab = image_with(binary, ".symtab");
+    elf_symbols_add(with_symtab ?: binary->image, kind, &table);
+    if (!with_symtab && kind == SYMBOLS_OF_CODE && (binary->mini_debug_info = elf_mini_debug_info(binary->image)))
+        elf_symbols_add(binary->mini_debug_info, kind, &table);
+    symbol_table_finish(&table);
+    if (kind == SYMBOLS_OF_CODE)
+        elf_symbols_add_plt(binary->image, &table, &binary->stub_names);
+    return table;
+}
+
+static symbol_table read_unwind_functions(const struct binary *binary)
+{
+    symbol_table table = {0};
+    unwind_functions_add(binary->image, &table);
+    symbol_table_finish(&table);
+    return table;
+}
+
+const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
+{
+    const struct symbol *symbol =
+        symbol_table_find(FORCE(binary, functions, read_symbols(binary, SYMBOLS_OF_CODE)), address);
+    if (symbol && !symbol->open_ended)
+        return symbol;
+    /* A symbol without a size does not reach into a later function. */
+    const struct symbol *extent =
+        symbol_table_find(FORCE(binary, unwind_functions, read_unwind_functions(binary)), address);
+    return symbol && (!extent || extent->start <= symbol->start) ? symbol : extent;
+}
+
+const struct symbol *binary_variable_at(struct binary *binary, uint64_t address)
+{
+    return symbol_table_find(FORCE(binary, variables, read_symbols(binary, SYMBOLS_OF_DATA)), address);
+}
+
+static struct elf_image *find_alternate(const struct binary *binary, const struct elf_image *debug)
+{
+    AUTO_FREE char *own_path = text_format("%s%s", binary->root, binary->path);
+    return file_search_alternate(binary->search, debug, debug == binary->image ? own_path : binary->debug_path);
+}
+
+static struct debug_info *open_debug_info(struct binary *binary, enum dwarf_use use)
+{
+    const struct elf_image *debug = image_with(binary, ".debug_info"), *alternate = NULL;
+    if (!debug)
+        return NULL;
+    /* Left to itself, libdw would take whatever file lies at the link's path. */
+    if (elf_image_section(debug, ".gnu_debugaltlink") &&
+        !(alternate = *FORCE(binary, alternate, find_alternate(binary, debug))))
+        return NULL;
+    return debug_info_open(dwarf_source_open(debug, alternate, use));
+}
+
+const struct inlined_call *binary_inlined_at(struct binary *binary, uint64_t address)
+{
+    struct debug_info *info = *FORCE(binary, inlines, open_debug_info(binary, USE_INLINES));
+    return info ? debug_info_inlined_at(info, address) : NULL;
+}
+
+struct debug_info *binary_full_debug_info(struct binary *binary)
+{
+    return *FORCE(binary, everything, open_debug_info(binary, USE_EVERYTHING));
+}
+
+bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line)
+{
+    struct debug_info *info = binary_full_debug_info(binary);
+    return info && debug_info_line_at(info, address, line);
+}
+
+static struct dwarf_source *open_debug_frame(struct binary *binary)
+{
+    const struct elf_image *image = image_with(binary, ".debug_frame");
+    return image ? dwarf_source_open(image, NULL, USE_DEBUG_FRAME) : NULL;
+}
+
+const struct unwind_rule *binary_unwind_rule(struct binary *binary, uint64_t address, struct arena *arena)
+{
+    const struct unwind_machine *machine = unwind_machine_of(binary->image);
+    if (!machine)
+        return NULL;
+    struct dwarf_source *frames = *FORCE(binary, eh_frame, dwarf_source_open(binary->image, NULL, USE_EH_FRAME));
+    const struct unwind_rule *rule = unwind_rule_read(frames, machine, address, arena);
+    if (!rule && (frames = *FORCE(binary, debug_frame, open_debug_frame(binary))))
+        rule = unwind_rule_read(frames, machine, address, arena);
+    return rule ?: unwind_rule_infer(binary->image, address, arena);
+}

@@ -1,0 +1,27 @@
+/*
+ * One executable file and everything that can be learnt about it. Each part is read on first use, and any
+ * thread may ask. Addresses are link-time addresses. Results live as long as the binary.
+ */
+#pragma once
+
+#include "binary/debug_info.h"
+#include "binary/file_search.h"
+#include "binary/unwind_rule.h"
+
+struct binary;
+
+/* Takes over `image`, which lies at `path` below `root`. `search` must outlive the binary. */
+struct binary *binary_open(struct elf_image *image, const char *root, const char *path,
+                           const struct file_search *search);
+void binary_close(struct binary *binary);
+const struct elf_image *binary_image(const struct binary *binary);
+
+/* The function at `address`. Its name is "" if only the unwind tables know of it. */
+const struct symbol *binary_function_at(struct binary *binary, uint64_t address);
+const struct symbol *binary_variable_at(struct binary *binary, uint64_t address);
+const struct inlined_call *binary_inlined_at(struct binary *binary, uint64_t address);
+bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line);
+/* With lines, types and locations; NULL if the file has no DWARF. */
+struct debug_info *binary_full_debug_info(struct binary *binary);
+/* The rule, in `arena`; NULL if there is none. */
+const struct unwind_rule *binary_unwind_rule(struct binary *binary, uint64_t address, struct arena *arena);

@@ -1,0 +1,321 @@
+#include "binary/debug_info.h"
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/sort.h"
+#include "base/workers.h"
+
+#include <dwarf.h>
+
+enum { DEEPEST_ENTRY = 256 };
+
+struct range {
+    uint64_t start, end;
+    void *owner;
+};
+typedef VECTOR(struct range) range_table;
+
+/* A table that is built on first use. A quick way is tried first, and a thorough one if that misses. */
+struct lazy_ranges {
+    struct once once;
+    range_table table;
+};
+
+struct function {
+    Dwarf_Off offset;
+    struct lazy_ranges calls; /* disjoint; the owner is the innermost inlined_call */
+    struct arena arena;
+};
+
+struct unit {
+    Dwarf_Off offset;
+    struct lazy_ranges functions[2];
+    VECTOR(struct function *) owned[2];
+};
+
+struct debug_info {
+    struct dwarf_source *source;
+    struct lazy_ranges units[2];
+    pthread_mutex_t lock;
+    struct map unit_by_offset;
+};
+
+static void *owner_at(const range_table *table, uint64_t address)
+{
+    const struct range *range = vector_floor(table, address);
+    return range && address < range->end ? range->owner : NULL;
+}
+
+/* Returns whether the entry has any code. Linkers leave discarded functions at address 0. */
+static bool add_ranges(range_table *table, Dwarf_Die *entry, void *owner)
+{
+    size_t before = table->count;
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
+        if (start > 1 && start < end)
+            vector_push(table, (struct range){start, end, owner});
+    return table->count > before;
+}
+
+static struct unit *unit_with_offset(struct debug_info *info, Dwarf_Off offset)
+{
+    LOCKED(&info->lock);
+    struct map_entry *entry = map_put(&info->unit_by_offset, offset, 0);
+    if (!entry->pointer) {
+        struct unit *unit = NEW(struct unit);
+        unit->offset = offset;
+        entry->pointer = unit;
+    }
+    return entry->pointer;
+}
+
+static void index_listed_units(struct debug_info *info, Dwarf *dwarf, range_table *table)
+{
+    Dwarf_Aranges *listed;
+    size_t count = 0;
+    if (dwarf_getaranges(dwarf, &listed, &count) != 0)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Addr start;
+        Dwarf_Word size;
+        Dwarf_Off offset;
+        if (dwarf_getarangeinfo(dwarf_onearange(listed, i), &start, &size, &offset) == 0 && start > 1 && size)
+            vector_push(table, (struct range){start, start + size, unit_with_offset(info, offset)});
+    }
+}
+
+/* clang lists no units in .debug_aranges. */
+static void index_all_units(struct debug_info *info, Dwarf *dwarf, range_table *table)
+{
+    Dwarf_Die root;
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;)
+        if (root.addr && dwarf_tag(&root) != DW_TAG_type_unit && dwarf_tag(&root) != DW_TAG_partial_unit)
+            add_ranges(table, &root, unit_with_offset(info, dwarf_dieoffset(&root)));
+}
+
+static struct unit *unit_at(struct debug_info *info, uint64_t address)
+{
+    struct unit *unit = NULL;
+    for (int thorough = 0; thorough < 2 && !unit; thorough++) {
+        struct lazy_ranges *units = &info->units[thorough];
+        if (once_begin(&units->once)) {
+            BORROWED struct dwarf_handle *handle = dwarf_handle_borrow(info->source);
+            (thorough ? index_all_units : index_listed_units)(info, handle->dwarf, &units->table);
+            vector_sort_by_key(&units->table);
+            once_end(&units->once);
+        }
+        unit = owner_at(&units->table, address);
+    }
+    return unit;
+}
+
+Dwarf_Die debug_info_unit_root(Dwarf_Die *skeleton)
+{
+    uint8_t type;
+    Dwarf_Die split;
+    bool is_split = dwarf_cu_info(skeleton->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
+                    type == DW_UT_skeleton && split.addr;
+    return is_split ? split : *skeleton;
+}
+
+static bool find_root(Dwarf *dwarf, const struct unit *unit, Dwarf_Die *root)
+{
+    if (!dwarf_offdie(dwarf, unit->offset, root))
+        return false;
+    *root = debug_info_unit_root(root);
+    return true;
+}
+
+/* Most functions lie at the top of a unit or in a namespace; methods and lambdas may lie deeper. */
+static void index_functions(struct unit *unit, Dwarf_Die *parent, bool thorough, unsigned depth)
+{
+    Dwarf_Die entry;
+    if (depth > DEEPEST_ENTRY || dwarf_child(parent, &entry) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&entry);
+        if (tag == DW_TAG_subprogram && (dwarf_hasattr(&entry, DW_AT_low_pc) || dwarf_hasattr(&entry, DW_AT_ranges))) {
+            struct function *function = *vector_push(&unit->owned[thorough], NEW(struct function));
+            function->offset = dwarf_dieoffset(&entry);
+            add_ranges(&unit->functions[thorough].table, &entry, function);
+        }
+        if (thorough || tag == DW_TAG_namespace || tag == DW_TAG_module)
+            index_functions(unit, &entry, thorough, depth + 1);
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+}
+
+static struct function *function_at(struct debug_info *info, struct unit *unit, uint64_t address)
+{
+    struct function *function = NULL;
+    for (int thorough = 0; thorough < 2 && !function; thorough++) {
+        struct lazy_ranges *functions = &unit->functions[thorough];
+        if (once_begin(&functions->once)) {
+            BORROWED struct dwarf_handle *handle = dwarf_handle_borrow(info->source);
+            Dwarf_Die root;
+            if (find_root(handle->dwarf, unit, &root))
+                index_functions(unit, &root, thorough, 0);
+            vector_sort_by_key(&functions->table);
+            once_end(&functions->once);
+        }
+        function = owner_at(&functions->table, address);
+    }
+    return function;
+}
+
+static bool find_function_entry(Dwarf *dwarf, const struct unit *unit, const struct function *function,
+                                Dwarf_Die *entry)
+{
+    Dwarf_Die root;
+    return find_root(dwarf, unit, &root) && dwarf_offdie(dwarf_cu_getdwarf(root.cu), function->offset, entry);
+}
+
+static const char *name_of(Dwarf_Die *entry)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(entry, DW_AT_linkage_name, &attribute))
+               ?: dwarf_formstring(dwarf_attr_integrate(entry, DW_AT_name, &attribute));
+}
+
+struct call_search {
+    range_table ranges;
+    struct arena *arena;
+    struct map name_by_origin;
+};
+
+static const char *name_of_call(struct call_search *search, Dwarf_Die *call)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+    if (!dwarf_formref_die(dwarf_attr(call, DW_AT_abstract_origin, &attribute), &origin))
+        return name_of(call);
+    const char *name = map_get_pointer(&search->name_by_origin, (uintptr_t)origin.addr, 0);
+    if (!name && (name = name_of(&origin)))
+        map_put(&search->name_by_origin, (uintptr_t)origin.addr, 0)->pointer = (void *)name;
+    return name;
+}
+
+static void collect_calls(struct call_search *search, Dwarf_Die *parent, const struct inlined_call *caller,
+                          unsigned depth)
+{
+    Dwarf_Die entry;
+    if (depth > DEEPEST_ENTRY || dwarf_child(parent, &entry) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&entry);
+        if (tag == DW_TAG_inlined_subroutine) {
+            struct inlined_call *call = ARENA_NEW(search->arena, struct inlined_call);
+            *call = (struct inlined_call){name_of_call(search, &entry), caller};
+            add_ranges(&search->ranges, &entry, call);
+            collect_calls(search, &entry, call, depth + 1);
+        } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
+            collect_calls(search, &entry, caller, depth + 1);
+        }
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+}
+
+/* Turns nested ranges, outer ones first, into disjoint ones that belong to the innermost. */
+static void flatten(range_table *nested, range_table *flat)
+{
+    vector_sort_by_key(nested);
+    AUTO_VECTOR range_table open = {0};
+    uint64_t reached = 0;
+    for (size_t i = 0; i <= nested->count; i++) {
+        uint64_t next_start = i < nested->count ? nested->items[i].start : UINT64_MAX;
+        while (open.count) {
+            struct range *innermost = vector_last(&open);
+            uint64_t end = MIN(innermost->end, next_start);
+            if (reached < end)
+                vector_push(flat, (struct range){reached, end, innermost->owner});
+            reached = MAX(reached, end);
+            if (innermost->end > next_start)
+                break;
+            open.count--;
+        }
+        reached = next_start;
+        if (i < nested->count)
+            vector_push(&open, nested->items[i]);
+    }
+}
+
+static void index_calls(struct debug_info *info, const struct unit *unit, struct function *function)
+{
+    BORROWED struct dwarf_handle *handle = dwarf_handle_borrow(info->source);
+    struct call_search search = {.arena = &function->arena};
+    Dwarf_Die entry;
+    if (find_function_entry(handle->dwarf, unit, function, &entry))
+        collect_calls(&search, &entry, NULL, 0);
+    flatten(&search.ranges, &function->calls.table);
+    vector_free(&search.ranges);
+    map_free(&search.name_by_origin);
+}
+
+const struct inlined_call *debug_info_inlined_at(struct debug_info *info, uint64_t address)
+{
+    struct unit *unit = unit_at(info, address);
+    struct function *function = unit ? function_at(info, unit, address) : NULL;
+    if (!function)
+        return NULL;
+    if (once_begin(&function->calls.once)) {
+        index_calls(info, unit, function);
+        once_end(&function->calls.once);
+    }
+    return owner_at(&function->calls.table, address);
+}
+
+bool debug_info_function_at(struct debug_info *info, Dwarf *dwarf, uint64_t address, Dwarf_Die *entry)
+{
+    struct unit *unit = unit_at(info, address);
+    struct function *function = unit ? function_at(info, unit, address) : NULL;
+    return function && find_function_entry(dwarf, unit, function, entry);
+}
+
+bool debug_info_line_at(struct debug_info *info, uint64_t address, struct source_line *line)
+{
+    struct unit *unit = unit_at(info, address);
+    if (!unit)
+        return false;
+    BORROWED struct dwarf_handle *handle = dwarf_handle_borrow(info->source);
+    Dwarf_Die root;
+    Dwarf_Line *found = dwarf_offdie(handle->dwarf, unit->offset, &root) ? dwarf_getsrc_die(&root, address) : NULL;
+    line->file = found ? dwarf_linesrc(found, NULL, NULL) : NULL;
+    return line->file && dwarf_lineno(found, &line->line) == 0 && line->line > 0;
+}
+
+struct debug_info *debug_info_open(struct dwarf_source *source)
+{
+    struct debug_info *info = NEW(struct debug_info);
+    info->source = source;
+    return info;
+}
+
+struct dwarf_source *debug_info_source(const struct debug_info *info)
+{
+    return info->source;
+}
+
+static void unit_free(struct unit *unit)
+{
+    for (int thorough = 0; thorough < 2; thorough++) {
+        vector_each(function, &unit->owned[thorough]) {
+            vector_free(&(*function)->calls.table);
+            arena_free(&(*function)->arena);
+            free(*function);
+        }
+        vector_free(&unit->owned[thorough]);
+        vector_free(&unit->functions[thorough].table);
+    }
+    free(unit);
+}
+
+void debug_info_close(struct debug_info *info)
+{
+    if (!info)
+        return;
+    map_each(entry, &info->unit_by_offset)
+        unit_free(entry->pointer);
+    map_free(&info->unit_by_offset);
+    vector_free(&info->units[0].table);
+    vector_free(&info->units[1].table);
+    dwarf_source_close(info->source);
+    free(info);
+}

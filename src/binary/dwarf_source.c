@@ -1,0 +1,178 @@
+#include "binary/dwarf_source.h"
+
+#include "base/text.h"
+#include "base/workers.h"
+
+struct dwarf_source {
+    enum dwarf_use use;
+    struct bytes contents;
+    bool unpacked; /* `contents` is ours */
+    struct dwarf_source *alternate;
+    pthread_mutex_t lock;
+    struct dwarf_handle *idle;
+};
+
+/* Largest first, since they are unpacked in parallel. Each use needs a leading part of the list. */
+static const char *const debug_sections[] = {
+    ".debug_info",     ".debug_str",      ".debug_abbrev",  ".debug_rnglists",    ".debug_ranges",
+    ".debug_line_str", ".debug_addr",     ".debug_aranges", ".debug_str_offsets", ".debug_line",
+    ".debug_loc",      ".debug_loclists", ".debug_types",   ".debug_frame",
+};
+enum { INLINE_SECTIONS = 9, MOST_SECTIONS = COUNT_OF(debug_sections) };
+
+/* A small ELF file with the unpacked sections: libdw unpacks slowly, for each handle anew, and not zstd. */
+struct unpacked_file {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[MOST_SECTIONS + 2];
+    char names[MOST_SECTIONS * 24];
+};
+
+struct unpacking {
+    const struct elf_image *image;
+    const struct elf_section *sources[MOST_SECTIONS];
+    struct unpacked_file *file;
+};
+
+static void unpack_section(void *context, unsigned worker, size_t index)
+{
+    struct unpacking *unpacking = context;
+    Elf64_Shdr *section = &unpacking->file->sections[index + 2];
+    if (!elf_section_unpack(unpacking->image, unpacking->sources[index],
+                            (uint8_t *)unpacking->file + section->sh_offset))
+        section->sh_size = 0;
+}
+
+static struct bytes unpack_sections(const struct elf_image *image, enum dwarf_use use)
+{
+    struct unpacked_file layout = {.header = image->header};
+    struct unpacking unpacking = {image};
+    size_t count = 0, size = sizeof layout, names_size = 1;
+    size_t first = use == USE_DEBUG_FRAME ? MOST_SECTIONS - 1 : 0;
+    for (size_t i = first; i < (use == USE_INLINES ? INLINE_SECTIONS : MOST_SECTIONS); i++) {
+        const struct elf_section *source = elf_image_section(image, debug_sections[i]);
+        if (!source)
+            continue;
+        Elf64_Shdr *section = &layout.sections[count + 2];
+        *section = (Elf64_Shdr){(uint32_t)names_size, SHT_PROGBITS, .sh_offset = size,
+                                .sh_size = elf_section_unpacked_size(image, source), .sh_addralign = 1};
+        names_size = (size_t)(stpcpy(layout.names + names_size, debug_sections[i]) + 1 - layout.names);
+        size += round_up(section->sh_size, 8);
+        unpacking.sources[count++] = source;
+    }
+    layout.sections[1] =
+        (Elf64_Shdr){.sh_type = SHT_STRTAB, .sh_offset = offsetof(struct unpacked_file, names), .sh_size = names_size};
+    layout.header.e_ident[EI_CLASS] = ELFCLASS64;
+    layout.header.e_phoff = layout.header.e_phnum = 0;
+    layout.header.e_shoff = offsetof(struct unpacked_file, sections);
+    layout.header.e_shentsize = sizeof(Elf64_Shdr);
+    layout.header.e_shnum = (uint16_t)(count + 2);
+    layout.header.e_shstrndx = 1;
+    unpacking.file = pages_new(size);
+    *unpacking.file = layout;
+    workers_run(count, unpack_section, &unpacking);
+    return (struct bytes){(const uint8_t *)unpacking.file, size};
+}
+
+static bool has_compressed_sections(const struct elf_image *image)
+{
+    vector_each(section, &image->sections)
+        if (elf_section_is_compressed(section))
+            return true;
+    return false;
+}
+
+static struct dwarf_source *source_over(const struct elf_image *image, enum dwarf_use use)
+{
+    struct dwarf_source *source = NEW(struct dwarf_source);
+    source->use = use;
+    source->unpacked = use != USE_EH_FRAME && has_compressed_sections(image);
+    if (!source->unpacked)
+        source->contents = image->contents;
+    else if (!image->swapped)
+        source->contents = unpack_sections(image, use);
+    return source;
+}
+
+struct dwarf_source *dwarf_source_open(const struct elf_image *image, const struct elf_image *alternate,
+                                       enum dwarf_use use)
+{
+    struct dwarf_source *source = source_over(image, use);
+    source->alternate = alternate ? source_over(alternate, use) : NULL;
+    return source;
+}
+
+static struct dwarf_handle *handle_open(struct dwarf_source *source)
+{
+    struct dwarf_handle *handle = NEW(struct dwarf_handle);
+    handle->source = source;
+    handle->elf = elf_handle_over(source->contents);
+    if (handle->elf && source->use == USE_EH_FRAME)
+        handle->cfi = dwarf_getcfi_elf(handle->elf);
+    else if (handle->elf)
+        handle->dwarf = dwarf_begin_elf(handle->elf, DWARF_C_READ, NULL);
+    if (handle->dwarf && source->use == USE_DEBUG_FRAME)
+        handle->cfi = dwarf_getcfi(handle->dwarf);
+    return handle;
+}
+
+static void handle_close(struct dwarf_handle *handle)
+{
+    if (!handle)
+        return;
+    if (handle->cfi && !handle->dwarf)
+        dwarf_cfi_end(handle->cfi);
+    dwarf_end(handle->dwarf);
+    elf_end(handle->elf);
+    free(handle);
+}
+
+static void source_free(struct dwarf_source *source)
+{
+    if (source && source->unpacked)
+        pages_free((void *)source->contents.data, source->contents.size);
+    free(source);
+}
+
+void dwarf_source_close(struct dwarf_source *source)
+{
+    if (!source)
+        return;
+    for (struct dwarf_handle *handle; (handle = source->idle);) {
+        source->idle = handle->next_idle;
+        struct dwarf_handle *alternate = handle->alternate;
+        handle_close(handle);
+        handle_close(alternate);
+    }
+    source_free(source->alternate);
+    source_free(source);
+}
+
+static struct dwarf_handle *take_idle(struct dwarf_source *source)
+{
+    LOCKED(&source->lock);
+    struct dwarf_handle *handle = source->idle;
+    if (handle)
+        source->idle = handle->next_idle;
+    return handle;
+}
+
+struct dwarf_handle *dwarf_handle_borrow(struct dwarf_source *source)
+{
+    struct dwarf_handle *handle = take_idle(source);
+    if (handle)
+        return handle;
+    handle = handle_open(source);
+    if (handle->dwarf && source->alternate) {
+        handle->alternate = handle_open(source->alternate);
+        dwarf_setalt(handle->dwarf, handle->alternate->dwarf);
+    }
+    return handle;
+}
+
+void dwarf_handle_return(struct dwarf_handle **handle)
+{
+    struct dwarf_source *source = (*handle)->source;
+    LOCKED(&source->lock);
+    (*handle)->next_idle = source->idle;
+    source->idle = *handle;
+}

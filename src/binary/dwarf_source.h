@@ -1,0 +1,31 @@
+/*
+ * Lets many threads use libdw on one file. libdw is not thread-safe, so each borrows a handle of its own
+ * over the same bytes. Texts that a handle returns stay valid until the source is closed.
+ */
+#pragma once
+
+#include "binary/elf_image.h"
+
+#include <elfutils/libdw.h>
+
+/* What the handles will be asked for. Only the sections that this needs are unpacked. */
+enum dwarf_use { USE_EH_FRAME, USE_DEBUG_FRAME, USE_INLINES, USE_EVERYTHING };
+
+struct dwarf_source;
+
+struct dwarf_handle {
+    Dwarf *dwarf;   /* NULL for USE_EH_FRAME */
+    Dwarf_CFI *cfi; /* NULL but for the two frame uses */
+    Elf *elf;
+    struct dwarf_handle *alternate, *next_idle;
+    struct dwarf_source *source;
+};
+
+/* Borrows the images; `alternate` is dwz's shared file, or NULL. */
+struct dwarf_source *dwarf_source_open(const struct elf_image *image, const struct elf_image *alternate,
+                                       enum dwarf_use use);
+void dwarf_source_close(struct dwarf_source *source);
+
+NEVER_NULL struct dwarf_handle *dwarf_handle_borrow(struct dwarf_source *source);
+void dwarf_handle_return(struct dwarf_handle **handle);
+#define BORROWED CLEANUP(dwarf_handle_return)

@@ -1,0 +1,18 @@
+/* Reading the symbols of an ELF file into a table, which then borrows names from the file. */
+#pragma once
+
+#include "base/arena.h"
+#include "binary/elf_image.h"
+#include "binary/symbols.h"
+
+enum symbol_kind { SYMBOLS_OF_CODE, SYMBOLS_OF_DATA };
+
+/* Adds those of .symtab, or of .dynsym if there is none. */
+void elf_symbols_add(const struct elf_image *image, enum symbol_kind kind, symbol_table *table);
+/* Adds "name@plt" for each stub; `table` must be finished, and is finished again. */
+void elf_symbols_add_plt(const struct elf_image *image, symbol_table *table, struct arena *names);
+/* The value of any symbol by name. */
+bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t *value);
+/* The ELF file packed into .gnu_debugdata, or NULL. */
+struct elf_image *elf_mini_debug_info(const struct elf_image *image);
+bool elf_section_is_plt(const struct elf_section *section);

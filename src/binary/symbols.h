@@ -1,0 +1,21 @@
+/* A table of symbols by address. Add them, finish it, and then threads may share it. */
+#pragma once
+
+#include "base/vector.h"
+
+enum symbol_binding { BINDING_WEAK, BINDING_LOCAL, BINDING_GLOBAL };
+
+struct symbol {
+    uint64_t start;
+    const char *name; /* borrowed, not demangled */
+    uint32_t size;
+    uint8_t binding;
+    bool open_ended; /* its size is not stated, only bounded */
+    bool has_nested; /* another symbol starts inside it */
+};
+
+typedef VECTOR(struct symbol) symbol_table;
+
+/* Sorts the table, keeps the best of each address's aliases, and ends open-ended symbols at the next one. */
+void symbol_table_finish(symbol_table *table);
+const struct symbol *symbol_table_find(const symbol_table *table, uint64_t address);

@@ -1,0 +1,193 @@
+#include "binary/unwind_rule.h"
+
+#include "base/map.h"
+#include "binary/elf_symbols.h"
+
+#include <dwarf.h>
+
+enum { ENTRY_CODE_SIZE = 96 };
+
+const struct unwind_machine machine_x86_64 = {EM_X86_64, 7, 6, 16, 1U << 3 | 1U << 6 | 0xfU << 12};
+const struct unwind_machine machine_arm64 = {EM_AARCH64, 31, 29, 30, 0x7ffU << 19};
+
+static const struct unwind_rule root_rule = {.kind = RULE_ROOT};
+
+const struct unwind_machine *unwind_machine_of(const struct elf_image *image)
+{
+    if (!image->wide || image->swapped)
+        return NULL;
+    uint16_t machine = image->header.e_machine;
+    return machine == EM_X86_64 ? &machine_x86_64 : machine == EM_AARCH64 ? &machine_arm64 : NULL;
+}
+
+static const struct expression *copy_expression(const Dwarf_Op *operations, size_t count, struct arena *arena)
+{
+    struct expression *copy = arena_new(arena, sizeof *copy + count * sizeof(struct operation));
+    copy->count = (uint32_t)count;
+    for (size_t i = 0; i < count; i++)
+        copy->operations[i] = (struct operation){operations[i].number, operations[i].number2, operations[i].atom};
+    return copy;
+}
+
+static bool fits_offset(uint64_t number)
+{
+    return (int64_t)number == (int32_t)number;
+}
+
+static bool read_frame_address(Dwarf_Frame *frame, struct unwind_rule *rule, struct arena *arena)
+{
+    Dwarf_Op *operations;
+    size_t count;
+    if (dwarf_frame_cfa(frame, &operations, &count) != 0 || !count)
+        return false;
+    if (count == 1 && operations->atom == DW_OP_bregx && operations->number < UNWIND_REGISTERS &&
+        fits_offset(operations->number2)) {
+        rule->base_register = (uint8_t)operations->number;
+        rule->base_offset = (int32_t)operations->number2;
+    } else {
+        rule->frame_expression = copy_expression(operations, count, arena);
+        rule->has_expressions = true;
+    }
+    return true;
+}
+
+enum saving { UNCHANGED, UNDEFINED, SAVED };
+
+static enum saving read_saved_register(Dwarf_Frame *frame, struct saved_register *saved, struct arena *arena)
+{
+    Dwarf_Op room[3], *operations;
+    size_t count;
+    if (dwarf_frame_register(frame, saved->number, room, &operations, &count) != 0)
+        return UNDEFINED;
+    if (!count)
+        return operations ? UNDEFINED : UNCHANGED;
+    bool from_frame_address = operations[0].atom == DW_OP_call_frame_cfa;
+    if (from_frame_address && count == 2 && operations[1].atom == DW_OP_plus_uconst &&
+        fits_offset(operations[1].number))
+        saved->offset = (int32_t)operations[1].number;
+    else if (from_frame_address && count == 2 && operations[1].atom == DW_OP_stack_value)
+        return UNCHANGED; /* the stack pointer, which becomes the frame address anyway */
+    else if (!from_frame_address || count > 1)
+        saved->expression = copy_expression(operations, count, arena);
+    return SAVED;
+}
+
+static const struct unwind_rule *reduce(Dwarf_Frame *frame, const struct unwind_machine *machine, struct arena *arena)
+{
+    bool is_signal = false;
+    int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    struct unwind_rule head = {.kind = is_signal ? RULE_SIGNAL : RULE_NORMAL};
+    struct saved_register saved[UNWIND_REGISTERS];
+    if (return_column != machine->return_address || !read_frame_address(frame, &head, arena))
+        return NULL;
+    uint32_t wanted = machine->preserved | 1U << machine->stack_pointer | 1U << machine->return_address;
+    if (is_signal)
+        wanted |= (1U << machine->return_address) - 1;
+    for (; wanted; wanted &= wanted - 1) {
+        struct saved_register *next = &saved[head.saved_count];
+        *next = (struct saved_register){.number = (uint8_t)__builtin_ctz(wanted)};
+        enum saving saving = read_saved_register(frame, next, arena);
+        if (saving == UNDEFINED && next->number == machine->return_address)
+            return &root_rule;
+        head.has_expressions |= next->expression != NULL;
+        head.saved_count += saving == SAVED;
+    }
+    struct unwind_rule *rule = arena_new(arena, sizeof *rule + head.saved_count * sizeof *saved);
+    *rule = head;
+    memcpy(rule->saved, saved, head.saved_count * sizeof *saved);
+    return rule;
+}
+
+const struct unwind_rule *unwind_rule_read(struct dwarf_source *frames, const struct unwind_machine *machine,
+                                           uint64_t address, struct arena *arena)
+{
+    BORROWED struct dwarf_handle *handle = dwarf_handle_borrow(frames);
+    AUTO_FREE Dwarf_Frame *frame = NULL;
+    if (!handle->cfi || dwarf_cfi_addrframe(handle->cfi, address, &frame) != 0)
+        return NULL;
+    return reduce(frame, machine, arena);
+}
+
+/* How many words an x86 stub has pushed before `address`: lazy binding pushes one, then the first stub another. */
+static int32_t pushed_by_stub(const struct elf_section *plt, uint64_t address)
+{
+    size_t offset = address - plt->header.sh_addr;
+    const uint8_t *stub = plt->data.data + offset / 16 * 16;
+    if (offset / 16 * 16 + 16 > plt->data.size)
+        return 0;
+    if (offset < 16 && stub[0] == 0xff && stub[1] == 0x35)
+        return offset < 6 ? 1 : 2;
+    return stub[6] == 0x68 && offset % 16 >= 11;
+}
+
+const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint64_t address, struct arena *arena)
+{
+    vector_each(section, &image->sections) {
+        if (address - section->header.sh_addr >= section->data.size || !elf_section_is_plt(section))
+            continue;
+        struct unwind_rule *rule = arena_new(arena, sizeof *rule + sizeof(struct saved_register));
+        *rule = (struct unwind_rule){.kind = RULE_NORMAL, .base_register = unwind_machine_of(image)->stack_pointer};
+        if (image->header.e_machine == EM_X86_64) {
+            rule->base_offset = 8 + 8 * pushed_by_stub(section, address);
+            rule->saved[rule->saved_count++] = (struct saved_register){NULL, -8, machine_x86_64.return_address};
+        }
+        return rule;
+    }
+    return image->header.e_entry && address - image->header.e_entry < ENTRY_CODE_SIZE ? &root_rule : NULL;
+}
+
+static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding, bool wide)
+{
+    switch (encoding & 0x0f) {
+    case DW_EH_PE_absptr:
+        return wide ? cursor_u64(cursor) : cursor_u32(cursor);
+    case DW_EH_PE_udata4:
+        return cursor_u32(cursor);
+    case DW_EH_PE_sdata4:
+        return (uint64_t)(int32_t)cursor_u32(cursor);
+    case DW_EH_PE_udata8:
+    case DW_EH_PE_sdata8:
+        return cursor_u64(cursor);
+    default:
+        cursor_fail(cursor);
+        return 0;
+    }
+}
+
+/* How the functions that share this common entry encode their addresses. */
+static uint8_t address_encoding(const struct elf_image *image, const Dwarf_CIE *common)
+{
+    struct cursor data =
+        cursor_over((struct bytes){common->augmentation_data, common->augmentation_data_size}, image->swapped);
+    for (const char *letter = common->augmentation; *letter; letter++) {
+        uint8_t encoding = strchr("RPL", *letter) ? cursor_u8(&data) : 0;
+        if (*letter == 'R')
+            return encoding;
+        if (*letter == 'P')
+            read_encoded(&data, encoding, image->wide);
+    }
+    return DW_EH_PE_absptr;
+}
+
+void unwind_functions_add(const struct elf_image *image, symbol_table *table)
+{
+    const struct elf_section *section = elf_image_section(image, ".eh_frame");
+    if (!section)
+        return;
+    Elf_Data data = {.d_buf = (void *)section->data.data, .d_size = section->data.size};
+    AUTO_MAP struct map encodings = {0};
+    Dwarf_CFI_Entry entry;
+    for (Dwarf_Off at = 0, next; dwarf_next_cfi(image->header.e_ident, &data, true, at, &next, &entry) == 0; at = next) {
+        if (dwarf_cfi_cie_p(&entry)) {
+            map_put(&encodings, at, 0)->value = 0x100 | address_encoding(image, &entry.cie);
+            continue;
+        }
+        uint8_t encoding = (uint8_t)map_get(&encodings, entry.fde.CIE_pointer, 0);
+        struct cursor fields = {entry.fde.start, entry.fde.end, image->swapped};
+        uint64_t start = read_encoded(&fields, encoding, image->wide), size = read_encoded(&fields, encoding, image->wide);
+        if ((encoding & 0x70) == DW_EH_PE_pcrel)
+            start += section->header.sh_addr + (uint64_t)(entry.fde.start - section->data.data);
+        if (!fields.failed && size && size <= UINT32_MAX)
+            vector_push(table, (struct symbol){start, "", (uint32_t)size});
+    }
+}

@@ -1,0 +1,57 @@
+/* Call frame information, reduced to one small rule per address. Registers have their DWARF numbers. */
+#pragma once
+
+#include "base/arena.h"
+#include "binary/dwarf_source.h"
+#include "binary/symbols.h"
+
+enum { UNWIND_REGISTERS = 32 };
+
+/* What unwinding needs to know of an architecture. */
+struct unwind_machine {
+    uint16_t elf_machine;
+    uint8_t stack_pointer, frame_pointer, return_address;
+    uint32_t preserved; /* the registers that a call leaves alone, as bits */
+};
+
+extern const struct unwind_machine machine_x86_64, machine_arm64;
+
+struct expression {
+    uint32_t count;
+    struct operation {
+        uint64_t first, second;
+        uint8_t code;
+    } operations[];
+};
+
+/* Where the caller's value of a register is: at an offset from the frame address, or given by an expression. */
+struct saved_register {
+    const struct expression *expression;
+    int32_t offset;
+    uint8_t number;
+};
+
+enum rule_kind {
+    RULE_MISSING, /* no information: only a frame pointer can help */
+    RULE_NORMAL,
+    RULE_SIGNAL, /* the caller was interrupted, so its address is exact */
+    RULE_ROOT,
+};
+
+struct unwind_rule {
+    uint8_t kind;
+    uint8_t base_register, saved_count;
+    bool has_expressions;
+    int32_t base_offset; /* the frame address is base_register plus this, unless there is an expression */
+    const struct expression *frame_expression;
+    struct saved_register saved[];
+};
+
+const struct unwind_machine *unwind_machine_of(const struct elf_image *image);
+/* The rule from one table of frame information, in `arena`; NULL if the table has none. */
+const struct unwind_rule *unwind_rule_read(struct dwarf_source *frames, const struct unwind_machine *machine,
+                                           uint64_t address, struct arena *arena);
+/* The rule for code that linkers and loaders leave without information: stubs and the entry point. */
+const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint64_t address, struct arena *arena);
+/* Adds the extent of each function in .eh_frame as a symbol without a name. */
+void unwind_functions_add(const struct elf_image *image, symbol_table *table);

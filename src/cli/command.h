@@ -1,0 +1,30 @@
+/* A command of perfglass, and how one ends. */
+#pragma once
+
+#include "cli/options.h"
+
+enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_INCOMPLETE = 3 };
+
+enum operands { NO_OPERANDS, SOME_OPERANDS, COMMAND_OPERANDS };
+
+struct command {
+    const char *name; /* one word, or two */
+    const char *synopsis, *summary;
+    const struct option_spec *options;
+    size_t settings_size;
+    enum operands operands;
+    /* The settings begin zeroed. Returns the exit status; an error's message, if set, is printed. */
+    int (*run)(void *settings, char **operands, struct error *error);
+    void (*release)(void *settings); /* for what custom options made; may be NULL */
+};
+
+/* In the order in which help lists them; NULL ends the list. */
+extern const struct command *const commands[];
+
+static inline int failure_status(const struct error *error)
+{
+    return error->usage ? EXIT_USAGE : EXIT_FAILED;
+}
+
+void help_print_overview(struct output *out);
+void help_print_command(const struct command *command, struct output *out);

@@ -1,0 +1,217 @@
+#include "view/report.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "view/file_summary.h"
+#include "view/health_view.h"
+
+struct graph_settings {
+    bool given, none, relative, has_limit;
+    enum choice callers_first;
+    enum graph_value value;
+    double limit;
+};
+
+struct report_settings {
+    struct input_settings input;
+    struct selection_settings selection;
+    struct sort_order order;
+    struct graph_settings graph;
+    const char *percent_limit;
+    enum choice children, branches;
+    bool json, show_samples, show_period, inverted, stats, dump, header, header_only;
+};
+
+static bool parse_sort(void *member, const char *text, struct error *error)
+{
+    return sort_order_parse(text, member, error);
+}
+
+static bool parse_graph_word(struct graph_settings *graph, const char *word)
+{
+    static const char *const values[] = {"percent", "period", "count"};
+    char *end;
+    double limit = strtod(word, &end);
+    if (!*end && limit >= 0 && !graph->has_limit) {
+        graph->limit = limit;
+        graph->has_limit = true;
+    } else if (text_equal(word, "caller") || text_equal(word, "callee")) {
+        graph->callers_first = text_equal(word, "caller") ? CHOICE_YES : CHOICE_NO;
+    } else if (TEXT_INDEX(word, values) >= 0) {
+        graph->value = (enum graph_value)TEXT_INDEX(word, values);
+    } else if (text_equal(word, "none") || text_equal(word, "fractal")) {
+        *(*word == 'n' ? &graph->none : &graph->relative) = true;
+    } else {
+        return text_equal(word, "graph") || text_equal(word, "function");
+    }
+    return true;
+}
+
+static bool parse_graph(void *member, const char *text, struct error *error)
+{
+    CLEANUP(text_list_free) text_list words = {0};
+    text_split(text ?: "", ",", &words);
+    ((struct graph_settings *)member)->given = true;
+    vector_each(word, &words)
+        if (!parse_graph_word(member, *word))
+            return FAIL_USAGE(error, "-g: \"%s\" is not supported; there are graph, fractal, none, a threshold, caller, callee, "
+                                     "percent, period and count. For folded stacks, use export --format folded", *word);
+    return true;
+}
+
+#define SETTINGS struct report_settings
+static const struct option_spec options[] = {
+    OPTIONS_OF(input, input_options),
+    OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
+    OPTION(CUSTOM, "sort", 's', order, "KEYS", "Group by comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline, host", parse_sort),
+    OPTION(CHOICE, "children", 0, children, NULL, "Order by time with callees, or by a function's own"),
+    OPTION(CUSTOM, "call-graph", 'g', graph, "[STYLE]", "Trees: graph|fractal|none, threshold, caller|callee, percent|period|count", parse_graph),
+    OPTION(FLAG, "inverted", 'G', inverted, NULL, "Trees from the caller down, as -g caller"),
+    OPTION(FLAG, "show-nr-samples", 'n', show_samples, NULL, "Show each row's samples"),
+    OPTION(FLAG, "show-total-period", 0, show_period, NULL, "Show each row's events"),
+    OPTION(TEXT, "percent-limit", 0, percent_limit, "PERCENT", "Leave out rows and branches below this share"),
+    OPTION(CHOICE, "branch-stack", 'b', branches, NULL, "Count recorded branches instead of samples"),
+    OPTIONS_OF(selection, selection_options),
+    OPTION(FLAG, "stats", 0, stats, NULL, "Count the records, in all and by event"),
+    OPTION(FLAG, "dump-raw-trace", 'D', dump, NULL, "Describe every record"),
+    OPTION(FLAG, "header", 0, header, NULL, "First show where and how the recording was made"),
+    OPTION(FLAG, "header-only", 0, header_only, NULL, "Show only that"),
+    {0},
+};
+
+static void print_records(const struct report_settings *settings, const struct recording *recording, struct sink *sink,
+                          struct sample_tally *tally)
+{
+    struct json json = {sink};
+    if (settings->header || settings->header_only) {
+        if (settings->json)
+            file_header_to_json(&recording->file, &json);
+        else
+            file_header_print(&recording->file, sink);
+    }
+    if (!settings->stats && !settings->dump)
+        return;
+    AUTO_FREE struct event_counts *counts = file_walk_records(recording, tally, settings->dump ? sink : NULL);
+    if (settings->json)
+        file_stats_to_json(&recording->file, counts, &json);
+    else
+        file_stats_print(&recording->file, counts, sink);
+}
+
+static int summarise_file(struct report_settings *settings, struct error *error)
+{
+    const char *path = input_single_path(&settings->input, "perf.data", error);
+    if (settings->json && settings->dump)
+        (void)FAIL_USAGE(error, "-D has no JSON form; script --json prints each sample");
+    CLEANUP(recording_release) struct recording *recording = *error->message ? NULL : input_open_recording(&settings->input, path, error);
+    if (!recording)
+        return failure_status(error);
+    struct console console;
+    console_open(&console, WITH_PAGER);
+    CLEANUP(sample_tally_free) struct sample_tally tally = {0};
+    output_text(&console.sink.out, settings->json ? "{" : "");
+    print_records(settings, recording, &console.sink, &tally);
+    struct account unknown = {0};
+    struct health_facts facts = recording_facts(recording, &tally);
+    if (!settings->stats && !settings->dump) {
+        facts.account = &unknown;
+        facts.duration = 0;
+        tally.samples = recording->file.record_counts[PERF_RECORD_SAMPLE];
+    }
+    CLEANUP(health_free) struct health health = health_assess(&facts);
+    if (settings->json) {
+        struct json json = {&console.sink, true};
+        health_to_json(&health, &json);
+        output_text(&console.sink.out, "}\n");
+    }
+    int status = console_close(&console, status_of_health(&health), error);
+    if (health.notes.count && !settings->json)
+        console_print_health(&health);
+    return status;
+}
+
+static bool wants_overview(const struct report_settings *settings)
+{
+    return !settings->json && !settings->order.count && !settings->children && !settings->graph.given && !settings->inverted &&
+           !settings->show_samples && !settings->show_period && !settings->percent_limit && settings->branches != CHOICE_YES;
+}
+
+static bool choose_layout(const struct report_settings *settings, struct report_options *layout, struct error *error)
+{
+    bool branches = settings->branches == CHOICE_YES || sort_order_needs_branches(&settings->order);
+    *layout = (struct report_options){settings->order, .show_samples = settings->show_samples, .show_period = settings->show_period,
+                                      .relative = settings->graph.relative, .graph_value = settings->graph.value};
+    char *end = NULL;
+    layout->percent_limit = settings->percent_limit ? strtod(settings->percent_limit, &end) : 0;
+    if (end && (*end || end == settings->percent_limit || !(layout->percent_limit >= 0)))
+        return FAIL_USAGE(error, "--percent-limit %s: expected a number such as 0.5", settings->percent_limit);
+    if (!layout->order.count)
+        sort_order_parse(branches ? "comm,dso_from,symbol_from,symbol_to" : settings->json ? "dso,symbol" : "comm,dso,symbol", &layout->order, error);
+    layout->order.mask |= (unsigned)branches << SORT_KEY_COUNT;
+    layout->children = settings->children ? settings->children == CHOICE_YES : !settings->json;
+    layout->graphs = !settings->graph.none && !branches;
+    layout->callers_first = settings->inverted || (settings->graph.callers_first ? settings->graph.callers_first == CHOICE_YES : layout->children);
+    layout->graph_limit = settings->graph.has_limit ? settings->graph.limit : settings->percent_limit ? layout->percent_limit : 0.5;
+    return true;
+}
+
+static bool print_headers(struct report_settings *settings, struct sink *sink, struct error *error)
+{
+    for (size_t i = 0; i < MAX(settings->input.paths.count, 1); i++) {
+        const char *path = settings->input.paths.count ? settings->input.paths.items[i] : "perf.data";
+        struct perf_file file;
+        if (text_equal(path, "-"))
+            continue;
+        if (!perf_file_open(&file, path, error))
+            return false;
+        if (file.piped)
+            perf_file_scan(&file, &(struct perf_visitor){0}, &(struct error){0});
+        events_name_rest(&file.events);
+        file_header_print(&file, sink);
+        perf_file_close(&file);
+    }
+    return true;
+}
+
+static int run(void *argument, char **operands, struct error *error)
+{
+    struct report_settings *settings = argument;
+    if (settings->stats || settings->dump || settings->header_only)
+        return summarise_file(settings, error);
+    struct report_options layout;
+    if (!choose_layout(settings, &layout, error))
+        return failure_status(error);
+    struct profile_options wanted = {sort_order_context_fields(&layout.order),
+                                     .branches = sort_order_needs_branches(&layout.order),
+                                     .inline_leaves = sort_order_has(&layout.order, SORT_INLINE)};
+    wanted.leaf_only = !layout.children && !layout.graphs && !settings->json;
+    wanted.no_inlines = wanted.leaf_only && !wanted.inline_leaves;
+    CLEANUP(profile_free) struct profile profile;
+    if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_FUNCTION, &profile, error))
+        return failure_status(error);
+    if (wanted.branches && profile.health.samples && profile.tree.nodes.count == 1 && sample_filter_is_empty(&settings->selection.filter)) {
+        error_set(error, "the recording has no branch stacks");
+        error_set_remedy(error, "Record with -b, on a CPU that has LBR or the like.");
+        return EXIT_FAILED;
+    }
+    struct console console;
+    console_open(&console, settings->json || wants_overview(settings) ? NO_PAGER : WITH_PAGER);
+    if (settings->header && !settings->json && !print_headers(settings, &console.sink, error))
+        return console_close(&console, EXIT_FAILED, error);
+    if (settings->json)
+        report_to_json(&profile, &layout, &(struct json){&console.sink});
+    else if (wants_overview(settings))
+        report_print_overview(&profile, &console.sink);
+    else
+        report_print(&profile, &layout, &console.sink);
+    return console_close(&console, status_of_health(&profile.health), error);
+}
+
+static void release(void *settings)
+{
+    selection_release(&((struct report_settings *)settings)->selection);
+}
+
+const struct command report_command = {"report", "[-i FILE]... [OPTIONS]", "Show where the time went, as tables and call trees",
+                                       options, sizeof(SETTINGS), NO_OPERANDS, run, release};

@@ -1,0 +1,84 @@
+#include "cli/sampling_options.h"
+
+#include "base/text.h"
+#include "cli/console.h"
+
+#define SETTINGS struct target_options
+const struct option_spec target_option_specs[] = {
+    OPTION(NUMBERS, "pid", 'p', pids, "LIST", "Measure these processes"),
+    OPTION(NUMBERS, "tid", 't', tids, "LIST", "Measure these threads"),
+    OPTION(TEXT, "uid", 'u', user, "USER", "Measure this user's processes"),
+    OPTION(FLAG, "all-cpus", 'a', all_cpus, NULL, "Measure the whole system"),
+    OPTION(NUMBERS, "cpu", 'C', cpus, "LIST", "Measure these CPUs"),
+    OPTION(TEXT, "cgroup", 'G', cgroup, "NAME", "Measure this cgroup, on all CPUs"),
+    {0},
+};
+#undef SETTINGS
+
+bool parse_events_option(void *specs, const char *text, struct error *error)
+{
+    return event_specs_parse(text, specs, error);
+}
+
+static bool parse_frequency(void *member, const char *text, struct error *error)
+{
+    uint64_t *frequency = member;
+    *frequency = UINT64_MAX;
+    return text_equal(text, "max") || (text_to_number(text, frequency) && *frequency) ||
+           FAIL_USAGE(error, "-F %s: expected samples a second, or max", text);
+}
+
+static bool parse_ring_sizes(void *options, const char *text, struct error *error)
+{
+    return ring_sizes_parse(text, options, error);
+}
+
+static bool parse_call_graph(void *member, const char *text, struct error *error)
+{
+    struct sampling_options *options = member;
+    options->stacks_chosen = true;
+    return stack_choice_parse(text, &options->stacks, error);
+}
+
+#define SETTINGS struct sampling_options
+const struct option_spec sampling_option_specs[] = {
+    OPTION(CUSTOM, "event", 'e', events, "EVENTS", "Sample these (default: cycles, or cpu-clock without a PMU)", parse_events_option),
+    OPTION(CUSTOM, "freq", 'F', frequency, "HZ", "Samples a second, or max (default: 999)", parse_frequency),
+    OPTION(NUMBER, "count", 'c', period, "N", "Sample every N events instead"),
+    {OPTION_CUSTOM, "mmap-pages", 'm', 0, "PAGES[,AUX]", "Size of each CPU's ring, in pages or with a unit: 16M", parse_ring_sizes},
+    OPTION(FLAG, NULL, 'g', stacks_chosen, NULL, "Whole stacks: the default, but for tracepoints"),
+    {OPTION_CUSTOM, "call-graph", 0, 0, "METHOD", "dwarf[,BYTES] (the default), fp[,DEPTH], lbr or none", parse_call_graph},
+    OPTIONS_OF(target, target_option_specs),
+    {0},
+};
+
+void sampling_default_clock(struct sampling_options *options)
+{
+    bool needs_own_clock = false;
+    vector_each(spec, &options->events)
+        needs_own_clock |= spec->has_own_ring;
+    if (options->has_clock || needs_own_clock)
+        return;
+    options->has_clock = true;
+    options->clock = CLOCK_MONOTONIC;
+}
+
+void session_announce(const struct session *session)
+{
+    const struct sampling_options *options = session->options;
+    const struct event_spec *first = options->events.items;
+    AUTO_OUTPUT struct output line = {0};
+    output_format(&line, "Sampling %s", first->name);
+    if (options->events.count > 1)
+        output_format(&line, " and %zu more", options->events.count - 1);
+    if (first->attr.freq)
+        output_format(&line, " at %s Hz", GROUPED(first->attr.sample_freq));
+    else if (first->attr.sample_period > 1)
+        output_format(&line, " every %s %s", GROUPED(first->attr.sample_period), attr_is_clock(&first->attr) ? "ns" : "events");
+    if (options->default_event == DEFAULT_CLOCK)
+        output_text(&line, " (there is no PMU to count cycles)");
+    output_text(&line, session->workload.pid ? "." : "; Ctrl-C ends it.");
+    console_remark("%s", output_string(&line));
+    vector_each(note, &session->notes)
+        console_remark("%s", *note);
+}

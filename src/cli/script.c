@@ -1,0 +1,82 @@
+#include "view/script.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "view/file_summary.h"
+
+struct script_settings {
+    struct input_settings input;
+    struct selection_settings selection;
+    struct script_options script;
+    bool header, header_only;
+    bool tasks, mappings, switches, losses, namespaces, cgroups, bpf, pokes;
+};
+
+static bool parse_fields(void *member, const char *text, struct error *error)
+{
+    return field_choice_parse(member, text, error);
+}
+
+#define SETTINGS struct script_settings
+static const struct option_spec options[] = {
+    OPTIONS_OF(input, input_options),
+    OPTION(CUSTOM, "fields", 'F', script.fields, "LIST", "Print these fields, or change the default ones with +field and -field", parse_fields),
+    OPTION(FLAG, "json", 0, script.json, NULL, "Print one JSON object"),
+    OPTION(FLAG, "ns", 0, script.nanoseconds, NULL, "Print times in nanoseconds"),
+    OPTION(FLAG, "hide-call-graph", 'G', script.hide_stacks, NULL, "Print no stacks"),
+    OPTION(FLAG, "header", 0, header, NULL, "First show where and how the recording was made"),
+    OPTION(FLAG, "header-only", 0, header_only, NULL, "Show only that"),
+    OPTION(FLAG, "show-task-events", 0, tasks, NULL, "Also print fork, comm and exit records"),
+    OPTION(FLAG, "show-mmap-events", 0, mappings, NULL, "Also print mappings"),
+    OPTION(FLAG, "show-switch-events", 0, switches, NULL, "Also print context switches"),
+    OPTION(FLAG, "show-lost-events", 0, losses, NULL, "Also print losses"),
+    OPTION(FLAG, "show-namespace-events", 0, namespaces, NULL, "Also print namespace records"),
+    OPTION(FLAG, "show-cgroup-events", 0, cgroups, NULL, "Also print cgroup records"),
+    OPTION(FLAG, "show-bpf-events", 0, bpf, NULL, "Also print BPF programs as they load"),
+    OPTION(FLAG, "show-text-poke-events", 0, pokes, NULL, "Also print changes to kernel code"),
+    OPTIONS_OF(selection, selection_options),
+    {0},
+};
+
+static uint32_t shown_records(const struct script_settings *settings)
+{
+    return (settings->tasks ? 1U << PERF_RECORD_FORK | 1U << PERF_RECORD_COMM | 1U << PERF_RECORD_EXIT : 0) |
+           (settings->mappings ? 1U << PERF_RECORD_MMAP | 1U << PERF_RECORD_MMAP2 : 0) |
+           (settings->switches ? 1U << PERF_RECORD_SWITCH | 1U << PERF_RECORD_SWITCH_CPU_WIDE : 0) |
+           (settings->losses ? 1U << PERF_RECORD_LOST : 0) | (settings->namespaces ? 1U << PERF_RECORD_NAMESPACES : 0) |
+           (settings->cgroups ? 1U << PERF_RECORD_CGROUP : 0) | (settings->pokes ? 1U << PERF_RECORD_TEXT_POKE : 0) |
+           (settings->bpf ? 1U << PERF_RECORD_KSYMBOL | 1U << PERF_RECORD_BPF_EVENT : 0);
+}
+
+static int run(void *argument, char **operands, struct error *error)
+{
+    struct script_settings *settings = argument;
+    struct script_options *script = &settings->script;
+    const char *path = input_single_path(&settings->input, "perf.data", error);
+    CLEANUP(recording_release) struct recording *recording = path ? input_open_recording(&settings->input, path, error) : NULL;
+    if (!recording || !selection_prepare(&settings->selection, recording, &script->filter, error) ||
+        !field_choice_check(&script->fields, &recording->file.events, error))
+        return failure_status(error);
+    script->shown_records = shown_records(settings);
+    script->no_inlines = settings->selection.inlines == CHOICE_NO;
+    script->max_stack = settings->selection.max_stack;
+    struct console console;
+    console_open(&console, WITH_PAGER);
+    if (settings->header_only || (settings->header && !script->json))
+        file_header_print(&recording->file, &console.sink);
+    if (settings->header_only)
+        return console_close(&console, EXIT_DONE, error);
+    CLEANUP(health_free) struct health health = script_print(recording, script, &console.sink);
+    int status = console_close(&console, status_of_health(&health), error);
+    if (health.notes.count && !console.sink.failure && !script->json)
+        console_print_health(&health);
+    return status;
+}
+
+static void release(void *settings)
+{
+    selection_release(&((struct script_settings *)settings)->selection);
+}
+
+const struct command script_command = {"script", "[-i FILE] [OPTIONS]", "Print each sample as text, as perf script does",
+                                       options, sizeof(SETTINGS), NO_OPERANDS, run, release};

@@ -1,0 +1,152 @@
+#include "format/events.h"
+
+#include "base/generic_events.h"
+
+static uint8_t size_of_fields(uint64_t sample_type, uint64_t fields)
+{
+    return (uint8_t)(sizeof(uint64_t) * (size_t)__builtin_popcountll(sample_type & fields));
+}
+
+/* All events of a file keep their id in the same place, or a record's event could not be told. */
+static void locate_ids(struct events *events, const struct perf_event_attr *attr)
+{
+    uint64_t type = attr->sample_type;
+    if (type & PERF_SAMPLE_IDENTIFIER) {
+        events->id_offset = RECORD_HEADER_SIZE;
+        events->id_from_end = sizeof(uint64_t);
+    } else if (type & PERF_SAMPLE_ID) {
+        events->id_offset = RECORD_HEADER_SIZE + size_of_fields(type, PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                                                                          PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
+        events->id_from_end = size_of_fields(type, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
+    }
+    if (!attr->sample_id_all)
+        events->id_from_end = 0;
+}
+
+struct event *events_add(struct events *events, const struct perf_event_attr *attr)
+{
+    struct event *event = NEW(struct event);
+    event->attr = *attr;
+    event->index = event->leader = (uint32_t)events->list.count;
+    uint64_t type = attr->sample_type;
+    if (type & PERF_SAMPLE_TIME)
+        event->time_offset =
+            RECORD_HEADER_SIZE + size_of_fields(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID);
+    if (attr->sample_id_all)
+        event->trailer_size =
+            size_of_fields(type, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                                     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
+    if (!events->list.count)
+        locate_ids(events, attr);
+    vector_push(&events->list, event);
+    return event;
+}
+
+void events_add_id(struct events *events, struct event *event, uint64_t id)
+{
+    struct map_entry *entry = map_put(&events->by_id, id, 0);
+    if (!entry->pointer) {
+        entry->pointer = event;
+        vector_push(&event->ids, id);
+    }
+}
+
+void event_set_name(struct event *event, const char *name, size_t length)
+{
+    if (!length || !*name)
+        return;
+    free(event->name);
+    event->name = text_copy_part(name, length);
+}
+
+void events_name_rest(struct events *events)
+{
+    vector_each(event, &events->list)
+        if (!(*event)->name)
+            (*event)->name = event_name_of(&(*event)->attr);
+}
+
+void events_free(struct events *events)
+{
+    vector_each(event, &events->list) {
+        free((*event)->name);
+        vector_free(&(*event)->ids);
+        free(*event);
+    }
+    vector_free(&events->list);
+    map_free(&events->by_id);
+}
+
+const struct event *events_of_side_band(const struct events *events, const struct record *record)
+{
+    const struct event *event = NULL;
+    if (events->list.count > 1 && events->id_from_end &&
+        record->size >= (uint32_t)RECORD_HEADER_SIZE + events->id_from_end)
+        event = events_by_id(events, load_u64(record->start + record->size - events->id_from_end, events->swapped));
+    /* Records that a tool made up carry the id 0. */
+    return event || !events->list.count ? event : events->list.items[0];
+}
+
+/* The other byte order also allocates bit-fields from the other end of each byte. */
+static uint8_t mirror_bits(uint8_t byte)
+{
+    uint8_t mirrored = 0;
+    for (int bit = 0; bit < 8; bit++)
+        mirrored |= (uint8_t)((byte >> bit & 1) << (7 - bit));
+    return mirrored;
+}
+
+static void attr_swap(struct perf_event_attr *attr)
+{
+    /* The width of each field in turn; 'f' is the word of flags. */
+    static const char widths[] = "4488888f448888448422448";
+    uint8_t *field = (uint8_t *)attr;
+    for (const char *width = widths; *width; width++) {
+        size_t size = *width == 'f' ? 8 : (size_t)(*width - '0');
+        if (field + size > (uint8_t *)(attr + 1))
+            return;
+        for (size_t i = 0; *width == 'f' && i < size; i++)
+            field[i] = mirror_bits(field[i]);
+        for (size_t i = 0; *width != 'f' && i < size / 2; i++)
+            SWAP(field[i], field[size - 1 - i]);
+        field += size;
+    }
+}
+
+struct perf_event_attr attr_read(struct cursor cursor)
+{
+    struct perf_event_attr attr = {0};
+    struct bytes bytes = cursor_rest(&cursor);
+    if (bytes.size)
+        memcpy(&attr, bytes.data, MIN(bytes.size, sizeof attr));
+    if (cursor.swapped) {
+        attr_swap(&attr);
+        attr.precise_ip = (attr.precise_ip >> 1 | attr.precise_ip << 1) & 3;
+    }
+    return attr;
+}
+
+uint32_t attr_smallest_size(const struct perf_event_attr *attr)
+{
+    uint32_t size = sizeof *attr;
+    while (size > PERF_ATTR_SIZE_VER5 && !load_u64((const uint8_t *)attr + size - 8, false))
+        size -= 8;
+    return size;
+}
+
+bool attr_is_clock(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool attr_is_dummy(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+}
+
+bool attr_has_stacks(const struct perf_event_attr *attr)
+{
+    return attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) ||
+           (attr->sample_type & PERF_SAMPLE_BRANCH_STACK && attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+}

@@ -1,0 +1,69 @@
+/*
+ * The events of a recording: their attributes, names and ids, and so the layout of each record. Threads may
+ * share a list that nobody changes.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "format/record.h"
+
+enum {
+    MOST_EVENTS = 65535,
+    /* In attr.sample_max_stack: the chains were unwound by the recorder, and a cut one ends in [cut]. */
+    MAX_STACK_UNWOUND = 0xffff,
+};
+
+struct event {
+    struct perf_event_attr attr; /* in this machine's byte order; fields that the file lacks are zero */
+    char *name;                  /* NULL until known; events_name_rest gives every event one */
+    u64_vector ids;
+    uint32_t index;
+    uint32_t leader;      /* the index of its group's leader: its own if it is in no group */
+    uint8_t time_offset;  /* of the time in a sample; 0 if there is none */
+    uint8_t trailer_size; /* of the sample_id part that ends other records */
+};
+
+struct events {
+    VECTOR(struct event *) list;
+    struct map by_id;
+    bool swapped;
+    uint8_t id_offset;   /* of the id in a sample; 0 if there is none */
+    uint8_t id_from_end; /* likewise, back from the end of other records */
+};
+
+struct event *events_add(struct events *events, const struct perf_event_attr *attr);
+void events_add_id(struct events *events, struct event *event, uint64_t id);
+void event_set_name(struct event *event, const char *name, size_t length);
+/* Names the events that have no name after their attributes. */
+void events_name_rest(struct events *events);
+void events_free(struct events *events);
+
+static inline struct event *events_by_id(const struct events *events, uint64_t id)
+{
+    return map_get_pointer(&events->by_id, id, 0);
+}
+
+/* The event that a sample record belongs to, or NULL. */
+ALWAYS_INLINE const struct event *events_of_sample(const struct events *events, const struct record *record)
+{
+    if (LIKELY(events->list.count == 1))
+        return events->list.items[0];
+    if (!events->id_offset || record->size < events->id_offset + sizeof(uint64_t))
+        return NULL;
+    uint64_t id = load_u64(record->start + events->id_offset, events->swapped);
+    return id ? events_by_id(events, id) : events->list.items[0];
+}
+
+/* The event whose layout another record follows; NULL only if there are no events. */
+const struct event *events_of_side_band(const struct events *events, const struct record *record);
+
+/* Reads an attribute of any size from the whole of `cursor`. */
+struct perf_event_attr attr_read(struct cursor cursor);
+/* The smallest published size that holds every field in use: older readers refuse larger ones. */
+uint32_t attr_smallest_size(const struct perf_event_attr *attr);
+/* cpu-clock or task-clock, whose period is in nanoseconds. */
+bool attr_is_clock(const struct perf_event_attr *attr);
+bool attr_is_dummy(const struct perf_event_attr *attr);
+/* Whether the samples hold a call stack in any form. */
+bool attr_has_stacks(const struct perf_event_attr *attr);

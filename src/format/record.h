@@ -1,0 +1,86 @@
+/* The framing of perf records, and the constants that the system's perf_event.h may lack. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/output.h"
+
+#include <linux/perf_event.h>
+
+enum record_type {
+    RECORD_CALLCHAIN_DEFERRED = 22,
+    /* From here on, records are written by tools rather than by the kernel. */
+    RECORD_ATTR = 64,
+    RECORD_EVENT_TYPE = 65,
+    RECORD_TRACING_DATA = 66,
+    RECORD_BUILD_ID = 67,
+    RECORD_FINISHED_ROUND = 68,
+    RECORD_ID_INDEX = 69,
+    RECORD_AUXTRACE_INFO = 70,
+    RECORD_AUXTRACE = 71,
+    RECORD_EVENT_UPDATE = 78,
+    RECORD_TIME_CONV = 79,
+    RECORD_FEATURE = 80,
+    RECORD_COMPRESSED = 81,
+    RECORD_FINISHED_INIT = 82,
+    RECORD_COMPRESSED2 = 83,
+    RECORD_TYPE_LIMIT = 88,
+    /* simpleperf's own records use the misc field for the upper half of their size. */
+    RECORD_SIMPLEPERF_FIRST = 32768,
+    RECORD_SIMPLEPERF_LAST = 32832,
+};
+
+enum {
+    RECORD_HEADER_SIZE = 8,
+    RECORD_LARGEST = 65528,
+    AUXTRACE_RECORD_SIZE = 48,
+    MISC_BUILD_ID_SIZE = 1 << 15,
+    MISC_LOST_BY_FILTER = 1 << 15,
+    READ_FORMAT_LOST = 1 << 4,
+    BRANCH_SAMPLE_COUNTERS = 1 << 19,
+    EVENT_UPDATE_NAME = 2,
+};
+
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
+/* A record in memory that someone else owns. */
+struct record {
+    const uint8_t *start;
+    uint32_t type;
+    uint32_t size; /* with the header */
+    uint16_t misc;
+};
+
+/* The header of a record whose framing has been checked. */
+ALWAYS_INLINE struct record record_at(const uint8_t *start, bool swapped)
+{
+    return (struct record){start, load_u32(start, swapped), load_u16(start + 6, swapped),
+                           load_u16(start + 4, swapped)};
+}
+
+/* Takes the next record. False, with the cursor unmoved, if no whole record follows. */
+ALWAYS_INLINE bool record_next(struct cursor *cursor, struct record *record)
+{
+    if (cursor_left(cursor) < RECORD_HEADER_SIZE)
+        return false;
+    *record = record_at(cursor->at, cursor->swapped);
+    if (UNLIKELY(record->type >= RECORD_SIMPLEPERF_FIRST) && record->type <= RECORD_SIMPLEPERF_LAST)
+        record->size |= (uint32_t)record->misc << 16;
+    if (UNLIKELY(record->size < RECORD_HEADER_SIZE || record->size > cursor_left(cursor)))
+        return false;
+    cursor->at += record->size;
+    return true;
+}
+
+ALWAYS_INLINE struct cursor record_body(const struct record *record, bool swapped)
+{
+    return (struct cursor){record->start + RECORD_HEADER_SIZE, record->start + record->size, swapped, false};
+}
+
+/* perf's name for a type, such as "MMAP2"; NULL if the type is unknown. */
+const char *record_type_name(uint32_t type);
+
+/* Appends a header and returns its position, for record_end to fill in the size. */
+size_t record_begin(struct output *out, uint32_t type, uint16_t misc);
+void record_end(struct output *out, size_t begin);
+/* Appends a terminated string, padded to a multiple of 8 bytes. */
+void record_add_text(struct output *out, const char *text);

@@ -1,0 +1,114 @@
+/* Sample records. A parsed sample points into its record. */
+#pragma once
+
+#include "format/events.h"
+
+/* Registers in the order of the bits of `mask`. */
+struct sample_registers {
+    uint64_t abi, mask;
+    struct words values;
+};
+
+/* The values of PERF_SAMPLE_READ or of a READ record. */
+struct counter_values {
+    uint64_t format, enabled, running;
+    struct words words;
+    uint32_t count, stride;
+};
+
+struct branch {
+    uint64_t from, to;
+    uint16_t cycles;
+    bool mispredicted, predicted, in_transaction, aborted;
+};
+
+enum { NO_CPU = -1, NO_TASK = -1 };
+
+struct sample {
+    const struct event *event;
+    uint64_t ip, time, address, id, period;
+    int32_t pid, tid, cpu;
+    uint8_t cpu_mode; /* PERF_RECORD_MISC_KERNEL, _USER and so on */
+    struct counter_values counters;
+    struct words callchain;
+    struct bytes raw;
+    struct words branches; /* three words each: see sample_branch */
+    struct sample_registers user_registers, interrupt_registers;
+    struct bytes stack; /* the part of the dump that the kernel filled */
+    uint64_t weight, data_source, physical_address, cgroup;
+    struct bytes aux;
+    /* Where the callchain and the user state (registers and stack) lie in the record. */
+    struct bytes callchain_part, user_part;
+};
+
+#define SAMPLE_COMMON_FIELDS                                                                                 \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |       \
+     PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
+
+void sample_reset(struct sample *sample, const struct event *event);
+bool sample_parse_rest(struct cursor cursor, struct sample *sample);
+
+/*
+ * False if the record is malformed or of no known event. Start with a zeroed sample and reuse it: fields
+ * that an event lacks are reset only when the event changes.
+ */
+ALWAYS_INLINE bool sample_parse(const struct events *events, const struct record *record, struct sample *sample)
+{
+    const struct event *event = events_of_sample(events, record);
+    if (UNLIKELY(!event))
+        return false;
+    if (UNLIKELY(event != sample->event))
+        sample_reset(sample, event);
+    uint64_t type = event->attr.sample_type;
+    struct cursor cursor = record_body(record, events->swapped);
+    sample->cpu_mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (type & PERF_SAMPLE_IDENTIFIER)
+        sample->id = cursor_u64(&cursor);
+    if (type & PERF_SAMPLE_IP)
+        sample->ip = cursor_u64(&cursor);
+    if (type & PERF_SAMPLE_TID) {
+        sample->pid = (int32_t)cursor_u32(&cursor);
+        sample->tid = (int32_t)cursor_u32(&cursor);
+    }
+    if (type & PERF_SAMPLE_TIME)
+        sample->time = cursor_u64(&cursor);
+    if (type & PERF_SAMPLE_ADDR)
+        sample->address = cursor_u64(&cursor);
+    if (type & PERF_SAMPLE_ID)
+        sample->id = cursor_u64(&cursor);
+    if (type & PERF_SAMPLE_STREAM_ID)
+        cursor_u64(&cursor);
+    if (type & PERF_SAMPLE_CPU) {
+        sample->cpu = (int32_t)cursor_u32(&cursor);
+        cursor_u32(&cursor);
+    }
+    if (type & PERF_SAMPLE_PERIOD)
+        sample->period = cursor_u64(&cursor);
+    return type & ~(uint64_t)SAMPLE_COMMON_FIELDS ? sample_parse_rest(cursor, sample) : !cursor.failed;
+}
+
+/* Reads only the time of a sample record; 0 if it has none. */
+ALWAYS_INLINE uint64_t sample_peek_time(const struct event *event, const struct record *record, bool swapped)
+{
+    bool present = event->time_offset && record->size >= event->time_offset + sizeof(uint64_t);
+    return present ? load_u64(record->start + event->time_offset, swapped) : 0;
+}
+
+static inline size_t sample_branch_count(const struct sample *sample)
+{
+    return sample->branches.count / 3;
+}
+
+struct branch sample_branch(const struct sample *sample, size_t index);
+/* The register with this perf number; false if it was not recorded. */
+bool sample_register(const struct sample_registers *registers, unsigned number, uint64_t *value);
+
+struct counter_values counter_values_read(struct cursor *cursor, uint64_t read_format);
+uint64_t counter_value(const struct counter_values *values, size_t index);
+/* These are 0 where the format lacks them. */
+uint64_t counter_id(const struct counter_values *values, size_t index);
+uint64_t counter_lost(const struct counter_values *values, size_t index);
+
+/* Appends the record with another callchain and without its user registers and stack. */
+void sample_write_with_callchain(struct output *out, const struct record *record, const struct sample *sample,
+                                 const uint64_t *callchain, size_t count);

@@ -1,0 +1,47 @@
+/* The kernel's records other than samples: tasks, mappings, losses. A parsed one points into its record. */
+#pragma once
+
+#include "format/identity.h"
+#include "format/sample.h"
+
+struct mmap_record {
+    uint64_t start, size, offset;
+    struct build_id build_id;
+    struct inode_identity inode;
+    uint32_t protection, flags;
+};
+
+struct side_band {
+    const struct event *event;
+    uint32_t type;
+    uint16_t misc;
+    int32_t pid, tid, cpu;
+    uint64_t time, id;
+    const char *text; /* a path, command or symbol; NULL if the type has none */
+    union {
+        struct mmap_record mmap; /* MMAP, MMAP2, KSYMBOL */
+        struct {
+            int32_t pid, tid;
+        } other;                        /* the parent in FORK and EXIT; the other task in SWITCH_CPU_WIDE */
+        uint64_t lost;                  /* LOST, LOST_SAMPLES */
+        uint64_t stream_id;             /* THROTTLE, UNTHROTTLE */
+        struct counter_values counters; /* READ */
+        struct words namespaces;        /* device and inode of each */
+        uint64_t cgroup;
+        struct {
+            uint64_t cookie;
+            struct words callchain;
+        } deferred;
+        struct {
+            uint64_t offset, size, flags;
+        } aux;
+    };
+};
+
+/* False if the record is malformed. Types without a body that we know yield only the common fields. */
+bool side_band_parse(const struct events *events, const struct record *record, struct side_band *side_band);
+
+/* Appends a MMAP, MMAP2, COMM, FORK, EXIT, LOST or LOST_SAMPLES record in the layout of side_band->event. */
+void side_band_write(struct output *out, const struct side_band *side_band);
+/* Appends the sample_id part that ends such a record. */
+void side_band_write_trailer(struct output *out, const struct side_band *side_band);

@@ -1,0 +1,25 @@
+/* perf_event_open, with the fallbacks that differences between kernels and users call for. */
+#pragma once
+
+#include "kernel/event_spec.h"
+#include "kernel/target.h"
+
+/* The bare system call; -1 with errno. */
+int event_open(struct perf_event_attr *attr, int tid, int cpu, int group, unsigned long flags);
+
+/*
+ * Opens an event on one thread or CPU of a target. If the kernel refuses, it gives up what the user did not
+ * insist on (kernel samples, precision, newer features) and leaves the spec as it worked. -1 with errno.
+ */
+int event_spec_open(struct event_spec *spec, const struct target *target, int tid, int cpu, int group);
+
+/* Says why event_spec_open failed with `cause`, and what to do. Returns false. */
+bool event_explain_failure(const struct event_spec *spec, const struct target *target, int tid, int cause,
+                           struct error *error);
+bool errno_is_permission(int cause);
+bool errno_is_unsupported(int cause);
+
+/* Whether this user can open the event on the calling thread, or with `system_wide` on a CPU; else errno says why. */
+bool event_is_available(const char *text, bool system_wide, bool sampling);
+/* The time on the clock that events use by default; 0 if they cannot be opened. */
+uint64_t event_clock_read(void);

@@ -1,0 +1,37 @@
+/* perf's event syntax: "cycles:u", "{a,b}:S", "cpu/event=0x3c,period=1000/", "r1a8", "sched:*", "mem:0x1000:w". */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <linux/perf_event.h>
+
+enum choice { CHOICE_UNSAID, CHOICE_NO, CHOICE_YES };
+
+struct event_spec {
+    struct perf_event_attr attr; /* what to count, and what the terms and modifiers said */
+    char *name;
+    char *pmu;        /* or NULL */
+    char *tracepoint; /* "system:name", or NULL */
+    char *unit;       /* or NULL */
+    char *call_graph; /* from the call-graph and stack-size terms, or NULL */
+    char *filter;     /* or NULL */
+    double scale;
+    int_vector cpus; /* where it can be opened; none: anywhere */
+    size_t leader;   /* the index of its group's leader, or its own */
+    enum choice overwrite;
+    bool level_given, most_precise, leader_samples, from_pattern, physical_is_optional;
+    bool has_own_ring; /* it has an AUX area, which only its own ring can carry */
+    bool settled; /* it has been opened once, so its attributes must not change */
+    uint64_t config_given; /* the bits of config that terms set */
+};
+typedef VECTOR(struct event_spec) event_specs;
+
+/* Appends the events of one -e argument. */
+bool event_specs_parse(const char *text, event_specs *specs, struct error *error);
+void event_specs_remove(event_specs *specs, size_t index);
+void event_specs_free(event_specs *specs);
+/* Restricts an event to user space, and says so in its name. */
+void event_spec_restrict_to_user(struct event_spec *spec);
+/* Whether it happens in the kernel alone, so that a count in user space would be a false 0. */
+bool event_spec_is_kernel_only(const struct event_spec *spec);

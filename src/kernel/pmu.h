@@ -1,0 +1,25 @@
+/* The performance monitoring units that sysfs describes. $SYSFS_PATH, as in perf, stands for /sys. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <linux/perf_event.h>
+
+const char *sysfs_root(void);
+void pmu_list(text_list *names);
+/* A file in the PMU's directory, such as "type" or "events/mem-loads", to be freed; or NULL. */
+char *pmu_text(const char *pmu, const char *file_format, ...) PRINTF_LIKE(2);
+/* -1 if there is no such PMU. */
+int64_t pmu_type(const char *pmu);
+/* The PMUs that count the generic hardware events: one, two on a hybrid CPU, or none. */
+void pmu_list_cores(text_list *names);
+/* The CPUs on which the PMU's events must be opened; none if any will do. */
+void pmu_cpus(const char *pmu, int_vector *cpus);
+void pmu_list_events(const char *pmu, text_list *names);
+
+bool pmu_has_term(const char *pmu, const char *term);
+/* Spreads `value` over the bits that the PMU's format gives for the term. */
+bool pmu_set_term(const char *pmu, const char *term, uint64_t value, struct perf_event_attr *attr, struct error *error);
+/* The bits of `config` that the term occupies. */
+uint64_t pmu_term_mask(const char *pmu, const char *term);

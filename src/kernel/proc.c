@@ -1,0 +1,166 @@
+#include "kernel/proc.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+void proc_online_cpus(int_vector *cpus)
+{
+    AUTO_FREE char *list = file_text("/sys/devices/system/cpu/online");
+    if (list && text_to_list(list, INT16_MAX, cpus))
+        return;
+    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
+        vector_push(cpus, cpu);
+}
+
+static void add_numbers(text_list *names, int_vector *numbers)
+{
+    uint64_t number;
+    vector_each(name, names)
+        if (text_to_number(*name, &number))
+            vector_push(numbers, (int)number);
+    text_list_free(names);
+}
+
+void proc_list_processes(int_vector *pids)
+{
+    text_list names = {0};
+    directory_list(&names, "/proc");
+    add_numbers(&names, pids);
+}
+
+bool proc_list_threads(int pid, int_vector *tids)
+{
+    text_list names = {0};
+    bool exists = directory_list(&names, "/proc/%d/task", pid);
+    add_numbers(&names, tids);
+    return exists;
+}
+
+void proc_list_children(int pid, int_vector *children)
+{
+    AUTO_VECTOR int_vector tids = {0};
+    proc_list_threads(pid, &tids);
+    vector_each(tid, &tids) {
+        AUTO_FREE char *list = file_text("/proc/%d/task/%d/children", pid, *tid);
+        text_list names = {0};
+        text_split(list ?: "", " ", &names);
+        add_numbers(&names, children);
+    }
+}
+
+int64_t proc_status_number(int tid, const char *label)
+{
+    AUTO_FREE char *status = file_text("/proc/%d/status", tid);
+    AUTO_FREE char *line_start = text_format("\n%s:", label);
+    const char *line = status ? strstr(status, line_start) : NULL;
+    return line ? strtoll(line + strlen(line_start), NULL, 10) : -1;
+}
+
+bool proc_thread_lives(int tid)
+{
+    AUTO_FREE char *stat = file_text("/proc/%d/stat", tid);
+    const char *end = stat ? strrchr(stat, ')') : NULL;
+    return end && !text_after(end, ") Z") && !text_after(end, ") X");
+}
+
+uint64_t proc_thread_time(int tid)
+{
+    return (uint64_t)file_number(0, "/proc/%d/task/%d/schedstat", tid, tid);
+}
+
+static void read_numbers(const char *text, uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = strtoull(text, (char **)&text, 10);
+}
+
+struct cpu_usage proc_process_usage(int pid)
+{
+    AUTO_FREE char *stat = file_text("/proc/%d/stat", pid);
+    /* The command may hold any character; the state letter and 14 numbers follow it. */
+    const char *end = stat ? strrchr(stat, ')') : NULL;
+    uint64_t fields[14] = {0};
+    if (end && strlen(end) > 4)
+        read_numbers(end + 4, fields, COUNT_OF(fields));
+    return (struct cpu_usage){fields[10] + fields[12], fields[11] + fields[13]};
+}
+
+struct cpu_usage proc_cpu_usage(const int_vector *cpus)
+{
+    AUTO_FREE char *stat = file_text("/proc/stat");
+    struct cpu_usage usage = {0};
+    vector_each(cpu, cpus) {
+        AUTO_FREE char *label = text_format("\ncpu%d ", *cpu);
+        const char *line = stat ? strstr(stat, label) : NULL;
+        uint64_t fields[8] = {0}; /* user, nice, system, idle, iowait, irq, softirq, steal */
+        if (line)
+            read_numbers(line + strlen(label), fields, COUNT_OF(fields));
+        usage.user += fields[0] + fields[1];
+        usage.kernel += fields[2] + fields[5] + fields[6];
+        usage.idle += fields[3] + fields[4];
+        usage.steal += fields[7];
+    }
+    return usage;
+}
+
+void proc_visit_mappings(int pid, mapping_visitor *visit, void *context)
+{
+    AUTO_FREE char *maps = file_text("/proc/%d/maps", pid);
+    for (char *rest = maps, *at; (at = strsep(&rest, "\n")) && *at;) {
+        struct proc_mapping mapping = {.start = strtoull(at, &at, 16)};
+        mapping.end = strtoull(at + 1, &at, 16);
+        if (strnlen(at, 6) < 6)
+            continue;
+        mapping.protection = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) | (at[3] == 'x' ? PROT_EXEC : 0);
+        mapping.flags = at[4] == 's' ? MAP_SHARED : MAP_PRIVATE;
+        mapping.offset = strtoull(at + 5, &at, 16);
+        mapping.major = (uint32_t)strtoul(at, &at, 16);
+        mapping.minor = (uint32_t)strtoul(at + 1, &at, 16);
+        mapping.inode = strtoull(at, &at, 10);
+        /* The kernel writes a newline in a path as \012. */
+        for (char *escape = at; (escape = strstr(escape, "\\012")); *escape = '\n')
+            memmove(escape + 1, escape + 4, strlen(escape + 4) + 1);
+        mapping.path = at + strspn(at, " ");
+        visit(context, &mapping);
+    }
+}
+
+void proc_visit_modules(mapping_visitor *visit, void *context)
+{
+    AUTO_FREE char *modules = file_text("/proc/modules");
+    for (char *rest = modules, *line; (line = strsep(&rest, "\n")) && *line;) {
+        const char *address = strstr(line, " 0x");
+        int name_length = (int)strcspn(line, " ");
+        AUTO_FREE char *name = text_format("[%.*s]", name_length, line);
+        struct proc_mapping mapping = {.start = address ? strtoull(address, NULL, 16) : 0, .path = name};
+        mapping.end = mapping.start + strtoull(line + name_length, NULL, 10);
+        if (mapping.start)
+            visit(context, &mapping);
+    }
+}
+
+char *proc_cpu_info(const char *label)
+{
+    FILE *info = fopen("/proc/cpuinfo", "re");
+    AUTO_FREE char *line = NULL;
+    char *value = NULL;
+    /* Only the first CPU is read: on large machines the whole file is slow. */
+    for (size_t room = 0; info && !value && getline(&line, &room, info) > 1;) {
+        const char *rest = text_after(line, label);
+        if (rest && *(rest += strspn(rest, " \t")) == ':')
+            value = text_copy_part(rest + 2, strcspn(rest + 2, "\n"));
+    }
+    if (info)
+        fclose(info);
+    return value;
+}
+
+int64_t kernel_setting(const char *name, int64_t fallback)
+{
+    return file_number(fallback, "/proc/sys/kernel/%s", name);
+}

@@ -1,0 +1,40 @@
+/* What /proc and /sys say about running tasks and this machine. */
+#pragma once
+
+#include "base/vector.h"
+
+void proc_online_cpus(int_vector *cpus);
+void proc_list_processes(int_vector *pids);
+/* Appends the process's threads; false if it does not exist. */
+bool proc_list_threads(int pid, int_vector *tids);
+void proc_list_children(int pid, int_vector *children);
+/* A number on a line of /proc/TID/status, such as "Tgid"; -1 if there is none. */
+int64_t proc_status_number(int tid, const char *label);
+/* False for a zombie too. */
+bool proc_thread_lives(int tid);
+/* The CPU time that a thread has used, in nanoseconds; it may be a zombie. */
+uint64_t proc_thread_time(int tid);
+
+/* In clock ticks. */
+struct cpu_usage {
+    uint64_t user, kernel, idle, steal;
+};
+/* Of a process, with its children that have been waited for. */
+struct cpu_usage proc_process_usage(int pid);
+/* Of these CPUs together. */
+struct cpu_usage proc_cpu_usage(const int_vector *cpus);
+
+struct proc_mapping {
+    uint64_t start, end, offset, inode;
+    uint32_t major, minor, protection, flags;
+    const char *path; /* "" for anonymous memory */
+};
+typedef void mapping_visitor(void *context, const struct proc_mapping *mapping);
+void proc_visit_mappings(int pid, mapping_visitor *visit, void *context);
+/* Visits each kernel module, with "[name]" as its path. */
+void proc_visit_modules(mapping_visitor *visit, void *context);
+
+/* The value on the first line of /proc/cpuinfo with this label, to be freed; or NULL. */
+char *proc_cpu_info(const char *label);
+/* A number in /proc/sys/kernel, or `fallback`. */
+int64_t kernel_setting(const char *name, int64_t fallback);

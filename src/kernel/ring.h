@@ -1,0 +1,46 @@
+/* The buffer through which the kernel delivers an event's records. One thread at a time. */
+#pragma once
+
+#include "base/output.h"
+
+#include <linux/perf_event.h>
+
+struct ring {
+    int descriptor; /* owned */
+    struct perf_event_mmap_page *control;
+    const uint8_t *data;
+    size_t size;
+    uint64_t tail;        /* how far we have read */
+    struct output joined; /* a record that wrapped around */
+};
+
+/* `size` is a power of two. In an overwriting ring the kernel writes backwards and never waits for us. */
+bool ring_map(struct ring *ring, size_t size, bool overwriting);
+void ring_unmap(struct ring *ring);
+void ring_close(struct ring *ring);
+
+/* Where the kernel has written to. Whatever lies before that is complete once this returns. */
+static inline uint64_t ring_head(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+/* Gives the records that were read back to the kernel, after all our reads of them. */
+static inline void ring_commit(struct ring *ring)
+{
+    __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+/* The next record before `head`. It is valid until the next call or commit. */
+bool ring_next(struct ring *ring, uint64_t head, struct bytes *record);
+
+/*
+ * Appends the whole records of an overwriting ring, newest first: all of them, or those since the last call.
+ * Returns how many bytes were overwritten unread.
+ */
+uint64_t ring_copy_newest(struct ring *ring, bool only_unread, struct output *records);
+
+/* Appends `size` bytes from `position` of a circular buffer. */
+void ring_copy_bytes(struct bytes buffer, uint64_t position, size_t size, struct output *out);
+/* How many bytes of rings this user may lock; SIZE_MAX if there is no limit. */
+size_t ring_budget(void);

@@ -1,0 +1,15 @@
+/* What this machine and this user can do, found by trying. It changes nothing. */
+#pragma once
+
+#include "base/vector.h"
+
+struct finding {
+    const char *name;
+    bool available;
+    char *detail;
+    char *remedy; /* a command that unlocks it, or NULL if none can */
+};
+typedef VECTOR(struct finding) findings;
+
+void checkup_run(findings *results);
+void findings_free(findings *results);

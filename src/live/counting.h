@@ -1,0 +1,22 @@
+/* Counting events over runs of a command, or on a target, in all and in intervals. */
+#pragma once
+
+#include "kernel/counters.h"
+#include "model/counts.h"
+
+struct counting_options {
+    event_specs events; /* none: the usual ones */
+    struct target_options target;
+    uint64_t repeats, interval, most_intervals;
+    void *context;
+    void (*on_interval)(void *context, const struct counts *interval);
+};
+
+struct counting_result {
+    struct counts totals;
+    int status;             /* of the last command */
+    struct error forbidden; /* why some counters were; its message is empty if none was */
+};
+
+/* Free result->totals.list even if this fails. */
+bool counting_run(struct counting_options *options, char *const *command, struct counting_result *result, struct error *error);

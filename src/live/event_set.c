@@ -1,0 +1,180 @@
+#include "live/event_set.h"
+
+#include "base/workers.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+struct opening {
+    const struct target *target;
+    const struct ring *rings;
+    const int_vector *leader; /* or NULL */
+    int failed_tid;
+};
+
+/* Returns errno of the failure, or 0. */
+static int open_everywhere(struct event_spec *spec, struct opening *opening, int_vector *descriptors)
+{
+    const struct target *target = opening->target;
+    int cause = ESRCH;
+    vector_each(thread, &target->threads) {
+        opening->failed_tid = thread->tid;
+        for (size_t i = 0; i < target->cpus.count; i++) {
+            int cpu = target->cpus.items[i], group = opening->leader ? opening->leader->items[descriptors->count] : -1;
+            int *descriptor = vector_push(descriptors, -1);
+            if ((spec->cpus.count && !int_vector_has(&spec->cpus, cpu)) || (opening->leader && group < 0))
+                continue;
+            *descriptor = event_spec_open(spec, target, thread->tid, cpu, group);
+            /* A thread may end while we attach, and a user may own processes that are out of reach. */
+            if (*descriptor < 0 && (errno == ESRCH || (errno == EACCES && spec->settled)))
+                continue;
+            if (*descriptor < 0 ||
+                (opening->rings && ioctl(*descriptor, PERF_EVENT_IOC_SET_OUTPUT, opening->rings[i].descriptor) != 0) ||
+                (spec->filter && ioctl(*descriptor, PERF_EVENT_IOC_SET_FILTER, spec->filter) != 0))
+                return errno;
+            cause = 0;
+        }
+    }
+    return cause;
+}
+
+static void close_all(int_vector *descriptors)
+{
+    vector_each(descriptor, descriptors)
+        descriptor_close(descriptor);
+    vector_free(descriptors);
+}
+
+static void add_ids(struct events *events, struct event *event, const int_vector *descriptors)
+{
+    uint64_t id;
+    vector_each(descriptor, descriptors)
+        if (ioctl(*descriptor, PERF_EVENT_IOC_ID, &id) == 0)
+            events_add_id(events, event, id);
+}
+
+static bool open_events(struct event_set *set, event_specs *specs, const struct target *target, const struct ring_set *rings,
+                        text_list *notes, struct error *error)
+{
+    for (size_t i = 0; i < specs->count;) {
+        struct event_spec *spec = &specs->items[i];
+        int_vector *descriptors = vector_push(&set->descriptors, (int_vector){0});
+        struct opening opening = {target, spec->has_own_ring ? NULL : rings->rings[ring_use_of(&spec->attr)],
+                                  spec->leader != i ? &set->descriptors.items[spec->leader] : NULL};
+        bool wanted_kernel = !spec->attr.exclude_kernel;
+        if (opening.leader)
+            spec->attr.inherit = specs->items[spec->leader].attr.inherit;
+        int cause = open_everywhere(spec, &opening, descriptors);
+        if (cause && spec->from_pattern && specs->count > 1 && cause != EMFILE && (geteuid() == 0 || !errno_is_permission(cause))) {
+            vector_push(notes, text_format("Leaving out %s, which cannot be sampled.", spec->name));
+            close_all(descriptors);
+            set->descriptors.count--;
+            event_specs_remove(specs, i);
+            continue;
+        }
+        if (cause)
+            return event_explain_failure(spec, target, opening.failed_tid, cause, error);
+        set->kernel_refused |= wanted_kernel && spec->attr.exclude_kernel;
+        struct event *event = events_add(&set->events, &spec->attr);
+        event_set_name(event, spec->name, strlen(spec->name));
+        event->leader = (uint32_t)spec->leader;
+        add_ids(&set->events, event, descriptors);
+        i++;
+    }
+    return true;
+}
+
+bool event_set_open(struct event_set *set, struct sampling_options *options, const struct target *target,
+                    const struct ring_set *rings, text_list *notes, struct error *error)
+{
+    struct event_spec side_band = {sampling_side_band_attr(options, target), "dummy", .level_given = true};
+    if (!open_events(set, &options->events, target, rings, notes, error))
+        return false;
+    struct opening opening = {target, rings->rings[RING_SIDE_BAND]};
+    int cause = open_everywhere(&side_band, &opening, &set->side_band);
+    if (cause)
+        return event_explain_failure(&side_band, target, opening.failed_tid, cause, error);
+    add_ids(&set->events, set->events.list.items[0], &set->side_band);
+    return true;
+}
+
+void event_set_close(struct event_set *set)
+{
+    vector_each(descriptors, &set->descriptors)
+        close_all(descriptors);
+    vector_free(&set->descriptors);
+    close_all(&set->side_band);
+    events_free(&set->events);
+}
+
+static void control_all(const int_vector *descriptors, unsigned long request)
+{
+    vector_each(descriptor, descriptors)
+        if (*descriptor >= 0)
+            ioctl(*descriptor, request, 0);
+}
+
+void event_set_enable_side_band(const struct event_set *set)
+{
+    control_all(&set->side_band, PERF_EVENT_IOC_ENABLE);
+}
+
+void event_set_enable(const struct event_set *set, bool enabled)
+{
+    for (size_t i = 0; i < set->descriptors.count; i++)
+        if (set->events.list.items[i]->leader == i)
+            control_all(&set->descriptors.items[i], enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
+}
+
+bool event_set_targets_gone(const struct event_set *set)
+{
+    vector_each(descriptor, &set->side_band) {
+        struct pollfd watched = {*descriptor};
+        if (*descriptor >= 0 && (poll(&watched, 1, 0) != 1 || !(watched.revents & POLLHUP)))
+            return false;
+    }
+    return true;
+}
+
+struct reading {
+    uint64_t count, enabled, running, id, lost;
+};
+
+static struct reading read_event(int descriptor)
+{
+    struct reading reading = {0};
+    return read(descriptor, &reading, sizeof reading) > 0 ? reading : (struct reading){0};
+}
+
+struct event_account event_set_read(const struct event_set *set, const struct target *target, size_t event, uint64_t *lost)
+{
+    struct event_account account = {0};
+    const int_vector *descriptors = &set->descriptors.items[event];
+    bool is_everywhere = !target->cpus_chosen;
+    *lost = 0;
+    if (set->events.list.items[event]->attr.read_format & PERF_FORMAT_GROUP)
+        return account;
+    for (size_t i = 0; i < descriptors->count; i++) {
+        struct reading reading = read_event(descriptors->items[i]);
+        is_everywhere &= descriptors->items[i] >= 0;
+        account.count += reading.count;
+        account.running += reading.running;
+        /* A thread's event is enabled wherever the thread runs, but counts only on its own CPU. */
+        if (target->system_wide || i % target->cpus.count == 0)
+            account.enabled += reading.enabled;
+        *lost += reading.lost;
+    }
+    if (set->events.list.items[event]->attr.type == PERF_TYPE_SOFTWARE || (!is_everywhere && !target->system_wide))
+        account.enabled = account.running;
+    return account;
+}
+
+uint64_t event_set_side_band_lost(const struct event_set *set)
+{
+    uint64_t lost = 0;
+    vector_each(descriptor, &set->side_band)
+        lost += read_event(*descriptor).lost;
+    return lost;
+}

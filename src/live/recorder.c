@@ -1,0 +1,335 @@
+#include "live/recorder.h"
+
+#include "base/clock.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "live/replay.h"
+#include "model/jit.h"
+#include "model/object_file.h"
+
+#include <unistd.h>
+
+#define FLUSH_INTERVAL (250 * MILLISECOND)
+#define PRUNE_INTERVAL SECOND
+/* How far back the flight recorder reaches by default, and at the most once many tasks have come and gone. */
+#define FLIGHT_TIME (12 * SECOND)
+#define LONGEST_FLIGHT_TIME (120 * SECOND)
+enum { FLUSH_SIZE = 1 << 20, FEW_EXITED_TASKS = 256, MOST_OPEN_BINARIES = 256, LARGEST_FLIGHT = 1 << 30 };
+
+static void take_other(void *context, struct bytes bytes, const struct side_band *parsed)
+{
+    struct recorder *recorder = context;
+    uint32_t type = parsed ? parsed->type : 0;
+    recorder->mappings_since_prune += type == PERF_RECORD_MMAP2;
+    if (recorder->streams)
+        recording_file_add_other(&recorder->file, bytes, parsed);
+    else if (type == PERF_RECORD_LOST || type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE ||
+             type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
+        output_bytes(recent_samples_room(&recorder->recent, parsed->time), bytes.data, bytes.size);
+}
+
+static void begin_samples(void *context)
+{
+    resolver_reset(((struct recorder *)context)->resolver, false);
+}
+
+static void take_sample(void *context, const struct record *record, const struct sample *sample)
+{
+    struct recorder *recorder = context;
+    const struct sampling_options *sampling = &recorder->options->sampling;
+    if (recorder->options->on_sample)
+        recorder->options->on_sample(recorder->options->context, recorder, sample);
+    if (sampling_overwrites(sampling, &sampling->events.items[sample->event->index])) {
+        sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample, recent_samples_room(&recorder->recent, sample->time));
+        return;
+    }
+    size_t offset = recorder->file.writer.records.size;
+    sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample, &recorder->file.writer.records);
+    recording_file_note_sample(&recorder->file, recorder->resolver, offset);
+}
+
+struct flight {
+    struct output records;
+    VECTOR(struct held_record) order;
+    const struct events *events;
+    uint64_t since;
+    task_list tasks;
+    struct map seen_tasks;
+};
+
+static void add_to_flight(void *context, const struct record *record, const struct sample *unused)
+{
+    struct flight *flight = context;
+    struct sample sample = {0};
+    struct side_band other;
+    if (record->type != PERF_RECORD_SAMPLE && side_band_parse(flight->events, record, &other))
+        sample = (struct sample){.time = other.time, .pid = other.pid, .tid = other.tid};
+    else if (!sample_parse(flight->events, record, &sample))
+        return;
+    if (sample.time < flight->since)
+        return;
+    vector_push(&flight->order, (struct held_record){sample.time, (uint32_t)flight->records.size, record->size});
+    output_bytes(&flight->records, record->start, record->size);
+    if (!map_put(&flight->seen_tasks, (uint32_t)sample.pid, (uint32_t)sample.tid)->value++)
+        vector_push(&flight->tasks, (struct task_id){sample.pid, sample.tid});
+}
+
+/* Appends what the flight recorder holds, after the side-band records that it needs, unless the file has them all. */
+static void write_flight(struct recorder *recorder, struct recording_file *file)
+{
+    struct flight flight = {.events = &file->events, .since = recorder->kept_since};
+    session_read_backward(&recorder->session, false, add_to_flight, &flight);
+    vector_each(block, &recorder->recent.blocks) {
+        struct cursor cursor = cursor_over(output_contents(&block->records), false);
+        for (struct record record; record_next(&cursor, &record);)
+            add_to_flight(&flight, &record, NULL);
+    }
+    vector_sort_by_key(&flight.order);
+    struct output *out = &file->writer.records;
+    if (!recorder->streams || file != &recorder->file)
+        machine_replay(recorder->session.machine, &flight.tasks, flight.order.count ? flight.order.items[0].time : 0,
+                       file->events.list.items[0], out);
+    vector_each(each, &flight.order) {
+        size_t offset = out->size;
+        output_bytes(out, flight.records.data + each->offset, each->size);
+        if (record_at((const uint8_t *)out->data + offset, false).type == PERF_RECORD_SAMPLE)
+            recording_file_note_sample(file, recorder->resolver, offset);
+    }
+    if (recorder->options->switches && flight.order.count)
+        recorder->kept_since = vector_last(&flight.order)->time + 1;
+    output_free(&flight.records);
+    vector_free(&flight.order);
+    vector_free(&flight.tasks);
+    map_free(&flight.seen_tasks);
+}
+
+static bool finish_file(struct recorder *recorder, struct recording_file *file, struct error *error)
+{
+    const struct recorder_options *options = recorder->options;
+    if (recorder->flies)
+        write_flight(recorder, file);
+    if (options->on_finishing)
+        options->on_finishing(options->context, recorder, file);
+    struct account account = session_account(&recorder->session);
+    struct account_totals whole_run = account.totals;
+    account.totals.cpu_time = subtract_saturating(whole_run.cpu_time, recorder->earlier.cpu_time);
+    account.totals.kernel_time = subtract_saturating(whole_run.kernel_time, recorder->earlier.kernel_time);
+    account.totals.is_snapshot = recorder->flies;
+    recorder->earlier = whole_run;
+    bool finished = recording_file_finish(file, &recorder->session, &account, error) &&
+                    destination_publish(&file->destination, true, error);
+    vector_free(&account.events);
+    if (finished && options->on_file)
+        options->on_file(options->context, recorder, file);
+    return finished;
+}
+
+/* PATH.YYYYMMDDHHMMSSCC, as perf names them; never the name of an existing file. */
+static char *timestamped(const char *path)
+{
+    for (uint64_t now = clock_read(CLOCK_REALTIME);; now += SECOND / 100) {
+        time_t seconds = (time_t)(now / SECOND);
+        char stamp[32];
+        strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", localtime_r(&seconds, &(struct tm){0}));
+        char *name = text_format("%s.%s%02u", path, stamp, (unsigned)(now % SECOND / (SECOND / 100)));
+        if (access(name, F_OK) != 0)
+            return name;
+        free(name);
+    }
+}
+
+static bool open_file(struct recorder *recorder, struct recording_file *file, bool is_one_of_many, struct error *error)
+{
+    AUTO_FREE char *path = is_one_of_many ? timestamped(recorder->options->output) : text_copy(recorder->options->output);
+    return recording_file_open(file, &recorder->session, path, error);
+}
+
+static bool switch_file(struct recorder *recorder, struct error *error)
+{
+    bool finished = finish_file(recorder, &recorder->file, error);
+    recording_file_close(&recorder->file);
+    recorder->file_began = clock_now();
+    if (!finished || !open_file(recorder, &recorder->file, true, error))
+        return false;
+    if (!recorder->streams)
+        return true;
+    AUTO_VECTOR task_list living = {0};
+    tasks_list_living(&recorder->session.machine->tasks, &living);
+    machine_replay(recorder->session.machine, &living, recorder->session.newest_time, recorder->file.events.list.items[0],
+                   &recorder->file.writer.records);
+    return destination_publish(&recorder->file.destination, true, error);
+}
+
+static void remark(const struct recorder *recorder, const char *text)
+{
+    if (recorder->options->on_remark)
+        recorder->options->on_remark(recorder->options->context, text);
+}
+
+bool recorder_snapshot(struct recorder *recorder, struct error *error)
+{
+    if (recorder->options->switches)
+        return switch_file(recorder, error);
+    if (!recorder->flies || !recorder->file.destination.is_file) {
+        remark(recorder, "No snapshot was written: that needs --overwrite or --switch-output, and a file for -o.");
+        return true;
+    }
+    struct recording_file file;
+    bool written = open_file(recorder, &file, true, error) && finish_file(recorder, &file, error);
+    recording_file_close(&file);
+    /* The flight goes on, so a later snapshot can still succeed. */
+    if (!written)
+        remark(recorder, error->message);
+    return true;
+}
+
+/* Names what was sampled in files that nothing maps any more, and lets go of them. */
+static void retire_binaries(struct recorder *recorder)
+{
+    struct machine *machine = recorder->session.machine;
+    size_t open = 0;
+    vector_each(object, &machine->objects)
+        open += (*object)->binary || ((*object)->jit && jit_holds_files((*object)->jit));
+    if (open < recorder->binaries_in_use + MOST_OPEN_BINARIES)
+        return;
+    machine_mark_objects_in_use(machine);
+    name_store_settle(&recorder->file.names, machine, true);
+    recorder->binaries_in_use = open - machine_close_unused(machine);
+    resolver_reset(recorder->resolver, true);
+}
+
+/* Keeps memory flat however long the run: forgets the tasks that no sample, written or kept, can need. */
+static void prune(struct recorder *recorder)
+{
+    struct session *session = &recorder->session;
+    size_t chosen_size = recorder->options->sampling.ring_size * session->rings.cpu_count;
+    uint64_t reach = !recorder->flies ? 2 * SECOND : chosen_size ? LONGEST_FLIGHT_TIME : FLIGHT_TIME;
+    uint64_t horizon = subtract_saturating(session->newest_time, reach);
+    recent_samples_trim(&recorder->recent, chosen_size ? 0 : horizon, chosen_size ?: LARGEST_FLIGHT);
+    record_tally_finish(&session->tally);
+    if (recorder->flies && session->machine->tasks.exited < FEW_EXITED_TASKS && recorder->mappings_since_prune < 64 * FEW_EXITED_TASKS)
+        return;
+    recorder->mappings_since_prune = 0;
+    recorder->kept_since = MAX(recorder->kept_since, horizon);
+    tasks_forget_before(&session->machine->tasks, horizon);
+    retire_binaries(recorder);
+}
+
+/* Returns false if a command says to stop. */
+static bool obey_control(struct recorder *recorder, bool *written, struct error *error)
+{
+    bool going = true;
+    control_receive(&recorder->control);
+    for (enum control_command command; (command = control_next(&recorder->control));) {
+        if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
+            session_enable(&recorder->session, command == CONTROL_ENABLE);
+        else if (command == CONTROL_SNAPSHOT)
+            *written = *written && recorder_snapshot(recorder, error);
+        else if (command == CONTROL_UNKNOWN)
+            remark(recorder, "--control: the commands are enable, disable, snapshot, stop and ping.");
+        going &= command != CONTROL_STOP;
+        control_acknowledge(&recorder->control);
+    }
+    return going;
+}
+
+static bool do_chores(struct recorder *recorder, uint64_t now, struct error *error)
+{
+    struct recorder_options *options = recorder->options;
+    struct perf_writer *writer = &recorder->file.writer;
+    if (options->delay > 0 && now >= recorder->began + (uint64_t)options->delay) {
+        options->delay = 0;
+        session_enable(&recorder->session, true);
+    }
+    if (now >= recorder->pruned + PRUNE_INTERVAL) {
+        recorder->pruned = now;
+        prune(recorder);
+    }
+    if ((options->switch_time && now >= recorder->file_began + options->switch_time) ||
+        (options->switch_size && writer->data_size >= options->switch_size))
+        return switch_file(recorder, error);
+    if (writer->records.size < FLUSH_SIZE && now < recorder->flushed + FLUSH_INTERVAL)
+        return true;
+    recorder->flushed = now;
+    return perf_writer_flush(writer, error);
+}
+
+static bool record_until_end(struct recorder *recorder, struct error *error)
+{
+    const struct recorder_options *options = recorder->options;
+    struct session *session = &recorder->session;
+    uint64_t now = recorder->began = recorder->flushed = recorder->pruned = recorder->file_began = clock_now();
+    for (uint64_t patience = options->on_turn ? MILLISECOND : FLUSH_INTERVAL; patience;) {
+        if (options->delay > 0)
+            patience = MIN(patience, subtract_saturating(recorder->began + (uint64_t)options->delay, now));
+        unsigned wake = session_wait(session, recorder->control.commands, patience);
+        session_drain(session);
+        bool written = !(wake & WAKE_SNAPSHOT) || recorder_snapshot(recorder, error);
+        if (wake & WAKE_INPUT && !obey_control(recorder, &written, error)) {
+            session->stop_signal = SIGTERM;
+            recorder->stopped_by_request = true;
+        }
+        if (!written || !do_chores(recorder, now = clock_now(), error))
+            return false;
+        if (wake & WAKE_END || session->stop_signal)
+            return true;
+        patience = options->on_turn ? options->on_turn(options->context, recorder) : FLUSH_INTERVAL;
+    }
+    session->stop_signal = SIGTERM;
+    recorder->stopped_by_request = true;
+    return true;
+}
+
+static bool set_up(struct recorder *recorder, char *const *command, struct error *error)
+{
+    struct recorder_options *options = recorder->options;
+    struct session *session = &recorder->session;
+    bool to_stdout = text_equal(options->output, "-");
+    if (to_stdout && (options->switches || isatty(STDOUT_FILENO)))
+        return FAIL_USAGE(error, options->switches ? "--switch-output needs a file for -o" : "-o - would write binary data to the terminal");
+    options->sampling.starts_disabled = options->delay;
+    if (!control_open(&recorder->control, options->control, error) ||
+        !session_open(session, &options->sampling, command, to_stdout ? STDERR_FILENO : -1, error))
+        return false;
+    session->features.compression_level = options->compression_level;
+    recorder->resolver = resolver_new(session->machine);
+    recorder->resolver->keep_jit_addresses = true;
+    vector_each(spec, &options->sampling.events)
+        *(sampling_overwrites(&options->sampling, spec) ? &recorder->flies : &recorder->streams) = true;
+    if (!open_file(recorder, &recorder->file, options->switches, error))
+        return false;
+    session_begin(session, (struct session_consumer){recorder, take_other, begin_samples, take_sample});
+    if (options->on_start)
+        options->on_start(options->context, recorder);
+    /* The earlier recording gives way only once there is a new one to take its place. */
+    return session_launch(session, error) && (!recorder->streams || destination_publish(&recorder->file.destination, true, error));
+}
+
+bool recorder_run(struct recorder_options *options, char *const *command, int *status, struct error *error)
+{
+    struct recorder recorder = {options, .control = {-1, -1}, .session = {.signals = -1}};
+    struct session *session = &recorder.session;
+    bool started = set_up(&recorder, command, error);
+    bool recorded = started && record_until_end(&recorder, error);
+    if (recorded) {
+        recorder.ending = true;
+        session_end(session);
+        recorded = finish_file(&recorder, &recorder.file, error);
+    } else if (started) {
+        session_enable(session, false);
+        AUTO_FREE char *text = text_format("Recording stopped (%s). The command runs on.", error->message);
+        if (session->workload.pid && !workload_has_exited(&session->workload))
+            remark(&recorder, text);
+    }
+    if (started && !recorded && recorder.file.destination.is_file)
+        error_set_remedy(error, "What was written so far can still be reported. Free some space, or record elsewhere with -o.");
+    if (started)
+        workload_finish(&session->workload, session->stop_signal, session->stop_from_terminal);
+    *status = recorder.stopped_by_request ? 0 : session->workload.status;
+    recording_file_close(&recorder.file);
+    recent_samples_free(&recorder.recent);
+    resolver_free(recorder.resolver);
+    control_close(&recorder.control);
+    session_close(session);
+    return recorded;
+}

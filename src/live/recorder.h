@@ -1,0 +1,56 @@
+/*
+ * Writes a session to perf.data. Events that overwrite are kept in memory instead, and reach a file only
+ * with a snapshot: that is the flight recorder.
+ */
+#pragma once
+
+#include "live/control.h"
+#include "live/recent_samples.h"
+#include "live/recording_file.h"
+
+struct recorder;
+
+struct recorder_options {
+    struct sampling_options sampling;
+    const char *output;
+    int compression_level;
+    const char *control;
+    int64_t delay; /* nanoseconds before sampling starts; negative: until --control says so */
+    /* Begin a new file on SIGUSR2, at this size, or after this time. */
+    bool switches;
+    uint64_t switch_size, switch_time;
+
+    /* For the command that runs the recorder. All are optional. */
+    void *context;
+    void (*on_start)(void *context, struct recorder *recorder);
+    /* After each drain. Returns the longest that the next may wait, or 0 to end the recording. */
+    uint64_t (*on_turn)(void *context, struct recorder *recorder);
+    void (*on_sample)(void *context, struct recorder *recorder, const struct sample *sample);
+    /* Before a file is finished, to add to it. */
+    void (*on_finishing)(void *context, struct recorder *recorder, struct recording_file *file);
+    void (*on_file)(void *context, struct recorder *recorder, struct recording_file *file);
+    void (*on_remark)(void *context, const char *text);
+};
+
+struct recorder {
+    struct recorder_options *options;
+    struct session session;
+    struct control control;
+    struct resolver *resolver;
+    struct recording_file file; /* the one that ends the run; it grows all along if `streams` */
+    bool streams, flies;        /* some events do not overwrite; some do */
+    struct recent_samples recent;
+    uint64_t kept_since; /* older samples can no longer be named, or were written already */
+    uint64_t began, flushed, pruned, file_began;
+    struct account_totals earlier; /* when the current file began */
+    size_t binaries_in_use, mappings_since_prune;
+    bool stopped_by_request, ending;
+};
+
+/*
+ * Records until the command or the targets end, or a signal says so. `*status` is the command's, and is set
+ * even on failure. A failure to write stops the recording, but not the command.
+ */
+bool recorder_run(struct recorder_options *options, char *const *command, int *status, struct error *error);
+/* What SIGUSR2 does: writes the flight recorder's samples to a file of their own, or begins the next file. */
+bool recorder_snapshot(struct recorder *recorder, struct error *error);

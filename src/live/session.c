@@ -1,0 +1,335 @@
+#include "live/session.h"
+
+#include "base/clock.h"
+#include "base/sort.h"
+#include "live/cpu_usage.h"
+#include "live/host_features.h"
+#include "live/running_tasks.h"
+
+#include <sys/mman.h>
+
+/* With less room than the longest record needs, one may have been dropped. */
+enum { LONGEST_SIDE_BAND = 4352 };
+
+struct side_band cut_mapping(int32_t pid, uint64_t time)
+{
+    return (struct side_band){.type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER, .pid = pid, .tid = pid, .time = time,
+                              .text = CUT_NAME, .mmap = {CUT_ADDRESS - 8, 16, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE}};
+}
+
+static void deliver(struct session *session, struct bytes bytes, const struct side_band *record)
+{
+    machine_apply(session->machine, record);
+    record_tally_add(&session->tally, &session->set.events, record);
+    session->consumer.other(session->consumer.context, bytes, record);
+}
+
+static void write_and_deliver(struct session *session, struct side_band *record)
+{
+    record->event = record->event ?: session->set.events.list.items[0];
+    record->id = record->id ?: record->event->ids.items[0];
+    session->scratch.size = 0;
+    side_band_write(&session->scratch, record);
+    deliver(session, output_contents(&session->scratch), record);
+}
+
+static bool needs_cut_mapping(const struct session *session, const struct side_band *record)
+{
+    if (record->type != PERF_RECORD_MMAP2 || record->pid == NO_TASK || !session->unwinds)
+        return false;
+    const struct space *space = tasks_find(&session->machine->tasks, record->pid, record->pid, UINT64_MAX).space;
+    return space_find(space, CUT_ADDRESS, UINT64_MAX).owner != session->machine->cut;
+}
+
+void session_emit(struct session *session, struct side_band *record)
+{
+    if (record->type == PERF_RECORD_MMAP2 && record->pid != NO_TASK)
+        machine_capture(session->machine, record);
+    write_and_deliver(session, record);
+    if (needs_cut_mapping(session, record)) {
+        struct side_band cut = cut_mapping(record->pid, record->time);
+        write_and_deliver(session, &cut);
+    }
+}
+
+static void emit_made_up(void *session, struct side_band *record)
+{
+    session_emit(session, record);
+}
+
+static void watch_rings(struct session *session)
+{
+    vector_push(&session->watched, (struct pollfd){session->signals, POLLIN});
+    vector_push(&session->watched, (struct pollfd){-1, POLLIN});
+    for (enum ring_use use = RING_SIDE_BAND; use <= RING_FORWARD; use++)
+        for (size_t i = 0; session->rings.rings[use] && i < session->rings.cpu_count; i++)
+            vector_push(&session->watched, (struct pollfd){session->rings.rings[use][i].descriptor, POLLIN});
+}
+
+static void create_machine(struct session *session)
+{
+    const struct sampling_options *options = session->options;
+    host_features_describe(&session->features, options);
+    session->machine = machine_new(&(struct naming_options){.read_event_clock = event_clock_read}, &session->features);
+    machine_set_architecture(session->machine, session->features.arch);
+    struct origin *origin = &session->machine->origin;
+    origin->live = true;
+    origin->has_clock_id = options->has_clock;
+    origin->clock_id = options->clock;
+    origin->finished_at = UINT64_MAX;
+    vector_each(spec, &options->events)
+        session->unwinds |= sampling_unwinds(options, &spec->attr);
+}
+
+bool session_open(struct session *session, struct sampling_options *options, char *const *command, int command_output,
+                  struct error *error)
+{
+    *session = (struct session){.options = options, .signals = signals_capture(), .target.cgroup = -1};
+    limits_raise();
+    if ((command && !workload_prepare(&session->workload, command, command_output, error)) ||
+        !target_resolve(&session->target, &options->target, session->workload.pid, error) ||
+        !sampling_configure(options, &session->target, &session->notes, error) ||
+        !ring_set_open(&session->rings, options, &session->target, error) ||
+        !sampling_fit_ring(options, session->rings.sample_size, &session->notes, error) ||
+        !event_set_open(&session->set, options, &session->target, &session->rings, &session->notes, error))
+        return false;
+    session->side_times = memory_new(session->rings.cpu_count, sizeof *session->side_times);
+    session->usage = cpu_usage_begin(&session->target);
+    create_machine(session);
+    watch_rings(session);
+    return true;
+}
+
+bool session_launch(struct session *session, struct error *error)
+{
+    return workload_start(&session->workload, error);
+}
+
+void session_enable(struct session *session, bool enabled)
+{
+    event_set_enable(&session->set, enabled);
+}
+
+void session_begin(struct session *session, struct session_consumer consumer)
+{
+    struct record_maker maker = {emit_made_up, session, .with_data = session->options->data_addresses || session->options->data_mappings};
+    session->consumer = consumer;
+    bool samples_kernel = false;
+    vector_each(event, &session->set.events.list)
+        samples_kernel |= !(*event)->attr.exclude_kernel;
+    if (samples_kernel)
+        running_kernel_describe(&maker);
+    if (session->target.is_command)
+        return;
+    /* In this order, nothing that happens meanwhile is missed, and no sample precedes its mappings. */
+    event_set_enable_side_band(&session->set);
+    running_target_describe(&maker, &session->target);
+    session_enable(session, !session->options->starts_disabled);
+}
+
+static unsigned read_signals(struct session *session)
+{
+    unsigned wake = 0;
+    bool from_terminal;
+    for (int number; (number = signals_next(session->signals, &from_terminal));) {
+        if (signal_asks_to_stop(number)) {
+            session->stop_signal = number;
+            session->stop_from_terminal = from_terminal;
+        }
+        if (session->stop_signal || (number == SIGCHLD && workload_has_exited(&session->workload)))
+            wake |= WAKE_END;
+        wake |= number == SIGUSR2 ? WAKE_SNAPSHOT : number == SIGWINCH ? WAKE_RESIZE : 0;
+    }
+    return wake;
+}
+
+unsigned session_wait(struct session *session, int input, uint64_t longest)
+{
+    struct timespec timeout = timespec_of(session->held.count ? 0 : longest);
+    session->watched.items[1].fd = input;
+    ppoll(session->watched.items, session->watched.count, &timeout, NULL);
+    unsigned wake = (session->watched.items[0].revents ? read_signals(session) : 0) | (session->watched.items[1].revents ? WAKE_INPUT : 0);
+    bool attached = !session->target.is_command && !session->target.system_wide;
+    return attached && event_set_targets_gone(&session->set) ? wake | WAKE_END : wake;
+}
+
+/* Moves each side-band ring's records to `held`, and returns the newest time among them. */
+static uint64_t sweep_side_band(struct session *session)
+{
+    uint64_t newest = 0;
+    for (size_t i = 0; i < session->rings.cpu_count; i++) {
+        struct ring *ring = &session->rings.rings[RING_SIDE_BAND][i];
+        uint64_t head = ring_head(ring);
+        bool was_full = head - ring->tail + LONGEST_SIDE_BAND > ring->size;
+        for (struct bytes bytes; ring_next(ring, head, &bytes);) {
+            struct record record = record_at(bytes.data, false);
+            struct side_band parsed;
+            if (!side_band_parse(&session->set.events, &record, &parsed))
+                continue;
+            if (record.type == PERF_RECORD_LOST)
+                session->lost_side_band += parsed.lost;
+            vector_push(&session->held, (struct held_record){parsed.time, (uint32_t)session->held_bytes.size, record.size});
+            output_bytes(&session->held_bytes, bytes.data, bytes.size);
+            newest = MAX(newest, session->side_times[i] = parsed.time);
+        }
+        ring_commit(ring);
+        if (was_full)
+            session->overflowed_at = MIN(session->overflowed_at ?: UINT64_MAX, session->side_times[i] + 1);
+    }
+    return newest;
+}
+
+static void apply_held(struct session *session, uint64_t horizon)
+{
+    vector_sort_by_key(&session->held);
+    size_t ready = vector_count_up_to(&session->held, horizon);
+    for (const struct held_record *held = session->held.items; ready && held < session->held.items + ready; held++) {
+        struct bytes bytes = {(const uint8_t *)session->held_bytes.data + held->offset, held->size};
+        struct record record = record_at(bytes.data, false);
+        struct side_band parsed;
+        side_band_parse(&session->set.events, &record, &parsed);
+        if (record.type == PERF_RECORD_MMAP2)
+            session_emit(session, &parsed);
+        else
+            deliver(session, bytes, &parsed);
+        session->newest_time = MAX(session->newest_time, held->time);
+    }
+    vector_splice(&session->held, 0, ready, 0);
+    if (!session->held.count)
+        session->held_bytes.size = 0;
+}
+
+static void take_from_sample_ring(struct session *session, struct bytes bytes, struct sample *sample)
+{
+    struct record record = record_at(bytes.data, false);
+    struct side_band parsed;
+    if (record.type == PERF_RECORD_SAMPLE && sample_parse(&session->set.events, &record, sample)) {
+        session->newest_time = MAX(session->newest_time, sample->time);
+        session->consumer.sample(session->consumer.context, &record, sample);
+    } else if (record.type != PERF_RECORD_SAMPLE && side_band_parse(&session->set.events, &record, &parsed)) {
+        deliver(session, bytes, &parsed);
+    }
+}
+
+void session_drain(struct session *session)
+{
+    struct ring *rings = session->rings.rings[RING_FORWARD];
+    size_t count = rings ? session->rings.cpu_count : 0;
+    uint64_t heads[count + 1];
+    for (size_t i = 0; i < count; i++)
+        heads[i] = ring_head(&rings[i]);
+    /* What the first sweep found may depend on records in rings that it had already passed. */
+    uint64_t horizon = sweep_side_band(session);
+    vector_each(held, &session->held)
+        horizon = MAX(horizon, held->time);
+    if (horizon)
+        sweep_side_band(session);
+    apply_held(session, session->overflowed_at ? UINT64_MAX : horizon);
+    if (session->overflowed_at)
+        session_resynchronise(session);
+    session->consumer.begin_samples(session->consumer.context);
+    struct sample sample = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (struct bytes bytes; ring_next(&rings[i], heads[i], &bytes); ring_commit(&rings[i]))
+            take_from_sample_ring(session, bytes, &sample);
+    }
+}
+
+uint64_t session_read_backward(struct session *session, bool only_unread,
+                               void (*take)(void *context, const struct record *record, const struct sample *sample),
+                               void *context)
+{
+    struct ring *rings = session->rings.rings[RING_BACKWARD];
+    AUTO_OUTPUT struct output records = {0};
+    uint64_t overwritten = 0, count = 0;
+    for (size_t i = 0; rings && i < session->rings.cpu_count; i++)
+        overwritten += ring_copy_newest(&rings[i], only_unread, &records);
+    session_drain(session);
+    struct cursor cursor = cursor_over(output_contents(&records), false);
+    struct sample sample = {0};
+    for (struct record record; record_next(&cursor, &record); count++) {
+        struct side_band parsed;
+        if (record.type == PERF_RECORD_SAMPLE && sample_parse(&session->set.events, &record, &sample))
+            take(context, &record, &sample);
+        else if (only_unread && side_band_parse(&session->set.events, &record, &parsed))
+            record_tally_add(&session->tally, &session->set.events, &parsed);
+        else if (record.type != PERF_RECORD_SAMPLE)
+            take(context, &record, NULL);
+    }
+    return count ? overwritten / (records.size / count) : 0;
+}
+
+static void emit_lost(struct session *session, uint64_t count)
+{
+    if (count)
+        session_emit(session, &(struct side_band){.type = PERF_RECORD_LOST, .time = session->newest_time, .lost = count});
+}
+
+/* A LOST record is written only before the next record that fits, so the last losses have none. */
+static void emit_untold_losses(struct session *session)
+{
+    uint64_t side_band = subtract_saturating(event_set_side_band_lost(&session->set), session->lost_side_band);
+    session->lost_side_band += side_band;
+    emit_lost(session, side_band);
+    uint64_t total = session->lost_side_band, told = 0, lost;
+    for (size_t i = 0; i < session->set.events.list.count; i++) {
+        event_set_read(&session->set, &session->target, i, &lost);
+        total += lost;
+    }
+    vector_each(event, &session->tally.events)
+        told += event->lost_in_ring;
+    emit_lost(session, subtract_saturating(total, told));
+}
+
+static void emit_task_time(void *context, int32_t pid, int32_t tid, uint64_t time)
+{
+    struct session *session = context;
+    struct side_band record = {session->set.events.list.items[0], PERF_RECORD_READ, .pid = pid, .tid = tid,
+                               .time = session->newest_time, .counters = {.enabled = time, .running = time}};
+    session->consumer.other(session->consumer.context, (struct bytes){0}, &record);
+}
+
+void session_end(struct session *session)
+{
+    session_enable(session, false);
+    session_drain(session);
+    if (session->held.count)
+        session_drain(session);
+    emit_untold_losses(session);
+    if (session->set.events.list.items[0]->attr.inherit_stat)
+        cpu_usage_visit_survivors(session->usage, &session->target, &session->machine->tasks, emit_task_time, session);
+}
+
+struct account session_account(const struct session *session)
+{
+    struct account account = {.present = true};
+    uint64_t lost;
+    for (size_t i = 0; i < session->set.events.list.count; i++)
+        vector_push(&account.events, event_set_read(&session->set, &session->target, i, &lost));
+    vector_each(spec, &session->options->events)
+        account.totals.stack_size = MAX(account.totals.stack_size, spec->attr.sample_stack_user);
+    cpu_usage_account(session->usage, &session->target, &account);
+    account.totals.kernel_refused = session->set.kernel_refused;
+    account.totals.lost_side_band = session->lost_side_band;
+    account.totals.resynchronisations = session->resynchronisations;
+    return account;
+}
+
+void session_close(struct session *session)
+{
+    workload_abandon(&session->workload);
+    event_set_close(&session->set);
+    ring_set_close(&session->rings);
+    machine_free(session->machine);
+    features_free(&session->features);
+    cpu_usage_free(session->usage);
+    target_free(&session->target);
+    record_tally_free(&session->tally);
+    text_list_free(&session->notes);
+    descriptor_close(&session->signals);
+    vector_free(&session->held);
+    vector_free(&session->watched);
+    output_free(&session->held_bytes);
+    output_free(&session->scratch);
+    free(session->side_times);
+}

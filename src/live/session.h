@@ -1,0 +1,87 @@
+/*
+ * Sampling in progress: events, rings, and a machine that follows the side-band records. Each drain notes
+ * how far the sample rings reach, applies all side-band records up to there, opens the files that they map,
+ * and only then hands out the samples. So a sample always finds its mappings.
+ */
+#pragma once
+
+#include "kernel/workload.h"
+#include "live/event_set.h"
+#include "model/health.h"
+
+#include <poll.h>
+
+struct session_consumer {
+    void *context;
+    /* Every record but samples, in the layout of session->events. A READ record that we make up has no bytes. */
+    void (*other)(void *context, struct bytes record, const struct side_band *parsed);
+    /* After the machine has changed and before the samples of a drain. */
+    void (*begin_samples)(void *context);
+    void (*sample)(void *context, const struct record *record, const struct sample *sample);
+};
+
+struct held_record {
+    uint64_t time;
+    uint32_t offset, size;
+};
+
+struct session {
+    struct sampling_options *options;
+    struct session_consumer consumer;
+    struct workload workload;
+    struct target target;
+    struct ring_set rings;
+    struct event_set set;
+    struct features features;
+    struct machine *machine;
+    struct record_tally tally;
+    text_list notes; /* about the set-up, for the user */
+    int signals;
+    bool unwinds;
+    int stop_signal; /* 0 unless one asked us to stop */
+    bool stop_from_terminal;
+    uint64_t newest_time; /* of any record */
+
+    /* Side-band records wait here until all older ones have arrived. */
+    VECTOR(struct held_record) held;
+    struct output held_bytes, scratch;
+    uint64_t *side_times;   /* of each side-band ring's last record */
+    uint64_t overflowed_at; /* when side-band records may have begun to go missing, plus one; or 0 */
+    uint64_t lost_side_band, resynchronisations;
+    VECTOR(struct pollfd) watched;
+    struct cpu_usage_start *usage;
+};
+
+/* Opens everything, and forks the command if there is one. Close the session even if this fails. */
+bool session_open(struct session *session, struct sampling_options *options, char *const *command, int command_output,
+                  struct error *error);
+/* Lets the command run. Its records wait in the rings. */
+bool session_launch(struct session *session, struct error *error);
+/* Describes what already runs to the consumer, and starts sampling that. */
+void session_begin(struct session *session, struct session_consumer consumer);
+void session_enable(struct session *session, bool enabled);
+
+enum wake { WAKE_SNAPSHOT = 1, WAKE_RESIZE = 2, WAKE_INPUT = 4, WAKE_END = 8 };
+/* Sleeps until there is something to drain or to decide. `input` is a descriptor to watch too, or -1. */
+unsigned session_wait(struct session *session, int input, uint64_t longest);
+void session_drain(struct session *session);
+/*
+ * Hands out the overwriting rings' samples, newest first; without `only_unread`, their other records too, with
+ * a NULL sample. Returns about how many were overwritten unread.
+ */
+uint64_t session_read_backward(struct session *session, bool only_unread,
+                               void (*take)(void *context, const struct record *record, const struct sample *sample),
+                               void *context);
+/* Stops sampling, and hands out all that is left, with the losses and CPU times that no record has told. */
+void session_end(struct session *session);
+void session_close(struct session *session);
+
+/* Gives the consumer a record that we make up, and applies it. */
+void session_emit(struct session *session, struct side_band *record);
+/* After side-band records were lost: describes the targets anew from /proc. */
+void session_resynchronise(struct session *session);
+/* What the targets have used so far. Free `events` of the result. */
+struct account session_account(const struct session *session);
+/* The mapping through which a process's cut stacks end in [cut]. */
+struct side_band cut_mapping(int32_t pid, uint64_t time);
+#define CUT_ADDRESS 0x18

@@ -1,0 +1,24 @@
+/* The DWARF expressions that call frame information uses, evaluated over a sampled stack. */
+#pragma once
+
+#include "binary/unwind_rule.h"
+
+struct frame_state {
+    uint64_t registers[UNWIND_REGISTERS];
+    uint32_t known; /* a bit for each register */
+    struct bytes stack;
+    uint64_t stack_start;
+};
+
+ALWAYS_INLINE bool frame_state_read(const struct frame_state *state, uint64_t address, uint64_t *value)
+{
+    uint64_t offset = address - state->stack_start;
+    if (UNLIKELY(offset > state->stack.size || state->stack.size - offset < sizeof *value))
+        return false;
+    *value = load_u64(state->stack.data + offset, false);
+    return true;
+}
+
+/* With `is_location`, the expression says where the value is, unless it ends in DW_OP_stack_value. */
+bool expression_evaluate(const struct expression *expression, const struct frame_state *state, uint64_t frame_address,
+                         bool is_location, uint64_t *value);

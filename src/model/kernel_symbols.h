@@ -1,0 +1,23 @@
+/* Kernel and module names from kallsyms: a file that the user names, this boot's, or perf's cached copy. */
+#pragma once
+
+#include "model/object.h"
+#include "model/origin.h"
+
+struct kernel_symbols {
+    struct once loaded;
+    symbol_table table;
+    struct output text; /* holds the names */
+    enum absence absence;
+    bool from_this_boot;
+    uint64_t relocation; /* recorded addresses less the table's */
+};
+
+/* Any thread may ask. `kernel` is the object of the kernel itself. */
+const struct symbol *kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin,
+                                         const struct object *kernel, struct location location);
+/* Loads them now. */
+void kernel_symbols_load(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel);
+void kernel_symbols_free(struct kernel_symbols *symbols);
+/* Where the running kernel's `name` lies; 0 if that is hidden. Only the first symbols are searched. */
+uint64_t running_kernel_anchor(const char *name);

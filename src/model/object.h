@@ -1,0 +1,83 @@
+/*
+ * Something that addresses point into: one version of one file, the kernel, a module, a process's JIT code.
+ * All processes that map it share one object.
+ */
+#pragma once
+
+#include "base/workers.h"
+#include "binary/binary.h"
+#include "format/identity.h"
+
+/* Stored in recordings: do not renumber. */
+enum object_kind {
+    OBJECT_NOWHERE = 0, /* addresses that no mapping covers */
+    OBJECT_FILE = 1,
+    OBJECT_VDSO = 2,
+    OBJECT_ANONYMOUS = 3,
+    OBJECT_KERNEL = 4,
+    OBJECT_MODULE = 5,
+    OBJECT_KERNEL_CODE = 6, /* a BPF program or trampoline, which its record names */
+    OBJECT_CUT = 7,         /* the made-up mapping that ends a cut stack */
+};
+
+/* Why an address has no name. Stored in recordings: do not renumber. */
+enum absence {
+    ABSENCE_NONE = 0,
+    ABSENCE_UNMAPPED = 1,
+    ABSENCE_FILE_MISSING = 2,
+    ABSENCE_FILE_DIFFERS = 3,
+    ABSENCE_NO_SYMBOL = 4,
+    ABSENCE_OTHER_KERNEL = 5,
+    ABSENCE_KERNEL_HIDDEN = 6,
+    ABSENCE_NO_JIT_MAP = 7,
+    ABSENCE_JIT_UNLISTED = 8,
+    ABSENCE_JIT_AMBIGUOUS = 9,
+    ABSENCE_JIT_UNTRUSTED = 10,
+    ABSENCE_COUNT
+};
+
+#define CUT_NAME "[cut]"
+#define KERNEL_NAME "[kernel.kallsyms]"
+
+struct object {
+    enum object_kind kind;
+    const char *path, *name; /* interned; the name is the short form that tables show */
+    struct build_id build_id;
+    struct inode_identity inode;
+    int32_t pid;          /* the first process that mapped it */
+    uint64_t start, size; /* where it was first mapped */
+    const char *anchor;      /* of the kernel: a symbol such as _text, */
+    uint64_t anchor_address; /* and where it lay; 0 if that was hidden */
+    bool superseded; /* another file was mapped from the same path later */
+    bool outdated;   /* the file was written to after these mappings, while the recording ran */
+    struct object *outdated_twin;
+    uint64_t changed_at; /* when the file with this inode last changed, on the wall clock; or 0 */
+    const struct stored_object *stored;
+    struct build_id known_build_id; /* what the recorder found in a file that was announced by its inode */
+    bool in_use; /* during a sweep */
+
+    /* Settled on first use: see object_binary. */
+    struct once opened;
+    struct binary *binary;
+    enum absence absence; /* why there is no binary */
+    bool unverified;      /* nothing proves that the binary is the one that was mapped */
+    uint64_t held_inode, held_modified_at; /* of a file that the recorder holds without a copy */
+    uint64_t relocation; /* of the kernel: its addresses less those in vmlinux */
+    struct jit *jit;     /* for OBJECT_ANONYMOUS */
+};
+
+/* Code, independent of the process that ran it. The offset is into the file, or an address where there is none. */
+struct location {
+    struct object *object;
+    uint64_t offset;
+};
+
+static inline bool object_is_kernel(const struct object *object)
+{
+    return object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE || object->kind == OBJECT_KERNEL_CODE;
+}
+
+static inline struct bytes build_id_bytes(const struct build_id *id)
+{
+    return (struct bytes){id->bytes, id->size};
+}

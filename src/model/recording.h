@@ -1,0 +1,70 @@
+/*
+ * A perf.data file, indexed: its side-band records are applied to a machine, and its samples lie in runs
+ * that any thread may read in any order.
+ */
+#pragma once
+
+#include "format/tracepoints.h"
+#include "model/health.h"
+#include "model/resolver.h"
+
+struct recording {
+    struct perf_file file;
+    struct machine *machine;
+    struct record_tally tally;
+    struct account account;
+    struct tracepoints *tracepoints; /* or NULL */
+    VECTOR(struct record_run) runs;
+    VECTOR(struct auxtrace) auxtraces;
+    uint64_t first_time, last_time; /* of the samples */
+    /* If some records lack a time, their position in the file orders them instead. */
+    bool ordered_by_position;
+    struct map deferred_chains; /* see struct resolver */
+    struct map counter_deltas;  /* by position: the growth of each value of a sample with counters */
+    struct arena arena;
+};
+
+struct recording *recording_open(const char *path, const struct naming_options *options, struct error *error);
+/* Takes over an open file. */
+struct recording *recording_index(struct perf_file *file, const struct naming_options *options, struct error *error);
+void recording_close(struct recording *recording);
+
+static inline void recording_release(struct recording **recording)
+{
+    recording_close(*recording);
+}
+
+struct resolver *recording_new_resolver(struct recording *recording);
+/* The facts that the file itself holds, with those from naming its samples. */
+struct health_facts recording_facts(const struct recording *recording, const struct sample_tally *samples);
+
+/* What the machine is asked about, for a record at `position` with this time. */
+ALWAYS_INLINE uint64_t recording_moment(const struct recording *recording, uint64_t time, uint64_t position)
+{
+    return UNLIKELY(recording->ordered_by_position) ? position : time;
+}
+
+/*
+ * A sample with counter values stands for one sample of each counted event, weighted by that counter's
+ * growth. Sets the event and period for counter `index`; false if it did not grow or is unknown.
+ */
+bool recording_select_counter(const struct recording *recording, uint64_t position, size_t index, struct sample *sample);
+
+/* Neighbouring runs, for one thread to read. */
+struct run_batch {
+    const struct record_run *first, *end;
+};
+typedef VECTOR(struct run_batch) run_batches;
+void recording_batches(const struct recording *recording, run_batches *batches);
+/* Gives back the memory behind a batch that has been read. */
+void recording_release_batch(const struct recording *recording, struct run_batch batch);
+
+ALWAYS_INLINE struct cursor recording_run_cursor(const struct recording *recording, const struct record_run *run)
+{
+    return (struct cursor){run->start, run->end, recording->file.events.swapped};
+}
+
+ALWAYS_INLINE uint64_t run_position(const struct record_run *run, const struct record *record)
+{
+    return run->position + (uint64_t)(record->start - run->start);
+}

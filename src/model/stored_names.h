@@ -1,0 +1,42 @@
+/*
+ * The names that a recording carries with it (BLOCK_NAMES; see docs/formats.md), so that it reads the same
+ * without its binaries.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/intern.h"
+#include "format/code_lists.h"
+#include "model/object.h"
+
+/* The name of one location. The texts are ready to show. */
+struct stored_place {
+    uint64_t offset, function_start;
+    const char *name;
+    const char *const *inlined; /* innermost first */
+    uint32_t inlined_count;
+    uint8_t absence;
+};
+
+struct stored_object {
+    VECTOR(struct stored_place) places; /* sorted */
+    code_list code;                     /* of a JIT */
+    bool code_is_timed, unverified;
+    uint8_t code_absence;
+};
+
+/* All zeroes is empty. */
+struct stored_names {
+    struct map by_key;
+    struct arena arena;
+};
+
+/* What makes an object the same in the recorder and in a reader. */
+struct digest object_key(const struct object *object);
+
+/* The block must outlive the result. What is malformed is left out. */
+void stored_names_read(struct stored_names *names, struct cursor block);
+const struct stored_object *stored_names_find(const struct stored_names *names, const struct object *object);
+void stored_names_free(struct stored_names *names);
+/* Appends one object to a block. An object may be appended several times, with further places. */
+void stored_object_write(struct output *block, const struct object *object, const struct stored_object *stored);

@@ -1,0 +1,97 @@
+#include "model/tally.h"
+
+#include "base/sort.h"
+
+static struct event_tally *tally_of(struct record_tally *tally, uint32_t event)
+{
+    vector_extend(&tally->events, event + 1);
+    return &tally->events.items[event];
+}
+
+void record_tally_add(struct record_tally *tally, const struct events *events, const struct side_band *record)
+{
+    uint32_t event = (events_by_id(events, record->id) ?: record->event)->index;
+    switch (record->type) {
+    case PERF_RECORD_LOST:
+        tally_of(tally, event)->lost_in_ring += record->lost;
+        break;
+    case PERF_RECORD_LOST_SAMPLES:
+        if (!(record->misc & MISC_LOST_BY_FILTER))
+            tally_of(tally, event)->lost_samples += record->lost;
+        break;
+    case PERF_RECORD_THROTTLE:
+    case PERF_RECORD_UNTHROTTLE:
+        vector_push(&tally->throttles, (struct throttle){record->time, record->stream_id, event,
+                                                         record->type == PERF_RECORD_UNTHROTTLE});
+        break;
+    case PERF_RECORD_READ:
+        if (tally->keep_task_times && event == 0 && record->counters.running)
+            map_put(&tally->task_times, (uint32_t)record->tid, (uint32_t)record->pid)->value += record->counters.running;
+        break;
+    case PERF_RECORD_AUX:
+        tally->truncated_aux += record->aux.flags & PERF_AUX_FLAG_TRUNCATED;
+        break;
+    default:
+        break;
+    }
+}
+
+void record_tally_finish(struct record_tally *tally)
+{
+    vector_sort_by_key(&tally->throttles);
+    vector_each(throttle, &tally->throttles) {
+        struct event_tally *event = tally_of(tally, throttle->event);
+        uint64_t since = map_get(&tally->throttled_since, throttle->stream, throttle->event);
+        *(throttle->ends ? &event->unthrottles : &event->throttles) += 1;
+        if (!throttle->ends && !since) {
+            map_put(&tally->throttled_since, throttle->stream, throttle->event)->value = MAX(throttle->time, 1);
+            event->unended_throttles++;
+        } else if (throttle->ends && since) {
+            map_remove(&tally->throttled_since, throttle->stream, throttle->event);
+            event->throttled_time += subtract_saturating(throttle->time, since);
+            event->unended_throttles--;
+        }
+    }
+    tally->throttles.count = 0;
+}
+
+uint64_t record_tally_lost(const struct record_tally *tally, const struct events *events)
+{
+    uint64_t in_ring = 0, restated = 0, by_hardware = 0;
+    for (size_t i = 0; i < tally->events.count; i++) {
+        in_ring += tally->events.items[i].lost_in_ring;
+        /* perf ends a file with each event's total of what its rings lost, as LOST_SAMPLES. */
+        bool restates = events->list.items[i]->attr.read_format & READ_FORMAT_LOST;
+        *(restates ? &restated : &by_hardware) += tally->events.items[i].lost_samples;
+    }
+    return MAX(in_ring, restated) + by_hardware;
+}
+
+void record_tally_free(struct record_tally *tally)
+{
+    vector_free(&tally->events);
+    vector_free(&tally->throttles);
+    map_free(&tally->throttled_since);
+    map_free(&tally->task_times);
+    *tally = (struct record_tally){0};
+}
+
+void sample_tally_merge(struct sample_tally *tally, struct sample_tally *part)
+{
+    tally->samples += part->samples;
+    tally->malformed += part->malformed;
+    tally->cut_stacks += part->cut_stacks;
+    map_each(entry, &part->unnamed)
+        map_put(&tally->unnamed, entry->first, entry->second)->value += entry->value;
+    vector_extend(&tally->by_event, part->by_event.count);
+    for (size_t i = 0; i < part->by_event.count; i++)
+        tally->by_event.items[i] += part->by_event.items[i];
+    sample_tally_free(part);
+}
+
+void sample_tally_free(struct sample_tally *tally)
+{
+    map_free(&tally->unnamed);
+    vector_free(&tally->by_event);
+    *tally = (struct sample_tally){0};
+}

@@ -1,0 +1,120 @@
+#include "model/time_order.h"
+
+#include "base/sort.h"
+
+enum { WINDOW_SAMPLES = 8192, WINDOW_BYTES = 4 << 20, WINDOWS_PER_WORKER = 8 };
+
+ALWAYS_INLINE bool moment_of(const struct time_order *order, const struct record_run *run, const struct record *record,
+                             uint64_t *moment)
+{
+    const struct events *events = &order->recording->file.events;
+    uint64_t time;
+    if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {
+        const struct event *event = events_of_sample(events, record);
+        time = event ? sample_peek_time(event, record, events->swapped) : 0;
+    } else {
+        struct side_band parsed;
+        if (!order->with_side_band || record->type >= RECORD_ATTR || !side_band_parse(events, record, &parsed))
+            return false;
+        time = parsed.time;
+    }
+    *moment = recording_moment(order->recording, time, run_position(run, record));
+    return true;
+}
+
+static struct ordered_run bound_run(const struct time_order *order, const struct record_run *run)
+{
+    struct ordered_run bounds = {run->first_time, run->last_time, run};
+    if (order->recording->ordered_by_position)
+        return (struct ordered_run){run->position, run->position + (uint64_t)(run->end - run->start) - 1, run};
+    struct cursor cursor = recording_run_cursor(order->recording, run);
+    uint64_t moment;
+    for (struct record record; order->with_side_band && record_next(&cursor, &record);) {
+        if (record.type != PERF_RECORD_SAMPLE && moment_of(order, run, &record, &moment)) {
+            bounds.first = MIN(bounds.first, moment);
+            bounds.last = MAX(bounds.last, moment);
+        }
+    }
+    if (order->with_side_band)
+        recording_release_batch(order->recording, (struct run_batch){run, run + 1});
+    return bounds;
+}
+
+/* A window starts at the first moment of its first run, and ends where the next window starts. */
+static void cut_windows(struct time_order *order, size_t most_bytes)
+{
+    size_t samples = 0, bytes = 0, oldest = 0;
+    for (size_t i = 0; i < order->runs.count; i++) {
+        const struct ordered_run *run = &order->runs.items[i];
+        if (!i || ((samples >= WINDOW_SAMPLES || bytes >= most_bytes) && run->first > run[-1].first)) {
+            while (order->runs.items[oldest].last < run->first)
+                oldest++;
+            vector_push(&order->windows, (struct window){i, i, oldest});
+            samples = bytes = 0;
+        }
+        vector_last(&order->windows)->end_run++;
+        samples += run->run->samples;
+        bytes += (size_t)(run->run->end - run->run->start);
+    }
+}
+
+void time_order_init(struct time_order *order, const struct recording *recording, bool with_side_band)
+{
+    *order = (struct time_order){recording, with_side_band};
+    size_t total = 0;
+    vector_each(run, &recording->runs) {
+        struct ordered_run bounds = bound_run(order, run);
+        if (bounds.first <= bounds.last)
+            vector_push(&order->runs, bounds);
+        total += (size_t)(run->end - run->start);
+    }
+    vector_sort_by_key(&order->runs);
+    cut_windows(order, MIN(WINDOW_BYTES, total / workers_available() / WINDOWS_PER_WORKER));
+}
+
+void time_order_free(struct time_order *order)
+{
+    vector_free(&order->runs);
+    vector_free(&order->windows);
+}
+
+void time_order_gather(const struct time_order *order, size_t index, ordered_records *records)
+{
+    const struct window *window = &order->windows.items[index];
+    const struct ordered_run *runs = order->runs.items;
+    uint64_t first = runs[window->first_run].first;
+    uint64_t last = window->end_run < order->runs.count ? runs[window->end_run].first - 1 : UINT64_MAX;
+    /* Taken in file order, records of equal time keep that order through the stable sort. */
+    AUTO_VECTOR VECTOR(struct ordered_run) reaching = {0};
+    for (size_t i = window->oldest_run; i < window->end_run; i++)
+        if (runs[i].last >= first)
+            vector_push(&reaching, (struct ordered_run){runs[i].run->position, 0, runs[i].run});
+    vector_sort_by_key(&reaching);
+    records->count = 0;
+    vector_each(source, &reaching) {
+        struct cursor cursor = recording_run_cursor(order->recording, source->run);
+        uint64_t moment;
+        for (struct record record; record_next(&cursor, &record);)
+            if (moment_of(order, source->run, &record, &moment) && moment >= first && moment <= last)
+                vector_push(records, (struct ordered_record){moment, run_position(source->run, &record), record.start});
+    }
+    vector_sort_by_key(records);
+}
+
+void time_order_release(const struct time_order *order, size_t index)
+{
+    if (!order->recording->file.large || index + 1 == order->windows.count)
+        return;
+    const struct window *window = &order->windows.items[index];
+    const struct ordered_run *runs = order->runs.items;
+    struct run_batch done = {0};
+    for (size_t i = window->oldest_run; i < window[1].oldest_run; i++) {
+        if (done.first && (runs[i].run != done.end || done.end[-1].end != runs[i].run->start)) {
+            recording_release_batch(order->recording, done);
+            done.first = NULL;
+        }
+        done = (struct run_batch){done.first ?: runs[i].run, runs[i].run + 1};
+    }
+    if (done.first)
+        recording_release_batch(order->recording, done);
+}

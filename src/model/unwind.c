@@ -1,0 +1,174 @@
+#include "model/unwind.h"
+
+#include "model/expression.h"
+#include "model/object_file.h"
+
+enum { X86_IP = 8, ARM64_IP = 32 };
+/* Pointer authentication keeps a signature in the upper bits of a return address. */
+#define ARM64_ADDRESS_MASK ((1ULL << 48) - 1)
+
+/* The perf number of each x86-64 register, in DWARF's order; the last is the instruction pointer. */
+static const uint8_t x86_perf_numbers[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, X86_IP};
+
+static const struct unwind_rule no_information = {.kind = RULE_MISSING};
+static const struct unwind_rule no_file = {.kind = RULE_MISSING};
+
+uint64_t unwind_register_mask(const struct unwind_machine *machine)
+{
+    if (machine == &machine_arm64)
+        return (1ULL << (ARM64_IP + 1)) - 1;
+    uint64_t mask = 0;
+    for (size_t i = 0; i < COUNT_OF(x86_perf_numbers); i++)
+        mask |= 1ULL << x86_perf_numbers[i];
+    return mask;
+}
+
+static const struct unwind_machine *machine_of(const struct machine *machine, const struct sample *sample)
+{
+    if (machine->origin.features->arch)
+        return machine->unwind_machine;
+    /* A pipe or a killed recording may not name its architecture, but the two differ in their registers. */
+    return sample->user_registers.mask >> ARM64_IP & 1 ? &machine_arm64 : &machine_x86_64;
+}
+
+bool unwind_is_possible(const struct machine *machine, const struct sample *sample)
+{
+    return machine_of(machine, sample) && sample->user_registers.abi == PERF_SAMPLE_REGS_ABI_64 &&
+           !sample->user_registers.values.swapped;
+}
+
+/* Returns the instruction pointer, or 0 if it or the stack pointer is missing. */
+static uint64_t load_registers(struct frame_state *state, const struct unwind_machine *machine,
+                               const struct sample *sample)
+{
+    bool x86 = machine == &machine_x86_64;
+    for (unsigned i = 0; i < (x86 ? COUNT_OF(x86_perf_numbers) : UNWIND_REGISTERS); i++)
+        if (sample_register(&sample->user_registers, x86 ? x86_perf_numbers[i] : i, &state->registers[i]))
+            state->known |= 1U << i;
+    state->stack = sample->stack;
+    state->stack_start = state->registers[machine->stack_pointer];
+    uint64_t ip = 0;
+    sample_register(&sample->user_registers, x86 ? X86_IP : ARM64_IP, &ip);
+    return ip;
+}
+
+static const struct unwind_rule *read_rule(struct resolver *resolver, struct location location)
+{
+    uint64_t address;
+    struct binary *binary = location_binary(&resolver->machine->origin, location, &address);
+    const struct unwind_rule *rule = binary ? binary_unwind_rule(binary, address, &resolver->arena) : &no_file;
+    return map_put(&resolver->unwind_rules, (uintptr_t)location.object, location.offset)->pointer =
+               (void *)(rule ?: &no_information);
+}
+
+ALWAYS_INLINE const struct unwind_rule *rule_at(struct resolver *resolver, struct location location)
+{
+    if (location.object->kind != OBJECT_FILE && location.object->kind != OBJECT_VDSO)
+        return location.object->jit ? &no_information : &no_file;
+    return map_get_pointer(&resolver->unwind_rules, (uintptr_t)location.object, location.offset)
+               ?: read_rule(resolver, location);
+}
+
+static bool restore_by_expressions(struct frame_state *state, const struct unwind_rule *rule, uint8_t stack_pointer)
+{
+    const struct frame_state callee = *state;
+    uint64_t frame = callee.registers[rule->base_register] + (uint64_t)(int64_t)rule->base_offset;
+    if (rule->frame_expression ? !expression_evaluate(rule->frame_expression, &callee, 0, false, &frame)
+                               : !(callee.known >> rule->base_register & 1))
+        return false;
+    state->registers[stack_pointer] = frame;
+    for (const struct saved_register *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++) {
+        uint64_t *value = &state->registers[saved->number];
+        bool known = saved->expression ? expression_evaluate(saved->expression, &callee, frame, true, value)
+                                       : frame_state_read(&callee, frame + (uint64_t)(int64_t)saved->offset, value);
+        state->known = (state->known & ~(1U << saved->number)) | (uint32_t)known << saved->number;
+    }
+    return true;
+}
+
+ALWAYS_INLINE bool restore_by_rule(struct frame_state *state, const struct unwind_rule *rule, uint8_t stack_pointer)
+{
+    if (UNLIKELY(rule->has_expressions))
+        return restore_by_expressions(state, rule, stack_pointer);
+    if (!(state->known >> rule->base_register & 1))
+        return false;
+    uint64_t frame = state->registers[rule->base_register] + (uint64_t)(int64_t)rule->base_offset;
+    state->registers[stack_pointer] = frame;
+    for (const struct saved_register *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++) {
+        uint64_t slot = frame + (uint64_t)(int64_t)saved->offset;
+        /* In an epilogue the rules still name slots that have been popped: those registers are restored. */
+        if (LIKELY(frame_state_read(state, slot, &state->registers[saved->number])))
+            state->known |= 1U << saved->number;
+        else if (slot >= state->stack_start)
+            state->known &= ~(1U << saved->number);
+    }
+    return true;
+}
+
+static bool restore_by_frame_pointer(struct frame_state *state, const struct unwind_machine *machine)
+{
+    uint64_t *registers = state->registers, frame = registers[machine->frame_pointer];
+    if (!(state->known >> machine->frame_pointer & 1) || frame < registers[machine->stack_pointer] || frame % 8 ||
+        !frame_state_read(state, frame + 8, &registers[machine->return_address]))
+        return false;
+    frame_state_read(state, frame, &registers[machine->frame_pointer]);
+    registers[machine->stack_pointer] = frame + 16;
+    state->known = 1U << machine->frame_pointer | 1U << machine->stack_pointer | 1U << machine->return_address;
+    return true;
+}
+
+/* Without its file, x86 code may well have no frame pointer, and following one would skip frames unseen. */
+ALWAYS_INLINE bool step(struct frame_state *state, const struct unwind_machine *machine, const struct unwind_rule *rule,
+                        bool is_leaf)
+{
+    if (rule->kind == RULE_MISSING)
+        return (rule != &no_file || machine == &machine_arm64) && restore_by_frame_pointer(state, machine);
+    uint64_t before = state->registers[machine->stack_pointer];
+    /* Only an arm64 leaf finds its return address in a register. */
+    if (!is_leaf || machine != &machine_arm64)
+        state->known &= ~((uint32_t)!rule->has_expressions << machine->return_address);
+    return restore_by_rule(state, rule, machine->stack_pointer) && state->known >> machine->return_address & 1 &&
+           (state->registers[machine->stack_pointer] >= before + !is_leaf || rule->kind == RULE_SIGNAL);
+}
+
+ALWAYS_INLINE enum stack_ending walk(struct resolver *resolver, struct frame_state *state,
+                                     const struct unwind_machine *machine, uint64_t ip)
+{
+    bool exact = true, by_frame_pointer = false;
+    for (bool first = true;; first = false) {
+        uint64_t address = ip - !exact;
+        struct location location = resolver_locate(resolver, address, false);
+        if (location.object->kind == OBJECT_NOWHERE && !first)
+            return STACK_CUT;
+        const struct unwind_rule *rule = rule_at(resolver, location);
+        /* The kernel makes a handler return to the start of the trampoline, not behind a call. */
+        if (UNLIKELY(rule->kind == RULE_SIGNAL && !exact))
+            location = resolver_locate(resolver, ++address, false);
+        if (!stack_push(&resolver->stack, address, location))
+            return STACK_CUT;
+        if (rule->kind == RULE_ROOT ||
+            (rule->kind == RULE_MISSING && by_frame_pointer && !state->registers[machine->frame_pointer]))
+            return STACK_WHOLE;
+        if (machine == &machine_x86_64)
+            state->registers[machine->return_address] = ip;
+        if (!step(state, machine, rule, exact))
+            return STACK_CUT;
+        ip = state->registers[machine->return_address] & (machine == &machine_arm64 ? ARM64_ADDRESS_MASK : UINT64_MAX);
+        if (!ip)
+            return rule->kind == RULE_MISSING && !by_frame_pointer ? STACK_CUT : STACK_WHOLE;
+        exact = rule->kind == RULE_SIGNAL;
+        by_frame_pointer = rule->kind == RULE_MISSING;
+    }
+}
+
+void unwind_stack(struct resolver *resolver, const struct sample *sample)
+{
+    const struct unwind_machine *machine = machine_of(resolver->machine, sample);
+    struct frame_state state = {0};
+    uint64_t ip = machine ? load_registers(&state, machine, sample) : 0;
+    resolver->stack.ending = STACK_CUT;
+    if (ip && !unwind_is_possible(resolver->machine, sample))
+        stack_push(&resolver->stack, ip, resolver_locate(resolver, ip, false));
+    else if (ip)
+        resolver->stack.ending = walk(resolver, &state, machine, ip);
+}

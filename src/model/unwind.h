@@ -1,0 +1,10 @@
+/* Walking a sampled copy of a user stack, by call frame information or else by frame pointers. */
+#pragma once
+
+#include "model/resolver.h"
+
+/* The perf registers to sample so that a stack can be unwound. */
+uint64_t unwind_register_mask(const struct unwind_machine *machine);
+bool unwind_is_possible(const struct machine *machine, const struct sample *sample);
+/* Appends the user frames to the resolver's stack and sets its ending. Callers' addresses lie within the call. */
+void unwind_stack(struct resolver *resolver, const struct sample *sample);

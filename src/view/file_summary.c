@@ -1,0 +1,303 @@
+#include "view/file_summary.h"
+
+#include "base/text.h"
+#include "view/record_text.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+struct fact {
+    const char *label, *key;
+    char *value;
+};
+typedef VECTOR(struct fact) facts;
+
+static void add_text(facts *list, const char *label, const char *key, const char *value)
+{
+    if (value)
+        vector_push(list, (struct fact){label, key, text_copy(value)});
+}
+
+static void add_number(facts *list, const char *label, const char *key, uint64_t value, const char *unit)
+{
+    if (value)
+        vector_push(list, (struct fact){label, key, text_format("%" PRIu64 "%s", value, unit)});
+}
+
+static void describe_attr(const struct event *event, struct output *out)
+{
+    static const char *const sample_bits[] = {
+        "IP", "TID", "TIME", "ADDR", "READ", "CALLCHAIN", "ID", "CPU", "PERIOD", "STREAM_ID", "RAW", "BRANCH_STACK",
+        "REGS_USER", "STACK_USER", "WEIGHT", "DATA_SRC", "IDENTIFIER", "TRANSACTION", "REGS_INTR", "PHYS_ADDR", "AUX",
+        "CGROUP", "DATA_PAGE_SIZE", "CODE_PAGE_SIZE", "WEIGHT_STRUCT"};
+    const struct perf_event_attr *attr = &event->attr;
+    output_format(out, "name = %s, type = %u, size = %u, config = %#llx, %s = %llu, sample_type = ", event->name, attr->type,
+                  attr->size, attr->config, attr->freq ? "sample_freq" : "sample_period", attr->sample_period);
+    record_text_bits(attr->sample_type, sample_bits, COUNT_OF(sample_bits), "|", out);
+    const struct {
+        const char *name;
+        uint64_t value;
+    } flags[] = {{"inherit", attr->inherit},       {"exclude_user", attr->exclude_user},
+                 {"exclude_kernel", attr->exclude_kernel}, {"precise_ip", attr->precise_ip},
+                 {"use_clockid", attr->use_clockid},       {"clockid", (uint64_t)attr->clockid},
+                 {"write_backward", attr->write_backward}, {"sample_stack_user", attr->sample_stack_user}};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (flags[i].value)
+            output_format(out, ", %s = %" PRIu64, flags[i].name, flags[i].value);
+}
+
+static void gather_facts(const struct perf_file *file, facts *list)
+{
+    const struct features *features = &file->features;
+    char date[32];
+    add_text(list, "captured on   ", "captured_on", ctime_r(&file->status.st_mtime, date) ? strtok(date, "\n") : NULL);
+    add_number(list, "data offset   ", "data_offset", file->data_offset, "");
+    add_number(list, "data size     ", "data_size", file->data_size, "");
+    add_text(list, "hostname", "hostname", features->hostname);
+    add_text(list, "os release", "os_release", features->os_release);
+    add_text(list, "perf version", "version", features->version);
+    add_text(list, "arch", "arch", features->arch);
+    add_number(list, "nrcpus online", "cpus_online", features->cpus_online, "");
+    add_number(list, "nrcpus avail", "cpus_available", features->cpus_available, "");
+    add_text(list, "cpudesc", "cpu_description", features->cpu_description);
+    add_text(list, "cpuid", "cpu_id", features->cpu_id);
+    add_number(list, "total memory", "total_memory", features->total_memory_kb, " kB");
+    AUTO_OUTPUT struct output text = {0};
+    vector_each(argument, &features->command_line)
+        output_format(&text, "%s%s", text.size ? " " : "", *argument);
+    add_text(list, "cmdline", "command_line", text.size ? output_string(&text) : NULL);
+    text.size = 0;
+    vector_each(pmu, &features->pmus)
+        output_format(&text, "%s%s = %u", text.size ? ", " : "", pmu->name, pmu->type);
+    add_text(list, "pmu mappings", "pmu_mappings", text.size ? output_string(&text) : NULL);
+    add_text(list, "compressed", "compressed", file->compressed ? "Zstd" : NULL);
+    add_text(list, "byte order", "byte_order", file->events.swapped ? "swapped" : NULL);
+}
+
+static void facts_free(facts *list)
+{
+    vector_each(fact, list)
+        free(fact->value);
+    vector_free(list);
+}
+
+static void print_fact(struct sink *sink, const char *label, const char *value)
+{
+    output_format(&sink->out, "# %s : ", label);
+    output_printable(&sink->out, value);
+    output_char(&sink->out, '\n');
+}
+
+void file_header_print(const struct perf_file *file, struct sink *sink)
+{
+    CLEANUP(facts_free) facts list = {0};
+    gather_facts(file, &list);
+    output_text(&sink->out, "# ========\n");
+    vector_each(fact, &list)
+        print_fact(sink, fact->label, fact->value);
+    vector_each(event, &file->events.list) {
+        AUTO_OUTPUT struct output text = {0};
+        describe_attr(*event, &text);
+        print_fact(sink, "event", output_string(&text));
+    }
+    vector_each(node, &file->features.numa_nodes) {
+        AUTO_FREE char *label = text_format("node%u cpu list", node->number);
+        print_fact(sink, label, node->cpus);
+    }
+    output_text(&sink->out, "# ========\n#\n");
+}
+
+void file_header_to_json(const struct perf_file *file, struct json *json)
+{
+    CLEANUP(facts_free) facts list = {0};
+    gather_facts(file, &list);
+    json_open_object(json, "header");
+    vector_each(fact, &list)
+        json_text(json, fact->key, fact->value);
+    json_open_array(json, "events");
+    vector_each(event, &file->events.list)
+        json_text(json, NULL, (*event)->name);
+    json_close_array(json);
+    json_close_object(json);
+}
+
+static void put_hex_line(struct output *out, const char *label, size_t index, uint64_t value)
+{
+    output_text(out, label);
+    output_decimal(out, index, 3, ' ');
+    output_text(out, ": ");
+    size_t start = out->size;
+    output_hex(out, value, 16);
+    for (; out->data[start] == ' '; start++)
+        out->data[start] = '0';
+}
+
+static void dump_sample(const struct recording *recording, const struct record *record, const struct sample *sample,
+                        struct output *out)
+{
+    output_format(out, "PERF_RECORD_SAMPLE(IP, 0x%x): %d/%d: %#" PRIx64 " period: %" PRIu64 " addr: %#" PRIx64 "\n... event: ",
+                  record->misc, sample->pid, sample->tid, sample->ip, sample->period, sample->address);
+    output_printable(out, sample->event->name);
+    if (sample->callchain.count)
+        output_format(out, "\n... FP chain: nr:%u", sample->callchain.count);
+    for (size_t i = 0; i < sample->callchain.count; i++)
+        put_hex_line(out, "\n.....", i, words_at(sample->callchain, i));
+    if (sample->branches.count)
+        output_format(out, "\n... branch stack: nr:%zu", sample_branch_count(sample));
+    for (size_t i = 0; i < sample_branch_count(sample); i++) {
+        put_hex_line(out, "\n.....", i, sample_branch(sample, i).from);
+        output_format(out, " -> %016" PRIx64, sample_branch(sample, i).to);
+    }
+    for (size_t i = 0; i < sample->counters.count; i++)
+        output_format(out, "\n..... id %016" PRIx64 ", value %016" PRIx64, counter_id(&sample->counters, i),
+                      counter_value(&sample->counters, i));
+    if (sample->user_registers.mask) {
+        output_text(out, "\n... user regs:");
+        record_text_registers(&sample->user_registers, recording->file.features.arch, out);
+    }
+    if (sample->stack.size)
+        output_format(out, "\n... ustack: size %zu", sample->stack.size);
+    if (sample->raw.size)
+        output_format(out, "\n... raw: size %zu", sample->raw.size);
+    if (sample->data_source)
+        output_format(out, "\n... data_src: 0x%" PRIx64 ", weight: %" PRIu64, sample->data_source, sample->weight);
+}
+
+static void dump_start(struct output *out, int32_t cpu, uint64_t time, const struct record *record, uint64_t position)
+{
+    if (cpu != NO_CPU) {
+        output_signed(out, cpu, 0);
+        output_char(out, ' ');
+    }
+    output_decimal(out, time, 0, ' ');
+    output_text(out, " 0x");
+    output_hex(out, position, 0);
+    output_text(out, " [0x");
+    output_hex(out, record->size, 0);
+    output_text(out, "]: ");
+}
+
+struct walk {
+    const struct recording *recording;
+    struct event_counts *counts;
+    struct sample_tally *tally;
+    struct output *dump;
+    struct sample sample;
+};
+
+static void walk_sample(struct walk *walk, const struct record *record, uint64_t position)
+{
+    bool parsed = sample_parse(&walk->recording->file.events, record, &walk->sample);
+    if (parsed) {
+        walk->counts[walk->sample.event->index].records[PERF_RECORD_SAMPLE]++;
+        sample_tally_count(walk->tally, walk->sample.event);
+    }
+    walk->tally->malformed += !parsed;
+    if (!walk->dump)
+        return;
+    dump_start(walk->dump, walk->sample.cpu, walk->sample.time, record, position);
+    if (parsed)
+        dump_sample(walk->recording, record, &walk->sample, walk->dump);
+    else
+        output_text(walk->dump, "PERF_RECORD_SAMPLE, damaged");
+}
+
+static void walk_other(struct walk *walk, const struct record *record, uint64_t position)
+{
+    struct side_band parsed = {.type = record->type, .cpu = NO_CPU};
+    if (record->type < RECORD_ATTR && record_type_name(record->type)) {
+        if (!side_band_parse(&walk->recording->file.events, record, &parsed))
+            parsed = (struct side_band){.cpu = NO_CPU};
+        else if (record->type == PERF_RECORD_LOST_SAMPLES)
+            walk->counts[parsed.event->index].lost_samples += parsed.lost;
+        else if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE)
+            walk->counts[parsed.event->index].records[record->type]++;
+    }
+    if (!walk->dump)
+        return;
+    dump_start(walk->dump, parsed.cpu, parsed.time, record, position);
+    record_text_side_band(&parsed, walk->dump);
+    if (!record_type_name(parsed.type))
+        output_format(walk->dump, " type %u", record->type);
+}
+
+struct event_counts *file_walk_records(const struct recording *recording, struct sample_tally *tally, struct sink *dump)
+{
+    struct walk walk = {recording, memory_new(recording->file.events.list.count, sizeof *walk.counts), tally,
+                        dump ? &dump->out : NULL};
+    AUTO_VECTOR run_batches batches = {0};
+    recording_batches(recording, &batches);
+    vector_each(batch, &batches) {
+        for (const struct record_run *run = batch->first; run < batch->end && !(dump && dump->failure); run++) {
+            struct cursor cursor = recording_run_cursor(recording, run);
+            for (struct record record; record_next(&cursor, &record);) {
+                (record.type == PERF_RECORD_SAMPLE ? walk_sample : walk_other)(&walk, &record, run_position(run, &record));
+                if (dump) {
+                    output_text(&dump->out, "\n\n");
+                    sink_spill(dump);
+                }
+            }
+        }
+        recording_release_batch(recording, *batch);
+    }
+    return walk.counts;
+}
+
+static uint64_t total_records(const struct perf_file *file)
+{
+    uint64_t total = file->unknown_records;
+    for (size_t type = 0; type < RECORD_TYPE_LIMIT; type++)
+        total += file->record_counts[type];
+    return total;
+}
+
+static void print_count(struct sink *sink, const char *name, uint64_t count, uint64_t total)
+{
+    if (!count)
+        return;
+    output_format(&sink->out, "%16s events: %10" PRIu64, name, count);
+    if (total)
+        output_format(&sink->out, "  (%4.1f%%)", percent_of((double)count, (double)total));
+    output_char(&sink->out, '\n');
+}
+
+void file_stats_print(const struct perf_file *file, const struct event_counts *counts, struct sink *sink)
+{
+    uint64_t total = total_records(file);
+    output_format(&sink->out, "\nAggregated stats:\n%16s events: %10" PRIu64 "\n", "TOTAL", total);
+    for (uint32_t type = 0; type < RECORD_TYPE_LIMIT; type++)
+        print_count(sink, record_type_name(type), file->record_counts[type], total);
+    print_count(sink, "UNKNOWN", file->unknown_records, total);
+    for (size_t i = 0; i < file->events.list.count; i++) {
+        size_t start = sink->out.size;
+        output_printable(&sink->out, file->events.list.items[i]->name);
+        output_text(&sink->out, " stats:\n");
+        size_t heading_end = sink->out.size;
+        print_count(sink, "SAMPLE", counts[i].records[PERF_RECORD_SAMPLE], 0);
+        print_count(sink, "LOST_SAMPLES", counts[i].lost_samples, 0);
+        if (sink->out.size == heading_end)
+            sink->out.size = start;
+    }
+}
+
+void file_stats_to_json(const struct perf_file *file, const struct event_counts *counts, struct json *json)
+{
+    json_open_object(json, "records");
+    json_number(json, "TOTAL", total_records(file));
+    for (uint32_t type = 0; type < RECORD_TYPE_LIMIT; type++)
+        if (file->record_counts[type])
+            json_number(json, record_type_name(type), file->record_counts[type]);
+    json_number(json, "UNKNOWN", file->unknown_records);
+    json_close_object(json);
+    json_open_array(json, "events");
+    for (size_t i = 0; i < file->events.list.count; i++) {
+        json_open_object(json, NULL);
+        json_text(json, "name", file->events.list.items[i]->name);
+        json_number(json, "samples", counts[i].records[PERF_RECORD_SAMPLE]);
+        json_number(json, "lost_samples", counts[i].lost_samples);
+        json_number(json, "throttles", counts[i].records[PERF_RECORD_THROTTLE]);
+        json_number(json, "unthrottles", counts[i].records[PERF_RECORD_UNTHROTTLE]);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}

@@ -1,0 +1,108 @@
+#include "view/script.h"
+
+#include "model/time_order.h"
+#include "view/health_view.h"
+#include "view/record_text.h"
+
+/* A worker that is ahead of its turn holds this much text before it waits. */
+enum { MOST_HELD = 12 << 20, FLUSH_SIZE = 1 << 17 };
+
+struct scripting {
+    struct recording *recording;
+    const struct script_options *options;
+    struct time_order order;
+    unsigned *fields; /* by event */
+    struct ordered_writer writer;
+    struct script_printer *printers[MOST_WORKERS];
+    ordered_records records[MOST_WORKERS];
+};
+
+static void print_side_band(struct script_printer *printer, const unsigned *fields, const struct record *record, uint64_t moment)
+{
+    const struct sample_filter *filter = printer->options->filter;
+    struct side_band parsed;
+    if (record->type >= 32 || !(printer->options->shown_records >> record->type & 1) ||
+        !side_band_parse(&printer->recording->file.events, record, &parsed))
+        return;
+    struct sample as_sample = {parsed.event, .time = parsed.time, .pid = parsed.pid, .tid = parsed.tid, .cpu = parsed.cpu};
+    resolver_enter(printer->resolver, parsed.pid, parsed.tid, moment);
+    if (filter && !sample_filter_passes(filter, &as_sample, printer->resolver->task.name))
+        return;
+    script_print_start(printer, fields[parsed.event->index], &as_sample, attr_has_stacks(&parsed.event->attr));
+    record_text_side_band(&parsed, &printer->out);
+    output_char(&printer->out, '\n');
+}
+
+static void print_counters(struct script_printer *printer, const unsigned *fields, const struct sample *sample, uint64_t position)
+{
+    sample_tally_count(&printer->tally, sample->event);
+    for (size_t i = 0; i < sample->counters.count; i++) {
+        struct sample member = *sample;
+        if (recording_select_counter(printer->recording, position, i, &member))
+            script_print_sample(printer, fields[member.event->index], &member, false);
+    }
+}
+
+static void print_window(void *context, unsigned worker, size_t window)
+{
+    struct scripting *scripting = context;
+    const struct events *events = &scripting->recording->file.events;
+    struct script_printer *printer = scripting->printers[worker] =
+        scripting->printers[worker] ?: script_printer_new(scripting->recording, scripting->options);
+    ordered_records *records = &scripting->records[worker];
+    records->count = 0;
+    if (!scripting->writer.failure)
+        time_order_gather(&scripting->order, window, records);
+    struct sample sample = {0};
+    vector_each(each, records) {
+        struct record record = record_at(each->start, events->swapped);
+        if (record.type != PERF_RECORD_SAMPLE) {
+            print_side_band(printer, scripting->fields, &record, each->moment);
+        } else if (UNLIKELY(!sample_parse(events, &record, &sample))) {
+            printer->tally.malformed++;
+        } else {
+            resolver_enter(printer->resolver, sample.pid, sample.tid, each->moment);
+            if (UNLIKELY(sample.counters.count))
+                print_counters(printer, scripting->fields, &sample, each->position);
+            else
+                script_print_sample(printer, scripting->fields[sample.event->index], &sample, true);
+        }
+        if (printer->out.size >= FLUSH_SIZE && (printer->out.size >= MOST_HELD || scripting->writer.turn == window))
+            ordered_write(&scripting->writer, window, &printer->out, false);
+    }
+    time_order_release(&scripting->order, window);
+    ordered_write(&scripting->writer, window, &printer->out, true);
+}
+
+struct health script_print(struct recording *recording, const struct script_options *options, struct sink *sink)
+{
+    const struct events *events = &recording->file.events;
+    struct scripting scripting = {recording, options, .writer = {sink->descriptor, .skip = options->json}};
+    AUTO_FREE unsigned *fields = scripting.fields = memory_new(events->list.count, sizeof *fields);
+    vector_each(event, &events->list)
+        fields[(*event)->index] = field_choice_for(&options->fields, &(*event)->attr);
+    output_text(&sink->out, options->json ? "{\"samples\":[" : "");
+    sink_flush(sink);
+    time_order_init(&scripting.order, recording, options->shown_records && !options->json);
+    workers_run(scripting.order.windows.count, print_window, &scripting);
+    time_order_free(&scripting.order);
+    sink->failure = sink->failure ?: scripting.writer.failure;
+
+    CLEANUP(sample_tally_free) struct sample_tally tally = {0};
+    for (size_t i = 0; i < MOST_WORKERS; i++) {
+        if (scripting.printers[i])
+            sample_tally_merge(&tally, &scripting.printers[i]->tally);
+        script_printer_free(scripting.printers[i]);
+        vector_free(&scripting.records[i]);
+    }
+    struct health_facts facts = recording_facts(recording, &tally);
+    struct health health = health_assess(&facts);
+    if (options->json) {
+        struct json json = {sink};
+        json_close_array(&json);
+        health_to_json(&health, &json);
+        json_close_object(&json);
+        json_end_line(&json);
+    }
+    return health;
+}

@@ -1,0 +1,345 @@
+#include "view/script_line.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "view/folded.h"
+#include "view/json.h"
+#include "view/record_text.h"
+
+enum { COMM_WIDTH = 16, ID_WIDTH = 7, ADDRESS_WIDTH = 16, SHORT_COPY = 64 };
+
+struct script_printer *script_printer_new(struct recording *recording, const struct script_options *options)
+{
+    struct script_printer *printer = NEW(struct script_printer);
+    *printer = (struct script_printer){options, recording, recording_new_resolver(recording)};
+    namer_init(&printer->namer, recording->machine, !options->no_inlines);
+    vector_each(event, &recording->file.events.list)
+        printer->name_width = MAX(printer->name_width, (unsigned)strlen((*event)->name));
+    return printer;
+}
+
+void script_printer_free(struct script_printer *printer)
+{
+    if (!printer)
+        return;
+    resolver_free(printer->resolver);
+    namer_free(&printer->namer);
+    sample_tally_free(&printer->tally);
+    output_free(&printer->out);
+    output_free(&printer->scratch);
+    vector_free(&printer->function_names);
+    vector_free(&printer->function_files);
+    map_free(&printer->prepared_texts);
+    arena_free(&printer->arena);
+    free(printer);
+}
+
+/* Keeps what is in `scratch`, with room behind it so that a short text can be copied at a fixed size. */
+static struct prepared keep_scratch(struct script_printer *printer)
+{
+    size_t size = printer->scratch.size;
+    char *text = arena_new(&printer->arena, MAX(size, SHORT_COPY));
+    if (size)
+        memcpy(text, printer->scratch.data, size);
+    printer->scratch.size = 0;
+    return (struct prepared){text, (uint32_t)size};
+}
+
+ALWAYS_INLINE void put(struct output *out, struct prepared text)
+{
+    if (LIKELY(text.size <= SHORT_COPY)) {
+        memcpy(output_room(out, SHORT_COPY), text.text, SHORT_COPY);
+        out->size += text.size;
+    } else {
+        output_bytes(out, text.text, text.size);
+    }
+}
+
+enum text_use { AS_COMM, AS_EVENT, AS_FILE };
+
+/* `text` must stay at its address. */
+static struct prepared prepare(struct script_printer *printer, const char *text, enum text_use use, unsigned width)
+{
+    struct map_entry *entry = map_put(&printer->prepared_texts, (uintptr_t)text, (uint64_t)width << 8 | use);
+    if (!entry->pointer) {
+        struct output *scratch = &printer->scratch;
+        output_repeat(scratch, ' ', subtract_saturating(width, strlen(text)));
+        output_text(scratch, use == AS_FILE ? " (" : "");
+        (use == AS_COMM ? output_folded_name : output_printable)(scratch, text);
+        output_text(scratch, use == AS_FILE ? ")" : use == AS_EVENT ? ": " : " ");
+        struct prepared kept = keep_scratch(printer);
+        entry->pointer = arena_copy(&printer->arena, &kept, sizeof kept);
+    }
+    return *(struct prepared *)entry->pointer;
+}
+
+static void prepare_function(struct script_printer *printer, const struct function *function)
+{
+    vector_extend(&printer->function_names, function->id + 1);
+    vector_extend(&printer->function_files, function->id + 1);
+    output_char(&printer->scratch, ' ');
+    output_printable(&printer->scratch, function->name);
+    printer->function_names.items[function->id] = keep_scratch(printer);
+    printer->function_files.items[function->id] = prepare(printer, function->inlined ? "inlined" : function->object->path, AS_FILE, 0);
+}
+
+ALWAYS_INLINE void put_function(struct script_printer *printer, unsigned fields, const struct function *function, uint64_t offset)
+{
+    struct output *out = &printer->out;
+    if (UNLIKELY(function->id >= printer->function_names.count || !printer->function_names.items[function->id].text))
+        prepare_function(printer, function);
+    if (fields & FIELD_SYM)
+        put(out, printer->function_names.items[function->id]);
+    /* A function without a name already shows an offset. */
+    if (fields & FIELD_SYM && fields & FIELD_SYMOFF && !function->absence) {
+        output_bytes(out, "+0x", 3);
+        output_hex(out, offset, 0);
+    }
+    if (fields & FIELD_DSO || (function->inlined && fields & FIELD_SYM))
+        put(out, printer->function_files.items[function->id]);
+}
+
+static void put_mode(struct output *out, const struct sample *sample)
+{
+    static const char *const modes[] = {"      ", "K     ", "U     ", "H     ", "G     ", "g     ", "      ", "      "};
+    output_text(out, modes[sample->cpu_mode & 7]);
+}
+
+void script_print_start(struct script_printer *printer, unsigned fields, const struct sample *sample, bool has_stack)
+{
+    struct output *out = &printer->out;
+    if (fields & FIELD_COMM)
+        put(out, prepare(printer, printer->resolver->task.name, AS_COMM, has_stack ? 0 : COMM_WIDTH));
+    if (fields & (FIELD_PID | FIELD_TID))
+        output_signed(out, fields & FIELD_PID ? sample->pid : sample->tid, ID_WIDTH);
+    if (fields & FIELD_PID && fields & FIELD_TID) {
+        output_char(out, '/');
+        size_t start = out->size;
+        output_signed(out, sample->tid, 0);
+        output_repeat(out, ' ', subtract_saturating(ID_WIDTH, out->size - start));
+    }
+    if (fields & (FIELD_PID | FIELD_TID))
+        output_char(out, ' ');
+    if (fields & FIELD_CPU) {
+        output_bytes(out, "[-", sample->cpu < 0 ? 2 : 1);
+        output_decimal(out, (uint64_t)llabs(sample->cpu), sample->cpu < 0 ? 2 : 3, '0');
+        output_bytes(out, "] ", 2);
+    }
+    if (fields & FIELD_MISC)
+        put_mode(out, sample);
+    if (fields & FIELD_TIME) {
+        bool fine = printer->options->nanoseconds;
+        output_decimal(out, sample->time / SECOND, 5, ' ');
+        output_char(out, '.');
+        output_decimal(out, fine ? sample->time % SECOND : sample->time % SECOND / MICROSECOND, fine ? 9 : 6, '0');
+        output_bytes(out, ": ", 2);
+    }
+}
+
+void script_print_event(struct script_printer *printer, unsigned fields, uint64_t period, const char *name)
+{
+    if (fields & FIELD_PERIOD) {
+        output_decimal(&printer->out, period, 10, ' ');
+        output_char(&printer->out, ' ');
+    }
+    if (fields & FIELD_EVENT)
+        put(&printer->out, prepare(printer, name, AS_EVENT, printer->name_width));
+}
+
+static void put_source_line(struct script_printer *printer, struct location location)
+{
+    output_text(&printer->out, "\n  ");
+    output_printable(&printer->out, namer_source_line(&printer->namer, location));
+}
+
+void script_print_code(struct script_printer *printer, unsigned fields, uint64_t address, struct location location)
+{
+    output_hex(&printer->out, address, ADDRESS_WIDTH);
+    if (fields & (FIELD_SYM | FIELD_DSO)) {
+        const struct function *function = namer_function(&printer->namer, location);
+        put_function(printer, fields, function, namer_offset(&printer->namer, location));
+    }
+}
+
+ALWAYS_INLINE void put_frame(struct script_printer *printer, unsigned fields, uint64_t address, const struct function *function,
+                             uint64_t offset)
+{
+    output_bytes(&printer->out, "\n\t", 2);
+    output_hex(&printer->out, address, ADDRESS_WIDTH);
+    put_function(printer, fields, function, offset);
+}
+
+void script_print_stack(struct script_printer *printer, unsigned fields, bool cut)
+{
+    const struct stack *stack = &printer->resolver->stack;
+    size_t count = MIN(stack->count, printer->options->max_stack ?: DEEPEST_STACK);
+    for (size_t i = 0; i < count; i++) {
+        const struct place *place = namer_place(&printer->namer, stack->locations[i]);
+        uint64_t offset = place->offset + stack->behind_call[i];
+        for (size_t j = 0; j < place->inlined_count; j++)
+            put_frame(printer, fields, stack->addresses[i], place->inlined[j], offset);
+        put_frame(printer, fields, stack->addresses[i], place->function, offset);
+        if (UNLIKELY(fields & FIELD_SRCLINE))
+            put_source_line(printer, stack->locations[i]);
+    }
+    /* --max-stack asks for at most that many lines, as in perf. */
+    if (cut && count < (printer->options->max_stack ?: SIZE_MAX))
+        put_frame(printer, fields & ~(unsigned)FIELD_SYMOFF, 0, printer->namer.cut, 0);
+    output_char(&printer->out, '\n');
+}
+
+static void put_branch_end(struct script_printer *printer, unsigned fields, uint64_t address)
+{
+    struct output *out = &printer->out;
+    struct location location = resolver_locate_anywhere(printer->resolver, address);
+    if (fields & FIELD_BRSTACK) {
+        output_text(out, "0x");
+        output_hex(out, address, 0);
+    } else {
+        const struct function *function = namer_function(&printer->namer, location);
+        output_printable(out, function->name);
+        if (!function->absence)
+            output_format(out, "+0x%llx", (unsigned long long)namer_offset(&printer->namer, location));
+    }
+    if (fields & FIELD_DSO)
+        put(out, prepare(printer, location.object->path, AS_FILE, 0));
+    output_char(out, '/');
+}
+
+static void put_branches(struct script_printer *printer, unsigned fields, const struct sample *sample)
+{
+    for (size_t i = 0; i < sample_branch_count(sample); i++) {
+        struct branch branch = sample_branch(sample, i);
+        output_text(&printer->out, fields & FIELD_BRSTACK ? " " : i ? "" : " ");
+        put_branch_end(printer, fields, branch.from);
+        put_branch_end(printer, fields, branch.to);
+        char flags[] = {branch.mispredicted ? 'M' : branch.predicted ? 'P' : '-', '/', branch.in_transaction ? 'X' : '-', '/',
+                        branch.aborted ? 'A' : '-', '/'};
+        output_bytes(&printer->out, flags, sizeof flags);
+        output_decimal(&printer->out, branch.cycles, 0, ' ');
+        output_text(&printer->out, "/ ");
+    }
+}
+
+static void describe_tracepoint(struct script_printer *printer, const struct sample *sample)
+{
+    printer->scratch.size = 0;
+    if (printer->recording->tracepoints && sample->event->attr.type == PERF_TYPE_TRACEPOINT)
+        tracepoints_print(printer->recording->tracepoints, sample->event->attr.config, sample->raw, &printer->scratch);
+}
+
+static void put_data(struct script_printer *printer, unsigned fields, const struct sample *sample)
+{
+    struct output *out = &printer->out;
+    if (fields & FIELD_TRACE) {
+        describe_tracepoint(printer, sample);
+        output_printable_part(out, printer->scratch.data, printer->scratch.size);
+        printer->scratch.size = 0;
+    }
+    if (fields & FIELD_ADDR)
+        output_hex(out, sample->address, ADDRESS_WIDTH);
+    if (fields & FIELD_DATA_SRC) {
+        output_hex(out, sample->data_source, ADDRESS_WIDTH);
+        output_char(out, ' ');
+        record_text_data_source(sample->data_source, out);
+    }
+    if (fields & FIELD_WEIGHT)
+        output_decimal(out, sample->weight, ADDRESS_WIDTH, ' ');
+}
+
+static void put_extras(struct script_printer *printer, unsigned fields, const struct sample *sample)
+{
+    const char *arch = printer->recording->file.features.arch;
+    if (fields & FIELD_IREGS)
+        record_text_registers(&sample->interrupt_registers, arch, &printer->out);
+    if (fields & FIELD_UREGS)
+        record_text_registers(&sample->user_registers, arch, &printer->out);
+    if (fields & (FIELD_BRSTACK | FIELD_BRSTACKSYM))
+        put_branches(printer, fields, sample);
+    if (fields & FIELD_PHYS_ADDR)
+        output_hex(&printer->out, sample->physical_address, ADDRESS_WIDTH);
+}
+
+static void frame_to_json(struct json *json, uint64_t address, const struct function *function)
+{
+    json_open_object(json, NULL);
+    json_address(json, "address", address);
+    json_text(json, "symbol", function->name);
+    json_text(json, "dso", function->object->path);
+    if (function->inlined)
+        json_bool(json, "inlined", true);
+    json_close_object(json);
+}
+
+/* Each sample begins with a comma; the stream drops the first. */
+static void sample_to_json(struct script_printer *printer, const struct sample *sample, bool cut)
+{
+    struct sink sink = {printer->out, -1};
+    struct json json = {&sink, true};
+    const struct stack *stack = &printer->resolver->stack;
+    json_open_object(&json, NULL);
+    json_text(&json, "comm", printer->resolver->task.name);
+    json_signed(&json, "pid", sample->pid);
+    json_signed(&json, "tid", sample->tid);
+    if (sample->cpu != NO_CPU)
+        json_signed(&json, "cpu", sample->cpu);
+    json_number(&json, "time", sample->time);
+    json_text(&json, "event", sample->event->name);
+    json_number(&json, "period", sample->period);
+    describe_tracepoint(printer, sample);
+    if (printer->scratch.size)
+        json_text(&json, "trace", output_string(&printer->scratch));
+    json_open_array(&json, "frames");
+    for (size_t i = 0; i < MIN(stack->count, printer->options->max_stack ?: DEEPEST_STACK); i++) {
+        const struct place *place = namer_place(&printer->namer, stack->locations[i]);
+        for (size_t j = 0; j < place->inlined_count; j++)
+            frame_to_json(&json, stack->addresses[i], place->inlined[j]);
+        frame_to_json(&json, stack->addresses[i], place->function);
+    }
+    if (cut)
+        frame_to_json(&json, 0, printer->namer.cut);
+    json_close_array(&json);
+    json_close_object(&json);
+    printer->out = sink.out;
+}
+
+void script_print_sample(struct script_printer *printer, unsigned fields, const struct sample *sample, bool counted)
+{
+    const struct script_options *options = printer->options;
+    struct resolver *resolver = printer->resolver;
+    if (counted)
+        sample_tally_count(&printer->tally, sample->event);
+    if (UNLIKELY(options->filter) && !sample_filter_passes(options->filter, sample, resolver->task.name))
+        return;
+    struct location location = resolver_locate_ip(resolver, sample);
+    bool has_stack = options->json || (fields & FIELD_IP && !options->hide_stacks && attr_has_stacks(&sample->event->attr));
+    bool cut = false;
+    if (has_stack) {
+        resolver_walk(resolver, sample);
+        cut = stack_is_cut(&resolver->stack, &printer->namer);
+    }
+    if (has_stack || fields & FIELD_SYM || options->filter) {
+        const struct function *leaf = has_stack ? namer_place(&printer->namer, resolver->stack.locations[0])->function
+                                                : namer_function(&printer->namer, location);
+        if (counted)
+            sample_tally_add(&printer->tally, leaf, cut);
+        if (UNLIKELY(options->filter) && !sample_filter_passes_function(options->filter, leaf))
+            return;
+    }
+    if (UNLIKELY(options->json))
+        return sample_to_json(printer, sample, cut);
+    script_print_start(printer, fields, sample, has_stack);
+    script_print_event(printer, fields, sample->period, sample->event->name);
+    put_data(printer, fields, sample);
+    if (has_stack) {
+        script_print_stack(printer, fields, cut);
+    } else if (fields & FIELD_IP) {
+        output_char(&printer->out, ' ');
+        script_print_code(printer, fields, sample->ip, location);
+        if (UNLIKELY(fields & FIELD_SRCLINE))
+            put_source_line(printer, location);
+    }
+    if (UNLIKELY(fields >= FIELD_IREGS))
+        put_extras(printer, fields, sample);
+    output_char(&printer->out, '\n');
+}
