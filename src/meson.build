@@ -112,3 +112,8 @@ sources = files(
   'view/sink.c',
   'view/table.c',
 )
+
+# Optional libraries: each has one adapter, and a stand-in for builds without it.
+zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: get_option('zydis').disable_auto_if(static))
+dependencies += zydis
+sources += files(zydis.found() ? 'binary/instruction_zydis.c' : 'binary/instruction_absent.c')

@@ -1,4 +1,5 @@
-/* Zeroed memory that never moves and is released all at once. All zeroes is the empty arena. One thread at a time. */
+/* Zeroed memory that never moves and is released all at once. All zeroes is the empty arena. One thread at a
+ * time. */
 #pragma once
 
 #include "base/memory.h"

@@ -109,7 +109,8 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
 /* A string with its terminator; "" if the terminator is missing. */
 static inline const char *cursor_text(struct cursor *cursor)
 {
-    const uint8_t *start = cursor->at, *nul = cursor_left(cursor) ? memchr(start, 0, cursor_left(cursor)) : NULL;
+    const uint8_t *start = cursor->at,
+                  *nul = cursor_left(cursor) ? memchr(start, 0, cursor_left(cursor)) : NULL;
     if (!nul) {
         cursor_fail(cursor);
         return "";
@@ -128,7 +129,8 @@ struct words {
 ALWAYS_INLINE struct words cursor_words(struct cursor *cursor, uint64_t count)
 {
     count = cursor_bound(cursor, count, sizeof(uint64_t));
-    return (struct words){cursor_bytes(cursor, count * sizeof(uint64_t)).data, (uint32_t)count, cursor->swapped};
+    return (struct words){cursor_bytes(cursor, count * sizeof(uint64_t)).data, (uint32_t)count,
+                          cursor->swapped};
 }
 
 ALWAYS_INLINE uint64_t words_at(struct words words, size_t index)

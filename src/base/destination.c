@@ -10,7 +10,8 @@
 static int create_beside(struct destination *destination, unsigned mode)
 {
     const char *name = text_base_name(destination->path);
-    destination->temporary = text_format("%.*s.%.200s.XXXXXX", (int)(name - destination->path), destination->path, name);
+    destination->temporary =
+        text_format("%.*s.%.200s.XXXXXX", (int)(name - destination->path), destination->path, name);
     int descriptor = mkostemp(destination->temporary, O_CLOEXEC);
     mode_t mask = umask(0);
     umask(mask);
@@ -43,7 +44,8 @@ bool destination_publish(struct destination *destination, bool keep_old, struct 
         return true;
     struct stat status;
     AUTO_FREE char *old = text_format("%s.old", destination->path);
-    if (keep_old && lstat(destination->path, &status) == 0 && status.st_size && rename(destination->path, old) != 0)
+    if (keep_old && lstat(destination->path, &status) == 0 && status.st_size &&
+        rename(destination->path, old) != 0)
         return FAIL(error, "cannot keep the earlier %s as %s: %m", destination->path, old);
     if (rename(destination->temporary, destination->path) != 0)
         return FAIL(error, "cannot create %s: %m", destination->path);

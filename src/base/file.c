@@ -44,8 +44,8 @@ int file_open_regular(int directory, const char *path, int extra_flags, struct s
 static void replace_missing_page(int number, siginfo_t *info, void *context)
 {
     char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % page_size;
-    if (info->si_code == BUS_ADRERR &&
-        mmap(page, page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == page) {
+    if (info->si_code == BUS_ADRERR && mmap(page, page_size, PROT_READ | PROT_WRITE,
+                                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == page) {
         shrank = true;
         return;
     }
@@ -56,7 +56,8 @@ static void replace_missing_page(int number, siginfo_t *info, void *context)
 static void guard_against_shrinking(void)
 {
     page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
-    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = replace_missing_page, .sa_flags = SA_SIGINFO}, NULL);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = replace_missing_page, .sa_flags = SA_SIGINFO},
+              NULL);
 }
 
 /* Views are writable because libelf may convert headers in place. */
@@ -215,7 +216,8 @@ bool input_map(const char *path, struct bytes *mapped, struct stat *status, stru
         int cause = errno;
         error_set(error, "cannot open %s: %m", path);
         if (cause == EACCES)
-            error_set_remedy(error, "Recordings are private to the user who made them: use sudo, or chown it.");
+            error_set_remedy(error,
+                             "Recordings are private to the user who made them: use sudo, or chown it.");
         return false;
     }
     if (S_ISDIR(status->st_mode) || S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode))

@@ -1,4 +1,5 @@
-/* Files as bytes: mapped, read whole, or spooled. Functions that return false or -1 leave the cause in errno. */
+/* Files as bytes: mapped, read whole, or spooled. Functions that return false or -1 leave the cause in errno.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -7,7 +8,8 @@
 
 #include <sys/stat.h>
 
-/* Opens a path that came from a recording. Only a regular file is opened, so a FIFO or device has no effect. */
+/* Opens a path that came from a recording. Only a regular file is opened, so a FIFO or device has no effect.
+ */
 int file_open_regular(int directory, const char *path, int extra_flags, struct stat *status);
 
 /* A private view of a file. If the file shrinks, the missing part reads as zeroes and file_shrank says so. */

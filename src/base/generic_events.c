@@ -5,8 +5,14 @@
 #include <stdio.h>
 #include <strings.h>
 
-#define HARDWARE(config, name, alias) {PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config, name, alias}
-#define SOFTWARE(config, name, alias) {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config, name, alias}
+#define HARDWARE(config, name, alias)                                                                        \
+    {                                                                                                        \
+        PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config, name, alias                                              \
+    }
+#define SOFTWARE(config, name, alias)                                                                        \
+    {                                                                                                        \
+        PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config, name, alias                                              \
+    }
 
 static const struct generic_event simple_events[] = {
     HARDWARE(CPU_CYCLES, "cycles", "cpu-cycles"),

@@ -43,7 +43,7 @@ typedef VECTOR(char *) text_list;
         size_t added_ = (source_count);                                                                      \
         vector_reserve(v, (v)->count + added_);                                                              \
         if (added_)                                                                                          \
-            memcpy((v)->items + (v)->count, source, added_ *vector_item_size(v));                            \
+            memcpy((v)->items + (v)->count, source, added_ * vector_item_size(v));                           \
         (v)->count += added_;                                                                                \
     } while (0)
 

@@ -23,7 +23,8 @@ unsigned workers_available(void)
     uint64_t count;
     cpu_set_t allowed;
     if (!chosen || !text_to_number(chosen, &count))
-        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (uint64_t)CPU_COUNT(&allowed) : MOST_WORKERS;
+        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (uint64_t)CPU_COUNT(&allowed)
+                                                                    : MOST_WORKERS;
     return (unsigned)MIN(MAX(count, 1), MOST_WORKERS);
 }
 
@@ -101,7 +102,8 @@ void ordered_write(struct ordered_writer *writer, size_t job, struct output *out
     await_turn(writer, job);
     size_t skipped = MIN(writer->skip, out->size);
     writer->skip -= skipped;
-    if (!writer->failure && out->size && !write_all(writer->descriptor, out->data + skipped, out->size - skipped))
+    if (!writer->failure && out->size &&
+        !write_all(writer->descriptor, out->data + skipped, out->size - skipped))
         writer->failure = errno;
     out->size = 0;
     if (last) {

@@ -84,7 +84,8 @@ static symbol_table read_symbols(struct binary *binary, enum symbol_kind kind)
     symbol_table table = {0};
     const struct elf_image *with_symtab = image_with(binary, ".symtab");
     elf_symbols_add(with_symtab ?: binary->image, kind, &table);
-    if (!with_symtab && kind == SYMBOLS_OF_CODE && (binary->mini_debug_info = elf_mini_debug_info(binary->image)))
+    if (!with_symtab && kind == SYMBOLS_OF_CODE &&
+        (binary->mini_debug_info = elf_mini_debug_info(binary->image)))
         elf_symbols_add(binary->mini_debug_info, kind, &table);
     symbol_table_finish(&table);
     if (kind == SYMBOLS_OF_CODE)
@@ -120,7 +121,8 @@ const struct symbol *binary_variable_at(struct binary *binary, uint64_t address)
 static struct elf_image *find_alternate(const struct binary *binary, const struct elf_image *debug)
 {
     AUTO_FREE char *own_path = text_format("%s%s", binary->root, binary->path);
-    return file_search_alternate(binary->search, debug, debug == binary->image ? own_path : binary->debug_path);
+    return file_search_alternate(binary->search, debug,
+                                 debug == binary->image ? own_path : binary->debug_path);
 }
 
 static struct debug_info *open_debug_info(struct binary *binary, enum dwarf_use use)
@@ -163,7 +165,8 @@ const struct unwind_rule *binary_unwind_rule(struct binary *binary, uint64_t add
     const struct unwind_machine *machine = unwind_machine_of(binary->image);
     if (!machine)
         return NULL;
-    struct dwarf_source *frames = *FORCE(binary, eh_frame, dwarf_source_open(binary->image, NULL, USE_EH_FRAME));
+    struct dwarf_source *frames =
+        *FORCE(binary, eh_frame, dwarf_source_open(binary->image, NULL, USE_EH_FRAME));
     const struct unwind_rule *rule = unwind_rule_read(frames, machine, address, arena);
     if (!rule && (frames = *FORCE(binary, debug_frame, open_debug_frame(binary))))
         rule = unwind_rule_read(frames, machine, address, arena);

@@ -134,7 +134,8 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, bool thorough,
         return;
     do {
         int tag = dwarf_tag(&entry);
-        if (tag == DW_TAG_subprogram && (dwarf_hasattr(&entry, DW_AT_low_pc) || dwarf_hasattr(&entry, DW_AT_ranges))) {
+        if (tag == DW_TAG_subprogram &&
+            (dwarf_hasattr(&entry, DW_AT_low_pc) || dwarf_hasattr(&entry, DW_AT_ranges))) {
             struct function *function = *vector_push(&unit->owned[thorough], NEW(struct function));
             function->offset = dwarf_dieoffset(&entry);
             add_ranges(&unit->functions[thorough].table, &entry, function);
@@ -276,7 +277,8 @@ bool debug_info_line_at(struct debug_info *info, uint64_t address, struct source
         return false;
     BORROWED struct dwarf_handle *handle = dwarf_handle_borrow(info->source);
     Dwarf_Die root;
-    Dwarf_Line *found = dwarf_offdie(handle->dwarf, unit->offset, &root) ? dwarf_getsrc_die(&root, address) : NULL;
+    Dwarf_Line *found =
+        dwarf_offdie(handle->dwarf, unit->offset, &root) ? dwarf_getsrc_die(&root, address) : NULL;
     line->file = found ? dwarf_linesrc(found, NULL, NULL) : NULL;
     return line->file && dwarf_lineno(found, &line->line) == 0 && line->line > 0;
 }

@@ -59,8 +59,8 @@ static struct bytes unpack_sections(const struct elf_image *image, enum dwarf_us
         size += round_up(section->sh_size, 8);
         unpacking.sources[count++] = source;
     }
-    layout.sections[1] =
-        (Elf64_Shdr){.sh_type = SHT_STRTAB, .sh_offset = offsetof(struct unpacked_file, names), .sh_size = names_size};
+    layout.sections[1] = (Elf64_Shdr){
+        .sh_type = SHT_STRTAB, .sh_offset = offsetof(struct unpacked_file, names), .sh_size = names_size};
     layout.header.e_ident[EI_CLASS] = ELFCLASS64;
     layout.header.e_phoff = layout.header.e_phnum = 0;
     layout.header.e_shoff = offsetof(struct unpacked_file, sections);

@@ -105,7 +105,8 @@ struct elf_image *elf_image_open(const char *path)
     struct stat status;
     struct bytes view;
     AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, path, 0, &status);
-    return descriptor >= 0 && file_map(descriptor, (size_t)status.st_size, &view) ? elf_image_adopt(view) : NULL;
+    return descriptor >= 0 && file_map(descriptor, (size_t)status.st_size, &view) ? elf_image_adopt(view)
+                                                                                  : NULL;
 }
 
 struct elf_image *elf_image_copy(struct bytes contents)
@@ -129,8 +130,9 @@ void elf_image_close(struct elf_image *image)
 const struct elf_section *elf_image_section(const struct elf_image *image, const char *name)
 {
     vector_each(section, &image->sections)
-        if (section->data.size && (text_equal(section->name, name) ||
-                                   (text_after(section->name, ".zdebug_") && text_equal(section->name + 2, name + 1))))
+        if (section->data.size &&
+            (text_equal(section->name, name) ||
+             (text_after(section->name, ".zdebug_") && text_equal(section->name + 2, name + 1))))
             return section;
     return NULL;
 }
@@ -173,7 +175,8 @@ uint64_t elf_section_unpacked_size(const struct elf_image *image, const struct e
     return size;
 }
 
-bool elf_section_unpack(const struct elf_image *image, const struct elf_section *section, uint8_t *destination)
+bool elf_section_unpack(const struct elf_image *image, const struct elf_section *section,
+                        uint8_t *destination)
 {
     if (!elf_section_is_compressed(section)) {
         memcpy(destination, section->data.data, section->data.size);
@@ -234,7 +237,8 @@ bool elf_image_has_build_id(const struct elf_image *image, struct bytes build_id
     if (!image->build_id.size || !build_id.size)
         return false;
     for (size_t i = 0; i < STORED_BUILD_ID; i++)
-        if ((i < build_id.size ? build_id.data[i] : 0) != (i < image->build_id.size ? image->build_id.data[i] : 0))
+        if ((i < build_id.size ? build_id.data[i] : 0) !=
+            (i < image->build_id.size ? image->build_id.data[i] : 0))
             return false;
     return true;
 }

@@ -36,7 +36,8 @@ const struct elf_section *elf_image_section(const struct elf_image *image, const
 bool elf_section_is_compressed(const struct elf_section *section);
 /* 0 if the section's compression header is unusable. */
 uint64_t elf_section_unpacked_size(const struct elf_image *image, const struct elf_section *section);
-bool elf_section_unpack(const struct elf_image *image, const struct elf_section *section, uint8_t *destination);
+bool elf_section_unpack(const struct elf_image *image, const struct elf_section *section,
+                        uint8_t *destination);
 
 /* The link-time address of code or data at a file offset. */
 bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address);

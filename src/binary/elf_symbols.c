@@ -13,9 +13,11 @@ struct symbol_section {
     size_t entry_size, count;
 };
 
-static struct symbol_section symbol_section_of(const struct elf_image *image, const struct elf_section *section)
+static struct symbol_section symbol_section_of(const struct elf_image *image,
+                                               const struct elf_section *section)
 {
-    struct symbol_section symbols = {image, .entry_size = image->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym)};
+    struct symbol_section symbols = {image,
+                                     .entry_size = image->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym)};
     if (!section || section->header.sh_link >= image->sections.count)
         return symbols;
     symbols.entries = section->data;
@@ -27,14 +29,15 @@ static struct symbol_section symbol_section_of(const struct elf_image *image, co
 
 static struct symbol_section fullest_symbols(const struct elf_image *image)
 {
-    return symbol_section_of(image, elf_image_section(image, ".symtab") ?: elf_image_section(image, ".dynsym"));
+    return symbol_section_of(image,
+                             elf_image_section(image, ".symtab") ?: elf_image_section(image, ".dynsym"));
 }
 
 /* Returns the name. */
 ALWAYS_INLINE const char *read_symbol(const struct symbol_section *symbols, size_t index, GElf_Sym *symbol)
 {
-    struct cursor cursor =
-        cursor_at(symbols->entries, index * symbols->entry_size, symbols->entry_size, symbols->image->swapped);
+    struct cursor cursor = cursor_at(symbols->entries, index * symbols->entry_size, symbols->entry_size,
+                                     symbols->image->swapped);
     symbol->st_name = cursor_u32(&cursor);
     if (!symbols->image->wide) {
         symbol->st_value = cursor_u32(&cursor);
@@ -52,7 +55,8 @@ ALWAYS_INLINE const char *read_symbol(const struct symbol_section *symbols, size
                : NULL;
 }
 
-static bool is_of_kind(const GElf_Sym *symbol, const char *name, const GElf_Shdr *section, enum symbol_kind kind)
+static bool is_of_kind(const GElf_Sym *symbol, const char *name, const GElf_Shdr *section,
+                       enum symbol_kind kind)
 {
     unsigned type = GELF_ST_TYPE(symbol->st_info);
     if (kind == SYMBOLS_OF_DATA)
@@ -61,7 +65,8 @@ static bool is_of_kind(const GElf_Sym *symbol, const char *name, const GElf_Shdr
         return true;
     /* Assembly labels count, but not ARM's mapping symbols, local labels or a linker's section marks. */
     return type == STT_NOTYPE && section->sh_flags & SHF_EXECINSTR && *name != '$' && *name != '.' &&
-           (GELF_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT || GELF_ST_BIND(symbol->st_info) == STB_GLOBAL);
+           (GELF_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT ||
+            GELF_ST_BIND(symbol->st_info) == STB_GLOBAL);
 }
 
 void elf_symbols_add(const struct elf_image *image, enum symbol_kind kind, symbol_table *table)
@@ -71,13 +76,15 @@ void elf_symbols_add(const struct elf_image *image, enum symbol_kind kind, symbo
     for (size_t i = 1; i < symbols.count; i++) {
         GElf_Sym entry = {0};
         const char *name = read_symbol(&symbols, i, &entry);
-        if (!name || entry.st_shndx == SHN_UNDEF || entry.st_shndx >= MIN(image->sections.count, SHN_LORESERVE))
+        if (!name || entry.st_shndx == SHN_UNDEF ||
+            entry.st_shndx >= MIN(image->sections.count, SHN_LORESERVE))
             continue;
         const GElf_Shdr *section = &image->sections.items[entry.st_shndx].header;
         if (!is_of_kind(&entry, name, section, kind))
             continue;
         /* On 32-bit ARM the low bit marks Thumb code. */
-        uint64_t start = entry.st_value & ~(uint64_t)(image->header.e_machine == EM_ARM && kind == SYMBOLS_OF_CODE);
+        uint64_t start =
+            entry.st_value & ~(uint64_t)(image->header.e_machine == EM_ARM && kind == SYMBOLS_OF_CODE);
         uint64_t size = entry.st_size ?: subtract_saturating(section->sh_addr + section->sh_size, start);
         unsigned binding = GELF_ST_BIND(entry.st_info);
         if (size)
@@ -118,7 +125,9 @@ static void name_slots(const struct elf_image *image, const struct elf_section *
             const struct symbol *resolver = symbol_table_find(table, addend);
             name = resolver && resolver->start == addend ? resolver->name : NULL;
         } else if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT) {
-            name = ELF64_R_SYM(info) < symbols.count ? read_symbol(&symbols, ELF64_R_SYM(info), &(GElf_Sym){0}) : NULL;
+            name = ELF64_R_SYM(info) < symbols.count
+                       ? read_symbol(&symbols, ELF64_R_SYM(info), &(GElf_Sym){0})
+                       : NULL;
         }
         if (name)
             map_put(slots, slot, 0)->pointer = (void *)name;
@@ -129,7 +138,8 @@ static void name_slots(const struct elf_image *image, const struct elf_section *
 static uint64_t slot_used_at(const struct elf_image *image, const uint8_t *code, uint64_t address)
 {
     if (image->header.e_machine == EM_X86_64) /* jmp *displacement(%rip) */
-        return code[0] == 0xff && code[1] == 0x25 ? address + 6 + (uint64_t)(int32_t)load_u32(code + 2, false) : 0;
+        return code[0] == 0xff && code[1] == 0x25 ? address + 6 + (uint64_t)(int32_t)load_u32(code + 2, false)
+                                                  : 0;
     /* adrp x16, page; ldr x17, [x16, offset] */
     uint32_t adrp = load_u32(code, false), ldr = load_u32(code + 4, false);
     if (address % 4 || (adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
@@ -153,7 +163,8 @@ static void add_stubs(const struct elf_image *image, const struct elf_section *p
             continue;
         AUTO_FREE char *name = text_format("%.*s@plt", (int)strcspn(target, "@"), target);
         uint64_t start = plt->header.sh_addr + (is_x86 ? at - at % size : at);
-        vector_push(stubs, (struct symbol){start, arena_text(names, name, strlen(name)), size, BINDING_GLOBAL});
+        vector_push(stubs,
+                    (struct symbol){start, arena_text(names, name, strlen(name)), size, BINDING_GLOBAL});
     }
 }
 
@@ -184,8 +195,9 @@ struct elf_image *elf_mini_debug_info(const struct elf_image *image)
     for (size_t room = 1 << 20; section && room <= LARGEST_MINI_DEBUG_INFO; room *= 4) {
         AUTO_FREE uint8_t *unpacked = memory_resize(NULL, room, 1);
         size_t read = 0, size = 0;
-        lzma_ret result = lzma_stream_buffer_decode(&(uint64_t){LARGEST_MINI_DEBUG_INFO}, 0, NULL, section->data.data,
-                                                    &read, section->data.size, unpacked, &size, room);
+        lzma_ret result =
+            lzma_stream_buffer_decode(&(uint64_t){LARGEST_MINI_DEBUG_INFO}, 0, NULL, section->data.data,
+                                      &read, section->data.size, unpacked, &size, room);
         if (result != LZMA_BUF_ERROR)
             return result == LZMA_OK ? elf_image_copy((struct bytes){unpacked, size}) : NULL;
     }

@@ -73,13 +73,15 @@ struct wanted {
 
 static bool is_wanted(const struct wanted *wanted, const struct elf_image *image)
 {
-    if (wanted->needs_code ? !elf_image_has_code(image)
-                           : !elf_image_section(image, ".symtab") && !elf_image_section(image, ".debug_str") &&
-                                 !elf_image_section(image, ".debug_info"))
+    if (wanted->needs_code
+            ? !elf_image_has_code(image)
+            : !elf_image_section(image, ".symtab") && !elf_image_section(image, ".debug_str") &&
+                  !elf_image_section(image, ".debug_info"))
         return false;
     if (wanted->build_id.size)
         return elf_image_has_build_id(image, wanted->build_id);
-    return wanted->has_checksum && libdeflate_crc32(0, image->contents.data, image->contents.size) == wanted->checksum;
+    return wanted->has_checksum &&
+           libdeflate_crc32(0, image->contents.data, image->contents.size) == wanted->checksum;
 }
 
 /* Takes over `path`, which may be NULL. */
@@ -110,7 +112,8 @@ static void try_build_id_links(const struct file_search *search, struct wanted *
         try_path(wanted, build_id_path(root, DEBUG_DIRECTORY, wanted->build_id, suffix));
     if (search->symfs) {
         try_path(wanted, build_id_path(search->symfs, DEBUG_DIRECTORY, wanted->build_id, suffix));
-        try_path(wanted, build_id_path(search->symfs, "/.debug", wanted->build_id, *suffix ? "/debug" : "/elf"));
+        try_path(wanted,
+                 build_id_path(search->symfs, "/.debug", wanted->build_id, *suffix ? "/debug" : "/elf"));
     }
     try_path(wanted, build_id_path("", DEBUG_DIRECTORY, wanted->build_id, suffix));
 }
@@ -132,7 +135,8 @@ static int directory_length(const char *path)
     return (int)(text_base_name(path) - path);
 }
 
-static void try_debug_link(struct wanted *wanted, const struct elf_image *image, const char *root, const char *path)
+static void try_debug_link(struct wanted *wanted, const struct elf_image *image, const char *root,
+                           const char *path)
 {
     const struct elf_section *section = elf_image_section(image, ".gnu_debuglink");
     if (!section)

@@ -25,7 +25,8 @@ static const struct expression *copy_expression(const Dwarf_Op *operations, size
     struct expression *copy = arena_new(arena, sizeof *copy + count * sizeof(struct operation));
     copy->count = (uint32_t)count;
     for (size_t i = 0; i < count; i++)
-        copy->operations[i] = (struct operation){operations[i].number, operations[i].number2, operations[i].atom};
+        copy->operations[i] =
+            (struct operation){operations[i].number, operations[i].number2, operations[i].atom};
     return copy;
 }
 
@@ -72,7 +73,8 @@ static enum saving read_saved_register(Dwarf_Frame *frame, struct saved_register
     return SAVED;
 }
 
-static const struct unwind_rule *reduce(Dwarf_Frame *frame, const struct unwind_machine *machine, struct arena *arena)
+static const struct unwind_rule *reduce(Dwarf_Frame *frame, const struct unwind_machine *machine,
+                                        struct arena *arena)
 {
     bool is_signal = false;
     int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
@@ -108,7 +110,8 @@ const struct unwind_rule *unwind_rule_read(struct dwarf_source *frames, const st
     return reduce(frame, machine, arena);
 }
 
-/* How many words an x86 stub has pushed before `address`: lazy binding pushes one, then the first stub another. */
+/* How many words an x86 stub has pushed before `address`: lazy binding pushes one, then the first stub
+ * another. */
 static int32_t pushed_by_stub(const struct elf_section *plt, uint64_t address)
 {
     size_t offset = address - plt->header.sh_addr;
@@ -120,16 +123,19 @@ static int32_t pushed_by_stub(const struct elf_section *plt, uint64_t address)
     return stub[6] == 0x68 && offset % 16 >= 11;
 }
 
-const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint64_t address, struct arena *arena)
+const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint64_t address,
+                                            struct arena *arena)
 {
     vector_each(section, &image->sections) {
         if (address - section->header.sh_addr >= section->data.size || !elf_section_is_plt(section))
             continue;
         struct unwind_rule *rule = arena_new(arena, sizeof *rule + sizeof(struct saved_register));
-        *rule = (struct unwind_rule){.kind = RULE_NORMAL, .base_register = unwind_machine_of(image)->stack_pointer};
+        *rule = (struct unwind_rule){.kind = RULE_NORMAL,
+                                     .base_register = unwind_machine_of(image)->stack_pointer};
         if (image->header.e_machine == EM_X86_64) {
             rule->base_offset = 8 + 8 * pushed_by_stub(section, address);
-            rule->saved[rule->saved_count++] = (struct saved_register){NULL, -8, machine_x86_64.return_address};
+            rule->saved[rule->saved_count++] =
+                (struct saved_register){NULL, -8, machine_x86_64.return_address};
         }
         return rule;
     }
@@ -157,8 +163,8 @@ static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding, bool wide)
 /* How the functions that share this common entry encode their addresses. */
 static uint8_t address_encoding(const struct elf_image *image, const Dwarf_CIE *common)
 {
-    struct cursor data =
-        cursor_over((struct bytes){common->augmentation_data, common->augmentation_data_size}, image->swapped);
+    struct cursor data = cursor_over(
+        (struct bytes){common->augmentation_data, common->augmentation_data_size}, image->swapped);
     for (const char *letter = common->augmentation; *letter; letter++) {
         uint8_t encoding = strchr("RPL", *letter) ? cursor_u8(&data) : 0;
         if (*letter == 'R')
@@ -177,14 +183,16 @@ void unwind_functions_add(const struct elf_image *image, symbol_table *table)
     Elf_Data data = {.d_buf = (void *)section->data.data, .d_size = section->data.size};
     AUTO_MAP struct map encodings = {0};
     Dwarf_CFI_Entry entry;
-    for (Dwarf_Off at = 0, next; dwarf_next_cfi(image->header.e_ident, &data, true, at, &next, &entry) == 0; at = next) {
+    for (Dwarf_Off at = 0, next; dwarf_next_cfi(image->header.e_ident, &data, true, at, &next, &entry) == 0;
+         at = next) {
         if (dwarf_cfi_cie_p(&entry)) {
             map_put(&encodings, at, 0)->value = 0x100 | address_encoding(image, &entry.cie);
             continue;
         }
         uint8_t encoding = (uint8_t)map_get(&encodings, entry.fde.CIE_pointer, 0);
         struct cursor fields = {entry.fde.start, entry.fde.end, image->swapped};
-        uint64_t start = read_encoded(&fields, encoding, image->wide), size = read_encoded(&fields, encoding, image->wide);
+        uint64_t start = read_encoded(&fields, encoding, image->wide),
+                 size = read_encoded(&fields, encoding, image->wide);
         if ((encoding & 0x70) == DW_EH_PE_pcrel)
             start += section->header.sh_addr + (uint64_t)(entry.fde.start - section->data.data);
         if (!fields.failed && size && size <= UINT32_MAX)

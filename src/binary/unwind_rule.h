@@ -24,7 +24,8 @@ struct expression {
     } operations[];
 };
 
-/* Where the caller's value of a register is: at an offset from the frame address, or given by an expression. */
+/* Where the caller's value of a register is: at an offset from the frame address, or given by an expression.
+ */
 struct saved_register {
     const struct expression *expression;
     int32_t offset;
@@ -52,6 +53,7 @@ const struct unwind_machine *unwind_machine_of(const struct elf_image *image);
 const struct unwind_rule *unwind_rule_read(struct dwarf_source *frames, const struct unwind_machine *machine,
                                            uint64_t address, struct arena *arena);
 /* The rule for code that linkers and loaders leave without information: stubs and the entry point. */
-const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint64_t address, struct arena *arena);
+const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint64_t address,
+                                            struct arena *arena);
 /* Adds the extent of each function in .eh_frame as a symbol without a name. */
 void unwind_functions_add(const struct elf_image *image, symbol_table *table);

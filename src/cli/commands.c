@@ -1,6 +1,18 @@
 #include "cli/command.h"
 
-#define EACH_COMMAND(X) X(record) X(report) X(script) X(export) X(stat) X(list) X(doctor) X(help) X(completion) X(version)
+/* clang-format off */
+#define EACH_COMMAND(X) \
+    X(record) \
+    X(report) \
+    X(script) \
+    X(stat) \
+    X(list) \
+    X(export) \
+    X(doctor) \
+    X(help) \
+    X(completion) \
+    X(version)
+/* clang-format on */
 
 #define DECLARE(name) extern const struct command name##_command;
 #define ADDRESS(name) &name##_command,

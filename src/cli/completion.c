@@ -42,13 +42,16 @@ static void print_chooser(struct output *out)
             output_text(out, "\" ;;\n");
         }
     }
-    output_text(out, "    \"c2c |\"* | \"graph |\"*) choices=\"record report\" ;;\n    *) choices= ;;\n    esac\n}\n");
+    output_text(
+        out,
+        "    \"c2c |\"* | \"graph |\"*) choices=\"record report\" ;;\n    *) choices= ;;\n    esac\n}\n");
 }
 
 static void print_bash(struct output *out)
 {
     print_chooser(out);
-    output_text(out, "_perfglass() {\n    local choices word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[*]:1:COMP_CWORD-1}\n"
+    output_text(out, "_perfglass() {\n    local choices word=${COMP_WORDS[COMP_CWORD]} "
+                     "before=${COMP_WORDS[*]:1:COMP_CWORD-1}\n"
                      "    _perfglass_choices \"${before:+$before }\" \"$word\"\n"
                      "    mapfile -t COMPREPLY < <(compgen -W \"$choices\" -- \"$word\")\n}\n"
                      "complete -o default -F _perfglass perfglass\n");
@@ -58,7 +61,8 @@ static void print_zsh(struct output *out)
 {
     output_text(out, "#compdef perfglass\n");
     print_chooser(out);
-    output_text(out, "local choices before=${words[2,CURRENT-1]}\n_perfglass_choices \"${before:+$before }\" \"$words[CURRENT]\"\n"
+    output_text(out, "local choices before=${words[2,CURRENT-1]}\n_perfglass_choices \"${before:+$before }\" "
+                     "\"$words[CURRENT]\"\n"
                      "if [[ -n $choices ]]; then compadd -- ${=choices}; else _files; fi\n");
 }
 
@@ -69,7 +73,8 @@ static void print_fish_options(const struct command *command, struct output *out
     vector_each(spec, &flat) {
         CLEANUP(text_list_free) text_list names = {0};
         option_list_names(spec, &names);
-        output_format(out, "complete -c perfglass -n 'string match -q \"* %s *\" (commandline -c)'", command->name);
+        output_format(out, "complete -c perfglass -n 'string match -q \"* %s *\" (commandline -c)'",
+                      command->name);
         if (spec->letter)
             output_format(out, " -s %c", spec->letter);
         vector_each(name, &names)
@@ -85,7 +90,8 @@ static void print_fish(struct output *out)
 {
     output_text(out, "complete -c perfglass -n __fish_use_subcommand -f -a '");
     append_words(out);
-    output_text(out, "'\ncomplete -c perfglass -n '__fish_seen_subcommand_from c2c graph' -a 'record report'\n");
+    output_text(out,
+                "'\ncomplete -c perfglass -n '__fish_seen_subcommand_from c2c graph' -a 'record report'\n");
     for (const struct command *const *command = commands; *command; command++)
         print_fish_options(*command, out);
 }
@@ -105,5 +111,10 @@ static int run(void *settings, char **operands, struct error *error)
     return console_close(&console, EXIT_DONE, error);
 }
 
-const struct command completion_command = {"completion", "bash|zsh|fish", "Print a shell's completion script",
-                                           (const struct option_spec[]){{0}}, 0, SOME_OPERANDS, run};
+const struct command completion_command = {"completion",
+                                           "bash|zsh|fish",
+                                           "Print a shell's completion script",
+                                           (const struct option_spec[]){{0}},
+                                           0,
+                                           SOME_OPERANDS,
+                                           run};

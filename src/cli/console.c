@@ -47,7 +47,8 @@ static void start_pager(struct console *console)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
-    if (posix_spawn(&console->pager, "/bin/sh", &actions, NULL, (char *[]){"sh", "-c", (char *)pager, NULL}, environ) == 0) {
+    if (posix_spawn(&console->pager, "/bin/sh", &actions, NULL, (char *[]){"sh", "-c", (char *)pager, NULL},
+                    environ) == 0) {
         console->sink.descriptor = ends[1];
     } else {
         console->pager = 0;

@@ -49,5 +49,7 @@ static int run(void *settings, char **operands, struct error *error)
     return console_close(&console, EXIT_DONE, error);
 }
 
-const struct command doctor_command = {"doctor", "[--json]", "Show what this machine and user can do, and how to unlock the rest",
-                                       options, sizeof(SETTINGS), NO_OPERANDS, run};
+const struct command doctor_command = {
+    "doctor", "[--json]",       "Show what this machine and user can do, and how to unlock the rest",
+    options,  sizeof(SETTINGS), NO_OPERANDS,
+    run};

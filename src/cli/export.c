@@ -24,7 +24,8 @@ static int run(void *argument, char **operands, struct error *error)
     struct export_settings *settings = argument;
     CLEANUP(profile_free) struct profile profile;
     struct console console;
-    if (!input_load_profile(&settings->input, &settings->selection, (struct profile_options){BY_COMM}, SAME_NAME, &profile, error) ||
+    if (!input_load_profile(&settings->input, &settings->selection, (struct profile_options){BY_COMM},
+                            SAME_NAME, &profile, error) ||
         !console_open_file(&console, settings->output, error))
         return failure_status(error);
     profile_order_by_name(&profile);
@@ -40,5 +41,11 @@ static void release(void *settings)
     selection_release(&((struct export_settings *)settings)->selection);
 }
 
-const struct command export_command = {"export", "[-i FILE]... [--format NAME] [-o FILE]", "Write a profile in another tool's format",
-                                       options, sizeof(SETTINGS), NO_OPERANDS, run, release};
+const struct command export_command = {"export",
+                                       "[-i FILE]... [--format NAME] [-o FILE]",
+                                       "Write a profile in another tool's format",
+                                       options,
+                                       sizeof(SETTINGS),
+                                       NO_OPERANDS,
+                                       run,
+                                       release};

@@ -7,8 +7,9 @@ enum { OPTION_COLUMN = 30 };
 
 void help_print_overview(struct output *out)
 {
-    output_text(out, "perfglass tells you where the time went: CPU time, cache lines, kernel calls, OS jitter.\n\n"
-                     "Usage: perfglass COMMAND [OPTIONS]\n\n");
+    output_text(out,
+                "perfglass tells you where the time went: CPU time, cache lines, kernel calls, OS jitter.\n\n"
+                "Usage: perfglass COMMAND [OPTIONS]\n\n");
     for (const struct command *const *command = commands; *command; command++)
         output_format(out, "  %-14s %s\n", (*command)->name, (*command)->summary);
     output_text(out, "\nStart with:  perfglass record -- ./program && perfglass report\n"
@@ -19,7 +20,8 @@ void help_print_command(const struct command *command, struct output *out)
 {
     AUTO_VECTOR option_list flat = {0};
     options_flatten(command->options, 0, &flat);
-    output_format(out, "Usage: perfglass %s %s\n\n%s.\n%s", command->name, command->synopsis, command->summary, flat.count ? "\n" : "");
+    output_format(out, "Usage: perfglass %s %s\n\n%s.\n%s", command->name, command->synopsis,
+                  command->summary, flat.count ? "\n" : "");
     vector_each(spec, &flat) {
         size_t start = out->size;
         output_text(out, spec->letter ? "  " : "      ");
@@ -73,7 +75,8 @@ static int run_help(void *argument, char **operands, struct error *error)
     struct console console;
     console_open(&console, NO_PAGER);
     for (const struct command *const *command = commands; *operands && *command; command++)
-        if (text_after((*command)->name, operands[0]) && (!operands[1] || text_ends_with((*command)->name, operands[1])))
+        if (text_after((*command)->name, operands[0]) &&
+            (!operands[1] || text_ends_with((*command)->name, operands[1])))
             help_print_command(*command, &console.sink.out);
     if (settings->manual)
         print_manual_options(&console.sink.out);
@@ -88,4 +91,5 @@ static const struct option_spec help_options[] = {
     {0},
 };
 
-const struct command help_command = {"help", "[COMMAND]", "Show a command's options", help_options, sizeof(SETTINGS), SOME_OPERANDS, run_help};
+const struct command help_command = {
+    "help", "[COMMAND]", "Show a command's options", help_options, sizeof(SETTINGS), SOME_OPERANDS, run_help};

@@ -12,9 +12,12 @@ static bool parse_debuginfod(void *member, const char *urls, struct error *error
     if (urls)
         setenv("DEBUGINFOD_URLS", urls, true);
     if (!*(getenv("DEBUGINFOD_URLS") ?: ""))
-        return FAIL_USAGE(error, "--debuginfod needs servers: give --debuginfod=URLS, or set DEBUGINFOD_URLS");
+        return FAIL_USAGE(error,
+                          "--debuginfod needs servers: give --debuginfod=URLS, or set DEBUGINFOD_URLS");
     *(bool *)member = true;
-    return debuginfod_available() || FAIL(error, "--debuginfod needs libdebuginfod, which is not installed or not usable in this build");
+    return debuginfod_available() ||
+           FAIL(error,
+                "--debuginfod needs libdebuginfod, which is not installed or not usable in this build");
 }
 
 static bool parse_existing_path(void *member, const char *path, struct error *error)
@@ -28,10 +31,14 @@ const struct option_spec input_options[] = {
     OPTION(PATHS, "input", 'i', paths, "FILE", "Read this file or directory, or - for standard input"),
     OPTION(FLAG, "force", 'f', naming.force, NULL, "Trust JIT maps that belong to another user"),
     OPTION(FLAG, "stdio", 0, stdio, NULL, "Print text, even on a terminal"),
-    OPTION(CUSTOM, "symfs", 0, naming.search.symfs, "DIR", "Look for binaries below this directory", parse_existing_path),
-    OPTION(CUSTOM, "vmlinux", 'k', naming.vmlinux, "FILE", "Take kernel names from this image", parse_existing_path),
-    OPTION(CUSTOM, "kallsyms", 0, naming.kallsyms, "FILE", "Take kernel names from this copy of /proc/kallsyms", parse_existing_path),
-    OPTION(CUSTOM, "debuginfod", 0, naming.search.debuginfod, "[=URLS]", "Fetch missing files from debuginfod servers", parse_debuginfod),
+    OPTION(CUSTOM, "symfs", 0, naming.search.symfs, "DIR", "Look for binaries below this directory",
+           parse_existing_path),
+    OPTION(CUSTOM, "vmlinux", 'k', naming.vmlinux, "FILE", "Take kernel names from this image",
+           parse_existing_path),
+    OPTION(CUSTOM, "kallsyms", 0, naming.kallsyms, "FILE",
+           "Take kernel names from this copy of /proc/kallsyms", parse_existing_path),
+    OPTION(CUSTOM, "debuginfod", 0, naming.search.debuginfod, "[=URLS]",
+           "Fetch missing files from debuginfod servers", parse_debuginfod),
     {0},
 };
 #undef SETTINGS
@@ -59,7 +66,8 @@ const struct option_spec selection_options[] = {
     OPTION(NUMBERS, "pid", 0, filter.pids, "LIST", "Only samples of these processes"),
     OPTION(NUMBERS, "tid", 0, filter.tids, "LIST", "Only samples of these threads"),
     OPTION(NUMBERS, "cpu", 'C', filter.cpus, "LIST", "Only samples on these CPUs"),
-    OPTION(TEXT, "time", 0, filter.time_text, "RANGE", "Only samples from START,STOP (seconds), or a share: 10%/2, 0%-10%"),
+    OPTION(TEXT, "time", 0, filter.time_text, "RANGE",
+           "Only samples from START,STOP (seconds), or a share: 10%/2, 0%-10%"),
     OPTION(CHOICE, "inline", 0, inlines, NULL, "Show inlined functions in stacks (default: yes)"),
     OPTION(NUMBER, "max-stack", 0, max_stack, "N", "Keep only the innermost N frames"),
     {0},
@@ -90,7 +98,8 @@ const char *input_single_path(struct input_settings *settings, const char *fallb
     return settings->paths.count ? settings->paths.items[0] : default_input(fallback);
 }
 
-struct recording *input_open_recording(const struct input_settings *settings, const char *path, struct error *error)
+struct recording *input_open_recording(const struct input_settings *settings, const char *path,
+                                       struct error *error)
 {
     struct naming_options naming = settings->naming;
     naming.read_event_clock = event_clock_read;
@@ -108,7 +117,8 @@ bool selection_prepare(struct selection_settings *settings, const struct recordi
     vector_each(event, &recording->file.events.list)
         fields |= (*event)->attr.sample_type;
     if (settings->filter.cpus.count && !(fields & PERF_SAMPLE_CPU)) {
-        error_set(error, "cannot filter by CPU: the samples of %s do not say which one they ran on", recording->file.path);
+        error_set(error, "cannot filter by CPU: the samples of %s do not say which one they ran on",
+                  recording->file.path);
         return REMEDY(error, "Record with --sample-cpu.");
     }
     *filter = sample_filter_is_empty(&settings->filter) ? NULL : &settings->filter;
@@ -125,14 +135,16 @@ static bool add_input(struct input_settings *input, const char *path, struct sel
     return true;
 }
 
-bool input_load_profile(struct input_settings *input, struct selection_settings *selection, struct profile_options options,
-                        enum frame_identity identity, struct profile *profile, struct error *error)
+bool input_load_profile(struct input_settings *input, struct selection_settings *selection,
+                        struct profile_options options, enum frame_identity identity, struct profile *profile,
+                        struct error *error)
 {
     profile_init(profile, input->paths.count > 1 ? MAX(identity, SAME_NAME_AND_FILE) : identity);
     options.no_inlines |= selection->inlines == CHOICE_NO;
     options.max_stack = selection->max_stack;
     for (size_t i = 0; i < MAX(input->paths.count, 1); i++)
-        if (!add_input(input, input->paths.count ? input->paths.items[i] : default_input("perf.data"), selection, options, profile, error))
+        if (!add_input(input, input->paths.count ? input->paths.items[i] : default_input("perf.data"),
+                       selection, options, profile, error))
             return false;
     profile_finish(profile);
     return true;

@@ -19,14 +19,17 @@ struct selection_settings {
 
 extern const struct option_spec input_options[], selection_options[];
 
-/* The only input that was named, or `fallback`, or standard input if that is a pipe; NULL if there are several. */
+/* The only input that was named, or `fallback`, or standard input if that is a pipe; NULL if there are
+ * several. */
 const char *input_single_path(struct input_settings *settings, const char *fallback, struct error *error);
-struct recording *input_open_recording(const struct input_settings *settings, const char *path, struct error *error);
+struct recording *input_open_recording(const struct input_settings *settings, const char *path,
+                                       struct error *error);
 /* Prepares the filter for this recording; `*filter` is NULL if it lets everything pass. */
 bool selection_prepare(struct selection_settings *settings, const struct recording *recording,
                        const struct sample_filter **filter, struct error *error);
 void selection_release(struct selection_settings *settings);
 
 /* Reads every input into a finished profile, merging several by name. Free the profile even if this fails. */
-bool input_load_profile(struct input_settings *input, struct selection_settings *selection, struct profile_options options,
-                        enum frame_identity identity, struct profile *profile, struct error *error);
+bool input_load_profile(struct input_settings *input, struct selection_settings *selection,
+                        struct profile_options options, enum frame_identity identity, struct profile *profile,
+                        struct error *error);

@@ -20,7 +20,11 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const char *const kinds[][2] = {{"hardware", "hw"}, {"software", "sw"}, {"cache", "hwcache"}, {"pmu", "pmu"}, {"tracepoint", "tracepoint"}};
+static const char *const kinds[][2] = {{"hardware", "hw"},
+                                       {"software", "sw"},
+                                       {"cache", "hwcache"},
+                                       {"pmu", "pmu"},
+                                       {"tracepoint", "tracepoint"}};
 enum { HARDWARE, SOFTWARE, CACHE, PMU, TRACEPOINT };
 
 static int kind_named(const char *word)
@@ -35,7 +39,8 @@ static bool is_wanted(char **patterns, const char *name, int kind)
 {
     for (char **pattern = patterns; *pattern; pattern++) {
         int named = kind_named(*pattern);
-        if (named >= 0 ? named == kind : !name || strcasestr(name, *pattern) || fnmatch(*pattern, name, 0) == 0)
+        if (named >= 0 ? named == kind
+                       : !name || strcasestr(name, *pattern) || fnmatch(*pattern, name, 0) == 0)
             return true;
     }
     return !*patterns;
@@ -52,7 +57,9 @@ static void add_generic_events(struct table *table, char **patterns)
 {
     struct generic_event event;
     for (size_t i = 0; generic_event_at(i, &event); i++) {
-        int kind = event.type == PERF_TYPE_HARDWARE ? HARDWARE : event.type == PERF_TYPE_SOFTWARE ? SOFTWARE : CACHE;
+        int kind = event.type == PERF_TYPE_HARDWARE   ? HARDWARE
+                   : event.type == PERF_TYPE_SOFTWARE ? SOFTWARE
+                                                      : CACHE;
         if (!is_wanted(patterns, event.name, kind))
             continue;
         bool available = event_is_available(event.name, false, false);
@@ -108,5 +115,10 @@ static int run(void *settings, char **patterns, struct error *error)
     return status;
 }
 
-const struct command list_command = {"list", "[hw|sw|cache|pmu|tracepoint|PATTERN]...", "List the events that this machine has",
-                                     options, sizeof(SETTINGS), SOME_OPERANDS, run};
+const struct command list_command = {"list",
+                                     "[hw|sw|cache|pmu|tracepoint|PATTERN]...",
+                                     "List the events that this machine has",
+                                     options,
+                                     sizeof(SETTINGS),
+                                     SOME_OPERANDS,
+                                     run};

@@ -40,7 +40,8 @@ static int run_command(const struct command *command, char **arguments, struct e
 {
     AUTO_FREE void *settings = memory_new(1, command->settings_size);
     char **operands = NULL;
-    enum parse_result result = options_parse(command->options, settings, arguments, command->operands == COMMAND_OPERANDS, &operands, error);
+    enum parse_result result = options_parse(command->options, settings, arguments,
+                                             command->operands == COMMAND_OPERANDS, &operands, error);
     if (result == PARSED && command->operands == NO_OPERANDS && *operands) {
         (void)FAIL_USAGE(error, "unexpected argument \"%s\"; an input file goes after -i", *operands);
         result = PARSE_FAILED;
@@ -72,7 +73,8 @@ static int dispatch(char **arguments, struct error *error)
         is_family |= text_after((*each)->name, *arguments) && (*each)->name[strlen(*arguments)] == ' ';
     if (is_family && arguments[1] && (text_equal(arguments[1], "--help") || text_equal(arguments[1], "-h")))
         return print_help(NULL, error);
-    error_set(error, is_family ? "%s needs \"record\" or \"report\" after it" : "\"%s\" is not a command", *arguments);
+    error_set(error, is_family ? "%s needs \"record\" or \"report\" after it" : "\"%s\" is not a command",
+              *arguments);
     error_set_remedy(error, "perfglass --help lists the commands.");
     return EXIT_USAGE;
 }

@@ -36,12 +36,14 @@ void option_describe(const struct option_spec *spec, struct output *out)
     if (spec->letter)
         output_format(out, "-%c%s", spec->letter, spec->name ? ", " : "");
     if (spec->name)
-        output_format(out, "--%s%.*s", is_negatable(spec) ? "[no-]" : "", (int)strcspn(spec->name, "|"), spec->name);
+        output_format(out, "--%s%.*s", is_negatable(spec) ? "[no-]" : "", (int)strcspn(spec->name, "|"),
+                      spec->name);
     if (spec->value_name)
         output_format(out, "%s%s", text_after(spec->value_name, "[=") ? "" : " ", spec->value_name);
 }
 
-static bool store(const struct option_spec *spec, void *member, const char *value, bool negated, struct error *error)
+static bool store(const struct option_spec *spec, void *member, const char *value, bool negated,
+                  struct error *error)
 {
     char *end;
     switch (spec->type) {
@@ -55,12 +57,15 @@ static bool store(const struct option_spec *spec, void *member, const char *valu
         *(const char **)member = value;
         return true;
     case OPTION_NUMBER:
-        return (text_to_number(value, member) && *(uint64_t *)member) || FAIL(error, "expected a whole number above 0");
+        return (text_to_number(value, member) && *(uint64_t *)member) ||
+               FAIL(error, "expected a whole number above 0");
     case OPTION_REAL:
         *(double *)member = strtod(value, &end);
-        return (end > value && !*end && *(double *)member >= 0) || FAIL(error, "expected a number, at least 0");
+        return (end > value && !*end && *(double *)member >= 0) ||
+               FAIL(error, "expected a number, at least 0");
     case OPTION_SECONDS:
-        return (text_to_duration(value, SECOND, member) && *(uint64_t *)member) || FAIL(error, "expected a time such as 5, 0.5 or 200ms");
+        return (text_to_duration(value, SECOND, member) && *(uint64_t *)member) ||
+               FAIL(error, "expected a time such as 5, 0.5 or 200ms");
     case OPTION_TEXTS:
         text_split(value, ",", member);
         return true;
@@ -74,7 +79,8 @@ static bool store(const struct option_spec *spec, void *member, const char *valu
     }
 }
 
-static bool apply(const struct option_spec *spec, void *settings, const char *value, bool negated, struct error *error)
+static bool apply(const struct option_spec *spec, void *settings, const char *value, bool negated,
+                  struct error *error)
 {
     void *member = (char *)settings + spec->offset;
     if (spec->type == OPTION_CUSTOM)
@@ -82,7 +88,8 @@ static bool apply(const struct option_spec *spec, void *settings, const char *va
     if (store(spec, member, value, negated, error))
         return true;
     if (spec->name)
-        return FAIL_USAGE(error, "--%.*s %s: %s", (int)strcspn(spec->name, "|"), spec->name, value, error->message);
+        return FAIL_USAGE(error, "--%.*s %s: %s", (int)strcspn(spec->name, "|"), spec->name, value,
+                          error->message);
     return FAIL_USAGE(error, "-%c %s: %s", spec->letter, value, error->message);
 }
 
@@ -97,13 +104,16 @@ static void build_tables(const option_list *flat, bool stop_at_operand, struct g
     output_text(&tables->letters, stop_at_operand ? "+:h" : ":h");
     vector_push(&tables->names, (struct option){"help", no_argument, NULL, HELP_CODE});
     vector_each(spec, flat) {
-        int argument = !spec->value_name ? no_argument : *spec->value_name == '[' ? optional_argument : required_argument;
+        int argument = !spec->value_name          ? no_argument
+                       : *spec->value_name == '[' ? optional_argument
+                                                  : required_argument;
         if (spec->letter)
             output_format(&tables->letters, "%c%.*s", spec->letter, argument, "::");
         size_t first = tables->owned.count;
         option_list_names(spec, &tables->owned);
         for (size_t i = first; i < tables->owned.count; i++) {
-            int code = FIRST_LONG_CODE + (int)(spec - flat->items) + (is_negatable(spec) && i + 1 == tables->owned.count ? NEGATED : 0);
+            int code = FIRST_LONG_CODE + (int)(spec - flat->items) +
+                       (is_negatable(spec) && i + 1 == tables->owned.count ? NEGATED : 0);
             vector_push(&tables->names, (struct option){tables->owned.items[i], argument, NULL, code});
         }
     }
@@ -120,7 +130,8 @@ static void tables_free(struct getopt_tables *tables)
 static const struct option_spec *spec_for(const option_list *flat, int code)
 {
     vector_each(spec, flat)
-        if (code < FIRST_LONG_CODE ? spec->letter == code : spec - flat->items == (code & ~NEGATED) - FIRST_LONG_CODE)
+        if (code < FIRST_LONG_CODE ? spec->letter == code
+                                   : spec - flat->items == (code & ~NEGATED) - FIRST_LONG_CODE)
             return spec;
     return NULL;
 }
@@ -132,11 +143,13 @@ static bool refuse(int code, const char *word, struct error *error)
     int length = (int)strcspn(name, "=");
     if (code == ':')
         return FAIL_USAGE(error, "%.*s needs a value", length, name);
-    return FAIL_USAGE(error, optopt >= FIRST_LONG_CODE ? "%.*s takes no value" : "the option %.*s is not supported", length, name);
+    return FAIL_USAGE(error,
+                      optopt >= FIRST_LONG_CODE ? "%.*s takes no value" : "the option %.*s is not supported",
+                      length, name);
 }
 
-enum parse_result options_parse(const struct option_spec *specs, void *settings, char **arguments, bool stop_at_operand,
-                                char ***operands, struct error *error)
+enum parse_result options_parse(const struct option_spec *specs, void *settings, char **arguments,
+                                bool stop_at_operand, char ***operands, struct error *error)
 {
     AUTO_VECTOR option_list flat = {0};
     CLEANUP(tables_free) struct getopt_tables tables = {0};
@@ -146,7 +159,8 @@ enum parse_result options_parse(const struct option_spec *specs, void *settings,
     while (arguments[count])
         count++;
     optind = 0;
-    for (int code, index = 0; (code = getopt_long(count, arguments, output_string(&tables.letters), tables.names.items, &index)) != -1;) {
+    for (int code, index = 0; (code = getopt_long(count, arguments, output_string(&tables.letters),
+                                                  tables.names.items, &index)) != -1;) {
         if (code == HELP_CODE)
             return HELP_WANTED;
         const struct option_spec *spec = code == '?' || code == ':' ? NULL : spec_for(&flat, code);

@@ -36,9 +36,18 @@ struct option_spec {
 };
 
 /* Each file that describes options defines SETTINGS as the struct that holds their values. */
-#define OPTION(type, name, letter, member, ...) {OPTION_##type, name, letter, offsetof(SETTINGS, member), __VA_ARGS__}
-#define OPTIONS_OF(member, specs) {OPTION_GROUP, .offset = offsetof(SETTINGS, member), .group = (specs)}
-#define OPTION_ALWAYS(name, letter, help) {OPTION_ACCEPTED, name, letter, 0, NULL, help}
+#define OPTION(type, name, letter, member, ...)                                                              \
+    {                                                                                                        \
+        OPTION_##type, name, letter, offsetof(SETTINGS, member), __VA_ARGS__                                 \
+    }
+#define OPTIONS_OF(member, specs)                                                                            \
+    {                                                                                                        \
+        OPTION_GROUP, .offset = offsetof(SETTINGS, member), .group = (specs)                                 \
+    }
+#define OPTION_ALWAYS(name, letter, help)                                                                    \
+    {                                                                                                        \
+        OPTION_ACCEPTED, name, letter, 0, NULL, help                                                         \
+    }
 
 typedef VECTOR(struct option_spec) option_list;
 
@@ -47,9 +56,10 @@ void options_flatten(const struct option_spec *specs, size_t offset, option_list
 
 enum parse_result { PARSED, PARSE_FAILED, HELP_WANTED };
 
-/* With `stop_at_operand`, what follows the first operand is left alone: it is a command to run. Sets `*operands`. */
-enum parse_result options_parse(const struct option_spec *specs, void *settings, char **arguments, bool stop_at_operand,
-                                char ***operands, struct error *error);
+/* With `stop_at_operand`, what follows the first operand is left alone: it is a command to run. Sets
+ * `*operands`. */
+enum parse_result options_parse(const struct option_spec *specs, void *settings, char **arguments,
+                                bool stop_at_operand, char ***operands, struct error *error);
 /* Releases the lists that parsing made. */
 void options_release(const struct option_spec *specs, void *settings);
 /* "-i, --input FILE" */

@@ -46,8 +46,11 @@ static bool parse_switch(void *member, const char *text, struct error *error)
     if (!text || text_equal(text, "signal"))
         return true;
     bool is_size = *text && strchr("BKMG", text[strlen(text) - 1]);
-    return (is_size ? text_to_size(text, &options->switch_size) : text_to_duration(text, SECOND, &options->switch_time)) ||
-           FAIL_USAGE(error, "--switch-output=%s: expected signal, a size such as 100M, or a time such as 30s", text);
+    return (is_size ? text_to_size(text, &options->switch_size)
+                    : text_to_duration(text, SECOND, &options->switch_time)) ||
+           FAIL_USAGE(error,
+                      "--switch-output=%s: expected signal, a size such as 100M, or a time such as 30s",
+                      text);
 }
 
 static bool parse_filter(void *member, const char *text, struct error *error)
@@ -67,22 +70,35 @@ static bool parse_filter(void *member, const char *text, struct error *error)
 static const struct option_spec options[] = {
     OPTION(TEXT, "output", 'o', recorder.output, "FILE", "Write here (default: perf.data), or - for a pipe"),
     OPTIONS_OF(recorder.sampling, sampling_option_specs),
-    OPTION(FLAG, "no-inherit", 'i', recorder.sampling.target.no_inherit, NULL, "Do not follow new children and threads"),
-    OPTION(FLAG, "keep-stacks", 0, recorder.sampling.keep_stacks, NULL, "Store raw stacks, as perf does, instead of unwinding them"),
-    OPTION(CUSTOM, "filter", 0, recorder.sampling.events, "TEXT", "A tracepoint's or trace's filter, for the -e before it", parse_filter),
-    OPTION(CUSTOM, "compression-level", 'z', recorder.compression_level, "[=LEVEL]", "Compress with zstd", parse_compression),
-    OPTION(CUSTOM, "clockid", 'k', recorder.sampling, "CLOCK", "Timestamps from this clock (default: monotonic)", parse_clock),
-    OPTION(CUSTOM, "delay", 'D', recorder.delay, "MS", "Start sampling this late; -1: when --control says so", parse_delay),
+    OPTION(FLAG, "no-inherit", 'i', recorder.sampling.target.no_inherit, NULL,
+           "Do not follow new children and threads"),
+    OPTION(FLAG, "keep-stacks", 0, recorder.sampling.keep_stacks, NULL,
+           "Store raw stacks, as perf does, instead of unwinding them"),
+    OPTION(CUSTOM, "filter", 0, recorder.sampling.events, "TEXT",
+           "A tracepoint's or trace's filter, for the -e before it", parse_filter),
+    OPTION(CUSTOM, "compression-level", 'z', recorder.compression_level, "[=LEVEL]", "Compress with zstd",
+           parse_compression),
+    OPTION(CUSTOM, "clockid", 'k', recorder.sampling, "CLOCK",
+           "Timestamps from this clock (default: monotonic)", parse_clock),
+    OPTION(CUSTOM, "delay", 'D', recorder.delay, "MS", "Start sampling this late; -1: when --control says so",
+           parse_delay),
     OPTION(FLAG, "data", 'd', recorder.sampling.data_addresses, NULL, "Record data addresses"),
-    OPTION(FLAG, "phys-data", 0, recorder.sampling.physical_addresses, NULL, "Record physical data addresses"),
-    OPTION(FLAG, "weight", 'W', recorder.sampling.weights, NULL, "Record each sample's weight, such as a latency"),
-    OPTION(CUSTOM, "branch-any", 'b', recorder.sampling.branch_filter, NULL, "Record the last branches", parse_branches),
-    OPTION(CUSTOM, "branch-filter", 'j', recorder.sampling.branch_filter, "KINDS", "Record the last branches of these kinds", parse_branches),
+    OPTION(FLAG, "phys-data", 0, recorder.sampling.physical_addresses, NULL,
+           "Record physical data addresses"),
+    OPTION(FLAG, "weight", 'W', recorder.sampling.weights, NULL,
+           "Record each sample's weight, such as a latency"),
+    OPTION(CUSTOM, "branch-any", 'b', recorder.sampling.branch_filter, NULL, "Record the last branches",
+           parse_branches),
+    OPTION(CUSTOM, "branch-filter", 'j', recorder.sampling.branch_filter, "KINDS",
+           "Record the last branches of these kinds", parse_branches),
     OPTION(FLAG, "sample-cpu", 0, recorder.sampling.sample_cpu, NULL, "Record each sample's CPU"),
     OPTION(FLAG, "switch-events", 0, recorder.sampling.switch_events, NULL, "Record context switches"),
-    OPTION(CHOICE, "overwrite", 0, overwrite, NULL, "Flight recorder: keep the latest samples, write them on SIGUSR2 and at exit"),
-    OPTION(CUSTOM, "switch-output", 0, recorder, "[=WHEN]", "Begin a new file on SIGUSR2, or also at a size (100M) or time (30s)", parse_switch),
-    OPTION(TEXT, "control", 0, recorder.control, "CHANNEL", "Obey fifo:CTL[,ACK] or fd:CTL[,ACK]: enable, disable, snapshot, stop, ping"),
+    OPTION(CHOICE, "overwrite", 0, overwrite, NULL,
+           "Flight recorder: keep the latest samples, write them on SIGUSR2 and at exit"),
+    OPTION(CUSTOM, "switch-output", 0, recorder, "[=WHEN]",
+           "Begin a new file on SIGUSR2, or also at a size (100M) or time (30s)", parse_switch),
+    OPTION(TEXT, "control", 0, recorder.control, "CHANNEL",
+           "Obey fifo:CTL[,ACK] or fd:CTL[,ACK]: enable, disable, snapshot, stop, ping"),
     OPTION(FLAG, "quiet", 'q', quiet, NULL, "Print only errors"),
     OPTION_ALWAYS("no-buildid-cache", 'N', "As in perf; perfglass never writes to ~/.debug"),
     OPTION_ALWAYS("no-bpf-event", 0, "As in perf; perfglass never records BPF program details"),
@@ -106,7 +122,8 @@ static bool print_health_of_file(const char *path)
     struct input_settings input = {0};
     CLEANUP(profile_free) struct profile profile;
     vector_push(&input.paths, text_copy(path));
-    bool read = input_load_profile(&input, &(struct selection_settings){0}, (struct profile_options){.leaf_only = true, .no_inlines = true},
+    bool read = input_load_profile(&input, &(struct selection_settings){0},
+                                   (struct profile_options){.leaf_only = true, .no_inlines = true},
                                    SAME_FUNCTION, &profile, &(struct error){0});
     if (read)
         console_print_health(&profile.health);
@@ -117,16 +134,18 @@ static bool print_health_of_file(const char *path)
 static void describe_file(void *context, struct recorder *recorder, struct recording_file *file)
 {
     struct session *session = &recorder->session;
-    console_remark("Wrote %s samples to %s (%.2f MB%s%s).", GROUPED(file->tally.samples), file->destination.path,
-                   (double)file->writer.data_size / 1e6, recorder->flies ? ", the last " : "",
+    console_remark("Wrote %s samples to %s (%.2f MB%s%s).", GROUPED(file->tally.samples),
+                   file->destination.path, (double)file->writer.data_size / 1e6,
+                   recorder->flies ? ", the last " : "",
                    recorder->flies ? DURATION(subtract_saturating(file->last_time, file->first_time)) : "");
     /* While the recording goes on, the rings cannot wait for that. */
     if (!recorder->ending || (file->destination.is_file && print_health_of_file(file->destination.path)))
         return;
     struct account account = session_account(session);
     record_tally_finish(&session->tally);
-    CLEANUP(health_free) struct health health =
-        health_assess(&(struct health_facts){session->machine, &session->set.events, &session->tally, &file->tally, &account});
+    CLEANUP(health_free)
+    struct health health = health_assess(&(struct health_facts){session->machine, &session->set.events,
+                                                                &session->tally, &file->tally, &account});
     vector_free(&account.events);
     console_print_health(&health);
 }
@@ -136,7 +155,8 @@ static int run(void *argument, char **command, struct error *error)
     struct record_settings *settings = argument;
     struct recorder_options *recorder = &settings->recorder;
     if (!*command && !target_options_name_anything(&recorder->sampling.target)) {
-        (void)FAIL_USAGE(error, "record what? Give a command after --, or -p PID, or -a for the whole system");
+        (void)FAIL_USAGE(error,
+                         "record what? Give a command after --, or -p PID, or -a for the whole system");
         return EXIT_USAGE;
     }
     recorder->output = recorder->output ?: "perf.data";
@@ -160,5 +180,11 @@ static void release(void *settings)
     sampling_options_free(&((struct record_settings *)settings)->recorder.sampling);
 }
 
-const struct command record_command = {"record", "[OPTIONS] [--] [COMMAND...]", "Sample a command, processes or the system into perf.data",
-                                       options, sizeof(SETTINGS), COMMAND_OPERANDS, run, release};
+const struct command record_command = {"record",
+                                       "[OPTIONS] [--] [COMMAND...]",
+                                       "Sample a command, processes or the system into perf.data",
+                                       options,
+                                       sizeof(SETTINGS),
+                                       COMMAND_OPERANDS,
+                                       run,
+                                       release};

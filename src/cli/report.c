@@ -55,8 +55,11 @@ static bool parse_graph(void *member, const char *text, struct error *error)
     ((struct graph_settings *)member)->given = true;
     vector_each(word, &words)
         if (!parse_graph_word(member, *word))
-            return FAIL_USAGE(error, "-g: \"%s\" is not supported; there are graph, fractal, none, a threshold, caller, callee, "
-                                     "percent, period and count. For folded stacks, use export --format folded", *word);
+            return FAIL_USAGE(
+                error,
+                "-g: \"%s\" is not supported; there are graph, fractal, none, a threshold, caller, callee, "
+                "percent, period and count. For folded stacks, use export --format folded",
+                *word);
     return true;
 }
 
@@ -64,13 +67,16 @@ static bool parse_graph(void *member, const char *text, struct error *error)
 static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
-    OPTION(CUSTOM, "sort", 's', order, "KEYS", "Group by comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline, host", parse_sort),
+    OPTION(CUSTOM, "sort", 's', order, "KEYS",
+           "Group by comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline, host", parse_sort),
     OPTION(CHOICE, "children", 0, children, NULL, "Order by time with callees, or by a function's own"),
-    OPTION(CUSTOM, "call-graph", 'g', graph, "[STYLE]", "Trees: graph|fractal|none, threshold, caller|callee, percent|period|count", parse_graph),
+    OPTION(CUSTOM, "call-graph", 'g', graph, "[STYLE]",
+           "Trees: graph|fractal|none, threshold, caller|callee, percent|period|count", parse_graph),
     OPTION(FLAG, "inverted", 'G', inverted, NULL, "Trees from the caller down, as -g caller"),
     OPTION(FLAG, "show-nr-samples", 'n', show_samples, NULL, "Show each row's samples"),
     OPTION(FLAG, "show-total-period", 0, show_period, NULL, "Show each row's events"),
-    OPTION(TEXT, "percent-limit", 0, percent_limit, "PERCENT", "Leave out rows and branches below this share"),
+    OPTION(TEXT, "percent-limit", 0, percent_limit, "PERCENT",
+           "Leave out rows and branches below this share"),
     OPTION(CHOICE, "branch-stack", 'b', branches, NULL, "Count recorded branches instead of samples"),
     OPTIONS_OF(selection, selection_options),
     OPTION(FLAG, "stats", 0, stats, NULL, "Count the records, in all and by event"),
@@ -80,8 +86,8 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static void print_records(const struct report_settings *settings, const struct recording *recording, struct sink *sink,
-                          struct sample_tally *tally)
+static void print_records(const struct report_settings *settings, const struct recording *recording,
+                          struct sink *sink, struct sample_tally *tally)
 {
     struct json json = {sink};
     if (settings->header || settings->header_only) {
@@ -104,7 +110,9 @@ static int summarise_file(struct report_settings *settings, struct error *error)
     const char *path = input_single_path(&settings->input, "perf.data", error);
     if (settings->json && settings->dump)
         (void)FAIL_USAGE(error, "-D has no JSON form; script --json prints each sample");
-    CLEANUP(recording_release) struct recording *recording = *error->message ? NULL : input_open_recording(&settings->input, path, error);
+    CLEANUP(recording_release)
+    struct recording *recording =
+        *error->message ? NULL : input_open_recording(&settings->input, path, error);
     if (!recording)
         return failure_status(error);
     struct console console;
@@ -133,26 +141,37 @@ static int summarise_file(struct report_settings *settings, struct error *error)
 
 static bool wants_overview(const struct report_settings *settings)
 {
-    return !settings->json && !settings->order.count && !settings->children && !settings->graph.given && !settings->inverted &&
-           !settings->show_samples && !settings->show_period && !settings->percent_limit && settings->branches != CHOICE_YES;
+    return !settings->json && !settings->order.count && !settings->children && !settings->graph.given &&
+           !settings->inverted && !settings->show_samples && !settings->show_period &&
+           !settings->percent_limit && settings->branches != CHOICE_YES;
 }
 
-static bool choose_layout(const struct report_settings *settings, struct report_options *layout, struct error *error)
+static bool choose_layout(const struct report_settings *settings, struct report_options *layout,
+                          struct error *error)
 {
     bool branches = settings->branches == CHOICE_YES || sort_order_needs_branches(&settings->order);
-    *layout = (struct report_options){settings->order, .show_samples = settings->show_samples, .show_period = settings->show_period,
-                                      .relative = settings->graph.relative, .graph_value = settings->graph.value};
+    *layout = (struct report_options){
+        settings->order, .show_samples = settings->show_samples, .show_period = settings->show_period,
+        .relative = settings->graph.relative, .graph_value = settings->graph.value};
     char *end = NULL;
     layout->percent_limit = settings->percent_limit ? strtod(settings->percent_limit, &end) : 0;
     if (end && (*end || end == settings->percent_limit || !(layout->percent_limit >= 0)))
-        return FAIL_USAGE(error, "--percent-limit %s: expected a number such as 0.5", settings->percent_limit);
+        return FAIL_USAGE(error, "--percent-limit %s: expected a number such as 0.5",
+                          settings->percent_limit);
     if (!layout->order.count)
-        sort_order_parse(branches ? "comm,dso_from,symbol_from,symbol_to" : settings->json ? "dso,symbol" : "comm,dso,symbol", &layout->order, error);
+        sort_order_parse(branches         ? "comm,dso_from,symbol_from,symbol_to"
+                         : settings->json ? "dso,symbol"
+                                          : "comm,dso,symbol",
+                         &layout->order, error);
     layout->order.mask |= (unsigned)branches << SORT_KEY_COUNT;
     layout->children = settings->children ? settings->children == CHOICE_YES : !settings->json;
     layout->graphs = !settings->graph.none && !branches;
-    layout->callers_first = settings->inverted || (settings->graph.callers_first ? settings->graph.callers_first == CHOICE_YES : layout->children);
-    layout->graph_limit = settings->graph.has_limit ? settings->graph.limit : settings->percent_limit ? layout->percent_limit : 0.5;
+    layout->callers_first =
+        settings->inverted ||
+        (settings->graph.callers_first ? settings->graph.callers_first == CHOICE_YES : layout->children);
+    layout->graph_limit = settings->graph.has_limit ? settings->graph.limit
+                          : settings->percent_limit ? layout->percent_limit
+                                                    : 0.5;
     return true;
 }
 
@@ -190,7 +209,8 @@ static int run(void *argument, char **operands, struct error *error)
     CLEANUP(profile_free) struct profile profile;
     if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_FUNCTION, &profile, error))
         return failure_status(error);
-    if (wanted.branches && profile.health.samples && profile.tree.nodes.count == 1 && sample_filter_is_empty(&settings->selection.filter)) {
+    if (wanted.branches && profile.health.samples && profile.tree.nodes.count == 1 &&
+        sample_filter_is_empty(&settings->selection.filter)) {
         error_set(error, "the recording has no branch stacks");
         error_set_remedy(error, "Record with -b, on a CPU that has LBR or the like.");
         return EXIT_FAILED;
@@ -213,5 +233,11 @@ static void release(void *settings)
     selection_release(&((struct report_settings *)settings)->selection);
 }
 
-const struct command report_command = {"report", "[-i FILE]... [OPTIONS]", "Show where the time went, as tables and call trees",
-                                       options, sizeof(SETTINGS), NO_OPERANDS, run, release};
+const struct command report_command = {"report",
+                                       "[-i FILE]... [OPTIONS]",
+                                       "Show where the time went, as tables and call trees",
+                                       options,
+                                       sizeof(SETTINGS),
+                                       NO_OPERANDS,
+                                       run,
+                                       release};

@@ -42,12 +42,15 @@ static bool parse_call_graph(void *member, const char *text, struct error *error
 
 #define SETTINGS struct sampling_options
 const struct option_spec sampling_option_specs[] = {
-    OPTION(CUSTOM, "event", 'e', events, "EVENTS", "Sample these (default: cycles, or cpu-clock without a PMU)", parse_events_option),
+    OPTION(CUSTOM, "event", 'e', events, "EVENTS",
+           "Sample these (default: cycles, or cpu-clock without a PMU)", parse_events_option),
     OPTION(CUSTOM, "freq", 'F', frequency, "HZ", "Samples a second, or max (default: 999)", parse_frequency),
     OPTION(NUMBER, "count", 'c', period, "N", "Sample every N events instead"),
-    {OPTION_CUSTOM, "mmap-pages", 'm', 0, "PAGES[,AUX]", "Size of each CPU's ring, in pages or with a unit: 16M", parse_ring_sizes},
+    {OPTION_CUSTOM, "mmap-pages", 'm', 0, "PAGES[,AUX]",
+     "Size of each CPU's ring, in pages or with a unit: 16M", parse_ring_sizes},
     OPTION(FLAG, NULL, 'g', stacks_chosen, NULL, "Whole stacks: the default, but for tracepoints"),
-    {OPTION_CUSTOM, "call-graph", 0, 0, "METHOD", "dwarf[,BYTES] (the default), fp[,DEPTH], lbr or none", parse_call_graph},
+    {OPTION_CUSTOM, "call-graph", 0, 0, "METHOD", "dwarf[,BYTES] (the default), fp[,DEPTH], lbr or none",
+     parse_call_graph},
     OPTIONS_OF(target, target_option_specs),
     {0},
 };
@@ -74,7 +77,8 @@ void session_announce(const struct session *session)
     if (first->attr.freq)
         output_format(&line, " at %s Hz", GROUPED(first->attr.sample_freq));
     else if (first->attr.sample_period > 1)
-        output_format(&line, " every %s %s", GROUPED(first->attr.sample_period), attr_is_clock(&first->attr) ? "ns" : "events");
+        output_format(&line, " every %s %s", GROUPED(first->attr.sample_period),
+                      attr_is_clock(&first->attr) ? "ns" : "events");
     if (options->default_event == DEFAULT_CLOCK)
         output_text(&line, " (there is no PMU to count cycles)");
     output_text(&line, session->workload.pid ? "." : "; Ctrl-C ends it.");

@@ -20,7 +20,8 @@ static bool parse_fields(void *member, const char *text, struct error *error)
 #define SETTINGS struct script_settings
 static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
-    OPTION(CUSTOM, "fields", 'F', script.fields, "LIST", "Print these fields, or change the default ones with +field and -field", parse_fields),
+    OPTION(CUSTOM, "fields", 'F', script.fields, "LIST",
+           "Print these fields, or change the default ones with +field and -field", parse_fields),
     OPTION(FLAG, "json", 0, script.json, NULL, "Print one JSON object"),
     OPTION(FLAG, "ns", 0, script.nanoseconds, NULL, "Print times in nanoseconds"),
     OPTION(FLAG, "hide-call-graph", 'G', script.hide_stacks, NULL, "Print no stacks"),
@@ -43,8 +44,10 @@ static uint32_t shown_records(const struct script_settings *settings)
     return (settings->tasks ? 1U << PERF_RECORD_FORK | 1U << PERF_RECORD_COMM | 1U << PERF_RECORD_EXIT : 0) |
            (settings->mappings ? 1U << PERF_RECORD_MMAP | 1U << PERF_RECORD_MMAP2 : 0) |
            (settings->switches ? 1U << PERF_RECORD_SWITCH | 1U << PERF_RECORD_SWITCH_CPU_WIDE : 0) |
-           (settings->losses ? 1U << PERF_RECORD_LOST : 0) | (settings->namespaces ? 1U << PERF_RECORD_NAMESPACES : 0) |
-           (settings->cgroups ? 1U << PERF_RECORD_CGROUP : 0) | (settings->pokes ? 1U << PERF_RECORD_TEXT_POKE : 0) |
+           (settings->losses ? 1U << PERF_RECORD_LOST : 0) |
+           (settings->namespaces ? 1U << PERF_RECORD_NAMESPACES : 0) |
+           (settings->cgroups ? 1U << PERF_RECORD_CGROUP : 0) |
+           (settings->pokes ? 1U << PERF_RECORD_TEXT_POKE : 0) |
            (settings->bpf ? 1U << PERF_RECORD_KSYMBOL | 1U << PERF_RECORD_BPF_EVENT : 0);
 }
 
@@ -53,7 +56,8 @@ static int run(void *argument, char **operands, struct error *error)
     struct script_settings *settings = argument;
     struct script_options *script = &settings->script;
     const char *path = input_single_path(&settings->input, "perf.data", error);
-    CLEANUP(recording_release) struct recording *recording = path ? input_open_recording(&settings->input, path, error) : NULL;
+    CLEANUP(recording_release)
+    struct recording *recording = path ? input_open_recording(&settings->input, path, error) : NULL;
     if (!recording || !selection_prepare(&settings->selection, recording, &script->filter, error) ||
         !field_choice_check(&script->fields, &recording->file.events, error))
         return failure_status(error);
@@ -78,5 +82,11 @@ static void release(void *settings)
     selection_release(&((struct script_settings *)settings)->selection);
 }
 
-const struct command script_command = {"script", "[-i FILE] [OPTIONS]", "Print each sample as text, as perf script does",
-                                       options, sizeof(SETTINGS), NO_OPERANDS, run, release};
+const struct command script_command = {"script",
+                                       "[-i FILE] [OPTIONS]",
+                                       "Print each sample as text, as perf script does",
+                                       options,
+                                       sizeof(SETTINGS),
+                                       NO_OPERANDS,
+                                       run,
+                                       release};

@@ -22,11 +22,14 @@ static bool parse_interval(void *member, const char *text, struct error *error)
 
 #define SETTINGS struct stat_settings
 static const struct option_spec options[] = {
-    OPTION(CUSTOM, "event", 'e', counting.events, "EVENTS", "Count these instead of the usual ones", parse_events_option),
+    OPTION(CUSTOM, "event", 'e', counting.events, "EVENTS", "Count these instead of the usual ones",
+           parse_events_option),
     OPTIONS_OF(counting.target, target_option_specs),
-    OPTION(FLAG, "no-inherit", 'i', counting.target.no_inherit, NULL, "Do not count new children and threads"),
+    OPTION(FLAG, "no-inherit", 'i', counting.target.no_inherit, NULL,
+           "Do not count new children and threads"),
     OPTION(NUMBER, "repeat", 'r', counting.repeats, "N", "Run the command N times, and show mean and spread"),
-    OPTION(CUSTOM, "interval-print", 'I', counting.interval, "MS", "Print the counts of each interval", parse_interval),
+    OPTION(CUSTOM, "interval-print", 'I', counting.interval, "MS", "Print the counts of each interval",
+           parse_interval),
     OPTION(NUMBER, "interval-count", 0, counting.most_intervals, "N", "Stop after N intervals"),
     OPTION(TEXT, "field-separator", 'x', separator, "TEXT", "Print separated values, in perf's columns"),
     OPTION(FLAG, "json|json-output", 'j', json, NULL, "Print one JSON object"),
@@ -74,7 +77,8 @@ static bool check(struct stat_settings *settings, char **command, struct error *
 {
     struct counting_options *counting = &settings->counting;
     if (!*command && !target_options_name_anything(&counting->target))
-        return FAIL_USAGE(error, "count what? Give a command after --, or -p PID, or -a for the whole system");
+        return FAIL_USAGE(error,
+                          "count what? Give a command after --, or -p PID, or -a for the whole system");
     if (counting->repeats && (!*command || counting->interval))
         return FAIL_USAGE(error, "-r repeats a command, and cannot be combined with -I");
     if (settings->separator && (settings->json || !*settings->separator))
@@ -106,9 +110,11 @@ static int run(void *argument, char **command, struct error *error)
         settings->console.sink.out.size = 0;
     vector_free(&result.totals.list);
     bool not_started = result.status == 126 || result.status == 127;
-    int status = console_close(&settings->console, counted || not_started ? result.status : failure_status(error), error);
+    int status = console_close(&settings->console,
+                               counted || not_started ? result.status : failure_status(error), error);
     if (counted && *result.forbidden.message)
-        console_remark("Some counters are missing: %s. %s", result.forbidden.message, result.forbidden.remedy);
+        console_remark("Some counters are missing: %s. %s", result.forbidden.message,
+                       result.forbidden.remedy);
     return status;
 }
 
@@ -117,4 +123,6 @@ static void release(void *settings)
     event_specs_free(&((struct stat_settings *)settings)->counting.events);
 }
 
-const struct command stat_command = {"stat", "[OPTIONS] [--] [COMMAND...]", "Count events", options, sizeof(SETTINGS), COMMAND_OPERANDS, run, release};
+const struct command stat_command = {
+    "stat", "[OPTIONS] [--] [COMMAND...]", "Count events", options, sizeof(SETTINGS), COMMAND_OPERANDS, run,
+    release};

@@ -30,7 +30,8 @@ void perf_map_parse(struct bytes text, code_list *entries)
 }
 
 /* `by_index` holds each function's place in `entries` plus one: a move names its function by index. */
-static void read_code_record(uint32_t type, uint64_t time, struct cursor body, code_list *entries, struct map *by_index)
+static void read_code_record(uint32_t type, uint64_t time, struct cursor body, code_list *entries,
+                             struct map *by_index)
 {
     struct code_entry entry = {.time = time};
     cursor_bytes(&body, type == JIT_CODE_MOVE ? 24 : 16);
@@ -80,7 +81,8 @@ bool jitdump_parse(struct bytes contents, code_list *entries, bool *monotonic)
 bool kallsyms_next(struct bytes *rest, struct kallsyms_line *symbol)
 {
     for (struct bytes line; text_next_line(rest, &line);) {
-        if (!text_take_hex(&line, &symbol->address) || line.size < 4 || line.data[0] != ' ' || line.data[2] != ' ')
+        if (!text_take_hex(&line, &symbol->address) || line.size < 4 || line.data[0] != ' ' ||
+            line.data[2] != ' ')
             continue;
         symbol->type = (char)line.data[1];
         const uint8_t *name = line.data + 3, *end = line.data + line.size;

@@ -15,8 +15,9 @@ static void locate_ids(struct events *events, const struct perf_event_attr *attr
         events->id_offset = RECORD_HEADER_SIZE;
         events->id_from_end = sizeof(uint64_t);
     } else if (type & PERF_SAMPLE_ID) {
-        events->id_offset = RECORD_HEADER_SIZE + size_of_fields(type, PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-                                                                          PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
+        events->id_offset =
+            RECORD_HEADER_SIZE +
+            size_of_fields(type, PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
         events->id_from_end = size_of_fields(type, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
     }
     if (!attr->sample_id_all)
@@ -30,8 +31,8 @@ struct event *events_add(struct events *events, const struct perf_event_attr *at
     event->index = event->leader = (uint32_t)events->list.count;
     uint64_t type = attr->sample_type;
     if (type & PERF_SAMPLE_TIME)
-        event->time_offset =
-            RECORD_HEADER_SIZE + size_of_fields(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID);
+        event->time_offset = RECORD_HEADER_SIZE +
+                             size_of_fields(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID);
     if (attr->sample_id_all)
         event->trailer_size =
             size_of_fields(type, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
@@ -82,7 +83,8 @@ const struct event *events_of_side_band(const struct events *events, const struc
     const struct event *event = NULL;
     if (events->list.count > 1 && events->id_from_end &&
         record->size >= (uint32_t)RECORD_HEADER_SIZE + events->id_from_end)
-        event = events_by_id(events, load_u64(record->start + record->size - events->id_from_end, events->swapped));
+        event = events_by_id(events,
+                             load_u64(record->start + record->size - events->id_from_end, events->swapped));
     /* Records that a tool made up carry the id 0. */
     return event || !events->list.count ? event : events->list.items[0];
 }
@@ -148,5 +150,6 @@ bool attr_is_dummy(const struct perf_event_attr *attr)
 bool attr_has_stacks(const struct perf_event_attr *attr)
 {
     return attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) ||
-           (attr->sample_type & PERF_SAMPLE_BRANCH_STACK && attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+           (attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+            attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 }

@@ -46,7 +46,8 @@ void features_read_build_id(struct features *features, uint16_t misc, struct cur
     if (body.failed || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
         return;
     id.size = misc & MISC_BUILD_ID_SIZE ? MIN(id.data[BUILD_ID_LARGEST], BUILD_ID_LARGEST) : BUILD_ID_LARGEST;
-    struct listed_build_id listed = {features_keep(features, path), build_id_of(id), mode == PERF_RECORD_MISC_KERNEL};
+    struct listed_build_id listed = {features_keep(features, path), build_id_of(id),
+                                     mode == PERF_RECORD_MISC_KERNEL};
     if (!build_id_equal(&listed.id, &(struct build_id){.size = BUILD_ID_LARGEST}))
         vector_push(&features->build_ids, listed);
 }
@@ -256,8 +257,10 @@ static void write_numbers(const struct features *features, const struct events *
         output_u64(out, features->wall_time);
         output_u64(out, features->clock_time);
     } else if (feature == FEATURE_COMPRESSED && features->compression_level) {
-        /* Version, method, level, ratio, and the buffer that a reader needs for a block and a split record. */
-        uint32_t fields[] = {1, COMPRESSION_ZSTD, (uint32_t)features->compression_level, 0, 4 * COMPRESSED_BLOCK};
+        /* Version, method, level, ratio, and the buffer that a reader needs for a block and a split record.
+         */
+        uint32_t fields[] = {1, COMPRESSION_ZSTD, (uint32_t)features->compression_level, 0,
+                             4 * COMPRESSED_BLOCK};
         output_bytes(out, fields, sizeof fields);
     } else if (feature == FEATURE_AUXTRACE && features->has_auxtrace) {
         output_u64(out, 0);

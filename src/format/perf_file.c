@@ -45,7 +45,8 @@ static void read_feature_bits(struct cursor *cursor, struct header *header)
     for (size_t i = 0; i < COUNT_OF(header->feature_bits); i++)
         header->feature_bits[i] = cursor_u64(cursor);
     /* The bits are an array of longs, so a 32-bit big-endian writer leaves each word's halves exchanged. */
-    if (cursor->swapped && !has_feature(header, FEATURE_HOSTNAME) && has_feature(header, 32 + FEATURE_HOSTNAME))
+    if (cursor->swapped && !has_feature(header, FEATURE_HOSTNAME) &&
+        has_feature(header, 32 + FEATURE_HOSTNAME))
         for (size_t i = 0; i < COUNT_OF(header->feature_bits); i++)
             header->feature_bits[i] = header->feature_bits[i] << 32 | header->feature_bits[i] >> 32;
 }
@@ -107,14 +108,16 @@ static uint64_t read_features(struct perf_file *file, struct bytes contents, con
 
 static bool is_ours(const struct perf_file *file, struct bytes contents)
 {
-    struct cursor mark = cursor_at(contents, file->data_offset - APPENDIX_MAGIC_SIZE, APPENDIX_MAGIC_SIZE, false);
+    struct cursor mark =
+        cursor_at(contents, file->data_offset - APPENDIX_MAGIC_SIZE, APPENDIX_MAGIC_SIZE, false);
     return magic_is(cursor_rest(&mark), APPENDIX_MAGIC);
 }
 
 static void read_tail(struct perf_file *file, struct bytes contents, const struct header *header)
 {
     uint64_t end = read_features(file, contents, header);
-    file->appendix_state = appendix_read((struct bytes){contents.data + end, contents.size - end}, &file->appendix);
+    file->appendix_state =
+        appendix_read((struct bytes){contents.data + end, contents.size - end}, &file->appendix);
     if (file->appendix_state == APPENDIX_DAMAGED ||
         (file->appendix_state == APPENDIX_ABSENT && is_ours(file, contents)))
         perf_file_note_damage(file, "the names stored at its end are cut or damaged");
@@ -191,7 +194,8 @@ static bool open_directory(struct perf_file *file, const char *path, struct erro
     if (!directory_list(&names, "%s", path))
         return FAIL(error, "cannot open %s: %m", path);
     if (!text_list_has(&names, "data"))
-        return FAIL(error, "%s is a directory, and not one that perf record wrote: it has no file \"data\"", path);
+        return FAIL(error, "%s is a directory, and not one that perf record wrote: it has no file \"data\"",
+                    path);
     vector_each(name, &names) {
         bool is_header = text_equal(*name, "data");
         if (!is_header && !text_after(*name, "data."))
@@ -215,7 +219,8 @@ bool perf_file_open(struct perf_file *file, const char *path, struct error *erro
     struct stat status;
     bool opened = !from_stdin && stat(path, &status) == 0 && S_ISDIR(status.st_mode)
                       ? open_directory(file, path, error)
-                      : map_input(file, path, &file->status, error) && read_header(file, file->mappings.items[0], error);
+                      : map_input(file, path, &file->status, error) &&
+                            read_header(file, file->mappings.items[0], error);
     if (!opened)
         perf_file_close(file);
     return opened;

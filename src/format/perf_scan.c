@@ -43,7 +43,8 @@ static void cut_run(struct scan *scan, const uint8_t *end, const uint8_t *next)
     scan->file->record_counts[PERF_RECORD_SAMPLE] += scan->run.samples;
     if (end > scan->run.start && scan->visitor->run)
         scan->visitor->run(scan->visitor->context, &scan->run);
-    scan->run = (struct record_run){.start = next, .position = position_of(scan, next), .first_time = UINT64_MAX};
+    scan->run =
+        (struct record_run){.start = next, .position = position_of(scan, next), .first_time = UINT64_MAX};
     if (scan->file->large && next - scan->released >= RELEASE_STEP) {
         file_release(scan->released, next);
         scan->released = next;
@@ -64,7 +65,8 @@ static bool unpack(struct scan *scan, struct bytes block)
         ZSTD_outBuffer output = {scan->unpack_buffer, UNPACK_BUFFER, 0};
         size_t result = ZSTD_decompressStream(scan->zstd, &output, &input);
         if (ZSTD_isError(result)) {
-            perf_file_note_damage(scan->file, "its compressed records are damaged (%s)", ZSTD_getErrorName(result));
+            perf_file_note_damage(scan->file, "its compressed records are damaged (%s)",
+                                  ZSTD_getErrorName(result));
             break;
         }
         if ((scan->unpacked_size += output.pos) > LARGEST_UNPACKED)
@@ -112,17 +114,20 @@ static void read_name_record(struct events *events, const struct record *record,
 }
 
 /* Takes the bytes that follow a record without being counted in its size. */
-static struct bytes take_payload(struct scan *scan, const struct record *record, struct cursor *stream, uint64_t size)
+static struct bytes take_payload(struct scan *scan, const struct record *record, struct cursor *stream,
+                                 uint64_t size)
 {
     if (size > cursor_left(stream))
-        perf_file_note_damage(scan->file, "it ends within the data of a %s record", record_type_name(record->type));
+        perf_file_note_damage(scan->file, "it ends within the data of a %s record",
+                              record_type_name(record->type));
     const uint8_t *record_end = stream->at;
     struct bytes payload = cursor_bytes(stream, MIN(size, cursor_left(stream)));
     cut_run(scan, record_end, stream->at);
     return payload;
 }
 
-static void read_auxtrace(struct scan *scan, const struct record *record, struct cursor body, struct cursor *stream)
+static void read_auxtrace(struct scan *scan, const struct record *record, struct cursor body,
+                          struct cursor *stream)
 {
     struct auxtrace auxtrace = {.data = take_payload(scan, record, stream, cursor_u64(&body))};
     auxtrace.offset = cursor_u64(&body);
@@ -183,7 +188,8 @@ static bool read_tool_record(struct scan *scan, const struct record *record, str
     return true;
 }
 
-/* Before any event is declared, a pipe can hold only header records; some vendors numbered their own there. */
+/* Before any event is declared, a pipe can hold only header records; some vendors numbered their own there.
+ */
 static bool is_known(const struct perf_file *file, uint32_t type)
 {
     bool is_header = (type >= RECORD_ATTR && type <= RECORD_BUILD_ID) || type == RECORD_FEATURE;
@@ -199,7 +205,8 @@ static bool read_other(struct scan *scan, const struct record *record, struct cu
     return !known || record->type < RECORD_ATTR || read_tool_record(scan, record, stream);
 }
 
-/* Counts samples into the run until another record, or the end of the run. This loop sets the scan's speed. */
+/* Counts samples into the run until another record, or the end of the run. This loop sets the scan's speed.
+ */
 static void take_samples(struct scan *scan, struct cursor *stream)
 {
     const struct events *events = &scan->file->events;

@@ -15,14 +15,9 @@ static bool failed(const struct perf_writer *writer, struct error *error)
 static void append_header(const struct perf_writer *writer, uint64_t feature_bits, struct output *out)
 {
     uint64_t attr_size = writer->events->list.items[0]->attr.size + SECTION_SIZE;
-    uint64_t fields[] = {HEADER_SIZE,
-                         attr_size,
-                         writer->attrs_offset,
-                         attr_size * writer->events->list.count,
-                         writer->data_offset,
-                         writer->data_size,
-                         [8] = feature_bits,
-                         [11] = 0};
+    uint64_t fields[] = {
+        HEADER_SIZE,         attr_size,         writer->attrs_offset, attr_size * writer->events->list.count,
+        writer->data_offset, writer->data_size, [8] = feature_bits,   [11] = 0};
     output_text(out, "PERFILE2");
     output_bytes(out, fields, sizeof fields);
 }
@@ -145,7 +140,8 @@ static void pack_records(struct perf_writer *writer)
     for (size_t done = 0; done < writer->records.size; done += COMPRESSED_BLOCK) {
         size_t begin = record_begin(&writer->packed, RECORD_COMPRESSED, 0);
         size_t room = RECORD_LARGEST - RECORD_HEADER_SIZE;
-        ZSTD_inBuffer input = {writer->records.data + done, MIN(writer->records.size - done, COMPRESSED_BLOCK), 0};
+        ZSTD_inBuffer input = {writer->records.data + done,
+                               MIN(writer->records.size - done, COMPRESSED_BLOCK), 0};
         ZSTD_outBuffer output = {output_room(&writer->packed, room), room, 0};
         ZSTD_compressStream2(writer->zstd, &output, &input, ZSTD_e_flush);
         writer->packed.size += output.pos;
@@ -196,7 +192,8 @@ bool perf_writer_finish(struct perf_writer *writer, struct bytes blocks, struct 
     for (size_t i = 0; i < table.count; i += 2)
         table.items[i] += writer->data_offset + writer->data_size + table_size;
     appendix_write(&sections, blocks);
-    if (!write_all(writer->descriptor, table.items, table_size) || !output_drain(&sections, writer->descriptor))
+    if (!write_all(writer->descriptor, table.items, table_size) ||
+        !output_drain(&sections, writer->descriptor))
         return failed(writer, error);
     return update_header(writer, bits, error);
 }

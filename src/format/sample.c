@@ -42,7 +42,8 @@ uint64_t counter_value(const struct counter_values *values, size_t index)
 uint64_t counter_id(const struct counter_values *values, size_t index)
 {
     size_t from_end = values->format & READ_FORMAT_LOST ? 2 : 1;
-    return values->format & PERF_FORMAT_ID ? words_at(values->words, (index + 1) * values->stride - from_end) : 0;
+    return values->format & PERF_FORMAT_ID ? words_at(values->words, (index + 1) * values->stride - from_end)
+                                           : 0;
 }
 
 uint64_t counter_lost(const struct counter_values *values, size_t index)
@@ -150,7 +151,8 @@ bool sample_register(const struct sample_registers *registers, unsigned number, 
 {
     if (!(registers->mask >> number & 1))
         return false;
-    *value = words_at(registers->values, (size_t)__builtin_popcountll(registers->mask & ((1ULL << number) - 1)));
+    *value =
+        words_at(registers->values, (size_t)__builtin_popcountll(registers->mask & ((1ULL << number) - 1)));
     return true;
 }
 

@@ -52,7 +52,8 @@ bool sample_parse_rest(struct cursor cursor, struct sample *sample);
  * False if the record is malformed or of no known event. Start with a zeroed sample and reuse it: fields
  * that an event lacks are reset only when the event changes.
  */
-ALWAYS_INLINE bool sample_parse(const struct events *events, const struct record *record, struct sample *sample)
+ALWAYS_INLINE bool sample_parse(const struct events *events, const struct record *record,
+                                struct sample *sample)
 {
     const struct event *event = events_of_sample(events, record);
     if (UNLIKELY(!event))

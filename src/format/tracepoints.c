@@ -49,7 +49,8 @@ struct tracepoints *tracepoints_new(const struct tracing_preamble *preamble, boo
     tracepoints->swapped = swapped;
     tracepoints->tep = tep_alloc();
     tep_set_loglevel(TEP_LOG_NONE);
-    tep_set_file_bigendian(tracepoints->tep, swapped != (BYTE_ORDER == BIG_ENDIAN) ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+    tep_set_file_bigendian(tracepoints->tep,
+                           swapped != (BYTE_ORDER == BIG_ENDIAN) ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
     tep_set_long_size(tracepoints->tep, (int)preamble->long_size);
     trace_seq_init(&tracepoints->line);
     return tracepoints;
@@ -84,7 +85,8 @@ void tracepoints_add_format(struct tracepoints *tracepoints, const char *system,
         return;
     AUTO_FREE char *full_name = text_format("%s:%s", system, name);
     struct tracepoint *tracepoint = ARENA_NEW(&tracepoints->arena, struct tracepoint);
-    *tracepoint = (struct tracepoint){arena_text(&tracepoints->arena, full_name, strlen(full_name)), system, format};
+    *tracepoint =
+        (struct tracepoint){arena_text(&tracepoints->arena, full_name, strlen(full_name)), system, format};
     map_put(&tracepoints->by_id, id, 0)->pointer = tracepoint;
 }
 
@@ -183,7 +185,8 @@ static void prepare_printing(struct tracepoints *tracepoints)
     /* The library follows offsets and lengths in the data without checking them: both have 16 bits. */
     tracepoints->padded = memory_new(4, LARGEST_EVENT);
     if (tracepoints->printk.size) {
-        AUTO_FREE char *text = text_copy_part((const char *)tracepoints->printk.data, tracepoints->printk.size);
+        AUTO_FREE char *text =
+            text_copy_part((const char *)tracepoints->printk.data, tracepoints->printk.size);
         tep_parse_printk_formats(tracepoints->tep, text);
     }
     for (struct kallsyms_line symbol; kallsyms_next(&tracepoints->kallsyms, &symbol);) {
@@ -252,7 +255,8 @@ static void write_sized(struct output *out, const char *text)
 static size_t write_system(struct output *out, const struct tracing_source *source, size_t first)
 {
     size_t end = first;
-    while (end < source->systems.count && text_equal(source->systems.items[end], source->systems.items[first]))
+    while (end < source->systems.count &&
+           text_equal(source->systems.items[end], source->systems.items[first]))
         end++;
     output_u32(out, (uint32_t)(end - first));
     for (size_t i = first; i < end; i++)

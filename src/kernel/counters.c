@@ -27,7 +27,8 @@ static int open_counter(struct counter *counter, struct event_spec *spec, const 
     return 0;
 }
 
-bool counters_open(struct counters *counters, event_specs *specs, const struct target *target, struct error *error)
+bool counters_open(struct counters *counters, event_specs *specs, const struct target *target,
+                   struct error *error)
 {
     bool any_open = false, any_forbidden = false;
     vector_extend(&counters->list, specs->count);
@@ -40,10 +41,14 @@ bool counters_open(struct counters *counters, event_specs *specs, const struct t
         spec->attr.inherit = target->inherit;
         spec->attr.enable_on_exec = target->is_command;
         counter->scales = target->system_wide || (!target->cpus_chosen && !spec->cpus.count);
-        int tid = 0, cause = open_counter(counter, spec, spec->leader != i ? &counters->list.items[spec->leader] : NULL, target, &tid);
+        int tid = 0, cause = open_counter(counter, spec,
+                                          spec->leader != i ? &counters->list.items[spec->leader] : NULL,
+                                          target, &tid);
         if (cause && !errno_is_permission(cause) && !errno_is_unsupported(cause))
             return event_explain_failure(spec, target, tid, cause, error);
-        counter->state = !cause ? COUNTER_OPEN : errno_is_permission(cause) ? COUNTER_FORBIDDEN : COUNTER_UNSUPPORTED;
+        counter->state = !cause                       ? COUNTER_OPEN
+                         : errno_is_permission(cause) ? COUNTER_FORBIDDEN
+                                                      : COUNTER_UNSUPPORTED;
         if (counter->state == COUNTER_FORBIDDEN && !any_forbidden)
             event_explain_failure(spec, target, tid, cause, error);
         any_open |= counter->state == COUNTER_OPEN;
@@ -68,7 +73,8 @@ struct counter_growth counter_read(struct counter *counter)
         if (read(counter->descriptors.items[i], &now, sizeof now) != sizeof now)
             continue;
         uint64_t enabled = now.enabled - last->enabled, running = now.running - last->running;
-        sum.value += (double)(now.value - last->value) * (running && counter->scales ? (double)enabled / (double)running : 1);
+        sum.value += (double)(now.value - last->value) *
+                     (running && counter->scales ? (double)enabled / (double)running : 1);
         sum.enabled += counter->scales ? enabled : running;
         sum.running += running;
         *last = now;

@@ -12,7 +12,7 @@ struct counter_reading {
 struct counter {
     enum counter_state state;
     bool scales; /* time enabled but not running means multiplexing, not that the task ran on another CPU */
-    int_vector descriptors;           /* by thread and CPU; -1 where it could not be opened */
+    int_vector descriptors;              /* by thread and CPU; -1 where it could not be opened */
     VECTOR(struct counter_reading) last; /* likewise */
 };
 
@@ -26,8 +26,10 @@ struct counter_growth {
     uint64_t enabled, running;
 };
 
-/* Fails only if nothing can be counted at all. A command's counters start at its exec; others need enabling. */
-bool counters_open(struct counters *counters, event_specs *specs, const struct target *target, struct error *error);
+/* Fails only if nothing can be counted at all. A command's counters start at its exec; others need enabling.
+ */
+bool counters_open(struct counters *counters, event_specs *specs, const struct target *target,
+                   struct error *error);
 void counters_enable(const struct counters *counters);
 /* Since the last call. */
 struct counter_growth counter_read(struct counter *counter);

@@ -67,7 +67,8 @@ int event_spec_open(struct event_spec *spec, const struct target *target, int ti
 {
     bool in_cgroup = target->cgroup >= 0;
     for (;;) {
-        int descriptor = event_open(&spec->attr, in_cgroup ? target->cgroup : tid, cpu, group, in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+        int descriptor = event_open(&spec->attr, in_cgroup ? target->cgroup : tid, cpu, group,
+                                    in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
         int cause = errno;
         if (descriptor >= 0 || spec->settled || !concede(spec, cause)) {
             spec->settled |= descriptor >= 0;
@@ -77,7 +78,8 @@ int event_spec_open(struct event_spec *spec, const struct target *target, int ti
     }
 }
 
-static bool explain_permission(const struct event_spec *spec, const struct target *target, int tid, struct error *error)
+static bool explain_permission(const struct event_spec *spec, const struct target *target, int tid,
+                               struct error *error)
 {
     int level = (int)kernel_setting("perf_event_paranoid", 2);
     bool needs_kernel = !spec->attr.exclude_kernel;
@@ -89,12 +91,19 @@ static bool explain_permission(const struct event_spec *spec, const struct targe
     }
     if (level > needed && geteuid() != 0) {
         error_set(error, "no permission to measure %s: kernel.perf_event_paranoid is %d",
-                  target->system_wide ? "whole CPUs" : needs_kernel ? "the kernel" : "anything", level);
-        return REMEDY(error, "Run this with sudo, or allow it with: sudo sysctl kernel.perf_event_paranoid=%d", needed);
+                  target->system_wide ? "whole CPUs"
+                  : needs_kernel      ? "the kernel"
+                                      : "anything",
+                  level);
+        return REMEDY(
+            error, "Run this with sudo, or allow it with: sudo sysctl kernel.perf_event_paranoid=%d", needed);
     }
-    error_set(error, "no permission to open the event %s (kernel.perf_event_paranoid is %d)", spec->name, level);
-    return REMEDY(error, "%s", geteuid() == 0 ? "A seccomp filter or security module forbids it; a container needs --cap-add PERFMON."
-                                              : "Run this with sudo; a container also needs --cap-add PERFMON.");
+    error_set(error, "no permission to open the event %s (kernel.perf_event_paranoid is %d)", spec->name,
+              level);
+    return REMEDY(error, "%s",
+                  geteuid() == 0
+                      ? "A seccomp filter or security module forbids it; a container needs --cap-add PERFMON."
+                      : "Run this with sudo; a container also needs --cap-add PERFMON.");
 }
 
 bool event_explain_failure(const struct event_spec *spec, const struct target *target, int tid, int cause,
@@ -105,20 +114,26 @@ bool event_explain_failure(const struct event_spec *spec, const struct target *t
     if (errno_is_permission(cause))
         return explain_permission(spec, target, tid, error);
     if (cause == EMFILE && getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        error_set(error, "too many open files: %zu threads on %zu CPUs need one for each event, and ulimit -n is %llu",
-                  target->threads.count, target->cpus.count, (unsigned long long)files.rlim_cur);
+        error_set(
+            error,
+            "too many open files: %zu threads on %zu CPUs need one for each event, and ulimit -n is %llu",
+            target->threads.count, target->cpus.count, (unsigned long long)files.rlim_cur);
         return REMEDY(error, "Raise ulimit -n, or measure fewer threads (-t), CPUs (-C) or events.");
     }
     if (cause == ENOSYS)
         return FAIL(error, "this kernel has no perf events (CONFIG_PERF_EVENTS), or a sandbox hides them");
     error_set(error, "cannot open the event %s: %s", spec->name,
-              errno_is_unsupported(cause) ? "this machine does not support it in this form" : strerror(cause));
+              errno_is_unsupported(cause) ? "this machine does not support it in this form"
+                                          : strerror(cause));
     pmu_list_cores(&cores);
-    bool is_hardware = spec->attr.type == PERF_TYPE_HARDWARE || spec->attr.type == PERF_TYPE_HW_CACHE || spec->attr.type == PERF_TYPE_RAW;
+    bool is_hardware = spec->attr.type == PERF_TYPE_HARDWARE || spec->attr.type == PERF_TYPE_HW_CACHE ||
+                       spec->attr.type == PERF_TYPE_RAW;
     if (is_hardware && !cores.count)
         return REMEDY(error, "There is no hardware PMU here, as in most VMs. Use -e cpu-clock.");
     if (spec->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
-        return REMEDY(error, "Branch stacks (-b, --call-graph lbr) need a hardware event on a CPU with LBR or the like.");
+        return REMEDY(
+            error,
+            "Branch stacks (-b, --call-graph lbr) need a hardware event on a CPU with LBR or the like.");
     if (spec->attr.precise_ip)
         return REMEDY(error, "Try it without :p.");
     if (spec->cpus.count && !target->system_wide)
@@ -136,20 +151,27 @@ bool event_is_available(const char *text, bool system_wide, bool sampling)
     spec->attr.disabled = true;
     spec->attr.sample_period = sampling ? 1000000 : 0;
     int cpu = !system_wide ? -1 : spec->cpus.count ? spec->cpus.items[0] : sched_getcpu();
-    AUTO_CLOSE int descriptor = event_spec_open(spec, &(struct target){.cgroup = -1}, system_wide ? -1 : 0, cpu, -1);
+    AUTO_CLOSE int descriptor =
+        event_spec_open(spec, &(struct target){.cgroup = -1}, system_wide ? -1 : 0, cpu, -1);
     return descriptor >= 0;
 }
 
 uint64_t event_clock_read(void)
 {
     /* Setting our own name makes a record, and that record's time is the answer. */
-    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .sample_type = PERF_SAMPLE_TIME,
-                                   .exclude_kernel = true, .exclude_hv = true, .comm = true, .sample_id_all = true};
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                   .config = PERF_COUNT_SW_DUMMY,
+                                   .sample_type = PERF_SAMPLE_TIME,
+                                   .exclude_kernel = true,
+                                   .exclude_hv = true,
+                                   .comm = true,
+                                   .sample_id_all = true};
     CLEANUP(ring_close) struct ring ring = {.descriptor = event_open(&attr, 0, -1, -1, 0)};
     char name[16];
     struct bytes record;
-    if (ring.descriptor < 0 || !ring_map(&ring, (size_t)sysconf(_SC_PAGESIZE), false) || prctl(PR_GET_NAME, name) != 0 ||
-        prctl(PR_SET_NAME, name) != 0 || !ring_next(&ring, ring_head(&ring), &record))
+    if (ring.descriptor < 0 || !ring_map(&ring, (size_t)sysconf(_SC_PAGESIZE), false) ||
+        prctl(PR_GET_NAME, name) != 0 || prctl(PR_SET_NAME, name) != 0 ||
+        !ring_next(&ring, ring_head(&ring), &record))
         return 0;
     return load_u64(record.data + record.size - sizeof(uint64_t), false);
 }

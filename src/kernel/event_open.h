@@ -19,7 +19,8 @@ bool event_explain_failure(const struct event_spec *spec, const struct target *t
 bool errno_is_permission(int cause);
 bool errno_is_unsupported(int cause);
 
-/* Whether this user can open the event on the calling thread, or with `system_wide` on a CPU; else errno says why. */
+/* Whether this user can open the event on the calling thread, or with `system_wide` on a CPU; else errno says
+ * why. */
 bool event_is_available(const char *text, bool system_wide, bool sampling);
 /* The time on the clock that events use by default; 0 if they cannot be opened. */
 uint64_t event_clock_read(void);

@@ -45,8 +45,9 @@ static void replace_text(char **text, char *replacement)
 
 static struct event_spec *add_spec(event_specs *specs, const char *name, uint32_t type, uint64_t config)
 {
-    return vector_push(specs, (struct event_spec){{.type = type, .config = config}, text_copy(name), .scale = 1,
-                                                  .leader = specs->count});
+    return vector_push(
+        specs, (struct event_spec){
+                   {.type = type, .config = config}, text_copy(name), .scale = 1, .leader = specs->count});
 }
 
 static bool is_modifiers(const char *text)
@@ -73,7 +74,8 @@ bool event_spec_is_kernel_only(const struct event_spec *spec)
     if (spec->attr.type == PERF_TYPE_SOFTWARE)
         return config == PERF_COUNT_SW_CONTEXT_SWITCHES || config == PERF_COUNT_SW_CPU_MIGRATIONS ||
                config == PERF_COUNT_SW_CGROUP_SWITCHES;
-    return spec->tracepoint && !text_after(spec->tracepoint, "syscalls:") && !text_after(spec->tracepoint, "probe_");
+    return spec->tracepoint && !text_after(spec->tracepoint, "syscalls:") &&
+           !text_after(spec->tracepoint, "probe_");
 }
 
 static bool apply_modifiers(struct event_spec *spec, const char *modifiers, struct error *error)
@@ -81,7 +83,8 @@ static bool apply_modifiers(struct event_spec *spec, const char *modifiers, stru
     struct perf_event_attr *attr = &spec->attr;
     unsigned precision = attr->precise_ip;
     if (modifiers[strspn(modifiers, MODIFIERS)])
-        return FAIL(error, "\"%s\" are not event modifiers: those are u, k, h, p, P, G, H, S, D, I and e", modifiers);
+        return FAIL(error, "\"%s\" are not event modifiers: those are u, k, h, p, P, G, H, S, D, I and e",
+                    modifiers);
     if (strpbrk(modifiers, "ukh")) {
         attr->exclude_user = !strchr(modifiers, 'u') && (!spec->level_given || attr->exclude_user);
         attr->exclude_kernel = !strchr(modifiers, 'k') && (!spec->level_given || attr->exclude_kernel);
@@ -106,7 +109,8 @@ static bool apply_modifiers(struct event_spec *spec, const char *modifiers, stru
 static bool apply_terms(struct event_spec *spec, const char *terms, bool from_user, struct error *error);
 
 /* The PMU's own events are lists of terms. */
-static bool apply_named_event(struct event_spec *spec, const char *terms, const char *name, struct error *error)
+static bool apply_named_event(struct event_spec *spec, const char *terms, const char *name,
+                              struct error *error)
 {
     AUTO_FREE char *scale = pmu_text(spec->pmu, "events/%s.scale", name);
     spec->scale = scale ? strtod(scale, NULL) : 1;
@@ -114,8 +118,8 @@ static bool apply_named_event(struct event_spec *spec, const char *terms, const 
     return apply_terms(spec, terms, false, error);
 }
 
-static bool apply_pmu_term(struct event_spec *spec, const char *key, const char *value, uint64_t number, bool from_user,
-                           struct error *error)
+static bool apply_pmu_term(struct event_spec *spec, const char *key, const char *value, uint64_t number,
+                           bool from_user, struct error *error)
 {
     if (!spec->pmu)
         return FAIL(error, "the term \"%s\" is not supported for this event", key);
@@ -132,16 +136,19 @@ static bool apply_pmu_term(struct event_spec *spec, const char *key, const char 
     return pmu_set_term(spec->pmu, key, number, &spec->attr, error);
 }
 
-static bool apply_term(struct event_spec *spec, const char *key, const char *value, bool from_user, struct error *error)
+static bool apply_term(struct event_spec *spec, const char *key, const char *value, bool from_user,
+                       struct error *error)
 {
     uint64_t number = 1;
     if (text_equal(key, "name") && value) {
-        replace_text(&spec->name, text_copy_part(value + (*value == '\''), strcspn(value + (*value == '\''), "'")));
+        replace_text(&spec->name,
+                     text_copy_part(value + (*value == '\''), strcspn(value + (*value == '\''), "'")));
     } else if (text_equal(key, "call-graph") && value) {
         replace_text(&spec->call_graph, text_copy(text_equal(value, "no") ? "none" : value));
     } else if (value && !text_to_number(value, &number)) {
         /* sysfs marks what the user must supply with a question mark. */
-        return (!from_user && text_equal(value, "?")) || FAIL(error, "the term %s needs a number, not \"%s\"", key, value);
+        return (!from_user && text_equal(value, "?")) ||
+               FAIL(error, "the term %s needs a number, not \"%s\"", key, value);
     } else if (text_equal(key, "stack-size")) {
         replace_text(&spec->call_graph, text_format("dwarf,%llu", (unsigned long long)number));
     } else if (text_equal(key, "period") || text_equal(key, "freq")) {

@@ -1,4 +1,5 @@
-/* perf's event syntax: "cycles:u", "{a,b}:S", "cpu/event=0x3c,period=1000/", "r1a8", "sched:*", "mem:0x1000:w". */
+/* perf's event syntax: "cycles:u", "{a,b}:S", "cpu/event=0x3c,period=1000/", "r1a8", "sched:*",
+ * "mem:0x1000:w". */
 #pragma once
 
 #include "base/error.h"
@@ -21,8 +22,8 @@ struct event_spec {
     size_t leader;   /* the index of its group's leader, or its own */
     enum choice overwrite;
     bool level_given, most_precise, leader_samples, from_pattern, physical_is_optional;
-    bool has_own_ring; /* it has an AUX area, which only its own ring can carry */
-    bool settled; /* it has been opened once, so its attributes must not change */
+    bool has_own_ring;     /* it has an AUX area, which only its own ring can carry */
+    bool settled;          /* it has been opened once, so its attributes must not change */
     uint64_t config_given; /* the bits of config that terms set */
 };
 typedef VECTOR(struct event_spec) event_specs;

@@ -56,8 +56,8 @@ void pmu_list_events(const char *pmu, text_list *names)
     CLEANUP(text_list_free) text_list files = {0};
     directory_list(&files, "%s" DEVICES "/%s/events", sysfs_root(), pmu);
     vector_each(file, &files)
-        if (!text_ends_with(*file, ".unit") && !text_ends_with(*file, ".scale") && !text_ends_with(*file, ".snapshot") &&
-            !text_ends_with(*file, ".per-pkg"))
+        if (!text_ends_with(*file, ".unit") && !text_ends_with(*file, ".scale") &&
+            !text_ends_with(*file, ".snapshot") && !text_ends_with(*file, ".per-pkg"))
             vector_push(names, text_copy(*file));
 }
 
@@ -72,7 +72,8 @@ static __u64 *config_word(struct perf_event_attr *attr, const char *name)
 /* A format reads like "config:0-7,32-35". The words themselves are terms of every PMU. */
 static __u64 *find_bits(const char *pmu, const char *term, struct perf_event_attr *attr, int_vector *bits)
 {
-    AUTO_FREE char *format = config_word(attr, term) ? text_format("%s:0-63", term) : pmu_text(pmu, "format/%s", term);
+    AUTO_FREE char *format =
+        config_word(attr, term) ? text_format("%s:0-63", term) : pmu_text(pmu, "format/%s", term);
     char *colon = format ? strchr(format, ':') : NULL;
     if (!colon || !text_to_list(colon + 1, 63, bits))
         return NULL;
@@ -96,7 +97,8 @@ uint64_t pmu_term_mask(const char *pmu, const char *term)
     return mask;
 }
 
-bool pmu_set_term(const char *pmu, const char *term, uint64_t value, struct perf_event_attr *attr, struct error *error)
+bool pmu_set_term(const char *pmu, const char *term, uint64_t value, struct perf_event_attr *attr,
+                  struct error *error)
 {
     AUTO_VECTOR int_vector bits = {0};
     __u64 *word = find_bits(pmu, term, attr, &bits);
@@ -107,12 +109,13 @@ bool pmu_set_term(const char *pmu, const char *term, uint64_t value, struct perf
         vector_each(name, &terms)
             output_format(&known, "%s, ", *name);
         error_set(error, "the PMU \"%s\" has no term or event \"%s\"", pmu, term);
-        return REMEDY(error, "Its terms are %sconfig, period, freq and name; perfglass list shows its events.",
+        return REMEDY(error,
+                      "Its terms are %sconfig, period, freq and name; perfglass list shows its events.",
                       output_string(&known));
     }
     if (bits.count < 64 && value >> bits.count)
-        return FAIL(error, "%s=%llu does not fit the %zu bits that \"%s\" has for it", term, (unsigned long long)value,
-                    bits.count, pmu);
+        return FAIL(error, "%s=%llu does not fit the %zu bits that \"%s\" has for it", term,
+                    (unsigned long long)value, bits.count, pmu);
     for (size_t i = 0; i < MIN(bits.count, 64); i++)
         *word = (*word & ~(1ULL << bits.items[i])) | (value >> i & 1) << bits.items[i];
     return true;

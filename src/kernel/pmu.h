@@ -20,6 +20,7 @@ void pmu_list_events(const char *pmu, text_list *names);
 
 bool pmu_has_term(const char *pmu, const char *term);
 /* Spreads `value` over the bits that the PMU's format gives for the term. */
-bool pmu_set_term(const char *pmu, const char *term, uint64_t value, struct perf_event_attr *attr, struct error *error);
+bool pmu_set_term(const char *pmu, const char *term, uint64_t value, struct perf_event_attr *attr,
+                  struct error *error);
 /* The bits of `config` that the term occupies. */
 uint64_t pmu_term_mask(const char *pmu, const char *term);

@@ -116,7 +116,8 @@ void proc_visit_mappings(int pid, mapping_visitor *visit, void *context)
         mapping.end = strtoull(at + 1, &at, 16);
         if (strnlen(at, 6) < 6)
             continue;
-        mapping.protection = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) | (at[3] == 'x' ? PROT_EXEC : 0);
+        mapping.protection =
+            (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) | (at[3] == 'x' ? PROT_EXEC : 0);
         mapping.flags = at[4] == 's' ? MAP_SHARED : MAP_PRIVATE;
         mapping.offset = strtoull(at + 5, &at, 16);
         mapping.major = (uint32_t)strtoul(at, &at, 16);

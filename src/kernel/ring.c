@@ -17,7 +17,8 @@ static size_t page_size(void)
 
 bool ring_map(struct ring *ring, size_t size, bool overwriting)
 {
-    void *area = mmap(NULL, page_size() + size, overwriting ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED, ring->descriptor, 0);
+    void *area = mmap(NULL, page_size() + size, overwriting ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED,
+                      ring->descriptor, 0);
     if (area == MAP_FAILED)
         return false;
     ring->control = area;
@@ -54,7 +55,8 @@ static size_t record_size_at(const struct ring *ring, uint64_t position)
 
 bool ring_next(struct ring *ring, uint64_t head, struct bytes *record)
 {
-    size_t offset = ring->tail & (ring->size - 1), size = ring->tail == head ? 0 : record_size_at(ring, ring->tail);
+    size_t offset = ring->tail & (ring->size - 1),
+           size = ring->tail == head ? 0 : record_size_at(ring, ring->tail);
     if (!size)
         return false;
     *record = (struct bytes){ring->data + offset, size};
@@ -74,12 +76,15 @@ uint64_t ring_copy_newest(struct ring *ring, bool only_unread, struct output *re
     uint64_t head = ring_head(ring), written = (only_unread ? ring->tail : 0) - head;
     size_t wanted = MIN(written, ring->size);
     ring_copy_bytes(buffer, head, wanted, records);
-    /* Pausing the ring would lose samples. Instead, drop the oldest bytes: all that the kernel can have reached since. */
+    /* Pausing the ring would lose samples. Instead, drop the oldest bytes: all that the kernel can have
+     * reached since. */
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    size_t intact = subtract_saturating(ring->size, head - ring_head(ring) + MIN(ring->size / 8, 4096)), whole = 0;
+    size_t intact = subtract_saturating(ring->size, head - ring_head(ring) + MIN(ring->size / 8, 4096)),
+           whole = 0;
     wanted = MIN(wanted, intact);
     while (whole + sizeof(struct perf_event_header) <= wanted) {
-        size_t size = load_u16(records->data + start + whole + offsetof(struct perf_event_header, size), false);
+        size_t size =
+            load_u16(records->data + start + whole + offsetof(struct perf_event_header, size), false);
         if (!size || whole + size > wanted)
             break;
         whole += size;
@@ -96,7 +101,9 @@ size_t ring_budget(void)
     struct rlimit limit = {0};
     syscall(SYS_capget, &header, capabilities);
     getrlimit(RLIMIT_MEMLOCK, &limit);
-    if (capabilities[0].effective >> CAP_IPC_LOCK & 1 || limit.rlim_cur == RLIM_INFINITY || kernel_setting("perf_event_paranoid", 2) < 0)
+    if (capabilities[0].effective >> CAP_IPC_LOCK & 1 || limit.rlim_cur == RLIM_INFINITY ||
+        kernel_setting("perf_event_paranoid", 2) < 0)
         return SIZE_MAX;
-    return (size_t)(kernel_setting("perf_event_mlock_kb", 516) * 1024 * sysconf(_SC_NPROCESSORS_ONLN)) + limit.rlim_cur;
+    return (size_t)(kernel_setting("perf_event_mlock_kb", 516) * 1024 * sysconf(_SC_NPROCESSORS_ONLN)) +
+           limit.rlim_cur;
 }

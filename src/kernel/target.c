@@ -19,8 +19,8 @@ bool int_vector_has(const int_vector *numbers, int number)
 
 bool target_options_name_anything(const struct target_options *options)
 {
-    return options->pids.count || options->tids.count || options->cpus.count || options->all_cpus || options->user ||
-           options->cgroup;
+    return options->pids.count || options->tids.count || options->cpus.count || options->all_cpus ||
+           options->user || options->cgroup;
 }
 
 void target_options_free(struct target_options *options)
@@ -35,7 +35,8 @@ static bool choose_cpus(struct target *target, const int_vector *chosen, struct 
     AUTO_VECTOR int_vector online = {0};
     proc_online_cpus(&online);
     vector_each(cpu, chosen) {
-        AUTO_FREE char *list = int_vector_has(&online, *cpu) ? NULL : file_text("/sys/devices/system/cpu/online");
+        AUTO_FREE char *list =
+            int_vector_has(&online, *cpu) ? NULL : file_text("/sys/devices/system/cpu/online");
         if (list)
             return FAIL(error, "CPU %d is offline or does not exist: the online CPUs are %s", *cpu, list);
     }
@@ -88,7 +89,8 @@ static bool add_user(struct target *target, const char *user, struct error *erro
 
 static bool open_cgroup(struct target *target, const char *name, struct error *error)
 {
-    static const char *const mounts[] = {"/sys/fs/cgroup/perf_event", "/sys/fs/cgroup/unified", "/sys/fs/cgroup"};
+    static const char *const mounts[] = {"/sys/fs/cgroup/perf_event", "/sys/fs/cgroup/unified",
+                                         "/sys/fs/cgroup"};
     if (strchr(name, ','))
         return FAIL_USAGE(error, "-G takes one cgroup, which holds for all events");
     for (size_t i = 0; i < COUNT_OF(mounts); i++) {
@@ -113,19 +115,22 @@ static bool add_tasks(struct target *target, const struct target_options *option
     return !options->user || add_user(target, options->user, error);
 }
 
-bool target_resolve(struct target *target, const struct target_options *options, int workload, struct error *error)
+bool target_resolve(struct target *target, const struct target_options *options, int workload,
+                    struct error *error)
 {
     *target = (struct target){.cgroup = -1};
     bool names_tasks = options->pids.count || options->tids.count || options->user;
     if (names_tasks && (options->all_cpus || options->cgroup))
-        return FAIL_USAGE(error, "-a and -G measure whole CPUs, so they cannot be combined with -p, -t or -u");
+        return FAIL_USAGE(error,
+                          "-a and -G measure whole CPUs, so they cannot be combined with -p, -t or -u");
     if (!choose_cpus(target, &options->cpus, error) || !add_tasks(target, options, error) ||
         (options->cgroup && !open_cgroup(target, options->cgroup, error)))
         return false;
     target->is_command = workload && !target_options_name_anything(options);
     target->system_wide = !names_tasks && !target->is_command;
     /* As in perf, -t means those threads and no others. */
-    target->inherit = !target->system_wide && !options->no_inherit && (!options->tids.count || options->pids.count);
+    target->inherit =
+        !target->system_wide && !options->no_inherit && (!options->tids.count || options->pids.count);
     if (!names_tasks)
         add_thread(target, target->is_command ? workload : -1, target->is_command ? workload : -1);
     return true;

@@ -26,6 +26,7 @@ struct target {
 bool target_options_name_anything(const struct target_options *options);
 void target_options_free(struct target_options *options);
 /* `workload` is the command's pid, or 0; it is the target only if the options name no other. */
-bool target_resolve(struct target *target, const struct target_options *options, int workload, struct error *error);
+bool target_resolve(struct target *target, const struct target_options *options, int workload,
+                    struct error *error);
 void target_free(struct target *target);
 bool int_vector_has(const int_vector *numbers, int number);

@@ -39,7 +39,8 @@ const char *tracing_directory(struct error *error)
         return directory;
     if (geteuid() == 0) {
         error_set(error, "this kernel offers no tracefs, or it cannot be mounted here");
-        error_set_remedy(error, "It needs CONFIG_FTRACE; in a container, bind /sys/kernel/tracing from the host.");
+        error_set_remedy(error,
+                         "It needs CONFIG_FTRACE; in a container, bind /sys/kernel/tracing from the host.");
     } else {
         error_set(error, "no permission to read tracefs (%s)", directory ?: "/sys/kernel/tracing");
         error_set_remedy(error, "Tracepoints and tracers need root: run this with sudo.");
@@ -53,7 +54,8 @@ char *tracing_event_text(const char *tracepoint, const char *file)
     AUTO_OUTPUT struct output text = {0};
     if (!directory || !colon)
         return NULL;
-    AUTO_FREE char *path = text_format("%s/events/%.*s/%s/%s", directory, (int)(colon - tracepoint), tracepoint, colon + 1, file);
+    AUTO_FREE char *path = text_format("%s/events/%.*s/%s/%s", directory, (int)(colon - tracepoint),
+                                       tracepoint, colon + 1, file);
     return file_read(path, &text) ? text_copy(output_string(&text)) : NULL;
 }
 
@@ -75,7 +77,8 @@ bool tracing_list(const char *system_pattern, const char *name_pattern, text_lis
         if (fnmatch(system_pattern, *system, 0) == 0)
             directory_list(&events, "%s/events/%s", directory, *system);
         vector_each(event, &events)
-            if (!text_equal(*event, "enable") && !text_equal(*event, "filter") && fnmatch(name_pattern, *event, 0) == 0)
+            if (!text_equal(*event, "enable") && !text_equal(*event, "filter") &&
+                fnmatch(name_pattern, *event, 0) == 0)
                 vector_push(names, text_format("%s:%s", *system, *event));
     }
     return true;

@@ -112,8 +112,9 @@ bool workload_start(struct workload *workload, struct error *error)
 bool workload_has_exited(struct workload *workload)
 {
     siginfo_t info = {0};
-    return workload->ended || (workload->pid && waitid(P_PID, (id_t)workload->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-                               info.si_pid);
+    return workload->ended ||
+           (workload->pid && waitid(P_PID, (id_t)workload->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+            info.si_pid);
 }
 
 static bool exits_within_a_second(struct workload *workload)

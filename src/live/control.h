@@ -4,7 +4,15 @@
 #include "base/error.h"
 #include "base/output.h"
 
-enum control_command { CONTROL_NONE, CONTROL_ENABLE, CONTROL_DISABLE, CONTROL_SNAPSHOT, CONTROL_STOP, CONTROL_PING, CONTROL_UNKNOWN };
+enum control_command {
+    CONTROL_NONE,
+    CONTROL_ENABLE,
+    CONTROL_DISABLE,
+    CONTROL_SNAPSHOT,
+    CONTROL_STOP,
+    CONTROL_PING,
+    CONTROL_UNKNOWN
+};
 
 struct control {
     int commands, acknowledgements; /* or -1 */

@@ -17,7 +17,8 @@ struct run {
     uint64_t began, last_read;
 };
 
-static void add_growth(struct counts *counts, const struct run *run, size_t index, struct counter_growth growth)
+static void add_growth(struct counts *counts, const struct run *run, size_t index,
+                       struct counter_growth growth)
 {
     const struct event_spec *spec = &run->options->events.items[index];
     enum counter_state state = run->counters.list.items[index].state;
@@ -31,8 +32,10 @@ static void add_growth(struct counts *counts, const struct run *run, size_t inde
     /* A task that never ran counted a true 0; a counter that never got its turn did not. */
     if (growth.running || !growth.enabled)
         spread_add(&count->value, growth.value * spec->scale);
-    count->state = state == COUNTER_FORBIDDEN ? COUNT_FORBIDDEN : state == COUNTER_UNSUPPORTED ? COUNT_UNSUPPORTED
-                   : count->value.count > 0   ? COUNTED : COUNT_NEVER_RAN;
+    count->state = state == COUNTER_FORBIDDEN     ? COUNT_FORBIDDEN
+                   : state == COUNTER_UNSUPPORTED ? COUNT_UNSUPPORTED
+                   : count->value.count > 0       ? COUNTED
+                                                  : COUNT_NEVER_RAN;
 }
 
 static void read_counters(struct run *run, uint64_t now)
@@ -43,7 +46,8 @@ static void read_counters(struct run *run, uint64_t now)
     vector_extend(&run->sums, run->counters.list.count);
     for (size_t i = 0; i < run->sums.count; i++) {
         struct counter_growth growth = counter_read(&run->counters.list.items[i]), *sum = &run->sums.items[i];
-        *sum = (struct counter_growth){sum->value + growth.value, sum->enabled + growth.enabled, sum->running + growth.running};
+        *sum = (struct counter_growth){sum->value + growth.value, sum->enabled + growth.enabled,
+                                       sum->running + growth.running};
         add_growth(&interval, run, i, growth);
     }
     if (run->options->interval)
@@ -63,7 +67,8 @@ static void wait_for_end(struct run *run)
 {
     const struct counting_options *options = run->options;
     for (uint64_t intervals = 1; !workload_has_exited(&run->workload) && !run->stop_signal;) {
-        uint64_t next = options->interval ? run->began + intervals * options->interval : UINT64_MAX, now = clock_now();
+        uint64_t next = options->interval ? run->began + intervals * options->interval : UINT64_MAX,
+                 now = clock_now();
         if (now >= next && intervals++ == options->most_intervals) {
             run->stop_signal = SIGTERM;
         } else if (now >= next) {
@@ -71,7 +76,8 @@ static void wait_for_end(struct run *run)
         } else if (!run->target.is_command && targets_are_gone(&run->target)) {
             return;
         } else {
-            struct timespec timeout = timespec_of(MIN(next - now, run->target.is_command ? 3600 * SECOND : SECOND / 10));
+            struct timespec timeout =
+                timespec_of(MIN(next - now, run->target.is_command ? 3600 * SECOND : SECOND / 10));
             ppoll(&(struct pollfd){run->signals, POLLIN}, 1, &timeout, NULL);
         }
         for (int number; (number = signals_next(run->signals, &run->from_terminal));)
@@ -84,7 +90,8 @@ static double nanoseconds_in(struct timeval time)
     return (double)time.tv_sec * 1e9 + (double)time.tv_usec * 1e3;
 }
 
-static bool count_once(struct run *run, char *const *command, struct counting_result *result, struct error *error)
+static bool count_once(struct run *run, char *const *command, struct counting_result *result,
+                       struct error *error)
 {
     struct counting_options *options = run->options;
     if ((command && !workload_prepare(&run->workload, command, -1, error)) ||
@@ -92,7 +99,9 @@ static bool count_once(struct run *run, char *const *command, struct counting_re
         return false;
     if (!options->events.count &&
         (!event_specs_parse(run->target.system_wide ? "cpu-clock" : "task-clock", &options->events, error) ||
-         !event_specs_parse("context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses", &options->events, error)))
+         !event_specs_parse(
+             "context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses",
+             &options->events, error)))
         return false;
     if (!counters_open(&run->counters, &options->events, &run->target, &result->forbidden)) {
         *error = result->forbidden;
@@ -116,7 +125,8 @@ static bool count_once(struct run *run, char *const *command, struct counting_re
     return true;
 }
 
-bool counting_run(struct counting_options *options, char *const *command, struct counting_result *result, struct error *error)
+bool counting_run(struct counting_options *options, char *const *command, struct counting_result *result,
+                  struct error *error)
 {
     AUTO_CLOSE int signals = signals_capture();
     limits_raise();

@@ -19,4 +19,5 @@ struct counting_result {
 };
 
 /* Free result->totals.list even if this fails. */
-bool counting_run(struct counting_options *options, char *const *command, struct counting_result *result, struct error *error);
+bool counting_run(struct counting_options *options, char *const *command, struct counting_result *result,
+                  struct error *error);

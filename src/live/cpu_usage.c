@@ -57,8 +57,10 @@ void cpu_usage_account(const struct cpu_usage_start *start, const struct target 
     account->totals.max_sample_rate = (uint64_t)kernel_setting("perf_event_max_sample_rate", 0);
 }
 
-void cpu_usage_visit_survivors(const struct cpu_usage_start *start, const struct target *target, const struct tasks *tasks,
-                               void (*visit)(void *context, int32_t pid, int32_t tid, uint64_t time), void *context)
+void cpu_usage_visit_survivors(const struct cpu_usage_start *start, const struct target *target,
+                               const struct tasks *tasks,
+                               void (*visit)(void *context, int32_t pid, int32_t tid, uint64_t time),
+                               void *context)
 {
     AUTO_VECTOR task_list survivors = {0};
     tasks_list_living(tasks, &survivors);

@@ -13,5 +13,7 @@ void cpu_usage_free(struct cpu_usage_start *start);
 void cpu_usage_account(const struct cpu_usage_start *start, const struct target *target,
                        struct account *account);
 /* The kernel reports a task's time when it exits, and only if it is a descendant. This gives the others'. */
-void cpu_usage_visit_survivors(const struct cpu_usage_start *start, const struct target *target, const struct tasks *tasks,
-                               void (*visit)(void *context, int32_t pid, int32_t tid, uint64_t time), void *context);
+void cpu_usage_visit_survivors(const struct cpu_usage_start *start, const struct target *target,
+                               const struct tasks *tasks,
+                               void (*visit)(void *context, int32_t pid, int32_t tid, uint64_t time),
+                               void *context);

@@ -22,7 +22,8 @@ static int open_everywhere(struct event_spec *spec, struct opening *opening, int
     vector_each(thread, &target->threads) {
         opening->failed_tid = thread->tid;
         for (size_t i = 0; i < target->cpus.count; i++) {
-            int cpu = target->cpus.items[i], group = opening->leader ? opening->leader->items[descriptors->count] : -1;
+            int cpu = target->cpus.items[i],
+                group = opening->leader ? opening->leader->items[descriptors->count] : -1;
             int *descriptor = vector_push(descriptors, -1);
             if ((spec->cpus.count && !int_vector_has(&spec->cpus, cpu)) || (opening->leader && group < 0))
                 continue;
@@ -31,7 +32,8 @@ static int open_everywhere(struct event_spec *spec, struct opening *opening, int
             if (*descriptor < 0 && (errno == ESRCH || (errno == EACCES && spec->settled)))
                 continue;
             if (*descriptor < 0 ||
-                (opening->rings && ioctl(*descriptor, PERF_EVENT_IOC_SET_OUTPUT, opening->rings[i].descriptor) != 0) ||
+                (opening->rings &&
+                 ioctl(*descriptor, PERF_EVENT_IOC_SET_OUTPUT, opening->rings[i].descriptor) != 0) ||
                 (spec->filter && ioctl(*descriptor, PERF_EVENT_IOC_SET_FILTER, spec->filter) != 0))
                 return errno;
             cause = 0;
@@ -55,8 +57,8 @@ static void add_ids(struct events *events, struct event *event, const int_vector
             events_add_id(events, event, id);
 }
 
-static bool open_events(struct event_set *set, event_specs *specs, const struct target *target, const struct ring_set *rings,
-                        text_list *notes, struct error *error)
+static bool open_events(struct event_set *set, event_specs *specs, const struct target *target,
+                        const struct ring_set *rings, text_list *notes, struct error *error)
 {
     for (size_t i = 0; i < specs->count;) {
         struct event_spec *spec = &specs->items[i];
@@ -67,7 +69,8 @@ static bool open_events(struct event_set *set, event_specs *specs, const struct 
         if (opening.leader)
             spec->attr.inherit = specs->items[spec->leader].attr.inherit;
         int cause = open_everywhere(spec, &opening, descriptors);
-        if (cause && spec->from_pattern && specs->count > 1 && cause != EMFILE && (geteuid() == 0 || !errno_is_permission(cause))) {
+        if (cause && spec->from_pattern && specs->count > 1 && cause != EMFILE &&
+            (geteuid() == 0 || !errno_is_permission(cause))) {
             vector_push(notes, text_format("Leaving out %s, which cannot be sampled.", spec->name));
             close_all(descriptors);
             set->descriptors.count--;
@@ -148,7 +151,8 @@ static struct reading read_event(int descriptor)
     return read(descriptor, &reading, sizeof reading) > 0 ? reading : (struct reading){0};
 }
 
-struct event_account event_set_read(const struct event_set *set, const struct target *target, size_t event, uint64_t *lost)
+struct event_account event_set_read(const struct event_set *set, const struct target *target, size_t event,
+                                    uint64_t *lost)
 {
     struct event_account account = {0};
     const int_vector *descriptors = &set->descriptors.items[event];
@@ -166,7 +170,8 @@ struct event_account event_set_read(const struct event_set *set, const struct ta
             account.enabled += reading.enabled;
         *lost += reading.lost;
     }
-    if (set->events.list.items[event]->attr.type == PERF_TYPE_SOFTWARE || (!is_everywhere && !target->system_wide))
+    if (set->events.list.items[event]->attr.type == PERF_TYPE_SOFTWARE ||
+        (!is_everywhere && !target->system_wide))
         account.enabled = account.running;
     return account;
 }

@@ -24,5 +24,6 @@ void event_set_enable(const struct event_set *set, bool enabled);
 bool event_set_targets_gone(const struct event_set *set);
 
 /* One event's totals so far. `*lost` gets the records that its rings lost, where the kernel can tell. */
-struct event_account event_set_read(const struct event_set *set, const struct target *target, size_t event, uint64_t *lost);
+struct event_account event_set_read(const struct event_set *set, const struct target *target, size_t event,
+                                    uint64_t *lost);
 uint64_t event_set_side_band_lost(const struct event_set *set);

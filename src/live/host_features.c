@@ -18,7 +18,9 @@ static void describe_cpu(struct features *features)
     AUTO_FREE char *family = proc_cpu_info("cpu family");
     AUTO_FREE char *model = proc_cpu_info("model");
     AUTO_FREE char *stepping = proc_cpu_info("stepping");
-    AUTO_FREE char *id = vendor && family && model && stepping ? text_format("%s,%s,%s,%s", vendor, family, model, stepping) : NULL;
+    AUTO_FREE char *id = vendor && family && model && stepping
+                             ? text_format("%s,%s,%s,%s", vendor, family, model, stepping)
+                             : NULL;
     features->cpu_description = description ? features_keep(features, description) : NULL;
     features->cpu_id = id ? features_keep(features, id) : NULL;
     features->cpus_available = (uint32_t)sysconf(_SC_NPROCESSORS_CONF);
@@ -30,13 +32,15 @@ static void describe_lists(struct features *features)
     CLEANUP(text_list_free) text_list names = {0};
     pmu_list(&names);
     vector_each(pmu, &names)
-        vector_push(&features->pmus, (struct pmu_mapping){(uint32_t)pmu_type(*pmu), features_keep(features, *pmu)});
+        vector_push(&features->pmus,
+                    (struct pmu_mapping){(uint32_t)pmu_type(*pmu), features_keep(features, *pmu)});
     AUTO_FREE char *online = file_text("%s/devices/system/node/online", sysfs_root());
     AUTO_VECTOR int_vector nodes = {0};
     text_to_list(online ?: "", INT16_MAX, &nodes);
     vector_each(node, &nodes) {
         AUTO_FREE char *cpus = file_text("%s/devices/system/node/node%d/cpulist", sysfs_root(), *node);
-        vector_push(&features->numa_nodes, (struct numa_node){(uint32_t)*node, .cpus = features_keep(features, cpus ?: "")});
+        vector_push(&features->numa_nodes,
+                    (struct numa_node){(uint32_t)*node, .cpus = features_keep(features, cpus ?: "")});
     }
     AUTO_OUTPUT struct output arguments = {0};
     file_read("/proc/self/cmdline", &arguments);
@@ -56,7 +60,8 @@ void host_tracing_source(struct tracing_source *source, const text_list *tracepo
     vector_append(&sorted, tracepoints->items, tracepoints->count);
     vector_sort(&sorted, compare_names);
     vector_each(name, &sorted) {
-        char *format = name > sorted.items && text_equal(name[-1], *name) ? NULL : tracing_event_text(*name, "format");
+        char *format =
+            name > sorted.items && text_equal(name[-1], *name) ? NULL : tracing_event_text(*name, "format");
         if (!format)
             continue;
         vector_push(&source->systems, text_copy_part(*name, strcspn(*name, ":")));

@@ -19,7 +19,8 @@ struct naming {
     VECTOR(struct naming_job) jobs;
 };
 
-/* A reader looks JIT code up as we would, by address and time, so it gets every entry that covers a sampled address. */
+/* A reader looks JIT code up as we would, by address and time, so it gets every entry that covers a sampled
+ * address. */
 static void collect_code(struct machine *machine, const struct naming_job *job, struct stored_object *stored)
 {
     struct jit *jit = job->object->jit;
@@ -27,7 +28,8 @@ static void collect_code(struct machine *machine, const struct naming_job *job, 
     stored->code_is_timed = jit->timed;
     stored->code_absence = (uint8_t)jit->absence;
     vector_each(entry, &jit->entries) {
-        size_t below = count_up_to_key(job->offsets, job->count, sizeof(uint64_t), entry->start + entry->size - 1);
+        size_t below =
+            count_up_to_key(job->offsets, job->count, sizeof(uint64_t), entry->start + entry->size - 1);
         if (below && job->offsets[below - 1] >= entry->start)
             vector_push(&stored->code, *entry);
     }
@@ -40,8 +42,9 @@ static void collect_places(struct namer *namer, const struct naming_job *job, st
         const char **inlined = arena_new(&namer->arena, place->inlined_count * sizeof *inlined);
         for (size_t j = 0; j < place->inlined_count; j++)
             inlined[j] = place->inlined[j]->name;
-        vector_push(&stored->places, (struct stored_place){job->offsets[i], job->offsets[i] - place->offset, place->function->name,
-                                                           inlined, place->inlined_count, place->function->absence});
+        vector_push(&stored->places, (struct stored_place){job->offsets[i], job->offsets[i] - place->offset,
+                                                           place->function->name, inlined,
+                                                           place->inlined_count, place->function->absence});
     }
 }
 
@@ -72,7 +75,8 @@ static void add_jobs(struct naming *naming, struct object *object, u64_vector *o
     vector_sort_by_key(offsets);
     size_t step = object->jit ? offsets->count : PLACES_PER_JOB;
     for (size_t first = 0; first < offsets->count; first += step)
-        vector_push(&naming->jobs, (struct naming_job){object, offsets->items + first, MIN(step, offsets->count - first)});
+        vector_push(&naming->jobs,
+                    (struct naming_job){object, offsets->items + first, MIN(step, offsets->count - first)});
 }
 
 void name_store_settle(struct name_store *store, struct machine *machine, bool only_unused)
@@ -121,7 +125,8 @@ void name_store_list_build_ids(const struct name_store *store, struct features *
         const struct object *object = entry->pointer;
         /* The list goes by path, so it would mislead about a path that held two builds. */
         if (object->build_id.size && map_get(&builds_by_path, (uintptr_t)object->path, 0) == 1)
-            vector_push(&features->build_ids, (struct listed_build_id){object->path, object->build_id, object_is_kernel(object)});
+            vector_push(&features->build_ids,
+                        (struct listed_build_id){object->path, object->build_id, object_is_kernel(object)});
     }
 }
 

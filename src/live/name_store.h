@@ -16,7 +16,8 @@ ALWAYS_INLINE void name_store_note(struct name_store *store, struct location loc
         map_put(&store->locations, (uintptr_t)location.object, location.offset)->value = 1;
 }
 
-/* Names what was noted, and appends it to `block`. With `only_unused`, just in the objects that nothing maps now. */
+/* Names what was noted, and appends it to `block`. With `only_unused`, just in the objects that nothing maps
+ * now. */
 void name_store_settle(struct name_store *store, struct machine *machine, bool only_unused);
 /* Lists the build ids of the stored objects in `features`, for tools that look there. */
 void name_store_list_build_ids(const struct name_store *store, struct features *features);

@@ -5,7 +5,8 @@ enum { BLOCK_SIZE = 16 << 10 };
 struct output *recent_samples_room(struct recent_samples *recent, uint64_t time)
 {
     if (!recent->blocks.count || vector_last(&recent->blocks)->records.size >= BLOCK_SIZE)
-        output_grow(&vector_push(&recent->blocks, (struct sample_block){0})->records, BLOCK_SIZE + BLOCK_SIZE / 4);
+        output_grow(&vector_push(&recent->blocks, (struct sample_block){0})->records,
+                    BLOCK_SIZE + BLOCK_SIZE / 4);
     struct sample_block *block = vector_last(&recent->blocks);
     block->newest_time = MAX(block->newest_time, time);
     return &block->records;

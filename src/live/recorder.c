@@ -40,11 +40,13 @@ static void take_sample(void *context, const struct record *record, const struct
     if (recorder->options->on_sample)
         recorder->options->on_sample(recorder->options->context, recorder, sample);
     if (sampling_overwrites(sampling, &sampling->events.items[sample->event->index])) {
-        sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample, recent_samples_room(&recorder->recent, sample->time));
+        sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample,
+                                recent_samples_room(&recorder->recent, sample->time));
         return;
     }
     size_t offset = recorder->file.writer.records.size;
-    sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample, &recorder->file.writer.records);
+    sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample,
+                            &recorder->file.writer.records);
     recording_file_note_sample(&recorder->file, recorder->resolver, offset);
 }
 
@@ -68,13 +70,15 @@ static void add_to_flight(void *context, const struct record *record, const stru
         return;
     if (sample.time < flight->since)
         return;
-    vector_push(&flight->order, (struct held_record){sample.time, (uint32_t)flight->records.size, record->size});
+    vector_push(&flight->order,
+                (struct held_record){sample.time, (uint32_t)flight->records.size, record->size});
     output_bytes(&flight->records, record->start, record->size);
     if (!map_put(&flight->seen_tasks, (uint32_t)sample.pid, (uint32_t)sample.tid)->value++)
         vector_push(&flight->tasks, (struct task_id){sample.pid, sample.tid});
 }
 
-/* Appends what the flight recorder holds, after the side-band records that it needs, unless the file has them all. */
+/* Appends what the flight recorder holds, after the side-band records that it needs, unless the file has them
+ * all. */
 static void write_flight(struct recorder *recorder, struct recording_file *file)
 {
     struct flight flight = {.events = &file->events, .since = recorder->kept_since};
@@ -87,8 +91,8 @@ static void write_flight(struct recorder *recorder, struct recording_file *file)
     vector_sort_by_key(&flight.order);
     struct output *out = &file->writer.records;
     if (!recorder->streams || file != &recorder->file)
-        machine_replay(recorder->session.machine, &flight.tasks, flight.order.count ? flight.order.items[0].time : 0,
-                       file->events.list.items[0], out);
+        machine_replay(recorder->session.machine, &flight.tasks,
+                       flight.order.count ? flight.order.items[0].time : 0, file->events.list.items[0], out);
     vector_each(each, &flight.order) {
         size_t offset = out->size;
         output_bytes(out, flight.records.data + each->offset, each->size);
@@ -138,9 +142,11 @@ static char *timestamped(const char *path)
     }
 }
 
-static bool open_file(struct recorder *recorder, struct recording_file *file, bool is_one_of_many, struct error *error)
+static bool open_file(struct recorder *recorder, struct recording_file *file, bool is_one_of_many,
+                      struct error *error)
 {
-    AUTO_FREE char *path = is_one_of_many ? timestamped(recorder->options->output) : text_copy(recorder->options->output);
+    AUTO_FREE char *path =
+        is_one_of_many ? timestamped(recorder->options->output) : text_copy(recorder->options->output);
     return recording_file_open(file, &recorder->session, path, error);
 }
 
@@ -155,8 +161,8 @@ static bool switch_file(struct recorder *recorder, struct error *error)
         return true;
     AUTO_VECTOR task_list living = {0};
     tasks_list_living(&recorder->session.machine->tasks, &living);
-    machine_replay(recorder->session.machine, &living, recorder->session.newest_time, recorder->file.events.list.items[0],
-                   &recorder->file.writer.records);
+    machine_replay(recorder->session.machine, &living, recorder->session.newest_time,
+                   recorder->file.events.list.items[0], &recorder->file.writer.records);
     return destination_publish(&recorder->file.destination, true, error);
 }
 
@@ -171,7 +177,8 @@ bool recorder_snapshot(struct recorder *recorder, struct error *error)
     if (recorder->options->switches)
         return switch_file(recorder, error);
     if (!recorder->flies || !recorder->file.destination.is_file) {
-        remark(recorder, "No snapshot was written: that needs --overwrite or --switch-output, and a file for -o.");
+        remark(recorder,
+               "No snapshot was written: that needs --overwrite or --switch-output, and a file for -o.");
         return true;
     }
     struct recording_file file;
@@ -207,7 +214,8 @@ static void prune(struct recorder *recorder)
     uint64_t horizon = subtract_saturating(session->newest_time, reach);
     recent_samples_trim(&recorder->recent, chosen_size ? 0 : horizon, chosen_size ?: LARGEST_FLIGHT);
     record_tally_finish(&session->tally);
-    if (recorder->flies && session->machine->tasks.exited < FEW_EXITED_TASKS && recorder->mappings_since_prune < 64 * FEW_EXITED_TASKS)
+    if (recorder->flies && session->machine->tasks.exited < FEW_EXITED_TASKS &&
+        recorder->mappings_since_prune < 64 * FEW_EXITED_TASKS)
         return;
     recorder->mappings_since_prune = 0;
     recorder->kept_since = MAX(recorder->kept_since, horizon);
@@ -258,7 +266,8 @@ static bool record_until_end(struct recorder *recorder, struct error *error)
 {
     const struct recorder_options *options = recorder->options;
     struct session *session = &recorder->session;
-    uint64_t now = recorder->began = recorder->flushed = recorder->pruned = recorder->file_began = clock_now();
+    uint64_t now = recorder->began = recorder->flushed = recorder->pruned = recorder->file_began =
+        clock_now();
     for (uint64_t patience = options->on_turn ? MILLISECOND : FLUSH_INTERVAL; patience;) {
         if (options->delay > 0)
             patience = MIN(patience, subtract_saturating(recorder->began + (uint64_t)options->delay, now));
@@ -286,7 +295,8 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
     struct session *session = &recorder->session;
     bool to_stdout = text_equal(options->output, "-");
     if (to_stdout && (options->switches || isatty(STDOUT_FILENO)))
-        return FAIL_USAGE(error, options->switches ? "--switch-output needs a file for -o" : "-o - would write binary data to the terminal");
+        return FAIL_USAGE(error, options->switches ? "--switch-output needs a file for -o"
+                                                   : "-o - would write binary data to the terminal");
     options->sampling.starts_disabled = options->delay;
     if (!control_open(&recorder->control, options->control, error) ||
         !session_open(session, &options->sampling, command, to_stdout ? STDERR_FILENO : -1, error))
@@ -302,7 +312,8 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
     if (options->on_start)
         options->on_start(options->context, recorder);
     /* The earlier recording gives way only once there is a new one to take its place. */
-    return session_launch(session, error) && (!recorder->streams || destination_publish(&recorder->file.destination, true, error));
+    return session_launch(session, error) &&
+           (!recorder->streams || destination_publish(&recorder->file.destination, true, error));
 }
 
 bool recorder_run(struct recorder_options *options, char *const *command, int *status, struct error *error)
@@ -322,7 +333,9 @@ bool recorder_run(struct recorder_options *options, char *const *command, int *s
             remark(&recorder, text);
     }
     if (started && !recorded && recorder.file.destination.is_file)
-        error_set_remedy(error, "What was written so far can still be reported. Free some space, or record elsewhere with -o.");
+        error_set_remedy(
+            error,
+            "What was written so far can still be reported. Free some space, or record elsewhere with -o.");
     if (started)
         workload_finish(&session->workload, session->stop_signal, session->stop_from_terminal);
     *status = recorder.stopped_by_request ? 0 : session->workload.status;

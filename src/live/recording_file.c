@@ -5,7 +5,8 @@
 /* Leaves room in a record for whatever else the sample holds. */
 enum { LONGEST_CHAIN = 7000 };
 
-/* The attributes as a reader should see them: of one ordinary event that also carried the side-band records. */
+/* The attributes as a reader should see them: of one ordinary event that also carried the side-band records.
+ */
 static struct perf_event_attr attr_for_file(const struct session *session, const struct event *event)
 {
     struct perf_event_attr attr = event->attr;
@@ -24,7 +25,8 @@ static struct perf_event_attr attr_for_file(const struct session *session, const
     return attr;
 }
 
-bool recording_file_open(struct recording_file *file, struct session *session, const char *path, struct error *error)
+bool recording_file_open(struct recording_file *file, struct session *session, const char *path,
+                         struct error *error)
 {
     *file = (struct recording_file){.first_time = UINT64_MAX};
     vector_each(source, &session->set.events.list) {
@@ -37,8 +39,8 @@ bool recording_file_open(struct recording_file *file, struct session *session, c
     }
     struct destination *destination = &file->destination;
     return destination_open(destination, path, 0600, error) &&
-           perf_writer_begin(&file->writer, destination->descriptor, destination->path, destination->is_stream, &file->events,
-                             &session->features, error);
+           perf_writer_begin(&file->writer, destination->descriptor, destination->path,
+                             destination->is_stream, &file->events, &session->features, error);
 }
 
 void recording_file_add_other(struct recording_file *file, struct bytes bytes, const struct side_band *parsed)
@@ -57,7 +59,9 @@ void recording_file_add_other(struct recording_file *file, struct bytes bytes, c
     size_t begin = record_begin(out, PERF_RECORD_READ, 0);
     output_u32(out, (uint32_t)read.pid);
     output_u32(out, (uint32_t)read.tid);
-    output_u64(out, read.counters.count ? counter_value(&read.counters, 0) : attr_is_clock(&read.event->attr) ? read.counters.running : 0);
+    output_u64(out, read.counters.count                ? counter_value(&read.counters, 0)
+                    : attr_is_clock(&read.event->attr) ? read.counters.running
+                                                       : 0);
     output_u64(out, read.counters.enabled);
     output_u64(out, read.counters.running);
     output_u64(out, read.id);
@@ -65,8 +69,8 @@ void recording_file_add_other(struct recording_file *file, struct bytes bytes, c
     record_end(out, begin);
 }
 
-void sample_prepare_for_file(const struct session *session, struct resolver *resolver, const struct record *record,
-                             const struct sample *sample, struct output *out)
+void sample_prepare_for_file(const struct session *session, struct resolver *resolver,
+                             const struct record *record, const struct sample *sample, struct output *out)
 {
     if (!sampling_unwinds(session->options, &sample->event->attr)) {
         output_bytes(out, record->start, record->size);
@@ -113,7 +117,8 @@ void recording_file_note_sample(struct recording_file *file, struct resolver *re
     file->last_time = MAX(file->last_time, sample.time);
 }
 
-bool recording_file_finish(struct recording_file *file, struct session *session, const struct account *account, struct error *error)
+bool recording_file_finish(struct recording_file *file, struct session *session,
+                           const struct account *account, struct error *error)
 {
     /* The samples are safe on disk before the naming, which can take a while. */
     if (!perf_writer_flush(&file->writer, error))

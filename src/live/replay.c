@@ -26,7 +26,8 @@ static void add(struct replay *replay, struct side_band record)
     record.id = replay->layout->ids.items[0];
     record.time = record.time > replay->since ? record.time : 0;
     side_band_write(&replay->bytes, &record);
-    vector_push(&replay->records, (struct replayed){record.time, (uint32_t)offset, (uint32_t)(replay->bytes.size - offset)});
+    vector_push(&replay->records,
+                (struct replayed){record.time, (uint32_t)offset, (uint32_t)(replay->bytes.size - offset)});
 }
 
 static void add_mapping(struct replay *replay, int32_t pid, const struct span *span, uint64_t time)
@@ -35,9 +36,12 @@ static void add_mapping(struct replay *replay, int32_t pid, const struct span *s
     bool in_kernel = pid == NO_TASK;
     struct side_band record = {.type = object->kind == OBJECT_MODULE ? PERF_RECORD_MMAP : PERF_RECORD_MMAP2,
                                .misc = in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-                               .pid = pid, .tid = in_kernel ? 0 : pid, .time = time, .text = object->jit ? "//anon" : object->path,
-                               .mmap = {span->first, span->last - span->first + 1, span->first + span->bias, object->build_id,
-                                        object->inode, PROT_READ | PROT_EXEC, MAP_PRIVATE}};
+                               .pid = pid,
+                               .tid = in_kernel ? 0 : pid,
+                               .time = time,
+                               .text = object->jit ? "//anon" : object->path,
+                               .mmap = {span->first, span->last - span->first + 1, span->first + span->bias,
+                                        object->build_id, object->inode, PROT_READ | PROT_EXEC, MAP_PRIVATE}};
     if (object->kind == OBJECT_KERNEL_CODE) {
         record.type = PERF_RECORD_KSYMBOL;
         record.mmap.flags = 0;
@@ -67,14 +71,19 @@ static void add_space(struct replay *replay, int32_t pid, const struct space *sp
 static void add_process(struct replay *replay, int32_t pid)
 {
     const struct space *previous = NULL;
-    for (struct task task = {.until = replay->since - 1}; task.until != UINT64_MAX || !task.pid; previous = task.space) {
+    for (struct task task = {.until = replay->since - 1}; task.until != UINT64_MAX || !task.pid;
+         previous = task.space) {
         uint64_t time = task.until + 1;
         task = tasks_find(&replay->machine->tasks, pid, pid, time);
         if (task.space == previous)
             continue;
         if (time > replay->since)
-            add(replay, (struct side_band){.type = PERF_RECORD_COMM, .misc = PERF_RECORD_MISC_COMM_EXEC, .pid = pid, .tid = pid,
-                                           .time = time, .text = task.name ?: ""});
+            add(replay, (struct side_band){.type = PERF_RECORD_COMM,
+                                           .misc = PERF_RECORD_MISC_COMM_EXEC,
+                                           .pid = pid,
+                                           .tid = pid,
+                                           .time = time,
+                                           .text = task.name ?: ""});
         add_space(replay, pid, task.space, time);
     }
 }
@@ -82,11 +91,14 @@ static void add_process(struct replay *replay, int32_t pid)
 static void add_names(struct replay *replay, struct task_id id)
 {
     const char *previous = NULL;
-    for (struct task task = {.until = replay->since - 1}; task.until != UINT64_MAX || !task.tid; previous = task.name) {
+    for (struct task task = {.until = replay->since - 1}; task.until != UINT64_MAX || !task.tid;
+         previous = task.name) {
         uint64_t time = task.until + 1;
         task = tasks_find(&replay->machine->tasks, id.pid, id.tid, time);
         if (task.name && task.name != previous)
-            add(replay, (struct side_band){.type = PERF_RECORD_COMM, .pid = id.pid, .tid = id.tid, .time = time, .text = task.name});
+            add(replay,
+                (struct side_band){
+                    .type = PERF_RECORD_COMM, .pid = id.pid, .tid = id.tid, .time = time, .text = task.name});
     }
 }
 
@@ -95,14 +107,17 @@ static void add_kernel(struct replay *replay)
     const struct object *kernel = replay->machine->kernel;
     AUTO_FREE char *name = text_format(KERNEL_NAME "%s", kernel->anchor);
     if (kernel->size || kernel->build_id.size)
-        add(replay, (struct side_band){.type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_KERNEL, .pid = NO_TASK, .text = name,
-                                       .mmap = {kernel->start, kernel->size, kernel->anchor_address, kernel->build_id,
-                                                .protection = PROT_READ | PROT_EXEC}});
+        add(replay, (struct side_band){.type = PERF_RECORD_MMAP2,
+                                       .misc = PERF_RECORD_MISC_KERNEL,
+                                       .pid = NO_TASK,
+                                       .text = name,
+                                       .mmap = {kernel->start, kernel->size, kernel->anchor_address,
+                                                kernel->build_id, .protection = PROT_READ | PROT_EXEC}});
     add_space(replay, NO_TASK, &(struct space){.timeline = replay->machine->kernel_space}, replay->since);
 }
 
-void machine_replay(const struct machine *machine, const task_list *tasks, uint64_t since, const struct event *layout,
-                    struct output *records)
+void machine_replay(const struct machine *machine, const task_list *tasks, uint64_t since,
+                    const struct event *layout, struct output *records)
 {
     struct replay replay = {machine, layout, since};
     AUTO_MAP struct map processes = {0};

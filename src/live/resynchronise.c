@@ -22,7 +22,9 @@ static void take(void *context, struct side_band *record)
     struct task task = tasks_find(&state->session->machine->tasks, record->pid, record->tid, UINT64_MAX);
     if (record->type == PERF_RECORD_COMM && task.name && text_equal(task.name, record->text))
         return;
-    struct span known = record->type == PERF_RECORD_MMAP2 ? space_find(task.space, record->mmap.start, UINT64_MAX) : (struct span){0};
+    struct span known = record->type == PERF_RECORD_MMAP2
+                            ? space_find(task.space, record->mmap.start, UINT64_MAX)
+                            : (struct span){0};
     const struct object *object = known.owner;
     if (object && object->kind == OBJECT_FILE && !text_equal(object->path, record->text)) {
         struct side_band uncertain = *record;

@@ -12,7 +12,8 @@ enum {
     USUAL_SAMPLE_RING = 1 << 20,
     LARGEST_CHOSEN_RING = 64 << 20,
     ALL_CHOSEN_RINGS = 1 << 30,
-    /* A forward ring rides out this fraction of a second without us; a backward one keeps that many seconds. */
+    /* A forward ring rides out this fraction of a second without us; a backward one keeps that many seconds.
+     */
     FORWARD_PARTS_OF_SECOND = 8,
     BACKWARD_SECONDS = 11,
 };
@@ -27,7 +28,8 @@ static struct plan wanted_sizes(const struct sampling_options *options, size_t c
     uint64_t bytes[RING_USES] = {0};
     vector_each(spec, &options->events) {
         uint64_t rate = sampling_bytes_per_second(&spec->attr);
-        bytes[ring_use_of(&spec->attr)] += 1 + (spec->attr.write_backward ? rate * BACKWARD_SECONDS : rate / FORWARD_PARTS_OF_SECOND);
+        bytes[ring_use_of(&spec->attr)] +=
+            1 + (spec->attr.write_backward ? rate * BACKWARD_SECONDS : rate / FORWARD_PARTS_OF_SECOND);
     }
     for (enum ring_use use = RING_FORWARD; use < RING_USES; use++) {
         size_t size = USUAL_SAMPLE_RING;
@@ -46,11 +48,13 @@ static size_t locked_size(const struct plan *plan)
     return total;
 }
 
-/* Halves one ring; false if none can give more. The side-band ring goes down to a sixteenth of the samples' first. */
+/* Halves one ring; false if none can give more. The side-band ring goes down to a sixteenth of the samples'
+ * first. */
 static bool shrink(struct plan *plan, bool samples_are_fixed)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), *side = &plan->sizes[RING_SIDE_BAND];
-    size_t *samples = &plan->sizes[plan->sizes[RING_BACKWARD] > plan->sizes[RING_FORWARD] ? RING_BACKWARD : RING_FORWARD];
+    size_t *samples =
+        &plan->sizes[plan->sizes[RING_BACKWARD] > plan->sizes[RING_FORWARD] ? RING_BACKWARD : RING_FORWARD];
     if (*side > MAX(SMALLEST_SIDE_RING, page) && (samples_are_fixed || *side > *samples / 16))
         *side /= 2;
     else if (!samples_are_fixed && *samples > 2 * page)
@@ -65,14 +69,15 @@ static struct plan plan_within(const struct sampling_options *options, size_t cp
     struct plan plan = wanted_sizes(options, cpu_count);
     while (locked_size(&plan) > budget / cpu_count && shrink(&plan, options->ring_size))
         continue;
-    while (plan.sizes[RING_SIDE_BAND] < USUAL_SIDE_RING && locked_size(&plan) + plan.sizes[RING_SIDE_BAND] <= budget / cpu_count)
+    while (plan.sizes[RING_SIDE_BAND] < USUAL_SIDE_RING &&
+           locked_size(&plan) + plan.sizes[RING_SIDE_BAND] <= budget / cpu_count)
         plan.sizes[RING_SIDE_BAND] *= 2;
     return plan;
 }
 
 /* Returns errno of the failure, or 0. */
-static int open_rings(struct ring_set *set, const struct plan *plan, struct event_spec *owner, const struct target *target,
-                      bool *opened_event)
+static int open_rings(struct ring_set *set, const struct plan *plan, struct event_spec *owner,
+                      const struct target *target, bool *opened_event)
 {
     for (enum ring_use use = 0; use < RING_USES; use++) {
         if (!plan->sizes[use])
@@ -98,7 +103,9 @@ static bool explain_no_memory(const struct plan *plan, size_t cpu_count, int cau
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_MEMLOCK, &limit);
-    error_set(error, "cannot lock %s KB of rings for each of %zu CPUs: %s; ulimit -l is %s KB and kernel.perf_event_mlock_kb is %s",
+    error_set(error,
+              "cannot lock %s KB of rings for each of %zu CPUs: %s; ulimit -l is %s KB and "
+              "kernel.perf_event_mlock_kb is %s",
               GROUPED(locked_size(plan) / 1024), cpu_count, strerror(cause), GROUPED(limit.rlim_cur / 1024),
               GROUPED((uint64_t)kernel_setting("perf_event_mlock_kb", 0)));
     return REMEDY(error, "Use a smaller -m, raise ulimit -l, or end this user's other recordings.");
@@ -107,15 +114,21 @@ static bool explain_no_memory(const struct plan *plan, size_t cpu_count, int cau
 bool ring_set_open(struct ring_set *set, const struct sampling_options *options, const struct target *target,
                    struct error *error)
 {
-    struct event_spec owner = {{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = true, .exclude_kernel = true,
-                                .exclude_hv = true, .watermark = true, .use_clockid = options->has_clock,
+    struct event_spec owner = {{.type = PERF_TYPE_SOFTWARE,
+                                .config = PERF_COUNT_SW_DUMMY,
+                                .disabled = true,
+                                .exclude_kernel = true,
+                                .exclude_hv = true,
+                                .watermark = true,
+                                .use_clockid = options->has_clock,
                                 .clockid = options->has_clock ? options->clock : 0},
                                options->events.items[0].name};
     /* Other processes of this user may hold part of the budget, so only trying tells. */
     size_t budget = subtract_saturating(ring_budget(), options->aux_size * target->cpus.count);
     for (size_t tried = SIZE_MAX;;) {
         struct plan plan = plan_within(options, target->cpus.count, budget);
-        *set = (struct ring_set){target->cpus.count, .sample_size = plan.sizes[RING_FORWARD] ?: plan.sizes[RING_BACKWARD]};
+        *set = (struct ring_set){target->cpus.count,
+                                 .sample_size = plan.sizes[RING_FORWARD] ?: plan.sizes[RING_BACKWARD]};
         bool opened_event = false;
         int cause = open_rings(set, &plan, &owner, target, &opened_event);
         if (!cause)

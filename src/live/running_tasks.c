@@ -23,13 +23,15 @@ static void describe_mapping(void *argument, const struct proc_mapping *mapping)
         return;
     struct side_band record = {
         .type = is_module ? PERF_RECORD_MMAP : PERF_RECORD_MMAP2,
-        .misc = is_module ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA),
+        .misc = is_module ? PERF_RECORD_MISC_KERNEL
+                          : PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA),
         .pid = context->pid,
         .tid = is_module ? 0 : context->pid,
         .time = context->maker->time,
         .text = *mapping->path ? mapping->path : "//anon",
-        .mmap = {mapping->start, mapping->end - mapping->start, mapping->offset, .inode = {mapping->major, mapping->minor, mapping->inode},
-                 .protection = mapping->protection, .flags = mapping->flags},
+        .mmap = {mapping->start, mapping->end - mapping->start, mapping->offset,
+                 .inode = {mapping->major, mapping->minor, mapping->inode}, .protection = mapping->protection,
+                 .flags = mapping->flags},
     };
     context->maker->take(context->maker->context, &record);
 }
@@ -41,9 +43,13 @@ void running_kernel_describe(const struct record_maker *maker)
     if (!start)
         start = running_kernel_anchor(anchor = "_stext");
     AUTO_FREE char *name = text_format(KERNEL_NAME "%s", anchor);
-    struct side_band record = {.type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_KERNEL, .pid = NO_TASK, .time = maker->time,
+    struct side_band record = {.type = PERF_RECORD_MMAP2,
+                               .misc = PERF_RECORD_MISC_KERNEL,
+                               .pid = NO_TASK,
+                               .time = maker->time,
                                .text = name,
-                               .mmap = {start, start ? KERNEL_EXTENT : 0, start, running_kernel_build_id(), .protection = PROT_READ | PROT_EXEC}};
+                               .mmap = {start, start ? KERNEL_EXTENT : 0, start, running_kernel_build_id(),
+                                        .protection = PROT_READ | PROT_EXEC}};
     maker->take(maker->context, &record);
     proc_visit_modules(describe_mapping, &(struct mapping_context){maker, NO_TASK});
 }
@@ -57,7 +63,8 @@ void running_process_describe(const struct record_maker *maker, int pid)
         /* Kernel threads show longer names here than any record could hold. */
         if (name && strlen(name) > 15)
             name[15] = 0;
-        struct side_band record = {.type = PERF_RECORD_COMM, .pid = pid, .tid = *tid, .time = maker->time, .text = name};
+        struct side_band record = {
+            .type = PERF_RECORD_COMM, .pid = pid, .tid = *tid, .time = maker->time, .text = name};
         if (name)
             maker->take(maker->context, &record);
     }

@@ -27,7 +27,8 @@ bool stack_choice_parse(const char *text, struct stack_choice *choice, struct er
     if (method < 0 || (size_text && method != STACKS_UNWIND && method != STACKS_FRAME_POINTER))
         return FAIL_USAGE(error, "--call-graph %s: expected dwarf[,BYTES], fp[,DEPTH], lbr or none", text);
     if (size_text && (!text_to_number(size_text + 1, &size) || !size || size > LARGEST_STACK_DUMP))
-        return FAIL_USAGE(error, "--call-graph %s: the size must be between 1 and %d", text, LARGEST_STACK_DUMP);
+        return FAIL_USAGE(error, "--call-graph %s: the size must be between 1 and %d", text,
+                          LARGEST_STACK_DUMP);
     *choice = (struct stack_choice){method, (uint32_t)(method == STACKS_UNWIND ? round_up(size, 8) : size)};
     return true;
 }
@@ -35,8 +36,9 @@ bool stack_choice_parse(const char *text, struct stack_choice *choice, struct er
 bool branch_filter_parse(const char *text, uint64_t *filter, struct error *error)
 {
     /* In the order of the kernel's bits. */
-    static const char *const names[] = {"u", "k", "hv", "any", "any_call", "any_ret", "ind_call", "abort_tx", "in_tx",
-                                        "no_tx", "cond", "stack", "ind_jmp", "call", "no_flags", "no_cycles", "save_type"};
+    static const char *const names[] = {
+        "u",     "k",    "hv",    "any",     "any_call", "any_ret",  "ind_call",  "abort_tx", "in_tx",
+        "no_tx", "cond", "stack", "ind_jmp", "call",     "no_flags", "no_cycles", "save_type"};
     CLEANUP(text_list_free) text_list words = {0};
     text_split(text, ",", &words);
     vector_each(word, &words) {
@@ -55,17 +57,20 @@ bool clock_parse(const char *text, int *clock, struct error *error)
     static const struct {
         const char *name;
         int id;
-    } clocks[] = {{"monotonic", CLOCK_MONOTONIC}, {"mono", CLOCK_MONOTONIC},    {"monotonic_raw", CLOCK_MONOTONIC_RAW},
-                  {"raw", CLOCK_MONOTONIC_RAW},   {"realtime", CLOCK_REALTIME}, {"real", CLOCK_REALTIME},
-                  {"boottime", CLOCK_BOOTTIME},   {"boot", CLOCK_BOOTTIME},     {"tai", CLOCK_TAI}};
+    } clocks[] = {
+        {"monotonic", CLOCK_MONOTONIC}, {"mono", CLOCK_MONOTONIC},    {"monotonic_raw", CLOCK_MONOTONIC_RAW},
+        {"raw", CLOCK_MONOTONIC_RAW},   {"realtime", CLOCK_REALTIME}, {"real", CLOCK_REALTIME},
+        {"boottime", CLOCK_BOOTTIME},   {"boot", CLOCK_BOOTTIME},     {"tai", CLOCK_TAI}};
     const char *name = strncasecmp(text, "clock_", 6) == 0 ? text + 6 : text;
     uint64_t number;
     for (size_t i = 0; i < COUNT_OF(clocks); i++) {
         *clock = clocks[i].id;
-        if (strcasecmp(name, clocks[i].name) == 0 || (text_to_number(name, &number) && number == (uint64_t)*clock))
+        if (strcasecmp(name, clocks[i].name) == 0 ||
+            (text_to_number(name, &number) && number == (uint64_t)*clock))
             return true;
     }
-    return FAIL_USAGE(error, "-k %s: the clocks are monotonic, monotonic_raw, realtime, boottime and tai", text);
+    return FAIL_USAGE(error, "-k %s: the clocks are monotonic, monotonic_raw, realtime, boottime and tai",
+                      text);
 }
 
 static bool parse_ring_size(const char *text, size_t *size)
@@ -86,7 +91,8 @@ bool ring_sizes_parse(const char *text, struct sampling_options *options, struct
 {
     AUTO_FREE char *first = text_copy_part(text, strcspn(text, ","));
     const char *comma = strchr(text, ',');
-    return (parse_ring_size(first, &options->ring_size) && parse_ring_size(comma ? comma + 1 : "", &options->aux_size)) ||
+    return (parse_ring_size(first, &options->ring_size) &&
+            parse_ring_size(comma ? comma + 1 : "", &options->aux_size)) ||
            FAIL_USAGE(error, "-m %s: expected a number of pages, or a size such as 16M, of at most 4G", text);
 }
 
@@ -106,7 +112,8 @@ bool sampling_unwinds(const struct sampling_options *options, const struct perf_
     return attr->sample_type & PERF_SAMPLE_STACK_USER && !options->keep_stacks;
 }
 
-static bool configure_stacks(const struct sampling_options *options, struct event_spec *spec, struct error *error)
+static bool configure_stacks(const struct sampling_options *options, struct event_spec *spec,
+                             struct error *error)
 {
     struct perf_event_attr *attr = &spec->attr;
     struct stack_choice choice = options->stacks;
@@ -123,8 +130,8 @@ static bool configure_stacks(const struct sampling_options *options, struct even
         attr->exclude_callchain_user = true;
     } else if (choice.method == STACKS_LBR) {
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
-        attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_NO_FLAGS |
-                                   PERF_SAMPLE_BRANCH_NO_CYCLES;
+        attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+                                   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES;
     } else {
         int64_t limit = kernel_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
         attr->sample_max_stack = (uint16_t)MIN(choice.size ?: MAX_STACK_UNWOUND - 1, limit);
@@ -144,22 +151,26 @@ static void configure_rate(const struct sampling_options *options, struct event_
     if (!attr->freq || attr->sample_freq <= limit)
         return;
     if (attr->sample_freq != UINT64_MAX)
-        vector_push(notes, text_format("Sampling %s at %s Hz instead of %s: that is kernel.perf_event_max_sample_rate.",
-                                       spec->name, GROUPED(limit), GROUPED(attr->sample_freq)));
+        vector_push(
+            notes,
+            text_format("Sampling %s at %s Hz instead of %s: that is kernel.perf_event_max_sample_rate.",
+                        spec->name, GROUPED(limit), GROUPED(attr->sample_freq)));
     attr->sample_freq = limit;
 }
 
 /* The fields that also end every side-band record. They are the same for all events. */
 static uint64_t identifying_fields(const struct sampling_options *options, const struct target *target)
 {
-    bool with_cpu = options->sample_cpu || target->system_wide || target->cpus_chosen || options->switch_events;
+    bool with_cpu =
+        options->sample_cpu || target->system_wide || target->cpus_chosen || options->switch_events;
     vector_each(spec, &options->events)
         with_cpu |= spec->tracepoint != NULL;
     return PERF_SAMPLE_TID | PERF_SAMPLE_TIME | (with_cpu ? PERF_SAMPLE_CPU : 0) |
            (options->events.count > 1 ? PERF_SAMPLE_IDENTIFIER : 0);
 }
 
-static void configure_common(const struct sampling_options *options, const struct target *target, struct perf_event_attr *attr)
+static void configure_common(const struct sampling_options *options, const struct target *target,
+                             struct perf_event_attr *attr)
 {
     attr->sample_type |= identifying_fields(options, target);
     attr->sample_id_all = true;
@@ -168,14 +179,25 @@ static void configure_common(const struct sampling_options *options, const struc
     attr->enable_on_exec = target->is_command;
     attr->use_clockid = options->has_clock;
     attr->clockid = options->has_clock ? options->clock : 0;
-    attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID | READ_FORMAT_LOST;
+    attr->read_format =
+        PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID | READ_FORMAT_LOST;
 }
 
-struct perf_event_attr sampling_side_band_attr(const struct sampling_options *options, const struct target *target)
+struct perf_event_attr sampling_side_band_attr(const struct sampling_options *options,
+                                               const struct target *target)
 {
-    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .sample_period = 1,
-                                   .exclude_kernel = true, .exclude_hv = true, .mmap = true, .mmap2 = true, .comm = true,
-                                   .comm_exec = true, .task = true, .ksymbol = true, .build_id = true};
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                   .config = PERF_COUNT_SW_DUMMY,
+                                   .sample_period = 1,
+                                   .exclude_kernel = true,
+                                   .exclude_hv = true,
+                                   .mmap = true,
+                                   .mmap2 = true,
+                                   .comm = true,
+                                   .comm_exec = true,
+                                   .task = true,
+                                   .ksymbol = true,
+                                   .build_id = true};
     attr.mmap_data = options->data_addresses || options->data_mappings;
     attr.context_switch = options->switch_events;
     configure_common(options, target, &attr);
@@ -189,10 +211,12 @@ static void configure_fields(const struct sampling_options *options, struct even
     /* With PERIOD in its samples, a software event would ignore its period and sample every time. */
     if (spec->tracepoint && !attr->freq && attr->sample_period > 1)
         attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
-    attr->sample_type |= (spec->tracepoint ? PERF_SAMPLE_RAW : 0) | (options->weights ? PERF_SAMPLE_WEIGHT : 0) |
+    attr->sample_type |= (spec->tracepoint ? PERF_SAMPLE_RAW : 0) |
+                         (options->weights ? PERF_SAMPLE_WEIGHT : 0) |
                          (options->data_addresses ? PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC : 0) |
                          (options->physical_addresses ? PERF_SAMPLE_PHYS_ADDR : 0) |
-                         (options->branch_filter ? PERF_SAMPLE_BRANCH_STACK : 0) | (options->registers ? PERF_SAMPLE_REGS_USER : 0);
+                         (options->branch_filter ? PERF_SAMPLE_BRANCH_STACK : 0) |
+                         (options->registers ? PERF_SAMPLE_REGS_USER : 0);
     attr->branch_sample_type = options->branch_filter;
     attr->sample_regs_user = options->registers ? unwind_register_mask(&NATIVE_MACHINE) : 0;
     if (spec->most_precise)
@@ -218,13 +242,15 @@ static bool configure_event(const struct sampling_options *options, const struct
     if (!configure_stacks(options, spec, error))
         return false;
     attr->write_backward = sampling_overwrites(options, spec) && !sampling_unwinds(options, attr);
-    attr->inherit_stat = index == 0 && attr->inherit && !leader->leader_samples && !sampling_overwrites(options, spec);
+    attr->inherit_stat =
+        index == 0 && attr->inherit && !leader->leader_samples && !sampling_overwrites(options, spec);
     if (attr->write_backward)
         attr->read_format &= ~(uint64_t)READ_FORMAT_LOST;
     return true;
 }
 
-bool sampling_configure(struct sampling_options *options, const struct target *target, text_list *notes, struct error *error)
+bool sampling_configure(struct sampling_options *options, const struct target *target, text_list *notes,
+                        struct error *error)
 {
     if (options->frequency && options->period)
         return FAIL_USAGE(error, "-F and -c both set the rate: give one of them");
@@ -254,9 +280,11 @@ uint64_t sampling_bytes_per_second(const struct perf_event_attr *attr)
     return size * (attr->freq ? attr->sample_freq : period ? SECOND / period : GUESSED_RATE);
 }
 
-bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_list *notes, struct error *error)
+bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_list *notes,
+                       struct error *error)
 {
-    uint32_t fitting = (uint32_t)MIN(MAX(ring_size / FEWEST_SAMPLES_IN_RING, SMALLEST_CHOSEN_DUMP), LARGEST_STACK_DUMP);
+    uint32_t fitting =
+        (uint32_t)MIN(MAX(ring_size / FEWEST_SAMPLES_IN_RING, SMALLEST_CHOSEN_DUMP), LARGEST_STACK_DUMP);
     bool shrunk = false;
     vector_each(spec, &options->events) {
         struct perf_event_attr *attr = &spec->attr;
@@ -265,13 +293,17 @@ bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_
         shrunk |= !attr->sample_stack_user && fitting < LARGEST_STACK_DUMP;
         attr->sample_stack_user = attr->sample_stack_user ?: fitting;
         if (attr->sample_stack_user + 1024 > ring_size) {
-            error_set(error, "a ring of %s bytes cannot hold one stack of %s bytes", GROUPED(ring_size), GROUPED(attr->sample_stack_user));
+            error_set(error, "a ring of %s bytes cannot hold one stack of %s bytes", GROUPED(ring_size),
+                      GROUPED(attr->sample_stack_user));
             return REMEDY(error, "%s, or use a smaller --call-graph dwarf,BYTES or --call-graph fp.",
                           options->ring_size ? "Raise -m" : "Raise ulimit -l");
         }
     }
     if (shrunk)
-        vector_push(notes, text_format("Copying %s bytes of each stack, as each CPU's ring has only %s; deeper stacks are cut. %s.",
-                                       GROUPED(fitting), GROUPED(ring_size), options->ring_size ? "Raise -m" : "Raise ulimit -l"));
+        vector_push(
+            notes,
+            text_format(
+                "Copying %s bytes of each stack, as each CPU's ring has only %s; deeper stacks are cut. %s.",
+                GROUPED(fitting), GROUPED(ring_size), options->ring_size ? "Raise -m" : "Raise ulimit -l"));
     return true;
 }

@@ -35,14 +35,18 @@ bool clock_parse(const char *text, int *clock, struct error *error);
 bool ring_sizes_parse(const char *text, struct sampling_options *options, struct error *error);
 void sampling_options_free(struct sampling_options *options);
 
-/* Chooses the default event, and fills in every spec's attributes. Appends remarks for the user to `notes`. */
-bool sampling_configure(struct sampling_options *options, const struct target *target, text_list *notes, struct error *error);
+/* Chooses the default event, and fills in every spec's attributes. Appends remarks for the user to `notes`.
+ */
+bool sampling_configure(struct sampling_options *options, const struct target *target, text_list *notes,
+                        struct error *error);
 /* The attributes of the dummy event that carries the side-band records. */
-struct perf_event_attr sampling_side_band_attr(const struct sampling_options *options, const struct target *target);
+struct perf_event_attr sampling_side_band_attr(const struct sampling_options *options,
+                                               const struct target *target);
 bool sampling_overwrites(const struct sampling_options *options, const struct event_spec *spec);
 /* Whether the recorder unwinds this event's samples and stores only their chains. */
 bool sampling_unwinds(const struct sampling_options *options, const struct perf_event_attr *attr);
 /* The bytes that a second of samples takes in one CPU's ring, at a guess. */
 uint64_t sampling_bytes_per_second(const struct perf_event_attr *attr);
 /* Shrinks the stack dumps that the user left to us, so that a ring of this size holds enough of them. */
-bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_list *notes, struct error *error);
+bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_list *notes,
+                       struct error *error);

@@ -13,8 +13,14 @@ enum { LONGEST_SIDE_BAND = 4352 };
 
 struct side_band cut_mapping(int32_t pid, uint64_t time)
 {
-    return (struct side_band){.type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER, .pid = pid, .tid = pid, .time = time,
-                              .text = CUT_NAME, .mmap = {CUT_ADDRESS - 8, 16, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE}};
+    return (struct side_band){
+        .type = PERF_RECORD_MMAP2,
+        .misc = PERF_RECORD_MISC_USER,
+        .pid = pid,
+        .tid = pid,
+        .time = time,
+        .text = CUT_NAME,
+        .mmap = {CUT_ADDRESS - 8, 16, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE}};
 }
 
 static void deliver(struct session *session, struct bytes bytes, const struct side_band *record)
@@ -37,7 +43,8 @@ static bool needs_cut_mapping(const struct session *session, const struct side_b
 {
     if (record->type != PERF_RECORD_MMAP2 || record->pid == NO_TASK || !session->unwinds)
         return false;
-    const struct space *space = tasks_find(&session->machine->tasks, record->pid, record->pid, UINT64_MAX).space;
+    const struct space *space =
+        tasks_find(&session->machine->tasks, record->pid, record->pid, UINT64_MAX).space;
     return space_find(space, CUT_ADDRESS, UINT64_MAX).owner != session->machine->cut;
 }
 
@@ -70,7 +77,8 @@ static void create_machine(struct session *session)
 {
     const struct sampling_options *options = session->options;
     host_features_describe(&session->features, options);
-    session->machine = machine_new(&(struct naming_options){.read_event_clock = event_clock_read}, &session->features);
+    session->machine =
+        machine_new(&(struct naming_options){.read_event_clock = event_clock_read}, &session->features);
     machine_set_architecture(session->machine, session->features.arch);
     struct origin *origin = &session->machine->origin;
     origin->live = true;
@@ -81,8 +89,8 @@ static void create_machine(struct session *session)
         session->unwinds |= sampling_unwinds(options, &spec->attr);
 }
 
-bool session_open(struct session *session, struct sampling_options *options, char *const *command, int command_output,
-                  struct error *error)
+bool session_open(struct session *session, struct sampling_options *options, char *const *command,
+                  int command_output, struct error *error)
 {
     *session = (struct session){.options = options, .signals = signals_capture(), .target.cgroup = -1};
     limits_raise();
@@ -112,7 +120,9 @@ void session_enable(struct session *session, bool enabled)
 
 void session_begin(struct session *session, struct session_consumer consumer)
 {
-    struct record_maker maker = {emit_made_up, session, .with_data = session->options->data_addresses || session->options->data_mappings};
+    struct record_maker maker = {emit_made_up, session,
+                                 .with_data =
+                                     session->options->data_addresses || session->options->data_mappings};
     session->consumer = consumer;
     bool samples_kernel = false;
     vector_each(event, &session->set.events.list)
@@ -148,7 +158,8 @@ unsigned session_wait(struct session *session, int input, uint64_t longest)
     struct timespec timeout = timespec_of(session->held.count ? 0 : longest);
     session->watched.items[1].fd = input;
     ppoll(session->watched.items, session->watched.count, &timeout, NULL);
-    unsigned wake = (session->watched.items[0].revents ? read_signals(session) : 0) | (session->watched.items[1].revents ? WAKE_INPUT : 0);
+    unsigned wake = (session->watched.items[0].revents ? read_signals(session) : 0) |
+                    (session->watched.items[1].revents ? WAKE_INPUT : 0);
     bool attached = !session->target.is_command && !session->target.system_wide;
     return attached && event_set_targets_gone(&session->set) ? wake | WAKE_END : wake;
 }
@@ -168,7 +179,8 @@ static uint64_t sweep_side_band(struct session *session)
                 continue;
             if (record.type == PERF_RECORD_LOST)
                 session->lost_side_band += parsed.lost;
-            vector_push(&session->held, (struct held_record){parsed.time, (uint32_t)session->held_bytes.size, record.size});
+            vector_push(&session->held,
+                        (struct held_record){parsed.time, (uint32_t)session->held_bytes.size, record.size});
             output_bytes(&session->held_bytes, bytes.data, bytes.size);
             newest = MAX(newest, session->side_times[i] = parsed.time);
         }
@@ -183,7 +195,8 @@ static void apply_held(struct session *session, uint64_t horizon)
 {
     vector_sort_by_key(&session->held);
     size_t ready = vector_count_up_to(&session->held, horizon);
-    for (const struct held_record *held = session->held.items; ready && held < session->held.items + ready; held++) {
+    for (const struct held_record *held = session->held.items; ready && held < session->held.items + ready;
+         held++) {
         struct bytes bytes = {(const uint8_t *)session->held_bytes.data + held->offset, held->size};
         struct record record = record_at(bytes.data, false);
         struct side_band parsed;
@@ -236,7 +249,8 @@ void session_drain(struct session *session)
 }
 
 uint64_t session_read_backward(struct session *session, bool only_unread,
-                               void (*take)(void *context, const struct record *record, const struct sample *sample),
+                               void (*take)(void *context, const struct record *record,
+                                            const struct sample *sample),
                                void *context)
 {
     struct ring *rings = session->rings.rings[RING_BACKWARD];
@@ -262,13 +276,15 @@ uint64_t session_read_backward(struct session *session, bool only_unread,
 static void emit_lost(struct session *session, uint64_t count)
 {
     if (count)
-        session_emit(session, &(struct side_band){.type = PERF_RECORD_LOST, .time = session->newest_time, .lost = count});
+        session_emit(session, &(struct side_band){
+                                  .type = PERF_RECORD_LOST, .time = session->newest_time, .lost = count});
 }
 
 /* A LOST record is written only before the next record that fits, so the last losses have none. */
 static void emit_untold_losses(struct session *session)
 {
-    uint64_t side_band = subtract_saturating(event_set_side_band_lost(&session->set), session->lost_side_band);
+    uint64_t side_band =
+        subtract_saturating(event_set_side_band_lost(&session->set), session->lost_side_band);
     session->lost_side_band += side_band;
     emit_lost(session, side_band);
     uint64_t total = session->lost_side_band, told = 0, lost;
@@ -284,8 +300,12 @@ static void emit_untold_losses(struct session *session)
 static void emit_task_time(void *context, int32_t pid, int32_t tid, uint64_t time)
 {
     struct session *session = context;
-    struct side_band record = {session->set.events.list.items[0], PERF_RECORD_READ, .pid = pid, .tid = tid,
-                               .time = session->newest_time, .counters = {.enabled = time, .running = time}};
+    struct side_band record = {session->set.events.list.items[0],
+                               PERF_RECORD_READ,
+                               .pid = pid,
+                               .tid = tid,
+                               .time = session->newest_time,
+                               .counters = {.enabled = time, .running = time}};
     session->consumer.other(session->consumer.context, (struct bytes){0}, &record);
 }
 
@@ -297,7 +317,8 @@ void session_end(struct session *session)
         session_drain(session);
     emit_untold_losses(session);
     if (session->set.events.list.items[0]->attr.inherit_stat)
-        cpu_usage_visit_survivors(session->usage, &session->target, &session->machine->tasks, emit_task_time, session);
+        cpu_usage_visit_survivors(session->usage, &session->target, &session->machine->tasks, emit_task_time,
+                                  session);
 }
 
 struct account session_account(const struct session *session)

@@ -13,7 +13,8 @@
 
 struct session_consumer {
     void *context;
-    /* Every record but samples, in the layout of session->events. A READ record that we make up has no bytes. */
+    /* Every record but samples, in the layout of session->events. A READ record that we make up has no bytes.
+     */
     void (*other)(void *context, struct bytes record, const struct side_band *parsed);
     /* After the machine has changed and before the samples of a drain. */
     void (*begin_samples)(void *context);
@@ -53,8 +54,8 @@ struct session {
 };
 
 /* Opens everything, and forks the command if there is one. Close the session even if this fails. */
-bool session_open(struct session *session, struct sampling_options *options, char *const *command, int command_output,
-                  struct error *error);
+bool session_open(struct session *session, struct sampling_options *options, char *const *command,
+                  int command_output, struct error *error);
 /* Lets the command run. Its records wait in the rings. */
 bool session_launch(struct session *session, struct error *error);
 /* Describes what already runs to the consumer, and starts sampling that. */
@@ -66,11 +67,12 @@ enum wake { WAKE_SNAPSHOT = 1, WAKE_RESIZE = 2, WAKE_INPUT = 4, WAKE_END = 8 };
 unsigned session_wait(struct session *session, int input, uint64_t longest);
 void session_drain(struct session *session);
 /*
- * Hands out the overwriting rings' samples, newest first; without `only_unread`, their other records too, with
- * a NULL sample. Returns about how many were overwritten unread.
+ * Hands out the overwriting rings' samples, newest first; without `only_unread`, their other records too,
+ * with a NULL sample. Returns about how many were overwritten unread.
  */
 uint64_t session_read_backward(struct session *session, bool only_unread,
-                               void (*take)(void *context, const struct record *record, const struct sample *sample),
+                               void (*take)(void *context, const struct record *record,
+                                            const struct sample *sample),
                                void *context);
 /* Stops sampling, and hands out all that is left, with the losses and CPU times that no record has told. */
 void session_end(struct session *session);

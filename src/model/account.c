@@ -29,5 +29,6 @@ void account_read(struct account *account, struct cursor block)
     account->present = cursor_left(&block);
     read_numbers(&block, &account->totals, sizeof account->totals);
     while (cursor_left(&block))
-        read_numbers(&block, vector_push(&account->events, (struct event_account){0}), sizeof(struct event_account));
+        read_numbers(&block, vector_push(&account->events, (struct event_account){0}),
+                     sizeof(struct event_account));
 }

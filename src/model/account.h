@@ -11,8 +11,8 @@ struct event_account {
 
 /* Stored as numbers in this order: add new fields at the end. */
 struct account_totals {
-    uint64_t cpu_time;    /* that the targets used; 0 if it is not known */
-    uint64_t kernel_time; /* the part of it spent in the kernel */
+    uint64_t cpu_time;       /* that the targets used; 0 if it is not known */
+    uint64_t kernel_time;    /* the part of it spent in the kernel */
     uint64_t kernel_refused; /* 1 if the user may not sample the kernel */
     uint64_t paranoid_plus_one;
     uint64_t stack_size; /* of the dumps that were unwound */

@@ -1,13 +1,13 @@
 #include "model/counts.h"
 
-#include "format/events.h"
-
 /* The count of another generic event on the same PMU and at the same privilege levels, or 0. */
 static double sibling(const struct counts *counts, const struct count *of, uint32_t config)
 {
     vector_each(count, &counts->list)
-        if (count->state == COUNTED && count->attr.type == of->attr.type && count->attr.config == (of->attr.config >> 32 << 32 | config) &&
-            count->attr.exclude_kernel == of->attr.exclude_kernel && count->attr.exclude_user == of->attr.exclude_user)
+        if (count->state == COUNTED && count->attr.type == of->attr.type &&
+            count->attr.config == (of->attr.config >> 32 << 32 | config) &&
+            count->attr.exclude_kernel == of->attr.exclude_kernel &&
+            count->attr.exclude_user == of->attr.exclude_user)
             return count->value.mean;
     return 0;
 }
@@ -34,9 +34,11 @@ static struct ratio hardware_ratio(const struct counts *counts, const struct cou
     case PERF_COUNT_HW_INSTRUCTIONS:
         return quotient(value, cycles, "insn per cycle");
     case PERF_COUNT_HW_BRANCH_MISSES:
-        return quotient(100 * value, sibling(counts, count, PERF_COUNT_HW_BRANCH_INSTRUCTIONS), "% of all branches");
+        return quotient(100 * value, sibling(counts, count, PERF_COUNT_HW_BRANCH_INSTRUCTIONS),
+                        "% of all branches");
     case PERF_COUNT_HW_CACHE_MISSES:
-        return quotient(100 * value, sibling(counts, count, PERF_COUNT_HW_CACHE_REFERENCES), "% of all cache refs");
+        return quotient(100 * value, sibling(counts, count, PERF_COUNT_HW_CACHE_REFERENCES),
+                        "% of all cache refs");
     case PERF_COUNT_HW_STALLED_CYCLES_FRONTEND:
     case PERF_COUNT_HW_STALLED_CYCLES_BACKEND:
         return quotient(100 * value, cycles, "% of all cycles");
@@ -56,7 +58,8 @@ struct ratio counts_ratio(const struct counts *counts, const struct count *count
     if (count->attr.type == PERF_TYPE_HARDWARE)
         ratio = hardware_ratio(counts, count);
     else if (count->attr.type == PERF_TYPE_HW_CACHE && count->attr.config >> 16 & 1)
-        ratio = quotient(100 * count->value.mean, sibling(counts, count, count->attr.config & 0xffff), "% of all accesses");
+        ratio = quotient(100 * count->value.mean, sibling(counts, count, count->attr.config & 0xffff),
+                         "% of all accesses");
     if (ratio.unit)
         return ratio;
     ratio = quotient(1e9 * count->value.mean, cpu_time(counts), rates[0]);

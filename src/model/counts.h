@@ -4,7 +4,7 @@
 #include "base/spread.h"
 #include "base/vector.h"
 
-#include <linux/perf_event.h>
+#include "format/events.h"
 
 enum count_state { COUNTED, COUNT_NEVER_RAN, COUNT_UNSUPPORTED, COUNT_FORBIDDEN };
 

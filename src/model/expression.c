@@ -98,8 +98,8 @@ static void apply(struct evaluation *evaluation, const struct operation *operati
         apply_binary(evaluation, code);
 }
 
-bool expression_evaluate(const struct expression *expression, const struct frame_state *state, uint64_t frame_address,
-                         bool is_location, uint64_t *value)
+bool expression_evaluate(const struct expression *expression, const struct frame_state *state,
+                         uint64_t frame_address, bool is_location, uint64_t *value)
 {
     struct evaluation evaluation = {.state = state};
     for (size_t i = 0; i < expression->count; i++)

@@ -20,5 +20,5 @@ ALWAYS_INLINE bool frame_state_read(const struct frame_state *state, uint64_t ad
 }
 
 /* With `is_location`, the expression says where the value is, unless it ends in DW_OP_stack_value. */
-bool expression_evaluate(const struct expression *expression, const struct frame_state *state, uint64_t frame_address,
-                         bool is_location, uint64_t *value);
+bool expression_evaluate(const struct expression *expression, const struct frame_state *state,
+                         uint64_t frame_address, bool is_location, uint64_t *value);

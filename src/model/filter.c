@@ -37,7 +37,8 @@ static bool parse_shares(const char *text, uint64_t first, uint64_t last, struct
     if (*end || !(from >= 0 && from < to && to <= 100))
         return false;
     double length = (double)(last - first) / 100;
-    *range = (struct time_range){first + (uint64_t)(from * length), to < 100 ? first + (uint64_t)(to * length) - 1 : last};
+    *range = (struct time_range){first + (uint64_t)(from * length),
+                                 to < 100 ? first + (uint64_t)(to * length) - 1 : last};
     return true;
 }
 
@@ -56,7 +57,8 @@ bool sample_filter_set_times(struct sample_filter *filter, uint64_t first, uint6
     }
     if (pieces.count && filter->times.count == pieces.count)
         return true;
-    return FAIL_USAGE(error, "--time %s: expected START,STOP in seconds, or a share such as 10%%/2 or 0%%-10%%",
+    return FAIL_USAGE(error,
+                      "--time %s: expected START,STOP in seconds, or a share such as 10%%/2 or 0%%-10%%",
                       filter->time_text);
 }
 

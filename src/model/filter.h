@@ -12,15 +12,17 @@ struct time_range {
 struct sample_filter {
     text_list comms, dsos, symbols;
     int_vector pids, tids, cpus;
-    const char *time_text; /* "start,stop" in seconds, or shares such as "10%/2" and "0%-10%" */
+    const char *time_text;           /* "start,stop" in seconds, or shares such as "10%/2" and "0%-10%" */
     VECTOR(struct time_range) times; /* set by sample_filter_set_times */
 };
 
 bool sample_filter_is_empty(const struct sample_filter *filter);
 /* Turns `time_text` into ranges, for samples that lie between `first` and `last`. */
-bool sample_filter_set_times(struct sample_filter *filter, uint64_t first, uint64_t last, struct error *error);
+bool sample_filter_set_times(struct sample_filter *filter, uint64_t first, uint64_t last,
+                             struct error *error);
 bool sample_filter_passes_time(const struct sample_filter *filter, uint64_t time);
-bool sample_filter_passes_task(const struct sample_filter *filter, int32_t pid, int32_t tid, const char *comm);
+bool sample_filter_passes_task(const struct sample_filter *filter, int32_t pid, int32_t tid,
+                               const char *comm);
 bool sample_filter_passes(const struct sample_filter *filter, const struct sample *sample, const char *comm);
 /* As in perf, a file or symbol filter looks at the sampled function alone. */
 bool sample_filter_passes_function(const struct sample_filter *filter, const struct function *function);

@@ -5,10 +5,29 @@
 static bool is_root_name(const char *name)
 {
     static const char *const roots[] = {
-        "_start", "main", "__libc_start_main", "__libc_start_call_main", "start_thread", "clone", "__clone",
-        "clone3", "__clone3", "__GI___clone3", "__GI___clone", "thread_start", "runtime.goexit",
-        "runtime.goexit.abi0", "runtime.mstart.abi0", "runtime.mcall", "runtime.morestack.abi0", "runtime.rt0_go.abi0",
-        "_dl_start", "_dl_start_user", "__start_context", "ret_from_fork", "ret_from_fork_asm",
+        "_start",
+        "main",
+        "__libc_start_main",
+        "__libc_start_call_main",
+        "start_thread",
+        "clone",
+        "__clone",
+        "clone3",
+        "__clone3",
+        "__GI___clone3",
+        "__GI___clone",
+        "thread_start",
+        "runtime.goexit",
+        "runtime.goexit.abi0",
+        "runtime.mstart.abi0",
+        "runtime.mcall",
+        "runtime.morestack.abi0",
+        "runtime.rt0_go.abi0",
+        "_dl_start",
+        "_dl_start_user",
+        "__start_context",
+        "ret_from_fork",
+        "ret_from_fork_asm",
     };
     return TEXT_INDEX(name, roots) >= 0;
 }

@@ -26,7 +26,8 @@ void health_add_note(struct health *health, const char *format, ...)
 uint64_t event_time_per_sample(const struct perf_event_attr *attr)
 {
     if (attr->freq)
-        return attr->sample_freq && (attr_is_clock(attr) || (attr->type == PERF_TYPE_HARDWARE && !(uint32_t)attr->config))
+        return attr->sample_freq &&
+                       (attr_is_clock(attr) || (attr->type == PERF_TYPE_HARDWARE && !(uint32_t)attr->config))
                    ? SECOND / attr->sample_freq
                    : 0;
     return attr_is_clock(attr) ? attr->sample_period : 0;
@@ -34,8 +35,8 @@ uint64_t event_time_per_sample(const struct perf_event_attr *attr)
 
 static const char *auxtrace_name(uint64_t type)
 {
-    static const char *const names[] = {NULL, "Intel PT", "Intel BTS", "ARM CoreSight ETM", "ARM SPE",
-                                        "s390 CPU-MF", "HiSilicon PTT", "POWER VPA-DTL"};
+    static const char *const names[] = {NULL,      "Intel PT",    "Intel BTS",     "ARM CoreSight ETM",
+                                        "ARM SPE", "s390 CPU-MF", "HiSilicon PTT", "POWER VPA-DTL"};
     return type && type < COUNT_OF(names) ? names[type] : type == 100 ? names[3] : "unknown";
 }
 
@@ -44,21 +45,26 @@ static void note_file(struct health *health, const struct health_facts *facts)
     const struct perf_file *file = facts->file;
     uint64_t malformed = facts->records->malformed + facts->samples->malformed;
     if (file->damage)
-        health_add_note(health, "The recording is incomplete: %s. All whole records were read.", file->damage);
+        health_add_note(health, "The recording is incomplete: %s. All whole records were read.",
+                        file->damage);
     if (file_shrank())
-        health_add_note(health, "A file shrank while it was being read, so parts are missing. Run the command again.");
+        health_add_note(
+            health, "A file shrank while it was being read, so parts are missing. Run the command again.");
     if (malformed)
         health_add_note(health, "%s damaged records were skipped.", GROUPED(malformed));
     health->complete = !file->damage && !malformed && !file_shrank();
     if (file->appendix_state == APPENDIX_TOO_NEW)
-        health_add_note(health, "A newer perfglass stored this file's names; they were taken from disk instead.");
+        health_add_note(health,
+                        "A newer perfglass stored this file's names; they were taken from disk instead.");
     if (file->unknown_records)
         health_add_note(health, "%s records of unknown types were skipped.", GROUPED(file->unknown_records));
     if (file->auxtrace_type && !facts->decoded_aux)
-        health_add_note(health, "The recording holds a hardware trace (AUX format: %s) that is not decoded here.",
+        health_add_note(health,
+                        "The recording holds a hardware trace (AUX format: %s) that is not decoded here.",
                         auxtrace_name(file->auxtrace_type));
     if (facts->records->truncated_aux)
-        health_add_note(health, "The hardware trace overflowed its buffer %s times. Record with a larger -m ,PAGES.",
+        health_add_note(health,
+                        "The hardware trace overflowed its buffer %s times. Record with a larger -m ,PAGES.",
                         GROUPED(facts->records->truncated_aux));
 }
 
@@ -68,13 +74,16 @@ static void note_losses(struct health *health, const struct health_facts *facts)
     health->lost = record_tally_lost(facts->records, facts->events);
     uint64_t lost_samples = subtract_saturating(health->lost, totals->lost_side_band);
     if (lost_samples)
-        health_add_note(health, "%s records were lost (%.1f%%) because a ring filled up. Use a larger -m or a lower -F.",
-                        GROUPED(lost_samples), percent_of((double)lost_samples, (double)(lost_samples + health->samples)));
+        health_add_note(
+            health, "%s records were lost (%.1f%%) because a ring filled up. Use a larger -m or a lower -F.",
+            GROUPED(lost_samples),
+            percent_of((double)lost_samples, (double)(lost_samples + health->samples)));
     if (totals->resynchronisations)
-        health_add_note(health,
-                        "%s side-band records (mmap, comm, fork) were lost; tasks were resynchronised from /proc. "
-                        "Those that had ended by then may lack names. Raise ulimit -l for larger rings.",
-                        GROUPED(totals->lost_side_band));
+        health_add_note(
+            health,
+            "%s side-band records (mmap, comm, fork) were lost; tasks were resynchronised from /proc. "
+            "Those that had ended by then may lack names. Raise ulimit -l for larger rings.",
+            GROUPED(totals->lost_side_band));
 }
 
 static void note_throttling(struct health *health, const struct health_facts *facts)
@@ -90,28 +99,36 @@ static void note_throttling(struct health *health, const struct health_facts *fa
         output_text(&rest, ". Lower the rate (-F, -c), or raise kernel.perf_event_max_sample_rate");
         if (facts->account->totals.max_sample_rate)
             output_format(&rest, " (it was %s)", GROUPED(facts->account->totals.max_sample_rate));
-        health_add_note(health, "The kernel throttled %s %s times, for %s in all%s.", facts->events->list.items[i]->name,
-                        GROUPED(event->throttles), DURATION(event->throttled_time), output_string(&rest));
+        health_add_note(health, "The kernel throttled %s %s times, for %s in all%s.",
+                        facts->events->list.items[i]->name, GROUPED(event->throttles),
+                        DURATION(event->throttled_time), output_string(&rest));
     }
 }
 
-static void note_event_limits(struct health *health, const struct health_facts *facts, const struct event *event)
+static void note_event_limits(struct health *health, const struct health_facts *facts,
+                              const struct event *event)
 {
     const struct account *account = facts->account;
-    const struct event_account *counted = event->index < account->events.count ? &account->events.items[event->index] : NULL;
+    const struct event_account *counted =
+        event->index < account->events.count ? &account->events.items[event->index] : NULL;
     /* Counted on each CPU apart, an event is enabled wherever its task runs but runs on one CPU only. */
     double share = counted ? percent_of((double)counted->running, (double)counted->enabled) : 100;
     if (counted && counted->enabled && share < 100 - NOTABLE_PERCENT)
-        health_add_note(health, "%s was multiplexed: it had a counter for %.0f%% of the time. Record fewer events at once.",
-                        event->name, share);
+        health_add_note(
+            health,
+            "%s was multiplexed: it had a counter for %.0f%% of the time. Record fewer events at once.",
+            event->name, share);
     uint64_t period = event_time_per_sample(&event->attr);
     if (attr_is_clock(&event->attr) && period && period < TIMER_FLOOR)
-        health_add_note(health, "%s cannot fire more often than every 10 us, so each sample stands for more than its "
-                                "period of %s. Use -c 10000 or more.", event->name, DURATION(period));
+        health_add_note(health,
+                        "%s cannot fire more often than every 10 us, so each sample stands for more than its "
+                        "period of %s. Use -c 10000 or more.",
+                        event->name, DURATION(period));
 }
 
 /* Returns the CPU time that the event could not have sampled, and says so. */
-static uint64_t note_kernel_time(struct health *health, const struct health_facts *facts, const struct event *event)
+static uint64_t note_kernel_time(struct health *health, const struct health_facts *facts,
+                                 const struct event *event)
 {
     const struct account_totals *totals = &facts->account->totals;
     if (event->attr.exclude_user)
@@ -120,36 +137,42 @@ static uint64_t note_kernel_time(struct health *health, const struct health_fact
     if (totals->kernel_refused && share >= 2 * NOTABLE_PERCENT && totals->kernel_time >= 10 * MILLISECOND &&
         !health->expected_samples)
         health_add_note(health,
-                        "%s in the kernel (%.0f%% of the CPU time) could not be sampled: kernel.perf_event_paranoid was %d. "
+                        "%s in the kernel (%.0f%% of the CPU time) could not be sampled: "
+                        "kernel.perf_event_paranoid was %d. "
                         "Run as root, or set it to 1.",
                         DURATION(totals->kernel_time), share, (int)totals->paranoid_plus_one - 1);
     return event->attr.exclude_kernel ? totals->kernel_time : 0;
 }
 
-static void note_sample_count(struct health *health, const struct health_facts *facts, const struct event *event)
+static void note_sample_count(struct health *health, const struct health_facts *facts,
+                              const struct event *event)
 {
     const struct account_totals *totals = &facts->account->totals;
     uint64_t period = event_time_per_sample(&event->attr);
-    uint64_t samples = event->index < facts->samples->by_event.count ? facts->samples->by_event.items[event->index] : 0;
+    uint64_t samples =
+        event->index < facts->samples->by_event.count ? facts->samples->by_event.items[event->index] : 0;
     if (!period || totals->is_snapshot)
         return;
     if (!totals->cpu_time) {
         uint64_t if_busy = facts->duration / period;
         if (if_busy >= 4 * FEWEST_EXPECTED && percent_of((double)samples, (double)if_busy) < SPARSE_PERCENT &&
             health->samples / facts->events->list.count < if_busy / 4)
-            health_add_note(health, "%s has %s samples in %s, where one busy CPU gives %s: idle or under-sampled. "
-                                    "This file holds no CPU times to tell which; perfglass record stores them.",
+            health_add_note(health,
+                            "%s has %s samples in %s, where one busy CPU gives %s: idle or under-sampled. "
+                            "This file holds no CPU times to tell which; perfglass record stores them.",
                             event->name, GROUPED(samples), DURATION(facts->duration), GROUPED(if_busy));
         return;
     }
     uint64_t time = subtract_saturating(totals->cpu_time, note_kernel_time(health, facts, event));
     uint64_t expected = time / period, explained = samples + health->lost + facts->short_task_time / period;
     health->expected_samples = health->expected_samples ?: expected;
-    if (expected >= FEWEST_EXPECTED && percent_of((double)explained, (double)expected) < UNDER_SAMPLED_PERCENT)
-        health_add_note(health, "%s is under-sampled: %s of CPU time should have given %s samples, but there are %s. %s",
-                        event->name, DURATION(time), GROUPED(expected), GROUPED(samples),
-                        health->throttles ? "Throttling is one cause."
-                                          : "The kernel reported no cause: try a lower -F, or another event with -e.");
+    if (expected >= FEWEST_EXPECTED &&
+        percent_of((double)explained, (double)expected) < UNDER_SAMPLED_PERCENT)
+        health_add_note(
+            health, "%s is under-sampled: %s of CPU time should have given %s samples, but there are %s. %s",
+            event->name, DURATION(time), GROUPED(expected), GROUPED(samples),
+            health->throttles ? "Throttling is one cause."
+                              : "The kernel reported no cause: try a lower -F, or another event with -e.");
 }
 
 static void note_cut_stacks(struct health *health, const struct health_facts *facts)
@@ -161,11 +184,15 @@ static void note_cut_stacks(struct health *health, const struct health_facts *fa
     vector_each(event, &facts->events->list)
         dump_size = MAX(dump_size, (*event)->attr.sample_stack_user);
     AUTO_FREE char *cause =
-        dump_size ? text_format("they are deeper than the %s bytes copied (--call-graph dwarf,65528 is the most), or pass "
-                                "through code without unwind information or whose file is missing", GROUPED(dump_size))
-                  : text_copy("the code lacks frame pointers, or the chain hit its depth limit. perfglass record "
-                              "unwinds whole stacks by default");
-    health_add_note(health, "%s stacks (%.1f%%) end in [cut]: %s.", GROUPED(health->cut_stacks), share, cause);
+        dump_size
+            ? text_format(
+                  "they are deeper than the %s bytes copied (--call-graph dwarf,65528 is the most), or pass "
+                  "through code without unwind information or whose file is missing",
+                  GROUPED(dump_size))
+            : text_copy("the code lacks frame pointers, or the chain hit its depth limit. perfglass record "
+                        "unwinds whole stacks by default");
+    health_add_note(health, "%s stacks (%.1f%%) end in [cut]: %s.", GROUPED(health->cut_stacks), share,
+                    cause);
 }
 
 struct unnamed_object {
@@ -191,16 +218,22 @@ static void append_paths(struct output *out, unnamed_list *objects)
 
 static const char *const absence_texts[ABSENCE_COUNT] = {
     [ABSENCE_UNMAPPED] = "no recorded mapping covers their address",
-    [ABSENCE_FILE_MISSING] = "the file is missing or unreadable. Point --symfs at a copy, or try --debuginfod",
-    [ABSENCE_FILE_DIFFERS] = "the file on disk is not the one that was mapped (rebuilt, replaced, or in a container). "
-                             "Point --symfs at the right one",
-    [ABSENCE_NO_SYMBOL] = "the file is stripped, or no symbol covers them. Install its debug package, or try --debuginfod",
-    [ABSENCE_OTHER_KERNEL] = "they are from another kernel or boot. Give its symbols with --kallsyms or --vmlinux",
-    [ABSENCE_KERNEL_HIDDEN] = "kernel addresses are hidden by kernel.kptr_restrict. Record and report as root",
+    [ABSENCE_FILE_MISSING] =
+        "the file is missing or unreadable. Point --symfs at a copy, or try --debuginfod",
+    [ABSENCE_FILE_DIFFERS] =
+        "the file on disk is not the one that was mapped (rebuilt, replaced, or in a container). "
+        "Point --symfs at the right one",
+    [ABSENCE_NO_SYMBOL] =
+        "the file is stripped, or no symbol covers them. Install its debug package, or try --debuginfod",
+    [ABSENCE_OTHER_KERNEL] =
+        "they are from another kernel or boot. Give its symbols with --kallsyms or --vmlinux",
+    [ABSENCE_KERNEL_HIDDEN] =
+        "kernel addresses are hidden by kernel.kptr_restrict. Record and report as root",
     [ABSENCE_NO_JIT_MAP] = "they are in JIT code, and the runtime wrote no perf map or jitdump",
     [ABSENCE_JIT_UNLISTED] = "the JIT's map does not list their address",
-    [ABSENCE_JIT_AMBIGUOUS] = "the JIT's map is ambiguous: it lists several functions at their address. A jitdump "
-                              "(node --perf-prof; for perf record, -k mono) has times that tell them apart",
+    [ABSENCE_JIT_AMBIGUOUS] =
+        "the JIT's map is ambiguous: it lists several functions at their address. A jitdump "
+        "(node --perf-prof; for perf record, -k mono) has times that tell them apart",
     [ABSENCE_JIT_UNTRUSTED] = "the JIT's map belongs to another user. Use -f to trust it",
 };
 
@@ -216,12 +249,14 @@ static void note_unnamed(struct health *health, const struct health_facts *facts
     }
     health->unnamed += samples;
     double share = percent_of((double)samples, (double)health->samples);
-    if (!samples || (share < NOTABLE_PERCENT && absence != ABSENCE_FILE_DIFFERS && absence != ABSENCE_JIT_AMBIGUOUS))
+    if (!samples ||
+        (share < NOTABLE_PERCENT && absence != ABSENCE_FILE_DIFFERS && absence != ABSENCE_JIT_AMBIGUOUS))
         return;
     AUTO_OUTPUT struct output where = {0};
     append_paths(&where, &objects);
     const struct jit *jit = objects.items[0].object->jit;
-    const char *advice = absence == ABSENCE_NO_JIT_MAP && jit && jit->runtime ? jit_runtime_advice(jit->runtime) : NULL;
+    const char *advice =
+        absence == ABSENCE_NO_JIT_MAP && jit && jit->runtime ? jit_runtime_advice(jit->runtime) : NULL;
     health_add_note(health, "%s samples (%.1f%%) in %s have no name: %s%s%s.", GROUPED(samples), share,
                     output_string(&where), absence_texts[absence], advice ? "; " : "", advice ?: "");
 }
@@ -230,14 +265,16 @@ static void note_unverified(struct health *health, const struct machine *machine
 {
     AUTO_VECTOR unnamed_list objects = {0};
     vector_each(object, &machine->objects)
-        if (((*object)->binary && (*object)->unverified) || ((*object)->stored && (*object)->stored->unverified))
+        if (((*object)->binary && (*object)->unverified) ||
+            ((*object)->stored && (*object)->stored->unverified))
             vector_push(&objects, (struct unnamed_object){0, *object});
     if (!objects.count)
         return;
     AUTO_OUTPUT struct output where = {0};
     append_paths(&where, &objects);
-    health_add_note(health, "Names in %s are unverified: no build id proves that these are the files that were mapped.",
-                    output_string(&where));
+    health_add_note(
+        health, "Names in %s are unverified: no build id proves that these are the files that were mapped.",
+        output_string(&where));
 }
 
 struct health health_assess(const struct health_facts *facts)
@@ -255,9 +292,11 @@ struct health health_assess(const struct health_facts *facts)
         note_sample_count(&health, facts, *event);
     }
     if (facts->short_task_time)
-        health_add_note(&health, "%s tasks were too short to sample well; %s of their CPU time is missing from the samples "
-                                 "and has rows of its own in the report. A higher -F sees into them.",
-                        GROUPED(facts->short_tasks), DURATION(facts->short_task_time));
+        health_add_note(
+            &health,
+            "%s tasks were too short to sample well; %s of their CPU time is missing from the samples "
+            "and has rows of its own in the report. A higher -F sees into them.",
+            GROUPED(facts->short_tasks), DURATION(facts->short_task_time));
     note_cut_stacks(&health, facts);
     for (enum absence absence = ABSENCE_UNMAPPED; absence < ABSENCE_COUNT; absence++)
         note_unnamed(&health, facts, absence);

@@ -51,7 +51,8 @@ void jit_free(struct jit *jit)
 static void hold_tmp_directory(struct jit *jit)
 {
     AUTO_FREE char *status = file_text("/proc/%d/status", jit->pid);
-    const char *pids = status ? strstr(status, "\nNSpid:") : NULL, *users = status ? strstr(status, "\nUid:") : NULL;
+    const char *pids = status ? strstr(status, "\nNSpid:") : NULL,
+               *users = status ? strstr(status, "\nUid:") : NULL;
     if (!users)
         return;
     /* The last pid on the line is the one that the process knows itself by. */
@@ -61,7 +62,8 @@ static void hold_tmp_directory(struct jit *jit)
     jit->held = true;
     AUTO_FREE char *path = text_format("/proc/%d/root/tmp", jit->pid);
     struct stat theirs, ours;
-    if (stat(path, &theirs) == 0 && (stat("/tmp", &ours) != 0 || ours.st_ino != theirs.st_ino || ours.st_dev != theirs.st_dev))
+    if (stat(path, &theirs) == 0 &&
+        (stat("/tmp", &ours) != 0 || ours.st_ino != theirs.st_ino || ours.st_dev != theirs.st_dev))
         jit->tmp_directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
@@ -78,7 +80,8 @@ void jit_hold(struct jit *jit)
 static int open_map(const struct jit *jit, const char *symfs, struct stat *status)
 {
     bool inside = jit->tmp_directory >= 0;
-    AUTO_FREE char *path = text_format("%s%sperf-%d.map", inside ? "" : symfs, inside ? "" : "/tmp/", jit->inner_pid);
+    AUTO_FREE char *path =
+        text_format("%s%sperf-%d.map", inside ? "" : symfs, inside ? "" : "/tmp/", jit->inner_pid);
     return file_open_regular(inside ? jit->tmp_directory : AT_FDCWD, path, O_NOFOLLOW, status);
 }
 
@@ -138,7 +141,8 @@ static void read_entries(struct origin *origin, struct jit *jit)
     bool monotonic = false;
     if (map_trusted(origin, jit, open_dump(jit, symfs, &status), &status, &jit->dump))
         jitdump_parse(jit->dump, &jit->entries, &monotonic);
-    jit->timed = jit->entries.count && monotonic && origin->has_clock_id && origin->clock_id == CLOCK_MONOTONIC;
+    jit->timed =
+        jit->entries.count && monotonic && origin->has_clock_id && origin->clock_id == CLOCK_MONOTONIC;
     if (!jit->entries.count && map_trusted(origin, jit, open_map(jit, symfs, &status), &status, &jit->map))
         perf_map_parse(jit->map, &jit->entries);
 }
@@ -157,11 +161,15 @@ static void mark_ambiguous(struct jit *jit)
         while (layer && same_name(layer->owner, segment->top->owner))
             layer = layer->below;
         if (layer)
-            timeline_add(&jit->timeline, segment->start, segment[1].start - segment->start, 0, (void *)&ambiguous, 0);
+            timeline_add(&jit->timeline, segment->start, segment[1].start - segment->start, 0,
+                         (void *)&ambiguous, 0);
     }
 }
 
-struct arrival { uint64_t time; struct code_entry *entry; };
+struct arrival {
+    uint64_t time;
+    struct code_entry *entry;
+};
 
 static void index_entries(struct jit *jit)
 {
@@ -175,7 +183,8 @@ static void index_entries(struct jit *jit)
     timeline_prepare(&jit->timeline, &bounds);
     vector_sort_by_key(&order);
     vector_each(arrival, &order)
-        timeline_add(&jit->timeline, arrival->entry->start, arrival->entry->size, arrival->time, arrival->entry, 0);
+        timeline_add(&jit->timeline, arrival->entry->start, arrival->entry->size, arrival->time,
+                     arrival->entry, 0);
     if (!jit->timed)
         mark_ambiguous(jit);
 }
@@ -190,7 +199,8 @@ void jit_load(struct origin *origin, struct jit *jit)
     once_end(&jit->loaded);
 }
 
-const struct code_entry *jit_find(const struct jit *jit, uint64_t address, uint64_t time, enum absence *absence)
+const struct code_entry *jit_find(const struct jit *jit, uint64_t address, uint64_t time,
+                                  enum absence *absence)
 {
     const struct code_entry *entry = timeline_find(&jit->timeline, address, time).owner;
     *absence = entry ? (entry->name ? ABSENCE_NONE : ABSENCE_JIT_AMBIGUOUS) : jit->absence ?: ABSENCE_JIT_UNLISTED;
@@ -205,7 +215,8 @@ const char *jit_runtime_advice(const char *file_name)
         {"nodejs", node},
         {"libnode.so*", node},
         {"deno", "run deno with --v8-flags=--perf-prof"},
-        {"libjvm.so", "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
+        {"libjvm.so",
+         "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
         {"libcoreclr.so", "set DOTNET_PerfMapEnabled=1"},
         {"beam.smp", "run erl with +JPperf true"},
         {"libjulia.so*", "set ENABLE_JITPROFILING=1"},

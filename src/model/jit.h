@@ -39,6 +39,7 @@ bool jit_refresh(struct jit *jit);
 /* Reads and indexes the entries on first use. Any thread may ask. */
 void jit_load(struct origin *origin, struct jit *jit);
 /* The code at an address at a time; NULL, with the reason, if that is not known. */
-const struct code_entry *jit_find(const struct jit *jit, uint64_t address, uint64_t time, enum absence *absence);
+const struct code_entry *jit_find(const struct jit *jit, uint64_t address, uint64_t time,
+                                  enum absence *absence);
 /* How to make the runtime that maps `file_name` write a map; NULL if it is no runtime that we know. */
 const char *jit_runtime_advice(const char *file_name);

@@ -31,7 +31,8 @@ uint64_t running_kernel_anchor(const char *name)
     AUTO_OUTPUT struct output text = {0};
     uint64_t address = 0;
     /* The kernel formats the file as it is read, which takes 50 ms in all; the anchor is near the top. */
-    for (ssize_t got; text.size < ANCHOR_SEARCH_BYTES && (got = read(descriptor, output_room(&text, 4096), 4096)) > 0;) {
+    for (ssize_t got;
+         text.size < ANCHOR_SEARCH_BYTES && (got = read(descriptor, output_room(&text, 4096), 4096)) > 0;) {
         struct bytes piece = {(const uint8_t *)text.data + text.size, (size_t)got};
         text.size += (size_t)got;
         if (find_address(piece, name, &address))
@@ -56,13 +57,17 @@ static void build_table(struct kernel_symbols *symbols)
     for (struct kallsyms_line line; kallsyms_next(&rest, &line);) {
         char type = (char)(line.type | 0x20);
         /* Other symbols only end the function before them; as weak aliases they lose to any function. */
-        bool is_function = (type == 't' || type == 'w') && !is_boundary_mark(line.name) && *line.name.data != '$';
+        bool is_function =
+            (type == 't' || type == 'w') && !is_boundary_mark(line.name) && *line.name.data != '$';
         if (!line.address || *line.name.data == '$')
             continue;
         ((char *)line.name.data)[line.name.size] = 0;
-        uint8_t binding = !is_function || type == 'w' ? BINDING_WEAK : line.type == 'T' ? BINDING_GLOBAL : BINDING_LOCAL;
-        vector_push(&symbols->table, (struct symbol){line.address, is_function ? (const char *)line.name.data : "",
-                                                     LARGEST_FUNCTION, (uint8_t)(binding + is_function), true});
+        uint8_t binding = !is_function || type == 'w' ? BINDING_WEAK
+                          : line.type == 'T'          ? BINDING_GLOBAL
+                                                      : BINDING_LOCAL;
+        vector_push(&symbols->table,
+                    (struct symbol){line.address, is_function ? (const char *)line.name.data : "",
+                                    LARGEST_FUNCTION, (uint8_t)(binding + is_function), true});
     }
     symbol_table_finish(&symbols->table);
 }
@@ -82,10 +87,12 @@ static bool relocate(struct kernel_symbols *symbols, const struct object *kernel
     return fits && anchor;
 }
 
-static enum absence judge_running_kernel(struct origin *origin, const struct object *kernel, const struct build_id *id)
+static enum absence judge_running_kernel(struct origin *origin, const struct object *kernel,
+                                         const struct build_id *id)
 {
     struct build_id running = running_kernel_build_id();
-    bool same_build = id->size && running.size ? build_id_equal(id, &running) : !origin_is_other_kernel(origin);
+    bool same_build =
+        id->size && running.size ? build_id_equal(id, &running) : !origin_is_other_kernel(origin);
     if (!same_build)
         return ABSENCE_OTHER_KERNEL;
     uint64_t anchor = kernel->anchor_address ? running_kernel_anchor(kernel->anchor) : 0;
@@ -101,7 +108,8 @@ static bool read_text(struct kernel_symbols *symbols, struct origin *origin, con
     symbols->absence = ABSENCE_OTHER_KERNEL;
     if (origin->options.kallsyms)
         return file_read(origin->options.kallsyms, &symbols->text) && relocate(symbols, kernel, false);
-    struct build_id id = kernel->build_id.size ? kernel->build_id : origin_listed_build_id(origin, KERNEL_NAME);
+    struct build_id id =
+        kernel->build_id.size ? kernel->build_id : origin_listed_build_id(origin, KERNEL_NAME);
     symbols->absence = judge_running_kernel(origin, kernel, &id);
     symbols->from_this_boot = !symbols->absence;
     if (symbols->from_this_boot)

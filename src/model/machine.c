@@ -62,7 +62,7 @@ void machine_free(struct machine *machine)
 
 void machine_set_architecture(struct machine *machine, const char *name)
 {
-    machine->unwind_machine = text_equal(name, "x86_64")                                ? &machine_x86_64
+    machine->unwind_machine = text_equal(name, "x86_64")                                 ? &machine_x86_64
                               : text_equal(name, "aarch64") || text_equal(name, "arm64") ? &machine_arm64
                                                                                          : NULL;
 }
@@ -126,14 +126,16 @@ static void map_kernel_code(struct machine *machine, const struct side_band *rec
 {
     if (record->mmap.flags & KSYMBOL_UNREGISTER)
         return;
-    struct object *object = intern_object(machine, &(struct object){OBJECT_KERNEL_CODE, record->text}, &(bool){0});
-    timeline_add(&machine->kernel_space, record->mmap.start, record->mmap.size, record->time, object, -record->mmap.start);
+    struct object *object =
+        intern_object(machine, &(struct object){OBJECT_KERNEL_CODE, record->text}, &(bool){0});
+    timeline_add(&machine->kernel_space, record->mmap.start, record->mmap.size, record->time, object,
+                 -record->mmap.start);
 }
 
 static enum object_kind kind_of_mapping(const struct side_band *record)
 {
-    static const char *const anonymous[] = {"//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV",
-                                            "[heap]", "[stack",    "[anon"};
+    static const char *const anonymous[] = {
+        "//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[heap]", "[stack", "[anon"};
     if (text_equal(record->text, CUT_NAME))
         return OBJECT_CUT;
     if (text_equal(record->text, "[vdso]"))
@@ -179,10 +181,12 @@ static bool is_other_file(const struct inode_identity *a, const struct inode_ide
            (a->number != b->number || (a->generation && b->generation && a->generation != b->generation));
 }
 
-static struct object *file_object(struct machine *machine, const struct side_band *record, enum object_kind kind)
+static struct object *file_object(struct machine *machine, const struct side_band *record,
+                                  enum object_kind kind)
 {
     const struct mmap_record *mmap = &record->mmap;
-    struct object model = {kind, record->text, NULL, mmap->build_id, mmap->inode, record->pid, mmap->start, mmap->size};
+    struct object model = {kind,        record->text, NULL,        mmap->build_id,
+                           mmap->inode, record->pid,  mmap->start, mmap->size};
     bool is_new;
     struct object *object = intern_object(machine, &model, &is_new);
     if (!object->inode.number || object->stored || machine->origin.live)
@@ -248,7 +252,8 @@ void machine_apply(struct machine *machine, const struct side_band *record)
     switch (record->type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        if (mode == PERF_RECORD_MISC_KERNEL || (record->pid == NO_TASK && mode != PERF_RECORD_MISC_GUEST_KERNEL))
+        if (mode == PERF_RECORD_MISC_KERNEL ||
+            (record->pid == NO_TASK && mode != PERF_RECORD_MISC_GUEST_KERNEL))
             map_kernel(machine, record);
         else if (mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER)
             map_user(machine, record);
@@ -262,8 +267,8 @@ void machine_apply(struct machine *machine, const struct side_band *record)
         tasks_rename(&machine->tasks, record->time, record->pid, record->tid, record->text);
         break;
     case PERF_RECORD_FORK:
-        tasks_fork(&machine->tasks, record->time, record->pid, record->tid, record->other.pid, record->other.tid,
-                   !(record->misc & PERF_RECORD_MISC_FORK_EXEC));
+        tasks_fork(&machine->tasks, record->time, record->pid, record->tid, record->other.pid,
+                   record->other.tid, !(record->misc & PERF_RECORD_MISC_FORK_EXEC));
         break;
     case PERF_RECORD_EXIT:
         tasks_exit(&machine->tasks, record->time, record->pid, record->tid);
@@ -274,7 +279,8 @@ void machine_apply(struct machine *machine, const struct side_band *record)
 }
 
 /* Without a build id, each version of a file that is overwritten in place gets a generation of its own. */
-static struct object *current_version(struct machine *machine, struct side_band *record, enum object_kind kind)
+static struct object *current_version(struct machine *machine, struct side_band *record,
+                                      enum object_kind kind)
 {
     struct object *object = file_object(machine, record, kind);
     if (!object->inode.number)
@@ -292,8 +298,8 @@ void machine_capture(struct machine *machine, struct side_band *record)
 {
     enum object_kind kind = kind_of_mapping(record);
     struct mmap_record *mmap = &record->mmap;
-    if ((kind != OBJECT_FILE && kind != OBJECT_VDSO) || !(mmap->protection & PROT_EXEC) || announces_jitdump(record) ||
-        (kind == OBJECT_VDSO && mmap->start <= UINT32_MAX))
+    if ((kind != OBJECT_FILE && kind != OBJECT_VDSO) || !(mmap->protection & PROT_EXEC) ||
+        announces_jitdump(record) || (kind == OBJECT_VDSO && mmap->start <= UINT32_MAX))
         return;
     struct object *object = current_version(machine, record, kind);
     if (!object->known_build_id.size)

@@ -43,8 +43,8 @@ enum spelling { MANGLED, READY };
 static const struct function *function_for(struct namer *namer, struct function model, size_t length,
                                            enum spelling spelling)
 {
-    struct map_entry *entry =
-        map_put(&namer->functions, (uintptr_t)model.name, model.start * 2 + model.inlined + (uintptr_t)model.object);
+    struct map_entry *entry = map_put(&namer->functions, (uintptr_t)model.name,
+                                      model.start * 2 + model.inlined + (uintptr_t)model.object);
     if (entry->pointer)
         return entry->pointer;
     namer->text.size = 0;
@@ -57,13 +57,16 @@ static const struct function *function_for(struct namer *namer, struct function 
 }
 
 /* `start` is that of the function if the unwind tables know it, and else the location itself. */
-static struct place *unnamed(struct namer *namer, struct location location, uint64_t start, enum absence absence)
+static struct place *unnamed(struct namer *namer, struct location location, uint64_t start,
+                             enum absence absence)
 {
     const struct object *object = location.object;
     struct map_entry *entry = map_put(&namer->functions, (uintptr_t)object, start);
     if (!entry->pointer) {
         namer->text.size = 0;
-        uint64_t base = object->kind == OBJECT_KERNEL ? object->anchor_address : object_is_kernel(object) ? object->start : 0;
+        uint64_t base = object->kind == OBJECT_KERNEL ? object->anchor_address
+                        : object_is_kernel(object)    ? object->start
+                                                      : 0;
         if (object->kind == OBJECT_NOWHERE) {
             output_text(&namer->text, "[unknown]");
         } else {
@@ -77,15 +80,18 @@ static struct place *unnamed(struct namer *namer, struct location location, uint
     return new_place(namer, entry->pointer, location.offset - start, NULL, 0);
 }
 
-static const struct place *from_stored(struct namer *namer, struct location location, const struct stored_place *stored)
+static const struct place *from_stored(struct namer *namer, struct location location,
+                                       const struct stored_place *stored)
 {
     const struct function *inlined[DEEPEST_INLINING];
     size_t count = namer->with_inlines ? MIN(stored->inlined_count, DEEPEST_INLINING) : 0;
     for (size_t i = 0; i < count; i++)
-        inlined[i] = function_for(namer, (struct function){stored->inlined[i], location.object, .inlined = true},
-                                  SIZE_MAX, READY);
-    struct function model = {stored->name, location.object, stored->function_start, .absence = stored->absence};
-    return new_place(namer, function_for(namer, model, SIZE_MAX, READY), location.offset - model.start, inlined, count);
+        inlined[i] = function_for(
+            namer, (struct function){stored->inlined[i], location.object, .inlined = true}, SIZE_MAX, READY);
+    struct function model = {stored->name, location.object, stored->function_start,
+                             .absence = stored->absence};
+    return new_place(namer, function_for(namer, model, SIZE_MAX, READY), location.offset - model.start,
+                     inlined, count);
 }
 
 static const struct place *from_binary(struct namer *namer, struct location location, struct binary *binary,
@@ -100,8 +106,8 @@ static const struct place *from_binary(struct namer *namer, struct location loca
     const struct inlined_call *call = namer->with_inlines ? binary_inlined_at(binary, address) : NULL;
     for (; call && count < DEEPEST_INLINING; call = call->caller)
         if (call->name)
-            inlined[count++] =
-                function_for(namer, (struct function){call->name, location.object, .inlined = true}, 0, MANGLED);
+            inlined[count++] = function_for(
+                namer, (struct function){call->name, location.object, .inlined = true}, 0, MANGLED);
     struct function model = {symbol->name, location.object, location.offset - offset};
     struct place *place = new_place(namer, function_for(namer, model, 0, MANGLED), offset, inlined, count);
     place->extent = symbol->open_ended || symbol->has_nested ? 0 : symbol->size;
@@ -121,8 +127,10 @@ static const struct place *from_jit(struct namer *namer, struct location locatio
         offset = location.offset - entry->start;
     if (!entry)
         return unnamed(namer, location, location.offset, absence);
-    return new_place(namer, function_for(namer, (struct function){entry->name, location.object}, entry->name_length, READY),
-                     offset, NULL, 0);
+    return new_place(
+        namer,
+        function_for(namer, (struct function){entry->name, location.object}, entry->name_length, READY),
+        offset, NULL, 0);
 }
 
 static const struct place *from_kernel(struct namer *namer, struct location location)
@@ -130,15 +138,19 @@ static const struct place *from_kernel(struct namer *namer, struct location loca
     struct machine *machine = namer->machine;
     struct kernel_symbols *symbols = &machine->kernel_symbols;
     uint64_t address;
-    struct binary *vmlinux = machine->origin.options.vmlinux ? location_binary(&machine->origin, location, &address) : NULL;
-    const struct symbol *symbol = vmlinux ? NULL : kernel_symbols_find(symbols, &machine->origin, machine->kernel, location);
+    struct binary *vmlinux =
+        machine->origin.options.vmlinux ? location_binary(&machine->origin, location, &address) : NULL;
+    const struct symbol *symbol =
+        vmlinux ? NULL : kernel_symbols_find(symbols, &machine->origin, machine->kernel, location);
     if (symbol) {
         struct function model = {symbol->name, location.object, symbol->start + symbols->relocation};
-        struct place *place = new_place(namer, function_for(namer, model, 0, MANGLED), location.offset - model.start, NULL, 0);
+        struct place *place =
+            new_place(namer, function_for(namer, model, 0, MANGLED), location.offset - model.start, NULL, 0);
         place->extent = symbol->size;
         return place;
     }
-    if (vmlinux || (!symbols->table.count && (vmlinux = location_binary(&machine->origin, location, &address))))
+    if (vmlinux ||
+        (!symbols->table.count && (vmlinux = location_binary(&machine->origin, location, &address))))
         return from_binary(namer, location, vmlinux, address);
     return unnamed(namer, location, location.offset, symbols->absence);
 }

@@ -57,7 +57,8 @@ const struct function *namer_find_function(struct namer *namer, struct location 
 ALWAYS_INLINE const struct function *namer_function(struct namer *namer, struct location location)
 {
     const struct recent_function *recent = namer_recent(namer, location);
-    if (LIKELY(recent->object == location.object && location.offset - recent->function_start - recent->skipped < recent->size))
+    if (LIKELY(recent->object == location.object &&
+               location.offset - recent->function_start - recent->skipped < recent->size))
         return recent->function;
     return namer_find_function(namer, location);
 }

@@ -44,29 +44,30 @@ struct object {
     const char *path, *name; /* interned; the name is the short form that tables show */
     struct build_id build_id;
     struct inode_identity inode;
-    int32_t pid;          /* the first process that mapped it */
-    uint64_t start, size; /* where it was first mapped */
+    int32_t pid;             /* the first process that mapped it */
+    uint64_t start, size;    /* where it was first mapped */
     const char *anchor;      /* of the kernel: a symbol such as _text, */
     uint64_t anchor_address; /* and where it lay; 0 if that was hidden */
-    bool superseded; /* another file was mapped from the same path later */
-    bool outdated;   /* the file was written to after these mappings, while the recording ran */
+    bool superseded;         /* another file was mapped from the same path later */
+    bool outdated;           /* the file was written to after these mappings, while the recording ran */
     struct object *outdated_twin;
     uint64_t changed_at; /* when the file with this inode last changed, on the wall clock; or 0 */
     const struct stored_object *stored;
     struct build_id known_build_id; /* what the recorder found in a file that was announced by its inode */
-    bool in_use; /* during a sweep */
+    bool in_use;                    /* during a sweep */
 
     /* Settled on first use: see object_binary. */
     struct once opened;
     struct binary *binary;
-    enum absence absence; /* why there is no binary */
-    bool unverified;      /* nothing proves that the binary is the one that was mapped */
+    enum absence absence;                  /* why there is no binary */
+    bool unverified;                       /* nothing proves that the binary is the one that was mapped */
     uint64_t held_inode, held_modified_at; /* of a file that the recorder holds without a copy */
-    uint64_t relocation; /* of the kernel: its addresses less those in vmlinux */
-    struct jit *jit;     /* for OBJECT_ANONYMOUS */
+    uint64_t relocation;                   /* of the kernel: its addresses less those in vmlinux */
+    struct jit *jit;                       /* for OBJECT_ANONYMOUS */
 };
 
-/* Code, independent of the process that ran it. The offset is into the file, or an address where there is none. */
+/* Code, independent of the process that ran it. The offset is into the file, or an address where there is
+ * none. */
 struct location {
     struct object *object;
     uint64_t offset;
@@ -74,7 +75,8 @@ struct location {
 
 static inline bool object_is_kernel(const struct object *object)
 {
-    return object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE || object->kind == OBJECT_KERNEL_CODE;
+    return object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE ||
+           object->kind == OBJECT_KERNEL_CODE;
 }
 
 static inline struct bytes build_id_bytes(const struct build_id *id)

@@ -30,7 +30,8 @@ static char *path_on_disk(const struct object *object)
 {
     static const char suffix[] = " (deleted)";
     size_t length = strlen(object->path);
-    return text_copy_part(object->path, text_ends_with(object->path, suffix) ? length - strlen(suffix) : length);
+    return text_copy_part(object->path,
+                          text_ends_with(object->path, suffix) ? length - strlen(suffix) : length);
 }
 
 /* On btrfs and overlayfs, stat shows another device than mappings do. Our own mapping shows the right one. */
@@ -45,7 +46,8 @@ static bool mapping_has_inode(int descriptor, const struct inode_identity *wante
     file_unmap(&view);
     struct inode_identity shown;
     // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers
-    return line && sscanf(line, "%*s %*s %*s %x:%x %" SCNu64, &shown.major, &shown.minor, &shown.number) == 3 &&
+    return line &&
+           sscanf(line, "%*s %*s %*s %x:%x %" SCNu64, &shown.major, &shown.minor, &shown.number) == 3 &&
            shown.major == wanted->major && shown.minor == wanted->minor && shown.number == wanted->number;
 }
 
@@ -75,7 +77,8 @@ uint64_t object_change_time(const struct object *object, int32_t pid)
 }
 
 /* People overwrite their own programs in place, which would change our view of them too. Packages do not. */
-static bool needs_snapshot(const struct object *object, const struct live_mapping *live, const struct stat *status)
+static bool needs_snapshot(const struct object *object, const struct live_mapping *live,
+                           const struct stat *status)
 {
     return live && live->time && status->st_size <= LARGEST_SNAPSHOT && !text_after(object->path, "/usr/") &&
            !text_after(object->path, "/lib");
@@ -288,13 +291,14 @@ struct binary *location_binary(struct origin *origin, struct location location, 
         return NULL;
     struct binary *binary = object_binary(origin, location.object);
     *address = location.offset - location.object->relocation;
-    if (binary && kind != OBJECT_KERNEL && !elf_image_address_of(binary_image(binary), location.offset, address))
+    if (binary && kind != OBJECT_KERNEL &&
+        !elf_image_address_of(binary_image(binary), location.offset, address))
         return NULL;
     return binary;
 }
 
-void object_open_live(struct origin *origin, struct object *object, int32_t pid, uint64_t start, uint64_t size,
-                      uint64_t time)
+void object_open_live(struct origin *origin, struct object *object, int32_t pid, uint64_t start,
+                      uint64_t size, uint64_t time)
 {
     if (object->binary || (object->kind != OBJECT_FILE && object->kind != OBJECT_VDSO))
         return;

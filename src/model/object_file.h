@@ -10,8 +10,8 @@ struct binary *object_binary(struct origin *origin, struct object *object);
 struct binary *location_binary(struct origin *origin, struct location location, uint64_t *address);
 
 /* Opens the file now, while the process that mapped it at `start` may still live. Not thread-safe. */
-void object_open_live(struct origin *origin, struct object *object, int32_t pid, uint64_t start, uint64_t size,
-                      uint64_t time);
+void object_open_live(struct origin *origin, struct object *object, int32_t pid, uint64_t start,
+                      uint64_t size, uint64_t time);
 /* When the file with the object's inode was last changed, on the wall clock; 0 if it cannot be found. */
 uint64_t object_change_time(const struct object *object, int32_t pid);
 /* Whether a file that we hold open has been overwritten in place since. */

@@ -16,15 +16,17 @@ bool origin_is_other_kernel(const struct origin *origin)
 {
     struct utsname here;
     uname(&here);
-    return differs(origin->features->os_release, here.release) || differs(origin->features->arch, here.machine);
+    return differs(origin->features->os_release, here.release) ||
+           differs(origin->features->arch, here.machine);
 }
 
 bool origin_is_this_host(const struct origin *origin)
 {
     struct utsname here;
     uname(&here);
-    return origin->live || (origin->features->hostname && !differs(origin->features->hostname, here.nodename) &&
-                            !origin_is_other_kernel(origin));
+    return origin->live ||
+           (origin->features->hostname && !differs(origin->features->hostname, here.nodename) &&
+            !origin_is_other_kernel(origin));
 }
 
 static void calibrate(struct origin *origin)
@@ -42,8 +44,8 @@ static void calibrate(struct origin *origin)
                                                       : 0;
     origin->wall_offset = (int64_t)(clock_read(CLOCK_REALTIME) - now);
     /* The clock starts again at each boot, which would put an earlier boot's records after their own file. */
-    origin->this_boot =
-        now && (origin->live || origin->last_time + (uint64_t)origin->wall_offset <= origin->finished_at + SECOND);
+    origin->this_boot = now && (origin->live || origin->last_time + (uint64_t)origin->wall_offset <=
+                                                    origin->finished_at + SECOND);
 }
 
 bool origin_wall_time(struct origin *origin, uint64_t time, uint64_t *wall_time)
@@ -78,7 +80,8 @@ struct build_id running_kernel_build_id(void)
 
 struct elf_image *running_vdso(void)
 {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
+    const Elf64_Ehdr *header =
+        (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
     if (!header)
         return NULL;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;

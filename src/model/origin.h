@@ -17,8 +17,8 @@ struct naming_options {
 struct origin {
     struct naming_options options;
     const struct features *features;
-    bool live;                      /* it is being recorded now, by us */
-    bool has_clock_id;              /* the events use `clock_id`, not the kernel's default */
+    bool live;         /* it is being recorded now, by us */
+    bool has_clock_id; /* the events use `clock_id`, not the kernel's default */
     int clock_id;
     uint64_t first_time, last_time; /* of the records */
     uint64_t finished_at;           /* on the wall clock */

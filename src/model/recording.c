@@ -39,7 +39,8 @@ static void index_other(void *context, const struct record *record, uint64_t pos
     } else if (changes_machine(record->type)) {
         /* Copied, so that the file's pages need not come back for it. */
         parsed.text = parsed.text ? strings_add(&indexing->texts, parsed.text) : NULL;
-        vector_push(&indexing->pending, (struct pending){parsed.time, arena_copy(&indexing->records, &parsed, sizeof parsed)});
+        vector_push(&indexing->pending,
+                    (struct pending){parsed.time, arena_copy(&indexing->records, &parsed, sizeof parsed)});
         vector_push(&indexing->positions, position);
         indexing->first_time = parsed.time ? MIN(indexing->first_time, parsed.time) : indexing->first_time;
         indexing->last_time = MAX(indexing->last_time, parsed.time);
@@ -115,11 +116,12 @@ static void describe_origin(struct recording *recording, const struct indexing *
     origin->clock_id = attr->clockid;
     origin->last_time = recording->ordered_by_position ? 0 : MAX(recording->last_time, indexing->last_time);
     origin->first_time = MIN(origin->last_time, MIN(recording->first_time, indexing->first_time));
-    origin->finished_at = S_ISREG(file->status.st_mode) ? nanoseconds_of(file->status.st_mtim) : clock_read(CLOCK_REALTIME);
+    origin->finished_at =
+        S_ISREG(file->status.st_mode) ? nanoseconds_of(file->status.st_mtim) : clock_read(CLOCK_REALTIME);
     /* A copy is younger than the recording; the clock data, where there is any, knows better. */
     if (file->features.wall_time && origin->last_time >= file->features.clock_time)
-        origin->finished_at = MIN(origin->finished_at,
-                                  file->features.wall_time + origin->last_time - file->features.clock_time + SECOND);
+        origin->finished_at = MIN(origin->finished_at, file->features.wall_time + origin->last_time -
+                                                           file->features.clock_time + SECOND);
     origin->owner = file->status.st_uid;
     if (file->features.arch)
         machine_set_architecture(recording->machine, file->features.arch);
@@ -154,7 +156,8 @@ static bool scan(struct recording *recording, struct indexing *indexing, struct 
     return true;
 }
 
-struct recording *recording_index(struct perf_file *file, const struct naming_options *options, struct error *error)
+struct recording *recording_index(struct perf_file *file, const struct naming_options *options,
+                                  struct error *error)
 {
     struct recording *recording = NEW(struct recording);
     *recording = (struct recording){.file = *file, .first_time = UINT64_MAX, .tally.keep_task_times = true};
@@ -223,7 +226,8 @@ struct health_facts recording_facts(const struct recording *recording, const str
                                  .duration = origin->last_time - origin->first_time};
 }
 
-bool recording_select_counter(const struct recording *recording, uint64_t position, size_t index, struct sample *sample)
+bool recording_select_counter(const struct recording *recording, uint64_t position, size_t index,
+                              struct sample *sample)
 {
     const uint64_t *deltas = map_get_pointer(&recording->counter_deltas, position, 0);
     const struct event *event = events_by_id(&recording->file.events, counter_id(&sample->counters, index));
@@ -254,4 +258,41 @@ void recording_release_batch(const struct recording *recording, struct run_batch
 {
     if (recording->file.large)
         file_release(batch.first->start, batch.end[-1].end);
+}
+
+struct visiting {
+    const struct recording *recording;
+    sample_visitor *visit;
+    void *context;
+    run_batches batches;
+    _Atomic uint64_t malformed;
+};
+
+static void visit_batch(void *context, unsigned worker, size_t index)
+{
+    struct visiting *visiting = context;
+    const struct recording *recording = visiting->recording;
+    struct run_batch batch = visiting->batches.items[index];
+    struct sample sample = {0};
+    for (const struct record_run *run = batch.first; run < batch.end; run++) {
+        struct cursor cursor = recording_run_cursor(recording, run);
+        for (struct record record; run->samples && record_next(&cursor, &record);) {
+            if (record.type != PERF_RECORD_SAMPLE)
+                continue;
+            if (LIKELY(sample_parse(&recording->file.events, &record, &sample)))
+                visiting->visit(visiting->context, worker, &sample, run_position(run, &record));
+            else
+                visiting->malformed++;
+        }
+    }
+    recording_release_batch(recording, batch);
+}
+
+uint64_t recording_visit_samples(const struct recording *recording, sample_visitor *visit, void *context)
+{
+    struct visiting visiting = {recording, visit, context};
+    recording_batches(recording, &visiting.batches);
+    workers_run(visiting.batches.count, visit_batch, &visiting);
+    vector_free(&visiting.batches);
+    return visiting.malformed;
 }

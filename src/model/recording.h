@@ -26,7 +26,8 @@ struct recording {
 
 struct recording *recording_open(const char *path, const struct naming_options *options, struct error *error);
 /* Takes over an open file. */
-struct recording *recording_index(struct perf_file *file, const struct naming_options *options, struct error *error);
+struct recording *recording_index(struct perf_file *file, const struct naming_options *options,
+                                  struct error *error);
 void recording_close(struct recording *recording);
 
 static inline void recording_release(struct recording **recording)
@@ -48,7 +49,13 @@ ALWAYS_INLINE uint64_t recording_moment(const struct recording *recording, uint6
  * A sample with counter values stands for one sample of each counted event, weighted by that counter's
  * growth. Sets the event and period for counter `index`; false if it did not grow or is unknown.
  */
-bool recording_select_counter(const struct recording *recording, uint64_t position, size_t index, struct sample *sample);
+bool recording_select_counter(const struct recording *recording, uint64_t position, size_t index,
+                              struct sample *sample);
+
+/* `worker` is as for workers_run. */
+typedef void sample_visitor(void *context, unsigned worker, const struct sample *sample, uint64_t position);
+/* Visits every sample, on all cores and in no order. Returns how many were malformed. */
+uint64_t recording_visit_samples(const struct recording *recording, sample_visitor *visit, void *context);
 
 /* Neighbouring runs, for one thread to read. */
 struct run_batch {
@@ -59,7 +66,8 @@ void recording_batches(const struct recording *recording, run_batches *batches);
 /* Gives back the memory behind a batch that has been read. */
 void recording_release_batch(const struct recording *recording, struct run_batch batch);
 
-ALWAYS_INLINE struct cursor recording_run_cursor(const struct recording *recording, const struct record_run *run)
+ALWAYS_INLINE struct cursor recording_run_cursor(const struct recording *recording,
+                                                 const struct record_run *run)
 {
     return (struct cursor){run->start, run->end, recording->file.events.swapped};
 }

@@ -66,7 +66,8 @@ struct location resolver_locate_jit(struct resolver *resolver, struct location l
     if (!once_done(&jit->loaded))
         jit_load(&resolver->machine->origin, jit);
     enum absence absence;
-    const struct code_entry *entry = jit->timed ? jit_find(jit, location.offset, resolver->time, &absence) : NULL;
+    const struct code_entry *entry =
+        jit->timed ? jit_find(jit, location.offset, resolver->time, &absence) : NULL;
     if (entry)
         location.offset = LOCATION_JIT_ENTRY | (uint64_t)(entry - jit->entries.items) << 32 |
                           (uint32_t)(location.offset - entry->start);
@@ -78,7 +79,8 @@ struct location resolver_locate_anywhere(struct resolver *resolver, uint64_t add
     struct location location = resolver_locate(resolver, address, false);
     const struct object *kernel = resolver->machine->kernel;
     bool in_kernel = address >> 63 || (kernel->anchor_address && address >= kernel->anchor_address);
-    return location.object->kind == OBJECT_NOWHERE && in_kernel ? resolver_locate(resolver, address, true) : location;
+    return location.object->kind == OBJECT_NOWHERE && in_kernel ? resolver_locate(resolver, address, true)
+                                                                : location;
 }
 
 /* Adds the frames of one privilege level, up to the next marker, and returns that marker's index. */
@@ -101,8 +103,9 @@ ALWAYS_INLINE size_t add_frames(struct resolver *resolver, struct words chain, s
 
 static void add_deferred_frames(struct resolver *resolver, uint64_t cookie)
 {
-    const struct words *chain =
-        resolver->deferred_chains ? map_get_pointer(resolver->deferred_chains, cookie, (uint32_t)resolver->task.tid) : NULL;
+    const struct words *chain = resolver->deferred_chains ? map_get_pointer(resolver->deferred_chains, cookie,
+                                                                            (uint32_t)resolver->task.tid)
+                                                          : NULL;
     if (!chain)
         resolver->stack.ending = STACK_CUT;
     for (size_t index = 0; chain && index < chain->count;)
@@ -152,7 +155,8 @@ static void put_ip_first(struct resolver *resolver, const struct sample *sample)
 {
     struct stack *stack = &resolver->stack;
     bool kernel = sample->cpu_mode == PERF_RECORD_MISC_KERNEL;
-    if (stack->count && (stack->addresses[0] == sample->ip || !(sample->event->attr.sample_type & PERF_SAMPLE_IP)))
+    if (stack->count &&
+        (stack->addresses[0] == sample->ip || !(sample->event->attr.sample_type & PERF_SAMPLE_IP)))
         return;
     if (!stack->count || kernel != (stack->kernel_count > 0)) {
         stack->count = MIN(stack->count, DEEPEST_STACK - 1);

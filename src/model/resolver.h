@@ -68,9 +68,11 @@ struct location resolver_locate_jit(struct resolver *resolver, struct location l
 ALWAYS_INLINE const struct span *resolver_span(struct resolver *resolver, uint64_t address, bool kernel)
 {
     const struct space *space = kernel ? NULL : resolver->task.space;
-    struct cached_span *cached = kernel ? &resolver->kernel_span
-                                        : &resolver->spans[((address >> 18) ^ (address >> 26)) % COUNT_OF(resolver->spans)];
-    if (UNLIKELY(cached->space != space || !span_holds(&cached->span, address, resolver->time) || !cached->span.owner))
+    struct cached_span *cached =
+        kernel ? &resolver->kernel_span
+               : &resolver->spans[((address >> 18) ^ (address >> 26)) % COUNT_OF(resolver->spans)];
+    if (UNLIKELY(cached->space != space || !span_holds(&cached->span, address, resolver->time) ||
+                 !cached->span.owner))
         resolver_fill_span(resolver, cached, address, kernel);
     return &cached->span;
 }

@@ -19,5 +19,5 @@ struct short_tasks {
 };
 
 /* Both maps are by tid and pid: CPU times, and counts of the samples of `event`. */
-struct short_tasks short_tasks_find(const struct tasks *tasks, const struct event *event, const struct map *task_times,
-                                    const struct map *task_samples);
+struct short_tasks short_tasks_find(const struct tasks *tasks, const struct event *event,
+                                    const struct map *task_times, const struct map *task_samples);

@@ -52,13 +52,15 @@ static void write_places(struct output *out, const struct stored_object *stored)
     }
 }
 
-void stored_object_write(struct output *block, const struct object *object, const struct stored_object *stored)
+void stored_object_write(struct output *block, const struct object *object,
+                         const struct stored_object *stored)
 {
     AUTO_OUTPUT struct output key = {0};
     write_key(&key, object);
     output_varint(block, key.size);
     output_bytes(block, key.data, key.size);
-    output_varint(block, (stored->unverified ? FLAG_UNVERIFIED : 0) | (stored->code_is_timed ? FLAG_TIMED : 0));
+    output_varint(block,
+                  (stored->unverified ? FLAG_UNVERIFIED : 0) | (stored->code_is_timed ? FLAG_TIMED : 0));
     output_varint(block, stored->code_absence);
     write_places(block, stored);
     output_varint(block, stored->code.count);
@@ -130,7 +132,8 @@ void stored_names_read(struct stored_names *names, struct cursor block)
         struct bytes key = cursor_bytes(&block, cursor_varint(&block));
         struct digest digest = digest_of(key.data, key.size);
         struct map_entry *entry = map_put(&names->by_key, digest.low, digest.high);
-        struct stored_object *stored = entry->pointer = entry->pointer ?: ARENA_NEW(&names->arena, struct stored_object);
+        struct stored_object *stored = entry->pointer =
+            entry->pointer ?: ARENA_NEW(&names->arena, struct stored_object);
         uint64_t flags = cursor_varint(&block);
         stored->unverified = flags & FLAG_UNVERIFIED;
         stored->code_is_timed = flags & FLAG_TIMED;

@@ -39,4 +39,5 @@ void stored_names_read(struct stored_names *names, struct cursor block);
 const struct stored_object *stored_names_find(const struct stored_names *names, const struct object *object);
 void stored_names_free(struct stored_names *names);
 /* Appends one object to a block. An object may be appended several times, with further places. */
-void stored_object_write(struct output *block, const struct object *object, const struct stored_object *stored);
+void stored_object_write(struct output *block, const struct object *object,
+                         const struct stored_object *stored);

@@ -26,7 +26,8 @@ void record_tally_add(struct record_tally *tally, const struct events *events, c
         break;
     case PERF_RECORD_READ:
         if (tally->keep_task_times && event == 0 && record->counters.running)
-            map_put(&tally->task_times, (uint32_t)record->tid, (uint32_t)record->pid)->value += record->counters.running;
+            map_put(&tally->task_times, (uint32_t)record->tid, (uint32_t)record->pid)->value +=
+                record->counters.running;
         break;
     case PERF_RECORD_AUX:
         tally->truncated_aux += record->aux.flags & PERF_AUX_FLAG_TRUNCATED;
@@ -44,7 +45,8 @@ void record_tally_finish(struct record_tally *tally)
         uint64_t since = map_get(&tally->throttled_since, throttle->stream, throttle->event);
         *(throttle->ends ? &event->unthrottles : &event->throttles) += 1;
         if (!throttle->ends && !since) {
-            map_put(&tally->throttled_since, throttle->stream, throttle->event)->value = MAX(throttle->time, 1);
+            map_put(&tally->throttled_since, throttle->stream, throttle->event)->value =
+                MAX(throttle->time, 1);
             event->unended_throttles++;
         } else if (throttle->ends && since) {
             map_remove(&tally->throttled_since, throttle->stream, throttle->event);

@@ -14,7 +14,11 @@ struct event_tally {
     uint64_t throttled_time, unended_throttles; /* set by record_tally_finish */
 };
 
-struct throttle { uint64_t time, stream; uint32_t event; bool ends; };
+struct throttle {
+    uint64_t time, stream;
+    uint32_t event;
+    bool ends;
+};
 
 struct record_tally {
     VECTOR(struct event_tally) events;
@@ -25,7 +29,8 @@ struct record_tally {
     uint64_t malformed, truncated_aux;
 };
 
-void record_tally_add(struct record_tally *tally, const struct events *events, const struct side_band *record);
+void record_tally_add(struct record_tally *tally, const struct events *events,
+                      const struct side_band *record);
 /* Pairs the throttles added so far with their ends. May be called again after more records. */
 void record_tally_finish(struct record_tally *tally);
 /* Records lost, as the kernel reported them, counting none twice. */

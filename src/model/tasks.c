@@ -4,7 +4,10 @@
 
 enum { MOST_GENERATIONS = 16, FEWEST_LAYERS_TO_PRUNE = 1024 };
 
-struct change { uint64_t time; void *value; };
+struct change {
+    uint64_t time;
+    void *value;
+};
 
 /* What a thread was called, or which space a process had, from each time on. */
 struct history {
@@ -134,8 +137,8 @@ void tasks_rename(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, 
     name_thread(tasks, time, pid, tid, strings_add(&tasks->names, name));
 }
 
-void tasks_fork(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, int32_t parent_pid, int32_t parent_tid,
-                bool inherit_mappings)
+void tasks_fork(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, int32_t parent_pid,
+                int32_t parent_tid, bool inherit_mappings)
 {
     struct task parent = tasks_find(tasks, parent_pid, parent_tid, time);
     /* Records made up for tasks that already ran have no time, and may follow the task's own. */
@@ -207,7 +210,8 @@ static void sweep(struct map *histories, uint64_t time, bool holds_spaces)
             continue;
         }
         history->has_threads = false;
-        history_drop_first(history, subtract_saturating(vector_count_up_to(&history->changes, time), 1), holds_spaces);
+        history_drop_first(history, subtract_saturating(vector_count_up_to(&history->changes, time), 1),
+                           holds_spaces);
         map_put(&kept, entry->first, 0)->pointer = history;
     }
     map_free(histories);
@@ -222,7 +226,8 @@ static void prune_spaces(struct tasks *tasks, uint64_t time)
             struct space *space = ((struct history *)entry->pointer)->changes.items[0].value;
             if (pass == 0 && space->parent && space->born < time)
                 space_detach(space);
-            if (pass == 1 && space->timeline.layer_count > 2 * space->layers_when_pruned + FEWEST_LAYERS_TO_PRUNE) {
+            if (pass == 1 &&
+                space->timeline.layer_count > 2 * space->layers_when_pruned + FEWEST_LAYERS_TO_PRUNE) {
                 timeline_forget_before(&space->timeline, time);
                 space->layers_when_pruned = space->timeline.layer_count;
             }

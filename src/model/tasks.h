@@ -31,8 +31,8 @@ struct task {
     uint64_t from, until;
 };
 
-void tasks_fork(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, int32_t parent_pid, int32_t parent_tid,
-                bool inherit_mappings);
+void tasks_fork(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, int32_t parent_pid,
+                int32_t parent_tid, bool inherit_mappings);
 void tasks_exec(struct tasks *tasks, uint64_t time, int32_t pid);
 void tasks_rename(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, const char *name);
 void tasks_exit(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid);

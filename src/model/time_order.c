@@ -4,8 +4,8 @@
 
 enum { WINDOW_SAMPLES = 8192, WINDOW_BYTES = 4 << 20, WINDOWS_PER_WORKER = 8 };
 
-ALWAYS_INLINE bool moment_of(const struct time_order *order, const struct record_run *run, const struct record *record,
-                             uint64_t *moment)
+ALWAYS_INLINE bool moment_of(const struct time_order *order, const struct record_run *run,
+                             const struct record *record, uint64_t *moment)
 {
     const struct events *events = &order->recording->file.events;
     uint64_t time;
@@ -14,7 +14,8 @@ ALWAYS_INLINE bool moment_of(const struct time_order *order, const struct record
         time = event ? sample_peek_time(event, record, events->swapped) : 0;
     } else {
         struct side_band parsed;
-        if (!order->with_side_band || record->type >= RECORD_ATTR || !side_band_parse(events, record, &parsed))
+        if (!order->with_side_band || record->type >= RECORD_ATTR ||
+            !side_band_parse(events, record, &parsed))
             return false;
         time = parsed.time;
     }
@@ -26,7 +27,8 @@ static struct ordered_run bound_run(const struct time_order *order, const struct
 {
     struct ordered_run bounds = {run->first_time, run->last_time, run};
     if (order->recording->ordered_by_position)
-        return (struct ordered_run){run->position, run->position + (uint64_t)(run->end - run->start) - 1, run};
+        return (struct ordered_run){run->position, run->position + (uint64_t)(run->end - run->start) - 1,
+                                    run};
     struct cursor cursor = recording_run_cursor(order->recording, run);
     uint64_t moment;
     for (struct record record; order->with_side_band && record_next(&cursor, &record);) {
@@ -96,7 +98,8 @@ void time_order_gather(const struct time_order *order, size_t index, ordered_rec
         uint64_t moment;
         for (struct record record; record_next(&cursor, &record);)
             if (moment_of(order, source->run, &record, &moment) && moment >= first && moment <= last)
-                vector_push(records, (struct ordered_record){moment, run_position(source->run, &record), record.start});
+                vector_push(records, (struct ordered_record){moment, run_position(source->run, &record),
+                                                             record.start});
     }
     vector_sort_by_key(records);
 }

@@ -12,9 +12,14 @@ struct ordered_record {
 };
 typedef VECTOR(struct ordered_record) ordered_records;
 
-struct ordered_run { uint64_t first, last; const struct record_run *run; };
+struct ordered_run {
+    uint64_t first, last;
+    const struct record_run *run;
+};
 
-struct window { size_t first_run, end_run, oldest_run; };
+struct window {
+    size_t first_run, end_run, oldest_run;
+};
 
 struct time_order {
     const struct recording *recording;

@@ -10,12 +10,15 @@
 struct layer {
     uint64_t born;
     void *owner;
-    uint64_t bias; /* address + bias = offset in the owner */
+    uint64_t bias;                         /* address + bias = offset in the owner */
     const struct layer *below, *far_below; /* a skip list, for places that are reused very often */
     uint32_t depth;
 };
 
-struct segment { uint64_t start; const struct layer *top; };
+struct segment {
+    uint64_t start;
+    const struct layer *top;
+};
 
 struct timeline {
     /* Each segment ends where the next starts. */

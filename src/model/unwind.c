@@ -56,7 +56,8 @@ static const struct unwind_rule *read_rule(struct resolver *resolver, struct loc
 {
     uint64_t address;
     struct binary *binary = location_binary(&resolver->machine->origin, location, &address);
-    const struct unwind_rule *rule = binary ? binary_unwind_rule(binary, address, &resolver->arena) : &no_file;
+    const struct unwind_rule *rule =
+        binary ? binary_unwind_rule(binary, address, &resolver->arena) : &no_file;
     return map_put(&resolver->unwind_rules, (uintptr_t)location.object, location.offset)->pointer =
                (void *)(rule ?: &no_information);
 }
@@ -69,7 +70,8 @@ ALWAYS_INLINE const struct unwind_rule *rule_at(struct resolver *resolver, struc
                ?: read_rule(resolver, location);
 }
 
-static bool restore_by_expressions(struct frame_state *state, const struct unwind_rule *rule, uint8_t stack_pointer)
+static bool restore_by_expressions(struct frame_state *state, const struct unwind_rule *rule,
+                                   uint8_t stack_pointer)
 {
     const struct frame_state callee = *state;
     uint64_t frame = callee.registers[rule->base_register] + (uint64_t)(int64_t)rule->base_offset;
@@ -79,14 +81,16 @@ static bool restore_by_expressions(struct frame_state *state, const struct unwin
     state->registers[stack_pointer] = frame;
     for (const struct saved_register *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++) {
         uint64_t *value = &state->registers[saved->number];
-        bool known = saved->expression ? expression_evaluate(saved->expression, &callee, frame, true, value)
-                                       : frame_state_read(&callee, frame + (uint64_t)(int64_t)saved->offset, value);
+        bool known = saved->expression
+                         ? expression_evaluate(saved->expression, &callee, frame, true, value)
+                         : frame_state_read(&callee, frame + (uint64_t)(int64_t)saved->offset, value);
         state->known = (state->known & ~(1U << saved->number)) | (uint32_t)known << saved->number;
     }
     return true;
 }
 
-ALWAYS_INLINE bool restore_by_rule(struct frame_state *state, const struct unwind_rule *rule, uint8_t stack_pointer)
+ALWAYS_INLINE bool restore_by_rule(struct frame_state *state, const struct unwind_rule *rule,
+                                   uint8_t stack_pointer)
 {
     if (UNLIKELY(rule->has_expressions))
         return restore_by_expressions(state, rule, stack_pointer);
@@ -108,18 +112,19 @@ ALWAYS_INLINE bool restore_by_rule(struct frame_state *state, const struct unwin
 static bool restore_by_frame_pointer(struct frame_state *state, const struct unwind_machine *machine)
 {
     uint64_t *registers = state->registers, frame = registers[machine->frame_pointer];
-    if (!(state->known >> machine->frame_pointer & 1) || frame < registers[machine->stack_pointer] || frame % 8 ||
-        !frame_state_read(state, frame + 8, &registers[machine->return_address]))
+    if (!(state->known >> machine->frame_pointer & 1) || frame < registers[machine->stack_pointer] ||
+        frame % 8 || !frame_state_read(state, frame + 8, &registers[machine->return_address]))
         return false;
     frame_state_read(state, frame, &registers[machine->frame_pointer]);
     registers[machine->stack_pointer] = frame + 16;
-    state->known = 1U << machine->frame_pointer | 1U << machine->stack_pointer | 1U << machine->return_address;
+    state->known =
+        1U << machine->frame_pointer | 1U << machine->stack_pointer | 1U << machine->return_address;
     return true;
 }
 
 /* Without its file, x86 code may well have no frame pointer, and following one would skip frames unseen. */
-ALWAYS_INLINE bool step(struct frame_state *state, const struct unwind_machine *machine, const struct unwind_rule *rule,
-                        bool is_leaf)
+ALWAYS_INLINE bool step(struct frame_state *state, const struct unwind_machine *machine,
+                        const struct unwind_rule *rule, bool is_leaf)
 {
     if (rule->kind == RULE_MISSING)
         return (rule != &no_file || machine == &machine_arm64) && restore_by_frame_pointer(state, machine);
@@ -127,7 +132,8 @@ ALWAYS_INLINE bool step(struct frame_state *state, const struct unwind_machine *
     /* Only an arm64 leaf finds its return address in a register. */
     if (!is_leaf || machine != &machine_arm64)
         state->known &= ~((uint32_t)!rule->has_expressions << machine->return_address);
-    return restore_by_rule(state, rule, machine->stack_pointer) && state->known >> machine->return_address & 1 &&
+    return restore_by_rule(state, rule, machine->stack_pointer) &&
+           state->known >> machine->return_address & 1 &&
            (state->registers[machine->stack_pointer] >= before + !is_leaf || rule->kind == RULE_SIGNAL);
 }
 
@@ -153,7 +159,8 @@ ALWAYS_INLINE enum stack_ending walk(struct resolver *resolver, struct frame_sta
             state->registers[machine->return_address] = ip;
         if (!step(state, machine, rule, exact))
             return STACK_CUT;
-        ip = state->registers[machine->return_address] & (machine == &machine_arm64 ? ARM64_ADDRESS_MASK : UINT64_MAX);
+        ip = state->registers[machine->return_address] &
+             (machine == &machine_arm64 ? ARM64_ADDRESS_MASK : UINT64_MAX);
         if (!ip)
             return rule->kind == RULE_MISSING && !by_frame_pointer ? STACK_CUT : STACK_WHOLE;
         exact = rule->kind == RULE_SIGNAL;

@@ -6,5 +6,6 @@
 /* The perf registers to sample so that a stack can be unwound. */
 uint64_t unwind_register_mask(const struct unwind_machine *machine);
 bool unwind_is_possible(const struct machine *machine, const struct sample *sample);
-/* Appends the user frames to the resolver's stack and sets its ending. Callers' addresses lie within the call. */
+/* Appends the user frames to the resolver's stack and sets its ending. Callers' addresses lie within the
+ * call. */
 void unwind_stack(struct resolver *resolver, const struct sample *sample);

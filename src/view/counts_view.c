@@ -1,7 +1,6 @@
 #include "view/counts_view.h"
 
 #include "base/text.h"
-#include "format/events.h"
 
 static const char *const state_names[] = {"counted", "not counted", "not supported", "not permitted"};
 
@@ -16,7 +15,8 @@ static char *value_text(const struct count *count, bool grouped)
         return text_format("<%s>", state_names[count->state]);
     if (*unit_of(count))
         return text_format("%.2f", count->value.mean / (attr_is_clock(&count->attr) ? 1e6 : 1));
-    return grouped ? text_copy(GROUPED((uint64_t)(count->value.mean + 0.5))) : text_format("%.0f", count->value.mean);
+    return grouped ? text_copy(GROUPED((uint64_t)(count->value.mean + 0.5)))
+                   : text_format("%.0f", count->value.mean);
 }
 
 static double running_percent(const struct count *count)
@@ -58,12 +58,13 @@ void counts_print_times(const struct counts *counts, struct sink *sink)
     const struct spread *elapsed = &counts->elapsed;
     output_format(&sink->out, "\n%18.9f", elapsed->mean / 1e9);
     if (elapsed->count > 1)
-        output_format(&sink->out, " +- %.9f seconds time elapsed ( +-%6.2f%%, %.0f runs )\n", spread_error(elapsed) / 1e9,
-                      spread_percent(elapsed), elapsed->count);
+        output_format(&sink->out, " +- %.9f seconds time elapsed ( +-%6.2f%%, %.0f runs )\n",
+                      spread_error(elapsed) / 1e9, spread_percent(elapsed), elapsed->count);
     else
         output_text(&sink->out, " seconds time elapsed\n");
     if (counts->user_time.count > 0)
-        output_format(&sink->out, "%18.9f seconds user\n%18.9f seconds sys\n", counts->user_time.mean / 1e9, counts->system_time.mean / 1e9);
+        output_format(&sink->out, "%18.9f seconds user\n%18.9f seconds sys\n", counts->user_time.mean / 1e9,
+                      counts->system_time.mean / 1e9);
 }
 
 /* A spreadsheet takes a field that begins with one of these for a formula. */
@@ -94,8 +95,10 @@ void counts_print_separated(const struct counts *counts, const char *separator, 
         put_text_field(out, unit_of(count), separator);
         put_text_field(out, count->name, separator);
         if (counts->elapsed.count > 1)
-            output_format(out, "%.2f%%%s", count->value.count > 1 ? spread_percent(&count->value) : 0, separator);
-        output_format(out, "%.0f%s%.2f%s", (double)count->running / MAX(counts->elapsed.count, 1), separator, running_percent(count), separator);
+            output_format(out, "%.2f%%%s", count->value.count > 1 ? spread_percent(&count->value) : 0,
+                          separator);
+        output_format(out, "%.0f%s%.2f%s", (double)count->running / MAX(counts->elapsed.count, 1), separator,
+                      running_percent(count), separator);
         if (ratio.unit)
             output_format(out, "%.3f", ratio.value);
         output_format(out, "%s%s\n", separator, ratio.unit ?: "");

@@ -26,21 +26,48 @@ static void add_number(facts *list, const char *label, const char *key, uint64_t
 
 static void describe_attr(const struct event *event, struct output *out)
 {
-    static const char *const sample_bits[] = {
-        "IP", "TID", "TIME", "ADDR", "READ", "CALLCHAIN", "ID", "CPU", "PERIOD", "STREAM_ID", "RAW", "BRANCH_STACK",
-        "REGS_USER", "STACK_USER", "WEIGHT", "DATA_SRC", "IDENTIFIER", "TRANSACTION", "REGS_INTR", "PHYS_ADDR", "AUX",
-        "CGROUP", "DATA_PAGE_SIZE", "CODE_PAGE_SIZE", "WEIGHT_STRUCT"};
+    static const char *const sample_bits[] = {"IP",
+                                              "TID",
+                                              "TIME",
+                                              "ADDR",
+                                              "READ",
+                                              "CALLCHAIN",
+                                              "ID",
+                                              "CPU",
+                                              "PERIOD",
+                                              "STREAM_ID",
+                                              "RAW",
+                                              "BRANCH_STACK",
+                                              "REGS_USER",
+                                              "STACK_USER",
+                                              "WEIGHT",
+                                              "DATA_SRC",
+                                              "IDENTIFIER",
+                                              "TRANSACTION",
+                                              "REGS_INTR",
+                                              "PHYS_ADDR",
+                                              "AUX",
+                                              "CGROUP",
+                                              "DATA_PAGE_SIZE",
+                                              "CODE_PAGE_SIZE",
+                                              "WEIGHT_STRUCT"};
     const struct perf_event_attr *attr = &event->attr;
-    output_format(out, "name = %s, type = %u, size = %u, config = %#llx, %s = %llu, sample_type = ", event->name, attr->type,
-                  attr->size, attr->config, attr->freq ? "sample_freq" : "sample_period", attr->sample_period);
+    output_format(out,
+                  "name = %s, type = %u, size = %u, config = %#llx, %s = %llu, sample_type = ", event->name,
+                  attr->type, attr->size, attr->config, attr->freq ? "sample_freq" : "sample_period",
+                  attr->sample_period);
     record_text_bits(attr->sample_type, sample_bits, COUNT_OF(sample_bits), "|", out);
     const struct {
         const char *name;
         uint64_t value;
-    } flags[] = {{"inherit", attr->inherit},       {"exclude_user", attr->exclude_user},
-                 {"exclude_kernel", attr->exclude_kernel}, {"precise_ip", attr->precise_ip},
-                 {"use_clockid", attr->use_clockid},       {"clockid", (uint64_t)attr->clockid},
-                 {"write_backward", attr->write_backward}, {"sample_stack_user", attr->sample_stack_user}};
+    } flags[] = {{"inherit", attr->inherit},
+                 {"exclude_user", attr->exclude_user},
+                 {"exclude_kernel", attr->exclude_kernel},
+                 {"precise_ip", attr->precise_ip},
+                 {"use_clockid", attr->use_clockid},
+                 {"clockid", (uint64_t)attr->clockid},
+                 {"write_backward", attr->write_backward},
+                 {"sample_stack_user", attr->sample_stack_user}};
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (flags[i].value)
             output_format(out, ", %s = %" PRIu64, flags[i].name, flags[i].value);
@@ -50,7 +77,8 @@ static void gather_facts(const struct perf_file *file, facts *list)
 {
     const struct features *features = &file->features;
     char date[32];
-    add_text(list, "captured on   ", "captured_on", ctime_r(&file->status.st_mtime, date) ? strtok(date, "\n") : NULL);
+    add_text(list, "captured on   ", "captured_on",
+             ctime_r(&file->status.st_mtime, date) ? strtok(date, "\n") : NULL);
     add_number(list, "data offset   ", "data_offset", file->data_offset, "");
     add_number(list, "data size     ", "data_size", file->data_size, "");
     add_text(list, "hostname", "hostname", features->hostname);
@@ -132,10 +160,12 @@ static void put_hex_line(struct output *out, const char *label, size_t index, ui
         out->data[start] = '0';
 }
 
-static void dump_sample(const struct recording *recording, const struct record *record, const struct sample *sample,
-                        struct output *out)
+static void dump_sample(const struct recording *recording, const struct record *record,
+                        const struct sample *sample, struct output *out)
 {
-    output_format(out, "PERF_RECORD_SAMPLE(IP, 0x%x): %d/%d: %#" PRIx64 " period: %" PRIu64 " addr: %#" PRIx64 "\n... event: ",
+    output_format(out,
+                  "PERF_RECORD_SAMPLE(IP, 0x%x): %d/%d: %#" PRIx64 " period: %" PRIu64 " addr: %#" PRIx64
+                  "\n... event: ",
                   record->misc, sample->pid, sample->tid, sample->ip, sample->period, sample->address);
     output_printable(out, sample->event->name);
     if (sample->callchain.count)
@@ -160,10 +190,12 @@ static void dump_sample(const struct recording *recording, const struct record *
     if (sample->raw.size)
         output_format(out, "\n... raw: size %zu", sample->raw.size);
     if (sample->data_source)
-        output_format(out, "\n... data_src: 0x%" PRIx64 ", weight: %" PRIu64, sample->data_source, sample->weight);
+        output_format(out, "\n... data_src: 0x%" PRIx64 ", weight: %" PRIu64, sample->data_source,
+                      sample->weight);
 }
 
-static void dump_start(struct output *out, int32_t cpu, uint64_t time, const struct record *record, uint64_t position)
+static void dump_start(struct output *out, int32_t cpu, uint64_t time, const struct record *record,
+                       uint64_t position)
 {
     if (cpu != NO_CPU) {
         output_signed(out, cpu, 0);
@@ -221,17 +253,20 @@ static void walk_other(struct walk *walk, const struct record *record, uint64_t 
         output_format(walk->dump, " type %u", record->type);
 }
 
-struct event_counts *file_walk_records(const struct recording *recording, struct sample_tally *tally, struct sink *dump)
+struct event_counts *file_walk_records(const struct recording *recording, struct sample_tally *tally,
+                                       struct sink *dump)
 {
     struct walk walk = {recording, memory_new(recording->file.events.list.count, sizeof *walk.counts), tally,
                         dump ? &dump->out : NULL};
     AUTO_VECTOR run_batches batches = {0};
     recording_batches(recording, &batches);
     vector_each(batch, &batches) {
-        for (const struct record_run *run = batch->first; run < batch->end && !(dump && dump->failure); run++) {
+        for (const struct record_run *run = batch->first; run < batch->end && !(dump && dump->failure);
+             run++) {
             struct cursor cursor = recording_run_cursor(recording, run);
             for (struct record record; record_next(&cursor, &record);) {
-                (record.type == PERF_RECORD_SAMPLE ? walk_sample : walk_other)(&walk, &record, run_position(run, &record));
+                (record.type == PERF_RECORD_SAMPLE ? walk_sample : walk_other)(&walk, &record,
+                                                                               run_position(run, &record));
                 if (dump) {
                     output_text(&dump->out, "\n\n");
                     sink_spill(dump);

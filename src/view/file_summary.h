@@ -1,7 +1,6 @@
 /* What a perf.data file holds, apart from any profile: its header, its record counts, each record. */
 #pragma once
 
-#include "format/perf_file.h"
 #include "model/recording.h"
 #include "view/json.h"
 
@@ -14,7 +13,9 @@ struct event_counts {
     uint64_t lost_samples;
 };
 
-/* Counts by event, to be freed. With a sink, also describes each record there. Adds the samples to `tally`. */
-struct event_counts *file_walk_records(const struct recording *recording, struct sample_tally *tally, struct sink *dump);
+/* Counts by event, to be freed. With a sink, also describes each record there. Adds the samples to `tally`.
+ */
+struct event_counts *file_walk_records(const struct recording *recording, struct sample_tally *tally,
+                                       struct sink *dump);
 void file_stats_print(const struct perf_file *file, const struct event_counts *counts, struct sink *sink);
 void file_stats_to_json(const struct perf_file *file, const struct event_counts *counts, struct json *json);

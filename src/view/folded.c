@@ -16,7 +16,8 @@ void output_folded_name(struct output *out, const char *name)
             out->data[i] = ':';
 }
 
-static void add_context(const struct profile *profile, const struct context *context, bool with_event, struct output *stack)
+static void add_context(const struct profile *profile, const struct context *context, bool with_event,
+                        struct output *stack)
 {
     const char *parts[] = {with_event ? profile->events.items[context->event].name : NULL, context->comm};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
@@ -39,7 +40,8 @@ void folded_print(const struct profile *profile, struct sink *sink)
     vector_push(&name_starts, names.size);
     AUTO_OUTPUT struct output stack = {0};
     bool with_event = profile_used_events(profile) > 1;
-    call_tree_each_child(top, &profile->tree, 0) {
+    call_tree_each_child(top, &profile->tree, 0)
+    {
         stack.size = 0;
         add_context(profile, profile_context_of(profile, top), with_event, &stack);
         for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk) && !sink->failure;) {

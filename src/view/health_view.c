@@ -9,7 +9,8 @@ static void add_count(struct output *out, uint64_t count, const char *what, bool
 
 void health_summarise(const struct health *health, struct output *out)
 {
-    output_format(out, "Health: %s. %s samples", health->notes.count ? "see below" : "good", GROUPED(health->samples));
+    output_format(out, "Health: %s. %s samples", health->notes.count ? "see below" : "good",
+                  GROUPED(health->samples));
     if (health->expected_samples)
         output_format(out, " (%s expected)", GROUPED(health->expected_samples));
     bool any = false;

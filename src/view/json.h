@@ -1,4 +1,5 @@
-/* A streaming JSON writer. Each value takes a key inside an object, and NULL inside an array or at the top. */
+/* A streaming JSON writer. Each value takes a key inside an object, and NULL inside an array or at the top.
+ */
 #pragma once
 
 #include "view/sink.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/output.h"
-#include "format/side_band.h"
+#include "model/machine.h"
 
 /* "PERF_RECORD_COMM exec: sh:169/169", without a line end. */
 void record_text_side_band(const struct side_band *record, struct output *out);
@@ -11,4 +11,5 @@ void record_text_data_source(uint64_t source, struct output *out);
 /* " ABI:2    AX:0x1 ..." */
 void record_text_registers(const struct sample_registers *registers, const char *arch, struct output *out);
 /* "IP|TID|TIME": the names of the bits that are set. */
-void record_text_bits(uint64_t bits, const char *const *names, size_t count, const char *separator, struct output *out);
+void record_text_bits(uint64_t bits, const char *const *names, size_t count, const char *separator,
+                      struct output *out);

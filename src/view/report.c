@@ -28,7 +28,8 @@ static void add_symbol(struct table *table, const struct frame *frame)
 {
     size_t length = strlen(frame->name);
     char *text = arena_new(&table->texts, length + sizeof "[.]  (inlined)");
-    stpcpy(mempcpy(stpcpy(text, frame->kernel ? "[k] " : "[.] "), frame->name, length), frame->inlined ? " (inlined)" : "");
+    stpcpy(mempcpy(stpcpy(text, frame->kernel ? "[k] " : "[.] "), frame->name, length),
+           frame->inlined ? " (inlined)" : "");
     table_text(table, text);
 }
 
@@ -77,7 +78,8 @@ static void add_columns(struct table *table, const struct report_options *option
         vector_push(&table->columns, key_columns[options->order.keys[i]]);
 }
 
-static void add_row(struct table *table, const struct row *row, const struct report_options *options, double whole)
+static void add_row(struct table *table, const struct row *row, const struct report_options *options,
+                    double whole)
 {
     table_share(table, (double)row->total.period, whole);
     table_share(table, (double)row->self.period, whole);
@@ -88,8 +90,9 @@ static void add_row(struct table *table, const struct row *row, const struct rep
         add_key_cell(table, row, options->order.keys[i]);
 }
 
-static const struct row *fill_table(struct table *table, const struct profile *profile, const struct rows *rows,
-                                    uint32_t event, const struct report_options *options, size_t most, bool with_callers)
+static const struct row *fill_table(struct table *table, const struct profile *profile,
+                                    const struct rows *rows, uint32_t event,
+                                    const struct report_options *options, size_t most, bool with_callers)
 {
     const struct profile_event *about = &profile->events.items[event];
     add_columns(table, options, about->has_stacks && sort_order_allows_totals(&options->order));
@@ -153,12 +156,15 @@ static void print_graph_value(const struct graph_printer *printer, const struct 
     if (options->graph_value == VALUE_PERCENT)
         output_percent(out, share, 7);
     else
-        output_decimal(out, options->graph_value == VALUE_COUNT ? bundle->weight.samples : bundle->weight.period, 7, ' ');
+        output_decimal(out,
+                       options->graph_value == VALUE_COUNT ? bundle->weight.samples : bundle->weight.period,
+                       7, ' ');
     sink_style(printer->sink, STYLE_PLAIN);
 }
 
 /* A frame that takes all of the weight above it continues the line of frames; others branch off, indented. */
-static void print_graph(const struct graph_printer *printer, bundles *level, uint64_t above, size_t indent, bool is_first)
+static void print_graph(const struct graph_printer *printer, bundles *level, uint64_t above, size_t indent,
+                        bool is_first)
 {
     struct output *out = &printer->sink->out;
     vector_each(start, level) {
@@ -221,7 +227,9 @@ static bool is_used(const struct profile_event *event)
 static void print_ending(const struct profile *profile, struct sink *sink, const char *prefix)
 {
     if (!profile_used_events(profile))
-        sink_paragraph(sink, prefix, profile->health.samples ? "No sample passes the filters." : "The recording has no samples.");
+        sink_paragraph(sink, prefix,
+                       profile->health.samples ? "No sample passes the filters."
+                                               : "The recording has no samples.");
     health_print(&profile->health, sink, prefix);
 }
 
@@ -235,7 +243,8 @@ void report_print(const struct profile *profile, const struct report_options *op
     print_ending(profile, sink, "# ");
 }
 
-static void print_outline(const struct profile *profile, uint32_t event, size_t lines, size_t columns, struct sink *sink)
+static void print_outline(const struct profile *profile, uint32_t event, size_t lines, size_t columns,
+                          struct sink *sink)
 {
     AUTO_VECTOR outline shown = {0};
     outline_build(profile, event, lines, &shown);
@@ -244,7 +253,8 @@ static void print_outline(const struct profile *profile, uint32_t event, size_t 
     sink_style(sink, STYLE_PLAIN);
     output_char(&sink->out, '\n');
     vector_each(line, &shown) {
-        double share = percent_of((double)line->weight.period, (double)profile->events.items[event].total.period);
+        double share =
+            percent_of((double)line->weight.period, (double)profile->events.items[event].total.period);
         size_t indent = MIN(2 * (size_t)line->depth, columns / 2);
         sink_style(sink, style_of_share(share));
         if (line->frame)
@@ -290,7 +300,8 @@ static bool has_several_commands(const struct profile *profile)
 void report_print_overview(const struct profile *profile, struct sink *sink)
 {
     struct report_options options = {.total_after_self = true};
-    sort_order_parse(has_several_commands(profile) ? "comm,dso,symbol" : "dso,symbol", &options.order, &(struct error){0});
+    sort_order_parse(has_several_commands(profile) ? "comm,dso,symbol" : "dso,symbol", &options.order,
+                     &(struct error){0});
     CLEANUP(rows_free) struct rows rows;
     rows_build(&rows, profile, &options.order, false);
     size_t lines = subtract_saturating(sink->rows ?: PAGE_ROWS, 3 + profile->health.notes.count);
@@ -298,13 +309,15 @@ void report_print_overview(const struct profile *profile, struct sink *sink)
         if (is_used(&profile->events.items[event]))
             print_event_overview(profile, &rows, event, &options, lines / profile_used_events(profile), sink);
     if (rows.list.count)
-        sink_paragraph(sink, "", "For all rows, add --no-children (with callers) or --children (with callees).");
+        sink_paragraph(sink, "",
+                       "For all rows, add --no-children (with callers) or --children (with callees).");
     print_ending(profile, sink, "");
 }
 
 static void row_to_json(const struct row *row, const struct sort_order *order, struct json *json)
 {
-    bool by_symbol = sort_order_has(order, SORT_SYMBOL) || sort_order_has(order, SORT_INLINE) || sort_order_has(order, SORT_SYMBOL_TO);
+    bool by_symbol = sort_order_has(order, SORT_SYMBOL) || sort_order_has(order, SORT_INLINE) ||
+                     sort_order_has(order, SORT_SYMBOL_TO);
     bool by_dso = by_symbol || sort_order_has(order, SORT_DSO) || sort_order_has(order, SORT_DSO_TO);
     unsigned fields = sort_order_context_fields(order);
     json_text(json, "symbol", by_symbol ? row->frame->name : NULL);

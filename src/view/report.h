@@ -8,7 +8,7 @@ enum graph_value { VALUE_PERCENT, VALUE_PERIOD, VALUE_COUNT };
 
 struct report_options {
     struct sort_order order;
-    bool children; /* order by total, and show it */
+    bool children;         /* order by total, and show it */
     bool total_after_self; /* order by self, and show the total too */
     bool show_samples, show_period;
     double percent_limit;
@@ -18,7 +18,8 @@ struct report_options {
     double graph_limit;
 };
 
-/* The rows of one event that reach the limit, at most `most`. Returns the first; the table has one row for each. */
+/* The rows of one event that reach the limit, at most `most`. Returns the first; the table has one row for
+ * each. */
 const struct row *report_table(struct table *table, const struct profile *profile, const struct rows *rows,
                                uint32_t event, const struct report_options *options, size_t most);
 /* "cpu-clock: 1,234 samples, 1.24 s" */

@@ -17,23 +17,27 @@ struct scripting {
     ordered_records records[MOST_WORKERS];
 };
 
-static void print_side_band(struct script_printer *printer, const unsigned *fields, const struct record *record, uint64_t moment)
+static void print_side_band(struct script_printer *printer, const unsigned *fields,
+                            const struct record *record, uint64_t moment)
 {
     const struct sample_filter *filter = printer->options->filter;
     struct side_band parsed;
     if (record->type >= 32 || !(printer->options->shown_records >> record->type & 1) ||
         !side_band_parse(&printer->recording->file.events, record, &parsed))
         return;
-    struct sample as_sample = {parsed.event, .time = parsed.time, .pid = parsed.pid, .tid = parsed.tid, .cpu = parsed.cpu};
+    struct sample as_sample = {parsed.event, .time = parsed.time, .pid = parsed.pid, .tid = parsed.tid,
+                               .cpu = parsed.cpu};
     resolver_enter(printer->resolver, parsed.pid, parsed.tid, moment);
     if (filter && !sample_filter_passes(filter, &as_sample, printer->resolver->task.name))
         return;
-    script_print_start(printer, fields[parsed.event->index], &as_sample, attr_has_stacks(&parsed.event->attr));
+    script_print_start(printer, fields[parsed.event->index], &as_sample,
+                       attr_has_stacks(&parsed.event->attr));
     record_text_side_band(&parsed, &printer->out);
     output_char(&printer->out, '\n');
 }
 
-static void print_counters(struct script_printer *printer, const unsigned *fields, const struct sample *sample, uint64_t position)
+static void print_counters(struct script_printer *printer, const unsigned *fields,
+                           const struct sample *sample, uint64_t position)
 {
     sample_tally_count(&printer->tally, sample->event);
     for (size_t i = 0; i < sample->counters.count; i++) {
@@ -67,14 +71,16 @@ static void print_window(void *context, unsigned worker, size_t window)
             else
                 script_print_sample(printer, scripting->fields[sample.event->index], &sample, true);
         }
-        if (printer->out.size >= FLUSH_SIZE && (printer->out.size >= MOST_HELD || scripting->writer.turn == window))
+        if (printer->out.size >= FLUSH_SIZE &&
+            (printer->out.size >= MOST_HELD || scripting->writer.turn == window))
             ordered_write(&scripting->writer, window, &printer->out, false);
     }
     time_order_release(&scripting->order, window);
     ordered_write(&scripting->writer, window, &printer->out, true);
 }
 
-struct health script_print(struct recording *recording, const struct script_options *options, struct sink *sink)
+struct health script_print(struct recording *recording, const struct script_options *options,
+                           struct sink *sink)
 {
     const struct events *events = &recording->file.events;
     struct scripting scripting = {recording, options, .writer = {sink->descriptor, .skip = options->json}};

@@ -4,4 +4,5 @@
 #include "view/script_line.h"
 #include "view/sink.h"
 
-struct health script_print(struct recording *recording, const struct script_options *options, struct sink *sink);
+struct health script_print(struct recording *recording, const struct script_options *options,
+                           struct sink *sink);

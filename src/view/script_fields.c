@@ -66,7 +66,8 @@ bool field_choice_parse(struct field_choice *choice, const char *text, struct er
         *(!has_sign ? &listed : **name == '+' ? &added : &removed) |= field;
     }
     if (listed && (added || removed))
-        return FAIL_USAGE(error, "-F %s: either list the fields, or change the default ones with + and -", text);
+        return FAIL_USAGE(error, "-F %s: either list the fields, or change the default ones with + and -",
+                          text);
     for (int class = 0; class < CLASS_COUNT; class ++) {
         __auto_type chosen = &choice->classes[class];
         if (only >= 0 && only != class)
@@ -81,12 +82,15 @@ bool field_choice_parse(struct field_choice *choice, const char *text, struct er
 
 unsigned field_choice_apply(const struct field_choice *choice, enum field_class class, unsigned defaults)
 {
-    return ((choice->classes[class].replaced ? 0 : defaults) | choice->classes[class].added) & ~choice->classes[class].removed;
+    return ((choice->classes[class].replaced ? 0 : defaults) | choice->classes[class].added) &
+           ~choice->classes[class].removed;
 }
 
 static enum field_class class_of(const struct perf_event_attr *attr)
 {
-    return attr->type == PERF_TYPE_TRACEPOINT ? CLASS_TRACEPOINT : attr->type == PERF_TYPE_SOFTWARE ? CLASS_SOFTWARE : CLASS_HARDWARE;
+    return attr->type == PERF_TYPE_TRACEPOINT ? CLASS_TRACEPOINT
+           : attr->type == PERF_TYPE_SOFTWARE ? CLASS_SOFTWARE
+                                              : CLASS_HARDWARE;
 }
 
 static unsigned available_fields(const struct perf_event_attr *attr)

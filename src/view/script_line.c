@@ -58,7 +58,8 @@ ALWAYS_INLINE void put(struct output *out, struct prepared text)
 enum text_use { AS_COMM, AS_EVENT, AS_FILE };
 
 /* `text` must stay at its address. */
-static struct prepared prepare(struct script_printer *printer, const char *text, enum text_use use, unsigned width)
+static struct prepared prepare(struct script_printer *printer, const char *text, enum text_use use,
+                               unsigned width)
 {
     struct map_entry *entry = map_put(&printer->prepared_texts, (uintptr_t)text, (uint64_t)width << 8 | use);
     if (!entry->pointer) {
@@ -80,13 +81,16 @@ static void prepare_function(struct script_printer *printer, const struct functi
     output_char(&printer->scratch, ' ');
     output_printable(&printer->scratch, function->name);
     printer->function_names.items[function->id] = keep_scratch(printer);
-    printer->function_files.items[function->id] = prepare(printer, function->inlined ? "inlined" : function->object->path, AS_FILE, 0);
+    printer->function_files.items[function->id] =
+        prepare(printer, function->inlined ? "inlined" : function->object->path, AS_FILE, 0);
 }
 
-ALWAYS_INLINE void put_function(struct script_printer *printer, unsigned fields, const struct function *function, uint64_t offset)
+ALWAYS_INLINE void put_function(struct script_printer *printer, unsigned fields,
+                                const struct function *function, uint64_t offset)
 {
     struct output *out = &printer->out;
-    if (UNLIKELY(function->id >= printer->function_names.count || !printer->function_names.items[function->id].text))
+    if (UNLIKELY(function->id >= printer->function_names.count ||
+                 !printer->function_names.items[function->id].text))
         prepare_function(printer, function);
     if (fields & FIELD_SYM)
         put(out, printer->function_names.items[function->id]);
@@ -101,11 +105,13 @@ ALWAYS_INLINE void put_function(struct script_printer *printer, unsigned fields,
 
 static void put_mode(struct output *out, const struct sample *sample)
 {
-    static const char *const modes[] = {"      ", "K     ", "U     ", "H     ", "G     ", "g     ", "      ", "      "};
+    static const char *const modes[] = {"      ", "K     ", "U     ", "H     ",
+                                        "G     ", "g     ", "      ", "      "};
     output_text(out, modes[sample->cpu_mode & 7]);
 }
 
-void script_print_start(struct script_printer *printer, unsigned fields, const struct sample *sample, bool has_stack)
+void script_print_start(struct script_printer *printer, unsigned fields, const struct sample *sample,
+                        bool has_stack)
 {
     struct output *out = &printer->out;
     if (fields & FIELD_COMM)
@@ -131,7 +137,8 @@ void script_print_start(struct script_printer *printer, unsigned fields, const s
         bool fine = printer->options->nanoseconds;
         output_decimal(out, sample->time / SECOND, 5, ' ');
         output_char(out, '.');
-        output_decimal(out, fine ? sample->time % SECOND : sample->time % SECOND / MICROSECOND, fine ? 9 : 6, '0');
+        output_decimal(out, fine ? sample->time % SECOND : sample->time % SECOND / MICROSECOND, fine ? 9 : 6,
+                       '0');
         output_bytes(out, ": ", 2);
     }
 }
@@ -152,7 +159,8 @@ static void put_source_line(struct script_printer *printer, struct location loca
     output_printable(&printer->out, namer_source_line(&printer->namer, location));
 }
 
-void script_print_code(struct script_printer *printer, unsigned fields, uint64_t address, struct location location)
+void script_print_code(struct script_printer *printer, unsigned fields, uint64_t address,
+                       struct location location)
 {
     output_hex(&printer->out, address, ADDRESS_WIDTH);
     if (fields & (FIELD_SYM | FIELD_DSO)) {
@@ -161,8 +169,8 @@ void script_print_code(struct script_printer *printer, unsigned fields, uint64_t
     }
 }
 
-ALWAYS_INLINE void put_frame(struct script_printer *printer, unsigned fields, uint64_t address, const struct function *function,
-                             uint64_t offset)
+ALWAYS_INLINE void put_frame(struct script_printer *printer, unsigned fields, uint64_t address,
+                             const struct function *function, uint64_t offset)
 {
     output_bytes(&printer->out, "\n\t", 2);
     output_hex(&printer->out, address, ADDRESS_WIDTH);
@@ -213,8 +221,14 @@ static void put_branches(struct script_printer *printer, unsigned fields, const 
         output_text(&printer->out, fields & FIELD_BRSTACK ? " " : i ? "" : " ");
         put_branch_end(printer, fields, branch.from);
         put_branch_end(printer, fields, branch.to);
-        char flags[] = {branch.mispredicted ? 'M' : branch.predicted ? 'P' : '-', '/', branch.in_transaction ? 'X' : '-', '/',
-                        branch.aborted ? 'A' : '-', '/'};
+        char flags[] = {branch.mispredicted ? 'M'
+                        : branch.predicted  ? 'P'
+                                            : '-',
+                        '/',
+                        branch.in_transaction ? 'X' : '-',
+                        '/',
+                        branch.aborted ? 'A' : '-',
+                        '/'};
         output_bytes(&printer->out, flags, sizeof flags);
         output_decimal(&printer->out, branch.cycles, 0, ' ');
         output_text(&printer->out, "/ ");
@@ -225,7 +239,8 @@ static void describe_tracepoint(struct script_printer *printer, const struct sam
 {
     printer->scratch.size = 0;
     if (printer->recording->tracepoints && sample->event->attr.type == PERF_TYPE_TRACEPOINT)
-        tracepoints_print(printer->recording->tracepoints, sample->event->attr.config, sample->raw, &printer->scratch);
+        tracepoints_print(printer->recording->tracepoints, sample->event->attr.config, sample->raw,
+                          &printer->scratch);
 }
 
 static void put_data(struct script_printer *printer, unsigned fields, const struct sample *sample)
@@ -303,7 +318,8 @@ static void sample_to_json(struct script_printer *printer, const struct sample *
     printer->out = sink.out;
 }
 
-void script_print_sample(struct script_printer *printer, unsigned fields, const struct sample *sample, bool counted)
+void script_print_sample(struct script_printer *printer, unsigned fields, const struct sample *sample,
+                         bool counted)
 {
     const struct script_options *options = printer->options;
     struct resolver *resolver = printer->resolver;
@@ -312,15 +328,17 @@ void script_print_sample(struct script_printer *printer, unsigned fields, const 
     if (UNLIKELY(options->filter) && !sample_filter_passes(options->filter, sample, resolver->task.name))
         return;
     struct location location = resolver_locate_ip(resolver, sample);
-    bool has_stack = options->json || (fields & FIELD_IP && !options->hide_stacks && attr_has_stacks(&sample->event->attr));
+    bool has_stack = options->json ||
+                     (fields & FIELD_IP && !options->hide_stacks && attr_has_stacks(&sample->event->attr));
     bool cut = false;
     if (has_stack) {
         resolver_walk(resolver, sample);
         cut = stack_is_cut(&resolver->stack, &printer->namer);
     }
     if (has_stack || fields & FIELD_SYM || options->filter) {
-        const struct function *leaf = has_stack ? namer_place(&printer->namer, resolver->stack.locations[0])->function
-                                                : namer_function(&printer->namer, location);
+        const struct function *leaf =
+            has_stack ? namer_place(&printer->namer, resolver->stack.locations[0])->function
+                      : namer_function(&printer->namer, location);
         if (counted)
             sample_tally_add(&printer->tally, leaf, cut);
         if (UNLIKELY(options->filter) && !sample_filter_passes_function(options->filter, leaf))

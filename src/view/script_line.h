@@ -39,12 +39,15 @@ struct script_printer *script_printer_new(struct recording *recording, const str
 void script_printer_free(struct script_printer *printer);
 
 /* Comm, ids, CPU and time, for the task that the resolver is in. */
-void script_print_start(struct script_printer *printer, unsigned fields, const struct sample *sample, bool has_stack);
+void script_print_start(struct script_printer *printer, unsigned fields, const struct sample *sample,
+                        bool has_stack);
 /* Period and event name. */
 void script_print_event(struct script_printer *printer, unsigned fields, uint64_t period, const char *name);
 /* An address with its symbol and file. */
-void script_print_code(struct script_printer *printer, unsigned fields, uint64_t address, struct location location);
+void script_print_code(struct script_printer *printer, unsigned fields, uint64_t address,
+                       struct location location);
 /* The resolver's stack, a line for each frame. */
 void script_print_stack(struct script_printer *printer, unsigned fields, bool cut);
 /* Filters, counts and prints a sample; the resolver must be in its task. */
-void script_print_sample(struct script_printer *printer, unsigned fields, const struct sample *sample, bool counted);
+void script_print_sample(struct script_printer *printer, unsigned fields, const struct sample *sample,
+                         bool counted);

@@ -167,7 +167,8 @@ void table_measure(struct table *table, size_t columns)
 /* Pads what was appended since `start` to the column's width. */
 static void align(struct output *out, size_t start, const struct column *column)
 {
-    size_t size = out->size - start, padding = subtract_saturating(column->width, text_width(out->data + start, size));
+    size_t size = out->size - start,
+           padding = subtract_saturating(column->width, text_width(out->data + start, size));
     output_repeat(out, ' ', padding);
     if (!column->is_text) {
         memmove(out->data + start + padding, out->data + start, size);
@@ -189,7 +190,8 @@ void table_print_heading(const struct table *table, struct sink *sink)
     vector_each(column, &table->columns) {
         if (!column->title)
             continue;
-        output_text(&sink->out, sink->out.size == line && table->heading_prefix ? table->heading_prefix : "  ");
+        output_text(&sink->out,
+                    sink->out.size == line && table->heading_prefix ? table->heading_prefix : "  ");
         size_t start = sink->out.size;
         output_text(&sink->out, column->title);
         align(&sink->out, start, column);
@@ -260,7 +262,8 @@ void table_row_to_json(const struct table *table, size_t row, struct json *json)
 {
     for (size_t i = 0; i < table->columns.count; i++)
         if (table->columns.items[i].key)
-            cell_to_json(&table->cells.items[row * table->columns.count + i], json, table->columns.items[i].key);
+            cell_to_json(&table->cells.items[row * table->columns.count + i], json,
+                         table->columns.items[i].key);
 }
 
 void table_to_json(const struct table *table, struct json *json, const char *key)

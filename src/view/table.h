@@ -8,7 +8,17 @@
 #include "base/vector.h"
 #include "view/json.h"
 
-enum cell_type { CELL_EMPTY, CELL_TEXT, CELL_COUNT, CELL_SIGNED, CELL_PERCENT, CELL_REAL, CELL_DURATION, CELL_ADDRESS, CELL_BOOL };
+enum cell_type {
+    CELL_EMPTY,
+    CELL_TEXT,
+    CELL_COUNT,
+    CELL_SIGNED,
+    CELL_PERCENT,
+    CELL_REAL,
+    CELL_DURATION,
+    CELL_ADDRESS,
+    CELL_BOOL
+};
 
 struct cell {
     enum cell_type type;

@@ -30,5 +30,6 @@ void bundles_of_row(const struct profile *profile, const struct rows *rows, cons
 /* Where an event's work begins: main and the threads' functions, without the start-up code above them. */
 void bundles_of_openings(const struct profile *profile, uint32_t event, bundles *first);
 /* The next level, heaviest first. */
-void bundle_split(const struct profile *profile, const struct bundle *bundle, enum direction direction, bundles *next);
+void bundle_split(const struct profile *profile, const struct bundle *bundle, enum direction direction,
+                  bundles *next);
 void bundles_free(bundles *list);

@@ -52,8 +52,8 @@ void call_tree_order(struct call_tree *tree, const uint32_t *top_rank, const uin
         if (!nodes[nodes[parent].first_child].next_sibling)
             continue;
         children.count = 0;
-        call_tree_each_child(child, tree, parent)
-            vector_push(&children, (struct ranked_node){(parent ? rank : top_rank)[nodes[child].label], child});
+        call_tree_each_child(child, tree, parent) vector_push(
+            &children, (struct ranked_node){(parent ? rank : top_rank)[nodes[child].label], child});
         vector_sort_by_key(&children);
         uint32_t *link = &nodes[parent].first_child;
         vector_each(child, &children) {

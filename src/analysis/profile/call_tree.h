@@ -39,7 +39,8 @@ ALWAYS_INLINE uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, 
 {
     const struct node *nodes = tree->nodes.items;
     uint32_t child = nodes[parent].first_child;
-    for (unsigned searched = 0; child && searched < SIBLINGS_SEARCHED; searched++, child = nodes[child].next_sibling)
+    for (unsigned searched = 0; child && searched < SIBLINGS_SEARCHED;
+         searched++, child = nodes[child].next_sibling)
         if (nodes[child].label == label)
             return child;
     if (child && (child = (uint32_t)map_get(&tree->late_children, parent, label)))
@@ -49,7 +50,8 @@ ALWAYS_INLINE uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, 
 
 /* Each node's weight with that of all below it, to be freed. */
 struct weight *call_tree_totals(const struct call_tree *tree);
-/* Reorders all siblings by ascending `rank[label]`; those of node 0 by `top_rank`. No child may be added afterwards. */
+/* Reorders all siblings by ascending `rank[label]`; those of node 0 by `top_rank`. No child may be added
+ * afterwards. */
 void call_tree_order(struct call_tree *tree, const uint32_t *top_rank, const uint32_t *rank);
 
 #define call_tree_each_child(child, tree, parent)                                                            \

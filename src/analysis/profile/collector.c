@@ -51,8 +51,8 @@ static void enter_context(struct collector *collector, const struct context *con
     collector->top = (uint32_t)entry->value;
 }
 
-ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample *sample, struct location leaf,
-                                bool mispredicted)
+ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample *sample,
+                                struct location leaf, bool mispredicted)
 {
     unsigned fields = collector->options->context_fields;
     struct context context = {
@@ -76,7 +76,8 @@ static void add_moment(struct collector *collector, uint32_t node, uint64_t time
 {
     uint64_t slice = collector->options->time_slice;
     struct moment moment = {time - time % slice, node};
-    struct map_entry *entry = slice > 1 ? map_put(&collector->moment_by_key, moment.time, node) : &(struct map_entry){0};
+    struct map_entry *entry =
+        slice > 1 ? map_put(&collector->moment_by_key, moment.time, node) : &(struct map_entry){0};
     if (!entry->value) {
         vector_push(&collector->moments, moment);
         entry->value = collector->moments.count;
@@ -93,13 +94,16 @@ ALWAYS_INLINE void add_weight(struct collector *collector, uint32_t node, const 
 }
 
 /* Returns the node of the leaf. */
-static uint32_t insert_stack(struct collector *collector, uint32_t node, const struct stack *stack, size_t count)
+static uint32_t insert_stack(struct collector *collector, uint32_t node, const struct stack *stack,
+                             size_t count)
 {
     const struct location *outermost = &stack->locations[count - 1];
     size_t depth = 0, shared = node == collector->last_start ? MIN(count, collector->last_count) : 0;
     collector->last_start = node;
     collector->last_count = (uint32_t)count;
-    for (; depth < shared && memcmp(outermost - depth, &collector->last_locations[depth], sizeof *outermost) == 0; depth++)
+    for (; depth < shared &&
+           memcmp(outermost - depth, &collector->last_locations[depth], sizeof *outermost) == 0;
+         depth++)
         node = collector->last_nodes[depth];
     for (; depth < count; depth++) {
         const struct place *place = namer_place(&collector->namer, *(outermost - depth));
@@ -114,10 +118,12 @@ static uint32_t insert_stack(struct collector *collector, uint32_t node, const s
 
 ALWAYS_INLINE bool passes_function(const struct collector *collector, const struct function *function)
 {
-    return LIKELY(!collector->options->filter) || sample_filter_passes_function(collector->options->filter, function);
+    return LIKELY(!collector->options->filter) ||
+           sample_filter_passes_function(collector->options->filter, function);
 }
 
-static void add_stack(struct collector *collector, const struct sample *sample, struct weight weight, bool counted)
+static void add_stack(struct collector *collector, const struct sample *sample, struct weight weight,
+                      bool counted)
 {
     const struct profile_options *options = collector->options;
     const struct stack *stack = &collector->resolver->stack;
@@ -148,23 +154,27 @@ ALWAYS_INLINE void add_single(struct collector *collector, const struct sample *
         sample_tally_add(&collector->tally, function, false);
     if (!passes_function(collector, function))
         return;
-    uint32_t node = call_tree_child(&collector->tree, top_node(collector, sample, location, false), function->id);
+    uint32_t node =
+        call_tree_child(&collector->tree, top_node(collector, sample, location, false), function->id);
     add_weight(collector, node, sample, (struct weight){1, sample->period});
 }
 
 static void add_branches(struct collector *collector, const struct sample *sample)
 {
     struct resolver *resolver = collector->resolver;
-    sample_tally_add(&collector->tally, namer_function(&collector->namer, resolver_locate_ip(resolver, sample)), false);
+    sample_tally_add(&collector->tally,
+                     namer_function(&collector->namer, resolver_locate_ip(resolver, sample)), false);
     for (size_t i = 0; i < sample_branch_count(sample); i++) {
         struct branch branch = sample_branch(sample, i);
         struct location from = resolver_locate_anywhere(resolver, branch.from);
         const struct function *source = namer_function(&collector->namer, from);
-        const struct function *target = namer_function(&collector->namer, resolver_locate_anywhere(resolver, branch.to));
+        const struct function *target =
+            namer_function(&collector->namer, resolver_locate_anywhere(resolver, branch.to));
         if (!passes_function(collector, source) && !passes_function(collector, target))
             continue;
         uint32_t node = top_node(collector, sample, from, branch.mispredicted);
-        node = call_tree_child(&collector->tree, call_tree_child(&collector->tree, node, source->id), target->id);
+        node = call_tree_child(&collector->tree, call_tree_child(&collector->tree, node, source->id),
+                               target->id);
         add_weight(collector, node, sample, (struct weight){1, 1});
     }
 }
@@ -178,7 +188,8 @@ void collector_add(struct collector *collector, const struct sample *sample, uin
         if (UNLIKELY(collector->count_by_task) && !sample->event->index)
             map_put(&collector->task_samples, (uint32_t)sample->tid, (uint32_t)sample->pid)->value++;
     }
-    if (UNLIKELY(options->filter) && !sample_filter_passes(options->filter, sample, collector->resolver->task.name))
+    if (UNLIKELY(options->filter) &&
+        !sample_filter_passes(options->filter, sample, collector->resolver->task.name))
         return;
     if (UNLIKELY(options->branches)) {
         add_branches(collector, sample);
@@ -194,19 +205,22 @@ void collector_add(struct collector *collector, const struct sample *sample, uin
 static uint32_t frame_of(struct profile *profile, const struct function *function)
 {
     const struct object *object = function->object;
-    return profile_add_frame(profile, &(struct frame){function->name, object->name, object->path, function->start,
-                                                      function->inlined, object_is_kernel(object), function->absence != 0,
-                                                      function->is_root});
+    return profile_add_frame(profile,
+                             &(struct frame){function->name, object->name, object->path, function->start,
+                                             function->inlined, object_is_kernel(object),
+                                             function->absence != 0, function->is_root});
 }
 
-static uint32_t context_of(struct profile *profile, struct context context, const uint32_t *events, const char *host)
+static uint32_t context_of(struct profile *profile, struct context context, const uint32_t *events,
+                           const char *host)
 {
     context.event = events[context.event];
     context.host = host;
     return profile_add_context(profile, &context);
 }
 
-void collector_drain(struct collector *collector, struct profile *profile, const uint32_t *events, const char *host)
+void collector_drain(struct collector *collector, struct profile *profile, const uint32_t *events,
+                     const char *host)
 {
     const struct functions *functions = &collector->resolver->machine->functions;
     const struct node *nodes = collector->tree.nodes.items;
@@ -218,12 +232,14 @@ void collector_drain(struct collector *collector, struct profile *profile, const
         if (!nodes[i].parent)
             label = context_of(profile, collector->contexts.items[label], events, host);
         else
-            label = (frames[label] = frames[label] ?: frame_of(profile, functions->by_id.items[label]) + 1) - 1;
+            label =
+                (frames[label] = frames[label] ?: frame_of(profile, functions->by_id.items[label]) + 1) - 1;
         moved[i] = call_tree_child(&profile->tree, moved[nodes[i].parent], label);
         weight_add(&profile->tree.nodes.items[moved[i]].self, nodes[i].self);
     }
     vector_each(moment, &collector->moments)
-        vector_push(&profile->moments, (struct moment){moment->time + profile->wall_offset, moved[moment->node], moment->weight});
+        vector_push(&profile->moments, (struct moment){moment->time + profile->wall_offset,
+                                                       moved[moment->node], moment->weight});
     empty(collector);
     call_tree_init(&collector->tree);
 }

@@ -51,4 +51,5 @@ void collector_add_walked(struct collector *collector, const struct sample *samp
 void collector_forget_names(struct collector *collector);
 
 /* Moves what was collected into the profile. `events` gives the profile's event for each of the samples'. */
-void collector_drain(struct collector *collector, struct profile *profile, const uint32_t *events, const char *host);
+void collector_drain(struct collector *collector, struct profile *profile, const uint32_t *events,
+                     const char *host);

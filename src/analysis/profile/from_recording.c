@@ -7,12 +7,11 @@
 struct collection {
     struct recording *recording;
     const struct profile_options *options;
-    run_batches batches;
     struct collector *collectors[MOST_WORKERS];
 };
 
-static void collect_counters(struct collector *collector, const struct recording *recording, const struct sample *sample,
-                             uint64_t position)
+static void collect_counters(struct collector *collector, const struct recording *recording,
+                             const struct sample *sample, uint64_t position)
 {
     uint64_t moment = recording_moment(recording, sample->time, position);
     struct sample own = *sample;
@@ -38,28 +37,15 @@ static struct collector *collector_of(struct collection *collection, unsigned wo
     return *collector;
 }
 
-static void collect_batch(void *context, unsigned worker, size_t index)
+static void collect_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
 {
     struct collection *collection = context;
-    const struct recording *recording = collection->recording;
     struct collector *collector = collector_of(collection, worker);
-    struct run_batch batch = collection->batches.items[index];
-    struct sample sample = {0};
-    for (const struct record_run *run = batch.first; run < batch.end; run++) {
-        struct cursor cursor = recording_run_cursor(recording, run);
-        for (struct record record; run->samples && record_next(&cursor, &record);) {
-            if (record.type != PERF_RECORD_SAMPLE)
-                continue;
-            uint64_t position = run_position(run, &record);
-            if (UNLIKELY(!sample_parse(&recording->file.events, &record, &sample)))
-                collector->tally.malformed++;
-            else if (UNLIKELY(sample.counters.count))
-                collect_counters(collector, recording, &sample, position);
-            else
-                collector_add(collector, &sample, recording_moment(recording, sample.time, position), true);
-        }
-    }
-    recording_release_batch(recording, batch);
+    if (UNLIKELY(sample->counters.count))
+        collect_counters(collector, collection->recording, sample, position);
+    else
+        collector_add(collector, sample, recording_moment(collection->recording, sample->time, position),
+                      true);
 }
 
 uint32_t *profile_add_events(struct profile *profile, const struct events *events)
@@ -78,22 +64,25 @@ uint32_t *profile_add_events(struct profile *profile, const struct events *event
         } else {
             match = profile->events.count;
             vector_push(&profile->events,
-                        (struct profile_event){name, .unit = attr_is_clock(&event->attr) ? UNIT_NANOSECONDS : UNIT_EVENTS,
-                                               .is_dummy = attr_is_dummy(&event->attr), .read_with = -1});
+                        (struct profile_event){
+                            name, .unit = attr_is_clock(&event->attr) ? UNIT_NANOSECONDS : UNIT_EVENTS,
+                            .is_dummy = attr_is_dummy(&event->attr), .read_with = -1});
         }
-        profile->events.items[match].has_stacks |= attr_has_stacks(&event->attr) || attr_has_stacks(&leader->attr);
+        profile->events.items[match].has_stacks |=
+            attr_has_stacks(&event->attr) || attr_has_stacks(&leader->attr);
         numbers[i] = (uint32_t)match;
     }
     return numbers;
 }
 
 /* Lucky and unlucky tasks cancel out within a row, so a row's sum is taken before it is added. */
-static void add_short_tasks(struct profile *profile, const struct short_tasks *tasks, const struct profile_options *options,
-                            struct context model)
+static void add_short_tasks(struct profile *profile, const struct short_tasks *tasks,
+                            const struct profile_options *options, struct context model)
 {
     const struct sample_filter *filter = options->filter;
     unsigned fields = options->context_fields;
-    if (options->branches || (filter && (filter->symbols.count || filter->dsos.count || filter->cpus.count || filter->times.count)))
+    if (options->branches || (filter && (filter->symbols.count || filter->dsos.count || filter->cpus.count ||
+                                         filter->times.count)))
         return;
     AUTO_VECTOR VECTOR(double) missing = {0};
     vector_each(task, &tasks->tasks) {
@@ -110,7 +99,8 @@ static void add_short_tasks(struct profile *profile, const struct short_tasks *t
     for (uint32_t context = 0; context < missing.count; context++) {
         if (missing.items[context] < 1)
             continue;
-        uint32_t frame = profile_add_frame(profile, &(struct frame){TOO_SHORT_NAME, "[unsampled]", "[unsampled]"});
+        uint32_t frame =
+            profile_add_frame(profile, &(struct frame){TOO_SHORT_NAME, "[unsampled]", "[unsampled]"});
         uint32_t node = call_tree_child(&profile->tree, call_tree_child(&profile->tree, 0, context), frame);
         profile->tree.nodes.items[node].self.period += (uint64_t)missing.items[context];
     }
@@ -138,17 +128,15 @@ static uint64_t wall_offset_of(struct recording *recording)
     return recording->machine->origin.finished_at - recording->last_time;
 }
 
-void profile_add_recording(struct profile *profile, struct recording *recording, const struct profile_options *options,
-                           const char *label)
+void profile_add_recording(struct profile *profile, struct recording *recording,
+                           const struct profile_options *options, const char *label)
 {
     struct collection collection = {recording, options};
-    recording_batches(recording, &collection.batches);
-    workers_run(collection.batches.count, collect_batch, &collection);
-    vector_free(&collection.batches);
+    uint64_t malformed = recording_visit_samples(recording, collect_sample, &collection);
 
     AUTO_FREE uint32_t *events = profile_add_events(profile, &recording->file.events);
     const char *host = options->context_fields & BY_HOST ? recording->file.features.hostname ?: "" : NULL;
-    CLEANUP(sample_tally_free) struct sample_tally tally = {0};
+    CLEANUP(sample_tally_free) struct sample_tally tally = {.malformed = malformed};
     AUTO_MAP struct map task_samples = {0};
     profile->wall_offset = options->wall_clock ? wall_offset_of(recording) : 0;
     for (size_t i = 0; i < MOST_WORKERS; i++) {
@@ -162,8 +150,9 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
         collector_free(collector);
     }
     find_readers(profile, &recording->file.events, events, &tally);
-    struct short_tasks short_tasks = short_tasks_find(&recording->machine->tasks, recording->file.events.list.items[0],
-                                                      &recording->tally.task_times, &task_samples);
+    struct short_tasks short_tasks =
+        short_tasks_find(&recording->machine->tasks, recording->file.events.list.items[0],
+                         &recording->tally.task_times, &task_samples);
     add_short_tasks(profile, &short_tasks, options, (struct context){.event = events[0], .host = host});
     struct health_facts facts = recording_facts(recording, &tally);
     facts.short_tasks = short_tasks.tasks.count;

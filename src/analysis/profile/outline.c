@@ -29,8 +29,8 @@ static struct chain follow(const struct profile *profile, const struct bundle *s
     for (const struct bundle *bundle = start;; bundle = holder.items) {
         vector_push(&chain.lines, (struct outline_line){bundle->frame, bundle->weight});
         bundle_split(profile, bundle, TO_CALLEES, &chain.branches);
-        if (!chain.branches.count ||
-            percent_of((double)chain.branches.items[0].weight.period, (double)start->weight.period) < PASSES_ON_PERCENT)
+        if (!chain.branches.count || percent_of((double)chain.branches.items[0].weight.period,
+                                                (double)start->weight.period) < PASSES_ON_PERCENT)
             break;
         bundles_free(&holder);
         SWAP(holder, chain.branches);
@@ -66,7 +66,8 @@ static void flatten(const chains *all, uint32_t index, uint32_t depth, outline *
 {
     const struct chain *chain = &all->items[index];
     vector_each(line, &chain->lines)
-        vector_push(lines, (struct outline_line){line->frame, line->weight, depth - 1, line->skipped, line == chain->lines.items});
+        vector_push(lines, (struct outline_line){line->frame, line->weight, depth - 1, line->skipped,
+                                                 line == chain->lines.items});
     vector_each(child, &chain->children)
         flatten(all, *child, depth + 1, lines);
 }
@@ -94,7 +95,11 @@ static void fold_recursion(const struct profile *profile, uint32_t event, struct
         if (!parent)
             continue;
         struct map_entry *step = map_put(&steps, parent, nodes[i].label);
-        moved[i] = (uint32_t)(step->value = step->value ?: step_without_recursion(folded, parent, nodes[i].label));
+        /* A helper that is inlined at two levels is no recursion. */
+        if (!step->value)
+            step->value = (profile_frame_of(profile, i)->inlined ? call_tree_child : step_without_recursion)(
+                folded, parent, nodes[i].label);
+        moved[i] = (uint32_t)step->value;
         weight_add(&folded->nodes.items[moved[i]].self, nodes[i].self);
     }
 }
@@ -106,7 +111,8 @@ void outline_build(const struct profile *whole, uint32_t event, size_t most_line
     view.totals = call_tree_totals(&view.tree);
     AUTO_VECTOR chains all = {0};
     bundles_of_openings(profile, event, &vector_push(&all, (struct chain){0})->branches);
-    uint64_t least_weight = (uint64_t)((double)profile->events.items[event].total.period * SMALLEST_PERCENT / 100);
+    uint64_t least_weight =
+        (uint64_t)((double)profile->events.items[event].total.period * SMALLEST_PERCENT / 100);
     for (struct chain *parent; most_lines && (parent = most_deserving(&all, least_weight));) {
         struct chain chain = follow(profile, &parent->branches.items[parent->branches_shown++]);
         if (chain.lines.count > most_lines) {

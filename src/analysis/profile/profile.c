@@ -36,7 +36,8 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
     kept.path = keep(profile, frame->path);
     if (profile->identity != SAME_FUNCTION)
         kept.start = 0;
-    uint64_t details[] = {(uintptr_t)(profile->identity == SAME_FUNCTION ? kept.path : kept.dso), kept.start, kept.inlined};
+    uint64_t details[] = {(uintptr_t)(profile->identity == SAME_FUNCTION ? kept.path : kept.dso), kept.start,
+                          kept.inlined};
     uint64_t detail = profile->identity == SAME_NAME ? 0 : digest_of(details, sizeof details).low;
     struct map_entry *entry = map_put(&profile->frame_ids, (uintptr_t)kept.name, detail);
     if (!entry->value) {
@@ -95,7 +96,8 @@ static int compare_context_ids(const void *a, const void *b, void *profile)
     return context_compare(&contexts[*(const uint32_t *)a], &contexts[*(const uint32_t *)b]);
 }
 
-static uint32_t *rank(struct profile *profile, size_t count, int (*compare)(const void *, const void *, void *))
+static uint32_t *rank(struct profile *profile, size_t count,
+                      int (*compare)(const void *, const void *, void *))
 {
     AUTO_FREE uint32_t *order = memory_new(count, sizeof *order);
     uint32_t *ranks = memory_new(count, sizeof *ranks);
@@ -120,8 +122,8 @@ void profile_finish(struct profile *profile)
     profile->totals = call_tree_totals(&profile->tree);
     vector_each(event, &profile->events)
         event->total = (struct weight){0};
-    call_tree_each_child(top, &profile->tree, 0)
-        weight_add(&profile->events.items[profile_context_of(profile, top)->event].total, profile->totals[top]);
+    call_tree_each_child(top, &profile->tree, 0) weight_add(
+        &profile->events.items[profile_context_of(profile, top)->event].total, profile->totals[top]);
     vector_sort_by_key(&profile->moments);
 }
 

@@ -77,7 +77,8 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
 uint32_t profile_add_context(struct profile *profile, const struct context *context);
 /* Computes the totals, once all weights are in. */
 void profile_finish(struct profile *profile);
-/* Puts siblings in an order that does not depend on which thread met them first. Nothing may be added afterwards. */
+/* Puts siblings in an order that does not depend on which thread met them first. Nothing may be added
+ * afterwards. */
 void profile_order_by_name(struct profile *profile);
 
 static inline const struct frame *profile_frame_of(const struct profile *profile, uint32_t node)

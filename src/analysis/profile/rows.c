@@ -22,8 +22,10 @@ bool sort_order_parse(const char *text, struct sort_order *order, struct error *
         if (key == SORT_KEY_COUNT) {
             error_set(error, "--sort: the key \"%s\" is not supported", *name);
             error->usage = true;
-            return REMEDY(error, "The keys are comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline and host; with -b "
-                                 "also dso_from, symbol_from, dso_to, symbol_to and mispredict.");
+            return REMEDY(
+                error,
+                "The keys are comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline and host; with -b "
+                "also dso_from, symbol_from, dso_to, symbol_to and mispredict.");
         }
         if (!sort_order_has(order, key))
             order->keys[order->count++] = key;
@@ -71,7 +73,7 @@ struct building {
     struct cached_row {
         uint64_t context_key;
         uint32_t row;
-    } *cache;
+    } * cache;
 };
 
 static uint64_t key_of_context(const struct context *context, unsigned fields)
@@ -104,7 +106,8 @@ static uint32_t find_row(struct building *building, uint32_t node)
     uint32_t parent = profile->tree.nodes.items[node].parent;
     if (sort_order_needs_branches(building->order) && !profile_is_top(profile, parent)) {
         row.source_frame = profile_frame_of(profile, parent);
-        key = hash_pair(key, key_of_frame(row.source_frame, mask, 1U << SORT_SYMBOL_FROM, 1U << SORT_DSO_FROM));
+        key =
+            hash_pair(key, key_of_frame(row.source_frame, mask, 1U << SORT_SYMBOL_FROM, 1U << SORT_DSO_FROM));
     }
     struct map_entry *entry = map_put(&building->by_key, building->context_key, key);
     if (!entry->value) {
@@ -117,7 +120,8 @@ static uint32_t find_row(struct building *building, uint32_t node)
 ALWAYS_INLINE struct row *row_of(struct building *building, uint32_t node)
 {
     struct cached_row *cached = &building->cache[building->profile->tree.nodes.items[node].label];
-    if (!cached->row || cached->context_key != building->context_key || sort_order_needs_branches(building->order))
+    if (!cached->row || cached->context_key != building->context_key ||
+        sort_order_needs_branches(building->order))
         *cached = (struct cached_row){building->context_key, find_row(building, node) + 1};
     return &building->rows->list.items[cached->row - 1];
 }
@@ -191,7 +195,8 @@ static int compare_rows(const void *left, const void *right, void *argument)
 {
     const struct ordering *ordering = argument;
     const struct row *a = left, *b = right;
-    int by_self = COMPARE(b->self.period, a->self.period), by_total = COMPARE(b->total.period, a->total.period);
+    int by_self = COMPARE(b->self.period, a->self.period),
+        by_total = COMPARE(b->total.period, a->total.period);
     int result = COMPARE(a->context->event, b->context->event)
                      ?: (ordering->by_total ? by_total ?: -by_self : by_self ?: by_total);
     for (size_t i = 0; !result && i < ordering->order->count; i++)
@@ -199,18 +204,19 @@ static int compare_rows(const void *left, const void *right, void *argument)
     return result;
 }
 
-void rows_build(struct rows *rows, const struct profile *profile, const struct sort_order *order, bool by_total)
+void rows_build(struct rows *rows, const struct profile *profile, const struct sort_order *order,
+                bool by_total)
 {
     *rows = (struct rows){.next_leaf = memory_new(profile->tree.nodes.count, sizeof(uint32_t)),
                           .next_outermost = memory_new(profile->tree.nodes.count, sizeof(uint32_t))};
     struct building building = {rows, profile, order};
     building.cache = memory_new(profile->frames.count, sizeof *building.cache);
-    call_tree_each_child(top, &profile->tree, 0)
-        add_context(&building, top);
+    call_tree_each_child(top, &profile->tree, 0) add_context(&building, top);
     free(building.cache);
     map_free(&building.by_key);
     if (rows->list.count)
-        qsort_r(rows->list.items, rows->list.count, sizeof(struct row), compare_rows, &(struct ordering){order, by_total});
+        qsort_r(rows->list.items, rows->list.count, sizeof(struct row), compare_rows,
+                &(struct ordering){order, by_total});
 }
 
 void rows_free(struct rows *rows)

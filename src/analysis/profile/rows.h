@@ -55,7 +55,8 @@ struct rows {
 };
 
 /* With `by_total`, rows are ordered by their totals rather than by their own weight. */
-void rows_build(struct rows *rows, const struct profile *profile, const struct sort_order *order, bool by_total);
+void rows_build(struct rows *rows, const struct profile *profile, const struct sort_order *order,
+                bool by_total);
 void rows_free(struct rows *rows);
 /* The rows of one event. */
 const struct row *rows_of_event(const struct rows *rows, uint32_t event, size_t *count);

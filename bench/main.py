@@ -1,0 +1,27 @@
+"""Runs the named parts of the benchmark, or all of them."""
+import os
+import sys
+from typing import Callable
+
+import reading
+from harness import WORK
+
+PARTS: dict[str, Callable[[], None]] = {
+    "report": reading.report,
+    "script": reading.script,
+    "scaling": reading.scaling,
+}
+
+
+def main() -> None:
+    unknown = [name for name in sys.argv[1:] if name not in PARTS]
+    if unknown:
+        sys.exit(f"There is no part {unknown[0]}. The parts are: {' '.join(PARTS)}")
+    WORK.mkdir(parents=True, exist_ok=True)
+    # Neither side may lean on an earlier run's ~/.debug.
+    os.environ["HOME"] = str(WORK)
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()
+
+
+main()

@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what is missing, and says so first.
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Each argument is "debian-name" or "debian-name/fedora-name"; a name of "-" means there is none.
+install_packages() {
+    local missing=() pair name
+    for pair in "$@"; do
+        if command -v apt-get >/dev/null; then
+            name=${pair%/*}
+            [ "$name" = - ] || [ "$(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null)" = installed ] || missing+=("$name")
+        elif command -v dnf >/dev/null; then
+            name=${pair#*/}
+            [ "$name" = - ] || rpm -q --whatprovides "$name" >/dev/null 2>&1 || missing+=("$name")
+        fi
+    done
+    [ "${#missing[@]}" -gt 0 ] || return 0
+    echo "Installing: ${missing[*]}" >&2
+    if command -v apt-get >/dev/null; then
+        as_root apt-get update -qq >&2
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+    else
+        as_root dnf install -q -y "${missing[@]}" >&2
+    fi
+}
+
+install_build_packages() {
+    install_packages gcc libc6-dev/glibc-devel meson ninja-build pkgconf scdoc \
+        libdw-dev/elfutils-devel libelf-dev/elfutils-libelf-devel libiberty-dev/binutils-devel \
+        liblzma-dev/xz-devel libzstd-dev/libzstd-devel libdeflate-dev/libdeflate-devel libxxhash-dev/xxhash-devel \
+        libtraceevent-dev/libtraceevent-devel libtracefs-dev/libtracefs-devel libncurses-dev/ncurses-devel
+    if [ "$(uname -m)" = x86_64 ]; then
+        install_packages libzydis-dev/zydis-devel libipt-dev/libipt-devel
+    fi
+}
+
+# build_in DIRECTORY [MESON OPTIONS...]: sets up a build directory once, and builds it.
+build_in() {
+    local directory=$1 log
+    shift
+    if [ ! -f "$directory/build.ninja" ]; then
+        log=$(meson setup "$directory" "$@" 2>&1) || { echo "$log" >&2; return 1; }
+    fi
+    log=$(ninja -C "$directory" 2>&1) || { echo "$log" >&2; return 1; }
+}

@@ -1,0 +1,18 @@
+/* For builds without Zydis. */
+#include "binary/instruction.h"
+
+bool instructions_available(void)
+{
+    return false;
+}
+
+bool instruction_decode(struct bytes code, uint64_t address, struct instruction *instruction)
+{
+    return false;
+}
+
+bool instruction_format(struct bytes code, uint64_t address, struct instruction *instruction,
+                        struct output *out)
+{
+    return false;
+}

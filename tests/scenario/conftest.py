@@ -1,0 +1,40 @@
+import os
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+
+from support import words
+
+
+@pytest.fixture(autouse=True)
+def scratch(monkeypatch):
+    """Each test runs in a directory of its own, which is also its home, and which any user may write to."""
+    directory = tempfile.mkdtemp(prefix="perfglass-test-")
+    os.chmod(directory, 0o777)
+    monkeypatch.chdir(directory)
+    monkeypatch.setenv("HOME", directory)
+    for name in ("DEBUGINFOD_URLS", "XDG_CACHE_HOME", "PERF_BUILDID_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    yield directory
+    shutil.rmtree(directory, ignore_errors=True)
+
+
+@pytest.fixture
+def start():
+    """Starts background processes, and ends each one's group with the test."""
+    started = []
+
+    def start_process(*command, **options):
+        options.setdefault("stdin", subprocess.DEVNULL)
+        started.append(subprocess.Popen(words(command), start_new_session=True, **options))
+        return started[-1]
+
+    yield start_process
+    for process in started:
+        try:
+            os.killpg(process.pid, 9)
+        except ProcessLookupError:
+            pass
+        process.wait()

@@ -1,0 +1,143 @@
+"""What the scenario tests share: running perfglass and perf, building programs, and reading results."""
+import collections
+import functools
+import json
+import os
+import pathlib
+import shutil
+import subprocess
+import tempfile
+import time
+
+import pytest
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests" / "programs"
+PERFGLASS = os.path.abspath(os.environ.get("PERFGLASS", ROOT / "build" / "perfglass"))
+# "address" or "thread" when PERFGLASS was built with that sanitizer.
+SANITIZER = os.environ.get("PERFGLASS_SANITIZER", "")
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+def words(command):
+    return [word if isinstance(word, bytes) else str(word) for word in command]
+
+
+def run(*command, status=0, **options):
+    """Runs a command and checks its exit status, unless that is None."""
+    options.setdefault("timeout", 120)
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    if options.setdefault("text", True):
+        options.setdefault("errors", "surrogateescape")
+    result = subprocess.run(words(command), capture_output=True, **options)
+    assert status is None or result.returncode == status, f"{words(command)} gave {result.returncode}:\n{result.stderr}"
+    return result
+
+
+def perfglass(*arguments, **options):
+    return run(PERFGLASS, *arguments, **options)
+
+
+def as_json(*arguments, **options):
+    return json.loads(perfglass(*arguments, "--json", **options).stdout)
+
+
+def record(*arguments, output="perf.data", **options):
+    return perfglass("record", "-o", output, *arguments, **options)
+
+
+def perf_record(*arguments, output="perf.data", **options):
+    return run(tool("perf"), "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock", "-o", output, *arguments, **options)
+
+
+def report(*arguments, path="perf.data", **options):
+    return as_json("report", "-i", path, *arguments, **options)
+
+
+def self_samples(result, key="symbol"):
+    """Samples by symbol, or by another key of the rows, over all events of a JSON report."""
+    counts = collections.Counter()
+    for event in result["events"]:
+        for row in event["rows"]:
+            counts[row[key]] += row["self"]
+    return +counts
+
+
+def parse_folded(text):
+    stacks = collections.Counter()
+    for line in text.splitlines():
+        stack, count = line.rsplit(" ", 1)
+        stacks[tuple(stack.split(";"))] += int(count)
+    return stacks
+
+
+def folded(*arguments, path="perf.data", **options):
+    return parse_folded(perfglass("export", "--format", "folded", "-i", path, *arguments, **options).stdout)
+
+
+def share(stacks, predicate):
+    """The fraction of the samples whose stack passes."""
+    return sum(count for stack, count in stacks.items() if predicate(stack)) / sum(stacks.values())
+
+
+def notes(result):
+    return "\n".join(result["health"]["notes"])
+
+
+def tool(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def corpus(path=""):
+    directory = os.environ.get("PERFGLASS_CORPUS") or pytest.skip("PERFGLASS_CORPUS is not set")
+    return pathlib.Path(directory) / path
+
+
+def needs_root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+def unprivileged():
+    """The words that run a command as an ordinary user, with a copy of perfglass that the user can reach."""
+    if os.geteuid() != 0:
+        return [PERFGLASS]
+    if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("this kernel lets no ordinary user sample")
+    return [*NOBODY, shutil.copy(PERFGLASS, os.getcwd())]
+
+
+@functools.cache
+def build_directory():
+    directory = tempfile.TemporaryDirectory(prefix="perfglass-programs-")
+    os.chmod(directory.name, 0o755)
+    return directory
+
+
+@functools.cache
+def program(source, *flags, compiler=None):
+    """Builds a file of tests/programs at -O2, once for each set of flags."""
+    output = pathlib.Path(tempfile.mkdtemp(dir=build_directory().name)) / pathlib.Path(source).stem
+    output.parent.chmod(0o755)
+    compiler = tool(compiler or ("g++" if source.endswith(".cc") else "gcc"))
+    run(compiler, "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / source, "-o", output, *flags)
+    return output
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+def in_guest(directory, script, *options):
+    """Runs a script in the QEMU guest. It starts in `directory`, and leaves its results there."""
+    tool("qemu-system-x86_64")
+    if SANITIZER:
+        pytest.skip("the guest runs the ordinary build")
+    (directory / "job.sh").write_text(script)
+    return run(ROOT / "tests" / "vm", *options, directory, directory / "job.sh", env={**os.environ, "PERFGLASS": PERFGLASS},
+               timeout=900)
