@@ -18,10 +18,10 @@ def perf_record(name: str, options: Command, command: Command) -> pathlib.Path:
 
 def text_file() -> pathlib.Path:
     sources = sorted((ROOT / "src").rglob("*.c"))
-    return made("text.txt", lambda path: path.write_bytes(b"".join(source.read_bytes() for source in sources)[:300000]))
+    return made("text.txt", lambda path: path.write_bytes((b"".join(source.read_bytes() for source in sources) * 4)[:1100000]))
 
 
-def flat(name: str = "flat", rounds: int = 400) -> pathlib.Path:
+def flat(name: str = "flat", rounds: int = 340) -> pathlib.Path:
     text = text_file().name
     tools = f"gzip -9 <{text}; sort {text}; xz -1 <{text}; perl -ne '$n{{$_}}++ for split' {text}; sed -E 's/[a-z]+_[a-z]+/x/g' {text}"
     return perf_record(name, ["-c", 50000], ["sh", "-c", f"seq {rounds} | xargs -P2 -I% sh -c {shlex.quote(tools)} >/dev/null"])

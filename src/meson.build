@@ -88,6 +88,7 @@ sources = files(
   'model/health.c',
   'model/jit.c',
   'model/kernel_symbols.c',
+  'model/kernel_table.c',
   'model/machine.c',
   'model/namer.c',
   'model/object_file.c',

@@ -13,10 +13,11 @@ static int create_beside(struct destination *destination, unsigned mode)
     destination->temporary =
         text_format("%.*s.%.200s.XXXXXX", (int)(name - destination->path), destination->path, name);
     int descriptor = mkostemp(destination->temporary, O_CLOEXEC);
-    mode_t mask = umask(0);
-    umask(mask);
-    if (descriptor >= 0)
+    if (descriptor >= 0 && mode != 0600) {
+        mode_t mask = umask(0);
+        umask(mask);
         fchmod(descriptor, mode & ~mask);
+    }
     return descriptor;
 }
 

@@ -5,7 +5,7 @@ void map_grow(struct map *map)
     /* Small tables grow faster: rehashing costs more there than the spare memory. */
     size_t factor = map->capacity < (1 << 16) ? 4 : 2;
     struct map grown = {.count = map->count, .capacity = MAX(16, factor * map->capacity)};
-    grown.entries = pages_new(grown.capacity * sizeof(struct map_entry));
+    grown.entries = pages_new_present(grown.capacity * sizeof(struct map_entry));
     map_each(entry, map)
         *map_probe(&grown, entry->first, entry->second) = *entry;
     map_free(map);

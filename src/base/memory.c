@@ -1,11 +1,12 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE = 2 << 20, SMALLEST_HUGE_TABLE = HUGE_PAGE / 4 };
+enum { SMALL_PAGE = 4096, HUGE_PAGE = 2 << 20, SMALLEST_HUGE_TABLE = HUGE_PAGE / 4 };
 
 static void *checked(void *memory)
 {
@@ -23,7 +24,12 @@ void *memory_new(size_t count, size_t size)
 
 void *memory_resize(void *old, size_t count, size_t size)
 {
-    return checked(reallocarray(old, MAX(count, 1), MAX(size, 1)));
+    char *memory = checked(reallocarray(old, MAX(count, 1), MAX(size, 1)));
+    /* The allocator gives so large a block a mapping of its own, which it moves without copying if it is one piece. */
+    size_t lead = (uintptr_t)memory % SMALL_PAGE;
+    if (count * size >= 2 * HUGE_PAGE)
+        madvise(memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);
+    return memory;
 }
 
 char *text_copy(const char *text)
@@ -58,6 +64,14 @@ void *pages_new(size_t size)
     munmap(area + lead + size, HUGE_PAGE - lead);
     madvise(area + lead, size, MADV_HUGEPAGE);
     return area + lead;
+}
+
+void *pages_new_present(size_t size)
+{
+    volatile char *pages = pages_new(size);
+    for (size_t offset = 0; offset < size; offset += SMALL_PAGE)
+        pages[offset] = 0;
+    return (void *)pages;
 }
 
 void pages_free(void *pages, size_t size)

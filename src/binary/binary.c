@@ -1,5 +1,6 @@
 #include "binary/binary.h"
 
+#include "base/sort.h"
 #include "base/workers.h"
 #include "binary/elf_symbols.h"
 
@@ -111,6 +112,12 @@ const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
     const struct symbol *extent =
         symbol_table_find(FORCE(binary, unwind_functions, read_unwind_functions(binary)), address);
     return symbol && (!extent || extent->start <= symbol->start) ? symbol : extent;
+}
+
+bool binary_names_part_of(struct binary *binary, const struct symbol *extent)
+{
+    const struct symbol *last = vector_floor(&binary->functions.value, extent->start + extent->size - 1);
+    return last && (last->start >= extent->start || (!last->open_ended && last->start + last->size > extent->start));
 }
 
 const struct symbol *binary_variable_at(struct binary *binary, uint64_t address)

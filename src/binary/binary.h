@@ -18,6 +18,8 @@ const struct elf_image *binary_image(const struct binary *binary);
 
 /* The function at `address`. Its name is "" if only the unwind tables know of it. */
 const struct symbol *binary_function_at(struct binary *binary, uint64_t address);
+/* Whether a symbol starts within a function that only the unwind tables know of, as in a table of stubs. */
+bool binary_names_part_of(struct binary *binary, const struct symbol *extent);
 const struct symbol *binary_variable_at(struct binary *binary, uint64_t address);
 const struct inlined_call *binary_inlined_at(struct binary *binary, uint64_t address);
 bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line);

@@ -7,7 +7,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { LARGEST_FUNCTION = 1 << 17, ANCHOR_SEARCH_BYTES = 1 << 20 };
+/* A module's first function may be preceded by padding, but covers this offset. */
+enum { FIRST_FUNCTION = 64, ANCHOR_SEARCH_BYTES = 1 << 20 };
 
 static bool bytes_are(struct bytes bytes, const char *text)
 {
@@ -41,42 +42,10 @@ uint64_t running_kernel_anchor(const char *name)
     return address;
 }
 
-static bool is_boundary_mark(struct bytes name)
-{
-    return bytes_are(name, "_etext") || bytes_are(name, "_einittext") || bytes_are(name, "_text") ||
-           bytes_are(name, "_stext") || bytes_are(name, "_sinittext") ||
-           (name.size > 9 && memcmp(name.data + name.size - 9, "_text_end", 9) == 0) ||
-           (name.size > 11 && memcmp(name.data + name.size - 11, "_text_start", 11) == 0);
-}
-
-/* Terminates each name in place. A module's name follows its symbol's, behind the terminator. */
-static void build_table(struct kernel_symbols *symbols)
-{
-    output_string(&symbols->text);
-    struct bytes rest = output_contents(&symbols->text);
-    for (struct kallsyms_line line; kallsyms_next(&rest, &line);) {
-        char type = (char)(line.type | 0x20);
-        /* Other symbols only end the function before them; as weak aliases they lose to any function. */
-        bool is_function =
-            (type == 't' || type == 'w') && !is_boundary_mark(line.name) && *line.name.data != '$';
-        if (!line.address || *line.name.data == '$')
-            continue;
-        ((char *)line.name.data)[line.name.size] = 0;
-        uint8_t binding = !is_function || type == 'w' ? BINDING_WEAK
-                          : line.type == 'T'          ? BINDING_GLOBAL
-                                                      : BINDING_LOCAL;
-        vector_push(&symbols->table,
-                    (struct symbol){line.address, is_function ? (const char *)line.name.data : "",
-                                    LARGEST_FUNCTION, (uint8_t)(binding + is_function), true});
-    }
-    symbol_table_finish(&symbols->table);
-}
-
 /* A list from another boot serves if it is of the same kernel: the whole kernel moves as one. */
-static bool relocate(struct kernel_symbols *symbols, const struct object *kernel, bool same_build)
+static bool relocate(struct kernel_symbols *symbols, struct bytes text, const struct object *kernel, bool same_build)
 {
     static const char *const ends[] = {"_etext", "_edata", "_end"};
-    struct bytes text = output_contents(&symbols->text);
     uint64_t anchor, end;
     if (!kernel->anchor_address || !find_address(text, kernel->anchor, &anchor))
         return !same_build;
@@ -103,67 +72,87 @@ static enum absence judge_running_kernel(struct origin *origin, const struct obj
     return anchor == kernel->anchor_address && is_proven ? ABSENCE_NONE : ABSENCE_OTHER_KERNEL;
 }
 
-static bool read_text(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel)
+static void load_file(struct kernel_symbols *symbols, const char *path, const struct object *kernel, bool same_build)
 {
-    symbols->absence = ABSENCE_OTHER_KERNEL;
-    if (origin->options.kallsyms)
-        return file_read(origin->options.kallsyms, &symbols->text) && relocate(symbols, kernel, false);
-    struct build_id id =
-        kernel->build_id.size ? kernel->build_id : origin_listed_build_id(origin, KERNEL_NAME);
-    symbols->absence = judge_running_kernel(origin, kernel, &id);
+    AUTO_OUTPUT struct output text = {0};
+    if (!file_read(path, &text) || !relocate(symbols, output_contents(&text), kernel, same_build))
+        return;
+    symbols->table = kernel_table_parse(&text, true);
+    symbols->absence = ABSENCE_NO_SYMBOL;
+}
+
+static struct kernel_table read_running(bool with_modules)
+{
+    AUTO_OUTPUT struct output text = {0};
+    file_read("/proc/kallsyms", &text);
+    return kernel_table_parse(&text, with_modules);
+}
+
+static void load(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel)
+{
+    struct build_id id = kernel->build_id.size ? kernel->build_id : origin_listed_build_id(origin, KERNEL_NAME);
+    symbols->absence = origin->options.kallsyms ? ABSENCE_OTHER_KERNEL : judge_running_kernel(origin, kernel, &id);
     symbols->from_this_boot = !symbols->absence;
-    if (symbols->from_this_boot)
-        return file_read("/proc/kallsyms", &symbols->text);
-    AUTO_FREE char *cached = id.size ? file_search_cache_path(build_id_bytes(&id), "/kallsyms") : NULL;
-    return cached && file_read(cached, &symbols->text) && relocate(symbols, kernel, true);
+    if (symbols->from_this_boot) {
+        symbols->absence = ABSENCE_NO_SYMBOL;
+        if (!kernel_table_load_cached(&symbols->table)) {
+            symbols->table = read_running(false);
+            kernel_table_store_cached(&symbols->table);
+        }
+    } else if (origin->options.kallsyms) {
+        load_file(symbols, origin->options.kallsyms, kernel, false);
+    } else if (id.size) {
+        AUTO_FREE char *cached = file_search_cache_path(build_id_bytes(&id), "/kallsyms");
+        load_file(symbols, cached ?: "", kernel, true);
+    }
 }
 
 void kernel_symbols_load(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel)
 {
-    if (!once_begin(&symbols->loaded))
-        return;
-    if (read_text(symbols, origin, kernel)) {
-        build_table(symbols);
-        symbols->absence = ABSENCE_NO_SYMBOL;
+    if (once_begin(&symbols->loaded)) {
+        load(symbols, origin, kernel);
+        once_end(&symbols->loaded);
     }
-    once_end(&symbols->loaded);
 }
 
-/* Whether the list puts the symbol in the module that the recording has at its address. */
-static bool is_of_module(const struct symbol *symbol, const struct object *object)
+/* Modules and BPF programs come and go, so they are read afresh, and only if an address calls for them. */
+static const struct kernel_table *table_with_modules(struct kernel_symbols *symbols)
 {
-    const char *module = symbol->name + strlen(symbol->name) + 1;
-    if (object->kind != OBJECT_MODULE)
-        return *module != '[';
-    return text_after(module, object->name) && symbol->start >= object->start;
+    if (symbols->from_this_boot && once_begin(&symbols->modules_loaded)) {
+        symbols->with_modules = read_running(true);
+        once_end(&symbols->modules_loaded);
+    }
+    return symbols->from_this_boot ? &symbols->with_modules : &symbols->table;
+}
+
+static bool is_of_module(const struct kernel_table *table, uint64_t address, const struct object *module)
+{
+    struct kernel_symbol symbol;
+    return kernel_table_find(table, address, &symbol) && text_equal(symbol.module, module->name);
 }
 
 /* A module that was loaded again since lies elsewhere, or is another build. */
-static bool module_is_in_place(const struct kernel_symbols *symbols, const struct object *module)
+static bool module_is_in_place(const struct kernel_table *table, const struct object *module)
 {
-    const struct symbol *before = symbol_table_find(&symbols->table, module->start - 1);
-    const struct symbol *first = symbol_table_find(&symbols->table, module->start + 64);
-    return first && *first->name && is_of_module(first, module) &&
-           !(before && *before->name && text_after(before->name + strlen(before->name) + 1, module->name));
+    return is_of_module(table, module->start + FIRST_FUNCTION, module) && !is_of_module(table, module->start - 1, module);
 }
 
-const struct symbol *kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin,
-                                         const struct object *kernel, struct location location)
+bool kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel,
+                         struct location location, struct kernel_symbol *symbol)
 {
     kernel_symbols_load(symbols, origin, kernel);
-    const struct symbol *symbol = symbol_table_find(&symbols->table, location.offset - symbols->relocation);
-    if (!symbol || !*symbol->name)
-        return NULL;
-    if (origin->live)
-        return symbol;
-    if (location.object->kind == OBJECT_MODULE &&
-        (symbols->relocation || (!origin->options.kallsyms && !module_is_in_place(symbols, location.object))))
-        return NULL;
-    return is_of_module(symbol, location.object) ? symbol : NULL;
+    const struct object *object = location.object;
+    if (object->kind != OBJECT_MODULE && kernel_table_find(&symbols->table, location.offset - symbols->relocation, symbol))
+        return !*symbol->module || (origin->options.kallsyms && !symbols->relocation);
+    if (symbols->relocation || (object->kind != OBJECT_MODULE && !origin->live))
+        return false;
+    const struct kernel_table *table = table_with_modules(symbols);
+    return kernel_table_find(table, location.offset, symbol) &&
+           (origin->live || (text_equal(symbol->module, object->name) && (origin->options.kallsyms || module_is_in_place(table, object))));
 }
 
 void kernel_symbols_free(struct kernel_symbols *symbols)
 {
-    vector_free(&symbols->table);
-    output_free(&symbols->text);
+    kernel_table_free(&symbols->table);
+    kernel_table_free(&symbols->with_modules);
 }

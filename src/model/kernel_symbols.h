@@ -1,21 +1,21 @@
 /* Kernel and module names from kallsyms: a file that the user names, this boot's, or perf's cached copy. */
 #pragma once
 
+#include "model/kernel_table.h"
 #include "model/object.h"
 #include "model/origin.h"
 
 struct kernel_symbols {
-    struct once loaded;
-    symbol_table table;
-    struct output text; /* holds the names */
+    struct once loaded, modules_loaded;
+    struct kernel_table table, with_modules;
     enum absence absence;
     bool from_this_boot;
     uint64_t relocation; /* recorded addresses less the table's */
 };
 
 /* Any thread may ask. `kernel` is the object of the kernel itself. */
-const struct symbol *kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin,
-                                         const struct object *kernel, struct location location);
+bool kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin,
+                                         const struct object *kernel, struct location location, struct kernel_symbol *symbol);
 /* Loads them now. */
 void kernel_symbols_load(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel);
 void kernel_symbols_free(struct kernel_symbols *symbols);

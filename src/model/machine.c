@@ -23,6 +23,7 @@ static struct object *add_object(struct machine *machine, const struct object *m
     object->path = machine_intern(machine, model->path);
     object->name = machine_intern(machine, model->name ?: text_base_name(model->path));
     object->stored = stored_names_find(&machine->stored, object);
+    object->is_runtime = jit_runtime_advice(object->name);
     return object;
 }
 
@@ -150,7 +151,7 @@ static const char *runtime_of(const struct space *space)
 {
     for (; space; space = space->parent)
         vector_each(segment, &space->timeline.segments)
-            if (segment->top && jit_runtime_advice(((struct object *)segment->top->owner)->name))
+            if (segment->top && ((struct object *)segment->top->owner)->is_runtime)
                 return ((struct object *)segment->top->owner)->name;
     return NULL;
 }
@@ -238,7 +239,7 @@ static void map_user(struct machine *machine, const struct side_band *record)
     } else if (kind != OBJECT_CUT) {
         object = version_at(machine, file_object(machine, record, kind), record->time);
     }
-    if (object->jit && !object->jit->runtime && space->timeline.segments.count < 1024)
+    if (object->jit && !object->jit->runtime && mmap->protection & PROT_EXEC && space->timeline.segments.count < 1024)
         object->jit->runtime = runtime_of(space);
     if (object->jit && machine->origin.live && mmap->protection & PROT_EXEC)
         jit_hold(object->jit);

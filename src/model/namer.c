@@ -12,8 +12,13 @@ enum { DEEPEST_INLINING = 256 };
 void namer_init(struct namer *namer, struct machine *machine, bool with_inlines)
 {
     *namer = (struct namer){machine, with_inlines};
-    namer->recent = memory_new(RECENT_FUNCTIONS, sizeof *namer->recent);
     namer->cut = functions_add(&machine->functions, &(struct function){CUT_NAME, machine->cut});
+}
+
+void namer_forget_recent(struct namer *namer)
+{
+    pages_free(namer->recent, RECENT_FUNCTIONS * sizeof *namer->recent);
+    namer->recent = NULL;
 }
 
 void namer_free(struct namer *namer)
@@ -22,7 +27,7 @@ void namer_free(struct namer *namer)
     map_free(&namer->functions);
     map_free(&namer->source_lines);
     map_free(&namer->plain_places);
-    free(namer->recent);
+    namer_forget_recent(namer);
     arena_free(&namer->arena);
     output_free(&namer->text);
 }
@@ -99,8 +104,11 @@ static const struct place *from_binary(struct namer *namer, struct location loca
 {
     const struct symbol *symbol = binary_function_at(binary, address);
     uint64_t offset = symbol ? address - symbol->start : 0;
-    if (!symbol || !*symbol->name)
-        return unnamed(namer, location, location.offset - offset, ABSENCE_NO_SYMBOL);
+    if (!symbol || !*symbol->name) {
+        struct place *place = unnamed(namer, location, location.offset - offset, ABSENCE_NO_SYMBOL);
+        place->extent = symbol && !binary_names_part_of(binary, symbol) ? symbol->size : 0;
+        return place;
+    }
     const struct function *inlined[DEEPEST_INLINING];
     size_t count = 0;
     const struct inlined_call *call = namer->with_inlines ? binary_inlined_at(binary, address) : NULL;
@@ -140,17 +148,14 @@ static const struct place *from_kernel(struct namer *namer, struct location loca
     uint64_t address;
     struct binary *vmlinux =
         machine->origin.options.vmlinux ? location_binary(&machine->origin, location, &address) : NULL;
-    const struct symbol *symbol =
-        vmlinux ? NULL : kernel_symbols_find(symbols, &machine->origin, machine->kernel, location);
-    if (symbol) {
-        struct function model = {symbol->name, location.object, symbol->start + symbols->relocation};
-        struct place *place =
-            new_place(namer, function_for(namer, model, 0, MANGLED), location.offset - model.start, NULL, 0);
-        place->extent = symbol->size;
+    struct kernel_symbol symbol;
+    if (!vmlinux && kernel_symbols_find(symbols, &machine->origin, machine->kernel, location, &symbol)) {
+        struct function model = {symbol.name, location.object, symbol.start + symbols->relocation};
+        struct place *place = new_place(namer, function_for(namer, model, 0, MANGLED), location.offset - model.start, NULL, 0);
+        place->extent = symbol.size;
         return place;
     }
-    if (vmlinux ||
-        (!symbols->table.count && (vmlinux = location_binary(&machine->origin, location, &address))))
+    if (vmlinux || (!symbols->table.block.size && (vmlinux = location_binary(&machine->origin, location, &address))))
         return from_binary(namer, location, vmlinux, address);
     return unnamed(namer, location, location.offset, symbols->absence);
 }

@@ -19,9 +19,10 @@ struct recent_function {
     const struct function *function;
     uint64_t function_start;
     uint32_t skipped, size; /* the stretch begins `skipped` bytes into the function */
+    uint64_t note;          /* for the namer's user; 0 when the entry is new */
 };
 
-enum { RECENT_FUNCTIONS = 1 << 14, RECENT_GRAIN_BITS = 7 };
+enum { RECENT_FUNCTIONS = 1 << 14, RECENT_GRAIN_BITS = 6 };
 
 struct namer {
     struct machine *machine;
@@ -36,11 +37,14 @@ struct namer {
 ALWAYS_INLINE struct recent_function *namer_recent(struct namer *namer, struct location location)
 {
     uint64_t slot = (location.offset >> RECENT_GRAIN_BITS) + ((uintptr_t)location.object >> 4) * 0x9e37;
+    if (UNLIKELY(!namer->recent))
+        namer->recent = pages_new_present(RECENT_FUNCTIONS * sizeof *namer->recent);
     return &namer->recent[slot % RECENT_FUNCTIONS];
 }
 
 void namer_init(struct namer *namer, struct machine *machine, bool with_inlines);
 void namer_free(struct namer *namer);
+void namer_forget_recent(struct namer *namer);
 const struct place *namer_describe(struct namer *namer, struct location location);
 
 ALWAYS_INLINE const struct place *namer_place(struct namer *namer, struct location location)

@@ -54,6 +54,7 @@ struct object {
     uint64_t changed_at; /* when the file with this inode last changed, on the wall clock; or 0 */
     const struct stored_object *stored;
     struct build_id known_build_id; /* what the recorder found in a file that was announced by its inode */
+    bool is_runtime; /* of a language that compiles just in time */
     bool in_use;                    /* during a sweep */
 
     /* Settled on first use: see object_binary. */

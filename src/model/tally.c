@@ -80,6 +80,7 @@ void record_tally_free(struct record_tally *tally)
 
 void sample_tally_merge(struct sample_tally *tally, struct sample_tally *part)
 {
+    tally->last_unnamed = NULL;
     tally->samples += part->samples;
     tally->malformed += part->malformed;
     tally->cut_stacks += part->cut_stacks;

@@ -41,18 +41,24 @@ struct sample_tally {
     uint64_t samples, malformed, cut_stacks;
     struct map unnamed; /* samples by object and absence */
     VECTOR(uint64_t) by_event;
+    struct map_entry *last_unnamed; /* the entry that was counted last, or NULL */
 };
 
 ALWAYS_INLINE void sample_tally_add(struct sample_tally *tally, const struct function *leaf, bool cut)
 {
     tally->cut_stacks += cut;
-    if (UNLIKELY(leaf->absence))
-        map_put(&tally->unnamed, (uintptr_t)leaf->object, leaf->absence)->value++;
+    if (!leaf->absence)
+        return;
+    const struct map_entry *last = tally->last_unnamed;
+    if (!last || last->first != (uintptr_t)leaf->object || last->second != leaf->absence)
+        tally->last_unnamed = map_put(&tally->unnamed, (uintptr_t)leaf->object, leaf->absence);
+    tally->last_unnamed->value++;
 }
 
 ALWAYS_INLINE void sample_tally_count(struct sample_tally *tally, const struct event *event)
 {
-    vector_extend(&tally->by_event, event->index + 1);
+    if (UNLIKELY(event->index >= tally->by_event.count))
+        vector_extend(&tally->by_event, event->index + 1);
     tally->by_event.items[event->index]++;
     tally->samples++;
 }

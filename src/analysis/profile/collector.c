@@ -18,6 +18,7 @@ static void empty(struct collector *collector)
     map_free(&collector->top_by_context);
     map_free(&collector->moment_by_key);
     collector->top = collector->last_count = 0;
+    namer_forget_recent(&collector->namer);
 }
 
 void collector_free(struct collector *collector)
@@ -55,6 +56,9 @@ ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample
                                 struct location leaf, bool mispredicted)
 {
     unsigned fields = collector->options->context_fields;
+    if (LIKELY(!(fields & ~(unsigned)BY_COMM) && collector->top && collector->context.event == sample->event->index &&
+               (!fields || collector->context.comm == collector->resolver->task.name)))
+        return collector->top;
     struct context context = {
         .event = sample->event->index,
         .comm = fields & BY_COMM ? collector->resolver->task.name : NULL,
@@ -154,9 +158,11 @@ ALWAYS_INLINE void add_single(struct collector *collector, const struct sample *
         sample_tally_add(&collector->tally, function, false);
     if (!passes_function(collector, function))
         return;
-    uint32_t node =
-        call_tree_child(&collector->tree, top_node(collector, sample, location, false), function->id);
-    add_weight(collector, node, sample, (struct weight){1, sample->period});
+    /* Beside the function, the namer remembers the top node and the node that its last sample went to. */
+    uint64_t top = top_node(collector, sample, location, false), *note = &namer_recent(&collector->namer, location)->note;
+    if (*note >> 32 != top)
+        *note = top << 32 | call_tree_child(&collector->tree, (uint32_t)top, function->id);
+    add_weight(collector, (uint32_t)*note, sample, (struct weight){1, sample->period});
 }
 
 static void add_branches(struct collector *collector, const struct sample *sample)
@@ -219,14 +225,27 @@ static uint32_t context_of(struct profile *profile, struct context context, cons
     return profile_add_context(profile, &context);
 }
 
-void collector_drain(struct collector *collector, struct profile *profile, const uint32_t *events,
-                     const char *host)
+/* If the tree's labels come out as the profile's own numbers, an empty profile takes the tree as it is. */
+static bool hand_over(struct collector *collector, struct profile *profile, const uint32_t *events, const char *host)
+{
+    const struct functions *functions = &collector->resolver->machine->functions;
+    bool fits = profile->tree.nodes.count == 1 && profile->identity == SAME_FUNCTION && !collector->moments.count;
+    for (uint32_t i = 0; fits && i < collector->contexts.count; i++)
+        fits = context_of(profile, collector->contexts.items[i], events, host) == i;
+    for (uint32_t i = 0; fits && i < functions->by_id.count; i++)
+        fits = frame_of(profile, functions->by_id.items[i]) == i;
+    if (fits)
+        SWAP(profile->tree, collector->tree);
+    return fits;
+}
+
+static void copy_into(struct collector *collector, struct profile *profile, const uint32_t *events, const char *host)
 {
     const struct functions *functions = &collector->resolver->machine->functions;
     const struct node *nodes = collector->tree.nodes.items;
     AUTO_FREE uint32_t *frames = memory_new(functions->by_id.count, sizeof *frames); /* plus one */
     AUTO_FREE uint32_t *moved = memory_new(collector->tree.nodes.count, sizeof *moved);
-    vector_reserve(&profile->tree.nodes, profile->tree.nodes.count + collector->tree.nodes.count);
+    map_free(&collector->tree.late_children);
     for (size_t i = 1; i < collector->tree.nodes.count; i++) {
         uint32_t label = nodes[i].label;
         if (!nodes[i].parent)
@@ -240,6 +259,12 @@ void collector_drain(struct collector *collector, struct profile *profile, const
     vector_each(moment, &collector->moments)
         vector_push(&profile->moments, (struct moment){moment->time + profile->wall_offset,
                                                        moved[moment->node], moment->weight});
+}
+
+void collector_drain(struct collector *collector, struct profile *profile, const uint32_t *events, const char *host)
+{
+    if (!hand_over(collector, profile, events, host))
+        copy_into(collector, profile, events, host);
     empty(collector);
     call_tree_init(&collector->tree);
 }

@@ -139,6 +139,9 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
     CLEANUP(sample_tally_free) struct sample_tally tally = {.malformed = malformed};
     AUTO_MAP struct map task_samples = {0};
     profile->wall_offset = options->wall_clock ? wall_offset_of(recording) : 0;
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        if (collection.collectors[i])
+            collector_forget_names(collection.collectors[i]);
     for (size_t i = 0; i < MOST_WORKERS; i++) {
         struct collector *collector = collection.collectors[i];
         if (!collector)

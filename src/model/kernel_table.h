@@ -1,0 +1,30 @@
+/*
+ * Kernel symbols by address, in one block of bytes. The kernel takes 50 ms to print /proc/kallsyms, which is
+ * more than most reports need, so its own symbols, which cannot change until it reboots, are also kept in a
+ * private file in the user's cache directory.
+ */
+#pragma once
+
+#include "base/output.h"
+
+struct kernel_symbol {
+    uint64_t start;
+    uint32_t size;
+    const char *name;
+    const char *module; /* "[name]", or "" for the kernel itself */
+};
+
+/* All zeroes is empty. */
+struct kernel_table {
+    struct bytes block;
+    bool mapped;
+};
+
+/* From the text of kallsyms, which it changes. */
+struct kernel_table kernel_table_parse(struct output *text, bool with_modules);
+bool kernel_table_find(const struct kernel_table *table, uint64_t address, struct kernel_symbol *symbol);
+void kernel_table_free(struct kernel_table *table);
+
+/* The running kernel's table, if an earlier run has stored it. */
+bool kernel_table_load_cached(struct kernel_table *table);
+void kernel_table_store_cached(const struct kernel_table *table);
