@@ -33,6 +33,9 @@ struct event *events_add(struct events *events, const struct perf_event_attr *at
     if (type & PERF_SAMPLE_TIME)
         event->time_offset = RECORD_HEADER_SIZE +
                              size_of_fields(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID);
+    uint64_t needed = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+    if ((type & needed) == needed && !(type & ~(uint64_t)SAMPLE_COMMON_FIELDS))
+        event->plain_size = RECORD_HEADER_SIZE + size_of_fields(type, type);
     if (attr->sample_id_all)
         event->trailer_size =
             size_of_fields(type, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |

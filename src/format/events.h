@@ -14,6 +14,10 @@ enum {
     MAX_STACK_UNWOUND = 0xffff,
 };
 
+#define SAMPLE_COMMON_FIELDS                                                                                 \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |       \
+     PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
+
 struct event {
     struct perf_event_attr attr; /* in this machine's byte order; fields that the file lacks are zero */
     char *name;                  /* NULL until known; events_name_rest gives every event one */
@@ -21,6 +25,7 @@ struct event {
     uint32_t index;
     uint32_t leader;      /* the index of its group's leader: its own if it is in no group */
     uint8_t time_offset;  /* of the time in a sample; 0 if there is none */
+    uint8_t plain_size;   /* of a sample with address, task and time and no field beyond its period; else 0 */
     uint8_t trailer_size; /* of the sample_id part that ends other records */
 };
 

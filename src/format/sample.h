@@ -41,10 +41,6 @@ struct sample {
     struct bytes callchain_part, user_part;
 };
 
-#define SAMPLE_COMMON_FIELDS                                                                                 \
-    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |       \
-     PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
-
 void sample_reset(struct sample *sample, const struct event *event);
 bool sample_parse_rest(struct cursor cursor, struct sample *sample);
 

@@ -170,6 +170,8 @@ struct event_account event_set_read(const struct event_set *set, const struct ta
             account.enabled += reading.enabled;
         *lost += reading.lost;
     }
+    if (attr_is_clock(&set->events.list.items[event]->attr))
+        account.running = MAX(account.running, account.count);
     if (set->events.list.items[event]->attr.type == PERF_TYPE_SOFTWARE ||
         (!is_everywhere && !target->system_wide))
         account.enabled = account.running;

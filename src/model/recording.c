@@ -263,6 +263,7 @@ void recording_release_batch(const struct recording *recording, struct run_batch
 struct visiting {
     const struct recording *recording;
     sample_visitor *visit;
+    sample_skimmer *skim;
     void *context;
     run_batches batches;
     _Atomic uint64_t malformed;
@@ -283,6 +284,8 @@ static void visit_batch(void *context, unsigned worker, size_t index)
                 visiting->visit(visiting->context, worker, &sample, run_position(run, &record));
             else
                 visiting->malformed++;
+            if (visiting->skim)
+                visiting->skim(visiting->context, worker, &cursor);
         }
     }
     recording_release_batch(recording, batch);
@@ -290,7 +293,12 @@ static void visit_batch(void *context, unsigned worker, size_t index)
 
 uint64_t recording_visit_samples(const struct recording *recording, sample_visitor *visit, void *context)
 {
-    struct visiting visiting = {recording, visit, context};
+    return recording_skim_samples(recording, visit, NULL, context);
+}
+
+uint64_t recording_skim_samples(const struct recording *recording, sample_visitor *visit, sample_skimmer *skim, void *context)
+{
+    struct visiting visiting = {recording, visit, skim, context};
     recording_batches(recording, &visiting.batches);
     workers_run(visiting.batches.count, visit_batch, &visiting);
     vector_free(&visiting.batches);

@@ -57,6 +57,11 @@ typedef void sample_visitor(void *context, unsigned worker, const struct sample 
 /* Visits every sample, on all cores and in no order. Returns how many were malformed. */
 uint64_t recording_visit_samples(const struct recording *recording, sample_visitor *visit, void *context);
 
+/* May take any number of samples off the front of `records`, which are then not visited. */
+typedef void sample_skimmer(void *context, unsigned worker, struct cursor *records);
+/* As recording_visit_samples, with `skim` called after each visit. */
+uint64_t recording_skim_samples(const struct recording *recording, sample_visitor *visit, sample_skimmer *skim, void *context);
+
 /* Neighbouring runs, for one thread to read. */
 struct run_batch {
     const struct record_run *first, *end;

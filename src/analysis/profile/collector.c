@@ -149,6 +149,15 @@ void collector_add_walked(struct collector *collector, const struct sample *samp
     add_stack(collector, sample, weight, true);
 }
 
+/* Beside the function that it has just found, the namer remembers the top node and the node of its last sample. */
+ALWAYS_INLINE uint32_t node_of_single(struct collector *collector, uint64_t top, struct location location, const struct function *function)
+{
+    uint64_t *note = &namer_recent(&collector->namer, location)->note;
+    if (UNLIKELY(*note >> 32 != top))
+        *note = top << 32 | call_tree_child(&collector->tree, (uint32_t)top, function->id);
+    return (uint32_t)*note;
+}
+
 /* As in perf, a sample without a stack is named by its symbol alone: no debug information is opened. */
 ALWAYS_INLINE void add_single(struct collector *collector, const struct sample *sample, bool counted)
 {
@@ -158,11 +167,8 @@ ALWAYS_INLINE void add_single(struct collector *collector, const struct sample *
         sample_tally_add(&collector->tally, function, false);
     if (!passes_function(collector, function))
         return;
-    /* Beside the function, the namer remembers the top node and the node that its last sample went to. */
-    uint64_t top = top_node(collector, sample, location, false), *note = &namer_recent(&collector->namer, location)->note;
-    if (*note >> 32 != top)
-        *note = top << 32 | call_tree_child(&collector->tree, (uint32_t)top, function->id);
-    add_weight(collector, (uint32_t)*note, sample, (struct weight){1, sample->period});
+    uint32_t node = node_of_single(collector, top_node(collector, sample, location, false), location, function);
+    add_weight(collector, node, sample, (struct weight){1, sample->period});
 }
 
 static void add_branches(struct collector *collector, const struct sample *sample)
@@ -206,6 +212,48 @@ void collector_add(struct collector *collector, const struct sample *sample, uin
     } else {
         add_single(collector, sample, counted);
     }
+}
+
+static bool can_skim(const struct collector *collector, const struct event *event)
+{
+    const struct profile_options *options = collector->options;
+    return event->plain_size && !options->filter && !options->branches && !options->inline_leaves && !options->time_slice &&
+           !(options->context_fields & (BY_CPU | BY_SOURCE_LINE));
+}
+
+void collector_skim(struct collector *collector, const struct events *events, struct cursor *records)
+{
+    const struct event *event = collector->top ? events->list.items[collector->context.event] : NULL;
+    if (!event || !can_skim(collector, event))
+        return;
+    struct resolver *resolver = collector->resolver;
+    const struct task task = resolver->task;
+    const size_t size = event->plain_size, time_offset = event->time_offset;
+    const uint64_t top = collector->top, fixed_period = event->attr.freq ? 1 : MAX(event->attr.sample_period, 1);
+    const bool has_period = event->attr.sample_type & PERF_SAMPLE_PERIOD;
+    const uint8_t *at = records->at;
+    for (; (size_t)(records->end - at) >= size; at += size) {
+        struct record record = record_at(at, false);
+        uint16_t mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+        uint64_t time = load_u64(at + time_offset, false), ip = load_u64(at + time_offset - 16, false);
+        if (record.type != PERF_RECORD_SAMPLE || record.size != size || events_of_sample(events, &record) != event ||
+            (int32_t)load_u32(at + time_offset - 8, false) != task.pid || (int32_t)load_u32(at + time_offset - 4, false) != task.tid ||
+            time - task.from > task.until - task.from || (mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_KERNEL))
+            break;
+        resolver->time = time;
+        struct location location = resolver_locate(resolver, ip, mode == PERF_RECORD_MISC_KERNEL);
+        const struct function *function = namer_function(&collector->namer, location);
+        sample_tally_add(&collector->tally, function, false);
+        uint32_t node = node_of_single(collector, top, location, function);
+        weight_add(&collector->tree.nodes.items[node].self,
+                   (struct weight){1, has_period ? load_u64(at + size - 8, false) : fixed_period});
+    }
+    uint64_t count = (uint64_t)(at - records->at) / size;
+    records->at = at;
+    collector->tally.samples += count;
+    collector->tally.by_event.items[event->index] += count;
+    if (collector->count_by_task && !event->index && count)
+        map_put(&collector->task_samples, (uint32_t)task.tid, (uint32_t)task.pid)->value += count;
 }
 
 static uint32_t frame_of(struct profile *profile, const struct function *function)

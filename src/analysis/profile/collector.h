@@ -45,6 +45,11 @@ void collector_free(struct collector *collector);
 
 /* `moment` is the sample's place in the order of records. `counted`: it enters the health account. */
 void collector_add(struct collector *collector, const struct sample *sample, uint64_t moment, bool counted);
+/*
+ * Takes the samples without stacks that follow, for as long as they are of the last sample's event and task
+ * and the caches know their address. That is nearly all of them, at a quarter of the cost.
+ */
+void collector_skim(struct collector *collector, const struct events *events, struct cursor *records);
 /* As collector_add, for a sample whose stack the resolver already holds. */
 void collector_add_walked(struct collector *collector, const struct sample *sample, struct weight weight);
 /* Forgets the names of locations, after the machine's JIT code or binaries have changed. */

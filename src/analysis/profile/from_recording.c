@@ -48,6 +48,12 @@ static void collect_sample(void *context, unsigned worker, const struct sample *
                       true);
 }
 
+static void skim_samples(void *context, unsigned worker, struct cursor *records)
+{
+    struct collection *collection = context;
+    collector_skim(collector_of(collection, worker), &collection->recording->file.events, records);
+}
+
 uint32_t *profile_add_events(struct profile *profile, const struct events *events)
 {
     size_t earlier = profile->events.count;
@@ -132,7 +138,8 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
                            const struct profile_options *options, const char *label)
 {
     struct collection collection = {recording, options};
-    uint64_t malformed = recording_visit_samples(recording, collect_sample, &collection);
+    bool skims = !recording->ordered_by_position && !recording->file.events.swapped;
+    uint64_t malformed = recording_skim_samples(recording, collect_sample, skims ? skim_samples : NULL, &collection);
 
     AUTO_FREE uint32_t *events = profile_add_events(profile, &recording->file.events);
     const char *host = options->context_fields & BY_HOST ? recording->file.features.hostname ?: "" : NULL;
