@@ -10,6 +10,7 @@ static = get_option('static')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DPERFGLASS_VERSION="@0@"'.format(meson.project_version()),
+  '-DPAGE_DIRECTORY="@0@"'.format(meson.project_source_root() / 'src/view/page'),
   '-Wshadow',
   '-Wmissing-prototypes',
   # Callbacks share signatures, and initialisers name only the leading members.
@@ -24,6 +25,11 @@ endforeach
 cc.has_header('xxhash.h', required: true)
 
 subdir('src')
+
+# The compiler does not report embedded files as dependencies, so their users include a digest of them.
+page_files = run_command('sh', '-c', 'ls src/view/page/*', check: true).stdout().split()
+sources += custom_target(input: page_files, output: 'page_digest.h', capture: true,
+  command: ['sh', '-c', 'echo "/* $(cat "$@" | cksum) */"', 'sh', '@INPUT@'])
 
 library = static_library('perfglass', sources, include_directories: 'src', dependencies: dependencies, pic: false)
 core = declare_dependency(link_with: library, include_directories: 'src', dependencies: dependencies)

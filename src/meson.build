@@ -108,6 +108,8 @@ sources = files(
   'view/folded.c',
   'view/health_view.c',
   'view/json.c',
+  'view/list_screen.c',
+  'view/page.c',
   'view/record_text.c',
   'view/report.c',
   'view/script.c',
@@ -115,6 +117,7 @@ sources = files(
   'view/script_line.c',
   'view/sink.c',
   'view/table.c',
+  'view/terminal.c',
 )
 
 # Optional libraries: each has one adapter, and a stand-in for builds without it.

@@ -9,37 +9,36 @@
 
 struct opening {
     const struct target *target;
-    const struct ring *rings;
-    const int_vector *leader; /* or NULL */
+    size_t column; /* the index of the CPU */
     int failed_tid;
 };
 
-/* Returns errno of the failure, or 0. */
-static int open_everywhere(struct event_spec *spec, struct opening *opening, int_vector *descriptors)
+/* Opens one event for every thread on one CPU. Returns errno of the failure, or 0. */
+static int open_column(struct event_spec *spec, struct opening *opening, const struct ring *rings,
+                       const int_vector *leader, int_vector *descriptors)
 {
     const struct target *target = opening->target;
-    int cause = ESRCH;
-    vector_each(thread, &target->threads) {
-        opening->failed_tid = thread->tid;
-        for (size_t i = 0; i < target->cpus.count; i++) {
-            int cpu = target->cpus.items[i],
-                group = opening->leader ? opening->leader->items[descriptors->count] : -1;
-            int *descriptor = vector_push(descriptors, -1);
-            if ((spec->cpus.count && !int_vector_has(&spec->cpus, cpu)) || (opening->leader && group < 0))
-                continue;
-            *descriptor = event_spec_open(spec, target, thread->tid, cpu, group);
-            /* A thread may end while we attach, and a user may own processes that are out of reach. */
-            if (*descriptor < 0 && (errno == ESRCH || (errno == EACCES && spec->settled)))
-                continue;
-            if (*descriptor < 0 ||
-                (opening->rings &&
-                 ioctl(*descriptor, PERF_EVENT_IOC_SET_OUTPUT, opening->rings[i].descriptor) != 0) ||
-                (spec->filter && ioctl(*descriptor, PERF_EVENT_IOC_SET_FILTER, spec->filter) != 0))
-                return errno;
-            cause = 0;
-        }
+    int cpu = target->cpus.items[opening->column];
+    while (descriptors->count < target->threads.count * target->cpus.count)
+        vector_push(descriptors, -1);
+    for (size_t i = 0; i < target->threads.count; i++) {
+        size_t slot = i * target->cpus.count + opening->column;
+        int group = leader ? leader->items[slot] : -1, *descriptor = &descriptors->items[slot];
+        if ((spec->cpus.count && !int_vector_has(&spec->cpus, cpu)) || (leader && group < 0))
+            continue;
+        opening->failed_tid = target->threads.items[i].tid;
+        *descriptor = event_spec_open(spec, target, opening->failed_tid, cpu, group);
+        /* A thread may end while we attach, and a user may own processes that are out of reach. */
+        if (*descriptor < 0 && (errno == ESRCH || errno == EACCES) &&
+            (spec->settled || i + 1 < target->threads.count))
+            continue;
+        if (*descriptor < 0 ||
+            (rings &&
+             ioctl(*descriptor, PERF_EVENT_IOC_SET_OUTPUT, rings[opening->column].descriptor) != 0) ||
+            (spec->filter && ioctl(*descriptor, PERF_EVENT_IOC_SET_FILTER, spec->filter) != 0))
+            return errno;
     }
-    return cause;
+    return 0;
 }
 
 static void close_all(int_vector *descriptors)
@@ -57,48 +56,56 @@ static void add_ids(struct events *events, struct event *event, const int_vector
             events_add_id(events, event, id);
 }
 
-static bool open_events(struct event_set *set, event_specs *specs, const struct target *target,
+static bool open_events(struct event_set *set, event_specs *specs, struct opening *opening,
                         const struct ring_set *rings, text_list *notes, struct error *error)
 {
-    for (size_t i = 0; i < specs->count;) {
+    for (size_t i = 0; i < specs->count; i++) {
         struct event_spec *spec = &specs->items[i];
-        int_vector *descriptors = vector_push(&set->descriptors, (int_vector){0});
-        struct opening opening = {target, spec->has_own_ring ? NULL : rings->rings[ring_use_of(&spec->attr)],
-                                  spec->leader != i ? &set->descriptors.items[spec->leader] : NULL};
+        const int_vector *leader = spec->leader != i ? &set->descriptors.items[spec->leader] : NULL;
         bool wanted_kernel = !spec->attr.exclude_kernel;
-        if (opening.leader)
+        if (leader)
             spec->attr.inherit = specs->items[spec->leader].attr.inherit;
-        int cause = open_everywhere(spec, &opening, descriptors);
-        if (cause && spec->from_pattern && specs->count > 1 && cause != EMFILE &&
-            (geteuid() == 0 || !errno_is_permission(cause))) {
-            vector_push(notes, text_format("Leaving out %s, which cannot be sampled.", spec->name));
-            close_all(descriptors);
-            set->descriptors.count--;
-            event_specs_remove(specs, i);
-            continue;
-        }
-        if (cause)
-            return event_explain_failure(spec, target, opening.failed_tid, cause, error);
+        int cause =
+            open_column(spec, opening, spec->has_own_ring ? NULL : rings->rings[ring_use_of(&spec->attr)],
+                        leader, &set->descriptors.items[i]);
         set->kernel_refused |= wanted_kernel && spec->attr.exclude_kernel;
-        struct event *event = events_add(&set->events, &spec->attr);
-        event_set_name(event, spec->name, strlen(spec->name));
-        event->leader = (uint32_t)spec->leader;
-        add_ids(&set->events, event, descriptors);
-        i++;
+        if (!cause)
+            continue;
+        if (!spec->from_pattern || specs->count == 1 || cause == EMFILE ||
+            (geteuid() != 0 && errno_is_permission(cause)))
+            return event_explain_failure(spec, opening->target, opening->failed_tid, cause, error);
+        vector_push(notes, text_format("Leaving out %s, which cannot be sampled.", spec->name));
+        close_all(&set->descriptors.items[i]);
+        vector_splice(&set->descriptors, i, 1, 0);
+        event_specs_remove(specs, i--);
     }
     return true;
 }
 
+/*
+ * CPU by CPU, because children inherit events in that order. With inherit_stat the kernel pairs the events of
+ * two related tasks by position, so any other order mixes up their times.
+ */
 bool event_set_open(struct event_set *set, struct sampling_options *options, const struct target *target,
                     const struct ring_set *rings, text_list *notes, struct error *error)
 {
     struct event_spec side_band = {sampling_side_band_attr(options, target), "dummy", .level_given = true};
-    if (!open_events(set, &options->events, target, rings, notes, error))
-        return false;
-    struct opening opening = {target, rings->rings[RING_SIDE_BAND]};
-    int cause = open_everywhere(&side_band, &opening, &set->side_band);
-    if (cause)
-        return event_explain_failure(&side_band, target, opening.failed_tid, cause, error);
+    vector_extend(&set->descriptors, options->events.count);
+    for (struct opening opening = {target}; opening.column < target->cpus.count; opening.column++) {
+        if (!open_events(set, &options->events, &opening, rings, notes, error))
+            return false;
+        int cause = open_column(&side_band, &opening, rings->rings[RING_SIDE_BAND], NULL, &set->side_band);
+        if (cause)
+            return event_explain_failure(&side_band, target, opening.failed_tid, cause, error);
+    }
+    vector_each(spec, &options->events) {
+        struct event *event = events_add(&set->events, &spec->attr);
+        event_set_name(event, spec->name, strlen(spec->name));
+        event->leader = (uint32_t)spec->leader;
+        add_ids(&set->events, event, &set->descriptors.items[event->index]);
+        if (!event->ids.count)
+            return FAIL(error, "the event %s does not exist on any of the chosen CPUs", spec->name);
+    }
     add_ids(&set->events, set->events.list.items[0], &set->side_band);
     return true;
 }
@@ -170,8 +177,6 @@ struct event_account event_set_read(const struct event_set *set, const struct ta
             account.enabled += reading.enabled;
         *lost += reading.lost;
     }
-    if (attr_is_clock(&set->events.list.items[event]->attr))
-        account.running = MAX(account.running, account.count);
     if (set->events.list.items[event]->attr.type == PERF_TYPE_SOFTWARE ||
         (!is_everywhere && !target->system_wide))
         account.enabled = account.running;

@@ -1,0 +1,144 @@
+#include "view/list_screen.h"
+
+#include "base/text.h"
+
+enum { SIDEWAYS_STEP = 20 };
+
+void list_screen_clear(struct list_screen *screen)
+{
+    screen->header.size = screen->texts.size = screen->lines.count = 0;
+}
+
+void list_screen_free(struct list_screen *screen)
+{
+    output_free(&screen->header);
+    output_free(&screen->texts);
+    output_free(&screen->query);
+    vector_free(&screen->lines);
+}
+
+void list_screen_add(struct list_screen *screen, struct output *text, enum style style, uint64_t item)
+{
+    struct bytes rest = output_contents(text);
+    for (struct bytes line; text_next_line(&rest, &line);) {
+        vector_push(&screen->lines, (struct screen_line){screen->texts.size, style, item});
+        output_bytes(&screen->texts, line.data, line.size);
+        output_char(&screen->texts, 0);
+    }
+    text->size = 0;
+}
+
+const struct screen_line *list_screen_current(const struct list_screen *screen)
+{
+    return screen->lines.count ? &screen->lines.items[MIN(screen->cursor, screen->lines.count - 1)] : NULL;
+}
+
+static const char *shifted(const struct list_screen *screen, const char *text)
+{
+    return text + text_fit(text, strlen(text), screen->shift);
+}
+
+static unsigned draw_header(struct list_screen *screen)
+{
+    unsigned row = 0;
+    struct bytes rest = output_contents(&screen->header);
+    for (struct bytes line; text_next_line(&rest, &line); row++) {
+        AUTO_FREE char *text = text_copy_part((const char *)line.data, line.size);
+        bool names_columns = row && !rest.size;
+        terminal_draw(row, 0, terminal_columns(), names_columns ? shifted(screen, text) : text,
+                      !row || names_columns ? STYLE_HEADING : STYLE_PLAIN, !row);
+    }
+    return row;
+}
+
+void list_screen_draw(struct list_screen *screen)
+{
+    terminal_clear();
+    unsigned first = draw_header(screen),
+             height = (unsigned)MAX(subtract_saturating(terminal_rows(), first + 1), 1);
+    screen->cursor = MIN(screen->cursor, subtract_saturating(screen->lines.count, 1));
+    screen->top = MIN(MAX(screen->top, subtract_saturating(screen->cursor + 1, height)), screen->cursor);
+    for (size_t i = screen->top; i < MIN(screen->lines.count, screen->top + height); i++)
+        terminal_draw(first + (unsigned)(i - screen->top), 0, terminal_columns(),
+                      shifted(screen, screen->texts.data + screen->lines.items[i].text),
+                      screen->lines.items[i].style, i == screen->cursor);
+    AUTO_OUTPUT struct output bottom = {0};
+    output_text(&bottom, screen->typing ? "/" : screen->hint ?: "");
+    output_printable(&bottom, screen->typing ? output_string(&screen->query) : "");
+    terminal_draw(terminal_rows() - 1, 0, terminal_columns() - 1, output_string(&bottom),
+                  screen->typing ? STYLE_PLAIN : STYLE_DIM, false);
+    terminal_show();
+}
+
+/* `step` is 1, or one less than the count to go backwards. */
+static void find(struct list_screen *screen, size_t start, size_t step)
+{
+    for (size_t tried = 0, i = start; screen->query.size && tried < screen->lines.count; tried++, i += step) {
+        if (strcasestr(screen->texts.data + screen->lines.items[i %= screen->lines.count].text,
+                       output_string(&screen->query))) {
+            screen->cursor = i;
+            return;
+        }
+    }
+}
+
+static void begin_typing(struct list_screen *screen)
+{
+    screen->typing = true;
+    screen->query.size = 0;
+}
+
+static void type(struct list_screen *screen, int key)
+{
+    screen->typing = key != '\n' && key != KEY_ESCAPE;
+    if (key == KEY_ESCAPE)
+        screen->query.size = 0;
+    else if (key == KEY_ERASE && screen->query.size)
+        screen->query.size--;
+    else if (key >= ' ' && key <= UINT8_MAX)
+        output_char(&screen->query, (char)key);
+    find(screen, screen->cursor, 1);
+}
+
+bool list_screen_key(struct list_screen *screen, int key)
+{
+    size_t page = subtract_saturating(terminal_rows(), 4);
+    if (screen->typing && key != KEY_HANG_UP)
+        type(screen, key);
+    else if (key == KEY_GO_UP || key == 'k' || key == KEY_PAGE_UP)
+        screen->cursor = subtract_saturating(screen->cursor, key == KEY_PAGE_UP ? page : 1);
+    else if (key == KEY_GO_DOWN || key == 'j' || key == KEY_PAGE_DOWN || key == ' ')
+        screen->cursor += key == KEY_GO_DOWN || key == 'j' ? 1 : page;
+    else if (key == KEY_FIRST || key == KEY_LAST)
+        screen->cursor = key == KEY_FIRST ? 0 : screen->lines.count;
+    else if (key == '<' || key == '>')
+        screen->shift =
+            key == '>' ? screen->shift + SIDEWAYS_STEP : subtract_saturating(screen->shift, SIDEWAYS_STEP);
+    else if (key == 'n' || key == 'N')
+        find(screen, screen->cursor + (key == 'n' ? 1 : screen->lines.count - 1),
+             key == 'n' ? 1 : screen->lines.count - 1);
+    else if (key == '/')
+        begin_typing(screen);
+    else
+        return false;
+    return true;
+}
+
+void list_screen_read(struct list_screen *screen)
+{
+    screen->hint = "q back   / search   < > sideways";
+    for (int key = KEY_NOTHING;
+         key != 'q' && key != KEY_ESCAPE && key != KEY_GO_LEFT && key != KEY_HANG_UP;) {
+        list_screen_draw(screen);
+        if (list_screen_key(screen, key = terminal_key(true)))
+            key = KEY_NOTHING;
+    }
+}
+
+void list_screen_read_text(const char *title, struct output *text)
+{
+    CLEANUP(list_screen_free) struct list_screen screen = {0};
+    output_printable(&screen.header, title);
+    list_screen_add(&screen, text, STYLE_PLAIN, 0);
+    list_screen_read(&screen);
+}

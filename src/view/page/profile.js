@@ -1,0 +1,451 @@
+/* exported draw */
+/* global element, formatCount, formatPercent, formatDuration, sortableTable, prepareCanvas, themeColour, onRedrawNeeded */
+
+/**
+ * @typedef {object} ProfileData
+ * @property {{name: string, weighs_time: boolean}[]} events
+ * @property {{event: number, name: string}[]} threads
+ * @property {string[]} names by frame
+ * @property {string[]} files by frame
+ * @property {number[]} flags by frame
+ * @property {number[]} parents by node; a parent comes before its children, and node 0 is the root
+ * @property {number[]} frames by node
+ * @property {number[]} weights four numbers each: node, thread, slice, weight
+ * @property {number} slices 0 if there is no timeline
+ * @property {number} slice_ns
+ * @property {boolean} is_diff if so, thread 0 is "before" and thread 1 is "after"
+ */
+
+/**
+ * Stacks that agree so far. Only boxes that are wide enough to show are ever split.
+ * @typedef {object} Box
+ * @property {number} frame -1 for the root
+ * @property {number} weight
+ * @property {number[]} nodes where each stack has got to
+ * @property {number[]} sources the node whose weight each stack has
+ * @property {Box | null} parent
+ * @property {Box[] | null} children
+ * @property {HTMLElement | null} shown
+ */
+
+const INLINED = 1;
+const KERNEL = 2;
+const UNNAMED = 4;
+const ROW_HEIGHT = 18;
+const NARROWEST_BOX = 1.5;
+
+/** The weights of the chosen threads and times, and what follows from them. */
+class Weights {
+  /**
+   * @param {ProfileData} data
+   * @param {(thread: number) => boolean} hasThread
+   * @param {[number, number] | null} range of slices, inclusive
+   */
+  constructor(data, hasThread, range) {
+    const { weights, parents } = data;
+    const chosen = data.threads.map((_, thread) => hasThread(thread));
+    this.self = new Float64Array(parents.length);
+    this.bySlice = new Float64Array(data.slices);
+    for (let i = 0; i < weights.length; i += 4) {
+      if (!chosen[weights[i + 1]]) continue;
+      const slice = weights[i + 2];
+      this.bySlice[slice] += weights[i + 3];
+      if (!range || (slice >= range[0] && slice <= range[1])) this.self[weights[i]] += weights[i + 3];
+    }
+    this.total = this.self.slice();
+    for (let node = parents.length - 1; node > 0; node--) this.total[parents[node]] += this.total[node];
+  }
+}
+
+class Tree {
+  /** @param {ProfileData} data */
+  constructor(data) {
+    this.data = data;
+    this.firstChild = new Int32Array(data.parents.length);
+    this.nextSibling = new Int32Array(data.parents.length);
+    for (let node = data.parents.length - 1; node > 0; node--) {
+      this.nextSibling[node] = this.firstChild[data.parents[node]];
+      this.firstChild[data.parents[node]] = node;
+    }
+  }
+
+  /**
+   * Visits each node of any weight that has no ancestor with the same key.
+   * @param {Weights} selection
+   * @param {(frame: number) => number} keyOf
+   * @param {(node: number) => void} visit
+   */
+  visitOutermost(selection, keyOf, visit) {
+    const open = new Int32Array(this.data.names.length + 1);
+    for (const pending = [0]; pending.length; ) {
+      const node = /** @type {number} */ (pending.pop());
+      if (node < 0) {
+        open[keyOf(this.data.frames[-node])]--;
+        continue;
+      }
+      if (node) {
+        if (open[keyOf(this.data.frames[node])]++ === 0) visit(node);
+        pending.push(-node);
+      }
+      for (let child = this.firstChild[node]; child; child = this.nextSibling[child]) if (selection.total[child]) pending.push(child);
+    }
+  }
+
+  /**
+   * As in the text report, the samples of inlined code belong to the real function that holds it.
+   * @param {Weights} selection
+   */
+  functions(selection) {
+    const { names, frames, parents, flags } = this.data;
+    const rows = names.map((_, frame) => ({ frame, self: 0, total: 0 }));
+    this.visitOutermost(selection, (frame) => frame, (node) => (rows[frames[node]].total += selection.total[node]));
+    for (let node = 1; node < parents.length; node++) {
+      let owner = node;
+      while (selection.self[node] && flags[frames[owner]] & INLINED && parents[owner]) owner = parents[owner];
+      rows[frames[owner]].self += selection.self[node];
+    }
+    return rows.filter((row) => row.total);
+  }
+
+  /**
+   * @param {Box} box
+   * @param {Weights} selection
+   * @param {boolean} towardsCallers
+   * @returns {Box[]}
+   */
+  split(box, selection, towardsCallers) {
+    const { parents, frames, names } = this.data;
+    /** @type {Map<number, Box>} */
+    const byFrame = new Map();
+    /** @type {(node: number, source: number, weight: number) => void} */
+    const add = (node, source, weight) => {
+      if (!weight || !node) return;
+      const frame = frames[node];
+      let child = byFrame.get(frame);
+      if (!child) byFrame.set(frame, (child = { frame, weight: 0, nodes: [], sources: [], parent: box, children: null, shown: null }));
+      child.weight += weight;
+      child.nodes.push(node);
+      child.sources.push(source);
+    };
+    if (towardsCallers && !box.parent) selection.self.forEach((weight, node) => add(node, node, weight));
+    else if (towardsCallers) box.nodes.forEach((node, i) => add(parents[node], box.sources[i], selection.self[box.sources[i]]));
+    else for (const node of box.nodes) for (let child = this.firstChild[node]; child; child = this.nextSibling[child]) add(child, child, selection.total[child]);
+    return [...byFrame.values()].sort((a, b) => b.weight - a.weight || (names[a.frame] < names[b.frame] ? -1 : 1));
+  }
+}
+
+class ProfilePage {
+  /**
+   * @param {ProfileData} data
+   * @param {HTMLElement} root
+   */
+  constructor(data, root) {
+    this.data = data;
+    this.tree = new Tree(data);
+    this.event = data.threads[0]?.event ?? 0;
+    this.thread = data.is_diff ? 1 : -1;
+    /** @type {[number, number] | null} */
+    this.range = null;
+    this.inverted = false;
+    /** @type {boolean[]} */
+    this.matches = [];
+    this.before = data.is_diff ? new Weights(data, (thread) => thread === 0, null) : null;
+    this.selection = new Weights(data, () => false, null);
+    this.top = this.zoomed = this.current = this.rootBox();
+
+    this.search = element("input", { type: "search", id: "search", placeholder: "Search (/)", "aria-label": "Search functions" });
+    this.threadChoice = element("select", { id: "thread", "aria-label": "Thread" });
+    this.total = element("span", { id: "total" });
+    this.matched = element("span", { id: "matched", class: "faint" });
+    this.timeline = element("canvas", { id: "timeline", tabindex: "0", role: "img", "aria-label": "Timeline: drag, or use the arrow keys, to choose a range" });
+    this.flame = element("div", { id: "flame", class: "flame", tabindex: "0", "aria-label": "Flame graph: arrows move, Enter zooms, Escape zooms out" });
+    this.status = element("div", { id: "status", class: "status", "aria-live": "polite" });
+    this.table = element("div", { id: "functions" });
+    this.neighbours = element("div", { id: "neighbours" });
+    const lists = element("div", { class: "columns" }, element("div", {}, element("h2", {}, "Functions"), this.table), this.neighbours);
+    root.append(this.makeControls(), ...(data.slices ? [this.timeline] : []), this.status, this.flame, lists);
+    this.listen();
+    this.listThreads();
+    this.select();
+  }
+
+  /** @returns {Box} */
+  rootBox() {
+    return { frame: -1, weight: this.selection.total[0], nodes: [0], sources: [0], parent: null, children: null, shown: null };
+  }
+
+  makeControls() {
+    const events = element("select", { id: "event", "aria-label": "Event" });
+    for (const event of new Set(this.data.threads.map((thread) => thread.event))) events.append(new Option(this.data.events[event].name, String(event)));
+    events.onchange = () => {
+      this.event = Number(events.value);
+      this.thread = -1;
+      this.listThreads();
+      this.select();
+    };
+    const invert = element("button", { id: "invert", "aria-pressed": "false" }, "Invert");
+    invert.onclick = () => {
+      this.inverted = !this.inverted;
+      invert.setAttribute("aria-pressed", String(this.inverted));
+      this.select();
+    };
+    const reset = element("button", { id: "reset" }, "Reset");
+    reset.onclick = () => {
+      this.range = null;
+      this.search.value = "";
+      this.select();
+    };
+    const choices = this.data.is_diff ? [element("span", { class: "faint" }, "Widths are of the second profile. Red grew, blue shrank.")] : [events, this.threadChoice];
+    return element("div", { class: "controls" }, ...choices, invert, reset, this.search, this.total, this.matched);
+  }
+
+  listThreads() {
+    this.threadChoice.replaceChildren(new Option("All threads", "-1"));
+    this.data.threads.forEach((thread, i) => thread.event === this.event && this.threadChoice.append(new Option(thread.name, String(i))));
+  }
+
+  listen() {
+    this.threadChoice.onchange = () => {
+      this.thread = Number(this.threadChoice.value);
+      this.select();
+    };
+    this.search.oninput = () => this.find();
+    this.flame.onkeydown = (event) => this.moveInFlame(event);
+    this.timeline.onkeydown = (event) => this.moveRange(event);
+    this.timeline.onpointerdown = (event) => this.dragRange(event);
+    addEventListener("keydown", (event) => {
+      if (event.key === "/" && event.target !== this.search) {
+        event.preventDefault();
+        this.search.focus();
+      } else if (event.key === "Escape") {
+        this.zoom(this.top);
+      }
+    });
+    onRedrawNeeded(() => {
+      this.drawTimeline();
+      this.drawFlame();
+    });
+  }
+
+  /** @param {number} weight */
+  amount(weight) {
+    return this.data.events[this.event]?.weighs_time ? formatDuration(weight) : formatCount(weight);
+  }
+
+  /** @param {number} frame */
+  nameOf(frame) {
+    return frame < 0 ? "all" : this.data.names[frame] + (this.data.flags[frame] & INLINED ? " (inlined)" : "");
+  }
+
+  select() {
+    const { threads, events, slice_ns } = this.data;
+    this.selection = new Weights(this.data, (thread) => (this.thread < 0 ? threads[thread].event === this.event : thread === this.thread), this.range);
+    this.top = this.zoomed = this.current = this.rootBox();
+    const span = this.range ? ` from ${formatDuration(this.range[0] * slice_ns)} to ${formatDuration((this.range[1] + 1) * slice_ns)}` : "";
+    this.total.textContent = `${this.amount(this.top.weight)}${events[this.event]?.weighs_time ? "" : " samples"}${span}`;
+    this.functions = this.tree.functions(this.selection);
+    this.neighbours.replaceChildren(element("h2", { class: "faint" }, "Choose a function to see its callers and callees"));
+    this.drawTimeline();
+    this.find();
+    this.describe(this.top);
+  }
+
+  find() {
+    const wanted = this.search.value.toLowerCase();
+    this.matches = this.data.names.map((name) => wanted !== "" && name.toLowerCase().includes(wanted));
+    let weight = 0;
+    if (wanted) this.tree.visitOutermost(this.selection, (frame) => Number(this.matches[frame]), (node) => (weight += this.matches[this.data.frames[node]] ? this.selection.total[node] : 0));
+    this.matched.textContent = wanted ? `${formatPercent(weight, this.top.weight)} match` : "";
+    this.drawFlame();
+    this.drawTable(wanted !== "");
+  }
+
+  /** @param {boolean} onlyMatches */
+  drawTable(onlyMatches) {
+    const rows = (this.functions ?? []).filter((row) => !onlyMatches || this.matches[row.frame]);
+    this.table.replaceChildren(sortableTable([
+      { title: "Self", value: (row) => row.self, text: (row) => formatPercent(row.self, this.top.weight) },
+      { title: "Total", value: (row) => row.total, text: (row) => formatPercent(row.total, this.top.weight) },
+      { title: this.data.events[this.event]?.weighs_time ? "Time" : "Samples", value: (row) => row.self, text: (row) => this.amount(row.self) },
+      { title: "Function", value: (row) => this.nameOf(row.frame) },
+      { title: "File", value: (row) => this.data.files[row.frame] },
+    ], rows, { onChoose: (row) => this.showNeighbours(row.frame) }));
+  }
+
+  /** @param {number} frame */
+  showNeighbours(frame) {
+    const { frames, parents } = this.data;
+    const box = this.rootBox();
+    /** @type {Map<number, number>} */
+    const callers = new Map();
+    box.nodes = [];
+    this.tree.visitOutermost(this.selection, (each) => each, (node) => frames[node] === frame && box.nodes.push(node));
+    for (const node of box.nodes) if (parents[node]) callers.set(frames[parents[node]], (callers.get(frames[parents[node]]) ?? 0) + this.selection.total[node]);
+    /** @param {{frame: number, weight: number}[]} rows */
+    const list = (rows) => sortableTable([
+      { title: "Total", value: (row) => row.weight, text: (row) => formatPercent(row.weight, this.top.weight) },
+      { title: "Function", value: (row) => this.nameOf(row.frame) },
+    ], rows, { limit: 12, onChoose: (row) => this.showNeighbours(row.frame) });
+    this.neighbours.replaceChildren(
+      element("h2", {}, `Callers of ${this.nameOf(frame)}`), list([...callers].map(([caller, weight]) => ({ frame: caller, weight }))),
+      element("h2", {}, "Callees"), list(this.tree.split(box, this.selection, false)));
+  }
+
+  /**
+   * In a comparison, the box's share now less its share before.
+   * @param {Box} box
+   */
+  growth(box) {
+    if (!this.before) return 0;
+    const earlier = this.inverted && box.parent ? this.before.self : this.before.total;
+    return box.weight / this.top.weight - box.sources.reduce((sum, node) => sum + earlier[node], 0) / this.before.total[0];
+  }
+
+  /** @param {Box} box */
+  describe(box) {
+    const change = this.before ? `, ${this.growth(box) >= 0 ? "+" : ""}${formatPercent(this.growth(box), 1)} against before` : "";
+    const file = box.frame >= 0 && this.data.files[box.frame] ? ` in ${this.data.files[box.frame]}` : "";
+    this.status.textContent = `${formatPercent(box.weight, this.top.weight)} (${this.amount(box.weight)}${change})  ${this.nameOf(box.frame)}${file}`;
+  }
+
+  /**
+   * @param {Box} box
+   * @returns {[number, number]} hue and saturation
+   */
+  colourOf(box) {
+    if (this.before) return [this.growth(box) > 0 ? 0 : 215, Math.min(100, 300 * Math.sqrt(Math.abs(this.growth(box))))];
+    const flags = box.frame < 0 ? UNNAMED : this.data.flags[box.frame];
+    let hash = 0;
+    for (const letter of this.nameOf(box.frame).slice(0, 40)) hash = (hash * 31 + letter.charCodeAt(0)) % 997;
+    return [(flags & KERNEL ? 185 : 12) + (hash % 38), flags & UNNAMED ? 8 : flags & INLINED ? 42 : 78];
+  }
+
+  /**
+   * @param {Box} box
+   * @param {number} depth
+   * @param {number} left
+   * @param {number} width as fractions of the whole
+   */
+  makeFrame(box, depth, left, width) {
+    const [hue, saturation] = this.colourOf(box);
+    const frame = element("div", { class: this.matches[box.frame] ? "frame match" : "frame" }, width * this.width > 16 ? this.nameOf(box.frame) : "");
+    frame.style.cssText = `top:${depth * ROW_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;--hue:${hue};--saturation:${saturation}%`;
+    frame.onclick = () => this.zoom(box);
+    frame.onmouseenter = () => this.describe(box);
+    return (box.shown = frame);
+  }
+
+  width = 0;
+
+  drawFlame() {
+    const frames = document.createDocumentFragment();
+    this.width = this.flame.clientWidth;
+    /** @type {Box[]} */
+    const above = [];
+    for (let box = this.zoomed.parent; box; box = box.parent) above.unshift(box);
+    above.forEach((box, depth) => frames.appendChild(this.makeFrame(box, depth, 0, 1)).classList.add("above"));
+    let deepest = 0;
+    for (const pending = [{ box: this.zoomed, depth: above.length, left: 0 }]; pending.length; ) {
+      const { box, depth, left } = pending.pop() ?? pending[0];
+      frames.append(this.makeFrame(box, depth, left, box.weight / this.zoomed.weight || 1));
+      deepest = Math.max(deepest, depth);
+      let next = left;
+      for (const child of (box.children ??= this.tree.split(box, this.selection, this.inverted))) {
+        child.shown = null;
+        if ((child.weight / this.zoomed.weight) * this.width >= NARROWEST_BOX) pending.push({ box: child, depth: depth + 1, left: next });
+        next += child.weight / this.zoomed.weight;
+      }
+    }
+    this.flame.replaceChildren(frames);
+    this.flame.style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
+    this.current.shown?.classList.add("current");
+  }
+
+  /** @param {Box} box */
+  zoom(box) {
+    this.zoomed = this.current = box;
+    this.drawFlame();
+    this.describe(box);
+    if (box.frame >= 0) this.showNeighbours(box.frame);
+  }
+
+  /** @param {KeyboardEvent} event */
+  moveInFlame(event) {
+    const { current } = this;
+    const siblings = current.parent?.children ?? [];
+    /** @type {Record<string, Box | null | undefined>} */
+    const targets = {
+      ArrowUp: current.parent,
+      ArrowDown: current.children?.[0],
+      ArrowLeft: siblings[siblings.indexOf(current) - 1],
+      ArrowRight: siblings[siblings.indexOf(current) + 1],
+      Enter: current,
+    };
+    const target = targets[event.key];
+    if (!target) return;
+    event.preventDefault();
+    if (event.key === "Enter" || !target.shown?.isConnected) return this.zoom(target);
+    current.shown?.classList.remove("current");
+    target.shown.classList.add("current");
+    target.shown.scrollIntoView({ block: "nearest" });
+    this.describe((this.current = target));
+  }
+
+  drawTimeline() {
+    if (!this.data.slices) return;
+    const height = 56;
+    const context = prepareCanvas(this.timeline, height);
+    const step = this.timeline.clientWidth / this.data.slices;
+    const tallest = Math.max(1, ...this.selection.bySlice);
+    context.fillStyle = themeColour("accent");
+    this.selection.bySlice.forEach((weight, slice) => {
+      context.globalAlpha = !this.range || (slice >= this.range[0] && slice <= this.range[1]) ? 0.85 : 0.22;
+      context.fillRect(slice * step, height, Math.max(step - 0.5, 0.5), (-(height - 16) * weight) / tallest);
+    });
+    context.globalAlpha = 1;
+    context.fillStyle = themeColour("faint");
+    context.fillText(`${formatDuration(this.data.slices * this.data.slice_ns)} in all; drag to choose a range`, 4, 12);
+  }
+
+  /** @param {PointerEvent} down */
+  dragRange(down) {
+    /** @param {PointerEvent} event */
+    const sliceAt = (event) => Math.max(0, Math.min(this.data.slices - 1, Math.floor((event.offsetX / this.timeline.clientWidth) * this.data.slices)));
+    const first = sliceAt(down);
+    this.timeline.setPointerCapture(down.pointerId);
+    this.range = null;
+    this.timeline.onpointermove = (event) => {
+      this.range = [Math.min(first, sliceAt(event)), Math.max(first, sliceAt(event))];
+      this.drawTimeline();
+    };
+    this.timeline.onpointerup = () => {
+      this.timeline.onpointermove = this.timeline.onpointerup = null;
+      this.select();
+    };
+  }
+
+  /**
+   * Left and right move the range; up and down widen and narrow it.
+   * @param {KeyboardEvent} event
+   */
+  moveRange(event) {
+    const last = this.data.slices - 1;
+    const step = Math.ceil(this.data.slices / 20);
+    /** @type {Record<string, [number, number]>} */
+    const moves = { ArrowLeft: [-step, -step], ArrowRight: [step, step], ArrowUp: [0, step], ArrowDown: [0, -step] };
+    const move = moves[event.key];
+    if (!move) return;
+    event.preventDefault();
+    const [from, to] = this.range ? [this.range[0] + move[0], this.range[1] + move[1]] : [0, 2 * step - 1];
+    if (from >= 0 && from <= Math.min(to, last)) this.range = [from, Math.min(to, last)];
+    this.select();
+  }
+}
+
+/**
+ * @param {ProfileData} data
+ * @param {HTMLElement} root
+ */
+function draw(data, root) {
+  new ProfilePage(data, root);
+}
