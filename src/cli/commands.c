@@ -7,6 +7,7 @@
     X(script) \
     X(stat) \
     X(list) \
+    X(jitter) \
     X(export) \
     X(doctor) \
     X(help) \

@@ -1,0 +1,357 @@
+#include "analysis/jitter/jitter.h"
+
+#include "analysis/jitter/histogram.h"
+#include "analysis/jitter/inference.h"
+#include "analysis/jitter/journal.h"
+#include "base/clock.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* What recent gaps leave unexplained waits longer, so that slow periods show too. */
+#define LEFTOVER_TIME (300 * SECOND)
+enum { MOST_RECENT = 1 << 14, MOST_LEFTOVER = 1 << 12, MOST_NOTES = 256 };
+
+const char *const cause_kind_names[] = {"irq", "softirq",   "nmi",   "task",    "fault",
+                                        "smi", "frequency", "steal", "outside", "unknown"};
+const char *const evidence_names[] = {"traced", "counted", "inferred", "none"};
+const char *const jitter_source_names[] = {"spin", "hwlat", "osnoise", "timerlat", "trace"};
+
+uint64_t gap_unexplained(const struct gap *gap)
+{
+    uint64_t left = gap->ns;
+    for (size_t i = 0; i < gap->part_count; i++)
+        left -= gap->parts[i].ns;
+    return left;
+}
+
+static struct gap_part *part_for(struct gap *gap, uint32_t cause)
+{
+    for (size_t i = 0; i < gap->part_count; i++)
+        if (gap->parts[i].cause == cause)
+            return &gap->parts[i];
+    if (gap->part_count < GAP_PARTS - 1 || cause == FURTHER_CAUSES) {
+        gap->parts[gap->part_count] = (struct gap_part){cause};
+        return &gap->parts[gap->part_count++];
+    }
+    /* The smallest part gives up its place and its name. */
+    struct gap_part *further = part_for(gap, FURTHER_CAUSES), *smallest = NULL;
+    for (struct gap_part *part = gap->parts; part < gap->parts + gap->part_count; part++)
+        if (part != further && (!smallest || part->ns < smallest->ns))
+            smallest = part;
+    further->ns += smallest->ns;
+    further->events += smallest->events;
+    *smallest = (struct gap_part){cause};
+    return smallest;
+}
+
+void gap_add_part(struct gap *gap, uint32_t cause, uint64_t ns, uint32_t events)
+{
+    uint64_t left = gap_unexplained(gap);
+    struct gap_part *part = part_for(gap, cause);
+    part->ns += MIN(ns, left);
+    part->events += events;
+}
+
+void jitter_begin(struct jitter *jitter, struct jitter_setup setup)
+{
+    jitter->setup = setup;
+    jitter->setup.counter = strings_add(&jitter->names, setup.counter ?: "");
+    jitter->health.complete = true;
+    jitter->first_time = UINT64_MAX;
+    jitter_cause(jitter, CAUSE_UNKNOWN, EVIDENCE_NONE, "unknown");
+    jitter_cause(jitter, CAUSE_UNKNOWN, EVIDENCE_TRACED, "further causes");
+    journal_setup(jitter);
+}
+
+uint32_t jitter_cause(struct jitter *jitter, enum cause_kind kind, enum evidence evidence, const char *name)
+{
+    uint64_t key = digest_of(name, strlen(name)).low, sort = kind * EVIDENCES + evidence;
+    uint64_t known = map_get(&jitter->causes_by_name, key, sort);
+    if (known || jitter->causes.count == MOST_CAUSES)
+        return known ? (uint32_t)known - 1 : FURTHER_CAUSES;
+    vector_push(&jitter->causes, (struct cause){kind, evidence, strings_add(&jitter->names, name)});
+    map_put(&jitter->causes_by_name, key, sort)->value = jitter->causes.count;
+    return (uint32_t)jitter->causes.count - 1;
+}
+
+struct jitter_cpu *jitter_cpu(struct jitter *jitter, uint32_t number)
+{
+    struct map_entry *entry = map_put(&jitter->cpus_by_number, number, 0);
+    if (!entry->pointer) {
+        struct jitter_cpu *cpu = entry->pointer = *vector_push(&jitter->cpus, NEW(struct jitter_cpu));
+        cpu->cpu = number;
+        cpu->histogram = memory_new(HISTOGRAM_BINS, sizeof *cpu->histogram);
+    }
+    return entry->pointer;
+}
+
+static struct cause_total *total_of(struct jitter_cpu *cpu, uint32_t cause)
+{
+    struct map_entry *slot = map_put(&cpu->cause_slots, cause, 0);
+    if (!slot->value) {
+        vector_push(&cpu->causes, (struct cause_total){cause});
+        slot->value = cpu->causes.count;
+    }
+    return &cpu->causes.items[slot->value - 1];
+}
+
+static void keep_if_worst(struct jitter_cpu *cpu, const struct gap *gap)
+{
+    size_t rank = cpu->worst.count;
+    while (rank && cpu->worst.items[rank - 1].ns < gap->ns)
+        rank--;
+    if (rank == WORST_GAPS)
+        return;
+    vector_splice(&cpu->worst, rank, 0, 1);
+    cpu->worst.items[rank] = *gap;
+    cpu->worst.count = MIN(cpu->worst.count, WORST_GAPS);
+}
+
+static void account(struct jitter *jitter, struct jitter_cpu *cpu, struct gap *gap)
+{
+    if (gap_unexplained(gap))
+        gap_add_part(gap, PLAIN_UNKNOWN, gap->ns, 1);
+    for (size_t i = 1; i < gap->part_count; i++)
+        for (size_t j = i; j && gap->parts[j].ns > gap->parts[j - 1].ns; j--)
+            SWAP(gap->parts[j], gap->parts[j - 1]);
+    for (size_t i = 0; i < gap->part_count; i++) {
+        struct cause_total *total = total_of(cpu, gap->parts[i].cause);
+        total->gaps++;
+        total->led += i == 0;
+        total->events += gap->parts[i].events;
+        total->ns += gap->parts[i].ns;
+        total->longest = MAX(total->longest, gap->parts[i].ns);
+    }
+    cpu->gaps++;
+    cpu->gap_ns += gap->ns;
+    cpu->longest = MAX(cpu->longest, gap->ns);
+    cpu->histogram[histogram_bin(gap->ns)]++;
+    keep_if_worst(cpu, gap);
+    if (jitter->caught.time && gap->time == jitter->caught.time && gap->cpu == jitter->caught.cpu)
+        jitter->caught = *gap;
+    if (jitter->on_gap)
+        jitter->on_gap(jitter->context, gap);
+}
+
+static void merge_count(jitter_counts *counts, const struct jitter_count *count)
+{
+    vector_each(each, counts) {
+        if (each->cause == count->cause) {
+            each->events = add_saturating(each->events, count->events);
+            each->ns = add_saturating(each->ns, count->ns);
+            return;
+        }
+    }
+    vector_push(counts, *count);
+}
+
+static void close_leftover(struct jitter *jitter, struct jitter_cpu *cpu)
+{
+    infer_leftover(jitter, &cpu->leftover);
+    vector_each(gap, &cpu->leftover.gaps)
+        account(jitter, cpu, gap);
+    cpu->leftover.gaps.count = cpu->leftover.counts.count = 0;
+}
+
+static void close_recent(struct jitter *jitter, struct jitter_cpu *cpu)
+{
+    gap_vector *leftover = &cpu->leftover.gaps;
+    infer_recent(jitter, &cpu->recent);
+    vector_each(gap, &cpu->recent.gaps) {
+        if (gap_unexplained(gap))
+            vector_push(leftover, *gap);
+        else
+            account(jitter, cpu, gap);
+    }
+    vector_each(count, &cpu->recent.counts)
+        merge_count(&cpu->leftover.counts, count);
+    cpu->recent.gaps.count = cpu->recent.counts.count = 0;
+    if (leftover->count >= MOST_LEFTOVER ||
+        (leftover->count && vector_last(leftover)->time - leftover->items[0].time >= LEFTOVER_TIME))
+        close_leftover(jitter, cpu);
+}
+
+void jitter_add_gap(struct jitter *jitter, const struct gap *gap)
+{
+    struct jitter_cpu *cpu = jitter_cpu(jitter, gap->cpu);
+    journal_gap(jitter, gap);
+    jitter->first_time = MIN(jitter->first_time, gap->time);
+    jitter->last_time = MAX(jitter->last_time, gap->time + gap->ns);
+    vector_push(&cpu->recent.gaps, *gap);
+    if (cpu->recent.gaps.count == MOST_RECENT)
+        close_recent(jitter, cpu);
+}
+
+void jitter_add_count(struct jitter *jitter, uint32_t number, struct jitter_count count)
+{
+    struct jitter_cpu *cpu = jitter_cpu(jitter, number);
+    journal_count(jitter, number, &count);
+    merge_count(&cpu->counts, &count);
+    if (!count.matched)
+        merge_count(&cpu->recent.counts, &count);
+}
+
+static void add_unlisted(struct jitter *jitter, struct jitter_cpu *cpu,
+                         const struct jitter_interval *interval)
+{
+    struct cause_total *total =
+        total_of(cpu, jitter_cause(jitter, CAUSE_UNKNOWN, EVIDENCE_NONE, "gaps known only as a total"));
+    total->gaps += interval->unlisted;
+    total->led += interval->unlisted;
+    total->events += interval->unlisted;
+    total->ns += interval->unlisted_ns;
+    total->longest = MAX(total->longest, interval->longest_unlisted);
+    cpu->gaps += interval->unlisted;
+    cpu->gap_ns += interval->unlisted_ns;
+    cpu->longest = MAX(cpu->longest, interval->longest_unlisted);
+}
+
+void jitter_end_interval(struct jitter *jitter, uint32_t number, struct jitter_interval interval)
+{
+    struct jitter_cpu *cpu = jitter_cpu(jitter, number);
+    journal_interval(jitter, number, &interval);
+    cpu->totals.watched_ns += interval.watched_ns;
+    cpu->totals.turns += interval.turns;
+    cpu->totals.turning_ns += interval.turning_ns;
+    cpu->totals.reading_ns += interval.reading_ns;
+    cpu->totals.unlisted += interval.unlisted;
+    jitter->health.lost += interval.lost_records;
+    if (interval.unlisted || interval.unlisted_ns)
+        add_unlisted(jitter, cpu, &interval);
+    close_recent(jitter, cpu);
+}
+
+void jitter_add_window(struct jitter *jitter, const struct detector_window *window)
+{
+    journal_window(jitter, window);
+    jitter->first_time = MIN(jitter->first_time, window->time);
+    jitter->last_time = MAX(jitter->last_time, window->time);
+    if (jitter->windows.count < MOST_WINDOWS)
+        vector_push(&jitter->windows, *window);
+}
+
+void jitter_expect_catch(struct jitter *jitter, uint32_t cpu, uint64_t time)
+{
+    jitter->caught = (struct gap){.time = time, .cpu = cpu};
+    journal_catch(jitter);
+}
+
+static void add_text(struct jitter *jitter, uint32_t cpu, text_list *list, const char *format, va_list values)
+{
+    char text[1024];
+    vsnprintf(text, sizeof text, format, values);
+    journal_text(jitter, cpu, text);
+    if (list->count < MOST_NOTES)
+        vector_push(list, text_copy(text));
+}
+
+void jitter_add_note(struct jitter *jitter, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    add_text(jitter, EVERY_CPU, &jitter->health.notes, format, values);
+    va_end(values);
+}
+
+void jitter_add_advice(struct jitter *jitter, uint32_t cpu, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    add_text(jitter, cpu, &jitter_cpu(jitter, cpu)->advice, format, values);
+    va_end(values);
+}
+
+static int compare_totals(const void *first, const void *second)
+{
+    const struct cause_total *a = first, *b = second;
+    return COMPARE(b->ns, a->ns) ?: COMPARE(b->events, a->events);
+}
+
+static int compare_cpus(const void *a, const void *b)
+{
+    return COMPARE((*(struct jitter_cpu *const *)a)->cpu, (*(struct jitter_cpu *const *)b)->cpu);
+}
+
+static void finish_cpu(struct jitter *jitter, struct jitter_cpu *cpu)
+{
+    close_recent(jitter, cpu);
+    close_leftover(jitter, cpu);
+    /* What a detector counts did take time, though it does not say how much. */
+    vector_each(count, &cpu->counts) {
+        if (jitter->setup.source != SOURCE_SPIN || jitter->causes.items[count->cause].kind == CAUSE_SMI) {
+            struct cause_total *total = total_of(cpu, count->cause);
+            total->events = MAX(total->events, count->events);
+        }
+    }
+    vector_sort(&cpu->causes, compare_totals);
+    jitter->health.samples += cpu->gaps;
+    if (cpu->totals.unlisted && jitter->setup.source == SOURCE_SPIN)
+        health_add_note(&jitter->health,
+                        "CPU %u had gaps faster than they could be explained: %s are only in the totals. "
+                        "Raise --threshold.",
+                        cpu->cpu, GROUPED(cpu->totals.unlisted));
+}
+
+void jitter_finish(struct jitter *jitter)
+{
+    vector_sort(&jitter->cpus, compare_cpus);
+    vector_each(cpu, &jitter->cpus)
+        finish_cpu(jitter, *cpu);
+    jitter->first_time = MIN(jitter->first_time, jitter->last_time);
+    if (jitter->health.lost)
+        health_add_note(&jitter->health, "The kernel lost %s events, so some gaps lack their cause.",
+                        GROUPED(jitter->health.lost));
+    if (jitter->windows.count == MOST_WINDOWS)
+        health_add_note(&jitter->health, "Only the first %s windows are listed; the totals cover all.",
+                        GROUPED(MOST_WINDOWS));
+}
+
+static void window_free(struct gap_window *window)
+{
+    vector_free(&window->gaps);
+    vector_free(&window->counts);
+}
+
+static void cpu_free(struct jitter_cpu *cpu)
+{
+    free(cpu->histogram);
+    vector_free(&cpu->causes);
+    vector_free(&cpu->counts);
+    vector_free(&cpu->worst);
+    text_list_free(&cpu->advice);
+    map_free(&cpu->cause_slots);
+    window_free(&cpu->recent);
+    window_free(&cpu->leftover);
+    free(cpu);
+}
+
+void jitter_keep_cpus(struct jitter *jitter, const int_vector *numbers)
+{
+    size_t kept = 0;
+    vector_each(cpu, &jitter->cpus) {
+        bool wanted = false;
+        vector_each(number, numbers)
+            wanted |= (uint32_t)*number == (*cpu)->cpu;
+        if (wanted) {
+            jitter->cpus.items[kept++] = *cpu;
+        } else {
+            map_remove(&jitter->cpus_by_number, (*cpu)->cpu, 0);
+            cpu_free(*cpu);
+        }
+    }
+    jitter->cpus.count = kept;
+}
+
+void jitter_free(struct jitter *jitter)
+{
+    vector_each(cpu, &jitter->cpus)
+        cpu_free(*cpu);
+    vector_free(&jitter->cpus);
+    vector_free(&jitter->causes);
+    vector_free(&jitter->windows);
+    health_free(&jitter->health);
+    strings_free(&jitter->names);
+    map_free(&jitter->causes_by_name);
+    map_free(&jitter->cpus_by_number);
+}

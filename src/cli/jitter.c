@@ -1,0 +1,289 @@
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/jitter_input.h"
+#include "cli/sampling_options.h"
+#include "live/jitter_snapshot.h"
+#include "live/jitter_tracer.h"
+#include "view/jitter_view.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#define DEFAULT_DURATION (10 * SECOND)
+#define UNTIL_STOPPED UINT64_MAX
+enum { LEAST_THRESHOLD = 50, HIGHEST_PRIORITY = 98 };
+
+struct gate {
+    const char *text;
+    uint64_t ns; /* or 0, for a share */
+    double percent;
+};
+
+struct jitter_settings {
+    struct jitter_options live;
+    struct input_settings input;
+    enum jitter_source tracer;
+    struct gate gate;
+    const char *output, *snapshot;
+    event_specs events;
+    bool gaps, json;
+};
+
+static bool parse_length(void *member, const char *text, struct error *error)
+{
+    return (text_to_duration(text, MICROSECOND, member) && *(uint64_t *)member >= LEAST_THRESHOLD &&
+            *(uint64_t *)member < LONGEST_TIME) ||
+           FAIL_USAGE(error, "\"%s\": expected a length such as 500ns, 15us or 2ms, of at least %d ns", text,
+                      LEAST_THRESHOLD);
+}
+
+static bool parse_duration(void *member, const char *text, struct error *error)
+{
+    uint64_t *duration = member;
+    if (!text_to_duration(text, SECOND, duration))
+        return FAIL_USAGE(error, "--duration %s: expected seconds, or a time such as 10m or 3d", text);
+    *duration = *duration ?: UNTIL_STOPPED;
+    return true;
+}
+
+static bool parse_gate(void *member, const char *text, struct error *error)
+{
+    struct gate *gate = member;
+    char *end;
+    *gate = (struct gate){text, .percent = strtod(text, &end)};
+    return (end > text && text_equal(end, "%") && gate->percent >= 0 && gate->percent <= 100) ||
+           (text_to_duration(text, MICROSECOND, &gate->ns) && gate->ns) ||
+           FAIL_USAGE(error, "--fail-above %s: expected a length such as 50us, or a share such as 0.5%%",
+                      text);
+}
+
+static bool parse_tracer(void *member, const char *text, struct error *error)
+{
+    int source = TEXT_INDEX(text, jitter_source_names);
+    *(enum jitter_source *)member = source;
+    return (source >= SOURCE_HWLAT && source <= SOURCE_TIMERLAT) ||
+           FAIL_USAGE(error, "--tracer %s: the tracers are hwlat, osnoise and timerlat", text);
+}
+
+static bool parse_process(void *member, const char *text, struct error *error)
+{
+    uint64_t pid;
+    if (!text_to_number(text, &pid) || !pid || pid > INT32_MAX)
+        return FAIL_USAGE(error, "--signal %s: expected a process id", text);
+    *(int *)member = (int)pid;
+    return kill((int)pid, 0) == 0 || FAIL(error, "cannot signal process %s: %m", text);
+}
+
+static bool parse_snapshot(void *member, const char *text, struct error *error)
+{
+    *(const char **)member = text ?: "jitter-snapshot.data";
+    return !text || (*text && !text_equal(text, "-")) || FAIL_USAGE(error, "--snapshot needs a file");
+}
+
+#define SETTINGS struct jitter_settings
+static const struct option_spec options[] = {
+    OPTION(NUMBERS, "cpu", 'C', live.cpus, "LIST", "Measure these CPUs (default: all but the first)"),
+    OPTION(CUSTOM, "duration", 'd', live.plan.duration, "SECONDS",
+           "Stop after this long (default: 10); 0: at Ctrl-C", parse_duration),
+    OPTION(CUSTOM, "threshold", 0, live.plan.threshold, "TIME", "Keep gaps longer than this (default: 1us)",
+           parse_length),
+    OPTION(NUMBER, "count", 0, live.plan.most_gaps, "N", "Stop each CPU after this many gaps"),
+    OPTION(NUMBER, "priority|realtime", 'r', live.plan.priority, "N",
+           "Spin at this real-time priority, resting 6% of the time"),
+    OPTION(FLAG, "all-tasks", 0, live.all_tasks, NULL,
+           "Name every task that runs in a gap, not only the first"),
+    OPTION(CUSTOM, "tracer", 0, tracer, "NAME", "Let the kernel measure: hwlat, osnoise or timerlat",
+           parse_tracer),
+    OPTION(CUSTOM, "signal", 0, live.plan.signalled, "PID",
+           "Send it SIGUSR2 at the first gap over the trigger", parse_process),
+    OPTION(CUSTOM, "snapshot", 0, snapshot, "[=FILE]",
+           "Run a flight recorder until the first gap over the trigger, and show it", parse_snapshot),
+    OPTION(CUSTOM, "trigger|limit", 0, live.plan.trigger, "TIME",
+           "The gap to catch (default: --fail-above, or the threshold)", parse_length),
+    OPTION(CUSTOM, "event", 'e', events, "EVENTS",
+           "What --snapshot records (default: interrupts and switches)", parse_events_option),
+    OPTION(TEXT, "output", 'o', output, "FILE", "Save the run, with every gap"),
+    OPTIONS_OF(input, input_options),
+    OPTION(FLAG, "gaps", 0, gaps, NULL, "List each gap"),
+    OPTION(CUSTOM, "fail-above", 0, gate, "LIMIT",
+           "Exit with 1 if a gap (50us) or a CPU's loss (1%) is above this", parse_gate),
+    OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
+    {0},
+};
+
+/* The first option given that only our own loop can honour, or NULL. */
+static const char *option_of_loop(const struct jitter_settings *settings)
+{
+    const struct spin_plan *plan = &settings->live.plan;
+    return plan->most_gaps            ? "--count"
+           : plan->priority           ? "--priority"
+           : settings->live.all_tasks ? "--all-tasks"
+           : plan->signalled          ? "--signal"
+           : settings->snapshot       ? "--snapshot"
+                                      : NULL;
+}
+
+static bool check(const struct jitter_settings *settings, struct error *error)
+{
+    const struct spin_plan *plan = &settings->live.plan;
+    const char *of_loop = option_of_loop(settings);
+    const char *of_live = plan->duration     ? "--duration"
+                          : plan->threshold  ? "--threshold"
+                          : settings->tracer ? "--tracer"
+                                             : of_loop;
+    if (settings->input.paths.count && of_live)
+        return FAIL_USAGE(error, "%s is for measuring, and cannot be combined with -i", of_live);
+    if (settings->tracer && of_loop)
+        return FAIL_USAGE(error, "%s cannot be combined with --tracer", of_loop);
+    if (settings->tracer && settings->tracer != SOURCE_TIMERLAT && plan->threshold % MICROSECOND)
+        return FAIL_USAGE(error, "this tracer's --threshold is in whole microseconds");
+    if (plan->trigger && !plan->signalled && !settings->snapshot)
+        return FAIL_USAGE(error, "--trigger needs --signal or --snapshot");
+    if (settings->events.count && !settings->snapshot)
+        return FAIL_USAGE(error, "-e needs --snapshot");
+    if (settings->gate.ns && settings->gate.ns < plan->threshold)
+        return FAIL_USAGE(error,
+                          "--fail-above is below --threshold, so gaps that should fail would not be seen");
+    if (settings->output &&
+        (text_equal(settings->output, "-") || text_equal(settings->output, settings->snapshot ?: "")))
+        return FAIL_USAGE(error, "-o needs a file of its own");
+    return plan->priority <= HIGHEST_PRIORITY ||
+           FAIL_USAGE(error, "--priority is at most %d: the kernel's own threads need 99", HIGHEST_PRIORITY);
+}
+
+static void choose_defaults(struct jitter_settings *settings)
+{
+    struct spin_plan *plan = &settings->live.plan;
+    bool is_open_ended = plan->most_gaps || settings->snapshot;
+    plan->threshold = plan->threshold ?: MIN(MICROSECOND, settings->gate.ns ?: MICROSECOND);
+    plan->duration = plan->duration == UNTIL_STOPPED ? 0 : plan->duration ?: is_open_ended ? 0 : DEFAULT_DURATION;
+    if (plan->signalled || settings->snapshot)
+        plan->trigger = plan->trigger ?: settings->gate.ns ?: plan->threshold;
+}
+
+static void announce(const struct jitter_options *live)
+{
+    AUTO_OUTPUT struct output line = {0};
+    if (live->cpus.count > 8)
+        output_format(&line, "%zu CPUs", live->cpus.count);
+    for (size_t i = 0; live->cpus.count <= 8 && i < live->cpus.count; i++)
+        output_format(&line, "%s%d", i ? "," : "CPU ", live->cpus.items[i]);
+    if (live->plan.duration)
+        output_format(&line, " for %s", DURATION(live->plan.duration));
+    console_remark("Measuring %s. Ctrl-C prints the result.", output_string(&line));
+}
+
+static bool measure(struct jitter_settings *settings, struct jitter_run *live, struct jitter *jitter,
+                    struct error *error)
+{
+    choose_defaults(settings);
+    settings->live.on_start = announce;
+    if (!jitter_choose_cpus(&settings->live.cpus, error))
+        return false;
+    if (settings->tracer)
+        return jitter_run_tracer(settings->tracer, &settings->live, jitter, error);
+    if (!jitter_run_open(live, &settings->live, jitter, error))
+        return false;
+    if (settings->snapshot)
+        return jitter_run_with_snapshot(live, &settings->events, settings->snapshot, error);
+    jitter_run_to_end(live);
+    return true;
+}
+
+static bool read_run(struct jitter_settings *settings, struct jitter *jitter, struct error *error)
+{
+    if (!jitter_read_input(&settings->input, jitter, error))
+        return false;
+    vector_each(cpu, &settings->live.cpus)
+        if (!map_get(&jitter->cpus_by_number, (uint64_t)*cpu, 0))
+            return FAIL(error, "%s holds nothing of CPU %d", settings->input.paths.items[0], *cpu);
+    if (settings->live.cpus.count)
+        jitter_keep_cpus(jitter, &settings->live.cpus);
+    return true;
+}
+
+static bool passes(const struct gate *gate, const struct jitter *jitter, struct error *error)
+{
+    vector_each(each, &jitter->cpus) {
+        const struct jitter_cpu *cpu = *each;
+        double lost = percent_of((double)cpu->gap_ns, (double)cpu->totals.watched_ns);
+        if (gate->ns && cpu->longest > gate->ns)
+            return FAIL(error, "CPU %u had a gap of %s, above %s", cpu->cpu, DURATION(cpu->longest),
+                        gate->text);
+        if (!gate->ns && !cpu->totals.watched_ns)
+            return FAIL(error, "this source does not say how long it looked, so --fail-above needs a length");
+        if (!gate->ns && lost > gate->percent)
+            return FAIL(error, "CPU %u lost %.3f%% of its time, above %s", cpu->cpu, lost, gate->text);
+    }
+    return true;
+}
+
+static int print(const struct jitter_settings *settings, const struct jitter_report *report,
+                 struct error *error)
+{
+    struct console console;
+    console_open(&console, settings->input.paths.count ? WITH_PAGER : NO_PAGER);
+    struct json json = {&console.sink};
+    if (settings->json) {
+        json_open_object(&json, NULL);
+        jitter_to_json(report, &json);
+        json_close_object(&json);
+        json_end_line(&json);
+    } else {
+        jitter_print(report, &console.sink);
+    }
+    return console_close(&console, status_of_health(&report->jitter->health), error);
+}
+
+static int report_run(struct jitter_settings *settings, const struct jitter *jitter, struct gap_list *gaps,
+                      struct error *error)
+{
+    struct jitter_report report = {jitter, settings->gaps ? gaps : NULL, settings->snapshot};
+    if (!gap_list_finish(gaps, jitter, error) ||
+        (settings->snapshot && jitter->caught.ns &&
+         !jitter_read_snapshot(&settings->input, settings->snapshot, &jitter->caught, &report.snapshot_lines,
+                               error)))
+        return EXIT_FAILED;
+    int status = print(settings, &report, error);
+    text_list_free(&report.snapshot_lines);
+    if (settings->live.plan.trigger && !jitter->caught.ns)
+        console_remark("No gap was over %s, so none was caught.", DURATION(settings->live.plan.trigger));
+    return settings->gate.text && !passes(&settings->gate, jitter, error) ? EXIT_FAILED : status;
+}
+
+static int run(void *argument, char **operands, struct error *error)
+{
+    struct jitter_settings *settings = argument;
+    CLEANUP(jitter_file_close) struct jitter_file file = {0};
+    CLEANUP(gap_list_free) struct gap_list gaps = {0};
+    CLEANUP(jitter_free)
+    struct jitter jitter = {
+        .on_gap = settings->gaps ? gap_list_add : NULL, &gaps, settings->output ? &file.journal : NULL};
+    CLEANUP(jitter_run_close) struct jitter_run live = {0};
+    settings->live.file = &file;
+    if (!check(settings, error) || (settings->output && !jitter_file_open(&file, settings->output, error)) ||
+        !(settings->input.paths.count ? read_run(settings, &jitter, error)
+                                      : measure(settings, &live, &jitter, error)))
+        return failure_status(error);
+    *error = (struct error){0};
+    /* A file that could not be written does not cost the result. */
+    bool saved = jitter_file_finish(&file, error);
+    int status = report_run(settings, &jitter, &gaps, error);
+    return saved ? status : EXIT_FAILED;
+}
+
+static void release(void *settings)
+{
+    event_specs_free(&((struct jitter_settings *)settings)->events);
+}
+
+const struct command jitter_command = {"jitter",
+                                       "[-C LIST] [--duration SECONDS] [OPTIONS]",
+                                       "List every gap in a spinning thread's time, with its cause",
+                                       options,
+                                       sizeof(SETTINGS),
+                                       NO_OPERANDS,
+                                       run,
+                                       release};

@@ -1,0 +1,97 @@
+#include "cli/jitter_input.h"
+
+#include "analysis/jitter/detector_text.h"
+#include "analysis/jitter/journal.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/console.h"
+#include "view/script.h"
+
+#define AROUND (200 * MICROSECOND)
+enum { MOST_LINES = 200 };
+
+static bool read_recording(struct jitter *jitter, struct recording *recording, struct error *error)
+{
+    if (recording_has_journal(recording))
+        return journal_replay(jitter, recording, error);
+    error_set(error, "%s is a recording, but not of jitter", recording->file.path);
+    return REMEDY(error, "perfglass jitter -o FILE saves a run; perfglass report reads other recordings.");
+}
+
+static bool read_perf_data(const struct input_settings *input, const char *path, struct bytes contents,
+                           struct jitter *jitter, struct error *error)
+{
+    struct perf_file file;
+    if (!perf_file_open_memory(&file, contents, error))
+        return false;
+    free(file.path);
+    file.path = text_copy(path);
+    CLEANUP(recording_release) struct recording *recording = recording_index(&file, &input->naming, error);
+    return recording && read_recording(jitter, recording, error);
+}
+
+static bool read_text(const char *path, struct bytes contents, struct jitter *jitter, struct error *error)
+{
+    bool has_zeroes = contents.size && memchr(contents.data, 0, MIN(contents.size, 256));
+    if (!has_zeroes && detector_read_text(jitter, contents))
+        return true;
+    error_set(error, "%s is %s", path,
+              contents.size ? "neither a saved run nor the text of the hwlat, osnoise or timerlat tracer"
+                            : "empty");
+    if (has_zeroes)
+        error_set_remedy(error, "If it is compressed, unpack it; if it is UTF-16, convert it with iconv.");
+    return false;
+}
+
+bool jitter_read_input(struct input_settings *input, struct jitter *jitter, struct error *error)
+{
+    const char *path = input_single_path(input, NULL, error);
+    CLEANUP(file_unmap) struct bytes contents = {0};
+    if (!path || !input_map(path, &contents, &(struct stat){0}, error))
+        return false;
+    progress_begin("Reading");
+    bool read = perf_file_has_magic(contents) ? read_perf_data(input, path, contents, jitter, error)
+                                              : read_text(path, contents, jitter, error);
+    if (read)
+        jitter_finish(jitter);
+    return read;
+}
+
+/* Appends the lines for one stretch of time, each after `prefix`. */
+static void add_lines(struct recording *recording, const struct gap *gap, struct time_range times,
+                      const char *prefix, text_list *lines)
+{
+    CLEANUP(sample_filter_free) struct sample_filter filter = {0};
+    vector_push(&filter.times, times);
+    vector_push(&filter.cpus, (int)gap->cpu);
+    struct script_options options = {.filter = &filter,
+                                     .nanoseconds = true,
+                                     .shown_records =
+                                         1U << PERF_RECORD_SWITCH | 1U << PERF_RECORD_SWITCH_CPU_WIDE};
+    AUTO_CLOSE int spool = spool_create(&(struct error){0});
+    struct sink sink = {.descriptor = spool};
+    CLEANUP(health_free) struct health health = script_print(recording, &options, &sink);
+    sink_flush(&sink);
+    output_free(&sink.out);
+    CLEANUP(file_unmap) struct bytes text = {0};
+    spool_map(spool, &text, &(struct error){0});
+    size_t count = 0;
+    for (struct bytes rest = text, line; text_next_line(&rest, &line);)
+        if (count++ < MOST_LINES)
+            vector_push(lines, text_format("%s%.*s", prefix, (int)line.size, (const char *)line.data));
+    if (count > MOST_LINES)
+        vector_push(lines, text_format("%s... and %zu more lines", prefix, count - MOST_LINES));
+}
+
+bool jitter_read_snapshot(const struct input_settings *input, const char *path, const struct gap *gap,
+                          text_list *lines, struct error *error)
+{
+    CLEANUP(recording_release) struct recording *recording = input_open_recording(input, path, error);
+    uint64_t end = gap->time + gap->ns;
+    if (!recording)
+        return false;
+    add_lines(recording, gap, (struct time_range){gap->time - AROUND, gap->time - 1}, "  ", lines);
+    add_lines(recording, gap, (struct time_range){gap->time, end}, "> ", lines);
+    add_lines(recording, gap, (struct time_range){end + 1, end + AROUND}, "  ", lines);
+    return true;
+}

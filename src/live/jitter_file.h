@@ -1,0 +1,23 @@
+/* Streams a run's journal into perf.data. Each gap is a sample whose period is its length. */
+#pragma once
+
+#include "analysis/jitter/journal.h"
+#include "base/destination.h"
+#include "format/perf_writer.h"
+
+struct jitter_file {
+    struct journal journal; /* for the run, before it begins */
+    struct destination destination;
+    struct perf_writer writer;
+    struct events events;
+    struct features features;
+    uint64_t newest_time;
+    struct error failure; /* the first; the run goes on without the file */
+};
+
+/* Close the file even if this fails. */
+bool jitter_file_open(struct jitter_file *file, const char *path, struct error *error);
+/* The first flush gives the file its name. Does nothing for a file that was never opened. */
+void jitter_file_flush(struct jitter_file *file);
+bool jitter_file_finish(struct jitter_file *file, struct error *error);
+void jitter_file_close(struct jitter_file *file);

@@ -1,0 +1,12 @@
+/* A live run with a flight recorder beside it. The first gap over the trigger ends both. */
+#pragma once
+
+#include "kernel/event_spec.h"
+#include "live/jitter_run.h"
+
+/*
+ * Takes an open run through to its end, and writes what the recorder holds to `path`. It takes over `events`;
+ * if there are none, it records what the kernel does in interrupts, as far as this user may.
+ */
+bool jitter_run_with_snapshot(struct jitter_run *run, event_specs *events, const char *path,
+                              struct error *error);

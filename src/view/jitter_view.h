@@ -1,0 +1,16 @@
+/* A finished jitter run as text and as JSON. */
+#pragma once
+
+#include "analysis/jitter/gap_list.h"
+#include "view/json.h"
+
+struct jitter_report {
+    const struct jitter *jitter;
+    const struct gap_list *gaps; /* NULL unless each is to be listed */
+    const char *snapshot_path;   /* NULL unless there is a snapshot */
+    text_list snapshot_lines;    /* what it holds around the catch */
+};
+
+void jitter_print(const struct jitter_report *report, struct sink *sink);
+/* The members of its object. */
+void jitter_to_json(const struct jitter_report *report, struct json *json);
