@@ -161,7 +161,7 @@ bool directory_list(text_list *names, const char *path_format, ...)
     return true;
 }
 
-static const char *spool_directory(void)
+const char *temporary_directory(void)
 {
     const char *chosen = getenv("TMPDIR");
     return chosen && *chosen ? chosen : "/var/tmp";
@@ -169,13 +169,13 @@ static const char *spool_directory(void)
 
 static bool spool_failed(struct error *error)
 {
-    error_set(error, "cannot keep a temporary copy of the input in %s: %m", spool_directory());
+    error_set(error, "cannot keep a temporary copy of the input in %s: %m", temporary_directory());
     return REMEDY(error, "Set TMPDIR to a directory with room for the unpacked input.");
 }
 
 int spool_create(struct error *error)
 {
-    AUTO_FREE char *path = text_format("%s/perfglass-XXXXXX", spool_directory());
+    AUTO_FREE char *path = text_format("%s/perfglass-XXXXXX", temporary_directory());
     int spool = mkostemp(path, O_CLOEXEC);
     if (spool < 0)
         spool_failed(error);

@@ -31,7 +31,9 @@ int64_t file_number(int64_t fallback, const char *path_format, ...) PRINTF_LIKE(
 /* Appends the sorted names in a directory, except hidden ones. */
 bool directory_list(text_list *names, const char *path_format, ...) PRINTF_LIKE(2);
 
-/* A temporary file without a name, in $TMPDIR or /var/tmp; -1 on failure. */
+/* $TMPDIR, or /var/tmp, which is not in memory. */
+const char *temporary_directory(void);
+/* A file without a name there; -1 on failure. */
 int spool_create(struct error *error);
 bool spool_write(int spool, const void *data, size_t size, struct error *error);
 bool spool_map(int spool, struct bytes *mapped, struct error *error);

@@ -280,6 +280,8 @@ bool debug_info_line_at(struct debug_info *info, uint64_t address, struct source
     Dwarf_Line *found =
         dwarf_offdie(handle->dwarf, unit->offset, &root) ? dwarf_getsrc_die(&root, address) : NULL;
     line->file = found ? dwarf_linesrc(found, NULL, NULL) : NULL;
+    Dwarf_Attribute attribute;
+    line->directory = found ? dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute)) : NULL;
     return line->file && dwarf_lineno(found, &line->line) == 0 && line->line > 0;
 }
 

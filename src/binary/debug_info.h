@@ -12,7 +12,7 @@ struct inlined_call {
 };
 
 struct source_line {
-    const char *file;
+    const char *file, *directory; /* the file may be relative to the directory, which may be NULL */
     int line;
 };
 

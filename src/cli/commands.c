@@ -5,9 +5,13 @@
     X(record) \
     X(report) \
     X(script) \
+    X(flame) \
+    X(top) \
     X(stat) \
     X(list) \
     X(jitter) \
+    X(annotate) \
+    X(diff) \
     X(export) \
     X(doctor) \
     X(help) \

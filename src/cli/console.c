@@ -21,12 +21,17 @@ static bool is_capable_terminal(int descriptor)
     return isatty(descriptor) && !text_equal(getenv("TERM") ?: "dumb", "dumb");
 }
 
+bool console_wants_colour(void)
+{
+    return !*(getenv("NO_COLOR") ?: "");
+}
+
 static struct sink sink_on(int descriptor)
 {
     struct winsize size = {0};
     ioctl(descriptor, TIOCGWINSZ, &size);
     return (struct sink){.descriptor = descriptor,
-                         .colour = is_capable_terminal(descriptor) && !*(getenv("NO_COLOR") ?: ""),
+                         .colour = is_capable_terminal(descriptor) && console_wants_colour(),
                          .columns = size.ws_col,
                          .rows = size.ws_row};
 }

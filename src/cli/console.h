@@ -21,6 +21,7 @@ int console_close(struct console *console, int status, struct error *error);
 
 /* Whether both ends are a terminal that can show a full-screen view. */
 bool console_is_interactive(void);
+bool console_wants_colour(void);
 /* A line on standard error. The text may be untrusted. */
 void console_remark(const char *format, ...) PRINTF_LIKE(1);
 void console_print_error(const struct error *error);

@@ -1,8 +1,10 @@
 #include "cli/input.h"
 
+#include "analysis/profile/from_folded.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "kernel/event_open.h"
+#include "model/folded_stacks.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -98,16 +100,30 @@ const char *input_single_path(struct input_settings *settings, const char *fallb
     return settings->paths.count ? settings->paths.items[0] : default_input(fallback);
 }
 
-struct recording *input_open_recording(const struct input_settings *settings, const char *path,
-                                       struct error *error)
+static struct naming_options naming_of(const struct input_settings *settings)
 {
     struct naming_options naming = settings->naming;
     naming.read_event_clock = event_clock_read;
+    return naming;
+}
+
+struct recording *input_open_recording(const struct input_settings *settings, const char *path,
+                                       struct error *error)
+{
+    struct naming_options naming = naming_of(settings);
     progress_begin("Reading");
     struct recording *recording = recording_open(path, &naming, error);
     if (!recording && !settings->paths.count && access(path, F_OK) != 0)
         error_set_remedy(error, "Make a recording with: perfglass record -- COMMAND");
     return recording;
+}
+
+bool parse_percent(void *percent, const char *text, struct error *error)
+{
+    char *end;
+    *(double *)percent = strtod(text, &end);
+    return (end > text && !*end && *(double *)percent >= 0) ||
+           FAIL_USAGE(error, "--percent-limit %s: expected a number such as 0.5", text);
 }
 
 bool selection_prepare(struct selection_settings *settings, const struct recording *recording,
@@ -125,27 +141,77 @@ bool selection_prepare(struct selection_settings *settings, const struct recordi
     return sample_filter_set_times(&settings->filter, recording->first_time, recording->last_time, error);
 }
 
-static bool add_input(struct input_settings *input, const char *path, struct selection_settings *selection,
-                      struct profile_options options, struct profile *profile, struct error *error)
+struct loading {
+    struct input_settings *input;
+    struct selection_settings *selection;
+    struct profile_options options;
+    struct profile *profile;
+    const char *path, *label;
+};
+
+/* Takes over the recording, which may be NULL after a failure. */
+static bool add_recording(struct loading *loading, struct recording *opened, struct error *error)
 {
-    CLEANUP(recording_release) struct recording *recording = input_open_recording(input, path, error);
-    if (!recording || !selection_prepare(selection, recording, &options.filter, error))
+    CLEANUP(recording_release) struct recording *recording = opened;
+    if (!recording || !selection_prepare(loading->selection, recording, &loading->options.filter, error))
         return false;
-    profile_add_recording(profile, recording, &options, input->paths.count > 1 ? path : NULL);
+    profile_add_recording(loading->profile, recording, &loading->options, loading->label);
+    if (loading->input->kept && !loading->label)
+        SWAP(*loading->input->kept, recording);
     return true;
+}
+
+static bool add_text(struct loading *loading, struct bytes contents, struct error *error)
+{
+    const char *name = text_equal(loading->path, "-") ? "standard input" : loading->path;
+    if (!folded_text_is_plausible(contents))
+        return FAIL(error,
+                    contents.size ? "%s is not perf.data, a function graph or folded stacks" : "%s is empty",
+                    name);
+    if (!sample_filter_is_empty(&loading->selection->filter))
+        return FAIL_USAGE(error, "%s holds folded stacks, which cannot be filtered", name);
+    profile_add_folded(loading->profile, contents, loading->options.host, loading->label);
+    return true;
+}
+
+static bool add_input(struct loading *loading, struct error *error)
+{
+    struct stat status;
+    bool is_file =
+        text_equal(loading->path, "-") || (stat(loading->path, &status) == 0 && !S_ISDIR(status.st_mode));
+    if (!loading->input->takes_text || !is_file)
+        return add_recording(loading, input_open_recording(loading->input, loading->path, error), error);
+    CLEANUP(file_unmap) struct bytes contents = {0};
+    progress_begin("Reading");
+    if (!input_map(loading->path, &contents, &status, error))
+        return false;
+    if (!perf_file_has_magic(contents))
+        return add_text(loading, contents, error);
+    struct perf_file file;
+    struct naming_options naming = naming_of(loading->input);
+    return perf_file_adopt(&file, loading->path, &contents, &status, error) &&
+           add_recording(loading, recording_index(&file, &naming, error), error);
 }
 
 bool input_load_profile(struct input_settings *input, struct selection_settings *selection,
                         struct profile_options options, enum frame_identity identity, struct profile *profile,
                         struct error *error)
 {
-    profile_init(profile, input->paths.count > 1 ? MAX(identity, SAME_NAME_AND_FILE) : identity);
+    bool merges = input->paths.count > 1;
+    profile_init(profile, merges ? MAX(identity, SAME_NAME_AND_FILE) : identity);
     options.no_inlines |= selection->inlines == CHOICE_NO;
     options.max_stack = selection->max_stack;
-    for (size_t i = 0; i < MAX(input->paths.count, 1); i++)
-        if (!add_input(input, input->paths.count ? input->paths.items[i] : default_input("perf.data"),
-                       selection, options, profile, error))
+    /* Different machines' clocks make no common timeline. */
+    if (merges && options.time_slice == TIME_SLICE_TO_FIT)
+        options.time_slice = 0;
+    for (size_t i = 0; i < MAX(input->paths.count, 1); i++) {
+        struct loading loading = {input, selection, options, profile,
+                                  input->paths.count ? input->paths.items[i] : default_input("perf.data")};
+        loading.label = merges ? loading.path : NULL;
+        loading.options.host = input->hosts ? input->hosts[i] : NULL;
+        if (!add_input(&loading, error))
             return false;
+    }
     profile_finish(profile);
     return true;
 }

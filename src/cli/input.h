@@ -9,6 +9,10 @@ struct input_settings {
     text_list paths;
     struct naming_options naming;
     bool stdio;
+    /* Set by the command. */
+    bool takes_text;          /* folded stacks and function graphs too */
+    const char *const *hosts; /* for each input, instead of the recorded ones; or NULL */
+    struct recording **kept;  /* if not NULL, a lone recording is left open there */
 };
 
 struct selection_settings {
@@ -24,6 +28,7 @@ extern const struct option_spec input_options[], selection_options[];
 const char *input_single_path(struct input_settings *settings, const char *fallback, struct error *error);
 struct recording *input_open_recording(const struct input_settings *settings, const char *path,
                                        struct error *error);
+bool parse_percent(void *percent, const char *text, struct error *error);
 /* Prepares the filter for this recording; `*filter` is NULL if it lets everything pass. */
 bool selection_prepare(struct selection_settings *settings, const struct recording *recording,
                        const struct sample_filter **filter, struct error *error);

@@ -106,11 +106,6 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static void announce(void *context, struct recorder *recorder)
-{
-    session_announce(&recorder->session);
-}
-
 static void remark(void *context, const char *text)
 {
     console_remark("%s", text);
@@ -164,7 +159,7 @@ static int run(void *argument, char **command, struct error *error)
     sampling_default_clock(&recorder->sampling);
     recorder->on_remark = remark;
     if (!settings->quiet) {
-        recorder->on_start = announce;
+        recorder->on_start = announce_recording;
         recorder->on_file = describe_file;
     }
     int status = 0;
@@ -172,7 +167,7 @@ static int run(void *argument, char **command, struct error *error)
         *error = (struct error){0};
         return status;
     }
-    return status == 126 || status == 127 ? status : failure_status(error);
+    return status_of_failed_run(status, error);
 }
 
 static void release(void *settings)

@@ -3,6 +3,8 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "view/annotate.h"
+#include "view/browser.h"
 #include "view/file_summary.h"
 #include "view/health_view.h"
 
@@ -153,11 +155,8 @@ static bool choose_layout(const struct report_settings *settings, struct report_
     *layout = (struct report_options){
         settings->order, .show_samples = settings->show_samples, .show_period = settings->show_period,
         .relative = settings->graph.relative, .graph_value = settings->graph.value};
-    char *end = NULL;
-    layout->percent_limit = settings->percent_limit ? strtod(settings->percent_limit, &end) : 0;
-    if (end && (*end || end == settings->percent_limit || !(layout->percent_limit >= 0)))
-        return FAIL_USAGE(error, "--percent-limit %s: expected a number such as 0.5",
-                          settings->percent_limit);
+    if (settings->percent_limit && !parse_percent(&layout->percent_limit, settings->percent_limit, error))
+        return false;
     if (!layout->order.count)
         sort_order_parse(branches         ? "comm,dso_from,symbol_from,symbol_to"
                          : settings->json ? "dso,symbol"
@@ -175,22 +174,76 @@ static bool choose_layout(const struct report_settings *settings, struct report_
     return true;
 }
 
-static bool print_headers(struct report_settings *settings, struct sink *sink, struct error *error)
+struct annotator {
+    struct recording *recording;
+    const struct sample_filter *filter;
+};
+
+static void annotate(void *context, const struct frame *frame, uint32_t event, struct sink *sink)
 {
-    for (size_t i = 0; i < MAX(settings->input.paths.count, 1); i++) {
-        const char *path = settings->input.paths.count ? settings->input.paths.items[i] : "perf.data";
-        struct perf_file file;
-        if (text_equal(path, "-"))
-            continue;
-        if (!perf_file_open(&file, path, error))
-            return false;
-        if (file.piped)
-            perf_file_scan(&file, &(struct perf_visitor){0}, &(struct error){0});
-        events_name_rest(&file.events);
-        file_header_print(&file, sink);
-        perf_file_close(&file);
-    }
-    return true;
+    const struct annotator *annotator = context;
+    CLEANUP(hot_code_free) struct hot_code code;
+    hot_code_collect(&code, annotator->recording, annotator->recording->file.events.list.items[event],
+                     annotator->filter);
+    vector_each(hot, &code.functions)
+        if (hot->function->start == frame->start && text_equal(hot->function->name, frame->name) &&
+            text_equal(hot->function->object->path, frame->path))
+            return annotate_print(&code, hot, sink);
+    output_text(&sink->out,
+                "No sample fell in this function itself. An inlined one counts under its caller.");
+}
+
+static int browse(const struct report_settings *settings, const struct profile *profile,
+                  struct report_options layout, struct recording *recording, struct error *error)
+{
+    progress_end();
+    if (!terminal_open(console_wants_colour(), error))
+        return EXIT_FAILED;
+    const struct sample_filter *filter = &settings->selection.filter;
+    layout.children = settings->children == CHOICE_YES;
+    CLEANUP(browser_free)
+    struct browser browser = {
+        profile, layout, .annotate = recording ? annotate : NULL,
+        .context = &(struct annotator){recording, sample_filter_is_empty(filter) ? NULL : filter},
+        .shows_callees = layout.children};
+    browser_run(&browser);
+    terminal_close();
+    console_print_health(&profile->health);
+    return status_of_health(&profile->health);
+}
+
+static int print(const struct report_settings *settings, const struct profile *profile,
+                 const struct report_options *layout, const struct recording *recording, struct error *error)
+{
+    struct console console;
+    console_open(&console, settings->json || wants_overview(settings) ? NO_PAGER : WITH_PAGER);
+    if (settings->header)
+        file_header_print(&recording->file, &console.sink);
+    if (settings->json)
+        report_to_json(profile, layout, &(struct json){&console.sink});
+    else if (wants_overview(settings))
+        report_print_overview(profile, &console.sink);
+    else
+        report_print(profile, layout, &console.sink);
+    return console_close(&console, status_of_health(&profile->health), error);
+}
+
+static bool load(struct report_settings *settings, const struct report_options *layout, bool browses,
+                 struct profile *profile, struct error *error)
+{
+    struct profile_options wanted = {sort_order_context_fields(&layout->order) |
+                                         (browses ? BY_COMM | BY_PID | BY_TID : 0),
+                                     .branches = sort_order_needs_branches(&layout->order),
+                                     .inline_leaves = sort_order_has(&layout->order, SORT_INLINE)};
+    wanted.leaf_only = !layout->children && !layout->graphs && !settings->json && !browses;
+    wanted.no_inlines = wanted.leaf_only && !wanted.inline_leaves;
+    if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_FUNCTION, profile, error))
+        return false;
+    if (!wanted.branches || !profile->health.samples || profile->tree.nodes.count > 1 ||
+        !sample_filter_is_empty(&settings->selection.filter))
+        return true;
+    error_set(error, "the recording has no branch stacks");
+    return REMEDY(error, "Record with -b, on a CPU that has LBR or the like.");
 }
 
 static int run(void *argument, char **operands, struct error *error)
@@ -198,34 +251,18 @@ static int run(void *argument, char **operands, struct error *error)
     struct report_settings *settings = argument;
     if (settings->stats || settings->dump || settings->header_only)
         return summarise_file(settings, error);
+    if (settings->header && (settings->json || settings->input.paths.count > 1))
+        (void)FAIL_USAGE(error, "--header goes with one input and with text; there is --header-only --json");
+    bool browses = !settings->input.stdio && !settings->json && !settings->header && console_is_interactive();
+    CLEANUP(recording_release) struct recording *recording = NULL;
+    settings->input.kept = browses || settings->header ? &recording : NULL;
     struct report_options layout;
-    if (!choose_layout(settings, &layout, error))
+    CLEANUP(profile_free) struct profile profile = {0};
+    if (*error->message || !choose_layout(settings, &layout, error) ||
+        !load(settings, &layout, browses, &profile, error))
         return failure_status(error);
-    struct profile_options wanted = {sort_order_context_fields(&layout.order),
-                                     .branches = sort_order_needs_branches(&layout.order),
-                                     .inline_leaves = sort_order_has(&layout.order, SORT_INLINE)};
-    wanted.leaf_only = !layout.children && !layout.graphs && !settings->json;
-    wanted.no_inlines = wanted.leaf_only && !wanted.inline_leaves;
-    CLEANUP(profile_free) struct profile profile;
-    if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_FUNCTION, &profile, error))
-        return failure_status(error);
-    if (wanted.branches && profile.health.samples && profile.tree.nodes.count == 1 &&
-        sample_filter_is_empty(&settings->selection.filter)) {
-        error_set(error, "the recording has no branch stacks");
-        error_set_remedy(error, "Record with -b, on a CPU that has LBR or the like.");
-        return EXIT_FAILED;
-    }
-    struct console console;
-    console_open(&console, settings->json || wants_overview(settings) ? NO_PAGER : WITH_PAGER);
-    if (settings->header && !settings->json && !print_headers(settings, &console.sink, error))
-        return console_close(&console, EXIT_FAILED, error);
-    if (settings->json)
-        report_to_json(&profile, &layout, &(struct json){&console.sink});
-    else if (wants_overview(settings))
-        report_print_overview(&profile, &console.sink);
-    else
-        report_print(&profile, &layout, &console.sink);
-    return console_close(&console, status_of_health(&profile.health), error);
+    return browses && profile_used_events(&profile) ? browse(settings, &profile, layout, recording, error)
+                                                    : print(settings, &profile, &layout, recording, error);
 }
 
 static void release(void *settings)

@@ -1,6 +1,7 @@
 #include "cli/sampling_options.h"
 
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/console.h"
 
 #define SETTINGS struct target_options
@@ -41,16 +42,21 @@ static bool parse_call_graph(void *member, const char *text, struct error *error
 }
 
 #define SETTINGS struct sampling_options
-const struct option_spec sampling_option_specs[] = {
+const struct option_spec sampling_rate_specs[] = {
     OPTION(CUSTOM, "event", 'e', events, "EVENTS",
            "Sample these (default: cycles, or cpu-clock without a PMU)", parse_events_option),
     OPTION(CUSTOM, "freq", 'F', frequency, "HZ", "Samples a second, or max (default: 999)", parse_frequency),
-    OPTION(NUMBER, "count", 'c', period, "N", "Sample every N events instead"),
     {OPTION_CUSTOM, "mmap-pages", 'm', 0, "PAGES[,AUX]",
      "Size of each CPU's ring, in pages or with a unit: 16M", parse_ring_sizes},
     OPTION(FLAG, NULL, 'g', stacks_chosen, NULL, "Whole stacks: the default, but for tracepoints"),
     {OPTION_CUSTOM, "call-graph", 0, 0, "METHOD", "dwarf[,BYTES] (the default), fp[,DEPTH], lbr or none",
      parse_call_graph},
+    {0},
+};
+
+const struct option_spec sampling_option_specs[] = {
+    {OPTION_GROUP, .group = sampling_rate_specs},
+    OPTION(NUMBER, "count", 'c', period, "N", "Sample every N events instead of at a frequency"),
     OPTIONS_OF(target, target_option_specs),
     {0},
 };
@@ -85,4 +91,14 @@ void session_announce(const struct session *session)
     console_remark("%s", output_string(&line));
     vector_each(note, &session->notes)
         console_remark("%s", *note);
+}
+
+void announce_recording(void *context, struct recorder *recorder)
+{
+    session_announce(&recorder->session);
+}
+
+int status_of_failed_run(int command_status, const struct error *error)
+{
+    return command_status == 126 || command_status == 127 ? command_status : failure_status(error);
 }

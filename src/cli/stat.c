@@ -109,9 +109,8 @@ static int run(void *argument, char **command, struct error *error)
     else
         settings->console.sink.out.size = 0;
     vector_free(&result.totals.list);
-    bool not_started = result.status == 126 || result.status == 127;
     int status = console_close(&settings->console,
-                               counted || not_started ? result.status : failure_status(error), error);
+                               counted ? result.status : status_of_failed_run(result.status, error), error);
     if (counted && *result.forbidden.message)
         console_remark("Some counters are missing: %s. %s", result.forbidden.message,
                        result.forbidden.remedy);

@@ -226,6 +226,18 @@ bool perf_file_open(struct perf_file *file, const char *path, struct error *erro
     return opened;
 }
 
+bool perf_file_adopt(struct perf_file *file, const char *path, struct bytes *contents,
+                     const struct stat *status, struct error *error)
+{
+    *file = (struct perf_file){text_copy(text_equal(path, "-") ? "standard input" : path), *status};
+    vector_push(&file->mappings, *contents);
+    *contents = (struct bytes){0};
+    if (read_header(file, file->mappings.items[0], error))
+        return true;
+    perf_file_close(file);
+    return false;
+}
+
 bool perf_file_open_memory(struct perf_file *file, struct bytes contents, struct error *error)
 {
     *file = (struct perf_file){.path = text_copy("the recording")};

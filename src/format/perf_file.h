@@ -54,6 +54,9 @@ struct perf_visitor {
 
 /* "-" is standard input. On failure the file is left closed. */
 bool perf_file_open(struct perf_file *file, const char *path, struct error *error);
+/* Takes over what input_map gave. */
+bool perf_file_adopt(struct perf_file *file, const char *path, struct bytes *contents,
+                     const struct stat *status, struct error *error);
 /* `contents` must be a view from file_map, or else smaller than 1 MB; it must outlive the file. */
 bool perf_file_open_memory(struct perf_file *file, struct bytes contents, struct error *error);
 bool perf_file_scan(struct perf_file *file, const struct perf_visitor *visitor, struct error *error);

@@ -59,9 +59,7 @@ void recording_file_add_other(struct recording_file *file, struct bytes bytes, c
     size_t begin = record_begin(out, PERF_RECORD_READ, 0);
     output_u32(out, (uint32_t)read.pid);
     output_u32(out, (uint32_t)read.tid);
-    output_u64(out, attr_is_clock(&read.event->attr) ? read.counters.running
-                    : read.counters.count            ? counter_value(&read.counters, 0)
-                                                     : 0);
+    output_u64(out, attr_is_clock(&read.event->attr) ? read.counters.running : 0);
     output_u64(out, read.counters.enabled);
     output_u64(out, read.counters.running);
     output_u64(out, read.id);

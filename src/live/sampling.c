@@ -200,6 +200,7 @@ struct perf_event_attr sampling_side_band_attr(const struct sampling_options *op
                                    .build_id = true};
     attr.mmap_data = options->data_addresses || options->data_mappings;
     attr.context_switch = options->switch_events;
+    attr.inherit_stat = options->events.items[0].attr.inherit_stat;
     configure_common(options, target, &attr);
     return attr;
 }
@@ -242,8 +243,8 @@ static bool configure_event(const struct sampling_options *options, const struct
     if (!configure_stacks(options, spec, error))
         return false;
     attr->write_backward = sampling_overwrites(options, spec) && !sampling_unwinds(options, attr);
-    attr->inherit_stat =
-        index == 0 && attr->inherit && !leader->leader_samples && !sampling_overwrites(options, spec);
+    /* The kernel's bookkeeping for this goes wrong unless every event of a task has it, so only a lone one does. */
+    attr->inherit_stat = options->events.count == 1 && attr->inherit && !leader->leader_samples && !sampling_overwrites(options, spec);
     if (attr->write_backward)
         attr->read_format &= ~(uint64_t)READ_FORMAT_LOST;
     return true;

@@ -26,6 +26,7 @@ struct side_band cut_mapping(int32_t pid, uint64_t time)
 static void deliver(struct session *session, struct bytes bytes, const struct side_band *record)
 {
     machine_apply(session->machine, record);
+    session->workload_told_time |= record->type == PERF_RECORD_READ && record->tid == session->workload.pid;
     record_tally_add(&session->tally, &session->set.events, record);
     session->consumer.other(session->consumer.context, bytes, record);
 }
@@ -219,7 +220,8 @@ static void take_from_sample_ring(struct session *session, struct bytes bytes, s
     if (record.type == PERF_RECORD_SAMPLE && sample_parse(&session->set.events, &record, sample)) {
         session->newest_time = MAX(session->newest_time, sample->time);
         session->consumer.sample(session->consumer.context, &record, sample);
-    } else if (record.type != PERF_RECORD_SAMPLE && side_band_parse(&session->set.events, &record, &parsed)) {
+    } else if (record.type != PERF_RECORD_SAMPLE && record.type != PERF_RECORD_READ && side_band_parse(&session->set.events, &record, &parsed)) {
+        /* A task's time comes from the side-band event too, whose records are not lost with samples. */
         deliver(session, bytes, &parsed);
     }
 }
@@ -306,7 +308,8 @@ static void emit_task_time(void *context, int32_t pid, int32_t tid, uint64_t tim
                                .tid = tid,
                                .time = session->newest_time,
                                .counters = {.enabled = time, .running = time}};
-    session->consumer.other(session->consumer.context, (struct bytes){0}, &record);
+    if (tid != session->workload.pid || !session->workload_told_time)
+        session->consumer.other(session->consumer.context, (struct bytes){0}, &record);
 }
 
 void session_end(struct session *session)

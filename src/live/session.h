@@ -38,7 +38,7 @@ struct session {
     struct record_tally tally;
     text_list notes; /* about the set-up, for the user */
     int signals;
-    bool unwinds;
+    bool unwinds, workload_told_time;
     int stop_signal; /* 0 unless one asked us to stop */
     bool stop_from_terminal;
     uint64_t newest_time; /* of any record */

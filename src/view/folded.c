@@ -1,6 +1,7 @@
 #include "view/folded.h"
 
 #include "base/text.h"
+#include "view/exports.h"
 
 void output_folded_name(struct output *out, const char *name)
 {
@@ -61,4 +62,9 @@ void folded_print(const struct profile *profile, struct sink *sink)
             sink_spill(sink);
         }
     }
+}
+
+void export_folded(const struct export_request *request, struct sink *sink)
+{
+    folded_print(request->profile, sink);
 }

@@ -6,5 +6,5 @@
 
 /* Appends a name so that it stays one frame on one line. */
 void output_folded_name(struct output *out, const char *name);
-/* The profile must be ordered by name. With several events, each stack begins with its event. */
+/* With several events, each stack begins with its event. */
 void folded_print(const struct profile *profile, struct sink *sink);

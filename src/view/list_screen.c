@@ -90,13 +90,7 @@ static void begin_typing(struct list_screen *screen)
 
 static void type(struct list_screen *screen, int key)
 {
-    screen->typing = key != '\n' && key != KEY_ESCAPE;
-    if (key == KEY_ESCAPE)
-        screen->query.size = 0;
-    else if (key == KEY_ERASE && screen->query.size)
-        screen->query.size--;
-    else if (key >= ' ' && key <= UINT8_MAX)
-        output_char(&screen->query, (char)key);
+    screen->typing = terminal_edit(&screen->query, key);
     find(screen, screen->cursor, 1);
 }
 

@@ -101,3 +101,14 @@ int terminal_key(bool wait)
             return translations[i][1];
     return key;
 }
+
+bool terminal_edit(struct output *line, int key)
+{
+    if (key == KEY_ESCAPE)
+        line->size = 0;
+    else if (key == KEY_ERASE && line->size)
+        line->size--;
+    else if (key >= ' ' && key <= UINT8_MAX)
+        output_char(line, (char)key);
+    return key != '\n' && key != KEY_ESCAPE;
+}

@@ -35,3 +35,5 @@ void terminal_draw(unsigned row, unsigned column, unsigned width, const char *te
 void terminal_show(void);
 /* Enter is '\n'. Without `wait`, KEY_NOTHING if none has been pressed. */
 int terminal_key(bool wait);
+/* Applies a key to a line that is being typed. False once Enter has ended it, or Escape has emptied it. */
+bool terminal_edit(struct output *line, int key);

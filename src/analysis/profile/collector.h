@@ -5,6 +5,9 @@
 #include "model/filter.h"
 #include "model/namer.h"
 
+/* As a time slice: whatever cuts the recording into a few hundred. */
+#define TIME_SLICE_TO_FIT UINT64_MAX
+
 struct profile_options {
     unsigned context_fields;
     const struct sample_filter *filter; /* or NULL */
@@ -14,6 +17,7 @@ struct profile_options {
     bool inline_leaves;  /* look for inlined calls in samples without a stack too */
     uint64_t max_stack;  /* keep this many of the innermost real frames; 0: all */
     uint64_t time_slice; /* also keep moments of this length; 0: none */
+    const char *host;    /* instead of the recorded one, or NULL */
     bool wall_clock;     /* put their times on the wall clock */
 };
 

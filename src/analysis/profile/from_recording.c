@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "model/short_tasks.h"
 
+enum { FITTED_SLICES = 230 };
+
 struct collection {
     struct recording *recording;
     const struct profile_options *options;
@@ -137,12 +139,17 @@ static uint64_t wall_offset_of(struct recording *recording)
 void profile_add_recording(struct profile *profile, struct recording *recording,
                            const struct profile_options *options, const char *label)
 {
-    struct collection collection = {recording, options};
+    struct profile_options fitted = *options;
+    if (options->time_slice == TIME_SLICE_TO_FIT)
+        fitted.time_slice = MAX((recording->last_time - recording->first_time) / FITTED_SLICES, MILLISECOND);
+    profile->time_slice = fitted.time_slice;
+    struct collection collection = {recording, &fitted};
     bool skims = !recording->ordered_by_position && !recording->file.events.swapped;
-    uint64_t malformed = recording_skim_samples(recording, collect_sample, skims ? skim_samples : NULL, &collection);
+    uint64_t malformed =
+        recording_skim_samples(recording, collect_sample, skims ? skim_samples : NULL, &collection);
 
     AUTO_FREE uint32_t *events = profile_add_events(profile, &recording->file.events);
-    const char *host = options->context_fields & BY_HOST ? recording->file.features.hostname ?: "" : NULL;
+    const char *host = options->context_fields & BY_HOST ? options->host ?: recording->file.features.hostname ?: "" : NULL;
     CLEANUP(sample_tally_free) struct sample_tally tally = {.malformed = malformed};
     AUTO_MAP struct map task_samples = {0};
     profile->wall_offset = options->wall_clock ? wall_offset_of(recording) : 0;

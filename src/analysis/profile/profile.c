@@ -65,6 +65,38 @@ uint32_t profile_add_context(struct profile *profile, const struct context *cont
     return (uint32_t)entry->value - 1;
 }
 
+void profile_absorb(struct profile *profile, const struct profile *source, double factor)
+{
+    const struct node *nodes = source->tree.nodes.items;
+    AUTO_FREE uint32_t *moved = memory_new(source->tree.nodes.count, sizeof *moved);
+    AUTO_FREE uint32_t *frames = memory_new(source->frames.count, sizeof *frames); /* plus one */
+    for (uint32_t i = 1; i < source->tree.nodes.count; i++) {
+        uint32_t label = nodes[i].label;
+        if ((double)source->totals[i].period * factor < 1)
+            continue;
+        if (profile_is_top(source, i))
+            label = profile_add_context(profile, &source->contexts.items[label]);
+        else
+            label = (frames[label] =
+                         frames[label] ?: profile_add_frame(profile, &source->frames.items[label]) + 1) -
+                    1;
+        moved[i] = call_tree_child(&profile->tree, moved[nodes[i].parent], label);
+        weight_add(&profile->tree.nodes.items[moved[i]].self,
+                   (struct weight){(uint64_t)((double)nodes[i].self.samples * factor),
+                                   (uint64_t)((double)nodes[i].self.period * factor)});
+    }
+}
+
+uint32_t profile_event_named(struct profile *profile, const char *name)
+{
+    name = keep(profile, name);
+    vector_each(event, &profile->events)
+        if (event->name == name)
+            return (uint32_t)(event - profile->events.items);
+    vector_push(&profile->events, (struct profile_event){name, .has_stacks = true, .read_with = -1});
+    return (uint32_t)profile->events.count - 1;
+}
+
 static int compare_texts(const char *a, const char *b)
 {
     return a == b ? 0 : strcmp(a ?: "", b ?: "");
@@ -82,38 +114,6 @@ int context_compare(const struct context *a, const struct context *b)
     int by_place = COMPARE(a->cpu, b->cpu) ?: compare_texts(a->source_line, b->source_line);
     return COMPARE(a->event, b->event)
                ?: compare_texts(a->host, b->host) ?: by_task ?: by_place ?: COMPARE(a->mispredicted, b->mispredicted);
-}
-
-static int compare_frame_ids(const void *a, const void *b, void *profile)
-{
-    const struct frame *frames = ((const struct profile *)profile)->frames.items;
-    return frame_compare(&frames[*(const uint32_t *)a], &frames[*(const uint32_t *)b]);
-}
-
-static int compare_context_ids(const void *a, const void *b, void *profile)
-{
-    const struct context *contexts = ((const struct profile *)profile)->contexts.items;
-    return context_compare(&contexts[*(const uint32_t *)a], &contexts[*(const uint32_t *)b]);
-}
-
-static uint32_t *rank(struct profile *profile, size_t count,
-                      int (*compare)(const void *, const void *, void *))
-{
-    AUTO_FREE uint32_t *order = memory_new(count, sizeof *order);
-    uint32_t *ranks = memory_new(count, sizeof *ranks);
-    for (uint32_t i = 0; i < count; i++)
-        order[i] = i;
-    qsort_r(order, count, sizeof *order, compare, profile);
-    for (uint32_t i = 0; i < count; i++)
-        ranks[order[i]] = i;
-    return ranks;
-}
-
-void profile_order_by_name(struct profile *profile)
-{
-    AUTO_FREE uint32_t *context_ranks = rank(profile, profile->contexts.count, compare_context_ids);
-    AUTO_FREE uint32_t *frame_ranks = rank(profile, profile->frames.count, compare_frame_ids);
-    call_tree_order(&profile->tree, context_ranks, frame_ranks);
 }
 
 void profile_finish(struct profile *profile)
@@ -139,4 +139,12 @@ size_t profile_used_events(const struct profile *profile)
     vector_each(event, &profile->events)
         used += event->total.samples || event->total.period;
     return used;
+}
+
+uint32_t profile_first_used_event(const struct profile *profile)
+{
+    vector_each(event, &profile->events)
+        if (event->total.period)
+            return (uint32_t)(event - profile->events.items);
+    return 0;
 }

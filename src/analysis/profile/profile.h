@@ -60,7 +60,8 @@ struct profile {
     struct call_tree tree;
     VECTOR(struct moment) moments; /* in time order, if asked for */
     uint64_t wall_offset;          /* what was added to their times to put them on the wall clock; or 0 */
-    struct weight *totals;         /* by node; set by profile_finish */
+    uint64_t time_slice;
+    struct weight *totals; /* by node; set by profile_finish */
     struct health health;
     enum frame_identity identity;
 
@@ -75,10 +76,14 @@ void profile_free(struct profile *profile);
 /* Each copies the texts, and returns the number of the equal item if there is one. */
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
 uint32_t profile_add_context(struct profile *profile, const struct context *context);
+/* Adds `source`'s stacks, with each period multiplied by `factor`; what rounds to nothing is left out. */
+void profile_absorb(struct profile *profile, const struct profile *source, double factor);
+/* The number of the event with this name, which is added if there is none. */
+uint32_t profile_event_named(struct profile *profile, const char *name);
 /* Computes the totals, once all weights are in. */
 void profile_finish(struct profile *profile);
-/* Puts siblings in an order that does not depend on which thread met them first. Nothing may be added
- * afterwards. */
+/* Numbers and orders everything by name, so that nothing depends on which thread met it first. No stack may
+ * follow. */
 void profile_order_by_name(struct profile *profile);
 
 static inline const struct frame *profile_frame_of(const struct profile *profile, uint32_t node)
@@ -103,3 +108,5 @@ int frame_compare(const struct frame *a, const struct frame *b);
 int context_compare(const struct context *a, const struct context *b);
 /* How many events have any weight. */
 size_t profile_used_events(const struct profile *profile);
+/* The first of them, or 0. */
+uint32_t profile_first_used_event(const struct profile *profile);

@@ -25,6 +25,9 @@ enum sort_key {
 struct sort_order {
     enum sort_key keys[SORT_KEY_COUNT];
     size_t count;
+    /* If not NULL, only the contexts that this passes get rows. */
+    bool (*admits)(const void *scope, const struct context *context);
+    const void *scope;
     unsigned mask; /* a bit for each key; bit SORT_KEY_COUNT asks for branches whatever the keys */
 };
 

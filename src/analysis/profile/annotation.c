@@ -1,0 +1,143 @@
+/* One hot function's instructions and source lines. */
+#include "analysis/profile/hot_code.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "binary/instruction.h"
+#include "model/object_file.h"
+
+#include <fcntl.h>
+
+struct source_file {
+    struct bytes contents;
+    VECTOR(struct bytes) lines;
+};
+
+struct annotating {
+    struct annotation *annotation;
+    const struct hot_code *code;
+    struct binary *binary;
+    struct map line_numbers, files;
+    struct output text;
+};
+
+/* A source file that changed after the recording no longer has the lines that were compiled. */
+static struct source_file *read_source(struct annotating *state, const char *path)
+{
+    const struct origin *origin = &state->code->recording->machine->origin;
+    struct source_file *file = NEW(struct source_file);
+    struct stat status;
+    AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, path, 0, &status);
+    if (descriptor >= 0 && nanoseconds_of(status.st_mtim) > origin->finished_at)
+        vector_push(&state->annotation->notes, text_format("%s was changed after the recording, so its text is not shown.", path));
+    else if (descriptor >= 0)
+        file_map(descriptor, (size_t)status.st_size, &file->contents);
+    for (struct bytes rest = file->contents, line; text_next_line(&rest, &line);)
+        vector_push(&file->lines, line);
+    return file;
+}
+
+static const char *source_text(struct annotating *state, const char *path, int number)
+{
+    struct digest key = digest_of(path, strlen(path));
+    struct map_entry *entry = map_put(&state->files, key.low, key.high);
+    const struct source_file *file = entry->pointer = entry->pointer ?: read_source(state, path);
+    if ((size_t)number > file->lines.count)
+        return NULL;
+    struct bytes line = file->lines.items[number - 1];
+    text_skip_blanks(&line);
+    char *text = arena_text(&state->annotation->texts, (const char *)line.data, line.size);
+    for (char *tab = text; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
+    return text;
+}
+
+static size_t line_at(struct annotating *state, uint64_t address)
+{
+    struct source_line line;
+    if (!state->binary || !binary_line_at(state->binary, address, &line))
+        return 0;
+    AUTO_FREE char *path = *line.file == '/' || !line.directory ? text_copy(line.file) : text_format("%s/%s", line.directory, line.file);
+    struct map_entry *entry = map_put(&state->line_numbers, digest_of(path, strlen(path)).low, (uint64_t)line.line);
+    if (!entry->value) {
+        const char *kept = arena_text(&state->annotation->texts, path, strlen(path));
+        vector_push(&state->annotation->lines, (struct annotated_line){kept, line.line, source_text(state, kept, line.line)});
+        entry->value = state->annotation->lines.count;
+    }
+    return entry->value;
+}
+
+/* Returns the instruction's size, or 0 if it cannot be decoded. */
+static size_t describe(struct annotating *state, uint64_t address, const struct symbol *within, const char **text)
+{
+    struct instruction instruction;
+    state->text.size = 0;
+    if (!instruction_format(elf_image_bytes_at(binary_image(state->binary), address), address, &instruction, &state->text))
+        return 0;
+    const struct symbol *target = instruction.target ? binary_function_at(state->binary, instruction.target) : NULL;
+    if (target && target != within && *target->name) {
+        output_text(&state->text, " <");
+        demangle(target->name, &state->text);
+        output_char(&state->text, '>');
+    }
+    *text = arena_text(&state->annotation->texts, state->text.data, state->text.size);
+    return instruction.size;
+}
+
+static const char *why_no_instructions(const struct binary *binary)
+{
+    if (!binary)
+        return "The code is not at hand (a missing or changed file, JIT code, or a kernel without --vmlinux): only offsets are shown.";
+    if (binary_image(binary)->header.e_machine != EM_X86_64)
+        return "Only x86-64 is disassembled.";
+    return instructions_available() ? NULL : "This build has no disassembler.";
+}
+
+static void list_instructions(struct annotating *state, const struct hot_function *function, uint64_t start)
+{
+    struct annotation *annotation = state->annotation;
+    const char *obstacle = why_no_instructions(state->binary);
+    const struct symbol *symbol = obstacle ? NULL : binary_function_at(state->binary, start);
+    const struct hot_spot *spot = function->spots.items, *end = spot + function->spots.count;
+    if (obstacle)
+        vector_push(&annotation->notes, text_copy(obstacle));
+    for (uint64_t offset = 0, size = symbol ? symbol->size : 0; offset < size || spot < end;) {
+        if (offset >= size)
+            offset = spot->offset;
+        struct annotated_instruction instruction = {start + offset, .line = line_at(state, start + offset)};
+        offset += MAX(obstacle ? 0 : describe(state, instruction.address, symbol, &instruction.text), 1);
+        for (; spot < end && spot->offset < offset; spot++)
+            weight_add(&instruction.weight, spot->weight);
+        if (instruction.line)
+            weight_add(&annotation->lines.items[instruction.line - 1].weight, instruction.weight);
+        vector_push(&annotation->instructions, instruction);
+    }
+}
+
+void annotation_build(struct annotation *annotation, const struct hot_code *code, const struct hot_function *function)
+{
+    uint64_t start = 0;
+    *annotation = (struct annotation){0};
+    struct annotating state = {annotation, code, location_binary(&code->recording->machine->origin, function->start, &start)};
+    list_instructions(&state, function, state.binary ? start : 0);
+    if (state.binary && !annotation->lines.count)
+        vector_push(&annotation->notes, text_copy("There is no line information: build with -g, or install the debug package."));
+    map_each(entry, &state.files) {
+        struct source_file *file = entry->pointer;
+        file_unmap(&file->contents);
+        vector_free(&file->lines);
+        free(file);
+    }
+    map_free(&state.files);
+    map_free(&state.line_numbers);
+    output_free(&state.text);
+}
+
+void annotation_free(struct annotation *annotation)
+{
+    vector_free(&annotation->instructions);
+    vector_free(&annotation->lines);
+    text_list_free(&annotation->notes);
+    arena_free(&annotation->texts);
+}

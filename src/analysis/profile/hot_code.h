@@ -1,0 +1,55 @@
+/* Where within functions the samples fell: by instruction, and by source line. */
+#pragma once
+
+#include "analysis/profile/call_tree.h"
+#include "model/filter.h"
+#include "model/namer.h"
+#include "model/recording.h"
+
+struct hot_spot {
+    uint64_t offset; /* into the function */
+    struct weight weight;
+};
+
+struct hot_function {
+    const struct function *function;
+    struct location start; /* in one of the objects that hold it */
+    struct weight weight;
+    VECTOR(struct hot_spot) spots; /* sorted */
+};
+
+struct hot_code {
+    struct recording *recording;
+    const struct event *event;
+    struct weight total;
+    VECTOR(struct hot_function) functions; /* heaviest first */
+    struct health health;
+};
+
+/* For one event, or with NULL the first that has samples. */
+void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event, const struct sample_filter *filter);
+void hot_code_free(struct hot_code *code);
+
+struct annotated_instruction {
+    uint64_t address;
+    const char *text; /* NULL if it could not be decoded */
+    size_t line;      /* in `lines`, plus one; 0 if it has none */
+    struct weight weight;
+};
+
+struct annotated_line {
+    const char *file;
+    int number;
+    const char *text; /* NULL if the source is not at hand */
+    struct weight weight;
+};
+
+struct annotation {
+    VECTOR(struct annotated_instruction) instructions; /* all, or only the sampled ones if they cannot be decoded */
+    VECTOR(struct annotated_line) lines;
+    text_list notes; /* about what is missing */
+    struct arena texts;
+};
+
+void annotation_build(struct annotation *annotation, const struct hot_code *code, const struct hot_function *function);
+void annotation_free(struct annotation *annotation);

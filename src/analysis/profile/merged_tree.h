@@ -1,0 +1,13 @@
+/* A profile's stacks with its contexts merged, as a flame graph shows them: each begins with its command. */
+#pragma once
+
+#include "analysis/profile/profile.h"
+
+struct merged_tree {
+    struct call_tree tree; /* labelled with the profile's frames */
+    uint32_t *moved;       /* for each of the profile's nodes, its node here */
+};
+
+/* Of one event, or with -1 of all. Adds a frame to the profile for each command. */
+void merged_tree_build(struct merged_tree *merged, struct profile *profile, int64_t event);
+void merged_tree_free(struct merged_tree *merged);

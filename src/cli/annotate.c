@@ -1,0 +1,97 @@
+#include "view/annotate.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "view/health_view.h"
+
+struct annotate_settings {
+    struct input_settings input;
+    struct selection_settings selection;
+    const char *symbol;
+    bool json;
+};
+
+#define SETTINGS struct annotate_settings
+static const struct option_spec options[] = {
+    OPTIONS_OF(input, input_options),
+    OPTION(TEXT, "symbol", 's', symbol, "NAME", "The function (default: the hottest)"),
+    OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
+    OPTIONS_OF(selection, selection_options),
+    {0},
+};
+
+/* "parse" also stands for the compiler's "parse.constprop.0" and "parse.cold". */
+static bool is_wanted(const struct hot_code *code, const struct hot_function *hot, const char *symbol)
+{
+    const char *rest = symbol ? text_after(hot->function->name, symbol) : NULL;
+    return symbol ? rest && (!*rest || *rest == '.') : hot == code->functions.items;
+}
+
+static bool check_wanted(const struct hot_code *code, const char *symbol, struct error *error)
+{
+    const char *similar = NULL;
+    vector_each(hot, &code->functions) {
+        if (is_wanted(code, hot, symbol))
+            return true;
+        if (!similar && strcasestr(hot->function->name, symbol))
+            similar = hot->function->name;
+    }
+    if (!symbol)
+        return FAIL(error, "there are no samples to annotate");
+    error_set(error, "no sample fell in a function called \"%s\"", symbol);
+    return similar ? REMEDY(error, "Did you mean \"%s\"?", similar)
+                   : REMEDY(error, "An inlined function counts under its caller; report --no-children lists the names.");
+}
+
+static void print(const struct annotate_settings *settings, const struct hot_code *code, struct sink *sink)
+{
+    struct json json = {sink};
+    if (settings->json) {
+        json_open_object(&json, NULL);
+        health_to_json(&code->health, &json);
+        json_open_array(&json, "functions");
+    }
+    vector_each(hot, &code->functions) {
+        if (is_wanted(code, hot, settings->symbol) && settings->json)
+            annotate_to_json(code, hot, &json);
+        else if (is_wanted(code, hot, settings->symbol))
+            annotate_print(code, hot, sink);
+    }
+    if (!settings->json)
+        return health_print(&code->health, sink, "");
+    json_close_array(&json);
+    json_close_object(&json);
+    json_end_line(&json);
+}
+
+static int run(void *argument, char **operands, struct error *error)
+{
+    struct annotate_settings *settings = argument;
+    if (*operands && (operands[1] || settings->symbol)) {
+        (void)FAIL_USAGE(error, "annotate takes one function");
+        return EXIT_USAGE;
+    }
+    settings->symbol = *operands ?: settings->symbol;
+    const struct sample_filter *filter;
+    const char *path = input_single_path(&settings->input, "perf.data", error);
+    CLEANUP(recording_release) struct recording *recording = path ? input_open_recording(&settings->input, path, error) : NULL;
+    if (!recording || !selection_prepare(&settings->selection, recording, &filter, error))
+        return failure_status(error);
+    CLEANUP(hot_code_free) struct hot_code code;
+    hot_code_collect(&code, recording, NULL, filter);
+    if (!check_wanted(&code, settings->symbol, error))
+        return EXIT_FAILED;
+    struct console console;
+    console_open(&console, settings->json ? NO_PAGER : WITH_PAGER);
+    print(settings, &code, &console.sink);
+    return console_close(&console, status_of_health(&code.health), error);
+}
+
+static void release(void *settings)
+{
+    selection_release(&((struct annotate_settings *)settings)->selection);
+}
+
+const struct command annotate_command = {"annotate", "[-i FILE] [SYMBOL]", "Show a function's source lines and instructions, with their shares",
+                                         options, sizeof(SETTINGS), SOME_OPERANDS, run, release};

@@ -1,0 +1,92 @@
+#include "cli/export_formats.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/console.h"
+
+#include <unistd.h>
+
+#define BY_THREAD (BY_COMM | BY_PID | BY_TID)
+
+/* Longer endings come first. */
+static const struct export_format formats[] = {
+    {"speedscope", ".speedscope.json .speedscope", export_speedscope, SAME_NAME_AND_FILE, {BY_COMM}},
+    {"folded", ".folded .collapsed .txt", export_folded, SAME_NAME, {BY_COMM}},
+    {"pprof", ".pprof .pb.gz .pb .prof .gz", export_pprof, SAME_NAME_AND_FILE, {BY_COMM}},
+    {"chrome", ".json .trace", export_chrome, SAME_NAME_AND_FILE, {BY_THREAD, .time_slice = 1}},
+    {"jsonl", ".jsonl .ndjson", export_jsonl, SAME_NAME, {BY_COMM | BY_HOST, .time_slice = SECOND, .wall_clock = true}},
+    {"html", ".html .htm", export_html, SAME_NAME_AND_FILE, {BY_THREAD, .time_slice = TIME_SLICE_TO_FIT}},
+    {"svg", ".svg", export_svg, SAME_NAME, {BY_COMM}},
+};
+
+static bool has_ending(const struct export_format *format, const char *path)
+{
+    CLEANUP(text_list_free) text_list endings = {0};
+    text_split(format->endings, " ", &endings);
+    vector_each(ending, &endings)
+        if (text_ends_with(path, *ending))
+            return true;
+    return false;
+}
+
+const struct export_format *export_format_choose(const char *name, const char *path, const char *fallback, struct error *error)
+{
+    for (size_t i = 0; !name && path && i < COUNT_OF(formats); i++)
+        if (has_ending(&formats[i], path))
+            return &formats[i];
+    const char *wanted = name ?: fallback;
+    for (size_t i = 0; wanted && i < COUNT_OF(formats); i++)
+        if (text_equal(formats[i].name, wanted))
+            return &formats[i];
+    if (name)
+        error_set(error, "--format: \"%s\" is not supported", name);
+    else
+        error_set(error, "which format? Give --format, or an -o whose ending tells");
+    error_set_remedy(error, "The formats are folded, pprof, chrome, speedscope, jsonl, html and svg.");
+    error->usage = true;
+    return NULL;
+}
+
+int export_write(const struct export_format *format, struct export_request request, const char *path, struct error *error)
+{
+    bool to_stdout = !path || text_equal(path, "-");
+    struct console console;
+    if (format->write == export_pprof && to_stdout && isatty(STDOUT_FILENO))
+        (void)FAIL_USAGE(error, "pprof is a binary format: give -o FILE");
+    if (*error->message || !console_open_file(&console, path, error))
+        return failure_status(error);
+    profile_order_by_name(request.profile);
+    format->write(&request, &console.sink);
+    int status = console_close(&console, status_of_health(&request.profile->health), error);
+    if (status != EXIT_FAILED && !to_stdout)
+        console_remark("Wrote %s.", path);
+    if (!console.sink.failure && status != EXIT_FAILED)
+        console_print_health(&request.profile->health);
+    return status;
+}
+
+static bool has_all_times(const struct profile *profile)
+{
+    uint64_t timed = 0;
+    vector_each(moment, &profile->moments)
+        timed += moment->weight.samples;
+    return timed == profile->totals[0].samples;
+}
+
+int export_inputs(const struct export_format *format, struct input_settings *input, struct selection_settings *selection,
+                  const char *title, const char *path, struct error *error)
+{
+    CLEANUP(profile_free) struct profile profile;
+    input->takes_text = true;
+    if (!input_load_profile(input, selection, format->needs, format->identity, &profile, error))
+        return failure_status(error);
+    if (format->needs.time_slice && format->write != export_html && !has_all_times(&profile)) {
+        error_set(error, "the %s format needs each sample's time, which only perf.data has", format->name);
+        return EXIT_FAILED;
+    }
+    const char *first = input->paths.count ? text_base_name(input->paths.items[0]) : "perf.data";
+    AUTO_FREE char *made_up = input->paths.count > 1 ? text_format("%s and %zu more", first, input->paths.count - 1)
+                                                     : text_copy(text_equal(first, "-") ? "Profile" : first);
+    return export_write(format, (struct export_request){&profile, title ?: made_up}, path, error);
+}

@@ -1,0 +1,202 @@
+#include "base/clock.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "cli/sampling_options.h"
+#include "live/live_profile.h"
+#include "view/browser.h"
+#include "view/health_view.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define FIRST_UPDATE (80 * MILLISECOND)
+#define DECAY (7.0 / 8)
+enum { USUAL_ENTRIES = 20 };
+
+struct top_settings {
+    struct sampling_options sampling;
+    struct sample_filter filter;
+    struct sort_order order;
+    enum choice overwrite, children;
+    uint64_t delay, iterations, entries;
+    bool stdio, json, zero, inlines, show_samples;
+};
+
+static bool parse_sort(void *member, const char *text, struct error *error)
+{
+    return sort_order_parse(text, member, error);
+}
+
+#define SETTINGS struct top_settings
+static const struct option_spec options[] = {
+    OPTIONS_OF(sampling, sampling_option_specs),
+    OPTION(SECONDS, "delay", 'd', delay, "SECONDS", "Update this often (default: 1)"),
+    OPTION(NUMBER, "iterations", 0, iterations, "N", "Stop after N updates"),
+    OPTION(FLAG, "stdio", 0, stdio, NULL, "Print each update as text, even on a terminal"),
+    OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object at the end, as report does"),
+    OPTION(NUMBER, "entries", 'E', entries, "N", "Rows in each text update (default: 20)"),
+    OPTION(CUSTOM, "sort", 's', order, "KEYS", "Group by these keys, as in report", parse_sort),
+    OPTION(CHOICE, "children", 0, children, NULL, "Order by time with callees"),
+    OPTION(FLAG, "show-nr-samples", 'n', show_samples, NULL, "Show each row's samples"),
+    OPTION(FLAG, "zero", 'z', zero, NULL, "Show only the last interval, instead of letting older samples fade"),
+    OPTION(CHOICE, "overwrite", 0, overwrite, NULL, "Let the kernel overwrite its rings, and read them once an update"),
+    OPTION(FLAG, "inline", 0, inlines, NULL, "Show inlined functions in stacks"),
+    OPTION(TEXTS, "comms", 0, filter.comms, "LIST", "Only samples of these commands"),
+    OPTION(TEXTS, "dsos", 0, filter.dsos, "LIST", "Only samples in these files"),
+    OPTION(TEXTS, "symbols", 0, filter.symbols, "LIST", "Only samples in these functions"),
+    {0},
+};
+
+static char *describe_interval(const struct live_profile *live)
+{
+    return text_format("  %s samples/s  dropping %s (%.1f%%)", GROUPED(live->samples * SECOND / MAX(live->interval, 1)), GROUPED(live->dropped),
+                       percent_of((double)live->dropped, (double)(live->dropped + live->samples)));
+}
+
+static void print_update(const struct top_settings *settings, const struct live_profile *live, const struct report_options *layout,
+                         struct sink *sink)
+{
+    const struct profile *profile = &live->profile;
+    AUTO_FREE char *status = describe_interval(live);
+    CLEANUP(rows_free) struct rows rows;
+    rows_build(&rows, profile, &layout->order, layout->children);
+    for (uint32_t event = 0; event < profile->events.count; event++) {
+        AUTO_TABLE struct table table = {0};
+        report_table(&table, profile, &rows, event, layout, settings->entries ?: USUAL_ENTRIES);
+        output_fitted(&sink->out, profile->events.items[event].name, SIZE_MAX);
+        output_format(&sink->out, ":%s\n", status + 1);
+        table_print(&table, sink, sink->columns);
+        output_char(&sink->out, '\n');
+    }
+    sink_flush(sink);
+}
+
+static int run_as_text(const struct top_settings *settings, struct live_profile *live, const struct report_options *layout, struct error *error)
+{
+    struct console console;
+    console_open(&console, NO_PAGER);
+    bool ended = false;
+    for (uint64_t done = 0; !ended && !console.sink.failure && (!settings->iterations || done < settings->iterations); done++) {
+        ended = false;
+        for (uint64_t deadline = live->updated + settings->delay; !ended && clock_now() < deadline;)
+            ended = live_profile_follow(live, -1, deadline) & WAKE_END;
+        if (ended || done + 1 == settings->iterations)
+            session_end(&live->session);
+        live_profile_update(live);
+        if (!settings->json)
+            print_update(settings, live, layout, &console.sink);
+    }
+    if (settings->json)
+        report_to_json(&live->profile, layout, &(struct json){&console.sink});
+    else
+        health_print(&live->profile.health, &console.sink, "");
+    return console_close(&console, EXIT_DONE, error);
+}
+
+struct screen_state {
+    struct browser browser;
+    struct live_profile *live;
+    bool paused, quits;
+    char *status;
+};
+
+static void redraw(struct screen_state *state)
+{
+    AUTO_FREE char *rate = describe_interval(state->live);
+    free(state->status);
+    state->browser.status = state->status = text_format("%s%s", rate, state->paused ? "  [paused]" : "");
+    browser_rebuild(&state->browser);
+    browser_draw(&state->browser);
+}
+
+static void take_keys(struct screen_state *state, struct profile *frozen)
+{
+    for (int key; !state->quits && (key = terminal_key(false)) != KEY_NOTHING;) {
+        enum browser_action action = browser_key(&state->browser, key);
+        state->quits = action == BROWSER_QUITS;
+        if (action == BROWSER_IGNORES && key == 'p') {
+            /* Sampling goes on behind a paused screen, which keeps the profile that it shows. */
+            state->paused ^= true;
+            profile_free(frozen);
+            if (state->paused) {
+                *frozen = state->live->profile;
+                profile_init(&state->live->profile, SAME_FUNCTION);
+                state->live->profile.health.lost = frozen->health.lost;
+            } else {
+                live_profile_update(state->live);
+            }
+            state->browser.profile = state->paused ? frozen : &state->live->profile;
+            redraw(state);
+        } else if (action == BROWSER_IGNORES && key == 'z') {
+            state->live->decay = state->live->decay > 0 ? 0 : DECAY;
+        }
+    }
+    browser_draw(&state->browser);
+}
+
+static int run_on_screen(const struct top_settings *settings, struct live_profile *live, const struct report_options *layout, struct error *error)
+{
+    if (!terminal_open(console_wants_colour(), error))
+        return EXIT_FAILED;
+    CLEANUP(profile_free) struct profile frozen = {0};
+    struct screen_state state = {{&live->profile, *layout, .hides_totals = true,
+                                  .more_help = "p                      pause\nz                      fade old samples, or show the last interval alone\n"},
+                                 live};
+    uint64_t deadline = clock_now() + FIRST_UPDATE, done = 0;
+    live_profile_update(live);
+    redraw(&state);
+    while (!state.quits) {
+        unsigned wake = live_profile_follow(live, STDIN_FILENO, deadline);
+        if (wake & WAKE_RESIZE)
+            terminal_notice_resize();
+        if (clock_now() >= deadline) {
+            live_profile_update(live);
+            deadline = live->updated + settings->delay;
+            state.quits = settings->iterations && done++ == settings->iterations;
+        }
+        if (wake & WAKE_RESIZE || (!state.paused && !(wake & WAKE_INPUT && live->updated + settings->delay != deadline)))
+            redraw(&state);
+        if (wake & WAKE_INPUT)
+            take_keys(&state, &frozen);
+        state.quits |= wake & WAKE_END;
+    }
+    terminal_close();
+    browser_free(&state.browser);
+    free(state.status);
+    live_profile_update(live);
+    console_print_health(&live->profile.health);
+    return EXIT_DONE;
+}
+
+static int run(void *argument, char **command, struct error *error)
+{
+    struct top_settings *settings = argument;
+    bool on_screen = !settings->stdio && !settings->json && console_is_interactive();
+    struct report_options layout = {settings->order, settings->children == CHOICE_YES, settings->children != CHOICE_YES, settings->show_samples};
+    if (!layout.order.count)
+        sort_order_parse("dso,symbol", &layout.order, error);
+    settings->delay = settings->delay ?: SECOND;
+    settings->sampling.overwrite = settings->overwrite == CHOICE_YES;
+    settings->sampling.sample_cpu = sort_order_has(&layout.order, SORT_CPU);
+    sampling_default_clock(&settings->sampling);
+    CLEANUP(live_profile_close) struct live_profile live = {
+        .options = {sort_order_context_fields(&layout.order) | (on_screen ? BY_COMM | BY_PID | BY_TID : 0),
+                    sample_filter_is_empty(&settings->filter) ? NULL : &settings->filter, !settings->inlines},
+        .decay = settings->zero ? 0 : settings->json ? 1 : DECAY};
+    /* What the command prints would wreck the screen. */
+    AUTO_CLOSE int nowhere = on_screen ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+    if (!live_profile_open(&live, &settings->sampling, *command ? command : NULL, nowhere, error))
+        return failure_status(error);
+    vector_each(note, &live.session.notes)
+        console_remark("%s", *note);
+    return (on_screen ? run_on_screen : run_as_text)(settings, &live, &layout, error);
+}
+
+static void release(void *settings)
+{
+    sampling_options_free(&((struct top_settings *)settings)->sampling);
+}
+
+const struct command top_command = {"top", "[OPTIONS] [-- COMMAND...]", "Show a live profile of the system, of processes or of a command",
+                                    options, sizeof(SETTINGS), COMMAND_OPERANDS, run, release};

@@ -1,0 +1,125 @@
+#include "live/live_profile.h"
+
+#include "analysis/profile/from_recording.h"
+#include "base/clock.h"
+#include "model/jit.h"
+
+enum { MOST_IDLE_BINARIES = 256 };
+
+static void ignore_other(void *context, struct bytes record, const struct side_band *parsed)
+{
+}
+
+static void begin_samples(void *context)
+{
+    resolver_reset(((struct live_profile *)context)->collector->resolver, false);
+}
+
+static void take_sample(void *context, const struct record *record, const struct sample *sample)
+{
+    struct live_profile *live = context;
+    collector_add(live->collector, sample, sample->time, true);
+    live->pending++;
+}
+
+/* The rule for per-event terms: none has one, or all have the same, which then overrides the option. */
+static bool settle_overwriting(struct sampling_options *options, struct error *error)
+{
+    vector_each(spec, &options->events) {
+        if (spec->overwrite != options->events.items[0].overwrite)
+            return FAIL_USAGE(error, "top needs all events to agree: give every one /overwrite/, or every one /no-overwrite/, or neither");
+        if (spec->overwrite)
+            options->overwrite = spec->overwrite == CHOICE_YES;
+    }
+    /* Only chains that the kernel made can wait in a ring that it overwrites. */
+    if (options->overwrite && !options->stacks_chosen)
+        options->stacks.method = STACKS_FRAME_POINTER;
+    return true;
+}
+
+bool live_profile_open(struct live_profile *live, struct sampling_options *options, char *const *command, int command_output,
+                       struct error *error)
+{
+    live->session.signals = -1;
+    profile_init(&live->profile, SAME_FUNCTION);
+    if (!settle_overwriting(options, error) || !session_open(&live->session, options, command, command_output, error))
+        return false;
+    live->collector = collector_new(resolver_new(live->session.machine), &live->options);
+    session_begin(&live->session, (struct session_consumer){live, ignore_other, begin_samples, take_sample});
+    if (!live->session.set.events.list.items[0]->attr.exclude_kernel)
+        machine_prefetch_kernel_symbols(live->session.machine);
+    live->updated = clock_now();
+    return session_launch(&live->session, error);
+}
+
+unsigned live_profile_follow(struct live_profile *live, int input, uint64_t deadline)
+{
+    unsigned wake = 0;
+    for (uint64_t now; !wake && (now = clock_now()) < deadline;) {
+        wake = session_wait(&live->session, input, MIN(deadline - now, SECOND / 2)) & ~(unsigned)WAKE_SNAPSHOT;
+        session_drain(&live->session);
+    }
+    return wake;
+}
+
+/* Forgets tasks that are gone, and reads JIT maps again if they have grown. */
+static void tidy_machine(struct live_profile *live)
+{
+    struct machine *machine = live->session.machine;
+    bool changed = false;
+    size_t open = 0;
+    tasks_forget_before(&machine->tasks, subtract_saturating(live->session.newest_time, SECOND));
+    machine_mark_objects_in_use(machine);
+    vector_each(object, &machine->objects) {
+        changed |= (*object)->jit && (*object)->in_use && jit_refresh((*object)->jit);
+        open += !(*object)->in_use && ((*object)->binary || ((*object)->jit && jit_holds_files((*object)->jit)));
+    }
+    if (open > MOST_IDLE_BINARIES)
+        changed |= machine_close_unused(machine) > 0;
+    resolver_reset(live->collector->resolver, changed);
+    if (changed)
+        collector_forget_names(live->collector);
+}
+
+static struct health assess(struct live_profile *live)
+{
+    struct session *session = &live->session;
+    struct account account = session_account(session);
+    account.totals.is_snapshot = session->options->overwrite;
+    record_tally_finish(&session->tally);
+    struct health health =
+        health_assess(&(struct health_facts){session->machine, &session->set.events, &session->tally, &live->collector->tally, &account});
+    vector_free(&account.events);
+    if (live->overwritten)
+        health_add_note(&health, "About %s samples were overwritten before they were read. Use a shorter -d or a larger -m.", GROUPED(live->overwritten));
+    return health;
+}
+
+void live_profile_update(struct live_profile *live)
+{
+    uint64_t overwritten = session_read_backward(&live->session, true, take_sample, live), now = clock_now();
+    struct profile next;
+    profile_init(&next, SAME_FUNCTION);
+    AUTO_FREE uint32_t *events = profile_add_events(&next, &live->session.set.events);
+    collector_drain(live->collector, &next, events, NULL);
+    if (live->profile.totals)
+        profile_absorb(&next, &live->profile, live->decay);
+    profile_finish(&next);
+    live->overwritten += overwritten;
+    next.health = assess(live);
+    live->dropped = next.health.lost - live->profile.health.lost + overwritten;
+    live->samples = live->pending;
+    live->pending = 0;
+    live->interval = now - live->updated;
+    live->updated = now;
+    profile_free(&live->profile);
+    live->profile = next;
+    tidy_machine(live);
+}
+
+void live_profile_close(struct live_profile *live)
+{
+    collector_free(live->collector);
+    profile_free(&live->profile);
+    session_close(&live->session);
+}
