@@ -26,7 +26,8 @@ struct jitter_settings {
     struct input_settings input;
     enum jitter_source tracer;
     struct gate gate;
-    const char *output, *snapshot;
+    const char *output, *snapshot, *html;
+    struct console page;
     event_specs events;
     bool gaps, json;
 };
@@ -110,6 +111,8 @@ static const struct option_spec options[] = {
     OPTION(CUSTOM, "fail-above", 0, gate, "LIMIT",
            "Exit with 1 if a gap (50us) or a CPU's loss (1%) is above this", parse_gate),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
+    OPTION(TEXT, "html", 0, html, "FILE",
+           "Also write a page: the gaps over time by cause, and the histogram"),
     {0},
 };
 
@@ -149,6 +152,8 @@ static bool check(const struct jitter_settings *settings, struct error *error)
     if (settings->output &&
         (text_equal(settings->output, "-") || text_equal(settings->output, settings->snapshot ?: "")))
         return FAIL_USAGE(error, "-o needs a file of its own");
+    if (settings->html && text_equal(settings->html, "-"))
+        return FAIL_USAGE(error, "--html needs a file");
     return plan->priority <= HIGHEST_PRIORITY ||
            FAIL_USAGE(error, "--priority is at most %d: the kernel's own threads need 99", HIGHEST_PRIORITY);
 }
@@ -246,7 +251,11 @@ static int report_run(struct jitter_settings *settings, const struct jitter *jit
          !jitter_read_snapshot(&settings->input, settings->snapshot, &jitter->caught, &report.snapshot_lines,
                                error)))
         return EXIT_FAILED;
+    if (settings->html)
+        jitter_write_page(jitter, gaps, &settings->page.sink);
     int status = print(settings, &report, error);
+    if (settings->html)
+        status = console_close(&settings->page, status, error);
     text_list_free(&report.snapshot_lines);
     if (settings->live.plan.trigger && !jitter->caught.ns)
         console_remark("No gap was over %s, so none was caught.", DURATION(settings->live.plan.trigger));
@@ -259,24 +268,32 @@ static int run(void *argument, char **operands, struct error *error)
     CLEANUP(jitter_file_close) struct jitter_file file = {0};
     CLEANUP(gap_list_free) struct gap_list gaps = {0};
     CLEANUP(jitter_free)
-    struct jitter jitter = {
-        .on_gap = settings->gaps ? gap_list_add : NULL, &gaps, settings->output ? &file.journal : NULL};
+    struct jitter jitter = {.on_gap = settings->gaps || settings->html ? gap_list_add : NULL,
+                            &gaps,
+                            settings->output ? &file.journal : NULL};
     CLEANUP(jitter_run_close) struct jitter_run live = {0};
     settings->live.file = &file;
-    if (!check(settings, error) || (settings->output && !jitter_file_open(&file, settings->output, error)) ||
+    if (!check(settings, error) ||
+        (settings->html && !console_open_file(&settings->page, settings->html, error)) ||
+        (settings->output && !jitter_file_open(&file, settings->output, error)) ||
         !(settings->input.paths.count ? read_run(settings, &jitter, error)
                                       : measure(settings, &live, &jitter, error)))
         return failure_status(error);
     *error = (struct error){0};
     /* A file that could not be written does not cost the result. */
-    bool saved = jitter_file_finish(&file, error);
-    int status = report_run(settings, &jitter, &gaps, error);
-    return saved ? status : EXIT_FAILED;
+    int status = jitter_file_finish(&file) ? EXIT_DONE : EXIT_FAILED;
+    int reported = report_run(settings, &jitter, &gaps, error);
+    if (status)
+        *error = file.failure;
+    return status ?: reported;
 }
 
-static void release(void *settings)
+static void release(void *argument)
 {
-    event_specs_free(&((struct jitter_settings *)settings)->events);
+    struct jitter_settings *settings = argument;
+    event_specs_free(&settings->events);
+    destination_close(&settings->page.file);
+    output_free(&settings->page.sink.out);
 }
 
 const struct command jitter_command = {"jitter",

@@ -62,13 +62,11 @@ void jitter_file_flush(struct jitter_file *file)
     file->writer.records.size = 0;
 }
 
-bool jitter_file_finish(struct jitter_file *file, struct error *error)
+bool jitter_file_finish(struct jitter_file *file)
 {
     jitter_file_flush(file);
-    if (!*file->failure.message)
-        return !file->destination.path || perf_writer_finish(&file->writer, (struct bytes){0}, error);
-    *error = file->failure;
-    return false;
+    return !file->destination.path ||
+           (!*file->failure.message && perf_writer_finish(&file->writer, (struct bytes){0}, &file->failure));
 }
 
 void jitter_file_close(struct jitter_file *file)

@@ -65,11 +65,19 @@ bool jitter_wait(int signals, uint64_t ns)
     return true;
 }
 
+static uint64_t longest_run(void *context, int tid, uint64_t since)
+{
+    struct watch *watch = context;
+    return task_times_since(&watch->rivals, watch->times_at_start, tid, since);
+}
+
 static bool open_watch(struct jitter_run *run, int cpu, bool is_virtual, struct error *error)
 {
     struct watch *watch = &run->watches[run->watch_count++];
     watch->probes.ring.descriptor = -1;
-    watch->attribution = (struct attribution){run->jitter, is_virtual};
+    watch->attribution =
+        (struct attribution){run->jitter, is_virtual, run->options->all_tasks ? NULL : longest_run, watch};
+    watch->times_at_start = &run->times_at_start;
     if (!spinner_start(&watch->spinner, &run->options->plan, cpu, error))
         return false;
     thread_probes_open(&watch->probes, &run->probes, watch->spinner.tid, cpu, run->options->cpus.count);
@@ -125,6 +133,8 @@ void jitter_run_go(struct jitter_run *run)
 #endif
     if (run->options->on_start)
         run->options->on_start(run->options);
+    if (run->watches[0].probes.descriptors.count)
+        task_times_note_all(&run->times_at_start);
     jitter_counts_take(run, false);
     run->interval_began = clock_now();
     vector_push(&run->working, run->interval_began);
@@ -189,6 +199,9 @@ static void drain(struct jitter_run *run, struct watch *watch)
         take_gap(run, watch, &gap);
     }
     attribution_trim(&watch->attribution);
+    /* Not while our thread is away: that gap needs a reading from before it. */
+    if (!watch->attribution.marks.count || vector_last(&watch->attribution.marks)->type != MARK_AWAY)
+        task_times_refresh(&watch->rivals);
 }
 
 static void end_interval(struct jitter_run *run)
@@ -262,5 +275,6 @@ void jitter_run_close(struct jitter_run *run)
     probe_set_free(&run->probes);
     vector_free(&run->working);
     map_free(&run->interrupts);
+    map_free(&run->times_at_start);
     descriptor_close(&run->signals);
 }

@@ -8,6 +8,7 @@
 
 #include "kernel/noise_counts.h"
 #include "kernel/spin.h"
+#include "kernel/task_times.h"
 #include "live/jitter_file.h"
 #include "live/jitter_probes.h"
 
@@ -24,6 +25,8 @@ struct watch {
     struct spinner spinner;
     struct thread_probes probes;
     struct attribution attribution;
+    struct task_times rivals;
+    const struct map *times_at_start;
     struct spun_gap last;
     struct spin_totals told; /* as of the last interval */
     uint64_t smis, thermal_throttles;
@@ -41,6 +44,7 @@ struct jitter_run {
     uint64_t interval_began;
     struct map interrupts; /* by cause and CPU: the last count, plus one */
     struct throttling throttling;
+    struct map times_at_start;
 };
 
 /* Checks the chosen CPUs. If there are none, takes all that we may use, but for the first of several. */

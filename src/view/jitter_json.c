@@ -3,6 +3,13 @@
 #include "view/health_view.h"
 #include "view/jitter_tables.h"
 
+void jitter_cause_to_json(const struct cause *cause, struct json *json)
+{
+    json_text(json, "kind", cause_kind_names[cause->kind]);
+    json_text(json, "name", cause->name);
+    json_text(json, "evidence", evidence_names[cause->evidence]);
+}
+
 static void gap_to_json(const struct jitter *jitter, const struct gap *gap, struct json *json,
                         const char *key)
 {
@@ -12,11 +19,8 @@ static void gap_to_json(const struct jitter *jitter, const struct gap *gap, stru
     json_number(json, "ns", gap->ns);
     json_open_array(json, "causes");
     for (const struct gap_part *part = gap->parts; part < gap->parts + gap->part_count; part++) {
-        const struct cause *cause = &jitter->causes.items[part->cause];
         json_open_object(json, NULL);
-        json_text(json, "kind", cause_kind_names[cause->kind]);
-        json_text(json, "name", cause->name);
-        json_text(json, "evidence", evidence_names[cause->evidence]);
+        jitter_cause_to_json(&jitter->causes.items[part->cause], json);
         json_number(json, "ns", part->ns);
         json_number(json, "events", part->events);
         json_close_object(json);

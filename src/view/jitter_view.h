@@ -1,4 +1,4 @@
-/* A finished jitter run as text and as JSON. */
+/* A finished jitter run as text, as JSON and as a page. */
 #pragma once
 
 #include "analysis/jitter/gap_list.h"
@@ -12,5 +12,7 @@ struct jitter_report {
 };
 
 void jitter_print(const struct jitter_report *report, struct sink *sink);
-/* The members of its object. */
+void jitter_write_page(const struct jitter *jitter, const struct gap_list *gaps, struct sink *sink);
+/* These two write the members of an object. */
+void jitter_cause_to_json(const struct cause *cause, struct json *json);
 void jitter_to_json(const struct jitter_report *report, struct json *json);

@@ -17,6 +17,7 @@ struct piece {
 
 struct frame {
     uint32_t cause;
+    int tid;
     uint64_t ns;
 };
 
@@ -52,15 +53,26 @@ static void add_piece(struct split *split, uint32_t cause, uint64_t ns)
     }
 }
 
-static void enter(struct split *split, uint32_t cause)
+static void enter(struct split *split, const struct mark *mark)
 {
     if (split->depth < DEEPEST)
-        split->stack[++split->depth] = (struct frame){cause};
+        split->stack[++split->depth] = (struct frame){mark->cause, mark->tid};
 }
 
+/* What a task cannot have used itself, it left to others. */
 static void leave(struct split *split)
 {
-    struct frame frame = split->stack[split->depth--];
+    const struct attribution *attribution = split->attribution;
+    struct frame frame = split->stack[split->depth];
+    uint64_t most = frame.tid && attribution->longest_run && frame.ns > 2 * SWITCH_SLACK
+                        ? attribution->longest_run(attribution->context, frame.tid, split->gap->time)
+                        : UINT64_MAX;
+    if (frame.ns - frame.ns / 8 > add_saturating(most, SWITCH_SLACK)) {
+        add_piece(split, jitter_cause(attribution->jitter, CAUSE_TASK, EVIDENCE_COUNTED, LATER_TASKS),
+                  frame.ns - most);
+        frame.ns = most;
+    }
+    split->depth--;
     add_piece(split, frame.cause, frame.ns);
 }
 
@@ -72,7 +84,7 @@ static void follow(struct split *split, const struct mark *mark)
         (!away && split->depth && mark->type == MARK_EXIT))
         leave(split);
     if (mark->type == MARK_ENTER || mark->type == MARK_TASK || (mark->type == MARK_AWAY && !away))
-        enter(split, mark->cause);
+        enter(split, mark);
     if (mark->type == MARK_RENAME && split->depth && cause_of(split, top->cause)->kind == CAUSE_IRQ)
         top->cause = mark->cause;
     if (mark->type == MARK_DONE) {

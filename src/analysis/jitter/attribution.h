@@ -24,6 +24,7 @@ struct mark {
     enum mark_type type;
     uint32_t cause;
     uint64_t ns;
+    int tid; /* of a MARK_TASK */
 };
 typedef VECTOR(struct mark) mark_vector;
 
@@ -38,10 +39,13 @@ struct usual_cost {
     uint32_t seen;
 };
 
-/* Of one CPU. Set the first two members; append marks in time order. */
+/* Of one CPU. Set the members before `marks`; append marks in time order. */
 struct attribution {
     struct jitter *jitter;
     bool is_virtual;
+    /* Optional. The longest that a task can have run since then. */
+    uint64_t (*longest_run)(void *context, int tid, uint64_t since);
+    void *context;
     mark_vector marks;
     size_t used;
     VECTOR(struct usual_cost) usual; /* by cause */
@@ -54,4 +58,5 @@ void attribution_trim(struct attribution *attribution);
 void attribution_free(struct attribution *attribution);
 
 #define UNNAMED_TASK "another task"
+#define LATER_TASKS "tasks after the first (--all-tasks names them)"
 #define SMI_NAME "system management interrupt"

@@ -247,8 +247,8 @@ static bool read_body(struct entry *entry)
                                          [CAUSE_TASK] = "thread_noise:"};
     enum jitter_source source = entry->reader->jitter->setup.source;
     /* trace-cmd puts the tracer's name first. */
-    if (skip(entry, jitter_source_names[source]))
-        skip(entry, ":");
+    if (skip(entry, jitter_source_names[source]) && skip(entry, ":"))
+        skip(entry, "");
     for (enum cause_kind kind = 0; kind < COUNT_OF(noises); kind++) {
         if (skip(entry, noises[kind])) {
             read_noise(entry, kind);

@@ -9,7 +9,7 @@
 /* Two clocks keep step to within microseconds for about this long. */
 #define SLICE (3 * SECOND)
 #define LONGEST_TRANSITION (200 * MICROSECOND)
-enum { MOST_GRIDS = 6, LEAST_CLUSTER = 5, LEAST_MATCH = 10, STALL_FACTOR = 8 };
+enum { MOST_GRIDS = 6, LEAST_CLUSTER = 8, LEAST_MATCH = 10, STALL_FACTOR = 8 };
 
 struct member {
     uint64_t ns; /* unexplained */
@@ -52,15 +52,15 @@ static uint64_t median_of(member_vector *members)
     return members->count ? members->items[members->count / 2].ns : 0;
 }
 
-/* Cuts the lengths where they are sparse: at a jump that is large for how densely they lie elsewhere. */
-static void find_clusters(const struct inference *inference, cluster_vector *clusters)
+/* Cuts the lengths where one is `jump` times the next shorter; 0 chooses by how many there are. */
+static void find_clusters(const struct inference *inference, double jump, cluster_vector *clusters)
 {
     AUTO_VECTOR u64_vector lengths = {0};
     for (const struct gap *gap = inference->first; gap < inference->end; gap++)
         if (gap_unexplained(gap))
             vector_push(&lengths, gap_unexplained(gap));
     vector_sort_by_key(&lengths);
-    double jump = 1 + MAX(0.03, MIN(0.5, 20.0 / (double)(lengths.count + 1)));
+    jump = jump > 0 ? jump : 1 + MAX(0.03, MIN(0.5, 20.0 / (double)(lengths.count + 1)));
     for (size_t first = 0, end = 1; end <= lengths.count; end++) {
         if (end < lengths.count && (double)lengths.items[end] <= jump * (double)lengths.items[end - 1])
             continue;
@@ -147,13 +147,13 @@ static void match_throttling(const struct inference *inference, struct jitter_co
 }
 
 /* If exactly one cluster has as many gaps as were counted, they are taken to be those. */
-static void match_count(const struct inference *inference, struct jitter_count *count)
+static void match_count_at(const struct inference *inference, struct jitter_count *count, double jump)
 {
     AUTO_VECTOR cluster_vector clusters = {0};
     bool is_smi = kind_of(inference, count->cause) == CAUSE_SMI;
     if (count->events < (is_smi ? 2 : LEAST_MATCH))
         return;
-    find_clusters(inference, &clusters);
+    find_clusters(inference, jump, &clusters);
     const struct cluster *match = NULL;
     size_t matches = 0;
     vector_each(cluster, &clusters) {
@@ -166,6 +166,13 @@ static void match_count(const struct inference *inference, struct jitter_count *
         return;
     explain_cluster(inference, match, count->cause);
     count->events = 0;
+}
+
+static void match_count(const struct inference *inference, struct jitter_count *count)
+{
+    static const double jumps[] = {3, 1.5, 1.2};
+    for (size_t i = 0; i < COUNT_OF(jumps); i++)
+        match_count_at(inference, count, jumps[i]);
 }
 
 static void gather(const struct inference *inference, const struct cluster *cluster, struct moments *moments)
@@ -215,13 +222,17 @@ static void infer_tick(const struct inference *inference, struct jitter_count *c
     struct moments moments = {0};
     struct grid grid;
     gather(inference, &every_gap, &moments);
-    bool found = grid_fit(&moments, count->period, count->period / 16, &grid) ||
-                 grid_fit(&moments, count->period, 0, &grid);
+    bool is_aligned = grid_fit(&moments, count->period, count->period / 64, &grid);
+    bool found = is_aligned || grid_fit(&moments, count->period, 0, &grid);
     vector_free(&moments.times);
     AUTO_VECTOR member_vector members = {0};
-    if (found)
-        find_members(inference, &every_gap, &grid, MAX(3 * grid.reach, 30 * MICROSECOND), &members);
-    if (!found || count->events < members.count / 2)
+    if (!found)
+        return;
+    /* A host's tick that drifts past may be the denser. Ours is the one that is handled just as it is due. */
+    if (is_aligned)
+        grid = (struct grid){grid.origin, grid.period, 2 * MICROSECOND, grid.reach};
+    find_members(inference, &every_gap, &grid, MAX(3 * grid.reach, grid.period / 32), &members);
+    if (count->events < members.count / 2)
         return;
     uint32_t cause = jitter_cause(inference->jitter, CAUSE_IRQ, EVIDENCE_INFERRED, TICK_NAME);
     uint64_t usual = MAX(median_of(&members), MICROSECOND);
@@ -276,7 +287,7 @@ static void infer_periods(const struct inference *inference)
         return;
     while (grids < MOST_GRIDS && infer_period(inference, &any_length))
         grids++;
-    find_clusters(inference, &clusters);
+    find_clusters(inference, 0, &clusters);
     vector_each(cluster, &clusters)
         while (clusters.count > 1 && cluster->size >= LEAST_CLUSTER && grids < MOST_GRIDS &&
                infer_period(inference, cluster))
@@ -325,9 +336,13 @@ void infer_leftover(struct jitter *jitter, struct gap_window *window)
     vector_each(count, &window->counts)
         match_count(&inference, count);
     infer_periods(&inference);
-    find_clusters(&inference, &clusters);
+    find_clusters(&inference, 0, &clusters);
+    size_t left = 0;
     vector_each(cluster, &clusters)
-        if (cluster->size >= LEAST_CLUSTER && cluster->longest / 2 <= cluster->shortest)
+        left += cluster->size;
+    /* A few neighbours out of a wide spread are no cluster. */
+    vector_each(cluster, &clusters)
+        if (cluster->size >= MAX(LEAST_CLUSTER, left / 8) && cluster->longest / 2 <= cluster->shortest)
             explain_cluster(&inference, cluster,
                             cluster_cause(jitter, CAUSE_UNKNOWN, 0, (double)cluster->median));
 }

@@ -1,0 +1,260 @@
+/* exported draw */
+"use strict";
+
+/** @typedef {{kind: string, evidence: string, name: string}} Cause */
+/** @typedef {Cause & {ns: number, gaps: number, max_ns: number}} CauseTotal */
+/** @typedef {{from_ns: number, to_ns: number, gaps: number}} Bin */
+/** @typedef {{ns: number, cpu: number, time: number, causes: (Cause & {ns: number})[]}} Gap */
+/**
+ * @typedef {object} Cpu
+ * @property {number} cpu
+ * @property {number} gaps
+ * @property {number} gap_ns
+ * @property {number} watched_ns
+ * @property {CauseTotal[]} causes
+ * @property {Bin[]} histogram
+ * @property {Gap[]} worst
+ * @property {string[]} advice
+ */
+/**
+ * A point is its start, length and CPU, then each part's cause and length.
+ * @typedef {{run: {cpus: Cpu[]}, causes: Cause[], span: number, points: number[][], thinned: boolean}} JitterData
+ */
+
+const CAUSE_COLOURS = ["#2f81f7", "#e8710a", "#1fa463", "#d1388c", "#9a6be0", "#c49a00", "#12a4b4", "#e5484d"];
+const OTHER_COLOUR = "#8b949e";
+const PLOT = { height: 340, left: 64, right: 12, top: 10, bottom: 22 };
+
+/** @param {Cause} cause */
+function causeKey(cause) {
+  return `${cause.kind} ${cause.evidence} ${cause.name}`;
+}
+
+/** @param {(Cause & {ns: number})[]} parts */
+function describeParts(parts) {
+  return parts.map((part) => `${part.name} (${formatDuration(part.ns)})`).join(" + ");
+}
+
+/**
+ * The causes of these CPUs together, the costliest first.
+ * @param {Cpu[]} cpus
+ */
+function mergeCauses(cpus) {
+  /** @type {Map<string, CauseTotal>} */
+  const merged = new Map();
+  for (const cause of cpus.flatMap((cpu) => cpu.causes)) {
+    const sum = merged.get(causeKey(cause)) ?? { ...cause, ns: 0, gaps: 0 };
+    merged.set(causeKey(cause), { ...sum, ns: sum.ns + cause.ns, gaps: sum.gaps + cause.gaps, max_ns: Math.max(sum.max_ns, cause.max_ns) });
+  }
+  return [...merged.values()].sort((a, b) => b.ns - a.ns);
+}
+
+/** Each gap as a dot at its time and length, in the colour of its largest part. */
+class GapPlot {
+  /**
+   * @param {JitterData} data
+   * @param {(cause: Cause) => string} colourOf
+   */
+  constructor(data, colourOf) {
+    this.data = data;
+    this.colours = data.causes.map(colourOf);
+    this.points = data.points;
+    this.range = [0, data.span || 1];
+    this.decades = [Math.floor(Math.log10(data.points.reduce((least, point) => Math.min(least, point[1] || 1), 1e9))),
+      Math.floor(Math.log10(data.points.reduce((most, point) => Math.max(most, point[1]), 1))) + 1];
+    this.status = element("div", { class: "status faint", id: "gap", role: "status" });
+    this.canvas = element("canvas", { id: "gaps", tabindex: "0", "aria-label": "Gaps over time" });
+    let pressed = 0;
+    this.canvas.onpointerdown = (event) => { pressed = event.offsetX; };
+    this.canvas.onpointerup = (event) => Math.abs(event.offsetX - pressed) > 4 && this.zoom(this.timeAt(pressed), this.timeAt(event.offsetX));
+    this.canvas.onpointermove = (event) => this.describeNearest(event.offsetX, event.offsetY);
+    this.canvas.onkeydown = (event) => this.press(event);
+    onRedrawNeeded(() => this.paint());
+  }
+
+  get width() {
+    return this.canvas.clientWidth - PLOT.left - PLOT.right;
+  }
+
+  /** @param {number} x */
+  timeAt(x) {
+    return this.range[0] + ((x - PLOT.left) / this.width) * (this.range[1] - this.range[0]);
+  }
+
+  /** @param {number} length */
+  yOf(length) {
+    const share = (Math.log10(length || 1) - this.decades[0]) / (this.decades[1] - this.decades[0]);
+    return PLOT.top + (1 - share) * (PLOT.height - PLOT.top - PLOT.bottom);
+  }
+
+  /** The points in the range, each with its place. */
+  placed() {
+    const [from, to] = this.range;
+    const scale = this.width / (to - from);
+    return this.points.filter((point) => point[0] >= from && point[0] <= to)
+      .map((point) => ({ point, x: PLOT.left + (point[0] - from) * scale, y: this.yOf(point[1]) }));
+  }
+
+  /**
+   * @param {number} one
+   * @param {number} other
+   */
+  zoom(one, other) {
+    const from = Math.max(Math.min(one, other), 0);
+    this.range = [from, Math.max(Math.min(Math.max(one, other), this.data.span), from + 1000)];
+    this.paint();
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    const [from, to] = this.range;
+    const quarter = (to - from) / 4;
+    /** @type {Record<string, number[] | undefined>} */
+    const moves = { "+": [1, -1], "-": [-2, 2], ArrowLeft: [-1, -1], ArrowRight: [1, 1], Escape: [-Infinity, Infinity] };
+    const move = moves[event.key];
+    if (!move) return;
+    event.preventDefault();
+    this.zoom(from + move[0] * quarter, to + move[1] * quarter);
+  }
+
+  /**
+   * @param {number} x
+   * @param {number} y
+   */
+  describeNearest(x, y) {
+    const distance = (/** @type {{x: number, y: number}} */ place) => Math.hypot(place.x - x, place.y - y);
+    const [nearest] = (this.shown ?? []).filter((place) => distance(place) < 8).sort((a, b) => distance(a) - distance(b));
+    if (!nearest) return;
+    const [start, length, cpu, ...parts] = nearest.point;
+    const causes = parts.flatMap((cause, i) => (i % 2 ? [] : [{ ...this.data.causes[cause], ns: parts[i + 1] }]));
+    this.status.textContent = `${formatDuration(length)} on CPU ${cpu} at ${(start / 1e9).toFixed(6)} s: ${describeParts(causes)}`;
+  }
+
+  /** @param {CanvasRenderingContext2D} context */
+  paintAxes(context) {
+    context.textAlign = "right";
+    for (let decade = this.decades[0]; decade <= this.decades[1]; decade++) {
+      context.fillStyle = themeColour("line");
+      context.fillRect(PLOT.left, this.yOf(10 ** decade), this.width, 1);
+      context.fillStyle = themeColour("faint");
+      context.fillText(formatDuration(10 ** decade), PLOT.left - 6, this.yOf(10 ** decade) + 4);
+    }
+    const digits = Math.min(Math.max(11 - Math.floor(Math.log10(this.range[1] - this.range[0])), 0), 9);
+    for (let step = 0; step <= 4; step++) {
+      const x = PLOT.left + (this.width * step) / 4;
+      context.textAlign = step === 0 ? "left" : step === 4 ? "right" : "center";
+      context.fillText(`${(this.timeAt(x) / 1e9).toFixed(digits)} s`, x, PLOT.height - 6);
+    }
+  }
+
+  paint() {
+    const context = prepareCanvas(this.canvas, PLOT.height);
+    this.paintAxes(context);
+    this.shown = this.placed();
+    const size = this.shown.length > 5000 ? 2 : 4;
+    for (const { point, x, y } of this.shown) {
+      context.fillStyle = this.colours[point[3]];
+      context.fillRect(x - size / 2, y - size / 2, size, size);
+    }
+    this.status.textContent = `${formatCount(this.shown.length)} gaps are drawn${this.data.thinned ? "; of those on one spot, only one" : ""}. ` +
+      "Point at one to see it. Drag, or press + - \u2190 \u2192, to zoom; Escape shows all.";
+  }
+}
+
+/**
+ * @param {string} colour
+ * @param {string} width
+ */
+function swatch(colour, width) {
+  return element("span", { style: `display:inline-block;height:10px;width:${width};background:${colour}` });
+}
+
+/** @param {Cpu[]} cpus */
+function histogramTable(cpus) {
+  /** @type {Map<number, Bin>} */
+  const bins = new Map();
+  for (const bin of cpus.flatMap((cpu) => cpu.histogram))
+    bins.set(bin.from_ns, { ...bin, gaps: bin.gaps + (bins.get(bin.from_ns)?.gaps ?? 0) });
+  const most = Math.max(...[...bins.values()].map((bin) => bin.gaps));
+  const rows = [...bins.values()].sort((a, b) => a.from_ns - b.from_ns).map((bin) => element("tr", {},
+    element("td", { class: "number" }, `${formatDuration(bin.from_ns)} to ${formatDuration(bin.to_ns)}`),
+    element("td", { class: "number" }, formatCount(bin.gaps)),
+    element("td", {}, swatch("var(--accent)", `${(100 * Math.log1p(bin.gaps)) / Math.log1p(most)}%`))));
+  return element("table", { id: "histogram" }, element("tbody", {}, ...rows));
+}
+
+/**
+ * @param {CauseTotal[]} causes
+ * @param {number} lost
+ */
+function causeTable(causes, lost) {
+  return sortableTable([
+    { title: "Share", value: (cause) => cause.ns, text: (cause) => formatPercent(cause.ns, lost) },
+    { title: "Time", value: (cause) => cause.ns, text: (cause) => formatDuration(cause.ns) },
+    { title: "Gaps", value: (cause) => cause.gaps, text: (cause) => formatCount(cause.gaps) },
+    { title: "Longest", value: (cause) => cause.max_ns, text: (cause) => formatDuration(cause.max_ns) },
+    { title: "Kind", value: (cause) => cause.kind },
+    { title: "Evidence", value: (cause) => cause.evidence },
+    { title: "Cause", value: (cause) => cause.name },
+  ], causes);
+}
+
+/** @param {Cpu[]} cpus */
+function jitterDetails(cpus) {
+  const sum = (/** @type {"gaps" | "gap_ns" | "watched_ns"} */ key) => cpus.reduce((total, cpu) => total + cpu[key], 0);
+  const share = sum("watched_ns") ? ` in ${formatDuration(sum("watched_ns"))} (${formatPercent(sum("gap_ns"), sum("watched_ns"))})` : "";
+  const worst = sortableTable([
+    { title: "Length", value: (gap) => gap.ns, text: (gap) => formatDuration(gap.ns) },
+    { title: "CPU", value: (gap) => gap.cpu },
+    { title: "What was in it", value: (gap) => describeParts(gap.causes) },
+  ], cpus.flatMap((cpu) => cpu.worst), { limit: 10 });
+  const advice = [...new Set(cpus.flatMap((cpu) => cpu.advice))].map((text) => element("li", {}, text));
+  return [
+    element("h2", { id: "totals" }, `${formatCount(sum("gaps"))} gaps, ${formatDuration(sum("gap_ns"))} lost${share}`),
+    element("div", { id: "causes" }, causeTable(mergeCauses(cpus), sum("gap_ns"))),
+    element("div", { class: "columns" },
+      element("div", {}, element("h2", {}, "Lengths (log scale)"), histogramTable(cpus)),
+      element("div", {}, element("h2", {}, "Worst gaps"), worst)),
+    ...(advice.length ? [element("h2", {}, "Advice"), element("ul", {}, ...advice)] : []),
+  ];
+}
+
+/**
+ * @param {JitterData} data
+ * @param {HTMLElement} root
+ */
+function draw(data, root) {
+  const ranked = mergeCauses(data.run.cpus).filter((cause) => cause.ns > 0).slice(0, 2 * CAUSE_COLOURS.length);
+  const coloured = ranked.filter((cause) => cause.kind !== "unknown").map(causeKey);
+  const colourOf = (/** @type {Cause} */ cause) => CAUSE_COLOURS[coloured.indexOf(causeKey(cause))] ?? OTHER_COLOUR;
+  const plot = new GapPlot(data, colourOf);
+  const keys = data.causes.map(causeKey);
+  const details = element("div");
+  const choice = element("select", { id: "cpu", "aria-label": "CPU" }, element("option", { value: "" }, "All CPUs"),
+    ...data.run.cpus.map((cpu) => element("option", { value: String(cpu.cpu) }, `CPU ${cpu.cpu}`)));
+  let only = "";
+
+  function update() {
+    const chosen = (/** @type {number} */ cpu) => !choice.value || Number(choice.value) === cpu;
+    const hasCause = (/** @type {number[]} */ point) => point.some((cause, i) => i >= 3 && i % 2 && keys[cause] === only);
+    plot.points = data.points.filter((point) => chosen(point[2]) && (!only || hasCause(point)));
+    legend.forEach((button, i) => button.setAttribute("aria-pressed", String(causeKey(ranked[i]) === only)));
+    details.replaceChildren(...jitterDetails(data.run.cpus.filter((cpu) => chosen(cpu.cpu))));
+    plot.paint();
+  }
+
+  const legend = ranked.map((cause) => {
+    const button = element("button", { title: "Draw only the gaps with this cause" }, swatch(colourOf(cause), "10px"), ` ${cause.name}`);
+    button.onclick = () => {
+      only = only === causeKey(cause) ? "" : causeKey(cause);
+      update();
+    };
+    return button;
+  });
+  const whole = element("button", { id: "whole" }, "Whole run");
+  whole.onclick = () => plot.zoom(0, Infinity);
+  choice.onchange = update;
+  root.append(element("div", { class: "controls" }, choice, whole), plot.canvas, plot.status,
+    element("div", { class: "controls", id: "legend" }, ...legend), details);
+  update();
+}

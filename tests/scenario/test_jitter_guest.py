@@ -1,0 +1,165 @@
+"""jitter in the QEMU guest, where faults with a known answer can be injected from outside."""
+import concurrent.futures
+import json
+import os
+import shutil
+import signal
+import socket
+import time
+
+import pytest
+
+from jitter_support import MS, check_sums, total
+from support import in_guest, program, wait_until
+
+pytestmark = [pytest.mark.guest, pytest.mark.plain]
+STALLS = 3
+
+PRELUDE = """
+taskset -pc 1 $$ >/dev/null
+begin() {
+    name=$1; shift
+    perfglass jitter -C 0 -d 0 --threshold 20us --json --gaps "$@" >/tmp/$name.json & pid=$!
+    until [ "$(cat /proc/$pid/task/*/schedstat | awk 'NR == 2 { print ($1 > 1e8) }')" = 1 ]; do sleep 0.1; done
+}
+end() { kill -TERM $pid; wait $pid; cp /tmp/$name.json .; }
+ask() { touch $1; until [ -e $1.done ]; do sleep 0.1; done; }
+settings() { (cd /sys/kernel/tracing; ls instances; grep -r . current_tracer tracing_{on,thresh,cpumask} buffer_size_kb set_event \\
+    hwlat_detector osnoise/{cpus,options,*_us} | sed 's/.*expanded: \\([0-9]*\\).*/buffer_size_kb:\\1/'); }
+"""
+SCRIPT = PRELUDE + """
+begin outside --all-tasks
+ask faults
+for i in $(seq 10); do printf '\\0' | dd of=/dev/port bs=1 seek=178 status=none; sleep 0.05; done
+end
+
+echo text >block
+for each in /proc/irq/*/smp_affinity_list; do echo 0 2>/dev/null >$each; done
+begin inside --all-tasks
+taskset -c 0 ./disturb task 100 >/dev/null
+./disturb read 100 block >/dev/null
+end
+
+echo '+cpu +cpuset' >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/small
+echo 0 >/sys/fs/cgroup/small/cpuset.cpus
+confined() { (echo $BASHPID >/sys/fs/cgroup/small/cgroup.procs; exec perfglass jitter "$@"); }
+confined -C 1 2>cpuset.error
+echo '30000 100000' >/sys/fs/cgroup/small/cpu.max
+confined -d 1 --threshold 50us --json >throttled.json
+
+echo -1 >/proc/sys/kernel/sched_rt_runtime_us
+taskset -c 0 perfglass jitter -d 1 --priority 98 --threshold 50us --json >realtime.json
+
+echo 77 >/sys/kernel/tracing/tracing_thresh
+settings >before
+for tracer in hwlat osnoise timerlat; do perfglass jitter -C 0 --tracer $tracer -d 1 --threshold 20us --json >$tracer.json; done
+settings >after
+
+echo 0 >/sys/devices/system/cpu/cpu1/online
+perfglass jitter -C 1 2>offline.error
+true
+"""
+
+
+def inject_faults(directory, guest):
+    wait_until(lambda: guest.done() or (directory / "faults").exists(), 600)
+    if guest.done():
+        return
+    qemu = int((directory / "qemu.pid").read_text())
+    for _ in range(STALLS):
+        os.kill(qemu, signal.SIGSTOP)
+        time.sleep(0.5)
+        os.kill(qemu, signal.SIGCONT)
+        time.sleep(0.3)
+    with socket.socket(socket.AF_UNIX) as monitor:
+        monitor.connect(str(directory / "monitor"))
+        monitor.sendall(b"nmi\n")
+        wait_until(lambda: b"NMI received" in (directory / "console.log").read_bytes())
+    (directory / "faults.done").touch()
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("jitter")
+    shutil.copy(program("disturb.c"), directory)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        guest = pool.submit(in_guest, directory, SCRIPT)
+        inject_faults(directory, guest)
+        guest.result()
+    return directory
+
+
+def load(directory, name):
+    result = json.loads((directory / f"{name}.json").read_text())
+    [cpu] = result["cpus"]
+    check_sums(cpu)
+    return result, cpu
+
+
+def test_a_stall_from_outside_is_not_blamed_on_the_kernel(results):
+    stalls = [gap for gap in load(results, "outside")[0]["gaps"] if gap["ns"] > 480 * MS]
+    assert len(stalls) >= STALLS
+    for gap in stalls:
+        assert sum(part["ns"] for part in gap["causes"] if part["kind"] in ("unknown", "smi")) > 0.9 * gap["ns"], gap
+
+
+def test_an_nmi_is_named_and_ten_smis_count_as_ten(results):
+    _, cpu = load(results, "outside")
+    assert total(cpu, kind="nmi", evidence="traced") == 1
+    assert total(cpu, "events", kind="smi", evidence="counted") == 10
+
+
+def test_a_task_and_a_device_are_named(results):
+    _, cpu = load(results, "inside")
+    assert total(cpu, kind="task", name="disturb") > 0
+    devices = [count for count in cpu["counts"] if "virtio" in count["name"]]
+    assert sum(count["events"] for count in devices) >= 100
+    for count in devices:
+        assert total(cpu, "events", name=count["name"], evidence="traced") <= count["events"]
+    assert total(cpu, "events", name="virtio", kind="irq", evidence="traced") >= 90
+    assert "smp_affinity_list" in " ".join(cpu["advice"])
+
+
+def test_cgroup_throttling_is_the_cause_rather_than_what_ran_meanwhile(results):
+    _, cpu = load(results, "throttled")
+    assert total(cpu, "ns", name="cgroup throttling", evidence="counted") > 0.4 * cpu["watched_ns"]
+
+
+def test_real_time_priority_leaves_time_for_others(results):
+    _, cpu = load(results, "realtime")
+    assert 0 < cpu["watched_ns"] < 970 * MS
+
+
+@pytest.mark.parametrize("tracer", ["hwlat", "osnoise", "timerlat"])
+def test_the_kernels_detectors_are_driven_and_put_back(results, tracer):
+    result, cpu = load(results, tracer)
+    assert result["source"] == tracer and cpu["gaps"] and cpu["windows"]
+    assert tracer == "hwlat" or total(cpu, "ns", name="local_timer", evidence="traced")
+    assert "tracing_thresh:77" in (results / "after").read_text() == (results / "before").read_text()
+
+
+def test_cpus_that_cannot_be_used(results):
+    assert "CPU 1 is outside this process's cpuset, which holds 0" in (results / "cpuset.error").read_text()
+    assert "CPU 1 is offline" in (results / "offline.error").read_text()
+
+
+@pytest.mark.full
+def test_a_kernel_without_the_detectors(tmp_path):
+    output = in_guest(tmp_path, "! perfglass jitter --tracer osnoise", "--flavour", "amd64").stdout
+    assert "osnoise" in output and "CONFIG_" in output
+
+
+@pytest.mark.full
+def test_totals_agree_with_rtla_under_a_known_load(tmp_path):
+    shutil.which("rtla") or pytest.skip("rtla is not installed")
+    shutil.copy(program("disturb.c"), tmp_path)
+    in_guest(tmp_path, PRELUDE + """
+        taskset -c 0 chrt -f 1 ./disturb load 100000 >/dev/null &
+        rtla osnoise top -q -c 0 -d 6 -p 250000 -r 250000 -T 20 >rtla.txt
+        perfglass jitter -C 0 -d 6 --threshold 20us --json >ours.json""")
+    row = (tmp_path / "rtla.txt").read_text().strip().splitlines()[-1].split()
+    runtime, noise, interrupts = int(row[2]), int(row[3]), int(row[9])
+    _, cpu = load(tmp_path, "ours")
+    print(row, cpu["gap_ns"] / cpu["watched_ns"], noise / runtime, total(cpu, "events", kind="irq") / cpu["watched_ns"] * 1e9, interrupts / runtime * 1e6)
+    assert cpu["gap_ns"] / cpu["watched_ns"] == pytest.approx(noise / runtime, rel=0.3)
