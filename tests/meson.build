@@ -5,3 +5,5 @@ if cmocka.found()
     test(name, executable('test_' + name, 'unit' / name + '.c', dependencies: [core, cmocka]))
   endforeach
 endif
+
+executable('write_memory_samples', 'tools/write_memory_samples.c', dependencies: core)

@@ -16,3 +16,9 @@ bool instruction_format(struct bytes code, uint64_t address, struct instruction 
 {
     return false;
 }
+
+bool instruction_examine(struct bytes code, uint64_t address, struct instruction *instruction,
+                         struct instruction_effects *effects)
+{
+    return false;
+}

@@ -8,6 +8,9 @@
     X(flame) \
     X(top) \
     X(stat) \
+    X(c2c) \
+    X(c2c_record) \
+    X(c2c_report) \
     X(list) \
     X(jitter) \
     X(annotate) \

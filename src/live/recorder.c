@@ -203,6 +203,7 @@ static void retire_binaries(struct recorder *recorder)
     name_store_settle(&recorder->file.names, machine, true);
     recorder->binaries_in_use = open - machine_close_unused(machine);
     resolver_reset(recorder->resolver, true);
+    recorder->retirements++;
 }
 
 /* Keeps memory flat however long the run: forgets the tasks that no sample, written or kept, can need. */

@@ -44,6 +44,7 @@ struct recorder {
     uint64_t began, flushed, pruned, file_began;
     struct account_totals earlier; /* when the current file began */
     size_t binaries_in_use, mappings_since_prune;
+    size_t retirements; /* how often binaries were closed */
     bool stopped_by_request, ending;
 };
 

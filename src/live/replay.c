@@ -46,6 +46,10 @@ static void add_mapping(struct replay *replay, int32_t pid, const struct span *s
         record.type = PERF_RECORD_KSYMBOL;
         record.mmap.flags = 0;
     }
+    if (object->kind == OBJECT_SHARED) {
+        record.mmap.protection = PROT_READ | PROT_WRITE;
+        record.mmap.flags = MAP_SHARED;
+    }
     add(replay, record);
 }
 

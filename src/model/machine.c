@@ -139,6 +139,8 @@ static enum object_kind kind_of_mapping(const struct side_band *record)
         "//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[heap]", "[stack", "[anon"};
     if (text_equal(record->text, CUT_NAME))
         return OBJECT_CUT;
+    if (record->mmap.flags & MAP_SHARED && !(record->mmap.protection & PROT_EXEC))
+        return OBJECT_SHARED;
     if (text_equal(record->text, "[vdso]"))
         return OBJECT_VDSO;
     for (size_t i = 0; !record->mmap.build_id.size && i < COUNT_OF(anonymous); i++)
@@ -190,7 +192,7 @@ static struct object *file_object(struct machine *machine, const struct side_ban
                            mmap->inode, record->pid,  mmap->start, mmap->size};
     bool is_new;
     struct object *object = intern_object(machine, &model, &is_new);
-    if (!object->inode.number || object->stored || machine->origin.live)
+    if (kind == OBJECT_SHARED || !object->inode.number || object->stored || machine->origin.live)
         return object;
     struct map_entry *latest = map_put(&machine->object_by_path, (uintptr_t)object->path, 0);
     if (latest->pointer && is_other_file(&((struct object *)latest->pointer)->inode, &object->inode))
@@ -239,11 +241,13 @@ static void map_user(struct machine *machine, const struct side_band *record)
     } else if (kind != OBJECT_CUT) {
         object = version_at(machine, file_object(machine, record, kind), record->time);
     }
-    if (object->jit && !object->jit->runtime && mmap->protection & PROT_EXEC && space->timeline.segments.count < 1024)
+    if (object->jit && !object->jit->runtime && mmap->protection & PROT_EXEC &&
+        space->timeline.segments.count < 1024)
         object->jit->runtime = runtime_of(space);
     if (object->jit && machine->origin.live && mmap->protection & PROT_EXEC)
         jit_hold(object->jit);
-    uint64_t bias = object->jit ? 0 : (kind == OBJECT_FILE ? mmap->offset : 0) - mmap->start;
+    uint64_t bias =
+        object->jit ? 0 : (kind == OBJECT_FILE || kind == OBJECT_SHARED ? mmap->offset : 0) - mmap->start;
     timeline_add(&space->timeline, mmap->start, mmap->size, record->time, object, bias);
 }
 

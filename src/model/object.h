@@ -18,6 +18,7 @@ enum object_kind {
     OBJECT_MODULE = 5,
     OBJECT_KERNEL_CODE = 6, /* a BPF program or trampoline, which its record names */
     OBJECT_CUT = 7,         /* the made-up mapping that ends a cut stack */
+    OBJECT_SHARED = 8,      /* data that is mapped shared: one object for all its processes */
 };
 
 /* Why an address has no name. Stored in recordings: do not renumber. */
@@ -54,7 +55,7 @@ struct object {
     uint64_t changed_at; /* when the file with this inode last changed, on the wall clock; or 0 */
     const struct stored_object *stored;
     struct build_id known_build_id; /* what the recorder found in a file that was announced by its inode */
-    bool is_runtime; /* of a language that compiles just in time */
+    bool is_runtime;                /* of a language that compiles just in time */
     bool in_use;                    /* during a sweep */
 
     /* Settled on first use: see object_binary. */

@@ -7,8 +7,7 @@ enum { X86_IP = 8, ARM64_IP = 32 };
 /* Pointer authentication keeps a signature in the upper bits of a return address. */
 #define ARM64_ADDRESS_MASK ((1ULL << 48) - 1)
 
-/* The perf number of each x86-64 register, in DWARF's order; the last is the instruction pointer. */
-static const uint8_t x86_perf_numbers[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, X86_IP};
+const uint8_t x86_perf_numbers[17] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, X86_IP};
 
 static const struct unwind_rule no_information = {.kind = RULE_MISSING};
 static const struct unwind_rule no_file = {.kind = RULE_MISSING};

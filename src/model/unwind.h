@@ -9,3 +9,5 @@ bool unwind_is_possible(const struct machine *machine, const struct sample *samp
 /* Appends the user frames to the resolver's stack and sets its ending. Callers' addresses lie within the
  * call. */
 void unwind_stack(struct resolver *resolver, const struct sample *sample);
+/* The perf number of each x86-64 register, in DWARF's order; the last is the instruction pointer. */
+extern const uint8_t x86_perf_numbers[17];

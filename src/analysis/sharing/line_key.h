@@ -1,0 +1,39 @@
+/* The identity of a cache line: the same wherever shared memory is mapped, and never for private memory. */
+#pragma once
+
+#include "model/resolver.h"
+
+enum { LINE_SIZE = 64 };
+
+struct line_key {
+    uint64_t memory, line;
+    bool mapped;
+};
+
+/* For an address of the resolver's task. `physical` is 0 unless it is known. */
+ALWAYS_INLINE struct line_key line_key_of(struct resolver *resolver, uint64_t address, uint64_t physical)
+{
+    enum { KERNEL_MEMORY = 1, PHYSICAL_MEMORY, FIRST_PROCESS };
+    if ((int64_t)address < 0)
+        return (struct line_key){KERNEL_MEMORY, address / LINE_SIZE, resolver->machine->kernel->start};
+    const struct span *span = resolver_span(resolver, address, false);
+    const struct object *object = span->owner;
+    if (object->kind == OBJECT_SHARED) {
+        /* One file may be mapped by several paths. */
+        const struct inode_identity *inode = &object->inode;
+        uint64_t file = hash_pair(inode->number, (uint64_t)inode->major << 32 | inode->minor);
+        return (struct line_key){inode->number ? file : (uintptr_t)object, (address + span->bias) / LINE_SIZE,
+                                 true};
+    }
+    if (object->kind == OBJECT_NOWHERE && physical)
+        return (struct line_key){PHYSICAL_MEMORY, physical / LINE_SIZE};
+    return (struct line_key){(uintptr_t)resolver->task.space ?: (uint32_t)resolver->task.pid + FIRST_PROCESS,
+                             address / LINE_SIZE, object->kind != OBJECT_NOWHERE};
+}
+
+/* The bytes of its line that an access covers, as bits. */
+static inline uint64_t line_bytes(int64_t offset, uint64_t size)
+{
+    int64_t first = MAX(offset, 0), end = MIN(offset + (int64_t)size, LINE_SIZE);
+    return end <= first ? 0 : UINT64_MAX >> (LINE_SIZE - (end - first)) << first;
+}

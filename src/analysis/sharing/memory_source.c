@@ -1,0 +1,152 @@
+#include "analysis/sharing/memory_source.h"
+
+#include <linux/perf_event.h>
+
+#define FIELD(source, name, width) ((source) >> PERF_MEM_##name##_SHIFT & ((1U << (width)) - 1))
+
+/* These are newer than some systems' headers. */
+enum { SNOOP_PEER_BIT = 39, BLOCKED_SHIFT = 41, NUMBER_CXL = 9, NUMBER_IO = 10, NUMBER_UNCACHED = 8 };
+
+enum level { NO_LEVEL, FILL_BUFFER, L1, L2, L3, REMOTE_CACHE, LOCAL_DRAM, REMOTE_DRAM, UNCACHED, IO };
+
+const char *const load_source_names[LOAD_SOURCES] = {
+    "L1 hit",
+    "Fill buffer hit",
+    "L2 hit",
+    "L3 hit, no snoop",
+    "L3 hit, snoop miss",
+    "L3 hit, snoop hit, local cache",
+    "L3 hit, snoop HITM, local cache",
+    "L3 miss, snoop hit, remote cache",
+    "L3 miss, snoop HITM, remote cache",
+    "L3 miss, snoop hit, local DRAM",
+    "L3 miss, snoop hit, remote DRAM",
+    "L3 miss, snoop miss, local DRAM",
+    "L3 miss, snoop miss, remote DRAM",
+    "Miss, source not known",
+    "Uncached",
+    "I/O",
+    "Not reported",
+};
+
+/* Newer CPUs give only a level number. */
+static enum level numbered_level(uint64_t source)
+{
+    bool remote = FIELD(source, REMOTE, 1);
+    switch (FIELD(source, LVLNUM, 4)) {
+    case PERF_MEM_LVLNUM_L1:
+        return L1;
+    case PERF_MEM_LVLNUM_LFB:
+        return FILL_BUFFER;
+    case PERF_MEM_LVLNUM_L2:
+        return remote ? REMOTE_CACHE : L2;
+    case PERF_MEM_LVLNUM_L3:
+    case PERF_MEM_LVLNUM_L4:
+    case PERF_MEM_LVLNUM_ANY_CACHE:
+        return remote ? REMOTE_CACHE : L3;
+    case PERF_MEM_LVLNUM_RAM:
+    case PERF_MEM_LVLNUM_PMEM:
+    case NUMBER_CXL:
+        return remote ? REMOTE_DRAM : LOCAL_DRAM;
+    case NUMBER_UNCACHED:
+        return UNCACHED;
+    case NUMBER_IO:
+        return IO;
+    default:
+        return NO_LEVEL;
+    }
+}
+
+static enum level level_of(uint64_t source)
+{
+    static const struct {
+        uint16_t bits;
+        uint8_t level;
+    } levels[] = {{PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2, REMOTE_DRAM},
+                  {PERF_MEM_LVL_LOC_RAM, LOCAL_DRAM},
+                  {PERF_MEM_LVL_L3, L3},
+                  {PERF_MEM_LVL_L2, L2},
+                  {PERF_MEM_LVL_LFB, FILL_BUFFER},
+                  {PERF_MEM_LVL_L1, L1},
+                  {PERF_MEM_LVL_UNC, UNCACHED},
+                  {PERF_MEM_LVL_IO, IO}};
+    uint64_t bits = FIELD(source, LVL, 14);
+    if (bits & (PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2))
+        return REMOTE_CACHE;
+    if (bits & PERF_MEM_LVL_MISS && !(bits & PERF_MEM_LVL_HIT))
+        return NO_LEVEL;
+    for (size_t i = 0; bits & PERF_MEM_LVL_HIT && i < COUNT_OF(levels); i++)
+        if (bits & levels[i].bits)
+            return levels[i].level == L3 && FIELD(source, REMOTE, 1) ? REMOTE_CACHE : levels[i].level;
+    return numbered_level(source);
+}
+
+static struct memory_class classify_load(uint64_t source)
+{
+    uint64_t snoop = FIELD(source, SNOOP, 5);
+    bool hitm = snoop & PERF_MEM_SNOOP_HITM, hit = snoop & PERF_MEM_SNOOP_HIT;
+    uint32_t peer = source >> SNOOP_PEER_BIT & 1 && !hitm ? COUNT_BIT(PEER) : 0;
+    uint32_t from_dram = COUNT_BIT(LLC_MISSES) | (hit ? COUNT_BIT(SHARED) : COUNT_BIT(EXCLUSIVE));
+    switch (level_of(source)) {
+    case L1:
+        return (struct memory_class){COUNT_BIT(L1), 0};
+    case FILL_BUFFER:
+        return (struct memory_class){COUNT_BIT(FILL_BUFFER), 1, true};
+    case L2:
+        return (struct memory_class){COUNT_BIT(L2) | peer, 2, true};
+    case L3:
+        return (struct memory_class){COUNT_BIT(LLC) | peer | (hitm ? COUNT_BIT(LOCAL_HITM) : 0),
+                                     hitm                          ? 6
+                                     : hit || peer                 ? 5
+                                     : snoop & PERF_MEM_SNOOP_MISS ? 4
+                                                                   : 3,
+                                     true};
+    case REMOTE_CACHE:
+        return (struct memory_class){COUNT_BIT(LLC_MISSES) | peer |
+                                         (hitm ? COUNT_BIT(REMOTE_HITM) : COUNT_BIT(REMOTE_HIT)),
+                                     hitm ? 8 : 7, true};
+    case LOCAL_DRAM:
+        return (struct memory_class){COUNT_BIT(LOCAL_DRAM) | from_dram, hit ? 9 : 11, true};
+    case REMOTE_DRAM:
+        return (struct memory_class){COUNT_BIT(REMOTE_DRAM) | from_dram, hit ? 10 : 12, true};
+    case UNCACHED:
+        return (struct memory_class){COUNT_BIT(LOADS_UNCACHEABLE), 14, true};
+    case IO:
+        return (struct memory_class){COUNT_BIT(LOADS_IO), 15, true};
+    default:
+        return FIELD(source, LVL, 14) & PERF_MEM_LVL_MISS ? (struct memory_class){0, 13, true}
+                                                          : (struct memory_class){0, 16};
+    }
+}
+
+static struct memory_class classify_store(uint64_t source)
+{
+    uint64_t bits = FIELD(source, LVL, 14);
+    enum level level = level_of(source);
+    bool missed = bits & PERF_MEM_LVL_MISS && bits & PERF_MEM_LVL_L1;
+    return (struct memory_class){missed              ? COUNT_BIT(STORE_L1_MISSES)
+                                 : level == L1       ? COUNT_BIT(STORE_L1_HITS)
+                                 : level == UNCACHED ? COUNT_BIT(STORES_UNCACHEABLE)
+                                                     : 0,
+                                 .misses_l1 = missed};
+}
+
+struct memory_class memory_classify(uint64_t data_source, bool has_address)
+{
+    struct memory_class class = {COUNT_BIT(UNPARSED)};
+    if (FIELD(data_source, OP, 5) & PERF_MEM_OP_LOAD) {
+        class = has_address ? classify_load(data_source)
+                            : (struct memory_class){COUNT_BIT(LOADS_WITHOUT_ADDRESS)};
+        class.counts |=
+            COUNT_BIT(LOADS) |
+            (has_address && FIELD(data_source, LVL, 14) & PERF_MEM_LVL_MISS ? COUNT_BIT(LOADS_MISSED) : 0);
+    } else if (FIELD(data_source, OP, 5) & PERF_MEM_OP_STORE) {
+        class = has_address ? classify_store(data_source)
+                            : (struct memory_class){COUNT_BIT(STORES_WITHOUT_ADDRESS)};
+        class.counts |= COUNT_BIT(STORES);
+    }
+    class.counts |= COUNT_BIT(RECORDS) |
+                    (FIELD(data_source, LOCK, 2) & PERF_MEM_LOCK_LOCKED ? COUNT_BIT(LOCKED) : 0) |
+                    (data_source >> BLOCKED_SHIFT & 3 ? COUNT_BIT(BLOCKED) : 0);
+    return class;
+}

@@ -1,0 +1,72 @@
+/* What a hardware sample's data source says, as counts. */
+#pragma once
+
+#include "base/memory.h"
+
+enum memory_count {
+    COUNT_RECORDS,
+    COUNT_LOCKED,
+    COUNT_LOADS,
+    COUNT_LOADS_UNCACHEABLE,
+    COUNT_LOADS_IO,
+    COUNT_LOADS_MISSED,
+    COUNT_LOADS_WITHOUT_ADDRESS,
+    COUNT_FILL_BUFFER,
+    COUNT_L1,
+    COUNT_L2,
+    COUNT_LLC, /* with the local HITMs */
+    COUNT_LOCAL_HITM,
+    COUNT_REMOTE_HITM,
+    COUNT_REMOTE_HIT,
+    COUNT_PEER,
+    COUNT_LOCAL_DRAM,
+    COUNT_REMOTE_DRAM,
+    COUNT_EXCLUSIVE,
+    COUNT_SHARED,
+    COUNT_LLC_MISSES,
+    COUNT_BLOCKED,
+    COUNT_STORES,
+    COUNT_STORES_UNCACHEABLE,
+    COUNT_STORES_WITHOUT_ADDRESS,
+    COUNT_STORE_L1_HITS,
+    COUNT_STORE_L1_MISSES,
+    COUNT_UNMAPPED,
+    COUNT_UNPARSED,
+    MEMORY_COUNTS
+};
+
+#define COUNT_BIT(name) (1U << COUNT_##name)
+/* The loads that took a line which another CPU had changed. */
+#define CONTENDED_BITS (COUNT_BIT(LOCAL_HITM) | COUNT_BIT(REMOTE_HITM) | COUNT_BIT(PEER))
+
+struct memory_counts {
+    uint64_t of[MEMORY_COUNTS];
+};
+
+enum { LOAD_SOURCES = 17 };
+extern const char *const load_source_names[LOAD_SOURCES];
+
+struct memory_class {
+    uint32_t counts; /* as bits */
+    uint8_t source;  /* of a load: an index into load_source_names */
+    bool misses_l1;
+};
+
+struct memory_class memory_classify(uint64_t data_source, bool has_address);
+
+ALWAYS_INLINE void memory_counts_add(struct memory_counts *counts, uint32_t bits)
+{
+    for (; bits; bits &= bits - 1)
+        counts->of[__builtin_ctz(bits)]++;
+}
+
+static inline void memory_counts_merge(struct memory_counts *counts, const struct memory_counts *part)
+{
+    for (size_t i = 0; i < MEMORY_COUNTS; i++)
+        counts->of[i] += part->of[i];
+}
+
+static inline uint64_t memory_counts_contended(const struct memory_counts *counts)
+{
+    return counts->of[COUNT_LOCAL_HITM] + counts->of[COUNT_REMOTE_HITM] + counts->of[COUNT_PEER];
+}

@@ -1,0 +1,223 @@
+#include "analysis/sharing/survey.h"
+
+#include "base/text.h"
+#include "model/object_file.h"
+
+/* One sample that ran in a file, which tells where its process had loaded it. */
+struct module {
+    struct location code;
+    uint64_t ip;
+    struct module *next;
+};
+
+struct reader *survey_new_reader(struct survey *survey, unsigned worker)
+{
+    struct reader *reader = survey->readers[worker] = NEW(struct reader);
+    reader->resolver = recording_new_resolver(survey->recording);
+    return reader;
+}
+
+void reader_count(struct reader *reader, const struct sample *sample)
+{
+    struct location code = resolver_locate_ip(reader->resolver, sample);
+    const struct space *space = object_is_kernel(code.object) ? NULL : reader->resolver->task.space;
+    sample_tally_count(&reader->tally, sample->event);
+    map_put(&reader->samples_by_location, (uintptr_t)code.object, code.offset)->value++;
+    struct map_entry *entry = map_put(&reader->modules, (uintptr_t)space, (uintptr_t)code.object);
+    if (UNLIKELY(!entry->pointer))
+        entry->pointer =
+            arena_copy(&reader->arena, &(struct module){code, sample->ip}, sizeof(struct module));
+}
+
+static int compare_objects(const void *a, const void *b)
+{
+    const struct object_use *first = a, *second = b;
+    return COMPARE(second->samples, first->samples) ?: strcmp(first->object->path, second->object->path);
+}
+
+static void gather_reader(struct survey *survey, struct reader *reader, struct sample_tally *tally,
+                          struct map *samples_by_object)
+{
+    sample_tally_merge(tally, &reader->tally);
+    map_each(entry, &reader->samples_by_location) {
+        struct location code = {(struct object *)entry->first,
+                                entry->second}; // NOLINT(performance-no-int-to-ptr)
+        const struct function *function = namer_function(&survey->namer, code);
+        if (function->absence)
+            map_put(&tally->unnamed, (uintptr_t)function->object, function->absence)->value += entry->value;
+        map_put(samples_by_object, entry->first, 0)->value += entry->value;
+    }
+    map_each(entry, &reader->modules) {
+        struct map_entry *first = map_put(&survey->modules_by_space, entry->first, 0);
+        ((struct module *)entry->pointer)->next = first->pointer;
+        first->pointer = entry->pointer;
+    }
+}
+
+void survey_gather(struct survey *survey)
+{
+    CLEANUP(sample_tally_free) struct sample_tally tally = {.malformed = survey->malformed};
+    AUTO_MAP struct map samples_by_object = {0};
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        if (survey->readers[i])
+            gather_reader(survey, survey->readers[i], &tally, &samples_by_object);
+    vector_each(object, &survey->recording->machine->objects) {
+        uint64_t samples = map_get(&samples_by_object, (uintptr_t)*object, 0);
+        if (samples)
+            vector_push(&survey->sharing->objects, (struct object_use){*object, samples});
+    }
+    vector_sort(&survey->sharing->objects, compare_objects);
+    struct health_facts facts = recording_facts(survey->recording, &tally);
+    survey->sharing->health = health_assess(&facts);
+}
+
+void survey_free(struct survey *survey)
+{
+    for (size_t i = 0; i < MOST_WORKERS; i++) {
+        struct reader *reader = survey->readers[i];
+        if (!reader)
+            continue;
+        resolver_free(reader->resolver);
+        planner_free(&reader->planner);
+        sample_tally_free(&reader->tally);
+        map_free(&reader->samples_by_location);
+        map_free(&reader->modules);
+        arena_free(&reader->arena);
+        free(reader);
+    }
+    map_each(entry, &survey->flows)
+        type_flow_close(entry->pointer);
+    map_free(&survey->flows);
+    map_free(&survey->modules_by_space);
+    namer_free(&survey->namer);
+}
+
+struct binary *survey_static_data(const struct survey *survey, const struct space *space, uint64_t address,
+                                  uint64_t *link_address)
+{
+    const struct module *module =
+        map_get_pointer(&survey->modules_by_space, (int64_t)address < 0 ? 0 : (uintptr_t)space, 0);
+    for (; module; module = module->next) {
+        uint64_t code_address;
+        struct binary *binary =
+            location_binary(&survey->recording->machine->origin, module->code, &code_address);
+        if (!binary)
+            continue;
+        *link_address = address - (module->ip - code_address);
+        vector_each(segment, &binary_image(binary)->segments)
+            if (*link_address - segment->p_vaddr < segment->p_memsz)
+                return binary;
+    }
+    return NULL;
+}
+
+struct type_flow *survey_flow(struct survey *survey, struct binary *binary)
+{
+    struct map_entry *entry = map_put(&survey->flows, (uintptr_t)binary, 0);
+    return entry->pointer = entry->pointer ?: type_flow_open(binary);
+}
+
+const char *survey_source_line(struct survey *survey, struct location code)
+{
+    const char *source = namer_source_line(&survey->namer, code);
+    return text_after(source, "??") ? NULL : strings_add(&survey->sharing->texts, source);
+}
+
+struct site site_of(struct resolver *resolver, uint64_t ip, struct location code, uint64_t address)
+{
+    const struct task *task = &resolver->task;
+    return (struct site){address, ip, code, task->space, task->name, task->pid, task->tid};
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+bool number_set_has(const int_vector *set, int number)
+{
+    return set->count && bsearch(&number, set->items, set->count, sizeof number, compare_numbers);
+}
+
+void number_set_add(int_vector *set, int number)
+{
+    if (number_set_has(set, number))
+        return;
+    size_t at = set->count;
+    while (at && set->items[at - 1] > number)
+        at--;
+    vector_splice(set, at, 0, 1);
+    set->items[at] = number;
+}
+
+static int compare_sites(const void *a, const void *b)
+{
+    const struct site *first = a, *second = b;
+    return COMPARE(first->address % LINE_SIZE, second->address % LINE_SIZE)
+               ?: COMPARE(first->pid, second->pid)
+               ?: COMPARE(first->tid, second->tid)
+                  ?: COMPARE(first->ip, second->ip);
+}
+
+static void merge_site(struct site *site, struct site *part)
+{
+    site->reads |= part->reads;
+    site->writes |= part->writes;
+    site->vague &= part->vague;
+    site->samples += part->samples;
+    site->nearby += part->nearby;
+    site->hits += part->hits;
+    memory_counts_merge(&site->counts, &part->counts);
+    latencies_merge(&site->latencies, &part->latencies);
+    vector_each(cpu, &part->cpus)
+        number_set_add(&site->cpus, *cpu);
+    vector_free(&part->cpus);
+}
+
+void line_merge_sites(struct shared_line *line)
+{
+    vector_sort(&line->sites, compare_sites);
+    size_t kept = 0;
+    vector_each(site, &line->sites) {
+        if (kept && !compare_sites(&line->sites.items[kept - 1], site))
+            merge_site(&line->sites.items[kept - 1], site);
+        else
+            line->sites.items[kept++] = *site;
+    }
+    line->sites.count = kept;
+    if (kept)
+        line->address = line->sites.items->address / LINE_SIZE * LINE_SIZE;
+}
+
+void line_free(struct shared_line *line)
+{
+    vector_each(site, &line->sites) {
+        map_free(&site->latencies.counts);
+        vector_free(&site->cpus);
+    }
+    vector_each(member, &line->members) {
+        vector_free(&member->readers);
+        vector_free(&member->writers);
+    }
+    vector_free(&line->sites);
+    vector_free(&line->hints);
+    vector_free(&line->members);
+    vector_free(&line->layout);
+    text_list_free(&line->advice);
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    const struct shared_line *first = a, *second = b;
+    return COMPARE(second->weight, first->weight)
+               ?: COMPARE(first->key.line, second->key.line)
+                  ?: COMPARE(first->sites.count ? first->sites.items->pid : 0,
+                             second->sites.count ? second->sites.items->pid : 0);
+}
+
+void lines_rank(line_list *lines, size_t most)
+{
+    vector_sort(lines, compare_lines);
+    while (lines->count > most)
+        line_free(&lines->items[--lines->count]);
+}

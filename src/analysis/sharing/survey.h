@@ -1,0 +1,79 @@
+/* What the steps of sharing_analyse share: a reader for each worker, and the files that each process ran. */
+#pragma once
+
+#include "analysis/sharing/sharing.h"
+#include "analysis/sharing/stop.h"
+#include "base/workers.h"
+#include "binary/type_flow.h"
+#include "model/namer.h"
+
+struct reader {
+    struct resolver *resolver;
+    struct planner planner;
+    struct sample_tally tally;
+    struct map samples_by_location, modules;
+    struct arena arena;
+};
+
+struct survey {
+    struct sharing *sharing;
+    struct recording *recording;
+    const struct sharing_options *options;
+    struct reader *readers[MOST_WORKERS];
+    struct map modules_by_space, flows;
+    struct namer namer;
+    uint64_t malformed;
+};
+
+struct reader *survey_new_reader(struct survey *survey, unsigned worker);
+
+/* The worker's reader, with the sample's task in hand. */
+ALWAYS_INLINE struct reader *survey_enter(struct survey *survey, unsigned worker, const struct sample *sample,
+                                          uint64_t position)
+{
+    struct reader *reader = survey->readers[worker] ?: survey_new_reader(survey, worker);
+    resolver_enter(reader->resolver, sample->pid, sample->tid,
+                   recording_moment(survey->recording, sample->time, position));
+    return reader;
+}
+
+/* For the first pass: counts the sample and notes where it ran. */
+void reader_count(struct reader *reader, const struct sample *sample);
+/* After the first pass: sets the health account and the table of objects. */
+void survey_gather(struct survey *survey);
+void survey_free(struct survey *survey);
+
+/* The file whose static data holds an address, and the link-time address; NULL if none that ran does. */
+struct binary *survey_static_data(const struct survey *survey, const struct space *space, uint64_t address,
+                                  uint64_t *link_address);
+struct type_flow *survey_flow(struct survey *survey, struct binary *binary);
+/* "file.c:12", or NULL. */
+const char *survey_source_line(struct survey *survey, struct location code);
+
+/* A site of the resolver's task, with nothing counted yet. */
+struct site site_of(struct resolver *resolver, uint64_t ip, struct location code, uint64_t address);
+/* Orders a line's sites, and joins those that are the same. */
+void line_merge_sites(struct shared_line *line);
+void line_free(struct shared_line *line);
+/* Puts the worst first, and keeps at most `most`. */
+void lines_rank(line_list *lines, size_t most);
+
+static inline bool attr_has_memory_samples(const struct perf_event_attr *attr)
+{
+    return attr->sample_type & PERF_SAMPLE_DATA_SRC && attr->sample_type & PERF_SAMPLE_ADDR &&
+           attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+           attr->type != PERF_TYPE_BREAKPOINT;
+}
+
+static inline bool attr_has_timer_samples(const struct perf_event_attr *attr)
+{
+    return event_time_per_sample(attr) && stop_is_in_samples(attr);
+}
+
+/* The steps, one file each. */
+void find_lines_by_hardware(struct survey *survey);
+void find_lines_by_timer(struct survey *survey);
+void collect_pointer_hints(struct survey *survey);
+void name_line(struct survey *survey, struct shared_line *line);
+void judge_line(struct shared_line *line);
+void rank_types(struct survey *survey);

@@ -1,0 +1,310 @@
+/* Timer samples: a first pass finds the lines that several threads touch, and a second collects their
+ * touches. */
+#include "analysis/sharing/survey.h"
+#include "analysis/sharing/touches.h"
+#include "analysis/sharing/watch_hits.h"
+
+enum { FEWEST_TOUCHES = 6, SAMPLES_FOR_CONFIDENCE = 100 };
+/* A sample that merely fell near an access is weaker evidence of its cost than one that stalled on it. */
+#define NEARBY_WEIGHT 0.25
+#define SMALLEST_SHARE 0.01
+/* The stall of a plain store surfaces at some later one, so its line shows only a fraction of its cost. */
+#define SMALLEST_SHARE_OF_STORES 0.001
+
+/* What the first pass knows of a line, as a map's value. */
+union sighting {
+    uint64_t value;
+    struct {
+        int32_t tid;
+        uint16_t touches;
+        bool by_several, written;
+    };
+};
+
+struct indexed_touch {
+    size_t index;
+    struct touch touch;
+};
+
+struct part {
+    struct map sightings;
+    struct memory_counts totals;
+    uint64_t undecoded;
+    VECTOR(struct indexed_touch) touches;
+    char apart[LINE_SIZE];
+};
+
+struct passes {
+    struct survey *survey;
+    struct part parts[MOST_WORKERS];
+    VECTOR(struct line_evidence) candidates;
+    struct map indexes; /* of the candidates, plus one */
+    struct map watched; /* by instruction and tid: an indexed_touch that a watchpoint saw it make */
+    struct arena arena;
+    uint64_t period;
+};
+
+static void add_sighting(struct map *sightings, uint64_t memory, uint64_t line, union sighting seen)
+{
+    struct map_entry *entry = map_put(sightings, memory, line);
+    union sighting known = {entry->value};
+    seen.by_several |= known.by_several || (known.touches && known.tid != seen.tid);
+    seen.written |= known.written;
+    seen.touches = (uint16_t)MIN(seen.touches + known.touches, UINT16_MAX);
+    entry->value = seen.value;
+}
+
+static void sight_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
+{
+    struct passes *passes = context;
+    struct part *part = &passes->parts[worker];
+    struct reader *reader = survey_enter(passes->survey, worker, sample, position);
+    struct stop stop;
+    reader_count(reader, sample);
+    if (!attr_has_timer_samples(&sample->event->attr))
+        return;
+    part->totals.of[COUNT_RECORDS]++;
+    if (!stop_read(&stop, &reader->planner, reader->resolver, sample)) {
+        part->undecoded++;
+        return;
+    }
+    if (stop_stalled_on(&stop, &stop.plan->previous))
+        part->totals.of[stop.plan->previous.writes ? COUNT_STORES : COUNT_LOADS]++;
+    stop_each_access(access, &stop)
+    {
+        struct line_key key =
+            line_key_of(reader->resolver, linear_value(&access->address, stop.registers), 0);
+        add_sighting(&part->sightings, key.memory, key.line,
+                     (union sighting){.tid = sample->tid, .touches = 1, .written = access->writes});
+    }
+}
+
+static size_t candidate_index(struct passes *passes, struct line_key key)
+{
+    struct map_entry *entry = map_put(&passes->indexes, key.memory, key.line);
+    if (!entry->value) {
+        vector_push(&passes->candidates, (struct line_evidence){key});
+        entry->value = passes->candidates.count;
+    }
+    return entry->value - 1;
+}
+
+static void choose_candidates(struct passes *passes)
+{
+    struct sharing *sharing = passes->survey->sharing;
+    AUTO_MAP struct map sightings = {0};
+    uint64_t undecoded = 0;
+    for (struct part *part = passes->parts; part < passes->parts + MOST_WORKERS; part++) {
+        map_each(entry, &part->sightings)
+            add_sighting(&sightings, entry->first, entry->second, (union sighting){entry->value});
+        map_free(&part->sightings);
+        memory_counts_merge(&sharing->totals, &part->totals);
+        undecoded += part->undecoded;
+    }
+    map_each(entry, &sightings) {
+        union sighting seen = {entry->value};
+        if (seen.by_several && seen.written && seen.touches >= FEWEST_TOUCHES)
+            candidate_index(passes, (struct line_key){entry->first, entry->second});
+    }
+    uint64_t samples = sharing->totals.of[COUNT_RECORDS];
+    if (percent_of((double)undecoded, (double)samples) >= 5)
+        health_add_note(
+            &sharing->health,
+            "%s samples (%.1f%%) lie in code that could not be decoded: the kernel, JIT code, or a "
+            "file that is gone or changed. Contention there is not seen.",
+            GROUPED(undecoded), percent_of((double)undecoded, (double)samples));
+    if (samples < SAMPLES_FOR_CONFIDENCE)
+        health_add_note(&sharing->health, "%s samples are too few to rule out contention. Record for longer.",
+                        GROUPED(samples));
+}
+
+static void add_hit(struct passes *passes, struct resolver *resolver, const struct watch_hit *hit,
+                    enum round_outcome outcome, bool opens_round)
+{
+    resolver_enter(resolver, hit->pid, hit->tid, hit->time);
+    struct indexed_touch seen = {candidate_index(passes, line_key_of(resolver, hit->address, 0)),
+                                 {hit->time, hit->address, hit->ip, resolver_locate(resolver, hit->ip, false),
+                                  hit->pid, hit->tid, hit->cpu, hit->size,
+                                  outcome == ROUND_INTERLEAVED ? TOUCH_INTERLEAVED_HIT : TOUCH_HIT,
+                                  hit->reads, hit->writes, hit->vague}};
+    struct line_evidence *evidence = &passes->candidates.items[seen.index];
+    vector_push(&evidence->touches, seen.touch);
+    evidence->interleaved_rounds += opens_round && outcome == ROUND_INTERLEAVED;
+    evidence->apart_rounds += opens_round && outcome == ROUND_APART;
+    if (outcome != ROUND_INTERLEAVED)
+        return;
+    struct map_entry *entry = map_put(&passes->watched, hit->ip, (uint32_t)hit->tid);
+    struct indexed_touch *known = entry->pointer;
+    if (!known || (known->touch.vague && !hit->vague))
+        entry->pointer = arena_copy(&passes->arena, &seen, sizeof seen);
+}
+
+static void add_watch_rounds(struct passes *passes, struct resolver *resolver)
+{
+    struct cursor block = passes->survey->options->watch_block;
+    AUTO_VECTOR watch_round round = {0};
+    while (watch_round_read(&round, &block)) {
+        enum round_outcome outcome = watch_round_judge(&round);
+        passes->survey->sharing->watch_rounds++;
+        passes->survey->sharing->watch_hits += round.count;
+        vector_each(hit, &round)
+            add_hit(passes, resolver, hit, outcome, hit == round.items);
+    }
+}
+
+/* A load that overwrote its own base register is taken to go where a watchpoint saw it go. */
+static void collect_blind_stall(const struct passes *passes, struct part *part, const struct stop *stop,
+                                const struct sample *sample)
+{
+    const struct planned_access *previous = &stop->plan->previous;
+    const struct indexed_touch *seen =
+        map_get_pointer(&passes->watched, sample->ip + (uint64_t)previous->distance, (uint32_t)sample->tid);
+    if (!seen || !stop_stalled_on(stop, previous) || previous->address.known)
+        return;
+    struct touch *touch = &vector_push(&part->touches, *seen)->touch;
+    touch->time = sample->time;
+    touch->cpu = sample->cpu;
+    touch->kind = TOUCH_STALLED;
+}
+
+static void collect_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
+{
+    struct passes *passes = context;
+    struct reader *reader = survey_enter(passes->survey, worker, sample, position);
+    struct stop stop;
+    if (!attr_has_timer_samples(&sample->event->attr) ||
+        !stop_read(&stop, &reader->planner, reader->resolver, sample))
+        return;
+    collect_blind_stall(passes, &passes->parts[worker], &stop, sample);
+    stop_each_access(access, &stop)
+    {
+        uint64_t address = linear_value(&access->address, stop.registers),
+                 distance = (uint64_t)access->distance;
+        struct line_key key = line_key_of(reader->resolver, address, 0);
+        size_t index = map_get(&passes->indexes, key.memory, key.line);
+        if (!index)
+            continue;
+        struct touch touch = {sample->time,
+                              address,
+                              sample->ip + distance,
+                              {stop.location.object, stop.location.offset + distance},
+                              sample->pid,
+                              sample->tid,
+                              sample->cpu,
+                              access->size,
+                              stop_stalled_on(&stop, access) ? TOUCH_STALLED : TOUCH_NEARBY,
+                              access->reads,
+                              access->writes};
+        vector_push(&passes->parts[worker].touches, (struct indexed_touch){index - 1, touch});
+    }
+}
+
+static struct site *site_for(struct shared_line *line, struct map *indexes, struct resolver *resolver,
+                             const struct touch *touch)
+{
+    struct map_entry *index = map_put(indexes, hash_pair(touch->address, (uint32_t)touch->tid), touch->ip);
+    if (!index->value) {
+        resolver_enter(resolver, touch->pid, touch->tid, touch->time);
+        struct site *site =
+            vector_push(&line->sites, site_of(resolver, touch->ip, touch->code, touch->address));
+        site->size = touch->size;
+        site->reads = touch->reads;
+        site->writes = touch->writes;
+        site->vague = touch->vague;
+        index->value = line->sites.count;
+    }
+    return &line->sites.items[index->value - 1];
+}
+
+static struct shared_line line_from(const struct line_evidence *evidence, struct resolver *resolver)
+{
+    struct shared_line line = {evidence->key, .first_time = evidence->touches.items->time,
+                               .last_time = vector_last(&evidence->touches)->time,
+                               .confirmed = evidence->interleaved_rounds};
+    AUTO_MAP struct map indexes = {0};
+    uint64_t visits = 0, previous_time = 0;
+    vector_each(touch, &evidence->touches) {
+        struct site *site = site_for(&line, &indexes, resolver, touch);
+        *(touch->kind == TOUCH_STALLED  ? &site->samples
+          : touch->kind == TOUCH_NEARBY ? &site->nearby
+                                        : &site->hits) += 1;
+        if (touch->cpu >= 0)
+            number_set_add(&site->cpus, touch->cpu);
+        if (touch->kind >= TOUCH_HIT)
+            continue;
+        line.samples += touch->kind == TOUCH_STALLED;
+        visits += touch->time != previous_time;
+        previous_time = touch->time;
+    }
+    line.nearby = subtract_saturating(visits, line.samples);
+    line.weight = (double)line.samples + NEARBY_WEIGHT * (double)line.nearby;
+    line_merge_sites(&line);
+    return line;
+}
+
+static struct location busiest_code(const struct shared_line *line)
+{
+    const struct site *busiest = line->sites.items;
+    vector_each(site, &line->sites)
+        if (site->samples > busiest->samples)
+            busiest = site;
+    return busiest->code;
+}
+
+static bool hides_its_cost(const struct shared_line *line)
+{
+    vector_each(site, &line->sites)
+        if (line->confirmed && site->writes && !site->reads && site->hits)
+            return true;
+    return false;
+}
+
+/* Many lines that one instruction stalls on, such as short-lived objects, count together. */
+static void drop_cheap_lines(struct sharing *sharing)
+{
+    AUTO_MAP struct map samples_by_code = {0};
+    double samples = (double)sharing->totals.of[COUNT_RECORDS];
+    vector_each(line, &sharing->lines)
+        if (line->samples)
+            map_put(&samples_by_code, (uintptr_t)busiest_code(line).object, busiest_code(line).offset)
+                ->value += line->samples;
+    vector_each(line, &sharing->lines) {
+        struct location code = busiest_code(line);
+        if (line->weight < samples * (hides_its_cost(line) ? SMALLEST_SHARE_OF_STORES : SMALLEST_SHARE) &&
+            (double)map_get(&samples_by_code, (uintptr_t)code.object, code.offset) <
+                2 * SMALLEST_SHARE * samples)
+            line->weight = 0;
+        sharing->line_count += line->weight > 0;
+    }
+}
+
+void find_lines_by_timer(struct survey *survey)
+{
+    struct passes passes = {survey};
+    struct resolver *resolver = recording_new_resolver(survey->recording);
+    vector_each(event, &survey->recording->file.events.list)
+        if (attr_has_timer_samples(&(*event)->attr))
+            passes.period = MAX(passes.period, event_time_per_sample(&(*event)->attr));
+    survey->malformed = recording_visit_samples(survey->recording, sight_sample, &passes);
+    survey_gather(survey);
+    choose_candidates(&passes);
+    add_watch_rounds(&passes, resolver);
+    recording_visit_samples(survey->recording, collect_sample, &passes);
+    for (struct part *part = passes.parts; part < passes.parts + MOST_WORKERS; part++) {
+        vector_each(each, &part->touches)
+            vector_push(&passes.candidates.items[each->index].touches, each->touch);
+        vector_free(&part->touches);
+    }
+    vector_each(evidence, &passes.candidates) {
+        if (evidence_shows_contention(evidence, passes.period))
+            vector_push(&survey->sharing->lines, line_from(evidence, resolver));
+        vector_free(&evidence->touches);
+    }
+    drop_cheap_lines(survey->sharing);
+    lines_rank(&survey->sharing->lines, MIN(survey->sharing->line_count, survey->options->most_lines));
+    vector_free(&passes.candidates);
+    map_free(&passes.indexes);
+    map_free(&passes.watched);
+    arena_free(&passes.arena);
+    resolver_free(resolver);
+}

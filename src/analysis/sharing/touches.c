@@ -1,0 +1,127 @@
+#include "analysis/sharing/touches.h"
+
+#include "base/sort.h"
+
+enum {
+    FEWEST_OVERLAPS = 3,
+    MOST_VISITS_PER_OVERLAP = 50,
+    ROUNDS_THAT_REFUTE = 3,
+    MANY_STAYS = 16,
+    LONGEST_SEARCH = 512
+};
+
+/* All that one timer sample did on the line. */
+struct visit {
+    uint64_t time;
+    int32_t tid, cpu;
+    bool writes;
+};
+
+typedef VECTOR(struct visit) visit_list;
+
+static void list_visits(const struct line_evidence *evidence, visit_list *visits)
+{
+    vector_each(touch, &evidence->touches) {
+        if (touch->kind >= TOUCH_HIT)
+            continue;
+        if (!visits->count || vector_last(visits)->time != touch->time ||
+            vector_last(visits)->tid != touch->tid)
+            vector_push(visits, (struct visit){touch->time, touch->tid, touch->cpu});
+        vector_last(visits)->writes |= touch->writes;
+    }
+}
+
+static bool is_elsewhere(const struct visit *visit, int32_t tid, int32_t cpu)
+{
+    return visit->tid != tid && (visit->cpu != cpu || cpu == NO_CPU);
+}
+
+enum stay { STAY_ENDS, STAY_ALONE, STAY_OVERLAPPED };
+
+/*
+ * A stay is two samples in a row of one thread on the line, with a write. It is overlapped if another CPU was
+ * there between them. Threads that take turns are close in time at each handover, but never interleave so.
+ */
+static enum stay stay_from(const visit_list *visits, const struct visit *first, uint64_t period)
+{
+    bool visited = false, written = first->writes;
+    for (const struct visit *next = first + 1; next <= vector_last(visits) && next < first + LONGEST_SEARCH &&
+                                               next->time - first->time <= period + period / 2;
+         next++) {
+        written |= next->writes;
+        if (next->tid == first->tid)
+            return !written ? STAY_ENDS : visited ? STAY_OVERLAPPED : STAY_ALONE;
+        visited |= is_elsewhere(next, first->tid, first->cpu);
+    }
+    return STAY_ENDS;
+}
+
+/* Returns the overlapped stays. Threads take turns if several, on several CPUs, often wrote there alone. */
+static size_t count_overlaps(const visit_list *visits, uint64_t period, bool *take_turns)
+{
+    AUTO_MAP struct map lone_stays = {0};
+    const struct visit *loner = NULL;
+    size_t overlaps = 0;
+    vector_each(visit, visits) {
+        enum stay stay = stay_from(visits, visit, period);
+        overlaps += stay == STAY_OVERLAPPED;
+        if (stay != STAY_ALONE || ++map_put(&lone_stays, (uint32_t)visit->tid, 0)->value < MANY_STAYS)
+            continue;
+        loner = loner ?: visit;
+        *take_turns |= is_elsewhere(visit, loner->tid, loner->cpu);
+    }
+    return overlaps;
+}
+
+static bool has_company(const visit_list *visits, const struct touch *touch, int step, uint64_t reach)
+{
+    size_t at = vector_count_up_to(visits, touch->time) - (step < 0);
+    for (size_t tries = 0; at < visits->count && tries < LONGEST_SEARCH; at += (size_t)step, tries++) {
+        const struct visit *visit = &visits->items[at];
+        if (MAX(visit->time, touch->time) - MIN(visit->time, touch->time) > reach)
+            return false;
+        if (is_elsewhere(visit, touch->tid, touch->cpu))
+            return true;
+    }
+    return false;
+}
+
+/* The memory may have held other objects before and after, which other instructions used in peace. */
+static void keep_contended(struct line_evidence *evidence, const visit_list *visits, uint64_t period)
+{
+    AUTO_MAP struct map involved = {0}, exact = {0};
+    vector_each(touch, &evidence->touches) {
+        if (touch->kind == TOUCH_INTERLEAVED_HIT ||
+            (has_company(visits, touch, -1, 3 * period) && has_company(visits, touch, 1, 3 * period)))
+            map_put(&involved, (uintptr_t)touch->code.object, touch->code.offset)->value = 1;
+        if (!touch->vague)
+            map_put(&exact, touch->ip, (uint32_t)touch->tid)->value = 1;
+    }
+    size_t kept = 0;
+    vector_each(touch, &evidence->touches)
+        if (map_get(&involved, (uintptr_t)touch->code.object, touch->code.offset) &&
+            !(touch->vague && map_get(&exact, touch->ip, (uint32_t)touch->tid)))
+            evidence->touches.items[kept++] = *touch;
+    evidence->touches.count = kept;
+}
+
+bool evidence_shows_contention(struct line_evidence *evidence, uint64_t period)
+{
+    AUTO_VECTOR visit_list visits = {0};
+    vector_sort_by_key(&evidence->touches);
+    list_visits(evidence, &visits);
+    bool take_turns = false;
+    size_t overlaps = count_overlaps(&visits, period, &take_turns);
+    bool overlapping = overlaps >= FEWEST_OVERLAPS && overlaps * MOST_VISITS_PER_OVERLAP >= visits.count;
+    /*
+     * Each witness corrects the other. Turns shorter than the period look like overlaps to the timer, and
+     * watchpoints can slow a thread so that its turn runs into the next.
+     */
+    bool contended = overlapping
+                         ? evidence->apart_rounds < ROUNDS_THAT_REFUTE * (1 + evidence->interleaved_rounds)
+                         : evidence->interleaved_rounds && !take_turns;
+    if (!contended)
+        return false;
+    keep_contended(evidence, &visits, period);
+    return evidence->touches.count;
+}

@@ -1,0 +1,180 @@
+/* What accesses cost, by instruction, member and type, whether or not they are shared. */
+#include "analysis/sharing/survey.h"
+
+#include "base/text.h"
+#include "model/object_file.h"
+
+struct costly_access {
+    struct location code;
+    struct binary *data; /* the file with the static data, or NULL */
+    uint64_t address;    /* link-time, in `data` */
+    struct access_cost cost;
+};
+
+struct ranking {
+    struct survey *survey;
+    struct part {
+        struct map accesses;
+        struct arena arena;
+        char apart[LINE_SIZE];
+    } parts[MOST_WORKERS];
+    struct map rows, instructions; /* indexes, plus one */
+};
+
+static void cost_add(struct access_cost *cost, struct access_cost part)
+{
+    cost->samples += part.samples;
+    cost->misses += part.misses;
+    cost->contended += part.contended;
+    cost->latency += part.latency;
+}
+
+static int compare_costs(const struct access_cost *first, const struct access_cost *second)
+{
+    return COMPARE(second->latency, first->latency)
+               ?: COMPARE(second->misses, first->misses)
+                  ?: COMPARE(second->samples, first->samples);
+}
+
+/* False if the sample is of no access. The address is 0 if it is not known. */
+static bool read_access(const struct survey *survey, struct reader *reader, const struct sample *sample,
+                        struct costly_access *access)
+{
+    struct stop stop;
+    if (survey->sharing->is_hardware) {
+        struct memory_class class = memory_classify(sample->data_source, sample->address);
+        *access = (struct costly_access){resolver_locate_ip(reader->resolver, sample),
+                                         NULL,
+                                         sample->address,
+                                         {1, class.misses_l1, (class.counts & CONTENDED_BITS) != 0,
+                                          class.counts & COUNT_BIT(LOADS) ? sample->weight : 0}};
+        return attr_has_memory_samples(&sample->event->attr) && !(class.counts & COUNT_BIT(UNPARSED));
+    }
+    if (!attr_has_timer_samples(&sample->event->attr) ||
+        !stop_read(&stop, &reader->planner, reader->resolver, sample))
+        return false;
+    const struct planned_access *previous = &stop.plan->previous;
+    *access =
+        (struct costly_access){{stop.location.object, stop.location.offset + (uint64_t)previous->distance},
+                               NULL,
+                               previous->address.known ? linear_value(&previous->address, stop.registers) : 0,
+                               {1}};
+    return stop_stalled_on(&stop, previous);
+}
+
+static void count_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
+{
+    struct ranking *ranking = context;
+    struct part *part = &ranking->parts[worker];
+    struct reader *reader = survey_enter(ranking->survey, worker, sample, position);
+    struct costly_access access;
+    if (!read_access(ranking->survey, reader, sample, &access))
+        return;
+    access.data =
+        survey_static_data(ranking->survey, reader->resolver->task.space, access.address, &access.address);
+    struct map_entry *entry =
+        map_put(&part->accesses, hash_pair((uintptr_t)access.code.object, access.code.offset),
+                access.data ? access.address + (uintptr_t)access.data : 0);
+    if (entry->pointer)
+        cost_add(&((struct costly_access *)entry->pointer)->cost, access.cost);
+    else
+        entry->pointer = arena_copy(&part->arena, &access, sizeof access);
+}
+
+static void add_row(struct ranking *ranking, const char *owner, const char *member, struct access_cost cost)
+{
+    struct sharing *sharing = ranking->survey->sharing;
+    struct map_entry *index = map_put(&ranking->rows, (uintptr_t)owner, (uintptr_t)member);
+    if (!index->value) {
+        vector_push(&sharing->types, (struct ranked_member){owner, member});
+        index->value = sharing->types.count;
+    }
+    cost_add(&sharing->types.items[index->value - 1].cost, cost);
+}
+
+static void add_instruction(struct ranking *ranking, const struct costly_access *access,
+                            struct ranked_instruction row)
+{
+    struct survey *survey = ranking->survey;
+    struct map_entry *index =
+        map_put(&ranking->instructions, hash_pair((uintptr_t)access->code.object, access->code.offset),
+                (uintptr_t)row.member);
+    if (!index->value) {
+        row.object = access->code.object->name;
+        row.function = namer_function(&survey->namer, access->code)->name;
+        row.source = survey_source_line(survey, access->code);
+        vector_push(&survey->sharing->instructions, row);
+        index->value = survey->sharing->instructions.count;
+    }
+    cost_add(&survey->sharing->instructions.items[index->value - 1].cost, access->cost);
+}
+
+static void touch_members(struct survey *survey, struct binary *binary, uint64_t address, bool is_code,
+                          uint64_t size, touched_members *touched)
+{
+    struct type_flow *flow = survey_flow(survey, binary);
+    struct typed_access access = (is_code ? type_flow_access : type_flow_static)(flow, address);
+    access.indexed = true;
+    members_touched(&flow->table, &access, size, touched);
+}
+
+static void name_access(struct ranking *ranking, const struct costly_access *access)
+{
+    struct survey *survey = ranking->survey;
+    struct ranked_instruction row = {.address = access->code.offset};
+    struct instruction_effects effects = {0};
+    AUTO_VECTOR touched_members touched = {0};
+    struct binary *binary = location_binary(&survey->recording->machine->origin, access->code, &row.address);
+    if (binary && binary_image(binary)->header.e_machine == EM_X86_64 &&
+        instruction_examine(elf_image_bytes_at(binary_image(binary), row.address), row.address,
+                            &(struct instruction){0}, &effects))
+        touch_members(survey, binary, row.address, true, effects.memory.size, &touched);
+    if (!touched.count && access->data)
+        touch_members(survey, access->data, access->address, false, effects.memory.size, &touched);
+    const struct symbol *symbol = access->data ? binary_variable_at(access->data, access->address) : NULL;
+    if (touched.count || symbol) {
+        const char *owner =
+            strings_add(&survey->sharing->texts, touched.count ? touched.items->owner : symbol->name);
+        row.member = touched.count ? strings_add(&survey->sharing->texts, touched.items->name) : owner;
+        add_row(ranking, owner, NULL, access->cost);
+        add_row(ranking, owner, row.member, access->cost);
+    }
+    row.through_pointer =
+        effects.memory.size && effects.memory.base < GENERAL_REGISTERS && effects.memory.base != REGISTER_RSP;
+    add_instruction(ranking, access, row);
+}
+
+static int compare_members(const void *a, const void *b)
+{
+    const struct ranked_member *first = a, *second = b;
+    return compare_costs(&first->owner_cost, &second->owner_cost)
+               ?: strcmp(first->owner, second->owner)
+               ?: COMPARE(first->member != NULL, second->member != NULL)
+               ?: compare_costs(&first->cost, &second->cost)
+                  ?: strcmp(first->member ?: "", second->member ?: "");
+}
+
+static int compare_instructions(const void *a, const void *b)
+{
+    const struct ranked_instruction *first = a, *second = b;
+    return compare_costs(&first->cost, &second->cost) ?: COMPARE(first->address, second->address);
+}
+
+void rank_types(struct survey *survey)
+{
+    struct ranking ranking = {survey};
+    struct sharing *sharing = survey->sharing;
+    recording_visit_samples(survey->recording, count_sample, &ranking);
+    for (struct part *part = ranking.parts; part < ranking.parts + MOST_WORKERS; part++) {
+        map_each(entry, &part->accesses)
+            name_access(&ranking, entry->pointer);
+        map_free(&part->accesses);
+        arena_free(&part->arena);
+    }
+    vector_each(row, &sharing->types)
+        row->owner_cost = sharing->types.items[map_get(&ranking.rows, (uintptr_t)row->owner, 0) - 1].cost;
+    vector_sort(&sharing->types, compare_members);
+    vector_sort(&sharing->instructions, compare_instructions);
+    map_free(&ranking.rows);
+    map_free(&ranking.instructions);
+}

@@ -1,0 +1,170 @@
+/* False, true or mixed sharing, and what to change. */
+#include "analysis/sharing/survey.h"
+
+#include "base/text.h"
+
+/* That a thread never touches some bytes counts only if this many touches would have been seen. */
+enum { FEWEST_EXPECTED = 8, MOST_PARTIES = 256, MOST_NAMES = 4 };
+
+/* A thread, with the bytes of the line as bits. */
+struct party {
+    int32_t tid;
+    uint64_t touched, written, exactly_touched;
+    double sightings, of_byte[LINE_SIZE];
+};
+
+typedef VECTOR(struct party) party_list;
+
+void line_users(const struct shared_line *line, uint64_t bytes, int_vector *readers, int_vector *writers)
+{
+    vector_each(site, &line->sites)
+        if (site->bytes & bytes && site->writes)
+            number_set_add(writers, site->tid);
+    vector_each(site, &line->sites)
+        if (site->bytes & bytes && !number_set_has(writers, site->tid))
+            number_set_add(readers, site->tid);
+}
+
+static void add_to_party(party_list *parties, const struct site *site, bool writes)
+{
+    struct party *party = NULL;
+    vector_each(known, parties)
+        party = known->tid == site->tid ? known : party;
+    if (!party && parties->count == MOST_PARTIES)
+        return;
+    party = party ?: vector_push(parties, (struct party){site->tid});
+    double sightings = (double)(site->samples + site->nearby + site->hits);
+    party->touched |= site->bytes;
+    party->exactly_touched |= site->vague ? 0 : site->bytes;
+    party->written |= writes ? site->bytes : 0;
+    party->sightings += sightings;
+    for (uint64_t bytes = site->bytes; bytes; bytes &= bytes - 1)
+        party->of_byte[__builtin_ctzll(bytes)] += sightings;
+}
+
+static bool writes_what_other_ignores(const struct party *writer, const struct party *other)
+{
+    for (uint64_t bytes = writer->written & ~other->touched; bytes; bytes &= bytes - 1)
+        if (other->sightings * writer->of_byte[__builtin_ctzll(bytes)] / writer->sightings >= FEWEST_EXPECTED)
+            return true;
+    return false;
+}
+
+/* Returns the bytes that one thread writes and another uses. */
+static uint64_t classify(struct shared_line *line)
+{
+    AUTO_VECTOR party_list parties = {0};
+    bool has_writes = false, is_false = false;
+    uint64_t common = 0;
+    vector_each(site, &line->sites)
+        has_writes |= site->writes;
+    /* A HITM proves a write, even if none was sampled. */
+    vector_each(site, &line->sites)
+        add_to_party(&parties, site, site->writes || !has_writes);
+    vector_each(writer, &parties) {
+        vector_each(other, &parties) {
+            common |= other == writer ? 0 : writer->written & other->exactly_touched;
+            is_false |= other != writer && writes_what_other_ignores(writer, other);
+        }
+    }
+    if (parties.count == 1) {
+        common = parties.items->touched;
+        is_false = line->members.count > 1;
+        vector_push(&line->advice,
+                    text_copy("Only one thread was sampled here, so the kind of sharing is a guess. "
+                              "Record for longer, or with -a."));
+    }
+    line->kind = !common ? SHARING_FALSE : is_false ? SHARING_MIXED : SHARING_TRUE;
+    return parties.count == 1 ? 0 : common;
+}
+
+static bool same_set(const int_vector *a, const int_vector *b)
+{
+    return a->count == b->count &&
+           (!a->count || memcmp(a->items, b->items, a->count * sizeof *a->items) == 0);
+}
+
+/* Members belong together if the same threads write them, or else if nobody does. */
+static bool belong_together(const struct line_member *a, const struct line_member *b)
+{
+    return same_set(&a->writers, &b->writers);
+}
+
+static uint64_t bytes_of(const struct line_member *member)
+{
+    return line_bytes(member->offset, member->size);
+}
+
+static void list_members(const struct shared_line *line, uint64_t bytes, struct output *out)
+{
+    CLEANUP(text_list_free) text_list names = {0};
+    vector_each(member, &line->members) {
+        char *name =
+            member->name ? text_copy(member->name) : text_format("offset %lld", (long long)member->offset);
+        if (bytes_of(member) & bytes && !text_list_has(&names, name))
+            vector_push(&names, name);
+        else
+            free(name);
+    }
+    size_t shown = names.count > MOST_NAMES ? MOST_NAMES - 1 : names.count;
+    for (size_t i = 0; i < shown; i++)
+        output_format(out, "%s%s", !i ? "" : i + 1 == names.count ? " and " : ", ", names.items[i]);
+    if (shown < names.count)
+        output_format(out, " and %zu more", names.count - shown);
+}
+
+static void advise_on_false_sharing(struct shared_line *line)
+{
+    AUTO_VECTOR u64_vector groups = {0};
+    CLEANUP(text_list_free) text_list parts = {0}, together = {0};
+    uint64_t grouped = 0;
+    vector_each(member, &line->members) {
+        if (bytes_of(member) & grouped)
+            continue;
+        uint64_t *group = vector_push(&groups, 0);
+        vector_each(other, &line->members)
+            *group |= belong_together(member, other) ? bytes_of(other) : 0;
+        grouped |= *group;
+        AUTO_OUTPUT struct output names = {0};
+        list_members(line, *group, &names);
+        if (text_list_has(&parts, output_string(&names)))
+            continue;
+        vector_push(&parts, text_copy(names.data));
+        if (strstr(names.data, " and "))
+            vector_push(&together, text_format("Keep %s together: %s.", names.data,
+                                               !member->writers.count       ? "they are only read"
+                                               : member->writers.count == 1 ? "one thread uses them"
+                                                                            : "the same threads use them"));
+    }
+    AUTO_OUTPUT struct output text = {0};
+    for (size_t i = 0; i < MIN(parts.count, MOST_NAMES); i++)
+        output_format(&text, "%s%s", !i ? "" : parts.count == 2 ? " from " : "; ", parts.items[i]);
+    vector_push(&line->advice,
+                groups.count < 2 ? text_format("Part %s from the members that other threads read.", text.data)
+                : parts.count < 2
+                    ? text_format("Threads use neighbouring copies of %s. Align and pad each to %d bytes.",
+                                  text.data, LINE_SIZE)
+                : parts.count > 2
+                    ? text_format("Give each of these a line of its own: %s%s.", text.data,
+                                  parts.count > MOST_NAMES ? "; and so on" : "")
+                    : text_format("Part %s, with alignas(%d) or padding.", text.data, LINE_SIZE));
+    vector_append(&line->advice, together.items, together.count);
+    together.count = 0;
+}
+
+void judge_line(struct shared_line *line)
+{
+    vector_each(member, &line->members)
+        line_users(line, bytes_of(member), &member->readers, &member->writers);
+    uint64_t common = classify(line);
+    if (line->kind != SHARING_TRUE && !line->advice.count)
+        advise_on_false_sharing(line);
+    if (!common)
+        return;
+    AUTO_OUTPUT struct output names = {0};
+    list_members(line, common, &names);
+    vector_push(&line->advice,
+                text_format("Several threads use %s, which padding cannot help. Write less often, or "
+                            "give each thread a copy.",
+                            output_string(&names)));
+}

@@ -1,0 +1,65 @@
+#include "analysis/sharing/watch_hits.h"
+
+#include "base/clock.h"
+
+/* A hit takes some microseconds, so threads that are busy on a line hit it at about that pace. */
+#define LONGEST_HANDOVER (40 * MICROSECOND)
+enum { FEWEST_HANDOVERS = 6, MOST_HITS_PER_HANDOVER = 3, STORED_HIT_SIZE = 38 };
+enum { FLAG_READS = 1, FLAG_WRITES = 2, FLAG_VAGUE = 4 };
+
+enum round_outcome watch_round_judge(const watch_round *round)
+{
+    size_t handovers = 0, first = 0, last = 0, writes = 0;
+    bool written = false, has_several_cpus = false;
+    for (size_t i = 1; i < round->count; i++) {
+        const struct watch_hit *before = &round->items[i - 1], *hit = &round->items[i];
+        written |= before->writes || hit->writes;
+        if (before->tid == hit->tid || before->cpu == hit->cpu)
+            continue;
+        has_several_cpus = true;
+        if (hit->time - before->time > LONGEST_HANDOVER)
+            continue;
+        first = handovers++ ? first : i;
+        last = i;
+        writes += before->writes || hit->writes;
+    }
+    if (handovers >= FEWEST_HANDOVERS && 2 * writes >= FEWEST_HANDOVERS &&
+        last - first <= MOST_HITS_PER_HANDOVER * handovers)
+        return ROUND_INTERLEAVED;
+    return written && has_several_cpus ? ROUND_APART : ROUND_QUIET;
+}
+
+void watch_round_write(const watch_round *round, struct output *block)
+{
+    output_varint(block, round->count);
+    vector_each(hit, round) {
+        output_u64(block, hit->time);
+        output_u64(block, hit->ip);
+        output_u64(block, hit->address);
+        output_u32(block, (uint32_t)hit->pid);
+        output_u32(block, (uint32_t)hit->tid);
+        output_u32(block, (uint32_t)hit->cpu);
+        output_char(block, (char)hit->size);
+        output_char(block,
+                    (char)(hit->reads * FLAG_READS | hit->writes * FLAG_WRITES | hit->vague * FLAG_VAGUE));
+    }
+}
+
+bool watch_round_read(watch_round *round, struct cursor *block)
+{
+    round->count = 0;
+    for (size_t left = cursor_bound(block, cursor_varint(block), STORED_HIT_SIZE); left; left--) {
+        struct watch_hit *hit = vector_push(round, (struct watch_hit){cursor_u64(block)});
+        hit->ip = cursor_u64(block);
+        hit->address = cursor_u64(block);
+        hit->pid = (int32_t)cursor_u32(block);
+        hit->tid = (int32_t)cursor_u32(block);
+        hit->cpu = (int32_t)cursor_u32(block);
+        hit->size = cursor_u8(block);
+        uint8_t flags = cursor_u8(block);
+        hit->reads = flags & FLAG_READS;
+        hit->writes = flags & FLAG_WRITES;
+        hit->vague = flags & FLAG_VAGUE;
+    }
+    return !block->failed;
+}

@@ -1,0 +1,29 @@
+/* What hardware watchpoints saw, in short rounds on one line each (BLOCK_WATCH; see docs/false-sharing.md).
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/output.h"
+#include "base/vector.h"
+
+struct watch_hit {
+    uint64_t time, ip, address; /* `ip` is that of the instruction that made the access */
+    int32_t pid, tid, cpu;
+    uint8_t size;
+    bool reads, writes;
+    bool vague; /* the address is known only to within the watched bytes */
+};
+
+/* In time order. */
+typedef VECTOR(struct watch_hit) watch_round;
+
+enum round_outcome {
+    ROUND_QUIET,       /* one thread, or no write */
+    ROUND_APART,       /* several threads, one after the other */
+    ROUND_INTERLEAVED, /* the line went back and forth between CPUs */
+};
+
+enum round_outcome watch_round_judge(const watch_round *round);
+void watch_round_write(const watch_round *round, struct output *block);
+/* Replaces `round` by the next one. False at the end of the block. */
+bool watch_round_read(watch_round *round, struct cursor *block);

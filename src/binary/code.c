@@ -1,0 +1,56 @@
+#include "binary/code.h"
+
+#include "base/sort.h"
+
+enum { LARGEST_FUNCTION = 1 << 20 };
+
+void code_add_range(function_code *code, const struct elf_image *image, uint64_t start, uint64_t end)
+{
+    if (image->header.e_machine != EM_X86_64 || end - start > LARGEST_FUNCTION)
+        return;
+    struct cursor bytes = cursor_over(elf_image_bytes_at(image, start), false);
+    for (struct step step = {start}; step.address < end; step.address += step.instruction.size) {
+        if (!instruction_examine((struct bytes){bytes.at, cursor_left(&bytes)}, step.address,
+                                 &step.instruction, &step.effects))
+            return;
+        vector_push(code, step);
+        cursor_bytes(&bytes, step.instruction.size);
+    }
+}
+
+struct step *code_step_at(const function_code *code, uint64_t address)
+{
+    struct step *step = vector_floor(code, address);
+    return step && step->address == address ? step : NULL;
+}
+
+struct step *code_jump_target(const function_code *code, const struct step *step)
+{
+    bool jumps = step->instruction.flow == FLOW_JUMP || step->instruction.flow == FLOW_CONDITIONAL;
+    return jumps ? code_step_at(code, step->instruction.target) : NULL;
+}
+
+static bool runs_on(const struct step *step)
+{
+    enum flow flow = step->instruction.flow;
+    bool is_padding = step->effects.effect == EFFECT_NOTHING && !step->fallen_into && !step->jumped_to;
+    return !is_padding && flow != FLOW_JUMP && flow != FLOW_INDIRECT_JUMP && flow != FLOW_RETURN;
+}
+
+void code_finish(function_code *code)
+{
+    vector_sort_by_key(code);
+    vector_each(step, code) {
+        struct step *target = code_jump_target(code, step);
+        if (target)
+            target->jumped_to = true;
+    }
+    /* A function may begin with room for a tracer, which is no padding. */
+    if (code->count)
+        code->items[0].jumped_to = true;
+    for (size_t i = 1; i < code->count; i++) {
+        const struct step *before = &code->items[i - 1];
+        code->items[i].fallen_into =
+            runs_on(before) && before->address + before->instruction.size == code->items[i].address;
+    }
+}

@@ -1,0 +1,36 @@
+/* What lies at an offset in a type. */
+#pragma once
+
+#include "base/output.h"
+#include "binary/types.h"
+
+/* Equal types of different units are the same. */
+bool type_same(const struct type *a, const struct type *b);
+/* Whether a whole `inner` lies at `offset` in `outer`, at any depth. */
+bool type_holds(const struct type *outer, uint64_t offset, const struct type *inner);
+/* The pointer type at `offset`, or NULL if anything else may lie there. */
+struct type *type_pointer_at(struct type *type, uint64_t offset);
+/* The size of the elements of the outermost array around `offset` that `stride` steps through; or 0. */
+uint64_t type_array_stride(const struct type *type, uint64_t offset, uint64_t stride);
+/* Appends it much as C declares it: "long", "node *", "char[16]". */
+void type_describe(struct type_table *table, struct type *type, struct output *out);
+
+/* An access to some bytes of an object. */
+struct typed_access {
+    struct type *type; /* NULL if that is not known */
+    uint64_t offset;
+    const char *variable; /* if the object is a static one */
+    bool indexed;         /* it is to some element of an array, and `offset` stands for all of them */
+};
+
+struct touched_member {
+    const char *name;      /* such as "stats.rx", "pool.slots[2].count" or "counts[1]" */
+    const char *owner;     /* the struct or variable that the name begins with */
+    uint64_t offset, size; /* in the object */
+};
+
+typedef VECTOR(struct touched_member) touched_members;
+
+/* Appends the members that `size` bytes reach into. Their texts live in the table. */
+void members_touched(struct type_table *table, const struct typed_access *access, uint64_t size,
+                     touched_members *touched);
