@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "analysis/profile/from_folded.h"
+#include "analysis/profile/from_trace.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "kernel/event_open.h"
@@ -39,6 +40,11 @@ const struct option_spec input_options[] = {
            parse_existing_path),
     OPTION(CUSTOM, "kallsyms", 0, naming.kallsyms, "FILE",
            "Take kernel names from this copy of /proc/kallsyms", parse_existing_path),
+    OPTION(CUSTOM, "kcore", 0, naming.kcore, "FILE",
+           "Intel PT: take kernel code from this copy of /proc/kcore", parse_existing_path),
+    OPTION(PATHS, "binary", 0, raw.binaries, "FILE[@ADDRESS]",
+           "The input is a raw Intel PT stream that ran this file"),
+    OPTION(REAL, "tsc-mhz", 0, raw.tsc_mhz, "MHZ", "Give a raw stream times, from a TSC of this rate"),
     OPTION(CUSTOM, "debuginfod", 0, naming.search.debuginfod, "[=URLS]",
            "Fetch missing files from debuginfod servers", parse_debuginfod),
     {0},
@@ -60,6 +66,11 @@ static bool parse_symbols(void *member, const char *list, struct error *error)
     }
 }
 
+static bool parse_itrace(void *member, const char *text, struct error *error)
+{
+    return itrace_parse(member, text, error);
+}
+
 #define SETTINGS struct selection_settings
 const struct option_spec selection_options[] = {
     OPTION(TEXTS, "comms", 'c', filter.comms, "LIST", "Only samples of these commands"),
@@ -72,6 +83,10 @@ const struct option_spec selection_options[] = {
            "Only samples from START,STOP (seconds), or a share: 10%/2, 0%-10%"),
     OPTION(CHOICE, "inline", 0, inlines, NULL, "Show inlined functions in stacks (default: yes)"),
     OPTION(NUMBER, "max-stack", 0, max_stack, "N", "Keep only the innermost N frames"),
+    OPTION(CUSTOM, "itrace", 0, itrace, "[=LETTERS]",
+           "Intel PT: branches, calls, returns, errors, ptwrites, instructions: b c r e w i1000i",
+           parse_itrace),
+    OPTION(FLAG, "no-itrace", 0, itrace.refused, NULL, "Intel PT: do not decode the trace"),
     {0},
 };
 
@@ -112,7 +127,12 @@ struct recording *input_open_recording(const struct input_settings *settings, co
 {
     struct naming_options naming = naming_of(settings);
     progress_begin("Reading");
-    struct recording *recording = recording_open(path, &naming, error);
+    struct recording *recording = settings->raw.binaries.count
+                                      ? raw_trace_open(path, &settings->raw, &naming, error)
+                                      : recording_open(path, &naming, error);
+    if (!recording && !settings->raw.binaries.count && raw_trace_is_likely(path))
+        error_set_remedy(
+            error, "It looks like a raw Intel PT stream. Name the code that ran: --binary FILE[@ADDRESS].");
     if (!recording && !settings->paths.count && access(path, F_OK) != 0)
         error_set_remedy(error, "Make a recording with: perfglass record -- COMMAND");
     return recording;
@@ -124,6 +144,16 @@ bool parse_percent(void *percent, const char *text, struct error *error)
     *(double *)percent = strtod(text, &end);
     return (end > text && !*end && *(double *)percent >= 0) ||
            FAIL_USAGE(error, "--percent-limit %s: expected a number such as 0.5", text);
+}
+
+bool selection_open_trace(const struct selection_settings *settings, struct recording *recording,
+                          struct pt_trace **trace, struct error *error)
+{
+    const struct itrace_options *itrace = &settings->itrace;
+    *trace = NULL;
+    if (itrace->refused || !(recording_has_pt(recording) || itrace->given))
+        return true;
+    return (*trace = pt_trace_open(recording, error));
 }
 
 bool selection_prepare(struct selection_settings *settings, const struct recording *recording,
@@ -153,9 +183,17 @@ struct loading {
 static bool add_recording(struct loading *loading, struct recording *opened, struct error *error)
 {
     CLEANUP(recording_release) struct recording *recording = opened;
-    if (!recording || !selection_prepare(loading->selection, recording, &loading->options.filter, error))
+    CLEANUP(pt_trace_release) struct pt_trace *trace = NULL;
+    const struct itrace_options *itrace = &loading->selection->itrace;
+    if (itrace->given && (itrace->branches || itrace->calls || itrace->returns || itrace->writes))
+        return FAIL_USAGE(error, "--itrace: a profile counts instructions (i); script lists b, c, r and w");
+    if (!recording || !selection_open_trace(loading->selection, recording, &trace, error) ||
+        !selection_prepare(loading->selection, recording, &loading->options.filter, error))
         return false;
-    profile_add_recording(loading->profile, recording, &loading->options, loading->label);
+    if (trace)
+        profile_add_trace(loading->profile, trace, itrace, &loading->options, loading->label);
+    else
+        profile_add_recording(loading->profile, recording, &loading->options, loading->label);
     if (loading->input->kept && !loading->label)
         SWAP(*loading->input->kept, recording);
     return true;
@@ -179,7 +217,7 @@ static bool add_input(struct loading *loading, struct error *error)
     struct stat status;
     bool is_file =
         text_equal(loading->path, "-") || (stat(loading->path, &status) == 0 && !S_ISDIR(status.st_mode));
-    if (!loading->input->takes_text || !is_file)
+    if (!loading->input->takes_text || !is_file || loading->input->raw.binaries.count)
         return add_recording(loading, input_open_recording(loading->input, loading->path, error), error);
     CLEANUP(file_unmap) struct bytes contents = {0};
     progress_begin("Reading");

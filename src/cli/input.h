@@ -4,10 +4,13 @@
 #include "analysis/profile/from_recording.h"
 #include "cli/options.h"
 #include "kernel/event_spec.h"
+#include "trace/pt/itrace.h"
+#include "trace/pt/raw.h"
 
 struct input_settings {
     text_list paths;
     struct naming_options naming;
+    struct raw_trace_options raw;
     bool stdio;
     /* Set by the command. */
     bool takes_text;          /* folded stacks and function graphs too */
@@ -19,6 +22,7 @@ struct selection_settings {
     struct sample_filter filter;
     enum choice inlines;
     uint64_t max_stack;
+    struct itrace_options itrace;
 };
 
 extern const struct option_spec input_options[], selection_options[];
@@ -29,6 +33,10 @@ const char *input_single_path(struct input_settings *settings, const char *fallb
 struct recording *input_open_recording(const struct input_settings *settings, const char *path,
                                        struct error *error);
 bool parse_percent(void *percent, const char *text, struct error *error);
+/* Opens the recording's Intel PT trace, if it has one that is wanted or one was asked for. Else `*trace` is
+ * NULL. */
+bool selection_open_trace(const struct selection_settings *settings, struct recording *recording,
+                          struct pt_trace **trace, struct error *error);
 /* Prepares the filter for this recording; `*filter` is NULL if it lets everything pass. */
 bool selection_prepare(struct selection_settings *settings, const struct recording *recording,
                        const struct sample_filter **filter, struct error *error);

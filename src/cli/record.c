@@ -53,6 +53,19 @@ static bool parse_switch(void *member, const char *text, struct error *error)
                       text);
 }
 
+/* perf takes "e" for a snapshot at exit, which we always make, and then a size. */
+static bool parse_snapshot(void *member, const char *text, struct error *error)
+{
+    struct sampling_options *options = member;
+    const char *size = text ? text + strspn(text, "=e") : "";
+    uint64_t bytes = 0;
+    options->trace_snapshots = true;
+    if (*size && !text_to_size(size, &bytes))
+        return FAIL_USAGE(error, "--snapshot=%s: expected a size such as 4M", text);
+    AUTO_FREE char *in_bytes = text_format(",%lluB", (unsigned long long)bytes);
+    return !*size || ring_sizes_parse(in_bytes, options, error);
+}
+
 static bool parse_filter(void *member, const char *text, struct error *error)
 {
     event_specs *specs = member;
@@ -95,6 +108,10 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "switch-events", 0, recorder.sampling.switch_events, NULL, "Record context switches"),
     OPTION(CHOICE, "overwrite", 0, overwrite, NULL,
            "Flight recorder: keep the latest samples, write them on SIGUSR2 and at exit"),
+    OPTION(CUSTOM, "snapshot", 'S', recorder.sampling, "[=SIZE]",
+           "Intel PT: keep the latest trace, write it on SIGUSR2 and at exit", parse_snapshot),
+    OPTION(FLAG, "per-thread", 0, recorder.sampling.trace_per_thread, NULL,
+           "Intel PT: a trace for each thread instead of each CPU; children are not followed"),
     OPTION(CUSTOM, "switch-output", 0, recorder, "[=WHEN]",
            "Begin a new file on SIGUSR2, or also at a size (100M) or time (30s)", parse_switch),
     OPTION(TEXT, "control", 0, recorder.control, "CHANNEL",
@@ -117,7 +134,7 @@ static bool print_health_of_file(const char *path)
     struct input_settings input = {0};
     CLEANUP(profile_free) struct profile profile;
     vector_push(&input.paths, text_copy(path));
-    bool read = input_load_profile(&input, &(struct selection_settings){0},
+    bool read = input_load_profile(&input, &(struct selection_settings){.itrace.refused = true},
                                    (struct profile_options){.leaf_only = true, .no_inlines = true},
                                    SAME_FUNCTION, &profile, &(struct error){0});
     if (read)
@@ -126,9 +143,25 @@ static bool print_health_of_file(const char *path)
     return read;
 }
 
+static void describe_trace(const struct recorder *recorder, const struct recording_file *file)
+{
+    console_remark("Wrote %.2f MB of trace and %s samples to %s.", (double)recorder->trace.written / 1e6,
+                   GROUPED(file->tally.samples), file->destination.path);
+    if (recorder->session.tally.truncated_aux)
+        console_remark(
+            "The trace overflowed its buffer %s times. Record with a larger -m ,PAGES, or with --snapshot.",
+            GROUPED(recorder->session.tally.truncated_aux));
+    if (recorder->session.set.kernel_refused)
+        console_remark("This user may not trace the kernel, so the trace is of user space alone.");
+}
+
 static void describe_file(void *context, struct recorder *recorder, struct recording_file *file)
 {
     struct session *session = &recorder->session;
+    if (recorder->trace.session) {
+        describe_trace(recorder, file);
+        return;
+    }
     console_remark("Wrote %s samples to %s (%.2f MB%s%s).", GROUPED(file->tally.samples),
                    file->destination.path, (double)file->writer.data_size / 1e6,
                    recorder->flies ? ", the last " : "",

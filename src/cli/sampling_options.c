@@ -77,7 +77,7 @@ void session_announce(const struct session *session)
     const struct sampling_options *options = session->options;
     const struct event_spec *first = options->events.items;
     AUTO_OUTPUT struct output line = {0};
-    output_format(&line, "Sampling %s", first->name);
+    output_format(&line, "%s %s", first->has_own_ring ? "Tracing" : "Sampling", first->name);
     if (options->events.count > 1)
         output_format(&line, " and %zu more", options->events.count - 1);
     if (first->attr.freq)

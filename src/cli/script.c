@@ -2,12 +2,15 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "cli/trace_options.h"
 #include "view/file_summary.h"
+#include "view/trace_script.h"
 
 struct script_settings {
     struct input_settings input;
     struct selection_settings selection;
     struct script_options script;
+    struct trace_shorthands shorthands;
     bool header, header_only;
     bool tasks, mappings, switches, losses, namespaces, cgroups, bpf, pokes;
 };
@@ -35,6 +38,7 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "show-cgroup-events", 0, cgroups, NULL, "Also print cgroup records"),
     OPTION(FLAG, "show-bpf-events", 0, bpf, NULL, "Also print BPF programs as they load"),
     OPTION(FLAG, "show-text-poke-events", 0, pokes, NULL, "Also print changes to kernel code"),
+    OPTIONS_OF(shorthands, trace_shorthand_options),
     OPTIONS_OF(selection, selection_options),
     {0},
 };
@@ -58,8 +62,12 @@ static int run(void *argument, char **operands, struct error *error)
     const char *path = input_single_path(&settings->input, "perf.data", error);
     CLEANUP(recording_release)
     struct recording *recording = path ? input_open_recording(&settings->input, path, error) : NULL;
-    if (!recording || !selection_prepare(&settings->selection, recording, &script->filter, error) ||
-        !field_choice_check(&script->fields, &recording->file.events, error))
+    CLEANUP(pt_trace_release) struct pt_trace *trace = NULL;
+    trace_shorthands_apply(&settings->shorthands, &settings->selection.itrace, script);
+    settings->selection.itrace.refused |= settings->header_only;
+    if (!recording || !selection_open_trace(&settings->selection, recording, &trace, error) ||
+        !selection_prepare(&settings->selection, recording, &script->filter, error) ||
+        (!trace && !field_choice_check(&script->fields, &recording->file.events, error)))
         return failure_status(error);
     script->shown_records = shown_records(settings);
     script->no_inlines = settings->selection.inlines == CHOICE_NO;
@@ -70,7 +78,10 @@ static int run(void *argument, char **operands, struct error *error)
         file_header_print(&recording->file, &console.sink);
     if (settings->header_only)
         return console_close(&console, EXIT_DONE, error);
-    CLEANUP(health_free) struct health health = script_print(recording, script, &console.sink);
+    CLEANUP(health_free)
+    struct health health = trace
+                               ? trace_script_print(trace, script, &settings->selection.itrace, &console.sink)
+                               : script_print(recording, script, &console.sink);
     int status = console_close(&console, status_of_health(&health), error);
     if (health.notes.count && !console.sink.failure && !script->json)
         console_print_health(&health);

@@ -262,8 +262,6 @@ static void write_numbers(const struct features *features, const struct events *
         uint32_t fields[] = {1, COMPRESSION_ZSTD, (uint32_t)features->compression_level, 0,
                              4 * COMPRESSED_BLOCK};
         output_bytes(out, fields, sizeof fields);
-    } else if (feature == FEATURE_AUXTRACE && features->has_auxtrace) {
-        output_u64(out, 0);
     }
 }
 

@@ -63,7 +63,6 @@ struct features {
     uint64_t wall_time, clock_time;
     uint64_t first_sample_time, last_sample_time;
     int compression_level;
-    bool has_auxtrace;
     struct arena arena; /* owns the texts */
 };
 

@@ -18,7 +18,8 @@ struct perf_file {
     struct features features;
     bool piped, compressed;
     uint64_t data_offset, data_size;
-    uint64_t auxtrace_type; /* from AUXTRACE_INFO; 0 if there is none */
+    uint64_t auxtrace_type;      /* from AUXTRACE_INFO; 0 if there is none */
+    struct cursor auxtrace_info; /* what follows the type there */
     enum appendix_state appendix_state;
     struct output appendix;
     char *damage; /* why the file is not whole, or NULL */

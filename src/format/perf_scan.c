@@ -169,6 +169,8 @@ static bool read_tool_record(struct scan *scan, const struct record *record, str
         break;
     case RECORD_AUXTRACE_INFO:
         file->auxtrace_type = cursor_u32(&body);
+        cursor_u32(&body);
+        file->auxtrace_info = body;
         break;
     case RECORD_AUXTRACE:
         if (record->size == AUXTRACE_RECORD_SIZE)

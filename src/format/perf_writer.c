@@ -166,9 +166,21 @@ bool perf_writer_add_payload(struct perf_writer *writer, struct bytes record, st
 {
     if (!perf_writer_flush(writer, error))
         return false;
+    vector_push(&writer->payloads, writer->data_offset + writer->data_size);
+    vector_push(&writer->payloads, record.size);
     output_bytes(&writer->packed, record.data, record.size);
     output_bytes(&writer->packed, payload.data, payload.size);
     return write_records(writer, &writer->packed, error);
+}
+
+/* With this index perf has the whole trace at hand before the first context switch. */
+static bool append_section(const struct perf_writer *writer, enum feature feature, struct output *out)
+{
+    if (feature != FEATURE_AUXTRACE || !writer->payloads.count)
+        return features_write(writer->features, writer->events, feature, out);
+    output_u64(out, writer->payloads.count / 2);
+    output_bytes(out, writer->payloads.items, writer->payloads.count * sizeof(uint64_t));
+    return true;
 }
 
 bool perf_writer_finish(struct perf_writer *writer, struct bytes blocks, struct error *error)
@@ -182,7 +194,7 @@ bool perf_writer_finish(struct perf_writer *writer, struct bytes blocks, struct 
     uint64_t bits = 0;
     for (enum feature feature = FEATURE_TRACING_DATA; feature <= FEATURE_CLOCK_DATA; feature++) {
         size_t start = sections.size;
-        if (!features_write(writer->features, writer->events, feature, &sections))
+        if (!append_section(writer, feature, &sections))
             continue;
         bits |= 1ULL << feature;
         vector_push(&table, start);
@@ -203,5 +215,6 @@ void perf_writer_free(struct perf_writer *writer)
     ZSTD_freeCCtx(writer->zstd);
     output_free(&writer->records);
     output_free(&writer->packed);
+    vector_free(&writer->payloads);
     *writer = (struct perf_writer){0};
 }

@@ -18,6 +18,7 @@ struct perf_writer {
     uint64_t attrs_offset, data_offset, data_size;
     struct ZSTD_CCtx_s *zstd;
     struct output packed;
+    u64_vector payloads; /* the offset and size of each record that has one */
 };
 
 /* Borrows all its arguments. Every event needs a name and an id; their attributes get one common size. */

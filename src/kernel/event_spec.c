@@ -2,6 +2,7 @@
 
 #include "base/generic_events.h"
 #include "base/text.h"
+#include "kernel/intel_pt.h"
 #include "kernel/pmu.h"
 #include "kernel/tracing.h"
 
@@ -270,6 +271,8 @@ static bool add_base(event_specs *specs, char *base, bool has_terms, struct erro
 
 static bool unknown_event(const char *text, struct error *error)
 {
+    if (text_after(text, INTEL_PT) && pmu_type(INTEL_PT) < 0)
+        return intel_pt_explain_absence(error);
     error_set(error, "unknown event \"%s\"", text);
     return REMEDY(error, "perfglass list shows the events of this machine.");
 }
@@ -306,6 +309,8 @@ static bool parse_event(const char *text, event_specs *specs, struct error *erro
         else if (*modifiers)
             add_to_name(spec, modifiers);
         if ((terms && !apply_terms(spec, terms, true, error)) || !apply_modifiers(spec, modifiers, error))
+            return false;
+        if (spec->pmu && text_equal(spec->pmu, INTEL_PT) && !intel_pt_configure(spec, error))
             return false;
     }
     return specs->count > first || unknown_event(text, error);

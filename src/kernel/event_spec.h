@@ -23,6 +23,7 @@ struct event_spec {
     enum choice overwrite;
     bool level_given, most_precise, leader_samples, from_pattern, physical_is_optional;
     bool has_own_ring;     /* it has an AUX area, which only its own ring can carry */
+    bool per_thread;       /* one event follows each thread across all CPUs */
     bool settled;          /* it has been opened once, so its attributes must not change */
     uint64_t config_given; /* the bits of config that terms set */
 };

@@ -18,13 +18,14 @@ static int open_column(struct event_spec *spec, struct opening *opening, const s
                        const int_vector *leader, int_vector *descriptors)
 {
     const struct target *target = opening->target;
-    int cpu = target->cpus.items[opening->column];
+    int cpu = spec->per_thread ? -1 : target->cpus.items[opening->column];
     while (descriptors->count < target->threads.count * target->cpus.count)
         vector_push(descriptors, -1);
     for (size_t i = 0; i < target->threads.count; i++) {
         size_t slot = i * target->cpus.count + opening->column;
         int group = leader ? leader->items[slot] : -1, *descriptor = &descriptors->items[slot];
-        if ((spec->cpus.count && !int_vector_has(&spec->cpus, cpu)) || (leader && group < 0))
+        if ((spec->cpus.count && !int_vector_has(&spec->cpus, cpu)) || (leader && group < 0) ||
+            (spec->per_thread && opening->column))
             continue;
         opening->failed_tid = target->threads.items[i].tid;
         *descriptor = event_spec_open(spec, target, opening->failed_tid, cpu, group);

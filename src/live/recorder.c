@@ -110,6 +110,8 @@ static void write_flight(struct recorder *recorder, struct recording_file *file)
 static bool finish_file(struct recorder *recorder, struct recording_file *file, struct error *error)
 {
     const struct recorder_options *options = recorder->options;
+    if (file == &recorder->file && !trace_rings_drain(&recorder->trace, file, true, error))
+        return false;
     if (recorder->flies)
         write_flight(recorder, file);
     if (options->on_finishing)
@@ -147,7 +149,10 @@ static bool open_file(struct recorder *recorder, struct recording_file *file, bo
 {
     AUTO_FREE char *path =
         is_one_of_many ? timestamped(recorder->options->output) : text_copy(recorder->options->output);
-    return recording_file_open(file, &recorder->session, path, error);
+    bool opened = recording_file_open(file, &recorder->session, path, error);
+    if (opened && file == &recorder->file)
+        trace_rings_begin_file(&recorder->trace, file);
+    return opened;
 }
 
 static bool switch_file(struct recorder *recorder, struct error *error)
@@ -176,9 +181,11 @@ bool recorder_snapshot(struct recorder *recorder, struct error *error)
 {
     if (recorder->options->switches)
         return switch_file(recorder, error);
+    if (recorder->trace.info.snapshot)
+        return trace_rings_drain(&recorder->trace, &recorder->file, true, error);
     if (!recorder->flies || !recorder->file.destination.is_file) {
-        remark(recorder,
-               "No snapshot was written: that needs --overwrite or --switch-output, and a file for -o.");
+        remark(recorder, "No snapshot was written: that needs --overwrite, --snapshot or --switch-output, "
+                         "and a file for -o.");
         return true;
     }
     struct recording_file file;
@@ -274,7 +281,8 @@ static bool record_until_end(struct recorder *recorder, struct error *error)
             patience = MIN(patience, subtract_saturating(recorder->began + (uint64_t)options->delay, now));
         unsigned wake = session_wait(session, recorder->control.commands, patience);
         session_drain(session);
-        bool written = !(wake & WAKE_SNAPSHOT) || recorder_snapshot(recorder, error);
+        bool written = trace_rings_drain(&recorder->trace, &recorder->file, false, error) &&
+                       (!(wake & WAKE_SNAPSHOT) || recorder_snapshot(recorder, error));
         if (wake & WAKE_INPUT && !obey_control(recorder, &written, error)) {
             session->stop_signal = SIGTERM;
             recorder->stopped_by_request = true;
@@ -300,7 +308,9 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
                                                    : "-o - would write binary data to the terminal");
     options->sampling.starts_disabled = options->delay;
     if (!control_open(&recorder->control, options->control, error) ||
-        !session_open(session, &options->sampling, command, to_stdout ? STDERR_FILENO : -1, error))
+        !trace_rings_plan(&options->sampling, error) ||
+        !session_open(session, &options->sampling, command, to_stdout ? STDERR_FILENO : -1, error) ||
+        !trace_rings_open(&recorder->trace, session, error))
         return false;
     session->features.compression_level = options->compression_level;
     recorder->resolver = resolver_new(session->machine);
@@ -344,6 +354,7 @@ bool recorder_run(struct recorder_options *options, char *const *command, int *s
     recent_samples_free(&recorder.recent);
     resolver_free(recorder.resolver);
     control_close(&recorder.control);
+    trace_rings_close(&recorder.trace);
     session_close(session);
     return recorded;
 }

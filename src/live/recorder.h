@@ -7,6 +7,7 @@
 #include "live/control.h"
 #include "live/recent_samples.h"
 #include "live/recording_file.h"
+#include "live/trace_rings.h"
 
 struct recorder;
 
@@ -35,6 +36,7 @@ struct recorder_options {
 struct recorder {
     struct recorder_options *options;
     struct session session;
+    struct trace_rings trace;
     struct control control;
     struct resolver *resolver;
     struct recording_file file; /* the one that ends the run; it grows all along if `streams` */

@@ -27,6 +27,8 @@ static struct plan wanted_sizes(const struct sampling_options *options, size_t c
     struct plan plan = {{USUAL_SIDE_RING}};
     uint64_t bytes[RING_USES] = {0};
     vector_each(spec, &options->events) {
+        if (spec->has_own_ring)
+            continue;
         uint64_t rate = sampling_bytes_per_second(&spec->attr);
         bytes[ring_use_of(&spec->attr)] +=
             1 + (spec->attr.write_backward ? rate * BACKWARD_SECONDS : rate / FORWARD_PARTS_OF_SECOND);
@@ -124,7 +126,7 @@ bool ring_set_open(struct ring_set *set, const struct sampling_options *options,
                                 .clockid = options->has_clock ? options->clock : 0},
                                options->events.items[0].name};
     /* Other processes of this user may hold part of the budget, so only trying tells. */
-    size_t budget = subtract_saturating(ring_budget(), options->aux_size * target->cpus.count);
+    size_t budget = subtract_saturating(ring_budget(), options->aux_size / 4 * 5 * target->cpus.count);
     for (size_t tried = SIZE_MAX;;) {
         struct plan plan = plan_within(options, target->cpus.count, budget);
         *set = (struct ring_set){target->cpus.count,

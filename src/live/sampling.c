@@ -166,7 +166,7 @@ static uint64_t identifying_fields(const struct sampling_options *options, const
     vector_each(spec, &options->events)
         with_cpu |= spec->tracepoint != NULL;
     return PERF_SAMPLE_TID | PERF_SAMPLE_TIME | (with_cpu ? PERF_SAMPLE_CPU : 0) |
-           (options->events.count > 1 ? PERF_SAMPLE_IDENTIFIER : 0);
+           (options->events.count > 1 || options->events.items[0].has_own_ring ? PERF_SAMPLE_IDENTIFIER : 0);
 }
 
 static void configure_common(const struct sampling_options *options, const struct target *target,
@@ -229,6 +229,8 @@ static bool configure_event(const struct sampling_options *options, const struct
 {
     struct event_spec *spec = &options->events.items[index], *leader = &options->events.items[spec->leader];
     struct perf_event_attr *attr = &spec->attr;
+    if (spec->has_own_ring)
+        attr->sample_period = 1;
     configure_rate(options, spec, notes);
     configure_fields(options, spec);
     configure_common(options, target, attr);
@@ -240,11 +242,15 @@ static bool configure_event(const struct sampling_options *options, const struct
         if (spec != leader)
             attr->sample_period = attr->freq = 0;
     }
+    if (spec->has_own_ring)
+        return true;
     if (!configure_stacks(options, spec, error))
         return false;
     attr->write_backward = sampling_overwrites(options, spec) && !sampling_unwinds(options, attr);
-    /* The kernel's bookkeeping for this goes wrong unless every event of a task has it, so only a lone one does. */
-    attr->inherit_stat = options->events.count == 1 && attr->inherit && !leader->leader_samples && !sampling_overwrites(options, spec);
+    /* The kernel's bookkeeping for this goes wrong unless every event of a task has it, so only a lone one
+     * does. */
+    attr->inherit_stat = options->events.count == 1 && attr->inherit && !leader->leader_samples &&
+                         !sampling_overwrites(options, spec);
     if (attr->write_backward)
         attr->read_format &= ~(uint64_t)READ_FORMAT_LOST;
     return true;

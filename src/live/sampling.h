@@ -20,6 +20,7 @@ struct sampling_options {
     struct stack_choice stacks;
     bool stacks_chosen, keep_stacks;
     bool overwrite;
+    bool trace_snapshots, trace_per_thread; /* of Intel PT */
     bool sample_cpu, data_addresses, physical_addresses, weights, switch_events, data_mappings, registers;
     uint64_t branch_filter;
     bool has_clock;

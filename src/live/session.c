@@ -116,6 +116,7 @@ bool session_launch(struct session *session, struct error *error)
 
 void session_enable(struct session *session, bool enabled)
 {
+    session->paused = !enabled;
     event_set_enable(&session->set, enabled);
 }
 
@@ -125,6 +126,7 @@ void session_begin(struct session *session, struct session_consumer consumer)
                                  .with_data =
                                      session->options->data_addresses || session->options->data_mappings};
     session->consumer = consumer;
+    session->paused = session->options->starts_disabled;
     bool samples_kernel = false;
     vector_each(event, &session->set.events.list)
         samples_kernel |= !(*event)->attr.exclude_kernel;
@@ -220,7 +222,8 @@ static void take_from_sample_ring(struct session *session, struct bytes bytes, s
     if (record.type == PERF_RECORD_SAMPLE && sample_parse(&session->set.events, &record, sample)) {
         session->newest_time = MAX(session->newest_time, sample->time);
         session->consumer.sample(session->consumer.context, &record, sample);
-    } else if (record.type != PERF_RECORD_SAMPLE && record.type != PERF_RECORD_READ && side_band_parse(&session->set.events, &record, &parsed)) {
+    } else if (record.type != PERF_RECORD_SAMPLE && record.type != PERF_RECORD_READ &&
+               side_band_parse(&session->set.events, &record, &parsed)) {
         /* A task's time comes from the side-band event too, whose records are not lost with samples. */
         deliver(session, bytes, &parsed);
     }

@@ -38,7 +38,7 @@ struct session {
     struct record_tally tally;
     text_list notes; /* about the set-up, for the user */
     int signals;
-    bool unwinds, workload_told_time;
+    bool unwinds, workload_told_time, paused;
     int stop_signal; /* 0 unless one asked us to stop */
     bool stop_from_terminal;
     uint64_t newest_time; /* of any record */

@@ -315,7 +315,8 @@ void health_merge(struct health *health, struct health *part, const char *label)
     health->cpu_time += part->cpu_time;
     health->complete &= part->complete;
     vector_each(note, &part->notes)
-        health_add_note(health, "%s%s%s", label ?: "", label ? ": " : "", *note);
+        if (!text_list_has(&health->notes, *note))
+            health_add_note(health, "%s%s%s", label ?: "", label ? ": " : "", *note);
     health_free(part);
 }
 

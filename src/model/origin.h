@@ -8,7 +8,7 @@
 /* What the user says about where names come from. */
 struct naming_options {
     struct file_search search;
-    const char *vmlinux, *kallsyms;
+    const char *vmlinux, *kallsyms, *kcore;
     bool force; /* trust JIT maps that another user owns */
     /* Reads the clock that perf events use by default; 0 on failure. May be NULL. */
     uint64_t (*read_event_clock)(void);

@@ -223,7 +223,8 @@ struct health_facts recording_facts(const struct recording *recording, const str
                                  samples,
                                  &recording->account,
                                  &recording->file,
-                                 .duration = origin->last_time - origin->first_time};
+                                 .duration = origin->last_time - origin->first_time,
+                                 .decoded_aux = recording->decoded_aux};
 }
 
 bool recording_select_counter(const struct recording *recording, uint64_t position, size_t index,
@@ -296,7 +297,8 @@ uint64_t recording_visit_samples(const struct recording *recording, sample_visit
     return recording_skim_samples(recording, visit, NULL, context);
 }
 
-uint64_t recording_skim_samples(const struct recording *recording, sample_visitor *visit, sample_skimmer *skim, void *context)
+uint64_t recording_skim_samples(const struct recording *recording, sample_visitor *visit,
+                                sample_skimmer *skim, void *context)
 {
     struct visiting visiting = {recording, visit, skim, context};
     recording_batches(recording, &visiting.batches);

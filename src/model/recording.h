@@ -16,6 +16,7 @@ struct recording {
     struct tracepoints *tracepoints; /* or NULL */
     VECTOR(struct record_run) runs;
     VECTOR(struct auxtrace) auxtraces;
+    bool decoded_aux;
     uint64_t first_time, last_time; /* of the samples */
     /* If some records lack a time, their position in the file orders them instead. */
     bool ordered_by_position;
@@ -60,7 +61,8 @@ uint64_t recording_visit_samples(const struct recording *recording, sample_visit
 /* May take any number of samples off the front of `records`, which are then not visited. */
 typedef void sample_skimmer(void *context, unsigned worker, struct cursor *records);
 /* As recording_visit_samples, with `skim` called after each visit. */
-uint64_t recording_skim_samples(const struct recording *recording, sample_visitor *visit, sample_skimmer *skim, void *context);
+uint64_t recording_skim_samples(const struct recording *recording, sample_visitor *visit,
+                                sample_skimmer *skim, void *context);
 
 /* Neighbouring runs, for one thread to read. */
 struct run_batch {

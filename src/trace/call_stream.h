@@ -15,9 +15,10 @@
 #include "base/error.h"
 #include "base/intern.h"
 #include "base/vector.h"
+#include "format/sample.h"
 
 #define NO_TIME UINT64_MAX
-enum { NO_NAME = 0, NO_CPU = -1, NO_TID = -1, DEEPEST_CALL = 4096 };
+enum { NO_NAME = 0, NO_TID = -1, DEEPEST_CALL = 4096 };
 
 enum call_event_kind {
     CALL_NOTHING,

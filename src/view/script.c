@@ -1,6 +1,5 @@
 #include "view/script.h"
 
-#include "model/time_order.h"
 #include "view/health_view.h"
 #include "view/record_text.h"
 
@@ -47,10 +46,27 @@ static void print_counters(struct script_printer *printer, const unsigned *field
     }
 }
 
+void script_print_record(struct script_printer *printer, const unsigned *fields,
+                         const struct ordered_record *ordered, struct sample *sample)
+{
+    const struct events *events = &printer->recording->file.events;
+    struct record record = record_at(ordered->start, events->swapped);
+    if (record.type != PERF_RECORD_SAMPLE) {
+        print_side_band(printer, fields, &record, ordered->moment);
+    } else if (UNLIKELY(!sample_parse(events, &record, sample))) {
+        printer->tally.malformed++;
+    } else {
+        resolver_enter(printer->resolver, sample->pid, sample->tid, ordered->moment);
+        if (UNLIKELY(sample->counters.count))
+            print_counters(printer, fields, sample, ordered->position);
+        else
+            script_print_sample(printer, fields[sample->event->index], sample, true);
+    }
+}
+
 static void print_window(void *context, unsigned worker, size_t window)
 {
     struct scripting *scripting = context;
-    const struct events *events = &scripting->recording->file.events;
     struct script_printer *printer = scripting->printers[worker] =
         scripting->printers[worker] ?: script_printer_new(scripting->recording, scripting->options);
     ordered_records *records = &scripting->records[worker];
@@ -59,18 +75,7 @@ static void print_window(void *context, unsigned worker, size_t window)
         time_order_gather(&scripting->order, window, records);
     struct sample sample = {0};
     vector_each(each, records) {
-        struct record record = record_at(each->start, events->swapped);
-        if (record.type != PERF_RECORD_SAMPLE) {
-            print_side_band(printer, scripting->fields, &record, each->moment);
-        } else if (UNLIKELY(!sample_parse(events, &record, &sample))) {
-            printer->tally.malformed++;
-        } else {
-            resolver_enter(printer->resolver, sample.pid, sample.tid, each->moment);
-            if (UNLIKELY(sample.counters.count))
-                print_counters(printer, scripting->fields, &sample, each->position);
-            else
-                script_print_sample(printer, scripting->fields[sample.event->index], &sample, true);
-        }
+        script_print_record(printer, scripting->fields, each, &sample);
         if (printer->out.size >= FLUSH_SIZE &&
             (printer->out.size >= MOST_HELD || scripting->writer.turn == window))
             ordered_write(&scripting->writer, window, &printer->out, false);
@@ -79,16 +84,34 @@ static void print_window(void *context, unsigned worker, size_t window)
     ordered_write(&scripting->writer, window, &printer->out, true);
 }
 
-struct health script_print(struct recording *recording, const struct script_options *options,
-                           struct sink *sink)
+unsigned *script_begin(const struct recording *recording, const struct script_options *options,
+                       struct sink *sink)
 {
     const struct events *events = &recording->file.events;
-    struct scripting scripting = {recording, options, .writer = {sink->descriptor, .skip = options->json}};
-    AUTO_FREE unsigned *fields = scripting.fields = memory_new(events->list.count, sizeof *fields);
+    unsigned *fields = memory_new(events->list.count, sizeof *fields);
     vector_each(event, &events->list)
         fields[(*event)->index] = field_choice_for(&options->fields, &(*event)->attr);
     output_text(&sink->out, options->json ? "{\"samples\":[" : "");
     sink_flush(sink);
+    return fields;
+}
+
+void script_end(const struct script_options *options, const struct health *health, struct sink *sink)
+{
+    if (!options->json)
+        return;
+    struct json json = {sink};
+    json_close_array(&json);
+    health_to_json(health, &json);
+    json_close_object(&json);
+    json_end_line(&json);
+}
+
+struct health script_print(struct recording *recording, const struct script_options *options,
+                           struct sink *sink)
+{
+    struct scripting scripting = {recording, options, .writer = {sink->descriptor, .skip = options->json}};
+    AUTO_FREE unsigned *fields = scripting.fields = script_begin(recording, options, sink);
     time_order_init(&scripting.order, recording, options->shown_records && !options->json);
     workers_run(scripting.order.windows.count, print_window, &scripting);
     time_order_free(&scripting.order);
@@ -103,12 +126,6 @@ struct health script_print(struct recording *recording, const struct script_opti
     }
     struct health_facts facts = recording_facts(recording, &tally);
     struct health health = health_assess(&facts);
-    if (options->json) {
-        struct json json = {sink};
-        json_close_array(&json);
-        health_to_json(&health, &json);
-        json_close_object(&json);
-        json_end_line(&json);
-    }
+    script_end(options, &health, sink);
     return health;
 }

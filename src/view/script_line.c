@@ -286,34 +286,41 @@ static void frame_to_json(struct json *json, uint64_t address, const struct func
     json_close_object(json);
 }
 
+void script_sample_members(struct script_printer *printer, const struct sample *sample, bool cut,
+                           struct json *json)
+{
+    const struct stack *stack = &printer->resolver->stack;
+    json_text(json, "comm", printer->resolver->task.name);
+    json_signed(json, "pid", sample->pid);
+    json_signed(json, "tid", sample->tid);
+    if (sample->cpu != NO_CPU)
+        json_signed(json, "cpu", sample->cpu);
+    json_number(json, "time", sample->time);
+    json_text(json, "event", sample->event->name);
+    json_number(json, "period", sample->period);
+    describe_tracepoint(printer, sample);
+    if (printer->scratch.size)
+        json_text(json, "trace", output_string(&printer->scratch));
+    json_open_array(json, "frames");
+    for (size_t i = 0; i < MIN(stack->count, printer->options->max_stack ?: DEEPEST_STACK); i++) {
+        const struct place *place = namer_place(&printer->namer, stack->locations[i]);
+        for (size_t j = 0; j < place->inlined_count; j++)
+            frame_to_json(json, stack->addresses[i], place->inlined[j]);
+        frame_to_json(json, stack->addresses[i], place->function);
+    }
+    if (cut)
+        frame_to_json(json, 0, printer->namer.cut);
+    json_close_array(json);
+    printer->scratch.size = 0;
+}
+
 /* Each sample begins with a comma; the stream drops the first. */
 static void sample_to_json(struct script_printer *printer, const struct sample *sample, bool cut)
 {
     struct sink sink = {printer->out, -1};
     struct json json = {&sink, true};
-    const struct stack *stack = &printer->resolver->stack;
     json_open_object(&json, NULL);
-    json_text(&json, "comm", printer->resolver->task.name);
-    json_signed(&json, "pid", sample->pid);
-    json_signed(&json, "tid", sample->tid);
-    if (sample->cpu != NO_CPU)
-        json_signed(&json, "cpu", sample->cpu);
-    json_number(&json, "time", sample->time);
-    json_text(&json, "event", sample->event->name);
-    json_number(&json, "period", sample->period);
-    describe_tracepoint(printer, sample);
-    if (printer->scratch.size)
-        json_text(&json, "trace", output_string(&printer->scratch));
-    json_open_array(&json, "frames");
-    for (size_t i = 0; i < MIN(stack->count, printer->options->max_stack ?: DEEPEST_STACK); i++) {
-        const struct place *place = namer_place(&printer->namer, stack->locations[i]);
-        for (size_t j = 0; j < place->inlined_count; j++)
-            frame_to_json(&json, stack->addresses[i], place->inlined[j]);
-        frame_to_json(&json, stack->addresses[i], place->function);
-    }
-    if (cut)
-        frame_to_json(&json, 0, printer->namer.cut);
-    json_close_array(&json);
+    script_sample_members(printer, sample, cut, &json);
     json_close_object(&json);
     printer->out = sink.out;
 }

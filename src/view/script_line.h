@@ -4,6 +4,7 @@
 #include "model/filter.h"
 #include "model/namer.h"
 #include "model/recording.h"
+#include "view/json.h"
 #include "view/script_fields.h"
 
 struct script_options {
@@ -48,6 +49,9 @@ void script_print_code(struct script_printer *printer, unsigned fields, uint64_t
                        struct location location);
 /* The resolver's stack, a line for each frame. */
 void script_print_stack(struct script_printer *printer, unsigned fields, bool cut);
+/* The members of a sample's JSON object, with the resolver's stack as its frames. */
+void script_sample_members(struct script_printer *printer, const struct sample *sample, bool cut,
+                           struct json *json);
 /* Filters, counts and prints a sample; the resolver must be in its task. */
 void script_print_sample(struct script_printer *printer, unsigned fields, const struct sample *sample,
                          bool counted);

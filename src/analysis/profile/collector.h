@@ -7,6 +7,7 @@
 
 /* As a time slice: whatever cuts the recording into a few hundred. */
 #define TIME_SLICE_TO_FIT UINT64_MAX
+enum { FITTED_SLICES = 230 };
 
 struct profile_options {
     unsigned context_fields;

@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "model/short_tasks.h"
 
-enum { FITTED_SLICES = 230 };
-
 struct collection {
     struct recording *recording;
     const struct profile_options *options;

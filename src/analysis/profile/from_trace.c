@@ -1,0 +1,251 @@
+#include "analysis/profile/from_trace.h"
+
+#include "trace/pt/stacks.h"
+
+/* What a node of the tree stands for: a place in the code, or at the top a task. */
+struct label {
+    struct location location;
+    int32_t pid, tid, cpu;
+    uint64_t time;
+    bool cut;
+};
+
+struct counting {
+    struct pt_trace *trace;
+    const struct profile_options *options;
+    struct collector *collector;
+    bool by_instruction;
+    struct pt_stacks stacks;
+    struct pt_sampler *samplers; /* by queue */
+    struct call_tree tree;
+    VECTOR(struct label) labels;
+    struct map label_ids;       /* plus one */
+    u32_vector function_labels; /* by function id, plus one */
+    VECTOR(struct moment) moments;
+    struct map tops; /* by thread: the label that its frames' nodes are under, plus one */
+};
+
+static uint32_t label_for(struct counting *counting, uint64_t first, uint64_t second,
+                          const struct label *label)
+{
+    struct map_entry *entry = map_put(&counting->label_ids, first, second);
+    if (!entry->value) {
+        vector_push(&counting->labels, *label);
+        entry->value = counting->labels.count;
+    }
+    return (uint32_t)entry->value - 1;
+}
+
+static uint32_t label_of_place(struct counting *counting, struct location location)
+{
+    return label_for(counting, (uintptr_t)location.object, location.offset, &(struct label){location});
+}
+
+ALWAYS_INLINE uint32_t label_of_function(struct counting *counting, const struct pt_block *block)
+{
+    vector_extend(&counting->function_labels, block->function->id + 1);
+    uint32_t *label = &counting->function_labels.items[block->function->id];
+    return (*label = *label ?: label_of_place(counting, block->location) + 1) - 1;
+}
+
+/* The key is odd, unlike an object's address. */
+static uint32_t label_of_task(struct counting *counting, const struct pt_slice *slice, uint64_t time,
+                              bool cut)
+{
+    uint32_t cpu = counting->options->context_fields & BY_CPU ? (uint16_t)slice->cpu : 0;
+    return label_for(counting, (uint64_t)(uint32_t)slice->tid << 32 | cpu << 2 | cut << 1 | 1,
+                     (uintptr_t)counting->collector->resolver->task.name,
+                     &(struct label){.pid = slice->pid, slice->tid, slice->cpu, time, cut});
+}
+
+/* Each frame's `user` is the node of its callers. It is found when first needed, from the last one known. */
+static uint32_t node_of_callers(struct counting *counting, struct pt_thread *thread, const uint32_t tops[2])
+{
+    struct pt_frame *frames = thread->frames.items;
+    size_t known = thread->frames.count;
+    while (known && !frames[known - 1].user)
+        known--;
+    if (!known)
+        frames[known++].user = call_tree_child(&counting->tree, 0, tops[pt_thread_is_cut(thread)]);
+    for (; known < thread->frames.count; known++) {
+        const struct pt_frame *caller = &frames[known - 1];
+        frames[known].user =
+            !caller->block || !caller->call.object || counting->options->leaf_only
+                ? caller->user
+                : call_tree_child(&counting->tree, caller->user,
+                                  counting->by_instruction ? label_of_place(counting, caller->call)
+                                                           : label_of_function(counting, caller->block));
+    }
+    return vector_last(&thread->frames)->user;
+}
+
+ALWAYS_INLINE void add_weight(struct counting *counting, uint32_t callers, uint32_t label, uint64_t time,
+                              struct weight weight)
+{
+    uint32_t node = call_tree_child(&counting->tree, callers, label);
+    weight_add(&counting->tree.nodes.items[node].self, weight);
+    if (UNLIKELY(counting->options->time_slice)) {
+        time -= time % counting->options->time_slice;
+        struct map_entry *entry = map_put(&counting->tops, time, (uint64_t)node << 1 | 1);
+        if (!entry->value) {
+            vector_push(&counting->moments, (struct moment){time, node});
+            entry->value = counting->moments.count;
+        }
+        weight_add(&counting->moments.items[entry->value - 1].weight, weight);
+    }
+}
+
+static void add_picks(struct counting *counting, uint32_t callers, const struct pt_event *event,
+                      struct pt_picks picks, uint64_t period)
+{
+    if (!counting->by_instruction)
+        return add_weight(counting, callers, label_of_function(counting, event->block), event->time,
+                          (struct weight){picks.count, picks.first_weight + (picks.count - 1) * period});
+    for (uint64_t i = 0; i < picks.count; i++) {
+        struct location location =
+            block_location(event->block, pt_event_first(event) + (unsigned)(picks.first + i * period));
+        add_weight(counting, callers, label_of_place(counting, location), event->time,
+                   (struct weight){1, i ? period : picks.first_weight});
+    }
+}
+
+/* Returns whether the filter lets the task pass. `tops` are its labels, for whole stacks and for cut ones. */
+static bool enter_task(struct counting *counting, const struct pt_slice *slice, struct pt_thread *thread,
+                       uint32_t tops[2])
+{
+    struct resolver *resolver = counting->collector->resolver;
+    uint64_t time = pt_trace_moment(counting->trace, slice->end[-1].time);
+    resolver_enter(resolver, slice->pid, slice->tid, time);
+    for (int cut = 0; cut < 2; cut++)
+        tops[cut] = label_of_task(counting, slice, time, cut);
+    struct map_entry *last = map_put(&counting->tops, (uintptr_t)thread, 0);
+    for (size_t i = 0; last->value != tops[0] + 1 && i < thread->frames.count; i++)
+        thread->frames.items[i].user = 0;
+    last->value = tops[0] + 1;
+    const struct sample_filter *filter = counting->options->filter;
+    return !filter || sample_filter_passes_task(filter, slice->pid, slice->tid, resolver->task.name);
+}
+
+static void count_slice(struct counting *counting, const struct pt_slice *slice)
+{
+    struct pt_thread *thread = pt_stacks_thread(&counting->stacks, counting->trace, slice);
+    struct pt_sampler *sampler = &counting->samplers[slice->queue];
+    const struct sample_filter *filter = counting->options->filter;
+    uint32_t tops[2];
+    bool wanted = enter_task(counting, slice, thread, tops);
+    for (const struct pt_event *event = slice->first; event < slice->end; event++) {
+        pt_stacks_locate(&counting->stacks, thread, event);
+        struct pt_picks picks = pt_sampler_take(sampler, event);
+        if (picks.count && wanted && (!filter || sample_filter_passes_time(filter, event->time)))
+            add_picks(counting, vector_last(&thread->frames)->user ?: node_of_callers(counting, thread, tops),
+                      event, picks, sampler->period);
+        pt_stacks_follow(&counting->stacks, thread, event);
+    }
+}
+
+/* Hands one stack to the collector, and counts it by its weight in `tally`. */
+static void collect(struct counting *counting, const struct event *event, uint32_t node, uint64_t time,
+                    struct weight weight, struct sample_tally *tally)
+{
+    struct resolver *resolver = counting->collector->resolver;
+    const struct node *nodes = counting->tree.nodes.items;
+    struct stack *stack = &resolver->stack;
+    stack->count = stack->kernel_count = 0;
+    stack->ending = STACK_WHOLE;
+    for (; nodes[node].parent; node = nodes[node].parent)
+        stack_push(stack, 0, counting->labels.items[nodes[node].label].location);
+    const struct label *task = &counting->labels.items[nodes[node].label];
+    stack->ending = task->cut ? STACK_CUT : stack->ending;
+    resolver_enter(resolver, task->pid, task->tid, task->time);
+    collector_add_walked(counting->collector,
+                         &(struct sample){event, .time = time, .pid = task->pid, task->tid, task->cpu},
+                         weight);
+    const struct function *leaf = namer_function(&counting->collector->namer, stack->locations[0]);
+    tally->samples += weight.samples;
+    tally->cut_stacks += stack->ending == STACK_CUT ? weight.samples : 0;
+    if (leaf->absence)
+        map_put(&tally->unnamed, (uintptr_t)leaf->object, leaf->absence)->value += weight.samples;
+}
+
+static void drain(struct counting *counting, struct profile *profile, struct sample_tally *tally)
+{
+    struct event event = {.name = "instructions", .attr.sample_type = PERF_SAMPLE_CALLCHAIN}, *list = &event;
+    vector_each(moment, &counting->moments)
+        collect(counting, &event, moment->node, moment->time, moment->weight, tally);
+    for (uint32_t node = 1; !counting->moments.count && node < counting->tree.nodes.count; node++)
+        if (counting->tree.nodes.items[node].self.samples)
+            collect(counting, &event, node, 0, counting->tree.nodes.items[node].self, tally);
+    AUTO_FREE uint32_t *numbers = profile_add_events(profile, &(struct events){{&list, 1}});
+    profile->events.items[numbers[0]].has_stacks = true;
+    const char *host = counting->options->host ?: counting->trace->recording->file.features.hostname ?: "";
+    collector_drain(counting->collector, profile, numbers,
+                    counting->options->context_fields & BY_HOST ? host : NULL);
+}
+
+/* A stack is cut here for other reasons than in a sampled profile, so the note differs. */
+static struct health assess(const struct counting *counting, const struct pt_reader *reader,
+                            struct sample_tally *tally)
+{
+    uint64_t cut = tally->cut_stacks;
+    tally->cut_stacks = 0;
+    struct health health =
+        health_assess(&(struct health_facts){counting->trace->recording->machine, &(struct events){0},
+                                             &(struct record_tally){0}, tally, &(struct account){0}});
+    health.cut_stacks = cut;
+    if (cut)
+        health_add_note(
+            &health,
+            "%.1f%% of the instructions have a stack that ends in [cut]: their outer calls came before "
+            "the trace began or resumed.",
+            percent_of((double)cut, (double)tally->samples));
+    if (!counting->trace->has_branches)
+        health_add_note(
+            &health,
+            "The trace was recorded with branch=0, so it holds no instructions. Try script --itrace=w.");
+    pt_reader_add_notes(reader, &health);
+    return health;
+}
+
+static void counting_free(struct counting *counting)
+{
+    collector_free(counting->collector);
+    pt_stacks_free(&counting->stacks);
+    free(counting->samplers);
+    call_tree_free(&counting->tree);
+    vector_free(&counting->labels);
+    map_free(&counting->label_ids);
+    vector_free(&counting->function_labels);
+    vector_free(&counting->moments);
+    map_free(&counting->tops);
+}
+
+void profile_add_trace(struct profile *profile, struct pt_trace *trace, const struct itrace_options *itrace,
+                       const struct profile_options *options, const char *label)
+{
+    struct profile_options own = *options;
+    if (own.time_slice == TIME_SLICE_TO_FIT)
+        own.time_slice = MAX((trace->recording->last_time - trace->recording->first_time) / FITTED_SLICES, 1);
+    profile_add_recording(profile, trace->recording, &own, label);
+    bool by_instruction = options->inline_leaves || options->context_fields & BY_SOURCE_LINE;
+    own.no_inlines |= !by_instruction;
+    own.max_stack = own.max_stack ?: itrace->stack_size;
+    CLEANUP(counting_free)
+    struct counting counting = {trace, &own, collector_new(recording_new_resolver(trace->recording), &own),
+                                by_instruction,
+                                .samplers = memory_new(trace->queues.count + 1, sizeof(struct pt_sampler))};
+    call_tree_init(&counting.tree);
+    struct pt_sampler sampler = pt_sampler_for(itrace, trace);
+    for (size_t i = 0; i < trace->queues.count; i++)
+        counting.samplers[i] = sampler;
+    bool by_block = by_instruction || sampler.by_time || (options->filter && options->filter->times.count);
+    CLEANUP(pt_reader_release)
+    struct pt_reader *reader = pt_reader_new(
+        trace, (struct pt_reading){by_block ? DETAIL_BLOCKS : DETAIL_CALLS, .filter = options->filter});
+    for (const pt_slices *slices; (slices = pt_reader_next(reader));)
+        vector_each(slice, slices)
+            count_slice(&counting, slice);
+    CLEANUP(sample_tally_free) struct sample_tally tally = {0};
+    drain(&counting, profile, &tally);
+    struct health health = assess(&counting, reader, &tally);
+    health_merge(&profile->health, &health, label);
+}

@@ -1,0 +1,80 @@
+/*
+ * Straight runs of instructions, decoded once. A block belongs to a file, not to an address, so all
+ * processes share it. Each thread has a cache of its own; others may read its blocks, except for `next`.
+ */
+#pragma once
+
+#include "model/namer.h"
+#include "trace/pt/kernel_code.h"
+
+/* How control leaves an instruction. The order groups those that need the same packets. */
+enum pt_branch {
+    BRANCH_NONE,
+    BRANCH_JUMP,
+    BRANCH_CALL,
+    BRANCH_CONDITIONAL,
+    BRANCH_RETURN,
+    BRANCH_INDIRECT_JUMP,
+    BRANCH_INDIRECT_CALL,
+    BRANCH_SYSCALL,
+    BRANCH_SYSRET,
+    BRANCH_INT,
+    BRANCH_IRET,
+    /* These happen between instructions. */
+    BRANCH_INTERRUPT,
+    BRANCH_ABORT,
+    BRANCH_NO_CODE,
+};
+
+enum { MOST_BLOCK_INSTRUCTIONS = 31 };
+
+struct pt_block {
+    struct pt_block
+        *next[2];         /* behind it, and its direct target; NULL until needed, or if in another mapping */
+    const void *routine;  /* equal within a function, and within a file's code of unknown bounds */
+    int32_t displacement; /* of its direct target, from its end */
+    uint8_t branch;       /* enum pt_branch, of the last instruction */
+    uint8_t count, size;
+    uint8_t starts[MOST_BLOCK_INSTRUCTIONS + 1]; /* of each instruction, then of the end */
+    const struct function *function;
+    struct location location;
+    bool is_entry; /* its function starts here */
+    bool is_start; /* its file starts running here */
+    uint8_t bytes[];
+};
+
+struct block_cache {
+    struct resolver *resolver;
+    struct namer namer;
+    struct kernel_code *kernel_code;
+    struct map by_location;
+    struct arena arena;
+};
+
+struct block_cache *block_cache_new(struct kernel_code *kernel_code);
+void block_cache_free(struct block_cache *cache);
+/* The block at an address of the resolver's task. Without code there, it has no instructions. */
+struct pt_block *block_cache_find(struct block_cache *cache, uint64_t address);
+/* As block_cache_find, for a successor of `block`, which ends at `end`. */
+struct pt_block *block_cache_link(struct block_cache *cache, struct pt_block *block, uint64_t end,
+                                  bool taken);
+
+static inline struct location block_location(const struct pt_block *block, unsigned index)
+{
+    return (struct location){block->location.object, block->location.offset + block->starts[index]};
+}
+
+static inline struct bytes block_instruction(const struct pt_block *block, unsigned index)
+{
+    return (struct bytes){block->bytes + block->starts[index],
+                          index < block->count ? (size_t)(block->starts[index + 1] - block->starts[index])
+                                               : 0};
+}
+
+static inline bool block_has_bounds(const struct pt_block *block)
+{
+    return block->routine == block->function;
+}
+
+/* Appends one instruction of a block in AT&T syntax. */
+void block_disassemble(struct bytes code, uint64_t address, struct output *out);

@@ -1,0 +1,62 @@
+/* What decoding yields: a queue's events, in the order of execution and with times that never go back. */
+#pragma once
+
+#include "trace/pt/blocks.h"
+
+enum pt_event_kind {
+    PT_RUN,       /* instructions, the last of which does not branch to `to` */
+    PT_BRANCH,    /* instructions, perhaps none, and then a transfer to `to` */
+    PT_TASK,      /* from here on: the pid and tid in `to` */
+    PT_ERROR,     /* `to` is an enum pt_error; what follows does not continue what came before */
+    PT_WRITE,     /* PTWRITE of `to` */
+    PT_FREQUENCY, /* `to` is the core's clock ratio; it may repeat the last */
+    PT_TICK,      /* time moves on from `ip`; for `to` nanoseconds of that, no branch was reported */
+};
+
+enum pt_event_flag {
+    PT_BEGINS = 1, /* tracing begins at `to` */
+    PT_ENDS = 2,   /* tracing ends; `to` may be 0 */
+    PT_IN_TRANSACTION = 4,
+    PT_EXACT_IP = 8,  /* of a PTWRITE */
+    PT_RESTARTS = 16, /* on PT_TASK: what the queue ran just before is unknown */
+};
+
+/* With perf's codes. */
+enum pt_error {
+    PT_ERROR_PACKET = 3,
+    PT_ERROR_NO_CODE = 5,
+    PT_ERROR_MISMATCH = 6,
+    PT_ERROR_OVERFLOW = 7,
+    PT_ERROR_LOST = 8,
+    PT_ERROR_WIDTH = 9,
+    PT_ERROR_LOOP = 10,
+    PT_ERROR_LIMIT
+};
+
+/* Which runs and branches get an event. The others' instructions are counted in the next event. */
+enum pt_detail {
+    DETAIL_CALLS,    /* calls, returns, interrupts, and whatever else leaves a function */
+    DETAIL_BRANCHES, /* also all other taken branches */
+    DETAIL_BLOCKS,   /* all: an event's instructions are those of `block` that end with `last` */
+};
+
+struct pt_event {
+    uint64_t time, ip, to;
+    const struct pt_block *block;  /* holds `ip`, as its instruction `last`; NULL if the ip is unknown */
+    const struct pt_block *target; /* starts at `to`, or NULL */
+    uint32_t count;                /* instructions since the event before, all in the routine of `block` */
+    uint8_t kind, branch, flags, last;
+};
+typedef VECTOR(struct pt_event) pt_events;
+
+/* The address of one of the instructions of the event's block. */
+static inline uint64_t pt_event_address(const struct pt_event *event, unsigned index)
+{
+    return event->ip - event->block->starts[event->last] + event->block->starts[index];
+}
+
+/* The index in its block of the event's first instruction, with DETAIL_BLOCKS. */
+static inline unsigned pt_event_first(const struct pt_event *event)
+{
+    return event->last + 1 - event->count;
+}

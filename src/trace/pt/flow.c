@@ -1,0 +1,258 @@
+#include "trace/pt/walk.h"
+
+enum { PACKETS_AT_ONCE = 256, EVENTS_BEFORE_PAUSE = 1 << 17 };
+
+void pt_flow_start(struct pt_flow *flow)
+{
+    *flow = (struct pt_flow){flow->trace,
+                             flow->piece,
+                             flow->detail,
+                             flow->least_tick,
+                             flow->restarts,
+                             flow->events,
+                             .time = flow->piece->time,
+                             .bytes = flow->bytes,
+                             .clock = {flow->trace->rates, flow->piece->stream->reference},
+                             .returns = flow->returns};
+    flow->events.count = flow->returns.count = 0;
+}
+
+void pt_flow_free(struct pt_flow *flow)
+{
+    vector_free(&flow->events);
+    vector_free(&flow->returns);
+    output_free(&flow->bytes);
+}
+
+/* 0 if the packet has none. */
+ALWAYS_INLINE uint64_t take_address(struct pt_flow *flow, const struct packet *packet)
+{
+    if (!packet->count)
+        return 0;
+    uint64_t mask = UINT64_MAX >> (64 - packet->count);
+    return flow->last_ip = (flow->last_ip & ~mask) | (packet->value & mask);
+}
+
+ALWAYS_INLINE void take_bits(struct pt_flow *flow, const struct packet *packet)
+{
+    if (UNLIKELY(!flow->block || flow->bit_count || flow->leaving))
+        return walk_fail(flow, PT_ERROR_MISMATCH);
+    flow->bits = packet->value;
+    flow->bit_count = packet->count;
+    walk_bits(flow);
+}
+
+static void take_tip(struct pt_flow *flow, uint64_t target, bool ends)
+{
+    if (!flow->block) {
+        if (!ends && flow->trace->has_branches)
+            walk_fail(flow, PT_ERROR_MISMATCH);
+        return;
+    }
+    if (flow->leaving)
+        walk_leap(flow, flow->leaving, target, ends ? PT_ENDS : 0);
+    else
+        walk_to_tip(flow, target, ends);
+    flow->leaving = BRANCH_NONE;
+    flow->narrow = flow->next_narrow;
+    if (flow->bit_count && !flow->block)
+        walk_fail(flow, PT_ERROR_MISMATCH);
+    else if (flow->bit_count)
+        walk_bits(flow);
+}
+
+/* Some CPUs name an address in the PSB header just before they begin, so this may find a block in hand. */
+static void begin_at(struct pt_flow *flow, uint64_t address)
+{
+    walk_flush(flow);
+    flow->block = NULL;
+    flow->bit_count = 0;
+    flow->overflowed = false;
+    flow->leaving = BRANCH_NONE;
+    flow->narrow = flow->next_narrow;
+    if (address && flow->trace->has_branches)
+        walk_leap(flow, BRANCH_NONE, address, PT_BEGINS);
+}
+
+static void note_write(struct pt_flow *flow, uint64_t address)
+{
+    bool was_following = flow->block;
+    walk_settle(flow);
+    if (!was_following)
+        walk_resume_at(flow, address);
+    walk_note(flow, PT_WRITE, flow->written, address ? PT_EXACT_IP : 0);
+    if (!was_following)
+        flow->block = NULL;
+}
+
+static void take_fup(struct pt_flow *flow, uint64_t address)
+{
+    enum pt_fup_use use = flow->fup_use;
+    flow->fup_use = FUP_INTERRUPT;
+    if (flow->in_header) {
+        flow->header_ip = address;
+        return;
+    }
+    if (flow->overflowed && use == FUP_INTERRUPT)
+        return begin_at(flow, address);
+    if (flow->block && address && flow->bit_count)
+        walk_fail(flow, PT_ERROR_MISMATCH);
+    else if (flow->block && address)
+        walk_to_address(flow, address);
+    if (use == FUP_WRITE && !flow->failed)
+        note_write(flow, address);
+    else if (use != FUP_ALONE && flow->block && address)
+        flow->leaving = use == FUP_ABORT ? BRANCH_ABORT : BRANCH_INTERRUPT;
+}
+
+static void note_frequency(struct pt_flow *flow)
+{
+    if (flow->clock.ratio)
+        walk_note(flow, PT_FREQUENCY, flow->clock.ratio, 0);
+}
+
+/* The instructions up to the header's address belong to the piece that ends there. */
+static void end_header(struct pt_flow *flow, bool ends_piece)
+{
+    if (flow->block && flow->header_ip && !flow->bit_count)
+        walk_to_address(flow, flow->header_ip);
+    walk_flush(flow);
+    walk_settle(flow);
+    flow->in_header = flow->failed = false;
+    flow->finished = ends_piece;
+    if (ends_piece)
+        return;
+    flow->returns.count = flow->bit_count = 0;
+    flow->narrow = flow->next_narrow;
+    flow->overflowed &= !flow->header_ip;
+    walk_resume_at(flow, flow->trace->has_branches ? flow->header_ip : 0);
+    note_frequency(flow);
+}
+
+/* The packet after it says where tracing goes on, so nothing more need be skipped. */
+static void take_overflow(struct pt_flow *flow, bool ends_piece)
+{
+    walk_flush(flow);
+    walk_settle(flow);
+    if (ends_piece) {
+        flow->finished = true;
+        return;
+    }
+    walk_fail(flow, PT_ERROR_OVERFLOW);
+    flow->failed = flow->in_header = false;
+    flow->overflowed = true;
+    flow->flags = 0;
+}
+
+static void take_time(struct pt_flow *flow, const struct packet *packet)
+{
+    unsigned ratio = flow->clock.ratio;
+    pt_clock_apply(&flow->clock, packet, flow->after_cyc);
+    if (!flow->first_ticks && flow->clock.ticks != flow->settled_ticks)
+        flow->first_ticks = flow->clock.ticks;
+    if (flow->clock.ratio != ratio && !flow->in_header) {
+        walk_flush(flow);
+        walk_settle(flow);
+        note_frequency(flow);
+    }
+}
+
+static void take_mode(struct pt_flow *flow, const struct packet *packet)
+{
+    if (packet->type == PACKET_WIDTH) {
+        flow->next_narrow = packet->value;
+    } else if (packet->type == PACKET_TRANSACTION) {
+        flow->flags = packet->value ? PT_IN_TRANSACTION : 0;
+        if (flow->block && !flow->in_header)
+            flow->fup_use = packet->count ? FUP_ABORT : FUP_ALONE;
+    } else if (packet->type == PACKET_WRITE) {
+        flow->written = packet->value;
+        if (packet->count)
+            flow->fup_use = FUP_WRITE;
+        else
+            note_write(flow, 0);
+    } else if (packet->count) {
+        flow->fup_use = FUP_ALONE;
+    }
+}
+
+ALWAYS_INLINE void take_packet(struct pt_flow *flow, const struct packet *packet, bool past_end)
+{
+    switch (packet->type) {
+    case PACKET_TNT:
+        return take_bits(flow, packet);
+    case PACKET_TIP:
+    case PACKET_TIP_DISABLE:
+        return take_tip(flow, take_address(flow, packet), packet->type == PACKET_TIP_DISABLE);
+    case PACKET_TIP_ENABLE:
+        return begin_at(flow, take_address(flow, packet));
+    case PACKET_FUP:
+        return take_fup(flow, take_address(flow, packet));
+    case PACKET_PSB:
+        flow->in_header = true;
+        flow->header_ip = flow->last_ip = 0;
+        return;
+    case PACKET_PSB_END:
+        return flow->in_header ? end_header(flow, past_end) : (void)0;
+    case PACKET_OVERFLOW:
+        return take_overflow(flow, past_end);
+    case PACKET_STOP:
+        return begin_at(flow, 0);
+    case PACKET_WIDTH ... PACKET_SLEEP:
+        return take_mode(flow, packet);
+    case PACKET_TSC ... PACKET_CBR:
+        return take_time(flow, packet);
+    default:
+        return past_end ? (void)(flow->finished = true) : walk_fail(flow, PT_ERROR_PACKET);
+    }
+}
+
+/* Returns how far it came. Of the next piece it reads the header, and nothing else. */
+static size_t take_packets(struct pt_flow *flow, const struct packet *packets, size_t count)
+{
+    size_t size = flow->piece->end - flow->piece->start;
+    for (const struct packet *packet = packets; packet < packets + count; packet++) {
+        bool past_end = packet->end > size;
+        if (UNLIKELY(past_end) && (packet->type < PACKET_FUP || packet->type == PACKET_WRITE))
+            flow->finished = true;
+        else
+            take_packet(flow, packet, past_end);
+        flow->after_cyc = packet->type == PACKET_CYC;
+        if (UNLIKELY(flow->failed || flow->finished)) {
+            flow->failed = false;
+            return packets_find_psb(output_contents(&flow->bytes), packet->end);
+        }
+    }
+    return packets[count - 1].end;
+}
+
+static void load_piece(struct pt_flow *flow)
+{
+    const struct pt_piece *piece = flow->piece;
+    pt_stream_copy(piece->stream, piece->start, piece->end + PSB_HEADER_ROOM, &flow->bytes);
+    flow->offset = packets_find_psb(output_contents(&flow->bytes), 0);
+    if (!piece->start && piece->stream->after_loss)
+        walk_note(flow, PT_ERROR, PT_ERROR_LOST, 0);
+}
+
+void pt_flow_advance(struct pt_flow *flow, struct block_cache *cache)
+{
+    bool is_new = !flow->cache;
+    flow->cache = cache;
+    flow->events.count = 0;
+    walk_enter_task(flow, is_new && flow->restarts ? PT_RESTARTS : 0);
+    if (is_new)
+        load_piece(flow);
+    walk_resume_at(flow, flow->block ? flow->ip : 0);
+    vector_each(each, &flow->returns)
+        each->call = NULL;
+    struct packet packets[PACKETS_AT_ONCE];
+    while (!flow->finished && flow->events.count < EVENTS_BEFORE_PAUSE) {
+        size_t count =
+            packets_decode(output_contents(&flow->bytes), flow->offset, packets, COUNT_OF(packets));
+        flow->finished = !count;
+        if (count)
+            flow->offset = take_packets(flow, packets, count);
+    }
+    walk_flush(flow);
+}

@@ -1,0 +1,51 @@
+/* perf's --itrace: which events a trace is turned into, and which instructions stand for the others. */
+#pragma once
+
+#include "trace/pt/reader.h"
+
+enum period_unit { PERIOD_INSTRUCTIONS, PERIOD_TICKS, PERIOD_NANOSECONDS };
+
+struct itrace_options {
+    bool given, refused; /* --itrace or --no-itrace was said */
+    bool instructions, branches, calls, returns, errors, writes, frequencies, stacks;
+    uint64_t period; /* at least 1 */
+    enum period_unit unit;
+    uint64_t stack_size; /* 0: all */
+};
+
+/* `text` is NULL or "" for perf's defaults, less what a trace of ours cannot hold. */
+bool itrace_parse(struct itrace_options *options, const char *text, struct error *error);
+/* Whether a PT_BRANCH event is one of those asked for. */
+bool itrace_wants_branch(const struct itrace_options *options, const struct pt_event *event);
+
+/* Picks the last instruction of each period of instructions, or the first of each period of time. */
+struct pt_sampler {
+    uint64_t period;
+    bool by_time;
+    uint64_t passed; /* instructions since the last pick */
+    uint64_t due_time;
+};
+
+struct pt_sampler pt_sampler_for(const struct itrace_options *options, const struct pt_trace *trace);
+
+struct pt_picks {
+    uint64_t count;
+    uint64_t first;        /* its index among the event's instructions; the others follow a period apart */
+    uint64_t first_weight; /* the instructions that the first stands for */
+};
+
+ALWAYS_INLINE struct pt_picks pt_sampler_take(struct pt_sampler *sampler, const struct pt_event *event)
+{
+    uint64_t passed = sampler->passed, period = sampler->period;
+    sampler->passed += event->count;
+    if (sampler->by_time ? !event->count || event->time < sampler->due_time : sampler->passed < period)
+        return (struct pt_picks){0};
+    if (sampler->by_time) {
+        sampler->due_time = add_saturating(event->time - event->time % period, period);
+        sampler->passed = event->count - 1;
+        return (struct pt_picks){1, 0, passed + 1};
+    }
+    uint64_t count = period == 1 ? sampler->passed : sampler->passed / period;
+    sampler->passed -= count * period;
+    return (struct pt_picks){count, period - passed - 1, period};
+}

@@ -1,0 +1,285 @@
+#include "trace/pt/reader.h"
+
+enum { PIECES_PER_WORKER = 4, RELEASED_AT_ONCE = 2 << 20 };
+
+/* A piece that is being decoded or handed out. */
+struct slot {
+    struct pt_flow flow;
+    struct slot *next; /* in its queue, or among the idle */
+    size_t used;       /* of its events */
+    u32_vector marks;  /* the indices of its PT_TASK and PT_ERROR events */
+    size_t used_marks;
+};
+
+struct lane {
+    struct slot *first, *last;
+    const struct pt_piece *last_piece;
+    uint64_t task; /* as a PT_TASK event has it */
+};
+
+struct pt_reader {
+    struct pt_trace *trace;
+    struct pt_reading reading;
+    size_t next_piece;
+    struct lane *lanes; /* by queue */
+    u32_vector busy_lanes;
+    struct slot *idle;
+    VECTOR(struct slot *) all, jobs;
+    struct block_cache *caches[MOST_WORKERS];
+    pt_slices slices;
+    uint64_t errors[PT_ERROR_LIMIT];
+    const struct object *missing; /* the first whose code was missed */
+};
+
+const char *pt_error_text(enum pt_error error)
+{
+    static const char *const texts[PT_ERROR_LIMIT] = {[PT_ERROR_PACKET] = "Bad packet",
+                                                      [PT_ERROR_NO_CODE] = "Failed to get instruction",
+                                                      [PT_ERROR_MISMATCH] = "Trace doesn't match instruction",
+                                                      [PT_ERROR_OVERFLOW] = "Overflow packet",
+                                                      [PT_ERROR_LOST] = "Lost trace data",
+                                                      [PT_ERROR_WIDTH] = "Not 64-bit code",
+                                                      [PT_ERROR_LOOP] = "Never-ending loop"};
+    return texts[error];
+}
+
+struct pt_reader *pt_reader_new(struct pt_trace *trace, struct pt_reading reading)
+{
+    struct pt_reader *reader = NEW(struct pt_reader);
+    *reader =
+        (struct pt_reader){trace, reading, .lanes = memory_new(trace->queues.count + 1, sizeof(struct lane))};
+    return reader;
+}
+
+void pt_reader_free(struct pt_reader *reader)
+{
+    if (!reader)
+        return;
+    vector_each(slot, &reader->all) {
+        pt_flow_free(&(*slot)->flow);
+        vector_free(&(*slot)->marks);
+        free(*slot);
+    }
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        block_cache_free(reader->caches[i]);
+    vector_free(&reader->all);
+    vector_free(&reader->jobs);
+    vector_free(&reader->busy_lanes);
+    vector_free(&reader->slices);
+    free(reader->lanes);
+    free(reader);
+}
+
+static bool is_wanted(const struct pt_reader *reader, const struct pt_piece *piece)
+{
+    const struct sample_filter *filter = reader->reading.filter;
+    if (!filter)
+        return true;
+    bool in_time = !filter->times.count, on_cpu = !filter->cpus.count;
+    vector_each(range, &filter->times)
+        in_time |= piece->time <= range->last && piece->end_time >= range->first;
+    vector_each(cpu, &filter->cpus)
+        on_cpu |= *cpu == reader->trace->queues.items[piece->queue].cpu;
+    return in_time && on_cpu;
+}
+
+/* The next that is to be decoded, or NULL. */
+static const struct pt_piece *upcoming_piece(struct pt_reader *reader)
+{
+    for (; reader->next_piece < reader->trace->pieces.count; reader->next_piece++)
+        if (is_wanted(reader, &reader->trace->pieces.items[reader->next_piece]))
+            return &reader->trace->pieces.items[reader->next_piece];
+    return NULL;
+}
+
+static void start_piece(struct pt_reader *reader, const struct pt_piece *piece)
+{
+    struct lane *lane = &reader->lanes[piece->queue];
+    struct slot *slot = reader->idle ?: *vector_push(&reader->all, NEW(struct slot));
+    reader->idle = slot->next;
+    slot->next = NULL;
+    slot->flow.trace = reader->trace;
+    slot->flow.piece = piece;
+    slot->flow.detail = reader->reading.detail;
+    slot->flow.least_tick = reader->reading.least_tick;
+    slot->flow.restarts = !piece->start || !lane->last_piece || lane->last_piece->stream != piece->stream ||
+                          lane->last_piece->end != piece->start;
+    pt_flow_start(&slot->flow);
+    if (!lane->first)
+        vector_push(&reader->busy_lanes, piece->queue);
+    *(lane->first ? &lane->last->next : &lane->first) = slot;
+    lane->last = slot;
+    lane->last_piece = piece;
+    vector_push(&reader->jobs, slot);
+    if (reader->trace->recording->file.large &&
+        piece->start / RELEASED_AT_ONCE != piece->end / RELEASED_AT_ONCE)
+        pt_stream_release(piece->stream, subtract_saturating(piece->start, 2 * RELEASED_AT_ONCE),
+                          piece->start);
+}
+
+static void decode_slot(void *context, unsigned worker, size_t job)
+{
+    struct pt_reader *reader = context;
+    struct slot *slot = reader->jobs.items[job];
+    reader->caches[worker] = reader->caches[worker] ?: block_cache_new(&reader->trace->kernel_code);
+    pt_flow_advance(&slot->flow, reader->caches[worker]);
+    slot->used = slot->used_marks = slot->marks.count = 0;
+    vector_each(event, &slot->flow.events)
+        if (event->kind == PT_TASK || event->kind == PT_ERROR)
+            vector_push(&slot->marks, (uint32_t)(event - slot->flow.events.items));
+}
+
+/* Where an event or piece stands in the merged order. */
+typedef unsigned __int128 rank;
+
+static rank rank_of(uint64_t time, uint32_t queue)
+{
+    return (rank)time << 32 | queue;
+}
+
+static rank rank_of_lane(const struct pt_reader *reader, uint32_t queue)
+{
+    const struct slot *slot = reader->lanes[queue].first;
+    return rank_of(slot->used < slot->flow.events.count ? slot->flow.events.items[slot->used].time
+                                                        : slot->flow.time,
+                   queue);
+}
+
+/* Goes on with paused pieces, and keeps enough others in hand to occupy the cores. */
+static void decode_more(struct pt_reader *reader)
+{
+    size_t waiting = 0;
+    rank least = (rank)-1;
+    reader->jobs.count = 0;
+    vector_each(queue, &reader->busy_lanes) {
+        struct slot *first = reader->lanes[*queue].first;
+        if (first->used == first->flow.events.count)
+            vector_push(&reader->jobs, first);
+        for (const struct slot *slot = first; slot; slot = slot->next)
+            waiting += !slot->used;
+        least = MIN(least, rank_of_lane(reader, *queue));
+    }
+    size_t wanted = PIECES_PER_WORKER * workers_available();
+    for (const struct pt_piece *piece;
+         (piece = upcoming_piece(reader)) &&
+         (waiting++ < wanted || (!reader->jobs.count && rank_of(piece->time, piece->queue) < least));
+         reader->next_piece++)
+        start_piece(reader, piece);
+    workers_run(reader->jobs.count, decode_slot, reader);
+    progress_set(reader->next_piece, reader->trace->pieces.count);
+}
+
+static void take_mark(struct pt_reader *reader, struct lane *lane, const struct pt_event *event)
+{
+    if (event->kind == PT_TASK) {
+        lane->task = event->to;
+        return;
+    }
+    const struct sample_filter *filter = reader->reading.filter;
+    reader->errors[event->to] += !filter || sample_filter_passes_time(filter, event->time);
+    if (event->to == PT_ERROR_NO_CODE && !reader->missing)
+        reader->missing = event->block->location.object;
+}
+
+/* Hands out a lane's events up to its next mark, and in a merge by time only those that rank below `limit`.
+ */
+static void take_slice(struct pt_reader *reader, uint32_t queue, rank limit)
+{
+    struct lane *lane = &reader->lanes[queue];
+    struct slot *slot = lane->first;
+    const struct pt_event *events = slot->flow.events.items, *first = &events[slot->used], *end = first + 1;
+    if (slot->used_marks < slot->marks.count && slot->marks.items[slot->used_marks] == slot->used) {
+        take_mark(reader, lane, first);
+        slot->used_marks++;
+    }
+    const struct pt_event *mark =
+        &events[slot->used_marks < slot->marks.count ? slot->marks.items[slot->used_marks]
+                                                     : slot->flow.events.count];
+    if (!reader->reading.by_time || rank_of(mark[-1].time, queue) < limit)
+        end = mark;
+    while (end < mark && rank_of(end->time, queue) < limit)
+        end++;
+    slot->used = (size_t)(end - events);
+    vector_push(&reader->slices,
+                (struct pt_slice){first, end, (int32_t)(lane->task >> 32), (int32_t)lane->task,
+                                  reader->trace->queues.items[queue].cpu, queue});
+}
+
+static void retire_first(struct pt_reader *reader, uint32_t *busy_lane)
+{
+    struct lane *lane = &reader->lanes[*busy_lane];
+    struct slot *slot = lane->first;
+    lane->first = slot->next;
+    slot->next = reader->idle;
+    reader->idle = slot;
+    if (!lane->first)
+        *busy_lane = reader->busy_lanes.items[--reader->busy_lanes.count];
+}
+
+/* Takes the earliest slice; false if something that is not decoded yet may come before it. */
+static bool merge_one(struct pt_reader *reader)
+{
+    const struct pt_piece *piece = upcoming_piece(reader);
+    /* A queue's own next piece follows it even if their times are equal. */
+    rank least = piece ? rank_of(piece->time, piece->queue) + 1 : (rank)-1, limit = least;
+    uint32_t *earliest = NULL;
+    vector_each(queue, &reader->busy_lanes) {
+        rank own = rank_of_lane(reader, *queue);
+        limit = MIN(limit, MAX(least, own));
+        earliest = own < least ? queue : earliest;
+        least = MIN(least, own);
+    }
+    struct slot *slot = earliest ? reader->lanes[*earliest].first : NULL;
+    if (!slot || slot->used == slot->flow.events.count)
+        return false;
+    take_slice(reader, *earliest, limit);
+    if (slot->used == slot->flow.events.count && slot->flow.finished)
+        retire_first(reader, earliest);
+    return true;
+}
+
+const pt_slices *pt_reader_next(struct pt_reader *reader)
+{
+    for (reader->slices.count = 0;
+         !reader->slices.count && (reader->busy_lanes.count || upcoming_piece(reader));) {
+        decode_more(reader);
+        while (merge_one(reader))
+            continue;
+    }
+    return reader->slices.count ? &reader->slices : NULL;
+}
+
+static const char *advice_for(const struct object *object)
+{
+    return object_is_kernel(object)           ? "Give --kcore or --vmlinux, or record with :u."
+           : object->kind == OBJECT_ANONYMOUS ? "Code that a JIT made cannot be decoded."
+           : object->kind == OBJECT_NOWHERE   ? "No mapping covers the address."
+                                              : "Put the very file that ran below --symfs.";
+}
+
+void pt_reader_add_notes(const struct pt_reader *reader, struct health *health)
+{
+    const uint64_t *errors = reader->errors;
+    uint64_t wrong = errors[PT_ERROR_PACKET] + errors[PT_ERROR_MISMATCH] + errors[PT_ERROR_LOOP];
+    if (errors[PT_ERROR_NO_CODE])
+        health_add_note(health, "Decoding skipped to the next PSB %s times for want of code, first in %s. %s",
+                        GROUPED(errors[PT_ERROR_NO_CODE]), reader->missing->path,
+                        advice_for(reader->missing));
+    if (wrong)
+        health_add_note(
+            health,
+            "Decoding skipped to the next PSB %s times: the trace is damaged there, or other code "
+            "ran than its file holds. script --itrace=e shows where.",
+            GROUPED(wrong));
+    if (errors[PT_ERROR_WIDTH])
+        health_add_note(health, "Decoding skipped to the next PSB %s times in code that is not 64-bit.",
+                        GROUPED(errors[PT_ERROR_WIDTH]));
+    if (errors[PT_ERROR_OVERFLOW])
+        health_add_note(health,
+                        "The CPU dropped packets %s times. Record fewer: cyc=0, or a larger cyc_thresh.",
+                        GROUPED(errors[PT_ERROR_OVERFLOW]));
+    if (errors[PT_ERROR_LOST] && !reader->trace->recording->tally.truncated_aux)
+        health_add_note(health, "The trace has %s holes.", GROUPED(errors[PT_ERROR_LOST]));
+    if (!reader->trace->size)
+        health_add_note(health, "The trace is empty.");
+}

@@ -1,0 +1,80 @@
+/*
+ * The Intel PT data of a recording, indexed. Each CPU or thread has a queue of streams, and each stream is
+ * cut at PSB packets into pieces that decode on their own. The cuts depend on the trace alone.
+ */
+#pragma once
+
+#include "format/pt_info.h"
+#include "trace/pt/clock.h"
+#include "trace/pt/kernel_code.h"
+#include "trace/pt/stream.h"
+
+enum { PSB_HEADER_ROOM = 256 };
+
+/* From `time` on, this task runs. */
+struct pt_switch {
+    uint64_t time;
+    int32_t pid, tid;
+};
+
+struct pt_queue {
+    int32_t cpu; /* NO_CPU for a thread's */
+    pt_streams streams;
+    VECTOR(struct pt_switch) switches;
+    u64_vector losses;
+};
+
+struct pt_piece {
+    uint64_t time, end_time; /* the end is UINT64_MAX for a stream's last */
+    uint64_t start, end;     /* in the stream */
+    const struct pt_stream *stream;
+    uint32_t queue;
+};
+
+/* The finest packets that tell the time. */
+enum pt_timing { TIMING_NONE, TIMING_TSC, TIMING_MTC, TIMING_CYC };
+
+struct pt_trace {
+    struct recording *recording;
+    const struct event *event;
+    struct pt_info info;
+    struct pt_clock_rates rates;
+    enum pt_timing timing;
+    bool has_branches;
+    uint64_t size;
+    VECTOR(struct pt_queue) queues;
+    VECTOR(struct pt_piece) pieces; /* by time, and within a queue in its order */
+    struct kernel_code kernel_code;
+};
+
+static inline bool recording_has_pt(const struct recording *recording)
+{
+    return recording->file.auxtrace_type == AUXTRACE_INTEL_PT;
+}
+
+/* Whether this build has the libraries to decode. */
+bool pt_is_decodable(void);
+/* Widens the recording's times to the trace's. The recording must outlive the trace. */
+struct pt_trace *pt_trace_open(struct recording *recording, struct error *error);
+void pt_trace_close(struct pt_trace *trace);
+
+static inline void pt_trace_release(struct pt_trace **trace)
+{
+    pt_trace_close(*trace);
+}
+
+/* The events' time at a TSC value; 0 if either is unknown. */
+static inline uint64_t pt_trace_time(const struct pt_trace *trace, uint64_t ticks)
+{
+    return ticks && trace->timing ? trace->info.time_zero + pt_info_duration(&trace->info, ticks) : 0;
+}
+
+/* What the machine is asked about for a time in the trace. Without a common clock, the newest is the best
+ * guess. */
+static inline uint64_t pt_trace_moment(const struct pt_trace *trace, uint64_t time)
+{
+    return time && !trace->recording->ordered_by_position ? time : UINT64_MAX;
+}
+
+/* The nanoseconds between packets that tell the time; 0 if they come at no fixed rate. */
+uint64_t pt_trace_resolution(const struct pt_trace *trace);

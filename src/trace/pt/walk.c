@@ -1,0 +1,259 @@
+#include "trace/pt/walk.h"
+
+#include "base/sort.h"
+
+enum { MOST_RETURNS = 1 << 14 };
+
+ALWAYS_INLINE struct pt_event *next_event(struct pt_flow *flow)
+{
+    vector_reserve(&flow->events, flow->events.count + 1);
+    return &flow->events.items[flow->events.count++];
+}
+
+void walk_flush(struct pt_flow *flow)
+{
+    const struct pt_event *untold = &flow->untold;
+    if (untold->count)
+        *next_event(flow) = (struct pt_event){flow->time,
+                                              untold->ip + untold->block->starts[untold->last],
+                                              .block = untold->block,
+                                              .count = untold->count,
+                                              PT_RUN,
+                                              .flags = flow->flags,
+                                              untold->last};
+    flow->untold.count = 0;
+}
+
+void walk_note(struct pt_flow *flow, enum pt_event_kind kind, uint64_t value, unsigned flags)
+{
+    walk_flush(flow);
+    *next_event(flow) = (struct pt_event){flow->time,   flow->block ? flow->ip : 0, value, flow->block,
+                                          .kind = kind, .flags = (uint8_t)flags};
+}
+
+void walk_fail(struct pt_flow *flow, enum pt_error error)
+{
+    walk_note(flow, PT_ERROR, error, 0);
+    flow->block = NULL;
+    flow->bit_count = 0;
+    flow->leaving = BRANCH_NONE;
+    flow->fup_use = FUP_INTERRUPT;
+    flow->returns.count = 0;
+    flow->failed = true;
+}
+
+static void enter_moment(struct pt_flow *flow)
+{
+    resolver_enter(flow->cache->resolver, flow->task.pid, flow->task.tid,
+                   pt_trace_moment(flow->trace, flow->time));
+}
+
+void walk_enter_task(struct pt_flow *flow, unsigned flags)
+{
+    const struct pt_queue *queue = &flow->trace->queues.items[flow->piece->queue];
+    size_t passed = MAX(vector_count_up_to(&queue->switches, flow->time), 1);
+    flow->task = queue->switches.count
+                     ? queue->switches.items[passed - 1]
+                     : (struct pt_switch){0, flow->piece->stream->pid, flow->piece->stream->tid};
+    flow->next_switch = passed < queue->switches.count ? queue->switches.items[passed].time : UINT64_MAX;
+    walk_note(flow, PT_TASK, (uint64_t)(uint32_t)flow->task.pid << 32 | (uint32_t)flow->task.tid, flags);
+    enter_moment(flow);
+}
+
+static void note_tick(struct pt_flow *flow, uint64_t time)
+{
+    uint64_t quiet = subtract_saturating(time, pt_trace_time(flow->trace, flow->first_ticks));
+    walk_flush(flow);
+    *next_event(flow) = (struct pt_event){time, flow->time, quiet, .kind = PT_TICK};
+}
+
+void walk_settle(struct pt_flow *flow)
+{
+    if (flow->clock.ticks == flow->settled_ticks)
+        return;
+    uint64_t time =
+        MAX(flow->time, MIN(pt_trace_time(flow->trace, flow->clock.ticks), flow->piece->end_time));
+    if (UNLIKELY(flow->least_tick) && flow->settled_ticks && time - flow->time >= flow->least_tick)
+        note_tick(flow, time);
+    flow->time = time;
+    flow->settled_ticks = flow->clock.ticks;
+    flow->first_ticks = 0;
+    if (UNLIKELY(time >= flow->next_switch))
+        walk_enter_task(flow, 0);
+    else
+        enter_moment(flow);
+}
+
+void walk_resume_at(struct pt_flow *flow, uint64_t address)
+{
+    flow->ip = address;
+    flow->block = address ? block_cache_find(flow->cache, address) : NULL;
+}
+
+/* Counts the block's instructions from `first` to `last`. */
+ALWAYS_INLINE void count_run(struct pt_flow *flow, unsigned first, unsigned last)
+{
+    flow->untold.count += last + 1 - first;
+    flow->untold.ip = flow->ip;
+    flow->untold.block = flow->block;
+    flow->untold.last = (uint8_t)last;
+}
+
+/* Runs the block from its instruction `first` on, and moves to `to`. */
+ALWAYS_INLINE void leave_block(struct pt_flow *flow, unsigned first, bool taken, uint64_t to,
+                               struct pt_block *target, unsigned flags)
+{
+    const struct pt_block *block = flow->block;
+    unsigned last = block->count - 1U;
+    bool is_local = !taken || block->branch == BRANCH_CONDITIONAL || block->branch == BRANCH_JUMP ||
+                    block->branch == BRANCH_INDIRECT_JUMP;
+    if (flags || !is_local || flow->detail + taken >= DETAIL_BLOCKS || target->routine != block->routine) {
+        *next_event(flow) = (struct pt_event){flow->time,
+                                              flow->ip + block->starts[last],
+                                              to,
+                                              block,
+                                              target,
+                                              flow->untold.count + block->count - first,
+                                              taken ? PT_BRANCH : PT_RUN,
+                                              block->branch,
+                                              (uint8_t)(flow->flags | flags),
+                                              (uint8_t)last};
+        flow->untold.count = 0;
+    } else {
+        count_run(flow, first, last);
+    }
+    flow->ip = to;
+    flow->block = target;
+}
+
+ALWAYS_INLINE uint64_t successor_address(const struct pt_flow *flow, bool taken)
+{
+    return flow->ip + flow->block->size + (taken ? (uint64_t)flow->block->displacement : 0);
+}
+
+ALWAYS_INLINE void leave_directly(struct pt_flow *flow, unsigned first, bool taken)
+{
+    struct pt_block *block = flow->block;
+    struct pt_block *next =
+        block->next[taken] ?: block_cache_link(flow->cache, block, flow->ip + block->size, taken);
+    leave_block(flow, first, taken, successor_address(flow, taken), next, 0);
+}
+
+/* Before a branch that uses a packet: the instructions ahead of it keep the earlier time. Returns the first
+ * that has not run yet. */
+ALWAYS_INLINE unsigned use_packet(struct pt_flow *flow)
+{
+    if (LIKELY(flow->clock.ticks == flow->settled_ticks))
+        return 0;
+    unsigned ahead = flow->block->count - 1U;
+    if (ahead)
+        count_run(flow, 0, ahead - 1);
+    if (flow->detail == DETAIL_BLOCKS)
+        walk_flush(flow);
+    walk_settle(flow);
+    return ahead;
+}
+
+/* As the CPU does, to compress returns. A call to the next instruction only asks for its own address. */
+ALWAYS_INLINE void remember_call(struct pt_flow *flow)
+{
+    struct pt_block *block = flow->block;
+    if (block->branch != BRANCH_INDIRECT_CALL && (block->branch != BRANCH_CALL || !block->displacement))
+        return;
+    if (UNLIKELY(flow->returns.count == MOST_RETURNS))
+        vector_splice(&flow->returns, 0, MOST_RETURNS / 2, 0);
+    vector_push(&flow->returns, (struct pt_return){flow->ip + block->size, block});
+}
+
+/* Whether the walk must stop in this block: it holds the address `inside`, or jumps to `outside`. */
+ALWAYS_INLINE bool reaches(const struct pt_flow *flow, uint64_t inside, uint64_t outside)
+{
+    return (inside && inside - flow->ip < MAX(flow->block->size, 1U)) ||
+           (outside && flow->block->branch && successor_address(flow, true) == outside);
+}
+
+/* Follows the branches that need no packet. Such a path that meets itself never ends (Brent's method). */
+ALWAYS_INLINE bool follow_direct(struct pt_flow *flow, uint64_t inside, uint64_t outside)
+{
+    uint64_t mark = 0;
+    for (uint64_t steps = 1;
+         flow->block->branch <= BRANCH_CALL && !flow->narrow && !reaches(flow, inside, outside); steps++) {
+        if (UNLIKELY(flow->ip == mark)) {
+            walk_fail(flow, PT_ERROR_LOOP);
+            return false;
+        }
+        mark = steps & (steps - 1) ? mark : flow->ip;
+        remember_call(flow);
+        leave_directly(flow, 0, flow->block->branch);
+    }
+    if (LIKELY(flow->block->count && !flow->narrow) || flow->ip == inside)
+        return true;
+    walk_fail(flow, flow->narrow ? PT_ERROR_WIDTH : PT_ERROR_NO_CODE);
+    return false;
+}
+
+static void return_compressed(struct pt_flow *flow, bool taken)
+{
+    if (!taken || !flow->returns.count)
+        return walk_fail(flow, PT_ERROR_MISMATCH);
+    struct pt_return to = flow->returns.items[--flow->returns.count];
+    unsigned first = use_packet(flow);
+    struct pt_block *target = !to.call ? block_cache_find(flow->cache, to.address)
+                                       : to.call->next[0] ?: block_cache_link(flow->cache, to.call, to.address, false);
+    leave_block(flow, first, true, to.address, target, 0);
+}
+
+void walk_bits(struct pt_flow *flow)
+{
+    while (flow->bit_count && follow_direct(flow, 0, 0) && flow->block->branch <= BRANCH_RETURN) {
+        bool taken = flow->bits >> --flow->bit_count & 1;
+        if (flow->block->branch == BRANCH_CONDITIONAL)
+            leave_directly(flow, use_packet(flow), taken);
+        else
+            return_compressed(flow, taken);
+    }
+}
+
+/* Any branch can end tracing, by leaving the range of an address filter. */
+void walk_to_tip(struct pt_flow *flow, uint64_t target, bool ends)
+{
+    if (!follow_direct(flow, 0, ends ? target : 0))
+        return;
+    enum pt_branch branch = flow->block->branch;
+    if (!ends && (branch == BRANCH_CONDITIONAL || !target))
+        return walk_fail(flow, PT_ERROR_MISMATCH);
+    remember_call(flow);
+    flow->returns.count -= branch == BRANCH_RETURN && flow->returns.count;
+    unsigned first = use_packet(flow);
+    leave_block(flow, first, true, target, target ? block_cache_find(flow->cache, target) : NULL,
+                ends ? PT_ENDS : 0);
+    if (ends)
+        flow->block = NULL;
+}
+
+void walk_to_address(struct pt_flow *flow, uint64_t address)
+{
+    if (!follow_direct(flow, address, 0) || flow->ip == address)
+        return;
+    const struct pt_block *block = flow->block;
+    const uint8_t *start = address - flow->ip < block->size
+                               ? memchr(block->starts, (int)(address - flow->ip), block->count)
+                               : NULL;
+    if (!start)
+        return walk_fail(flow, PT_ERROR_MISMATCH);
+    count_run(flow, 0, (unsigned)(start - block->starts) - 1);
+    walk_flush(flow);
+    walk_resume_at(flow, address);
+}
+
+void walk_leap(struct pt_flow *flow, enum pt_branch branch, uint64_t target, unsigned flags)
+{
+    walk_flush(flow);
+    walk_settle(flow);
+    walk_note(flow, PT_BRANCH, target, flags);
+    walk_resume_at(flow, target);
+    vector_last(&flow->events)->branch = branch;
+    vector_last(&flow->events)->target = flow->block;
+    if (flags & PT_ENDS)
+        flow->block = NULL;
+}

@@ -1,0 +1,87 @@
+/*
+ * pt_step FILE COMMAND...: single-steps the command and writes its true path to FILE. Each instruction is a
+ * line "ADDRESS SIZE KIND"; a line "map ..." from /proc/PID/maps comes before the first use of a mapping.
+ */
+#include <Zydis/Zydis.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char *kind_of(const ZydisDecodedInstruction *instruction)
+{
+    int direct = instruction->raw.imm[0].is_relative;
+    switch (instruction->mnemonic) {
+    case ZYDIS_MNEMONIC_CALL:
+        return direct ? "call" : "icall";
+    case ZYDIS_MNEMONIC_JMP:
+        return direct ? "jmp" : "ijmp";
+    case ZYDIS_MNEMONIC_RET:
+        return "ret";
+    case ZYDIS_MNEMONIC_SYSCALL:
+        return "syscall";
+    default:
+        return direct ? "jcc" : "on";
+    }
+}
+
+static void write_new_mappings(pid_t pid, FILE *out)
+{
+    static char before[1 << 16], now[1 << 16];
+    char line[4200];
+    snprintf(line, sizeof line, "/proc/%d/maps", pid);
+    FILE *maps = fopen(line, "r");
+    for (*now = 0; fgets(line, sizeof line, maps);) {
+        if (!strstr(line, " r-xp ") || !strchr(line, '/'))
+            continue;
+        if (!strstr(before, line))
+            fprintf(out, "map %s", line);
+        strcat(now, line);
+    }
+    strcpy(before, now);
+    fclose(maps);
+}
+
+int main(int count, char **arguments)
+{
+    pid_t pid = fork();
+    if (!pid) {
+        ptrace(PTRACE_TRACEME, 0, 0, 0);
+        execv(arguments[2], arguments + 2);
+        _exit(127);
+    }
+    int status;
+    char path[64];
+    waitpid(pid, &status, 0);
+    snprintf(path, sizeof path, "/proc/%d/mem", pid);
+    int memory = open(path, O_RDONLY);
+    FILE *out = fopen(arguments[1], "w");
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    const char *kind = "syscall";
+    for (long last = 0, signal = 0; WIFSTOPPED(status);) {
+        if (!strcmp(kind, "syscall"))
+            write_new_mappings(pid, out);
+        long ip = ptrace(PTRACE_PEEKUSER, pid, offsetof(struct user_regs_struct, rip), 0);
+        unsigned char code[16];
+        ZydisDecodedInstruction instruction;
+        ssize_t size = pread(memory, code, sizeof code, ip);
+        if (size <= 0 ||
+            !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, (size_t)size, &instruction)))
+            return 1;
+        kind = kind_of(&instruction);
+        ptrace(PTRACE_SINGLESTEP, pid, 0, signal);
+        waitpid(pid, &status, 0);
+        /* A step that meets or delivers a signal runs nothing, and a rep instruction stops once for each
+         * round. */
+        long met = WIFSTOPPED(status) && WSTOPSIG(status) != SIGTRAP ? WSTOPSIG(status) : 0;
+        if (!met && !signal && (ip != last || strcmp(kind, "on") != 0))
+            fprintf(out, "%lx %d %s\n", last = ip, instruction.length, kind);
+        signal = met;
+    }
+    return fclose(out) != 0 || !WIFEXITED(status) || WEXITSTATUS(status);
+}
