@@ -3,6 +3,7 @@ import os
 import sys
 from typing import Callable
 
+import jitter
 import reading
 from harness import WORK
 
@@ -10,6 +11,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "report": reading.report,
     "script": reading.script,
     "scaling": reading.scaling,
+    "jitter": jitter.loop,
+    "jitter-causes": jitter.causes,
 }
 
 

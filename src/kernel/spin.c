@@ -184,7 +184,7 @@ static void keep_gaps(struct spin *spin, uint64_t length)
         uint64_t before = spin->now, usual = spin->usual_reading;
         spin->now = counter_read(spin->plan->reads_clock);
         uint64_t took = subtract_saturating(spin->now, before);
-        length = took > SLOW_READING_FACTOR * usual + spin->noticed ? took - usual : 0;
+        length = took > SLOW_READING_FACTOR * usual + spin->noticed ? took : 0;
         spin->reading += took - length;
         spin->usual_reading = (7 * usual + MIN(took, 2 * usual) + 7) / 8;
     } while (length && goes_on(spin));

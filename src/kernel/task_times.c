@@ -4,6 +4,12 @@
 #include "kernel/proc.h"
 
 #define LATELY (5 * SECOND)
+enum { KTHREADD = 2 };
+
+bool task_is_kernel_thread(int tid)
+{
+    return proc_status_number(tid, "PPid") == KTHREADD;
+}
 
 void task_times_note_all(struct map *at_start)
 {

@@ -19,6 +19,7 @@ struct task_times {
     } tasks[16];
 };
 
+bool task_is_kernel_thread(int tid);
 /* Notes the CPU time of every process, which includes all kernel threads. */
 void task_times_note_all(struct map *at_start);
 /* UINT64_MAX if the task is gone. */

@@ -207,7 +207,7 @@ static uint32_t cause_of(struct probe_set *set, const struct probe *probe, int64
     return cause;
 }
 
-static void read_sample(const struct thread_probes *probes, struct probe_set *set, struct cursor body,
+static void read_sample(struct thread_probes *probes, struct probe_set *set, struct cursor body,
                         mark_vector *marks)
 {
     uint64_t time = cursor_u64(&body);
@@ -221,13 +221,12 @@ static void read_sample(const struct thread_probes *probes, struct probe_set *se
     if ((kind->naming == BY_FLUSH && number != TLB_REMOTE_SHOOTDOWN) ||
         (kind->naming == BY_TASK && number == probes->tid))
         return;
-    /* In a PID namespace, the tracepoints' numbers are not those of our /proc. */
     cursor_u16(&fields);
-    bool has_our_numbers = (int)cursor_u32(&fields) == probes->tid;
+    probes->shares_numbers |= (int)cursor_u32(&fields) == probes->tid;
     vector_push(marks, (struct mark){time, kind->type,
                                      kind->type == MARK_EXIT ? 0 : cause_of(set, probe, number, data),
                                      kind->naming == BY_TABLE_WITH_LENGTH ? (uint64_t)number : 0,
-                                     kind->naming == BY_TASK && has_our_numbers ? (int)number : 0});
+                                     kind->naming == BY_TASK && probes->shares_numbers ? (int)number : 0});
 }
 
 void thread_probes_read(struct thread_probes *probes, struct probe_set *set, mark_vector *marks)

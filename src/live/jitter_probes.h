@@ -26,6 +26,7 @@ struct thread_probes {
     struct ring ring; /* not mapped if this user may open no events at all */
     int_vector descriptors;
     uint64_t lost;
+    bool shares_numbers; /* the tracepoints number tasks as our /proc does, unlike in a PID namespace */
 };
 
 void probe_set_open(struct probe_set *set, struct jitter *jitter, bool all_tasks);

@@ -75,8 +75,8 @@ static bool open_watch(struct jitter_run *run, int cpu, bool is_virtual, struct 
 {
     struct watch *watch = &run->watches[run->watch_count++];
     watch->probes.ring.descriptor = -1;
-    watch->attribution =
-        (struct attribution){run->jitter, is_virtual, run->options->all_tasks ? NULL : longest_run, watch};
+    watch->attribution = (struct attribution){run->jitter, is_virtual, task_is_kernel_thread,
+                                              run->options->all_tasks ? NULL : longest_run, watch};
     watch->times_at_start = &run->times_at_start;
     if (!spinner_start(&watch->spinner, &run->options->plan, cpu, error))
         return false;

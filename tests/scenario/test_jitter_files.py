@@ -88,6 +88,14 @@ def test_random_gaps_stay_unknown(wait, seeds):
         assert {(cause["kind"], cause["evidence"]) for cause in run.report(10)["causes"]} == {("unknown", "none")}, seed
 
 
+def test_random_points_of_a_grid_are_not_given_one_of_its_multiples():
+    for seed in range(30):
+        run, chance = Run(), random.Random(seed)
+        for point in chance.sample(range(250), 65):
+            run.gap(point * 4 * MS + chance.uniform(0, US), 8 * US)
+        assert total(run.report(1), evidence="inferred") == 0, seed
+
+
 @pytest.mark.parametrize("tick_phase, host_phase", [(0, 400 * US), (0, 970 * US), (1234 * US, 600 * US)])
 def test_untraced_ticks_are_told_from_the_hosts_by_timing(tick_phase, host_phase):
     run, chance = Run(), random.Random(5)

@@ -13,7 +13,7 @@ from jitter_support import MS, check_sums, total
 from support import in_guest, program, wait_until
 
 pytestmark = [pytest.mark.guest, pytest.mark.plain]
-STALLS = 3
+STALLS, NMIS = 3, 8
 
 PRELUDE = """
 taskset -pc 1 $$ >/dev/null
@@ -74,8 +74,10 @@ def inject_faults(directory, guest):
         time.sleep(0.3)
     with socket.socket(socket.AF_UNIX) as monitor:
         monitor.connect(str(directory / "monitor"))
-        monitor.sendall(b"nmi\n")
-        wait_until(lambda: b"NMI received" in (directory / "console.log").read_bytes())
+        for sent in range(NMIS):
+            monitor.sendall(b"nmi\n")
+            wait_until(lambda: (directory / "console.log").read_bytes().count(b"Dazed and confused") > sent)
+            time.sleep(0.05)
     (directory / "faults.done").touch()
 
 
@@ -106,7 +108,7 @@ def test_a_stall_from_outside_is_not_blamed_on_the_kernel(results):
 
 def test_an_nmi_is_named_and_ten_smis_count_as_ten(results):
     _, cpu = load(results, "outside")
-    assert total(cpu, kind="nmi", evidence="traced") == 1
+    assert total(cpu, kind="nmi", evidence="traced") > 0 and total(cpu, "events", kind="nmi") == NMIS
     assert total(cpu, "events", kind="smi", evidence="counted") == 10
 
 
@@ -155,11 +157,12 @@ def test_totals_agree_with_rtla_under_a_known_load(tmp_path):
     shutil.which("rtla") or pytest.skip("rtla is not installed")
     shutil.copy(program("disturb.c"), tmp_path)
     in_guest(tmp_path, PRELUDE + """
-        taskset -c 0 chrt -f 1 ./disturb load 100000 >/dev/null &
+        taskset -c 0 chrt -f 2 ./disturb load 100000 >/dev/null &
         rtla osnoise top -q -c 0 -d 6 -p 250000 -r 250000 -T 20 >rtla.txt
         perfglass jitter -C 0 -d 6 --threshold 20us --json >ours.json""")
     row = (tmp_path / "rtla.txt").read_text().strip().splitlines()[-1].split()
     runtime, noise, interrupts = int(row[2]), int(row[3]), int(row[9])
     _, cpu = load(tmp_path, "ours")
-    print(row, cpu["gap_ns"] / cpu["watched_ns"], noise / runtime, total(cpu, "events", kind="irq") / cpu["watched_ns"] * 1e9, interrupts / runtime * 1e6)
+    print(f"lost: {cpu['gap_ns'] / cpu['watched_ns']:.2%}, rtla {noise / runtime:.2%}; interrupts a second: "
+          f"{total(cpu, 'events', kind='irq') / cpu['watched_ns'] * 1e9:.0f}, rtla {interrupts / runtime * 1e6:.0f}")
     assert cpu["gap_ns"] / cpu["watched_ns"] == pytest.approx(noise / runtime, rel=0.3)

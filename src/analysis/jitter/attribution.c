@@ -12,6 +12,7 @@ enum { OVERHEAD_FACTOR = 4, STALL_FACTOR = 20, DEEPEST = 16, MOST_PIECES = 64, K
 /* All the time of one cause in a gap. */
 struct piece {
     uint32_t cause, events, entries; /* `entries`: the events that interrupted our thread itself */
+    int tid;
     uint64_t ns;
 };
 
@@ -35,7 +36,7 @@ static const struct cause *cause_of(const struct split *split, uint32_t cause)
     return &split->attribution->jitter->causes.items[cause];
 }
 
-static void add_piece(struct split *split, uint32_t cause, uint64_t ns)
+static struct piece *add_piece(struct split *split, uint32_t cause, uint64_t ns)
 {
     size_t i = 0;
     while (i < split->piece_count && split->pieces[i].cause != cause)
@@ -51,6 +52,7 @@ static void add_piece(struct split *split, uint32_t cause, uint64_t ns)
         piece->events++;
         piece->entries += !split->depth;
     }
+    return piece;
 }
 
 static void enter(struct split *split, const struct mark *mark)
@@ -73,7 +75,7 @@ static void leave(struct split *split)
         frame.ns = most;
     }
     split->depth--;
-    add_piece(split, frame.cause, frame.ns);
+    add_piece(split, frame.cause, frame.ns)->tid = frame.tid;
 }
 
 static void follow(struct split *split, const struct mark *mark)
@@ -145,11 +147,12 @@ static void doubt(struct split *split, struct piece *piece)
 {
     const struct cause *cause = cause_of(split, piece->cause);
     struct usual_cost *usual = usual_of(split, piece->cause);
-    bool is_task = cause->kind == CAUSE_TASK, is_idle = strncmp(cause->name, "idle", 4) == 0;
+    bool is_task = cause->kind == CAUSE_TASK;
     double expected = usual->inside * piece->events;
     learn(&usual->inside, usual->seen, (double)piece->ns > expected);
-    if (!split->attribution->is_virtual || (is_task && (is_idle || !strchr(cause->name, '/'))) ||
-        piece->ns < (is_task ? 30 : 1) * MILLISECOND || (double)piece->ns < STALL_FACTOR * expected)
+    if (!split->attribution->is_virtual || piece->ns < (is_task ? 30 : 1) * MILLISECOND ||
+        (double)piece->ns < STALL_FACTOR * expected ||
+        (is_task && !(piece->tid && split->attribution->is_kernel_thread(piece->tid))))
         return;
     uint64_t excess = piece->ns - (uint64_t)expected;
     piece->ns -= excess;

@@ -43,7 +43,8 @@ struct usual_cost {
 struct attribution {
     struct jitter *jitter;
     bool is_virtual;
-    /* Optional. The longest that a task can have run since then. */
+    /* Optional: whether a task is the kernel's, and the longest that it can have run since then. */
+    bool (*is_kernel_thread)(int tid);
     uint64_t (*longest_run)(void *context, int tid, uint64_t since);
     void *context;
     mark_vector marks;

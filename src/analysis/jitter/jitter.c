@@ -273,17 +273,25 @@ static int compare_cpus(const void *a, const void *b)
     return COMPARE((*(struct jitter_cpu *const *)a)->cpu, (*(struct jitter_cpu *const *)b)->cpu);
 }
 
+/* SMIs, NMIs and what a detector counts are listed as causes even if no gap could be matched to them. */
+static void add_unmatched(const struct jitter *jitter, struct jitter_cpu *cpu,
+                          const struct jitter_count *count)
+{
+    enum cause_kind kind = jitter->causes.items[count->cause].kind;
+    uint64_t matched = 0;
+    vector_each(total, &cpu->causes)
+        matched += jitter->causes.items[total->cause].kind == kind ? total->events : 0;
+    if ((jitter->setup.source != SOURCE_SPIN || kind == CAUSE_SMI || kind == CAUSE_NMI) &&
+        count->events > matched)
+        total_of(cpu, count->cause)->events += count->events - matched;
+}
+
 static void finish_cpu(struct jitter *jitter, struct jitter_cpu *cpu)
 {
     close_recent(jitter, cpu);
     close_leftover(jitter, cpu);
-    /* What a detector counts did take time, though it does not say how much. */
-    vector_each(count, &cpu->counts) {
-        if (jitter->setup.source != SOURCE_SPIN || jitter->causes.items[count->cause].kind == CAUSE_SMI) {
-            struct cause_total *total = total_of(cpu, count->cause);
-            total->events = MAX(total->events, count->events);
-        }
-    }
+    vector_each(count, &cpu->counts)
+        add_unmatched(jitter, cpu, count);
     vector_sort(&cpu->causes, compare_totals);
     jitter->health.samples += cpu->gaps;
     if (cpu->totals.unlisted && jitter->setup.source == SOURCE_SPIN)

@@ -21,8 +21,8 @@ static uint64_t span_of(const struct moments *moments)
     return *vector_last(&moments->times) - moments->times.items[0];
 }
 
-/* How unlikely it is that chance fills this many of the grid's points. A burst fills only one. */
-static double surprise_of(const struct moments *moments, const struct grid *grid)
+/* A burst fills only one point. */
+static double count_hits(const struct moments *moments, const struct grid *grid)
 {
     double hits = 0;
     int64_t point, last = INT64_MIN;
@@ -32,6 +32,13 @@ static double surprise_of(const struct moments *moments, const struct grid *grid
             last = point;
         }
     }
+    return hits;
+}
+
+/* How unlikely it is that chance fills this many of the grid's points. */
+static double surprise_of(const struct moments *moments, const struct grid *grid)
+{
+    double hits = count_hits(moments, grid);
     double watched = (double)MAX(subtract_saturating(span_of(moments), moments->blind), span_of(moments) / 8);
     double points = MAX(watched / grid->period + 1, hits), filled = hits / points;
     double chance = 1 - exp(-(double)moments->times.count * 2 * grid->reach / grid->period / points);
@@ -143,6 +150,22 @@ static void find_candidates(const u64_vector *times, u64_vector *candidates)
     }
 }
 
+/* Moments that take random points of a finer grid can fill one of its multiples by luck. */
+static bool lies_on_finer_grid(const struct moments *moments, const struct grid *grid)
+{
+    static const double primes[] = {2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31};
+    double hits = count_hits(moments, grid);
+    for (size_t i = 0; i < COUNT_OF(primes); i++) {
+        struct grid finer = *grid;
+        finer.period /= primes[i];
+        double between = count_hits(moments, &finer) - hits;
+        double by_chance = ((double)moments->times.count - hits) * 2 * grid->reach / finer.period;
+        if (between > 3 * by_chance && between >= hits * (primes[i] - 1) / 6)
+            return true;
+    }
+    return false;
+}
+
 bool grid_find(const struct moments *moments, struct grid *grid)
 {
     AUTO_VECTOR u64_vector candidates = {0};
@@ -153,7 +176,8 @@ bool grid_find(const struct moments *moments, struct grid *grid)
     size_t tries = CANDIDATES;
     for (size_t i = 0; i < MIN(candidates.count, tries); i++) {
         struct grid trial = {moments->times.items[0], refine(moments, (double)candidates.items[i])};
-        if (!place(moments, 0, &trial) || trial.surprise <= grid->surprise)
+        if (!place(moments, 0, &trial) || trial.surprise <= grid->surprise ||
+            lies_on_finer_grid(moments, &trial))
             continue;
         *grid = trial;
         tries = MIN(tries, i + 3);

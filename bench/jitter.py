@@ -1,0 +1,86 @@
+"""jitter: how fine its loop is, and how rightly it names causes that are injected."""
+import bisect
+import json
+import os
+import pathlib
+import re
+import shutil
+import statistics
+import subprocess
+import time
+from typing import Any, Callable
+
+from harness import PERFGLASS, PROGRAMS, ROOT, RUNS, WORK, Command, heading, made, row, run, words
+
+CPUS = sorted(os.sched_getaffinity(0))
+SPIN: Command = [PERFGLASS, "jitter", "-C", CPUS[-1], "--json"]
+INJECTIONS = 1500
+Spinning = subprocess.Popen[Any]
+
+
+def compiled(source: pathlib.Path) -> pathlib.Path:
+    return made(source.stem, lambda path: run(["cc", "-O2", "-D_GNU_SOURCE", source, "-o", path]))
+
+
+def measure(*arguments: str) -> Any:
+    return json.loads(subprocess.check_output(words([*SPIN, *arguments]), stderr=subprocess.DEVNULL))
+
+
+def oslat_period() -> float:
+    run(["oslat", "-q", "-c", CPUS[-1], "-C", CPUS[0], "-D", 1, f"--json={WORK / 'oslat.json'}"])
+    thread = json.loads((WORK / "oslat.json").read_text())["thread"]["0"]
+    return float(1e9 * thread["duration"] / sum(thread["histogram"].values()))
+
+
+def loop() -> None:
+    floor = compiled(PROGRAMS / "counter_floor.c")
+    rounds = [(measure("-d", "1")["cpus"][0]["loop_ns"], float(run(["taskset", "-c", CPUS[-1], floor])),
+               oslat_period() if shutil.which("oslat") and os.geteuid() == 0 else 0) for _ in range(RUNS)]
+    ours, least, oslat = map(statistics.median, zip(*rounds))
+    heading("jitter: one turn of the loop", "perfglass", "Back-to-back counter reads", "oslat")
+    row(f"{ours:.2f} ns", f"{least:.2f} ns ({ours / least - 1:+.1%})", f"{oslat:.1f} ns ({oslat / ours:.2f}x)" if oslat else "not run")
+
+
+def start_spinning(command: Command, **options: Any) -> tuple[Spinning, int]:
+    process = subprocess.Popen(words([*command, "-d", 0, "--gaps"]), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **options)
+    time.sleep(1)
+    return process, max(map(int, os.listdir(f"/proc/{process.pid}/task")))
+
+
+def score(title: str, name: str, process: Spinning, moments: list[tuple[int, ...]]) -> None:
+    """How many of the moments overlap a gap that has `name` among its causes."""
+    process.terminate()
+    gaps = json.loads(process.communicate()[0])["gaps"]
+    starts, ends = [gap["time"] for gap in gaps], [gap["time"] + gap["ns"] for gap in gaps]
+    found = [gaps[bisect.bisect(ends, begin):bisect.bisect(starts, end)] for begin, end in moments]
+    right = sum(any(name in part["name"] for gap in near for part in gap["causes"]) for near in found)
+    row(title, f"{right:,} of {len(moments):,}", f"{right / max(len(moments), 1):.2%}")
+
+
+def injected(title: str, name: str, cpu: int, arguments: Callable[[int], Command]) -> None:
+    process, thread = start_spinning(SPIN)
+    lines = run(["taskset", "-c", cpu, compiled(ROOT / "tests" / "programs" / "disturb.c"), *arguments(thread)]).splitlines()
+    score(title, name, process, [tuple(map(int, line.split())) for line in lines])
+
+
+def ticks_by_timing() -> None:
+    """An ordinary user measures, while root records when the kernel's tick really ran on that thread."""
+    with open(PERFGLASS, "rb") as program:
+        process, thread = start_spinning([f"/dev/fd/{program.fileno()}", *SPIN[1:]], pass_fds=[program.fileno()], user=65534)
+    run([PERFGLASS, "record", "-o", "ticks.data", "-e", "timer:hrtimer_expire_entry", "-t", thread, "--", "sleep", 5])
+    ticks = re.findall(r"(\d+)\.(\d{9}):.*function=tick_", run([PERFGLASS, "script", "--ns", "-G", "-i", "ticks.data"]))
+    score("Timer ticks, unprivileged", "timer tick", process, [(int("".join(tick)),) * 2 for tick in ticks])
+
+
+def causes() -> None:
+    heading("jitter: causes", "Case", "Named", "Share")
+    if os.geteuid() != 0 or len(CPUS) < 2:
+        return row("needs root and two CPUs", "not run", "")
+    [cpu] = measure("-d", "5")["cpus"]
+    traced = sum(cause["ns"] for cause in cpu["causes"] if cause["evidence"] == "traced")
+    row("Gap time of an idle CPU", f"{traced / cpu['gap_ns']:.0%} by tracepoints alone", f"{cpu['explained_ns'] / cpu['gap_ns']:.2%}")
+    ticks_by_timing()
+    block = made("block", lambda path: path.write_bytes(bytes(4096)))
+    injected("A competing task", "disturb", CPUS[-1], lambda thread: ["task", INJECTIONS])
+    injected("IPIs", "IPI: function call", CPUS[0], lambda thread: ["ipi", INJECTIONS, thread])
+    injected("A disk's interrupts, if they reach this CPU", "IRQ ", CPUS[0], lambda thread: ["read", INJECTIONS, block])
