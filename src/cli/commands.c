@@ -15,6 +15,8 @@
     X(jitter) \
     X(annotate) \
     X(diff) \
+    X(graph_record) \
+    X(graph_report) \
     X(export) \
     X(doctor) \
     X(help) \

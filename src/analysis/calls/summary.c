@@ -1,0 +1,153 @@
+#include "analysis/calls/summary.h"
+
+#include "base/file.h"
+
+struct adding {
+    struct call_summary *summary;
+    const struct call_selection *selection;
+    struct map sources, victims; /* indexes + 1 */
+};
+
+ALWAYS_INLINE void add_to_totals(struct call_totals *totals, const struct call *call, bool wants_net)
+{
+    totals->count += !call->lacks_start;
+    totals->incomplete += call->lacks_start != call->lacks_end;
+    if (!call_is_measured(call))
+        return;
+    totals->times.total += call->times.total;
+    totals->times.self += call->times.self;
+    totals->times.children += call->times.children;
+    totals->times.interrupts += call->times.interrupts;
+    totals->times.sleep += call->times.sleep;
+    latencies_add(&totals->latencies, wants_net ? call_net_time(&call->times) : call->times.total);
+}
+
+static void add_victim(struct adding *adding, size_t index, const struct call *interrupt)
+{
+    struct interrupt_source *source = &adding->summary->sources.items[index];
+    /* A softirq that runs as a hard interrupt ends delays what that one hit. */
+    const struct call *hit = interrupt - 1;
+    while (hit->interrupt || (interrupt->interrupt == INTERRUPT_SOFT && hit->context))
+        hit--;
+    struct map_entry *entry = map_put(&adding->victims, index, (uint64_t)hit->thread << 32 | hit->name);
+    if (!entry->value) {
+        vector_push(&source->victims, (struct victim){hit->thread, hit->name});
+        entry->value = source->victims.count;
+    }
+    source->victims.items[entry->value - 1].count++;
+    source->victims.items[entry->value - 1].time +=
+        call_is_measured(interrupt) ? call_net_time(&interrupt->times) : 0;
+}
+
+static void add_interrupt(struct adding *adding, const struct call *interrupt)
+{
+    struct call_summary *summary = adding->summary;
+    struct map_entry *entry = map_put(&adding->sources, interrupt->interrupt, interrupt->name);
+    if (!entry->value) {
+        vector_push(&summary->sources,
+                    (struct interrupt_source){{.name = interrupt->name}, interrupt->interrupt});
+        entry->value = summary->sources.count;
+    }
+    add_to_totals(&summary->sources.items[entry->value - 1].totals, interrupt, true);
+    summary->interrupts[interrupt->interrupt] += !interrupt->lacks_start;
+    summary->partial_interrupts += interrupt->lacks_start;
+    if (!interrupt->lacks_start)
+        add_victim(adding, entry->value - 1, interrupt);
+}
+
+static void add_call(void *context, struct call *call, const struct call_event *event)
+{
+    struct adding *adding = context;
+    struct call_summary *summary = adding->summary;
+    if (UNLIKELY(!selection_counts(adding->selection, call)))
+        return;
+    if (UNLIKELY(call->interrupt)) {
+        add_interrupt(adding, call);
+        return;
+    }
+    if (UNLIKELY(call->name >= summary->functions.count))
+        vector_extend(&summary->functions, (size_t)call->name + 1);
+    add_to_totals(&summary->functions.items[call->name], call, adding->selection->no_interrupts);
+}
+
+static int compare_totals(const void *first, const void *second, void *source)
+{
+    const struct call_totals *a = first, *b = second;
+    const struct call_name *names = ((const struct call_source *)source)->names.items;
+    return COMPARE(b->times.total, a->times.total) ?: COMPARE(b->count, a->count) ?: strcmp(names[a->name].text, names[b->name].text);
+}
+
+static int compare_sources(const void *first, const void *second, void *source)
+{
+    const struct interrupt_source *a = first, *b = second;
+    return COMPARE(call_net_time(&b->totals.times), call_net_time(&a->totals.times)) ?: compare_totals(a, b, source) ?: COMPARE(b->kind, a->kind);
+}
+
+static int compare_victims(const void *first, const void *second, void *context)
+{
+    const struct victim *a = first, *b = second;
+    const struct call_source *source = context;
+    return COMPARE(b->time, a->time) ?: COMPARE(b->count, a->count) ?:
+           COMPARE(source->threads.items[a->thread].tid, source->threads.items[b->thread].tid) ?:
+           strcmp(source->names.items[a->function].text, source->names.items[b->function].text);
+}
+
+/* They were gathered by the number of their name. */
+static void list_functions(struct call_summary *summary)
+{
+    size_t kept = 0;
+    for (uint32_t name = 0; name < summary->functions.count; name++) {
+        struct call_totals totals = summary->functions.items[name];
+        totals.name = name;
+        summary->calls += totals.count;
+        summary->incomplete_calls += totals.incomplete;
+        summary->is_timed |= totals.latencies.count;
+        if (totals.count || (name && totals.incomplete))
+            summary->functions.items[kept++] = totals;
+    }
+    summary->functions.count = kept;
+}
+
+#define SORT(v, compare, source)                                                                             \
+    ((v)->count > 1 ? qsort_r((v)->items, (v)->count, vector_item_size(v), compare, source) : (void)0)
+
+void call_summary_make(struct call_summary *summary, struct call_source *source,
+                       const struct call_selection *selection)
+{
+    struct adding adding = {summary, selection};
+    *summary = (struct call_summary){source};
+    calls_walk(source, selection, &(struct call_visitor){.end = add_call, .context = &adding});
+    map_free(&adding.sources);
+    map_free(&adding.victims);
+    list_functions(summary);
+    SORT(&summary->functions, compare_totals, source);
+    SORT(&summary->sources, compare_sources, source);
+    vector_each(interrupt, &summary->sources)
+        SORT(&interrupt->victims, compare_victims, source);
+}
+
+void call_summary_free(struct call_summary *summary)
+{
+    vector_each(function, &summary->functions)
+        latencies_free(&function->latencies);
+    vector_each(source, &summary->sources) {
+        latencies_free(&source->totals.latencies);
+        vector_free(&source->victims);
+    }
+    vector_free(&summary->functions);
+    vector_free(&summary->sources);
+}
+
+struct health calls_health(const struct call_source *source)
+{
+    const struct call_account *account = &source->account;
+    struct health health = {account->events, account->lost, .complete = !account->damaged && !file_shrank()};
+    if (account->lost)
+        health_add_note(&health,
+                        "%s events were lost, and their time counts as their callers' own. Trace fewer "
+                        "functions, or with a larger buffer.",
+                        GROUPED(account->lost));
+    vector_each(note, &account->notes)
+        health_add_note(&health, "%s", *note);
+    return health;
+}

@@ -1,0 +1,95 @@
+/* Steps through a line of ftrace text. Each `take` moves the cursor only if it finds what it is asked for. */
+#pragma once
+
+#include "format/ftrace_text.h"
+
+ALWAYS_INLINE uint8_t peek(const struct cursor *cursor)
+{
+    return cursor->at < cursor->end ? *cursor->at : 0;
+}
+
+ALWAYS_INLINE bool is_digit(uint8_t character)
+{
+    return (unsigned)(character - '0') < 10;
+}
+
+ALWAYS_INLINE bool take_char(struct cursor *cursor, char wanted)
+{
+    bool found = peek(cursor) == (uint8_t)wanted;
+    cursor->at += found;
+    return found;
+}
+
+ALWAYS_INLINE bool take_text(struct cursor *cursor, const char *wanted)
+{
+    bool found = cursor_left(cursor) >= strlen(wanted) && memcmp(cursor->at, wanted, strlen(wanted)) == 0;
+    cursor->at += found ? strlen(wanted) : 0;
+    return found;
+}
+
+ALWAYS_INLINE bool take_ending(struct cursor *cursor, const char *wanted)
+{
+    size_t length = strlen(wanted);
+    bool found = cursor_left(cursor) >= length && memcmp(cursor->end - length, wanted, length) == 0;
+    cursor->end -= found ? length : 0;
+    return found;
+}
+
+/* Returns how many. Half of a graph is spaces, so they go eight at a time. */
+ALWAYS_INLINE size_t take_spaces(struct cursor *cursor)
+{
+    const uint8_t *start = cursor->at;
+    for (; cursor_left(cursor) >= 8; cursor->at += 8) {
+        uint64_t others = load_u64(cursor->at, BYTE_ORDER == BIG_ENDIAN) ^ 0x2020202020202020;
+        if (others) {
+            cursor->at += __builtin_ctzll(others) / 8;
+            return (size_t)(cursor->at - start);
+        }
+    }
+    while (peek(cursor) == ' ')
+        cursor->at++;
+    return (size_t)(cursor->at - start);
+}
+
+ALWAYS_INLINE void drop_trailing_spaces(struct cursor *cursor)
+{
+    while (cursor->end > cursor->at && cursor->end[-1] == ' ')
+        cursor->end--;
+}
+
+ALWAYS_INLINE bool take_number(struct cursor *cursor, uint64_t *value)
+{
+    const uint8_t *start = cursor->at;
+    for (*value = 0; is_digit(peek(cursor)); cursor->at++)
+        *value = *value * 10 + (*cursor->at - '0');
+    return cursor->at > start;
+}
+
+/* Adds the decimal places that follow a whole number, in a unit of 10 to the power of `places`. */
+ALWAYS_INLINE uint64_t take_fraction(struct cursor *cursor, uint64_t whole, unsigned places)
+{
+    static const uint32_t powers[] = {1,      10,      100,      1000,      10000,
+                                      100000, 1000000, 10000000, 100000000, 1000000000};
+    if (take_char(cursor, '.'))
+        for (; is_digit(peek(cursor)); cursor->at++)
+            if (places) {
+                whole = whole * 10 + (*cursor->at - '0');
+                places--;
+            }
+    return whole * powers[places];
+}
+
+ALWAYS_INLINE const uint8_t *find_char(const struct cursor *cursor, char wanted)
+{
+    return memchr(cursor->at, wanted, cursor_left(cursor));
+}
+
+ALWAYS_INLINE const uint8_t *find_text(const struct cursor *cursor, const char *wanted)
+{
+    return memmem(cursor->at, cursor_left(cursor), wanted, strlen(wanted));
+}
+
+ALWAYS_INLINE struct bytes bytes_between(const uint8_t *start, const uint8_t *end)
+{
+    return (struct bytes){start, (size_t)(end - start)};
+}

@@ -1,0 +1,40 @@
+/* trace-cmd's file, as trace-cmd.dat.v6(5) and v7(5) describe it: reading both versions, and writing 6. */
+#pragma once
+
+#include "base/error.h"
+#include "format/trace_pages.h"
+#include "format/tracepoints.h"
+
+struct trace_dat {
+    struct tracepoints *tracepoints;
+    struct bytes kallsyms, command_names;
+    VECTOR(struct trace_buffer) buffers;  /* one for each CPU of each instance */
+    uint64_t overruns;                    /* as the kernel counted them */
+    uint32_t time_multiplier, time_shift; /* turn times into nanoseconds, unless the former is 0 */
+    bool clock_counts;                    /* its times are not nanoseconds */
+    bool swapped, cut;
+    VECTOR(struct output) sections;
+};
+
+bool trace_dat_recognise(struct bytes contents);
+/* The contents must outlive the file. Close it even if this fails. */
+bool trace_dat_open(struct trace_dat *file, struct bytes contents, struct error *error);
+void trace_dat_close(struct trace_dat *file);
+/* The events that a per_cpu/cpuN/stats file counts as lost. */
+uint64_t trace_stats_lost(struct bytes stats);
+
+struct trace_dat_cpu {
+    uint64_t size; /* of its pages */
+    char *stats;   /* or NULL */
+};
+
+struct trace_dat_parts {
+    const struct tracing_source *formats;
+    struct bytes kallsyms;
+    const char *command_names, *uname;
+    const struct trace_dat_cpu *cpus;
+    uint32_t cpu_count;
+};
+
+/* Appends everything that comes before the pages. Those of each CPU follow in turn. */
+void trace_dat_write_head(struct output *out, const struct trace_dat_parts *parts);

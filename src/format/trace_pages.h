@@ -1,0 +1,42 @@
+/*
+ * The records in one CPU's ring buffer pages, as trace.dat stores them: plain, or in compressed chunks. No
+ * length in a page is trusted, which is why this is not libtraceevent's kbuffer.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/output.h"
+
+enum trace_compression { TRACE_PLAIN, TRACE_ZLIB, TRACE_ZSTD };
+
+struct trace_buffer {
+    struct bytes data;
+    uint32_t cpu, page_size, commit_size;
+    enum trace_compression compression;
+    bool swapped;
+};
+
+struct trace_pages {
+    /* The present record. Its bytes last until the next step. */
+    uint64_t time;
+    struct bytes record;
+    /* Set when events were lost before it, for the caller to clear. The count may be unknown, and 0. */
+    bool follows_loss;
+    uint64_t lost;
+    bool damaged;
+
+    const struct trace_buffer *buffer;
+    struct cursor events, pages, chunks;
+    uint32_t chunks_left;
+    struct output chunk;
+};
+
+void trace_pages_open(struct trace_pages *reader, const struct trace_buffer *buffer);
+/* Steps to the next record; false at the end. */
+bool trace_pages_next(struct trace_pages *reader);
+/* How far into the buffer's data the reader has come. */
+const uint8_t *trace_pages_position(const struct trace_pages *reader);
+void trace_pages_close(struct trace_pages *reader);
+
+/* Takes a block of "compressed size, size, data" and replaces `out` by its contents. */
+bool trace_decompress(enum trace_compression compression, struct cursor *cursor, struct output *out);

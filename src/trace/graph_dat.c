@@ -1,0 +1,232 @@
+/* trace.dat as a source of calls. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/sort.h"
+#include "base/workers.h"
+#include "trace/dat_records.h"
+#include "trace/function_graph.h"
+
+enum { PROBED_RECORDS = 1 << 16, RELEASE_EVERY = 1 << 16 };
+
+struct graph_dat {
+    struct call_source source;
+    struct dat_decoder decoder;
+    bool are_mapped, has_only_exits;
+};
+
+struct cpu_reader {
+    struct trace_pages pages;
+    const uint8_t *released;
+};
+
+/* A record of a trace that has only exits, or an entry made up for one. */
+struct held_record {
+    uint64_t order;
+    struct kernel_record record;
+    bool is_loss; /* of `duration` events */
+};
+
+struct dat_run {
+    struct graph_dat *dat;
+    struct kernel_calls calls;
+    VECTOR(struct cpu_reader) readers;
+    VECTOR(struct trace_pages *) heap; /* those that have a record, earliest first */
+    VECTOR(struct held_record) held;
+    struct arena held_texts;
+    bool wants_text, damaged;
+};
+
+ALWAYS_INLINE bool comes_before(const struct trace_pages *a, const struct trace_pages *b)
+{
+    return a->time < b->time || (a->time == b->time && a < b);
+}
+
+ALWAYS_INLINE void sift_down(struct dat_run *run, size_t at)
+{
+    struct trace_pages **heap = run->heap.items;
+    for (size_t child; (child = 2 * at + 1) < run->heap.count; at = child) {
+        child += child + 1 < run->heap.count && comes_before(heap[child + 1], heap[child]);
+        if (!comes_before(heap[child], heap[at]))
+            return;
+        SWAP(heap[child], heap[at]);
+    }
+}
+
+static void open_readers(struct dat_run *run)
+{
+    const struct trace_dat *file = &run->dat->decoder.file;
+    vector_extend(&run->readers, file->buffers.count);
+    for (size_t i = 0; i < file->buffers.count; i++) {
+        struct cpu_reader *reader = &run->readers.items[i];
+        trace_pages_open(&reader->pages, &file->buffers.items[i]);
+        reader->released = file->buffers.items[i].data.data;
+        if (trace_pages_next(&reader->pages))
+            vector_push(&run->heap, &reader->pages);
+    }
+    for (size_t i = run->heap.count / 2; i--;)
+        sift_down(run, i);
+}
+
+static void release_behind(struct dat_run *run)
+{
+    size_t done = 0, total = 0;
+    vector_each(reader, &run->readers) {
+        const uint8_t *position = trace_pages_position(&reader->pages);
+        done += (size_t)(position - reader->pages.buffer->data.data);
+        total += reader->pages.buffer->data.size;
+        if (run->dat->are_mapped &&
+            (size_t)(position - reader->released) > RELEASE_STEP / run->readers.count) {
+            file_release(reader->released, position);
+            reader->released = position;
+        }
+    }
+    progress_set(done, total);
+}
+
+static struct bytes keep(struct dat_run *run, struct bytes text)
+{
+    return (struct bytes){text.size ? arena_copy(&run->held_texts, text.data, text.size) : NULL, text.size};
+}
+
+/* With a threshold, the kernel records only exits. Each says when its call began, which is where it is put.
+ */
+static void hold(struct dat_run *run, const struct dat_record *decoded, uint64_t order)
+{
+    struct kernel_record record = decoded->record;
+    record.text = keep(run, record.text);
+    record.fields = keep(run, record.fields);
+    if (record.kind == RECORD_EXIT && record.duration != NO_TIME) {
+        uint64_t start = subtract_saturating(order, record.duration);
+        start = start - decoded->call_time < MILLISECOND ? decoded->call_time : start;
+        vector_push(&run->held,
+                    (struct held_record){start,
+                                         {RECORD_ENTER, record.thread, record.name, NO_NAME, record.depth,
+                                          record.cpu, record.flags, start, NO_TIME}});
+    }
+    vector_push(&run->held, (struct held_record){order, record});
+}
+
+static void release_held(struct dat_run *run)
+{
+    vector_sort_by_key(&run->held);
+    vector_each(held, &run->held) {
+        if (held->is_loss)
+            kernel_calls_lost(&run->calls, held->record.cpu, held->record.duration);
+        else
+            kernel_calls_add(&run->calls, &held->record);
+    }
+    /* The entries are ours, not the file's. */
+    if (run->held.count)
+        run->calls.records[RECORD_ENTER] = 0;
+    vector_free(&run->held);
+    arena_free(&run->held_texts);
+}
+
+static void report_loss(struct dat_run *run, struct trace_pages *reader)
+{
+    struct kernel_record loss = {.cpu = (int16_t)reader->buffer->cpu, .duration = reader->lost};
+    if (run->dat->has_only_exits)
+        vector_push(&run->held, (struct held_record){reader->time, loss, true});
+    else
+        kernel_calls_lost(&run->calls, loss.cpu, reader->lost);
+    reader->follows_loss = false;
+    reader->lost = 0;
+}
+
+/* Takes the reader's record, and the next too if the two make a leaf. False if it has no more. */
+ALWAYS_INLINE bool take_record(struct dat_run *run, struct trace_pages *reader)
+{
+    struct dat_decoder *decoder = &run->dat->decoder;
+    struct dat_record decoded;
+    uint64_t order = reader->time;
+    if (UNLIKELY(reader->follows_loss))
+        report_loss(run, reader);
+    bool is_whole = dat_decode(decoder, reader, run->wants_text, &decoded),
+         has_more = trace_pages_next(reader);
+    if (is_whole && has_more && decoded.record.kind == RECORD_ENTER &&
+        dat_join_leaf(decoder, reader, run->wants_text, &decoded.record))
+        has_more = trace_pages_next(reader);
+    if (UNLIKELY(!is_whole))
+        run->damaged = true;
+    else if (UNLIKELY(run->dat->has_only_exits))
+        hold(run, &decoded, order);
+    else
+        kernel_calls_add(&run->calls, &decoded.record);
+    return has_more;
+}
+
+static void give_account(struct dat_run *run)
+{
+    struct call_source *source = &run->dat->source;
+    const struct dat_decoder *decoder = &run->dat->decoder;
+    source->account.lost = MAX(source->account.lost, decoder->file.overruns);
+    source->account.damaged = run->damaged || decoder->file.cut;
+    if (source->account.damaged)
+        call_source_note(source, "The file is cut or damaged. All whole records were read.");
+    if (decoder->unnamed)
+        call_source_note(source,
+                         "%s addresses have no name in the file's symbols. If all lack one, the recording "
+                         "could not read /proc/kallsyms: see kernel.kptr_restrict.",
+                         GROUPED(decoder->unnamed));
+    if (decoder->file.clock_counts && !decoder->file.time_multiplier)
+        call_source_note(source, "The trace clock does not count nanoseconds, so only durations are shown.");
+}
+
+static void run_dat(struct call_source *source, const struct call_consumer *consumer)
+{
+    struct dat_run run = {(struct graph_dat *)source, .wants_text = consumer->wants_text};
+    kernel_calls_begin(&run.calls, source, consumer);
+    open_readers(&run);
+    for (size_t taken = 1; run.heap.count && !kernel_calls_stopped(&run.calls); taken++) {
+        if (!take_record(&run, run.heap.items[0]))
+            run.heap.items[0] = run.heap.items[--run.heap.count];
+        sift_down(&run, 0);
+        if (UNLIKELY(taken % RELEASE_EVERY == 0))
+            release_behind(&run);
+    }
+    release_held(&run);
+    kernel_calls_end(&run.calls);
+    vector_each(reader, &run.readers) {
+        run.damaged |= reader->pages.damaged;
+        trace_pages_close(&reader->pages);
+    }
+    give_account(&run);
+    vector_free(&run.readers);
+    vector_free(&run.heap);
+}
+
+static bool has_only_exits(struct dat_decoder *decoder)
+{
+    size_t kinds[RECORD_TRACEPOINT + 1] = {0};
+    vector_each(buffer, &decoder->file.buffers) {
+        struct trace_pages reader;
+        struct dat_record decoded;
+        trace_pages_open(&reader, buffer);
+        for (size_t i = 0; i < PROBED_RECORDS && !kinds[RECORD_ENTER] && trace_pages_next(&reader); i++)
+            if (dat_decode(decoder, &reader, false, &decoded))
+                kinds[decoded.record.kind]++;
+        trace_pages_close(&reader);
+    }
+    return kinds[RECORD_EXIT] && !kinds[RECORD_ENTER] && !decoder->file.clock_counts;
+}
+
+static void release_dat(struct call_source *source)
+{
+    dat_decoder_free(&((struct graph_dat *)source)->decoder);
+}
+
+struct call_source *graph_dat_open(struct bytes contents, bool are_mapped, struct error *error)
+{
+    struct graph_dat *dat = call_source_new(sizeof *dat);
+    struct call_source *source = &dat->source;
+    source->run = run_dat;
+    source->release = release_dat;
+    dat->are_mapped = are_mapped;
+    if (!trace_dat_open(&dat->decoder.file, contents, error)) {
+        call_source_free(&source);
+        return NULL;
+    }
+    dat_decoder_prepare(&dat->decoder, source);
+    dat->has_only_exits = has_only_exits(&dat->decoder);
+    return source;
+}

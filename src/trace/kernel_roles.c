@@ -1,0 +1,170 @@
+#include "trace/kernel_roles.h"
+
+#include "base/text.h"
+#include "format/ftrace_text.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+enum { LONGEST_NAME = 96 };
+
+/* Names and globs, with a space after each. */
+struct role_rule {
+    enum kernel_role role;
+    const char *patterns;
+};
+
+static const struct role_rule function_rules[] = {
+    {ROLE_OPENER, "irq_enter irq_enter_rcu "},
+    {ROLE_CLOSER, "irq_exit irq_exit_rcu "},
+    {ROLE_HANDLER, "do_IRQ common_interrupt __common_interrupt smp_*_interrupt smp_*_ipi sysvec_* __sysvec_* "
+                   "xen_*_interrupt xen_evtchn_do_upcall *xen_pv_evtchn_do_upcall hyperv_vector_handler "
+                   "hv_stimer0_vector_handler gic_handle_irq aic_handle_irq aic_handle_fiq "
+                   "bcm2836_arm_irqchip_handle_irq do_interrupt_handler handle_IPI __handle_domain_irq "
+                   "asm_do_IRQ "},
+    {ROLE_SOFTIRQ, "__do_softirq handle_softirqs "},
+    {ROLE_NMI, "do_nmi exc_nmi default_do_nmi nmi_handle perf_event_nmi_handler "},
+    {ROLE_DISPATCH, "handle_irq_event_percpu __handle_irq_event_percpu handle_percpu_devid_irq "},
+    {ROLE_SOFTIRQ_TAIL, "wake_up_process wakeup_softirqd rcu_softirq_qs rcu_bh_qs ksoftirqd_running "},
+    {ROLE_IDLE_CHECK, "idle_cpu tick_nohz_irq_exit "},
+    {ROLE_RESUMES, "finish_task_switch "},
+    {ROLE_SLEEPS, "schedule __schedule schedule_idle schedule_rtlock preempt_schedule preempt_schedule_irq "
+                  "preempt_schedule_common preempt_schedule_notrace __switch_to "},
+};
+
+static const struct role_rule tracepoint_rules[] = {
+    {ROLE_SWITCH, "sched_switch "},
+    {ROLE_NMI_DONE, "nmi_handler "},
+};
+
+/* Each has an _entry and an _exit tracepoint. */
+static const char hard_tracepoints[] =
+    "irq_handler ipi local_timer reschedule call_function call_function_single irq_work x86_platform_ipi "
+    "spurious_apic error_apic thermal_apic threshold_apic deferred_error_apic ";
+
+static const struct {
+    const char *name, *actions;
+} softirqs[] = {
+    {"HI", "tasklet_hi_action "},
+    {"TIMER", "run_timer_softirq "},
+    {"NET_TX", "net_tx_action "},
+    {"NET_RX", "net_rx_action "},
+    {"BLOCK", "blk_done_softirq "},
+    {"IRQ_POLL", "irq_poll_softirq blk_iopoll_softirq "},
+    {"TASKLET", "tasklet_action "},
+    {"SCHED", "run_rebalance_domains sched_balance_softirq "},
+    {"HRTIMER", "hrtimer_run_softirq run_hrtimer_softirq "},
+    {"RCU", "rcu_core_si rcu_process_callbacks "},
+};
+
+static bool is_listed(const char *name, size_t length, const char *patterns)
+{
+    char subject[LONGEST_NAME], pattern[LONGEST_NAME];
+    snprintf(subject, sizeof subject, "%.*s", (int)MIN(length, LONGEST_NAME), name);
+    for (size_t size; (size = strcspn(patterns, " ")); patterns += size + 1) {
+        if (*patterns != *subject && *patterns != '*')
+            continue;
+        snprintf(pattern, sizeof pattern, "%.*s", (int)size, patterns);
+        if (fnmatch(pattern, subject, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The compiler's clones, such as finish_task_switch.isra.0, count as the function. */
+static enum kernel_role role_by_rules(const char *name, const struct role_rule *rules, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is_listed(name, strcspn(name, "."), rules[i].patterns))
+            return rules[i].role;
+    return ROLE_NONE;
+}
+
+enum kernel_role function_role_examine(struct call_name *name)
+{
+    enum kernel_role role = softirq_vector_bit(name->text, (struct bytes){0})
+                                ? ROLE_ACTION
+                                : role_by_rules(name->text, function_rules, COUNT_OF(function_rules));
+    name->tag |= role;
+    return role;
+}
+
+static enum kernel_role tracepoint_role_examine(const char *name)
+{
+    bool is_entry = text_ends_with(name, "_entry");
+    if (!is_entry && !text_ends_with(name, "_exit"))
+        return role_by_rules(name, tracepoint_rules, COUNT_OF(tracepoint_rules));
+    size_t stem = (size_t)(strrchr(name, '_') - name);
+    if (is_listed(name, stem, "softirq "))
+        return is_entry ? ROLE_SOFT_ENTRY : ROLE_SOFT_EXIT;
+    return !is_listed(name, stem, hard_tracepoints) ? ROLE_NONE : is_entry ? ROLE_HARD_ENTRY : ROLE_HARD_EXIT;
+}
+
+enum kernel_role tracepoint_role(struct call_name *name)
+{
+    if (!(name->tag >> 8))
+        name->tag |= tracepoint_role_examine(name->text) << 8;
+    return name->tag >> 8;
+}
+
+uint32_t handler_label(struct call_source *source, uint32_t handler)
+{
+    static const char *const prefixes[] = {"__sysvec_", "sysvec_", "smp_trace_", "smp_"};
+    const char *name = source->names.items[handler].text, *stem = NULL;
+    for (size_t i = 0; i < COUNT_OF(prefixes) && !stem; i++)
+        stem = text_after(name, prefixes[i]);
+    if (!stem)
+        return handler;
+    if (text_after(stem, "apic_timer"))
+        stem = "local_timer";
+    return call_source_name(source, stem, strlen(stem) - (text_ends_with(stem, "_interrupt") ? 10 : 0));
+}
+
+uint32_t tracepoint_label(struct call_source *source, uint32_t tracepoint, struct bytes fields)
+{
+    const char *name = source->names.items[tracepoint].text;
+    struct bytes device = ftrace_field_rest(fields, "name=");
+    const uint8_t *bracket = fields.size ? memchr(fields.data, '(', fields.size) : NULL;
+    char label[LONGEST_NAME];
+    if (text_after(name, "irq_handler"))
+        snprintf(label, sizeof label, "irq %d%s%.*s", (int)ftrace_field_number(fields, "irq="),
+                 device.size ? " " : "", (int)device.size, device.size ? (const char *)device.data : "");
+    else if (text_after(name, "ipi_") && bracket)
+        snprintf(label, sizeof label, "IPI %.*s", (int)fields.size, fields.data);
+    else if (text_after(name, "nmi_") && bracket)
+        snprintf(label, sizeof label, "%.*s", (int)(bracket - fields.data), fields.data);
+    else
+        return call_source_name(source, name, (size_t)(strrchr(name, '_') - name));
+    return call_source_name(source, label, strlen(label));
+}
+
+uint32_t softirq_vector_bit(const char *name, struct bytes fields)
+{
+    uint64_t vector = ftrace_field_number(fields, "vec=");
+    for (size_t i = 0; i < COUNT_OF(softirqs) && vector == FTRACE_UNKNOWN; i++) {
+        const char *listed = strstr(softirqs[i].actions, name);
+        if (listed && listed[strlen(name)] == ' ' && (listed == softirqs[i].actions || listed[-1] == ' '))
+            vector = i;
+    }
+    return vector < COUNT_OF(softirqs) ? 1U << vector : 0;
+}
+
+uint32_t softirq_label(struct call_source *source, uint32_t vector_bits)
+{
+    char label[LONGEST_NAME], *end = label;
+    for (size_t i = 0; i < COUNT_OF(softirqs); i++)
+        if (vector_bits >> i & 1)
+            end = stpcpy(stpcpy(end, end > label ? "+" : ""), softirqs[i].name);
+    return end > label ? call_source_name(source, label, (size_t)(end - label)) : NO_NAME;
+}
+
+int32_t switch_next_tid(struct bytes fields)
+{
+    uint64_t tid = ftrace_field_number(fields, "next_pid=");
+    /* trace-cmd prints "prev:1 [120] S ==> next:2 [120]". */
+    struct bytes next = tid == FTRACE_UNKNOWN ? ftrace_field_rest(fields, "==> ") : (struct bytes){0};
+    const uint8_t *colon = next.size ? memrchr(next.data, ':', next.size) : NULL;
+    if (colon)
+        tid = ftrace_field_number((struct bytes){colon, (size_t)(next.data + next.size - colon)}, ":");
+    return tid <= INT32_MAX ? (int32_t)tid : -1;
+}

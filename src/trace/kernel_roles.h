@@ -1,0 +1,53 @@
+/* What the names of kernel functions and tracepoints say about interrupts and sleep, on x86 and arm64. */
+#pragma once
+
+#include "trace/call_stream.h"
+
+enum kernel_role {
+    ROLE_UNEXAMINED,
+    ROLE_NONE,
+    ROLE_SLEEPS,       /* the scheduler switches tasks inside it */
+    ROLE_RESUMES,      /* the first call after a switch */
+    ROLE_DISPATCH,     /* calls a device's handler */
+    ROLE_SOFTIRQ_TAIL, /* may follow the last action of a softirq */
+    ROLE_IDLE_CHECK,   /* the last that irq_exit calls */
+    ROLE_SWITCH,       /* sched_switch */
+    ROLE_OPENER,       /* irq_enter */
+    ROLE_HANDLER,      /* a hard interrupt's entry point: around opener and closer, or between them */
+    ROLE_CLOSER,       /* irq_exit */
+    ROLE_HARD_ENTRY,   /* tracepoints */
+    ROLE_HARD_EXIT,
+    ROLE_SOFTIRQ, /* runs the pending actions */
+    ROLE_ACTION,
+    ROLE_SOFT_ENTRY,
+    ROLE_SOFT_EXIT,
+    ROLE_NMI,
+    ROLE_NMI_DONE, /* the nmi_handler tracepoint */
+};
+
+enum kernel_role function_role_examine(struct call_name *name);
+enum kernel_role tracepoint_role(struct call_name *name);
+
+ALWAYS_INLINE enum kernel_role function_role(struct call_name *name)
+{
+    return LIKELY(name->tag & 0xff) ? name->tag & 0xff : function_role_examine(name);
+}
+
+static inline enum interrupt_kind role_interrupt(enum kernel_role role)
+{
+    return role >= ROLE_NMI       ? INTERRUPT_NMI
+           : role >= ROLE_SOFTIRQ ? INTERRUPT_SOFT
+           : role >= ROLE_OPENER  ? INTERRUPT_HARD
+                                  : INTERRUPT_NONE;
+}
+
+/* The name of the interrupt that this handler serves, as its tracepoint would have it. */
+uint32_t handler_label(struct call_source *source, uint32_t handler);
+/* The name of the interrupt that a hard entry or exit tracepoint, or nmi_handler, reports. */
+uint32_t tracepoint_label(struct call_source *source, uint32_t tracepoint, struct bytes fields);
+/* A bit for the softirq vector that this action or tracepoint runs. */
+uint32_t softirq_vector_bit(const char *name, struct bytes fields);
+/* Such as "TIMER+SCHED". */
+uint32_t softirq_label(struct call_source *source, uint32_t vector_bits);
+/* The task that sched_switch switches to, or -1. */
+int32_t switch_next_tid(struct bytes fields);
