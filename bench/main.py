@@ -3,6 +3,7 @@ import os
 import sys
 from typing import Callable
 
+import graphs
 import jitter
 import reading
 from harness import WORK
@@ -11,6 +12,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "report": reading.report,
     "script": reading.script,
     "scaling": reading.scaling,
+    "graph": graphs.graph,
     "jitter": jitter.loop,
     "jitter-causes": jitter.causes,
 }

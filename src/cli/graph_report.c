@@ -1,7 +1,9 @@
 #include "analysis/calls/to_profile.h"
+#include "base/text.h"
 #include "cli/call_input.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "view/call_page.h"
 #include "view/call_summary.h"
 #include "view/folded.h"
 #include "view/health_view.h"
@@ -28,6 +30,7 @@ static const struct option_spec options[] = {
     OPTION(TEXTS, "histogram", 0, histograms, "FUNCTION", "Print how long this function or interrupt takes"),
     OPTION(FLAG, "folded", 0, folded, NULL, "Print folded stacks, weighted by net nanoseconds"),
     OPTION(FLAG, "json", 0, json, NULL, "Print the summary as one JSON object"),
+    OPTION(TEXT, "html", 0, html, "FILE", "Write a page with a timeline of the calls"),
     OPTION(FLAG, "no-irqs", 0, selection.no_interrupts, NULL, "Leave interrupts out, and rank by net time"),
     OPTION(TEXTS, "function|symbols", 'S', selection.functions, "LIST",
            "Only these functions (globs), and what they call"),
@@ -116,12 +119,26 @@ static bool print_folded(const struct graph_report_settings *settings, struct ca
 {
     CLEANUP(profile_free) struct profile profile;
     profile_init(&profile, SAME_NAME);
-    profile_add_calls(&profile, source, &settings->selection, BY_COMM, NULL);
+    profile_add_calls(&profile, source, &settings->selection, &(struct profile_options){BY_COMM}, NULL);
     profile_finish(&profile);
     profile_order_by_name(&profile);
     folded_print(&profile, sink);
     return profile_used_events(&profile) ||
            FAIL(error, "no calls with durations were found, so there is nothing to fold");
+}
+
+static void print_page(const struct graph_report_settings *settings, struct call_source *source,
+                       struct sink *sink)
+{
+    CLEANUP(call_summary_free) struct call_summary summary;
+    struct call_timeline timeline;
+    const text_list *paths = &settings->input.paths;
+    AUTO_FREE char *title =
+        text_format("Calls in %s", paths->count ? text_base_name(paths->items[0]) : "the trace");
+    call_summary_make(&summary, source, &settings->selection);
+    call_timeline_make(&timeline, source, &settings->selection);
+    call_page_print(&summary, &timeline, title, sink);
+    vector_free(&timeline.spans);
 }
 
 static bool print_view(const struct graph_report_settings *settings, struct call_source *source,
@@ -131,7 +148,10 @@ static bool print_view(const struct graph_report_settings *settings, struct call
         return print_folded(settings, source, sink, error);
     if (settings->summary || settings->json || settings->slowest.count || settings->histograms.count)
         return print_tables(settings, source, sink, error);
-    call_graph_print(source, &settings->selection, settings->columns, sink);
+    if (settings->html)
+        print_page(settings, source, sink);
+    else
+        call_graph_print(source, &settings->selection, settings->columns, sink);
     return true;
 }
 

@@ -1,11 +1,14 @@
 #include "cli/input.h"
 
+#include "analysis/calls/to_profile.h"
 #include "analysis/profile/from_folded.h"
 #include "analysis/profile/from_trace.h"
 #include "base/text.h"
+#include "cli/call_input.h"
 #include "cli/console.h"
 #include "kernel/event_open.h"
 #include "model/folded_stacks.h"
+#include "trace/function_graph.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -199,9 +202,25 @@ static bool add_recording(struct loading *loading, struct recording *opened, str
     return true;
 }
 
+static bool add_function_graph(struct loading *loading, struct bytes contents, struct error *error)
+{
+    const struct sample_filter *filter = &loading->selection->filter;
+    if (filter->dsos.count || filter->time_text)
+        return FAIL_USAGE(error, "a function graph cannot be filtered by --dsos or --time");
+    CLEANUP(call_source_free)
+    struct call_source *source = call_input_open_graph(contents, loading->path, error);
+    struct call_selection selection = {filter->symbols, filter->comms,
+                                       filter->tids.count ? filter->tids : filter->pids, filter->cpus};
+    if (source)
+        profile_add_calls(loading->profile, source, &selection, &loading->options, loading->label);
+    return source;
+}
+
 static bool add_text(struct loading *loading, struct bytes contents, struct error *error)
 {
     const char *name = text_equal(loading->path, "-") ? "standard input" : loading->path;
+    if (function_graph_recognise(contents))
+        return add_function_graph(loading, contents, error);
     if (!folded_text_is_plausible(contents))
         return FAIL(error,
                     contents.size ? "%s is not perf.data, a function graph or folded stacks" : "%s is empty",

@@ -113,8 +113,8 @@ ALWAYS_INLINE enum ftrace_line_kind parse_body(struct cursor body, struct ftrace
     }
     struct cursor name = body;
     bool is_leaf = take_ending(&name, "();");
-    if (UNLIKELY(!(is_leaf || take_ending(&name, "() {")) || !cursor_left(&name) || name.end[-1] == ']' ||
-                 !is_word_character(*name.at) || !line->has_columns))
+    if (UNLIKELY(!(is_leaf || take_ending(&name, "() {")) || !cursor_left(&name) ||
+                 !is_word_character(*name.at) || find_char(&name, ' ') || !line->has_columns))
         return parse_unusual_call(body, line);
     line->name = bytes_between(name.at, name.end);
     return is_leaf ? LINE_LEAF : LINE_ENTER;

@@ -229,9 +229,12 @@ static bool remember_buffer_sizes(struct tracer *tracer, struct error *error)
 
 static bool remember(struct tracer *tracer, const char *file, struct error *error)
 {
-    if (is_private_file(tracer, file))
+    /* Each instance has files for function_graph's options, but they all hold one value. */
+    bool only_seems_private =
+        text_after(file, "options/funcgraph-") || text_equal(file, "options/sleep-time");
+    if (is_private_file(tracer, file) && !only_seems_private)
         return true;
-    AUTO_FREE char *shown = tracer_read(tracer, file);
+    AUTO_FREE char *shown = file_text("%s/%s", tracer->directory, file);
     if (!shown)
         return FAIL(error, "cannot read %s/%s: %m", tracer->directory, file);
     bool sizes_differ = text_equal(file, "buffer_size_kb") && text_equal(shown, "X");

@@ -52,6 +52,13 @@ ALWAYS_INLINE void sift_down(struct dat_run *run, size_t at)
     }
 }
 
+ALWAYS_INLINE bool step(struct dat_run *run, struct trace_pages *reader)
+{
+    bool has_record = trace_pages_next(reader);
+    run->calls.cpus_losing += has_record && reader->follows_loss;
+    return has_record;
+}
+
 static void open_readers(struct dat_run *run)
 {
     const struct trace_dat *file = &run->dat->decoder.file;
@@ -60,7 +67,7 @@ static void open_readers(struct dat_run *run)
         struct cpu_reader *reader = &run->readers.items[i];
         trace_pages_open(&reader->pages, &file->buffers.items[i]);
         reader->released = file->buffers.items[i].data.data;
-        if (trace_pages_next(&reader->pages))
+        if (step(run, &reader->pages))
             vector_push(&run->heap, &reader->pages);
     }
     for (size_t i = run->heap.count / 2; i--;)
@@ -129,6 +136,7 @@ static void report_loss(struct dat_run *run, struct trace_pages *reader)
         vector_push(&run->held, (struct held_record){reader->time, loss, true});
     else
         kernel_calls_lost(&run->calls, loss.cpu, reader->lost);
+    run->calls.cpus_losing--;
     reader->follows_loss = false;
     reader->lost = 0;
 }
@@ -141,11 +149,10 @@ ALWAYS_INLINE bool take_record(struct dat_run *run, struct trace_pages *reader)
     uint64_t order = reader->time;
     if (UNLIKELY(reader->follows_loss))
         report_loss(run, reader);
-    bool is_whole = dat_decode(decoder, reader, run->wants_text, &decoded),
-         has_more = trace_pages_next(reader);
+    bool is_whole = dat_decode(decoder, reader, run->wants_text, &decoded), has_more = step(run, reader);
     if (is_whole && has_more && decoded.record.kind == RECORD_ENTER &&
         dat_join_leaf(decoder, reader, run->wants_text, &decoded.record))
-        has_more = trace_pages_next(reader);
+        has_more = step(run, reader);
     if (UNLIKELY(!is_whole))
         run->damaged = true;
     else if (UNLIKELY(run->dat->has_only_exits))

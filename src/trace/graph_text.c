@@ -23,6 +23,7 @@ struct graph_text {
 
 struct line_reader {
     struct bytes rest;
+    char line_end;
     struct output plain;
 };
 
@@ -61,14 +62,24 @@ static void parse_again(struct line_reader *reader, struct bytes text, struct ft
 
 ALWAYS_INLINE bool next_line(struct line_reader *reader, struct ftrace_line *line)
 {
-    struct bytes text;
-    if (!text_next_line(&reader->rest, &text))
+    struct bytes *rest = &reader->rest;
+    if (!rest->size)
         return false;
-    text.size = MIN(text.size, LONGEST_LINE);
+    const uint8_t *end = memchr(rest->data, reader->line_end, rest->size);
+    size_t length = end ? (size_t)(end - rest->data) : rest->size, taken = length + (end != NULL);
+    struct bytes text = {rest->data, MIN(length - (length && rest->data[length - 1] == '\r'), LONGEST_LINE)};
+    *rest = (struct bytes){rest->data + taken, rest->size - taken};
     ftrace_line_parse(text, line);
     if (UNLIKELY(line->kind == LINE_PROSE))
         parse_again(reader, text, line);
     return true;
+}
+
+static struct line_reader reader_of(struct bytes text)
+{
+    size_t start = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    bool has_newlines = !text.size || memchr(text.data, '\n', MIN(text.size, RELEASE_STEP));
+    return (struct line_reader){{text.data + start, text.size - start}, has_newlines ? '\n' : '\r'};
 }
 
 static bool is_call(const struct ftrace_line *line)
@@ -78,7 +89,7 @@ static bool is_call(const struct ftrace_line *line)
 
 static struct text_traits probe(struct bytes contents, size_t searched)
 {
-    struct line_reader reader = {{contents.data, MIN(contents.size, searched)}};
+    struct line_reader reader = reader_of((struct bytes){contents.data, MIN(contents.size, searched)});
     struct text_traits traits = {.has_heading = ftrace_field_rest(reader.rest, "# tracer: ").size};
     size_t bare_calls = 0, bare_exits = 0;
     int entered_at = INT32_MAX;
@@ -126,14 +137,16 @@ static void search_switch(struct text_run *run)
     if (arrow && arrow > start && arrow[-1] == '=') {
         const uint8_t *text_start = run->text->contents.data;
         size_t behind = MIN((size_t)(arrow - text_start), 256);
-        const uint8_t *line_end = memrchr(arrow - behind, '\n', behind);
+        const uint8_t *line_end = memrchr(arrow - behind, run->reader.line_end, behind);
         const uint8_t *line_start = line_end ? line_end + 1 : arrow - behind;
-        struct line_reader reader = {{line_start, MIN((size_t)(start + rest->size - line_start), 512)}};
+        struct line_reader reader = {{line_start, MIN((size_t)(start + rest->size - line_start), 512)},
+                                     run->reader.line_end};
         struct ftrace_line line;
         if (next_line(&reader, &line) && line.kind == LINE_SWITCH) {
             vector_extend(&run->first_tasks, (size_t)line.cpu + 2);
             uint32_t *first = &run->first_tasks.items[line.cpu + 1];
             *first = *first ?: thread_of_task(run->source, &line.task, line.cpu) + 1;
+            run->first_tasks.items[0] = run->first_tasks.items[0] ?: *first;
         }
         output_free(&reader.plain);
     }
@@ -149,7 +162,7 @@ static void search_switch(struct text_run *run)
 static uint32_t first_thread_on(struct text_run *run, const struct ftrace_line *line)
 {
     vector_extend(&run->first_tasks, (size_t)line->cpu + 2);
-    while (line->cpu >= 0 && !run->first_tasks.items[line->cpu + 1] && run->unsearched.size)
+    while (!run->first_tasks.items[line->cpu + 1] && run->unsearched.size)
         search_switch(run);
     if (run->first_tasks.items[line->cpu + 1])
         return run->first_tasks.items[line->cpu + 1] - 1;
@@ -246,7 +259,7 @@ static void give_account(const struct text_run *run)
 static void run_text(struct call_source *source, const struct call_consumer *consumer)
 {
     struct graph_text *text = (struct graph_text *)source;
-    struct text_run run = {text, source, .reader.rest = text->contents, .unsearched = text->contents,
+    struct text_run run = {text, source, .reader = reader_of(text->contents), .unsearched = text->contents,
                            .switch_cpu = NO_CPU};
     const uint8_t *released = text->contents.data;
     kernel_calls_begin(&run.calls, source, consumer);

@@ -8,7 +8,7 @@
 
 /* How far text without indentation may climb above where it began, or where an elision ended. */
 enum { LATENT_FRAMES = 48 };
-#define START_TOLERANCE (100 * MICROSECOND)
+#define START_TOLERANCE (2 * MICROSECOND)
 
 enum frame_state {
     FRAME_ENTERED,
@@ -28,7 +28,7 @@ struct task_lane {
     struct mark_lane place;
     VECTOR(struct open_call) frames;
     uint64_t away_since;
-    uint64_t last_hit; /* the slot of the function tracer's latest call, while nothing has followed it */
+    uint64_t last_entry; /* the slot of the latest entry, while nothing has followed it */
     uint32_t gaps;
     bool is_active, is_away, follows_gap, needs_latent;
 };
@@ -70,8 +70,9 @@ static void unwind(struct kernel_calls *calls, struct task_lane *lane, uint32_t 
     while (lane->place.level > level) {
         struct open_call frame = *top_of(lane);
         pop(lane);
-        struct call_event *childless = frame.state == FRAME_UNTIMED ? window_at(&calls->marker.window, lane->last_hit) : NULL;
-        lane->last_hit = 0;
+        struct call_event *childless =
+            frame.state == FRAME_UNTIMED ? window_at(&calls->marker.window, lane->last_entry) : NULL;
+        lane->last_entry = 0;
         if (childless)
             childless->kind = CALL_LEAF;
         else if (frame.state != FRAME_LATENT)
@@ -84,6 +85,7 @@ static void unwind(struct kernel_calls *calls, struct task_lane *lane, uint32_t 
 /* Opens calls up to `level`, whose entries are not in the trace. */
 static void imply(struct kernel_calls *calls, struct task_lane *lane, uint32_t level, enum frame_state state)
 {
+    lane->last_entry = 0;
     marks_settle(&lane->place, lane->place.level);
     uint64_t doorway = marks_leave_doorway(&calls->marker, &lane->place);
     while (lane->place.level < level) {
@@ -124,6 +126,7 @@ static void reenter(struct kernel_calls *calls, struct task_lane *lane, const st
     if (!lane->is_active || is_another_excerpt || lane->follows_gap)
         imply(calls, lane, 0, FRAME_IMPLIED);
     lane->place.was_switched_to &= !lane->follows_gap;
+    lane->last_entry = 0;
     lane->needs_latent = true;
     lane->follows_gap = false;
     lane->is_active = true;
@@ -134,6 +137,7 @@ static void report_sleep(struct kernel_calls *calls, struct task_lane *lane, uin
 {
     struct open_call *frame = top_of(lane);
     lane->is_away = false;
+    lane->last_entry = 0;
     if (!frame || frame->state != FRAME_ENTERED)
         return;
     if (since == NO_TIME || until == NO_TIME) {
@@ -158,7 +162,7 @@ static void switch_task(struct kernel_calls *calls, const struct kernel_record *
     vector_extend(&calls->running, (size_t)record->cpu + 2);
     uint32_t *running = &calls->running.items[record->cpu + 1];
     struct task_lane *previous = *running ? &calls->lanes.items[*running - 1] : NULL;
-    if (previous && previous->place.cpu == record->cpu && !previous->is_away) {
+    if (previous && record->cpu != NO_CPU && previous->place.cpu == record->cpu && !previous->is_away) {
         previous->is_away = true;
         previous->away_since = record->time;
     }
@@ -207,6 +211,7 @@ ALWAYS_INLINE void announce(struct kernel_calls *calls, struct task_lane *lane,
     }
     lane->place.is_fresh = false;
     lane->place.time = record->time;
+    lane->last_entry = 0;
 }
 
 static void fit_level(struct kernel_calls *calls, struct task_lane *lane, uint32_t level)
@@ -232,7 +237,6 @@ ALWAYS_INLINE void place_call(struct kernel_calls *calls, struct task_lane *lane
 {
     uint32_t level = (uint32_t)record->depth + (record->kind == RECORD_EXIT);
     calls->lacks_depth = record->depth < 0;
-    lane->last_hit = 0;
     if (UNLIKELY(record->depth < 0)) {
         if (lane->place.level >= DEEPEST_CALL - 2 * LATENT_FRAMES)
             restart(calls, lane);
@@ -254,6 +258,7 @@ ALWAYS_INLINE void enter(struct kernel_calls *calls, struct task_lane *lane,
         marker_add(&calls->marker, &lane->place, record->kind == RECORD_LEAF ? CALL_LEAF : CALL_ENTER,
                    record->name, record->time);
     if (record->kind != RECORD_LEAF) {
+        lane->last_entry = calls->marker.window.next - 1;
         push(lane, (struct open_call){record->time, record->name, calls->gaps, role,
                                       record->kind == RECORD_ENTER ? FRAME_ENTERED : FRAME_UNTIMED});
         return;
@@ -282,11 +287,11 @@ ALWAYS_INLINE bool exit_fits(const struct kernel_calls *calls, const struct open
 {
     if (!frame || (record->name && frame->name && record->name != frame->name))
         return false;
-    if (LIKELY(frame->gaps == calls->gaps) || frame->state != FRAME_ENTERED || frame->start == NO_TIME ||
-        record->time == NO_TIME || record->duration == NO_TIME)
+    if (LIKELY(frame->gaps == calls->gaps && !calls->cpus_losing) || frame->state != FRAME_ENTERED ||
+        frame->start == NO_TIME || record->time == NO_TIME || record->duration == NO_TIME)
         return true;
     return subtract_saturating(subtract_saturating(record->time, record->duration), frame->start) <
-           START_TOLERANCE + record->duration / 1000;
+           START_TOLERANCE;
 }
 
 static void find_call_by_name(struct kernel_calls *calls, struct task_lane *lane, uint32_t name)
@@ -319,6 +324,18 @@ static void name_late(struct kernel_calls *calls, struct task_lane *lane, const 
     lane->place.is_fresh = false;
 }
 
+/* An exit that directly follows its entry makes a leaf, even if other CPUs' lines came between the two. */
+ALWAYS_INLINE struct call_event *add_exit(struct kernel_calls *calls, struct task_lane *lane,
+                                          const struct kernel_record *record)
+{
+    struct call_event *entry = window_at(&calls->marker.window, lane->last_entry);
+    lane->last_entry = 0;
+    if (LIKELY(!entry) || entry->cpu != record->cpu || entry->text || record->duration == NO_TIME)
+        return marker_add(&calls->marker, &lane->place, CALL_EXIT, record->name, record->time);
+    entry->kind = CALL_LEAF;
+    return entry;
+}
+
 ALWAYS_INLINE void leave(struct kernel_calls *calls, struct task_lane *lane,
                          const struct kernel_record *record, enum kernel_role role)
 {
@@ -334,8 +351,7 @@ ALWAYS_INLINE void leave(struct kernel_calls *calls, struct task_lane *lane,
     pop(lane);
     if (UNLIKELY(frame.state >= FRAME_IMPLIED))
         name_late(calls, lane, &frame, record, role);
-    struct call_event *event =
-        marker_add(&calls->marker, &lane->place, CALL_EXIT, record->name, record->time);
+    struct call_event *event = add_exit(calls, lane, record);
     event->duration = record->duration;
     event->slept = !frame.sleep_measured && (frame.slept || frame.role == ROLE_SLEEPS || role == ROLE_SLEEPS);
     if (UNLIKELY(record->text.size))
@@ -355,12 +371,11 @@ static void add_function(struct kernel_calls *calls, struct task_lane *lane,
     calls->lacks_depth = true;
     unwind(calls, lane, level ?: marks_level_for_stranger(&lane->place, &sighting));
     enter(calls, lane, record, role);
-    lane->last_hit = calls->marker.window.next - 1;
     if (level || !record->caller || !calls->marker.window.consumer->wants_text)
         return;
     char remark[128];
     snprintf(remark, sizeof remark, "<-%s", calls->marker.source->names.items[record->caller].text);
-    window_set_text(&calls->marker.window, window_at(&calls->marker.window, lane->last_hit),
+    window_set_text(&calls->marker.window, window_at(&calls->marker.window, lane->last_entry),
                     (struct bytes){(const uint8_t *)remark, strlen(remark)});
 }
 
@@ -374,7 +389,6 @@ static void add_tracepoint(struct kernel_calls *calls, struct task_lane *lane,
         struct sighting sighting = sighting_of(lane, record, role);
         unwind(calls, lane, marks_level_for_stranger(&lane->place, &sighting));
     }
-    lane->last_hit = 0;
     announce(calls, lane, record, role);
     window_set_text(&calls->marker.window,
                     marker_add(&calls->marker, &lane->place, CALL_NOTE, record->name, record->time),

@@ -33,6 +33,7 @@ struct kernel_calls {
     uint32_t gaps, prose_gap; /* how many so far, and which was the latest prose */
     uint64_t misfits;         /* records whose depth or name did not fit, with no gap to blame */
     uint64_t guesses;         /* braces matched across an elision with nothing to go by */
+    uint32_t cpus_losing;     /* set by a producer that knows of a loss before it ends */
     uint32_t last_thread;
     bool lacks_depth;
 };

@@ -53,13 +53,15 @@ def test_text_without_flags_gets_the_contexts_of_the_flags(buffer):
 def test_every_format_of_one_buffer_gives_one_tree():
     def tree(name):
         lines = re.findall(r"(?m)^ (\d\))(?:.*\|)( +.*)$", graph(corpus("guest/" + name)))
-        # trace-cmd prints no modules, and does not name the exits of calls that began earlier.
+        # trace-cmd prints no modules, a few addresses for names, and no names for the exits of calls that began earlier.
         return [(cpu, re.sub(r" \[\w+\]|, [\d.]+ .s|(?<=\}).*", "", body)) for cpu, body in lines]
 
     expected = tree(BUFFER[0])
     for name in BUFFER:
         for cpu in ("0)", "1)"):
-            assert [line for line in tree(name) if line[0] == cpu] == [line for line in expected if line[0] == cpu], name
+            lines, wanted = ([body for where, body in each if where == cpu] for each in (tree(name), expected))
+            assert len(lines) == len(wanted), name
+            assert all(re.sub(r"f{8}\w{8}", re.search(r"[\w.]*(?=\()|$", right)[0], line) == right for line, right in zip(lines, wanted)), name
         assert summary(corpus("guest/" + name))["interrupts"] == {"hardirq": 34, "softirq": 16, "nmi": 0}
 
 

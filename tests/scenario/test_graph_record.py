@@ -7,7 +7,7 @@ import pytest
 
 from support import as_json, in_guest, perfglass, program, run, tool
 
-pytestmark = pytest.mark.plain
+pytestmark = [pytest.mark.plain, pytest.mark.guest]
 
 PRELUDE = r"""
 T=/sys/kernel/tracing

@@ -9,7 +9,7 @@ struct folding {
     struct profile *profile;
     const struct call_source *source;
     const struct call_selection *selection;
-    unsigned fields;
+    const struct profile_options *options;
     uint32_t event;
     struct map frames, tops; /* numbers + 1 */
     uint64_t total;
@@ -53,12 +53,12 @@ static uint32_t frame_of(struct folding *folding, uint32_t name, enum interrupt_
 static uint32_t top_of(struct folding *folding, const struct call *call)
 {
     const struct call_thread *thread = &folding->source->threads.items[call->thread];
-    unsigned fields = folding->fields;
+    unsigned fields = folding->options->context_fields;
     struct map_entry *entry =
         map_put(&folding->tops, call->thread, fields & BY_CPU ? (uint64_t)call->cpu : 0);
     if (!entry->value) {
         struct context context = {fields & BY_COMM ? thread->comm ?: "<...>" : NULL,
-                                  .host = fields & BY_HOST ? "" : NULL,
+                                  .host = fields & BY_HOST ? folding->options->host ?: "" : NULL,
                                   .event = folding->event,
                                   .pid = fields & BY_PID ? thread->tid : 0,
                                   .tid = fields & BY_TID ? thread->tid : 0,
@@ -104,9 +104,10 @@ static void on_end(void *context, struct call *call, const struct call_event *ev
 }
 
 void profile_add_calls(struct profile *profile, struct call_source *source,
-                       const struct call_selection *selection, unsigned fields, const char *label)
+                       const struct call_selection *selection, const struct profile_options *options,
+                       const char *label)
 {
-    struct folding folding = {profile, source, selection, fields, event_of(profile)};
+    struct folding folding = {profile, source, selection, options, event_of(profile)};
     calls_walk(source, selection, &(struct call_visitor){on_begin, on_end, .context = &folding});
     map_free(&folding.frames);
     map_free(&folding.tops);

@@ -5,8 +5,9 @@
 #pragma once
 
 #include "analysis/calls/walk.h"
-#include "analysis/profile/profile.h"
+#include "analysis/profile/collector.h"
 
-/* `fields` are of enum context_field. `label` heads the health notes, or is NULL. */
+/* Of the options, only the contexts count. `label` heads the health notes, or is NULL. */
 void profile_add_calls(struct profile *profile, struct call_source *source,
-                       const struct call_selection *selection, unsigned fields, const char *label);
+                       const struct call_selection *selection, const struct profile_options *options,
+                       const char *label);

@@ -1,0 +1,73 @@
+#include "analysis/calls/timeline.h"
+
+#include "base/sort.h"
+
+struct track {
+    uint64_t reached;
+    u64_vector starts; /* of the open calls */
+};
+
+struct layout {
+    struct call_timeline *timeline;
+    const struct call_selection *selection;
+    VECTOR(struct track) tracks; /* by thread */
+};
+
+/* Timestamps in text are rounded, so nothing may begin before what preceded it has ended. */
+static void on_begin(void *context, struct call *call, const struct call_event *event)
+{
+    struct layout *layout = context;
+    vector_extend(&layout->tracks, (size_t)call->thread + 1);
+    struct track *track = &layout->tracks.items[call->thread];
+    if (call->start != NO_TIME) {
+        layout->timeline->origin = MIN(layout->timeline->origin, call->start);
+        track->reached = MAX(track->reached, call->start);
+    }
+    vector_push(&track->starts, track->reached);
+}
+
+static void drop_shortest(struct call_timeline *timeline)
+{
+    size_t kept = 0;
+    timeline->shortest += timeline->shortest / 4 + 1;
+    vector_each(span, &timeline->spans)
+        if (span->width >= timeline->shortest)
+            timeline->spans.items[kept++] = *span;
+    timeline->spans.count = kept;
+}
+
+static void on_end(void *context, struct call *call, const struct call_event *event)
+{
+    struct layout *layout = context;
+    struct call_timeline *timeline = layout->timeline;
+    struct track *track = &layout->tracks.items[call->thread];
+    uint64_t start = track->starts.items[--track->starts.count];
+    if (!start && timeline->origin != NO_TIME)
+        start = timeline->origin;
+    uint64_t end = !call->lacks_start       ? add_saturating(start, call->times.total)
+                   : event->time == NO_TIME ? 0
+                                            : event->time;
+    track->reached = MAX(MAX(track->reached, end), add_saturating(start, 1));
+    if (track->reached - start < timeline->shortest || !selection_counts(layout->selection, call))
+        return;
+    vector_push(&timeline->spans,
+                (struct call_span){start, track->reached - start, call->times.interrupts, call->times.sleep,
+                                   call->name, call->thread, (uint16_t)track->starts.count, call->interrupt,
+                                   call->context, call_is_measured(call)});
+    while (timeline->spans.count > MOST_SPANS)
+        drop_shortest(timeline);
+}
+
+void call_timeline_make(struct call_timeline *timeline, struct call_source *source,
+                        const struct call_selection *selection)
+{
+    struct layout layout = {timeline, selection};
+    *timeline = (struct call_timeline){.origin = NO_TIME};
+    calls_walk(source, selection, &(struct call_visitor){on_begin, on_end, .context = &layout});
+    vector_each(span, &timeline->spans)
+        span->start = subtract_saturating(span->start, timeline->origin == NO_TIME ? 0 : timeline->origin);
+    vector_sort_by_key(&timeline->spans);
+    vector_each(track, &layout.tracks)
+        vector_free(&track->starts);
+    vector_free(&layout.tracks);
+}
