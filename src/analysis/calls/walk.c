@@ -121,7 +121,14 @@ ALWAYS_INLINE void begin(struct walk *walk, struct thread_stack *stack, const st
         walk->visitor->begin(walk->visitor->context, call, event);
 }
 
-/* Text drops digits of long durations, so the parts can exceed the whole: the whole is then raised. */
+/* The parts can exceed the whole where text has dropped digits, or events were lost. The whole is right. */
+static void trim_parts(struct call_times *times)
+{
+    times->interrupts = MIN(times->interrupts, times->total);
+    times->sleep = MIN(times->sleep, times->total - times->interrupts);
+    times->children = times->total - times->interrupts - times->sleep;
+}
+
 ALWAYS_INLINE void divide_time(struct call *call, const struct call_event *event)
 {
     struct call_times *times = &call->times;
@@ -130,8 +137,10 @@ ALWAYS_INLINE void divide_time(struct call *call, const struct call_event *event
         call->start != NO_TIME)
         duration = subtract_saturating(event->time, call->start);
     call->is_timed = duration != NO_TIME;
-    times->total = call->is_timed ? MAX(duration, inside) : inside;
-    uint64_t own = times->total - inside;
+    times->total = !call->is_timed || (call->interrupt && duration < inside) ? inside : duration;
+    if (UNLIKELY(inside > times->total))
+        trim_parts(times);
+    uint64_t own = subtract_saturating(times->total, inside);
     call->own_sleep = event->slept ? own : MIN(call->own_sleep, own);
     times->sleep += call->own_sleep;
     times->self = own - call->own_sleep;
