@@ -4,6 +4,7 @@ import sys
 from typing import Callable
 
 import graphs
+import intel_pt
 import jitter
 import reading
 from harness import WORK
@@ -15,6 +16,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "graph": graphs.graph,
     "jitter": jitter.loop,
     "jitter-causes": jitter.causes,
+    "pt": intel_pt.decoding,
 }
 
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "trace/function_graph.h"
+#include "trace/pt/calls.h"
 
 #include <unistd.h>
 
@@ -26,6 +27,12 @@ struct call_source *call_input_open_graph(struct bytes contents, const char *pat
     return source;
 }
 
+/* Takes over the recording, which may be NULL after a failure. */
+static bool open_trace(struct call_input *input, struct recording *recording, struct error *error)
+{
+    return recording && (input->source = pt_calls_open(recording, error));
+}
+
 bool call_input_open(struct call_input *input, struct input_settings *settings, struct error *error)
 {
     const char *path = input_single_path(settings, "trace.dat", error);
@@ -33,12 +40,17 @@ bool call_input_open(struct call_input *input, struct input_settings *settings, 
     *input = (struct call_input){0};
     if (!path)
         return false;
+    if (input_needs_own_opening(settings, path))
+        return open_trace(input, input_open_recording(settings, path, error), error);
     if (!input_map(path, &input->contents, &status, error)) {
         if (!settings->paths.count && access(path, F_OK) != 0)
             error_set_remedy(error, "Make a function graph with: perfglass graph record -- COMMAND");
         return false;
     }
     progress_begin("Reading");
+    if (perf_file_has_magic(input->contents))
+        return open_trace(input, input_adopt_recording(settings, path, &input->contents, &status, error),
+                          error);
     input->source = call_input_open_graph(input->contents, path, error);
     return input->source;
 }

@@ -125,6 +125,13 @@ static struct naming_options naming_of(const struct input_settings *settings)
     return naming;
 }
 
+bool input_needs_own_opening(const struct input_settings *settings, const char *path)
+{
+    struct stat status;
+    return settings->raw.binaries.count || (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) ||
+           raw_trace_is_likely(path);
+}
+
 struct recording *input_open_recording(const struct input_settings *settings, const char *path,
                                        struct error *error)
 {
@@ -141,6 +148,16 @@ struct recording *input_open_recording(const struct input_settings *settings, co
     return recording;
 }
 
+struct recording *input_adopt_recording(const struct input_settings *settings, const char *path,
+                                        struct bytes *contents, const struct stat *status,
+                                        struct error *error)
+{
+    struct perf_file file;
+    struct naming_options naming = naming_of(settings);
+    return perf_file_adopt(&file, path, contents, status, error) ? recording_index(&file, &naming, error)
+                                                                 : NULL;
+}
+
 bool parse_percent(void *percent, const char *text, struct error *error)
 {
     char *end;
@@ -154,7 +171,7 @@ bool selection_open_trace(const struct selection_settings *settings, struct reco
 {
     const struct itrace_options *itrace = &settings->itrace;
     *trace = NULL;
-    if (itrace->refused || !(recording_has_pt(recording) || itrace->given))
+    if (itrace->refused || !(itrace->given || (recording_has_pt(recording) && pt_is_decodable())))
         return true;
     return (*trace = pt_trace_open(recording, error));
 }
@@ -244,10 +261,8 @@ static bool add_input(struct loading *loading, struct error *error)
         return false;
     if (!perf_file_has_magic(contents))
         return add_text(loading, contents, error);
-    struct perf_file file;
-    struct naming_options naming = naming_of(loading->input);
-    return perf_file_adopt(&file, loading->path, &contents, &status, error) &&
-           add_recording(loading, recording_index(&file, &naming, error), error);
+    return add_recording(
+        loading, input_adopt_recording(loading->input, loading->path, &contents, &status, error), error);
 }
 
 bool input_load_profile(struct input_settings *input, struct selection_settings *selection,

@@ -30,8 +30,14 @@ extern const struct option_spec input_options[], selection_options[];
 /* The only input that was named, or `fallback`, or standard input if that is a pipe; NULL if there are
  * several. */
 const char *input_single_path(struct input_settings *settings, const char *fallback, struct error *error);
+/* Whether it is a directory or a raw trace, which only input_open_recording can read. */
+bool input_needs_own_opening(const struct input_settings *settings, const char *path);
 struct recording *input_open_recording(const struct input_settings *settings, const char *path,
                                        struct error *error);
+/* The same for perf.data that input_map has mapped; takes over `contents`. */
+struct recording *input_adopt_recording(const struct input_settings *settings, const char *path,
+                                        struct bytes *contents, const struct stat *status,
+                                        struct error *error);
 bool parse_percent(void *percent, const char *text, struct error *error);
 /* Opens the recording's Intel PT trace, if it has one that is wanted or one was asked for. Else `*trace` is
  * NULL. */

@@ -132,10 +132,7 @@ static bool check(const struct jitter_settings *settings, struct error *error)
 {
     const struct spin_plan *plan = &settings->live.plan;
     const char *of_loop = option_of_loop(settings);
-    const char *of_live = plan->duration     ? "--duration"
-                          : plan->threshold  ? "--threshold"
-                          : settings->tracer ? "--tracer"
-                                             : of_loop;
+    const char *of_live = plan->duration ? "--duration" : settings->tracer ? "--tracer" : of_loop;
     if (settings->input.paths.count && of_live)
         return FAIL_USAGE(error, "%s is for measuring, and cannot be combined with -i", of_live);
     if (settings->tracer && of_loop)
@@ -199,8 +196,12 @@ static bool measure(struct jitter_settings *settings, struct jitter_run *live, s
 
 static bool read_run(struct jitter_settings *settings, struct jitter *jitter, struct error *error)
 {
+    jitter->setup.threshold = settings->live.plan.threshold;
     if (!jitter_read_input(&settings->input, jitter, error))
         return false;
+    if (settings->live.plan.threshold && jitter->setup.source != SOURCE_TRACE)
+        return FAIL_USAGE(error,
+                          "--threshold is for measuring and for traces, and cannot be combined with -i here");
     vector_each(cpu, &settings->live.cpus)
         if (!map_get(&jitter->cpus_by_number, (uint64_t)*cpu, 0))
             return FAIL(error, "%s holds nothing of CPU %d", settings->input.paths.items[0], *cpu);

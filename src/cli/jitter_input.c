@@ -5,13 +5,25 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/console.h"
+#include "kernel/event_open.h"
+#include "view/jump_view.h"
 #include "view/script.h"
 
 #define AROUND (200 * MICROSECOND)
+#define TRACE_SLACK (2 * MILLISECOND)
 enum { MOST_LINES = 200 };
+
+static bool read_trace(struct jitter *jitter, struct recording *recording, const struct sample_filter *filter,
+                       struct error *error)
+{
+    CLEANUP(pt_trace_release) struct pt_trace *trace = pt_trace_open(recording, error);
+    return trace && jitter_add_trace(jitter, trace, jitter->setup.threshold ?: MICROSECOND, filter, error);
+}
 
 static bool read_recording(struct jitter *jitter, struct recording *recording, struct error *error)
 {
+    if (recording_has_pt(recording))
+        return read_trace(jitter, recording, NULL, error);
     if (recording_has_journal(recording))
         return journal_replay(jitter, recording, error);
     error_set(error, "%s is a recording, but not of jitter", recording->file.path);
@@ -47,6 +59,13 @@ bool jitter_read_input(struct input_settings *input, struct jitter *jitter, stru
 {
     const char *path = input_single_path(input, NULL, error);
     CLEANUP(file_unmap) struct bytes contents = {0};
+    if (path && input_needs_own_opening(input, path)) {
+        CLEANUP(recording_release) struct recording *recording = input_open_recording(input, path, error);
+        if (!recording || !read_recording(jitter, recording, error))
+            return false;
+        jitter_finish(jitter);
+        return true;
+    }
     if (!path || !input_map(path, &contents, &(struct stat){0}, error))
         return false;
     progress_begin("Reading");
@@ -83,6 +102,25 @@ static void add_lines(struct recording *recording, const struct gap *gap, struct
         vector_push(lines, text_format("%s... and %zu more lines", prefix, count - MOST_LINES));
 }
 
+/* The gap was timed on the monotonic clock, and a trace is on the kernel's own. */
+static bool add_jumps(struct recording *recording, const struct gap *gap, text_list *lines,
+                      struct error *error)
+{
+    uint64_t start = gap->time + event_clock_read();
+    start -= clock_read(CLOCK_MONOTONIC);
+    CLEANUP(sample_filter_free) struct sample_filter filter = {0};
+    struct time_range around =
+        *vector_push(&filter.times, (struct time_range){start - TRACE_SLACK, start + gap->ns + TRACE_SLACK});
+    CLEANUP(jitter_free) struct jitter found = {.setup.threshold = gap->ns / 2};
+    if (!read_trace(&found, recording, &filter, error))
+        return false;
+    vector_each(jump, &found.jumps)
+        if (!lines->count && jump->cpu == (int32_t)gap->cpu && jump->time <= around.last &&
+            jump->time + jump->ns >= around.first)
+            jump_lines(&found, jump, lines);
+    return true;
+}
+
 bool jitter_read_snapshot(const struct input_settings *input, const char *path, const struct gap *gap,
                           text_list *lines, struct error *error)
 {
@@ -90,6 +128,8 @@ bool jitter_read_snapshot(const struct input_settings *input, const char *path, 
     uint64_t end = gap->time + gap->ns;
     if (!recording)
         return false;
+    if (recording_has_pt(recording))
+        return add_jumps(recording, gap, lines, error);
     add_lines(recording, gap, (struct time_range){gap->time - AROUND, gap->time - 1}, "  ", lines);
     add_lines(recording, gap, (struct time_range){gap->time, end}, "> ", lines);
     add_lines(recording, gap, (struct time_range){end + 1, end + AROUND}, "  ", lines);

@@ -1,7 +1,9 @@
 #include "live/jitter_snapshot.h"
 
+#include "kernel/intel_pt.h"
 #include "kernel/tracing.h"
 #include "live/recorder.h"
+#include "trace/pt/trace.h"
 
 static bool choose_events(const struct jitter_run *run, event_specs *events, struct error *error)
 {
@@ -9,6 +11,8 @@ static bool choose_events(const struct jitter_run *run, event_specs *events, str
     static const char *const details[] = {"timer:hrtimer_expire_entry", "timer:timer_expire_entry",
                                           "csd:csd_function_entry", "workqueue:workqueue_execute_start",
                                           "sched:sched_waking"};
+    if (pt_is_decodable() && event_is_available(INTEL_PT "//u", false, true))
+        return event_specs_parse(INTEL_PT "//", events, error);
     if (!run->watches[0].probes.descriptors.count)
         return event_specs_parse("page-faults/period=1/", events, error);
     vector_each(name, &run->probes.names)
@@ -60,8 +64,10 @@ bool jitter_run_with_snapshot(struct jitter_run *run, event_specs *events, const
     }
     run->options->plan.ends_at_catch = true;
     int status;
-    bool recorded = (sampling->events.count || choose_events(run, &sampling->events, error)) &&
-                    recorder_run(&recorder, NULL, &status, error);
+    bool chosen = sampling->events.count || choose_events(run, &sampling->events, error);
+    vector_each(spec, &sampling->events)
+        sampling->has_clock &= !spec->has_own_ring;
+    bool recorded = chosen && recorder_run(&recorder, NULL, &status, error);
     sampling_options_free(sampling);
     return recorded;
 }

@@ -6,7 +6,8 @@
 
 /*
  * Takes an open run through to its end, and writes what the recorder holds to `path`. It takes over `events`;
- * if there are none, it records what the kernel does in interrupts, as far as this user may.
+ * if there are none, it records Intel PT, or else what the kernel does in interrupts, as far as this user
+ * may.
  */
 bool jitter_run_with_snapshot(struct jitter_run *run, event_specs *events, const char *path,
                               struct error *error);

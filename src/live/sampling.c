@@ -229,6 +229,8 @@ static bool configure_event(const struct sampling_options *options, const struct
 {
     struct event_spec *spec = &options->events.items[index], *leader = &options->events.items[spec->leader];
     struct perf_event_attr *attr = &spec->attr;
+    if (spec->has_own_ring && !options->aux_size)
+        return FAIL_USAGE(error, "%s makes a trace, which is for record", spec->name);
     if (spec->has_own_ring)
         attr->sample_period = 1;
     configure_rate(options, spec, notes);

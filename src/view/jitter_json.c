@@ -2,6 +2,7 @@
 
 #include "view/health_view.h"
 #include "view/jitter_tables.h"
+#include "view/jump_view.h"
 
 void jitter_cause_to_json(const struct cause *cause, struct json *json)
 {
@@ -100,6 +101,8 @@ void jitter_to_json(const struct jitter_report *report, struct json *json)
     json_close_array(json);
     if (report->gaps)
         list_to_json(jitter, report->gaps, json);
+    if (jitter->setup.source == SOURCE_TRACE)
+        jumps_to_json(jitter, json, "jumps");
     if (jitter->caught.ns)
         gap_to_json(jitter, &jitter->caught, json, "caught");
     if (report->snapshot_path) {

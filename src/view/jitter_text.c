@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/jitter_tables.h"
+#include "view/jump_view.h"
 
 enum { SHOWN_CAUSES = 20, SHOWN_WINDOWS = 10 };
 
@@ -163,6 +164,7 @@ void jitter_print(const struct jitter_report *report, struct sink *sink)
         print_gap(jitter, &gap, sink);
         sink_spill(sink);
     }
+    jumps_print(jitter, report->gaps, sink);
     if (jitter->caught.ns)
         print_catch(report, sink);
     if (jitter->health.notes.count)

@@ -82,7 +82,7 @@ class Trace:
         self.steps, self.mappings = [], collections.defaultdict(list)
         for item in path:
             (self.steps if isinstance(item, Step) else self.mappings[len(self.steps)]).append(item)
-        self.ticks, self.interrupts = start, 0
+        self.ticks, self.interrupts, self.preemptions = start, 0, 0
         # A path that does not end in a system call stops before its last step.
         count = len(self.steps) - (self.steps[-1].kind != "syscall")
         for turn, first in enumerate(range(0, count, options.time_slice)):
@@ -119,6 +119,7 @@ class Trace:
             self.run_step(index, index + 1 == end)
             index += 1
         if self.enabled:
+            self.preemptions += 1
             encoder.send(FUP, self.steps[end].ip)
             encoder.send(TIP_PGD, None)
         self.record(14, 0x2000, b"", encoder.ticks + 10)
@@ -220,9 +221,9 @@ class Trace:
         exclusions = 1 << 20 if self.options.kernel else 3 << 5
         flags = exclusions | 1 << 8 | 1 << 9 | 1 << 18 | 1 << 23 | 1 << 24 | 1 << 26
         attr = struct.pack("IIQQQQQ", PMU_TYPE, 112, self.config(), 1, 0x10087, 4, flags).ljust(112, b"\0")
-        info = struct.pack("IHHQ17Q", 70, 0, 152, 1, PMU_TYPE, 31, 1 << 30, TIME_ZERO, 1, TSC_BIT, NORETCOMP_BIT, 2 * bool(self.options.cpus),
-                           snapshot, bool(self.options.cpus), MTC_BIT, MTC_PERIOD_BITS, pt_encoder.TICKS_PER_CRYSTAL, 1, CYC_BIT,
-                           pt_encoder.NOMINAL_RATIO, 0)
+        info = struct.pack("IHHQ17Q", 70, 0, 152, 1, PMU_TYPE, 31, 1 << 30, TIME_ZERO, 1, TSC_BIT, NORETCOMP_BIT,
+                           2 * bool(self.options.cpus), snapshot, bool(self.options.cpus), MTC_BIT, MTC_PERIOD_BITS,
+                           pt_encoder.TICKS_PER_CRYSTAL, 1, CYC_BIT, pt_encoder.NOMINAL_RATIO, 0)
         name = struct.pack("IHHQQ16s", 78, 0, 40, 2, EVENT_ID, b"intel_pt//" + b"u" * (not self.options.kernel))
         kernel = struct.pack("IHHiIQQQ24s32x", 1, 1, 96, -1, 0, KERNEL_TEXT, 1 << 20, KERNEL_TEXT, b"[kernel.kallsyms]_text")
         data = b"".join([name, info, kernel * self.options.kernel, *(self.whole() if auxtraces is None else auxtraces), *self.records])

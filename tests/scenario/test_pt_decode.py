@@ -19,10 +19,14 @@ ROUNDS = 3
 BRANCH_FIELDS = ["--ns", "-F", "comm,tid,time,period,event,flags,ip,addr"]
 
 
-@functools.cache
-def paths():
+def needs_libipt():
     if "libipt: yes" not in perfglass("version").stdout or not ctypes.util.find_library("ipt"):
         pytest.skip("needs libipt")
+
+
+@functools.cache
+def paths():
+    needs_libipt()
     plugins = [program("pt_plugin.c", "-shared", "-fPIC", f"-DNAME={name}", f"-DTURNS={turns}") for name, turns in (("one", 3), ("two", 9))]
     return true_path(program("pt_paths.cc", "-static-libstdc++", "-static-libgcc"), *plugins)
 
@@ -47,7 +51,8 @@ def after_branch(function, occurrence=20):
 
 
 def variants():
-    overflows = {after_branch("leaf"): ("overflow", 700), after_branch("recurse"): ("overflow", 33), after_branch("leaf", 500): ("write", 0x6968)}
+    overflows = {after_branch("leaf"): ("overflow", 700), after_branch("recurse"): ("overflow", 33),
+                 after_branch("leaf", 500): ("write", 0x6968)}
     return {
         "thread": Options(),
         "timeless": Options(timing="", tasks=2, compress_returns=False, long_tnt=True),
@@ -193,7 +198,8 @@ def test_insn_trace_and_call_trace():
         (functions()["by_pointer"].start, "by_pointer+0x0", "movl"), (functions()["by_pointer"].stop - 1, "by_pointer+0xa", "ret")]
     calls = [line.split("\t")[1] for line in script("--call-trace").splitlines() if "\t" in line and "[interrupt]" not in line]
     start = next(index for index, call in enumerate(calls) if call.strip() == "one_round")
-    assert [call[calls[start].index("o"):] for call in calls[start:start + 4]] == ["one_round", "    tail_first", "    recurse", "        recurse"]
+    margin = calls[start].index("one_round")
+    assert [call[margin:] for call in calls[start:start + 4]] == ["one_round", "    tail_first", "    recurse", "        recurse"]
     samples = as_json("script", "-i", "perf.data", "--itrace=i1ig", "-S", "after_jump")["samples"]
     assert [frame["symbol"] for frame in samples[0]["frames"][:3]] == ["after_jump", "one_round", "main"]
 
@@ -230,7 +236,8 @@ def is_stretch_of(part, truth):
 def test_snapshots_start_anywhere_and_overlap():
     whole = trace("thread")
     data, truth = whole.encoders[0].data, whole.truth[FIRST_PID]
-    whole.save(auxtraces=[whole.auxtrace(0, 0, data[start:end]) for start, end in ((3001, 9003), (5000, 9003), (6001, len(data)))], snapshot=True)
+    copies = [data[3001:9003], data[5000:9003], data[6001:]]
+    whole.save(auxtraces=[whole.auxtrace(0, 0, copy) for copy in copies], snapshot=True)
     found = instructions()[FIRST_PID]
     assert len(truth) / 2 < len(found) < len(truth) and is_same(found, truth[-len(found):])
     assert "[cut]" in notes(report()) and "skipped" not in notes(report())
@@ -298,7 +305,8 @@ def test_corpus_ptwrites_in_aux_samples():
     ("intelpt-multi-core-trace/cores/51.intelpt_trace", "intelpt-multi-core-trace/modules/m.out", 19521, "0x400ba7", "0x400ba7", 3),
     ("intelpt-trace/3842849.trace", "intelpt-trace/a.out", 21, "0x400511", "0x40052d", 0)])
 def test_corpus_raw_streams(stream, binary, count, first, last, errors):
-    samples = json.loads(script("--binary", traced_binaries("lldb") / binary, "--itrace=i1ie", "--json", path=corpus("public/lldb") / stream))["samples"]
+    text = script("--binary", traced_binaries("lldb") / binary, "--itrace=i1ie", "--json", path=corpus("public/lldb") / stream)
+    samples = json.loads(text)["samples"]
     addresses = [sample["frames"][0]["address"] for sample in samples if sample["event"] != "error"]
     assert (len(addresses), addresses[0], addresses[-1], len(samples) - len(addresses)) == (count, first, last, errors)
 

@@ -358,6 +358,7 @@ void jitter_free(struct jitter *jitter)
     vector_free(&jitter->cpus);
     vector_free(&jitter->causes);
     vector_free(&jitter->windows);
+    vector_free(&jitter->jumps);
     health_free(&jitter->health);
     strings_free(&jitter->names);
     map_free(&jitter->causes_by_name);

@@ -125,6 +125,7 @@ struct jitter {
     VECTOR(struct cause) causes;
     VECTOR(struct jitter_cpu *) cpus; /* once finished, by number */
     VECTOR(struct detector_window) windows;
+    VECTOR(struct trace_jump) jumps; /* of a trace: the longest first */
     uint64_t first_time, last_time;
     struct health health;
     struct gap caught; /* the gap that set off --signal or --snapshot; without a length if there is none */

@@ -43,6 +43,11 @@ const char *pt_error_text(enum pt_error error)
     return texts[error];
 }
 
+bool pt_is_exception_handler(const char *name)
+{
+    return strstr(name, "exc_") || strstr(name, "page_fault");
+}
+
 struct pt_reader *pt_reader_new(struct pt_trace *trace, struct pt_reading reading)
 {
     struct pt_reader *reader = NEW(struct pt_reader);

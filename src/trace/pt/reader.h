@@ -40,3 +40,5 @@ static inline void pt_reader_release(struct pt_reader **reader)
 
 /* As perf words it. */
 const char *pt_error_text(enum pt_error error);
+/* Whether a kernel entry point of this name serves a fault or trap, rather than a device. */
+bool pt_is_exception_handler(const char *name);

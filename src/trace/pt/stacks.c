@@ -25,18 +25,36 @@ void pt_stacks_forget(struct pt_stacks *stacks, struct pt_thread *thread)
     unwind_to(stacks, thread, 0, false);
 }
 
-static void start_over(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_block *block,
-                       bool seen)
+/* The depth of the innermost frame that runs traced code in user space. */
+static size_t find_user(const struct pt_thread *thread)
 {
-    unwind_to(stacks, thread, 0, seen);
+    size_t depth = thread->frames.count;
+    while (depth && (!thread->frames.items[depth - 1].block ||
+                     object_is_kernel(thread->frames.items[depth - 1].block->location.object)))
+        depth--;
+    return depth;
+}
+
+/* A context switch is placed by its time alone, so it can confuse the kernel's frames, but not those below.
+ */
+static void start_over(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_block *block)
+{
+    unwind_to(stacks, thread, object_is_kernel(block->location.object) ? find_user(thread) : 0, true);
     push(stacks, thread, block, BRANCH_NONE, true);
 }
 
 static void replace_top(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_block *block)
 {
-    enum pt_branch by = thread->frames.count ? vector_last(&thread->frames)->entered_by : BRANCH_NONE;
-    unwind_to(stacks, thread, subtract_saturating(thread->frames.count, 1), true);
-    push(stacks, thread, block, by, false);
+    if (!thread->frames.count)
+        return push(stacks, thread, block, BRANCH_NONE, false);
+    struct pt_frame *top = vector_last(&thread->frames);
+    thread->in_tail_call = true;
+    if (stacks->on_leave)
+        stacks->on_leave(stacks->context, thread, true);
+    *top = (struct pt_frame){block, .user = top->user, top->entered_by};
+    if (stacks->on_enter)
+        stacks->on_enter(stacks->context, thread);
+    thread->in_tail_call = false;
 }
 
 /* The depth of the innermost frame, at most `depth`, that waits to go on at this address. */
@@ -67,7 +85,7 @@ static void land_in(struct pt_stacks *stacks, struct pt_thread *thread, const st
     while (depth && !is_same_function(thread->frames.items[depth - 1].block, block))
         depth--;
     if (depth == NOT_FOUND)
-        return start_over(stacks, thread, block, true);
+        return start_over(stacks, thread, block);
     unwind_to(stacks, thread, depth, true);
     if (vector_last(&thread->frames)->block->routine != block->routine)
         replace_top(stacks, thread, block);
@@ -89,13 +107,8 @@ static void come_back(struct pt_stacks *stacks, struct pt_thread *thread, const 
     size_t depth = find_waiting(thread, thread->frames.count, event->to);
     if (depth != NOT_FOUND)
         return unwind_to(stacks, thread, depth, true);
-    for (depth = thread->frames.count; depth; depth--) {
-        const struct pt_frame *frame = &thread->frames.items[depth - 1];
-        if (frame->block && !object_is_kernel(frame->block->location.object))
-            break;
-    }
     if (!object_is_kernel(event->target->location.object))
-        unwind_to(stacks, thread, depth, true);
+        unwind_to(stacks, thread, find_user(thread), true);
     if (event->target->is_start)
         pt_stacks_forget(stacks, thread);
     if (event->target->is_entry)

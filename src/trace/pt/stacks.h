@@ -21,6 +21,7 @@ struct pt_thread {
     int32_t pid, tid, cpu;
     uint64_t time; /* of its last event */
     const struct space *space;
+    bool in_tail_call; /* during the callbacks: the top frame gives way to another, which keeps its `user` */
 };
 
 /* All zeroes is empty. The callbacks are optional, and see the frame on top of its stack. */

@@ -43,12 +43,19 @@ static void read_settings(struct pt_trace *trace)
                                                                                   : TIMING_TSC;
 }
 
-uint64_t pt_trace_resolution(const struct pt_trace *trace)
+uint64_t pt_trace_mtc_period(const struct pt_trace *trace)
 {
     const struct pt_clock_rates *rates = &trace->rates;
+    bool has_mtc = trace->event->attr.config & trace->info.mtc_mask && rates->crystal_denominator;
+    return has_mtc ? pt_info_duration(&trace->info, (rates->crystal_numerator << rates->mtc_shift) /
+                                                        rates->crystal_denominator)
+                   : 0;
+}
+
+uint64_t pt_trace_resolution(const struct pt_trace *trace)
+{
     if (trace->timing == TIMING_MTC)
-        return pt_info_duration(&trace->info,
-                                (rates->crystal_numerator << rates->mtc_shift) / rates->crystal_denominator);
+        return pt_trace_mtc_period(trace);
     uint64_t cycles = (1ULL << config_term(trace, CONFIG_CYC_THRESHOLD)) / 2;
     return trace->timing == TIMING_CYC ? MAX(pt_info_duration(&trace->info, cycles), 1) : 0;
 }

@@ -78,3 +78,5 @@ static inline uint64_t pt_trace_moment(const struct pt_trace *trace, uint64_t ti
 
 /* The nanoseconds between packets that tell the time; 0 if they come at no fixed rate. */
 uint64_t pt_trace_resolution(const struct pt_trace *trace);
+/* The same while the core's clock stands still, as it does when its frequency changes. */
+uint64_t pt_trace_mtc_period(const struct pt_trace *trace);

@@ -1,0 +1,361 @@
+#include "analysis/jitter/trace_jumps.h"
+
+#include "base/clock.h"
+#include "base/sort.h"
+#include "base/text.h"
+
+enum { BUS_MHZ = 100 };
+
+enum phase {
+    PHASE_UNSEEN, /* nothing is known of the thread, or it is where the trace does not look */
+    PHASE_RUNNING,
+    PHASE_INTERRUPTED,
+    PHASE_ENDED, /* the jump is over, and waits for the instructions that follow it */
+};
+
+struct watched_thread {
+    enum phase phase;
+    struct trace_jump jump;
+    uint32_t queue;
+    const char *handler; /* NULL if the kernel is not traced */
+    unsigned depth;      /* of interrupts */
+    struct pt_event recent[JUMP_CONTEXT];
+    size_t recent_count;
+};
+
+struct watched_queue {
+    uint64_t time, watched_ns;
+    uint64_t ratio, old_ratio, changed_at;
+    /* For a trace with TSC packets alone: what happened since the last, and the usual pace. */
+    uint64_t retired, usual_ns, usual_retired, usual_step;
+    bool interrupted, left;
+};
+
+struct search {
+    struct jitter *jitter;
+    struct pt_trace *trace;
+    uint64_t resolution;
+    struct watched_queue *queues;
+    struct map threads;
+};
+
+static int compare_lengths(const void *first, const void *second)
+{
+    const struct trace_jump *a = first, *b = second;
+    return COMPARE(b->ns, a->ns) ?: COMPARE(a->time, b->time) ?: COMPARE(a->tid, b->tid);
+}
+
+static void keep_longest(struct jitter *jitter)
+{
+    vector_sort(&jitter->jumps, compare_lengths);
+    jitter->jumps.count = MIN(jitter->jumps.count, MOST_JUMPS);
+}
+
+static uint32_t cause_of(struct jitter *jitter, const struct watched_thread *thread)
+{
+    const char *handler = thread->handler ?: "interrupt or fault (kernel not traced)";
+    switch (thread->jump.verdict) {
+    case JUMP_INTERRUPT:
+        return jitter_cause(jitter,
+                            strstr(handler, "nmi")                                ? CAUSE_NMI
+                            : thread->handler && pt_is_exception_handler(handler) ? CAUSE_FAULT
+                                                                                  : CAUSE_IRQ,
+                            EVIDENCE_TRACED, handler);
+    case JUMP_SWITCH:
+        return jitter_cause(jitter, CAUSE_TASK, EVIDENCE_TRACED, "switched out");
+    case JUMP_FREQUENCY:
+        return jitter_cause(jitter, CAUSE_FREQUENCY, EVIDENCE_TRACED, "core frequency changed");
+    case JUMP_STALL:
+        return jitter_cause(jitter, CAUSE_UNKNOWN, EVIDENCE_TRACED, "no instruction retired");
+    default:
+        return jitter_cause(jitter, CAUSE_UNKNOWN, EVIDENCE_NONE, "timing too coarse to tell");
+    }
+}
+
+/* A thread's own trace does not say its CPU, so its number stands in. */
+static uint32_t cpu_number(const struct search *search, uint32_t queue)
+{
+    int32_t cpu = search->trace->queues.items[queue].cpu;
+    return MIN(cpu == NO_CPU ? queue : (uint32_t)cpu, MOST_JITTER_CPUS - 1);
+}
+
+/* The CBR packet comes at either end of the halt that a new frequency takes. */
+static void publish(struct search *search, struct watched_thread *thread)
+{
+    struct trace_jump *jump = &thread->jump;
+    const struct watched_queue *queue = &search->queues[thread->queue];
+    thread->phase = PHASE_RUNNING;
+    if (jump->ns < search->jitter->setup.threshold || jump->time >= LONGEST_TIME || jump->ns >= LONGEST_TIME)
+        return;
+    if (queue->changed_at && queue->changed_at + jump->resolution >= jump->time) {
+        jump->resolution = MAX(jump->resolution, pt_trace_mtc_period(search->trace));
+        jump->old_mhz = (unsigned)queue->old_ratio * BUS_MHZ;
+        jump->new_mhz = (unsigned)queue->ratio * BUS_MHZ;
+        jump->verdict = jump->verdict >= JUMP_STALL ? JUMP_FREQUENCY : jump->verdict;
+    }
+    struct gap gap = {jump->time, jump->ns, cpu_number(search, thread->queue)};
+    gap_add_part(&gap, jump->cause = cause_of(search->jitter, thread), gap.ns, 1);
+    jitter_add_gap(search->jitter, &gap);
+    vector_push(&search->jitter->jumps, *jump);
+    if (search->jitter->jumps.count == 2 * MOST_JUMPS)
+        keep_longest(search->jitter);
+}
+
+static struct jump_instruction instruction_of(const struct pt_event *event, unsigned index)
+{
+    return (struct jump_instruction){pt_event_address(event, index), event->time, event->block, index};
+}
+
+static void open_jump(struct search *search, struct watched_thread *thread, const struct pt_slice *slice,
+                      uint64_t time, enum jump_verdict verdict)
+{
+    if (thread->phase == PHASE_ENDED)
+        publish(search, thread);
+    struct trace_jump *jump = &thread->jump;
+    *jump =
+        (struct trace_jump){time, .resolution = search->resolution ?: search->queues[slice->queue].usual_step,
+                            .cpu = slice->cpu, slice->tid, verdict};
+    thread->queue = slice->queue;
+    thread->handler = NULL;
+    size_t room = JUMP_CONTEXT;
+    for (size_t back = 1; back <= MIN(thread->recent_count, JUMP_CONTEXT); back++) {
+        const struct pt_event *event = &thread->recent[(thread->recent_count - back) % JUMP_CONTEXT];
+        for (unsigned i = 0; i < event->count && room; i++)
+            jump->before[--room] = instruction_of(event, event->last - i);
+    }
+    jump->before_count = (unsigned)(JUMP_CONTEXT - room);
+    memmove(jump->before, jump->before + room, jump->before_count * sizeof *jump->before);
+}
+
+static void end_jump(struct watched_thread *thread, uint64_t time)
+{
+    thread->jump.ns = subtract_saturating(time, thread->jump.time);
+    thread->phase = PHASE_ENDED;
+}
+
+/* Whether a stall has just ended, with no instruction after it yet. */
+static bool is_stalled(const struct watched_thread *thread)
+{
+    return thread->phase == PHASE_ENDED && thread->jump.verdict == JUMP_STALL && !thread->jump.after_count;
+}
+
+/* With TSC packets alone, a step is a jump only if it took over twice as long as its instructions should. */
+static void take_coarse_step(struct search *search, struct watched_thread *thread,
+                             const struct pt_slice *slice, const struct pt_event *event)
+{
+    struct watched_queue *queue = &search->queues[slice->queue], before = *queue;
+    uint64_t step = event->time - event->ip;
+    uint64_t expected =
+        (uint64_t)((double)queue->retired *
+                   (queue->usual_retired ? (double)queue->usual_ns / (double)queue->usual_retired : 1));
+    queue->retired = queue->interrupted = queue->left = 0;
+    if (before.left || thread->phase == PHASE_UNSEEN || thread->phase == PHASE_INTERRUPTED)
+        return;
+    if (step < search->jitter->setup.threshold + expected || step < 2 * expected) {
+        queue->usual_ns += step;
+        queue->usual_retired += before.retired;
+        queue->usual_step = step;
+        return;
+    }
+    bool is_quiet = !before.retired || event->to >= step / 2;
+    open_jump(search, thread, slice, event->ip + expected,
+              is_quiet             ? JUMP_STALL
+              : before.interrupted ? JUMP_INTERRUPT
+                                   : JUMP_UNRESOLVED);
+    thread->jump.retired = is_quiet ? 0 : before.retired;
+    thread->jump.resolution = is_quiet ? thread->jump.resolution : step;
+    end_jump(thread, event->time);
+}
+
+/* The idle task halts on purpose. One MTC period passes between any two packets, so that proves nothing. */
+static void take_step(struct search *search, struct watched_thread *thread, const struct pt_slice *slice,
+                      const struct pt_event *event)
+{
+    if (search->trace->timing == TIMING_TSC)
+        return take_coarse_step(search, thread, slice, event);
+    if (thread->phase == PHASE_UNSEEN || thread->phase == PHASE_INTERRUPTED || !slice->tid ||
+        (search->trace->timing == TIMING_MTC && !event->to))
+        return;
+    if (!is_stalled(thread))
+        open_jump(search, thread, slice, event->ip, JUMP_STALL);
+    end_jump(thread, event->time);
+}
+
+static void take_instructions(struct search *search, struct watched_thread *thread,
+                              const struct pt_event *event)
+{
+    struct trace_jump *jump = &thread->jump;
+    if (thread->phase == PHASE_INTERRUPTED) {
+        jump->retired += event->count;
+        return;
+    }
+    for (unsigned i = pt_event_first(event); thread->phase == PHASE_ENDED && i <= event->last; i++) {
+        jump->after[jump->after_count++] = instruction_of(event, i);
+        if (jump->after_count == JUMP_CONTEXT)
+            publish(search, thread);
+    }
+    thread->phase = thread->phase ?: PHASE_RUNNING;
+    thread->recent[thread->recent_count++ % JUMP_CONTEXT] = *event;
+}
+
+/* A stall straight before an interrupt is the time that its delivery took. */
+static void enter_interrupt(struct search *search, struct watched_thread *thread,
+                            const struct pt_slice *slice, const struct pt_event *event)
+{
+    if (!is_stalled(thread))
+        open_jump(search, thread, slice, event->time, JUMP_INTERRUPT);
+    thread->jump.verdict = JUMP_INTERRUPT;
+    thread->handler = event->target && !(event->flags & PT_ENDS) ? event->target->function->name : NULL;
+    thread->phase = PHASE_INTERRUPTED;
+    thread->depth = 1;
+}
+
+static void leave_interrupt(struct search *search, struct watched_thread *thread,
+                            const struct pt_slice *slice, uint64_t time)
+{
+    const struct pt_queue *queue = &search->trace->queues.items[slice->queue];
+    const struct pt_switch *last = vector_floor(&queue->switches, time);
+    if (slice->queue != thread->queue || (last && last->time > thread->jump.time))
+        thread->jump.verdict = JUMP_SWITCH;
+    search->queues[slice->queue].interrupted |= time == thread->jump.time;
+    end_jump(thread, time);
+}
+
+static void lose_sight(struct search *search, struct watched_thread *thread, const struct pt_slice *slice)
+{
+    if (thread->phase == PHASE_ENDED)
+        publish(search, thread);
+    thread->phase = PHASE_UNSEEN;
+    thread->recent_count = 0;
+    search->queues[slice->queue].left = true;
+}
+
+static void take_branch(struct search *search, struct watched_thread *thread, const struct pt_slice *slice,
+                        const struct pt_event *event)
+{
+    if (thread->phase == PHASE_INTERRUPTED) {
+        thread->depth += (event->branch == BRANCH_INTERRUPT) - (event->branch == BRANCH_IRET);
+        bool is_back = event->flags & PT_BEGINS ? !thread->handler : !thread->depth;
+        if (is_back || (event->to && !(event->to >> 63) && event->branch != BRANCH_INTERRUPT))
+            leave_interrupt(search, thread, slice, event->time);
+    } else if (event->branch == BRANCH_INTERRUPT) {
+        enter_interrupt(search, thread, slice, event);
+    } else if (event->flags & PT_ENDS) {
+        lose_sight(search, thread, slice);
+    }
+}
+
+static void take_ratio(struct watched_queue *queue, const struct pt_event *event)
+{
+    if (queue->ratio && queue->ratio != event->to) {
+        queue->old_ratio = queue->ratio;
+        queue->changed_at = event->time;
+    }
+    queue->ratio = event->to;
+}
+
+static void take_slice(struct search *search, const struct pt_slice *slice)
+{
+    struct map_entry *entry =
+        map_put(&search->threads, (uint32_t)slice->tid, slice->tid > 0 ? 0 : slice->queue);
+    struct watched_thread *thread = entry->pointer = entry->pointer ?: NEW(struct watched_thread);
+    struct watched_queue *queue = &search->queues[slice->queue];
+    bool restarts = slice->first->flags & PT_RESTARTS;
+    if (restarts && queue->time)
+        lose_sight(search, thread, slice);
+    queue->watched_ns += slice->end[-1].time - (restarts ? slice->first->time : queue->time);
+    queue->time = slice->end[-1].time;
+    for (const struct pt_event *event = slice->first; event < slice->end; event++) {
+        queue->retired += event->count;
+        if (event->count)
+            take_instructions(search, thread, event);
+        if (event->kind == PT_BRANCH)
+            take_branch(search, thread, slice, event);
+        else if (event->kind == PT_TICK)
+            take_step(search, thread, slice, event);
+        else if (event->kind == PT_FREQUENCY)
+            take_ratio(queue, event);
+        else if (event->kind == PT_ERROR)
+            lose_sight(search, thread, slice);
+    }
+}
+
+static void spell_out(struct jitter *jitter, struct jump_instruction *instructions, size_t count)
+{
+    AUTO_OUTPUT struct output text = {0};
+    for (struct jump_instruction *each = instructions; each < instructions + count; each++) {
+        const struct function *function = each->block->function;
+        text.size = 0;
+        output_text(&text, function->name);
+        if (!function->absence)
+            output_format(
+                &text, "+0x%llx",
+                (unsigned long long)(block_location(each->block, each->index).offset - function->start));
+        each->symbol = strings_add(&jitter->names, output_string(&text));
+        text.size = 0;
+        block_disassemble(block_instruction(each->block, each->index), each->address, &text);
+        each->text = strings_add(&jitter->names, output_string(&text));
+        each->block = NULL;
+    }
+}
+
+static void finish(struct search *search)
+{
+    struct jitter *jitter = search->jitter;
+    map_each(entry, &search->threads) {
+        if (((struct watched_thread *)entry->pointer)->phase == PHASE_ENDED)
+            publish(search, entry->pointer);
+        free(entry->pointer);
+    }
+    map_free(&search->threads);
+    for (uint32_t i = 0; i < search->trace->queues.count; i++)
+        if (search->queues[i].time)
+            jitter_end_interval(jitter, cpu_number(search, i),
+                                (struct jitter_interval){search->queues[i].watched_ns});
+    keep_longest(jitter);
+    vector_each(jump, &jitter->jumps) {
+        spell_out(jitter, jump->before, jump->before_count);
+        spell_out(jitter, jump->after, jump->after_count);
+    }
+}
+
+static void add_notes(const struct search *search, const struct pt_reader *reader)
+{
+    struct jitter *jitter = search->jitter;
+    struct health_facts facts = recording_facts(search->trace->recording, &(struct sample_tally){0});
+    struct health health = health_assess(&facts);
+    pt_reader_add_notes(reader, &health);
+    health_merge(&jitter->health, &health, NULL);
+    if (!search->trace->info.per_cpu)
+        jitter_add_note(
+            jitter,
+            "This trace is by thread and does not say which CPU ran: the CPU numbers count its threads.");
+    if (search->trace->timing == TIMING_TSC)
+        jitter_add_note(
+            jitter,
+            "This trace tells the time only at TSC packets, so a gap shows only if it is longer than the "
+            "time between two. From Skylake on, record with cyc=1.");
+}
+
+bool jitter_add_trace(struct jitter *jitter, struct pt_trace *trace, uint64_t threshold,
+                      const struct sample_filter *filter, struct error *error)
+{
+    if (!trace->timing || !trace->has_branches) {
+        error_set(error, "the trace in %s has no %s, so it cannot show gaps", trace->recording->file.path,
+                  trace->timing ? "branches" : "times");
+        return REMEDY(error, "Record with -e intel_pt// as it is; give a raw stream --tsc-mhz.");
+    }
+    jitter_begin(jitter, (struct jitter_setup){SOURCE_TRACE, threshold});
+    AUTO_FREE struct watched_queue *queues = memory_new(trace->queues.count + 1, sizeof *queues);
+    struct search search = {jitter, trace, pt_trace_resolution(trace), queues};
+    CLEANUP(pt_reader_release)
+    struct pt_reader *reader =
+        pt_reader_new(trace, (struct pt_reading){DETAIL_BLOCKS, trace->timing == TIMING_TSC ? 1 : threshold,
+                                                 .filter = filter});
+    for (const pt_slices *slices; (slices = pt_reader_next(reader));)
+        vector_each(slice, slices)
+            take_slice(&search, slice);
+    finish(&search);
+    add_notes(&search, reader);
+    return true;
+}
