@@ -102,6 +102,7 @@ sources = files(
   'format/events.c',
   'format/features.c',
   'format/folded_text.c',
+  'format/ftrace_body.c',
   'format/ftrace_text.c',
   'format/perf_file.c',
   'format/perf_scan.c',

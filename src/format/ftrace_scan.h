@@ -93,3 +93,27 @@ ALWAYS_INLINE struct bytes bytes_between(const uint8_t *start, const uint8_t *en
 {
     return (struct bytes){start, (size_t)(end - start)};
 }
+
+/* Functions that are not inlined take bytes: a cursor would go through memory, which stalls the hot path. */
+ALWAYS_INLINE struct bytes rest_of(const struct cursor *cursor)
+{
+    return bytes_between(cursor->at, cursor->end);
+}
+
+ALWAYS_INLINE struct cursor scan_of(struct bytes text)
+{
+    return (struct cursor){text.data, text.data + text.size};
+}
+
+ALWAYS_INLINE bool is_word_character(uint8_t character)
+{
+    return (unsigned)((character | 0x20) - 'a') < 26 || is_digit(character) || character == '_' ||
+           character == '.' || character == '$';
+}
+
+/* In ftrace_body.c. */
+enum ftrace_line_kind ftrace_parse_exit(struct bytes rest, struct ftrace_line *line);
+enum ftrace_line_kind ftrace_parse_event(struct bytes rest, struct ftrace_line *line);
+enum ftrace_line_kind ftrace_parse_unusual_call(struct bytes rest, struct ftrace_line *line);
+enum ftrace_line_kind ftrace_parse_function_or_event(struct bytes rest, struct ftrace_line *line);
+enum ftrace_line_kind ftrace_parse_other(struct bytes rest, struct ftrace_line *line);

@@ -2,120 +2,24 @@
 
 #include "format/ftrace_scan.h"
 
-enum { MICROSECOND_PLACES = 3, SECOND_PLACES = 9, LONGEST_TASK = 96 };
-
-uint64_t ftrace_field_number(struct bytes fields, const char *label)
-{
-    struct cursor cursor = cursor_over(ftrace_field_rest(fields, label), false);
-    uint64_t value;
-    return take_number(&cursor, &value) ? value : FTRACE_UNKNOWN;
-}
-
-struct bytes ftrace_field_rest(struct bytes fields, const char *label)
-{
-    const uint8_t *found = fields.size ? memmem(fields.data, fields.size, label, strlen(label)) : NULL;
-    return found ? bytes_between(found + strlen(label), fields.data + fields.size) : (struct bytes){0};
-}
-
-ALWAYS_INLINE bool is_word_character(uint8_t character)
-{
-    return (unsigned)((character | 0x20) - 'a') < 26 || is_digit(character) || character == '_' ||
-           character == '.' || character == '$';
-}
-
-static struct bytes take_word(struct cursor *cursor)
-{
-    const uint8_t *start = cursor->at;
-    while (is_word_character(peek(cursor)))
-        cursor->at++;
-    return bytes_between(start, cursor->at);
-}
-
-/* "name", "name+0x4/0x30" or "name [module]" */
-static struct bytes take_function(struct cursor *cursor, struct bytes *module)
-{
-    struct bytes name = take_word(cursor);
-    while (take_char(cursor, '+') || take_char(cursor, '/'))
-        take_word(cursor);
-    const uint8_t *closing = take_text(cursor, " [") ? find_char(cursor, ']') : NULL;
-    if (closing) {
-        *module = bytes_between(cursor->at, closing);
-        cursor->at = closing + 1;
-    }
-    return name;
-}
-
-/* The inside of a comment that begins here; empty if none does, or if it does not end. */
-static struct cursor comment_at(struct cursor cursor)
-{
-    take_spaces(&cursor);
-    const uint8_t *end = take_text(&cursor, "/*") ? find_text(&cursor, "*/") : NULL;
-    cursor.end = end ?: cursor.at;
-    take_spaces(&cursor);
-    drop_trailing_spaces(&cursor);
-    return cursor;
-}
-
-static enum ftrace_line_kind parse_exit(struct cursor body, struct ftrace_line *line)
-{
-    struct cursor comment = comment_at(body);
-    line->name = take_function(&comment, &line->module);
-    take_spaces(&comment);
-    line->text = cursor_rest(&comment);
-    return line->has_columns || line->name.size || !cursor_left(&body) ? LINE_EXIT : LINE_PROSE;
-}
-
-static enum ftrace_line_kind parse_event(struct cursor body, struct ftrace_line *line)
-{
-    line->text = bytes_between(body.at, body.end);
-    line->name = take_word(&body);
-    if (!take_char(&body, ':'))
-        line->name.size = 0;
-    take_spaces(&body);
-    line->fields = cursor_rest(&body);
-    return LINE_EVENT;
-}
-
-static bool is_elision(struct cursor text)
-{
-    while (peek(&text) && strchr("[<({ ", peek(&text)))
-        text.at++;
-    bool has_dots = take_text(&text, "..") || take_text(&text, ". .") || take_text(&text, "\u2026");
-    return (has_dots || take_text(&text, "snip") || take_text(&text, "SNIP")) && cursor_left(&text) < 48;
-}
-
-/* A call with a module, arguments, a return value or somebody's remark; or no call. */
-static enum ftrace_line_kind parse_unusual_call(struct cursor body, struct ftrace_line *line)
-{
-    if (is_elision(body))
-        return LINE_ELISION;
-    line->name = take_function(&body, &line->module);
-    if (!line->name.size || !take_char(&body, '('))
-        return LINE_PROSE;
-    const uint8_t *leaf = find_text(&body, ");"), *opening = find_text(&body, ") {");
-    if (!leaf || (opening && opening < leaf))
-        return opening ? LINE_ENTER : LINE_PROSE;
-    body.at = leaf + 2;
-    struct cursor comment = comment_at(body);
-    line->text = cursor_rest(&comment);
-    return LINE_LEAF;
-}
+enum { MICROSECOND_PLACES = 3, SECOND_PLACES = 9, LONGEST_TASK = 96, FLAGS_WIDTH = 5, DURATION_WIDTH = 15 };
 
 ALWAYS_INLINE enum ftrace_line_kind parse_body(struct cursor body, struct ftrace_line *line)
 {
     if (take_char(&body, '}'))
-        return cursor_left(&body) ? parse_exit(body, line) : LINE_EXIT;
+        return cursor_left(&body) ? ftrace_parse_exit(rest_of(&body), line) : LINE_EXIT;
     if (UNLIKELY(take_text(&body, "/*"))) {
         take_ending(&body, "*/");
         take_spaces(&body);
         drop_trailing_spaces(&body);
-        return parse_event(body, line);
+        return ftrace_parse_event(rest_of(&body), line);
     }
     struct cursor name = body;
     bool is_leaf = take_ending(&name, "();");
     if (UNLIKELY(!(is_leaf || take_ending(&name, "() {")) || !cursor_left(&name) ||
-                 !is_word_character(*name.at) || find_char(&name, ' ') || !line->has_columns))
-        return parse_unusual_call(body, line);
+                 !is_word_character(*name.at) || name.end[-1] == ']' ||
+                 (!line->has_bar && (!line->has_columns || find_char(&name, ' ')))))
+        return ftrace_parse_unusual_call(rest_of(&body), line);
     line->name = bytes_between(name.at, name.end);
     return is_leaf ? LINE_LEAF : LINE_ENTER;
 }
@@ -147,17 +51,18 @@ ALWAYS_INLINE int take_duration_column(struct cursor *cursor, uint64_t *duration
     return spaces;
 }
 
+static const uint8_t contexts[256] = {
+    ['.'] = FTRACE_HAS_FLAGS,
+    ['h'] = FTRACE_HAS_FLAGS | FTRACE_HARDIRQ,
+    ['s'] = FTRACE_HAS_FLAGS | FTRACE_SOFTIRQ,
+    ['H'] = FTRACE_HAS_FLAGS | FTRACE_HARDIRQ | FTRACE_SOFTIRQ,
+    ['z'] = FTRACE_HAS_FLAGS | FTRACE_NMI,
+    ['Z'] = FTRACE_HAS_FLAGS | FTRACE_NMI,
+};
+
 /* "d.h1." */
-ALWAYS_INLINE bool take_flags(struct cursor *cursor, uint8_t *flags)
+ALWAYS_INLINE bool take_flags(struct cursor *cursor, const uint8_t **flags)
 {
-    static const uint8_t contexts[256] = {
-        ['.'] = FTRACE_HAS_FLAGS,
-        ['h'] = FTRACE_HAS_FLAGS | FTRACE_HARDIRQ,
-        ['s'] = FTRACE_HAS_FLAGS | FTRACE_SOFTIRQ,
-        ['H'] = FTRACE_HAS_FLAGS | FTRACE_HARDIRQ | FTRACE_SOFTIRQ,
-        ['z'] = FTRACE_HAS_FLAGS | FTRACE_NMI,
-        ['Z'] = FTRACE_HAS_FLAGS | FTRACE_NMI,
-    };
     static const bool may_begin[256] = {['.'] = true, ['d'] = true, ['D'] = true, ['b'] = true, ['X'] = true};
     if (cursor_left(cursor) < 8 || !may_begin[cursor->at[0]] || !contexts[cursor->at[2]])
         return false;
@@ -167,14 +72,15 @@ ALWAYS_INLINE bool take_flags(struct cursor *cursor, uint8_t *flags)
         length++;
     if (length == 8)
         return false;
-    *flags = contexts[cursor->at[2]];
+    *flags = cursor->at;
     cursor->at += length;
     return true;
 }
 
 /* "comm-123", with spaces around it. */
-static bool parse_task(struct cursor text, struct ftrace_task *task)
+static bool parse_task(struct bytes rest, struct ftrace_task *task)
 {
+    struct cursor text = scan_of(rest);
     take_spaces(&text);
     drop_trailing_spaces(&text);
     struct cursor digits = {text.end, text.end};
@@ -188,11 +94,12 @@ static bool parse_task(struct cursor text, struct ftrace_task *task)
     return true;
 }
 
-static enum ftrace_line_kind parse_switch(struct cursor text, struct ftrace_line *line)
+static enum ftrace_line_kind parse_switch(struct bytes rest, struct ftrace_line *line)
 {
+    struct cursor text = scan_of(rest);
     const uint8_t *arrow = find_text(&text, " => ");
-    return arrow && parse_task((struct cursor){text.at, arrow}, &line->task) &&
-                   parse_task((struct cursor){arrow + 4, text.end}, &line->next)
+    return arrow && parse_task(bytes_between(text.at, arrow), &line->task) &&
+                   parse_task(bytes_between(arrow + 4, text.end), &line->next)
                ? LINE_SWITCH
                : LINE_PROSE;
 }
@@ -202,16 +109,17 @@ ALWAYS_INLINE int take_task_and_flags(struct cursor *cursor, struct ftrace_line 
 {
     const uint8_t *bar = find_char(cursor, '|');
     int spaces = -1;
-    if (bar && bar - cursor->at < 24 && parse_task((struct cursor){cursor->at, bar}, &line->task)) {
-        cursor->at = bar + 1;
+    if (bar && bar - cursor->at < 24 && parse_task(bytes_between(cursor->at, bar), &line->task)) {
+        line->places.end = cursor->at = bar + 1;
         spaces = (int)take_spaces(cursor);
     }
     struct cursor column = *cursor;
-    uint8_t flags;
+    const uint8_t *flags;
     int after_flags = bar && take_flags(&column, &flags) ? take_bar(&column) : -1;
     if (after_flags < 0)
         return spaces;
-    line->flags = flags;
+    line->places.flags = flags;
+    line->places.end = column.at - after_flags;
     *cursor = column;
     return after_flags;
 }
@@ -235,7 +143,7 @@ ALWAYS_INLINE enum ftrace_line_kind parse_graph(struct cursor cursor, int spaces
     }
     line->depth = margin >= 2 ? (margin - 2) / 2 : margin < 0 ? spaces / 2 : -1;
     enum ftrace_line_kind kind = parse_body(cursor, line);
-    return UNLIKELY(kind == LINE_PROSE) && line->cpu >= 0 ? parse_switch(cursor, line) : kind;
+    return UNLIKELY(kind == LINE_PROSE) && line->cpu >= 0 ? parse_switch(rest_of(&cursor), line) : kind;
 }
 
 /* The time and CPU columns, where they are; returns the spaces after the last. */
@@ -248,9 +156,11 @@ ALWAYS_INLINE int take_time_and_cpu(struct cursor *cursor, int spaces, struct ft
         if (take_char(&column, ')') && value < FTRACE_MOST_CPUS) {
             line->cpu = (int32_t)value;
             line->has_columns = true;
+            line->places.end = column.at;
             *cursor = column;
             return (int)take_spaces(cursor);
         }
+        const uint8_t *point = column.at;
         bool is_relative = take_text(&column, " us");
         uint64_t time = is_relative ? value * 1000 : take_fraction(&column, value, SECOND_PLACES);
         int after = take_bar(&column);
@@ -259,13 +169,15 @@ ALWAYS_INLINE int take_time_and_cpu(struct cursor *cursor, int spaces, struct ft
             return spaces;
         line->time = time;
         line->has_columns = true;
+        line->places.point = point;
+        line->places.end = column.at - after;
         *cursor = column;
         spaces = after;
     }
 }
 
 /* "[001] d.h1. 12.345678: " or, in the latency format, "1d.h1. 123us+: " */
-static bool take_event_columns(struct cursor *cursor, struct ftrace_line *line)
+ALWAYS_INLINE bool take_event_columns(struct cursor *cursor, struct ftrace_line *line)
 {
     uint64_t cpu, time;
     const uint8_t *group_end = peek(cursor) == '(' ? find_char(cursor, ')') : NULL;
@@ -276,11 +188,12 @@ static bool take_event_columns(struct cursor *cursor, struct ftrace_line *line)
     if (!take_number(cursor, &cpu) || cpu >= FTRACE_MOST_CPUS || (bracketed && !take_char(cursor, ']')))
         return false;
     take_spaces(cursor);
-    uint8_t flags = 0;
+    const uint8_t *flags = NULL;
     take_flags(cursor, &flags);
     take_spaces(cursor);
     if (!take_number(cursor, &time))
         return false;
+    const uint8_t *point = cursor->at;
     if (take_text(cursor, "us")) {
         time *= 1000;
         cursor_bytes(cursor, peek(cursor) != ':');
@@ -289,114 +202,185 @@ static bool take_event_columns(struct cursor *cursor, struct ftrace_line *line)
     }
     if (!take_char(cursor, ':'))
         return false;
+    line->places = (struct ftrace_places){flags, point, cursor->at, true};
     take_spaces(cursor);
     line->cpu = (int32_t)cpu;
-    line->flags = flags;
     line->time = time;
     return line->has_columns = true;
 }
 
-/* A task's name may hold dashes and digits too, so each dash is tried. */
-static bool take_event_prefix(struct cursor *cursor, struct ftrace_line *line)
+static enum ftrace_line_kind parse_after_prefix(struct bytes rest, struct ftrace_line *line)
 {
-    struct cursor search = {cursor->at, cursor->at + MIN(cursor_left(cursor), LONGEST_TASK)};
+    struct cursor body = scan_of(rest), graph = body;
+    if (!take_text(&graph, "funcgraph_entry:") && !take_text(&graph, "funcgraph_exit:"))
+        return ftrace_parse_function_or_event(rest, line);
+    take_spaces(&graph);
+    enum ftrace_line_kind kind = parse_graph(graph, 0, line);
+    return kind == LINE_PROSE ? ftrace_parse_event(rest_of(&body), line) : kind;
+}
+
+/* A task's name may hold dashes and digits too, so each dash is tried. */
+static bool parse_with_event_prefix(struct bytes text, struct ftrace_line *line)
+{
+    struct cursor search = {text.data, text.data + MIN(text.size, LONGEST_TASK)};
     for (const uint8_t *dash; (dash = find_char(&search, '-')); search.at = dash + 1) {
-        struct cursor rest = {dash + 1, cursor->end};
+        struct cursor rest = {dash + 1, text.data + text.size};
         uint64_t tid;
         if (take_number(&rest, &tid) && tid <= INT32_MAX && take_spaces(&rest) &&
             take_event_columns(&rest, line)) {
-            line->task = (struct ftrace_task){bytes_between(cursor->at, dash), (int32_t)tid};
-            *cursor = rest;
+            line->task = (struct ftrace_task){bytes_between(text.data, dash), (int32_t)tid};
+            line->kind = parse_after_prefix(rest_of(&rest), line);
             return true;
         }
     }
     return false;
 }
 
-static enum ftrace_line_kind parse_function_or_event(struct cursor body, struct ftrace_line *line)
-{
-    struct cursor call = body;
-    bool is_labelled = take_text(&call, "function:");
-    take_spaces(&call);
-    line->name = take_function(&call, &line->module);
-    bool has_caller = take_text(&call, " <-- ") || take_text(&call, " <-");
-    if (!line->name.size || !(is_labelled || has_caller || !cursor_left(&call)))
-        return parse_event(body, line);
-    line->text = has_caller ? take_word(&call) : line->text;
-    return LINE_FUNCTION;
-}
-
-static enum ftrace_line_kind parse_after_prefix(struct cursor body, struct ftrace_line *line)
-{
-    struct cursor graph = body;
-    if (!take_text(&graph, "funcgraph_entry:") && !take_text(&graph, "funcgraph_exit:"))
-        return parse_function_or_event(body, line);
-    take_spaces(&graph);
-    enum ftrace_line_kind kind = parse_graph(graph, 0, line);
-    return kind == LINE_PROSE ? parse_event(body, line) : kind;
-}
-
-/* "entries-in-buffer/entries-written: 10/25", or "latency: 0 us, #10/25" */
-static enum ftrace_line_kind parse_heading(struct cursor text, struct ftrace_line *line)
-{
-    struct bytes all = cursor_rest(&text), counts = ftrace_field_rest(all, "entries-written: ");
-    struct cursor cursor = cursor_over(counts.size ? counts : ftrace_field_rest(all, " us, #"), false);
-    uint64_t kept, written;
-    if (!take_number(&cursor, &kept) || !take_char(&cursor, '/') || !take_number(&cursor, &written))
-        return LINE_IGNORED;
-    line->count = subtract_saturating(written, kept);
-    return LINE_OVERWRITTEN;
-}
-
-/* "CPU:1 [LOST 12 EVENTS]", or "CPU:1 [12 EVENTS DROPPED]" */
-static bool parse_lost(struct cursor text, struct ftrace_line *line)
-{
-    uint64_t cpu;
-    if (!take_text(&text, "CPU:") || !take_number(&text, &cpu) || cpu >= FTRACE_MOST_CPUS ||
-        !take_text(&text, " [") || !find_text(&text, "EVENTS"))
-        return false;
-    take_text(&text, "LOST ");
-    take_number(&text, &line->count);
-    line->cpu = (int32_t)cpu;
-    return true;
-}
-
-static enum ftrace_line_kind parse_other(struct cursor text, struct ftrace_line *line)
-{
-    if (peek(&text) == '#')
-        return parse_heading(text, line);
-    if (parse_lost(text, line))
-        return LINE_LOST;
-    bool is_furniture = !cursor_left(&text) || take_text(&text, "----------") || take_text(&text, "=> ") ||
-                        take_text(&text, "(Overruns:") || take_text(&text, "cpus=") ||
-                        take_text(&text, "```") || take_ending(&text, " is empty");
-    return is_furniture ? LINE_IGNORED : LINE_PROSE;
-}
-
 ALWAYS_INLINE void line_clear(struct ftrace_line *line)
 {
     line->cpu = line->depth = line->task.tid = -1;
-    line->flags = 0;
+    line->places = (struct ftrace_places){0};
     line->has_columns = line->has_bar = false;
     line->time = line->duration = FTRACE_UNKNOWN;
     line->name.size = line->module.size = line->text.size = 0;
 }
 
-void ftrace_line_parse(struct bytes text, struct ftrace_line *line)
+static void parse_whole(struct bytes text, struct ftrace_line *line)
 {
-    struct cursor cursor = {text.data, text.data + text.size};
+    struct cursor cursor = scan_of(text);
     line_clear(line);
-    drop_trailing_spaces(&cursor);
     int spaces = (int)take_spaces(&cursor);
     while (UNLIKELY(take_char(&cursor, '>')))
         spaces = (int)take_spaces(&cursor);
-    struct cursor start = cursor;
+    struct bytes start = rest_of(&cursor);
     spaces = take_time_and_cpu(&cursor, spaces, line);
-    if (!line->has_columns && take_event_prefix(&cursor, line)) {
-        line->kind = parse_after_prefix(cursor, line);
+    if (!line->has_columns && parse_with_event_prefix(rest_of(&cursor), line))
         return;
-    }
     line->kind = parse_graph(cursor, spaces, line);
     if (UNLIKELY(line->kind == LINE_PROSE))
-        line->kind = parse_other(start, line);
+        line->kind = ftrace_parse_other(start, line);
+}
+
+static void remember_prefix(struct ftrace_parser *parser, struct bytes text, const struct ftrace_line *line)
+{
+    const struct ftrace_places *places = &line->places;
+    size_t size = places->end ? (size_t)(places->end - text.data) : 0;
+    bool has_microseconds = places->point && places->end - places->point > 7 && *places->point == '.' &&
+                            is_digit(places->point[6]) && !is_digit(places->point[7]);
+    if (line->kind < LINE_ENTER || !size || size > LONGEST_PREFIX || (places->point && !has_microseconds))
+        return;
+    parser->latest = parser->learnt++ % KNOWN_PREFIXES;
+    struct ftrace_prefix *prefix = &parser->prefixes[parser->latest];
+    *prefix = (struct ftrace_prefix){.size = (uint8_t)size,
+                                     .cpu = line->cpu,
+                                     .tid = line->task.tid,
+                                     .is_event = places->is_event,
+                                     .has_bar = line->has_bar};
+    memcpy(prefix->text, text.data, size);
+    memset(prefix->mask, 0xff, size);
+    if (line->task.tid >= 0) {
+        prefix->comm_at = (uint8_t)(line->task.comm.data - text.data);
+        prefix->comm_size = (uint8_t)line->task.comm.size;
+    }
+    if (places->flags) {
+        prefix->context_at = (uint8_t)(places->flags + 2 - text.data);
+        memset(prefix->mask + prefix->context_at - 2, 0,
+               FLAGS_WIDTH - (places->flags[FLAGS_WIDTH - 1] == ' '));
+    }
+    if (places->point) {
+        prefix->point_at = (uint8_t)(places->point - text.data);
+        prefix->second = line->time - line->time % 1000000000;
+        memset(prefix->mask + prefix->point_at + 1, 0, 6);
+    }
+}
+
+ALWAYS_INLINE bool has_prefix(struct bytes text, const struct ftrace_prefix *prefix)
+{
+    uint64_t differences = !prefix->size;
+    if (text.size < round_up(prefix->size + 1, 8))
+        return false;
+    for (size_t at = 0; at < prefix->size; at += 8)
+        differences |= (load_u64(text.data + at, false) ^ load_u64(prefix->text + at, false)) &
+                       load_u64(prefix->mask + at, false);
+    return !differences;
+}
+
+/* Eight digits in a word, the first in its lowest byte. */
+ALWAYS_INLINE uint64_t value_of_digits(uint64_t word)
+{
+    word = (word & 0x0f0f0f0f0f0f0f0f) * 2561 >> 8;
+    word = (word & 0x00ff00ff00ff00ff) * 6553601 >> 16;
+    return (word & 0x0000ffff0000ffff) * 42949672960001 >> 32;
+}
+
+ALWAYS_INLINE uint64_t word_at(const void *at)
+{
+    return load_u64(at, BYTE_ORDER == BIG_ENDIAN);
+}
+
+/* The duration column as the kernel prints it when it is empty, or holds less than 10 us. */
+ALWAYS_INLINE bool take_usual_duration(struct cursor *cursor, struct ftrace_line *line)
+{
+    if (cursor_left(cursor) <= DURATION_WIDTH || cursor->at[DURATION_WIDTH] != '|')
+        return false;
+    uint64_t word = word_at(cursor->at + 3);
+    bool is_short = (word & 0xfffffff0f0f0fff0) == word_at("0.000 us");
+    line->duration =
+        is_short ? value_of_digits((word & 0xffffff0000) << 24 | (word & 0xff) << 32) : FTRACE_UNKNOWN;
+    if (!is_short && word != word_at("        "))
+        return false;
+    cursor->at += DURATION_WIDTH + 1;
+    return true;
+}
+
+/* LINE_PROSE if the rest is anything unusual. */
+ALWAYS_INLINE enum ftrace_line_kind parse_with_prefix(struct bytes text, const struct ftrace_prefix *prefix,
+                                                      struct ftrace_line *line)
+{
+    struct cursor cursor = {text.data + prefix->size, text.data + text.size};
+    line->cpu = prefix->cpu;
+    line->task = (struct ftrace_task){{text.data + prefix->comm_at, prefix->comm_size}, prefix->tid};
+    line->flags = prefix->context_at ? contexts[text.data[prefix->context_at]] : 0;
+    line->time =
+        prefix->point_at
+            ? prefix->second + 1000 * value_of_digits(word_at(text.data + prefix->point_at) >> 8 << 16)
+            : FTRACE_UNKNOWN;
+    line->duration = FTRACE_UNKNOWN;
+    line->has_columns = true;
+    line->has_bar = prefix->has_bar;
+    line->name.size = line->module.size = line->text.size = 0;
+    if (prefix->is_event) {
+        take_spaces(&cursor);
+        return parse_after_prefix(rest_of(&cursor), line);
+    }
+    int margin;
+    if (!prefix->has_bar || LIKELY(take_usual_duration(&cursor, line))) {
+        margin = (int)take_spaces(&cursor) + (prefix->has_bar ? 0 : 2);
+    } else {
+        take_spaces(&cursor);
+        margin = take_duration_column(&cursor, &line->duration);
+    }
+    line->depth = margin / 2 - 1;
+    return LIKELY(margin > 0 && peek(&cursor) > '@' && peek(&cursor) != '|') ? parse_body(cursor, line)
+                                                                             : LINE_PROSE;
+}
+
+void ftrace_line_parse(struct ftrace_parser *parser, struct bytes text, struct ftrace_line *line)
+{
+    while (text.size && UNLIKELY(text.data[text.size - 1] == ' '))
+        text.size--;
+    bool is_known = false;
+    for (unsigned tried = 0; tried < KNOWN_PREFIXES; tried++) {
+        if ((is_known = has_prefix(text, &parser->prefixes[parser->latest])))
+            break;
+        parser->latest = (parser->latest + 1) % KNOWN_PREFIXES;
+    }
+    line->is_new_prefix = !is_known;
+    if (LIKELY(is_known) &&
+        (line->kind = parse_with_prefix(text, &parser->prefixes[parser->latest], line)) != LINE_PROSE)
+        return;
+    parse_whole(text, line);
+    line->flags = line->places.flags ? contexts[line->places.flags[2]] : 0;
+    if (!is_known)
+        remember_prefix(parser, text, line);
 }

@@ -31,13 +31,20 @@ struct ftrace_task {
     int32_t tid; /* -1: not given */
 };
 
+/* Where a line's flags, the point in its time, and the end of its leading columns are; or NULL. */
+struct ftrace_places {
+    const uint8_t *flags, *point, *end;
+    bool is_event;
+};
+
 /* The bytes point into the line. */
 struct ftrace_line {
     enum ftrace_line_kind kind;
     int32_t cpu, depth; /* -1: not given */
     uint8_t flags;
-    bool has_columns; /* if not, it could as well be a line of C */
-    bool has_bar;     /* if not, `depth` is right only if the text kept its indentation */
+    bool has_columns;   /* if not, it could as well be a line of C */
+    bool has_bar;       /* if not, `depth` is right only if the text kept its indentation */
+    bool is_new_prefix; /* its leading columns were not recognised from an earlier line */
     uint64_t time, duration;
     struct ftrace_task task;
     struct bytes name, module, text;
@@ -45,9 +52,27 @@ struct ftrace_line {
     struct bytes fields;
     struct ftrace_task next;
     uint64_t count;
+    struct ftrace_places places; /* the parser's own */
 };
 
-void ftrace_line_parse(struct bytes text, struct ftrace_line *line);
+enum { KNOWN_PREFIXES = 4, LONGEST_PREFIX = 72 };
+
+/* A line's leading columns. Later lines repeat them, but for microseconds and flags, which the mask omits. */
+struct ftrace_prefix {
+    uint8_t text[LONGEST_PREFIX], mask[LONGEST_PREFIX];
+    uint64_t second;
+    int32_t cpu, tid;
+    uint8_t size, comm_at, comm_size, context_at, point_at;
+    bool is_event, has_bar;
+};
+
+/* It only saves time. All zeroes is ready. */
+struct ftrace_parser {
+    struct ftrace_prefix prefixes[KNOWN_PREFIXES];
+    unsigned latest, learnt;
+};
+
+void ftrace_line_parse(struct ftrace_parser *parser, struct bytes text, struct ftrace_line *line);
 /* The number after `label` in a tracepoint's fields, or FTRACE_UNKNOWN. */
 uint64_t ftrace_field_number(struct bytes fields, const char *label);
 /* What follows `label`; empty if it is missing. */

@@ -4,7 +4,7 @@
 #include <zstd.h>
 
 enum { TYPE_LONG = 0, TYPE_PADDING = 29, TYPE_TIME_EXTEND = 30, TYPE_TIME_STAMP = 31 };
-enum { TYPE_BITS = 5, DELTA_BITS = 27, STAMP_BITS = 59, LARGEST_BLOCK = 1 << 27 };
+enum { TYPE_BITS = 5, DELTA_BITS = 27, STAMP_BITS = 59, LARGEST_BLOCK = 1 << 27, WORTH_A_THREAD = 1 << 17 };
 enum { COMMIT_SIZE_MASK = (1 << 27) - 1, COMMIT_LOST_STORED = 1 << 30 };
 #define COMMIT_LOST (1U << 31)
 
@@ -21,34 +21,64 @@ bool trace_decompress(enum trace_compression compression, struct cursor *cursor,
 {
     uint32_t packed_size = cursor_u32(cursor), size = cursor_u32(cursor);
     struct bytes packed = cursor_bytes(cursor, packed_size);
-    out->size = 0;
     if (cursor->failed || size > LARGEST_BLOCK || compression == TRACE_PLAIN)
         return false;
     void *room = output_room(out, size);
     bool done = compression == TRACE_ZSTD ? ZSTD_decompress(room, size, packed.data, packed.size) == size
                                           : inflate_exactly(packed, room, size);
-    out->size = done ? size : 0;
+    out->size += done ? size : 0;
     return done;
 }
 
-void trace_pages_open(struct trace_pages *reader, const struct trace_buffer *buffer)
+void trace_pages_open(struct trace_pages *reader, const struct trace_buffer *buffer, size_t read_ahead)
 {
-    *reader = (struct trace_pages){.buffer = buffer};
+    struct cursor data = cursor_over(buffer->data, buffer->swapped);
+    *reader = (struct trace_pages){.buffer = buffer, .position = data.at};
     if (buffer->compression == TRACE_PLAIN) {
-        reader->pages = cursor_over(buffer->data, buffer->swapped);
-    } else {
-        reader->chunks = cursor_over(buffer->data, buffer->swapped);
-        reader->chunks_left = cursor_u32(&reader->chunks);
+        reader->pages = data;
+        return;
     }
+    uint32_t count = cursor_u32(&data);
+    reader->ahead = (struct unpacker){buffer->compression, data, count, read_ahead};
 }
 
-static bool next_chunk(struct trace_pages *reader)
+static void *unpack(void *argument)
 {
-    for (; reader->chunks_left && !reader->chunks.failed && !cursor_left(&reader->pages);
-         reader->chunks_left--) {
-        if (!trace_decompress(reader->buffer->compression, &reader->chunks, &reader->chunk))
-            reader->damaged = reader->follows_loss = true;
-        reader->pages = cursor_over(output_contents(&reader->chunk), reader->buffer->swapped);
+    struct unpacker *unpacker = argument;
+    unpacker->unpacked.size = 0;
+    unpacker->failed = false;
+    while (unpacker->chunks_left && !unpacker->failed && unpacker->unpacked.size <= unpacker->wanted) {
+        unpacker->failed = !trace_decompress(unpacker->compression, &unpacker->chunks, &unpacker->unpacked);
+        unpacker->chunks_left = unpacker->chunks.failed ? 0 : unpacker->chunks_left - 1;
+    }
+    return NULL;
+}
+
+/* Whether it was running. */
+static bool unpacker_wait(struct unpacker *unpacker)
+{
+    bool was_running = unpacker->is_running;
+    if (was_running)
+        pthread_join(unpacker->thread, NULL);
+    unpacker->is_running = false;
+    return was_running;
+}
+
+static bool next_chunks(struct trace_pages *reader)
+{
+    struct unpacker *ahead = &reader->ahead;
+    while (!cursor_left(&reader->pages) && (ahead->is_running || ahead->chunks_left)) {
+        if (!unpacker_wait(ahead))
+            unpack(ahead);
+        SWAP(reader->unpacked, ahead->unpacked);
+        reader->pages = cursor_over(output_contents(&reader->unpacked), reader->buffer->swapped);
+        reader->position = ahead->chunks.at;
+        reader->damaged |= ahead->failed;
+        reader->follows_loss |= reader->skips_chunk;
+        reader->skips_chunk = ahead->failed;
+        if (ahead->chunks_left && !ahead->failed && ahead->wanted >= WORTH_A_THREAD &&
+            workers_available() > 1)
+            ahead->is_running = thread_start(&ahead->thread, unpack, ahead);
     }
     return cursor_left(&reader->pages);
 }
@@ -62,7 +92,7 @@ static bool next_page(struct trace_pages *reader)
 {
     if (reader->events.failed)
         reader->damaged = reader->follows_loss = true;
-    if (!next_chunk(reader))
+    if (!next_chunks(reader))
         return false;
     struct cursor page =
         cursor_narrow(&reader->pages, MIN(reader->buffer->page_size, cursor_left(&reader->pages)));
@@ -119,10 +149,12 @@ bool trace_pages_next(struct trace_pages *reader)
 
 const uint8_t *trace_pages_position(const struct trace_pages *reader)
 {
-    return reader->buffer->compression == TRACE_PLAIN ? reader->pages.at : reader->chunks.at;
+    return reader->buffer->compression == TRACE_PLAIN ? reader->pages.at : reader->position;
 }
 
 void trace_pages_close(struct trace_pages *reader)
 {
-    output_free(&reader->chunk);
+    unpacker_wait(&reader->ahead);
+    output_free(&reader->ahead.unpacked);
+    output_free(&reader->unpacked);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "base/output.h"
+#include "base/workers.h"
 
 enum trace_compression { TRACE_PLAIN, TRACE_ZLIB, TRACE_ZSTD };
 
@@ -14,6 +14,17 @@ struct trace_buffer {
     uint32_t cpu, page_size, commit_size;
     enum trace_compression compression;
     bool swapped;
+};
+
+/* Decompresses the next chunks on another core while the reader is busy with the last. */
+struct unpacker {
+    enum trace_compression compression;
+    struct cursor chunks;
+    uint32_t chunks_left;
+    size_t wanted;
+    struct output unpacked;
+    pthread_t thread;
+    bool is_running, failed;
 };
 
 struct trace_pages {
@@ -26,17 +37,20 @@ struct trace_pages {
     bool damaged;
 
     const struct trace_buffer *buffer;
-    struct cursor events, pages, chunks;
-    uint32_t chunks_left;
-    struct output chunk;
+    struct cursor events, pages;
+    const uint8_t *position; /* in the compressed data */
+    struct output unpacked;
+    struct unpacker ahead;
+    bool skips_chunk; /* a damaged one follows these pages */
 };
 
-void trace_pages_open(struct trace_pages *reader, const struct trace_buffer *buffer);
+/* Compressed pages are unpacked `read_ahead` bytes at a time. The reader must not move until it is closed. */
+void trace_pages_open(struct trace_pages *reader, const struct trace_buffer *buffer, size_t read_ahead);
 /* Steps to the next record; false at the end. */
 bool trace_pages_next(struct trace_pages *reader);
 /* How far into the buffer's data the reader has come. */
 const uint8_t *trace_pages_position(const struct trace_pages *reader);
 void trace_pages_close(struct trace_pages *reader);
 
-/* Takes a block of "compressed size, size, data" and replaces `out` by its contents. */
+/* Takes a block of "compressed size, size, data" and appends its contents. */
 bool trace_decompress(enum trace_compression compression, struct cursor *cursor, struct output *out);

@@ -58,8 +58,10 @@ static void put_back(const struct tracer *tracer)
 
 static void put_back_at_exit(void)
 {
-    if (claimed && claimed->owner == getpid())
+    if (claimed && claimed->owner == getpid()) {
         put_back(claimed);
+        journal_remove_if_empty(&claimed->journal);
+    }
     claimed = NULL;
 }
 

@@ -105,10 +105,15 @@ void journal_forget(struct tracer_journal *journal)
     vector_free(&journal->entries);
 }
 
-void journal_close(struct tracer_journal *journal)
+void journal_remove_if_empty(const struct tracer_journal *journal)
 {
     if (journal->descriptor >= 0 && lseek(journal->descriptor, 0, SEEK_END) == 0)
         unlink(JOURNAL_PATH);
+}
+
+void journal_close(struct tracer_journal *journal)
+{
+    journal_remove_if_empty(journal);
     descriptor_close(&journal->descriptor);
     journal_forget(journal);
 }

@@ -24,7 +24,8 @@ bool journal_has(const struct tracer_journal *journal, const char *file);
 /* Puts the settings back, last first, and empties the file. Safe in a signal handler. */
 void journal_undo(const struct tracer_journal *journal);
 void journal_forget(struct tracer_journal *journal);
-/* Removes the file if it is empty. */
+/* Safe in a signal handler. */
+void journal_remove_if_empty(const struct tracer_journal *journal);
 void journal_close(struct tracer_journal *journal);
 
 /* What a file of tracefs shows, in the form that it takes back; to be freed. */

@@ -62,10 +62,13 @@ static uint32_t look_up_name(struct dat_decoder *decoder, uint64_t address)
 
 ALWAYS_INLINE uint32_t name_of_address(struct dat_decoder *decoder, uint64_t address)
 {
-    uint64_t name = map_get(&decoder->names, address, 0);
-    if (UNLIKELY(!name))
-        map_put(&decoder->names, address, 0)->value = name = look_up_name(decoder, address);
-    return (uint32_t)name;
+    struct recent_address *recent = &decoder->recent[address * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+    if (LIKELY(recent->address == address && recent->name))
+        return recent->name;
+    struct map_entry *known = map_put(&decoder->names, address, 0);
+    known->value = known->value ?: look_up_name(decoder, address);
+    *recent = (struct recent_address){address, (uint32_t)known->value};
+    return recent->name;
 }
 
 static void find_fields(struct record_layout *layout, struct tracepoints *formats, uint16_t id)
@@ -238,17 +241,18 @@ bool dat_decode(struct dat_decoder *decoder, const struct trace_pages *reader, b
 }
 
 bool dat_join_leaf(struct dat_decoder *decoder, const struct trace_pages *reader, bool wants_text,
-                   struct kernel_record *entry)
+                   struct dat_record *entry)
 {
-    struct dat_record next;
-    if (reader->follows_loss || reader->record.size < COMMON_SIZE ||
-        layout_of(decoder, reader->record)->kind != RECORD_EXIT ||
-        !dat_decode(decoder, reader, wants_text, &next) || next.record.thread != entry->thread ||
-        next.record.name != entry->name)
+    struct bytes data = reader->record;
+    bool swapped = decoder->file.swapped;
+    if (UNLIKELY(reader->follows_loss || data.size < COMMON_SIZE))
         return false;
-    entry->kind = RECORD_LEAF;
-    entry->duration = next.record.duration;
-    entry->text = next.record.text;
+    const struct record_layout *layout = layout_of(decoder, data);
+    if (layout->kind != RECORD_EXIT || (int32_t)load_u32(data.data + 4, swapped) != decoder->last_tid ||
+        name_of_address(decoder, field_of(layout->function, data, swapped, 0)) != entry->record.name)
+        return false;
+    entry->record.kind = RECORD_LEAF;
+    decode_exit(decoder, layout, data, wants_text, entry);
     return true;
 }
 

@@ -12,6 +12,13 @@ struct dat_symbol {
     struct bytes name, module;
 };
 
+enum { RECENT_BITS = 12 };
+
+struct recent_address {
+    uint64_t address;
+    uint32_t name;
+};
+
 struct dat_decoder {
     struct trace_dat file;
     struct call_source *source;
@@ -23,6 +30,8 @@ struct dat_decoder {
     int32_t last_tid;
     uint32_t last_thread;
     uint64_t unnamed; /* addresses */
+    struct recent_address
+        recent[1 << RECENT_BITS]; /* in front of `names`: no probing, so no guessed branch */
 };
 
 /* What kernel_record lacks of a function graph's record. */
@@ -36,7 +45,8 @@ void dat_decoder_prepare(struct dat_decoder *decoder, struct call_source *source
 /* Decodes the reader's present record; false if it is too short. Its texts last until the next call. */
 bool dat_decode(struct dat_decoder *decoder, const struct trace_pages *reader, bool wants_text,
                 struct dat_record *decoded);
-/* If the reader's present record is the exit of this entry, makes a leaf of the two. */
+/* If the reader's present record is the exit of this entry, which was decoded last, makes a leaf of the two.
+ */
 bool dat_join_leaf(struct dat_decoder *decoder, const struct trace_pages *reader, bool wants_text,
-                   struct kernel_record *entry);
+                   struct dat_record *entry);
 void dat_decoder_free(struct dat_decoder *decoder);

@@ -6,7 +6,7 @@
 #include "trace/dat_records.h"
 #include "trace/function_graph.h"
 
-enum { PROBED_RECORDS = 1 << 16, RELEASE_EVERY = 1 << 16 };
+enum { PROBED_RECORDS = 1 << 16, RELEASE_EVERY = 1 << 16, READ_AHEAD = 16 << 20 };
 
 struct graph_dat {
     struct call_source source;
@@ -65,7 +65,8 @@ static void open_readers(struct dat_run *run)
     vector_extend(&run->readers, file->buffers.count);
     for (size_t i = 0; i < file->buffers.count; i++) {
         struct cpu_reader *reader = &run->readers.items[i];
-        trace_pages_open(&reader->pages, &file->buffers.items[i]);
+        trace_pages_open(&reader->pages, &file->buffers.items[i],
+                         MIN(READ_AHEAD / file->buffers.count, READ_AHEAD / 16));
         reader->released = file->buffers.items[i].data.data;
         if (step(run, &reader->pages))
             vector_push(&run->heap, &reader->pages);
@@ -151,7 +152,7 @@ ALWAYS_INLINE bool take_record(struct dat_run *run, struct trace_pages *reader)
         report_loss(run, reader);
     bool is_whole = dat_decode(decoder, reader, run->wants_text, &decoded), has_more = step(run, reader);
     if (is_whole && has_more && decoded.record.kind == RECORD_ENTER &&
-        dat_join_leaf(decoder, reader, run->wants_text, &decoded.record))
+        dat_join_leaf(decoder, reader, run->wants_text, &decoded))
         has_more = step(run, reader);
     if (UNLIKELY(!is_whole))
         run->damaged = true;
@@ -208,7 +209,7 @@ static bool has_only_exits(struct dat_decoder *decoder)
     vector_each(buffer, &decoder->file.buffers) {
         struct trace_pages reader;
         struct dat_record decoded;
-        trace_pages_open(&reader, buffer);
+        trace_pages_open(&reader, buffer, 0);
         for (size_t i = 0; i < PROBED_RECORDS && !kinds[RECORD_ENTER] && trace_pages_next(&reader); i++)
             if (dat_decode(decoder, &reader, false, &decoded))
                 kinds[decoded.record.kind]++;

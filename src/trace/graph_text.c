@@ -6,7 +6,7 @@
 #include "trace/function_graph.h"
 #include "trace/kernel_calls.h"
 
-enum { PROBED_LINES = 400, LONGEST_LINE = 1 << 14, TAB_STOP = 8 };
+enum { PROBED_LINES = 400, LONGEST_LINE = 1 << 14, TAB_STOP = 8, RECENT_NAMES = 1 << 13 };
 
 /* What the first lines say about the rest. */
 struct text_traits {
@@ -25,6 +25,12 @@ struct line_reader {
     struct bytes rest;
     char line_end;
     struct output plain;
+    struct ftrace_parser parser;
+};
+
+struct recent_name {
+    uint64_t words[4];
+    uint32_t length, name;
 };
 
 struct text_run {
@@ -35,6 +41,7 @@ struct text_run {
     u32_vector threads;      /* by CPU + 1: the thread + 1 */
     u32_vector first_tasks;  /* by CPU + 1: the thread + 1 that its first task switch leaves */
     struct bytes unsearched; /* for those */
+    struct recent_name *recent;
     int switch_cpu;
     bool lacks_cpu, switches_on_several_cpus, after_prose;
 };
@@ -57,7 +64,7 @@ static struct bytes with_plain_spaces(struct bytes line, struct output *plain)
 static void parse_again(struct line_reader *reader, struct bytes text, struct ftrace_line *line)
 {
     if (text.size && text.size < LONGEST_LINE)
-        ftrace_line_parse(with_plain_spaces(text, &reader->plain), line);
+        ftrace_line_parse(&reader->parser, with_plain_spaces(text, &reader->plain), line);
 }
 
 ALWAYS_INLINE bool next_line(struct line_reader *reader, struct ftrace_line *line)
@@ -65,11 +72,12 @@ ALWAYS_INLINE bool next_line(struct line_reader *reader, struct ftrace_line *lin
     struct bytes *rest = &reader->rest;
     if (!rest->size)
         return false;
+    __builtin_prefetch(rest->data + MIN(rest->size, 1024));
     const uint8_t *end = memchr(rest->data, reader->line_end, rest->size);
     size_t length = end ? (size_t)(end - rest->data) : rest->size, taken = length + (end != NULL);
     struct bytes text = {rest->data, MIN(length - (length && rest->data[length - 1] == '\r'), LONGEST_LINE)};
     *rest = (struct bytes){rest->data + taken, rest->size - taken};
-    ftrace_line_parse(text, line);
+    ftrace_line_parse(&reader->parser, text, line);
     if (UNLIKELY(line->kind == LINE_PROSE))
         parse_again(reader, text, line);
     return true;
@@ -173,10 +181,14 @@ static uint32_t first_thread_on(struct text_run *run, const struct ftrace_line *
 
 ALWAYS_INLINE uint32_t thread_of_line(struct text_run *run, const struct ftrace_line *line)
 {
-    if (line->task.tid >= 0)
-        return thread_of_task(run->source, &line->task, line->cpu);
     vector_extend(&run->threads, (size_t)line->cpu + 2);
     uint32_t *thread = &run->threads.items[line->cpu + 1];
+    if (line->task.tid >= 0) {
+        /* A task that changes its name changes the line's prefix. */
+        if (!*thread || run->source->threads.items[*thread - 1].tid != line->task.tid || line->is_new_prefix)
+            *thread = thread_of_task(run->source, &line->task, line->cpu) + 1;
+        return *thread - 1;
+    }
     if (UNLIKELY(!*thread))
         *thread = first_thread_on(run, line) + 1;
     run->lacks_cpu |= line->cpu < 0;
@@ -192,9 +204,24 @@ static void take_switch(struct text_run *run, const struct ftrace_line *line)
     run->threads.items[cpu + 1] = thread_of_task(run->source, &line->next, line->cpu) + 1;
 }
 
-ALWAYS_INLINE uint32_t name_of(struct call_source *source, struct bytes name)
+/* A name of 8 to 32 bytes is covered by four overlapping words, which compare without a loop or a hash table.
+ */
+ALWAYS_INLINE uint32_t name_of(struct text_run *run, struct bytes name)
 {
-    return name.size ? call_source_name(source, (const char *)name.data, name.size) : NO_NAME;
+    if (name.size - 8 > 24)
+        return name.size ? call_source_name(run->source, (const char *)name.data, name.size) : NO_NAME;
+    size_t last = name.size - 8;
+    uint64_t words[] = {load_u64(name.data, false), load_u64(name.data + MIN(last, 8), false),
+                        load_u64(name.data + MIN(last, 16), false), load_u64(name.data + last, false)};
+    struct recent_name *recent =
+        &run->recent[hash_pair(words[0] + words[2] * 3, words[3] + words[1] * 5) % RECENT_NAMES];
+    if (UNLIKELY((recent->words[0] ^ words[0]) | (recent->words[1] ^ words[1]) |
+                 (recent->words[2] ^ words[2]) | (recent->words[3] ^ words[3]) |
+                 (recent->length ^ name.size)))
+        *recent = (struct recent_name){{words[0], words[1], words[2], words[3]},
+                                       (uint32_t)name.size,
+                                       call_source_name(run->source, (const char *)name.data, name.size)};
+    return recent->name;
 }
 
 ALWAYS_INLINE void take_record(struct text_run *run, const struct ftrace_line *line)
@@ -203,7 +230,7 @@ ALWAYS_INLINE void take_record(struct text_run *run, const struct ftrace_line *l
     bool has_depth = (line->has_bar || run->text->traits.is_indented) && line->depth < DEEPEST_RECORD;
     struct kernel_record record = {(enum kernel_record_kind)(line->kind - LINE_ENTER),
                                    thread_of_line(run, line),
-                                   name_of(source, line->name),
+                                   name_of(run, line->name),
                                    .depth = has_depth && is_call(line) ? line->depth : -1,
                                    .cpu = (int16_t)line->cpu,
                                    .flags = line->flags,
@@ -214,7 +241,7 @@ ALWAYS_INLINE void take_record(struct text_run *run, const struct ftrace_line *l
         source->names.items[record.name].module =
             arena_text(&source->texts, (const char *)line->module.data, line->module.size);
     if (line->kind == LINE_FUNCTION) {
-        record.caller = name_of(source, line->text);
+        record.caller = name_of(run, line->text);
     } else if (line->kind == LINE_EVENT) {
         record.name = record.name ?: call_source_name(source, "other", strlen("other"));
         record.fields = line->fields;
@@ -259,7 +286,11 @@ static void give_account(const struct text_run *run)
 static void run_text(struct call_source *source, const struct call_consumer *consumer)
 {
     struct graph_text *text = (struct graph_text *)source;
-    struct text_run run = {text, source, .reader = reader_of(text->contents), .unsearched = text->contents,
+    struct text_run run = {text,
+                           source,
+                           .reader = reader_of(text->contents),
+                           .unsearched = text->contents,
+                           .recent = memory_new(RECENT_NAMES, sizeof(struct recent_name)),
                            .switch_cpu = NO_CPU};
     const uint8_t *released = text->contents.data;
     kernel_calls_begin(&run.calls, source, consumer);
@@ -277,6 +308,7 @@ static void run_text(struct call_source *source, const struct call_consumer *con
     kernel_calls_end(&run.calls);
     give_account(&run);
     output_free(&run.reader.plain);
+    free(run.recent);
     vector_free(&run.threads);
     vector_free(&run.first_tasks);
 }

@@ -27,7 +27,9 @@ uint64_t latencies_percentile(struct latencies *latencies, unsigned percent)
 {
     uint64_t rank = MAX((latencies->count * percent + 99) / 100, 1);
     if (!latencies->buckets) {
-        vector_sort_by_key(&latencies->exact);
+        if (latencies->sorted != latencies->count)
+            vector_sort_by_key(&latencies->exact);
+        latencies->sorted = latencies->count;
         return latencies->exact.items[rank - 1];
     }
     size_t bucket = 0;

@@ -12,6 +12,7 @@ struct latencies {
     uint64_t count, least, most;
     uint64_t *buckets;
     u64_vector exact;
+    uint64_t sorted; /* the count when they last were */
 };
 
 void latencies_add_exact(struct latencies *latencies, uint64_t value);

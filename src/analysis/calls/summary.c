@@ -2,24 +2,45 @@
 
 #include "base/file.h"
 
+enum { BATCH = 256 };
+
+struct measured_call {
+    struct call_times times;
+    uint32_t name;
+};
+
 struct adding {
     struct call_summary *summary;
     const struct call_selection *selection;
     struct map sources, victims; /* indexes + 1 */
+    /* Added in a loop of their own, the cache misses of several calls overlap. */
+    struct measured_call batch[BATCH];
+    size_t batched;
 };
 
-ALWAYS_INLINE void add_to_totals(struct call_totals *totals, const struct call *call, bool wants_net)
+ALWAYS_INLINE void add_measured(struct call_totals *totals, const struct call_times *times, bool wants_net)
+{
+    totals->count++;
+    totals->times.total += times->total;
+    totals->times.self += times->self;
+    totals->times.children += times->children;
+    totals->times.interrupts += times->interrupts;
+    totals->times.sleep += times->sleep;
+    latencies_add(&totals->latencies, wants_net ? call_net_time(times) : times->total);
+}
+
+static void add_unmeasured(struct call_totals *totals, const struct call *call)
 {
     totals->count += !call->lacks_start;
     totals->incomplete += call->lacks_start != call->lacks_end;
-    if (!call_is_measured(call))
-        return;
-    totals->times.total += call->times.total;
-    totals->times.self += call->times.self;
-    totals->times.children += call->times.children;
-    totals->times.interrupts += call->times.interrupts;
-    totals->times.sleep += call->times.sleep;
-    latencies_add(&totals->latencies, wants_net ? call_net_time(&call->times) : call->times.total);
+}
+
+static void add_batch(struct adding *adding)
+{
+    struct call_totals *functions = adding->summary->functions.items;
+    for (const struct measured_call *call = adding->batch; call < adding->batch + adding->batched; call++)
+        add_measured(&functions[call->name], &call->times, adding->selection->no_interrupts);
+    adding->batched = 0;
 }
 
 static void add_victim(struct adding *adding, size_t index, const struct call *interrupt)
@@ -48,7 +69,11 @@ static void add_interrupt(struct adding *adding, const struct call *interrupt)
                     (struct interrupt_source){{.name = interrupt->name}, interrupt->interrupt});
         entry->value = summary->sources.count;
     }
-    add_to_totals(&summary->sources.items[entry->value - 1].totals, interrupt, true);
+    struct call_totals *totals = &summary->sources.items[entry->value - 1].totals;
+    if (call_is_measured(interrupt))
+        add_measured(totals, &interrupt->times, true);
+    else
+        add_unmeasured(totals, interrupt);
     summary->interrupts[interrupt->interrupt] += !interrupt->lacks_start;
     summary->partial_interrupts += interrupt->lacks_start;
     if (!interrupt->lacks_start)
@@ -67,7 +92,13 @@ static void add_call(void *context, struct call *call, const struct call_event *
     }
     if (UNLIKELY(call->name >= summary->functions.count))
         vector_extend(&summary->functions, (size_t)call->name + 1);
-    add_to_totals(&summary->functions.items[call->name], call, adding->selection->no_interrupts);
+    if (UNLIKELY(!call_is_measured(call))) {
+        add_unmeasured(&summary->functions.items[call->name], call);
+        return;
+    }
+    adding->batch[adding->batched++] = (struct measured_call){call->times, call->name};
+    if (UNLIKELY(adding->batched == BATCH))
+        add_batch(adding);
 }
 
 static int compare_totals(const void *first, const void *second, void *source)
@@ -117,6 +148,7 @@ void call_summary_make(struct call_summary *summary, struct call_source *source,
     struct adding adding = {summary, selection};
     *summary = (struct call_summary){source};
     calls_walk(source, selection, &(struct call_visitor){.end = add_call, .context = &adding});
+    add_batch(&adding);
     map_free(&adding.sources);
     map_free(&adding.victims);
     list_functions(summary);

@@ -18,6 +18,7 @@ struct walk {
     const struct call_visitor *visitor;
     VECTOR(struct thread_stack) stacks;
     struct name_matcher roots;
+    struct call blank;
     uint64_t serial;
     bool selects_all;
 };
@@ -104,17 +105,17 @@ ALWAYS_INLINE void begin(struct walk *walk, struct thread_stack *stack, const st
 {
     vector_reserve(&stack->calls, stack->calls.count + 1);
     struct call *call = &stack->calls.items[stack->calls.count++];
-    *call = (struct call){.start = lacks_start ? NO_TIME : event->time,
-                          .serial = ++walk->serial,
-                          .name = event->name,
-                          .thread = event->thread,
-                          .cpu = event->cpu,
-                          .level = call[-1].level + !interrupt,
-                          .interrupt = interrupt,
-                          .context = interrupt ?: call[-1].context,
-                          .lacks_start = lacks_start,
-                          .selected = true,
-                          .in_scope = true};
+    /* A copy is several times faster than the string instruction that would clear a literal. */
+    *call = walk->blank;
+    call->start = lacks_start ? NO_TIME : event->time;
+    call->serial = ++walk->serial;
+    call->name = event->name;
+    call->thread = event->thread;
+    call->cpu = event->cpu;
+    call->level = call[-1].level + !interrupt;
+    call->interrupt = interrupt;
+    call->context = interrupt ?: call[-1].context;
+    call->lacks_start = lacks_start;
     if (!walk->selects_all)
         apply_selection(walk, stack, call);
     if (call->selected && walk->visitor->begin)
@@ -240,7 +241,11 @@ static bool take(void *context, const struct call_event *events, size_t count)
 static struct walk walk_of(const struct call_source *source, const struct call_selection *selection,
                            const struct call_visitor *visitor)
 {
-    return (struct walk){source, selection, visitor, .roots.globs = &selection->functions,
+    return (struct walk){source,
+                         selection,
+                         visitor,
+                         .roots.globs = &selection->functions,
+                         .blank = {.selected = true, .in_scope = true},
                          .selects_all = !selection->functions.count && !selection->comms.count &&
                                         !selection->tids.count && !selection->max_depth &&
                                         !selection->no_interrupts};
