@@ -36,7 +36,7 @@ def loop() -> None:
     floor = compiled(PROGRAMS / "counter_floor.c")
     rounds = [(measure("-d", "1")["cpus"][0]["loop_ns"], float(run(["taskset", "-c", CPUS[-1], floor])),
                oslat_period() if shutil.which("oslat") and os.geteuid() == 0 else 0) for _ in range(RUNS)]
-    ours, least, oslat = map(statistics.median, zip(*rounds))
+    ours, least, oslat = (float(statistics.median(column)) for column in zip(*rounds))
     heading("jitter: one turn of the loop", "perfglass", "Back-to-back counter reads", "oslat")
     row(f"{ours:.2f} ns", f"{least:.2f} ns ({ours / least - 1:+.1%})", f"{oslat:.1f} ns ({oslat / ours:.2f}x)" if oslat else "not run")
 
@@ -68,8 +68,10 @@ def ticks_by_timing() -> None:
     with open(PERFGLASS, "rb") as program:
         process, thread = start_spinning([f"/dev/fd/{program.fileno()}", *SPIN[1:]], pass_fds=[program.fileno()], user=65534)
     run([PERFGLASS, "record", "-o", "ticks.data", "-e", "timer:hrtimer_expire_entry", "-t", thread, "--", "sleep", 5])
-    ticks = re.findall(r"(\d+)\.(\d{9}):.*function=tick_", run([PERFGLASS, "script", "--ns", "-G", "-i", "ticks.data"]))
-    score("Timer ticks, unprivileged", "timer tick", process, [(int("".join(tick)),) * 2 for tick in ticks])
+    timers = re.findall(r"(\d+)\.(\d{9}):.*function=(\S+)", run([PERFGLASS, "script", "--ns", "-G", "-i", "ticks.data"]))
+    tick = statistics.mode(function for _, _, function in timers)
+    score("Timer ticks, unprivileged", "timer tick", process,
+          [(int(seconds + fraction),) * 2 for seconds, fraction, function in timers if function == tick])
 
 
 def causes() -> None:
@@ -82,5 +84,6 @@ def causes() -> None:
     ticks_by_timing()
     block = made("block", lambda path: path.write_bytes(bytes(4096)))
     injected("A competing task", "disturb", CPUS[-1], lambda thread: ["task", INJECTIONS])
+    injected("A task that never sleeps", "disturb", CPUS[-1], lambda thread: ["hog", INJECTIONS // 2])
     injected("IPIs", "IPI: function call", CPUS[0], lambda thread: ["ipi", INJECTIONS, thread])
     injected("A disk's interrupts, if they reach this CPU", "IRQ ", CPUS[0], lambda thread: ["read", INJECTIONS, block])

@@ -124,12 +124,16 @@ static bool add_jumps(struct recording *recording, const struct gap *gap, text_l
 bool jitter_read_snapshot(const struct input_settings *input, const char *path, const struct gap *gap,
                           text_list *lines, struct error *error)
 {
+    AUTO_OUTPUT struct output symbols = {0};
     CLEANUP(recording_release) struct recording *recording = input_open_recording(input, path, error);
     uint64_t end = gap->time + gap->ns;
     if (!recording)
         return false;
     if (recording_has_pt(recording))
         return add_jumps(recording, gap, lines, error);
+    /* It was recorded just now, so this boot's symbols name the functions in its fields. */
+    if (recording->tracepoints && file_read("/proc/kallsyms", &symbols))
+        tracepoints_read_symbols(recording->tracepoints, output_contents(&symbols));
     add_lines(recording, gap, (struct time_range){gap->time - AROUND, gap->time - 1}, "  ", lines);
     add_lines(recording, gap, (struct time_range){gap->time, end}, "> ", lines);
     add_lines(recording, gap, (struct time_range){end + 1, end + AROUND}, "  ", lines);

@@ -149,10 +149,10 @@ static void enqueue(struct spin *spin, const struct spun_gap *gap, bool counts)
 }
 
 /* Queues the gap that ended at `now`. */
-static void keep(struct spin *spin, uint64_t length)
+static void keep(struct spin *spin, uint64_t length, bool in_reading)
 {
     struct spin_plan *plan = spin->spinner->plan;
-    struct spun_gap gap = {.ns = to_ns(spin, length)};
+    struct spun_gap gap = {.ns = to_ns(spin, length), .in_reading = in_reading};
     bool counts = gap.ns > plan->threshold;
     gap.is_catch = counts && plan->trigger && gap.ns > plan->trigger && !atomic_load(&plan->caught) &&
                    !atomic_exchange(&plan->caught, true);
@@ -179,8 +179,10 @@ static bool goes_on(struct spin *spin)
 /* Keeps a gap, and then any that fell into the keeping. */
 static void keep_gaps(struct spin *spin, uint64_t length)
 {
+    bool in_reading = false;
     do {
-        keep(spin, length);
+        keep(spin, length, in_reading);
+        in_reading = true;
         uint64_t before = spin->now, usual = spin->usual_reading;
         spin->now = counter_read(spin->plan->reads_clock);
         uint64_t took = subtract_saturating(spin->now, before);
@@ -194,7 +196,7 @@ static void keep_gaps(struct spin *spin, uint64_t length)
 static void resume(struct spin *spin)
 {
     spin->now = counter_read(spin->plan->reads_clock);
-    keep(spin, 0);
+    keep(spin, 0, false);
     spin->now = counter_read(spin->plan->reads_clock);
     spin->rest_at = spin->plan->priority ? spin->now + to_ticks(spin, WORK_BETWEEN_RESTS) : UINT64_MAX;
 }

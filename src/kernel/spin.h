@@ -34,6 +34,7 @@ struct spun_gap {
     uint64_t read_at;
     struct gap_readings readings;
     bool is_catch;
+    bool in_reading; /* it is the reading after the gap before */
 };
 
 /* Running totals. */

@@ -14,9 +14,10 @@
 #include <unistd.h>
 
 #define INTERVAL (2 * SECOND)
-#define TURN (20 * MILLISECOND)
-#define TURN_ON_SHARED_CPU (100 * MILLISECOND)
-enum { LEAST_SPEED_SAMPLE = 20 };
+#define TURN (100 * MILLISECOND)
+#define HURRIED_TURN (10 * MILLISECOND)
+#define COLDEST_READING (100 * MICROSECOND)
+enum { LEAST_SPEED_SAMPLE = 20, FLOOD_RATE = 20000 };
 
 bool jitter_choose_cpus(int_vector *cpus, struct error *error)
 {
@@ -71,12 +72,19 @@ static uint64_t longest_run(void *context, int tid, uint64_t since)
     return task_times_since(&watch->rivals, watch->times_at_start, tid, since);
 }
 
+static uint32_t successor(void *context, uint64_t since, uint64_t ns)
+{
+    struct watch *watch = context;
+    return task_times_claim(&watch->rivals, watch->spinner.cpu, since, ns);
+}
+
 static bool open_watch(struct jitter_run *run, int cpu, bool is_virtual, struct error *error)
 {
     struct watch *watch = &run->watches[run->watch_count++];
     watch->probes.ring.descriptor = -1;
-    watch->attribution = (struct attribution){run->jitter, is_virtual, task_is_kernel_thread,
-                                              run->options->all_tasks ? NULL : longest_run, watch};
+    watch->attribution = (struct attribution){
+        run->jitter, is_virtual, task_is_kernel_thread, run->options->all_tasks ? NULL : longest_run,
+        successor,   watch};
     watch->times_at_start = &run->times_at_start;
     if (!spinner_start(&watch->spinner, &run->options->plan, cpu, error))
         return false;
@@ -183,24 +191,46 @@ static void take_gap(struct jitter_run *run, struct watch *watch, const struct s
         return;
     attribute_gap(&watch->attribution, &gap, clues);
     name_own_work(run, &gap);
+    /* The caches may only have been cold. That would repeat with each tick, and look like a period outside.
+     */
+    if (spun->in_reading && !gap.part_count && gap.ns < COLDEST_READING)
+        gap_add_part(
+            &gap,
+            jitter_cause(run->jitter, CAUSE_UNKNOWN, EVIDENCE_NONE, "while we read counters after a gap"),
+            gap.ns, 1);
     if (spun->is_catch)
         jitter_expect_catch(run->jitter, gap.cpu, gap.time);
     if (gap.ns > run->options->plan.threshold)
         jitter_add_gap(run->jitter, &gap);
 }
 
+static void read_marks(struct jitter_run *run, struct watch *watch)
+{
+    mark_vector *marks = &watch->attribution.marks;
+    size_t first = marks->count;
+    thread_probes_read(&watch->probes, &run->probes, marks);
+    for (size_t i = first; i < marks->count && !run->options->all_tasks; i++) {
+        const struct mark *mark = &marks->items[i], *rival = &watch->rival;
+        if (mark->type == MARK_BACK && rival->tid)
+            task_times_note_turn(&watch->rivals, rival->tid, rival->cause, rival->time,
+                                 mark->time - rival->time);
+        if (mark->type == MARK_BACK || mark->type == MARK_TASK)
+            watch->rival = *mark;
+    }
+}
+
 static void drain(struct jitter_run *run, struct watch *watch)
 {
     /* In this order, all the marks of the queued gaps are there. */
     size_t queued = spinner_queued(&watch->spinner);
-    thread_probes_read(&watch->probes, &run->probes, &watch->attribution.marks);
+    read_marks(run, watch);
     while (queued--) {
         struct spun_gap gap = spinner_take(&watch->spinner);
         take_gap(run, watch, &gap);
     }
     attribution_trim(&watch->attribution);
     /* Not while our thread is away: that gap needs a reading from before it. */
-    if (!watch->attribution.marks.count || vector_last(&watch->attribution.marks)->type != MARK_AWAY)
+    if (!watch->rival.tid)
         task_times_refresh(&watch->rivals);
 }
 
@@ -225,10 +255,12 @@ static void end_interval(struct jitter_run *run)
 uint64_t jitter_run_turn(struct jitter_run *run)
 {
     bool spinning = false;
-    uint64_t now = clock_now();
+    size_t most_queued = 0;
+    uint64_t now = clock_now(), waited = now - *vector_last(&run->working);
     vector_push(&run->working, now);
     for (struct watch *watch = run->watches; watch < run->watches + run->watch_count; watch++) {
         spinning |= !atomic_load(&watch->spinner.finished);
+        most_queued = MAX(most_queued, spinner_queued(&watch->spinner));
         drain(run, watch);
     }
     if (spinning && now >= run->interval_began + INTERVAL)
@@ -236,7 +268,7 @@ uint64_t jitter_run_turn(struct jitter_run *run)
     /* The gap that this very turn makes is queued after it. */
     vector_splice(&run->working, 0, subtract_saturating(run->working.count, 8), 0);
     vector_push(&run->working, clock_now());
-    return !spinning ? 0 : run->shared_cpu < 0 ? TURN : TURN_ON_SHARED_CPU;
+    return !spinning ? 0 : most_queued * SECOND > FLOOD_RATE * waited ? HURRIED_TURN : TURN;
 }
 
 void jitter_run_end(struct jitter_run *run)
@@ -257,7 +289,7 @@ void jitter_run_end(struct jitter_run *run)
 void jitter_run_to_end(struct jitter_run *run)
 {
     jitter_run_go(run);
-    for (uint64_t patience = TURN; patience && jitter_wait(run->signals, patience);)
+    for (uint64_t patience = HURRIED_TURN; patience && jitter_wait(run->signals, patience);)
         patience = jitter_run_turn(run);
     jitter_run_end(run);
 }

@@ -26,6 +26,7 @@ struct watch {
     struct thread_probes probes;
     struct attribution attribution;
     struct task_times rivals;
+    struct mark rival; /* the task that took the CPU, while our thread is away */
     const struct map *times_at_start;
     struct spun_gap last;
     struct spin_totals told; /* as of the last interval */

@@ -157,12 +157,20 @@ def test_totals_agree_with_rtla_under_a_known_load(tmp_path):
     shutil.which("rtla") or pytest.skip("rtla is not installed")
     shutil.copy(program("disturb.c"), tmp_path)
     in_guest(tmp_path, PRELUDE + """
+        both() {
+            rtla osnoise top -q -c 0 -d 4 -p 250000 -r 250000 -T 20 >$1.txt
+            perfglass jitter -C 0 -d 4 --threshold 20us --json >$1.json
+        }
+        both idle
         taskset -c 0 chrt -f 2 ./disturb load 100000 >/dev/null &
-        rtla osnoise top -q -c 0 -d 6 -p 250000 -r 250000 -T 20 >rtla.txt
-        perfglass jitter -C 0 -d 6 --threshold 20us --json >ours.json""")
-    row = (tmp_path / "rtla.txt").read_text().strip().splitlines()[-1].split()
-    runtime, noise, interrupts = int(row[2]), int(row[3]), int(row[9])
-    _, cpu = load(tmp_path, "ours")
-    print(f"lost: {cpu['gap_ns'] / cpu['watched_ns']:.2%}, rtla {noise / runtime:.2%}; interrupts a second: "
-          f"{total(cpu, 'events', kind='irq') / cpu['watched_ns'] * 1e9:.0f}, rtla {interrupts / runtime * 1e6:.0f}")
-    assert cpu["gap_ns"] / cpu["watched_ns"] == pytest.approx(noise / runtime, rel=0.3)
+        both loaded""")
+    ours, theirs = [], []
+    for name in ("idle", "loaded"):
+        row = (tmp_path / f"{name}.txt").read_text().strip().splitlines()[-1].split()
+        _, cpu = load(tmp_path, name)
+        ours.append(cpu["gap_ns"] / cpu["watched_ns"])
+        theirs.append(int(row[3]) / int(row[2]))
+        print(f"{name}: lost {ours[-1]:.1%}, rtla {theirs[-1]:.1%}; interrupts a second "
+              f"{total(cpu, 'events', kind='irq') / cpu['watched_ns'] * 1e9:.0f}, rtla {int(row[9]) / int(row[2]) * 1e6:.0f}")
+    # Emulation makes each tool's own probes expensive, so compare what the load adds.
+    assert ours[1] - ours[0] == pytest.approx(theirs[1] - theirs[0], abs=0.1)

@@ -70,7 +70,9 @@ static void leave(struct split *split)
                         ? attribution->longest_run(attribution->context, frame.tid, split->gap->time)
                         : UINT64_MAX;
     if (frame.ns - frame.ns / 8 > add_saturating(most, SWITCH_SLACK)) {
-        add_piece(split, jitter_cause(attribution->jitter, CAUSE_TASK, EVIDENCE_COUNTED, LATER_TASKS),
+        uint32_t next = attribution->successor(attribution->context, split->gap->time, frame.ns - most);
+        const char *name = next ? cause_of(split, next)->name : LATER_TASKS;
+        add_piece(split, jitter_cause(attribution->jitter, CAUSE_TASK, EVIDENCE_COUNTED, name),
                   frame.ns - most);
         frame.ns = most;
     }

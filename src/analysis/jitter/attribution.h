@@ -46,6 +46,8 @@ struct attribution {
     /* Optional: whether a task is the kernel's, and the longest that it can have run since then. */
     bool (*is_kernel_thread)(int tid);
     uint64_t (*longest_run)(void *context, int tid, uint64_t since);
+    /* With longest_run: the cause of the task that had `ns` unseen since then, or 0. */
+    uint32_t (*successor)(void *context, uint64_t since, uint64_t ns);
     void *context;
     mark_vector marks;
     size_t used;

@@ -1,4 +1,5 @@
 /* exported draw */
+/* global element, formatCount, formatPercent, formatDuration, sortableTable, prepareCanvas, themeColour, onRedrawNeeded */
 "use strict";
 
 /** @typedef {{kind: string, evidence: string, name: string}} Cause */
@@ -156,7 +157,7 @@ class GapPlot {
       context.fillStyle = this.colours[point[3]];
       context.fillRect(x - size / 2, y - size / 2, size, size);
     }
-    this.status.textContent = `${formatCount(this.shown.length)} gaps are drawn${this.data.thinned ? "; of those on one spot, only one" : ""}. ` +
+    this.status.textContent = `Gaps drawn: ${formatCount(this.shown.length)}${this.data.thinned ? "; of those on one spot, only one" : ""}. ` +
       "Point at one to see it. Drag, or press + - \u2190 \u2192, to zoom; Escape shows all.";
   }
 }
@@ -196,7 +197,7 @@ function causeTable(causes, lost) {
     { title: "Kind", value: (cause) => cause.kind },
     { title: "Evidence", value: (cause) => cause.evidence },
     { title: "Cause", value: (cause) => cause.name },
-  ], causes);
+  ], causes, { limit: 12 });
 }
 
 /** @param {Cpu[]} cpus */
@@ -224,7 +225,10 @@ function jitterDetails(cpus) {
  * @param {HTMLElement} root
  */
 function draw(data, root) {
-  const ranked = mergeCauses(data.run.cpus).filter((cause) => cause.ns > 0).slice(0, 2 * CAUSE_COLOURS.length);
+  const all = mergeCauses(data.run.cpus).filter((cause) => cause.ns > 0);
+  // Colours go to the causes with the most time and to those with the most dots, in turn.
+  const byGaps = [...all].sort((a, b) => b.gaps - a.gaps);
+  const ranked = [...new Set(all.flatMap((cause, i) => [cause, byGaps[i]]))].slice(0, 2 * CAUSE_COLOURS.length);
   const coloured = ranked.filter((cause) => cause.kind !== "unknown").map(causeKey);
   const colourOf = (/** @type {Cause} */ cause) => CAUSE_COLOURS[coloured.indexOf(causeKey(cause))] ?? OTHER_COLOUR;
   const plot = new GapPlot(data, colourOf);
