@@ -212,6 +212,9 @@ static bool read_run(struct jitter_settings *settings, struct jitter *jitter, st
 
 static bool passes(const struct gate *gate, const struct jitter *jitter, struct error *error)
 {
+    if (gate->ns && gate->ns < jitter->setup.threshold)
+        return FAIL(error, "this run kept only gaps over %s, so it cannot vouch for %s",
+                    DURATION(jitter->setup.threshold), gate->text);
     vector_each(each, &jitter->cpus) {
         const struct jitter_cpu *cpu = *each;
         double lost = percent_of((double)cpu->gap_ns, (double)cpu->totals.watched_ns);

@@ -89,7 +89,8 @@ static void add_lines(struct recording *recording, const struct gap *gap, struct
                                          1U << PERF_RECORD_SWITCH | 1U << PERF_RECORD_SWITCH_CPU_WIDE};
     AUTO_CLOSE int spool = spool_create(&(struct error){0});
     struct sink sink = {.descriptor = spool};
-    CLEANUP(health_free) struct health health = script_print(recording, &options, &sink);
+    struct health health = script_print(recording, &options, &sink);
+    health_free(&health);
     sink_flush(&sink);
     output_free(&sink.out);
     CLEANUP(file_unmap) struct bytes text = {0};

@@ -131,7 +131,7 @@ def test_percentiles_histogram_worst_gaps_and_gate():
     assert all(row["gaps"] == sum(row["from_ns"] <= n * US < row["to_ns"] for n in range(1, 1001)) for row in cpu["histogram"])
     assert [gap["ns"] for gap in cpu["worst"]] == [length * US for length in range(1000, 990, -1)]
     assert cpu["loop_ns"] == 11.5
-    for limit, status in [("1ms", 0), ("999us", 1), ("5.1%", 0), ("5%", 1)]:
+    for limit, status in [("1ms", 0), ("999us", 1), ("500ns", 1), ("5.1%", 0), ("5%", 1)]:
         result = perfglass("jitter", "-i", "run.data", "--fail-above", limit, status=status)
         assert "1,000 gaps" in result.stdout and (limit in result.stderr) == bool(status)
 

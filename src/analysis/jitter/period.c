@@ -7,7 +7,14 @@
 
 #define LEAST_SURPRISE 36.0
 #define LEAST_FILLED 0.4
-enum { LEAST_HITS = 8, SHORTEST_PERIOD = 10000, NARROWEST = 1000, CANDIDATES = 24, MOST_DISTANCES = 200000 };
+enum {
+    LEAST_HITS = 8,
+    SHORTEST_PERIOD = 10000,
+    NARROWEST = 1000,
+    CANDIDATES = 24,
+    MOST_PARTS = 32,
+    MOST_DISTANCES = 200000
+};
 
 double grid_offset(const struct grid *grid, uint64_t time, int64_t *point)
 {
@@ -153,14 +160,14 @@ static void find_candidates(const u64_vector *times, u64_vector *candidates)
 /* Moments that take random points of a finer grid can fill one of its multiples by luck. */
 static bool lies_on_finer_grid(const struct moments *moments, const struct grid *grid)
 {
-    static const double primes[] = {2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31};
+
     double hits = count_hits(moments, grid);
-    for (size_t i = 0; i < COUNT_OF(primes); i++) {
+    for (int parts = 2; parts <= MOST_PARTS; parts++) {
         struct grid finer = *grid;
-        finer.period /= primes[i];
+        finer.period /= parts;
         double between = count_hits(moments, &finer) - hits;
         double by_chance = ((double)moments->times.count - hits) * 2 * grid->reach / finer.period;
-        if (between > 3 * by_chance && between >= hits * (primes[i] - 1) / 6)
+        if (between > 3 * by_chance && between >= hits * (parts - 1) / 6)
             return true;
     }
     return false;
