@@ -9,8 +9,9 @@
 #include "view/jump_view.h"
 #include "view/script.h"
 
-#define AROUND (200 * MICROSECOND)
 #define TRACE_SLACK (2 * MILLISECOND)
+/* The run ends with the gap, so only what leads up to it is of interest. */
+#define AROUND MILLISECOND
 enum { MOST_LINES = 200 };
 
 static bool read_trace(struct jitter *jitter, struct recording *recording, const struct sample_filter *filter,
@@ -136,7 +137,9 @@ bool jitter_read_snapshot(const struct input_settings *input, const char *path, 
     if (recording->tracepoints && file_read("/proc/kallsyms", &symbols))
         tracepoints_read_symbols(recording->tracepoints, output_contents(&symbols));
     add_lines(recording, gap, (struct time_range){gap->time - AROUND, gap->time - 1}, "  ", lines);
-    add_lines(recording, gap, (struct time_range){gap->time, end}, "> ", lines);
-    add_lines(recording, gap, (struct time_range){end + 1, end + AROUND}, "  ", lines);
+    size_t before = lines->count;
+add_lines(recording, gap, (struct time_range){gap->time, end}, "> ", lines);
+    if (lines->count == before)
+ vector_push(lines, text_copy("> None of the recorded events lies in the gap."));
     return true;
 }

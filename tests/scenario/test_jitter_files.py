@@ -180,6 +180,7 @@ HWLAT = """\
 FORMS = {
     "as printed": lambda text: text,
     "CRLF and a byte order mark": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "CR alone": lambda text: text.replace("\n", "\r"),
     "wrapped at every blank": lambda text: re.sub(" +", "\n", text),
     "quoted in a reply": lambda text: "Hi [1],\n" + re.sub("(?m)^", ">> ", re.sub(" +(inner|nmi-count)", r"\n\1", text)) + "\n42 thanks",
     "from a web page": lambda text: text.replace(" ", "\u00a0"),
