@@ -138,8 +138,8 @@ bool jitter_read_snapshot(const struct input_settings *input, const char *path, 
         tracepoints_read_symbols(recording->tracepoints, output_contents(&symbols));
     add_lines(recording, gap, (struct time_range){gap->time - AROUND, gap->time - 1}, "  ", lines);
     size_t before = lines->count;
-add_lines(recording, gap, (struct time_range){gap->time, end}, "> ", lines);
+    add_lines(recording, gap, (struct time_range){gap->time, end}, "> ", lines);
     if (lines->count == before)
- vector_push(lines, text_copy("> None of the recorded events lies in the gap."));
+        vector_push(lines, text_copy("> None of the recorded events lies in the gap."));
     return true;
 }

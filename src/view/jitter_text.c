@@ -139,7 +139,7 @@ static void print_catch(const struct jitter_report *report, struct sink *sink)
     print_heading(sink, "What the flight recorder holds around it (> marks the gap)");
     vector_each(line, &report->snapshot_lines)
         output_format(&sink->out, "%s\n", *line);
-    
+
     output_text(&sink->out, "All of it: perfglass script --show-switch-events -i ");
     output_printable(&sink->out, report->snapshot_path);
     output_char(&sink->out, '\n');

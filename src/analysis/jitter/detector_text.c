@@ -328,13 +328,13 @@ static void read_losses(struct detector_reader *reader, const char *line)
 /* A carriage return alone ends a line too. */
 static bool next_line(struct bytes *text, struct bytes *rest_of_line, struct bytes *line)
 {
-if (!rest_of_line->size && !text_next_line(text, rest_of_line))
-return false;
-struct cursor cursor = cursor_over(*rest_of_line, false);
-const uint8_t *end = rest_of_line->size ? memchr(cursor.at, '\r', rest_of_line->size) : NULL;
-*line = cursor_bytes(&cursor, end ? (size_t)(end + 1 - cursor.at) : rest_of_line->size);
-*rest_of_line = cursor_rest(&cursor);
-return true;
+    if (!rest_of_line->size && !text_next_line(text, rest_of_line))
+        return false;
+    struct cursor cursor = cursor_over(*rest_of_line, false);
+    const uint8_t *end = rest_of_line->size ? memchr(cursor.at, '\r', rest_of_line->size) : NULL;
+    *line = cursor_bytes(&cursor, end ? (size_t)(end + 1 - cursor.at) : rest_of_line->size);
+    *rest_of_line = cursor_rest(&cursor);
+    return true;
 }
 
 void detector_read_lines(struct detector_reader *reader, struct bytes text)
