@@ -7,6 +7,7 @@ import graphs
 import intel_pt
 import jitter
 import reading
+import sharing
 from harness import WORK
 
 PARTS: dict[str, Callable[[], None]] = {
@@ -17,6 +18,10 @@ PARTS: dict[str, Callable[[], None]] = {
     "jitter": jitter.loop,
     "jitter-causes": jitter.causes,
     "pt": intel_pt.decoding,
+    "c2c": sharing.speed,
+    "c2c-suite": sharing.suite,
+    "c2c-overhead": sharing.overhead,
+    "c2c-names": sharing.names,
 }
 
 

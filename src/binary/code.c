@@ -18,6 +18,13 @@ void code_add_range(function_code *code, const struct elf_image *image, uint64_t
     }
 }
 
+struct memory_operand code_memory_at(const struct elf_image *image, uint64_t address)
+{
+    AUTO_VECTOR function_code code = {0};
+    code_add_range(&code, image, address, address + 1);
+    return code.count ? code.items->effects.memory : (struct memory_operand){0};
+}
+
 struct step *code_step_at(const function_code *code, uint64_t address)
 {
     struct step *step = vector_floor(code, address);

@@ -23,6 +23,9 @@ struct step *code_step_at(const function_code *code, uint64_t address);
 /* Where a direct jump within the function leads, or NULL. */
 struct step *code_jump_target(const function_code *code, const struct step *step);
 
+/* The operand of the one instruction at `address`; its size is 0 if there is none. */
+struct memory_operand code_memory_at(const struct elf_image *image, uint64_t address);
+
 static inline bool step_is_call(const struct step *step)
 {
     return step->instruction.flow == FLOW_CALL || step->instruction.flow == FLOW_INDIRECT_CALL;

@@ -54,6 +54,7 @@ enum effect {
     EFFECT_MULTIPLY, /* target = source * factor */
     EFFECT_SELECT,   /* target = source, or stays */
     EFFECT_LOAD,     /* target = 8 bytes of memory */
+    EFFECT_ADD_LOAD, /* target += 8 bytes of memory */
     EFFECT_STORE,    /* 8 bytes of memory = source */
     EFFECT_PUSH,     /* of source, or NO_REGISTER */
     EFFECT_POP,      /* into target */

@@ -156,6 +156,8 @@ static void classify_arithmetic(const ZydisDecodedInstruction *decoded, const Zy
         effects->effect = EFFECT_SUM;
     else if (name == ZYDIS_MNEMONIC_ADD && (has_constant || source != NO_REGISTER))
         set_sum(effects, target, source, constant);
+    else if (name == ZYDIS_MNEMONIC_ADD && effects->memory.size == 8)
+        effects->effect = EFFECT_ADD_LOAD;
     else if (name == ZYDIS_MNEMONIC_SUB && has_constant)
         set_sum(effects, target, NO_REGISTER, -constant);
     else if (name == ZYDIS_MNEMONIC_INC || name == ZYDIS_MNEMONIC_DEC)

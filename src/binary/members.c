@@ -146,8 +146,13 @@ static void visit_elements(struct search *search, const struct type *type, struc
     uint64_t size = type->element->size, offset = search->access->offset;
     uint64_t first = subtract_saturating(offset, at.base) / size,
              last = (offset + search->size - 1 - at.base) / size;
+    /* Bytes at the end of a struct are room for anything. */
+    if (size == 1 && type->size <= size && search->size > 1)
+        return;
     if (type->size > size)
         last = MIN(last, type->size / size - 1);
+    if (search->access->indexed)
+        last = MIN(last, first + 1);
     size_t length = search->path.size;
     for (uint64_t i = first; i <= last; i++, search->path.size = length) {
         struct position element = at;
@@ -166,7 +171,7 @@ static void visit_member(struct search *search, const struct type *type, const s
 {
     size_t length = search->path.size;
     at.base += member->offset;
-    if (member->name && !(type->is_library && at.is_users)) {
+    if (member->name && (search->access->in_full || !type->is_library || !at.is_users)) {
         bool is_tuple_field = text_after(member->name, "__") && member->name[2] <= '9';
         output_format(&search->path, ".%s", member->name + (is_tuple_field ? 2 : 0));
         at.named_offset = at.base;

@@ -21,6 +21,7 @@ struct typed_access {
     uint64_t offset;
     const char *variable; /* if the object is a static one */
     bool indexed;         /* it is to some element of an array, and `offset` stands for all of them */
+    bool in_full;         /* name the members of libraries' types too */
 };
 
 struct touched_member {

@@ -192,6 +192,9 @@ static struct value result_of(const struct flowing *function, const struct state
         return value_merge(state->registers[effects->target], source);
     case EFFECT_LOAD:
         return load(function, state, step, address_of(function, state, &effects->memory));
+    case EFFECT_ADD_LOAD:
+        return value_add(state->registers[effects->target],
+                         load(function, state, step, address_of(function, state, &effects->memory)));
     case EFFECT_STORE:
     case EFFECT_PUSH:
         return source;

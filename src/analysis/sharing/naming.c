@@ -50,15 +50,11 @@ static struct placement place(struct type_flow *flow, struct typed_access access
 /* Hardware samples do not give the size, and report a change in place as a load. */
 static bool complete_from_instruction(struct site *site, struct binary *binary, uint64_t address)
 {
-    struct instruction_effects effects;
-    const struct elf_image *image = binary_image(binary);
-    if (image->header.e_machine != EM_X86_64 ||
-        !instruction_examine(elf_image_bytes_at(image, address), address, &(struct instruction){0},
-                             &effects) ||
-        !effects.memory.size || (!site->size && site->reads && !effects.memory.reads))
+    struct memory_operand memory = code_memory_at(binary_image(binary), address);
+    if (!memory.size || (!site->size && site->reads && !memory.reads))
         return false;
-    site->size = effects.memory.size;
-    site->writes |= effects.memory.writes;
+    site->size = memory.size;
+    site->writes |= memory.writes;
     return true;
 }
 

@@ -109,38 +109,54 @@ static void add_instruction(struct ranking *ranking, const struct costly_access 
     cost_add(&survey->sharing->instructions.items[index->value - 1].cost, access->cost);
 }
 
-static void touch_members(struct survey *survey, struct binary *binary, uint64_t address, bool is_code,
+/* The instruction may not know the type of static data, but its address does. */
+static void touch_members(struct survey *survey, const struct costly_access *access, bool in_full,
                           uint64_t size, touched_members *touched)
 {
-    struct type_flow *flow = survey_flow(survey, binary);
-    struct typed_access access = (is_code ? type_flow_access : type_flow_static)(flow, address);
-    access.indexed = true;
-    members_touched(&flow->table, &access, size, touched);
+    uint64_t address;
+    struct binary *code =
+        size ? location_binary(&survey->recording->machine->origin, access->code, &address) : NULL;
+    for (int by_address = !code; by_address < 1 + (access->data != NULL) && !touched->count; by_address++) {
+        struct type_flow *flow = survey_flow(survey, by_address ? access->data : code);
+        struct typed_access typed =
+            by_address ? type_flow_static(flow, access->address) : type_flow_access(flow, address);
+        typed.indexed = true;
+        typed.in_full = in_full;
+        members_touched(&flow->table, &typed, size, touched);
+    }
+}
+
+/* One access may cover several members, such as bit-fields: "state.kind+ready". */
+static const char *join_names(const touched_members *touched, struct strings *texts)
+{
+    AUTO_OUTPUT struct output text = {0};
+    const char *first = touched->items->name, *dot = strrchr(first, '.');
+    size_t prefix = dot ? (size_t)(dot - first) + 1 : 0;
+    output_text(&text, first);
+    for (const struct touched_member *member = touched->items + 1; member <= vector_last(touched); member++)
+        output_format(&text, "+%s", member->name + (strncmp(member->name, first, prefix) == 0 ? prefix : 0));
+    return strings_add(texts, output_string(&text));
 }
 
 static void name_access(struct ranking *ranking, const struct costly_access *access)
 {
     struct survey *survey = ranking->survey;
+    struct strings *texts = &survey->sharing->texts;
     struct ranked_instruction row = {.address = access->code.offset};
-    struct instruction_effects effects = {0};
-    AUTO_VECTOR touched_members touched = {0};
     struct binary *binary = location_binary(&survey->recording->machine->origin, access->code, &row.address);
-    if (binary && binary_image(binary)->header.e_machine == EM_X86_64 &&
-        instruction_examine(elf_image_bytes_at(binary_image(binary), row.address), row.address,
-                            &(struct instruction){0}, &effects))
-        touch_members(survey, binary, row.address, true, effects.memory.size, &touched);
-    if (!touched.count && access->data)
-        touch_members(survey, access->data, access->address, false, effects.memory.size, &touched);
+    struct memory_operand memory =
+        binary ? code_memory_at(binary_image(binary), row.address) : (struct memory_operand){0};
+    AUTO_VECTOR touched_members brief = {0}, full = {0};
+    touch_members(survey, access, false, memory.size, &brief);
+    touch_members(survey, access, true, memory.size, &full);
     const struct symbol *symbol = access->data ? binary_variable_at(access->data, access->address) : NULL;
-    if (touched.count || symbol) {
-        const char *owner =
-            strings_add(&survey->sharing->texts, touched.count ? touched.items->owner : symbol->name);
-        row.member = touched.count ? strings_add(&survey->sharing->texts, touched.items->name) : owner;
+    if (brief.count || symbol) {
+        const char *owner = strings_add(texts, brief.count ? brief.items->owner : symbol->name);
+        row.member = full.count ? join_names(&full, texts) : owner;
         add_row(ranking, owner, NULL, access->cost);
-        add_row(ranking, owner, row.member, access->cost);
+        add_row(ranking, owner, brief.count ? join_names(&brief, texts) : owner, access->cost);
     }
-    row.through_pointer =
-        effects.memory.size && effects.memory.base < GENERAL_REGISTERS && effects.memory.base != REGISTER_RSP;
+    row.through_pointer = memory.size && memory.base < GENERAL_REGISTERS && memory.base != REGISTER_RSP;
     add_instruction(ranking, access, row);
 }
 

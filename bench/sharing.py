@@ -1,0 +1,120 @@
+"""c2c: its speed against perf, its verdicts on the suite of programs, its overhead, and the truth of its names."""
+import json
+import os
+import pathlib
+import re
+import statistics
+import struct
+import subprocess
+import sys
+from typing import Any
+
+from harness import PERFGLASS, PROGRAMS, ROOT, RUNS, WORK, Command, against_perf, heading, made, row, run, words
+
+sys.path.append(str(ROOT / "tests" / "scenario"))
+import memory_samples  # noqa: E402
+import sharing_suite  # noqa: E402
+
+MILLISECONDS = int(os.environ.get("PERFGLASS_SUITE_MS", "500"))
+
+
+def speed() -> None:
+    heading("c2c report on 1,322,047 memory samples", "View", "perfglass", "Peak MB", "perf c2c report --stdio")
+    path = made("memory-samples.data", lambda path: memory_samples.write(PERFGLASS, path, memory_samples.announcement()))
+    for view in ("--stdio", "--full"):
+        ours, perf = against_perf(["c2c", "report", view, "-i", path], ["c2c", "report", "--stdio", "-i", path])
+        row(view, ours, f"{ours.megabytes:.0f}", ours.versus(perf))
+
+
+def built(name: str, compiler: str, *flags: str) -> pathlib.Path:
+    return made(f"sharing-{name}-{compiler}{''.join(flags)}", lambda path: sharing_suite.CASES[name].build(compiler, path, *flags))
+
+
+def rate(command: Command) -> float:
+    return statistics.geometric_mean(float(text) for text in re.findall(r"^rate (\S+)", run(command), re.MULTILINE))
+
+
+def report_on(command: Command, *options: str) -> dict[str, Any]:
+    result = subprocess.run(words([PERFGLASS, "c2c", "--json", *options, "-o", WORK / "c2c.data", "--", *command]), check=True,
+                            capture_output=True)
+    return dict(json.loads(result.stdout))
+
+
+def verdicts(compiler: str, threads: int) -> None:
+    slowed, right, harmless, flagged = 0, 0, 0, []
+    missed = []
+    for name, case in sharing_suite.CASES.items():
+        command: Command = [built(name, compiler), threads, MILLISECONDS]
+        peaceful: Command = [built(name, compiler, "-DPADDED"), *command[1:]] if case.sharing else command
+        harmless += 1
+        flagged += [name] if report_on(peaceful)["lines"] else []
+        if case.sharing and rate([peaceful[0], threads, 100]) >= 1.3 * rate([command[0], threads, 100]):
+            slowed += 1
+            is_right = case.is_met_by(report_on(command), threads)
+            right += is_right
+            missed += [] if is_right else [name]
+    row(compiler, threads, f"{right} of {slowed}", f"{len(flagged)} of {harmless}", " ".join(missed + flagged))
+
+
+def suite() -> None:
+    heading("c2c verdicts from timer samples", "Compiler", "Threads", "Right, where 1.3x slower than padded", "False findings", "Wrong")
+    for compiler in ("gcc", "clang"):
+        for threads in (2, 4, 8):
+            verdicts(compiler, threads)
+
+
+def overhead() -> None:
+    """A contended program gets faster whenever a thread is held up, so the cost shows only on peaceful ones."""
+    heading("c2c record overhead, two threads for 2 s", "Program", "Work lost")
+    for name in ("heap_atomic", "mutexes", "diluted"):
+        command: Command = [built(name, "gcc", "-DPADDED"), 2, 2000]
+        recorded: Command = [PERFGLASS, "c2c", "record", "-o", WORK / "c2c.data", "--", *command]
+        row(f"{name}, padded", f"{statistics.median(1 - rate(recorded) / rate(command) for _ in range(RUNS)):.1%}")
+
+
+def compilers_view(binary: pathlib.Path) -> dict[int, set[str]]:
+    """The members that gcc says each instruction accesses: see annotating/as."""
+    run(["objcopy", "--dump-section", ".debug_accesses=accesses", binary, "/dev/null"])
+    entries = re.findall(rb"(.{8})([^\0]*)\0", (WORK / "accesses").read_bytes(), re.DOTALL)
+    return {struct.unpack("<Q", address)[0]: set(re.findall(r"(?:->|\.)([A-Za-z_]\w*)(?!\w|\.[A-Za-z_]|\[[^]]*\]\.)", comment.decode()))
+            for address, comment in entries}
+
+
+def member_words(name: str) -> set[str]:
+    """The members that end a name, without the type that begins it; none for an element of a plain array."""
+    return set(re.findall(r"[.+|](\w+)(?:\[\])*(?=$|[+|])", name))
+
+
+def check_names(title: str, binary: pathlib.Path, *arguments: object) -> None:
+    truth = compilers_view(binary)
+    rows = report_on([binary, *map(str, arguments)], "--types", "-F", "4000")["instructions"]
+    rows = [each for each in rows if each["through_pointer"] and each["dso"] == binary.name]
+    named = [each for each in rows if each["member"]]
+    members = [each for each in named if member_words(each["member"])]
+    checked = [{**each, "gcc": sorted(said)} for each in members if (said := truth.get(int(each["address"], 16)))]
+    differing = [each for each in checked if not member_words(each["member"]) & set(each["gcc"])]
+    total, *counts, wrong = (sum(each["samples"] for each in part) for part in (rows, named, members, checked, differing))
+    row(title, f"{total:,}", *(f"{count / total:.1%}" for count in counts), f"{1 - wrong / counts[-1]:.2%}")
+    (WORK / f"differing-names-{title}.json").write_text(json.dumps(differing, indent=1))
+
+
+def build_python(source: str, annotating: str) -> pathlib.Path:
+    directory = WORK / "cpython"
+    if not (directory / "pybuilddir.txt").exists():
+        directory.mkdir(exist_ok=True)
+        run([pathlib.Path(source, "configure"), "OPT=-DNDEBUG -g -O2 -fwrapv", f"CFLAGS_NODIST={annotating}"], directory)
+        modules = ("_struct", "_opcode", "_json", "_pickle")
+        (directory / "Modules" / "Setup.local").write_text("".join(f"{name} {name}.c\n" for name in modules))
+        run(["make", f"-j{os.cpu_count()}", "python", "pybuilddir.txt"], directory)
+    return directory / "python"
+
+
+def names() -> None:
+    heading("c2c names against gcc's own, by samples", "Program", "Pointer accesses", "Named", "As a struct member", "Named by gcc too",
+            "Of those, the same")
+    annotating = ["-fverbose-asm", f"-B{ROOT / 'bench' / 'annotating'}"]
+    check_names("C++", made("containers", lambda path: run(["g++", "-O2", "-g", *annotating, PROGRAMS / "containers.cc", "-o", path])), 4)
+    if source := os.environ.get("PERFGLASS_PYTHON_SOURCE"):
+        check_names("CPython", build_python(source, " ".join(annotating)), PROGRAMS / "interpreter.py", 4)
+    else:
+        row("CPython", "not run: PERFGLASS_PYTHON_SOURCE is not set", "", "", "", "")

@@ -1,0 +1,74 @@
+"""c2c on real contention, found with timer samples and watchpoints."""
+import json
+import os
+import pathlib
+import platform
+
+import pytest
+
+from sharing_suite import CASES, DIRECTORY
+from support import PERFGLASS, as_json, notes, perfglass, run, tool, unprivileged
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64" or len(os.sched_getaffinity(0)) < 2, reason="needs two x86-64 CPUs")
+TIMER = ["c2c", "--source", "timer"]
+QUICK = ["overwritten_base", "stores_only", "mutexes", "reused_heap", "two_processes", "cpp_atomic", "read_only", "forked_private",
+         "taking_turns"]
+
+
+def built(name, *flags, compiler="gcc"):
+    tool(compiler)
+    return CASES[name].build(compiler, pathlib.Path(name).absolute(), *flags)
+
+
+@pytest.mark.parametrize("name, compiler, threads", [
+    *((name, "gcc", 2) for name in QUICK), *(pytest.param(name, "clang", 4, marks=pytest.mark.full) for name in CASES)])
+def test_suite(name, compiler, threads):
+    result = as_json(*TIMER, "--", built(name, compiler=compiler), threads, 1000)
+    assert CASES[name].is_met_by(result, threads), result["lines"]
+
+
+@pytest.mark.parametrize("name", ["heap_plain", *(pytest.param(name, marks=pytest.mark.full) for name in CASES if CASES[name].sharing)])
+def test_padded_twins_give_no_finding(name):
+    result = as_json(*TIMER, "--", built(name, "-DPADDED"), 2, 500)
+    assert result["lines"] == [] and result["totals"]["records"] > 100
+
+
+@pytest.mark.threaded
+def test_an_ordinary_user_gets_a_confirmed_answer_and_no_hardware_figures():
+    result = json.loads(run(*unprivileged(), *TIMER, "--json", "--types", "--", built("heap_atomic"), 2, 1000).stdout)
+    assert CASES["heap_atomic"].is_met_by(result) and result["lines"][0]["confirmed"]
+    assert [result["source"], *(result["totals"][key] for key in ("local_hitm", "remote_hitm", "llc_misses"))] == ["timer", None, None, None]
+    assert result["types"][0]["type"] == "stats"
+    text = perfglass("c2c", "report", "--full", "--types", "-f").stdout
+    assert "Pareto" in text and not any(word in text for word in ("HITM", "LLC", "cycles"))
+
+
+def test_attaching_to_a_running_process(start):
+    process = start(built("global_atomic"), 2, 60000)
+    perfglass("c2c", "record", "--source", "timer", "-p", process.pid, "--", "sleep", 1)
+    assert CASES["global_atomic"].is_met_by(as_json("c2c", "report"))
+
+
+def test_a_pipe_has_no_watchpoint_hits_and_says_so():
+    data = run(PERFGLASS, "c2c", "record", "--source", "timer", "-o", "-", "--", built("heap_atomic"), 2, 1000, text=False).stdout
+    text = perfglass("c2c", "report", "-i", "-", input=data, text=False).stdout.decode()
+    assert "stats.rx, stats.tx" in text and "not confirmed" in text
+
+
+def test_rust():
+    if run(tool("rustc"), "-O", "-g", DIRECTORY / "rust_atomic.rs", "-o", "program", status=None).returncode:
+        pytest.skip("this rustc cannot build the program")
+    assert sorted(as_json(*TIMER, "--", "./program")["lines"][0]["members"]) == ["Stats.rx", "Stats.tx"]
+
+
+def test_code_that_is_gone_is_not_taken_for_peace():
+    perfglass("c2c", "record", "--source", "timer", "--", built("heap_atomic"), 2, 200)
+    os.remove("heap_atomic")
+    assert "could not be decoded" in notes(as_json("c2c", "report"))
+
+
+def test_exit_statuses():
+    assert "too few" in perfglass(*TIMER, "--", "sh", "-c", "exit 7", status=7).stdout
+    perfglass(*TIMER, "--", "./missing", status=127)
+    perfglass("c2c", status=2)
+    perfglass("c2c", "report", "--stats", "--full", status=2)
