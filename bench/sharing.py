@@ -72,17 +72,24 @@ def overhead() -> None:
         row(f"{name}, padded", f"{statistics.median(1 - rate(recorded) / rate(command) for _ in range(RUNS)):.1%}")
 
 
-def compilers_view(binary: pathlib.Path) -> dict[int, set[str]]:
-    """The members that gcc says each instruction accesses: see annotating/as."""
-    run(["objcopy", "--dump-section", ".debug_accesses=accesses", binary, "/dev/null"])
+def compilers_view(binary: pathlib.Path) -> dict[int, str]:
+    """What gcc says that each instruction accesses, such as "op_5->ob_type": see annotating/as."""
+    run(["objcopy", "--dump-section", ".debug_accesses=accesses", binary, "copy"])
     entries = re.findall(rb"(.{8})([^\0]*)\0", (WORK / "accesses").read_bytes(), re.DOTALL)
-    return {struct.unpack("<Q", address)[0]: set(re.findall(r"(?:->|\.)([A-Za-z_]\w*)(?!\w|\.[A-Za-z_]|\[[^]]*\]\.)", comment.decode()))
-            for address, comment in entries}
+    return {struct.unpack("<Q", address)[0]: re.sub(r"(\.|->)D\.\d+", "", comment.decode()) for address, comment in entries}
 
 
-def member_words(name: str) -> set[str]:
-    """The members that end a name, without the type that begins it; none for an element of a plain array."""
-    return set(re.findall(r"[.+|](\w+)(?:\[\])*(?=$|[+|])", name))
+def members_in(text: str) -> set[str]:
+    return set(re.findall(r"(?:->|[.+|])([A-Za-z_]\w*)", text))
+
+
+def last_members_in(text: str) -> set[str]:
+    return set(re.findall(r"(?:->|[.+|])([A-Za-z_]\w*)(?:\[[^]]*\])*(?=$|[+|, ])", text))
+
+
+def agree(ours: str, gccs: str) -> bool:
+    """One path may go deeper than the other."""
+    return bool(last_members_in(ours) & members_in(gccs) or last_members_in(gccs) & members_in(ours))
 
 
 def check_names(title: str, binary: pathlib.Path, *arguments: object) -> None:
@@ -90,9 +97,9 @@ def check_names(title: str, binary: pathlib.Path, *arguments: object) -> None:
     rows = report_on([binary, *map(str, arguments)], "--types", "-F", "4000")["instructions"]
     rows = [each for each in rows if each["through_pointer"] and each["dso"] == binary.name]
     named = [each for each in rows if each["member"]]
-    members = [each for each in named if member_words(each["member"])]
-    checked = [{**each, "gcc": sorted(said)} for each in members if (said := truth.get(int(each["address"], 16)))]
-    differing = [each for each in checked if not member_words(each["member"]) & set(each["gcc"])]
+    members = [each for each in named if last_members_in(each["member"])]
+    checked = [{**each, "gcc": said} for each in members if last_members_in(said := truth.get(int(each["address"], 16), ""))]
+    differing = [each for each in checked if not agree(each["member"], each["gcc"])]
     total, *counts, wrong = (sum(each["samples"] for each in part) for part in (rows, named, members, checked, differing))
     row(title, f"{total:,}", *(f"{count / total:.1%}" for count in counts), f"{1 - wrong / counts[-1]:.2%}")
     (WORK / f"differing-names-{title}.json").write_text(json.dumps(differing, indent=1))

@@ -65,6 +65,7 @@ sources = files(
   'binary/file_search.c',
   'binary/locals.c',
   'binary/members.c',
+  'binary/own_line.c',
   'binary/symbols.c',
   'binary/type_flow.c',
   'binary/typed_value.c',

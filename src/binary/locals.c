@@ -54,7 +54,9 @@ static void add_part(struct reading *reading, struct local local, Dwarf_Attribut
     }
     if (!local.in_memory)
         local.type = pointer ? type_target(reading->table, pointer) : NULL;
-    if (local.type && local.base != NO_REGISTER)
+    /* A register that points somewhere near a number or pointer may point to anything. */
+    bool is_mere_neighbour = !local.in_memory && local.offset && local.type && !local.type->member_count;
+    if (local.type && local.base != NO_REGISTER && !is_mere_neighbour)
         vector_push(&reading->locals->list, local);
 }
 

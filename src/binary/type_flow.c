@@ -320,10 +320,8 @@ static void distribute_locals(struct flowing *function)
             continue;
         }
         const struct step *first = code_step_at(&function->code, local->start);
-        /* An empty range marks a value that a variable has only between two instructions. */
         for (const struct step *step = first;
-             step && step <= vector_last(&function->code) && (step == first || step->address < local->end);
-             step++)
+             step && step <= vector_last(&function->code) && step->address < local->end; step++)
             if (step == first || starts_block(step) || step_is_call(step - 1) ||
                 step[-1].effects.written >> local->base & 1)
                 vector_push(&point_of(function, step)->locals, index);

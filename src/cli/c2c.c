@@ -303,6 +303,7 @@ static int run_both(void *argument, char **command, struct error *error)
         (text_equal(settings->record.recorder.output ?: "", "-") &&
          !FAIL_USAGE(error, "-o - needs c2c record: the report reads a file")))
         return EXIT_USAGE;
+    settings->record.recorder.keeps_stdout = settings->view.json;
     if (!make_recording(&settings->record, command, &status, error))
         return status;
     settings->input.stdio = true;

@@ -309,7 +309,8 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
     options->sampling.starts_disabled = options->delay;
     if (!control_open(&recorder->control, options->control, error) ||
         !trace_rings_plan(&options->sampling, error) ||
-        !session_open(session, &options->sampling, command, to_stdout ? STDERR_FILENO : -1, error) ||
+        !session_open(session, &options->sampling, command,
+                      to_stdout || options->keeps_stdout ? STDERR_FILENO : -1, error) ||
         !trace_rings_open(&recorder->trace, session, error))
         return false;
     session->features.compression_level = options->compression_level;

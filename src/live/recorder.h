@@ -14,6 +14,7 @@ struct recorder;
 struct recorder_options {
     struct sampling_options sampling;
     const char *output;
+    bool keeps_stdout; /* the command writes to standard error instead */
     int compression_level;
     const char *control;
     int64_t delay; /* nanoseconds before sampling starts; negative: until --control says so */

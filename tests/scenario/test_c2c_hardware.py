@@ -90,7 +90,7 @@ def test_latency_statistics():
     assert overall["mean"] == pytest.approx(303000 / 2001, abs=0.01)
     assert (extremes["samples"], selected["samples"], selected["deviation"]) == (101, 1, None)
     assert [(load["line"], load["maximum"]) for load in result["slow_loads"]] == [(hex(HEAP + 9000 * 64), 9000)]
-    assert [(source["samples"], source["mean"]) for source in result["latency_by_source"] if "HITM" in source["name"]] == [(40, 100), (30, 100)]
+    assert [(row["samples"], row["mean"]) for row in result["latency_by_source"] if "HITM" in row["name"]] == [(40, 100), (30, 100)]
     assert [node["records"] for node in result["nodes"]] == [2081, 30]
 
 
@@ -104,25 +104,25 @@ def test_every_table_is_printed_without_nonsense(script):
 
 
 def locked_instructions(binary):
-    return [int(address, 16) for address in re.findall(r"^ *(\w+):\s+lock ", run("objdump", "-d", "--no-show-raw-insn", binary).stdout, re.M)]
+    listing = run("objdump", "-d", "--no-show-raw-insn", binary).stdout
+    return {int(address, 16): text for address, text in re.findall(r"^ *(\w+):\s+lock (.*)", listing, re.MULTILINE)}
 
 
 def symbol(binary, name):
     return int(re.search(rf"^(\w+) \w {name}$", run("nm", binary).stdout, re.MULTILINE)[1], 16)
 
 
-def fight_in(binary, address, bias=LOAD_BASE, start=LOAD_BASE):
+def fight_in(binary, address):
     """Each of the two counting instructions gets the offset that it has in its own text."""
-    listing = run("objdump", "-d", "--no-show-raw-insn", binary).stdout
-    found = re.findall(r"^ *(\w+):\s+lock .*", listing, re.MULTILINE)
-    script = [mapping(100, start, 1 << 16, os.path.abspath(binary), inode=os.stat(binary).st_ino, code=True)]
-    for number, ip in enumerate(found):
-        offset = 16 * bool(re.search(rf"{ip}:.*(0x10\(|\+0x10>)", listing))
-        script.append(samples(50, LOCAL_HITM, address + offset, tid=100 + offset, cpu=number, ip=bias + int(ip, 16)))
+    script = [mapping(100, LOAD_BASE, 1 << 16, os.path.abspath(binary), code=True)]
+    for number, (ip, text) in enumerate(locked_instructions(binary).items()):
+        offset = 16 * bool(re.search(r"0x10\(|\+0x10>", text))
+        script.append(samples(50, LOCAL_HITM, address + offset, tid=100 + offset, cpu=number, ip=LOAD_BASE + ip))
     return script
 
 
-@pytest.mark.parametrize("compiler, flags", [("gcc", []), ("gcc", ["-gdwarf-4"]), ("gcc", ["-gsplit-dwarf"]), ("gcc", ["-flto"]), ("clang", [])])
+@pytest.mark.parametrize("compiler, flags", [("gcc", []), ("gcc", ["-gdwarf-4"]), ("gcc", ["-gsplit-dwarf"]), ("gcc", ["-flto"]),
+                                             ("clang", [])])
 @pytest.mark.parametrize("name", ["heap_atomic", "through_calls"])
 def test_heap_members_are_named_from_the_instruction(name, compiler, flags):
     binary = CASES[name].build(tool(compiler) and compiler, pathlib.Path(name), *flags)
@@ -149,6 +149,13 @@ def test_types_are_ranked_by_latency_shared_or_not():
     script.append(samples(9, memory.LOAD | memory.HIT | memory.LOCAL_RAM, LOAD_BASE + symbol(binary, "stats") + 8, latency=900))
     rows = [(row["member"], row["misses"], row["cycles"]) for row in analysed(script, "--types")["types"]]
     assert rows == [(None, 109, 18100), ("stats.unused", 9, 8100), ("stats.rx", 50, 5000), ("stats.tx", 50, 5000)]
+
+
+def test_inlined_library_code_is_shown_at_its_call():
+    binary = CASES["cpp_atomic"].build("gcc", pathlib.Path("program"))
+    [line] = analysed(fight_in(binary, HEAP))["lines"]
+    assert {access["source"].partition(":")[0] for access in line["accesses"]} == {"cpp_atomic.cc"}
+    assert sorted(line["members"]) == ["Ring.head_", "Ring.tail_"]
 
 
 def test_kernel_members_come_from_vmlinux():

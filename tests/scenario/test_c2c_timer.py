@@ -3,6 +3,7 @@ import json
 import os
 import pathlib
 import platform
+import pwd
 
 import pytest
 
@@ -20,24 +21,37 @@ def built(name, *flags, compiler="gcc"):
     return CASES[name].build(compiler, pathlib.Path(name).absolute(), *flags)
 
 
+def given_two_cpus(result):
+    """Threads cannot contend on a machine that is too busy to run them at once."""
+    if result["health"]["cpu_ns"] < 1.2e9:
+        pytest.skip("the machine is too busy to give the program two CPUs")
+    return result
+
+
+def examined(*command, program=(PERFGLASS,)):
+    """The command should keep two CPUs busy for a second."""
+    return given_two_cpus(json.loads(run(*program, *TIMER, "--json", "--types", "--", *command).stdout))
+
+
 @pytest.mark.parametrize("name, compiler, threads", [
     *((name, "gcc", 2) for name in QUICK), *(pytest.param(name, "clang", 4, marks=pytest.mark.full) for name in CASES)])
 def test_suite(name, compiler, threads):
-    result = as_json(*TIMER, "--", built(name, compiler=compiler), threads, 1000)
+    result = examined(built(name, compiler=compiler), threads, 1000)
     assert CASES[name].is_met_by(result, threads), result["lines"]
 
 
 @pytest.mark.parametrize("name", ["heap_plain", *(pytest.param(name, marks=pytest.mark.full) for name in CASES if CASES[name].sharing)])
 def test_padded_twins_give_no_finding(name):
-    result = as_json(*TIMER, "--", built(name, "-DPADDED"), 2, 500)
+    result = examined(built(name, "-DPADDED"), 2, 1000)
     assert result["lines"] == [] and result["totals"]["records"] > 100
 
 
 @pytest.mark.threaded
 def test_an_ordinary_user_gets_a_confirmed_answer_and_no_hardware_figures():
-    result = json.loads(run(*unprivileged(), *TIMER, "--json", "--types", "--", built("heap_atomic"), 2, 1000).stdout)
+    result = examined(built("heap_atomic"), 2, 1000, program=unprivileged())
     assert CASES["heap_atomic"].is_met_by(result) and result["lines"][0]["confirmed"]
-    assert [result["source"], *(result["totals"][key] for key in ("local_hitm", "remote_hitm", "llc_misses"))] == ["timer", None, None, None]
+    assert result["source"] == "timer"
+    assert [result["totals"][key] for key in ("local_hitm", "remote_hitm", "llc_misses")] == [None] * 3
     assert result["types"][0]["type"] == "stats"
     text = perfglass("c2c", "report", "--full", "--types", "-f").stdout
     assert "Pareto" in text and not any(word in text for word in ("HITM", "LLC", "cycles"))
@@ -46,19 +60,26 @@ def test_an_ordinary_user_gets_a_confirmed_answer_and_no_hardware_figures():
 def test_attaching_to_a_running_process(start):
     process = start(built("global_atomic"), 2, 60000)
     perfglass("c2c", "record", "--source", "timer", "-p", process.pid, "--", "sleep", 1)
-    assert CASES["global_atomic"].is_met_by(as_json("c2c", "report"))
+    assert CASES["global_atomic"].is_met_by(given_two_cpus(as_json("c2c", "report")))
 
 
-def test_a_pipe_has_no_watchpoint_hits_and_says_so():
-    data = run(PERFGLASS, "c2c", "record", "--source", "timer", "-o", "-", "--", built("heap_atomic"), 2, 1000, text=False).stdout
-    text = perfglass("c2c", "report", "-i", "-", input=data, text=False).stdout.decode()
+def test_without_the_watchpoint_hits_a_line_is_found_but_not_confirmed():
+    examined(built("heap_atomic"), 2, 1000)
+    data = pathlib.Path("perf.data").read_bytes()
+    pathlib.Path("perf.data").write_bytes(data[:data.rindex(b"PERFGLAS")])
+    text = perfglass("c2c", "report").stdout
     assert "stats.rx, stats.tx" in text and "not confirmed" in text
 
 
+def test_the_commands_output_stays_out_of_the_json():
+    result = perfglass(*TIMER, "--json", "--", "echo", "hello")
+    assert json.loads(result.stdout)["lines"] == [] and "hello" in result.stderr
+
+
 def test_rust():
-    if run(tool("rustc"), "-O", "-g", DIRECTORY / "rust_atomic.rs", "-o", "program", status=None).returncode:
-        pytest.skip("this rustc cannot build the program")
-    assert sorted(as_json(*TIMER, "--", "./program")["lines"][0]["members"]) == ["Stats.rx", "Stats.tx"]
+    with_rustup = {**os.environ, "HOME": pwd.getpwuid(os.getuid()).pw_dir}
+    run(tool("rustc"), "-O", "-g", DIRECTORY / "rust_atomic.rs", "-o", "program", env=with_rustup)
+    assert sorted(examined("./program")["lines"][0]["members"]) == ["Stats.rx", "Stats.tx"]
 
 
 def test_code_that_is_gone_is_not_taken_for_peace():

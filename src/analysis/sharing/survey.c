@@ -1,6 +1,7 @@
 #include "analysis/sharing/survey.h"
 
 #include "base/text.h"
+#include "binary/own_line.h"
 #include "model/object_file.h"
 
 /* One sample that ran in a file, which tells where its process had loaded it. */
@@ -119,8 +120,13 @@ struct type_flow *survey_flow(struct survey *survey, struct binary *binary)
 
 const char *survey_source_line(struct survey *survey, struct location code)
 {
-    const char *source = namer_source_line(&survey->namer, code);
-    return text_after(source, "??") ? NULL : strings_add(&survey->sharing->texts, source);
+    uint64_t address;
+    struct source_line line;
+    struct binary *binary = location_binary(&survey->recording->machine->origin, code, &address);
+    if (!binary || !binary_own_line_at(binary, address, &line))
+        return NULL;
+    AUTO_FREE char *text = text_format("%s:%d", text_base_name(line.file), line.line);
+    return strings_add(&survey->sharing->texts, text);
 }
 
 struct site site_of(struct resolver *resolver, uint64_t ip, struct location code, uint64_t address)

@@ -86,7 +86,7 @@ function tableOf(columns, rows, options) {
   return sortableTable(columns.filter(([key]) => rows.some((row) => (row[key] ?? null) !== null)).map(([key, title]) => {
     const numeric = rows.some((row) => typeof row[key] === "number");
     /** @param {any} value */
-    const format = (value) => (key === "share" ? `${value.toFixed(1)}%` : numeric && !key.endsWith("id") ? formatCount(value) : String(value));
+    const format = (value) => (typeof value === "boolean" ? (value ? "yes" : "no") : key === "share" ? `${value.toFixed(1)}%` : numeric && !key.endsWith("id") ? formatCount(value) : String(value));
     return { title, value: (row) => row[key] ?? (numeric ? -1 : ""), text: (row) => ((row[key] ?? null) === null ? "" : format(row[key])) };
   }), rows, options);
 }

@@ -24,7 +24,7 @@ fn work(stats: &Stats, thread: u32) {
 
 fn main() {
     let stats = Arc::new(Stats::default());
-    let end = Instant::now() + Duration::from_millis(700);
+    let end = Instant::now() + Duration::from_millis(1000);
     std::thread::scope(|scope| {
         for thread in 0..2 {
             let stats = stats.clone();
