@@ -38,8 +38,10 @@ static bool holds(const struct type *outer, uint64_t offset, const struct type *
         return true;
     if (outer->kind == TYPE_ARRAY)
         return holds(outer->element, offset % outer->element->size, inner, visits);
-    each_member(member, outer) if (reaches(outer, member, offset, 1) && ++*visits < MOST_VISITS &&
-                                   holds(member->type, offset - member->offset, inner, visits)) return true;
+    each_member(member, outer)
+        if (reaches(outer, member, offset, 1) && ++*visits < MOST_VISITS &&
+            holds(member->type, offset - member->offset, inner, visits))
+            return true;
     return false;
 }
 
@@ -52,8 +54,7 @@ bool type_holds(const struct type *outer, uint64_t offset, const struct type *in
 static const struct member *only_member_at(const struct type *type, uint64_t offset)
 {
     const struct member *found = NULL;
-    each_member(member, type)
-    {
+    each_member(member, type) {
         if (!reaches(type, member, offset, 1))
             continue;
         if (found)
@@ -195,16 +196,17 @@ static void visit_union(struct search *search, const struct type *type, struct p
 {
     const struct member *fitting = NULL;
     size_t fits = 0, listed = 0, length = search->path.size;
-    each_member(member, type) if (reaches(type, member, offset, 1) &&
-                                  has_leaf(member->type, offset, search->size) && !fits++) fitting = member;
+    each_member(member, type)
+        if (reaches(type, member, offset, 1) && has_leaf(member->type, offset, search->size) && !fits++)
+            fitting = member;
     if (fits == 1) {
         visit_member(search, type, fitting, at);
         return;
     }
     bool is_anonymous = at.named_offset != at.base || at.named_size != type->size || length == at.owner_end;
-    each_member(member, type) if (is_anonymous && !type->is_library && member->name &&
-                                  reaches(type, member, offset, 1))
-        output_format(&search->path, "%c%s", listed++ ? '|' : '.', member->name);
+    each_member(member, type)
+        if (is_anonymous && !type->is_library && member->name && reaches(type, member, offset, 1))
+            output_format(&search->path, "%c%s", listed++ ? '|' : '.', member->name);
     if (listed) {
         at.named_offset = at.base;
         at.named_size = type->size;
@@ -234,8 +236,9 @@ static void visit(struct search *search, struct type *type, struct position at)
     else if (!type->member_count)
         report(search, at);
     else
-        each_member(member, type) if (reaches(type, member, offset, size))
-            visit_member(search, type, member, at);
+        each_member(member, type)
+            if (reaches(type, member, offset, size))
+                visit_member(search, type, member, at);
 }
 
 void members_touched(struct type_table *table, const struct typed_access *access, uint64_t size,

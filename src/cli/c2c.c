@@ -14,7 +14,7 @@
 
 /* The timer's rate and the watchpoints' budget together stay under 3% of the CPU time. */
 enum {
-    TIMER_FREQUENCY = 1499,
+    TIMER_FREQUENCY = 999,
     HARDWARE_FREQUENCY = 4000,
     TIMER_RING_SIZE = 256 << 10,
     MOST_BROWSED_LINES = 200
@@ -57,7 +57,7 @@ static const struct option_spec recording_options[] = {
     OPTION(FLAG, "all-user", 'u', memory.only_user, NULL, "Sample only user space"),
     OPTION(FLAG, "all-kernel", 'k', memory.only_kernel, NULL, "Sample only the kernel"),
     OPTION(NUMBER, "freq", 'F', recorder.sampling.frequency, "HZ",
-           "Samples a second (default: 4000; timer: 1499)"),
+           "Samples a second (default: 4000; timer: 999)"),
     OPTION(NUMBER, "count", 'c', recorder.sampling.period, "N", "Sample every N events instead"),
     OPTION(NUMBERS, "pid", 'p', recorder.sampling.target.pids, "LIST", "Measure these processes"),
     OPTION(NUMBERS, "tid", 't', recorder.sampling.target.tids, "LIST", "Measure these threads"),

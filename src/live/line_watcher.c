@@ -11,12 +11,12 @@
 #include <errno.h>
 
 #define TURN (12 * MILLISECOND)
-#define IDLE_TURN (40 * MILLISECOND)
+#define IDLE_TURN (50 * MILLISECOND)
 #define ROUND_LENGTH (2 * MILLISECOND)
 #define COOLING_INTERVAL (100 * MILLISECOND)
-#define HIT_COST (6 * MICROSECOND)
-#define FIRST_BUDGET (4 * MILLISECOND)
-enum { BUDGET_DIVISOR = 200, LARGEST_BLOCK = 64 << 20 };
+#define HIT_COST (8 * MICROSECOND)
+#define FIRST_BUDGET (5 * MILLISECOND)
+enum { BUDGET_DIVISOR = 250, LARGEST_BLOCK = 64 << 20 };
 
 struct watched_thread {
     struct line_user user;
@@ -38,6 +38,14 @@ struct line_watcher {
     bool refused;
 };
 
+static void note_access(struct line_watcher *watcher, struct resolver *resolver, const struct stop *stop,
+                        const struct planned_access *access, double heat)
+{
+    suspects_note(&watcher->suspects, resolver,
+                  (struct suspect_access){resolver->time, linear_value(&access->address, stop->registers),
+                                          access->on_stack ? heat / 16 : heat, access->writes});
+}
+
 static void take_sample(void *context, struct recorder *recorder, const struct sample *sample)
 {
     struct line_watcher *watcher = context;
@@ -49,12 +57,9 @@ static void take_sample(void *context, struct recorder *recorder, const struct s
     if (watcher->refused || !stop_read(&stop, &watcher->planner, recorder->resolver, sample))
         return;
     stop_each_access(access, &stop)
-    {
-        double heat = (stop_stalled_on(&stop, access) ? 1 : 0.25) / (access->on_stack ? 16 : 1);
-        suspects_note(&watcher->suspects, recorder->resolver,
-                      (struct suspect_access){sample->time, linear_value(&access->address, stop.registers),
-                                              heat, access->writes});
-    }
+        note_access(watcher, recorder->resolver, &stop, access, stop_stalled_on(&stop, access) ? 1 : 0.25);
+    if (!stop.plan->previous_ran && stop.plan->previous.size && stop.plan->previous.address.known)
+        note_access(watcher, recorder->resolver, &stop, &stop.plan->previous, 0.5);
 }
 
 /* Another thread of a process that uses the line has it at the same address, and so may a forked process. */
@@ -202,14 +207,14 @@ static uint64_t advance(struct line_watcher *watcher, struct recorder *recorder,
         return watcher->round_began + ROUND_LENGTH - now;
     if (watcher->watched) {
         end_round(watcher, recorder->resolver);
-        return TURN;
+        return watcher->budget < 0 ? IDLE_TURN : TURN;
     }
     if (now >= watcher->cooled + COOLING_INTERVAL)
         cool(watcher, now);
     if (watcher->refused || watcher->budget < 0 || watcher->block.size > LARGEST_BLOCK)
         return IDLE_TURN;
     if (!(watcher->watched = suspects_pick(&watcher->suspects, now)))
-        return TURN;
+        return now < recorder->began + 2 * IDLE_TURN ? TURN : IDLE_TURN;
     enlist_threads(watcher, recorder->resolver);
     if (watcher->threads.count > 1) {
         begin_round(watcher, recorder, now);
@@ -218,7 +223,7 @@ static uint64_t advance(struct line_watcher *watcher, struct recorder *recorder,
     watcher->watched->due = now + COOLING_INTERVAL;
     watcher->watched = NULL;
     watcher->threads.count = 0;
-    return TURN;
+    return IDLE_TURN;
 }
 
 static uint64_t take_turn(void *context, struct recorder *recorder)

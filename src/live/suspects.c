@@ -4,7 +4,7 @@
 
 #define LEAST_HEAT 2.0
 #define LEAST_SHARE 0.002
-#define FIRST_PAUSE (8 * MILLISECOND)
+#define FIRST_PAUSE (10 * MILLISECOND)
 #define LONGEST_PAUSE SECOND
 enum { MOST_SUSPECTS = 1 << 14, ROUNDS_PER_LINE = 3 };
 
@@ -128,5 +128,6 @@ void suspect_plan_round(struct suspect *suspect, uint64_t now, struct watched_by
                                           is_halved ? 4 : 8};
     }
     suspect->rounds++;
-    suspect->due = now + MIN(FIRST_PAUSE << MIN(suspect->rounds / ROUNDS_PER_LINE, 16), LONGEST_PAUSE);
+    uint32_t doublings = MIN((uint32_t)subtract_saturating(suspect->rounds, ROUNDS_PER_LINE), 16);
+    suspect->due = now + MIN(FIRST_PAUSE << doublings, LONGEST_PAUSE);
 }

@@ -12,8 +12,8 @@ from support import PERFGLASS, as_json, notes, perfglass, run, tool, unprivilege
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64" or len(os.sched_getaffinity(0)) < 2, reason="needs two x86-64 CPUs")
 TIMER = ["c2c", "--source", "timer"]
-QUICK = ["overwritten_base", "stores_only", "mutexes", "reused_heap", "two_processes", "cpp_atomic", "read_only", "forked_private",
-         "taking_turns"]
+QUICK = ["overwritten_base", "jump_target", "stores_only", "mutexes", "reused_heap", "two_processes", "cpp_atomic", "read_only",
+         "forked_private", "taking_turns"]
 
 
 def built(name, *flags, compiler="gcc"):

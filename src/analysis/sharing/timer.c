@@ -4,12 +4,12 @@
 #include "analysis/sharing/touches.h"
 #include "analysis/sharing/watch_hits.h"
 
-enum { FEWEST_TOUCHES = 6, SAMPLES_FOR_CONFIDENCE = 100 };
+enum { FEWEST_TOUCHES = 6, FEWEST_SAMPLES = 6, SAMPLES_FOR_CONFIDENCE = 100 };
 /* A sample that merely fell near an access is weaker evidence of its cost than one that stalled on it. */
 #define NEARBY_WEIGHT 0.25
 #define SMALLEST_SHARE 0.01
 /* The stall of a plain store surfaces at some later one, so its line shows only a fraction of its cost. */
-#define SMALLEST_SHARE_OF_STORES 0.001
+#define SMALLEST_SHARE_OF_STORES 0.003
 
 /* What the first pass knows of a line, as a map's value. */
 union sighting {
@@ -70,8 +70,7 @@ static void sight_sample(void *context, unsigned worker, const struct sample *sa
     }
     if (stop_stalled_on(&stop, &stop.plan->previous))
         part->totals.of[stop.plan->previous.writes ? COUNT_STORES : COUNT_LOADS]++;
-    stop_each_access(access, &stop)
-    {
+    stop_each_access(access, &stop) {
         struct line_key key =
             line_key_of(reader->resolver, linear_value(&access->address, stop.registers), 0);
         add_sighting(&part->sightings, key.memory, key.line,
@@ -152,14 +151,20 @@ static void add_watch_rounds(struct passes *passes, struct resolver *resolver)
     }
 }
 
-/* A load that overwrote its own base register is taken to go where a watchpoint saw it go. */
-static void collect_blind_stall(const struct passes *passes, struct part *part, const struct stop *stop,
-                                const struct sample *sample)
+/*
+ * Two kinds of stall count only with a watchpoint's word for them: on a load that overwrote its own base
+ * register, and on an instruction that a jump may have passed over.
+ */
+static void collect_doubtful_stall(const struct passes *passes, struct part *part, const struct stop *stop,
+                                   const struct sample *sample)
 {
     const struct planned_access *previous = &stop->plan->previous;
     const struct indexed_touch *seen =
         map_get_pointer(&passes->watched, sample->ip + (uint64_t)previous->distance, (uint32_t)sample->tid);
-    if (!seen || !stop_stalled_on(stop, previous) || previous->address.known)
+    if (!seen || !previous->size ||
+        (previous->address.known &&
+         (stop->plan->previous_ran ||
+          linear_value(&previous->address, stop->registers) != seen->touch.address)))
         return;
     struct touch *touch = &vector_push(&part->touches, *seen)->touch;
     touch->time = sample->time;
@@ -175,9 +180,8 @@ static void collect_sample(void *context, unsigned worker, const struct sample *
     if (!attr_has_timer_samples(&sample->event->attr) ||
         !stop_read(&stop, &reader->planner, reader->resolver, sample))
         return;
-    collect_blind_stall(passes, &passes->parts[worker], &stop, sample);
-    stop_each_access(access, &stop)
-    {
+    collect_doubtful_stall(passes, &passes->parts[worker], &stop, sample);
+    stop_each_access(access, &stop) {
         uint64_t address = linear_value(&access->address, stop.registers),
                  distance = (uint64_t)access->distance;
         struct line_key key = line_key_of(reader->resolver, address, 0);
@@ -237,7 +241,7 @@ static struct shared_line line_from(const struct line_evidence *evidence, struct
         previous_time = touch->time;
     }
     line.nearby = subtract_saturating(visits, line.samples);
-    line.weight = (double)line.samples + NEARBY_WEIGHT * (double)line.nearby;
+    line.weight = visits < FEWEST_SAMPLES ? 0 : (double)line.samples + NEARBY_WEIGHT * (double)line.nearby;
     line_merge_sites(&line);
     return line;
 }
@@ -265,7 +269,7 @@ static void drop_cheap_lines(struct sharing *sharing)
     AUTO_MAP struct map samples_by_code = {0};
     double samples = (double)sharing->totals.of[COUNT_RECORDS];
     vector_each(line, &sharing->lines)
-        if (line->samples)
+        if (line->samples && line->weight > 0)
             map_put(&samples_by_code, (uintptr_t)busiest_code(line).object, busiest_code(line).offset)
                 ->value += line->samples;
     vector_each(line, &sharing->lines) {
