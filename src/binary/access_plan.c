@@ -114,7 +114,7 @@ static const struct access_plan *make_plan(const function_code *code, const stru
                                            struct arena *arena)
 {
     struct register_file files[REACH + 1];
-    for (uint8_t i = 0; i <= GENERAL_REGISTERS; i++)
+    for (unsigned i = 0; i <= GENERAL_REGISTERS; i++)
         files[0].values[i] = (struct linear){0, {1}, {i}, true};
     AUTO_FREE struct access_plan *plan = memory_new(1, sizeof *plan + 2 * REACH * sizeof *plan->nearby);
     size_t certain = look_back(stop, files);

@@ -106,7 +106,7 @@ void type_describe(struct type_table *table, struct type *type, struct output *o
                                                    : "struct");
     output_repeat(out, ' ', stars > 0);
     output_repeat(out, '*', stars);
-    for (; array && array->kind == TYPE_ARRAY; array = array->element)
+    for (; array && array->element; array = array->element)
         output_format(out, "[%.0llu]", (unsigned long long)(array->size / array->element->size));
 }
 

@@ -207,9 +207,10 @@ static void print_code(const struct shared_line *line, struct sink *sink)
     vector_each(site, &line->sites) {
         struct map_entry *index = map_put(&indexes, (uintptr_t)site->member ?: site->bytes,
                                           hash_pair((uintptr_t)site->source, (uintptr_t)site->function));
-        if (!index->value)
-            index->value = (size_t)(vector_push(&rows, (struct code_row){site}) - rows.items) + 1;
+        index->value = index->value ?: rows.count + 1;
+        vector_extend(&rows, index->value);
         struct code_row *row = &rows.items[index->value - 1];
+        row->site = row->site ?: site;
         row->samples += site->samples;
         row->sightings += site->nearby + site->hits;
         row->writes |= site->writes;

@@ -44,7 +44,7 @@ static void look_at_sample(void *context, unsigned worker, const struct sample *
     struct stop stop;
     if (!stop_read(&stop, &reader->planner, reader->resolver, sample))
         return;
-    for (uint8_t i = 0; i < GENERAL_REGISTERS; i++)
+    for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
         if (map_get(&collection->lines, (uint32_t)sample->tid, stop.registers[i] / LINE_SIZE))
             add_hint(collection, sample,
                      (struct pointer_hint){stop.location, stop.registers[i], .number = i});

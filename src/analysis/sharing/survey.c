@@ -41,8 +41,8 @@ static void gather_reader(struct survey *survey, struct reader *reader, struct s
 {
     sample_tally_merge(tally, &reader->tally);
     map_each(entry, &reader->samples_by_location) {
-        struct location code = {(struct object *)entry->first,
-                                entry->second}; // NOLINT(performance-no-int-to-ptr)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        struct location code = {(struct object *)entry->first, entry->second};
         const struct function *function = namer_function(&survey->namer, code);
         if (function->absence)
             map_put(&tally->unnamed, (uintptr_t)function->object, function->absence)->value += entry->value;
