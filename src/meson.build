@@ -208,6 +208,7 @@ sources = files(
   'trace/pt/stream.c',
   'trace/pt/trace.c',
   'trace/pt/walk.c',
+  'trace/task_lane.c',
   'view/annotate.c',
   'view/browser.c',
   'view/call_graph_text.c',

@@ -64,15 +64,17 @@ static const uint8_t contexts[256] = {
 ALWAYS_INLINE bool take_flags(struct cursor *cursor, const uint8_t **flags)
 {
     static const bool may_begin[256] = {['.'] = true, ['d'] = true, ['D'] = true, ['b'] = true, ['X'] = true};
-    if (cursor_left(cursor) < 8 || !may_begin[cursor->at[0]] || !contexts[cursor->at[2]])
+    if (cursor_left(cursor) < 8 || !may_begin[cursor->at[0]])
         return false;
-    /* Real-time kernels had up to seven columns. */
+
     size_t length = 4;
     while (length < 8 && cursor->at[length] != ' ')
         length++;
-    if (length == 8)
+    /* Older real-time kernels have a column for lazy preemption before that of the context. */
+    const uint8_t *start = cursor->at + (length > FLAGS_WIDTH);
+    if (length == 8 || !contexts[start[2]])
         return false;
-    *flags = cursor->at;
+    *flags = start;
     cursor->at += length;
     return true;
 }

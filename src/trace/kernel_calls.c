@@ -3,35 +3,11 @@
 #include "base/clock.h"
 #include "base/output.h"
 #include "format/ftrace_text.h"
+#include "trace/task_lane.h"
 
 #include <stdio.h>
 
-/* How far text without indentation may climb above where it began, or where an elision ended. */
-enum { LATENT_FRAMES = 48 };
 #define START_TOLERANCE (2 * MICROSECOND)
-
-enum frame_state {
-    FRAME_ENTERED,
-    FRAME_UNTIMED, /* from the function tracer, which records no exits */
-    FRAME_IMPLIED, /* by the depth of later records */
-    FRAME_LATENT,  /* it exists only if an exit turns up for it */
-};
-
-struct open_call {
-    uint64_t start; /* a time; for a call that was not entered, its doorway */
-    uint32_t name, gaps;
-    uint8_t role, state;
-    bool slept, sleep_measured;
-};
-
-struct task_lane {
-    struct mark_lane place;
-    VECTOR(struct open_call) frames;
-    uint64_t away_since;
-    uint64_t last_entry; /* the slot of the latest entry, while nothing has followed it */
-    uint32_t gaps;
-    bool is_active, is_away, follows_gap, needs_latent;
-};
 
 void kernel_calls_begin(struct kernel_calls *calls, struct call_source *source,
                         const struct call_consumer *consumer)
@@ -40,74 +16,10 @@ void kernel_calls_begin(struct kernel_calls *calls, struct call_source *source,
     window_open(&calls->marker.window, consumer);
 }
 
-ALWAYS_INLINE struct open_call *top_of(const struct task_lane *lane)
-{
-    return lane->place.level ? &lane->frames.items[lane->place.level - 1] : NULL;
-}
-
-ALWAYS_INLINE void push(struct task_lane *lane, struct open_call frame)
-{
-    vector_reserve(&lane->frames, lane->place.level + 1);
-    lane->frames.items[lane->place.level++] = frame;
-}
-
-ALWAYS_INLINE void pop(struct task_lane *lane)
-{
-    if (lane->place.marks.count)
-        marks_settle(&lane->place, lane->place.level);
-    lane->place.level--;
-}
-
-ALWAYS_INLINE void complete(struct kernel_calls *calls, struct task_lane *lane, bool cut)
-{
-    if (lane->place.marks.count)
-        marks_after(&calls->marker, &lane->place, cut);
-}
-
-/* Ends the calls above `level`, whose exits are not in the trace. */
-static void unwind(struct kernel_calls *calls, struct task_lane *lane, uint32_t level)
-{
-    while (lane->place.level > level) {
-        struct open_call frame = *top_of(lane);
-        pop(lane);
-        struct call_event *childless =
-            frame.state == FRAME_UNTIMED ? window_at(&calls->marker.window, lane->last_entry) : NULL;
-        lane->last_entry = 0;
-        if (childless)
-            childless->kind = CALL_LEAF;
-        else if (frame.state != FRAME_LATENT)
-            marker_add(&calls->marker, &lane->place, CALL_EXIT, frame.name, NO_TIME)->cut =
-                frame.state != FRAME_UNTIMED;
-        complete(calls, lane, frame.state != FRAME_UNTIMED);
-    }
-}
-
-/* Opens calls up to `level`, whose entries are not in the trace. */
-static void imply(struct kernel_calls *calls, struct task_lane *lane, uint32_t level, enum frame_state state)
-{
-    lane->last_entry = 0;
-    marks_settle(&lane->place, lane->place.level);
-    uint64_t doorway = marks_leave_doorway(&calls->marker, &lane->place);
-    while (lane->place.level < level) {
-        marker_add(&calls->marker, &lane->place, state == FRAME_LATENT ? CALL_NOTHING : CALL_ENTER, NO_NAME,
-                   NO_TIME)
-            ->cut = true;
-        push(lane, (struct open_call){doorway, NO_NAME, calls->gaps, ROLE_NONE, state});
-        doorway = marks_leave_doorway(&calls->marker, &lane->place);
-    }
-}
-
-static void restart(struct kernel_calls *calls, struct task_lane *lane)
-{
-    unwind(calls, lane, 0);
-    lane->place.marks.count = 0;
-    lane->is_away = false;
-}
-
 static void cut_all(struct kernel_calls *calls)
 {
     vector_each(thread, &calls->active) {
-        restart(calls, &calls->lanes.items[*thread]);
+        lane_restart(calls, &calls->lanes.items[*thread]);
         calls->lanes.items[*thread].is_active = false;
     }
     calls->active.count = 0;
@@ -120,33 +32,17 @@ static void reenter(struct kernel_calls *calls, struct task_lane *lane, const st
     bool is_another_excerpt =
         lane->gaps < calls->prose_gap && record->depth >= 0 && level != lane->place.level;
     if (is_another_excerpt)
-        restart(calls, lane);
+        lane_restart(calls, lane);
     if (!lane->is_active)
         vector_push(&calls->active, record->thread);
     if (!lane->is_active || is_another_excerpt || lane->follows_gap)
-        imply(calls, lane, 0, FRAME_IMPLIED);
+        lane_imply(calls, lane, 0, FRAME_IMPLIED);
     lane->place.was_switched_to &= !lane->follows_gap;
     lane->last_entry = 0;
     lane->needs_latent = true;
     lane->follows_gap = false;
     lane->is_active = true;
     lane->gaps = calls->gaps;
-}
-
-static void report_sleep(struct kernel_calls *calls, struct task_lane *lane, uint64_t since, uint64_t until)
-{
-    struct open_call *frame = top_of(lane);
-    lane->is_away = false;
-    lane->last_entry = 0;
-    if (!frame || frame->state != FRAME_ENTERED)
-        return;
-    if (since == NO_TIME || until == NO_TIME) {
-        frame->slept = true;
-        return;
-    }
-    frame->sleep_measured = true;
-    marker_add(&calls->marker, &lane->place, CALL_SLEEP, NO_NAME, since)->duration =
-        subtract_saturating(until, since);
 }
 
 static struct task_lane *lane_of(struct kernel_calls *calls, uint32_t thread)
@@ -175,7 +71,7 @@ static void wake(struct kernel_calls *calls, struct task_lane *lane, enum kernel
 {
     const struct open_call *frame = top_of(lane);
     bool in_scheduler = role == ROLE_RESUMES || (frame && frame->role == ROLE_SLEEPS);
-    report_sleep(calls, lane, in_scheduler ? NO_TIME : lane->away_since, time);
+    lane_report_sleep(calls, lane, in_scheduler ? NO_TIME : lane->away_since, time);
 }
 
 static void note_switch(struct kernel_calls *calls, const struct kernel_record *record)
@@ -185,7 +81,7 @@ static void note_switch(struct kernel_calls *calls, const struct kernel_record *
         return;
     struct task_lane *next = lane_of(calls, call_source_thread(calls->marker.source, tid, record->cpu));
     next->place.cpu = record->cpu;
-    report_sleep(calls, next, next->place.time, record->time);
+    lane_report_sleep(calls, next, next->place.time, record->time);
 }
 
 ALWAYS_INLINE struct sighting sighting_of(const struct task_lane *lane, const struct kernel_record *record,
@@ -214,24 +110,6 @@ ALWAYS_INLINE void announce(struct kernel_calls *calls, struct task_lane *lane,
     lane->last_entry = 0;
 }
 
-static void fit_level(struct kernel_calls *calls, struct task_lane *lane, uint32_t level)
-{
-    calls->misfits += !lane->place.is_fresh && !calls->gaps && calls->marker.window.saw_entries;
-    unwind(calls, lane, level);
-    if (lane->place.level < level)
-        imply(calls, lane, level, FRAME_IMPLIED);
-}
-
-static void leave_room_above(struct kernel_calls *calls, struct task_lane *lane)
-{
-    uint32_t level = lane->place.level;
-    while (level && lane->frames.items[level - 1].state == FRAME_LATENT)
-        level--;
-    unwind(calls, lane, level);
-    imply(calls, lane, level + LATENT_FRAMES, FRAME_LATENT);
-    lane->needs_latent = false;
-}
-
 ALWAYS_INLINE void place_call(struct kernel_calls *calls, struct task_lane *lane,
                               const struct kernel_record *record)
 {
@@ -239,11 +117,11 @@ ALWAYS_INLINE void place_call(struct kernel_calls *calls, struct task_lane *lane
     calls->lacks_depth = record->depth < 0;
     if (UNLIKELY(record->depth < 0)) {
         if (lane->place.level >= DEEPEST_CALL - 2 * LATENT_FRAMES)
-            restart(calls, lane);
+            lane_restart(calls, lane);
         if (lane->needs_latent)
-            leave_room_above(calls, lane);
+            lane_leave_room(calls, lane);
     } else if (UNLIKELY(level != lane->place.level)) {
-        fit_level(calls, lane, level);
+        lane_fit_level(calls, lane, level);
     }
 }
 
@@ -271,16 +149,6 @@ ALWAYS_INLINE void enter(struct kernel_calls *calls, struct task_lane *lane,
     complete(calls, lane, false);
 }
 
-/* The level just above the innermost call of this name, or with NO_NAME the innermost that exists; or 0. */
-static uint32_t level_of_name(const struct task_lane *lane, uint32_t name)
-{
-    uint32_t level = lane->place.level;
-    while (level && (name ? lane->frames.items[level - 1].name != name
-                          : lane->frames.items[level - 1].state == FRAME_LATENT))
-        level--;
-    return level;
-}
-
 /* Across a gap, an exit at the right depth may still be that of a later call. */
 ALWAYS_INLINE bool exit_fits(const struct kernel_calls *calls, const struct open_call *frame,
                              const struct kernel_record *record)
@@ -292,36 +160,6 @@ ALWAYS_INLINE bool exit_fits(const struct kernel_calls *calls, const struct open
         return true;
     return subtract_saturating(subtract_saturating(record->time, record->duration), frame->start) <
            START_TOLERANCE;
-}
-
-static void find_call_by_name(struct kernel_calls *calls, struct task_lane *lane, uint32_t name)
-{
-    uint32_t level = level_of_name(lane, name);
-    if (!level)
-        return;
-    calls->guesses += !name && level != lane->place.level;
-    calls->misfits += level != lane->place.level && top_of(lane)->state != FRAME_LATENT && !calls->gaps;
-    unwind(calls, lane, level);
-}
-
-/* Completes, now that its exit has named it, a call whose entry is not in the trace. */
-static void name_late(struct kernel_calls *calls, struct task_lane *lane, const struct open_call *frame,
-                      const struct kernel_record *record, enum kernel_role role)
-{
-    struct call_event *entry =
-        window_at(&calls->marker.window, frame->start + INTERRUPT_KINDS - INTERRUPT_SOFT);
-    if (!entry && frame->state == FRAME_LATENT)
-        entry = marker_add(&calls->marker, &lane->place, CALL_ENTER, NO_NAME, NO_TIME);
-    if (entry) {
-        entry->kind = CALL_ENTER;
-        entry->name = record->name;
-        entry->cut = true;
-    }
-    struct sighting sighting = {role, record->name, record->flags, .is_late = true, .time = record->time};
-    lane->place.doorway = frame->start;
-    lane->place.doorway_level = lane->place.level;
-    marks_before(&calls->marker, &lane->place, &sighting);
-    lane->place.is_fresh = false;
 }
 
 /* An exit that directly follows its entry makes a leaf, even if other CPUs' lines came between the two. */
@@ -340,17 +178,17 @@ ALWAYS_INLINE void leave(struct kernel_calls *calls, struct task_lane *lane,
                          const struct kernel_record *record, enum kernel_role role)
 {
     if (UNLIKELY(record->depth < 0))
-        find_call_by_name(calls, lane, record->name);
+        lane_unwind_to_name(calls, lane, record->name);
     if (UNLIKELY(!exit_fits(calls, top_of(lane), record))) {
         uint32_t level = lane->place.level + (record->depth < 0);
         calls->misfits += !calls->gaps;
-        unwind(calls, lane, level - 1);
-        imply(calls, lane, level, FRAME_IMPLIED);
+        lane_unwind(calls, lane, level - 1);
+        lane_imply(calls, lane, level, FRAME_IMPLIED);
     }
     struct open_call frame = *top_of(lane);
     pop(lane);
     if (UNLIKELY(frame.state >= FRAME_IMPLIED))
-        name_late(calls, lane, &frame, record, role);
+        lane_name_late(calls, lane, &frame, record, role);
     struct call_event *event = add_exit(calls, lane, record);
     event->duration = record->duration;
     event->slept = !frame.sleep_measured && (frame.slept || frame.role == ROLE_SLEEPS || role == ROLE_SLEEPS);
@@ -367,9 +205,9 @@ static void add_function(struct kernel_calls *calls, struct task_lane *lane,
 {
     struct sighting sighting = sighting_of(lane, record, role);
     uint32_t level =
-        record->caller && lane->place.level < DEEPEST_CALL / 2 ? level_of_name(lane, record->caller) : 0;
+        record->caller && lane->place.level < DEEPEST_CALL / 2 ? lane_level_of_name(lane, record->caller) : 0;
     calls->lacks_depth = true;
-    unwind(calls, lane, level ?: marks_level_for_stranger(&lane->place, &sighting));
+    lane_unwind(calls, lane, level ?: marks_level_for_stranger(&lane->place, &sighting));
     enter(calls, lane, record, role);
     if (level || !record->caller || !calls->marker.window.consumer->wants_text)
         return;
@@ -387,7 +225,7 @@ static void add_tracepoint(struct kernel_calls *calls, struct task_lane *lane,
     calls->counts.items[record->name]++;
     if (lane->place.marks.count && lane->place.level && top_of(lane)->state == FRAME_UNTIMED) {
         struct sighting sighting = sighting_of(lane, record, role);
-        unwind(calls, lane, marks_level_for_stranger(&lane->place, &sighting));
+        lane_unwind(calls, lane, marks_level_for_stranger(&lane->place, &sighting));
     }
     announce(calls, lane, record, role);
     window_set_text(&calls->marker.window,

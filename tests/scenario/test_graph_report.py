@@ -155,6 +155,13 @@ def test_task_switch_tracepoints_time_the_sleep():
     assert [(source["name"], source["net_ns"], source["hit"][0]["comm"]) for source in result["sources"]] == [("reschedule", 3000, "b")]
 
 
+@pytest.mark.parametrize("flags", ["d.h1", "d.h1.", "d..h1..", "dNLh1.."])
+def test_flags_alone_mark_an_interrupt(flags):
+    lines = [f"  Web Content-7 (  5) [002] {column} 1.00000{i}: kfree <-somewhere" for i, column in enumerate(["." * len(flags), flags] * 2)]
+    result = summary("\n".join(lines))
+    assert result["interrupts"]["hardirq"] == 2 and result["sources"][0]["hit"][0]["comm"] == "Web Content"
+
+
 def test_lost_events_are_counted_and_no_call_is_made_up(model):
     kept = [record for i, record in enumerate(model.records) if not (record.cpu == 1 and 300 <= i < 700)]
     after = next(i for i, record in enumerate(kept) if record.cpu == 1 and record.time >= model.records[700].time)

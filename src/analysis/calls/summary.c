@@ -175,10 +175,11 @@ struct health calls_health(const struct call_source *source)
     const struct call_account *account = &source->account;
     struct health health = {account->events, account->lost, .complete = !account->damaged && !file_shrank()};
     if (account->lost)
-        health_add_note(&health,
-                        "%s events were lost, and their time counts as their callers' own. Trace fewer "
-                        "functions, or with a larger buffer.",
-                        GROUPED(account->lost));
+        health_add_note(
+            &health,
+            "At least %s events were lost, and their time counts as their callers' own. Trace fewer "
+            "functions, or with a larger buffer.",
+            GROUPED(account->lost));
     vector_each(note, &account->notes)
         health_add_note(&health, "%s", *note);
     return health;

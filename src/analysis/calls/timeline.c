@@ -22,6 +22,9 @@ static void on_begin(void *context, struct call *call, const struct call_event *
     if (call->start != NO_TIME) {
         layout->timeline->origin = MIN(layout->timeline->origin, call->start);
         track->reached = MAX(track->reached, call->start);
+        /* What was under way is drawn from the first that is seen of it. */
+        for (size_t i = track->starts.count; i && !track->starts.items[i - 1]; i--)
+            track->starts.items[i - 1] = track->reached;
     }
     vector_push(&track->starts, track->reached);
 }
@@ -43,7 +46,7 @@ static void on_end(void *context, struct call *call, const struct call_event *ev
     struct track *track = &layout->tracks.items[call->thread];
     uint64_t start = track->starts.items[--track->starts.count];
     if (!start && timeline->origin != NO_TIME)
-        start = timeline->origin;
+        start = event->time == NO_TIME ? timeline->origin : event->time;
     uint64_t end = !call->lacks_start       ? add_saturating(start, call->times.total)
                    : event->time == NO_TIME ? 0
                                             : event->time;
