@@ -111,10 +111,11 @@ struct health script_print(struct recording *recording, const struct script_opti
                            struct sink *sink)
 {
     struct scripting scripting = {recording, options, .writer = {sink->descriptor, .skip = options->json}};
-    AUTO_FREE unsigned *fields = scripting.fields = script_begin(recording, options, sink);
+    scripting.fields = script_begin(recording, options, sink);
     time_order_init(&scripting.order, recording, options->shown_records && !options->json);
     workers_run(scripting.order.windows.count, print_window, &scripting);
     time_order_free(&scripting.order);
+    free(scripting.fields);
     sink->failure = sink->failure ?: scripting.writer.failure;
 
     CLEANUP(sample_tally_free) struct sample_tally tally = {0};

@@ -45,11 +45,12 @@ struct health trace_script_print(struct pt_trace *trace, const struct script_opt
                                  const struct itrace_options *itrace, struct sink *sink)
 {
     struct scripting scripting = {.writer = {sink->descriptor, .skip = options->json}};
-    AUTO_FREE unsigned *fields = scripting.fields = script_begin(trace->recording, options, sink);
+    scripting.fields = script_begin(trace->recording, options, sink);
     trace_layout_init(&scripting.layout, trace, options, itrace);
     listing_init(&scripting.listing, trace, itrace, options->filter,
                  options->shown_records && !options->json);
     print_all(&scripting);
+    free(scripting.fields);
     sink->failure = sink->failure ?: scripting.writer.failure;
 
     CLEANUP(sample_tally_free) struct sample_tally tally = {0};

@@ -50,7 +50,7 @@ bool itrace_parse(struct itrace_options *options, const char *text, struct error
     *options = (struct itrace_options){text && *text, options->refused, .period = 1};
     bool *flags[] = {&options->instructions, &options->branches, &options->calls,       &options->returns,
                      &options->errors,       &options->writes,   &options->frequencies, &options->stacks};
-    for (const char *at = options->given ? text : "cewp"; *at;) {
+    for (const char *at = text && *text ? text : "cewp"; *at;) {
         const char *letter = strchr(letters, *at++);
         if (!letter && !strchr(", ", at[-1])) {
             (void)FAIL_USAGE(error, "--itrace=%s: \"%c\" is not supported", text, at[-1]);
