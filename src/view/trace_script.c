@@ -50,6 +50,7 @@ struct health trace_script_print(struct pt_trace *trace, const struct script_opt
     listing_init(&scripting.listing, trace, itrace, options->filter,
                  options->shown_records && !options->json);
     print_all(&scripting);
+    pt_reader_wait(scripting.listing.reader);
     free(scripting.fields);
     sink->failure = sink->failure ?: scripting.writer.failure;
 

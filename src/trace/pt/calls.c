@@ -176,6 +176,7 @@ static void run(struct call_source *source, const struct call_consumer *consumer
             translate(&translation, &stacks, slice);
     deliver(&translation);
     vector_free(&translation.events);
+    pt_reader_wait(reader);
     account(calls, reader);
 }
 

@@ -1,6 +1,7 @@
 #include "trace/pt/reader.h"
 
-enum { PIECES_PER_WORKER = 4, RELEASED_AT_ONCE = 2 << 20 };
+/* Longer rounds waste less at their ends, and hold more events. */
+enum { PIECES_PER_WORKER = 6, SPARSE_PIECES_PER_WORKER = 16, RELEASED_AT_ONCE = 2 << 20 };
 
 /* A piece that is being decoded or handed out. */
 struct slot {
@@ -23,7 +24,9 @@ struct pt_reader {
     size_t next_piece;
     struct lane *lanes; /* by queue */
     u32_vector busy_lanes;
-    struct slot *idle;
+    struct slot *idle, *retired; /* the events of the retired are still being looked at */
+    pthread_t ahead;             /* decodes the next pieces meanwhile */
+    bool is_ahead;
     VECTOR(struct slot *) all, jobs;
     struct block_cache *caches[MOST_WORKERS];
     pt_slices slices;
@@ -56,10 +59,18 @@ struct pt_reader *pt_reader_new(struct pt_trace *trace, struct pt_reading readin
     return reader;
 }
 
+void pt_reader_wait(struct pt_reader *reader)
+{
+    if (reader->is_ahead)
+        pthread_join(reader->ahead, NULL);
+    reader->is_ahead = false;
+}
+
 void pt_reader_free(struct pt_reader *reader)
 {
     if (!reader)
         return;
+    pt_reader_wait(reader);
     vector_each(slot, &reader->all) {
         pt_flow_free(&(*slot)->flow);
         vector_free(&(*slot)->marks);
@@ -150,28 +161,35 @@ static rank rank_of_lane(const struct pt_reader *reader, uint32_t queue)
                    queue);
 }
 
-/* Goes on with paused pieces, and keeps enough others in hand to occupy the cores. */
-static void decode_more(struct pt_reader *reader)
+/* Keeps enough pieces in hand to occupy the cores. Going on with a paused one overwrites its events. */
+static void choose_jobs(struct pt_reader *reader, bool with_paused)
 {
     size_t waiting = 0;
     rank least = (rank)-1;
     reader->jobs.count = 0;
     vector_each(queue, &reader->busy_lanes) {
         struct slot *first = reader->lanes[*queue].first;
-        if (first->used == first->flow.events.count)
+        if (with_paused && first->used == first->flow.events.count)
             vector_push(&reader->jobs, first);
         for (const struct slot *slot = first; slot; slot = slot->next)
             waiting += !slot->used;
         least = MIN(least, rank_of_lane(reader, *queue));
     }
-    size_t wanted = PIECES_PER_WORKER * workers_available();
+    size_t wanted = (reader->reading.detail == DETAIL_CALLS ? SPARSE_PIECES_PER_WORKER : PIECES_PER_WORKER) *
+                    workers_available();
     for (const struct pt_piece *piece;
          (piece = upcoming_piece(reader)) &&
          (waiting++ < wanted || (!reader->jobs.count && rank_of(piece->time, piece->queue) < least));
          reader->next_piece++)
         start_piece(reader, piece);
+}
+
+static void *run_jobs(void *argument)
+{
+    struct pt_reader *reader = argument;
     workers_run(reader->jobs.count, decode_slot, reader);
     progress_set(reader->next_piece, reader->trace->pieces.count);
+    return NULL;
 }
 
 static void take_mark(struct pt_reader *reader, struct lane *lane, const struct pt_event *event)
@@ -215,8 +233,8 @@ static void retire_first(struct pt_reader *reader, uint32_t *busy_lane)
     struct lane *lane = &reader->lanes[*busy_lane];
     struct slot *slot = lane->first;
     lane->first = slot->next;
-    slot->next = reader->idle;
-    reader->idle = slot;
+    slot->next = reader->retired;
+    reader->retired = slot;
     if (!lane->first)
         *busy_lane = reader->busy_lanes.items[--reader->busy_lanes.count];
 }
@@ -243,13 +261,30 @@ static bool merge_one(struct pt_reader *reader)
     return true;
 }
 
+static void recycle(struct pt_reader *reader)
+{
+    for (struct slot *slot; (slot = reader->retired); reader->idle = slot) {
+        reader->retired = slot->next;
+        slot->next = reader->idle;
+    }
+    reader->slices.count = 0;
+}
+
 const pt_slices *pt_reader_next(struct pt_reader *reader)
 {
-    for (reader->slices.count = 0;
-         !reader->slices.count && (reader->busy_lanes.count || upcoming_piece(reader));) {
-        decode_more(reader);
+    pt_reader_wait(reader);
+    recycle(reader);
+    while (!reader->slices.count && (reader->busy_lanes.count || upcoming_piece(reader))) {
+        choose_jobs(reader, true);
+        run_jobs(reader);
         while (merge_one(reader))
             continue;
+    }
+    if (workers_available() > 1 && upcoming_piece(reader)) {
+        choose_jobs(reader, false);
+        reader->is_ahead = thread_start(&reader->ahead, run_jobs, reader);
+        if (!reader->is_ahead)
+            run_jobs(reader);
     }
     return reader->slices.count ? &reader->slices : NULL;
 }

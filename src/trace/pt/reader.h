@@ -30,6 +30,9 @@ void pt_reader_free(struct pt_reader *reader);
 /* The next slices, whose events last until the next call and whose blocks as long as the reader. NULL at the
  * end. */
 const pt_slices *pt_reader_next(struct pt_reader *reader);
+/* Other threads decode ahead, and open files. Who stops early waits for them before looking at the machine.
+ */
+void pt_reader_wait(struct pt_reader *reader);
 /* Adds a note for each kind of error that was met. */
 void pt_reader_add_notes(const struct pt_reader *reader, struct health *health);
 

@@ -197,6 +197,7 @@ static void cut_pieces(struct indexing *indexing)
                                         ?: (uint32_t)stream->tid + 1ULL) -
                           1;
             trace->size += stream->size;
+            recording->file.large |= trace->size > RELEASED_AT_ONCE;
             cut_stream(indexing, queue, stream, &time);
         }
         recording->last_time = MAX(recording->last_time, time);
