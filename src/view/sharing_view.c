@@ -241,7 +241,8 @@ static void print_member_names(const struct shared_line *line, struct sink *sink
         output_format(&text, "%s%s", i ? ", " : "Members: ", names.items[i]);
     if (names.count > MOST_NAMES_IN_SUMMARY)
         output_format(&text, " and %zu more", names.count - MOST_NAMES_IN_SUMMARY);
-    if (!line->layout.count)
+    bool has_only_symbols = !line->layout.count && (!names.count || strstr(names.items[0], "+0x"));
+    if (has_only_symbols)
         output_format(&text, "%sNo type is known here; that needs debug information (-g).",
                       names.count ? ". " : "");
     print_wrapped(sink, "  ", output_string(&text));

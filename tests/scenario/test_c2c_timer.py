@@ -67,7 +67,7 @@ def test_without_the_watchpoint_hits_a_line_is_found_but_not_confirmed():
     examined(built("heap_atomic"), 2, 1000)
     data = pathlib.Path("perf.data").read_bytes()
     pathlib.Path("perf.data").write_bytes(data[:data.rindex(b"PERFGLAS")])
-    text = perfglass("c2c", "report").stdout
+    text = perfglass("c2c", "report", status=3).stdout
     assert "stats.rx, stats.tx" in text and "not confirmed" in text
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from sharing_suite import CASES
-from support import PERFGLASS, perfglass, run, tool, wait_until
+from support import PERFGLASS, ROOT, perfglass, run, tool, wait_until
 from test_c2c_hardware import HEAP, fight, fight_in, written
 
 
@@ -24,6 +24,29 @@ def test_the_page_draws_the_members_in_their_writers_colours(recording):
     assert "grid-column: 17 / 25" in parts["stats.tx, 8 bytes: written by 116"]
     assert len({re.search(r"hsl\(\d+", style)[0] for style in parts.values() if "gradient" in style}) == 2
     assert "2 contended cache lines" in body and "<img" not in body and "&lt;img src=x&gt;" in page
+
+
+CLICKS = """
+(async () => {
+  const browser = await require("playwright-core").chromium.launch({ executablePath: process.argv[1] });
+  const page = await browser.newPage();
+  page.on("pageerror", (error) => console.log(error.message));
+  await page.goto(process.argv[2]);
+  await page.focus(".part:has-text('tx')");
+  console.log(await page.textContent("#line .status"));
+  await page.click("#lines tbody tr:nth-child(2)");
+  console.log(await page.textContent("#line h2"));
+  await browser.close();
+})();
+"""
+
+
+@pytest.mark.plain
+def test_the_page_answers_clicks_and_keys(recording):
+    (ROOT / "node_modules" / "playwright-core").exists() or pytest.skip("playwright-core is not installed")
+    perfglass("c2c", "report", "--html", "page.html")
+    text = run(tool("node"), "-e", CLICKS, tool("chromium"), pathlib.Path("page.html").absolute().as_uri(), cwd=ROOT).stdout
+    assert text.splitlines() == ["stats.tx, 8 bytes: written by 116", f"Line {HEAP + 4096:#x}: true sharing"]
 
 
 def test_the_browser_at_80_by_24(recording, start):
