@@ -71,7 +71,8 @@ def against_trace_cmd(guest: pathlib.Path) -> None:
 def texts(guest: pathlib.Path) -> None:
     printed = made("graph-trace-cmd.txt", lambda path: path.write_text(run(["trace-cmd", "report", "-i", guest / "graph.dat"])))
     heading("graph report --summary of text, on one core", "Text", "Records", "MB", "Time", "MB/s", "Peak MB")
-    for name, original, records in (("function_graph", guest / "graph.txt", RECORDS // 10), ("function_graph", guest / "graph.txt", RECORDS),
+    own = guest / "graph.txt"
+    for name, original, records in (("function_graph", own, RECORDS // 10), ("function_graph", own, RECORDS),
                                     ("trace-cmd report", printed, RECORDS)):
         path = made(f"{original.stem}-{records}.txt", lambda path: repeat_text(original, path, records))
         timing, = race([["taskset", "-c", 0, PERFGLASS, "graph", "report", "--summary", "-i", path]])

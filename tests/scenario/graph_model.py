@@ -212,7 +212,8 @@ class TraceDat:
         return self.sized("Q", f'name: {name}\nID: {number}\nformat:\n{fields}\nprint fmt: "%d", REC->depth\n')
 
     def parts(self):
-        page = (f"\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n\tfield: local_t commit;\toffset:8;\tsize:{self.long};\tsigned:1;\n"
+        page = (f"\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+                f"\tfield: local_t commit;\toffset:8;\tsize:{self.long};\tsigned:1;\n"
                 f"\tfield: char data;\toffset:{8 + self.long};\tsize:{self.PAGE - 8 - self.long};\tsigned:1;\n")
         times = [("unsigned int overrun", 4), ("unsigned long long calltime", 8), ("unsigned long long rettime", 8)]
         return [b"header_page\0" + self.sized("Q", page) + b"header_event\0" + self.sized("Q", "\n"),

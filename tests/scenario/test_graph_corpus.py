@@ -10,6 +10,7 @@ BUFFER = ["fgraph/6.12-default.txt", "fgraph/6.12-latency.txt", "fgraph/6.12-abs
           "fgraph/6.12-tail.txt", "fgraph/6.12-noduration.txt", "trace-cmd/6.12-fgraph.v7.dat", "trace-cmd/6.12-fgraph.report.txt"]
 # The flags turn on and off inside these.
 EDGES = {"irq_enter_rcu", "irq_exit_rcu", "handle_softirqs", "__do_softirq"}
+HANDLERS = "^__sysvec|^__common_interrupt|_softirq$|_action$"
 
 
 def graph(path, *options):
@@ -30,15 +31,15 @@ def entries_with_contexts(text):
             interrupts[cpu].pop()
         elif name := re.match(r"([\w.]+)( \[\w+\])?\(", body):
             callers[cpu] = [(depth, caller) for depth, caller in callers[cpu] if depth < len(indent)] + [(len(indent), name[1])]
-            decisive = [caller for _, caller in callers[cpu] if caller in EDGES or re.search("^__sysvec|^__common_i|_softirq$|_action$", caller)]
+            decisive = [caller for _, caller in callers[cpu] if caller in EDGES or re.search(HANDLERS, caller)]
             entries[cpu].append((name[1], set(interrupts[cpu]), interrupts[cpu][-1:], bool(decisive) and decisive[-1] in EDGES))
     return entries
 
 
 @pytest.mark.parametrize("buffer", ["6.12", "6.12-events", "6.1-events"])
 def test_text_without_flags_gets_the_contexts_of_the_flags(buffer):
-    flagged = collections.defaultdict(list)
-    for cpu, flag, name in re.findall(r"(?m)^ (\d)\)  ..(.).*\| +([\w.]+)(?: \[\w+\])?\(", corpus(f"guest/fgraph/{buffer}-latency.txt").read_text()):
+    flagged, text = collections.defaultdict(list), corpus(f"guest/fgraph/{buffer}-latency.txt").read_text()
+    for cpu, flag, name in re.findall(r"(?m)^ (\d)\)  ..(.).*\| +([\w.]+)(?: \[\w+\])?\(", text):
         flagged[cpu].append((name, flag))
     compared = 0
     for cpu, entries in entries_with_contexts(graph(corpus(f"guest/fgraph/{buffer}-default.txt"))).items():
@@ -61,7 +62,8 @@ def test_every_format_of_one_buffer_gives_one_tree():
         for cpu in ("0)", "1)"):
             lines, wanted = ([body for where, body in each if where == cpu] for each in (tree(name), expected))
             assert len(lines) == len(wanted), name
-            assert all(re.sub(r"f{8}\w{8}", re.search(r"[\w.]*(?=\()|$", right)[0], line) == right for line, right in zip(lines, wanted)), name
+            for line, right in zip(lines, wanted):
+                assert re.sub(r"f{8}\w{8}", re.search(r"[\w.]*(?=\()|$", right)[0], line) == right, name
         assert summary(corpus("guest/" + name))["interrupts"] == {"hardirq": 34, "softirq": 16, "nmi": 0}
 
 

@@ -1,6 +1,7 @@
 """graph report on simulated traces whose every time is known."""
 import dataclasses
 import itertools
+import os
 import pathlib
 import random
 import re
@@ -8,7 +9,7 @@ import re
 import pytest
 
 from graph_model import KERNELS, Model, TraceDat, as_text
-from support import as_json, notes, parse_folded, perfglass, run, tool
+from support import ROOT, as_json, notes, parse_folded, perfglass, run, tool
 
 USUAL = {"cpu", "duration"}
 PARTS = ("self_ns", "children_ns", "irq_ns", "sleep_ns")
@@ -157,7 +158,8 @@ def test_task_switch_tracepoints_time_the_sleep():
 
 @pytest.mark.parametrize("flags", ["d.h1", "d.h1.", "d..h1..", "dNLh1.."])
 def test_flags_alone_mark_an_interrupt(flags):
-    lines = [f"  Web Content-7 (  5) [002] {column} 1.00000{i}: kfree <-somewhere" for i, column in enumerate(["." * len(flags), flags] * 2)]
+    columns = ["." * len(flags), flags] * 2
+    lines = [f"  Web Content-7 (  5) [002] {column} 1.00000{i}: kfree <-somewhere" for i, column in enumerate(columns)]
     result = summary("\n".join(lines))
     assert result["interrupts"]["hardirq"] == 2 and result["sources"][0]["hit"][0]["comm"] == "Web Content"
 
@@ -253,7 +255,9 @@ def test_other_files_get_a_message(contents, message):
     assert message in perfglass("graph", "report", "-i", saved(contents), status=1).stderr
 
 
-def test_damage_never_crashes(model):
+def test_damage_never_crashes(model, monkeypatch):
+    # libtraceevent leaks a token when it gives up on a damaged event format.
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0:exitcode=99")
     chance = random.Random(5)
     writer = TraceDat(model.records[:600])
     for original in (writer.version_6(), writer.version_7_zlib(), as_text(model.records[:600], USUAL | {"flags", "tail"}).encode()):
@@ -270,3 +274,36 @@ def test_names_stay_text(model):
     for options in ([], ["--summary"], ["--slowest", "*"], ["--histogram", "*"], ["--folded"]):
         printed = graph(TraceDat(records).version_6(), *options)
         assert "\x1b" not in printed and "a\\x1b" in printed
+
+
+CLICKS = """
+const { chromium } = require("playwright-core");
+(async () => {
+  const browser = await chromium.launch({ executablePath: process.argv[1] });
+  const page = await browser.newPage();
+  page.on("pageerror", (error) => console.log(error.message));
+  const show = async (selector) => console.log(await page.textContent(selector));
+  await page.goto(process.argv[2]);
+  await show("#totals");
+  await page.click("#timeline", { position: { x: 900, y: 60 } });
+  await show("#status");
+  await page.click("tr:has-text('hardirq local_timer')");
+  await show("#status");
+  await show("#range");
+  await page.press("#timeline", "Escape");
+  await page.press("#timeline", "+");
+  await show("#range");
+  await browser.close();
+})();
+"""
+
+
+@pytest.mark.plain
+def test_the_timeline_zooms_by_click_and_key():
+    (ROOT / "node_modules" / "playwright-core").exists() or pytest.skip("playwright-core is not installed")
+    graph(" 0)               |  a<b>c() {\n 0) + 20.000 us   |    smp_apic_timer_interrupt();\n 0) ! 100.000 us  |  }\n",
+          "--html", "page.html")
+    shown = run(tool("node"), "-e", CLICKS, tool("chromium"), pathlib.Path("page.html").absolute().as_uri(), cwd=ROOT).stdout
+    totals, clicked, chosen, zoomed, halved = shown.splitlines()
+    assert totals.startswith("2 calls, 1 hard interrupts") and clicked.startswith("a<b>c: 100 µs, 80.0 µs net")
+    assert chosen.startswith("hardirq local_timer: 20.0 µs") and (zoomed, halved) == ("22.0 µs from 0 ns", "50.0 µs from 25.0 µs")

@@ -1,3 +1,4 @@
+/* global element, formatCount, formatDuration, sortableTable, prepareCanvas, themeColour, onRedrawNeeded */
 /* exported draw */
 "use strict";
 
