@@ -26,6 +26,8 @@ struct line_reader {
     char line_end;
     struct output plain;
     struct ftrace_parser parser;
+    uint64_t unreadable;
+    struct bytes first_unreadable;
 };
 
 struct recent_name {
@@ -46,14 +48,18 @@ struct text_run {
     bool lacks_cpu, switches_on_several_cpus, after_prose;
 };
 
-/* Mail programs and web pages turn runs of spaces into tabs and no-break spaces. */
+/* Mail programs and web pages turn spaces into tabs and no-break spaces, and terminals add colours. */
 static struct bytes with_plain_spaces(struct bytes line, struct output *plain)
 {
     plain->size = 0;
     for (size_t i = 0; i < line.size; i++) {
         bool no_break = line.data[i] == 0xc2 && i + 1 < line.size && line.data[i + 1] == 0xa0;
         i += no_break;
-        if (line.data[i] == '\t')
+        const uint8_t *colour_end =
+            line.data[i] == '\033' ? memchr(line.data + i, 'm', MIN(line.size - i, 16)) : NULL;
+        if (colour_end)
+            i = (size_t)(colour_end - line.data);
+        else if (line.data[i] == '\t')
             output_repeat(plain, ' ', TAB_STOP - plain->size % TAB_STOP);
         else
             output_char(plain, line.data[i] == 0xa0 || line.data[i] == '\r' ? ' ' : (char)line.data[i]);
@@ -63,8 +69,14 @@ static struct bytes with_plain_spaces(struct bytes line, struct output *plain)
 
 static void parse_again(struct line_reader *reader, struct bytes text, struct ftrace_line *line)
 {
-    if (text.size && text.size < LONGEST_LINE)
-        ftrace_line_parse(&reader->parser, with_plain_spaces(text, &reader->plain), line);
+    struct bytes plain = with_plain_spaces(text, &reader->plain);
+    ftrace_line_parse(&reader->parser, plain.size ? plain : text, line);
+    bool has_figures = line->cpu >= 0 || line->time != FTRACE_UNKNOWN || line->duration != FTRACE_UNKNOWN;
+    bool resembles_trace =
+        has_figures && (line->has_bar || ftrace_field_rest(text, " us").size ||
+                        ftrace_field_rest(text, "(").size || memchr(text.data, '|', text.size));
+    if (line->kind == LINE_PROSE && resembles_trace && !reader->unreadable++)
+        reader->first_unreadable = text;
 }
 
 ALWAYS_INLINE bool next_line(struct line_reader *reader, struct ftrace_line *line)
@@ -276,6 +288,12 @@ static void give_account(const struct text_run *run)
                          "one CPU, so calls and interrupts may be nested wrongly. Print the trace again "
                          "after: echo funcgraph-cpu > trace_options");
     }
+    if (run->reader.unreadable)
+        call_source_note(source,
+                         "Skipped lines that begin like ftrace output but cannot be read, perhaps wrapped or "
+                         "cut: %s. The first is \"%.*s\".",
+                         GROUPED(run->reader.unreadable), (int)MIN(run->reader.first_unreadable.size, 100),
+                         run->reader.first_unreadable.data);
     if (run->calls.guesses) {
         source->account.ambiguous = true;
         call_source_note(source, "This text is ambiguous: after left-out lines, closing braces have neither "

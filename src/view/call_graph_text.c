@@ -124,8 +124,7 @@ ALWAYS_INLINE void print_duration(struct output *out, uint64_t time)
         *at = '.';
         memcpy(at + 1, digit, 3);
         at += places + (places > 0);
-        memcpy(at, " us ", 4);
-        at += 4;
+        at = mempcpy(at, " us ", 4);
     }
     at = MAX(at, column + DURATION_WIDTH);
     *at++ = '|';

@@ -95,6 +95,7 @@ PASTES = {
     "collapsed": lambda text: re.sub(r"(?m)^ ", "", re.sub(" +", " ", text)),
     "no-break spaces": lambda text: text.replace("  ", "\xa0 "),
     "tabs": lambda text: run("unexpand", "-a", input=text).stdout,
+    "colours": lambda text: text.replace("kmalloc(", "\x1b[01;31mkmalloc\x1b[m("),
     "double spaced": lambda text: text.replace("\n", "  \n\n"),
     "in markdown": lambda text: "Look:\n```\n" + re.sub(r"(?m)^", "    ", text) + "```",
     "remarks": lambda text: text.replace("kmalloc();", "kmalloc();  <-- here").replace("copy_page() {\n", "copy_page() {\nWhy?\n"),
@@ -119,6 +120,11 @@ def test_any_excerpt_keeps_the_times_of_its_whole_calls(model):
         assert all(row["max_ns"] in model.durations[row["name"]] for row in result["functions"] if row["measured"])
         assert result["interrupts"]["hardirq"] - len(re.findall(r"irq_enter_rcu\(", excerpt)) in (0, 1, 2)
         assert graph(excerpt).count("==========>") == graph(excerpt).count("<==========")
+
+
+def test_a_wrapped_line_is_reported():
+    result = summary(" 0)   1.000 us    |  kfree();\n 0)   2.000 us    |\nkmalloc();\n1) is what I tried first\n")
+    assert result["calls"] == 1 and 'cut: 1. The first is " 0)   2.000 us    |"' in notes(result)
 
 
 def test_an_elision_keeps_the_interrupt_whole():
