@@ -1,0 +1,168 @@
+"""The account of how far a result can be trusted, and names that survive losses."""
+import json
+import os
+import re
+
+import pytest
+
+import perf_data
+from support import PERFGLASS, in_guest, notes, perfglass, program, record, report, run, self_samples, tool, unprivileged
+
+
+def test_a_healthy_run_says_so_in_one_line():
+    lines = record(program("spin.c"), 0.4).stderr.splitlines()
+    assert lines[-1].startswith("Health: good.") and perfglass("report").stdout.splitlines()[-1] == lines[-1]
+    health = report()["health"]
+    assert health["samples"] == pytest.approx(health["expected_samples"], rel=0.1)
+
+
+def test_perfs_sparse_file_is_idle_or_under_sampled():
+    recording = perf_data.Recording(events=[(0, 0), (0, 0)])
+    for i in range(34):
+        recording.sample(5, 0x1000, 10**9 + i * 3 * 10**8, event=i % 2)
+    recording.write()
+    assert "idle or under-sampled" in notes(report())
+    assert re.findall(r"(\S+) stats:\n +SAMPLE events: +(\d+)", perfglass("report", "--stats").stdout) == [("cycles", "17")] * 2
+
+
+def test_our_sparse_file_is_called_out():
+    record(program("spin.c"), 0.6)
+    data = bytearray(open("perf.data", "rb").read())
+    at, size = (int.from_bytes(data[offset:offset + 8], "little") for offset in (40, 48))
+    end, seen = at + size, 0
+    while at < end:
+        if data[at] == perf_data.SAMPLE and (seen := seen + 1) > 34:
+            data[at] = 68  # a record that says nothing
+        at += int.from_bytes(data[at + 6:at + 8], "little")
+    open("perf.data", "wb").write(data)
+    assert re.search(r"under-sampled: .* but there are 34\b", notes(report()))
+
+
+def test_a_period_below_the_timers_floor_is_pointed_out():
+    assert "cannot fire more often" in record("-e", "cpu-clock", "-c", 1000, "--call-graph", "none", "true").stderr
+
+
+@pytest.mark.plain
+def test_short_processes_get_their_true_share():
+    brief = program("spin.c", "-static")
+    os.symlink(brief, "brief")
+    used = float(record("sh", "-c", f"{program('storm.c')} 800 ./brief 0.0003; {program('spin.c')} 0.5 long").stdout)
+    weights = {row["comm"]: row["self_period"] for row in report("--sort", "comm")["events"][0]["rows"]}
+    assert weights["brief"] / (weights["brief"] + weights["long"]) == pytest.approx(used / (used + 0.5), abs=0.05)
+    assert "[too short to sample]" in perfglass("report").stdout
+
+
+def plugin(name):
+    return program("spin.c", f"-DNAME={name}", "-shared", "-fPIC", "-fno-omit-frame-pointer")
+
+
+def stormy_script():
+    """Short processes and plugins, with the recorder stopped for 0.6 s across an exec."""
+    spin = program("spin.c", "-fno-omit-frame-pointer")
+    return f"""
+        {program('storm.c')} 400 {spin} 0.001 >/dev/null &
+        {program('plugin_host.c')} 0.0002 1000 {plugin('first')} {plugin('second')} &
+        sleep 0.3; kill -STOP $PPID; (sleep 0.6; kill -CONT $PPID) &
+        {spin} 1; wait"""
+
+
+def unnamed_share(result):
+    rows = [row for row in result["events"][0]["rows"] if not row["path"].startswith("[kernel")]
+    nameless = [row for row in rows if row["symbol"] == "[unknown]" or re.search(r"(spin|JIT\]|mapping\])\+0x", row["symbol"])]
+    assert sum(row["self"] for row in rows) > 500
+    return sum(row["self"] for row in nameless) / sum(row["self"] for row in rows)
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("options", [(), ("--overwrite",), ("--overwrite", "--call-graph", "fp")])
+def test_a_stopped_recorder_loses_samples_but_no_names(options):
+    record(*options, "sh", "-c", stormy_script())
+    result = report()
+    assert unnamed_share(result) <= 0.001 and self_samples(result)["first"] and self_samples(result)["second"]
+    assert result["health"]["lost"] > 0 or "fp" in options
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("mode", ["--overwrite", "--no-overwrite"])
+def test_a_stopped_top_loses_no_names(mode):
+    assert unnamed_share(json.loads(perfglass("top", mode, "--json", "-d", 0.2, "sh", "-c", stormy_script()).stdout)) <= 0.001
+
+
+def test_lost_side_band_records_are_made_up_for():
+    script = f"""
+        kill -STOP $PPID; {program('plugin_host.c')} 0 20000 {plugin('first')}
+        (sleep 0.2; kill -CONT $PPID) & exec {program('spin.c')} 1"""
+    run("taskset", "-c", min(os.sched_getaffinity(0)), *unprivileged(), "record", "sh", "-c", script)
+    result = report()
+    assert "resynchronised from /proc" in notes(result) and self_samples(result)["work"] > 300
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("guest")
+    os.link(program("spin.c", "-static"), directory / "spin")
+    in_guest(directory, """
+        set -ex
+        perfglass record -a -F 200 -o all.data -- ./spin 0.5
+        perfglass record -C 1 -F 200 --call-graph fp -o one.data -- taskset -c 1 ./spin 0.3
+        perfglass record -a -e 'sched:sched_process_e*' -e sched:sched_switch --filter 'next_pid != 0' -o events.data -- ./spin 0.01
+        perfglass record -a -e sched:sched_process_exec -o - -- ./spin 0.01 >piped.data
+        mkdir /sys/fs/cgroup/box
+        ./spin 60 outside & outside=$!
+        perfglass record -G box -F 200 --call-graph fp -o box.data -- sh -c 'echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec ./spin 0.3 inside'
+        setpriv --reuid 1234 ./spin 60 theirs & theirs=$!
+        until grep -q theirs /proc/$theirs/comm; do sleep 0.1; done
+        perfglass record -u 1234 -F 200 --call-graph fp -o user.data -- sleep 1
+        perfglass top --stdio -F 200 -d 1 --iterations 2 >top.txt
+        perfglass stat -a -e cpu-clock,sched:sched_switch --json -o stat.json -- sleep 0.2
+        kill $outside $theirs
+        perfglass record -F 500 --call-graph fp -m 1 -o lost.data -- sh -c 'kill -STOP $PPID; ./spin 0.7; kill -CONT $PPID; ./spin 0.2'
+        setpriv --reuid 1234 perfglass record -a -o /tmp/no.data true 2>refused.txt || true
+        mount -t tmpfs -o size=12k small /root
+        perfglass record -o /root/full.data -- sh -c './spin 1; touch finished' 2>full.txt || cp /root/full.data .
+        echo 1000 >/proc/sys/kernel/perf_event_max_sample_rate
+        perfglass record -a -e cpu-clock -c 100000 --call-graph none -o throttle.data -- ./spin 0.5
+        chmod a+r *.data""")
+    return directory
+
+
+def commands_in(path):
+    return self_samples(report("--sort", "comm", path=path), "comm")
+
+
+@pytest.mark.guest
+def test_whole_system_recordings(guest):
+    result = report(path=guest / "all.data")
+    assert self_samples(result)["work"] > 30 and "do_idle" in {row["symbol"] for row in result["events"][0]["rows"]}
+    assert set(self_samples(report("--sort", "cpu", path=guest / "one.data"), "cpu")) == {1}
+    assert commands_in(guest / "box.data")["inside"] and not commands_in(guest / "box.data")["outside"]
+    assert set(commands_in(guest / "user.data")) == {"theirs"}
+    assert "] work" in (guest / "top.txt").read_text()
+    assert all(counter["value"] > 0 for counter in json.loads((guest / "stat.json").read_text())["counters"])
+    assert "whole CPUs" in (guest / "refused.txt").read_text() or "anything" in (guest / "refused.txt").read_text()
+
+
+@pytest.mark.guest
+def test_tracepoints_decode_as_in_perf(guest):
+    assert [event["name"] for event in report(path=guest / "events.data")["events"]][:2] == ["sched:sched_process_exec", "sched:sched_process_exit"]
+    for name in ("events.data", "piped.data"):
+        ours, theirs = ([line for line in run(reader, "script", "-i", guest / name).stdout.splitlines() if "process_exec" in line]
+                        for reader in (PERFGLASS, tool("perf")))
+        assert ours == theirs and "filename=./spin" in ours[-1]
+    assert "next_pid=0 " not in perfglass("script", "-i", guest / "events.data").stdout
+
+
+@pytest.mark.guest
+def test_real_throttling_and_loss_are_counted_as_perf_counts_them(guest):
+    result = report(path=guest / "throttle.data")
+    stats = run(tool("perf"), "report", "--stats", "-i", guest / "throttle.data").stdout
+    assert result["health"]["throttles"] == int(re.search(r" THROTTLE events: +(\d+)", stats)[1]) > 0
+    assert "perf_event_max_sample_rate (it was 1,000)" in notes(result)
+    lost = re.findall(r"PERF_RECORD_LOST lost (\d+)", run("perf", "script", "--show-lost-events", "-i", guest / "lost.data").stdout)
+    assert report(path=guest / "lost.data")["health"]["lost"] == sum(map(int, lost)) > 0
+
+
+@pytest.mark.guest
+def test_a_really_full_disk(guest):
+    assert "No space left" in (guest / "full.txt").read_text() and (guest / "finished").exists()
+    assert report(path=guest / "full.data", status=3)["health"]["samples"] > 20

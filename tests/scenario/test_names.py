@@ -1,0 +1,305 @@
+"""A name is right, or it is absent."""
+import os
+import pathlib
+import re
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+
+import pytest
+
+import perf_data
+from support import (PROGRAMS, ROOT, folded, needs_root, notes, perf_record, perfglass, program, record, report, run, self_samples, share, tool,
+                     wait_until)
+
+# rustup finds its toolchain through the real home directory.
+USERS_ENVIRONMENT = dict(os.environ)
+WITH_AND_WITHOUT_ID = pytest.mark.parametrize("link", ["-Wl,--build-id", "-Wl,--build-id=none"])
+
+
+def build(name, *flags, **options):
+    return program("spin.c", f"-DNAME={name}", *flags, **options)
+
+
+def hottest(*options, **more):
+    return self_samples(report(*options, **more)).most_common(1)[0][0]
+
+
+def record_to_pipe(*command):
+    pathlib.Path("perf.data").write_bytes(perfglass("record", "-o", "-", *command, text=False).stdout)
+
+
+RECORDERS = {
+    "ours": record,
+    "ours compressed": lambda *command: record("-z", *command),
+    "ours piped": record_to_pipe,
+    "perf": perf_record,
+    "perf compressed": lambda *command: perf_record("-z", *command),
+    "perf piped": lambda *command: pathlib.Path("perf.data").write_bytes(perf_record(*command, output="-", text=False).stdout),
+}
+CHANGES = {"rebuilt": "rm app; cp {} app", "overwritten": "cp {} app", "deleted": "rm app"}
+
+
+@WITH_AND_WITHOUT_ID
+@pytest.mark.parametrize("when", ["during", "after"])
+@pytest.mark.parametrize("recorder", RECORDERS)
+def test_a_changed_binary_never_lends_its_names(recorder, when, link):
+    for change in CHANGES.values():
+        shutil.copy(build("ran", link), "app")
+        change = change.format(build("never", link))
+        RECORDERS[recorder]("sh", "-c", "./app 0.05; sleep 0.02; " + (change if when == "during" else ":"))
+        time.sleep(0.02)
+        run("sh", "-c", change if when == "after" else ":")
+        result = report()
+        assert not self_samples(result)["never"], change
+        if recorder in ("ours", "ours compressed"):
+            assert self_samples(result)["ran"] > 25, change
+        else:
+            assert re.search("not the one that was mapped|is missing", notes(result)) and hottest().startswith("app+0x"), change
+
+
+@WITH_AND_WITHOUT_ID
+@pytest.mark.parametrize("change", ["rebuilt", "overwritten"])
+@pytest.mark.parametrize("recorder", ["ours", "perf"])
+def test_two_builds_from_one_path(recorder, change, link):
+    first, second = (CHANGES[change].format(build(name, link)) for name in ("first", "other"))
+    RECORDERS[recorder]("sh", "-c", f"touch app; chmod +x app; {first}; chmod +x app; ./app 0.1 one; {second}; ./app 0.1 two")
+    one, two = (self_samples(report("--comms", name)) for name in ("one", "two"))
+    assert not one["other"] and not two["first"] and two["other"] > 50
+    assert one["first"] > 50 or recorder == "perf"
+
+
+@pytest.mark.parametrize("recorder", ["ours", "perf"])
+def test_a_plugin_reloaded_at_one_address(recorder):
+    RECORDERS[recorder](program("plugin_host.c"), 0.05, 2, *(build(name, "-shared", "-fPIC") for name in ("first", "other")))
+    lines = [line.split() for line in perfglass("script", "-G", "-F", "ip,sym", "--symbols", "first,other").stdout.splitlines()]
+    assert len({address[:-3] for address, _ in lines}) == 1
+    assert [name for i, (_, name) in enumerate(lines) if not i or lines[i - 1][1] != name] == ["first", "other"] * 2
+
+
+@WITH_AND_WITHOUT_ID
+@pytest.mark.parametrize("recorder", ["ours", "perf"])
+@pytest.mark.parametrize("kind", ["chroot", "namespace"])
+def test_an_exited_container_with_another_file_on_the_host(kind, recorder, link):
+    needs_root()
+    path = os.path.abspath("app")
+    shutil.copy(build("host", "-static", link), path)
+    os.makedirs(f"box{os.getcwd()}")
+    shutil.copy(build("boxd", "-static", link), f"box{path}")
+    enter = ["chroot", "box", path] if kind == "chroot" else ["unshare", "-m", "sh", "-c", f"mount --bind box{path} {path}; exec {path} $0"]
+    RECORDERS[recorder](*enter, 0.3)
+    names = self_samples(report())
+    assert not names["host"] and (names["boxd"] > 200 or recorder == "perf")
+
+
+def test_a_living_containers_files_are_found(start):
+    needs_root()
+    os.mkdir("box")
+    shutil.copy(build("boxd", "-static"), "box/app")
+    target = start("unshare", "-m", "sh", "-c", "mount --bind box /mnt; exec /mnt/app 60")
+    wait_until(lambda: pathlib.Path(f"/proc/{target.pid}/comm").read_text() == "app\n")
+    perf_record("-B", "-p", target.pid, "sleep", 0.3)
+    assert hottest() == "boxd"
+
+
+def test_this_boots_kernel_is_named_and_another_boots_is_not():
+    needs_root()
+    perf_record("dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "count=50000")
+    cold = report()
+    assert not hottest().startswith("[") and report() == cold
+    assert os.stat(".cache/perfglass/kallsyms").st_mode & 0o777 == 0o600
+    data = bytearray(pathlib.Path("perf.data").read_bytes())
+    data[data.index(b"[kernel.kallsyms]_") - 6] ^= 0x20
+    pathlib.Path("perf.data").write_bytes(data)
+    assert hottest().startswith("[kernel.kallsyms]+0x") and "another kernel or boot" in notes(report())
+
+
+def test_vmlinux_is_relocated_and_checked():
+    vmlinux = program("spin.c", "-no-pie", "-Wl,--defsym=_text=main", "-Wl,--build-id=0x" + "ab" * 20)
+    symbols = {name: int(value, 16) for value, name in re.findall(r"(\w+) [Tt] (\S+)", run("nm", vmlinux).stdout)}
+    slide = 0xffffffff80000000
+    for build_id, expected in ((b"\xab" * 20, "work"), (b"\xcd" * 20, "[kernel.kallsyms]+0x")):
+        recording = perf_data.Recording()
+        recording.mmap(-1, "[kernel.kallsyms]_text", slide + symbols["main"], 1 << 20, slide + symbols["main"], build_id=build_id)
+        recording.sample(1, slide + symbols["work"], 1)
+        assert hottest("--vmlinux", vmlinux, path=recording.write()).startswith(expected)
+
+
+def has_whole_stack():
+    return share(folded(), lambda stack: stack[-4:] == ("main", "outer", "inlined_middle", "work")) > 0.8
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_linkers_and_compilers(compiler, linker):
+    tool(f"ld.{linker}")
+    perf_record("--call-graph", "dwarf", "-F", 999, program("spin.c", "-g", f"-fuse-ld={linker}", compiler=compiler))
+    assert has_whole_stack()
+
+
+SPLIT = "objcopy --only-keep-debug app app.debug; strip app; "
+
+
+@pytest.mark.parametrize("flags, preparation", [
+    ("", SPLIT + "objcopy --add-gnu-debuglink=app.debug app"),
+    ("-Wl,--build-id=none", SPLIT + "objcopy --add-gnu-debuglink=app.debug app; mkdir .debug; mv app.debug .debug/"),
+    ("", "objcopy --compress-debug-sections=zlib app"),
+    ("", "objcopy --compress-debug-sections=zlib-gnu app"),
+    ("", "objcopy --compress-debug-sections=zstd app"),
+    ("", "cp app twin; dwz -m common.debug -M common.debug app twin"),
+    ("-gsplit-dwarf", ":"),
+    ("-gsplit-dwarf -gdwarf-4", ":"),
+])
+def test_forms_of_debug_information(flags, preparation):
+    run("sh", "-ec", f"gcc -O2 -g {flags} {PROGRAMS / 'spin.c'} -o app; {preparation}")
+    perf_record("--call-graph", "dwarf", "-F", 999, "./app")
+    assert has_whole_stack()
+
+
+def test_stripped_files_group_by_function_and_take_no_wrong_debug_file():
+    shutil.copy(build("work", "-g"), "app")
+    run("sh", "-ec", SPLIT + f"objcopy --add-gnu-debuglink=app.debug app; objcopy --only-keep-debug {build('never', '-g')} app.debug")
+    perf_record("./app")
+    start = int(re.search(r"(\w+) t work", run("nm", build("work", "-g")).stdout)[1], 16)
+    assert self_samples(report())[f"app+{start:#x}"] > 300 and "stripped" in notes(report())
+
+
+def test_mini_debug_info():
+    shutil.copy(build("work"), "app")
+    run("sh", "-ec", SPLIT + "xz app.debug; objcopy --add-section .gnu_debugdata=app.debug.xz app")
+    perf_record("./app")
+    assert hottest() == "work"
+
+
+def test_perfs_cache_serves_a_deleted_binary():
+    shutil.copy(build("work"), "app")
+    run(tool("perf"), "record", "-q", "--no-bpf-event", "-e", "cpu-clock:u", "./app")
+    os.remove("app")
+    assert hottest() == "work"
+
+
+@WITH_AND_WITHOUT_ID
+def test_symfs(link):
+    shutil.copy(build("work", link), "app")
+    perf_record("./app")
+    os.makedirs(f"root{os.getcwd()}")
+    shutil.copy("app", f"root{os.getcwd()}")
+    os.remove("app")
+    assert hottest("--symfs", "root") == "work" and ("unverified" in notes(report("--symfs", "root"))) == ("none" in link)
+
+
+@pytest.mark.plain
+def test_debuginfod_is_asked_only_on_request(start):
+    os.mkdir("served")
+    shutil.copy(build("work", "-g"), "served/app")
+    run("strip", "-o", "app", "served/app")
+    perf_record("./app")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", "app").stdout)[1]
+    os.makedirs(f"site/buildid/{build_id}")
+    os.link("served/app", f"site/buildid/{build_id}/debuginfo")
+    start("python3", "-m", "http.server", "--bind", "127.0.0.1", "--directory", "site", port, stderr=subprocess.DEVNULL)
+    url = f"http://127.0.0.1:{port}"
+
+    def is_up():
+        try:
+            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).status == 200
+        except OSError:
+            return False
+
+    wait_until(is_up)
+    environment = {**os.environ, "DEBUGINFOD_URLS": url, "no_proxy": "127.0.0.1"}
+    assert hottest(env=environment).startswith("app+0x")
+    assert hottest("--debuginfod", env=environment) == "work"
+
+
+def test_cpp_is_demangled():
+    record(program("mangled.cc", "-g"))
+    assert share(folded(), lambda stack: stack[-3:] == ("main", "shapes::Polygon<double, 5>::refresh", "shapes::Polygon<double, 5>::measure")) > 0.8
+    assert hottest("--symbols", "shapes::Polygon<double, 5>::measure").endswith("measure")
+
+
+@pytest.mark.parametrize("scheme", [(), ("-Csymbol-mangling-version=v0",)])
+def test_rust_is_demangled(scheme):
+    run(tool("rustc"), "-O", *scheme, PROGRAMS / "mangled.rs", env=USERS_ENVIRONMENT)
+    record("./mangled")
+    assert hottest() == "mangled::shapes::measure"
+
+
+@pytest.fixture
+def node():
+    """Runs node under a recorder, and removes the map that it leaves in /tmp."""
+    def run_node(recorder, *flags):
+        recorder("sh", "-c", f"echo $$ >pid; exec {tool('node')} {' '.join(flags)} {PROGRAMS / 'jit.js'}")
+        return pathlib.Path(f"/tmp/perf-{open('pid').read().strip()}.map")
+
+    yield run_node
+    pathlib.Path(f"/tmp/perf-{open('pid').read().strip()}.map").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+@pytest.mark.parametrize("recorder", ["ours", "perf"])
+def test_node_stacks_pass_through_jit_and_native_frames(node, recorder, flag):
+    perf_map = node(record if recorder == "ours" else lambda *command: perf_record("-g", "-k", "mono", *command), flag)
+    if recorder == "ours":
+        for path in (perf_map, *pathlib.Path().glob("jit-*.dump")):
+            path.unlink(missing_ok=True)
+    assert "hotCompare" in hottest()
+    assert share(folded(), lambda stack: "hotCompare" in stack[-1] and any("node::Start" in frame for frame in stack)) > 0.5
+
+
+def test_node_without_a_map_gets_the_flag_to_add(node):
+    node(record)
+    assert "--perf-prof" in notes(report())
+
+
+def test_reused_jit_addresses_need_times():
+    functions = [(100 * i, 0x5000, 64, f"f{i}") for i in range(120)] + [(0, 0x6000, 64, "alone")]
+    recording = perf_data.Recording()
+    recording.mmap(9, "//anon", 0x5000, 0x2000)
+    for i in range(120):
+        recording.sample(9, 0x5008, 100 * i + 50)
+    recording.sample(9, 0x6008, 1)
+    os.makedirs("root/tmp")
+    lines = "".join(f"0x{address:x} {size:x} {name}\r\n" for _, address, size, name in functions)
+    pathlib.Path("root/tmp/perf-9.map").write_text("\ufeffA title\r\n\r\n" + lines)
+    result = report("--symfs", "root", path=recording.write())
+    assert self_samples(result) == {"[JIT]+0x5008": 120, "alone": 1} and "ambiguous" in notes(result)
+    pathlib.Path("jit-9.dump").write_bytes(perf_data.jitdump(9, functions))
+    recording.mmap(9, os.path.abspath("jit-9.dump"), 0x1000, 0x1000)
+    assert self_samples(report(path=recording.write())) == {name: 1 for *_, name in functions}
+
+
+def test_another_users_map_a_symlink_and_a_fifo_are_not_used():
+    needs_root()
+    recording = perf_data.Recording()
+    recording.mmap(9, "//anon", 0x5000, 0x1000)
+    recording.mmap(9, "/fifo", 0x9000, 0x1000)
+    for address in (0x5008, 0x5008, 0x9008):
+        recording.sample(9, address, 1)
+    recording.write()
+    os.makedirs("root/tmp")
+    os.mkfifo("root/fifo")
+    pathlib.Path("root/tmp/perf-9.map").write_text("5000 40 planted\n")
+    os.chown("root/tmp/perf-9.map", 1234, 1234)
+    assert hottest("--symfs", "root") != "planted" and "another user" in notes(report("--symfs", "root"))
+    assert hottest("--symfs", "root", "-f") == "planted"
+    os.rename("root/tmp/perf-9.map", "elsewhere")
+    os.symlink(os.path.abspath("elsewhere"), "root/tmp/perf-9.map")
+    assert hottest("--symfs", "root", "-f") != "planted"
+
+
+def test_our_recording_reads_the_same_without_its_binaries():
+    shutil.copy(build("work", "-g"), "app")
+    record("./app")
+    before = [perfglass(*command).stdout for command in (("script",), ("report", "--children"))]
+    os.remove("app")
+    assert [perfglass(*command).stdout for command in (("script",), ("report", "--children"))] == before and has_whole_stack()
+
+
+def test_stored_format_1_still_opens():
+    stored = ROOT / "tests" / "stored"
+    assert perfglass("script", "-i", stored / "version-1.data").stdout == (stored / "version-1.txt").read_text()

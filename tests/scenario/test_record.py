@@ -1,0 +1,268 @@
+"""Recording: whole stacks, targets, options, and what happens when things go wrong."""
+import json
+import os
+import pathlib
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from support import (PERFGLASS, as_json, folded, notes, perf_record, perfglass, program, record, report, run, self_samples, share, tool,
+                     unprivileged, wait_until)
+
+
+def share_reaching(stacks, root, inside):
+    """Of the samples taken once the program proper runs: the loader's come before main."""
+    running = {stack: count for stack, count in stacks.items() if not any(frame.startswith(("_dl_", "ld-linux")) for frame in stack)}
+    assert share(running, lambda stack: any(inside in frame for frame in stack)) > 0.02
+    return share(running, lambda stack: root in stack and "[cut]" not in stack)
+
+
+@pytest.mark.parametrize("mode, flags, inside", [
+    ("plain", (), "leaf"),
+    ("recursion", (), "recurse"),
+    ("local", (), "large_local"),
+    ("realigned", (), "realigned"),
+    ("qsort", (), "compare"),
+    ("signal", (), "handler"),
+    ("vdso", (), "clock_gettime"),
+    ("plt", ("-fno-builtin",), "strlen"),
+    ("qsort", ("-static",), "compare"),
+    ("signal", ("-static",), "handler"),
+    ("plt", ("-fno-builtin", "-no-pie"), "strlen"),
+    ("plt", ("-fno-builtin", "-fuse-ld=lld"), "strlen"),
+    ("local", ("-g", "-fno-asynchronous-unwind-tables"), "large_local"),
+    ("local", ("-fno-asynchronous-unwind-tables", "-O0"), "large_local"),
+])
+def test_default_stacks_reach_main(mode, flags, inside):
+    record(program("stacks.c", "-fomit-frame-pointer" if "-O0" not in flags else "-O0", *flags), mode)
+    stacks = folded()
+    assert share_reaching(stacks, "main", inside) >= 0.99
+    if mode == "recursion":
+        assert share(stacks, lambda stack: sum(frame.startswith("recurse") for frame in stack) == 201) > 0.95
+
+
+def test_cpython_stacks_reach_their_root():
+    record(sys.executable, "-c", "import json, time\nwhile time.process_time() < 0.8: json.loads(json.dumps([{'a': [1.5] * 50}] * 50))")
+    assert share_reaching(folded(), "Py_BytesMain", "_PyEval_EvalFrameDefault") >= 0.99
+
+
+def test_a_stack_deeper_than_the_dump_is_marked_and_counted():
+    record(program("stacks.c"), "too-deep")
+    stacks, result = folded(), report()
+    assert share(stacks, lambda stack: stack[1] == "[cut]") > 0.95
+    assert result["health"]["cut_stacks"] == sum(count for stack, count in stacks.items() if stack[1] == "[cut]")
+    assert "[cut]" in notes(result)
+    assert "([cut])" in run(tool("perf"), "script", "--max-stack", 500).stdout
+
+
+def test_an_ordinary_user_gets_stacks_and_learns_what_went_unsampled():
+    user = unprivileged()
+    run(*user, "record", "--", program("stacks.c"), "recursion")
+    assert share_reaching(folded(), "main", "recurse") >= 0.99
+    run(*user, "record", "-o", "dd.data", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=150")
+    if report(path="dd.data")["events"][0]["name"].endswith(":u"):
+        assert "in the kernel" in notes(report(path="dd.data"))
+
+
+@pytest.mark.parametrize("options", [(), ("-z",), ("--keep-stacks",), ("--call-graph", "fp"), ("--call-graph", "none"),
+                                     ("-e", "{cpu-clock,task-clock}", "-e", "page-faults"), ("-e", "{cpu-clock,faults}:S"),
+                                     ("-d", "--sample-cpu", "--switch-events", "-k", "raw", "-N", "-c", 500000)])
+def test_perf_reads_our_files(options):
+    record(*options, "--", "sh", "-c", f"{program('spin.c')} 0.1; {program('stacks.c')} too-deep" if not options else program("spin.c"))
+    stats = run(tool("perf"), "report", "--stats").stdout
+    assert int(re.search(r"SAMPLE events: +(\d+)", stats)[1]) == report()["health"]["samples"] > 20
+    for command in (("report", "--stdio"), ("script",)):
+        result = run("perf", *command)
+        assert re.search(r"\bwork\b", result.stdout) and not result.stderr
+
+
+def test_samply_reads_our_files():
+    record(program("spin.c"))
+    run(tool(os.environ.get("PERFGLASS_SAMPLY", "samply")), "import", "--save-only", "-o", "profile.json", "perf.data")
+    threads = json.loads(pathlib.Path("profile.json").read_text())["threads"]
+    assert sum(thread["samples"]["length"] for thread in threads) == report()["health"]["samples"]
+
+
+def test_no_stack_memory_reaches_the_disk():
+    environment = {**os.environ, "SECRET": "do-not-store-this"}
+    record(program("spin.c"), 0.3, env=environment)
+    record("--keep-stacks", program("spin.c"), output="raw.data", env=environment)
+    perf_record("--call-graph", "dwarf", "-F", 999, program("spin.c"), 0.3, output="theirs.data")
+    assert b"do-not-store-this" in pathlib.Path("raw.data").read_bytes()
+    assert b"do-not-store-this" not in pathlib.Path("perf.data").read_bytes()
+    assert os.stat("perf.data").st_mode & 0o777 == 0o600
+    assert os.stat("theirs.data").st_size > 10 * os.stat("perf.data").st_size
+    assert share(folded(path="raw.data"), lambda stack: "main" in stack) > 0.9
+
+
+def test_g_does_not_undo_the_method_and_cargo_flamegraphs_commands_work():
+    perfglass("record", "-F", 997, "--call-graph", "dwarf,64000", "-g", "-o", "F", program("spin.c"))
+    assert re.search(r"\n\t +[0-9a-f]+ main\+0x", perfglass("script", "--force", "-i", "F").stdout)
+    record("--call-graph", "none", "-g", program("spin.c"))
+    assert "CALLCHAIN" not in perfglass("report", "--header-only").stdout
+
+
+def test_a_pipe_carries_the_recording_and_not_the_commands_output():
+    stream = perfglass("record", "-o", "-", "sh", "-c", f"echo noise; {program('spin.c')}", text=False).stdout
+    result = as_json("report", "-i", "-", input=stream, text=False)
+    assert self_samples(result).most_common(1)[0][0] == "work" and result["health"]["complete"]
+    assert b" work" in run(tool("perf"), "script", "-i", "-", input=stream, text=False).stdout
+
+
+@pytest.mark.parametrize("threads", [4, 1000])
+def test_attaching_samples_every_thread_and_ends_with_the_process(start, threads):
+    target = start(program("many_threads.c"), threads, 0.003 if threads > 4 else 0.1, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    target.stdout.readline()
+    recorder = start("sh", "-c", f"ulimit -Sn 256; exec {PERFGLASS} record -p {target.pid}", stderr=subprocess.PIPE)
+    recorder.stderr.readline()
+    target.stdin.close()
+    assert recorder.wait(60) == 0
+    result = report("--sort", "tid,symbol")
+    assert len({row["tid"] for row in result["events"][0]["rows"] if row["symbol"] == "thread_work" and row["self"]}) > 0.9 * threads
+
+
+def test_one_thread_is_sampled_alone(start):
+    target = start(program("many_threads.c"), 2, 30, stdout=subprocess.PIPE)
+    target.stdout.readline()
+    tid = max(map(int, os.listdir(f"/proc/{target.pid}/task")))
+    record("-t", tid, "--", program("spin.c"), 0.3)
+    assert set(self_samples(report("--sort", "tid"), "tid")) == {tid}
+
+
+def test_low_limits_work_or_name_the_remedy(start):
+    user = " ".join(unprivileged())
+    run("sh", "-c", f"ulimit -l 64; exec {user} record {program('spin.c')}")
+    assert share(folded(), lambda stack: "main" in stack) > 0.9
+    assert "ulimit -l" in run("sh", "-c", f"ulimit -l 64; exec {user} record -m 64M true", status=1).stderr
+    target = start(program("many_threads.c"), 100, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    target.stdout.readline()
+    assert "ulimit -n is 64" in run("sh", "-c", f"ulimit -n 64; exec {PERFGLASS} record -p {target.pid}", status=1).stderr
+
+
+def test_the_commands_status_is_passed_on():
+    record("sh", "-c", "exit 7", status=7)
+    record("sh", "-c", "kill -SEGV $$", status=128 + signal.SIGSEGV)
+    assert "SigBlk:\t0000000000000000" in record("grep", "SigBlk", "/proc/self/status").stdout
+
+
+@pytest.mark.parametrize("arguments, status, message", [
+    (("no-such-command",), 127, "cannot run no-such-command"),
+    (("-e", "no-such-event", "true"), 1, 'unknown event "no-such-event"'),
+    (("--no-such-flag", "true"), 2, "--no-such-flag is not supported"),
+    (("-F", "fast", "true"), 2, "-F fast"),
+    (("-p", 4194000), 1, "no process 4194000"),
+    (("-C", 4000, "true"), 1, "CPU 4000 is offline"),
+    (("-o", "missing/perf.data", "true"), 1, "cannot create missing/perf.data"),
+    ((), 2, "record what?"),
+])
+def test_a_failed_run_says_why_and_leaves_the_earlier_recording(arguments, status, message):
+    pathlib.Path("perf.data").write_text("earlier")
+    assert message in perfglass("record", *arguments, status=status).stderr
+    assert os.listdir() == ["perf.data"] and pathlib.Path("perf.data").read_text() == "earlier"
+
+
+def test_a_missing_permission_names_the_setting():
+    if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2:
+        pytest.skip("this kernel lets every user sample it")
+    assert "perf_event_paranoid is 2" in run(*unprivileged(), "record", "-e", "cpu-clock:k", "true", status=1).stderr
+
+
+def samples_so_far(path="perf.data"):
+    return os.path.exists(path) and report(path=path, status=None)["health"]["samples"]
+
+
+def test_ctrl_c_finishes_the_file(start):
+    recorder = start(PERFGLASS, "record", program("spin.c"), 60)
+    wait_until(samples_so_far)
+    os.killpg(recorder.pid, signal.SIGINT)
+    assert recorder.wait(30) == 128 + signal.SIGINT
+    assert report()["health"]["complete"]
+
+
+def test_a_killed_recording_is_readable_by_us_and_by_perf(start):
+    recorder = start(PERFGLASS, "record", program("spin.c"), 60)
+    wait_until(lambda: samples_so_far() > 300)
+    recorder.kill()
+    recorder.wait()
+    result = report(status=3)
+    assert not result["health"]["complete"] and "killed" in notes(result)
+    assert self_samples(result).most_common(1)[0][0] == "work"
+    assert run(tool("perf"), "script", "-F", "tid").stdout.count("\n") > 300
+
+
+def test_perfs_killed_recording_is_read(start):
+    recorder = start(tool("perf"), "record", "-N", "--no-bpf-event", "-e", "cpu-clock", "-m", 8, program("spin.c"), 60)
+    wait_until(lambda: os.path.exists("perf.data") and os.stat("perf.data").st_size > 30000)
+    os.killpg(recorder.pid, signal.SIGKILL)
+    assert self_samples(report(status=3))["work"] > 300
+
+
+def test_a_full_disk_stops_the_recording_but_not_the_command():
+    result = run("sh", "-c", f"ulimit -f 40; exec {PERFGLASS} record sh -c '{program('spin.c')} 1; touch finished'", status=1)
+    assert "cannot write perf.data" in result.stderr and os.path.exists("finished")
+    assert self_samples(report(status=3))["work"] > 50
+
+
+def test_control_and_delay(start):
+    for name in ("ctl", "ack"):
+        os.mkfifo(name)
+    spin = program("spin.c")
+    script = f"""
+        say() {{ echo $1 >ctl; head -c 5 ack >/dev/null; }}
+        {spin} 0.1 before; say enable; {spin} 0.1 during; say disable; {spin} 0.1 after; say stop; sleep 60"""
+    record("-D", -1, "--control", "fifo:ctl,ack", "sh", "-c", script)
+    commands = self_samples(report("--sort", "comm"), "comm")
+    assert commands["during"] > 50 and not commands["before"] and not commands["after"]
+    record("-D", 60000, spin)
+    assert report()["health"]["samples"] == 0
+
+
+def test_switch_output_gives_files_that_stand_alone():
+    record("--switch-output=200ms", program("spin.c"), 0.7)
+    parts = [report(path=path) for path in pathlib.Path().glob("perf.data.*")]
+    assert len(parts) >= 3 and sum(self_samples(part)["work"] for part in parts) > 600
+    assert sum(part["health"]["unnamed"] for part in parts) <= 2
+
+
+@pytest.mark.parametrize("options", [("--overwrite",), ("--overwrite", "--call-graph", "fp"), ("-e", "cpu-clock/overwrite/")])
+def test_the_flight_recorder_writes_on_a_signal_and_at_exit(options):
+    spin = program("spin.c", "-fno-omit-frame-pointer")
+    record(*options, "sh", "-c", f"{spin} 0.2 first; kill -USR2 $PPID; until ls perf.data.2* 2>/dev/null; do sleep 0.05; done; {spin} 0.2 last")
+    (snapshot,) = pathlib.Path().glob("perf.data.2*")
+    assert {"first", "last"} & set(self_samples(report("--sort", "comm", path=snapshot), "comm")) == {"first"}
+    assert self_samples(report())["work"] > 350
+    assert run(tool("perf"), "script", "-i", snapshot).stdout.count(" work+") > 150
+
+
+@pytest.mark.parametrize("stacks", ["none", "dwarf,512"])
+def test_a_small_flight_ring_keeps_the_latest_samples(stacks):
+    spin = program("spin.c")
+    record("--overwrite", "-m", 4, "--call-graph", stacks, "taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c",
+           f"{spin} 0.3 first; {spin} 2 last")
+    commands = self_samples(report("--sort", "comm"), "comm")
+    assert commands["last"] > 100 and not commands["first"]
+
+
+def test_events_that_overwrite_mix_with_those_that_do_not():
+    record("-e", "cpu-clock/overwrite/", "-e", "task-clock/no-overwrite/", "--call-graph", "none", "-m", 2, program("spin.c"), 1)
+    kept, streamed = (event["samples"] for event in report()["events"])
+    assert 50 < kept < 500 < streamed
+
+
+@pytest.mark.full
+def test_the_flight_recorder_holds_ten_seconds_in_flat_memory(start):
+    recorder = start(PERFGLASS, "record", "--overwrite", program("storm.c"), 10**7, program("spin.c"), 0.0005)
+
+    def resident_after(seconds):
+        time.sleep(seconds)
+        return int(re.search(r"RssAnon:\s+(\d+)", pathlib.Path(f"/proc/{recorder.pid}/status").read_text())[1])
+
+    assert resident_after(25) * 1.3 > resident_after(50)
+    recorder.terminate()
+    recorder.wait()
+    times = [sample["time"] for sample in as_json("script")["samples"]]
+    assert times[-1] - times[0] >= 10e9 and report()["health"]["unnamed"] <= len(times) / 1000
