@@ -126,6 +126,7 @@ sources = files(
   'kernel/proc.c',
   'kernel/ring.c',
   'kernel/spin.c',
+  'kernel/stack_pages.c',
   'kernel/target.c',
   'kernel/task_times.c',
   'kernel/tracer.c',

@@ -104,7 +104,7 @@ static uint8_t mirror_bits(uint8_t byte)
 static void attr_swap(struct perf_event_attr *attr)
 {
     /* The width of each field in turn; 'f' is the word of flags. */
-    static const char widths[] = "4488888f448888448422448";
+    static const char widths[] = "448888f448888448422448";
     uint8_t *field = (uint8_t *)attr;
     for (const char *width = widths; *width; width++) {
         size_t size = *width == 'f' ? 8 : (size_t)(*width - '0');

@@ -135,8 +135,12 @@ void workload_finish(struct workload *workload, int signal_number, bool already_
         kill(workload->pid, SIGCONT);
     }
     /* From here on, another Ctrl-C ends us at once. */
-    sigset_t previous;
-    pthread_sigmask(SIG_SETMASK, workload_has_exited(workload) ? NULL : &first_mask, &previous);
+    sigset_t stopping, previous;
+    sigemptyset(&stopping);
+    for (int number = 1; number <= SIGTERM && !workload_has_exited(workload); number++)
+        if (signal_asks_to_stop(number))
+            sigaddset(&stopping, number);
+    pthread_sigmask(SIG_UNBLOCK, &stopping, &previous);
     int status = 0;
     TEMP_FAILURE_RETRY(wait4(workload->pid, &status, 0, &workload->usage));
     pthread_sigmask(SIG_SETMASK, &previous, NULL);

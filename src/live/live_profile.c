@@ -19,6 +19,7 @@ static void take_sample(void *context, const struct record *record, const struct
 {
     struct live_profile *live = context;
     collector_add(live->collector, sample, sample->time, true);
+    session_mend_stack(live->collector->resolver, sample);
     live->pending++;
 }
 

@@ -76,6 +76,7 @@ void sample_prepare_for_file(const struct session *session, struct resolver *res
     }
     resolver_enter(resolver, sample->pid, sample->tid, sample->time);
     resolver_walk(resolver, sample);
+    session_mend_stack(resolver, sample);
     const struct stack *stack = &resolver->stack;
     uint64_t chain[LONGEST_CHAIN + 4];
     size_t count = 0;
@@ -101,6 +102,7 @@ void recording_file_note_sample(struct recording_file *file, struct resolver *re
         return;
     resolver_enter(resolver, sample.pid, sample.tid, sample.time);
     resolver_walk(resolver, &sample);
+    session_mend_stack(resolver, &sample);
     for (size_t i = 0; i < resolver->stack.count; i++)
         name_store_note(&file->names, resolver->stack.locations[i]);
     for (size_t i = 0; i < sample_branch_count(&sample); i++) {

@@ -2,9 +2,12 @@
 
 #include "base/clock.h"
 #include "base/sort.h"
+#include "base/text.h"
+#include "kernel/stack_pages.h"
 #include "live/cpu_usage.h"
 #include "live/host_features.h"
 #include "live/running_tasks.h"
+#include "model/unwind.h"
 
 #include <sys/mman.h>
 
@@ -53,11 +56,23 @@ void session_emit(struct session *session, struct side_band *record)
 {
     if (record->type == PERF_RECORD_MMAP2 && record->pid != NO_TASK)
         machine_capture(session->machine, record);
+    /* Mapping the vDSO is the last thing that exec does. */
+    if (record->type == PERF_RECORD_MMAP2 && session->copies_stacks && text_equal(record->text, "[vdso]"))
+        stack_pages_touch_initial(record->pid);
     write_and_deliver(session, record);
     if (needs_cut_mapping(session, record)) {
         struct side_band cut = cut_mapping(record->pid, record->time);
         write_and_deliver(session, &cut);
     }
+}
+
+void session_mend_stack(const struct resolver *resolver, const struct sample *sample)
+{
+    uint64_t wanted = resolver->stack.wanted_depth;
+    if (LIKELY(!wanted) || !sample->stack.size || wanted <= sample->stack.size || wanted > sample->event->attr.sample_stack_user)
+        return;
+    uint64_t start = unwind_stack_start(resolver->machine, sample);
+    stack_pages_touch(sample->pid, start + sample->stack.size, start + wanted);
 }
 
 static void emit_made_up(void *session, struct side_band *record)
@@ -87,7 +102,10 @@ static void create_machine(struct session *session)
     origin->clock_id = options->clock;
     origin->finished_at = UINT64_MAX;
     vector_each(spec, &options->events)
+    {
         session->unwinds |= sampling_unwinds(options, &spec->attr);
+        session->copies_stacks |= spec->attr.sample_stack_user != 0;
+    }
 }
 
 bool session_open(struct session *session, struct sampling_options *options, char *const *command,

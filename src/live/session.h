@@ -8,6 +8,7 @@
 #include "kernel/workload.h"
 #include "live/event_set.h"
 #include "model/health.h"
+#include "model/resolver.h"
 
 #include <poll.h>
 
@@ -38,7 +39,7 @@ struct session {
     struct record_tally tally;
     text_list notes; /* about the set-up, for the user */
     int signals;
-    bool unwinds, workload_told_time, paused;
+    bool unwinds, copies_stacks, workload_told_time, paused;
     int stop_signal; /* 0 unless one asked us to stop */
     bool stop_from_terminal;
     uint64_t newest_time; /* of any record */
@@ -84,6 +85,8 @@ void session_emit(struct session *session, struct side_band *record);
 void session_resynchronise(struct session *session);
 /* What the targets have used so far. Free `events` of the result. */
 struct account session_account(const struct session *session);
+/* After a resolver has walked a sample: if an untouched page cut its stack, sees to it that the next is whole. */
+void session_mend_stack(const struct resolver *resolver, const struct sample *sample);
 /* The mapping through which a process's cut stacks end in [cut]. */
 struct side_band cut_mapping(int32_t pid, uint64_t time);
 #define CUT_ADDRESS 0x18

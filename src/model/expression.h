@@ -8,6 +8,7 @@ struct frame_state {
     uint32_t known; /* a bit for each register */
     struct bytes stack;
     uint64_t stack_start;
+    uint64_t wanted_depth; /* of a frame pointer that led beyond the dump */
 };
 
 ALWAYS_INLINE bool frame_state_read(const struct frame_state *state, uint64_t address, uint64_t *value)

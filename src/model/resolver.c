@@ -175,6 +175,7 @@ void resolver_walk(struct resolver *resolver, const struct sample *sample)
     struct stack *stack = &resolver->stack;
     stack->count = stack->kernel_count = 0;
     stack->ending = STACK_WHOLE;
+    stack->wanted_depth = 0;
     bool has_dump = attr->sample_type & PERF_SAMPLE_STACK_USER && sample->user_registers.mask;
     add_chain(resolver, sample, !has_dump || !unwind_is_possible(resolver->machine, sample));
     if (has_dump && stack->count == stack->kernel_count) {

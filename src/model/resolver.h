@@ -20,6 +20,7 @@ enum stack_ending {
 struct stack {
     uint32_t count, kernel_count;
     enum stack_ending ending;
+    uint64_t wanted_depth; /* if unwinding ran off the end of the dump: how many bytes it needed; else 0 */
     struct location locations[DEEPEST_STACK];
     uint64_t addresses[DEEPEST_STACK];
     bool behind_call[DEEPEST_STACK]; /* the address is one more than the location */

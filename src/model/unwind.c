@@ -51,6 +51,13 @@ static uint64_t load_registers(struct frame_state *state, const struct unwind_ma
     return ip;
 }
 
+uint64_t unwind_stack_start(const struct machine *machine, const struct sample *sample)
+{
+    struct frame_state state = {0};
+    load_registers(&state, machine_of(machine, sample), sample);
+    return state.stack_start;
+}
+
 static const struct unwind_rule *read_rule(struct resolver *resolver, struct location location)
 {
     uint64_t address;
@@ -111,6 +118,8 @@ ALWAYS_INLINE bool restore_by_rule(struct frame_state *state, const struct unwin
 static bool restore_by_frame_pointer(struct frame_state *state, const struct unwind_machine *machine)
 {
     uint64_t *registers = state->registers, frame = registers[machine->frame_pointer];
+    if (frame + 16 - state->stack_start > state->stack.size)
+        state->wanted_depth = frame + 16 - state->stack_start;
     if (!(state->known >> machine->frame_pointer & 1) || frame < registers[machine->stack_pointer] ||
         frame % 8 || !frame_state_read(state, frame + 8, &registers[machine->return_address]))
         return false;
@@ -177,4 +186,8 @@ void unwind_stack(struct resolver *resolver, const struct sample *sample)
         stack_push(&resolver->stack, ip, resolver_locate(resolver, ip, false));
     else if (ip)
         resolver->stack.ending = walk(resolver, &state, machine, ip);
+    if (ip && resolver->stack.ending == STACK_CUT) {
+        uint64_t reached = state.registers[machine->stack_pointer] - state.stack_start;
+        resolver->stack.wanted_depth = state.wanted_depth ?: reached > state.stack.size ? reached : 0;
+    }
 }

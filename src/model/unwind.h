@@ -5,6 +5,8 @@
 
 /* The perf registers to sample so that a stack can be unwound. */
 uint64_t unwind_register_mask(const struct unwind_machine *machine);
+/* The address that a sample's stack dump begins at. */
+uint64_t unwind_stack_start(const struct machine *machine, const struct sample *sample);
 bool unwind_is_possible(const struct machine *machine, const struct sample *sample);
 /* Appends the user frames to the resolver's stack and sets its ending. Callers' addresses lie within the
  * call. */

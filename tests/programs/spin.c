@@ -28,9 +28,9 @@ SEPARATE void outer(double seconds)
 
 int main(int count, char **arguments)
 {
+    volatile char secret[] = {'s', 'e', 'c', 'r', 'e', 't', (char)('0' + count)};
     if (count > 2)
         prctl(PR_SET_NAME, arguments[2]);
     outer(count > 1 ? strtod(arguments[1], NULL) : 0.1);
-    KEEP_FRAME();
-    return 0;
+    return secret[0] != 's';
 }

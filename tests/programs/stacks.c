@@ -79,7 +79,7 @@ SEPARATE static void call_libraries(int vdso)
 
 SEPARATE static void *thread_main(void *unused)
 {
-    leaf();
+    large_local();
     KEEP_FRAME();
     return NULL;
 }

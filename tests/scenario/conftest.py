@@ -38,3 +38,12 @@ def start():
         except ProcessLookupError:
             pass
         process.wait()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """A module's guest boots once, so its guest tests stay on one worker. They are slow, so they start first."""
+    items.sort(key=lambda item: not item.get_closest_marker("guest"))
+    for item in items:
+        if item.get_closest_marker("guest") and config.pluginmanager.hasplugin("xdist"):
+            item.add_marker(pytest.mark.xdist_group(item.module.__name__))

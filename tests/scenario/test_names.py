@@ -64,19 +64,19 @@ def test_a_changed_binary_never_lends_its_names(recorder, when, link):
 @pytest.mark.parametrize("change", ["rebuilt", "overwritten"])
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
 def test_two_builds_from_one_path(recorder, change, link):
-    first, second = (CHANGES[change].format(build(name, link)) for name in ("first", "other"))
+    first, second = (CHANGES[change].format(build(name, link)) for name in ("first", "second"))
     RECORDERS[recorder]("sh", "-c", f"touch app; chmod +x app; {first}; chmod +x app; ./app 0.1 one; {second}; ./app 0.1 two")
     one, two = (self_samples(report("--comms", name)) for name in ("one", "two"))
-    assert not one["other"] and not two["first"] and two["other"] > 50
+    assert not one["second"] and not two["first"] and two["second"] > 50
     assert one["first"] > 50 or recorder == "perf"
 
 
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
 def test_a_plugin_reloaded_at_one_address(recorder):
-    RECORDERS[recorder](program("plugin_host.c"), 0.05, 2, *(build(name, "-shared", "-fPIC") for name in ("first", "other")))
-    lines = [line.split() for line in perfglass("script", "-G", "-F", "ip,sym", "--symbols", "first,other").stdout.splitlines()]
+    RECORDERS[recorder](program("plugin_host.c"), 0.05, 2, *(build(name, "-shared", "-fPIC") for name in ("first", "second")))
+    lines = [line.split() for line in perfglass("script", "-G", "-F", "ip,sym", "--symbols", "first,second").stdout.splitlines()]
     assert len({address[:-3] for address, _ in lines}) == 1
-    assert [name for i, (_, name) in enumerate(lines) if not i or lines[i - 1][1] != name] == ["first", "other"] * 2
+    assert [name for i, (_, name) in enumerate(lines) if not i or lines[i - 1][1] != name] == ["first", "second"] * 2
 
 
 @WITH_AND_WITHOUT_ID
@@ -87,21 +87,21 @@ def test_an_exited_container_with_another_file_on_the_host(kind, recorder, link)
     path = os.path.abspath("app")
     shutil.copy(build("host", "-static", link), path)
     os.makedirs(f"box{os.getcwd()}")
-    shutil.copy(build("boxd", "-static", link), f"box{path}")
+    shutil.copy(build("boxed", "-static", link), f"box{path}")
     enter = ["chroot", "box", path] if kind == "chroot" else ["unshare", "-m", "sh", "-c", f"mount --bind box{path} {path}; exec {path} $0"]
     RECORDERS[recorder](*enter, 0.3)
     names = self_samples(report())
-    assert not names["host"] and (names["boxd"] > 200 or recorder == "perf")
+    assert not names["host"] and (names["boxed"] > 200 or recorder == "perf")
 
 
 def test_a_living_containers_files_are_found(start):
     needs_root()
     os.mkdir("box")
-    shutil.copy(build("boxd", "-static"), "box/app")
+    shutil.copy(build("boxed", "-static"), "box/app")
     target = start("unshare", "-m", "sh", "-c", "mount --bind box /mnt; exec /mnt/app 60")
     wait_until(lambda: pathlib.Path(f"/proc/{target.pid}/comm").read_text() == "app\n")
     perf_record("-B", "-p", target.pid, "sleep", 0.3)
-    assert hottest() == "boxd"
+    assert hottest() == "boxed"
 
 
 def test_this_boots_kernel_is_named_and_another_boots_is_not():
@@ -175,7 +175,7 @@ def test_mini_debug_info():
 
 def test_perfs_cache_serves_a_deleted_binary():
     shutil.copy(build("work"), "app")
-    run(tool("perf"), "record", "-q", "--no-bpf-event", "-e", "cpu-clock:u", "./app")
+    run(tool("perf"), "record", "-q", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data", "./app")
     os.remove("app")
     assert hottest() == "work"
 

@@ -99,7 +99,7 @@ def test_script_prints_perfs_text(options):
     ours, theirs = (run(reader, "script", *options).stdout.splitlines() for reader in (PERFGLASS, tool("perf")))
 
     def comparable(lines):
-        return sorted(line.split() for line in lines if "work" in line or "PERF_RECORD" in line and "PERF_RECORD_MMAP " not in line)
+        return sorted(line.split("PERF_RECORD")[-1].split() for line in lines if "work" in line or "PERF_RECORD" in line)
 
     assert len(ours) == len(theirs) and comparable(ours) == comparable(theirs) != []
 

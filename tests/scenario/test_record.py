@@ -45,6 +45,11 @@ def test_default_stacks_reach_main(mode, flags, inside):
         assert share(stacks, lambda stack: sum(frame.startswith("recurse") for frame in stack) == 201) > 0.95
 
 
+def test_a_threads_untouched_stack_pages_cut_only_its_first_samples():
+    record(program("stacks.c"), "thread")
+    assert share(folded(), lambda stack: "thread_main" in stack and "large_local" in stack and "[cut]" not in stack) > 0.85
+
+
 def test_cpython_stacks_reach_their_root():
     record(sys.executable, "-c", "import json, time\nwhile time.process_time() < 0.8: json.loads(json.dumps([{'a': [1.5] * 50}] * 50))")
     assert share_reaching(folded(), "Py_BytesMain", "_PyEval_EvalFrameDefault") >= 0.99
@@ -88,12 +93,11 @@ def test_samply_reads_our_files():
 
 
 def test_no_stack_memory_reaches_the_disk():
-    environment = {**os.environ, "SECRET": "do-not-store-this"}
-    record(program("spin.c"), 0.3, env=environment)
-    record("--keep-stacks", program("spin.c"), output="raw.data", env=environment)
+    record(program("spin.c"), 0.3)
+    record("--keep-stacks", program("spin.c"), 0.1, output="raw.data")
     perf_record("--call-graph", "dwarf", "-F", 999, program("spin.c"), 0.3, output="theirs.data")
-    assert b"do-not-store-this" in pathlib.Path("raw.data").read_bytes()
-    assert b"do-not-store-this" not in pathlib.Path("perf.data").read_bytes()
+    assert b"secret2" in pathlib.Path("raw.data").read_bytes()
+    assert b"secret2" not in pathlib.Path("perf.data").read_bytes()
     assert os.stat("perf.data").st_mode & 0o777 == 0o600
     assert os.stat("theirs.data").st_size > 10 * os.stat("perf.data").st_size
     assert share(folded(path="raw.data"), lambda stack: "main" in stack) > 0.9

@@ -1,0 +1,31 @@
+#include "kernel/stack_pages.h"
+
+#include "base/file.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { MOST_PAGES = 24, START_OF_STACK_FIELD = 28 };
+
+void stack_pages_touch(int pid, uint64_t first, uint64_t last)
+{
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), distance = MAX(first, last) / page - MIN(first, last) / page;
+    struct iovec pages[MOST_PAGES];
+    char bytes[MOST_PAGES];
+    size_t count = MIN(distance + 1, MOST_PAGES);
+    for (size_t i = 0; i < count; i++)
+        pages[i] = (struct iovec){(void *)(first < last ? first + i * page : first - i * page), 1}; // NOLINT(performance-no-int-to-ptr)
+    process_vm_readv(pid, &(struct iovec){bytes, count}, 1, pages, count, 0);
+}
+
+void stack_pages_touch_initial(int pid)
+{
+    AUTO_FREE char *stat = file_text("/proc/%d/stat", pid);
+    /* The command, which is field 2, may hold any character. */
+    const char *field = stat ? strrchr(stat, ')') : NULL;
+    for (int number = 2; field && number < START_OF_STACK_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    uint64_t start = field ? strtoull(field, NULL, 10) : 0;
+    if (start)
+        stack_pages_touch(pid, start, 0);
+}

@@ -1,0 +1,122 @@
+"""The full-screen views in tmux, and the commands that count and list."""
+import csv
+import json
+import os
+import pathlib
+import re
+
+import pytest
+
+import perf_data
+from support import PERFGLASS, as_json, perfglass, program, record, run, tool, unprivileged, wait_until
+
+
+class Terminal:
+    def __init__(self):
+        self.tmux = [tool("tmux"), "-S", os.path.abspath("tmux.socket")]
+
+    def start(self, command):
+        run(*self.tmux, "new-session", "-d", "-x", 80, "-y", 24, f"{command}; echo status $?; sleep 100")
+
+    def shows(self, pattern, *keys):
+        if keys:
+            run(*self.tmux, "send-keys", *keys)
+        return wait_until(lambda: re.search(pattern, run(*self.tmux, "capture-pane", "-p").stdout, re.S), 30)
+
+
+@pytest.fixture
+def terminal():
+    session = Terminal()
+    yield session
+    run(*session.tmux, "kill-server", status=None)
+
+
+def test_the_browser_expands_searches_and_draws_flames(terminal):
+    perf_data.of_stacks({("main", "parse", "scan"): 50, ("main", "emit", "scan"): 30, ("main", "emit", "write"): 20})
+    terminal.start(f"{PERFGLASS} report")
+    terminal.shows(r"100 samples.*\+ 80.00% .* scan")
+    terminal.shows(r"- 80.00% .*50.00%  parse.*30.00%  emit", "Enter")
+    terminal.shows(r"\+ 100.00% .* main", "Enter", "o")
+    terminal.shows(r"50.00%  emit.*50.00%  parse", "c", "Enter")
+    terminal.shows(r"/wri", "/", "wri")
+    terminal.shows(r"\|all.*\|main.*\|emit +\|parse", "Enter", "f")
+    terminal.shows(r"\|emit\s+\|scan +\|write", "Down", "Down", "Enter")
+    terminal.shows("annotate this function", "?")
+    terminal.shows("status 0", "q", "q")
+
+
+def test_the_browser_zooms_switches_events_and_annotates(terminal):
+    record("-e", "cpu-clock,page-faults", "sh", "-c", f"{program('spin.c', '-g')} 0.2; {program('spin.c', '-DNAME=minor')} 0.1")
+    terminal.start(f"{PERFGLASS} report")
+    terminal.shows(r"cpu-clock.* work.* minor")
+    assert "minor" not in terminal.shows(r"\[thread \d+\].*quit", "t")[0]
+    terminal.shows(r"\[file spin\]", "t", "d")
+    terminal.shows(r"Annotate.*BURN", "a")
+    terminal.shows(r"^page-faults", "q", "Tab")
+
+
+def test_top_on_a_terminal(terminal):
+    terminal.start(f"{PERFGLASS} top -d 0.2 -- sh -c '{program('spin.c')} 60 & wait'")
+    terminal.shows(r"dropping 0 .*\+ .* work")
+    terminal.shows(r"\[paused\]", "p")
+    terminal.shows(r"work.*outer.*main", "Enter")
+    terminal.shows(r"\[filter: nothing\]", "p", "F", "nothing", "Enter")
+    run(*terminal.tmux, "resize-window", "-x", 120, "-y", 12)
+    terminal.shows(r"Command", "F", "Enter", "s")
+    terminal.shows("Help.*move", "?")
+    terminal.shows("status 0", "q", "q")
+
+
+def test_colour_and_the_pager_come_only_on_a_terminal(terminal):
+    perf_data.of_stacks({("main", "work"): 5})
+    assert "\x1b" not in perfglass("report").stdout
+    terminal.start(f"PAGER='cat >colour' {PERFGLASS} report --stdio -n; NO_COLOR=1 PAGER='cat >plain' {PERFGLASS} report --stdio -n")
+    terminal.shows("status 0")
+    assert "\x1b[31m" in pathlib.Path("colour").read_text() and pathlib.Path("plain").read_text() == perfglass("report", "-n").stdout
+
+
+def test_top_as_text_and_its_rule_for_overwriting():
+    text = perfglass("top", "--stdio", "-d", 0.2, "--iterations", 3, "-e", "cpu-clock/overwrite/", program("spin.c"), 60).stdout
+    assert text.count("dropping") == 3 and "] work" in text and "Health" in text
+    for events in ("cpu-clock/overwrite/,task-clock/no-overwrite/", "cpu-clock,task-clock/no-overwrite/"):
+        assert "agree" in perfglass("top", "-e", events, "true", status=2).stderr
+
+
+def test_stat_agrees_with_the_program_and_with_perf():
+    result = json.loads(perfglass("stat", "--json", "-r", 3, "-e", "task-clock,page-faults", program("spin.c"), 0.1).stdout)
+    clock, faults = result["counters"]
+    theirs = int(run(tool("perf"), "stat", "-x,", "-e", "page-faults", program("spin.c"), 0.1).stderr.split(",")[0])
+    assert result["runs"] == 3 and clock["value"] >= 0.95e8 and clock["stddev"] >= 0 and faults["value"] == pytest.approx(theirs, rel=0.2)
+    assert clock["ratio"] == pytest.approx(clock["value"] / result["elapsed_ns"], rel=0.01)
+    perfglass("stat", "sh", "-c", "exit 9", status=9)
+
+
+def test_stat_intervals_as_separated_values(start):
+    target = start(program("spin.c"), 60)
+    perfglass("stat", "-p", target.pid, "-I", 50, "--interval-count", 4, "-x,", "-e", "software/config=1,name='=sum'/", "-o", "out.csv")
+    rows = list(csv.reader(open("out.csv")))
+    assert len(rows) == 4 and {row[3] for row in rows} == {"'=sum"} and sum(float(row[1]) for row in rows) > 0
+
+
+def test_a_counter_that_cannot_be_read_is_never_zero():
+    if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2:
+        pytest.skip("this kernel lets every user count it")
+    assert re.search(r"<not permitted> +context-switches", run(*unprivileged(), "stat", "sleep", 0.01).stdout)
+    checks = {check["name"]: check for check in json.loads(run(*unprivileged(), "doctor", "--json").stdout)["checks"]}
+    assert checks["own processes"]["available"] and checks["whole system"]["remedy"].endswith("perf_event_paranoid=0")
+
+
+def test_what_list_offers_can_be_counted():
+    names = [event["name"] for event in as_json("list", "sw", "hw")["events"] if not event["remark"]]
+    assert "cpu-clock" in names
+    assert {counter["state"] for counter in json.loads(perfglass("stat", "--json", "-e", ",".join(names), "true").stdout)["counters"]} <= {
+        "counted", "not counted"}
+
+
+def test_help_and_completion_know_every_command():
+    commands = re.findall(r"^  (\w+(?: \w+)?)  ", perfglass("--help").stdout, re.M)
+    assert {"record", "report", "doctor"} <= set(commands)
+    for command in commands:
+        assert perfglass(*command.split(), "--help").stdout.startswith(f"Usage: perfglass {command}")
+    script = perfglass("completion", "bash").stdout + 'COMP_WORDS=(perfglass report --perc); COMP_CWORD=2; _perfglass; echo "${COMPREPLY[@]}"'
+    assert run("bash", "-c", script).stdout == "--percent-limit\n"
