@@ -25,7 +25,8 @@ void *memory_new(size_t count, size_t size)
 void *memory_resize(void *old, size_t count, size_t size)
 {
     char *memory = checked(reallocarray(old, MAX(count, 1), MAX(size, 1)));
-    /* The allocator gives so large a block a mapping of its own, which it moves without copying if it is one piece. */
+    /* The allocator gives so large a block a mapping of its own, which it moves without copying if it is one
+     * piece. */
     size_t lead = (uintptr_t)memory % SMALL_PAGE;
     if (count * size >= 2 * HUGE_PAGE)
         madvise(memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);

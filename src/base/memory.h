@@ -37,7 +37,8 @@ NEVER_NULL char *text_format(const char *format, ...) PRINTF_LIKE(1);
 
 /* Zeroed memory for big tables, on huge pages where the kernel has them: page faults dominate otherwise. */
 NEVER_NULL void *pages_new(size_t size);
-/* As pages_new, for a table that is read before it is written: that would otherwise cost each page two faults. */
+/* As pages_new, for a table that is read before it is written: that would otherwise cost each page two
+ * faults. */
 NEVER_NULL void *pages_new_present(size_t size);
 void pages_free(void *pages, size_t size);
 

@@ -47,7 +47,8 @@ static inline bool once_begin(struct once *once)
 }
 
 /* Holds the mutex to the end of the scope. */
-#define LOCKED(mutex) CLEANUP(mutex_release) pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), mutex)
+#define LOCKED(mutex)                                                                                        \
+    __attribute__((unused)) CLEANUP(mutex_release) pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), mutex)
 
 static inline void mutex_release(pthread_mutex_t **held)
 {

@@ -117,7 +117,8 @@ const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
 bool binary_names_part_of(struct binary *binary, const struct symbol *extent)
 {
     const struct symbol *last = vector_floor(&binary->functions.value, extent->start + extent->size - 1);
-    return last && (last->start >= extent->start || (!last->open_ended && last->start + last->size > extent->start));
+    return last &&
+           (last->start >= extent->start || (!last->open_ended && last->start + last->size > extent->start));
 }
 
 const struct symbol *binary_variable_at(struct binary *binary, uint64_t address)

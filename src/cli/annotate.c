@@ -40,8 +40,10 @@ static bool check_wanted(const struct hot_code *code, const char *symbol, struct
     if (!symbol)
         return FAIL(error, "there are no samples to annotate");
     error_set(error, "no sample fell in a function called \"%s\"", symbol);
-    return similar ? REMEDY(error, "Did you mean \"%s\"?", similar)
-                   : REMEDY(error, "An inlined function counts under its caller; report --no-children lists the names.");
+    return similar
+               ? REMEDY(error, "Did you mean \"%s\"?", similar)
+               : REMEDY(error,
+                        "An inlined function counts under its caller; report --no-children lists the names.");
 }
 
 static void print(const struct annotate_settings *settings, const struct hot_code *code, struct sink *sink)
@@ -75,7 +77,8 @@ static int run(void *argument, char **operands, struct error *error)
     settings->symbol = *operands ?: settings->symbol;
     const struct sample_filter *filter;
     const char *path = input_single_path(&settings->input, "perf.data", error);
-    CLEANUP(recording_release) struct recording *recording = path ? input_open_recording(&settings->input, path, error) : NULL;
+    CLEANUP(recording_release)
+    struct recording *recording = path ? input_open_recording(&settings->input, path, error) : NULL;
     if (!recording || !selection_prepare(&settings->selection, recording, &filter, error))
         return failure_status(error);
     CLEANUP(hot_code_free) struct hot_code code;
@@ -93,5 +96,11 @@ static void release(void *settings)
     selection_release(&((struct annotate_settings *)settings)->selection);
 }
 
-const struct command annotate_command = {"annotate", "[-i FILE] [SYMBOL]", "Show a function's source lines and instructions, with their shares",
-                                         options, sizeof(SETTINGS), SOME_OPERANDS, run, release};
+const struct command annotate_command = {"annotate",
+                                         "[-i FILE] [SYMBOL]",
+                                         "Show a function's source lines and instructions, with their shares",
+                                         options,
+                                         sizeof(SETTINGS),
+                                         SOME_OPERANDS,
+                                         run,
+                                         release};

@@ -17,13 +17,15 @@ static const struct option_spec options[] = {
     OPTION(TEXT, "output", 'o', output, "FILE", "Draw a differential flame graph instead, as .html or .svg"),
     OPTION(TEXT, "sort", 's', sort, "KEY", "Compare by symbol (the default) or by dso"),
     OPTION(FLAG, "children", 0, children, NULL, "Compare time with callees"),
-    OPTION(TEXT, "percent-limit", 0, percent_limit, "PERCENT", "Leave out rows below this share in both (default: 0.1; JSON: 0)"),
+    OPTION(TEXT, "percent-limit", 0, percent_limit, "PERCENT",
+           "Leave out rows below this share in both (default: 0.1; JSON: 0)"),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
     OPTIONS_OF(selection, selection_options),
     {0},
 };
 
-static bool check(struct diff_settings *settings, char **operands, struct comparison_options *comparison, struct error *error)
+static bool check(struct diff_settings *settings, char **operands, struct comparison_options *comparison,
+                  struct error *error)
 {
     text_list *paths = &settings->input.paths;
     for (; *operands; operands++)
@@ -34,14 +36,17 @@ static bool check(struct diff_settings *settings, char **operands, struct compar
         return FAIL_USAGE(error, "diff compares two profiles: the earlier, then the later");
     if (settings->sort && !text_equal(settings->sort, "dso") && !text_after("symbol", settings->sort))
         return FAIL_USAGE(error, "--sort: diff compares by symbol or by dso, not by \"%s\"", settings->sort);
-    *comparison = (struct comparison_options){settings->sort && text_equal(settings->sort, "dso"), settings->children, settings->json ? 0 : 0.1};
-    return !settings->percent_limit || parse_percent(&comparison->percent_limit, settings->percent_limit, error);
+    *comparison = (struct comparison_options){settings->sort && text_equal(settings->sort, "dso"),
+                                              settings->children, settings->json ? 0 : 0.1};
+    return !settings->percent_limit ||
+           parse_percent(&comparison->percent_limit, settings->percent_limit, error);
 }
 
 static bool have_an_event_in_common(const struct profile *profile, struct error *error)
 {
     AUTO_FREE unsigned *sides = memory_new(profile->events.count, sizeof *sides);
-    call_tree_each_child(top, &profile->tree, 0) {
+    call_tree_each_child(top, &profile->tree, 0)
+    {
         const struct context *context = profile_context_of(profile, top);
         if ((sides[context->event] |= context_is_before(context) ? 1 : 2) == 3)
             return true;
@@ -57,15 +62,18 @@ static int run(void *argument, char **operands, struct error *error)
         return failure_status(error);
     settings->input.takes_text = true;
     settings->input.hosts = (const char *const[]){BEFORE, AFTER};
-    /* Two builds often differ in their files' and commands' names, so functions match by their own names alone. */
+    /* Two builds often differ in their files' and commands' names, so functions match by their own names
+     * alone. */
     CLEANUP(profile_free) struct profile profile;
     if (!input_load_profile(&settings->input, &settings->selection, (struct profile_options){BY_HOST},
                             comparison.by_file ? SAME_NAME_AND_FILE : SAME_NAME, &profile, error) ||
         !have_an_event_in_common(&profile, error))
         return failure_status(error);
     if (settings->output) {
-        AUTO_FREE char *title = text_format("%s against %s", settings->input.paths.items[1], settings->input.paths.items[0]);
-        return export_write(export_format_choose(text_ends_with(settings->output, ".svg") ? "svg" : "html", NULL, NULL, error),
+        AUTO_FREE char *title =
+            text_format("%s against %s", settings->input.paths.items[1], settings->input.paths.items[0]);
+        return export_write(export_format_choose(text_ends_with(settings->output, ".svg") ? "svg" : "html",
+                                                 NULL, NULL, error),
                             (struct export_request){&profile, title, true}, settings->output, error);
     }
     struct console console;
@@ -82,5 +90,11 @@ static void release(void *settings)
     selection_release(&((struct diff_settings *)settings)->selection);
 }
 
-const struct command diff_command = {"diff", "[OPTIONS] [BEFORE AFTER]", "Show what grew and what shrank between two profiles",
-                                     options, sizeof(SETTINGS), SOME_OPERANDS, run, release};
+const struct command diff_command = {"diff",
+                                     "[OPTIONS] [BEFORE AFTER]",
+                                     "Show what grew and what shrank between two profiles",
+                                     options,
+                                     sizeof(SETTINGS),
+                                     SOME_OPERANDS,
+                                     run,
+                                     release};

@@ -10,7 +10,8 @@ struct export_settings {
 #define SETTINGS struct export_settings
 static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
-    OPTION(TEXT, "format", 0, format, "NAME", "folded, pprof, chrome, speedscope, jsonl, html or svg (default: by the ending of -o)"),
+    OPTION(TEXT, "format", 0, format, "NAME",
+           "folded, pprof, chrome, speedscope, jsonl, html or svg (default: by the ending of -o)"),
     OPTION(TEXT, "output", 'o', output, "FILE", "Write here instead of to standard output"),
     OPTION(TEXT, "title", 0, title, "TEXT", "The profile's name, in formats that have one"),
     OPTIONS_OF(selection, selection_options),
@@ -20,8 +21,11 @@ static const struct option_spec options[] = {
 static int run(void *argument, char **operands, struct error *error)
 {
     struct export_settings *settings = argument;
-    const struct export_format *format = export_format_choose(settings->format, settings->output, NULL, error);
-    return format ? export_inputs(format, &settings->input, &settings->selection, settings->title, settings->output, error) : EXIT_USAGE;
+    const struct export_format *format =
+        export_format_choose(settings->format, settings->output, NULL, error);
+    return format ? export_inputs(format, &settings->input, &settings->selection, settings->title,
+                                  settings->output, error)
+                  : EXIT_USAGE;
 }
 
 static void release(void *settings)
@@ -29,5 +33,11 @@ static void release(void *settings)
     selection_release(&((struct export_settings *)settings)->selection);
 }
 
-const struct command export_command = {"export", "[-i FILE]... [--format NAME] [-o FILE]", "Write a profile in another tool's format",
-                                       options, sizeof(SETTINGS), NO_OPERANDS, run, release};
+const struct command export_command = {"export",
+                                       "[-i FILE]... [--format NAME] [-o FILE]",
+                                       "Write a profile in another tool's format",
+                                       options,
+                                       sizeof(SETTINGS),
+                                       NO_OPERANDS,
+                                       run,
+                                       release};

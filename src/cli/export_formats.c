@@ -15,7 +15,11 @@ static const struct export_format formats[] = {
     {"folded", ".folded .collapsed .txt", export_folded, SAME_NAME, {BY_COMM}},
     {"pprof", ".pprof .pb.gz .pb .prof .gz", export_pprof, SAME_NAME_AND_FILE, {BY_COMM}},
     {"chrome", ".json .trace", export_chrome, SAME_NAME_AND_FILE, {BY_THREAD, .time_slice = 1}},
-    {"jsonl", ".jsonl .ndjson", export_jsonl, SAME_NAME, {BY_COMM | BY_HOST, .time_slice = SECOND, .wall_clock = true}},
+    {"jsonl",
+     ".jsonl .ndjson",
+     export_jsonl,
+     SAME_NAME,
+     {BY_COMM | BY_HOST, .time_slice = SECOND, .wall_clock = true}},
     {"html", ".html .htm", export_html, SAME_NAME_AND_FILE, {BY_THREAD, .time_slice = TIME_SLICE_TO_FIT}},
     {"svg", ".svg", export_svg, SAME_NAME, {BY_COMM}},
 };
@@ -30,7 +34,8 @@ static bool has_ending(const struct export_format *format, const char *path)
     return false;
 }
 
-const struct export_format *export_format_choose(const char *name, const char *path, const char *fallback, struct error *error)
+const struct export_format *export_format_choose(const char *name, const char *path, const char *fallback,
+                                                 struct error *error)
 {
     for (size_t i = 0; !name && path && i < COUNT_OF(formats); i++)
         if (has_ending(&formats[i], path))
@@ -48,7 +53,8 @@ const struct export_format *export_format_choose(const char *name, const char *p
     return NULL;
 }
 
-int export_write(const struct export_format *format, struct export_request request, const char *path, struct error *error)
+int export_write(const struct export_format *format, struct export_request request, const char *path,
+                 struct error *error)
 {
     bool to_stdout = !path || text_equal(path, "-");
     struct console console;
@@ -74,8 +80,9 @@ static bool has_all_times(const struct profile *profile)
     return timed == profile->totals[0].samples;
 }
 
-int export_inputs(const struct export_format *format, struct input_settings *input, struct selection_settings *selection,
-                  const char *title, const char *path, struct error *error)
+int export_inputs(const struct export_format *format, struct input_settings *input,
+                  struct selection_settings *selection, const char *title, const char *path,
+                  struct error *error)
 {
     CLEANUP(profile_free) struct profile profile;
     input->takes_text = true;
@@ -86,7 +93,8 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
         return EXIT_FAILED;
     }
     const char *first = input->paths.count ? text_base_name(input->paths.items[0]) : "perf.data";
-    AUTO_FREE char *made_up = input->paths.count > 1 ? text_format("%s and %zu more", first, input->paths.count - 1)
-                                                     : text_copy(text_equal(first, "-") ? "Profile" : first);
+    AUTO_FREE char *made_up = input->paths.count > 1
+                                  ? text_format("%s and %zu more", first, input->paths.count - 1)
+                                  : text_copy(text_equal(first, "-") ? "Profile" : first);
     return export_write(format, (struct export_request){&profile, title ?: made_up}, path, error);
 }

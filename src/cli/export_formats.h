@@ -12,10 +12,14 @@ struct export_format {
     struct profile_options needs;
 };
 
-/* By `name`, or else by the ending of `path`, or else `fallback`; any may be NULL. NULL with an error if none fits. */
-const struct export_format *export_format_choose(const char *name, const char *path, const char *fallback, struct error *error);
+/* By `name`, or else by the ending of `path`, or else `fallback`; any may be NULL. NULL with an error if none
+ * fits. */
+const struct export_format *export_format_choose(const char *name, const char *path, const char *fallback,
+                                                 struct error *error);
 /* Writes the profile to `path`, then prints its health. Returns the exit status. */
-int export_write(const struct export_format *format, struct export_request request, const char *path, struct error *error);
+int export_write(const struct export_format *format, struct export_request request, const char *path,
+                 struct error *error);
 /* Reads the inputs and writes them. */
-int export_inputs(const struct export_format *format, struct input_settings *input, struct selection_settings *selection,
-                  const char *title, const char *path, struct error *error);
+int export_inputs(const struct export_format *format, struct input_settings *input,
+                  struct selection_settings *selection, const char *title, const char *path,
+                  struct error *error);

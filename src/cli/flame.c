@@ -16,12 +16,14 @@ struct flame_settings {
 
 #define SETTINGS struct flame_settings
 static const struct option_spec options[] = {
-    OPTION(TEXT, "output", 'o', output, "FILE", "Write here (default: flame.html); an SVG if it ends in .svg"),
+    OPTION(TEXT, "output", 'o', output, "FILE",
+           "Write here (default: flame.html); an SVG if it ends in .svg"),
     OPTION(TEXT, "title", 0, title, "TEXT", "The page's title"),
     OPTIONS_OF(input, input_options),
     OPTIONS_OF(selection, selection_options),
     OPTIONS_OF(recorder.sampling, sampling_rate_specs),
-    OPTION(NUMBERS, NULL, 'p', recorder.sampling.target.pids, "LIST", "Record these processes, until the command ends or Ctrl-C"),
+    OPTION(NUMBERS, NULL, 'p', recorder.sampling.target.pids, "LIST",
+           "Record these processes, until the command ends or Ctrl-C"),
     OPTION(FLAG, "all-cpus", 'a', recorder.sampling.target.all_cpus, NULL, "Record the whole system"),
     {0},
 };
@@ -34,7 +36,8 @@ static char *command_line(char **command)
     return text_copy(*command ? output_string(&line) : "Profile");
 }
 
-static int record_and_draw(struct flame_settings *settings, const struct export_format *format, char **command, struct error *error)
+static int record_and_draw(struct flame_settings *settings, const struct export_format *format,
+                           char **command, struct error *error)
 {
     char directory[4096];
     snprintf(directory, sizeof directory, "%s/perfglass-XXXXXX", temporary_directory());
@@ -42,13 +45,15 @@ static int record_and_draw(struct flame_settings *settings, const struct export_
         error_set(error, "cannot create a directory in %s: %m", temporary_directory());
         return EXIT_FAILED;
     }
-    const char *path = settings->recorder.output = *vector_push(&settings->input.paths, text_format("%s/perf.data", directory));
+    const char *path = settings->recorder.output =
+        *vector_push(&settings->input.paths, text_format("%s/perf.data", directory));
     sampling_default_clock(&settings->recorder.sampling);
     settings->recorder.on_start = announce_recording;
     int command_status = 0, status;
     AUTO_FREE char *title = command_line(command);
     if (recorder_run(&settings->recorder, *command ? command : NULL, &command_status, error))
-        status = export_inputs(format, &settings->input, &settings->selection, settings->title ?: title, settings->output, error);
+        status = export_inputs(format, &settings->input, &settings->selection, settings->title ?: title,
+                               settings->output, error);
     else
         status = status_of_failed_run(command_status, error);
     unlink(path);
@@ -60,15 +65,19 @@ static int run(void *argument, char **command, struct error *error)
 {
     struct flame_settings *settings = argument;
     settings->output = settings->output ?: "flame.html";
-    const struct export_format *format = export_format_choose(text_ends_with(settings->output, ".svg") ? "svg" : "html", NULL, NULL, error);
+    const struct export_format *format =
+        export_format_choose(text_ends_with(settings->output, ".svg") ? "svg" : "html", NULL, NULL, error);
     bool records = *command || target_options_name_anything(&settings->recorder.sampling.target);
     const struct sampling_options *sampling = &settings->recorder.sampling;
-    if (records ? settings->input.paths.count : sampling->events.count || sampling->frequency || sampling->stacks_chosen) {
-        (void)FAIL_USAGE(error, "flame either records (-- COMMAND, -p, -a, with -e and -F) or reads (-i), not both");
+    if (records ? settings->input.paths.count
+                : sampling->events.count || sampling->frequency || sampling->stacks_chosen) {
+        (void)FAIL_USAGE(error,
+                         "flame either records (-- COMMAND, -p, -a, with -e and -F) or reads (-i), not both");
         return EXIT_USAGE;
     }
     return records ? record_and_draw(settings, format, command, error)
-                   : export_inputs(format, &settings->input, &settings->selection, settings->title, settings->output, error);
+                   : export_inputs(format, &settings->input, &settings->selection, settings->title,
+                                   settings->output, error);
 }
 
 static void release(void *argument)
@@ -78,5 +87,11 @@ static void release(void *argument)
     sampling_options_free(&settings->recorder.sampling);
 }
 
-const struct command flame_command = {"flame", "[-o FILE] [-i FILE]... | [-o FILE] -- COMMAND...", "Draw a flame graph of a recording, or of a command in one step",
-                                      options, sizeof(SETTINGS), COMMAND_OPERANDS, run, release};
+const struct command flame_command = {"flame",
+                                      "[-o FILE] [-i FILE]... | [-o FILE] -- COMMAND...",
+                                      "Draw a flame graph of a recording, or of a command in one step",
+                                      options,
+                                      sizeof(SETTINGS),
+                                      COMMAND_OPERANDS,
+                                      run,
+                                      release};

@@ -39,8 +39,10 @@ static const struct option_spec options[] = {
     OPTION(CUSTOM, "sort", 's', order, "KEYS", "Group by these keys, as in report", parse_sort),
     OPTION(CHOICE, "children", 0, children, NULL, "Order by time with callees"),
     OPTION(FLAG, "show-nr-samples", 'n', show_samples, NULL, "Show each row's samples"),
-    OPTION(FLAG, "zero", 'z', zero, NULL, "Show only the last interval, instead of letting older samples fade"),
-    OPTION(CHOICE, "overwrite", 0, overwrite, NULL, "Let the kernel overwrite its rings, and read them once an update"),
+    OPTION(FLAG, "zero", 'z', zero, NULL,
+           "Show only the last interval, instead of letting older samples fade"),
+    OPTION(CHOICE, "overwrite", 0, overwrite, NULL,
+           "Let the kernel overwrite its rings, and read them once an update"),
     OPTION(FLAG, "inline", 0, inlines, NULL, "Show inlined functions in stacks"),
     OPTION(TEXTS, "comms", 0, filter.comms, "LIST", "Only samples of these commands"),
     OPTION(TEXTS, "dsos", 0, filter.dsos, "LIST", "Only samples in these files"),
@@ -50,12 +52,13 @@ static const struct option_spec options[] = {
 
 static char *describe_interval(const struct live_profile *live)
 {
-    return text_format("  %s samples/s  dropping %s (%.1f%%)", GROUPED(live->samples * SECOND / MAX(live->interval, 1)), GROUPED(live->dropped),
+    return text_format("  %s samples/s  dropping %s (%.1f%%)",
+                       GROUPED(live->samples * SECOND / MAX(live->interval, 1)), GROUPED(live->dropped),
                        percent_of((double)live->dropped, (double)(live->dropped + live->samples)));
 }
 
-static void print_update(const struct top_settings *settings, const struct live_profile *live, const struct report_options *layout,
-                         struct sink *sink)
+static void print_update(const struct top_settings *settings, const struct live_profile *live,
+                         const struct report_options *layout, struct sink *sink)
 {
     const struct profile *profile = &live->profile;
     AUTO_FREE char *status = describe_interval(live);
@@ -72,12 +75,14 @@ static void print_update(const struct top_settings *settings, const struct live_
     sink_flush(sink);
 }
 
-static int run_as_text(const struct top_settings *settings, struct live_profile *live, const struct report_options *layout, struct error *error)
+static int run_as_text(const struct top_settings *settings, struct live_profile *live,
+                       const struct report_options *layout, struct error *error)
 {
     struct console console;
     console_open(&console, NO_PAGER);
     bool ended = false;
-    for (uint64_t done = 0; !ended && !console.sink.failure && (!settings->iterations || done < settings->iterations); done++) {
+    for (uint64_t done = 0;
+         !ended && !console.sink.failure && (!settings->iterations || done < settings->iterations); done++) {
         ended = false;
         for (uint64_t deadline = live->updated + settings->delay; !ended && clock_now() < deadline;)
             ended = live_profile_follow(live, -1, deadline) & WAKE_END;
@@ -135,13 +140,15 @@ static void take_keys(struct screen_state *state, struct profile *frozen)
     browser_draw(&state->browser);
 }
 
-static int run_on_screen(const struct top_settings *settings, struct live_profile *live, const struct report_options *layout, struct error *error)
+static int run_on_screen(const struct top_settings *settings, struct live_profile *live,
+                         const struct report_options *layout, struct error *error)
 {
     if (!terminal_open(console_wants_colour(), error))
         return EXIT_FAILED;
     CLEANUP(profile_free) struct profile frozen = {0};
     struct screen_state state = {{&live->profile, *layout, .hides_totals = true,
-                                  .more_help = "p                      pause\nz                      fade old samples, or show the last interval alone\n"},
+                                  .more_help = "p                      pause\nz                      fade "
+                                               "old samples, or show the last interval alone\n"},
                                  live};
     uint64_t deadline = clock_now() + FIRST_UPDATE, done = 0;
     live_profile_update(live);
@@ -155,7 +162,8 @@ static int run_on_screen(const struct top_settings *settings, struct live_profil
             deadline = live->updated + settings->delay;
             state.quits = settings->iterations && done++ == settings->iterations;
         }
-        if (wake & WAKE_RESIZE || (!state.paused && !(wake & WAKE_INPUT && live->updated + settings->delay != deadline)))
+        if (wake & WAKE_RESIZE ||
+            (!state.paused && !(wake & WAKE_INPUT && live->updated + settings->delay != deadline)))
             redraw(&state);
         if (wake & WAKE_INPUT)
             take_keys(&state, &frozen);
@@ -173,17 +181,21 @@ static int run(void *argument, char **command, struct error *error)
 {
     struct top_settings *settings = argument;
     bool on_screen = !settings->stdio && !settings->json && console_is_interactive();
-    struct report_options layout = {settings->order, settings->children == CHOICE_YES, settings->children != CHOICE_YES, settings->show_samples};
+    struct report_options layout = {settings->order, settings->children == CHOICE_YES,
+                                    settings->children != CHOICE_YES, settings->show_samples};
     if (!layout.order.count)
         sort_order_parse("dso,symbol", &layout.order, error);
     settings->delay = settings->delay ?: SECOND;
     settings->sampling.overwrite = settings->overwrite == CHOICE_YES;
     settings->sampling.sample_cpu = sort_order_has(&layout.order, SORT_CPU);
     sampling_default_clock(&settings->sampling);
-    CLEANUP(live_profile_close) struct live_profile live = {
+    CLEANUP(live_profile_close)
+    struct live_profile live = {
         .options = {sort_order_context_fields(&layout.order) | (on_screen ? BY_COMM | BY_PID | BY_TID : 0),
                     sample_filter_is_empty(&settings->filter) ? NULL : &settings->filter, !settings->inlines},
-        .decay = settings->zero ? 0 : settings->json ? 1 : DECAY};
+        .decay = settings->zero   ? 0
+                 : settings->json ? 1
+                                  : DECAY};
     /* What the command prints would wreck the screen. */
     AUTO_CLOSE int nowhere = on_screen ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
     if (!live_profile_open(&live, &settings->sampling, *command ? command : NULL, nowhere, error))
@@ -198,5 +210,11 @@ static void release(void *settings)
     sampling_options_free(&((struct top_settings *)settings)->sampling);
 }
 
-const struct command top_command = {"top", "[OPTIONS] [-- COMMAND...]", "Show a live profile of the system, of processes or of a command",
-                                    options, sizeof(SETTINGS), COMMAND_OPERANDS, run, release};
+const struct command top_command = {"top",
+                                    "[OPTIONS] [-- COMMAND...]",
+                                    "Show a live profile of the system, of processes or of a command",
+                                    options,
+                                    sizeof(SETTINGS),
+                                    COMMAND_OPERANDS,
+                                    run,
+                                    release};

@@ -130,6 +130,10 @@ bool event_explain_failure(const struct event_spec *spec, const struct target *t
                        spec->attr.type == PERF_TYPE_RAW;
     if (is_hardware && !cores.count)
         return REMEDY(error, "There is no hardware PMU here, as in most VMs. Use -e cpu-clock.");
+    if (target->cgroup >= 0)
+        return REMEDY(
+            error,
+            "-G needs a kernel with CONFIG_CGROUP_PERF, and the perf_event controller in that hierarchy.");
     if (spec->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
         return REMEDY(
             error,

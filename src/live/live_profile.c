@@ -28,7 +28,8 @@ static bool settle_overwriting(struct sampling_options *options, struct error *e
 {
     vector_each(spec, &options->events) {
         if (spec->overwrite != options->events.items[0].overwrite)
-            return FAIL_USAGE(error, "top needs all events to agree: give every one /overwrite/, or every one /no-overwrite/, or neither");
+            return FAIL_USAGE(error, "top needs all events to agree: give every one /overwrite/, or every "
+                                     "one /no-overwrite/, or neither");
         if (spec->overwrite)
             options->overwrite = spec->overwrite == CHOICE_YES;
     }
@@ -38,12 +39,13 @@ static bool settle_overwriting(struct sampling_options *options, struct error *e
     return true;
 }
 
-bool live_profile_open(struct live_profile *live, struct sampling_options *options, char *const *command, int command_output,
-                       struct error *error)
+bool live_profile_open(struct live_profile *live, struct sampling_options *options, char *const *command,
+                       int command_output, struct error *error)
 {
     live->session.signals = -1;
     profile_init(&live->profile, SAME_FUNCTION);
-    if (!settle_overwriting(options, error) || !session_open(&live->session, options, command, command_output, error))
+    if (!settle_overwriting(options, error) ||
+        !session_open(&live->session, options, command, command_output, error))
         return false;
     live->collector = collector_new(resolver_new(live->session.machine), &live->options);
     session_begin(&live->session, (struct session_consumer){live, ignore_other, begin_samples, take_sample});
@@ -57,7 +59,8 @@ unsigned live_profile_follow(struct live_profile *live, int input, uint64_t dead
 {
     unsigned wake = 0;
     for (uint64_t now; !wake && (now = clock_now()) < deadline;) {
-        wake = session_wait(&live->session, input, MIN(deadline - now, SECOND / 2)) & ~(unsigned)WAKE_SNAPSHOT;
+        wake =
+            session_wait(&live->session, input, MIN(deadline - now, SECOND / 2)) & ~(unsigned)WAKE_SNAPSHOT;
         session_drain(&live->session);
     }
     return wake;
@@ -73,7 +76,8 @@ static void tidy_machine(struct live_profile *live)
     machine_mark_objects_in_use(machine);
     vector_each(object, &machine->objects) {
         changed |= (*object)->jit && (*object)->in_use && jit_refresh((*object)->jit);
-        open += !(*object)->in_use && ((*object)->binary || ((*object)->jit && jit_holds_files((*object)->jit)));
+        open +=
+            !(*object)->in_use && ((*object)->binary || ((*object)->jit && jit_holds_files((*object)->jit)));
     }
     if (open > MOST_IDLE_BINARIES)
         changed |= machine_close_unused(machine) > 0;
@@ -88,11 +92,14 @@ static struct health assess(struct live_profile *live)
     struct account account = session_account(session);
     account.totals.is_snapshot = session->options->overwrite;
     record_tally_finish(&session->tally);
-    struct health health =
-        health_assess(&(struct health_facts){session->machine, &session->set.events, &session->tally, &live->collector->tally, &account});
+    struct health health = health_assess(&(struct health_facts){
+        session->machine, &session->set.events, &session->tally, &live->collector->tally, &account});
     vector_free(&account.events);
     if (live->overwritten)
-        health_add_note(&health, "About %s samples were overwritten before they were read. Use a shorter -d or a larger -m.", GROUPED(live->overwritten));
+        health_add_note(
+            &health,
+            "About %s samples were overwritten before they were read. Use a shorter -d or a larger -m.",
+            GROUPED(live->overwritten));
     return health;
 }
 

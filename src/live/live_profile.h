@@ -1,4 +1,5 @@
-/* A session's samples as a profile that is brought up to date now and then: `record` and `report` without a file. */
+/* A session's samples as a profile that is brought up to date now and then: `record` and `report` without a
+ * file. */
 #pragma once
 
 #include "analysis/profile/collector.h"
@@ -18,8 +19,8 @@ struct live_profile {
 };
 
 /* Close it even if this fails. Events must all overwrite, or none. */
-bool live_profile_open(struct live_profile *live, struct sampling_options *options, char *const *command, int command_output,
-                       struct error *error);
+bool live_profile_open(struct live_profile *live, struct sampling_options *options, char *const *command,
+                       int command_output, struct error *error);
 /* Takes in samples until `deadline` on the monotonic clock, or until something wakes it. See session_wait. */
 unsigned live_profile_follow(struct live_profile *live, int input, uint64_t deadline);
 /* Makes a new `profile`, with its health, from the old one and the samples since. */

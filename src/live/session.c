@@ -69,7 +69,8 @@ void session_emit(struct session *session, struct side_band *record)
 void session_mend_stack(const struct resolver *resolver, const struct sample *sample)
 {
     uint64_t wanted = resolver->stack.wanted_depth;
-    if (LIKELY(!wanted) || !sample->stack.size || wanted <= sample->stack.size || wanted > sample->event->attr.sample_stack_user)
+    if (LIKELY(!wanted) || !sample->stack.size || wanted <= sample->stack.size ||
+        wanted > sample->event->attr.sample_stack_user)
         return;
     uint64_t start = unwind_stack_start(resolver->machine, sample);
     stack_pages_touch(sample->pid, start + sample->stack.size, start + wanted);
@@ -101,8 +102,7 @@ static void create_machine(struct session *session)
     origin->has_clock_id = options->has_clock;
     origin->clock_id = options->clock;
     origin->finished_at = UINT64_MAX;
-    vector_each(spec, &options->events)
-    {
+    vector_each(spec, &options->events) {
         session->unwinds |= sampling_unwinds(options, &spec->attr);
         session->copies_stacks |= spec->attr.sample_stack_user != 0;
     }

@@ -85,7 +85,8 @@ void session_emit(struct session *session, struct side_band *record);
 void session_resynchronise(struct session *session);
 /* What the targets have used so far. Free `events` of the result. */
 struct account session_account(const struct session *session);
-/* After a resolver has walked a sample: if an untouched page cut its stack, sees to it that the next is whole. */
+/* After a resolver has walked a sample: if an untouched page cut its stack, sees to it that the next is
+ * whole. */
 void session_mend_stack(const struct resolver *resolver, const struct sample *sample);
 /* The mapping through which a process's cut stacks end in [cut]. */
 struct side_band cut_mapping(int32_t pid, uint64_t time);

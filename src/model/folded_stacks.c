@@ -31,9 +31,11 @@ struct health folded_text_visit(struct bytes text, folded_visitor *visit, void *
     size_t skipped = 0, first_skipped = 0, number = 0;
     struct bytes stack;
     uint64_t weight;
-    /* Above the first line with a semicolon, "Profile of run 3" is a title, if an empty line sets it apart. */
+    /* Above the first line with a semicolon, "Profile of run 3" is a title, if an empty line sets it apart.
+     */
     struct bytes rest = text, line;
-    for (size_t i = 1; i <= MOST_TITLE_LINES && text_next_line(&rest, &line) && !memchr(line.data, ';', line.size); i++) {
+    for (size_t i = 1;
+         i <= MOST_TITLE_LINES && text_next_line(&rest, &line) && !memchr(line.data, ';', line.size); i++) {
         if (!line.size && rest.size && memchr(rest.data, ';', rest.size)) {
             text = rest;
             number = i;
@@ -53,6 +55,7 @@ struct health folded_text_visit(struct bytes text, folded_visitor *visit, void *
     }
     health.complete = !skipped;
     if (skipped)
-        health_add_note(&health, "%s lines do not end in a count and were skipped; the first is line %zu.", GROUPED(skipped), first_skipped);
+        health_add_note(&health, "%s lines do not end in a count and were skipped; the first is line %zu.",
+                        GROUPED(skipped), first_skipped);
     return health;
 }

@@ -43,7 +43,8 @@ uint64_t running_kernel_anchor(const char *name)
 }
 
 /* A list from another boot serves if it is of the same kernel: the whole kernel moves as one. */
-static bool relocate(struct kernel_symbols *symbols, struct bytes text, const struct object *kernel, bool same_build)
+static bool relocate(struct kernel_symbols *symbols, struct bytes text, const struct object *kernel,
+                     bool same_build)
 {
     static const char *const ends[] = {"_etext", "_edata", "_end"};
     uint64_t anchor, end;
@@ -72,7 +73,8 @@ static enum absence judge_running_kernel(struct origin *origin, const struct obj
     return anchor == kernel->anchor_address && is_proven ? ABSENCE_NONE : ABSENCE_OTHER_KERNEL;
 }
 
-static void load_file(struct kernel_symbols *symbols, const char *path, const struct object *kernel, bool same_build)
+static void load_file(struct kernel_symbols *symbols, const char *path, const struct object *kernel,
+                      bool same_build)
 {
     AUTO_OUTPUT struct output text = {0};
     if (!file_read(path, &text) || !relocate(symbols, output_contents(&text), kernel, same_build))
@@ -90,8 +92,10 @@ static struct kernel_table read_running(bool with_modules)
 
 static void load(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel)
 {
-    struct build_id id = kernel->build_id.size ? kernel->build_id : origin_listed_build_id(origin, KERNEL_NAME);
-    symbols->absence = origin->options.kallsyms ? ABSENCE_OTHER_KERNEL : judge_running_kernel(origin, kernel, &id);
+    struct build_id id =
+        kernel->build_id.size ? kernel->build_id : origin_listed_build_id(origin, KERNEL_NAME);
+    symbols->absence =
+        origin->options.kallsyms ? ABSENCE_OTHER_KERNEL : judge_running_kernel(origin, kernel, &id);
     symbols->from_this_boot = !symbols->absence;
     if (symbols->from_this_boot) {
         symbols->absence = ABSENCE_NO_SYMBOL;
@@ -134,7 +138,8 @@ static bool is_of_module(const struct kernel_table *table, uint64_t address, con
 /* A module that was loaded again since lies elsewhere, or is another build. */
 static bool module_is_in_place(const struct kernel_table *table, const struct object *module)
 {
-    return is_of_module(table, module->start + FIRST_FUNCTION, module) && !is_of_module(table, module->start - 1, module);
+    return is_of_module(table, module->start + FIRST_FUNCTION, module) &&
+           !is_of_module(table, module->start - 1, module);
 }
 
 bool kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel,
@@ -142,13 +147,15 @@ bool kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin, 
 {
     kernel_symbols_load(symbols, origin, kernel);
     const struct object *object = location.object;
-    if (object->kind != OBJECT_MODULE && kernel_table_find(&symbols->table, location.offset - symbols->relocation, symbol))
+    if (object->kind != OBJECT_MODULE &&
+        kernel_table_find(&symbols->table, location.offset - symbols->relocation, symbol))
         return !*symbol->module || (origin->options.kallsyms && !symbols->relocation);
     if (symbols->relocation || (object->kind != OBJECT_MODULE && !origin->live))
         return false;
     const struct kernel_table *table = table_with_modules(symbols);
     return kernel_table_find(table, location.offset, symbol) &&
-           (origin->live || (text_equal(symbol->module, object->name) && (origin->options.kallsyms || module_is_in_place(table, object))));
+           (origin->live || (text_equal(symbol->module, object->name) &&
+                             (origin->options.kallsyms || module_is_in_place(table, object))));
 }
 
 void kernel_symbols_free(struct kernel_symbols *symbols)

@@ -14,8 +14,8 @@ struct kernel_symbols {
 };
 
 /* Any thread may ask. `kernel` is the object of the kernel itself. */
-bool kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin,
-                                         const struct object *kernel, struct location location, struct kernel_symbol *symbol);
+bool kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel,
+                         struct location location, struct kernel_symbol *symbol);
 /* Loads them now. */
 void kernel_symbols_load(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel);
 void kernel_symbols_free(struct kernel_symbols *symbols);

@@ -34,7 +34,8 @@ static void stamp_with_boot(struct header *header)
 static bool is_boundary_mark(const char *name)
 {
     static const char *const marks[] = {"_etext", "_einittext", "_text", "_stext", "_sinittext"};
-    return *name == '_' && (TEXT_INDEX(name, marks) >= 0 || text_ends_with(name, "_text_end") || text_ends_with(name, "_text_start"));
+    return *name == '_' && (TEXT_INDEX(name, marks) >= 0 || text_ends_with(name, "_text_end") ||
+                            text_ends_with(name, "_text_start"));
 }
 
 /* Terminates each name in place; a module's name then follows its symbol's, behind the terminator. */
@@ -51,8 +52,12 @@ static void read_symbols(struct output *text, bool with_modules, symbol_table *s
             memmove(name + line.name.size + 1, line.module.data, line.module.size);
         /* Other symbols only end the function before them, and lose to any function at their address. */
         bool is_function = (type == 't' || type == 'w') && !is_boundary_mark(name);
-        uint8_t rank = !is_function ? 0 : 1 + (type == 'w' ? BINDING_WEAK : line.type == 'T' ? BINDING_GLOBAL : BINDING_LOCAL);
-        vector_push(symbols, (struct symbol){line.address, is_function ? name : "\0", LARGEST_FUNCTION, rank, true});
+        uint8_t rank = !is_function ? 0
+                                    : 1 + (type == 'w'        ? BINDING_WEAK
+                                           : line.type == 'T' ? BINDING_GLOBAL
+                                                              : BINDING_LOCAL);
+        vector_push(symbols,
+                    (struct symbol){line.address, is_function ? name : "\0", LARGEST_FUNCTION, rank, true});
     }
     symbol_table_finish(symbols);
 }
@@ -70,7 +75,8 @@ struct kernel_table kernel_table_parse(struct output *text, bool with_modules)
     vector_each(symbol, &symbols) {
         const char *module = symbol->name + strlen(symbol->name) + 1;
         struct entry entry = {symbol->start, *symbol->name ? symbol->size : 0, (uint32_t)block.size};
-        memcpy(block.data + sizeof header + (size_t)(symbol - symbols.items) * sizeof entry, &entry, sizeof entry);
+        memcpy(block.data + sizeof header + (size_t)(symbol - symbols.items) * sizeof entry, &entry,
+               sizeof entry);
         output_terminated(&block, symbol->name);
         output_bytes(&block, module, *module == '[' ? strcspn(module, "]") + 1 : 0);
         output_char(&block, 0);
@@ -143,6 +149,7 @@ void kernel_table_store_cached(const struct kernel_table *table)
     AUTO_FREE char *path = cache_path(true);
     CLEANUP(destination_close) struct destination file = {0};
     struct error ignored;
-    if (path && destination_open(&file, path, 0600, &ignored) && write_all(file.descriptor, table->block.data, table->block.size))
+    if (path && destination_open(&file, path, 0600, &ignored) &&
+        write_all(file.descriptor, table->block.data, table->block.size))
         destination_publish(&file, false, &ignored);
 }

@@ -151,11 +151,13 @@ static const struct place *from_kernel(struct namer *namer, struct location loca
     struct kernel_symbol symbol;
     if (!vmlinux && kernel_symbols_find(symbols, &machine->origin, machine->kernel, location, &symbol)) {
         struct function model = {symbol.name, location.object, symbol.start + symbols->relocation};
-        struct place *place = new_place(namer, function_for(namer, model, 0, MANGLED), location.offset - model.start, NULL, 0);
+        struct place *place =
+            new_place(namer, function_for(namer, model, 0, MANGLED), location.offset - model.start, NULL, 0);
         place->extent = symbol.size;
         return place;
     }
-    if (vmlinux || (!symbols->table.block.size && (vmlinux = location_binary(&machine->origin, location, &address))))
+    if (vmlinux ||
+        (!symbols->table.block.size && (vmlinux = location_binary(&machine->origin, location, &address))))
         return from_binary(namer, location, vmlinux, address);
     return unnamed(namer, location, location.offset, symbols->absence);
 }

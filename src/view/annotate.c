@@ -11,7 +11,8 @@ static int heaviest_line_first(const void *left, const void *right)
     return COMPARE(b->weight.period, a->weight.period) ?: strcmp(a->file, b->file) ?: COMPARE(a->number, b->number);
 }
 
-static void list_hot_lines(struct table *table, const struct annotation *annotation, double whole, size_t most)
+static void list_hot_lines(struct table *table, const struct annotation *annotation, double whole,
+                           size_t most)
 {
     AUTO_VECTOR VECTOR(struct annotated_line) lines = {0};
     vector_append(&lines, annotation->lines.items, annotation->lines.count);
@@ -22,7 +23,8 @@ static void list_hot_lines(struct table *table, const struct annotation *annotat
     table_column(table, "line", NULL);
     table_column(table, NULL, "Line");
     table_column(table, "text", "Source");
-    for (const struct annotated_line *line = lines.items; line < lines.items + MIN(lines.count, most) && line->weight.samples; line++) {
+    for (const struct annotated_line *line = lines.items;
+         line < lines.items + MIN(lines.count, most) && line->weight.samples; line++) {
         table_share(table, (double)line->weight.period, whole);
         table_count(table, line->weight.samples);
         table_text(table, line->file);
@@ -32,7 +34,8 @@ static void list_hot_lines(struct table *table, const struct annotation *annotat
     }
 }
 
-static void print_instruction(const struct annotated_instruction *instruction, double whole, struct sink *sink)
+static void print_instruction(const struct annotated_instruction *instruction, double whole,
+                              struct sink *sink)
 {
     double share = percent_of((double)instruction->weight.period, whole);
     sink_style(sink, style_of_share(share));
@@ -64,15 +67,18 @@ void annotate_print(const struct hot_code *code, const struct hot_function *func
     CLEANUP(annotation_free) struct annotation annotation;
     annotation_build(&annotation, code, function);
     double whole = (double)function->weight.period;
-    AUTO_FREE char *title = text_format("%s (%s): %s samples, %.2f%% of %s", function->function->name, function->function->object->name,
-                                        GROUPED(function->weight.samples), percent_of(whole, (double)code->total.period), code->event->name);
+    AUTO_FREE char *title = text_format("%s (%s): %s samples, %.2f%% of %s", function->function->name,
+                                        function->function->object->name, GROUPED(function->weight.samples),
+                                        percent_of(whole, (double)code->total.period), code->event->name);
     sink_style(sink, STYLE_HEADING);
     sink_paragraph(sink, "", title);
     sink_style(sink, STYLE_PLAIN);
     vector_each(note, &annotation.notes)
         sink_paragraph(sink, "", *note);
     if (!code->event->attr.precise_ip)
-        sink_paragraph(sink, "", "Shares are of this function. A sample usually lands just after the instruction that took the time.");
+        sink_paragraph(sink, "",
+                       "Shares are of this function. A sample usually lands just after the instruction that "
+                       "took the time.");
     AUTO_TABLE struct table lines = {0};
     list_hot_lines(&lines, &annotation, whole, HOT_LINES);
     output_char(&sink->out, '\n');

@@ -6,7 +6,11 @@
 
 enum browser_action { BROWSER_STAYS, BROWSER_QUITS, BROWSER_IGNORES };
 
-struct browser_item { uint64_t key; const struct row *row; const struct frame *frame; };
+struct browser_item {
+    uint64_t key;
+    const struct row *row;
+    const struct frame *frame;
+};
 
 struct browser {
     const struct profile *profile; /* must tell threads apart for zooming into one to work */

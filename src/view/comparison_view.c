@@ -3,11 +3,13 @@
 #include "view/health_view.h"
 #include "view/report.h"
 
-static void fill(struct table *table, const struct comparison *comparison, const struct comparison_options *options)
+static void fill(struct table *table, const struct comparison *comparison,
+                 const struct comparison_options *options)
 {
-    static const char *const columns[][2] = {{"before_percent", "Before"}, {"after_percent", "After"}, {NULL, "Change"}, {NULL, "Verdict"},
-                                             {"dso", "Shared Object"},     {"before", NULL},           {"after", NULL},  {"change_points", NULL},
-                                             {"significant", NULL}};
+    static const char *const columns[][2] = {
+        {"before_percent", "Before"}, {"after_percent", "After"}, {NULL, "Change"}, {NULL, "Verdict"},
+        {"dso", "Shared Object"},     {"before", NULL},           {"after", NULL},  {"change_points", NULL},
+        {"significant", NULL}};
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         table_column(table, columns[i][0], columns[i][1]);
     table_column(table, "symbol", options->by_file ? NULL : "Symbol");
@@ -36,7 +38,8 @@ static void print_side(const char *label, struct profile_event event, struct wei
     output_char(&sink->out, '\n');
 }
 
-void comparison_print(const struct profile *profile, const struct comparison_options *options, struct sink *sink)
+void comparison_print(const struct profile *profile, const struct comparison_options *options,
+                      struct sink *sink)
 {
     for (uint32_t event = 0; event < profile->events.count; event++) {
         struct comparison comparison = comparison_build(profile, event, options->by_file, options->by_total);
@@ -51,12 +54,14 @@ void comparison_print(const struct profile *profile, const struct comparison_opt
         table_print(&table, sink, sink->columns);
         output_char(&sink->out, '\n');
     }
-    sink_paragraph(sink, "", "Shares are of each profile's own total, so one that grows makes the others shrink. "
-                             "\"~ noise\": sampling alone could explain the change.");
+    sink_paragraph(sink, "",
+                   "Shares are of each profile's own total, so one that grows makes the others shrink. "
+                   "\"~ noise\": sampling alone could explain the change.");
     health_print(&profile->health, sink, "");
 }
 
-void comparison_to_json(const struct profile *profile, const struct comparison_options *options, struct json *json)
+void comparison_to_json(const struct profile *profile, const struct comparison_options *options,
+                        struct json *json)
 {
     json_open_object(json, NULL);
     health_to_json(&profile->health, json);

@@ -9,5 +9,7 @@ struct comparison_options {
     double percent_limit; /* rows below this share in both profiles are left out */
 };
 
-void comparison_print(const struct profile *profile, const struct comparison_options *options, struct sink *sink);
-void comparison_to_json(const struct profile *profile, const struct comparison_options *options, struct json *json);
+void comparison_print(const struct profile *profile, const struct comparison_options *options,
+                      struct sink *sink);
+void comparison_to_json(const struct profile *profile, const struct comparison_options *options,
+                        struct json *json);

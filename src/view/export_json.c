@@ -93,7 +93,8 @@ void export_speedscope(const struct export_request *request, struct sink *sink)
     json_close_object(&json);
     json_open_array(&json, "profiles");
     uint64_t count = 0, heaviest = 0, most = 0;
-    call_tree_each_child(top, &profile->tree, 0) {
+    call_tree_each_child(top, &profile->tree, 0)
+    {
         if (!profile->totals[top].samples)
             continue;
         heaviest = profile->totals[top].samples > most ? count : heaviest;
@@ -133,12 +134,15 @@ static void put_microseconds(struct output *out, uint64_t nanoseconds)
     output_decimal(out, nanoseconds % 1000, 3, '0');
 }
 
-static void close_slices(struct tracing *tracing, const struct context *context, struct track *track, size_t kept, uint64_t time)
+static void close_slices(struct tracing *tracing, const struct context *context, struct track *track,
+                         size_t kept, uint64_t time)
 {
     struct output *out = &tracing->json.sink->out;
     /* Outer slices go first: viewers nest slices that start together in the order that they come. */
-    for (const struct open_slice *slice = track->open.items + kept; kept < track->open.count && slice <= vector_last(&track->open); slice++) {
-        struct bytes name = quoted_name(&tracing->names, tracing->profile->tree.nodes.items[slice->node].label);
+    for (const struct open_slice *slice = track->open.items + kept;
+         kept < track->open.count && slice <= vector_last(&track->open); slice++) {
+        struct bytes name =
+            quoted_name(&tracing->names, tracing->profile->tree.nodes.items[slice->node].label);
         json_open_object(&tracing->json, NULL);
         json_raw(&tracing->json, "name", (const char *)name.data, name.size);
         output_text(out, ",\"ph\":\"X\",\"ts\":");
@@ -155,10 +159,12 @@ static void close_slices(struct tracing *tracing, const struct context *context,
     track->open.count = kept;
 }
 
-static void name_track(struct tracing *tracing, const struct context *context, const struct track *track, const char *kind)
+static void name_track(struct tracing *tracing, const struct context *context, const struct track *track,
+                       const char *kind)
 {
     bool with_event = profile_used_events(tracing->profile) > 1 && *kind == 't';
-    AUTO_FREE char *name = text_format("%s%s%s", context->comm ?: "", with_event ? ", " : "", with_event ? tracing->profile->events.items[context->event].name : "");
+    AUTO_FREE char *name = text_format("%s%s%s", context->comm ?: "", with_event ? ", " : "",
+                                       with_event ? tracing->profile->events.items[context->event].name : "");
     json_open_object(&tracing->json, NULL);
     json_text(&tracing->json, "name", kind);
     json_text(&tracing->json, "ph", "M");
@@ -171,17 +177,22 @@ static void name_track(struct tracing *tracing, const struct context *context, c
 }
 
 /* A sample lasts its period, or until its thread's next sample if that comes about then. */
-static void add_to_track(struct tracing *tracing, struct track *track, const u32_vector *path, const struct moment *moment)
+static void add_to_track(struct tracing *tracing, struct track *track, const u32_vector *path,
+                         const struct moment *moment)
 {
     const struct context *context = profile_context_of(tracing->profile, *vector_last(path));
-    uint64_t length = tracing->profile->events.items[context->event].unit == UNIT_NANOSECONDS ? moment->weight.period : MILLISECOND;
+    uint64_t length = tracing->profile->events.items[context->event].unit == UNIT_NANOSECONDS
+                          ? moment->weight.period
+                          : MILLISECOND;
     size_t depth = path->count - 1, kept = 0;
     bool continues = moment->time <= track->end + length / 2;
-    while (continues && kept < MIN(depth, track->open.count) && track->open.items[kept].node == path->items[depth - 1 - kept])
+    while (continues && kept < MIN(depth, track->open.count) &&
+           track->open.items[kept].node == path->items[depth - 1 - kept])
         kept++;
     close_slices(tracing, context, track, kept, continues ? moment->time : track->end);
     for (; kept < depth; kept++)
-        vector_push(&track->open, (struct open_slice){path->items[depth - 1 - kept], moment->time, track->samples});
+        vector_push(&track->open,
+                    (struct open_slice){path->items[depth - 1 - kept], moment->time, track->samples});
     track->samples += moment->weight.samples;
     track->end = moment->time + length;
 }
@@ -196,11 +207,13 @@ void export_chrome(const struct export_request *request, struct sink *sink)
     quote_names(&tracing.names, profile, false);
     json_open_object(&tracing.json, NULL);
     json_open_array(&tracing.json, "traceEvents");
-    call_tree_each_child(top, &profile->tree, 0) {
+    call_tree_each_child(top, &profile->tree, 0)
+    {
         const struct context *context = profile_context_of(profile, top);
         struct track *track = &tracks[context - profile->contexts.items];
         /* A thread's further events and names need tracks of their own, under numbers that no thread has. */
-        track->number = (uint32_t)context->tid + ((uint32_t)map_put(&numbers, (uint32_t)context->tid, 0)->value++ << 22);
+        track->number =
+            (uint32_t)context->tid + ((uint32_t)map_put(&numbers, (uint32_t)context->tid, 0)->value++ << 22);
         name_track(&tracing, context, track, "thread_name");
         if (context->pid == context->tid)
             name_track(&tracing, context, track, "process_name");
@@ -209,7 +222,8 @@ void export_chrome(const struct export_request *request, struct sink *sink)
         profile_path(profile, moment->node, &path);
         add_to_track(&tracing, &tracks[profile->tree.nodes.items[*vector_last(&path)].label], &path, moment);
     }
-    call_tree_each_child(top, &profile->tree, 0) {
+    call_tree_each_child(top, &profile->tree, 0)
+    {
         struct track *track = &tracks[profile->tree.nodes.items[top].label];
         close_slices(&tracing, profile_context_of(profile, top), track, 0, track->end);
         vector_free(&track->open);
@@ -223,8 +237,8 @@ void export_chrome(const struct export_request *request, struct sink *sink)
     quoted_names_free(&tracing.names);
 }
 
-static void print_row(const struct profile *profile, const struct quoted_names *names, const struct moment *moment, u32_vector *path,
-                      struct json *json)
+static void print_row(const struct profile *profile, const struct quoted_names *names,
+                      const struct moment *moment, u32_vector *path, struct json *json)
 {
     struct output *out = &json->sink->out;
     profile_path(profile, moment->node, path);

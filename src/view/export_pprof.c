@@ -3,7 +3,16 @@
 
 #include <libdeflate.h>
 
-enum profile_field { SAMPLE_TYPE = 1, SAMPLE = 2, MAPPING = 3, LOCATION = 4, FUNCTION = 5, STRING = 6, COMMENT = 13, DEFAULT_TYPE = 14 };
+enum profile_field {
+    SAMPLE_TYPE = 1,
+    SAMPLE = 2,
+    MAPPING = 3,
+    LOCATION = 4,
+    FUNCTION = 5,
+    STRING = 6,
+    COMMENT = 13,
+    DEFAULT_TYPE = 14
+};
 enum wire_type { VARINT = 0, SIZED = 2 };
 
 struct pprof {
@@ -43,7 +52,8 @@ static uint64_t string_number(struct pprof *pprof, const char *text)
     return entry->value;
 }
 
-static void put_pair(struct pprof *pprof, struct output *out, unsigned field, const char *first, const char *second)
+static void put_pair(struct pprof *pprof, struct output *out, unsigned field, const char *first,
+                     const char *second)
 {
     put_number(&pprof->inner, 1, string_number(pprof, first));
     put_number(&pprof->inner, 2, string_number(pprof, second));
@@ -78,7 +88,8 @@ static void put_frame(struct pprof *pprof, const struct frame *frame, uint64_t n
 }
 
 /* Each event has two values: its samples and its periods. */
-static void put_sample(struct pprof *pprof, const struct profile *profile, uint32_t leaf, const struct context *context)
+static void put_sample(struct pprof *pprof, const struct profile *profile, uint32_t leaf,
+                       const struct context *context)
 {
     const struct node *nodes = profile->tree.nodes.items;
     for (uint32_t node = leaf; nodes[node].parent; node = nodes[node].parent)
@@ -101,9 +112,12 @@ static void put_sample_types(struct pprof *pprof, struct profile *profile)
     vector_each(event, &profile->events) {
         if (!event->total.period)
             continue;
-        AUTO_FREE char *name = text_format("%s%ssamples", pprof->out.size ? event->name : "", pprof->out.size ? " " : "");
-        put_pair(pprof, &pprof->out, SAMPLE_TYPE, strings_add(&profile->strings, name), event->weighs_time ? "nanoseconds" : "count");
-        put_pair(pprof, &pprof->out, SAMPLE_TYPE, event->name, event->unit == UNIT_NANOSECONDS ? "nanoseconds" : "count");
+        AUTO_FREE char *name =
+            text_format("%s%ssamples", pprof->out.size ? event->name : "", pprof->out.size ? " " : "");
+        put_pair(pprof, &pprof->out, SAMPLE_TYPE, strings_add(&profile->strings, name),
+                 event->weighs_time ? "nanoseconds" : "count");
+        put_pair(pprof, &pprof->out, SAMPLE_TYPE, event->name,
+                 event->unit == UNIT_NANOSECONDS ? "nanoseconds" : "count");
     }
     put_number(&pprof->out, DEFAULT_TYPE, string_number(pprof, strings_add(&profile->strings, "samples")));
 }
@@ -116,16 +130,19 @@ void export_pprof(const struct export_request *request, struct sink *sink)
     put_sample_types(&pprof, profile);
     for (size_t i = 0; i < profile->frames.count; i++)
         put_frame(&pprof, &profile->frames.items[i], i + 1);
-    call_tree_each_child(top, &profile->tree, 0)
-        for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);)
-            if (!walk.leaving && profile->tree.nodes.items[walk.node].self.period)
-                put_sample(&pprof, profile, walk.node, profile_context_of(profile, top));
+    call_tree_each_child(
+        top, &profile->tree,
+        0) for (struct tree_walk walk = {top, top};
+                tree_walk_next(&profile->tree, &walk);) if (!walk.leaving &&
+                                                            profile->tree.nodes.items[walk.node].self.period)
+        put_sample(&pprof, profile, walk.node, profile_context_of(profile, top));
     vector_each(note, &profile->health.notes)
         put_number(&pprof.out, COMMENT, string_number(&pprof, *note));
     output_bytes(&pprof.out, pprof.strings.data, pprof.strings.size);
     struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(1);
     size_t room = libdeflate_gzip_compress_bound(compressor, pprof.out.size);
-    sink->out.size += libdeflate_gzip_compress(compressor, pprof.out.data, pprof.out.size, output_room(&sink->out, room), room);
+    sink->out.size += libdeflate_gzip_compress(compressor, pprof.out.data, pprof.out.size,
+                                               output_room(&sink->out, room), room);
     libdeflate_free_compressor(compressor);
     output_free(&pprof.out);
     output_free(&pprof.message);

@@ -32,12 +32,15 @@ static uint64_t *totals_of_side(const struct picture *picture, bool is_compariso
     const struct profile *profile = picture->profile;
     const struct call_tree *tree = &picture->merged.tree;
     uint64_t *totals = memory_new(tree->nodes.count, sizeof *totals);
-    call_tree_each_child(top, &profile->tree, 0) {
+    call_tree_each_child(top, &profile->tree, 0)
+    {
         const struct context *context = profile_context_of(profile, top);
-        if (&profile->events.items[context->event] != picture->event || (is_comparison && context_is_before(context) != before))
+        if (&profile->events.items[context->event] != picture->event ||
+            (is_comparison && context_is_before(context) != before))
             continue;
         for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);)
-            totals[picture->merged.moved[walk.node]] += walk.leaving ? 0 : profile->tree.nodes.items[walk.node].self.samples;
+            totals[picture->merged.moved[walk.node]] +=
+                walk.leaving ? 0 : profile->tree.nodes.items[walk.node].self.samples;
     }
     for (size_t i = tree->nodes.count; --i;)
         totals[tree->nodes.items[i].parent] += totals[i];
@@ -55,7 +58,8 @@ static void lay_out(struct picture *picture)
     for (size_t i = 0; i < picture->boxes.count; i++) {
         struct box parent = picture->boxes.items[i];
         picture->deepest = parent.depth;
-        call_tree_each_child(child, &picture->merged.tree, parent.node) {
+        call_tree_each_child(child, &picture->merged.tree, parent.node)
+        {
             if (width_of(picture, picture->now[child]) >= NARROWEST)
                 vector_push(&picture->boxes, (struct box){child, parent.depth + 1, parent.start});
             parent.start += picture->now[child];
@@ -65,10 +69,12 @@ static void lay_out(struct picture *picture)
 
 static double growth_of(const struct picture *picture, uint32_t node)
 {
-    return percent_of((double)picture->now[node], (double)picture->now[0]) - percent_of((double)picture->before[node], (double)picture->before[0]);
+    return percent_of((double)picture->now[node], (double)picture->now[0]) -
+           percent_of((double)picture->before[node], (double)picture->before[0]);
 }
 
-static void put_colour(const struct picture *picture, uint32_t node, const struct frame *frame, struct output *out)
+static void put_colour(const struct picture *picture, uint32_t node, const struct frame *frame,
+                       struct output *out)
 {
     unsigned tint = (unsigned)(digest_of(frame->name, strlen(frame->name)).low % 70);
     if (picture->before) {
@@ -78,28 +84,39 @@ static void put_colour(const struct picture *picture, uint32_t node, const struc
     } else if (frame->unnamed || !node) {
         output_text(out, "#cfcac6");
     } else {
-        output_format(out, frame->kernel ? "#8c%02xf0" : frame->inlined ? "#e6%02xaa" : "#fa%02x6e", 150 + tint);
+        output_format(out,
+                      frame->kernel    ? "#8c%02xf0"
+                      : frame->inlined ? "#e6%02xaa"
+                                       : "#fa%02x6e",
+                      150 + tint);
     }
 }
 
 static void draw_box(const struct picture *picture, const struct box *box, struct output *out)
 {
-    const struct frame *frame = box->node ? &picture->profile->frames.items[picture->merged.tree.nodes.items[box->node].label] : &(struct frame){"all"};
+    const struct frame *frame =
+        box->node ? &picture->profile->frames.items[picture->merged.tree.nodes.items[box->node].label]
+                  : &(struct frame){"all"};
     uint64_t weight = picture->now[box->node];
-    double left = MARGIN + width_of(picture, box->start), width = box->node ? width_of(picture, weight) : WIDTH - 2 * MARGIN;
+    double left = MARGIN + width_of(picture, box->start),
+           width = box->node ? width_of(picture, weight) : WIDTH - 2 * MARGIN;
     unsigned top = TITLE_HEIGHT + (picture->deepest - box->depth) * ROW;
     output_text(out, "<g><title>");
     output_markup(out, frame->name);
     output_format(out, " (%s%s, %.2f%%", picture->event->weighs_time ? DURATION(weight) : GROUPED(weight),
-                  picture->event->weighs_time ? "" : " samples", percent_of((double)weight, (double)picture->now[0]));
+                  picture->event->weighs_time ? "" : " samples",
+                  percent_of((double)weight, (double)picture->now[0]));
     if (picture->before)
         output_format(out, "; %+.2f%%", growth_of(picture, box->node));
-    output_format(out, ")</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"", left, top, width, ROW - 1);
+    output_format(out, ")</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"", left, top,
+                  width, ROW - 1);
     put_colour(picture, box->node, frame, out);
     output_text(out, "\"/>");
-    size_t letters = (size_t)(MAX(width - 4, 0) / LETTER_WIDTH), length = strlen(frame->name), fitting = text_fit(frame->name, length, letters);
+    size_t letters = (size_t)(MAX(width - 4, 0) / LETTER_WIDTH), length = strlen(frame->name),
+           fitting = text_fit(frame->name, length, letters);
     if (letters >= 3) {
-        AUTO_FREE char *label = text_copy_part(frame->name, fitting < length ? text_fit(frame->name, length, letters - 2) : length);
+        AUTO_FREE char *label = text_copy_part(
+            frame->name, fitting < length ? text_fit(frame->name, length, letters - 2) : length);
         output_format(out, "<text x=\"%.1f\" y=\"%u\">", left + 3, top + ROW - 4);
         output_markup(out, label);
         output_text(out, fitting < length ? "..</text>" : "</text>");
@@ -128,10 +145,14 @@ void export_svg(const struct export_request *request, struct sink *sink)
     health_print(&profile->health, &health, "");
     text_split(output_string(&health.out), "\n", &lines);
     unsigned y = TITLE_HEIGHT + (picture.deepest + 1) * ROW, height = y + ((unsigned)lines.count + 1) * ROW;
-    output_format(&sink->out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
-                              "viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"12\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+    output_format(&sink->out,
+                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<svg xmlns=\"http://www.w3.org/2000/svg\" "
+                  "width=\"%d\" height=\"%u\" "
+                  "viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"12\">\n<rect width=\"100%%\" "
+                  "height=\"100%%\" fill=\"#fff\"/>\n",
                   WIDTH, height, WIDTH, height);
-    AUTO_FREE char *title = text_format("%s: %s%s", request->title, picture.event->name, picture.before ? " (red grew, blue shrank)" : "");
+    AUTO_FREE char *title = text_format("%s: %s%s", request->title, picture.event->name,
+                                        picture.before ? " (red grew, blue shrank)" : "");
     draw_line(&sink->out, TITLE_HEIGHT / 2 + 4, title);
     vector_each(box, &picture.boxes) {
         draw_box(&picture, box, &sink->out);

@@ -7,18 +7,20 @@
 struct flame_screen {
     const struct profile *profile;
     struct bundle root;
-    text_list path;    /* the names from the root down to the cursor */
-    size_t zoom;       /* how many of them fill the whole width */
+    text_list path;     /* the names from the root down to the cursor */
+    size_t zoom;        /* how many of them fill the whole width */
     size_t first_depth; /* on the screen */
 };
 
-struct flame_screen *flame_screen_rebuild(struct flame_screen *screen, const struct profile *profile, const struct sort_order *order)
+struct flame_screen *flame_screen_rebuild(struct flame_screen *screen, const struct profile *profile,
+                                          const struct sort_order *order)
 {
     screen = screen ?: NEW(struct flame_screen);
     screen->profile = profile;
     vector_free(&screen->root.strands);
     screen->root = (struct bundle){0};
-    call_tree_each_child(top, &profile->tree, 0) {
+    call_tree_each_child(top, &profile->tree, 0)
+    {
         if (order->admits(order->scope, profile_context_of(profile, top))) {
             vector_push(&screen->root.strands, (struct strand){top, top, profile->totals[top]});
             weight_add(&screen->root.weight, profile->totals[top]);
@@ -66,14 +68,16 @@ static void level_at(struct flame_screen *screen, size_t depth, bundles *level)
     }
 }
 
-static void draw_box(const struct flame_screen *screen, const struct bundle *bundle, size_t depth, unsigned left, unsigned width, bool is_cursor)
+static void draw_box(const struct flame_screen *screen, const struct bundle *bundle, size_t depth,
+                     unsigned left, unsigned width, bool is_cursor)
 {
     AUTO_OUTPUT struct output text = {0};
     double share = percent_of((double)bundle->weight.period, (double)screen->root.weight.period);
     output_char(&text, '|');
     output_printable(&text, bundle->frame ? bundle->frame->name : "all");
     if (depth >= screen->first_depth)
-        terminal_draw((unsigned)(depth - screen->first_depth) + 2, left, width, output_string(&text), style_of_share(share), is_cursor);
+        terminal_draw((unsigned)(depth - screen->first_depth) + 2, left, width, output_string(&text),
+                      style_of_share(share), is_cursor);
     if (!is_cursor)
         return;
     text.size = 0;
@@ -83,7 +87,8 @@ static void draw_box(const struct flame_screen *screen, const struct bundle *bun
     terminal_draw(1, 0, terminal_columns(), output_string(&text), STYLE_HEADING, false);
 }
 
-static void draw_below(const struct flame_screen *screen, const struct bundle *bundle, size_t depth, double left, double width, bool on_path)
+static void draw_below(const struct flame_screen *screen, const struct bundle *bundle, size_t depth,
+                       double left, double width, bool on_path)
 {
     unsigned first = (unsigned)(left + 0.5), columns = (unsigned)(left + width + 0.5) - first;
     if ((!columns && !on_path) || depth + 3 >= screen->first_depth + terminal_rows())
@@ -91,7 +96,8 @@ static void draw_below(const struct flame_screen *screen, const struct bundle *b
     draw_box(screen, bundle, depth, first, MAX(columns, 1), on_path && depth == screen->path.count);
     CLEANUP(bundles_free) bundles children = {0};
     bundle_split(screen->profile, bundle, TO_CALLEES, &children);
-    const struct bundle *chosen = on_path && depth < screen->path.count ? named(&children, screen->path.items[depth]) : NULL;
+    const struct bundle *chosen =
+        on_path && depth < screen->path.count ? named(&children, screen->path.items[depth]) : NULL;
     if (chosen && depth < screen->zoom)
         return draw_below(screen, chosen, depth + 1, left, width, true);
     vector_each(child, &children) {
@@ -110,7 +116,8 @@ void flame_screen_draw(struct flame_screen *screen, const char *header)
     terminal_clear();
     terminal_draw(0, 0, terminal_columns(), title, STYLE_HEADING, true);
     draw_below(screen, &screen->root, 0, 0, terminal_columns(), true);
-    terminal_draw(terminal_rows() - 1, 0, terminal_columns() - 1, "Arrows move  Enter zooms  f table  ? help  q quit", STYLE_DIM, false);
+    terminal_draw(terminal_rows() - 1, 0, terminal_columns() - 1,
+                  "Arrows move  Enter zooms  f table  ? help  q quit", STYLE_DIM, false);
     terminal_show();
 }
 
@@ -130,7 +137,8 @@ bool flame_screen_key(struct flame_screen *screen, int key)
         return false;
     } else if (depth > screen->zoom) {
         level_at(screen, depth - 1, &level);
-        const struct bundle *current = depth == screen->path.count ? named(&level, *vector_last(&screen->path)) : NULL;
+        const struct bundle *current =
+            depth == screen->path.count ? named(&level, *vector_last(&screen->path)) : NULL;
         if (current && current != (key == KEY_GO_LEFT ? level.items : vector_last(&level))) {
             next = current + (key == KEY_GO_LEFT ? -1 : 1);
             shorten_path(screen, depth - 1);

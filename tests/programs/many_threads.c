@@ -1,4 +1,5 @@
-/* many_threads COUNT SECONDS: starts the threads, prints a line, and lets each work that long once a line arrives. */
+/* many_threads COUNT SECONDS: starts the threads, prints a line, and lets each work that long once a line
+ * arrives. */
 #include "burn.h"
 
 #include <pthread.h>

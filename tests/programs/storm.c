@@ -16,6 +16,7 @@ int main(int count, char **arguments)
     }
     struct rusage usage;
     getrusage(RUSAGE_CHILDREN, &usage);
-    printf("%f\n", (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) + (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6);
+    printf("%f\n", (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                       (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6);
     return 0;
 }

@@ -10,7 +10,8 @@ import pytest
 from sharing_suite import CASES, DIRECTORY
 from support import PERFGLASS, as_json, notes, perfglass, run, tool, unprivileged
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64" or len(os.sched_getaffinity(0)) < 2, reason="needs two x86-64 CPUs")
+pytestmark = [pytest.mark.alone,
+              pytest.mark.skipif(platform.machine() != "x86_64" or len(os.sched_getaffinity(0)) < 2, reason="needs two x86-64 CPUs")]
 TIMER = ["c2c", "--source", "timer"]
 QUICK = ["overwritten_base", "jump_target", "stores_only", "mutexes", "reused_heap", "two_processes", "cpp_atomic", "read_only",
          "forked_private", "taking_turns"]

@@ -42,7 +42,7 @@ def test_a_period_below_the_timers_floor_is_pointed_out():
     assert "cannot fire more often" in record("-e", "cpu-clock", "-c", 1000, "--call-graph", "none", "true").stderr
 
 
-@pytest.mark.plain
+@pytest.mark.alone
 def test_short_processes_get_their_true_share():
     brief = program("spin.c", "-static")
     os.symlink(brief, "brief")
@@ -107,9 +107,7 @@ def guest(tmp_path_factory):
         perfglass record -C 1 -F 200 --call-graph fp -o one.data -- taskset -c 1 ./spin 0.3
         perfglass record -a -e 'sched:sched_process_e*' -e sched:sched_switch --filter 'next_pid != 0' -o events.data -- ./spin 0.01
         perfglass record -a -e sched:sched_process_exec -o - -- ./spin 0.01 >piped.data
-        mkdir /sys/fs/cgroup/box
         ./spin 60 outside & outside=$!
-        perfglass record -G box -F 200 --call-graph fp -o box.data -- sh -c 'echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec ./spin 0.3 inside'
         setpriv --reuid 1234 ./spin 60 theirs & theirs=$!
         until grep -q theirs /proc/$theirs/comm; do sleep 0.1; done
         perfglass record -u 1234 -F 200 --call-graph fp -o user.data -- sleep 1
@@ -135,11 +133,22 @@ def test_whole_system_recordings(guest):
     result = report(path=guest / "all.data")
     assert self_samples(result)["work"] > 30 and "do_idle" in {row["symbol"] for row in result["events"][0]["rows"]}
     assert set(self_samples(report("--sort", "cpu", path=guest / "one.data"), "cpu")) == {1}
-    assert commands_in(guest / "box.data")["inside"] and not commands_in(guest / "box.data")["outside"]
     assert set(commands_in(guest / "user.data")) == {"theirs"}
     assert "] work" in (guest / "top.txt").read_text()
     assert all(counter["value"] > 0 for counter in json.loads((guest / "stat.json").read_text())["counters"])
     assert "whole CPUs" in (guest / "refused.txt").read_text() or "anything" in (guest / "refused.txt").read_text()
+
+
+@pytest.mark.guest
+@pytest.mark.full
+def test_one_cgroup_is_sampled(tmp_path):
+    os.link(program("spin.c", "-static"), tmp_path / "spin")
+    in_guest(tmp_path, """
+        mkdir /sys/fs/cgroup/box
+        ./spin 60 outside &
+        perfglass record -G box -F 200 -o box.data -- sh -c 'echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec ./spin 0.5 inside'
+        """, "--kernel", "6.1")
+    assert commands_in(tmp_path / "box.data")["inside"] and not commands_in(tmp_path / "box.data")["outside"]
 
 
 @pytest.mark.guest

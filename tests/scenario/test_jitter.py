@@ -10,6 +10,8 @@ import pytest
 from jitter_support import MS, US, check_sums, total
 from support import PERFGLASS, as_json, needs_root, notes, perfglass, program, run, tool, unprivileged, wait_until
 
+pytestmark = pytest.mark.alone
+
 CPUS = sorted(os.sched_getaffinity(0))
 CPU = CPUS[-1]
 

@@ -12,7 +12,7 @@ import pytest
 from jitter_support import MS, check_sums, total
 from support import in_guest, program, wait_until
 
-pytestmark = [pytest.mark.guest, pytest.mark.plain]
+pytestmark = [pytest.mark.guest, pytest.mark.plain, pytest.mark.alone]
 STALLS, NMIS = 3, 8
 
 PRELUDE = """

@@ -25,10 +25,9 @@ def test_every_corpus_file_gives_its_sample_count():
         path = corpus("public") / row["path"]
         stats = as_json("report", "--stats", "-i", path)
         assert stats["health"]["samples"] == sum(event["samples"] for event in stats["events"]) == int(row["samples"]), path
-        if row["kind"] != "intel-pt":
-            result = report(path=path)
-            assert result["health"]["samples"] == sum(self_samples(result).values()) == int(row["samples"]), path
-            assert len(as_json("script", "-i", path)["samples"]) >= int(row["samples"]) - 1, path
+        assert report(path=path)["health"]["samples"] == int(row["samples"]), path
+        assert sum(self_samples(report("--no-itrace", path=path)).values()) == int(row["samples"]), path
+        assert len(as_json("script", "--no-itrace", "-i", path)["samples"]) >= int(row["samples"]), path
     assert "CoreSight" in notes(report(path=corpus("public/simpleperf/perf_etm.data")))
 
 

@@ -24,7 +24,8 @@ static void a_timeline_agrees_with_a_table_of_every_moment(void **state)
             for (uint64_t address = 0; address < ADDRESSES; address++) {
                 struct span span = timeline_find(&timeline, address, time);
                 assert_ptr_equal(span.owner, expected[time][address]);
-                assert_ptr_equal(span.owner, expected[MIN(span.until, CHANGES)][MIN(span.last, ADDRESSES - 1)]);
+                assert_ptr_equal(span.owner,
+                                 expected[MIN(span.until, CHANGES)][MIN(span.last, ADDRESSES - 1)]);
             }
         }
     }

@@ -31,7 +31,8 @@ static void sorting_is_stable(void **state)
         }
         sort_by_key(items, count, sizeof *items);
         for (size_t i = 1; i < count; i++)
-            assert_true(items[i - 1][0] < items[i][0] || (items[i - 1][0] == items[i][0] && items[i - 1][1] < items[i][1]));
+            assert_true(items[i - 1][0] < items[i][0] ||
+                        (items[i - 1][0] == items[i][0] && items[i - 1][1] < items[i][1]));
     }
 }
 
@@ -45,7 +46,8 @@ static void numbers_print_as_printf_prints_them(void **state)
         output_signed(&ours, (int64_t)-value, i % 24);
         output_hex(&ours, value, i % 24);
         int width = (int)(i % 24);
-        AUTO_FREE char *theirs = text_format("%0*" PRIu64 "%*" PRId64 "%*" PRIx64, width, value, width, (int64_t)-value, width, value);
+        AUTO_FREE char *theirs = text_format("%0*" PRIu64 "%*" PRId64 "%*" PRIx64, width, value, width,
+                                             (int64_t)-value, width, value);
         assert_string_equal(output_string(&ours), theirs);
     }
 }
@@ -69,8 +71,10 @@ static void untrusted_text_becomes_harmless(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(map_agrees_with_an_array),          cmocka_unit_test(sorting_is_stable),
-        cmocka_unit_test(numbers_print_as_printf_prints_them), cmocka_unit_test(a_cursor_never_reads_past_its_end),
+        cmocka_unit_test(map_agrees_with_an_array),
+        cmocka_unit_test(sorting_is_stable),
+        cmocka_unit_test(numbers_print_as_printf_prints_them),
+        cmocka_unit_test(a_cursor_never_reads_past_its_end),
         cmocka_unit_test(untrusted_text_becomes_harmless),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -31,13 +31,17 @@ static void groups_raw_events_and_breakpoints(void **state)
     PARSE("r1a8:u,{cpu-clock,faults}:S,mem:0x1000/8:w:u");
     assert_true(specs.items[0].attr.type == PERF_TYPE_RAW && specs.items[0].attr.config == 0x1a8);
     assert_true(specs.items[2].leader == 1 && specs.items[1].leader_samples && specs.items[3].leader == 3);
-    assert_true(specs.items[3].attr.bp_addr == 0x1000 && specs.items[3].attr.bp_len == 8 && specs.items[3].attr.exclude_kernel);
+    assert_true(specs.items[3].attr.bp_addr == 0x1000 && specs.items[3].attr.bp_len == 8 &&
+                specs.items[3].attr.exclude_kernel);
 }
 
 static void mistakes_are_named(void **state)
 {
-    static const char *const cases[][2] = {{"cpu_core/event=0x1000/", "does not fit"}, {"cpu_core/bogus=1/", "no term"},
-                                           {"cpu-clock:z", "modifiers"}, {"{faults", "not a group"}, {"faults/period=1", "slash"}};
+    static const char *const cases[][2] = {{"cpu_core/event=0x1000/", "does not fit"},
+                                           {"cpu_core/bogus=1/", "no term"},
+                                           {"cpu-clock:z", "modifiers"},
+                                           {"{faults", "not a group"},
+                                           {"faults/period=1", "slash"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CLEANUP(event_specs_free) event_specs specs = {0};
         struct error error;
@@ -50,6 +54,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(terms_fill_the_bits_that_sysfs_gives),
                                        cmocka_unit_test(a_hybrid_cpu_gets_an_event_for_each_kind_of_core),
-                                       cmocka_unit_test(groups_raw_events_and_breakpoints), cmocka_unit_test(mistakes_are_named)};
+                                       cmocka_unit_test(groups_raw_events_and_breakpoints),
+                                       cmocka_unit_test(mistakes_are_named)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

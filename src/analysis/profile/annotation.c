@@ -30,7 +30,8 @@ static struct source_file *read_source(struct annotating *state, const char *pat
     struct stat status;
     AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, path, 0, &status);
     if (descriptor >= 0 && nanoseconds_of(status.st_mtim) > origin->finished_at)
-        vector_push(&state->annotation->notes, text_format("%s was changed after the recording, so its text is not shown.", path));
+        vector_push(&state->annotation->notes,
+                    text_format("%s was changed after the recording, so its text is not shown.", path));
     else if (descriptor >= 0)
         file_map(descriptor, (size_t)status.st_size, &file->contents);
     for (struct bytes rest = file->contents, line; text_next_line(&rest, &line);)
@@ -58,24 +59,31 @@ static size_t line_at(struct annotating *state, uint64_t address)
     struct source_line line;
     if (!state->binary || !binary_line_at(state->binary, address, &line))
         return 0;
-    AUTO_FREE char *path = *line.file == '/' || !line.directory ? text_copy(line.file) : text_format("%s/%s", line.directory, line.file);
-    struct map_entry *entry = map_put(&state->line_numbers, digest_of(path, strlen(path)).low, (uint64_t)line.line);
+    AUTO_FREE char *path = *line.file == '/' || !line.directory
+                               ? text_copy(line.file)
+                               : text_format("%s/%s", line.directory, line.file);
+    struct map_entry *entry =
+        map_put(&state->line_numbers, digest_of(path, strlen(path)).low, (uint64_t)line.line);
     if (!entry->value) {
         const char *kept = arena_text(&state->annotation->texts, path, strlen(path));
-        vector_push(&state->annotation->lines, (struct annotated_line){kept, line.line, source_text(state, kept, line.line)});
+        vector_push(&state->annotation->lines,
+                    (struct annotated_line){kept, line.line, source_text(state, kept, line.line)});
         entry->value = state->annotation->lines.count;
     }
     return entry->value;
 }
 
 /* Returns the instruction's size, or 0 if it cannot be decoded. */
-static size_t describe(struct annotating *state, uint64_t address, const struct symbol *within, const char **text)
+static size_t describe(struct annotating *state, uint64_t address, const struct symbol *within,
+                       const char **text)
 {
     struct instruction instruction;
     state->text.size = 0;
-    if (!instruction_format(elf_image_bytes_at(binary_image(state->binary), address), address, &instruction, &state->text))
+    if (!instruction_format(elf_image_bytes_at(binary_image(state->binary), address), address, &instruction,
+                            &state->text))
         return 0;
-    const struct symbol *target = instruction.target ? binary_function_at(state->binary, instruction.target) : NULL;
+    const struct symbol *target =
+        instruction.target ? binary_function_at(state->binary, instruction.target) : NULL;
     if (target && target != within && *target->name) {
         output_text(&state->text, " <");
         demangle(target->name, &state->text);
@@ -88,7 +96,8 @@ static size_t describe(struct annotating *state, uint64_t address, const struct 
 static const char *why_no_instructions(const struct binary *binary)
 {
     if (!binary)
-        return "The code is not at hand (a missing or changed file, JIT code, or a kernel without --vmlinux): only offsets are shown.";
+        return "The code is not at hand (a missing or changed file, JIT code, or a kernel without "
+               "--vmlinux): only offsets are shown.";
     if (binary_image(binary)->header.e_machine != EM_X86_64)
         return "Only x86-64 is disassembled.";
     return instructions_available() ? NULL : "This build has no disassembler.";
@@ -115,14 +124,17 @@ static void list_instructions(struct annotating *state, const struct hot_functio
     }
 }
 
-void annotation_build(struct annotation *annotation, const struct hot_code *code, const struct hot_function *function)
+void annotation_build(struct annotation *annotation, const struct hot_code *code,
+                      const struct hot_function *function)
 {
     uint64_t start = 0;
     *annotation = (struct annotation){0};
-    struct annotating state = {annotation, code, location_binary(&code->recording->machine->origin, function->start, &start)};
+    struct annotating state = {annotation, code,
+                               location_binary(&code->recording->machine->origin, function->start, &start)};
     list_instructions(&state, function, state.binary ? start : 0);
     if (state.binary && !annotation->lines.count)
-        vector_push(&annotation->notes, text_copy("There is no line information: build with -g, or install the debug package."));
+        vector_push(&annotation->notes,
+                    text_copy("There is no line information: build with -g, or install the debug package."));
     map_each(entry, &state.files) {
         struct source_file *file = entry->pointer;
         file_unmap(&file->contents);

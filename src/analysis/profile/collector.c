@@ -56,7 +56,8 @@ ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample
                                 struct location leaf, bool mispredicted)
 {
     unsigned fields = collector->options->context_fields;
-    if (LIKELY(!(fields & ~(unsigned)BY_COMM) && collector->top && collector->context.event == sample->event->index &&
+    if (LIKELY(!(fields & ~(unsigned)BY_COMM) && collector->top &&
+               collector->context.event == sample->event->index &&
                (!fields || collector->context.comm == collector->resolver->task.name)))
         return collector->top;
     struct context context = {
@@ -149,8 +150,10 @@ void collector_add_walked(struct collector *collector, const struct sample *samp
     add_stack(collector, sample, weight, true);
 }
 
-/* Beside the function that it has just found, the namer remembers the top node and the node of its last sample. */
-ALWAYS_INLINE uint32_t node_of_single(struct collector *collector, uint64_t top, struct location location, const struct function *function)
+/* Beside the function that it has just found, the namer remembers the top node and the node of its last
+ * sample. */
+ALWAYS_INLINE uint32_t node_of_single(struct collector *collector, uint64_t top, struct location location,
+                                      const struct function *function)
 {
     uint64_t *note = &namer_recent(&collector->namer, location)->note;
     if (UNLIKELY(*note >> 32 != top))
@@ -167,7 +170,8 @@ ALWAYS_INLINE void add_single(struct collector *collector, const struct sample *
         sample_tally_add(&collector->tally, function, false);
     if (!passes_function(collector, function))
         return;
-    uint32_t node = node_of_single(collector, top_node(collector, sample, location, false), location, function);
+    uint32_t node =
+        node_of_single(collector, top_node(collector, sample, location, false), location, function);
     add_weight(collector, node, sample, (struct weight){1, sample->period});
 }
 
@@ -217,8 +221,8 @@ void collector_add(struct collector *collector, const struct sample *sample, uin
 static bool can_skim(const struct collector *collector, const struct event *event)
 {
     const struct profile_options *options = collector->options;
-    return event->plain_size && !options->filter && !options->branches && !options->inline_leaves && !options->time_slice &&
-           !(options->context_fields & (BY_CPU | BY_SOURCE_LINE));
+    return event->plain_size && !options->filter && !options->branches && !options->inline_leaves &&
+           !options->time_slice && !(options->context_fields & (BY_CPU | BY_SOURCE_LINE));
 }
 
 void collector_skim(struct collector *collector, const struct events *events, struct cursor *records)
@@ -229,16 +233,20 @@ void collector_skim(struct collector *collector, const struct events *events, st
     struct resolver *resolver = collector->resolver;
     const struct task task = resolver->task;
     const size_t size = event->plain_size, time_offset = event->time_offset;
-    const uint64_t top = collector->top, fixed_period = event->attr.freq ? 1 : MAX(event->attr.sample_period, 1);
+    const uint64_t top = collector->top,
+                   fixed_period = event->attr.freq ? 1 : MAX(event->attr.sample_period, 1);
     const bool has_period = event->attr.sample_type & PERF_SAMPLE_PERIOD;
     const uint8_t *at = records->at;
     for (; (size_t)(records->end - at) >= size; at += size) {
         struct record record = record_at(at, false);
         uint16_t mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
         uint64_t time = load_u64(at + time_offset, false), ip = load_u64(at + time_offset - 16, false);
-        if (record.type != PERF_RECORD_SAMPLE || record.size != size || events_of_sample(events, &record) != event ||
-            (int32_t)load_u32(at + time_offset - 8, false) != task.pid || (int32_t)load_u32(at + time_offset - 4, false) != task.tid ||
-            time - task.from > task.until - task.from || (mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_KERNEL))
+        if (record.type != PERF_RECORD_SAMPLE || record.size != size ||
+            events_of_sample(events, &record) != event ||
+            (int32_t)load_u32(at + time_offset - 8, false) != task.pid ||
+            (int32_t)load_u32(at + time_offset - 4, false) != task.tid ||
+            time - task.from > task.until - task.from ||
+            (mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_KERNEL))
             break;
         resolver->time = time;
         struct location location = resolver_locate(resolver, ip, mode == PERF_RECORD_MISC_KERNEL);
@@ -274,10 +282,12 @@ static uint32_t context_of(struct profile *profile, struct context context, cons
 }
 
 /* If the tree's labels come out as the profile's own numbers, an empty profile takes the tree as it is. */
-static bool hand_over(struct collector *collector, struct profile *profile, const uint32_t *events, const char *host)
+static bool hand_over(struct collector *collector, struct profile *profile, const uint32_t *events,
+                      const char *host)
 {
     const struct functions *functions = &collector->resolver->machine->functions;
-    bool fits = profile->tree.nodes.count == 1 && profile->identity == SAME_FUNCTION && !collector->moments.count;
+    bool fits =
+        profile->tree.nodes.count == 1 && profile->identity == SAME_FUNCTION && !collector->moments.count;
     for (uint32_t i = 0; fits && i < collector->contexts.count; i++)
         fits = context_of(profile, collector->contexts.items[i], events, host) == i;
     for (uint32_t i = 0; fits && i < functions->by_id.count; i++)
@@ -287,7 +297,8 @@ static bool hand_over(struct collector *collector, struct profile *profile, cons
     return fits;
 }
 
-static void copy_into(struct collector *collector, struct profile *profile, const uint32_t *events, const char *host)
+static void copy_into(struct collector *collector, struct profile *profile, const uint32_t *events,
+                      const char *host)
 {
     const struct functions *functions = &collector->resolver->machine->functions;
     const struct node *nodes = collector->tree.nodes.items;
@@ -309,7 +320,8 @@ static void copy_into(struct collector *collector, struct profile *profile, cons
                                                        moved[moment->node], moment->weight});
 }
 
-void collector_drain(struct collector *collector, struct profile *profile, const uint32_t *events, const char *host)
+void collector_drain(struct collector *collector, struct profile *profile, const uint32_t *events,
+                     const char *host)
 {
     if (!hand_over(collector, profile, events, host))
         copy_into(collector, profile, events, host);

@@ -20,7 +20,8 @@ static bool is_significant(const struct change *change, const struct comparison 
         return false;
     double pooled = (double)(change->before.samples + change->after.samples) / (before + after);
     double deviation = sqrt(pooled * (1 - pooled) * (1 / before + 1 / after));
-    return fabs((double)change->after.samples / after - (double)change->before.samples / before) > DEVIATIONS * deviation;
+    return fabs((double)change->after.samples / after - (double)change->before.samples / before) >
+           DEVIATIONS * deviation;
 }
 
 static int largest_first(const void *left, const void *right)
@@ -44,7 +45,8 @@ struct comparison comparison_build(const struct profile *profile, uint32_t event
         weight_add(is_before ? &comparison.before : &comparison.after, row->self);
         if (!weight.period)
             continue;
-        struct map_entry *entry = map_put(&by_key, by_file ? (uintptr_t)row->frame->dso : (uintptr_t)row->frame, 0);
+        struct map_entry *entry =
+            map_put(&by_key, by_file ? (uintptr_t)row->frame->dso : (uintptr_t)row->frame, 0);
         if (!entry->value) {
             vector_push(&comparison.changes, (struct change){row->frame});
             entry->value = comparison.changes.count;

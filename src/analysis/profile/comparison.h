@@ -19,5 +19,6 @@ struct comparison {
 };
 
 /* Rows are functions, or with `by_file` files. With `by_total`, callees count too. */
-struct comparison comparison_build(const struct profile *profile, uint32_t event, bool by_file, bool by_total);
+struct comparison comparison_build(const struct profile *profile, uint32_t event, bool by_file,
+                                   bool by_total);
 bool context_is_before(const struct context *context);

@@ -27,14 +27,18 @@ static void add_stack(void *context, struct bytes stack, uint64_t weight)
     for (struct bytes frame; folded_next_frame(&stack, &frame);)
         node = call_tree_child(tree, node, frame_named(folding, frame));
     if (node == folding->top)
-        node = call_tree_child(tree, node, frame_named(folding, (struct bytes){(const uint8_t *)"[unknown]", 9}));
+        node = call_tree_child(tree, node,
+                               frame_named(folding, (struct bytes){(const uint8_t *)"[unknown]", 9}));
     weight_add(&tree->nodes.items[node].self, (struct weight){weight, weight});
 }
 
 void profile_add_folded(struct profile *profile, struct bytes text, const char *host, const char *label)
 {
     uint32_t event = profile->events.count ? 0 : profile_event_named(profile, "samples");
-    struct folding folding = {profile, call_tree_child(&profile->tree, 0, profile_add_context(profile, &(struct context){.event = event, .host = host}))};
+    struct folding folding = {
+        profile,
+        call_tree_child(&profile->tree, 0,
+                        profile_add_context(profile, &(struct context){.event = event, .host = host}))};
     struct health health = folded_text_visit(text, add_stack, &folding);
     health_merge(&profile->health, &health, label);
     map_free(&folding.frames);

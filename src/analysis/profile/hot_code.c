@@ -25,14 +25,17 @@ static void count_sample(void *context, unsigned worker, const struct sample *sa
 {
     struct counting *counting = context;
     struct counter *counter = &counting->counters[worker];
-    struct resolver *resolver = counter->resolver = counter->resolver ?: recording_new_resolver(counting->recording);
+    struct resolver *resolver = counter->resolver =
+        counter->resolver ?: recording_new_resolver(counting->recording);
     sample_tally_count(&counter->tally, sample->event);
-    resolver_enter(resolver, sample->pid, sample->tid, recording_moment(counting->recording, sample->time, position));
+    resolver_enter(resolver, sample->pid, sample->tid,
+                   recording_moment(counting->recording, sample->time, position));
     if (counting->filter && !sample_filter_passes(counting->filter, sample, resolver->task.name))
         return;
     struct location location = resolver_locate_ip(resolver, sample);
     /* Addresses of objects leave their top 16 bits free for the event. */
-    struct map_entry *entry = map_put(&counter->index, (uintptr_t)location.object ^ (uint64_t)sample->event->index << 48, location.offset);
+    struct map_entry *entry = map_put(
+        &counter->index, (uintptr_t)location.object ^ (uint64_t)sample->event->index << 48, location.offset);
     if (!entry->value) {
         vector_push(&counter->locations, (struct counted_location){location, sample->event->index});
         entry->value = counter->locations.count;
@@ -54,12 +57,16 @@ static void add_location(struct grouping *grouping, const struct counted_locatio
     const struct function *function = namer_function(&grouping->namer, counted->location);
     uint64_t offset = namer_offset(&grouping->namer, counted->location);
     if (function->absence)
-        map_put(&grouping->tally.unnamed, (uintptr_t)function->object, function->absence)->value += counted->weight.samples;
-    if (counted->event != code->event->index || (grouping->filter && !sample_filter_passes_function(grouping->filter, function)))
+        map_put(&grouping->tally.unnamed, (uintptr_t)function->object, function->absence)->value +=
+            counted->weight.samples;
+    if (counted->event != code->event->index ||
+        (grouping->filter && !sample_filter_passes_function(grouping->filter, function)))
         return;
     struct map_entry *entry = map_put(&grouping->by_function, (uintptr_t)function, 0);
     if (!entry->value) {
-        vector_push(&code->functions, (struct hot_function){function, {counted->location.object, counted->location.offset - offset}});
+        vector_push(
+            &code->functions,
+            (struct hot_function){function, {counted->location.object, counted->location.offset - offset}});
         entry->value = code->functions.count;
     }
     struct hot_function *hot = &code->functions.items[entry->value - 1];
@@ -82,10 +89,12 @@ static const struct event *first_sampled(const struct recording *recording, cons
     return recording->file.events.list.items[index];
 }
 
-void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event, const struct sample_filter *filter)
+void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event,
+                      const struct sample_filter *filter)
 {
     struct counting counting = {recording, filter};
-    struct grouping grouping = {code, filter, .tally.malformed = recording_visit_samples(recording, count_sample, &counting)};
+    struct grouping grouping = {
+        code, filter, .tally.malformed = recording_visit_samples(recording, count_sample, &counting)};
     namer_init(&grouping.namer, recording->machine, false);
     for (size_t i = 0; i < MOST_WORKERS; i++)
         sample_tally_merge(&grouping.tally, &counting.counters[i].tally);

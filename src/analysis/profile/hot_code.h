@@ -27,7 +27,8 @@ struct hot_code {
 };
 
 /* For one event, or with NULL the first that has samples. */
-void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event, const struct sample_filter *filter);
+void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event,
+                      const struct sample_filter *filter);
 void hot_code_free(struct hot_code *code);
 
 struct annotated_instruction {
@@ -45,11 +46,13 @@ struct annotated_line {
 };
 
 struct annotation {
-    VECTOR(struct annotated_instruction) instructions; /* all, or only the sampled ones if they cannot be decoded */
+    VECTOR(struct annotated_instruction)
+        instructions; /* all, or only the sampled ones if they cannot be decoded */
     VECTOR(struct annotated_line) lines;
     text_list notes; /* about what is missing */
     struct arena texts;
 };
 
-void annotation_build(struct annotation *annotation, const struct hot_code *code, const struct hot_function *function);
+void annotation_build(struct annotation *annotation, const struct hot_code *code,
+                      const struct hot_function *function);
 void annotation_free(struct annotation *annotation);

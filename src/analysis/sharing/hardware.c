@@ -130,15 +130,19 @@ static void find_slow_load(void *context, unsigned worker, const struct sample *
 static void total_by_node(struct passes *passes)
 {
     struct sharing *sharing = passes->survey->sharing;
-    each_part(part, passes) vector_each(counts, &part->by_cpu) memory_counts_merge(&sharing->totals, counts);
+    each_part(part, passes)
+        vector_each(counts, &part->by_cpu)
+            memory_counts_merge(&sharing->totals, counts);
     vector_each(listed, &passes->survey->recording->file.features.numa_nodes) {
         struct node_use *node = vector_push(&sharing->nodes, (struct node_use){listed->number, listed->cpus});
         AUTO_VECTOR int_vector cpus = {0};
         text_to_list(listed->cpus, MOST_CPUS - 1, &cpus);
         vector_each(cpu, &cpus)
             number_set_add(&node->cpus, *cpu);
-        each_part(part, passes) vector_each(cpu, &node->cpus) if ((size_t)*cpu + 1 < part->by_cpu.count)
-            memory_counts_merge(&node->counts, &part->by_cpu.items[*cpu + 1]);
+        each_part(part, passes)
+            vector_each(cpu, &node->cpus)
+                if ((size_t)*cpu + 1 < part->by_cpu.count)
+                    memory_counts_merge(&node->counts, &part->by_cpu.items[*cpu + 1]);
     }
 }
 
@@ -151,9 +155,9 @@ static int compare_contended(const void *a, const void *b)
 static void choose_lines(struct passes *passes)
 {
     AUTO_VECTOR VECTOR(struct map_entry) ranking = {0};
-    each_part(part, passes) map_each(entry, &part->contended)
-        map_put(&passes->shared, entry->first, entry->second)
-            ->value += entry->value;
+    each_part(part, passes)
+        map_each(entry, &part->contended)
+            map_put(&passes->shared, entry->first, entry->second)->value += entry->value;
     map_each(entry, &passes->shared)
         vector_push(&ranking, *entry);
     vector_sort(&ranking, compare_contended);
@@ -167,8 +171,7 @@ static void choose_lines(struct passes *passes)
 static void gather_lines(struct passes *passes, line_list *lines)
 {
     AUTO_MAP struct map indexes = {0};
-    each_part(part, passes)
-    {
+    each_part(part, passes) {
         vector_each(placed, &part->sites) {
             struct map_entry *index = map_put(&indexes, placed->key.memory, placed->key.line);
             if (!index->value)
@@ -223,8 +226,7 @@ void find_lines_by_hardware(struct survey *survey)
         recording_visit_samples(survey->recording, find_slow_load, &passes);
         gather_lines(&passes, &sharing->slow_lines);
     }
-    each_part(part, &passes)
-    {
+    each_part(part, &passes) {
         memory_counts_merge(&sharing->on_shared_lines, &part->on_shared_lines);
         vector_free(&part->by_cpu);
         map_free(&part->contended);
