@@ -6,14 +6,21 @@ from typing import Callable
 import graphs
 import intel_pt
 import jitter
+import live
 import reading
 import sharing
+import views
 from harness import WORK
 
 PARTS: dict[str, Callable[[], None]] = {
     "report": reading.report,
     "script": reading.script,
     "scaling": reading.scaling,
+    "record": live.record,
+    "top": live.top,
+    "naming": views.naming,
+    "flame": views.flame,
+    "exports": views.exports,
     "graph": graphs.graph,
     "jitter": jitter.loop,
     "jitter-causes": jitter.causes,
