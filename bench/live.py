@@ -66,7 +66,8 @@ def first_rows(command: Command) -> float:
     """Seconds until a terminal shows a row of samples."""
     terminal, other_end = os.openpty()
     start, shown = time.perf_counter(), b""
-    with subprocess.Popen(words(command), stdin=other_end, stdout=other_end, stderr=other_end, env={**os.environ, "TERM": "xterm"}) as process:
+    environment = {**os.environ, "TERM": "xterm"}
+    with subprocess.Popen(words(command), stdin=other_end, stdout=other_end, stderr=other_end, env=environment) as process:
         while not re.search(rb"\[\.\]", shown):
             shown += os.read(terminal, 65536)
         seconds = time.perf_counter() - start
@@ -82,6 +83,8 @@ def top() -> None:
         for rate in (999, 4000):
             options: Command = ["top", "--stdio", "-d", 1, "-F", rate, "-e", "cpu-clock", "-p", target.pid]
             ours, *peers = (cpu_of([tool, *options], 4) for tool in (PERFGLASS, *PERFS))
-            row(f"CPU time in 4 s at {rate:,} Hz", f"{ours * 1000:.0f} ms, with stacks", f"{min(peers) * 1000:.0f} ms ({min(peers) / ours:.1f}x), without")
-        row("First rows on a terminal", f"{statistics.median(first_rows([PERFGLASS, 'top', '-p', target.pid]) for _ in range(5)) * 1000:.0f} ms", "")
+            row(f"CPU time in 4 s at {rate:,} Hz", f"{ours * 1000:.0f} ms, with stacks",
+                f"{min(peers) * 1000:.0f} ms ({min(peers) / ours:.1f}x), without")
+        seconds = statistics.median(first_rows([PERFGLASS, "top", "-p", target.pid]) for _ in range(5))
+        row("First rows on a terminal", f"{seconds * 1000:.0f} ms", "")
         target.kill()

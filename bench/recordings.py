@@ -31,7 +31,8 @@ def jit() -> pathlib.Path:
     """The TypeScript compiler, checking its own declarations."""
     compiler = pathlib.Path(shutil.which("tsc") or "tsc").resolve()
     library = compiler.parent.parent / "lib"
-    check = f"node --perf-basic-prof --interpreted-frames-native-stack {compiler} --noEmit --allowJs --checkJs {library}/typingsInstaller.js"
+    check = (f"node --perf-basic-prof --interpreted-frames-native-stack {compiler} "
+             f"--noEmit --allowJs --checkJs {library}/typingsInstaller.js")
     return perf_record("jit", ["-g", "-c", 100000], ["sh", "-c", f"timeout 30 {check} >/dev/null; rm -f isolate-*.log"])
 
 

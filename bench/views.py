@@ -39,6 +39,10 @@ def loads_in(dump: pathlib.Path) -> int:
     return loads
 
 
+def section_bytes(path: str | pathlib.Path, *prefixes: str) -> int:
+    return sum(int(line.split()[1]) for line in run(["size", "-A", path]).splitlines() if line.startswith(prefixes))
+
+
 def large_program(path: pathlib.Path) -> None:
     """One unit of templates, linked many times under different names: real DWARF, without an hour of compiling."""
     unit = WORK / "unit.cc"
@@ -58,7 +62,7 @@ def large_program(path: pathlib.Path) -> None:
         }""")
     run(["g++", "-O2", "-g", "-fPIC", "-c", unit, "-o", "unit.o"])
     run(["ld", "-r", "--force-group-allocation", "unit.o", "-o", "flat.o"])
-    count = 260_000_000 // sum(int(line.split()[1]) for line in run(["size", "-A", "flat.o"]).splitlines() if line.startswith((".debug_info", ".debug_l", ".debug_r")))
+    count = 260_000_000 // section_bytes("flat.o", ".debug_info", ".debug_l", ".debug_r")
     for i in range(count):
         run(["objcopy", "--redefine-sym", f"unit=unit{i}", "--keep-global-symbol", f"unit{i}", "flat.o", f"unit{i}.o"])
     (WORK / "main.c").write_text("".join(f"int unit{i}(int);" for i in range(count)) + "int main(void) {" +
@@ -74,7 +78,7 @@ def naming() -> None:
     (ours,) = race([[PERFGLASS, "report", "-i", path]])
     row(f"A jitdump of {max(map(loads_in, WORK.glob('jit-*.dump'))):,} functions", ours, f"{ours.megabytes:.0f}", "needs `perf inject`")
     program = made("large", large_program)
-    dwarf = sum(int(line.split()[1]) for line in run(["size", "-A", program]).splitlines() if line.startswith(".debug"))
+    dwarf = section_bytes(program, ".debug")
     path = recordings.perf_record("large", ["--call-graph", "dwarf", "-F", 999], [program])
     ours, perf = against_perf(["report", "--stdio", "-i", path], ["report", "--stdio", "-i", path])
     row(f"C++ with {dwarf // 10**6} MB of DWARF", ours, f"{ours.megabytes:.0f}", ours.versus(perf))

@@ -9,7 +9,7 @@
 enum {
     SMALLEST_SIDE_RING = 16 << 10,
     USUAL_SIDE_RING = 2 << 20,
-    USUAL_SAMPLE_RING = 1 << 20,
+    USUAL_SAMPLE_RING = 2 << 20, /* Enough for the largest stack dumps, however low the rate. */
     LARGEST_CHOSEN_RING = 64 << 20,
     ALL_CHOSEN_RINGS = 1 << 30,
     /* A forward ring rides out this fraction of a second without us; a backward one keeps that many seconds.

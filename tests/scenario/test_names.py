@@ -11,8 +11,8 @@ import urllib.request
 import pytest
 
 import perf_data
-from support import (PROGRAMS, ROOT, folded, needs_root, notes, perf_record, perfglass, program, record, report, run, self_samples, share, tool,
-                     wait_until)
+from support import (PROGRAMS, ROOT, folded, needs_root, notes, perf_record, perfglass, program, record, report, run, self_samples,
+                     share, tool, wait_until)
 
 # rustup finds its toolchain through the real home directory.
 USERS_ENVIRONMENT = dict(os.environ)
@@ -218,7 +218,8 @@ def test_debuginfod_is_asked_only_on_request(start):
 
 def test_cpp_is_demangled():
     record(program("mangled.cc", "-g"))
-    assert share(folded(), lambda stack: stack[-3:] == ("main", "shapes::Polygon<double, 5>::refresh", "shapes::Polygon<double, 5>::measure")) > 0.8
+    expected = ("main", "shapes::Polygon<double, 5>::refresh", "shapes::Polygon<double, 5>::measure")
+    assert share(folded(), lambda stack: stack[-3:] == expected) > 0.8
     assert hottest("--symbols", "shapes::Polygon<double, 5>::measure").endswith("measure")
 
 

@@ -13,7 +13,8 @@ import pytest
 
 import perf_data
 from perf_data import IN_DEFERRED, IN_KERNEL, IN_USER
-from support import PERFGLASS, as_json, corpus, folded, notes, perf_record, perfglass, program, record, report, run, self_samples, share, tool
+from support import (PERFGLASS, as_json, corpus, folded, notes, perf_record, perfglass, program, record, report, run, self_samples,
+                     share, tool)
 
 PYTHON_WORK = (sys.executable, "-c", "import ast, inspect\nfor _ in range(4): ast.unparse(ast.parse(inspect.getsource(inspect)))")
 
@@ -142,7 +143,8 @@ def test_a_cut_at_any_byte_keeps_all_whole_records():
             assert result.returncode in (1, 3)
 
 
-@pytest.mark.parametrize("contents, message", [(None, "No such file"), (b"", "is empty"), (b"\x7fELF" + bytes(200), "not a perf.data file")])
+@pytest.mark.parametrize("contents, message",
+                         [(None, "No such file"), (b"", "is empty"), (b"\x7fELF" + bytes(200), "not a perf.data file")])
 @pytest.mark.parametrize("command", ["report", "script", "annotate"])
 def test_bad_inputs_get_one_message(command, contents, message):
     if contents is not None:
@@ -215,7 +217,8 @@ def test_rows_trees_and_limits_of_a_known_profile():
         "scan": (80, 80), "parse": (10, 60), "write": (10, 10), "emit": (0, 40), "main": (0, 100)}
     callers = perfglass("report", "--no-children", "-n", "--sort", "sym", "--percent-limit", 20).stdout
     assert re.search(r"80.00% +80 +\[.\] scan\n +80.00% +scan\n +50.00% +parse\n +main\n +30.00% +emit\n +emit\n +main\n\n\n#", callers)
-    assert re.search(r"100.00% +0.00% .* main\n +100.00% +main\n +60.00% +parse\n +50.00% +scan\n", perfglass("report", "--children").stdout)
+    tree = r"100.00% +0.00% .* main\n +100.00% +main\n +60.00% +parse\n +50.00% +scan\n"
+    assert re.search(tree, perfglass("report", "--children").stdout)
     assert re.search(r"scan\n +80.00% +main\n +50.00% +parse\n +scan\n", perfglass("report", "--no-children", "-g", "caller").stdout)
     assert folded("--max-stack", 1) == {("app", "[cut]", "scan"): 80, ("app", "[cut]", "parse"): 10, ("app", "[cut]", "write"): 10}
 

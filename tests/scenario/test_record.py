@@ -235,7 +235,8 @@ def test_switch_output_gives_files_that_stand_alone():
 @pytest.mark.parametrize("options", [("--overwrite",), ("--overwrite", "--call-graph", "fp"), ("-e", "cpu-clock/overwrite/")])
 def test_the_flight_recorder_writes_on_a_signal_and_at_exit(options):
     spin = program("spin.c", "-fno-omit-frame-pointer")
-    record(*options, "sh", "-c", f"{spin} 0.2 first; kill -USR2 $PPID; until ls perf.data.2* 2>/dev/null; do sleep 0.05; done; {spin} 0.2 last")
+    record(*options, "sh", "-c",
+           f"{spin} 0.2 first; kill -USR2 $PPID; until ls perf.data.2* 2>/dev/null; do sleep 0.05; done; {spin} 0.2 last")
     (snapshot,) = pathlib.Path().glob("perf.data.2*")
     assert {"first", "last"} & set(self_samples(report("--sort", "comm", path=snapshot), "comm")) == {"first"}
     assert self_samples(report())["work"] > 350

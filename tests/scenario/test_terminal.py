@@ -118,5 +118,6 @@ def test_help_and_completion_know_every_command():
     assert {"record", "report", "doctor"} <= set(commands)
     for command in commands:
         assert perfglass(*command.split(), "--help").stdout.startswith(f"Usage: perfglass {command}")
-    script = perfglass("completion", "bash").stdout + 'COMP_WORDS=(perfglass report --perc); COMP_CWORD=2; _perfglass; echo "${COMPREPLY[@]}"'
+    script = perfglass("completion", "bash").stdout
+    script += 'COMP_WORDS=(perfglass report --perc); COMP_CWORD=2; _perfglass; echo "${COMPREPLY[@]}"'
     assert run("bash", "-c", script).stdout == "--percent-limit\n"
