@@ -36,4 +36,18 @@ core = declare_dependency(link_with: library, include_directories: 'src', depend
 program = executable('perfglass', 'src/cli/main.c',
   dependencies: core, link_args: static ? ['-static'] : [], install: true)
 
+# The manual's options and the completions come from the program's own tables.
+if not meson.is_cross_build()
+  custom_target(input: 'docs/perfglass.1.scd', output: 'perfglass.1', capture: true,
+    command: ['sh', '-c', '{ cat "$1"; "$2" help --manual; } | "$3"', 'sh', '@INPUT@', program, find_program('scdoc')],
+    install: true, install_dir: get_option('mandir') / 'man1')
+  foreach shell, place : {
+      'bash': ['bash-completion/completions', 'perfglass.bash'],
+      'zsh': ['zsh/vendor-completions', '_perfglass'],
+      'fish': ['fish/vendor_completions.d', 'perfglass.fish']}
+    custom_target(output: place[1], capture: true, command: [program, 'completion', shell],
+      install: true, install_dir: get_option('datadir') / place[0])
+  endforeach
+endif
+
 subdir('tests')

@@ -46,8 +46,8 @@ struct annotated_line {
 };
 
 struct annotation {
-    VECTOR(struct annotated_instruction)
-        instructions; /* all, or only the sampled ones if they cannot be decoded */
+    /* All, or only the sampled ones if they cannot be decoded. */
+    VECTOR(struct annotated_instruction) instructions;
     VECTOR(struct annotated_line) lines;
     text_list notes; /* about what is missing */
     struct arena texts;
