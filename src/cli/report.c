@@ -162,7 +162,7 @@ static bool choose_layout(const struct report_settings *settings, struct report_
                          : settings->json ? "dso,symbol"
                                           : "comm,dso,symbol",
                          &layout->order, error);
-    layout->order.mask |= (unsigned)branches << SORT_KEY_COUNT;
+    layout->order.mask |= branches ? 1u << SORT_KEY_COUNT : 0;
     layout->children = settings->children ? settings->children == CHOICE_YES : !settings->json;
     layout->graphs = !settings->graph.none && !branches;
     layout->callers_first =

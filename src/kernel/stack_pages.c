@@ -14,9 +14,8 @@ void stack_pages_touch(int pid, uint64_t first, uint64_t last)
     struct iovec pages[MOST_PAGES];
     char bytes[MOST_PAGES];
     size_t count = MIN(distance + 1, MOST_PAGES);
-    for (size_t i = 0; i < count; i++)
-        pages[i] = (struct iovec){(void *)(first < last ? first + i * page : first - i * page),
-                                  1}; // NOLINT(performance-no-int-to-ptr)
+    for (size_t i = 0; i < count; i++) // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        pages[i] = (struct iovec){(void *)(first < last ? first + i * page : first - i * page), 1};
     process_vm_readv(pid, &(struct iovec){bytes, count}, 1, pages, count, 0);
 }
 

@@ -293,7 +293,7 @@ uint64_t session_read_backward(struct session *session, bool only_unread,
         else if (record.type != PERF_RECORD_SAMPLE)
             take(context, &record, NULL);
     }
-    return count ? overwritten / (records.size / count) : 0;
+    return records.size ? overwritten * count / records.size : 0;
 }
 
 static void emit_lost(struct session *session, uint64_t count)

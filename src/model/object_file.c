@@ -45,8 +45,7 @@ static bool mapping_has_inode(int descriptor, const struct inode_identity *wante
     const char *line = maps ? strstr(maps, line_start) : NULL;
     file_unmap(&view);
     struct inode_identity shown;
-    // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers
-    return line &&
+    return line && // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers
            sscanf(line, "%*s %*s %*s %x:%x %" SCNu64, &shown.major, &shown.minor, &shown.number) == 3 &&
            shown.major == wanted->major && shown.minor == wanted->minor && shown.number == wanted->number;
 }

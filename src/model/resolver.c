@@ -184,7 +184,7 @@ void resolver_walk(struct resolver *resolver, const struct sample *sample)
         add_branch_calls(resolver, sample);
         stack->ending = STACK_UNJUDGED;
     } else if (stack->ending == STACK_WHOLE && attr->sample_max_stack != MAX_STACK_UNWOUND) {
-        if (stack->count >= (attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
+        if (stack->count >= (uint32_t)(attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
             stack->ending = STACK_AT_LIMIT;
         else if (stack->count > stack->kernel_count)
             stack->ending = STACK_UNJUDGED;

@@ -88,10 +88,13 @@ void timeline_forget_before(struct timeline *timeline, uint64_t time)
     struct timeline kept = {0};
     for (size_t i = 0; i + 1 < timeline->segments.count; i++) {
         uint64_t start = timeline->segments.items[i].start;
-        for (struct span span = {.until = time - 1}; span.until != UINT64_MAX;) {
-            span = timeline_find(timeline, start, span.until + 1);
+        for (uint64_t moment = time;;) {
+            struct span span = timeline_find(timeline, start, moment);
             if (span.owner)
                 timeline_add(&kept, start, span.last - start + 1, span.from, span.owner, span.bias);
+            if (span.until == UINT64_MAX)
+                break;
+            moment = span.until + 1;
         }
     }
     timeline_free(timeline);

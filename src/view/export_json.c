@@ -53,6 +53,7 @@ static void speedscope_profile(const struct profile *profile, uint32_t top, stru
     for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);) {
         const struct node *node = &profile->tree.nodes.items[walk.node];
         if (walk.leaving) {
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a node is entered before it is left
             stack.size = sizes.items[--sizes.count];
             continue;
         }

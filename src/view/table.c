@@ -134,7 +134,8 @@ static void narrow_to(struct table *table, size_t columns)
     for (; total > columns; total--) {
         struct column *widest = NULL;
         vector_each(column, &table->columns)
-            if (column->is_text && column->width > MAX(NARROWEST_TEXT, strlen(column->title)) &&
+            if (column->title && column->is_text &&
+                column->width > MAX(NARROWEST_TEXT, strlen(column->title)) &&
                 (!widest || column->width > widest->width))
                 widest = column;
         if (!widest)

@@ -45,6 +45,8 @@ static long counted(const char *label)
     while (!found && fgets(line, sizeof line, file))
         found = strstr(line, label);
     fclose(file);
+    if (!found)
+        abort();
     long first = strtol(found + strlen(label), &found, 10);
     return first + strtol(found, NULL, 10);
 }

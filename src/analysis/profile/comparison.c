@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* With hundreds of rows to test, the usual two deviations would flag some by chance every time. */
@@ -51,6 +52,7 @@ struct comparison comparison_build(const struct profile *profile, uint32_t event
             vector_push(&comparison.changes, (struct change){row->frame});
             entry->value = comparison.changes.count;
         }
+        assert(comparison.changes.items);
         struct change *change = &comparison.changes.items[entry->value - 1];
         weight_add(is_before ? &change->before : &change->after, weight);
     }
