@@ -28,7 +28,8 @@ def start():
 
     def start_process(*command, **options):
         options.setdefault("stdin", subprocess.DEVNULL)
-        started.append(subprocess.Popen(words(command), start_new_session=True, **options))
+        # A shell's background job inherits an ignored SIGINT.
+        started.append(subprocess.Popen(["env", "--default-signal=INT", *words(command)], start_new_session=True, **options))
         return started[-1]
 
     yield start_process

@@ -156,7 +156,7 @@ def test_tracepoints_decode_as_in_perf(guest):
     names = [event["name"] for event in report(path=guest / "events.data")["events"]]
     assert names[:2] == ["sched:sched_process_exec", "sched:sched_process_exit"]
     for name in ("events.data", "piped.data"):
-        ours, theirs = ([line for line in run(reader, "script", "-i", guest / name).stdout.splitlines() if "process_exec" in line]
+        ours, theirs = ([line.split() for line in run(reader, "script", "-i", guest / name).stdout.splitlines() if "process_exec" in line]
                         for reader in (PERFGLASS, tool("perf")))
         assert ours == theirs and "filename=./spin" in ours[-1]
     assert "next_pid=0 " not in perfglass("script", "-i", guest / "events.data").stdout

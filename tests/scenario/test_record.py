@@ -217,7 +217,7 @@ def test_control_and_delay(start):
     spin = program("spin.c")
     script = f"""
         say() {{ echo $1 >ctl; head -c 5 ack >/dev/null; }}
-        {spin} 0.1 before; say enable; {spin} 0.1 during; say disable; {spin} 0.1 after; say stop; sleep 60"""
+        {spin} 0.1 before; say enable; {spin} 0.1 during; say disable; {spin} 0.1 after; say stop; exec sleep 60"""
     record("-D", -1, "--control", "fifo:ctl,ack", "sh", "-c", script)
     commands = self_samples(report("--sort", "comm"), "comm")
     assert commands["during"] > 50 and not commands["before"] and not commands["after"]

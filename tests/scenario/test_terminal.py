@@ -36,7 +36,7 @@ def test_the_browser_expands_searches_and_draws_flames(terminal):
     terminal.start(f"{PERFGLASS} report")
     terminal.shows(r"100 samples.*\+ 80.00% .* scan")
     terminal.shows(r"- 80.00% .*50.00%  parse.*30.00%  emit", "Enter")
-    terminal.shows(r"\+ 100.00% .* main", "Enter", "o")
+    terminal.shows(r"\+ +100.00% .* main", "Enter", "o")
     terminal.shows(r"50.00%  emit.*50.00%  parse", "c", "Enter")
     terminal.shows(r"/wri", "/", "wri")
     terminal.shows(r"\|all.*\|main.*\|emit +\|parse", "Enter", "f")
