@@ -14,6 +14,8 @@ import pytest
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 PERFGLASS = os.path.abspath(os.environ.get("PERFGLASS", ROOT / "build" / "perfglass"))
+# qemu-user has no perf_event_open, so an emulated PERFGLASS reads what a native one recorded.
+RECORDER = os.path.abspath(os.environ.get("PERFGLASS_RECORDER", PERFGLASS))
 # "address" or "thread" when PERFGLASS was built with that sanitizer.
 SANITIZER = os.environ.get("PERFGLASS_SANITIZER", "")
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -44,7 +46,7 @@ def as_json(*arguments, **options):
 
 
 def record(*arguments, output="perf.data", **options):
-    return perfglass("record", "-o", output, *arguments, **options)
+    return run(RECORDER, "record", "-o", output, *arguments, **options)
 
 
 def perf_record(*arguments, output="perf.data", **options):
@@ -97,6 +99,23 @@ def corpus(path=""):
 def needs_root():
     if os.geteuid() != 0:
         pytest.skip("needs root")
+
+
+def needs_native(what):
+    if RECORDER != PERFGLASS:
+        pytest.skip(f"the emulated arm64 build {what}")
+
+
+def needs_decoder():
+    needs_native("has no x86 decoder")
+
+
+def needs_perf_events():
+    needs_native("has no perf events")
+
+
+def needs_same_host():
+    needs_native("takes this host's recordings for another's")
 
 
 def unprivileged():

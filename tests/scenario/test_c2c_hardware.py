@@ -8,7 +8,7 @@ import pytest
 import memory_samples as memory
 from memory_samples import L1_LOAD, L1_STORE, LOCAL_HITM, REMOTE_HITM, mapping, samples
 from sharing_suite import CASES
-from support import PERFGLASS, PROGRAMS, as_json, corpus, perfglass, record, run, tool
+from support import PERFGLASS, PROGRAMS, as_json, corpus, needs_decoder, needs_perf_events, perfglass, record, run, tool
 
 LOAD_BASE, HEAP = 0x555500000000, 0x7f0000000000
 
@@ -125,12 +125,14 @@ def fight_in(binary, address):
                                              ("clang", [])])
 @pytest.mark.parametrize("name", ["heap_atomic", "through_calls"])
 def test_heap_members_are_named_from_the_instruction(name, compiler, flags):
+    needs_decoder()
     binary = CASES[name].build(tool(compiler) and compiler, pathlib.Path(name), *flags)
     [line] = analysed(fight_in(binary, HEAP))["lines"]
     assert (line["sharing"], line["members"]) == ("false", ["stats.rx", "stats.tx"])
 
 
 def test_the_verdict_draws_the_struct_within_100_columns():
+    needs_decoder()
     binary = CASES["global_atomic"].build("gcc", pathlib.Path("program" * 20))
     text = perfglass("c2c", "report", "-i", written(fight_in(binary, LOAD_BASE + symbol(binary, "stats")))).stdout
     assert re.search(r"long int rx; +0 +8 +100\n +int unused; +8 +4\n +/\* hole \*/ +12 +4\n +long int tx; +16 +8 +116\n", text)
@@ -152,6 +154,7 @@ def test_types_are_ranked_by_latency_shared_or_not():
 
 
 def test_inlined_library_code_is_shown_at_its_call():
+    needs_decoder()
     binary = CASES["cpp_atomic"].build("gcc", pathlib.Path("program"))
     [line] = analysed(fight_in(binary, HEAP))["lines"]
     assert {access["source"].partition(":")[0] for access in line["accesses"]} == {"cpp_atomic.cc"}
@@ -159,6 +162,7 @@ def test_inlined_library_code_is_shown_at_its_call():
 
 
 def test_kernel_members_come_from_vmlinux():
+    needs_decoder()
     run(tool("gcc"), "-O2", "-g", "-mcmodel=kernel", "-fno-pie", "-static", "-nostdlib", f"-Wl,-Ttext={memory.KERNEL_TEXT:#x},-e_text",
         PROGRAMS / "sharing_kernel.c", "-o", "vmlinux")
     slide = 0x5000000
@@ -217,5 +221,6 @@ def test_what_the_machine_cannot_do_is_refused(pmus, option, message):
 
 
 def test_events_that_cannot_be_opened_give_way_to_the_timer():
+    needs_perf_events()
     result = with_sysfs({"cpu": {"type": "4000", **PEBS, **AUX}}, "--", "true")
     assert "Cannot open {cpu/mem-loads-aux/" in result.stderr and "Source: timer" in result.stdout

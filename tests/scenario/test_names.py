@@ -11,8 +11,8 @@ import urllib.request
 import pytest
 
 import perf_data
-from support import (PROGRAMS, ROOT, folded, needs_root, notes, perf_record, perfglass, program, record, report, run, self_samples,
-                     share, tool, wait_until)
+from support import (PROGRAMS, ROOT, folded, needs_root, needs_same_host, notes, perf_record, perfglass, program, record, report, run,
+                     self_samples, share, tool, wait_until)
 
 # rustup finds its toolchain through the real home directory.
 USERS_ENVIRONMENT = dict(os.environ)
@@ -28,7 +28,7 @@ def hottest(*options, **more):
 
 
 def record_to_pipe(*command):
-    pathlib.Path("perf.data").write_bytes(perfglass("record", "-o", "-", *command, text=False).stdout)
+    pathlib.Path("perf.data").write_bytes(record(*command, output="-", text=False).stdout)
 
 
 RECORDERS = {
@@ -46,6 +46,8 @@ CHANGES = {"rebuilt": "rm app; cp {} app", "overwritten": "cp {} app", "deleted"
 @pytest.mark.parametrize("when", ["during", "after"])
 @pytest.mark.parametrize("recorder", RECORDERS)
 def test_a_changed_binary_never_lends_its_names(recorder, when, link):
+    if recorder not in ("ours", "ours compressed") and when == "during":
+        needs_same_host()
     for change in CHANGES.values():
         shutil.copy(build("ran", link), "app")
         change = change.format(build("never", link))
@@ -64,6 +66,8 @@ def test_a_changed_binary_never_lends_its_names(recorder, when, link):
 @pytest.mark.parametrize("change", ["rebuilt", "overwritten"])
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
 def test_two_builds_from_one_path(recorder, change, link):
+    if recorder == "perf":
+        needs_same_host()
     first, second = (CHANGES[change].format(build(name, link)) for name in ("first", "second"))
     RECORDERS[recorder]("sh", "-c", f"touch app; chmod +x app; {first}; chmod +x app; ./app 0.1 one; {second}; ./app 0.1 two")
     one, two = (self_samples(report("--comms", name)) for name in ("one", "two"))
@@ -83,6 +87,8 @@ def test_a_plugin_reloaded_at_one_address(recorder):
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
 @pytest.mark.parametrize("kind", ["chroot", "namespace"])
 def test_an_exited_container_with_another_file_on_the_host(kind, recorder, link):
+    if recorder == "perf":
+        needs_same_host()
     needs_root()
     path = os.path.abspath("app")
     shutil.copy(build("host", "-static", link), path)
@@ -95,6 +101,7 @@ def test_an_exited_container_with_another_file_on_the_host(kind, recorder, link)
 
 
 def test_a_living_containers_files_are_found(start):
+    needs_same_host()
     needs_root()
     os.mkdir("box")
     shutil.copy(build("boxed", "-static"), "box/app")

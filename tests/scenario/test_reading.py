@@ -13,8 +13,8 @@ import pytest
 
 import perf_data
 from perf_data import IN_DEFERRED, IN_KERNEL, IN_USER
-from support import (PERFGLASS, as_json, corpus, folded, notes, perf_record, perfglass, program, record, report, run, self_samples,
-                     share, tool)
+from support import (PERFGLASS, as_json, corpus, folded, needs_perf_events, needs_same_host, notes, perf_record, perfglass, program, record,
+                     report, run, self_samples, share, tool)
 
 PYTHON_WORK = (sys.executable, "-c", "import ast, inspect\nfor _ in range(4): ast.unparse(ast.parse(inspect.getsource(inspect)))")
 
@@ -73,6 +73,8 @@ def perfs_counts(*options):
 
 @pytest.mark.parametrize("options", [(), ("-g",), ("--call-graph", "dwarf"), ("-z",), ("--threads",), ("--overwrite",)])
 def test_samples_per_symbol_agree_with_perf(options):
+    if "-z" in options:
+        needs_same_host()  # the file lists no build id for the kernel
     perf_record(*options, *PYTHON_WORK)
     ours, theirs = self_samples(report()), perfs_counts()
     # perf shows addresses where we show file and offset, and misnames stubs in files that have .plt.got or IFUNCs.
@@ -116,6 +118,7 @@ def test_output_is_the_same_at_any_thread_count():
 
 @pytest.mark.threaded
 def test_the_recorder_names_on_several_threads():
+    needs_perf_events()
     record(*PYTHON_WORK, env={**os.environ, "PERFGLASS_THREADS": "4"})
     assert share(folded(), lambda stack: "Py_BytesMain" in stack) > 0.9
 

@@ -10,7 +10,7 @@ import pytest
 
 import clickhouse
 import perf_data
-from support import ROOT, as_json, folded, parse_folded, perfglass, program, record, report, run, tool
+from support import ROOT, as_json, folded, needs_decoder, needs_perf_events, parse_folded, perfglass, program, record, report, run, tool
 
 NASTY = "</script><img src=x onerror=alert(1)>&\"'<!--"
 STACKS = {("main", "parse", "scan"): 500, ("main", "parse"): 100, ("main", "emit", "scan"): 300, ("main", "emit", NASTY): 100}
@@ -70,6 +70,7 @@ def test_several_inputs_merge_by_name():
 
 
 def test_flame_records_and_draws_in_one_step():
+    needs_perf_events()
     perfglass("flame", "--", "sh", "-c", f"{program('spin.c')}; exit 5", status=5)
     assert '"work"' in pathlib.Path("flame.html").read_text() and not pathlib.Path("perf.data").exists()
 
@@ -86,6 +87,7 @@ def test_diff_tells_changes_from_noise():
 
 
 def test_annotate_finds_the_hot_line_and_objdumps_instructions():
+    needs_decoder()
     binary = program("spin.c", "-g")
     record(binary, 0.2)
     (function,) = as_json("annotate")["functions"]
