@@ -60,7 +60,7 @@ def large_program(path: pathlib.Path) -> None:
             }
             return seen.size();
         }""")
-    run(["g++", "-O2", "-g", "-fPIC", "-c", unit, "-o", "unit.o"])
+    run(["g++", "-O2", "-g", "-fPIC", "-fno-gnu-unique", "-c", unit, "-o", "unit.o"])
     run(["ld", "-r", "--force-group-allocation", "unit.o", "-o", "flat.o"])
     count = 260_000_000 // section_bytes("flat.o", ".debug_info", ".debug_l", ".debug_r")
     for i in range(count):

@@ -21,9 +21,9 @@ static char *mount_privately(void)
 
 static const char *find_directory(void)
 {
-    static const char *directory;
+    static const char *directory, *mounted;
     tracefs_set_loglevel(TEP_LOG_NONE);
-    if (!directory && tracefs_tracing_dir_is_mounted(false, NULL) != 1) {
+    if (!directory && tracefs_tracing_dir_is_mounted(false, &mounted) != 1) {
         AUTO_FREE char *private = mount_privately();
         if (private)
             tracefs_set_tracing_dir(private);
