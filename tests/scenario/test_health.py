@@ -144,10 +144,12 @@ def test_whole_system_recordings(guest):
 def test_one_cgroup_is_sampled(tmp_path):
     os.link(program("spin.c", "-static"), tmp_path / "spin")
     in_guest(tmp_path, """
+        # Children get the implicit perf_event controller only once some controller has been enabled.
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
         mkdir /sys/fs/cgroup/box
         ./spin 60 outside &
         perfglass record -G box -F 200 -o box.data -- sh -c 'echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec ./spin 0.5 inside'
-        """, "--kernel", "6.1")
+        """)
     assert commands_in(tmp_path / "box.data")["inside"] and not commands_in(tmp_path / "box.data")["outside"]
 
 
