@@ -84,6 +84,7 @@ def test_the_mail_thread():
         [entry[:3] for entry in entries_with_contexts("\n".join(lines))["10"]]
 
 
+@pytest.mark.threaded
 def test_event_counts_equal_those_of_trace_cmd():
     files = sorted(corpus().glob("**/*.dat"))
     assert len(files) >= 10
