@@ -81,11 +81,6 @@ void output_hex(struct output *out, uint64_t value, unsigned width)
         *--at = "0123456789abcdef"[value & 15];
 }
 
-void output_grouped(struct output *out, uint64_t value)
-{
-    output_text(out, GROUPED(value));
-}
-
 void output_duration(struct output *out, double nanoseconds)
 {
     output_text(out, DURATION(nanoseconds));

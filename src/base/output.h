@@ -86,8 +86,6 @@ void output_terminated(struct output *out, const char *text);
 void output_decimal(struct output *out, uint64_t value, unsigned width, char fill);
 void output_signed(struct output *out, int64_t value, unsigned width);
 void output_hex(struct output *out, uint64_t value, unsigned width);
-/* 1,234,567 */
-void output_grouped(struct output *out, uint64_t value);
 /* Three digits and a unit: 12.3 ms */
 void output_duration(struct output *out, double nanoseconds);
 void output_format(struct output *out, const char *format, ...) PRINTF_LIKE(2);

@@ -46,11 +46,6 @@ uint64_t counter_id(const struct counter_values *values, size_t index)
                                            : 0;
 }
 
-uint64_t counter_lost(const struct counter_values *values, size_t index)
-{
-    return values->format & READ_FORMAT_LOST ? words_at(values->words, (index + 1) * values->stride - 1) : 0;
-}
-
 static struct sample_registers read_registers(struct cursor *cursor, uint64_t mask)
 {
     struct sample_registers registers = {.abi = cursor_u64(cursor)};

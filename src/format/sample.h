@@ -104,7 +104,6 @@ struct counter_values counter_values_read(struct cursor *cursor, uint64_t read_f
 uint64_t counter_value(const struct counter_values *values, size_t index);
 /* These are 0 where the format lacks them. */
 uint64_t counter_id(const struct counter_values *values, size_t index);
-uint64_t counter_lost(const struct counter_values *values, size_t index);
 
 /* Appends the record with another callchain and without its user registers and stack. */
 void sample_write_with_callchain(struct output *out, const struct record *record, const struct sample *sample,

@@ -148,14 +148,6 @@ const char *tracepoints_name(const struct tracepoints *tracepoints, uint64_t id)
     return tracepoint ? tracepoint->name : NULL;
 }
 
-int64_t tracepoints_find(const struct tracepoints *tracepoints, const char *name)
-{
-    map_each(entry, &tracepoints->by_id)
-        if (text_equal(((const struct tracepoint *)entry->pointer)->name, name))
-            return (int64_t)entry->first;
-    return -1;
-}
-
 static struct tep_event *parsed_event(struct tracepoints *tracepoints, uint64_t id)
 {
     struct tracepoint *tracepoint = map_get_pointer(&tracepoints->by_id, id, 0);

@@ -44,8 +44,6 @@ void tracepoints_free(struct tracepoints *tracepoints);
 
 /* "system:name", or NULL if the id is not described. */
 const char *tracepoints_name(const struct tracepoints *tracepoints, uint64_t id);
-/* The id of "system:name", or -1. */
-int64_t tracepoints_find(const struct tracepoints *tracepoints, const char *name);
 struct tracepoint_field tracepoints_field(struct tracepoints *tracepoints, uint64_t id, const char *name);
 /* Appends the fields as the kernel would print them. The text may hold any byte. */
 void tracepoints_print(struct tracepoints *tracepoints, uint64_t id, struct bytes data, struct output *out);

@@ -188,11 +188,6 @@ struct tracer *tracer_claim(const char *name, struct error *error)
     return tracer;
 }
 
-bool tracer_is_private(const struct tracer *tracer)
-{
-    return tracer->instance;
-}
-
 bool tracer_cleaned_up(const struct tracer *tracer)
 {
     return tracer->cleaned_up;

@@ -15,8 +15,7 @@ struct tracer;
 
 /* Fails if the kernel lacks this tracer, or if somebody's tracing would be disturbed. Tracing is off. */
 struct tracer *tracer_claim(const char *name, struct error *error);
-/* Whether the tracer has an instance to itself, and whether the claim cleaned up after a killed run. */
-bool tracer_is_private(const struct tracer *tracer);
+/* Whether the claim cleaned up after a killed run. */
 bool tracer_cleaned_up(const struct tracer *tracer);
 
 /*

@@ -48,9 +48,6 @@ void health_to_json(const struct health *health, struct json *json)
         json_number(json, "cpu_ns", health->cpu_time);
         json_number(json, "expected_samples", health->expected_samples);
     }
-    json_open_array(json, "notes");
-    vector_each(note, &health->notes)
-        json_text(json, NULL, *note);
-    json_close_array(json);
+    json_texts(json, "notes", &health->notes);
     json_close_object(json);
 }

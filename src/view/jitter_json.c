@@ -30,14 +30,6 @@ static void gap_to_json(const struct jitter *jitter, const struct gap *gap, stru
     json_close_object(json);
 }
 
-static void texts_to_json(const text_list *texts, struct json *json, const char *key)
-{
-    json_open_array(json, key);
-    vector_each(text, texts)
-        json_text(json, NULL, *text);
-    json_close_array(json);
-}
-
 static void totals_to_json(const struct jitter *jitter, const struct jitter_cpu *cpu, struct json *json)
 {
     const struct jitter_interval *totals = &cpu->totals;
@@ -73,7 +65,7 @@ static void cpu_to_json(const struct jitter *jitter, const struct jitter_cpu *cp
     vector_each(gap, &cpu->worst)
         gap_to_json(jitter, gap, json, NULL);
     json_close_array(json);
-    texts_to_json(&cpu->advice, json, "advice");
+    json_texts(json, "advice", &cpu->advice);
     json_close_object(json);
 }
 
@@ -108,7 +100,7 @@ void jitter_to_json(const struct jitter_report *report, struct json *json)
     if (report->snapshot_path) {
         json_open_object(json, "snapshot");
         json_text(json, "path", report->snapshot_path);
-        texts_to_json(&report->snapshot_lines, json, "lines");
+        json_texts(json, "lines", &report->snapshot_lines);
         json_close_object(json);
     }
 }

@@ -97,6 +97,14 @@ void json_text(struct json *json, const char *key, const char *text)
         output_text(begin_value(json, key), "null");
 }
 
+void json_texts(struct json *json, const char *key, const text_list *texts)
+{
+    json_open_array(json, key);
+    vector_each(text, texts)
+        json_text(json, NULL, *text);
+    json_close_array(json);
+}
+
 void json_number(struct json *json, const char *key, uint64_t number)
 {
     output_decimal(begin_value(json, key), number, 0, ' ');

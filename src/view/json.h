@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/vector.h"
 #include "view/sink.h"
 
 struct json {
@@ -18,6 +19,7 @@ void json_end_line(struct json *json);
 
 /* NULL is null. Invalid UTF-8 is replaced. The result is also safe inside an HTML script element. */
 void json_text(struct json *json, const char *key, const char *text);
+void json_texts(struct json *json, const char *key, const text_list *texts);
 void json_number(struct json *json, const char *key, uint64_t number);
 void json_signed(struct json *json, const char *key, int64_t number);
 void json_real(struct json *json, const char *key, double number);

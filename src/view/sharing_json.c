@@ -91,10 +91,7 @@ static void add_lines(const struct sharing *sharing, struct json *json)
         json_open_object(json, NULL);
         table_row_to_json(&lines, (size_t)(line - sharing->lines.items), json);
         add_members(line, json);
-        json_open_array(json, "advice");
-        vector_each(advice, &line->advice)
-            json_text(json, NULL, *advice);
-        json_close_array(json);
+        json_texts(json, "advice", &line->advice);
         add_layout(line, json);
         table_of_sites(&sites, sharing, line);
         table_to_json(&sites, json, "accesses");
