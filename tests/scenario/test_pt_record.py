@@ -112,7 +112,7 @@ class Driver:
 
     def last_mapping(self):
         text = perfglass("script", "-i", "perf.data", "--no-itrace", "--show-mmap-events", "--ns", status=None).stdout
-        found = re.search(r"(\d+) +\S* +(\d+)\.(\d+): .*\[vdso\]", text)
+        found = re.search(r"(\d+) +(?:\[\d+\] +)?(\d+)\.(\d+): .*\[vdso\]", text)
         return found and (int(found[1]), int(found[2] + found[3]))
 
     def word(self, offset):

@@ -3,7 +3,8 @@ import pathlib
 
 import pytest
 
-from pt_builder import INTERRUPT_TICKS, Options, Trace, vmlinux
+from pt_builder import INTERRUPT_TICKS, Mapping, Options, Step, Trace, vmlinux
+from pt_encoder import MTC_TICKS
 from support import as_json, perfglass
 from test_pt_decode import ROUNDS, after_branch, paths, steps, trace
 
@@ -52,6 +53,16 @@ def test_jitter_tells_a_stall_from_an_interrupt_and_a_new_frequency(options, res
     assert {cause["kind"]: cause["gaps"] for cause in result["cpus"][0]["causes"]} == {"unknown": 1, "frequency": 1, "irq": 1}
     assert len(as_json("jitter", "-i", "perf.data", "-k", vmlinux(), "--threshold", "12us")["jumps"]) == 1
     assert "no instruction retired; no interrupt ran" in perfglass("jitter", "-i", "perf.data", "-k", vmlinux()).stdout
+
+
+def test_a_halt_does_not_lengthen_the_next_stall():
+    """Cycles stand still in a halt. The MTC packets after it set the clock right, even those without a CYC."""
+    loop = [item for item in paths() if isinstance(item, Mapping)] + steps()[after_branch("leaf") - 10:after_branch("leaf", 400)]
+    branches = [index + 1 for index, step in enumerate(item for item in loop if isinstance(item, Step)) if step.kind == "jcc"]
+    for halt in range(2 * HALT_NS, 2 * HALT_NS + MTC_TICKS, 40):
+        incidents = {branches[5]: ("ratio", 25, halt), branches[-5]: ("stall", 2 * STALL_NS)}
+        Trace(loop, Options(timing="cyc", psb_period=1 << 20, incidents=incidents)).save()
+        assert abs(as_json("jitter", "-i", "perf.data")["jumps"][0]["ns"] - STALL_NS) <= 25
 
 
 def test_jitter_says_when_the_timing_is_too_coarse():

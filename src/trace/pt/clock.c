@@ -14,6 +14,11 @@ static void count_cycles_from(struct pt_clock *clock, uint64_t ticks)
     clock->cycles = 0;
 }
 
+static uint64_t cycle_ticks(const struct pt_clock *clock, uint64_t cycles)
+{
+    return clock->ratio ? cycles * clock->rates.nominal_ratio / clock->ratio : 0;
+}
+
 static void apply_tsc(struct pt_clock *clock, uint64_t low_bits)
 {
     /* The nearest value to the reference that has these low bits. */
@@ -46,8 +51,10 @@ static void apply_mtc(struct pt_clock *clock, unsigned mtc, bool after_cyc)
     clock->known_mtc_bits = MTC_BITS;
     uint64_t ticks = clock->crystal_origin + crystal_ticks(clock, clock->crystal_cycles);
     clock->ticks = MAX(clock->ticks, ticks);
-    if (after_cyc)
-        count_cycles_from(clock, ticks);
+    /* Without a CYC, the next one counts from up to a threshold ago. An older count has missed a halt. */
+    uint64_t earliest = subtract_saturating(ticks, cycle_ticks(clock, clock->rates.cycle_threshold));
+    if (after_cyc || clock->cycle_origin + cycle_ticks(clock, clock->cycles) < earliest)
+        count_cycles_from(clock, after_cyc ? ticks : earliest);
 }
 
 void pt_clock_apply(struct pt_clock *clock, const struct packet *packet, bool after_cyc)
@@ -55,8 +62,7 @@ void pt_clock_apply(struct pt_clock *clock, const struct packet *packet, bool af
     if (packet->type == PACKET_CYC) {
         clock->cycles += packet->value;
         if (clock->ratio && clock->cycle_origin)
-            clock->ticks = MAX(clock->ticks, clock->cycle_origin +
-                                                 clock->cycles * clock->rates.nominal_ratio / clock->ratio);
+            clock->ticks = MAX(clock->ticks, clock->cycle_origin + cycle_ticks(clock, clock->cycles));
     } else if (packet->type == PACKET_MTC) {
         apply_mtc(clock, (unsigned)packet->value, after_cyc);
     } else if (packet->type == PACKET_TSC) {

@@ -10,6 +10,7 @@ struct pt_clock_rates {
     uint64_t crystal_numerator, crystal_denominator; /* ticks for each crystal cycle; 0 if unknown */
     unsigned mtc_shift;                              /* an MTC comes every 2^shift crystal cycles */
     uint64_t nominal_ratio;                          /* the core ratio at which a cycle is a tick; or 0 */
+    uint64_t cycle_threshold;                        /* fewer cycles than this get no CYC packet */
 };
 
 /* Start with only `rates` and `reference` set. */

@@ -36,7 +36,8 @@ static void read_settings(struct pt_trace *trace)
     uint64_t config = trace->event->attr.config;
     trace->has_branches = !(config & CONFIG_EXPLICIT) || config & CONFIG_BRANCHES;
     trace->rates = (struct pt_clock_rates){info->tsc_per_crystal_numerator, info->tsc_per_crystal_denominator,
-                                           config_term(trace, info->mtc_period_mask), info->nominal_ratio};
+                                           config_term(trace, info->mtc_period_mask), info->nominal_ratio,
+                                           (1ULL << config_term(trace, CONFIG_CYC_THRESHOLD)) / 2};
     trace->timing = !info->has_time_zero || !(config & info->tsc_mask)            ? TIMING_NONE
                     : config & info->cyc_mask && info->nominal_ratio              ? TIMING_CYC
                     : config & info->mtc_mask && trace->rates.crystal_denominator ? TIMING_MTC
@@ -56,8 +57,8 @@ uint64_t pt_trace_resolution(const struct pt_trace *trace)
 {
     if (trace->timing == TIMING_MTC)
         return pt_trace_mtc_period(trace);
-    uint64_t cycles = (1ULL << config_term(trace, CONFIG_CYC_THRESHOLD)) / 2;
-    return trace->timing == TIMING_CYC ? MAX(pt_info_duration(&trace->info, cycles), 1) : 0;
+    return trace->timing == TIMING_CYC ? MAX(pt_info_duration(&trace->info, trace->rates.cycle_threshold), 1)
+                                       : 0;
 }
 
 static struct pt_queue *queue_of(struct indexing *indexing, int32_t cpu, int32_t tid)
