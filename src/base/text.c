@@ -32,6 +32,13 @@ bool text_list_has(const text_list *list, const char *text)
     return text_index(text, (const char *const *)list->items, list->count) >= 0;
 }
 
+bool text_has_word(const char *words, const char *word)
+{
+    CLEANUP(text_list_free) text_list list = {0};
+    text_split(words ?: "", " ", &list);
+    return text_list_has(&list, word);
+}
+
 int text_index(const char *text, const char *const *names, size_t count)
 {
     for (size_t i = 0; i < count; i++)

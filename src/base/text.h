@@ -22,6 +22,8 @@ const char *text_base_name(const char *path);
 /* Appends the non-empty pieces between the characters of `separators`. */
 void text_split(const char *text, const char *separators, text_list *pieces);
 bool text_list_has(const text_list *list, const char *text);
+/* Whether one of the blank-separated `words`, which may be NULL, is `word`. */
+bool text_has_word(const char *words, const char *word);
 /* The index of `text` among `count` names, some of which may be NULL, or -1. */
 int text_index(const char *text, const char *const *names, size_t count);
 #define TEXT_INDEX(text, names) text_index(text, names, COUNT_OF(names))

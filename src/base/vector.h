@@ -92,3 +92,11 @@ static inline void text_list_free(text_list *list)
         free(*text);
     vector_free(list);
 }
+
+static inline bool int_vector_has(const int_vector *numbers, int number)
+{
+    vector_each(each, numbers)
+        if (*each == number)
+            return true;
+    return false;
+}

@@ -1,7 +1,6 @@
 #include "kernel/counters.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 /* Returns errno of the failure, or 0. */
@@ -61,8 +60,7 @@ bool counters_open(struct counters *counters, event_specs *specs, const struct t
 void counters_enable(const struct counters *counters)
 {
     vector_each(counter, &counters->list)
-        vector_each(descriptor, &counter->descriptors)
-            ioctl(*descriptor, PERF_EVENT_IOC_ENABLE, 0);
+        descriptors_enable(&counter->descriptors, true);
 }
 
 struct counter_growth counter_read(struct counter *counter)
@@ -85,9 +83,7 @@ struct counter_growth counter_read(struct counter *counter)
 void counters_close(struct counters *counters)
 {
     vector_each(counter, &counters->list) {
-        vector_each(descriptor, &counter->descriptors)
-            descriptor_close(descriptor);
-        vector_free(&counter->descriptors);
+        descriptors_close(&counter->descriptors);
         vector_free(&counter->last);
     }
     vector_free(&counters->list);

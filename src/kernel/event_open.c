@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -19,6 +20,20 @@ int event_open(struct perf_event_attr *attr, int tid, int cpu, int group, unsign
 {
     attr->size = sizeof *attr;
     return (int)syscall(SYS_perf_event_open, attr, tid, cpu, group, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+void descriptors_enable(const int_vector *descriptors, bool enabled)
+{
+    vector_each(descriptor, descriptors)
+        if (*descriptor >= 0)
+            ioctl(*descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void descriptors_close(int_vector *descriptors)
+{
+    vector_each(descriptor, descriptors)
+        descriptor_close(descriptor);
+    vector_free(descriptors);
 }
 
 bool errno_is_permission(int cause)

@@ -16,6 +16,10 @@ int event_spec_open(struct event_spec *spec, const struct target *target, int ti
 /* Says why event_spec_open failed with `cause`, and what to do. Returns false. */
 bool event_explain_failure(const struct event_spec *spec, const struct target *target, int tid, int cause,
                            struct error *error);
+/* For the descriptors of one event, of which some may be -1. */
+void descriptors_enable(const int_vector *descriptors, bool enabled);
+void descriptors_close(int_vector *descriptors);
+
 bool errno_is_permission(int cause);
 bool errno_is_unsupported(int cause);
 

@@ -1,8 +1,6 @@
 #include "kernel/gap_counters.h"
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/text.h"
 #include "kernel/event_open.h"
 #include "kernel/proc.h"
 
@@ -19,26 +17,6 @@ static const struct {
     [MSR_MPERF] = {"msr/mperf/", "aperfmperf", 0xe7},
 };
 
-bool cpu_has_flag(const char *flag)
-{
-    AUTO_FREE char *line = proc_cpu_info("flags");
-    CLEANUP(text_list_free) text_list flags = {0};
-    text_split(line ?: "", " ", &flags);
-    return text_list_has(&flags, flag);
-}
-
-static bool reports_steal(void)
-{
-    AUTO_VECTOR int_vector cpus = {0};
-    proc_online_cpus(&cpus);
-    return proc_cpu_usage(&cpus).steal;
-}
-
-bool machine_is_virtual(void)
-{
-    return cpu_has_flag("hypervisor") || reports_steal();
-}
-
 static int open_event(enum msr_counter counter)
 {
     CLEANUP(event_specs_free) event_specs specs = {0};
@@ -53,14 +31,14 @@ static int open_device(enum msr_counter counter, int cpu)
     int device = open(path, O_RDONLY | O_CLOEXEC);
     uint64_t value;
     if (device >= 0 && (pread(device, &value, sizeof value, msrs[counter].address) != sizeof value ||
-                        !cpu_has_flag(msrs[counter].flag)))
+                        !proc_cpu_has_flag(msrs[counter].flag)))
         descriptor_close(&device);
     return device;
 }
 
 void gap_counters_open(struct gap_counters *counters, int cpu)
 {
-    counters->reads_cpu_time = reports_steal();
+    counters->reads_cpu_time = proc_reports_steal();
     for (enum msr_counter counter = 0; counter < MSR_COUNTERS; counter++) {
         int event = open_event(counter);
         counters->from_device[counter] = event < 0;

@@ -24,7 +24,3 @@ struct gap_readings {
 void gap_counters_open(struct gap_counters *counters, int cpu);
 void gap_counters_read(const struct gap_counters *counters, struct gap_readings *readings);
 void gap_counters_close(struct gap_counters *counters);
-
-/* Whether /proc/cpuinfo lists this flag. */
-bool cpu_has_flag(const char *flag);
-bool machine_is_virtual(void);

@@ -1,7 +1,8 @@
 #include "kernel/intel_pt.h"
 
-#include "base/file.h"
+#include "base/text.h"
 #include "kernel/pmu.h"
+#include "kernel/proc.h"
 
 enum { USUAL_PSB_PERIOD = 3 };
 
@@ -89,11 +90,11 @@ bool intel_pt_configure(struct event_spec *spec, struct error *error)
 
 bool intel_pt_explain_absence(struct error *error)
 {
-    AUTO_FREE char *cpus = file_text("/proc/cpuinfo");
-    const char *cause = !cpus || !strstr(cpus, "GenuineIntel") ? "its CPU is not Intel's"
-                        : strstr(cpus, " intel_pt")   ? "the CPU has it, but the kernel does not offer it"
-                        : strstr(cpus, " hypervisor") ? "it is a virtual machine that is not given it"
-                                                      : "its CPU is older than Broadwell";
+    AUTO_FREE char *vendor = proc_cpu_info("vendor_id");
+    const char *cause = !text_has_word(vendor, "GenuineIntel") ? "its CPU is not Intel's"
+                        : proc_cpu_has_flag("intel_pt")   ? "the CPU has it, but the kernel does not offer it"
+                        : proc_cpu_has_flag("hypervisor") ? "it is a virtual machine that is not given it"
+                                                          : "its CPU is older than Broadwell";
     error_set(error, "this machine has no Intel PT: %s", cause);
     return REMEDY(
         error,

@@ -61,11 +61,34 @@ int64_t proc_status_number(int tid, const char *label)
     return line ? strtoll(line + strlen(line_start), NULL, 10) : -1;
 }
 
+/* The command, which is the field before the state, may hold any character. NULL if there is no such field.
+ */
+static const char *find_field(const char *stat, enum stat_field field)
+{
+    const char *at = stat ? strrchr(stat, ')') : NULL;
+    for (unsigned number = STAT_STATE; at && number <= field; number++)
+        at = strchr(at + 1, ' ');
+    return at ? at + 1 : NULL;
+}
+
+/* Unlike /proc/TID/stat, this does not add up all the threads of the process. */
+static char *thread_stat(int tid)
+{
+    return file_text("/proc/%d/task/%d/stat", tid, tid);
+}
+
+int64_t proc_stat_number(int tid, enum stat_field field)
+{
+    AUTO_FREE char *stat = thread_stat(tid);
+    const char *text = find_field(stat, field);
+    return text ? strtoll(text, NULL, 10) : -1;
+}
+
 bool proc_thread_lives(int tid)
 {
-    AUTO_FREE char *stat = file_text("/proc/%d/stat", tid);
-    const char *end = stat ? strrchr(stat, ')') : NULL;
-    return end && !text_after(end, ") Z") && !text_after(end, ") X");
+    AUTO_FREE char *stat = thread_stat(tid);
+    const char *state = find_field(stat, STAT_STATE);
+    return state && *state != 'Z' && *state != 'X';
 }
 
 uint64_t proc_thread_time(int tid)
@@ -82,12 +105,9 @@ static void read_numbers(const char *text, uint64_t *numbers, size_t count)
 struct cpu_usage proc_process_usage(int pid)
 {
     AUTO_FREE char *stat = file_text("/proc/%d/stat", pid);
-    /* The command may hold any character; the state letter and 14 numbers follow it. */
-    const char *end = stat ? strrchr(stat, ')') : NULL;
-    uint64_t fields[14] = {0};
-    if (end && strlen(end) > 4)
-        read_numbers(end + 4, fields, COUNT_OF(fields));
-    return (struct cpu_usage){fields[10] + fields[12], fields[11] + fields[13]};
+    uint64_t times[4]; /* user and kernel, then the same of its children */
+    read_numbers(find_field(stat, STAT_USER_TIME) ?: "", times, COUNT_OF(times));
+    return (struct cpu_usage){times[0] + times[2], times[1] + times[3]};
 }
 
 struct cpu_usage proc_cpu_usage(const int_vector *cpus)
@@ -159,6 +179,19 @@ char *proc_cpu_info(const char *label)
     if (info)
         fclose(info);
     return value;
+}
+
+bool proc_cpu_has_flag(const char *flag)
+{
+    AUTO_FREE char *flags = proc_cpu_info("flags");
+    return text_has_word(flags, flag);
+}
+
+bool proc_reports_steal(void)
+{
+    AUTO_VECTOR int_vector cpus = {0};
+    proc_online_cpus(&cpus);
+    return proc_cpu_usage(&cpus).steal;
 }
 
 int64_t kernel_setting(const char *name, int64_t fallback)

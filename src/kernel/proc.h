@@ -10,6 +10,10 @@ bool proc_list_threads(int pid, int_vector *tids);
 void proc_list_children(int pid, int_vector *children);
 /* A number on a line of /proc/TID/status, such as "Tgid"; -1 if there is none. */
 int64_t proc_status_number(int tid, const char *label);
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum stat_field { STAT_STATE = 3, STAT_USER_TIME = 14, STAT_STACK_START = 28, STAT_PROCESSOR = 39 };
+/* Of one thread; -1 if it is gone. */
+int64_t proc_stat_number(int tid, enum stat_field field);
 /* False for a zombie too. */
 bool proc_thread_lives(int tid);
 /* The CPU time that a thread has used, in nanoseconds; it may be a zombie. */
@@ -36,5 +40,8 @@ void proc_visit_modules(mapping_visitor *visit, void *context);
 
 /* The value on the first line of /proc/cpuinfo with this label, to be freed; or NULL. */
 char *proc_cpu_info(const char *label);
+bool proc_cpu_has_flag(const char *flag);
+/* Whether a hypervisor has told the kernel of time that it took. */
+bool proc_reports_steal(void);
 /* A number in /proc/sys/kernel, or `fallback`. */
 int64_t kernel_setting(const char *name, int64_t fallback);

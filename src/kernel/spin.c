@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "kernel/pmu.h"
+#include "kernel/proc.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -41,14 +42,14 @@ static const char *steady_counter(void)
 {
     AUTO_FREE char *sources =
         file_text("%s/devices/system/clocksource/clocksource0/available_clocksource", sysfs_root());
-    CLEANUP(text_list_free) text_list names = {0};
-    text_split(sources ?: "", " ", &names);
+
 #if defined(__x86_64__)
-    return text_list_has(&names, "tsc") && (cpu_has_flag("constant_tsc") || cpu_has_flag("hypervisor"))
+    return text_has_word(sources, "tsc") &&
+                   (proc_cpu_has_flag("constant_tsc") || proc_cpu_has_flag("hypervisor"))
                ? "rdtsc"
                : NULL;
 #elif defined(__aarch64__)
-    return text_list_has(&names, "arch_sys_counter") ? "cntvct" : NULL;
+    return text_has_word(sources, "arch_sys_counter") ? "cntvct" : NULL;
 #else
     return NULL;
 #endif

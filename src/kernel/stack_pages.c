@@ -1,11 +1,11 @@
 #include "kernel/stack_pages.h"
 
-#include "base/file.h"
+#include "kernel/proc.h"
 
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { MOST_PAGES = 24, START_OF_STACK_FIELD = 28 };
+enum { MOST_PAGES = 24 };
 
 void stack_pages_touch(int pid, uint64_t first, uint64_t last)
 {
@@ -21,12 +21,7 @@ void stack_pages_touch(int pid, uint64_t first, uint64_t last)
 
 void stack_pages_touch_initial(int pid)
 {
-    AUTO_FREE char *stat = file_text("/proc/%d/stat", pid);
-    /* The command, which is field 2, may hold any character. */
-    const char *field = stat ? strrchr(stat, ')') : NULL;
-    for (int number = 2; field && number < START_OF_STACK_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    uint64_t start = field ? strtoull(field, NULL, 10) : 0;
-    if (start)
-        stack_pages_touch(pid, start, 0);
+    int64_t start = proc_stat_number(pid, STAT_STACK_START);
+    if (start > 0)
+        stack_pages_touch(pid, (uint64_t)start, 0);
 }

@@ -9,14 +9,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-bool int_vector_has(const int_vector *numbers, int number)
-{
-    vector_each(each, numbers)
-        if (*each == number)
-            return true;
-    return false;
-}
-
 bool target_options_name_anything(const struct target_options *options)
 {
     return options->pids.count || options->tids.count || options->cpus.count || options->all_cpus ||
@@ -142,4 +134,13 @@ void target_free(struct target *target)
     vector_free(&target->cpus);
     if (target->cgroup > 0)
         descriptor_close(&target->cgroup);
+}
+
+bool target_lives(const struct target *target)
+{
+    vector_each(thread, &target->threads)
+        if (target->system_wide || proc_thread_lives(thread->tid) ||
+            (target->inherit && proc_thread_lives(thread->pid)))
+            return true;
+    return false;
 }

@@ -29,4 +29,5 @@ void target_options_free(struct target_options *options);
 bool target_resolve(struct target *target, const struct target_options *options, int workload,
                     struct error *error);
 void target_free(struct target *target);
-bool int_vector_has(const int_vector *numbers, int number);
+/* Whether any of its threads, or a process that may have started others, still runs. Whole CPUs always do. */
+bool target_lives(const struct target *target);

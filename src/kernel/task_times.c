@@ -1,11 +1,10 @@
 #include "kernel/task_times.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "kernel/proc.h"
 
 #define LATELY (5 * SECOND)
-enum { KTHREADD = 2, FIELDS_BEFORE_CPU = 37 };
+enum { KTHREADD = 2 };
 
 bool task_is_kernel_thread(int tid)
 {
@@ -54,15 +53,6 @@ uint64_t task_times_since(struct task_times *times, const struct map *at_start, 
     return used > before ? used - before : UINT64_MAX;
 }
 
-static int last_cpu(int tid)
-{
-    AUTO_FREE char *stat = file_text("/proc/%d/task/%d/stat", tid, tid);
-    const char *at = stat ? strrchr(stat, ')') : NULL;
-    for (int field = 0; at && field < FIELDS_BEFORE_CPU; field++)
-        at = strchr(at + 1, ' ');
-    return at ? (int)strtol(at, NULL, 10) : -1;
-}
-
 uint32_t task_times_claim(struct task_times *times, int cpu, uint64_t since, uint64_t ns)
 {
     struct followed_task *found = NULL;
@@ -71,7 +61,7 @@ uint32_t task_times_claim(struct task_times *times, int cpu, uint64_t since, uin
             task->seen_at + LATELY > since ? reading_before(task, since) : NULL;
         if (!reading ||
             proc_thread_time(task->tid) < reading->used + (task->seen - reading->seen) + ns - ns / 4 ||
-            last_cpu(task->tid) != cpu)
+            proc_stat_number(task->tid, STAT_PROCESSOR) != cpu)
             continue;
         if (found)
             return 0;

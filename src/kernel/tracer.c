@@ -89,9 +89,7 @@ static void guard_every_exit(struct tracer *tracer)
 static bool offers(const struct tracer *tracer, const char *place)
 {
     AUTO_FREE char *available = file_text("%s/%s/available_tracers", tracer->directory, place);
-    CLEANUP(text_list_free) text_list names = {0};
-    text_split(available ?: "", " ", &names);
-    return text_list_has(&names, tracer->name);
+    return text_has_word(available, tracer->name);
 }
 
 static bool check_offered(const struct tracer *tracer, struct error *error)

@@ -3,49 +3,13 @@
 #include "base/clock.h"
 
 #include <errno.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127, GRACE_STEPS = 100 };
 
-/* The state that the process began with belongs to the process, and so do these. */
-static sigset_t first_mask;
 static struct rlimit first_file_limit;
-
-int signals_capture(void)
-{
-    static const int captured[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGUSR2, SIGWINCH, SIGXFSZ};
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(captured); i++)
-        sigaddset(&set, captured[i]);
-    signal(SIGCHLD, SIG_DFL);
-    /* Under nohup, a hangup must stay ignored. */
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
-        sigdelset(&set, SIGHUP);
-    sigset_t previous;
-    pthread_sigmask(SIG_BLOCK, &set, &previous);
-    if (!sigismember(&previous, SIGXFSZ))
-        first_mask = previous;
-    return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
-int signals_next(int descriptor, bool *from_terminal)
-{
-    struct signalfd_siginfo info;
-    if (read(descriptor, &info, sizeof info) != sizeof info)
-        return 0;
-    *from_terminal = info.ssi_code == SI_KERNEL;
-    return (int)info.ssi_signo;
-}
-
-bool signal_asks_to_stop(int number)
-{
-    return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
-}
 
 void limits_raise(void)
 {
@@ -63,8 +27,7 @@ static void run_child(char *const *arguments, int gate, int output)
         dup2(output, STDOUT_FILENO);
     if (first_file_limit.rlim_max)
         setrlimit(RLIMIT_NOFILE, &first_file_limit);
-    sigdelset(&first_mask, SIGPIPE);
-    pthread_sigmask(SIG_SETMASK, &first_mask, NULL);
+    signals_restore_first_mask();
     if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
         execvp(arguments[0], arguments);
         int cause = errno;
@@ -104,7 +67,7 @@ bool workload_start(struct workload *workload, struct error *error)
     descriptor_close(&workload->gate);
     if (!failed)
         return true;
-    workload_finish(workload, 0, false);
+    workload_finish(workload, &(struct signals){0});
     workload->status = cause == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
     return FAIL(error, "cannot run %s: %s", workload->name, strerror(cause));
 }
@@ -124,28 +87,46 @@ static bool exits_within_a_second(struct workload *workload)
     return workload_has_exited(workload);
 }
 
-void workload_finish(struct workload *workload, int signal_number, bool already_signalled)
+static void ask_to_stop(struct workload *workload, const struct signals *signals)
+{
+    if (!signals->from_terminal)
+        kill(workload->pid, signals->stop);
+    if (exits_within_a_second(workload))
+        return;
+    kill(workload->pid, SIGTERM);
+    kill(workload->pid, SIGCONT);
+}
+
+/* For one that takes its time: meanwhile, another Ctrl-C ends us at once. */
+static void await_exit(const struct workload *workload)
+{
+    sigset_t previous = signals_unblock_stopping();
+    TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)workload->pid, &(siginfo_t){0}, WEXITED | WNOWAIT));
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+void workload_finish(struct workload *workload, const struct signals *signals)
 {
     if (!workload->pid || workload->ended)
         return;
-    if (signal_number && !already_signalled)
-        kill(workload->pid, signal_number);
-    if (signal_number && !exits_within_a_second(workload)) {
-        kill(workload->pid, SIGTERM);
-        kill(workload->pid, SIGCONT);
-    }
-    /* From here on, another Ctrl-C ends us at once. */
-    sigset_t stopping, previous;
-    sigemptyset(&stopping);
-    for (int number = 1; number <= SIGTERM && !workload_has_exited(workload); number++)
-        if (signal_asks_to_stop(number))
-            sigaddset(&stopping, number);
-    pthread_sigmask(SIG_UNBLOCK, &stopping, &previous);
+    if (signals->stop)
+        ask_to_stop(workload, signals);
+    if (!workload_has_exited(workload))
+        await_exit(workload);
     int status = 0;
-    TEMP_FAILURE_RETRY(wait4(workload->pid, &status, 0, &workload->usage));
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    wait4(workload->pid, &status, 0, &workload->usage);
     workload->ended = true;
     workload->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void workload_cut_short(struct workload *workload, const struct signals *signals)
+{
+    if (signals->stop || workload_has_exited(workload)) {
+        workload_finish(workload, signals);
+    } else {
+        workload_abandon(workload);
+        workload->status = 0;
+    }
 }
 
 void workload_abandon(struct workload *workload)
@@ -153,5 +134,5 @@ void workload_abandon(struct workload *workload)
     if (!workload->pid || workload->ended)
         return;
     descriptor_close(&workload->gate);
-    workload_finish(workload, SIGTERM, false);
+    workload_finish(workload, &(struct signals){.stop = SIGTERM});
 }

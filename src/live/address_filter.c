@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/elf_symbols.h"
+#include "format/code_lists.h"
 
 #include <inttypes.h>
 
@@ -28,20 +29,18 @@ static char *take_word(const char **text, char mark, const char *ends)
     return text_copy_part(start, (size_t)(*text - start));
 }
 
+/* A function reaches to the next symbol at a higher address. */
 static bool find_in_kernel(const char *name, struct extent *extent)
 {
     AUTO_OUTPUT struct output list = {0};
     file_read("/proc/kallsyms", &list);
     *extent = (struct extent){0};
-    uint64_t address;
-    for (struct bytes rest = output_contents(&list), line;
-         !extent->size && text_next_line(&rest, &line) && text_take_hex(&line, &address);) {
-        size_t end = strlen(" T ") + strlen(name);
+    struct kallsyms_line symbol;
+    for (struct bytes rest = output_contents(&list); !extent->size && kallsyms_next(&rest, &symbol);) {
         if (extent->start)
-            extent->size = subtract_saturating(address, extent->start);
-        else if (line.size >= end && memcmp(line.data + strlen(" T "), name, strlen(name)) == 0 &&
-                 (line.size == end || line.data[end] == '\t'))
-            extent->start = address;
+            extent->size = subtract_saturating(symbol.address, extent->start);
+        else if (symbol.name.size == strlen(name) && memcmp(symbol.name.data, name, symbol.name.size) == 0)
+            extent->start = symbol.address;
     }
     return extent->start;
 }

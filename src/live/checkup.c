@@ -7,6 +7,7 @@
 #include "kernel/proc.h"
 #include "kernel/ring.h"
 #include "kernel/tracing.h"
+#include "live/memory_events.h"
 #include "model/kernel_symbols.h"
 
 #include <errno.h>
@@ -36,12 +37,15 @@ static void check_hardware(findings *results)
     bool counts = event_is_available("cycles", false, true);
     add(results, "hardware counters", counts,
         counts ? "record samples cycles" : "no PMU; record samples cpu-clock instead", NULL);
-    CLEANUP(text_list_free) text_list cores = {0};
+    CLEANUP(text_list_free) text_list cores = {0}, events = {0};
     pmu_list_cores(&cores);
-    AUTO_FREE char *loads = cores.count ? pmu_text(*vector_last(&cores), "events/mem-loads") : NULL;
-    bool memory = loads || pmu_type("ibs_op") >= 0;
+    memory_events_choose(&(struct memory_event_options){0}, &events, &(struct error){0});
+    bool memory = events.count && event_is_available(events.items[0], false, true);
     add(results, "memory events", memory,
-        memory ? "c2c uses hardware samples" : "none; c2c uses timer samples instead", NULL);
+        memory         ? "c2c uses hardware samples"
+        : events.count ? "they cannot be opened; c2c uses timer samples instead"
+                       : "none; c2c uses timer samples instead",
+        NULL);
     AUTO_FREE char *branches = cores.count ? pmu_text(*vector_last(&cores), "caps/branches") : NULL;
     add(results, "branch stacks", branches, "for record -b and --call-graph lbr", NULL);
     add(results, "Intel PT", pmu_type("intel_pt") >= 0, "for record -e intel_pt//", NULL);
@@ -62,10 +66,9 @@ static void check_tracing(findings *results)
     add(results, "tracepoints", directory, directory ? "for record -e, jitter and graph" : error.message,
         remedy);
     AUTO_FREE char *list = directory ? file_text("%s/available_tracers", directory) : NULL;
-    CLEANUP(text_list_free) text_list available = {0};
-    text_split(list ?: "", " ", &available);
+
     for (size_t i = 0; i < COUNT_OF(tracers); i++)
-        add(results, tracers[i][0], text_list_has(&available, tracers[i][0]), tracers[i][1],
+        add(results, tracers[i][0], text_has_word(list, tracers[i][0]), tracers[i][1],
             directory ? NULL : remedy);
 }
 

@@ -1,10 +1,7 @@
 #include "live/counting.h"
 
 #include "base/clock.h"
-#include "kernel/proc.h"
 #include "kernel/workload.h"
-
-#include <poll.h>
 
 struct run {
     struct counting_options *options;
@@ -12,8 +9,7 @@ struct run {
     struct target target;
     struct counters counters;
     VECTOR(struct counter_growth) sums;
-    int signals, stop_signal;
-    bool from_terminal;
+    struct signals *signals;
     uint64_t began, last_read;
 };
 
@@ -55,33 +51,20 @@ static void read_counters(struct run *run, uint64_t now)
     vector_free(&interval.list);
 }
 
-static bool targets_are_gone(const struct target *target)
-{
-    vector_each(thread, &target->threads)
-        if (target->system_wide || proc_thread_lives(thread->tid))
-            return false;
-    return true;
-}
-
 static void wait_for_end(struct run *run)
 {
     const struct counting_options *options = run->options;
-    for (uint64_t intervals = 1; !workload_has_exited(&run->workload) && !run->stop_signal;) {
-        uint64_t next = options->interval ? run->began + intervals * options->interval : UINT64_MAX,
-                 now = clock_now();
-        if (now >= next && intervals++ == options->most_intervals) {
-            run->stop_signal = SIGTERM;
-        } else if (now >= next) {
-            read_counters(run, now);
-        } else if (!run->target.is_command && targets_are_gone(&run->target)) {
+    /* A command's end wakes us; that of other tasks has to be looked for. */
+    uint64_t longest_sleep = run->workload.pid ? 3600 * SECOND : SECOND / 10, intervals = 1;
+    while (run->workload.pid ? !workload_has_exited(&run->workload) : target_lives(&run->target)) {
+        uint64_t next = options->interval ? run->began + intervals * options->interval : UINT64_MAX;
+        if (!signals_wait(run->signals, MIN(subtract_saturating(next, clock_now()), longest_sleep)))
             return;
-        } else {
-            struct timespec timeout =
-                timespec_of(MIN(next - now, run->target.is_command ? 3600 * SECOND : SECOND / 10));
-            ppoll(&(struct pollfd){run->signals, POLLIN}, 1, &timeout, NULL);
-        }
-        for (int number; (number = signals_next(run->signals, &run->from_terminal));)
-            run->stop_signal = signal_asks_to_stop(number) ? number : run->stop_signal;
+        if (clock_now() < next)
+            continue;
+        if (intervals++ == options->most_intervals)
+            return;
+        read_counters(run, clock_now());
     }
 }
 
@@ -114,7 +97,7 @@ static bool count_once(struct run *run, char *const *command, struct counting_re
         return false;
     wait_for_end(run);
     read_counters(run, clock_now());
-    workload_finish(&run->workload, run->stop_signal, run->from_terminal);
+    workload_cut_short(&run->workload, run->signals);
     for (size_t i = 0; i < run->sums.count; i++)
         add_growth(&result->totals, run, i, run->sums.items[i]);
     spread_add(&result->totals.elapsed, (double)(run->last_read - run->began));
@@ -128,15 +111,15 @@ static bool count_once(struct run *run, char *const *command, struct counting_re
 bool counting_run(struct counting_options *options, char *const *command, struct counting_result *result,
                   struct error *error)
 {
-    AUTO_CLOSE int signals = signals_capture();
+    CLEANUP(signals_close) struct signals signals = signals_capture();
     limits_raise();
-    bool counted = true, stopped = false;
-    for (uint64_t i = 0; counted && !stopped && i < MAX(options->repeats, 1); i++) {
-        struct run run = {options, .signals = signals, .target.cgroup = -1};
+    bool counted = true;
+    for (uint64_t i = 0; counted && !signals.stop && i < MAX(options->repeats, 1); i++) {
+        struct run run = {options, .signals = &signals, .target.cgroup = -1};
         counted = count_once(&run, command, result, error);
-        stopped = run.stop_signal;
+
         workload_abandon(&run.workload);
-        result->status = options->most_intervals && run.stop_signal == SIGTERM ? 0 : run.workload.status;
+        result->status = run.workload.status;
         counters_close(&run.counters);
         target_free(&run.target);
         vector_free(&run.sums);

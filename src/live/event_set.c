@@ -42,13 +42,6 @@ static int open_column(struct event_spec *spec, struct opening *opening, const s
     return 0;
 }
 
-static void close_all(int_vector *descriptors)
-{
-    vector_each(descriptor, descriptors)
-        descriptor_close(descriptor);
-    vector_free(descriptors);
-}
-
 static void add_ids(struct events *events, struct event *event, const int_vector *descriptors)
 {
     uint64_t id;
@@ -76,7 +69,7 @@ static bool open_events(struct event_set *set, event_specs *specs, struct openin
             (geteuid() != 0 && errno_is_permission(cause)))
             return event_explain_failure(spec, opening->target, opening->failed_tid, cause, error);
         vector_push(notes, text_format("Leaving out %s, which cannot be sampled.", spec->name));
-        close_all(&set->descriptors.items[i]);
+        descriptors_close(&set->descriptors.items[i]);
         vector_splice(&set->descriptors, i, 1, 0);
         event_specs_remove(specs, i--);
     }
@@ -114,29 +107,22 @@ bool event_set_open(struct event_set *set, struct sampling_options *options, con
 void event_set_close(struct event_set *set)
 {
     vector_each(descriptors, &set->descriptors)
-        close_all(descriptors);
+        descriptors_close(descriptors);
     vector_free(&set->descriptors);
-    close_all(&set->side_band);
+    descriptors_close(&set->side_band);
     events_free(&set->events);
-}
-
-static void control_all(const int_vector *descriptors, unsigned long request)
-{
-    vector_each(descriptor, descriptors)
-        if (*descriptor >= 0)
-            ioctl(*descriptor, request, 0);
 }
 
 void event_set_enable_side_band(const struct event_set *set)
 {
-    control_all(&set->side_band, PERF_EVENT_IOC_ENABLE);
+    descriptors_enable(&set->side_band, true);
 }
 
 void event_set_enable(const struct event_set *set, bool enabled)
 {
     for (size_t i = 0; i < set->descriptors.count; i++)
         if (set->events.list.items[i]->leader == i)
-            control_all(&set->descriptors.items[i], enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
+            descriptors_enable(&set->descriptors.items[i], enabled);
 }
 
 bool event_set_targets_gone(const struct event_set *set)

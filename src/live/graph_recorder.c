@@ -7,14 +7,12 @@
 #include "format/code_lists.h"
 #include "format/ftrace_text.h"
 #include "format/trace_dat.h"
-#include "kernel/proc.h"
 #include "kernel/workload.h"
 #include "live/graph_setup.h"
 #include "live/host_features.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/sendfile.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -35,9 +33,8 @@ struct graph_run {
     text_list tracepoints;
     VECTOR(struct cpu_pages) pages;
     VECTOR(struct trace_dat_cpu) cpus; /* by number */
-    int signals, pipe[2];
-    int stop_signal;
-    bool from_terminal;
+    struct signals signals;
+    int pipe[2];
 };
 
 static void remark(const struct graph_run *run, const char *text)
@@ -100,22 +97,9 @@ static bool move_last_pages(struct graph_run *run, struct error *error)
     return true;
 }
 
-static bool asked_to_stop(struct graph_run *run)
+static bool goes_on(struct graph_run *run)
 {
-    for (int number; !run->stop_signal && (number = signals_next(run->signals, &run->from_terminal));)
-        run->stop_signal = signal_asks_to_stop(number) ? number : 0;
-    return run->stop_signal;
-}
-
-static bool target_lives(struct graph_run *run)
-{
-    if (run->workload.pid)
-        return !workload_has_exited(&run->workload);
-    vector_each(thread, &run->target.threads)
-        if (thread->tid < 0 || proc_thread_lives(thread->tid) ||
-            (run->target.inherit && proc_thread_lives(thread->pid)))
-            return true;
-    return false;
+    return run->workload.pid ? !workload_has_exited(&run->workload) : target_lives(&run->target);
 }
 
 static bool follow(struct graph_run *run, struct error *error)
@@ -123,11 +107,11 @@ static bool follow(struct graph_run *run, struct error *error)
     uint64_t deadline = add_saturating(clock_now(), run->options->duration ?: UINT64_MAX);
     if (!run->workload.pid && !run->options->duration)
         remark(run, "Tracing; press Ctrl-C to stop.");
-    while (!asked_to_stop(run) && target_lives(run) && clock_now() < deadline) {
+    while (!run->signals.stop && goes_on(run) && clock_now() < deadline) {
         bool moved_any;
         if (!move_full_pages(run, &moved_any, error))
             return false;
-        poll(&(struct pollfd){run->signals, POLLIN}, 1, moved_any ? 1 : IDLE_MILLISECONDS);
+        signals_wait(&run->signals, (moved_any ? 1 : IDLE_MILLISECONDS) * MILLISECOND);
     }
     return true;
 }
@@ -205,7 +189,7 @@ static bool start(struct graph_run *run, char *const *command, struct error *err
     /* An open buffer would keep the tracer from being changed. */
     return graph_set_up(run->tracer, options, &run->target, &run->tracepoints, error) &&
            tracer_start(run->tracer, error) && open_rings(run, error) &&
-           (!asked_to_stop(run) || FAIL(error, "stopped before the tracing began")) &&
+           (signals_wait(&run->signals, 0) || FAIL(error, "stopped before the tracing began")) &&
            workload_start(&run->workload, error);
 }
 
@@ -222,12 +206,7 @@ static bool record(struct graph_run *run, char *const *command, struct graph_res
     tracer_release(&run->tracer);
     if (!write_file(run, command_names, result, error))
         return false;
-    bool is_running = run->workload.pid && !workload_has_exited(&run->workload);
-    workload_finish(&run->workload, is_running ? run->stop_signal ?: SIGTERM : 0,
-                    run->stop_signal && run->from_terminal);
-    /* A command that was ended for --duration did not fail. */
-    if (is_running && !run->stop_signal)
-        run->workload.status = 0;
+    workload_cut_short(&run->workload, &run->signals);
     return true;
 }
 
@@ -251,6 +230,6 @@ bool graph_record(const struct graph_options *options, char *const *command, str
     destination_close(&run.destination);
     descriptor_close(&run.pipe[0]);
     descriptor_close(&run.pipe[1]);
-    descriptor_close(&run.signals);
+    signals_close(&run.signals);
     return recorded;
 }

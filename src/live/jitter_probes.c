@@ -141,13 +141,6 @@ static bool open_tracepoints(struct thread_probes *probes, const struct probe_se
     return true;
 }
 
-static void close_tracepoints(struct thread_probes *probes)
-{
-    vector_each(descriptor, &probes->descriptors)
-        descriptor_close(descriptor);
-    vector_free(&probes->descriptors);
-}
-
 void thread_probes_open(struct thread_probes *probes, struct probe_set *set, int tid, int cpu, size_t threads)
 {
     *probes = (struct thread_probes){tid};
@@ -155,12 +148,12 @@ void thread_probes_open(struct thread_probes *probes, struct probe_set *set, int
         return;
     if (set->names.count)
         error_set(&set->refusal, "the kernel refused them (%m)");
-    close_tracepoints(probes);
+    descriptors_close(&probes->descriptors);
 }
 
 void thread_probes_close(struct thread_probes *probes)
 {
-    close_tracepoints(probes);
+    descriptors_close(&probes->descriptors);
     ring_close(&probes->ring);
 }
 

@@ -3,13 +3,13 @@
 #include "base/clock.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "kernel/proc.h"
 #include "kernel/target.h"
 #include "kernel/workload.h"
 #include "live/jitter_advice.h"
 #include "live/jitter_counts.h"
 
 #include <malloc.h>
-#include <poll.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -52,18 +52,6 @@ int jitter_keep_off(const int_vector *cpus)
         CPU_SET(shared, &others);
     sched_setaffinity(0, sizeof others, &others);
     return shared;
-}
-
-bool jitter_wait(int signals, uint64_t ns)
-{
-    struct timespec time = timespec_of(ns);
-    bool from_terminal;
-    if (ppoll(&(struct pollfd){signals, POLLIN}, 1, &time, NULL) <= 0)
-        return true;
-    for (int number; (number = signals_next(signals, &from_terminal));)
-        if (signal_asks_to_stop(number))
-            return false;
-    return true;
 }
 
 static uint64_t longest_run(void *context, int tid, uint64_t since)
@@ -123,7 +111,7 @@ bool jitter_run_open(struct jitter_run *run, struct jitter_options *options, str
     probe_set_open(&run->probes, jitter, options->all_tasks);
     vector_push(&run->probes.own, gettid());
     run->watches = memory_new(options->cpus.count, sizeof *run->watches);
-    bool is_virtual = machine_is_virtual();
+    bool is_virtual = proc_cpu_has_flag("hypervisor") || proc_reports_steal();
     vector_each(cpu, &options->cpus)
         if (!open_watch(run, *cpu, is_virtual, error))
             return false;
@@ -289,7 +277,7 @@ void jitter_run_end(struct jitter_run *run)
 void jitter_run_to_end(struct jitter_run *run)
 {
     jitter_run_go(run);
-    for (uint64_t patience = HURRIED_TURN; patience && jitter_wait(run->signals, patience);)
+    for (uint64_t patience = HURRIED_TURN; patience && signals_wait(&run->signals, patience);)
         patience = jitter_run_turn(run);
     jitter_run_end(run);
 }
@@ -308,5 +296,5 @@ void jitter_run_close(struct jitter_run *run)
     vector_free(&run->working);
     map_free(&run->interrupts);
     map_free(&run->times_at_start);
-    descriptor_close(&run->signals);
+    signals_close(&run->signals);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "kernel/noise_counts.h"
+#include "kernel/signals.h"
 #include "kernel/spin.h"
 #include "kernel/task_times.h"
 #include "live/jitter_file.h"
@@ -39,11 +40,11 @@ struct jitter_run {
     struct probe_set probes;
     struct watch *watches;
     size_t watch_count;
-    int signals;
+    struct signals signals;
     int shared_cpu;     /* the measured CPU that we work on, or -1 */
     u64_vector working; /* there: when we were last at work */
     uint64_t interval_began;
-    struct map interrupts; /* by cause and CPU: the last count, plus one */
+    struct map interrupts; /* by label and CPU: the last count, plus one */
     struct throttling throttling;
     struct map times_at_start;
 };
@@ -53,8 +54,6 @@ bool jitter_choose_cpus(int_vector *cpus, struct error *error);
 /* Moves the calling thread off these CPUs. If it may use no other, it stays on the first, and that is
  * returned; otherwise -1. */
 int jitter_keep_off(const int_vector *cpus);
-/* Sleeps; false if a signal asks us to stop. */
-bool jitter_wait(int signals, uint64_t ns);
 
 /* Begins `jitter`. Close the run even if this fails. */
 bool jitter_run_open(struct jitter_run *run, struct jitter_options *options, struct jitter *jitter,

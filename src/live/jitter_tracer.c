@@ -3,7 +3,6 @@
 #include "analysis/jitter/detector_text.h"
 #include "base/clock.h"
 #include "kernel/tracer.h"
-#include "kernel/workload.h"
 #include "live/jitter_advice.h"
 
 #include <unistd.h>
@@ -64,12 +63,12 @@ static void drain(int pipe, struct output *text, struct detector_reader *reader,
     }
 }
 
-static void follow(struct tracer *tracer, int pipe, int signals, struct jitter_options *options,
+static void follow(struct tracer *tracer, int pipe, struct signals *signals, struct jitter_options *options,
                    struct detector_reader *reader)
 {
     AUTO_OUTPUT struct output text = {0};
     uint64_t end = options->plan.duration ? clock_now() + options->plan.duration : UINT64_MAX;
-    while (clock_now() < end && jitter_wait(signals, MIN(TURN, subtract_saturating(end, clock_now())))) {
+    while (clock_now() < end && signals_wait(signals, MIN(TURN, subtract_saturating(end, clock_now())))) {
         drain(pipe, &text, reader, MIN(end, clock_now() + SECOND));
         jitter_file_flush(options->file);
     }
@@ -80,7 +79,7 @@ static void follow(struct tracer *tracer, int pipe, int signals, struct jitter_o
 bool jitter_run_tracer(enum jitter_source source, struct jitter_options *options, struct jitter *jitter,
                        struct error *error)
 {
-    AUTO_CLOSE int signals = signals_capture();
+    CLEANUP(signals_close) struct signals signals = signals_capture();
     CLEANUP(tracer_release) struct tracer *tracer = tracer_claim(jitter_source_names[source], error);
     jitter_keep_off(&options->cpus);
     if (!tracer || !set_up(tracer, source, options, error) || !tracer_start(tracer, error))
@@ -94,7 +93,7 @@ bool jitter_run_tracer(enum jitter_source source, struct jitter_options *options
     if (options->on_start)
         options->on_start(options);
     struct detector_reader reader = {jitter, true};
-    follow(tracer, pipe, signals, options, &reader);
+    follow(tracer, pipe, &signals, options, &reader);
     detector_read_end(&reader);
     jitter_finish(jitter);
     jitter_advise(jitter);

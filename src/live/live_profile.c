@@ -42,7 +42,7 @@ static bool settle_overwriting(struct sampling_options *options, struct error *e
 bool live_profile_open(struct live_profile *live, struct sampling_options *options, char *const *command,
                        int command_output, struct error *error)
 {
-    live->session.signals = -1;
+
     profile_init(&live->profile, SAME_FUNCTION);
     if (!settle_overwriting(options, error) ||
         !session_open(&live->session, options, command, command_output, error))
@@ -52,7 +52,7 @@ bool live_profile_open(struct live_profile *live, struct sampling_options *optio
     if (!live->session.set.events.list.items[0]->attr.exclude_kernel)
         machine_prefetch_kernel_symbols(live->session.machine);
     live->updated = clock_now();
-    return session_launch(&live->session, error);
+    return workload_start(&live->session.workload, error);
 }
 
 unsigned live_profile_follow(struct live_profile *live, int input, uint64_t deadline)
@@ -76,8 +76,7 @@ static void tidy_machine(struct live_profile *live)
     machine_mark_objects_in_use(machine);
     vector_each(object, &machine->objects) {
         changed |= (*object)->jit && (*object)->in_use && jit_refresh((*object)->jit);
-        open +=
-            !(*object)->in_use && ((*object)->binary || ((*object)->jit && jit_holds_files((*object)->jit)));
+        open += !(*object)->in_use && object_holds_files(*object);
     }
     if (open > MOST_IDLE_BINARIES)
         changed |= machine_close_unused(machine) > 0;

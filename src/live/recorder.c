@@ -1,11 +1,8 @@
 #include "live/recorder.h"
 
 #include "base/clock.h"
-#include "base/sort.h"
 #include "base/text.h"
 #include "live/replay.h"
-#include "model/jit.h"
-#include "model/object_file.h"
 
 #include <unistd.h>
 
@@ -25,7 +22,7 @@ static void take_other(void *context, struct bytes bytes, const struct side_band
         recording_file_add_other(&recorder->file, bytes, parsed);
     else if (type == PERF_RECORD_LOST || type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE ||
              type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
-        output_bytes(recent_samples_room(&recorder->recent, parsed->time), bytes.data, bytes.size);
+        output_bytes(flight_room(&recorder->flight, parsed->time), bytes.data, bytes.size);
 }
 
 static void begin_samples(void *context)
@@ -41,7 +38,7 @@ static void take_sample(void *context, const struct record *record, const struct
         recorder->options->on_sample(recorder->options->context, recorder, sample);
     if (sampling_overwrites(sampling, &sampling->events.items[sample->event->index])) {
         sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample,
-                                recent_samples_room(&recorder->recent, sample->time));
+                                flight_room(&recorder->flight, sample->time));
         return;
     }
     size_t offset = recorder->file.writer.records.size;
@@ -50,61 +47,13 @@ static void take_sample(void *context, const struct record *record, const struct
     recording_file_note_sample(&recorder->file, recorder->resolver, offset);
 }
 
-struct flight {
-    struct output records;
-    VECTOR(struct held_record) order;
-    const struct events *events;
-    uint64_t since;
-    task_list tasks;
-    struct map seen_tasks;
-};
-
-static void add_to_flight(void *context, const struct record *record, const struct sample *unused)
-{
-    struct flight *flight = context;
-    struct sample sample = {0};
-    struct side_band other;
-    if (record->type != PERF_RECORD_SAMPLE && side_band_parse(flight->events, record, &other))
-        sample = (struct sample){.time = other.time, .pid = other.pid, .tid = other.tid};
-    else if (!sample_parse(flight->events, record, &sample))
-        return;
-    if (sample.time < flight->since)
-        return;
-    vector_push(&flight->order,
-                (struct held_record){sample.time, (uint32_t)flight->records.size, record->size});
-    output_bytes(&flight->records, record->start, record->size);
-    if (!map_put(&flight->seen_tasks, (uint32_t)sample.pid, (uint32_t)sample.tid)->value++)
-        vector_push(&flight->tasks, (struct task_id){sample.pid, sample.tid});
-}
-
-/* Appends what the flight recorder holds, after the side-band records that it needs, unless the file has them
- * all. */
 static void write_flight(struct recorder *recorder, struct recording_file *file)
 {
-    struct flight flight = {.events = &file->events, .since = recorder->kept_since};
-    session_read_backward(&recorder->session, false, add_to_flight, &flight);
-    vector_each(block, &recorder->recent.blocks) {
-        struct cursor cursor = cursor_over(output_contents(&block->records), false);
-        for (struct record record; record_next(&cursor, &record);)
-            add_to_flight(&flight, &record, NULL);
-    }
-    vector_sort_by_key(&flight.order);
-    struct output *out = &file->writer.records;
-    if (!recorder->streams || file != &recorder->file)
-        machine_replay(recorder->session.machine, &flight.tasks,
-                       flight.order.count ? flight.order.items[0].time : 0, file->events.list.items[0], out);
-    vector_each(each, &flight.order) {
-        size_t offset = out->size;
-        output_bytes(out, flight.records.data + each->offset, each->size);
-        if (record_at((const uint8_t *)out->data + offset, false).type == PERF_RECORD_SAMPLE)
-            recording_file_note_sample(file, recorder->resolver, offset);
-    }
-    if (recorder->options->switches && flight.order.count)
-        recorder->kept_since = vector_last(&flight.order)->time + 1;
-    output_free(&flight.records);
-    vector_free(&flight.order);
-    vector_free(&flight.tasks);
-    map_free(&flight.seen_tasks);
+    bool has_side_band = recorder->streams && file == &recorder->file;
+    uint64_t end =
+        flight_write(&recorder->flight, &recorder->session, recorder->resolver, file, !has_side_band);
+    if (recorder->options->switches)
+        recorder->flight.kept_since = end;
 }
 
 static bool finish_file(struct recorder *recorder, struct recording_file *file, struct error *error)
@@ -177,7 +126,8 @@ static void remark(const struct recorder *recorder, const char *text)
         recorder->options->on_remark(recorder->options->context, text);
 }
 
-bool recorder_snapshot(struct recorder *recorder, struct error *error)
+/* Writes the flight recorder's samples to a file of their own, or begins the next file. */
+static bool take_snapshot(struct recorder *recorder, struct error *error)
 {
     if (recorder->options->switches)
         return switch_file(recorder, error);
@@ -203,7 +153,7 @@ static void retire_binaries(struct recorder *recorder)
     struct machine *machine = recorder->session.machine;
     size_t open = 0;
     vector_each(object, &machine->objects)
-        open += (*object)->binary || ((*object)->jit && jit_holds_files((*object)->jit));
+        open += object_holds_files(*object);
     if (open < recorder->binaries_in_use + MOST_OPEN_BINARIES)
         return;
     machine_mark_objects_in_use(machine);
@@ -220,13 +170,13 @@ static void prune(struct recorder *recorder)
     size_t chosen_size = recorder->options->sampling.ring_size * session->rings.cpu_count;
     uint64_t reach = !recorder->flies ? 2 * SECOND : chosen_size ? LONGEST_FLIGHT_TIME : FLIGHT_TIME;
     uint64_t horizon = subtract_saturating(session->newest_time, reach);
-    recent_samples_trim(&recorder->recent, chosen_size ? 0 : horizon, chosen_size ?: LARGEST_FLIGHT);
+    flight_trim(&recorder->flight, chosen_size ? 0 : horizon, chosen_size ?: LARGEST_FLIGHT);
     record_tally_finish(&session->tally);
     if (recorder->flies && session->machine->tasks.exited < FEW_EXITED_TASKS &&
         recorder->mappings_since_prune < 64 * FEW_EXITED_TASKS)
         return;
     recorder->mappings_since_prune = 0;
-    recorder->kept_since = MAX(recorder->kept_since, horizon);
+    recorder->flight.kept_since = MAX(recorder->flight.kept_since, horizon);
     tasks_forget_before(&session->machine->tasks, horizon);
     retire_binaries(recorder);
 }
@@ -240,7 +190,7 @@ static bool obey_control(struct recorder *recorder, bool *written, struct error 
         if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
             session_enable(&recorder->session, command == CONTROL_ENABLE);
         else if (command == CONTROL_SNAPSHOT)
-            *written = *written && recorder_snapshot(recorder, error);
+            *written = *written && take_snapshot(recorder, error);
         else if (command == CONTROL_UNKNOWN)
             remark(recorder, "--control: the commands are enable, disable, snapshot, stop and ping.");
         going &= command != CONTROL_STOP;
@@ -282,19 +232,15 @@ static bool record_until_end(struct recorder *recorder, struct error *error)
         unsigned wake = session_wait(session, recorder->control.commands, patience);
         session_drain(session);
         bool written = trace_rings_drain(&recorder->trace, &recorder->file, false, error) &&
-                       (!(wake & WAKE_SNAPSHOT) || recorder_snapshot(recorder, error));
-        if (wake & WAKE_INPUT && !obey_control(recorder, &written, error)) {
-            session->stop_signal = SIGTERM;
-            recorder->stopped_by_request = true;
-        }
+                       (!(wake & WAKE_SNAPSHOT) || take_snapshot(recorder, error));
+        bool going = !(wake & WAKE_INPUT) || obey_control(recorder, &written, error);
         if (!written || !do_chores(recorder, now = clock_now(), error))
             return false;
-        if (wake & WAKE_END || session->stop_signal)
+        if (wake & WAKE_END || !going)
             return true;
         patience = options->on_turn ? options->on_turn(options->context, recorder) : FLUSH_INTERVAL;
     }
-    session->stop_signal = SIGTERM;
-    recorder->stopped_by_request = true;
+
     return true;
 }
 
@@ -324,13 +270,13 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
     if (options->on_start)
         options->on_start(options->context, recorder);
     /* The earlier recording gives way only once there is a new one to take its place. */
-    return session_launch(session, error) &&
+    return workload_start(&session->workload, error) &&
            (!recorder->streams || destination_publish(&recorder->file.destination, true, error));
 }
 
 bool recorder_run(struct recorder_options *options, char *const *command, int *status, struct error *error)
 {
-    struct recorder recorder = {options, .control = {-1, -1}, .session = {.signals = -1}};
+    struct recorder recorder = {options, .control = {-1, -1}};
     struct session *session = &recorder.session;
     bool started = set_up(&recorder, command, error);
     bool recorded = started && record_until_end(&recorder, error);
@@ -349,10 +295,10 @@ bool recorder_run(struct recorder_options *options, char *const *command, int *s
             error,
             "What was written so far can still be reported. Free some space, or record elsewhere with -o.");
     if (started)
-        workload_finish(&session->workload, session->stop_signal, session->stop_from_terminal);
-    *status = recorder.stopped_by_request ? 0 : session->workload.status;
+        (recorded ? workload_cut_short : workload_finish)(&session->workload, &session->signals);
+    *status = session->workload.status;
     recording_file_close(&recorder.file);
-    recent_samples_free(&recorder.recent);
+    flight_free(&recorder.flight);
     resolver_free(recorder.resolver);
     control_close(&recorder.control);
     trace_rings_close(&recorder.trace);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "live/control.h"
-#include "live/recent_samples.h"
+#include "live/flight.h"
 #include "live/recording_file.h"
 #include "live/trace_rings.h"
 
@@ -42,13 +42,12 @@ struct recorder {
     struct resolver *resolver;
     struct recording_file file; /* the one that ends the run; it grows all along if `streams` */
     bool streams, flies;        /* some events do not overwrite; some do */
-    struct recent_samples recent;
-    uint64_t kept_since; /* older samples can no longer be named, or were written already */
+    struct flight flight;
     uint64_t began, flushed, pruned, file_began;
     struct account_totals earlier; /* when the current file began */
     size_t binaries_in_use, mappings_since_prune;
     size_t retirements; /* how often binaries were closed */
-    bool stopped_by_request, ending;
+    bool ending;
 };
 
 /*
@@ -56,5 +55,3 @@ struct recorder {
  * even on failure. A failure to write stops the recording, but not the command.
  */
 bool recorder_run(struct recorder_options *options, char *const *command, int *status, struct error *error);
-/* What SIGUSR2 does: writes the flight recorder's samples to a file of their own, or begins the next file. */
-bool recorder_snapshot(struct recorder *recorder, struct error *error);

@@ -19,7 +19,7 @@ static struct perf_event_attr attr_for_file(const struct session *session, const
     attr.write_backward = false;
     if (event->index == 0) {
         attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
-        attr.mmap_data = session->options->data_addresses || session->options->data_mappings;
+        attr.mmap_data = sampling_maps_data(session->options);
         attr.context_switch = session->options->switch_events;
     }
     return attr;

@@ -1,33 +1,25 @@
 #include "live/replay.h"
 
-#include "base/sort.h"
+#include "live/timed_records.h"
 #include "model/jit.h"
 
 #include <sys/mman.h>
-
-struct replayed {
-    uint64_t time;
-    uint32_t offset, size;
-};
 
 struct replay {
     const struct machine *machine;
     const struct event *layout;
     uint64_t since;
-    struct output bytes;
-    VECTOR(struct replayed) records;
+    struct timed_records records;
 };
 
 /* What began before `since` has always been there, as far as the new file can tell. */
 static void add(struct replay *replay, struct side_band record)
 {
-    size_t offset = replay->bytes.size;
+
     record.event = replay->layout;
     record.id = replay->layout->ids.items[0];
     record.time = record.time > replay->since ? record.time : 0;
-    side_band_write(&replay->bytes, &record);
-    vector_push(&replay->records,
-                (struct replayed){record.time, (uint32_t)offset, (uint32_t)(replay->bytes.size - offset)});
+    side_band_write(timed_records_room(&replay->records, record.time), &record);
 }
 
 static void add_mapping(struct replay *replay, int32_t pid, const struct span *span, uint64_t time)
@@ -133,9 +125,10 @@ void machine_replay(const struct machine *machine, const task_list *tasks, uint6
             add_process(&replay, task->pid);
         add_names(&replay, *task);
     }
-    vector_sort_by_key(&replay.records);
-    vector_each(record, &replay.records)
-        output_bytes(records, replay.bytes.data + record->offset, record->size);
-    vector_free(&replay.records);
-    output_free(&replay.bytes);
+    vector_sort_by_key(&replay.records.order);
+    for (size_t i = 0; i < replay.records.order.count; i++) {
+        struct record record = timed_records_at(&replay.records, i);
+        output_bytes(records, record.start, record.size);
+    }
+    timed_records_free(&replay.records);
 }

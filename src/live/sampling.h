@@ -43,6 +43,11 @@ bool sampling_configure(struct sampling_options *options, const struct target *t
 /* The attributes of the dummy event that carries the side-band records. */
 struct perf_event_attr sampling_side_band_attr(const struct sampling_options *options,
                                                const struct target *target);
+static inline bool sampling_maps_data(const struct sampling_options *options)
+{
+    return options->data_addresses || options->data_mappings;
+}
+
 bool sampling_overwrites(const struct sampling_options *options, const struct event_spec *spec);
 /* Whether the recorder unwinds this event's samples and stores only their chains. */
 bool sampling_unwinds(const struct sampling_options *options, const struct perf_event_attr *attr);

@@ -83,7 +83,7 @@ static void emit_made_up(void *session, struct side_band *record)
 
 static void watch_rings(struct session *session)
 {
-    vector_push(&session->watched, (struct pollfd){session->signals, POLLIN});
+    vector_push(&session->watched, (struct pollfd){session->signals.descriptor, POLLIN});
     vector_push(&session->watched, (struct pollfd){-1, POLLIN});
     for (enum ring_use use = RING_SIDE_BAND; use <= RING_FORWARD; use++)
         for (size_t i = 0; session->rings.rings[use] && i < session->rings.cpu_count; i++)
@@ -127,11 +127,6 @@ bool session_open(struct session *session, struct sampling_options *options, cha
     return true;
 }
 
-bool session_launch(struct session *session, struct error *error)
-{
-    return workload_start(&session->workload, error);
-}
-
 void session_enable(struct session *session, bool enabled)
 {
     session->paused = !enabled;
@@ -140,9 +135,7 @@ void session_enable(struct session *session, bool enabled)
 
 void session_begin(struct session *session, struct session_consumer consumer)
 {
-    struct record_maker maker = {emit_made_up, session,
-                                 .with_data =
-                                     session->options->data_addresses || session->options->data_mappings};
+    struct record_maker maker = {emit_made_up, session, .with_data = sampling_maps_data(session->options)};
     session->consumer = consumer;
     session->paused = session->options->starts_disabled;
     bool samples_kernel = false;
@@ -160,23 +153,15 @@ void session_begin(struct session *session, struct session_consumer consumer)
 
 static unsigned read_signals(struct session *session)
 {
-    unsigned wake = 0;
-    bool from_terminal;
-    for (int number; (number = signals_next(session->signals, &from_terminal));) {
-        if (signal_asks_to_stop(number)) {
-            session->stop_signal = number;
-            session->stop_from_terminal = from_terminal;
-        }
-        if (session->stop_signal || (number == SIGCHLD && workload_has_exited(&session->workload)))
-            wake |= WAKE_END;
-        wake |= number == SIGUSR2 ? WAKE_SNAPSHOT : number == SIGWINCH ? WAKE_RESIZE : 0;
-    }
-    return wake;
+    unsigned arrived = signals_take(&session->signals);
+    return (session->signals.stop || workload_has_exited(&session->workload) ? WAKE_END : 0) |
+           (arrived & SIGNAL_BIT(SIGUSR2) ? WAKE_SNAPSHOT : 0) |
+           (arrived & SIGNAL_BIT(SIGWINCH) ? WAKE_RESIZE : 0);
 }
 
 unsigned session_wait(struct session *session, int input, uint64_t longest)
 {
-    struct timespec timeout = timespec_of(session->held.count ? 0 : longest);
+    struct timespec timeout = timespec_of(session->held.order.count ? 0 : longest);
     session->watched.items[1].fd = input;
     ppoll(session->watched.items, session->watched.count, &timeout, NULL);
     unsigned wake = (session->watched.items[0].revents ? read_signals(session) : 0) |
@@ -200,9 +185,7 @@ static uint64_t sweep_side_band(struct session *session)
                 continue;
             if (record.type == PERF_RECORD_LOST)
                 session->lost_side_band += parsed.lost;
-            vector_push(&session->held,
-                        (struct held_record){parsed.time, (uint32_t)session->held_bytes.size, record.size});
-            output_bytes(&session->held_bytes, bytes.data, bytes.size);
+            output_bytes(timed_records_room(&session->held, parsed.time), bytes.data, bytes.size);
             newest = MAX(newest, session->side_times[i] = parsed.time);
         }
         ring_commit(ring);
@@ -214,23 +197,22 @@ static uint64_t sweep_side_band(struct session *session)
 
 static void apply_held(struct session *session, uint64_t horizon)
 {
-    vector_sort_by_key(&session->held);
-    size_t ready = vector_count_up_to(&session->held, horizon);
-    for (const struct held_record *held = session->held.items; ready && held < session->held.items + ready;
-         held++) {
-        struct bytes bytes = {(const uint8_t *)session->held_bytes.data + held->offset, held->size};
-        struct record record = record_at(bytes.data, false);
+    struct timed_records *held = &session->held;
+    vector_sort_by_key(&held->order);
+    size_t ready = vector_count_up_to(&held->order, horizon);
+    for (size_t i = 0; i < ready; i++) {
+        struct record record = timed_records_at(held, i);
         struct side_band parsed;
         side_band_parse(&session->set.events, &record, &parsed);
         if (record.type == PERF_RECORD_MMAP2)
             session_emit(session, &parsed);
         else
-            deliver(session, bytes, &parsed);
-        session->newest_time = MAX(session->newest_time, held->time);
+            deliver(session, (struct bytes){record.start, record.size}, &parsed);
+        session->newest_time = MAX(session->newest_time, held->order.items[i].time);
     }
-    vector_splice(&session->held, 0, ready, 0);
-    if (!session->held.count)
-        session->held_bytes.size = 0;
+    vector_splice(&held->order, 0, ready, 0);
+    if (!held->order.count)
+        held->bytes.size = 0;
 }
 
 static void take_from_sample_ring(struct session *session, struct bytes bytes, struct sample *sample)
@@ -256,7 +238,7 @@ void session_drain(struct session *session)
         heads[i] = ring_head(&rings[i]);
     /* What the first sweep found may depend on records in rings that it had already passed. */
     uint64_t horizon = sweep_side_band(session);
-    vector_each(held, &session->held)
+    vector_each(held, &session->held.order)
         horizon = MAX(horizon, held->time);
     if (horizon)
         sweep_side_band(session);
@@ -337,7 +319,7 @@ void session_end(struct session *session)
 {
     session_enable(session, false);
     session_drain(session);
-    if (session->held.count)
+    if (session->held.order.count)
         session_drain(session);
     emit_untold_losses(session);
     if (session->set.events.list.items[0]->attr.inherit_stat)
@@ -371,10 +353,10 @@ void session_close(struct session *session)
     target_free(&session->target);
     record_tally_free(&session->tally);
     text_list_free(&session->notes);
-    descriptor_close(&session->signals);
-    vector_free(&session->held);
+    signals_close(&session->signals);
+    timed_records_free(&session->held);
     vector_free(&session->watched);
-    output_free(&session->held_bytes);
+
     output_free(&session->scratch);
     free(session->side_times);
 }

@@ -7,6 +7,7 @@
 
 #include "kernel/workload.h"
 #include "live/event_set.h"
+#include "live/timed_records.h"
 #include "model/health.h"
 #include "model/resolver.h"
 
@@ -22,11 +23,6 @@ struct session_consumer {
     void (*sample)(void *context, const struct record *record, const struct sample *sample);
 };
 
-struct held_record {
-    uint64_t time;
-    uint32_t offset, size;
-};
-
 struct session {
     struct sampling_options *options;
     struct session_consumer consumer;
@@ -38,15 +34,14 @@ struct session {
     struct machine *machine;
     struct record_tally tally;
     text_list notes; /* about the set-up, for the user */
-    int signals;
+    struct signals signals;
     bool unwinds, copies_stacks, workload_told_time, paused;
-    int stop_signal; /* 0 unless one asked us to stop */
-    bool stop_from_terminal;
+
     uint64_t newest_time; /* of any record */
 
     /* Side-band records wait here until all older ones have arrived. */
-    VECTOR(struct held_record) held;
-    struct output held_bytes, scratch;
+    struct timed_records held;
+    struct output scratch;
     uint64_t *side_times;   /* of each side-band ring's last record */
     uint64_t overflowed_at; /* when side-band records may have begun to go missing, plus one; or 0 */
     uint64_t lost_side_band, resynchronisations;
@@ -57,9 +52,9 @@ struct session {
 /* Opens everything, and forks the command if there is one. Close the session even if this fails. */
 bool session_open(struct session *session, struct sampling_options *options, char *const *command,
                   int command_output, struct error *error);
-/* Lets the command run. Its records wait in the rings. */
-bool session_launch(struct session *session, struct error *error);
-/* Describes what already runs to the consumer, and starts sampling that. */
+
+/* Describes what already runs to the consumer, and starts sampling that. A command starts with its
+ * `workload`. */
 void session_begin(struct session *session, struct session_consumer consumer);
 void session_enable(struct session *session, bool enabled);
 

@@ -185,9 +185,8 @@ void trace_rings_begin_file(struct trace_rings *trace, struct recording_file *fi
 
 static void set_tracing(const struct trace_rings *trace, bool on)
 {
-    vector_each(descriptor, &trace->session->set.descriptors.items[trace->event])
-        if (*descriptor >= 0 && !trace->session->paused)
-            ioctl(*descriptor, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    if (!trace->session->paused)
+        descriptors_enable(&trace->session->set.descriptors.items[trace->event], on);
 }
 
 /* Returns whether the buffer ran full, which makes the kernel stop the event. */

@@ -338,6 +338,11 @@ void machine_mark_objects_in_use(struct machine *machine)
     tasks_visit_owners(&machine->tasks, mark_in_use);
 }
 
+bool object_holds_files(const struct object *object)
+{
+    return object->binary || (object->jit && jit_holds_files(object->jit));
+}
+
 size_t machine_close_unused(struct machine *machine)
 {
     size_t closed = 0;
@@ -345,7 +350,7 @@ size_t machine_close_unused(struct machine *machine)
         struct object *object = *each;
         if (object->in_use)
             continue;
-        closed += object->binary || (object->jit && jit_holds_files(object->jit));
+        closed += object_holds_files(object);
         object_close(object);
         if (object->jit)
             jit_let_go(object->jit);

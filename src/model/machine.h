@@ -45,6 +45,7 @@ const char *machine_intern(struct machine *machine, const char *text);
 void machine_prefetch_kernel_symbols(struct machine *machine);
 /* Sets each object's `in_use`: whether a remembered mapping refers to it. */
 void machine_mark_objects_in_use(struct machine *machine);
+bool object_holds_files(const struct object *object);
 /* Lets go of the files of objects that are not marked as in use, and returns how many had any. */
 size_t machine_close_unused(struct machine *machine);
 /* Picks the unwinder for an architecture as uname names it. */

@@ -25,10 +25,7 @@ struct walk {
 
 static bool is_listed(const int_vector *numbers, int number)
 {
-    vector_each(each, numbers)
-        if (*each == number)
-            return true;
-    return !numbers->count;
+    return !numbers->count || int_vector_has(numbers, number);
 }
 
 bool selection_has_cpu(const struct call_selection *selection, int cpu)

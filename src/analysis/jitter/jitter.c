@@ -338,10 +338,7 @@ void jitter_keep_cpus(struct jitter *jitter, const int_vector *numbers)
 {
     size_t kept = 0;
     vector_each(cpu, &jitter->cpus) {
-        bool wanted = false;
-        vector_each(number, numbers)
-            wanted |= (uint32_t)*number == (*cpu)->cpu;
-        if (wanted) {
+        if (int_vector_has(numbers, (int)(*cpu)->cpu)) {
             jitter->cpus.items[kept++] = *cpu;
         } else {
             map_remove(&jitter->cpus_by_number, (*cpu)->cpu, 0);
