@@ -5,6 +5,7 @@
 #include "cli/input.h"
 #include "view/annotate.h"
 #include "view/browser.h"
+#include "view/file_header.h"
 #include "view/file_summary.h"
 #include "view/health_view.h"
 

@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/trace_options.h"
+#include "view/file_header.h"
 #include "view/file_summary.h"
 #include "view/trace_script.h"
 

@@ -17,12 +17,8 @@ static void list_hot_lines(struct table *table, const struct annotation *annotat
     AUTO_VECTOR VECTOR(struct annotated_line) lines = {0};
     vector_append(&lines, annotation->lines.items, annotation->lines.count);
     vector_sort(&lines, heaviest_line_first);
-    table_column(table, "percent", "Share");
-    table_column(table, "samples", "Samples");
-    table_column(table, "file", NULL);
-    table_column(table, "line", NULL);
-    table_column(table, NULL, "Line");
-    table_column(table, "text", "Source");
+    TABLE_COLUMNS(table, {"percent", "Share"}, {"samples", "Samples"}, {"file", NULL}, {"line", NULL},
+                  {NULL, "Line"}, {"text", "Source"});
     for (const struct annotated_line *line = lines.items;
          line < lines.items + MIN(lines.count, most) && line->weight.samples; line++) {
         table_share(table, (double)line->weight.period, whole);
@@ -70,9 +66,7 @@ void annotate_print(const struct hot_code *code, const struct hot_function *func
     AUTO_FREE char *title = text_format("%s (%s): %s samples, %.2f%% of %s", function->function->name,
                                         function->function->object->name, GROUPED(function->weight.samples),
                                         percent_of(whole, (double)code->total.period), code->event->name);
-    sink_style(sink, STYLE_HEADING);
-    sink_paragraph(sink, "", title);
-    sink_style(sink, STYLE_PLAIN);
+    sink_heading(sink, title);
     vector_each(note, &annotation.notes)
         sink_paragraph(sink, "", *note);
     if (!code->event->attr.precise_ip)

@@ -77,9 +77,7 @@ static void print_time(struct output *out, uint64_t time)
         output_text(out, "             |  ");
         return;
     }
-    output_decimal(out, time / SECOND, 5, ' ');
-    output_char(out, '.');
-    output_decimal(out, time % SECOND / MICROSECOND, 6, '0');
+    output_seconds(out, time, 5, 6);
     output_text(out, " |  ");
 }
 

@@ -26,13 +26,12 @@ static void print_title(const struct slow_call *slow, size_t rank, const struct 
                   DURATION(call_net_time(&call->times)), DURATION(call->times.interrupts),
                   DURATION(call->times.sleep));
     output_call_thread(&title, &source->threads.items[call->thread]);
-    if (call->start != NO_TIME)
-        output_format(&title, " at %llu.%06llu", call->start / SECOND, call->start % SECOND / MICROSECOND);
+    if (call->start != NO_TIME) {
+        output_text(&title, " at ");
+        output_seconds(&title, call->start, 0, 6);
+    }
     output_char(&sink->out, '\n');
-    sink_style(sink, STYLE_HEADING);
-    output_printable_part(&sink->out, title.data, title.size);
-    sink_style(sink, STYLE_PLAIN);
-    output_char(&sink->out, '\n');
+    sink_heading(sink, output_string(&title));
 }
 
 void slowest_calls_print(const struct slowest_calls *slowest, const struct call_source *source,

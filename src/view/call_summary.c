@@ -1,8 +1,9 @@
 #include "view/call_summary.h"
 
 #include "base/text.h"
+#include "view/histogram_table.h"
 
-enum { VICTIMS_SHOWN = 3, BAR_WIDTH = 40 };
+enum { VICTIMS_SHOWN = 3 };
 
 static const char *name_of(const struct call_summary *summary, uint32_t name)
 {
@@ -11,13 +12,8 @@ static const char *name_of(const struct call_summary *summary, uint32_t name)
 
 static void latency_columns(struct table *table)
 {
-    table_column(table, "min_ns", "Min");
-    table_column(table, "p50_ns", "Median");
-    table_column(table, "p90_ns", "90%");
-    table_column(table, "p99_ns", "99%");
-    table_column(table, "max_ns", "Max");
-    table_column(table, "measured", NULL);
-    table_column(table, "incomplete", NULL);
+    TABLE_COLUMNS(table, {"min_ns", "Min"}, {"p50_ns", "Median"}, {"p90_ns", "90%"}, {"p99_ns", "99%"},
+                  {"max_ns", "Max"}, {"measured", NULL}, {"incomplete", NULL});
 }
 
 static void latency_cells(struct table *table, struct call_totals *totals)
@@ -34,16 +30,10 @@ static void latency_cells(struct table *table, struct call_totals *totals)
 
 void call_functions_table(struct call_summary *summary, struct table *table)
 {
-    table_column(table, "calls", "Calls");
-    table_column(table, "total_ns", "Total");
-    table_column(table, "net_ns", "Net");
-    table_column(table, "self_ns", "Self");
-    table_column(table, "children_ns", NULL);
-    table_column(table, "irq_ns", "IRQs");
-    table_column(table, "sleep_ns", "Sleep");
+    TABLE_COLUMNS(table, {"calls", "Calls"}, {"total_ns", "Total"}, {"net_ns", "Net"}, {"self_ns", "Self"},
+                  {"children_ns", NULL}, {"irq_ns", "IRQs"}, {"sleep_ns", "Sleep"});
     latency_columns(table);
-    table_column(table, "module", NULL);
-    table_column(table, "name", "Function");
+    TABLE_COLUMNS(table, {"module", NULL}, {"name", "Function"});
     vector_each(function, &summary->functions) {
         const struct call_times *times = &function->times;
         const uint64_t durations[] = {times->total,    call_net_time(times), times->self,
@@ -59,12 +49,9 @@ void call_functions_table(struct call_summary *summary, struct table *table)
 
 void call_sources_table(struct call_summary *summary, struct table *table)
 {
-    table_column(table, "count", "Count");
-    table_column(table, "total_ns", "Total");
-    table_column(table, "net_ns", "Net");
+    TABLE_COLUMNS(table, {"count", "Count"}, {"total_ns", "Total"}, {"net_ns", "Net"});
     latency_columns(table);
-    table_column(table, "kind", "Kind");
-    table_column(table, "name", "Interrupt");
+    TABLE_COLUMNS(table, {"kind", "Kind"}, {"name", "Interrupt"});
     vector_each(source, &summary->sources) {
         table_count(table, source->totals.count);
         table_duration(table, source->totals.times.total);
@@ -89,11 +76,8 @@ static void print_victims(const struct call_summary *summary, struct sink *sink)
 {
     AUTO_TABLE struct table table = {0};
     AUTO_OUTPUT struct output task = {0};
-    table_column(&table, "count", "Hits");
-    table_column(&table, "net_ns", "Net");
-    table_column(&table, "source", "Interrupt");
-    table_column(&table, "task", "Hit task");
-    table_column(&table, "function", "In function");
+    TABLE_COLUMNS(&table, {"count", "Hits"}, {"net_ns", "Net"}, {"source", "Interrupt"}, {"task", "Hit task"},
+                  {"function", "In function"});
     vector_each(source, &summary->sources) {
         for (size_t i = 0; i < MIN(source->victims.count, VICTIMS_SHOWN); i++) {
             const struct victim *victim = &source->victims.items[i];
@@ -216,23 +200,10 @@ static totals_list find_measured(struct call_summary *summary, const text_list *
 
 static void histogram_table(const struct latencies *latencies, struct table *table)
 {
-    static const char bar[BAR_WIDTH + 1] = "########################################";
-    uint64_t counts[LATENCY_OCTAVES] = {0}, tallest = 1, left = latencies->count;
-    latencies_by_octave(latencies, counts);
-    for (size_t i = 0; i < LATENCY_OCTAVES; i++)
-        tallest = MAX(tallest, counts[i]);
-    table_column(table, "from_ns", "From");
-    table_column(table, "below_ns", "Below");
-    table_column(table, "count", "Count");
-    table_column(table, NULL, "");
-    for (size_t bits = 0; left; left -= counts[bits++]) {
-        if (!counts[bits] && left == latencies->count)
-            continue;
-        table_duration(table, bits ? 1ULL << (bits - 1) : 0);
-        table_duration(table, bits < 64 ? 1ULL << bits : UINT64_MAX);
-        table_count(table, counts[bits]);
-        table_text(table, bar + BAR_WIDTH - (counts[bits] * BAR_WIDTH + tallest - 1) / tallest);
-    }
+    uint64_t octaves[OCTAVES] = {0};
+    latencies_by_octave(latencies, octaves);
+    TABLE_COLUMNS(table, {"from_ns", "From"}, {"below_ns", "Below"}, {"count", "Count"}, {NULL, ""});
+    table_add_octaves(table, octaves, LINEAR_BARS);
 }
 
 size_t call_histograms_print(struct call_summary *summary, const text_list *globs, bool is_net,

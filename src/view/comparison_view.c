@@ -6,12 +6,9 @@
 static void fill(struct table *table, const struct comparison *comparison,
                  const struct comparison_options *options)
 {
-    static const char *const columns[][2] = {
-        {"before_percent", "Before"}, {"after_percent", "After"}, {NULL, "Change"}, {NULL, "Verdict"},
-        {"dso", "Shared Object"},     {"before", NULL},           {"after", NULL},  {"change_points", NULL},
-        {"significant", NULL}};
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        table_column(table, columns[i][0], columns[i][1]);
+    TABLE_COLUMNS(table, {"before_percent", "Before"}, {"after_percent", "After"}, {NULL, "Change"},
+                  {NULL, "Verdict"}, {"dso", "Shared Object"}, {"before", NULL}, {"after", NULL},
+                  {"change_points", NULL}, {"significant", NULL});
     table_column(table, "symbol", options->by_file ? NULL : "Symbol");
     vector_each(change, &comparison->changes) {
         double before = percent_of((double)change->before.period, (double)comparison->before.period);
@@ -30,6 +27,16 @@ static void fill(struct table *table, const struct comparison *comparison,
     }
 }
 
+/* Fills the table with the changes, and returns only the totals. */
+static struct comparison compare(const struct profile *profile, uint32_t event,
+                                 const struct comparison_options *options, struct table *table)
+{
+    struct comparison comparison = comparison_build(profile, event, options->by_file, options->by_total);
+    fill(table, &comparison, options);
+    vector_free(&comparison.changes);
+    return comparison;
+}
+
 static void print_side(const char *label, struct profile_event event, struct weight total, struct sink *sink)
 {
     event.total = total;
@@ -42,10 +49,9 @@ void comparison_print(const struct profile *profile, const struct comparison_opt
                       struct sink *sink)
 {
     for (uint32_t event = 0; event < profile->events.count; event++) {
-        struct comparison comparison = comparison_build(profile, event, options->by_file, options->by_total);
         AUTO_TABLE struct table table = {0};
-        fill(&table, &comparison, options);
-        vector_free(&comparison.changes);
+        struct comparison comparison = compare(profile, event, options, &table);
+
         if (!comparison.before.period || !comparison.after.period)
             continue;
         print_side("Before  ", profile->events.items[event], comparison.before, sink);
@@ -67,10 +73,9 @@ void comparison_to_json(const struct profile *profile, const struct comparison_o
     health_to_json(&profile->health, json);
     json_open_array(json, "events");
     for (uint32_t event = 0; event < profile->events.count; event++) {
-        struct comparison comparison = comparison_build(profile, event, options->by_file, options->by_total);
         AUTO_TABLE struct table table = {0};
-        fill(&table, &comparison, options);
-        vector_free(&comparison.changes);
+        struct comparison comparison = compare(profile, event, options, &table);
+
         json_open_object(json, NULL);
         json_text(json, "name", profile->events.items[event].name);
         json_number(json, "before", comparison.before.samples);

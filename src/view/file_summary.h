@@ -1,11 +1,8 @@
-/* What a perf.data file holds, apart from any profile: its header, its record counts, each record. */
+/* What a perf.data file holds, apart from any profile: its record counts, and each record. */
 #pragma once
 
 #include "model/recording.h"
 #include "view/json.h"
-
-void file_header_print(const struct perf_file *file, struct sink *sink);
-void file_header_to_json(const struct perf_file *file, struct json *json);
 
 /* The records of each type that belong to one event. */
 struct event_counts {

@@ -1,10 +1,10 @@
 #include "view/jitter_view.h"
 
-#include "analysis/jitter/histogram.h"
+#include "base/histogram.h"
 #include "view/page.h"
 
 /* Beyond this many gaps, of those that would be drawn on the same spot only one is kept. */
-enum { MOST_POINTS = 50000, TIME_STEPS = 1500, BINS_IN_A_STEP = 8 };
+enum { MOST_POINTS = 50000, TIME_STEPS = 1500, LENGTH_BITS = 3 };
 
 EMBED_PAGE_FILE(page_jitter_script, "jitter.js");
 
@@ -30,7 +30,7 @@ static void points_to_json(const struct jitter *jitter, const struct gap_list *g
     json_open_array(json, "points");
     for (size_t i = 0; i < gaps->order.count; i++) {
         struct gap gap = gap_list_at(gaps, i);
-        uint64_t spot = (gap.time - jitter->first_time) / step << 32 | histogram_bin(gap.ns) / BINS_IN_A_STEP;
+        uint64_t spot = (gap.time - jitter->first_time) / step << 32 | histogram_bin(gap.ns, LENGTH_BITS);
         if (gaps->order.count <= MOST_POINTS ||
             !map_put(&drawn, spot, (uint64_t)gap.cpu << 32 | gap.parts[0].cause)->value++)
             point_to_json(jitter, &gap, json);

@@ -1,20 +1,19 @@
 #include "view/jitter_tables.h"
 
 #include "analysis/jitter/detector_text.h"
-#include "analysis/jitter/histogram.h"
 #include "base/clock.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "view/histogram_table.h"
 
 #include <math.h>
-
-enum { BAR_WIDTH = 40, OCTAVES = 63 };
 
 const struct percentile jitter_percentiles[] = {{"p50", 50}, {"p90", 90}, {"p99", 99}, {"p99.9", 99.9}};
 
 uint64_t jitter_percentile(const struct jitter_cpu *cpu, double percent)
 {
-    return MIN(histogram_percentile(cpu->histogram, percent), cpu->longest);
+    uint64_t rank = (uint64_t)ceil(percent * (double)cpu->listed_gaps / 100);
+    return MIN(histogram_at_rank(cpu->histogram, GAP_BITS, rank), cpu->longest);
 }
 
 uint64_t jitter_explained(const struct jitter *jitter, const struct jitter_cpu *cpu)
@@ -27,12 +26,9 @@ uint64_t jitter_explained(const struct jitter *jitter, const struct jitter_cpu *
 
 void jitter_causes_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table)
 {
-    static const char *const columns[][2] = {
-        {"percent", "Share"},     {"ns", "Time"},        {"gaps", "Gaps"},    {"led", NULL},
-        {"events", "Events"},     {"max_ns", "Longest"}, {"period_ns", NULL}, {"kind", "Kind"},
-        {"evidence", "Evidence"}, {"name", "Cause"}};
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        table_column(table, columns[i][0], columns[i][1]);
+    TABLE_COLUMNS(table, {"percent", "Share"}, {"ns", "Time"}, {"gaps", "Gaps"}, {"led", NULL},
+                  {"events", "Events"}, {"max_ns", "Longest"}, {"period_ns", NULL}, {"kind", "Kind"},
+                  {"evidence", "Evidence"}, {"name", "Cause"});
     vector_each(total, &cpu->causes) {
         const struct cause *cause = &jitter->causes.items[total->cause];
         table_share(table, (double)total->ns, (double)cpu->gap_ns);
@@ -50,9 +46,7 @@ void jitter_causes_table(const struct jitter *jitter, const struct jitter_cpu *c
 
 void jitter_counts_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table)
 {
-    table_column(table, "events", NULL);
-    table_column(table, "kind", NULL);
-    table_column(table, "name", NULL);
+    TABLE_COLUMNS(table, {"events", NULL}, {"kind", NULL}, {"name", NULL});
     vector_each(count, &cpu->counts) {
         table_count(table, count->events);
         table_text(table, cause_kind_names[jitter->causes.items[count->cause].kind]);
@@ -62,29 +56,10 @@ void jitter_counts_table(const struct jitter *jitter, const struct jitter_cpu *c
 
 void jitter_histogram_table(const struct jitter_cpu *cpu, struct table *table)
 {
-    uint64_t counts[OCTAVES + 1] = {0}, most = 0;
-    size_t first = OCTAVES, last = 0;
-    for (size_t bin = 0; bin < HISTOGRAM_BINS; bin++) {
-        size_t octave = OCTAVES - (size_t)__builtin_clzll(histogram_floor(bin) | 1);
-        if (!cpu->histogram[bin])
-            continue;
-        counts[octave] += cpu->histogram[bin];
-        most = MAX(most, counts[octave]);
-        first = MIN(first, octave);
-        last = octave;
-    }
-    table_column(table, "from_ns", "From");
-    table_column(table, "to_ns", "Below");
-    table_column(table, "gaps", "Gaps");
-    table_column(table, NULL, "Log scale");
-    for (size_t octave = first; octave <= last; octave++) {
-        table_duration(table, octave ? 1ULL << octave : 0);
-        table_duration(table, 2ULL << octave);
-        table_count(table, counts[octave]);
-        table_format(table, "%.*s",
-                     (int)ceil(BAR_WIDTH * log1p((double)counts[octave]) / log1p((double)most)),
-                     "########################################");
-    }
+    uint64_t octaves[OCTAVES] = {0};
+    histogram_by_octave(cpu->histogram, GAP_BITS, octaves);
+    TABLE_COLUMNS(table, {"from_ns", "From"}, {"to_ns", "Below"}, {"gaps", "Gaps"}, {NULL, "Log scale"});
+    table_add_octaves(table, octaves, LOGARITHMIC_BARS);
 }
 
 void jitter_windows_table(const struct jitter *jitter, uint32_t cpu, size_t most, struct table *table)
@@ -99,8 +74,7 @@ void jitter_windows_table(const struct jitter *jitter, uint32_t cpu, size_t most
             vector_push(&order, {most ? ~window->values[0] : 0, window});
     vector_sort_by_key(&order);
     order.count = most ? MIN(most, order.count) : order.count;
-    table_column(table, "time", NULL);
-    table_column(table, NULL, "At (s)");
+    TABLE_COLUMNS(table, {"time", NULL}, {NULL, "At (s)"});
     for (size_t i = 0; columns[i].key; i++)
         table_column(table, columns[i].key, columns[i].title);
     vector_each(each, &order) {

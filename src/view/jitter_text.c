@@ -10,19 +10,14 @@ enum { SHOWN_CAUSES = 20, SHOWN_WINDOWS = 10 };
 static void print_heading(struct sink *sink, const char *text)
 {
     output_char(&sink->out, '\n');
-    sink_style(sink, STYLE_HEADING);
-    output_text(&sink->out, text);
-    sink_style(sink, STYLE_PLAIN);
-    output_char(&sink->out, '\n');
+    sink_heading(sink, text);
 }
 
 static void print_gap(const struct jitter *jitter, const struct gap *gap, struct sink *sink)
 {
     struct output *out = &sink->out;
     struct short_text length = short_text_duration((double)gap->ns);
-    output_decimal(out, gap->time / SECOND, 8, ' ');
-    output_char(out, '.');
-    output_decimal(out, gap->time % SECOND, 9, '0');
+    output_seconds(out, gap->time, 8, 9);
     output_decimal(out, gap->cpu, 5, ' ');
     output_repeat(out, ' ', subtract_saturating(10, text_width(length.text, strlen(length.text))));
     output_text(out, length.text);

@@ -10,11 +10,11 @@ enum { SHOWN_JUMPS = 5, SYMBOL_WIDTH = 28 };
 static void add_instructions(const struct jump_instruction *instructions, size_t count, text_list *lines)
 {
     for (const struct jump_instruction *each = instructions; each < instructions + count; each++) {
-        AUTO_OUTPUT struct output symbol = {0};
+        AUTO_OUTPUT struct output time = {0}, symbol = {0};
+        output_seconds(&time, each->time, 0, 9);
         output_printable(&symbol, each->symbol);
-        vector_push(lines, text_format("  %" PRIu64 ".%09" PRIu64 ": %16" PRIx64 " %-*s %s",
-                                       (uint64_t)(each->time / SECOND), (uint64_t)(each->time % SECOND),
-                                       each->address, SYMBOL_WIDTH, output_string(&symbol), each->text));
+        vector_push(lines, text_format("  %s: %16" PRIx64 " %-*s %s", output_string(&time), each->address,
+                                       SYMBOL_WIDTH, output_string(&symbol), each->text));
     }
 }
 

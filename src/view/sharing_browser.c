@@ -72,7 +72,7 @@ static void obey(struct browser *browser, int key)
     } else if (key == 'p' && current) {
         sharing_print_line(sharing, &sharing->lines.items[current->item], &sink, true);
         list_screen_read_text("Pareto", &sink.out);
-    } else if (current && (key == '\n' || key == ' ' || key == KEY_GO_RIGHT || key == KEY_GO_LEFT)) {
+    } else if (current && (key == '\n' || key == KEY_GO_RIGHT || key == KEY_GO_LEFT)) {
         set_expanded(browser, current->item,
                      key == KEY_GO_RIGHT || (key != KEY_GO_LEFT && !browser->expanded[current->item]));
     }

@@ -49,27 +49,6 @@ void output_number_set(struct output *out, const int_vector *set)
     }
 }
 
-void line_member_names(const struct shared_line *line, name_list *names)
-{
-    vector_each(member, &line->members) {
-        bool is_new = member->name;
-        vector_each(name, names)
-            is_new &= *name != member->name;
-        if (is_new)
-            vector_push(names, member->name);
-    }
-}
-
-static void add_columns(struct table *table, const struct count_name *columns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        table_column(table, columns[i].key, columns[i].title);
-}
-
-#define COLUMNS(table, ...)                                                                                  \
-    add_columns(table, (struct count_name[]){__VA_ARGS__},                                                   \
-                sizeof((struct count_name[]){__VA_ARGS__}) / sizeof(struct count_name))
-
 static void table_part(struct table *table, uint64_t part, uint64_t whole)
 {
     table_share(table, (double)part, (double)whole);
@@ -109,7 +88,7 @@ static void add_miss_shares(struct table *table, const uint64_t *counts)
 void table_of_totals(struct table *table, const struct sharing *sharing)
 {
     const uint64_t *counts = sharing->totals.of;
-    COLUMNS(table, {"name", "Event"}, {"count", "Count"});
+    TABLE_COLUMNS(table, {"name", "Event"}, {"count", "Count"});
     if (!sharing->is_hardware) {
         add_total(table, "Timer samples", counts[COUNT_RECORDS]);
         add_total(table, "Samples just after a load", counts[COUNT_LOADS]);
@@ -129,7 +108,7 @@ void table_of_totals(struct table *table, const struct sharing *sharing)
 void table_of_shared_totals(struct table *table, const struct sharing *sharing)
 {
     const uint64_t *counts = sharing->on_shared_lines.of;
-    COLUMNS(table, {"name", "Event"}, {"count", "Count"});
+    TABLE_COLUMNS(table, {"name", "Event"}, {"count", "Count"});
     add_total(table, "Total Shared Cache Lines", sharing->line_count);
     add_total(table, "Load HITs on shared lines", counts[COUNT_LOADS]);
     add_total(table, "Fill Buffer Hits on shared lines", counts[COUNT_FILL_BUFFER]);
@@ -161,8 +140,9 @@ static void add_latency(struct table *table, const struct latency_summary *laten
 void table_of_unshared_latency(struct table *table, const struct sharing *sharing)
 {
     static const char *const tiers[] = {"Overall", "Extremes", "Selected"};
-    COLUMNS(table, {"tier", "Loads"}, {"samples", "Samples"}, {"threshold", "Threshold"}, LATENCY_COLUMNS,
-            {"mode", "Mode"}, {"deviation", "Std Dev"}, {"confidence", "90% Interval"});
+    TABLE_COLUMNS(table, {"tier", "Loads"}, {"samples", "Samples"}, {"threshold", "Threshold"},
+                  LATENCY_COLUMNS, {"mode", "Mode"}, {"deviation", "Std Dev"},
+                  {"confidence", "90% Interval"});
     for (size_t i = 0; i < LATENCY_TIERS; i++) {
         const struct latency_summary *latency = &sharing->unshared[i];
         add_total(table, tiers[i], latency->count);
@@ -191,12 +171,12 @@ static void add_code(struct table *table, const struct site *site)
 void table_of_slow_loads(struct table *table, const struct sharing *sharing)
 {
     uint64_t all = sharing->unshared[LATENCY_SELECTED].count, so_far = 0;
-    COLUMNS(table, {"line", "Line"}, {"share", "Dist"}, {"cumulative", "Cumul"}, {"samples", "Count"},
-            {"offset", "Offset"}, {"tid", "Tid"}, {"instruction", "Instruction"}, LATENCY_COLUMNS,
-            CODE_COLUMNS);
+    TABLE_COLUMNS(table, {"line", "Line"}, {"share", "Dist"}, {"cumulative", "Cumul"}, {"samples", "Count"},
+                  {"offset", "Offset"}, {"tid", "Tid"}, {"instruction", "Instruction"}, LATENCY_COLUMNS,
+                  CODE_COLUMNS);
     vector_each(line, &sharing->slow_lines) {
         vector_each(site, &line->sites) {
-            struct latency_summary latency = latencies_summarise(&site->latencies, 0);
+            struct latency_summary latency = load_latencies_summarise(&site->latencies, 0);
             table_address(table, line->address);
             table_part(table, site->samples, all);
             table_part(table, so_far += site->samples, all);
@@ -218,7 +198,8 @@ static double cycles_of(const struct latency_summary *latency)
 void table_of_sources(struct table *table, const struct sharing *sharing)
 {
     double cycles = 0;
-    COLUMNS(table, {"name", "Source"}, {"samples", "Count"}, LATENCY_COLUMNS, {"share", "Of all cycles"});
+    TABLE_COLUMNS(table, {"name", "Source"}, {"samples", "Count"}, LATENCY_COLUMNS,
+                  {"share", "Of all cycles"});
     for (size_t i = 0; i < LOAD_SOURCES; i++)
         cycles += cycles_of(&sharing->by_source[i]);
     for (size_t i = 0; i < LOAD_SOURCES; i++) {
@@ -292,16 +273,16 @@ static void add_hardware_line(struct table *table, const struct sharing *sharing
 void table_of_lines(struct table *table, const struct sharing *sharing)
 {
     uint64_t so_far = 0;
-    COLUMNS(table, {NULL, "#"}, {"address", "Line"}, {"sharing", "Sharing"});
+    TABLE_COLUMNS(table, {NULL, "#"}, {"address", "Line"}, {"sharing", "Sharing"});
     if (sharing->is_hardware) {
-        COLUMNS(table, {"share", "Of HITM"}, {"cumulative", "Cumul"}, {"miss_share", "Of LLC misses"});
+        TABLE_COLUMNS(table, {"share", "Of HITM"}, {"cumulative", "Cumul"}, {"miss_share", "Of LLC misses"});
         add_count_columns(table);
-        COLUMNS(table, {"physical_address", "Physical"});
+        TABLE_COLUMNS(table, {"physical_address", "Physical"});
     } else {
-        COLUMNS(table, {"share", "Of samples"}, {"samples", "Stalled"}, {"nearby", "Nearby"},
-                {"confirmed", "Confirmed"});
+        TABLE_COLUMNS(table, {"share", "Of samples"}, {"samples", "Stalled"}, {"nearby", "Nearby"},
+                      {"confirmed", "Confirmed"});
     }
-    COLUMNS(table, {"nodes", sharing->is_hardware ? "Nodes" : NULL});
+    TABLE_COLUMNS(table, {"nodes", sharing->is_hardware ? "Nodes" : NULL});
     vector_each(line, &sharing->lines) {
         table_count(table, (size_t)(line - sharing->lines.items) + 1);
         table_address(table, line->address);
@@ -322,15 +303,15 @@ void table_of_sites(struct table *table, const struct sharing *sharing, const st
 {
     static const enum memory_count shares[] = {COUNT_REMOTE_HITM, COUNT_LOCAL_HITM, COUNT_STORE_L1_HITS,
                                                COUNT_STORE_L1_MISSES};
-    COLUMNS(table, {"offset", "Offset"}, {"pid", "Pid"}, {"tid", "Tid"}, {"instruction", "Instruction"},
-            {"access", "Access"}, {"samples", "Samples"});
+    TABLE_COLUMNS(table, {"offset", "Offset"}, {"pid", "Pid"}, {"tid", "Tid"}, {"instruction", "Instruction"},
+                  {"access", "Access"}, {"samples", "Samples"});
     if (sharing->is_hardware)
-        COLUMNS(table, {"remote_hitm_share", "RmtHITM"}, {"local_hitm_share", "LclHITM"},
-                {"store_l1_hit_share", "StL1Hit"}, {"store_l1_miss_share", "StL1Miss"}, LATENCY_COLUMNS,
-                {"nodes", "Nodes"});
+        TABLE_COLUMNS(table, {"remote_hitm_share", "RmtHITM"}, {"local_hitm_share", "LclHITM"},
+                      {"store_l1_hit_share", "StL1Hit"}, {"store_l1_miss_share", "StL1Miss"}, LATENCY_COLUMNS,
+                      {"nodes", "Nodes"});
     else
-        COLUMNS(table, {"nearby", "Nearby"}, {"hits", "Hits"});
-    COLUMNS(table, {"cpus", "CPUs"}, CODE_COLUMNS);
+        TABLE_COLUMNS(table, {"nearby", "Nearby"}, {"hits", "Hits"});
+    TABLE_COLUMNS(table, {"cpus", "CPUs"}, CODE_COLUMNS);
     vector_each(site, &line->sites) {
         table_address(table, site->address % LINE_SIZE);
         table_signed(table, site->pid);
@@ -339,7 +320,7 @@ void table_of_sites(struct table *table, const struct sharing *sharing, const st
         table_text(table, !site->writes ? "read" : site->reads ? "update" : "write");
         table_count(table, site->samples);
         if (sharing->is_hardware) {
-            struct latency_summary latency = latencies_summarise(&site->latencies, 0);
+            struct latency_summary latency = load_latencies_summarise(&site->latencies, 0);
             for (size_t i = 0; i < COUNT_OF(shares); i++)
                 table_sparse_part(table, site->counts.of[shares[i]], line->counts.of[shares[i]]);
             add_latency(table, &latency);
@@ -355,7 +336,7 @@ void table_of_sites(struct table *table, const struct sharing *sharing, const st
 
 void table_of_nodes(struct table *table, const struct sharing *sharing)
 {
-    COLUMNS(table, {"node", "Node"}, {"cpus", "CPUs"});
+    TABLE_COLUMNS(table, {"node", "Node"}, {"cpus", "CPUs"});
     add_count_columns(table);
     vector_each(node, &sharing->nodes) {
         table_count(table, node->number);
@@ -366,7 +347,7 @@ void table_of_nodes(struct table *table, const struct sharing *sharing)
 
 void table_of_objects(struct table *table, const struct sharing *sharing)
 {
-    COLUMNS(table, {"samples", "Records"}, {"name", "Object"}, {"path", "Path"});
+    TABLE_COLUMNS(table, {"samples", "Records"}, {"name", "Object"}, {"path", "Path"});
     vector_each(use, &sharing->objects) {
         table_count(table, use->samples);
         table_text(table, use->object->name);
@@ -376,9 +357,9 @@ void table_of_objects(struct table *table, const struct sharing *sharing)
 
 static void add_cost_columns(struct table *table, const struct sharing *sharing)
 {
-    COLUMNS(table, {"share", "Share"}, {"samples", "Samples"});
+    TABLE_COLUMNS(table, {"share", "Share"}, {"samples", "Samples"});
     if (sharing->is_hardware)
-        COLUMNS(table, {"misses", "L1 misses"}, {"hitm", "HITM"}, {"cycles", "Load cycles"});
+        TABLE_COLUMNS(table, {"misses", "L1 misses"}, {"hitm", "HITM"}, {"cycles", "Load cycles"});
 }
 
 static void add_cost(struct table *table, const struct sharing *sharing, const struct access_cost *cost)
@@ -395,7 +376,7 @@ static void add_cost(struct table *table, const struct sharing *sharing, const s
 void table_of_types(struct table *table, const struct sharing *sharing)
 {
     add_cost_columns(table, sharing);
-    COLUMNS(table, {"type", NULL}, {"member", NULL}, {NULL, "Type, then its members"});
+    TABLE_COLUMNS(table, {"type", NULL}, {"member", NULL}, {NULL, "Type, then its members"});
     vector_each(row, &sharing->types) {
         add_cost(table, sharing, &row->cost);
         table_text(table, row->owner);
@@ -407,7 +388,7 @@ void table_of_types(struct table *table, const struct sharing *sharing)
 void table_of_instructions(struct table *table, const struct sharing *sharing)
 {
     add_cost_columns(table, sharing);
-    COLUMNS(table, {"address", "Address"}, {"through_pointer", NULL}, CODE_COLUMNS);
+    TABLE_COLUMNS(table, {"address", "Address"}, {"through_pointer", NULL}, CODE_COLUMNS);
     vector_each(row, &sharing->instructions) {
         add_cost(table, sharing, &row->cost);
         table_address(table, row->address);

@@ -14,9 +14,6 @@ extern const char *const sharing_kind_names[];
 
 /* Appends a sorted set as "3,7-9". */
 void output_number_set(struct output *out, const int_vector *set);
-/* Appends the distinct names of a line's members. They are borrowed. */
-typedef VECTOR(const char *) name_list;
-void line_member_names(const struct shared_line *line, name_list *names);
 
 void table_of_totals(struct table *table, const struct sharing *sharing);
 void table_of_shared_totals(struct table *table, const struct sharing *sharing);
@@ -30,3 +27,6 @@ void table_of_types(struct table *table, const struct sharing *sharing);
 void table_of_instructions(struct table *table, const struct sharing *sharing);
 /* The Pareto: a line's accesses by offset, process, thread and instruction. */
 void table_of_sites(struct table *table, const struct sharing *sharing, const struct shared_line *line);
+
+/* The objects on a line, with who writes and who reads each member. */
+void table_of_layout(struct table *table, const struct shared_line *line);

@@ -42,6 +42,15 @@ void sink_paragraph(struct sink *sink, const char *prefix, const char *text)
     } while (*rest);
 }
 
+void sink_heading(struct sink *sink, const char *text)
+{
+    sink_style(sink, STYLE_HEADING);
+    sink_paragraph(sink, "", text);
+    sink->out.size--;
+    sink_style(sink, STYLE_PLAIN);
+    output_char(&sink->out, '\n');
+}
+
 void output_fitted(struct output *out, const char *text, size_t columns)
 {
     size_t start = out->size;

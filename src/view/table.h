@@ -47,6 +47,10 @@ struct table {
 #define AUTO_TABLE CLEANUP(table_free)
 
 void table_column(struct table *table, const char *key, const char *title);
+/* Several at once, each as {key, title}. */
+#define TABLE_COLUMNS(table, ...)                                                                            \
+    vector_append(&(table)->columns, ((struct column[]){__VA_ARGS__}),                                       \
+                  COUNT_OF(((struct column[]){__VA_ARGS__})))
 void table_free(struct table *table);
 
 static inline size_t table_rows(const struct table *table)

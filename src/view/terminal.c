@@ -102,12 +102,18 @@ int terminal_key(bool wait)
     return key;
 }
 
+static void erase_character(struct output *line)
+{
+    while (line->size && (line->data[--line->size] & 0xc0) == 0x80)
+        continue;
+}
+
 bool terminal_edit(struct output *line, int key)
 {
     if (key == KEY_ESCAPE)
         line->size = 0;
-    else if (key == KEY_ERASE && line->size)
-        line->size--;
+    else if (key == KEY_ERASE)
+        erase_character(line);
     else if (key >= ' ' && key <= UINT8_MAX)
         output_char(line, (char)key);
     return key != '\n' && key != KEY_ESCAPE;

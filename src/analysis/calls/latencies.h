@@ -4,9 +4,10 @@
  */
 #pragma once
 
+#include "base/histogram.h"
 #include "base/vector.h"
 
-enum { EXACT_LATENCIES = 1024, LATENCY_OCTAVES = 65, STEP_BITS = 5 };
+enum { EXACT_LATENCIES = 1024, LATENCY_BITS = 5 };
 
 struct latencies {
     uint64_t count, least, most;
@@ -17,16 +18,10 @@ struct latencies {
 
 void latencies_add_exact(struct latencies *latencies, uint64_t value);
 
-ALWAYS_INLINE size_t latency_bucket(uint64_t value)
-{
-    unsigned shift = 63 - STEP_BITS - (unsigned)__builtin_clzll(value | 1 << STEP_BITS);
-    return ((size_t)shift << STEP_BITS) + (value >> shift);
-}
-
 ALWAYS_INLINE void latencies_add(struct latencies *latencies, uint64_t value)
 {
     if (LIKELY(latencies->buckets))
-        latencies->buckets[latency_bucket(value)]++;
+        latencies->buckets[histogram_bin(value, LATENCY_BITS)]++;
     else
         latencies_add_exact(latencies, value);
     latencies->count++;
@@ -37,5 +32,5 @@ ALWAYS_INLINE void latencies_add(struct latencies *latencies, uint64_t value)
 /* By nearest rank. There must be a value. */
 uint64_t latencies_percentile(struct latencies *latencies, unsigned percent);
 /* Adds to counts[n] the values that take n bits. */
-void latencies_by_octave(const struct latencies *latencies, uint64_t counts[LATENCY_OCTAVES]);
+void latencies_by_octave(const struct latencies *latencies, uint64_t counts[OCTAVES]);
 void latencies_free(struct latencies *latencies);

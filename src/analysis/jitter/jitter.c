@@ -1,9 +1,9 @@
 #include "analysis/jitter/jitter.h"
 
-#include "analysis/jitter/histogram.h"
 #include "analysis/jitter/inference.h"
 #include "analysis/jitter/journal.h"
 #include "base/clock.h"
+#include "base/histogram.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -81,7 +81,7 @@ struct jitter_cpu *jitter_cpu(struct jitter *jitter, uint32_t number)
     if (!entry->pointer) {
         struct jitter_cpu *cpu = entry->pointer = *vector_push(&jitter->cpus, NEW(struct jitter_cpu));
         cpu->cpu = number;
-        cpu->histogram = memory_new(HISTOGRAM_BINS, sizeof *cpu->histogram);
+        cpu->histogram = memory_new(HISTOGRAM_BINS(GAP_BITS), sizeof *cpu->histogram);
     }
     return entry->pointer;
 }
@@ -126,7 +126,8 @@ static void account(struct jitter *jitter, struct jitter_cpu *cpu, struct gap *g
     cpu->gaps++;
     cpu->gap_ns += gap->ns;
     cpu->longest = MAX(cpu->longest, gap->ns);
-    cpu->histogram[histogram_bin(gap->ns)]++;
+    cpu->histogram[histogram_bin(gap->ns, GAP_BITS)]++;
+    cpu->listed_gaps++;
     keep_if_worst(cpu, gap);
     if (jitter->caught.time && gap->time == jitter->caught.time && gap->cpu == jitter->caught.cpu)
         jitter->caught = *gap;

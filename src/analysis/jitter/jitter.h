@@ -92,11 +92,14 @@ struct gap_window {
     jitter_counts counts;
 };
 
+enum { GAP_BITS = 6 };
+
 struct jitter_cpu {
     uint32_t cpu;
     struct jitter_interval totals;
     uint64_t gaps, gap_ns, longest;
-    uint64_t *histogram;
+    uint64_t listed_gaps;              /* those whose length is known */
+    uint64_t *histogram;               /* of them, with GAP_BITS */
     VECTOR(struct cause_total) causes; /* once finished, by time lost */
     jitter_counts counts;
     gap_vector worst; /* the longest first */

@@ -1,6 +1,6 @@
 #include "analysis/jitter/period.h"
 
-#include "analysis/jitter/histogram.h"
+#include "base/histogram.h"
 #include "base/sort.h"
 
 #include <math.h>
@@ -13,7 +13,8 @@ enum {
     NARROWEST = 1000,
     CANDIDATES = 24,
     MOST_PARTS = 32,
-    MOST_DISTANCES = 200000
+    MOST_DISTANCES = 200000,
+    DISTANCE_BITS = 6
 };
 
 double grid_offset(const struct grid *grid, uint64_t time, int64_t *point)
@@ -141,19 +142,19 @@ static double refine(const struct moments *moments, double period)
 /* The distances that are far more common than those a little longer or shorter. */
 static void find_candidates(const u64_vector *times, u64_vector *candidates)
 {
-    AUTO_FREE uint32_t *bins = memory_new(HISTOGRAM_BINS, sizeof *bins);
+    AUTO_FREE uint32_t *bins = memory_new(HISTOGRAM_BINS(DISTANCE_BITS), sizeof *bins);
     size_t neighbours = MIN(MAX(MOST_DISTANCES / times->count, 8), 48);
     for (size_t from = 0; from < times->count; from++)
         for (size_t to = from + 1; to < MIN(times->count, from + 1 + neighbours); to++)
-            bins[histogram_bin(times->items[to] - times->items[from])]++;
-    size_t end = histogram_bin((*vector_last(times) - times->items[0]) / (LEAST_HITS - 2));
-    for (size_t bin = histogram_bin(SHORTEST_PERIOD); bin <= end; bin++) {
+            bins[histogram_bin(times->items[to] - times->items[from], DISTANCE_BITS)]++;
+    size_t end = histogram_bin((*vector_last(times) - times->items[0]) / (LEAST_HITS - 2), DISTANCE_BITS);
+    for (size_t bin = histogram_bin(SHORTEST_PERIOD, DISTANCE_BITS); bin <= end; bin++) {
         double peak = bins[bin] + MAX(bins[bin - 1], bins[bin + 1]), around = 0;
         for (size_t away = 3; away < 11; away++)
             around += (bins[bin - away] + bins[bin + away]) / 8.0;
         double excess = (peak - around) / sqrt(around + 1);
         if (bins[bin] >= bins[bin - 1] && bins[bin] > bins[bin + 1] && excess >= 3)
-            vector_push(candidates, histogram_floor(bin));
+            vector_push(candidates, histogram_floor(bin, DISTANCE_BITS));
     }
 }
 

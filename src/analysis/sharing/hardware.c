@@ -14,11 +14,11 @@ struct placed_site {
 
 /* One worker's share. */
 struct part {
-    struct memory_counts totals, on_shared_lines;
+    struct memory_counts on_shared_lines;
     VECTOR(struct memory_counts) by_cpu;
     struct map contended, site_indexes;
     VECTOR(struct placed_site) sites;
-    struct latencies unshared, by_source[LOAD_SOURCES];
+    struct load_latencies unshared, by_source[LOAD_SOURCES];
     struct {
         uint64_t source;
         struct memory_class class;
@@ -83,7 +83,7 @@ static void add_to_site(struct part *part, struct resolver *resolver, struct lin
     site->writes |= bits & (COUNT_BIT(STORES) | COUNT_BIT(LOCKED));
     memory_counts_add(&site->counts, bits);
     if (bits & COUNT_BIT(LOADS))
-        latencies_add(&site->latencies, sample->weight);
+        load_latencies_add(&site->latencies, sample->weight);
     if (sample->cpu >= 0)
         number_set_add(&site->cpus, sample->cpu);
 }
@@ -105,9 +105,9 @@ static void sort_sample(void *context, unsigned worker, const struct sample *sam
         add_to_site(part, resolver, key, sample, class.counts);
     if (!passes->survey->options->with_latencies || !(class.counts & COUNT_BIT(LOADS)))
         return;
-    latencies_add(&part->by_source[class.source], sample->weight);
+    load_latencies_add(&part->by_source[class.source], sample->weight);
     if (!standing)
-        latencies_add(&part->unshared, sample->weight);
+        load_latencies_add(&part->unshared, sample->weight);
 }
 
 static void find_slow_load(void *context, unsigned worker, const struct sample *sample, uint64_t position)
@@ -197,17 +197,17 @@ static void summarise_latencies(struct passes *passes)
     struct sharing *sharing = passes->survey->sharing;
     struct part *all = passes->parts;
     for (struct part *part = all + 1; part < all + workers_available(); part++) {
-        latencies_merge(&all->unshared, &part->unshared);
+        load_latencies_merge(&all->unshared, &part->unshared);
         for (size_t i = 0; i < LOAD_SOURCES; i++)
-            latencies_merge(&all->by_source[i], &part->by_source[i]);
+            load_latencies_merge(&all->by_source[i], &part->by_source[i]);
     }
     for (size_t i = 0; i < LOAD_SOURCES; i++) {
-        sharing->by_source[i] = latencies_summarise(&all->by_source[i], 0);
+        sharing->by_source[i] = load_latencies_summarise(&all->by_source[i], 0);
         map_free(&all->by_source[i].counts);
     }
-    sharing->unshared[LATENCY_OVERALL] = latencies_summarise(&all->unshared, 0);
+    sharing->unshared[LATENCY_OVERALL] = load_latencies_summarise(&all->unshared, 0);
     for (size_t tier = LATENCY_EXTREMES; tier < LATENCY_TIERS; tier++)
-        sharing->unshared[tier] = latencies_beyond(&all->unshared, &sharing->unshared[tier - 1]);
+        sharing->unshared[tier] = load_latencies_beyond(&all->unshared, &sharing->unshared[tier - 1]);
     map_free(&all->unshared.counts);
 }
 

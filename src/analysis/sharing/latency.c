@@ -9,7 +9,7 @@ struct bucket {
     uint64_t cycles, count;
 };
 
-void latencies_merge(struct latencies *latencies, struct latencies *part)
+void load_latencies_merge(struct load_latencies *latencies, struct load_latencies *part)
 {
     if (!latencies->counts.count)
         SWAP(*latencies, *part);
@@ -18,7 +18,7 @@ void latencies_merge(struct latencies *latencies, struct latencies *part)
     map_free(&part->counts);
 }
 
-struct latency_summary latencies_summarise(const struct latencies *latencies, uint64_t threshold)
+struct latency_summary load_latencies_summarise(const struct load_latencies *latencies, uint64_t threshold)
 {
     AUTO_VECTOR VECTOR(struct bucket) buckets = {0};
     struct latency_summary summary = {.threshold = threshold};
@@ -46,8 +46,10 @@ struct latency_summary latencies_summarise(const struct latencies *latencies, ui
     return summary;
 }
 
-struct latency_summary latencies_beyond(const struct latencies *latencies, const struct latency_summary *all)
+struct latency_summary load_latencies_beyond(const struct load_latencies *latencies,
+                                             const struct latency_summary *all)
 {
     double threshold = all->mean + 3 * all->deviation;
-    return latencies_summarise(latencies, threshold < (double)INT64_MAX ? (uint64_t)threshold : UINT64_MAX);
+    return load_latencies_summarise(latencies,
+                                    threshold < (double)INT64_MAX ? (uint64_t)threshold : UINT64_MAX);
 }

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 
-struct latencies {
+struct load_latencies {
     struct map counts;
 };
 
@@ -13,14 +13,15 @@ struct latency_summary {
     double mean, deviation;
 };
 
-ALWAYS_INLINE void latencies_add(struct latencies *latencies, uint64_t cycles)
+ALWAYS_INLINE void load_latencies_add(struct load_latencies *latencies, uint64_t cycles)
 {
     map_put(&latencies->counts, cycles, 0)->value++;
 }
 
 /* Adds `part` to `latencies` and empties it. */
-void latencies_merge(struct latencies *latencies, struct latencies *part);
+void load_latencies_merge(struct load_latencies *latencies, struct load_latencies *part);
 /* Of the latencies above `threshold`. */
-struct latency_summary latencies_summarise(const struct latencies *latencies, uint64_t threshold);
+struct latency_summary load_latencies_summarise(const struct load_latencies *latencies, uint64_t threshold);
 /* Of those more than three standard deviations above the mean of `all`. */
-struct latency_summary latencies_beyond(const struct latencies *latencies, const struct latency_summary *all);
+struct latency_summary load_latencies_beyond(const struct load_latencies *latencies,
+                                             const struct latency_summary *all);

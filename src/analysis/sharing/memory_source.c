@@ -10,23 +10,23 @@ enum { SNOOP_PEER_BIT = 39, BLOCKED_SHIFT = 41, NUMBER_CXL = 9, NUMBER_IO = 10, 
 enum level { NO_LEVEL, FILL_BUFFER, L1, L2, L3, REMOTE_CACHE, LOCAL_DRAM, REMOTE_DRAM, UNCACHED, IO };
 
 const char *const load_source_names[LOAD_SOURCES] = {
-    "L1 hit",
-    "Fill buffer hit",
-    "L2 hit",
-    "L3 hit, no snoop",
-    "L3 hit, snoop miss",
-    "L3 hit, snoop hit, local cache",
-    "L3 hit, snoop HITM, local cache",
-    "L3 miss, snoop hit, remote cache",
-    "L3 miss, snoop HITM, remote cache",
-    "L3 miss, snoop hit, local DRAM",
-    "L3 miss, snoop hit, remote DRAM",
-    "L3 miss, snoop miss, local DRAM",
-    "L3 miss, snoop miss, remote DRAM",
-    "Miss, source not known",
-    "Uncached",
-    "I/O",
-    "Not reported",
+    [FROM_L1] = "L1 hit",
+    [FROM_FILL_BUFFER] = "Fill buffer hit",
+    [FROM_L2] = "L2 hit",
+    [FROM_L3] = "L3 hit, no snoop",
+    [FROM_L3_SNOOP_MISS] = "L3 hit, snoop miss",
+    [FROM_L3_SNOOP_HIT] = "L3 hit, snoop hit, local cache",
+    [FROM_L3_HITM] = "L3 hit, snoop HITM, local cache",
+    [FROM_REMOTE_CACHE] = "L3 miss, snoop hit, remote cache",
+    [FROM_REMOTE_HITM] = "L3 miss, snoop HITM, remote cache",
+    [FROM_LOCAL_DRAM_SHARED] = "L3 miss, snoop hit, local DRAM",
+    [FROM_REMOTE_DRAM_SHARED] = "L3 miss, snoop hit, remote DRAM",
+    [FROM_LOCAL_DRAM] = "L3 miss, snoop miss, local DRAM",
+    [FROM_REMOTE_DRAM] = "L3 miss, snoop miss, remote DRAM",
+    [FROM_UNKNOWN_MISS] = "Miss, source not known",
+    [FROM_UNCACHED] = "Uncached",
+    [FROM_IO] = "I/O",
+    [FROM_NOT_REPORTED] = "Not reported",
 };
 
 /* Newer CPUs give only a level number. */
@@ -89,33 +89,35 @@ static struct memory_class classify_load(uint64_t source)
     uint32_t from_dram = COUNT_BIT(LLC_MISSES) | (hit ? COUNT_BIT(SHARED) : COUNT_BIT(EXCLUSIVE));
     switch (level_of(source)) {
     case L1:
-        return (struct memory_class){COUNT_BIT(L1), 0};
+        return (struct memory_class){COUNT_BIT(L1), FROM_L1};
     case FILL_BUFFER:
-        return (struct memory_class){COUNT_BIT(FILL_BUFFER), 1, true};
+        return (struct memory_class){COUNT_BIT(FILL_BUFFER), FROM_FILL_BUFFER, true};
     case L2:
-        return (struct memory_class){COUNT_BIT(L2) | peer, 2, true};
+        return (struct memory_class){COUNT_BIT(L2) | peer, FROM_L2, true};
     case L3:
         return (struct memory_class){COUNT_BIT(LLC) | peer | (hitm ? COUNT_BIT(LOCAL_HITM) : 0),
-                                     hitm                          ? 6
-                                     : hit || peer                 ? 5
-                                     : snoop & PERF_MEM_SNOOP_MISS ? 4
-                                                                   : 3,
+                                     hitm                          ? FROM_L3_HITM
+                                     : hit || peer                 ? FROM_L3_SNOOP_HIT
+                                     : snoop & PERF_MEM_SNOOP_MISS ? FROM_L3_SNOOP_MISS
+                                                                   : FROM_L3,
                                      true};
     case REMOTE_CACHE:
         return (struct memory_class){COUNT_BIT(LLC_MISSES) | peer |
                                          (hitm ? COUNT_BIT(REMOTE_HITM) : COUNT_BIT(REMOTE_HIT)),
-                                     hitm ? 8 : 7, true};
+                                     hitm ? FROM_REMOTE_HITM : FROM_REMOTE_CACHE, true};
     case LOCAL_DRAM:
-        return (struct memory_class){COUNT_BIT(LOCAL_DRAM) | from_dram, hit ? 9 : 11, true};
+        return (struct memory_class){COUNT_BIT(LOCAL_DRAM) | from_dram,
+                                     hit ? FROM_LOCAL_DRAM_SHARED : FROM_LOCAL_DRAM, true};
     case REMOTE_DRAM:
-        return (struct memory_class){COUNT_BIT(REMOTE_DRAM) | from_dram, hit ? 10 : 12, true};
+        return (struct memory_class){COUNT_BIT(REMOTE_DRAM) | from_dram,
+                                     hit ? FROM_REMOTE_DRAM_SHARED : FROM_REMOTE_DRAM, true};
     case UNCACHED:
-        return (struct memory_class){COUNT_BIT(LOADS_UNCACHEABLE), 14, true};
+        return (struct memory_class){COUNT_BIT(LOADS_UNCACHEABLE), FROM_UNCACHED, true};
     case IO:
-        return (struct memory_class){COUNT_BIT(LOADS_IO), 15, true};
+        return (struct memory_class){COUNT_BIT(LOADS_IO), FROM_IO, true};
     default:
-        return FIELD(source, LVL, 14) & PERF_MEM_LVL_MISS ? (struct memory_class){0, 13, true}
-                                                          : (struct memory_class){0, 16};
+        return FIELD(source, LVL, 14) & PERF_MEM_LVL_MISS ? (struct memory_class){0, FROM_UNKNOWN_MISS, true}
+                                                          : (struct memory_class){0, FROM_NOT_REPORTED};
     }
 }
 

@@ -43,12 +43,31 @@ struct memory_counts {
     uint64_t of[MEMORY_COUNTS];
 };
 
-enum { LOAD_SOURCES = 17 };
+enum load_source {
+    FROM_L1,
+    FROM_FILL_BUFFER,
+    FROM_L2,
+    FROM_L3,
+    FROM_L3_SNOOP_MISS,
+    FROM_L3_SNOOP_HIT,
+    FROM_L3_HITM,
+    FROM_REMOTE_CACHE,
+    FROM_REMOTE_HITM,
+    FROM_LOCAL_DRAM_SHARED,
+    FROM_REMOTE_DRAM_SHARED,
+    FROM_LOCAL_DRAM,
+    FROM_REMOTE_DRAM,
+    FROM_UNKNOWN_MISS,
+    FROM_UNCACHED,
+    FROM_IO,
+    FROM_NOT_REPORTED,
+    LOAD_SOURCES
+};
 extern const char *const load_source_names[LOAD_SOURCES];
 
 struct memory_class {
     uint32_t counts; /* as bits */
-    uint8_t source;  /* of a load: an index into load_source_names */
+    uint8_t source;  /* enum load_source */
     bool misses_l1;
 };
 

@@ -21,7 +21,7 @@ struct site {
     uint64_t samples;      /* of a timer: those that stalled on it */
     uint64_t nearby, hits; /* timer samples that fell close to it; watchpoint hits */
     struct memory_counts counts;
-    struct latencies latencies;
+    struct load_latencies latencies;
     int_vector cpus;
     /* Set by naming; each may be NULL. */
     const char *function, *source, *member;
@@ -147,3 +147,7 @@ void number_set_add(int_vector *set, int number);
 bool number_set_has(const int_vector *set, int number);
 /* Sets who only reads, and who writes, some bytes of a line. */
 void line_users(const struct shared_line *line, uint64_t bytes, int_vector *readers, int_vector *writers);
+
+/* Appends the distinct names of a line's members. They are borrowed. */
+typedef VECTOR(const char *) name_list;
+void line_member_names(const struct shared_line *line, name_list *names);

@@ -54,7 +54,7 @@ const char *survey_source_line(struct survey *survey, struct location code);
 struct site site_of(struct resolver *resolver, uint64_t ip, struct location code, uint64_t address);
 /* Orders a line's sites, and joins those that are the same. */
 void line_merge_sites(struct shared_line *line);
-void line_free(struct shared_line *line);
+
 /* Puts the worst first, and keeps at most `most`. */
 void lines_rank(line_list *lines, size_t most);
 

@@ -15,16 +15,6 @@ struct party {
 
 typedef VECTOR(struct party) party_list;
 
-void line_users(const struct shared_line *line, uint64_t bytes, int_vector *readers, int_vector *writers)
-{
-    vector_each(site, &line->sites)
-        if (site->bytes & bytes && site->writes)
-            number_set_add(writers, site->tid);
-    vector_each(site, &line->sites)
-        if (site->bytes & bytes && !number_set_has(writers, site->tid))
-            number_set_add(readers, site->tid);
-}
-
 static void add_to_party(party_list *parties, const struct site *site, bool writes)
 {
     struct party *party = NULL;
