@@ -1,6 +1,6 @@
 #include "analysis/profile/outline.h"
 
-#define PASSES_ON_PERCENT 90.0
+#define PASSES_ON_PERCENT 97.0
 #define SMALLEST_PERCENT 1.0
 enum { LONGEST_WHOLE_CHAIN = 5, KEPT_AT_END = 2 };
 
