@@ -10,6 +10,7 @@ static = get_option('static')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DPERFGLASS_VERSION="@0@"'.format(meson.project_version()),
+  '-DPERFGLASS_STATIC=@0@'.format(static.to_int()),
   '-DPAGE_DIRECTORY="@0@"'.format(meson.project_source_root() / 'src/view/page'),
   '-Wshadow',
   '-Wmissing-prototypes',
@@ -43,7 +44,7 @@ if not meson.is_cross_build()
     install: true, install_dir: get_option('mandir') / 'man1')
   foreach shell, place : {
       'bash': ['bash-completion/completions', 'perfglass.bash'],
-      'zsh': ['zsh/vendor-completions', '_perfglass'],
+      'zsh': ['zsh/site-functions', '_perfglass'],
       'fish': ['fish/vendor_completions.d', 'perfglass.fish']}
     custom_target(output: place[1], capture: true, command: [program, 'completion', shell],
       install: true, install_dir: get_option('datadir') / place[0])

@@ -37,12 +37,13 @@ install_build_packages() {
     fi
 }
 
+# Shows a command's output only if it fails.
+quietly() {
+    local log
+    log=$("$@" 2>&1) || { echo "$log" >&2 && return 1; }
+}
+
 # build_in DIRECTORY [MESON OPTIONS...]: sets up a build directory once, and builds it.
 build_in() {
-    local directory=$1 log
-    shift
-    if [ ! -f "$directory/build.ninja" ]; then
-        log=$(meson setup "$directory" "$@" 2>&1) || { echo "$log" >&2; return 1; }
-    fi
-    log=$(ninja -C "$directory" 2>&1) || { echo "$log" >&2; return 1; }
+    { [ -f "$1/build.ninja" ] || quietly meson setup "$@"; } && quietly ninja -C "$1"
 }

@@ -74,6 +74,7 @@ sources = files(
   'binary/unwind_rule.c',
   'cli/annotate.c',
   'cli/c2c.c',
+  'cli/c2c_record.c',
   'cli/call_input.c',
   'cli/commands.c',
   'cli/completion.c',

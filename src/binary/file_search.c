@@ -12,10 +12,11 @@
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 
-/* libdebuginfod brings some thirty libraries with it, so it is loaded only on request. */
+/* libdebuginfod brings some thirty libraries with it, so it is loaded only on request. In a static
+ * program it would bring a second C library. */
 static void *debuginfod_function(const char *name)
 {
-    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
+    void *library = PERFGLASS_STATIC ? NULL : dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
     void *function = library ? dlsym(library, name) : NULL;
     if (library)
         dlclose(library);

@@ -17,7 +17,8 @@ static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
     OPTION(TEXT, "symbol", 's', symbol, "NAME", "The function (default: the hottest)"),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
-    OPTIONS_OF(selection, selection_options),
+    OPTIONS_OF(selection, comm_and_cpu_options),
+    OPTIONS_OF(selection, filter_options),
     {0},
 };
 

@@ -26,5 +26,14 @@ static inline int failure_status(const struct error *error)
     return error->usage ? EXIT_USAGE : EXIT_FAILED;
 }
 
-void help_print_overview(struct output *out);
-void help_print_command(const struct command *command, struct output *out);
+/* The command that the first word names, or the first two; or NULL. */
+const struct command *command_find(char **words);
+/* The command's second word, if its first is `family`; or NULL. */
+const char *command_within(const struct command *command, const char *family);
+bool command_is_family(const char *word);
+/* Says that the word is no command. Returns the exit status. */
+int command_refuse(const char *word, struct error *error);
+
+/* Prints the options of the command of this name and of its family; for NULL, the commands. Returns the exit
+ * status. */
+int help_show(const char *name, struct error *error);

@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include "base/text.h"
+
 /* clang-format off */
 #define EACH_COMMAND(X) \
     X(record) \
@@ -30,3 +32,40 @@
 EACH_COMMAND(DECLARE)
 
 const struct command *const commands[] = {EACH_COMMAND(ADDRESS) NULL};
+
+const char *command_within(const struct command *command, const char *family)
+{
+    const char *rest = text_after(command->name, family);
+    return rest && *rest == ' ' ? rest + 1 : NULL;
+}
+
+const struct command *command_find(char **words)
+{
+    const struct command *found = NULL;
+    for (const struct command *const *command = commands; *command; command++) {
+        const char *second = command_within(*command, words[0]);
+        if (second && words[1] && text_equal(second, words[1]))
+            return *command;
+        if (text_equal((*command)->name, words[0]))
+            found = *command;
+    }
+    return found;
+}
+
+bool command_is_family(const char *word)
+{
+    for (const struct command *const *command = commands; *command; command++)
+        if (command_within(*command, word))
+            return true;
+    return false;
+}
+
+int command_refuse(const char *word, struct error *error)
+{
+    error_set(error,
+              command_is_family(word) ? "%s needs \"record\" or \"report\" after it"
+                                      : "\"%s\" is not a command",
+              word);
+    error_set_remedy(error, "perfglass --help lists the commands.");
+    return EXIT_USAGE;
+}

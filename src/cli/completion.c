@@ -1,69 +1,120 @@
+/* Completion scripts. Each finds the command from the first two words, and offers nothing of ours after "--".
+ */
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
 
-/* The first word of each command. */
-static void append_words(struct output *out)
+/* The words that can follow "perfglass FAMILY", or "perfglass" alone if `family` is NULL. */
+static void append_next_words(const char *family, struct output *out)
 {
     CLEANUP(text_list_free) text_list seen = {0};
     for (const struct command *const *command = commands; *command; command++) {
-        char *copy = text_copy_part((*command)->name, strcspn((*command)->name, " "));
-        if (!text_list_has(&seen, copy))
-            output_format(out, "%s ", copy);
-        vector_push(&seen, copy);
+        const char *rest = family ? command_within(*command, family) : (*command)->name;
+        if (!rest)
+            continue;
+        char *word = text_copy_part(rest, strcspn(rest, " "));
+        if (!text_list_has(&seen, word))
+            output_format(out, "%s%s", seen.count ? " " : "", word);
+        vector_push(&seen, word);
     }
 }
 
-static void append_option_words(const struct command *command, struct output *out)
+/* Calls `print` for each command line that a word of ours follows, with those words. */
+static void each_word_choice(void (*print)(const char *before, const char *words, struct output *out),
+                             struct output *out)
+{
+    AUTO_OUTPUT struct output all = {0};
+    CLEANUP(text_list_free) text_list firsts = {0};
+    append_next_words(NULL, &all);
+    print("", output_string(&all), out);
+    print("help", output_string(&all), out);
+    print("completion", "bash zsh fish", out);
+    text_split(output_string(&all), " ", &firsts);
+    vector_each(first, &firsts) {
+        AUTO_OUTPUT struct output seconds = {0};
+        append_next_words(*first, &seconds);
+        if (seconds.size)
+            print(*first, output_string(&seconds), out);
+    }
+}
+
+/* Calls `print` for each command. Those of two words come first, since "c2c" would also match "c2c report".
+ */
+static void each_longest_first(void (*print)(const struct command *command, struct output *out),
+                               struct output *out)
+{
+    for (int has_two_words = true; has_two_words >= false; has_two_words--)
+        for (const struct command *const *command = commands; *command; command++)
+            if ((strchr((*command)->name, ' ') != NULL) == has_two_words)
+                print(*command, out);
+}
+
+static void print_option_case(const struct command *command, struct output *out)
 {
     AUTO_VECTOR option_list flat = {0};
     CLEANUP(text_list_free) text_list names = {0};
     options_flatten(command->options, 0, &flat);
     vector_each(spec, &flat)
         option_list_names(spec, &names);
-    output_text(out, "--help");
+    output_format(out, "    \"%s \"*\"|-\"*) choices=\"--help", command->name);
     vector_each(name, &names)
         output_format(out, " --%s", *name);
+    output_text(out, "\" ;;\n");
 }
 
-/* bash and zsh share this function, which sets `choices` from the words before the cursor. */
+static void print_word_case(const char *before, const char *words, struct output *out)
+{
+    output_format(out, "    \"%s |\"*) choices=\"%s\" ;;\n", before, words);
+}
+
+/* bash and zsh share this function, which sets `choices` from the words before the cursor and the one under
+ * it. */
 static void print_chooser(struct output *out)
 {
-    output_text(out, "_perfglass_choices() {\n    case \"$1|$2\" in\n    \"|\"*) choices=\"");
-    append_words(out);
-    output_text(out, "\" ;;\n");
-    for (int words = 2; words >= 1; words--) {
-        for (const struct command *const *command = commands; *command; command++) {
-            const char *name = (*command)->name;
-            if ((strchr(name, ' ') ? 2 : 1) != words)
-                continue;
-            output_format(out, "    \"%s \"*\"|-\"*) choices=\"", name);
-            append_option_words(*command, out);
-            output_text(out, "\" ;;\n");
-        }
-    }
-    output_text(
-        out,
-        "    \"c2c |\"* | \"graph |\"*) choices=\"record report\" ;;\n    *) choices= ;;\n    esac\n}\n");
+    output_text(out, "_perfglass_choices() {\n"
+                     "    case \"$1 |$2\" in\n"
+                     "    *\" -- \"*) choices= ;;\n"
+                     "    \" |-\"*) choices=\"--help --version\" ;;\n");
+    each_longest_first(print_option_case, out);
+    each_word_choice(print_word_case, out);
+    output_text(out, "    *) choices= ;;\n    esac\n}\n");
 }
 
 static void print_bash(struct output *out)
 {
     print_chooser(out);
-    output_text(out, "_perfglass() {\n    local choices word=${COMP_WORDS[COMP_CWORD]} "
-                     "before=${COMP_WORDS[*]:1:COMP_CWORD-1}\n"
-                     "    _perfglass_choices \"${before:+$before }\" \"$word\"\n"
-                     "    mapfile -t COMPREPLY < <(compgen -W \"$choices\" -- \"$word\")\n}\n"
+    output_text(out, "_perfglass() {\n"
+                     "    local choices word=${COMP_WORDS[COMP_CWORD]}\n"
+                     "    _perfglass_choices \"${COMP_WORDS[*]:1:COMP_CWORD-1}\" \"$word\"\n"
+                     "    mapfile -t COMPREPLY < <(compgen -W \"$choices\" -- \"$word\")\n"
+                     "}\n"
                      "complete -o default -F _perfglass perfglass\n");
 }
 
+/* It works both when loaded from $fpath and when sourced. */
 static void print_zsh(struct output *out)
 {
     output_text(out, "#compdef perfglass\n");
     print_chooser(out);
-    output_text(out, "local choices before=${words[2,CURRENT-1]}\n_perfglass_choices \"${before:+$before }\" "
-                     "\"$words[CURRENT]\"\n"
-                     "if [[ -n $choices ]]; then compadd -- ${=choices}; else _files; fi\n");
+    output_text(
+        out, "_perfglass() {\n"
+             "    local choices\n"
+             "    _perfglass_choices \"${words[2,CURRENT-1]}\" \"$words[CURRENT]\"\n"
+             "    compadd -- ${=choices} || _default\n"
+             "}\n"
+             "if [[ $funcstack[1] = _perfglass ]]; then _perfglass; else compdef _perfglass perfglass; fi\n");
+}
+
+static void print_fish_case(const struct command *command, struct output *out)
+{
+    output_format(out, "        case '%s *'\n            test $argv = '%s'\n", command->name, command->name);
+}
+
+static void print_fish_words(const char *before, const char *words, struct output *out)
+{
+    /* A program may follow c2c. */
+    output_format(out, "complete -c perfglass -n 'test (__perfglass_words) = \"%s \"' %s-a '%s'\n", before,
+                  text_equal(before, "c2c") ? "" : "-f ", words);
 }
 
 static void print_fish_options(const struct command *command, struct output *out)
@@ -73,8 +124,7 @@ static void print_fish_options(const struct command *command, struct output *out
     vector_each(spec, &flat) {
         CLEANUP(text_list_free) text_list names = {0};
         option_list_names(spec, &names);
-        output_format(out, "complete -c perfglass -n 'string match -q \"* %s *\" (commandline -c)'",
-                      command->name);
+        output_format(out, "complete -c perfglass -n '__perfglass_in \"%s\"'", command->name);
         if (spec->letter)
             output_format(out, " -s %c", spec->letter);
         vector_each(name, &names)
@@ -88,21 +138,27 @@ static void print_fish_options(const struct command *command, struct output *out
 
 static void print_fish(struct output *out)
 {
-    output_text(out, "complete -c perfglass -n __fish_use_subcommand -f -a '");
-    append_words(out);
-    output_text(out,
-                "'\ncomplete -c perfglass -n '__fish_seen_subcommand_from c2c graph' -a 'record report'\n");
-    for (const struct command *const *command = commands; *command; command++)
-        print_fish_options(*command, out);
+    output_text(out, "function __perfglass_words\n"
+                     "    set -l words (commandline -opc)\n"
+                     "    echo \"$words[2..] \"\n"
+                     "end\n"
+                     "function __perfglass_in\n"
+                     "    switch (__perfglass_words)\n"
+                     "        case '* -- *'\n            false\n");
+    each_longest_first(print_fish_case, out);
+    output_text(out, "        case '*'\n            false\n    end\nend\n"
+                     "complete -c perfglass -s h -l help -d 'Show the options'\n");
+    each_word_choice(print_fish_words, out);
+    each_longest_first(print_fish_options, out);
 }
 
 static int run(void *settings, char **operands, struct error *error)
 {
     static const char *const shells[] = {"bash", "zsh", "fish"};
     static void (*const printers[])(struct output *) = {print_bash, print_zsh, print_fish};
-    int shell = *operands ? TEXT_INDEX(*operands, shells) : -1;
+    int shell = *operands && !operands[1] ? TEXT_INDEX(*operands, shells) : -1;
     if (shell < 0) {
-        (void)FAIL_USAGE(error, "name a shell: bash, zsh or fish");
+        (void)FAIL_USAGE(error, "name one shell: bash, zsh or fish");
         return EXIT_USAGE;
     }
     struct console console;

@@ -20,7 +20,10 @@ static const struct option_spec options[] = {
     OPTION(TEXT, "percent-limit", 0, percent_limit, "PERCENT",
            "Leave out rows below this share in both (default: 0.1; JSON: 0)"),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
-    OPTIONS_OF(selection, selection_options),
+    OPTION(TEXTS, "comms", 'C', selection.filter.comms, "LIST", "Only samples of these commands"),
+    OPTION(NUMBERS, "cpu", 0, selection.filter.cpus, "LIST", "Only samples on these CPUs"),
+    OPTIONS_OF(selection, filter_options),
+    OPTIONS_OF(selection, stack_options),
     {0},
 };
 
@@ -34,6 +37,9 @@ static bool check(struct diff_settings *settings, char **operands, struct compar
         text_split("perf.data.old perf.data", " ", paths);
     if (paths->count != 2)
         return FAIL_USAGE(error, "diff compares two profiles: the earlier, then the later");
+    if (settings->output && (settings->json || settings->children || settings->percent_limit))
+        return FAIL_USAGE(error,
+                          "-o draws a flame graph; --json, --children and --percent-limit are for the table");
     if (settings->sort && !text_equal(settings->sort, "dso") && !text_after("symbol", settings->sort))
         return FAIL_USAGE(error, "--sort: diff compares by symbol or by dso, not by \"%s\"", settings->sort);
     *comparison = (struct comparison_options){settings->sort && text_equal(settings->sort, "dso"),
@@ -58,7 +64,9 @@ static int run(void *argument, char **operands, struct error *error)
 {
     struct diff_settings *settings = argument;
     struct comparison_options comparison;
-    if (!check(settings, operands, &comparison, error))
+    const struct export_format *drawing =
+        settings->output ? export_format_of_drawing(settings->output, error) : NULL;
+    if (*error->message || !check(settings, operands, &comparison, error))
         return failure_status(error);
     settings->input.takes_text = true;
     settings->input.hosts = (const char *const[]){BEFORE, AFTER};
@@ -69,12 +77,10 @@ static int run(void *argument, char **operands, struct error *error)
                             comparison.by_file ? SAME_NAME_AND_FILE : SAME_NAME, &profile, error) ||
         !have_an_event_in_common(&profile, error))
         return failure_status(error);
-    if (settings->output) {
+    if (drawing) {
         AUTO_FREE char *title =
             text_format("%s against %s", settings->input.paths.items[1], settings->input.paths.items[0]);
-        return export_write(export_format_choose(text_ends_with(settings->output, ".svg") ? "svg" : "html",
-                                                 NULL, NULL, error),
-                            (struct export_request){&profile, title, true}, settings->output, error);
+        return export_write(drawing, (struct export_request){&profile, title, true}, settings->output, error);
     }
     struct console console;
     console_open(&console, settings->json ? NO_PAGER : WITH_PAGER);

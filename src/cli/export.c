@@ -21,8 +21,7 @@ static const struct option_spec options[] = {
 static int run(void *argument, char **operands, struct error *error)
 {
     struct export_settings *settings = argument;
-    const struct export_format *format =
-        export_format_choose(settings->format, settings->output, NULL, error);
+    const struct export_format *format = export_format_choose(settings->format, settings->output, error);
     return format ? export_inputs(format, &settings->input, &settings->selection, settings->title,
                                   settings->output, error)
                   : EXIT_USAGE;

@@ -34,16 +34,11 @@ static bool has_ending(const struct export_format *format, const char *path)
     return false;
 }
 
-const struct export_format *export_format_choose(const char *name, const char *path, const char *fallback,
-                                                 struct error *error)
+const struct export_format *export_format_choose(const char *name, const char *path, struct error *error)
 {
-    for (size_t i = 0; !name && path && i < COUNT_OF(formats); i++)
-        if (has_ending(&formats[i], path))
-            return &formats[i];
-    const char *wanted = name ?: fallback;
-    for (size_t i = 0; wanted && i < COUNT_OF(formats); i++)
-        if (text_equal(formats[i].name, wanted))
-            return &formats[i];
+    for (const struct export_format *format = formats; format < formats + COUNT_OF(formats); format++)
+        if (name ? text_equal(format->name, name) : path && has_ending(format, path))
+            return format;
     if (name)
         error_set(error, "--format: \"%s\" is not supported", name);
     else
@@ -51,6 +46,16 @@ const struct export_format *export_format_choose(const char *name, const char *p
     error_set_remedy(error, "The formats are folded, pprof, chrome, speedscope, jsonl, html and svg.");
     error->usage = true;
     return NULL;
+}
+
+const struct export_format *export_format_of_drawing(const char *path, struct error *error)
+{
+    static const struct export_format other_pictures = {.endings = ".png .jpg .jpeg .pdf"};
+    if (has_ending(&other_pictures, path)) {
+        (void)FAIL_USAGE(error, "-o %s: a flame graph is written as .html or .svg", path);
+        return NULL;
+    }
+    return export_format_choose(text_ends_with(path, ".svg") ? "svg" : "html", NULL, error);
 }
 
 int export_write(const struct export_format *format, struct export_request request, const char *path,

@@ -4,7 +4,6 @@
 #include "cli/export_formats.h"
 #include "cli/sampling_options.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 struct flame_settings {
@@ -36,19 +35,33 @@ static char *command_line(char **command)
     return text_copy(*command ? output_string(&line) : "Profile");
 }
 
+/* The recording is not kept, so a bad -o must show before the command runs. A device or FIFO is left alone.
+ */
+static bool can_be_written(const char *path, struct error *error)
+{
+    struct stat status;
+    if (text_equal(path, "-") ||
+        (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
+        return true;
+    struct destination trial = {0};
+    bool opened = destination_open(&trial, path, 0666, error);
+    destination_close(&trial);
+    return opened;
+}
+
 static int record_and_draw(struct flame_settings *settings, const struct export_format *format,
                            char **command, struct error *error)
 {
-    char directory[4096];
-    snprintf(directory, sizeof directory, "%s/perfglass-XXXXXX", temporary_directory());
+    if (!can_be_written(settings->output, error))
+        return EXIT_FAILED;
+    AUTO_FREE char *directory = text_format("%s/perfglass-XXXXXX", temporary_directory());
     if (!mkdtemp(directory)) {
         error_set(error, "cannot create a directory in %s: %m", temporary_directory());
         return EXIT_FAILED;
     }
     const char *path = settings->recorder.output =
         *vector_push(&settings->input.paths, text_format("%s/perf.data", directory));
-    sampling_default_clock(&settings->recorder.sampling);
-    settings->recorder.on_start = announce_recording;
+    recorder_set_defaults(&settings->recorder, false);
     int command_status = 0, status;
     AUTO_FREE char *title = command_line(command);
     if (recorder_run(&settings->recorder, *command ? command : NULL, &command_status, error))
@@ -65,12 +78,14 @@ static int run(void *argument, char **command, struct error *error)
 {
     struct flame_settings *settings = argument;
     settings->output = settings->output ?: "flame.html";
-    const struct export_format *format =
-        export_format_choose(text_ends_with(settings->output, ".svg") ? "svg" : "html", NULL, NULL, error);
+    const struct export_format *format = export_format_of_drawing(settings->output, error);
+    if (!format)
+        return EXIT_USAGE;
     bool records = *command || target_options_name_anything(&settings->recorder.sampling.target);
     const struct sampling_options *sampling = &settings->recorder.sampling;
     if (records ? settings->input.paths.count
-                : sampling->events.count || sampling->frequency || sampling->stacks_chosen) {
+                : sampling->events.count || sampling->frequency || sampling->stacks_chosen ||
+                      sampling->ring_size) {
         (void)FAIL_USAGE(error,
                          "flame either records (-- COMMAND, -p, -a, with -e and -F) or reads (-i), not both");
         return EXIT_USAGE;

@@ -2,6 +2,7 @@
 #include "cli/call_input.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/sampling_options.h"
 #include "live/graph_recorder.h"
 
 struct graph_record_settings {
@@ -30,7 +31,7 @@ static const struct option_spec options[] = {
     OPTION(TEXTS, "trace-funcs|filter", 'T', graph.functions, "LIST", "Trace only these functions"),
     OPTION(TEXTS, "notrace-funcs|notrace", 'N', graph.excluded_functions, "LIST",
            "Leave out these functions"),
-    OPTION(NUMBER, "depth|graph-depth", 'D', graph.max_depth, "N", "Trace only N levels of calls"),
+    OPTION(NUMBER, "depth|graph-depth", 0, graph.max_depth, "N", "Trace only N levels of calls"),
     OPTION(CUSTOM, "threshold|min-duration", 0, graph.threshold, "TIME",
            "Keep only calls that take this long, such as 50us", parse_microseconds),
     OPTION(TEXTS, "event", 'e', graph.tracepoints, "LIST", "Record these tracepoints too"),
@@ -53,9 +54,8 @@ static bool check(const struct graph_options *graph, char **command, struct erro
     bool is_graph = text_equal(graph->tracer, "function_graph");
     if (!is_graph && !text_equal(graph->tracer, "function"))
         return FAIL_USAGE(error, "--tracer %s: expected function_graph or function", graph->tracer);
-    if (!*command && !target_options_name_anything(&graph->target))
-        return FAIL_USAGE(error,
-                          "trace what? Give a command after --, or -p PID, or -a for the whole system");
+    if (!target_is_given(&graph->target, command, "trace", error))
+        return false;
     if (!is_graph &&
         (graph->roots.count || graph->excluded_roots.count || graph->max_depth || graph->threshold))
         return FAIL_USAGE(error, "-G, -g, --depth and --threshold need the function_graph tracer");
@@ -71,7 +71,7 @@ static int run(void *argument, char **command, struct error *error)
     graph->output = graph->output ?: "trace.dat";
     graph->on_remark = settings->quiet ? NULL : remark;
     if (!check(graph, command, error) || !graph_record(graph, *command ? command : NULL, &result, error))
-        return result.status == 126 || result.status == 127 ? result.status : failure_status(error);
+        return status_of_failed_run(result.status, error);
     if (!settings->quiet)
         console_remark("Wrote %s events to %s (%.2f MB)%s.", GROUPED(result.events), graph->output,
                        (double)result.bytes / 1e6, result.lost ? "" : "; none lost");

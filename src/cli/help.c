@@ -1,11 +1,11 @@
-/* --help, the manuals' option lists, and the version: all from the tables of commands and options. */
+/* --help and the manual's list of options: both from the tables of commands and options. */
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
 
 enum { OPTION_COLUMN = 30 };
 
-void help_print_overview(struct output *out)
+static void print_overview(struct output *out)
 {
     output_text(out,
                 "perfglass tells you where the time went: CPU time, cache lines, kernel calls, OS jitter.\n\n"
@@ -16,7 +16,7 @@ void help_print_overview(struct output *out)
                      "perfglass COMMAND --help lists a command's options.\n");
 }
 
-void help_print_command(const struct command *command, struct output *out)
+static void print_command(const struct command *command, struct output *out)
 {
     AUTO_VECTOR option_list flat = {0};
     options_flatten(command->options, 0, &flat);
@@ -26,13 +26,31 @@ void help_print_command(const struct command *command, struct output *out)
         size_t start = out->size;
         output_text(out, spec->letter ? "  " : "      ");
         option_describe(spec, out);
-        if (out->size - start >= OPTION_COLUMN) {
+        if (out->size - start + 2 > OPTION_COLUMN) {
             output_char(out, '\n');
             start = out->size;
         }
         output_repeat(out, ' ', OPTION_COLUMN - (out->size - start));
-        output_format(out, "%s\n", spec->help);
+        output_text(out, spec->help);
+        option_describe_aliases(spec, out);
+        output_char(out, '\n');
     }
+}
+
+int help_show(const char *name, struct error *error)
+{
+    struct console console;
+    struct output *out = &console.sink.out;
+    console_open(&console, NO_PAGER);
+    if (!name)
+        print_overview(out);
+    for (const struct command *const *command = commands; name && *command; command++) {
+        if (text_equal((*command)->name, name) || command_within(*command, name)) {
+            output_text(out, out->size ? "\n" : "");
+            print_command(*command, out);
+        }
+    }
+    return console_close(&console, EXIT_DONE, error);
 }
 
 static void append_scdoc_text(struct output *out, const char *text)
@@ -60,6 +78,7 @@ static void print_manual_options(struct output *out)
             output_text(out, "*\n\t");
             output_text(out, strchr("-.#|[]:", *spec->help) ? "\\" : "");
             append_scdoc_text(out, spec->help);
+            option_describe_aliases(spec, out);
             output_char(out, '\n');
         }
     }
@@ -71,18 +90,16 @@ struct help_settings {
 
 static int run_help(void *argument, char **operands, struct error *error)
 {
-    const struct help_settings *settings = argument;
-    struct console console;
-    console_open(&console, NO_PAGER);
-    for (const struct command *const *command = commands; *operands && *command; command++)
-        if (text_after((*command)->name, operands[0]) &&
-            (!operands[1] || text_ends_with((*command)->name, operands[1])))
-            help_print_command(*command, &console.sink.out);
-    if (settings->manual)
+    if (((struct help_settings *)argument)->manual) {
+        struct console console;
+        console_open(&console, NO_PAGER);
         print_manual_options(&console.sink.out);
-    else if (!console.sink.out.size)
-        help_print_overview(&console.sink.out);
-    return console_close(&console, EXIT_DONE, error);
+        return console_close(&console, EXIT_DONE, error);
+    }
+    const struct command *command = *operands ? command_find(operands) : NULL;
+    if (*operands && !command && !command_is_family(*operands))
+        return command_refuse(*operands, error);
+    return help_show(command ? command->name : *operands, error);
 }
 
 #define SETTINGS struct help_settings

@@ -3,6 +3,7 @@
 #include "analysis/calls/to_profile.h"
 #include "analysis/profile/from_folded.h"
 #include "analysis/profile/from_trace.h"
+#include "analysis/profile/rows.h"
 #include "base/text.h"
 #include "cli/call_input.h"
 #include "cli/console.h"
@@ -22,8 +23,8 @@ static bool parse_debuginfod(void *member, const char *urls, struct error *error
                           "--debuginfod needs servers: give --debuginfod=URLS, or set DEBUGINFOD_URLS");
     *(bool *)member = true;
     return debuginfod_available() ||
-           FAIL(error,
-                "--debuginfod needs libdebuginfod, which is not installed or not usable in this build");
+           FAIL(error, "--debuginfod needs libdebuginfod, which %s",
+                PERFGLASS_STATIC ? "a static build cannot load" : "is not installed");
 }
 
 static bool parse_existing_path(void *member, const char *path, struct error *error)
@@ -75,21 +76,36 @@ static bool parse_itrace(void *member, const char *text, struct error *error)
 }
 
 #define SETTINGS struct selection_settings
-const struct option_spec selection_options[] = {
+const struct option_spec comm_and_cpu_options[] = {
     OPTION(TEXTS, "comms", 'c', filter.comms, "LIST", "Only samples of these commands"),
+    OPTION(NUMBERS, "cpu", 'C', filter.cpus, "LIST", "Only samples on these CPUs"),
+    {0},
+};
+
+const struct option_spec filter_options[] = {
     OPTION(TEXTS, "dsos", 'd', filter.dsos, "LIST", "Only samples in these files"),
     OPTION(CUSTOM, "symbols", 'S', filter.symbols, "LIST", "Only samples in these functions", parse_symbols),
     OPTION(NUMBERS, "pid", 0, filter.pids, "LIST", "Only samples of these processes"),
     OPTION(NUMBERS, "tid", 0, filter.tids, "LIST", "Only samples of these threads"),
-    OPTION(NUMBERS, "cpu", 'C', filter.cpus, "LIST", "Only samples on these CPUs"),
     OPTION(TEXT, "time", 0, filter.time_text, "RANGE",
            "Only samples from START,STOP (seconds), or a share: 10%/2, 0%-10%"),
+    {0},
+};
+
+const struct option_spec stack_options[] = {
     OPTION(CHOICE, "inline", 0, inlines, NULL, "Show inlined functions in stacks (default: yes)"),
     OPTION(NUMBER, "max-stack", 0, max_stack, "N", "Keep only the innermost N frames"),
     OPTION(CUSTOM, "itrace", 0, itrace, "[=LETTERS]",
            "Intel PT: branches, calls, returns, errors, ptwrites, instructions: b c r e w i1000i",
            parse_itrace),
     OPTION(FLAG, "no-itrace", 0, itrace.refused, NULL, "Intel PT: do not decode the trace"),
+    {0},
+};
+
+const struct option_spec selection_options[] = {
+    {OPTION_GROUP, .group = comm_and_cpu_options},
+    {OPTION_GROUP, .group = filter_options},
+    {OPTION_GROUP, .group = stack_options},
     {0},
 };
 
@@ -156,6 +172,11 @@ struct recording *input_adopt_recording(const struct input_settings *settings, c
     struct naming_options naming = naming_of(settings);
     return perf_file_adopt(&file, path, contents, status, error) ? recording_index(&file, &naming, error)
                                                                  : NULL;
+}
+
+bool parse_sort(void *order, const char *text, struct error *error)
+{
+    return sort_order_parse(text, order, error);
 }
 
 bool parse_percent(void *percent, const char *text, struct error *error)

@@ -26,6 +26,8 @@ struct selection_settings {
 };
 
 extern const struct option_spec input_options[], selection_options[];
+/* The parts of the latter: annotate has no stacks, and perf diff has other letters for the first. */
+extern const struct option_spec comm_and_cpu_options[], filter_options[], stack_options[];
 
 /* The only input that was named, or `fallback`, or standard input if that is a pipe; NULL if there are
  * several. */
@@ -38,6 +40,7 @@ struct recording *input_open_recording(const struct input_settings *settings, co
 struct recording *input_adopt_recording(const struct input_settings *settings, const char *path,
                                         struct bytes *contents, const struct stat *status,
                                         struct error *error);
+bool parse_sort(void *order, const char *text, struct error *error);
 bool parse_percent(void *percent, const char *text, struct error *error);
 /* Opens the recording's Intel PT trace, if it has one that is wanted or one was asked for. Else `*trace` is
  * NULL. */

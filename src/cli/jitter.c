@@ -301,7 +301,7 @@ static void release(void *argument)
 }
 
 const struct command jitter_command = {"jitter",
-                                       "[-C LIST] [--duration SECONDS] [OPTIONS]",
+                                       "[-C LIST] [--duration SECONDS] [OPTIONS] | -i FILE [OPTIONS]",
                                        "List every gap in a spinning thread's time, with its cause",
                                        options,
                                        sizeof(SETTINGS),

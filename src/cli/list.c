@@ -110,6 +110,8 @@ static int run(void *settings, char **patterns, struct error *error)
         table_print(&table, &console.sink, 0);
     }
     int status = console_close(&console, EXIT_DONE, error);
+    if (!table_rows(&table))
+        console_remark("This machine has no such event.");
     if (*no_tracepoints.message)
         console_remark("Tracepoints are not listed: %s. %s", no_tracepoints.message, no_tracepoints.remedy);
     return status;

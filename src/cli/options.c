@@ -42,6 +42,12 @@ void option_describe(const struct option_spec *spec, struct output *out)
         output_format(out, "%s%s", text_after(spec->value_name, "[=") ? "" : " ", spec->value_name);
 }
 
+void option_describe_aliases(const struct option_spec *spec, struct output *out)
+{
+    for (const char *bar = strchr(spec->name ?: "", '|'); bar; bar = strchr(bar + 1, '|'))
+        output_format(out, " (also --%.*s)", (int)strcspn(bar + 1, "|"), bar + 1);
+}
+
 static bool store(const struct option_spec *spec, void *member, const char *value, bool negated,
                   struct error *error)
 {
@@ -136,13 +142,25 @@ static const struct option_spec *spec_for(const option_list *flat, int code)
     return NULL;
 }
 
-static bool refuse(int code, const char *word, struct error *error)
+/* How many long options begin with this word, less its dashes and value. */
+static size_t count_completions(const text_list *names, const char *word)
+{
+    size_t count = 0;
+    word += strspn(word, "-");
+    vector_each(name, names)
+        count += strncmp(*name, word, strcspn(word, "=")) == 0;
+    return count;
+}
+
+static bool refuse(int code, const char *word, const text_list *names, struct error *error)
 {
     char letter[] = {'-', (char)optopt, 0};
     const char *name = optopt && optopt < FIRST_LONG_CODE ? letter : word;
     int length = (int)strcspn(name, "=");
     if (code == ':')
         return FAIL_USAGE(error, "%.*s needs a value", length, name);
+    if (!optopt && count_completions(names, word) > 1)
+        return FAIL_USAGE(error, "%.*s is short for several options; spell it out", length, name);
     return FAIL_USAGE(error,
                       optopt >= FIRST_LONG_CODE ? "%.*s takes no value" : "the option %.*s is not supported",
                       length, name);
@@ -165,7 +183,7 @@ enum parse_result options_parse(const struct option_spec *specs, void *settings,
             return HELP_WANTED;
         const struct option_spec *spec = code == '?' || code == ':' ? NULL : spec_for(&flat, code);
         if (!spec) {
-            refuse(code, arguments[optind - 1], error);
+            refuse(code, arguments[optind - 1], &tables.owned, error);
             return PARSE_FAILED;
         }
         const char *value = optarg;

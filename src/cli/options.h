@@ -64,5 +64,7 @@ enum parse_result options_parse(const struct option_spec *specs, void *settings,
 void options_release(const struct option_spec *specs, void *settings);
 /* "-i, --input FILE" */
 void option_describe(const struct option_spec *spec, struct output *out);
+/* " (also --other-name)", if it has any. */
+void option_describe_aliases(const struct option_spec *spec, struct output *out);
 /* Appends its long spellings, without the dashes. */
 void option_list_names(const struct option_spec *spec, text_list *names);

@@ -117,16 +117,13 @@ static const struct option_spec options[] = {
     OPTION(TEXT, "control", 0, recorder.control, "CHANNEL",
            "Obey fifo:CTL[,ACK] or fd:CTL[,ACK]: enable, disable, snapshot, stop, ping"),
     OPTION(FLAG, "quiet", 'q', quiet, NULL, "Print only errors"),
+    OPTION_ALWAYS("buildid-mmap", 0, "As in perf; mappings carry build ids wherever the kernel gives them"),
+    OPTION_ALWAYS("no-buildid", 'B', "As in perf; perfglass never searches the samples for build ids"),
     OPTION_ALWAYS("no-buildid-cache", 'N', "As in perf; perfglass never writes to ~/.debug"),
     OPTION_ALWAYS("no-bpf-event", 0, "As in perf; perfglass never records BPF program details"),
     OPTION_ALWAYS("timestamp", 'T', "As in perf; samples always have a time"),
     {0},
 };
-
-static void remark(void *context, const char *text)
-{
-    console_remark("%s", text);
-}
 
 /* The file is read back, so that this account is the very one that `report` will give. */
 static bool print_health_of_file(const char *path)
@@ -182,19 +179,11 @@ static int run(void *argument, char **command, struct error *error)
 {
     struct record_settings *settings = argument;
     struct recorder_options *recorder = &settings->recorder;
-    if (!*command && !target_options_name_anything(&recorder->sampling.target)) {
-        (void)FAIL_USAGE(error,
-                         "record what? Give a command after --, or -p PID, or -a for the whole system");
+    if (!target_is_given(&recorder->sampling.target, command, "record", error))
         return EXIT_USAGE;
-    }
-    recorder->output = recorder->output ?: "perf.data";
     recorder->sampling.overwrite = settings->overwrite == CHOICE_YES;
-    sampling_default_clock(&recorder->sampling);
-    recorder->on_remark = remark;
-    if (!settings->quiet) {
-        recorder->on_start = announce_recording;
-        recorder->on_file = describe_file;
-    }
+    recorder_set_defaults(recorder, settings->quiet);
+    recorder->on_file = settings->quiet ? NULL : describe_file;
     int status = 0;
     if (recorder_run(recorder, *command ? command : NULL, &status, error)) {
         *error = (struct error){0};

@@ -26,11 +26,6 @@ struct report_settings {
     bool json, show_samples, show_period, inverted, stats, dump, header, header_only;
 };
 
-static bool parse_sort(void *member, const char *text, struct error *error)
-{
-    return sort_order_parse(text, member, error);
-}
-
 static bool parse_graph_word(struct graph_settings *graph, const char *word)
 {
     static const char *const values[] = {"percent", "period", "count"};
@@ -113,6 +108,8 @@ static int summarise_file(struct report_settings *settings, struct error *error)
     const char *path = input_single_path(&settings->input, "perf.data", error);
     if (settings->json && settings->dump)
         (void)FAIL_USAGE(error, "-D has no JSON form; script --json prints each sample");
+    if (!sample_filter_is_empty(&settings->selection.filter))
+        (void)FAIL_USAGE(error, "--stats, -D and --header-only describe the whole file, and take no filter");
     CLEANUP(recording_release)
     struct recording *recording =
         *error->message ? NULL : input_open_recording(&settings->input, path, error);

@@ -61,6 +61,13 @@ const struct option_spec sampling_option_specs[] = {
     {0},
 };
 
+bool target_is_given(const struct target_options *target, char **command, const char *verb,
+                     struct error *error)
+{
+    return *command || target_options_name_anything(target) ||
+           FAIL_USAGE(error, "%s what? Give a command after --, or -p PID, or -a for the whole system", verb);
+}
+
 void sampling_default_clock(struct sampling_options *options)
 {
     bool needs_own_clock = false;
@@ -72,8 +79,9 @@ void sampling_default_clock(struct sampling_options *options)
     options->clock = CLOCK_MONOTONIC;
 }
 
-void session_announce(const struct session *session)
+static void announce(void *context, struct recorder *recorder)
 {
+    const struct session *session = &recorder->session;
     const struct sampling_options *options = session->options;
     const struct event_spec *first = options->events.items;
     AUTO_OUTPUT struct output line = {0};
@@ -93,9 +101,17 @@ void session_announce(const struct session *session)
         console_remark("%s", *note);
 }
 
-void announce_recording(void *context, struct recorder *recorder)
+static void remark(void *context, const char *text)
 {
-    session_announce(&recorder->session);
+    console_remark("%s", text);
+}
+
+void recorder_set_defaults(struct recorder_options *recorder, bool quiet)
+{
+    recorder->output = recorder->output ?: "perf.data";
+    sampling_default_clock(&recorder->sampling);
+    recorder->on_remark = remark;
+    recorder->on_start = quiet ? NULL : announce;
 }
 
 int status_of_failed_run(int command_status, const struct error *error)

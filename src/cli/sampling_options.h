@@ -10,11 +10,13 @@ extern const struct option_spec target_option_specs[], sampling_option_specs[];
 extern const struct option_spec sampling_rate_specs[];
 
 bool parse_events_option(void *specs, const char *text, struct error *error);
+/* Refuses a command line that names nothing to measure. `verb` is "record", "count" or the like. */
+bool target_is_given(const struct target_options *target, char **command, const char *verb,
+                     struct error *error);
 /* A new recording gets the monotonic clock, which jitdump files and the wall clock can be related to. */
 void sampling_default_clock(struct sampling_options *options);
-/* Prints what is being sampled and how, and the session's notes. */
-void session_announce(const struct session *session);
-/* The same, as a recorder's on_start. */
-void announce_recording(void *context, struct recorder *recorder);
+/* Chooses the default file and clock. The recorder will print its warnings and, unless `quiet`, what it
+ * samples. */
+void recorder_set_defaults(struct recorder_options *recorder, bool quiet);
 /* A command that could not be run gives 126 or 127, as in a shell. */
 int status_of_failed_run(int command_status, const struct error *error);

@@ -60,6 +60,10 @@ static int run(void *argument, char **operands, struct error *error)
 {
     struct script_settings *settings = argument;
     struct script_options *script = &settings->script;
+    if (script->json && (settings->header || settings->header_only)) {
+        (void)FAIL_USAGE(error, "script's header has no JSON form; there is report --header-only --json");
+        return EXIT_USAGE;
+    }
     const char *path = input_single_path(&settings->input, "perf.data", error);
     CLEANUP(recording_release)
     struct recording *recording = path ? input_open_recording(&settings->input, path, error) : NULL;
@@ -75,7 +79,7 @@ static int run(void *argument, char **operands, struct error *error)
     script->max_stack = settings->selection.max_stack;
     struct console console;
     console_open(&console, WITH_PAGER);
-    if (settings->header_only || (settings->header && !script->json))
+    if (settings->header_only || settings->header)
         file_header_print(&recording->file, &console.sink);
     if (settings->header_only)
         return console_close(&console, EXIT_DONE, error);

@@ -76,9 +76,8 @@ static void print_totals(struct stat_settings *settings, const struct counts *to
 static bool check(struct stat_settings *settings, char **command, struct error *error)
 {
     struct counting_options *counting = &settings->counting;
-    if (!*command && !target_options_name_anything(&counting->target))
-        return FAIL_USAGE(error,
-                          "count what? Give a command after --, or -p PID, or -a for the whole system");
+    if (!target_is_given(&counting->target, command, "count", error))
+        return false;
     if (counting->repeats && (!*command || counting->interval))
         return FAIL_USAGE(error, "-r repeats a command, and cannot be combined with -I");
     if (settings->separator && (settings->json || !*settings->separator))

@@ -23,11 +23,6 @@ struct top_settings {
     bool stdio, json, zero, inlines, show_samples;
 };
 
-static bool parse_sort(void *member, const char *text, struct error *error)
-{
-    return sort_order_parse(text, member, error);
-}
-
 #define SETTINGS struct top_settings
 static const struct option_spec options[] = {
     OPTIONS_OF(sampling, sampling_option_specs),
@@ -83,7 +78,6 @@ static int run_as_text(const struct top_settings *settings, struct live_profile 
     bool ended = false;
     for (uint64_t done = 0;
          !ended && !console.sink.failure && (!settings->iterations || done < settings->iterations); done++) {
-        ended = false;
         for (uint64_t deadline = live->updated + settings->delay; !ended && clock_now() < deadline;)
             ended = live_profile_follow(live, -1, deadline) & WAKE_END;
         if (ended || done + 1 == settings->iterations)
@@ -199,7 +193,7 @@ static int run(void *argument, char **command, struct error *error)
     /* What the command prints would wreck the screen. */
     AUTO_CLOSE int nowhere = on_screen ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
     if (!live_profile_open(&live, &settings->sampling, *command ? command : NULL, nowhere, error))
-        return failure_status(error);
+        return status_of_failed_run(live.session.workload.status, error);
     vector_each(note, &live.session.notes)
         console_remark("%s", *note);
     return (on_screen ? run_on_screen : run_as_text)(settings, &live, &layout, error);

@@ -1,18 +1,62 @@
 #include "binary/file_search.h"
+#include "binary/instruction.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "trace/pt/packets.h"
+#include "trace/pt/trace.h"
+#include "view/json.h"
+
+struct version_settings {
+    bool json;
+};
+
+#define SETTINGS struct version_settings
+static const struct option_spec options[] = {
+    OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
+    {0},
+};
+
+struct optional_part {
+    const char *name, *purpose;
+    bool available;
+};
+
+static void print_text(const struct optional_part *features, struct output *out)
+{
+    output_text(out, "perfglass " PERFGLASS_VERSION);
+    output_text(out, PERFGLASS_STATIC ? " (static)\n" : "\n");
+    for (; features->name; features++)
+        output_format(out, "%12s: %-3s  %s\n", features->name, features->available ? "yes" : "no",
+                      features->purpose);
+}
+
+static void print_json(const struct optional_part *features, struct json *json)
+{
+    json_open_object(json, NULL);
+    json_text(json, "version", PERFGLASS_VERSION);
+    json_bool(json, "static", PERFGLASS_STATIC);
+    for (; features->name; features++)
+        json_bool(json, features->name, features->available);
+    json_close_object(json);
+    json_end_line(json);
+}
 
 static int run(void *settings, char **operands, struct error *error)
 {
+    const struct optional_part features[] = {
+        {"zydis", "disassembly, and c2c's report of timer samples", instructions_available()},
+        {"libipt", "decoding Intel PT", pt_is_decodable()},
+        {"debuginfod", "fetching debug files with --debuginfod", debuginfod_available()},
+        {0},
+    };
     struct console console;
     console_open(&console, NO_PAGER);
-    output_format(&console.sink.out, "perfglass " PERFGLASS_VERSION "\n  debuginfod: %s\n",
-                  debuginfod_available() ? "yes" : "no");
-    output_format(&console.sink.out, "  libipt: %s\n", packets_available() ? "yes" : "no");
+    if (((struct version_settings *)settings)->json)
+        print_json(features, &(struct json){&console.sink});
+    else
+        print_text(features, &console.sink.out);
     return console_close(&console, EXIT_DONE, error);
 }
 
 const struct command version_command = {
-    "version",   "", "Show the version and the optional features", (const struct option_spec[]){{0}}, 0,
+    "version",   "[--json]", "Show the version and the optional features", options, sizeof(SETTINGS),
     NO_OPERANDS, run};

@@ -19,7 +19,7 @@ state() {
 try() { name=$1; shift; perfglass graph record -o $name.dat "$@" >$name.out 2>$name.err; echo $? >$name.status; }
 background() {
     rm -f /tmp/began
-    perfglass graph record -o $1.dat -T vfs_read -D 3 -- bash -c 'echo $$ >/tmp/began; exec sleep 600' 2>$1.err &
+    perfglass graph record -o $1.dat -T vfs_read --depth 3 -- bash -c 'echo $$ >/tmp/began; exec sleep 600' 2>$1.err &
     until [ -s /tmp/began ]; do sleep 0.1; done
 }
 mkdir /run
@@ -43,7 +43,7 @@ echo 'function nop' >/tmp/tracers; mount --bind /tmp/tracers $T/available_tracer
 
 THOROUGH = PRELUDE + r"""
 try all -a --no-irq-events -m 32M -- ./send_ipis 10
-try root -G vfs_read -D 2 -e syscalls:sys_enter_read -- head -c 1 /etc/passwd
+try root -G vfs_read --depth 2 -e syscalls:sys_enter_read -- head -c 1 /etc/passwd
 try slow --threshold 20ms -T 'do_nanosleep,schedule,vfs_read' -- bash -c 'sleep 0.2; :'
 try function --tracer function -T 'vfs_read,rw_verify_area' -- head -c 1 /etc/passwd
 taskset 2 dd if=/dev/zero of=/dev/null bs=1 & echo $! >dd.pid
@@ -134,7 +134,7 @@ def test_a_kernel_without_the_tracer(quick):
     assert "CONFIG_FUNCTION_GRAPH_TRACER" in quick["missing.err"] and quick["missing.status"] == "1\n"
 
 
-@pytest.mark.parametrize("arguments", [[], ["--tracer", "hwlat", "true"], ["--tracer", "function", "-D", "2", "true"],
+@pytest.mark.parametrize("arguments", [[], ["--tracer", "hwlat", "true"], ["--tracer", "function", "--depth", "2", "true"],
                                        ["--threshold", "soon", "true"], ["-m", "1", "true"]])
 def test_usage_errors(arguments):
     assert perfglass("graph", "record", *arguments, status=2).stderr

@@ -1,7 +1,7 @@
 /*
  * All that a source tells a run, as entries that can be stored and told again. Inference is not stored: a
  * replay repeats it, with the same result. In perf.data each entry is the raw data of one sample, so a run
- * that was killed or piped is readable as far as it got. docs/jitter.md describes the bytes.
+ * that was killed or piped is readable as far as it got. docs/formats.md describes the bytes.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What hardware watchpoints saw, in short rounds on one line each (BLOCK_WATCH; see docs/false-sharing.md).
+/* What hardware watchpoints saw, in short rounds on one line each (BLOCK_WATCH; see docs/formats.md).
  */
 #pragma once
 

@@ -1,0 +1,159 @@
+#include "cli/c2c_record.h"
+
+#include "base/text.h"
+#include "binary/instruction.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/sampling_options.h"
+#include "kernel/event_open.h"
+#include "live/line_watcher.h"
+
+#include <errno.h>
+
+/* The timer's rate and the watchpoints' budget together stay under 3% of the CPU time. */
+enum { TIMER_FREQUENCY = 999, HARDWARE_FREQUENCY = 4000, TIMER_RING_SIZE = 256 << 10 };
+
+static bool parse_source(void *member, const char *text, struct error *error)
+{
+    static const char *const names[] = {"auto", "hardware", "timer"};
+    int index = TEXT_INDEX(text, names);
+    *(enum sample_source *)member = MAX(index, 0);
+    return index >= 0 || FAIL_USAGE(error, "--source %s: expected auto, hardware or timer", text);
+}
+
+#define SETTINGS struct c2c_record_settings
+const struct option_spec c2c_record_options[] = {
+    OPTION(TEXT, "output", 'o', recorder.output, "FILE", "Write the recording here (default: perf.data)"),
+    OPTION(CUSTOM, "source", 0, source, "WHICH", "hardware or timer (default: hardware, if it can be had)",
+           parse_source),
+    OPTION(NUMBER, "ldlat", 'l', memory.least_latency, "CYCLES",
+           "Sample only loads that take this long (default: 30)"),
+    OPTION(FLAG, "all-user", 'u', memory.only_user, NULL, "Sample only user space"),
+    OPTION(FLAG, "all-kernel", 'k', memory.only_kernel, NULL, "Sample only the kernel"),
+    OPTION(NUMBER, "freq", 'F', recorder.sampling.frequency, "HZ",
+           "Samples a second (default: 4000; timer: 999)"),
+    OPTION(NUMBER, "count", 'c', recorder.sampling.period, "N", "Sample every N events instead"),
+    OPTION(NUMBERS, "pid", 'p', recorder.sampling.target.pids, "LIST", "Measure these processes"),
+    OPTION(NUMBERS, "tid", 't', recorder.sampling.target.tids, "LIST", "Measure these threads"),
+    OPTION(FLAG, "all-cpus", 'a', recorder.sampling.target.all_cpus, NULL, "Measure the whole system"),
+    OPTION(NUMBERS, "cpu", 'C', recorder.sampling.target.cpus, "LIST", "Measure these CPUs"),
+    OPTION(FLAG, "list-events", 0, lists_events, NULL, "Print the memory events that sysfs offers, and stop"),
+    OPTION(FLAG, "quiet", 'q', quiet, NULL, "Print no progress"),
+    OPTION_ALWAYS("phys-data", 0, "As in perf; physical addresses are recorded wherever that is allowed"),
+    {0},
+};
+
+static bool use_hardware(struct c2c_record_settings *settings, const text_list *events, struct error *error)
+{
+    struct sampling_options *sampling = &settings->recorder.sampling;
+    if (!events->count) {
+        error_set(error, "%s needs hardware memory events (Intel PEBS or AMD IBS), and this machine has none",
+                  settings->memory.least_latency ? "--ldlat"
+                  : settings->memory.only_kernel ? "-k"
+                                                 : "--source hardware");
+        return REMEDY(error, "Without that option, c2c uses timer samples of user space.");
+    }
+    vector_each(event, events)
+        if (!event_specs_parse(*event, &sampling->events, error))
+            return false;
+    vector_each(spec, &sampling->events)
+        spec->physical_is_optional = true;
+    sampling->data_addresses = sampling->physical_addresses = sampling->weights = true;
+    sampling->frequency = sampling->frequency ?: sampling->period ? 0 : HARDWARE_FREQUENCY;
+    return true;
+}
+
+static bool use_timer(struct c2c_record_settings *settings, struct error *error)
+{
+    struct sampling_options *sampling = &settings->recorder.sampling;
+#ifndef __x86_64__
+    return FAIL(error,
+                "there are no memory events here, and timer samples need an instruction decoder, which "
+                "exists only for x86-64");
+#endif
+    if (!instructions_available())
+        console_remark(
+            "This build has no disassembler, so it sets no watchpoints and cannot report timer samples. "
+            "Read the recording with a build that has Zydis.");
+    sampling->registers = sampling->data_mappings = true;
+    sampling->frequency = sampling->frequency ?: sampling->period ? 0 : TIMER_FREQUENCY;
+    /* Small rings leave locked memory for those of the watchpoints. */
+    sampling->ring_size = sampling->frequency == TIMER_FREQUENCY ? TIMER_RING_SIZE : 0;
+    return event_specs_parse("cpu-clock:u", &sampling->events, error);
+}
+
+/* A VM may list events that it cannot open. */
+static bool hardware_works(const struct c2c_record_settings *settings, const text_list *events)
+{
+    const struct target_options *target = &settings->recorder.sampling.target;
+    if (!events->count || event_is_available(events->items[0], target->all_cpus || target->cpus.count, true))
+        return events->count;
+    console_remark("Cannot open %s (%s), so timer samples are used instead.", events->items[0],
+                   strerror(errno));
+    return false;
+}
+
+static bool choose_events(struct c2c_record_settings *settings, struct error *error)
+{
+    CLEANUP(text_list_free) text_list events = {0};
+    bool needs_hardware =
+        settings->memory.least_latency || (settings->memory.only_kernel && !settings->memory.only_user);
+    if (settings->source == SOURCE_TIMER)
+        return needs_hardware
+                   ? FAIL_USAGE(error, "--ldlat and -k are for hardware samples, not for --source timer")
+                   : use_timer(settings, error);
+    bool insists = needs_hardware || settings->source == SOURCE_HARDWARE;
+    if (!memory_events_choose(&settings->memory, &events, error)) {
+        if (insists)
+            return false;
+        console_remark("%s, so timer samples are used instead.", error->message);
+        *error = (struct error){0};
+    }
+    return insists || hardware_works(settings, &events) ? use_hardware(settings, &events, error)
+                                                        : use_timer(settings, error);
+}
+
+int c2c_list_events(const struct c2c_record_settings *settings, struct error *error)
+{
+    CLEANUP(text_list_free) text_list events = {0};
+    CLEANUP(event_specs_free) event_specs specs = {0};
+    if (!memory_events_choose(&settings->memory, &events, error))
+        return EXIT_FAILED;
+    vector_each(event, &events)
+        if (!event_specs_parse(*event, &specs, error))
+            return EXIT_FAILED;
+    struct console console;
+    console_open(&console, NO_PAGER);
+    vector_each(spec, &specs)
+        output_format(&console.sink.out, "%s type=%u config=0x%llx config1=0x%llx leader=%zu\n", spec->name,
+                      spec->attr.type, spec->attr.config, spec->attr.config1, spec->leader);
+    if (!specs.count)
+        console_remark("This machine has no memory events; c2c uses timer samples.");
+    return console_close(&console, EXIT_DONE, error);
+}
+
+static void describe_file(void *context, struct recorder *recorder, struct recording_file *file)
+{
+    console_remark("Wrote %s samples to %s.", GROUPED(file->tally.samples), file->destination.path);
+}
+
+bool c2c_make_recording(struct c2c_record_settings *settings, char **command, int *status,
+                        struct error *error)
+{
+    struct recorder_options *recorder = &settings->recorder;
+    bool ready = target_is_given(&recorder->sampling.target, command, "record", error) &&
+                 choose_events(settings, error);
+    recorder->sampling.stacks.method = STACKS_NONE;
+    recorder->sampling.sample_cpu = true;
+    recorder_set_defaults(recorder, settings->quiet);
+    recorder->on_file = settings->quiet ? NULL : describe_file;
+    struct line_watcher *watcher =
+        recorder->sampling.registers && instructions_available() ? line_watcher_attach(recorder) : NULL;
+    bool recorded = ready && recorder_run(recorder, *command ? command : NULL, status, error);
+    line_watcher_free(watcher);
+    if (recorded)
+        *error = (struct error){0};
+    else
+        *status = status_of_failed_run(*status, error);
+    return recorded;
+}

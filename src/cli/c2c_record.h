@@ -1,0 +1,24 @@
+/* The recording half of c2c: hardware memory events where they open, and else timer samples with watchpoints.
+ */
+#pragma once
+
+#include "cli/options.h"
+#include "live/memory_events.h"
+#include "live/recorder.h"
+
+enum sample_source { SOURCE_ANY, SOURCE_HARDWARE, SOURCE_TIMER };
+
+struct c2c_record_settings {
+    struct recorder_options recorder;
+    struct memory_event_options memory;
+    enum sample_source source;
+    bool lists_events, quiet;
+};
+
+extern const struct option_spec c2c_record_options[];
+
+/* For --list-events. Returns the exit status. */
+int c2c_list_events(const struct c2c_record_settings *settings, struct error *error);
+/* `*status` is the exit status, whether or not there is a recording. */
+bool c2c_make_recording(struct c2c_record_settings *settings, char **command, int *status,
+                        struct error *error);
