@@ -1,50 +1,85 @@
-/* The demo's program: makes up a text, then counts its words by sorting them. */
+/*
+ * The demo's program: makes up a text, then counts its words by sorting them. It leaves no work to libc,
+ * whose inner functions have no names on most machines.
+ */
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define SEPARATE __attribute__((noinline))
 
-enum { WORDS = 400000, WORD_SIZE = 8, ROUNDS = 6 };
+enum { WORDS = 400000, WORD_SIZE = 8, VOCABULARY = 50000, ROUNDS = 8 };
 
-typedef char word[WORD_SIZE];
+struct word {
+    char letters[WORD_SIZE];
+};
 
-static unsigned next_random(unsigned *state)
+static struct word buffers[2][WORDS], *words = buffers[0], *merged = buffers[1];
+
+static unsigned next_random(void)
 {
-    *state ^= *state << 13;
-    *state ^= *state >> 17;
-    *state ^= *state << 5;
-    return *state;
+    static unsigned state = 1;
+    state ^= state << 13;
+    state ^= state >> 17;
+    state ^= state << 5;
+    return state;
 }
 
-SEPARATE static void make_up_text(word *words, unsigned *state)
+SEPARATE static struct word spell(unsigned number)
+{
+    struct word word = {{0}};
+    for (char *letter = word.letters; number; number /= 26)
+        *letter++ = (char)('a' + number % 26);
+    return word;
+}
+
+SEPARATE static void make_up_text(void)
 {
     for (size_t i = 0; i < WORDS; i++)
-        snprintf(words[i], WORD_SIZE, "w%x", next_random(state) % 50000);
+        words[i] = spell(next_random() % VOCABULARY);
 }
 
-static int compare_words(const void *a, const void *b)
+SEPARATE static int compare_words(const char *a, const char *b)
 {
-    return strcmp(a, b);
+    while (*a && *a == *b)
+        a++, b++;
+    return *a - *b;
 }
 
-SEPARATE static size_t count_distinct(word *words)
+SEPARATE static void merge(size_t start, size_t middle, size_t end)
 {
-    qsort(words, WORDS, sizeof *words, compare_words);
+    for (size_t left = start, right = middle, to = start; to < end; to++) {
+        int takes_left =
+            right == end || (left < middle && compare_words(words[left].letters, words[right].letters) <= 0);
+        merged[to] = words[takes_left ? left++ : right++];
+    }
+}
+
+SEPARATE static void sort_words(void)
+{
+    for (size_t run = 1; run < WORDS; run *= 2) {
+        for (size_t start = 0; start < WORDS; start += 2 * run)
+            merge(start, start + run < WORDS ? start + run : WORDS,
+                  start + 2 * run < WORDS ? start + 2 * run : WORDS);
+        struct word *spare = words;
+        words = merged;
+        merged = spare;
+    }
+}
+
+SEPARATE static size_t count_distinct(void)
+{
+    sort_words();
     size_t distinct = 1;
     for (size_t i = 1; i < WORDS; i++)
-        distinct += compare_words(words[i - 1], words[i]) != 0;
+        distinct += compare_words(words[i - 1].letters, words[i].letters) != 0;
     return distinct;
 }
 
 int main(void)
 {
-    static word words[WORDS];
-    unsigned state = 1;
     size_t distinct = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        make_up_text(words, &state);
-        distinct = count_distinct(words);
+        make_up_text();
+        distinct = count_distinct();
     }
     printf("%zu distinct words\n", distinct);
     return 0;

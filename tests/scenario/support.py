@@ -18,6 +18,7 @@ PERFGLASS = os.path.abspath(os.environ.get("PERFGLASS", ROOT / "build" / "perfgl
 RECORDER = os.path.abspath(os.environ.get("PERFGLASS_RECORDER", PERFGLASS))
 # "address" or "thread" when PERFGLASS was built with that sanitizer.
 SANITIZER = os.environ.get("PERFGLASS_SANITIZER", "")
+NO_SUCH_KERNEL = 77
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
@@ -120,11 +121,16 @@ def needs_same_host():
 
 def unprivileged():
     """The words that run a command as an ordinary user, with a copy of perfglass that the user can reach."""
+    return [*ordinary_user(), shutil.copy(PERFGLASS, os.getcwd())] if os.geteuid() == 0 else [PERFGLASS]
+
+
+def ordinary_user():
+    """The words that run any command as an ordinary user who may sample."""
     if os.geteuid() != 0:
-        return [PERFGLASS]
+        return []
     if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("this kernel lets no ordinary user sample")
-    return [*NOBODY, shutil.copy(PERFGLASS, os.getcwd())]
+    return NOBODY
 
 
 @functools.cache
@@ -152,11 +158,14 @@ def wait_until(condition, seconds=60):
     return result
 
 
-def in_guest(directory, script, *options):
+def in_guest(directory, script, *options, perfglass=PERFGLASS):
     """Runs a script in the QEMU guest. It starts in `directory`, and leaves its results there."""
     tool("qemu-system-x86_64")
     if SANITIZER:
         pytest.skip("the guest runs the ordinary build")
     (directory / "job.sh").write_text(script)
-    return run(ROOT / "tests" / "vm", *options, directory, directory / "job.sh", env={**os.environ, "PERFGLASS": PERFGLASS},
+    fetched = run(ROOT / "tests" / "vm", *options, "--fetch", status=None, timeout=900)
+    if fetched.returncode == NO_SUCH_KERNEL:
+        pytest.skip(fetched.stderr.strip())
+    return run(ROOT / "tests" / "vm", *options, directory, directory / "job.sh", env={**os.environ, "PERFGLASS": str(perfglass)},
                timeout=900)

@@ -1,34 +1,13 @@
 """The full-screen views in tmux, and the commands that count and list."""
 import csv
 import json
-import os
 import pathlib
 import re
 
 import pytest
 
 import perf_data
-from support import PERFGLASS, as_json, perfglass, program, record, run, tool, unprivileged, wait_until
-
-
-class Terminal:
-    def __init__(self):
-        self.tmux = [tool("tmux"), "-S", os.path.abspath("tmux.socket")]
-
-    def start(self, command):
-        run(*self.tmux, "new-session", "-d", "-x", 80, "-y", 24, f"{command}; echo status $?; sleep 100")
-
-    def shows(self, pattern, *keys):
-        if keys:
-            run(*self.tmux, "send-keys", *keys)
-        return wait_until(lambda: re.search(pattern, run(*self.tmux, "capture-pane", "-p").stdout, re.S), 30)
-
-
-@pytest.fixture
-def terminal():
-    session = Terminal()
-    yield session
-    run(*session.tmux, "kill-server", status=None)
+from support import PERFGLASS, as_json, perfglass, program, record, run, tool, unprivileged
 
 
 def test_the_browser_expands_searches_and_draws_flames(terminal):
@@ -111,13 +90,3 @@ def test_what_list_offers_can_be_counted():
     assert "cpu-clock" in names
     assert {counter["state"] for counter in json.loads(perfglass("stat", "--json", "-e", ",".join(names), "true").stdout)["counters"]} <= {
         "counted", "not counted"}
-
-
-def test_help_and_completion_know_every_command():
-    commands = re.findall(r"^  (\w+(?: \w+)?)  ", perfglass("--help").stdout, re.M)
-    assert {"record", "report", "doctor"} <= set(commands)
-    for command in commands:
-        assert perfglass(*command.split(), "--help").stdout.startswith(f"Usage: perfglass {command}")
-    script = perfglass("completion", "bash").stdout
-    script += 'COMP_WORDS=(perfglass report --perc); COMP_CWORD=2; _perfglass; echo "${COMPREPLY[@]}"'
-    assert run("bash", "-c", script).stdout == "--percent-limit\n"

@@ -1,0 +1,189 @@
+"""The docs against the product: their examples run, and the options that they name exist. test_install.py runs the scripts."""
+import os
+import pathlib
+import re
+import shlex
+import shutil
+
+import pytest
+
+import perf_data
+from manual import FENCED, PAGES, blocks, code_spans, commands, examples, flags_in, options
+from support import NOBODY, PERFGLASS, ROOT, in_guest, ordinary_user, perfglass, program, run
+from test_pt_record import machine
+from test_pt_views import with_jumps
+
+pytestmark = pytest.mark.plain
+
+# Mentions of other programs' options.
+FOREIGN = {"names": {"--perf-prof", "--perf-basic-prof"}, "permissions": {"--cap-add"}, "formats": {"--threads"},
+           "false-sharing": {"-g"}, "kernel-calls": {"-l"}}
+FOREIGN_IN_MESSAGES = {"--cap-add", "--perf-prof", "--perf-basic-prof", "--v8-flags", "--yjit-perf", "--profile"}
+# Of these pages, every example runs in the guest; of the others, those with sudo.
+GUEST_PAGES = ["jitter", "kernel-calls"]
+MAILED_GRAPH = """I see this:
+> 1)               |  vfs_read() {
+> 1)   0.500 us    |    rw_verify_area();
+> 1)   2.000 us    |  }
+"""
+
+
+def command_of(words):
+    return next((name for name in (" ".join(words[:2]), words[0]) if name in commands()), None)
+
+
+def our_examples(page):
+    return [line for line in examples(page) if re.match("(sudo )?perfglass ", line)]
+
+
+def runs_in_guest(page, line):
+    return page in GUEST_PAGES or line.startswith("sudo ")
+
+
+def test_no_example_escapes_the_tests():
+    for page, text in PAGES.items():
+        assert {language for language, _ in FENCED.findall(text)} <= {"sh", "text", *["sql"] * (page == "many-machines")}, page
+        assert page in ("README", "install") or examples(page) == our_examples(page), page
+        assert page in [*SETTINGS, *GUEST_PAGES] or not examples(page), page
+
+
+def test_links_lead_somewhere_and_every_page_is_listed():
+    for page, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", text):
+            path = (ROOT if page == "README" else ROOT / "docs") / target
+            assert path.exists(), f"{page}: {target}"
+            assert not anchor or re.search(f"^#+ {anchor.replace('-', '[ -]')}$", path.read_text(), re.M | re.I), f"{page}: {anchor}"
+        assert page == "README" or f"(docs/{page}.md)" in PAGES["README"]
+
+
+def test_the_options_that_the_docs_name_exist():
+    refused = set(flags_in(" ".join(flags for _, flags in missing_flags())))
+    for page in PAGES:
+        mentions = [re.sub("^(sudo )?perfglass ", "", text) for text in code_spans(page) + our_examples(page)]
+        topics = {command_of(text.split()) for text in mentions} - {None}
+        known = {"--version"}.union(*map(options, topics if page in ("false-sharing", *GUEST_PAGES) else commands()))
+        known |= FOREIGN.get(page, set()) | (refused if page == "coming-from-perf" else set())
+        for text in mentions:
+            command = command_of(text.split())
+            if command or text.startswith("-"):
+                assert set(flags_in(text.split(" -- ")[0])) <= (options(command) if command else known), f"{page}: {text}"
+
+
+def missing_flags():
+    return re.findall(r"^\| `([a-z2 ]+)` \| (.*?) \|", PAGES["coming-from-perf"].split("## What is missing")[1], re.M)
+
+
+def test_the_flags_called_missing_are_refused_by_name():
+    assert len(missing_flags()) > 5
+    for command, flags in missing_flags():
+        for flag in flags_in(flags):
+            assert f"the option {flag} is not supported" in perfglass(*command.split(), flag, status=2).stderr
+
+
+def test_the_options_that_messages_name_exist():
+    known = {"--version", *FOREIGN_IN_MESSAGES}.union(*map(options, commands()))
+    texts = [text for path in ROOT.glob("src/**/*.c") for text in re.findall(r'"((?:[^"\\\n]|\\.)*)"', path.read_text())]
+    texts.append((ROOT / "docs" / "perfglass.1.scd").read_text())
+    named = {flag for text in texts for flag in flags_in(text) if flag.startswith("--")}
+    assert "--call-graph" in named and named - known == set()
+
+
+def assert_looks_like_the_page(page, output):
+    """The lines of the page's sample output that hold no figures are in the real output."""
+    lines = [line.split() for block in blocks(page, "text") for line in block.splitlines() if not re.search(r"\d|\.\.\.|^$", line)]
+    assert lines or not blocks(page, "text")
+    for words in lines:
+        assert " ".join(words) in " ".join(output.split()), output
+
+
+def for_the_readme(start):
+    run("gcc", "-O2", "-g", ROOT / "examples" / "word_count.c", "-o", "program")
+    return {"^perfglass report": "% +. main\n.*count_distinct", "flame": "Wrote flame.html"}
+
+
+def for_slow_code(start):
+    shutil.copy(program("spin.c", "-g"), "program")
+    perf_data.of_stacks({("main", "parse"): 900, ("main", "emit"): 100}, "before.data")
+    perf_data.of_stacks({("main", "parse"): 100, ("main", "emit"): 900}, "after.data")
+    branches = perf_data.Recording(perf_data.BRANCHES, branch_type=8)
+    branches.mmap(7, "/app", 0x1000, 0x1000)
+    branches.sample(7, 0x1010, 1, branches=[(0x1020, 0x1030)])
+    branches.write("branches.data")
+    os.environ["PID"] = str(start(*ordinary_user(), "./program", 100).pid)
+    return {"perfglass record": "Wrote [0-9,]+ samples", "report$|children|script|top|annotate": "work", "diff .*data$": "emit",
+            "-b$": "app.0x20 .*app.0x30", "stat ": "task-clock", " -o ": "Wrote"}
+
+
+def for_false_sharing(start):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs")
+    contended = program("sharing/mutexes.c", "-g")
+    pathlib.Path("server").write_text(f"#!/bin/sh\nexec {contended} 2 500\n")
+    os.chmod("server", 0o755)
+    return {"-- ./server|report": "false sharing.*queue.head_lock, queue.tail_lock",
+            " -p ": lambda: os.environ.update(PID=str(start(*ordinary_user(), contended, 2, 100000).pid))}
+
+
+def for_many_machines(start):
+    for host in ("web1", "web2"):
+        perf_data.of_stacks({("main", f"on_{host}"): 5}, f"{host}.data", host=host)
+    return {"report": "web2 .*on_web2", "export": '"host":"web1".*main;on_web1', "flame": "Wrote flame.html"}
+
+
+def for_intel_pt(start):
+    """The stand-in records an empty trace, so a constructed one takes its place."""
+    shutil.copy(program("spin.c", "-g"), "server")
+    os.environ.update(machine())
+    return {"record": "MB of trace", "jitter": lambda: os.remove("perf.data") or with_jumps(timing="cyc"),
+            "jitter -i": "no instruction retired", "script": r"\bmov", "^perfglass report": "instructions", "graph": r"leaf\(\)"}
+
+
+# Each sets a page's scene. It returns patterns of commands, each with a pattern of their output or with what to do before them.
+SETTINGS = {"README": for_the_readme, "slow-code": for_slow_code, "false-sharing": for_false_sharing, "many-machines": for_many_machines,
+            "intel-pt": for_intel_pt, "permissions": lambda start: {"doctor": "own processes +yes"},
+            "install": lambda start: {"--version": "zydis: .*libipt: .*debuginfod: "}}
+
+
+@pytest.mark.parametrize("page", [pytest.param(page, marks=[pytest.mark.alone] * (page == "false-sharing")) for page in SETTINGS])
+def test_examples_run_for_an_ordinary_user(page, start, monkeypatch):
+    os.mkdir("bin")
+    shutil.copy(PERFGLASS, "bin/perfglass")
+    monkeypatch.setattr(os, "environ", {**os.environ, "PATH": f"{os.path.abspath('bin')}:{os.environ['PATH']}"})
+    cues, outputs, used = SETTINGS[page](start), [], set()
+    for line in [line for line in our_examples(page) if not runs_in_guest(page, line)]:
+        matching = {pattern: cue for pattern, cue in cues.items() if re.search(pattern, line)}
+        used |= set(matching)
+        for prepare in filter(callable, matching.values()):
+            prepare()
+        result = run(*ordinary_user(), "bash", "-c", line, env=os.environ)
+        outputs.append(result.stdout + result.stderr)
+        assert all(callable(cue) or re.search(cue, outputs[-1], re.S) for cue in matching.values()), f"{line}\n{outputs[-1]}"
+    assert used == set(cues)
+    assert_looks_like_the_page(page, "".join(outputs))
+
+
+@pytest.mark.full
+@pytest.mark.guest
+@pytest.mark.parametrize("page, expected", [
+    ("slow-code", ["Wrote [1-9].* samples", "Sampling sched:.*Wrote [1-9]"]),
+    ("jitter", ["CPU 1: .* gaps.*traced +timer", "CPU 1: .* gaps", "jitter-snapshot.data", "osnoise", "had a gap of .*, above 20us"]),
+    ("kernel-calls", ["Wrote [1-9].* events", r"vfs_read\(\) {", "vfs_read", r"vfs_read\(\) {", r"rw_verify_area\(\);"])])
+def test_examples_that_need_root_run_in_the_guest(page, expected, scratch):
+    lines = [line for line in our_examples(page) if runs_in_guest(page, line)]
+    assert len(lines) == len(expected)
+    shutil.copy(program("spin.c", "-g"), "program")
+    pathlib.Path("pasted-from-a-mail.txt").write_text(MAILED_GRAPH)
+    script = "mkdir /run; echo 2 >/proc/sys/kernel/perf_event_paranoid\n"
+    for number, line in enumerate(lines):
+        script += f"{line.removeprefix('sudo ') if line.startswith('sudo ') else shlex.join(NOBODY) + ' ' + line} >{number}.out 2>&1\n"
+        script += f"echo $? >{number}.status\n"
+    in_guest(pathlib.Path(scratch), script)
+    outputs = [pathlib.Path(f"{number}.out").read_text() for number in range(len(lines))]
+    for number, (line, output, pattern) in enumerate(zip(lines, outputs, expected)):
+        assert int(pathlib.Path(f"{number}.status").read_text()) == ("--fail-above" in line), f"{line}\n{output}"
+        assert re.search(pattern, output, re.S), f"{line}\n{output}"
+    assert_looks_like_the_page(page, "".join(outputs))
+
+
+def test_only_these_pages_need_the_guest():
+    assert {page for page in PAGES for line in our_examples(page) if runs_in_guest(page, line)} == {"slow-code", *GUEST_PAGES}
