@@ -115,7 +115,7 @@ class Trace:
         encoder.psb(None)
         index = first
         while index < end:
-            index += self.meet_incident(index)
+            index += self.meet_incident(index, end)
             self.run_step(index, index + 1 == end)
             index += 1
         if self.enabled:
@@ -129,8 +129,8 @@ class Trace:
             self.encoder.send(TIP_PGE, ip)
             self.enabled = True
 
-    def meet_incident(self, index):
-        """Returns how many steps the trace loses."""
+    def meet_incident(self, index, end):
+        """Returns how many steps the trace loses. An overflow is over before `end`, where the task leaves the CPU."""
         encoder, ip, every = self.encoder, self.steps[index].ip, self.options.interrupt_every
         self.enable(ip)
         kind, *values = self.options.incidents.get(index) or ["interrupt" if every and index % every == every - 1 else ""]
@@ -149,8 +149,9 @@ class Trace:
         elif kind == "write":
             encoder.write(values[0], ip)
         elif kind == "overflow":
-            encoder.overflow(self.steps[index + values[0]].ip)
-            return values[0]
+            lost = min(values[0], end - 1 - index)
+            encoder.overflow(self.steps[index + lost].ip)
+            return lost
         return 0
 
     def visit_kernel(self, entry, ticks, next_index, maps=False):

@@ -51,7 +51,9 @@ def record(*arguments, output="perf.data", **options):
 
 
 def perf_record(*arguments, output="perf.data", **options):
-    return run(tool("perf"), "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock", "-o", output, *arguments, **options)
+    # When perf falls back to user space, it still asks for kernel frames, which newer kernels refuse.
+    limits = ["--user-callchains"] * (os.geteuid() != 0)
+    return run(tool("perf"), "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock", *limits, "-o", output, *arguments, **options)
 
 
 def report(*arguments, path="perf.data", **options):

@@ -74,7 +74,8 @@ def test_stat_intervals_as_separated_values(start):
     target = start(program("spin.c"), 60)
     perfglass("stat", "-p", target.pid, "-I", 50, "--interval-count", 4, "-x,", "-e", "software/config=1,name='=sum'/", "-o", "out.csv")
     rows = list(csv.reader(open("out.csv")))
-    assert len(rows) == 4 and {row[3] for row in rows} == {"'=sum"} and sum(float(row[1]) for row in rows) > 0
+    assert len(rows) == 4 and {row[3].removesuffix(":u") for row in rows} == {"'=sum"}
+    assert sum(float(row[1]) for row in rows) > 0
 
 
 def test_a_counter_that_cannot_be_read_is_never_zero():
