@@ -213,6 +213,7 @@ sources = files(
   'trace/pt/stream.c',
   'trace/pt/trace.c',
   'trace/pt/walk.c',
+  'trace/start_order.c',
   'trace/task_lane.c',
   'view/annotate.c',
   'view/browser.c',

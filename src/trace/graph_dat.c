@@ -1,10 +1,8 @@
 /* trace.dat as a source of calls. */
-#include "base/clock.h"
 #include "base/file.h"
-#include "base/sort.h"
 #include "base/workers.h"
-#include "trace/dat_records.h"
 #include "trace/function_graph.h"
+#include "trace/start_order.h"
 
 enum { PROBED_RECORDS = 1 << 16, RELEASE_EVERY = 1 << 16, READ_AHEAD = 16 << 20 };
 
@@ -19,20 +17,12 @@ struct cpu_reader {
     const uint8_t *released;
 };
 
-/* A record of a trace that has only exits, or an entry made up for one. */
-struct held_record {
-    uint64_t order;
-    struct kernel_record record;
-    bool is_loss; /* of `duration` events */
-};
-
 struct dat_run {
     struct graph_dat *dat;
     struct kernel_calls calls;
     VECTOR(struct cpu_reader) readers;
     VECTOR(struct trace_pages *) heap; /* those that have a record, earliest first */
-    VECTOR(struct held_record) held;
-    struct arena held_texts;
+    struct start_order by_start;       /* if there are only exits */
     bool wants_text, damaged;
 };
 
@@ -91,52 +81,13 @@ static void release_behind(struct dat_run *run)
     progress_set(done, total);
 }
 
-static struct bytes keep(struct dat_run *run, struct bytes text)
-{
-    return (struct bytes){text.size ? arena_copy(&run->held_texts, text.data, text.size) : NULL, text.size};
-}
-
-/* With a threshold, the kernel records only exits. Each says when its call began, which is where it is put.
- */
-static void hold(struct dat_run *run, const struct dat_record *decoded, uint64_t order)
-{
-    struct kernel_record record = decoded->record;
-    record.text = keep(run, record.text);
-    record.fields = keep(run, record.fields);
-    if (record.kind == RECORD_EXIT && record.duration != NO_TIME) {
-        uint64_t start = subtract_saturating(order, record.duration);
-        start = start - decoded->call_time < MILLISECOND ? decoded->call_time : start;
-        vector_push(&run->held,
-                    (struct held_record){start,
-                                         {RECORD_ENTER, record.thread, record.name, NO_NAME, record.depth,
-                                          record.cpu, record.flags, start, NO_TIME}});
-    }
-    vector_push(&run->held, (struct held_record){order, record});
-}
-
-static void release_held(struct dat_run *run)
-{
-    vector_sort_by_key(&run->held);
-    vector_each(held, &run->held) {
-        if (held->is_loss)
-            kernel_calls_lost(&run->calls, held->record.cpu, held->record.duration);
-        else
-            kernel_calls_add(&run->calls, &held->record);
-    }
-    /* The entries are ours, not the file's. */
-    if (run->held.count)
-        run->calls.records[RECORD_ENTER] = 0;
-    vector_free(&run->held);
-    arena_free(&run->held_texts);
-}
-
 static void report_loss(struct dat_run *run, struct trace_pages *reader)
 {
-    struct kernel_record loss = {.cpu = (int16_t)reader->buffer->cpu, .duration = reader->lost};
+    int cpu = (int16_t)reader->buffer->cpu;
     if (run->dat->has_only_exits)
-        vector_push(&run->held, (struct held_record){reader->time, loss, true});
+        start_order_add_loss(&run->by_start, reader->time, cpu, reader->lost);
     else
-        kernel_calls_lost(&run->calls, loss.cpu, reader->lost);
+        kernel_calls_lost(&run->calls, cpu, reader->lost);
     run->calls.cpus_losing--;
     reader->follows_loss = false;
     reader->lost = 0;
@@ -157,7 +108,7 @@ ALWAYS_INLINE bool take_record(struct dat_run *run, struct trace_pages *reader)
     if (UNLIKELY(!is_whole))
         run->damaged = true;
     else if (UNLIKELY(run->dat->has_only_exits))
-        hold(run, &decoded, order);
+        start_order_add(&run->by_start, order, &decoded);
     else
         kernel_calls_add(&run->calls, &decoded.record);
     return has_more;
@@ -180,27 +131,38 @@ static void give_account(struct dat_run *run)
         call_source_note(source, "The trace clock does not count nanoseconds, so only durations are shown.");
 }
 
-static void run_dat(struct call_source *source, const struct call_consumer *consumer)
+static void read_records(struct dat_run *run)
 {
-    struct dat_run run = {(struct graph_dat *)source, .wants_text = consumer->wants_text};
-    kernel_calls_begin(&run.calls, source, consumer);
-    open_readers(&run);
-    for (size_t taken = 1; run.heap.count && !kernel_calls_stopped(&run.calls); taken++) {
-        if (!take_record(&run, run.heap.items[0]))
-            run.heap.items[0] = run.heap.items[--run.heap.count];
-        sift_down(&run, 0);
+    open_readers(run);
+    for (size_t taken = 1; run->heap.count && !kernel_calls_stopped(&run->calls); taken++) {
+        if (!take_record(run, run->heap.items[0]))
+            run->heap.items[0] = run->heap.items[--run->heap.count];
+        sift_down(run, 0);
         if (UNLIKELY(taken % RELEASE_EVERY == 0))
-            release_behind(&run);
+            release_behind(run);
     }
-    release_held(&run);
-    kernel_calls_end(&run.calls);
-    vector_each(reader, &run.readers) {
-        run.damaged |= reader->pages.damaged;
+    vector_each(reader, &run->readers) {
+        run->damaged |= reader->pages.damaged;
         trace_pages_close(&reader->pages);
     }
+    vector_free(&run->readers);
+    vector_free(&run->heap);
+}
+
+static void run_dat(struct call_source *source, const struct call_consumer *consumer)
+{
+    struct dat_run run = {(struct graph_dat *)source};
+    kernel_calls_begin(&run.calls, source, consumer);
+    if (run.dat->has_only_exits) {
+        read_records(&run);
+        start_order_begin_second_pass(&run.by_start, &run.calls);
+    }
+    run.wants_text = consumer->wants_text;
+    read_records(&run);
+    if (run.dat->has_only_exits)
+        start_order_end(&run.by_start);
+    kernel_calls_end(&run.calls);
     give_account(&run);
-    vector_free(&run.readers);
-    vector_free(&run.heap);
 }
 
 static bool has_only_exits(struct dat_decoder *decoder)
