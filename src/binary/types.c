@@ -1,5 +1,6 @@
 #include "binary/types.h"
 
+#include "base/cursor.h"
 #include "base/intern.h"
 #include "base/sort.h"
 #include "base/text.h"
@@ -66,18 +67,31 @@ static bool is_aggregate(int tag)
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
+/* 0 unless the variable is static. */
+static uint64_t static_address(const struct type_table *table, Dwarf_Attribute *location)
+{
+    Dwarf_Attribute indexed;
+    Dwarf_Block block;
+    Dwarf_Op *operations;
+    Dwarf_Addr address = 0;
+    size_t count;
+    /* Go writes this form in DWARF 4, where libdw refuses it. */
+    if (dwarf_whatform(location) == DW_FORM_block1 && dwarf_formblock(location, &block) == 0 &&
+        block.length == 1 + sizeof address && *block.data == DW_OP_addr)
+        return load_u64(block.data + 1, binary_image(table->binary)->swapped);
+    if (dwarf_whatform(location) == DW_FORM_sec_offset ||
+        dwarf_getlocation(location, &operations, &count) != 0 || count != 1)
+        return 0;
+    if ((operations->atom == DW_OP_addrx || operations->atom == DW_OP_GNU_addr_index) &&
+        dwarf_getlocation_attr(location, operations, &indexed) == 0)
+        dwarf_formaddr(&indexed, &address);
+    return operations->atom == DW_OP_addr ? operations->number : address;
+}
+
 static void note_variable(struct type_table *table, Dwarf_Die *entry)
 {
-    Dwarf_Attribute location, indexed;
-    Dwarf_Op *operations;
-    size_t count;
-    if (!dwarf_attr(entry, DW_AT_location, &location) || dwarf_whatform(&location) == DW_FORM_sec_offset ||
-        dwarf_getlocation(&location, &operations, &count) != 0 || count != 1)
-        return;
-    Dwarf_Addr address = operations->atom == DW_OP_addr ? operations->number : 0;
-    if ((operations->atom == DW_OP_addrx || operations->atom == DW_OP_GNU_addr_index) &&
-        dwarf_getlocation_attr(&location, operations, &indexed) == 0)
-        dwarf_formaddr(&indexed, &address);
+    Dwarf_Attribute location;
+    uint64_t address = dwarf_attr(entry, DW_AT_location, &location) ? static_address(table, &location) : 0;
     if (address && dwarf_diename(entry))
         vector_push(&table->variables, (struct static_variable){address, dwarf_diename(entry), *entry});
 }

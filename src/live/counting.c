@@ -119,7 +119,7 @@ bool counting_run(struct counting_options *options, char *const *command, struct
         counted = count_once(&run, command, result, error);
 
         workload_abandon(&run.workload);
-        result->status = run.workload.status;
+        result->status = result->status ?: run.workload.status;
         counters_close(&run.counters);
         target_free(&run.target);
         vector_free(&run.sums);

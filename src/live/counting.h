@@ -14,7 +14,7 @@ struct counting_options {
 
 struct counting_result {
     struct counts totals;
-    int status;             /* of the last command */
+    int status;             /* of the first run that failed, or 0 */
     struct error forbidden; /* why some counters were; its message is empty if none was */
 };
 

@@ -13,6 +13,8 @@ const struct percentile jitter_percentiles[] = {{"p50", 50}, {"p90", 90}, {"p99"
 uint64_t jitter_percentile(const struct jitter_cpu *cpu, double percent)
 {
     uint64_t rank = (uint64_t)ceil(percent * (double)cpu->listed_gaps / 100);
+    if (cpu->listed_gaps - rank < cpu->worst.count)
+        return cpu->worst.items[cpu->listed_gaps - rank].ns;
     return MIN(histogram_at_rank(cpu->histogram, GAP_BITS, rank), cpu->longest);
 }
 

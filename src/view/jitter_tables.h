@@ -11,7 +11,7 @@ struct percentile {
 enum { JITTER_PERCENTILES = 4 };
 extern const struct percentile jitter_percentiles[JITTER_PERCENTILES];
 
-/* 0 if no gap was listed. */
+/* By nearest rank: exact among the worst gaps, otherwise to within 1%. */
 uint64_t jitter_percentile(const struct jitter_cpu *cpu, double percent);
 /* The time that has a cause other than unknown. */
 uint64_t jitter_explained(const struct jitter *jitter, const struct jitter_cpu *cpu);

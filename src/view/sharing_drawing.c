@@ -25,10 +25,14 @@ static void add_declaration(struct table *table, const struct layout_row *row)
     size_t length = strlen(row->type);
     while (length && row->type[length - 1] == ']' && memrchr(row->type, '[', length))
         length = (size_t)((const char *)memrchr(row->type, '[', length) - row->type);
+    /* Offsets count from each object's start, so they do not tell neighbours on one line apart. */
+    AUTO_FREE char *place = row->kind == ROW_OBJECT && row->position > 0
+                                ? text_format(" /* at byte %d */", (int)row->position)
+                                : NULL;
     bool needs_space = *row->name && length && row->type[length - 1] != '*';
-    table_format(table, "%*s%.*s%s%s%s%s%.0u%s", 2 * (int)row->depth, "", (int)length, row->type,
+    table_format(table, "%*s%.*s%s%s%s%s%.0u%s%s", 2 * (int)row->depth, "", (int)length, row->type,
                  needs_space ? " " : "", row->name, row->type + length, row->bits ? ":" : "", row->bits,
-                 row->is_opened ? " {" : ";");
+                 row->is_opened ? " {" : ";", place ?: "");
 }
 
 static void add_layout_row(struct table *table, const struct shared_line *line, const struct layout_row *row)

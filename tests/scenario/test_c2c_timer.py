@@ -83,6 +83,12 @@ def test_rust():
     assert sorted(examined("./program")["lines"][0]["members"]) == ["Stats.rx", "Stats.tx"]
 
 
+@pytest.mark.full
+def test_gos_static_variables():
+    run(tool("go"), "build", "-o", "program", DIRECTORY / "go_atomic.go")
+    assert {"main.Stats.rx", "main.Stats.tx"} <= set(examined("./program")["lines"][0]["members"])
+
+
 def test_code_that_is_gone_is_not_taken_for_peace():
     perfglass("c2c", "record", "--source", "timer", "--", built("heap_atomic"), 2, 200)
     os.remove("heap_atomic")
