@@ -1,12 +1,12 @@
 import os
-import re
 import shutil
 import subprocess
 import tempfile
 
 import pytest
 
-from support import run, tool, wait_until, words
+from screens import Terminal
+from support import words
 
 
 @pytest.fixture(autouse=True)
@@ -42,24 +42,11 @@ def start():
         process.wait()
 
 
-class Terminal:
-    def __init__(self):
-        self.tmux = [tool("tmux"), "-S", os.path.abspath("tmux.socket")]
-
-    def start(self, command):
-        run(*self.tmux, "new-session", "-d", "-x", 80, "-y", 24, f"{command}; echo status $?; sleep 100")
-
-    def shows(self, pattern, *keys):
-        if keys:
-            run(*self.tmux, "send-keys", *keys)
-        return wait_until(lambda: re.search(pattern, run(*self.tmux, "capture-pane", "-p").stdout, re.S), 30)
-
-
 @pytest.fixture
 def terminal():
     session = Terminal()
     yield session
-    run(*session.tmux, "kill-server", status=None)
+    session.close()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -9,7 +9,8 @@ import re
 import pytest
 
 from graph_model import KERNELS, Model, TraceDat, as_text
-from support import ROOT, as_json, notes, parse_folded, perfglass, run, tool
+from screens import visit
+from support import as_json, notes, parse_folded, perfglass, run, tool
 
 USUAL = {"cpu", "duration"}
 PARTS = ("self_ns", "children_ns", "irq_ns", "sleep_ns")
@@ -190,6 +191,16 @@ def test_a_threshold_leaves_exits_which_are_nested_again(model):
         assert {stack[1] for stack in parse_folded(graph(contents, "--folded", "--no-irqs"))} == {"x64_sys_call"}
 
 
+def test_exits_are_nested_across_the_batches_in_which_they_are_sorted():
+    model = Model(1, syscalls=150)
+    exits = [record for record in model.records if record.start >= 0]
+    assert len(exits) > 2 * 8192
+    result = summary(TraceDat(exits).version_6())
+    keys = ("calls", "total_ns", "irq_ns")
+    assert by_name(result, keys) == {name: {key: times[key] for key in keys} for name, times in model.functions.items()}
+    assert result["events"] == len(exits) and not result["incomplete_calls"]
+
+
 def test_net_time_stands_beside_gross(model):
     rows = re.findall(r"\) . ([\d.]+) us *\|(?:. ([\d.]+) us)? *\|  (?:\} /\* )?x64_sys_call", graph(as_text(model.records, USUAL)))
     truth = model.functions["x64_sys_call"]
@@ -282,34 +293,20 @@ def test_names_stay_text(model):
         assert "\x1b" not in printed and "a\\x1b" in printed
 
 
-CLICKS = """
-const { chromium } = require("playwright-core");
-(async () => {
-  const browser = await chromium.launch({ executablePath: process.argv[1] });
-  const page = await browser.newPage();
-  page.on("pageerror", (error) => console.log(error.message));
-  const show = async (selector) => console.log(await page.textContent(selector));
-  await page.goto(process.argv[2]);
-  await show("#totals");
-  await page.click("#timeline", { position: { x: 900, y: 60 } });
-  await show("#status");
-  await page.click("tr:has-text('hardirq local_timer')");
-  await show("#status");
-  await show("#range");
-  await page.press("#timeline", "Escape");
-  await page.press("#timeline", "+");
-  await show("#range");
-  await browser.close();
-})();
-"""
-
-
 @pytest.mark.plain
 def test_the_timeline_zooms_by_click_and_key():
-    (ROOT / "node_modules" / "playwright-core").exists() or pytest.skip("playwright-core is not installed")
     graph(" 0)               |  a<b>c() {\n 0) + 20.000 us   |    smp_apic_timer_interrupt();\n 0) ! 100.000 us  |  }\n",
           "--html", "page.html")
-    shown = run(tool("node"), "-e", CLICKS, tool("chromium"), pathlib.Path("page.html").absolute().as_uri(), cwd=ROOT).stdout
-    totals, clicked, chosen, zoomed, halved = shown.splitlines()
+    shown = visit("page.html", """
+        await show("#totals");
+        await page.click("#timeline", { position: { x: 900, y: 60 } });
+        await show("#status");
+        await page.click("tr:has-text('hardirq local_timer')");
+        await show("#status");
+        await show("#range");
+        await page.press("#timeline", "Escape");
+        await page.press("#timeline", "+");
+        await show("#range");""")
+    totals, clicked, chosen, zoomed, halved = shown
     assert totals.startswith("2 calls, 1 hard interrupts") and clicked.startswith("a<b>c: 100 µs, 80.0 µs net")
     assert chosen.startswith("hardirq local_timer: 20.0 µs") and (zoomed, halved) == ("22.0 µs from 0 ns", "50.0 µs from 25.0 µs")

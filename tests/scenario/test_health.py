@@ -10,7 +10,7 @@ from support import PERFGLASS, in_guest, notes, perfglass, program, record, repo
 
 
 def test_a_healthy_run_says_so_in_one_line():
-    lines = record(program("spin.c"), 0.4).stderr.splitlines()
+    lines = record("-e", "cpu-clock", "--call-graph", "none", program("spin.c"), 0.4).stderr.splitlines()
     assert lines[-1].startswith("Health: good.") and perfglass("report").stdout.splitlines()[-1] == lines[-1]
     health = report()["health"]
     assert health["samples"] == pytest.approx(health["expected_samples"], rel=0.1)
@@ -62,8 +62,7 @@ def stormy_script():
     return f"""
         {program('storm.c')} 400 {spin} 0.001 >/dev/null &
         {program('plugin_host.c')} 0.0002 1000 {plugin('first')} {plugin('second')} &
-        sleep 0.3; kill -STOP $PPID; (sleep 0.6; kill -CONT $PPID) &
-        {spin} 1; wait"""
+        {spin} 0.1; kill -STOP $PPID; {spin} 0.6; kill -CONT $PPID; {spin} 0.2; wait"""
 
 
 def unnamed_share(result):

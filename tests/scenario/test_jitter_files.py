@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-import support
 from jitter_support import MS, SECOND, US, Run, check_sums, total
-from support import ROOT, as_json, corpus, notes, perfglass, tool
+from screens import visit
+from support import as_json, corpus, notes, perfglass
 
 TIMER = ("irq", "traced", "timer")
 
@@ -128,6 +128,7 @@ def test_percentiles_histogram_worst_gaps_and_gate():
         run.gap(chance.uniform(0, 10 * SECOND), length * US, TIMER)
     cpu = run.report(10)
     assert cpu["percentiles"] == pytest.approx({"p50": 500 * US, "p90": 900 * US, "p99": 990 * US, "p99.9": 999 * US}, rel=0.01)
+    assert cpu["percentiles"]["p99.9"] == 999 * US
     assert all(row["gaps"] == sum(row["from_ns"] <= n * US < row["to_ns"] for n in range(1, 1001)) for row in cpu["histogram"])
     assert [gap["ns"] for gap in cpu["worst"]] == [length * US for length in range(1000, 990, -1)]
     assert cpu["loop_ns"] == 11.5
@@ -255,36 +256,22 @@ def test_other_input_is_named(contents, status, message):
     assert message in result.stderr + result.stdout
 
 
-CLICKS = """
-const { chromium } = require("playwright-core");
-(async () => {
-  const browser = await chromium.launch({ executablePath: process.argv[1] });
-  const page = await browser.newPage();
-  page.on("pageerror", (error) => console.log(error.message));
-  const show = async (selector) => console.log((await page.textContent(selector)).split(". ")[0]);
-  await page.goto(process.argv[2]);
-  await show("#totals");
-  await show("#histogram");
-  await page.click("#legend button:has-text('<b>rival')");
-  await show("#gap");
-  await page.press("#gaps", "+");
-  await show("#gap");
-  await page.click("#whole");
-  await show("#gap");
-  await browser.close();
-})();
-"""
-
-
 @pytest.mark.plain
 def test_the_page_filters_by_cause_and_zooms():
-    (ROOT / "node_modules" / "playwright-core").exists() or pytest.skip("playwright-core is not installed")
     run = Run()
     grid(run, random.Random(10), 4 * MS, 1, 6 * US, cause=TIMER)
     for time in (101, 501, 901):
         run.gap(time * MS, 10 * US, ("task", "traced", "<b>rival"))
     perfglass("jitter", "-i", run.write(1), "--html", "page.html")
-    lines = support.run(tool("node"), "-e", CLICKS, tool("chromium"), pathlib.Path("page.html").absolute().as_uri(), cwd=ROOT).stdout
-    totals, histogram, *drawn = lines.splitlines()
+    lines = visit("page.html", """
+        await show("#totals");
+        await show("#histogram");
+        await page.click("#legend button:has-text('<b>rival')");
+        await show("#gap");
+        await page.press("#gaps", "+");
+        await show("#gap");
+        await page.click("#whole");
+        await show("#gap");""")
+    totals, histogram, *drawn = (line.split(". ")[0] for line in lines)
     assert totals.startswith("253 gaps") and re.findall(r"µs(\d+?)(?:8\.19|$)", histogram) == ["250", "3"]
     assert drawn == ["Gaps drawn: 3", "Gaps drawn: 1", "Gaps drawn: 3"]

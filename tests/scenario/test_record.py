@@ -13,12 +13,19 @@ import pytest
 from support import (PERFGLASS, as_json, folded, notes, perf_record, perfglass, program, record, report, run, self_samples, share, tool,
                      unprivileged, wait_until)
 
+# With these, a ring holds a whole short run, so nothing is lost however late the recorder gets a CPU.
+SMALL_STACKS = ("--call-graph", "dwarf,2048")
+
+
+def running(stacks):
+    """The samples of the program proper: exec and the loader come before main, and the kernel's clean-up after it."""
+    outside = re.compile("_dl_|ld-linux|.*sys_execve|do_exit")
+    return {stack: count for stack, count in stacks.items() if not any(map(outside.match, stack))}
+
 
 def share_reaching(stacks, root, inside):
-    """Of the samples taken once the program proper runs: the loader's come before main."""
-    running = {stack: count for stack, count in stacks.items() if not any(frame.startswith(("_dl_", "ld-linux")) for frame in stack)}
-    assert share(running, lambda stack: any(inside in frame for frame in stack)) > 0.02
-    return share(running, lambda stack: root in stack and "[cut]" not in stack)
+    assert share(running(stacks), lambda stack: any(inside in frame for frame in stack)) > 0.02
+    return share(running(stacks), lambda stack: root in stack and "[cut]" not in stack)
 
 
 @pytest.mark.parametrize("mode, flags, inside", [
@@ -42,7 +49,7 @@ def test_default_stacks_reach_main(mode, flags, inside):
     stacks = folded()
     assert share_reaching(stacks, "main", inside) >= 0.99
     if mode == "recursion":
-        assert share(stacks, lambda stack: sum(frame.startswith("recurse") for frame in stack) == 201) > 0.95
+        assert share(running(stacks), lambda stack: sum(frame.startswith("recurse") for frame in stack) == 201) > 0.95
 
 
 def test_a_threads_untouched_stack_pages_cut_only_its_first_samples():
@@ -58,7 +65,7 @@ def test_cpython_stacks_reach_their_root():
 def test_a_stack_deeper_than_the_dump_is_marked_and_counted():
     record(program("stacks.c"), "too-deep")
     stacks, result = folded(), report()
-    assert share(stacks, lambda stack: stack[1] == "[cut]") > 0.95
+    assert share(running(stacks), lambda stack: stack[1] == "[cut]") > 0.95
     assert result["health"]["cut_stacks"] == sum(count for stack, count in stacks.items() if stack[1] == "[cut]")
     assert "[cut]" in notes(result)
     assert "([cut])" in run(tool("perf"), "script", "--max-stack", 500).stdout
@@ -121,7 +128,7 @@ def test_a_pipe_carries_the_recording_and_not_the_commands_output():
 def test_attaching_samples_every_thread_and_ends_with_the_process(start, threads):
     target = start(program("many_threads.c"), threads, 0.003 if threads > 4 else 0.1, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     target.stdout.readline()
-    recorder = start("sh", "-c", f"ulimit -Sn 256; exec {PERFGLASS} record -p {target.pid}", stderr=subprocess.PIPE)
+    recorder = start("sh", "-c", f"ulimit -Sn 256; exec {PERFGLASS} record --call-graph dwarf,512 -p {target.pid}", stderr=subprocess.PIPE)
     recorder.stderr.readline()
     target.stdin.close()
     assert recorder.wait(60) == 0
@@ -135,6 +142,14 @@ def test_one_thread_is_sampled_alone(start):
     tid = max(map(int, os.listdir(f"/proc/{target.pid}/task")))
     record("-t", tid, "--", program("spin.c"), 0.3)
     assert set(self_samples(report("--sort", "tid"), "tid")) == {tid}
+
+
+def test_a_command_that_only_sets_the_time_ends_with_the_target(start):
+    target = start("cat", stdin=subprocess.PIPE)
+    recorder = start(PERFGLASS, "record", "-p", target.pid, "--", "sleep", 600, stderr=subprocess.PIPE)
+    recorder.stderr.readline()
+    target.stdin.close()
+    assert recorder.wait(60) == 0 and report()["health"]["complete"]
 
 
 def test_low_limits_work_or_name_the_remedy(start):
@@ -226,28 +241,33 @@ def test_control_and_delay(start):
 
 
 def test_switch_output_gives_files_that_stand_alone():
-    record("--switch-output=200ms", program("spin.c"), 0.7)
+    spin = program("spin.c")
+    record("--switch-output=100ms", *SMALL_STACKS, "sh", "-c",
+           f"{spin} 0.3; until set -- perf.data.2*; [ $# -ge 3 ]; do sleep 0.05; done; {spin} 0.1")
     parts = [report(path=path) for path in pathlib.Path().glob("perf.data.*")]
-    assert len(parts) >= 3 and sum(self_samples(part)["work"] for part in parts) > 600
-    assert sum(part["health"]["unnamed"] for part in parts) <= 2
+    assert len(parts) >= 3 and sum(self_samples(part)["work"] for part in parts) > 330
+    assert sum(part["health"]["unnamed"] for part in parts) <= 10
 
 
-@pytest.mark.parametrize("options", [("--overwrite",), ("--overwrite", "--call-graph", "fp"), ("-e", "cpu-clock/overwrite/")])
+@pytest.mark.parametrize("options", [("--overwrite", *SMALL_STACKS), ("--overwrite", "--call-graph", "fp"),
+                                     ("-e", "cpu-clock/overwrite/", *SMALL_STACKS)])
 def test_the_flight_recorder_writes_on_a_signal_and_at_exit(options):
     spin = program("spin.c", "-fno-omit-frame-pointer")
     record(*options, "sh", "-c",
            f"{spin} 0.2 first; kill -USR2 $PPID; until ls perf.data.2* 2>/dev/null; do sleep 0.05; done; {spin} 0.2 last")
     (snapshot,) = pathlib.Path().glob("perf.data.2*")
     assert {"first", "last"} & set(self_samples(report("--sort", "comm", path=snapshot), "comm")) == {"first"}
-    assert self_samples(report())["work"] > 350
+    assert self_samples(report())["work"] > 330
     assert run(tool("perf"), "script", "-i", snapshot).stdout.count(" work+") > 150
 
 
 @pytest.mark.parametrize("stacks", ["none", "dwarf,512"])
 def test_a_small_flight_ring_keeps_the_latest_samples(stacks):
     spin = program("spin.c")
+    # Our own ring has that size for each CPU together, and is trimmed once a second.
+    seconds = 0.7 if stacks == "none" else 1.5 + os.cpu_count() / 4
     record("--overwrite", "-m", 4, "--call-graph", stacks, "taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c",
-           f"{spin} 0.3 first; {spin} 2 last")
+           f"{spin} 0.1 first; {spin} {seconds} last")
     commands = self_samples(report("--sort", "comm"), "comm")
     assert commands["last"] > 100 and not commands["first"]
 

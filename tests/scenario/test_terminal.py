@@ -17,7 +17,7 @@ def test_the_browser_expands_searches_and_draws_flames(terminal):
     terminal.shows(r"- 80.00% .*50.00%  parse.*30.00%  emit", "Enter")
     terminal.shows(r"\+ +100.00% .* main", "Enter", "o")
     terminal.shows(r"50.00%  emit.*50.00%  parse", "c", "Enter")
-    terminal.shows(r"/wri", "/", "wri")
+    terminal.shows(r"/wri\n", "/", "wré", "BSpace", "i")
     terminal.shows(r"\|all.*\|main.*\|emit +\|parse", "Enter", "f")
     terminal.shows(r"\|emit\s+\|scan +\|write", "Down", "Down", "Enter")
     terminal.shows("annotate this function", "?")
@@ -28,7 +28,7 @@ def test_the_browser_zooms_switches_events_and_annotates(terminal):
     record("-e", "cpu-clock,page-faults", "sh", "-c", f"{program('spin.c', '-g')} 0.2; {program('spin.c', '-DNAME=minor')} 0.1")
     terminal.start(f"{PERFGLASS} report")
     terminal.shows(r"cpu-clock.* work.* minor")
-    assert "minor" not in terminal.shows(r"\[thread \d+\].*quit", "t")[0]
+    terminal.shows(r"\[thread \d+\].* work", "t", without="minor")
     terminal.shows(r"\[file spin\]", "t", "d")
     terminal.shows(r"Annotate.*BURN", "a")
     terminal.shows(r"^page-faults", "q", "Tab")
@@ -36,7 +36,7 @@ def test_the_browser_zooms_switches_events_and_annotates(terminal):
 
 def test_top_on_a_terminal(terminal):
     terminal.start(f"{PERFGLASS} top -d 0.2 -- sh -c '{program('spin.c')} 60 & wait'")
-    terminal.shows(r"dropping 0 .*\+ .* work")
+    terminal.shows(r"dropping 0 .*Symbol\n\+[^\n]* work")
     terminal.shows(r"\[paused\]", "p")
     terminal.shows(r"work.*outer.*main", "Enter")
     terminal.shows(r"\[filter: nothing\]", "p", "F", "nothing", "Enter")
@@ -67,7 +67,7 @@ def test_stat_agrees_with_the_program_and_with_perf():
     theirs = int(run(tool("perf"), "stat", "-x,", "-e", "page-faults", program("spin.c"), 0.1).stderr.split(",")[0])
     assert result["runs"] == 3 and clock["value"] >= 0.95e8 and clock["stddev"] >= 0 and faults["value"] == pytest.approx(theirs, rel=0.2)
     assert clock["ratio"] == pytest.approx(clock["value"] / result["elapsed_ns"], rel=0.01)
-    perfglass("stat", "sh", "-c", "exit 9", status=9)
+    perfglass("stat", "-r", 2, "sh", "-c", "test -e ran || { touch ran; exit 9; }", status=9)
 
 
 def test_stat_intervals_as_separated_values(start):

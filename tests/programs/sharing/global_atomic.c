@@ -1,19 +1,12 @@
 /* Two atomic counters in a global struct.
  * Expect false: stats.rx stats.tx
  */
-#include "harness.h"
-
-struct stats {
-    long rx;
-    int unused;
-    APART long tx;
-};
+#include "stats.h"
 
 ONE_LINE struct stats stats;
 
 static void work(void *object, int thread)
 {
-
     if (thread % 2) {
         REPEAT BUMP(stats.rx);
     } else {

@@ -1,13 +1,7 @@
 /* Memory that one thread uses alone, frees, and gets back for a contended object.
  * Expect false: stats.rx stats.tx
  */
-#include "harness.h"
-
-struct stats {
-    long rx;
-    int unused;
-    APART long tx;
-};
+#include "stats.h"
 
 struct scratch {
     long total, spare, last;
@@ -19,21 +13,11 @@ static SEPARATE void use_alone(struct scratch *scratch)
         REPEAT scratch->last = scratch->total++;
 }
 
-static void work(void *object, int thread)
-{
-    struct stats *stats = object;
-    if (thread % 2) {
-        REPEAT BUMP(stats->rx);
-    } else {
-        REPEAT BUMP(stats->tx);
-    }
-}
-
 int main(int count, char **arguments)
 {
     char *block = malloc(512);
     use_alone((struct scratch *)(block + -(size_t)block % 128));
     free(block);
     block = malloc(512);
-    return run_threads(arguments, work, block + -(size_t)block % 128);
+    return run_threads(arguments, count_atomically, block + -(size_t)block % 128);
 }

@@ -1,27 +1,11 @@
 /* Two processes that map the same memory at different addresses.
  * Expect false: stats.rx stats.tx
  */
-#include "harness.h"
+#include "stats.h"
 
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-struct stats {
-    long rx;
-    int unused;
-    APART long tx;
-};
-
-static void work(void *object, int thread)
-{
-    struct stats *stats = object;
-    if (thread % 2) {
-        REPEAT BUMP(stats->rx);
-    } else {
-        REPEAT BUMP(stats->tx);
-    }
-}
 
 int main(int count, char **arguments)
 {
@@ -32,7 +16,7 @@ int main(int count, char **arguments)
     int number = fork() == 0;
     char *memory =
         mmap((char *)0x10000000 + number * 0x100000, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    struct job job = {0, work, memory, number};
+    struct job job = {0, count_atomically, memory, number};
     run_job(&job);
     fprintf(stderr, "rate %f\n", (double)job.rounds / settings.seconds);
     wait(NULL);
