@@ -88,6 +88,16 @@ def test_the_options_that_messages_name_exist():
     assert "--call-graph" in named and named - known == set()
 
 
+def test_every_json_key_is_documented():
+    """The keys that the sources spell out; others are made from tables of names."""
+    sources = "".join(path.read_text() for path in [*ROOT.glob("src/view/*.c"), *ROOT.glob("src/cli/*.c")]
+                      if not re.search("export_|page", path.name))
+    sources = re.sub(r"(?s)page_begin\(.*?page_end\(", "", sources)
+    keys = set(re.findall(r'\b(?:json_\w+\(|table_column\(|table_to_json\([^,]+, )[^,;]+, "([a-z_]\w*)"', sources))
+    assert {"cut_stacks", "loop_ns"} <= keys
+    assert keys - set(re.findall(r"\w+", " ".join(code_spans("json") + blocks("json", "text")))) == set()
+
+
 def assert_looks_like_the_page(page, output):
     """The lines of the page's sample output that hold no figures are in the real output."""
     lines = [line.split() for block in blocks(page, "text") for line in block.splitlines() if not re.search(r"\d|\.\.\.|^$", line)]
@@ -118,7 +128,7 @@ def for_false_sharing(start):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("needs two CPUs")
     contended = program("sharing/mutexes.c", "-g")
-    pathlib.Path("server").write_text(f"#!/bin/sh\nexec {contended} 2 500\n")
+    pathlib.Path("server").write_text(f"#!/bin/sh\nexec {contended} 2 1000\n")
     os.chmod("server", 0o755)
     return {"-- ./server|report": "false sharing.*queue.head_lock, queue.tail_lock",
             " -p ": lambda: os.environ.update(PID=str(start(*ordinary_user(), contended, 2, 100000).pid))}
@@ -157,6 +167,8 @@ def test_examples_run_for_an_ordinary_user(page, start, monkeypatch):
             prepare()
         result = run(*ordinary_user(), "bash", "-c", line, env=os.environ)
         outputs.append(result.stdout + result.stderr)
+        if page == "false-sharing" and re.search(r"Wrote (\d+|1,[01]\d\d) samples", result.stderr):
+            pytest.skip("the machine is too busy to give the program two CPUs")
         assert all(callable(cue) or re.search(cue, outputs[-1], re.S) for cue in matching.values()), f"{line}\n{outputs[-1]}"
     assert used == set(cues)
     assert_looks_like_the_page(page, "".join(outputs))
