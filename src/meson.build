@@ -24,6 +24,7 @@ sources = files(
   'analysis/profile/from_trace.c',
   'analysis/profile/hot_code.c',
   'analysis/profile/merged_tree.c',
+  'analysis/profile/moments.c',
   'analysis/profile/name_order.c',
   'analysis/profile/outline.c',
   'analysis/profile/profile.c',

@@ -17,20 +17,24 @@ static void *checked(void *memory)
     return memory;
 }
 
+static void *prefer_huge_pages(char *memory, size_t size)
+{
+    /* The allocator gives so large a block a mapping of its own, which it moves without copying if it is one
+     * piece. */
+    size_t lead = (uintptr_t)memory % SMALL_PAGE;
+    if (size >= 2 * HUGE_PAGE)
+        madvise(memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);
+    return memory;
+}
+
 void *memory_new(size_t count, size_t size)
 {
-    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+    return prefer_huge_pages(checked(calloc(MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *memory_resize(void *old, size_t count, size_t size)
 {
-    char *memory = checked(reallocarray(old, MAX(count, 1), MAX(size, 1)));
-    /* The allocator gives so large a block a mapping of its own, which it moves without copying if it is one
-     * piece. */
-    size_t lead = (uintptr_t)memory % SMALL_PAGE;
-    if (count * size >= 2 * HUGE_PAGE)
-        madvise(memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);
-    return memory;
+    return prefer_huge_pages(checked(reallocarray(old, MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 char *text_copy(const char *text)

@@ -1,5 +1,6 @@
 #include "base/output.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -73,12 +74,23 @@ void output_signed(struct output *out, int64_t value, unsigned width)
     out->data[out->size - digits - 1] = '-';
 }
 
+/* Eight digits at once, in the order of text. */
+ALWAYS_INLINE uint64_t hex_digits(uint32_t value)
+{
+    uint64_t spread = ((uint64_t)value << 16 | value) & 0x0000ffff0000ffff;
+    spread = (spread << 8 | spread) & 0x00ff00ff00ff00ff;
+    spread = (spread << 4 | spread) & 0x0f0f0f0f0f0f0f0f;
+    uint64_t letters = (spread + 0x0606060606060606) >> 4 & 0x0101010101010101;
+    return htobe64(spread + 0x3030303030303030 + letters * ('a' - '0' - 10));
+}
+
 void output_hex(struct output *out, uint64_t value, unsigned width)
 {
     unsigned digits = (67 - (unsigned)__builtin_clzll(value | 1)) / 4;
-    char *at = number_field(out, digits, width, ' ');
-    for (; digits--; value >>= 4)
-        *--at = "0123456789abcdef"[value & 15];
+    value <<= 64 - 4 * digits;
+    uint64_t text[] = {hex_digits((uint32_t)(value >> 32)), hex_digits((uint32_t)value)};
+    output_room(out, WIDEST_NUMBER + sizeof text);
+    memcpy(number_field(out, digits, width, ' ') - digits, text, sizeof text);
 }
 
 void output_duration(struct output *out, double nanoseconds)

@@ -67,3 +67,10 @@ struct ordered_writer {
 
 /* Waits for the job's turn and drains `out`. Every job calls this, the last time with `last` set. */
 void ordered_write(struct ordered_writer *writer, size_t job, struct output *out, bool last);
+
+/* Call this between lines. A job that is ahead of its turn holds some megabytes before it waits. */
+static inline void ordered_spill(struct ordered_writer *writer, size_t job, struct output *out)
+{
+    if (out->size >= 1 << 17 && (out->size >= 12 << 20 || writer->turn == job))
+        ordered_write(writer, job, out, false);
+}

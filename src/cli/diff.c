@@ -51,8 +51,7 @@ static bool check(struct diff_settings *settings, char **operands, struct compar
 static bool have_an_event_in_common(const struct profile *profile, struct error *error)
 {
     AUTO_FREE unsigned *sides = memory_new(profile->events.count, sizeof *sides);
-    call_tree_each_child(top, &profile->tree, 0)
-    {
+    call_tree_each_child(top, &profile->tree, 0) {
         const struct context *context = profile_context_of(profile, top);
         if ((sides[context->event] |= context_is_before(context) ? 1 : 2) == 3)
             return true;
@@ -70,10 +69,13 @@ static int run(void *argument, char **operands, struct error *error)
         return failure_status(error);
     settings->input.takes_text = true;
     settings->input.hosts = (const char *const[]){BEFORE, AFTER};
+    struct profile_options wanted = {BY_HOST, .by_name = settings->output};
+    wanted.leaf_only = wanted.no_inlines = !settings->output && !settings->children;
+    wanted.skips_stacks = wanted.leaf_only && !settings->json;
     /* Two builds often differ in their files' and commands' names, so functions match by their own names
      * alone. */
     CLEANUP(profile_free) struct profile profile;
-    if (!input_load_profile(&settings->input, &settings->selection, (struct profile_options){BY_HOST},
+    if (!input_load_profile(&settings->input, &settings->selection, wanted,
                             comparison.by_file ? SAME_NAME_AND_FILE : SAME_NAME, &profile, error) ||
         !have_an_event_in_common(&profile, error))
         return failure_status(error);

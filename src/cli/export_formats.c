@@ -55,7 +55,7 @@ const struct export_format *export_format_of_drawing(const char *path, struct er
         (void)FAIL_USAGE(error, "-o %s: a flame graph is written as .html or .svg", path);
         return NULL;
     }
-    return export_format_choose(text_ends_with(path, ".svg") ? "svg" : "html", NULL, error);
+    return export_format_choose(NULL, text_ends_with(path, ".svg") ? ".svg" : ".html", error);
 }
 
 int export_write(const struct export_format *format, struct export_request request, const char *path,
@@ -67,7 +67,6 @@ int export_write(const struct export_format *format, struct export_request reque
         (void)FAIL_USAGE(error, "pprof is a binary format: give -o FILE");
     if (*error->message || !console_open_file(&console, path, error))
         return failure_status(error);
-    profile_order_by_name(request.profile);
     format->write(&request, &console.sink);
     int status = console_close(&console, status_of_health(&request.profile->health), error);
     if (status != EXIT_FAILED && !to_stdout)
@@ -91,7 +90,9 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
 {
     CLEANUP(profile_free) struct profile profile;
     input->takes_text = true;
-    if (!input_load_profile(input, selection, format->needs, format->identity, &profile, error))
+    struct profile_options needs = format->needs;
+    needs.by_name = true;
+    if (!input_load_profile(input, selection, needs, format->identity, &profile, error))
         return failure_status(error);
     if (format->needs.time_slice && format->write != export_html && !has_all_times(&profile)) {
         error_set(error, "the %s format needs each sample's time, which only perf.data has", format->name);

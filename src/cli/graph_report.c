@@ -120,7 +120,6 @@ static bool print_folded(const struct graph_report_settings *settings, struct ca
     CLEANUP(profile_free) struct profile profile;
     profile_init(&profile, SAME_NAME);
     profile_add_calls(&profile, source, &settings->selection, &(struct profile_options){BY_COMM}, NULL);
-    profile_finish(&profile);
     profile_order_by_name(&profile);
     folded_print(&profile, sink);
     return profile_used_events(&profile) ||

@@ -305,6 +305,6 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
         if (!add_input(&loading, error))
             return false;
     }
-    profile_finish(profile);
+    (options.by_name ? profile_order_by_name : profile_finish)(profile);
     return true;
 }

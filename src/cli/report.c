@@ -96,11 +96,12 @@ static void print_records(const struct report_settings *settings, const struct r
     }
     if (!settings->stats && !settings->dump)
         return;
-    AUTO_FREE struct event_counts *counts = file_walk_records(recording, tally, settings->dump ? sink : NULL);
+    if (settings->dump)
+        file_dump_records(recording, &tally->malformed, sink);
     if (settings->json)
-        file_stats_to_json(&recording->file, counts, &json);
+        file_stats_to_json(recording, &json);
     else
-        file_stats_print(&recording->file, counts, sink);
+        file_stats_print(recording, sink);
 }
 
 static int summarise_file(struct report_settings *settings, struct error *error)
@@ -110,6 +111,8 @@ static int summarise_file(struct report_settings *settings, struct error *error)
         (void)FAIL_USAGE(error, "-D has no JSON form; script --json prints each sample");
     if (!sample_filter_is_empty(&settings->selection.filter))
         (void)FAIL_USAGE(error, "--stats, -D and --header-only describe the whole file, and take no filter");
+    settings->input.naming.need =
+        settings->stats || settings->dump || settings->json ? NEED_COUNTS : NEED_HEADER;
     CLEANUP(recording_release)
     struct recording *recording =
         *error->message ? NULL : input_open_recording(&settings->input, path, error);
@@ -117,17 +120,17 @@ static int summarise_file(struct report_settings *settings, struct error *error)
         return failure_status(error);
     struct console console;
     console_open(&console, WITH_PAGER);
-    CLEANUP(sample_tally_free) struct sample_tally tally = {0};
+    CLEANUP(sample_tally_free) struct sample_tally tally = file_tally(&recording->file);
     output_text(&console.sink.out, settings->json ? "{" : "");
     print_records(settings, recording, &console.sink, &tally);
-    struct account unknown = {0};
     struct health_facts facts = recording_facts(recording, &tally);
+    struct account unknown = {0};
     if (!settings->stats && !settings->dump) {
         facts.account = &unknown;
         facts.duration = 0;
-        tally.samples = recording->file.record_counts[PERF_RECORD_SAMPLE];
     }
     CLEANUP(health_free) struct health health = health_assess(&facts);
+    health.stacks_unread = true;
     if (settings->json) {
         struct json json = {&console.sink, true};
         health_to_json(&health, &json);
@@ -234,7 +237,7 @@ static bool load(struct report_settings *settings, const struct report_options *
                                      .branches = sort_order_needs_branches(&layout->order),
                                      .inline_leaves = sort_order_has(&layout->order, SORT_INLINE)};
     wanted.leaf_only = !layout->children && !layout->graphs && !settings->json && !browses;
-    wanted.no_inlines = wanted.leaf_only && !wanted.inline_leaves;
+    wanted.skips_stacks = wanted.no_inlines = wanted.leaf_only && !wanted.inline_leaves;
     if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_FUNCTION, profile, error))
         return false;
     if (!wanted.branches || !profile->health.samples || profile->tree.nodes.count > 1 ||

@@ -223,6 +223,10 @@ void features_read(struct features *features, struct events *events, uint64_t fe
         features->wall_time = cursor_u64(&section);
         features->clock_time = cursor_u64(&section);
         break;
+    case FEATURE_COMPRESSED:
+        cursor_u64(&section);
+        features->compression_level = (int)cursor_u32(&section) ?: 1;
+        break;
     case FEATURE_SIMPLEPERF_META:
         read_simpleperf_names(events, &section);
         break;

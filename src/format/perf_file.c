@@ -253,6 +253,7 @@ void perf_file_close(struct perf_file *file)
         file_unmap(mapping);
     vector_free(&file->mappings);
     vector_free(&file->segments);
+    vector_free(&file->later_samples);
     events_free(&file->events);
     features_free(&file->features);
     output_free(&file->appendix);

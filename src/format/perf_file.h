@@ -24,6 +24,7 @@ struct perf_file {
     struct output appendix;
     char *damage; /* why the file is not whole, or NULL */
     uint64_t record_counts[RECORD_TYPE_LIMIT], unknown_records;
+    u64_vector later_samples;      /* by event; in the first one's place, those of no known event */
     VECTOR(struct bytes) mappings; /* owned */
     VECTOR(struct bytes) segments; /* runs of records */
     bool large;                    /* worth releasing pages behind a cursor */
@@ -61,6 +62,8 @@ bool perf_file_adopt(struct perf_file *file, const char *path, struct bytes *con
 /* `contents` must be a view from file_map, or else smaller than 1 MB; it must outlive the file. */
 bool perf_file_open_memory(struct perf_file *file, struct bytes contents, struct error *error);
 bool perf_file_scan(struct perf_file *file, const struct perf_visitor *visitor, struct error *error);
+/* After the scan. */
+uint64_t perf_file_samples_of(const struct perf_file *file, size_t event);
 /* Keeps the first reason given. */
 void perf_file_note_damage(struct perf_file *file, const char *format, ...) PRINTF_LIKE(2);
 void perf_file_close(struct perf_file *file);

@@ -207,6 +207,22 @@ static bool read_other(struct scan *scan, const struct record *record, struct cu
     return !known || record->type < RECORD_ATTR || read_tool_record(scan, record, stream);
 }
 
+static void count_for_other_event(struct perf_file *file, const struct event *event)
+{
+    vector_extend(&file->later_samples, MAX(file->events.list.count, 1));
+    file->later_samples.items[event ? event->index : 0]++;
+}
+
+uint64_t perf_file_samples_of(const struct perf_file *file, size_t event)
+{
+    if (event)
+        return event < file->later_samples.count ? file->later_samples.items[event] : 0;
+    uint64_t rest = file->record_counts[PERF_RECORD_SAMPLE];
+    vector_each(count, &file->later_samples)
+        rest -= *count;
+    return rest;
+}
+
 /* Counts samples into the run until another record, or the end of the run. This loop sets the scan's speed.
  */
 static void take_samples(struct scan *scan, struct cursor *stream)
@@ -218,12 +234,14 @@ static void take_samples(struct scan *scan, struct cursor *stream)
     for (struct record record; run.samples < RUN_SAMPLES && taken - run.start < RUN_BYTES &&
                                record_next(&cursor, &record) && record.type == PERF_RECORD_SAMPLE;
          taken = cursor.at) {
-        __builtin_prefetch(record.start + MAX(4 * record.size, 1024));
+        record_prefetch_next(&record);
         const struct event *event = events_of_sample(events, &record);
         uint64_t time = event ? sample_peek_time(event, &record, cursor.swapped) : 0;
         run.first_time = MIN(run.first_time, time);
         run.last_time = MAX(run.last_time, time);
         run.samples++;
+        if (UNLIKELY(!event || event->index))
+            count_for_other_event(scan->file, event);
     }
     scan->run = run;
     stream->at = taken;

@@ -71,6 +71,17 @@ ALWAYS_INLINE bool record_next(struct cursor *cursor, struct record *record)
     return true;
 }
 
+/* Each header leads to the next. Small records vary in size, so all lines are fetched; large ones seldom do.
+ */
+ALWAYS_INLINE void record_prefetch_next(const struct record *record)
+{
+    enum { DISTANCE = 4096, LINE = 64 };
+    if (record->size > DISTANCE / 2)
+        return __builtin_prefetch(record->start + 4 * (size_t)record->size);
+    for (size_t offset = 0; offset < record->size; offset += LINE)
+        __builtin_prefetch(record->start + DISTANCE + offset);
+}
+
 ALWAYS_INLINE struct cursor record_body(const struct record *record, bool swapped)
 {
     return (struct cursor){record->start + RECORD_HEADER_SIZE, record->start + record->size, swapped, false};

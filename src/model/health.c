@@ -313,6 +313,7 @@ void health_merge(struct health *health, struct health *part, const char *label)
     health->unnamed += part->unnamed;
     health->expected_samples += part->expected_samples;
     health->cpu_time += part->cpu_time;
+    health->stacks_unread |= part->stacks_unread;
     health->complete &= part->complete;
     vector_each(note, &part->notes)
         if (!text_list_has(&health->notes, *note))

@@ -11,7 +11,8 @@ struct health {
     uint64_t expected_samples; /* what the CPU time should have given; 0 if that is not known */
     uint64_t cpu_time;
     bool complete;
-    text_list notes; /* empty when all is well */
+    bool stacks_unread; /* so `cut_stacks` says nothing */
+    text_list notes;    /* empty when all is well */
 };
 
 struct health_facts {

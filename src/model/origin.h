@@ -6,12 +6,16 @@
 #include "format/features.h"
 
 /* What the user says about where names come from. */
+/* A reader that needs less is spared the mappings, or all records. */
+enum reading_need { NEED_SAMPLES, NEED_COUNTS, NEED_HEADER };
+
 struct naming_options {
     struct file_search search;
     const char *vmlinux, *kallsyms, *kcore;
     bool force; /* trust JIT maps that another user owns */
     /* Reads the clock that perf events use by default; 0 on failure. May be NULL. */
     uint64_t (*read_event_clock)(void);
+    enum reading_need need;
 };
 
 struct origin {

@@ -37,13 +37,15 @@ static void index_other(void *context, const struct record *record, uint64_t pos
     if (!side_band_parse(&recording->file.events, record, &parsed)) {
         recording->tally.malformed++;
     } else if (changes_machine(record->type)) {
+        indexing->first_time = parsed.time ? MIN(indexing->first_time, parsed.time) : indexing->first_time;
+        indexing->last_time = MAX(indexing->last_time, parsed.time);
+        if (recording->machine->origin.options.need != NEED_SAMPLES)
+            return;
         /* Copied, so that the file's pages need not come back for it. */
         parsed.text = parsed.text ? strings_add(&indexing->texts, parsed.text) : NULL;
         vector_push(&indexing->pending,
                     (struct pending){parsed.time, arena_copy(&indexing->records, &parsed, sizeof parsed)});
         vector_push(&indexing->positions, position);
-        indexing->first_time = parsed.time ? MIN(indexing->first_time, parsed.time) : indexing->first_time;
-        indexing->last_time = MAX(indexing->last_time, parsed.time);
     } else if (record->type == RECORD_CALLCHAIN_DEFERRED) {
         map_put(&recording->deferred_chains, parsed.deferred.cookie, (uint32_t)parsed.tid)->pointer =
             arena_copy(&recording->arena, &parsed.deferred.callchain, sizeof parsed.deferred.callchain);
@@ -142,9 +144,12 @@ static bool scan(struct recording *recording, struct indexing *indexing, struct 
 {
     struct perf_file *file = &recording->file;
     struct perf_visitor visitor = {indexing, index_other, .run = index_run, .auxtrace = index_auxtrace};
+    enum reading_need need = recording->machine->origin.options.need;
+    if (need == NEED_HEADER && !file->piped && !file->damage)
+        file->segments.count = 0;
     if (!perf_file_scan(file, &visitor, error))
         return false;
-    if (!any_event_reads_counters(file))
+    if (need != NEED_SAMPLES || !any_event_reads_counters(file))
         return true;
     vector_each(run, &recording->runs) {
         struct cursor cursor = recording_run_cursor(recording, run);
@@ -279,6 +284,7 @@ static void visit_batch(void *context, unsigned worker, size_t index)
     for (const struct record_run *run = batch.first; run < batch.end; run++) {
         struct cursor cursor = recording_run_cursor(recording, run);
         for (struct record record; run->samples && record_next(&cursor, &record);) {
+            record_prefetch_next(&record);
             if (record.type != PERF_RECORD_SAMPLE)
                 continue;
             if (LIKELY(sample_parse(&recording->file.events, &record, &sample)))

@@ -16,6 +16,7 @@ struct resolver *resolver_new(struct machine *machine)
 void resolver_reset(struct resolver *resolver, bool binaries_closed)
 {
     memset(resolver->spans, 0, sizeof resolver->spans);
+    memset(resolver->finer_spans, 0, sizeof resolver->finer_spans);
     resolver->kernel_span = (struct cached_span){0};
     resolver->task = (struct task){.from = 1};
     if (binaries_closed) {
@@ -47,14 +48,32 @@ void resolver_find_task(struct resolver *resolver, int32_t pid, int32_t tid, uin
     resolver->task.name = entry->pointer;
 }
 
+static bool is_plain(struct resolver *resolver, const struct span *span)
+{
+    const struct object *object = span->owner;
+    if (!object->jit)
+        return object->kind != OBJECT_CUT;
+    if (resolver->keep_jit_addresses ||
+        ((span->first + span->bias) | (span->last + span->bias)) & LOCATION_JIT_ENTRY)
+        return false;
+    jit_load(&resolver->machine->origin, object->jit);
+    return !object->jit->timed;
+}
+
 void resolver_fill_span(struct resolver *resolver, struct cached_span *cached, uint64_t address, bool kernel)
 {
     const struct machine *machine = resolver->machine;
-    cached->space = kernel ? NULL : resolver->task.space;
-    cached->span = kernel ? timeline_find(&machine->kernel_space, address, resolver->time)
-                          : space_find(cached->space, address, resolver->time);
-    if (!cached->span.owner)
-        cached->span.owner = kernel ? machine->kernel : machine->nowhere;
+    const struct space *space = kernel ? NULL : resolver->task.space;
+    struct cached_span *finer =
+        kernel ? cached : &resolver->finer_spans[(address >> 15) % COUNT_OF(resolver->finer_spans)];
+    if (!cached_span_holds(finer, space, address, resolver->time)) {
+        *finer = (struct cached_span){space,
+                                      kernel ? timeline_find(&machine->kernel_space, address, resolver->time)
+                                             : space_find(space, address, resolver->time)};
+        finer->span.owner = finer->span.owner ?: kernel ? machine->kernel : machine->nowhere;
+        finer->is_plain = is_plain(resolver, &finer->span);
+    }
+    *cached = *finer;
 }
 
 struct location resolver_locate_jit(struct resolver *resolver, struct location location)
@@ -83,12 +102,32 @@ struct location resolver_locate_anywhere(struct resolver *resolver, uint64_t add
                                                                 : location;
 }
 
+/* Takes the frames that need no second look, which are nearly all, and returns the index of the next. */
+ALWAYS_INLINE size_t add_plain_frames(struct resolver *resolver, struct words chain, size_t index,
+                                      bool kernel)
+{
+    struct stack *stack = &resolver->stack;
+    size_t first = stack->count, count = first, end = MIN(chain.count, index + DEEPEST_STACK - count);
+    for (uint64_t address; index < end && (address = words_at(chain, index)) - 1 < PERF_CONTEXT_MAX - 1;
+         index++) {
+        const struct cached_span *cached = resolver_cached_span(resolver, address - !kernel, kernel);
+        if (UNLIKELY(!cached->is_plain))
+            break;
+        stack->addresses[count] = address;
+        stack->locations[count++] =
+            (struct location){cached->span.owner, address - !kernel + cached->span.bias};
+    }
+    memset(stack->behind_call + first, !kernel, count - first);
+    stack->count = (uint32_t)count;
+    return index;
+}
+
 /* Adds the frames of one privilege level, up to the next marker, and returns that marker's index. */
 ALWAYS_INLINE size_t add_frames(struct resolver *resolver, struct words chain, size_t index, bool kernel)
 {
     struct stack *stack = &resolver->stack;
     /* A kernel chain also holds interrupted addresses, which are exact, and nothing marks them. */
-    for (uint64_t back = 0; index < chain.count; index++, back = !kernel) {
+    for (uint64_t back = 0; index < chain.count; back = !kernel) {
         uint64_t address = words_at(chain, index);
         if (address >= PERF_CONTEXT_MAX)
             break;
@@ -97,6 +136,7 @@ ALWAYS_INLINE size_t add_frames(struct resolver *resolver, struct words chain, s
             stack->ending = STACK_CUT;
         else if ((address || !back) && stack_push(stack, address, location))
             stack->behind_call[stack->count - 1] = back;
+        index = add_plain_frames(resolver, chain, index + 1, kernel);
     }
     return index;
 }

@@ -29,6 +29,7 @@ struct stack {
 struct cached_span {
     const struct space *space;
     struct span span;
+    bool is_plain; /* its locations are just offsets, and none marks a cut stack */
 };
 
 struct resolver {
@@ -39,7 +40,8 @@ struct resolver {
     uint64_t time;
     struct stack stack;
 
-    struct cached_span spans[256], kernel_span;
+    /* By address. The finer ones serve where many small mappings lie together. */
+    struct cached_span spans[256], finer_spans[512], kernel_span;
     struct map unwind_rules, unknown_names;
     struct arena arena;
 };
@@ -65,24 +67,36 @@ void resolver_fill_span(struct resolver *resolver, struct cached_span *cached, u
 #define LOCATION_JIT_ENTRY (1ULL << 63)
 struct location resolver_locate_jit(struct resolver *resolver, struct location location);
 
-/* The mapping of an address of the task in hand. Its owner is never NULL. */
-ALWAYS_INLINE const struct span *resolver_span(struct resolver *resolver, uint64_t address, bool kernel)
+ALWAYS_INLINE bool cached_span_holds(const struct cached_span *cached, const struct space *space,
+                                     uint64_t address, uint64_t time)
+{
+    return cached->space == space && span_holds(&cached->span, address, time) && cached->span.owner;
+}
+
+ALWAYS_INLINE const struct cached_span *resolver_cached_span(struct resolver *resolver, uint64_t address,
+                                                             bool kernel)
 {
     const struct space *space = kernel ? NULL : resolver->task.space;
     struct cached_span *cached =
         kernel ? &resolver->kernel_span
                : &resolver->spans[((address >> 18) ^ (address >> 26)) % COUNT_OF(resolver->spans)];
-    if (UNLIKELY(cached->space != space || !span_holds(&cached->span, address, resolver->time) ||
-                 !cached->span.owner))
+    if (UNLIKELY(!cached_span_holds(cached, space, address, resolver->time)))
         resolver_fill_span(resolver, cached, address, kernel);
-    return &cached->span;
+    return cached;
+}
+
+/* The mapping of an address of the task in hand. Its owner is never NULL. */
+ALWAYS_INLINE const struct span *resolver_span(struct resolver *resolver, uint64_t address, bool kernel)
+{
+    return &resolver_cached_span(resolver, address, kernel)->span;
 }
 
 ALWAYS_INLINE struct location resolver_locate(struct resolver *resolver, uint64_t address, bool kernel)
 {
-    const struct span *span = resolver_span(resolver, address, kernel);
-    struct location location = {span->owner, address + span->bias};
-    return UNLIKELY(location.object->jit) ? resolver_locate_jit(resolver, location) : location;
+    const struct cached_span *cached = resolver_cached_span(resolver, address, kernel);
+    struct location location = {cached->span.owner, address + cached->span.bias};
+    return UNLIKELY(!cached->is_plain) && location.object->jit ? resolver_locate_jit(resolver, location)
+                                                               : location;
 }
 
 /* For an address whose privilege level is not recorded, such as a branch's. */

@@ -96,7 +96,7 @@ void time_order_gather(const struct time_order *order, size_t index, ordered_rec
     vector_each(source, &reaching) {
         struct cursor cursor = recording_run_cursor(order->recording, source->run);
         uint64_t moment;
-        for (struct record record; record_next(&cursor, &record);)
+        for (struct record record; record_next(&cursor, &record); record_prefetch_next(&record))
             if (moment_of(order, source->run, &record, &moment) && moment >= first && moment <= last)
                 vector_push(records, (struct ordered_record){moment, run_position(source->run, &record),
                                                              record.start});

@@ -8,36 +8,65 @@
 
 EMBED_PAGE_FILE(profile_script, "profile.js");
 
-enum { MOST_SLICES = 240, INLINED = 1, KERNEL = 2, UNNAMED = 4 };
+enum { INLINED = 1, KERNEL = 2, UNNAMED = 4, LONGEST_PACKED = 13 };
+
+/* Long lists of numbers are strings of base64 digits: five bits each, lowest first, the sixth for "more". */
+static void open_packed(struct json *json, const char *key)
+{
+    json_raw(json, key, "\"", 1);
+}
+
+ALWAYS_INLINE void pack(struct json *json, uint64_t number)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    struct output *out = &json->sink->out;
+    char *at = output_room(out, LONGEST_PACKED);
+    for (; number >= 32; number >>= 5)
+        *at++ = digits[32 | number % 32];
+    *at++ = digits[number];
+    out->size = (size_t)(at - out->data);
+    sink_spill(json->sink);
+}
+
+static void close_packed(struct json *json)
+{
+    output_char(&json->sink->out, '"');
+}
 
 static void add_frames(const struct profile *profile, struct json *json)
 {
+    AUTO_MAP struct map files = {0};
     json_open_array(json, "names");
     vector_each(frame, &profile->frames)
         json_text(json, NULL, frame->name);
     json_close_array(json);
     json_open_array(json, "files");
-    vector_each(frame, &profile->frames)
-        json_text(json, NULL, frame->dso);
+    vector_each(frame, &profile->frames) {
+        struct map_entry *file = map_put(&files, (uintptr_t)frame->dso, 0);
+        if (!file->value)
+            json_text(json, NULL, frame->dso);
+        file->value = file->value ?: files.count;
+    }
     json_close_array(json);
-    json_open_array(json, "flags");
-    vector_each(frame, &profile->frames)
-        json_number(json, NULL,
-                    (frame->inlined ? INLINED : 0) | (frame->kernel ? KERNEL : 0) |
-                        (frame->unnamed ? UNNAMED : 0));
-    json_close_array(json);
+    open_packed(json, "details");
+    vector_each(frame, &profile->frames) {
+        pack(json, map_get(&files, (uintptr_t)frame->dso, 0) - 1);
+        pack(json,
+             (frame->inlined ? INLINED : 0) | (frame->kernel ? KERNEL : 0) | (frame->unnamed ? UNNAMED : 0));
+    }
+    close_packed(json);
 }
 
-static void add_nodes(const struct call_tree *tree, struct json *json)
+/* `top_frames`, if given, has the frame for each top node's label. */
+static void add_nodes(const struct call_tree *tree, const uint32_t *top_frames, struct json *json)
 {
-    json_open_array(json, "parents");
-    vector_each(node, &tree->nodes)
-        json_number(json, NULL, node->parent);
-    json_close_array(json);
-    json_open_array(json, "frames");
-    vector_each(node, &tree->nodes)
-        json_number(json, NULL, node->label);
-    json_close_array(json);
+    open_packed(json, "nodes");
+    for (uint32_t i = 0; i < tree->nodes.count; i++) {
+        const struct node *node = &tree->nodes.items[i];
+        pack(json, i - node->parent);
+        pack(json, top_frames && i && !node->parent ? top_frames[node->label] : node->label);
+    }
+    close_packed(json);
 }
 
 static void add_thread(struct json *json, uint32_t event, const char *name)
@@ -48,79 +77,98 @@ static void add_thread(struct json *json, uint32_t event, const char *name)
     json_close_object(json);
 }
 
-struct ranked_top {
-    uint64_t lightness, top;
+struct ranked_context {
+    uint64_t lightness, context;
 };
 
-/* Lists the threads, busiest first, and returns each node's thread, to be freed. */
-static uint32_t *add_threads(const struct export_request *request, struct json *json)
+/* Lists the threads, busiest first, and returns each context's thread, to be freed. */
+static uint32_t *add_threads(const struct profile *profile, const moment_list *moments, struct json *json)
 {
-    const struct profile *profile = request->profile;
-    uint32_t *threads = memory_new(profile->tree.nodes.count, sizeof *threads);
-    AUTO_VECTOR VECTOR(struct ranked_top) tops = {0};
-    call_tree_each_child(top, &profile->tree, 0)
-        vector_push(&tops, (struct ranked_top){(uint64_t)profile_context_of(profile, top)->event << 48 |
-                                                   (~profile->totals[top].samples << 16 >> 16),
-                                               top});
-    vector_sort_by_key(&tops);
-    json_open_array(json, "threads");
-    vector_each(ranked, &tops) {
-        const struct context *context = profile_context_of(profile, (uint32_t)ranked->top);
+    AUTO_FREE uint64_t *samples = memory_new(profile->contexts.count, sizeof *samples);
+    vector_each(moment, moments)
+        samples[moment->context] += moment->weight.samples;
+    AUTO_VECTOR VECTOR(struct ranked_context) ranking = {0};
+    for (size_t i = 0; i < profile->contexts.count; i++)
+        if (samples[i])
+            vector_push(&ranking,
+                        (struct ranked_context){
+                            (uint64_t)profile->contexts.items[i].event << 48 | (~samples[i] << 16 >> 16), i});
+    vector_sort_by_key(&ranking);
+    uint32_t *threads = memory_new(profile->contexts.count, sizeof *threads);
+    vector_each(ranked, &ranking) {
+        const struct context *context = &profile->contexts.items[ranked->context];
         AUTO_FREE char *name = context->tid ? text_format("%s %d", context->comm ?: "", context->tid)
                                             : text_copy(context->comm ?: "all");
-        threads[ranked->top] =
-            request->is_comparison ? !context_is_before(context) : (uint32_t)(ranked - tops.items);
-        if (!request->is_comparison && profile->totals[ranked->top].samples)
-            add_thread(json, context->event, name);
-        else if (!request->is_comparison)
-            add_thread(json, context->event, TOO_SHORT_NAME);
+        threads[ranked->context] = (uint32_t)(ranked - ranking.items);
+        add_thread(json, context->event, name);
     }
-    for (int side = 0; request->is_comparison && side < 2; side++)
-        add_thread(json, 0, side ? AFTER : BEFORE);
-    json_close_array(json);
-    for (size_t i = 1; i < profile->tree.nodes.count; i++)
-        if (!profile_is_top(profile, (uint32_t)i))
-            threads[i] = threads[profile->tree.nodes.items[i].parent];
     return threads;
 }
 
-static void add_weight(struct json *json, uint32_t node, uint32_t thread, uint64_t slice, uint64_t weight)
+/* As add_threads, for a comparison. */
+static uint32_t *add_sides(const struct profile *profile, struct json *json)
 {
-    uint64_t numbers[] = {node, thread, slice, weight};
-    for (size_t i = 0; node && weight && i < COUNT_OF(numbers); i++)
-        json_number(json, NULL, numbers[i]);
-    sink_spill(json->sink);
+    uint32_t *sides = memory_new(profile->contexts.count, sizeof *sides);
+    for (size_t i = 0; i < profile->contexts.count; i++)
+        sides[i] = !context_is_before(&profile->contexts.items[i]);
+    add_thread(json, 0, BEFORE);
+    add_thread(json, 0, AFTER);
+    return sides;
 }
 
-static void add_weights(const struct profile *profile, const uint32_t *moved, const uint32_t *threads,
+/* `slice` is 0 if the moments have no times. */
+static void add_weights(const struct export_request *request, const moment_list *moments, uint64_t slice,
                         struct json *json)
 {
-    uint64_t in_moments = 0, in_tree = profile->totals[0].samples;
-    vector_each(moment, &profile->moments)
-        in_moments += moment->weight.samples;
-    bool has_timeline = in_moments && in_moments == in_tree;
-    uint64_t start = has_timeline ? profile->moments.items[0].time : 0,
-             length = has_timeline ? vector_last(&profile->moments)->time - start : 0;
-    uint64_t grain = MAX(profile->time_slice, 1), slice = (length / MOST_SLICES / grain + 1) * grain;
-    json_number(json, "slices", has_timeline ? length / slice + 1 : 0);
-    json_number(json, "slice_ns", slice);
-    json_open_array(json, "weights");
-    for (size_t i = 0; has_timeline && i < profile->moments.count; i++) {
-        const struct moment *moment = &profile->moments.items[i];
-        add_weight(json, moved[moment->node], threads[moment->node], (moment->time - start) / slice,
-                   moment->weight.samples);
-    }
-    for (size_t i = 1; !has_timeline && i < profile->tree.nodes.count; i++)
-        add_weight(json, moved[i], threads[i], 0, profile->tree.nodes.items[i].self.samples);
+    json_open_array(json, "threads");
+    AUTO_FREE uint32_t *threads = request->is_comparison ? add_sides(request->profile, json)
+                                                         : add_threads(request->profile, moments, json);
     json_close_array(json);
+    uint64_t start = slice ? moments->items[0].time : 0;
+    json_number(json, "slices", slice ? (vector_last(moments)->time - start) / slice + 1 : 0);
+    json_number(json, "slice_ns", slice);
+    open_packed(json, "weights");
+    vector_each(moment, moments) {
+        pack(json, moment->node);
+        pack(json, threads[moment->context]);
+        pack(json, slice ? (moment->time - start) / slice : 0);
+        pack(json, moment->weight.samples);
+    }
+    close_packed(json);
+}
+
+/* With moments, a command's threads share a top node already, so the tree goes out as it is. */
+static void add_timed_stacks(const struct export_request *request, struct json *json)
+{
+    struct profile *profile = request->profile;
+    AUTO_FREE uint32_t *top_frames = memory_new(profile->contexts.count, sizeof *top_frames);
+    call_tree_each_child(top, &profile->tree, 0)
+        top_frames[profile->tree.nodes.items[top].label] =
+            profile_add_frame(profile, &(struct frame){profile_context_of(profile, top)->comm, "", ""});
+    add_nodes(&profile->tree, top_frames, json);
+    add_weights(request, &profile->moments, profile->time_slice, json);
+}
+
+static void add_timeless_stacks(const struct export_request *request, struct json *json)
+{
+    struct profile *profile = request->profile;
+    const struct node *nodes = profile->tree.nodes.items;
+    CLEANUP(merged_tree_free) struct merged_tree merged;
+    merged_tree_build(&merged, profile,
+                      request->is_comparison ? (int64_t)profile_first_used_event(profile) : -1);
+    AUTO_VECTOR moment_list moments = {0};
+    for (uint32_t i = 1, context = 0; i < profile->tree.nodes.count; i++) {
+        context = nodes[i].parent ? context : nodes[i].label;
+        if (merged.moved[i] && nodes[i].self.samples)
+            vector_push(&moments, (struct moment){0, merged.moved[i], context, nodes[i].self});
+    }
+    add_nodes(&merged.tree, NULL, json);
+    add_weights(request, &moments, 0, json);
 }
 
 void export_html(const struct export_request *request, struct sink *sink)
 {
     struct profile *profile = request->profile;
-    CLEANUP(merged_tree_free) struct merged_tree merged;
-    merged_tree_build(&merged, profile,
-                      request->is_comparison ? (int64_t)profile_first_used_event(profile) : -1);
     struct json json = page_begin(sink, request->title, &profile->health);
     json_bool(&json, "is_diff", request->is_comparison);
     json_open_array(&json, "events");
@@ -131,9 +179,7 @@ void export_html(const struct export_request *request, struct sink *sink)
         json_close_object(&json);
     }
     json_close_array(&json);
+    (profile->moments.count ? add_timed_stacks : add_timeless_stacks)(request, &json);
     add_frames(profile, &json);
-    add_nodes(&merged.tree, &json);
-    AUTO_FREE uint32_t *threads = add_threads(request, &json);
-    add_weights(profile, merged.moved, threads, &json);
     page_end(&json, profile_script);
 }

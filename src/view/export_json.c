@@ -94,8 +94,7 @@ void export_speedscope(const struct export_request *request, struct sink *sink)
     json_close_object(&json);
     json_open_array(&json, "profiles");
     uint64_t count = 0, heaviest = 0, most = 0;
-    call_tree_each_child(top, &profile->tree, 0)
-    {
+    call_tree_each_child(top, &profile->tree, 0) {
         if (!profile->totals[top].samples)
             continue;
         heaviest = profile->totals[top].samples > most ? count : heaviest;
@@ -126,6 +125,7 @@ struct tracing {
     const struct profile *profile;
     struct json json;
     struct quoted_names names;
+    struct map tracks_of_thread;
 };
 
 static void put_microseconds(struct output *out, uint64_t nanoseconds)
@@ -177,11 +177,21 @@ static void name_track(struct tracing *tracing, const struct context *context, c
     json_close_object(&tracing->json);
 }
 
+/* A thread's further events and names need tracks of their own, under numbers that no thread has. */
+static void begin_track(struct tracing *tracing, const struct context *context, struct track *track)
+{
+    uint32_t earlier = (uint32_t)map_put(&tracing->tracks_of_thread, (uint32_t)context->tid, 0)->value++;
+    track->number = (uint32_t)context->tid + (earlier << 22);
+    name_track(tracing, context, track, "thread_name");
+    if (context->pid == context->tid)
+        name_track(tracing, context, track, "process_name");
+}
+
 /* A sample lasts its period, or until its thread's next sample if that comes about then. */
 static void add_to_track(struct tracing *tracing, struct track *track, const u32_vector *path,
                          const struct moment *moment)
 {
-    const struct context *context = profile_context_of(tracing->profile, *vector_last(path));
+    const struct context *context = &tracing->profile->contexts.items[moment->context];
     uint64_t length = tracing->profile->events.items[context->event].unit == UNIT_NANOSECONDS
                           ? moment->weight.period
                           : MILLISECOND;
@@ -204,31 +214,21 @@ void export_chrome(const struct export_request *request, struct sink *sink)
     struct tracing tracing = {profile, {sink}};
     AUTO_FREE struct track *tracks = memory_new(profile->contexts.count, sizeof *tracks);
     AUTO_VECTOR u32_vector path = {0};
-    AUTO_MAP struct map numbers = {0};
     quote_names(&tracing.names, profile, false);
     json_open_object(&tracing.json, NULL);
     json_open_array(&tracing.json, "traceEvents");
-    call_tree_each_child(top, &profile->tree, 0)
-    {
-        const struct context *context = profile_context_of(profile, top);
-        struct track *track = &tracks[context - profile->contexts.items];
-        /* A thread's further events and names need tracks of their own, under numbers that no thread has. */
-        track->number =
-            (uint32_t)context->tid + ((uint32_t)map_put(&numbers, (uint32_t)context->tid, 0)->value++ << 22);
-        name_track(&tracing, context, track, "thread_name");
-        if (context->pid == context->tid)
-            name_track(&tracing, context, track, "process_name");
-    }
     vector_each(moment, &profile->moments) {
+        struct track *track = &tracks[moment->context];
+        if (!track->samples)
+            begin_track(&tracing, &profile->contexts.items[moment->context], track);
         profile_path(profile, moment->node, &path);
-        add_to_track(&tracing, &tracks[profile->tree.nodes.items[*vector_last(&path)].label], &path, moment);
+        add_to_track(&tracing, track, &path, moment);
     }
-    call_tree_each_child(top, &profile->tree, 0)
-    {
-        struct track *track = &tracks[profile->tree.nodes.items[top].label];
-        close_slices(&tracing, profile_context_of(profile, top), track, 0, track->end);
-        vector_free(&track->open);
+    for (size_t i = 0; i < profile->contexts.count; i++) {
+        close_slices(&tracing, &profile->contexts.items[i], &tracks[i], 0, tracks[i].end);
+        vector_free(&tracks[i].open);
     }
+    map_free(&tracing.tracks_of_thread);
     json_close_array(&tracing.json);
     json_open_object(&tracing.json, "metadata");
     health_to_json(&profile->health, &tracing.json);

@@ -32,8 +32,7 @@ static uint64_t *totals_of_side(const struct picture *picture, bool is_compariso
     const struct profile *profile = picture->profile;
     const struct call_tree *tree = &picture->merged.tree;
     uint64_t *totals = memory_new(tree->nodes.count, sizeof *totals);
-    call_tree_each_child(top, &profile->tree, 0)
-    {
+    call_tree_each_child(top, &profile->tree, 0) {
         const struct context *context = profile_context_of(profile, top);
         if (&profile->events.items[context->event] != picture->event ||
             (is_comparison && context_is_before(context) != before))
@@ -58,8 +57,7 @@ static void lay_out(struct picture *picture)
     for (size_t i = 0; i < picture->boxes.count; i++) {
         struct box parent = picture->boxes.items[i];
         picture->deepest = parent.depth;
-        call_tree_each_child(child, &picture->merged.tree, parent.node)
-        {
+        call_tree_each_child(child, &picture->merged.tree, parent.node) {
             if (width_of(picture, picture->now[child]) >= NARROWEST)
                 vector_push(&picture->boxes, (struct box){child, parent.depth + 1, parent.start});
             parent.start += picture->now[child];

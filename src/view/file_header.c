@@ -98,7 +98,8 @@ static void gather_facts(const struct perf_file *file, facts *list)
     vector_each(pmu, &features->pmus)
         output_format(&text, "%s%s = %u", text.size ? ", " : "", pmu->name, pmu->type);
     add_text(list, "pmu mappings", "pmu_mappings", text.size ? output_string(&text) : NULL);
-    add_text(list, "compressed", "compressed", file->compressed ? "Zstd" : NULL);
+    add_text(list, "compressed", "compressed",
+             file->compressed || features->compression_level ? "Zstd" : NULL);
     add_text(list, "byte order", "byte_order", file->events.swapped ? "swapped" : NULL);
 }
 

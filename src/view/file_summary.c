@@ -65,73 +65,79 @@ static void dump_start(struct output *out, int32_t cpu, uint64_t time, const str
     output_text(out, "]: ");
 }
 
-struct walk {
+struct dumping {
     const struct recording *recording;
-    struct event_counts *counts;
-    struct sample_tally *tally;
-    struct output *dump;
-    struct sample sample;
+    run_batches batches;
+    struct ordered_writer writer;
+    struct output texts[MOST_WORKERS];
+    _Atomic uint64_t malformed;
 };
 
-static void walk_sample(struct walk *walk, const struct record *record, uint64_t position)
+static void dump_record(struct dumping *dumping, const struct record *record, uint64_t position,
+                        struct sample *sample, struct output *out)
 {
-    bool parsed = sample_parse(&walk->recording->file.events, record, &walk->sample);
-    if (parsed) {
-        walk->counts[walk->sample.event->index].records[PERF_RECORD_SAMPLE]++;
-        sample_tally_count(walk->tally, walk->sample.event);
+    const struct events *events = &dumping->recording->file.events;
+    if (record->type == PERF_RECORD_SAMPLE) {
+        bool parsed = sample_parse(events, record, sample);
+        dump_start(out, parsed ? sample->cpu : NO_CPU, parsed ? sample->time : 0, record, position);
+        if (parsed)
+            return dump_sample(dumping->recording, record, sample, out);
+        dumping->malformed++;
+        return output_text(out, "PERF_RECORD_SAMPLE, damaged");
     }
-    walk->tally->malformed += !parsed;
-    if (!walk->dump)
-        return;
-    dump_start(walk->dump, walk->sample.cpu, walk->sample.time, record, position);
-    if (parsed)
-        dump_sample(walk->recording, record, &walk->sample, walk->dump);
-    else
-        output_text(walk->dump, "PERF_RECORD_SAMPLE, damaged");
-}
-
-static void walk_other(struct walk *walk, const struct record *record, uint64_t position)
-{
     struct side_band parsed = {.type = record->type, .cpu = NO_CPU};
-    if (record->type < RECORD_ATTR && record_type_name(record->type)) {
-        if (!side_band_parse(&walk->recording->file.events, record, &parsed))
-            parsed = (struct side_band){.cpu = NO_CPU};
-        else if (record->type == PERF_RECORD_LOST_SAMPLES)
-            walk->counts[parsed.event->index].lost_samples += parsed.lost;
-        else if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE)
-            walk->counts[parsed.event->index].records[record->type]++;
-    }
-    if (!walk->dump)
-        return;
-    dump_start(walk->dump, parsed.cpu, parsed.time, record, position);
-    record_text_side_band(&parsed, walk->dump);
+    if (record->type < RECORD_ATTR && record_type_name(record->type) &&
+        !side_band_parse(events, record, &parsed))
+        parsed = (struct side_band){.cpu = NO_CPU};
+    dump_start(out, parsed.cpu, parsed.time, record, position);
+    record_text_side_band(&parsed, out);
     if (!record_type_name(parsed.type))
-        output_format(walk->dump, " type %u", record->type);
+        output_format(out, " type %u", record->type);
 }
 
-struct event_counts *file_walk_records(const struct recording *recording, struct sample_tally *tally,
-                                       struct sink *dump)
+static void dump_batch(void *context, unsigned worker, size_t index)
 {
-    struct walk walk = {recording, memory_new(recording->file.events.list.count, sizeof *walk.counts), tally,
-                        dump ? &dump->out : NULL};
-    AUTO_VECTOR run_batches batches = {0};
-    recording_batches(recording, &batches);
-    vector_each(batch, &batches) {
-        for (const struct record_run *run = batch->first; run < batch->end && !(dump && dump->failure);
-             run++) {
-            struct cursor cursor = recording_run_cursor(recording, run);
-            for (struct record record; record_next(&cursor, &record);) {
-                (record.type == PERF_RECORD_SAMPLE ? walk_sample : walk_other)(&walk, &record,
-                                                                               run_position(run, &record));
-                if (dump) {
-                    output_text(&dump->out, "\n\n");
-                    sink_spill(dump);
-                }
-            }
-        }
-        recording_release_batch(recording, *batch);
+    struct dumping *dumping = context;
+    struct run_batch batch = dumping->batches.items[index];
+    struct output out = dumping->texts[worker];
+    struct sample sample = {0};
+    for (const struct record_run *run = batch.first; run < batch.end && !dumping->writer.failure; run++) {
+        struct cursor cursor = recording_run_cursor(dumping->recording, run);
+        for (struct record record; record_next(&cursor, &record); output_text(&out, "\n\n"))
+            dump_record(dumping, &record, run_position(run, &record), &sample, &out);
+        ordered_spill(&dumping->writer, index, &out);
     }
-    return walk.counts;
+    recording_release_batch(dumping->recording, batch);
+    ordered_write(&dumping->writer, index, &out, true);
+    dumping->texts[worker] = out;
+}
+
+void file_dump_records(const struct recording *recording, uint64_t *malformed, struct sink *sink)
+{
+    struct dumping dumping = {recording, .writer = {sink->descriptor}};
+    sink_flush(sink);
+    recording_batches(recording, &dumping.batches);
+    workers_run(dumping.batches.count, dump_batch, &dumping);
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        output_free(&dumping.texts[i]);
+    vector_free(&dumping.batches);
+    sink->failure = sink->failure ?: dumping.writer.failure;
+    *malformed = dumping.malformed;
+}
+
+struct sample_tally file_tally(const struct perf_file *file)
+{
+    struct sample_tally tally = {0};
+    for (size_t i = 0; i < file->events.list.count; i++)
+        tally.samples += *vector_push(&tally.by_event, perf_file_samples_of(file, i));
+    tally.malformed = file->record_counts[PERF_RECORD_SAMPLE] - tally.samples;
+    return tally;
+}
+
+static struct event_tally tally_of(const struct recording *recording, size_t event)
+{
+    return event < recording->tally.events.count ? recording->tally.events.items[event]
+                                                 : (struct event_tally){0};
 }
 
 static uint64_t total_records(const struct perf_file *file)
@@ -152,8 +158,9 @@ static void print_count(struct sink *sink, const char *name, uint64_t count, uin
     output_char(&sink->out, '\n');
 }
 
-void file_stats_print(const struct perf_file *file, const struct event_counts *counts, struct sink *sink)
+void file_stats_print(const struct recording *recording, struct sink *sink)
 {
+    const struct perf_file *file = &recording->file;
     uint64_t total = total_records(file);
     output_format(&sink->out, "\nAggregated stats:\n%16s events: %10" PRIu64 "\n", "TOTAL", total);
     for (uint32_t type = 0; type < RECORD_TYPE_LIMIT; type++)
@@ -164,15 +171,16 @@ void file_stats_print(const struct perf_file *file, const struct event_counts *c
         output_printable(&sink->out, file->events.list.items[i]->name);
         output_text(&sink->out, " stats:\n");
         size_t heading_end = sink->out.size;
-        print_count(sink, "SAMPLE", counts[i].records[PERF_RECORD_SAMPLE], 0);
-        print_count(sink, "LOST_SAMPLES", counts[i].lost_samples, 0);
+        print_count(sink, "SAMPLE", perf_file_samples_of(file, i), 0);
+        print_count(sink, "LOST_SAMPLES", tally_of(recording, i).lost_samples, 0);
         if (sink->out.size == heading_end)
             sink->out.size = start;
     }
 }
 
-void file_stats_to_json(const struct perf_file *file, const struct event_counts *counts, struct json *json)
+void file_stats_to_json(const struct recording *recording, struct json *json)
 {
+    const struct perf_file *file = &recording->file;
     json_open_object(json, "records");
     json_number(json, "TOTAL", total_records(file));
     for (uint32_t type = 0; type < RECORD_TYPE_LIMIT; type++)
@@ -184,10 +192,10 @@ void file_stats_to_json(const struct perf_file *file, const struct event_counts 
     for (size_t i = 0; i < file->events.list.count; i++) {
         json_open_object(json, NULL);
         json_text(json, "name", file->events.list.items[i]->name);
-        json_number(json, "samples", counts[i].records[PERF_RECORD_SAMPLE]);
-        json_number(json, "lost_samples", counts[i].lost_samples);
-        json_number(json, "throttles", counts[i].records[PERF_RECORD_THROTTLE]);
-        json_number(json, "unthrottles", counts[i].records[PERF_RECORD_UNTHROTTLE]);
+        json_number(json, "samples", perf_file_samples_of(file, i));
+        json_number(json, "lost_samples", tally_of(recording, i).lost_samples);
+        json_number(json, "throttles", tally_of(recording, i).throttles);
+        json_number(json, "unthrottles", tally_of(recording, i).unthrottles);
         json_close_object(json);
     }
     json_close_array(json);

@@ -4,15 +4,9 @@
 #include "model/recording.h"
 #include "view/json.h"
 
-/* The records of each type that belong to one event. */
-struct event_counts {
-    uint64_t records[RECORD_ATTR];
-    uint64_t lost_samples;
-};
-
-/* Counts by event, to be freed. With a sink, also describes each record there. Adds the samples to `tally`.
- */
-struct event_counts *file_walk_records(const struct recording *recording, struct sample_tally *tally,
-                                       struct sink *dump);
-void file_stats_print(const struct perf_file *file, const struct event_counts *counts, struct sink *sink);
-void file_stats_to_json(const struct perf_file *file, const struct event_counts *counts, struct json *json);
+/* The samples by event, as far as counting tells. */
+struct sample_tally file_tally(const struct perf_file *file);
+/* Describes each record, and sets `malformed` to the samples that are. */
+void file_dump_records(const struct recording *recording, uint64_t *malformed, struct sink *sink);
+void file_stats_print(const struct recording *recording, struct sink *sink);
+void file_stats_to_json(const struct recording *recording, struct json *json);

@@ -41,8 +41,7 @@ void folded_print(const struct profile *profile, struct sink *sink)
     vector_push(&name_starts, names.size);
     AUTO_OUTPUT struct output stack = {0};
     bool with_event = profile_used_events(profile) > 1;
-    call_tree_each_child(top, &profile->tree, 0)
-    {
+    call_tree_each_child(top, &profile->tree, 0) {
         stack.size = 0;
         add_context(profile, profile_context_of(profile, top), with_event, &stack);
         for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk) && !sink->failure;) {

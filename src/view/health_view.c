@@ -18,7 +18,9 @@ void health_summarise(const struct health *health, struct output *out)
     add_count(out, health->throttles, "throttles", &any);
     add_count(out, health->cut_stacks, "cut stacks", &any);
     add_count(out, health->unnamed, "unnamed", &any);
-    output_text(out, any ? "." : "; none lost, cut or unnamed.");
+    output_text(out, any                     ? "."
+                     : health->stacks_unread ? "; none lost or unnamed."
+                                             : "; none lost, cut or unnamed.");
 }
 
 void health_print(const struct health *health, struct sink *sink, const char *prefix)

@@ -3,9 +3,6 @@
 #include "view/health_view.h"
 #include "view/record_text.h"
 
-/* A worker that is ahead of its turn holds this much text before it waits. */
-enum { MOST_HELD = 12 << 20, FLUSH_SIZE = 1 << 17 };
-
 struct scripting {
     struct recording *recording;
     const struct script_options *options;
@@ -76,9 +73,7 @@ static void print_window(void *context, unsigned worker, size_t window)
     struct sample sample = {0};
     vector_each(each, records) {
         script_print_record(printer, scripting->fields, each, &sample);
-        if (printer->out.size >= FLUSH_SIZE &&
-            (printer->out.size >= MOST_HELD || scripting->writer.turn == window))
-            ordered_write(&scripting->writer, window, &printer->out, false);
+        ordered_spill(&scripting->writer, window, &printer->out);
     }
     time_order_release(&scripting->order, window);
     ordered_write(&scripting->writer, window, &printer->out, true);

@@ -6,7 +6,7 @@
 #include "view/json.h"
 #include "view/record_text.h"
 
-enum { COMM_WIDTH = 16, ID_WIDTH = 7, ADDRESS_WIDTH = 16, SHORT_COPY = 64 };
+enum { COMM_WIDTH = 16, ID_WIDTH = 7, ADDRESS_WIDTH = 16, SHORT_COPY = 64, MOST_CALLER_TEXT = 8 << 20 };
 
 struct script_printer *script_printer_new(struct recording *recording, const struct script_options *options)
 {
@@ -30,6 +30,10 @@ void script_printer_free(struct script_printer *printer)
     vector_free(&printer->function_names);
     vector_free(&printer->function_files);
     map_free(&printer->prepared_texts);
+    map_free(&printer->caller_texts);
+    output_free(&printer->callers);
+    output_free(&printer->task_text.text);
+    output_free(&printer->event_text.text);
     arena_free(&printer->arena);
     free(printer);
 }
@@ -110,10 +114,27 @@ static void put_mode(struct output *out, const struct sample *sample)
     output_text(out, modes[sample->cpu_mode & 7]);
 }
 
-void script_print_start(struct script_printer *printer, unsigned fields, const struct sample *sample,
-                        bool has_stack)
+/* If it returns true, the text is empty and must be made anew. */
+ALWAYS_INLINE bool has_changed(struct repeated_text *repeated, uint64_t first, uint64_t second,
+                               uint64_t third)
 {
-    struct output *out = &printer->out;
+    if (LIKELY(repeated->made_from[0] == first && repeated->made_from[1] == second &&
+               repeated->made_from[2] == third))
+        return false;
+    *repeated = (struct repeated_text){{first, second, third}, repeated->text};
+    repeated->text.size = 0;
+    output_room(&repeated->text, SHORT_COPY);
+    return true;
+}
+
+ALWAYS_INLINE void put_repeated(struct output *out, const struct repeated_text *repeated)
+{
+    put(out, (struct prepared){repeated->text.data, (uint32_t)repeated->text.size});
+}
+
+static void put_task(struct script_printer *printer, unsigned fields, const struct sample *sample,
+                     bool has_stack, struct output *out)
+{
     if (fields & FIELD_COMM)
         put(out, prepare(printer, printer->resolver->task.name, AS_COMM, has_stack ? 0 : COMM_WIDTH));
     if (fields & (FIELD_PID | FIELD_TID))
@@ -126,6 +147,16 @@ void script_print_start(struct script_printer *printer, unsigned fields, const s
     }
     if (fields & (FIELD_PID | FIELD_TID))
         output_char(out, ' ');
+}
+
+void script_print_start(struct script_printer *printer, unsigned fields, const struct sample *sample,
+                        bool has_stack)
+{
+    struct output *out = &printer->out;
+    if (has_changed(&printer->task_text, (uintptr_t)printer->resolver->task.name,
+                    (uint64_t)sample->pid << 32 | (uint32_t)sample->tid, (uint64_t)fields << 1 | has_stack))
+        put_task(printer, fields, sample, has_stack, &printer->task_text.text);
+    put_repeated(out, &printer->task_text);
     if (fields & FIELD_CPU) {
         output_bytes(out, "[-", sample->cpu < 0 ? 2 : 1);
         output_decimal(out, (uint64_t)llabs(sample->cpu), sample->cpu < 0 ? 2 : 3, '0');
@@ -145,12 +176,16 @@ void script_print_start(struct script_printer *printer, unsigned fields, const s
 
 void script_print_event(struct script_printer *printer, unsigned fields, uint64_t period, const char *name)
 {
-    if (fields & FIELD_PERIOD) {
-        output_decimal(&printer->out, period, 10, ' ');
-        output_char(&printer->out, ' ');
+    struct output *text = &printer->event_text.text;
+    if (has_changed(&printer->event_text, (uintptr_t)name, period, fields)) {
+        if (fields & FIELD_PERIOD) {
+            output_decimal(text, period, 10, ' ');
+            output_char(text, ' ');
+        }
+        if (fields & FIELD_EVENT)
+            put(text, prepare(printer, name, AS_EVENT, printer->name_width));
     }
-    if (fields & FIELD_EVENT)
-        put(&printer->out, prepare(printer, name, AS_EVENT, printer->name_width));
+    put_repeated(&printer->out, &printer->event_text);
 }
 
 static void put_source_line(struct script_printer *printer, struct location location)
@@ -169,29 +204,77 @@ void script_print_code(struct script_printer *printer, unsigned fields, uint64_t
     }
 }
 
-ALWAYS_INLINE void put_frame(struct script_printer *printer, unsigned fields, uint64_t address,
-                             const struct function *function, uint64_t offset)
+/* In JSON each frame begins with a comma. */
+static void put_frame(struct script_printer *printer, unsigned fields, uint64_t address,
+                      const struct function *function, uint64_t offset)
 {
-    output_bytes(&printer->out, "\n\t", 2);
-    output_hex(&printer->out, address, ADDRESS_WIDTH);
-    put_function(printer, fields, function, offset);
+    if (!printer->options->json) {
+        output_bytes(&printer->out, "\n\t", 2);
+        output_hex(&printer->out, address, ADDRESS_WIDTH);
+        return put_function(printer, fields, function, offset);
+    }
+    struct sink sink = {printer->out, -1};
+    struct json json = {&sink, true};
+    json_open_object(&json, NULL);
+    json_address(&json, "address", address);
+    json_text(&json, "symbol", function->name);
+    json_text(&json, "dso", function->object->path);
+    if (function->inlined)
+        json_bool(&json, "inlined", true);
+    json_close_object(&json);
+    printer->out = sink.out;
+}
+
+/* One of the stack's real frames, after those inlined into it. */
+static void put_place(struct script_printer *printer, unsigned fields, size_t index)
+{
+    const struct stack *stack = &printer->resolver->stack;
+    const struct place *place = namer_place(&printer->namer, stack->locations[index]);
+    uint64_t offset = place->offset + stack->behind_call[index];
+    for (size_t i = 0; i < place->inlined_count; i++)
+        put_frame(printer, fields, stack->addresses[index], place->inlined[i], offset);
+    put_frame(printer, fields, stack->addresses[index], place->function, offset);
+    if (UNLIKELY(fields & FIELD_SRCLINE))
+        put_source_line(printer, stack->locations[index]);
+}
+
+/* Call sites recur, so their text is kept. */
+ALWAYS_INLINE void put_caller(struct script_printer *printer, unsigned fields, size_t index)
+{
+    const struct stack *stack = &printer->resolver->stack;
+    struct location location = stack->locations[index];
+    uint64_t address = stack->addresses[index];
+    uint64_t place =
+        hash_pair((uintptr_t)location.object + stack->behind_call[index], location.offset) + fields;
+    uint64_t known = map_get(&printer->caller_texts, address, place);
+    if (LIKELY(known))
+        return output_bytes(&printer->out, printer->callers.data + (known >> 32), (uint32_t)known);
+    if (printer->callers.size > MOST_CALLER_TEXT) {
+        map_free(&printer->caller_texts);
+        printer->callers.size = 0;
+    }
+    size_t start = printer->out.size;
+    put_place(printer, fields, index);
+    map_put(&printer->caller_texts, address, place)->value =
+        printer->callers.size << 32 | (printer->out.size - start);
+    output_bytes(&printer->callers, printer->out.data + start, printer->out.size - start);
+}
+
+/* Returns how many real frames it has put. */
+static size_t put_frames(struct script_printer *printer, unsigned fields)
+{
+    size_t count = MIN(printer->resolver->stack.count, printer->options->max_stack ?: DEEPEST_STACK);
+    if (count)
+        put_place(printer, fields, 0);
+    for (size_t i = 1; i < count; i++)
+        put_caller(printer, fields, i);
+    return count;
 }
 
 void script_print_stack(struct script_printer *printer, unsigned fields, bool cut)
 {
-    const struct stack *stack = &printer->resolver->stack;
-    size_t count = MIN(stack->count, printer->options->max_stack ?: DEEPEST_STACK);
-    for (size_t i = 0; i < count; i++) {
-        const struct place *place = namer_place(&printer->namer, stack->locations[i]);
-        uint64_t offset = place->offset + stack->behind_call[i];
-        for (size_t j = 0; j < place->inlined_count; j++)
-            put_frame(printer, fields, stack->addresses[i], place->inlined[j], offset);
-        put_frame(printer, fields, stack->addresses[i], place->function, offset);
-        if (UNLIKELY(fields & FIELD_SRCLINE))
-            put_source_line(printer, stack->locations[i]);
-    }
     /* --max-stack asks for at most that many lines, as in perf. */
-    if (cut && count < (printer->options->max_stack ?: SIZE_MAX))
+    if (put_frames(printer, fields) < (printer->options->max_stack ?: SIZE_MAX) && cut)
         put_frame(printer, fields & ~(unsigned)FIELD_SYMOFF, 0, printer->namer.cut, 0);
     output_char(&printer->out, '\n');
 }
@@ -275,21 +358,9 @@ static void put_extras(struct script_printer *printer, unsigned fields, const st
         output_hex(&printer->out, sample->physical_address, ADDRESS_WIDTH);
 }
 
-static void frame_to_json(struct json *json, uint64_t address, const struct function *function)
-{
-    json_open_object(json, NULL);
-    json_address(json, "address", address);
-    json_text(json, "symbol", function->name);
-    json_text(json, "dso", function->object->path);
-    if (function->inlined)
-        json_bool(json, "inlined", true);
-    json_close_object(json);
-}
-
 void script_sample_members(struct script_printer *printer, const struct sample *sample, bool cut,
                            struct json *json)
 {
-    const struct stack *stack = &printer->resolver->stack;
     json_text(json, "comm", printer->resolver->task.name);
     json_signed(json, "pid", sample->pid);
     json_signed(json, "tid", sample->tid);
@@ -301,17 +372,16 @@ void script_sample_members(struct script_printer *printer, const struct sample *
     describe_tracepoint(printer, sample);
     if (printer->scratch.size)
         json_text(json, "trace", output_string(&printer->scratch));
-    json_open_array(json, "frames");
-    for (size_t i = 0; i < MIN(stack->count, printer->options->max_stack ?: DEEPEST_STACK); i++) {
-        const struct place *place = namer_place(&printer->namer, stack->locations[i]);
-        for (size_t j = 0; j < place->inlined_count; j++)
-            frame_to_json(json, stack->addresses[i], place->inlined[j]);
-        frame_to_json(json, stack->addresses[i], place->function);
-    }
-    if (cut)
-        frame_to_json(json, 0, printer->namer.cut);
-    json_close_array(json);
     printer->scratch.size = 0;
+    json_raw(json, "frames", "", 0);
+    size_t start = json->sink->out.size;
+    printer->out = json->sink->out;
+    put_frames(printer, 0);
+    if (cut)
+        put_frame(printer, 0, 0, printer->namer.cut, 0);
+    output_text(&printer->out, printer->out.size > start ? "]" : "[]");
+    printer->out.data[start] = '[';
+    json->sink->out = printer->out;
 }
 
 /* Each sample begins with a comma; the stream drops the first. */

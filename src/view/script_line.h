@@ -21,6 +21,12 @@ struct prepared {
     uint32_t size;
 };
 
+/* Text that mostly equals the last sample's, and what it was made from. */
+struct repeated_text {
+    uint64_t made_from[3];
+    struct output text;
+};
+
 struct script_printer {
     const struct script_options *options;
     struct recording *recording;
@@ -34,6 +40,9 @@ struct script_printer {
     struct map prepared_texts;
     struct arena arena;
     struct output scratch;
+    struct map caller_texts; /* by address and place: where in `callers` its text begins, above its size */
+    struct output callers;
+    struct repeated_text task_text, event_text;
 };
 
 struct script_printer *script_printer_new(struct recording *recording, const struct script_options *options);

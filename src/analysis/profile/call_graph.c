@@ -78,7 +78,8 @@ void bundle_split(const struct profile *profile, const struct bundle *bundle, en
     vector_each(strand, &bundle->strands) {
         uint32_t parent = profile->tree.nodes.items[strand->node].parent;
         if (direction == TO_CALLEES) {
-            call_tree_each_child(child, &profile->tree, strand->node) add_subtree(&grouping, child);
+            call_tree_each_child(child, &profile->tree, strand->node)
+                add_subtree(&grouping, child);
         } else if (direction == TO_CALLERS && !profile_is_top(profile, parent)) {
             add_strand(&grouping, (struct strand){parent, strand->leaf, strand->weight});
         } else if (direction == TO_LEAF && strand->node != strand->leaf) {
@@ -97,16 +98,16 @@ static bool is_start_up(const struct profile *profile, uint32_t node, unsigned l
         return levels_left < START_UP_DEPTH || !text_equal(frame->name, "main");
     if (!levels_left || !(frame->unnamed || frame->inlined || text_after(frame->name, "__libc_start")))
         return false;
-    call_tree_each_child(child, &profile->tree,
-                         node) if (is_start_up(profile, child, levels_left - 1)) return true;
+    call_tree_each_child(child, &profile->tree, node)
+        if (is_start_up(profile, child, levels_left - 1))
+            return true;
     return false;
 }
 
 static void add_openings(struct grouping *grouping, uint32_t parent, unsigned depth)
 {
     const struct profile *profile = grouping->profile;
-    call_tree_each_child(node, &profile->tree, parent)
-    {
+    call_tree_each_child(node, &profile->tree, parent) {
         bool mostly_calls = profile->tree.nodes.items[node].self.period * 20 <= profile->totals[node].period;
         if (depth < DEEPEST_START_UP && mostly_calls && is_start_up(profile, node, START_UP_DEPTH))
             add_openings(grouping, node, depth + 1);
@@ -118,8 +119,9 @@ static void add_openings(struct grouping *grouping, uint32_t parent, unsigned de
 void bundles_of_openings(const struct profile *profile, uint32_t event, bundles *first)
 {
     struct grouping grouping = {profile, first};
-    call_tree_each_child(top, &profile->tree, 0) if (profile_context_of(profile, top)->event == event)
-        add_openings(&grouping, top, 0);
+    call_tree_each_child(top, &profile->tree, 0)
+        if (profile_context_of(profile, top)->event == event)
+            add_openings(&grouping, top, 0);
     finish(&grouping);
 }
 

@@ -30,6 +30,15 @@ uint32_t call_tree_add_child(struct call_tree *tree, uint32_t parent, uint32_t l
     return added;
 }
 
+void call_tree_reindex(struct call_tree *tree)
+{
+    AUTO_MAP struct map old = tree->late_children;
+    tree->late_children = (struct map){0};
+    map_each(entry, &old)
+        map_put(&tree->late_children, entry->first, tree->nodes.items[entry->value].label)->value =
+            entry->value;
+}
+
 struct weight *call_tree_totals(const struct call_tree *tree)
 {
     struct weight *totals = memory_new(tree->nodes.count, sizeof *totals);
@@ -40,27 +49,94 @@ struct weight *call_tree_totals(const struct call_tree *tree)
     return totals;
 }
 
-struct ranked_node {
-    uint64_t rank, node;
+struct pending_node {
+    uint64_t reversed_label;
+    uint32_t node, new_parent;
 };
 
-void call_tree_order(struct call_tree *tree, const uint32_t *top_rank, const uint32_t *rank)
+struct relabelling {
+    const struct node *old;
+    const uint32_t *top_labels, *labels;
+    struct node *nodes;
+    uint32_t *moved, count;
+    VECTOR(struct pending_node) pending; /* the next in order is on top */
+};
+
+ALWAYS_INLINE void append_node(struct relabelling *work, uint32_t label, uint32_t parent)
 {
-    AUTO_VECTOR VECTOR(struct ranked_node) children = {0};
-    struct node *nodes = tree->nodes.items;
-    for (size_t parent = 0; parent < tree->nodes.count; parent++) {
-        if (!nodes[nodes[parent].first_child].next_sibling)
-            continue;
-        children.count = 0;
-        call_tree_each_child(child, tree, parent) vector_push(
-            &children, (struct ranked_node){(parent ? rank : top_rank)[nodes[child].label], child});
-        vector_sort_by_key(&children);
-        uint32_t *link = &nodes[parent].first_child;
-        vector_each(child, &children) {
-            *link = (uint32_t)child->node;
-            link = &nodes[child->node].next_sibling;
-        }
-        *link = 0;
+    struct node *nodes = work->nodes;
+    /* The node before it is its parent, or lies at or below its elder sibling. */
+    uint32_t before = work->count - 1;
+    while (before != parent && nodes[before].parent != parent)
+        before = nodes[before].parent;
+    *(before == parent ? &nodes[before].first_child : &nodes[before].next_sibling) = work->count;
+    nodes[work->count++] = (struct node){label, parent};
+}
+
+ALWAYS_INLINE void merge_into_last(struct relabelling *work, uint32_t node)
+{
+    work->moved[node] = work->count - 1;
+    weight_add(&work->nodes[work->count - 1].self, work->old[node].self);
+}
+
+/* Most nodes are only children, which need no sorting. Returns the last of them. */
+ALWAYS_INLINE uint32_t take_chain(struct relabelling *work, uint32_t node)
+{
+    for (uint32_t child; (child = work->old[node].first_child) && !work->old[child].next_sibling;
+         node = child) {
+        append_node(work, work->labels[work->old[child].label], work->count - 1);
+        merge_into_last(work, child);
     }
-    map_free(&tree->late_children);
+    return node;
+}
+
+ALWAYS_INLINE void push_children(struct relabelling *work, uint32_t node)
+{
+    const uint32_t *labels = node ? work->labels : work->top_labels;
+    for (uint32_t child = work->old[node].first_child; child; child = work->old[child].next_sibling) {
+        __builtin_prefetch(&work->old[child + 2]);
+        __builtin_prefetch(&work->old[child + 4]);
+        __builtin_prefetch(&work->moved[child], 1);
+        vector_push(&work->pending,
+                    (struct pending_node){~labels[work->old[child].label], child, work->count - 1});
+    }
+}
+
+/* Makes one node of the pending ones on top that agree. */
+static void take_pending(struct relabelling *work)
+{
+    __auto_type pending = &work->pending;
+    const struct pending_node top = *vector_last(pending);
+    size_t end = pending->count, first = end - 1;
+    while (first && pending->items[first - 1].reversed_label == top.reversed_label &&
+           pending->items[first - 1].new_parent == top.new_parent)
+        first--;
+    append_node(work, ~(uint32_t)top.reversed_label, top.new_parent);
+    for (size_t i = first; i < end; i++) {
+        uint32_t node = pending->items[i].node;
+        merge_into_last(work, node);
+        push_children(work, end - first == 1 ? take_chain(work, node) : node);
+    }
+    vector_splice(pending, first, end - first, 0);
+    sort_by_key(pending->items + first, pending->count - first, sizeof top);
+}
+
+uint32_t *call_tree_relabel(struct call_tree *tree, const uint32_t *top_labels, const uint32_t *labels)
+{
+    size_t count = tree->nodes.count;
+    struct relabelling work = {tree->nodes.items,
+                               top_labels,
+                               labels,
+                               memory_new(count, sizeof(struct node)),
+                               memory_new(count, sizeof(uint32_t)),
+                               1};
+    push_children(&work, 0);
+    vector_sort_by_key(&work.pending);
+    while (work.pending.count)
+        take_pending(&work);
+    vector_free(&work.pending);
+    call_tree_free(tree);
+    tree->nodes.items = work.nodes;
+    tree->nodes.count = tree->nodes.capacity = work.count;
+    return work.moved;
 }

@@ -48,11 +48,16 @@ ALWAYS_INLINE uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, 
     return call_tree_add_child(tree, parent, label);
 }
 
+/* After labels were changed in place. Siblings that now have one label stay apart. */
+void call_tree_reindex(struct call_tree *tree);
 /* Each node's weight with that of all below it, to be freed. */
 struct weight *call_tree_totals(const struct call_tree *tree);
-/* Reorders all siblings by ascending `rank[label]`; those of node 0 by `top_rank`. No child may be added
- * afterwards. */
-void call_tree_order(struct call_tree *tree, const uint32_t *top_rank, const uint32_t *rank);
+/*
+ * Replaces each label by `labels[label]` (a top node's by `top_labels[label]`), merges and orders siblings by
+ * them, and numbers the nodes as a walk meets them. Returns each node's new number, to be freed. No child may
+ * be added afterwards.
+ */
+uint32_t *call_tree_relabel(struct call_tree *tree, const uint32_t *top_labels, const uint32_t *labels);
 
 #define call_tree_each_child(child, tree, parent)                                                            \
     for (uint32_t child = (tree)->nodes.items[parent].first_child; child;                                    \

@@ -7,6 +7,7 @@ struct collector *collector_new(struct resolver *resolver, const struct profile_
     collector->resolver = resolver;
     namer_init(&collector->namer, resolver->machine, !options->no_inlines);
     call_tree_init(&collector->tree);
+    collector->moments.slice = options->time_slice;
     return collector;
 }
 
@@ -14,10 +15,11 @@ static void empty(struct collector *collector)
 {
     call_tree_free(&collector->tree);
     vector_free(&collector->contexts);
-    vector_free(&collector->moments);
-    map_free(&collector->top_by_context);
-    map_free(&collector->moment_by_key);
-    collector->top = collector->last_count = 0;
+    vector_free(&collector->moments.list);
+    map_free(&collector->known_contexts);
+    vector_free(&collector->last.labels);
+    vector_free(&collector->last.nodes);
+    collector->top = collector->last.count = 0;
     namer_forget_recent(&collector->namer);
 }
 
@@ -28,6 +30,7 @@ void collector_free(struct collector *collector)
     empty(collector);
     resolver_free(collector->resolver);
     namer_free(&collector->namer);
+    map_free(&collector->caller_labels);
     sample_tally_free(&collector->tally);
     map_free(&collector->task_samples);
     free(collector);
@@ -36,20 +39,34 @@ void collector_free(struct collector *collector)
 void collector_forget_names(struct collector *collector)
 {
     namer_free(&collector->namer);
+    map_free(&collector->caller_labels);
     namer_init(&collector->namer, collector->resolver->machine, !collector->options->no_inlines);
-    collector->last_count = 0;
+    collector->last.count = 0;
+}
+
+/* Returns its index above its top node. Where moments tell threads apart, the tree need not. */
+static uint64_t find_context(struct collector *collector, const struct context *context)
+{
+    struct digest key = digest_of(context, sizeof *context);
+    uint64_t known = map_get(&collector->known_contexts, key.low, key.high);
+    if (known)
+        return known;
+    struct context shared = *context;
+    shared.pid = shared.tid = 0;
+    uint32_t top = collector->options->time_slice && (context->pid || context->tid)
+                       ? (uint32_t)find_context(collector, &shared)
+                       : call_tree_add_child(&collector->tree, 0, (uint32_t)collector->contexts.count);
+    known = (uint64_t)collector->contexts.count << 32 | top;
+    vector_push(&collector->contexts, *context);
+    return map_put(&collector->known_contexts, key.low, key.high)->value = known;
 }
 
 static void enter_context(struct collector *collector, const struct context *context)
 {
-    struct digest key = digest_of(context, sizeof *context);
-    struct map_entry *entry = map_put(&collector->top_by_context, key.low, key.high);
-    if (!entry->value) {
-        entry->value = call_tree_add_child(&collector->tree, 0, (uint32_t)collector->contexts.count);
-        vector_push(&collector->contexts, *context);
-    }
+    uint64_t known = find_context(collector, context);
     collector->context = *context;
-    collector->top = (uint32_t)entry->value;
+    collector->context_index = (uint32_t)(known >> 32);
+    collector->top = (uint32_t)known;
 }
 
 ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample *sample,
@@ -77,47 +94,61 @@ ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample
     return collector->top;
 }
 
-static void add_moment(struct collector *collector, uint32_t node, uint64_t time, struct weight weight)
-{
-    uint64_t slice = collector->options->time_slice;
-    struct moment moment = {time - time % slice, node};
-    struct map_entry *entry =
-        slice > 1 ? map_put(&collector->moment_by_key, moment.time, node) : &(struct map_entry){0};
-    if (!entry->value) {
-        vector_push(&collector->moments, moment);
-        entry->value = collector->moments.count;
-    }
-    weight_add(&collector->moments.items[entry->value - 1].weight, weight);
-}
-
-ALWAYS_INLINE void add_weight(struct collector *collector, uint32_t node, const struct sample *sample,
-                              struct weight weight)
+ALWAYS_INLINE void add_weight(struct collector *collector, uint32_t node, uint64_t time, struct weight weight)
 {
     weight_add(&collector->tree.nodes.items[node].self, weight);
-    if (UNLIKELY(collector->options->time_slice))
-        add_moment(collector, node, sample->time, weight);
+    if (collector->moments.slice)
+        moment_counter_add(&collector->moments, time, node, collector->context_index, weight);
+}
+
+/* Call sites are few, unlike leaves, so a table of their own stays in the cache. */
+static void label_place(struct collector *collector, struct location location, bool is_caller)
+{
+    const struct place *place = namer_place(&collector->namer, location);
+    vector_push(&collector->last.labels, place->function->id);
+    for (size_t i = place->inlined_count; i--;)
+        vector_push(&collector->last.labels, place->inlined[i]->id);
+    if (is_caller && !place->inlined_count)
+        map_put(&collector->caller_labels, (uintptr_t)location.object, location.offset)->value =
+            place->function->id + 1;
+}
+
+/* Brings the last stack's labels up to date, and returns how many have stayed. Naming all frames before the
+ * tree is entered lets their cache misses overlap. */
+static size_t label_stack(struct collector *collector, const struct stack *stack, size_t count)
+{
+    __auto_type last = &collector->last;
+    const struct location *outermost = &stack->locations[count - 1];
+    size_t depth = 0, shared = MIN(count, last->count);
+    while (depth < shared && memcmp(outermost - depth, &last->locations[depth], sizeof *outermost) == 0)
+        depth++;
+    size_t kept = last->labels.count = depth ? last->ends[depth - 1] : 0;
+    for (last->count = (uint32_t)count; depth < count; depth++) {
+        struct location location = last->locations[depth] = *(outermost - depth);
+        bool is_caller = depth + 1 < count;
+        uint64_t known =
+            is_caller ? map_get(&collector->caller_labels, (uintptr_t)location.object, location.offset) : 0;
+        if (LIKELY(known))
+            vector_push(&last->labels, (uint32_t)known - 1);
+        else
+            label_place(collector, location, is_caller);
+        last->ends[depth] = (uint32_t)last->labels.count;
+    }
+    return kept;
 }
 
 /* Returns the node of the leaf. */
 static uint32_t insert_stack(struct collector *collector, uint32_t node, const struct stack *stack,
                              size_t count)
 {
-    const struct location *outermost = &stack->locations[count - 1];
-    size_t depth = 0, shared = node == collector->last_start ? MIN(count, collector->last_count) : 0;
-    collector->last_start = node;
-    collector->last_count = (uint32_t)count;
-    for (; depth < shared &&
-           memcmp(outermost - depth, &collector->last_locations[depth], sizeof *outermost) == 0;
-         depth++)
-        node = collector->last_nodes[depth];
-    for (; depth < count; depth++) {
-        const struct place *place = namer_place(&collector->namer, *(outermost - depth));
-        node = call_tree_child(&collector->tree, node, place->function->id);
-        for (size_t i = place->inlined_count; i--;)
-            node = call_tree_child(&collector->tree, node, place->inlined[i]->id);
-        collector->last_locations[depth] = *(outermost - depth);
-        collector->last_nodes[depth] = node;
-    }
+    __auto_type last = &collector->last;
+    size_t kept = label_stack(collector, stack, count);
+    kept = node == last->start ? kept : 0;
+    last->start = node;
+    vector_reserve(&last->nodes, last->labels.count);
+    node = kept ? last->nodes.items[kept - 1] : node;
+    for (size_t i = kept; i < last->labels.count; i++)
+        node = last->nodes.items[i] = call_tree_child(&collector->tree, node, last->labels.items[i]);
     return node;
 }
 
@@ -142,7 +173,7 @@ static void add_stack(struct collector *collector, const struct sample *sample, 
     uint32_t node = top_node(collector, sample, stack->locations[0], false);
     if (!options->leaf_only && (cut || count < stack->count))
         node = call_tree_child(&collector->tree, node, collector->namer.cut->id);
-    add_weight(collector, insert_stack(collector, node, stack, count), sample, weight);
+    add_weight(collector, insert_stack(collector, node, stack, count), sample->time, weight);
 }
 
 void collector_add_walked(struct collector *collector, const struct sample *sample, struct weight weight)
@@ -172,7 +203,7 @@ ALWAYS_INLINE void add_single(struct collector *collector, const struct sample *
         return;
     uint32_t node =
         node_of_single(collector, top_node(collector, sample, location, false), location, function);
-    add_weight(collector, node, sample, (struct weight){1, sample->period});
+    add_weight(collector, node, sample->time, (struct weight){1, sample->period});
 }
 
 static void add_branches(struct collector *collector, const struct sample *sample)
@@ -191,8 +222,16 @@ static void add_branches(struct collector *collector, const struct sample *sampl
         uint32_t node = top_node(collector, sample, from, branch.mispredicted);
         node = call_tree_child(&collector->tree, call_tree_child(&collector->tree, node, source->id),
                                target->id);
-        add_weight(collector, node, sample, (struct weight){1, 1});
+        add_weight(collector, node, sample->time, (struct weight){1, 1});
     }
+}
+
+ALWAYS_INLINE bool needs_walk(const struct profile_options *options, const struct sample *sample)
+{
+    if (options->skips_stacks && sample->event->attr.sample_type & PERF_SAMPLE_IP)
+        return false;
+    return sample->callchain.count || sample->user_registers.mask ||
+           (sample->branches.count && attr_has_stacks(&sample->event->attr));
 }
 
 void collector_add(struct collector *collector, const struct sample *sample, uint64_t moment, bool counted)
@@ -209,8 +248,7 @@ void collector_add(struct collector *collector, const struct sample *sample, uin
         return;
     if (UNLIKELY(options->branches)) {
         add_branches(collector, sample);
-    } else if (sample->callchain.count || sample->user_registers.mask || options->inline_leaves ||
-               (sample->branches.count && attr_has_stacks(&sample->event->attr))) {
+    } else if (options->inline_leaves || needs_walk(options, sample)) {
         resolver_walk(collector->resolver, sample);
         add_stack(collector, sample, (struct weight){1, sample->period}, counted);
     } else {
@@ -222,7 +260,7 @@ static bool can_skim(const struct collector *collector, const struct event *even
 {
     const struct profile_options *options = collector->options;
     return event->plain_size && !options->filter && !options->branches && !options->inline_leaves &&
-           !options->time_slice && !(options->context_fields & (BY_CPU | BY_SOURCE_LINE));
+           !(options->context_fields & (BY_CPU | BY_SOURCE_LINE));
 }
 
 void collector_skim(struct collector *collector, const struct events *events, struct cursor *records)
@@ -253,7 +291,7 @@ void collector_skim(struct collector *collector, const struct events *events, st
         const struct function *function = namer_function(&collector->namer, location);
         sample_tally_add(&collector->tally, function, false);
         uint32_t node = node_of_single(collector, top, location, function);
-        weight_add(&collector->tree.nodes.items[node].self,
+        add_weight(collector, node, time,
                    (struct weight){1, has_period ? load_u64(at + size - 8, false) : fixed_period});
     }
     uint64_t count = (uint64_t)(at - records->at) / size;
@@ -281,50 +319,64 @@ static uint32_t context_of(struct profile *profile, struct context context, cons
     return profile_add_context(profile, &context);
 }
 
-/* If the tree's labels come out as the profile's own numbers, an empty profile takes the tree as it is. */
-static bool hand_over(struct collector *collector, struct profile *profile, const uint32_t *events,
-                      const char *host)
+/* Labels in the profile's own numbers, plus one, found when first needed. */
+struct translation {
+    struct collector *collector;
+    struct profile *profile;
+    uint32_t *contexts, *frames;
+};
+
+ALWAYS_INLINE uint32_t translate(const struct translation *translation, const struct node *node)
 {
-    const struct functions *functions = &collector->resolver->machine->functions;
-    bool fits =
-        profile->tree.nodes.count == 1 && profile->identity == SAME_FUNCTION && !collector->moments.count;
-    for (uint32_t i = 0; fits && i < collector->contexts.count; i++)
-        fits = context_of(profile, collector->contexts.items[i], events, host) == i;
-    for (uint32_t i = 0; fits && i < functions->by_id.count; i++)
-        fits = frame_of(profile, functions->by_id.items[i]) == i;
-    if (fits)
-        SWAP(profile->tree, collector->tree);
-    return fits;
+    const struct functions *functions = &translation->collector->resolver->machine->functions;
+    if (!node->parent)
+        return translation->contexts[node->label];
+    uint32_t *frame = &translation->frames[node->label];
+    return (*frame = *frame ?: frame_of(translation->profile, functions->by_id.items[node->label]) + 1) - 1;
 }
 
-static void copy_into(struct collector *collector, struct profile *profile, const uint32_t *events,
-                      const char *host)
+/* Returns each node's number in the profile, to be freed. */
+static uint32_t *copy_tree(const struct translation *translation)
 {
-    const struct functions *functions = &collector->resolver->machine->functions;
-    const struct node *nodes = collector->tree.nodes.items;
-    AUTO_FREE uint32_t *frames = memory_new(functions->by_id.count, sizeof *frames); /* plus one */
-    AUTO_FREE uint32_t *moved = memory_new(collector->tree.nodes.count, sizeof *moved);
-    map_free(&collector->tree.late_children);
-    for (size_t i = 1; i < collector->tree.nodes.count; i++) {
-        uint32_t label = nodes[i].label;
-        if (!nodes[i].parent)
-            label = context_of(profile, collector->contexts.items[label], events, host);
-        else
-            label =
-                (frames[label] = frames[label] ?: frame_of(profile, functions->by_id.items[label]) + 1) - 1;
-        moved[i] = call_tree_child(&profile->tree, moved[nodes[i].parent], label);
-        weight_add(&profile->tree.nodes.items[moved[i]].self, nodes[i].self);
+    const struct call_tree *from = &translation->collector->tree;
+    struct call_tree *to = &translation->profile->tree;
+    uint32_t *moved = memory_new(from->nodes.count, sizeof *moved);
+    for (size_t i = 1; i < from->nodes.count; i++) {
+        const struct node *node = &from->nodes.items[i];
+        moved[i] = call_tree_child(to, moved[node->parent], translate(translation, node));
+        weight_add(&to->nodes.items[moved[i]].self, node->self);
     }
-    vector_each(moment, &collector->moments)
-        vector_push(&profile->moments, (struct moment){moment->time + profile->wall_offset,
-                                                       moved[moment->node], moment->weight});
+    return moved;
+}
+
+/* An empty profile takes the tree as it is. */
+static void hand_over_tree(const struct translation *translation)
+{
+    struct call_tree *tree = &translation->collector->tree;
+    for (size_t i = 1; i < tree->nodes.count; i++)
+        tree->nodes.items[i].label = translate(translation, &tree->nodes.items[i]);
+    call_tree_reindex(tree);
+    SWAP(translation->profile->tree, *tree);
 }
 
 void collector_drain(struct collector *collector, struct profile *profile, const uint32_t *events,
                      const char *host)
 {
-    if (!hand_over(collector, profile, events, host))
-        copy_into(collector, profile, events, host);
+    AUTO_FREE uint32_t *contexts = memory_new(collector->contexts.count, sizeof *contexts);
+    AUTO_FREE uint32_t *frames =
+        memory_new(collector->resolver->machine->functions.by_id.count, sizeof *frames);
+    AUTO_FREE uint32_t *moved = NULL;
+    struct translation translation = {collector, profile, contexts, frames};
+    for (size_t i = 0; i < collector->contexts.count; i++)
+        contexts[i] = context_of(profile, collector->contexts.items[i], events, host);
+    if (profile->tree.nodes.count == 1)
+        hand_over_tree(&translation);
+    else
+        moved = copy_tree(&translation);
+    vector_each(moment, &collector->moments.list)
+        vector_push(&profile->moments, (struct moment){moment->time + profile->wall_offset,
+                                                       moved ? moved[moment->node] : moment->node,
+                                                       contexts[moment->context], moment->weight});
     empty(collector);
     call_tree_init(&collector->tree);
 }

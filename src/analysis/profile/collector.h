@@ -7,7 +7,6 @@
 
 /* As a time slice: whatever cuts the recording into a few hundred. */
 #define TIME_SLICE_TO_FIT UINT64_MAX
-enum { FITTED_SLICES = 230 };
 
 struct profile_options {
     unsigned context_fields;
@@ -15,10 +14,12 @@ struct profile_options {
     bool no_inlines;
     bool branches;       /* count each recorded branch as a stack: its source, then its target */
     bool leaf_only;      /* callers are of no interest */
+    bool skips_stacks;   /* nor is how many stacks are cut, so they are not read */
     bool inline_leaves;  /* look for inlined calls in samples without a stack too */
     uint64_t max_stack;  /* keep this many of the innermost real frames; 0: all */
     uint64_t time_slice; /* also keep moments of this length; 0: none */
     const char *host;    /* instead of the recorded one, or NULL */
+    bool by_name;        /* order the result by name */
     bool wall_clock;     /* put their times on the wall clock */
 };
 
@@ -33,15 +34,18 @@ struct collector {
     /* The tree's labels are function ids, and at the top indices into `contexts`. */
     struct call_tree tree;
     VECTOR(struct context) contexts;
-    VECTOR(struct moment) moments;
+    struct moment_counter moments;
 
-    struct map top_by_context, moment_by_key;
-    struct context context; /* of the last sample */
-    uint32_t top;
-    /* The last stack, outermost first, and the node that each frame led to: neighbours share most of it. */
-    uint32_t last_count, last_start;
-    struct location last_locations[DEEPEST_STACK];
-    uint32_t last_nodes[DEEPEST_STACK];
+    struct map caller_labels;  /* by location, plus one: of those callers that are not inlined code */
+    struct map known_contexts; /* by digest: the index, above the top node */
+    struct context context;    /* of the last sample, */
+    uint32_t context_index, top;
+    struct {
+        uint32_t count, start;
+        struct location locations[DEEPEST_STACK]; /* outermost first */
+        uint32_t ends[DEEPEST_STACK];             /* of each location's labels, as it may be inlined code */
+        u32_vector labels, nodes;
+    } last; /* stack, which its neighbours mostly share */
 };
 
 /* Takes over the resolver. */

@@ -139,7 +139,8 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
 {
     struct profile_options fitted = *options;
     if (options->time_slice == TIME_SLICE_TO_FIT)
-        fitted.time_slice = MAX((recording->last_time - recording->first_time) / FITTED_SLICES, MILLISECOND);
+        fitted.time_slice =
+            moments_fitting_slice(MAX(recording->last_time - recording->first_time, SECOND / 8));
     profile->time_slice = fitted.time_slice;
     struct collection collection = {recording, &fitted};
     bool skims = !recording->ordered_by_position && !recording->file.events.swapped;
@@ -174,5 +175,6 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
     facts.short_task_time = short_tasks.missing;
     vector_free(&short_tasks.tasks);
     struct health health = health_assess(&facts);
+    health.stacks_unread = options->skips_stacks;
     health_merge(&profile->health, &health, label);
 }

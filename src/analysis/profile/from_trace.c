@@ -21,7 +21,7 @@ struct counting {
     VECTOR(struct label) labels;
     struct map label_ids;       /* plus one */
     u32_vector function_labels; /* by function id, plus one */
-    VECTOR(struct moment) moments;
+    struct moment_counter moments;
     struct map tops; /* by thread: the label that its frames' nodes are under, plus one */
 };
 
@@ -84,15 +84,8 @@ ALWAYS_INLINE void add_weight(struct counting *counting, uint32_t callers, uint3
 {
     uint32_t node = call_tree_child(&counting->tree, callers, label);
     weight_add(&counting->tree.nodes.items[node].self, weight);
-    if (UNLIKELY(counting->options->time_slice)) {
-        time -= time % counting->options->time_slice;
-        struct map_entry *entry = map_put(&counting->tops, time, (uint64_t)node << 1 | 1);
-        if (!entry->value) {
-            vector_push(&counting->moments, (struct moment){time, node});
-            entry->value = counting->moments.count;
-        }
-        weight_add(&counting->moments.items[entry->value - 1].weight, weight);
-    }
+    if (UNLIKELY(counting->moments.slice))
+        moment_counter_add(&counting->moments, time, node, 0, weight);
 }
 
 static void add_picks(struct counting *counting, uint32_t callers, const struct pt_event *event,
@@ -170,9 +163,9 @@ static void collect(struct counting *counting, const struct event *event, uint32
 static void drain(struct counting *counting, struct profile *profile, struct sample_tally *tally)
 {
     struct event event = {.name = "instructions", .attr.sample_type = PERF_SAMPLE_CALLCHAIN}, *list = &event;
-    vector_each(moment, &counting->moments)
+    vector_each(moment, &counting->moments.list)
         collect(counting, &event, moment->node, moment->time, moment->weight, tally);
-    for (uint32_t node = 1; !counting->moments.count && node < counting->tree.nodes.count; node++)
+    for (uint32_t node = 1; !counting->moments.slice && node < counting->tree.nodes.count; node++)
         if (counting->tree.nodes.items[node].self.samples)
             collect(counting, &event, node, 0, counting->tree.nodes.items[node].self, tally);
     AUTO_FREE uint32_t *numbers = profile_add_events(profile, &(struct events){{&list, 1}});
@@ -215,7 +208,7 @@ static void counting_free(struct counting *counting)
     vector_free(&counting->labels);
     map_free(&counting->label_ids);
     vector_free(&counting->function_labels);
-    vector_free(&counting->moments);
+    vector_free(&counting->moments.list);
     map_free(&counting->tops);
 }
 
@@ -224,7 +217,7 @@ void profile_add_trace(struct profile *profile, struct pt_trace *trace, const st
 {
     struct profile_options own = *options;
     if (own.time_slice == TIME_SLICE_TO_FIT)
-        own.time_slice = MAX((trace->recording->last_time - trace->recording->first_time) / FITTED_SLICES, 1);
+        own.time_slice = moments_fitting_slice(trace->recording->last_time - trace->recording->first_time);
     profile_add_recording(profile, trace->recording, &own, label);
     bool by_instruction = options->inline_leaves || options->context_fields & BY_SOURCE_LINE;
     own.no_inlines |= !by_instruction;
@@ -234,6 +227,7 @@ void profile_add_trace(struct profile *profile, struct pt_trace *trace, const st
                                 by_instruction,
                                 .samplers = memory_new(trace->queues.count + 1, sizeof(struct pt_sampler))};
     call_tree_init(&counting.tree);
+    counting.moments.slice = own.time_slice;
     struct pt_sampler sampler = pt_sampler_for(itrace, trace);
     for (size_t i = 0; i < trace->queues.count; i++)
         counting.samplers[i] = sampler;

@@ -5,8 +5,7 @@ void merged_tree_build(struct merged_tree *merged, struct profile *profile, int6
     const struct node *nodes = profile->tree.nodes.items;
     uint32_t *moved = merged->moved = memory_new(profile->tree.nodes.count, sizeof *moved);
     call_tree_init(&merged->tree);
-    call_tree_each_child(top, &profile->tree, 0)
-    {
+    call_tree_each_child(top, &profile->tree, 0) {
         const struct context *context = profile_context_of(profile, top);
         if (event >= 0 && context->event != event)
             continue;

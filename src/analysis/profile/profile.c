@@ -1,7 +1,5 @@
 #include "analysis/profile/profile.h"
 
-#include "base/sort.h"
-
 void profile_init(struct profile *profile, enum frame_identity identity)
 {
     *profile = (struct profile){.identity = identity, .health.complete = true};
@@ -122,9 +120,9 @@ void profile_finish(struct profile *profile)
     profile->totals = call_tree_totals(&profile->tree);
     vector_each(event, &profile->events)
         event->total = (struct weight){0};
-    call_tree_each_child(top, &profile->tree, 0) weight_add(
-        &profile->events.items[profile_context_of(profile, top)->event].total, profile->totals[top]);
-    vector_sort_by_key(&profile->moments);
+    call_tree_each_child(top, &profile->tree, 0)
+        weight_add(&profile->events.items[profile_context_of(profile, top)->event].total,
+                   profile->totals[top]);
 }
 
 void profile_path(const struct profile *profile, uint32_t node, u32_vector *path)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/profile/call_tree.h"
+#include "analysis/profile/moments.h"
 #include "model/health.h"
 
 struct frame {
@@ -43,13 +43,6 @@ struct profile_event {
     int32_t read_with; /* the event whose samples carried this one's counts, or -1 */
 };
 
-/* The samples of one stack in one slice of time. */
-struct moment {
-    uint64_t time;
-    uint32_t node;
-    struct weight weight;
-};
-
 /* Which frames count as the same. */
 enum frame_identity { SAME_FUNCTION, SAME_NAME_AND_FILE, SAME_NAME };
 
@@ -58,8 +51,9 @@ struct profile {
     VECTOR(struct context) contexts;
     VECTOR(struct frame) frames;
     struct call_tree tree;
-    VECTOR(struct moment) moments; /* in time order, if asked for */
-    uint64_t wall_offset;          /* what was added to their times to put them on the wall clock; or 0 */
+    /* If asked for; they alone then tell threads apart. In time order after profile_order_by_name. */
+    moment_list moments;
+    uint64_t wall_offset; /* what was added to their times to put them on the wall clock; or 0 */
     uint64_t time_slice;
     struct weight *totals; /* by node; set by profile_finish */
     struct health health;
@@ -82,8 +76,8 @@ void profile_absorb(struct profile *profile, const struct profile *source, doubl
 uint32_t profile_event_named(struct profile *profile, const char *name);
 /* Computes the totals, once all weights are in. */
 void profile_finish(struct profile *profile);
-/* Numbers and orders everything by name, so that nothing depends on which thread met it first. No stack may
- * follow. */
+/* Instead of that, also numbers and orders everything by name, so that nothing depends on which thread met it
+ * first. No stack may follow. */
 void profile_order_by_name(struct profile *profile);
 
 static inline const struct frame *profile_frame_of(const struct profile *profile, uint32_t node)

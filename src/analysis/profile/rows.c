@@ -211,10 +211,9 @@ void rows_build(struct rows *rows, const struct profile *profile, const struct s
                           .next_outermost = memory_new(profile->tree.nodes.count, sizeof(uint32_t))};
     struct building building = {rows, profile, order};
     building.cache = memory_new(profile->frames.count, sizeof *building.cache);
-    call_tree_each_child(top, &profile->tree,
-                         0) if (!order->admits ||
-                                order->admits(order->scope, profile_context_of(profile, top)))
-        add_context(&building, top);
+    call_tree_each_child(top, &profile->tree, 0)
+        if (!order->admits || order->admits(order->scope, profile_context_of(profile, top)))
+            add_context(&building, top);
     free(building.cache);
     map_free(&building.by_key);
     if (rows->list.count)

@@ -2,19 +2,20 @@
 /* global element, formatCount, formatPercent, formatDuration, sortableTable, prepareCanvas, themeColour, onRedrawNeeded */
 
 /**
- * @typedef {object} ProfileData
+ * @typedef {object} PackedProfile
  * @property {{name: string, weighs_time: boolean}[]} events
  * @property {{event: number, name: string}[]} threads
  * @property {string[]} names by frame
- * @property {string[]} files by frame
- * @property {number[]} flags by frame
- * @property {number[]} parents by node; a parent comes before its children, and node 0 is the root
- * @property {number[]} frames by node
- * @property {number[]} weights four numbers each: node, thread, slice, weight
+ * @property {string[]} files
+ * @property {string} details two packed numbers for each frame: file, flags
+ * @property {string} nodes two for each node: how far back its parent is, frame; node 0 is the root
+ * @property {string} weights four for each: node, thread, slice, weight
  * @property {number} slices 0 if there is no timeline
  * @property {number} slice_ns
  * @property {boolean} is_diff if so, thread 0 is "before" and thread 1 is "after"
  */
+
+/** @typedef {ReturnType<typeof unpackProfile>} ProfileData */
 
 /**
  * Stacks that agree so far. Only boxes that are wide enough to show are ever split.
@@ -33,6 +34,40 @@ const KERNEL = 2;
 const UNNAMED = 4;
 const ROW_HEIGHT = 18;
 const NARROWEST_BOX = 1.5;
+
+const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+/**
+ * Base64 digits hold five bits each, lowest first. The sixth says that more follow.
+ * @param {string} text
+ */
+function unpack(text) {
+  const values = Int8Array.from({ length: 128 }, (_, code) => DIGITS.indexOf(String.fromCharCode(code)));
+  let count = 0;
+  for (let at = 0; at < text.length; at++) count += 1 - (values[text.charCodeAt(at)] >> 5);
+  const numbers = new Float64Array(count);
+  for (let at = 0, next = 0, scale = 1; at < text.length; at++) {
+    const digit = values[text.charCodeAt(at)];
+    numbers[next] += (digit & 31) * scale;
+    scale = digit & 32 ? scale * 32 : 1;
+    next += 1 - (digit >> 5);
+  }
+  return numbers;
+}
+
+/** @param {PackedProfile} packed */
+function unpackProfile(packed) {
+  const details = unpack(packed.details);
+  const nodes = unpack(packed.nodes);
+  const parents = new Int32Array(nodes.length / 2);
+  const frames = new Int32Array(parents.length);
+  for (let node = 0; node < parents.length; node++) {
+    parents[node] = node - nodes[2 * node];
+    frames[node] = nodes[2 * node + 1];
+  }
+  const files = packed.names.map((_, frame) => packed.files[details[2 * frame]]);
+  return { ...packed, files, flags: packed.names.map((_, frame) => details[2 * frame + 1]), parents, frames, weights: unpack(packed.weights) };
+}
 
 /** The weights of the chosen threads and times, and what follows from them. */
 class Weights {
@@ -443,9 +478,9 @@ class ProfilePage {
 }
 
 /**
- * @param {ProfileData} data
+ * @param {PackedProfile} packed
  * @param {HTMLElement} root
  */
-function draw(data, root) {
-  new ProfilePage(data, root);
+function draw(packed, root) {
+  new ProfilePage(unpackProfile(packed), root);
 }
