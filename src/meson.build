@@ -65,6 +65,7 @@ sources = files(
   'binary/elf_image.c',
   'binary/elf_symbols.c',
   'binary/file_search.c',
+  'binary/go_symbols.c',
   'binary/locals.c',
   'binary/members.c',
   'binary/own_line.c',

@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "base/workers.h"
 #include "binary/elf_symbols.h"
+#include "binary/go_symbols.h"
 
 #define LAZY(type)                                                                                           \
     struct {                                                                                                 \
@@ -88,6 +89,8 @@ static symbol_table read_symbols(struct binary *binary, enum symbol_kind kind)
     if (!with_symtab && kind == SYMBOLS_OF_CODE &&
         (binary->mini_debug_info = elf_mini_debug_info(binary->image)))
         elf_symbols_add(binary->mini_debug_info, kind, &table);
+    if (!with_symtab && kind == SYMBOLS_OF_CODE)
+        go_symbols_add(binary->image, &table);
     symbol_table_finish(&table);
     if (kind == SYMBOLS_OF_CODE)
         elf_symbols_add_plt(binary->image, &table, &binary->stub_names);
