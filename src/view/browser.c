@@ -7,23 +7,22 @@
 enum { MOST_ROWS = 20000, DEEPEST_INDENT = 60 };
 #define SMALLEST_BRANCH_PERCENT 0.01
 
-static const char help[] =
-    "Up, Down, PgUp, PgDn   move\n"
-    "Enter, Right, Left     open or close a row\n"
-    "c                      callers or callees below an open row\n"
-    "o                      order by self or by total time\n"
-    "s                      group by function, command and function, file, command or thread\n"
-    "/  n  N                search, next, previous\n"
-    "F                      filter rows by text\n"
-    "t                      zoom into this row's busiest thread, or out\n"
-    "d                      zoom into this row's file, or out\n"
-    "Esc                    undo zoom and filter\n"
-    "Tab                    next event\n"
-    "f                      flame view (arrows move, Enter zooms)\n"
-    "a                      annotate this function\n"
-    "H                      health in full\n"
-    "<  >                   scroll sideways\n"
-    "q                      quit\n";
+static const char help[] = "Up, Down, PgUp, PgDn   move\n"
+                           "Enter, Right, Left     open or close a row\n"
+                           "c                      callers or callees below an open row\n"
+                           "o                      order by self or by total time\n"
+                           "s                      group by function, file, command or thread\n"
+                           "/  n  N                search, next, previous\n"
+                           "F                      filter rows by text\n"
+                           "t                      zoom into this row's busiest thread, or out\n"
+                           "d                      zoom into this row's file, or out\n"
+                           "Esc                    undo zoom and filter\n"
+                           "Tab                    next event\n"
+                           "f                      flame view (arrows move, Enter zooms)\n"
+                           "a                      annotate this function\n"
+                           "H                      health in full\n"
+                           "<  >                   scroll sideways\n"
+                           "q                      quit\n";
 
 static bool is_in_scope(const void *scope, const struct context *context)
 {
@@ -78,7 +77,13 @@ static void open_row(struct browser *browser, struct browser_item item, double w
     CLEANUP(bundles_free) bundles first = {0};
     bundles_of_row(browser->profile, &browser->rows, item.row, direction,
                    browser->shows_callees || browser->layout.children, &first);
-    add_branches(browser, &first, item, 0, whole);
+    /* A function's row would only be repeated as its own first branch. */
+    CLEANUP(bundles_free) bundles next = {0};
+    bool repeats_row = sort_order_has(&browser->layout.order, SORT_SYMBOL) && first.count == 1 &&
+                       text_equal(first.items->frame->name, item.frame->name);
+    if (repeats_row)
+        bundle_split(browser->profile, first.items, direction, &next);
+    add_branches(browser, repeats_row ? &next : &first, item, 0, whole);
 }
 
 static bool passes(struct browser *browser, const struct row *row, struct output *line)
@@ -179,9 +184,14 @@ void browser_rebuild(struct browser *browser)
         browser->flame = flame_screen_rebuild(browser->flame, browser->profile, &layout->order);
 }
 
+static bool draws_flame(const struct browser *browser)
+{
+    return browser->shows_flame && !browser->screen.page;
+}
+
 void browser_draw(struct browser *browser)
 {
-    if (browser->shows_flame)
+    if (draws_flame(browser))
         flame_screen_draw(browser->flame, output_string(&browser->screen.header));
     else
         list_screen_draw(&browser->screen);
@@ -247,7 +257,11 @@ static void show_page(struct browser *browser, int key, const struct browser_ite
         health_print(&browser->profile->health, &page, "");
     else
         output_format(&page.out, "%s%s", help, browser->more_help ?: "");
-    list_screen_read_text(key == 'a' ? "Annotate" : key == 'H' ? "Health" : "Help", &page.out);
+    list_screen_open_page(&browser->screen,
+                          key == 'a'   ? "Annotate"
+                          : key == 'H' ? "Health"
+                                       : "Help",
+                          &page.out);
     output_free(&page.out);
 }
 
@@ -296,7 +310,7 @@ enum browser_action browser_key(struct browser *browser, int key)
     if (browser->typing_filter && key != KEY_HANG_UP) {
         browser->typing_filter = terminal_edit(&browser->filter, key);
         list_rows(browser);
-    } else if (browser->shows_flame ? flame_screen_key(browser->flame, key)
+    } else if (draws_flame(browser) ? flame_screen_key(browser->flame, key)
                                     : list_screen_key(&browser->screen, key)) {
         return BROWSER_STAYS;
     } else if (key == 'q' || key == KEY_HANG_UP) {

@@ -9,8 +9,17 @@ void list_screen_clear(struct list_screen *screen)
     screen->header.size = screen->texts.size = screen->lines.count = 0;
 }
 
+static void close_page(struct list_screen *screen)
+{
+    if (screen->page)
+        list_screen_free(screen->page);
+    free(screen->page);
+    screen->page = NULL;
+}
+
 void list_screen_free(struct list_screen *screen)
 {
+    close_page(screen);
     output_free(&screen->header);
     output_free(&screen->texts);
     output_free(&screen->query);
@@ -53,6 +62,7 @@ static unsigned draw_header(struct list_screen *screen)
 
 void list_screen_draw(struct list_screen *screen)
 {
+    screen = screen->page ?: screen;
     terminal_clear();
     unsigned first = draw_header(screen),
              height = (unsigned)MAX(subtract_saturating(terminal_rows(), first + 1), 1);
@@ -94,10 +104,10 @@ static void type(struct list_screen *screen, int key)
     find(screen, screen->cursor, 1);
 }
 
-bool list_screen_key(struct list_screen *screen, int key)
+static bool take_key(struct list_screen *screen, int key)
 {
     size_t page = subtract_saturating(terminal_rows(), 4);
-    if (screen->typing && key != KEY_HANG_UP)
+    if (screen->typing)
         type(screen, key);
     else if (key == KEY_GO_UP || key == 'k' || key == KEY_PAGE_UP)
         screen->cursor = subtract_saturating(screen->cursor, key == KEY_PAGE_UP ? page : 1);
@@ -118,21 +128,21 @@ bool list_screen_key(struct list_screen *screen, int key)
     return true;
 }
 
-void list_screen_read(struct list_screen *screen)
+bool list_screen_key(struct list_screen *screen, int key)
 {
-    screen->hint = "q back   / search   < > sideways";
-    for (int key = KEY_NOTHING;
-         key != 'q' && key != KEY_ESCAPE && key != KEY_GO_LEFT && key != KEY_HANG_UP;) {
-        list_screen_draw(screen);
-        if (list_screen_key(screen, key = terminal_key(true)))
-            key = KEY_NOTHING;
-    }
+    if (key == KEY_HANG_UP || key == KEY_NEW_SIZE)
+        return false;
+    if (!screen->page)
+        return take_key(screen, key);
+    if (!take_key(screen->page, key) && (key == 'q' || key == KEY_ESCAPE || key == KEY_GO_LEFT))
+        close_page(screen);
+    return true;
 }
 
-void list_screen_read_text(const char *title, struct output *text)
+void list_screen_open_page(struct list_screen *screen, const char *title, struct output *text)
 {
-    CLEANUP(list_screen_free) struct list_screen screen = {0};
-    output_printable(&screen.header, title);
-    list_screen_add(&screen, text, STYLE_PLAIN, 0);
-    list_screen_read(&screen);
+    struct list_screen *page = screen->page = NEW(struct list_screen);
+    page->hint = "q back   / search   < > sideways";
+    output_printable(&page->header, title);
+    list_screen_add(page, text, STYLE_PLAIN, 0);
 }

@@ -21,7 +21,8 @@ struct list_screen {
     VECTOR(struct screen_line) lines;
     size_t cursor, top, shift;
     struct output query;
-    bool typing; /* the query */
+    bool typing;              /* the query */
+    struct list_screen *page; /* that lies over the list, or NULL */
 };
 
 /* Removes the header and the lines, but keeps the cursor and the query. */
@@ -35,7 +36,5 @@ bool list_screen_key(struct list_screen *screen, int key);
 const struct screen_line *list_screen_current(const struct list_screen *screen);
 void list_screen_free(struct list_screen *screen);
 
-/* Lets the user read a screen until they press q, Escape or Left. */
-void list_screen_read(struct list_screen *screen);
-/* Likewise for printable text. */
-void list_screen_read_text(const char *title, struct output *text);
+/* Lays printable text over the list. It takes all keys, until q, Escape or Left closes it. */
+void list_screen_open_page(struct list_screen *screen, const char *title, struct output *text);

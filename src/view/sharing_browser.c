@@ -68,10 +68,10 @@ static void obey(struct browser *browser, int key)
     struct sink sink = text_sink();
     if (key == 's' || key == 't') {
         (key == 's' ? sharing_print_tables : sharing_print_types)(sharing, &sink);
-        list_screen_read_text(key == 's' ? "Statistics" : "Types", &sink.out);
+        list_screen_open_page(&browser->screen, key == 's' ? "Statistics" : "Types", &sink.out);
     } else if (key == 'p' && current) {
         sharing_print_line(sharing, &sharing->lines.items[current->item], &sink, true);
-        list_screen_read_text("Pareto", &sink.out);
+        list_screen_open_page(&browser->screen, "Pareto", &sink.out);
     } else if (current && (key == '\n' || key == KEY_GO_RIGHT || key == KEY_GO_LEFT)) {
         set_expanded(browser, current->item,
                      key == KEY_GO_RIGHT || (key != KEY_GO_LEFT && !browser->expanded[current->item]));
@@ -91,7 +91,7 @@ bool sharing_browse(const struct sharing *sharing, bool colour, struct error *er
         key = terminal_key(true);
         if (key == KEY_NEW_SIZE)
             fill(&browser);
-        if (key != KEY_HANG_UP && list_screen_key(&browser.screen, key))
+        if (list_screen_key(&browser.screen, key))
             key = KEY_NOTHING;
         else
             obey(&browser, key);

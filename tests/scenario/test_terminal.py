@@ -14,7 +14,7 @@ def test_the_browser_expands_searches_and_draws_flames(terminal):
     perf_data.of_stacks({("main", "parse", "scan"): 50, ("main", "emit", "scan"): 30, ("main", "emit", "write"): 20})
     terminal.start(f"{PERFGLASS} report")
     terminal.shows(r"100 samples.*\+ 80.00% .* scan")
-    terminal.shows(r"- 80.00% .*50.00%  parse.*30.00%  emit", "Enter")
+    terminal.shows(r"- 80.00% [^\n]*scan\n[^\n]*50.00%  parse.*30.00%  emit", "Enter")
     terminal.shows(r"\+ +100.00% .* main", "Enter", "o")
     terminal.shows(r"50.00%  emit.*50.00%  parse", "c", "Enter")
     terminal.shows(r"/wri\n", "/", "wré", "BSpace", "i")
@@ -44,6 +44,13 @@ def test_top_on_a_terminal(terminal):
     terminal.shows(r"Command", "F", "Enter", "s")
     terminal.shows("Help.*move", "?")
     terminal.shows("status 0", "q", "q")
+
+
+def test_top_obeys_a_signal_while_it_shows_a_page(terminal):
+    terminal.start(f"trap : INT; {PERFGLASS} top -- sleep 600")
+    terminal.shows("dropping")
+    terminal.shows("Help.*move", "?")
+    terminal.shows("status 0", "C-c")
 
 
 def test_colour_and_the_pager_come_only_on_a_terminal(terminal):

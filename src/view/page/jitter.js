@@ -248,7 +248,8 @@ function draw(data, root) {
   }
 
   const legend = ranked.map((cause) => {
-    const button = element("button", { title: "Draw only the gaps with this cause" }, swatch(colourOf(cause), "10px"), ` ${cause.name}`);
+    const label = cause.evidence === "counted" ? `${cause.name} (counted)` : cause.name;
+    const button = element("button", { title: "Draw only the gaps with this cause" }, swatch(colourOf(cause), "10px"), ` ${label}`);
     button.onclick = () => {
       only = only === causeKey(cause) ? "" : causeKey(cause);
       update();
