@@ -1,6 +1,7 @@
 /* Allocation that cannot fail, release by scope, and the smallest helpers that every file needs. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -33,6 +34,8 @@ NEVER_NULL void *memory_resize(void *old, size_t count, size_t size);
 NEVER_NULL char *text_copy(const char *text);
 NEVER_NULL char *text_copy_part(const char *text, size_t length);
 NEVER_NULL char *text_format(const char *format, ...) PRINTF_LIKE(1);
+NEVER_NULL char *text_format_list(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0)));
 #define NEW(type) ((type *)memory_new(1, sizeof(type)))
 
 /* Zeroed memory for big tables, on huge pages where the kernel has them: page faults dominate otherwise. */

@@ -30,7 +30,6 @@ bool instruction_format(struct bytes code, uint64_t address, struct instruction 
 /* General registers have their DWARF numbers. */
 enum {
     REGISTER_RAX = 0,
-    REGISTER_RBP = 6,
     REGISTER_RSP = 7,
     GENERAL_REGISTERS = 16,
     REGISTER_LOAD_BIAS = 16, /* as a base: the displacement is a link-time address */

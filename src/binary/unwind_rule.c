@@ -7,8 +7,8 @@
 
 enum { ENTRY_CODE_SIZE = 96 };
 
-const struct unwind_machine machine_x86_64 = {EM_X86_64, 7, 6, 16, 1U << 3 | 1U << 6 | 0xfU << 12};
-const struct unwind_machine machine_arm64 = {EM_AARCH64, 31, 29, 30, 0x7ffU << 19};
+const struct unwind_machine machine_x86_64 = {7, 6, 16, 1U << 3 | 1U << 6 | 0xfU << 12};
+const struct unwind_machine machine_arm64 = {31, 29, 30, 0x7ffU << 19};
 
 static const struct unwind_rule root_rule = {.kind = RULE_ROOT};
 

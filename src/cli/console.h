@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/destination.h"
+#include "cli/command.h"
 #include "model/health.h"
 #include "view/sink.h"
 
@@ -33,5 +34,5 @@ void progress_end(void);
 
 static inline int status_of_health(const struct health *health)
 {
-    return health->complete ? 0 : 3;
+    return health->complete ? EXIT_DONE : EXIT_INCOMPLETE;
 }

@@ -18,10 +18,8 @@ enum record_type {
     RECORD_AUXTRACE_INFO = 70,
     RECORD_AUXTRACE = 71,
     RECORD_EVENT_UPDATE = 78,
-    RECORD_TIME_CONV = 79,
     RECORD_FEATURE = 80,
     RECORD_COMPRESSED = 81,
-    RECORD_FINISHED_INIT = 82,
     RECORD_COMPRESSED2 = 83,
     RECORD_TYPE_LIMIT = 88,
     /* simpleperf's own records use the misc field for the upper half of their size. */

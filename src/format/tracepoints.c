@@ -75,7 +75,7 @@ static char *labelled_line(struct bytes *rest, const char *label)
     return text_copy_part((const char *)line.data + length, line.size - length);
 }
 
-void tracepoints_add_format(struct tracepoints *tracepoints, const char *system, struct bytes format)
+static void tracepoints_add_format(struct tracepoints *tracepoints, const char *system, struct bytes format)
 {
     struct bytes rest = format;
     AUTO_FREE char *name = labelled_line(&rest, "name: ");

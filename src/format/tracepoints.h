@@ -37,7 +37,6 @@ void tracepoints_read_system(struct tracepoints *tracepoints, const char *system
 void tracepoints_read_systems(struct tracepoints *tracepoints, struct cursor *cursor);
 void tracepoints_read_printk(struct tracepoints *tracepoints, struct bytes text);
 void tracepoints_read_symbols(struct tracepoints *tracepoints, struct bytes kallsyms);
-void tracepoints_add_format(struct tracepoints *tracepoints, const char *system, struct bytes format);
 /* All parts of perf's tracing data; NULL if it is something else. */
 struct tracepoints *tracepoints_read(struct bytes tracing_data);
 void tracepoints_free(struct tracepoints *tracepoints);

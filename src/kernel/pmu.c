@@ -3,9 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #define DEVICES "/bus/event_source/devices"
 
 const char *sysfs_root(void)
@@ -20,10 +17,10 @@ void pmu_list(text_list *names)
 
 char *pmu_text(const char *pmu, const char *file_format, ...)
 {
-    char file[512];
+
     va_list arguments;
     va_start(arguments, file_format);
-    vsnprintf(file, sizeof file, file_format, arguments);
+    AUTO_FREE char *file = text_format_list(file_format, arguments);
     va_end(arguments);
     return file_text("%s" DEVICES "/%s/%s", sysfs_root(), pmu, file);
 }

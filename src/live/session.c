@@ -14,7 +14,7 @@
 /* With less room than the longest record needs, one may have been dropped. */
 enum { LONGEST_SIDE_BAND = 4352 };
 
-struct side_band cut_mapping(int32_t pid, uint64_t time)
+static struct side_band cut_mapping(int32_t pid, uint64_t time)
 {
     return (struct side_band){
         .type = PERF_RECORD_MMAP2,
@@ -329,7 +329,7 @@ void session_end(struct session *session)
 
 struct account session_account(const struct session *session)
 {
-    struct account account = {.present = true};
+    struct account account = {0};
     uint64_t lost;
     for (size_t i = 0; i < session->set.events.list.count; i++)
         vector_push(&account.events, event_set_read(&session->set, &session->target, i, &lost));

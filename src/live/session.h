@@ -83,6 +83,5 @@ struct account session_account(const struct session *session);
 /* After a resolver has walked a sample: if an untouched page cut its stack, sees to it that the next is
  * whole. */
 void session_mend_stack(const struct resolver *resolver, const struct sample *sample);
-/* The mapping through which a process's cut stacks end in [cut]. */
-struct side_band cut_mapping(int32_t pid, uint64_t time);
+/* Cut stacks end at this address, in a mapping named [cut] that each process is given. */
 #define CUT_ADDRESS 0x18

@@ -22,7 +22,7 @@ struct account_totals {
 };
 
 struct account {
-    bool present;
+
     struct account_totals totals;
     VECTOR(struct event_account) events;
 };

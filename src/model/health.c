@@ -15,12 +15,10 @@ enum { FEWEST_EXPECTED = 50, TIMER_FLOOR = 10000, MOST_FILES_NAMED = 3 };
 
 void health_add_note(struct health *health, const char *format, ...)
 {
-    char note[2048];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(note, sizeof note, format, arguments);
+    vector_push(&health->notes, text_format_list(format, arguments));
     va_end(arguments);
-    vector_push(&health->notes, text_copy(note));
 }
 
 uint64_t event_time_per_sample(const struct perf_event_attr *attr)

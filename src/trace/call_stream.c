@@ -72,12 +72,10 @@ void call_source_name_thread(struct call_source *source, uint32_t thread, const 
 
 void call_source_note(struct call_source *source, const char *format, ...)
 {
-    char note[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(note, sizeof note, format, arguments);
+    vector_push(&source->account.notes, text_format_list(format, arguments));
     va_end(arguments);
-    vector_push(&source->account.notes, text_copy(note));
 }
 
 const char *interrupt_kind_name(enum interrupt_kind kind)

@@ -28,7 +28,7 @@ static void latency_cells(struct table *table, struct call_totals *totals)
     table_count(table, totals->incomplete);
 }
 
-void call_functions_table(struct call_summary *summary, struct table *table)
+static void call_functions_table(struct call_summary *summary, struct table *table)
 {
     TABLE_COLUMNS(table, {"calls", "Calls"}, {"total_ns", "Total"}, {"net_ns", "Net"}, {"self_ns", "Self"},
                   {"children_ns", NULL}, {"irq_ns", "IRQs"}, {"sleep_ns", "Sleep"});
@@ -47,7 +47,7 @@ void call_functions_table(struct call_summary *summary, struct table *table)
     }
 }
 
-void call_sources_table(struct call_summary *summary, struct table *table)
+static void call_sources_table(struct call_summary *summary, struct table *table)
 {
     TABLE_COLUMNS(table, {"count", "Count"}, {"total_ns", "Total"}, {"net_ns", "Net"});
     latency_columns(table);

@@ -6,10 +6,6 @@
 #include "view/call_graph_text.h"
 #include "view/table.h"
 
-/* Each fills an empty table. */
-void call_functions_table(struct call_summary *summary, struct table *table);
-void call_sources_table(struct call_summary *summary, struct table *table);
-
 void call_summary_print(struct call_summary *summary, struct sink *sink);
 /* The members of the report's object, except its health. */
 void call_summary_to_json(struct call_summary *summary, struct json *json);

@@ -45,12 +45,9 @@ void table_format(struct table *table, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text;
-    int length = vasprintf(&text, format, arguments);
+    AUTO_FREE char *text = text_format_list(format, arguments);
     va_end(arguments);
-    table_text(table, length < 0 ? NULL : arena_text(&table->texts, text, (size_t)length));
-    if (length >= 0)
-        free(text);
+    table_text(table, arena_text(&table->texts, text, strlen(text)));
 }
 
 void table_count(struct table *table, uint64_t number)
@@ -93,7 +90,7 @@ void table_bool(struct table *table, bool value)
     add_number(table, CELL_BOOL, value);
 }
 
-void cell_format(const struct cell *cell, struct output *out, size_t columns)
+static void cell_format(const struct cell *cell, struct output *out, size_t columns)
 {
     switch (cell->type) {
     case CELL_EMPTY:

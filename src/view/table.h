@@ -85,5 +85,3 @@ void table_print(struct table *table, struct sink *sink, size_t columns);
 void table_row_to_json(const struct table *table, size_t row, struct json *json);
 /* An array of objects. */
 void table_to_json(const struct table *table, struct json *json, const char *key);
-/* Appends a cell as the text view shows it. */
-void cell_format(const struct cell *cell, struct output *out, size_t columns);

@@ -181,9 +181,9 @@ static struct health assess(const struct counting *counting, const struct pt_rea
 {
     uint64_t cut = tally->cut_stacks;
     tally->cut_stacks = 0;
-    struct health health =
-        health_assess(&(struct health_facts){counting->trace->recording->machine, &(struct events){0},
-                                             &(struct record_tally){0}, tally, &(struct account){0}});
+    struct health health = health_assess(
+        &(struct health_facts){counting->trace->recording->machine, &(struct events){0},
+                               &(struct record_tally){0}, tally, &(struct account){.totals = {0}}});
     health.cut_stacks = cut;
     if (cut)
         health_add_note(

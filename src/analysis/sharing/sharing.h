@@ -14,7 +14,7 @@ struct site {
     uint64_t address, ip;
     struct location code;
     const struct space *space;
-    const char *command;
+
     int32_t pid, tid;
     uint8_t size; /* 0 if it is not known */
     bool reads, writes, vague;

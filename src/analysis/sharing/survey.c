@@ -132,5 +132,5 @@ const char *survey_source_line(struct survey *survey, struct location code)
 struct site site_of(struct resolver *resolver, uint64_t ip, struct location code, uint64_t address)
 {
     const struct task *task = &resolver->task;
-    return (struct site){address, ip, code, task->space, task->name, task->pid, task->tid};
+    return (struct site){address, ip, code, task->space, task->pid, task->tid};
 }
