@@ -64,6 +64,8 @@ bool perf_file_open_memory(struct perf_file *file, struct bytes contents, struct
 bool perf_file_scan(struct perf_file *file, const struct perf_visitor *visitor, struct error *error);
 /* After the scan. */
 uint64_t perf_file_samples_of(const struct perf_file *file, size_t event);
+/* Gives back the memory behind records that have been read. */
+void perf_file_release(const struct perf_file *file, const uint8_t *start, const uint8_t *end);
 /* Keeps the first reason given. */
 void perf_file_note_damage(struct perf_file *file, const char *format, ...) PRINTF_LIKE(2);
 void perf_file_close(struct perf_file *file);

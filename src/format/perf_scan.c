@@ -12,6 +12,7 @@ enum {
     /* Smaller inputs stay mapped, which saves the next pass its page faults. */
     LARGE_INPUT = 96 << 20,
     RELEASE_STEP = 8 << 20,
+    SWEEP_STEP = 64 << 20,
     UNPACK_BUFFER = 1 << 20,
 };
 #define LARGEST_UNPACKED (1ULL << 40)
@@ -36,6 +37,16 @@ static uint64_t position_of(const struct scan *scan, const uint8_t *at)
     return scan->segment_position + (uint64_t)(at - scan->segment.data);
 }
 
+/* A fault also maps its neighbours, even released ones. So now and then the release reaches further back. */
+void perf_file_release(const struct perf_file *file, const uint8_t *start, const uint8_t *end)
+{
+    if ((uintptr_t)start / SWEEP_STEP != (uintptr_t)end / SWEEP_STEP)
+        vector_each(mapping, &file->mappings)
+            if ((size_t)(start - mapping->data) < mapping->size)
+                start -= MIN((size_t)(start - mapping->data), 4 * SWEEP_STEP);
+    file_release(start, end);
+}
+
 /* Ends the current run at `end`, and begins the next at `next`. */
 static void cut_run(struct scan *scan, const uint8_t *end, const uint8_t *next)
 {
@@ -46,7 +57,7 @@ static void cut_run(struct scan *scan, const uint8_t *end, const uint8_t *next)
     scan->run =
         (struct record_run){.start = next, .position = position_of(scan, next), .first_time = UINT64_MAX};
     if (scan->file->large && next - scan->released >= RELEASE_STEP) {
-        file_release(scan->released, next);
+        perf_file_release(scan->file, scan->released, next);
         scan->released = next;
         progress_set((size_t)(next - scan->segment.data), scan->segment.size);
     }

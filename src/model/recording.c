@@ -263,7 +263,7 @@ void recording_batches(const struct recording *recording, run_batches *batches)
 void recording_release_batch(const struct recording *recording, struct run_batch batch)
 {
     if (recording->file.large)
-        file_release(batch.first->start, batch.end[-1].end);
+        perf_file_release(&recording->file, batch.first->start, batch.end[-1].end);
 }
 
 struct visiting {
