@@ -1,0 +1,19 @@
+/* Each frame's name as a JSON string, prepared once. */
+#pragma once
+
+#include "analysis/profile/profile.h"
+
+struct quoted_names {
+    struct output text;
+    u64_vector starts;
+};
+
+/* `folded`: spelled as in folded stacks. */
+struct quoted_names quoted_names_of(const struct profile *profile, bool folded);
+void quoted_names_free(struct quoted_names *names);
+
+static inline struct bytes quoted_name(const struct quoted_names *names, uint32_t frame)
+{
+    const uint64_t *start = &names->starts.items[frame];
+    return (struct bytes){(const uint8_t *)names->text.data + start[0], start[1] - start[0]};
+}
