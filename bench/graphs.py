@@ -4,6 +4,7 @@ import pathlib
 import shutil
 import struct
 import subprocess
+import sys
 
 from harness import PERFGLASS, ROOT, Command, heading, made, race, row, run
 
@@ -30,11 +31,11 @@ def records_in(path: pathlib.Path) -> int:
     return int(json.loads(subprocess.run([PERFGLASS, "graph", "report", "--json", "-i", path], capture_output=True).stdout)["events"])
 
 
-def repeat_pages(original: pathlib.Path, path: pathlib.Path) -> None:
+def repeat_pages(original: pathlib.Path, path: pathlib.Path, copies: int, most_bytes: int = sys.maxsize) -> None:
     """Each copy of a CPU's pages begins an hour after the one before."""
-    contents, copies = original.read_bytes(), -(-RECORDS // records_in(original))
+    contents = original.read_bytes()
     table = contents.index(b"flyrecord\0") + 10
-    places = [struct.unpack_from("QQ", contents, table + 16 * cpu) for cpu in range(2)]
+    places = [(start, min(size, most_bytes)) for start, size in struct.iter_unpack("QQ", contents[table:table + 32])]
     head, offset = bytearray(contents[:places[0][0]]), places[0][0]
     for cpu, (_, size) in enumerate(places):
         struct.pack_into("QQ", head, table + 16 * cpu, offset, size * copies)
@@ -56,8 +57,21 @@ def repeat_text(original: pathlib.Path, path: pathlib.Path, records: int) -> Non
             file.write(contents)
 
 
-def against_trace_cmd(guest: pathlib.Path) -> None:
-    plain = made("graph-v6.dat", lambda path: repeat_pages(guest / "graph.dat", path))
+def guest_traces() -> pathlib.Path:
+    return made("graph-guest", record_in_guest)
+
+
+def long_trace() -> pathlib.Path:
+    original = guest_traces() / "graph.dat"
+    return made("graph-v6.dat", lambda path: repeat_pages(original, path, -(-RECORDS // records_in(original))))
+
+
+def short_trace() -> pathlib.Path:
+    return made("graph-short.dat", lambda path: repeat_pages(guest_traces() / "graph.dat", path, 1, 64 * PAGE))
+
+
+def against_trace_cmd() -> None:
+    plain = long_trace()
     packed = made("graph-v7.dat", lambda path: run(["trace-cmd", "convert", "-i", plain, "-o", path, "--file-version", 7,
                                                     "--compression", "zstd"]))
     heading("graph report", "trace.dat", "Records", "MB", "View", "perfglass", "Peak MB", "trace-cmd report")
@@ -84,6 +98,5 @@ def graph() -> None:
     if not (shutil.which("trace-cmd") and shutil.which("qemu-system-x86_64")):
         print("\ngraph report: not run, since it needs trace-cmd and QEMU.")
         return
-    guest = made("graph-guest", record_in_guest)
-    against_trace_cmd(guest)
-    texts(guest)
+    against_trace_cmd()
+    texts(guest_traces())

@@ -16,7 +16,7 @@ PERFS = os.environ.get("PERFGLASS_PERFS", "perf").split(":")
 SAMPLY = shutil.which(os.environ.get("PERFGLASS_SAMPLY", "samply"))
 RUNS = int(os.environ.get("PERFGLASS_RUNS", "5"))
 # A peer that takes longer than this is timed once, and one that takes longer than the limit is stopped.
-SLOW_SECONDS = 5.0
+SLOW_SECONDS = float(os.environ.get("PERFGLASS_SLOW", "5"))
 LIMIT_SECONDS = int(os.environ.get("PERFGLASS_LIMIT", "60"))
 
 Word = Union[str, int, pathlib.Path]
@@ -28,6 +28,7 @@ class Timing:
     seconds: float
     megabytes: float
     stopped: bool = False
+    failed: bool = False
 
     def __str__(self) -> str:
         if self.stopped:
@@ -39,6 +40,14 @@ class Timing:
             return "not run"
         return f"{peer} ({'over ' if peer.stopped else ''}{peer.seconds / self.seconds:.1f}x)"
 
+    def beside(self, peers: Sequence["Timing"]) -> str:
+        """With how many times faster this is than the fastest peer that worked."""
+        best = min((peer for peer in peers if not peer.failed), key=lambda peer: peer.seconds, default=None)
+        if not best:
+            return f"{self}{' (peer fails)' * bool(peers)}"
+        ratio = best.seconds / self.seconds
+        return f"{self}, {'over ' * best.stopped}{ratio:.{int(ratio < 10)}f}x"
+
 
 def words(command: Command) -> list[str]:
     return [str(word) for word in command]
@@ -49,7 +58,7 @@ def run(command: Command, cwd: pathlib.Path = WORK) -> str:
                           stderr=subprocess.STDOUT, text=True, errors="replace").stdout
 
 
-def time_once(command: Command, watched: bool) -> Timing:
+def time_once(command: Command, watched: bool, may_fail: bool = False) -> Timing:
     """A watched run has a time limit and measures memory, through two small programs that cost a millisecond."""
     memory = WORK / "peak-memory"
     watchers: Command = ["/usr/bin/time", "-qf", "%M", "-o", memory, "timeout", "-sKILL", "--foreground", LIMIT_SECONDS]
@@ -57,18 +66,19 @@ def time_once(command: Command, watched: bool) -> Timing:
     status = subprocess.call(words([*(watchers if watched else []), *command]), cwd=WORK, stdin=subprocess.DEVNULL,
                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     seconds = time.perf_counter() - start
-    if status != 0 and seconds < LIMIT_SECONDS:
+    stopped = seconds >= LIMIT_SECONDS
+    if status != 0 and not stopped and not may_fail:
         raise RuntimeError(f"{' '.join(words(command))} ended with status {status}")
-    return Timing(seconds, int(memory.read_text()) / 1024 if watched else 0, status != 0)
+    return Timing(seconds, int(memory.read_text()) / 1024 if watched else 0, stopped, status != 0 and not stopped)
 
 
-def race(commands: Sequence[Command], runs: int = RUNS) -> list[Timing]:
+def race(commands: Sequence[Command], runs: int = RUNS, may_fail: Sequence[Command] = ()) -> list[Timing]:
     """Medians of interleaved runs, after one that warms the caches."""
-    first = [time_once(command, True) for command in commands]
+    first = [time_once(command, True, command in may_fail) for command in commands]
     times: list[list[float]] = [[] for _ in commands]
     for _ in range(runs):
         for command, warm_up, seconds in zip(commands, first, times):
-            if warm_up.seconds < SLOW_SECONDS:
+            if warm_up.seconds < SLOW_SECONDS and not warm_up.failed:
                 seconds.append(time_once(command, False).seconds)
     return [dataclasses.replace(warm_up, seconds=statistics.median(seconds or [warm_up.seconds]))
             for warm_up, seconds in zip(first, times)]

@@ -4,11 +4,13 @@ import sys
 from typing import Callable
 
 import graphs
+import growth
 import intel_pt
 import jitter
 import live
 import reading
 import sharing
+import sweep
 import views
 from harness import WORK
 
@@ -16,6 +18,10 @@ PARTS: dict[str, Callable[[], None]] = {
     "report": reading.report,
     "script": reading.script,
     "scaling": reading.scaling,
+    "growth": growth.growth,
+    "sweep": sweep.profiles,
+    "sweep-traces": sweep.traces,
+    "sweep-starting": sweep.starting,
     "record": live.record,
     "top": live.top,
     "naming": views.naming,

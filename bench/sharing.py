@@ -18,9 +18,18 @@ import sharing_suite  # noqa: E402
 MILLISECONDS = int(os.environ.get("PERFGLASS_SUITE_MS", "500"))
 
 
+def many_samples() -> pathlib.Path:
+    return made("memory-samples.data", lambda path: memory_samples.write(PERFGLASS, path, memory_samples.announcement()))
+
+
+def few_samples() -> pathlib.Path:
+    script = [re.sub(r"^samples \d+", "samples 5", line) for line in memory_samples.announcement()]
+    return made("memory-samples-few.data", lambda path: memory_samples.write(PERFGLASS, path, script))
+
+
 def speed() -> None:
     heading("c2c report on 1,322,047 memory samples", "View", "perfglass", "Peak MB", "perf c2c report --stdio")
-    path = made("memory-samples.data", lambda path: memory_samples.write(PERFGLASS, path, memory_samples.announcement()))
+    path = many_samples()
     for view in ("--stdio", "--full"):
         ours, perf = against_perf(["c2c", "report", view, "-i", path], ["c2c", "report", "--stdio", "-i", path])
         row(view, ours, f"{ours.megabytes:.0f}", ours.versus(perf))

@@ -242,6 +242,7 @@ def write_large(path, megabytes, command):
     switches = [record for record in trace.records if record[0] == 14]
     originals = [bytes(encoder.data) for encoder in trace.encoders]
     stamp = re.compile(b"(?<=" + re.escape(pt_encoder.packet(pt_encoder.PSB)) + b"\x19).{7}", re.DOTALL)
+    delay = 0
     for delay in range(length, (megabytes * 10**6 // sum(map(len, originals)) + 1) * length, length):
         for encoder, data in zip(trace.encoders, originals):
             encoder.data += stamp.sub(lambda tsc: (int.from_bytes(tsc[0], "little") + delay).to_bytes(7, "little"), data)
