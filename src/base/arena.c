@@ -1,6 +1,11 @@
 #include "base/arena.h"
 
+#ifdef FUZZING
+/* A block for each object lets AddressSanitizer see its bounds. */
+enum { FIRST_BLOCK = 0, LARGEST_BLOCK = 0 };
+#else
 enum { FIRST_BLOCK = 512, LARGEST_BLOCK = 2 << 20 };
+#endif
 
 struct arena_block {
     struct arena_block *previous;

@@ -1,15 +1,17 @@
 /*
  * A file that is about to be written. Until it is published, it has a temporary name, so a run that fails
- * leaves the earlier file of that name alone.
+ * leaves the earlier file of that name alone. No other user's link is followed on the way: see
+ * trusted_path.h.
  */
 #pragma once
 
 #include "base/error.h"
 
 struct destination {
-    int descriptor;
-    char *path, *temporary; /* the latter is NULL once published, or for a device or pipe */
-    bool is_stream;         /* it cannot seek */
+    int descriptor, directory;
+    char *path;
+    char *temporary; /* a name in the directory; NULL once published, or for a device or pipe */
+    bool is_stream;  /* it cannot seek */
     bool is_file;
 };
 

@@ -1,15 +1,14 @@
 #include "base/file.h"
 
 #include "base/text.h"
+#include "base/workers.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -79,6 +78,13 @@ bool file_map(int descriptor, size_t size, struct bytes *mapped)
     return map_private(descriptor, size, 0, mapped);
 }
 
+bool file_map_regular(const char *path, struct bytes *mapped)
+{
+    struct stat status;
+    AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, path, 0, &status);
+    return descriptor >= 0 && file_map(descriptor, (size_t)status.st_size, mapped);
+}
+
 bool file_snapshot(int descriptor, size_t size, struct bytes *mapped)
 {
     if (!map_private(-1, size, MAP_ANONYMOUS, mapped))
@@ -97,9 +103,28 @@ void file_unmap(struct bytes *mapped)
     *mapped = (struct bytes){0};
 }
 
+static struct {
+    pthread_mutex_t lock;
+    int descriptor;
+    off_t size;
+} watched = {PTHREAD_MUTEX_INITIALIZER, -1};
+
 bool file_shrank(void)
 {
+    LOCKED(&watched.lock);
+    struct stat status;
+    if (watched.descriptor >= 0 && fstat(watched.descriptor, &status) == 0 && status.st_size < watched.size)
+        shrank = true;
     return shrank;
+}
+
+void file_watch(int descriptor, off_t size)
+{
+    file_shrank();
+    LOCKED(&watched.lock);
+    descriptor_close(&watched.descriptor);
+    watched.descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
+    watched.size = size;
 }
 
 void file_release(const uint8_t *start, const uint8_t *end)
@@ -159,72 +184,4 @@ bool directory_list(text_list *names, const char *path_format, ...)
     }
     free(entries);
     return true;
-}
-
-const char *temporary_directory(void)
-{
-    const char *chosen = getenv("TMPDIR");
-    return chosen && *chosen ? chosen : "/var/tmp";
-}
-
-static bool spool_failed(struct error *error)
-{
-    error_set(error, "cannot keep a temporary copy of the input in %s: %m", temporary_directory());
-    return REMEDY(error, "Set TMPDIR to a directory with room for the unpacked input.");
-}
-
-int spool_create(struct error *error)
-{
-    AUTO_FREE char *path = text_format("%s/perfglass-XXXXXX", temporary_directory());
-    int spool = mkostemp(path, O_CLOEXEC);
-    if (spool < 0)
-        spool_failed(error);
-    else
-        unlink(path);
-    return spool;
-}
-
-bool spool_write(int spool, const void *data, size_t size, struct error *error)
-{
-    return write_all(spool, data, size) || spool_failed(error);
-}
-
-bool spool_map(int spool, struct bytes *mapped, struct error *error)
-{
-    return file_map(spool, (size_t)lseek(spool, 0, SEEK_END), mapped) || spool_failed(error);
-}
-
-static bool spool_stream(int source, const char *path, struct bytes *mapped, struct error *error)
-{
-    AUTO_CLOSE int spool = spool_create(error);
-    if (spool < 0)
-        return false;
-    AUTO_FREE char *buffer = memory_new(1, READ_SIZE);
-    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(source, buffer, READ_SIZE)));) {
-        if (got < 0)
-            return FAIL(error, "cannot read %s: %m", path);
-        if (!spool_write(spool, buffer, (size_t)got, error))
-            return false;
-    }
-    return spool_map(spool, mapped, error);
-}
-
-bool input_map(const char *path, struct bytes *mapped, struct stat *status, struct error *error)
-{
-    AUTO_CLOSE int source = text_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (source < 0 || fstat(source, status) != 0) {
-        int cause = errno;
-        error_set(error, "cannot open %s: %m", path);
-        if (cause == EACCES)
-            error_set_remedy(error,
-                             "Recordings are private to the user who made them: use sudo, or chown it.");
-        return false;
-    }
-    if (S_ISDIR(status->st_mode) || S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode))
-        return FAIL(error, "%s is %s", text_equal(path, "-") ? "standard input" : path,
-                    S_ISDIR(status->st_mode) ? "a directory, not a file" : "a device, not a file or a pipe");
-    /* Files of /proc and /sys claim to be empty, and cannot be mapped. */
-    if (S_ISREG(status->st_mode) && status->st_size && file_map(source, (size_t)status->st_size, mapped))
-        return true;
-    return spool_stream(source, path, mapped, error);
 }

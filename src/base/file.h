@@ -1,5 +1,4 @@
-/* Files as bytes: mapped, read whole, or spooled. Functions that return false or -1 leave the cause in errno.
- */
+/* Files as bytes: mapped or read whole. Functions that return false or -1 leave the cause in errno. */
 #pragma once
 
 #include "base/error.h"
@@ -14,10 +13,15 @@ int file_open_regular(int directory, const char *path, int extra_flags, struct s
 
 /* A private view of a file. If the file shrinks, the missing part reads as zeroes and file_shrank says so. */
 bool file_map(int descriptor, size_t size, struct bytes *mapped);
+/* file_open_regular and file_map in one. */
+bool file_map_regular(const char *path, struct bytes *mapped);
 /* As file_map, but a copy that later changes to the file do not reach. */
 bool file_snapshot(int descriptor, size_t size, struct bytes *mapped);
 void file_unmap(struct bytes *mapped);
 bool file_shrank(void);
+/* A reader that stops at the first zeroes meets no missing page, so file_shrank also checks the latest file
+ * given here. */
+void file_watch(int descriptor, off_t size);
 /* Gives back the memory behind part of a view from file_map. It stays readable. */
 void file_release(const uint8_t *start, const uint8_t *end);
 
@@ -30,12 +34,3 @@ char *file_text(const char *path_format, ...) PRINTF_LIKE(1);
 int64_t file_number(int64_t fallback, const char *path_format, ...) PRINTF_LIKE(2);
 /* Appends the sorted names in a directory, except hidden ones. */
 bool directory_list(text_list *names, const char *path_format, ...) PRINTF_LIKE(2);
-
-/* $TMPDIR, or /var/tmp, which is not in memory. */
-const char *temporary_directory(void);
-/* A file without a name there; -1 on failure. */
-int spool_create(struct error *error);
-bool spool_write(int spool, const void *data, size_t size, struct error *error);
-bool spool_map(int spool, struct bytes *mapped, struct error *error);
-/* Maps an input that the user named: a file, a pipe, or "-" for standard input. */
-bool input_map(const char *path, struct bytes *mapped, struct stat *status, struct error *error);

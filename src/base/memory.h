@@ -44,6 +44,8 @@ NEVER_NULL void *pages_new(size_t size);
  * faults. */
 NEVER_NULL void *pages_new_present(size_t size);
 void pages_free(void *pages, size_t size);
+/* Whole pages, followed by `fence` bytes that fault. Release both with munmap. */
+NEVER_NULL void *pages_new_fenced(size_t size, size_t fence);
 
 void pointer_release(void *address_of_pointer);
 /* Closes *descriptor if it is open, and marks it closed. */

@@ -114,11 +114,26 @@ static void skip(struct bytes *text, size_t count)
     text->size -= count;
 }
 
+/* A carriage return alone ends a line only where no newline is near, so the usual line is searched once. */
+static const uint8_t *find_line_end(struct bytes text)
+{
+    enum { NEAR = 1024 };
+    for (; text.size; skip(&text, MIN(text.size, NEAR))) {
+        size_t size = MIN(text.size, NEAR);
+        const uint8_t *end = memchr(text.data, '\n', size);
+        if (LIKELY(end))
+            return end;
+        if ((end = memchr(text.data, '\r', size)))
+            return end + (end + 1 < text.data + text.size && end[1] == '\n');
+    }
+    return NULL;
+}
+
 bool text_next_line(struct bytes *rest, struct bytes *line)
 {
     if (!rest->size)
         return false;
-    const uint8_t *newline = memchr(rest->data, '\n', rest->size);
+    const uint8_t *newline = find_line_end(*rest);
     *line = (struct bytes){rest->data, newline ? (size_t)(newline - rest->data) : rest->size};
     skip(rest, line->size + (newline != NULL));
     while (line->size && line->data[line->size - 1] == '\r')
@@ -128,10 +143,12 @@ bool text_next_line(struct bytes *rest, struct bytes *line)
     return true;
 }
 
-void text_skip_blanks(struct bytes *text)
+bool text_skip_blanks(struct bytes *text)
 {
+    size_t before = text->size;
     while (text->size && (*text->data == ' ' || *text->data == '\t'))
         skip(text, 1);
+    return text->size < before;
 }
 
 bool text_take_hex(struct bytes *text, uint64_t *value)

@@ -9,6 +9,11 @@ static inline bool text_equal(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
+static inline bool bytes_equal_text(struct bytes bytes, const char *text)
+{
+    return bytes.size == strlen(text) && memcmp(bytes.data, text, bytes.size) == 0;
+}
+
 /* What follows `prefix` in `text`, or NULL if the text does not begin with it. */
 static inline const char *text_after(const char *text, const char *prefix)
 {
@@ -42,7 +47,14 @@ bool text_to_list(const char *text, int limit, int_vector *numbers);
 bool text_next_line(struct bytes *rest, struct bytes *line);
 /* Takes hexadecimal digits, after optional blanks and 0x, off the front of `text`. */
 bool text_take_hex(struct bytes *text, uint64_t *value);
-void text_skip_blanks(struct bytes *text);
+/* Whether there were any. */
+bool text_skip_blanks(struct bytes *text);
+
+static inline void text_trim_end(struct bytes *text)
+{
+    while (text->size && (text->data[text->size - 1] == ' ' || text->data[text->size - 1] == '\t'))
+        text->size--;
+}
 
 /* The length of the well-formed UTF-8 character at `text` and its code point, or 0. */
 size_t text_decode(const char *text, size_t length, uint32_t *code_point);

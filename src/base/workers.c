@@ -55,6 +55,7 @@ bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
     sigset_t blocked, previous;
     sigfillset(&blocked);
     sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
     sigdelset(&blocked, SIGSEGV);
     pthread_sigmask(SIG_BLOCK, &blocked, &previous);
     bool started = pthread_create(thread, NULL, function, argument) == 0;

@@ -145,6 +145,8 @@ static struct debug_info *open_debug_info(struct binary *binary, enum dwarf_use 
     if (elf_image_section(debug, ".gnu_debugaltlink") &&
         !(alternate = *FORCE(binary, alternate, find_alternate(binary, debug))))
         return NULL;
+    if (alternate && elf_image_section(alternate, ".gnu_debugaltlink"))
+        return NULL;
     return debug_info_open(dwarf_source_open(debug, alternate, use));
 }
 

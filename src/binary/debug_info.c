@@ -6,6 +6,7 @@
 #include "base/workers.h"
 
 #include <dwarf.h>
+#include <sys/stat.h>
 
 enum { DEEPEST_ENTRY = 256 };
 
@@ -109,12 +110,29 @@ static struct unit *unit_at(struct debug_info *info, uint64_t address)
     return unit;
 }
 
+static const char *text_of(Dwarf_Die *entry, unsigned name)
+{
+    return dwarf_formstring(dwarf_attr(entry, name, &(Dwarf_Attribute){0}));
+}
+
+/* libdw opens that path whatever lies there, and would wait for ever at a FIFO. */
+static bool split_file_is_regular(Dwarf_Die *skeleton)
+{
+    const char *name = text_of(skeleton, DW_AT_dwo_name) ?: text_of(skeleton, DW_AT_GNU_dwo_name) ?: "";
+    AUTO_FREE char *path =
+        *name == '/' ? text_copy(name) : text_format("%s/%s", text_of(skeleton, DW_AT_comp_dir) ?: "", name);
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 Dwarf_Die debug_info_unit_root(Dwarf_Die *skeleton)
 {
     uint8_t type;
     Dwarf_Die split;
-    bool is_split = dwarf_cu_info(skeleton->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
-                    type == DW_UT_skeleton && split.addr;
+    bool is_split = dwarf_cu_info(skeleton->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) == 0 &&
+                    type == DW_UT_skeleton && split_file_is_regular(skeleton) &&
+                    dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 &&
+                    split.addr;
     return is_split ? split : *skeleton;
 }
 
@@ -280,8 +298,7 @@ bool debug_info_line_at(struct debug_info *info, uint64_t address, struct source
     Dwarf_Line *found =
         dwarf_offdie(handle->dwarf, unit->offset, &root) ? dwarf_getsrc_die(&root, address) : NULL;
     line->file = found ? dwarf_linesrc(found, NULL, NULL) : NULL;
-    Dwarf_Attribute attribute;
-    line->directory = found ? dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute)) : NULL;
+    line->directory = found ? text_of(&root, DW_AT_comp_dir) : NULL;
     return line->file && dwarf_lineno(found, &line->line) == 0 && line->line > 0;
 }
 

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include <fcntl.h>
 #include <libdeflate.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -102,11 +101,8 @@ struct elf_image *elf_image_adopt(struct bytes view)
 
 struct elf_image *elf_image_open(const char *path)
 {
-    struct stat status;
     struct bytes view;
-    AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, path, 0, &status);
-    return descriptor >= 0 && file_map(descriptor, (size_t)status.st_size, &view) ? elf_image_adopt(view)
-                                                                                  : NULL;
+    return file_map_regular(path, &view) ? elf_image_adopt(view) : NULL;
 }
 
 struct elf_image *elf_image_copy(struct bytes contents)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/input.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "trace/function_graph.h"
@@ -20,8 +21,7 @@ struct call_source *call_input_open_graph(struct bytes contents, const char *pat
     struct error cause = {0};
     struct call_source *source = function_graph_open(contents, true, &cause);
     if (!source) {
-        error_set(error, "cannot read %s: %s", text_equal(path, "-") ? "standard input" : path,
-                  cause.message);
+        error_set(error, "cannot read %s: %s", input_name(path), cause.message);
         error_set_remedy(error, "%s", cause.remedy);
     }
     return source;

@@ -1,3 +1,4 @@
+#include "base/input.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"

@@ -4,6 +4,7 @@
 #include "analysis/profile/from_folded.h"
 #include "analysis/profile/from_trace.h"
 #include "analysis/profile/rows.h"
+#include "base/input.h"
 #include "base/text.h"
 #include "cli/call_input.h"
 #include "cli/console.h"
@@ -256,17 +257,20 @@ static bool add_function_graph(struct loading *loading, struct bytes contents, s
 
 static bool add_text(struct loading *loading, struct bytes contents, struct error *error)
 {
-    const char *name = text_equal(loading->path, "-") ? "standard input" : loading->path;
+    const char *name = input_name(loading->path);
     if (function_graph_recognise(contents))
         return add_function_graph(loading, contents, error);
+    if (!input_check_text(contents, name, error))
+        return false;
     if (!folded_text_is_plausible(contents))
         return FAIL(error,
                     contents.size ? "%s is not perf.data, a function graph or folded stacks" : "%s is empty",
                     name);
     if (!sample_filter_is_empty(&loading->selection->filter))
         return FAIL_USAGE(error, "%s holds folded stacks, which cannot be filtered", name);
-    profile_add_folded(loading->profile, contents, loading->options.host, loading->label);
-    return true;
+    return profile_add_folded(loading->profile, contents, loading->options.host, loading->label) ||
+           FAIL(error, "%s has a stack of more than %s frames, which is the limit", name,
+                GROUPED(DEEPEST_FOLDED_STACK));
 }
 
 static bool add_input(struct loading *loading, struct error *error)

@@ -3,6 +3,7 @@
 #include "analysis/jitter/detector_text.h"
 #include "analysis/jitter/journal.h"
 #include "base/clock.h"
+#include "base/input.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "kernel/event_open.h"
@@ -45,15 +46,14 @@ static bool read_perf_data(const struct input_settings *input, const char *path,
 
 static bool read_text(const char *path, struct bytes contents, struct jitter *jitter, struct error *error)
 {
+    if (!input_check_text(contents, path, error))
+        return false;
     bool has_zeroes = contents.size && memchr(contents.data, 0, MIN(contents.size, 256));
     if (!has_zeroes && detector_read_text(jitter, contents))
         return true;
-    error_set(error, "%s is %s", path,
-              contents.size ? "neither a saved run nor the text of the hwlat, osnoise or timerlat tracer"
-                            : "empty");
-    if (has_zeroes)
-        error_set_remedy(error, "If it is compressed, unpack it; if it is UTF-16, convert it with iconv.");
-    return false;
+    return FAIL(error, "%s is %s", path,
+                contents.size ? "neither a saved run nor the text of the hwlat, osnoise or timerlat tracer"
+                              : "empty");
 }
 
 bool jitter_read_input(struct input_settings *input, struct jitter *jitter, struct error *error)
@@ -71,7 +71,8 @@ bool jitter_read_input(struct input_settings *input, struct jitter *jitter, stru
         return false;
     progress_begin("Reading");
     bool read = perf_file_has_magic(contents) ? read_perf_data(input, path, contents, jitter, error)
-                                              : read_text(path, contents, jitter, error);
+                                              : read_text(input_name(path), contents, jitter, error);
+    health_note_shrinking(&jitter->health);
     if (read)
         jitter_finish(jitter);
     return read;

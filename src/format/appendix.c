@@ -1,5 +1,7 @@
 #include "format/appendix.h"
 
+#include "base/input_limits.h"
+
 #include <zstd.h>
 
 #define LARGEST_APPENDIX (1ULL << 30)
@@ -34,8 +36,11 @@ enum appendix_state appendix_read(struct bytes tail, struct output *blocks)
     struct bytes frame = cursor_rest(&cursor);
     unsigned long long size = ZSTD_getFrameContentSize(frame.data, frame.size);
     frame.size = ZSTD_findFrameCompressedSize(frame.data, frame.size);
-    if (size > LARGEST_APPENDIX || ZSTD_isError(frame.size) ||
-        ZSTD_decompress(output_room(blocks, size), size, frame.data, frame.size) != size)
+    if (size >= ZSTD_CONTENTSIZE_ERROR || ZSTD_isError(frame.size))
+        return APPENDIX_DAMAGED;
+    if (size > LARGEST_APPENDIX || !packing_is_credible(frame.size, size))
+        return APPENDIX_TOO_LARGE;
+    if (ZSTD_decompress(output_room(blocks, size), size, frame.data, frame.size) != size)
         return APPENDIX_DAMAGED;
     blocks->size = size;
     return APPENDIX_WHOLE;

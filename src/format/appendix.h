@@ -13,7 +13,13 @@ enum { APPENDIX_MAGIC_SIZE = 8, APPENDIX_VERSION = 1 };
 
 enum appendix_block { BLOCK_NAMES = 1, BLOCK_ACCOUNT = 2, BLOCK_WATCH = 3 };
 
-enum appendix_state { APPENDIX_ABSENT, APPENDIX_WHOLE, APPENDIX_DAMAGED, APPENDIX_TOO_NEW };
+enum appendix_state {
+    APPENDIX_ABSENT,
+    APPENDIX_WHOLE,
+    APPENDIX_DAMAGED,
+    APPENDIX_TOO_NEW,
+    APPENDIX_TOO_LARGE
+};
 
 void appendix_add_block(struct output *blocks, enum appendix_block number, struct bytes contents);
 /* Appends the stored form of `blocks`. */

@@ -19,9 +19,8 @@ void perf_map_parse(struct bytes text, code_list *entries)
         struct code_entry entry = {0};
         if (!text_take_hex(&line, &entry.start) || !text_take_hex(&line, &entry.size))
             continue;
-        size_t with_blanks = line.size;
-        text_skip_blanks(&line);
-        if (line.size == with_blanks || !line.size || !entry.size)
+        text_trim_end(&line);
+        if (!text_skip_blanks(&line) || !entry.size)
             continue;
         entry.name = (const char *)line.data;
         entry.name_length = (uint32_t)MIN(line.size, LONGEST_NAME);
@@ -81,17 +80,21 @@ bool jitdump_parse(struct bytes contents, code_list *entries, bool *monotonic)
 bool kallsyms_next(struct bytes *rest, struct kallsyms_line *symbol)
 {
     for (struct bytes line; text_next_line(rest, &line);) {
-        if (!text_take_hex(&line, &symbol->address) || line.size < 4 || line.data[0] != ' ' ||
-            line.data[2] != ' ')
+        if (!text_take_hex(&line, &symbol->address) || !text_skip_blanks(&line) || line.size < 3)
             continue;
-        symbol->type = (char)line.data[1];
-        const uint8_t *name = line.data + 3, *end = line.data + line.size;
-        const uint8_t *bracket = end[-1] == ']' ? memrchr(name, '[', (size_t)(end - name)) : NULL;
+        symbol->type = (char)*line.data;
+        struct bytes name = {line.data + 1, line.size - 1};
+        text_trim_end(&name);
+        if (!text_skip_blanks(&name))
+            continue;
+        const uint8_t *end = name.data + name.size;
+        const uint8_t *bracket = end[-1] == ']' ? memrchr(name.data, '[', name.size) : NULL;
         symbol->module = (struct bytes){bracket, bracket ? (size_t)(end - bracket) : 0};
-        for (end = bracket ?: end; end > name && (end[-1] == ' ' || end[-1] == '\t');)
-            end--;
-        symbol->name = (struct bytes){name, (size_t)(end - name)};
-        return true;
+        name.size -= symbol->module.size;
+        text_trim_end(&name);
+        symbol->name = name;
+        if (name.size)
+            return true;
     }
     return false;
 }

@@ -6,16 +6,10 @@
 
 enum { LONGEST_WEIGHT = 18 };
 
-static void trim_end(struct bytes *text)
-{
-    while (text->size && isblank(text->data[text->size - 1]))
-        text->size--;
-}
-
 bool folded_line_parse(struct bytes line, struct bytes *stack, uint64_t *weight)
 {
     text_skip_blanks(&line);
-    trim_end(&line);
+    text_trim_end(&line);
     size_t start = line.size;
     while (start && (isdigit(line.data[start - 1]) || line.data[start - 1] == '.'))
         start--;
@@ -29,7 +23,7 @@ bool folded_line_parse(struct bytes line, struct bytes *stack, uint64_t *weight)
         return false;
     *weight += at + 1 < line.size && line.data[at + 1] >= '5';
     *stack = (struct bytes){line.data, start};
-    trim_end(stack);
+    text_trim_end(stack);
     return !memchr(stack->data, 0, stack->size);
 }
 

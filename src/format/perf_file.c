@@ -1,8 +1,8 @@
 #include "format/perf_file.h"
 
+#include "base/input_limits.h"
 #include "base/text.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -23,6 +23,11 @@ void perf_file_note_damage(struct perf_file *file, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     file->damage = text_copy(text);
+}
+
+bool perf_file_refuse_events(const struct perf_file *file, struct error *error)
+{
+    return FAIL(error, "%s lists more than %s events, which is the limit", file->path, GROUPED(MOST_EVENTS));
 }
 
 static bool magic_is(struct bytes contents, const char *magic)
@@ -60,7 +65,7 @@ static bool read_events(struct perf_file *file, struct bytes contents, const str
         header->attrs_size < header->attr_size)
         return FAIL(error, "%s is cut or damaged: its list of events is missing", file->path);
     if (header->attrs_size / header->attr_size > MOST_EVENTS)
-        return FAIL(error, "%s lists more than %d events, which is the limit", file->path, MOST_EVENTS);
+        return perf_file_refuse_events(file, error);
     size_t id_bytes_left = contents.size;
     while (cursor_left(&attrs) >= header->attr_size) {
         struct perf_event_attr attr = attr_read(cursor_narrow(&attrs, header->attr_size - SECTION_SIZE));
@@ -118,6 +123,11 @@ static void read_tail(struct perf_file *file, struct bytes contents, const struc
     uint64_t end = read_features(file, contents, header);
     file->appendix_state =
         appendix_read((struct bytes){contents.data + end, contents.size - end}, &file->appendix);
+    if (file->appendix_state == APPENDIX_TOO_LARGE)
+        perf_file_note_damage(
+            file,
+            "the names stored at its end unpack to more than 1 GB or %s times their size, which is the limit",
+            GROUPED(LARGEST_PACKING_RATIO));
     if (file->appendix_state == APPENDIX_DAMAGED ||
         (file->appendix_state == APPENDIX_ABSENT && is_ours(file, contents)))
         perf_file_note_damage(file, "the names stored at its end are cut or damaged");
@@ -147,7 +157,8 @@ static bool read_header(struct perf_file *file, struct bytes contents, struct er
     if (!contents.size)
         return FAIL(error, "%s is empty", file->path);
     if (!perf_file_has_magic(contents))
-        return FAIL(error, "%s is not a perf.data file", file->path);
+        return input_check_form(contents, file->path, error) &&
+               FAIL(error, "%s is not a perf.data file", file->path);
     struct cursor cursor = cursor_over(contents, false);
     cursor_u64(&cursor);
     uint64_t size = cursor_u64(&cursor);
@@ -202,6 +213,8 @@ static bool open_directory(struct perf_file *file, const char *path, struct erro
             continue;
         AUTO_FREE char *member = text_format("%s/%s", path, *name);
         struct stat status;
+        if (stat(member, &status) == 0 && !S_ISREG(status.st_mode))
+            return FAIL(error, "%s is not a regular file, so perf record did not write it", member);
         if (!map_input(file, member, is_header ? &file->status : &status, error))
             return false;
         if (is_header && !read_header(file, *vector_last(&file->mappings), error))
@@ -215,7 +228,7 @@ static bool open_directory(struct perf_file *file, const char *path, struct erro
 bool perf_file_open(struct perf_file *file, const char *path, struct error *error)
 {
     bool from_stdin = text_equal(path, "-");
-    *file = (struct perf_file){.path = text_copy(from_stdin ? "standard input" : path)};
+    *file = (struct perf_file){.path = text_copy(input_name(path))};
     struct stat status;
     bool opened = !from_stdin && stat(path, &status) == 0 && S_ISDIR(status.st_mode)
                       ? open_directory(file, path, error)
@@ -229,7 +242,7 @@ bool perf_file_open(struct perf_file *file, const char *path, struct error *erro
 bool perf_file_adopt(struct perf_file *file, const char *path, struct bytes *contents,
                      const struct stat *status, struct error *error)
 {
-    *file = (struct perf_file){text_copy(text_equal(path, "-") ? "standard input" : path), *status};
+    *file = (struct perf_file){text_copy(input_name(path)), *status};
     vector_push(&file->mappings, *contents);
     *contents = (struct bytes){0};
     if (read_header(file, file->mappings.items[0], error))

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/input.h"
 #include "format/appendix.h"
 #include "format/features.h"
 
@@ -68,5 +69,7 @@ uint64_t perf_file_samples_of(const struct perf_file *file, size_t event);
 void perf_file_release(const struct perf_file *file, const uint8_t *start, const uint8_t *end);
 /* Keeps the first reason given. */
 void perf_file_note_damage(struct perf_file *file, const char *format, ...) PRINTF_LIKE(2);
+/* The error for more than MOST_EVENTS. */
+bool perf_file_refuse_events(const struct perf_file *file, struct error *error);
 void perf_file_close(struct perf_file *file);
 bool perf_file_has_magic(struct bytes contents);

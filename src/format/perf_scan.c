@@ -1,6 +1,7 @@
 /* The one pass over all records of a perf_file. */
 #include "format/perf_file.h"
 
+#include "base/input_limits.h"
 #include "base/workers.h"
 #include "format/sample.h"
 
@@ -29,7 +30,7 @@ struct scan {
     ZSTD_DStream *zstd;
     int spool;
     char *unpack_buffer;
-    uint64_t unpacked_size;
+    uint64_t packed_size, unpacked_size;
 };
 
 static uint64_t position_of(const struct scan *scan, const uint8_t *at)
@@ -74,14 +75,18 @@ static bool unpack(struct scan *scan, struct bytes block)
     ZSTD_inBuffer input = {block.data, block.size, 0};
     for (bool more = scan->spool >= 0; more;) {
         ZSTD_outBuffer output = {scan->unpack_buffer, UNPACK_BUFFER, 0};
-        size_t result = ZSTD_decompressStream(scan->zstd, &output, &input);
+        size_t before = input.pos, result = ZSTD_decompressStream(scan->zstd, &output, &input);
+        scan->packed_size += input.pos - before;
         if (ZSTD_isError(result)) {
             perf_file_note_damage(scan->file, "its compressed records are damaged (%s)",
                                   ZSTD_getErrorName(result));
             break;
         }
-        if ((scan->unpacked_size += output.pos) > LARGEST_UNPACKED)
-            return FAIL(scan->error, "%s unpacks to more than 1 TB, which is the limit", scan->file->path);
+        scan->unpacked_size += output.pos;
+        if (scan->unpacked_size > LARGEST_UNPACKED ||
+            !packing_is_credible(scan->packed_size, scan->unpacked_size))
+            return FAIL(scan->error, "%s unpacks to more than 1 TB or %s times its size, which is the limit",
+                        scan->file->path, GROUPED(LARGEST_PACKING_RATIO));
         if (!spool_write(scan->spool, output.dst, output.pos, scan->error))
             return false;
         more = input.pos < input.size || output.pos == output.size;
@@ -103,7 +108,7 @@ static void read_attr_record(struct events *events, struct cursor body)
     cursor_u32(&peek);
     uint32_t size = cursor_u32(&peek) ?: PERF_ATTR_SIZE_VER0;
     struct perf_event_attr attr = attr_read(cursor_narrow(&body, size));
-    if (body.failed || events->list.count == MOST_EVENTS)
+    if (body.failed)
         return;
     struct event *event = events_add(events, &attr);
     while (cursor_left(&body) >= sizeof(uint64_t))
@@ -165,6 +170,8 @@ static bool read_tool_record(struct scan *scan, const struct record *record, str
     struct cursor body = record_body(record, stream->swapped);
     switch (record->type) {
     case RECORD_ATTR:
+        if (file->piped && file->events.list.count == MOST_EVENTS)
+            return perf_file_refuse_events(file, scan->error);
         if (file->piped)
             read_attr_record(&file->events, body);
         break;

@@ -1,5 +1,6 @@
 #include "format/trace_dat.h"
 
+#include "base/input_limits.h"
 #include "base/text.h"
 #include "format/ftrace_text.h"
 
@@ -21,7 +22,7 @@ enum option_id {
     OPTION_TEXT_BUFFER = 22,
 };
 enum { LABEL_SIZE = 10, SECTION_COMPRESSED = 1, MOST_SECTIONS = 256, MOST_BUFFERS = 1 << 15 };
-enum { SMALLEST_PAGE = 64, MOST_UNPACKED = 1 << 29 };
+enum { SMALLEST_PAGE = 64, MOST_UNPACKED_MB = 512, MOST_UNPACKED = MOST_UNPACKED_MB << 20 };
 
 struct reading {
     struct trace_dat *file;
@@ -29,8 +30,8 @@ struct reading {
     struct tracing_preamble preamble;
     enum trace_compression compression;
     uint32_t commit_size, cpu_count;
-    size_t unpacked;
-    bool is_version_7, holds_text;
+    size_t unpacked, buffered;
+    bool is_version_7, holds_text, too_large;
 };
 
 bool trace_dat_recognise(struct bytes contents)
@@ -67,7 +68,8 @@ static struct cursor section_at(struct reading *reading, uint64_t offset)
     if (!(flags & SECTION_COMPRESSED))
         return section;
     struct output *unpacked = vector_push(&reading->file->sections, (struct output){0});
-    if (reading->unpacked > MOST_UNPACKED || !trace_decompress(reading->compression, &section, unpacked))
+    reading->too_large |= trace_block_exceeds(section, MOST_UNPACKED - reading->unpacked);
+    if (!trace_decompress(reading->compression, &section, MOST_UNPACKED - reading->unpacked, unpacked))
         return (struct cursor){.failed = true};
     reading->unpacked += unpacked->size;
     return cursor_over(output_contents(unpacked), section.swapped);
@@ -104,14 +106,18 @@ static void add_buffer(struct reading *reading, struct trace_buffer buffer, stru
     if (!size)
         return;
     bool is_usable = buffer.cpu < FTRACE_MOST_CPUS && buffer.page_size >= SMALLEST_PAGE &&
-                     cursor_left(&data) && file->buffers.count < MOST_BUFFERS;
+                     cursor_left(&data) && file->buffers.count < MOST_BUFFERS &&
+                     reading->buffered < reading->contents.size;
     file->cut |= size > cursor_left(&data) || !is_usable;
     /* Writers disagree on whether the size includes the count of chunks, which bounds them anyway. */
     buffer.data =
         cursor_bytes(&data, MIN(add_saturating(size, buffer.compression ? 4 : 0), cursor_left(&data)));
     buffer.swapped = file->swapped;
-    if (is_usable)
-        vector_push(&file->buffers, buffer);
+    if (!is_usable)
+        return;
+    vector_push(&file->buffers, buffer);
+    /* Real buffers do not overlap, so a small file cannot list one many times over. */
+    reading->buffered += buffer.data.size;
 }
 
 static bool take_label(struct cursor *cursor, const char *label)
@@ -218,6 +224,18 @@ static bool read_version_7(struct reading *reading, struct cursor *cursor, struc
     return true;
 }
 
+/* A chunk of each buffer is in memory at once. Writers make all chunks alike, so the first one tells. */
+static void complete_buffers(struct reading *reading)
+{
+    vector_each(buffer, &reading->file->buffers) {
+        buffer->commit_size = reading->commit_size;
+        buffer->largest_chunk = MOST_UNPACKED / reading->file->buffers.count;
+        struct cursor chunks = cursor_over(buffer->data, buffer->swapped);
+        reading->too_large |=
+            buffer->compression && cursor_u32(&chunks) && trace_block_exceeds(chunks, buffer->largest_chunk);
+    }
+}
+
 bool trace_dat_open(struct trace_dat *file, struct bytes contents, struct error *error)
 {
     struct reading reading = {file, contents};
@@ -235,8 +253,10 @@ bool trace_dat_open(struct trace_dat *file, struct bytes contents, struct error 
         read_version_6(&reading, &cursor);
     else if (!read_version_7(&reading, &cursor, error))
         return false;
-    vector_each(buffer, &file->buffers)
-        buffer->commit_size = reading.commit_size;
+    complete_buffers(&reading);
+    if (reading.too_large)
+        return FAIL(error, "it unpacks to more than %d MB at a time or %s times its size, which is the limit",
+                    MOST_UNPACKED_MB, GROUPED(LARGEST_PACKING_RATIO));
     if (reading.holds_text && !file->buffers.count) {
         error_set(error, "it holds a latency tracer's text, not records");
         return REMEDY(error, "Read that with: trace-cmd report -i FILE | perfglass graph report -i -");

@@ -1,10 +1,12 @@
 #include "format/trace_pages.h"
 
+#include "base/input_limits.h"
+
 #include <libdeflate.h>
 #include <zstd.h>
 
 enum { TYPE_LONG = 0, TYPE_PADDING = 29, TYPE_TIME_EXTEND = 30, TYPE_TIME_STAMP = 31 };
-enum { TYPE_BITS = 5, DELTA_BITS = 27, STAMP_BITS = 59, LARGEST_BLOCK = 1 << 27, WORTH_A_THREAD = 1 << 17 };
+enum { TYPE_BITS = 5, DELTA_BITS = 27, STAMP_BITS = 59, WORTH_A_THREAD = 1 << 17 };
 enum { COMMIT_SIZE_MASK = (1 << 27) - 1, COMMIT_LOST_STORED = 1 << 30 };
 #define COMMIT_LOST (1U << 31)
 
@@ -17,11 +19,19 @@ static bool inflate_exactly(struct bytes packed, void *room, size_t size)
     return done;
 }
 
-bool trace_decompress(enum trace_compression compression, struct cursor *cursor, struct output *out)
+bool trace_block_exceeds(struct cursor block, size_t most)
 {
+    uint32_t packed_size = cursor_u32(&block), size = cursor_u32(&block);
+    return packed_size <= cursor_left(&block) && (size > most || !packing_is_credible(packed_size, size));
+}
+
+bool trace_decompress(enum trace_compression compression, struct cursor *cursor, size_t most,
+                      struct output *out)
+{
+    bool exceeds = trace_block_exceeds(*cursor, most);
     uint32_t packed_size = cursor_u32(cursor), size = cursor_u32(cursor);
     struct bytes packed = cursor_bytes(cursor, packed_size);
-    if (cursor->failed || size > LARGEST_BLOCK || compression == TRACE_PLAIN)
+    if (cursor->failed || exceeds || compression == TRACE_PLAIN)
         return false;
     void *room = output_room(out, size);
     bool done = compression == TRACE_ZSTD ? ZSTD_decompress(room, size, packed.data, packed.size) == size
@@ -39,7 +49,7 @@ void trace_pages_open(struct trace_pages *reader, const struct trace_buffer *buf
         return;
     }
     uint32_t count = cursor_u32(&data);
-    reader->ahead = (struct unpacker){buffer->compression, data, count, read_ahead};
+    reader->ahead = (struct unpacker){buffer, data, count, read_ahead};
 }
 
 static void *unpack(void *argument)
@@ -48,7 +58,8 @@ static void *unpack(void *argument)
     unpacker->unpacked.size = 0;
     unpacker->failed = false;
     while (unpacker->chunks_left && !unpacker->failed && unpacker->unpacked.size <= unpacker->wanted) {
-        unpacker->failed = !trace_decompress(unpacker->compression, &unpacker->chunks, &unpacker->unpacked);
+        unpacker->failed = !trace_decompress(unpacker->buffer->compression, &unpacker->chunks,
+                                             unpacker->buffer->largest_chunk, &unpacker->unpacked);
         unpacker->chunks_left = unpacker->chunks.failed ? 0 : unpacker->chunks_left - 1;
     }
     return NULL;

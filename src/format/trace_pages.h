@@ -14,11 +14,12 @@ struct trace_buffer {
     uint32_t cpu, page_size, commit_size;
     enum trace_compression compression;
     bool swapped;
+    size_t largest_chunk; /* unpacked; a larger one counts as damaged */
 };
 
 /* Decompresses the next chunks on another core while the reader is busy with the last. */
 struct unpacker {
-    enum trace_compression compression;
+    const struct trace_buffer *buffer;
     struct cursor chunks;
     uint32_t chunks_left;
     size_t wanted;
@@ -52,5 +53,8 @@ bool trace_pages_next(struct trace_pages *reader);
 const uint8_t *trace_pages_position(const struct trace_pages *reader);
 void trace_pages_close(struct trace_pages *reader);
 
-/* Takes a block of "compressed size, size, data" and appends its contents. */
-bool trace_decompress(enum trace_compression compression, struct cursor *cursor, struct output *out);
+/* Takes a block of "compressed size, size, data" and appends its contents, of at most `most` bytes. */
+bool trace_decompress(enum trace_compression compression, struct cursor *cursor, size_t most,
+                      struct output *out);
+/* Whether such a block claims more than that, or more than can be packed into it. */
+bool trace_block_exceeds(struct cursor block, size_t most);

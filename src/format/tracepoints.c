@@ -4,31 +4,26 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/workers.h"
-#include "format/code_lists.h"
+#include "format/event_printer.h"
+#include "format/ftrace_text.h"
 
-#include <event-parse.h>
+#include <ctype.h>
 #include <unistd.h>
 
-enum { LARGEST_EVENT = 1 << 16 };
-
 struct tracepoint {
-    const char *name, *system;
-    struct bytes format;
-    struct tep_event *parsed;
-    bool parse_tried;
+    const char *name;
+    struct event_format format;
 };
 
 struct tracepoints {
-    struct tep_handle *tep;
     bool swapped;
+    uint32_t long_size;
     struct map by_id;
     struct arena arena;
-    struct bytes printk, kallsyms; /* until something is printed */
-    struct trace_seq line;
-    uint8_t *padded; /* see tracepoints_print */
+    struct bytes printk, kallsyms;
+    struct once printing;
+    struct event_printer *printer;
 };
-
-static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool tracing_preamble_read(struct cursor *cursor, struct tracing_preamble *preamble)
 {
@@ -44,15 +39,8 @@ bool tracing_preamble_read(struct cursor *cursor, struct tracing_preamble *pream
 
 struct tracepoints *tracepoints_new(const struct tracing_preamble *preamble, bool swapped)
 {
-    LOCKED(&library_lock);
     struct tracepoints *tracepoints = NEW(struct tracepoints);
-    tracepoints->swapped = swapped;
-    tracepoints->tep = tep_alloc();
-    tep_set_loglevel(TEP_LOG_NONE);
-    tep_set_file_bigendian(tracepoints->tep,
-                           swapped != (BYTE_ORDER == BIG_ENDIAN) ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
-    tep_set_long_size(tracepoints->tep, (int)preamble->long_size);
-    trace_seq_init(&tracepoints->line);
+    *tracepoints = (struct tracepoints){swapped, preamble->long_size};
     return tracepoints;
 }
 
@@ -75,25 +63,24 @@ static char *labelled_line(struct bytes *rest, const char *label)
     return text_copy_part((const char *)line.data + length, line.size - length);
 }
 
-static void tracepoints_add_format(struct tracepoints *tracepoints, const char *system, struct bytes format)
+static void add_format(struct tracepoints *tracepoints, struct event_format format)
 {
-    struct bytes rest = format;
+    struct bytes rest = format.text;
     AUTO_FREE char *name = labelled_line(&rest, "name: ");
     AUTO_FREE char *id_text = labelled_line(&rest, "ID: ");
     uint64_t id;
     if (!name || !id_text || !text_to_number(id_text, &id))
         return;
-    AUTO_FREE char *full_name = text_format("%s:%s", system, name);
+    AUTO_FREE char *full_name = text_format("%s:%s", format.system, name);
     struct tracepoint *tracepoint = ARENA_NEW(&tracepoints->arena, struct tracepoint);
-    *tracepoint =
-        (struct tracepoint){arena_text(&tracepoints->arena, full_name, strlen(full_name)), system, format};
+    *tracepoint = (struct tracepoint){arena_text(&tracepoints->arena, full_name, strlen(full_name)), format};
     map_put(&tracepoints->by_id, id, 0)->pointer = tracepoint;
 }
 
 void tracepoints_read_system(struct tracepoints *tracepoints, const char *system, struct cursor *cursor)
 {
     for (uint32_t count = cursor_u32(cursor); count && !cursor->failed; count--)
-        tracepoints_add_format(tracepoints, system, cursor_bytes(cursor, cursor_u64(cursor)));
+        add_format(tracepoints, (struct event_format){system, cursor_bytes(cursor, cursor_u64(cursor))});
 }
 
 void tracepoints_read_systems(struct tracepoints *tracepoints, struct cursor *cursor)
@@ -129,16 +116,19 @@ struct tracepoints *tracepoints_read(struct bytes tracing_data)
     return tracepoints;
 }
 
+void tracepoints_trust(struct tracepoints *tracepoints)
+{
+    map_each(entry, &tracepoints->by_id)
+        ((struct tracepoint *)entry->pointer)->format.is_trusted = true;
+}
+
 void tracepoints_free(struct tracepoints *tracepoints)
 {
     if (!tracepoints)
         return;
-    LOCKED(&library_lock);
-    trace_seq_destroy(&tracepoints->line);
-    tep_free(tracepoints->tep);
+    event_printer_free(tracepoints->printer);
     map_free(&tracepoints->by_id);
     arena_free(&tracepoints->arena);
-    free(tracepoints->padded);
     free(tracepoints);
 }
 
@@ -148,64 +138,64 @@ const char *tracepoints_name(const struct tracepoints *tracepoints, uint64_t id)
     return tracepoint ? tracepoint->name : NULL;
 }
 
-static struct tep_event *parsed_event(struct tracepoints *tracepoints, uint64_t id)
+/* The name in "char comm[16]" or "__data_loc char[] name". */
+static struct bytes declared_name(struct bytes declaration)
 {
-    struct tracepoint *tracepoint = map_get_pointer(&tracepoints->by_id, id, 0);
-    if (tracepoint && !tracepoint->parse_tried) {
-        tracepoint->parse_tried = true;
-        tep_parse_format(tracepoints->tep, &tracepoint->parsed, (const char *)tracepoint->format.data,
-                         tracepoint->format.size, tracepoint->system);
+    const uint8_t *start = declaration.data, *end = start + declaration.size;
+    if (end > start && end[-1] == ']')
+        end = memrchr(start, '[', declaration.size) ?: end;
+    const uint8_t *name = end;
+    while (name > start && (isalnum(name[-1]) || name[-1] == '_'))
+        name--;
+    return (struct bytes){name, (size_t)(end - name)};
+}
+
+/* The next line of the form "field:int pid; offset:8; size:4; signed:1;" */
+static bool next_field(struct bytes *format, struct bytes *name, struct tracepoint_field *field)
+{
+    for (struct bytes line; text_next_line(format, &line);) {
+        struct bytes declaration = ftrace_field_rest(line, "field:");
+        const uint8_t *end = declaration.size ? memchr(declaration.data, ';', declaration.size) : NULL;
+        uint64_t offset = ftrace_field_number(line, "\toffset:"), size = ftrace_field_number(line, "\tsize:");
+        if (!end || offset > LARGEST_EVENT || size > LARGEST_EVENT)
+            continue;
+        declaration.size = (size_t)(end - declaration.data);
+        bool relative = ftrace_field_rest(declaration, "__rel_loc ").size;
+        *name = declared_name(declaration);
+        *field = (struct tracepoint_field){
+            (uint32_t)offset, (uint32_t)size ?: LARGEST_EVENT, ftrace_field_number(line, "\tsigned:") == 1,
+            relative || ftrace_field_rest(declaration, "__data_loc ").size, relative};
+        return true;
     }
-    return tracepoint ? tracepoint->parsed : NULL;
+    return false;
 }
 
 struct tracepoint_field tracepoints_field(struct tracepoints *tracepoints, uint64_t id, const char *name)
 {
-    LOCKED(&library_lock);
-    struct tep_event *event = parsed_event(tracepoints, id);
-    const struct tep_format_field *field = event ? tep_find_any_field(event, name) : NULL;
-    if (!field || field->offset < 0 || field->size < 0)
-        return (struct tracepoint_field){0};
-    return (struct tracepoint_field){(uint32_t)field->offset, (uint32_t)field->size ?: LARGEST_EVENT,
-                                     field->flags & TEP_FIELD_IS_SIGNED, field->flags & TEP_FIELD_IS_DYNAMIC,
-                                     field->flags & TEP_FIELD_IS_RELATIVE};
-}
-
-/* Hands over the texts that only printing needs. */
-static void prepare_printing(struct tracepoints *tracepoints)
-{
-    /* The library follows offsets and lengths in the data without checking them: both have 16 bits. */
-    tracepoints->padded = memory_new(4, LARGEST_EVENT);
-    if (tracepoints->printk.size) {
-        AUTO_FREE char *text =
-            text_copy_part((const char *)tracepoints->printk.data, tracepoints->printk.size);
-        tep_parse_printk_formats(tracepoints->tep, text);
-    }
-    for (struct kallsyms_line symbol; kallsyms_next(&tracepoints->kallsyms, &symbol);) {
-        AUTO_FREE char *name = text_copy_part((const char *)symbol.name.data, symbol.name.size);
-        if (symbol.type != 'A' && symbol.type != 'a')
-            tep_register_function(tracepoints->tep, name, symbol.address, NULL);
-    }
+    const struct tracepoint *tracepoint = map_get_pointer(&tracepoints->by_id, id, 0);
+    struct tracepoint_field field;
+    struct bytes rest = tracepoint ? tracepoint->format.text : (struct bytes){0};
+    for (struct bytes found; next_field(&rest, &found, &field);)
+        if (bytes_equal_text(found, name))
+            return field;
+    return (struct tracepoint_field){0};
 }
 
 void tracepoints_print(struct tracepoints *tracepoints, uint64_t id, struct bytes data, struct output *out)
 {
-    LOCKED(&library_lock);
+    struct tracepoint *tracepoint = map_get_pointer(&tracepoints->by_id, id, 0);
     struct tracepoint_field type_field = {.size = 2};
-    if (!parsed_event(tracepoints, id) || data.size > LARGEST_EVENT ||
+    if (!tracepoint || data.size < type_field.size || data.size > LARGEST_EVENT ||
         (uint64_t)tracepoint_number(type_field, data, tracepoints->swapped) != id)
         return;
-    if (!tracepoints->padded)
-        prepare_printing(tracepoints);
-    memcpy(tracepoints->padded, data.data, data.size);
-    struct tep_record record = {.data = tracepoints->padded, .size = (int)data.size};
-    trace_seq_reset(&tracepoints->line);
-    tep_print_event(tracepoints->tep, &tracepoints->line, &record, "%s", TEP_PRINT_INFO);
-    memset(tracepoints->padded, 0, data.size);
-    size_t length = strnlen(tracepoints->line.buffer, tracepoints->line.len);
-    while (length && tracepoints->line.buffer[length - 1] == '\n')
-        length--;
-    output_bytes(out, tracepoints->line.buffer, length);
+    if (once_begin(&tracepoints->printing)) {
+        tracepoints->printer =
+            event_printer_new(tracepoints->swapped != (BYTE_ORDER == BIG_ENDIAN), tracepoints->long_size,
+                              tracepoints->printk, tracepoints->kallsyms);
+        once_end(&tracepoints->printing);
+    }
+    if (!event_printer_print(tracepoints->printer, &tracepoint->format, data, out))
+        output_text(out, "[libtraceevent cannot print these fields]");
 }
 
 int64_t tracepoint_number(struct tracepoint_field field, struct bytes data, bool swapped)

@@ -1,6 +1,6 @@
 /*
- * The "tracing data" that describes tracepoints in perf.data, and the parts of it that trace.dat shares.
- * libtraceevent has process-wide state, so all functions here take one lock.
+ * The "tracing data" that describes tracepoints in perf.data, and the parts of it that trace.dat shares. Once
+ * it is read, threads may share it.
  */
 #pragma once
 
@@ -39,6 +39,8 @@ void tracepoints_read_printk(struct tracepoints *tracepoints, struct bytes text)
 void tracepoints_read_symbols(struct tracepoints *tracepoints, struct bytes kallsyms);
 /* All parts of perf's tracing data; NULL if it is something else. */
 struct tracepoints *tracepoints_read(struct bytes tracing_data);
+/* For the running kernel's formats: printing then starts no process, which would disturb a measurement. */
+void tracepoints_trust(struct tracepoints *tracepoints);
 void tracepoints_free(struct tracepoints *tracepoints);
 
 /* "system:name", or NULL if the id is not described. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/destination.h"
 #include "base/file.h"
+#include "base/input.h"
 #include "base/text.h"
 #include "format/code_lists.h"
 #include "format/ftrace_text.h"

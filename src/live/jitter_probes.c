@@ -73,6 +73,7 @@ static void describe(struct probe_set *set)
     host_tracing_source(&source, &set->names);
     tracing_write(&set->descriptions, &source);
     set->tracepoints = tracepoints_read(output_contents(&set->descriptions));
+    tracepoints_trust(set->tracepoints);
     vector_each(probe, &set->probes) {
         if (probe->kind->number_field)
             probe->number = tracepoints_field(set->tracepoints, probe->id, probe->kind->number_field);

@@ -4,10 +4,13 @@
 
 enum { LINES_JUDGED = 200, MOST_TITLE_LINES = 5 };
 
-static bool is_comment_or_blank(struct bytes line)
+/* Blank lines, comments, and the prompts and code fences that come along with pasted text. */
+static bool is_furniture(struct bytes line)
 {
     text_skip_blanks(&line);
-    return !line.size || *line.data == '#';
+    struct bytes start = {line.data, MIN(line.size, 2)};
+    return !line.size || *line.data == '#' || bytes_equal_text(start, "``") || bytes_equal_text(start, "$") ||
+           bytes_equal_text(start, "$ ");
 }
 
 bool folded_text_is_plausible(struct bytes text)
@@ -16,7 +19,7 @@ bool folded_text_is_plausible(struct bytes text)
     struct bytes stack;
     uint64_t weight;
     for (struct bytes line; stacks + others < LINES_JUDGED && text_next_line(&text, &line);) {
-        if (is_comment_or_blank(line))
+        if (is_furniture(line))
             continue;
         bool is_stack = folded_line_parse(line, &stack, &weight);
         *(is_stack ? &stacks : &others) += 1;
@@ -43,10 +46,11 @@ struct health folded_text_visit(struct bytes text, folded_visitor *visit, void *
     }
     for (bool any = false; text_next_line(&text, &line);) {
         number++;
-        if (is_comment_or_blank(line))
+        if (is_furniture(line))
             continue;
         if (folded_line_parse(line, &stack, &weight)) {
-            visit(context, stack, weight);
+            if (!visit(context, stack, weight))
+                break;
             health.samples += weight;
             any = true;
         } else if (any && !skipped++) {
@@ -57,5 +61,6 @@ struct health folded_text_visit(struct bytes text, folded_visitor *visit, void *
     if (skipped)
         health_add_note(&health, "%s lines do not end in a count and were skipped; the first is line %zu.",
                         GROUPED(skipped), first_skipped);
+    health_note_shrinking(&health);
     return health;
 }

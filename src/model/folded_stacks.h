@@ -4,8 +4,8 @@
 #include "format/folded_text.h"
 #include "model/health.h"
 
-/* `stack` is read with folded_next_frame. */
-typedef void folded_visitor(void *context, struct bytes stack, uint64_t weight);
+/* `stack` is read with folded_next_frame. Returns whether to go on. */
+typedef bool folded_visitor(void *context, struct bytes stack, uint64_t weight);
 
 /* False if the text is something else: most of its lines are no stacks. */
 bool folded_text_is_plausible(struct bytes text);

@@ -21,6 +21,15 @@ void health_add_note(struct health *health, const char *format, ...)
     va_end(arguments);
 }
 
+void health_note_shrinking(struct health *health)
+{
+    if (!file_shrank())
+        return;
+    health->complete = false;
+    health_add_note(health,
+                    "A file shrank while it was being read, so parts are missing. Run the command again.");
+}
+
 uint64_t event_time_per_sample(const struct perf_event_attr *attr)
 {
     if (attr->freq)
@@ -45,12 +54,10 @@ static void note_file(struct health *health, const struct health_facts *facts)
     if (file->damage)
         health_add_note(health, "The recording is incomplete: %s. All whole records were read.",
                         file->damage);
-    if (file_shrank())
-        health_add_note(
-            health, "A file shrank while it was being read, so parts are missing. Run the command again.");
     if (malformed)
         health_add_note(health, "%s damaged records were skipped.", GROUPED(malformed));
-    health->complete = !file->damage && !malformed && !file_shrank();
+    health->complete = !file->damage && !malformed;
+    health_note_shrinking(health);
     if (file->appendix_state == APPENDIX_TOO_NEW)
         health_add_note(health,
                         "A newer perfglass stored this file's names; they were taken from disk instead.");
@@ -233,6 +240,11 @@ static const char *const absence_texts[ABSENCE_COUNT] = {
         "the JIT's map is ambiguous: it lists several functions at their address. A jitdump "
         "(node --perf-prof; for perf record, -k mono) has times that tell them apart",
     [ABSENCE_JIT_UNTRUSTED] = "the JIT's map belongs to another user. Use -f to trust it",
+    [ABSENCE_JIT_UNREADABLE] =
+        "the JIT's map has no line of the form START SIZE NAME. If it is UTF-16 or compressed, convert it",
+    [ABSENCE_KALLSYMS_UNREADABLE] =
+        "the --kallsyms file lists no address. If it is UTF-16 or compressed, convert it; if its addresses "
+        "are all 0, copy /proc/kallsyms again as root",
 };
 
 static void note_unnamed(struct health *health, const struct health_facts *facts, enum absence absence)

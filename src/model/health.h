@@ -28,6 +28,8 @@ struct health_facts {
 };
 
 struct health health_assess(const struct health_facts *facts);
+/* Marks the result as incomplete if any mapped file has shrunk. Call it after reading. */
+void health_note_shrinking(struct health *health);
 void health_add_note(struct health *health, const char *format, ...) PRINTF_LIKE(2);
 /* Adds `part`, which it frees, to the account of several recordings. Its notes are headed by `label`. */
 void health_merge(struct health *health, struct health *part, const char *label);

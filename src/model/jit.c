@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "base/trusted_path.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -64,7 +65,13 @@ static void hold_tmp_directory(struct jit *jit)
     struct stat theirs, ours;
     if (stat(path, &theirs) == 0 &&
         (stat("/tmp", &ours) != 0 || ours.st_ino != theirs.st_ino || ours.st_dev != theirs.st_dev))
-        jit->tmp_directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        jit->tmp_directory = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static int open_without_links(int directory, const char *path, struct stat *status)
+{
+    AUTO_CLOSE int parent = trusted_path_open_parent(directory, path);
+    return parent < 0 ? -1 : file_open_regular(parent, text_base_name(path), O_NOFOLLOW, status);
 }
 
 void jit_hold(struct jit *jit)
@@ -73,7 +80,7 @@ void jit_hold(struct jit *jit)
         hold_tmp_directory(jit);
     if (jit->dump_path && jit->dump_descriptor < 0) {
         AUTO_FREE char *path = text_format("/proc/%d/root%s", jit->pid, jit->dump_path);
-        jit->dump_descriptor = file_open_regular(AT_FDCWD, path, O_NOFOLLOW, &(struct stat){0});
+        jit->dump_descriptor = open_without_links(AT_FDCWD, path, &(struct stat){0});
     }
 }
 
@@ -82,7 +89,7 @@ static int open_map(const struct jit *jit, const char *symfs, struct stat *statu
     bool inside = jit->tmp_directory >= 0;
     AUTO_FREE char *path =
         text_format("%s%sperf-%d.map", inside ? "" : symfs, inside ? "" : "/tmp/", jit->inner_pid);
-    return file_open_regular(inside ? jit->tmp_directory : AT_FDCWD, path, O_NOFOLLOW, status);
+    return open_without_links(inside ? jit->tmp_directory : AT_FDCWD, path, status);
 }
 
 static int open_dump(const struct jit *jit, const char *symfs, struct stat *status)
@@ -92,7 +99,7 @@ static int open_dump(const struct jit *jit, const char *symfs, struct stat *stat
     if (!jit->dump_path)
         return -1;
     AUTO_FREE char *path = text_format("%s%s", symfs, jit->dump_path);
-    return file_open_regular(AT_FDCWD, path, O_NOFOLLOW, status);
+    return open_without_links(AT_FDCWD, path, status);
 }
 
 bool jit_refresh(struct jit *jit)
@@ -143,8 +150,11 @@ static void read_entries(struct origin *origin, struct jit *jit)
         jitdump_parse(jit->dump, &jit->entries, &monotonic);
     jit->timed =
         jit->entries.count && monotonic && origin->has_clock_id && origin->clock_id == CLOCK_MONOTONIC;
-    if (!jit->entries.count && map_trusted(origin, jit, open_map(jit, symfs, &status), &status, &jit->map))
-        perf_map_parse(jit->map, &jit->entries);
+    if (jit->entries.count || !map_trusted(origin, jit, open_map(jit, symfs, &status), &status, &jit->map))
+        return;
+    perf_map_parse(jit->map, &jit->entries);
+    if (jit->map.size && !jit->entries.count)
+        jit->absence = ABSENCE_JIT_UNREADABLE;
 }
 
 static bool same_name(const struct code_entry *a, const struct code_entry *b)

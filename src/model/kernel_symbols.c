@@ -1,6 +1,7 @@
 #include "model/kernel_symbols.h"
 
 #include "base/file.h"
+#include "base/input.h"
 #include "base/text.h"
 #include "format/code_lists.h"
 
@@ -10,16 +11,11 @@
 /* A module's first function may be preceded by padding, but covers this offset. */
 enum { FIRST_FUNCTION = 64, ANCHOR_SEARCH_BYTES = 1 << 20 };
 
-static bool bytes_are(struct bytes bytes, const char *text)
-{
-    return bytes.size == strlen(text) && memcmp(bytes.data, text, bytes.size) == 0;
-}
-
 static bool find_address(struct bytes text, const char *name, uint64_t *address)
 {
     for (struct kallsyms_line line; kallsyms_next(&text, &line);) {
         *address = line.address;
-        if (bytes_are(line.name, name))
+        if (bytes_equal_text(line.name, name))
             return true;
     }
     *address = 0;
@@ -73,14 +69,41 @@ static enum absence judge_running_kernel(struct origin *origin, const struct obj
     return anchor == kernel->anchor_address && is_proven ? ABSENCE_NONE : ABSENCE_OTHER_KERNEL;
 }
 
-static void load_file(struct kernel_symbols *symbols, const char *path, const struct object *kernel,
+static bool lists_any_address(struct bytes text)
+{
+    for (struct kallsyms_line line; kallsyms_next(&text, &line);)
+        if (line.address)
+            return true;
+    return false;
+}
+
+static void load_list(struct kernel_symbols *symbols, struct bytes list, const struct object *kernel,
                       bool same_build)
 {
-    AUTO_OUTPUT struct output text = {0};
-    if (!file_read(path, &text) || !relocate(symbols, output_contents(&text), kernel, same_build))
+    if (!relocate(symbols, list, kernel, same_build))
         return;
+    AUTO_OUTPUT struct output text = {0};
+    output_bytes(&text, list.data, list.size);
     symbols->table = kernel_table_parse(&text, true);
     symbols->absence = ABSENCE_NO_SYMBOL;
+}
+
+static void load_given(struct kernel_symbols *symbols, const char *path, const struct object *kernel)
+{
+    CLEANUP(file_unmap) struct bytes list = {0};
+    if (input_map(path, &list, &(struct stat){0}, &(struct error){0}) && lists_any_address(list))
+        load_list(symbols, list, kernel, false);
+    else
+        symbols->absence = ABSENCE_KALLSYMS_UNREADABLE;
+}
+
+static void load_from_perfs_cache(struct kernel_symbols *symbols, const struct build_id *id,
+                                  const struct object *kernel)
+{
+    AUTO_FREE char *path = file_search_cache_path(build_id_bytes(id), "/kallsyms");
+    CLEANUP(file_unmap) struct bytes list = {0};
+    if (path && file_map_regular(path, &list))
+        load_list(symbols, list, kernel, true);
 }
 
 static struct kernel_table read_running(bool with_modules)
@@ -104,10 +127,9 @@ static void load(struct kernel_symbols *symbols, struct origin *origin, const st
             kernel_table_store_cached(&symbols->table);
         }
     } else if (origin->options.kallsyms) {
-        load_file(symbols, origin->options.kallsyms, kernel, false);
+        load_given(symbols, origin->options.kallsyms, kernel);
     } else if (id.size) {
-        AUTO_FREE char *cached = file_search_cache_path(build_id_bytes(&id), "/kallsyms");
-        load_file(symbols, cached ?: "", kernel, true);
+        load_from_perfs_cache(symbols, &id, kernel);
     }
 }
 

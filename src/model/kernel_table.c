@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "base/trusted_path.h"
 #include "binary/symbols.h"
 #include "format/code_lists.h"
 
@@ -108,20 +109,26 @@ void kernel_table_free(struct kernel_table *table)
     *table = (struct kernel_table){0};
 }
 
+static bool is_own_directory(const char *path, bool create)
+{
+    if (create)
+        mkdir(path, 0700);
+    AUTO_CLOSE int directory = trusted_path_open(AT_FDCWD, path);
+    struct stat status;
+    return directory >= 0 && fstat(directory, &status) == 0 && status.st_uid == geteuid();
+}
+
 /* NULL unless the directory is this user's own: under sudo, $HOME may be someone else's. */
 static char *cache_path(bool create)
 {
     const char *chosen = getenv("XDG_CACHE_HOME"), *base = chosen && *chosen ? chosen : getenv("HOME");
-    struct stat status;
-    if (!base || stat(base, &status) != 0 || status.st_uid != geteuid())
+    if (!base || !is_own_directory(base, false))
         return NULL;
     AUTO_FREE char *caches = text_format("%s%s", base, base == chosen ? "" : "/.cache");
     AUTO_FREE char *directory = text_format("%s/perfglass", caches);
-    if (create) {
-        mkdir(caches, 0700);
-        mkdir(directory, 0700);
-    }
-    return text_format("%s/kallsyms", directory);
+    return is_own_directory(caches, create) && is_own_directory(directory, create)
+               ? text_format("%s/kallsyms", directory)
+               : NULL;
 }
 
 bool kernel_table_load_cached(struct kernel_table *table)

@@ -1,7 +1,5 @@
 #include "analysis/calls/summary.h"
 
-#include "base/file.h"
-
 enum { BATCH = 256 };
 
 struct measured_call {
@@ -173,7 +171,7 @@ void call_summary_free(struct call_summary *summary)
 struct health calls_health(const struct call_source *source)
 {
     const struct call_account *account = &source->account;
-    struct health health = {account->events, account->lost, .complete = !account->damaged && !file_shrank()};
+    struct health health = {account->events, account->lost, .complete = !account->damaged};
     if (account->lost)
         health_add_note(
             &health,
@@ -182,5 +180,6 @@ struct health calls_health(const struct call_source *source)
             GROUPED(account->lost));
     vector_each(note, &account->notes)
         health_add_note(&health, "%s", *note);
+    health_note_shrinking(&health);
     return health;
 }

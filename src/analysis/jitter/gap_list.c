@@ -2,6 +2,8 @@
 
 #include "base/sort.h"
 
+#include "base/input.h"
+
 enum { MOST_IN_MEMORY = 8 << 20 };
 
 static size_t stored_size(const struct gap *gap)

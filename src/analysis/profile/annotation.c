@@ -111,7 +111,10 @@ static void list_instructions(struct annotating *state, const struct hot_functio
     const struct hot_spot *spot = function->spots.items, *end = spot + function->spots.count;
     if (obstacle)
         vector_push(&annotation->notes, text_copy(obstacle));
-    for (uint64_t offset = 0, size = symbol ? symbol->size : 0; offset < size || spot < end;) {
+    /* A damaged symbol may claim more code than the file holds. */
+    uint64_t size =
+        symbol ? MIN(symbol->size, elf_image_bytes_at(binary_image(state->binary), start).size) : 0;
+    for (uint64_t offset = 0; offset < size || spot < end;) {
         if (offset >= size)
             offset = spot->offset;
         struct annotated_instruction instruction = {start + offset, .line = line_at(state, start + offset)};

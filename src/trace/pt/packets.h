@@ -46,10 +46,10 @@ size_t packets_decode(struct bytes trace, size_t offset, struct packet *packets,
 static inline size_t packets_find_psb(struct bytes trace, size_t offset)
 {
     static const char psb[] = "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
+    if (offset >= trace.size)
+        return trace.size;
     const uint8_t *end = trace.data + trace.size,
-                  *found = offset < trace.size
-                               ? memmem(trace.data + offset, trace.size - offset, psb, PSB_SIZE)
-                               : NULL;
+                  *found = memmem(trace.data + offset, trace.size - offset, psb, PSB_SIZE);
     /* The packet before it may end in the same two bytes, up to four times over. */
     for (int i = 0; i < 4 && found && end - found >= PSB_SIZE + 2 && memcmp(found + PSB_SIZE, psb, 2) == 0;
          i++)

@@ -1,10 +1,10 @@
 #include "trace/pt/raw.h"
 
+#include "base/input.h"
 #include "base/text.h"
 #include "format/pt_info.h"
 #include "trace/pt/packets.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
 enum { RAW_TYPE = 8, RAW_TASK = 1, TSC_MASK = 1 << 10, TIME_SHIFT = 24, PAGE = 4096, LOOKED_AT = 1 << 20 };
@@ -16,14 +16,8 @@ static bool has_psb(struct bytes contents)
 
 bool raw_trace_is_likely(const char *path)
 {
-    struct stat status;
-    struct bytes view;
-    AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, path, 0, &status);
-    if (descriptor < 0 || !file_map(descriptor, (size_t)MIN(status.st_size, LOOKED_AT), &view))
-        return false;
-    bool likely = has_psb(view);
-    file_unmap(&view);
-    return likely;
+    CLEANUP(file_unmap) struct bytes view = {0};
+    return file_map_regular(path, &view) && has_psb((struct bytes){view.data, MIN(view.size, LOOKED_AT)});
 }
 
 static void map_segments(struct machine *machine, const struct elf_image *image, const char *path,

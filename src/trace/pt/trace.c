@@ -64,6 +64,7 @@ uint64_t pt_trace_resolution(const struct pt_trace *trace)
 static struct pt_queue *queue_of(struct indexing *indexing, int32_t cpu, int32_t tid)
 {
     struct pt_trace *trace = indexing->trace;
+    cpu = cpu < 0 || cpu > INT16_MAX ? NO_CPU : cpu;
     struct map_entry *entry = map_put(&indexing->queues, (uint32_t)cpu, cpu == NO_CPU ? (uint32_t)tid : 0);
     if (!entry->value) {
         vector_push(&trace->queues, (struct pt_queue){cpu});
