@@ -129,6 +129,7 @@ sources = files(
   'kernel/event_spec.c',
   'kernel/gap_counters.c',
   'kernel/intel_pt.c',
+  'kernel/keeper.c',
   'kernel/noise_counts.c',
   'kernel/pmu.c',
   'kernel/proc.c',

@@ -42,12 +42,34 @@ static int open_column(struct event_spec *spec, struct opening *opening, const s
     return 0;
 }
 
-static void add_ids(struct events *events, struct event *event, const int_vector *descriptors)
+static void list_ids(const int_vector *descriptors, u64_vector *ids)
 {
     uint64_t id;
     vector_each(descriptor, descriptors)
-        if (ioctl(*descriptor, PERF_EVENT_IOC_ID, &id) == 0)
-            events_add_id(events, event, id);
+        if (*descriptor >= 0 && ioctl(*descriptor, PERF_EVENT_IOC_ID, &id) == 0)
+            vector_push(ids, id);
+}
+
+/* Once they run, side-band events need not be touched again. */
+static void put_side_band_away(struct event_set *set, u64_vector *ids)
+{
+    size_t known = ids->count;
+    list_ids(&set->side_band, ids);
+    descriptors_enable(&set->side_band, true);
+    struct keeper *keeper = keeper_take(&set->side_band);
+    if (keeper)
+        vector_push(&set->keepers, keeper);
+    else
+        ids->count = known;
+}
+
+static void add_ids(struct events *events, struct event *event, const int_vector *descriptors,
+                    u64_vector *ids)
+{
+    list_ids(descriptors, ids);
+    vector_each(id, ids)
+        events_add_id(events, event, *id);
+    vector_free(ids);
 }
 
 static bool open_events(struct event_set *set, event_specs *specs, struct opening *opening,
@@ -85,22 +107,28 @@ bool event_set_open(struct event_set *set, struct sampling_options *options, con
 {
     struct event_spec side_band = {sampling_side_band_attr(options, target), "dummy", .level_given = true};
     vector_extend(&set->descriptors, options->events.count);
+    AUTO_VECTOR u64_vector side_band_ids = {0};
+    bool is_crowded =
+        target->threads.count > 1 &&
+        !descriptors_fit(target->threads.count * target->cpus.count * (options->events.count + 1));
     for (struct opening opening = {target}; opening.column < target->cpus.count; opening.column++) {
         if (!open_events(set, &options->events, &opening, rings, notes, error))
             return false;
         int cause = open_column(&side_band, &opening, rings->rings[RING_SIDE_BAND], NULL, &set->side_band);
         if (cause)
             return event_explain_failure(&side_band, target, opening.failed_tid, cause, error);
+        if (is_crowded)
+            put_side_band_away(set, &side_band_ids);
     }
     vector_each(spec, &options->events) {
         struct event *event = events_add(&set->events, &spec->attr);
         event_set_name(event, spec->name, strlen(spec->name));
         event->leader = (uint32_t)spec->leader;
-        add_ids(&set->events, event, &set->descriptors.items[event->index]);
+        add_ids(&set->events, event, &set->descriptors.items[event->index], &(u64_vector){0});
         if (!event->ids.count)
             return FAIL(error, "the event %s does not exist on any of the chosen CPUs", spec->name);
     }
-    add_ids(&set->events, set->events.list.items[0], &set->side_band);
+    add_ids(&set->events, set->events.list.items[0], &set->side_band, &side_band_ids);
     return true;
 }
 
@@ -110,6 +138,9 @@ void event_set_close(struct event_set *set)
         descriptors_close(descriptors);
     vector_free(&set->descriptors);
     descriptors_close(&set->side_band);
+    vector_each(keeper, &set->keepers)
+        keeper_free(*keeper);
+    vector_free(&set->keepers);
     events_free(&set->events);
 }
 
@@ -127,7 +158,7 @@ void event_set_enable(const struct event_set *set, bool enabled)
 
 bool event_set_targets_gone(const struct event_set *set)
 {
-    vector_each(descriptor, &set->side_band) {
+    vector_each(descriptor, set->keepers.count ? &set->descriptors.items[0] : &set->side_band) {
         struct pollfd watched = {*descriptor};
         if (*descriptor >= 0 && (poll(&watched, 1, 0) != 1 || !(watched.revents & POLLHUP)))
             return false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/events.h"
+#include "kernel/keeper.h"
 #include "live/ring_set.h"
 #include "model/account.h"
 
@@ -10,6 +11,7 @@ struct event_set {
     struct events events;
     VECTOR(int_vector) descriptors; /* by event, then by thread and CPU; -1 where it is not open */
     int_vector side_band;
+    VECTOR(struct keeper *) keepers; /* of the side-band events, where descriptors are short */
     bool kernel_refused;
 };
 

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import sys
 import time
 
 import pytest
@@ -128,12 +129,26 @@ def test_a_pipe_carries_the_recording_and_not_the_commands_output():
 def test_attaching_samples_every_thread_and_ends_with_the_process(start, threads):
     target = start(program("many_threads.c"), threads, 0.003 if threads > 4 else 0.1, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     target.stdout.readline()
-    recorder = start("sh", "-c", f"ulimit -Sn 256; exec {PERFGLASS} record --call-graph dwarf,512 -p {target.pid}", stderr=subprocess.PIPE)
+    # The hard limit is too low for a side-band event beside each sampling event.
+    limits = f"ulimit -Sn 256; ulimit -Hn {(threads + 1) * (os.cpu_count() + 1) + 300} 2>/dev/null"
+    recorder = start("sh", "-c", f"{limits}; exec {PERFGLASS} record --call-graph dwarf,512 -p {target.pid}", stderr=subprocess.PIPE)
     recorder.stderr.readline()
     target.stdin.close()
     assert recorder.wait(60) == 0
     result = report("--sort", "tid,symbol")
     assert len({row["tid"] for row in result["events"][0]["rows"] if row["symbol"] == "thread_work" and row["self"]}) > 0.9 * threads
+
+
+def test_attaching_with_few_descriptors_still_sees_what_starts_later(start):
+    script = "import subprocess, sys, threading; [threading.Timer(99, int).start() for _ in range(100)]; print(flush=True); input()"
+    target = start(sys.executable, "-c", f"{script}; subprocess.run(['{program('spin.c')}']); import os; os._exit(0)",
+                   stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    target.stdout.readline()
+    recorder = start("sh", "-c", f"ulimit -n {101 * (os.cpu_count() + 1) + 60}; exec {PERFGLASS} record -p {target.pid}",
+                     stderr=subprocess.PIPE)
+    recorder.stderr.readline()
+    target.communicate(b"\n")
+    assert recorder.wait(60) == 0 and self_samples(report()).most_common(1)[0][0] == "work"
 
 
 def test_one_thread_is_sampled_alone(start):
