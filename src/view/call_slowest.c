@@ -6,6 +6,8 @@
 struct tree_writer {
     const struct call_source *source;
     struct json *json;
+    const struct call_selection *shape;
+    struct map too_short; /* by serial */
 };
 
 /* The other parts of a selection chose the call; these shape its tree. */
@@ -58,9 +60,19 @@ static void times_to_json(const struct call_times *times, struct json *json)
     json_number(json, "sleep_ns", times->sleep);
 }
 
+/* Only its end tells how long a call is, so the tree is walked once to find out. */
+static void note_if_too_short(void *context, struct call *call, const struct call_event *event)
+{
+    struct tree_writer *writer = context;
+    if (!selection_counts(writer->shape, call))
+        map_put(&writer->too_short, call->serial, 0)->value = 1;
+}
+
 static void open_node(void *context, struct call *call, const struct call_event *event)
 {
     struct tree_writer *writer = context;
+    if (map_get(&writer->too_short, call->serial, 0))
+        return;
     json_open_object(writer->json, call[-1].is_thread ? "tree" : NULL);
     json_text(writer->json, "name", writer->source->names.items[call->name].text);
     json_text(writer->json, "kind", call->interrupt ? interrupt_kind_name(call->interrupt) : "call");
@@ -70,16 +82,27 @@ static void open_node(void *context, struct call *call, const struct call_event 
 static void close_node(void *context, struct call *call, const struct call_event *event)
 {
     struct tree_writer *writer = context;
+    if (map_get(&writer->too_short, call->serial, 0))
+        return;
     json_close_array(writer->json);
     times_to_json(&call->times, writer->json);
     json_close_object(writer->json);
+}
+
+static void tree_to_json(const struct slow_call *slow, struct tree_writer writer)
+{
+    const struct call_visitor passes[] = {{.end = note_if_too_short, .context = &writer},
+                                          {open_node, close_node, .context = &writer}};
+    for (size_t i = 0; i < COUNT_OF(passes); i++)
+        calls_walk_events(writer.source, slow->events.items, slow->events.count, writer.shape, &passes[i]);
+    map_free(&writer.too_short);
 }
 
 void slowest_calls_to_json(const struct slowest_calls *slowest, const struct call_source *source,
                            const struct call_selection *selection, struct json *json)
 {
     struct call_selection shape = shape_of(selection);
-    struct tree_writer writer = {source, json};
+
     json_open_array(json, "slowest");
     vector_each(slow, &slowest->calls) {
         json_open_object(json, NULL);
@@ -89,8 +112,7 @@ void slowest_calls_to_json(const struct slowest_calls *slowest, const struct cal
         if (slow->call.start != NO_TIME)
             json_number(json, "time_ns", slow->call.start);
         times_to_json(&slow->call.times, json);
-        calls_walk_events(source, slow->events.items, slow->events.count, &shape,
-                          &(struct call_visitor){open_node, close_node, .context = &writer});
+        tree_to_json(slow, (struct tree_writer){source, json, &shape});
         json_close_object(json);
     }
     json_close_array(json);

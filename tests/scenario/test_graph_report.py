@@ -201,6 +201,12 @@ def test_exits_are_nested_across_the_batches_in_which_they_are_sorted():
     assert result["events"] == len(exits) and not result["incomplete_calls"]
 
 
+def test_a_least_duration_prunes_the_slowest_calls_tree_in_json_too():
+    text = " 0)           |  outer() {\n 0)   1.000 us |    brief();\n 0)   8.000 us |    long();\n 0)   9.500 us |  }\n"
+    [slowest] = summary(text, "--slowest", "outer", "--min-duration", "5us")["slowest"]
+    assert [call["name"] for call in slowest["tree"]["calls"]] == ["long"]
+
+
 def test_net_time_stands_beside_gross(model):
     rows = re.findall(r"\) . ([\d.]+) us *\|(?:. ([\d.]+) us)? *\|  (?:\} /\* )?x64_sys_call", graph(as_text(model.records, USUAL)))
     truth = model.functions["x64_sys_call"]
