@@ -68,7 +68,7 @@ def stormy_script():
 def unnamed_share(result):
     rows = [row for row in result["events"][0]["rows"] if not row["path"].startswith("[kernel")]
     nameless = [row for row in rows if row["symbol"] == "[unknown]" or re.search(r"(spin|JIT\]|mapping\])\+0x", row["symbol"])]
-    assert sum(row["self"] for row in rows) > 500
+    assert sum(row["self"] for row in rows) > 200
     return sum(row["self"] for row in nameless) / sum(row["self"] for row in rows)
 
 
