@@ -6,6 +6,7 @@ sources = files(
   'analysis/calls/to_profile.c',
   'analysis/calls/walk.c',
   'analysis/jitter/attribution.c',
+  'analysis/jitter/detector_entry.c',
   'analysis/jitter/detector_text.c',
   'analysis/jitter/gap_list.c',
   'analysis/jitter/inference.c',

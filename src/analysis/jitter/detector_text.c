@@ -1,271 +1,8 @@
 #include "analysis/jitter/detector_text.h"
 
-#include "base/clock.h"
-#include "base/text.h"
-
-#include <ctype.h>
+#include "analysis/jitter/detector_entry.h"
 
 enum { LONGEST_ENTRY = 1024 };
-enum { HWLAT_LONGEST, HWLAT_SEQUENCE, HWLAT_INNER, HWLAT_OUTER, HWLAT_COUNT, HWLAT_NMI_TIME, HWLAT_NMIS };
-enum { OSNOISE_NOISE, OSNOISE_RUNTIME, OSNOISE_LONGEST, OSNOISE_FIRST_COUNT };
-enum { TIMERLAT_THREAD, TIMERLAT_SEQUENCE, TIMERLAT_IRQ };
-
-const struct detector_column *detector_columns(enum jitter_source source)
-{
-    static const struct detector_column columns[JITTER_SOURCES][DETECTOR_VALUES + 1] = {
-        [SOURCE_HWLAT] = {{"max_ns", "Longest"},
-                          {"sequence", "Window"},
-                          {"inner_ns", "Inner"},
-                          {"outer_ns", "Outer"},
-                          {"count", "Gaps"},
-                          {"nmi_ns", "In NMIs"},
-                          {"nmi_count", "NMIs"}},
-        [SOURCE_OSNOISE] = {{"noise_ns", "Noise"},
-                            {"runtime_ns", "Runtime"},
-                            {"max_ns", "Longest"},
-                            {"hw", "Hardware"},
-                            {"nmi", "NMI"},
-                            {"irq", "IRQ"},
-                            {"softirq", "Softirq"},
-                            {"thread", "Thread"}},
-        [SOURCE_TIMERLAT] = {{"thread_ns", "Thread"}, {"sequence", "Wake-up"}, {"irq_ns", "IRQ"}},
-    };
-    return columns[source];
-}
-
-struct detector_cpu {
-    struct attribution attribution; /* its marks are the noise since the last gap */
-    struct detector_window wake_up; /* timerlat's, from its interrupt until its thread runs */
-    bool is_waking;
-    uint64_t unwatched_since, last_end; /* osnoise's gaps that no window covers yet */
-};
-
-/* The rest of one entry. */
-struct entry {
-    struct detector_reader *reader;
-    const char *at;
-    bool failed;
-    uint32_t cpu;
-    uint64_t time;
-};
-
-static bool skip(struct entry *entry, const char *word)
-{
-    const char *rest = text_after(entry->at + strspn(entry->at, " "), word);
-    entry->at = rest ?: entry->at;
-    return rest;
-}
-
-static bool skip_past(struct entry *entry, const char *word)
-{
-    const char *found = strstr(entry->at, word);
-    entry->at = found ? found + strlen(word) : entry->at;
-    return found;
-}
-
-/* The number after `word`, times `unit`. */
-static uint64_t number(struct entry *entry, const char *word, uint64_t unit)
-{
-    char *end;
-    entry->failed |= !skip(entry, word) || !skip(entry, "") || !isdigit((unsigned char)*entry->at);
-    uint64_t value = strtoull(entry->at, &end, 10);
-    entry->failed |= value >= LONGEST_TIME / unit;
-    entry->at = end;
-    return entry->failed ? 0 : value * unit;
-}
-
-static uint64_t seconds(struct entry *entry, const char *word)
-{
-    uint64_t time = number(entry, word, SECOND), unit = SECOND;
-    entry->failed |= !skip(entry, ".");
-    for (; isdigit((unsigned char)*entry->at); entry->at++)
-        time += (uint64_t)(*entry->at - '0') * (unit /= 10);
-    return time;
-}
-
-static struct detector_cpu *cpu_of(const struct entry *entry)
-{
-    vector_extend(&entry->reader->cpus, entry->cpu + 1);
-    struct detector_cpu *cpu = &entry->reader->cpus.items[entry->cpu];
-    cpu->attribution.jitter = entry->reader->jitter;
-    return cpu;
-}
-
-static void add_count(const struct entry *entry, enum cause_kind kind, const char *name, uint64_t events)
-{
-    struct jitter *jitter = entry->reader->jitter;
-    if (events)
-        jitter_add_count(
-            jitter, entry->cpu,
-            (struct jitter_count){jitter_cause(jitter, kind, EVIDENCE_COUNTED, name), true, events});
-}
-
-/* Interrupts are off while hwlat looks, so what it sees is an NMI or comes from outside. */
-static void read_hwlat(struct entry *entry)
-{
-    struct jitter *jitter = entry->reader->jitter;
-    struct detector_window window = {entry->time, entry->cpu};
-    uint64_t *values = window.values;
-    values[HWLAT_SEQUENCE] = number(entry, "#", 1);
-    values[HWLAT_INNER] = number(entry, "inner/outer(us):", MICROSECOND);
-    values[HWLAT_OUTER] = number(entry, "/", MICROSECOND);
-    seconds(entry, "ts:");
-    values[HWLAT_COUNT] = skip(entry, "count:") ? number(entry, "", 1) : 0;
-    values[HWLAT_NMI_TIME] = skip(entry, "nmi-total:") ? number(entry, "", MICROSECOND) : 0;
-    values[HWLAT_NMIS] = skip(entry, "nmi-count:") ? number(entry, "", 1) : 0;
-    values[HWLAT_LONGEST] = MAX(values[HWLAT_INNER], values[HWLAT_OUTER]);
-    if (entry->failed)
-        return;
-    struct gap gap = {entry->time, values[HWLAT_LONGEST], entry->cpu};
-    gap_add_part(
-        &gap,
-        values[HWLAT_NMI_TIME] > gap.ns / 2
-            ? jitter_cause(jitter, CAUSE_NMI, EVIDENCE_COUNTED, "NMI")
-            : jitter_cause(jitter, CAUSE_OUTSIDE, EVIDENCE_INFERRED, "hardware, firmware or hypervisor"),
-        gap.ns, 1);
-    jitter_add_gap(jitter, &gap);
-    add_count(entry, CAUSE_NMI, "NMI", values[HWLAT_NMIS]);
-    jitter_add_window(jitter, &window);
-}
-
-static void read_osnoise_window(struct entry *entry)
-{
-    static const enum cause_kind kinds[] = {CAUSE_OUTSIDE, CAUSE_NMI, CAUSE_IRQ, CAUSE_SOFTIRQ, CAUSE_TASK};
-    static const char *const names[] = {"hardware, firmware or hypervisor", "NMI", "interrupts", "softirqs",
-                                        "tasks"};
-    struct detector_window window = {entry->time, entry->cpu};
-    uint64_t *values = window.values, *counts = values + OSNOISE_FIRST_COUNT;
-    values[OSNOISE_RUNTIME] = number(entry, "", MICROSECOND);
-    values[OSNOISE_NOISE] = number(entry, "", MICROSECOND);
-    seconds(entry, ""); /* the share that was available */
-    values[OSNOISE_LONGEST] = number(entry, "", MICROSECOND);
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        counts[i] = number(entry, "", 1);
-    if (entry->failed)
-        return;
-    struct jitter_interval interval = {values[OSNOISE_RUNTIME]};
-    for (size_t i = 0; i < COUNT_OF(kinds) && !entry->reader->lists_gaps; i++) {
-        add_count(entry, kinds[i], names[i], counts[i]);
-        interval.unlisted += counts[i];
-        interval.unlisted_ns = values[OSNOISE_NOISE];
-        interval.longest_unlisted = values[OSNOISE_LONGEST];
-    }
-    cpu_of(entry)->unwatched_since = 0;
-    jitter_add_window(entry->reader->jitter, &window);
-    jitter_end_interval(entry->reader->jitter, entry->cpu, interval);
-}
-
-/* "NAME:NUMBER start SECONDS duration N ns"; an NMI has no name. */
-static void read_noise(struct entry *entry, enum cause_kind kind)
-{
-    skip(entry, "");
-    const char *name = entry->at;
-    entry->failed |= !skip_past(entry, "start ");
-    const char *colon = memrchr(name, ':', (size_t)(entry->at - name));
-    struct mark mark = {seconds(entry, ""), MARK_DONE};
-    mark.ns = number(entry, "duration", 1);
-    entry->failed |= !skip(entry, "ns");
-    if (entry->failed)
-        return;
-    AUTO_FREE char *copy = colon ? text_copy_part(name, (size_t)(colon - name)) : text_copy("NMI");
-    mark.cause = jitter_cause(entry->reader->jitter, kind, EVIDENCE_TRACED, copy);
-    vector_push(&cpu_of(entry)->attribution.marks, mark);
-    if (cpu_of(entry)->attribution.marks.count % 1024 == 0)
-        attribution_trim(&cpu_of(entry)->attribution);
-}
-
-static void read_osnoise_gap(struct entry *entry)
-{
-    struct gap gap = {seconds(entry, "start"), .cpu = entry->cpu};
-    gap.ns = number(entry, "duration", 1);
-    entry->failed |= !skip(entry, "ns");
-    if (entry->failed)
-        return;
-    struct detector_cpu *cpu = cpu_of(entry);
-    /* The tracer has taken out what was nested, so only the lengths matter. */
-    vector_each(mark, &cpu->attribution.marks)
-        mark->time = mark->time < gap.time ? 0 : gap.time + gap.ns;
-    attribute_gap(&cpu->attribution, &gap, (struct gap_clues){0});
-    attribution_trim(&cpu->attribution);
-    cpu->unwatched_since = cpu->unwatched_since ?: gap.time;
-    cpu->last_end = gap.time + gap.ns;
-    jitter_add_gap(entry->reader->jitter, &gap);
-}
-
-static void end_wake_up(struct jitter *jitter, struct detector_cpu *cpu)
-{
-    const struct detector_window *window = &cpu->wake_up;
-    uint64_t ns = MAX(window->values[TIMERLAT_THREAD], window->values[TIMERLAT_IRQ]);
-    struct gap gap = {subtract_saturating(window->time, ns), ns, window->cpu};
-    if (window->values[TIMERLAT_IRQ]) {
-        gap_add_part(&gap,
-                     jitter_cause(jitter, CAUSE_UNKNOWN, EVIDENCE_NONE, "until the timer's interrupt ran"),
-                     window->values[TIMERLAT_IRQ], 1);
-        vector_each(mark, &cpu->attribution.marks)
-            gap_add_part(&gap, mark->cause, mark->ns, 1);
-        if (gap_unexplained(&gap))
-            gap_add_part(
-                &gap, jitter_cause(jitter, CAUSE_UNKNOWN, EVIDENCE_NONE, "from the interrupt to the thread"),
-                gap.ns, 1);
-    }
-    if (gap.ns > jitter->setup.threshold) {
-        jitter_add_gap(jitter, &gap);
-        jitter_add_window(jitter, window);
-    }
-    cpu->wake_up = (struct detector_window){0};
-    cpu->is_waking = false;
-}
-
-static void read_timerlat(struct entry *entry)
-{
-    uint64_t sequence = number(entry, "#", 1);
-    entry->failed |= !skip(entry, "context");
-    bool in_irq = skip(entry, "irq"), in_user = !in_irq && !skip(entry, "thread") && skip(entry, "user-ret");
-    uint64_t latency = number(entry, "timer_latency", 1);
-    entry->failed |= !skip(entry, "ns");
-    if (entry->failed || in_user)
-        return;
-    struct detector_cpu *cpu = cpu_of(entry);
-    if (cpu->is_waking && (in_irq || cpu->wake_up.values[TIMERLAT_SEQUENCE] != sequence))
-        end_wake_up(entry->reader->jitter, cpu);
-    cpu->is_waking = true;
-    cpu->wake_up.time = entry->time;
-    cpu->wake_up.cpu = entry->cpu;
-    cpu->wake_up.values[TIMERLAT_SEQUENCE] = sequence;
-    cpu->wake_up.values[in_irq ? TIMERLAT_IRQ : TIMERLAT_THREAD] = latency;
-    if (!in_irq)
-        end_wake_up(entry->reader->jitter, cpu);
-    cpu->attribution.marks.count = 0;
-}
-
-/* False if it is another event's. */
-static bool read_body(struct entry *entry)
-{
-    static const char *const noises[] = {[CAUSE_IRQ] = "irq_noise:",
-                                         [CAUSE_SOFTIRQ] = "softirq_noise:",
-                                         [CAUSE_NMI] = "nmi_noise:",
-                                         [CAUSE_TASK] = "thread_noise:"};
-    enum jitter_source source = entry->reader->jitter->setup.source;
-    /* trace-cmd puts the tracer's name first. */
-    if (skip(entry, jitter_source_names[source]) && skip(entry, ":"))
-        skip(entry, "");
-    for (enum cause_kind kind = 0; kind < COUNT_OF(noises); kind++) {
-        if (skip(entry, noises[kind])) {
-            read_noise(entry, kind);
-            return true;
-        }
-    }
-    if (source == SOURCE_OSNOISE && skip(entry, "sample_threshold:"))
-        read_osnoise_gap(entry);
-    else if (source == SOURCE_OSNOISE && isdigit((unsigned char)*entry->at))
-        read_osnoise_window(entry);
-    else if (source != SOURCE_OSNOISE && *entry->at == '#')
-        (source == SOURCE_HWLAT ? read_hwlat : read_timerlat)(entry);
-    else
-        return false;
-    return true;
-}
-
 /* The "[003]" in a line. */
 static const char *find_cpu(const char *text)
 {
@@ -292,7 +29,7 @@ static void end_entry(struct detector_reader *reader)
     if (entry.failed || !skip(&entry, ":") || !skip(&entry, ""))
         return;
     entry.failed = cpu >= MOST_JITTER_CPUS;
-    if (read_body(&entry))
+    if (detector_read_entry(&entry))
         *(entry.failed ? &reader->malformed : &reader->entries) += 1;
 }
 
@@ -357,15 +94,7 @@ void detector_read_end(struct detector_reader *reader)
 {
     struct jitter *jitter = reader->jitter;
     end_entry(reader);
-    vector_each(cpu, &reader->cpus) {
-        if (cpu->is_waking)
-            end_wake_up(jitter, cpu);
-        if (cpu->unwatched_since)
-            jitter_end_interval(
-                jitter, (uint32_t)(cpu - reader->cpus.items),
-                (struct jitter_interval){subtract_saturating(cpu->last_end, cpu->unwatched_since)});
-        attribution_free(&cpu->attribution);
-    }
+    detector_end_cpus(reader);
     if (jitter->setup.source == SOURCE_HWLAT)
         jitter_add_note(jitter,
                         "hwlat gives only the longest gap of each window; perfglass jitter alone lists all.");
@@ -376,7 +105,7 @@ void detector_read_end(struct detector_reader *reader)
     if (reader->malformed)
         jitter_add_note(jitter, "%s cut or damaged lines were skipped.", GROUPED(reader->malformed));
     jitter->health.complete = !reader->malformed;
-    vector_free(&reader->cpus);
+
     output_free(&reader->entry);
 }
 
