@@ -4,7 +4,14 @@
 #include "base/text.h"
 #include "view/health_view.h"
 
-enum { GRAPH_INDENT = 12, BRANCH_INDENT = 4, DEEPEST_INDENT = 160, PAGE_ROWS = 40, PAGE_COLUMNS = 120 };
+enum {
+    FEWEST_LINES_FOR_OUTLINE = 12,
+    GRAPH_INDENT = 12,
+    BRANCH_INDENT = 4,
+    DEEPEST_INDENT = 160,
+    PAGE_ROWS = 40,
+    PAGE_COLUMNS = 120
+};
 
 static const struct column key_columns[SORT_KEY_COUNT] = {
     [SORT_COMM] = {"comm", "Command"},
@@ -243,11 +250,30 @@ void report_print(const struct profile *profile, const struct report_options *op
     print_ending(profile, sink, "# ");
 }
 
-static void print_outline(const struct profile *profile, uint32_t event, size_t lines, size_t columns,
+struct overview {
+    const struct profile *profile;
+    struct report_options options;
+    struct rows rows;
+    struct call_tree *folded; /* by event */
+};
+
+/* The rows are job 0, and each event's tree is one more. */
+static void prepare_overview(void *context, unsigned worker, size_t job)
+{
+    struct overview *overview = context;
+    const struct profile *profile = overview->profile;
+    if (!job)
+        rows_build(&overview->rows, profile, &overview->options.order, false);
+    else if (is_used(&profile->events.items[job - 1]) && profile->events.items[job - 1].has_stacks)
+        overview->folded[job - 1] = outline_fold_recursion(profile, (uint32_t)job - 1);
+}
+
+static void print_outline(const struct overview *overview, uint32_t event, size_t lines, size_t columns,
                           struct sink *sink)
 {
+    const struct profile *profile = overview->profile;
     AUTO_VECTOR outline shown = {0};
-    outline_build(profile, event, lines, &shown);
+    outline_build(profile, &overview->folded[event], event, lines, &shown);
     sink_style(sink, STYLE_HEADING);
     output_text(&sink->out, "\n    Total  Call tree, with recursion folded");
     sink_style(sink, STYLE_PLAIN);
@@ -270,22 +296,24 @@ static void print_outline(const struct profile *profile, uint32_t event, size_t 
     }
 }
 
-static void print_event_overview(const struct profile *profile, const struct rows *rows, uint32_t event,
-                                 const struct report_options *options, size_t lines, struct sink *sink)
+static void print_event_overview(const struct overview *overview, uint32_t event, size_t lines,
+                                 struct sink *sink)
 {
+    const struct profile *profile = overview->profile;
     const struct profile_event *about = &profile->events.items[event];
     size_t columns = sink->columns ?: PAGE_COLUMNS;
-    bool with_outline = about->has_stacks && lines >= 12;
+    bool with_outline = about->has_stacks && lines >= FEWEST_LINES_FOR_OUTLINE;
     sink_style(sink, STYLE_HEADING);
     report_describe_event(about, &sink->out);
     sink_style(sink, STYLE_PLAIN);
     output_text(&sink->out, "\n\n");
     lines = subtract_saturating(lines, with_outline ? 6 : 4);
     AUTO_TABLE struct table table = {0};
-    report_table(&table, profile, rows, event, options, MAX(with_outline ? lines * 2 / 5 : lines, 3));
+    report_table(&table, profile, &overview->rows, event, &overview->options,
+                 MAX(with_outline ? lines * 2 / 5 : lines, 3));
     table_print(&table, sink, columns - 1);
     if (with_outline)
-        print_outline(profile, event, subtract_saturating(lines, table_rows(&table)), columns, sink);
+        print_outline(overview, event, subtract_saturating(lines, table_rows(&table)), columns, sink);
     output_char(&sink->out, '\n');
 }
 
@@ -299,18 +327,23 @@ static bool has_several_commands(const struct profile *profile)
 
 void report_print_overview(const struct profile *profile, struct sink *sink)
 {
-    struct report_options options = {.total_after_self = true};
-    sort_order_parse(has_several_commands(profile) ? "comm,dso,symbol" : "dso,symbol", &options.order,
-                     &(struct error){0});
-    CLEANUP(rows_free) struct rows rows;
-    rows_build(&rows, profile, &options.order, false);
-    size_t lines = subtract_saturating(sink->rows ?: PAGE_ROWS, 3 + profile->health.notes.count);
-    for (uint32_t event = 0; event < profile->events.count; event++)
+    AUTO_FREE struct call_tree *folded = memory_new(profile->events.count, sizeof *folded);
+    struct overview overview = {profile, {.total_after_self = true}, .folded = folded};
+    sort_order_parse(has_several_commands(profile) ? "comm,dso,symbol" : "dso,symbol",
+                     &overview.options.order, &(struct error){0});
+    size_t lines = subtract_saturating(sink->rows ?: PAGE_ROWS, 3 + profile->health.notes.count) /
+                   MAX(profile_used_events(profile), 1);
+    workers_run(lines >= FEWEST_LINES_FOR_OUTLINE ? 1 + profile->events.count : 1, prepare_overview,
+                &overview);
+    for (uint32_t event = 0; event < profile->events.count; event++) {
         if (is_used(&profile->events.items[event]))
-            print_event_overview(profile, &rows, event, &options, lines / profile_used_events(profile), sink);
-    if (rows.list.count)
+            print_event_overview(&overview, event, lines, sink);
+        call_tree_free(&folded[event]);
+    }
+    if (overview.rows.list.count)
         sink_paragraph(sink, "",
                        "For all rows, add --no-children (with callers) or --children (with callees).");
+    rows_free(&overview.rows);
     print_ending(profile, sink, "");
 }
 

@@ -72,43 +72,60 @@ static void flatten(const chains *all, uint32_t index, uint32_t depth, outline *
         flatten(all, *child, depth + 1, lines);
 }
 
-/* The child of `parent` with this label, unless the label is already on the way there: then that ancestor. */
-static uint32_t step_without_recursion(struct call_tree *tree, uint32_t parent, uint32_t label)
+/* A bit for each label on the way to a node, shared by many labels. It saves most searches for recursion. */
+struct label_bits {
+    uint64_t words[4];
+};
+typedef VECTOR(struct label_bits) bits_by_node;
+
+/* The child of `parent` with this label or, if it may recur and is already on the way there, that ancestor.
+ */
+static uint32_t step(struct call_tree *tree, bits_by_node *seen, uint32_t parent, uint32_t label,
+                     bool may_recur)
 {
-    for (uint32_t above = parent; tree->nodes.items[above].parent; above = tree->nodes.items[above].parent)
-        if (tree->nodes.items[above].label == label)
-            return above;
-    return call_tree_child(tree, parent, label);
+    struct label_bits bits = seen->items[parent];
+    uint64_t *word = &bits.words[label / 64 % COUNT_OF(bits.words)], bit = 1ULL << label % 64;
+    if (may_recur && *word & bit)
+        for (uint32_t above = parent; tree->nodes.items[above].parent;
+             above = tree->nodes.items[above].parent)
+            if (tree->nodes.items[above].label == label)
+                return above;
+    uint32_t child = call_tree_child(tree, parent, label);
+    *word |= bit;
+    if (child == seen->count)
+        vector_push(seen, bits);
+    return child;
 }
 
-static void fold_recursion(const struct profile *profile, uint32_t event, struct call_tree *folded)
+struct call_tree outline_fold_recursion(const struct profile *profile, uint32_t event)
 {
     const struct node *nodes = profile->tree.nodes.items;
     AUTO_FREE uint32_t *moved = memory_new(profile->tree.nodes.count, sizeof *moved);
-    AUTO_MAP struct map steps = {0};
+    AUTO_VECTOR bits_by_node seen = {0};
+    struct call_tree folded;
     uint32_t top = 0;
-    call_tree_init(folded);
+    call_tree_init(&folded);
+    vector_extend(&seen, 2);
     for (uint32_t i = 1; i < profile->tree.nodes.count; i++) {
         if (profile_is_top(profile, i) && profile_context_of(profile, i)->event == event)
-            moved[i] = top = top ?: call_tree_child(folded, 0, nodes[i].label);
-        uint32_t parent = moved[nodes[i].parent];
-        if (!parent)
+            moved[i] = top = top ?: call_tree_child(&folded, 0, nodes[i].label);
+        if (!moved[nodes[i].parent])
             continue;
-        struct map_entry *step = map_put(&steps, parent, nodes[i].label);
         /* A helper that is inlined at two levels is no recursion. */
-        if (!step->value)
-            step->value = (profile_frame_of(profile, i)->inlined ? call_tree_child : step_without_recursion)(
-                folded, parent, nodes[i].label);
-        moved[i] = (uint32_t)step->value;
-        weight_add(&folded->nodes.items[moved[i]].self, nodes[i].self);
+        moved[i] = step(&folded, &seen, moved[nodes[i].parent], nodes[i].label,
+                        !profile_frame_of(profile, i)->inlined);
+        if (nodes[i].self.samples || nodes[i].self.period)
+            weight_add(&folded.nodes.items[moved[i]].self, nodes[i].self);
     }
+    return folded;
 }
 
-void outline_build(const struct profile *whole, uint32_t event, size_t most_lines, outline *lines)
+void outline_build(const struct profile *whole, const struct call_tree *folded, uint32_t event,
+                   size_t most_lines, outline *lines)
 {
     struct profile view = *whole, *profile = &view;
-    fold_recursion(whole, event, &view.tree);
-    view.totals = call_tree_totals(&view.tree);
+    view.tree = *folded;
+    view.totals = call_tree_totals(folded);
     AUTO_VECTOR chains all = {0};
     bundles_of_openings(profile, event, &vector_push(&all, (struct chain){0})->branches);
     uint64_t least_weight =
@@ -126,6 +143,5 @@ void outline_build(const struct profile *whole, uint32_t event, size_t most_line
     flatten(&all, 0, 0, lines);
     vector_each(chain, &all)
         chain_free(chain);
-    call_tree_free(&view.tree);
     free(view.totals);
 }

@@ -11,4 +11,6 @@ struct outline_line {
 };
 typedef VECTOR(struct outline_line) outline;
 
-void outline_build(const struct profile *profile, uint32_t event, size_t most_lines, outline *lines);
+struct call_tree outline_fold_recursion(const struct profile *profile, uint32_t event);
+void outline_build(const struct profile *profile, const struct call_tree *folded, uint32_t event,
+                   size_t most_lines, outline *lines);
