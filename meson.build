@@ -19,6 +19,10 @@ add_project_arguments(
   '-Wno-missing-field-initializers',
   language: 'c')
 
+if get_option('fuzzer')
+  add_project_arguments('-DFUZZING', '-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 dependencies = [cc.find_library('m', required: false), cc.find_library('iberty', static: true), dependency('threads')]
 foreach name : ['libdw', 'libelf', 'liblzma', 'libzstd', 'libdeflate', 'libtracefs', 'libtraceevent', 'ncursesw']
   dependencies += dependency(name, static: static, include_type: 'system')

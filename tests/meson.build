@@ -7,3 +7,8 @@ if cmocka.found()
 endif
 
 executable('write_memory_samples', 'tools/write_memory_samples.c', dependencies: core)
+
+if get_option('fuzzer')
+  executable('fuzzer', 'fuzz/direct.c', 'fuzz/exact_views.c', 'fuzz/fuzz.c', dependencies: core,
+    link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=mmap64,--wrap=munmap,--wrap=madvise'])
+endif

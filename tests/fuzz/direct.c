@@ -1,0 +1,90 @@
+#include "direct.h"
+
+#include "binary/access_plan.h"
+#include "binary/demangle.h"
+#include "binary/own_line.h"
+#include "binary/type_flow.h"
+#include "kernel/event_spec.h"
+
+enum { MOST_CODE = 512, MOST_DATA = 256, DATA_STEP = 8 };
+
+void use_event_syntax(struct bytes input)
+{
+    AUTO_FREE char *text = text_copy_part((const char *)input.data, input.size);
+    CLEANUP(event_specs_free) event_specs specs = {0};
+    if (event_specs_parse(text, &specs, &(struct error){0}))
+        vector_each(spec, &specs)
+            if (!event_spec_is_kernel_only(spec))
+                event_spec_restrict_to_user(spec);
+}
+
+static struct binary *open_binary(struct bytes input)
+{
+    static const struct file_search search = {"."};
+    struct elf_image *image = elf_image_copy(input);
+    return image ? binary_open(image, ".", "/program", &search) : NULL;
+}
+
+/* Its addresses; none if it is missing. */
+static GElf_Shdr section_of(struct binary *binary, const char *name, uint64_t most)
+{
+    const struct elf_section *section = elf_image_section(binary_image(binary), name);
+    return section ? (GElf_Shdr){.sh_addr = section->header.sh_addr,
+                                 .sh_size = MIN(section->header.sh_size, most)}
+                   : (GElf_Shdr){0};
+}
+
+static void ask_names(struct binary *binary, uint64_t address, struct output *out)
+{
+    const struct symbol *function = binary_function_at(binary, address);
+    if (function && function->start == address) {
+        demangle(function->name, out);
+        binary_names_part_of(binary, function);
+    }
+    for (const struct inlined_call *call = binary_inlined_at(binary, address); call; call = call->caller)
+        output_text(out, call->name ?: "");
+    struct source_line line;
+    if (binary_own_line_at(binary, address, &line))
+        output_format(out, "%s%s", line.directory ?: "", line.file);
+}
+
+void use_names(struct bytes input)
+{
+    struct binary *binary = open_binary(input);
+    if (!binary)
+        return;
+    CLEANUP(planner_free) struct planner planner = {0};
+    AUTO_OUTPUT struct output out = {0};
+    GElf_Shdr text = section_of(binary, ".text", MOST_CODE);
+    for (uint64_t offset = 0; offset < text.sh_size; offset += 3) {
+        ask_names(binary, text.sh_addr + offset, &out);
+        binary_unwind_rule(binary, text.sh_addr + offset, &planner.arena);
+        planner_plan(&planner, binary, text.sh_addr + offset);
+    }
+    binary_close(binary);
+}
+
+static void describe(struct type_flow *flow, struct typed_access access)
+{
+    if (!access.type)
+        return;
+    AUTO_OUTPUT struct output out = {0};
+    AUTO_VECTOR touched_members touched = {0};
+    type_describe(&flow->table, access.type, &out);
+    members_touched(&flow->table, &access, DATA_STEP, &touched);
+}
+
+void use_types(struct bytes input)
+{
+    struct binary *binary = open_binary(input);
+    if (!binary)
+        return;
+    struct type_flow *flow = type_flow_open(binary);
+    GElf_Shdr text = section_of(binary, ".text", MOST_CODE), data = section_of(binary, ".bss", MOST_DATA);
+    for (uint64_t offset = 0; offset < text.sh_size; offset++)
+        describe(flow, type_flow_access(flow, text.sh_addr + offset));
+    for (uint64_t offset = 0; offset < data.sh_size; offset += DATA_STEP)
+        describe(flow, type_flow_static(flow, data.sh_addr + offset));
+    type_flow_close(flow);
+    binary_close(binary);
+}

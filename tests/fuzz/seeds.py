@@ -1,0 +1,267 @@
+"""Makes the fuzzer's seeds, and the files that they refer to, in the current directory. Each run makes the same bytes."""
+import pathlib
+import struct
+import subprocess
+
+import graph_model
+import jitter_support
+import perf_data
+import pt_builder
+from jitter_support import MS, US, record as tool_record, varints
+from perf_data import CALLCHAIN, IN_KERNEL, IN_USER, KERNEL_MODE, Recording, padded
+from support import PROGRAMS, ROOT
+
+PID, BASE, KERNEL, JIT_CODE, HEAP, STACK = 77, 0x400000, pt_builder.KERNEL_TEXT, 0x10000, 0x7000_0000, 0x7ffd_0000_0000
+ADDR, ID, CPU, RAW, WEIGHT, DATA_SRC, PHYS_ADDR = (1 << bit for bit in (3, 6, 7, 10, 14, 15, 19))
+X86_REGISTERS = 0xff01ff
+TINY = ["-nostdlib", "-Wl,-z,noseparate-code,-z,max-page-size=16,-z,norelro,--hash-style=gnu"]
+PERF_MAP = b"10000 40 JS:~first a.js:1\n0x10040 0x40 second\n10040 20 third\n"
+KALLSYMS = b"ffffffff81000000 T _text\nffffffff81000001 t entry\nffffffff81000020 W work\t[ext4]\nffffffff81000040 D _etext\n"
+FOLDED = b"A title\n\n# note\napp;main;work_[k] 12\r\napp;main;std::map<a, b>::find_[i] 3.5\napp;\xc3\xa9 <b> 1\napp;[cut];main;main 4\n"
+EVENTS = ["cycles:u,{cpu-clock,faults}:S", "cpu_core/event=0x1c3,period=77,name='a,b',call-graph=dwarf/upp", "cpu_core/slots/",
+          "r1a8:k,mem:0x1000/8:w:u", "sched:sched_*", "L1-dcache-load-misses:P", "faults/freq=9,stack-size=8,no-overwrite/", "slots"]
+DETECTORS = [
+    b"# tracer: hwlat\n"
+    b" <...>-77 [001] dn.. 21.500000: #2 inner/outer(us): 140/30 ts:1500000001.000000001 count:2 nmi-total:9 nmi-count:3\n",
+    b" osnoise/2-9 [002] d.h. 5.000110: irq_noise: eth0:tx:31 start 5.000101000 duration 4000 ns\n"
+    b" osnoise/2-9 [002] d.s. 5.000110: softirq_noise: TIMER:1 start 5.000106000 duration 400 ns\n"
+    b" osnoise/2-9 [002] d.Z. 5.000110: nmi_noise: start 5.000107000 duration 400 ns\n"
+    b" my task-8   [002] d... 5.000150: thread_noise:  my task:8 start 5.000110000 duration 30000 ns\n"
+    b" osnoise/2-9 [002] .... 5.000151: sample_threshold: start 5.000100000 duration 34000 ns interference 2\n"
+    b" osnoise/2-9 [002] .... 6.000000: 1000000 200034 79.99660 200000 0 0 2 0 1\n",
+    b" <idle>-0 [000] d.h1 54.029328: #1 context irq timer_latency 932 ns\n"
+    b" <...>-867 [000] .... 54.029339: #1 context thread timer_latency 11700 ns\n"]
+OTHER_FTRACE = b"""\
+CPU:1 [LOST 12 EVENTS]
+ 1)   ==========> |
+ 1)               |  do_IRQ() {
+ 1)               |  /* irq_handler_entry: irq=9 name=acpi */
+ 1)               |  /* sched_switch: prev_comm=a prev_pid=1 prev_prio=120 prev_state=S ==> next_comm=b next_pid=2 next_prio=120 */
+ 1) + 12.500 us   |  }
+ 1)   <========== |
+ bash-9 [001] d.h1. 5.000110: kmalloc <-vfs_read
+ bash-9 [001] d.h1. 5.000120: local_timer_entry: vector=236
+"""
+TRACEPOINT = b"""name: sched_switch
+ID: 300
+format:
+\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;
+\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;
+\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;
+
+\tfield:char prev_comm[8];\toffset:8;\tsize:8;\tsigned:0;
+\tfield:long prev_state;\toffset:16;\tsize:8;\tsigned:1;
+\tfield:__data_loc char[] name;\toffset:24;\tsize:4;\tsigned:0;
+
+print fmt: "%s %s %s %ps %ld", REC->prev_comm, __get_str(name), REC->prev_state & 3 ? \
+__print_flags(REC->prev_state, "|", { 1, "S" }, { 2, "D" }) : "R", (void *)REC->prev_state, (REC->prev_state >> 1) / 2
+"""
+
+
+def read(path):
+    return pathlib.Path(path).read_bytes()
+
+
+def compiled(compiler, source, output, *flags):
+    subprocess.run([compiler, source, "-o", output, f"-ffile-prefix-map={ROOT}=.", f"-ffile-prefix-map={pathlib.Path.cwd()}=.", *TINY,
+                    *flags], check=True)
+    return read(output)
+
+
+def elf_files():
+    """The last is left as ./program."""
+    for compiler, *flags in [("clang", "-gdwarf-5"), ("gcc", "-gdwarf-4", "-fdebug-types-section", "-fno-asynchronous-unwind-tables"),
+                             ("gcc", "-g", "-gz"), ("gcc", "-s"), ("gcc", "-g", "-gsplit-dwarf"), ("gcc", "-g")]:
+        yield compiled(compiler, ROOT / "tests/fuzz/subject.cc", "program", "-O2", "-shared", "-fPIC", "-fno-exceptions", *flags)
+
+
+def code_addresses():
+    headers = subprocess.run(["readelf", "-SW", "program"], capture_output=True, text=True, check=True).stdout
+    _, start, _, size = headers.partition(" .text ")[2].split()[:4]
+    return range(BASE + int(start, 16), BASE + int(start, 16) + int(size, 16))
+
+
+def described(fields, **options):
+    """A process with a file, JIT code and a heap, on a kernel."""
+    recording = Recording(fields, features={perf_data.HOSTNAME: "far", perf_data.ARCH: "x86_64"}, **options)
+    recording.comm(PID, "app", is_exec=True)
+    recording.mmap(-1, "[kernel.kallsyms]_text", KERNEL, 1 << 20, KERNEL)
+    recording.mmap(PID, "/program", BASE, 1 << 16)
+    recording.mmap(PID, "/jit-77.dump", 0x1000, 0x1000)
+    recording.mmap(PID, "//anon", JIT_CODE, 0x100)
+    return recording
+
+
+def with_chains(order="<"):
+    recording = described(CALLCHAIN | perf_data.BRANCHES, order=order, events=((1, 0), (0, 0)))
+    recording.fork(PID + 1, PID, 5)
+    for number, ip in enumerate([JIT_CODE + 8, JIT_CODE + 0x48, code_addresses()[9], KERNEL + 0x28, KERNEL + 2]):
+        chain = [*[IN_KERNEL, ip] * (ip >= KERNEL), IN_USER, JIT_CODE + 0x68, code_addresses()[-9]]
+        recording.sample(PID + number % 2, ip, 10 + number, chain, number % 2, branches=[(ip, ip + 2)])
+    return recording
+
+
+def with_every_record():
+    recording = with_chains()
+    task, words = recording.pack("ii", PID, PID), recording.words
+    recording.sample(PID, KERNEL, 20, [IN_KERNEL, KERNEL, perf_data.IN_DEFERRED, 5])
+    bodies = {1: task + words([1 << 30, 4096, 0]) + padded("[vdso]"), 2: words([1, 3]), 5: words([21, 1, 1]), 6: words([22, 1, 1]),
+              8: task + words([9]), 11: words([0, 8, 1]), 12: task, 13: words([2]), 14: b"", 15: task, 16: task + words([1, 3, 4]),
+              17: words([KERNEL + (1 << 30), 64 | 1 << 32]) + padded("bpf_prog_1"), 18: words([1, 2]), 19: words([7]) + padded("/group"),
+              20: words([KERNEL, 0x10001]), 22: words([5, 2, IN_USER, JIT_CODE]), 4: task * 2 + words([30])}
+    for time, (kind, body) in enumerate(bodies.items(), 21):
+        recording.add_side_band(kind, body, PID, time)
+    recording.mmap(-1, "/lib/modules/ext4.ko", KERNEL + (1 << 28), 4096, build_id=bytes(range(20)))
+    return recording
+
+
+def with_registers(step, stack=b"", extra=0):
+    """Timer samples of two threads, which point every register at one cache line or at the stack."""
+    recording = described(perf_data.REGS_USER | perf_data.STACK_USER * bool(stack) | extra, registers=X86_REGISTERS)
+    for number, ip in enumerate(code_addresses()[::step]):
+        registers = [HEAP + number % 2 * 8] * 6 + [STACK + 16, STACK, ip] + [HEAP] * 8
+        recording.add(perf_data.SAMPLE, recording.pack("QQiiQ", 1, ip, PID, PID + number % 2, 10**9 + number * US) +
+                      recording.words([number % 2] * bool(extra & CPU) + [1000, 2, *registers]) +
+                      (recording.words([len(stack)]) + stack + recording.words([len(stack)]) if stack else b""))
+    return recording
+
+
+def with_stacks(step):
+    return with_registers(step, struct.pack("12Q", *[STACK + 48, code_addresses()[-9]] * 6))
+
+
+def with_memory(step):
+    recording = described(ADDR | CPU | WEIGHT | DATA_SRC | PHYS_ADDR, events=((4, 0x1cd),))
+    recording.mmap(PID, "//anon", HEAP, 4096)
+    for number, ip in enumerate(code_addresses()[::step]):
+        address, source = (HEAP, BASE + 0xa00)[number // 4 % 2] + number % 4 * 8, (0x800842, 0x144)[number % 3 == 0]
+        recording.add(perf_data.SAMPLE, recording.pack("QQiiQ", 1, ip, PID, PID + number % 2, 10**9 + number) +
+                      recording.words([address, number % 2, 1000, 90, source, 0]))
+    return recording
+
+
+def with_counters():
+    recording = described(perf_data.READ, events=((1, 0), (1, 2)))
+    recording.attr = lambda *event: Recording.attr(recording, *event)[:32] + recording.words([15]) + Recording.attr(recording, *event)[40:]
+    for time in (10, 20):
+        recording.add(perf_data.SAMPLE, recording.pack("QQiiQ", 1, JIT_CODE, PID, PID, time) +
+                      recording.words([1000, 2, time, time, time, 1, 2 * time, 2]))
+    return recording
+
+
+def as_pipe(recording, *tool_records, compress=False):
+    def text(value):
+        return struct.pack("I", len(padded(value))) + padded(value)
+
+    attrs = [recording.attr(*event) for event in recording.events]
+    features = {4: text("6.1.0"), 7: struct.pack("II", 2, 2), 11: struct.pack("I", 1) + text("perf"),
+                12: struct.pack("II", 1, 112) + attrs[0] + struct.pack("I", 1) + text("named") + struct.pack("Q", 1),
+                14: struct.pack("IIQ", 1, 0, 8) + bytes(8) + text("0-1"), 16: struct.pack("II", 1, 4) + text("cpu"),
+                17: struct.pack("I", 1) + text("group") + struct.pack("II", 0, 2), 29: struct.pack("IIQQ", 1, 1, 10**18, 5)}
+    records = b"".join(recording.records)
+    if compress:
+        # One zstd frame with one stored block, so that a change to it is a change to the records.
+        frame = b"\x28\xb5\x2f\xfd\x00\x58" + (len(records) << 3 | 1).to_bytes(3, "little") + records
+        records = tool_record(83, struct.pack("Q", len(frame)) + frame)
+    return b"".join([b"PERFILE2", struct.pack("Q", 16), *(tool_record(64, attr + struct.pack("Q", i + 1)) for i, attr in enumerate(attrs)),
+                     *(tool_record(80, struct.pack("Q", number) + body) for number, body in features.items()),
+                     tool_record(67, bytes(4) + bytes(range(24)) + padded("/other")), *tool_records, records])
+
+
+def with_tracepoint(text=TRACEPOINT):
+    formats = (b"\x17\x08Dtracing0.6\0\0\x08" + struct.pack("I", 4096) + b"header_page\0" + bytes(8) + b"header_event\0" + bytes(8) +
+               struct.pack("II", 0, 1) + b"sched\0" + struct.pack("=IQ", 1, len(text)) + text +
+               struct.pack("I", len(KALLSYMS)) + KALLSYMS + struct.pack("I", 12) + b'0x10 : "%d"\n')
+    recording = Recording(RAW, events=((2, 300),))
+    for state in (0, 2, KERNEL + 1):
+        raw = struct.pack("HBBi8sQI8s", 300, 0, 0, PID, b"app", state, 4 << 16 | 28, b"eth")
+        recording.add(perf_data.SAMPLE, recording.pack("QQiiQQI", 1, KERNEL, PID, PID, 9, 1, len(raw)) + raw, KERNEL_MODE)
+    return as_pipe(recording, tool_record(66, struct.pack("I", len(padded(formats)))) + padded(formats))
+
+
+def appendix():
+    def stored(kind, path, inode, places, code):
+        key = varints(kind) + path + b"\0" + varints(0, 0, 0, inode, 0, 0)
+        return varints(len(key)) + key + varints(2, 0, len(places)) + b"".join(places) + varints(len(code)) + b"".join(code)
+
+    first = code_addresses()[0] - BASE
+    places = [varints(first, 0, 0, 0) + b"walk\0" + varints(2, 0) + b"bump\0" + varints(1), varints(9, 9, 0, 1, 0), varints(5, 0, 4, 2, 0)]
+    names = (stored(1, b"/program", 0, places, []) + stored(4, b"[kernel.kallsyms]", 0, places, []) +
+             stored(3, b"/tmp/perf-77.map", 0, [], [varints(JIT_CODE, 64, 1, 3) + b"jit"]))
+    hits = b"".join(struct.pack("=QQQIIIBB", 10**9 + n * US, code_addresses()[n * 3], HEAP + n % 2 * 8, PID, PID + n % 2, n % 2, 8, 3)
+                    for n in range(10))
+    blocks = {1: names, 2: varints(9, 10**9, 10**8, 1, 3, 8192, 1, 1, 1000, 0, 3, 10**9, 10**9, 10**8), 3: 2 * (varints(10) + hits)}
+    return b"".join(varints(number, len(block)) + block for number, block in blocks.items())
+
+
+def jitter_run():
+    run = jitter_support.Run()
+    for turn in range(24):
+        run.gap(turn * MS, 8 * US, speed=1000 + turn // 20 * 300)
+        run.gap(turn * 4 * MS + 300 * US, 3 * US, [("irq", "traced", "timer"), ("task", "traced", "rival"), None][turn % 3])
+    run.count("smi", "SMI", 3)
+    run.count("irq", "timer", 24, period=4 * MS)
+    return read(run.write(1, "input"))
+
+
+def pt_traces():
+    """A loop in vmlinux's own code, which then makes a system call."""
+    def step(offset, size, kind):
+        return pt_builder.Step(BASE + offset, size, kind)
+
+    pathlib.Path("loop.S").write_text("_start: call work\njne _start\ncall *%rax\nsyscall\nnop\nwork: nop\nret\n")
+    compiled("gcc", "loop.S", "loop", "-static", f"-Wl,-Ttext={BASE + 0x100:#x},-e,0,--build-id=none")
+    offset = read("loop").index(b"\xe8\x07\0\0\0")
+    work = [step(0x10c, 1, "on"), step(0x10d, 1, "ret")]
+    turn = [step(0x100, 5, "call"), *work, step(0x105, 2, "jcc")]
+    path = [pt_builder.Mapping(BASE + 0x100, 64, offset, "/loop"), *turn * 12, step(0x107, 2, "icall"), *work, step(0x109, 2, "syscall"),
+            step(0x10b, 1, "on"), *work]
+    incidents = {4: ("write", 5), 8: ("stall", 9000), 16: ("overflow", 4), 24: ("ratio", 12, 9000)}
+    for options in [dict(timing=""), dict(timing="cyc", cpus=2, tasks=2, time_slice=30, deferred=True, incidents=incidents),
+                    dict(cpus=1, kernel=True, interrupt_every=21, psb_period=32, long_tnt=True)]:
+        trace = pt_builder.Trace(path, pt_builder.Options(**options))
+        yield read(trace.save("input", trace.whole(64), snapshot="kernel" in options))
+    yield bytes(trace.encoders[0].data)
+
+
+def traces():
+    class Small(graph_model.TraceDat):
+        PAGE = 512
+
+    models = [graph_model.Model(seed, kernel, syscalls=1).records[:70] for seed, kernel in ((3, "x86"), (5, "old-arm64"))]
+    columns = ["cpu duration", "abstime cpu proc flags duration tail retval module", "trace-cmd"]
+    texts = [graph_model.as_text(records[:40], set(chosen.split())).encode() for records in models for chosen in columns]
+    files = [Small(models[0], lost={30: 4}).version_6(), Small(models[1], ">", 4).version_6(), Small(models[0]).version_7_zlib()]
+    return texts, files
+
+
+def jitdumps():
+    loads = perf_data.jitdump(PID, [(1, JIT_CODE, 16, "first"), (2, JIT_CODE + 64, 16, "second"), (12, JIT_CODE + 64, 16, "third")])
+    return [loads + struct.pack("<IIQIIQQQQQ", 1, 64, 13, PID, PID, 0, JIT_CODE, JIT_CODE + 96, 16, 0)]
+
+
+def make():
+    """Returns each target's seeds."""
+    pathlib.Path("tmp").mkdir(exist_ok=True)
+    programs = list(elf_files())
+    compiled("gcc", PROGRAMS / "pt_kernel.S", "vmlinux", "-static", f"-Wl,-Ttext={KERNEL:#x},-e,_text,--build-id=none")
+    pathlib.Path("before.folded").write_bytes(FOLDED)
+    with_chains().write("jit.data")
+    with_stacks(5).write("program.data")
+    with_memory(2).write("memory.data")
+    with_registers(3, extra=CPU).write("timer.data")
+    texts, trace_files = traces()
+    recordings = [with_every_record(), with_chains(">"), with_stacks(40), with_memory(20), with_registers(20, extra=CPU), with_counters()]
+    return {
+        "perf_data": [*(recording.to_bytes() for recording in recordings), as_pipe(with_chains()), as_pipe(with_chains(), compress=True),
+                      with_tracepoint(), read(ROOT / "tests/stored/version-1.data")],
+        "trace_dat": trace_files,
+        "ftrace_text": [*texts, OTHER_FTRACE, *DETECTORS],
+        "jitdump": jitdumps(),
+        "perf_map": [PERF_MAP, KALLSYMS],
+        "folded": [FOLDED, FOLDED.decode().encode("utf-16")],
+        "event_syntax": [event.encode() for event in EVENTS],
+        "intel_pt": list(pt_traces()),
+        "own_sections": [appendix(), jitter_run()],
+        "elf_dwarf": programs,
+    }

@@ -1,0 +1,65 @@
+"""Runs the libFuzzer targets of the build that $PERFGLASS belongs to. A finding is left in that build's tests directory."""
+import collections
+import itertools
+import os
+import pathlib
+import re
+import shutil
+
+import pytest
+
+import seeds
+from support import PERFGLASS, ROOT, run
+
+FUZZER = pathlib.Path(PERFGLASS).parent / "tests" / "fuzzer"
+# The number of each target's uses.
+TARGETS = collections.Counter(re.findall(r'(?m)^    \{"(\w+)",', (ROOT / "tests/fuzz/fuzz.c").read_text()))
+ENVIRONMENT = {"PERFGLASS_THREADS": "1", "SYSFS_PATH": str(ROOT / "tests/unit/sysfs"), "HOME": ".", "TMPDIR": ".",
+               "PATH": os.environ["PATH"], "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1", "ASAN_OPTIONS": "quarantine_size_mb=16"}
+
+
+@pytest.fixture(scope="module")
+def stage(tmp_path_factory):
+    """The files that seeds refer to, and below `seeds` each seed once for each use."""
+    FUZZER.exists() or pytest.skip("this build has no fuzzer: set it up with CC=clang and -Dfuzzer=true")
+    directory = tmp_path_factory.mktemp("stage")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(directory)
+        made = seeds.make()
+    assert made.keys() == TARGETS.keys()
+    for target, files in made.items():
+        (directory / "seeds" / target).mkdir(parents=True)
+        for (number, seed), use in itertools.product(enumerate(files), range(TARGETS[target])):
+            (directory / "seeds" / target / f"{number}-{use}").write_bytes(seed + bytes([use]))
+    return directory
+
+
+@pytest.fixture
+def fuzz(stage, tmp_path):
+    def run_target(target, *options, **environment):
+        shutil.copytree(stage, tmp_path, dirs_exist_ok=True)
+        # Entropic scheduling takes most of the time in a program of this size.
+        return run(FUZZER, "-entropic=0", "-reload=0", "-print_funcs=0", "-max_len=16384", "-timeout=60", "-malloc_limit_mb=1100",
+                   f"-artifact_prefix={FUZZER.parent}/{target}-", *options, f"seeds/{target}", cwd=tmp_path, timeout=900,
+                   env={**ENVIRONMENT, "FUZZ_TARGET": target, **environment}).stderr
+
+    return run_target
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_each_command_accepts_some_seed(target, fuzz):
+    """Otherwise a renamed option would leave a target fuzzing a usage message."""
+    statuses = re.findall(r"(?m)^status (\d): (.*)", fuzz(target, "-runs=0", FUZZ_VERBOSE="1"))
+    assert {command for _, command in statuses} == {command for status, command in statuses if status == "0"}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_short_seeded_run(target, fuzz):
+    # Values seen in comparisons include addresses, which would make each run another.
+    assert "Done 1500 runs" in fuzz(target, "-seed=1", "-runs=1500", "-use_cmp=0", "-close_fd_mask=3")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("target", TARGETS)
+def test_ten_minutes(target, fuzz):
+    assert "Done" in fuzz(target, "-max_total_time=600", "-close_fd_mask=3")
