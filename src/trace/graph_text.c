@@ -97,9 +97,10 @@ ALWAYS_INLINE bool next_line(struct line_reader *reader, struct ftrace_line *lin
 
 static struct line_reader reader_of(struct bytes text)
 {
-    size_t start = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
+        text = (struct bytes){text.data + 3, text.size - 3};
     bool has_newlines = !text.size || memchr(text.data, '\n', MIN(text.size, RELEASE_STEP));
-    return (struct line_reader){{text.data + start, text.size - start}, has_newlines ? '\n' : '\r'};
+    return (struct line_reader){text, has_newlines ? '\n' : '\r'};
 }
 
 static bool is_call(const struct ftrace_line *line)

@@ -6,7 +6,8 @@
 static const char *saved_beside(const struct recording *recording, const char *name)
 {
     AUTO_FREE char *path = text_format("%s/kcore_dir/%s", recording->file.path, name);
-    return access(path, R_OK) == 0 ? machine_intern(recording->machine, path) : NULL;
+    AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, path, 0, &(struct stat){0});
+    return descriptor >= 0 ? machine_intern(recording->machine, path) : NULL;
 }
 
 void kernel_code_init(struct kernel_code *code, struct recording *recording)
