@@ -26,7 +26,6 @@ void account_write(const struct account *account, struct output *block)
 
 void account_read(struct account *account, struct cursor block)
 {
-
     read_numbers(&block, &account->totals, sizeof account->totals);
     while (cursor_left(&block))
         read_numbers(&block, vector_push(&account->events, (struct event_account){0}),

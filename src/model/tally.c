@@ -78,6 +78,16 @@ void record_tally_free(struct record_tally *tally)
     *tally = (struct record_tally){0};
 }
 
+void sample_tally_add_many(struct sample_tally *tally, const struct function *leaf, bool cut, uint64_t count)
+{
+    if (!count)
+        return;
+    sample_tally_add(tally, leaf, false);
+    tally->cut_stacks += cut ? count : 0;
+    if (leaf->absence)
+        tally->last_unnamed->value += count - 1;
+}
+
 void sample_tally_merge(struct sample_tally *tally, struct sample_tally *part)
 {
     tally->last_unnamed = NULL;

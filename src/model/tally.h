@@ -55,6 +55,9 @@ ALWAYS_INLINE void sample_tally_add(struct sample_tally *tally, const struct fun
     tally->last_unnamed->value++;
 }
 
+/* As that many calls of sample_tally_add. */
+void sample_tally_add_many(struct sample_tally *tally, const struct function *leaf, bool cut, uint64_t count);
+
 ALWAYS_INLINE void sample_tally_count(struct sample_tally *tally, const struct event *event)
 {
     if (UNLIKELY(event->index >= tally->by_event.count))

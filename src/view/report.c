@@ -1,17 +1,10 @@
 #include "view/report.h"
 
-#include "analysis/profile/outline.h"
+#include "analysis/profile/call_graph.h"
 #include "base/text.h"
 #include "view/health_view.h"
 
-enum {
-    FEWEST_LINES_FOR_OUTLINE = 12,
-    GRAPH_INDENT = 12,
-    BRANCH_INDENT = 4,
-    DEEPEST_INDENT = 160,
-    PAGE_ROWS = 40,
-    PAGE_COLUMNS = 120
-};
+enum { GRAPH_INDENT = 12, BRANCH_INDENT = 4, DEEPEST_INDENT = 160 };
 
 static const struct column key_columns[SORT_KEY_COUNT] = {
     [SORT_COMM] = {"comm", "Command"},
@@ -97,9 +90,8 @@ static void add_row(struct table *table, const struct row *row, const struct rep
         add_key_cell(table, row, options->order.keys[i]);
 }
 
-static const struct row *fill_table(struct table *table, const struct profile *profile,
-                                    const struct rows *rows, uint32_t event,
-                                    const struct report_options *options, size_t most, bool with_callers)
+const struct row *report_table(struct table *table, const struct profile *profile, const struct rows *rows,
+                               uint32_t event, const struct report_options *options, size_t most)
 {
     const struct profile_event *about = &profile->events.items[event];
     add_columns(table, options, about->has_stacks && sort_order_allows_totals(&options->order));
@@ -107,18 +99,12 @@ static const struct row *fill_table(struct table *table, const struct profile *p
     const struct row *first = rows_of_event(rows, event, &count);
     for (size_t i = 0; i < MIN(count, most); i++) {
         struct weight weight = options->children ? first[i].total : first[i].self;
-        if ((!weight.period && !weight.samples && !with_callers) ||
+        if ((!weight.period && !weight.samples && !options->keeps_callers) ||
             percent_of((double)weight.period, (double)about->total.period) < options->percent_limit)
             break;
         add_row(table, &first[i], options, (double)about->total.period);
     }
     return first;
-}
-
-const struct row *report_table(struct table *table, const struct profile *profile, const struct rows *rows,
-                               uint32_t event, const struct report_options *options, size_t most)
-{
-    return fill_table(table, profile, rows, event, options, most, false);
 }
 
 void report_describe_event(const struct profile_event *event, struct output *out)
@@ -226,12 +212,7 @@ static void print_event(const struct profile *profile, const struct rows *rows, 
     output_char(&sink->out, '\n');
 }
 
-static bool is_used(const struct profile_event *event)
-{
-    return event->total.samples || event->total.period;
-}
-
-static void print_ending(const struct profile *profile, struct sink *sink, const char *prefix)
+void report_print_ending(const struct profile *profile, struct sink *sink, const char *prefix)
 {
     if (!profile_used_events(profile))
         sink_paragraph(sink, prefix,
@@ -245,184 +226,7 @@ void report_print(const struct profile *profile, const struct report_options *op
     CLEANUP(rows_free) struct rows rows;
     rows_build(&rows, profile, &options->order, options->children);
     for (uint32_t event = 0; event < profile->events.count; event++)
-        if (is_used(&profile->events.items[event]))
+        if (profile_event_is_used(&profile->events.items[event]))
             print_event(profile, &rows, event, options, sink);
-    print_ending(profile, sink, "# ");
-}
-
-struct overview {
-    const struct profile *profile;
-    struct report_options options;
-    struct rows rows;
-    struct call_tree *folded; /* by event */
-};
-
-/* The rows are job 0, and each event's tree is one more. */
-static void prepare_overview(void *context, unsigned worker, size_t job)
-{
-    struct overview *overview = context;
-    const struct profile *profile = overview->profile;
-    if (!job)
-        rows_build(&overview->rows, profile, &overview->options.order, false);
-    else if (is_used(&profile->events.items[job - 1]) && profile->events.items[job - 1].has_stacks)
-        overview->folded[job - 1] = outline_fold_recursion(profile, (uint32_t)job - 1);
-}
-
-static void print_outline(const struct overview *overview, uint32_t event, size_t lines, size_t columns,
-                          struct sink *sink)
-{
-    const struct profile *profile = overview->profile;
-    AUTO_VECTOR outline shown = {0};
-    outline_build(profile, &overview->folded[event], event, lines, &shown);
-    sink_style(sink, STYLE_HEADING);
-    output_text(&sink->out, "\n    Total  Call tree, with recursion folded");
-    sink_style(sink, STYLE_PLAIN);
-    output_char(&sink->out, '\n');
-    vector_each(line, &shown) {
-        double share =
-            percent_of((double)line->weight.period, (double)profile->events.items[event].total.period);
-        size_t indent = MIN(2 * (size_t)line->depth, columns / 2);
-        sink_style(sink, style_of_share(share));
-        if (line->frame)
-            output_percent(&sink->out, share, 9);
-        sink_style(sink, STYLE_PLAIN);
-        output_repeat(&sink->out, ' ', (line->frame ? 2 : 11) + indent);
-        output_text(&sink->out, line->opens_branch ? "+ " : "  ");
-        if (line->frame)
-            report_frame_name(line->frame, &sink->out, subtract_saturating(columns, 14 + indent));
-        else
-            output_format(&sink->out, "... %u more frames", line->skipped);
-        output_char(&sink->out, '\n');
-    }
-}
-
-static void print_event_overview(const struct overview *overview, uint32_t event, size_t lines,
-                                 struct sink *sink)
-{
-    const struct profile *profile = overview->profile;
-    const struct profile_event *about = &profile->events.items[event];
-    size_t columns = sink->columns ?: PAGE_COLUMNS;
-    bool with_outline = about->has_stacks && lines >= FEWEST_LINES_FOR_OUTLINE;
-    sink_style(sink, STYLE_HEADING);
-    report_describe_event(about, &sink->out);
-    sink_style(sink, STYLE_PLAIN);
-    output_text(&sink->out, "\n\n");
-    lines = subtract_saturating(lines, with_outline ? 6 : 4);
-    AUTO_TABLE struct table table = {0};
-    report_table(&table, profile, &overview->rows, event, &overview->options,
-                 MAX(with_outline ? lines * 2 / 5 : lines, 3));
-    table_print(&table, sink, columns - 1);
-    if (with_outline)
-        print_outline(overview, event, subtract_saturating(lines, table_rows(&table)), columns, sink);
-    output_char(&sink->out, '\n');
-}
-
-static bool has_several_commands(const struct profile *profile)
-{
-    vector_each(context, &profile->contexts)
-        if (context->comm != profile->contexts.items[0].comm)
-            return true;
-    return false;
-}
-
-void report_print_overview(const struct profile *profile, struct sink *sink)
-{
-    AUTO_FREE struct call_tree *folded = memory_new(profile->events.count, sizeof *folded);
-    struct overview overview = {profile, {.total_after_self = true}, .folded = folded};
-    sort_order_parse(has_several_commands(profile) ? "comm,dso,symbol" : "dso,symbol",
-                     &overview.options.order, &(struct error){0});
-    size_t lines = subtract_saturating(sink->rows ?: PAGE_ROWS, 3 + profile->health.notes.count) /
-                   MAX(profile_used_events(profile), 1);
-    workers_run(lines >= FEWEST_LINES_FOR_OUTLINE ? 1 + profile->events.count : 1, prepare_overview,
-                &overview);
-    for (uint32_t event = 0; event < profile->events.count; event++) {
-        if (is_used(&profile->events.items[event]))
-            print_event_overview(&overview, event, lines, sink);
-        call_tree_free(&folded[event]);
-    }
-    if (overview.rows.list.count)
-        sink_paragraph(sink, "",
-                       "For all rows, add --no-children (with callers) or --children (with callees).");
-    rows_free(&overview.rows);
-    print_ending(profile, sink, "");
-}
-
-static void row_to_json(const struct row *row, const struct sort_order *order, struct json *json)
-{
-    bool by_symbol = sort_order_has(order, SORT_SYMBOL) || sort_order_has(order, SORT_INLINE) ||
-                     sort_order_has(order, SORT_SYMBOL_TO);
-    bool by_dso = by_symbol || sort_order_has(order, SORT_DSO) || sort_order_has(order, SORT_DSO_TO);
-    unsigned fields = sort_order_context_fields(order);
-    json_text(json, "symbol", by_symbol ? row->frame->name : NULL);
-    json_text(json, "dso", by_dso ? row->frame->dso : NULL);
-    json_number(json, "total", row->total.samples);
-    json_number(json, "total_period", row->total.period);
-    if (by_symbol) {
-        json_text(json, "path", row->frame->path);
-        json_bool(json, "inlined", row->frame->inlined);
-    }
-    if (fields & BY_PID)
-        json_signed(json, "pid", row->context->pid);
-    if (fields & BY_TID)
-        json_signed(json, "tid", row->context->tid);
-    if (fields & BY_TID && !sort_order_has(order, SORT_COMM))
-        json_text(json, "comm", row->context->comm);
-}
-
-static void event_to_json(const struct profile *profile, const struct rows *rows, uint32_t event,
-                          const struct report_options *options, struct json *json)
-{
-    const struct profile_event *about = &profile->events.items[event];
-    AUTO_TABLE struct table table = {0};
-    const struct row *first = fill_table(&table, profile, rows, event, options, SIZE_MAX, true);
-    json_text(json, "name", about->name);
-    json_number(json, "samples", about->total.samples);
-    json_number(json, "period", about->total.period);
-    json_open_array(json, "rows");
-    for (size_t i = 0; i < table_rows(&table); i++) {
-        json_open_object(json, NULL);
-        row_to_json(&first[i], &options->order, json);
-        table_row_to_json(&table, i, json);
-        json_close_object(json);
-    }
-    json_close_array(json);
-}
-
-static void members_to_json(const struct profile *profile, const struct rows *rows, uint32_t leader,
-                            const struct report_options *options, struct json *json)
-{
-    bool any = false;
-    for (uint32_t event = leader; event < profile->events.count; event++) {
-        if (profile->events.items[event].read_with != (int32_t)leader)
-            continue;
-        if (!any)
-            json_open_array(json, "members");
-        any = true;
-        json_open_object(json, NULL);
-        event_to_json(profile, rows, event, options, json);
-        json_close_object(json);
-    }
-    if (any)
-        json_close_array(json);
-}
-
-void report_to_json(const struct profile *profile, const struct report_options *options, struct json *json)
-{
-    CLEANUP(rows_free) struct rows rows;
-    rows_build(&rows, profile, &options->order, options->children);
-    json_open_object(json, NULL);
-    health_to_json(&profile->health, json);
-    json_open_array(json, "events");
-    for (uint32_t event = 0; event < profile->events.count; event++) {
-        const struct profile_event *about = &profile->events.items[event];
-        if (about->read_with >= 0 || (about->is_dummy && !is_used(about)))
-            continue;
-        json_open_object(json, NULL);
-        event_to_json(profile, &rows, event, options, json);
-        members_to_json(profile, &rows, event, options, json);
-        json_close_object(json);
-    }
-    json_close_array(json);
-    json_close_object(json);
-    json_end_line(json);
+    report_print_ending(profile, sink, "# ");
 }

@@ -16,6 +16,7 @@ struct report_options {
     bool relative; /* a graph's shares are of the level above */
     enum graph_value graph_value;
     double graph_limit;
+    bool keeps_callers; /* also list the rows that have no samples of their own */
 };
 
 /* The rows of one event that reach the limit, at most `most`. Returns the first; the table has one row for
@@ -32,3 +33,5 @@ void report_print(const struct profile *profile, const struct report_options *op
 /* The hottest functions and paths, on one screen. */
 void report_print_overview(const struct profile *profile, struct sink *sink);
 void report_to_json(const struct profile *profile, const struct report_options *options, struct json *json);
+/* The health account, after a word on why there are no rows if there are none. */
+void report_print_ending(const struct profile *profile, struct sink *sink, const char *prefix);

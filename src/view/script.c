@@ -122,6 +122,7 @@ struct health script_print(struct recording *recording, const struct script_opti
     }
     struct health_facts facts = recording_facts(recording, &tally);
     struct health health = health_assess(&facts);
+    health.stacks_unread = options->hide_stacks && !options->json;
     script_end(options, &health, sink);
     return health;
 }

@@ -2,110 +2,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "view/folded.h"
-#include "view/json.h"
 #include "view/record_text.h"
 
-enum { COMM_WIDTH = 16, ID_WIDTH = 7, ADDRESS_WIDTH = 16, SHORT_COPY = 64, MOST_CALLER_TEXT = 8 << 20 };
-
-struct script_printer *script_printer_new(struct recording *recording, const struct script_options *options)
-{
-    struct script_printer *printer = NEW(struct script_printer);
-    *printer = (struct script_printer){options, recording, recording_new_resolver(recording)};
-    namer_init(&printer->namer, recording->machine, !options->no_inlines);
-    vector_each(event, &recording->file.events.list)
-        printer->name_width = MAX(printer->name_width, (unsigned)strlen((*event)->name));
-    return printer;
-}
-
-void script_printer_free(struct script_printer *printer)
-{
-    if (!printer)
-        return;
-    resolver_free(printer->resolver);
-    namer_free(&printer->namer);
-    sample_tally_free(&printer->tally);
-    output_free(&printer->out);
-    output_free(&printer->scratch);
-    vector_free(&printer->function_names);
-    vector_free(&printer->function_files);
-    map_free(&printer->prepared_texts);
-    map_free(&printer->caller_texts);
-    output_free(&printer->callers);
-    output_free(&printer->task_text.text);
-    output_free(&printer->event_text.text);
-    arena_free(&printer->arena);
-    free(printer);
-}
-
-/* Keeps what is in `scratch`, with room behind it so that a short text can be copied at a fixed size. */
-static struct prepared keep_scratch(struct script_printer *printer)
-{
-    size_t size = printer->scratch.size;
-    char *text = arena_new(&printer->arena, MAX(size, SHORT_COPY));
-    if (size)
-        memcpy(text, printer->scratch.data, size);
-    printer->scratch.size = 0;
-    return (struct prepared){text, (uint32_t)size};
-}
-
-ALWAYS_INLINE void put(struct output *out, struct prepared text)
-{
-    if (LIKELY(text.size <= SHORT_COPY)) {
-        memcpy(output_room(out, SHORT_COPY), text.text, SHORT_COPY);
-        out->size += text.size;
-    } else {
-        output_bytes(out, text.text, text.size);
-    }
-}
-
-enum text_use { AS_COMM, AS_EVENT, AS_FILE };
-
-/* `text` must stay at its address. */
-static struct prepared prepare(struct script_printer *printer, const char *text, enum text_use use,
-                               unsigned width)
-{
-    struct map_entry *entry = map_put(&printer->prepared_texts, (uintptr_t)text, (uint64_t)width << 8 | use);
-    if (!entry->pointer) {
-        struct output *scratch = &printer->scratch;
-        output_repeat(scratch, ' ', subtract_saturating(width, strlen(text)));
-        output_text(scratch, use == AS_FILE ? " (" : "");
-        (use == AS_COMM ? output_folded_name : output_printable)(scratch, text);
-        output_text(scratch, use == AS_FILE ? ")" : use == AS_EVENT ? ": " : " ");
-        struct prepared kept = keep_scratch(printer);
-        entry->pointer = arena_copy(&printer->arena, &kept, sizeof kept);
-    }
-    return *(struct prepared *)entry->pointer;
-}
-
-static void prepare_function(struct script_printer *printer, const struct function *function)
-{
-    vector_extend(&printer->function_names, function->id + 1);
-    vector_extend(&printer->function_files, function->id + 1);
-    output_char(&printer->scratch, ' ');
-    output_printable(&printer->scratch, function->name);
-    printer->function_names.items[function->id] = keep_scratch(printer);
-    printer->function_files.items[function->id] =
-        prepare(printer, function->inlined ? "inlined" : function->object->path, AS_FILE, 0);
-}
-
-ALWAYS_INLINE void put_function(struct script_printer *printer, unsigned fields,
-                                const struct function *function, uint64_t offset)
-{
-    struct output *out = &printer->out;
-    if (UNLIKELY(function->id >= printer->function_names.count ||
-                 !printer->function_names.items[function->id].text))
-        prepare_function(printer, function);
-    if (fields & FIELD_SYM)
-        put(out, printer->function_names.items[function->id]);
-    /* A function without a name already shows an offset. */
-    if (fields & FIELD_SYM && fields & FIELD_SYMOFF && !function->absence) {
-        output_bytes(out, "+0x", 3);
-        output_hex(out, offset, 0);
-    }
-    if (fields & FIELD_DSO || (function->inlined && fields & FIELD_SYM))
-        put(out, printer->function_files.items[function->id]);
-}
+enum { COMM_WIDTH = 16, ID_WIDTH = 7 };
 
 static void put_mode(struct output *out, const struct sample *sample)
 {
@@ -129,14 +28,15 @@ ALWAYS_INLINE bool has_changed(struct repeated_text *repeated, uint64_t first, u
 
 ALWAYS_INLINE void put_repeated(struct output *out, const struct repeated_text *repeated)
 {
-    put(out, (struct prepared){repeated->text.data, (uint32_t)repeated->text.size});
+    prepared_put(out, (struct prepared){repeated->text.data, (uint32_t)repeated->text.size});
 }
 
 static void put_task(struct script_printer *printer, unsigned fields, const struct sample *sample,
                      bool has_stack, struct output *out)
 {
     if (fields & FIELD_COMM)
-        put(out, prepare(printer, printer->resolver->task.name, AS_COMM, has_stack ? 0 : COMM_WIDTH));
+        prepared_put(
+            out, script_prepare(printer, printer->resolver->task.name, AS_COMM, has_stack ? 0 : COMM_WIDTH));
     if (fields & (FIELD_PID | FIELD_TID))
         output_signed(out, fields & FIELD_PID ? sample->pid : sample->tid, ID_WIDTH);
     if (fields & FIELD_PID && fields & FIELD_TID) {
@@ -183,100 +83,9 @@ void script_print_event(struct script_printer *printer, unsigned fields, uint64_
             output_char(text, ' ');
         }
         if (fields & FIELD_EVENT)
-            put(text, prepare(printer, name, AS_EVENT, printer->name_width));
+            prepared_put(text, script_prepare(printer, name, AS_EVENT, printer->name_width));
     }
     put_repeated(&printer->out, &printer->event_text);
-}
-
-static void put_source_line(struct script_printer *printer, struct location location)
-{
-    output_text(&printer->out, "\n  ");
-    output_printable(&printer->out, namer_source_line(&printer->namer, location));
-}
-
-void script_print_code(struct script_printer *printer, unsigned fields, uint64_t address,
-                       struct location location)
-{
-    output_hex(&printer->out, address, ADDRESS_WIDTH);
-    if (fields & (FIELD_SYM | FIELD_DSO)) {
-        const struct function *function = namer_function(&printer->namer, location);
-        put_function(printer, fields, function, namer_offset(&printer->namer, location));
-    }
-}
-
-/* In JSON each frame begins with a comma. */
-static void put_frame(struct script_printer *printer, unsigned fields, uint64_t address,
-                      const struct function *function, uint64_t offset)
-{
-    if (!printer->options->json) {
-        output_bytes(&printer->out, "\n\t", 2);
-        output_hex(&printer->out, address, ADDRESS_WIDTH);
-        return put_function(printer, fields, function, offset);
-    }
-    struct sink sink = {printer->out, -1};
-    struct json json = {&sink, true};
-    json_open_object(&json, NULL);
-    json_address(&json, "address", address);
-    json_text(&json, "symbol", function->name);
-    json_text(&json, "dso", function->object->path);
-    if (function->inlined)
-        json_bool(&json, "inlined", true);
-    json_close_object(&json);
-    printer->out = sink.out;
-}
-
-/* One of the stack's real frames, after those inlined into it. */
-static void put_place(struct script_printer *printer, unsigned fields, size_t index)
-{
-    const struct stack *stack = &printer->resolver->stack;
-    const struct place *place = namer_place(&printer->namer, stack->locations[index]);
-    uint64_t offset = place->offset + stack->behind_call[index];
-    for (size_t i = 0; i < place->inlined_count; i++)
-        put_frame(printer, fields, stack->addresses[index], place->inlined[i], offset);
-    put_frame(printer, fields, stack->addresses[index], place->function, offset);
-    if (UNLIKELY(fields & FIELD_SRCLINE))
-        put_source_line(printer, stack->locations[index]);
-}
-
-/* Call sites recur, so their text is kept. */
-ALWAYS_INLINE void put_caller(struct script_printer *printer, unsigned fields, size_t index)
-{
-    const struct stack *stack = &printer->resolver->stack;
-    struct location location = stack->locations[index];
-    uint64_t address = stack->addresses[index];
-    uint64_t place =
-        hash_pair((uintptr_t)location.object + stack->behind_call[index], location.offset) + fields;
-    uint64_t known = map_get(&printer->caller_texts, address, place);
-    if (LIKELY(known))
-        return output_bytes(&printer->out, printer->callers.data + (known >> 32), (uint32_t)known);
-    if (printer->callers.size > MOST_CALLER_TEXT) {
-        map_free(&printer->caller_texts);
-        printer->callers.size = 0;
-    }
-    size_t start = printer->out.size;
-    put_place(printer, fields, index);
-    map_put(&printer->caller_texts, address, place)->value =
-        printer->callers.size << 32 | (printer->out.size - start);
-    output_bytes(&printer->callers, printer->out.data + start, printer->out.size - start);
-}
-
-/* Returns how many real frames it has put. */
-static size_t put_frames(struct script_printer *printer, unsigned fields)
-{
-    size_t count = MIN(printer->resolver->stack.count, printer->options->max_stack ?: DEEPEST_STACK);
-    if (count)
-        put_place(printer, fields, 0);
-    for (size_t i = 1; i < count; i++)
-        put_caller(printer, fields, i);
-    return count;
-}
-
-void script_print_stack(struct script_printer *printer, unsigned fields, bool cut)
-{
-    /* --max-stack asks for at most that many lines, as in perf. */
-    if (put_frames(printer, fields) < (printer->options->max_stack ?: SIZE_MAX) && cut)
-        put_frame(printer, fields & ~(unsigned)FIELD_SYMOFF, 0, printer->namer.cut, 0);
-    output_char(&printer->out, '\n');
 }
 
 static void put_branch_end(struct script_printer *printer, unsigned fields, uint64_t address)
@@ -293,7 +102,7 @@ static void put_branch_end(struct script_printer *printer, unsigned fields, uint
             output_format(out, "+0x%llx", (unsigned long long)namer_offset(&printer->namer, location));
     }
     if (fields & FIELD_DSO)
-        put(out, prepare(printer, location.object->path, AS_FILE, 0));
+        prepared_put(out, script_prepare(printer, location.object->path, AS_FILE, 0));
     output_char(out, '/');
 }
 
@@ -374,13 +183,8 @@ void script_sample_members(struct script_printer *printer, const struct sample *
         json_text(json, "trace", output_string(&printer->scratch));
     printer->scratch.size = 0;
     json_raw(json, "frames", "", 0);
-    size_t start = json->sink->out.size;
     printer->out = json->sink->out;
-    put_frames(printer, 0);
-    if (cut)
-        put_frame(printer, 0, 0, printer->namer.cut, 0);
-    output_text(&printer->out, printer->out.size > start ? "]" : "[]");
-    printer->out.data[start] = '[';
+    script_print_frame_array(printer, cut);
     json->sink->out = printer->out;
 }
 
@@ -432,7 +236,7 @@ void script_print_sample(struct script_printer *printer, unsigned fields, const 
         output_char(&printer->out, ' ');
         script_print_code(printer, fields, sample->ip, location);
         if (UNLIKELY(fields & FIELD_SRCLINE))
-            put_source_line(printer, location);
+            script_print_source_line(printer, location);
     }
     if (UNLIKELY(fields >= FIELD_IREGS))
         put_extras(printer, fields, sample);

@@ -23,6 +23,12 @@ static void empty(struct collector *collector)
     namer_forget_recent(&collector->namer);
 }
 
+void collector_restart(struct collector *collector)
+{
+    empty(collector);
+    call_tree_init(&collector->tree);
+}
+
 void collector_free(struct collector *collector)
 {
     if (!collector)
@@ -300,83 +306,4 @@ void collector_skim(struct collector *collector, const struct events *events, st
     collector->tally.by_event.items[event->index] += count;
     if (collector->count_by_task && !event->index && count)
         map_put(&collector->task_samples, (uint32_t)task.tid, (uint32_t)task.pid)->value += count;
-}
-
-static uint32_t frame_of(struct profile *profile, const struct function *function)
-{
-    const struct object *object = function->object;
-    return profile_add_frame(profile,
-                             &(struct frame){function->name, object->name, object->path, function->start,
-                                             function->inlined, object_is_kernel(object),
-                                             function->absence != 0, function->is_root});
-}
-
-static uint32_t context_of(struct profile *profile, struct context context, const uint32_t *events,
-                           const char *host)
-{
-    context.event = events[context.event];
-    context.host = host;
-    return profile_add_context(profile, &context);
-}
-
-/* Labels in the profile's own numbers, plus one, found when first needed. */
-struct translation {
-    struct collector *collector;
-    struct profile *profile;
-    uint32_t *contexts, *frames;
-};
-
-ALWAYS_INLINE uint32_t translate(const struct translation *translation, const struct node *node)
-{
-    const struct functions *functions = &translation->collector->resolver->machine->functions;
-    if (!node->parent)
-        return translation->contexts[node->label];
-    uint32_t *frame = &translation->frames[node->label];
-    return (*frame = *frame ?: frame_of(translation->profile, functions->by_id.items[node->label]) + 1) - 1;
-}
-
-/* Returns each node's number in the profile, to be freed. */
-static uint32_t *copy_tree(const struct translation *translation)
-{
-    const struct call_tree *from = &translation->collector->tree;
-    struct call_tree *to = &translation->profile->tree;
-    uint32_t *moved = memory_new(from->nodes.count, sizeof *moved);
-    for (size_t i = 1; i < from->nodes.count; i++) {
-        const struct node *node = &from->nodes.items[i];
-        moved[i] = call_tree_child(to, moved[node->parent], translate(translation, node));
-        weight_add(&to->nodes.items[moved[i]].self, node->self);
-    }
-    return moved;
-}
-
-/* An empty profile takes the tree as it is. */
-static void hand_over_tree(const struct translation *translation)
-{
-    struct call_tree *tree = &translation->collector->tree;
-    for (size_t i = 1; i < tree->nodes.count; i++)
-        tree->nodes.items[i].label = translate(translation, &tree->nodes.items[i]);
-    call_tree_reindex(tree);
-    SWAP(translation->profile->tree, *tree);
-}
-
-void collector_drain(struct collector *collector, struct profile *profile, const uint32_t *events,
-                     const char *host)
-{
-    AUTO_FREE uint32_t *contexts = memory_new(collector->contexts.count, sizeof *contexts);
-    AUTO_FREE uint32_t *frames =
-        memory_new(collector->resolver->machine->functions.by_id.count, sizeof *frames);
-    AUTO_FREE uint32_t *moved = NULL;
-    struct translation translation = {collector, profile, contexts, frames};
-    for (size_t i = 0; i < collector->contexts.count; i++)
-        contexts[i] = context_of(profile, collector->contexts.items[i], events, host);
-    if (profile->tree.nodes.count == 1)
-        hand_over_tree(&translation);
-    else
-        moved = copy_tree(&translation);
-    vector_each(moment, &collector->moments.list)
-        vector_push(&profile->moments, (struct moment){moment->time + profile->wall_offset,
-                                                       moved ? moved[moment->node] : moment->node,
-                                                       contexts[moment->context], moment->weight});
-    empty(collector);
-    call_tree_init(&collector->tree);
 }

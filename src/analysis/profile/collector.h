@@ -51,6 +51,8 @@ struct collector {
 /* Takes over the resolver. */
 struct collector *collector_new(struct resolver *resolver, const struct profile_options *options);
 void collector_free(struct collector *collector);
+/* Drops the stacks, and keeps the names and the tally. */
+void collector_restart(struct collector *collector);
 
 /* `moment` is the sample's place in the order of records. `counted`: it enters the health account. */
 void collector_add(struct collector *collector, const struct sample *sample, uint64_t moment, bool counted);

@@ -155,9 +155,7 @@ static void collect(struct counting *counting, const struct event *event, uint32
                          weight);
     const struct function *leaf = namer_function(&counting->collector->namer, stack->locations[0]);
     tally->samples += weight.samples;
-    tally->cut_stacks += stack->ending == STACK_CUT ? weight.samples : 0;
-    if (leaf->absence)
-        map_put(&tally->unnamed, (uintptr_t)leaf->object, leaf->absence)->value += weight.samples;
+    sample_tally_add_many(tally, leaf, stack->ending == STACK_CUT, weight.samples);
 }
 
 static void drain(struct counting *counting, struct profile *profile, struct sample_tally *tally)

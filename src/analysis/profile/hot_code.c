@@ -56,9 +56,7 @@ static void add_location(struct grouping *grouping, const struct counted_locatio
     struct hot_code *code = grouping->code;
     const struct function *function = namer_function(&grouping->namer, counted->location);
     uint64_t offset = namer_offset(&grouping->namer, counted->location);
-    if (function->absence)
-        map_put(&grouping->tally.unnamed, (uintptr_t)function->object, function->absence)->value +=
-            counted->weight.samples;
+    sample_tally_add_many(&grouping->tally, function, false, counted->weight.samples);
     if (counted->event != code->event->index ||
         (grouping->filter && !sample_filter_passes_function(grouping->filter, function)))
         return;
@@ -78,7 +76,9 @@ static void add_location(struct grouping *grouping, const struct counted_locatio
 static int heaviest_first(const void *left, const void *right)
 {
     const struct hot_function *a = left, *b = right;
-    return COMPARE(b->weight.period, a->weight.period) ?: strcmp(a->function->name, b->function->name) ?: COMPARE(a->start.offset, b->start.offset);
+    int by_name =
+        strcmp(a->function->name, b->function->name) ?: strcmp(a->start.object->path, b->start.object->path);
+    return COMPARE(b->weight.period, a->weight.period) ?: by_name ?: COMPARE(a->start.offset, b->start.offset);
 }
 
 static const struct event *first_sampled(const struct recording *recording, const struct sample_tally *tally)
@@ -111,6 +111,7 @@ void hot_code_collect(struct hot_code *code, struct recording *recording, const 
     vector_sort(&code->functions, heaviest_first);
     struct health_facts facts = recording_facts(recording, &grouping.tally);
     code->health = health_assess(&facts);
+    code->health.stacks_unread = true;
     namer_free(&grouping.namer);
     sample_tally_free(&grouping.tally);
     map_free(&grouping.by_function);

@@ -135,7 +135,7 @@ size_t profile_used_events(const struct profile *profile)
 {
     size_t used = 0;
     vector_each(event, &profile->events)
-        used += event->total.samples || event->total.period;
+        used += profile_event_is_used(event);
     return used;
 }
 

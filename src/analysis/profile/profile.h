@@ -43,6 +43,11 @@ struct profile_event {
     int32_t read_with; /* the event whose samples carried this one's counts, or -1 */
 };
 
+static inline bool profile_event_is_used(const struct profile_event *event)
+{
+    return event->total.samples || event->total.period;
+}
+
 /* Which frames count as the same. */
 enum frame_identity { SAME_FUNCTION, SAME_NAME_AND_FILE, SAME_NAME };
 
