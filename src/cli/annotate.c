@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "cli/selection.h"
 #include "view/health_view.h"
 
 struct annotate_settings {

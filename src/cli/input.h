@@ -1,10 +1,8 @@
-/* The options and steps that all commands which read recordings share. */
+/* Which file a command reads, where its names come from, and how it is opened. */
 #pragma once
 
-#include "analysis/profile/from_recording.h"
 #include "cli/options.h"
-#include "kernel/event_spec.h"
-#include "trace/pt/itrace.h"
+#include "model/recording.h"
 #include "trace/pt/raw.h"
 
 struct input_settings {
@@ -18,17 +16,10 @@ struct input_settings {
     struct recording **kept;  /* if not NULL, a lone recording is left open there */
 };
 
-struct selection_settings {
-    struct sample_filter filter;
-    enum choice inlines;
-    uint64_t max_stack;
-    struct itrace_options itrace;
-};
+extern const struct option_spec input_options[];
 
-extern const struct option_spec input_options[], selection_options[];
-/* The parts of the latter: annotate has no stacks, and perf diff has other letters for the first. */
-extern const struct option_spec comm_and_cpu_options[], filter_options[], stack_options[];
-
+/* `fallback`, or "-" if standard input is a pipe with something in it. */
+const char *input_default_path(const char *fallback);
 /* The only input that was named, or `fallback`, or standard input if that is a pipe; NULL if there are
  * several. */
 const char *input_single_path(struct input_settings *settings, const char *fallback, struct error *error);
@@ -40,18 +31,3 @@ struct recording *input_open_recording(const struct input_settings *settings, co
 struct recording *input_adopt_recording(const struct input_settings *settings, const char *path,
                                         struct bytes *contents, const struct stat *status,
                                         struct error *error);
-bool parse_sort(void *order, const char *text, struct error *error);
-bool parse_percent(void *percent, const char *text, struct error *error);
-/* Opens the recording's Intel PT trace, if it has one that is wanted or one was asked for. Else `*trace` is
- * NULL. */
-bool selection_open_trace(const struct selection_settings *settings, struct recording *recording,
-                          struct pt_trace **trace, struct error *error);
-/* Prepares the filter for this recording; `*filter` is NULL if it lets everything pass. */
-bool selection_prepare(struct selection_settings *settings, const struct recording *recording,
-                       const struct sample_filter **filter, struct error *error);
-void selection_release(struct selection_settings *settings);
-
-/* Reads every input into a finished profile, merging several by name. Free the profile even if this fails. */
-bool input_load_profile(struct input_settings *input, struct selection_settings *selection,
-                        struct profile_options options, enum frame_identity identity, struct profile *profile,
-                        struct error *error);

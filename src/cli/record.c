@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/input.h"
+#include "cli/profile_input.h"
 #include "cli/sampling_options.h"
 
 struct record_settings {

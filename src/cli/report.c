@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/input.h"
+#include "cli/profile_input.h"
 #include "view/annotate.h"
 #include "view/browser.h"
 #include "view/file_header.h"

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "cli/selection.h"
 #include "cli/trace_options.h"
 #include "view/file_header.h"
 #include "view/file_summary.h"

@@ -1,0 +1,101 @@
+#include "cli/selection.h"
+
+#include "analysis/profile/rows.h"
+#include "base/text.h"
+
+/* C++ names hold commas of their own, inside brackets. */
+static bool parse_symbols(void *member, const char *list, struct error *error)
+{
+    int depth = 0;
+    for (const char *start = list, *at = list;; at++) {
+        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+        if (!*at || (*at == ',' && depth <= 0)) {
+            vector_push((text_list *)member, text_copy_part(start, (size_t)(at - start)));
+            start = at + 1;
+        }
+        if (!*at)
+            return true;
+    }
+}
+
+static bool parse_itrace(void *member, const char *text, struct error *error)
+{
+    return itrace_parse(member, text, error);
+}
+
+#define SETTINGS struct selection_settings
+const struct option_spec comm_and_cpu_options[] = {
+    OPTION(TEXTS, "comms", 'c', filter.comms, "LIST", "Only samples of these commands"),
+    OPTION(NUMBERS, "cpu", 'C', filter.cpus, "LIST", "Only samples on these CPUs"),
+    {0},
+};
+
+const struct option_spec filter_options[] = {
+    OPTION(TEXTS, "dsos", 'd', filter.dsos, "LIST", "Only samples in these files"),
+    OPTION(CUSTOM, "symbols", 'S', filter.symbols, "LIST", "Only samples in these functions", parse_symbols),
+    OPTION(NUMBERS, "pid", 0, filter.pids, "LIST", "Only samples of these processes"),
+    OPTION(NUMBERS, "tid", 0, filter.tids, "LIST", "Only samples of these threads"),
+    OPTION(TEXT, "time", 0, filter.time_text, "RANGE",
+           "Only samples from START,STOP (seconds), or a share: 10%/2, 0%-10%"),
+    {0},
+};
+
+const struct option_spec stack_options[] = {
+    OPTION(CHOICE, "inline", 0, inlines, NULL, "Show inlined functions in stacks (default: yes)"),
+    OPTION(NUMBER, "max-stack", 0, max_stack, "N", "Keep only the innermost N frames"),
+    OPTION(CUSTOM, "itrace", 0, itrace, "[=LETTERS]",
+           "Intel PT: branches, calls, returns, errors, ptwrites, instructions: b c r e w i1000i",
+           parse_itrace),
+    OPTION(FLAG, "no-itrace", 0, itrace.refused, NULL, "Intel PT: do not decode the trace"),
+    {0},
+};
+
+const struct option_spec selection_options[] = {
+    {OPTION_GROUP, .group = comm_and_cpu_options},
+    {OPTION_GROUP, .group = filter_options},
+    {OPTION_GROUP, .group = stack_options},
+    {0},
+};
+
+void selection_release(struct selection_settings *settings)
+{
+    sample_filter_free(&settings->filter);
+}
+
+bool parse_sort(void *order, const char *text, struct error *error)
+{
+    return sort_order_parse(text, order, error);
+}
+
+bool parse_percent(void *percent, const char *text, struct error *error)
+{
+    char *end;
+    *(double *)percent = strtod(text, &end);
+    return (end > text && !*end && *(double *)percent >= 0) ||
+           FAIL_USAGE(error, "--percent-limit %s: expected a number such as 0.5", text);
+}
+
+bool selection_open_trace(const struct selection_settings *settings, struct recording *recording,
+                          struct pt_trace **trace, struct error *error)
+{
+    const struct itrace_options *itrace = &settings->itrace;
+    *trace = NULL;
+    if (itrace->refused || !(itrace->given || (recording_has_pt(recording) && pt_is_decodable())))
+        return true;
+    return (*trace = pt_trace_open(recording, error));
+}
+
+bool selection_prepare(struct selection_settings *settings, const struct recording *recording,
+                       const struct sample_filter **filter, struct error *error)
+{
+    uint64_t fields = 0;
+    vector_each(event, &recording->file.events.list)
+        fields |= (*event)->attr.sample_type;
+    if (settings->filter.cpus.count && !(fields & PERF_SAMPLE_CPU)) {
+        error_set(error, "cannot filter by CPU: the samples of %s do not say which one they ran on",
+                  recording->file.path);
+        return REMEDY(error, "Record with --sample-cpu.");
+    }
+    *filter = sample_filter_is_empty(&settings->filter) ? NULL : &settings->filter;
+    return sample_filter_set_times(&settings->filter, recording->first_time, recording->last_time, error);
+}
