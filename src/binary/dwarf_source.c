@@ -12,13 +12,21 @@ struct dwarf_source {
     struct dwarf_handle *idle;
 };
 
-/* Largest first, since they are unpacked in parallel. Each use needs a leading part of the list. */
+/* Largest first, since they are unpacked in parallel. Each use needs one stretch of the list. */
 static const char *const debug_sections[] = {
-    ".debug_info",     ".debug_str",      ".debug_abbrev",  ".debug_rnglists",    ".debug_ranges",
-    ".debug_line_str", ".debug_addr",     ".debug_aranges", ".debug_str_offsets", ".debug_line",
-    ".debug_loc",      ".debug_loclists", ".debug_types",   ".debug_frame",
+    ".debug_info",        ".debug_str",      ".debug_abbrev", ".debug_rnglists",
+    ".debug_ranges",      ".debug_line_str", ".debug_addr",   ".debug_aranges",
+    ".debug_str_offsets", ".debug_line",     ".debug_loc",    ".debug_loclists",
+    ".debug_types",       ".debug_frame",    ".eh_frame_hdr", ".eh_frame",
 };
-enum { INLINE_SECTIONS = 9, MOST_SECTIONS = COUNT_OF(debug_sections) };
+enum { MOST_SECTIONS = COUNT_OF(debug_sections) };
+
+static const struct {
+    size_t first, end;
+} sections_of_use[] = {[USE_INLINES] = {0, 9},
+                       [USE_EVERYTHING] = {0, 14},
+                       [USE_DEBUG_FRAME] = {13, 14},
+                       [USE_EH_FRAME] = {14, 16}};
 
 /* A small ELF file with the unpacked sections: libdw unpacks slowly, for each handle anew, and not zstd. */
 struct unpacked_file {
@@ -47,14 +55,17 @@ static struct bytes unpack_sections(const struct elf_image *image, enum dwarf_us
     struct unpacked_file layout = {.header = image->header};
     struct unpacking unpacking = {image};
     size_t count = 0, size = sizeof layout, names_size = 1;
-    size_t first = use == USE_DEBUG_FRAME ? MOST_SECTIONS - 1 : 0;
-    for (size_t i = first; i < (use == USE_INLINES ? INLINE_SECTIONS : MOST_SECTIONS); i++) {
+    for (size_t i = sections_of_use[use].first; i < sections_of_use[use].end; i++) {
         const struct elf_section *source = elf_image_section(image, debug_sections[i]);
         if (!source)
             continue;
         Elf64_Shdr *section = &layout.sections[count + 2];
-        *section = (Elf64_Shdr){(uint32_t)names_size, SHT_PROGBITS, .sh_offset = size,
-                                .sh_size = elf_section_unpacked_size(image, source), .sh_addralign = 1};
+        *section = (Elf64_Shdr){(uint32_t)names_size,
+                                SHT_PROGBITS,
+                                .sh_addr = source->header.sh_addr,
+                                .sh_offset = size,
+                                .sh_size = elf_section_unpacked_size(image, source),
+                                .sh_addralign = 1};
         names_size = (size_t)(stpcpy(layout.names + names_size, debug_sections[i]) + 1 - layout.names);
         size += round_up(section->sh_size, 8);
         unpacking.sources[count++] = source;
@@ -81,11 +92,19 @@ static bool has_compressed_sections(const struct elf_image *image)
     return false;
 }
 
+/* gold and BOLT put the index after the frames. libdw overlooks it there, and reads every frame instead. */
+static bool has_late_index(const struct elf_image *image)
+{
+    const struct elf_section *frames = elf_image_section(image, ".eh_frame"),
+                             *index = elf_image_section(image, ".eh_frame_hdr");
+    return frames && index && index > frames && image->wide && !image->swapped;
+}
+
 static struct dwarf_source *source_over(const struct elf_image *image, enum dwarf_use use)
 {
     struct dwarf_source *source = NEW(struct dwarf_source);
     source->use = use;
-    source->unpacked = use != USE_EH_FRAME && has_compressed_sections(image);
+    source->unpacked = use == USE_EH_FRAME ? has_late_index(image) : has_compressed_sections(image);
     if (!source->unpacked)
         source->contents = image->contents;
     else if (!image->swapped)
