@@ -7,12 +7,12 @@ import tempfile
 from typing import Callable
 
 from harness import PROGRAMS, ROOT, WORK, made, run
-from recordings import perf_record
+from recordings import perf_record, text_file
 
 
 def tiny() -> pathlib.Path:
-    program = made("word_count", lambda path: run(["gcc", "-O2", "-g", ROOT / "examples" / "word_count.c", "-o", path]))
-    return perf_record("tiny", ["-g", "--sample-cpu", "-F", 200], [program])
+    """A fraction of a second, much of it in the C library, whose debug file is slow to open."""
+    return perf_record("tiny", ["-g", "--sample-cpu", "-F", 999], ["env", "LC_ALL=C", "sort", "-o", "/dev/null", *[text_file()] * 10])
 
 
 def go() -> pathlib.Path:

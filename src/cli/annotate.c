@@ -23,11 +23,9 @@ static const struct option_spec options[] = {
     {0},
 };
 
-/* "parse" also stands for the compiler's "parse.constprop.0" and "parse.cold". */
 static bool is_wanted(const struct hot_code *code, const struct hot_function *hot, const char *symbol)
 {
-    const char *rest = symbol ? text_after(hot->function->name, symbol) : NULL;
-    return symbol ? rest && (!*rest || *rest == '.') : hot == code->functions.items;
+    return symbol ? hot_function_is_called(hot, symbol) : hot == code->functions.items;
 }
 
 static bool check_wanted(const struct hot_code *code, const char *symbol, struct error *error)
@@ -84,7 +82,7 @@ static int run(void *argument, char **operands, struct error *error)
     if (!recording || !selection_prepare(&settings->selection, recording, &filter, error))
         return failure_status(error);
     CLEANUP(hot_code_free) struct hot_code code;
-    hot_code_collect(&code, recording, NULL, filter);
+    hot_code_collect(&code, recording, NULL, filter, settings->symbol);
     if (!check_wanted(&code, settings->symbol, error))
         return EXIT_FAILED;
     struct console console;

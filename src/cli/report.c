@@ -185,7 +185,7 @@ static void annotate(void *context, const struct frame *frame, uint32_t event, s
     const struct annotator *annotator = context;
     CLEANUP(hot_code_free) struct hot_code code;
     hot_code_collect(&code, annotator->recording, annotator->recording->file.events.list.items[event],
-                     annotator->filter);
+                     annotator->filter, frame->name);
     vector_each(hot, &code.functions)
         if (hot->function->start == frame->start && text_equal(hot->function->name, frame->name) &&
             text_equal(hot->function->object->path, frame->path))

@@ -111,13 +111,17 @@ static const struct place *from_binary(struct namer *namer, struct location loca
     }
     const struct function *inlined[DEEPEST_INLINING];
     size_t count = 0;
-    const struct inlined_call *call = namer->with_inlines ? binary_inlined_at(binary, address) : NULL;
+    struct function model = {symbol->name, location.object, location.offset - offset};
+    const struct function *function = function_for(namer, model, 0, MANGLED);
+    /* Start-up code is on every stack. Alone, it is not worth unpacking the C library's debug file. */
+    bool is_start_up = function->is_root && !text_equal(function->name, "main");
+    const struct inlined_call *call =
+        namer->with_inlines && !is_start_up ? binary_inlined_at(binary, address) : NULL;
     for (; call && count < DEEPEST_INLINING; call = call->caller)
         if (call->name)
             inlined[count++] = function_for(
                 namer, (struct function){call->name, location.object, .inlined = true}, 0, MANGLED);
-    struct function model = {symbol->name, location.object, location.offset - offset};
-    struct place *place = new_place(namer, function_for(namer, model, 0, MANGLED), offset, inlined, count);
+    struct place *place = new_place(namer, function, offset, inlined, count);
     place->extent = symbol->open_ended || symbol->has_nested ? 0 : symbol->size;
     return place;
 }

@@ -1,120 +1,137 @@
 #include "analysis/profile/hot_code.h"
 
 #include "base/sort.h"
+#include "base/text.h"
 
-struct counted_location {
-    struct location location;
-    uint32_t event;
-    struct weight weight;
-};
-
+/* One thread's share. */
 struct counter {
     struct resolver *resolver;
+    struct namer namer;
     struct sample_tally tally;
-    struct map index; /* by location and event, plus one */
-    VECTOR(struct counted_location) locations;
+    VECTOR(struct hot_function) functions; /* by id */
+    struct map spots; /* by function id and offset: the place among its spots, plus one */
 };
 
 struct counting {
-    struct recording *recording;
+    const struct hot_code *code;
     const struct sample_filter *filter;
+    const char *symbol;
     struct counter counters[MOST_WORKERS];
 };
+
+bool hot_function_is_called(const struct hot_function *hot, const char *symbol)
+{
+    const char *rest = text_after(hot->function->name, symbol);
+    return rest && (!*rest || *rest == '.');
+}
+
+static void add_to_function(const struct counting *counting, struct counter *counter,
+                            const struct function *function, struct location location, struct weight weight)
+{
+    vector_extend(&counter->functions, function->id + 1);
+    struct hot_function *hot = &counter->functions.items[function->id];
+    uint64_t offset = namer_offset(&counter->namer, location);
+    bool is_new = !hot->function;
+    if (is_new)
+        *hot = (struct hot_function){function, {location.object, location.offset - offset}};
+    weight_add(&hot->weight, weight);
+    if (!hot->spots.count &&
+        !(is_new && (!counting->symbol || hot_function_is_called(hot, counting->symbol))))
+        return;
+    struct map_entry *entry = map_put(&counter->spots, function->id, offset);
+    if (!entry->value) {
+        vector_push(&hot->spots, (struct hot_spot){offset});
+        entry->value = hot->spots.count;
+    }
+    weight_add(&hot->spots.items[entry->value - 1].weight, weight);
+}
 
 static void count_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
 {
     struct counting *counting = context;
+    struct recording *recording = counting->code->recording;
     struct counter *counter = &counting->counters[worker];
-    struct resolver *resolver = counter->resolver =
-        counter->resolver ?: recording_new_resolver(counting->recording);
-    sample_tally_count(&counter->tally, sample->event);
-    resolver_enter(resolver, sample->pid, sample->tid,
-                   recording_moment(counting->recording, sample->time, position));
-    if (counting->filter && !sample_filter_passes(counting->filter, sample, resolver->task.name))
-        return;
-    struct location location = resolver_locate_ip(resolver, sample);
-    /* Addresses of objects leave their top 16 bits free for the event. */
-    struct map_entry *entry = map_put(
-        &counter->index, (uintptr_t)location.object ^ (uint64_t)sample->event->index << 48, location.offset);
-    if (!entry->value) {
-        vector_push(&counter->locations, (struct counted_location){location, sample->event->index});
-        entry->value = counter->locations.count;
+    if (!counter->resolver) {
+        counter->resolver = recording_new_resolver(recording);
+        namer_init(&counter->namer, recording->machine, false);
     }
-    weight_add(&counter->locations.items[entry->value - 1].weight, (struct weight){1, sample->period});
+    sample_tally_count(&counter->tally, sample->event);
+    resolver_enter(counter->resolver, sample->pid, sample->tid,
+                   recording_moment(recording, sample->time, position));
+    if (counting->filter && !sample_filter_passes(counting->filter, sample, counter->resolver->task.name))
+        return;
+    struct location location = resolver_locate_ip(counter->resolver, sample);
+    const struct function *function = namer_function(&counter->namer, location);
+    sample_tally_add(&counter->tally, function, false);
+    if (sample->event == counting->code->event &&
+        (!counting->filter || sample_filter_passes_function(counting->filter, function)))
+        add_to_function(counting, counter, function, location, (struct weight){1, sample->period});
 }
 
-struct grouping {
-    struct hot_code *code;
-    const struct sample_filter *filter;
-    struct namer namer;
-    struct sample_tally tally;
-    struct map by_function;
-};
-
-static void add_location(struct grouping *grouping, const struct counted_location *counted)
+/* Moves a counter's functions to the places of their ids, and frees it. */
+static void drain(struct counter *counter, struct hot_code *code, struct sample_tally *tally)
 {
-    struct hot_code *code = grouping->code;
-    const struct function *function = namer_function(&grouping->namer, counted->location);
-    uint64_t offset = namer_offset(&grouping->namer, counted->location);
-    sample_tally_add_many(&grouping->tally, function, false, counted->weight.samples);
-    if (counted->event != code->event->index ||
-        (grouping->filter && !sample_filter_passes_function(grouping->filter, function)))
-        return;
-    struct map_entry *entry = map_put(&grouping->by_function, (uintptr_t)function, 0);
-    if (!entry->value) {
-        vector_push(
-            &code->functions,
-            (struct hot_function){function, {counted->location.object, counted->location.offset - offset}});
-        entry->value = code->functions.count;
+    vector_each(hot, &counter->functions) {
+        struct hot_function *sum = &code->functions.items[hot - counter->functions.items];
+        if (!sum->function)
+            *sum = (struct hot_function){hot->function, hot->start};
+        weight_add(&sum->weight, hot->weight);
+        weight_add(&code->total, hot->weight);
+        if (hot->spots.count)
+            vector_append(&sum->spots, hot->spots.items, hot->spots.count);
+        vector_free(&hot->spots);
     }
-    struct hot_function *hot = &code->functions.items[entry->value - 1];
-    vector_push(&hot->spots, (struct hot_spot){offset, counted->weight});
-    weight_add(&hot->weight, counted->weight);
-    weight_add(&code->total, counted->weight);
+    sample_tally_merge(tally, &counter->tally);
+    resolver_free(counter->resolver);
+    namer_free(&counter->namer);
+    map_free(&counter->spots);
+    vector_free(&counter->functions);
 }
 
 static int heaviest_first(const void *left, const void *right)
 {
     const struct hot_function *a = left, *b = right;
+    if (a->weight.period != b->weight.period)
+        return COMPARE(b->weight.period, a->weight.period);
     int by_name =
         strcmp(a->function->name, b->function->name) ?: strcmp(a->start.object->path, b->start.object->path);
-    return COMPARE(b->weight.period, a->weight.period) ?: by_name ?: COMPARE(a->start.offset, b->start.offset);
+    return by_name ?: COMPARE(a->start.offset, b->start.offset);
 }
 
-static const struct event *first_sampled(const struct recording *recording, const struct sample_tally *tally)
+static void order_functions(struct hot_code *code)
 {
-    size_t index = 0;
-    while (index + 1 < tally->by_event.count && !tally->by_event.items[index])
-        index++;
-    return recording->file.events.list.items[index];
+    size_t kept = 0;
+    vector_each(hot, &code->functions) {
+        vector_sort_by_key(&hot->spots);
+        if (hot->function)
+            code->functions.items[kept++] = *hot;
+    }
+    code->functions.count = kept;
+    vector_sort(&code->functions, heaviest_first);
+}
+
+static const struct event *first_sampled(const struct perf_file *file)
+{
+    for (size_t i = 0; i < file->events.list.count; i++)
+        if (perf_file_samples_of(file, i))
+            return file->events.list.items[i];
+    return file->events.list.items[0];
 }
 
 void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event,
-                      const struct sample_filter *filter)
+                      const struct sample_filter *filter, const char *symbol)
 {
-    struct counting counting = {recording, filter};
-    struct grouping grouping = {
-        code, filter, .tally.malformed = recording_visit_samples(recording, count_sample, &counting)};
-    namer_init(&grouping.namer, recording->machine, false);
+    *code = (struct hot_code){recording, event ?: first_sampled(&recording->file)};
+    struct counting counting = {code, filter, symbol};
+    CLEANUP(sample_tally_free)
+    struct sample_tally tally = {.malformed = recording_visit_samples(recording, count_sample, &counting)};
+    vector_extend(&code->functions, recording->machine->functions.by_id.count);
     for (size_t i = 0; i < MOST_WORKERS; i++)
-        sample_tally_merge(&grouping.tally, &counting.counters[i].tally);
-    *code = (struct hot_code){recording, event ?: first_sampled(recording, &grouping.tally)};
-    for (struct counter *counter = counting.counters; counter < counting.counters + MOST_WORKERS; counter++) {
-        vector_each(counted, &counter->locations)
-            add_location(&grouping, counted);
-        resolver_free(counter->resolver);
-        map_free(&counter->index);
-        vector_free(&counter->locations);
-    }
-    vector_each(function, &code->functions)
-        vector_sort_by_key(&function->spots);
-    vector_sort(&code->functions, heaviest_first);
-    struct health_facts facts = recording_facts(recording, &grouping.tally);
+        drain(&counting.counters[i], code, &tally);
+    order_functions(code);
+    struct health_facts facts = recording_facts(recording, &tally);
     code->health = health_assess(&facts);
     code->health.stacks_unread = true;
-    namer_free(&grouping.namer);
-    sample_tally_free(&grouping.tally);
-    map_free(&grouping.by_function);
 }
 
 void hot_code_free(struct hot_code *code)

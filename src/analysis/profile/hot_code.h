@@ -26,9 +26,11 @@ struct hot_code {
     struct health health;
 };
 
-/* For one event, or with NULL the first that has samples. */
+/* For one event, or with NULL the first that has samples. With a `symbol`, only such functions get spots. */
 void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event,
-                      const struct sample_filter *filter);
+                      const struct sample_filter *filter, const char *symbol);
+/* "parse" also stands for the compiler's "parse.constprop.0" and "parse.cold". */
+bool hot_function_is_called(const struct hot_function *hot, const char *symbol);
 void hot_code_free(struct hot_code *code);
 
 struct annotated_instruction {
