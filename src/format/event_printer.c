@@ -20,15 +20,15 @@ struct event_printer {
 
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Lines of `0xADDRESS : "TEXT"`. The library's own reader runs off the end of a short one. */
+/* Lines of `0xADDRESS : "TEXT"`. The library reads before the start of a shorter text than "\n". */
 static void add_printk_formats(struct tep_handle *tep, struct bytes text)
 {
     uint64_t address;
     for (struct bytes line; text_next_line(&text, &line);) {
-        if (!text_take_hex(&line, &address) || line.size < strlen(" : \"\\n\""))
+        if (!text_take_hex(&line, &address) || line.size < 3)
             continue;
         AUTO_FREE char *format = text_copy_part((const char *)line.data + 3, line.size - 3);
-        if (strlen(format) > 2)
+        if (strlen(format) >= strlen("\"\\n\""))
             tep_register_print_string(tep, format, address);
     }
 }

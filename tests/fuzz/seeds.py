@@ -1,4 +1,6 @@
 """Makes the fuzzer's seeds, and the files that they refer to, in the current directory. Each run makes the same bytes."""
+import dataclasses
+import lzma
 import pathlib
 import struct
 import subprocess
@@ -69,10 +71,15 @@ def compiled(compiler, source, output, *flags):
 
 
 def elf_files():
-    """The last is left as ./program."""
+    """One with full DWARF is left as ./program."""
     for compiler, *flags in [("clang", "-gdwarf-5"), ("gcc", "-gdwarf-4", "-fdebug-types-section", "-fno-asynchronous-unwind-tables"),
-                             ("gcc", "-g", "-gz"), ("gcc", "-s"), ("gcc", "-g", "-gsplit-dwarf"), ("gcc", "-g")]:
+                             ("gcc", "-g", "-gz"), ("gcc", "-g", "-m32"), ("gcc", "-g", "-gsplit-dwarf"), ("gcc", "-g")]:
         yield compiled(compiler, ROOT / "tests/fuzz/subject.cc", "program", "-O2", "-shared", "-fPIC", "-fno-exceptions", *flags)
+    subprocess.run(["objcopy", "--only-keep-debug", "program", "program.debug"], check=True)
+    pathlib.Path("input").write_bytes(lzma.compress(read("program.debug"), check=lzma.CHECK_NONE))
+    for link in ("--add-gnu-debuglink=program.debug", "--add-section=.gnu_debugdata=input"):
+        subprocess.run(["objcopy", "--strip-all", link, "program", "stripped"], check=True)
+        yield read("stripped")
 
 
 def code_addresses():
@@ -224,15 +231,36 @@ def pt_traces():
     yield bytes(trace.encoders[0].data)
 
 
-def traces():
-    class Small(graph_model.TraceDat):
-        PAGE = 512
+class Small(graph_model.TraceDat):
+    PAGE = 512
 
+
+class WithTracepoints(Small):
+    """Each record named "tracepoint" becomes one of these events in turn."""
+    EVENTS = {"sched_switch": "next_pid", "irq_handler_entry": "irq", "irq_handler_exit": "irq", "softirq_entry": "vec", "ipi_entry": "x"}
+
+    def event(self, record, delta):
+        if record.name != "tracepoint":
+            return super().event(record, delta)
+        data = self.pack("HBBiLii8s", 20 + record.time % len(self.EVENTS), record.flags, 0, record.tid, 0, 0, record.tid % 8, b"eth0")
+        return self.header(len(data) // 4, delta) + data
+
+    def parts(self):
+        parts = super().parts()
+        parts[2] = self.pack("I", 1) + b"irq\0" + self.pack("I", len(self.EVENTS)) + b"".join(
+            self.event_format(name, number, (f"int {field}", 4), ("char name[8]", 8))
+            for number, (name, field) in enumerate(self.EVENTS.items(), 20))
+        return parts
+
+
+def traces():
     models = [graph_model.Model(seed, kernel, syscalls=1).records[:70] for seed, kernel in ((3, "x86"), (5, "old-arm64"))]
     columns = ["cpu duration", "abstime cpu proc flags duration tail retval module", "trace-cmd"]
     texts = [graph_model.as_text(records[:40], set(chosen.split())).encode() for records in models for chosen in columns]
     files = [Small(models[0], lost={30: 4}).version_6(), Small(models[1], ">", 4).version_6(), Small(models[0]).version_7_zlib()]
-    return texts, files
+    marked = [dataclasses.replace(record, name="tracepoint") if number % 7 == 3 else record for number, record in enumerate(models[0])]
+    only_exits = [record for record in models[0] if record.start >= 0]
+    return texts, [*files, WithTracepoints(marked).version_6(), Small(only_exits).version_6()]
 
 
 def jitdumps():

@@ -3,6 +3,7 @@ import collections
 import itertools
 import os
 import pathlib
+import random
 import re
 import shutil
 
@@ -11,6 +12,7 @@ import pytest
 import seeds
 from support import PERFGLASS, ROOT, run
 
+RUNS = 1500
 FUZZER = pathlib.Path(PERFGLASS).parent / "tests" / "fuzzer"
 # The number of each target's uses.
 TARGETS = collections.Counter(re.findall(r'(?m)^    \{"(\w+)",', (ROOT / "tests/fuzz/fuzz.c").read_text()))
@@ -22,6 +24,7 @@ ENVIRONMENT = {"PERFGLASS_THREADS": "1", "SYSFS_PATH": str(ROOT / "tests/unit/sy
 def stage(tmp_path_factory):
     """The files that seeds refer to, and below `seeds` each seed once for each use."""
     FUZZER.exists() or pytest.skip("this build has no fuzzer: set it up with CC=clang and -Dfuzzer=true")
+    os.uname().machine == "x86_64" or pytest.skip("the seeds hold x86-64 code")
     directory = tmp_path_factory.mktemp("stage")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(directory)
@@ -53,10 +56,27 @@ def test_each_command_accepts_some_seed(target, fuzz):
     assert {command for _, command in statuses} == {command for status, command in statuses if status == "0"}
 
 
+def changed(chance, seed):
+    """A few numbers replaced, or a piece cut out or doubled. The last byte stays, and with it the use."""
+    data = bytearray(seed[:-1])
+    for _ in range(chance.choice([1, 1, 2, 8])):
+        size = chance.choice([1, 1, 2, 4, 8])
+        at = chance.randrange(len(data) // size + 1) * size
+        value = chance.choice([0, 1, -1, 2**(8 * size - 1), chance.randrange(128), chance.getrandbits(64)])
+        piece = data[at:at + chance.randrange(1, 200)]
+        end, new = chance.choice([(at + size, (value % 256**size).to_bytes(size, "little"))] * 8 + [(at + len(piece), b""), (at, piece)])
+        data[at:end] = new
+    return data + seed[-1:]
+
+
 @pytest.mark.parametrize("target", TARGETS)
-def test_a_short_seeded_run(target, fuzz):
-    # Values seen in comparisons include addresses, which would make each run another.
-    assert "Done 1500 runs" in fuzz(target, "-seed=1", "-runs=1500", "-use_cmp=0", "-close_fd_mask=3")
+def test_a_short_seeded_run(target, fuzz, stage, tmp_path):
+    """libFuzzer's own choices follow coverage, which varies with addresses even under one -seed. These inputs never vary."""
+    chance, originals = random.Random(1), [path.read_bytes() for path in sorted((stage / "seeds" / target).iterdir())]
+    (tmp_path / "changed").mkdir()
+    for number in range(RUNS):
+        (tmp_path / "changed" / str(number)).write_bytes(changed(chance, chance.choice(originals)))
+    assert int(re.search(r"Done (\d+) runs", fuzz(target, "-seed=1", "-runs=0", "-close_fd_mask=3", "changed"))[1]) >= RUNS
 
 
 @pytest.mark.full
