@@ -15,7 +15,7 @@ enum { LARGEST_COPY = 1 << 18 };
 
 void *__wrap_mmap64(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
 {
-    if (size > LARGEST_COPY)
+    if (size > LARGEST_COPY || flags & MAP_SHARED)
         return __real_mmap64(address, size, protection, flags, descriptor, offset);
     void *copy = calloc(1, size);
     if (descriptor >= 0 && pread(descriptor, copy, size, offset) < 0)

@@ -195,9 +195,8 @@ static void cut_pieces(struct indexing *indexing)
     for (uint32_t queue = 0; queue < trace->queues.count; queue++) {
         uint64_t time = 0;
         vector_each(stream, &trace->queues.items[queue].streams) {
-            stream->pid = (int32_t)(map_get(&indexing->pids, (uint32_t)stream->tid, 0)
-                                        ?: (uint32_t)stream->tid + 1ULL) -
-                          1;
+            uint64_t known = map_get(&indexing->pids, (uint32_t)stream->tid, 0);
+            stream->pid = known ? (int32_t)(known - 1) : stream->tid;
             trace->size += stream->size;
             recording->file.large |= trace->size > RELEASED_AT_ONCE;
             cut_stream(indexing, queue, stream, &time);
