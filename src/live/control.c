@@ -1,18 +1,26 @@
 #include "live/control.h"
 
 #include "base/text.h"
+#include "base/trusted_path.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 enum { LONGEST_COMMAND = 256 };
 
+/* Opened for both directions, a FIFO neither waits for the other side nor ends with it. */
+static int open_fifo(const char *path)
+{
+    AUTO_CLOSE int reached = trusted_path_open(AT_FDCWD, path);
+    AUTO_FREE char *held = text_format("/proc/self/fd/%d", reached);
+    return reached < 0 ? -1 : open(held, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+}
+
 static bool open_end(const char *name, bool is_fifo, int *descriptor, struct error *error)
 {
     uint64_t number;
-    /* Opened for both directions, a FIFO neither waits for the other side nor ends with it. */
     if (is_fifo)
-        *descriptor = open(name, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+        *descriptor = open_fifo(name);
     else if (text_to_number(name, &number) && number <= INT32_MAX)
         *descriptor = fcntl((int)number, F_DUPFD_CLOEXEC, 3);
     else

@@ -186,6 +186,14 @@ def test_root_writes_through_no_strangers_link(command):
     assert os.path.getsize("private/new.html")
 
 
+def test_root_acknowledges_through_no_strangers_link():
+    needs_perf_events()
+    os.mkfifo("commands")
+    pathlib.Path("precious").touch()
+    strangers_link("answers", "precious")
+    assert "cannot open answers" in record("--control", "fifo:commands,answers", "true", status=1).stderr
+
+
 def test_descriptors_and_devices_are_written_in_place():
     perf_data.of_stacks({("main",): 1})
     os.symlink("/dev/null", "nowhere")
