@@ -22,8 +22,11 @@ static char *mount_privately(void)
 static const char *find_directory(void)
 {
     static const char *directory, *mounted;
+    /* Asked again, libtracefs leaks its earlier answer if this user cannot look inside. */
+    if (directory)
+        return directory;
     tracefs_set_loglevel(TEP_LOG_NONE);
-    if (!directory && tracefs_tracing_dir_is_mounted(false, &mounted) != 1) {
+    if (tracefs_tracing_dir_is_mounted(false, &mounted) != 1) {
         AUTO_FREE char *private = mount_privately();
         if (private)
             tracefs_set_tracing_dir(private);
