@@ -144,6 +144,7 @@ static void prepare_name(struct printer *printer, uint32_t name)
 {
     const struct call_name *known = &printer->source->names.items[name];
     size_t start = printer->names.size;
+    output_room(&printer->names, 1); /* an empty name needs a place too */
     output_printable(&printer->names, known->text);
     if (known->module) {
         output_text(&printer->names, " [");
