@@ -66,13 +66,13 @@ unsigned live_profile_follow(struct live_profile *live, int input, uint64_t dead
     return wake;
 }
 
-/* Forgets tasks that are gone, and reads JIT maps again if they have grown. */
-static void tidy_machine(struct live_profile *live)
+/* Forgets tasks that were gone by `read_up_to`, and reads JIT maps again if they have grown. */
+static void tidy_machine(struct live_profile *live, uint64_t read_up_to)
 {
     struct machine *machine = live->session.machine;
     bool changed = false;
     size_t open = 0;
-    tasks_forget_before(&machine->tasks, subtract_saturating(live->session.newest_time, SECOND));
+    tasks_forget_before(&machine->tasks, subtract_saturating(read_up_to, SECOND));
     machine_mark_objects_in_use(machine);
     vector_each(object, &machine->objects) {
         changed |= (*object)->jit && (*object)->in_use && jit_refresh((*object)->jit);
@@ -104,6 +104,8 @@ static struct health assess(struct live_profile *live)
 
 void live_profile_update(struct live_profile *live)
 {
+    /* Taken first: if we are held up below, side-band records run ahead of the samples that we copied. */
+    uint64_t read_up_to = live->session.newest_time;
     uint64_t overwritten = session_read_backward(&live->session, true, take_sample, live), now = clock_now();
     struct profile next;
     profile_init(&next, SAME_FUNCTION);
@@ -121,7 +123,7 @@ void live_profile_update(struct live_profile *live)
     live->updated = now;
     profile_free(&live->profile);
     live->profile = next;
-    tidy_machine(live);
+    tidy_machine(live, read_up_to);
 }
 
 void live_profile_close(struct live_profile *live)
