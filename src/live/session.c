@@ -215,17 +215,29 @@ static void apply_held(struct session *session, uint64_t horizon)
         held->bytes.size = 0;
 }
 
-static void take_from_sample_ring(struct session *session, struct bytes bytes, struct sample *sample)
+/*
+ * Hands out all records up to `head`, and later ones as far as the side band has been applied. If we were
+ * held up in between, that is far, and the machine may be about to forget the tasks that they need.
+ */
+static void drain_sample_ring(struct session *session, struct ring *ring, uint64_t head, uint64_t applied)
 {
-    struct record record = record_at(bytes.data, false);
-    struct side_band parsed;
-    if (record.type == PERF_RECORD_SAMPLE && sample_parse(&session->set.events, &record, sample)) {
-        session->newest_time = MAX(session->newest_time, sample->time);
-        session->consumer.sample(session->consumer.context, &record, sample);
-    } else if (record.type != PERF_RECORD_SAMPLE && record.type != PERF_RECORD_READ &&
-               side_band_parse(&session->set.events, &record, &parsed)) {
-        /* A task's time comes from the side-band event too, whose records are not lost with samples. */
-        deliver(session, bytes, &parsed);
+    struct sample sample = {0};
+    uint64_t end = ring_head(ring);
+    for (struct bytes bytes; ring_next(ring, end, &bytes); ring_commit(ring)) {
+        struct record record = record_at(bytes.data, false);
+        struct side_band parsed;
+        if (record.type == PERF_RECORD_SAMPLE && sample_parse(&session->set.events, &record, &sample)) {
+            if (ring->tail > head && sample.time > applied) {
+                ring->tail -= bytes.size;
+                return;
+            }
+            session->newest_time = MAX(session->newest_time, sample.time);
+            session->consumer.sample(session->consumer.context, &record, &sample);
+        } else if (record.type != PERF_RECORD_SAMPLE && record.type != PERF_RECORD_READ &&
+                   side_band_parse(&session->set.events, &record, &parsed)) {
+            /* A task's time comes from the side-band event too, whose records are not lost with samples. */
+            deliver(session, bytes, &parsed);
+        }
     }
 }
 
@@ -246,11 +258,8 @@ void session_drain(struct session *session)
     if (session->overflowed_at)
         session_resynchronise(session);
     session->consumer.begin_samples(session->consumer.context);
-    struct sample sample = {0};
-    for (size_t i = 0; i < count; i++) {
-        for (struct bytes bytes; ring_next(&rings[i], heads[i], &bytes); ring_commit(&rings[i]))
-            take_from_sample_ring(session, bytes, &sample);
-    }
+    for (size_t i = 0; i < count; i++)
+        drain_sample_ring(session, &rings[i], heads[i], horizon);
 }
 
 uint64_t session_read_backward(struct session *session, bool only_unread,
