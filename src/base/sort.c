@@ -50,7 +50,9 @@ void sort_by_key(void *items, size_t count, size_t item_size)
     for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
         shift += (unsigned)__builtin_ctzll(varying >> shift);
         /* Constant sizes let the compiler replace memcpy by moves. */
-        if (words == 2)
+        if (words == 1)
+            distribute(from, to, count, 1, shift);
+        else if (words == 2)
             distribute(from, to, count, 2, shift);
         else if (words == 3)
             distribute(from, to, count, 3, shift);

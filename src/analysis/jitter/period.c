@@ -43,12 +43,17 @@ static double count_hits(const struct moments *moments, const struct grid *grid)
     return hits;
 }
 
+static double count_points(const struct moments *moments, double period)
+{
+    uint64_t span = span_of(moments);
+    return (double)MAX(subtract_saturating(span, moments->blind), span / 8) / period + 1;
+}
+
 /* How unlikely it is that chance fills this many of the grid's points. */
 static double surprise_of(const struct moments *moments, const struct grid *grid)
 {
     double hits = count_hits(moments, grid);
-    double watched = (double)MAX(subtract_saturating(span_of(moments), moments->blind), span_of(moments) / 8);
-    double points = MAX(watched / grid->period + 1, hits), filled = hits / points;
+    double points = MAX(count_points(moments, grid->period), hits), filled = hits / points;
     double chance = 1 - exp(-(double)moments->times.count * 2 * grid->reach / grid->period / points);
     /* Gaps cannot overlap, so dense ones are more even than chance would have them. */
     if (hits < LEAST_HITS || filled < LEAST_FILLED || filled < 2 * chance)
@@ -80,13 +85,11 @@ static bool place(const struct moments *moments, uint64_t range, struct grid *gr
     for (uint64_t width = MAX((uint64_t)grid->period / 4096, NARROWEST); width <= (uint64_t)grid->period / 6;
          width += width / 2) {
         size_t most = 0;
-        for (size_t first = 0, end = 0; first < phases.count / 2; first++) {
-            while (end < phases.count && phases.items[end] - phases.items[first] <= width)
-                end++;
-            if (end - first > most)
-                trial.phase = (double)(phases.items[first] + phases.items[end - 1]) / 2;
-            most = MAX(most, end - first);
-        }
+        /* Asking only whether a window beats the best so far keeps the branch predictable. */
+        for (size_t first = 0; first < phases.count / 2; first++)
+            for (; first + most < phases.count && phases.items[first + most] - phases.items[first] <= width;
+                 most++)
+                trial.phase = (double)(phases.items[first] + phases.items[first + most]) / 2;
         trial.reach = (double)width / 2 + 1;
         trial.surprise = most >= LEAST_HITS ? surprise_of(moments, &trial) : 0;
         if (trial.surprise > grid->surprise)
@@ -161,7 +164,6 @@ static void find_candidates(const u64_vector *times, u64_vector *candidates)
 /* Moments that take random points of a finer grid can fill one of its multiples by luck. */
 static bool lies_on_finer_grid(const struct moments *moments, const struct grid *grid)
 {
-
     double hits = count_hits(moments, grid);
     for (int parts = 2; parts <= MOST_PARTS; parts++) {
         struct grid finer = *grid;
@@ -183,6 +185,10 @@ bool grid_find(const struct moments *moments, struct grid *grid)
     /* A period's multiples fit too, but each explains fewer moments. */
     size_t tries = CANDIDATES;
     for (size_t i = 0; i < MIN(candidates.count, tries); i++) {
+        /* Bursts suggest many short periods, with more points than there are moments to fill. */
+        if ((double)moments->times.count <
+            LEAST_FILLED * count_points(moments, 1.1 * (double)candidates.items[i]))
+            continue;
         struct grid trial = {moments->times.items[0], refine(moments, (double)candidates.items[i])};
         if (!place(moments, 0, &trial) || trial.surprise <= grid->surprise ||
             lies_on_finer_grid(moments, &trial))
