@@ -1,5 +1,6 @@
 """Time and memory as a recording grows, up to 10 GB."""
 import array
+import os
 import pathlib
 import struct
 
@@ -44,6 +45,9 @@ def repeat(original: pathlib.Path, path: pathlib.Path, copies: int) -> None:
                 words[place] = first + (time - first + copy * length) // copies
             words.tofile(file)
         file.write(tail)
+        # Writing back must not compete with what is timed.
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def growth() -> None:
@@ -52,7 +56,7 @@ def growth() -> None:
     for original, copies in ((recordings.flat(), 10), (untuned.go(), 10), (untuned.java(), 10), (untuned.threads(), 10),
                              (untuned.postgres(), 10), (untuned.postgres(), 10**10 // untuned.postgres().stat().st_size + 1)):
         repeat(original, grown, copies)
-        pairs = (race([[PERFGLASS, *command.split(), "-i", path] for path in (original, grown)], 1) for command in COMMANDS)
+        pairs = (race([[PERFGLASS, *command.split(), "-i", path] for path in (original, grown)]) for command in COMMANDS)
         row(original.stem, copies, f"{grown.stat().st_size / 1e9:.1f}",
             *(f"{large.seconds / usual.seconds:.1f}x; {usual.megabytes:.0f}, {large.megabytes:.0f}" for usual, large in pairs))
         grown.unlink()
