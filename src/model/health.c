@@ -139,7 +139,9 @@ static uint64_t note_kernel_time(struct health *health, const struct health_fact
     if (event->attr.exclude_user)
         return subtract_saturating(totals->cpu_time, totals->kernel_time);
     double share = percent_of((double)totals->kernel_time, (double)totals->cpu_time);
-    if (totals->kernel_refused && share >= 2 * NOTABLE_PERCENT && totals->kernel_time >= 10 * MILLISECOND &&
+    /* The kernel divides CPU time by where its ticks land, so a few of them say little. */
+    uint64_t least = MIN(MAX(totals->cpu_time / 4, 10 * MILLISECOND), 50 * MILLISECOND);
+    if (totals->kernel_refused && share >= 2 * NOTABLE_PERCENT && totals->kernel_time >= least &&
         !health->expected_samples)
         health_add_note(health,
                         "%s in the kernel (%.0f%% of the CPU time) could not be sampled: "
