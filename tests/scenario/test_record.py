@@ -202,6 +202,8 @@ def test_a_missing_permission_names_the_setting():
     if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2:
         pytest.skip("this kernel lets every user sample it")
     assert "perf_event_paranoid is 2" in run(*unprivileged(), "record", "-e", "cpu-clock:k", "true", status=1).stderr
+    in_kernel = run(*unprivileged(), "record", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=200")
+    assert "could not be sampled: kernel.perf_event_paranoid was 2" in in_kernel.stderr
 
 
 def samples_so_far(path="perf.data"):
