@@ -113,6 +113,7 @@ def test_a_living_containers_files_are_found(start):
 
 def test_this_boots_kernel_is_named_and_another_boots_is_not():
     needs_root()
+    needs_same_host()
     perf_record("dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "count=50000")
     cold = report()
     assert not hottest().startswith("[") and report() == cold
