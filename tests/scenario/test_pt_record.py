@@ -111,8 +111,11 @@ class Driver:
         self.announce(12, struct.pack("II", self.pid, self.pid))
 
     def last_mapping(self):
-        text = perfglass("script", "-i", "perf.data", "--no-itrace", "--show-mmap-events", "--ns", status=None).stdout
-        found = re.search(r"(\d+) +(?:\[\d+\] +)?(\d+)\.(\d+): .*\[vdso\]", text)
+        assert self.process.poll() is None, f"record gave {self.process.returncode}:\n{self.process.communicate('', timeout=60)[1]}"
+        result = perfglass("script", "-i", "perf.data", "--no-itrace", "--show-mmap-events", "--ns", status=None)
+        # pytest shows this if the mapping never comes.
+        print(result.returncode, result.stdout, result.stderr)
+        found = re.search(r"(\d+) +(?:\[\d+\] +)?(\d+)\.(\d+): .*\[vdso\]", result.stdout)
         return found and (int(found[1]), int(found[2] + found[3]))
 
     def word(self, offset):
