@@ -49,7 +49,7 @@ def report_on(command: Command, *options: str) -> dict[str, Any]:
     return dict(json.loads(result.stdout))
 
 
-def verdicts(compiler: str, threads: int) -> None:
+def verdicts(compiler: str, threads: int, neighbour: str = "none") -> None:
     slowed, right, harmless, flagged = 0, 0, 0, []
     missed = []
     for name, case in sharing_suite.CASES.items():
@@ -62,14 +62,21 @@ def verdicts(compiler: str, threads: int) -> None:
             is_right = case.is_met_by(report_on(command), threads)
             right += is_right
             missed += [] if is_right else [name]
-    row(compiler, threads, f"{right} of {slowed}", f"{len(flagged)} of {harmless}", " ".join(missed + flagged))
+    row(compiler, threads, neighbour, f"{right} of {slowed}", f"{len(flagged)} of {harmless}", " ".join(missed + flagged))
 
 
 def suite() -> None:
-    heading("c2c verdicts from timer samples", "Compiler", "Threads", "Right, where 1.3x slower than padded", "False findings", "Wrong")
+    heading("c2c verdicts from timer samples", "Compiler", "Threads", "Neighbour", "Right, where 1.3x slower than padded",
+            "False findings", "Wrong")
     for compiler in ("gcc", "clang"):
         for threads in (2, 4, 8):
             verdicts(compiler, threads)
+    for name, loop in {"forking": "while :; do /bin/true; done", "spinning": "while :; do :; done"}.items():
+        with subprocess.Popen(["sh", "-c", loop]) as neighbour:
+            try:
+                verdicts("gcc", 2, name)
+            finally:
+                neighbour.kill()
 
 
 def overhead() -> None:

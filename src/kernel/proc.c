@@ -84,11 +84,21 @@ int64_t proc_stat_number(int tid, enum stat_field field)
     return text ? strtoll(text, NULL, 10) : -1;
 }
 
-bool proc_thread_lives(int tid)
+/* The letter of proc(5); a thread that is gone is dead. */
+static int thread_state(int tid)
 {
     AUTO_FREE char *stat = thread_stat(tid);
-    const char *state = find_field(stat, STAT_STATE);
-    return state && *state != 'Z' && *state != 'X';
+    return *(find_field(stat, STAT_STATE) ?: "X");
+}
+
+bool proc_thread_lives(int tid)
+{
+    return !strchr("ZX", thread_state(tid));
+}
+
+bool proc_thread_is_runnable(int tid)
+{
+    return thread_state(tid) == 'R';
 }
 
 uint64_t proc_thread_time(int tid)

@@ -16,6 +16,8 @@ enum stat_field { STAT_STATE = 3, STAT_USER_TIME = 14, STAT_STACK_START = 28, ST
 int64_t proc_stat_number(int tid, enum stat_field field);
 /* False for a zombie too. */
 bool proc_thread_lives(int tid);
+/* On a CPU, or waiting for one. */
+bool proc_thread_is_runnable(int tid);
 /* The CPU time that a thread has used, in nanoseconds; it may be a zombie. */
 uint64_t proc_thread_time(int tid);
 

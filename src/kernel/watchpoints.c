@@ -4,6 +4,7 @@
 
 #include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 enum { RING_SIZE = 32768 };
 
@@ -42,6 +43,14 @@ void watchpoints_start(const struct watchpoints *set)
 void watchpoints_stop(const struct watchpoints *set)
 {
     ioctl(set->ring.descriptor, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t watchpoints_cpu_time(const struct watchpoints *set)
+{
+    struct {
+        uint64_t hits, running;
+    } counter;
+    return read(set->ring.descriptor, &counter, sizeof counter) == sizeof counter ? counter.running : 0;
 }
 
 void watchpoints_close(struct watchpoints *set)

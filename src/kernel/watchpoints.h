@@ -22,4 +22,6 @@ bool watchpoints_open(struct watchpoints *set, const struct perf_event_attr *mod
 /* Each stops by itself after HITS_PER_WATCHPOINT, and all stop with the first. */
 void watchpoints_start(const struct watchpoints *set);
 void watchpoints_stop(const struct watchpoints *set);
+/* How long the thread ran while they were set. The model's read_format must be TOTAL_TIME_RUNNING alone. */
+uint64_t watchpoints_cpu_time(const struct watchpoints *set);
 void watchpoints_close(struct watchpoints *set);

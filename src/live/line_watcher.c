@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/sort.h"
 #include "format/appendix.h"
+#include "kernel/proc.h"
 #include "live/suspects.h"
 #include "model/health.h"
 
@@ -15,12 +16,16 @@
 #define ROUND_LENGTH (2 * MILLISECOND)
 #define COOLING_INTERVAL (100 * MILLISECOND)
 #define HIT_COST (8 * MICROSECOND)
+#define LONGEST_APPROACH (100 * MICROSECOND)
 #define FIRST_BUDGET (5 * MILLISECOND)
-enum { BUDGET_DIVISOR = 250, LARGEST_BLOCK = 64 << 20 };
+#define RETRY_BUDGET MILLISECOND
+enum { BUDGET_DIVISOR = 250, MOST_RETRIES = 32, LARGEST_BLOCK = 64 << 20 };
 
 struct watched_thread {
     struct line_user user;
     struct watchpoints points;
+    uint64_t seen, ran; /* at its latest hit, if any: the time, and its CPU time in this round */
+    bool slept;         /* when the round began, and it has not hit since */
 };
 
 struct line_watcher {
@@ -34,7 +39,7 @@ struct line_watcher {
     struct watched_bytes bytes[WATCHPOINTS];
     VECTOR(struct watched_thread) threads;
     struct output block;
-    size_t retirements;
+    size_t retirements, retries;
     bool refused;
 };
 
@@ -108,12 +113,13 @@ static void begin_round(struct line_watcher *watcher, struct recorder *recorder,
     const struct perf_event_attr *timer = &recorder->session.set.events.list.items[0]->attr;
     if (!watcher->layout.list.count)
         events_add(&watcher->layout,
-                   &(struct perf_event_attr){.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-                                                            PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |
-                                                            PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER,
-                                             .sample_regs_user = timer->sample_regs_user,
-                                             .use_clockid = timer->use_clockid,
-                                             .clockid = timer->clockid});
+                   &(struct perf_event_attr){
+                       .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |
+                                      PERF_SAMPLE_CPU | PERF_SAMPLE_READ | PERF_SAMPLE_REGS_USER,
+                       .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+                       .sample_regs_user = timer->sample_regs_user,
+                       .use_clockid = timer->use_clockid,
+                       .clockid = timer->clockid});
     suspect_plan_round(watcher->watched, now, watcher->bytes);
     size_t opened = 0;
     int cause = ESRCH;
@@ -124,6 +130,7 @@ static void begin_round(struct line_watcher *watcher, struct recorder *recorder,
                                               watcher->bytes[i].size};
         if (watchpoints_open(&thread->points, &watcher->layout.list.items[0]->attr, thread->user.tid,
                              bytes)) {
+            thread->slept = !proc_thread_is_runnable(thread->user.tid);
             watcher->threads.items[opened++] = *thread;
         } else {
             cause = errno;
@@ -139,9 +146,24 @@ static void begin_round(struct line_watcher *watcher, struct recorder *recorder,
     watcher->round_began = clock_now();
 }
 
+/*
+ * Starting a round takes a CPU from some thread, and on a busy machine a third task may get it next. The
+ * other threads have then spent their hits before this one is back, which looks like taking turns.
+ */
+static bool note_arrival(struct watched_thread *thread, const struct sample *hit)
+{
+    uint64_t absence = subtract_saturating(hit->time, thread->seen);
+    uint64_t approach = subtract_saturating(hit->counters.running, thread->ran);
+    bool delayed = !thread->slept && approach < MIN(LONGEST_APPROACH, absence / 2);
+    thread->seen = hit->time;
+    thread->ran = hit->counters.running;
+    thread->slept = false;
+    return delayed;
+}
+
 /* A watchpoint fires after the access, so the instruction is the one before the stop. */
 static void add_hit(struct line_watcher *watcher, struct resolver *resolver, const struct sample *sample,
-                    watch_round *round)
+                    bool delayed, watch_round *round)
 {
     struct stop stop;
     resolver_enter(resolver, sample->pid, sample->tid, sample->time);
@@ -162,21 +184,24 @@ static void add_hit(struct line_watcher *watcher, struct resolver *resolver, con
     vector_push(round,
                 (struct watch_hit){sample->time, sample->ip + (uint64_t)access->distance, first, sample->pid,
                                    sample->tid, sample->cpu, (uint8_t)(address + access->size - first),
-                                   access->reads, access->writes, vague});
+                                   access->reads, access->writes, vague, delayed});
 }
 
 static void end_round(struct line_watcher *watcher, struct resolver *resolver)
 {
     AUTO_VECTOR watch_round round = {0};
     struct sample sample = {0};
+    bool user_stayed_away = false;
     vector_each(thread, &watcher->threads) {
         struct ring *ring = &thread->points.ring;
         watchpoints_stop(&thread->points);
         for (struct bytes bytes; ring_next(ring, ring_head(ring), &bytes); watcher->budget -= HIT_COST) {
             struct record record = record_at(bytes.data, false);
             if (record.type == PERF_RECORD_SAMPLE && sample_parse(&watcher->layout, &record, &sample))
-                add_hit(watcher, resolver, &sample, &round);
+                add_hit(watcher, resolver, &sample, note_arrival(thread, &sample), &round);
         }
+        user_stayed_away |= !thread->seen && suspect_has_user(watcher->watched, thread->user.tid) &&
+                            watchpoints_cpu_time(&thread->points) >= LONGEST_APPROACH;
         watchpoints_close(&thread->points);
     }
     vector_sort_by_key(&round);
@@ -185,7 +210,12 @@ static void end_round(struct line_watcher *watcher, struct resolver *resolver)
         suspects_note(&watcher->suspects, resolver,
                       (struct suspect_access){hit->time, hit->address, 0, hit->writes});
     }
-    watcher->watched->confirmations += watch_round_judge(&round) == ROUND_INTERLEAVED;
+    if (suspect_end_round(watcher->watched, watch_round_judge(&round), user_stayed_away) &&
+        watcher->retries < MOST_RETRIES) {
+        suspect_retry(watcher->watched);
+        watcher->retries++;
+        watcher->budget += RETRY_BUDGET;
+    }
     if (watcher->threads.count)
         watch_round_write(&round, &watcher->block);
     watcher->threads.count = 0;

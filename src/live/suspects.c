@@ -8,12 +8,22 @@
 #define LONGEST_PAUSE SECOND
 enum { MOST_SUSPECTS = 1 << 14, ROUNDS_PER_LINE = 3 };
 
-static void note_user(struct suspect *suspect, struct line_user user)
+static size_t find_user(const struct suspect *suspect, int32_t tid)
 {
     size_t at = 0;
-    while (at < suspect->user_count && suspect->users[at].tid != user.tid)
+    while (at < suspect->user_count && suspect->users[at].tid != tid)
         at++;
-    at = MIN(at, MOST_WATCHED_THREADS - 1);
+    return at;
+}
+
+bool suspect_has_user(const struct suspect *suspect, int32_t tid)
+{
+    return find_user(suspect, tid) < suspect->user_count;
+}
+
+static void note_user(struct suspect *suspect, struct line_user user)
+{
+    size_t at = MIN(find_user(suspect, user.tid), MOST_WATCHED_THREADS - 1);
     suspect->user_count = MAX(suspect->user_count, (uint32_t)at + 1);
     memmove(suspect->users + 1, suspect->users, at * sizeof user);
     suspect->users[0] = user;
@@ -43,14 +53,18 @@ void suspects_note(struct suspects *suspects, struct resolver *resolver, struct 
     note_user(suspect, (struct line_user){task->pid, task->tid, access.address / LINE_SIZE * LINE_SIZE});
 }
 
-/* Samples may miss either side of a fight, so a line of one thread, or one only read, is still a suspect. */
-static double urgency_of(const struct suspect *suspect)
+static bool is_likely(const struct suspect *suspect)
 {
     bool is_written = false;
     for (size_t i = 0; i < LINE_WORDS; i++)
         is_written |= suspect->words[i].write_time;
-    double likelihood = suspect->user_count > 1 && is_written ? 16 : 1;
-    return suspect->heat * likelihood / (1 + suspect->rounds) /
+    return suspect->user_count > 1 && is_written;
+}
+
+/* Samples may miss either side of a fight, so a line of one thread, or one only read, is still a suspect. */
+static double urgency_of(const struct suspect *suspect)
+{
+    return suspect->heat * (is_likely(suspect) ? 16 : 1) / (1 + suspect->rounds) /
            (suspect->confirmations >= ROUNDS_PER_LINE ? 16 : 1);
 }
 
@@ -128,6 +142,22 @@ void suspect_plan_round(struct suspect *suspect, uint64_t now, struct watched_by
                                           is_halved ? 4 : 8};
     }
     suspect->rounds++;
-    uint32_t doublings = MIN((uint32_t)subtract_saturating(suspect->rounds, ROUNDS_PER_LINE), 16);
+    uint32_t doublings =
+        MIN((uint32_t)subtract_saturating(suspect->rounds - suspect->retries, ROUNDS_PER_LINE), 16);
     suspect->due = now + MIN(FIRST_PAUSE << doublings, LONGEST_PAUSE);
+}
+
+bool suspect_end_round(struct suspect *suspect, enum round_outcome outcome, bool user_stayed_away)
+{
+    suspect->confirmations += outcome == ROUND_INTERLEAVED;
+    suspect->verdicts += outcome != ROUND_QUIET || user_stayed_away;
+    /* A round that the scheduler spoiled says nothing, and it takes several of those apart to refute. */
+    bool is_open = outcome == ROUND_APART || (outcome == ROUND_QUIET && !user_stayed_away);
+    return is_open && suspect->verdicts < ROUNDS_PER_LINE && is_likely(suspect);
+}
+
+void suspect_retry(struct suspect *suspect)
+{
+    suspect->retries++;
+    suspect->due = 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/sharing/line_key.h"
+#include "analysis/sharing/watch_hits.h"
 #include "kernel/watchpoints.h"
 
 enum { LINE_WORDS = LINE_SIZE / 8, MOST_WATCHED_THREADS = 16 };
@@ -19,7 +20,7 @@ struct suspect {
         int32_t tid, writer;
     } words[LINE_WORDS];
     struct line_user users[MOST_WATCHED_THREADS]; /* the latest first */
-    uint32_t user_count, rounds, confirmations;
+    uint32_t user_count, rounds, retries, verdicts, confirmations;
     uint64_t due;
     uint8_t halved; /* the words in which only a narrower watchpoint can place some access */
 };
@@ -44,5 +45,10 @@ struct suspect *suspects_pick(const struct suspects *suspects, uint64_t now);
 void suspects_cool(struct suspects *suspects);
 void suspects_free(struct suspects *suspects);
 
+bool suspect_has_user(const struct suspect *suspect, int32_t tid);
 /* Sets offsets into the line for the next round, and when the round after that is due. */
 void suspect_plan_round(struct suspect *suspect, uint64_t now, struct watched_bytes bytes[WATCHPOINTS]);
+/* Whether the line deserves a retry. A user stayed away if it had a CPU, and made no hit. */
+bool suspect_end_round(struct suspect *suspect, enum round_outcome outcome, bool user_stayed_away);
+/* Makes the next round due at once, and no later one less frequent. */
+void suspect_retry(struct suspect *suspect);

@@ -35,7 +35,8 @@ def examined(*command, program=(PERFGLASS,)):
 
 
 @pytest.mark.parametrize("name, compiler, threads", [
-    *((name, "gcc", 2) for name in QUICK), *(pytest.param(name, "clang", 4, marks=pytest.mark.full) for name in CASES)])
+    *((name, "gcc", 2) for name in QUICK),
+    *(pytest.param(name, "clang", 4, marks=pytest.mark.full) for name in CASES if name != "sleeping_turns")])
 def test_suite(name, compiler, threads):
     result = examined(built(name, compiler=compiler), threads, 1000)
     assert CASES[name].is_met_by(result, threads), result["lines"]
@@ -44,6 +45,12 @@ def test_suite(name, compiler, threads):
 @pytest.mark.parametrize("name", ["heap_plain", *(pytest.param(name, marks=pytest.mark.full) for name in CASES if CASES[name].sharing)])
 def test_padded_twins_give_no_finding(name):
     result = examined(built(name, "-DPADDED"), 2, 1000)
+    assert result["lines"] == [] and result["totals"]["records"] > 100
+
+
+@pytest.mark.full
+def test_threads_that_sleep_until_their_turn_give_no_finding():
+    result = as_json(*TIMER, "--", built("sleeping_turns"), 2, 1000)
     assert result["lines"] == [] and result["totals"]["records"] > 100
 
 

@@ -128,6 +128,7 @@ static void add_hit(struct passes *passes, struct resolver *resolver, const stru
                                   hit->reads, hit->writes, hit->vague}};
     struct line_evidence *evidence = &passes->candidates.items[seen.index];
     vector_push(&evidence->touches, seen.touch);
+    evidence->rounds += opens_round;
     evidence->interleaved_rounds += opens_round && outcome == ROUND_INTERLEAVED;
     evidence->apart_rounds += opens_round && outcome == ROUND_APART;
     if (outcome != ROUND_INTERLEAVED)

@@ -6,7 +6,9 @@ enum {
     FEWEST_OVERLAPS = 3,
     MOST_VISITS_PER_OVERLAP = 50,
     ROUNDS_THAT_REFUTE = 3,
-    MANY_STAYS = 16,
+    NEARBY_PERIODS = 12,
+    FEWEST_MISSED_OVERLAPS = 5,
+    CHANCES_PER_OVERLAP = 3,
     LONGEST_SEARCH = 512
 };
 
@@ -56,34 +58,43 @@ static enum stay stay_from(const visit_list *visits, const struct visit *first, 
     return STAY_ENDS;
 }
 
-/* Returns the overlapped stays. Threads take turns if several, on several CPUs, often wrote there alone. */
+/* How many visits from elsewhere lie within `reach` before or after this one, up to `enough`. */
+static size_t count_company(const visit_list *visits, struct visit own, int step, uint64_t reach,
+                            size_t enough)
+{
+    size_t at = vector_count_up_to(visits, own.time) - (step < 0), found = 0;
+    for (size_t tries = 0; at < visits->count && tries < LONGEST_SEARCH && found < enough;
+         at += (size_t)step, tries++) {
+        const struct visit *visit = &visits->items[at];
+        if (MAX(visit->time, own.time) - MIN(visit->time, own.time) > reach)
+            break;
+        found += is_elsewhere(visit, own.tid, own.cpu);
+    }
+    return found;
+}
+
+static bool is_amid_company(const visit_list *visits, const struct touch *touch, uint64_t reach)
+{
+    struct visit own = {touch->time, touch->tid, touch->cpu};
+    return count_company(visits, own, -1, reach, 1) && count_company(visits, own, 1, reach, 1);
+}
+
+/*
+ * Returns the overlapped stays. Threads take turns if those are far fewer than chance would give. Lone stays
+ * prove nothing by their number: a line that takes a tenth of the time has many, however fought over.
+ */
 static size_t count_overlaps(const visit_list *visits, uint64_t period, bool *take_turns)
 {
-    AUTO_MAP struct map lone_stays = {0};
-    const struct visit *loner = NULL;
-    size_t overlaps = 0;
+    size_t overlaps = 0, company = 0;
     vector_each(visit, visits) {
         enum stay stay = stay_from(visits, visit, period);
         overlaps += stay == STAY_OVERLAPPED;
-        if (stay != STAY_ALONE || ++map_put(&lone_stays, (uint32_t)visit->tid, 0)->value < MANY_STAYS)
-            continue;
-        loner = loner ?: visit;
-        *take_turns |= is_elsewhere(visit, loner->tid, loner->cpu);
+        for (int step = -1; step <= 1 && stay == STAY_ALONE; step += 2)
+            company += count_company(visits, *visit, step, NEARBY_PERIODS * period, SIZE_MAX);
     }
+    size_t by_chance = company / NEARBY_PERIODS / 2;
+    *take_turns = by_chance >= FEWEST_MISSED_OVERLAPS + CHANCES_PER_OVERLAP * overlaps;
     return overlaps;
-}
-
-static bool has_company(const visit_list *visits, const struct touch *touch, int step, uint64_t reach)
-{
-    size_t at = vector_count_up_to(visits, touch->time) - (step < 0);
-    for (size_t tries = 0; at < visits->count && tries < LONGEST_SEARCH; at += (size_t)step, tries++) {
-        const struct visit *visit = &visits->items[at];
-        if (MAX(visit->time, touch->time) - MIN(visit->time, touch->time) > reach)
-            return false;
-        if (is_elsewhere(visit, touch->tid, touch->cpu))
-            return true;
-    }
-    return false;
 }
 
 /* The memory may have held other objects before and after, which other instructions used in peace. */
@@ -91,8 +102,7 @@ static void keep_contended(struct line_evidence *evidence, const visit_list *vis
 {
     AUTO_MAP struct map involved = {0}, exact = {0};
     vector_each(touch, &evidence->touches) {
-        if (touch->kind == TOUCH_INTERLEAVED_HIT ||
-            (has_company(visits, touch, -1, 3 * period) && has_company(visits, touch, 1, 3 * period)))
+        if (touch->kind == TOUCH_INTERLEAVED_HIT || is_amid_company(visits, touch, 3 * period))
             map_put(&involved, (uintptr_t)touch->code.object, touch->code.offset)->value = 1;
         if (!touch->vague)
             map_put(&exact, touch->ip, (uint32_t)touch->tid)->value = 1;
@@ -115,12 +125,12 @@ bool evidence_shows_contention(struct line_evidence *evidence, uint64_t period)
     bool overlapping = overlaps >= FEWEST_OVERLAPS && overlaps * MOST_VISITS_PER_OVERLAP >= visits.count;
     /*
      * Each witness corrects the other. Turns shorter than the period look like overlaps to the timer, and
-     * watchpoints can slow a thread so that its turn runs into the next.
+     * watchpoints can slow a thread so that its turn runs into the next, so one such round among several is
+     * not enough.
      */
-    bool contended = overlapping
-                         ? evidence->apart_rounds < ROUNDS_THAT_REFUTE * (1 + evidence->interleaved_rounds)
-                         : evidence->interleaved_rounds && !take_turns;
-    if (!contended)
+    bool refuted = evidence->apart_rounds >= ROUNDS_THAT_REFUTE * (1 + evidence->interleaved_rounds);
+    bool seen_fighting = evidence->interleaved_rounds >= (evidence->rounds < ROUNDS_THAT_REFUTE ? 1 : 2);
+    if (refuted || !(overlapping || (seen_fighting && !take_turns)))
         return false;
     keep_contended(evidence, &visits, period);
     return evidence->touches.count;

@@ -17,7 +17,7 @@ struct touch {
 struct line_evidence {
     struct line_key key;
     VECTOR(struct touch) touches;
-    uint32_t interleaved_rounds, apart_rounds;
+    uint32_t rounds, interleaved_rounds, apart_rounds;
 };
 
 /*

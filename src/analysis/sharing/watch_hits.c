@@ -5,18 +5,18 @@
 /* A hit takes some microseconds, so threads that are busy on a line hit it at about that pace. */
 #define LONGEST_HANDOVER (40 * MICROSECOND)
 enum { FEWEST_HANDOVERS = 6, MOST_HITS_PER_HANDOVER = 3, STORED_HIT_SIZE = 38 };
-enum { FLAG_READS = 1, FLAG_WRITES = 2, FLAG_VAGUE = 4 };
+enum { FLAG_READS = 1, FLAG_WRITES = 2, FLAG_VAGUE = 4, FLAG_DELAYED = 8 };
 
 enum round_outcome watch_round_judge(const watch_round *round)
 {
     size_t handovers = 0, first = 0, last = 0, writes = 0;
-    bool written = false, has_several_cpus = false;
+    bool written = false, stayed_away = false;
     for (size_t i = 1; i < round->count; i++) {
         const struct watch_hit *before = &round->items[i - 1], *hit = &round->items[i];
         written |= before->writes || hit->writes;
         if (before->tid == hit->tid || before->cpu == hit->cpu)
             continue;
-        has_several_cpus = true;
+        stayed_away |= !hit->delayed;
         if (hit->time - before->time > LONGEST_HANDOVER)
             continue;
         first = handovers++ ? first : i;
@@ -26,7 +26,7 @@ enum round_outcome watch_round_judge(const watch_round *round)
     if (handovers >= FEWEST_HANDOVERS && 2 * writes >= FEWEST_HANDOVERS &&
         last - first <= MOST_HITS_PER_HANDOVER * handovers)
         return ROUND_INTERLEAVED;
-    return written && has_several_cpus ? ROUND_APART : ROUND_QUIET;
+    return written && stayed_away ? ROUND_APART : ROUND_QUIET;
 }
 
 void watch_round_write(const watch_round *round, struct output *block)
@@ -40,8 +40,8 @@ void watch_round_write(const watch_round *round, struct output *block)
         output_u32(block, (uint32_t)hit->tid);
         output_u32(block, (uint32_t)hit->cpu);
         output_char(block, (char)hit->size);
-        output_char(block,
-                    (char)(hit->reads * FLAG_READS | hit->writes * FLAG_WRITES | hit->vague * FLAG_VAGUE));
+        output_char(block, (char)(hit->reads * FLAG_READS | hit->writes * FLAG_WRITES |
+                                  hit->vague * FLAG_VAGUE | hit->delayed * FLAG_DELAYED));
     }
 }
 
@@ -60,6 +60,7 @@ bool watch_round_read(watch_round *round, struct cursor *block)
         hit->reads = flags & FLAG_READS;
         hit->writes = flags & FLAG_WRITES;
         hit->vague = flags & FLAG_VAGUE;
+        hit->delayed = flags & FLAG_DELAYED;
     }
     return !block->failed;
 }

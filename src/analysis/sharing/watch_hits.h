@@ -11,14 +11,15 @@ struct watch_hit {
     int32_t pid, tid, cpu;
     uint8_t size;
     bool reads, writes;
-    bool vague; /* the address is known only to within the watched bytes */
+    bool vague;   /* the address is known only to within the watched bytes */
+    bool delayed; /* the thread came almost as soon as it had a CPU, so any lateness was not its choice */
 };
 
 /* In time order. */
 typedef VECTOR(struct watch_hit) watch_round;
 
 enum round_outcome {
-    ROUND_QUIET,       /* one thread, or no write */
+    ROUND_QUIET,       /* one thread, no write, or threads that the scheduler kept apart */
     ROUND_APART,       /* several threads, one after the other */
     ROUND_INTERLEAVED, /* the line went back and forth between CPUs */
 };
