@@ -50,7 +50,7 @@ def test_padded_twins_give_no_finding(name):
 
 @pytest.mark.full
 def test_threads_that_sleep_until_their_turn_give_no_finding():
-    result = as_json(*TIMER, "--", built("sleeping_turns"), 2, 1000)
+    result = json.loads(perfglass(*TIMER, "--json", "--", built("sleeping_turns"), 2, 1000).stdout)
     assert result["lines"] == [] and result["totals"]["records"] > 100
 
 
