@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+/* Holds all of a round's hits if each takes at most 204 bytes. */
 enum { RING_SIZE = 32768 };
 
 static int open_one(struct perf_event_attr attr, int tid, struct watched_bytes bytes, int leader)

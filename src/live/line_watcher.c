@@ -113,13 +113,13 @@ static void begin_round(struct line_watcher *watcher, struct recorder *recorder,
     const struct perf_event_attr *timer = &recorder->session.set.events.list.items[0]->attr;
     if (!watcher->layout.list.count)
         events_add(&watcher->layout,
-                   &(struct perf_event_attr){
-                       .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |
-                                      PERF_SAMPLE_CPU | PERF_SAMPLE_READ | PERF_SAMPLE_REGS_USER,
-                       .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
-                       .sample_regs_user = timer->sample_regs_user,
-                       .use_clockid = timer->use_clockid,
-                       .clockid = timer->clockid});
+                   &(struct perf_event_attr){.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME |
+                                                            PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU |
+                                                            PERF_SAMPLE_READ | PERF_SAMPLE_REGS_USER,
+                                             .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+                                             .sample_regs_user = timer->sample_regs_user,
+                                             .use_clockid = timer->use_clockid,
+                                             .clockid = timer->clockid});
     suspect_plan_round(watcher->watched, now, watcher->bytes);
     size_t opened = 0;
     int cause = ESRCH;
@@ -197,8 +197,11 @@ static void end_round(struct line_watcher *watcher, struct resolver *resolver)
         watchpoints_stop(&thread->points);
         for (struct bytes bytes; ring_next(ring, ring_head(ring), &bytes); watcher->budget -= HIT_COST) {
             struct record record = record_at(bytes.data, false);
-            if (record.type == PERF_RECORD_SAMPLE && sample_parse(&watcher->layout, &record, &sample))
-                add_hit(watcher, resolver, &sample, note_arrival(thread, &sample), &round);
+            if (record.type != PERF_RECORD_SAMPLE || !sample_parse(&watcher->layout, &record, &sample))
+                continue;
+            sample.pid = thread->user.pid;
+            sample.tid = thread->user.tid;
+            add_hit(watcher, resolver, &sample, note_arrival(thread, &sample), &round);
         }
         user_stayed_away |= !thread->seen && suspect_has_user(watcher->watched, thread->user.tid) &&
                             watchpoints_cpu_time(&thread->points) >= LONGEST_APPROACH;
