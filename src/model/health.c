@@ -294,6 +294,7 @@ struct health health_assess(const struct health_facts *facts)
     struct health health = {.samples = facts->samples->samples,
                             .cut_stacks = facts->samples->cut_stacks,
                             .cpu_time = facts->account->totals.cpu_time,
+                            .elapsed_time = facts->duration,
                             .complete = true};
     if (facts->file)
         note_file(&health, facts);
@@ -325,6 +326,8 @@ void health_merge(struct health *health, struct health *part, const char *label)
     health->unnamed += part->unnamed;
     health->expected_samples += part->expected_samples;
     health->cpu_time += part->cpu_time;
+    health->elapsed_time += part->elapsed_time;
+    health->ran_to_end = part->ran_to_end;
     health->stacks_unread |= part->stacks_unread;
     health->complete &= part->complete;
     vector_each(note, &part->notes)

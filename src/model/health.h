@@ -10,6 +10,8 @@ struct health {
     uint64_t samples, lost, throttles, cut_stacks, unnamed;
     uint64_t expected_samples; /* what the CPU time should have given; 0 if that is not known */
     uint64_t cpu_time;
+    uint64_t elapsed_time; /* that the recording covers; 0 if that is not known */
+    bool ran_to_end;       /* it covers a launched command from its start to its exit */
     bool complete;
     bool stacks_unread; /* so `cut_stacks` says nothing */
     text_list notes;    /* empty when all is well */
