@@ -137,6 +137,7 @@ sources = files(
   'kernel/noise_counts.c',
   'kernel/pmu.c',
   'kernel/proc.c',
+  'kernel/refusal.c',
   'kernel/ring.c',
   'kernel/signals.c',
   'kernel/spin.c',

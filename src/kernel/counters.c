@@ -1,5 +1,7 @@
 #include "kernel/counters.h"
 
+#include "kernel/refusal.h"
+
 #include <errno.h>
 #include <unistd.h>
 

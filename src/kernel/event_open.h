@@ -13,9 +13,6 @@ int event_open(struct perf_event_attr *attr, int tid, int cpu, int group, unsign
  */
 int event_spec_open(struct event_spec *spec, const struct target *target, int tid, int cpu, int group);
 
-/* Says why event_spec_open failed with `cause`, and what to do. Returns false. */
-bool event_explain_failure(const struct event_spec *spec, const struct target *target, int tid, int cause,
-                           struct error *error);
 /* For the descriptors of one event, of which some may be -1. */
 void descriptors_enable(const int_vector *descriptors, bool enabled);
 void descriptors_close(int_vector *descriptors);

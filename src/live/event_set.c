@@ -1,6 +1,7 @@
 #include "live/event_set.h"
 
 #include "base/workers.h"
+#include "kernel/refusal.h"
 
 #include <errno.h>
 #include <poll.h>

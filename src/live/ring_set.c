@@ -1,6 +1,7 @@
 #include "live/ring_set.h"
 
 #include "kernel/proc.h"
+#include "kernel/refusal.h"
 
 #include <errno.h>
 #include <sys/resource.h>
