@@ -5,6 +5,7 @@ import tempfile
 
 import pytest
 
+from machines import StandIn
 from screens import Terminal
 from support import words
 
@@ -47,6 +48,12 @@ def terminal():
     session = Terminal()
     yield session
     session.close()
+
+
+@pytest.fixture
+def stand_in():
+    """Makes a machine with other PMUs, such as stand_in("alder-lake", kernel="5.15"). Mark such tests `plain`."""
+    return StandIn
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,0 +1,89 @@
+/* Loads the machine's description, and interposes the calls that tell a program what machine it runs on. */
+#include "stand_in.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+struct machine machine;
+
+static void confine_to_real_cpus(void)
+{
+    cpu_set_t allowed;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    for (int cpu = REAL_CPUS; cpu < CPU_SETSIZE; cpu++)
+        CPU_CLR(cpu, &allowed);
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+/* The description has a line for the machine, and one for each PMU. */
+__attribute__((constructor)) static void load_machine(void)
+{
+    const char *directory = getenv("STAND_IN");
+    if (!directory)
+        return;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/description", directory);
+    FILE *file = fopen(path, "re");
+    int major, minor;
+    if (!file || fscanf(file, "%d.%d %d", &major, &minor, &machine.cpu_count) != 3)
+        abort();
+    machine.kernel = LINUX(major, minor);
+    for (struct pmu *pmu = machine.pmus; machine.pmu_count < MOST_PMUS; pmu++, machine.pmu_count++)
+        if (fscanf(file, "%15s %u %d %d %d %lf %255s", pmu->driver, &pmu->type, &pmu->only_cpu,
+                   &pmu->counters, &pmu->precision, &pmu->gigahertz, pmu->traits) != 7)
+            break;
+    fclose(file);
+    machine.directory = directory;
+    confine_to_real_cpus();
+}
+
+/* A file below /proc or /sys is replaced if the machine's directory has a regular file of the same path. */
+static const char *redirect(const char *path, char replacement[PATH_MAX])
+{
+    if (!machine.directory || (strncmp(path, "/proc/", 6) != 0 && strncmp(path, "/sys/", 5) != 0))
+        return path;
+    snprintf(replacement, PATH_MAX, "%s%s", machine.directory, path);
+    return access(replacement, F_OK) == 0 && access(replacement, X_OK) != 0 ? replacement : path;
+}
+
+int open64(const char *path, int flags, ...)
+{
+    va_list list;
+    va_start(list, flags);
+    mode_t mode = va_arg(list, mode_t);
+    va_end(list);
+    return REAL(open64)(redirect(path, (char[PATH_MAX]){0}), flags, mode);
+}
+
+FILE *fopen64(const char *path, const char *mode)
+{
+    return REAL(fopen64)(redirect(path, (char[PATH_MAX]){0}), mode);
+}
+
+long sysconf(int name)
+{
+    bool counts_cpus = name == _SC_NPROCESSORS_ONLN || name == _SC_NPROCESSORS_CONF;
+    return counts_cpus && machine.directory ? machine.cpu_count : REAL(sysconf)(name);
+}
+
+int get_nprocs_conf(void)
+{
+    return (int)sysconf(_SC_NPROCESSORS_CONF);
+}
+
+int uname(struct utsname *names)
+{
+    int result = REAL(uname)(names);
+    const char *release = getenv("STAND_IN_RELEASE");
+    if (release)
+        snprintf(names->release, sizeof names->release, "%s", release);
+    return result;
+}
