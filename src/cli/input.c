@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "kernel/event_open.h"
+#include "live/this_system.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -71,7 +72,7 @@ const char *input_single_path(struct input_settings *settings, const char *fallb
 static struct naming_options naming_of(const struct input_settings *settings)
 {
     struct naming_options naming = settings->naming;
-    naming.read_event_clock = event_clock_read;
+    naming.system = &this_system;
     return naming;
 }
 

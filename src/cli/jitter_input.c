@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "kernel/event_open.h"
+#include "live/this_system.h"
 #include "view/jump_view.h"
 #include "view/script.h"
 
@@ -40,7 +41,9 @@ static bool read_perf_data(const struct input_settings *input, const char *path,
         return false;
     free(file.path);
     file.path = text_copy(path);
-    CLEANUP(recording_release) struct recording *recording = recording_index(&file, &input->naming, error);
+    struct naming_options naming = input->naming;
+    naming.system = &this_system;
+    CLEANUP(recording_release) struct recording *recording = recording_index(&file, &naming, error);
     return recording && read_recording(jitter, recording, error);
 }
 

@@ -11,7 +11,13 @@ void proc_list_children(int pid, int_vector *children);
 /* A number on a line of /proc/TID/status, such as "Tgid"; -1 if there is none. */
 int64_t proc_status_number(int tid, const char *label);
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum stat_field { STAT_STATE = 3, STAT_USER_TIME = 14, STAT_STACK_START = 28, STAT_PROCESSOR = 39 };
+enum stat_field {
+    STAT_STATE = 3,
+    STAT_USER_TIME = 14,
+    STAT_START_TIME = 22,
+    STAT_STACK_START = 28,
+    STAT_PROCESSOR = 39
+};
 /* Of one thread; -1 if it is gone. */
 int64_t proc_stat_number(int tid, enum stat_field field);
 /* False for a zombie too. */

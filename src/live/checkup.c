@@ -8,6 +8,7 @@
 #include "kernel/ring.h"
 #include "kernel/tracing.h"
 #include "live/memory_events.h"
+#include "live/this_system.h"
 #include "model/kernel_symbols.h"
 
 #include <errno.h>
@@ -79,7 +80,7 @@ void checkup_run(findings *results)
     check_permission(results, "whole system", "cpu-clock", true, 0);
     AUTO_FREE char *restriction =
         text_format("kernel.kptr_restrict is %d", (int)kernel_setting("kptr_restrict", 0));
-    add(results, "kernel names", running_kernel_anchor("_stext"), restriction,
+    add(results, "kernel names", running_kernel_anchor(&this_system, "_stext"), restriction,
         geteuid() == 0 ? "sysctl kernel.kptr_restrict=1"
                        : "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1");
     size_t budget = ring_budget(), each = budget / (size_t)sysconf(_SC_NPROCESSORS_ONLN);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "kernel/proc.h"
+#include "live/this_system.h"
 #include "model/kernel_symbols.h"
 
 #include <sys/mman.h>
@@ -39,16 +40,17 @@ static void describe_mapping(void *argument, const struct proc_mapping *mapping)
 void running_kernel_describe(const struct record_maker *maker)
 {
     const char *anchor = "_text";
-    uint64_t start = running_kernel_anchor(anchor);
+    uint64_t start = running_kernel_anchor(&this_system, anchor);
     if (!start)
-        start = running_kernel_anchor(anchor = "_stext");
+        start = running_kernel_anchor(&this_system, anchor = "_stext");
     AUTO_FREE char *name = text_format(KERNEL_NAME "%s", anchor);
     struct side_band record = {.type = PERF_RECORD_MMAP2,
                                .misc = PERF_RECORD_MISC_KERNEL,
                                .pid = NO_TASK,
                                .time = maker->time,
                                .text = name,
-                               .mmap = {start, start ? KERNEL_EXTENT : 0, start, running_kernel_build_id(),
+                               .mmap = {start, start ? KERNEL_EXTENT : 0, start,
+                                        running_kernel_build_id(&this_system),
                                         .protection = PROT_READ | PROT_EXEC}};
     maker->take(maker->context, &record);
     proc_visit_modules(describe_mapping, &(struct mapping_context){maker, NO_TASK});

@@ -7,6 +7,7 @@
 #include "live/cpu_usage.h"
 #include "live/host_features.h"
 #include "live/running_tasks.h"
+#include "live/this_system.h"
 #include "model/unwind.h"
 
 #include <sys/mman.h>
@@ -94,8 +95,7 @@ static void create_machine(struct session *session)
 {
     const struct sampling_options *options = session->options;
     host_features_describe(&session->features, options);
-    session->machine =
-        machine_new(&(struct naming_options){.read_event_clock = event_clock_read}, &session->features);
+    session->machine = machine_new(&(struct naming_options){.system = &this_system}, &session->features);
     machine_set_architecture(session->machine, session->features.arch);
     struct origin *origin = &session->machine->origin;
     origin->live = true;

@@ -49,19 +49,13 @@ void jit_free(struct jit *jit)
     free(jit);
 }
 
-static void hold_tmp_directory(struct jit *jit)
+static void hold_tmp_directory(const struct local_system *system, struct jit *jit)
 {
-    AUTO_FREE char *status = file_text("/proc/%d/status", jit->pid);
-    const char *pids = status ? strstr(status, "\nNSpid:") : NULL,
-               *users = status ? strstr(status, "\nUid:") : NULL;
-    if (!users)
+    jit->held = system->process_identity(jit->pid, &jit->inner_pid, &jit->process_owner);
+    if (!jit->held)
         return;
-    /* The last pid on the line is the one that the process knows itself by. */
-    if (pids)
-        jit->inner_pid = (int32_t)strtol(memrchr(pids, '\t', strcspn(pids + 1, "\n")) ?: "0", NULL, 10);
-    jit->process_owner = (uid_t)strtoul(users + strlen("\nUid:"), NULL, 10);
-    jit->held = true;
-    AUTO_FREE char *path = text_format("/proc/%d/root/tmp", jit->pid);
+    AUTO_FREE char *root = system->process_root(jit->pid);
+    AUTO_FREE char *path = text_format("%s/tmp", root);
     struct stat theirs, ours;
     if (stat(path, &theirs) == 0 &&
         (stat("/tmp", &ours) != 0 || ours.st_ino != theirs.st_ino || ours.st_dev != theirs.st_dev))
@@ -74,12 +68,13 @@ static int open_without_links(int directory, const char *path, struct stat *stat
     return parent < 0 ? -1 : file_open_regular(parent, text_base_name(path), O_NOFOLLOW, status);
 }
 
-void jit_hold(struct jit *jit)
+void jit_hold(const struct local_system *system, struct jit *jit)
 {
     if (!jit->held)
-        hold_tmp_directory(jit);
+        hold_tmp_directory(system, jit);
     if (jit->dump_path && jit->dump_descriptor < 0) {
-        AUTO_FREE char *path = text_format("/proc/%d/root%s", jit->pid, jit->dump_path);
+        AUTO_FREE char *root = system->process_root(jit->pid);
+        AUTO_FREE char *path = text_format("%s%s", root, jit->dump_path);
         jit->dump_descriptor = open_without_links(AT_FDCWD, path, &(struct stat){0});
     }
 }

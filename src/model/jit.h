@@ -30,7 +30,7 @@ struct jit {
 struct jit *jit_new(int32_t pid, uint64_t process_start);
 void jit_free(struct jit *jit);
 /* Holds on to the process's files, which may be inside a container that ends with it. */
-void jit_hold(struct jit *jit);
+void jit_hold(const struct local_system *system, struct jit *jit);
 bool jit_holds_files(const struct jit *jit);
 void jit_let_go(struct jit *jit);
 /* Forgets the entries if their files have grown. Not thread-safe. */

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "format/code_lists.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 /* A module's first function may be preceded by padding, but covers this offset. */
@@ -22,9 +21,9 @@ static bool find_address(struct bytes text, const char *name, uint64_t *address)
     return false;
 }
 
-uint64_t running_kernel_anchor(const char *name)
+uint64_t running_kernel_anchor(const struct local_system *system, const char *name)
 {
-    AUTO_CLOSE int descriptor = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int descriptor = system->open_kernel_symbols();
     AUTO_OUTPUT struct output text = {0};
     uint64_t address = 0;
     /* The kernel formats the file as it is read, which takes 50 ms in all; the anchor is near the top. */
@@ -56,12 +55,13 @@ static bool relocate(struct kernel_symbols *symbols, struct bytes text, const st
 static enum absence judge_running_kernel(struct origin *origin, const struct object *kernel,
                                          const struct build_id *id)
 {
-    struct build_id running = running_kernel_build_id();
+    struct build_id running = running_kernel_build_id(origin->options.system);
     bool same_build =
         id->size && running.size ? build_id_equal(id, &running) : !origin_is_other_kernel(origin);
     if (!same_build)
         return ABSENCE_OTHER_KERNEL;
-    uint64_t anchor = kernel->anchor_address ? running_kernel_anchor(kernel->anchor) : 0;
+    uint64_t anchor =
+        kernel->anchor_address ? running_kernel_anchor(origin->options.system, kernel->anchor) : 0;
     if (!anchor)
         return ABSENCE_KERNEL_HIDDEN;
     /* Kernels that are not randomised all lie at one address, so that alone proves nothing. */
@@ -106,10 +106,11 @@ static void load_from_perfs_cache(struct kernel_symbols *symbols, const struct b
         load_list(symbols, list, kernel, true);
 }
 
-static struct kernel_table read_running(bool with_modules)
+static struct kernel_table read_running(const struct local_system *system, bool with_modules)
 {
     AUTO_OUTPUT struct output text = {0};
-    file_read("/proc/kallsyms", &text);
+    AUTO_CLOSE int descriptor = system->open_kernel_symbols();
+    file_read_rest(descriptor, &text);
     return kernel_table_parse(&text, with_modules);
 }
 
@@ -122,9 +123,10 @@ static void load(struct kernel_symbols *symbols, struct origin *origin, const st
     symbols->from_this_boot = !symbols->absence;
     if (symbols->from_this_boot) {
         symbols->absence = ABSENCE_NO_SYMBOL;
-        if (!kernel_table_load_cached(&symbols->table)) {
-            symbols->table = read_running(false);
-            kernel_table_store_cached(&symbols->table);
+        AUTO_FREE char *boot_id = origin->options.system->boot_id();
+        if (!kernel_table_load_cached(&symbols->table, boot_id)) {
+            symbols->table = read_running(origin->options.system, false);
+            kernel_table_store_cached(&symbols->table, boot_id);
         }
     } else if (origin->options.kallsyms) {
         load_given(symbols, origin->options.kallsyms, kernel);
@@ -142,10 +144,11 @@ void kernel_symbols_load(struct kernel_symbols *symbols, struct origin *origin, 
 }
 
 /* Modules and BPF programs come and go, so they are read afresh, and only if an address calls for them. */
-static const struct kernel_table *table_with_modules(struct kernel_symbols *symbols)
+static const struct kernel_table *table_with_modules(struct kernel_symbols *symbols,
+                                                     const struct local_system *system)
 {
     if (symbols->from_this_boot && once_begin(&symbols->modules_loaded)) {
-        symbols->with_modules = read_running(true);
+        symbols->with_modules = read_running(system, true);
         once_end(&symbols->modules_loaded);
     }
     return symbols->from_this_boot ? &symbols->with_modules : &symbols->table;
@@ -174,7 +177,7 @@ bool kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin, 
         return !*symbol->module || (origin->options.kallsyms && !symbols->relocation);
     if (symbols->relocation || (object->kind != OBJECT_MODULE && !origin->live))
         return false;
-    const struct kernel_table *table = table_with_modules(symbols);
+    const struct kernel_table *table = table_with_modules(symbols, origin->options.system);
     return kernel_table_find(table, location.offset, symbol) &&
            (origin->live || (text_equal(symbol->module, object->name) &&
                              (origin->options.kallsyms || module_is_in_place(table, object))));

@@ -20,4 +20,4 @@ bool kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin, 
 void kernel_symbols_load(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 /* Where the running kernel's `name` lies; 0 if that is hidden. Only the first symbols are searched. */
-uint64_t running_kernel_anchor(const char *name);
+uint64_t running_kernel_anchor(const struct local_system *system, const char *name);

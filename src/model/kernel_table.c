@@ -25,9 +25,8 @@ struct entry {
     uint32_t size, name;
 };
 
-static void stamp_with_boot(struct header *header)
+static void stamp_with_boot(struct header *header, const char *boot)
 {
-    AUTO_FREE char *boot = file_text("/proc/sys/kernel/random/boot_id");
     snprintf(header->stamp, sizeof header->stamp, "%s", boot ? "kallsyms 1 " : "");
     strncat(header->stamp, boot ?: "", sizeof header->stamp / 2 + 8);
 }
@@ -69,7 +68,6 @@ struct kernel_table kernel_table_parse(struct output *text, bool with_modules)
     read_symbols(text, with_modules, &symbols);
     struct header header = {.count = symbols.count};
     struct output block = {0};
-    stamp_with_boot(&header);
     output_grow(&block, text->size + symbols.count * sizeof(struct entry));
     output_bytes(&block, &header, sizeof header);
     output_repeat(&block, 0, symbols.count * sizeof(struct entry));
@@ -131,7 +129,7 @@ static char *cache_path(bool create)
                : NULL;
 }
 
-bool kernel_table_load_cached(struct kernel_table *table)
+bool kernel_table_load_cached(struct kernel_table *table, const char *boot_id)
 {
     AUTO_FREE char *path = cache_path(false);
     struct stat status;
@@ -142,7 +140,7 @@ bool kernel_table_load_cached(struct kernel_table *table)
         return false;
     const struct header *stored = (const void *)table->block.data;
     const uint8_t *end = table->block.data + table->block.size;
-    stamp_with_boot(&now);
+    stamp_with_boot(&now, boot_id);
     table->mapped = true;
     if (*now.stamp && memcmp(stored->stamp, now.stamp, sizeof now.stamp) == 0 && !end[-1] && !end[-2] &&
         stored->count <= (table->block.size - sizeof now) / sizeof(struct entry))
@@ -151,12 +149,15 @@ bool kernel_table_load_cached(struct kernel_table *table)
     return false;
 }
 
-void kernel_table_store_cached(const struct kernel_table *table)
+void kernel_table_store_cached(const struct kernel_table *table, const char *boot_id)
 {
     AUTO_FREE char *path = cache_path(true);
     CLEANUP(destination_close) struct destination file = {0};
     struct error ignored;
+    struct header header = *(const struct header *)table->block.data;
+    stamp_with_boot(&header, boot_id);
     if (path && destination_open(&file, path, 0600, &ignored) &&
-        write_all(file.descriptor, table->block.data, table->block.size))
+        write_all(file.descriptor, &header, sizeof header) &&
+        write_all(file.descriptor, table->block.data + sizeof header, table->block.size - sizeof header))
         destination_publish(&file, false, &ignored);
 }

@@ -25,6 +25,6 @@ struct kernel_table kernel_table_parse(struct output *text, bool with_modules);
 bool kernel_table_find(const struct kernel_table *table, uint64_t address, struct kernel_symbol *symbol);
 void kernel_table_free(struct kernel_table *table);
 
-/* The running kernel's table, if an earlier run has stored it. */
-bool kernel_table_load_cached(struct kernel_table *table);
-void kernel_table_store_cached(const struct kernel_table *table);
+/* The running kernel's table, if an earlier run in the same boot has stored it. `boot_id` may be NULL. */
+bool kernel_table_load_cached(struct kernel_table *table, const char *boot_id);
+void kernel_table_store_cached(const struct kernel_table *table, const char *boot_id);

@@ -200,7 +200,7 @@ static struct object *file_object(struct machine *machine, const struct side_ban
     latest->pointer = object;
     object->superseded = false;
     if (is_new && !origin_is_other_kernel(&machine->origin))
-        object->changed_at = object_change_time(object, record->pid);
+        object->changed_at = object_change_time(machine->origin.options.system, object, record->pid);
     return object;
 }
 
@@ -245,7 +245,7 @@ static void map_user(struct machine *machine, const struct side_band *record)
         space->timeline.segments.count < 1024)
         object->jit->runtime = runtime_of(space);
     if (object->jit && machine->origin.live && mmap->protection & PROT_EXEC)
-        jit_hold(object->jit);
+        jit_hold(machine->origin.options.system, object->jit);
     uint64_t bias =
         object->jit ? 0 : (kind == OBJECT_FILE || kind == OBJECT_SHARED ? mmap->offset : 0) - mmap->start;
     timeline_add(&space->timeline, mmap->start, mmap->size, record->time, object, bias);
@@ -290,7 +290,7 @@ static struct object *current_version(struct machine *machine, struct side_band 
     struct object *object = file_object(machine, record, kind);
     if (!object->inode.number)
         return object;
-    uint64_t changed_at = object_change_time(object, record->pid);
+    uint64_t changed_at = object_change_time(machine->origin.options.system, object, record->pid);
     while (changed_at && object->changed_at && object->changed_at != changed_at) {
         record->mmap.inode.generation += 1ULL << 32;
         object = file_object(machine, record, kind);

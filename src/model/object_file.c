@@ -6,9 +6,7 @@
 #include "binary/elf_symbols.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/fs.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
@@ -35,41 +33,40 @@ static char *path_on_disk(const struct object *object)
 }
 
 /* On btrfs and overlayfs, stat shows another device than mappings do. Our own mapping shows the right one. */
-static bool mapping_has_inode(int descriptor, const struct inode_identity *wanted)
+static bool mapping_has_inode(const struct local_system *system, int descriptor,
+                              const struct inode_identity *wanted)
 {
     struct bytes view;
     if (!file_map(descriptor, 1, &view))
         return false;
-    AUTO_FREE char *maps = file_text("/proc/self/maps");
-    AUTO_FREE char *line_start = text_format("\n%08" PRIxPTR "-", (uintptr_t)view.data);
-    const char *line = maps ? strstr(maps, line_start) : NULL;
+    bool same =
+        system->own_mapping_has_inode(view.data, makedev(wanted->major, wanted->minor), wanted->number);
     file_unmap(&view);
-    struct inode_identity shown;
-    return line && // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers
-           sscanf(line, "%*s %*s %*s %x:%x %" SCNu64, &shown.major, &shown.minor, &shown.number) == 3 &&
-           shown.major == wanted->major && shown.minor == wanted->minor && shown.number == wanted->number;
+    return same;
 }
 
-static bool has_inode(int descriptor, const struct stat *status, const struct inode_identity *wanted)
+static bool has_inode(const struct local_system *system, int descriptor, const struct stat *status,
+                      const struct inode_identity *wanted)
 {
     if (!wanted->number)
         return false;
     bool same = status->st_ino == wanted->number && status->st_dev == makedev(wanted->major, wanted->minor);
-    if (!same && (major(status->st_dev) != 0 || !mapping_has_inode(descriptor, wanted)))
+    if (!same && (major(status->st_dev) != 0 || !mapping_has_inode(system, descriptor, wanted)))
         return false;
     long generation = 0;
     return !(uint32_t)wanted->generation || ioctl(descriptor, FS_IOC_GETVERSION, &generation) != 0 ||
            (uint32_t)generation == (uint32_t)wanted->generation;
 }
 
-uint64_t object_change_time(const struct object *object, int32_t pid)
+uint64_t object_change_time(const struct local_system *system, const struct object *object, int32_t pid)
 {
     AUTO_FREE char *path = path_on_disk(object);
-    AUTO_FREE char *inside = text_format("/proc/%d/root%s", pid, path);
+    AUTO_FREE char *root = system->process_root(pid);
+    AUTO_FREE char *inside = text_format("%s%s", root, path);
     for (int attempt = 0; attempt < 2; attempt++) {
         struct stat status;
         AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, attempt ? inside : path, 0, &status);
-        if (descriptor >= 0 && has_inode(descriptor, &status, &object->inode))
+        if (descriptor >= 0 && has_inode(system, descriptor, &status, &object->inode))
             return nanoseconds_of(status.st_ctim);
     }
     return 0;
@@ -83,8 +80,8 @@ static bool needs_snapshot(const struct object *object, const struct live_mappin
            !text_after(object->path, "/lib");
 }
 
-static bool open_candidate(const struct object *object, const char *path, const struct live_mapping *live,
-                           struct candidate *candidate)
+static bool open_candidate(const struct local_system *system, const struct object *object, const char *path,
+                           const struct live_mapping *live, struct candidate *candidate)
 {
     AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, path, 0, &candidate->status);
     if (descriptor < 0)
@@ -95,7 +92,7 @@ static bool open_candidate(const struct object *object, const char *path, const 
         return false;
     if (snapshot)
         fstat(descriptor, &candidate->status);
-    candidate->same_inode = has_inode(descriptor, &candidate->status, &object->inode);
+    candidate->same_inode = has_inode(system, descriptor, &candidate->status, &object->inode);
     candidate->image = elf_image_adopt(view);
     return candidate->image;
 }
@@ -156,7 +153,8 @@ static void try_file(struct search *search, const char *root, const char *path, 
     struct object *object = search->object;
     struct candidate candidate = {0};
     AUTO_FREE char *full_path = text_format("%s%s", root, path);
-    if (object->binary || !open_candidate(object, full_path, search->live, &candidate))
+    if (object->binary ||
+        !open_candidate(search->origin->options.system, object, full_path, search->live, &candidate))
         return;
     if (elf_image_has_code(candidate.image) && is_the_mapped_file(search, &candidate, trust)) {
         object->binary = binary_open(candidate.image, root, search->path, &search->origin->options.search);
@@ -175,11 +173,12 @@ static void try_process_view(struct search *search, int32_t pid)
 {
     if (search->object->binary)
         return;
-    AUTO_FREE char *root = text_format("/proc/%d/root", pid);
-    AUTO_FREE char *executable = text_format("/proc/%d/exe", pid);
+    const struct local_system *system = search->origin->options.system;
+    AUTO_FREE char *root = system->process_root(pid);
+    AUTO_FREE char *executable = system->process_executable(pid);
     uint64_t start = search->live ? search->live->start : search->object->start;
     uint64_t size = search->live ? search->live->size : search->object->size;
-    AUTO_FREE char *mapped = text_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, start + size);
+    AUTO_FREE char *mapped = system->process_mapped_file(pid, start, start + size);
     enum absence absence = search->object->absence;
     try_file(search, root, search->path, AS_FOUND);
     try_file(search, "", mapped, AS_FOUND);

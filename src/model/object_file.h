@@ -13,7 +13,7 @@ struct binary *location_binary(struct origin *origin, struct location location, 
 void object_open_live(struct origin *origin, struct object *object, int32_t pid, uint64_t start,
                       uint64_t size, uint64_t time);
 /* When the file with the object's inode was last changed, on the wall clock; 0 if it cannot be found. */
-uint64_t object_change_time(const struct object *object, int32_t pid);
+uint64_t object_change_time(const struct local_system *system, const struct object *object, int32_t pid);
 /* Whether a file that we hold open has been overwritten in place since. */
 bool object_was_overwritten(const struct object *object);
 /* Releases the binary; the object can be opened again. */

@@ -1,7 +1,6 @@
 #include "model/origin.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
 
 #include <sys/auxv.h>
@@ -39,9 +38,8 @@ static void calibrate(struct origin *origin)
         origin->this_boot = true;
         return;
     }
-    uint64_t now = origin->has_clock_id               ? clock_read(origin->clock_id)
-                   : origin->options.read_event_clock ? origin->options.read_event_clock()
-                                                      : 0;
+    uint64_t now =
+        origin->has_clock_id ? clock_read(origin->clock_id) : origin->options.system->read_event_clock();
     origin->wall_offset = (int64_t)(clock_read(CLOCK_REALTIME) - now);
     /* The clock starts again at each boot, which would put an earlier boot's records after their own file. */
     origin->this_boot = now && (origin->live || origin->last_time + (uint64_t)origin->wall_offset <=
@@ -71,10 +69,10 @@ struct build_id origin_listed_build_id(const struct origin *origin, const char *
     return found;
 }
 
-struct build_id running_kernel_build_id(void)
+struct build_id running_kernel_build_id(const struct local_system *system)
 {
     AUTO_OUTPUT struct output notes = {0};
-    file_read("/sys/kernel/notes", &notes);
+    system->read_kernel_notes(&notes);
     return build_id_of(elf_notes_build_id(cursor_over(output_contents(&notes), false), 4));
 }
 

@@ -4,17 +4,17 @@
 #include "base/workers.h"
 #include "binary/file_search.h"
 #include "format/features.h"
+#include "model/local_system.h"
 
-/* What the user says about where names come from. */
-/* A reader that needs less is spared the mappings, or all records. */
+/* How much of a recording its reader needs. One that needs less is spared the mappings, or all records. */
 enum reading_need { NEED_SAMPLES, NEED_COUNTS, NEED_HEADER };
 
+/* Where names may come from. */
 struct naming_options {
     struct file_search search;
     const char *vmlinux, *kallsyms, *kcore;
-    bool force; /* trust JIT maps that another user owns */
-    /* Reads the clock that perf events use by default; 0 on failure. May be NULL. */
-    uint64_t (*read_event_clock)(void);
+    bool force;                        /* trust JIT maps that another user owns */
+    const struct local_system *system; /* never NULL */
     enum reading_need need;
 };
 
@@ -41,6 +41,6 @@ bool origin_wall_time(struct origin *origin, uint64_t time, uint64_t *wall_time)
 /* The id that the recording's header lists for a path; none if it lists several. */
 struct build_id origin_listed_build_id(const struct origin *origin, const char *path);
 /* The build id of the running kernel. */
-struct build_id running_kernel_build_id(void);
+struct build_id running_kernel_build_id(const struct local_system *system);
 /* This process's vDSO, or NULL. */
 struct elf_image *running_vdso(void);

@@ -25,20 +25,19 @@ void kernel_code_free(struct kernel_code *code)
 }
 
 /* /proc/kcore describes a recording only during the boot that made it. */
-static const char *find_kcore(struct machine *machine)
+static int open_core_file(struct machine *machine)
 {
     const struct naming_options *options = &machine->origin.options;
     if (options->kcore || options->vmlinux)
-        return options->kcore;
+        return options->kcore ? file_open_regular(AT_FDCWD, options->kcore, 0, &(struct stat){0}) : -1;
     kernel_symbols_load(&machine->kernel_symbols, &machine->origin, machine->kernel);
-    return machine->kernel_symbols.from_this_boot ? "/proc/kcore" : NULL;
+    return machine->kernel_symbols.from_this_boot ? options->system->open_kernel_memory() : -1;
 }
 
 /* The file cannot be mapped, so libelf reads it. */
 static void open_kcore(struct kernel_code *code)
 {
-    const char *path = find_kcore(code->recording->machine);
-    code->descriptor = path ? file_open_regular(AT_FDCWD, path, 0, &(struct stat){0}) : -1;
+    code->descriptor = open_core_file(code->recording->machine);
     if (code->descriptor < 0)
         return;
     elf_version(EV_CURRENT);

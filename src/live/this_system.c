@@ -1,0 +1,18 @@
+#include "live/this_system.h"
+
+#include "kernel/event_open.h"
+#include "kernel/name_sources.h"
+
+const struct local_system this_system = {
+    .read_event_clock = event_clock_read,
+    .process_root = process_root_path,
+    .process_executable = process_executable_path,
+    .process_mapped_file = process_mapped_file_path,
+    .process_identity = process_identity,
+    .process_start_time = process_start_time,
+    .own_mapping_has_inode = own_mapping_has_inode,
+    .open_kernel_symbols = running_kernel_open_symbols,
+    .open_kernel_memory = running_kernel_open_memory,
+    .read_kernel_notes = running_kernel_read_notes,
+    .boot_id = running_kernel_boot_id,
+};
