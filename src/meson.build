@@ -47,6 +47,7 @@ sources = files(
   'analysis/sharing/verdict.c',
   'analysis/sharing/watch_hits.c',
   'base/arena.c',
+  'base/concession.c',
   'base/destination.c',
   'base/error.c',
   'base/file.c',

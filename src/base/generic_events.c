@@ -66,6 +66,39 @@ bool generic_event_find(const char *name, struct generic_event *event)
     return false;
 }
 
+char *event_name_pmu(const char *name)
+{
+    size_t length = strcspn(name, "/:");
+    if (name[length] != '/' || !strchr(name + length + 1, '/'))
+        return NULL;
+    char *pmu = text_copy_part(name, length);
+    struct generic_event generic;
+    if (!generic_event_find(pmu, &generic))
+        return pmu;
+    free(pmu); /* It was an event with terms, such as "cycles/period=1000/". */
+    return NULL;
+}
+
+/* A recording does not say which of its PMUs belong to cores, but the drivers name those alike. */
+static bool is_core_pmu(const char *pmu)
+{
+    static const char *const prefixes[] = {"cpu_", "armv7_", "armv8_", "armv9_", "apple_"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_after(pmu, prefixes[i]))
+            return true;
+    return false;
+}
+
+char *event_name_without_core_pmu(const char *name)
+{
+    AUTO_FREE char *pmu = event_name_pmu(name);
+    if (!pmu || !is_core_pmu(pmu))
+        return text_copy(name);
+    const char *terms = name + strlen(pmu) + 1, *modifiers = strrchr(name, '/') + 1;
+    bool needs_colon = *modifiers && *modifiers != ':';
+    return text_format("%.*s%s%s", (int)(modifiers - 1 - terms), terms, needs_colon ? ":" : "", modifiers);
+}
+
 static void append_base_name(struct output *name, const struct perf_event_attr *attr)
 {
     struct generic_event generic;

@@ -15,5 +15,21 @@ struct generic_event {
 /* The hardware, software and cache events in turn; false past the last. */
 bool generic_event_at(size_t index, struct generic_event *event);
 bool generic_event_find(const char *name, struct generic_event *event);
+
+static inline bool attr_is_generic_hardware(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
+
+/* The type of the PMU that the upper half of a generic event's config names, as on a hybrid CPU; or 0. */
+static inline uint32_t attr_extended_type(const struct perf_event_attr *attr)
+{
+    return attr_is_generic_hardware(attr) ? (uint32_t)(attr->config >> PERF_PMU_TYPE_SHIFT) : 0;
+}
+
+/* "cpu_core" for "cpu_core/cycles/u", to be freed; NULL if the name does not begin with a PMU. */
+char *event_name_pmu(const char *name);
+/* "cycles:u" for "cpu_core/cycles/u", to be freed. Only the PMU of one kind of core is taken off. */
+char *event_name_without_core_pmu(const char *name);
 /* A name, to be freed, for an event of which only the attributes are known. */
 char *event_name_of(const struct perf_event_attr *attr);

@@ -180,11 +180,20 @@ struct annotator {
     const struct sample_filter *filter;
 };
 
+/* The profile numbers the events as the recording does, but has one for all the copies of an event. */
+static const struct event *recorded_event(const struct events *events, uint32_t number)
+{
+    vector_each(event, &events->list)
+        if ((*event)->profile_index == (*event)->index && number-- == 0)
+            return *event;
+    return NULL;
+}
+
 static void annotate(void *context, const struct frame *frame, uint32_t event, struct sink *sink)
 {
     const struct annotator *annotator = context;
     CLEANUP(hot_code_free) struct hot_code code;
-    hot_code_collect(&code, annotator->recording, annotator->recording->file.events.list.items[event],
+    hot_code_collect(&code, annotator->recording, recorded_event(&annotator->recording->file.events, event),
                      annotator->filter, frame->name);
     vector_each(hot, &code.functions)
         if (hot->function->start == frame->start && text_equal(hot->function->name, frame->name) &&

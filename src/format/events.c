@@ -1,6 +1,8 @@
 #include "format/events.h"
 
 #include "base/generic_events.h"
+#include "base/intern.h"
+#include "base/text.h"
 
 static uint8_t size_of_fields(uint64_t sample_type, uint64_t fields)
 {
@@ -28,7 +30,7 @@ struct event *events_add(struct events *events, const struct perf_event_attr *at
 {
     struct event *event = NEW(struct event);
     event->attr = *attr;
-    event->index = event->leader = (uint32_t)events->list.count;
+    event->index = event->leader = event->profile_index = (uint32_t)events->list.count;
     uint64_t type = attr->sample_type;
     if (type & PERF_SAMPLE_TIME)
         event->time_offset = RECORD_HEADER_SIZE +
@@ -70,10 +72,55 @@ void events_name_rest(struct events *events)
             (*event)->name = event_name_of(&(*event)->attr);
 }
 
+/* For events whose names do not say it. The kernel's fixed types have these names in sysfs. */
+static char *pmu_name_of(const struct perf_event_attr *attr)
+{
+    static const char *const fixed_names[PERF_TYPE_MAX] = {[PERF_TYPE_HARDWARE] = "cpu",
+                                                           [PERF_TYPE_SOFTWARE] = "software",
+                                                           [PERF_TYPE_TRACEPOINT] = "tracepoint",
+                                                           [PERF_TYPE_HW_CACHE] = "cpu",
+                                                           [PERF_TYPE_RAW] = "cpu",
+                                                           [PERF_TYPE_BREAKPOINT] = "breakpoint"};
+    uint32_t type = attr_extended_type(attr) ?: attr->type;
+    return type < PERF_TYPE_MAX ? text_copy(fixed_names[type]) : text_format("pmu-%u", type);
+}
+
+static uint64_t hash_of_text(const char *text)
+{
+    return digest_of(text, strlen(text)).low;
+}
+
+/* Copies have the same name, apart from their PMU's. If an event was asked for twice, the second copy on one
+ * PMU belongs with the second on another. */
+void events_link_copies(struct events *events)
+{
+    AUTO_MAP struct map seen_on_pmu = {0}, first_copies = {0};
+    vector_each(each, &events->list) {
+        struct event *event = *each;
+        free(event->pmu);
+        free(event->profile_name);
+        event->pmu = event_name_pmu(event->name) ?: pmu_name_of(&event->attr);
+        event->profile_name = text_copy(event->name);
+        AUTO_FREE char *common_name = event_name_without_core_pmu(event->name);
+        uint64_t name = hash_of_text(common_name);
+        uint64_t occurrence = map_put(&seen_on_pmu, name, hash_of_text(event->pmu))->value++;
+        struct map_entry *entry = map_put(&first_copies, name, occurrence);
+        struct event *first = entry->pointer = entry->pointer ?: event;
+        event->profile_index = first->index;
+        if (first == event)
+            continue;
+        free(first->profile_name);
+        first->profile_name = text_copy(common_name);
+        SWAP(event->profile_name, common_name);
+    }
+}
+
 void events_free(struct events *events)
 {
     vector_each(event, &events->list) {
         free((*event)->name);
+        free((*event)->profile_name);
+        free((*event)->pmu);
         vector_free(&(*event)->ids);
         free(*event);
     }

@@ -23,7 +23,14 @@ struct event {
     char *name;                  /* NULL until known; events_name_rest gives every event one */
     u64_vector ids;
     uint32_t index;
-    uint32_t leader;      /* the index of its group's leader: its own if it is in no group */
+    uint32_t leader; /* the index of its group's leader: its own if it is in no group */
+    /*
+     * A hybrid CPU counts one event with a copy on each kind of core, and the copies make one profile. This
+     * is the index of the first copy, or the event's own. Set by events_link_copies, as are the next two.
+     */
+    uint32_t profile_index;
+    char *profile_name;   /* "cycles:u" for the copy "cpu_core/cycles/u"; otherwise the same as `name` */
+    char *pmu;            /* the name of the PMU that counts it */
     uint8_t time_offset;  /* of the time in a sample; 0 if there is none */
     uint8_t plain_size;   /* of a sample with address, task and time and no field beyond its period; else 0 */
     uint8_t trailer_size; /* of the sample_id part that ends other records */
@@ -42,6 +49,8 @@ void events_add_id(struct events *events, struct event *event, uint64_t id);
 void event_set_name(struct event *event, const char *name, size_t length);
 /* Names the events that have no name after their attributes. */
 void events_name_rest(struct events *events);
+/* Finds the events that are copies of one event on several PMUs. All must have their names. */
+void events_link_copies(struct events *events);
 void events_free(struct events *events);
 
 static inline struct event *events_by_id(const struct events *events, uint64_t id)

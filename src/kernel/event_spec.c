@@ -66,6 +66,7 @@ static void add_to_name(struct event_spec *spec, const char *modifiers)
 void event_spec_restrict_to_user(struct event_spec *spec)
 {
     spec->attr.exclude_kernel = spec->attr.exclude_hv = true;
+    spec->given_up |= GAVE_UP_KERNEL_SAMPLES;
     add_to_name(spec, "u");
 }
 

@@ -2,6 +2,7 @@
  * "mem:0x1000:w". */
 #pragma once
 
+#include "base/concession.h"
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -25,6 +26,7 @@ struct event_spec {
     bool has_own_ring;     /* it has an AUX area, which only its own ring can carry */
     bool per_thread;       /* one event follows each thread across all CPUs */
     bool settled;          /* it has been opened once, so its attributes must not change */
+    unsigned given_up;     /* a set of enum concession */
     uint64_t config_given; /* the bits of config that terms set */
 };
 typedef VECTOR(struct event_spec) event_specs;

@@ -129,6 +129,7 @@ bool event_set_open(struct event_set *set, struct sampling_options *options, con
         if (!event->ids.count)
             return FAIL(error, "the event %s does not exist on any of the chosen CPUs", spec->name);
     }
+    events_link_copies(&set->events);
     add_ids(&set->events, set->events.list.items[0], &set->side_band, &side_band_ids);
     return true;
 }

@@ -37,6 +37,7 @@ bool recording_file_open(struct recording_file *file, struct session *session, c
         vector_each(id, &(*source)->ids)
             events_add_id(&file->events, event, *id);
     }
+    events_link_copies(&file->events);
     struct destination *destination = &file->destination;
     return destination_open(destination, path, 0600, error) &&
            perf_writer_begin(&file->writer, destination->descriptor, destination->path,

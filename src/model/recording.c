@@ -107,6 +107,7 @@ static void describe_events(struct recording *recording)
         recording->ordered_by_position |= !event->time_offset || !event->attr.sample_id_all;
     }
     events_name_rest(events);
+    events_link_copies(events);
 }
 
 static void describe_origin(struct recording *recording, const struct indexing *indexing)

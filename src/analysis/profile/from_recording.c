@@ -61,7 +61,11 @@ uint32_t *profile_add_events(struct profile *profile, const struct events *event
     AUTO_FREE bool *taken = memory_new(earlier, sizeof *taken);
     for (size_t i = 0; i < events->list.count; i++) {
         const struct event *event = events->list.items[i], *leader = events->list.items[event->leader];
-        const char *name = strings_add(&profile->strings, event->name);
+        if (event->profile_index < i) {
+            numbers[i] = numbers[event->profile_index];
+            continue;
+        }
+        const char *name = strings_add(&profile->strings, event->profile_name ?: event->name);
         size_t match = 0;
         while (match < earlier && (taken[match] || profile->events.items[match].name != name))
             match++;

@@ -63,7 +63,7 @@ static void count_sample(void *context, unsigned worker, const struct sample *sa
     struct location location = resolver_locate_ip(counter->resolver, sample);
     const struct function *function = namer_function(&counter->namer, location);
     sample_tally_add(&counter->tally, function, false);
-    if (sample->event == counting->code->event &&
+    if (sample->event->profile_index == counting->code->event->profile_index &&
         (!counting->filter || sample_filter_passes_function(counting->filter, function)))
         add_to_function(counting, counter, function, location, (struct weight){1, sample->period});
 }
