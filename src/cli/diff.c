@@ -1,24 +1,54 @@
+/* perfglass diff: what grew and what shrank between two sets of runs, and the gate of --fail-above. */
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/export_formats.h"
 #include "view/comparison_view.h"
 
+#include <math.h>
+
+struct growth_limit {
+    bool given;
+    double percent;
+};
+
 struct diff_settings {
     struct input_settings input;
     struct selection_settings selection;
+    text_list before, after;
+    struct growth_limit fail_above;
     const char *output, *sort, *percent_limit;
-    bool json, children;
+    bool json, children, total, per_second, shares;
 };
+
+static bool parse_growth_limit(void *member, const char *value, struct error *error)
+{
+    struct growth_limit *limit = member;
+    char *end;
+    *limit = (struct growth_limit){.given = true, .percent = strtod(value, &end)};
+    return (end > value && (!*end || text_equal(end, "%")) && isfinite(limit->percent) &&
+            limit->percent >= 0) ||
+           FAIL_USAGE(error, "--fail-above %s: expected a percentage such as 5 or 2.5", value);
+}
 
 #define SETTINGS struct diff_settings
 static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
+    OPTION(FILES, "before", 0, before, "FILE...", "The earlier runs; several show how much runs vary"),
+    OPTION(FILES, "after", 0, after, "FILE...", "The later runs"),
+    OPTION(FLAG, "total", 0, total, NULL,
+           "Compare total cost (the default for commands that ran to their end)"),
+    OPTION(FLAG, "per-second", 0, per_second, NULL,
+           "Compare cost per second (the default for other recordings)"),
+    OPTION(FLAG, "shares", 0, shares, NULL, "Compare each row's share of its side's total"),
+    OPTION(CUSTOM, "fail-above", 0, fail_above, "PERCENT",
+           "Exit with 1 if the cost grew significantly by more than this, or if the runs cannot tell",
+           parse_growth_limit),
     OPTION(TEXT, "output", 'o', output, "FILE", "Draw a differential flame graph instead, as .html or .svg"),
     OPTION(TEXT, "sort", 's', sort, "KEY", "Compare by symbol (the default) or by dso"),
-    OPTION(FLAG, "children", 0, children, NULL, "Compare time with callees"),
+    OPTION(FLAG, "children", 0, children, NULL, "Include the cost of each function's callees"),
     OPTION(TEXT, "percent-limit", 0, percent_limit, "PERCENT",
-           "Leave out rows below this share in both (default: 0.1; JSON: 0)"),
+           "Leave out rows below this share on both sides (default: 0.1; JSON: 0)"),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
     OPTION(TEXTS, "comms", 'C', selection.filter.comms, "LIST", "Only samples of these commands"),
     OPTION(NUMBERS, "cpu", 0, selection.filter.cpus, "LIST", "Only samples on these CPUs"),
@@ -27,70 +57,165 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static bool check(struct diff_settings *settings, char **operands, struct comparison_options *comparison,
-                  struct error *error)
+static void add_paths(text_list *paths, const text_list *more)
 {
-    text_list *paths = &settings->input.paths;
+    vector_each(path, more)
+        vector_push(paths, text_copy(*path));
+}
+
+/* A file that is named twice would pass for two runs that agree exactly. */
+static bool check_distinct(const text_list *paths, struct error *error)
+{
+    AUTO_MAP struct map seen = {0};
+    vector_each(path, paths) {
+        struct stat status;
+        if (stat(*path, &status) == 0 && map_put(&seen, status.st_dev, status.st_ino)->value++)
+            return FAIL_USAGE(error, "%s is given twice for one side; each file must be a run of its own",
+                              *path);
+    }
+    return true;
+}
+
+/* Puts all inputs into `settings->input`, the earlier side first. */
+static bool gather_inputs(struct diff_settings *settings, char **operands, struct error *error)
+{
+    struct input_settings *input = &settings->input;
     for (; *operands; operands++)
-        vector_push(paths, text_copy(*operands));
-    if (!paths->count)
-        text_split("perf.data.old perf.data", " ", paths);
-    if (paths->count != 2)
-        return FAIL_USAGE(error, "diff compares two profiles: the earlier, then the later");
+        vector_push(&input->paths, text_copy(*operands));
+    if (settings->before.count || settings->after.count) {
+        if (!settings->before.count || !settings->after.count || input->paths.count)
+            return FAIL_USAGE(error,
+                              "--before and --after go together, and every input must follow one of them");
+        add_paths(&input->paths, &settings->before);
+        add_paths(&input->paths, &settings->after);
+        input->before_count = settings->before.count;
+        return check_distinct(&settings->before, error) && check_distinct(&settings->after, error);
+    }
+    input->before_count = 1;
+    if (!input->paths.count)
+        text_split("perf.data.old perf.data", " ", &input->paths);
+    if (input->paths.count == SIDE_COUNT)
+        return true;
+    (void)FAIL_USAGE(error, "diff compares two profiles: the earlier, then the later");
+    return REMEDY(error, "For several runs on each side, write --before FILE... --after FILE...");
+}
+
+static bool choose_options(const struct diff_settings *settings, struct comparison_options *chosen,
+                           struct error *error)
+{
     if (settings->output && (settings->json || settings->children || settings->percent_limit))
         return FAIL_USAGE(error,
                           "-o draws a flame graph; --json, --children and --percent-limit are for the table");
     if (settings->sort && !text_equal(settings->sort, "dso") && !text_after("symbol", settings->sort))
         return FAIL_USAGE(error, "--sort: diff compares by symbol or by dso, not by \"%s\"", settings->sort);
-    *comparison = (struct comparison_options){settings->sort && text_equal(settings->sort, "dso"),
-                                              settings->children, settings->json ? 0 : 0.1};
-    return !settings->percent_limit ||
-           parse_percent(&comparison->percent_limit, settings->percent_limit, error);
+    if (settings->total + settings->per_second + settings->shares > 1)
+        return FAIL_USAGE(error, "give only one of --total, --per-second and --shares");
+    if (settings->shares && settings->fail_above.given)
+        return FAIL_USAGE(error, "--fail-above judges the whole cost, which --shares does not compare");
+    *chosen = (struct comparison_options){.basis = BASIS_AUTOMATIC,
+                                          .by_file = settings->sort && text_equal(settings->sort, "dso"),
+                                          .with_callees = settings->children,
+                                          .percent_limit = settings->json ? 0 : 0.1};
+    if (settings->total)
+        chosen->basis = BASIS_TOTAL;
+    else if (settings->per_second)
+        chosen->basis = BASIS_PER_SECOND;
+    else if (settings->shares)
+        chosen->basis = BASIS_SHARE;
+    return !settings->percent_limit || parse_percent(&chosen->percent_limit, settings->percent_limit, error);
 }
 
-static bool have_an_event_in_common(const struct profile *profile, struct error *error)
+static bool load(struct diff_settings *settings, struct comparison_options *chosen, struct profile *profile,
+                 struct error *error)
 {
-    AUTO_FREE unsigned *sides = memory_new(profile->events.count, sizeof *sides);
-    call_tree_each_child(top, &profile->tree, 0) {
-        const struct context *context = profile_context_of(profile, top);
-        if ((sides[context->event] |= context_is_before(context) ? 1 : 2) == 3)
-            return true;
+    settings->input.takes_text = true;
+    struct profile_options wanted = {.by_name = settings->output};
+    wanted.leaf_only = wanted.no_inlines = !settings->output && !settings->children;
+    wanted.skips_stacks = wanted.leaf_only && !settings->json;
+    /* Two builds often differ in the names of their files and commands, so functions match by name alone. */
+    enum frame_identity identity = chosen->by_file ? SAME_NAME_AND_FILE : SAME_NAME;
+    if (!input_load_profile(&settings->input, &settings->selection, wanted, identity, profile, error) ||
+        !comparison_prepare(profile, &chosen->basis, error))
+        return false;
+    return !settings->fail_above.given || chosen->basis != BASIS_SHARE ||
+           FAIL(error,
+                "--fail-above cannot judge folded text against a recording, because its counts have no unit");
+}
+
+static char *describe_side(const struct profile *profile, size_t first, size_t count)
+{
+    const char *name = profile->runs.items[first].name;
+    return count > 1 ? text_format("%s and %zu more", name, count - 1) : text_copy(name);
+}
+
+static int draw(const struct export_format *format, struct profile *profile,
+                const struct comparison_report *report, const char *path, struct error *error)
+{
+    const struct comparison *comparison = &report->comparisons->items[profile_first_used_event(profile)];
+    if (!comparison_has_both_sides(comparison)) {
+        error_set(error, "a flame graph shows the first event, %s, but only one side has samples of it",
+                  comparison->event->name);
+        return EXIT_FAILED;
     }
-    return FAIL(error, "the two profiles have no samples of any one event to compare");
+    const struct compared_side *before = &comparison->sides[SIDE_BEFORE],
+                               *after = &comparison->sides[SIDE_AFTER];
+    enum basis basis = report->options->basis;
+    AUTO_FREE char *earlier = describe_side(profile, 0, before->runs);
+    AUTO_FREE char *later = describe_side(profile, before->runs, after->runs);
+    AUTO_FREE char *title = text_format("%s against %s, by %s", later, earlier, basis_describe(basis));
+    const double *costs = comparison->total.costs;
+    struct export_request request = {.profile = profile,
+                                     .title = title,
+                                     .is_comparison = true,
+                                     .cost_ratio =
+                                         basis == BASIS_SHARE ? 0 : costs[SIDE_BEFORE] / costs[SIDE_AFTER]};
+    return export_write(format, request, path, error);
+}
+
+static int print(const struct comparison_report *report, bool as_json, struct error *error)
+{
+    struct console console;
+    console_open(&console, as_json ? NO_PAGER : WITH_PAGER);
+    if (as_json)
+        comparison_to_json(report, &(struct json){.sink = &console.sink});
+    else
+        comparison_print(report, &console.sink);
+    return console_close(&console, status_of_health(&report->profile->health), error);
+}
+
+/* Announces the verdict, and returns the exit status. `status` is that of the comparison itself. */
+static int apply_gate(const struct gate *gate, int status)
+{
+    static const char *const verdicts[] = {[GATE_PASSED] = "passed",
+                                           [GATE_UNDECIDED] = "cannot pass without evidence",
+                                           [GATE_FAILED] = "failed"};
+    console_remark("--fail-above %s. %s", verdicts[gate->verdict], gate->reason);
+    return gate->verdict == GATE_PASSED || status != EXIT_DONE ? status : EXIT_FAILED;
 }
 
 static int run(void *argument, char **operands, struct error *error)
 {
     struct diff_settings *settings = argument;
-    struct comparison_options comparison;
+    struct comparison_options chosen;
     const struct export_format *drawing =
         settings->output ? export_format_of_drawing(settings->output, error) : NULL;
-    if (*error->message || !check(settings, operands, &comparison, error))
+    if (*error->message || !gather_inputs(settings, operands, error) ||
+        !choose_options(settings, &chosen, error))
         return failure_status(error);
-    settings->input.takes_text = true;
-    settings->input.hosts = (const char *const[]){BEFORE, AFTER};
-    struct profile_options wanted = {BY_HOST, .by_name = settings->output};
-    wanted.leaf_only = wanted.no_inlines = !settings->output && !settings->children;
-    wanted.skips_stacks = wanted.leaf_only && !settings->json;
-    /* Two builds often differ in their files' and commands' names, so functions match by their own names
-     * alone. */
+    bool basis_was_chosen = chosen.basis != BASIS_AUTOMATIC;
     CLEANUP(profile_free) struct profile profile;
-    if (!input_load_profile(&settings->input, &settings->selection, wanted,
-                            comparison.by_file ? SAME_NAME_AND_FILE : SAME_NAME, &profile, error) ||
-        !have_an_event_in_common(&profile, error))
+    if (!load(settings, &chosen, &profile, error))
         return failure_status(error);
-    if (drawing) {
-        AUTO_FREE char *title =
-            text_format("%s against %s", settings->input.paths.items[1], settings->input.paths.items[0]);
-        return export_write(drawing, (struct export_request){&profile, title, true}, settings->output, error);
+    CLEANUP(comparisons_free) comparison_list comparisons = comparisons_build(&profile, &chosen);
+    struct comparison_report report = {.profile = &profile, .options = &chosen, .comparisons = &comparisons};
+    CLEANUP(gate_free) struct gate gate = {0};
+    if (settings->fail_above.given) {
+        gate = gate_decide(&profile, &comparisons, settings->fail_above.percent, basis_was_chosen);
+        report.gate = &gate;
     }
-    struct console console;
-    console_open(&console, settings->json ? NO_PAGER : WITH_PAGER);
-    if (settings->json)
-        comparison_to_json(&profile, &comparison, &(struct json){&console.sink});
-    else
-        comparison_print(&profile, &comparison, &console.sink);
-    return console_close(&console, status_of_health(&profile.health), error);
+    int status = drawing ? draw(drawing, &profile, &report, settings->output, error)
+                         : print(&report, settings->json, error);
+    return report.gate ? apply_gate(&gate, status) : status;
 }
 
 static void release(void *settings)
@@ -98,11 +223,11 @@ static void release(void *settings)
     selection_release(&((struct diff_settings *)settings)->selection);
 }
 
-const struct command diff_command = {"diff",
-                                     "[OPTIONS] [BEFORE AFTER]",
-                                     "Show what grew and what shrank between two profiles",
-                                     options,
-                                     sizeof(SETTINGS),
-                                     SOME_OPERANDS,
-                                     run,
-                                     release};
+const struct command diff_command = {.name = "diff",
+                                     .synopsis = "[OPTIONS] [BEFORE AFTER]",
+                                     .summary = "Show what grew and what shrank between two profiles",
+                                     .options = options,
+                                     .settings_size = sizeof(SETTINGS),
+                                     .operands = SOME_OPERANDS,
+                                     .run = run,
+                                     .release = release};

@@ -11,9 +11,9 @@ struct input_settings {
     struct raw_trace_options raw;
     bool stdio;
     /* Set by the command. */
-    bool takes_text;          /* folded stacks and function graphs too */
-    const char *const *hosts; /* for each input, instead of the recorded ones; or NULL */
-    struct recording **kept;  /* if not NULL, a lone recording is left open there */
+    bool takes_text;     /* folded stacks and function graphs too */
+    size_t before_count; /* if not 0, this is a comparison, and that many of the paths are its earlier side */
+    struct recording **kept; /* if not NULL, a lone recording is left open there */
 };
 
 extern const struct option_spec input_options[];

@@ -76,6 +76,7 @@ static bool store(const struct option_spec *spec, void *member, const char *valu
         text_split(value, ",", member);
         return true;
     case OPTION_PATHS:
+    case OPTION_FILES:
         vector_push((text_list *)member, text_copy(value));
         return true;
     case OPTION_NUMBERS:
@@ -192,6 +193,8 @@ enum parse_result options_parse(const struct option_spec *specs, void *settings,
             value = arguments[optind++];
         if (!apply(spec, settings, value, code & NEGATED, error))
             return PARSE_FAILED;
+        while (spec->type == OPTION_FILES && optind < count && *arguments[optind] != '-')
+            apply(spec, settings, arguments[optind++], false, error);
     }
     *operands = arguments + optind;
     return PARSED;
@@ -203,7 +206,7 @@ void options_release(const struct option_spec *specs, void *settings)
     options_flatten(specs, 0, &flat);
     vector_each(spec, &flat) {
         void *member = (char *)settings + spec->offset;
-        if (spec->type == OPTION_TEXTS || spec->type == OPTION_PATHS)
+        if (spec->type == OPTION_TEXTS || spec->type == OPTION_PATHS || spec->type == OPTION_FILES)
             text_list_free(member);
         else if (spec->type == OPTION_NUMBERS)
             vector_free((int_vector *)member);

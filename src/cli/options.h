@@ -15,6 +15,7 @@ enum option_type {
     OPTION_SECONDS,  /* uint64_t nanoseconds; a bare number is seconds */
     OPTION_TEXTS,    /* text_list, appended to from a list with commas */
     OPTION_PATHS,    /* text_list, appended to */
+    OPTION_FILES,    /* text_list, appended to from all words up to the next option, as a glob gives them */
     OPTION_NUMBERS,  /* int_vector, appended to from a list such as 0,2-3 */
     OPTION_CUSTOM,   /* `parse` gets the member's address */
     OPTION_ACCEPTED, /* asks for what we do anyway */

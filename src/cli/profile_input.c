@@ -7,8 +7,11 @@
 #include "base/text.h"
 #include "cli/call_input.h"
 #include "cli/console.h"
-#include "model/folded_stacks.h"
+#include "model/folded_lines.h"
 #include "trace/function_graph.h"
+
+/* Losing fewer samples than this moves a total by less than a comparison can resolve. */
+#define NOTABLE_LOSS_PERCENT 1.0
 
 struct loading {
     struct input_settings *input;
@@ -16,7 +19,26 @@ struct loading {
     struct profile_options options;
     struct profile *profile;
     const char *path, *label;
+    struct profile_run *run; /* NULL unless this is a comparison */
 };
+
+/* Notes what a comparison needs to know of a recording, once the profile has that recording's health. */
+static void describe_run(const struct loading *loading, const struct recording *recording)
+{
+    const struct health *health = &loading->profile->health;
+    const struct sample_filter *filter = &loading->selection->filter;
+    struct profile_run *run = loading->run;
+    run->elapsed_time = health->elapsed_time;
+    run->ran_to_end =
+        health->ran_to_end || (recording->saw_whole_command && !recording->account.totals.is_snapshot);
+    run->lacks_samples =
+        health->throttles || percent_of((double)health->lost, (double)health->samples) > NOTABLE_LOSS_PERCENT;
+    if (!filter->time_text)
+        return;
+    run->elapsed_time = sample_filter_duration(filter, recording->first_time, recording->last_time);
+    /* The same share of two whole runs is the same work, but a span of seconds is not. */
+    run->ran_to_end &= strchr(filter->time_text, '%') != NULL;
+}
 
 /* Takes over the recording, which may be NULL after a failure. */
 static bool add_recording(struct loading *loading, struct recording *opened, struct error *error)
@@ -33,6 +55,8 @@ static bool add_recording(struct loading *loading, struct recording *opened, str
         profile_add_trace(loading->profile, trace, itrace, &loading->options, loading->label);
     else
         profile_add_recording(loading->profile, recording, &loading->options, loading->label);
+    if (loading->run)
+        describe_run(loading, recording);
     if (loading->input->kept && !loading->label)
         SWAP(*loading->input->kept, recording);
     return true;
@@ -59,15 +83,11 @@ static bool add_text(struct loading *loading, struct bytes contents, struct erro
         return add_function_graph(loading, contents, error);
     if (!input_check_text(contents, name, error))
         return false;
-    if (!folded_text_is_plausible(contents))
-        return FAIL(error,
-                    contents.size ? "%s is not perf.data, a function graph or folded stacks" : "%s is empty",
-                    name);
+    if (!folded_text_recognise(contents, name, error))
+        return false;
     if (!sample_filter_is_empty(&loading->selection->filter))
         return FAIL_USAGE(error, "%s holds folded stacks, which cannot be filtered", name);
-    return profile_add_folded(loading->profile, contents, loading->options.host, loading->label) ||
-           FAIL(error, "%s has a stack of more than %s frames, which is the limit", name,
-                GROUPED(DEEPEST_FOLDED_STACK));
+    return profile_add_folded(loading->profile, contents, name, loading->label, error);
 }
 
 static bool add_input(struct loading *loading, struct error *error)
@@ -87,6 +107,25 @@ static bool add_input(struct loading *loading, struct error *error)
         loading, input_adopt_recording(loading->input, loading->path, &contents, &status, error), error);
 }
 
+/* As add_input, for one run of a comparison. */
+static bool add_run(struct loading *loading, enum side side, struct error *error)
+{
+    struct profile *profile = loading->profile;
+    loading->run = vector_push(&profile->runs, (struct profile_run){.name = input_name(loading->path),
+                                                                    .side = side,
+                                                                    .is_filtered = !sample_filter_is_empty(
+                                                                        &loading->selection->filter)});
+    /* The earlier runs' health is set aside, so that describe_run sees this run's alone. */
+    struct health health = {.complete = true};
+    SWAP(health, profile->health);
+    bool added = add_input(loading, error);
+    if (profile->runs.count > 1) {
+        SWAP(health, profile->health);
+        health_merge(&profile->health, &health, NULL);
+    }
+    return added;
+}
+
 bool input_load_profile(struct input_settings *input, struct selection_settings *selection,
                         struct profile_options options, enum frame_identity identity, struct profile *profile,
                         struct error *error)
@@ -103,8 +142,8 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
                                   input->paths.count ? input->paths.items[i]
                                                      : input_default_path("perf.data")};
         loading.label = merges ? loading.path : NULL;
-        loading.options.host = input->hosts ? input->hosts[i] : NULL;
-        if (!add_input(&loading, error))
+        enum side side = i < input->before_count ? SIDE_BEFORE : SIDE_AFTER;
+        if (!(input->before_count ? add_run(&loading, side, error) : add_input(&loading, error)))
             return false;
     }
     (options.by_name ? profile_order_by_name : profile_finish)(profile);

@@ -1,9 +1,24 @@
-/* Folded stacks as text: frames joined by semicolons, blanks, and a weight. */
+/* One line of folded stacks: frames joined by semicolons, then blanks, then a count. */
 #pragma once
 
 #include "base/memory.h"
 
-/* Splits a line; false if it does not end in a weight. */
-bool folded_line_parse(struct bytes line, struct bytes *stack, uint64_t *weight);
+/* A count as programs and spreadsheets write it: 12, 0.4, 3.5e+09, 12,000, 1.234,5 or 12'000. */
+struct folded_count {
+    long double value; /* which holds every 64-bit integer exactly; it may be negative or infinite */
+    unsigned places;   /* how many decimal places it needs */
+    char decimal_mark; /* '.' or ',' if its spelling proves which one the writer uses; or 0 */
+    /* The mark in a count such as 1,234 or 1.234, which was taken to separate thousands but may not; or 0. */
+    char ambiguous_mark;
+};
+
+struct folded_line {
+    struct bytes stack, count_text;
+    struct folded_count count;
+    char separator; /* the blank just before the count */
+};
+
+/* Splits a line; false if it does not end in a count. */
+bool folded_line_parse(struct bytes line, struct folded_line *parsed);
 /* Takes the next frame off a stack; false at its end. */
 bool folded_next_frame(struct bytes *stack, struct bytes *frame);

@@ -62,6 +62,21 @@ bool sample_filter_set_times(struct sample_filter *filter, uint64_t first, uint6
                       filter->time_text);
 }
 
+uint64_t sample_filter_duration(const struct sample_filter *filter, uint64_t first, uint64_t last)
+{
+    /* Ranges may overlap and come in any order, so each step takes the one that starts next. */
+    for (uint64_t covered = 0;;) {
+        const struct time_range *next = NULL;
+        vector_each(range, &filter->times)
+            if (MIN(range->last, last) > MAX(range->first, first) && (!next || range->first < next->first))
+                next = range;
+        if (!next)
+            return covered;
+        covered += MIN(next->last, last) - MAX(next->first, first);
+        first = next->last;
+    }
+}
+
 static bool lets_pass(const int_vector *numbers, int32_t number)
 {
     vector_each(wanted, numbers)

@@ -20,6 +20,8 @@ bool sample_filter_is_empty(const struct sample_filter *filter);
 /* Turns `time_text` into ranges, for samples that lie between `first` and `last`. */
 bool sample_filter_set_times(struct sample_filter *filter, uint64_t first, uint64_t last,
                              struct error *error);
+/* How much of the time from `first` to `last` its ranges cover. */
+uint64_t sample_filter_duration(const struct sample_filter *filter, uint64_t first, uint64_t last);
 bool sample_filter_passes_time(const struct sample_filter *filter, uint64_t time);
 bool sample_filter_passes_task(const struct sample_filter *filter, int32_t pid, int32_t tid,
                                const char *comm);

@@ -2,65 +2,286 @@
 
 #include "base/text.h"
 
-enum { LINES_JUDGED = 200, MOST_TITLE_LINES = 5 };
+#include <ctype.h>
+#include <math.h>
 
-/* Blank lines, comments, and the prompts and code fences that come along with pasted text. */
-static bool is_furniture(struct bytes line)
-{
-    text_skip_blanks(&line);
-    struct bytes start = {line.data, MIN(line.size, 2)};
-    return !line.size || *line.data == '#' || bytes_equal_text(start, "``") || bytes_equal_text(start, "$") ||
-           bytes_equal_text(start, "$ ");
-}
-
-bool folded_text_is_plausible(struct bytes text)
-{
-    size_t stacks = 0, others = 0, nested = 0;
-    struct bytes stack;
-    uint64_t weight;
-    for (struct bytes line; stacks + others < LINES_JUDGED && text_next_line(&text, &line);) {
-        if (is_furniture(line))
-            continue;
-        bool is_stack = folded_line_parse(line, &stack, &weight);
-        *(is_stack ? &stacks : &others) += 1;
-        nested += is_stack && memchr(stack.data, ';', stack.size);
-    }
-    return stacks > others || (nested && others <= MOST_TITLE_LINES);
-}
-
-struct health folded_text_visit(struct bytes text, folded_visitor *visit, void *context)
-{
-    struct health health = {.complete = true};
-    size_t skipped = 0, first_skipped = 0, number = 0;
-    struct bytes stack;
-    uint64_t weight;
-    /* Above the first line with a semicolon, "Profile of run 3" is a title, if an empty line sets it apart.
+enum {
+    THOUSAND = 1000,
+    GROUP_DIGITS = 3,
+    KEPT_DIGITS = 6,    /* of the smallest count, when fractions are rounded */
+    MAGNITUDES = 128,   /* powers of two, centred on 1 */
+    LONGEST_QUOTE = 60, /* of a line's end, in a message */
+    /*
+     * Sampled profiles are full of stacks with one sample. So where this many stacks all have a factor this
+     * large in common, or even the light ones are this heavy, the counts are periods and not samples.
      */
-    struct bytes rest = text, line;
-    for (size_t i = 1;
-         i <= MOST_TITLE_LINES && text_next_line(&rest, &line) && !memchr(line.data, ';', line.size); i++) {
-        if (!line.size && rest.size && memchr(rest.data, ';', rest.size)) {
-            text = rest;
-            number = i;
+    SMALLEST_PERIOD = 10000,
+    FEWEST_FOR_FACTOR = 5,
+    FEWEST_FOR_QUARTILE = 20,
+    /* A few fractions do not show how finely they were measured. This takes it to be 0.1% of their total. */
+    SAMPLES_BEHIND_FRACTIONS = 1000,
+};
+
+/* The lines that have some trait. */
+struct finding {
+    size_t count, first_number, last_number;
+    struct bytes first_text; /* the end of the first of them */
+};
+
+struct survey {
+    struct finding stacks, titles, malformed, negative, too_large;
+    struct finding two_numbers, split_thousands, certain_split;
+    struct finding ambiguous, ambiguous_points, decimal_points, decimal_commas;
+    size_t plain_below_thousand, plain_from_thousand;
+    long double total, smallest;
+    unsigned places;
+    uint64_t common_factor;
+    size_t magnitudes[MAGNITUDES];
+};
+
+static void find(struct finding *finding, const struct folded_stacks *stacks, const struct folded_line *line)
+{
+    finding->last_number = stacks->lines.position.number;
+    if (finding->count++)
+        return;
+    finding->first_number = stacks->lines.position.number;
+    if (!line)
+        return;
+    const uint8_t *end = line->count_text.data + line->count_text.size;
+    size_t size = MIN((size_t)(end - line->stack.data), LONGEST_QUOTE);
+    finding->first_text = (struct bytes){.data = end - size, .size = size};
+}
+
+/* Arguments for the format LINE. */
+#define LINE "line %zu (\"%.*s\")"
+#define LINE_OF(finding)                                                                                     \
+    (finding).first_number, (int)(finding).first_text.size, (const char *)(finding).first_text.data
+
+static long double value_of(const struct folded_stacks *stacks, const struct folded_count *count)
+{
+    return count->ambiguous_mark == stacks->decimal_mark ? count->value / THOUSAND : count->value;
+}
+
+/* The last frame may end in a number, as "worker 3" does. But that may also be a count, or the thousands of
+ * one. */
+static void survey_last_frame(struct survey *survey, const struct folded_stacks *stacks,
+                              const struct folded_line *line)
+{
+    struct folded_line inner;
+    if (!line->stack.size || !isdigit(line->stack.data[line->stack.size - 1]) ||
+        !folded_line_parse(line->stack, &inner))
+        return;
+    /* A tab before the count alone shows where the stack ends. */
+    if (line->separator == '\t' && inner.separator != '\t')
+        return;
+    find(&survey->two_numbers, stacks, line);
+    struct bytes last = line->count_text;
+    bool has_group =
+        last.size == GROUP_DIGITS || (last.size > GROUP_DIGITS && strchr(".,", last.data[GROUP_DIGITS]));
+    if (line->separator == ' ' && has_group && inner.count_text.size <= GROUP_DIGITS)
+        find(*last.data == '0' ? &survey->certain_split : &survey->split_thousands, stacks, line);
+}
+
+static void survey_notation(struct survey *survey, const struct folded_stacks *stacks,
+                            const struct folded_line *line)
+{
+    const struct folded_count *count = &line->count;
+    if (count->decimal_mark)
+        find(count->decimal_mark == '.' ? &survey->decimal_points : &survey->decimal_commas, stacks, line);
+    else if (count->ambiguous_mark)
+        find(&survey->ambiguous, stacks, line);
+    else if (count->value >= THOUSAND)
+        survey->plain_from_thousand++;
+    else if (count->value > 0)
+        survey->plain_below_thousand++;
+    if (count->ambiguous_mark == '.')
+        find(&survey->ambiguous_points, stacks, line);
+}
+
+static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
+{
+    while (b) {
+        a %= b;
+        SWAP(a, b);
+    }
+    return a;
+}
+
+static void survey_value(struct survey *survey, const struct folded_stacks *stacks,
+                         const struct folded_line *line)
+{
+    long double value = value_of(stacks, &line->count);
+    survey->total += value;
+    if (value < 0)
+        find(&survey->negative, stacks, line);
+    if (survey->total > INT64_MAX)
+        find(&survey->too_large, stacks, line);
+    if (value <= 0 || value > INT64_MAX)
+        return;
+    bool has_thousandths = line->count.ambiguous_mark == stacks->decimal_mark && value != floorl(value);
+    survey->places = MAX(survey->places, has_thousandths ? GROUP_DIGITS : line->count.places);
+    if (survey->smallest == 0 || value < survey->smallest)
+        survey->smallest = value;
+    if (survey->common_factor != 1)
+        survey->common_factor = greatest_common_divisor(survey->common_factor, (uint64_t)value);
+    survey->magnitudes[MAX(ilogb((double)value), -MAGNITUDES / 2) + MAGNITUDES / 2]++;
+}
+
+static struct survey survey_lines(struct folded_stacks *stacks)
+{
+    struct survey survey = {0};
+    struct folded_line line;
+    for (enum folded_line_kind kind; folded_lines_next(&stacks->lines, &kind, &line);) {
+        if (kind == FOLDED_MALFORMED) {
+            find(&survey.malformed, stacks, NULL);
+        } else if (kind == FOLDED_TITLE) {
+            find(&survey.titles, stacks, &line);
+        } else {
+            find(&survey.stacks, stacks, &line);
+            survey_last_frame(&survey, stacks, &line);
+            survey_notation(&survey, stacks, &line);
+            survey_value(&survey, stacks, &line);
         }
     }
-    for (bool any = false; text_next_line(&text, &line);) {
-        number++;
-        if (is_furniture(line))
-            continue;
-        if (folded_line_parse(line, &stack, &weight)) {
-            if (!visit(context, stack, weight))
-                break;
-            health.samples += weight;
-            any = true;
-        } else if (any && !skipped++) {
-            first_skipped = number;
+    stacks->lines.position = (struct folded_position){0};
+    return survey;
+}
+
+static bool check_one_count(const struct survey *survey, const char *name, struct error *error)
+{
+    bool groups_by_space = survey->split_thousands.count &&
+                           survey->split_thousands.count == survey->two_numbers.count &&
+                           !survey->plain_from_thousand;
+    bool mostly_two = 2 * survey->two_numbers.count > survey->stacks.count;
+    if (survey->certain_split.count || (groups_by_space && !mostly_two)) {
+        const struct finding *split =
+            survey->certain_split.count ? &survey->certain_split : &survey->split_thousands;
+        error_set(error, "%s: " LINE " may have a space inside its count", name, LINE_OF(*split));
+        return REMEDY(error, "Write counts without spaces. If the first number belongs to the name, put a "
+                             "tab before the count.");
+    }
+    if (!mostly_two)
+        return true;
+    error_set(error,
+              "%s: " LINE " ends in two numbers, as a differential profile does, but a stack has one count",
+              name, LINE_OF(survey->two_numbers));
+    return REMEDY(error,
+                  "To keep the first count: sed -E 's/\\s+\\S+\\s*$//'. To keep the second: sed -E "
+                  "'s/\\s+\\S+(\\s+\\S+)\\s*$/\\1/'. "
+                  "perfglass diff compares the two results. If a space separates thousands, remove it. "
+                  "If the first number belongs to the name, put a tab before the count.");
+}
+
+/* 12,000 is twelve thousand unless another count has a decimal comma. 12.000 beside 300 could be either. */
+static bool check_notation(const struct survey *survey, const char *name, struct error *error)
+{
+    const struct finding *doubtful = NULL;
+    if (survey->decimal_points.count && survey->decimal_commas.count && survey->ambiguous.count)
+        doubtful = &survey->ambiguous;
+    else if (!survey->decimal_points.count && !survey->decimal_commas.count &&
+             survey->ambiguous_points.count && survey->plain_below_thousand && !survey->plain_from_thousand)
+        doubtful = &survey->ambiguous_points;
+    if (!doubtful)
+        return true;
+    error_set(error, "%s: the count in " LINE " may have a fraction or a thousands separator", name,
+              LINE_OF(*doubtful));
+    return REMEDY(error, "Remove the separators, or add a fourth decimal place to a fraction.");
+}
+
+static bool check_values(const struct survey *survey, const char *name, struct error *error)
+{
+    if (survey->negative.count)
+        return FAIL(error, "%s: " LINE " has a negative count, which no profile can hold", name,
+                    LINE_OF(survey->negative));
+    if (survey->too_large.count)
+        return FAIL(error, "%s: with " LINE ", the counts add up to more than 2^63, which is the limit", name,
+                    LINE_OF(survey->too_large));
+    if (!survey->stacks.count && survey->titles.count)
+        return FAIL(error, "%s has no stacks: " LINE " reads as a title or a total", name,
+                    LINE_OF(survey->titles));
+    return true;
+}
+
+#define TITLE_REMEDY "To count such a line as a stack, put a semicolon after its name."
+
+static void note_doubtful_lines(const struct survey *survey, struct health *health)
+{
+    const struct finding *malformed = &survey->malformed, *titles = &survey->titles,
+                         *two_numbers = &survey->two_numbers;
+    health->complete = !malformed->count;
+    if (malformed->count == 1)
+        health_add_note(health, "1 line does not end in a count and was skipped: line %zu.",
+                        malformed->first_number);
+    else if (malformed->count)
+        health_add_note(health, "%s lines do not end in a count and were skipped; the first is line %zu.",
+                        GROUPED(malformed->count), malformed->first_number);
+    if (titles->count == 1)
+        health_add_note(health,
+                        "1 line was taken for a title or a total and left out: " LINE ". " TITLE_REMEDY,
+                        LINE_OF(*titles));
+    else if (titles->count)
+        health_add_note(health,
+                        "%s lines were taken for titles or totals and left out; the first is " LINE
+                        ", and the last is line %zu. " TITLE_REMEDY,
+                        GROUPED(titles->count), LINE_OF(*titles), titles->last_number);
+    if (two_numbers->count)
+        health_add_note(
+            health, "Where a line ends in two numbers, the first was read as part of the name; see " LINE ".",
+            LINE_OF(*two_numbers));
+}
+
+static double estimate_count_per_sample(const struct survey *survey)
+{
+    size_t stacks = survey->stacks.count, magnitude = 0;
+    if (!survey->places && stacks >= FEWEST_FOR_FACTOR && survey->common_factor >= SMALLEST_PERIOD)
+        return (double)survey->common_factor;
+    for (size_t lighter = 0;
+         magnitude < MAGNITUDES && (lighter += survey->magnitudes[magnitude]) <= stacks / 4;)
+        magnitude++;
+    double lower_quartile = ldexp(M_SQRT2, (int)magnitude - MAGNITUDES / 2);
+    if (stacks >= FEWEST_FOR_QUARTILE && magnitude < MAGNITUDES &&
+        (survey->places || lower_quartile >= SMALLEST_PERIOD))
+        return lower_quartile;
+    return survey->places ? (double)survey->total / SAMPLES_BEHIND_FRACTIONS : 1;
+}
+
+bool folded_stacks_open(struct folded_stacks *stacks, struct bytes text, const char *name,
+                        struct error *error)
+{
+    *stacks = (struct folded_stacks){.lines.text = text, .decimal_mark = '.'};
+    struct survey survey = survey_lines(stacks);
+    if (survey.decimal_commas.count && survey.ambiguous.count) {
+        stacks->decimal_mark = ',';
+        survey = survey_lines(stacks);
+    }
+    if (!check_one_count(&survey, name, error) || !check_notation(&survey, name, error) ||
+        !check_values(&survey, name, error))
+        return false;
+    if (survey.places) {
+        long enough = KEPT_DIGITS - 1 - lroundl(floorl(log10l(survey.smallest)));
+        stacks->places = (unsigned)MIN(survey.places, MAX(enough, 0));
+    }
+    stacks->total = survey.total;
+    stacks->count_per_sample = estimate_count_per_sample(&survey);
+    note_doubtful_lines(&survey, &stacks->health);
+    return true;
+}
+
+bool folded_stacks_next(struct folded_stacks *stacks, struct bytes *stack, long double *count)
+{
+    struct folded_line line;
+    for (enum folded_line_kind kind; folded_lines_next(&stacks->lines, &kind, &line);) {
+        if (kind == FOLDED_STACK) {
+            *stack = line.stack;
+            *count = value_of(stacks, &line.count);
+            return true;
         }
     }
-    health.complete = !skipped;
-    if (skipped)
-        health_add_note(&health, "%s lines do not end in a count and were skipped; the first is line %zu.",
-                        GROUPED(skipped), first_skipped);
-    health_note_shrinking(&health);
-    return health;
+    return false;
+}
+
+void folded_stacks_free(struct folded_stacks *stacks)
+{
+    folded_lines_free(&stacks->lines);
+    health_free(&stacks->health);
 }

@@ -1,13 +1,25 @@
-/* Folded text as a source of stacks. */
+/*
+ * Folded text as a source of stacks. How a count reads can depend on the other lines: whether a comma
+ * separates thousands, whether a line has two counts, and how many decimal places matter. So the text is
+ * surveyed once before its stacks are read.
+ */
 #pragma once
 
-#include "format/folded_text.h"
+#include "model/folded_lines.h"
 #include "model/health.h"
 
-/* `stack` is read with folded_next_frame. Returns whether to go on. */
-typedef bool folded_visitor(void *context, struct bytes stack, uint64_t weight);
+struct folded_stacks {
+    struct folded_lines lines;
+    char decimal_mark;
+    unsigned places;         /* the decimal places that keep the counts' proportions */
+    long double total;       /* of the counts */
+    double count_per_sample; /* an estimate: 1, unless the counts are evidently periods or times */
+    struct health health;    /* names the lines that were left out */
+};
 
-/* False if the text is something else: most of its lines are no stacks. */
-bool folded_text_is_plausible(struct bytes text);
-/* Titles, comments and blank lines are passed over; other lines that are no stacks are counted in a note. */
-struct health folded_text_visit(struct bytes text, folded_visitor *visit, void *context);
+/* Fails, naming the line, if the counts cannot be read with certainty. Free `stacks` even then. */
+bool folded_stacks_open(struct folded_stacks *stacks, struct bytes text, const char *name,
+                        struct error *error);
+/* The next stack, which folded_next_frame takes apart, and its count; false at the end. */
+bool folded_stacks_next(struct folded_stacks *stacks, struct bytes *stack, long double *count);
+void folded_stacks_free(struct folded_stacks *stacks);

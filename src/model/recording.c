@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/sort.h"
+#include "model/command_span.h"
 
 enum { BATCH_BYTES = 4 << 20, BATCHES_PER_WORKER = 16 };
 
@@ -135,10 +136,13 @@ static void apply_pending(struct recording *recording, struct indexing *indexing
     for (size_t i = 0; recording->ordered_by_position && i < indexing->pending.count; i++)
         indexing->pending.items[i].moment = indexing->positions.items[i];
     vector_sort_by_key(&indexing->pending);
+    struct command_span span = {0};
     vector_each(pending, &indexing->pending) {
         pending->record->time = pending->moment;
         machine_apply(recording->machine, pending->record);
+        command_span_add(&span, pending->record);
     }
+    recording->saw_whole_command = command_span_is_whole(&span, &recording->file.events);
 }
 
 static bool scan(struct recording *recording, struct indexing *indexing, struct error *error)

@@ -17,6 +17,7 @@ struct recording {
     VECTOR(struct record_run) runs;
     VECTOR(struct auxtrace) auxtraces;
     bool decoded_aux;
+    bool saw_whole_command;         /* as far as the task records tell: see model/command_span.h */
     uint64_t first_time, last_time; /* of the samples */
     /* If some records lack a time, their position in the file orders them instead. */
     bool ordered_by_position;

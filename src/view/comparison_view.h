@@ -1,15 +1,17 @@
 /* What grew and what shrank, as text and as JSON. */
 #pragma once
 
-#include "analysis/profile/comparison.h"
+#include "analysis/profile/comparison_gate.h"
 #include "view/json.h"
 
-struct comparison_options {
-    bool by_file, by_total;
-    double percent_limit; /* rows below this share in both profiles are left out */
+struct comparison_report {
+    const struct profile *profile;
+    const struct comparison_options *options;
+    const comparison_list *comparisons;
+    const struct gate *gate; /* NULL without --fail-above */
 };
 
-void comparison_print(const struct profile *profile, const struct comparison_options *options,
-                      struct sink *sink);
-void comparison_to_json(const struct profile *profile, const struct comparison_options *options,
-                        struct json *json);
+void comparison_print(const struct comparison_report *report, struct sink *sink);
+void comparison_to_json(const struct comparison_report *report, struct json *json);
+/* For titles: "total cost", "cost per second" or "shares". */
+const char *basis_describe(enum basis basis);

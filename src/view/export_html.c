@@ -1,7 +1,6 @@
 /* The data of the profile page: see page/profile.js. */
 #include "view/exports.h"
 
-#include "analysis/profile/comparison.h"
 #include "analysis/profile/merged_tree.h"
 #include "base/sort.h"
 #include "view/page.h"
@@ -110,9 +109,9 @@ static uint32_t *add_sides(const struct profile *profile, struct json *json)
 {
     uint32_t *sides = memory_new(profile->contexts.count, sizeof *sides);
     for (size_t i = 0; i < profile->contexts.count; i++)
-        sides[i] = !context_is_before(&profile->contexts.items[i]);
-    add_thread(json, 0, BEFORE);
-    add_thread(json, 0, AFTER);
+        sides[i] = profile_side_of(profile, &profile->contexts.items[i]);
+    add_thread(json, 0, "before");
+    add_thread(json, 0, "after");
     return sides;
 }
 
@@ -171,6 +170,7 @@ void export_html(const struct export_request *request, struct sink *sink)
     struct profile *profile = request->profile;
     struct json json = page_begin(sink, request->title, &profile->health);
     json_bool(&json, "is_diff", request->is_comparison);
+    json_real(&json, "cost_ratio", request->cost_ratio);
     json_open_array(&json, "events");
     vector_each(event, &profile->events) {
         json_open_object(&json, NULL);

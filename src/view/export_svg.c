@@ -1,7 +1,6 @@
 /* A flame graph as a plain picture: no script, and a tooltip on each frame. */
 #include "view/exports.h"
 
-#include "analysis/profile/comparison.h"
 #include "analysis/profile/merged_tree.h"
 #include "base/text.h"
 #include "view/health_view.h"
@@ -23,6 +22,7 @@ struct picture {
     const struct profile_event *event;
     struct merged_tree merged;
     uint64_t *now, *before; /* each merged node's total; the latter only in a comparison */
+    double cost_ratio;
     VECTOR(struct box) boxes;
     uint32_t deepest;
 };
@@ -35,7 +35,7 @@ static uint64_t *totals_of_side(const struct picture *picture, bool is_compariso
     call_tree_each_child(top, &profile->tree, 0) {
         const struct context *context = profile_context_of(profile, top);
         if (&profile->events.items[context->event] != picture->event ||
-            (is_comparison && context_is_before(context) != before))
+            (is_comparison && (profile_side_of(profile, context) == SIDE_BEFORE) != before))
             continue;
         for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);)
             totals[picture->merged.moved[walk.node]] +=
@@ -65,9 +65,11 @@ static void lay_out(struct picture *picture)
     }
 }
 
+/* As a percentage of the earlier total; or, when shares are compared, in percentage points. */
 static double growth_of(const struct picture *picture, uint32_t node)
 {
-    return percent_of((double)picture->now[node], (double)picture->now[0]) -
+    double whole = (double)picture->now[0] * (picture->cost_ratio > 0 ? picture->cost_ratio : 1);
+    return percent_of((double)picture->now[node], whole) -
            percent_of((double)picture->before[node], (double)picture->before[0]);
 }
 
@@ -137,6 +139,7 @@ void export_svg(const struct export_request *request, struct sink *sink)
     merged_tree_build(&picture.merged, profile, event);
     picture.now = totals_of_side(&picture, request->is_comparison, false);
     picture.before = request->is_comparison ? totals_of_side(&picture, true, true) : NULL;
+    picture.cost_ratio = request->cost_ratio;
     lay_out(&picture);
     struct sink health = {.descriptor = -1, .columns = LETTERS_IN_LINE};
     CLEANUP(text_list_free) text_list lines = {0};

@@ -7,7 +7,8 @@
 struct export_request {
     struct profile *profile;
     const char *title;
-    bool is_comparison; /* its hosts are BEFORE and AFTER */
+    bool is_comparison; /* the profile's runs say which side each context is on */
+    double cost_ratio;  /* the earlier side's total cost divided by the later's; 0 compares shares */
 };
 
 void export_folded(const struct export_request *request, struct sink *sink);

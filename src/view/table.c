@@ -50,6 +50,12 @@ void table_format(struct table *table, const char *format, ...)
     table_text(table, arena_text(&table->texts, text, strlen(text)));
 }
 
+void table_figure(struct table *table, const char *text)
+{
+    vector_push(&table->cells,
+                (struct cell){.type = CELL_FIGURE, .text = arena_text(&table->texts, text, strlen(text))});
+}
+
 void table_count(struct table *table, uint64_t number)
 {
     add_number(table, CELL_COUNT, number);
@@ -96,6 +102,7 @@ static void cell_format(const struct cell *cell, struct output *out, size_t colu
     case CELL_EMPTY:
         break;
     case CELL_TEXT:
+    case CELL_FIGURE:
         output_fitted(out, cell->text, columns);
         break;
     case CELL_COUNT:
@@ -234,7 +241,8 @@ static void cell_to_json(const struct cell *cell, struct json *json, const char 
     switch (cell->type) {
     case CELL_EMPTY:
     case CELL_TEXT:
-        json_text(json, key, cell->type == CELL_TEXT ? cell->text : NULL);
+    case CELL_FIGURE:
+        json_text(json, key, cell->type == CELL_EMPTY ? NULL : cell->text);
         break;
     case CELL_COUNT:
     case CELL_DURATION:

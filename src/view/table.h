@@ -11,6 +11,7 @@
 enum cell_type {
     CELL_EMPTY,
     CELL_TEXT,
+    CELL_FIGURE,
     CELL_COUNT,
     CELL_SIGNED,
     CELL_PERCENT,
@@ -62,6 +63,8 @@ void table_empty(struct table *table);
 /* The text must outlive the table; NULL is an empty cell. */
 void table_text(struct table *table, const char *text);
 void table_format(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+/* A number that the caller has formatted. It is copied, and aligned as numbers are. */
+void table_figure(struct table *table, const char *text);
 void table_count(struct table *table, uint64_t number);
 /* As table_count, but 0 is an empty cell. */
 void table_nonzero(struct table *table, uint64_t number);

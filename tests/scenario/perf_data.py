@@ -41,6 +41,9 @@ class Recording:
     def fork(self, pid, parent, time):
         self.add_side_band(FORK, self.pack("iiiiQ", pid, parent, pid, parent, time), pid, time, 0)
 
+    def exit(self, pid, time):
+        self.add_side_band(EXIT, self.pack("iiiiQ", pid, 1, pid, 1, time), pid, time, 0)
+
     def mmap(self, pid, path, start, size, offset=0, time=0, build_id=None):
         identity = self.pack("B3x20s", len(build_id), build_id) if build_id else bytes(24)
         body = self.pack("iiQQQ", pid, pid, start, size, offset) + identity + self.pack("II", 5, 2) + padded(path)
@@ -91,15 +94,18 @@ def jitdump(pid, functions):
     return b"".join(records)
 
 
-def of_stacks(stacks, path="perf.data", pid=77, comm="app", host=None):
-    """A recording with these stacks, given outermost first with their counts, and named by a jitdump beside it."""
+def of_stacks(stacks, path="perf.data", pid=77, comm="app", host=None, ran_to_end=False):
+    """A recording with these stacks, given outermost first with their counts, and named by a jitdump beside it.
+
+    With `ran_to_end`, it also holds the command's exec and exit.
+    """
     names = sorted({name for stack in stacks for name in stack})
     address = {name: 0x10000 + 64 * i for i, name in enumerate(names)}
     dump = pathlib.Path(f"{path}-jit").absolute() / f"jit-{pid}.dump"
     dump.parent.mkdir(exist_ok=True)
     dump.write_bytes(jitdump(pid, [(0, address[name], 64, name) for name in names]))
     recording = Recording(CALLCHAIN, features={HOSTNAME: host} if host else None)
-    recording.comm(pid, comm)
+    recording.comm(pid, comm, is_exec=ran_to_end)
     recording.mmap(pid, dump, 0x1000, 0x1000)
     recording.mmap(pid, "//anon", 0x10000, 64 * len(names))
     time = 10**9
@@ -108,4 +114,6 @@ def of_stacks(stacks, path="perf.data", pid=77, comm="app", host=None):
         for _ in range(count):
             time += 10**6
             recording.sample(pid, chain[0], time, [IN_USER, *chain], period=10**6)
+    if ran_to_end:
+        recording.exit(pid, time)
     return recording.write(path)

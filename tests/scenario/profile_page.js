@@ -2,7 +2,7 @@
 const assert = require("node:assert");
 const { chromium } = require("playwright-core");
 
-async function page(tab, flame, diff) {
+async function page(tab, flame, diff, shares) {
   const requests = [];
   tab.on("request", (request) => requests.push(request.url()));
   const text = (selector) => tab.locator(selector).innerText();
@@ -49,6 +49,9 @@ async function page(tab, flame, diff) {
   assert.deepEqual(requests, [`file://${flame}`]);
 
   await tab.goto(`file://${diff}`);
+  await frame("parse").hover();
+  assert.match(await text("#status"), /-59.10% of the earlier total/);
+  await tab.goto(`file://${shares}`);
   await frame("parse").hover();
   assert.match(await text("#status"), /\+40.00% against before/);
 }

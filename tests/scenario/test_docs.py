@@ -124,6 +124,14 @@ def for_slow_code(start):
             "-b$": "app.0x20 .*app.0x30", "stat ": "task-clock", " -o ": "Wrote"}
 
 
+def for_comparing(start):
+    for run_number in (1, 2, 3):
+        for side, parse in (("before", 900), ("after", 300)):
+            stacks = {("main", "parse"): parse + run_number, ("main", "emit"): 100}
+            perf_data.of_stacks(stacks, f"{side}-{run_number}.data", ran_to_end=True)
+    return {"diff": "shrank .*parse|Wrote", "--fail-above": "--fail-above passed"}
+
+
 def for_false_sharing(start):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("needs two CPUs")
@@ -150,7 +158,7 @@ def for_intel_pt(start):
 
 # Each sets a page's scene. It returns patterns of commands, each with a pattern of their output or with what to do before them.
 SETTINGS = {"README": for_the_readme, "slow-code": for_slow_code, "false-sharing": for_false_sharing, "many-machines": for_many_machines,
-            "intel-pt": for_intel_pt, "permissions": lambda start: {"doctor": "own processes +yes"},
+            "comparing": for_comparing, "intel-pt": for_intel_pt, "permissions": lambda start: {"doctor": "own processes +yes"},
             "install": lambda start: {"--version": "zydis: .*libipt: .*debuginfod: "}}
 
 

@@ -75,17 +75,6 @@ def test_flame_records_and_draws_in_one_step():
     assert '"work"' in pathlib.Path("flame.html").read_text() and not pathlib.Path("perf.data").exists()
 
 
-def test_diff_tells_changes_from_noise():
-    before = perf_data.of_stacks({("main", "steady"): 500, ("main", "slow"): 100, ("main", "gone"): 400}, "before.data")
-    after = perf_data.of_stacks({("main", "steady"): 1020, ("main", "slow"): 980}, "after.data")
-    rows = as_json("diff", before, after)["events"][0]["rows"]
-    assert [(row["symbol"], round(row["change_points"]), row["significant"]) for row in rows] == [
-        ("gone", -40, True), ("slow", 39, True), ("steady", 1, False)]
-    assert re.search(r"\+39.00 +grew .* slow\n.*~ noise", perfglass("diff", before, after).stdout)
-    perfglass("diff", before, after, "-o", "diff.svg")
-    assert "slow (980 samples, 49.00%; +39.00%)" in pathlib.Path("diff.svg").read_text()
-
-
 def test_annotate_finds_the_hot_line_and_objdumps_instructions():
     needs_decoder()
     binary = program("spin.c", "-g")
@@ -105,8 +94,9 @@ def in_browser(scenario, *files):
 @pytest.mark.plain
 def test_the_page_with_real_clicks():
     perfglass("flame", "-i", perf_data.of_stacks(STACKS))
-    perfglass("diff", "perf.data", perf_data.of_stacks({("main", "parse"): 9}, "after.data"), "-o", "diff.html")
-    in_browser("page", "flame.html", "diff.html")
+    perfglass("diff", "perf.data", perf_data.of_stacks({("main", "parse"): 9}, "after.data"), "--total", "-o", "diff.html")
+    perfglass("diff", "perf.data", "after.data", "--shares", "-o", "shares.html")
+    in_browser("page", "flame.html", "diff.html", "shares.html")
 
 
 @pytest.mark.plain

@@ -18,7 +18,6 @@ struct profile_options {
     bool inline_leaves;  /* look for inlined calls in samples without a stack too */
     uint64_t max_stack;  /* keep this many of the innermost real frames; 0: all */
     uint64_t time_slice; /* also keep moments of this length; 0: none */
-    const char *host;    /* instead of the recorded one, or NULL */
     bool by_name;        /* order the result by name */
     bool wall_clock;     /* put their times on the wall clock */
 };

@@ -1,24 +1,75 @@
-/* Two profiles, held as one whose contexts have the host BEFORE or AFTER, compared row by row. */
+/*
+ * Two sets of runs, held as one profile, compared in total and row by row.
+ *
+ * A side's cost is the weight of all its runs divided by their extent. The basis says what a run's extent is:
+ * 1, its elapsed seconds, or its total weight.
+ */
 #pragma once
 
 #include "analysis/profile/rows.h"
+#include "analysis/profile/significance.h"
 
-#define BEFORE "before"
-#define AFTER "after"
+enum basis { BASIS_TOTAL, BASIS_PER_SECOND, BASIS_SHARE, BASIS_AUTOMATIC };
+
+/* The usual level for one test. A total is significant if its p-value is below this. */
+#define TOTAL_SIGNIFICANCE 0.05
+/* How often chance may make any row of a table significant. */
+#define TABLE_SIGNIFICANCE 0.01
+
+struct comparison_options {
+    enum basis basis;
+    bool by_file;         /* rows are files rather than functions */
+    bool with_callees;    /* a row's cost includes that of its callees */
+    double percent_limit; /* views leave out rows below this share on both sides */
+};
 
 struct change {
-    const struct frame *frame;
-    struct weight before, after;
-    double growth;    /* of its share, in percentage points */
-    bool significant; /* beyond what chance does to two recordings of the same work */
+    const struct frame *frame;         /* NULL for the total */
+    struct weight weights[SIDE_COUNT]; /* summed over the runs */
+    double costs[SIDE_COUNT];          /* in the event's unit for a run or for a second, or as a fraction */
+    struct difference difference;
+    bool significant;
 };
 
+struct compared_side {
+    size_t runs;
+    double extent;       /* summed over the runs */
+    double mean_cost;    /* of a run, in the event's unit, whatever the basis */
+    double mean_elapsed; /* nanoseconds; 0 if that is not known */
+    double deviation;    /* of the runs' totals, on the comparison's basis; 0 for one run */
+    bool is_time;        /* its costs are nanoseconds */
+    bool is_folded_text; /* so its counts have no known unit */
+};
+
+/* Of one event. */
 struct comparison {
-    VECTOR(struct change) changes; /* largest first */
-    struct weight before, after;
+    const struct profile_event *event;
+    struct compared_side sides[SIDE_COUNT];
+    struct change total;
+    VECTOR(struct change) changes; /* largest first; empty unless both sides have the event */
 };
 
-/* Rows are functions, or with `by_file` files. With `by_total`, callees count too. */
-struct comparison comparison_build(const struct profile *profile, uint32_t event, bool by_file,
-                                   bool by_total);
-bool context_is_before(const struct context *context);
+typedef VECTOR(struct comparison) comparison_list;
+
+/*
+ * Checks that the runs can be compared, and replaces BASIS_AUTOMATIC by the basis that suits them. Folded
+ * text names no event, so it is moved to the recordings' event.
+ */
+bool comparison_prepare(struct profile *profile, enum basis *basis, struct error *error);
+/* One comparison for each of the profile's events, in their order. */
+comparison_list comparisons_build(const struct profile *profile, const struct comparison_options *options);
+void comparisons_free(comparison_list *comparisons);
+
+static inline bool comparison_has_both_sides(const struct comparison *comparison)
+{
+    return comparison->total.weights[SIDE_BEFORE].period && comparison->total.weights[SIDE_AFTER].period;
+}
+
+/* `amount`, which is on the comparison's basis, as a percentage of the earlier total. */
+static inline double comparison_percent(const struct comparison *comparison, double amount)
+{
+    return percent_of(amount, comparison->total.costs[SIDE_BEFORE]);
+}
+
+/* The first run for which `ran_to_end` is as given, or NULL. */
+const struct profile_run *comparison_find_run(const struct profile *profile, bool ran_to_end);

@@ -152,7 +152,7 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
         recording_skim_samples(recording, collect_sample, skims ? skim_samples : NULL, &collection);
 
     AUTO_FREE uint32_t *events = profile_add_events(profile, &recording->file.events);
-    const char *host = options->context_fields & BY_HOST ? options->host ?: recording->file.features.hostname ?: "" : NULL;
+    const char *host = options->context_fields & BY_HOST ? recording->file.features.hostname ?: "" : NULL;
     CLEANUP(sample_tally_free) struct sample_tally tally = {.malformed = malformed};
     AUTO_MAP struct map task_samples = {0};
     profile->wall_offset = options->wall_clock ? wall_offset_of(recording) : 0;

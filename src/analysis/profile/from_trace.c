@@ -168,7 +168,7 @@ static void drain(struct counting *counting, struct profile *profile, struct sam
             collect(counting, &event, node, 0, counting->tree.nodes.items[node].self, tally);
     AUTO_FREE uint32_t *numbers = profile_add_events(profile, &(struct events){{&list, 1}});
     profile->events.items[numbers[0]].has_stacks = true;
-    const char *host = counting->options->host ?: counting->trace->recording->file.features.hostname ?: "";
+    const char *host = counting->trace->recording->file.features.hostname ?: "";
     collector_drain(counting->collector, profile, numbers,
                     counting->options->context_fields & BY_HOST ? host : NULL);
 }

@@ -11,6 +11,7 @@ void profile_free(struct profile *profile)
     vector_free(&profile->events);
     vector_free(&profile->contexts);
     vector_free(&profile->frames);
+    vector_free(&profile->runs);
     vector_free(&profile->moments);
     call_tree_free(&profile->tree);
     free(profile->totals);
@@ -54,6 +55,7 @@ uint32_t profile_add_context(struct profile *profile, const struct context *cont
     kept.comm = keep(profile, context->comm);
     kept.source_line = keep(profile, context->source_line);
     kept.host = keep(profile, context->host);
+    kept.run = (uint32_t)subtract_saturating(profile->runs.count, 1);
     struct digest key = digest_of(&kept, sizeof kept);
     struct map_entry *entry = map_put(&profile->context_ids, key.low, key.high);
     if (!entry->value) {
@@ -110,8 +112,8 @@ int context_compare(const struct context *a, const struct context *b)
 {
     int by_task = compare_texts(a->comm, b->comm) ?: COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid);
     int by_place = COMPARE(a->cpu, b->cpu) ?: compare_texts(a->source_line, b->source_line);
-    return COMPARE(a->event, b->event)
-               ?: compare_texts(a->host, b->host) ?: by_task ?: by_place ?: COMPARE(a->mispredicted, b->mispredicted);
+    int by_input = COMPARE(a->run, b->run) ?: compare_texts(a->host, b->host);
+    return COMPARE(a->event, b->event) ?: by_input ?: by_task ?: by_place ?: COMPARE(a->mispredicted, b->mispredicted);
 }
 
 void profile_finish(struct profile *profile)

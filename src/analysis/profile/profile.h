@@ -29,7 +29,21 @@ struct context {
     const char *comm, *source_line, *host;
     uint32_t event;
     int32_t pid, tid, cpu;
-    uint64_t mispredicted;
+    uint32_t mispredicted;
+    uint32_t run; /* in a comparison, its index in the profile's `runs` */
+};
+
+enum side { SIDE_BEFORE, SIDE_AFTER, SIDE_COUNT };
+
+/* One input of a comparison. */
+struct profile_run {
+    const char *name;
+    enum side side;
+    uint64_t elapsed_time; /* that its selected samples cover; 0 if that is not known */
+    bool ran_to_end;       /* it covers a command from its start to its exit */
+    bool is_filtered, is_folded_text;
+    bool lacks_samples;      /* a notable part was lost or throttled, and no row stands for that part */
+    double count_per_sample; /* in folded text, an estimate of what one sample adds to a count */
 };
 
 enum weight_unit { UNIT_EVENTS, UNIT_NANOSECONDS };
@@ -55,6 +69,8 @@ struct profile {
     VECTOR(struct profile_event) events;
     VECTOR(struct context) contexts;
     VECTOR(struct frame) frames;
+    VECTOR(struct profile_run) runs; /* empty unless it is a comparison; new contexts belong to the last */
+    unsigned decimal_places;         /* the counts of folded text were multiplied by ten to this power */
     struct call_tree tree;
     /* If asked for; they alone then tell threads apart. In time order after profile_order_by_name. */
     moment_list moments;
@@ -94,6 +110,12 @@ static inline const struct frame *profile_frame_of(const struct profile *profile
 static inline const struct context *profile_context_of(const struct profile *profile, uint32_t node)
 {
     return &profile->contexts.items[profile->tree.nodes.items[node].label];
+}
+
+/* Only for a comparison. */
+static inline enum side profile_side_of(const struct profile *profile, const struct context *context)
+{
+    return profile->runs.items[context->run].side;
 }
 
 static inline bool profile_is_top(const struct profile *profile, uint32_t node)

@@ -80,6 +80,7 @@ static uint64_t key_of_context(const struct context *context, unsigned fields)
 {
     struct context kept = {
         .event = context->event,
+        .run = context->run,
         .comm = fields & BY_COMM ? context->comm : NULL,
         .pid = fields & BY_PID ? context->pid : 0,
         .tid = fields & BY_TID ? context->tid : 0,

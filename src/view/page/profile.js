@@ -13,6 +13,7 @@
  * @property {number} slices 0 if there is no timeline
  * @property {number} slice_ns
  * @property {boolean} is_diff if so, thread 0 is "before" and thread 1 is "after"
+ * @property {number} cost_ratio the earlier side's total cost divided by the later's; 0 compares shares
  */
 
 /** @typedef {ReturnType<typeof unpackProfile>} ProfileData */
@@ -327,18 +328,19 @@ class ProfilePage {
   }
 
   /**
-   * In a comparison, the box's share now less its share before.
+   * In a comparison, the box's growth as a share of the earlier total; or, when shares are compared, the growth of its share.
    * @param {Box} box
    */
   growth(box) {
     if (!this.before) return 0;
     const earlier = this.inverted && box.parent ? this.before.self : this.before.total;
-    return box.weight / this.top.weight - box.sources.reduce((sum, node) => sum + earlier[node], 0) / this.before.total[0];
+    const whole = this.top.weight * (this.data.cost_ratio || 1);
+    return box.weight / whole - box.sources.reduce((sum, node) => sum + earlier[node], 0) / this.before.total[0];
   }
 
   /** @param {Box} box */
   describe(box) {
-    const change = this.before ? `, ${this.growth(box) >= 0 ? "+" : ""}${formatPercent(this.growth(box), 1)} against before` : "";
+    const change = this.before ? `, ${this.growth(box) >= 0 ? "+" : ""}${formatPercent(this.growth(box), 1)} ${this.data.cost_ratio ? "of the earlier total" : "against before"}` : "";
     const file = box.frame >= 0 && this.data.files[box.frame] ? ` in ${this.data.files[box.frame]}` : "";
     this.status.textContent = `${formatPercent(box.weight, this.top.weight)} (${this.amount(box.weight)}${change})  ${this.nameOf(box.frame)}${file}`;
   }

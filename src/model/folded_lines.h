@@ -1,0 +1,41 @@
+/*
+ * Tells the stacks of folded text from what people save along with them: titles, totals and comments.
+ *
+ * The doubtful lines are those that end in a number and have no semicolon. "idle 12" is a stack of one frame,
+ * but "Profile taken 2 Jan 2027" and "Total 40" are not. A line that might have been a stack is never dropped
+ * in silence: it is returned as FOLDED_TITLE, for the caller to name.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+#include "format/folded_text.h"
+
+enum folded_line_kind {
+    FOLDED_STACK,
+    FOLDED_TITLE,     /* it ends in a number, but reads as a title or a total */
+    FOLDED_MALFORMED, /* it stands among the stacks or looks like one, but does not end in a count */
+};
+
+/* Set `text`, and leave the rest zero. */
+struct folded_lines {
+    struct bytes text;
+    struct folded_position {
+        size_t offset;
+        size_t number; /* of the line that was returned last, from 1 */
+        size_t stacks;
+        long double sum; /* of the counts so far */
+    } position;
+    /* Of the stacks with several frames. It is worked out when the first doubtful line is met. */
+    struct {
+        bool is_known;
+        size_t first, last; /* line numbers; 0 if there is no such stack */
+        struct map roots;   /* by digest: their outermost frames */
+    } nested;
+};
+
+/* Fails, with a message, if the text is something else because most of its first lines are no stacks. */
+bool folded_text_recognise(struct bytes text, const char *name, struct error *error);
+/* Goes to the next line that is of one of these kinds; false at the end. Zero `position` to start again. */
+bool folded_lines_next(struct folded_lines *lines, enum folded_line_kind *kind, struct folded_line *parsed);
+void folded_lines_free(struct folded_lines *lines);
