@@ -24,7 +24,7 @@ if get_option('fuzzer')
 endif
 
 dependencies = [cc.find_library('m', required: false), cc.find_library('iberty', static: true), dependency('threads')]
-foreach name : ['libdw', 'libelf', 'liblzma', 'libzstd', 'libdeflate', 'libtracefs', 'libtraceevent', 'ncursesw']
+foreach name : ['libdw', 'libelf', 'liblzma', 'libzstd', 'libdeflate', 'zlib', 'libtracefs', 'libtraceevent', 'ncursesw']
   dependencies += dependency(name, static: static, include_type: 'system')
 endforeach
 cc.has_header('xxhash.h', required: true)

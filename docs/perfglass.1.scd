@@ -19,7 +19,7 @@ account of what was lost, cut or left unnamed. *perfglass doctor* shows what thi
 # EXIT STATUS
 
 0 done; 1 failed; 2 wrong usage; 3 results were printed, but the input was cut or damaged.
-*record*, *stat*, *flame*, *c2c* and *graph record* pass on the status of the command that they ran: 128 plus the signal
+*record*, *stat*, *flame*, *top*, *c2c* and *graph record* pass on the status of the command that they ran: 128 plus the signal
 if one ended it, and 126 or 127 if it could not be run.
 
 # ENVIRONMENT

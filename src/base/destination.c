@@ -1,6 +1,7 @@
 #include "base/destination.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/trusted_path.h"
@@ -9,24 +10,74 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+#include <zlib.h>
 
-static int create_beside(struct destination *destination, unsigned mode)
+/* How recordings begin: perf.data in either byte order and in its first version, and trace.dat. */
+static const char *const recording_magics[] = {"PERFILE2", "2ELIFREP", "PERFFILE", "\x17\x08\x44tracing"};
+enum { LONGEST_MAGIC = 10 };
+
+/* Closes the descriptor. zlib reads plain files too, so this also recognises perf.data.gz. */
+static bool holds_recording(int descriptor)
 {
-    int descriptor;
-    do {
-        free(destination->temporary);
-        destination->temporary = text_format(".%.200s.%08x", text_base_name(destination->path),
-                                             (unsigned)hash_pair(clock_read(CLOCK_REALTIME), getpid()));
+    char start[LONGEST_MAGIC + 1] = "";
+    gzFile file = gzdopen(descriptor, "r");
+    gzread(file, start, LONGEST_MAGIC);
+    gzclose(file);
+    for (size_t i = 0; i < COUNT_OF(recording_magics); i++)
+        if (text_after(start, recording_magics[i]))
+            return true;
+    return false;
+}
+
+/* Fails if the destination's name leads to a recording, or to a file that we cannot tell from one. */
+static bool check_no_recording_there(const struct destination *destination, struct error *error)
+{
+    const char *name = text_base_name(destination->path);
+    struct stat status;
+    AUTO_CLOSE int reached = trusted_path_open(destination->directory, name);
+    if (reached < 0 || fstat(reached, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
+        return true;
+    int existing = file_open_regular(destination->directory, name, 0, &status);
+    if (existing < 0)
+        error_set(error, "will not overwrite %s: it may be a recording, and cannot be read (%m)",
+                  destination->path);
+    else if (holds_recording(existing))
+        error_set(error, "will not overwrite %s: it is a recording", destination->path);
+    else
+        return true;
+    return REMEDY(error, "Choose another name for the output, or remove that file first.");
+}
+
+static void choose_temporary_name(struct destination *destination)
+{
+    free(destination->temporary);
+    destination->temporary = text_format(".%.200s.%016llx", text_base_name(destination->path),
+                                         (unsigned long long)hash_pair(clock_read(CLOCK_REALTIME), getpid()));
+}
+
+/* A file without a name leaves nothing behind if we are killed. Naming it later takes /dev/fd. */
+static int create_beside(struct destination *destination)
+{
+    unsigned mode = destination->kind == DESTINATION_RESULT ? 0666 : 0600;
+    int descriptor = access("/dev/fd", X_OK) == 0
+                         ? openat(destination->directory, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, mode)
+                         : -1;
+    /* NFS and FAT have no such files. */
+    if (descriptor < 0) {
+        choose_temporary_name(destination);
         descriptor = openat(destination->directory, destination->temporary,
                             O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    } while (descriptor < 0 && errno == EEXIST);
+    }
+    if (descriptor >= 0 && destination->kind == DESTINATION_RECORDING)
+        flock(descriptor, LOCK_EX | LOCK_NB);
     return descriptor;
 }
 
-/* As /dev/stderr and /dev/fd/3 do. Such a name must never be replaced, whatever it leads to. */
+/* /dev/stderr and /dev/fd/3 name descriptors. Such a name must never be replaced, whatever it leads to. */
 static bool names_a_descriptor(const struct destination *destination)
 {
     struct statfs system;
@@ -34,7 +85,7 @@ static bool names_a_descriptor(const struct destination *destination)
            (fstatfs(destination->directory, &system) == 0 && system.f_type == PROC_SUPER_MAGIC);
 }
 
-/* Another user's link or FIFO is replaced instead: it could lead anywhere. */
+/* Devices and pipes are written in place. Another user's link or FIFO is not: it could lead anywhere. */
 static bool is_written_in_place(const struct destination *destination, struct stat *target)
 {
     const char *name = text_base_name(destination->path);
@@ -53,55 +104,238 @@ static int open_in_place(const struct destination *destination, const struct sta
     int descriptor = openat(destination->directory, text_base_name(destination->path),
                             O_WRONLY | O_CLOEXEC | O_NOCTTY | (S_ISREG(target->st_mode) ? O_TRUNC : 0));
     struct stat opened;
-    if (descriptor >= 0 && (fstat(descriptor, &opened) != 0 || opened.st_dev != target->st_dev ||
-                            opened.st_ino != target->st_ino)) {
+    if (descriptor >= 0 && (fstat(descriptor, &opened) != 0 || !file_is_same(&opened, target))) {
         descriptor_close(&descriptor);
         errno = ESTALE;
     }
     return descriptor;
 }
 
-static int open_by_name(struct destination *destination, unsigned mode)
+static bool cannot_create(const struct destination *destination, struct error *error)
 {
-    struct stat target;
-    if ((destination->directory = trusted_path_open_parent(AT_FDCWD, destination->path)) < 0)
-        return -1;
-    destination->is_file = !is_written_in_place(destination, &target);
-    return destination->is_file ? create_beside(destination, mode) : open_in_place(destination, &target);
+    if (errno != ELOOP || geteuid() != 0)
+        return FAIL(error, "cannot create %s: %m", destination->path);
+    error_set(error, "cannot create %s: the path leads through another user's symbolic link, or a loop",
+              destination->path);
+    return REMEDY(error, "Root follows no such link. Give the directory's real path.");
 }
 
-bool destination_open(struct destination *destination, const char *path, unsigned mode, struct error *error)
+/* Finds the directory and decides how to write. Unless `is_file` is then set, `target` is what is there. */
+static bool locate(struct destination *destination, struct stat *target, struct error *error)
 {
-    bool is_stdout = text_equal(path, "-") || text_equal(path, "/dev/stdout");
-    *destination = (struct destination){-1, -1, text_copy(is_stdout ? "standard output" : path)};
-    destination->descriptor =
-        is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3) : open_by_name(destination, mode);
-    if (destination->descriptor < 0 && errno == ELOOP && geteuid() == 0) {
-        error_set(error, "cannot create %s: the path leads through another user's symbolic link, or a loop",
-                  path);
-        return REMEDY(error, "Root follows no such link. Give the directory's real path.");
-    }
+    const char *name = text_base_name(destination->path);
+    destination->directory = trusted_path_open_parent(AT_FDCWD, destination->path);
+    if (destination->directory < 0 ||
+        (fstatat(destination->directory, name, target, AT_SYMLINK_NOFOLLOW) != 0 && errno != ENOENT))
+        return cannot_create(destination, error);
+    destination->is_file = !is_written_in_place(destination, target);
+    if (!destination->is_file && S_ISDIR(target->st_mode))
+        return FAIL(error, "cannot create %s: it is a directory", destination->path);
+    if (!*name)
+        return FAIL(error, "the output's name, \"%s\", does not name a file", destination->path);
+    bool keeps_earlier = destination->is_file && destination->kind == DESTINATION_RECORDING;
+    return keeps_earlier || check_no_recording_there(destination, error);
+}
+
+bool destination_is_stdout(const char *path)
+{
+    static const char *const names[] = {"-", "/dev/stdout", "/dev/fd/1"};
+    return TEXT_INDEX(path, names) >= 0;
+}
+
+static struct destination destination_at(const char *path, enum destination_kind kind)
+{
+    return (struct destination){.descriptor = -1,
+                                .directory = -1,
+                                .kind = kind,
+                                .path = text_copy(path),
+                                .wanted_path = text_copy(path)};
+}
+
+bool destination_open(struct destination *destination, const char *path, enum destination_kind kind,
+                      struct error *error)
+{
+    bool is_stdout = destination_is_stdout(path);
+    struct stat target;
+    *destination = destination_at(is_stdout ? "standard output" : path, kind);
+    if (is_stdout)
+        destination->descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+    else if (!locate(destination, &target, error))
+        return false;
+    else if (destination->is_file)
+        destination->descriptor = create_beside(destination);
+    else
+        destination->descriptor = open_in_place(destination, &target);
     if (destination->descriptor < 0)
-        return FAIL(error, "cannot create %s: %m", destination->path);
+        return cannot_create(destination, error);
     destination->is_stream = is_stdout || lseek(destination->descriptor, 0, SEEK_CUR) < 0;
     return true;
 }
 
-bool destination_publish(struct destination *destination, bool keep_old, struct error *error)
+bool destination_check(const char *path, struct error *error)
 {
-    if (!destination->temporary)
+    if (destination_is_stdout(path))
         return true;
+    CLEANUP(destination_close) struct destination trial = destination_at(path, DESTINATION_RESULT);
+    struct stat target;
+    if (!locate(&trial, &target, error))
+        return false;
+    if (!trial.is_file)
+        return faccessat(trial.directory, text_base_name(path), W_OK, AT_EACCESS) == 0 ||
+               cannot_create(&trial, error);
+    /* One byte shows whether the disk is full already. */
+    trial.descriptor = create_beside(&trial);
+    return (trial.descriptor >= 0 && write_all(trial.descriptor, "", 1)) || cannot_create(&trial, error);
+}
+
+/* The path of another entry of the destination's directory. Free it. */
+static char *path_beside(const struct destination *destination, const char *name)
+{
+    const char *path = destination->wanted_path;
+    return text_format("%.*s%s", (int)(text_base_name(path) - path), path, name);
+}
+
+static void set_name(struct destination *destination, const char *name)
+{
+    free(destination->path);
+    destination->path = path_beside(destination, name);
+}
+
+/* Only a rename can replace a file in one step, and only a file with a name can be renamed. */
+static bool give_temporary_name(struct destination *destination)
+{
+    if (destination->temporary)
+        return true;
+    choose_temporary_name(destination);
+    AUTO_FREE char *nameless = text_format("/dev/fd/%d", destination->descriptor);
+    return linkat(AT_FDCWD, nameless, destination->directory, destination->temporary, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* If the name cannot be had, as when another recorder is using it, a numbered one still saves the data. */
+static bool name_recording(struct destination *destination, bool may_move_earlier)
+{
     int directory = destination->directory;
-    const char *name = text_base_name(destination->path);
-    struct stat status;
-    AUTO_FREE char *old = text_format("%s.old", name);
-    if (keep_old && fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_size &&
-        renameat(directory, name, directory, old) != 0)
-        return FAIL(error, "cannot keep the earlier %s as %s: %m", destination->path, old);
-    if (renameat(directory, destination->temporary, directory, name) != 0)
-        return FAIL(error, "cannot create %s: %m", destination->path);
-    free(destination->temporary);
-    destination->temporary = NULL;
+    const char *name = text_base_name(destination->wanted_path);
+    if (may_move_earlier && rotation_begin(&destination->rotation, directory, destination->temporary, name))
+        return true;
+    AUTO_FREE char *numbered = rename_to_numbered(directory, destination->temporary, name);
+    if (numbered)
+        set_name(destination, numbered);
+    return numbered;
+}
+
+static bool publish(struct destination *destination, bool may_move_earlier, struct error *error)
+{
+    if (!destination->is_file || destination->is_published)
+        return true;
+    bool is_recording = destination->kind == DESTINATION_RECORDING;
+    /* The command, or another recorder, may have written a recording there since the file was opened. */
+    if (!is_recording && !check_no_recording_there(destination, error))
+        return false;
+    destination->is_published =
+        give_temporary_name(destination) &&
+        (is_recording ? name_recording(destination, may_move_earlier)
+                      : renameat(destination->directory, destination->temporary, destination->directory,
+                                 text_base_name(destination->path)) == 0);
+    return destination->is_published || cannot_create(destination, error);
+}
+
+bool destination_publish(struct destination *destination, struct error *error)
+{
+    return publish(destination, true, error);
+}
+
+static bool is_at_its_path(const struct destination *destination)
+{
+    struct stat own;
+    return fstat(destination->descriptor, &own) == 0 && name_refers_to(AT_FDCWD, destination->path, &own);
+}
+
+static bool copy_contents(int from, int to)
+{
+    off_t offset = 0;
+    for (ssize_t copied; (copied = sendfile(to, from, &offset, INT32_MAX));)
+        if (copied < 0)
+            return false;
+    return true;
+}
+
+/*
+ * A command such as `make clean` can delete the recording, or its directory, while it is being written. The
+ * descriptor still has the contents, but the kernel gives no new name to a deleted file.
+ */
+static bool save_copy(struct destination *destination, struct error *error)
+{
+    CLEANUP(destination_close) struct destination copy = {0};
+    bool name_is_free = lstat(destination->wanted_path, &(struct stat){0}) != 0;
+    if (!destination_open(&copy, destination->wanted_path, DESTINATION_RECORDING, error))
+        return false;
+    if (!copy_contents(destination->descriptor, copy.descriptor))
+        return FAIL(error, "cannot write %s: %m", copy.path);
+    if (!publish(&copy, name_is_free, error))
+        return false;
+    SWAP(*destination, copy);
+    return true;
+}
+
+static bool recover(struct destination *destination, text_list *remarks, struct error *error)
+{
+    struct error cause = {0};
+    AUTO_FREE char *lost =
+        text_format("%s was deleted, moved or replaced while it was being written", destination->path);
+    if (!save_copy(destination, &cause))
+        return FAIL(error, "%s, and no copy could be saved: %s", lost, cause.message);
+    vector_push(remarks, text_format("%s. This recording was saved again as %s.", lost, destination->path));
+    return true;
+}
+
+static void step_aside(struct destination *destination, text_list *remarks)
+{
+    int directory = destination->directory;
+    const char *wanted = text_base_name(destination->wanted_path);
+    AUTO_FREE char *failed = text_format("%s.failed", wanted);
+    if (renameat(directory, text_base_name(destination->path), directory, failed) != 0)
+        return;
+    set_name(destination, failed);
+    bool restored = rotation_undo(&destination->rotation, directory, wanted);
+    vector_push(remarks,
+                text_format("The command failed at once, so this run is in %s%s%s%s.", destination->path,
+                            restored ? ", and " : "", restored ? destination->wanted_path : "",
+                            restored ? " is still the earlier recording" : ""));
+}
+
+static void withdraw(struct destination *destination)
+{
+    if (destination->is_published && is_at_its_path(destination))
+        unlinkat(destination->directory, text_base_name(destination->path), 0);
+    rotation_undo(&destination->rotation, destination->directory, text_base_name(destination->wanted_path));
+}
+
+bool destination_settle(struct destination *destination, enum run_outcome outcome, text_list *remarks,
+                        struct error *error)
+{
+    struct rotation *rotation = &destination->rotation;
+    if (!destination->is_file)
+        return true;
+    if (outcome == RUN_SAVED_NOTHING) {
+        withdraw(destination);
+        return true;
+    }
+    if (!destination_publish(destination, &(struct error){0}) || !is_at_its_path(destination))
+        return recover(destination, remarks, error);
+    if (!text_equal(destination->path, destination->wanted_path))
+        vector_push(remarks, text_format("%s was in use or could not be moved, so this recording is %s.",
+                                         destination->wanted_path, destination->path));
+    else if (outcome == RUN_SUCCEEDED)
+        rotation_commit(rotation, destination->directory);
+    else if (outcome == RUN_FAILED_AT_ONCE && rotation->moved_earlier)
+        step_aside(destination, remarks);
+    if (rotation->displaced) {
+        AUTO_FREE char *kept = path_beside(destination, rotation->displaced);
+        vector_push(remarks,
+                    text_format("The earlier %s.old is kept as %s.", destination->wanted_path, kept));
+    }
+    flock(destination->descriptor, LOCK_UN);
     return true;
 }
 
@@ -109,11 +343,13 @@ void destination_close(struct destination *destination)
 {
     if (!destination->path)
         return;
-    if (destination->temporary && destination->descriptor >= 0)
+    if (destination->temporary && !destination->is_published && destination->descriptor >= 0)
         unlinkat(destination->directory, destination->temporary, 0);
     descriptor_close(&destination->descriptor);
     descriptor_close(&destination->directory);
+    rotation_free(&destination->rotation);
     free(destination->path);
+    free(destination->wanted_path);
     free(destination->temporary);
-    *destination = (struct destination){-1, -1};
+    *destination = (struct destination){.descriptor = -1, .directory = -1};
 }

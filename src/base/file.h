@@ -11,6 +11,11 @@
  */
 int file_open_regular(int directory, const char *path, int extra_flags, struct stat *status);
 
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 /* A private view of a file. If the file shrinks, the missing part reads as zeroes and file_shrank says so. */
 bool file_map(int descriptor, size_t size, struct bytes *mapped);
 /* file_open_regular and file_map in one. */

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "cli/output_checks.h"
 #include "format/appendix.h"
 #include "view/sharing_view.h"
 
@@ -109,26 +110,56 @@ static int run_record(void *argument, char **command, struct error *error)
 static int run_report(void *argument, char **operands, struct error *error)
 {
     struct c2c_settings *settings = argument;
-    const char *path =
-        check_view(&settings->view, error) ? input_single_path(&settings->input, "perf.data", error) : NULL;
+    if (!check_view(&settings->view, error) ||
+        !output_check_page(settings->view.html, &settings->input, "perf.data", error))
+        return failure_status(error);
+    const char *path = input_single_path(&settings->input, "perf.data", error);
     return path ? report(settings, path, error) : failure_status(error);
+}
+
+static bool check_outputs(const char *recording, const char *page, struct error *error)
+{
+    if (destination_is_stdout(recording))
+        return FAIL_USAGE(error, "-o - needs c2c record: the report reads a file");
+    if (outputs_collide(page, recording))
+        return FAIL_USAGE(error, "--html needs a file of its own, and %s is for the recording", recording);
+    return output_check_page(page, NULL, NULL, error);
+}
+
+/* Only c2c asks for the source of each access or, with a timer, stores what its watchpoints saw. */
+static bool is_c2c_recording(const char *path)
+{
+    struct stat status;
+    struct perf_file file;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        !perf_file_open(&file, path, &(struct error){0}))
+        return false;
+    bool found = appendix_block(output_contents(&file.appendix), BLOCK_WATCH).at;
+    vector_each(event, &file.events.list)
+        found |= ((*event)->attr.sample_type & PERF_SAMPLE_DATA_SRC) != 0;
+    perf_file_close(&file);
+    return found;
 }
 
 static int run_both(void *argument, char **command, struct error *error)
 {
     struct c2c_settings *settings = argument;
+    struct recorder_options *recorder = &settings->record.recorder;
+    const char *page = settings->view.html;
     int status = 0;
     if (settings->record.lists_events)
         return c2c_list_events(&settings->record, error);
-    if (!check_view(&settings->view, error) ||
-        (text_equal(settings->record.recorder.output ?: "", "-") &&
-         !FAIL_USAGE(error, "-o - needs c2c record: the report reads a file")))
-        return EXIT_USAGE;
-    settings->record.recorder.keeps_stdout = settings->view.json;
+    if (!check_view(&settings->view, error) || !check_outputs(recorder->output ?: "perf.data", page, error))
+        return failure_status(error);
+    recorder->keeps_stdout = settings->view.json || (page && destination_is_stdout(page));
+    /* The user asked for a report, not for a new perf.data, and may not expect the earlier one to move. */
+    recorder->announces_move = true;
+    recorder->keeps_displaced = !recorder->output && !is_c2c_recording("perf.data.old");
     if (!c2c_make_recording(&settings->record, command, &status, error))
         return status;
+    signals_release();
     settings->input.stdio = true;
-    int reported = report(settings, settings->record.recorder.output, error);
+    int reported = report(settings, recorder->written_path, error);
     return status ?: reported;
 }
 

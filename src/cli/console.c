@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/workers.h"
 #include "cli/command.h"
+#include "kernel/inheritance.h"
 #include "view/health_view.h"
 
 #include <errno.h>
@@ -52,13 +53,18 @@ static void start_pager(struct console *console)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
-    if (posix_spawn(&console->pager, "/bin/sh", &actions, NULL, (char *[]){"sh", "-c", (char *)pager, NULL},
-                    environ) == 0) {
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, inherited_signal_mask());
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    if (posix_spawn(&console->pager, "/bin/sh", &actions, &attributes,
+                    (char *[]){"sh", "-c", (char *)pager, NULL}, environ) == 0) {
         console->sink.descriptor = ends[1];
     } else {
         console->pager = 0;
         close(ends[1]);
     }
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[0]);
 }
@@ -81,7 +87,7 @@ bool console_open_file(struct console *console, const char *path, struct error *
         return true;
     }
     *console = (struct console){0};
-    bool opened = destination_open(&console->file, path, 0666, error);
+    bool opened = destination_open(&console->file, path, DESTINATION_RESULT, error);
     console->sink.descriptor = console->file.descriptor;
     if (!opened)
         destination_close(&console->file);
@@ -102,7 +108,7 @@ int console_close(struct console *console, int status, struct error *error)
     if (failed)
         error_set(error, "cannot write %s: %s", console->file.path ?: "the output", strerror(cause));
     else if (!*error->message)
-        failed = !destination_publish(&console->file, false, error);
+        failed = !destination_publish(&console->file, error);
     destination_close(&console->file);
     return failed ? EXIT_FAILED : status;
 }
@@ -124,6 +130,12 @@ void console_remark(const char *format, ...)
     struct sink sink = sink_on(STDERR_FILENO);
     sink_paragraph(&sink, "", text);
     print_to_stderr(&sink);
+}
+
+void console_remark_all(const text_list *remarks)
+{
+    vector_each(remark, remarks)
+        console_remark("%s", *remark);
 }
 
 void console_print_error(const struct error *error)

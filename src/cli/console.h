@@ -25,6 +25,7 @@ bool console_is_interactive(void);
 bool console_wants_colour(void);
 /* A line on standard error. The text may be untrusted. */
 void console_remark(const char *format, ...) PRINTF_LIKE(1);
+void console_remark_all(const text_list *remarks);
 void console_print_error(const struct error *error);
 void console_print_health(const struct health *health);
 

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/export_formats.h"
+#include "cli/output_checks.h"
 #include "view/comparison_view.h"
 
 #include <math.h>
@@ -200,7 +201,8 @@ static int run(void *argument, char **operands, struct error *error)
     const struct export_format *drawing =
         settings->output ? export_format_of_drawing(settings->output, error) : NULL;
     if (*error->message || !gather_inputs(settings, operands, error) ||
-        !choose_options(settings, &chosen, error))
+        !choose_options(settings, &chosen, error) ||
+        !output_check(settings->output, &settings->input, NULL, error))
         return failure_status(error);
     bool basis_was_chosen = chosen.basis != BASIS_AUTOMATIC;
     CLEANUP(profile_free) struct profile profile;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/output_checks.h"
 
 #include <unistd.h>
 
@@ -24,21 +25,35 @@ static const struct export_format formats[] = {
     {"svg", ".svg", export_svg, SAME_NAME, {BY_COMM}},
 };
 
-static bool has_ending(const struct export_format *format, const char *path)
+static const struct export_format *find_format(const char *name, const char *path)
 {
-    CLEANUP(text_list_free) text_list endings = {0};
-    text_split(format->endings, " ", &endings);
-    vector_each(ending, &endings)
-        if (text_ends_with(path, *ending))
-            return true;
-    return false;
+    for (const struct export_format *format = formats; format < formats + COUNT_OF(formats); format++)
+        if (name ? text_equal(format->name, name) : path && output_has_ending(path, format->endings))
+            return format;
+    return NULL;
+}
+
+/* Only pprof is compressed. Without --format, NAME.json.gz would get pprof although it asks for JSON. */
+static bool check_compression(const struct export_format *format, bool is_named, const char *path,
+                              struct error *error)
+{
+    if (!output_has_ending(path, ".gz"))
+        return true;
+    AUTO_FREE char *stem = text_copy_part(path, strlen(path) - strlen(".gz"));
+    const struct export_format *meant = is_named ? format : find_format(NULL, stem) ?: format;
+    return meant->write == export_pprof ||
+           FAIL_USAGE(error, "-o %s: the %s format is not compressed; write it to a pipe and through gzip",
+                      path, meant->name);
 }
 
 const struct export_format *export_format_choose(const char *name, const char *path, struct error *error)
 {
-    for (const struct export_format *format = formats; format < formats + COUNT_OF(formats); format++)
-        if (name ? text_equal(format->name, name) : path && has_ending(format, path))
-            return format;
+    const struct export_format *format = find_format(name, path);
+    if (format && path &&
+        (!output_check_foreign_ending("-o", path, error) || !check_compression(format, name, path, error)))
+        return NULL;
+    if (format)
+        return format;
     if (name)
         error_set(error, "--format: \"%s\" is not supported", name);
     else
@@ -50,12 +65,13 @@ const struct export_format *export_format_choose(const char *name, const char *p
 
 const struct export_format *export_format_of_drawing(const char *path, struct error *error)
 {
-    static const struct export_format other_pictures = {.endings = ".png .jpg .jpeg .pdf"};
-    if (has_ending(&other_pictures, path)) {
+    if (output_ending(path) && !output_has_ending(path, ".html .htm .svg")) {
         (void)FAIL_USAGE(error, "-o %s: a flame graph is written as .html or .svg", path);
+        error_set_remedy(error,
+                         "Other formats come from perfglass export, and recordings from perfglass record.");
         return NULL;
     }
-    return export_format_choose(NULL, text_ends_with(path, ".svg") ? ".svg" : ".html", error);
+    return find_format(output_has_ending(path, ".svg") ? "svg" : "html", NULL);
 }
 
 int export_write(const struct export_format *format, struct export_request request, const char *path,
@@ -88,6 +104,8 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
                   struct selection_settings *selection, const char *title, const char *path,
                   struct error *error)
 {
+    if (!output_check(path, input, "perf.data", error))
+        return failure_status(error);
     CLEANUP(profile_free) struct profile profile;
     input->takes_text = true;
     struct profile_options needs = format->needs;

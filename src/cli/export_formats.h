@@ -14,8 +14,8 @@ struct export_format {
 
 /* By `name`, or else by the ending of `path`; either may be NULL. NULL with an error if none fits. */
 const struct export_format *export_format_choose(const char *name, const char *path, struct error *error);
-/* The format of a flame graph: SVG if the path ends in .svg, and else HTML. NULL with an error for .png and
- * the like. */
+/* The format of a flame graph: SVG for .svg, and HTML for .html or no ending. NULL with an error for any
+ * other. */
 const struct export_format *export_format_of_drawing(const char *path, struct error *error);
 /* Writes the profile to `path`, then prints its health. Returns the exit status. */
 int export_write(const struct export_format *format, struct export_request request, const char *path,

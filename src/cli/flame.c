@@ -3,7 +3,9 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/export_formats.h"
+#include "cli/output_checks.h"
 #include "cli/sampling_options.h"
+#include "kernel/proc.h"
 
 #include <unistd.h>
 
@@ -36,43 +38,76 @@ static char *command_line(char **command)
     return text_copy(*command ? output_string(&line) : "Profile");
 }
 
-/* The recording is not kept, so a bad -o must show before the command runs. A device or FIFO is left alone.
- */
-static bool can_be_written(const char *path, struct error *error)
+/* The recorder knows the temporary file only as /proc/self/fd/N, which would mean nothing to the user. */
+static char *explain_failure(const struct flame_settings *settings, const char *message)
 {
-    struct stat status;
-    if (text_equal(path, "-") ||
-        (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
-        return true;
-    struct destination trial = {0};
-    bool opened = destination_open(&trial, path, 0666, error);
-    destination_close(&trial);
-    return opened;
+    const char *path = strstr(message, settings->recorder.output);
+    if (!path)
+        return text_copy(message);
+    return text_format("%.*sthe temporary recording in %s%s", (int)(path - message), message,
+                       temporary_directory(), path + strlen(settings->recorder.output));
+}
+
+static void remark(void *context, const char *text)
+{
+    AUTO_FREE char *explained = explain_failure(context, text);
+    console_remark("%s", explained);
+}
+
+static void explain_recording_error(const struct flame_settings *settings, struct error *error)
+{
+    AUTO_FREE char *explained = explain_failure(settings, error->message);
+    if (text_equal(explained, error->message))
+        return;
+    error_set(error, "%s", explained);
+    error_set_remedy(error, "%s Set TMPDIR to a directory with more room.",
+                     settings->recorder.saved_part ? "The flame graph shows only the time until then."
+                                                   : "No samples were saved, so nothing was drawn.");
+}
+
+/* The run may have been long, so if it cannot be drawn, its recording is kept for another try. */
+static int draw(struct flame_settings *settings, const struct export_format *format, char **command,
+                struct destination *recording, struct error *error)
+{
+    AUTO_FREE char *title = command_line(command);
+    int status = export_inputs(format, &settings->input, &settings->selection, settings->title ?: title,
+                               settings->output, error);
+    if (status == EXIT_FAILED && destination_publish(recording, &(struct error){0}))
+        error_set_remedy(error, "The recording was kept. Draw it with: perfglass flame -i %s -o FILE",
+                         recording->path);
+    return status;
 }
 
 static int record_and_draw(struct flame_settings *settings, const struct export_format *format,
                            char **command, struct error *error)
 {
-    if (!can_be_written(settings->output, error))
-        return EXIT_FAILED;
-    AUTO_FREE char *directory = text_format("%s/perfglass-XXXXXX", temporary_directory());
-    if (!mkdtemp(directory)) {
-        error_set(error, "cannot create a directory in %s: %m", temporary_directory());
+    struct recorder_options *recorder = &settings->recorder;
+    /* Unless it is published, this file disappears however we exit. */
+    CLEANUP(destination_close) struct destination recording = {0};
+    AUTO_FREE char *path = text_format("%s/perfglass-%d.data", temporary_directory(), getpid());
+    if (!output_check(settings->output, NULL, NULL, error) ||
+        !destination_open(&recording, path, DESTINATION_RECORDING, error))
+        return failure_status(error);
+    if (!recording.is_file) {
+        error_set(error, "cannot create %s: it exists, and is not a regular file", path);
         return EXIT_FAILED;
     }
-    const char *path = settings->recorder.output =
-        *vector_push(&settings->input.paths, text_format("%s/perf.data", directory));
-    recorder_set_defaults(&settings->recorder, false);
-    int command_status = 0, status;
-    AUTO_FREE char *title = command_line(command);
-    if (recorder_run(&settings->recorder, *command ? command : NULL, &command_status, error))
-        status = export_inputs(format, &settings->input, &settings->selection, settings->title ?: title,
-                               settings->output, error);
-    else
-        status = status_of_failed_run(command_status, error);
-    unlink(path);
-    rmdir(directory);
-    return status ?: command_status;
+    recorder->output = *vector_push(&settings->input.paths, proc_descriptor_path(recording.descriptor));
+    recorder->keeps_stdout = destination_is_stdout(settings->output);
+    recorder_set_defaults(recorder, false);
+    recorder->context = settings;
+    recorder->on_remark = remark;
+    int command_status = 0;
+    struct error failure = {0};
+    bool recorded = recorder_run(recorder, *command ? command : NULL, &command_status, &failure);
+    signals_release();
+    int status =
+        recorded || recorder->saved_part ? draw(settings, format, command, &recording, error) : EXIT_DONE;
+    if (recorded || status == EXIT_FAILED)
+        return status ?: command_status;
+    *error = failure;
+    explain_recording_error(settings, error);
+    return status_of_failed_run(command_status, error);
 }
 
 static int run(void *argument, char **command, struct error *error)

@@ -62,18 +62,25 @@ static bool check(const struct graph_options *graph, char **command, struct erro
     return true;
 }
 
+static void free_result(struct graph_result *result)
+{
+    free(result->path);
+    text_list_free(&result->remarks);
+}
+
 static int run(void *argument, char **command, struct error *error)
 {
     struct graph_record_settings *settings = argument;
     struct graph_options *graph = &settings->graph;
-    struct graph_result result = {0};
+    CLEANUP(free_result) struct graph_result result = {0};
     graph->tracer = graph->tracer ?: "function_graph";
     graph->output = graph->output ?: "trace.dat";
     graph->on_remark = settings->quiet ? NULL : remark;
     if (!check(graph, command, error) || !graph_record(graph, *command ? command : NULL, &result, error))
         return status_of_failed_run(result.status, error);
+    console_remark_all(&result.remarks);
     if (!settings->quiet)
-        console_remark("Wrote %s events to %s (%.2f MB)%s.", GROUPED(result.events), graph->output,
+        console_remark("Wrote %s events to %s (%.2f MB)%s.", GROUPED(result.events), result.path,
                        (double)result.bytes / 1e6, result.lost ? "" : "; none lost");
     if (result.lost)
         console_remark(

@@ -3,6 +3,7 @@
 #include "cli/call_input.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/output_checks.h"
 #include "view/call_page.h"
 #include "view/call_summary.h"
 #include "view/folded.h"
@@ -159,7 +160,8 @@ static int run(void *argument, char **operands, struct error *error)
     struct graph_report_settings *settings = argument;
     CLEANUP(call_input_close) struct call_input input = {0};
     struct console console;
-    if (!check(settings, error) || !call_input_open(&input, &settings->input, error))
+    if (!check(settings, error) || !output_check_page(settings->html, &settings->input, "trace.dat", error) ||
+        !call_input_open(&input, &settings->input, error))
         return failure_status(error);
     if (!settings->html)
         console_open(&console, settings->json || settings->folded ? NO_PAGER : WITH_PAGER);

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/jitter_input.h"
+#include "cli/output_checks.h"
 #include "cli/sampling_options.h"
 #include "live/jitter_snapshot.h"
 #include "live/jitter_tracer.h"
@@ -27,6 +28,7 @@ struct jitter_settings {
     enum jitter_source tracer;
     struct gate gate;
     const char *output, *snapshot, *html;
+    char *written_snapshot; /* owns `snapshot` once that has been recorded */
     struct console page;
     event_specs events;
     bool gaps, json;
@@ -147,10 +149,12 @@ static bool check(const struct jitter_settings *settings, struct error *error)
         return FAIL_USAGE(error,
                           "--fail-above is below --threshold, so gaps that should fail would not be seen");
     if (settings->output &&
-        (text_equal(settings->output, "-") || text_equal(settings->output, settings->snapshot ?: "")))
+        (text_equal(settings->output, "-") || outputs_collide(settings->output, settings->snapshot)))
         return FAIL_USAGE(error, "-o needs a file of its own");
-    if (settings->html && text_equal(settings->html, "-"))
-        return FAIL_USAGE(error, "--html needs a file");
+    if (settings->html &&
+        (text_equal(settings->html, "-") || outputs_collide(settings->html, settings->output) ||
+         outputs_collide(settings->html, settings->snapshot)))
+        return FAIL_USAGE(error, "--html needs a file of its own");
     return plan->priority <= HIGHEST_PRIORITY ||
            FAIL_USAGE(error, "--priority is at most %d: the kernel's own threads need 99", HIGHEST_PRIORITY);
 }
@@ -188,10 +192,13 @@ static bool measure(struct jitter_settings *settings, struct jitter_run *live, s
         return jitter_run_tracer(settings->tracer, &settings->live, jitter, error);
     if (!jitter_run_open(live, &settings->live, jitter, error))
         return false;
-    if (settings->snapshot)
-        return jitter_run_with_snapshot(live, &settings->events, settings->snapshot, error);
-    jitter_run_to_end(live);
-    return true;
+    if (!settings->snapshot) {
+        jitter_run_to_end(live);
+        return true;
+    }
+    settings->snapshot = settings->written_snapshot =
+        jitter_run_with_snapshot(live, &settings->events, settings->snapshot, error);
+    return settings->snapshot;
 }
 
 static bool read_run(struct jitter_settings *settings, struct jitter *jitter, struct error *error)
@@ -277,7 +284,8 @@ static int run(void *argument, char **operands, struct error *error)
                             settings->output ? &file.journal : NULL};
     CLEANUP(jitter_run_close) struct jitter_run live = {0};
     settings->live.file = &file;
-    if (!check(settings, error) ||
+    if (!check(settings, error) || !output_check_page(settings->html, &settings->input, NULL, error) ||
+        !output_check_recording(settings->output, &settings->input, error) ||
         (settings->html && !console_open_file(&settings->page, settings->html, error)) ||
         (settings->output && !jitter_file_open(&file, settings->output, error)) ||
         !(settings->input.paths.count ? read_run(settings, &jitter, error)
@@ -285,7 +293,10 @@ static int run(void *argument, char **operands, struct error *error)
         return failure_status(error);
     *error = (struct error){0};
     /* A file that could not be written does not cost the result. */
-    int status = jitter_file_finish(&file) ? EXIT_DONE : EXIT_FAILED;
+    CLEANUP(text_list_free) text_list remarks = {0};
+    int status = jitter_file_finish(&file, &remarks) ? EXIT_DONE : EXIT_FAILED;
+    signals_release();
+    console_remark_all(&remarks);
     int reported = report_run(settings, &jitter, &gaps, error);
     if (status)
         *error = file.failure;
@@ -296,6 +307,7 @@ static void release(void *argument)
 {
     struct jitter_settings *settings = argument;
     event_specs_free(&settings->events);
+    free(settings->written_snapshot);
     destination_close(&settings->page.file);
     output_free(&settings->page.sink.out);
 }

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "kernel/inheritance.h"
 
 #include <signal.h>
 
@@ -45,11 +46,13 @@ static int dispatch(char **arguments, struct error *error)
 
 int main(int count, char **arguments)
 {
-    /* Blocked, so that a closed pipe is an error to handle; workloads get it unblocked. */
-    sigset_t pipe_signal;
-    sigemptyset(&pipe_signal);
-    sigaddset(&pipe_signal, SIGPIPE);
-    sigprocmask(SIG_BLOCK, &pipe_signal, NULL);
+    inheritance_save();
+    /* With these blocked, a closed pipe or the file size limit makes a write fail, which we can handle. */
+    sigset_t write_signals;
+    sigemptyset(&write_signals);
+    sigaddset(&write_signals, SIGPIPE);
+    sigaddset(&write_signals, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &write_signals, NULL);
     struct error error = {0};
     int status = dispatch(arguments + (count > 0), &error);
     if (*error.message)

@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "cli/profile_input.h"
 #include "cli/sampling_options.h"
+#include "kernel/proc.h"
 
 struct record_settings {
     struct recorder_options recorder;
@@ -164,7 +165,8 @@ static void describe_file(void *context, struct recorder *recorder, struct recor
                    recorder->flies ? ", the last " : "",
                    recorder->flies ? DURATION(subtract_saturating(file->last_time, file->first_time)) : "");
     /* While the recording goes on, the rings cannot wait for that. */
-    if (!recorder->ending || (file->destination.is_file && print_health_of_file(file->destination.path)))
+    AUTO_FREE char *own_file = proc_descriptor_path(file->destination.descriptor);
+    if (!recorder->ending || (file->destination.is_file && print_health_of_file(own_file)))
         return;
     struct account account = session_account(session);
     record_tally_finish(&session->tally);

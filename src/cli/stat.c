@@ -2,9 +2,12 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/output_checks.h"
 #include "cli/sampling_options.h"
 #include "live/counting.h"
 #include "view/counts_view.h"
+
+#include <unistd.h>
 
 struct stat_settings {
     struct counting_options counting;
@@ -52,7 +55,7 @@ static void print_interval(void *context, const struct counts *interval)
     else
         counts_print(interval, sink);
     sink_flush(sink);
-    destination_publish(&settings->console.file, false, &(struct error){0});
+    destination_publish(&settings->console.file, &(struct error){0});
 }
 
 static void print_totals(struct stat_settings *settings, const struct counts *totals)
@@ -86,7 +89,8 @@ static bool check(struct stat_settings *settings, char **command, struct error *
         return FAIL_USAGE(error, "--interval-count needs -I");
     if (settings->separator && text_equal(settings->separator, "\\t"))
         settings->separator = "\t";
-    return true;
+    return output_check_text_ending("-o", settings->output, error) &&
+           output_check(settings->output, NULL, NULL, error);
 }
 
 static int run(void *argument, char **command, struct error *error)
@@ -94,6 +98,10 @@ static int run(void *argument, char **command, struct error *error)
     struct stat_settings *settings = argument;
     if (!check(settings, command, error) || !console_open_file(&settings->console, settings->output, error))
         return failure_status(error);
+    /* A program is going to parse our standard output, so the command must not write there. */
+    bool owns_stdout =
+        (settings->json || settings->separator) && destination_is_stdout(settings->output ?: "-");
+    settings->counting.command_output = owns_stdout ? STDERR_FILENO : -1;
     settings->counting.context = settings;
     settings->counting.on_interval = print_interval;
     settings->writer.sink = &settings->console.sink;

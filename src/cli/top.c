@@ -70,6 +70,15 @@ static void print_update(const struct top_settings *settings, const struct live_
     sink_flush(sink);
 }
 
+/* Call it after the last update. Returns the command's exit status, or 0. */
+static int end_command(struct session *session)
+{
+    signals_take(&session->signals);
+    workload_cut_short(&session->workload);
+    signals_release();
+    return session->workload.status;
+}
+
 static int run_as_text(const struct top_settings *settings, struct live_profile *live,
                        const struct report_options *layout, struct error *error)
 {
@@ -86,11 +95,12 @@ static int run_as_text(const struct top_settings *settings, struct live_profile 
         if (!settings->json)
             print_update(settings, live, layout, &console.sink);
     }
+    int status = end_command(&live->session);
     if (settings->json)
         report_to_json(&live->profile, layout, &(struct json){&console.sink});
     else
         health_print(&live->profile.health, &console.sink, "");
-    return console_close(&console, EXIT_DONE, error);
+    return console_close(&console, status, error);
 }
 
 struct screen_state {
@@ -168,7 +178,7 @@ static int run_on_screen(const struct top_settings *settings, struct live_profil
     free(state.status);
     live_profile_update(live);
     console_print_health(&live->profile.health);
-    return EXIT_DONE;
+    return end_command(&live->session);
 }
 
 static int run(void *argument, char **command, struct error *error)
@@ -192,7 +202,8 @@ static int run(void *argument, char **command, struct error *error)
                                   : DECAY};
     /* What the command prints would wreck the screen. */
     AUTO_CLOSE int nowhere = on_screen ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
-    if (!live_profile_open(&live, &settings->sampling, *command ? command : NULL, nowhere, error))
+    int command_output = settings->json ? STDERR_FILENO : nowhere;
+    if (!live_profile_open(&live, &settings->sampling, *command ? command : NULL, command_output, error))
         return status_of_failed_run(live.session.workload.status, error);
     vector_each(note, &live.session.notes)
         console_remark("%s", *note);

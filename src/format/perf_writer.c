@@ -2,6 +2,7 @@
 
 #include "format/appendix.h"
 
+#include <errno.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -101,12 +102,41 @@ static void append_event_names(const struct events *events, struct output *out)
     }
 }
 
+/* The size of the whole records at the start of `written`. Notes whether there is a sample among them. */
+static size_t take_stock(struct perf_writer *writer, struct bytes written)
+{
+    size_t size = 0;
+    struct cursor cursor = cursor_over(written, false);
+    for (struct record record; record_next(&cursor, &record) && record.type != RECORD_AUXTRACE;
+         size += record.size)
+        writer->holds_samples |= record.type == PERF_RECORD_SAMPLE || record.type == RECORD_COMPRESSED;
+    return size;
+}
+
+/* When the disk fills up, the records that still fitted become part of the file. Preserves errno. */
+static void keep_what_fitted(struct perf_writer *writer, struct bytes records)
+{
+    int cause = errno;
+    off_t end = writer->piped ? -1 : lseek(writer->descriptor, 0, SEEK_CUR);
+    if (end >= 0) {
+        records.size =
+            MIN(records.size, subtract_saturating((uint64_t)end, writer->data_offset + writer->data_size));
+        writer->data_size += take_stock(writer, records);
+        update_header(writer, 0, &(struct error){0});
+    }
+    errno = cause;
+}
+
 static bool write_records(struct perf_writer *writer, struct output *records, struct error *error)
 {
-    size_t size = records->size;
-    if (!output_drain(records, writer->descriptor))
+    struct bytes contents = output_contents(records);
+    if (!output_drain(records, writer->descriptor)) {
+        keep_what_fitted(writer, contents);
         return failed(writer, error);
-    writer->data_size += size;
+    }
+    if (!writer->holds_samples)
+        take_stock(writer, contents);
+    writer->data_size += contents.size;
     return update_header(writer, 0, error);
 }
 

@@ -9,6 +9,7 @@
 
 struct perf_writer {
     struct output records; /* append whole records here, then flush */
+    bool holds_samples;    /* some have reached the file, even if a write has failed since */
     /* The rest is private. */
     int descriptor;
     const char *path;

@@ -208,3 +208,8 @@ int64_t kernel_setting(const char *name, int64_t fallback)
 {
     return file_number(fallback, "/proc/sys/kernel/%s", name);
 }
+
+char *proc_descriptor_path(int descriptor)
+{
+    return text_format("/proc/self/fd/%d", descriptor);
+}

@@ -1,12 +1,22 @@
 #include "kernel/signals.h"
 
 #include "base/clock.h"
+#include "kernel/inheritance.h"
+#include "kernel/signal_relay.h"
 
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-static sigset_t first_mask;
+/* timeout(1) signals its child and then the group. This allows for a time slice or two between the calls. */
+#define REPEAT_WINDOW (50 * MILLISECOND)
+
+/* The latest stopping signal that was taken. */
+static struct {
+    int number;
+    pid_t sender; /* 0 for the terminal */
+    uint64_t time;
+} latest;
 
 static sigset_t stopping_signals(void)
 {
@@ -24,16 +34,14 @@ static sigset_t stopping_signals(void)
 
 struct signals signals_capture(void)
 {
-    static const int steering[] = {SIGCHLD, SIGUSR2, SIGWINCH, SIGXFSZ};
-    sigset_t set = stopping_signals(), previous;
+    static const int steering[] = {SIGCHLD, SIGUSR2, SIGWINCH};
+    sigset_t set = stopping_signals();
     for (size_t i = 0; i < COUNT_OF(steering); i++)
         sigaddset(&set, steering[i]);
+    /* While SIGCHLD is ignored, the kernel discards a child's exit status. */
     signal(SIGCHLD, SIG_DFL);
-    pthread_sigmask(SIG_BLOCK, &set, &previous);
-    bool is_first_capture = !sigismember(&previous, SIGXFSZ);
-    if (is_first_capture)
-        first_mask = previous;
-    return (struct signals){signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)};
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    return (struct signals){.descriptor = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)};
 }
 
 void signals_close(struct signals *signals)
@@ -42,16 +50,25 @@ void signals_close(struct signals *signals)
         descriptor_close(&signals->descriptor);
 }
 
+static void take_stopping_signal(struct signals *signals, const struct signalfd_siginfo *info)
+{
+    latest.number = (int)info->ssi_signo;
+    latest.sender = (pid_t)info->ssi_pid;
+    latest.time = clock_now();
+    bool was_for_command_too = signal_relay_pass_on(latest.number);
+    bool is_left_to_command = was_for_command_too && (latest.number == SIGINT || latest.number == SIGQUIT);
+    if (!signals->stop && !is_left_to_command)
+        signals->stop = latest.number;
+}
+
 unsigned signals_take(struct signals *signals)
 {
     unsigned arrived = 0;
     for (struct signalfd_siginfo info; read(signals->descriptor, &info, sizeof info) == sizeof info;) {
         sigset_t stopping = stopping_signals();
         arrived |= SIGNAL_BIT(info.ssi_signo);
-        if (!signals->stop && sigismember(&stopping, (int)info.ssi_signo)) {
-            signals->stop = (int)info.ssi_signo;
-            signals->from_terminal = info.ssi_code == SI_KERNEL;
-        }
+        if (sigismember(&stopping, (int)info.ssi_signo))
+            take_stopping_signal(signals, &info);
     }
     return arrived;
 }
@@ -59,20 +76,37 @@ unsigned signals_take(struct signals *signals)
 bool signals_wait(struct signals *signals, uint64_t longest)
 {
     struct timespec timeout = timespec_of(longest);
-    if (!signals->stop && ppoll(&(struct pollfd){signals->descriptor, POLLIN}, 1, &timeout, NULL) > 0)
+    struct pollfd watched = {.fd = signals->descriptor, .events = POLLIN};
+    if (!signals->stop && ppoll(&watched, 1, &timeout, NULL) > 0)
         signals_take(signals);
     return !signals->stop;
 }
 
-void signals_restore_first_mask(void)
+bool signals_interrupted(void)
 {
-    sigdelset(&first_mask, SIGPIPE);
-    pthread_sigmask(SIG_SETMASK, &first_mask, NULL);
+    return latest.number;
 }
 
-sigset_t signals_unblock_stopping(void)
+/* A process that sends one request twice is not asking us to throw the result away. */
+static void discard_repeat(void)
 {
-    sigset_t stopping = stopping_signals(), previous;
-    pthread_sigmask(SIG_UNBLOCK, &stopping, &previous);
-    return previous;
+    sigset_t set;
+    siginfo_t info;
+    sigemptyset(&set);
+    sigaddset(&set, latest.number);
+    struct timespec timeout = timespec_of(subtract_saturating(latest.time + REPEAT_WINDOW, clock_now()));
+    if (sigtimedwait(&set, &info, &timeout) > 0 && info.si_pid != latest.sender)
+        raise(latest.number);
+}
+
+void signals_release(void)
+{
+    if (latest.sender)
+        discard_repeat();
+    latest.sender = 0;
+    sigset_t set = stopping_signals();
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(inherited_signal_mask(), number) == 1)
+            sigdelset(&set, number);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }

@@ -1,28 +1,37 @@
-/* The signals that end or steer a measurement. They are blocked, and read from a descriptor. */
+/*
+ * The signals that end or steer a measurement. While it runs they are blocked, and read from a descriptor.
+ *
+ * SIGINT, SIGQUIT, SIGTERM and SIGHUP are the stopping signals. A command that is being measured receives
+ * each of them once (see signal_relay.h). Ctrl-C and Ctrl-\ belong to that command: it may exit, save its
+ * work first, or carry on as a REPL does, and the measurement lasts until it exits. In all other cases a
+ * stopping signal ends the measurement at once.
+ */
 #pragma once
 
 #include "base/memory.h"
 
 #include <signal.h>
 
-/* All zeroes is not yet captured. */
+/* All zeroes means that the signals have not been captured. */
 struct signals {
     int descriptor;
-    int stop;           /* the first that asked us to stop, or 0; the owner may set it too */
-    bool from_terminal; /* so the workload has received it as well */
+    int stop; /* the first signal that ended the measurement, or 0; the owner may set it too */
 };
 
 #define SIGNAL_BIT(number) (1U << (number))
 
 /* Call it before starting threads or workloads. */
 struct signals signals_capture(void);
+/* Closes the descriptor. The signals stay blocked until signals_release. */
 void signals_close(struct signals *signals);
-/* Takes those that have arrived, and returns them as bits. */
+/* Handles the signals that have arrived, and returns them as bits. */
 unsigned signals_take(struct signals *signals);
 /* Sleeps until one arrives, for at most `longest` nanoseconds. False once we are to stop. */
 bool signals_wait(struct signals *signals, uint64_t longest);
-
-/* For a child before its exec: the mask that this process began with. */
-void signals_restore_first_mask(void);
-/* Lets the signals that ask to stop end this process. Returns the mask from before. */
-sigset_t signals_unblock_stopping(void);
+/* Whether any stopping signal has been taken, even one that was left to the command. */
+bool signals_interrupted(void);
+/*
+ * Lets a stopping signal end this process again, including one that has arrived since the last
+ * signals_take. Call it once the data is safe and the command has exited, before reporting.
+ */
+void signals_release(void);

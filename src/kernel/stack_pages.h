@@ -1,13 +1,17 @@
 /*
  * The kernel's copy of a stack ends at the first page that the program has never touched, such as the middle
- * of a large local array. Reading such a page from outside maps the shared zero page there: the program
- * cannot tell, and later copies pass through. Where we may not read the process, these do nothing.
+ * of a large local array. Reading such a page from outside maps the shared zero page there, so that later
+ * copies pass through it.
+ *
+ * The read must have no other effect. So only private anonymous memory is read, which involves no file or
+ * device, and pages that are registered with userfaultfd are left missing. Where we may not read the process,
+ * these functions do nothing. They are for one thread only.
  */
 #pragma once
 
 #include <stdint.h>
 
-/* The pages from `first` to `last`, in either direction, as far as they are mapped. */
+/* Reads the pages from `first` up to `last`, as far as they lie in the same mapping as `last`. */
 void stack_pages_touch(int pid, uint64_t first, uint64_t last);
-/* The stack that a process has just received from exec. */
+/* Reads the top of the stack that a process has just received from exec. */
 void stack_pages_touch_initial(int pid);

@@ -1,23 +1,33 @@
 #include "kernel/workload.h"
 
 #include "base/clock.h"
+#include "kernel/inheritance.h"
+#include "kernel/signal_relay.h"
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127, GRACE_STEPS = 100 };
+enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
 
-static struct rlimit first_file_limit;
+/*
+ * A command that fails within both limits has most likely rejected its arguments, and its recording shows
+ * nothing but its start. They allow for an interpreter's start-up on a busy machine.
+ */
+#define BRIEF_ELAPSED_TIME (2 * SECOND)
+#define BRIEF_CPU_TIME (100 * MILLISECOND)
 
 void limits_raise(void)
 {
-    struct rlimit limit;
-    if (!first_file_limit.rlim_max && getrlimit(RLIMIT_NOFILE, &first_file_limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){first_file_limit.rlim_max, first_file_limit.rlim_max});
-    if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
-        setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    static const int resources[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK};
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        struct rlimit limit;
+        if (getrlimit(resources[i], &limit) == 0)
+            setrlimit(resources[i], &(struct rlimit){.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max});
+    }
 }
 
 static void run_child(char *const *arguments, int gate, int output)
@@ -25,9 +35,7 @@ static void run_child(char *const *arguments, int gate, int output)
     char go;
     if (output >= 0)
         dup2(output, STDOUT_FILENO);
-    if (first_file_limit.rlim_max)
-        setrlimit(RLIMIT_NOFILE, &first_file_limit);
-    signals_restore_first_mask();
+    inheritance_restore();
     if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
         execvp(arguments[0], arguments);
         int cause = errno;
@@ -52,6 +60,8 @@ bool workload_prepare(struct workload *workload, char *const *arguments, int out
         close(ends[0]);
     }
     close(ends[1]);
+    if (pid > 0)
+        signal_relay_begin(pid);
     workload->pid = MAX(pid, 0);
     workload->gate = ends[0];
     return pid > 0;
@@ -62,12 +72,14 @@ bool workload_start(struct workload *workload, struct error *error)
     int cause = 0;
     if (!workload->pid)
         return true;
-    send(workload->gate, "", 1, MSG_NOSIGNAL);
+    workload->started_at = clock_now();
+    if (send(workload->gate, "", 1, MSG_NOSIGNAL) < 0)
+        return FAIL(error, "interrupted before %s was started", workload->name);
     bool failed = TEMP_FAILURE_RETRY(read(workload->gate, &cause, sizeof cause)) > 0;
     descriptor_close(&workload->gate);
     if (!failed)
         return true;
-    workload_finish(workload, &(struct signals){0});
+    workload_finish(workload);
     workload->status = cause == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
     return FAIL(error, "cannot run %s: %s", workload->name, strerror(cause));
 }
@@ -80,59 +92,61 @@ bool workload_has_exited(struct workload *workload)
             info.si_pid);
 }
 
-static bool exits_within_a_second(struct workload *workload)
+bool workload_is_running(struct workload *workload)
 {
-    for (int step = 0; step < GRACE_STEPS && !workload_has_exited(workload); step++)
-        usleep(SECOND / GRACE_STEPS / MICROSECOND);
-    return workload_has_exited(workload);
+    return workload->pid && !workload_has_exited(workload);
 }
 
-static void ask_to_stop(struct workload *workload, const struct signals *signals)
+static uint64_t cpu_time_in(const struct rusage *usage)
 {
-    if (!signals->from_terminal)
-        kill(workload->pid, signals->stop);
-    if (exits_within_a_second(workload))
-        return;
-    kill(workload->pid, SIGTERM);
-    kill(workload->pid, SIGCONT);
+    struct timeval sum;
+    timeradd(&usage->ru_utime, &usage->ru_stime, &sum);
+    return (uint64_t)sum.tv_sec * SECOND + (uint64_t)sum.tv_usec * MICROSECOND;
 }
 
-/* For one that takes its time: meanwhile, another Ctrl-C ends us at once. */
-static void await_exit(const struct workload *workload)
+enum run_outcome workload_outcome(const struct workload *workload)
 {
-    sigset_t previous = signals_unblock_stopping();
-    TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)workload->pid, &(siginfo_t){0}, WEXITED | WNOWAIT));
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    siginfo_t info = {0};
+    struct rusage usage = {0};
+    /* Unlike the C library's waitid, the system call gives the resource usage too. */
+    if (workload->pid)
+        syscall(SYS_waitid, P_PID, workload->pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage);
+    if (!info.si_pid || !info.si_status)
+        return RUN_SUCCEEDED;
+    bool was_brief =
+        clock_now() < workload->started_at + BRIEF_ELAPSED_TIME && cpu_time_in(&usage) < BRIEF_CPU_TIME;
+    /* Ctrl-C is the usual way to end a recording, unless it comes right after the start. */
+    if (signals_interrupted())
+        return was_brief ? RUN_FAILED : RUN_SUCCEEDED;
+    return was_brief ? RUN_FAILED_AT_ONCE : RUN_FAILED;
 }
 
-void workload_finish(struct workload *workload, const struct signals *signals)
+void workload_finish(struct workload *workload)
 {
     if (!workload->pid || workload->ended)
         return;
-    if (signals->stop)
-        ask_to_stop(workload, signals);
-    if (!workload_has_exited(workload))
-        await_exit(workload);
+    CLEANUP(signals_close) struct signals signals = signals_capture();
+    for (; !workload_has_exited(workload); signals.stop = 0)
+        signals_wait(&signals, SECOND);
+    signal_relay_end();
     int status = 0;
     wait4(workload->pid, &status, 0, &workload->usage);
     workload->ended = true;
     workload->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-void workload_cut_short(struct workload *workload, const struct signals *signals)
-{
-    if (signals->stop || workload_has_exited(workload)) {
-        workload_finish(workload, signals);
-    } else {
-        workload_abandon(workload);
-        workload->status = 0;
-    }
-}
-
-void workload_abandon(struct workload *workload)
+void workload_cut_short(struct workload *workload)
 {
     if (!workload->pid || workload->ended)
         return;
+    /* A child that is still held exits when its gate closes. */
     descriptor_close(&workload->gate);
-    workload_finish(workload, &(struct signals){.stop = SIGTERM});
+    bool terminates = !signals_interrupted() && !workload_has_exited(workload);
+    if (terminates) {
+        kill(workload->pid, SIGTERM);
+        kill(workload->pid, SIGCONT);
+    }
+    workload_finish(workload);
+    if (terminates)
+        workload->status = 0;
 }

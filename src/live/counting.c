@@ -77,7 +77,7 @@ static bool count_once(struct run *run, char *const *command, struct counting_re
                        struct error *error)
 {
     struct counting_options *options = run->options;
-    if ((command && !workload_prepare(&run->workload, command, -1, error)) ||
+    if ((command && !workload_prepare(&run->workload, command, options->command_output, error)) ||
         !target_resolve(&run->target, &options->target, run->workload.pid, error))
         return false;
     if (!options->events.count &&
@@ -97,7 +97,8 @@ static bool count_once(struct run *run, char *const *command, struct counting_re
         return false;
     wait_for_end(run);
     read_counters(run, clock_now());
-    workload_cut_short(&run->workload, run->signals);
+    signals_take(run->signals);
+    workload_cut_short(&run->workload);
     for (size_t i = 0; i < run->sums.count; i++)
         add_growth(&result->totals, run, i, run->sums.items[i]);
     spread_add(&result->totals.elapsed, (double)(run->last_read - run->began));
@@ -114,15 +115,15 @@ bool counting_run(struct counting_options *options, char *const *command, struct
     CLEANUP(signals_close) struct signals signals = signals_capture();
     limits_raise();
     bool counted = true;
-    for (uint64_t i = 0; counted && !signals.stop && i < MAX(options->repeats, 1); i++) {
+    for (uint64_t i = 0; counted && !signals_interrupted() && i < MAX(options->repeats, 1); i++) {
         struct run run = {options, .signals = &signals, .target.cgroup = -1};
         counted = count_once(&run, command, result, error);
-
-        workload_abandon(&run.workload);
+        workload_cut_short(&run.workload);
         result->status = result->status ?: run.workload.status;
         counters_close(&run.counters);
         target_free(&run.target);
         vector_free(&run.sums);
     }
+    signals_release();
     return counted;
 }

@@ -8,6 +8,7 @@ struct counting_options {
     event_specs events; /* none: the usual ones */
     struct target_options target;
     uint64_t repeats, interval, most_intervals;
+    int command_output; /* the descriptor that gets the command's standard output, or -1 for ours */
     void *context;
     void (*on_interval)(void *context, const struct counts *interval);
 };

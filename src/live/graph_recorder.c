@@ -172,14 +172,21 @@ static bool write_file(struct graph_run *run, const char *command_names, struct 
         result->events += events == FTRACE_UNKNOWN ? 0 : events;
         result->lost += trace_stats_lost(stats);
     }
-    return (written || FAIL(error, "cannot write %s: %m", run->destination.path)) &&
-           destination_publish(&run->destination, true, error);
+    return written || FAIL(error, "cannot write %s: %m", run->destination.path);
+}
+
+/* The file is written only at the end, so a disk that is full already has to be noticed this way. */
+static bool has_room(const struct destination *destination, struct error *error)
+{
+    return pwrite(destination->descriptor, "", 1, 0) == 1 ||
+           FAIL(error, "cannot write %s: %m", destination->path);
 }
 
 static bool start(struct graph_run *run, char *const *command, struct error *error)
 {
     const struct graph_options *options = run->options;
-    if (!destination_open(&run->destination, options->output, 0600, error) ||
+    if (!destination_open(&run->destination, options->output, DESTINATION_RECORDING, error) ||
+        (run->destination.is_file && !has_room(&run->destination, error)) ||
         (command && !workload_prepare(&run->workload, command,
                                       run->destination.is_stream ? STDERR_FILENO : -1, error)) ||
         !target_resolve(&run->target, &options->target, run->workload.pid, error) ||
@@ -200,15 +207,18 @@ static bool record(struct graph_run *run, char *const *command, struct graph_res
     if (!start(run, command, error) || !follow(run, error))
         return false;
     tracer_stop(run->tracer);
+    signals_take(&run->signals);
+    enum run_outcome outcome = workload_outcome(&run->workload);
     AUTO_FREE char *names = tracer_read(run->tracer, "saved_cmdlines");
     AUTO_FREE char *command_names = text_format("%s\n", names ?: "");
     if (!move_last_pages(run, error))
         return false;
     tracer_release(&run->tracer);
-    if (!write_file(run, command_names, result, error))
-        return false;
-    workload_cut_short(&run->workload, &run->signals);
-    return true;
+    bool saved = write_file(run, command_names, result, error) &&
+                 destination_settle(&run->destination, outcome, &result->remarks, error);
+    result->path = text_copy(run->destination.path);
+    workload_cut_short(&run->workload);
+    return saved;
 }
 
 bool graph_record(const struct graph_options *options, char *const *command, struct graph_result *result,
@@ -218,8 +228,11 @@ bool graph_record(const struct graph_options *options, char *const *command, str
     limits_raise();
     bool recorded = record(&run, command, result, error);
     tracer_release(&run.tracer);
+    /* A failure of ours is no reason to end a command that has started. */
+    if (run.workload.started_at)
+        workload_finish(&run.workload);
     result->status = run.workload.status;
-    workload_abandon(&run.workload);
+    workload_cut_short(&run.workload);
     vector_each(pages, &run.pages)
         descriptor_close(&pages->spool);
     vector_each(cpu, &run.cpus)

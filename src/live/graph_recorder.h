@@ -17,6 +17,9 @@ struct graph_options {
 struct graph_result {
     uint64_t events, lost, bytes;
     int status; /* the command's */
+    /* Free these even after a failure. */
+    char *path;        /* where the file is, which is not always `output` */
+    text_list remarks; /* from destination_settle */
 };
 
 /* `command` may be NULL. */

@@ -50,23 +50,29 @@ bool jitter_file_open(struct jitter_file *file, const char *path, struct error *
     add_event(&file->events, FACT_EVENT_NAME, FACT_ID);
     host_features_describe(&file->features,
                            &(struct sampling_options){.has_clock = true, .clock = CLOCK_MONOTONIC});
-    return destination_open(destination, path, 0600, error) &&
-           perf_writer_begin(&file->writer, destination->descriptor, destination->path,
+    return destination_open(destination, path, DESTINATION_RECORDING, error) &&
+           perf_writer_begin(&file->writer, destination->descriptor, destination->wanted_path,
                              destination->is_stream, &file->events, &file->features, error);
 }
 
 void jitter_file_flush(struct jitter_file *file)
 {
     if (file->destination.path && !*file->failure.message && perf_writer_flush(&file->writer, &file->failure))
-        destination_publish(&file->destination, true, &file->failure);
+        destination_publish(&file->destination, &file->failure);
     file->writer.records.size = 0;
 }
 
-bool jitter_file_finish(struct jitter_file *file)
+bool jitter_file_finish(struct jitter_file *file, text_list *remarks)
 {
+    if (!file->destination.path)
+        return true;
     jitter_file_flush(file);
-    return !file->destination.path ||
-           (!*file->failure.message && perf_writer_finish(&file->writer, (struct bytes){0}, &file->failure));
+    bool finished =
+        !*file->failure.message && perf_writer_finish(&file->writer, (struct bytes){0}, &file->failure);
+    enum run_outcome failure = file->destination.is_published ? RUN_FAILED : RUN_SAVED_NOTHING;
+    return destination_settle(&file->destination, finished ? RUN_SUCCEEDED : failure, remarks,
+                              &file->failure) &&
+           finished;
 }
 
 void jitter_file_close(struct jitter_file *file)

@@ -19,6 +19,6 @@ struct jitter_file {
 bool jitter_file_open(struct jitter_file *file, const char *path, struct error *error);
 /* The first flush gives the file its name. Does nothing for a file that was never opened. */
 void jitter_file_flush(struct jitter_file *file);
-/* False if `failure` is set. */
-bool jitter_file_finish(struct jitter_file *file);
+/* False if `failure` is set. `remarks` is as for destination_settle. */
+bool jitter_file_finish(struct jitter_file *file, text_list *remarks);
 void jitter_file_close(struct jitter_file *file);

@@ -43,8 +43,8 @@ static void finish(void *context, struct recorder *recorder, struct recording_fi
         jitter_run_end(run);
 }
 
-bool jitter_run_with_snapshot(struct jitter_run *run, event_specs *events, const char *path,
-                              struct error *error)
+char *jitter_run_with_snapshot(struct jitter_run *run, event_specs *events, const char *path,
+                               struct error *error)
 {
     struct recorder_options recorder = {
         .sampling = {*events, .stacks = {STACKS_NONE}, .stacks_chosen = true, .overwrite = true,
@@ -69,5 +69,5 @@ bool jitter_run_with_snapshot(struct jitter_run *run, event_specs *events, const
         sampling->has_clock &= !spec->has_own_ring;
     bool recorded = chosen && recorder_run(&recorder, NULL, &status, error);
     sampling_options_free(sampling);
-    return recorded;
+    return recorded ? text_copy(recorder.written_path) : NULL;
 }

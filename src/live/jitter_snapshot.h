@@ -7,7 +7,7 @@
 /*
  * Takes an open run through to its end, and writes what the recorder holds to `path`. It takes over `events`;
  * if there are none, it records Intel PT, or else what the kernel does in interrupts, as far as this user
- * may.
+ * may. Returns the path that the file got (see destination_settle), to be freed; or NULL on failure.
  */
-bool jitter_run_with_snapshot(struct jitter_run *run, event_specs *events, const char *path,
-                              struct error *error);
+char *jitter_run_with_snapshot(struct jitter_run *run, event_specs *events, const char *path,
+                               struct error *error);

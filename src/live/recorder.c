@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "live/replay.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #define FLUSH_INTERVAL (250 * MILLISECOND)
@@ -56,9 +57,34 @@ static void write_flight(struct recorder *recorder, struct recording_file *file)
         recorder->flight.kept_since = end;
 }
 
+static void remark(const struct recorder *recorder, const char *text)
+{
+    if (recorder->options->on_remark)
+        recorder->options->on_remark(recorder->options->context, text);
+}
+
+/* Decides what becomes of the earlier recordings, and tells the user anything unexpected about it. */
+static bool settle_file(struct recorder *recorder, struct recording_file *file, enum run_outcome outcome,
+                        struct error *error)
+{
+    struct recorder_options *options = recorder->options;
+    CLEANUP(text_list_free) text_list remarks = {0};
+    if (outcome == RUN_SUCCEEDED && options->keeps_displaced)
+        outcome = RUN_FAILED;
+    bool settled = destination_settle(&file->destination, outcome, &remarks, error);
+    if (options->announces_move && file->destination.rotation.moved_earlier)
+        vector_push(&remarks, text_format("The earlier %s is now %s.old.", options->output, options->output));
+    vector_each(text, &remarks)
+        remark(recorder, *text);
+    snprintf(options->written_path, sizeof options->written_path, "%s", file->destination.path);
+    return settled;
+}
+
 static bool finish_file(struct recorder *recorder, struct recording_file *file, struct error *error)
 {
     const struct recorder_options *options = recorder->options;
+    struct workload *workload = &recorder->session.workload;
+    enum run_outcome outcome = recorder->ending ? workload_outcome(workload) : RUN_SUCCEEDED;
     if (file == &recorder->file && !trace_rings_drain(&recorder->trace, file, true, error))
         return false;
     if (recorder->flies)
@@ -72,8 +98,11 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
     account.totals.is_snapshot = recorder->flies;
     recorder->earlier = whole_run;
     bool finished = recording_file_finish(file, &recorder->session, &account, error) &&
-                    destination_publish(&file->destination, true, error);
+                    settle_file(recorder, file, outcome, error);
     vector_free(&account.events);
+    /* The file is safe, and reading it back can take long, so Ctrl-C may end us from here on. */
+    if (finished && options->on_file && recorder->ending && !workload_is_running(workload))
+        signals_release();
     if (finished && options->on_file)
         options->on_file(options->context, recorder, file);
     return finished;
@@ -117,13 +146,7 @@ static bool switch_file(struct recorder *recorder, struct error *error)
     tasks_list_living(&recorder->session.machine->tasks, &living);
     machine_replay(recorder->session.machine, &living, recorder->session.newest_time,
                    recorder->file.events.list.items[0], &recorder->file.writer.records);
-    return destination_publish(&recorder->file.destination, true, error);
-}
-
-static void remark(const struct recorder *recorder, const char *text)
-{
-    if (recorder->options->on_remark)
-        recorder->options->on_remark(recorder->options->context, text);
+    return destination_publish(&recorder->file.destination, error);
 }
 
 /* Writes the flight recorder's samples to a file of their own, or begins the next file. */
@@ -248,7 +271,7 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
 {
     struct recorder_options *options = recorder->options;
     struct session *session = &recorder->session;
-    bool to_stdout = text_equal(options->output, "-");
+    bool to_stdout = destination_is_stdout(options->output);
     if (to_stdout && (options->switches || isatty(STDOUT_FILENO)))
         return FAIL_USAGE(error, options->switches ? "--switch-output needs a file for -o"
                                                    : "-o - would write binary data to the terminal");
@@ -271,31 +294,55 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
         options->on_start(options->context, recorder);
     /* The earlier recording gives way only once there is a new one to take its place. */
     return workload_start(&session->workload, error) &&
-           (!recorder->streams || destination_publish(&recorder->file.destination, true, error));
+           (!recorder->streams || destination_publish(&recorder->file.destination, error));
+}
+
+/* After a failure to write: keeps the file if any samples reached it, and says truthfully what is left. */
+static void salvage(struct recorder *recorder, struct error *error)
+{
+    struct recording_file *file = &recorder->file;
+    bool has_data = recorder->trace.written || file->writer.holds_samples;
+    recorder->options->saved_part =
+        file->destination.path && has_data && settle_file(recorder, file, RUN_FAILED, &(struct error){0});
+    if (!has_data)
+        destination_settle(&file->destination, RUN_SAVED_NOTHING, NULL, &(struct error){0});
+    if (!file->destination.is_file)
+        return;
+    if (recorder->options->saved_part)
+        error_set_remedy(error,
+                         "What was written so far can still be reported from %s. Free some space, or record "
+                         "elsewhere with -o.",
+                         file->destination.path);
+    else
+        error_set_remedy(
+            error, "No samples were saved to that file. Record again with -o and a directory that has room.");
 }
 
 bool recorder_run(struct recorder_options *options, char *const *command, int *status, struct error *error)
 {
-    struct recorder recorder = {options, .control = {-1, -1}};
+    struct recorder recorder = {.options = options, .control = {-1, -1}};
     struct session *session = &recorder.session;
     bool started = set_up(&recorder, command, error);
     bool recorded = started && record_until_end(&recorder, error);
     if (recorded) {
         recorder.ending = true;
         session_end(session);
+        /* A Ctrl-C that has just ended the command must not end us as well. */
+        signals_take(&session->signals);
         recorded = finish_file(&recorder, &recorder.file, error);
     } else if (started) {
         session_enable(session, false);
-        AUTO_FREE char *text = text_format("Recording stopped (%s). The command runs on.", error->message);
-        if (session->workload.pid && !workload_has_exited(&session->workload))
-            remark(&recorder, text);
     }
-    if (started && !recorded && recorder.file.destination.is_file)
-        error_set_remedy(
-            error,
-            "What was written so far can still be reported. Free some space, or record elsewhere with -o.");
-    if (started)
-        (recorded ? workload_cut_short : workload_finish)(&session->workload, &session->signals);
+    if (started && !recorded)
+        salvage(&recorder, error);
+    if (recorder.ending) {
+        workload_cut_short(&session->workload);
+    } else if (session->workload.started_at) {
+        AUTO_FREE char *text = text_format("Recording stopped (%s). The command runs on.", error->message);
+        if (started && workload_is_running(&session->workload))
+            remark(&recorder, text);
+        workload_finish(&session->workload);
+    }
     *status = session->workload.status;
     recording_file_close(&recorder.file);
     flight_free(&recorder.flight);

@@ -9,6 +9,8 @@
 #include "live/recording_file.h"
 #include "live/trace_rings.h"
 
+#include <limits.h>
+
 struct recorder;
 
 struct recorder_options {
@@ -21,6 +23,12 @@ struct recorder_options {
     /* Begin a new file on SIGUSR2, at this size, or after this time. */
     bool switches;
     uint64_t switch_size, switch_time;
+    bool announces_move;  /* remark on it when an earlier file becomes PATH.old */
+    bool keeps_displaced; /* never delete the earlier PATH.old, even after a run that succeeds */
+
+    /* Set by recorder_run. */
+    char written_path[PATH_MAX]; /* where the last file is, which is not always `output` */
+    bool saved_part;             /* the run failed, but that file holds the samples up to the failure */
 
     /* For the command that runs the recorder. All are optional. */
     void *context;
@@ -52,6 +60,7 @@ struct recorder {
 
 /*
  * Records until the command or the targets end, or a signal says so. `*status` is the command's, and is set
- * even on failure. A failure to write stops the recording, but not the command.
+ * even on failure. A failure to write stops the recording, but not the command. The signals stay blocked
+ * unless `on_file` is set, so call signals_release before any further work.
  */
 bool recorder_run(struct recorder_options *options, char *const *command, int *status, struct error *error);

@@ -39,8 +39,8 @@ bool recording_file_open(struct recording_file *file, struct session *session, c
     }
     events_link_copies(&file->events);
     struct destination *destination = &file->destination;
-    return destination_open(destination, path, 0600, error) &&
-           perf_writer_begin(&file->writer, destination->descriptor, destination->path,
+    return destination_open(destination, path, DESTINATION_RECORDING, error) &&
+           perf_writer_begin(&file->writer, destination->descriptor, destination->wanted_path,
                              destination->is_stream, &file->events, &session->features, error);
 }
 

@@ -353,7 +353,7 @@ struct account session_account(const struct session *session)
 
 void session_close(struct session *session)
 {
-    workload_abandon(&session->workload);
+    workload_cut_short(&session->workload);
     event_set_close(&session->set);
     ring_set_close(&session->rings);
     machine_free(session->machine);

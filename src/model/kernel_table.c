@@ -156,8 +156,8 @@ void kernel_table_store_cached(const struct kernel_table *table, const char *boo
     struct error ignored;
     struct header header = *(const struct header *)table->block.data;
     stamp_with_boot(&header, boot_id);
-    if (path && destination_open(&file, path, 0600, &ignored) &&
+    if (path && destination_open(&file, path, DESTINATION_CACHE, &ignored) &&
         write_all(file.descriptor, &header, sizeof header) &&
         write_all(file.descriptor, table->block.data + sizeof header, table->block.size - sizeof header))
-        destination_publish(&file, false, &ignored);
+        destination_publish(&file, &ignored);
 }

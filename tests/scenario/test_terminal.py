@@ -50,7 +50,7 @@ def test_top_obeys_a_signal_while_it_shows_a_page(terminal):
     terminal.start(f"trap : INT; {PERFGLASS} top -- sleep 600")
     terminal.shows("dropping")
     terminal.shows("Help.*move", "?")
-    terminal.shows("status 0", "C-c")
+    terminal.shows("status 130", "C-c")
 
 
 def test_colour_and_the_pager_come_only_on_a_terminal(terminal):
