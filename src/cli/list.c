@@ -74,7 +74,8 @@ static void add_pmu_events(struct table *table, char **patterns)
     pmu_list(&pmus);
     vector_each(pmu, &pmus) {
         CLEANUP(text_list_free) text_list events = {0};
-        pmu_list_events(*pmu, &events);
+        if (!pmu_is_unsupported_tracer(*pmu))
+            pmu_list_events(*pmu, &events);
         vector_each(event, &events) {
             AUTO_FREE char *name = text_format("%s/%s/", *pmu, *event);
             if (is_wanted(patterns, name, PMU))

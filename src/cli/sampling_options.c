@@ -85,9 +85,13 @@ static void announce(void *context, struct recorder *recorder)
     const struct sampling_options *options = session->options;
     const struct event_spec *first = options->events.items;
     AUTO_OUTPUT struct output line = {0};
-    output_format(&line, "%s %s", first->has_own_ring ? "Tracing" : "Sampling", first->name);
-    if (options->events.count > 1)
-        output_format(&line, " and %zu more", options->events.count - 1);
+    output_format(&line, "%s %s", first->has_own_ring ? "Tracing" : "Sampling",
+                  session->set.events.list.items[0]->profile_name);
+    size_t profiles = 0;
+    vector_each(event, &session->set.events.list)
+        profiles += (*event)->profile_index == (*event)->index;
+    if (profiles > 1)
+        output_format(&line, " and %zu more", profiles - 1);
     if (first->attr.freq)
         output_format(&line, " at %s Hz", GROUPED(first->attr.sample_freq));
     else if (first->attr.sample_period > 1)

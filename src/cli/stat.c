@@ -115,7 +115,7 @@ static int run(void *argument, char **command, struct error *error)
         print_totals(settings, &result.totals);
     else
         settings->console.sink.out.size = 0;
-    vector_free(&result.totals.list);
+    counts_free(&result.totals);
     int status = console_close(&settings->console,
                                counted ? result.status : status_of_failed_run(result.status, error), error);
     if (counted && *result.forbidden.message)

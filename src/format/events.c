@@ -90,6 +90,15 @@ static uint64_t hash_of_text(const char *text)
     return digest_of(text, strlen(text)).low;
 }
 
+/* What copies share besides a name, which the user can choose and from which some perfs omit the modifiers.
+ */
+static uint64_t hash_of_meaning(const struct perf_event_attr *attr)
+{
+    bool has_own_codes = attr->type == PERF_TYPE_RAW || attr->type >= PERF_TYPE_MAX;
+    uint64_t levels = attr->exclude_user * 2U + attr->exclude_kernel;
+    return has_own_codes ? levels : hash_pair(hash_pair(levels, attr->type), (uint32_t)attr->config);
+}
+
 /* Copies have the same name, apart from their PMU's. If an event was asked for twice, the second copy on one
  * PMU belongs with the second on another. */
 void events_link_copies(struct events *events)
@@ -102,7 +111,7 @@ void events_link_copies(struct events *events)
         event->pmu = event_name_pmu(event->name) ?: pmu_name_of(&event->attr);
         event->profile_name = text_copy(event->name);
         AUTO_FREE char *common_name = event_name_without_core_pmu(event->name);
-        uint64_t name = hash_of_text(common_name);
+        uint64_t name = hash_pair(hash_of_text(common_name), hash_of_meaning(&event->attr));
         uint64_t occurrence = map_put(&seen_on_pmu, name, hash_of_text(event->pmu))->value++;
         struct map_entry *entry = map_put(&first_copies, name, occurrence);
         struct event *first = entry->pointer = entry->pointer ?: event;

@@ -1,6 +1,8 @@
 #include "kernel/event_open.h"
 
 #include "base/cursor.h"
+#include "kernel/event_features.h"
+#include "kernel/event_plan.h"
 #include "kernel/ring.h"
 
 #include <errno.h>
@@ -10,7 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { FORMAT_LOST = 1 << 4 };
+/* Any period will do for an event that is never enabled, if no driver finds it too short. */
+enum { TRIAL_PERIOD = 1000000 };
 
 int event_open(struct perf_event_attr *attr, int tid, int cpu, int group, unsigned long flags)
 {
@@ -42,66 +45,121 @@ bool errno_is_unsupported(int cause)
     return cause == ENOENT || cause == EOPNOTSUPP || cause == ENODEV || cause == ENXIO || cause == EINVAL;
 }
 
-/* Gives up one thing that may have caused the refusal; false if nothing is left to give up. */
-static bool concede(struct event_spec *spec, int cause)
+/* Gives up one thing that needs the right to measure the kernel; false if nothing optional is left. */
+static bool give_up_privilege(struct event_spec *spec)
 {
     struct perf_event_attr *attr = &spec->attr;
-    if (errno_is_permission(cause)) {
-        if (!attr->exclude_kernel && !spec->level_given && !event_spec_is_kernel_only(spec))
-            event_spec_restrict_to_user(spec);
-        else if (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_kernel)
-            attr->exclude_callchain_kernel = true;
-        else if (attr->sample_type & PERF_SAMPLE_PHYS_ADDR && spec->physical_is_optional)
-            attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PHYS_ADDR;
-        else
-            return false;
-        return true;
+    if (!attr->exclude_kernel && !spec->level_given && !event_spec_is_kernel_only(spec)) {
+        event_spec_restrict_to_user(spec);
+    } else if (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_kernel) {
+        attr->exclude_callchain_kernel = true;
+        spec->given_up |= GAVE_UP_KERNEL_CALL_CHAINS;
+    } else if (attr->sample_type & PERF_SAMPLE_PHYS_ADDR && spec->physical_is_optional) {
+        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PHYS_ADDR;
+        spec->given_up |= GAVE_UP_PHYSICAL_ADDRESSES;
+    } else {
+        return false;
     }
-    if (cause != EINVAL && cause != EOPNOTSUPP)
-        return false;
-    if (spec->most_precise && attr->precise_ip)
-        attr->precise_ip--;
-    else if (attr->read_format & FORMAT_LOST) /* Linux 6.0 */
-        attr->read_format &= ~(uint64_t)FORMAT_LOST;
-    else if (attr->build_id) /* 5.12 */
-        attr->build_id = false;
-    else if (attr->ksymbol) /* 5.1 */
-        attr->ksymbol = false;
-    else if (attr->inherit && attr->sample_type & PERF_SAMPLE_READ) /* 6.12 */
-        attr->inherit = false;
-    else
-        return false;
     return true;
+}
+
+/* The arguments of perf_event_open, apart from the attributes. */
+struct place {
+    int tid_or_cgroup, cpu, group;
+    unsigned long flags;
+};
+
+static int open_at(struct perf_event_attr *attr, struct place place)
+{
+    return event_open(attr, place.tid_or_cgroup, place.cpu, place.group, place.flags);
+}
+
+/* Apple's PMU demands exclude_guest, and IBS and most uncore PMUs forbid it, so it is set only on demand. */
+static int open_with_or_without_guests(struct event_spec *spec, struct place place)
+{
+    int descriptor = open_at(&spec->attr, place);
+    if (descriptor >= 0 || errno != EOPNOTSUPP || spec->guest_given)
+        return descriptor;
+    spec->attr.exclude_guest = true;
+    descriptor = open_at(&spec->attr, place);
+    if (descriptor >= 0) {
+        spec->given_up |= GAVE_UP_GUESTS;
+    } else {
+        spec->attr.exclude_guest = false;
+        errno = EOPNOTSUPP;
+    }
+    return descriptor;
+}
+
+/*
+ * For :P. Drivers refuse a level of precision with several errnos, all of which have other causes too. So a
+ * lower level is kept only if that one change makes the event open.
+ */
+static int open_most_precisely(struct event_spec *spec, struct place place)
+{
+    struct perf_event_attr *attr = &spec->attr;
+    unsigned wanted = attr->precise_ip;
+    int descriptor = open_with_or_without_guests(spec, place);
+    while (descriptor < 0 && spec->most_precise && attr->precise_ip && errno_is_unsupported(errno)) {
+        attr->precise_ip--;
+        descriptor = open_with_or_without_guests(spec, place);
+    }
+    if (descriptor < 0)
+        attr->precise_ip = wanted & 3;
+    else if (wanted && !attr->precise_ip)
+        spec->given_up |= GAVE_UP_PRECISION;
+    return descriptor;
 }
 
 int event_spec_open(struct event_spec *spec, const struct target *target, int tid, int cpu, int group)
 {
     bool in_cgroup = target->cgroup >= 0;
+    struct place place = {.tid_or_cgroup = in_cgroup ? target->cgroup : tid,
+                          .cpu = cpu,
+                          .group = group,
+                          .flags = in_cgroup ? PERF_FLAG_PID_CGROUP : 0};
+    if (spec->settled)
+        return open_at(&spec->attr, place);
+    spec->given_up |= event_features_remove_missing(&spec->attr);
     for (;;) {
-        int descriptor = event_open(&spec->attr, in_cgroup ? target->cgroup : tid, cpu, group,
-                                    in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
-        int cause = errno;
-        if (descriptor >= 0 || spec->settled || !concede(spec, cause)) {
-            spec->settled |= descriptor >= 0;
+        int descriptor = open_most_precisely(spec, place), cause = errno;
+        if (descriptor >= 0 || !errno_is_permission(cause) || !give_up_privilege(spec)) {
+            spec->settled = descriptor >= 0;
             errno = cause;
             return descriptor;
         }
     }
 }
 
-bool event_is_available(const char *text, bool system_wide, bool sampling)
+static bool opens_alone(struct event_spec *spec, bool system_wide, bool sampling)
 {
-    CLEANUP(event_specs_free) event_specs specs = {0};
-    errno = ENOENT;
-    if (!event_specs_parse(text, &specs, &(struct error){0}))
-        return false;
-    struct event_spec *spec = specs.items;
     spec->attr.disabled = true;
-    spec->attr.sample_period = sampling ? 1000000 : 0;
-    int cpu = !system_wide ? -1 : spec->cpus.count ? spec->cpus.items[0] : sched_getcpu();
+    spec->attr.sample_period = sampling ? TRIAL_PERIOD : 0;
+    int cpu = -1;
+    if (spec->cpus.count && (system_wide || spec->needs_cpu))
+        cpu = spec->cpus.items[0];
+    else if (system_wide)
+        cpu = sched_getcpu();
     AUTO_CLOSE int descriptor =
         event_spec_open(spec, &(struct target){.cgroup = -1}, system_wide ? -1 : 0, cpu, -1);
     return descriptor >= 0;
+}
+
+bool event_is_available(const char *text, bool system_wide, bool sampling)
+{
+    CLEANUP(event_specs_free) event_specs specs = {0};
+    bool is_known = event_specs_parse(text, &specs, &(struct error){0});
+    errno = ENOENT;
+    if (!is_known)
+        return false;
+    event_plan_for_counting(&specs, &(struct target){.cgroup = -1});
+    vector_each(spec, &specs) {
+        bool is_first_or_copy =
+            spec == specs.items || (spec->copy_set && spec->copy_set == specs.items[0].copy_set);
+        if (is_first_or_copy && opens_alone(spec, system_wide, sampling))
+            return true;
+    }
+    return false;
 }
 
 uint64_t event_clock_read(void)

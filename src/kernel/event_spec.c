@@ -46,9 +46,10 @@ static void replace_text(char **text, char *replacement)
 
 static struct event_spec *add_spec(event_specs *specs, const char *name, uint32_t type, uint64_t config)
 {
-    return vector_push(
-        specs, (struct event_spec){
-                   {.type = type, .config = config}, text_copy(name), .scale = 1, .leader = specs->count});
+    return vector_push(specs, (struct event_spec){.attr = {.type = type, .config = config},
+                                                  .name = text_copy(name),
+                                                  .scale = 1,
+                                                  .leader = specs->count});
 }
 
 static bool is_modifiers(const char *text)
@@ -68,6 +69,16 @@ void event_spec_restrict_to_user(struct event_spec *spec)
     spec->attr.exclude_kernel = spec->attr.exclude_hv = true;
     spec->given_up |= GAVE_UP_KERNEL_SAMPLES;
     add_to_name(spec, "u");
+}
+
+void event_spec_replace_by_clock(struct event_spec *spec)
+{
+    spec->attr.type = PERF_TYPE_SOFTWARE;
+    spec->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    spec->attr.precise_ip = 0;
+    spec->most_precise = false;
+    spec->given_up |= GAVE_UP_CYCLES;
+    replace_text(&spec->name, event_name_of(&spec->attr));
 }
 
 bool event_spec_is_kernel_only(const struct event_spec *spec)
@@ -96,6 +107,7 @@ static bool apply_modifiers(struct event_spec *spec, const char *modifiers, stru
     if (strpbrk(modifiers, "GH")) {
         attr->exclude_guest = !strchr(modifiers, 'G');
         attr->exclude_host = !strchr(modifiers, 'H');
+        spec->guest_given = true;
     }
     for (const char *letter = modifiers; *letter; letter++)
         precision += *letter == 'p';
@@ -130,7 +142,8 @@ static bool apply_pmu_term(struct event_spec *spec, const char *key, const char 
         return apply_named_event(spec, named, key, error);
     struct generic_event generic;
     if (!value && generic_event_find(key, &generic) && generic.type != PERF_TYPE_SOFTWARE) {
-        spec->attr.config = generic.config | (spec->cpus.count ? (uint64_t)spec->attr.type << 32 : 0);
+        spec->attr.config =
+            generic.config | (spec->cpus.count ? (uint64_t)spec->attr.type << PERF_PMU_TYPE_SHIFT : 0);
         spec->attr.type = generic.type;
         return true;
     }
@@ -186,21 +199,30 @@ static struct event_spec *add_pmu_spec(event_specs *specs, const char *name, con
     return spec;
 }
 
-/* A hybrid CPU has a PMU for each kind of core, and each counts on its own cores alone. */
-static void add_generic(event_specs *specs, const char *name, const struct generic_event *generic)
+/* The same, named "PMU/name/". */
+static struct event_spec *add_core_copy(event_specs *specs, const char *name, const char *pmu)
+{
+    AUTO_FREE char *full_name = text_format("%s/%s/", pmu, name);
+    return add_pmu_spec(specs, full_name, pmu);
+}
+
+/* A generic or raw event. A hybrid CPU has a PMU for each kind of core, and each counts on its own cores. */
+static void add_on_each_core(event_specs *specs, const char *name, uint32_t type, uint64_t config)
 {
     CLEANUP(text_list_free) text_list cores = {0};
-    if (generic->type != PERF_TYPE_SOFTWARE)
+    if (type != PERF_TYPE_SOFTWARE)
         pmu_list_cores(&cores);
     if (cores.count < 2) {
-        add_spec(specs, name, generic->type, generic->config);
+        add_spec(specs, name, type, config);
         return;
     }
     vector_each(core, &cores) {
-        AUTO_FREE char *full_name = text_format("%s/%s/", *core, name);
-        struct event_spec *spec = add_pmu_spec(specs, full_name, *core);
-        spec->attr.config = generic->config | (uint64_t)spec->attr.type << 32;
-        spec->attr.type = generic->type;
+        struct perf_event_attr *attr = &add_core_copy(specs, name, *core)->attr;
+        attr->config = config;
+        if (type != PERF_TYPE_RAW) {
+            attr->config |= (uint64_t)attr->type << PERF_PMU_TYPE_SHIFT;
+            attr->type = type;
+        }
     }
 }
 
@@ -238,13 +260,19 @@ static const char *add_breakpoint(event_specs *specs, const char *name)
     return rest + (*rest == ':');
 }
 
+/* An event of sysfs that is given without its PMU is opened on every PMU that has it. */
 static bool add_pmu_events_named(event_specs *specs, const char *name, struct error *error)
 {
-    CLEANUP(text_list_free) text_list pmus = {0};
+    CLEANUP(text_list_free) text_list pmus = {0}, cores = {0};
     pmu_list(&pmus);
+    pmu_list_cores(&cores);
     vector_each(pmu, &pmus) {
         AUTO_FREE char *terms = pmu_text(*pmu, "events/%s", name);
-        if (terms && !apply_named_event(add_pmu_spec(specs, name, *pmu), terms, name, error))
+        if (!terms || pmu_is_unsupported_tracer(*pmu))
+            continue;
+        bool is_hybrid = cores.count > 1 && text_list_has(&cores, *pmu);
+        struct event_spec *spec = (is_hybrid ? add_core_copy : add_pmu_spec)(specs, name, *pmu);
+        if (!apply_named_event(spec, terms, name, error))
             return false;
     }
     return true;
@@ -259,12 +287,17 @@ static bool add_base(event_specs *specs, char *base, bool has_terms, struct erro
         *colon = 0;
         return add_tracepoints(specs, base, colon + 1, error);
     }
+    if (pmu_is_unsupported_tracer(base)) {
+        error_set(error, "%s writes a hardware trace, which perfglass cannot record", base);
+        return REMEDY(error, "The only such trace that it records is intel_pt. Sample with -e cycles, or "
+                             "record this one with perf.");
+    }
     if (has_terms && pmu_type(base) >= 0)
         add_pmu_spec(specs, base, base);
     else if (generic_event_find(base, &generic))
-        add_generic(specs, base, &generic);
+        add_on_each_core(specs, base, generic.type, generic.config);
     else if (*base == 'r' && base[1] && !base[1 + strspn(base + 1, "0123456789abcdefABCDEFx")])
-        add_spec(specs, base, PERF_TYPE_RAW, strtoull(base + 1, NULL, 16));
+        add_on_each_core(specs, base, PERF_TYPE_RAW, strtoull(base + 1, NULL, 16));
     else
         return add_pmu_events_named(specs, base, error);
     return true;
@@ -305,6 +338,8 @@ static bool parse_event(const char *text, event_specs *specs, struct error *erro
         return false;
     for (size_t i = first; i < specs->count; i++) {
         struct event_spec *spec = &specs->items[i];
+        if (specs->count > first + 1 && spec->pmu)
+            spec->copy_set = first + 1;
         if (specs->count == first + 1 && !spec->tracepoint)
             replace_text(&spec->name, text_copy(text));
         else if (*modifiers)
@@ -331,23 +366,77 @@ static size_t item_length(const char *text)
     return length;
 }
 
+/* Whether a group with this event can be on only one PMU of several. */
+static bool binds_group(const struct event_spec *spec, const text_list *cores)
+{
+    return spec->pmu && (spec->copy_set || (cores->count > 1 && text_list_has(cores, spec->pmu)));
+}
+
+/* A software event in the group of one kind of core counts there alone, and so has a copy in each group. */
+static void bind_to_pmu(struct event_spec *spec, const char *pmu, size_t copy_set)
+{
+    spec->cpus.count = 0;
+    pmu_cpus(pmu, &spec->cpus);
+    spec->needs_cpu = true;
+    spec->copy_set = copy_set;
+    if (copy_set)
+        replace_text(&spec->name, text_format("%s/%s/", pmu, spec->name));
+}
+
+struct group_text {
+    const char *members, *modifiers;
+    size_t first; /* the index of its first spec */
+    text_list cores;
+    text_list pmus; /* that get a group each; none if no member binds it */
+};
+
+/* Appends the group with the members that `pmu` can count, or with all of them if it is NULL. */
+static bool add_group(const struct group_text *group, const char *pmu, event_specs *specs,
+                      struct error *error)
+{
+    CLEANUP(event_specs_free) event_specs members = {0};
+    size_t leader = specs->count;
+    if (!event_specs_parse(group->members, &members, error))
+        return false;
+    for (size_t i = 0; i < members.count; i++) {
+        struct event_spec *member = &members.items[i];
+        if (pmu && !binds_group(member, &group->cores))
+            bind_to_pmu(member, pmu, group->pmus.count > 1 ? i + 1 : 0);
+        else if (pmu && !text_equal(member->pmu, pmu))
+            continue;
+        member->copy_set += member->copy_set ? group->first : 0;
+        member->leader = leader;
+        if (!apply_modifiers(member, group->modifiers, error))
+            return false;
+        member->attr.pinned &= specs->count == leader;
+        vector_push(specs, *member);
+        *member = (struct event_spec){0};
+    }
+    return specs->count <= MOST_SPECS || FAIL(error, "more than %d events, which is the limit", MOST_SPECS);
+}
+
+/* The kernel refuses a group that spans hardware PMUs, so a hybrid CPU gets one for each kind of core. */
 static bool parse_group(char *text, event_specs *specs, struct error *error)
 {
     char *close = strrchr(text, '}');
     if (!close || strchr(text + 1, '{') || (close[1] && close[1] != ':'))
         return FAIL(error, "\"%s\" is not a group: write {event,event} or {event,event}:modifiers", text);
-    const char *modifiers = close + 1 + (close[1] == ':');
-    size_t first = specs->count;
+    struct group_text group = {
+        .members = text + 1, .modifiers = close + 1 + (close[1] == ':'), .first = specs->count};
     *close = 0;
-    if (!event_specs_parse(text + 1, specs, error))
+    CLEANUP(event_specs_free) event_specs members = {0};
+    if (!event_specs_parse(group.members, &members, error))
         return false;
-    for (size_t i = first; i < specs->count; i++) {
-        specs->items[i].leader = first;
-        if (!apply_modifiers(&specs->items[i], modifiers, error))
-            return false;
-        specs->items[i].attr.pinned &= i == first;
-    }
-    return true;
+    pmu_list_cores(&group.cores);
+    vector_each(member, &members)
+        if (binds_group(member, &group.cores) && !text_list_has(&group.pmus, member->pmu))
+            vector_push(&group.pmus, text_copy(member->pmu));
+    bool added = group.pmus.count || add_group(&group, NULL, specs, error);
+    vector_each(pmu, &group.pmus)
+        added = added && add_group(&group, *pmu, specs, error);
+    text_list_free(&group.cores);
+    text_list_free(&group.pmus);
+    return added;
 }
 
 bool event_specs_parse(const char *text, event_specs *specs, struct error *error)

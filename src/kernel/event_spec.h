@@ -21,13 +21,24 @@ struct event_spec {
     double scale;
     int_vector cpus; /* where it can be opened; none: anywhere */
     size_t leader;   /* the index of its group's leader, or its own */
+    /*
+     * An event that several PMUs count, as on a hybrid CPU, has a copy for each. The copies share this
+     * number, which is 0 for any other event.
+     */
+    size_t copy_set;
     enum choice overwrite;
-    bool level_given, most_precise, leader_samples, from_pattern, physical_is_optional;
-    bool has_own_ring;     /* it has an AUX area, which only its own ring can carry */
-    bool per_thread;       /* one event follows each thread across all CPUs */
-    bool settled;          /* it has been opened once, so its attributes must not change */
-    unsigned given_up;     /* a set of enum concession */
-    uint64_t config_given; /* the bits of config that terms set */
+    bool level_given;          /* by :u, :k or :h */
+    bool guest_given;          /* by :G or :H */
+    bool most_precise;         /* :P */
+    bool leader_samples;       /* :S */
+    bool from_pattern;         /* it is one of several tracepoints that a wildcard matched */
+    bool physical_is_optional; /* it may be opened without physical addresses */
+    bool needs_cpu;            /* nothing keeps it to its `cpus`, unless it is opened on each of them */
+    bool has_own_ring;         /* it has an AUX area, which only its own ring can carry */
+    bool per_thread;           /* one event follows each thread across all CPUs */
+    bool settled;              /* it has been opened once, so its attributes must not change */
+    unsigned given_up;         /* a set of enum concession */
+    uint64_t config_given;     /* the bits of config that terms set */
 };
 typedef VECTOR(struct event_spec) event_specs;
 
@@ -37,5 +48,7 @@ void event_specs_remove(event_specs *specs, size_t index);
 void event_specs_free(event_specs *specs);
 /* Restricts an event to user space, and says so in its name. */
 void event_spec_restrict_to_user(struct event_spec *spec);
+/* Turns cycles into cpu-clock, with the same rate and privilege levels. */
+void event_spec_replace_by_clock(struct event_spec *spec);
 /* Whether it happens in the kernel alone, so that a count in user space would be a false 0. */
 bool event_spec_is_kernel_only(const struct event_spec *spec);

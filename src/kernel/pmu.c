@@ -17,7 +17,6 @@ void pmu_list(text_list *names)
 
 char *pmu_text(const char *pmu, const char *file_format, ...)
 {
-
     va_list arguments;
     va_start(arguments, file_format);
     AUTO_FREE char *file = text_format_list(file_format, arguments);
@@ -56,6 +55,15 @@ void pmu_list_events(const char *pmu, text_list *names)
         if (!text_ends_with(*file, ".unit") && !text_ends_with(*file, ".scale") &&
             !text_ends_with(*file, ".snapshot") && !text_ends_with(*file, ".per-pkg"))
             vector_push(names, text_copy(*file));
+}
+
+bool pmu_is_unsupported_tracer(const char *pmu)
+{
+    static const char *const prefixes[] = {"arm_spe", "cs_etm", "intel_bts", "hisi_ptt"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_after(pmu, prefixes[i]))
+            return true;
+    return false;
 }
 
 static __u64 *config_word(struct perf_event_attr *attr, const char *name)

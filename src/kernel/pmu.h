@@ -18,6 +18,9 @@ void pmu_list_cores(text_list *names);
 void pmu_cpus(const char *pmu, int_vector *cpus);
 void pmu_list_events(const char *pmu, text_list *names);
 
+/* Whether the PMU writes only to an AUX area, in a format that we neither record nor decode. */
+bool pmu_is_unsupported_tracer(const char *pmu);
+
 bool pmu_has_term(const char *pmu, const char *term);
 /* Spreads `value` over the bits that the PMU's format gives for the term. */
 bool pmu_set_term(const char *pmu, const char *term, uint64_t value, struct perf_event_attr *attr,

@@ -1,6 +1,8 @@
 #include "live/counting.h"
 
 #include "base/clock.h"
+#include "base/generic_events.h"
+#include "base/text.h"
 #include "kernel/workload.h"
 
 struct run {
@@ -8,47 +10,85 @@ struct run {
     struct workload workload;
     struct target target;
     struct counters counters;
-    VECTOR(struct counter_growth) sums;
     struct signals *signals;
     uint64_t began, last_read;
 };
 
-static void add_growth(struct counts *counts, const struct run *run, size_t index,
-                       struct counter_growth growth)
+/* The copies of an event make one row, unless some could not be opened: the sum would then pass for the
+ * whole. */
+static bool is_merged(const struct counters *counters, const struct counter *counter)
 {
-    const struct event_spec *spec = &run->options->events.items[index];
-    enum counter_state state = run->counters.list.items[index].state;
-    vector_extend(&counts->list, index + 1);
-    struct count *count = &counts->list.items[index];
-    count->name = spec->name;
-    count->unit = spec->unit;
-    count->attr = spec->attr;
-    count->enabled += growth.enabled;
-    count->running += growth.running;
-    /* A task that never ran counted a true 0; a counter that never got its turn did not. */
-    if (growth.running || !growth.enabled)
-        spread_add(&count->value, growth.value * spec->scale);
-    count->state = state == COUNTER_FORBIDDEN     ? COUNT_FORBIDDEN
-                   : state == COUNTER_UNSUPPORTED ? COUNT_UNSUPPORTED
-                   : count->value.count > 0       ? COUNTED
-                                                  : COUNT_NEVER_RAN;
+    if (!counter->spec->copy_set)
+        return false;
+    vector_each(other, &counters->list)
+        if (other->spec->copy_set == counter->spec->copy_set && other->state != counter->state)
+            return false;
+    return true;
+}
+
+/* Adds up the row that begins with this counter. False if the counter belongs to an earlier row. */
+static bool sum_row(const struct counters *counters, size_t first, enum counter_span span,
+                    struct counter_amount *sum)
+{
+    const struct counter *list = counters->list.items;
+    if (!is_merged(counters, &list[first])) {
+        counters_add_amount(counters, first, span, sum);
+        return true;
+    }
+    for (size_t i = 0; i < counters->list.count; i++) {
+        if (list[i].spec->copy_set != list[first].spec->copy_set)
+            continue;
+        if (i < first)
+            return false;
+        counters_add_amount(counters, i, span, sum);
+    }
+    return true;
+}
+
+static struct count new_row(const struct counters *counters, const struct counter *counter)
+{
+    const struct event_spec *spec = counter->spec;
+    bool merged = is_merged(counters, counter);
+    return (struct count){.name = merged ? event_name_without_core_pmu(spec->name) : text_copy(spec->name),
+                          .unit = spec->unit,
+                          .only_pmu = !merged && counters_has_cpu_without(counters, spec) ? spec->pmu : NULL,
+                          .attr = spec->attr};
+}
+
+/* Adds one run or interval to `counts`. */
+static void add_counts(struct counts *counts, const struct counters *counters, enum counter_span span)
+{
+    for (size_t i = 0, row = 0; i < counters->list.count; i++) {
+        const struct counter *counter = &counters->list.items[i];
+        struct counter_amount amount = {0};
+        if (!sum_row(counters, i, span, &amount))
+            continue;
+        if (row == counts->list.count)
+            vector_push(&counts->list, new_row(counters, counter));
+        struct count *count = &counts->list.items[row++];
+        double value = counter_amount_estimate(&amount);
+        count->enabled += amount.enabled;
+        count->running += amount.running;
+        /* A task that never ran counted a true 0; a counter that never got its turn did not. */
+        if (amount.running || !amount.enabled)
+            spread_add(&count->value, value);
+        if (counter->state == COUNTER_OPEN)
+            count->state = count->value.count > 0 ? COUNTED : COUNT_NEVER_RAN;
+        else
+            count->state = counter->state == COUNTER_FORBIDDEN ? COUNT_FORBIDDEN : COUNT_UNSUPPORTED;
+    }
 }
 
 static void read_counters(struct run *run, uint64_t now)
 {
-    struct counts interval = {.since_start = now - run->began};
-    spread_add(&interval.elapsed, (double)(now - run->last_read));
-    run->last_read = now;
-    vector_extend(&run->sums, run->counters.list.count);
-    for (size_t i = 0; i < run->sums.count; i++) {
-        struct counter_growth growth = counter_read(&run->counters.list.items[i]), *sum = &run->sums.items[i];
-        *sum = (struct counter_growth){sum->value + growth.value, sum->enabled + growth.enabled,
-                                       sum->running + growth.running};
-        add_growth(&interval, run, i, growth);
-    }
-    if (run->options->interval)
+    counters_read(&run->counters);
+    if (run->options->interval) {
+        CLEANUP(counts_free) struct counts interval = {.since_start = now - run->began};
+        spread_add(&interval.elapsed, (double)(now - run->last_read));
+        add_counts(&interval, &run->counters, SINCE_PREVIOUS_READING);
         run->options->on_interval(run->options->context, &interval);
-    vector_free(&interval.list);
+    }
+    run->last_read = now;
 }
 
 static void wait_for_end(struct run *run)
@@ -99,8 +139,7 @@ static bool count_once(struct run *run, char *const *command, struct counting_re
     read_counters(run, clock_now());
     signals_take(run->signals);
     workload_cut_short(&run->workload);
-    for (size_t i = 0; i < run->sums.count; i++)
-        add_growth(&result->totals, run, i, run->sums.items[i]);
+    add_counts(&result->totals, &run->counters, SINCE_START);
     spread_add(&result->totals.elapsed, (double)(run->last_read - run->began));
     if (run->target.is_command) {
         spread_add(&result->totals.user_time, nanoseconds_in(run->workload.usage.ru_utime));
@@ -116,13 +155,12 @@ bool counting_run(struct counting_options *options, char *const *command, struct
     limits_raise();
     bool counted = true;
     for (uint64_t i = 0; counted && !signals_interrupted() && i < MAX(options->repeats, 1); i++) {
-        struct run run = {options, .signals = &signals, .target.cgroup = -1};
+        struct run run = {.options = options, .signals = &signals, .target.cgroup = -1};
         counted = count_once(&run, command, result, error);
         workload_cut_short(&run.workload);
         result->status = result->status ?: run.workload.status;
         counters_close(&run.counters);
         target_free(&run.target);
-        vector_free(&run.sums);
     }
     signals_release();
     return counted;

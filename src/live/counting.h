@@ -19,6 +19,6 @@ struct counting_result {
     struct error forbidden; /* why some counters were; its message is empty if none was */
 };
 
-/* Free result->totals.list even if this fails. */
+/* Call counts_free on result->totals even if this fails. */
 bool counting_run(struct counting_options *options, char *const *command, struct counting_result *result,
                   struct error *error);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "kernel/event_plan.h"
 #include "kernel/proc.h"
 #include "model/health.h"
 #include "model/unwind.h"
@@ -151,6 +152,8 @@ static bool configure_event(const struct sampling_options *options, const struct
         return FAIL_USAGE(error, "%s makes a trace, which is for record", spec->name);
     if (spec->has_own_ring)
         attr->sample_period = 1;
+    if (spec->given_up & GAVE_UP_CYCLES)
+        vector_push(notes, text_copy(concession_sentence(GAVE_UP_CYCLES)));
     configure_rate(options, spec, notes);
     configure_fields(options, spec);
     configure_common(options, target, attr);
@@ -187,6 +190,7 @@ bool sampling_configure(struct sampling_options *options, const struct target *t
         if (!event_specs_parse(has_pmu ? "cycles" : "cpu-clock", &options->events, error))
             return false;
     }
+    event_plan_for_sampling(&options->events, target);
     for (size_t i = 0; i < options->events.count; i++)
         if (!configure_event(options, target, i, notes, error))
             return false;

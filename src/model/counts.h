@@ -9,12 +9,19 @@
 enum count_state { COUNTED, COUNT_NEVER_RAN, COUNT_UNSUPPORTED, COUNT_FORBIDDEN };
 
 struct count {
-    const char *name, *unit; /* borrowed; the unit may be NULL */
+    char *name;
+    const char *unit;     /* borrowed, or NULL */
+    const char *only_pmu; /* borrowed; NULL unless the count covers just one kind of core */
     struct perf_event_attr attr;
     enum count_state state;
-    struct spread value;
-    uint64_t enabled, running; /* summed over the runs */
+    struct spread value;       /* scaled up for the time that the event was multiplexed out */
+    uint64_t enabled, running; /* nanoseconds, summed over the runs */
 };
+
+static inline bool count_is_scaled(const struct count *count)
+{
+    return count->state == COUNTED && count->running < count->enabled;
+}
 
 struct counts {
     VECTOR(struct count) list;
@@ -25,6 +32,8 @@ struct counts {
 struct ratio {
     double value;
     const char *unit; /* NULL: there is none */
+    bool is_scaled;   /* one of its two counts is */
 };
 
 struct ratio counts_ratio(const struct counts *counts, const struct count *count);
+void counts_free(struct counts *counts);

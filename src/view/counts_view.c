@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+/* For an exact count whose ratio is to a scaled one. */
+#define RATIO_MARK "(ratio to a scaled count)"
+
 static const char *const state_names[] = {"counted", "not counted", "not supported", "not permitted"};
 
 static const char *unit_of(const struct count *count)
@@ -45,8 +48,10 @@ void counts_print(const struct counts *counts, struct sink *sink)
             output_format(out, " # %8.3f %-20s", ratio.value, ratio.unit);
         if (count->state == COUNTED && count->value.count > 1)
             output_format(out, " ( +-%6.2f%% )", spread_percent(&count->value));
-        if (count->state == COUNTED && count->running < count->enabled)
+        if (count_is_scaled(count))
             output_format(out, " (scaled from %.2f%% of the time)", running_percent(count));
+        else if (ratio.is_scaled)
+            output_text(out, " " RATIO_MARK);
         while (out->data[out->size - 1] == ' ')
             out->size--;
         output_char(out, '\n');
@@ -101,7 +106,8 @@ void counts_print_separated(const struct counts *counts, const char *separator, 
                       running_percent(count), separator);
         if (ratio.unit)
             output_format(out, "%.3f", ratio.value);
-        output_format(out, "%s%s\n", separator, ratio.unit ?: "");
+        output_format(out, "%s%s%s\n", separator, ratio.unit ?: "",
+                      ratio.is_scaled && !count_is_scaled(count) ? " " RATIO_MARK : "");
     }
 }
 
@@ -119,8 +125,10 @@ static void count_to_json(const struct counts *counts, const struct count *count
     json_real(json, "stddev", count->state == COUNTED ? spread_deviation(&count->value) : NAN);
     json_number(json, "enabled_ns", count->enabled);
     json_number(json, "running_ns", count->running);
+    json_bool(json, "scaled", count_is_scaled(count));
     json_real(json, "ratio", ratio.unit ? ratio.value : NAN);
     json_text(json, "ratio_unit", ratio.unit);
+    json_bool(json, "ratio_scaled", ratio.is_scaled);
     json_close_object(json);
 }
 

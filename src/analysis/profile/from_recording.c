@@ -120,9 +120,12 @@ static void add_short_tasks(struct profile *profile, const struct short_tasks *t
 static void find_readers(struct profile *profile, const struct events *events, const uint32_t *numbers,
                          const struct sample_tally *tally)
 {
+    AUTO_FREE bool *has_samples = memory_new(profile->events.count, sizeof *has_samples);
+    for (size_t i = 0; i < MIN(events->list.count, tally->by_event.count); i++)
+        has_samples[numbers[i]] |= tally->by_event.items[i] > 0;
     int32_t reader = -1;
     for (size_t i = 0; i < events->list.count; i++) {
-        if (i < tally->by_event.count && tally->by_event.items[i])
+        if (has_samples[numbers[i]])
             reader = events->list.items[i]->attr.sample_type & PERF_SAMPLE_READ ? (int32_t)numbers[i] : -1;
         else if (!attr_is_dummy(&events->list.items[i]->attr))
             profile->events.items[numbers[i]].read_with = reader;

@@ -1,0 +1,26 @@
+/*
+ * The features of perf events that older kernels lack. A kernel refuses each with the same EINVAL as any
+ * other mistake, so each is probed alone, on a dummy event, once, when it is first needed. One thread at a
+ * time.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+
+enum event_feature {
+    FEATURE_KERNEL_SYMBOL_RECORDS,
+    FEATURE_BUILD_IDS_IN_MAPPINGS,
+    FEATURE_LOST_COUNTS,
+    FEATURE_INHERITED_GROUP_READ,
+    EVENT_FEATURE_COUNT
+};
+
+/* True also if no event can be opened at all: opening the real one will then say why. */
+bool event_feature_exists(enum event_feature feature);
+/* Takes the features that this kernel lacks out of `attr`, and returns them as a set of enum concession. */
+unsigned event_features_remove_missing(struct perf_event_attr *attr);
+/* Whether the PMU that a generic event names in the upper half of its config can be named that way. */
+bool event_extended_type_works(const struct perf_event_attr *attr);
+/* The errno with which the kernel refuses even the plainest event, or 0. */
+int event_plainest_refusal(void);
