@@ -25,6 +25,7 @@ sources = files(
   'analysis/profile/from_folded.c',
   'analysis/profile/from_recording.c',
   'analysis/profile/from_trace.c',
+  'analysis/profile/grouping.c',
   'analysis/profile/hot_code.c',
   'analysis/profile/merged_tree.c',
   'analysis/profile/moments.c',

@@ -66,7 +66,7 @@ static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
     OPTION(CUSTOM, "sort", 's', order, "KEYS",
-           "Group by comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline, host", parse_sort),
+           "Group by comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline, host, pmu", parse_sort),
     OPTION(CHOICE, "children", 0, children, NULL, "Order by time with callees, or by a function's own"),
     OPTION(CUSTOM, "call-graph", 'g', graph, "[STYLE]",
            "Trees: graph|fractal|none, threshold, caller|callee, percent|period|count", parse_graph),

@@ -96,9 +96,8 @@ static bool passes(struct browser *browser, const struct row *row, struct output
 static uint64_t key_of_row(const struct browser *browser, const struct row *row)
 {
     const struct sort_order *order = &browser->layout.order;
-    unsigned fields = sort_order_context_fields(order);
-    uint64_t key = key_below(fields & BY_TID ? (uint64_t)row->context->tid : 0,
-                             fields & BY_COMM ? row->context->comm ?: "" : "");
+    struct context shown = context_restrict(row->context, sort_order_context_fields(order));
+    uint64_t key = context_hash(&shown);
     bool by_symbol = sort_order_has(order, SORT_SYMBOL) || sort_order_has(order, SORT_INLINE);
     return key_below(key + (by_symbol ? row->frame->start + row->frame->inlined : 0),
                      by_symbol                         ? row->frame->name

@@ -6,24 +6,6 @@
 
 enum { GRAPH_INDENT = 12, BRANCH_INDENT = 4, DEEPEST_INDENT = 160 };
 
-static const struct column key_columns[SORT_KEY_COUNT] = {
-    [SORT_COMM] = {"comm", "Command"},
-    [SORT_PID] = {NULL, "Pid:Command"},
-    [SORT_TID] = {NULL, "Tid:Command"},
-    [SORT_TGID] = {NULL, "Tgid"},
-    [SORT_CPU] = {"cpu", "CPU"},
-    [SORT_DSO] = {NULL, "Shared Object"},
-    [SORT_SYMBOL] = {NULL, "Symbol"},
-    [SORT_INLINE] = {NULL, "Symbol"},
-    [SORT_SOURCE_LINE] = {"srcline", "Source:Line"},
-    [SORT_HOST] = {"host", "Host"},
-    [SORT_DSO_FROM] = {"dso_from", "Source Shared Object"},
-    [SORT_SYMBOL_FROM] = {"symbol_from", "Source Symbol"},
-    [SORT_DSO_TO] = {"dso_to", "Target Shared Object"},
-    [SORT_SYMBOL_TO] = {"symbol_to", "Target Symbol"},
-    [SORT_MISPREDICT] = {"mispredicted", "Mispredicted"},
-};
-
 static void add_symbol(struct table *table, const struct frame *frame)
 {
     size_t length = strlen(frame->name);
@@ -33,36 +15,26 @@ static void add_symbol(struct table *table, const struct frame *frame)
     table_text(table, text);
 }
 
-static void add_key_cell(struct table *table, const struct row *row, enum sort_key key)
+static void add_key_cell(struct table *table, const struct row *row, const struct sort_key_description *key)
 {
     const struct context *context = row->context;
-    switch (key) {
-    case SORT_COMM:
-        return table_text(table, context->comm);
-    case SORT_PID:
-    case SORT_TID:
-        return table_format(table, "%d:%s", context->tid, context->comm);
-    case SORT_TGID:
-        return table_signed(table, context->pid);
-    case SORT_CPU:
+    switch (key->value) {
+    case KEY_IS_TEXT:
+        return table_text(table, context_text_at(context, key->offset));
+    case KEY_IS_NUMBER:
+        return table_signed(table, context_number_at(context, key->offset));
+    case KEY_IS_FLAG:
+        return table_bool(table, context_number_at(context, key->offset));
+    case KEY_IS_CPU:
         return context->cpu == NO_CPU ? table_empty(table) : table_signed(table, context->cpu);
-    case SORT_DSO:
-    case SORT_DSO_TO:
-        return table_text(table, row->frame->dso);
-    case SORT_SOURCE_LINE:
-        return table_text(table, context->source_line);
-    case SORT_HOST:
-        return table_text(table, context->host);
-    case SORT_DSO_FROM:
-        return table_text(table, row->source_frame->dso);
-    case SORT_SYMBOL_FROM:
-        return table_text(table, row->source_frame->name);
-    case SORT_SYMBOL_TO:
-        return table_text(table, row->frame->name);
-    case SORT_MISPREDICT:
-        return table_bool(table, context->mispredicted);
-    default:
-        return add_symbol(table, row->frame);
+    case KEY_IS_THREAD:
+        return table_format(table, "%d:%s", context->tid, context->comm);
+    case KEY_IS_DSO:
+        return table_text(table, row_frame(row, key)->dso);
+    case KEY_IS_FUNCTION:
+        return table_text(table, row_frame(row, key)->name);
+    case KEY_IS_MARKED_FUNCTION:
+        return add_symbol(table, row_frame(row, key));
     }
 }
 
@@ -74,8 +46,10 @@ static void add_columns(struct table *table, const struct report_options *option
     table_column(table, NULL, options->total_after_self && has_totals ? "Total" : NULL);
     table_column(table, "self", options->show_samples ? "Samples" : NULL);
     table_column(table, "self_period", options->show_period ? "Period" : NULL);
-    for (size_t i = 0; i < options->order.count; i++)
-        vector_push(&table->columns, key_columns[options->order.keys[i]]);
+    for (size_t i = 0; i < options->order.count; i++) {
+        const struct sort_key_description *key = &sort_keys[options->order.keys[i]];
+        table_column(table, key->json_key, key->title);
+    }
 }
 
 static void add_row(struct table *table, const struct row *row, const struct report_options *options,
@@ -87,7 +61,7 @@ static void add_row(struct table *table, const struct row *row, const struct rep
     table_count(table, row->self.samples);
     table_count(table, row->self.period);
     for (size_t i = 0; i < options->order.count; i++)
-        add_key_cell(table, row, options->order.keys[i]);
+        add_key_cell(table, row, &sort_keys[options->order.keys[i]]);
 }
 
 const struct row *report_table(struct table *table, const struct profile *profile, const struct rows *rows,

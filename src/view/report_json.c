@@ -4,9 +4,8 @@
 
 static void row_to_json(const struct row *row, const struct sort_order *order, struct json *json)
 {
-    bool by_symbol = sort_order_has(order, SORT_SYMBOL) || sort_order_has(order, SORT_INLINE) ||
-                     sort_order_has(order, SORT_SYMBOL_TO);
-    bool by_dso = by_symbol || sort_order_has(order, SORT_DSO) || sort_order_has(order, SORT_DSO_TO);
+    enum frame_detail detail = sort_order_frame_detail(order, false);
+    bool by_symbol = detail == FRAME_BY_FUNCTION, by_dso = detail != FRAME_IGNORED;
     unsigned fields = sort_order_context_fields(order);
     json_text(json, "symbol", by_symbol ? row->frame->name : NULL);
     json_text(json, "dso", by_dso ? row->frame->dso : NULL);

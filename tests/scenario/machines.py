@@ -158,3 +158,8 @@ class StandIn:
         requests = [json.loads(line) for line in self.log.read_text().splitlines()]
         self.log.write_text("")
         return requests
+
+
+def two_cores():
+    """A program that spends a tenth of its time on the small core, in on_small_core, and the rest in on_big_core."""
+    return program("two_cores.c", "-g")

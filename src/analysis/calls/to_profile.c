@@ -57,7 +57,7 @@ static uint32_t top_of(struct folding *folding, const struct call *call)
     struct map_entry *entry =
         map_put(&folding->tops, call->thread, fields & BY_CPU ? (uint64_t)call->cpu : 0);
     if (!entry->value) {
-        struct context context = {fields & BY_COMM ? thread->comm ?: "<...>" : NULL,
+        struct context context = {.comm = fields & BY_COMM ? thread->comm ?: "<...>" : NULL,
                                   .host = fields & BY_HOST ? "" : NULL,
                                   .event = folding->event,
                                   .pid = fields & BY_PID ? thread->tid : 0,

@@ -86,6 +86,7 @@ ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample
     struct context context = {
         .event = sample->event->index,
         .comm = fields & BY_COMM ? collector->resolver->task.name : NULL,
+        .pmu = fields & BY_PMU ? sample->event->pmu : NULL,
         .pid = fields & BY_PID ? sample->pid : 0,
         .tid = fields & BY_TID ? sample->tid : 0,
         .cpu = fields & BY_CPU ? sample->cpu : 0,

@@ -52,9 +52,7 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
 uint32_t profile_add_context(struct profile *profile, const struct context *context)
 {
     struct context kept = *context;
-    kept.comm = keep(profile, context->comm);
-    kept.source_line = keep(profile, context->source_line);
-    kept.host = keep(profile, context->host);
+    context_intern(&kept, &profile->strings);
     kept.run = (uint32_t)subtract_saturating(profile->runs.count, 1);
     struct digest key = digest_of(&kept, sizeof kept);
     struct map_entry *entry = map_put(&profile->context_ids, key.low, key.high);
@@ -106,14 +104,6 @@ int frame_compare(const struct frame *a, const struct frame *b)
 {
     return compare_texts(a->name, b->name)
                ?: compare_texts(a->path, b->path) ?: COMPARE(a->inlined, b->inlined) ?: COMPARE(a->start, b->start);
-}
-
-int context_compare(const struct context *a, const struct context *b)
-{
-    int by_task = compare_texts(a->comm, b->comm) ?: COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid);
-    int by_place = COMPARE(a->cpu, b->cpu) ?: compare_texts(a->source_line, b->source_line);
-    int by_input = COMPARE(a->run, b->run) ?: compare_texts(a->host, b->host);
-    return COMPARE(a->event, b->event) ?: by_input ?: by_task ?: by_place ?: COMPARE(a->mispredicted, b->mispredicted);
 }
 
 void profile_finish(struct profile *profile)

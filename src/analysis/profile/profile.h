@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/profile/grouping.h"
 #include "analysis/profile/moments.h"
 #include "model/health.h"
 
@@ -11,26 +12,6 @@ struct frame {
     const char *name, *dso, *path;
     uint64_t start;
     bool inlined, kernel, unnamed, is_root;
-};
-
-/* What a profile tells apart besides stacks. */
-enum context_field {
-    BY_COMM = 1,
-    BY_PID = 2,
-    BY_TID = 4,
-    BY_CPU = 8,
-    BY_SOURCE_LINE = 16,
-    BY_MISPREDICTION = 32,
-    BY_HOST = 64,
-};
-
-/* Fields that are not told apart are zero. */
-struct context {
-    const char *comm, *source_line, *host;
-    uint32_t event;
-    int32_t pid, tid, cpu;
-    uint32_t mispredicted;
-    uint32_t run; /* in a comparison, its index in the profile's `runs` */
 };
 
 enum side { SIDE_BEFORE, SIDE_AFTER, SIDE_COUNT };
@@ -126,7 +107,6 @@ static inline bool profile_is_top(const struct profile *profile, uint32_t node)
 /* Replaces `path` by the nodes from `node` up to and including its top node. */
 void profile_path(const struct profile *profile, uint32_t node, u32_vector *path);
 int frame_compare(const struct frame *a, const struct frame *b);
-int context_compare(const struct context *a, const struct context *b);
 /* How many events have any weight. */
 size_t profile_used_events(const struct profile *profile);
 /* The first of them, or 0. */

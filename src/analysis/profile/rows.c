@@ -2,10 +2,20 @@
 
 #include "base/text.h"
 
-static const char *const key_names[SORT_KEY_COUNT] = {
-    "comm",    "pid",  "tid",      "tgid",        "cpu",    "dso",       "symbol",     "inline",
-    "srcline", "host", "dso_from", "symbol_from", "dso_to", "symbol_to", "mispredict",
-};
+static bool refuse_key(const char *name, struct error *error)
+{
+    AUTO_OUTPUT struct output names = {0};
+    for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++) {
+        if (key == FIRST_BRANCH_KEY)
+            output_text(&names, "; with -b also ");
+        else if (key)
+            output_text(&names, ", ");
+        output_text(&names, sort_keys[key].name);
+    }
+    error_set(error, "--sort: the key \"%s\" is not supported", name);
+    error->usage = true;
+    return REMEDY(error, "The keys are %s.", output_string(&names));
+}
 
 bool sort_order_parse(const char *text, struct sort_order *order, struct error *error)
 {
@@ -15,18 +25,12 @@ bool sort_order_parse(const char *text, struct sort_order *order, struct error *
     vector_each(name, &names) {
         /* perf takes any beginning of a key, as in "sym". */
         int key = 0;
-        while (key < SORT_KEY_COUNT && !text_after(key_names[key], *name))
+        while (key < SORT_KEY_COUNT && !text_after(sort_keys[key].name, *name))
             key++;
         if (text_equal(*name, "overhead"))
             continue;
-        if (key == SORT_KEY_COUNT) {
-            error_set(error, "--sort: the key \"%s\" is not supported", *name);
-            error->usage = true;
-            return REMEDY(
-                error,
-                "The keys are comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline and host; with -b "
-                "also dso_from, symbol_from, dso_to, symbol_to and mispredict.");
-        }
+        if (key == SORT_KEY_COUNT)
+            return refuse_key(*name, error);
         if (!sort_order_has(order, key))
             order->keys[order->count++] = key;
         order->mask |= 1U << key;
@@ -36,25 +40,27 @@ bool sort_order_parse(const char *text, struct sort_order *order, struct error *
 
 unsigned sort_order_context_fields(const struct sort_order *order)
 {
-    static const unsigned fields[SORT_KEY_COUNT] = {
-        [SORT_COMM] = BY_COMM,
-        [SORT_PID] = BY_COMM | BY_PID | BY_TID,
-        [SORT_TID] = BY_COMM | BY_PID | BY_TID,
-        [SORT_TGID] = BY_PID,
-        [SORT_CPU] = BY_CPU,
-        [SORT_SOURCE_LINE] = BY_SOURCE_LINE,
-        [SORT_HOST] = BY_HOST,
-        [SORT_MISPREDICT] = BY_MISPREDICTION,
-    };
     unsigned needed = 0;
     for (size_t i = 0; i < order->count; i++)
-        needed |= fields[order->keys[i]];
+        needed |= sort_keys[order->keys[i]].fields;
     return needed;
+}
+
+enum frame_detail sort_order_frame_detail(const struct sort_order *order, bool of_branch_source)
+{
+    enum frame_detail detail = FRAME_IGNORED;
+    for (size_t i = 0; i < order->count; i++) {
+        const struct sort_key_description *key = &sort_keys[order->keys[i]];
+        if (key->value >= KEY_IS_DSO && key->is_branch_source == of_branch_source)
+            detail =
+                key->value == KEY_IS_DSO && detail != FRAME_BY_FUNCTION ? FRAME_BY_DSO : FRAME_BY_FUNCTION;
+    }
+    return detail;
 }
 
 bool sort_order_needs_branches(const struct sort_order *order)
 {
-    return order->mask >> SORT_DSO_FROM;
+    return order->mask >> FIRST_BRANCH_KEY;
 }
 
 bool sort_order_allows_totals(const struct sort_order *order)
@@ -66,6 +72,7 @@ struct building {
     struct rows *rows;
     const struct profile *profile;
     const struct sort_order *order;
+    enum frame_detail detail, source_detail;
     struct map by_key;
     uint64_t context_key;
     const struct context *context;
@@ -78,37 +85,26 @@ struct building {
 
 static uint64_t key_of_context(const struct context *context, unsigned fields)
 {
-    struct context kept = {
-        .event = context->event,
-        .run = context->run,
-        .comm = fields & BY_COMM ? context->comm : NULL,
-        .pid = fields & BY_PID ? context->pid : 0,
-        .tid = fields & BY_TID ? context->tid : 0,
-        .cpu = fields & BY_CPU ? context->cpu : 0,
-        .source_line = fields & BY_SOURCE_LINE ? context->source_line : NULL,
-        .host = fields & BY_HOST ? context->host : NULL,
-        .mispredicted = fields & BY_MISPREDICTION ? context->mispredicted : 0,
-    };
+    struct context kept = context_restrict(context, fields);
     return digest_of(&kept, sizeof kept).low;
 }
 
-static uint64_t key_of_frame(const struct frame *frame, unsigned mask, unsigned by_symbol, unsigned by_dso)
+static uint64_t key_of_frame(const struct frame *frame, enum frame_detail detail)
 {
-    return mask & by_symbol ? (uintptr_t)frame : mask & by_dso ? (uintptr_t)frame->dso : 0;
+    if (detail == FRAME_IGNORED)
+        return 0;
+    return detail == FRAME_BY_FUNCTION ? (uintptr_t)frame : (uintptr_t)frame->dso;
 }
 
 static uint32_t find_row(struct building *building, uint32_t node)
 {
     const struct profile *profile = building->profile;
-    unsigned mask = building->order->mask;
-    struct row row = {building->context, profile_frame_of(profile, node)};
-    uint64_t key = key_of_frame(row.frame, mask, 1U << SORT_SYMBOL | 1U << SORT_INLINE | 1U << SORT_SYMBOL_TO,
-                                1U << SORT_DSO | 1U << SORT_DSO_TO);
+    struct row row = {.context = building->context, .frame = profile_frame_of(profile, node)};
+    uint64_t key = key_of_frame(row.frame, building->detail);
     uint32_t parent = profile->tree.nodes.items[node].parent;
     if (sort_order_needs_branches(building->order) && !profile_is_top(profile, parent)) {
         row.source_frame = profile_frame_of(profile, parent);
-        key =
-            hash_pair(key, key_of_frame(row.source_frame, mask, 1U << SORT_SYMBOL_FROM, 1U << SORT_DSO_FROM));
+        key = hash_pair(key, key_of_frame(row.source_frame, building->source_detail));
     }
     struct map_entry *entry = map_put(&building->by_key, building->context_key, key);
     if (!entry->value) {
@@ -173,23 +169,12 @@ struct ordering {
     bool by_total;
 };
 
-static int compare_by_key(const struct row *a, const struct row *b, enum sort_key key)
+static int compare_by_key(const struct row *a, const struct row *b, const struct sort_key_description *key)
 {
-    switch (key) {
-    case SORT_DSO:
-    case SORT_DSO_TO:
-        return strcmp(a->frame->dso, b->frame->dso);
-    case SORT_SYMBOL:
-    case SORT_INLINE:
-    case SORT_SYMBOL_TO:
-        return frame_compare(a->frame, b->frame);
-    case SORT_DSO_FROM:
-        return strcmp(a->source_frame->dso, b->source_frame->dso);
-    case SORT_SYMBOL_FROM:
-        return frame_compare(a->source_frame, b->source_frame);
-    default:
+    if (key->value < KEY_IS_DSO)
         return context_compare(a->context, b->context);
-    }
+    const struct frame *left = row_frame(a, key), *right = row_frame(b, key);
+    return key->value == KEY_IS_DSO ? strcmp(left->dso, right->dso) : frame_compare(left, right);
 }
 
 static int compare_rows(const void *left, const void *right, void *argument)
@@ -201,7 +186,7 @@ static int compare_rows(const void *left, const void *right, void *argument)
     int result = COMPARE(a->context->event, b->context->event)
                      ?: (ordering->by_total ? by_total ?: -by_self : by_self ?: by_total);
     for (size_t i = 0; !result && i < ordering->order->count; i++)
-        result = compare_by_key(a, b, ordering->order->keys[i]);
+        result = compare_by_key(a, b, &sort_keys[ordering->order->keys[i]]);
     return result;
 }
 
@@ -210,7 +195,11 @@ void rows_build(struct rows *rows, const struct profile *profile, const struct s
 {
     *rows = (struct rows){.next_leaf = memory_new(profile->tree.nodes.count, sizeof(uint32_t)),
                           .next_outermost = memory_new(profile->tree.nodes.count, sizeof(uint32_t))};
-    struct building building = {rows, profile, order};
+    struct building building = {.rows = rows,
+                                .profile = profile,
+                                .order = order,
+                                .detail = sort_order_frame_detail(order, false),
+                                .source_detail = sort_order_frame_detail(order, true)};
     building.cache = memory_new(profile->frames.count, sizeof *building.cache);
     call_tree_each_child(top, &profile->tree, 0)
         if (!order->admits || order->admits(order->scope, profile_context_of(profile, top)))
@@ -219,7 +208,7 @@ void rows_build(struct rows *rows, const struct profile *profile, const struct s
     map_free(&building.by_key);
     if (rows->list.count)
         qsort_r(rows->list.items, rows->list.count, sizeof(struct row), compare_rows,
-                &(struct ordering){order, by_total});
+                &(struct ordering){.order = order, .by_total = by_total});
 }
 
 void rows_free(struct rows *rows)

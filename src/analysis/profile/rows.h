@@ -3,24 +3,7 @@
 
 #include "analysis/profile/profile.h"
 
-enum sort_key {
-    SORT_COMM,
-    SORT_PID, /* as in perf, this is the thread */
-    SORT_TID,
-    SORT_TGID,
-    SORT_CPU,
-    SORT_DSO,
-    SORT_SYMBOL,
-    SORT_INLINE, /* as SORT_SYMBOL, but an inlined function keeps its own samples */
-    SORT_SOURCE_LINE,
-    SORT_HOST,
-    SORT_DSO_FROM,
-    SORT_SYMBOL_FROM,
-    SORT_DSO_TO,
-    SORT_SYMBOL_TO,
-    SORT_MISPREDICT,
-    SORT_KEY_COUNT
-};
+_Static_assert(SORT_KEY_COUNT < 32, "the mask has a bit for each key, and one more");
 
 struct sort_order {
     enum sort_key keys[SORT_KEY_COUNT];
@@ -33,6 +16,9 @@ struct sort_order {
 
 bool sort_order_parse(const char *text, struct sort_order *order, struct error *error);
 unsigned sort_order_context_fields(const struct sort_order *order);
+/* How far the keys tell frames apart: those where samples fell and branches went, or where branches began. */
+enum frame_detail { FRAME_IGNORED, FRAME_BY_DSO, FRAME_BY_FUNCTION };
+enum frame_detail sort_order_frame_detail(const struct sort_order *order, bool of_branch_source);
 bool sort_order_needs_branches(const struct sort_order *order);
 /* Whether callers can be given rows: they have no source line or branch of their own. */
 bool sort_order_allows_totals(const struct sort_order *order);
@@ -51,6 +37,11 @@ struct row {
     uint32_t first_outermost; /* the row's nodes that have no ancestor in it */
     uint32_t depth;           /* during the walk */
 };
+
+static inline const struct frame *row_frame(const struct row *row, const struct sort_key_description *key)
+{
+    return key->is_branch_source ? row->source_frame : row->frame;
+}
 
 struct rows {
     VECTOR(struct row) list; /* by event, then heaviest first */

@@ -1,0 +1,129 @@
+#include "analysis/profile/grouping.h"
+
+#include "base/intern.h"
+
+#define AT(member) offsetof(struct context, member)
+
+enum { ALWAYS = 0, BY_THREAD = BY_COMM | BY_PID | BY_TID };
+
+/* In the order in which contexts are compared. */
+static const struct member {
+    size_t offset;
+    unsigned field;
+    bool is_text;
+} members[] = {
+    {.offset = AT(event), .field = ALWAYS},
+    {.offset = AT(run), .field = ALWAYS},
+    {.offset = AT(host), .field = BY_HOST, .is_text = true},
+    {.offset = AT(pmu), .field = BY_PMU, .is_text = true},
+    {.offset = AT(comm), .field = BY_COMM, .is_text = true},
+    {.offset = AT(pid), .field = BY_PID},
+    {.offset = AT(tid), .field = BY_TID},
+    {.offset = AT(cpu), .field = BY_CPU},
+    {.offset = AT(source_line), .field = BY_SOURCE_LINE, .is_text = true},
+    {.offset = AT(mispredicted), .field = BY_MISPREDICTION},
+};
+
+/* A beginning of a name, such as "sym", stands for the first key here that has it. */
+const struct sort_key_description sort_keys[SORT_KEY_COUNT] = {
+    [SORT_COMM] = {.name = "comm",
+                   .title = "Command",
+                   .json_key = "comm",
+                   .value = KEY_IS_TEXT,
+                   .fields = BY_COMM,
+                   .offset = AT(comm)},
+    [SORT_PID] = {.name = "pid", .title = "Pid:Command", .value = KEY_IS_THREAD, .fields = BY_THREAD},
+    [SORT_TID] = {.name = "tid", .title = "Tid:Command", .value = KEY_IS_THREAD, .fields = BY_THREAD},
+    [SORT_TGID] =
+        {.name = "tgid", .title = "Tgid", .value = KEY_IS_NUMBER, .fields = BY_PID, .offset = AT(pid)},
+    [SORT_CPU] = {.name = "cpu", .title = "CPU", .json_key = "cpu", .value = KEY_IS_CPU, .fields = BY_CPU},
+    [SORT_DSO] = {.name = "dso", .title = "Shared Object", .value = KEY_IS_DSO},
+    [SORT_SYMBOL] = {.name = "symbol", .title = "Symbol", .value = KEY_IS_MARKED_FUNCTION},
+    [SORT_INLINE] = {.name = "inline", .title = "Symbol", .value = KEY_IS_MARKED_FUNCTION},
+    [SORT_SOURCE_LINE] = {.name = "srcline",
+                          .title = "Source:Line",
+                          .json_key = "srcline",
+                          .value = KEY_IS_TEXT,
+                          .fields = BY_SOURCE_LINE,
+                          .offset = AT(source_line)},
+    [SORT_HOST] = {.name = "host",
+                   .title = "Host",
+                   .json_key = "host",
+                   .value = KEY_IS_TEXT,
+                   .fields = BY_HOST,
+                   .offset = AT(host)},
+    [SORT_PMU] = {.name = "pmu",
+                  .title = "PMU",
+                  .json_key = "pmu",
+                  .value = KEY_IS_TEXT,
+                  .fields = BY_PMU,
+                  .offset = AT(pmu)},
+    [SORT_DSO_FROM] = {.name = "dso_from",
+                       .title = "Source Shared Object",
+                       .json_key = "dso_from",
+                       .value = KEY_IS_DSO,
+                       .is_branch_source = true},
+    [SORT_SYMBOL_FROM] = {.name = "symbol_from",
+                          .title = "Source Symbol",
+                          .json_key = "symbol_from",
+                          .value = KEY_IS_FUNCTION,
+                          .is_branch_source = true},
+    [SORT_DSO_TO] = {.name = "dso_to",
+                     .title = "Target Shared Object",
+                     .json_key = "dso_to",
+                     .value = KEY_IS_DSO},
+    [SORT_SYMBOL_TO] = {.name = "symbol_to",
+                        .title = "Target Symbol",
+                        .json_key = "symbol_to",
+                        .value = KEY_IS_FUNCTION},
+    [SORT_MISPREDICT] = {.name = "mispredict",
+                         .title = "Mispredicted",
+                         .json_key = "mispredicted",
+                         .value = KEY_IS_FLAG,
+                         .fields = BY_MISPREDICTION,
+                         .offset = AT(mispredicted)},
+};
+
+struct context context_restrict(const struct context *context, unsigned fields)
+{
+    struct context kept = *context;
+    for (const struct member *member = members; member < members + COUNT_OF(members); member++)
+        if (member->field != ALWAYS && !(member->field & fields))
+            memset((char *)&kept + member->offset, 0, member->is_text ? sizeof(char *) : sizeof(int32_t));
+    return kept;
+}
+
+void context_intern(struct context *context, struct strings *strings)
+{
+    for (const struct member *member = members; member < members + COUNT_OF(members); member++) {
+        const char *text = member->is_text ? context_text_at(context, member->offset) : NULL;
+        if (text)
+            *(const char **)((char *)context + member->offset) = strings_add(strings, text);
+    }
+}
+
+static const char *text_or_empty(const struct context *context, const struct member *member)
+{
+    return context_text_at(context, member->offset) ?: "";
+}
+
+uint64_t context_hash(const struct context *context)
+{
+    uint64_t hash = 0;
+    for (const struct member *member = members; member < members + COUNT_OF(members); member++) {
+        const char *text = member->is_text ? text_or_empty(context, member) : NULL;
+        hash = hash_pair(hash, text ? digest_of(text, strlen(text)).low
+                                    : (uint32_t)context_number_at(context, member->offset));
+    }
+    return hash;
+}
+
+int context_compare(const struct context *a, const struct context *b)
+{
+    int order = 0;
+    for (const struct member *member = members; !order && member < members + COUNT_OF(members); member++)
+        order = member->is_text
+                    ? strcmp(text_or_empty(a, member), text_or_empty(b, member))
+                    : COMPARE(context_number_at(a, member->offset), context_number_at(b, member->offset));
+    return order;
+}

@@ -1,0 +1,100 @@
+/*
+ * What samples can be grouped by: the members of a context, and the sort keys that users name. To add a key,
+ * add its member and its names here, a row to each table in grouping.c, and set the member where the
+ * collector makes a context. Rows, text, JSON and the browser follow from the tables.
+ */
+#pragma once
+
+#include "base/memory.h"
+
+/* What a profile tells apart besides stacks and events. */
+enum context_field {
+    BY_COMM = 1 << 0,
+    BY_PID = 1 << 1,
+    BY_TID = 1 << 2,
+    BY_CPU = 1 << 3,
+    BY_SOURCE_LINE = 1 << 4,
+    BY_MISPREDICTION = 1 << 5,
+    BY_HOST = 1 << 6,
+    BY_PMU = 1 << 7,
+};
+
+/*
+ * Members that are not told apart are zero. Contexts are hashed as plain bytes, so there must be no padding,
+ * which the compiler checks here, and a profile interns the texts. Each member is a text or a 32-bit number.
+ */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
+struct context {
+    const char *comm, *source_line, *host, *pmu;
+    uint32_t event;
+    int32_t pid, tid, cpu;
+    uint32_t mispredicted;
+    uint32_t run; /* in a comparison, its index in the profile's `runs` */
+};
+#pragma GCC diagnostic pop
+
+struct strings;
+
+/* A copy with only the members that `fields` names, and those that are always told apart. */
+struct context context_restrict(const struct context *context, unsigned fields);
+/* Replaces each text by its copy in `strings`. */
+void context_intern(struct context *context, struct strings *strings);
+/* Unlike a hash of the bytes, this is the same for equal contexts of different profiles. */
+uint64_t context_hash(const struct context *context);
+int context_compare(const struct context *a, const struct context *b);
+
+enum sort_key {
+    SORT_COMM,
+    SORT_PID, /* as in perf, this is the thread */
+    SORT_TID,
+    SORT_TGID,
+    SORT_CPU,
+    SORT_DSO,
+    SORT_SYMBOL,
+    SORT_INLINE, /* as SORT_SYMBOL, but an inlined function keeps its own samples */
+    SORT_SOURCE_LINE,
+    SORT_HOST,
+    SORT_PMU,
+    FIRST_BRANCH_KEY, /* This key and all after it need recorded branches. */
+    SORT_DSO_FROM = FIRST_BRANCH_KEY,
+    SORT_SYMBOL_FROM,
+    SORT_DSO_TO,
+    SORT_SYMBOL_TO,
+    SORT_MISPREDICT,
+    SORT_KEY_COUNT
+};
+
+/* What a key's value is. The first five come from the context, and the others from a frame. */
+enum key_value {
+    KEY_IS_TEXT,
+    KEY_IS_NUMBER,
+    KEY_IS_FLAG,
+    KEY_IS_CPU,
+    KEY_IS_THREAD,
+    KEY_IS_DSO,
+    KEY_IS_FUNCTION,
+    KEY_IS_MARKED_FUNCTION, /* shown with [k] or [.], and "(inlined)" */
+};
+
+struct sort_key_description {
+    const char *name;     /* in --sort */
+    const char *title;    /* of its column */
+    const char *json_key; /* NULL if the keys that every row has in JSON include its value */
+    enum key_value value;
+    unsigned fields;       /* of the context, that must be told apart */
+    size_t offset;         /* in the context, of a text, number or flag */
+    bool is_branch_source; /* its frame is where the branch came from */
+};
+
+extern const struct sort_key_description sort_keys[SORT_KEY_COUNT];
+
+static inline const char *context_text_at(const struct context *context, size_t offset)
+{
+    return *(const char *const *)((const char *)context + offset);
+}
+
+static inline int32_t context_number_at(const struct context *context, size_t offset)
+{
+    return *(const int32_t *)((const char *)context + offset);
+}
