@@ -24,7 +24,9 @@ if get_option('fuzzer')
 endif
 
 dependencies = [cc.find_library('m', required: false), cc.find_library('iberty', static: true), dependency('threads')]
-foreach name : ['libdw', 'libelf', 'liblzma', 'libzstd', 'libdeflate', 'zlib', 'libtracefs', 'libtraceevent', 'ncursesw']
+# Before 2020, libdw took arm64's opcode for signed return addresses for SPARC's. 0.183 is the oldest that we have tried.
+dependencies += dependency('libdw', version: '>= 0.183', static: static, include_type: 'system')
+foreach name : ['libelf', 'liblzma', 'libzstd', 'libdeflate', 'zlib', 'libtracefs', 'libtraceevent', 'ncursesw']
   dependencies += dependency(name, static: static, include_type: 'system')
 endforeach
 cc.has_header('xxhash.h', required: true)

@@ -5,10 +5,20 @@
 
 #include <dwarf.h>
 
+/* Code without CFI that lies this close behind the entry point is taken for the start-up routine. */
 enum { ENTRY_CODE_SIZE = 96 };
+/* The first PLT entry of an arm64 file is this long, and pushes a frame with "stp x16, x30, [sp, #-16]!". */
+enum { ARM64_FIRST_STUB_SIZE = 32, ARM64_STUB_FRAME = 16 };
+#define ARM64_STUB_PUSH 0xa9bf7bf0
 
-const struct unwind_machine machine_x86_64 = {7, 6, 16, 1U << 3 | 1U << 6 | 0xfU << 12};
-const struct unwind_machine machine_arm64 = {31, 29, 30, 0x7ffU << 19};
+/* The numbers are those of the System V ABI for x86-64. A call preserves rbx, rbp and r12 to r15. */
+const struct unwind_machine machine_x86_64 = {.stack_pointer = 7,
+                                              .frame_pointer = 6,
+                                              .return_address = 16,
+                                              .preserved = 1U << 3 | 1U << 6 | 0xfU << 12};
+/* The numbers are those of Arm's 64-bit procedure call standard. A call preserves x19 to x29. */
+const struct unwind_machine machine_arm64 = {
+    .stack_pointer = 31, .frame_pointer = 29, .return_address = 30, .preserved = 0x7ffU << 19};
 
 static const struct unwind_rule root_rule = {.kind = RULE_ROOT};
 
@@ -25,8 +35,8 @@ static const struct expression *copy_expression(const Dwarf_Op *operations, size
     struct expression *copy = arena_new(arena, sizeof *copy + count * sizeof(struct operation));
     copy->count = (uint32_t)count;
     for (size_t i = 0; i < count; i++)
-        copy->operations[i] =
-            (struct operation){operations[i].number, operations[i].number2, operations[i].atom};
+        copy->operations[i] = (struct operation){
+            .first = operations[i].number, .second = operations[i].number2, .code = operations[i].atom};
     return copy;
 }
 
@@ -73,6 +83,21 @@ static enum saving read_saved_register(Dwarf_Frame *frame, struct saved_register
     return SAVED;
 }
 
+/*
+ * On arm64, the first PLT entry pushes 16 bytes that hold the return address, and glibc's _dl_runtime_resolve
+ * leaves them out of its frame address. No frame holds its return address above itself, so this is easy to
+ * see.
+ */
+static void include_words_of_first_stub(struct unwind_rule *rule, struct saved_register *saved)
+{
+    if (rule->has_expressions || rule->saved_count != 1 || rule->base_offset > INT32_MAX - ARM64_STUB_FRAME)
+        return;
+    if (saved->number == machine_arm64.return_address && saved->offset == 8) {
+        rule->base_offset += ARM64_STUB_FRAME;
+        saved->offset -= ARM64_STUB_FRAME;
+    }
+}
+
 static const struct unwind_rule *reduce(Dwarf_Frame *frame, const struct unwind_machine *machine,
                                         struct arena *arena)
 {
@@ -94,6 +119,8 @@ static const struct unwind_rule *reduce(Dwarf_Frame *frame, const struct unwind_
         head.has_expressions |= next->expression != NULL;
         head.saved_count += saving == SAVED;
     }
+    if (machine == &machine_arm64)
+        include_words_of_first_stub(&head, saved);
     struct unwind_rule *rule = arena_new(arena, sizeof *rule + head.saved_count * sizeof *saved);
     *rule = head;
     memcpy(rule->saved, saved, head.saved_count * sizeof *saved);
@@ -110,8 +137,10 @@ const struct unwind_rule *unwind_rule_read(struct dwarf_source *frames, const st
     return reduce(frame, machine, arena);
 }
 
-/* How many words an x86 stub has pushed before `address`: lazy binding pushes one, then the first stub
- * another. */
+/*
+ * How many words an x86 PLT entry has pushed before `address`. With lazy binding, a function's entry pushes
+ * one word and jumps to the first entry, which pushes another.
+ */
 static int32_t pushed_by_stub(const struct elf_section *plt, uint64_t address)
 {
     size_t offset = address - plt->header.sh_addr;
@@ -121,6 +150,15 @@ static int32_t pushed_by_stub(const struct elf_section *plt, uint64_t address)
     if (offset < 16 && stub[0] == 0xff && stub[1] == 0x35)
         return offset < 6 ? 1 : 2;
     return stub[6] == 0x68 && offset % 16 >= 11;
+}
+
+static bool arm64_stub_has_pushed(const struct elf_section *plt, uint64_t address)
+{
+    size_t offset = address - plt->header.sh_addr;
+    for (size_t at = 0; offset < ARM64_FIRST_STUB_SIZE && at + 4 <= offset; at += 4)
+        if (load_u32(plt->data.data + at, false) == ARM64_STUB_PUSH)
+            return true;
+    return false;
 }
 
 const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint64_t address,
@@ -135,7 +173,9 @@ const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint6
         if (image->header.e_machine == EM_X86_64) {
             rule->base_offset = 8 + 8 * pushed_by_stub(section, address);
             rule->saved[rule->saved_count++] =
-                (struct saved_register){NULL, -8, machine_x86_64.return_address};
+                (struct saved_register){.offset = -8, .number = machine_x86_64.return_address};
+        } else if (arm64_stub_has_pushed(section, address)) {
+            rule->base_offset = ARM64_STUB_FRAME;
         }
         return rule;
     }

@@ -9,7 +9,6 @@ enum { UNWIND_REGISTERS = 32 };
 
 /* What unwinding needs to know of an architecture. */
 struct unwind_machine {
-
     uint8_t stack_pointer, frame_pointer, return_address;
     uint32_t preserved; /* the registers that a call leaves alone, as bits */
 };

@@ -2,13 +2,14 @@
 
 #include "model/expression.h"
 #include "model/object_file.h"
+#include "model/unwind_arm64.h"
 
+/* The instruction pointer's number among perf's registers (asm/perf_regs.h). */
 enum { X86_IP = 8, ARM64_IP = 32 };
-/* Pointer authentication keeps a signature in the upper bits of a return address. */
-#define ARM64_ADDRESS_MASK ((1ULL << 48) - 1)
 
 const uint8_t x86_perf_numbers[17] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, X86_IP};
 
+/* The two reasons for having no rule, which are told apart by their addresses. */
 static const struct unwind_rule no_information = {.kind = RULE_MISSING};
 static const struct unwind_rule no_file = {.kind = RULE_MISSING};
 
@@ -22,12 +23,25 @@ uint64_t unwind_register_mask(const struct unwind_machine *machine)
     return mask;
 }
 
+/* The two architectures differ in how many registers they have. */
+static bool has_arm64_registers(const struct sample *sample)
+{
+    return sample->user_registers.mask >> ARM64_IP & 1;
+}
+
+uint64_t unwind_user_ip(const struct sample *sample)
+{
+    uint64_t ip = 0;
+    sample_register(&sample->user_registers, has_arm64_registers(sample) ? ARM64_IP : X86_IP, &ip);
+    return ip;
+}
+
 static const struct unwind_machine *machine_of(const struct machine *machine, const struct sample *sample)
 {
     if (machine->origin.features->arch)
         return machine->unwind_machine;
-    /* A pipe or a killed recording may not name its architecture, but the two differ in their registers. */
-    return sample->user_registers.mask >> ARM64_IP & 1 ? &machine_arm64 : &machine_x86_64;
+    /* A pipe or a killed recording may not name its architecture. */
+    return has_arm64_registers(sample) ? &machine_arm64 : &machine_x86_64;
 }
 
 bool unwind_is_possible(const struct machine *machine, const struct sample *sample)
@@ -130,15 +144,41 @@ static bool restore_by_frame_pointer(struct frame_state *state, const struct unw
     return true;
 }
 
-/* Without its file, x86 code may well have no frame pointer, and following one would skip frames unseen. */
-ALWAYS_INLINE bool step(struct frame_state *state, const struct unwind_machine *machine,
+/*
+ * Whether an arm64 function without a rule, stopped at `leaf`, still has its return address only in the link
+ * register. Its frame pointer is then its caller's, and following it would skip the caller. Once the function
+ * has pushed a frame record, the link register equals the saved one or, after a call, points into the
+ * function.
+ */
+static bool returns_by_link_register(struct resolver *resolver, const struct frame_state *state,
+                                     struct location leaf)
+{
+    uint64_t link = arm64_strip_signature(resolver, state, state->registers[machine_arm64.return_address]),
+             saved;
+    if (frame_state_read(state, state->registers[machine_arm64.frame_pointer] + 8, &saved) &&
+        arm64_strip_signature(resolver, state, saved) == link)
+        return false;
+    struct location caller = resolver_locate(resolver, link - 1, false);
+    if (leaf.object->kind == OBJECT_VDSO)
+        return caller.object != leaf.object && caller.object->kind != OBJECT_NOWHERE;
+    return rule_at(resolver, caller)->kind != RULE_MISSING;
+}
+
+/* Turns `state` into that of the caller. A leaf is a function that was stopped by a sample or a signal. */
+ALWAYS_INLINE bool step(struct resolver *resolver, struct frame_state *state,
+                        const struct unwind_machine *machine, struct location location,
                         const struct unwind_rule *rule, bool is_leaf)
 {
-    if (rule->kind == RULE_MISSING)
-        return (rule != &no_file || machine == &machine_arm64) && restore_by_frame_pointer(state, machine);
+    bool arm64 = machine == &machine_arm64;
+    if (rule->kind == RULE_MISSING) {
+        if (arm64 && is_leaf && returns_by_link_register(resolver, state, location))
+            return true;
+        /* Without its file, x86 code may well have no frame pointer, and following one would skip frames. */
+        return (rule != &no_file || arm64) && restore_by_frame_pointer(state, machine);
+    }
     uint64_t before = state->registers[machine->stack_pointer];
     /* Only an arm64 leaf finds its return address in a register. */
-    if (!is_leaf || machine != &machine_arm64)
+    if (!is_leaf || !arm64)
         state->known &= ~((uint32_t)!rule->has_expressions << machine->return_address);
     return restore_by_rule(state, rule, machine->stack_pointer) &&
            state->known >> machine->return_address & 1 &&
@@ -148,32 +188,51 @@ ALWAYS_INLINE bool step(struct frame_state *state, const struct unwind_machine *
 ALWAYS_INLINE enum stack_ending walk(struct resolver *resolver, struct frame_state *state,
                                      const struct unwind_machine *machine, uint64_t ip)
 {
-    bool exact = true, by_frame_pointer = false;
+    const bool arm64 = machine == &machine_arm64;
+    /* `ip` is exact if it is the instruction that was interrupted; otherwise it is a return address. */
+    bool exact = true, callee_had_no_rule = false;
     for (bool first = true;; first = false) {
         uint64_t address = ip - !exact;
         struct location location = resolver_locate(resolver, address, false);
         if (location.object->kind == OBJECT_NOWHERE && !first)
             return STACK_CUT;
         const struct unwind_rule *rule = rule_at(resolver, location);
+        uint64_t signal_frame = arm64 && rule->kind != RULE_NORMAL ? arm64_find_signal_frame(state) : 0;
         /* The kernel makes a handler return to the start of the trampoline, not behind a call. */
-        if (UNLIKELY(rule->kind == RULE_SIGNAL && !exact))
+        if (UNLIKELY((rule->kind == RULE_SIGNAL || signal_frame) && !exact))
             location = resolver_locate(resolver, ++address, false);
         if (!stack_push(&resolver->stack, address, location))
             return STACK_CUT;
+        if (UNLIKELY(signal_frame)) {
+            ip = arm64_leave_signal_frame(state, signal_frame);
+            exact = true;
+            callee_had_no_rule = false;
+            continue;
+        }
         if (rule->kind == RULE_ROOT ||
-            (rule->kind == RULE_MISSING && by_frame_pointer && !state->registers[machine->frame_pointer]))
+            (rule->kind == RULE_MISSING && callee_had_no_rule && !state->registers[machine->frame_pointer]))
             return STACK_WHOLE;
-        if (machine == &machine_x86_64)
+        if (!arm64)
             state->registers[machine->return_address] = ip;
-        if (!step(state, machine, rule, exact))
+        else if (callee_had_no_rule)
+            arm64_recover_stack_pointer(state, rule);
+        if (!step(resolver, state, machine, location, rule, exact))
             return STACK_CUT;
-        ip = state->registers[machine->return_address] &
-             (machine == &machine_arm64 ? ARM64_ADDRESS_MASK : UINT64_MAX);
+        ip = state->registers[machine->return_address];
+        if (arm64)
+            ip = arm64_strip_signature(resolver, state, ip);
         if (!ip)
-            return rule->kind == RULE_MISSING && !by_frame_pointer ? STACK_CUT : STACK_WHOLE;
+            return rule->kind == RULE_MISSING && !callee_had_no_rule ? STACK_CUT : STACK_WHOLE;
         exact = rule->kind == RULE_SIGNAL;
-        by_frame_pointer = rule->kind == RULE_MISSING;
+        callee_had_no_rule = rule->kind == RULE_MISSING;
     }
+}
+
+/* During exec, the user registers are still the old program's, whose code and stack are already gone. */
+static bool is_between_programs(struct resolver *resolver, const struct sample *sample, uint64_t ip)
+{
+    return sample->cpu_mode == PERF_RECORD_MISC_KERNEL && !sample->stack.size &&
+           resolver_locate(resolver, ip, false).object->kind == OBJECT_NOWHERE;
 }
 
 void unwind_stack(struct resolver *resolver, const struct sample *sample)
@@ -181,6 +240,8 @@ void unwind_stack(struct resolver *resolver, const struct sample *sample)
     const struct unwind_machine *machine = machine_of(resolver->machine, sample);
     struct frame_state state = {0};
     uint64_t ip = machine ? load_registers(&state, machine, sample) : 0;
+    if (ip && is_between_programs(resolver, sample, ip))
+        return;
     resolver->stack.ending = STACK_CUT;
     if (ip && !unwind_is_possible(resolver->machine, sample))
         stack_push(&resolver->stack, ip, resolver_locate(resolver, ip, false));
