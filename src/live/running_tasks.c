@@ -56,19 +56,28 @@ void running_kernel_describe(const struct record_maker *maker)
     proc_visit_modules(describe_mapping, &(struct mapping_context){maker, NO_TASK});
 }
 
+static void describe_name(const struct record_maker *maker, int pid, int tid, const char *name)
+{
+    /* No record holds a longer name than this, though /proc shows longer ones for kernel threads. */
+    AUTO_FREE char *shortened = text_format("%.15s", name);
+    struct side_band record = {
+        .type = PERF_RECORD_COMM, .pid = pid, .tid = tid, .time = maker->time, .text = shortened};
+    maker->take(maker->context, &record);
+}
+
+void running_command_describe(const struct record_maker *maker, int pid, const char *program)
+{
+    describe_name(maker, pid, pid, basename(program));
+}
+
 void running_process_describe(const struct record_maker *maker, int pid)
 {
     AUTO_VECTOR int_vector tids = {0};
     proc_list_threads(pid, &tids);
     vector_each(tid, &tids) {
         AUTO_FREE char *name = file_text("/proc/%d/task/%d/comm", pid, *tid);
-        /* Kernel threads show longer names here than any record could hold. */
-        if (name && strlen(name) > 15)
-            name[15] = 0;
-        struct side_band record = {
-            .type = PERF_RECORD_COMM, .pid = pid, .tid = *tid, .time = maker->time, .text = name};
         if (name)
-            maker->take(maker->context, &record);
+            describe_name(maker, pid, *tid, name);
     }
     /* A main thread that has exited shows no mappings, but the others do. */
     AUTO_FREE char *command = tids.count > 1 ? file_text("/proc/%d/statm", pid) : NULL;

@@ -13,6 +13,9 @@ struct record_maker {
 
 /* The kernel's own mapping and its modules'. */
 void running_kernel_describe(const struct record_maker *maker);
+/* The name that exec is about to give a command. Exec starts the events first, and a PMU samples in between.
+ */
+void running_command_describe(const struct record_maker *maker, int pid, const char *program);
 /* A process's threads and mappings. */
 void running_process_describe(const struct record_maker *maker, int pid);
 void running_target_describe(const struct record_maker *maker, const struct target *target);

@@ -7,6 +7,7 @@
 #include "live/cpu_usage.h"
 #include "live/host_features.h"
 #include "live/running_tasks.h"
+#include "live/skid.h"
 #include "live/this_system.h"
 #include "model/unwind.h"
 
@@ -143,6 +144,8 @@ void session_begin(struct session *session, struct session_consumer consumer)
         samples_kernel |= !(*event)->attr.exclude_kernel;
     if (samples_kernel)
         running_kernel_describe(&maker);
+    if (samples_kernel && session->target.is_command)
+        running_command_describe(&maker, session->workload.pid, session->workload.name);
     if (session->target.is_command)
         return;
     /* In this order, nothing that happens meanwhile is missed, and no sample precedes its mappings. */
@@ -215,6 +218,15 @@ static void apply_held(struct session *session, uint64_t horizon)
         held->bytes.size = 0;
 }
 
+/* The record and the sample stay valid until the next call. */
+static bool parse_sample(struct session *session, struct record *record, struct sample *sample)
+{
+    if (!sample_parse(&session->set.events, record, sample))
+        return false;
+    skid_correct(&session->set.events, record, sample, &session->corrected_sample);
+    return true;
+}
+
 /*
  * Hands out all records up to `head`, and later ones as far as the side band has been applied. If we were
  * held up in between, that is far, and the machine may be about to forget the tasks that they need.
@@ -226,7 +238,7 @@ static void drain_sample_ring(struct session *session, struct ring *ring, uint64
     for (struct bytes bytes; ring_next(ring, end, &bytes); ring_commit(ring)) {
         struct record record = record_at(bytes.data, false);
         struct side_band parsed;
-        if (record.type == PERF_RECORD_SAMPLE && sample_parse(&session->set.events, &record, &sample)) {
+        if (record.type == PERF_RECORD_SAMPLE && parse_sample(session, &record, &sample)) {
             if (ring->tail > head && sample.time > applied) {
                 ring->tail -= bytes.size;
                 return;
@@ -277,7 +289,7 @@ uint64_t session_read_backward(struct session *session, bool only_unread,
     struct sample sample = {0};
     for (struct record record; record_next(&cursor, &record); count++) {
         struct side_band parsed;
-        if (record.type == PERF_RECORD_SAMPLE && sample_parse(&session->set.events, &record, &sample))
+        if (record.type == PERF_RECORD_SAMPLE && parse_sample(session, &record, &sample))
             take(context, &record, &sample);
         else if (only_unread && side_band_parse(&session->set.events, &record, &parsed))
             record_tally_add(&session->tally, &session->set.events, &parsed);
@@ -367,5 +379,6 @@ void session_close(struct session *session)
     vector_free(&session->watched);
 
     output_free(&session->scratch);
+    output_free(&session->corrected_sample);
     free(session->side_times);
 }

@@ -41,7 +41,7 @@ struct session {
 
     /* Side-band records wait here until all older ones have arrived. */
     struct timed_records held;
-    struct output scratch;
+    struct output scratch, corrected_sample;
     uint64_t *side_times;   /* of each side-band ring's last record */
     uint64_t overflowed_at; /* when side-band records may have begun to go missing, plus one; or 0 */
     uint64_t lost_side_band, resynchronisations;
