@@ -37,6 +37,22 @@ install_build_packages() {
     fi
 }
 
+# debian_mirror Debian|Debian-Security: prints where this machine's apt gets that archive from, or nothing.
+# A mirror serves every release of Debian, not only the one that this machine runs.
+debian_mirror() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" 2>/dev/null | sed -n 1p || true
+}
+
+# private_apt DIRECTORY ARCHITECTURE APT-GET-ARGUMENTS...: runs apt-get with all its state in DIRECTORY, so that it needs no
+# root and changes nothing on this machine. It takes no package for installed, and so fetches every dependency.
+private_apt() {
+    mkdir -p "$1/lists/partial" "$1/archives/partial"
+    : >"$1/status"
+    apt-get -qq -o APT::Architecture="$2" -o APT::Architectures="$2" -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)" \
+        -o Dir::State="$1" -o Dir::State::status="$1/status" -o Dir::Cache="$1" -o Debug::NoLocking=true "${@:3}"
+}
+
 # Shows a command's output only if it fails.
 quietly() {
     local log

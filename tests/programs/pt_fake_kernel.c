@@ -20,9 +20,11 @@ static int ring_of[MOST_DESCRIPTORS], ring_count;
 
 static void note(const char *format, ...)
 {
+    FILE *file = fopen("requests", "a");
+    if (!file)
+        abort();
     va_list values;
     va_start(values, format);
-    FILE *file = fopen("requests", "a");
     vfprintf(file, format, values);
     fclose(file);
     va_end(values);

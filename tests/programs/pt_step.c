@@ -3,6 +3,7 @@
  * line "ADDRESS SIZE KIND"; a line "map ..." from /proc/PID/maps comes before the first use of a mapping.
  */
 #include <Zydis/Zydis.h>
+#include <err.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -35,6 +36,8 @@ static void write_new_mappings(pid_t pid, FILE *out)
     char line[4200];
     snprintf(line, sizeof line, "/proc/%d/maps", pid);
     FILE *maps = fopen(line, "r");
+    if (!maps)
+        err(1, "%s", line);
     for (*now = 0; fgets(line, sizeof line, maps);) {
         if (!strstr(line, " r-xp ") || !strchr(line, '/'))
             continue;
@@ -60,6 +63,8 @@ int main(int count, char **arguments)
     snprintf(path, sizeof path, "/proc/%d/mem", pid);
     int memory = open(path, O_RDONLY);
     FILE *out = fopen(arguments[1], "w");
+    if (!out)
+        err(1, "%s", arguments[1]);
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     const char *kind = "syscall";

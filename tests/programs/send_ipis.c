@@ -42,6 +42,8 @@ static long counted(const char *label)
 {
     char line[512], *found = NULL;
     FILE *file = fopen("/proc/interrupts", "r");
+    if (!file)
+        abort();
     while (!found && fgets(line, sizeof line, file))
         found = strstr(line, label);
     fclose(file);

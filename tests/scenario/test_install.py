@@ -164,26 +164,27 @@ def test_the_static_program_makes_every_kind_of_recording(static, scratch):
     assert as_json("jitter", "-i", "osnoise.data")["source"] == "osnoise"
 
 
-def in_fresh_debian(*arguments):
-    """The output is also left in build/debian-12.log, to watch or to read later."""
-    log = ROOT / "build" / "debian-12.log"
+def in_fresh_debian(release, *arguments):
+    """The output is also left in build/debian-RELEASE.log, to watch or to read later."""
+    log = ROOT / "build" / f"debian-{release}.log"
     with open(log, "w") as file:
-        status = subprocess.run([ROOT / "tests" / "fresh-debian", *arguments], stdin=subprocess.DEVNULL, stdout=file, stderr=file,
-                                timeout=2 * HOUR).returncode
+        status = subprocess.run([ROOT / "tests" / "fresh-debian", release, *arguments], stdin=subprocess.DEVNULL, stdout=file,
+                                stderr=file, timeout=2 * HOUR).returncode
     assert status == 0, log.read_text()[-20000:]
     return log.read_text()
 
 
 @pytest.mark.full
 @pytest.mark.alone
-def test_the_documented_commands_in_a_fresh_debian_12(clone):
+@pytest.mark.parametrize("release", ["12", "13"])
+def test_the_documented_commands_in_a_fresh_debian(clone, release):
     needs_root()
     ordinary_user()
     tool("debootstrap")
     demo, test = (line for line in examples("README") if line.startswith("scripts/"))
-    assert re.search(r"% +. main\n.*count_distinct.*Health: ", in_fresh_debian(demo), re.S)
-    assert re.search(r"\n\d{3,} passed, 0 failed, \d+ skipped\n$", in_fresh_debian("--again", test))
+    assert re.search(r"% +. main\n.*count_distinct.*Health: ", in_fresh_debian(release, demo), re.S)
+    assert re.search(r"\n\d{3,} passed, 0 failed, \d+ skipped\n$", in_fresh_debian(release, "--again", test))
     ways = [block for block in blocks("install", "sh") if block.startswith("scripts/")]
     for block, installed in zip(ways, ("/usr/local/bin", "/usr/bin", "~/perfglass/build/static"), strict=True):
         job = f"cd; {installed}/perfglass record perfglass/build/word_count; {installed}/perfglass report"
-        assert "count_distinct" in in_fresh_debian("--again", f"set -e\n{block}{job}")
+        assert "count_distinct" in in_fresh_debian(release, "--again", f"set -e\n{block}{job}")
