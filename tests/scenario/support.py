@@ -162,7 +162,7 @@ def wait_until(condition, seconds=60):
 
 def in_guest(directory, script, *options, perfglass=PERFGLASS):
     """Runs a script in the QEMU guest. It starts in `directory`, and leaves its results there."""
-    tool("qemu-system-x86_64")
+    tool("qemu-system-aarch64" if "arm64" in options else "qemu-system-x86_64")
     if SANITIZER:
         pytest.skip("the guest runs the ordinary build")
     (directory / "job.sh").write_text(script)

@@ -28,7 +28,8 @@ def share_reaching(stacks, root, inside):
     return share(running(stacks), lambda stack: root in stack and "[cut]" not in stack)
 
 
-@pytest.mark.parametrize("mode, flags, inside", [
+# The mode of stacks.c, the flags to build it with, and a function that its stacks must pass through.
+STACK_CASES = [
     ("plain", (), "leaf"),
     ("recursion", (), "recurse"),
     ("local", (), "large_local"),
@@ -43,7 +44,10 @@ def share_reaching(stacks, root, inside):
     ("plt", ("-fno-builtin", "-fuse-ld=lld"), "strlen"),
     ("local", ("-g", "-fno-asynchronous-unwind-tables"), "large_local"),
     ("local", ("-fno-asynchronous-unwind-tables", "-O0"), "large_local"),
-])
+]
+
+
+@pytest.mark.parametrize("mode, flags, inside", STACK_CASES)
 def test_default_stacks_reach_main(mode, flags, inside):
     record(program("stacks.c", "-fomit-frame-pointer" if "-O0" not in flags else "-O0", *flags), mode)
     stacks = folded()
