@@ -37,7 +37,8 @@ SIGINFO, UCONTEXT_HEAD, RESERVED, FPSIMD_MAGIC = 128, 176, 4096, 0x46508001
 @functools.cache
 def binary():
     path = f"{build_directory().name}/arm64-frames"
-    run(tool("clang"), "--target=aarch64-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld", "-x", "assembler", "-", "-o", path, input=SOURCE)
+    run(tool("clang"), "--target=aarch64-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld", "-x", "assembler", "-", "-o", path,
+        input=SOURCE)
     return path
 
 
