@@ -1,0 +1,43 @@
+"""The files in tests/stored were written by a release, one for each format. Every later version must open them whole."""
+import os
+
+import pytest
+
+from support import ROOT, as_json, needs_decoder, perfglass, run, tool
+
+STORED = ROOT / "tests" / "stored"
+
+
+def test_appendix_1_with_names():
+    assert perfglass("script", "-i", STORED / "version-1.data").stdout == (STORED / "version-1.txt").read_text()
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the recorded program is x86-64 code")
+def test_appendix_1_with_watchpoint_hits():
+    needs_decoder()
+    os.makedirs("root/opt")
+    run(tool("gcc"), "-nostdlib", "-static", STORED / "contended.S", "-o", "root/opt/contended",
+        "-Wl,--build-id=0x0123456789abcdef,-z,separate-code,-Ttext=0x401000,-Tdata=0x402000")
+    result = as_json("c2c", "report", "-i", STORED / "watchpoints-1.data", "--symfs", "root")
+    assert (result["totals"]["records"], result["watch_rounds"], result["watch_hits"]) == (51, 9, 320)
+    assert result["health"]["complete"] and result["health"]["cpu_ns"] == 52670849
+    [line] = result["lines"]
+    assert (line["address"], line["sharing"], line["confirmed"]) == ("0x402000", "false", True)
+    assert [[access[key] for key in ("member", "tid", "instruction", "access", "samples", "hits")] for access in line["accesses"]] == [
+        ["counters+0x0", 798, "0x401038", "update", 25, 160], ["counters+0x8", 801, "0x401038", "update", 26, 160]]
+
+
+def test_jitter_run_1():
+    """What is inferred on reading may change between versions. What was measured may not."""
+    result = as_json("jitter", "-i", STORED / "jitter-1.data", "--gaps")
+    [cpu] = result["cpus"]
+    assert (result["source"], result["counter"], result["threshold_ns"], result["health"]["complete"]) == ("spin", "rdtsc", 30000, True)
+    assert [cpu[key] for key in ("cpu", "gaps", "gap_ns", "watched_ns", "reading_ns")] == [0, 182, 478594421, 598543896, 1456103]
+    assert {cause["name"]: (cause["kind"], cause["events"], cause["ns"]) for cause in cpu["causes"] if cause["evidence"] == "traced"} == {
+        "timer": ("irq", 89, 25640251), "ksoftirqd/0": ("task", 6, 1909573), "ktimers/0": ("task", 3, 1129739)}
+    assert {count["name"]: count["events"] for count in cpu["counts"]} == {"timer": 113, "IPI: reschedule": 5, "IPI: function call": 5}
+    assert len(cpu["advice"]) == 3 and "nohz_full=0" in cpu["advice"][1]
+    listing = run(tool("perf"), "script", "-f", "--ns", "-i", STORED / "jitter-1.data", "-F", "time,period,event").stdout
+    rows = [line.split() for line in listing.splitlines() if "jitter-gap" in line]
+    assert [(gap["time"] + gap["ns"], gap["ns"]) for gap in result["gaps"]] == [
+        (int(end.rstrip(":").replace(".", "")), int(length)) for end, length, _ in rows]
