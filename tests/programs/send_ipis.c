@@ -67,9 +67,13 @@ int main(int count, char **arguments)
     long calls = counted("CAL:"), reschedules = counted("RES:");
     for (long round = strtol(arguments[1], NULL, 10); round > 0; round--) {
         syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+        int woken_before = woken;
         if (write(wakeups[1], "", 1) != 1)
             return 1;
-        usleep(3000);
+        /* Two wake-ups would share one IPI if CPU 1 did not run between them. */
+        do
+            usleep(3000);
+        while (woken == woken_before);
     }
     printf("%ld %ld\n", counted("CAL:") - calls, counted("RES:") - reschedules);
     return 0;

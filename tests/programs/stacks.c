@@ -3,8 +3,11 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define SECONDS 0.7
 
@@ -24,10 +27,23 @@ SEPARATE static void recurse(int depth, size_t frame_size)
     frame[0]++;
 }
 
-SEPARATE static void large_local(void)
+/* The kernel's copy of a stack ends at an untouched page. The recorder maps those pages as soon as it runs.
+ */
+static void wait_until_mapped(const volatile char *address)
+{
+    uintptr_t page_size = (uintptr_t)getpagesize();
+    unsigned char is_mapped = 0;
+    for (int tries_left = 60000; !is_mapped; tries_left--, usleep(1000))
+        if (!tries_left || mincore((void *)((uintptr_t)address / page_size * page_size), 1, &is_mapped) != 0)
+            abort();
+}
+
+SEPARATE static void large_local(int waits_for_recorder)
 {
     volatile char local[16384];
     local[0] = 0;
+    if (waits_for_recorder)
+        wait_until_mapped(local + sizeof local / 2);
     leaf();
     local[1] = local[0];
 }
@@ -79,7 +95,7 @@ SEPARATE static void call_libraries(int vdso)
 
 SEPARATE static void *thread_main(void *unused)
 {
-    large_local();
+    large_local(0);
     KEEP_FRAME();
     return NULL;
 }
@@ -91,7 +107,7 @@ int main(int count, char **arguments)
     if (strcmp(mode, "recursion") == 0 || strcmp(mode, "too-deep") == 0)
         recurse(200, *mode == 'r' ? 32 : 1024);
     else if (strcmp(mode, "local") == 0)
-        large_local();
+        large_local(1);
     else if (strcmp(mode, "realigned") == 0)
         realigned((size_t)count * 100);
     else if (strcmp(mode, "qsort") == 0)

@@ -1,3 +1,4 @@
+import ctypes
 import os
 import shutil
 import subprocess
@@ -41,6 +42,18 @@ def start():
         except ProcessLookupError:
             pass
         process.wait()
+
+
+@pytest.fixture
+def one_cpu():
+    """Runs the test's processes on one CPU, for tests in which the recorder must keep up with its command.
+
+    On separate CPUs, either can be held up while the other runs on. On one, the scheduler gives them equal shares under any load.
+    """
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
+    yield
+    os.sched_setaffinity(0, allowed)
 
 
 @pytest.fixture

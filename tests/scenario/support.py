@@ -1,6 +1,7 @@
 """What the scenario tests share: running perfglass and perf, building programs, and reading results."""
 import collections
 import functools
+import itertools
 import json
 import os
 import pathlib
@@ -81,6 +82,20 @@ def folded(*arguments, path="perf.data", **options):
     return parse_folded(perfglass("export", "--format", "folded", "-i", path, *arguments, **options).stdout)
 
 
+def folded_without_kernel(path="perf.data"):
+    """The busier the machine, the more samples land in an interrupt or a context switch. Here they count for the interrupted function."""
+    kernel = {row["symbol"] for event in report(path=path)["events"] for row in event["rows"] if row["path"].startswith("[kernel")}
+    stacks = collections.Counter()
+    for stack, count in folded(path=path).items():
+        stacks[tuple(itertools.takewhile(lambda frame: frame not in kernel, stack))] += count
+    return stacks
+
+
+def samples_within(result, symbol):
+    """Unlike the function's own samples, these do not fall when the machine is busy: see folded_without_kernel."""
+    return sum(row["total"] for event in result["events"] for row in event["rows"] if row["symbol"] == symbol)
+
+
 def share(stacks, predicate):
     """The fraction of the samples whose stack passes."""
     return sum(count for stack, count in stacks.items() if predicate(stack)) / sum(stacks.values())
@@ -102,6 +117,13 @@ def corpus(path=""):
 def needs_root():
     if os.geteuid() != 0:
         pytest.skip("needs root")
+
+
+def needs_kernel_symbols():
+    needs_root()
+    with open("/proc/kallsyms") as symbols:
+        if not int(next((line for line in symbols if " T " in line), "0").split()[0], 16):
+            pytest.skip("this kernel's symbols are hidden")
 
 
 def needs_native(what):
@@ -153,10 +175,13 @@ def program(source, *flags, compiler=None):
 
 
 def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    """Returns the condition's first true value. Each try counts as a second at most, so a paused machine does not use up the time."""
+    waited, began = 0, time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
+        assert waited < seconds, "waited in vain"
         time.sleep(0.02)
+        now = time.monotonic()
+        waited, began = waited + min(now - began, 1), now
     return result
 
 

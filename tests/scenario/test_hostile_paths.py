@@ -10,8 +10,8 @@ import pytest
 import perf_data
 from graph_model import Model, TraceDat, as_text
 from jitter_support import MS, US, Run
-from support import (NOBODY, PERFGLASS, as_json, needs_native, needs_perf_events, needs_root, notes, perfglass, program, record,
-                     report, run, self_samples, tool, wait_until)
+from support import (NOBODY, PERFGLASS, as_json, needs_kernel_symbols, needs_native, needs_perf_events, needs_root, notes, perfglass,
+                     program, record, report, run, self_samples, tool, wait_until)
 
 STRANGER = 1234
 BUILD_ID = bytes(range(20))
@@ -204,6 +204,7 @@ def test_descriptors_and_devices_are_written_in_place():
 
 def test_roots_cache_goes_through_no_strangers_link():
     needs_perf_events()
+    needs_kernel_symbols()
     os.mkdir("private")
     strangers_link(".cache", "private")
     command = ["dd", "if=/dev/zero", "of=/dev/null", "count=200000"]
@@ -211,7 +212,7 @@ def test_roots_cache_goes_through_no_strangers_link():
     assert not os.listdir("private")
     os.remove(".cache")
     record(*command)
-    os.path.exists(".cache/perfglass/kallsyms") or pytest.skip("this kernel's symbols are hidden")
+    assert os.path.exists(".cache/perfglass/kallsyms")
 
 
 def test_root_reads_no_jitdump_through_a_strangers_link():

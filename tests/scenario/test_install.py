@@ -175,7 +175,6 @@ def in_fresh_debian(release, *arguments):
 
 
 @pytest.mark.full
-@pytest.mark.alone
 @pytest.mark.parametrize("release", ["12", "13"])
 def test_the_documented_commands_in_a_fresh_debian(clone, release):
     needs_root()

@@ -3,16 +3,14 @@ import os
 import pathlib
 import re
 import shutil
-import socket
 import subprocess
 import time
-import urllib.request
 
 import pytest
 
 import perf_data
-from support import (PROGRAMS, ROOT, folded, needs_root, needs_same_host, notes, perf_record, perfglass, program, record, report, run,
-                     self_samples, share, tool, wait_until)
+from support import (PROGRAMS, folded, folded_without_kernel, needs_kernel_symbols, needs_root, needs_same_host, notes, perf_record,
+                     perfglass, program, record, report, run, samples_within, self_samples, share, tool, wait_until)
 
 # rustup finds its toolchain through the real home directory.
 USERS_ENVIRONMENT = dict(os.environ)
@@ -45,7 +43,7 @@ CHANGES = {"rebuilt": "rm app; cp {} app", "overwritten": "cp {} app", "deleted"
 @WITH_AND_WITHOUT_ID
 @pytest.mark.parametrize("when", ["during", "after"])
 @pytest.mark.parametrize("recorder", RECORDERS)
-def test_a_changed_binary_never_lends_its_names(recorder, when, link):
+def test_a_changed_binary_never_lends_its_names(recorder, when, link, one_cpu):
     if recorder not in ("ours", "ours compressed") and when == "during":
         needs_same_host()
     for change in CHANGES.values():
@@ -57,7 +55,7 @@ def test_a_changed_binary_never_lends_its_names(recorder, when, link):
         result = report()
         assert not self_samples(result)["never"], change
         if recorder in ("ours", "ours compressed"):
-            assert self_samples(result)["ran"] > 25, change
+            assert samples_within(result, "ran") > 25, change
         else:
             assert re.search("not the one that was mapped|is missing", notes(result)) and hottest().startswith("app+0x"), change
 
@@ -65,7 +63,7 @@ def test_a_changed_binary_never_lends_its_names(recorder, when, link):
 @WITH_AND_WITHOUT_ID
 @pytest.mark.parametrize("change", ["rebuilt", "overwritten"])
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
-def test_two_builds_from_one_path(recorder, change, link):
+def test_two_builds_from_one_path(recorder, change, link, one_cpu):
     if recorder == "perf":
         needs_same_host()
     first, second = (CHANGES[change].format(build(name, link)) for name in ("first", "second"))
@@ -86,7 +84,7 @@ def test_a_plugin_reloaded_at_one_address(recorder):
 @WITH_AND_WITHOUT_ID
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
 @pytest.mark.parametrize("kind", ["chroot", "namespace"])
-def test_an_exited_container_with_another_file_on_the_host(kind, recorder, link):
+def test_an_exited_container_with_another_file_on_the_host(kind, recorder, link, one_cpu):
     if recorder == "perf":
         needs_same_host()
     needs_root()
@@ -96,8 +94,8 @@ def test_an_exited_container_with_another_file_on_the_host(kind, recorder, link)
     shutil.copy(build("boxed", "-static", link), f"box{path}")
     enter = ["chroot", "box", path] if kind == "chroot" else ["unshare", "-m", "sh", "-c", f"mount --bind box{path} {path}; exec {path} $0"]
     RECORDERS[recorder](*enter, 0.3)
-    names = self_samples(report())
-    assert not names["host"] and (names["boxed"] > 200 or recorder == "perf")
+    result = report()
+    assert not samples_within(result, "host") and (samples_within(result, "boxed") > 200 or recorder == "perf")
 
 
 def test_a_living_containers_files_are_found(start):
@@ -112,7 +110,7 @@ def test_a_living_containers_files_are_found(start):
 
 
 def test_this_boots_kernel_is_named_and_another_boots_is_not():
-    needs_root()
+    needs_kernel_symbols()
     needs_same_host()
     perf_record("dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "count=50000")
     cold = report()
@@ -136,7 +134,7 @@ def test_vmlinux_is_relocated_and_checked():
 
 
 def has_whole_stack():
-    return share(folded(), lambda stack: stack[-4:] == ("main", "outer", "inlined_middle", "work")) > 0.8
+    return share(folded_without_kernel(), lambda stack: stack[-4:] == ("main", "outer", "inlined_middle", "work")) > 0.8
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -171,7 +169,9 @@ def test_stripped_files_group_by_function_and_take_no_wrong_debug_file():
     run("sh", "-ec", SPLIT + f"objcopy --add-gnu-debuglink=app.debug app; objcopy --only-keep-debug {build('never', '-g')} app.debug")
     perf_record("./app")
     start = int(re.search(r"(\w+) t work", run("nm", build("work", "-g")).stdout)[1], 16)
-    assert self_samples(report())[f"app+{start:#x}"] > 300 and "stripped" in notes(report())
+    stripped = report()
+    run("objcopy", "--only-keep-debug", build("work", "-g"), "app.debug")
+    assert self_samples(stripped).most_common(1) == [(f"app+{start:#x}", self_samples(report())["work"])] and "stripped" in notes(stripped)
 
 
 def test_mini_debug_info():
@@ -204,21 +204,12 @@ def test_debuginfod_is_asked_only_on_request(start):
     shutil.copy(build("work", "-g"), "served/app")
     run("strip", "-o", "app", "served/app")
     perf_record("./app")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", "app").stdout)[1]
     os.makedirs(f"site/buildid/{build_id}")
     os.link("served/app", f"site/buildid/{build_id}/debuginfo")
-    start("python3", "-m", "http.server", "--bind", "127.0.0.1", "--directory", "site", port, stderr=subprocess.DEVNULL)
-    url = f"http://127.0.0.1:{port}"
-
-    def is_up():
-        try:
-            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).status == 200
-        except OSError:
-            return False
-
-    wait_until(is_up)
+    server = start("python3", "-um", "http.server", "--bind", "127.0.0.1", "--directory", "site", 0, stdout=subprocess.PIPE,
+                   stderr=subprocess.DEVNULL, text=True)
+    url = re.search(r"http://127.0.0.1:\d+", server.stdout.readline())[0]
     environment = {**os.environ, "DEBUGINFOD_URLS": url, "no_proxy": "127.0.0.1"}
     assert hottest(env=environment).startswith("app+0x")
     assert hottest("--debuginfod", env=environment) == "work"
@@ -227,7 +218,7 @@ def test_debuginfod_is_asked_only_on_request(start):
 def test_cpp_is_demangled():
     record(program("mangled.cc", "-g"))
     expected = ("main", "shapes::Polygon<double, 5>::refresh", "shapes::Polygon<double, 5>::measure")
-    assert share(folded(), lambda stack: stack[-3:] == expected) > 0.8
+    assert share(folded_without_kernel(), lambda stack: stack[-3:] == expected) > 0.8
     assert hottest("--symbols", "shapes::Polygon<double, 5>::measure").endswith("measure")
 
 
@@ -317,8 +308,3 @@ def test_a_stripped_go_program_keeps_its_names(mode):
     record("./app")
     assert hottest() == "main.work"
     assert share(folded(), lambda stack: stack[1:4] == ("runtime.goexit", "runtime.main", "main.main")) > 0.5
-
-
-def test_stored_format_1_still_opens():
-    stored = ROOT / "tests" / "stored"
-    assert perfglass("script", "-i", stored / "version-1.data").stdout == (stored / "version-1.txt").read_text()

@@ -13,14 +13,17 @@ import struct
 import pytest
 
 from pt_builder import FIRST_PID, Mapping, Options, Step, Trace, true_path, vmlinux
-from support import as_json, corpus, folded, notes, perfglass, program, report, run, self_samples, tool
+from support import as_json, corpus, folded, needs_decoder, notes, perfglass, program, report, run, self_samples, tool
 
 ROUNDS = 3
 BRANCH_FIELDS = ["--ns", "-F", "comm,tid,time,period,event,flags,ip,addr"]
 
 
+@functools.cache
 def needs_libipt():
-    if "libipt: yes" not in perfglass("version").stdout or not ctypes.util.find_library("ipt"):
+    """Where the library and its header are installed, the build must have found them."""
+    needs_decoder()
+    if not ctypes.util.find_library("ipt") or run(tool("gcc"), "-E", "-", input="#include <intel-pt.h>\n", status=None).returncode:
         pytest.skip("needs libipt")
 
 

@@ -13,8 +13,8 @@ import pytest
 
 import perf_data
 from perf_data import IN_DEFERRED, IN_KERNEL, IN_USER
-from support import (PERFGLASS, as_json, corpus, folded, needs_perf_events, needs_same_host, notes, perf_record, perfglass, program, record,
-                     report, run, self_samples, share, tool)
+from support import (PERFGLASS, as_json, corpus, folded, folded_without_kernel, needs_perf_events, needs_same_host, notes, perf_record,
+                     perfglass, program, record, report, run, self_samples, share, tool)
 
 PYTHON_WORK = (sys.executable, "-c", "import ast, inspect\nfor _ in range(4): ast.unparse(ast.parse(inspect.getsource(inspect)))")
 
@@ -260,8 +260,8 @@ def test_odd_names_lose_no_sample_and_add_no_frame(name):
     run("cp", program("spin.c"), path)
     record(path, 0.1, name)
     total = report()["health"]["samples"]
-    stacks = folded()
-    assert sum(stacks.values()) == total and share(stacks, lambda stack: stack[1] == "_start" and stack[-1] == "work") > 0.8
+    stacks = folded_without_kernel()
+    assert sum(stacks.values()) == total and share(stacks, lambda stack: stack[1:2] == ("_start",) and stack[-1] == "work") > 0.8
     assert len(re.findall(r"^[^\s#].*cpu-clock", perfglass("script").stdout, re.M)) == total
     for command in (("script", "--header", "--show-mmap-events", "--show-task-events"), ("report",), ("report", "-D"), ("annotate",),
                     ("report", "--json", "--sort", "comm,symbol"), ("export", "--format", "svg")):

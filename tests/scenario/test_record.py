@@ -10,8 +10,8 @@ import time
 
 import pytest
 
-from support import (PERFGLASS, as_json, folded, notes, perf_record, perfglass, program, record, report, run, self_samples, share, tool,
-                     unprivileged, wait_until)
+from support import (PERFGLASS, as_json, folded, notes, perf_record, perfglass, program, record, report, run, samples_within, self_samples,
+                     share, tool, unprivileged, wait_until)
 
 # With these, a ring holds a whole short run, so nothing is lost however late the recorder gets a CPU.
 SMALL_STACKS = ("--call-graph", "dwarf,2048")
@@ -56,7 +56,7 @@ def test_default_stacks_reach_main(mode, flags, inside):
         assert share(running(stacks), lambda stack: sum(frame.startswith("recurse") for frame in stack) == 201) > 0.95
 
 
-def test_a_threads_untouched_stack_pages_cut_only_its_first_samples():
+def test_a_threads_untouched_stack_pages_cut_only_its_first_samples(one_cpu):
     record(program("stacks.c"), "thread")
     assert share(folded(), lambda stack: "thread_main" in stack and "large_local" in stack and "[cut]" not in stack) > 0.85
 
@@ -111,7 +111,7 @@ def test_no_stack_memory_reaches_the_disk():
     assert b"secret2" not in pathlib.Path("perf.data").read_bytes()
     assert os.stat("perf.data").st_mode & 0o777 == 0o600
     assert os.stat("theirs.data").st_size > 10 * os.stat("perf.data").st_size
-    assert share(folded(path="raw.data"), lambda stack: "main" in stack) > 0.9
+    assert share(running(folded(path="raw.data")), lambda stack: "main" in stack) > 0.9
 
 
 def test_g_does_not_undo_the_method_and_cargo_flamegraphs_commands_work():
@@ -171,9 +171,10 @@ def test_a_command_that_only_sets_the_time_ends_with_the_target(start):
 
 
 def test_low_limits_work_or_name_the_remedy(start):
-    user = " ".join(unprivileged())
+    # All of a user's recordings share an allowance of locked memory, so this test has a user to itself.
+    user = " ".join(unprivileged()).replace("--reuid=65534", "--reuid=65533")
     run("sh", "-c", f"ulimit -l 64; exec {user} record {program('spin.c')}")
-    assert share(folded(), lambda stack: "main" in stack) > 0.9
+    assert share(running(folded()), lambda stack: "main" in stack) > 0.9
     assert "ulimit -l" in run("sh", "-c", f"ulimit -l 64; exec {user} record -m 64M true", status=1).stderr
     target = start(program("many_threads.c"), 100, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     target.stdout.readline()
@@ -265,7 +266,7 @@ def test_switch_output_gives_files_that_stand_alone():
     record("--switch-output=100ms", *SMALL_STACKS, "sh", "-c",
            f"{spin} 0.3; until set -- perf.data.2*; [ $# -ge 3 ]; do sleep 0.05; done; {spin} 0.1")
     parts = [report(path=path) for path in pathlib.Path().glob("perf.data.*")]
-    assert len(parts) >= 3 and sum(self_samples(part)["work"] for part in parts) > 330
+    assert len(parts) >= 3 and sum(samples_within(part, "work") for part in parts) > 330
     assert sum(part["health"]["unnamed"] for part in parts) <= 10
 
 
@@ -277,22 +278,21 @@ def test_the_flight_recorder_writes_on_a_signal_and_at_exit(options):
            f"{spin} 0.2 first; kill -USR2 $PPID; until ls perf.data.2* 2>/dev/null; do sleep 0.05; done; {spin} 0.2 last")
     (snapshot,) = pathlib.Path().glob("perf.data.2*")
     assert {"first", "last"} & set(self_samples(report("--sort", "comm", path=snapshot), "comm")) == {"first"}
-    assert self_samples(report())["work"] > 330
+    assert samples_within(report(), "work") > 330
     assert run(tool("perf"), "script", "-i", snapshot).stdout.count(" work+") > 150
 
 
 @pytest.mark.parametrize("stacks", ["none", "dwarf,512"])
-def test_a_small_flight_ring_keeps_the_latest_samples(stacks):
+def test_a_small_flight_ring_keeps_the_latest_samples(stacks, one_cpu):
     spin = program("spin.c")
     # Our own ring has that size for each CPU together, and is trimmed once a second.
     seconds = 0.7 if stacks == "none" else 1.5 + os.cpu_count() / 4
-    record("--overwrite", "-m", 4, "--call-graph", stacks, "taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c",
-           f"{spin} 0.1 first; {spin} {seconds} last")
+    record("--overwrite", "-m", 4, "--call-graph", stacks, "sh", "-c", f"{spin} 0.1 first; {spin} {seconds} last")
     commands = self_samples(report("--sort", "comm"), "comm")
     assert commands["last"] > 100 and not commands["first"]
 
 
-def test_events_that_overwrite_mix_with_those_that_do_not():
+def test_events_that_overwrite_mix_with_those_that_do_not(one_cpu):
     record("-e", "cpu-clock/overwrite/", "-e", "task-clock/no-overwrite/", "--call-graph", "none", "-m", 2, program("spin.c"), 1)
     kept, streamed = (event["samples"] for event in report()["events"])
     assert 50 < kept < 500 < streamed
