@@ -9,6 +9,7 @@ import pytest
 
 import perf_data
 from manual import FENCED, PAGES, blocks, code_spans, commands, examples, flags_in, options
+from simulated_sharing import Simulation
 from support import NOBODY, PERFGLASS, ROOT, in_guest, ordinary_user, perfglass, program, run
 from test_pt_record import machine
 from test_pt_views import with_jumps
@@ -133,12 +134,14 @@ def for_comparing(start):
 
 
 def for_false_sharing(start):
-    if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("needs two CPUs")
+    """What a live recording finds depends on the machine's load, so the report is of a simulated one."""
+    if os.uname().machine != "x86_64":
+        pytest.skip("timer samples are decoded only on x86-64")
     contended = program("sharing/mutexes.c", "-g")
-    pathlib.Path("server").write_text(f"#!/bin/sh\nexec {contended} 2 1000\n")
+    pathlib.Path("server").write_text(f"#!/bin/sh\nexec {contended} 2 200\n")
     os.chmod("server", 0o755)
-    return {"-- ./server|report": "false sharing.*queue.head_lock, queue.tail_lock",
+    return {"-- ./server|record": "Wrote [0-9,]+ samples", "c2c report": lambda: Simulation(contended, 2, 100).write(),
+            "report": "false sharing.*queue.head_lock, queue.tail_lock",
             " -p ": lambda: os.environ.update(PID=str(start(*ordinary_user(), contended, 2, 100000).pid))}
 
 
@@ -162,7 +165,7 @@ SETTINGS = {"README": for_the_readme, "slow-code": for_slow_code, "false-sharing
             "install": lambda start: {"--version": "zydis: .*libipt: .*debuginfod: "}}
 
 
-@pytest.mark.parametrize("page", [pytest.param(page, marks=[pytest.mark.alone] * (page == "false-sharing")) for page in SETTINGS])
+@pytest.mark.parametrize("page", SETTINGS)
 def test_examples_run_for_an_ordinary_user(page, start, monkeypatch):
     os.mkdir("bin")
     shutil.copy(PERFGLASS, "bin/perfglass")
@@ -175,8 +178,6 @@ def test_examples_run_for_an_ordinary_user(page, start, monkeypatch):
             prepare()
         result = run(*ordinary_user(), "bash", "-c", line, env=os.environ)
         outputs.append(result.stdout + result.stderr)
-        if page == "false-sharing" and re.search(r"Wrote (\d+|1,[01]\d\d) samples", result.stderr):
-            pytest.skip("the machine is too busy to give the program two CPUs")
         assert all(callable(cue) or re.search(cue, outputs[-1], re.S) for cue in matching.values()), f"{line}\n{outputs[-1]}"
     assert used == set(cues)
     assert_looks_like_the_page(page, "".join(outputs))

@@ -24,7 +24,8 @@ fn work(stats: &Stats, thread: u32) {
 
 fn main() {
     let stats = Arc::new(Stats::default());
-    let end = Instant::now() + Duration::from_millis(1000);
+    let milliseconds = std::env::args().nth(1).map_or(1000, |text| text.parse().unwrap());
+    let end = Instant::now() + Duration::from_millis(milliseconds);
     std::thread::scope(|scope| {
         for thread in 0..2 {
             let stats = stats.clone();
