@@ -1,4 +1,8 @@
-"""jitter on this machine. Whatever else runs here adds gaps, so nothing depends on their being few."""
+"""jitter on this machine, tested for what holds under any load.
+
+Other tasks add gaps, and may take the CPU just when a test's disturbance comes. So a test that needs a cause to be seen repeats its
+disturbance until it is. tests/unit/gap_attribution.c tests how a gap is split, and `scripts/bench jitter-causes` how often that is right.
+"""
 import contextlib
 import json
 import os
@@ -11,10 +15,9 @@ import pytest
 from jitter_support import MS, US, check_sums, total
 from support import PERFGLASS, as_json, needs_root, notes, perfglass, program, run, tool, unprivileged, wait_until
 
-pytestmark = pytest.mark.alone
-
 CPUS = sorted(os.sched_getaffinity(0))
 CPU = CPUS[-1]
+TRACEFS = "/sys/kernel/tracing"
 
 
 def spinning_thread(process):
@@ -39,13 +42,15 @@ def interrupt(process):
     return json.loads(output)
 
 
-def moments(output):
+def periods(output):
     return [tuple(map(int, line.split())) for line in output.splitlines()]
 
 
-def needs_tracepoints(result):
-    if "No tracepoints" in notes(result):
-        pytest.skip("needs tracepoints")
+def needs_tracepoints():
+    """Where tracefs is not mounted, this mounts it in a namespace of its own."""
+    needs_root()
+    if not os.path.isdir(f"{TRACEFS}/events") and run("unshare", "-m", "mount", "-t", "tracefs", "none", TRACEFS, status=None).returncode:
+        pytest.skip("needs tracefs")
 
 
 def needs_two_cpus():
@@ -73,44 +78,55 @@ def test_count_and_threshold():
 
 
 def test_a_competing_task_and_ipis_are_named(start):
-    needs_root()
+    needs_tracepoints()
     needs_two_cpus()
-    process, thread = spin(start, "--gaps")
-    assert CPU not in os.sched_getaffinity(process.pid) and os.sched_getaffinity(thread) == {CPU}
-    visits = moments(run("taskset", "-c", CPU, program("disturb.c"), "task", 200).stdout)
-    run("taskset", "-c", CPUS[0], program("disturb.c"), "ipi", 200, thread)
-    result = interrupt(process)
-    needs_tracepoints(result)
-    named = [gap for gap in result["gaps"] if any(part["kind"] == "task" for part in gap["causes"])]
-    assert sum(any(gap["time"] <= begin < gap["time"] + gap["ns"] for gap in named) for begin, _ in visits) >= 0.99 * 200
-    [cpu] = result["cpus"]
-    assert total(cpu, name="disturb", kind="task", evidence="traced") > 0
-    assert total(cpu, name="IPI: function call", evidence="traced") > 0
-    counted = sum(count["events"] for count in cpu["counts"] if count["name"] == "timer")
-    assert 0 < total(cpu, "events", name="timer", kind="irq") <= counted
-    assert "isolated" in " ".join(cpu["advice"])
+    unseen = {"disturb", "IPI: function call", "timer"}
+
+    def disturb():
+        process, thread = spin(start, "--gaps")
+        assert CPU not in os.sched_getaffinity(process.pid) and os.sched_getaffinity(thread) == {CPU}
+        runs = periods(run("taskset", "-c", CPU, program("disturb.c"), "task", 200).stdout)
+        run("taskset", "-c", CPUS[0], program("disturb.c"), "ipi", 200, thread)
+        result = interrupt(process)
+        assert "No tracepoints" not in notes(result)
+        # While the other task had the CPU, our thread cannot have had it. So each of its runs must lie in a gap that is put down to a task.
+        named = [gap for gap in result["gaps"] if any(part["kind"] == "task" for part in gap["causes"])]
+        assert sum(any(0 <= begin + 50 * US - gap["time"] < gap["ns"] for gap in named) for begin, _ in runs) == 200
+        [cpu] = result["cpus"]
+        counted = sum(count["events"] for count in cpu["counts"] if count["name"] == "timer")
+        assert total(cpu, "events", name="timer", kind="irq") <= counted
+        assert "isolated" in " ".join(cpu["advice"])
+        unseen.difference_update(cause["name"] for cause in cpu["causes"] if cause["evidence"] == "traced" and cause["gaps"])
+        return not unseen
+
+    wait_until(disturb)
 
 
 def test_an_ordinary_user_gets_switches_and_what_root_would_add(start):
+    if os.geteuid() != 0 and os.access(f"{TRACEFS}/events", os.R_OK):
+        pytest.skip("this user may use tracepoints")
     process, _ = spin(start, command=unprivileged())
     run("taskset", "-c", CPU, program("disturb.c"), "task", 400)
     result = interrupt(process)
-    if os.geteuid() != 0 and "No tracepoints" not in notes(result):
-        pytest.skip("this user may use tracepoints")
     assert "root would name" in notes(result)
     assert total(result["cpus"][0], "ns", kind="task", name="another task") >= 400 * 50 * US
 
 
-def test_our_own_thread_is_named_where_it_has_no_other_cpu():
-    for command in ([PERFGLASS], unprivileged()):
-        result = json.loads(run("taskset", "-c", CPU, *command, "jitter", "-d", 1, "--json").stdout)
+@pytest.mark.parametrize("ordinary", [False, True])
+def test_our_own_thread_is_named_where_it_has_no_other_cpu(ordinary):
+    command = unprivileged() if ordinary else [PERFGLASS]
+
+    def gaps_of_own_thread():
+        result = json.loads(run("taskset", "-c", CPU, *command, "jitter", "-d", 0.5, "--json").stdout)
         assert f"our own thread ran on CPU {CPU}" in notes(result)
-        assert total(result["cpus"][0], name="our own thread") > 0
+        return total(result["cpus"][0], name="our own thread")
+
+    wait_until(gaps_of_own_thread)
 
 
 def test_a_killed_run_is_readable_as_far_as_it_got(start):
     process, _ = spin(start, "-o", "run.data", command=unprivileged())
-    wait_until(lambda: os.path.exists("run.data"))
+    wait_until(lambda: os.path.exists("run.data") and as_json("jitter", "-i", "run.data", status=3)["cpus"][0]["watched_ns"] > 1000 * MS)
     process.kill()
     process.wait()
     result = as_json("jitter", "-i", "run.data", status=3)
@@ -130,8 +146,9 @@ def test_signal_is_sent_only_over_the_trigger(start):
 def test_a_snapshot_shows_the_switch_in_the_gap_that_it_caught(start, as_root):
     if as_root:
         needs_root()
-    process, _ = spin(start, "--snapshot=flight.data", "--trigger", "400ms", command=[PERFGLASS] if as_root else unprivileged())
+    process, thread = spin(start, "--snapshot=flight.data", "--trigger", "400ms", command=[PERFGLASS] if as_root else unprivileged())
     process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: ") T " in pathlib.Path(f"/proc/{thread}/stat").read_text())
     run("sleep", 0.5)
     process.send_signal(signal.SIGCONT)
     result = json.loads(process.communicate(timeout=60)[0])

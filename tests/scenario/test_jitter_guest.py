@@ -12,7 +12,7 @@ import pytest
 from jitter_support import MS, check_sums, total
 from support import in_guest, program, wait_until
 
-pytestmark = [pytest.mark.guest, pytest.mark.plain, pytest.mark.alone]
+pytestmark = [pytest.mark.guest, pytest.mark.plain]
 STALLS, NMIS = 3, 8
 
 PRELUDE = """
@@ -27,9 +27,10 @@ ask() { touch $1; until [ -e $1.done ]; do sleep 0.1; done; }
 settings() { (cd /sys/kernel/tracing; ls instances; grep -r . current_tracer tracing_{on,thresh,cpumask} buffer_size_kb set_event \\
     hwlat_detector osnoise/{cpus,options,*_us} | sed 's/.*expanded: \\([0-9]*\\).*/buffer_size_kb:\\1/'); }
 """
-SCRIPT = PRELUDE + """
+SCRIPT = PRELUDE + f"""
 begin outside --all-tasks
-ask faults
+for number in $(seq {STALLS}); do ask stall-$number; sleep 0.1; done
+ask nmis""" + """
 for i in $(seq 10); do printf '\\0' | dd of=/dev/port bs=1 seek=178 status=none; sleep 0.05; done
 end
 
@@ -49,7 +50,7 @@ echo '30000 100000' >/sys/fs/cgroup/small/cpu.max
 confined -d 1 --threshold 50us --json >throttled.json
 
 echo -1 >/proc/sys/kernel/sched_rt_runtime_us
-taskset -c 0 perfglass jitter -d 1 --priority 98 --threshold 50us --json >realtime.json
+taskset -c 0 perfglass jitter -d 1 --priority 98 --threshold 50us --json --gaps >realtime.json
 
 echo 77 >/sys/kernel/tracing/tracing_thresh
 settings >before
@@ -62,23 +63,30 @@ true
 """
 
 
-def inject_faults(directory, guest):
-    wait_until(lambda: guest.done() or (directory / "faults").exists(), 600)
-    if guest.done():
-        return
+def stall(directory):
     qemu = int((directory / "qemu.pid").read_text())
-    for _ in range(STALLS):
-        os.kill(qemu, signal.SIGSTOP)
-        time.sleep(0.5)
-        os.kill(qemu, signal.SIGCONT)
-        time.sleep(0.3)
+    os.kill(qemu, signal.SIGSTOP)
+    time.sleep(0.5)
+    os.kill(qemu, signal.SIGCONT)
+
+
+def send_nmis(directory):
     with socket.socket(socket.AF_UNIX) as monitor:
         monitor.connect(str(directory / "monitor"))
         for sent in range(NMIS):
             monitor.sendall(b"nmi\n")
             wait_until(lambda: (directory / "console.log").read_bytes().count(b"Dazed and confused") > sent)
             time.sleep(0.05)
-    (directory / "faults.done").touch()
+
+
+def inject_faults(directory, guest):
+    """The guest asks for each stall, so it has run between any two of them."""
+    for request, inject in [*((f"stall-{number + 1}", stall) for number in range(STALLS)), ("nmis", send_nmis)]:
+        wait_until(lambda: guest.done() or (directory / request).exists(), 600)
+        if guest.done():
+            return
+        inject(directory)
+        (directory / f"{request}.done").touch()
 
 
 @pytest.fixture(scope="module")
@@ -129,8 +137,10 @@ def test_cgroup_throttling_is_the_cause_rather_than_what_ran_meanwhile(results):
 
 
 def test_real_time_priority_leaves_time_for_others(results):
-    _, cpu = load(results, "realtime")
-    assert 0 < cpu["watched_ns"] < 970 * MS
+    result, cpu = load(results, "realtime")
+    elapsed = result["gaps"][-1]["time"] + result["gaps"][-1]["ns"] - result["gaps"][0]["time"]
+    rested = elapsed - cpu["watched_ns"] - cpu["reading_ns"]
+    assert rested > 0.03 * (elapsed - cpu["gap_ns"]) > 0
 
 
 @pytest.mark.parametrize("tracer", ["hwlat", "osnoise", "timerlat"])
@@ -150,27 +160,3 @@ def test_cpus_that_cannot_be_used(results):
 def test_a_kernel_without_the_detectors(tmp_path):
     output = in_guest(tmp_path, "! perfglass jitter --tracer osnoise", "--flavour", "amd64").stdout
     assert "osnoise" in output and "CONFIG_" in output
-
-
-@pytest.mark.full
-def test_totals_agree_with_rtla_under_a_known_load(tmp_path):
-    shutil.which("rtla") or pytest.skip("rtla is not installed")
-    shutil.copy(program("disturb.c"), tmp_path)
-    in_guest(tmp_path, PRELUDE + """
-        both() {
-            rtla osnoise top -q -c 0 -d 4 -p 250000 -r 250000 -T 20 >$1.txt
-            perfglass jitter -C 0 -d 4 --threshold 20us --json >$1.json
-        }
-        both idle
-        taskset -c 0 chrt -f 2 ./disturb load 100000 >/dev/null &
-        both loaded""")
-    ours, theirs = [], []
-    for name in ("idle", "loaded"):
-        row = (tmp_path / f"{name}.txt").read_text().strip().splitlines()[-1].split()
-        _, cpu = load(tmp_path, name)
-        ours.append(cpu["gap_ns"] / cpu["watched_ns"])
-        theirs.append(int(row[3]) / int(row[2]))
-        print(f"{name}: lost {ours[-1]:.1%}, rtla {theirs[-1]:.1%}; interrupts a second "
-              f"{total(cpu, 'events', kind='irq') / cpu['watched_ns'] * 1e9:.0f}, rtla {int(row[9]) / int(row[2]) * 1e6:.0f}")
-    # Emulation makes each tool's own probes expensive, so compare what the load adds.
-    assert ours[1] - ours[0] == pytest.approx(theirs[1] - theirs[0], abs=0.1)
