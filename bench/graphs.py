@@ -1,6 +1,7 @@
 """graph report against trace-cmd. The traces are real ones from the QEMU guest, repeated to 10 M records."""
 import json
 import pathlib
+import re
 import shutil
 import struct
 import subprocess
@@ -86,7 +87,9 @@ def texts(guest: pathlib.Path) -> None:
     printed = made("graph-trace-cmd.txt", lambda path: path.write_text(run(["trace-cmd", "report", "-i", guest / "graph.dat"])))
     heading("graph report --summary of text, on one core", "Text", "Records", "MB", "Time", "MB/s", "Peak MB")
     own = guest / "graph.txt"
+    short = made("graph-short-lines.txt", lambda path: path.write_text(re.sub(r"(?m)^( *\d+\)).*?\|", r"\1", own.read_text())))
     for name, original, records in (("function_graph", own, RECORDS // 10), ("function_graph", own, RECORDS),
+                                    ("function_graph without durations", short, RECORDS),
                                     ("trace-cmd report", printed, RECORDS)):
         path = made(f"{original.stem}-{records}.txt", lambda path: repeat_text(original, path, records))
         timing, = race([["taskset", "-c", 0, PERFGLASS, "graph", "report", "--summary", "-i", path]])

@@ -15,6 +15,16 @@ from harness import PERFGLASS, PROGRAMS, ROOT, RUNS, WORK, Command, heading, mad
 CPUS = sorted(os.sched_getaffinity(0))
 SPIN: Command = [PERFGLASS, "jitter", "-C", CPUS[-1], "--json"]
 INJECTIONS = 1500
+BOTH_TOOLS = """
+taskset -pc 1 $$ >/dev/null
+both() {
+    rtla osnoise top -q -c 0 -d 4 -p 250000 -r 250000 -T 20 >$1.txt
+    perfglass jitter -C 0 -d 4 --threshold 20us --json >$1.json
+}
+both idle
+taskset -c 0 chrt -f 2 ./disturb load 100000 >/dev/null &
+both loaded
+"""
 Spinning = subprocess.Popen[Any]
 
 
@@ -87,3 +97,26 @@ def causes() -> None:
     injected("A task that never sleeps", "disturb", CPUS[-1], lambda thread: ["hog", INJECTIONS // 2])
     injected("IPIs", "IPI: function call", CPUS[0], lambda thread: ["ipi", INJECTIONS, thread])
     injected("A disk's interrupts, if they reach this CPU", "IRQ ", CPUS[0], lambda thread: ["read", INJECTIONS, block])
+
+
+def against_rtla() -> None:
+    """Emulation makes each tool's own probes expensive, so the figure to compare is what a load of 20% adds."""
+    heading("jitter against rtla osnoise, in the QEMU guest", "CPU", "Time lost", "By rtla", "Interrupts a second", "By rtla")
+    if not (shutil.which("rtla") and shutil.which("qemu-system-x86_64")):
+        return row("needs rtla and QEMU", "not run", "", "", "")
+    directory = WORK / "jitter-guest"
+    directory.mkdir(exist_ok=True)
+    shutil.copy(compiled(ROOT / "tests" / "programs" / "disturb.c"), directory)
+    (directory / "job.sh").write_text(BOTH_TOOLS)
+    run(["env", f"PERFGLASS={PERFGLASS}", ROOT / "tests" / "vm", directory, directory / "job.sh"])
+    ours, theirs = [], []
+    for name in ("idle", "loaded"):
+        columns = (directory / f"{name}.txt").read_text().strip().splitlines()[-1].split()
+        runtime_us, noise_us, rtlas_interrupts = (int(columns[index]) for index in (2, 3, 9))
+        [cpu] = json.loads((directory / f"{name}.json").read_text())["cpus"]
+        interrupts = sum(cause["events"] for cause in cpu["causes"] if cause["kind"] == "irq")
+        ours.append(cpu["gap_ns"] / cpu["watched_ns"])
+        theirs.append(noise_us / runtime_us)
+        row(name, f"{ours[-1]:.1%}", f"{theirs[-1]:.1%}", f"{interrupts / cpu['watched_ns'] * 1e9:.0f}",
+            f"{rtlas_interrupts / runtime_us * 1e6:.0f}")
+    row("added by the load", f"{ours[1] - ours[0]:.1%}", f"{theirs[1] - theirs[0]:.1%}", "", "")

@@ -17,6 +17,7 @@ from harness import WORK
 PARTS: dict[str, Callable[[], None]] = {
     "report": reading.report,
     "script": reading.script,
+    "first-run": reading.first_run,
     "scaling": reading.scaling,
     "growth": growth.growth,
     "sweep": sweep.profiles,
@@ -30,9 +31,13 @@ PARTS: dict[str, Callable[[], None]] = {
     "graph": graphs.graph,
     "jitter": jitter.loop,
     "jitter-causes": jitter.causes,
+    "jitter-rtla": jitter.against_rtla,
     "pt": intel_pt.decoding,
     "c2c": sharing.speed,
     "c2c-suite": sharing.suite,
+    "c2c-weakest": sharing.weakest_cases,
+    "c2c-tables": sharing.tables,
+    "c2c-languages": sharing.languages,
     "c2c-overhead": sharing.overhead,
     "c2c-names": sharing.names,
 }

@@ -3,7 +3,7 @@ import json
 import pathlib
 
 import recordings
-from harness import PERFGLASS, PERFS, SAMPLY, WORK, Command, against_perf, heading, race, row, run
+from harness import PERFGLASS, PERFS, SAMPLY, WORK, Command, against_perf, heading, made, race, row, run
 
 
 def samples_in(path: pathlib.Path) -> int:
@@ -28,6 +28,16 @@ def script() -> None:
     for name, make in recordings.FIVE.items():
         ours, perf = against_perf(["script", "-i", make()], ["script", "-i", make()])
         row(name, ours, f"{ours.megabytes:.0f}", ours.versus(perf))
+
+
+def first_run() -> None:
+    heading("report, with and without the cached kernel symbols", "With", "Without")
+    path = made("kernel.data", lambda path: run([PERFS[0], "record", "-N", "--no-bpf-event", "-e", "cpu-clock", "-o", path, "--", "dd",
+                                                 "if=/dev/zero", "of=/dev/null", "count=100000"]))
+    cache = WORK / "first-run-cache"
+    cache.mkdir(exist_ok=True)
+    command: Command = ["env", f"XDG_CACHE_HOME={cache}", PERFGLASS, "report", "--stdio", "-i", path]
+    row(*race([["sh", "-c", f'rm -f "$0/perfglass/{name}"; exec "$@"', cache, *command] for name in ("nothing", "kallsyms")]))
 
 
 def scaling() -> None:

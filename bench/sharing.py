@@ -1,21 +1,26 @@
 """c2c: its speed against perf, its verdicts on the suite of programs, its overhead, and the truth of its names."""
+import contextlib
+import getpass
 import json
 import os
 import pathlib
 import re
+import shutil
 import statistics
 import struct
 import subprocess
 import sys
-from typing import Any
+from typing import Any, Iterator
 
-from harness import PERFGLASS, PROGRAMS, ROOT, RUNS, WORK, Command, against_perf, heading, made, row, run, words
+from harness import PERFGLASS, PERFS, PROGRAMS, ROOT, RUNS, WORK, Command, against_perf, heading, made, row, run, words
 
 sys.path.append(str(ROOT / "tests" / "scenario"))
 import memory_samples  # noqa: E402
 import sharing_suite  # noqa: E402
 
 MILLISECONDS = int(os.environ.get("PERFGLASS_SUITE_MS", "500"))
+REPEATS = int(os.environ.get("PERFGLASS_REPEATS", "120"))
+NEIGHBOURS = {"forking": "while :; do /bin/true; done", "spinning": "while :; do :; done"}
 
 
 def many_samples() -> pathlib.Path:
@@ -49,6 +54,15 @@ def report_on(command: Command, *options: str) -> dict[str, Any]:
     return dict(json.loads(result.stdout))
 
 
+@contextlib.contextmanager
+def beside(neighbour: str) -> Iterator[None]:
+    with subprocess.Popen(["sh", "-c", NEIGHBOURS.get(neighbour, ":")]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
 def verdicts(compiler: str, threads: int, neighbour: str = "none") -> None:
     slowed, right, harmless, flagged = 0, 0, 0, []
     missed = []
@@ -71,21 +85,61 @@ def suite() -> None:
     for compiler in ("gcc", "clang"):
         for threads in (2, 4, 8):
             verdicts(compiler, threads)
-    for name, loop in {"forking": "while :; do /bin/true; done", "spinning": "while :; do :; done"}.items():
-        with subprocess.Popen(["sh", "-c", loop]) as neighbour:
-            try:
-                verdicts("gcc", 2, name)
-            finally:
-                neighbour.kill()
+    for neighbour in NEIGHBOURS:
+        with beside(neighbour):
+            verdicts("gcc", 2, neighbour)
+
+
+def weakest_cases() -> None:
+    """Errors too rare for one pass of the suite to measure."""
+    heading("c2c verdicts in its weakest cases", "Case", "Threads", "Neighbour", "Milliseconds", "Runs", "No finding", "Wrong finding")
+    for name, threads, neighbour, milliseconds in [("taking_turns", 8, "none", 300), ("taking_turns", 8, "none", 1000),
+                                                   ("one_mutex", 8, "none", 300), ("one_mutex", 2, "spinning", 300),
+                                                   ("overwritten_base", 2, "forking", 300)]:
+        command: Command = [built(name, "gcc"), threads, milliseconds]
+        with beside(neighbour):
+            results = [report_on(command) for _ in range(max(1, REPEATS * 300 // milliseconds))]
+        wrong = [result for result in results if not sharing_suite.CASES[name].is_met_by(result, threads)]
+        found = sum(bool(result["lines"]) for result in wrong)
+        row(name, threads, neighbour, milliseconds, len(results), len(wrong) - found, found)
+
+
+def tables() -> None:
+    heading("c2c on two threads that update one table at random", "KB", "Slower than with a table each", "Lines reported")
+    for bits in (12, 15, 17):
+        shared, separate = (built("random_table", "gcc", f"-DINDEX_BITS={bits}", f"-{flag}TABLE_FOR_EACH_THREAD") for flag in "UD")
+        row(8 << bits >> 10, f"{rate([separate, 2, 500]) / rate([shared, 2, 500]):.1f}x", report_on([shared, 2, 1000])["line_count"])
+
+
+def languages() -> None:
+    heading("c2c on two atomic counters in other languages", "Program", "Members of the first line")
+    compilers: dict[str, Command] = {"rust_atomic.rs": ["rustc", "-O", "-g"], "go_atomic.go": ["go", "build"]}
+    # rustup finds its toolchain through the real home directory.
+    with_home: Command = ["env", f"HOME={os.path.expanduser('~' + getpass.getuser())}"]
+    for source, compiler in compilers.items():
+        if not shutil.which(str(compiler[0])):
+            row(source, f"not run: {compiler[0]} is not installed")
+            continue
+        binary = made(f"sharing-{source}-built", lambda path: run([*with_home, *compiler, "-o", path, sharing_suite.DIRECTORY / source]))
+        row(source, " ".join(member for line in report_on([binary])["lines"][:1] for member in line["members"]))
+
+
+def timer_interrupt_cost() -> str:
+    [cpu] = json.loads(subprocess.check_output([PERFGLASS, "jitter", "-C", "0", "-d", "1", "--json"], stderr=subprocess.DEVNULL))["cpus"]
+    ticks = [cause for cause in cpu["causes"] if cause["kind"] == "irq" and cause["name"].startswith("timer") and cause["events"]]
+    return f"{ticks[0]['ns'] / ticks[0]['events'] / 1000:.0f} us" if ticks else "an unknown time"
 
 
 def overhead() -> None:
     """A contended program gets faster whenever a thread is held up, so the cost shows only on peaceful ones."""
-    heading("c2c record overhead, two threads for 2 s", "Program", "Work lost")
+    heading(f"c2c record overhead, two threads for 2 s, where a timer interrupt takes {timer_interrupt_cost()}", "Program", "Work lost",
+            "With perf record -e cpu-clock -F 999")
+    recorders: list[Command] = [[PERFGLASS, "c2c", "record"], [PERFS[0], "record", "-N", "--no-bpf-event", "-e", "cpu-clock", "-F", 999]]
     for name in ("heap_atomic", "mutexes", "diluted"):
         command: Command = [built(name, "gcc", "-DPADDED"), 2, 2000]
-        recorded: Command = [PERFGLASS, "c2c", "record", "-o", WORK / "c2c.data", "--", *command]
-        row(f"{name}, padded", f"{statistics.median(1 - rate(recorded) / rate(command) for _ in range(RUNS)):.1%}")
+        losses = (statistics.median(1 - rate([*recorder, "-o", WORK / "c2c.data", "--", *command]) / rate(command) for _ in range(RUNS))
+                  for recorder in recorders)
+        row(f"{name}, padded", *(f"{loss:.1%}" for loss in losses))
 
 
 def compilers_view(binary: pathlib.Path) -> dict[int, str]:

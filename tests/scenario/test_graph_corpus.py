@@ -41,13 +41,15 @@ def test_text_without_flags_gets_the_contexts_of_the_flags(buffer):
     flagged, text = collections.defaultdict(list), corpus(f"guest/fgraph/{buffer}-latency.txt").read_text()
     for cpu, flag, name in re.findall(r"(?m)^ (\d)\)  ..(.).*\| +([\w.]+)(?: \[\w+\])?\(", text):
         flagged[cpu].append((name, flag))
-    compared = 0
+    compared = agreeing = 0
     for cpu, entries in entries_with_contexts(graph(corpus(f"guest/fgraph/{buffer}-default.txt"))).items():
         assert [entry[0] for entry in entries] == [name for name, _ in flagged[cpu]]
         for (name, kinds, innermost, at_edge), (_, flag) in zip(entries, flagged[cpu]):
             ours = "." if not kinds else "s" if innermost == ["softirq"] else "H" if "softirq" in kinds else "h"
             assert ours == flag or at_edge, name
             compared += ours == flag != "."
+            agreeing += ours == flag
+    print(f"{buffer}: {agreeing:,} of {sum(map(len, flagged.values())):,} calls agree")
     assert compared > 500
 
 

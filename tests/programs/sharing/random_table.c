@@ -3,17 +3,25 @@
  */
 #include "harness.h"
 
-enum { ENTRIES = 1 << 21 };
+#ifndef INDEX_BITS
+#define INDEX_BITS 21
+#endif
+enum { ENTRIES = 1 << INDEX_BITS };
 
 static __thread unsigned long seed;
 
 static void work(void *object, int thread)
 {
+#ifdef TABLE_FOR_EACH_THREAD
+    long *table = (long *)object + (size_t)thread * ENTRIES;
+#else
     long *table = object;
-    REPEAT table[(seed = seed * 6364136223846793005 + 2 * thread + 1) >> 43]++;
+#endif
+    REPEAT table[(seed = seed * 6364136223846793005 + 2 * thread + 1) >> (64 - INDEX_BITS)]++;
 }
 
 int main(int count, char **arguments)
 {
-    return run_threads(arguments, work, new_lines(sizeof(long[ENTRIES])));
+    configure(arguments);
+    return run_threads(arguments, work, new_lines(sizeof(long[ENTRIES]) * (size_t)settings.threads));
 }
