@@ -3,6 +3,7 @@ import os
 import sys
 from typing import Callable
 
+import churn
 import graphs
 import growth
 import intel_pt
@@ -25,6 +26,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "sweep-starting": sweep.starting,
     "record": live.record,
     "top": live.top,
+    "churn": churn.memory,
     "naming": views.naming,
     "flame": views.flame,
     "exports": views.exports,

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -38,6 +39,36 @@ bool process_identity(int pid, int *inner_pid, uid_t *owner)
     const char *last = pids ? memrchr(pids, '\t', strcspn(pids + 1, "\n")) : NULL;
     *inner_pid = last ? (int)strtol(last, NULL, 10) : pid;
     return true;
+}
+
+static bool stat_tmp_directory(int pid, struct stat *status)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/root/tmp", pid);
+    return stat(path, status) == 0;
+}
+
+static void note_anonymous_code(void *found, const struct proc_mapping *mapping)
+{
+    *(bool *)found |=
+        mapping->protection & PROT_EXEC && (!*mapping->path || text_after(mapping->path, "[anon"));
+}
+
+bool process_shares_perf_map(int pid)
+{
+    int inner_pid, other_inner_pid;
+    uid_t owner;
+    struct stat tmp, other_tmp;
+    if (!process_identity(pid, &inner_pid, &owner) || !stat_tmp_directory(pid, &tmp))
+        return false;
+    AUTO_VECTOR int_vector others = {0};
+    proc_list_processes(&others);
+    bool found = false;
+    vector_each(other, &others)
+        if (*other != pid && stat_tmp_directory(*other, &other_tmp) && other_tmp.st_ino == tmp.st_ino &&
+            other_tmp.st_dev == tmp.st_dev && process_identity(*other, &other_inner_pid, &owner) &&
+            other_inner_pid == inner_pid)
+            proc_visit_mappings(*other, note_anonymous_code, &found);
+    return found;
 }
 
 uint64_t process_start_time(int pid)

@@ -12,6 +12,7 @@ char *process_root_path(int pid);
 char *process_executable_path(int pid);
 char *process_mapped_file_path(int pid, uint64_t start, uint64_t end);
 bool process_identity(int pid, int *inner_pid, uid_t *owner);
+bool process_shares_perf_map(int pid);
 uint64_t process_start_time(int pid);
 bool own_mapping_has_inode(const void *address, dev_t device, uint64_t inode);
 

@@ -39,7 +39,7 @@ struct line_watcher {
     struct watched_bytes bytes[WATCHPOINTS];
     VECTOR(struct watched_thread) threads;
     struct output block;
-    size_t retirements, retries;
+    size_t releases, retries;
     bool refused;
 };
 
@@ -263,9 +263,9 @@ static uint64_t take_turn(void *context, struct recorder *recorder)
 {
     struct line_watcher *watcher = context;
     /* Plans are remembered by binary, and the recorder closes those that nothing maps any more. */
-    if (watcher->retirements != recorder->retirements)
+    if (watcher->releases != recorder->pruning.releases)
         planner_free(&watcher->planner);
-    watcher->retirements = recorder->retirements;
+    watcher->releases = recorder->pruning.releases;
     uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID), patience = advance(watcher, recorder, clock_now());
     watcher->budget -= (int64_t)(clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
     return patience;

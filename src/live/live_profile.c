@@ -2,17 +2,33 @@
 
 #include "analysis/profile/from_recording.h"
 #include "base/clock.h"
-#include "model/jit.h"
 
-enum { MOST_IDLE_BINARIES = 256 };
+/* Indexing a JIT's entries anew may take a twentieth of our time, so that a large map is indexed seldom. */
+enum { REFRESH_TIME_DIVISOR = 20 };
 
 static void ignore_other(void *context, struct bytes record, const struct side_band *parsed)
 {
 }
 
+/* Samples are named as they come, so JIT code that has just been listed must be known before them. */
+static void refresh_jit_names(struct live_profile *live)
+{
+    struct jit_watch *jits = &live->session.jits;
+    uint64_t began = clock_now();
+    if (began >= live->next_refresh) {
+        jit_watch_refresh(jits, &live->session.machine->origin);
+        live->next_refresh = began + (clock_now() - began) * REFRESH_TIME_DIVISOR;
+    }
+    if (live->jit_unloadings != jits->unloadings)
+        collector_forget_names(live->collector);
+    live->jit_unloadings = jits->unloadings;
+}
+
 static void begin_samples(void *context)
 {
-    resolver_reset(((struct live_profile *)context)->collector->resolver, false);
+    struct live_profile *live = context;
+    refresh_jit_names(live);
+    resolver_reset(live->collector->resolver, false);
 }
 
 static void take_sample(void *context, const struct record *record, const struct sample *sample)
@@ -48,7 +64,8 @@ bool live_profile_open(struct live_profile *live, struct sampling_options *optio
         !session_open(&live->session, options, command, command_output, error))
         return false;
     live->collector = collector_new(resolver_new(live->session.machine), &live->options);
-    session_begin(&live->session, (struct session_consumer){live, ignore_other, begin_samples, take_sample});
+    session_begin(&live->session, (struct session_consumer){live, ignore_other, begin_samples, take_sample,
+                                                            .names_at_once = true});
     if (!live->session.set.events.list.items[0]->attr.exclude_kernel)
         machine_prefetch_kernel_symbols(live->session.machine);
     live->updated = clock_now();
@@ -66,22 +83,11 @@ unsigned live_profile_follow(struct live_profile *live, int input, uint64_t dead
     return wake;
 }
 
-/* Forgets tasks that were gone by `read_up_to`, and reads JIT maps again if they have grown. */
-static void tidy_machine(struct live_profile *live, uint64_t read_up_to)
+static void prune(struct live_profile *live, uint64_t read_up_to)
 {
-    struct machine *machine = live->session.machine;
-    bool changed = false;
-    size_t open = 0;
-    tasks_forget_before(&machine->tasks, subtract_saturating(read_up_to, SECOND));
-    machine_mark_objects_in_use(machine);
-    vector_each(object, &machine->objects) {
-        changed |= (*object)->jit && (*object)->in_use && jit_refresh((*object)->jit);
-        open += !(*object)->in_use && object_holds_files(*object);
-    }
-    if (open > MOST_IDLE_BINARIES)
-        changed |= machine_close_unused(machine) > 0;
-    resolver_reset(live->collector->resolver, changed);
-    if (changed)
+    live->pruning.tally = &live->collector->tally;
+    if (pruning_run(&live->pruning, &live->session, live->collector->resolver,
+                    subtract_saturating(read_up_to, SECOND)))
         collector_forget_names(live->collector);
 }
 
@@ -123,7 +129,7 @@ void live_profile_update(struct live_profile *live)
     live->updated = now;
     profile_free(&live->profile);
     live->profile = next;
-    tidy_machine(live, read_up_to);
+    prune(live, read_up_to);
 }
 
 void live_profile_close(struct live_profile *live)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/profile/collector.h"
-#include "live/session.h"
+#include "live/pruning.h"
 
 struct live_profile {
     struct session session;
@@ -15,6 +15,9 @@ struct live_profile {
     /* Of the last interval. */
     uint64_t interval, samples, dropped;
 
+    struct pruning pruning;
+    uint64_t next_refresh; /* when JIT entries may be indexed anew */
+    size_t jit_unloadings; /* as of when the collector last forgot its names */
     uint64_t updated, pending, overwritten;
 };
 

@@ -19,20 +19,32 @@ struct naming {
     VECTOR(struct naming_job) jobs;
 };
 
-/* A reader looks JIT code up as we would, by address and time, so it gets every entry that covers a sampled
- * address. */
-static void collect_code(struct machine *machine, const struct naming_job *job, struct stored_object *stored)
+/*
+ * A reader looks JIT code up as we would, by address and time, so it gets every entry that covers a sampled
+ * address. `storage` must outlive the result.
+ */
+static void collect_code(const struct naming_job *job, struct stored_object *stored, struct output *storage)
 {
-    struct jit *jit = job->object->jit;
-    jit_load(&machine->origin, jit);
-    stored->code_is_timed = jit->timed;
-    stored->code_absence = (uint8_t)jit->absence;
-    vector_each(entry, &jit->entries) {
-        size_t below =
+    const struct jit *jit = job->object->jit;
+    AUTO_VECTOR code_list entries = {0};
+    AUTO_FREE bool *is_covered = memory_new(job->count, sizeof *is_covered);
+    size_t covered = 0;
+    jit_copy_entries(jit, &entries, storage);
+    vector_each(entry, &entries) {
+        size_t index =
             count_up_to_key(job->offsets, job->count, sizeof(uint64_t), entry->start + entry->size - 1);
-        if (below && job->offsets[below - 1] >= entry->start)
+        if (index && job->offsets[index - 1] >= entry->start)
             vector_push(&stored->code, *entry);
+        for (; index && job->offsets[index - 1] >= entry->start; index--) {
+            covered += !is_covered[index - 1];
+            is_covered[index - 1] = true;
+        }
     }
+    bool may_write_more = !jit->ended && !jit->is_contested;
+    stored->code_is_timed = jit->timed;
+    stored->code_is_incomplete = may_write_more && (covered < job->count || jit->timed);
+    stored->code_is_older = may_write_more && jit->map_is_older;
+    stored->code_absence = (uint8_t)jit->absence;
 }
 
 static void collect_places(struct namer *namer, const struct naming_job *job, struct stored_object *stored)
@@ -53,10 +65,11 @@ static void run_job(void *context, unsigned worker, size_t index)
     struct naming *naming = context;
     struct naming_job *job = &naming->jobs.items[index];
     struct stored_object stored = {.unverified = job->object->binary && job->object->unverified};
+    AUTO_OUTPUT struct output code_names = {0};
     CLEANUP(namer_free) struct namer namer;
     namer_init(&namer, naming->machine, true);
     if (job->object->jit)
-        collect_code(naming->machine, job, &stored);
+        collect_code(job, &stored, &code_names);
     else
         collect_places(&namer, job, &stored);
     stored_object_write(&job->stored, job->object, &stored);
@@ -70,8 +83,6 @@ static void add_jobs(struct naming *naming, struct object *object, u64_vector *o
         object_close(object);
         object->outdated = true;
     }
-    if (object->jit)
-        jit_refresh(object->jit);
     vector_sort_by_key(offsets);
     size_t step = object->jit ? offsets->count : PLACES_PER_JOB;
     for (size_t first = 0; first < offsets->count; first += step)
@@ -98,10 +109,10 @@ void name_store_settle(struct name_store *store, struct machine *machine, bool o
     struct naming naming = {machine};
     vector_each(object, &machine->objects) {
         u64_vector *offsets = map_get_pointer(&offsets_by_object, (uintptr_t)*object, 0);
-        if (offsets) {
+        if (offsets)
             add_jobs(&naming, *object, offsets);
+        if (offsets && !(*object)->jit)
             map_put(&store->listed, (uintptr_t)*object, 0)->pointer = *object;
-        }
     }
     workers_run(naming.jobs.count, run_job, &naming);
     vector_each(job, &naming.jobs) {

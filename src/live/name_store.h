@@ -7,7 +7,7 @@
 struct name_store {
     struct map locations;
     struct output block;
-    struct map listed; /* the objects that have been stored */
+    struct map listed; /* the files that have been stored */
 };
 
 ALWAYS_INLINE void name_store_note(struct name_store *store, struct location location)

@@ -12,13 +12,13 @@
 /* How far back the flight recorder reaches by default, and at the most once many tasks have come and gone. */
 #define FLIGHT_TIME (12 * SECOND)
 #define LONGEST_FLIGHT_TIME (120 * SECOND)
-enum { FLUSH_SIZE = 1 << 20, FEW_EXITED_TASKS = 256, MOST_OPEN_BINARIES = 256, LARGEST_FLIGHT = 1 << 30 };
+enum { FLUSH_SIZE = 1 << 20, FEW_EXITED_TASKS = 256, LARGEST_FLIGHT = 1 << 30 };
 
 static void take_other(void *context, struct bytes bytes, const struct side_band *parsed)
 {
     struct recorder *recorder = context;
     uint32_t type = parsed ? parsed->type : 0;
-    recorder->mappings_since_prune += type == PERF_RECORD_MMAP2;
+    recorder->changes_since_prune += type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM;
     if (recorder->streams)
         recording_file_add_other(&recorder->file, bytes, parsed);
     else if (type == PERF_RECORD_LOST || type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE ||
@@ -85,6 +85,7 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
     const struct recorder_options *options = recorder->options;
     struct workload *workload = &recorder->session.workload;
     enum run_outcome outcome = recorder->ending ? workload_outcome(workload) : RUN_SUCCEEDED;
+    session_drain_with_jit_files(&recorder->session);
     if (file == &recorder->file && !trace_rings_drain(&recorder->trace, file, true, error))
         return false;
     if (recorder->flies)
@@ -170,22 +171,6 @@ static bool take_snapshot(struct recorder *recorder, struct error *error)
     return true;
 }
 
-/* Names what was sampled in files that nothing maps any more, and lets go of them. */
-static void retire_binaries(struct recorder *recorder)
-{
-    struct machine *machine = recorder->session.machine;
-    size_t open = 0;
-    vector_each(object, &machine->objects)
-        open += object_holds_files(*object);
-    if (open < recorder->binaries_in_use + MOST_OPEN_BINARIES)
-        return;
-    machine_mark_objects_in_use(machine);
-    name_store_settle(&recorder->file.names, machine, true);
-    recorder->binaries_in_use = open - machine_close_unused(machine);
-    resolver_reset(recorder->resolver, true);
-    recorder->retirements++;
-}
-
 /* Keeps memory flat however long the run: forgets the tasks that no sample, written or kept, can need. */
 static void prune(struct recorder *recorder)
 {
@@ -196,12 +181,15 @@ static void prune(struct recorder *recorder)
     flight_trim(&recorder->flight, chosen_size ? 0 : horizon, chosen_size ?: LARGEST_FLIGHT);
     record_tally_finish(&session->tally);
     if (recorder->flies && session->machine->tasks.exited < FEW_EXITED_TASKS &&
-        recorder->mappings_since_prune < 64 * FEW_EXITED_TASKS)
+        recorder->changes_since_prune < 64 * FEW_EXITED_TASKS)
         return;
-    recorder->mappings_since_prune = 0;
+    recorder->changes_since_prune = 0;
     recorder->flight.kept_since = MAX(recorder->flight.kept_since, horizon);
-    tasks_forget_before(&session->machine->tasks, horizon);
-    retire_binaries(recorder);
+    recorder->pruning.names = &recorder->file.names;
+    pruning_run(&recorder->pruning, session, recorder->resolver, horizon);
+    /* A pipe carries no names. */
+    if (recorder->file.destination.is_stream)
+        output_free(&recorder->file.names.block);
 }
 
 /* Returns false if a command says to stop. */

@@ -6,6 +6,7 @@
 
 #include "live/control.h"
 #include "live/flight.h"
+#include "live/pruning.h"
 #include "live/recording_file.h"
 #include "live/trace_rings.h"
 
@@ -53,8 +54,8 @@ struct recorder {
     struct flight flight;
     uint64_t began, flushed, pruned, file_began;
     struct account_totals earlier; /* when the current file began */
-    size_t binaries_in_use, mappings_since_prune;
-    size_t retirements; /* how often binaries were closed */
+    struct pruning pruning;
+    size_t changes_since_prune; /* new mappings and thread names */
     bool ending;
 };
 

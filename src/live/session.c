@@ -9,6 +9,7 @@
 #include "live/running_tasks.h"
 #include "live/skid.h"
 #include "live/this_system.h"
+#include "model/capture.h"
 #include "model/unwind.h"
 
 #include <sys/mman.h>
@@ -54,6 +55,13 @@ static bool needs_cut_mapping(const struct session *session, const struct side_b
     return space_find(space, CUT_ADDRESS, UINT64_MAX).owner != session->machine->cut;
 }
 
+static void follow_jit_files(struct session *session, const struct side_band *mapping)
+{
+    struct jit *jit = machine_jit_at(session->machine, mapping->pid, mapping->mmap.start);
+    if (jit)
+        jit_watch_add(&session->jits, &session->machine->origin, jit);
+}
+
 void session_emit(struct session *session, struct side_band *record)
 {
     if (record->type == PERF_RECORD_MMAP2 && record->pid != NO_TASK)
@@ -62,6 +70,8 @@ void session_emit(struct session *session, struct side_band *record)
     if (record->type == PERF_RECORD_MMAP2 && session->copies_stacks && text_equal(record->text, "[vdso]"))
         stack_pages_touch_initial(record->pid);
     write_and_deliver(session, record);
+    if (record->type == PERF_RECORD_MMAP2 && record->mmap.protection & PROT_EXEC)
+        follow_jit_files(session, record);
     if (needs_cut_mapping(session, record)) {
         struct side_band cut = cut_mapping(record->pid, record->time);
         write_and_deliver(session, &cut);
@@ -164,6 +174,7 @@ static unsigned read_signals(struct session *session)
 
 unsigned session_wait(struct session *session, int input, uint64_t longest)
 {
+    longest = MIN(longest, jit_watch_patience(&session->jits));
     struct timespec timeout = timespec_of(session->held.order.count ? 0 : longest);
     session->watched.items[1].fd = input;
     ppoll(session->watched.items, session->watched.count, &timeout, NULL);
@@ -214,8 +225,7 @@ static void apply_held(struct session *session, uint64_t horizon)
         session->newest_time = MAX(session->newest_time, held->order.items[i].time);
     }
     vector_splice(&held->order, 0, ready, 0);
-    if (!held->order.count)
-        held->bytes.size = 0;
+    timed_records_compact(held);
 }
 
 /* The record and the sample stay valid until the next call. */
@@ -253,13 +263,9 @@ static void drain_sample_ring(struct session *session, struct ring *ring, uint64
     }
 }
 
-void session_drain(struct session *session)
+/* Applies the side-band records that have arrived, and returns the time up to which they are complete. */
+static uint64_t follow_side_band(struct session *session)
 {
-    struct ring *rings = session->rings.rings[RING_FORWARD];
-    size_t count = rings ? session->rings.cpu_count : 0;
-    uint64_t heads[count + 1];
-    for (size_t i = 0; i < count; i++)
-        heads[i] = ring_head(&rings[i]);
     /* What the first sweep found may depend on records in rings that it had already passed. */
     uint64_t horizon = sweep_side_band(session);
     vector_each(held, &session->held.order)
@@ -269,9 +275,38 @@ void session_drain(struct session *session)
     apply_held(session, session->overflowed_at ? UINT64_MAX : horizon);
     if (session->overflowed_at)
         session_resynchronise(session);
+    return horizon;
+}
+
+static void drain(struct session *session, bool reads_all_jit_files)
+{
+    struct ring *rings = session->rings.rings[RING_FORWARD];
+    struct origin *origin = &session->machine->origin;
+    size_t count = rings ? session->rings.cpu_count : 0;
+    uint64_t heads[count + 1];
+    for (size_t i = 0; i < count; i++)
+        heads[i] = ring_head(&rings[i]);
+    uint64_t horizon = follow_side_band(session);
+    bool reads_to_end = reads_all_jit_files || session->consumer.names_at_once;
+    while (jit_watch_read(&session->jits, origin, reads_all_jit_files)) {
+        uint64_t later_horizon = follow_side_band(session);
+        horizon = MAX(horizon, later_horizon);
+        if (!jit_watch_assign(&session->jits, origin) || !reads_to_end)
+            break;
+    }
     session->consumer.begin_samples(session->consumer.context);
     for (size_t i = 0; i < count; i++)
         drain_sample_ring(session, &rings[i], heads[i], horizon);
+}
+
+void session_drain(struct session *session)
+{
+    drain(session, false);
+}
+
+void session_drain_with_jit_files(struct session *session)
+{
+    drain(session, true);
 }
 
 uint64_t session_read_backward(struct session *session, bool only_unread,
@@ -368,6 +403,7 @@ void session_close(struct session *session)
     workload_cut_short(&session->workload);
     event_set_close(&session->set);
     ring_set_close(&session->rings);
+    jit_watch_free(&session->jits);
     machine_free(session->machine);
     features_free(&session->features);
     cpu_usage_free(session->usage);

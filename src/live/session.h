@@ -7,6 +7,7 @@
 
 #include "kernel/workload.h"
 #include "live/event_set.h"
+#include "live/jit_watch.h"
 #include "live/timed_records.h"
 #include "model/health.h"
 #include "model/resolver.h"
@@ -21,6 +22,8 @@ struct session_consumer {
     /* After the machine has changed and before the samples of a drain. */
     void (*begin_samples)(void *context);
     void (*sample)(void *context, const struct record *record, const struct sample *sample);
+    /* It names each sample as it comes, so the JITs' files must be read first, however long that takes. */
+    bool names_at_once;
 };
 
 struct session {
@@ -32,6 +35,7 @@ struct session {
     struct event_set set;
     struct features features;
     struct machine *machine;
+    struct jit_watch jits;
     struct record_tally tally;
     text_list notes; /* about the set-up, for the user */
     struct signals signals;
@@ -62,6 +66,8 @@ enum wake { WAKE_SNAPSHOT = 1, WAKE_RESIZE = 2, WAKE_INPUT = 4, WAKE_END = 8 };
 /* Sleeps until there is something to drain or to decide. `input` is a descriptor to watch too, or -1. */
 unsigned session_wait(struct session *session, int input, uint64_t longest);
 void session_drain(struct session *session);
+/* Also reads every perf map and jitdump to its end, as is needed before their names are stored. */
+void session_drain_with_jit_files(struct session *session);
 /*
  * Hands out the overwriting rings' samples, newest first; without `only_unread`, their other records too,
  * with a NULL sample. Returns about how many were overwritten unread.

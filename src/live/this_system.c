@@ -9,6 +9,7 @@ const struct local_system this_system = {
     .process_executable = process_executable_path,
     .process_mapped_file = process_mapped_file_path,
     .process_identity = process_identity,
+    .process_shares_perf_map = process_shares_perf_map,
     .process_start_time = process_start_time,
     .own_mapping_has_inode = own_mapping_has_inode,
     .open_kernel_symbols = running_kernel_open_symbols,

@@ -27,6 +27,23 @@ static inline struct record timed_records_at(const struct timed_records *records
     return record_at((const uint8_t *)records->bytes.data + records->order.items[index].offset, false);
 }
 
+/* Call this after removing items from `order`. It gives up their bytes. */
+static inline void timed_records_compact(struct timed_records *records)
+{
+    struct output kept = {0};
+    if (!records->order.count) {
+        records->bytes.size = 0;
+        return;
+    }
+    for (size_t i = 0; i < records->order.count; i++) {
+        struct record record = timed_records_at(records, i);
+        records->order.items[i].offset = kept.size;
+        output_bytes(&kept, record.start, record.size);
+    }
+    output_free(&records->bytes);
+    records->bytes = kept;
+}
+
 static inline void timed_records_free(struct timed_records *records)
 {
     vector_free(&records->order);

@@ -236,7 +236,11 @@ static const char *const absence_texts[ABSENCE_COUNT] = {
         "they are from another kernel or boot. Give its symbols with --kallsyms or --vmlinux",
     [ABSENCE_KERNEL_HIDDEN] =
         "kernel addresses are hidden by kernel.kptr_restrict. Record and report as root",
-    [ABSENCE_NO_JIT_MAP] = "they are in JIT code, and the runtime wrote no perf map or jitdump",
+    [ABSENCE_NO_JIT_MAP] = "they are in JIT code, and no perf map or jitdump of their process was found",
+    [ABSENCE_JIT_SHARED] = "another program wrote to the same perf map or jitdump: before or after an exec, "
+                           "with a reused pid, or "
+                           "in another pid namespace. `perfglass record` can tell them apart unless they run "
+                           "at the same time; then give each a /tmp and a working directory of its own",
     [ABSENCE_JIT_UNLISTED] = "the JIT's map does not list their address",
     [ABSENCE_JIT_AMBIGUOUS] =
         "the JIT's map is ambiguous: it lists several functions at their address. A jitdump "

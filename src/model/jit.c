@@ -1,23 +1,22 @@
 #include "model/jit.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/sort.h"
-#include "base/text.h"
-#include "base/trusted_path.h"
+#include "model/jit_files.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <unistd.h>
+#include <stdio.h>
+#include <zstd.h>
 
-struct jit *jit_new(int32_t pid, uint64_t process_start)
+/* Packing runs between two drains of the rings, so it takes zstd's fastest ordinary level. */
+enum { PACKING_LEVEL = 1 };
+
+struct jit *jit_new(int32_t pid, uint64_t born)
 {
     struct jit *jit = NEW(struct jit);
-    *jit = (struct jit){.pid = pid,
-                        .inner_pid = pid,
-                        .process_start = process_start,
-                        .tmp_directory = -1,
-                        .dump_descriptor = -1};
+    *jit = (struct jit){.pid = pid, .inner_pid = pid, .born = born, .absence = ABSENCE_NO_JIT_MAP};
+    snprintf(jit->path, sizeof jit->path, "/tmp/perf-%d.map", pid);
+    snprintf(jit->name, sizeof jit->name, "[JIT] tid %d", pid);
     return jit;
 }
 
@@ -25,131 +24,138 @@ static void unload(struct jit *jit)
 {
     vector_free(&jit->entries);
     timeline_free(&jit->timeline);
-    file_unmap(&jit->map);
-    file_unmap(&jit->dump);
+    file_unmap(&jit->file);
+    output_free(&jit->unpacked);
     jit->loaded.done = false;
 }
 
-bool jit_holds_files(const struct jit *jit)
+static void free_listings(struct jit *jit)
 {
-    return jit->tmp_directory >= 0 || jit->dump_descriptor >= 0 || jit->entries.count;
-}
-
-void jit_let_go(struct jit *jit)
-{
-    unload(jit);
-    descriptor_close(&jit->tmp_directory);
-    descriptor_close(&jit->dump_descriptor);
+    for (struct jit_listing *listing = jit->listings; listing < jit->listings + JIT_FILE_KINDS; listing++) {
+        vector_free(&listing->entries);
+        arena_free(&listing->names);
+        map_free(&listing->digests);
+        listing->size = 0;
+    }
 }
 
 void jit_free(struct jit *jit)
 {
-    if (jit)
-        jit_let_go(jit);
+    if (!jit)
+        return;
+    unload(jit);
+    free_listings(jit);
+    output_free(&jit->packed);
     free(jit);
 }
 
-static void hold_tmp_directory(const struct local_system *system, struct jit *jit)
+void jit_add_code(struct jit *jit, uint64_t start, uint64_t size, uint64_t time)
 {
-    jit->held = system->process_identity(jit->pid, &jit->inner_pid, &jit->process_owner);
-    if (!jit->held)
-        return;
-    AUTO_FREE char *root = system->process_root(jit->pid);
-    AUTO_FREE char *path = text_format("%s/tmp", root);
-    struct stat theirs, ours;
-    if (stat(path, &theirs) == 0 &&
-        (stat("/tmp", &ours) != 0 || ours.st_ino != theirs.st_ino || ours.st_dev != theirs.st_dev))
-        jit->tmp_directory = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (!jit_has_code(jit)) {
+        jit->code_since = time;
+        jit->code_start = start;
+    }
+    jit->code_start = MIN(jit->code_start, start);
+    jit->code_end = MAX(jit->code_end, add_saturating(start, size));
 }
 
-static int open_without_links(int directory, const char *path, struct stat *status)
+bool jit_ran_together(const struct jit *earlier, const struct jit *later)
 {
-    AUTO_CLOSE int parent = trusted_path_open_parent(directory, path);
-    return parent < 0 ? -1 : file_open_regular(parent, text_base_name(path), O_NOFOLLOW, status);
+    return !earlier->ended || earlier->ended > later->code_since;
 }
 
-void jit_hold(const struct local_system *system, struct jit *jit)
+bool jit_code_overlaps(const struct jit *a, const struct jit *b)
 {
-    if (!jit->held)
-        hold_tmp_directory(system, jit);
-    if (jit->dump_path && jit->dump_descriptor < 0) {
-        AUTO_FREE char *root = system->process_root(jit->pid);
-        AUTO_FREE char *path = text_format("%s%s", root, jit->dump_path);
-        jit->dump_descriptor = open_without_links(AT_FDCWD, path, &(struct stat){0});
+    return a->code_start < b->code_end && b->code_start < a->code_end;
+}
+
+/* Remembers the entry, and returns whether an equal one was remembered before. */
+static bool is_repeated(struct jit_listing *listing, const struct code_entry *entry)
+{
+    struct digest digest = digest_of(entry->name, entry->name_length);
+    return map_put(&listing->digests, digest.low ^ entry->start,
+                   digest.high ^ hash_pair(entry->size, entry->time))
+        ->value++;
+}
+
+void jit_listing_add(struct jit_listing *listing, const code_list *entries, bool may_repeat)
+{
+    if (may_repeat && !listing->digests.count)
+        vector_each(entry, &listing->entries)
+            is_repeated(listing, entry);
+    vector_each(entry, entries) {
+        if (listing->digests.count && is_repeated(listing, entry))
+            continue;
+        vector_push(&listing->entries, *entry)->name =
+            arena_copy(&listing->names, entry->name, entry->name_length);
+        listing->size += sizeof *entry + entry->name_length;
     }
 }
 
-static int open_map(const struct jit *jit, const char *symfs, struct stat *status)
+static const code_list *preferred_entries(const struct jit *jit)
 {
-    bool inside = jit->tmp_directory >= 0;
-    AUTO_FREE char *path =
-        text_format("%s%sperf-%d.map", inside ? "" : symfs, inside ? "" : "/tmp/", jit->inner_pid);
-    return open_without_links(inside ? jit->tmp_directory : AT_FDCWD, path, status);
+    return &jit->listings[jit->listings[JIT_DUMP].entries.count ? JIT_DUMP : JIT_MAP].entries;
 }
 
-static int open_dump(const struct jit *jit, const char *symfs, struct stat *status)
+void jit_copy_entries(const struct jit *jit, code_list *entries, struct output *storage)
 {
-    if (jit->dump_descriptor >= 0)
-        return fstat(jit->dump_descriptor, status) == 0 ? dup(jit->dump_descriptor) : -1;
-    if (!jit->dump_path)
-        return -1;
-    AUTO_FREE char *path = text_format("%s%s", symfs, jit->dump_path);
-    return open_without_links(AT_FDCWD, path, status);
-}
-
-bool jit_refresh(struct jit *jit)
-{
-    struct stat map = {0}, dump = {0};
-    if (!once_done(&jit->loaded))
-        return false;
-    descriptor_close(&(int){open_map(jit, "", &map)});
-    descriptor_close(&(int){open_dump(jit, "", &dump)});
-    bool grown = jit->dump.size ? (size_t)dump.st_size != jit->dump.size
-                                : (size_t)map.st_size != jit->map.size || dump.st_size;
-    if (grown)
-        unload(jit);
-    return grown;
-}
-
-/* Anyone can leave a file in /tmp, and an earlier process with the same pid may have. */
-static enum absence judge_file(struct origin *origin, const struct jit *jit, const struct stat *status)
-{
-    uid_t owner = status->st_uid;
-    if (!origin->options.force && owner != 0 && owner != geteuid() &&
-        owner != (jit->held ? jit->process_owner : origin->owner))
-        return ABSENCE_JIT_UNTRUSTED;
-    uint64_t started;
-    bool stale = jit->process_start && nanoseconds_of(status->st_mtim) + SECOND < origin->finished_at &&
-                 origin_wall_time(origin, jit->process_start, &started) &&
-                 nanoseconds_of(status->st_mtim) + SECOND / 10 < started;
-    return stale ? ABSENCE_NO_JIT_MAP : ABSENCE_NONE;
-}
-
-static bool map_trusted(struct origin *origin, struct jit *jit, int descriptor, const struct stat *status,
-                        struct bytes *view)
-{
-    AUTO_CLOSE int closed = descriptor;
-    if (closed < 0)
-        return false;
-    jit->absence = judge_file(origin, jit, status);
-    return !jit->absence && file_map(closed, (size_t)status->st_size, view);
-}
-
-static void read_entries(struct origin *origin, struct jit *jit)
-{
-    const char *symfs = origin->options.search.symfs ?: "";
-    struct stat status;
-    jit->absence = ABSENCE_NO_JIT_MAP;
-    bool monotonic = false;
-    if (map_trusted(origin, jit, open_dump(jit, symfs, &status), &status, &jit->dump))
-        jitdump_parse(jit->dump, &jit->entries, &monotonic);
-    jit->timed =
-        jit->entries.count && monotonic && origin->has_clock_id && origin->clock_id == CLOCK_MONOTONIC;
-    if (jit->entries.count || !map_trusted(origin, jit, open_map(jit, symfs, &status), &status, &jit->map))
+    if (jit->is_contested)
         return;
-    perf_map_parse(jit->map, &jit->entries);
-    if (jit->map.size && !jit->entries.count)
-        jit->absence = ABSENCE_JIT_UNREADABLE;
+    if (!jit->packed.size) {
+        vector_append(entries, preferred_entries(jit)->items, preferred_entries(jit)->count);
+        return;
+    }
+    size_t size = ZSTD_getFrameContentSize(jit->packed.data, jit->packed.size);
+    if (ZSTD_decompress(output_room(storage, size), size, jit->packed.data, jit->packed.size) != size)
+        return;
+    storage->size = size;
+    struct cursor cursor = cursor_over(output_contents(storage), false);
+    code_list_read(&cursor, entries);
+    for (size_t i = 1; i < entries->count; i++)
+        entries->items[i].start += entries->items[i - 1].start;
+}
+
+bool jit_refresh(struct origin *origin, struct jit *jit)
+{
+    if (!once_done(&jit->loaded) || jit->packed.size)
+        return false;
+    bool is_current = jit->entries.count == (jit->is_contested ? 0 : preferred_entries(jit)->count);
+    if (is_current)
+        return false;
+    unload(jit);
+    jit_load(origin, jit);
+    return true;
+}
+
+size_t jit_unpacked_size(const struct jit *jit)
+{
+    size_t index = jit->timeline.segments.count * sizeof(struct segment) +
+                   jit->timeline.layer_count * sizeof(struct layer);
+    return jit->listings[JIT_MAP].size + jit->listings[JIT_DUMP].size + jit->unpacked.size +
+           jit->entries.count * sizeof(struct code_entry) + index;
+}
+
+void jit_pack(struct jit *jit)
+{
+    unload(jit);
+    if (!preferred_entries(jit)->count)
+        return;
+    AUTO_OUTPUT struct output plain = {0};
+    AUTO_OUTPUT struct output packed = {0};
+    AUTO_VECTOR code_list distances = {0};
+    /* The distance from one entry to the next compresses much better than their addresses. */
+    uint64_t previous = 0;
+    vector_each(entry, preferred_entries(jit)) {
+        vector_push(&distances, *entry)->start -= previous;
+        previous = entry->start;
+    }
+    code_list_write(&plain, &distances);
+    size_t room = ZSTD_compressBound(plain.size);
+    size_t size = ZSTD_compress(output_room(&packed, room), room, plain.data, plain.size, PACKING_LEVEL);
+    if (ZSTD_isError(size))
+        return;
+    output_bytes(&jit->packed, packed.data, size);
+    free_listings(jit);
 }
 
 static bool same_name(const struct code_entry *a, const struct code_entry *b)
@@ -194,11 +200,77 @@ static void index_entries(struct jit *jit)
         mark_ambiguous(jit);
 }
 
+/* Release 0.1 stored the images of one pid as one, and so gave the last one's names to all. */
+static bool shares_stored_names(const struct jit *jit)
+{
+    const struct jit *earlier = jit->neighbours[JIT_MAP].earlier, *later = jit->neighbours[JIT_MAP].later;
+    return (earlier && earlier->stored == jit->stored && jit_code_overlaps(jit, earlier)) ||
+           (later && later->stored == jit->stored && jit_code_overlaps(jit, later));
+}
+
+/* The recorder saw the map closer to the time of the samples, so a later map only fills the gaps. */
+static void keep_only_uncovered(struct jit *jit, code_list *late)
+{
+    size_t kept = 0;
+    index_entries(jit);
+    vector_each(entry, late) {
+        struct span span = timeline_find(&jit->timeline, entry->start, 0);
+        if (!span.owner && entry->size - 1 <= span.last - entry->start)
+            late->items[kept++] = *entry;
+    }
+    late->count = kept;
+    timeline_free(&jit->timeline);
+}
+
+/* Adds the entries of a file that was written after the recording, as `jcmd PID Compiler.perfmap` does. */
+static void add_late_entries(struct origin *origin, struct jit *jit)
+{
+    struct jit_reading late = jit_files_read(origin, jit, true);
+    jit->file = late.file;
+    if (!jit->entries.count) {
+        jit->timed = late.timed;
+        jit->absence = late.absence == ABSENCE_NO_JIT_MAP ? jit->absence : late.absence;
+    } else if (late.timed != jit->timed) {
+        late.entries.count = 0;
+    } else if (!late.timed && !jit->stored->code_is_older) {
+        keep_only_uncovered(jit, &late.entries);
+    }
+    vector_append(&jit->entries, late.entries.items, late.entries.count);
+    vector_free(&late.entries);
+}
+
+static void take_stored_entries(struct origin *origin, struct jit *jit)
+{
+    const struct stored_object *stored = jit->stored;
+    jit->absence = stored->code_absence;
+    if (stored->code.count && !stored->code_is_timed && shares_stored_names(jit)) {
+        jit->absence = ABSENCE_JIT_SHARED;
+        return;
+    }
+    jit->timed = stored->code_is_timed;
+    vector_append(&jit->entries, stored->code.items, stored->code.count);
+    if (jit->absence == ABSENCE_NO_JIT_MAP || stored->code_is_incomplete || stored->code_is_older)
+        add_late_entries(origin, jit);
+}
+
+static void read_entries(struct origin *origin, struct jit *jit)
+{
+    struct jit_reading reading = jit_files_read(origin, jit, false);
+    jit->entries = reading.entries;
+    jit->file = reading.file;
+    jit->timed = reading.timed;
+    jit->absence = reading.absence;
+}
+
 void jit_load(struct origin *origin, struct jit *jit)
 {
     if (!once_begin(&jit->loaded))
         return;
-    if (!jit->stored)
+    if (origin->live)
+        jit_copy_entries(jit, &jit->entries, &jit->unpacked);
+    else if (jit->stored)
+        take_stored_entries(origin, jit);
+    else
         read_entries(origin, jit);
     index_entries(jit);
     once_end(&jit->loaded);
@@ -221,7 +293,8 @@ const char *jit_runtime_advice(const char *file_name)
         {"libnode.so*", node},
         {"deno", "run deno with --v8-flags=--perf-prof"},
         {"libjvm.so",
-         "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
+         "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, "
+         "or run `jcmd PID Compiler.perfmap` while it still runs"},
         {"libcoreclr.so", "set DOTNET_PerfMapEnabled=1"},
         {"beam.smp", "run erl with +JPperf true"},
         {"libjulia.so*", "set ENABLE_JITPROFILING=1"},

@@ -19,6 +19,8 @@ struct local_system {
     char *(*process_mapped_file)(int pid, uint64_t start, uint64_t end);
     /* The pid that a process has in its own pid namespace, and its user. False if it is gone. */
     bool (*process_identity)(int pid, int *inner_pid, uid_t *owner);
+    /* Whether another process with JIT code has the same /tmp, and the same pid in its own namespace. */
+    bool (*process_shares_perf_map)(int pid);
     /* When a process was forked, on the wall clock, or 0 if it is gone. */
     uint64_t (*process_start_time)(int pid);
     /* Whether our own mapping at this address shows this device and inode. */

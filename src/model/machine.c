@@ -35,6 +35,9 @@ struct machine *machine_new(const struct naming_options *options, const struct f
     machine->nowhere = add_object(machine, &(struct object){OBJECT_NOWHERE, "[unknown]"});
     machine->cut = add_object(machine, &(struct object){OBJECT_CUT, CUT_NAME});
     machine->kernel = add_object(machine, &(struct object){OBJECT_KERNEL, KERNEL_NAME, .anchor = "_text"});
+    machine->exited_jits = add_object(machine, &(struct object){.kind = OBJECT_ANONYMOUS,
+                                                                .path = "[JIT] of processes that have exited",
+                                                                .jit = jit_new(0, 0)});
     return machine;
 }
 
@@ -57,6 +60,8 @@ void machine_free(struct machine *machine)
     stored_names_free(&machine->stored);
     map_free(&machine->object_by_key);
     map_free(&machine->object_by_path);
+    map_free(&machine->object_by_image);
+    map_free(&machine->jit_by_path);
     strings_free(&machine->strings);
     free(machine);
 }
@@ -133,12 +138,20 @@ static void map_kernel_code(struct machine *machine, const struct side_band *rec
                  -record->mmap.start);
 }
 
-static enum object_kind kind_of_mapping(const struct side_band *record)
+static bool announces_jitdump(const struct side_band *record)
+{
+    const char *name = text_base_name(record->text);
+    return *name == 'j' && fnmatch("jit-[0-9]*.dump", name, 0) == 0;
+}
+
+enum object_kind mapping_kind(const struct side_band *record)
 {
     static const char *const anonymous[] = {
         "//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[heap]", "[stack", "[anon"};
     if (text_equal(record->text, CUT_NAME))
         return OBJECT_CUT;
+    if (announces_jitdump(record))
+        return OBJECT_ANONYMOUS;
     if (record->mmap.flags & MAP_SHARED && !(record->mmap.protection & PROT_EXEC))
         return OBJECT_SHARED;
     if (text_equal(record->text, "[vdso]"))
@@ -158,24 +171,68 @@ static const char *runtime_of(const struct space *space)
     return NULL;
 }
 
-/* All anonymous memory of one process image is one object, which its JIT's map describes. */
-static struct object *anonymous_object(struct machine *machine, int32_t pid)
+/* Its texts are the JIT's, not interned ones, so that nothing is left when a recorder frees it. */
+static struct object *add_anonymous_object(struct machine *machine, int32_t pid, uint64_t born,
+                                           uint64_t image)
 {
-    struct space *space = tasks_newest_space(&machine->tasks, pid);
-    if (space->anonymous)
-        return space->anonymous;
-    AUTO_FREE char *path = text_format("/tmp/perf-%d.map", pid);
-    AUTO_FREE char *name = text_format("[JIT] tid %d", pid);
-    struct object *object = space->anonymous =
-        add_object(machine, &(struct object){OBJECT_ANONYMOUS, path, name, .pid = pid});
-    object->jit = jit_new(pid, space->born);
-    if (object->stored) {
-        object->jit->stored = true;
-        object->jit->timed = object->stored->code_is_timed;
-        object->jit->absence = object->stored->code_absence;
-        vector_append(&object->jit->entries, object->stored->code.items, object->stored->code.count);
-    }
+    struct jit *jit = jit_new(pid, born);
+    struct object *object = *vector_push(&machine->objects, NEW(struct object));
+    *object = (struct object){.kind = OBJECT_ANONYMOUS,
+                              .path = jit->path,
+                              .name = jit->name,
+                              .inode.generation = image,
+                              .pid = pid,
+                              .jit = jit};
+    jit->stored = object->stored = stored_names_find(&machine->stored, object);
     return object;
+}
+
+/*
+ * All anonymous memory of one process image is one object, which its JIT's map describes. Our recorder
+ * identifies the image in each such mapping's inode generation: a serial number in the upper half, which the
+ * kernel never uses, and the pid in the lower half. That is another process's pid if the memory is inherited.
+ */
+static struct object *anonymous_object(struct machine *machine, const struct side_band *record)
+{
+    struct space *space = tasks_newest_space(&machine->tasks, record->pid);
+    uint64_t image = record->mmap.inode.generation;
+    if (machine->origin.live || !(image >> 32)) {
+        if (!space->anonymous) {
+            image = machine->origin.live ? (uint64_t)++machine->image_count << 32 | (uint32_t)record->pid : 0;
+            space->anonymous = add_anonymous_object(machine, record->pid, space->born, image);
+        }
+        return space->anonymous;
+    }
+    bool is_own = (int32_t)image == record->pid;
+    struct map_entry *entry = map_put(&machine->object_by_image, image, 0);
+    entry->pointer =
+        entry->pointer ?: add_anonymous_object(machine, (int32_t)image, is_own ? space->born : 0, image);
+    if (is_own)
+        space->anonymous = entry->pointer;
+    return entry->pointer;
+}
+
+/* For the reader of a recording: links the images whose runtimes would write to the same path. */
+static void link_neighbours(struct machine *machine, struct jit *jit, enum jit_file kind)
+{
+    if (machine->origin.live)
+        return;
+    uint64_t path = kind == JIT_MAP ? (uint32_t)jit->pid : (uintptr_t)jit->dump_path;
+    struct map_entry *latest = map_put(&machine->jit_by_path, path, kind);
+    struct jit *earlier = jit->neighbours[kind].earlier = latest->pointer;
+    if (earlier)
+        earlier->neighbours[kind].later = jit;
+    latest->pointer = jit;
+}
+
+static void end_image(struct machine *machine, int32_t pid, uint64_t time, bool by_exec)
+{
+    const struct space *space = tasks_find(&machine->tasks, pid, pid, UINT64_MAX).space;
+    struct jit *jit = space && space->anonymous ? ((struct object *)space->anonymous)->jit : NULL;
+    if (jit && !jit->ended) {
+        jit->ended = time;
+        jit->ended_by_exec = by_exec && time;
+    }
 }
 
 static bool is_other_file(const struct inode_identity *a, const struct inode_identity *b)
@@ -221,31 +278,47 @@ static struct object *version_at(struct machine *machine, struct object *object,
     return object->outdated_twin;
 }
 
-static bool announces_jitdump(const struct side_band *record)
+struct object *machine_object_of(struct machine *machine, const struct side_band *record)
 {
-    const char *name = text_base_name(record->text);
-    return *name == 'j' && fnmatch("jit-[0-9]*.dump", name, 0) == 0;
+    enum object_kind kind = mapping_kind(record);
+    return kind == OBJECT_ANONYMOUS ? anonymous_object(machine, record) : file_object(machine, record, kind);
+}
+
+static struct object *map_anonymous(struct machine *machine, const struct side_band *record,
+                                    const struct space *space)
+{
+    /* A process with this many mappings has shown its runtime long ago, if it has one that we know. */
+    enum { MOST_SEGMENTS_TO_SEARCH = 1024 };
+    struct object *object = anonymous_object(machine, record);
+    struct jit *jit = object->jit;
+    if (announces_jitdump(record)) {
+        bool is_first = !jit->dump_path;
+        jit->dump_path = machine_intern(machine, record->text);
+        if (is_first)
+            link_neighbours(machine, jit, JIT_DUMP);
+    } else if (record->mmap.protection & PROT_EXEC && record->mmap.size) {
+        if (!jit_has_code(jit))
+            link_neighbours(machine, jit, JIT_MAP);
+        jit_add_code(jit, record->mmap.start, record->mmap.size, record->time);
+    }
+    if (!jit->runtime && record->mmap.protection & PROT_EXEC &&
+        space->timeline.segments.count < MOST_SEGMENTS_TO_SEARCH)
+        jit->runtime = runtime_of(space);
+    return object;
 }
 
 static void map_user(struct machine *machine, const struct side_band *record)
 {
     const struct mmap_record *mmap = &record->mmap;
     struct space *space = tasks_newest_space(&machine->tasks, record->pid);
-    enum object_kind kind = kind_of_mapping(record);
+    enum object_kind kind = mapping_kind(record);
     struct object *object = machine->cut;
-    if (announces_jitdump(record)) {
-        object = anonymous_object(machine, record->pid);
-        object->jit->dump_path = machine_intern(machine, record->text);
-    } else if (kind == OBJECT_ANONYMOUS) {
-        object = anonymous_object(machine, record->pid);
-    } else if (kind != OBJECT_CUT) {
+    if (kind == OBJECT_ANONYMOUS)
+        object = map_anonymous(machine, record, space);
+    else if (kind != OBJECT_CUT)
         object = version_at(machine, file_object(machine, record, kind), record->time);
-    }
-    if (object->jit && !object->jit->runtime && mmap->protection & PROT_EXEC &&
-        space->timeline.segments.count < 1024)
-        object->jit->runtime = runtime_of(space);
-    if (object->jit && machine->origin.live && mmap->protection & PROT_EXEC)
-        jit_hold(machine->origin.options.system, object->jit);
+    if (object->is_runtime && space->anonymous)
+        ((struct object *)space->anonymous)->jit->runtime = object->name;
     uint64_t bias =
         object->jit ? 0 : (kind == OBJECT_FILE || kind == OBJECT_SHARED ? mmap->offset : 0) - mmap->start;
     timeline_add(&space->timeline, mmap->start, mmap->size, record->time, object, bias);
@@ -267,63 +340,25 @@ void machine_apply(struct machine *machine, const struct side_band *record)
         map_kernel_code(machine, record);
         break;
     case PERF_RECORD_COMM:
-        if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+        if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+            end_image(machine, record->pid, record->time, true);
             tasks_exec(&machine->tasks, record->time, record->pid);
+        }
         tasks_rename(&machine->tasks, record->time, record->pid, record->tid, record->text);
         break;
     case PERF_RECORD_FORK:
+        if (record->pid == record->tid && record->pid != record->other.pid)
+            end_image(machine, record->pid, record->time, false);
         tasks_fork(&machine->tasks, record->time, record->pid, record->tid, record->other.pid,
                    record->other.tid, !(record->misc & PERF_RECORD_MISC_FORK_EXEC));
         break;
     case PERF_RECORD_EXIT:
-        tasks_exit(&machine->tasks, record->time, record->pid, record->tid);
+        if (tasks_exit(&machine->tasks, record->time, record->pid, record->tid))
+            end_image(machine, record->pid, record->time, false);
         break;
     default:
         break;
     }
-}
-
-/* Without a build id, each version of a file that is overwritten in place gets a generation of its own. */
-static struct object *current_version(struct machine *machine, struct side_band *record,
-                                      enum object_kind kind)
-{
-    struct object *object = file_object(machine, record, kind);
-    if (!object->inode.number)
-        return object;
-    uint64_t changed_at = object_change_time(machine->origin.options.system, object, record->pid);
-    while (changed_at && object->changed_at && object->changed_at != changed_at) {
-        record->mmap.inode.generation += 1ULL << 32;
-        object = file_object(machine, record, kind);
-    }
-    object->changed_at = changed_at ?: object->changed_at;
-    return object;
-}
-
-void machine_capture(struct machine *machine, struct side_band *record)
-{
-    enum object_kind kind = kind_of_mapping(record);
-    struct mmap_record *mmap = &record->mmap;
-    if ((kind != OBJECT_FILE && kind != OBJECT_VDSO) || !(mmap->protection & PROT_EXEC) ||
-        announces_jitdump(record) || (kind == OBJECT_VDSO && mmap->start <= UINT32_MAX))
-        return;
-    struct object *object = current_version(machine, record, kind);
-    if (!object->known_build_id.size)
-        object_open_live(&machine->origin, object, record->pid, mmap->start, mmap->size, record->time);
-    if (object->binary && !mmap->build_id.size)
-        object->known_build_id = build_id_of(binary_image(object->binary)->build_id);
-    if (!object->known_build_id.size)
-        return;
-    mmap->build_id = object->known_build_id;
-    mmap->inode = (struct inode_identity){0};
-    struct object *identified = file_object(machine, record, kind);
-    if (!identified->binary && object->binary) {
-        SWAP(identified->binary, object->binary);
-        identified->held_inode = object->held_inode;
-        identified->held_modified_at = object->held_modified_at;
-        identified->opened.done = true;
-    }
-    object_close(object);
-    object_open_live(&machine->origin, identified, record->pid, mmap->start, mmap->size, record->time);
 }
 
 static void mark_in_use(void *object)
@@ -334,26 +369,31 @@ static void mark_in_use(void *object)
 void machine_mark_objects_in_use(struct machine *machine)
 {
     vector_each(object, &machine->objects)
-        (*object)->in_use = object_is_kernel(*object);
+        (*object)->in_use = object_is_kernel(*object) || *object == machine->exited_jits;
     tasks_visit_owners(&machine->tasks, mark_in_use);
 }
 
-bool object_holds_files(const struct object *object)
+void machine_release_unused(struct machine *machine)
 {
-    return object->binary || (object->jit && jit_holds_files(object->jit));
-}
-
-size_t machine_close_unused(struct machine *machine)
-{
-    size_t closed = 0;
+    size_t kept = 0;
     vector_each(each, &machine->objects) {
         struct object *object = *each;
-        if (object->in_use)
+        if (!object->in_use && object->jit) {
+            jit_free(object->jit);
+            free(object);
             continue;
-        closed += object_holds_files(object);
-        object_close(object);
-        if (object->jit)
-            jit_let_go(object->jit);
+        }
+        if (!object->in_use)
+            object_release(object);
+        machine->objects.items[kept++] = object;
     }
-    return closed;
+    machine->objects.count = kept;
+    functions_free(&machine->functions);
+}
+
+struct jit *machine_jit_at(const struct machine *machine, int32_t pid, uint64_t address)
+{
+    const struct object *object =
+        space_find(tasks_find(&machine->tasks, pid, pid, UINT64_MAX).space, address, UINT64_MAX).owner;
+    return object ? object->jit : NULL;
 }

@@ -36,11 +36,25 @@ enum absence {
     ABSENCE_JIT_UNTRUSTED = 10,
     ABSENCE_JIT_UNREADABLE = 11,
     ABSENCE_KALLSYMS_UNREADABLE = 12,
+    ABSENCE_JIT_SHARED = 13,
     ABSENCE_COUNT
 };
 
 #define CUT_NAME "[cut]"
 #define KERNEL_NAME "[kernel.kallsyms]"
+
+/* Which file lay at a path, and in which state. All zeroes is none. */
+struct file_version {
+    uint64_t device, inode, modified_at;
+};
+
+/* What the recorder knows of the file that it opened for an object. */
+struct held_file {
+    struct file_version version;
+    bool is_copy;                   /* we took a snapshot, which later changes to the file do not reach */
+    uint64_t symbol_names;          /* a digest of them, taken when first needed; or 0 */
+    struct file_version equivalent; /* another file that was found to have the same names */
+};
 
 struct object {
     enum object_kind kind;
@@ -63,11 +77,11 @@ struct object {
     /* Settled on first use: see object_binary. */
     struct once opened;
     struct binary *binary;
-    enum absence absence;                  /* why there is no binary */
-    bool unverified;                       /* nothing proves that the binary is the one that was mapped */
-    uint64_t held_inode, held_modified_at; /* of a file that the recorder holds without a copy */
-    uint64_t relocation;                   /* of the kernel: its addresses less those in vmlinux */
-    struct jit *jit;                       /* for OBJECT_ANONYMOUS */
+    enum absence absence;  /* why there is no binary */
+    bool unverified;       /* nothing proves that the binary is the one that was mapped */
+    struct held_file held; /* only while we record */
+    uint64_t relocation;   /* of the kernel: its addresses less those in vmlinux */
+    struct jit *jit;       /* for OBJECT_ANONYMOUS */
 };
 
 /* Code, independent of the process that ran it. The offset is into the file, or an address where there is

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "binary/elf_symbols.h"
 
@@ -103,17 +104,66 @@ struct search {
     const struct live_mapping *live;
     struct build_id id;
     bool id_is_listed; /* perf read it from the path when it finished, not from the mapping */
+    bool met_twin;     /* a file had the id and was refused, so the id alone proves nothing */
     char *path;
 };
 
+/* Unlinking a file changes its status time as well, so its contents' time must agree. */
+static bool was_written_after(struct origin *origin, const struct stat *status, uint64_t time)
+{
+    uint64_t mapped;
+    return time && origin_wall_time(origin, time, &mapped) && nanoseconds_of(status->st_mtim) > mapped &&
+           nanoseconds_of(status->st_ctim) > mapped;
+}
+
 static bool changed_since(const struct search *search, const struct candidate *candidate)
 {
-    uint64_t changed = nanoseconds_of(candidate->status.st_ctim), mapped;
-    if (!search->live)
-        return changed > search->origin->finished_at;
-    /* Unlinking changes the status time as well, so look at the contents' time. */
-    return search->live->time && origin_wall_time(search->origin, search->live->time, &mapped) &&
-           nanoseconds_of(candidate->status.st_mtim) > mapped && changed > mapped;
+    if (search->live)
+        return was_written_after(search->origin, &candidate->status, search->live->time);
+    return nanoseconds_of(candidate->status.st_ctim) > search->origin->finished_at;
+}
+
+static struct file_version version_of(const struct stat *status)
+{
+    return (struct file_version){
+        .device = status->st_dev, .inode = status->st_ino, .modified_at = nanoseconds_of(status->st_mtim)};
+}
+
+/* Returns 0 for a stripped file. Its remaining names are loaded with it, so the build id covers them. */
+static uint64_t digest_symbol_names(const struct elf_image *image)
+{
+    const struct elf_section *names = elf_image_section(image, ".strtab");
+    return names ? digest_of(names->data.data, names->data.size).low | 1 : 0;
+}
+
+static bool names_differ(uint64_t digest, uint64_t other_digest)
+{
+    return digest && other_digest && digest != other_digest;
+}
+
+/* Whether a file with the right build id may yet have other symbol names than the one that was mapped. */
+static bool may_be_twin(const struct search *search, const struct candidate *candidate)
+{
+    struct origin *origin = search->origin;
+    const struct object *object = search->object;
+    if (search->live)
+        return object->held.symbol_names &&
+               names_differ(object->held.symbol_names, digest_symbol_names(candidate->image));
+    bool is_untouched =
+        candidate->same_inode && nanoseconds_of(candidate->status.st_mtim) <= origin->finished_at;
+    uint64_t finished;
+    /* Inodes mean nothing on another machine or after a reboot. */
+    return search->id_is_listed && object->inode.number && !is_untouched &&
+           elf_image_section(candidate->image, ".strtab") &&
+           origin_wall_time(origin, origin->last_time, &finished);
+}
+
+/* perf links the files that it has sampled into its cache as it finishes, and copies those that it cannot. */
+static bool was_copied_by_perf(const struct search *search, const struct candidate *candidate)
+{
+    uint64_t ended, written = nanoseconds_of(candidate->status.st_mtim);
+    return !candidate->same_inode && origin_wall_time(search->origin, search->origin->last_time, &ended) &&
+           written >= ended && written <= search->origin->finished_at;
 }
 
 /* True if this file lay at the path when perf listed its id, and yet is not what was mapped. */
@@ -125,7 +175,7 @@ static bool id_came_from_other_file(const struct search *search, const struct ca
            origin_wall_time(search->origin, search->origin->last_time, &finished);
 }
 
-enum trust { AS_FOUND, AT_ITS_PATH, GIVEN_BY_USER };
+enum trust { AS_FOUND, AT_ITS_PATH, IN_PERFS_CACHE, GIVEN_BY_USER };
 
 static bool is_the_mapped_file(struct search *search, const struct candidate *candidate, enum trust trust)
 {
@@ -135,6 +185,10 @@ static bool is_the_mapped_file(struct search *search, const struct candidate *ca
     if (has_id && trust == AT_ITS_PATH && id_came_from_other_file(search, candidate)) {
         search->id.size = 0;
         return false;
+    }
+    if (has_id && trust != GIVEN_BY_USER && may_be_twin(search, candidate)) {
+        search->met_twin = true;
+        return trust == IN_PERFS_CACHE && was_copied_by_perf(search, candidate);
     }
     if (has_id)
         return true;
@@ -158,10 +212,8 @@ static void try_file(struct search *search, const char *root, const char *path, 
         return;
     if (elf_image_has_code(candidate.image) && is_the_mapped_file(search, &candidate, trust)) {
         object->binary = binary_open(candidate.image, root, search->path, &search->origin->options.search);
-        if (search->live && !needs_snapshot(object, search->live, &candidate.status)) {
-            object->held_inode = candidate.status.st_ino;
-            object->held_modified_at = nanoseconds_of(candidate.status.st_mtim);
-        }
+        object->held.version = version_of(&candidate.status);
+        object->held.is_copy = needs_snapshot(object, search->live, &candidate.status);
         return;
     }
     elf_image_close(candidate.image);
@@ -250,6 +302,18 @@ static void relocate_kernel(struct object *object)
     object->binary = NULL;
 }
 
+static void find_by_build_id(struct search *search)
+{
+    struct bytes id = build_id_bytes(&search->id);
+    if (!search->met_twin) {
+        adopt(search, file_search_executable(&search->origin->options.search, id));
+        return;
+    }
+    AUTO_FREE char *cached = file_search_cache_path(id, "/elf");
+    if (cached)
+        try_file(search, "", cached, IN_PERFS_CACHE);
+}
+
 static void find_binary(struct origin *origin, struct object *object, const struct live_mapping *live)
 {
     AUTO_FREE char *path = path_on_disk(object);
@@ -268,7 +332,7 @@ static void find_binary(struct origin *origin, struct object *object, const stru
     else if (object->kind == OBJECT_KERNEL)
         find_vmlinux(&search);
     if (!object->binary && search.id.size)
-        adopt(&search, file_search_executable(&origin->options.search, build_id_bytes(&search.id)));
+        find_by_build_id(&search);
     if (object->binary && object->kind == OBJECT_KERNEL)
         relocate_kernel(object);
 }
@@ -306,15 +370,67 @@ void object_open_live(struct origin *origin, struct object *object, int32_t pid,
 
 bool object_was_overwritten(const struct object *object)
 {
+    const struct file_version *held = &object->held.version;
     struct stat now;
-    return object->held_inode && stat(object->path, &now) == 0 && now.st_ino == object->held_inode &&
-           nanoseconds_of(now.st_mtim) != object->held_modified_at;
+    return object->binary && held->inode && !object->held.is_copy && stat(object->path, &now) == 0 &&
+           now.st_ino == held->inode && nanoseconds_of(now.st_mtim) != held->modified_at;
+}
+
+static uint64_t held_symbol_names(struct object *object)
+{
+    if (!object->held.symbol_names && object->binary)
+        object->held.symbol_names = digest_symbol_names(binary_image(object->binary));
+    return object->held.symbol_names;
+}
+
+bool objects_differ_in_names(struct object *a, struct object *b)
+{
+    return held_symbol_names(a) && names_differ(held_symbol_names(a), held_symbol_names(b));
+}
+
+static bool is_version(const struct file_version *version, const struct stat *status)
+{
+    struct file_version found = version_of(status);
+    return memcmp(version, &found, sizeof found) == 0;
+}
+
+bool object_has_mapped_twin(struct origin *origin, struct object *object, int32_t pid, uint64_t time,
+                            struct inode_identity *inode)
+{
+    AUTO_FREE char *root = origin->options.system->process_root(pid);
+    AUTO_FREE char *inside = text_format("%s%s", root, object->path);
+    struct stat status;
+    bool is_running = stat(inside, &status) == 0;
+    if (!is_running && stat(object->path, &status) != 0)
+        return false;
+    bool is_too_new = was_written_after(origin, &status, time);
+    bool is_held = is_version(&object->held.version, &status);
+    if ((is_held && !is_too_new) || is_version(&object->held.equivalent, &status))
+        return false;
+    struct elf_image *image = elf_image_open(is_running ? inside : object->path);
+    bool has_id = image && elf_image_has_build_id(image, build_id_bytes(&object->build_id));
+    uint64_t names = has_id ? digest_symbol_names(image) : 0;
+    elf_image_close(image);
+    if (!names || (!is_held && !names_differ(names, held_symbol_names(object)))) {
+        object->held.equivalent = version_of(&status);
+        return false;
+    }
+    /* If the path has been given another file since the mapping, no inode is known to be the right one. */
+    *inode = (struct inode_identity){.major = major(status.st_dev),
+                                     .minor = minor(status.st_dev),
+                                     .number = is_too_new ? UINT64_MAX : status.st_ino};
+    return true;
 }
 
 void object_close(struct object *object)
 {
     binary_close(object->binary);
     object->binary = NULL;
-    object->held_inode = 0;
     object->opened.done = false;
+}
+
+void object_release(struct object *object)
+{
+    held_symbol_names(object);
+    object_close(object);
 }

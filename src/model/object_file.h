@@ -16,5 +16,15 @@ void object_open_live(struct origin *origin, struct object *object, int32_t pid,
 uint64_t object_change_time(const struct local_system *system, const struct object *object, int32_t pid);
 /* Whether a file that we hold open has been overwritten in place since. */
 bool object_was_overwritten(const struct object *object);
-/* Releases the binary; the object can be opened again. */
+/*
+ * GNU ld leaves symbol names out of the build id, so two builds can share an id and differ in a name. We call
+ * them twins. Returns whether the process mapped a twin of the object's file at `time`, and then its inode.
+ */
+bool object_has_mapped_twin(struct origin *origin, struct object *object, int32_t pid, uint64_t time,
+                            struct inode_identity *inode);
+/* Whether both objects have had a file with symbols, and their names differ. */
+bool objects_differ_in_names(struct object *a, struct object *b);
+/* Closes the binary. The object can be opened again. */
 void object_close(struct object *object);
+/* As object_close, and sees to it that no twin takes the file's place when the object is opened again. */
+void object_release(struct object *object);

@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 
-enum { FLAG_UNVERIFIED = 1, FLAG_TIMED = 2 };
+enum { FLAG_UNVERIFIED = 1, FLAG_TIMED = 2, FLAG_INCOMPLETE = 4, FLAG_OLDER = 8 };
 
 static void write_key(struct output *out, const struct object *object)
 {
@@ -59,18 +59,13 @@ void stored_object_write(struct output *block, const struct object *object,
     write_key(&key, object);
     output_varint(block, key.size);
     output_bytes(block, key.data, key.size);
-    output_varint(block,
-                  (stored->unverified ? FLAG_UNVERIFIED : 0) | (stored->code_is_timed ? FLAG_TIMED : 0));
+    output_varint(block, (stored->unverified ? FLAG_UNVERIFIED : 0) |
+                             (stored->code_is_timed ? FLAG_TIMED : 0) |
+                             (stored->code_is_incomplete ? FLAG_INCOMPLETE : 0) |
+                             (stored->code_is_older ? FLAG_OLDER : 0));
     output_varint(block, stored->code_absence);
     write_places(block, stored);
-    output_varint(block, stored->code.count);
-    vector_each(entry, &stored->code) {
-        output_varint(block, entry->start);
-        output_varint(block, entry->size);
-        output_varint(block, entry->time);
-        output_varint(block, entry->name_length);
-        output_bytes(block, entry->name, entry->name_length);
-    }
+    code_list_write(block, &stored->code);
 }
 
 typedef VECTOR(const char *) name_list;
@@ -112,20 +107,6 @@ static void read_places(struct cursor *block, struct stored_object *stored, stru
     }
 }
 
-static void read_code(struct cursor *block, struct stored_object *stored)
-{
-    for (uint64_t count = cursor_varint(block); count && !block->failed; count--) {
-        struct code_entry entry = {.start = cursor_varint(block)};
-        entry.size = cursor_varint(block);
-        entry.time = cursor_varint(block);
-        struct bytes name = cursor_bytes(block, cursor_varint(block));
-        entry.name = (const char *)name.data;
-        entry.name_length = (uint32_t)name.size;
-        if (!block->failed)
-            vector_push(&stored->code, entry);
-    }
-}
-
 void stored_names_read(struct stored_names *names, struct cursor block)
 {
     while (cursor_left(&block)) {
@@ -137,9 +118,11 @@ void stored_names_read(struct stored_names *names, struct cursor block)
         uint64_t flags = cursor_varint(&block);
         stored->unverified = flags & FLAG_UNVERIFIED;
         stored->code_is_timed = flags & FLAG_TIMED;
+        stored->code_is_incomplete = flags & FLAG_INCOMPLETE;
+        stored->code_is_older = flags & FLAG_OLDER;
         stored->code_absence = read_absence(&block);
         read_places(&block, stored, &names->arena);
-        read_code(&block, stored);
+        code_list_read(&block, &stored->code);
     }
     map_each(entry, &names->by_key)
         vector_sort_by_key(&((struct stored_object *)entry->pointer)->places);

@@ -21,8 +21,11 @@ struct stored_place {
 struct stored_object {
     VECTOR(struct stored_place) places; /* sorted */
     code_list code;                     /* of a JIT */
-    bool code_is_timed, unverified;
-    uint8_t code_absence;
+    bool unverified;                    /* nothing proved that the names came from the file that was mapped */
+    bool code_is_timed;                 /* the entries' times are on the recording's clock */
+    bool code_is_incomplete; /* some sampled code has no entry, and its process may still write one */
+    bool code_is_older;      /* the entries are from a map that was written before the recording began */
+    uint8_t code_absence;    /* why there are no entries */
 };
 
 /* All zeroes is empty. */

@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 
-enum { MOST_GENERATIONS = 16, FEWEST_LAYERS_TO_PRUNE = 1024 };
+enum { MOST_GENERATIONS = 16, FEWEST_LAYERS_TO_PRUNE = 1024, FEWEST_NAMES_TO_PRUNE = 1024 };
 
 struct change {
     uint64_t time;
@@ -123,9 +123,25 @@ struct space *tasks_newest_space(struct tasks *tasks, int32_t pid)
     return process->changes.count ? vector_last(&process->changes)->value : add_space(tasks, 0, pid, NULL);
 }
 
+/* Returns how many of the process's threads are known to live after the change. */
+static uint32_t count_living(struct tasks *tasks, int32_t pid, int change)
+{
+    uint64_t count = map_get(&tasks->living_threads, (uint32_t)pid, 0);
+    count = change > 0 ? count + 1 : subtract_saturating(count, 1);
+    if (count)
+        map_put(&tasks->living_threads, (uint32_t)pid, 0)->value = count;
+    else
+        map_remove(&tasks->living_threads, (uint32_t)pid, 0);
+    return (uint32_t)count;
+}
+
 static void name_thread(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, const char *name)
 {
     struct history *thread = history_of(&tasks->threads, tid);
+    bool was_living = thread->changes.count && !thread->exited;
+    if (was_living)
+        count_living(tasks, thread->pid, -1);
+    count_living(tasks, pid, 1);
     tasks->exited -= thread->exited != 0;
     thread->exited = 0;
     thread->pid = pid;
@@ -154,12 +170,15 @@ void tasks_exec(struct tasks *tasks, uint64_t time, int32_t pid)
     add_space(tasks, time, pid, NULL);
 }
 
-void tasks_exit(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid)
+bool tasks_exit(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid)
 {
     struct history *thread = history_of(&tasks->threads, tid);
+    bool was_living = thread->changes.count && !thread->exited;
+    bool was_last = was_living && count_living(tasks, thread->pid, -1) == 0;
     tasks->exited += !thread->exited;
     thread->exited = MAX(time, 1);
     thread->pid = pid;
+    return was_last;
 }
 
 void tasks_list_living(const struct tasks *tasks, task_list *living)
@@ -173,10 +192,13 @@ void tasks_list_living(const struct tasks *tasks, task_list *living)
 
 static void visit_space(const struct space *space, void (*visit)(void *owner))
 {
-    for (; space; space = space->parent)
+    for (; space; space = space->parent) {
+        if (space->anonymous)
+            visit(space->anonymous);
         vector_each(segment, &space->timeline.segments)
             for (const struct layer *layer = segment->top; layer; layer = layer->below)
                 visit(layer->owner);
+    }
 }
 
 void tasks_visit_owners(const struct tasks *tasks, void (*visit)(void *owner))
@@ -235,6 +257,20 @@ static void prune_spaces(struct tasks *tasks, uint64_t time)
     }
 }
 
+/* A server may name its threads after each request, so the names that no thread has any more must go. */
+static void prune_names(struct tasks *tasks)
+{
+    if (tasks->names.by_digest.count <= 2 * tasks->names_when_pruned + FEWEST_NAMES_TO_PRUNE)
+        return;
+    struct strings kept = {0};
+    map_each(entry, &tasks->threads)
+        vector_each(change, &((struct history *)entry->pointer)->changes)
+            change->value = change->value ? (void *)strings_add(&kept, change->value) : NULL;
+    strings_free(&tasks->names);
+    tasks->names = kept;
+    tasks->names_when_pruned = kept.by_digest.count;
+}
+
 void tasks_forget_before(struct tasks *tasks, uint64_t time)
 {
     sweep(&tasks->threads, time, false);
@@ -248,6 +284,7 @@ void tasks_forget_before(struct tasks *tasks, uint64_t time)
     }
     sweep(&tasks->processes, time, true);
     prune_spaces(tasks, time);
+    prune_names(tasks);
 }
 
 void tasks_free(struct tasks *tasks)
@@ -258,5 +295,6 @@ void tasks_free(struct tasks *tasks)
         history_free(entry->pointer, true);
     map_free(&tasks->threads);
     map_free(&tasks->processes);
+    map_free(&tasks->living_threads);
     strings_free(&tasks->names);
 }

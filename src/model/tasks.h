@@ -19,7 +19,9 @@ struct space {
 
 struct tasks {
     struct map threads, processes;
+    struct map living_threads; /* how many each process has, by pid */
     struct strings names;
+    size_t names_when_pruned;
     size_t exited; /* threads that have exited and are still remembered */
 };
 
@@ -35,7 +37,8 @@ void tasks_fork(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, in
                 int32_t parent_tid, bool inherit_mappings);
 void tasks_exec(struct tasks *tasks, uint64_t time, int32_t pid);
 void tasks_rename(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, const char *name);
-void tasks_exit(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid);
+/* Returns whether that was the last thread of its process. */
+bool tasks_exit(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid);
 /* The process's newest address space, for adding mappings to. */
 struct space *tasks_newest_space(struct tasks *tasks, int32_t pid);
 
@@ -50,6 +53,6 @@ typedef VECTOR(struct task_id) task_list;
 void tasks_list_living(const struct tasks *tasks, task_list *living);
 /* Calls `visit` for the owner of every mapping that is remembered. */
 void tasks_visit_owners(const struct tasks *tasks, void (*visit)(void *owner));
-/* Drops what no question about `time` or later needs. */
+/* Drops what no question about `time` or later needs. Pointers to names do not survive this. */
 void tasks_forget_before(struct tasks *tasks, uint64_t time);
 void tasks_free(struct tasks *tasks);
