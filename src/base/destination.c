@@ -172,6 +172,18 @@ bool destination_open(struct destination *destination, const char *path, enum de
     return true;
 }
 
+/* In a sticky directory such as /tmp, anyone may create a file, but only its owner may replace it. */
+static bool may_replace(const struct destination *destination)
+{
+    struct stat directory, entry;
+    uid_t user = geteuid();
+    return user == 0 || fstat(destination->directory, &directory) != 0 || !(directory.st_mode & S_ISVTX) ||
+           directory.st_uid == user ||
+           fstatat(destination->directory, text_base_name(destination->path), &entry, AT_SYMLINK_NOFOLLOW) !=
+               0 ||
+           entry.st_uid == user;
+}
+
 bool destination_check(const char *path, struct error *error)
 {
     if (destination_is_stdout(path))
@@ -183,6 +195,8 @@ bool destination_check(const char *path, struct error *error)
     if (!trial.is_file)
         return faccessat(trial.directory, text_base_name(path), W_OK, AT_EACCESS) == 0 ||
                cannot_create(&trial, error);
+    if (!may_replace(&trial))
+        return FAIL(error, "cannot replace %s: it belongs to another user", path);
     /* One byte shows whether the disk is full already. */
     trial.descriptor = create_beside(&trial);
     return (trial.descriptor >= 0 && write_all(trial.descriptor, "", 1)) || cannot_create(&trial, error);

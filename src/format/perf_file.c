@@ -141,7 +141,7 @@ static void locate_records(struct perf_file *file, struct bytes contents, const 
     bool unfinished = is_ours(file, contents) ? !has_features : !file->data_size;
     uint64_t size = available;
     if (unfinished) {
-        perf_file_note_damage(file, "its recorder was killed or is still running");
+        perf_file_note_damage(file, "its recorder was killed, ran out of disk space, or is still running");
     } else if (file->data_size > available) {
         perf_file_note_damage(file, "it is cut after %s of its %s bytes of records", GROUPED(available),
                               GROUPED(file->data_size));

@@ -51,6 +51,9 @@ try pid -p $! -T vfs_read --duration 0.3; try cpu -C 1 -T vfs_read --duration 0.
 try unknown -T no_such_function -- true
 try unrunnable -T vfs_read -- /no/such/program
 state after
+echo newer >kept.dat; echo older >kept.dat.old; try kept -T vfs_read -- false; try kept -T vfs_read -- false
+grep -alx -e newer -e older kept.dat* | wc -l >kept.count
+try saving -T vfs_read -- bash -c 'trap "exit 9" TERM; trap "" INT; kill -INT $PPID; sleep 3; exit 5'
 for signal in TERM USR1 SEGV; do
     background $signal; kill -$signal $!; wait $!; echo $? >$signal.status; kill $(</tmp/began); state $signal
 done
@@ -177,3 +180,8 @@ def test_failures_and_signals_leave_tracefs_alone(thorough):
     for name in ("after", "TERM", "USR1", "SEGV"):
         assert thorough[f"{name}.state"] == thorough["before.state"], name
     assert thorough["TERM.status"] == "143\n" and thorough.report("TERM")["calls"] > 0
+
+
+@pytest.mark.full
+def test_failing_commands_lose_no_trace_and_sigint_is_not_followed_by_sigterm(thorough):
+    assert thorough["kept.count"] == "2\n" and thorough["saving.status"] == "5\n"

@@ -104,6 +104,14 @@ def test_a_file_that_cannot_be_read_is_taken_for_a_recording():
     assert files()["perf.data"] == before
 
 
+def test_another_users_file_in_a_sticky_directory_is_refused_before_the_run():
+    needs_root()
+    os.chmod(".", 0o1777)
+    pathlib.Path("counts").write_text("root's")
+    assert "belongs to another user" in run(*unprivileged(), "stat", "-o", "counts", "touch", "ran", status=1).stderr
+    assert not os.path.exists("ran")
+
+
 def test_a_recording_that_appears_during_the_run_is_not_overwritten_and_flame_keeps_its_own():
     needs_perf_events()
     perf_data.of_stacks({("main",): 1})
@@ -201,7 +209,9 @@ def test_c2c_says_that_it_moves_perf_data_and_deletes_only_its_own_recordings(ea
 
 def with_little_room(blocks, *arguments):
     """Runs perfglass with files limited to so many blocks of 512 bytes. The command that it runs must reach its end."""
-    result = run("sh", "-c", f'ulimit -f {blocks}; exec "$@"', "sh", PERFGLASS, *arguments, "--call-graph", "dwarf,2048", "--",
+    # Without samples in the kernel, the first one comes after the records of the exec, which fill two blocks.
+    sampling = ("-e", "cpu-clock:u", "--call-graph", "dwarf,2048")
+    result = run("sh", "-c", f'ulimit -f {blocks}; exec "$@"', "sh", PERFGLASS, *arguments, *sampling, "--",
                  "sh", "-c", f"{program('spin.c')} 0.35; : >finished", status=1)
     os.remove("finished")
     return result.stderr
