@@ -4,6 +4,7 @@ import sys
 from typing import Callable
 
 import churn
+import comparing
 import graphs
 import growth
 import intel_pt
@@ -30,6 +31,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "naming": views.naming,
     "flame": views.flame,
     "exports": views.exports,
+    "diff": comparing.verdicts,
     "graph": graphs.graph,
     "jitter": jitter.loop,
     "jitter-causes": jitter.causes,

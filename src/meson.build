@@ -22,6 +22,7 @@ sources = files(
   'analysis/profile/collector_drain.c',
   'analysis/profile/comparison.c',
   'analysis/profile/comparison_gate.c',
+  'analysis/profile/comparison_names.c',
   'analysis/profile/from_folded.c',
   'analysis/profile/from_recording.c',
   'analysis/profile/from_trace.c',

@@ -1,4 +1,5 @@
 /* perfglass diff: what grew and what shrank between two sets of runs, and the gate of --fail-above. */
+#include "analysis/profile/comparison_names.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -138,6 +139,8 @@ static bool load(struct diff_settings *settings, struct comparison_options *chos
     if (!input_load_profile(&settings->input, &settings->selection, wanted, identity, profile, error) ||
         !comparison_prepare(profile, &chosen->basis, error))
         return false;
+    if (!chosen->by_file)
+        comparison_merge_unnamed(profile);
     return !settings->fail_above.given || chosen->basis != BASIS_SHARE ||
            FAIL(error,
                 "--fail-above cannot judge folded text against a recording, because its counts have no unit");

@@ -1,6 +1,7 @@
 #include "cli/profile_input.h"
 
 #include "analysis/calls/to_profile.h"
+#include "analysis/profile/comparison_names.h"
 #include "analysis/profile/from_folded.h"
 #include "analysis/profile/from_trace.h"
 #include "base/input.h"
@@ -28,6 +29,7 @@ static void describe_run(const struct loading *loading, const struct recording *
     const struct health *health = &loading->profile->health;
     const struct sample_filter *filter = &loading->selection->filter;
     struct profile_run *run = loading->run;
+    comparison_note_builds(loading->profile, recording->machine);
     run->elapsed_time = health->elapsed_time;
     run->ran_to_end =
         health->ran_to_end || (recording->saw_whole_command && !recording->account.totals.is_snapshot);

@@ -159,6 +159,10 @@ bool folded_next_frame(struct bytes *stack, struct bytes *frame)
         *frame = (struct bytes){stack->data, semicolon ? (size_t)(semicolon - stack->data) : stack->size};
         stack->data += frame->size + (semicolon != NULL);
         stack->size -= frame->size + (semicolon != NULL);
+        if (UNLIKELY(frame->size && (isblank(*frame->data) || isblank(frame->data[frame->size - 1])))) {
+            text_skip_blanks(frame);
+            text_trim_end(frame);
+        }
         if (frame->size)
             return true;
     }

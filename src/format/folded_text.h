@@ -20,5 +20,5 @@ struct folded_line {
 
 /* Splits a line; false if it does not end in a count. */
 bool folded_line_parse(struct bytes line, struct folded_line *parsed);
-/* Takes the next frame off a stack; false at its end. */
+/* Takes the next frame off a stack, without the blanks around it; false at its end. */
 bool folded_next_frame(struct bytes *stack, struct bytes *frame);

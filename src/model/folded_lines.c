@@ -19,13 +19,22 @@ static bool has_text(struct bytes text, const char *part)
     return memmem(text.data, text.size, part, strlen(part));
 }
 
-/* Blank lines, comments, and the prompts and code fences that come along with pasted text. */
+/* A row of dashes, or what a spreadsheet saves for an empty row. An empty line is one too. */
+static bool is_rule(struct bytes line)
+{
+    for (size_t i = 0; i < line.size; i++)
+        if (!line.data[i] || !strchr("-=;, \t", line.data[i]))
+            return false;
+    return true;
+}
+
+/* Blank lines, rules, comments, and the prompts and code fences that come along with pasted text. */
 static bool is_decoration(struct bytes line)
 {
     text_skip_blanks(&line);
     struct bytes start = {.data = line.data, .size = MIN(line.size, 2)};
-    return !line.size || *line.data == '#' || bytes_equal_text(start, "``") || bytes_equal_text(start, "$") ||
-           bytes_equal_text(start, "$ ");
+    return is_rule(line) || *line.data == '#' || bytes_equal_text(start, "``") ||
+           bytes_equal_text(start, "$") || bytes_equal_text(start, "$ ");
 }
 
 /* In a sentence, a blank follows the semicolon. */
@@ -192,6 +201,9 @@ static bool reads_as_title(struct folded_lines *lines, const struct folded_line 
 static bool resembles_a_stack(struct bytes line)
 {
     text_skip_blanks(&line);
+    /* A spreadsheet pads a title to the width of its table. */
+    while (line.size && line.data[line.size - 1] == ';')
+        line.size--;
     size_t at = 0;
     while (at < line.size && !isblank(line.data[at]))
         at++;

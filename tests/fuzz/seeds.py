@@ -19,6 +19,7 @@ X86_REGISTERS = 0xff01ff
 TINY = ["-nostdlib", "-Wl,-z,noseparate-code,-z,max-page-size=16,-z,norelro,--hash-style=gnu"]
 PERF_MAP = b"10000 40 JS:~first a.js:1\n0x10040 0x40 second\n10040 20 third\n"
 KALLSYMS = b"ffffffff81000000 T _text\nffffffff81000001 t entry\nffffffff81000020 W work\t[ext4]\nffffffff81000040 D _etext\n"
+PASTED_FOLDED = b"Taken in 2027\na;b 3.5e+09\n\"a;c\"\t12,000\na;d 1'000.25\na;worker 3 7\nTotal 40\n"
 FOLDED = b"A title\n\n# note\napp;main;work_[k] 12\r\napp;main;std::map<a, b>::find_[i] 3.5\napp;\xc3\xa9 <b> 1\napp;[cut];main;main 4\n"
 EVENTS = ["cycles:u,{cpu-clock,faults}:S", "cpu_core/event=0x1c3,period=77,name='a,b',call-graph=dwarf/upp", "cpu_core/slots/",
           "r1a8:k,mem:0x1000/8:w:u", "sched:sched_*", "L1-dcache-load-misses:P", "faults/freq=9,stack-size=8,no-overwrite/", "slots"]
@@ -287,7 +288,7 @@ def make():
         "ftrace_text": [*texts, OTHER_FTRACE, *DETECTORS],
         "jitdump": jitdumps(),
         "perf_map": [PERF_MAP, KALLSYMS],
-        "folded": [FOLDED, FOLDED.decode().encode("utf-16")],
+        "folded": [FOLDED, FOLDED.decode().encode("utf-16"), PASTED_FOLDED],
         "event_syntax": [event.encode() for event in EVENTS],
         "intel_pt": list(pt_traces()),
         "own_sections": [appendix(), jitter_run()],

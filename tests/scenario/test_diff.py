@@ -6,7 +6,7 @@ import re
 import pytest
 
 import perf_data
-from support import as_json, needs_perf_events, perf_record, perfglass, program, record
+from support import as_json, needs_perf_events, notes, perf_record, perfglass, program, record
 
 MS = 10**6
 CPU_CLOCK, PAGE_FAULTS = (1, 0), (1, 2)
@@ -234,3 +234,28 @@ def test_real_recordings_say_whether_they_ran_to_the_end(start):
     perf_record("-p", start(spin, 100).pid, "sleep", 0.3, output="perfs-attached")
     paths = ["ours", "perfs", "ours-overwritten", "perfs-delayed", "perfs-attached"]
     assert [as_json("diff", path, path)["basis"] for path in paths] == ["total"] * 2 + ["per_second"] * 3
+
+
+def stripped(path, samples, build, name="/missing/app"):
+    """A whole run of a program that is not on disk, with that many samples at each offset."""
+    file = perf_data.Recording()
+    file.comm(7, "app", is_exec=True)
+    file.mmap(7, name, 0x1000, 0x1000, build_id=bytes([build]) * 20)
+    for time, offset in enumerate((offset for offset, count in samples.items() for _ in range(count)), 1):
+        file.sample(7, 0x1000 + offset, time * MS, period=MS)
+    file.exit(7, sum(samples.values()) * MS)
+    return file.write(path)
+
+
+def test_offsets_match_only_within_one_build():
+    before = stripped("before", {0x10: 500, 0x20: 500}, build=1)
+    assert changed(event_of(before, stripped("same", {0x10: 500, 0x20: 900}, build=1))) == {"app+0x20"}
+    rebuilt = event_of(before, stripped("rebuilt", {0x18: 500, 0x28: 500}, build=2))
+    assert costs(rebuilt) == {"[unnamed code in app]": (1000 * MS, 1000 * MS)}
+    renamed = event_of(before, stripped("renamed", {0x10: 1000}, build=2, name="/missing/app2"))
+    assert costs(renamed) == {"[unnamed code in renamed or new files]": (1000 * MS, 1000 * MS)}
+
+
+def test_functions_are_not_new_because_one_side_lost_its_names():
+    result = as_json("diff", stripped("before", {0x10: 1800}, build=1), recording("after", SLOW))
+    assert list(costs(result["events"][0]).values()) == [(1800 * MS, 1800 * MS)] and "Only one side has names" in notes(result)

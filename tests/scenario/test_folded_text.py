@@ -76,6 +76,7 @@ def test_a_root_with_a_blank_and_a_marked_total_are_stacks():
 
 def test_cells_from_a_spreadsheet():
     assert counts(export('"main;a"\t30\nmain;b\u00a010\n')) == READ
+    assert counts(export("My profile;;\n;;\nmain; a 30\nmain ;b 10\n------\nTotal 40\n")) == READ
 
 
 @pytest.mark.parametrize("text, line, cause", [

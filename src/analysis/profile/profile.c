@@ -12,6 +12,7 @@ void profile_free(struct profile *profile)
     vector_free(&profile->contexts);
     vector_free(&profile->frames);
     vector_free(&profile->runs);
+    map_free(&profile->builds);
     vector_free(&profile->moments);
     call_tree_free(&profile->tree);
     free(profile->totals);
