@@ -31,7 +31,9 @@ def verdicts() -> None:
     heading("diff's verdicts", "Runs for each side", "Same program: total changed", "Same program: any row changed",
             "Speed-up found", "Untouched function changed", "Doubling found in all")
     for size in (1, 2, 5):
-        sets = {version: [each[start:start + size] for start in range(0, RUNS, size)] for version, each in paths.items()}
+        # The sets take turns through the runs, as the manual advises, so that a drift of the machine reaches them all.
+        count = RUNS // size
+        sets = {version: [each[start::count] for start in range(count)] for version, each in paths.items()}
         same = [compare(*pair) for version in VERSIONS for pair in itertools.combinations(sets[version], 2)]
         faster = [compare(*pair)[1] for pair in itertools.product(sets["slow"], sets["fast"])]
         doubled = [compare(*pair) for pair in itertools.product(sets["slow"], sets["doubled"])]

@@ -147,7 +147,7 @@ def test_a_large_spread_gives_students_interval():
     assert event_of(*sides(runs, runs, folded_text))["margin_percent"] == pytest.approx(2.776 * 30 * (2 / 3) ** 0.5, rel=0.001)
 
 
-@pytest.mark.parametrize("runs, variation", [(1, 0.03), (3, 0.1)])
+@pytest.mark.parametrize("runs, variation", [(1, 0.03), (2, 0.15)])
 def test_many_unchanged_rows_stay_noise(runs, variation):
     """Of 20 tables of 1,000 rows, 0.2 should have a false verdict. Testing each row alone at 1% gives nearly all of them one."""
     chance = random.Random(runs)

@@ -34,6 +34,12 @@ def test_fractions_keep_their_proportions(written, values):
     assert list(counts(export("".join(f"main;f{i} {count}\n" for i, count in enumerate(written.split())))).values()) == values
 
 
+def test_neighbours_that_begin_alike():
+    stacks = {"a;b": 1, "a;bc": 2, "a;bc;d": 3, "a;b;d": 4, "a": 5, "ab;c": 6}
+    assert counts(export("".join(f"{stack} {count}\n" for stack, count in stacks.items()) + "ab;;c; 1\nab;; 2\n")) == {
+        **stacks, "ab;c": 7, "ab": 2}
+
+
 def test_merged_inputs_share_one_scale():
     pathlib.Path("whole").write_text("main;a 2\n")
     pathlib.Path("half").write_text("main;b 0.5\n")

@@ -130,6 +130,8 @@ struct sums {
     double squares[SIDE_COUNT]; /* of each run's period, each divided by the run's extent */
 };
 
+typedef VECTOR(struct sums) sums_list;
+
 struct building {
     const struct profile *profile;
     const struct comparison_options *options;
@@ -137,6 +139,7 @@ struct building {
     struct run_part *parts;             /* by run */
     double sample_periods[SIDE_COUNT];  /* what one sample weighs, on average */
     double weight_per_unit[SIDE_COUNT]; /* 1, unless the fractions of folded text were scaled up */
+    double variation;                   /* from run to run, of a typical row; 0 until the rows are known */
 };
 
 static void sums_add(struct sums *sums, const struct building *building, size_t run, struct weight weight)
@@ -236,7 +239,7 @@ static struct change change_of(const struct building *building, const struct sum
         change.weights[side] = sums->weights[side];
         change.costs[side] = measurements[side].mean;
     }
-    change.difference = difference_between(measurements, model_of(building, sums));
+    change.difference = difference_between(measurements, model_of(building, sums), building->variation);
     /* No level in use is met by less than one standard error, and most rows of a large table stop here. */
     change.significant = fabs(change.difference.value) > change.difference.standard_error &&
                          difference_p_value(&change.difference) < significance;
@@ -258,10 +261,42 @@ static int largest_first(const void *left, const void *right)
     return COMPARE(fabs(b->difference.value), fabs(a->difference.value)) ?: frame_compare(a->frame, b->frame);
 }
 
-static void compare_rows(const struct building *building, const struct row *rows, size_t count)
+struct row_variation {
+    double variation, size;
+};
+
+static int steadiest_first(const void *left, const void *right)
+{
+    const struct row_variation *a = left, *b = right;
+    return COMPARE(a->variation, b->variation);
+}
+
+/*
+ * Among many rows with few runs each, some agree closely by chance. Together the rows show how steady the
+ * machine really was. This is their median variation, weighted by size.
+ */
+static double typical_variation(const struct building *building, const sums_list *all_sums, double all_sizes)
+{
+    AUTO_VECTOR VECTOR(struct row_variation) rows = {0};
+    vector_each(sums, all_sums) {
+        struct measurement sides[] = {measure(building, sums, SIDE_BEFORE),
+                                      measure(building, sums, SIDE_AFTER)};
+        vector_push(&rows,
+                    (struct row_variation){.variation = observed_variation(sides, model_of(building, sums)),
+                                           .size = size_of(building->comparison, sums)});
+    }
+    vector_sort(&rows, steadiest_first);
+    double size = 0;
+    vector_each(row, &rows)
+        if ((size += row->size) >= all_sizes / 2)
+            return row->variation;
+    return 0;
+}
+
+static void compare_rows(struct building *building, const struct row *rows, size_t count)
 {
     struct comparison *comparison = building->comparison;
-    AUTO_VECTOR VECTOR(struct sums) all_sums = {0};
+    AUTO_VECTOR sums_list all_sums = {0};
     AUTO_MAP struct map by_key = {0};
     for (const struct row *row = rows; row < rows + count; row++) {
         struct weight weight = building->options->with_callees ? row->total : row->self;
@@ -284,6 +319,8 @@ static void compare_rows(const struct building *building, const struct row *rows
     double all_sizes = 0;
     vector_each(sums, &all_sums)
         all_sizes += size_of(comparison, sums);
+    if (building->profile->runs.count > SIDE_COUNT)
+        building->variation = typical_variation(building, &all_sums, all_sizes);
     vector_each(sums, &all_sums)
         vector_push(&comparison->changes,
                     change_of(building, sums, TABLE_SIGNIFICANCE * size_of(comparison, sums) / all_sizes));

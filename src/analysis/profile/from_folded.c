@@ -8,10 +8,18 @@ enum { DEEPEST_FOLDED_STACK = 100000 };
 /* Scaling stops here, so that the pages' doubles still hold every weight exactly. */
 #define LARGEST_SCALED_TOTAL 0x1p53L
 
+/* A frame of the previous stack. */
+struct step {
+    size_t end; /* in the stack's text, after the frame's semicolon */
+    uint32_t node;
+};
+
 struct folding {
     struct profile *profile;
     uint32_t top;
     struct map frames; /* by digest, plus one */
+    struct bytes previous_stack;
+    VECTOR(struct step) steps;
 };
 
 static uint32_t frame_named(struct folding *folding, struct bytes text)
@@ -26,40 +34,60 @@ static uint32_t frame_named(struct folding *folding, struct bytes text)
     return (uint32_t)entry->value - 1;
 }
 
+/* Folded text is usually sorted, so a stack begins as the previous one did. Keeps the steps that they share.
+ */
+static struct step resume_from_previous(struct folding *folding, struct bytes stack)
+{
+    const struct bytes previous = folding->previous_stack;
+    struct step shared = {.node = folding->top};
+    size_t kept = 0;
+    for (; kept < folding->steps.count; kept++) {
+        struct step step = folding->steps.items[kept];
+        if (step.end > stack.size || previous.data[step.end - 1] != ';' ||
+            memcmp(previous.data + shared.end, stack.data + shared.end, step.end - shared.end) != 0)
+            break;
+        shared = step;
+    }
+    folding->steps.count = kept;
+    folding->previous_stack = stack;
+    return shared;
+}
+
 /* False if the stack is too deep. */
 static bool add_stack(struct folding *folding, struct bytes stack, uint64_t weight)
 {
     static const uint8_t unknown[] = "[unknown]";
     struct call_tree *tree = &folding->profile->tree;
-    uint32_t node = folding->top;
-    size_t depth = 0;
-    for (struct bytes frame; depth <= DEEPEST_FOLDED_STACK && folded_next_frame(&stack, &frame); depth++)
+    struct step shared = resume_from_previous(folding, stack);
+    struct bytes rest = {.data = stack.data + shared.end, .size = stack.size - shared.end};
+    uint32_t node = shared.node;
+    for (struct bytes frame; folded_next_frame(&rest, &frame);) {
+        if (folding->steps.count == DEEPEST_FOLDED_STACK)
+            return false;
         node = call_tree_child(tree, node, frame_named(folding, frame));
+        vector_push(&folding->steps, (struct step){.end = stack.size - rest.size, .node = node});
+    }
     if (node == folding->top)
         node = call_tree_child(
             tree, node, frame_named(folding, (struct bytes){.data = unknown, .size = sizeof unknown - 1}));
     weight_add(&tree->nodes.items[node].self, (struct weight){.samples = weight, .period = weight});
-    return depth <= DEEPEST_FOLDED_STACK;
+    return true;
 }
 
-/* Multiplies the weights that earlier folded inputs added, and returns their sum. */
-static long double scale_earlier_inputs(const struct folding *folding, long double factor)
+/* Multiplies the weights that earlier folded inputs added. */
+static void scale_earlier_inputs(const struct folding *folding, long double factor)
 {
     struct profile *profile = folding->profile;
-    long double sum = 0;
     call_tree_each_child(top, &profile->tree, 0) {
         uint32_t run = profile_context_of(profile, top)->run;
         if (profile->runs.count ? !profile->runs.items[run].is_folded_text : top != folding->top)
             continue;
         for (struct tree_walk walk = {.top = top, .node = top}; tree_walk_next(&profile->tree, &walk);) {
             struct weight *self = &profile->tree.nodes.items[walk.node].self;
-            if (walk.leaving || !self->period)
-                continue;
-            self->samples = self->period = (uint64_t)(self->period * factor);
-            sum += self->period;
+            if (!walk.leaving)
+                self->samples = self->period = (uint64_t)(self->period * factor);
         }
     }
-    return sum;
 }
 
 /* Raises the profile's decimal places as far as this input needs and the totals allow. */
@@ -67,7 +95,8 @@ static bool choose_places(const struct folding *folding, const struct folded_sta
                           struct error *error)
 {
     unsigned *places = &folding->profile->decimal_places, added = 0;
-    long double total = scale_earlier_inputs(folding, 1) + stacks->total * powl(10, *places);
+    folding->profile->folded_total += (double)stacks->total;
+    long double total = folding->profile->folded_total * powl(10, *places);
     if (total > INT64_MAX)
         return FAIL(error,
                     "the counts of %s and the inputs before it add up to more than 2^63, which is the limit",
@@ -105,6 +134,7 @@ bool profile_add_folded(struct profile *profile, struct bytes text, const char *
     for (struct bytes stack; fits && folded_stacks_next(&stacks, &stack, &count);)
         fits = add_stack(&folding, stack, (uint64_t)llrintl(count * scale));
     map_free(&folding.frames);
+    vector_free(&folding.steps);
     if (!fits)
         return FAIL(error, "%s: line %zu has a stack of more than %s frames, which is the limit", name,
                     stacks.lines.position.number, GROUPED(DEEPEST_FOLDED_STACK));

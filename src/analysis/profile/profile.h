@@ -52,6 +52,7 @@ struct profile {
     VECTOR(struct frame) frames;
     VECTOR(struct profile_run) runs; /* empty unless it is a comparison; new contexts belong to the last */
     struct map builds;               /* of the files that the runs mapped: see comparison_names.c */
+    double folded_total;             /* of the counts of all folded text, as written */
     unsigned decimal_places;         /* the counts of folded text were multiplied by ten to this power */
     struct call_tree tree;
     /* If asked for; they alone then tell threads apart. In time order after profile_order_by_name. */

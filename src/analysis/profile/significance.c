@@ -19,10 +19,24 @@ static double sampling_variance(double mean, double step, enum sampling_model mo
     return model == SAMPLED_SHARE ? mean * MAX(1 - mean, step) * step : mean * step;
 }
 
-static double assumed_variance(double mean, enum sampling_model model)
+/* The part of a cost that a variation from run to run is relative to. */
+static double varying_part(double mean, enum sampling_model model)
 {
-    double varying = model == SAMPLED_SHARE ? mean * (1 - mean) : mean;
-    return pow(varying * ASSUMED_VARIATION_PERCENT / 100, 2);
+    return model == SAMPLED_SHARE ? mean * (1 - mean) : mean;
+}
+
+double observed_variation(const struct measurement sides[SIDE_COUNT], enum sampling_model model)
+{
+    double excess = 0, degrees = 0;
+    for (const struct measurement *side = sides; side < sides + SIDE_COUNT; side++) {
+        double varying = varying_part(side->mean, model);
+        if (varying <= 0)
+            continue;
+        excess += (side->squares - (side->runs - 1) * sampling_variance(side->mean, side->step, model)) /
+                  (varying * varying);
+        degrees += side->runs - 1;
+    }
+    return excess > 0 && degrees > 0 ? sqrt(excess / degrees) : 0;
 }
 
 /*
@@ -41,13 +55,15 @@ static double pooled_sampling_variance(const struct measurement sides[SIDE_COUNT
     return variance;
 }
 
-struct difference difference_between(const struct measurement sides[SIDE_COUNT], enum sampling_model model)
+struct difference difference_between(const struct measurement sides[SIDE_COUNT], enum sampling_model model,
+                                     double variation)
 {
+    variation = MAX(variation, ASSUMED_VARIATION_PERCENT / 100);
     /* Variances of the difference, and the observed squares in units of one run's expected variance. */
     double sampling = 0, assumed = 0, scaled_squares = 0, observed_degrees = 0;
     for (const struct measurement *side = sides; side < sides + SIDE_COUNT; side++) {
         double from_sampling = sampling_variance(side->mean, side->step, model),
-               from_variation = assumed_variance(side->mean, model);
+               from_variation = pow(variation * varying_part(side->mean, model), 2);
         sampling += from_sampling / side->runs;
         assumed += from_variation / side->runs;
         if (side->mean > 0) {

@@ -32,7 +32,12 @@ struct difference {
     unsigned degrees_of_freedom;
 };
 
-struct difference difference_between(const struct measurement sides[SIDE_COUNT], enum sampling_model model);
+/* The relative standard deviation from run to run that sampling does not explain; 0 without repeated runs. */
+double observed_variation(const struct measurement sides[SIDE_COUNT], enum sampling_model model);
+/* `variation` is the relative standard deviation to assume. Less than ASSUMED_VARIATION_PERCENT counts as
+ * that. */
+struct difference difference_between(const struct measurement sides[SIDE_COUNT], enum sampling_model model,
+                                     double variation);
 /* The probability that chance alone gives a difference of this size, in either direction. */
 double difference_p_value(const struct difference *difference);
 /* The size of difference that has this p-value: half the width of the confidence interval. */
