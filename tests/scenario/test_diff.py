@@ -6,7 +6,7 @@ import re
 import pytest
 
 import perf_data
-from support import as_json, needs_perf_events, notes, perf_record, perfglass, program, record
+from support import as_json, needs_perf_events, notes, perf_record, perfglass, program, record, report
 
 MS = 10**6
 CPU_CLOCK, PAGE_FAULTS = (1, 0), (1, 2)
@@ -259,3 +259,16 @@ def test_offsets_match_only_within_one_build():
 def test_functions_are_not_new_because_one_side_lost_its_names():
     result = as_json("diff", stripped("before", {0x10: 1800}, build=1), recording("after", SLOW))
     assert list(costs(result["events"][0]).values()) == [(1800 * MS, 1800 * MS)] and "Only one side has names" in notes(result)
+
+
+def test_unseen_time_has_rows_and_counts_in_the_totals():
+    """The 200 short processes end before their first sample, which at 10 Hz takes 100 ms of CPU time."""
+    needs_perf_events()
+    spin = program("spin.c", "-static")
+    record("-F", 10, spin, 0.25, output="before")
+    record("-F", 10, "sh", "-c", f"{spin} 0.25; for i in $(seq 200); do {spin} 0.002; done", output="after")
+    (reported,) = report(path="after")["events"]
+    unseen = {row["symbol"]: row["self_period"] for row in reported["rows"] if row["self_period"] and not row["self"]}
+    event = event_of("before", "after")
+    assert "[too short to sample]" in unseen and event["after_cost"] == reported["period"]
+    assert {name: costs(event)[name][1] for name in unseen} == unseen
