@@ -1,6 +1,6 @@
 #include "trace/pt/walk.h"
 
-enum { PACKETS_AT_ONCE = 256, EVENTS_BEFORE_PAUSE = 1 << 17 };
+enum { PACKETS_AT_ONCE = 256, EVENTS_BEFORE_PAUSE = 1 << 17, PACKETS_OF_LOOKAHEAD = 32, WHOLE_ADDRESS = 64 };
 
 void pt_flow_start(struct pt_flow *flow)
 {
@@ -93,8 +93,6 @@ static void take_fup(struct pt_flow *flow, uint64_t address)
         flow->header_ip = address;
         return;
     }
-    if (flow->overflowed && use == FUP_INTERRUPT)
-        return begin_at(flow, address);
     if (flow->block && address && flow->bit_count)
         walk_fail(flow, PT_ERROR_MISMATCH);
     else if (flow->block && address)
@@ -125,6 +123,7 @@ static void end_header(struct pt_flow *flow, bool ends_piece)
     flow->returns.count = flow->bit_count = 0;
     flow->narrow = flow->next_narrow;
     flow->overflowed &= !flow->header_ip;
+    flow->recovery = RECOVERY_AWAITS_FUP;
     walk_resume_at(flow, flow->trace->has_branches ? flow->header_ip : 0);
     note_frequency(flow);
 }
@@ -141,6 +140,7 @@ static void take_overflow(struct pt_flow *flow, bool ends_piece)
     walk_fail(flow, PT_ERROR_OVERFLOW);
     flow->failed = flow->in_header = false;
     flow->overflowed = true;
+    flow->recovery = RECOVERY_AWAITS_FUP;
     flow->flags = 0;
 }
 
@@ -176,8 +176,51 @@ static void take_mode(struct pt_flow *flow, const struct packet *packet)
     }
 }
 
+/*
+ * Erratum APL12 of Goldmont: a FUP packet can follow an overflow although tracing is off. The next packet of
+ * control flow then turns tracing on, which cannot happen while it is on.
+ */
+static bool tracing_is_off_after(const struct pt_flow *flow, const struct packet *fup)
+{
+    struct packet packets[PACKETS_OF_LOOKAHEAD];
+    size_t count = packets_decode(output_contents(&flow->bytes), fup->end, packets, COUNT_OF(packets));
+    for (size_t i = 0; i < count; i++)
+        if (packets[i].type <= PACKET_FUP || packets[i].type == PACKET_OVERFLOW)
+            return packets[i].type == PACKET_TIP_ENABLE;
+    return false;
+}
+
+/*
+ * Takes a packet of control flow between an overflow and the place where tracing goes on. A TIP.PGD packet
+ * here (erratum APL11) ends what was never resumed, so only its address is kept.
+ */
+static void recover_from_overflow(struct pt_flow *flow, const struct packet *packet)
+{
+    bool shows_dropped_fup = packet->type == PACKET_TNT || packet->type == PACKET_TIP;
+    if (shows_dropped_fup && flow->recovery == RECOVERY_AWAITS_FUP)
+        flow->recovery = RECOVERY_AWAITS_ADDRESS;
+    if (packet->type == PACKET_TNT)
+        return;
+    uint64_t address = take_address(flow, packet);
+    if (flow->recovery == RECOVERY_AWAITS_ADDRESS && packet->count == WHOLE_ADDRESS)
+        flow->recovery = RECOVERY_AWAITS_TARGET;
+    if (flow->recovery == RECOVERY_AWAITS_ADDRESS) {
+        flow->fup_use = FUP_INTERRUPT;
+    } else if (packet->type == PACKET_FUP && flow->fup_use != FUP_INTERRUPT) {
+        take_fup(flow, address);
+    } else if (packet->type == PACKET_FUP) {
+        /* Once the first FUP was dropped, this one is the source of an interrupt, and its target follows. */
+        if (flow->recovery == RECOVERY_AWAITS_FUP && !tracing_is_off_after(flow, packet))
+            begin_at(flow, address);
+    } else if (packet->type != PACKET_TIP_DISABLE) {
+        begin_at(flow, address);
+    }
+}
+
 ALWAYS_INLINE void take_packet(struct pt_flow *flow, const struct packet *packet, bool past_end)
 {
+    if (UNLIKELY(flow->overflowed) && !flow->in_header && packet->type <= PACKET_FUP)
+        return recover_from_overflow(flow, packet);
     switch (packet->type) {
     case PACKET_TNT:
         return take_bits(flow, packet);

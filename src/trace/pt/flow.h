@@ -15,6 +15,16 @@ struct pt_return {
 /* What the next FUP packet gives the address of. */
 enum pt_fup_use { FUP_INTERRUPT, FUP_ABORT, FUP_WRITE, FUP_ALONE };
 
+/*
+ * After an overflow, a FUP packet should say where tracing goes on. With erratum SKD010 the CPU can drop that
+ * packet, and later addresses may be compressed against the one that it held.
+ */
+enum pt_recovery {
+    RECOVERY_AWAITS_FUP,
+    RECOVERY_AWAITS_ADDRESS, /* the FUP was dropped, and no whole address has come since */
+    RECOVERY_AWAITS_TARGET,  /* the FUP was dropped, and the next branch target will do */
+};
+
 struct pt_flow {
     /* Set these, then call pt_flow_start. */
     const struct pt_trace *trace;
@@ -43,7 +53,8 @@ struct pt_flow {
     uint64_t bits; /* of a TNT packet, which wait for a deferred TIP */
     unsigned bit_count;
     enum pt_fup_use fup_use;
-    enum pt_branch leaving; /* a FUP packet has said from where; BRANCH_NONE otherwise */
+    enum pt_recovery recovery; /* while `overflowed` */
+    enum pt_branch leaving;    /* a FUP packet has said from where; BRANCH_NONE otherwise */
     uint64_t header_ip, written;
     uint8_t flags;
     bool in_header, after_cyc, overflowed, narrow, next_narrow, failed;

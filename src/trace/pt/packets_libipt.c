@@ -71,6 +71,18 @@ ALWAYS_INLINE struct packet convert(const struct pt_packet *packet)
     }
 }
 
+/*
+ * Erratum SKD007 of Skylake to Comet Lake: an OVF packet can replace all but the first byte of a CYC packet.
+ * The three bytes then read as two CYC packets, which a CPU emits in a row only when its counter wraps
+ * around.
+ */
+ALWAYS_INLINE bool hides_overflow(const struct pt_packet *packet, struct bytes trace, size_t end)
+{
+    static const uint8_t overflow[] = {0x02, 0xf3};
+    return packet->type == ppt_cyc && packet->size == 2 && end < trace.size &&
+           memcmp(trace.data + end - 1, overflow, sizeof overflow) == 0;
+}
+
 size_t packets_decode(struct bytes trace, size_t offset, struct packet *packets, size_t room)
 {
     if (offset >= trace.size)
@@ -83,6 +95,10 @@ size_t packets_decode(struct bytes trace, size_t offset, struct packet *packets,
     for (struct pt_packet packet;
          size >= 0 && count < room && (size = pt_pkt_next(decoder, &packet, sizeof packet)) > 0;) {
         offset += (size_t)size;
+        if (UNLIKELY(hides_overflow(&packet, trace, offset))) {
+            packets[count++] = (struct packet){.end = (uint32_t)offset + 1, .type = PACKET_OVERFLOW};
+            break;
+        }
         packets[count] = convert(&packet);
         packets[count].end = (uint32_t)offset;
         count += packets[count].type != UNINTERESTING;
