@@ -40,8 +40,10 @@ sources += custom_target(input: page_files, output: 'page_digest.h', capture: tr
 
 library = static_library('perfglass', sources, include_directories: 'src', dependencies: dependencies, pic: false)
 core = declare_dependency(link_with: library, include_directories: 'src', dependencies: dependencies)
+# `doctor --test` must find its workloads' names, also in a stripped binary.
+program_link_args = static ? ['-static'] : ['-Wl,--export-dynamic-symbol=known_answer_*']
 program = executable('perfglass', 'src/cli/main.c',
-  dependencies: core, link_args: static ? ['-static'] : [], install: true)
+  dependencies: core, link_args: program_link_args, install: true)
 
 # The manual's options and the completions come from the program's own tables.
 if not meson.is_cross_build()

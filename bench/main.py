@@ -5,6 +5,7 @@ from typing import Callable
 
 import churn
 import comparing
+import doctor
 import graphs
 import growth
 import intel_pt
@@ -44,6 +45,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "c2c-languages": sharing.languages,
     "c2c-overhead": sharing.overhead,
     "c2c-names": sharing.names,
+    "doctor": doctor.self_test,
 }
 
 

@@ -4,7 +4,6 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/output_checks.h"
-#include "format/appendix.h"
 #include "view/sharing_view.h"
 
 enum { MOST_BROWSED_LINES = 200 };
@@ -85,8 +84,7 @@ static int report(struct c2c_settings *settings, const char *path, struct error 
                                      : browses || view->html      ? MOST_BROWSED_LINES
                                      : view->stats || view->types ? 0
                                                                   : VERDICT_LINES,
-                                     is_whole || browses, view->types || view->html || browses,
-                                     appendix_block(output_contents(&recording->file.appendix), BLOCK_WATCH)};
+                                     is_whole || browses, view->types || view->html || browses};
     CLEANUP(sharing_free) struct sharing sharing;
     if (!sharing_analyse(&sharing, recording, &wanted, error))
         return failure_status(error);

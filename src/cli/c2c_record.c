@@ -5,10 +5,8 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/sampling_options.h"
-#include "kernel/event_open.h"
+#include "kernel/refusal.h"
 #include "live/line_watcher.h"
-
-#include <errno.h>
 
 /* The timer's rate and the watchpoints' budget together stay under 3% of the CPU time. */
 enum { TIMER_FREQUENCY = 999, HARDWARE_FREQUENCY = 4000, TIMER_RING_SIZE = 256 << 10 };
@@ -46,13 +44,6 @@ const struct option_spec c2c_record_options[] = {
 static bool use_hardware(struct c2c_record_settings *settings, const text_list *events, struct error *error)
 {
     struct sampling_options *sampling = &settings->recorder.sampling;
-    if (!events->count) {
-        error_set(error, "%s needs hardware memory events (Intel PEBS or AMD IBS), and this machine has none",
-                  settings->memory.least_latency ? "--ldlat"
-                  : settings->memory.only_kernel ? "-k"
-                                                 : "--source hardware");
-        return REMEDY(error, "Without that option, c2c uses timer samples of user space.");
-    }
     vector_each(event, events)
         if (!event_specs_parse(*event, &sampling->events, error))
             return false;
@@ -67,9 +58,7 @@ static bool use_timer(struct c2c_record_settings *settings, struct error *error)
 {
     struct sampling_options *sampling = &settings->recorder.sampling;
 #ifndef __x86_64__
-    return FAIL(error,
-                "there are no memory events here, and timer samples need an instruction decoder, which "
-                "exists only for x86-64");
+    return FAIL(error, "timer samples need an instruction decoder, which exists only for x86-64");
 #endif
     if (!instructions_available())
         console_remark(
@@ -82,35 +71,46 @@ static bool use_timer(struct c2c_record_settings *settings, struct error *error)
     return event_specs_parse("cpu-clock:u", &sampling->events, error);
 }
 
-/* A VM may list events that it cannot open. */
-static bool hardware_works(const struct c2c_record_settings *settings, const text_list *events)
+/* The option with which the user ruled out timer samples, or NULL. */
+static const char *option_that_needs_hardware(const struct c2c_record_settings *settings)
 {
-    const struct target_options *target = &settings->recorder.sampling.target;
-    if (!events->count || event_is_available(events->items[0], target->all_cpus || target->cpus.count, true))
-        return events->count;
-    console_remark("Cannot open %s (%s), so timer samples are used instead.", events->items[0],
-                   strerror(errno));
-    return false;
+    if (settings->memory.least_latency)
+        return "--ldlat";
+    if (settings->memory.only_kernel && !settings->memory.only_user)
+        return "-k";
+    return settings->source == SOURCE_HARDWARE ? "--source hardware" : NULL;
 }
 
 static bool choose_events(struct c2c_record_settings *settings, struct error *error)
 {
-    CLEANUP(text_list_free) text_list events = {0};
-    bool needs_hardware =
-        settings->memory.least_latency || (settings->memory.only_kernel && !settings->memory.only_user);
+    const char *insisting = option_that_needs_hardware(settings);
     if (settings->source == SOURCE_TIMER)
-        return needs_hardware
+        return insisting
                    ? FAIL_USAGE(error, "--ldlat and -k are for hardware samples, not for --source timer")
                    : use_timer(settings, error);
-    bool insists = needs_hardware || settings->source == SOURCE_HARDWARE;
-    if (!memory_events_choose(&settings->memory, &events, error)) {
-        if (insists)
-            return false;
-        console_remark("%s, so timer samples are used instead.", error->message);
-        *error = (struct error){0};
+    const struct target_options *target = &settings->recorder.sampling.target;
+    struct memory_event_use use = {.system_wide = target->all_cpus || target->cpus.count,
+                                   .trusts_old_kernel = settings->source == SOURCE_HARDWARE};
+    CLEANUP(text_list_free) text_list events = {0};
+    struct error obstacle = {0};
+    bool chosen = memory_events_choose(&settings->memory, &events, &obstacle);
+    if (chosen && memory_events_check(&events, use, &obstacle))
+        return use_hardware(settings, &events, error);
+    if (insisting) {
+        error_set(error, "%s needs hardware samples: %s", insisting, obstacle.message);
+        return REMEDY(error, "%s",
+                      *obstacle.remedy ? obstacle.remedy
+                                       : "Without that option, c2c uses timer samples of user space.");
     }
-    return insists || hardware_works(settings, &events) ? use_hardware(settings, &events, error)
-                                                        : use_timer(settings, error);
+    if (!use_timer(settings, error)) {
+        error_set(error, "%s, and %s", obstacle.message, error->message);
+        return false;
+    }
+    /* If no event at all may be opened, the recorder is about to say so. */
+    if (events_check_allowed(&(struct error){0}) && (!settings->quiet || events.count || !chosen))
+        console_remark("Using timer samples: %s.%s%s", obstacle.message, *obstacle.remedy ? " " : "",
+                       obstacle.remedy);
+    return true;
 }
 
 int c2c_list_events(const struct c2c_record_settings *settings, struct error *error)

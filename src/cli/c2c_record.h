@@ -1,4 +1,6 @@
-/* The recording half of c2c: hardware memory events where they open, and else timer samples with watchpoints.
+/*
+ * The recording half of c2c. It uses hardware memory events where they can show contention, and otherwise
+ * timer samples together with watchpoints.
  */
 #pragma once
 

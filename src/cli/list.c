@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "kernel/event_open.h"
 #include "kernel/pmu.h"
+#include "kernel/refusal.h"
 #include "kernel/tracing.h"
 #include "view/table.h"
 
@@ -111,7 +112,10 @@ static int run(void *settings, char **patterns, struct error *error)
         table_print(&table, &console.sink, 0);
     }
     int status = console_close(&console, EXIT_DONE, error);
-    if (!table_rows(&table))
+    struct error refusal = {0};
+    if (!events_check_allowed(&refusal))
+        console_remark("No event can be opened: %s. %s", refusal.message, refusal.remedy);
+    else if (!table_rows(&table))
         console_remark("This machine has no such event.");
     if (*no_tracepoints.message)
         console_remark("Tracepoints are not listed: %s. %s", no_tracepoints.message, no_tracepoints.remedy);

@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/sampling_options.h"
 #include "cli/selection.h"
+#include "kernel/sample_rate.h"
 #include "live/live_profile.h"
 #include "view/browser.h"
 #include "view/health_view.h"
@@ -207,7 +208,12 @@ static int run(void *argument, char **command, struct error *error)
         return status_of_failed_run(live.session.workload.status, error);
     vector_each(note, &live.session.notes)
         console_remark("%s", *note);
-    return (on_screen ? run_on_screen : run_as_text)(settings, &live, &layout, error);
+    int64_t first_rate_limit = sample_rate_limit();
+    int status = (on_screen ? run_on_screen : run_as_text)(settings, &live, &layout, error);
+    AUTO_FREE char *rate_drop = sample_rate_describe_drop(first_rate_limit);
+    if (rate_drop)
+        console_remark("%s", rate_drop);
+    return status;
 }
 
 static void release(void *settings)

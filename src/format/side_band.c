@@ -217,6 +217,8 @@ void side_band_write(struct output *out, const struct side_band *side_band)
         if (type == PERF_RECORD_LOST)
             output_u64(out, side_band->id);
         output_u64(out, side_band->lost);
+    } else if (type == PERF_RECORD_AUX) {
+        output_bytes(out, &side_band->aux, sizeof side_band->aux);
     } else {
         output_u32(out, (uint32_t)side_band->pid);
         output_u32(out, (uint32_t)side_band->tid);

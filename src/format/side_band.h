@@ -41,7 +41,8 @@ struct side_band {
 /* False if the record is malformed. Types without a body that we know yield only the common fields. */
 bool side_band_parse(const struct events *events, const struct record *record, struct side_band *side_band);
 
-/* Appends a MMAP, MMAP2, COMM, FORK, EXIT, LOST or LOST_SAMPLES record in the layout of side_band->event. */
+/* Appends a MMAP, MMAP2, COMM, FORK, EXIT, LOST, LOST_SAMPLES or AUX record in the layout of
+ * side_band->event. */
 void side_band_write(struct output *out, const struct side_band *side_band);
 /* Appends the sample_id part that ends such a record. */
 void side_band_write_trailer(struct output *out, const struct side_band *side_band);

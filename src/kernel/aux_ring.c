@@ -31,12 +31,18 @@ uint64_t aux_ring_take(struct aux_ring *ring, struct output *out)
 {
     uint64_t head = head_of(ring), start = head - MIN(head - ring->tail, ring->data.size);
     ring_copy_bytes(ring->data, start, head - start, out);
-    /* After all our reads of it. */
-    __atomic_store_n(&ring->records.control->aux_tail, ring->tail = head, __ATOMIC_RELEASE);
+    /* The kernel may reuse the room only after all our reads of it. */
+    __atomic_store_n(&ring->records.control->aux_tail, head, __ATOMIC_SEQ_CST);
+    /* It can have filled up until just now. The kernel keeps one byte free, so that counts as full too. */
+    uint64_t used = MIN(head_of(ring) - ring->tail, ring->data.size);
+    ring->filled_at = used >= ring->data.size - 1 ? ring->tail + used : 0;
+    ring->tail = head;
     return start;
 }
 
-/* Here the head may be a place in the buffer rather than a count, so only the bytes tell if it has wrapped.
+/*
+ * In an overwriting buffer the head may be an offset instead of a running count. Then only bytes beyond it
+ * that are not zero show that the buffer has wrapped around.
  */
 uint64_t aux_ring_copy(struct aux_ring *ring, struct output *out)
 {

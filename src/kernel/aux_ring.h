@@ -7,6 +7,7 @@ struct aux_ring {
     struct ring records; /* the event's ordinary ring, whose first page steers both */
     struct bytes data;
     uint64_t tail;
+    uint64_t filled_at; /* where in the trace the last aux_ring_take found the buffer full; 0 if it was not */
 };
 
 /* `records` must be mapped. An overwriting buffer never waits for us, and keeps only the newest. */

@@ -112,6 +112,7 @@ bool counters_open(struct counters *counters, event_specs *specs, const struct t
     vector_each(spec, specs)
         counters->by_cpu |= spec->needs_cpu && counters_has_cpu_without(counters, spec);
     bool any_open = false, any_forbidden = false;
+    struct error first_failure = {0};
     vector_extend(&counters->list, specs->count);
     for (size_t i = 0; i < specs->count; i++) {
         struct event_spec *spec = &specs->items[i];
@@ -127,16 +128,18 @@ bool counters_open(struct counters *counters, event_specs *specs, const struct t
         }
         close_parts(counter);
         bool is_forbidden = errno_is_permission(cause);
-        /* In a sandbox without perf events, every event would look like one that the PMU lacks. */
-        if (!is_forbidden && (!errno_is_unsupported(cause) || errno_is_unsupported(event_plainest_refusal())))
+        if (!is_forbidden && !errno_is_unsupported(cause))
             return event_explain_failure(spec, target, opening.failed_tid, cause, error);
         counter->state = is_forbidden ? COUNTER_FORBIDDEN : COUNTER_UNSUPPORTED;
         if (is_forbidden && !any_forbidden)
             event_explain_failure(spec, target, opening.failed_tid, cause, error);
         any_forbidden |= is_forbidden;
+        if (i == 0)
+            event_explain_failure(spec, target, opening.failed_tid, cause, &first_failure);
     }
-    /* An event that only the kernel raises can be forbidden while the target as such is not. */
-    return (any_open || !any_forbidden || target->is_command) && open_residency(counters, error);
+    if (!any_open)
+        *error = first_failure;
+    return any_open && open_residency(counters, error);
 }
 
 static void enable_parts(const struct counter *counter)

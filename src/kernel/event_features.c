@@ -54,15 +54,15 @@ static void change_bits(struct perf_event_attr *attr, const struct perf_event_at
 }
 
 /* Opens an event on the calling thread, and returns errno of the refusal, or 0. */
-static int refusal_of(struct perf_event_attr attr)
+static int refusal_of(struct perf_event_attr attr, unsigned long flags)
 {
-    AUTO_CLOSE int descriptor = event_open(&attr, 0, -1, -1, 0);
+    AUTO_CLOSE int descriptor = event_open(&attr, 0, -1, -1, flags);
     return descriptor < 0 ? errno : 0;
 }
 
-int event_plainest_refusal(void)
+int event_plainest_refusal(unsigned long flags)
 {
-    return refusal_of(plainest_event);
+    return refusal_of(plainest_event, flags);
 }
 
 bool event_feature_exists(enum event_feature feature)
@@ -71,7 +71,7 @@ bool event_feature_exists(enum event_feature feature)
     if (exists[feature] == CHOICE_UNSAID) {
         struct perf_event_attr probe = plainest_event;
         change_bits(&probe, &features[feature].bits, true);
-        exists[feature] = refusal_of(probe) == EINVAL ? CHOICE_NO : CHOICE_YES;
+        exists[feature] = refusal_of(probe, 0) == EINVAL ? CHOICE_NO : CHOICE_YES;
     }
     return exists[feature] == CHOICE_YES;
 }
@@ -99,7 +99,7 @@ bool event_extended_type_works(const struct perf_event_attr *attr)
         struct perf_event_attr probe = plainest_event;
         probe.type = PERF_TYPE_HARDWARE;
         probe.config = (attr->config & ~(uint64_t)PERF_HW_EVENT_MASK) | PERF_COUNT_HW_CPU_CYCLES;
-        works = refusal_of(probe) == ENOENT ? CHOICE_NO : CHOICE_YES;
+        works = refusal_of(probe, 0) == ENOENT ? CHOICE_NO : CHOICE_YES;
     }
     return works == CHOICE_YES;
 }

@@ -22,5 +22,5 @@ bool event_feature_exists(enum event_feature feature);
 unsigned event_features_remove_missing(struct perf_event_attr *attr);
 /* Whether the PMU that a generic event names in the upper half of its config can be named that way. */
 bool event_extended_type_works(const struct perf_event_attr *attr);
-/* The errno with which the kernel refuses even the plainest event, or 0. */
-int event_plainest_refusal(void);
+/* The errno with which perf_event_open, given these flags, refuses even the plainest event; or 0. */
+int event_plainest_refusal(unsigned long flags);

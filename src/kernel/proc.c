@@ -191,6 +191,17 @@ char *proc_cpu_info(const char *label)
     return value;
 }
 
+char *proc_cpu_id(void)
+{
+    AUTO_FREE char *vendor = proc_cpu_info("vendor_id");
+    AUTO_FREE char *family = proc_cpu_info("cpu family");
+    AUTO_FREE char *model = proc_cpu_info("model");
+    AUTO_FREE char *stepping = proc_cpu_info("stepping");
+    if (!vendor || !family || !model || !stepping)
+        return NULL;
+    return text_format("%s,%s,%s,%s", vendor, family, model, stepping);
+}
+
 bool proc_cpu_has_flag(const char *flag)
 {
     AUTO_FREE char *flags = proc_cpu_info("flags");

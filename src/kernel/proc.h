@@ -48,6 +48,8 @@ void proc_visit_modules(mapping_visitor *visit, void *context);
 
 /* The value on the first line of /proc/cpuinfo with this label, to be freed; or NULL. */
 char *proc_cpu_info(const char *label);
+/* "vendor,family,model,stepping" of an x86 CPU, as perf writes it, to be freed; or NULL. */
+char *proc_cpu_id(void);
 bool proc_cpu_has_flag(const char *flag);
 /* Whether a hypervisor has told the kernel of time that it took. */
 bool proc_reports_steal(void);

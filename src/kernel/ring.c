@@ -1,13 +1,13 @@
 #include "kernel/ring.h"
 
 #include "base/cursor.h"
+#include "kernel/privileges.h"
 #include "kernel/proc.h"
 
 #include <linux/capability.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static size_t page_size(void)
@@ -69,18 +69,19 @@ bool ring_next(struct ring *ring, uint64_t head, struct bytes *record)
     return true;
 }
 
-uint64_t ring_copy_newest(struct ring *ring, bool only_unread, struct output *records)
+uint64_t ring_copy_newest(struct ring *ring, bool only_unread, size_t in_flight, struct output *records)
 {
     struct bytes buffer = {ring->data, ring->size};
     size_t start = records->size;
     uint64_t head = ring_head(ring), written = (only_unread ? ring->tail : 0) - head;
     size_t wanted = MIN(written, ring->size);
     ring_copy_bytes(buffer, head, wanted, records);
-    /* Pausing the ring would lose samples. Instead, drop the oldest bytes: all that the kernel can have
-     * reached since. */
+    /*
+     * Pausing the ring would lose samples. Instead, drop the oldest bytes: those that the kernel has
+     * overwritten since we began, and those that it may be overwriting now, before it publishes the new head.
+     */
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    size_t intact = subtract_saturating(ring->size, head - ring_head(ring) + MIN(ring->size / 8, 4096)),
-           whole = 0;
+    size_t intact = subtract_saturating(ring->size, head - ring_head(ring) + in_flight), whole = 0;
     wanted = MIN(wanted, intact);
     while (whole + sizeof(struct perf_event_header) <= wanted) {
         size_t size =
@@ -94,14 +95,23 @@ uint64_t ring_copy_newest(struct ring *ring, bool only_unread, struct output *re
     return written - whole;
 }
 
+size_t ring_bytes_in_flight(const struct perf_event_attr *attr, size_t ring_size)
+{
+    /* For all but the stack and the call chain: fixed fields, registers, branches, a tracepoint's data. */
+    const size_t other_fields = 4096;
+    size_t size = MIN(ring_size / 8, other_fields);
+    if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+        size += attr->sample_stack_user;
+    if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+        size += attr->sample_max_stack * sizeof(uint64_t);
+    return size;
+}
+
 size_t ring_budget(void)
 {
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct capabilities[2] = {0};
     struct rlimit limit = {0};
-    syscall(SYS_capget, &header, capabilities);
     getrlimit(RLIMIT_MEMLOCK, &limit);
-    if (capabilities[0].effective >> CAP_IPC_LOCK & 1 || limit.rlim_cur == RLIM_INFINITY ||
+    if (privileges_include(CAP_IPC_LOCK) || limit.rlim_cur == RLIM_INFINITY ||
         kernel_setting("perf_event_paranoid", 2) < 0)
         return SIZE_MAX;
     return (size_t)(kernel_setting("perf_event_mlock_kb", 516) * 1024 * sysconf(_SC_NPROCESSORS_ONLN)) +

@@ -36,9 +36,12 @@ bool ring_next(struct ring *ring, uint64_t head, struct bytes *record);
 
 /*
  * Appends the whole records of an overwriting ring, newest first: all of them, or those since the last call.
- * Returns how many bytes were overwritten unread.
+ * `in_flight` is the most that the kernel can be writing at one time. Returns how many bytes were overwritten
+ * unread.
  */
-uint64_t ring_copy_newest(struct ring *ring, bool only_unread, struct output *records);
+uint64_t ring_copy_newest(struct ring *ring, bool only_unread, size_t in_flight, struct output *records);
+/* The most that an event can be writing to a ring of `ring_size` bytes at one time. */
+size_t ring_bytes_in_flight(const struct perf_event_attr *attr, size_t ring_size);
 
 /* Appends `size` bytes from `position` of a circular buffer. */
 void ring_copy_bytes(struct bytes buffer, uint64_t position, size_t size, struct output *out);

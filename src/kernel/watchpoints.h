@@ -1,9 +1,10 @@
-/* The debug registers of one thread, set for a few hits and then spent. */
+/* Hardware watchpoints on one thread. Each records a few hits, and then disables itself. */
 #pragma once
 
+#include "base/error.h"
 #include "kernel/ring.h"
 
-enum { WATCHPOINTS = 4, HITS_PER_WATCHPOINT = 40 };
+enum { WATCHPOINTS = 4, HITS_PER_WATCHPOINT = 40, MOST_WATCHED_THREADS = 16 };
 
 /* 1, 2, 4 or 8 bytes, aligned to their size. */
 struct watched_bytes {
@@ -16,9 +17,12 @@ struct watchpoints {
     int others[WATCHPOINTS - 1];
 };
 
-/* `model` says what a hit records. Close them even if this fails; errno then says why. */
+/*
+ * `model` says what a hit records. Succeeds if at least the first watchpoint could be set. Sets `error` if
+ * any could not, unless that is because the thread has ended. Close them even if this fails.
+ */
 bool watchpoints_open(struct watchpoints *set, const struct perf_event_attr *model, int tid,
-                      const struct watched_bytes wanted[WATCHPOINTS]);
+                      const struct watched_bytes wanted[WATCHPOINTS], struct error *error);
 /* Each stops by itself after HITS_PER_WATCHPOINT, and all stop with the first. */
 void watchpoints_start(const struct watchpoints *set);
 void watchpoints_stop(const struct watchpoints *set);

@@ -41,7 +41,8 @@ static void run_child(char *const *arguments, int gate, int output)
         int cause = errno;
         send(gate, &cause, sizeof cause, MSG_NOSIGNAL);
     }
-    _exit(NOT_FOUND);
+    /* Not 127, which would become our own status when a run fails before the command is started. */
+    _exit(EXIT_FAILURE);
 }
 
 bool workload_prepare(struct workload *workload, char *const *arguments, int output, struct error *error)

@@ -7,7 +7,7 @@ struct finding {
     const char *name;
     bool available;
     char *detail;
-    char *remedy; /* a command that unlocks it, or NULL if none can */
+    char *remedy; /* what unlocks it, usually a command; NULL if nothing can */
 };
 typedef VECTOR(struct finding) findings;
 

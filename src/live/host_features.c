@@ -14,13 +14,7 @@
 static void describe_cpu(struct features *features)
 {
     AUTO_FREE char *description = proc_cpu_info("model name");
-    AUTO_FREE char *vendor = proc_cpu_info("vendor_id");
-    AUTO_FREE char *family = proc_cpu_info("cpu family");
-    AUTO_FREE char *model = proc_cpu_info("model");
-    AUTO_FREE char *stepping = proc_cpu_info("stepping");
-    AUTO_FREE char *id = vendor && family && model && stepping
-                             ? text_format("%s,%s,%s,%s", vendor, family, model, stepping)
-                             : NULL;
+    AUTO_FREE char *id = proc_cpu_id();
     features->cpu_description = description ? features_keep(features, description) : NULL;
     features->cpu_id = id ? features_keep(features, id) : NULL;
     features->cpus_available = (uint32_t)sysconf(_SC_NPROCESSORS_CONF);

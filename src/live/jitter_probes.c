@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "format/record.h"
 #include "kernel/event_open.h"
+#include "kernel/refusal.h"
 #include "kernel/tracing.h"
 #include "live/host_features.h"
 
@@ -147,8 +148,11 @@ void thread_probes_open(struct thread_probes *probes, struct probe_set *set, int
     *probes = (struct thread_probes){tid};
     if (open_ring(probes, cpu, threads) && open_tracepoints(probes, set, cpu))
         return;
-    if (set->names.count)
-        error_set(&set->refusal, "the kernel refused them (%m)");
+    int cause = errno;
+    if (events_check_allowed(&set->refusal) && set->names.count)
+        event_explain_failure(
+            &(struct event_spec){.attr = attr_for(PERF_TYPE_TRACEPOINT, 0), .name = set->names.items[0]},
+            &(struct target){.cgroup = -1}, 0, cause, &set->refusal);
     descriptors_close(&probes->descriptors);
 }
 

@@ -81,19 +81,20 @@ static bool open_watch(struct jitter_run *run, int cpu, bool is_virtual, struct 
     if (!run->options->all_tasks || watch->probes.descriptors.count)
         return true;
     error_set(error, "--all-tasks needs tracepoints: %s", run->probes.refusal.message);
-    return REMEDY(error, "Run this with sudo, or leave it out.");
+    return REMEDY(error, "%s", *run->probes.refusal.remedy ? run->probes.refusal.remedy : "Leave it out.");
 }
 
 static void note_limits(struct jitter_run *run)
 {
     const struct watch *last = &run->watches[run->watch_count - 1];
     if (!last->probes.descriptors.count)
-        jitter_add_note(
-            run->jitter,
-            "No tracepoints: %s. The causes come from %s, /proc/interrupts and timing. %s would name "
-            "each interrupt, softirq, NMI and task, and count SMIs and frequency changes.",
-            run->probes.refusal.message, last->probes.ring.control ? "switch records" : "counts of switches",
-            geteuid() ? "Running as root" : "Full root privileges");
+        jitter_add_note(run->jitter,
+                        "No tracepoints: %s. The causes come from %s, /proc/interrupts and timing. "
+                        "Tracepoints would name "
+                        "each interrupt, softirq, NMI and task.%s%s",
+                        run->probes.refusal.message,
+                        last->probes.ring.control ? "switch records" : "counts of switches",
+                        *run->probes.refusal.remedy ? " " : "", run->probes.refusal.remedy);
     if (run->shared_cpu >= 0)
         jitter_add_note(run->jitter,
                         "No other CPU was ours to use, so our own thread ran on CPU %d. Its gaps are named.",

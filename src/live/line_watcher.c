@@ -9,17 +9,24 @@
 #include "live/suspects.h"
 #include "model/health.h"
 
-#include <errno.h>
-
+/* The pause between rounds, and the longer one when there is nothing to watch or no budget left. */
 #define TURN (12 * MILLISECOND)
 #define IDLE_TURN (50 * MILLISECOND)
 #define ROUND_LENGTH (2 * MILLISECOND)
+/* How often the suspects' sample counts are halved, so that recent samples weigh most. */
 #define COOLING_INTERVAL (100 * MILLISECOND)
+/* The CPU time that one hit is taken to cost the program: twice what it was measured at in a virtual machine.
+ */
 #define HIT_COST (8 * MICROSECOND)
+/* A thread that is busy with a line hits it within this much of its own CPU time. */
 #define LONGEST_APPROACH (100 * MICROSECOND)
 #define FIRST_BUDGET (5 * MILLISECOND)
 #define RETRY_BUDGET MILLISECOND
-enum { BUDGET_DIVISOR = 250, MOST_RETRIES = 32, LARGEST_BLOCK = 64 << 20 };
+enum {
+    BUDGET_DIVISOR = 250, /* watchpoints may cost 0.4% of the sampled CPU time */
+    MOST_RETRIES = 32,
+    LARGEST_BLOCK = 64 << 20,
+};
 
 struct watched_thread {
     struct line_user user;
@@ -40,7 +47,8 @@ struct line_watcher {
     VECTOR(struct watched_thread) threads;
     struct output block;
     size_t releases, retries;
-    bool refused;
+    bool round_lacks_thread; /* a thread of this round could not be watched */
+    struct watch_failures failures;
 };
 
 static void note_access(struct line_watcher *watcher, struct resolver *resolver, const struct stop *stop,
@@ -59,7 +67,7 @@ static void take_sample(void *context, struct recorder *recorder, const struct s
     watcher->budget += (int64_t)(event_time_per_sample(&sample->event->attr) / BUDGET_DIVISOR);
     watcher->suspects.samples++;
     map_put(&watcher->active[0], (uint32_t)sample->tid, (uint32_t)sample->pid)->value = 1;
-    if (watcher->refused || !stop_read(&stop, &watcher->planner, recorder->resolver, sample))
+    if (!stop_read(&stop, &watcher->planner, recorder->resolver, sample))
         return;
     stop_each_access(access, &stop)
         note_access(watcher, recorder->resolver, &stop, access, stop_stalled_on(&stop, access) ? 1 : 0.25);
@@ -97,13 +105,15 @@ static void enlist_threads(struct line_watcher *watcher, struct resolver *resolv
             enlist(watcher, resolver, (struct line_user){(int32_t)entry->second, (int32_t)entry->first});
 }
 
-static void note_refusal(struct line_watcher *watcher, const struct recorder *recorder, int cause)
+/* The report says how many failed. The first failure is also told at once, while the user can still act. */
+static void note_failure(struct line_watcher *watcher, const struct recorder *recorder,
+                         const struct error *cause)
 {
-    if (cause == ESRCH || watcher->block.size || watcher->refused)
+    if (watcher->failures.failed++)
         return;
-    watcher->refused = true;
-    AUTO_FREE char *text =
-        text_format("Watchpoints are not available (%s), so only timer samples will count.", strerror(cause));
+    watcher->failures.cause =
+        text_format("%s.%s%s", cause->message, *cause->remedy ? " " : "", cause->remedy);
+    AUTO_FREE char *text = text_format("Cannot set a watchpoint: %s", watcher->failures.cause);
     if (recorder->options->on_remark)
         recorder->options->on_remark(watcher, text);
 }
@@ -122,24 +132,26 @@ static void begin_round(struct line_watcher *watcher, struct recorder *recorder,
                                              .clockid = timer->clockid});
     suspect_plan_round(watcher->watched, now, watcher->bytes);
     size_t opened = 0;
-    int cause = ESRCH;
+    watcher->round_lacks_thread = false;
     vector_each(thread, &watcher->threads) {
         struct watched_bytes bytes[WATCHPOINTS];
         for (size_t i = 0; i < WATCHPOINTS; i++)
             bytes[i] = (struct watched_bytes){thread->user.line_address + watcher->bytes[i].address,
                                               watcher->bytes[i].size};
-        if (watchpoints_open(&thread->points, &watcher->layout.list.items[0]->attr, thread->user.tid,
-                             bytes)) {
+        struct error failure = {0};
+        if (watchpoints_open(&thread->points, &watcher->layout.list.items[0]->attr, thread->user.tid, bytes,
+                             &failure)) {
             thread->slept = !proc_thread_is_runnable(thread->user.tid);
             watcher->threads.items[opened++] = *thread;
         } else {
-            cause = errno;
+            watcher->round_lacks_thread |= *failure.message != 0;
             watchpoints_close(&thread->points);
         }
+        watcher->failures.attempts++;
+        if (*failure.message)
+            note_failure(watcher, recorder, &failure);
     }
     watcher->threads.count = opened;
-    if (!opened)
-        note_refusal(watcher, recorder, cause);
     /* Only hits that overlap in time prove anything, so all threads start at once. */
     vector_each(thread, &watcher->threads)
         watchpoints_start(&thread->points);
@@ -213,13 +225,17 @@ static void end_round(struct line_watcher *watcher, struct resolver *resolver)
         suspects_note(&watcher->suspects, resolver,
                       (struct suspect_access){hit->time, hit->address, 0, hit->writes});
     }
-    if (suspect_end_round(watcher->watched, watch_round_judge(&round), user_stayed_away) &&
+    /* The unwatched thread may be the other party, so such a round can confirm contention but not refute it.
+     */
+    enum round_outcome outcome = watch_round_judge(&round);
+    bool counts = !watcher->round_lacks_thread || outcome == ROUND_INTERLEAVED;
+    if (counts && suspect_end_round(watcher->watched, outcome, user_stayed_away) &&
         watcher->retries < MOST_RETRIES) {
         suspect_retry(watcher->watched);
         watcher->retries++;
         watcher->budget += RETRY_BUDGET;
     }
-    if (watcher->threads.count)
+    if (counts && watcher->threads.count)
         watch_round_write(&round, &watcher->block);
     watcher->threads.count = 0;
     watcher->watched = NULL;
@@ -244,7 +260,7 @@ static uint64_t advance(struct line_watcher *watcher, struct recorder *recorder,
     }
     if (now >= watcher->cooled + COOLING_INTERVAL)
         cool(watcher, now);
-    if (watcher->refused || watcher->budget < 0 || watcher->block.size > LARGEST_BLOCK)
+    if (watcher->budget < 0 || watcher->block.size > LARGEST_BLOCK)
         return IDLE_TURN;
     if (!(watcher->watched = suspects_pick(&watcher->suspects, now)))
         return now < recorder->began + 2 * IDLE_TURN ? TURN : IDLE_TURN;
@@ -277,6 +293,11 @@ static void add_to_file(void *context, struct recorder *recorder, struct recordi
     if (watcher->watched)
         end_round(watcher, recorder->resolver);
     appendix_add_block(&file->blocks, BLOCK_WATCH, output_contents(&watcher->block));
+    if (!watcher->failures.failed)
+        return;
+    AUTO_OUTPUT struct output failures = {0};
+    watch_failures_write(&watcher->failures, &failures);
+    appendix_add_block(&file->blocks, BLOCK_WATCH_FAILURES, output_contents(&failures));
 }
 
 struct line_watcher *line_watcher_attach(struct recorder_options *options)
@@ -302,5 +323,6 @@ void line_watcher_free(struct line_watcher *watcher)
     map_free(&watcher->active[1]);
     events_free(&watcher->layout);
     output_free(&watcher->block);
+    free(watcher->failures.cause);
     free(watcher);
 }

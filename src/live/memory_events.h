@@ -1,4 +1,4 @@
-/* The events that sample memory accesses on this machine, as sysfs describes it. */
+/* The hardware events that sample memory accesses on this machine, and whether they can show contention. */
 #pragma once
 
 #include "base/error.h"
@@ -9,5 +9,22 @@ struct memory_event_options {
     bool only_user, only_kernel;
 };
 
-/* Appends them in the syntax of -e; none if the machine has none. Fails if they cannot do what is asked. */
+/*
+ * Appends the events that sysfs offers, in the syntax of -e; none if the machine has none. Fails if they
+ * cannot do what the options ask.
+ */
 bool memory_events_choose(const struct memory_event_options *options, text_list *events, struct error *error);
+
+struct memory_event_use {
+    bool system_wide;
+    bool trusts_old_kernel; /* the user vouches that it has the features of newer ones backported */
+};
+
+/*
+ * Whether the chosen events can show contention: the CPU and the kernel must report HITMs, and every event
+ * must open with its whole group, at full precision. If not, says why. sysfs alone does not tell, because a
+ * virtual machine lists events that it cannot open.
+ */
+bool memory_events_check(const text_list *events, struct memory_event_use use, struct error *error);
+/* Both of the above, for c2c's default options and a process of this user. */
+bool memory_events_work(struct error *error);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "kernel/sample_rate.h"
 #include "live/replay.h"
 
 #include <stdio.h>
@@ -310,6 +311,7 @@ bool recorder_run(struct recorder_options *options, char *const *command, int *s
 {
     struct recorder recorder = {.options = options, .control = {-1, -1}};
     struct session *session = &recorder.session;
+    int64_t first_rate_limit = sample_rate_limit();
     bool started = set_up(&recorder, command, error);
     bool recorded = started && record_until_end(&recorder, error);
     if (recorded) {
@@ -331,6 +333,9 @@ bool recorder_run(struct recorder_options *options, char *const *command, int *s
             remark(&recorder, text);
         workload_finish(&session->workload);
     }
+    AUTO_FREE char *rate_drop = sample_rate_describe_drop(first_rate_limit);
+    if (rate_drop)
+        remark(&recorder, rate_drop);
     *status = session->workload.status;
     recording_file_close(&recorder.file);
     flight_free(&recorder.flight);

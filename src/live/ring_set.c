@@ -1,10 +1,8 @@
 #include "live/ring_set.h"
 
-#include "kernel/proc.h"
 #include "kernel/refusal.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -102,18 +100,6 @@ static int open_rings(struct ring_set *set, const struct plan *plan, struct even
     return 0;
 }
 
-static bool explain_no_memory(const struct plan *plan, size_t cpu_count, int cause, struct error *error)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_MEMLOCK, &limit);
-    error_set(error,
-              "cannot lock %s KB of rings for each of %zu CPUs: %s; ulimit -l is %s KB and "
-              "kernel.perf_event_mlock_kb is %s",
-              GROUPED(locked_size(plan) / 1024), cpu_count, strerror(cause), GROUPED(limit.rlim_cur / 1024),
-              GROUPED((uint64_t)kernel_setting("perf_event_mlock_kb", 0)));
-    return REMEDY(error, "Use a smaller -m, raise ulimit -l, or end this user's other recordings.");
-}
-
 bool ring_set_open(struct ring_set *set, const struct sampling_options *options, const struct target *target,
                    struct error *error)
 {
@@ -138,9 +124,11 @@ bool ring_set_open(struct ring_set *set, const struct sampling_options *options,
             return true;
         ring_set_close(set);
         if (!opened_event)
-            return event_explain_failure(&owner, target, 0, cause, error);
+            return event_explain_failure(errno_is_permission(cause) ? options->events.items : &owner, target,
+                                         target->threads.count ? target->threads.items[0].tid : 0, cause,
+                                         error);
         if (locked_size(&plan) == tried)
-            return explain_no_memory(&plan, target->cpus.count, cause, error);
+            return ring_explain_failure("the rings", locked_size(&plan), target->cpus.count, cause, error);
         tried = locked_size(&plan);
         budget = (tried - 1) * target->cpus.count;
     }

@@ -9,6 +9,9 @@
 
 enum { FEWEST_SAMPLES_IN_RING = 32, SMALLEST_CHOSEN_DUMP = 2048, GUESSED_RATE = 4000 };
 
+/* An ordinary user cannot raise ulimit -l any further than perfglass already has. */
+#define RAISE_LOCKED_MEMORY "Raise kernel.perf_event_mlock_kb, as perfglass doctor shows"
+
 #if defined(__aarch64__)
 #define NATIVE_MACHINE machine_arm64
 #else
@@ -227,7 +230,7 @@ bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_
             error_set(error, "a ring of %s bytes cannot hold one stack of %s bytes", GROUPED(ring_size),
                       GROUPED(attr->sample_stack_user));
             return REMEDY(error, "%s, or use a smaller --call-graph dwarf,BYTES or --call-graph fp.",
-                          options->ring_size ? "Raise -m" : "Raise ulimit -l");
+                          options->ring_size ? "Raise -m" : RAISE_LOCKED_MEMORY);
         }
     }
     if (shrunk)
@@ -235,6 +238,6 @@ bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_
             notes,
             text_format(
                 "Copying %s bytes of each stack, as each CPU's ring has only %s; deeper stacks are cut. %s.",
-                GROUPED(fitting), GROUPED(ring_size), options->ring_size ? "Raise -m" : "Raise ulimit -l"));
+                GROUPED(fitting), GROUPED(ring_size), options->ring_size ? "Raise -m" : RAISE_LOCKED_MEMORY));
     return true;
 }

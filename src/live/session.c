@@ -317,8 +317,13 @@ uint64_t session_read_backward(struct session *session, bool only_unread,
     struct ring *rings = session->rings.rings[RING_BACKWARD];
     AUTO_OUTPUT struct output records = {0};
     uint64_t overwritten = 0, count = 0;
+    /* One event's interrupt can come while another is writing, so each may have a record in flight. */
+    size_t in_flight = 0;
+    vector_each(spec, &session->options->events)
+        if (rings && spec->attr.write_backward && !session->paused)
+            in_flight += ring_bytes_in_flight(&spec->attr, rings->size);
     for (size_t i = 0; rings && i < session->rings.cpu_count; i++)
-        overwritten += ring_copy_newest(&rings[i], only_unread, &records);
+        overwritten += ring_copy_newest(&rings[i], only_unread, in_flight, &records);
     session_drain(session);
     struct cursor cursor = cursor_over(output_contents(&records), false);
     struct sample sample = {0};

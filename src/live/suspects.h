@@ -5,7 +5,7 @@
 #include "analysis/sharing/watch_hits.h"
 #include "kernel/watchpoints.h"
 
-enum { LINE_WORDS = LINE_SIZE / 8, MOST_WATCHED_THREADS = 16 };
+enum { LINE_WORDS = LINE_SIZE / 8 };
 
 struct line_user {
     int32_t pid, tid;

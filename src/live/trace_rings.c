@@ -2,6 +2,7 @@
 
 #include "kernel/intel_pt.h"
 #include "kernel/pmu.h"
+#include "kernel/refusal.h"
 #include "live/address_filter.h"
 
 #include <errno.h>
@@ -75,13 +76,13 @@ static bool add_ring(struct trace_rings *trace, int descriptor, int32_t tid, int
     struct trace_ring *ring =
         vector_push(&trace->rings, (struct trace_ring){{{descriptor}}, tid, cpu, session->watched.count});
     vector_push(&session->watched, (struct pollfd){descriptor, POLLIN});
-    if (ring_map(&ring->aux.records, MIN(MAX(size / 8, (size_t)sysconf(_SC_PAGESIZE)), LARGEST_RECORD_RING),
-                 false) &&
+    size_t record_size = MIN(MAX(size / 8, (size_t)sysconf(_SC_PAGESIZE)), LARGEST_RECORD_RING);
+    if (ring_map(&ring->aux.records, record_size, false) &&
         aux_ring_map(&ring->aux, size, session->options->trace_snapshots))
         return true;
-    error_set(error, "cannot lock a trace buffer of %s KB for each %s: %m; this user may lock %s KB",
-              GROUPED(size / 1024), cpu == NO_CPU ? "thread" : "CPU", GROUPED(ring_budget() / 1024));
-    return REMEDY(error, "Use smaller ones, such as -m ,128K, or raise ulimit -l.");
+    return ring_explain_failure("the trace buffers (-m ,SIZE sets their size)", size + record_size,
+                                cpu == NO_CPU ? session->target.threads.count : session->target.cpus.count,
+                                errno, error);
 }
 
 /* On each CPU, the first thread's event owns the buffer and the others write into it. */
@@ -189,24 +190,57 @@ static void set_tracing(const struct trace_rings *trace, bool on)
         descriptors_enable(&trace->session->set.descriptors.items[trace->event], on);
 }
 
-/* Returns whether the buffer ran full, which makes the kernel stop the event. */
+static void add_record(struct trace_rings *trace, struct recording_file *file, struct bytes bytes,
+                       const struct side_band *parsed)
+{
+    record_tally_add(&trace->session->tally, &trace->session->set.events, parsed);
+    recording_file_add_other(file, bytes, parsed);
+}
+
+static bool is_truncation(const struct side_band *record)
+{
+    return record->type == PERF_RECORD_AUX && record->aux.flags & PERF_AUX_FLAG_TRUNCATED;
+}
+
+/* Returns whether the kernel may have stopped the event: a record says so, or records were lost. */
 static bool drain_records(struct trace_rings *trace, struct trace_ring *ring, struct recording_file *file)
 {
     struct session *session = trace->session;
-    uint64_t head = ring_head(&ring->aux.records), before = session->tally.truncated_aux;
+    uint64_t head = ring_head(&ring->aux.records);
     struct side_band parsed;
+    bool stopped = false;
     for (struct bytes bytes; ring_next(&ring->aux.records, head, &bytes);) {
         struct record record = record_at(bytes.data, false);
         if (!side_band_parse(&session->set.events, &record, &parsed))
             continue;
-        record_tally_add(&session->tally, &session->set.events, &parsed);
-        recording_file_add_other(file, bytes, &parsed);
+        add_record(trace, file, bytes, &parsed);
+        stopped |= is_truncation(&parsed) || parsed.type == PERF_RECORD_LOST;
+        if (parsed.type == PERF_RECORD_AUX)
+            ring->last_aux = parsed;
     }
     ring_commit(&ring->aux.records);
     /* The event of a thread that has ended would wake us for ever. */
     if (session->watched.items[ring->watched].revents & POLLHUP)
         session->watched.items[ring->watched].fd = -1;
-    return session->tally.truncated_aux > before;
+    return stopped;
+}
+
+/*
+ * If the buffer is exactly full when the event starts, the kernel stops it without any record (see
+ * perf_aux_output_begin). This adds the record, so that decoders do not join the two sides of the gap.
+ */
+static void mark_silent_stop(struct trace_rings *trace, struct trace_ring *ring, struct recording_file *file)
+{
+    drain_records(trace, ring, file);
+    struct side_band *last = &ring->last_aux;
+    if (!last->event || is_truncation(last))
+        return;
+    last->aux.offset = ring->aux.filled_at;
+    last->aux.size = 0;
+    last->aux.flags = PERF_AUX_FLAG_TRUNCATED;
+    AUTO_OUTPUT struct output record = {0};
+    side_band_write(&record, last);
+    add_record(trace, file, output_contents(&record), last);
 }
 
 static uint64_t read_tsc(void)
@@ -248,6 +282,10 @@ bool trace_rings_drain(struct trace_rings *trace, struct recording_file *file, b
         stopped |= drain_records(trace, ring, file);
         if (written && (snapshot || !trace->info.snapshot))
             written = write_trace(trace, ring, file, error);
+        if (written && ring->aux.filled_at) {
+            mark_silent_stop(trace, ring, file);
+            stopped = true;
+        }
     }
     if (stopped)
         set_tracing(trace, true);

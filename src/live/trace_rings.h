@@ -8,7 +8,8 @@
 struct trace_ring {
     struct aux_ring aux; /* borrows its descriptor */
     int32_t tid, cpu;
-    size_t watched; /* its index among the session's */
+    size_t watched;            /* its index among the session's */
+    struct side_band last_aux; /* the latest AUX record; its event is NULL if there was none */
 };
 
 struct trace_rings {

@@ -87,7 +87,7 @@ static void note_losses(struct health *health, const struct health_facts *facts)
         health_add_note(
             health,
             "%s side-band records (mmap, comm, fork) were lost; tasks were resynchronised from /proc. "
-            "Those that had ended by then may lack names. Raise ulimit -l for larger rings.",
+            "Those that had ended by then may lack names. Raise kernel.perf_event_mlock_kb for larger rings.",
             GROUPED(totals->lost_side_band));
 }
 

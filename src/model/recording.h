@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "format/appendix.h"
 #include "format/tracepoints.h"
 #include "model/health.h"
 #include "model/resolver.h"
@@ -35,6 +36,12 @@ void recording_close(struct recording *recording);
 static inline void recording_release(struct recording **recording)
 {
     recording_close(*recording);
+}
+
+/* A cursor over one block of the file's appendix; it is empty if there is none. */
+static inline struct cursor recording_block(const struct recording *recording, enum appendix_block number)
+{
+    return appendix_block(output_contents(&recording->file.appendix), number);
 }
 
 struct resolver *recording_new_resolver(struct recording *recording);

@@ -43,6 +43,8 @@ void sharing_summarise(const struct sharing *sharing, struct output *out)
     if (sharing->line_count)
         output_format(out, "%s contended cache line%s.", GROUPED(sharing->line_count),
                       sharing->line_count == 1 ? "" : "s");
+    else if (sharing->lacks_evidence)
+        output_text(out, "These samples cannot tell whether a cache line is contended.");
     else
         output_text(out, "No contended cache line was found.");
     if (sharing->is_hardware)

@@ -46,7 +46,7 @@ GOLDEN_COVE = dataclasses.replace(
     events={**INTEL_EVENTS, "mem-stores": "event=0xcd,umask=0x2", "mem-loads-aux": "event=0x03,umask=0x82"})
 P_CORE = dataclasses.replace(GOLDEN_COVE, name="cpu_core", only_cpu=0, caps={"pmu_name": "alderlake_hybrid"})
 E_CORE = dataclasses.replace(
-    P_CORE, name="cpu_atom", type=10, counters=6, only_cpu=1, gigahertz=2, traits=(),
+    P_CORE, name="cpu_atom", type=10, counters=6, only_cpu=1, gigahertz=2, traits=("ppp-needs-counter-0",),
     events={**INTEL_EVENTS, "mem-loads": "event=0xd0,umask=0x5,ldlat=3", "mem-stores": "event=0xd0,umask=0x6"})
 ZEN = Pmu("cpu", "amd", 4, counters=6, precision=2, formats={**X86_FORMATS, "event": "config:0-7,32-35"},
           events={"cpu-cycles": "event=0x76", "instructions": "event=0xc0"})

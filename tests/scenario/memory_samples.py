@@ -26,9 +26,9 @@ def samples(count: int, source: int, address: int, pid: int = 100, tid: int = 10
     return f"samples {count} {pid} {tid} {cpu} {ip} {address} {physical} {source} {latency if source & LOAD else 0} {lines}\n"
 
 
-def write(perfglass: str, path: object, script: list[str]) -> None:
+def write(perfglass: str, path: object, script: list[str], *cpu_id: str) -> None:
     writer = pathlib.Path(perfglass).parent / "tests" / "write_memory_samples"
-    subprocess.run([str(writer), str(path)], input="".join(script), text=True, check=True)
+    subprocess.run([str(writer), str(path), *cpu_id], input="".join(script), text=True, check=True)
 
 
 def announcement(remote_bit: int = 0) -> list[str]:

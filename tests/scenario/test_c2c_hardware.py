@@ -223,4 +223,4 @@ def test_what_the_machine_cannot_do_is_refused(pmus, option, message):
 def test_events_that_cannot_be_opened_give_way_to_the_timer():
     needs_perf_events()
     result = with_sysfs({"cpu": {"type": "4000", **PEBS, **AUX}}, "--", "true")
-    assert "Cannot open {cpu/mem-loads-aux/" in result.stderr and "Source: timer" in result.stdout
+    assert "refuses cpu/mem-loads-aux/" in result.stderr and "Source: timer" in result.stdout

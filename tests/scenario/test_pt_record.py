@@ -135,8 +135,8 @@ class Driver:
     def deliver(self, data, truncated=False):
         head = self.word(AUX_HEAD)
         self.write(head, data)
-        struct.pack_into("Q", self.ring, AUX_HEAD, head + len(data))
         self.announce(11, struct.pack("QQQ", head, len(data), truncated))
+        struct.pack_into("Q", self.ring, AUX_HEAD, head + len(data))
         wait_until(lambda: self.word(AUX_TAIL) == head + len(data))
 
     def overwrite_up_to(self, end):
@@ -166,9 +166,11 @@ def test_a_whole_trace_wraps_around_and_perf_decodes_it(start, mode):
     assert is_same(driver.decoded_by_perf(), driver.truth)
 
 
-def test_truncation_is_told_and_tracing_goes_on(start):
+@pytest.mark.parametrize("kernel_tells", [True, False])
+def test_truncation_is_told_and_tracing_goes_on(start, kernel_tells):
+    """An event that finds the buffer exactly full when it starts is stopped without a record."""
     driver = Driver(start, "-m", ",1")
-    driver.deliver(driver.data[:driver.size], truncated=True)
+    driver.deliver(driver.data[:driver.size], truncated=kernel_tells)
     wait_until(lambda: requests("enable"))
     driver.deliver(driver.data[-2000:])
     assert "overflowed its buffer 1 times" in driver.finish()

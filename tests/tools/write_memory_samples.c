@@ -1,5 +1,6 @@
 /*
- * Writes a perf.data file of Intel memory samples, for machines that cannot record one. Usage: FILE < SCRIPT.
+ * Writes a perf.data file of Intel memory samples, for machines that cannot record one. Usage:
+ * FILE [CPUID] < SCRIPT.
  * The script's numbers are decimal or hexadecimal, and its lines are:
  *   map PID START SIZE OFFSET INODE PROTECTION FLAGS PATH
  *   samples COUNT PID TID CPU IP ADDRESS PHYSICAL SOURCE LATENCY LINES
@@ -100,7 +101,8 @@ int main(int count, char **arguments)
     events_add_id(&events, event, EVENT_ID);
     vector_push(&features.numa_nodes, (struct numa_node){0, 1 << 20, 1 << 19, "0-3"});
     vector_push(&features.numa_nodes, (struct numa_node){1, 1 << 20, 1 << 19, "4-7"});
-    AUTO_CLOSE int file = count == 2 ? open(arguments[1], O_RDWR | O_CREAT | O_TRUNC, 0600) : -1;
+    features.cpu_id = count > 2 ? arguments[2] : NULL;
+    AUTO_CLOSE int file = count >= 2 ? open(arguments[1], O_RDWR | O_CREAT | O_TRUNC, 0600) : -1;
     if (file >= 0 && perf_writer_begin(&writer, file, arguments[1], false, &events, &features, &error) &&
         follow_script(&writer, event, &error) && perf_writer_finish(&writer, (struct bytes){0}, &error))
         return 0;

@@ -1,5 +1,7 @@
-/* Hardware samples, in passes that each keep little: which lines are shared, what happens on them, slow
- * loads. */
+/*
+ * Finds contended lines in hardware samples. It reads the samples up to three times, so that no pass has to
+ * keep many of them: to find the shared lines, to see who uses those, and to list the slowest other loads.
+ */
 #include "analysis/sharing/survey.h"
 
 #include "base/text.h"
@@ -211,6 +213,24 @@ static void summarise_latencies(struct passes *passes)
     map_free(&all->unshared.counts);
 }
 
+/* Finding no HITM means nothing unless the samples could have shown one. */
+static void check_evidence(const struct survey *survey)
+{
+    struct sharing *sharing = survey->sharing;
+    if (memory_counts_contended(&sharing->totals))
+        return;
+    const char *cause = NULL;
+    if (!memory_counts_decoded_loads(&sharing->totals))
+        cause = "No sample is a load with an address and a data source";
+    else if (!cpu_reports_hitm(survey->recording->file.features.cpu_id))
+        cause = "The recorded CPU (AMD Zen 3) never reports a HITM";
+    sharing->lacks_evidence = cause;
+    if (cause)
+        health_add_note(&sharing->health,
+                        "%s, so contention cannot show. Record again with: perfglass c2c --source timer",
+                        cause);
+}
+
 void find_lines_by_hardware(struct survey *survey)
 {
     struct sharing *sharing = survey->sharing;
@@ -218,6 +238,7 @@ void find_lines_by_hardware(struct survey *survey)
     survey->malformed = recording_visit_samples(survey->recording, count_sample, &passes);
     survey_gather(survey);
     total_by_node(&passes);
+    check_evidence(survey);
     choose_lines(&passes);
     recording_visit_samples(survey->recording, sort_sample, &passes);
     gather_lines(&passes, &sharing->lines);

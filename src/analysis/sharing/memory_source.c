@@ -1,11 +1,20 @@
 #include "analysis/sharing/memory_source.h"
 
+#include "base/text.h"
+
 #include <linux/perf_event.h>
 
 #define FIELD(source, name, width) ((source) >> PERF_MEM_##name##_SHIFT & ((1U << (width)) - 1))
 
-/* These are newer than some systems' headers. */
-enum { SNOOP_PEER_BIT = 39, BLOCKED_SHIFT = 41, NUMBER_CXL = 9, NUMBER_IO = 10, NUMBER_UNCACHED = 8 };
+/* From the kernel's perf_event.h. They are newer than some systems' copies of it. */
+enum { SNOOP_PEER_BIT = 39, BLOCKED_SHIFT = 41 };
+enum {
+    NUMBER_L2_MISS_BUFFER = 5,
+    NUMBER_MEMORY_SIDE_CACHE = 6,
+    NUMBER_UNCACHED = 8,
+    NUMBER_CXL = 9,
+    NUMBER_IO = 10
+};
 
 enum level { NO_LEVEL, FILL_BUFFER, L1, L2, L3, REMOTE_CACHE, LOCAL_DRAM, REMOTE_DRAM, UNCACHED, IO };
 
@@ -37,11 +46,13 @@ static enum level numbered_level(uint64_t source)
     case PERF_MEM_LVLNUM_L1:
         return L1;
     case PERF_MEM_LVLNUM_LFB:
+    case NUMBER_L2_MISS_BUFFER:
         return FILL_BUFFER;
     case PERF_MEM_LVLNUM_L2:
         return remote ? REMOTE_CACHE : L2;
     case PERF_MEM_LVLNUM_L3:
     case PERF_MEM_LVLNUM_L4:
+    case NUMBER_MEMORY_SIDE_CACHE:
     case PERF_MEM_LVLNUM_ANY_CACHE:
         return remote ? REMOTE_CACHE : L3;
     case PERF_MEM_LVLNUM_RAM:
@@ -81,13 +92,28 @@ static enum level level_of(uint64_t source)
     return numbered_level(source);
 }
 
+/*
+ * A load that another cache answered came from that cache, whatever level the driver gives. Intel's driver
+ * labels such loads "remote RAM" on Crestmont cores, and "L3 miss" on Lion Cove.
+ */
+static enum level level_of_load(uint64_t source)
+{
+    enum level level = level_of(source);
+    bool hitm = FIELD(source, SNOOP, 5) & PERF_MEM_SNOOP_HITM;
+    bool forwarded = FIELD(source, SNOOPX, 2) & PERF_MEM_SNOOPX_FWD;
+    bool missed = level == NO_LEVEL && FIELD(source, LVL, 14) & PERF_MEM_LVL_MISS;
+    if ((level == REMOTE_DRAM && (hitm || forwarded)) || (hitm && (missed || level == REMOTE_CACHE)))
+        return REMOTE_CACHE;
+    return hitm && level != UNCACHED && level != IO ? L3 : level;
+}
+
 static struct memory_class classify_load(uint64_t source)
 {
     uint64_t snoop = FIELD(source, SNOOP, 5);
     bool hitm = snoop & PERF_MEM_SNOOP_HITM, hit = snoop & PERF_MEM_SNOOP_HIT;
     uint32_t peer = source >> SNOOP_PEER_BIT & 1 && !hitm ? COUNT_BIT(PEER) : 0;
     uint32_t from_dram = COUNT_BIT(LLC_MISSES) | (hit ? COUNT_BIT(SHARED) : COUNT_BIT(EXCLUSIVE));
-    switch (level_of(source)) {
+    switch (level_of_load(source)) {
     case L1:
         return (struct memory_class){COUNT_BIT(L1), FROM_L1};
     case FILL_BUFFER:
@@ -151,4 +177,26 @@ struct memory_class memory_classify(uint64_t data_source, bool has_address)
                     (FIELD(data_source, LOCK, 2) & PERF_MEM_LOCK_LOCKED ? COUNT_BIT(LOCKED) : 0) |
                     (data_source >> BLOCKED_SHIFT & 3 ? COUNT_BIT(BLOCKED) : 0);
     return class;
+}
+
+uint64_t memory_counts_decoded_loads(const struct memory_counts *counts)
+{
+    static const enum memory_count sources[] = {COUNT_L1,      COUNT_FILL_BUFFER, COUNT_L2,
+                                                COUNT_LLC,     COUNT_LLC_MISSES,  COUNT_LOADS_UNCACHEABLE,
+                                                COUNT_LOADS_IO};
+    uint64_t loads = 0;
+    for (size_t i = 0; i < COUNT_OF(sources); i++)
+        loads += counts->of[sources[i]];
+    return loads;
+}
+
+/* The models are those that perf_ibs_cache_hit_st_valid rejects, in the kernel's IBS driver. */
+bool cpu_reports_hitm(const char *cpu_id)
+{
+    const char *model_text = cpu_id ? text_after(cpu_id, "AuthenticAMD,25,") : NULL;
+    if (!model_text)
+        return true;
+    unsigned long model = strtoul(model_text, NULL, 10);
+    bool is_zen_3 = model <= 0x0f || (model >= 0x20 && model <= 0x5f);
+    return !is_zen_3;
 }

@@ -1,4 +1,4 @@
-/* What a hardware sample's data source says, as counts. */
+/* Decodes the data source of a hardware sample, which says where a load or store was served, into counts. */
 #pragma once
 
 #include "base/memory.h"
@@ -72,6 +72,10 @@ struct memory_class {
 };
 
 struct memory_class memory_classify(uint64_t data_source, bool has_address);
+/* The loads that had both an address and a known source. Only those can show contention. */
+uint64_t memory_counts_decoded_loads(const struct memory_counts *counts);
+/* False if the CPU's samples never say HITM. `cpu_id` is perf's "vendor,family,model,stepping", or NULL. */
+bool cpu_reports_hitm(const char *cpu_id);
 
 ALWAYS_INLINE void memory_counts_add(struct memory_counts *counts, uint32_t bits)
 {

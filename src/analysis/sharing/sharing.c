@@ -1,5 +1,6 @@
 #include "analysis/sharing/survey.h"
 
+#include "analysis/sharing/watch_hits.h"
 #include "base/text.h"
 
 static bool choose_source(struct sharing *sharing, const struct recording *recording, struct error *error)
@@ -25,6 +26,19 @@ static bool choose_source(struct sharing *sharing, const struct recording *recor
                 "timer samples need an instruction decoder, and this perfglass was built without Zydis");
 }
 
+static void note_watch_failures(struct sharing *sharing, struct cursor block)
+{
+    struct watch_failures failures = watch_failures_read(block);
+    if (failures.failed)
+        health_add_note(
+            &sharing->health,
+            "Setting watchpoints failed in %s of %s attempt%s, so contention that timer samples do "
+            "not show may be missing: %s",
+            GROUPED(failures.failed), GROUPED(failures.attempts), failures.attempts == 1 ? "" : "s",
+            failures.cause);
+    free(failures.cause);
+}
+
 bool sharing_analyse(struct sharing *sharing, struct recording *recording,
                      const struct sharing_options *options, struct error *error)
 {
@@ -36,6 +50,7 @@ bool sharing_analyse(struct sharing *sharing, struct recording *recording,
     CLEANUP(survey_free) struct survey survey = {sharing, recording, options};
     namer_init(&survey.namer, recording->machine, false);
     (sharing->is_hardware ? find_lines_by_hardware : find_lines_by_timer)(&survey);
+    note_watch_failures(sharing, recording_block(recording, BLOCK_WATCH_FAILURES));
     if (!sharing->is_hardware && sharing->lines.count)
         collect_pointer_hints(&survey);
     vector_each(line, &sharing->lines) {

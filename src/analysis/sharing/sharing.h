@@ -110,6 +110,7 @@ enum { LATENCY_OVERALL, LATENCY_EXTREMES, LATENCY_SELECTED, LATENCY_TIERS };
 /* Borrows from its recording. */
 struct sharing {
     bool is_hardware, has_latencies, has_types;
+    bool lacks_evidence; /* the samples could not have shown contention; a note in `health` says why */
     struct health health;
     struct memory_counts totals; /* of a timer: only records, and the loads and stores that stalled */
     struct memory_counts on_shared_lines;
@@ -128,7 +129,6 @@ struct sharing {
 struct sharing_options {
     size_t most_lines;
     bool with_latencies, with_types;
-    struct cursor watch_block;
 };
 
 /* Free the result even if this fails. */

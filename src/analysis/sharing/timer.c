@@ -141,7 +141,7 @@ static void add_hit(struct passes *passes, struct resolver *resolver, const stru
 
 static void add_watch_rounds(struct passes *passes, struct resolver *resolver)
 {
-    struct cursor block = passes->survey->options->watch_block;
+    struct cursor block = recording_block(passes->survey->recording, BLOCK_WATCH);
     AUTO_VECTOR watch_round round = {0};
     while (watch_round_read(&round, &block)) {
         enum round_outcome outcome = watch_round_judge(&round);

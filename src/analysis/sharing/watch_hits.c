@@ -64,3 +64,19 @@ bool watch_round_read(watch_round *round, struct cursor *block)
     }
     return !block->failed;
 }
+
+void watch_failures_write(const struct watch_failures *failures, struct output *block)
+{
+    output_varint(block, failures->failed);
+    output_varint(block, failures->attempts);
+    output_text(block, failures->cause);
+}
+
+struct watch_failures watch_failures_read(struct cursor block)
+{
+    struct watch_failures failures = {.failed = cursor_varint(&block)};
+    failures.attempts = cursor_varint(&block);
+    struct bytes cause = cursor_rest(&block);
+    failures.cause = cause.size ? text_copy_part((const char *)cause.data, cause.size) : text_copy("");
+    return failures;
+}

@@ -28,3 +28,13 @@ enum round_outcome watch_round_judge(const watch_round *round);
 void watch_round_write(const watch_round *round, struct output *block);
 /* Replaces `round` by the next one. False at the end of the block. */
 bool watch_round_read(watch_round *round, struct cursor *block);
+
+/* How often the watchpoints of a thread could not all be set (BLOCK_WATCH_FAILURES). */
+struct watch_failures {
+    uint64_t failed, attempts;
+    char *cause; /* of the first failure, and its remedy, as sentences; owned */
+};
+
+void watch_failures_write(const struct watch_failures *failures, struct output *block);
+/* An empty block means that none failed. Free `cause` in any case. */
+struct watch_failures watch_failures_read(struct cursor block);

@@ -10,6 +10,8 @@ enum {
     EVENT_AND_UMASK = 0xffff,
     INTEL_MEM_LOADS = 0x01cd,
     INTEL_MEM_LOADS_AUX = 0x8203,
+    INTEL_MEM_STORES = 0x02cd,
+    IBS_PERIOD_STEP = 16,
     AMD_CYCLES = 0x76,
     AMD_RETIRED_OPS = 0xc1,
     ARM_CYCLES = 0x11,
@@ -88,9 +90,11 @@ static void add_demand(struct demand *demand, const struct event *event)
     bool has_fixed = (meaning == PERF_COUNT_HW_CPU_CYCLES && !is_driver(pmu, "amd")) ||
                      (meaning == PERF_COUNT_HW_INSTRUCTIONS && (is_intel || is_driver(pmu, "apple"))) ||
                      (meaning == PERF_COUNT_HW_REF_CPU_CYCLES && is_intel);
-    /* glc_get_event_constraints */
-    if (event->attr.precise_ip == 3 && pmu_has_trait(pmu, "ppp-needs-counter-0") &&
-        meaning != PERF_COUNT_HW_INSTRUCTIONS) {
+    /* glc_get_event_constraints, tnt_get_event_constraints and intel_glc_pebs_event_constraints */
+    bool is_most_precise = event->attr.precise_ip == 3 && meaning != PERF_COUNT_HW_INSTRUCTIONS;
+    bool samples_stores =
+        event->attr.precise_ip && (event->attr.config & EVENT_AND_UMASK) == INTEL_MEM_STORES;
+    if ((is_most_precise || samples_stores) && pmu_has_trait(pmu, "ppp-needs-counter-0")) {
         demand->first_counter++;
         demand->general++;
     } else if (has_fixed && !(demand->fixed >> meaning & 1)) {
@@ -152,6 +156,9 @@ static int check_intel(const struct event *event)
         return 0;
     if (pmu_has_trait(event->pmu, "no-latency-msr"))
         return ENXIO;
+    /* glc_get_event_constraints: loads cannot use counter 0, so no counter is left for them. */
+    if (attr->precise_ip == 3 && pmu_has_trait(event->pmu, "ppp-needs-counter-0"))
+        return EINVAL;
     bool needs_aux = pmu_has_trait(event->pmu, "loads-need-aux") && attr->sample_type & PERF_SAMPLE_DATA_SRC;
     return needs_aux && !group_has_code(event, INTEL_MEM_LOADS_AUX) ? ENODATA : 0;
 }
@@ -164,7 +171,13 @@ static int check_ibs(const struct event *event)
                     attr->exclude_host || attr->exclude_guest;
     if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
         return EOPNOTSUPP;
-    return excludes || !attr->sample_period ? EINVAL : 0;
+    /* Before Linux 6.2, IBS had no context for tasks. Since 6.14, it can filter by privilege level. */
+    if (event->tid >= 0 && machine.kernel < LINUX(6, 2))
+        return EINVAL;
+    if (pmu_has_trait(event->pmu, "software-filter") && attr->config2 & 1)
+        excludes = attr->exclude_idle || attr->exclude_host || attr->exclude_guest;
+    bool is_valid_period = attr->sample_period && (attr->freq || attr->sample_period % IBS_PERIOD_STEP == 0);
+    return excludes || !is_valid_period ? EINVAL : 0;
 }
 
 /* amd_pmu_hw_config and forward_event_to_ibs: a precise event is IBS, or nothing. */

@@ -89,6 +89,10 @@ static void thin_out_samples(const struct event *newest)
 /* Returns errno of the refusal, or 0. */
 static int open_checked(struct event *event, int group, unsigned long flags)
 {
+    /* A sandbox such as gVisor gives this errno to every call. */
+    const char *sandbox = getenv("STAND_IN_SANDBOX");
+    if (sandbox)
+        return atoi(sandbox);
     int refusal = event->cpu >= machine.cpu_count ? EINVAL : core_check_attributes(&event->attr);
     if (refusal)
         return refusal;
