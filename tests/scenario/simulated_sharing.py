@@ -162,7 +162,7 @@ class Simulation:
                              access.reads | access.writes << 1))
         return sorted(hits)
 
-    def write(self, watchpoints=True, has_turn=lambda cpu, time: True):
+    def write(self, watchpoints=True, has_turn=lambda cpu, time: True, samples_elsewhere=0):
         """`has_turn` keeps a thread off the watched line at times. The timer still finds each thread there in every millisecond."""
         recording = TimerRecording()
         for pid, mappings in {thread.pid: thread.mappings for thread in self.threads}.items():
@@ -176,6 +176,8 @@ class Simulation:
             for millisecond in thread.excerpts:
                 recording.add_sample(thread, millisecond * MS + thread.cpu * 150 * US, thread.sample(millisecond, written, chance))
         end = max(max(thread.excerpts) for thread in self.threads) * MS
+        for number in range(1, samples_elsewhere + 1):
+            recording.add_sample(self.threads[0], end + number * MS, {"rip": 0})
         self.rounds = [self.hits(start, has_turn) for start in range(ROUND_INTERVAL, end, ROUND_INTERVAL) if watchpoints]
         block = b"".join(varints(len(hits)) + b"".join(struct.pack("<QQQiiiBB", *hit) for hit in hits) for hits in self.rounds)
         pathlib.Path("perf.data").write_bytes(recording.to_bytes() + appendix(BLOCK_WATCH, block))

@@ -70,6 +70,17 @@ def test_watchpoints_show_turns_that_are_too_short_for_the_timer(microseconds):
     assert as_json("c2c", "report")["lines"] == []
 
 
+@pytest.mark.parametrize("name, least_share", [("heap_atomic", 0.01), ("stores_only", 0.003)])
+def test_a_line_needs_a_share_of_the_samples_and_plain_stores_a_smaller_one(name, least_share):
+    simulation = Simulation(built(name), 2, 20)
+    simulation.write()
+    result = as_json("c2c", "report")
+    weight = result["lines"][0]["samples"] + result["lines"][0]["nearby"] / 4
+    for factor, lines in [(1.1, 1), (0.9, 0)]:
+        simulation.write(samples_elsewhere=round(weight / (factor * least_share)) - result["totals"]["records"])
+        assert len(as_json("c2c", "report")["lines"]) == lines
+
+
 @pytest.mark.threaded
 def test_a_confirmed_answer_has_no_hardware_figures():
     result = examined(built("heap_atomic"), 2, MILLISECONDS)
