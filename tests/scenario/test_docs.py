@@ -133,6 +133,11 @@ def for_comparing(start):
     return {"diff": "shrank .*parse|Wrote", "--fail-above": "--fail-above passed"}
 
 
+def for_events(start):
+    shutil.copy(program("spin.c"), "program")
+    return {"record": "Wrote [0-9,]+ samples", "--sort pmu": "work"}
+
+
 def for_false_sharing(start):
     """What a live recording finds depends on the machine's load, so the report is of a simulated one."""
     if os.uname().machine != "x86_64":
@@ -161,7 +166,8 @@ def for_intel_pt(start):
 
 # Each sets a page's scene. It returns patterns of commands, each with a pattern of their output or with what to do before them.
 SETTINGS = {"README": for_the_readme, "slow-code": for_slow_code, "false-sharing": for_false_sharing, "many-machines": for_many_machines,
-            "comparing": for_comparing, "intel-pt": for_intel_pt, "permissions": lambda start: {"doctor": "own processes +yes"},
+            "comparing": for_comparing, "intel-pt": for_intel_pt, "events": for_events,
+            "permissions": lambda start: {"doctor": "own processes +yes"},
             "install": lambda start: {"--version": "zydis: .*libipt: .*debuginfod: "}}
 
 
