@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 #define MICROSECOND 1000ULL
@@ -28,4 +29,9 @@ static inline uint64_t clock_read(clockid_t clock)
 static inline uint64_t clock_now(void)
 {
     return clock_read(CLOCK_MONOTONIC);
+}
+
+static inline uint64_t nanoseconds_of_timeval(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * MICROSECOND;
 }

@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/sampling_options.h"
 #include "kernel/refusal.h"
+#include "kernel/watchpoints.h"
 #include "live/line_watcher.h"
 
 /* The timer's rate and the watchpoints' budget together stay under 3% of the CPU time. */
@@ -68,6 +69,7 @@ static bool use_timer(struct c2c_record_settings *settings, struct error *error)
     sampling->frequency = sampling->frequency ?: sampling->period ? 0 : TIMER_FREQUENCY;
     /* Small rings leave locked memory for those of the watchpoints. */
     sampling->ring_size = sampling->frequency == TIMER_FREQUENCY ? TIMER_RING_SIZE : 0;
+    sampling->spare_locked_size = watchpoints_locked_size();
     return event_specs_parse("cpu-clock:u", &sampling->events, error);
 }
 

@@ -31,8 +31,10 @@ static void describe_run(const struct loading *loading, const struct recording *
     struct profile_run *run = loading->run;
     comparison_note_builds(loading->profile, recording->machine);
     run->elapsed_time = health->elapsed_time;
+    /* A file with an elapsed time of its own also says whether its command was interrupted. */
+    const struct account_totals *totals = &recording->account.totals;
     run->ran_to_end =
-        health->ran_to_end || (recording->saw_whole_command && !recording->account.totals.is_snapshot);
+        totals->elapsed_time ? health->ran_to_end : recording->saw_whole_command && !totals->is_snapshot;
     run->lacks_samples =
         health->throttles || percent_of((double)health->lost, (double)health->samples) > NOTABLE_LOSS_PERCENT;
     if (!filter->time_text)

@@ -168,12 +168,10 @@ static void describe_file(void *context, struct recorder *recorder, struct recor
     AUTO_FREE char *own_file = proc_descriptor_path(file->destination.descriptor);
     if (!recorder->ending || (file->destination.is_file && print_health_of_file(own_file)))
         return;
-    struct account account = session_account(session);
     record_tally_finish(&session->tally);
     CLEANUP(health_free)
-    struct health health = health_assess(&(struct health_facts){session->machine, &session->set.events,
-                                                                &session->tally, &file->tally, &account});
-    vector_free(&account.events);
+    struct health health = health_assess(&(struct health_facts){
+        session->machine, &session->set.events, &session->tally, &file->tally, &file->account});
     console_print_health(&health);
 }
 

@@ -129,6 +129,8 @@ static int summarise_file(struct report_settings *settings, struct error *error)
         facts.account = &unknown;
         facts.duration = 0;
     }
+    vector_each(event, &recording->file.events.list)
+        facts.periods_unread |= !(*event)->timer_period;
     CLEANUP(health_free) struct health health = health_assess(&facts);
     health.stacks_unread = true;
     if (settings->json) {

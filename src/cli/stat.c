@@ -6,6 +6,7 @@
 #include "cli/sampling_options.h"
 #include "live/counting.h"
 #include "view/counts_view.h"
+#include "view/health_view.h"
 
 #include <unistd.h>
 
@@ -58,13 +59,15 @@ static void print_interval(void *context, const struct counts *interval)
     destination_publish(&settings->console.file, &(struct error){0});
 }
 
-static void print_totals(struct stat_settings *settings, const struct counts *totals)
+static void print_totals(struct stat_settings *settings, const struct counts *totals,
+                         const struct health *health)
 {
     struct sink *sink = &settings->console.sink;
     if (settings->json) {
         if (settings->counting.interval)
             json_close_array(&settings->writer);
         counts_to_json(totals, &settings->writer);
+        health_to_json(health, &settings->writer);
         json_close_object(&settings->writer);
         json_end_line(&settings->writer);
     } else if (!settings->counting.interval && settings->separator) {
@@ -111,8 +114,9 @@ static int run(void *argument, char **command, struct error *error)
         json_open_array(&settings->writer, "intervals");
     struct counting_result result = {0};
     bool counted = counting_run(&settings->counting, *command ? command : NULL, &result, error);
+    CLEANUP(health_free) struct health health = count_check_health(&result.check);
     if (counted)
-        print_totals(settings, &result.totals);
+        print_totals(settings, &result.totals, &health);
     else
         settings->console.sink.out.size = 0;
     counts_free(&result.totals);
@@ -121,6 +125,8 @@ static int run(void *argument, char **command, struct error *error)
     if (counted && *result.forbidden.message)
         console_remark("Some counters are missing: %s. %s", result.forbidden.message,
                        result.forbidden.remedy);
+    for (size_t i = 0; counted && i < health.notes.count; i++)
+        console_remark("%s", health.notes.items[i]);
     return status;
 }
 

@@ -11,7 +11,13 @@
 #define APPENDIX_MAGIC "PERFGLAS"
 enum { APPENDIX_MAGIC_SIZE = 8, APPENDIX_VERSION = 1 };
 
-enum appendix_block { BLOCK_NAMES = 1, BLOCK_ACCOUNT = 2, BLOCK_WATCH = 3, BLOCK_WATCH_FAILURES = 5 };
+enum appendix_block {
+    BLOCK_NAMES = 1,
+    BLOCK_ACCOUNT = 2,
+    BLOCK_WATCH = 3,
+    BLOCK_UNSAMPLED = 4,
+    BLOCK_WATCH_FAILURES = 5
+};
 
 enum appendix_state {
     APPENDIX_ABSENT,

@@ -1,5 +1,6 @@
 #include "format/events.h"
 
+#include "base/clock.h"
 #include "base/generic_events.h"
 #include "base/intern.h"
 #include "base/text.h"
@@ -31,6 +32,9 @@ struct event *events_add(struct events *events, const struct perf_event_attr *at
     struct event *event = NEW(struct event);
     event->attr = *attr;
     event->index = event->leader = event->profile_index = (uint32_t)events->list.count;
+    event->longest_period = UINT64_MAX;
+    if (attr_is_clock(attr) && attr->sample_period)
+        event->timer_period = attr->freq ? SECOND / attr->sample_freq : attr->sample_period;
     uint64_t type = attr->sample_type;
     if (type & PERF_SAMPLE_TIME)
         event->time_offset = RECORD_HEADER_SIZE +

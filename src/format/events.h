@@ -29,9 +29,11 @@ struct event {
      * is the index of the first copy, or the event's own. Set by events_link_copies, as are the next two.
      */
     uint32_t profile_index;
-    char *profile_name;   /* "cycles:u" for the copy "cpu_core/cycles/u"; otherwise the same as `name` */
-    char *pmu;            /* the name of the PMU that counts it */
-    uint8_t time_offset;  /* of the time in a sample; 0 if there is none */
+    char *profile_name;      /* "cycles:u" for the copy "cpu_core/cycles/u"; otherwise the same as `name` */
+    char *pmu;               /* the name of the PMU that counts it */
+    uint64_t timer_period;   /* of a clock, in nanoseconds, as it was opened; 0 for other events */
+    uint64_t longest_period; /* a sample with a longer one is damaged */
+    uint8_t time_offset;     /* of the time in a sample; 0 if there is none */
     uint8_t plain_size;   /* of a sample with address, task and time and no field beyond its period; else 0 */
     uint8_t trailer_size; /* of the sample_id part that ends other records */
 };

@@ -118,19 +118,30 @@ static bool is_ours(const struct perf_file *file, struct bytes contents)
     return magic_is(cursor_rest(&mark), APPENDIX_MAGIC);
 }
 
-static void read_tail(struct perf_file *file, struct bytes contents, const struct header *header)
+static void note_damaged_appendix(struct perf_file *file)
 {
-    uint64_t end = read_features(file, contents, header);
-    file->appendix_state =
-        appendix_read((struct bytes){contents.data + end, contents.size - end}, &file->appendix);
+    perf_file_note_damage(file, "the names stored at its end are cut or damaged");
+}
+
+void perf_file_read_appendix(struct perf_file *file, struct bytes tail)
+{
+    file->appendix.size = 0;
+    file->appendix_state = appendix_read(tail, &file->appendix);
     if (file->appendix_state == APPENDIX_TOO_LARGE)
         perf_file_note_damage(
             file,
             "the names stored at its end unpack to more than 1 GB or %s times their size, which is the limit",
             GROUPED(LARGEST_PACKING_RATIO));
-    if (file->appendix_state == APPENDIX_DAMAGED ||
-        (file->appendix_state == APPENDIX_ABSENT && is_ours(file, contents)))
-        perf_file_note_damage(file, "the names stored at its end are cut or damaged");
+    if (file->appendix_state == APPENDIX_DAMAGED)
+        note_damaged_appendix(file);
+}
+
+static void read_tail(struct perf_file *file, struct bytes contents, const struct header *header)
+{
+    uint64_t end = read_features(file, contents, header);
+    perf_file_read_appendix(file, (struct bytes){.data = contents.data + end, .size = contents.size - end});
+    if (file->appendix_state == APPENDIX_ABSENT && is_ours(file, contents))
+        note_damaged_appendix(file);
 }
 
 static void locate_records(struct perf_file *file, struct bytes contents, const struct header *header)

@@ -68,6 +68,8 @@ uint64_t perf_file_samples_of(const struct perf_file *file, size_t event);
 /* Gives back the memory behind records that have been read. */
 void perf_file_release(const struct perf_file *file, const uint8_t *start, const uint8_t *end);
 /* Keeps the first reason given. */
+/* Unpacks the appendix that `tail` begins with, if there is one. */
+void perf_file_read_appendix(struct perf_file *file, struct bytes tail);
 void perf_file_note_damage(struct perf_file *file, const char *format, ...) PRINTF_LIKE(2);
 /* The error for more than MOST_EVENTS. */
 bool perf_file_refuse_events(const struct perf_file *file, struct error *error);

@@ -199,6 +199,10 @@ static bool read_tool_record(struct scan *scan, const struct record *record, str
         features_read(&file->features, &file->events, feature, body);
         break;
     }
+    case RECORD_FINISHED_ROUND:
+        if (file->piped && cursor_left(&body))
+            perf_file_read_appendix(file, cursor_rest(&body));
+        break;
     case RECORD_COMPRESSED:
     case RECORD_COMPRESSED2:
         return scan->unpacked || unpack(scan, compressed_block(record, body));

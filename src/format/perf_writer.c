@@ -213,12 +213,25 @@ static bool append_section(const struct perf_writer *writer, enum feature featur
     return true;
 }
 
+/* A stream has no place after its records, so the appendix pads a record whose body no reader looks at. */
+static bool write_appendix_record(struct perf_writer *writer, struct bytes blocks, struct error *error)
+{
+    AUTO_OUTPUT struct output record = {0};
+    size_t begin = record_begin(&record, RECORD_FINISHED_ROUND, 0);
+    appendix_write(&record, blocks);
+    output_repeat(&record, 0, -record.size % 8);
+    if (record.size > RECORD_LARGEST)
+        return true;
+    record_end(&record, begin);
+    return write_records(writer, &record, error);
+}
+
 bool perf_writer_finish(struct perf_writer *writer, struct bytes blocks, struct error *error)
 {
     if (!perf_writer_flush(writer, error))
         return false;
     if (writer->piped)
-        return true;
+        return write_appendix_record(writer, blocks, error);
     AUTO_OUTPUT struct output sections = {0};
     AUTO_VECTOR u64_vector table = {0};
     uint64_t bits = 0;

@@ -81,6 +81,8 @@ ALWAYS_INLINE bool sample_parse(const struct events *events, const struct record
     }
     if (type & PERF_SAMPLE_PERIOD)
         sample->period = cursor_u64(&cursor);
+    if (UNLIKELY(sample->period > event->longest_period))
+        return false;
     return type & ~(uint64_t)SAMPLE_COMMON_FIELDS ? sample_parse_rest(cursor, sample) : !cursor.failed;
 }
 

@@ -173,6 +173,27 @@ void counters_read(struct counters *counters)
     read_parts(&counters->residency);
 }
 
+uint64_t counters_enabled_time(const struct counters *counters)
+{
+    const struct counter *counter = counters->list.items;
+    while (counter < vector_last(&counters->list) && counter->state != COUNTER_OPEN)
+        counter++;
+    /* Each of a thread's parts is enabled wherever the thread runs. */
+    size_t per_thread = counters->by_cpu ? counters->target->cpus.count : 1;
+    uint64_t sum = 0, longest = 0;
+    for (size_t i = 0; i < counter->parts.count; i++) {
+        struct counter_reading reading;
+        int descriptor = counter->parts.items[i].descriptor;
+        if (descriptor >= 0 && read(descriptor, &reading, sizeof reading) == sizeof reading)
+            longest = MAX(longest, reading.enabled);
+        if ((i + 1) % per_thread == 0) {
+            sum += longest;
+            longest = 0;
+        }
+    }
+    return sum;
+}
+
 static struct counter_reading growth_of(const struct counter_part *part, enum counter_span span)
 {
     struct counter_reading from = span == SINCE_START ? (struct counter_reading){0} : part->previous;

@@ -55,6 +55,9 @@ void counters_enable(const struct counters *counters);
 /* Whether the target includes a CPU on which the event cannot count. */
 bool counters_has_cpu_without(const struct counters *counters, const struct event_spec *spec);
 void counters_read(struct counters *counters);
+/* For how long the target's threads have run with counters up to now, whether or not they were multiplexed.
+ */
+uint64_t counters_enabled_time(const struct counters *counters);
 /* Adds what one counter did, up to the latest reading, to `sum`. Values are in the event's unit. */
 void counters_add_amount(const struct counters *counters, size_t index, enum counter_span span,
                          struct counter_amount *sum);

@@ -38,6 +38,7 @@ struct event_spec {
     bool per_thread;           /* one event follows each thread across all CPUs */
     bool settled;              /* it has been opened once, so its attributes must not change */
     unsigned given_up;         /* a set of enum concession */
+    uint64_t timer_period;     /* for a clock with a frequency: the period to open it with; else 0 */
     uint64_t config_given;     /* the bits of config that terms set */
 };
 typedef VECTOR(struct event_spec) event_specs;

@@ -7,7 +7,7 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-/* For rings, and for the binaries that a recorder holds open. */
+/* For the binaries that a recorder holds open, but no more than half of the limit. */
 enum { USUAL_DESCRIPTORS = 1024 };
 
 struct keeper {
@@ -19,7 +19,8 @@ struct keeper {
 
 bool descriptors_fit(size_t count)
 {
-    return count + USUAL_DESCRIPTORS <= (size_t)getdtablesize();
+    size_t limit = (size_t)getdtablesize();
+    return count + MIN(USUAL_DESCRIPTORS, limit / 2) <= limit;
 }
 
 /* A copy of a pipe's end, say, would keep its reader waiting. */

@@ -1,5 +1,6 @@
 #include "kernel/proc.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -112,12 +113,26 @@ static void read_numbers(const char *text, uint64_t *numbers, size_t count)
         numbers[i] = strtoull(text, (char **)&text, 10);
 }
 
-struct cpu_usage proc_process_usage(int pid)
+uint64_t proc_thread_runnable_time(int tid)
+{
+    AUTO_FREE char *schedstat = file_text("/proc/%d/task/%d/schedstat", tid, tid);
+    uint64_t times[2]; /* running, then runnable */
+    read_numbers(schedstat ?: "", times, COUNT_OF(times));
+    return times[1];
+}
+
+uint64_t proc_tick_length(void)
+{
+    return SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+struct process_usage proc_process_usage(int pid)
 {
     AUTO_FREE char *stat = file_text("/proc/%d/stat", pid);
     uint64_t times[4]; /* user and kernel, then the same of its children */
     read_numbers(find_field(stat, STAT_USER_TIME) ?: "", times, COUNT_OF(times));
-    return (struct cpu_usage){times[0] + times[2], times[1] + times[3]};
+    return (struct process_usage){.own = {.user = times[0], .kernel = times[1]},
+                                  .children = {.user = times[2], .kernel = times[3]}};
 }
 
 struct cpu_usage proc_cpu_usage(const int_vector *cpus)
@@ -132,6 +147,7 @@ struct cpu_usage proc_cpu_usage(const int_vector *cpus)
             read_numbers(line + strlen(label), fields, COUNT_OF(fields));
         usage.user += fields[0] + fields[1];
         usage.kernel += fields[2] + fields[5] + fields[6];
+        usage.interrupts += fields[5] + fields[6];
         usage.idle += fields[3] + fields[4];
         usage.steal += fields[7];
     }

@@ -26,13 +26,20 @@ bool proc_thread_lives(int tid);
 bool proc_thread_is_runnable(int tid);
 /* The CPU time that a thread has used, in nanoseconds; it may be a zombie. */
 uint64_t proc_thread_time(int tid);
+/* Likewise, the time for which it has waited for a CPU. */
+uint64_t proc_thread_runnable_time(int tid);
 
 /* In clock ticks. */
 struct cpu_usage {
     uint64_t user, kernel, idle, steal;
+    uint64_t interrupts; /* a part of `kernel` */
 };
-/* Of a process, with its children that have been waited for. */
-struct cpu_usage proc_process_usage(int pid);
+/* The length of such a tick in nanoseconds. */
+uint64_t proc_tick_length(void);
+struct process_usage {
+    struct cpu_usage own, children; /* the children that it has waited for */
+};
+struct process_usage proc_process_usage(int pid);
 /* Of these CPUs together. */
 struct cpu_usage proc_cpu_usage(const int_vector *cpus);
 

@@ -119,6 +119,7 @@ bool target_resolve(struct target *target, const struct target_options *options,
         (options->cgroup && !open_cgroup(target, options->cgroup, error)))
         return false;
     target->is_command = workload && !target_options_name_anything(options);
+    target->has_whole_processes = !options->tids.count;
     target->system_wide = !names_tasks && !target->is_command;
     /* As in perf, -t means those threads and no others. */
     target->inherit =
@@ -143,4 +144,23 @@ bool target_lives(const struct target *target)
             (target->inherit && proc_thread_lives(thread->pid)))
             return true;
     return false;
+}
+
+void target_list_processes(const struct target *target, int_vector *pids)
+{
+    vector_each(thread, &target->threads)
+        if (!pids->count || *vector_last(pids) != thread->pid)
+            vector_push(pids, thread->pid);
+}
+
+bool target_follows_all_children(const struct target *target)
+{
+    if (!target->inherit || target->is_command)
+        return target->inherit;
+    AUTO_VECTOR int_vector pids = {0};
+    AUTO_VECTOR int_vector children = {0};
+    target_list_processes(target, &pids);
+    vector_each(pid, &pids)
+        proc_list_children(*pid, &children);
+    return !children.count;
 }

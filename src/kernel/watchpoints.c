@@ -84,3 +84,8 @@ void watchpoints_close(struct watchpoints *set)
         descriptor_close(&set->others[i]);
     ring_close(&set->ring);
 }
+
+size_t watchpoints_locked_size(void)
+{
+    return MOST_WATCHED_THREADS * (RING_SIZE + (size_t)sysconf(_SC_PAGESIZE));
+}

@@ -29,3 +29,5 @@ void watchpoints_stop(const struct watchpoints *set);
 /* How long the thread ran while they were set. The model's read_format must be TOTAL_TIME_RUNNING alone. */
 uint64_t watchpoints_cpu_time(const struct watchpoints *set);
 void watchpoints_close(struct watchpoints *set);
+/* The locked memory that the rings of MOST_WATCHED_THREADS threads take. */
+size_t watchpoints_locked_size(void);

@@ -108,11 +108,6 @@ static void wait_for_end(struct run *run)
     }
 }
 
-static double nanoseconds_in(struct timeval time)
-{
-    return (double)time.tv_sec * 1e9 + (double)time.tv_usec * 1e3;
-}
-
 static bool count_once(struct run *run, char *const *command, struct counting_result *result,
                        struct error *error)
 {
@@ -132,18 +127,21 @@ static bool count_once(struct run *run, char *const *command, struct counting_re
     }
     if (!run->target.is_command)
         counters_enable(&run->counters);
+    count_check_begin_run(&result->check, &run->target);
     run->began = run->last_read = clock_now();
     if (!workload_start(&run->workload, error))
         return false;
     wait_for_end(run);
     read_counters(run, clock_now());
+    count_check_end_run(&result->check, &run->counters, run->last_read - run->began,
+                        workload_has_exited(&run->workload));
     signals_take(run->signals);
     workload_cut_short(&run->workload);
     add_counts(&result->totals, &run->counters, SINCE_START);
     spread_add(&result->totals.elapsed, (double)(run->last_read - run->began));
     if (run->target.is_command) {
-        spread_add(&result->totals.user_time, nanoseconds_in(run->workload.usage.ru_utime));
-        spread_add(&result->totals.system_time, nanoseconds_in(run->workload.usage.ru_stime));
+        spread_add(&result->totals.user_time, (double)nanoseconds_of_timeval(run->workload.usage.ru_utime));
+        spread_add(&result->totals.system_time, (double)nanoseconds_of_timeval(run->workload.usage.ru_stime));
     }
     return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/counters.h"
+#include "live/count_check.h"
 #include "model/counts.h"
 
 struct counting_options {
@@ -15,6 +16,7 @@ struct counting_options {
 
 struct counting_result {
     struct counts totals;
+    struct count_check check;
     int status;             /* of the first run that failed, or 0 */
     struct error forbidden; /* why some counters were; its message is empty if none was */
 };

@@ -3,6 +3,8 @@
 #include "live/replay.h"
 
 enum { BLOCK_SIZE = 16 << 10 };
+/* A snapshot gives up at most this part of its length in order to begin at a reading of the totals. */
+enum { PARTS_OF_SNAPSHOT = 8 };
 
 struct output *flight_room(struct flight *flight, uint64_t time)
 {
@@ -17,9 +19,13 @@ struct output *flight_room(struct flight *flight, uint64_t time)
 void flight_trim(struct flight *flight, uint64_t time, size_t most_bytes)
 {
     size_t dropped = 0, most_blocks = MAX(most_bytes / BLOCK_SIZE, 1) + 1;
-    while (dropped < flight->blocks.count &&
-           (flight->blocks.items[dropped].newest_time < time || flight->blocks.count - dropped > most_blocks))
-        output_free(&flight->blocks.items[dropped++].records);
+    while (dropped < flight->blocks.count && (flight->blocks.items[dropped].newest_time < time ||
+                                              flight->blocks.count - dropped > most_blocks)) {
+        struct flight_block *block = &flight->blocks.items[dropped++];
+        if (flight->holds_samples)
+            flight->kept_since = MAX(flight->kept_since, block->newest_time + 1);
+        output_free(&block->records);
+    }
     vector_splice(&flight->blocks, 0, dropped, 0);
 }
 
@@ -64,12 +70,28 @@ static void gather(struct snapshot *snapshot, const struct flight *flight, struc
     vector_sort_by_key(&snapshot->records.order);
 }
 
-uint64_t flight_write(const struct flight *flight, struct session *session, struct resolver *resolver,
-                      struct recording_file *file, bool replays)
+/* The time from which every CPU's samples are there. Older ones would give some CPUs too much weight. */
+static uint64_t choose_start(const struct flight *flight, const struct session *session)
 {
-    struct snapshot snapshot = {&file->events, flight->kept_since};
+    uint64_t start = MAX(flight->kept_since, session->overwritten_until);
+    if (start <= MAX(flight->written_until, session->meter.readings.items[0].time))
+        return 0;
+    uint64_t reading = time_meter_next_reading(&session->meter, start);
+    uint64_t length = subtract_saturating(vector_last(&session->meter.readings)->time, start);
+    return reading >= start && reading - start <= length / PARTS_OF_SNAPSHOT ? reading : start;
+}
+
+struct time_range flight_write(const struct flight *flight, struct session *session,
+                               struct resolver *resolver, struct recording_file *file, bool replays)
+{
+    struct snapshot snapshot = {.events = &file->events,
+                                .since = MAX(flight->kept_since, flight->written_until)};
     struct output *out = &file->writer.records;
     gather(&snapshot, flight, session);
+    uint64_t start = choose_start(flight, session);
+    /* Events such as tracepoints are no sample of time, so none of their records is dropped for balance. */
+    if (start && sampling_overwrites_time(session->options))
+        vector_splice(&snapshot.records.order, 0, vector_count_up_to(&snapshot.records.order, start - 1), 0);
     size_t count = snapshot.records.order.count;
     const struct timed_record *order = snapshot.records.order.items;
     if (replays)
@@ -81,9 +103,9 @@ uint64_t flight_write(const struct flight *flight, struct session *session, stru
         if (record.type == PERF_RECORD_SAMPLE)
             recording_file_note_sample(file, resolver, out->size - record.size);
     }
-    uint64_t end = count ? order[count - 1].time + 1 : flight->kept_since;
+    uint64_t end = count ? order[count - 1].time : subtract_saturating(snapshot.since, 1);
     timed_records_free(&snapshot.records);
     vector_free(&snapshot.tasks);
     map_free(&snapshot.seen_tasks);
-    return end;
+    return (struct time_range){.first = start, .last = end};
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "live/recording_file.h"
+#include "model/filter.h"
 
 struct flight_block {
     struct output records;
@@ -13,7 +14,9 @@ struct flight_block {
 
 struct flight {
     VECTOR(struct flight_block) blocks; /* oldest first */
-    uint64_t kept_since;                /* older records can no longer be named, or were written already */
+    uint64_t kept_since;                /* some older samples were dropped, or can no longer be named */
+    uint64_t written_until;             /* older records are not to be written again */
+    bool holds_samples;
 };
 
 /* Where to append one record of this time. */
@@ -22,8 +25,9 @@ struct output *flight_room(struct flight *flight, uint64_t time);
 void flight_trim(struct flight *flight, uint64_t time, size_t most_bytes);
 /*
  * Appends what both kinds of ring hold; with `replays`, after the side-band records that it needs. Returns
- * the time just after the last record.
+ * the stretch of time that it covers. Its start is 0 if nothing is missing, and otherwise a reading of the
+ * session's totals if one is near.
  */
-uint64_t flight_write(const struct flight *flight, struct session *session, struct resolver *resolver,
-                      struct recording_file *file, bool replays);
+struct time_range flight_write(const struct flight *flight, struct session *session,
+                               struct resolver *resolver, struct recording_file *file, bool replays);
 void flight_free(struct flight *flight);

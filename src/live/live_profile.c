@@ -1,6 +1,7 @@
 #include "live/live_profile.h"
 
 #include "analysis/profile/from_recording.h"
+#include "analysis/profile/unseen_rows.h"
 #include "base/clock.h"
 
 /* Indexing a JIT's entries anew may take a twentieth of our time, so that a large map is indexed seldom. */
@@ -64,6 +65,7 @@ bool live_profile_open(struct live_profile *live, struct sampling_options *optio
         !session_open(&live->session, options, command, command_output, error))
         return false;
     live->collector = collector_new(resolver_new(live->session.machine), &live->options);
+    live->collector->sums_by_task = live->session.tally.keep_task_times = !live->session.target.system_wide;
     session_begin(&live->session, (struct session_consumer){live, ignore_other, begin_samples, take_sample,
                                                             .names_at_once = true});
     if (!live->session.set.events.list.items[0]->attr.exclude_kernel)
@@ -91,37 +93,58 @@ static void prune(struct live_profile *live, uint64_t read_up_to)
         collector_forget_names(live->collector);
 }
 
-static struct health assess(struct live_profile *live)
+/* Adds the time that has gone unseen since the last update. */
+static void add_unseen_time(struct live_profile *live, const struct health_facts *facts,
+                            struct profile *profile, const uint32_t *numbers)
 {
     struct session *session = &live->session;
-    struct account account = session_account(session);
-    account.totals.is_snapshot = session->options->overwrite;
-    record_tally_finish(&session->tally);
-    struct health health = health_assess(&(struct health_facts){
-        session->machine, &session->set.events, &session->tally, &live->collector->tally, &account});
-    vector_free(&account.events);
-    if (live->overwritten)
-        health_add_note(
-            &health,
-            "About %s samples were overwritten before they were read. Use a shorter -d or a larger -m.",
-            GROUPED(live->overwritten));
-    return health;
+    struct balance_facts for_balance = balance_facts_of(facts);
+    struct unseen_source source = {.tasks = &session->machine->tasks,
+                                   .account = facts->account,
+                                   .records = &session->tally,
+                                   .task_periods = &live->collector->task_periods,
+                                   .range.last = UINT64_MAX - 1};
+    vector_extend(&live->balances, facts->events->list.count);
+    vector_each(each, &facts->events->list) {
+        uint32_t event = (*each)->index;
+        struct time_balance balance;
+        if (!time_balance_find(&for_balance, *each, &balance))
+            continue;
+        struct time_balance growth = time_balance_since(&balance, &live->balances.items[event]);
+        profile_add_unseen(profile, &source, event, &growth, &live->options,
+                           (struct context){.event = numbers[event]});
+        live->balances.items[event] = balance;
+    }
+    record_tally_forget_tasks(&session->tally);
+    map_free(&live->collector->task_periods);
 }
 
 void live_profile_update(struct live_profile *live)
 {
+    struct session *session = &live->session;
     /* Taken first: if we are held up below, side-band records run ahead of the samples that we copied. */
-    uint64_t read_up_to = live->session.newest_time;
-    uint64_t overwritten = session_read_backward(&live->session, true, take_sample, live), now = clock_now();
+    uint64_t read_up_to = session->newest_time;
+    if (!session->has_ended)
+        session_take_reading(session);
+    uint64_t overwritten = session_read_backward(session, true, take_sample, live), now = clock_now();
+    live->overwritten += overwritten;
+    record_tally_finish(&session->tally);
+    CLEANUP(account_free) struct account account = session_account(session, 0);
+    struct health_facts facts = {.machine = session->machine,
+                                 .events = &session->set.events,
+                                 .records = &session->tally,
+                                 .samples = &live->collector->tally,
+                                 .account = &account,
+                                 .overwritten = live->overwritten};
     struct profile next;
     profile_init(&next, SAME_FUNCTION);
-    AUTO_FREE uint32_t *events = profile_add_events(&next, &live->session.set.events);
+    AUTO_FREE uint32_t *events = profile_add_events(&next, &session->set.events);
     collector_drain(live->collector, &next, events, NULL);
+    add_unseen_time(live, &facts, &next, events);
     if (live->profile.totals)
         profile_absorb(&next, &live->profile, live->decay);
     profile_finish(&next);
-    live->overwritten += overwritten;
-    next.health = assess(live);
+    next.health = health_assess(&facts);
     live->dropped = next.health.lost - live->profile.health.lost + overwritten;
     live->samples = live->pending;
     live->pending = 0;
@@ -136,5 +159,6 @@ void live_profile_close(struct live_profile *live)
 {
     collector_free(live->collector);
     profile_free(&live->profile);
+    vector_free(&live->balances);
     session_close(&live->session);
 }

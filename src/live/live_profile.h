@@ -19,6 +19,7 @@ struct live_profile {
     uint64_t next_refresh; /* when JIT entries may be indexed anew */
     size_t jit_unloadings; /* as of when the collector last forgot its names */
     uint64_t updated, pending, overwritten;
+    VECTOR(struct time_balance) balances; /* by event, as of the last update */
 };
 
 /* Close it even if this fails. Events must all overwrite, or none. */

@@ -21,10 +21,11 @@ static void take_other(void *context, struct bytes bytes, const struct side_band
     uint32_t type = parsed ? parsed->type : 0;
     recorder->changes_since_prune += type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM;
     if (recorder->streams)
-        recording_file_add_other(&recorder->file, bytes, parsed);
+        side_band_prepare_for_file(&recorder->file, bytes, parsed, &recorder->file.writer.records);
     else if (type == PERF_RECORD_LOST || type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE ||
-             type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
-        output_bytes(flight_room(&recorder->flight, parsed->time), bytes.data, bytes.size);
+             type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE || type == PERF_RECORD_READ)
+        side_band_prepare_for_file(&recorder->file, bytes, parsed,
+                                   flight_room(&recorder->flight, parsed->time));
 }
 
 static void begin_samples(void *context)
@@ -39,6 +40,7 @@ static void take_sample(void *context, const struct record *record, const struct
     if (recorder->options->on_sample)
         recorder->options->on_sample(recorder->options->context, recorder, sample);
     if (sampling_overwrites(sampling, &sampling->events.items[sample->event->index])) {
+        recorder->flight.holds_samples = true;
         sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample,
                                 flight_room(&recorder->flight, sample->time));
         return;
@@ -49,13 +51,17 @@ static void take_sample(void *context, const struct record *record, const struct
     recording_file_note_sample(&recorder->file, recorder->resolver, offset);
 }
 
-static void write_flight(struct recorder *recorder, struct recording_file *file)
+/* Returns the time from which the file's account is to run. */
+static uint64_t write_flight(struct recorder *recorder, struct recording_file *file)
 {
     bool has_side_band = recorder->streams && file == &recorder->file;
-    uint64_t end =
+    struct time_range written =
         flight_write(&recorder->flight, &recorder->session, recorder->resolver, file, !has_side_band);
     if (recorder->options->switches)
-        recorder->flight.kept_since = end;
+        recorder->flight.written_until = written.last + 1;
+    /* Where only some events overwrite, the account is for those that sample by time. */
+    bool is_for_flight = !has_side_band || sampling_overwrites_time(&recorder->options->sampling);
+    return MAX(recorder->account_start, is_for_flight ? written.first : 0);
 }
 
 static void remark(const struct recorder *recorder, const char *text)
@@ -89,19 +95,20 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
     session_drain_with_jit_files(&recorder->session);
     if (file == &recorder->file && !trace_rings_drain(&recorder->trace, file, true, error))
         return false;
-    if (recorder->flies)
-        write_flight(recorder, file);
+    uint64_t reading = 0;
+    if (!recorder->ending) {
+        reading = session_take_reading(&recorder->session);
+        session_drain(&recorder->session);
+    }
+    uint64_t since = recorder->flies ? write_flight(recorder, file) : recorder->account_start;
     if (options->on_finishing)
         options->on_finishing(options->context, recorder, file);
-    struct account account = session_account(&recorder->session);
-    struct account_totals whole_run = account.totals;
-    account.totals.cpu_time = subtract_saturating(whole_run.cpu_time, recorder->earlier.cpu_time);
-    account.totals.kernel_time = subtract_saturating(whole_run.kernel_time, recorder->earlier.kernel_time);
-    account.totals.is_snapshot = recorder->flies;
-    recorder->earlier = whole_run;
-    bool finished = recording_file_finish(file, &recorder->session, &account, error) &&
-                    settle_file(recorder, file, outcome, error);
-    vector_free(&account.events);
+    file->account = session_account(&recorder->session, since);
+    file->account.totals.is_snapshot = recorder->flies;
+    if (options->switches)
+        recorder->account_start = reading;
+    bool finished =
+        recording_file_finish(file, &recorder->session, error) && settle_file(recorder, file, outcome, error);
     /* The file is safe, and reading it back can take long, so Ctrl-C may end us from here on. */
     if (finished && options->on_file && recorder->ending && !workload_is_running(workload))
         signals_release();
@@ -221,6 +228,9 @@ static bool do_chores(struct recorder *recorder, uint64_t now, struct error *err
     }
     if (now >= recorder->pruned + PRUNE_INTERVAL) {
         recorder->pruned = now;
+        /* A snapshot may have to begin here. */
+        if (recorder->flies)
+            session_take_reading(&recorder->session);
         prune(recorder);
     }
     if ((options->switch_time && now >= recorder->file_began + options->switch_time) ||

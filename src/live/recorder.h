@@ -53,7 +53,7 @@ struct recorder {
     bool streams, flies;        /* some events do not overwrite; some do */
     struct flight flight;
     uint64_t began, flushed, pruned, file_began;
-    struct account_totals earlier; /* when the current file began */
+    uint64_t account_start; /* the reading of the totals with which the current file began; 0 for the first */
     struct pruning pruning;
     size_t changes_since_prune; /* new mappings and thread names */
     bool ending;

@@ -34,6 +34,7 @@ bool recording_file_open(struct recording_file *file, struct session *session, c
         struct event *event = events_add(&file->events, &attr);
         event_set_name(event, (*source)->name, strlen((*source)->name));
         event->leader = (*source)->leader;
+        event->timer_period = (*source)->timer_period;
         vector_each(id, &(*source)->ids)
             events_add_id(&file->events, event, *id);
     }
@@ -44,25 +45,26 @@ bool recording_file_open(struct recording_file *file, struct session *session, c
                              destination->is_stream, &file->events, &session->features, error);
 }
 
-void recording_file_add_other(struct recording_file *file, struct bytes bytes, const struct side_band *parsed)
+void side_band_prepare_for_file(const struct recording_file *file, struct bytes bytes,
+                                const struct side_band *parsed, struct output *out)
 {
-    struct output *out = &file->writer.records;
     if (!parsed || parsed->type != PERF_RECORD_READ) {
         output_bytes(out, bytes.data, bytes.size);
         return;
     }
-    /* A task reports once for every CPU, also for those that it never ran on. */
-    if (!parsed->counters.running)
-        return;
     struct side_band read = *parsed;
     read.event = file->events.list.items[0];
     read.id = read.event->ids.items[0];
     size_t begin = record_begin(out, PERF_RECORD_READ, 0);
     output_u32(out, (uint32_t)read.pid);
     output_u32(out, (uint32_t)read.tid);
-    output_u64(out, attr_is_clock(&read.event->attr) ? read.counters.running : 0);
+    bool is_group = read.event->attr.read_format & PERF_FORMAT_GROUP;
+    uint64_t value = attr_is_clock(&read.event->attr) ? read.counters.running : 0;
+    output_u64(out, is_group ? 1 : value);
     output_u64(out, read.counters.enabled);
     output_u64(out, read.counters.running);
+    if (is_group)
+        output_u64(out, value);
     output_u64(out, read.id);
     side_band_write_trailer(out, &read);
     record_end(out, begin);
@@ -112,14 +114,13 @@ void recording_file_note_sample(struct recording_file *file, struct resolver *re
     }
     if (resolver->stack.kernel_count || sample.cpu_mode == PERF_RECORD_MISC_KERNEL)
         machine_prefetch_kernel_symbols(resolver->machine);
-    sample_tally_count(&file->tally, sample.event);
+    sample_tally_count(&file->tally, &sample);
     file->tally.cut_stacks += resolver->stack.ending == STACK_CUT;
     file->first_time = MIN(file->first_time, sample.time);
     file->last_time = MAX(file->last_time, sample.time);
 }
 
-bool recording_file_finish(struct recording_file *file, struct session *session,
-                           const struct account *account, struct error *error)
+bool recording_file_finish(struct recording_file *file, struct session *session, struct error *error)
 {
     /* The samples are safe on disk before the naming, which can take a while. */
     if (!perf_writer_flush(&file->writer, error))
@@ -129,10 +130,12 @@ bool recording_file_finish(struct recording_file *file, struct session *session,
     name_store_list_build_ids(&file->names, &session->features);
     session->features.first_sample_time = MIN(file->first_time, file->last_time);
     session->features.last_sample_time = file->last_time;
-    AUTO_OUTPUT struct output numbers = {0};
-    account_write(account, &numbers);
-    appendix_add_block(&file->blocks, BLOCK_NAMES, output_contents(&file->names.block));
-    appendix_add_block(&file->blocks, BLOCK_ACCOUNT, output_contents(&numbers));
+    /* A stream's appendix has to fit into one record. */
+    if (file->destination.is_stream)
+        file->blocks.size = 0;
+    else
+        appendix_add_block(&file->blocks, BLOCK_NAMES, output_contents(&file->names.block));
+    account_write(&file->account, &file->blocks);
     return perf_writer_finish(&file->writer, output_contents(&file->blocks), error);
 }
 
@@ -144,4 +147,5 @@ void recording_file_close(struct recording_file *file)
     name_store_free(&file->names);
     sample_tally_free(&file->tally);
     output_free(&file->blocks);
+    account_free(&file->account);
 }

@@ -3,6 +3,7 @@
 #include "kernel/refusal.h"
 
 #include <errno.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 enum {
@@ -95,6 +96,10 @@ static int open_rings(struct ring_set *set, const struct plan *plan, struct even
             *opened_event = ring->descriptor >= 0;
             if (!*opened_event || !ring_map(ring, plan->sizes[use], use == RING_BACKWARD))
                 return errno;
+            struct epoll_event readable = {.events = EPOLLIN};
+            if (use != RING_BACKWARD &&
+                epoll_ctl(set->wakeups, EPOLL_CTL_ADD, ring->descriptor, &readable) != 0)
+                return errno;
         }
     }
     return 0;
@@ -114,10 +119,12 @@ bool ring_set_open(struct ring_set *set, const struct sampling_options *options,
                                options->events.items[0].name};
     /* Other processes of this user may hold part of the budget, so only trying tells. */
     size_t budget = subtract_saturating(ring_budget(), options->aux_size / 4 * 5 * target->cpus.count);
+    budget -= MIN(options->spare_locked_size, budget / 2);
     for (size_t tried = SIZE_MAX;;) {
         struct plan plan = plan_within(options, target->cpus.count, budget);
         *set = (struct ring_set){target->cpus.count,
                                  .sample_size = plan.sizes[RING_FORWARD] ?: plan.sizes[RING_BACKWARD]};
+        set->wakeups = epoll_create1(EPOLL_CLOEXEC);
         bool opened_event = false;
         int cause = open_rings(set, &plan, &owner, target, &opened_event);
         if (!cause)
@@ -134,8 +141,17 @@ bool ring_set_open(struct ring_set *set, const struct sampling_options *options,
     }
 }
 
+void ring_set_seal(struct ring_set *set, size_t cpu_index)
+{
+    for (enum ring_use use = 0; use < RING_USES; use++)
+        if (set->rings[use])
+            descriptor_close(&set->rings[use][cpu_index].descriptor);
+}
+
 void ring_set_close(struct ring_set *set)
 {
+    if (set->wakeups)
+        descriptor_close(&set->wakeups);
     for (enum ring_use use = 0; use < RING_USES; use++) {
         for (size_t i = 0; set->rings[use] && i < set->cpu_count; i++)
             ring_close(&set->rings[use][i]);

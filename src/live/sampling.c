@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "kernel/event_features.h"
 #include "kernel/event_plan.h"
 #include "kernel/proc.h"
 #include "model/health.h"
@@ -27,6 +28,14 @@ void sampling_options_free(struct sampling_options *options)
 bool sampling_overwrites(const struct sampling_options *options, const struct event_spec *spec)
 {
     return spec->overwrite ? spec->overwrite == CHOICE_YES : options->overwrite;
+}
+
+bool sampling_overwrites_time(const struct sampling_options *options)
+{
+    vector_each(spec, &options->events)
+        if (sampling_overwrites(options, spec) && event_samples_by_time(&spec->attr))
+            return true;
+    return false;
 }
 
 bool sampling_unwinds(const struct sampling_options *options, const struct perf_event_attr *attr)
@@ -80,6 +89,18 @@ static void configure_rate(const struct sampling_options *options, struct event_
     attr->sample_freq = limit;
 }
 
+/*
+ * A timer fires exactly once a period, so a loop with that period would always be sampled at the same point.
+ * With a period that is 1% longer, the samples move through the whole loop in 100 periods, which keeps the
+ * error below that of random sampling from about 300 samples on. A random part keeps any other loop from
+ * being locked to it in every run.
+ */
+static uint64_t detuned_period(uint64_t frequency)
+{
+    uint64_t period = MAX(SECOND / frequency, SHORTEST_TIMER_PERIOD);
+    return period + period / 100 + clock_now() % (period / 200);
+}
+
 /* The fields that also end every side-band record. They are the same for all events. */
 static uint64_t identifying_fields(const struct sampling_options *options, const struct target *target)
 {
@@ -122,8 +143,11 @@ struct perf_event_attr sampling_side_band_attr(const struct sampling_options *op
                                    .build_id = true};
     attr.mmap_data = sampling_maps_data(options);
     attr.context_switch = options->switch_events;
-    attr.inherit_stat = options->events.items[0].attr.inherit_stat;
     configure_common(options, target, &attr);
+    /* Each thread that exits reports its CPU time in READ records. own_contexts.h explains the next line. */
+    attr.inherit_stat = attr.inherit;
+    attr.sample_type |=
+        attr.inherit && event_feature_exists(FEATURE_INHERITED_GROUP_READ) ? PERF_SAMPLE_READ : 0;
     return attr;
 }
 
@@ -164,19 +188,18 @@ static bool configure_event(const struct sampling_options *options, const struct
     attr->disabled = spec == leader;
     if (leader->leader_samples) {
         attr->sample_type |= PERF_SAMPLE_READ;
-        attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_GROUP;
+        attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID |
+                            PERF_FORMAT_GROUP;
         if (spec != leader)
             attr->sample_period = attr->freq = 0;
     }
     if (spec->has_own_ring)
         return true;
+    if (attr_is_clock(attr) && attr->freq)
+        spec->timer_period = detuned_period(attr->sample_freq);
     if (!configure_stacks(options, spec, error))
         return false;
     attr->write_backward = sampling_overwrites(options, spec) && !sampling_unwinds(options, attr);
-    /* The kernel's bookkeeping for this goes wrong unless every event of a task has it, so only a lone one
-     * does. */
-    attr->inherit_stat = options->events.count == 1 && attr->inherit && !leader->leader_samples &&
-                         !sampling_overwrites(options, spec);
     if (attr->write_backward)
         attr->read_format &= ~(uint64_t)READ_FORMAT_LOST;
     return true;

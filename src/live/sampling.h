@@ -17,6 +17,7 @@ struct sampling_options {
     struct target_options target;
     uint64_t frequency, period;
     size_t ring_size, aux_size; /* in bytes; 0: choose */
+    size_t spare_locked_size;   /* locked memory that the rings must leave for others, such as watchpoints */
     struct stack_choice stacks;
     bool stacks_chosen, keep_stacks;
     bool overwrite;
@@ -49,6 +50,8 @@ static inline bool sampling_maps_data(const struct sampling_options *options)
 }
 
 bool sampling_overwrites(const struct sampling_options *options, const struct event_spec *spec);
+/* Whether any event that samples by time overwrites. */
+bool sampling_overwrites_time(const struct sampling_options *options);
 /* Whether the recorder unwinds this event's samples and stores only their chains. */
 bool sampling_unwinds(const struct sampling_options *options, const struct perf_event_attr *attr);
 /* The bytes that a second of samples takes in one CPU's ring, at a guess. */

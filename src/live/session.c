@@ -3,8 +3,9 @@
 #include "base/clock.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "kernel/event_features.h"
+#include "kernel/proc.h"
 #include "kernel/stack_pages.h"
-#include "live/cpu_usage.h"
 #include "live/host_features.h"
 #include "live/running_tasks.h"
 #include "live/skid.h"
@@ -16,6 +17,8 @@
 
 /* With less room than the longest record needs, one may have been dropped. */
 enum { LONGEST_SIDE_BAND = 4352 };
+/* With more threads than this, reading each one's time every second would take over 1% of a CPU. */
+enum { MOST_THREADS_READ_OFTEN = 1024 };
 
 static struct side_band cut_mapping(int32_t pid, uint64_t time)
 {
@@ -32,9 +35,59 @@ static struct side_band cut_mapping(int32_t pid, uint64_t time)
 static void deliver(struct session *session, struct bytes bytes, const struct side_band *record)
 {
     machine_apply(session->machine, record);
-    session->workload_told_time |= record->type == PERF_RECORD_READ && record->tid == session->workload.pid;
+    time_meter_follow(&session->meter, record);
+    own_contexts_follow(&session->own_contexts, record, session->drains);
+    if (record->type == PERF_RECORD_FORK)
+        thread_times_forget(&session->thread_times, record->tid);
     record_tally_add(&session->tally, &session->set.events, record);
     session->consumer.other(session->consumer.context, bytes, record);
+}
+
+/* Only the side-band event has inherit_stat. It is enabled during pauses too. */
+static void deliver_exit_time(struct session *session, struct side_band *record)
+{
+    record->counters.running =
+        thread_times_unreported(&session->thread_times, record->tid, record->counters.running);
+    if (record->counters.running && (!session->paused || session->has_ended))
+        deliver(session, (struct bytes){0}, record);
+}
+
+static void deliver_running_time(void *context, struct task_id thread, uint64_t time)
+{
+    struct session *session = context;
+    /* It belongs to the time before the last reading. */
+    struct side_band record = {.event = session->set.events.list.items[0],
+                               .type = PERF_RECORD_READ,
+                               .pid = thread.pid,
+                               .tid = thread.tid,
+                               .time = vector_last(&session->meter.readings)->time - 1,
+                               .counters.running = time};
+    deliver(session, (struct bytes){0}, &record);
+}
+
+/* With a NULL `visit`, the time that the threads have used so far is left out of the recording. */
+static void report_thread_times(struct session *session, thread_time_visitor *visit)
+{
+    const struct target *target = &session->target;
+    if (target->system_wide || target->cpus_chosen)
+        return;
+    AUTO_VECTOR task_list threads = {0};
+    if (target->inherit)
+        tasks_list_living(&session->machine->tasks, &threads);
+    /* The kernel reports no time for the tasks that the events were opened on. A command stays a zombie. */
+    vector_each(thread, &target->threads)
+        if (!target->inherit || target->is_command)
+            vector_push(&threads, (struct task_id){.pid = thread->pid, .tid = thread->tid});
+    size_t kept = 0;
+    vector_each(thread, &threads) {
+        bool is_repeated =
+            target->is_command && thread->tid == session->workload.pid && thread < vector_last(&threads);
+        if (thread->pid > 0 && !is_repeated && !int_vector_has(&session->set.forbidden, thread->pid))
+            threads.items[kept++] = *thread;
+    }
+    threads.count = kept;
+    if (!visit || session->has_ended || threads.count <= MOST_THREADS_READ_OFTEN)
+        thread_times_report(&session->thread_times, &threads, visit, session);
 }
 
 static void write_and_deliver(struct session *session, struct side_band *record)
@@ -97,9 +150,7 @@ static void watch_rings(struct session *session)
 {
     vector_push(&session->watched, (struct pollfd){session->signals.descriptor, POLLIN});
     vector_push(&session->watched, (struct pollfd){-1, POLLIN});
-    for (enum ring_use use = RING_SIDE_BAND; use <= RING_FORWARD; use++)
-        for (size_t i = 0; session->rings.rings[use] && i < session->rings.cpu_count; i++)
-            vector_push(&session->watched, (struct pollfd){session->rings.rings[use][i].descriptor, POLLIN});
+    vector_push(&session->watched, (struct pollfd){.fd = session->rings.wakeups, .events = POLLIN});
 }
 
 static void create_machine(struct session *session)
@@ -132,23 +183,61 @@ bool session_open(struct session *session, struct sampling_options *options, cha
         !event_set_open(&session->set, options, &session->target, &session->rings, &session->notes, error))
         return false;
     session->side_times = memory_new(session->rings.cpu_count, sizeof *session->side_times);
-    session->usage = cpu_usage_begin(&session->target);
     create_machine(session);
+    session->meter = (struct time_meter){.options = options,
+                                         .target = &session->target,
+                                         .events = &session->set,
+                                         .tasks = &session->machine->tasks};
+    time_meter_begin(&session->meter);
+    if (session->target.inherit && !event_feature_exists(FEATURE_INHERITED_GROUP_READ))
+        own_contexts_begin(&session->own_contexts, &session->set.events,
+                           session->target.is_command ? session->workload.pid : 0);
+    vector_each(pid, &session->set.forbidden)
+        if (pid == session->set.forbidden.items || int_vector_has(&options->target.pids, *pid))
+            vector_push(&session->notes,
+                        text_format("Leaving out process %d, which this user may not measure.", *pid));
     watch_rings(session);
     return true;
 }
 
+static void resume_meters(struct session *session)
+{
+    session->paused = false;
+    time_meter_run(&session->meter, true);
+    report_thread_times(session, NULL);
+}
+
 void session_enable(struct session *session, bool enabled)
 {
-    session->paused = !enabled;
+    if (enabled == !session->paused)
+        return;
+    if (!enabled)
+        time_meter_run(&session->meter, false);
     event_set_enable(&session->set, enabled);
+    if (enabled) {
+        resume_meters(session);
+        return;
+    }
+    if (!session->has_ended)
+        session_take_reading(session);
+    session->paused = true;
+    session->was_paused |= !session->has_ended;
+}
+
+uint64_t session_take_reading(struct session *session)
+{
+    uint64_t time = time_meter_read(&session->meter);
+    if (!session->paused)
+        report_thread_times(session, deliver_running_time);
+    return time;
 }
 
 void session_begin(struct session *session, struct session_consumer consumer)
 {
     struct record_maker maker = {emit_made_up, session, .with_data = sampling_maps_data(session->options)};
     session->consumer = consumer;
-    session->paused = session->options->starts_disabled;
+    session->paused = true;
+    session->was_paused = session->options->starts_disabled;
     bool samples_kernel = false;
     vector_each(event, &session->set.events.list)
         samples_kernel |= !(*event)->attr.exclude_kernel;
@@ -156,6 +245,9 @@ void session_begin(struct session *session, struct session_consumer consumer)
         running_kernel_describe(&maker);
     if (samples_kernel && session->target.is_command)
         running_command_describe(&maker, session->workload.pid, session->workload.name);
+    /* A command's exec enables its events. */
+    if (session->target.is_command && !session->options->starts_disabled)
+        resume_meters(session);
     if (session->target.is_command)
         return;
     /* In this order, nothing that happens meanwhile is missed, and no sample precedes its mappings. */
@@ -220,6 +312,8 @@ static void apply_held(struct session *session, uint64_t horizon)
         side_band_parse(&session->set.events, &record, &parsed);
         if (record.type == PERF_RECORD_MMAP2)
             session_emit(session, &parsed);
+        else if (record.type == PERF_RECORD_READ)
+            deliver_exit_time(session, &parsed);
         else
             deliver(session, (struct bytes){record.start, record.size}, &parsed);
         session->newest_time = MAX(session->newest_time, held->order.items[i].time);
@@ -255,9 +349,8 @@ static void drain_sample_ring(struct session *session, struct ring *ring, uint64
             }
             session->newest_time = MAX(session->newest_time, sample.time);
             session->consumer.sample(session->consumer.context, &record, &sample);
-        } else if (record.type != PERF_RECORD_SAMPLE && record.type != PERF_RECORD_READ &&
+        } else if (record.type != PERF_RECORD_SAMPLE &&
                    side_band_parse(&session->set.events, &record, &parsed)) {
-            /* A task's time comes from the side-band event too, whose records are not lost with samples. */
             deliver(session, bytes, &parsed);
         }
     }
@@ -266,6 +359,8 @@ static void drain_sample_ring(struct session *session, struct ring *ring, uint64
 /* Applies the side-band records that have arrived, and returns the time up to which they are complete. */
 static uint64_t follow_side_band(struct session *session)
 {
+    session->drains++;
+    time_meter_poll(&session->meter);
     /* What the first sweep found may depend on records in rings that it had already passed. */
     uint64_t horizon = sweep_side_band(session);
     vector_each(held, &session->held.order)
@@ -309,6 +404,19 @@ void session_drain_with_jit_files(struct session *session)
     drain(session, true);
 }
 
+/* For the records of an overwriting ring that has wrapped around. */
+static void note_oldest_sample(struct session *session, struct bytes records)
+{
+    struct cursor cursor = cursor_over(records, false);
+    uint64_t oldest = 0;
+    for (struct record record; record_next(&cursor, &record);) {
+        const struct event *event =
+            record.type == PERF_RECORD_SAMPLE ? events_of_sample(&session->set.events, &record) : NULL;
+        oldest = event ? sample_peek_time(event, &record, false) : oldest;
+    }
+    session->overwritten_until = MAX(session->overwritten_until, oldest);
+}
+
 uint64_t session_read_backward(struct session *session, bool only_unread,
                                void (*take)(void *context, const struct record *record,
                                             const struct sample *sample),
@@ -322,8 +430,14 @@ uint64_t session_read_backward(struct session *session, bool only_unread,
     vector_each(spec, &session->options->events)
         if (rings && spec->attr.write_backward && !session->paused)
             in_flight += ring_bytes_in_flight(&spec->attr, rings->size);
-    for (size_t i = 0; rings && i < session->rings.cpu_count; i++)
-        overwritten += ring_copy_newest(&rings[i], only_unread, in_flight, &records);
+    for (size_t i = 0; rings && i < session->rings.cpu_count; i++) {
+        size_t start = records.size;
+        uint64_t missing = ring_copy_newest(&rings[i], only_unread, in_flight, &records);
+        overwritten += missing;
+        if (missing && !only_unread)
+            note_oldest_sample(session, (struct bytes){.data = (const uint8_t *)records.data + start,
+                                                       .size = records.size - start});
+    }
     session_drain(session);
     struct cursor cursor = cursor_over(output_contents(&records), false);
     struct sample sample = {0};
@@ -353,53 +467,44 @@ static void emit_untold_losses(struct session *session)
         subtract_saturating(event_set_side_band_lost(&session->set), session->lost_side_band);
     session->lost_side_band += side_band;
     emit_lost(session, side_band);
-    uint64_t total = session->lost_side_band, told = 0, lost;
-    for (size_t i = 0; i < session->set.events.list.count; i++) {
-        event_set_read(&session->set, &session->target, i, &lost);
-        total += lost;
-    }
+    uint64_t total = session->lost_side_band, told = 0;
+    for (size_t i = 0; i < session->set.events.list.count; i++)
+        total += event_set_read(&session->set, &session->target, i).lost;
     vector_each(event, &session->tally.events)
         told += event->lost_in_ring;
     emit_lost(session, subtract_saturating(total, told));
 }
 
-static void emit_task_time(void *context, int32_t pid, int32_t tid, uint64_t time)
-{
-    struct session *session = context;
-    struct side_band record = {session->set.events.list.items[0],
-                               PERF_RECORD_READ,
-                               .pid = pid,
-                               .tid = tid,
-                               .time = session->newest_time,
-                               .counters = {.enabled = time, .running = time}};
-    if (tid != session->workload.pid || !session->workload_told_time)
-        session->consumer.other(session->consumer.context, (struct bytes){0}, &record);
-}
-
 void session_end(struct session *session)
 {
+    bool was_sampling = !session->paused;
+    session->has_ended = true;
     session_enable(session, false);
     session_drain(session);
     if (session->held.order.count)
         session_drain(session);
     emit_untold_losses(session);
-    if (session->set.events.list.items[0]->attr.inherit_stat)
-        cpu_usage_visit_survivors(session->usage, &session->target, &session->machine->tasks, emit_task_time,
-                                  session);
+    time_meter_read(&session->meter);
+    if (was_sampling)
+        report_thread_times(session, deliver_running_time);
+    session->command_has_exited = session->target.is_command && workload_has_exited(&session->workload);
 }
 
-struct account session_account(const struct session *session)
+struct account session_account(const struct session *session, uint64_t since)
 {
-    struct account account = {0};
-    uint64_t lost;
-    for (size_t i = 0; i < session->set.events.list.count; i++)
-        vector_push(&account.events, event_set_read(&session->set, &session->target, i, &lost));
+    struct account account = time_meter_account(&session->meter, since);
+    struct account_totals *totals = &account.totals;
     vector_each(spec, &session->options->events)
-        account.totals.stack_size = MAX(account.totals.stack_size, spec->attr.sample_stack_user);
-    cpu_usage_account(session->usage, &session->target, &account);
-    account.totals.kernel_refused = session->set.kernel_refused;
-    account.totals.lost_side_band = session->lost_side_band;
-    account.totals.resynchronisations = session->resynchronisations;
+        totals->stack_size = MAX(totals->stack_size, spec->attr.sample_stack_user);
+    totals->kernel_refused = session->set.kernel_refused;
+    totals->paranoid_plus_one = (uint64_t)(kernel_setting("perf_event_paranoid", 2) + 1);
+    totals->max_sample_rate = (uint64_t)kernel_setting("perf_event_max_sample_rate", 0);
+    totals->lost_side_band = session->lost_side_band;
+    totals->resynchronisations = session->resynchronisations;
+    totals->ran_to_end =
+        session->command_has_exited && !session->signals.stop && !session->was_paused && !since;
+    if (session->command_has_exited && session->target.inherit)
+        time_meter_count_survivors(&session->meter, &account);
     return account;
 }
 
@@ -411,7 +516,9 @@ void session_close(struct session *session)
     jit_watch_free(&session->jits);
     machine_free(session->machine);
     features_free(&session->features);
-    cpu_usage_free(session->usage);
+    time_meter_free(&session->meter);
+    thread_times_free(&session->thread_times);
+    own_contexts_free(&session->own_contexts);
     target_free(&session->target);
     record_tally_free(&session->tally);
     text_list_free(&session->notes);

@@ -8,6 +8,9 @@
 #include "kernel/workload.h"
 #include "live/event_set.h"
 #include "live/jit_watch.h"
+#include "live/own_contexts.h"
+#include "live/thread_times.h"
+#include "live/time_meter.h"
 #include "live/timed_records.h"
 #include "model/health.h"
 #include "model/resolver.h"
@@ -16,8 +19,7 @@
 
 struct session_consumer {
     void *context;
-    /* Every record but samples, in the layout of session->events. A READ record that we make up has no bytes.
-     */
+    /* Every record but samples, in the layout of session->events. A READ record comes without bytes. */
     void (*other)(void *context, struct bytes record, const struct side_band *parsed);
     /* After the machine has changed and before the samples of a drain. */
     void (*begin_samples)(void *context);
@@ -39,7 +41,9 @@ struct session {
     struct record_tally tally;
     text_list notes; /* about the set-up, for the user */
     struct signals signals;
-    bool unwinds, copies_stacks, workload_told_time, paused;
+    bool unwinds, copies_stacks;
+    bool paused, was_paused;
+    bool has_ended, command_has_exited; /* set by session_end */
 
     uint64_t newest_time; /* of any record */
 
@@ -50,7 +54,12 @@ struct session {
     uint64_t overflowed_at; /* when side-band records may have begun to go missing, plus one; or 0 */
     uint64_t lost_side_band, resynchronisations;
     VECTOR(struct pollfd) watched;
-    struct cpu_usage_start *usage;
+    uint64_t drains;
+    uint64_t overwritten_until; /* the overwriting rings hold all samples from this time on */
+
+    struct time_meter meter;
+    struct thread_times thread_times;
+    struct own_contexts own_contexts;
 };
 
 /* Opens everything, and forks the command if there is one. Close the session even if this fails. */
@@ -84,8 +93,13 @@ void session_close(struct session *session);
 void session_emit(struct session *session, struct side_band *record);
 /* After side-band records were lost: describes the targets anew from /proc. */
 void session_resynchronise(struct session *session);
-/* What the targets have used so far. Free `events` of the result. */
-struct account session_account(const struct session *session);
+/*
+ * Reads the kernel's totals, and hands out the CPU time that each living thread has used since the last call.
+ * Returns the time of the reading, from which a later account can begin.
+ */
+uint64_t session_take_reading(struct session *session);
+/* The account from `since`, or from the start if that is 0, up to the last reading. The caller frees it. */
+struct account session_account(const struct session *session, uint64_t since);
 /* After a resolver has walked a sample: if an untouched page cut its stack, sees to it that the next is
  * whole. */
 void session_mend_stack(const struct resolver *resolver, const struct sample *sample);

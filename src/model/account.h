@@ -1,31 +1,80 @@
-/* What a recorder knows about its run and the records do not say (BLOCK_ACCOUNT; see docs/formats.md). */
+/*
+ * The totals that a recorder gets from the kernel, independently of the samples, and the other facts about
+ * its run that no record holds. Health checks the samples against them. docs/formats.md describes how they
+ * are stored (BLOCK_ACCOUNT and BLOCK_UNSAMPLED). All times are nanoseconds, and all zeroes is "no totals".
+ */
 #pragma once
 
 #include "base/cursor.h"
 #include "base/output.h"
 #include "base/vector.h"
 
+/* This and account_totals are stored as lists of numbers in member order, so add members at the end. */
 struct event_account {
-    uint64_t count, enabled, running;
+    uint64_t count;
+    uint64_t enabled;      /* the time for which the event should have counted */
+    uint64_t running;      /* the part of that time in which it had a counter */
+    uint64_t timer_period; /* of a clock event, as it was opened */
+    uint64_t given_up;     /* the attributes without which it was opened: bits of `enum concession` */
 };
 
-/* Stored as numbers in this order: add new fields at the end. */
 struct account_totals {
     uint64_t cpu_time;       /* that the targets used; 0 if it is not known */
-    uint64_t kernel_time;    /* the part of it spent in the kernel */
+    uint64_t kernel_time;    /* the part of it spent in the kernel, estimated from the scheduler's ticks */
     uint64_t kernel_refused; /* 1 if the user may not sample the kernel */
     uint64_t paranoid_plus_one;
-    uint64_t stack_size; /* of the dumps that were unwound */
+    uint64_t stack_size; /* of the stack copies that were unwound */
     uint64_t lost_side_band, resynchronisations;
     uint64_t max_sample_rate;
     uint64_t is_snapshot; /* 1 for a flight recorder's */
+
+    uint64_t elapsed_time;   /* while sampling was enabled; 0 in files that predate it */
+    uint64_t cpu_time_error; /* how far `cpu_time` may be off */
+    /* Three parts of `cpu_time` in which no event was enabled. */
+    uint64_t forbidden_time; /* in processes that the user may not sample */
+    uint64_t detached_time;  /* in processes whose events the kernel removed at exec */
+    uint64_t eventless_time; /* the rest, which is mostly spent in exit and in context switches */
+    uint64_t stolen_time;    /* at most this much of `cpu_time` was taken by the hypervisor */
+    uint64_t threads;        /* that were followed */
+    uint64_t cpus;
+    uint64_t is_system_wide;
+    uint64_t ran_to_end; /* 1 if the totals cover a launched command from its exec to its exit */
+    /* Processes that outlived the command, and how many of them were runnable then. */
+    uint64_t survivors, runnable_survivors;
+    uint64_t runnable_time; /* that the main threads of the targets waited for a CPU */
 };
+
+enum unsampled_cause { UNSAMPLED_FORBIDDEN = 1, UNSAMPLED_DETACHED = 2 };
+
+/* The processes of one name that had no events, for one cause. */
+struct unsampled_program {
+    enum unsampled_cause cause;
+    int32_t pid; /* of the first of them */
+    uint64_t processes;
+    uint64_t cpu_time; /* that they were seen to use: a lower bound */
+    char name[16];
+};
+typedef VECTOR(struct unsampled_program) unsampled_programs;
 
 struct account {
-
     struct account_totals totals;
     VECTOR(struct event_account) events;
+    unsampled_programs unsampled;
 };
 
-void account_write(const struct account *account, struct output *block);
-void account_read(struct account *account, struct cursor block);
+/* Appends the account's blocks to those of an appendix. */
+void account_write(const struct account *account, struct output *blocks);
+void account_read(struct account *account, struct bytes blocks);
+void account_free(struct account *account);
+
+/* All zeroes for an event of which nothing was stored. */
+static inline struct event_account account_of_event(const struct account *account, size_t index)
+{
+    return index < account->events.count ? account->events.items[index] : (struct event_account){0};
+}
+
+/* Whether the totals cover exactly the time that the samples cover. The first snapshots' totals did not. */
+static inline bool account_has_totals(const struct account *account)
+{
+    return account->totals.elapsed_time || (account->totals.cpu_time && !account->totals.is_snapshot);
+}

@@ -4,6 +4,12 @@
 #include "base/sort.h"
 #include "model/command_span.h"
 
+/* Limits for one sample's period. No counter is wider than 48 bits, and none counts this fast. The first
+ * sample's period can begin well before the first record. */
+#define WIDEST_COUNT (1ULL << 48)
+#define LONGEST_LEAD (10 * SECOND)
+enum { MOST_EVENTS_PER_NANOSECOND = 100 };
+
 enum { BATCH_BYTES = 4 << 20, BATCHES_PER_WORKER = 16 };
 
 /* A side-band record, kept until all are known and can be put in order. */
@@ -15,7 +21,8 @@ struct pending {
 struct indexing {
     struct recording *recording;
     VECTOR(struct pending) pending;
-    u64_vector positions; /* of the pending records */
+    u64_vector positions;                /* of the pending records */
+    VECTOR(struct side_band) task_times; /* READ records, which wait for the timers' periods in the account */
     struct arena records;
     struct strings texts;
     struct map last_counts; /* by counter id and tid, plus one */
@@ -50,8 +57,37 @@ static void index_other(void *context, const struct record *record, uint64_t pos
     } else if (record->type == RECORD_CALLCHAIN_DEFERRED) {
         map_put(&recording->deferred_chains, parsed.deferred.cookie, (uint32_t)parsed.tid)->pointer =
             arena_copy(&recording->arena, &parsed.deferred.callchain, sizeof parsed.deferred.callchain);
+    } else if (record->type == PERF_RECORD_READ) {
+        vector_push(&indexing->task_times, parsed);
     } else {
         record_tally_add(&recording->tally, &recording->file.events, &parsed);
+    }
+}
+
+/* The most that an event can count between two samples of this recording. */
+static uint64_t longest_growth(const struct recording *recording, const struct event *event)
+{
+    /* A tracepoint's period is whatever it counts, such as a sleep that began long before the recording. */
+    if (event->attr.type == PERF_TYPE_TRACEPOINT)
+        return UINT64_MAX;
+    if (!event->time_offset)
+        return WIDEST_COUNT;
+    uint64_t span = subtract_saturating(recording->last_time, recording->first_time);
+    if (span > UINT64_MAX / MOST_EVENTS_PER_NANOSECOND - LONGEST_LEAD)
+        return UINT64_MAX;
+    uint64_t growth = (span + LONGEST_LEAD) * (attr_is_clock(&event->attr) ? 1 : MOST_EVENTS_PER_NANOSECOND);
+    return MAX(growth, event->attr.freq ? 0 : event->attr.sample_period);
+}
+
+static void read_account(struct recording *recording)
+{
+    account_read(&recording->account, output_contents(&recording->file.appendix));
+    vector_each(each, &recording->file.events.list) {
+        struct event *event = *each;
+        uint64_t timer_period = account_of_event(&recording->account, event->index).timer_period;
+        event->timer_period = timer_period ?: event->timer_period;
+        /* Every sample of a timer has the period with which it was opened. */
+        event->longest_period = timer_period ?: longest_growth(recording, event);
     }
 }
 
@@ -68,7 +104,11 @@ static void index_counters(struct indexing *indexing, const struct record *recor
         struct map_entry *last = map_put(&indexing->last_counts, counter_id(&sample.counters, i), thread);
         uint64_t value = MIN(counter_value(&sample.counters, i), UINT64_MAX - 1) + 1;
         deltas[i] = subtract_saturating(value, MAX(last->value, 1));
-        last->value = value;
+        const struct event *event = events_by_id(&recording->file.events, counter_id(&sample.counters, i));
+        bool is_damaged = event && deltas[i] > longest_growth(recording, event);
+        recording->tally.malformed += is_damaged;
+        deltas[i] = is_damaged ? 0 : deltas[i];
+        last->value = is_damaged ? MAX(last->value, 1) : value;
     }
     map_put(&recording->counter_deltas, position, 0)->pointer = deltas;
 }
@@ -141,6 +181,8 @@ static void apply_pending(struct recording *recording, struct indexing *indexing
         pending->record->time = pending->moment;
         machine_apply(recording->machine, pending->record);
         command_span_add(&span, pending->record);
+        if (pending->record->type == PERF_RECORD_EXIT && account_has_totals(&recording->account))
+            record_tally_add(&recording->tally, &recording->file.events, pending->record);
     }
     recording->saw_whole_command = command_span_is_whole(&span, &recording->file.events);
 }
@@ -154,6 +196,9 @@ static bool scan(struct recording *recording, struct indexing *indexing, struct 
         file->segments.count = 0;
     if (!perf_file_scan(file, &visitor, error))
         return false;
+    read_account(recording);
+    vector_each(record, &indexing->task_times)
+        record_tally_add(&recording->tally, &file->events, record);
     if (need != NEED_SAMPLES || !any_event_reads_counters(file))
         return true;
     vector_each(run, &recording->runs) {
@@ -177,7 +222,6 @@ struct recording *recording_index(struct perf_file *file, const struct naming_op
     if (scanned) {
         struct bytes appendix = output_contents(&recording->file.appendix);
         stored_names_read(&recording->machine->stored, appendix_block(appendix, BLOCK_NAMES));
-        account_read(&recording->account, appendix_block(appendix, BLOCK_ACCOUNT));
         record_tally_finish(&recording->tally);
         describe_events(recording);
         describe_origin(recording, &indexing);
@@ -186,6 +230,7 @@ struct recording *recording_index(struct perf_file *file, const struct naming_op
     }
     vector_free(&indexing.pending);
     vector_free(&indexing.positions);
+    vector_free(&indexing.task_times);
     arena_free(&indexing.records);
     strings_free(&indexing.texts);
     map_free(&indexing.last_counts);
@@ -207,7 +252,7 @@ void recording_close(struct recording *recording)
     machine_free(recording->machine);
     tracepoints_free(recording->tracepoints);
     record_tally_free(&recording->tally);
-    vector_free(&recording->account.events);
+    account_free(&recording->account);
     vector_free(&recording->runs);
     vector_free(&recording->auxtraces);
     map_free(&recording->deferred_chains);

@@ -2,10 +2,45 @@
 
 #include "base/sort.h"
 
+/* Keeps the work for each record small in a file with thousands of events. */
+enum { MOST_CLOCKS_SEARCHED = 64 };
+
 static struct event_tally *tally_of(struct record_tally *tally, uint32_t event)
 {
     vector_extend(&tally->events, event + 1);
     return &tally->events.items[event];
+}
+
+/* NULL unless the tally keeps task times. */
+static struct task_time *task_of(struct record_tally *tally, const struct side_band *record)
+{
+    if (!tally->keep_task_times)
+        return NULL;
+    struct map_entry *place = map_put(&tally->task_places, (uint32_t)record->tid, (uint32_t)record->pid);
+    if (!place->value) {
+        vector_push(&tally->task_times, (struct task_time){.pid = record->pid, .tid = record->tid});
+        place->value = tally->task_times.count;
+    }
+    struct task_time *task = &tally->task_times.items[place->value - 1];
+    task->last_heard = MAX(task->last_heard, record->time);
+    return task;
+}
+
+/* A thread that exits reports its time on each CPU. A record without an enabled time is of one that runs on.
+ */
+static void add_task_time(struct record_tally *tally, const struct events *events,
+                          const struct side_band *record)
+{
+    uint64_t time = record->counters.running;
+    bool has_ended = record->counters.enabled != 0;
+    struct task_time *task = task_of(tally, record);
+    if (task) {
+        task->endings = (task->cpu_time ? task->endings : 0) + has_ended;
+        task->cpu_time += time;
+    }
+    for (size_t i = 0; has_ended && i < MIN(events->list.count, MOST_CLOCKS_SEARCHED); i++)
+        if (events->list.items[i]->timer_period)
+            tally_of(tally, (uint32_t)i)->last_periods += time % events->list.items[i]->timer_period;
 }
 
 void record_tally_add(struct record_tally *tally, const struct events *events, const struct side_band *record)
@@ -25,10 +60,15 @@ void record_tally_add(struct record_tally *tally, const struct events *events, c
                                                          record->type == PERF_RECORD_UNTHROTTLE});
         break;
     case PERF_RECORD_READ:
-        if (tally->keep_task_times && event == 0 && record->counters.running)
-            map_put(&tally->task_times, (uint32_t)record->tid, (uint32_t)record->pid)->value +=
-                record->counters.running;
+        if (event == 0 && record->counters.running)
+            add_task_time(tally, events, record);
         break;
+    case PERF_RECORD_EXIT: {
+        struct task_time *task = task_of(tally, record);
+        if (task)
+            task->endings = MAX(task->endings, 1);
+        break;
+    }
     case PERF_RECORD_AUX:
         tally->truncated_aux += record->aux.flags & PERF_AUX_FLAG_TRUNCATED;
         break;
@@ -69,12 +109,18 @@ uint64_t record_tally_lost(const struct record_tally *tally, const struct events
     return MAX(in_ring, restated) + by_hardware;
 }
 
+void record_tally_forget_tasks(struct record_tally *tally)
+{
+    vector_free(&tally->task_times);
+    map_free(&tally->task_places);
+}
+
 void record_tally_free(struct record_tally *tally)
 {
     vector_free(&tally->events);
     vector_free(&tally->throttles);
     map_free(&tally->throttled_since);
-    map_free(&tally->task_times);
+    record_tally_forget_tasks(tally);
     *tally = (struct record_tally){0};
 }
 
@@ -97,8 +143,13 @@ void sample_tally_merge(struct sample_tally *tally, struct sample_tally *part)
     map_each(entry, &part->unnamed)
         map_put(&tally->unnamed, entry->first, entry->second)->value += entry->value;
     vector_extend(&tally->by_event, part->by_event.count);
-    for (size_t i = 0; i < part->by_event.count; i++)
-        tally->by_event.items[i] += part->by_event.items[i];
+    for (size_t i = 0; i < part->by_event.count; i++) {
+        struct event_samples *sum = &tally->by_event.items[i], added = part->by_event.items[i];
+        sum->samples += added.samples;
+        sum->period += added.period;
+        sum->idle_period += added.idle_period;
+        sum->largest_period = MAX(sum->largest_period, added.largest_period);
+    }
     sample_tally_free(part);
 }
 

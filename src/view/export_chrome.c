@@ -6,7 +6,7 @@
 #include "view/health_view.h"
 #include "view/quoted_names.h"
 
-/* One thread's samples of one event. */
+/* One thread's samples of one event, or its unseen time. */
 struct track {
     u32_vector moments;
     uint32_t number;
@@ -14,13 +14,14 @@ struct track {
 
 struct open_slice {
     uint32_t node;
-    uint64_t start, samples_before;
+    uint64_t start;
+    struct weight before; /* the track's weight when it began */
 };
 
 struct tracing {
     const struct profile *profile;
     struct quoted_names names;
-    struct track *tracks; /* by context */
+    struct track *tracks; /* two for each context: its samples, then its unseen time */
     struct ordered_writer writer;
     struct output texts[MOST_WORKERS];
 };
@@ -32,7 +33,8 @@ struct drawing {
     struct output owner, times;     /* parts of the text that slices share */
     VECTOR(struct open_slice) open; /* outermost first */
     u32_vector entered;
-    uint64_t end, samples;
+    uint64_t end;
+    struct weight weight; /* so far */
 };
 
 static void put_microseconds(struct output *out, const char *key, uint64_t nanoseconds)
@@ -51,7 +53,9 @@ static void describe_times(struct drawing *drawing, const struct open_slice *sli
     put_microseconds(out, ",\"dur\":", end - slice->start);
     output_bytes(out, drawing->owner.data, drawing->owner.size);
     output_text(out, "\"samples\":");
-    output_decimal(out, drawing->samples - slice->samples_before, 0, ' ');
+    output_decimal(out, drawing->weight.samples - slice->before.samples, 0, ' ');
+    output_text(out, ",\"period\":");
+    output_decimal(out, drawing->weight.period - slice->before.period, 0, ' ');
     output_text(out, "}}");
 }
 
@@ -62,7 +66,7 @@ static void close_slices(struct drawing *drawing, size_t kept, uint64_t time)
     struct output *out = &drawing->out;
     for (size_t i = kept; i < drawing->open.count; i++) {
         const struct open_slice *slice = &drawing->open.items[i];
-        if (i == kept || slice->samples_before != slice[-1].samples_before)
+        if (i == kept || slice->start != slice[-1].start || slice->before.samples != slice[-1].before.samples)
             describe_times(drawing, slice, time);
         struct bytes name =
             quoted_name(&tracing->names, tracing->profile->tree.nodes.items[slice->node].label);
@@ -87,18 +91,37 @@ static size_t meet_open_slices(struct drawing *drawing, uint32_t node, size_t ke
     return 0;
 }
 
-/* A sample lasts its period, or until its thread's next sample if that comes about then. */
-static void add_sample(struct drawing *drawing, const struct moment *moment, bool is_clock)
+/* The time that a weight stands for. A count says nothing of time, so its sample lasts until the next is due.
+ */
+static uint64_t length_of(const struct profile_event *event, struct weight weight)
 {
-    uint64_t length = is_clock ? moment->weight.period : MILLISECOND;
-    bool continues = moment->time <= drawing->end + length / 2;
+    if (event->unit == UNIT_NANOSECONDS)
+        return weight.period;
+    if (event->periods_per_ns > 0)
+        return (uint64_t)((double)weight.period / event->periods_per_ns);
+    return event->sample_interval ?: MILLISECOND;
+}
+
+/*
+ * A sample lasts its length, or until its thread's next sample if that comes about then. Unseen time has no
+ * known place in time, so its slices just follow one another.
+ */
+static void add_sample(struct drawing *drawing, const struct moment *moment,
+                       const struct profile_event *event)
+{
+    uint64_t length = length_of(event, moment->weight);
+    uint64_t time = moment->weight.samples ? moment->time : MAX(moment->time, drawing->end);
+    bool continues = moment->weight.samples && time <= drawing->end + length / 2;
     size_t kept = meet_open_slices(drawing, moment->node, continues ? drawing->open.count : 0);
-    close_slices(drawing, kept, continues ? moment->time : drawing->end);
+    close_slices(drawing, kept, continues ? time : drawing->end);
     for (size_t i = drawing->entered.count; i--;)
-        vector_push(&drawing->open,
-                    (struct open_slice){drawing->entered.items[i], moment->time, drawing->samples});
-    drawing->samples += moment->weight.samples;
-    drawing->end = moment->time + length;
+        vector_push(
+            &drawing->open,
+            (struct open_slice){.node = drawing->entered.items[i], .start = time, .before = drawing->weight});
+    struct weight weight = {.samples = profile_event_samples(event, moment->weight),
+                            .period = moment->weight.period};
+    weight_add(&drawing->weight, weight);
+    drawing->end = time + length;
 }
 
 static void put_name(struct drawing *drawing, const char *kind, const char *name)
@@ -109,13 +132,17 @@ static void put_name(struct drawing *drawing, const char *kind, const char *name
     output_text(out, "}}");
 }
 
-static void begin_track(struct drawing *drawing, const struct context *context, uint32_t number)
+static void begin_track(struct drawing *drawing, const struct context *context, uint32_t number,
+                        bool is_unseen)
 {
     const struct profile *profile = drawing->tracing->profile;
     const char *comm = context->comm ?: "";
-    AUTO_FREE char *with_event = text_format("%s, %s", comm, profile->events.items[context->event].name);
-    output_format(&drawing->owner, ",\"pid\":%d,\"tid\":%u,\"args\":{", context->pid, number);
-    put_name(drawing, "thread_name", profile_used_events(profile) > 1 ? with_event : comm);
+    bool has_events = profile_used_events(profile) > 1;
+    AUTO_FREE char *name = text_format("%s%s%s%s", comm, has_events ? ", " : "",
+                                       has_events ? profile->events.items[context->event].name : "",
+                                       is_unseen ? ", unseen time" : "");
+    output_format(&drawing->owner, ",\"pid\":%d,\"tid\":%u,\"args\":{", MAX(context->pid, 0), number);
+    put_name(drawing, "thread_name", name);
     if (context->pid == context->tid)
         put_name(drawing, "process_name", comm);
 }
@@ -124,14 +151,14 @@ static void write_track(void *argument, unsigned worker, size_t index)
 {
     struct tracing *tracing = argument;
     const struct profile *profile = tracing->profile;
-    const struct context *context = &profile->contexts.items[index];
+    const struct context *context = &profile->contexts.items[index / 2];
     struct track *track = &tracing->tracks[index];
     struct drawing drawing = {tracing, tracing->texts[worker]};
     if (track->moments.count)
-        begin_track(&drawing, context, track->number);
+        begin_track(&drawing, context, track->number, index % 2);
     for (size_t i = 0; i < track->moments.count && !tracing->writer.failure; i++) {
         add_sample(&drawing, &profile->moments.items[track->moments.items[i]],
-                   profile->events.items[context->event].unit == UNIT_NANOSECONDS);
+                   &profile->events.items[context->event]);
         ordered_spill(&tracing->writer, index, &drawing.out);
     }
     close_slices(&drawing, 0, drawing.end);
@@ -147,14 +174,18 @@ static void write_track(void *argument, unsigned worker, size_t index)
 /* A thread's further events and names need tracks of their own, under numbers that no thread has. */
 static struct track *tracks_of(const struct profile *profile)
 {
-    struct track *tracks = memory_new(profile->contexts.count, sizeof *tracks);
+    struct track *tracks = memory_new(2 * profile->contexts.count, sizeof *tracks);
     AUTO_MAP struct map used = {0};
     for (uint32_t i = 0; i < profile->moments.count; i++) {
-        struct track *track = &tracks[profile->moments.items[i].context];
-        uint32_t tid = (uint32_t)profile->contexts.items[track - tracks].tid;
-        if (!track->moments.count)
-            track->number = tid + ((uint32_t)map_put(&used, tid, 0)->value++ << 22);
-        vector_push(&track->moments, i);
+        const struct moment *moment = &profile->moments.items[i];
+        vector_push(&tracks[2 * moment->context + !moment->weight.samples].moments, i);
+    }
+    for (size_t is_unseen = 0; is_unseen < 2; is_unseen++) {
+        for (size_t i = 0; i < profile->contexts.count; i++) {
+            uint32_t tid = (uint32_t)MAX(profile->contexts.items[i].tid, 0);
+            if (tracks[2 * i + is_unseen].moments.count)
+                tracks[2 * i + is_unseen].number = tid + ((uint32_t)map_put(&used, tid, 0)->value++ << 22);
+        }
     }
     return tracks;
 }
@@ -168,7 +199,7 @@ void export_chrome(const struct export_request *request, struct sink *sink)
     json_open_object(&json, NULL);
     json_open_array(&json, "traceEvents");
     sink_flush(sink);
-    workers_run(profile->contexts.count, write_track, &tracing);
+    workers_run(2 * profile->contexts.count, write_track, &tracing);
     sink->failure = sink->failure ?: tracing.writer.failure;
     json_close_array(&json);
     json_open_object(&json, "metadata");

@@ -50,8 +50,8 @@ static void add_frames(const struct profile *profile, struct json *json)
     open_packed(json, "details");
     vector_each(frame, &profile->frames) {
         pack(json, map_get(&files, (uintptr_t)frame->dso, 0) - 1);
-        pack(json,
-             (frame->inlined ? INLINED : 0) | (frame->kernel ? KERNEL : 0) | (frame->unnamed ? UNNAMED : 0));
+        pack(json, (frame->inlined ? INLINED : 0) | (frame->kernel ? KERNEL : 0) |
+                       (frame->unnamed || frame->unseen ? UNNAMED : 0));
     }
     close_packed(json);
 }
@@ -76,6 +76,15 @@ static void add_thread(struct json *json, uint32_t event, const char *name)
     json_close_object(json);
 }
 
+static uint64_t weigh_moment(const struct profile *profile, const struct moment *moment)
+{
+    uint32_t event = profile->contexts.items[moment->context].event;
+    return profile_event_weigh(&profile->events.items[event], moment->weight);
+}
+
+/* A ranking's key has the event above 48 bits of weight. */
+#define HEAVIEST_RANKED ((1ULL << 48) - 1)
+
 struct ranked_context {
     uint64_t lightness, context;
 };
@@ -83,21 +92,22 @@ struct ranked_context {
 /* Lists the threads, busiest first, and returns each context's thread, to be freed. */
 static uint32_t *add_threads(const struct profile *profile, const moment_list *moments, struct json *json)
 {
-    AUTO_FREE uint64_t *samples = memory_new(profile->contexts.count, sizeof *samples);
+    AUTO_FREE uint64_t *weights = memory_new(profile->contexts.count, sizeof *weights);
     vector_each(moment, moments)
-        samples[moment->context] += moment->weight.samples;
+        weights[moment->context] += weigh_moment(profile, moment);
     AUTO_VECTOR VECTOR(struct ranked_context) ranking = {0};
     for (size_t i = 0; i < profile->contexts.count; i++)
-        if (samples[i])
+        if (weights[i])
             vector_push(&ranking,
-                        (struct ranked_context){
-                            (uint64_t)profile->contexts.items[i].event << 48 | (~samples[i] << 16 >> 16), i});
+                        (struct ranked_context){(uint64_t)profile->contexts.items[i].event << 48 |
+                                                    (~MIN(weights[i], HEAVIEST_RANKED) & HEAVIEST_RANKED),
+                                                i});
     vector_sort_by_key(&ranking);
     uint32_t *threads = memory_new(profile->contexts.count, sizeof *threads);
     vector_each(ranked, &ranking) {
         const struct context *context = &profile->contexts.items[ranked->context];
-        AUTO_FREE char *name = context->tid ? text_format("%s %d", context->comm ?: "", context->tid)
-                                            : text_copy(context->comm ?: "all");
+        AUTO_FREE char *name = context->tid > 0 ? text_format("%s %d", context->comm ?: "", context->tid)
+                                                : text_copy(context->comm ?: "all");
         threads[ranked->context] = (uint32_t)(ranked - ranking.items);
         add_thread(json, context->event, name);
     }
@@ -131,7 +141,7 @@ static void add_weights(const struct export_request *request, const moment_list 
         pack(json, moment->node);
         pack(json, threads[moment->context]);
         pack(json, slice ? (moment->time - start) / slice : 0);
-        pack(json, moment->weight.samples);
+        pack(json, weigh_moment(request->profile, moment));
     }
     close_packed(json);
 }
@@ -158,7 +168,7 @@ static void add_timeless_stacks(const struct export_request *request, struct jso
     AUTO_VECTOR moment_list moments = {0};
     for (uint32_t i = 1, context = 0; i < profile->tree.nodes.count; i++) {
         context = nodes[i].parent ? context : nodes[i].label;
-        if (merged.moved[i] && nodes[i].self.samples)
+        if (merged.moved[i] && (nodes[i].self.samples || nodes[i].self.period))
             vector_push(&moments, (struct moment){0, merged.moved[i], context, nodes[i].self});
     }
     add_nodes(&merged.tree, NULL, json);
@@ -167,6 +177,8 @@ static void add_timeless_stacks(const struct export_request *request, struct jso
 
 void export_html(const struct export_request *request, struct sink *sink)
 {
+    static const char *const measures[] = {
+        [UNIT_EVENTS] = "events", [UNIT_NANOSECONDS] = "ns", [UNIT_SAMPLES] = "samples"};
     struct profile *profile = request->profile;
     struct json json = page_begin(sink, request->title, &profile->health);
     json_bool(&json, "is_diff", request->is_comparison);
@@ -175,7 +187,7 @@ void export_html(const struct export_request *request, struct sink *sink)
     vector_each(event, &profile->events) {
         json_open_object(&json, NULL);
         json_text(&json, "name", event->name);
-        json_bool(&json, "weighs_time", event->weighs_time);
+        json_text(&json, "measure", measures[profile_event_measure(event)]);
         json_close_object(&json);
     }
     json_close_array(&json);

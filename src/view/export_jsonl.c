@@ -42,7 +42,12 @@ static void finish_row(const struct row_writing *writing, const struct moment *m
         output_char(out, i ? ';' : '"');
     }
     output_text(out, ",\"weight\":");
-    output_decimal(out, moment->weight.samples, 0, ' ');
+    const struct profile *profile = writing->profile;
+    const struct profile_event *event =
+        &profile->events.items[profile->contexts.items[moment->context].event];
+    output_decimal(out, profile_event_samples(event, moment->weight), 0, ' ');
+    output_text(out, ",\"period\":");
+    output_decimal(out, moment->weight.period, 0, ' ');
     output_text(out, "}\n");
 }
 

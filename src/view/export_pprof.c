@@ -95,10 +95,11 @@ static void put_sample(struct pprof *pprof, const struct profile *profile, uint3
     for (uint32_t node = leaf; nodes[node].parent; node = nodes[node].parent)
         output_varint(&pprof->inner, nodes[node].label + 1);
     put_message(&pprof->message, 1, &pprof->inner);
+    uint64_t samples = profile_event_samples(&profile->events.items[context->event], nodes[leaf].self);
     for (uint32_t event = 0; event < profile->events.count; event++) {
         if (!profile->events.items[event].total.period)
             continue;
-        output_varint(&pprof->inner, event == context->event ? nodes[leaf].self.samples : 0);
+        output_varint(&pprof->inner, event == context->event ? samples : 0);
         output_varint(&pprof->inner, event == context->event ? nodes[leaf].self.period : 0);
     }
     put_message(&pprof->message, 2, &pprof->inner);
@@ -119,7 +120,10 @@ static void put_sample_types(struct pprof *pprof, struct profile *profile)
         put_pair(pprof, &pprof->out, SAMPLE_TYPE, event->name,
                  event->unit == UNIT_NANOSECONDS ? "nanoseconds" : "count");
     }
-    put_number(&pprof->out, DEFAULT_TYPE, string_number(pprof, strings_add(&profile->strings, "samples")));
+    const struct profile_event *first = &profile->events.items[profile_first_used_event(profile)];
+    const char *shown =
+        profile->events.count && first->has_unequal_periods && first->total.period ? first->name : "samples";
+    put_number(&pprof->out, DEFAULT_TYPE, string_number(pprof, strings_add(&profile->strings, shown)));
 }
 
 void export_pprof(const struct export_request *request, struct sink *sink)
@@ -134,6 +138,8 @@ void export_pprof(const struct export_request *request, struct sink *sink)
         for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);)
             if (!walk.leaving && profile->tree.nodes.items[walk.node].self.period)
                 put_sample(&pprof, profile, walk.node, profile_context_of(profile, top));
+    vector_each(remark, &profile->health.remarks)
+        put_number(&pprof.out, COMMENT, string_number(&pprof, *remark));
     vector_each(note, &profile->health.notes)
         put_number(&pprof.out, COMMENT, string_number(&pprof, *note));
     output_bytes(&pprof.out, pprof.strings.data, pprof.strings.size);

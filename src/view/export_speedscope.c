@@ -13,9 +13,9 @@ static void speedscope_profile(const struct profile *profile, uint32_t top, stru
     json_open_object(json, NULL);
     json_text(json, "type", "sampled");
     json_text(json, "name", name);
-    json_text(json, "unit", event->weighs_time ? "nanoseconds" : "none");
+    json_text(json, "unit", profile_event_measure(event) == UNIT_NANOSECONDS ? "nanoseconds" : "none");
     json_number(json, "startValue", 0);
-    json_number(json, "endValue", profile->totals[top].samples);
+    uint64_t total = 0;
     json_open_array(json, "samples");
     for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);) {
         const struct node *node = &profile->tree.nodes.items[walk.node];
@@ -27,10 +27,11 @@ static void speedscope_profile(const struct profile *profile, uint32_t top, stru
         vector_push(&sizes, stack.size);
         output_char(&stack, stack.size ? ',' : '[');
         output_decimal(&stack, node->label, 0, ' ');
-        if (node->self.samples) {
+        uint64_t weight = profile_event_weigh(event, node->self);
+        if (weight) {
             json_raw(json, NULL, stack.data, stack.size);
             json_close_array(json);
-            vector_push(&weights, node->self.samples);
+            total += *vector_push(&weights, weight);
         }
     }
     json_close_array(json);
@@ -38,6 +39,7 @@ static void speedscope_profile(const struct profile *profile, uint32_t top, stru
     vector_each(weight, &weights)
         json_number(json, NULL, *weight);
     json_close_array(json);
+    json_number(json, "endValue", total);
     json_close_object(json);
 }
 
@@ -61,11 +63,15 @@ void export_speedscope(const struct export_request *request, struct sink *sink)
     json_close_object(&json);
     json_open_array(&json, "profiles");
     uint64_t count = 0, heaviest = 0, most = 0;
+    uint32_t first_event = profile_first_used_event(profile);
     call_tree_each_child(top, &profile->tree, 0) {
-        if (!profile->totals[top].samples)
+        if (!profile->totals[top].period && !profile->totals[top].samples)
             continue;
-        heaviest = profile->totals[top].samples > most ? count : heaviest;
-        most = MAX(most, profile->totals[top].samples);
+        /* Periods of different events cannot be compared, so the first event's heaviest command is shown. */
+        if (profile_context_of(profile, top)->event == first_event && profile->totals[top].period > most) {
+            heaviest = count;
+            most = profile->totals[top].period;
+        }
         speedscope_profile(profile, top, &json);
         count++;
     }

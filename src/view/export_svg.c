@@ -39,7 +39,8 @@ static uint64_t *totals_of_side(const struct picture *picture, bool is_compariso
             continue;
         for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);)
             totals[picture->merged.moved[walk.node]] +=
-                walk.leaving ? 0 : profile->tree.nodes.items[walk.node].self.samples;
+                walk.leaving ? 0
+                             : profile_event_weigh(picture->event, profile->tree.nodes.items[walk.node].self);
     }
     for (size_t i = tree->nodes.count; --i;)
         totals[tree->nodes.items[i].parent] += totals[i];
@@ -81,7 +82,7 @@ static void put_colour(const struct picture *picture, uint32_t node, const struc
         double growth = growth_of(picture, node);
         unsigned pale = 235 - (unsigned)MIN(150, 45 * sqrt(fabs(growth)));
         output_format(out, "#%02x%02x%02x", growth > 0 ? 245 : pale, pale, growth > 0 ? pale : 245);
-    } else if (frame->unnamed || !node) {
+    } else if (frame->unnamed || frame->unseen || !node) {
         output_text(out, "#cfcac6");
     } else {
         output_format(out,
@@ -101,11 +102,13 @@ static void draw_box(const struct picture *picture, const struct box *box, struc
     double left = MARGIN + width_of(picture, box->start),
            width = box->node ? width_of(picture, weight) : WIDTH - 2 * MARGIN;
     unsigned top = TITLE_HEIGHT + (picture->deepest - box->depth) * ROW;
+    static const char *const measure_words[] = {
+        [UNIT_EVENTS] = " events", [UNIT_NANOSECONDS] = "", [UNIT_SAMPLES] = " samples"};
+    enum weight_unit measure = profile_event_measure(picture->event);
     output_text(out, "<g><title>");
     output_markup(out, frame->name);
-    output_format(out, " (%s%s, %.2f%%", picture->event->weighs_time ? DURATION(weight) : GROUPED(weight),
-                  picture->event->weighs_time ? "" : " samples",
-                  percent_of((double)weight, (double)picture->now[0]));
+    output_format(out, " (%s%s, %.2f%%", measure == UNIT_NANOSECONDS ? DURATION(weight) : GROUPED(weight),
+                  measure_words[measure], percent_of((double)weight, (double)picture->now[0]));
     if (picture->before)
         output_format(out, "; %+.2f%%", growth_of(picture, box->node));
     output_format(out, ")</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"", left, top,

@@ -128,16 +128,15 @@ void file_dump_records(const struct recording *recording, uint64_t *malformed, s
 struct sample_tally file_tally(const struct perf_file *file)
 {
     struct sample_tally tally = {0};
-    for (size_t i = 0; i < file->events.list.count; i++)
-        tally.samples += *vector_push(&tally.by_event, perf_file_samples_of(file, i));
+    vector_each(event, &file->events.list) {
+        uint64_t samples = perf_file_samples_of(file, (*event)->index);
+        /* The samples are not read, so only a timer's periods are known. */
+        sample_tally_count_many(
+            &tally, *event, NO_TASK,
+            (struct event_samples){.samples = samples, .period = samples * (*event)->timer_period});
+    }
     tally.malformed = file->record_counts[PERF_RECORD_SAMPLE] - tally.samples;
     return tally;
-}
-
-static struct event_tally tally_of(const struct recording *recording, size_t event)
-{
-    return event < recording->tally.events.count ? recording->tally.events.items[event]
-                                                 : (struct event_tally){0};
 }
 
 static uint64_t total_records(const struct perf_file *file)
@@ -172,7 +171,7 @@ void file_stats_print(const struct recording *recording, struct sink *sink)
         output_text(&sink->out, " stats:\n");
         size_t heading_end = sink->out.size;
         print_count(sink, "SAMPLE", perf_file_samples_of(file, i), 0);
-        print_count(sink, "LOST_SAMPLES", tally_of(recording, i).lost_samples, 0);
+        print_count(sink, "LOST_SAMPLES", record_tally_of_event(&recording->tally, i).lost_samples, 0);
         if (sink->out.size == heading_end)
             sink->out.size = start;
     }
@@ -193,9 +192,9 @@ void file_stats_to_json(const struct recording *recording, struct json *json)
         json_open_object(json, NULL);
         json_text(json, "name", file->events.list.items[i]->name);
         json_number(json, "samples", perf_file_samples_of(file, i));
-        json_number(json, "lost_samples", tally_of(recording, i).lost_samples);
-        json_number(json, "throttles", tally_of(recording, i).throttles);
-        json_number(json, "unthrottles", tally_of(recording, i).unthrottles);
+        json_number(json, "lost_samples", record_tally_of_event(&recording->tally, i).lost_samples);
+        json_number(json, "throttles", record_tally_of_event(&recording->tally, i).throttles);
+        json_number(json, "unthrottles", record_tally_of_event(&recording->tally, i).unthrottles);
         json_close_object(json);
     }
     json_close_array(json);

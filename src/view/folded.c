@@ -42,6 +42,7 @@ void folded_print(const struct profile *profile, struct sink *sink)
     AUTO_OUTPUT struct output stack = {0};
     bool with_event = profile_used_events(profile) > 1;
     call_tree_each_child(top, &profile->tree, 0) {
+        const struct profile_event *event = &profile->events.items[profile_context_of(profile, top)->event];
         stack.size = 0;
         add_context(profile, profile_context_of(profile, top), with_event, &stack);
         for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk) && !sink->failure;) {
@@ -52,11 +53,13 @@ void folded_print(const struct profile *profile, struct sink *sink)
                 continue;
             }
             output_bytes(&stack, names.data + start, size);
-            if (!node->self.samples)
+            uint64_t weight =
+                node->self.period || node->self.samples ? profile_event_weigh(event, node->self) : 0;
+            if (!weight)
                 continue;
             output_bytes(&sink->out, stack.data, stack.size - 1);
             output_char(&sink->out, ' ');
-            output_decimal(&sink->out, node->self.samples, 0, ' ');
+            output_decimal(&sink->out, weight, 0, ' ');
             output_char(&sink->out, '\n');
             sink_spill(sink);
         }

@@ -32,6 +32,7 @@ static void event_to_json(const struct profile *profile, const struct rows *rows
     AUTO_TABLE struct table table = {0};
     const struct row *first = report_table(&table, profile, rows, event, &all, SIZE_MAX);
     json_text(json, "name", about->name);
+    json_text(json, "unit", about->unit == UNIT_NANOSECONDS ? "ns" : "count");
     json_number(json, "samples", about->total.samples);
     json_number(json, "period", about->total.period);
     json_open_array(json, "rows");

@@ -89,7 +89,8 @@ void report_print_overview(const struct profile *profile, struct sink *sink)
     struct overview overview = {profile, {.total_after_self = true}, .folded = folded};
     sort_order_parse(has_several_commands(profile) ? "comm,dso,symbol" : "dso,symbol",
                      &overview.options.order, &(struct error){0});
-    size_t lines = subtract_saturating(sink->rows ?: PAGE_ROWS, 3 + profile->health.notes.count) /
+    size_t lines = subtract_saturating(sink->rows ?: PAGE_ROWS,
+                                       3 + profile->health.notes.count + profile->health.remarks.count) /
                    MAX(profile_used_events(profile), 1);
     workers_run(lines >= FEWEST_LINES_FOR_OUTLINE ? 1 + profile->events.count : 1, prepare_overview,
                 &overview);

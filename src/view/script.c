@@ -35,7 +35,7 @@ static void print_side_band(struct script_printer *printer, const unsigned *fiel
 static void print_counters(struct script_printer *printer, const unsigned *fields,
                            const struct sample *sample, uint64_t position)
 {
-    sample_tally_count(&printer->tally, sample->event);
+    sample_tally_count(&printer->tally, sample);
     for (size_t i = 0; i < sample->counters.count; i++) {
         struct sample member = *sample;
         if (recording_select_counter(printer->recording, position, i, &member))

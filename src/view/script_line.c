@@ -205,7 +205,7 @@ void script_print_sample(struct script_printer *printer, unsigned fields, const 
     const struct script_options *options = printer->options;
     struct resolver *resolver = printer->resolver;
     if (counted)
-        sample_tally_count(&printer->tally, sample->event);
+        sample_tally_count(&printer->tally, sample);
     if (UNLIKELY(options->filter) && !sample_filter_passes(options->filter, sample, resolver->task.name))
         return;
     struct location location = resolver_locate_ip(resolver, sample);

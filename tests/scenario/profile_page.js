@@ -9,7 +9,7 @@ async function page(tab, flame, diff, shares) {
   const frame = (name) => tab.locator(".frame", { hasText: name }).first();
   const width = async (name) => (await frame(name).boundingBox()).width;
   await tab.goto(`file://${flame}`);
-  assert.match(await text("#health"), /Health: good/);
+  assert.match(await text("#health"), /Health: 1,000 samples.*Time not checked/);
   assert.equal(await text("#total"), "1,000 samples");
   assert.equal(await tab.locator("img").count(), 0);
   assert.match(await text("#functions"), /<\/script><img src=x/);

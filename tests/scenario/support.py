@@ -19,6 +19,7 @@ PERFGLASS = os.path.abspath(os.environ.get("PERFGLASS", ROOT / "build" / "perfgl
 RECORDER = os.path.abspath(os.environ.get("PERFGLASS_RECORDER", PERFGLASS))
 # "address" or "thread" when PERFGLASS was built with that sanitizer.
 SANITIZER = os.environ.get("PERFGLASS_SANITIZER", "")
+UNSEEN_ROW = r"\[(.*not sampled|too short to sample|lost samples|stolen by the hypervisor)\]"
 NO_SUCH_KERNEL = 77
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 

@@ -233,7 +233,7 @@ def test_real_recordings_say_whether_they_ran_to_the_end(start):
     perf_record("-D", 10, spin, 0.2, output="perfs-delayed")
     perf_record("-p", start(spin, 100).pid, "sleep", 0.3, output="perfs-attached")
     paths = ["ours", "perfs", "ours-overwritten", "perfs-delayed", "perfs-attached"]
-    assert [as_json("diff", path, path)["basis"] for path in paths] == ["total"] * 2 + ["per_second"] * 3
+    assert [as_json("diff", path, path)["basis"] for path in paths] == ["total"] * 3 + ["per_second"] * 2
 
 
 def stripped(path, samples, build, name="/missing/app"):

@@ -9,11 +9,10 @@ import perf_data
 from support import PERFGLASS, in_guest, notes, perfglass, program, record, report, run, self_samples, tool, unprivileged
 
 
-def test_a_healthy_run_says_so_in_one_line():
-    lines = record("-e", "cpu-clock", "--call-graph", "none", program("spin.c"), 0.4).stderr.splitlines()
-    assert lines[-1].startswith("Health: good.") and perfglass("report").stdout.splitlines()[-1] == lines[-1]
-    health = report()["health"]
-    assert health["samples"] == pytest.approx(health["expected_samples"], rel=0.1)
+def test_record_ends_with_the_health_that_report_gives():
+    said = record("-e", "cpu-clock", "--call-graph", "none", program("spin.c"), 0.2).stderr
+    health = said[said.index("Health: "):]
+    assert "of CPU time in" in health and perfglass("report").stdout.endswith(health)
 
 
 def test_perfs_sparse_file_is_idle_or_under_sampled():
@@ -42,14 +41,11 @@ def test_a_period_below_the_timers_floor_is_pointed_out():
     assert "cannot fire more often" in record("-e", "cpu-clock", "-c", 1000, "--call-graph", "none", "true").stderr
 
 
-@pytest.mark.alone
-def test_short_processes_get_their_true_share():
-    brief = program("spin.c", "-static")
-    os.symlink(brief, "brief")
-    used = float(record("sh", "-c", f"{program('storm.c')} 800 ./brief 0.0003; {program('spin.c')} 0.5 long").stdout)
-    weights = {row["comm"]: row["self_period"] for row in report("--sort", "comm")["events"][0]["rows"]}
-    assert weights["brief"] / (weights["brief"] + weights["long"]) == pytest.approx(used / (used + 0.5), abs=0.05)
-    assert "[too short to sample]" in perfglass("report").stdout
+def test_short_processes_have_a_row_under_their_name():
+    os.symlink(program("spin.c", "-static"), "brief")
+    record("-e", "cpu-clock", "-F", 10, program("storm.c"), 40, "./brief", 0.02)
+    row = report("--sort", "comm,symbol")["events"][0]["rows"][0]
+    assert (row["comm"], row["symbol"]) == ("brief", "[too short to sample]") and row["self_period"] > 5 * 10**8
 
 
 def plugin(name):

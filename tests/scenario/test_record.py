@@ -10,7 +10,8 @@ import time
 
 import pytest
 
-from support import (PERFGLASS, as_json, folded, notes, perf_record, perfglass, program, record, report, run, samples_within, self_samples,
+from support import (UNSEEN_ROW, PERFGLASS, as_json, folded, notes, perf_record, perfglass, program, record, report, run, samples_within,
+                     self_samples,
                      share, tool, unprivileged, wait_until)
 
 # With these, a ring holds a whole short run, so nothing is lost however late the recorder gets a CPU.
@@ -18,8 +19,11 @@ SMALL_STACKS = ("--call-graph", "dwarf,2048")
 
 
 def running(stacks):
-    """The samples of the program proper: exec and the loader come before main, and the kernel's clean-up after it."""
-    outside = re.compile("_dl_|ld-linux|.*sys_execve|do_exit")
+    """The samples of the program proper: exec and the loader come before main, and the kernel's clean-up after it.
+
+    Rows of unseen time are no samples.
+    """
+    outside = re.compile(r"_dl_|ld-linux|.*sys_execve|do_exit|" + UNSEEN_ROW)
     return {stack: count for stack, count in stacks.items() if not any(map(outside.match, stack))}
 
 

@@ -25,7 +25,8 @@ def test_folded_and_jsonl_hold_every_stack():
     perf_data.of_stacks(STACKS, host="alpha")
     assert folded() == {("app", *stack): count for stack, count in STACKS.items()}
     rows = [json.loads(line) for line in export("jsonl").splitlines()]
-    assert {tuple(row) for row in rows} == {("host", "time", "event", "process", "stack", "weight")} and rows[0]["host"] == "alpha"
+    assert {tuple(row) for row in rows} == {("host", "time", "event", "process", "stack", "weight", "period")}
+    assert rows[0]["host"] == "alpha"
     assert parse_folded("".join(f"{row['process']};{row['stack']} {row['weight']}\n" for row in rows)) == folded()
 
 

@@ -38,7 +38,7 @@ void collector_free(struct collector *collector)
     namer_free(&collector->namer);
     map_free(&collector->caller_labels);
     sample_tally_free(&collector->tally);
-    map_free(&collector->task_samples);
+    map_free(&collector->task_periods);
     free(collector);
 }
 
@@ -241,14 +241,21 @@ ALWAYS_INLINE bool needs_walk(const struct profile_options *options, const struc
            (sample->branches.count && attr_has_stacks(&sample->event->attr));
 }
 
+ALWAYS_INLINE void add_to_task(struct collector *collector, const struct event *event,
+                               const struct task *task, uint64_t period)
+{
+    if (collector->sums_by_task && period)
+        map_put(&collector->task_periods, task_key(task->pid, task->tid), event->profile_index)->value +=
+            period;
+}
+
 void collector_add(struct collector *collector, const struct sample *sample, uint64_t moment, bool counted)
 {
     const struct profile_options *options = collector->options;
     resolver_enter(collector->resolver, sample->pid, sample->tid, moment);
     if (counted) {
-        sample_tally_count(&collector->tally, sample->event);
-        if (UNLIKELY(collector->count_by_task) && !sample->event->index)
-            map_put(&collector->task_samples, (uint32_t)sample->tid, (uint32_t)sample->pid)->value++;
+        sample_tally_count(&collector->tally, sample);
+        add_to_task(collector, sample->event, &collector->resolver->task, sample->period);
     }
     if (UNLIKELY(options->filter) &&
         !sample_filter_passes(options->filter, sample, collector->resolver->task.name))
@@ -282,6 +289,7 @@ void collector_skim(struct collector *collector, const struct events *events, st
                    fixed_period = event->attr.freq ? 1 : MAX(event->attr.sample_period, 1);
     const bool has_period = event->attr.sample_type & PERF_SAMPLE_PERIOD;
     const uint8_t *at = records->at;
+    struct event_samples taken = {0};
     for (; (size_t)(records->end - at) >= size; at += size) {
         struct record record = record_at(at, false);
         uint16_t mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -293,18 +301,22 @@ void collector_skim(struct collector *collector, const struct events *events, st
             time - task.from > task.until - task.from ||
             (mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_KERNEL))
             break;
+        uint64_t period = has_period ? load_u64(at + size - 8, false) : fixed_period;
+        if (UNLIKELY(period > taken.largest_period)) {
+            if (period > event->longest_period)
+                break;
+            taken.largest_period = period;
+        }
+        taken.period += period;
         resolver->time = time;
         struct location location = resolver_locate(resolver, ip, mode == PERF_RECORD_MISC_KERNEL);
         const struct function *function = namer_function(&collector->namer, location);
         sample_tally_add(&collector->tally, function, false);
         uint32_t node = node_of_single(collector, top, location, function);
-        add_weight(collector, node, time,
-                   (struct weight){1, has_period ? load_u64(at + size - 8, false) : fixed_period});
+        add_weight(collector, node, time, (struct weight){1, period});
     }
-    uint64_t count = (uint64_t)(at - records->at) / size;
+    taken.samples = (uint64_t)(at - records->at) / size;
     records->at = at;
-    collector->tally.samples += count;
-    collector->tally.by_event.items[event->index] += count;
-    if (collector->count_by_task && !event->index && count)
-        map_put(&collector->task_samples, (uint32_t)task.tid, (uint32_t)task.pid)->value += count;
+    sample_tally_count_many(&collector->tally, event, task.pid, taken);
+    add_to_task(collector, event, &task, taken.period);
 }

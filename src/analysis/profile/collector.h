@@ -27,8 +27,9 @@ struct collector {
     struct resolver *resolver;
     struct namer namer;
     struct sample_tally tally;
-    struct map task_samples; /* of the first event, by tid and pid; only if `count_by_task` */
-    bool count_by_task;
+    /* The sum of the periods, by task_key and the event's `profile_index`. Only if `sums_by_task`. */
+    struct map task_periods;
+    bool sums_by_task;
 
     /* The tree's labels are function ids, and at the top indices into `contexts`. */
     struct call_tree tree;
@@ -46,6 +47,11 @@ struct collector {
         u32_vector labels, nodes;
     } last; /* stack, which its neighbours mostly share */
 };
+
+static inline uint64_t task_key(int32_t pid, int32_t tid)
+{
+    return (uint64_t)(uint32_t)pid << 32 | (uint32_t)tid;
+}
 
 /* Takes over the resolver. */
 struct collector *collector_new(struct resolver *resolver, const struct profile_options *options);

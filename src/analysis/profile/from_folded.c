@@ -139,6 +139,7 @@ bool profile_add_folded(struct profile *profile, struct bytes text, const char *
         return FAIL(error, "%s: line %zu has a stack of more than %s frames, which is the limit", name,
                     stacks.lines.position.number, GROUPED(DEEPEST_FOLDED_STACK));
     stacks.health.samples = (uint64_t)llrintl(stacks.total * (profile->runs.count ? 1 : scale));
+    stacks.health.lacks_totals = true;
     health_note_shrinking(&stacks.health);
     health_merge(&profile->health, &stacks.health, label);
     return true;

@@ -1,8 +1,8 @@
 #include "analysis/profile/from_recording.h"
 
+#include "analysis/profile/unseen_rows.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "model/short_tasks.h"
 
 struct collection {
     struct recording *recording;
@@ -15,14 +15,16 @@ static void collect_counters(struct collector *collector, const struct recording
 {
     uint64_t moment = recording_moment(recording, sample->time, position);
     struct sample own = *sample;
+    /* A clock also counts through the time that gives no samples, which has rows of its own. */
+    bool keeps_own_period = attr_is_clock(&sample->event->attr) && account_has_totals(&recording->account);
     for (size_t i = 0; i < sample->counters.count; i++) {
         struct sample member = *sample;
         if (!recording_select_counter(recording, position, i, &member))
             continue;
-        if (member.event == sample->event)
-            own.period = member.period;
-        else
+        if (member.event != sample->event)
             collector_add(collector, &member, moment, false);
+        else if (!keeps_own_period)
+            own.period = member.period;
     }
     collector_add(collector, &own, moment, true);
 }
@@ -32,7 +34,8 @@ static struct collector *collector_of(struct collection *collection, unsigned wo
     struct collector **collector = &collection->collectors[worker];
     if (!*collector) {
         *collector = collector_new(recording_new_resolver(collection->recording), collection->options);
-        (*collector)->count_by_task = collection->recording->tally.task_times.count;
+        (*collector)->sums_by_task = collection->recording->tally.task_times.count &&
+                                     account_has_totals(&collection->recording->account);
     }
     return *collector;
 }
@@ -80,39 +83,24 @@ uint32_t *profile_add_events(struct profile *profile, const struct events *event
         }
         profile->events.items[match].has_stacks |=
             attr_has_stacks(&event->attr) || attr_has_stacks(&leader->attr);
+        if (event->attr.freq && event->attr.sample_freq)
+            profile->events.items[match].sample_interval = SECOND / event->attr.sample_freq;
         numbers[i] = (uint32_t)match;
     }
     return numbers;
 }
 
-/* Lucky and unlucky tasks cancel out within a row, so a row's sum is taken before it is added. */
-static void add_short_tasks(struct profile *profile, const struct short_tasks *tasks,
-                            const struct profile_options *options, struct context model)
+static void add_unseen_time(struct profile *profile, const struct health_facts *facts,
+                            const struct unseen_source *source, const struct profile_options *options,
+                            const uint32_t *numbers, const char *host)
 {
-    const struct sample_filter *filter = options->filter;
-    unsigned fields = options->context_fields;
-    if (options->branches || (filter && (filter->symbols.count || filter->dsos.count || filter->cpus.count ||
-                                         filter->times.count)))
-        return;
-    AUTO_VECTOR VECTOR(double) missing = {0};
-    vector_each(task, &tasks->tasks) {
-        if (filter && !sample_filter_passes_task(filter, task->pid, task->tid, task->name))
-            continue;
-        model.comm = fields & BY_COMM ? task->name : NULL;
-        model.pid = fields & BY_PID ? task->pid : 0;
-        model.tid = fields & BY_TID ? task->tid : 0;
-        model.cpu = fields & BY_CPU ? NO_CPU : 0;
-        uint32_t context = profile_add_context(profile, &model);
-        vector_extend(&missing, context + 1);
-        missing.items[context] += task->missing;
-    }
-    for (uint32_t context = 0; context < missing.count; context++) {
-        if (missing.items[context] < 1)
-            continue;
-        uint32_t frame =
-            profile_add_frame(profile, &(struct frame){TOO_SHORT_NAME, "[unsampled]", "[unsampled]"});
-        uint32_t node = call_tree_child(&profile->tree, call_tree_child(&profile->tree, 0, context), frame);
-        profile->tree.nodes.items[node].self.period += (uint64_t)missing.items[context];
+    struct balance_facts for_balance = balance_facts_of(facts);
+    vector_each(each, &facts->events->list) {
+        uint32_t event = (*each)->index;
+        struct time_balance balance;
+        if (time_balance_find(&for_balance, *each, &balance))
+            profile_add_unseen(profile, source, event, &balance, options,
+                               (struct context){.event = numbers[event], .host = host});
     }
 }
 
@@ -122,7 +110,7 @@ static void find_readers(struct profile *profile, const struct events *events, c
 {
     AUTO_FREE bool *has_samples = memory_new(profile->events.count, sizeof *has_samples);
     for (size_t i = 0; i < MIN(events->list.count, tally->by_event.count); i++)
-        has_samples[numbers[i]] |= tally->by_event.items[i] > 0;
+        has_samples[numbers[i]] |= tally->by_event.items[i].samples > 0;
     int32_t reader = -1;
     for (size_t i = 0; i < events->list.count; i++) {
         if (has_samples[numbers[i]])
@@ -157,7 +145,7 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
     AUTO_FREE uint32_t *events = profile_add_events(profile, &recording->file.events);
     const char *host = options->context_fields & BY_HOST ? recording->file.features.hostname ?: "" : NULL;
     CLEANUP(sample_tally_free) struct sample_tally tally = {.malformed = malformed};
-    AUTO_MAP struct map task_samples = {0};
+    AUTO_MAP struct map task_periods = {0};
     profile->wall_offset = options->wall_clock ? wall_offset_of(recording) : 0;
     for (size_t i = 0; i < MOST_WORKERS; i++)
         if (collection.collectors[i])
@@ -168,19 +156,19 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
             continue;
         collector_drain(collector, profile, events, host);
         sample_tally_merge(&tally, &collector->tally);
-        map_each(entry, &collector->task_samples)
-            map_put(&task_samples, entry->first, entry->second)->value += entry->value;
+        map_each(entry, &collector->task_periods)
+            map_put(&task_periods, entry->first, entry->second)->value += entry->value;
         collector_free(collector);
     }
     find_readers(profile, &recording->file.events, events, &tally);
-    struct short_tasks short_tasks =
-        short_tasks_find(&recording->machine->tasks, recording->file.events.list.items[0],
-                         &recording->tally.task_times, &task_samples);
-    add_short_tasks(profile, &short_tasks, options, (struct context){.event = events[0], .host = host});
     struct health_facts facts = recording_facts(recording, &tally);
-    facts.short_tasks = short_tasks.tasks.count;
-    facts.short_task_time = short_tasks.missing;
-    vector_free(&short_tasks.tasks);
+    const struct origin *origin = &recording->machine->origin;
+    struct unseen_source source = {.tasks = &recording->machine->tasks,
+                                   .account = &recording->account,
+                                   .records = &recording->tally,
+                                   .task_periods = &task_periods,
+                                   .range = {.first = origin->first_time, .last = origin->last_time}};
+    add_unseen_time(profile, &facts, &source, &fitted, events, host);
     struct health health = health_assess(&facts);
     health.stacks_unread = options->skips_stacks;
     health_merge(&profile->health, &health, label);

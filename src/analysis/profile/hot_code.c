@@ -55,7 +55,7 @@ static void count_sample(void *context, unsigned worker, const struct sample *sa
         counter->resolver = recording_new_resolver(recording);
         namer_init(&counter->namer, recording->machine, false);
     }
-    sample_tally_count(&counter->tally, sample->event);
+    sample_tally_count(&counter->tally, sample);
     resolver_enter(counter->resolver, sample->pid, sample->tid,
                    recording_moment(recording, sample->time, position));
     if (counting->filter && !sample_filter_passes(counting->filter, sample, counter->resolver->task.name))

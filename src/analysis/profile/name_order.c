@@ -46,6 +46,39 @@ static uint32_t *renumber(struct items items, size_t count, struct map *ids)
     return ranks;
 }
 
+/* The periods of timers at one frequency differ by up to 0.5% between recordings. */
+#define EQUAL_PERIODS_RATIO 1.01
+
+/* The nodes are in depth-first order, so each top node is followed by those below it. */
+static void compare_periods(struct profile *profile)
+{
+    struct period_range {
+        struct weight sampled;
+        double least, most;
+    };
+    AUTO_FREE struct period_range *ranges = memory_new(profile->events.count + 1, sizeof *ranges);
+    struct period_range *range = ranges;
+    for (uint32_t i = 1; i < profile->tree.nodes.count; i++) {
+        const struct node *node = &profile->tree.nodes.items[i];
+        if (!node->parent)
+            range = &ranges[profile_context_of(profile, i)->event];
+        if (!node->self.samples)
+            continue;
+        double period = (double)node->self.period / (double)node->self.samples;
+        range->least = range->sampled.samples ? MIN(range->least, period) : period;
+        range->most = MAX(range->most, period);
+        weight_add(&range->sampled, node->self);
+    }
+    range = ranges;
+    vector_each(event, &profile->events) {
+        if (range->sampled.samples)
+            event->sample_period = (double)range->sampled.period / (double)range->sampled.samples;
+        event->has_unequal_periods =
+            !event->sample_period || range->most > range->least * EQUAL_PERIODS_RATIO;
+        range++;
+    }
+}
+
 void profile_order_by_name(struct profile *profile)
 {
     AUTO_FREE uint32_t *contexts =
@@ -61,4 +94,5 @@ void profile_order_by_name(struct profile *profile)
     }
     moments_merge(&profile->moments);
     profile_finish(profile);
+    compare_periods(profile);
 }

@@ -12,6 +12,7 @@ struct frame {
     const char *name, *dso, *path;
     uint64_t start;
     bool inlined, kernel, unnamed, is_root;
+    bool unseen; /* it stands for time that gave no samples */
 };
 
 enum side { SIDE_BEFORE, SIDE_AFTER, SIDE_COUNT };
@@ -27,20 +28,49 @@ struct profile_run {
     double count_per_sample; /* in folded text, an estimate of what one sample adds to a count */
 };
 
-enum weight_unit { UNIT_EVENTS, UNIT_NANOSECONDS };
+enum weight_unit { UNIT_EVENTS, UNIT_NANOSECONDS, UNIT_SAMPLES };
 
 struct profile_event {
     const char *name;
     struct weight total;
     enum weight_unit unit; /* of the periods */
     bool has_stacks, is_dummy;
-    bool weighs_time;  /* it has no samples: the first figure of each weight is nanoseconds too */
-    int32_t read_with; /* the event whose samples carried this one's counts, or -1 */
+    bool weighs_time; /* it has no samples: the first figure of each weight is nanoseconds too */
+    /* Set by profile_order_by_name: the mean period of a sample, and whether some stacks' samples differ from
+     * it. */
+    double sample_period;
+    bool has_unequal_periods;
+    double periods_per_ns;    /* where the recording's totals tell; else 0 */
+    uint64_t sample_interval; /* the time from one sample to the next, as its frequency asks; else 0 */
+    int32_t read_with;        /* the event whose samples carried this one's counts, or -1 */
 };
 
 static inline bool profile_event_is_used(const struct profile_event *event)
 {
     return event->total.samples || event->total.period;
+}
+
+/* The samples of a weight. Unseen time counts as the samples that it would have given. */
+static inline uint64_t profile_event_samples(const struct profile_event *event, struct weight weight)
+{
+    return weight.samples || !event->sample_period
+               ? weight.samples
+               : (uint64_t)((double)weight.period / event->sample_period + 0.5);
+}
+
+/*
+ * The weight of one stack as a single number, for every picture and export. It is in samples where all
+ * samples weigh the same, and otherwise in the event's unit. Either way, shares equal those of the periods.
+ */
+static inline uint64_t profile_event_weigh(const struct profile_event *event, struct weight weight)
+{
+    return event->has_unequal_periods ? weight.period : profile_event_samples(event, weight);
+}
+
+/* What profile_event_weigh counts. */
+static inline enum weight_unit profile_event_measure(const struct profile_event *event)
+{
+    return event->weighs_time ? UNIT_NANOSECONDS : event->has_unequal_periods ? event->unit : UNIT_SAMPLES;
 }
 
 /* Which frames count as the same. */
@@ -66,8 +96,6 @@ struct profile {
     struct strings strings;
     struct map frame_ids, context_ids;
 };
-
-#define TOO_SHORT_NAME "[too short to sample]"
 
 void profile_init(struct profile *profile, enum frame_identity identity);
 void profile_free(struct profile *profile);

@@ -22,7 +22,7 @@ void reader_count(struct reader *reader, const struct sample *sample)
 {
     struct location code = resolver_locate_ip(reader->resolver, sample);
     const struct space *space = object_is_kernel(code.object) ? NULL : reader->resolver->task.space;
-    sample_tally_count(&reader->tally, sample->event);
+    sample_tally_count(&reader->tally, sample);
     map_put(&reader->samples_by_location, (uintptr_t)code.object, code.offset)->value++;
     struct map_entry *entry = map_put(&reader->modules, (uintptr_t)space, (uintptr_t)code.object);
     if (UNLIKELY(!entry->pointer))

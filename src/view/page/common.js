@@ -130,7 +130,7 @@ function startPage(drawPage) {
   const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
   /** @type {string[]} */
   const notes = data.health.notes;
-  const health = element("div", { id: "health", class: notes.length ? "warning" : "" }, data.health_summary);
+  const health = element("div", { id: "health", class: data.health.good === false ? "warning" : "" }, data.health_summary);
   if (notes.length) health.append(element("ul", {}, ...notes.map((note) => element("li", {}, note))));
   const root = element("main");
   document.body.append(element("h1", {}, data.title), health, root);

@@ -3,7 +3,7 @@
 
 /**
  * @typedef {object} PackedProfile
- * @property {{name: string, weighs_time: boolean}[]} events
+ * @property {{name: string, measure: "samples" | "events" | "ns"}[]} events each with what its weights count
  * @property {{event: number, name: string}[]} threads
  * @property {string[]} names by frame
  * @property {string[]} files
@@ -263,9 +263,14 @@ class ProfilePage {
     });
   }
 
+  /** What the chosen event's weights count. */
+  get measure() {
+    return this.data.events[this.event]?.measure ?? "samples";
+  }
+
   /** @param {number} weight */
   amount(weight) {
-    return this.data.events[this.event]?.weighs_time ? formatDuration(weight) : formatCount(weight);
+    return this.measure === "ns" ? formatDuration(weight) : formatCount(weight);
   }
 
   /** @param {number} frame */
@@ -274,11 +279,11 @@ class ProfilePage {
   }
 
   select() {
-    const { threads, events, slice_ns } = this.data;
+    const { threads, slice_ns } = this.data;
     this.selection = new Weights(this.data, (thread) => (this.thread < 0 ? threads[thread].event === this.event : thread === this.thread), this.range);
     this.top = this.zoomed = this.current = this.rootBox();
     const span = this.range ? ` from ${formatDuration(this.range[0] * slice_ns)} to ${formatDuration((this.range[1] + 1) * slice_ns)}` : "";
-    this.total.textContent = `${this.amount(this.top.weight)}${events[this.event]?.weighs_time ? "" : " samples"}${span}`;
+    this.total.textContent = `${this.amount(this.top.weight)}${this.measure === "ns" ? "" : ` ${this.measure}`}${span}`;
     this.functions = this.tree.functions(this.selection);
     this.neighbours.replaceChildren(element("h2", { class: "faint" }, "Choose a function to see its callers and callees"));
     this.drawTimeline();
@@ -302,7 +307,7 @@ class ProfilePage {
     this.table.replaceChildren(sortableTable([
       { title: "Self", value: (row) => row.self, text: (row) => formatPercent(row.self, this.top.weight) },
       { title: "Total", value: (row) => row.total, text: (row) => formatPercent(row.total, this.top.weight) },
-      { title: this.data.events[this.event]?.weighs_time ? "Time" : "Samples", value: (row) => row.self, text: (row) => this.amount(row.self) },
+      { title: { ns: "Time", samples: "Samples", events: "Events" }[this.measure], value: (row) => row.self, text: (row) => this.amount(row.self) },
       { title: "Function", value: (row) => this.nameOf(row.frame) },
       { title: "File", value: (row) => this.data.files[row.frame] },
     ], rows, { onChoose: (row) => this.showNeighbours(row.frame) }));

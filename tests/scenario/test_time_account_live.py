@@ -1,0 +1,199 @@
+"""Every way of recording brings the kernel's totals along. How near the shares come to the truth is for the benchmark."""
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from support import (PERFGLASS, as_json, needs_root, notes, ordinary_user, perfglass, program, record, report, run, tool,
+                     unprivileged, wait_until)
+
+MS = 10**6
+KERNEL, SETUID = "[kernel, not sampled]", "[setuid or unreadable program, not sampled]"
+MOSTLY_KERNEL = ("main:in_kernel:300000:1", "main:alpha:100000:1")
+
+
+def phases():
+    return program("phases.c")
+
+
+def rows_of(result, key="symbol"):
+    return {row[key]: row["self_period"] for row in result["events"][0]["rows"]}
+
+
+def assert_adds_up(result, least_ms):
+    """The workloads use a given CPU time however busy the machine is, and whatever gave no samples is a row."""
+    health = result["health"]
+    assert health["cpu_ns"] >= least_ms * MS and health["elapsed_ns"] > 0
+    assert result["events"][0]["period"] == pytest.approx(health["cpu_ns"], rel=0.08)
+
+
+@pytest.mark.parametrize("options", [(), ("--overwrite",), ("--overwrite", "--call-graph", "fp"), ("-e", "{cpu-clock,page-faults}:S"),
+                                     ("-e", "cpu-clock,page-faults"), ("-z",), ("--no-inherit",)], ids=" ".join)
+def test_kernel_time_is_a_row_in_every_mode(options):
+    run(*unprivileged(), "record", *(() if "-e" in options else ("-e", "cpu-clock")), *options, phases(), *MOSTLY_KERNEL)
+    result = report()
+    assert_adds_up(result, 400)
+    assert rows_of(result)[KERNEL] > rows_of(result)["alpha"] and result["health"]["good"] is False
+
+
+def test_a_pipe_carries_the_totals_and_perf_still_reads_it():
+    piped = run(*unprivileged(), "record", "-e", "cpu-clock", "-o", "-", phases(), *MOSTLY_KERNEL, text=False)
+    result = json.loads(perfglass("report", "-i", "-", "--json", input=piped.stdout, text=False).stdout)
+    assert_adds_up(result, 400)
+    assert KERNEL in rows_of(result) and b"in the kernel could not be sampled" in piped.stderr
+    theirs = run(tool("perf"), "script", "-i", "-", "-F", "time", "-G", input=piped.stdout, text=False)
+    assert len(theirs.stdout.split()) == result["health"]["samples"]
+
+
+@pytest.mark.parametrize("mode", ["--overwrite", "--no-overwrite"])
+def test_top_has_the_same_rows(mode):
+    text = run(*unprivileged(), "top", "-e", "cpu-clock", mode, "--json", "-d", 0.1, "sh", "-c",
+               f"exec {phases()} {' '.join(MOSTLY_KERNEL)} >/dev/null").stdout
+    result = json.loads(text)
+    assert result["health"]["cpu_ns"] >= 400 * MS and rows_of(result)[KERNEL] > rows_of(result)["alpha"]
+
+
+def test_flame_draws_the_unseen_time():
+    run(*unprivileged(), "flame", "-e", "cpu-clock", "-o", "out.svg", "--", phases(), *MOSTLY_KERNEL)
+    assert f"<title>{KERNEL}" in open("out.svg").read()
+
+
+@pytest.fixture(params=[0o4755, 0o711], ids=["setuid", "execute-only"])
+def protected(request):
+    needs_root()
+    if os.statvfs(".").f_flag & os.ST_NOSUID and request.param & 0o4000:
+        pytest.skip("the temporary directory is mounted nosuid")
+    os.chmod(shutil.copy(phases(), "protected"), request.param)
+    return "./protected"
+
+
+@pytest.mark.parametrize("is_child", [True, False])
+def test_a_program_that_events_cannot_follow_is_a_row(protected, is_child):
+    command = f"{protected} main:alpha:200000:1"
+    run(*unprivileged(), "record", "-e", "cpu-clock", *(("sh", "-c", f"{command}; true") if is_child else command.split()))
+    result = report("--sort", "comm,symbol")
+    row = result["events"][0]["rows"][0]
+    assert (row["comm"], row["symbol"]) == ("protected", SETUID) and row["self_period"] >= 180 * MS
+    assert result["health"]["good"] is False and "executed a setuid or unreadable file" in notes(result)
+
+
+def test_stat_says_what_it_could_not_count(protected):
+    result = run(*unprivileged(), "stat", "--json", "sh", "-c", f"{protected} main:alpha:200000:1; true")
+    health = json.loads(result.stdout)["health"]
+    assert health["good"] is False and health["unseen"][0]["reason"] == SETUID and "was not counted" in result.stderr
+    assert json.loads(perfglass("stat", "--json", phases(), "main:alpha:100000:1").stdout)["health"]["cpu_ns"] >= 100 * MS
+
+
+def test_a_process_that_we_may_not_measure_is_a_row(start):
+    needs_root()
+    theirs = start(shutil.copy(phases(), "./theirs"), "main:alpha:60000000:1")
+    ours = start(*ordinary_user(), phases(), "main:beta:60000000:1")
+    wait_until(lambda: open(f"/proc/{ours.pid}/comm").read() == "phases\n" and open(f"/proc/{theirs.pid}/comm").read() == "theirs\n")
+    wait_for_both = """for p; do t=$(cut -d' ' -f14 /proc/$p/stat)
+        until [ $(cut -d' ' -f14 /proc/$p/stat) -gt $((t + 8)) ]; do sleep 0.02; done; done"""
+    said = run(*unprivileged(), "record", "-e", "cpu-clock", "-p", f"{theirs.pid},{ours.pid}", "sh", "-c", wait_for_both, "sh",
+               theirs.pid, ours.pid).stderr
+    result = report("--sort", "comm")
+    assert f"Leaving out process {theirs.pid}" in said and f"(theirs, pid {theirs.pid})" in notes(result)
+    assert rows_of(result, "comm")["theirs"] >= 60 * MS and result["health"]["good"] is False
+
+
+def test_a_child_that_outlives_the_command_is_mentioned(start):
+    recorder = start(PERFGLASS, "record", "-q", "sh", "-c", f"{phases()} main:alpha:60000000:1 &")
+    assert recorder.wait() == 0
+    assert "1 child process was still running" in notes(report())
+
+
+def test_a_sleeping_program_is_not_called_a_cpu_problem():
+    said = record(phases(), "main:alpha:30000:1", "main:asleep:300000:1").stderr
+    assert "mostly waiting" in said and report()["health"]["elapsed_ns"] >= 330 * MS
+
+
+def test_each_switched_file_has_its_own_totals(start):
+    recorder = start(PERFGLASS, "record", "-q", "-e", "cpu-clock", "--switch-output", "sh", "-c",
+                     f"{phases()} main:alpha:200000:1; kill -USR2 $PPID; until [ $(ls perf.data.2* | wc -l) = 2 ]; do sleep 0.05; done;"
+                     f"{phases()} main:beta:200000:1", stdout=subprocess.DEVNULL)
+    assert recorder.wait() == 0
+    first, second = (report(path=name) for name in sorted(name for name in os.listdir() if name.startswith("perf.data.2")))
+    assert "beta" not in rows_of(first) and "alpha" not in rows_of(second)
+    assert_adds_up(first, 190)
+    assert_adds_up(second, 190)
+
+
+def test_a_pause_is_left_out_of_the_totals(start):
+    os.mkfifo("control")
+    os.mkfifo("ack")
+    record("-e", "cpu-clock", "-D", -1, "--control", "fifo:control,ack", "sh", "-c",
+           f"{phases()} main:alpha:400000:1; echo enable >control; head -c 4 ack; {phases()} main:beta:100000:1")
+    result = report()
+    assert "alpha" not in rows_of(result) and result["health"]["cpu_ns"] < 400 * MS
+    assert_adds_up(result, 100)
+
+
+@pytest.mark.parametrize("stacks", ["fp", "dwarf,512"])
+def test_a_snapshot_accounts_only_for_the_time_that_it_covers(stacks):
+    cpu = min(os.sched_getaffinity(0))
+    record("-e", "cpu-clock", "--overwrite", "-m", 4, "--call-graph", stacks, "taskset", "-c", cpu, phases(), "main:alpha:1500000:1",
+           "main:beta:100000:1")
+    health = report()["health"]
+    assert 0 < health["samples"] < 1200 and health["cpu_ns"] < 1500 * MS and health["good"] is not None
+
+
+def test_a_frequency_gives_a_period_that_no_loop_is_locked_to():
+    periods = set()
+    for _ in range(3):
+        record("-e", "cpu-clock", "-F", 1000, phases(), "main:alpha:20000:1")
+        periods |= {sample["period"] for sample in as_json("script")["samples"]}
+    assert len(periods) > 1 and all(1_010_000 <= period < 1_015_000 for period in periods)
+    record("-e", "cpu-clock", "-c", 1_000_000, phases(), "main:alpha:20000:1")
+    assert {sample["period"] for sample in as_json("script")["samples"]} == {1_000_000}
+
+
+@pytest.mark.plain
+def test_a_new_kernel_is_told_not_to_swap_contexts(stand_in):
+    sample_read, machine = 1 << 4, stand_in("skylake", "6.12")
+    record(phases(), "spawner:alpha:100:3", env=machine.env)
+    reporting = [request for request in machine.opens() if request["result"] == "ok" and request["inherit_stat"]]
+    assert reporting and all(request["inherit"] and request["sample_type"] & sample_read for request in reporting)
+
+
+@pytest.mark.plain
+def test_on_an_older_kernel_each_parent_gets_an_event_that_is_not_inherited(stand_in):
+    machine = stand_in("skylake", "6.1")
+    output = record("sh", "-c", f"echo $$; {phases()} spawner:alpha:100:3 >/dev/null & echo $!; wait", env=machine.env).stdout
+    own = [request for request in machine.opens() if request["cpu"] == -1 and not request["inherit"]]
+    for pid in map(int, output.split()):
+        assert {request["type"] for request in own if request["tid"] == pid} == {0, 1}
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("options", [(), ("--overwrite", "--call-graph", "fp"), ("-e", "cycles,instructions")], ids=" ".join)
+def test_256_cpus_need_no_more_than_1024_descriptors(stand_in, options):
+    record(*options, phases(), "thread:alpha:20000:3", env=stand_in("256-cpus").env,
+           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)))
+    assert "alpha" in rows_of(report())
+
+
+def test_interrupted_commands_are_not_compared_as_whole_runs(start):
+    record(phases(), "main:alpha:50000:1", output="whole.data")
+    recorder = start(PERFGLASS, "record", "-q", "sh", "-c",
+                     f"{phases()} main:alpha:50000:1; touch started; exec {phases()} main:alpha:60000000:1")
+    wait_until(lambda: os.path.exists("started"))
+    recorder.send_signal(signal.SIGTERM)
+    recorder.wait()
+    assert [side["ran_to_end"] for side in as_json("diff", "whole.data", "perf.data")["runs"]] == [True, False]
+
+
+@pytest.mark.plain
+def test_c2c_leaves_locked_memory_for_its_watchpoints():
+    """The rings of a recording are its mappings of perf events."""
+    allowed = int(open("/proc/sys/kernel/perf_event_mlock_kb").read()) * os.cpu_count() + 64
+    user = unprivileged()
+    maps = run(*user, "c2c", "record", "sh", "-c", "grep perf_event /proc/$PPID/maps",
+               preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (64 << 10, 64 << 10))).stdout
+    ranges = [[int(address, 16) for address in line.split()[0].split("-")] for line in maps.splitlines()]
+    assert ranges and sum(end - start for start, end in ranges) // 1024 <= allowed - 8 * 36
