@@ -5,7 +5,7 @@
 #include "base/input.h"
 #include "base/text.h"
 #include "cli/console.h"
-#include "trace/function_graph.h"
+#include "trace/ftrace/function_graph.h"
 #include "trace/pt/calls.h"
 
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/input.h"
-#include "trace/call_stream.h"
+#include "trace/ftrace/call_stream.h"
 
 struct call_input {
     struct bytes contents;

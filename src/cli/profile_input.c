@@ -9,7 +9,7 @@
 #include "cli/call_input.h"
 #include "cli/console.h"
 #include "model/folded_lines.h"
-#include "trace/function_graph.h"
+#include "trace/ftrace/function_graph.h"
 
 /* Losing fewer samples than this moves a total by less than a comparison can resolve. */
 #define NOTABLE_LOSS_PERCENT 1.0

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "trace/call_stream.h"
+#include "trace/ftrace/call_stream.h"
 
 /* total = self + children + interrupts + sleep. The last two include those in the children. */
 struct call_times {

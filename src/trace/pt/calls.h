@@ -1,7 +1,7 @@
 /* An Intel PT trace as a source of calls. */
 #pragma once
 
-#include "trace/call_stream.h"
+#include "trace/ftrace/call_stream.h"
 #include "trace/pt/trace.h"
 
 /* Takes over the recording, also on failure. */

@@ -1,4 +1,4 @@
-#include "trace/start_order.h"
+#include "trace/ftrace/start_order.h"
 
 #include "base/clock.h"
 #include "base/sort.h"

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "trace/event_window.h"
-#include "trace/kernel_roles.h"
+#include "trace/ftrace/event_window.h"
+#include "trace/ftrace/kernel_roles.h"
 
 /* A record that is about to be written, or the exit of a call whose entry is not in the trace. */
 struct sighting {

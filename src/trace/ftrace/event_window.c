@@ -1,4 +1,4 @@
-#include "trace/event_window.h"
+#include "trace/ftrace/event_window.h"
 
 void window_open(struct event_window *window, const struct call_consumer *consumer)
 {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "trace/dat_records.h"
+#include "trace/ftrace/dat_records.h"
 
 struct held_record {
     uint64_t time;

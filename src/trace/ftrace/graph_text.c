@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "base/workers.h"
 #include "format/ftrace_text.h"
-#include "trace/function_graph.h"
-#include "trace/kernel_calls.h"
+#include "trace/ftrace/function_graph.h"
+#include "trace/ftrace/kernel_calls.h"
 
 enum { PROBED_LINES = 400, LONGEST_LINE = 1 << 14, TAB_STOP = 8, RECENT_NAMES = 1 << 13 };
 

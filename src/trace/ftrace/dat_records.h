@@ -3,7 +3,7 @@
 
 #include "format/code_lists.h"
 #include "format/trace_dat.h"
-#include "trace/kernel_calls.h"
+#include "trace/ftrace/kernel_calls.h"
 
 struct record_layout;
 

@@ -1,4 +1,4 @@
-#include "trace/call_stream.h"
+#include "trace/ftrace/call_stream.h"
 
 #include <stdarg.h>
 #include <stdio.h>

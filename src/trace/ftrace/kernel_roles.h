@@ -1,7 +1,7 @@
 /* What the names of kernel functions and tracepoints say about interrupts and sleep, on x86 and arm64. */
 #pragma once
 
-#include "trace/call_stream.h"
+#include "trace/ftrace/call_stream.h"
 
 enum kernel_role {
     ROLE_UNEXAMINED,

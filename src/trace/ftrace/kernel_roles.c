@@ -1,4 +1,4 @@
-#include "trace/kernel_roles.h"
+#include "trace/ftrace/kernel_roles.h"
 
 #include "base/text.h"
 #include "format/ftrace_text.h"

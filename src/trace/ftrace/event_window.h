@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "trace/call_stream.h"
+#include "trace/ftrace/call_stream.h"
 
 enum { WINDOW_SIZE = 1 << 15, WINDOW_BATCH = 1 << 9 };
 

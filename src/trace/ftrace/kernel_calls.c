@@ -1,9 +1,9 @@
-#include "trace/kernel_calls.h"
+#include "trace/ftrace/kernel_calls.h"
 
 #include "base/clock.h"
 #include "base/output.h"
 #include "format/ftrace_text.h"
-#include "trace/task_lane.h"
+#include "trace/ftrace/task_lane.h"
 
 #include <stdio.h>
 

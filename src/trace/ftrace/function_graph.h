@@ -1,7 +1,7 @@
 /* A kernel function graph, or any other ftrace output, as a source of calls: trace.dat or text. */
 #pragma once
 
-#include "trace/call_stream.h"
+#include "trace/ftrace/call_stream.h"
 
 /* Whether these bytes are trace.dat or hold ftrace text near their start. */
 bool function_graph_recognise(struct bytes contents);

@@ -1,4 +1,4 @@
-#include "trace/function_graph.h"
+#include "trace/ftrace/function_graph.h"
 
 #include "base/input.h"
 #include "format/trace_dat.h"

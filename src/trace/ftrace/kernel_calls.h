@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "trace/interrupt_marks.h"
+#include "trace/ftrace/interrupt_marks.h"
 
 /* In the order of their kinds of line. */
 enum kernel_record_kind { RECORD_ENTER, RECORD_EXIT, RECORD_LEAF, RECORD_FUNCTION, RECORD_TRACEPOINT };

@@ -1,7 +1,7 @@
 /* One task's stack of open calls, and its repair where records are missing. Private to kernel_calls. */
 #pragma once
 
-#include "trace/kernel_calls.h"
+#include "trace/ftrace/kernel_calls.h"
 
 /* How far text without indentation may climb above where it began, or where an elision ended. */
 enum { LATENT_FRAMES = 48 };

@@ -1,8 +1,8 @@
 /* trace.dat as a source of calls. */
 #include "base/file.h"
 #include "base/workers.h"
-#include "trace/function_graph.h"
-#include "trace/start_order.h"
+#include "trace/ftrace/function_graph.h"
+#include "trace/ftrace/start_order.h"
 
 enum { PROBED_RECORDS = 1 << 16, RELEASE_EVERY = 1 << 16, READ_AHEAD = 16 << 20 };
 

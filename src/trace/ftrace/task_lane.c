@@ -1,4 +1,4 @@
-#include "trace/task_lane.h"
+#include "trace/ftrace/task_lane.h"
 
 void lane_unwind(struct kernel_calls *calls, struct task_lane *lane, uint32_t level)
 {

@@ -1,4 +1,4 @@
-#include "trace/interrupt_marks.h"
+#include "trace/ftrace/interrupt_marks.h"
 
 #include "base/clock.h"
 #include "format/ftrace_text.h"

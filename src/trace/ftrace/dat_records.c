@@ -1,4 +1,4 @@
-#include "trace/dat_records.h"
+#include "trace/ftrace/dat_records.h"
 
 #include "base/sort.h"
 #include "base/text.h"
