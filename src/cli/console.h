@@ -3,7 +3,7 @@
 
 #include "base/destination.h"
 #include "cli/command.h"
-#include "model/health.h"
+#include "model/health/health.h"
 #include "view/sink.h"
 
 enum paging { NO_PAGER, WITH_PAGER };

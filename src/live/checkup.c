@@ -12,7 +12,7 @@
 #include "kernel/workload.h"
 #include "live/memory_events.h"
 #include "live/this_system.h"
-#include "model/kernel_symbols.h"
+#include "model/names/kernel_symbols.h"
 
 #include <linux/capability.h>
 #include <unistd.h>

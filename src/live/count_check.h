@@ -6,7 +6,7 @@
 
 #include "kernel/counters.h"
 #include "kernel/cpu_time.h"
-#include "model/health.h"
+#include "model/health/health.h"
 
 struct count_check {
     struct cpu_time at_start;  /* of the current run */

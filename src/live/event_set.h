@@ -4,7 +4,7 @@
 #include "format/events.h"
 #include "kernel/keeper.h"
 #include "live/ring_set.h"
-#include "model/account.h"
+#include "model/health/account.h"
 
 struct event_set {
     /* As the kernel delivers them. The side-band event's ids count as the first event's. */

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/trusted_path.h"
 #include "live/growing_file.h"
-#include "model/jit_files.h"
+#include "model/runtimes/jit_files.h"
 
 #include <fcntl.h>
 

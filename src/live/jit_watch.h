@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "model/jit.h"
+#include "model/runtimes/jit.h"
 
 struct jit_watch {
     struct map files;                       /* all `struct followed_file`, by directory and name */

@@ -7,7 +7,7 @@
 #include "format/appendix.h"
 #include "kernel/proc.h"
 #include "live/suspects.h"
-#include "model/health.h"
+#include "model/health/health.h"
 
 /* The pause between rounds, and the longer one when there is nothing to watch or no budget left. */
 #define TURN (12 * MILLISECOND)

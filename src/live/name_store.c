@@ -1,8 +1,8 @@
 #include "live/name_store.h"
 
 #include "base/sort.h"
-#include "model/jit.h"
-#include "model/object_file.h"
+#include "model/runtimes/jit.h"
+#include "model/tasks/object_file.h"
 
 enum { PLACES_PER_JOB = 2048 };
 

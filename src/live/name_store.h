@@ -1,7 +1,7 @@
 /* Collects the locations that a recording's samples touch, and turns them into its stored names. */
 #pragma once
 
-#include "model/namer.h"
+#include "model/names/namer.h"
 
 /* All zeroes is empty. */
 struct name_store {

@@ -1,6 +1,6 @@
 #include "live/pruning.h"
 
-#include "model/object_file.h"
+#include "model/tasks/object_file.h"
 
 /*
  * Releasing costs a walk over all mappings and the caches of names, and a program that ran once often runs

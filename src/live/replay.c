@@ -1,7 +1,7 @@
 #include "live/replay.h"
 
 #include "live/timed_records.h"
-#include "model/jit.h"
+#include "model/runtimes/jit.h"
 
 #include <sys/mman.h>
 

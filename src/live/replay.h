@@ -1,7 +1,7 @@
 /* Side-band records that rebuild part of a machine, so that a new file stands on its own. */
 #pragma once
 
-#include "model/machine.h"
+#include "model/tasks/machine.h"
 
 /* Appends, in time order, the kernel's mappings, and the names and mappings that these tasks had from `since`
  * on. */

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "kernel/proc.h"
 #include "live/this_system.h"
-#include "model/kernel_symbols.h"
+#include "model/names/kernel_symbols.h"
 
 #include <sys/mman.h>
 

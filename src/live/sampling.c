@@ -5,8 +5,8 @@
 #include "kernel/event_features.h"
 #include "kernel/event_plan.h"
 #include "kernel/proc.h"
-#include "model/health.h"
-#include "model/unwind.h"
+#include "model/health/health.h"
+#include "model/stacks/unwind.h"
 
 enum { FEWEST_SAMPLES_IN_RING = 32, SMALLEST_CHOSEN_DUMP = 2048, GUESSED_RATE = 4000 };
 

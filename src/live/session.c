@@ -10,8 +10,8 @@
 #include "live/running_tasks.h"
 #include "live/skid.h"
 #include "live/this_system.h"
-#include "model/capture.h"
-#include "model/unwind.h"
+#include "model/stacks/unwind.h"
+#include "model/tasks/capture.h"
 
 #include <sys/mman.h>
 

@@ -12,8 +12,8 @@
 #include "live/thread_times.h"
 #include "live/time_meter.h"
 #include "live/timed_records.h"
-#include "model/health.h"
-#include "model/resolver.h"
+#include "model/health/health.h"
+#include "model/stacks/resolver.h"
 
 #include <poll.h>
 

@@ -1,6 +1,6 @@
 #include "live/skid.h"
 
-#include "model/unwind.h"
+#include "model/stacks/unwind.h"
 
 /* The index of the marker that begins the user's part of the chain, or the chain's length. */
 static size_t find_user_part(struct words chain)

@@ -2,6 +2,6 @@
  */
 #pragma once
 
-#include "model/local_system.h"
+#include "model/tasks/local_system.h"
 
 extern const struct local_system this_system;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "model/tasks.h"
+#include "model/tasks/tasks.h"
 
 struct thread_times {
     struct map reported; /* by tid: the time that needs no further record */

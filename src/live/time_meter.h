@@ -7,7 +7,7 @@
 
 #include "live/event_set.h"
 #include "live/unsampled_tasks.h"
-#include "model/tasks.h"
+#include "model/tasks/tasks.h"
 
 /* The totals since the session began, without the time in which it was paused. */
 struct meter_reading {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "format/side_band.h"
-#include "model/account.h"
+#include "model/health/account.h"
 
 struct unsampled_tasks {
     struct map executing; /* by pid: the name of a process between its exec and its first mapping */

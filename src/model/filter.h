@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "format/sample.h"
-#include "model/functions.h"
+#include "model/names/functions.h"
 
 struct time_range {
     uint64_t first, last;

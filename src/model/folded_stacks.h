@@ -6,7 +6,7 @@
 #pragma once
 
 #include "model/folded_lines.h"
-#include "model/health.h"
+#include "model/health/health.h"
 
 struct folded_stacks {
     struct folded_lines lines;

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/sort.h"
-#include "model/command_span.h"
+#include "model/tasks/command_span.h"
 
 /* Limits for one sample's period. No counter is wider than 48 bits, and none counts this fast. The first
  * sample's period can begin well before the first record. */

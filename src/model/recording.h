@@ -6,8 +6,8 @@
 
 #include "format/appendix.h"
 #include "format/tracepoints.h"
-#include "model/health.h"
-#include "model/resolver.h"
+#include "model/health/health.h"
+#include "model/stacks/resolver.h"
 
 struct recording {
     struct perf_file file;

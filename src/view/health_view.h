@@ -1,7 +1,7 @@
 /* The health account as text and as JSON. */
 #pragma once
 
-#include "model/health.h"
+#include "model/health/health.h"
 #include "view/json.h"
 
 /* Appends the one-line summary, without a line end. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "model/health.h"
+#include "model/health/health.h"
 #include "view/json.h"
 
 #include <page_digest.h>

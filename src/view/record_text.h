@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/output.h"
-#include "model/machine.h"
+#include "model/tasks/machine.h"
 
 /* "PERF_RECORD_COMM exec: sh:169/169", without a line end. */
 void record_text_side_band(const struct side_band *record, struct output *out);

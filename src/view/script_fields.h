@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/machine.h"
+#include "model/tasks/machine.h"
 
 enum script_field {
     FIELD_COMM = 1 << 0,

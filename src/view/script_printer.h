@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/filter.h"
-#include "model/namer.h"
+#include "model/names/namer.h"
 #include "model/recording.h"
 #include "view/script_fields.h"
 

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "model/tasks.h"
+#include "model/tasks/tasks.h"
 
 enum { CHANGES = 400, ADDRESSES = 64 };
 

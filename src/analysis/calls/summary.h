@@ -3,7 +3,7 @@
 
 #include "analysis/calls/latencies.h"
 #include "analysis/calls/walk.h"
-#include "model/health.h"
+#include "model/health/health.h"
 
 /* `count` is of those whose start is in the trace; the times are of those that are measured. */
 struct call_totals {

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/intern.h"
-#include "model/health.h"
+#include "model/health/health.h"
 
 enum cause_kind {
     CAUSE_IRQ,

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "binary/instruction.h"
-#include "model/object_file.h"
+#include "model/tasks/object_file.h"
 
 #include <fcntl.h>
 

@@ -3,7 +3,7 @@
 
 #include "analysis/profile/profile.h"
 #include "model/filter.h"
-#include "model/namer.h"
+#include "model/names/namer.h"
 
 /* As a time slice: whatever cuts the recording into a few hundred. */
 #define TIME_SLICE_TO_FIT UINT64_MAX

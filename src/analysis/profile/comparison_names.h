@@ -6,7 +6,7 @@
 #pragma once
 
 #include "analysis/profile/profile.h"
-#include "model/machine.h"
+#include "model/tasks/machine.h"
 
 /* Remembers which build of each file the profile's last run mapped. */
 void comparison_note_builds(struct profile *profile, const struct machine *machine);

@@ -3,7 +3,7 @@
 
 #include "analysis/profile/call_tree.h"
 #include "model/filter.h"
-#include "model/namer.h"
+#include "model/names/namer.h"
 #include "model/recording.h"
 
 struct hot_spot {

@@ -6,7 +6,7 @@
 
 #include "analysis/profile/grouping.h"
 #include "analysis/profile/moments.h"
-#include "model/health.h"
+#include "model/health/health.h"
 
 struct frame {
     const char *name, *dso, *path;

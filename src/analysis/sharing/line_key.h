@@ -1,7 +1,7 @@
 /* The identity of a cache line: the same wherever shared memory is mapped, and never for private memory. */
 #pragma once
 
-#include "model/resolver.h"
+#include "model/stacks/resolver.h"
 
 enum { LINE_SIZE = 64 };
 

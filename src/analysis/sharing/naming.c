@@ -6,7 +6,7 @@
 #include "analysis/sharing/survey.h"
 #include "base/text.h"
 #include "binary/demangle.h"
-#include "model/object_file.h"
+#include "model/tasks/object_file.h"
 
 typedef VECTOR(struct placement) placement_list;
 

@@ -1,7 +1,7 @@
 #include "analysis/sharing/stop.h"
 
-#include "model/object_file.h"
-#include "model/unwind.h"
+#include "model/stacks/unwind.h"
+#include "model/tasks/object_file.h"
 
 bool stop_is_in_samples(const struct perf_event_attr *attr)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/access_plan.h"
-#include "model/resolver.h"
+#include "model/stacks/resolver.h"
 
 struct stop {
     struct location location;

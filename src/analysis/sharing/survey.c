@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "binary/own_line.h"
-#include "model/object_file.h"
+#include "model/tasks/object_file.h"
 
 /* One sample that ran in a file, which tells where its process had loaded it. */
 struct module {

@@ -5,7 +5,7 @@
 #include "analysis/sharing/stop.h"
 #include "base/workers.h"
 #include "binary/type_flow.h"
-#include "model/namer.h"
+#include "model/names/namer.h"
 
 struct reader {
     struct resolver *resolver;

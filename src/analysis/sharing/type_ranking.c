@@ -2,7 +2,7 @@
 #include "analysis/sharing/survey.h"
 
 #include "base/text.h"
-#include "model/object_file.h"
+#include "model/tasks/object_file.h"
 
 struct costly_access {
     struct location code;

@@ -1,7 +1,7 @@
 #include "trace/pt/blocks.h"
 
 #include "binary/instruction.h"
-#include "model/object_file.h"
+#include "model/tasks/object_file.h"
 
 enum { LONGEST_BLOCK = 255 };
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/namer.h"
+#include "model/names/namer.h"
 #include "trace/pt/kernel_code.h"
 
 /* How control leaves an instruction. The order groups those that need the same packets. */

@@ -1,0 +1,162 @@
+#include "model/health/health.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Several events can give the same text, which is kept once. */
+static void add_text(text_list *list, const char *format, va_list arguments)
+{
+    char *text = text_format_list(format, arguments);
+    if (text_list_has(list, text))
+        free(text);
+    else
+        vector_push(list, text);
+}
+
+void health_add_note(struct health *health, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_text(&health->notes, format, arguments);
+    va_end(arguments);
+}
+
+void health_add_remark(struct health *health, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_text(&health->remarks, format, arguments);
+    va_end(arguments);
+}
+
+void health_note_shrinking(struct health *health)
+{
+    if (!file_shrank())
+        return;
+    health->complete = false;
+    health_add_note(health,
+                    "A file shrank while it was being read, so parts are missing. Run the command again.");
+}
+
+static const char *auxtrace_name(uint64_t type)
+{
+    static const char *const names[] = {NULL,      "Intel PT",    "Intel BTS",     "ARM CoreSight ETM",
+                                        "ARM SPE", "s390 CPU-MF", "HiSilicon PTT", "POWER VPA-DTL"};
+    return type && type < COUNT_OF(names) ? names[type] : type == 100 ? names[3] : "unknown";
+}
+
+static void note_file(struct health *health, const struct health_facts *facts)
+{
+    const struct perf_file *file = facts->file;
+    uint64_t malformed = facts->records->malformed + facts->samples->malformed;
+    if (file->damage)
+        health_add_note(health, "The recording is incomplete: %s. All whole records were read.",
+                        file->damage);
+    if (malformed)
+        health_add_note(health, "%s damaged record%s skipped.", GROUPED(malformed),
+                        malformed == 1 ? " was" : "s were");
+    health->complete = !file->damage && !malformed;
+    health_note_shrinking(health);
+    if (file->appendix_state == APPENDIX_TOO_NEW)
+        health_add_note(health,
+                        "A newer perfglass stored this file's names; they were taken from disk instead.");
+    if (file->unknown_records)
+        health_add_note(health, "%s records of unknown types were skipped.", GROUPED(file->unknown_records));
+    if (file->auxtrace_type && !facts->decoded_aux)
+        health_add_note(health,
+                        "The recording holds a hardware trace (AUX format: %s) that is not decoded here.",
+                        auxtrace_name(file->auxtrace_type));
+    if (facts->records->truncated_aux)
+        health_add_note(health,
+                        "The hardware trace overflowed its buffer %s times. Record with a larger -m ,PAGES.",
+                        GROUPED(facts->records->truncated_aux));
+}
+
+static void note_losses(struct health *health, const struct health_facts *facts)
+{
+    const struct account_totals *totals = &facts->account->totals;
+    health->lost = record_tally_lost(facts->records, facts->events);
+    uint64_t lost_samples = subtract_saturating(health->lost, totals->lost_side_band);
+    if (lost_samples)
+        health_add_note(
+            health, "%s records were lost (%.1f%%) because a ring filled up. Use a larger -m or a lower -F.",
+            GROUPED(lost_samples),
+            percent_of((double)lost_samples, (double)(lost_samples + health->samples)));
+    if (facts->overwritten)
+        health_add_note(
+            health,
+            "About %s samples were overwritten before they were read. Use a shorter -d or a larger -m.",
+            GROUPED(facts->overwritten));
+    if (totals->resynchronisations)
+        health_add_note(
+            health,
+            "%s side-band records (mmap, comm, fork) were lost; tasks were resynchronised from /proc. "
+            "Those that had ended by then may lack names. Raise kernel.perf_event_mlock_kb for larger rings.",
+            GROUPED(totals->lost_side_band));
+}
+
+static void note_throttling(struct health *health, const struct health_facts *facts)
+{
+    for (size_t i = 0; i < facts->records->events.count; i++) {
+        const struct event_tally *event = &facts->records->events.items[i];
+        health->throttles += event->throttles;
+        if (!event->throttles)
+            continue;
+        AUTO_OUTPUT struct output rest = {0};
+        if (event->unended_throttles)
+            output_format(&rest, "; %s never ended", GROUPED(event->unended_throttles));
+        output_text(&rest, ". Lower the rate (-F, -c), or raise kernel.perf_event_max_sample_rate");
+        if (facts->account->totals.max_sample_rate)
+            output_format(&rest, " (it was %s)", GROUPED(facts->account->totals.max_sample_rate));
+        health_add_note(health, "The kernel throttled %s %s times, for %s in all%s.",
+                        facts->events->list.items[i]->name, GROUPED(event->throttles),
+                        DURATION(event->throttled_time), output_string(&rest));
+    }
+}
+
+struct health health_assess(const struct health_facts *facts)
+{
+    struct health health = {
+        .samples = facts->samples->samples, .cut_stacks = facts->samples->cut_stacks, .complete = true};
+    if (facts->file)
+        note_file(&health, facts);
+    note_losses(&health, facts);
+    note_throttling(&health, facts);
+    health_check_time(&health, facts);
+    health_check_names(&health, facts);
+    return health;
+}
+
+void health_merge(struct health *health, struct health *part, const char *label)
+{
+    health->ran_to_end = part->ran_to_end && (health->ran_to_end || !health->elapsed_time);
+    health->waiting = health->elapsed_time ? MIN(health->waiting, part->waiting) : part->waiting;
+    health->samples += part->samples;
+    health->lost += part->lost;
+    health->throttles += part->throttles;
+    health->cut_stacks += part->cut_stacks;
+    health->unnamed += part->unnamed;
+    health->expected_samples += part->expected_samples;
+    health->cpu_time += part->cpu_time;
+    health->elapsed_time += part->elapsed_time;
+    for (enum unseen_reason reason = 0; reason < UNSEEN_REASONS; reason++)
+        health->unseen[reason] += part->unseen[reason];
+    health->lacks_totals |= part->lacks_totals;
+    health->stacks_unread |= part->stacks_unread;
+    health->complete &= part->complete;
+    vector_each(note, &part->notes)
+        if (!text_list_has(&health->notes, *note))
+            health_add_note(health, "%s%s%s", label ?: "", label ? ": " : "", *note);
+    vector_each(remark, &part->remarks)
+        health_add_remark(health, "%s%s%s", label ?: "", label ? ": " : "", *remark);
+    health_free(part);
+}
+
+void health_free(struct health *health)
+{
+    text_list_free(&health->notes);
+    text_list_free(&health->remarks);
+}

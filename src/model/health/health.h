@@ -1,0 +1,67 @@
+/*
+ * How far a result can be trusted: the counts, and for each shortcoming its cause and its cure. A result is
+ * good only if it has no such note and its samples were checked against the kernel's totals.
+ */
+#pragma once
+
+#include "format/perf_file.h"
+#include "model/health/time_balance.h"
+#include "model/tasks/machine.h"
+
+/* Where the targets were for most of the elapsed time. */
+enum waiting { MOSTLY_RUNNING, MOSTLY_RUNNABLE, MOSTLY_WAITING };
+
+struct health {
+    uint64_t samples, lost, throttles, cut_stacks, unnamed;
+    uint64_t expected_samples; /* what the CPU time should have given; 0 if that is not known */
+    uint64_t cpu_time;
+    uint64_t elapsed_time;           /* that the recording covers; 0 if that is not known */
+    uint64_t unseen[UNSEEN_REASONS]; /* the time of each row of unseen time, for the first event with any */
+    bool ran_to_end;                 /* it covers a launched command from its start to its exit */
+    enum waiting waiting;
+    bool lacks_totals;  /* the input has no totals to check its samples against */
+    bool complete;      /* the input was neither truncated nor damaged */
+    bool stacks_unread; /* so `cut_stacks` says nothing */
+    text_list notes;    /* each says why the result may mislead */
+    text_list remarks;  /* each helps to read a result that is right */
+};
+
+struct health_facts {
+    const struct machine *machine;
+    const struct events *events;
+    const struct record_tally *records;
+    const struct sample_tally *samples;
+    const struct account *account;
+    const struct perf_file *file; /* NULL for live data */
+    uint64_t duration;            /* from the first record to the last */
+    uint64_t overwritten;         /* samples that an overwriting ring dropped before they were read */
+    bool periods_unread;          /* the samples were only counted, so their time cannot be checked */
+    bool decoded_aux;
+};
+
+static inline struct balance_facts balance_facts_of(const struct health_facts *facts)
+{
+    return (struct balance_facts){.events = facts->events,
+                                  .account = facts->account,
+                                  .records = facts->records,
+                                  .samples = facts->samples,
+                                  .overwritten = facts->overwritten};
+}
+
+struct health health_assess(const struct health_facts *facts);
+/* Marks the result as incomplete if any mapped file has shrunk. Call it after reading. */
+void health_note_shrinking(struct health *health);
+void health_add_note(struct health *health, const char *format, ...) PRINTF_LIKE(2);
+void health_add_remark(struct health *health, const char *format, ...) PRINTF_LIKE(2);
+/* Says what it means that an event was opened without these attributes, which are bits of enum concession. */
+void health_note_concessions(struct health *health, uint64_t given_up);
+/* Adds `part`, which it frees, to the health of several recordings. Its notes are headed by `label`. */
+void health_merge(struct health *health, struct health *part, const char *label);
+void health_free(struct health *health);
+
+/* Below this share of the samples, a shortcoming is counted but gets no note. */
+#define NOTABLE_PERCENT 1.0
+
+/* The parts of health_assess that have files of their own. */
+void health_check_time(struct health *health, const struct health_facts *facts);
+void health_check_names(struct health *health, const struct health_facts *facts);

@@ -1,0 +1,112 @@
+/*
+ * The counts behind a health account. A `record_tally` follows the records that are not samples, in any
+ * order; a `sample_tally` belongs to one thread that names samples. All zeroes is empty for both.
+ */
+#pragma once
+
+#include "format/side_band.h"
+#include "model/names/functions.h"
+
+struct event_tally {
+    uint64_t lost_in_ring; /* from LOST records */
+    uint64_t lost_samples; /* from LOST_SAMPLES records */
+    uint64_t throttles, unthrottles;
+    uint64_t throttled_time, unended_throttles; /* set by record_tally_finish */
+    /* For a clock: the time that threads which ended had used since their last sample on each CPU. */
+    uint64_t last_periods;
+};
+
+/* What READ and EXIT records say of one thread. */
+struct task_time {
+    int32_t pid, tid;
+    uint64_t cpu_time;   /* 0 if no record gave it */
+    uint64_t last_heard; /* the time of its last record */
+    uint32_t endings; /* on how many CPUs it left an unfinished period; 1 if it only is known to have ended */
+};
+
+struct throttle {
+    uint64_t time, stream;
+    uint32_t event;
+    bool ends;
+};
+
+struct record_tally {
+    VECTOR(struct event_tally) events;
+    VECTOR(struct throttle) throttles;
+    struct map throttled_since;          /* by stream and event */
+    VECTOR(struct task_time) task_times; /* only if `keep_task_times` */
+    struct map task_places;              /* by tid and pid: the index in `task_times`, plus one */
+    bool keep_task_times;
+    uint64_t malformed, truncated_aux;
+};
+
+void record_tally_add(struct record_tally *tally, const struct events *events,
+                      const struct side_band *record);
+/* Pairs the throttles added so far with their ends. May be called again after more records. */
+void record_tally_finish(struct record_tally *tally);
+/* Records lost, as the kernel reported them, counting none twice. */
+uint64_t record_tally_lost(const struct record_tally *tally, const struct events *events);
+void record_tally_forget_tasks(struct record_tally *tally);
+void record_tally_free(struct record_tally *tally);
+
+static inline struct event_tally record_tally_of_event(const struct record_tally *tally, size_t index)
+{
+    return index < tally->events.count ? tally->events.items[index] : (struct event_tally){0};
+}
+
+struct event_samples {
+    uint64_t samples, period;
+    uint64_t idle_period; /* of the samples of pid 0 */
+    uint64_t largest_period;
+};
+
+struct sample_tally {
+    uint64_t samples, malformed, cut_stacks;
+    struct map unnamed; /* samples by object and absence */
+    VECTOR(struct event_samples) by_event;
+    struct map_entry *last_unnamed; /* the entry that was counted last, or NULL */
+};
+
+ALWAYS_INLINE void sample_tally_add(struct sample_tally *tally, const struct function *leaf, bool cut)
+{
+    tally->cut_stacks += cut;
+    if (!leaf->absence)
+        return;
+    const struct map_entry *last = tally->last_unnamed;
+    if (!last || last->first != (uintptr_t)leaf->object || last->second != leaf->absence)
+        tally->last_unnamed = map_put(&tally->unnamed, (uintptr_t)leaf->object, leaf->absence);
+    tally->last_unnamed->value++;
+}
+
+/* As that many calls of sample_tally_add. */
+void sample_tally_add_many(struct sample_tally *tally, const struct function *leaf, bool cut, uint64_t count);
+
+/* Counts samples of one event that all come from the process `pid`. */
+ALWAYS_INLINE void sample_tally_count_many(struct sample_tally *tally, const struct event *event, int32_t pid,
+                                           struct event_samples added)
+{
+    if (UNLIKELY(event->index >= tally->by_event.count))
+        vector_extend(&tally->by_event, event->index + 1);
+    struct event_samples *sum = &tally->by_event.items[event->index];
+    tally->samples += added.samples;
+    sum->samples += added.samples;
+    sum->period += added.period;
+    sum->idle_period += pid ? 0 : added.period;
+    sum->largest_period = MAX(sum->largest_period, added.largest_period);
+}
+
+ALWAYS_INLINE void sample_tally_count(struct sample_tally *tally, const struct sample *sample)
+{
+    sample_tally_count_many(
+        tally, sample->event, sample->pid,
+        (struct event_samples){.samples = 1, .period = sample->period, .largest_period = sample->period});
+}
+
+static inline struct event_samples sample_tally_of_event(const struct sample_tally *tally, size_t index)
+{
+    return index < tally->by_event.count ? tally->by_event.items[index] : (struct event_samples){0};
+}
+
+/* Adds `part` to `tally` and empties it. */
+void sample_tally_merge(struct sample_tally *tally, struct sample_tally *part);
+void sample_tally_free(struct sample_tally *tally);

@@ -1,0 +1,61 @@
+#include "model/names/functions.h"
+
+#include "base/text.h"
+
+static bool is_root_name(const char *name)
+{
+    static const char *const roots[] = {
+        "_start",
+        "main",
+        "__libc_start_main",
+        "__libc_start_call_main",
+        "start_thread",
+        "clone",
+        "__clone",
+        "clone3",
+        "__clone3",
+        "__GI___clone3",
+        "__GI___clone",
+        "thread_start",
+        "runtime.goexit",
+        "runtime.goexit.abi0",
+        "runtime.mstart",
+        "runtime.mstart.abi0",
+        "runtime.mcall",
+        "runtime.morestack",
+        "runtime.morestack.abi0",
+        "runtime.rt0_go",
+        "runtime.rt0_go.abi0",
+        "_dl_start",
+        "_dl_start_user",
+        "__start_context",
+        "ret_from_fork",
+        "ret_from_fork_asm",
+    };
+    return TEXT_INDEX(name, roots) >= 0;
+}
+
+const struct function *functions_add(struct functions *functions, const struct function *model)
+{
+    size_t length = strlen(model->name);
+    struct digest key = digest_of(model->name, length);
+    key.low ^= hash_pair((uintptr_t)model->object->path, model->start);
+    key.high += (uint64_t)model->absence << 1 | model->inlined;
+    LOCKED(&functions->lock);
+    struct map_entry *entry = map_put(&functions->by_key, key.low, key.high);
+    if (!entry->pointer) {
+        struct function *function = entry->pointer = arena_copy(&functions->arena, model, sizeof *model);
+        function->name = arena_text(&functions->arena, model->name, length);
+        function->id = (uint32_t)functions->by_id.count;
+        function->is_root = length < 24 && is_root_name(model->name);
+        vector_push(&functions->by_id, function);
+    }
+    return entry->pointer;
+}
+
+void functions_free(struct functions *functions)
+{
+    map_free(&functions->by_key);
+    arena_free(&functions->arena);
+    vector_free(&functions->by_id);
+}

@@ -1,0 +1,256 @@
+#include "model/names/namer.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "model/runtimes/jit.h"
+#include "model/tasks/object_file.h"
+
+enum { DEEPEST_INLINING = 256 };
+#define NO_SOURCE_LINE "??:0"
+
+void namer_init(struct namer *namer, struct machine *machine, bool with_inlines)
+{
+    *namer = (struct namer){machine, with_inlines};
+    namer->cut = functions_add(&machine->functions, &(struct function){CUT_NAME, machine->cut});
+}
+
+void namer_forget_recent(struct namer *namer)
+{
+    pages_free(namer->recent, RECENT_FUNCTIONS * sizeof *namer->recent);
+    namer->recent = NULL;
+}
+
+void namer_free(struct namer *namer)
+{
+    map_free(&namer->places);
+    map_free(&namer->functions);
+    map_free(&namer->source_lines);
+    map_free(&namer->plain_places);
+    namer_forget_recent(namer);
+    arena_free(&namer->arena);
+    output_free(&namer->text);
+}
+
+static struct place *new_place(struct namer *namer, const struct function *function, uint64_t offset,
+                               const struct function *const *inlined, size_t inlined_count)
+{
+    struct place *place = arena_new(&namer->arena, sizeof *place + inlined_count * sizeof(struct function *));
+    *place = (struct place){function, offset, 0, (uint32_t)namer->places.count - 1, (uint32_t)inlined_count};
+    for (size_t i = 0; i < inlined_count; i++)
+        place->inlined[i] = inlined[i];
+    return place;
+}
+
+enum spelling { MANGLED, READY };
+
+/* `model.name` is any text that stays at its address, so that the address can stand for it. */
+static const struct function *function_for(struct namer *namer, struct function model, size_t length,
+                                           enum spelling spelling)
+{
+    struct map_entry *entry = map_put(&namer->functions, (uintptr_t)model.name,
+                                      model.start * 2 + model.inlined + (uintptr_t)model.object);
+    if (entry->pointer)
+        return entry->pointer;
+    namer->text.size = 0;
+    if (spelling == MANGLED)
+        demangle(model.name, &namer->text);
+    else
+        output_bytes(&namer->text, model.name, strnlen(model.name, length));
+    model.name = output_string(&namer->text);
+    return entry->pointer = (void *)functions_add(&namer->machine->functions, &model);
+}
+
+/* `start` is that of the function if the unwind tables know it, and else the location itself. */
+static struct place *unnamed(struct namer *namer, struct location location, uint64_t start,
+                             enum absence absence)
+{
+    const struct object *object = location.object;
+    struct map_entry *entry = map_put(&namer->functions, (uintptr_t)object, start);
+    if (!entry->pointer) {
+        namer->text.size = 0;
+        uint64_t base = object->kind == OBJECT_KERNEL ? object->anchor_address
+                        : object_is_kernel(object)    ? object->start
+                                                      : 0;
+        if (object->kind == OBJECT_NOWHERE) {
+            output_text(&namer->text, "[unknown]");
+        } else {
+            output_text(&namer->text, object->jit ? "[JIT]" : object->name);
+            output_text(&namer->text, "+0x");
+            output_hex(&namer->text, start >= base ? start - base : start, 0);
+        }
+        struct function model = {output_string(&namer->text), object, start, .absence = (uint8_t)absence};
+        entry->pointer = (void *)functions_add(&namer->machine->functions, &model);
+    }
+    return new_place(namer, entry->pointer, location.offset - start, NULL, 0);
+}
+
+static const struct place *from_stored(struct namer *namer, struct location location,
+                                       const struct stored_place *stored)
+{
+    const struct function *inlined[DEEPEST_INLINING];
+    size_t count = namer->with_inlines ? MIN(stored->inlined_count, DEEPEST_INLINING) : 0;
+    for (size_t i = 0; i < count; i++)
+        inlined[i] = function_for(
+            namer, (struct function){stored->inlined[i], location.object, .inlined = true}, SIZE_MAX, READY);
+    struct function model = {stored->name, location.object, stored->function_start,
+                             .absence = stored->absence};
+    return new_place(namer, function_for(namer, model, SIZE_MAX, READY), location.offset - model.start,
+                     inlined, count);
+}
+
+static const struct place *from_binary(struct namer *namer, struct location location, struct binary *binary,
+                                       uint64_t address)
+{
+    const struct symbol *symbol = binary_function_at(binary, address);
+    uint64_t offset = symbol ? address - symbol->start : 0;
+    if (!symbol || !*symbol->name) {
+        struct place *place = unnamed(namer, location, location.offset - offset, ABSENCE_NO_SYMBOL);
+        place->extent = symbol && !binary_names_part_of(binary, symbol) ? symbol->size : 0;
+        return place;
+    }
+    const struct function *inlined[DEEPEST_INLINING];
+    size_t count = 0;
+    struct function model = {symbol->name, location.object, location.offset - offset};
+    const struct function *function = function_for(namer, model, 0, MANGLED);
+    /* Start-up code is on every stack. Alone, it is not worth unpacking the C library's debug file. */
+    bool is_start_up = function->is_root && !text_equal(function->name, "main");
+    const struct inlined_call *call =
+        namer->with_inlines && !is_start_up ? binary_inlined_at(binary, address) : NULL;
+    for (; call && count < DEEPEST_INLINING; call = call->caller)
+        if (call->name)
+            inlined[count++] = function_for(
+                namer, (struct function){call->name, location.object, .inlined = true}, 0, MANGLED);
+    struct place *place = new_place(namer, function, offset, inlined, count);
+    place->extent = symbol->open_ended || symbol->has_nested ? 0 : symbol->size;
+    return place;
+}
+
+static const struct place *from_jit(struct namer *namer, struct location location)
+{
+    struct jit *jit = location.object->jit;
+    jit_load(&namer->machine->origin, jit);
+    enum absence absence = ABSENCE_JIT_UNLISTED;
+    const struct code_entry *entry = NULL;
+    uint64_t offset = (uint32_t)location.offset;
+    if (location.offset & LOCATION_JIT_ENTRY)
+        entry = &jit->entries.items[(location.offset & ~LOCATION_JIT_ENTRY) >> 32];
+    else if (!jit->timed && (entry = jit_find(jit, location.offset, 0, &absence)))
+        offset = location.offset - entry->start;
+    if (!entry)
+        return unnamed(namer, location, location.offset, absence);
+    return new_place(
+        namer,
+        function_for(namer, (struct function){entry->name, location.object}, entry->name_length, READY),
+        offset, NULL, 0);
+}
+
+static const struct place *from_kernel(struct namer *namer, struct location location)
+{
+    struct machine *machine = namer->machine;
+    struct kernel_symbols *symbols = &machine->kernel_symbols;
+    uint64_t address;
+    struct binary *vmlinux =
+        machine->origin.options.vmlinux ? location_binary(&machine->origin, location, &address) : NULL;
+    struct kernel_symbol symbol;
+    if (!vmlinux && kernel_symbols_find(symbols, &machine->origin, machine->kernel, location, &symbol)) {
+        struct function model = {symbol.name, location.object, symbol.start + symbols->relocation};
+        struct place *place =
+            new_place(namer, function_for(namer, model, 0, MANGLED), location.offset - model.start, NULL, 0);
+        place->extent = symbol.size;
+        return place;
+    }
+    if (vmlinux ||
+        (!symbols->table.block.size && (vmlinux = location_binary(&machine->origin, location, &address))))
+        return from_binary(namer, location, vmlinux, address);
+    return unnamed(namer, location, location.offset, symbols->absence);
+}
+
+static const struct place *from_machine(struct namer *namer, struct location location)
+{
+    struct object *object = location.object;
+    switch (object->kind) {
+    case OBJECT_NOWHERE:
+        return unnamed(namer, location, 0, ABSENCE_UNMAPPED);
+    case OBJECT_CUT:
+        return new_place(namer, namer->cut, 0, NULL, 0);
+    case OBJECT_ANONYMOUS:
+        return from_jit(namer, location);
+    case OBJECT_KERNEL:
+    case OBJECT_MODULE:
+        return from_kernel(namer, location);
+    case OBJECT_KERNEL_CODE:
+        return new_place(namer, function_for(namer, (struct function){object->path, object}, SIZE_MAX, READY),
+                         location.offset, NULL, 0);
+    default:
+        break;
+    }
+    uint64_t address;
+    struct binary *binary = location_binary(&namer->machine->origin, location, &address);
+    if (binary)
+        return from_binary(namer, location, binary, address);
+    return unnamed(namer, location, location.offset, object->binary ? ABSENCE_NO_SYMBOL : object->absence);
+}
+
+const struct place *namer_describe(struct namer *namer, struct location location)
+{
+    const struct stored_object *object = location.object->stored;
+    const struct stored_place *stored = object ? vector_floor(&object->places, location.offset) : NULL;
+    if (!stored || stored->offset != location.offset)
+        return from_machine(namer, location);
+    /* Symbols that the recorder lacked may have been installed since. */
+    const struct place *fresh = stored->absence ? from_machine(namer, location) : NULL;
+    return fresh && !fresh->function->absence ? fresh : from_stored(namer, location, stored);
+}
+
+const struct function *namer_find_function(struct namer *namer, struct location location)
+{
+    struct map_entry *entry = map_put(&namer->plain_places, (uintptr_t)location.object, location.offset);
+    if (!entry->pointer) {
+        bool with_inlines = namer->with_inlines;
+        namer->with_inlines = false;
+        entry->pointer = (void *)namer_describe(namer, location);
+        namer->with_inlines = with_inlines;
+    }
+    const struct place *place = entry->pointer;
+    *namer_recent(namer, location) =
+        (struct recent_function){location.object, place->function, location.offset - place->offset,
+                                 place->extent ? 0 : (uint32_t)place->offset, (uint32_t)place->extent ?: 1};
+    return place->function;
+}
+
+static const char *find_source_line(struct namer *namer, struct location location)
+{
+    uint64_t address;
+    struct source_line line;
+    struct binary *binary = location_binary(&namer->machine->origin, location, &address);
+    if (!binary || !binary_line_at(binary, address, &line))
+        return NO_SOURCE_LINE;
+    namer->text.size = 0;
+    output_format(&namer->text, "%s:%d", text_base_name(line.file), line.line);
+    return machine_intern(namer->machine, output_string(&namer->text));
+}
+
+const char *namer_source_line(struct namer *namer, struct location location)
+{
+    struct map_entry *entry = map_put(&namer->source_lines, (uintptr_t)location.object, location.offset);
+    return entry->pointer = entry->pointer ?: (void *)find_source_line(namer, location);
+}
+
+bool stack_is_cut(const struct stack *stack, struct namer *namer)
+{
+    if (stack->ending == STACK_WHOLE || stack->ending == STACK_CUT)
+        return stack->ending == STACK_CUT;
+    /* A frame pointer chain runs on past its root for a frame or two. */
+    const struct function *outermost = NULL;
+    for (size_t i = stack->count, seen = 0; i-- && seen < 8;) {
+        const struct function *function = namer_place(namer, stack->locations[i])->function;
+        if (function->is_root)
+            return false;
+        seen += function->object->kind != OBJECT_NOWHERE;
+        if (!outermost && seen && i >= stack->kernel_count)
+            outermost = function;
+    }
+    /* Of a function without a name, or a JIT's, we cannot tell whether it is a root. */
+    return stack->ending == STACK_AT_LIMIT || (outermost && !outermost->absence && !outermost->object->jit);
+}

@@ -1,0 +1,80 @@
+/* From locations to functions. A namer remembers its answers, so each thread needs its own. */
+#pragma once
+
+#include "model/stacks/resolver.h"
+
+/* What lies at one location. */
+struct place {
+    const struct function *function; /* the real one */
+    uint64_t offset;                 /* into it */
+    uint64_t extent;                 /* the function is known to cover this much from its start; or 0 */
+    uint32_t index;                  /* counts this namer's places, for tables that users keep beside them */
+    uint32_t inlined_count;
+    const struct function *inlined[]; /* innermost first */
+};
+
+/* A stretch of an object that is known to belong to one function. */
+struct recent_function {
+    const struct object *object;
+    const struct function *function;
+    uint64_t function_start;
+    uint32_t skipped, size; /* the stretch begins `skipped` bytes into the function */
+    uint64_t note;          /* for the namer's user; 0 when the entry is new */
+};
+
+enum { RECENT_FUNCTIONS = 1 << 14, RECENT_GRAIN_BITS = 6 };
+
+struct namer {
+    struct machine *machine;
+    bool with_inlines;
+    const struct function *cut;
+    struct map places, plain_places, functions, source_lines;
+    struct recent_function *recent; /* indexed by address */
+    struct arena arena;
+    struct output text;
+};
+
+ALWAYS_INLINE struct recent_function *namer_recent(struct namer *namer, struct location location)
+{
+    uint64_t slot = (location.offset >> RECENT_GRAIN_BITS) + ((uintptr_t)location.object >> 4) * 0x9e37;
+    if (UNLIKELY(!namer->recent))
+        namer->recent = pages_new_present(RECENT_FUNCTIONS * sizeof *namer->recent);
+    return &namer->recent[slot % RECENT_FUNCTIONS];
+}
+
+void namer_init(struct namer *namer, struct machine *machine, bool with_inlines);
+void namer_free(struct namer *namer);
+void namer_forget_recent(struct namer *namer);
+const struct place *namer_describe(struct namer *namer, struct location location);
+
+ALWAYS_INLINE const struct place *namer_place(struct namer *namer, struct location location)
+{
+    struct map_entry *entry = map_put(&namer->places, (uintptr_t)location.object, location.offset);
+    if (UNLIKELY(!entry->pointer))
+        entry->pointer = (void *)namer_describe(namer, location);
+    return entry->pointer;
+}
+
+const struct function *namer_find_function(struct namer *namer, struct location location);
+
+/* The real function alone, which is much cheaper to find than the place. */
+ALWAYS_INLINE const struct function *namer_function(struct namer *namer, struct location location)
+{
+    const struct recent_function *recent = namer_recent(namer, location);
+    if (LIKELY(recent->object == location.object &&
+               location.offset - recent->function_start - recent->skipped < recent->size))
+        return recent->function;
+    return namer_find_function(namer, location);
+}
+
+/* How far a location lies into the function that namer_function has just found for it. */
+ALWAYS_INLINE uint64_t namer_offset(struct namer *namer, struct location location)
+{
+    return location.offset - namer_recent(namer, location)->function_start;
+}
+
+/* "file.c:12", or "??:0" without line information. */
+const char *namer_source_line(struct namer *namer, struct location location);
+
+/* Whether a stack stops short of its root. For a chain from the kernel, its outermost names tell. */
+bool stack_is_cut(const struct stack *stack, struct namer *namer);

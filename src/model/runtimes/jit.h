@@ -1,0 +1,99 @@
+/*
+ * The names of the JIT code of one process image, which lasts from a fork or exec to the next exec or the
+ * exit. They come from the recording itself, from the runtime's files on disk (model/jit_files.h), or, while
+ * we record, from what has been read of those files so far (live/jit_watch.h).
+ */
+#pragma once
+
+#include "model/names/stored_names.h"
+#include "model/tasks/origin.h"
+#include "model/tasks/timeline.h"
+
+/* The two files in which a runtime may list its code. A jitdump is preferred, since it has times. */
+enum jit_file { JIT_MAP, JIT_DUMP, JIT_FILE_KINDS };
+
+/* Entries that were copied from one file while we record. */
+struct jit_listing {
+    code_list entries;
+    struct arena names;
+    size_t size;        /* the bytes that the entries and names take */
+    struct map digests; /* of the entries, once the file has been rewritten and may repeat them */
+};
+
+/* Another image whose runtime would write to the same path. */
+struct jit_neighbours {
+    struct jit *earlier, *later;
+};
+
+struct jit {
+    int32_t pid;
+    char path[32], name[24]; /* of its object */
+    const char *dump_path;   /* from the mapping by which a runtime announces its jitdump; or NULL */
+    const char *runtime;     /* the file that shows which runtime this is; or NULL */
+
+    /* Times on the recording's clock. `born` is 0 if that was earlier, and `ended` while it runs. */
+    uint64_t born, code_since, ended;
+    bool ended_by_exec;
+    uint64_t code_start, code_end; /* all its executable anonymous memory lies between these addresses */
+    struct jit_neighbours neighbours[JIT_FILE_KINDS]; /* only when a recording is read */
+    const struct stored_object *stored;               /* what the recording carries; or NULL */
+
+    /* What the running process has shown: see jit_locate_files. */
+    bool is_located;
+    int32_t inner_pid; /* in its own pid namespace */
+    uid_t process_owner;
+    uint64_t forked_at; /* on the wall clock; only set if `born` is unknown */
+
+    /* Only while we record. */
+    struct jit_listing listings[JIT_FILE_KINDS];
+    struct output packed;    /* the listing in compressed form, once it is complete */
+    unsigned followed_files; /* how many of its files may still have entries that we have not read */
+    bool is_contested; /* another process wrote to its file, and we cannot tell whose entries are whose */
+    bool map_is_older; /* its perf map has not changed since we began to follow it */
+
+    /* Set on first use: see jit_load. */
+    struct once loaded;
+    code_list entries;
+    bool timed;           /* the entries' times are on the recording's clock */
+    enum absence absence; /* why there are no entries */
+    struct timeline timeline;
+    struct bytes file;      /* the mapped file that holds the entries' names, */
+    struct output unpacked; /* or the memory that does */
+};
+
+struct jit *jit_new(int32_t pid, uint64_t born);
+void jit_free(struct jit *jit);
+/* Notes that the image mapped executable memory. */
+void jit_add_code(struct jit *jit, uint64_t start, uint64_t size, uint64_t time);
+static inline bool jit_has_code(const struct jit *jit)
+{
+    return jit->code_end;
+}
+/* Whether `earlier` still ran when `later` first had code. */
+bool jit_ran_together(const struct jit *earlier, const struct jit *later);
+/* Whether an entry that was written for one image could cover code of the other. */
+bool jit_code_overlaps(const struct jit *a, const struct jit *b);
+
+/* Reads and indexes the entries on first use. Any thread may ask. */
+void jit_load(struct origin *origin, struct jit *jit);
+/* The code at an address at a time; NULL, with the reason, if that is not known. */
+const struct code_entry *jit_find(const struct jit *jit, uint64_t address, uint64_t time,
+                                  enum absence *absence);
+/* How to make the runtime that maps `file_name` write a map; NULL if it is no runtime that we know. */
+const char *jit_runtime_advice(const char *file_name);
+
+/*
+ * The rest is for use while we record, by one thread at a time. After a function that unloads the entries,
+ * every namer that has seen them must be reset.
+ */
+
+/* Copies entries to a listing. With `may_repeat`, those that it already has are left out from now on. */
+void jit_listing_add(struct jit_listing *listing, const code_list *entries, bool may_repeat);
+/* Fills an empty list with the entries read so far. Their names last as long as the JIT and `storage`. */
+void jit_copy_entries(const struct jit *jit, code_list *entries, struct output *storage);
+/* Unloads and loads the entries if more have been read since, and returns whether it did. */
+bool jit_refresh(struct origin *origin, struct jit *jit);
+/* The bytes that jit_pack would free. */
+size_t jit_unpacked_size(const struct jit *jit);
+/* Compresses a listing that is complete, and unloads the entries. They can still be loaded again. */
+void jit_pack(struct jit *jit);

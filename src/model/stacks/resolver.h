@@ -1,0 +1,127 @@
+/*
+ * From a sample to its task and the locations on its stack. A resolver holds caches, so each thread needs
+ * its own; reset it after the machine has changed.
+ */
+#pragma once
+
+#include "model/tasks/machine.h"
+
+enum { DEEPEST_STACK = 8000 };
+
+enum stack_ending {
+    STACK_WHOLE,
+    STACK_CUT,
+    /* A chain from the kernel does not say whether it is whole: see stack_is_cut. */
+    STACK_UNJUDGED,
+    STACK_AT_LIMIT,
+};
+
+/* Leaf first. Above the leaf, a location lies within the call instruction, whatever the address. */
+struct stack {
+    uint32_t count, kernel_count;
+    enum stack_ending ending;
+    uint64_t wanted_depth; /* if unwinding ran off the end of the dump: how many bytes it needed; else 0 */
+    struct location locations[DEEPEST_STACK];
+    uint64_t addresses[DEEPEST_STACK];
+    bool behind_call[DEEPEST_STACK]; /* the address is one more than the location */
+};
+
+struct cached_span {
+    const struct space *space;
+    struct span span;
+    bool is_plain; /* its locations are just offsets, and none marks a cut stack */
+};
+
+struct resolver {
+    struct machine *machine;
+    const struct map *deferred_chains; /* by cookie and tid, to `struct words`; may be NULL */
+    bool keep_jit_addresses;           /* a recorder's: JIT code is looked up only at the end */
+    struct task task;                  /* of the sample in hand */
+    uint64_t time;
+    struct stack stack;
+
+    /* By address. The finer ones serve where many small mappings lie together. */
+    struct cached_span spans[256], finer_spans[512], kernel_span;
+    struct map unwind_rules, unknown_names;
+    struct arena arena;
+};
+
+struct resolver *resolver_new(struct machine *machine);
+void resolver_free(struct resolver *resolver);
+/* After the machine has changed. `binaries_closed`: also forget what was read from binaries. */
+void resolver_reset(struct resolver *resolver, bool binaries_closed);
+
+void resolver_find_task(struct resolver *resolver, int32_t pid, int32_t tid, uint64_t time);
+
+/* Sets `task`, which then always has a name, and `time`: the sample's place in the order of records. */
+ALWAYS_INLINE void resolver_enter(struct resolver *resolver, int32_t pid, int32_t tid, uint64_t time)
+{
+    const struct task *task = &resolver->task;
+    resolver->time = time;
+    if (UNLIKELY(task->tid != tid || task->pid != pid || time < task->from || time > task->until))
+        resolver_find_task(resolver, pid, tid, time);
+}
+
+void resolver_fill_span(struct resolver *resolver, struct cached_span *cached, uint64_t address, bool kernel);
+/* JIT code with times is located by entry, with this bit set: the entry's index in bits 32 to 62. */
+#define LOCATION_JIT_ENTRY (1ULL << 63)
+struct location resolver_locate_jit(struct resolver *resolver, struct location location);
+
+ALWAYS_INLINE bool cached_span_holds(const struct cached_span *cached, const struct space *space,
+                                     uint64_t address, uint64_t time)
+{
+    return cached->space == space && span_holds(&cached->span, address, time) && cached->span.owner;
+}
+
+ALWAYS_INLINE const struct cached_span *resolver_cached_span(struct resolver *resolver, uint64_t address,
+                                                             bool kernel)
+{
+    const struct space *space = kernel ? NULL : resolver->task.space;
+    struct cached_span *cached =
+        kernel ? &resolver->kernel_span
+               : &resolver->spans[((address >> 18) ^ (address >> 26)) % COUNT_OF(resolver->spans)];
+    if (UNLIKELY(!cached_span_holds(cached, space, address, resolver->time)))
+        resolver_fill_span(resolver, cached, address, kernel);
+    return cached;
+}
+
+/* The mapping of an address of the task in hand. Its owner is never NULL. */
+ALWAYS_INLINE const struct span *resolver_span(struct resolver *resolver, uint64_t address, bool kernel)
+{
+    return &resolver_cached_span(resolver, address, kernel)->span;
+}
+
+ALWAYS_INLINE struct location resolver_locate(struct resolver *resolver, uint64_t address, bool kernel)
+{
+    const struct cached_span *cached = resolver_cached_span(resolver, address, kernel);
+    struct location location = {cached->span.owner, address + cached->span.bias};
+    return UNLIKELY(!cached->is_plain) && location.object->jit ? resolver_locate_jit(resolver, location)
+                                                               : location;
+}
+
+/* For an address whose privilege level is not recorded, such as a branch's. */
+struct location resolver_locate_anywhere(struct resolver *resolver, uint64_t address);
+
+/* The location of the sampled instruction. */
+ALWAYS_INLINE struct location resolver_locate_ip(struct resolver *resolver, const struct sample *sample)
+{
+    if (LIKELY(sample->cpu_mode == PERF_RECORD_MISC_USER || sample->cpu_mode == PERF_RECORD_MISC_KERNEL))
+        return resolver_locate(resolver, sample->ip, sample->cpu_mode == PERF_RECORD_MISC_KERNEL);
+    return sample->cpu_mode ? (struct location){resolver->machine->nowhere, sample->ip}
+                            : resolver_locate_anywhere(resolver, sample->ip);
+}
+
+/* Fills `stack`, unwinding if the sample has a stack dump. It has at least one frame. */
+void resolver_walk(struct resolver *resolver, const struct sample *sample);
+
+ALWAYS_INLINE bool stack_push(struct stack *stack, uint64_t address, struct location location)
+{
+    if (UNLIKELY(stack->count == DEEPEST_STACK)) {
+        stack->ending = STACK_CUT;
+        return false;
+    }
+    stack->addresses[stack->count] = address;
+    stack->behind_call[stack->count] = false;
+    stack->locations[stack->count++] = location;
+    return true;
+}

@@ -1,0 +1,20 @@
+/* Walking a sampled copy of a user stack, by call frame information or else by frame pointers. */
+#pragma once
+
+#include "model/stacks/resolver.h"
+
+/* The perf registers to sample so that a stack can be unwound. */
+uint64_t unwind_register_mask(const struct unwind_machine *machine);
+/* The instruction pointer among a sample's user registers, or 0. */
+uint64_t unwind_user_ip(const struct sample *sample);
+/* The address that a sample's stack dump begins at. */
+uint64_t unwind_stack_start(const struct machine *machine, const struct sample *sample);
+/* False for other architectures than x86-64 and arm64, and for 32-bit programs. */
+bool unwind_is_possible(const struct machine *machine, const struct sample *sample);
+/*
+ * Appends the user frames to the resolver's stack, and sets its ending. A caller's address is one less than
+ * the return address, so that it lies within the call instruction.
+ */
+void unwind_stack(struct resolver *resolver, const struct sample *sample);
+/* The perf number of each x86-64 register, in DWARF's order; the last is the instruction pointer. */
+extern const uint8_t x86_perf_numbers[17];

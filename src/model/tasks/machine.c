@@ -1,0 +1,399 @@
+#include "model/tasks/machine.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "model/runtimes/jit.h"
+#include "model/tasks/object_file.h"
+
+#include <fnmatch.h>
+#include <sys/mman.h>
+
+enum { KSYMBOL_UNREGISTER = 1 };
+
+const char *machine_intern(struct machine *machine, const char *text)
+{
+    LOCKED(&machine->strings_lock);
+    return strings_add(&machine->strings, text);
+}
+
+static struct object *add_object(struct machine *machine, const struct object *model)
+{
+    struct object *object = *vector_push(&machine->objects, NEW(struct object));
+    *object = *model;
+    object->path = machine_intern(machine, model->path);
+    object->name = machine_intern(machine, model->name ?: text_base_name(model->path));
+    object->stored = stored_names_find(&machine->stored, object);
+    object->is_runtime = jit_runtime_advice(object->name);
+    return object;
+}
+
+struct machine *machine_new(const struct naming_options *options, const struct features *features)
+{
+    struct machine *machine = NEW(struct machine);
+    machine->origin.options = *options;
+    machine->origin.features = features;
+    machine->nowhere = add_object(machine, &(struct object){OBJECT_NOWHERE, "[unknown]"});
+    machine->cut = add_object(machine, &(struct object){OBJECT_CUT, CUT_NAME});
+    machine->kernel = add_object(machine, &(struct object){OBJECT_KERNEL, KERNEL_NAME, .anchor = "_text"});
+    machine->exited_jits = add_object(machine, &(struct object){.kind = OBJECT_ANONYMOUS,
+                                                                .path = "[JIT] of processes that have exited",
+                                                                .jit = jit_new(0, 0)});
+    return machine;
+}
+
+void machine_free(struct machine *machine)
+{
+    if (!machine)
+        return;
+    if (machine->has_loader)
+        pthread_join(machine->loader, NULL);
+    vector_each(object, &machine->objects) {
+        object_close(*object);
+        jit_free((*object)->jit);
+        free(*object);
+    }
+    vector_free(&machine->objects);
+    tasks_free(&machine->tasks);
+    timeline_free(&machine->kernel_space);
+    functions_free(&machine->functions);
+    kernel_symbols_free(&machine->kernel_symbols);
+    stored_names_free(&machine->stored);
+    map_free(&machine->object_by_key);
+    map_free(&machine->object_by_path);
+    map_free(&machine->object_by_image);
+    map_free(&machine->jit_by_path);
+    strings_free(&machine->strings);
+    free(machine);
+}
+
+void machine_set_architecture(struct machine *machine, const char *name)
+{
+    machine->unwind_machine = text_equal(name, "x86_64")                                 ? &machine_x86_64
+                              : text_equal(name, "aarch64") || text_equal(name, "arm64") ? &machine_arm64
+                                                                                         : NULL;
+}
+
+static void *load_kernel_symbols(void *argument)
+{
+    struct machine *machine = argument;
+    kernel_symbols_load(&machine->kernel_symbols, &machine->origin, machine->kernel);
+    return NULL;
+}
+
+void machine_prefetch_kernel_symbols(struct machine *machine)
+{
+    if (!machine->has_loader)
+        machine->has_loader = thread_start(&machine->loader, load_kernel_symbols, machine);
+}
+
+static struct object *intern_object(struct machine *machine, const struct object *model, bool *is_new)
+{
+    struct digest key = object_key(model);
+    struct map_entry *entry = map_put(&machine->object_by_key, key.low, key.high);
+    *is_new = !entry->pointer;
+    if (*is_new)
+        entry->pointer = add_object(machine, model);
+    return entry->pointer;
+}
+
+/* "/lib/modules/.../snd-hda.ko.xz" and "[snd_hda]" are both "[snd_hda]". */
+static char *module_name(const char *path)
+{
+    if (*path == '[')
+        return text_copy(path);
+    const char *base = text_base_name(path);
+    char *name = text_format("[%.*s]", (int)strcspn(base, "."), base);
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return name;
+}
+
+static void map_kernel(struct machine *machine, const struct side_band *record)
+{
+    const struct mmap_record *mmap = &record->mmap;
+    const char *anchor = text_after(record->text, KERNEL_NAME);
+    struct object *object = machine->kernel;
+    if (anchor && !object->size && !machine->has_loader) {
+        object->anchor = *anchor ? machine_intern(machine, anchor) : "_text";
+        object->anchor_address = mmap->offset ?: mmap->start;
+        object->start = mmap->start;
+        object->size = mmap->size;
+        object->build_id = mmap->build_id;
+        object->stored = stored_names_find(&machine->stored, object);
+    } else if (!anchor && (*record->text == '[' || strstr(record->text, ".ko"))) {
+        AUTO_FREE char *name = module_name(record->text);
+        struct object model = {OBJECT_MODULE, record->text, name, .start = mmap->start, .size = mmap->size};
+        object = intern_object(machine, &model, &(bool){0});
+        timeline_add(&machine->kernel_space, mmap->start, mmap->size, record->time, object, 0);
+    }
+}
+
+static void map_kernel_code(struct machine *machine, const struct side_band *record)
+{
+    if (record->mmap.flags & KSYMBOL_UNREGISTER)
+        return;
+    struct object *object =
+        intern_object(machine, &(struct object){OBJECT_KERNEL_CODE, record->text}, &(bool){0});
+    timeline_add(&machine->kernel_space, record->mmap.start, record->mmap.size, record->time, object,
+                 -record->mmap.start);
+}
+
+static bool announces_jitdump(const struct side_band *record)
+{
+    const char *name = text_base_name(record->text);
+    return *name == 'j' && fnmatch("jit-[0-9]*.dump", name, 0) == 0;
+}
+
+enum object_kind mapping_kind(const struct side_band *record)
+{
+    static const char *const anonymous[] = {
+        "//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[heap]", "[stack", "[anon"};
+    if (text_equal(record->text, CUT_NAME))
+        return OBJECT_CUT;
+    if (announces_jitdump(record))
+        return OBJECT_ANONYMOUS;
+    if (record->mmap.flags & MAP_SHARED && !(record->mmap.protection & PROT_EXEC))
+        return OBJECT_SHARED;
+    if (text_equal(record->text, "[vdso]"))
+        return OBJECT_VDSO;
+    for (size_t i = 0; !record->mmap.build_id.size && i < COUNT_OF(anonymous); i++)
+        if (text_after(record->text, anonymous[i]))
+            return OBJECT_ANONYMOUS;
+    return *record->text ? OBJECT_FILE : OBJECT_ANONYMOUS;
+}
+
+static const char *runtime_of(const struct space *space)
+{
+    for (; space; space = space->parent)
+        vector_each(segment, &space->timeline.segments)
+            if (segment->top && ((struct object *)segment->top->owner)->is_runtime)
+                return ((struct object *)segment->top->owner)->name;
+    return NULL;
+}
+
+/* Its texts are the JIT's, not interned ones, so that nothing is left when a recorder frees it. */
+static struct object *add_anonymous_object(struct machine *machine, int32_t pid, uint64_t born,
+                                           uint64_t image)
+{
+    struct jit *jit = jit_new(pid, born);
+    struct object *object = *vector_push(&machine->objects, NEW(struct object));
+    *object = (struct object){.kind = OBJECT_ANONYMOUS,
+                              .path = jit->path,
+                              .name = jit->name,
+                              .inode.generation = image,
+                              .pid = pid,
+                              .jit = jit};
+    jit->stored = object->stored = stored_names_find(&machine->stored, object);
+    return object;
+}
+
+/*
+ * All anonymous memory of one process image is one object, which its JIT's map describes. Our recorder
+ * identifies the image in each such mapping's inode generation: a serial number in the upper half, which the
+ * kernel never uses, and the pid in the lower half. That is another process's pid if the memory is inherited.
+ */
+static struct object *anonymous_object(struct machine *machine, const struct side_band *record)
+{
+    struct space *space = tasks_newest_space(&machine->tasks, record->pid);
+    uint64_t image = record->mmap.inode.generation;
+    if (machine->origin.live || !(image >> 32)) {
+        if (!space->anonymous) {
+            image = machine->origin.live ? (uint64_t)++machine->image_count << 32 | (uint32_t)record->pid : 0;
+            space->anonymous = add_anonymous_object(machine, record->pid, space->born, image);
+        }
+        return space->anonymous;
+    }
+    bool is_own = (int32_t)image == record->pid;
+    struct map_entry *entry = map_put(&machine->object_by_image, image, 0);
+    entry->pointer =
+        entry->pointer ?: add_anonymous_object(machine, (int32_t)image, is_own ? space->born : 0, image);
+    if (is_own)
+        space->anonymous = entry->pointer;
+    return entry->pointer;
+}
+
+/* For the reader of a recording: links the images whose runtimes would write to the same path. */
+static void link_neighbours(struct machine *machine, struct jit *jit, enum jit_file kind)
+{
+    if (machine->origin.live)
+        return;
+    uint64_t path = kind == JIT_MAP ? (uint32_t)jit->pid : (uintptr_t)jit->dump_path;
+    struct map_entry *latest = map_put(&machine->jit_by_path, path, kind);
+    struct jit *earlier = jit->neighbours[kind].earlier = latest->pointer;
+    if (earlier)
+        earlier->neighbours[kind].later = jit;
+    latest->pointer = jit;
+}
+
+static void end_image(struct machine *machine, int32_t pid, uint64_t time, bool by_exec)
+{
+    const struct space *space = tasks_find(&machine->tasks, pid, pid, UINT64_MAX).space;
+    struct jit *jit = space && space->anonymous ? ((struct object *)space->anonymous)->jit : NULL;
+    if (jit && !jit->ended) {
+        jit->ended = time;
+        jit->ended_by_exec = by_exec && time;
+    }
+}
+
+static bool is_other_file(const struct inode_identity *a, const struct inode_identity *b)
+{
+    return a->number && b->number &&
+           (a->number != b->number || (a->generation && b->generation && a->generation != b->generation));
+}
+
+static struct object *file_object(struct machine *machine, const struct side_band *record,
+                                  enum object_kind kind)
+{
+    const struct mmap_record *mmap = &record->mmap;
+    struct object model = {kind,        record->text, NULL,        mmap->build_id,
+                           mmap->inode, record->pid,  mmap->start, mmap->size};
+    bool is_new;
+    struct object *object = intern_object(machine, &model, &is_new);
+    if (kind == OBJECT_SHARED || !object->inode.number || object->stored || machine->origin.live)
+        return object;
+    struct map_entry *latest = map_put(&machine->object_by_path, (uintptr_t)object->path, 0);
+    if (latest->pointer && is_other_file(&((struct object *)latest->pointer)->inode, &object->inode))
+        ((struct object *)latest->pointer)->superseded = true;
+    latest->pointer = object;
+    object->superseded = false;
+    if (is_new && !origin_is_other_kernel(&machine->origin))
+        object->changed_at = object_change_time(machine->origin.options.system, object, record->pid);
+    return object;
+}
+
+/* A file that was overwritten in place while perf ran keeps its inode, and perf lists the newer build id. */
+static struct object *version_at(struct machine *machine, struct object *object, uint64_t time)
+{
+    struct origin *origin = &machine->origin;
+    uint64_t mapped, length = origin->last_time - origin->first_time;
+    /* Asking for the wall time can cost milliseconds, so files that are clearly older skip it. */
+    if (!object->changed_at || object->changed_at > origin->finished_at ||
+        object->changed_at + length + 600 * SECOND < origin->finished_at ||
+        !origin_wall_time(origin, time, &mapped) || object->changed_at <= mapped)
+        return object;
+    if (!object->outdated_twin) {
+        object->outdated_twin = add_object(machine, object);
+        object->outdated_twin->outdated = true;
+    }
+    return object->outdated_twin;
+}
+
+struct object *machine_object_of(struct machine *machine, const struct side_band *record)
+{
+    enum object_kind kind = mapping_kind(record);
+    return kind == OBJECT_ANONYMOUS ? anonymous_object(machine, record) : file_object(machine, record, kind);
+}
+
+static struct object *map_anonymous(struct machine *machine, const struct side_band *record,
+                                    const struct space *space)
+{
+    /* A process with this many mappings has shown its runtime long ago, if it has one that we know. */
+    enum { MOST_SEGMENTS_TO_SEARCH = 1024 };
+    struct object *object = anonymous_object(machine, record);
+    struct jit *jit = object->jit;
+    if (announces_jitdump(record)) {
+        bool is_first = !jit->dump_path;
+        jit->dump_path = machine_intern(machine, record->text);
+        if (is_first)
+            link_neighbours(machine, jit, JIT_DUMP);
+    } else if (record->mmap.protection & PROT_EXEC && record->mmap.size) {
+        if (!jit_has_code(jit))
+            link_neighbours(machine, jit, JIT_MAP);
+        jit_add_code(jit, record->mmap.start, record->mmap.size, record->time);
+    }
+    if (!jit->runtime && record->mmap.protection & PROT_EXEC &&
+        space->timeline.segments.count < MOST_SEGMENTS_TO_SEARCH)
+        jit->runtime = runtime_of(space);
+    return object;
+}
+
+static void map_user(struct machine *machine, const struct side_band *record)
+{
+    const struct mmap_record *mmap = &record->mmap;
+    struct space *space = tasks_newest_space(&machine->tasks, record->pid);
+    enum object_kind kind = mapping_kind(record);
+    struct object *object = machine->cut;
+    if (kind == OBJECT_ANONYMOUS)
+        object = map_anonymous(machine, record, space);
+    else if (kind != OBJECT_CUT)
+        object = version_at(machine, file_object(machine, record, kind), record->time);
+    if (object->is_runtime && space->anonymous)
+        ((struct object *)space->anonymous)->jit->runtime = object->name;
+    uint64_t bias =
+        object->jit ? 0 : (kind == OBJECT_FILE || kind == OBJECT_SHARED ? mmap->offset : 0) - mmap->start;
+    timeline_add(&space->timeline, mmap->start, mmap->size, record->time, object, bias);
+}
+
+void machine_apply(struct machine *machine, const struct side_band *record)
+{
+    uint16_t mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    switch (record->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        if (mode == PERF_RECORD_MISC_KERNEL ||
+            (record->pid == NO_TASK && mode != PERF_RECORD_MISC_GUEST_KERNEL))
+            map_kernel(machine, record);
+        else if (mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER)
+            map_user(machine, record);
+        break;
+    case PERF_RECORD_KSYMBOL:
+        map_kernel_code(machine, record);
+        break;
+    case PERF_RECORD_COMM:
+        if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+            end_image(machine, record->pid, record->time, true);
+            tasks_exec(&machine->tasks, record->time, record->pid);
+        }
+        tasks_rename(&machine->tasks, record->time, record->pid, record->tid, record->text);
+        break;
+    case PERF_RECORD_FORK:
+        if (record->pid == record->tid && record->pid != record->other.pid)
+            end_image(machine, record->pid, record->time, false);
+        tasks_fork(&machine->tasks, record->time, record->pid, record->tid, record->other.pid,
+                   record->other.tid, !(record->misc & PERF_RECORD_MISC_FORK_EXEC));
+        break;
+    case PERF_RECORD_EXIT:
+        if (tasks_exit(&machine->tasks, record->time, record->pid, record->tid))
+            end_image(machine, record->pid, record->time, false);
+        break;
+    default:
+        break;
+    }
+}
+
+static void mark_in_use(void *object)
+{
+    ((struct object *)object)->in_use = true;
+}
+
+void machine_mark_objects_in_use(struct machine *machine)
+{
+    vector_each(object, &machine->objects)
+        (*object)->in_use = object_is_kernel(*object) || *object == machine->exited_jits;
+    tasks_visit_owners(&machine->tasks, mark_in_use);
+}
+
+void machine_release_unused(struct machine *machine)
+{
+    size_t kept = 0;
+    vector_each(each, &machine->objects) {
+        struct object *object = *each;
+        if (!object->in_use && object->jit) {
+            jit_free(object->jit);
+            free(object);
+            continue;
+        }
+        if (!object->in_use)
+            object_release(object);
+        machine->objects.items[kept++] = object;
+    }
+    machine->objects.count = kept;
+    functions_free(&machine->functions);
+}
+
+struct jit *machine_jit_at(const struct machine *machine, int32_t pid, uint64_t address)
+{
+    const struct object *object =
+        space_find(tasks_find(&machine->tasks, pid, pid, UINT64_MAX).space, address, UINT64_MAX).owner;
+    return object ? object->jit : NULL;
+}

@@ -1,0 +1,55 @@
+/*
+ * The recorded machine: its tasks, and the objects that they and the kernel mapped. One thread applies
+ * side-band records in time order. Between such batches, any thread may resolve and name addresses.
+ */
+#pragma once
+
+#include "format/side_band.h"
+#include "model/names/functions.h"
+#include "model/names/kernel_symbols.h"
+#include "model/names/stored_names.h"
+#include "model/tasks/tasks.h"
+
+struct machine {
+    struct origin origin;
+    struct tasks tasks;
+    struct timeline kernel_space;
+    struct object *kernel, *nowhere, *cut;
+    struct object *exited_jits; /* stands for the JIT objects that have been released */
+    VECTOR(struct object *) objects;
+    struct functions functions;
+    struct kernel_symbols kernel_symbols;
+    struct stored_names stored;
+    const struct unwind_machine *unwind_machine; /* NULL if we cannot unwind this architecture */
+
+    struct map object_by_key, object_by_path, object_by_image;
+    struct map jit_by_path; /* the latest image that would write to a perf map or jitdump */
+    uint32_t image_count;   /* how many images with anonymous memory we have recorded */
+    struct strings strings;
+    pthread_mutex_t strings_lock;
+    pthread_t loader;
+    bool has_loader;
+};
+
+/* `features` and the texts in `options` must outlive the machine. */
+struct machine *machine_new(const struct naming_options *options, const struct features *features);
+void machine_free(struct machine *machine);
+
+/* Takes MMAP, MMAP2, COMM, FORK, EXIT and KSYMBOL records, and ignores the rest. */
+void machine_apply(struct machine *machine, const struct side_band *record);
+/* What a process's MMAP or MMAP2 record maps. The mapping that announces a jitdump counts as JIT memory. */
+enum object_kind mapping_kind(const struct side_band *record);
+/* The object of such a record, which is added if it is new. */
+struct object *machine_object_of(struct machine *machine, const struct side_band *record);
+/* A copy that lives as long as the machine, and is the same for equal texts. Any thread may ask. */
+const char *machine_intern(struct machine *machine, const char *text);
+/* Starts reading the kernel's symbols in the background. The kernel's mapping must have been applied. */
+void machine_prefetch_kernel_symbols(struct machine *machine);
+/* Sets each object's `in_use`: whether a remembered mapping refers to it. */
+void machine_mark_objects_in_use(struct machine *machine);
+/* Of the objects that are not marked as in use, closes the files and frees the JITs. Frees all functions. */
+void machine_release_unused(struct machine *machine);
+/* The JIT whose memory a process has at this address now, or NULL. */
+struct jit *machine_jit_at(const struct machine *machine, int32_t pid, uint64_t address);
+/* Picks the unwinder for an architecture as uname names it. */
+void machine_set_architecture(struct machine *machine, const char *name);

@@ -1,0 +1,30 @@
+/* Finding the very file that was mapped. This is where "a name is right or it is absent" is decided. */
+#pragma once
+
+#include "model/tasks/object.h"
+#include "model/tasks/origin.h"
+
+/* The object's binary, found and verified on first use; NULL with object->absence set. Any thread may ask. */
+struct binary *object_binary(struct origin *origin, struct object *object);
+/* The binary and the link-time address of a location; NULL if there is none. */
+struct binary *location_binary(struct origin *origin, struct location location, uint64_t *address);
+
+/* Opens the file now, while the process that mapped it at `start` may still live. Not thread-safe. */
+void object_open_live(struct origin *origin, struct object *object, int32_t pid, uint64_t start,
+                      uint64_t size, uint64_t time);
+/* When the file with the object's inode was last changed, on the wall clock; 0 if it cannot be found. */
+uint64_t object_change_time(const struct local_system *system, const struct object *object, int32_t pid);
+/* Whether a file that we hold open has been overwritten in place since. */
+bool object_was_overwritten(const struct object *object);
+/*
+ * GNU ld leaves symbol names out of the build id, so two builds can share an id and differ in a name. We call
+ * them twins. Returns whether the process mapped a twin of the object's file at `time`, and then its inode.
+ */
+bool object_has_mapped_twin(struct origin *origin, struct object *object, int32_t pid, uint64_t time,
+                            struct inode_identity *inode);
+/* Whether both objects have had a file with symbols, and their names differ. */
+bool objects_differ_in_names(struct object *a, struct object *b);
+/* Closes the binary. The object can be opened again. */
+void object_close(struct object *object);
+/* As object_close, and sees to it that no twin takes the file's place when the object is opened again. */
+void object_release(struct object *object);

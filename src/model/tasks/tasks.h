@@ -1,0 +1,58 @@
+/*
+ * Threads, processes and their address spaces, indexed by time. Changes come in time order from one thread;
+ * between changes, any thread may ask about any time. All zeroes is empty.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "model/tasks/timeline.h"
+
+/* One process image: from a fork or exec to the next exec. */
+struct space {
+    struct timeline timeline;
+    struct space *parent; /* what it inherited is looked up there, as of `born` */
+    uint64_t born;
+    uint32_t references, generations;
+    size_t layers_when_pruned;
+    void *anonymous; /* the owner of its anonymous mappings, once it has one */
+};
+
+struct tasks {
+    struct map threads, processes;
+    struct map living_threads; /* how many each process has, by pid */
+    struct strings names;
+    size_t names_when_pruned;
+    size_t exited; /* threads that have exited and are still remembered */
+};
+
+/* A thread at some time, and the times for which this holds (inclusive). */
+struct task {
+    int32_t pid, tid;
+    const char *name;          /* NULL if no record named it */
+    const struct space *space; /* NULL if nothing is known of the process */
+    uint64_t from, until;
+};
+
+void tasks_fork(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, int32_t parent_pid,
+                int32_t parent_tid, bool inherit_mappings);
+void tasks_exec(struct tasks *tasks, uint64_t time, int32_t pid);
+void tasks_rename(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, const char *name);
+/* Returns whether that was the last thread of its process. */
+bool tasks_exit(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid);
+/* The process's newest address space, for adding mappings to. */
+struct space *tasks_newest_space(struct tasks *tasks, int32_t pid);
+
+struct task tasks_find(const struct tasks *tasks, int32_t pid, int32_t tid, uint64_t time);
+struct span space_find(const struct space *space, uint64_t address, uint64_t time);
+
+struct task_id {
+    int32_t pid, tid;
+};
+typedef VECTOR(struct task_id) task_list;
+/* Appends the threads that have not exited. */
+void tasks_list_living(const struct tasks *tasks, task_list *living);
+/* Calls `visit` for the owner of every mapping that is remembered. */
+void tasks_visit_owners(const struct tasks *tasks, void (*visit)(void *owner));
+/* Drops what no question about `time` or later needs. Pointers to names do not survive this. */
+void tasks_forget_before(struct tasks *tasks, uint64_t time);
+void tasks_free(struct tasks *tasks);
