@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/sampling_options.h"
-#include "kernel/refusal.h"
-#include "kernel/watchpoints.h"
+#include "kernel/events/refusal.h"
+#include "kernel/events/watchpoints.h"
 #include "live/line_watcher.h"
 
 /* The timer's rate and the watchpoints' budget together stay under 3% of the CPU time. */

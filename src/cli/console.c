@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/workers.h"
 #include "cli/command.h"
-#include "kernel/inheritance.h"
+#include "kernel/tasks/inheritance.h"
 #include "view/health_view.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #include "base/input.h"
 #include "base/text.h"
 #include "cli/console.h"
-#include "kernel/event_open.h"
+#include "kernel/events/event_open.h"
 #include "live/this_system.h"
 
 #include <poll.h>

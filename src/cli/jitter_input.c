@@ -6,7 +6,7 @@
 #include "base/input.h"
 #include "base/text.h"
 #include "cli/console.h"
-#include "kernel/event_open.h"
+#include "kernel/events/event_open.h"
 #include "live/this_system.h"
 #include "view/jump_view.h"
 #include "view/script.h"

@@ -2,10 +2,10 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "kernel/event_open.h"
-#include "kernel/pmu.h"
-#include "kernel/refusal.h"
-#include "kernel/tracing.h"
+#include "kernel/events/event_open.h"
+#include "kernel/events/pmu.h"
+#include "kernel/events/refusal.h"
+#include "kernel/ftrace/tracing.h"
 #include "view/table.h"
 
 #include <errno.h>

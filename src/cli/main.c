@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "kernel/inheritance.h"
+#include "kernel/tasks/inheritance.h"
 
 #include <signal.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "kernel/event_spec.h"
+#include "kernel/events/event_spec.h"
 
 #include <getopt.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "kernel/event_spec.h"
+#include "kernel/events/event_spec.h"
 #include "model/filter.h"
 #include "trace/pt/itrace.h"
 #include "trace/pt/trace.h"

@@ -7,9 +7,9 @@
 #include "cli/c2c_record.h"
 #include "cli/profile_input.h"
 #include "cli/sampling_options.h"
+#include "kernel/events/refusal.h"
+#include "kernel/events/sample_rate.h"
 #include "kernel/proc.h"
-#include "kernel/refusal.h"
-#include "kernel/sample_rate.h"
 #include "live/counting.h"
 #include "live/known_answers.h"
 

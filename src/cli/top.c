@@ -3,7 +3,7 @@
 #include "cli/console.h"
 #include "cli/sampling_options.h"
 #include "cli/selection.h"
-#include "kernel/sample_rate.h"
+#include "kernel/events/sample_rate.h"
 #include "live/live_profile.h"
 #include "view/browser.h"
 #include "view/health_view.h"

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "kernel/counters.h"
-#include "kernel/cpu_time.h"
+#include "kernel/events/counters.h"
+#include "kernel/tasks/cpu_time.h"
 #include "model/health/health.h"
 
 struct count_check {

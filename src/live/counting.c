@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/generic_events.h"
 #include "base/text.h"
-#include "kernel/workload.h"
+#include "kernel/tasks/workload.h"
 
 struct run {
     struct counting_options *options;

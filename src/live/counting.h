@@ -1,7 +1,7 @@
 /* Counting events over runs of a command, or on a target, in all and in intervals. */
 #pragma once
 
-#include "kernel/counters.h"
+#include "kernel/events/counters.h"
 #include "live/count_check.h"
 #include "model/counts.h"
 

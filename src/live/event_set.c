@@ -2,7 +2,7 @@
 
 #include "base/workers.h"
 #include "format/sample.h"
-#include "kernel/refusal.h"
+#include "kernel/events/refusal.h"
 
 #include <errno.h>
 #include <poll.h>

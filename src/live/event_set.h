@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/events.h"
-#include "kernel/keeper.h"
+#include "kernel/events/keeper.h"
 #include "live/ring_set.h"
 #include "model/health/account.h"
 

@@ -8,7 +8,7 @@
 #include "format/code_lists.h"
 #include "format/ftrace_text.h"
 #include "format/trace_dat.h"
-#include "kernel/workload.h"
+#include "kernel/tasks/workload.h"
 #include "live/graph_setup.h"
 #include "live/host_features.h"
 

@@ -1,7 +1,7 @@
 /* Runs function_graph or the function tracer on a target, and moves its raw pages into a trace.dat. */
 #pragma once
 
-#include "kernel/target.h"
+#include "kernel/tasks/target.h"
 
 struct graph_options {
     struct target_options target;

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "kernel/tracing.h"
+#include "kernel/ftrace/tracing.h"
 
 #include <errno.h>
 #include <sys/stat.h>

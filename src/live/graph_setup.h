@@ -1,7 +1,7 @@
 /* The settings of tracefs that a function graph needs. */
 #pragma once
 
-#include "kernel/tracer.h"
+#include "kernel/ftrace/tracer.h"
 #include "live/graph_recorder.h"
 
 /* Appends the tracepoints whose formats the recording must carry. */

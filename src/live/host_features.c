@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "kernel/pmu.h"
+#include "kernel/events/pmu.h"
+#include "kernel/ftrace/tracing.h"
 #include "kernel/proc.h"
-#include "kernel/tracing.h"
 
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>

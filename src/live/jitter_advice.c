@@ -2,9 +2,9 @@
 
 #include "analysis/jitter/inference.h"
 #include "base/text.h"
-#include "kernel/pmu.h"
+#include "kernel/events/pmu.h"
 #include "kernel/proc.h"
-#include "kernel/target.h"
+#include "kernel/tasks/target.h"
 #include "live/jitter_probes.h"
 
 enum { MOST_DEVICES = 3, SLOW_WAKE_US = 10 };

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "format/record.h"
-#include "kernel/event_open.h"
-#include "kernel/refusal.h"
-#include "kernel/tracing.h"
+#include "kernel/events/event_open.h"
+#include "kernel/events/refusal.h"
+#include "kernel/ftrace/tracing.h"
 #include "live/host_features.h"
 
 #include <ctype.h>

@@ -6,7 +6,7 @@
 
 #include "analysis/jitter/attribution.h"
 #include "format/tracepoints.h"
-#include "kernel/ring.h"
+#include "kernel/events/ring.h"
 
 /* What the threads of a run share. */
 struct probe_set {

@@ -4,8 +4,8 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "kernel/proc.h"
-#include "kernel/target.h"
-#include "kernel/workload.h"
+#include "kernel/tasks/target.h"
+#include "kernel/tasks/workload.h"
 #include "live/jitter_advice.h"
 #include "live/jitter_counts.h"
 

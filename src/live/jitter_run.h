@@ -6,10 +6,10 @@
  */
 #pragma once
 
-#include "kernel/noise_counts.h"
-#include "kernel/signals.h"
-#include "kernel/spin.h"
-#include "kernel/task_times.h"
+#include "kernel/jitter/noise_counts.h"
+#include "kernel/jitter/spin.h"
+#include "kernel/jitter/task_times.h"
+#include "kernel/tasks/signals.h"
 #include "live/jitter_file.h"
 #include "live/jitter_probes.h"
 

@@ -1,7 +1,7 @@
 #include "live/jitter_snapshot.h"
 
-#include "kernel/intel_pt.h"
-#include "kernel/tracing.h"
+#include "kernel/events/intel_pt.h"
+#include "kernel/ftrace/tracing.h"
 #include "live/recorder.h"
 #include "trace/pt/trace.h"
 

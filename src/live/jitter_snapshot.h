@@ -1,7 +1,7 @@
 /* A live run with a flight recorder beside it. The first gap over the trigger ends both. */
 #pragma once
 
-#include "kernel/event_spec.h"
+#include "kernel/events/event_spec.h"
 #include "live/jitter_run.h"
 
 /*

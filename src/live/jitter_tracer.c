@@ -2,7 +2,7 @@
 
 #include "analysis/jitter/detector_text.h"
 #include "base/clock.h"
-#include "kernel/tracer.h"
+#include "kernel/ftrace/tracer.h"
 #include "live/jitter_advice.h"
 
 #include <unistd.h>

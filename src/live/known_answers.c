@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "kernel/pmu.h"
+#include "kernel/events/pmu.h"
 
 #include <pthread.h>
 #include <sched.h>

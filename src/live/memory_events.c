@@ -2,10 +2,10 @@
 
 #include "analysis/sharing/memory_source.h"
 #include "base/text.h"
-#include "kernel/event_open.h"
-#include "kernel/pmu.h"
+#include "kernel/events/event_open.h"
+#include "kernel/events/pmu.h"
+#include "kernel/events/refusal.h"
 #include "kernel/proc.h"
-#include "kernel/refusal.h"
 
 #include <errno.h>
 #include <sched.h>

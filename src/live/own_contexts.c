@@ -1,6 +1,6 @@
 #include "live/own_contexts.h"
 
-#include "kernel/event_open.h"
+#include "kernel/events/event_open.h"
 
 /* Each parent costs descriptors for as long as it lives. Further ones go without. */
 enum { MOST_PARENTS = 128 };

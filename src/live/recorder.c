@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "kernel/sample_rate.h"
+#include "kernel/events/sample_rate.h"
 #include "live/replay.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "live/ring_set.h"
 
-#include "kernel/refusal.h"
+#include "kernel/events/refusal.h"
 
 #include <errno.h>
 #include <sys/epoll.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kernel/ring.h"
+#include "kernel/events/ring.h"
 #include "live/sampling.h"
 
 enum ring_use { RING_SIDE_BAND, RING_FORWARD, RING_BACKWARD, RING_USES };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/side_band.h"
-#include "kernel/target.h"
+#include "kernel/tasks/target.h"
 
 struct record_maker {
     void (*take)(void *context, struct side_band *record);

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "kernel/event_features.h"
-#include "kernel/event_plan.h"
+#include "kernel/events/event_features.h"
+#include "kernel/events/event_plan.h"
 #include "kernel/proc.h"
 #include "model/health/health.h"
 #include "model/stacks/unwind.h"

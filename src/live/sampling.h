@@ -1,7 +1,7 @@
 /* What the user asked to sample, and the attributes that follow from it. */
 #pragma once
 
-#include "kernel/event_open.h"
+#include "kernel/events/event_open.h"
 
 enum stack_method { STACKS_UNWIND, STACKS_NONE, STACKS_FRAME_POINTER, STACKS_LBR };
 

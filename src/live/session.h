@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "kernel/workload.h"
+#include "kernel/tasks/workload.h"
 #include "live/event_set.h"
 #include "live/jit_watch.h"
 #include "live/own_contexts.h"

@@ -3,7 +3,7 @@
 
 #include "analysis/sharing/line_key.h"
 #include "analysis/sharing/watch_hits.h"
-#include "kernel/watchpoints.h"
+#include "kernel/events/watchpoints.h"
 
 enum { LINE_WORDS = LINE_SIZE / 8 };
 

@@ -1,6 +1,6 @@
 #include "live/this_system.h"
 
-#include "kernel/event_open.h"
+#include "kernel/events/event_open.h"
 #include "kernel/name_sources.h"
 
 const struct local_system this_system = {

@@ -1,8 +1,8 @@
 #include "live/time_meter.h"
 
 #include "base/clock.h"
-#include "kernel/cpu_time.h"
 #include "kernel/proc.h"
+#include "kernel/tasks/cpu_time.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 #include "live/trace_rings.h"
 
-#include "kernel/intel_pt.h"
-#include "kernel/pmu.h"
-#include "kernel/refusal.h"
+#include "kernel/events/intel_pt.h"
+#include "kernel/events/pmu.h"
+#include "kernel/events/refusal.h"
 #include "live/address_filter.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/pt_info.h"
-#include "kernel/aux_ring.h"
+#include "kernel/events/aux_ring.h"
 #include "live/recording_file.h"
 
 struct trace_ring {

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "kernel/cpu_time.h"
+#include "kernel/tasks/cpu_time.h"
 
 #include <stdio.h>
 

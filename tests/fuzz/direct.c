@@ -4,7 +4,7 @@
 #include "binary/demangle.h"
 #include "binary/own_line.h"
 #include "binary/type_flow.h"
-#include "kernel/event_spec.h"
+#include "kernel/events/event_spec.h"
 
 enum { MOST_CODE = 512, MOST_DATA = 256, DATA_STEP = 8 };
 

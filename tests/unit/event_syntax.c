@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "kernel/event_spec.h"
+#include "kernel/events/event_spec.h"
 
 #define PARSE(text)                                                                                          \
     CLEANUP(event_specs_free) event_specs specs = {0};                                                       \

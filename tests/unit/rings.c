@@ -1,5 +1,5 @@
 /* Reading an overwriting ring while the kernel is in the middle of a record. */
-#include "kernel/ring.h"
+#include "kernel/events/ring.h"
 #include "unit.h"
 
 enum { RING_SIZE = 512 << 10, STACK_SIZE = 60000, RECORD_SIZE = STACK_SIZE + 200, RECORDS = 30 };

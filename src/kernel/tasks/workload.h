@@ -1,0 +1,43 @@
+/*
+ * The command that is measured. It is forked early, and held before its exec until the events are open. It
+ * starts in the state that perfglass was started in (see inheritance.h), and gets the user's signals as
+ * signals.h describes.
+ */
+#pragma once
+
+#include "base/destination.h"
+#include "kernel/tasks/signals.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+/* Lets this process, but not its workloads, open files and lock memory up to the hard limits. */
+void limits_raise(void);
+
+struct workload {
+    pid_t pid; /* 0: there is none */
+    int gate;  /* the socket on which the held child waits; -1 once it has been let go */
+    const char *name;
+    uint64_t started_at;
+    bool ended; /* it has been reaped, and `status` and `usage` are set */
+    int status; /* as a shell reports it */
+    struct rusage usage;
+};
+
+/* Capture the signals first. With `output` other than -1, the command's standard output goes there. */
+bool workload_prepare(struct workload *workload, char *const *arguments, int output, struct error *error);
+/* Lets it run; fails if the exec does. */
+bool workload_start(struct workload *workload, struct error *error);
+/* Whether it has exited. It stays a zombie, so that /proc still has its times. */
+bool workload_has_exited(struct workload *workload);
+/* Whether there is a command and it has not exited. */
+bool workload_is_running(struct workload *workload);
+/* Judges a recording that has just ended by how its command did. Call it before the command is reaped. */
+enum run_outcome workload_outcome(const struct workload *workload);
+/* Waits for it to exit, however long that takes, and passes on the user's signals meanwhile. */
+void workload_finish(struct workload *workload);
+/*
+ * For a measurement that has ended before the command has, as after --duration. Sends it SIGTERM, waits, and
+ * sets `status` to 0. If the user has sent a signal already, this sends none and is workload_finish.
+ */
+void workload_cut_short(struct workload *workload);
