@@ -1,5 +1,5 @@
 /* perfglass diff: what grew and what shrank between two sets of runs, and the gate of --fail-above. */
-#include "analysis/profile/comparison_names.h"
+#include "analysis/comparison/comparison_names.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"

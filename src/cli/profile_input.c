@@ -1,7 +1,7 @@
 #include "cli/profile_input.h"
 
 #include "analysis/calls/to_profile.h"
-#include "analysis/profile/comparison_names.h"
+#include "analysis/comparison/comparison_names.h"
 #include "analysis/profile/from_folded.h"
 #include "analysis/profile/from_trace.h"
 #include "base/input.h"

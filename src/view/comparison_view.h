@@ -1,7 +1,7 @@
 /* What grew and what shrank, as text and as JSON. */
 #pragma once
 
-#include "analysis/profile/comparison_gate.h"
+#include "analysis/comparison/comparison_gate.h"
 #include "view/json.h"
 
 struct comparison_report {

@@ -1,4 +1,4 @@
-#include "analysis/profile/comparison_gate.h"
+#include "analysis/comparison/comparison_gate.h"
 
 /*
  * To pass, the runs must rule out a growth of this many points above the limit. One pair of whole runs leaves

@@ -1,4 +1,4 @@
-#include "analysis/profile/significance.h"
+#include "analysis/comparison/significance.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/profile/comparison_names.h"
+#include "analysis/comparison/comparison_names.h"
 
 #include "base/text.h"
 

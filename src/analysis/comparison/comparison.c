@@ -1,4 +1,4 @@
-#include "analysis/profile/comparison.h"
+#include "analysis/comparison/comparison.h"
 
 #include "base/clock.h"
 #include "base/text.h"

@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "analysis/comparison/significance.h"
 #include "analysis/profile/rows.h"
-#include "analysis/profile/significance.h"
 
 enum basis { BASIS_TOTAL, BASIS_PER_SECOND, BASIS_SHARE, BASIS_AUTOMATIC };
 

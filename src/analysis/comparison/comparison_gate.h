@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/profile/comparison.h"
+#include "analysis/comparison/comparison.h"
 
 /* In order of severity. */
 enum gate_verdict { GATE_PASSED, GATE_UNDECIDED, GATE_FAILED };
