@@ -7,7 +7,7 @@
 #include "cli/sampling_options.h"
 #include "kernel/events/refusal.h"
 #include "kernel/events/watchpoints.h"
-#include "live/line_watcher.h"
+#include "live/sharing/line_watcher.h"
 
 /* The timer's rate and the watchpoints' budget together stay under 3% of the CPU time. */
 enum { TIMER_FREQUENCY = 999, HARDWARE_FREQUENCY = 4000, TIMER_RING_SIZE = 256 << 10 };

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "cli/options.h"
-#include "live/memory_events.h"
-#include "live/recorder.h"
+#include "live/record/recorder.h"
+#include "live/sharing/memory_events.h"
 
 enum sample_source { SOURCE_ANY, SOURCE_HARDWARE, SOURCE_TIMER };
 

@@ -2,8 +2,8 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/self_test.h"
-#include "live/checkup.h"
-#include "live/known_answers.h"
+#include "live/doctor/checkup.h"
+#include "live/doctor/known_answers.h"
 #include "view/table.h"
 
 struct doctor_settings {

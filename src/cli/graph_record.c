@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/sampling_options.h"
-#include "live/graph_recorder.h"
+#include "live/graph/graph_recorder.h"
 
 struct graph_record_settings {
     struct graph_options graph;

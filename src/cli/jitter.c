@@ -5,8 +5,8 @@
 #include "cli/jitter_input.h"
 #include "cli/output_checks.h"
 #include "cli/sampling_options.h"
-#include "live/jitter_snapshot.h"
-#include "live/jitter_tracer.h"
+#include "live/jitter/jitter_snapshot.h"
+#include "live/jitter/jitter_tracer.h"
 #include "view/jitter_view.h"
 
 #include <signal.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "live/recorder.h"
+#include "live/record/recorder.h"
 
 /* For a struct target_options, and for a struct sampling_options. */
 extern const struct option_spec target_option_specs[], sampling_option_specs[];

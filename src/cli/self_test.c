@@ -10,8 +10,8 @@
 #include "kernel/events/refusal.h"
 #include "kernel/events/sample_rate.h"
 #include "kernel/proc.h"
-#include "live/counting.h"
-#include "live/known_answers.h"
+#include "live/count/counting.h"
+#include "live/doctor/known_answers.h"
 
 #include <errno.h>
 #include <unistd.h>

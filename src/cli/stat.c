@@ -4,7 +4,7 @@
 #include "cli/console.h"
 #include "cli/output_checks.h"
 #include "cli/sampling_options.h"
-#include "live/counting.h"
+#include "live/count/counting.h"
 #include "view/counts_view.h"
 #include "view/health_view.h"
 

@@ -4,7 +4,7 @@
 #include "cli/sampling_options.h"
 #include "cli/selection.h"
 #include "kernel/events/sample_rate.h"
-#include "live/live_profile.h"
+#include "live/session/live_profile.h"
 #include "view/browser.h"
 #include "view/health_view.h"
 

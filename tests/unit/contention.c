@@ -2,7 +2,7 @@
 
 #include "analysis/sharing/touches.h"
 #include "base/clock.h"
-#include "live/suspects.h"
+#include "live/sharing/suspects.h"
 
 /* A thread writes `count` times, 6 us apart, on a CPU of its own. */
 static void add_hits(watch_round *round, int thread, uint64_t microseconds, int count, bool delayed)

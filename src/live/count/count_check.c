@@ -1,0 +1,82 @@
+#include "live/count/count_check.h"
+
+#include "base/clock.h"
+
+/* Less uncounted time than this share, or than this much, is what starting and ending a command takes. */
+#define NOTABLE_UNCOUNTED_PERCENT 5.0
+#define NOTABLE_UNCOUNTED_TIME (20 * MILLISECOND)
+
+/* The scheduler's figure is for whole processes on all CPUs. */
+static bool can_check(const struct target *target)
+{
+    return target->inherit && target->has_whole_processes && !target->cpus_chosen;
+}
+
+static struct cpu_time read_target(const struct count_check *check, const struct target *target)
+{
+    AUTO_VECTOR int_vector pids = {0};
+    target_list_processes(target, &pids);
+    return check->includes_children ? cpu_time_of_families(&pids) : cpu_time_of_processes(&pids);
+}
+
+void count_check_begin_run(struct count_check *check, const struct target *target)
+{
+    if (!can_check(target))
+        return;
+    check->includes_children = target_follows_all_children(target);
+    check->at_start = read_target(check, target);
+}
+
+void count_check_end_run(struct count_check *check, const struct counters *counters, uint64_t elapsed,
+                         bool command_has_exited)
+{
+    check->elapsed += elapsed;
+    vector_each(counter, &counters->list)
+        check->given_up |= counter->spec->given_up;
+    bool any_open = false;
+    vector_each(counter, &counters->list)
+        any_open |= counter->state == COUNTER_OPEN;
+    if (!any_open || !can_check(counters->target))
+        return;
+    struct cpu_time now = read_target(check, counters->target);
+    uint64_t counted = counters_enabled_time(counters);
+    check->has_runs = true;
+    check->counted += counted;
+    cpu_time_add(&check->scheduled,
+                 (struct cpu_time){.total = subtract_saturating(now.total, check->at_start.total),
+                                   .user = subtract_saturating(now.user, check->at_start.user),
+                                   .kernel = subtract_saturating(now.kernel, check->at_start.kernel)});
+    /* Once the command has exited, only a child that is on a CPU can add to that time. */
+    check->left_children_running |=
+        command_has_exited && counters->target->is_command && counters_enabled_time(counters) > counted;
+}
+
+struct health count_check_health(const struct count_check *check)
+{
+    uint64_t total = MAX(check->scheduled.total, check->counted), missing = total - check->counted;
+    struct health health = {.cpu_time = total,
+                            .elapsed_time = check->elapsed,
+                            .lacks_totals = !check->has_runs,
+                            .complete = true};
+    health_note_concessions(&health, check->given_up);
+    if (check->left_children_running)
+        health_add_note(&health,
+                        "Child processes were still running when the command ended, and were counted "
+                        "only until then. Make the command wait for its children to include the rest.");
+    double share = percent_of((double)missing, (double)total);
+    if (share < NOTABLE_UNCOUNTED_PERCENT || missing < NOTABLE_UNCOUNTED_TIME)
+        return health;
+    /* A task's counters are off for part of each exit and context switch, but that is all kernel time. */
+    bool is_detached = missing > check->scheduled.kernel + NOTABLE_UNCOUNTED_TIME;
+    health.unseen[is_detached ? UNSEEN_DETACHED : UNSEEN_KERNEL] = missing;
+    health_add_note(
+        &health,
+        "%s (%.0f%% of the CPU time) was not counted: %s. To count it, measure the whole system as "
+        "root, with -a.",
+        DURATION(missing), share,
+        is_detached ? "a process executed a setuid or unreadable file, and the kernel does not let "
+                      "counters follow such a process or its children"
+                    : "the kernel used it for tasks whose counters were off, as they are while a task "
+                      "exits or is switched");
+    return health;
+}

@@ -1,9 +1,0 @@
-/* The settings of tracefs that a function graph needs. */
-#pragma once
-
-#include "kernel/ftrace/tracer.h"
-#include "live/graph_recorder.h"
-
-/* Appends the tracepoints whose formats the recording must carry. */
-bool graph_set_up(struct tracer *tracer, const struct graph_options *options, const struct target *target,
-                  text_list *tracepoints, struct error *error);

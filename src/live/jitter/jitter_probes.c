@@ -1,0 +1,267 @@
+#include "live/jitter/jitter_probes.h"
+
+#include "base/text.h"
+#include "format/record.h"
+#include "kernel/events/event_open.h"
+#include "kernel/events/refusal.h"
+#include "kernel/ftrace/tracing.h"
+#include "live/session/host_features.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define CALL_NAME "IPI: function call"
+#define TLB_NAME "IPI: TLB shootdown"
+enum { LARGEST_RING = 4 << 20, SMALLEST_RING = 16 << 10, ALL_RINGS = 256 << 20, TLB_REMOTE_SHOOTDOWN = 1 };
+
+enum naming { BY_TABLE, BY_DEVICE, BY_SOFTIRQ, BY_TASK, BY_TEXT, BY_FLUSH, BY_TABLE_WITH_LENGTH };
+
+struct probe_kind {
+    const char *tracepoint;
+    enum mark_type type;
+    enum cause_kind kind;
+    const char *name;
+    const char *label; /* in /proc/interrupts */
+    enum naming naming;
+    const char *number_field, *text_field;
+};
+
+/* Each one costs time to close, so handlers that do next to nothing have no exit here. */
+static const struct probe_kind kinds[] = {
+    {"irq_vectors:local_timer_entry", MARK_ENTER, CAUSE_IRQ, TIMER_NAME, "LOC"},
+    {"irq_vectors:local_timer_exit", MARK_EXIT},
+    {"irq_vectors:call_function_entry", MARK_ENTER, CAUSE_IRQ, CALL_NAME, "CAL"},
+    {"irq_vectors:call_function_exit", MARK_EXIT},
+    {"irq_vectors:call_function_single_entry", MARK_ENTER, CAUSE_IRQ, CALL_NAME},
+    {"irq_vectors:call_function_single_exit", MARK_EXIT},
+    {"tlb:tlb_flush", MARK_RENAME, CAUSE_IRQ, TLB_NAME, "TLB", BY_FLUSH, "reason"},
+    {"irq_vectors:reschedule_entry", MARK_DONE, CAUSE_IRQ, "IPI: reschedule", "RES"},
+    {"irq_vectors:irq_work_entry", MARK_DONE, CAUSE_IRQ, "IPI: irq work", "IWI"},
+    {"irq_vectors:x86_platform_ipi_entry", MARK_DONE, CAUSE_IRQ, "IPI: platform", "PLT"},
+    {"irq_vectors:thermal_apic_entry", MARK_DONE, CAUSE_IRQ, "thermal interrupt", "TRM"},
+    {"irq_vectors:threshold_apic_entry", MARK_DONE, CAUSE_IRQ, "corrected machine check", "THR"},
+    {"ipi:ipi_entry", MARK_RENAME, CAUSE_IRQ, .naming = BY_TEXT, "reason"},
+    {"irq:irq_handler_entry", MARK_ENTER, CAUSE_IRQ, .naming = BY_DEVICE, "irq", "name"},
+    {"irq:irq_handler_exit", MARK_EXIT},
+    {"irq:softirq_entry", MARK_ENTER, CAUSE_SOFTIRQ, .naming = BY_SOFTIRQ, "vec"},
+    {"irq:softirq_exit", MARK_EXIT},
+    {"nmi:nmi_handler", MARK_DONE, CAUSE_NMI, "NMI", "NMI", BY_TABLE_WITH_LENGTH, "delta_ns"},
+    {"exceptions:page_fault_user", MARK_DONE, CAUSE_FAULT, "page fault"},
+    {"sched:sched_switch", MARK_TASK, CAUSE_TASK, .naming = BY_TASK, "next_pid", "next_comm"},
+};
+
+struct probe {
+    const struct probe_kind *kind;
+    uint64_t id;
+    struct tracepoint_field number, text;
+};
+
+static struct perf_event_attr attr_for(uint32_t type, uint64_t config)
+{
+    return (struct perf_event_attr){.type = type,
+                                    .config = config,
+                                    .sample_period = 1,
+                                    .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW,
+                                    .use_clockid = true,
+                                    .clockid = CLOCK_MONOTONIC};
+}
+
+static void describe(struct probe_set *set)
+{
+    CLEANUP(tracing_source_free) struct tracing_source source = {0};
+    host_tracing_source(&source, &set->names);
+    tracing_write(&set->descriptions, &source);
+    set->tracepoints = tracepoints_read(output_contents(&set->descriptions));
+    tracepoints_trust(set->tracepoints);
+    vector_each(probe, &set->probes) {
+        if (probe->kind->number_field)
+            probe->number = tracepoints_field(set->tracepoints, probe->id, probe->kind->number_field);
+        if (probe->kind->text_field)
+            probe->text = tracepoints_field(set->tracepoints, probe->id, probe->kind->text_field);
+        map_put(&set->by_id, probe->id, 0)->pointer = probe;
+    }
+}
+
+void probe_set_open(struct probe_set *set, struct jitter *jitter, bool all_tasks)
+{
+    *set = (struct probe_set){jitter, all_tasks};
+    if (!tracing_directory(&set->refusal))
+        return;
+    for (const struct probe_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
+        int64_t id = tracing_event_id(kind->tracepoint);
+        /* x86 describes arm64's IPI tracepoint, but never reaches it. */
+        if (id < 0 || (kind->naming == BY_TEXT && text_list_has(&set->names, kinds[0].tracepoint)))
+            continue;
+        vector_push(&set->names, text_copy(kind->tracepoint));
+        vector_push(&set->probes, (struct probe){kind, (uint64_t)id});
+    }
+    error_set(&set->refusal, "this kernel has no tracepoints for interrupts");
+    describe(set);
+}
+
+void probe_set_free(struct probe_set *set)
+{
+    if (set->tracepoints)
+        tracepoints_free(set->tracepoints);
+    vector_free(&set->own);
+    text_list_free(&set->names);
+    vector_free(&set->probes);
+    output_free(&set->descriptions);
+    map_free(&set->by_id);
+    map_free(&set->known_causes);
+}
+
+static bool open_ring(struct thread_probes *probes, int cpu, size_t threads)
+{
+    struct perf_event_attr attr = attr_for(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attr.exclude_kernel = attr.exclude_hv = attr.context_switch = attr.sample_id_all = true;
+    /* Waking a reader would take an interrupt on the measured CPU. */
+    attr.watermark = true;
+    attr.wakeup_watermark = UINT32_MAX;
+    probes->ring.descriptor = event_open(&attr, probes->tid, cpu, -1, 0);
+    size_t share = MIN(ring_budget() / 2, ALL_RINGS) / threads;
+    for (size_t size = LARGEST_RING; probes->ring.descriptor >= 0 && size >= SMALLEST_RING; size /= 2)
+        if ((size <= share || size == SMALLEST_RING) && ring_map(&probes->ring, size, false))
+            return true;
+    return false;
+}
+
+static bool open_tracepoints(struct thread_probes *probes, const struct probe_set *set, int cpu)
+{
+    vector_each(probe, &set->probes) {
+        struct perf_event_attr attr = attr_for(PERF_TYPE_TRACEPOINT, probe->id);
+        int tid = set->all_tasks && probe->kind->type == MARK_TASK ? -1 : probes->tid;
+        int descriptor = event_open(&attr, tid, cpu, -1, 0);
+        if (descriptor < 0)
+            return false;
+        vector_push(&probes->descriptors, descriptor);
+        if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, probes->ring.descriptor) != 0)
+            return false;
+    }
+    return true;
+}
+
+void thread_probes_open(struct thread_probes *probes, struct probe_set *set, int tid, int cpu, size_t threads)
+{
+    *probes = (struct thread_probes){tid};
+    if (open_ring(probes, cpu, threads) && open_tracepoints(probes, set, cpu))
+        return;
+    int cause = errno;
+    if (events_check_allowed(&set->refusal) && set->names.count)
+        event_explain_failure(
+            &(struct event_spec){.attr = attr_for(PERF_TYPE_TRACEPOINT, 0), .name = set->names.items[0]},
+            &(struct target){.cgroup = -1}, 0, cause, &set->refusal);
+    descriptors_close(&probes->descriptors);
+}
+
+void thread_probes_close(struct thread_probes *probes)
+{
+    descriptors_close(&probes->descriptors);
+    ring_close(&probes->ring);
+}
+
+static char *device_name(const char *number, struct bytes device)
+{
+    return text_format("IRQ %s: %.*s", number, (int)device.size, (const char *)device.data);
+}
+
+static char *name_of(struct probe_set *set, const struct probe *probe, int64_t number, struct bytes data)
+{
+    static const char *const softirqs[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
+                                           "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
+    struct bytes text = tracepoint_text(probe->text, data, false);
+    AUTO_OUTPUT struct output printed = {0};
+    switch (probe->kind->naming) {
+    case BY_DEVICE:
+        output_signed(&printed, number, 0);
+        return device_name(output_string(&printed), text);
+    case BY_SOFTIRQ:
+        return text_copy((uint64_t)number < COUNT_OF(softirqs) ? softirqs[number] : "softirq");
+    case BY_TASK:
+        if (!number || int_vector_has(&set->own, (int)number))
+            return text_copy(number ? OWN_THREAD_NAME : "idle: our thread was not allowed to run");
+        return text_copy_part((const char *)text.data, text.size);
+    case BY_TEXT:
+        tracepoints_print(set->tracepoints, probe->id, data, &printed);
+        return text_format("IPI %s", output_string(&printed));
+    default:
+        return text_copy(probe->kind->name);
+    }
+}
+
+static uint32_t cause_of(struct probe_set *set, const struct probe *probe, int64_t number, struct bytes data)
+{
+    uint64_t key = probe->kind->name ? 0 : (uint64_t)number;
+    uint64_t known = map_get(&set->known_causes, probe->id, key);
+    if (known)
+        return (uint32_t)known - 1;
+    AUTO_FREE char *name = name_of(set, probe, number, data);
+    uint32_t cause = jitter_cause(set->jitter, probe->kind->kind, EVIDENCE_TRACED, name);
+    /* Tasks change their names, and devices share lines. */
+    if (!probe->text.size)
+        map_put(&set->known_causes, probe->id, key)->value = cause + 1;
+    return cause;
+}
+
+static void read_sample(struct thread_probes *probes, struct probe_set *set, struct cursor body,
+                        mark_vector *marks)
+{
+    uint64_t time = cursor_u64(&body);
+    struct bytes data = cursor_bytes(&body, cursor_u32(&body));
+    struct cursor fields = cursor_over(data, false);
+    const struct probe *probe = map_get_pointer(&set->by_id, cursor_u16(&fields), 0);
+    if (!probe)
+        return;
+    const struct probe_kind *kind = probe->kind;
+    int64_t number = probe->number.size ? tracepoint_number(probe->number, data, false) : 0;
+    if ((kind->naming == BY_FLUSH && number != TLB_REMOTE_SHOOTDOWN) ||
+        (kind->naming == BY_TASK && number == probes->tid))
+        return;
+    cursor_u16(&fields);
+    probes->shares_numbers |= (int)cursor_u32(&fields) == probes->tid;
+    vector_push(marks, (struct mark){time, kind->type,
+                                     kind->type == MARK_EXIT ? 0 : cause_of(set, probe, number, data),
+                                     kind->naming == BY_TABLE_WITH_LENGTH ? (uint64_t)number : 0,
+                                     kind->naming == BY_TASK && probes->shares_numbers ? (int)number : 0});
+}
+
+void thread_probes_read(struct thread_probes *probes, struct probe_set *set, mark_vector *marks)
+{
+    if (!probes->ring.control)
+        return;
+    uint64_t head = ring_head(&probes->ring);
+    for (struct bytes bytes; ring_next(&probes->ring, head, &bytes);) {
+        struct record record = record_at(bytes.data, false);
+        struct cursor body = record_body(&record, false);
+        if (record.type == PERF_RECORD_SAMPLE) {
+            read_sample(probes, set, body, marks);
+        } else if (record.type == PERF_RECORD_SWITCH) {
+            vector_push(marks,
+                        (struct mark){cursor_u64(&body),
+                                      record.misc & PERF_RECORD_MISC_SWITCH_OUT ? MARK_AWAY : MARK_BACK,
+                                      jitter_cause(set->jitter, CAUSE_TASK, EVIDENCE_TRACED, UNNAMED_TASK)});
+        } else if (record.type == PERF_RECORD_LOST) {
+            cursor_u64(&body);
+            probes->lost += cursor_u64(&body);
+        }
+    }
+    ring_commit(&probes->ring);
+}
+
+uint32_t probe_set_interrupt_cause(struct probe_set *set, const char *label, const char *name, bool *traced)
+{
+    for (const struct probe_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
+        if (kind->label && text_equal(kind->label, label)) {
+            *traced = text_list_has(&set->names, kind->tracepoint);
+            return jitter_cause(set->jitter, kind->kind, EVIDENCE_COUNTED, kind->name);
+        }
+    }
+    bool is_device = isdigit((unsigned char)*label);
+    /* Performance interrupts are NMIs, and arm64's IPIs pass the tracepoints of devices. */
+    *traced = is_device || text_equal(label, "PMI") || text_after(label, "IPI");
+    AUTO_FREE char *full =
+        is_device ? device_name(label, (struct bytes){(const uint8_t *)name, strlen(name)}) : text_copy(name);
+    return jitter_cause(set->jitter, CAUSE_IRQ, EVIDENCE_COUNTED, full);
+}

@@ -1,0 +1,301 @@
+#include "live/jitter/jitter_run.h"
+
+#include "base/clock.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "kernel/proc.h"
+#include "kernel/tasks/target.h"
+#include "kernel/tasks/workload.h"
+#include "live/jitter/jitter_advice.h"
+#include "live/jitter/jitter_counts.h"
+
+#include <malloc.h>
+#include <sched.h>
+#include <unistd.h>
+
+#define INTERVAL (2 * SECOND)
+#define TURN (100 * MILLISECOND)
+#define HURRIED_TURN (10 * MILLISECOND)
+#define COLDEST_READING (100 * MICROSECOND)
+enum { LEAST_SPEED_SAMPLE = 20, FLOOD_RATE = 20000 };
+
+bool jitter_choose_cpus(int_vector *cpus, struct error *error)
+{
+    cpu_set_t allowed;
+    CLEANUP(target_free) struct target target;
+    bool are_chosen = cpus->count;
+    if (!target_resolve(&target, &(struct target_options){.cpus = *cpus}, 0, error))
+        return false;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return FAIL(error, "this machine has more than %d CPUs, which is the limit", CPU_SETSIZE);
+    cpus->count = 0;
+    vector_each(cpu, &target.cpus)
+        if (are_chosen || CPU_ISSET(*cpu, &allowed))
+            vector_push(cpus, *cpu);
+    if (!are_chosen && cpus->count > 1)
+        vector_splice(cpus, 0, 1, 0);
+    return true;
+}
+
+int jitter_keep_off(const int_vector *cpus)
+{
+    cpu_set_t others;
+    sched_getaffinity(0, sizeof others, &others);
+    int shared = -1;
+    vector_each(cpu, cpus) {
+        shared = shared < 0 && CPU_ISSET(*cpu, &others) ? *cpu : shared;
+        CPU_CLR(*cpu, &others);
+    }
+    if (CPU_COUNT(&others))
+        shared = -1;
+    else
+        CPU_SET(shared, &others);
+    sched_setaffinity(0, sizeof others, &others);
+    return shared;
+}
+
+static uint64_t longest_run(void *context, int tid, uint64_t since)
+{
+    struct watch *watch = context;
+    return task_times_since(&watch->rivals, watch->times_at_start, tid, since);
+}
+
+static uint32_t successor(void *context, uint64_t since, uint64_t ns)
+{
+    struct watch *watch = context;
+    return task_times_claim(&watch->rivals, watch->spinner.cpu, since, ns);
+}
+
+static bool open_watch(struct jitter_run *run, int cpu, bool is_virtual, struct error *error)
+{
+    struct watch *watch = &run->watches[run->watch_count++];
+    watch->probes.ring.descriptor = -1;
+    watch->attribution = (struct attribution){
+        run->jitter, is_virtual, task_is_kernel_thread, run->options->all_tasks ? NULL : longest_run,
+        successor,   watch};
+    watch->times_at_start = &run->times_at_start;
+    if (!spinner_start(&watch->spinner, &run->options->plan, cpu, error))
+        return false;
+    thread_probes_open(&watch->probes, &run->probes, watch->spinner.tid, cpu, run->options->cpus.count);
+    watch->spinner.counters.reads_usage = !watch->probes.ring.control;
+    if (!run->options->all_tasks || watch->probes.descriptors.count)
+        return true;
+    error_set(error, "--all-tasks needs tracepoints: %s", run->probes.refusal.message);
+    return REMEDY(error, "%s", *run->probes.refusal.remedy ? run->probes.refusal.remedy : "Leave it out.");
+}
+
+static void note_limits(struct jitter_run *run)
+{
+    const struct watch *last = &run->watches[run->watch_count - 1];
+    if (!last->probes.descriptors.count)
+        jitter_add_note(run->jitter,
+                        "No tracepoints: %s. The causes come from %s, /proc/interrupts and timing. "
+                        "Tracepoints would name "
+                        "each interrupt, softirq, NMI and task.%s%s",
+                        run->probes.refusal.message,
+                        last->probes.ring.control ? "switch records" : "counts of switches",
+                        *run->probes.refusal.remedy ? " " : "", run->probes.refusal.remedy);
+    if (run->shared_cpu >= 0)
+        jitter_add_note(run->jitter,
+                        "No other CPU was ours to use, so our own thread ran on CPU %d. Its gaps are named.",
+                        run->shared_cpu);
+}
+
+bool jitter_run_open(struct jitter_run *run, struct jitter_options *options, struct jitter *jitter,
+                     struct error *error)
+{
+    *run = (struct jitter_run){options, jitter, .signals = signals_capture()};
+    limits_raise();
+    spin_plan_calibrate(&options->plan);
+    jitter_begin(jitter,
+                 (struct jitter_setup){SOURCE_SPIN, options->plan.threshold, options->plan.counter_name});
+    probe_set_open(&run->probes, jitter, options->all_tasks);
+    vector_push(&run->probes.own, gettid());
+    run->watches = memory_new(options->cpus.count, sizeof *run->watches);
+    bool is_virtual = proc_cpu_has_flag("hypervisor") || proc_reports_steal();
+    vector_each(cpu, &options->cpus)
+        if (!open_watch(run, *cpu, is_virtual, error))
+            return false;
+    run->shared_cpu = jitter_keep_off(&options->cpus);
+    note_limits(run);
+    return true;
+}
+
+void jitter_run_go(struct jitter_run *run)
+{
+    /* Giving memory back would send TLB shootdowns to the spinners. */
+#ifdef M_MMAP_MAX
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, INT32_MAX);
+#endif
+    if (run->options->on_start)
+        run->options->on_start(run->options);
+    if (run->watches[0].probes.descriptors.count)
+        task_times_note_all(&run->times_at_start);
+    jitter_counts_take(run, false);
+    run->interval_began = clock_now();
+    vector_push(&run->working, run->interval_began);
+    for (size_t i = 0; i < run->watch_count; i++)
+        spinner_go(&run->watches[i].spinner);
+}
+
+/* Without tracepoints a switch has no name, but we know when we ourselves were at work. */
+static void name_own_work(struct jitter_run *run, struct gap *gap)
+{
+    const uint64_t *worked = vector_floor(&run->working, gap->time + gap->ns);
+    if ((int)gap->cpu != run->shared_cpu || !worked || *worked < gap->time)
+        return;
+    for (struct gap_part *part = gap->parts; part < gap->parts + gap->part_count; part++) {
+        struct cause cause = run->jitter->causes.items[part->cause];
+        if (text_equal(cause.name, UNNAMED_TASK))
+            part->cause = jitter_cause(run->jitter, CAUSE_TASK, EVIDENCE_INFERRED, OWN_THREAD_NAME);
+    }
+}
+
+static uint16_t speed_before(const struct spun_gap *gap, const struct spun_gap *last)
+{
+    uint64_t actual = gap->readings.msrs[MSR_APERF] - last->readings.msrs[MSR_APERF];
+    uint64_t nominal = gap->readings.msrs[MSR_MPERF] - last->readings.msrs[MSR_MPERF];
+    if (!nominal || gap->read_at - last->read_at < LEAST_SPEED_SAMPLE * MAX(gap->ns, 5 * MICROSECOND))
+        return 0;
+    return (uint16_t)MIN(1000.0 * (double)actual / (double)nominal, UINT16_MAX);
+}
+
+static struct gap_clues clues_between(const struct spun_gap *last, const struct spun_gap *gap)
+{
+    const struct gap_readings *before = &last->readings, *after = &gap->readings;
+    uint64_t ran = after->cpu_time - before->cpu_time;
+    return (struct gap_clues){after->cpu_time ? subtract_saturating(gap->read_at - last->read_at, ran) : 0,
+                              (uint32_t)(after->msrs[MSR_SMI] - before->msrs[MSR_SMI]),
+                              after->switches - before->switches, after->faults - before->faults};
+}
+
+static void take_gap(struct jitter_run *run, struct watch *watch, const struct spun_gap *spun)
+{
+    struct gap gap = {spun->start, spun->ns, (uint32_t)watch->spinner.cpu, speed_before(spun, &watch->last)};
+    struct gap_clues clues = watch->last.read_at ? clues_between(&watch->last, spun) : (struct gap_clues){0};
+    watch->smis += clues.smis;
+    watch->last = *spun;
+    if (!gap.ns)
+        return;
+    attribute_gap(&watch->attribution, &gap, clues);
+    name_own_work(run, &gap);
+    /* The caches may only have been cold. That would repeat with each tick, and look like a period outside.
+     */
+    if (spun->in_reading && !gap.part_count && gap.ns < COLDEST_READING)
+        gap_add_part(
+            &gap,
+            jitter_cause(run->jitter, CAUSE_UNKNOWN, EVIDENCE_NONE, "while we read counters after a gap"),
+            gap.ns, 1);
+    if (spun->is_catch)
+        jitter_expect_catch(run->jitter, gap.cpu, gap.time);
+    if (gap.ns > run->options->plan.threshold)
+        jitter_add_gap(run->jitter, &gap);
+}
+
+static void read_marks(struct jitter_run *run, struct watch *watch)
+{
+    mark_vector *marks = &watch->attribution.marks;
+    size_t first = marks->count;
+    thread_probes_read(&watch->probes, &run->probes, marks);
+    for (size_t i = first; i < marks->count && !run->options->all_tasks; i++) {
+        const struct mark *mark = &marks->items[i], *rival = &watch->rival;
+        if (mark->type == MARK_BACK && rival->tid)
+            task_times_note_turn(&watch->rivals, rival->tid, rival->cause, rival->time,
+                                 mark->time - rival->time);
+        if (mark->type == MARK_BACK || mark->type == MARK_TASK)
+            watch->rival = *mark;
+    }
+}
+
+static void drain(struct jitter_run *run, struct watch *watch)
+{
+    /* In this order, all the marks of the queued gaps are there. */
+    size_t queued = spinner_queued(&watch->spinner);
+    read_marks(run, watch);
+    while (queued--) {
+        struct spun_gap gap = spinner_take(&watch->spinner);
+        take_gap(run, watch, &gap);
+    }
+    attribution_trim(&watch->attribution);
+    /* Not while our thread is away: that gap needs a reading from before it. */
+    if (!watch->rival.tid)
+        task_times_refresh(&watch->rivals);
+}
+
+static void end_interval(struct jitter_run *run)
+{
+    jitter_counts_take(run, true);
+    for (struct watch *watch = run->watches; watch < run->watches + run->watch_count; watch++) {
+        struct spin_totals now = spinner_totals(&watch->spinner), told = watch->told;
+        jitter_end_interval(
+            run->jitter, (uint32_t)watch->spinner.cpu,
+            (struct jitter_interval){now.watched_ns - told.watched_ns, now.turns - told.turns,
+                                     now.turning_ns - told.turning_ns, now.reading_ns - told.reading_ns,
+                                     now.dropped - told.dropped, now.dropped_ns - told.dropped_ns,
+                                     .lost_records = watch->probes.lost});
+        watch->told = now;
+        watch->probes.lost = 0;
+    }
+    jitter_file_flush(run->options->file);
+    run->interval_began = clock_now();
+}
+
+uint64_t jitter_run_turn(struct jitter_run *run)
+{
+    bool spinning = false;
+    size_t most_queued = 0;
+    uint64_t now = clock_now(), waited = now - *vector_last(&run->working);
+    vector_push(&run->working, now);
+    for (struct watch *watch = run->watches; watch < run->watches + run->watch_count; watch++) {
+        spinning |= !atomic_load(&watch->spinner.finished);
+        most_queued = MAX(most_queued, spinner_queued(&watch->spinner));
+        drain(run, watch);
+    }
+    if (spinning && now >= run->interval_began + INTERVAL)
+        end_interval(run);
+    /* The gap that this very turn makes is queued after it. */
+    vector_splice(&run->working, 0, subtract_saturating(run->working.count, 8), 0);
+    vector_push(&run->working, clock_now());
+    return !spinning ? 0 : most_queued * SECOND > FLOOD_RATE * waited ? HURRIED_TURN : TURN;
+}
+
+void jitter_run_end(struct jitter_run *run)
+{
+    vector_push(&run->working, clock_now());
+    for (struct watch *watch = run->watches; watch < run->watches + run->watch_count; watch++) {
+        spinner_stop(&watch->spinner);
+        drain(run, watch);
+        if (watch->spinner.strayed)
+            jitter_add_note(run->jitter, "CPU %d was measured only until our thread was moved off it.",
+                            watch->spinner.cpu);
+    }
+    end_interval(run);
+    jitter_finish(run->jitter);
+    jitter_advise(run->jitter);
+}
+
+void jitter_run_to_end(struct jitter_run *run)
+{
+    jitter_run_go(run);
+    for (uint64_t patience = HURRIED_TURN; patience && signals_wait(&run->signals, patience);)
+        patience = jitter_run_turn(run);
+    jitter_run_end(run);
+}
+
+void jitter_run_close(struct jitter_run *run)
+{
+    if (!run->options)
+        return;
+    for (struct watch *watch = run->watches; watch < run->watches + run->watch_count; watch++) {
+        spinner_free(&watch->spinner);
+        thread_probes_close(&watch->probes);
+        attribution_free(&watch->attribution);
+    }
+    free(run->watches);
+    probe_set_free(&run->probes);
+    vector_free(&run->working);
+    map_free(&run->interrupts);
+    map_free(&run->times_at_start);
+    signals_close(&run->signals);
+}

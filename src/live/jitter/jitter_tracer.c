@@ -1,0 +1,101 @@
+#include "live/jitter/jitter_tracer.h"
+
+#include "analysis/jitter/detector_text.h"
+#include "base/clock.h"
+#include "kernel/ftrace/tracer.h"
+#include "live/jitter/jitter_advice.h"
+
+#include <unistd.h>
+
+#define TURN (100 * MILLISECOND)
+enum { WINDOW_US = 250000, BUFFER_KB = 4096, CHUNK = 1 << 16 };
+
+/* The kernel refuses a width beyond its window, whichever of the two is set first. */
+static bool set_window(struct tracer *tracer, const char *width_file, uint64_t width, const char *window_file,
+                       struct error *error)
+{
+    tracer_set_number(tracer, width_file, width, &(struct error){0});
+    return tracer_set_number(tracer, window_file, WINDOW_US, error) &&
+           tracer_set_number(tracer, width_file, width, error);
+}
+
+static bool set_up_hwlat(struct tracer *tracer, const int_vector *cpus, struct error *error)
+{
+    return tracer_set_cpus(tracer, cpus->items, cpus->count, error) &&
+           set_window(tracer, "hwlat_detector/width", WINDOW_US / 2, "hwlat_detector/window", error);
+}
+
+static bool set_up_osnoise(struct tracer *tracer, const int_vector *cpus, struct error *error)
+{
+    AUTO_OUTPUT struct output list = {0};
+    vector_each(cpu, cpus)
+        output_format(&list, "%s%d", list.size ? "," : "", *cpu);
+    return tracer_set(tracer, "osnoise/cpus", output_string(&list), error) &&
+           tracer_set_number(tracer, "osnoise/stop_tracing_us", 0, error) &&
+           tracer_set_number(tracer, "osnoise/stop_tracing_total_us", 0, error) &&
+           tracer_set_number(tracer, "buffer_size_kb", BUFFER_KB, error) &&
+           tracer_enable_event(tracer, "osnoise:*", error);
+}
+
+static bool set_up(struct tracer *tracer, enum jitter_source source, const struct jitter_options *options,
+                   struct error *error)
+{
+    if (source != SOURCE_TIMERLAT &&
+        !tracer_set_number(tracer, "tracing_thresh", options->plan.threshold / MICROSECOND, error))
+        return false;
+    if (source == SOURCE_HWLAT)
+        return set_up_hwlat(tracer, &options->cpus, error);
+    return set_up_osnoise(tracer, &options->cpus, error) &&
+           (source == SOURCE_TIMERLAT ||
+            set_window(tracer, "osnoise/runtime_us", WINDOW_US, "osnoise/period_us", error));
+}
+
+/* Reads until nothing is left, or until `deadline`. */
+static void drain(int pipe, struct output *text, struct detector_reader *reader, uint64_t deadline)
+{
+    for (ssize_t size; clock_now() < deadline && (size = read(pipe, output_room(text, CHUNK), CHUNK)) > 0;) {
+        text->size += (size_t)size;
+        const char *end = memrchr(text->data, '\n', text->size);
+        size_t whole = end ? (size_t)(end + 1 - text->data) : 0;
+        detector_read_lines(reader, (struct bytes){(const uint8_t *)text->data, whole});
+        memmove(text->data, text->data + whole, text->size - whole);
+        text->size -= whole;
+    }
+}
+
+static void follow(struct tracer *tracer, int pipe, struct signals *signals, struct jitter_options *options,
+                   struct detector_reader *reader)
+{
+    AUTO_OUTPUT struct output text = {0};
+    uint64_t end = options->plan.duration ? clock_now() + options->plan.duration : UINT64_MAX;
+    while (clock_now() < end && signals_wait(signals, MIN(TURN, subtract_saturating(end, clock_now())))) {
+        drain(pipe, &text, reader, MIN(end, clock_now() + SECOND));
+        jitter_file_flush(options->file);
+    }
+    tracer_stop(tracer);
+    drain(pipe, &text, reader, UINT64_MAX);
+}
+
+bool jitter_run_tracer(enum jitter_source source, struct jitter_options *options, struct jitter *jitter,
+                       struct error *error)
+{
+    CLEANUP(signals_close) struct signals signals = signals_capture();
+    CLEANUP(tracer_release) struct tracer *tracer = tracer_claim(jitter_source_names[source], error);
+    jitter_keep_off(&options->cpus);
+    if (!tracer || !set_up(tracer, source, options, error) || !tracer_start(tracer, error))
+        return false;
+    int pipe = tracer_open(tracer, "trace_pipe");
+    if (pipe < 0)
+        return FAIL(error, "cannot read the tracer's trace_pipe: %m");
+    jitter_begin(jitter, (struct jitter_setup){source, options->plan.threshold});
+    vector_each(cpu, &options->cpus)
+        jitter_end_interval(jitter, (uint32_t)*cpu, (struct jitter_interval){0});
+    if (options->on_start)
+        options->on_start(options);
+    struct detector_reader reader = {jitter, true};
+    follow(tracer, pipe, &signals, options, &reader);
+    detector_read_end(&reader);
+    jitter_finish(jitter);
+    jitter_advise(jitter);
+    return true;
+}

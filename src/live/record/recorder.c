@@ -1,0 +1,357 @@
+#include "live/record/recorder.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "kernel/events/sample_rate.h"
+#include "live/record/replay.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define FLUSH_INTERVAL (250 * MILLISECOND)
+#define PRUNE_INTERVAL SECOND
+/* How far back the flight recorder reaches by default, and at the most once many tasks have come and gone. */
+#define FLIGHT_TIME (12 * SECOND)
+#define LONGEST_FLIGHT_TIME (120 * SECOND)
+enum { FLUSH_SIZE = 1 << 20, FEW_EXITED_TASKS = 256, LARGEST_FLIGHT = 1 << 30 };
+
+static void take_other(void *context, struct bytes bytes, const struct side_band *parsed)
+{
+    struct recorder *recorder = context;
+    uint32_t type = parsed ? parsed->type : 0;
+    recorder->changes_since_prune += type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM;
+    if (recorder->streams)
+        side_band_prepare_for_file(&recorder->file, bytes, parsed, &recorder->file.writer.records);
+    else if (type == PERF_RECORD_LOST || type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE ||
+             type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE || type == PERF_RECORD_READ)
+        side_band_prepare_for_file(&recorder->file, bytes, parsed,
+                                   flight_room(&recorder->flight, parsed->time));
+}
+
+static void begin_samples(void *context)
+{
+    resolver_reset(((struct recorder *)context)->resolver, false);
+}
+
+static void take_sample(void *context, const struct record *record, const struct sample *sample)
+{
+    struct recorder *recorder = context;
+    const struct sampling_options *sampling = &recorder->options->sampling;
+    if (recorder->options->on_sample)
+        recorder->options->on_sample(recorder->options->context, recorder, sample);
+    if (sampling_overwrites(sampling, &sampling->events.items[sample->event->index])) {
+        recorder->flight.holds_samples = true;
+        sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample,
+                                flight_room(&recorder->flight, sample->time));
+        return;
+    }
+    size_t offset = recorder->file.writer.records.size;
+    sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample,
+                            &recorder->file.writer.records);
+    recording_file_note_sample(&recorder->file, recorder->resolver, offset);
+}
+
+/* Returns the time from which the file's account is to run. */
+static uint64_t write_flight(struct recorder *recorder, struct recording_file *file)
+{
+    bool has_side_band = recorder->streams && file == &recorder->file;
+    struct time_range written =
+        flight_write(&recorder->flight, &recorder->session, recorder->resolver, file, !has_side_band);
+    if (recorder->options->switches)
+        recorder->flight.written_until = written.last + 1;
+    /* Where only some events overwrite, the account is for those that sample by time. */
+    bool is_for_flight = !has_side_band || sampling_overwrites_time(&recorder->options->sampling);
+    return MAX(recorder->account_start, is_for_flight ? written.first : 0);
+}
+
+static void remark(const struct recorder *recorder, const char *text)
+{
+    if (recorder->options->on_remark)
+        recorder->options->on_remark(recorder->options->context, text);
+}
+
+/* Decides what becomes of the earlier recordings, and tells the user anything unexpected about it. */
+static bool settle_file(struct recorder *recorder, struct recording_file *file, enum run_outcome outcome,
+                        struct error *error)
+{
+    struct recorder_options *options = recorder->options;
+    CLEANUP(text_list_free) text_list remarks = {0};
+    if (outcome == RUN_SUCCEEDED && options->keeps_displaced)
+        outcome = RUN_FAILED;
+    bool settled = destination_settle(&file->destination, outcome, &remarks, error);
+    if (options->announces_move && file->destination.rotation.moved_earlier)
+        vector_push(&remarks, text_format("The earlier %s is now %s.old.", options->output, options->output));
+    vector_each(text, &remarks)
+        remark(recorder, *text);
+    snprintf(options->written_path, sizeof options->written_path, "%s", file->destination.path);
+    return settled;
+}
+
+static bool finish_file(struct recorder *recorder, struct recording_file *file, struct error *error)
+{
+    const struct recorder_options *options = recorder->options;
+    struct workload *workload = &recorder->session.workload;
+    enum run_outcome outcome = recorder->ending ? workload_outcome(workload) : RUN_SUCCEEDED;
+    session_drain_with_jit_files(&recorder->session);
+    if (file == &recorder->file && !trace_rings_drain(&recorder->trace, file, true, error))
+        return false;
+    uint64_t reading = 0;
+    if (!recorder->ending) {
+        reading = session_take_reading(&recorder->session);
+        session_drain(&recorder->session);
+    }
+    uint64_t since = recorder->flies ? write_flight(recorder, file) : recorder->account_start;
+    if (options->on_finishing)
+        options->on_finishing(options->context, recorder, file);
+    file->account = session_account(&recorder->session, since);
+    file->account.totals.is_snapshot = recorder->flies;
+    if (options->switches)
+        recorder->account_start = reading;
+    bool finished =
+        recording_file_finish(file, &recorder->session, error) && settle_file(recorder, file, outcome, error);
+    /* The file is safe, and reading it back can take long, so Ctrl-C may end us from here on. */
+    if (finished && options->on_file && recorder->ending && !workload_is_running(workload))
+        signals_release();
+    if (finished && options->on_file)
+        options->on_file(options->context, recorder, file);
+    return finished;
+}
+
+/* PATH.YYYYMMDDHHMMSSCC, as perf names them; never the name of an existing file. */
+static char *timestamped(const char *path)
+{
+    for (uint64_t now = clock_read(CLOCK_REALTIME);; now += SECOND / 100) {
+        time_t seconds = (time_t)(now / SECOND);
+        char stamp[32];
+        strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", localtime_r(&seconds, &(struct tm){0}));
+        char *name = text_format("%s.%s%02u", path, stamp, (unsigned)(now % SECOND / (SECOND / 100)));
+        if (access(name, F_OK) != 0)
+            return name;
+        free(name);
+    }
+}
+
+static bool open_file(struct recorder *recorder, struct recording_file *file, bool is_one_of_many,
+                      struct error *error)
+{
+    AUTO_FREE char *path =
+        is_one_of_many ? timestamped(recorder->options->output) : text_copy(recorder->options->output);
+    bool opened = recording_file_open(file, &recorder->session, path, error);
+    if (opened && file == &recorder->file)
+        trace_rings_begin_file(&recorder->trace, file);
+    return opened;
+}
+
+static bool switch_file(struct recorder *recorder, struct error *error)
+{
+    bool finished = finish_file(recorder, &recorder->file, error);
+    recording_file_close(&recorder->file);
+    recorder->file_began = clock_now();
+    if (!finished || !open_file(recorder, &recorder->file, true, error))
+        return false;
+    if (!recorder->streams)
+        return true;
+    AUTO_VECTOR task_list living = {0};
+    tasks_list_living(&recorder->session.machine->tasks, &living);
+    machine_replay(recorder->session.machine, &living, recorder->session.newest_time,
+                   recorder->file.events.list.items[0], &recorder->file.writer.records);
+    return destination_publish(&recorder->file.destination, error);
+}
+
+/* Writes the flight recorder's samples to a file of their own, or begins the next file. */
+static bool take_snapshot(struct recorder *recorder, struct error *error)
+{
+    if (recorder->options->switches)
+        return switch_file(recorder, error);
+    if (recorder->trace.info.snapshot)
+        return trace_rings_drain(&recorder->trace, &recorder->file, true, error);
+    if (!recorder->flies || !recorder->file.destination.is_file) {
+        remark(recorder, "No snapshot was written: that needs --overwrite, --snapshot or --switch-output, "
+                         "and a file for -o.");
+        return true;
+    }
+    struct recording_file file;
+    bool written = open_file(recorder, &file, true, error) && finish_file(recorder, &file, error);
+    recording_file_close(&file);
+    /* The flight goes on, so a later snapshot can still succeed. */
+    if (!written)
+        remark(recorder, error->message);
+    return true;
+}
+
+/* Keeps memory flat however long the run: forgets the tasks that no sample, written or kept, can need. */
+static void prune(struct recorder *recorder)
+{
+    struct session *session = &recorder->session;
+    size_t chosen_size = recorder->options->sampling.ring_size * session->rings.cpu_count;
+    uint64_t reach = !recorder->flies ? 2 * SECOND : chosen_size ? LONGEST_FLIGHT_TIME : FLIGHT_TIME;
+    uint64_t horizon = subtract_saturating(session->newest_time, reach);
+    flight_trim(&recorder->flight, chosen_size ? 0 : horizon, chosen_size ?: LARGEST_FLIGHT);
+    record_tally_finish(&session->tally);
+    if (recorder->flies && session->machine->tasks.exited < FEW_EXITED_TASKS &&
+        recorder->changes_since_prune < 64 * FEW_EXITED_TASKS)
+        return;
+    recorder->changes_since_prune = 0;
+    recorder->flight.kept_since = MAX(recorder->flight.kept_since, horizon);
+    recorder->pruning.names = &recorder->file.names;
+    pruning_run(&recorder->pruning, session, recorder->resolver, horizon);
+    /* A pipe carries no names. */
+    if (recorder->file.destination.is_stream)
+        output_free(&recorder->file.names.block);
+}
+
+/* Returns false if a command says to stop. */
+static bool obey_control(struct recorder *recorder, bool *written, struct error *error)
+{
+    bool going = true;
+    control_receive(&recorder->control);
+    for (enum control_command command; (command = control_next(&recorder->control));) {
+        if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
+            session_enable(&recorder->session, command == CONTROL_ENABLE);
+        else if (command == CONTROL_SNAPSHOT)
+            *written = *written && take_snapshot(recorder, error);
+        else if (command == CONTROL_UNKNOWN)
+            remark(recorder, "--control: the commands are enable, disable, snapshot, stop and ping.");
+        going &= command != CONTROL_STOP;
+        control_acknowledge(&recorder->control);
+    }
+    return going;
+}
+
+static bool do_chores(struct recorder *recorder, uint64_t now, struct error *error)
+{
+    struct recorder_options *options = recorder->options;
+    struct perf_writer *writer = &recorder->file.writer;
+    if (options->delay > 0 && now >= recorder->began + (uint64_t)options->delay) {
+        options->delay = 0;
+        session_enable(&recorder->session, true);
+    }
+    if (now >= recorder->pruned + PRUNE_INTERVAL) {
+        recorder->pruned = now;
+        /* A snapshot may have to begin here. */
+        if (recorder->flies)
+            session_take_reading(&recorder->session);
+        prune(recorder);
+    }
+    if ((options->switch_time && now >= recorder->file_began + options->switch_time) ||
+        (options->switch_size && writer->data_size >= options->switch_size))
+        return switch_file(recorder, error);
+    if (writer->records.size < FLUSH_SIZE && now < recorder->flushed + FLUSH_INTERVAL)
+        return true;
+    recorder->flushed = now;
+    return perf_writer_flush(writer, error);
+}
+
+static bool record_until_end(struct recorder *recorder, struct error *error)
+{
+    const struct recorder_options *options = recorder->options;
+    struct session *session = &recorder->session;
+    uint64_t now = recorder->began = recorder->flushed = recorder->pruned = recorder->file_began =
+        clock_now();
+    for (uint64_t patience = options->on_turn ? MILLISECOND : FLUSH_INTERVAL; patience;) {
+        if (options->delay > 0)
+            patience = MIN(patience, subtract_saturating(recorder->began + (uint64_t)options->delay, now));
+        unsigned wake = session_wait(session, recorder->control.commands, patience);
+        session_drain(session);
+        bool written = trace_rings_drain(&recorder->trace, &recorder->file, false, error) &&
+                       (!(wake & WAKE_SNAPSHOT) || take_snapshot(recorder, error));
+        bool going = !(wake & WAKE_INPUT) || obey_control(recorder, &written, error);
+        if (!written || !do_chores(recorder, now = clock_now(), error))
+            return false;
+        if (wake & WAKE_END || !going)
+            return true;
+        patience = options->on_turn ? options->on_turn(options->context, recorder) : FLUSH_INTERVAL;
+    }
+
+    return true;
+}
+
+static bool set_up(struct recorder *recorder, char *const *command, struct error *error)
+{
+    struct recorder_options *options = recorder->options;
+    struct session *session = &recorder->session;
+    bool to_stdout = destination_is_stdout(options->output);
+    if (to_stdout && (options->switches || isatty(STDOUT_FILENO)))
+        return FAIL_USAGE(error, options->switches ? "--switch-output needs a file for -o"
+                                                   : "-o - would write binary data to the terminal");
+    options->sampling.starts_disabled = options->delay;
+    if (!control_open(&recorder->control, options->control, error) ||
+        !trace_rings_plan(&options->sampling, error) ||
+        !session_open(session, &options->sampling, command,
+                      to_stdout || options->keeps_stdout ? STDERR_FILENO : -1, error) ||
+        !trace_rings_open(&recorder->trace, session, error))
+        return false;
+    session->features.compression_level = options->compression_level;
+    recorder->resolver = resolver_new(session->machine);
+    recorder->resolver->keep_jit_addresses = true;
+    vector_each(spec, &options->sampling.events)
+        *(sampling_overwrites(&options->sampling, spec) ? &recorder->flies : &recorder->streams) = true;
+    if (!open_file(recorder, &recorder->file, options->switches, error))
+        return false;
+    session_begin(session, (struct session_consumer){recorder, take_other, begin_samples, take_sample});
+    if (options->on_start)
+        options->on_start(options->context, recorder);
+    /* The earlier recording gives way only once there is a new one to take its place. */
+    return workload_start(&session->workload, error) &&
+           (!recorder->streams || destination_publish(&recorder->file.destination, error));
+}
+
+/* After a failure to write: keeps the file if any samples reached it, and says truthfully what is left. */
+static void salvage(struct recorder *recorder, struct error *error)
+{
+    struct recording_file *file = &recorder->file;
+    bool has_data = recorder->trace.written || file->writer.holds_samples;
+    recorder->options->saved_part =
+        file->destination.path && has_data && settle_file(recorder, file, RUN_FAILED, &(struct error){0});
+    if (!has_data)
+        destination_settle(&file->destination, RUN_SAVED_NOTHING, NULL, &(struct error){0});
+    if (!file->destination.is_file)
+        return;
+    if (recorder->options->saved_part)
+        error_set_remedy(error,
+                         "What was written so far can still be reported from %s. Free some space, or record "
+                         "elsewhere with -o.",
+                         file->destination.path);
+    else
+        error_set_remedy(
+            error, "No samples were saved to that file. Record again with -o and a directory that has room.");
+}
+
+bool recorder_run(struct recorder_options *options, char *const *command, int *status, struct error *error)
+{
+    struct recorder recorder = {.options = options, .control = {-1, -1}};
+    struct session *session = &recorder.session;
+    int64_t first_rate_limit = sample_rate_limit();
+    bool started = set_up(&recorder, command, error);
+    bool recorded = started && record_until_end(&recorder, error);
+    if (recorded) {
+        recorder.ending = true;
+        session_end(session);
+        /* A Ctrl-C that has just ended the command must not end us as well. */
+        signals_take(&session->signals);
+        recorded = finish_file(&recorder, &recorder.file, error);
+    } else if (started) {
+        session_enable(session, false);
+    }
+    if (started && !recorded)
+        salvage(&recorder, error);
+    if (recorder.ending) {
+        workload_cut_short(&session->workload);
+    } else if (session->workload.started_at) {
+        AUTO_FREE char *text = text_format("Recording stopped (%s). The command runs on.", error->message);
+        if (started && workload_is_running(&session->workload))
+            remark(&recorder, text);
+        workload_finish(&session->workload);
+    }
+    AUTO_FREE char *rate_drop = sample_rate_describe_drop(first_rate_limit);
+    if (rate_drop)
+        remark(&recorder, rate_drop);
+    *status = session->workload.status;
+    recording_file_close(&recorder.file);
+    flight_free(&recorder.flight);
+    resolver_free(recorder.resolver);
+    control_close(&recorder.control);
+    trace_rings_close(&recorder.trace);
+    session_close(session);
+    return recorded;
+}

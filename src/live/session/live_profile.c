@@ -1,0 +1,164 @@
+#include "live/session/live_profile.h"
+
+#include "analysis/profile/from_recording.h"
+#include "analysis/profile/unseen_rows.h"
+#include "base/clock.h"
+
+/* Indexing a JIT's entries anew may take a twentieth of our time, so that a large map is indexed seldom. */
+enum { REFRESH_TIME_DIVISOR = 20 };
+
+static void ignore_other(void *context, struct bytes record, const struct side_band *parsed)
+{
+}
+
+/* Samples are named as they come, so JIT code that has just been listed must be known before them. */
+static void refresh_jit_names(struct live_profile *live)
+{
+    struct jit_watch *jits = &live->session.jits;
+    uint64_t began = clock_now();
+    if (began >= live->next_refresh) {
+        jit_watch_refresh(jits, &live->session.machine->origin);
+        live->next_refresh = began + (clock_now() - began) * REFRESH_TIME_DIVISOR;
+    }
+    if (live->jit_unloadings != jits->unloadings)
+        collector_forget_names(live->collector);
+    live->jit_unloadings = jits->unloadings;
+}
+
+static void begin_samples(void *context)
+{
+    struct live_profile *live = context;
+    refresh_jit_names(live);
+    resolver_reset(live->collector->resolver, false);
+}
+
+static void take_sample(void *context, const struct record *record, const struct sample *sample)
+{
+    struct live_profile *live = context;
+    collector_add(live->collector, sample, sample->time, true);
+    session_mend_stack(live->collector->resolver, sample);
+    live->pending++;
+}
+
+/* The rule for per-event terms: none has one, or all have the same, which then overrides the option. */
+static bool settle_overwriting(struct sampling_options *options, struct error *error)
+{
+    vector_each(spec, &options->events) {
+        if (spec->overwrite != options->events.items[0].overwrite)
+            return FAIL_USAGE(error, "top needs all events to agree: give every one /overwrite/, or every "
+                                     "one /no-overwrite/, or neither");
+        if (spec->overwrite)
+            options->overwrite = spec->overwrite == CHOICE_YES;
+    }
+    /* Only chains that the kernel made can wait in a ring that it overwrites. */
+    if (options->overwrite && !options->stacks_chosen)
+        options->stacks.method = STACKS_FRAME_POINTER;
+    return true;
+}
+
+bool live_profile_open(struct live_profile *live, struct sampling_options *options, char *const *command,
+                       int command_output, struct error *error)
+{
+
+    profile_init(&live->profile, SAME_FUNCTION);
+    if (!settle_overwriting(options, error) ||
+        !session_open(&live->session, options, command, command_output, error))
+        return false;
+    live->collector = collector_new(resolver_new(live->session.machine), &live->options);
+    live->collector->sums_by_task = live->session.tally.keep_task_times = !live->session.target.system_wide;
+    session_begin(&live->session, (struct session_consumer){live, ignore_other, begin_samples, take_sample,
+                                                            .names_at_once = true});
+    if (!live->session.set.events.list.items[0]->attr.exclude_kernel)
+        machine_prefetch_kernel_symbols(live->session.machine);
+    live->updated = clock_now();
+    return workload_start(&live->session.workload, error);
+}
+
+unsigned live_profile_follow(struct live_profile *live, int input, uint64_t deadline)
+{
+    unsigned wake = 0;
+    for (uint64_t now; !wake && (now = clock_now()) < deadline;) {
+        wake =
+            session_wait(&live->session, input, MIN(deadline - now, SECOND / 2)) & ~(unsigned)WAKE_SNAPSHOT;
+        session_drain(&live->session);
+    }
+    return wake;
+}
+
+static void prune(struct live_profile *live, uint64_t read_up_to)
+{
+    live->pruning.tally = &live->collector->tally;
+    if (pruning_run(&live->pruning, &live->session, live->collector->resolver,
+                    subtract_saturating(read_up_to, SECOND)))
+        collector_forget_names(live->collector);
+}
+
+/* Adds the time that has gone unseen since the last update. */
+static void add_unseen_time(struct live_profile *live, const struct health_facts *facts,
+                            struct profile *profile, const uint32_t *numbers)
+{
+    struct session *session = &live->session;
+    struct balance_facts for_balance = balance_facts_of(facts);
+    struct unseen_source source = {.tasks = &session->machine->tasks,
+                                   .account = facts->account,
+                                   .records = &session->tally,
+                                   .task_periods = &live->collector->task_periods,
+                                   .range.last = UINT64_MAX - 1};
+    vector_extend(&live->balances, facts->events->list.count);
+    vector_each(each, &facts->events->list) {
+        uint32_t event = (*each)->index;
+        struct time_balance balance;
+        if (!time_balance_find(&for_balance, *each, &balance))
+            continue;
+        struct time_balance growth = time_balance_since(&balance, &live->balances.items[event]);
+        profile_add_unseen(profile, &source, event, &growth, &live->options,
+                           (struct context){.event = numbers[event]});
+        live->balances.items[event] = balance;
+    }
+    record_tally_forget_tasks(&session->tally);
+    map_free(&live->collector->task_periods);
+}
+
+void live_profile_update(struct live_profile *live)
+{
+    struct session *session = &live->session;
+    /* Taken first: if we are held up below, side-band records run ahead of the samples that we copied. */
+    uint64_t read_up_to = session->newest_time;
+    if (!session->has_ended)
+        session_take_reading(session);
+    uint64_t overwritten = session_read_backward(session, true, take_sample, live), now = clock_now();
+    live->overwritten += overwritten;
+    record_tally_finish(&session->tally);
+    CLEANUP(account_free) struct account account = session_account(session, 0);
+    struct health_facts facts = {.machine = session->machine,
+                                 .events = &session->set.events,
+                                 .records = &session->tally,
+                                 .samples = &live->collector->tally,
+                                 .account = &account,
+                                 .overwritten = live->overwritten};
+    struct profile next;
+    profile_init(&next, SAME_FUNCTION);
+    AUTO_FREE uint32_t *events = profile_add_events(&next, &session->set.events);
+    collector_drain(live->collector, &next, events, NULL);
+    add_unseen_time(live, &facts, &next, events);
+    if (live->profile.totals)
+        profile_absorb(&next, &live->profile, live->decay);
+    profile_finish(&next);
+    next.health = health_assess(&facts);
+    live->dropped = next.health.lost - live->profile.health.lost + overwritten;
+    live->samples = live->pending;
+    live->pending = 0;
+    live->interval = now - live->updated;
+    live->updated = now;
+    profile_free(&live->profile);
+    live->profile = next;
+    prune(live, read_up_to);
+}
+
+void live_profile_close(struct live_profile *live)
+{
+    collector_free(live->collector);
+    profile_free(&live->profile);
+    vector_free(&live->balances);
+    session_close(&live->session);
+}

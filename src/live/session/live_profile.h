@@ -1,0 +1,32 @@
+/* A session's samples as a profile that is brought up to date now and then: `record` and `report` without a
+ * file. */
+#pragma once
+
+#include "analysis/profile/collector.h"
+#include "live/session/pruning.h"
+
+struct live_profile {
+    struct session session;
+    struct profile_options options;
+    struct collector *collector;
+    struct profile profile;
+    double decay; /* what an update leaves of the earlier samples' weight */
+
+    /* Of the last interval. */
+    uint64_t interval, samples, dropped;
+
+    struct pruning pruning;
+    uint64_t next_refresh; /* when JIT entries may be indexed anew */
+    size_t jit_unloadings; /* as of when the collector last forgot its names */
+    uint64_t updated, pending, overwritten;
+    VECTOR(struct time_balance) balances; /* by event, as of the last update */
+};
+
+/* Close it even if this fails. Events must all overwrite, or none. */
+bool live_profile_open(struct live_profile *live, struct sampling_options *options, char *const *command,
+                       int command_output, struct error *error);
+/* Takes in samples until `deadline` on the monotonic clock, or until something wakes it. See session_wait. */
+unsigned live_profile_follow(struct live_profile *live, int input, uint64_t deadline);
+/* Makes a new `profile`, with its health, from the old one and the samples since. */
+void live_profile_update(struct live_profile *live);
+void live_profile_close(struct live_profile *live);

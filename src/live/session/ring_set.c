@@ -1,0 +1,161 @@
+#include "live/session/ring_set.h"
+
+#include "kernel/events/refusal.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+enum {
+    SMALLEST_SIDE_RING = 16 << 10,
+    USUAL_SIDE_RING = 2 << 20,
+    USUAL_SAMPLE_RING = 2 << 20, /* Enough for the largest stack dumps, however low the rate. */
+    LARGEST_CHOSEN_RING = 64 << 20,
+    ALL_CHOSEN_RINGS = 1 << 30,
+    /* A forward ring rides out this fraction of a second without us; a backward one keeps that many seconds.
+     */
+    FORWARD_PARTS_OF_SECOND = 8,
+    BACKWARD_SECONDS = 11,
+};
+
+struct plan {
+    size_t sizes[RING_USES];
+};
+
+static struct plan wanted_sizes(const struct sampling_options *options, size_t cpu_count)
+{
+    struct plan plan = {{USUAL_SIDE_RING}};
+    uint64_t bytes[RING_USES] = {0};
+    vector_each(spec, &options->events) {
+        if (spec->has_own_ring)
+            continue;
+        uint64_t rate = sampling_bytes_per_second(&spec->attr);
+        bytes[ring_use_of(&spec->attr)] +=
+            1 + (spec->attr.write_backward ? rate * BACKWARD_SECONDS : rate / FORWARD_PARTS_OF_SECOND);
+    }
+    for (enum ring_use use = RING_FORWARD; use < RING_USES; use++) {
+        size_t size = USUAL_SAMPLE_RING;
+        while (size < bytes[use] && size < LARGEST_CHOSEN_RING && size * cpu_count < ALL_CHOSEN_RINGS / 2)
+            size *= 2;
+        plan.sizes[use] = bytes[use] ? options->ring_size ?: size : 0;
+    }
+    return plan;
+}
+
+static size_t locked_size(const struct plan *plan)
+{
+    size_t total = 0;
+    for (enum ring_use use = 0; use < RING_USES; use++)
+        total += plan->sizes[use] ? plan->sizes[use] + (size_t)sysconf(_SC_PAGESIZE) : 0;
+    return total;
+}
+
+/* Halves one ring; false if none can give more. The side-band ring goes down to a sixteenth of the samples'
+ * first. */
+static bool shrink(struct plan *plan, bool samples_are_fixed)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), *side = &plan->sizes[RING_SIDE_BAND];
+    size_t *samples =
+        &plan->sizes[plan->sizes[RING_BACKWARD] > plan->sizes[RING_FORWARD] ? RING_BACKWARD : RING_FORWARD];
+    if (*side > MAX(SMALLEST_SIDE_RING, page) && (samples_are_fixed || *side > *samples / 16))
+        *side /= 2;
+    else if (!samples_are_fixed && *samples > 2 * page)
+        *samples /= 2;
+    else
+        return false;
+    return true;
+}
+
+static struct plan plan_within(const struct sampling_options *options, size_t cpu_count, size_t budget)
+{
+    struct plan plan = wanted_sizes(options, cpu_count);
+    while (locked_size(&plan) > budget / cpu_count && shrink(&plan, options->ring_size))
+        continue;
+    while (plan.sizes[RING_SIDE_BAND] < USUAL_SIDE_RING &&
+           locked_size(&plan) + plan.sizes[RING_SIDE_BAND] <= budget / cpu_count)
+        plan.sizes[RING_SIDE_BAND] *= 2;
+    return plan;
+}
+
+/* Returns errno of the failure, or 0. */
+static int open_rings(struct ring_set *set, const struct plan *plan, struct event_spec *owner,
+                      const struct target *target, bool *opened_event)
+{
+    for (enum ring_use use = 0; use < RING_USES; use++) {
+        if (!plan->sizes[use])
+            continue;
+        set->rings[use] = memory_new(set->cpu_count, sizeof(struct ring));
+        for (size_t i = 0; i < set->cpu_count; i++)
+            set->rings[use][i].descriptor = -1;
+        owner->attr.write_backward = use == RING_BACKWARD;
+        /* A new mapping wakes us at once, so that its file is opened while the process still lives. */
+        owner->attr.wakeup_watermark = use == RING_SIDE_BAND ? 1 : (uint32_t)(plan->sizes[use] / 8);
+        for (size_t i = 0; i < set->cpu_count; i++) {
+            struct ring *ring = &set->rings[use][i];
+            ring->descriptor = event_open(&owner->attr, 0, target->cpus.items[i], -1, 0);
+            *opened_event = ring->descriptor >= 0;
+            if (!*opened_event || !ring_map(ring, plan->sizes[use], use == RING_BACKWARD))
+                return errno;
+            struct epoll_event readable = {.events = EPOLLIN};
+            if (use != RING_BACKWARD &&
+                epoll_ctl(set->wakeups, EPOLL_CTL_ADD, ring->descriptor, &readable) != 0)
+                return errno;
+        }
+    }
+    return 0;
+}
+
+bool ring_set_open(struct ring_set *set, const struct sampling_options *options, const struct target *target,
+                   struct error *error)
+{
+    struct event_spec owner = {{.type = PERF_TYPE_SOFTWARE,
+                                .config = PERF_COUNT_SW_DUMMY,
+                                .disabled = true,
+                                .exclude_kernel = true,
+                                .exclude_hv = true,
+                                .watermark = true,
+                                .use_clockid = options->has_clock,
+                                .clockid = options->has_clock ? options->clock : 0},
+                               options->events.items[0].name};
+    /* Other processes of this user may hold part of the budget, so only trying tells. */
+    size_t budget = subtract_saturating(ring_budget(), options->aux_size / 4 * 5 * target->cpus.count);
+    budget -= MIN(options->spare_locked_size, budget / 2);
+    for (size_t tried = SIZE_MAX;;) {
+        struct plan plan = plan_within(options, target->cpus.count, budget);
+        *set = (struct ring_set){target->cpus.count,
+                                 .sample_size = plan.sizes[RING_FORWARD] ?: plan.sizes[RING_BACKWARD]};
+        set->wakeups = epoll_create1(EPOLL_CLOEXEC);
+        bool opened_event = false;
+        int cause = open_rings(set, &plan, &owner, target, &opened_event);
+        if (!cause)
+            return true;
+        ring_set_close(set);
+        if (!opened_event)
+            return event_explain_failure(errno_is_permission(cause) ? options->events.items : &owner, target,
+                                         target->threads.count ? target->threads.items[0].tid : 0, cause,
+                                         error);
+        if (locked_size(&plan) == tried)
+            return ring_explain_failure("the rings", locked_size(&plan), target->cpus.count, cause, error);
+        tried = locked_size(&plan);
+        budget = (tried - 1) * target->cpus.count;
+    }
+}
+
+void ring_set_seal(struct ring_set *set, size_t cpu_index)
+{
+    for (enum ring_use use = 0; use < RING_USES; use++)
+        if (set->rings[use])
+            descriptor_close(&set->rings[use][cpu_index].descriptor);
+}
+
+void ring_set_close(struct ring_set *set)
+{
+    if (set->wakeups)
+        descriptor_close(&set->wakeups);
+    for (enum ring_use use = 0; use < RING_USES; use++) {
+        for (size_t i = 0; set->rings[use] && i < set->cpu_count; i++)
+            ring_close(&set->rings[use][i]);
+        free(set->rings[use]);
+        set->rings[use] = NULL;
+    }
+}

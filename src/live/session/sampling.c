@@ -1,0 +1,266 @@
+#include "live/session/sampling.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "kernel/events/event_features.h"
+#include "kernel/events/event_plan.h"
+#include "kernel/proc.h"
+#include "model/health/health.h"
+#include "model/stacks/unwind.h"
+
+enum { FEWEST_SAMPLES_IN_RING = 32, SMALLEST_CHOSEN_DUMP = 2048, GUESSED_RATE = 4000 };
+
+/* An ordinary user cannot raise ulimit -l any further than perfglass already has. */
+#define RAISE_LOCKED_MEMORY "Raise kernel.perf_event_mlock_kb, as perfglass doctor shows"
+
+#if defined(__aarch64__)
+#define NATIVE_MACHINE machine_arm64
+#else
+#define NATIVE_MACHINE machine_x86_64
+#endif
+
+void sampling_options_free(struct sampling_options *options)
+{
+    event_specs_free(&options->events);
+    target_options_free(&options->target);
+}
+
+bool sampling_overwrites(const struct sampling_options *options, const struct event_spec *spec)
+{
+    return spec->overwrite ? spec->overwrite == CHOICE_YES : options->overwrite;
+}
+
+bool sampling_overwrites_time(const struct sampling_options *options)
+{
+    vector_each(spec, &options->events)
+        if (sampling_overwrites(options, spec) && event_samples_by_time(&spec->attr))
+            return true;
+    return false;
+}
+
+bool sampling_unwinds(const struct sampling_options *options, const struct perf_event_attr *attr)
+{
+    return attr->sample_type & PERF_SAMPLE_STACK_USER && !options->keep_stacks;
+}
+
+static bool configure_stacks(const struct sampling_options *options, struct event_spec *spec,
+                             struct error *error)
+{
+    struct perf_event_attr *attr = &spec->attr;
+    struct stack_choice choice = options->stacks;
+    if (spec->call_graph && !stack_choice_parse(spec->call_graph, &choice, error))
+        return false;
+    /* A tracepoint can fire a million times a second, which is too often to copy a stack unasked. */
+    if (choice.method == STACKS_NONE || (spec->tracepoint && !options->stacks_chosen && !spec->call_graph))
+        return true;
+    attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (choice.method == STACKS_UNWIND) {
+        attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr->sample_regs_user = unwind_register_mask(&NATIVE_MACHINE);
+        attr->sample_stack_user = choice.size;
+        attr->exclude_callchain_user = true;
+    } else if (choice.method == STACKS_LBR) {
+        attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+                                   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES;
+    } else {
+        int64_t limit = kernel_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+        attr->sample_max_stack = (uint16_t)MIN(choice.size ?: MAX_STACK_UNWOUND - 1, limit);
+    }
+    return true;
+}
+
+static void configure_rate(const struct sampling_options *options, struct event_spec *spec, text_list *notes)
+{
+    struct perf_event_attr *attr = &spec->attr;
+    bool counts_each = spec->tracepoint || attr->type == PERF_TYPE_BREAKPOINT;
+    if (!attr->sample_period) {
+        attr->freq = !options->period && (options->frequency || !counts_each);
+        attr->sample_period = options->period ?: options->frequency ?: counts_each ? 1 : DEFAULT_FREQUENCY;
+    }
+    uint64_t limit = (uint64_t)kernel_setting("perf_event_max_sample_rate", 100000);
+    if (!attr->freq || attr->sample_freq <= limit)
+        return;
+    if (attr->sample_freq != UINT64_MAX)
+        vector_push(
+            notes,
+            text_format("Sampling %s at %s Hz instead of %s: that is kernel.perf_event_max_sample_rate.",
+                        spec->name, GROUPED(limit), GROUPED(attr->sample_freq)));
+    attr->sample_freq = limit;
+}
+
+/*
+ * A timer fires exactly once a period, so a loop with that period would always be sampled at the same point.
+ * With a period that is 1% longer, the samples move through the whole loop in 100 periods, which keeps the
+ * error below that of random sampling from about 300 samples on. A random part keeps any other loop from
+ * being locked to it in every run.
+ */
+static uint64_t detuned_period(uint64_t frequency)
+{
+    uint64_t period = MAX(SECOND / frequency, SHORTEST_TIMER_PERIOD);
+    return period + period / 100 + clock_now() % (period / 200);
+}
+
+/* The fields that also end every side-band record. They are the same for all events. */
+static uint64_t identifying_fields(const struct sampling_options *options, const struct target *target)
+{
+    bool with_cpu =
+        options->sample_cpu || target->system_wide || target->cpus_chosen || options->switch_events;
+    vector_each(spec, &options->events)
+        with_cpu |= spec->tracepoint != NULL;
+    return PERF_SAMPLE_TID | PERF_SAMPLE_TIME | (with_cpu ? PERF_SAMPLE_CPU : 0) |
+           (options->events.count > 1 || options->events.items[0].has_own_ring ? PERF_SAMPLE_IDENTIFIER : 0);
+}
+
+static void configure_common(const struct sampling_options *options, const struct target *target,
+                             struct perf_event_attr *attr)
+{
+    attr->sample_type |= identifying_fields(options, target);
+    attr->sample_id_all = true;
+    attr->inherit = target->inherit;
+    attr->disabled = true;
+    attr->enable_on_exec = target->is_command;
+    attr->use_clockid = options->has_clock;
+    attr->clockid = options->has_clock ? options->clock : 0;
+    attr->read_format =
+        PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID | READ_FORMAT_LOST;
+}
+
+struct perf_event_attr sampling_side_band_attr(const struct sampling_options *options,
+                                               const struct target *target)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                   .config = PERF_COUNT_SW_DUMMY,
+                                   .sample_period = 1,
+                                   .exclude_kernel = true,
+                                   .exclude_hv = true,
+                                   .mmap = true,
+                                   .mmap2 = true,
+                                   .comm = true,
+                                   .comm_exec = true,
+                                   .task = true,
+                                   .ksymbol = true,
+                                   .build_id = true};
+    attr.mmap_data = sampling_maps_data(options);
+    attr.context_switch = options->switch_events;
+    configure_common(options, target, &attr);
+    /* Each thread that exits reports its CPU time in READ records. own_contexts.h explains the next line. */
+    attr.inherit_stat = attr.inherit;
+    attr.sample_type |=
+        attr.inherit && event_feature_exists(FEATURE_INHERITED_GROUP_READ) ? PERF_SAMPLE_READ : 0;
+    return attr;
+}
+
+static void configure_fields(const struct sampling_options *options, struct event_spec *spec)
+{
+    struct perf_event_attr *attr = &spec->attr;
+    attr->sample_type |= PERF_SAMPLE_IP | (attr->freq || spec->tracepoint ? PERF_SAMPLE_PERIOD : 0);
+    /* With PERIOD in its samples, a software event would ignore its period and sample every time. */
+    if (spec->tracepoint && !attr->freq && attr->sample_period > 1)
+        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
+    attr->sample_type |= (spec->tracepoint ? PERF_SAMPLE_RAW : 0) |
+                         (options->weights ? PERF_SAMPLE_WEIGHT : 0) |
+                         (options->data_addresses ? PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC : 0) |
+                         (options->physical_addresses ? PERF_SAMPLE_PHYS_ADDR : 0) |
+                         (options->branch_filter ? PERF_SAMPLE_BRANCH_STACK : 0) |
+                         (options->registers ? PERF_SAMPLE_REGS_USER : 0);
+    attr->branch_sample_type = options->branch_filter;
+    attr->sample_regs_user = options->registers ? unwind_register_mask(&NATIVE_MACHINE) : 0;
+    if (spec->most_precise)
+        attr->precise_ip = 3;
+}
+
+static bool configure_event(const struct sampling_options *options, const struct target *target, size_t index,
+                            text_list *notes, struct error *error)
+{
+    struct event_spec *spec = &options->events.items[index], *leader = &options->events.items[spec->leader];
+    struct perf_event_attr *attr = &spec->attr;
+    if (spec->has_own_ring && !options->aux_size)
+        return FAIL_USAGE(error, "%s makes a trace, which is for record", spec->name);
+    if (spec->has_own_ring)
+        attr->sample_period = 1;
+    if (spec->given_up & GAVE_UP_CYCLES)
+        vector_push(notes, text_copy(concession_sentence(GAVE_UP_CYCLES)));
+    configure_rate(options, spec, notes);
+    configure_fields(options, spec);
+    configure_common(options, target, attr);
+    attr->enable_on_exec &= !options->starts_disabled && spec == leader;
+    attr->disabled = spec == leader;
+    if (leader->leader_samples) {
+        attr->sample_type |= PERF_SAMPLE_READ;
+        attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID |
+                            PERF_FORMAT_GROUP;
+        if (spec != leader)
+            attr->sample_period = attr->freq = 0;
+    }
+    if (spec->has_own_ring)
+        return true;
+    if (attr_is_clock(attr) && attr->freq)
+        spec->timer_period = detuned_period(attr->sample_freq);
+    if (!configure_stacks(options, spec, error))
+        return false;
+    attr->write_backward = sampling_overwrites(options, spec) && !sampling_unwinds(options, attr);
+    if (attr->write_backward)
+        attr->read_format &= ~(uint64_t)READ_FORMAT_LOST;
+    return true;
+}
+
+bool sampling_configure(struct sampling_options *options, const struct target *target, text_list *notes,
+                        struct error *error)
+{
+    if (options->frequency && options->period)
+        return FAIL_USAGE(error, "-F and -c both set the rate: give one of them");
+    if (!options->events.count) {
+        bool has_pmu = event_is_available("cycles", false, true);
+        options->default_event = has_pmu ? DEFAULT_CYCLES : DEFAULT_CLOCK;
+        if (!event_specs_parse(has_pmu ? "cycles" : "cpu-clock", &options->events, error))
+            return false;
+    }
+    event_plan_for_sampling(&options->events, target);
+    for (size_t i = 0; i < options->events.count; i++)
+        if (!configure_event(options, target, i, notes, error))
+            return false;
+    return true;
+}
+
+uint64_t sampling_bytes_per_second(const struct perf_event_attr *attr)
+{
+    uint64_t period = event_time_per_sample(attr), size = 64;
+    if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+        size += 8 * PERF_MAX_STACK_DEPTH;
+    if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+        size = attr->sample_stack_user ?: LARGEST_STACK_DUMP;
+    if (attr->sample_type & (PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_RAW))
+        size += 256;
+    if (attr->type == PERF_TYPE_TRACEPOINT && !attr->freq)
+        return size * 100000;
+    return size * (attr->freq ? attr->sample_freq : period ? SECOND / period : GUESSED_RATE);
+}
+
+bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_list *notes,
+                       struct error *error)
+{
+    uint32_t fitting =
+        (uint32_t)MIN(MAX(ring_size / FEWEST_SAMPLES_IN_RING, SMALLEST_CHOSEN_DUMP), LARGEST_STACK_DUMP);
+    bool shrunk = false;
+    vector_each(spec, &options->events) {
+        struct perf_event_attr *attr = &spec->attr;
+        if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
+            continue;
+        shrunk |= !attr->sample_stack_user && fitting < LARGEST_STACK_DUMP;
+        attr->sample_stack_user = attr->sample_stack_user ?: fitting;
+        if (attr->sample_stack_user + 1024 > ring_size) {
+            error_set(error, "a ring of %s bytes cannot hold one stack of %s bytes", GROUPED(ring_size),
+                      GROUPED(attr->sample_stack_user));
+            return REMEDY(error, "%s, or use a smaller --call-graph dwarf,BYTES or --call-graph fp.",
+                          options->ring_size ? "Raise -m" : RAISE_LOCKED_MEMORY);
+        }
+    }
+    if (shrunk)
+        vector_push(
+            notes,
+            text_format(
+                "Copying %s bytes of each stack, as each CPU's ring has only %s; deeper stacks are cut. %s.",
+                GROUPED(fitting), GROUPED(ring_size), options->ring_size ? "Raise -m" : RAISE_LOCKED_MEMORY));
+    return true;
+}

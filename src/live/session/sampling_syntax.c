@@ -1,0 +1,86 @@
+/* The values of --call-graph, -j, -k and -m. */
+#include "base/text.h"
+#include "live/session/sampling.h"
+
+#include <strings.h>
+#include <time.h>
+#include <unistd.h>
+
+bool stack_choice_parse(const char *text, struct stack_choice *choice, struct error *error)
+{
+    static const char *const methods[] = {"dwarf", "none", "fp", "lbr"};
+    AUTO_FREE char *name = text_copy_part(text, strcspn(text, ","));
+    const char *size_text = strchr(text, ',');
+    int method = TEXT_INDEX(name, methods);
+    uint64_t size = 0;
+    if (method < 0 || (size_text && method != STACKS_UNWIND && method != STACKS_FRAME_POINTER))
+        return FAIL_USAGE(error, "--call-graph %s: expected dwarf[,BYTES], fp[,DEPTH], lbr or none", text);
+    if (size_text && (!text_to_number(size_text + 1, &size) || !size || size > LARGEST_STACK_DUMP))
+        return FAIL_USAGE(error, "--call-graph %s: the size must be between 1 and %d", text,
+                          LARGEST_STACK_DUMP);
+    *choice = (struct stack_choice){method, (uint32_t)(method == STACKS_UNWIND ? round_up(size, 8) : size)};
+    return true;
+}
+
+bool branch_filter_parse(const char *text, uint64_t *filter, struct error *error)
+{
+    /* In the order of the kernel's bits. */
+    static const char *const names[] = {
+        "u",     "k",    "hv",    "any",     "any_call", "any_ret",  "ind_call",  "abort_tx", "in_tx",
+        "no_tx", "cond", "stack", "ind_jmp", "call",     "no_flags", "no_cycles", "save_type"};
+    CLEANUP(text_list_free) text_list words = {0};
+    text_split(text, ",", &words);
+    vector_each(word, &words) {
+        int bit = TEXT_INDEX(*word, names);
+        if (bit < 0)
+            return FAIL_USAGE(error, "-j: unknown branch filter \"%s\"", *word);
+        *filter |= 1ULL << bit;
+    }
+    if (!(*filter & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL))
+        *filter |= PERF_SAMPLE_BRANCH_ANY;
+    return true;
+}
+
+bool clock_parse(const char *text, int *clock, struct error *error)
+{
+    static const struct {
+        const char *name;
+        int id;
+    } clocks[] = {
+        {"monotonic", CLOCK_MONOTONIC}, {"mono", CLOCK_MONOTONIC},    {"monotonic_raw", CLOCK_MONOTONIC_RAW},
+        {"raw", CLOCK_MONOTONIC_RAW},   {"realtime", CLOCK_REALTIME}, {"real", CLOCK_REALTIME},
+        {"boottime", CLOCK_BOOTTIME},   {"boot", CLOCK_BOOTTIME},     {"tai", CLOCK_TAI}};
+    const char *name = strncasecmp(text, "clock_", 6) == 0 ? text + 6 : text;
+    uint64_t number;
+    for (size_t i = 0; i < COUNT_OF(clocks); i++) {
+        *clock = clocks[i].id;
+        if (strcasecmp(name, clocks[i].name) == 0 ||
+            (text_to_number(name, &number) && number == (uint64_t)*clock))
+            return true;
+    }
+    return FAIL_USAGE(error, "-k %s: the clocks are monotonic, monotonic_raw, realtime, boottime and tai",
+                      text);
+}
+
+static bool parse_ring_size(const char *text, size_t *size)
+{
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), bytes = 0;
+    if (!*text)
+        return true;
+    if (text_to_number(text, &bytes))
+        bytes = MIN(bytes, UINT32_MAX) * page;
+    else if (!text_to_size(text, &bytes))
+        return false;
+    for (*size = page; *size < bytes && *size <= UINT32_MAX;)
+        *size *= 2;
+    return bytes && *size >= bytes;
+}
+
+bool ring_sizes_parse(const char *text, struct sampling_options *options, struct error *error)
+{
+    AUTO_FREE char *first = text_copy_part(text, strcspn(text, ","));
+    const char *comma = strchr(text, ',');
+    return (parse_ring_size(first, &options->ring_size) &&
+            parse_ring_size(comma ? comma + 1 : "", &options->aux_size)) ||
+           FAIL_USAGE(error, "-m %s: expected a number of pages, or a size such as 16M, of at most 4G", text);
+}

@@ -1,0 +1,532 @@
+#include "live/session/session.h"
+
+#include "base/clock.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "kernel/events/event_features.h"
+#include "kernel/proc.h"
+#include "kernel/tasks/stack_pages.h"
+#include "live/session/host_features.h"
+#include "live/session/running_tasks.h"
+#include "live/session/skid.h"
+#include "live/this_system.h"
+#include "model/stacks/unwind.h"
+#include "model/tasks/capture.h"
+
+#include <sys/mman.h>
+
+/* With less room than the longest record needs, one may have been dropped. */
+enum { LONGEST_SIDE_BAND = 4352 };
+/* With more threads than this, reading each one's time every second would take over 1% of a CPU. */
+enum { MOST_THREADS_READ_OFTEN = 1024 };
+
+static struct side_band cut_mapping(int32_t pid, uint64_t time)
+{
+    return (struct side_band){
+        .type = PERF_RECORD_MMAP2,
+        .misc = PERF_RECORD_MISC_USER,
+        .pid = pid,
+        .tid = pid,
+        .time = time,
+        .text = CUT_NAME,
+        .mmap = {CUT_ADDRESS - 8, 16, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE}};
+}
+
+static void deliver(struct session *session, struct bytes bytes, const struct side_band *record)
+{
+    machine_apply(session->machine, record);
+    time_meter_follow(&session->meter, record);
+    own_contexts_follow(&session->own_contexts, record, session->drains);
+    if (record->type == PERF_RECORD_FORK)
+        thread_times_forget(&session->thread_times, record->tid);
+    record_tally_add(&session->tally, &session->set.events, record);
+    session->consumer.other(session->consumer.context, bytes, record);
+}
+
+/* Only the side-band event has inherit_stat. It is enabled during pauses too. */
+static void deliver_exit_time(struct session *session, struct side_band *record)
+{
+    record->counters.running =
+        thread_times_unreported(&session->thread_times, record->tid, record->counters.running);
+    if (record->counters.running && (!session->paused || session->has_ended))
+        deliver(session, (struct bytes){0}, record);
+}
+
+static void deliver_running_time(void *context, struct task_id thread, uint64_t time)
+{
+    struct session *session = context;
+    /* It belongs to the time before the last reading. */
+    struct side_band record = {.event = session->set.events.list.items[0],
+                               .type = PERF_RECORD_READ,
+                               .pid = thread.pid,
+                               .tid = thread.tid,
+                               .time = vector_last(&session->meter.readings)->time - 1,
+                               .counters.running = time};
+    deliver(session, (struct bytes){0}, &record);
+}
+
+/* With a NULL `visit`, the time that the threads have used so far is left out of the recording. */
+static void report_thread_times(struct session *session, thread_time_visitor *visit)
+{
+    const struct target *target = &session->target;
+    if (target->system_wide || target->cpus_chosen)
+        return;
+    AUTO_VECTOR task_list threads = {0};
+    if (target->inherit)
+        tasks_list_living(&session->machine->tasks, &threads);
+    /* The kernel reports no time for the tasks that the events were opened on. A command stays a zombie. */
+    vector_each(thread, &target->threads)
+        if (!target->inherit || target->is_command)
+            vector_push(&threads, (struct task_id){.pid = thread->pid, .tid = thread->tid});
+    size_t kept = 0;
+    vector_each(thread, &threads) {
+        bool is_repeated =
+            target->is_command && thread->tid == session->workload.pid && thread < vector_last(&threads);
+        if (thread->pid > 0 && !is_repeated && !int_vector_has(&session->set.forbidden, thread->pid))
+            threads.items[kept++] = *thread;
+    }
+    threads.count = kept;
+    if (!visit || session->has_ended || threads.count <= MOST_THREADS_READ_OFTEN)
+        thread_times_report(&session->thread_times, &threads, visit, session);
+}
+
+static void write_and_deliver(struct session *session, struct side_band *record)
+{
+    record->event = record->event ?: session->set.events.list.items[0];
+    record->id = record->id ?: record->event->ids.items[0];
+    session->scratch.size = 0;
+    side_band_write(&session->scratch, record);
+    deliver(session, output_contents(&session->scratch), record);
+}
+
+static bool needs_cut_mapping(const struct session *session, const struct side_band *record)
+{
+    if (record->type != PERF_RECORD_MMAP2 || record->pid == NO_TASK || !session->unwinds)
+        return false;
+    const struct space *space =
+        tasks_find(&session->machine->tasks, record->pid, record->pid, UINT64_MAX).space;
+    return space_find(space, CUT_ADDRESS, UINT64_MAX).owner != session->machine->cut;
+}
+
+static void follow_jit_files(struct session *session, const struct side_band *mapping)
+{
+    struct jit *jit = machine_jit_at(session->machine, mapping->pid, mapping->mmap.start);
+    if (jit)
+        jit_watch_add(&session->jits, &session->machine->origin, jit);
+}
+
+void session_emit(struct session *session, struct side_band *record)
+{
+    if (record->type == PERF_RECORD_MMAP2 && record->pid != NO_TASK)
+        machine_capture(session->machine, record);
+    /* Mapping the vDSO is the last thing that exec does. */
+    if (record->type == PERF_RECORD_MMAP2 && session->copies_stacks && text_equal(record->text, "[vdso]"))
+        stack_pages_touch_initial(record->pid);
+    write_and_deliver(session, record);
+    if (record->type == PERF_RECORD_MMAP2 && record->mmap.protection & PROT_EXEC)
+        follow_jit_files(session, record);
+    if (needs_cut_mapping(session, record)) {
+        struct side_band cut = cut_mapping(record->pid, record->time);
+        write_and_deliver(session, &cut);
+    }
+}
+
+void session_mend_stack(const struct resolver *resolver, const struct sample *sample)
+{
+    uint64_t wanted = resolver->stack.wanted_depth;
+    if (LIKELY(!wanted) || !sample->stack.size || wanted <= sample->stack.size ||
+        wanted > sample->event->attr.sample_stack_user)
+        return;
+    uint64_t start = unwind_stack_start(resolver->machine, sample);
+    stack_pages_touch(sample->pid, start + sample->stack.size, start + wanted);
+}
+
+static void emit_made_up(void *session, struct side_band *record)
+{
+    session_emit(session, record);
+}
+
+static void watch_rings(struct session *session)
+{
+    vector_push(&session->watched, (struct pollfd){session->signals.descriptor, POLLIN});
+    vector_push(&session->watched, (struct pollfd){-1, POLLIN});
+    vector_push(&session->watched, (struct pollfd){.fd = session->rings.wakeups, .events = POLLIN});
+}
+
+static void create_machine(struct session *session)
+{
+    const struct sampling_options *options = session->options;
+    host_features_describe(&session->features, options);
+    session->machine = machine_new(&(struct naming_options){.system = &this_system}, &session->features);
+    machine_set_architecture(session->machine, session->features.arch);
+    struct origin *origin = &session->machine->origin;
+    origin->live = true;
+    origin->has_clock_id = options->has_clock;
+    origin->clock_id = options->clock;
+    origin->finished_at = UINT64_MAX;
+    vector_each(spec, &options->events) {
+        session->unwinds |= sampling_unwinds(options, &spec->attr);
+        session->copies_stacks |= spec->attr.sample_stack_user != 0;
+    }
+}
+
+bool session_open(struct session *session, struct sampling_options *options, char *const *command,
+                  int command_output, struct error *error)
+{
+    *session = (struct session){.options = options, .signals = signals_capture(), .target.cgroup = -1};
+    limits_raise();
+    if ((command && !workload_prepare(&session->workload, command, command_output, error)) ||
+        !target_resolve(&session->target, &options->target, session->workload.pid, error) ||
+        !sampling_configure(options, &session->target, &session->notes, error) ||
+        !ring_set_open(&session->rings, options, &session->target, error) ||
+        !sampling_fit_ring(options, session->rings.sample_size, &session->notes, error) ||
+        !event_set_open(&session->set, options, &session->target, &session->rings, &session->notes, error))
+        return false;
+    session->side_times = memory_new(session->rings.cpu_count, sizeof *session->side_times);
+    create_machine(session);
+    session->meter = (struct time_meter){.options = options,
+                                         .target = &session->target,
+                                         .events = &session->set,
+                                         .tasks = &session->machine->tasks};
+    time_meter_begin(&session->meter);
+    if (session->target.inherit && !event_feature_exists(FEATURE_INHERITED_GROUP_READ))
+        own_contexts_begin(&session->own_contexts, &session->set.events,
+                           session->target.is_command ? session->workload.pid : 0);
+    vector_each(pid, &session->set.forbidden)
+        if (pid == session->set.forbidden.items || int_vector_has(&options->target.pids, *pid))
+            vector_push(&session->notes,
+                        text_format("Leaving out process %d, which this user may not measure.", *pid));
+    watch_rings(session);
+    return true;
+}
+
+static void resume_meters(struct session *session)
+{
+    session->paused = false;
+    time_meter_run(&session->meter, true);
+    report_thread_times(session, NULL);
+}
+
+void session_enable(struct session *session, bool enabled)
+{
+    if (enabled == !session->paused)
+        return;
+    if (!enabled)
+        time_meter_run(&session->meter, false);
+    event_set_enable(&session->set, enabled);
+    if (enabled) {
+        resume_meters(session);
+        return;
+    }
+    if (!session->has_ended)
+        session_take_reading(session);
+    session->paused = true;
+    session->was_paused |= !session->has_ended;
+}
+
+uint64_t session_take_reading(struct session *session)
+{
+    uint64_t time = time_meter_read(&session->meter);
+    if (!session->paused)
+        report_thread_times(session, deliver_running_time);
+    return time;
+}
+
+void session_begin(struct session *session, struct session_consumer consumer)
+{
+    struct record_maker maker = {emit_made_up, session, .with_data = sampling_maps_data(session->options)};
+    session->consumer = consumer;
+    session->paused = true;
+    session->was_paused = session->options->starts_disabled;
+    bool samples_kernel = false;
+    vector_each(event, &session->set.events.list)
+        samples_kernel |= !(*event)->attr.exclude_kernel;
+    if (samples_kernel)
+        running_kernel_describe(&maker);
+    if (samples_kernel && session->target.is_command)
+        running_command_describe(&maker, session->workload.pid, session->workload.name);
+    /* A command's exec enables its events. */
+    if (session->target.is_command && !session->options->starts_disabled)
+        resume_meters(session);
+    if (session->target.is_command)
+        return;
+    /* In this order, nothing that happens meanwhile is missed, and no sample precedes its mappings. */
+    event_set_enable_side_band(&session->set);
+    running_target_describe(&maker, &session->target);
+    session_enable(session, !session->options->starts_disabled);
+}
+
+static unsigned read_signals(struct session *session)
+{
+    unsigned arrived = signals_take(&session->signals);
+    return (session->signals.stop || workload_has_exited(&session->workload) ? WAKE_END : 0) |
+           (arrived & SIGNAL_BIT(SIGUSR2) ? WAKE_SNAPSHOT : 0) |
+           (arrived & SIGNAL_BIT(SIGWINCH) ? WAKE_RESIZE : 0);
+}
+
+unsigned session_wait(struct session *session, int input, uint64_t longest)
+{
+    longest = MIN(longest, jit_watch_patience(&session->jits));
+    struct timespec timeout = timespec_of(session->held.order.count ? 0 : longest);
+    session->watched.items[1].fd = input;
+    ppoll(session->watched.items, session->watched.count, &timeout, NULL);
+    unsigned wake = (session->watched.items[0].revents ? read_signals(session) : 0) |
+                    (session->watched.items[1].revents ? WAKE_INPUT : 0);
+    bool attached = !session->target.is_command && !session->target.system_wide;
+    return attached && event_set_targets_gone(&session->set) ? wake | WAKE_END : wake;
+}
+
+/* Moves each side-band ring's records to `held`, and returns the newest time among them. */
+static uint64_t sweep_side_band(struct session *session)
+{
+    uint64_t newest = 0;
+    for (size_t i = 0; i < session->rings.cpu_count; i++) {
+        struct ring *ring = &session->rings.rings[RING_SIDE_BAND][i];
+        uint64_t head = ring_head(ring);
+        bool was_full = head - ring->tail + LONGEST_SIDE_BAND > ring->size;
+        for (struct bytes bytes; ring_next(ring, head, &bytes);) {
+            struct record record = record_at(bytes.data, false);
+            struct side_band parsed;
+            if (!side_band_parse(&session->set.events, &record, &parsed))
+                continue;
+            if (record.type == PERF_RECORD_LOST)
+                session->lost_side_band += parsed.lost;
+            output_bytes(timed_records_room(&session->held, parsed.time), bytes.data, bytes.size);
+            newest = MAX(newest, session->side_times[i] = parsed.time);
+        }
+        ring_commit(ring);
+        if (was_full)
+            session->overflowed_at = MIN(session->overflowed_at ?: UINT64_MAX, session->side_times[i] + 1);
+    }
+    return newest;
+}
+
+static void apply_held(struct session *session, uint64_t horizon)
+{
+    struct timed_records *held = &session->held;
+    vector_sort_by_key(&held->order);
+    size_t ready = vector_count_up_to(&held->order, horizon);
+    for (size_t i = 0; i < ready; i++) {
+        struct record record = timed_records_at(held, i);
+        struct side_band parsed;
+        side_band_parse(&session->set.events, &record, &parsed);
+        if (record.type == PERF_RECORD_MMAP2)
+            session_emit(session, &parsed);
+        else if (record.type == PERF_RECORD_READ)
+            deliver_exit_time(session, &parsed);
+        else
+            deliver(session, (struct bytes){record.start, record.size}, &parsed);
+        session->newest_time = MAX(session->newest_time, held->order.items[i].time);
+    }
+    vector_splice(&held->order, 0, ready, 0);
+    timed_records_compact(held);
+}
+
+/* The record and the sample stay valid until the next call. */
+static bool parse_sample(struct session *session, struct record *record, struct sample *sample)
+{
+    if (!sample_parse(&session->set.events, record, sample))
+        return false;
+    skid_correct(&session->set.events, record, sample, &session->corrected_sample);
+    return true;
+}
+
+/*
+ * Hands out all records up to `head`, and later ones as far as the side band has been applied. If we were
+ * held up in between, that is far, and the machine may be about to forget the tasks that they need.
+ */
+static void drain_sample_ring(struct session *session, struct ring *ring, uint64_t head, uint64_t applied)
+{
+    struct sample sample = {0};
+    uint64_t end = ring_head(ring);
+    for (struct bytes bytes; ring_next(ring, end, &bytes); ring_commit(ring)) {
+        struct record record = record_at(bytes.data, false);
+        struct side_band parsed;
+        if (record.type == PERF_RECORD_SAMPLE && parse_sample(session, &record, &sample)) {
+            if (ring->tail > head && sample.time > applied) {
+                ring->tail -= bytes.size;
+                return;
+            }
+            session->newest_time = MAX(session->newest_time, sample.time);
+            session->consumer.sample(session->consumer.context, &record, &sample);
+        } else if (record.type != PERF_RECORD_SAMPLE &&
+                   side_band_parse(&session->set.events, &record, &parsed)) {
+            deliver(session, bytes, &parsed);
+        }
+    }
+}
+
+/* Applies the side-band records that have arrived, and returns the time up to which they are complete. */
+static uint64_t follow_side_band(struct session *session)
+{
+    session->drains++;
+    time_meter_poll(&session->meter);
+    /* What the first sweep found may depend on records in rings that it had already passed. */
+    uint64_t horizon = sweep_side_band(session);
+    vector_each(held, &session->held.order)
+        horizon = MAX(horizon, held->time);
+    if (horizon)
+        sweep_side_band(session);
+    apply_held(session, session->overflowed_at ? UINT64_MAX : horizon);
+    if (session->overflowed_at)
+        session_resynchronise(session);
+    return horizon;
+}
+
+static void drain(struct session *session, bool reads_all_jit_files)
+{
+    struct ring *rings = session->rings.rings[RING_FORWARD];
+    struct origin *origin = &session->machine->origin;
+    size_t count = rings ? session->rings.cpu_count : 0;
+    uint64_t heads[count + 1];
+    for (size_t i = 0; i < count; i++)
+        heads[i] = ring_head(&rings[i]);
+    uint64_t horizon = follow_side_band(session);
+    bool reads_to_end = reads_all_jit_files || session->consumer.names_at_once;
+    while (jit_watch_read(&session->jits, origin, reads_all_jit_files)) {
+        uint64_t later_horizon = follow_side_band(session);
+        horizon = MAX(horizon, later_horizon);
+        if (!jit_watch_assign(&session->jits, origin) || !reads_to_end)
+            break;
+    }
+    session->consumer.begin_samples(session->consumer.context);
+    for (size_t i = 0; i < count; i++)
+        drain_sample_ring(session, &rings[i], heads[i], horizon);
+}
+
+void session_drain(struct session *session)
+{
+    drain(session, false);
+}
+
+void session_drain_with_jit_files(struct session *session)
+{
+    drain(session, true);
+}
+
+/* For the records of an overwriting ring that has wrapped around. */
+static void note_oldest_sample(struct session *session, struct bytes records)
+{
+    struct cursor cursor = cursor_over(records, false);
+    uint64_t oldest = 0;
+    for (struct record record; record_next(&cursor, &record);) {
+        const struct event *event =
+            record.type == PERF_RECORD_SAMPLE ? events_of_sample(&session->set.events, &record) : NULL;
+        oldest = event ? sample_peek_time(event, &record, false) : oldest;
+    }
+    session->overwritten_until = MAX(session->overwritten_until, oldest);
+}
+
+uint64_t session_read_backward(struct session *session, bool only_unread,
+                               void (*take)(void *context, const struct record *record,
+                                            const struct sample *sample),
+                               void *context)
+{
+    struct ring *rings = session->rings.rings[RING_BACKWARD];
+    AUTO_OUTPUT struct output records = {0};
+    uint64_t overwritten = 0, count = 0;
+    /* One event's interrupt can come while another is writing, so each may have a record in flight. */
+    size_t in_flight = 0;
+    vector_each(spec, &session->options->events)
+        if (rings && spec->attr.write_backward && !session->paused)
+            in_flight += ring_bytes_in_flight(&spec->attr, rings->size);
+    for (size_t i = 0; rings && i < session->rings.cpu_count; i++) {
+        size_t start = records.size;
+        uint64_t missing = ring_copy_newest(&rings[i], only_unread, in_flight, &records);
+        overwritten += missing;
+        if (missing && !only_unread)
+            note_oldest_sample(session, (struct bytes){.data = (const uint8_t *)records.data + start,
+                                                       .size = records.size - start});
+    }
+    session_drain(session);
+    struct cursor cursor = cursor_over(output_contents(&records), false);
+    struct sample sample = {0};
+    for (struct record record; record_next(&cursor, &record); count++) {
+        struct side_band parsed;
+        if (record.type == PERF_RECORD_SAMPLE && parse_sample(session, &record, &sample))
+            take(context, &record, &sample);
+        else if (only_unread && side_band_parse(&session->set.events, &record, &parsed))
+            record_tally_add(&session->tally, &session->set.events, &parsed);
+        else if (record.type != PERF_RECORD_SAMPLE)
+            take(context, &record, NULL);
+    }
+    return records.size ? overwritten * count / records.size : 0;
+}
+
+static void emit_lost(struct session *session, uint64_t count)
+{
+    if (count)
+        session_emit(session, &(struct side_band){
+                                  .type = PERF_RECORD_LOST, .time = session->newest_time, .lost = count});
+}
+
+/* A LOST record is written only before the next record that fits, so the last losses have none. */
+static void emit_untold_losses(struct session *session)
+{
+    uint64_t side_band =
+        subtract_saturating(event_set_side_band_lost(&session->set), session->lost_side_band);
+    session->lost_side_band += side_band;
+    emit_lost(session, side_band);
+    uint64_t total = session->lost_side_band, told = 0;
+    for (size_t i = 0; i < session->set.events.list.count; i++)
+        total += event_set_read(&session->set, &session->target, i).lost;
+    vector_each(event, &session->tally.events)
+        told += event->lost_in_ring;
+    emit_lost(session, subtract_saturating(total, told));
+}
+
+void session_end(struct session *session)
+{
+    bool was_sampling = !session->paused;
+    session->has_ended = true;
+    session_enable(session, false);
+    session_drain(session);
+    if (session->held.order.count)
+        session_drain(session);
+    emit_untold_losses(session);
+    time_meter_read(&session->meter);
+    if (was_sampling)
+        report_thread_times(session, deliver_running_time);
+    session->command_has_exited = session->target.is_command && workload_has_exited(&session->workload);
+}
+
+struct account session_account(const struct session *session, uint64_t since)
+{
+    struct account account = time_meter_account(&session->meter, since);
+    struct account_totals *totals = &account.totals;
+    vector_each(spec, &session->options->events)
+        totals->stack_size = MAX(totals->stack_size, spec->attr.sample_stack_user);
+    totals->kernel_refused = session->set.kernel_refused;
+    totals->paranoid_plus_one = (uint64_t)(kernel_setting("perf_event_paranoid", 2) + 1);
+    totals->max_sample_rate = (uint64_t)kernel_setting("perf_event_max_sample_rate", 0);
+    totals->lost_side_band = session->lost_side_band;
+    totals->resynchronisations = session->resynchronisations;
+    totals->ran_to_end =
+        session->command_has_exited && !session->signals.stop && !session->was_paused && !since;
+    if (session->command_has_exited && session->target.inherit)
+        time_meter_count_survivors(&session->meter, &account);
+    return account;
+}
+
+void session_close(struct session *session)
+{
+    workload_cut_short(&session->workload);
+    event_set_close(&session->set);
+    ring_set_close(&session->rings);
+    jit_watch_free(&session->jits);
+    machine_free(session->machine);
+    features_free(&session->features);
+    time_meter_free(&session->meter);
+    thread_times_free(&session->thread_times);
+    own_contexts_free(&session->own_contexts);
+    target_free(&session->target);
+    record_tally_free(&session->tally);
+    text_list_free(&session->notes);
+    signals_close(&session->signals);
+    timed_records_free(&session->held);
+    vector_free(&session->watched);
+
+    output_free(&session->scratch);
+    output_free(&session->corrected_sample);
+    free(session->side_times);
+}

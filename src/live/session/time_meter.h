@@ -1,0 +1,54 @@
+/*
+ * Reads the kernel's totals for a session's target, and gives the account of any stretch of the session. Two
+ * sources are combined: the events' own clocks, which are exact for the time in which a task has events, and
+ * the scheduler's accounting, which also covers the time in which it has none.
+ */
+#pragma once
+
+#include "live/session/event_set.h"
+#include "live/session/unsampled_tasks.h"
+#include "model/tasks/tasks.h"
+
+/* The totals since the session began, without the time in which it was paused. */
+struct meter_reading {
+    uint64_t time;     /* on the events' clock */
+    u64_vector totals; /* by `enum total` of time_meter.c */
+};
+
+struct time_meter {
+    /* Set by the session, which owns them. */
+    const struct sampling_options *options;
+    const struct target *target;
+    const struct event_set *events;
+    const struct tasks *tasks;
+
+    struct unsampled_tasks unsampled;
+    uint64_t threads_started, last_poll;
+    VECTOR(struct meter_reading)
+    readings; /* oldest first, and fewer the older they are; the first is all zeroes */
+    /* What the kernel's figures stood at when the meter began, plus their growth during pauses. */
+    u64_vector ignored;
+    u64_vector at_pause;    /* empty while the meter runs */
+    bool includes_children; /* the scheduler's figure is for whole families of processes */
+};
+
+/* The meter begins paused. */
+void time_meter_begin(struct time_meter *meter);
+/* Call it just after enabling the events, and just before disabling them. */
+void time_meter_run(struct time_meter *meter, bool runs);
+/* Takes each side-band record, in order. */
+void time_meter_follow(struct time_meter *meter, const struct side_band *record);
+/* Call it often: it reads the time of processes without events, which nobody can once they are gone. */
+void time_meter_poll(struct time_meter *meter);
+/* Adds a reading, and returns its time. */
+uint64_t time_meter_read(struct time_meter *meter);
+/* The time of the first reading at or after `time`, or that of the last. */
+uint64_t time_meter_next_reading(const struct time_meter *meter, uint64_t time);
+/*
+ * The account from `since` up to the last reading. Between two readings, the totals at `since` are
+ * interpolated, and the account states the possible error.
+ */
+struct account time_meter_account(const struct time_meter *meter, uint64_t since);
+/* Adds the processes that have outlived the command to an account. */
+void time_meter_count_survivors(const struct time_meter *meter, struct account *account);
+void time_meter_free(struct time_meter *meter);

@@ -1,0 +1,328 @@
+#include "live/sharing/line_watcher.h"
+
+#include "analysis/sharing/stop.h"
+#include "analysis/sharing/watch_hits.h"
+#include "base/clock.h"
+#include "base/sort.h"
+#include "format/appendix.h"
+#include "kernel/proc.h"
+#include "live/sharing/suspects.h"
+#include "model/health/health.h"
+
+/* The pause between rounds, and the longer one when there is nothing to watch or no budget left. */
+#define TURN (12 * MILLISECOND)
+#define IDLE_TURN (50 * MILLISECOND)
+#define ROUND_LENGTH (2 * MILLISECOND)
+/* How often the suspects' sample counts are halved, so that recent samples weigh most. */
+#define COOLING_INTERVAL (100 * MILLISECOND)
+/* The CPU time that one hit is taken to cost the program: twice what it was measured at in a virtual machine.
+ */
+#define HIT_COST (8 * MICROSECOND)
+/* A thread that is busy with a line hits it within this much of its own CPU time. */
+#define LONGEST_APPROACH (100 * MICROSECOND)
+#define FIRST_BUDGET (5 * MILLISECOND)
+#define RETRY_BUDGET MILLISECOND
+enum {
+    BUDGET_DIVISOR = 250, /* watchpoints may cost 0.4% of the sampled CPU time */
+    MOST_RETRIES = 32,
+    LARGEST_BLOCK = 64 << 20,
+};
+
+struct watched_thread {
+    struct line_user user;
+    struct watchpoints points;
+    uint64_t seen, ran; /* at its latest hit, if any: the time, and its CPU time in this round */
+    bool slept;         /* when the round began, and it has not hit since */
+};
+
+struct line_watcher {
+    struct planner planner;
+    struct suspects suspects;
+    struct map active[2]; /* the pids of the threads sampled since the last two coolings, by tid */
+    struct events layout; /* of a hit */
+    int64_t budget;
+    uint64_t cooled, round_began;
+    struct suspect *watched; /* NULL between rounds */
+    struct watched_bytes bytes[WATCHPOINTS];
+    VECTOR(struct watched_thread) threads;
+    struct output block;
+    size_t releases, retries;
+    bool round_lacks_thread; /* a thread of this round could not be watched */
+    struct watch_failures failures;
+};
+
+static void note_access(struct line_watcher *watcher, struct resolver *resolver, const struct stop *stop,
+                        const struct planned_access *access, double heat)
+{
+    suspects_note(&watcher->suspects, resolver,
+                  (struct suspect_access){resolver->time, linear_value(&access->address, stop->registers),
+                                          access->on_stack ? heat / 16 : heat, access->writes});
+}
+
+static void take_sample(void *context, struct recorder *recorder, const struct sample *sample)
+{
+    struct line_watcher *watcher = context;
+    struct stop stop;
+    resolver_enter(recorder->resolver, sample->pid, sample->tid, sample->time);
+    watcher->budget += (int64_t)(event_time_per_sample(&sample->event->attr) / BUDGET_DIVISOR);
+    watcher->suspects.samples++;
+    map_put(&watcher->active[0], (uint32_t)sample->tid, (uint32_t)sample->pid)->value = 1;
+    if (!stop_read(&stop, &watcher->planner, recorder->resolver, sample))
+        return;
+    stop_each_access(access, &stop)
+        note_access(watcher, recorder->resolver, &stop, access, stop_stalled_on(&stop, access) ? 1 : 0.25);
+    if (!stop.plan->previous_ran && stop.plan->previous.size && stop.plan->previous.address.known)
+        note_access(watcher, recorder->resolver, &stop, &stop.plan->previous, 0.5);
+}
+
+/* Another thread of a process that uses the line has it at the same address, and so may a forked process. */
+static bool find_line_in(const struct suspect *suspect, struct resolver *resolver, struct line_user *user)
+{
+    resolver_enter(resolver, user->pid, user->tid, UINT64_MAX - 1);
+    for (size_t i = 0; i < suspect->user_count; i++) {
+        struct line_key key = line_key_of(resolver, user->line_address = suspect->users[i].line_address, 0);
+        if (key.memory == suspect->key.memory && key.line == suspect->key.line)
+            return true;
+    }
+    return false;
+}
+
+static void enlist(struct line_watcher *watcher, struct resolver *resolver, struct line_user user)
+{
+    vector_each(thread, &watcher->threads)
+        if (thread->user.tid == user.tid)
+            return;
+    if (watcher->threads.count < MOST_WATCHED_THREADS && find_line_in(watcher->watched, resolver, &user))
+        vector_push(&watcher->threads, (struct watched_thread){user});
+}
+
+static void enlist_threads(struct line_watcher *watcher, struct resolver *resolver)
+{
+    for (size_t i = 0; i < watcher->watched->user_count; i++)
+        enlist(watcher, resolver, watcher->watched->users[i]);
+    for (size_t i = 0; i < COUNT_OF(watcher->active); i++)
+        map_each(entry, &watcher->active[i])
+            enlist(watcher, resolver, (struct line_user){(int32_t)entry->second, (int32_t)entry->first});
+}
+
+/* The report says how many failed. The first failure is also told at once, while the user can still act. */
+static void note_failure(struct line_watcher *watcher, const struct recorder *recorder,
+                         const struct error *cause)
+{
+    if (watcher->failures.failed++)
+        return;
+    watcher->failures.cause =
+        text_format("%s.%s%s", cause->message, *cause->remedy ? " " : "", cause->remedy);
+    AUTO_FREE char *text = text_format("Cannot set a watchpoint: %s", watcher->failures.cause);
+    if (recorder->options->on_remark)
+        recorder->options->on_remark(watcher, text);
+}
+
+static void begin_round(struct line_watcher *watcher, struct recorder *recorder, uint64_t now)
+{
+    const struct perf_event_attr *timer = &recorder->session.set.events.list.items[0]->attr;
+    if (!watcher->layout.list.count)
+        events_add(&watcher->layout,
+                   &(struct perf_event_attr){.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME |
+                                                            PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU |
+                                                            PERF_SAMPLE_READ | PERF_SAMPLE_REGS_USER,
+                                             .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+                                             .sample_regs_user = timer->sample_regs_user,
+                                             .use_clockid = timer->use_clockid,
+                                             .clockid = timer->clockid});
+    suspect_plan_round(watcher->watched, now, watcher->bytes);
+    size_t opened = 0;
+    watcher->round_lacks_thread = false;
+    vector_each(thread, &watcher->threads) {
+        struct watched_bytes bytes[WATCHPOINTS];
+        for (size_t i = 0; i < WATCHPOINTS; i++)
+            bytes[i] = (struct watched_bytes){thread->user.line_address + watcher->bytes[i].address,
+                                              watcher->bytes[i].size};
+        struct error failure = {0};
+        if (watchpoints_open(&thread->points, &watcher->layout.list.items[0]->attr, thread->user.tid, bytes,
+                             &failure)) {
+            thread->slept = !proc_thread_is_runnable(thread->user.tid);
+            watcher->threads.items[opened++] = *thread;
+        } else {
+            watcher->round_lacks_thread |= *failure.message != 0;
+            watchpoints_close(&thread->points);
+        }
+        watcher->failures.attempts++;
+        if (*failure.message)
+            note_failure(watcher, recorder, &failure);
+    }
+    watcher->threads.count = opened;
+    /* Only hits that overlap in time prove anything, so all threads start at once. */
+    vector_each(thread, &watcher->threads)
+        watchpoints_start(&thread->points);
+    watcher->round_began = clock_now();
+}
+
+/*
+ * Starting a round takes a CPU from some thread, and on a busy machine a third task may get it next. The
+ * other threads have then spent their hits before this one is back, which looks like taking turns.
+ */
+static bool note_arrival(struct watched_thread *thread, const struct sample *hit)
+{
+    uint64_t absence = subtract_saturating(hit->time, thread->seen);
+    uint64_t approach = subtract_saturating(hit->counters.running, thread->ran);
+    bool delayed = !thread->slept && approach < MIN(LONGEST_APPROACH, absence / 2);
+    thread->seen = hit->time;
+    thread->ran = hit->counters.running;
+    thread->slept = false;
+    return delayed;
+}
+
+/* A watchpoint fires after the access, so the instruction is the one before the stop. */
+static void add_hit(struct line_watcher *watcher, struct resolver *resolver, const struct sample *sample,
+                    bool delayed, watch_round *round)
+{
+    struct stop stop;
+    resolver_enter(resolver, sample->pid, sample->tid, sample->time);
+    if (!stop_read(&stop, &watcher->planner, resolver, sample) || !stop.plan->previous.size)
+        return;
+    const struct planned_access *access = &stop.plan->previous;
+    uint64_t word = sample->address % LINE_SIZE / 8, width = 8;
+    for (size_t i = 0; i < WATCHPOINTS; i++)
+        width = watcher->bytes[i].address / 8 == word ? watcher->bytes[i].size : width;
+    uint64_t address = access->address.known
+                           ? linear_value(&access->address, stop.registers)
+                           : sample->address + (access->address.constant % width & -(uint64_t)access->size);
+    bool vague = !access->address.known && access->size < width;
+    if (address >= sample->address + width || address + access->size <= sample->address)
+        return;
+    watcher->watched->halved |= vague << word;
+    uint64_t first = MAX(address, sample->address / LINE_SIZE * LINE_SIZE);
+    vector_push(round,
+                (struct watch_hit){sample->time, sample->ip + (uint64_t)access->distance, first, sample->pid,
+                                   sample->tid, sample->cpu, (uint8_t)(address + access->size - first),
+                                   access->reads, access->writes, vague, delayed});
+}
+
+static void end_round(struct line_watcher *watcher, struct resolver *resolver)
+{
+    AUTO_VECTOR watch_round round = {0};
+    struct sample sample = {0};
+    bool user_stayed_away = false;
+    vector_each(thread, &watcher->threads) {
+        struct ring *ring = &thread->points.ring;
+        watchpoints_stop(&thread->points);
+        for (struct bytes bytes; ring_next(ring, ring_head(ring), &bytes); watcher->budget -= HIT_COST) {
+            struct record record = record_at(bytes.data, false);
+            if (record.type != PERF_RECORD_SAMPLE || !sample_parse(&watcher->layout, &record, &sample))
+                continue;
+            sample.pid = thread->user.pid;
+            sample.tid = thread->user.tid;
+            add_hit(watcher, resolver, &sample, note_arrival(thread, &sample), &round);
+        }
+        user_stayed_away |= !thread->seen && suspect_has_user(watcher->watched, thread->user.tid) &&
+                            watchpoints_cpu_time(&thread->points) >= LONGEST_APPROACH;
+        watchpoints_close(&thread->points);
+    }
+    vector_sort_by_key(&round);
+    vector_each(hit, &round) {
+        resolver_enter(resolver, hit->pid, hit->tid, hit->time);
+        suspects_note(&watcher->suspects, resolver,
+                      (struct suspect_access){hit->time, hit->address, 0, hit->writes});
+    }
+    /* The unwatched thread may be the other party, so such a round can confirm contention but not refute it.
+     */
+    enum round_outcome outcome = watch_round_judge(&round);
+    bool counts = !watcher->round_lacks_thread || outcome == ROUND_INTERLEAVED;
+    if (counts && suspect_end_round(watcher->watched, outcome, user_stayed_away) &&
+        watcher->retries < MOST_RETRIES) {
+        suspect_retry(watcher->watched);
+        watcher->retries++;
+        watcher->budget += RETRY_BUDGET;
+    }
+    if (counts && watcher->threads.count)
+        watch_round_write(&round, &watcher->block);
+    watcher->threads.count = 0;
+    watcher->watched = NULL;
+}
+
+static void cool(struct line_watcher *watcher, uint64_t now)
+{
+    watcher->cooled = now;
+    suspects_cool(&watcher->suspects);
+    map_free(&watcher->active[1]);
+    SWAP(watcher->active[0], watcher->active[1]);
+}
+
+/* Returns how long the recorder may sleep. */
+static uint64_t advance(struct line_watcher *watcher, struct recorder *recorder, uint64_t now)
+{
+    if (watcher->watched && now < watcher->round_began + ROUND_LENGTH)
+        return watcher->round_began + ROUND_LENGTH - now;
+    if (watcher->watched) {
+        end_round(watcher, recorder->resolver);
+        return watcher->budget < 0 ? IDLE_TURN : TURN;
+    }
+    if (now >= watcher->cooled + COOLING_INTERVAL)
+        cool(watcher, now);
+    if (watcher->budget < 0 || watcher->block.size > LARGEST_BLOCK)
+        return IDLE_TURN;
+    if (!(watcher->watched = suspects_pick(&watcher->suspects, now)))
+        return now < recorder->began + 2 * IDLE_TURN ? TURN : IDLE_TURN;
+    enlist_threads(watcher, recorder->resolver);
+    if (watcher->threads.count > 1) {
+        begin_round(watcher, recorder, now);
+        return ROUND_LENGTH;
+    }
+    watcher->watched->due = now + COOLING_INTERVAL;
+    watcher->watched = NULL;
+    watcher->threads.count = 0;
+    return IDLE_TURN;
+}
+
+static uint64_t take_turn(void *context, struct recorder *recorder)
+{
+    struct line_watcher *watcher = context;
+    /* Plans are remembered by binary, and the recorder closes those that nothing maps any more. */
+    if (watcher->releases != recorder->pruning.releases)
+        planner_free(&watcher->planner);
+    watcher->releases = recorder->pruning.releases;
+    uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID), patience = advance(watcher, recorder, clock_now());
+    watcher->budget -= (int64_t)(clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+    return patience;
+}
+
+static void add_to_file(void *context, struct recorder *recorder, struct recording_file *file)
+{
+    struct line_watcher *watcher = context;
+    if (watcher->watched)
+        end_round(watcher, recorder->resolver);
+    appendix_add_block(&file->blocks, BLOCK_WATCH, output_contents(&watcher->block));
+    if (!watcher->failures.failed)
+        return;
+    AUTO_OUTPUT struct output failures = {0};
+    watch_failures_write(&watcher->failures, &failures);
+    appendix_add_block(&file->blocks, BLOCK_WATCH_FAILURES, output_contents(&failures));
+}
+
+struct line_watcher *line_watcher_attach(struct recorder_options *options)
+{
+    struct line_watcher *watcher = options->context = NEW(struct line_watcher);
+    watcher->budget = FIRST_BUDGET;
+    options->on_sample = take_sample;
+    options->on_turn = take_turn;
+    options->on_finishing = add_to_file;
+    return watcher;
+}
+
+void line_watcher_free(struct line_watcher *watcher)
+{
+    if (!watcher)
+        return;
+    vector_each(thread, &watcher->threads)
+        watchpoints_close(&thread->points);
+    vector_free(&watcher->threads);
+    planner_free(&watcher->planner);
+    suspects_free(&watcher->suspects);
+    map_free(&watcher->active[0]);
+    map_free(&watcher->active[1]);
+    events_free(&watcher->layout);
+    output_free(&watcher->block);
+    free(watcher->failures.cause);
+    free(watcher);
+}

@@ -1,0 +1,163 @@
+#include "live/sharing/suspects.h"
+
+#include "base/clock.h"
+
+#define LEAST_HEAT 2.0
+#define LEAST_SHARE 0.002
+#define FIRST_PAUSE (10 * MILLISECOND)
+#define LONGEST_PAUSE SECOND
+enum { MOST_SUSPECTS = 1 << 14, ROUNDS_PER_LINE = 3 };
+
+static size_t find_user(const struct suspect *suspect, int32_t tid)
+{
+    size_t at = 0;
+    while (at < suspect->user_count && suspect->users[at].tid != tid)
+        at++;
+    return at;
+}
+
+bool suspect_has_user(const struct suspect *suspect, int32_t tid)
+{
+    return find_user(suspect, tid) < suspect->user_count;
+}
+
+static void note_user(struct suspect *suspect, struct line_user user)
+{
+    size_t at = MIN(find_user(suspect, user.tid), MOST_WATCHED_THREADS - 1);
+    suspect->user_count = MAX(suspect->user_count, (uint32_t)at + 1);
+    memmove(suspect->users + 1, suspect->users, at * sizeof user);
+    suspect->users[0] = user;
+}
+
+void suspects_note(struct suspects *suspects, struct resolver *resolver, struct suspect_access access)
+{
+    struct line_key key = line_key_of(resolver, access.address, 0);
+    struct suspect *suspect = map_get_pointer(&suspects->by_key, key.memory, key.line);
+    if (!suspect && (suspects->by_key.count >= MOST_SUSPECTS || (int64_t)access.address < 0))
+        return;
+    if (!suspect) {
+        suspect = map_put(&suspects->by_key, key.memory, key.line)->pointer = NEW(struct suspect);
+        suspect->key = key;
+    }
+    const struct task *task = &resolver->task;
+    __typeof__(*suspect->words) *word = &suspect->words[access.address % LINE_SIZE / 8];
+    suspect->heat += access.heat;
+    if (access.time >= word->time) {
+        word->time = access.time;
+        word->tid = task->tid;
+    }
+    if (access.writes && access.time >= word->write_time) {
+        word->write_time = access.time;
+        word->writer = task->tid;
+    }
+    note_user(suspect, (struct line_user){task->pid, task->tid, access.address / LINE_SIZE * LINE_SIZE});
+}
+
+static bool is_likely(const struct suspect *suspect)
+{
+    bool is_written = false;
+    for (size_t i = 0; i < LINE_WORDS; i++)
+        is_written |= suspect->words[i].write_time;
+    return suspect->user_count > 1 && is_written;
+}
+
+/* Samples may miss either side of a fight, so a line of one thread, or one only read, is still a suspect. */
+static double urgency_of(const struct suspect *suspect)
+{
+    return suspect->heat * (is_likely(suspect) ? 16 : 1) / (1 + suspect->rounds) /
+           (suspect->confirmations >= ROUNDS_PER_LINE ? 16 : 1);
+}
+
+struct suspect *suspects_pick(const struct suspects *suspects, uint64_t now)
+{
+    struct suspect *best = NULL;
+    map_each(entry, &suspects->by_key) {
+        struct suspect *suspect = entry->pointer;
+        if (suspect->due <= now && suspect->heat >= MAX(LEAST_HEAT, LEAST_SHARE * suspects->samples) &&
+            (!best || urgency_of(suspect) > urgency_of(best)))
+            best = suspect;
+    }
+    return best;
+}
+
+void suspects_cool(struct suspects *suspects)
+{
+    struct map warm = {0};
+    suspects->samples /= 2;
+    map_each(entry, &suspects->by_key) {
+        struct suspect *suspect = entry->pointer;
+        suspect->heat /= 2;
+        if (suspect->heat > LEAST_HEAT / 4)
+            map_put(&warm, entry->first, entry->second)->pointer = suspect;
+        else
+            free(suspect);
+    }
+    map_free(&suspects->by_key);
+    suspects->by_key = warm;
+}
+
+void suspects_free(struct suspects *suspects)
+{
+    map_each(entry, &suspects->by_key)
+        free(entry->pointer);
+    map_free(&suspects->by_key);
+}
+
+static size_t latest_written_word(const struct suspect *suspect)
+{
+    size_t best = 0;
+    for (size_t i = 1; i < LINE_WORDS; i++)
+        if ((COMPARE(suspect->words[i].write_time, suspect->words[best].write_time)
+                 ?: COMPARE(suspect->words[i].time, suspect->words[best].time)) > 0)
+            best = i;
+    return best;
+}
+
+/* LINE_WORDS if no other thread has been seen on another word. */
+static size_t latest_word_of_rival(const struct suspect *suspect, size_t anchor)
+{
+    size_t best = LINE_WORDS;
+    int32_t owner = suspect->words[anchor].writer ?: suspect->words[anchor].tid;
+    for (size_t i = 0; i < LINE_WORDS; i++)
+        if (i != anchor && suspect->words[i].time && suspect->words[i].tid != owner &&
+            (best == LINE_WORDS || suspect->words[i].time > suspect->words[best].time))
+            best = i;
+    return best;
+}
+
+/* Two words keep the known fight in view, while the rest of the line takes turns. */
+void suspect_plan_round(struct suspect *suspect, uint64_t now, struct watched_bytes bytes[WATCHPOINTS])
+{
+    size_t anchor = latest_written_word(suspect), rival = latest_word_of_rival(suspect, anchor);
+    size_t words[WATCHPOINTS] = {anchor, rival}, count = rival < LINE_WORDS ? 2 : 1, others[LINE_WORDS],
+           other_count = 0;
+    for (size_t step = 1; step < LINE_WORDS; step++)
+        if ((anchor + step) % LINE_WORDS != rival)
+            others[other_count++] = (anchor + step) % LINE_WORDS;
+    for (size_t turn = suspect->rounds * (WATCHPOINTS - count); count < WATCHPOINTS; turn++)
+        words[count++] = others[turn % other_count];
+    for (size_t i = 0; i < WATCHPOINTS; i++) {
+        bool is_halved = suspect->halved >> words[i] & 1;
+        bytes[i] = (struct watched_bytes){8 * words[i] + (is_halved ? 4 * (suspect->rounds % 2) : 0),
+                                          is_halved ? 4 : 8};
+    }
+    suspect->rounds++;
+    uint32_t doublings =
+        MIN((uint32_t)subtract_saturating(suspect->rounds - suspect->retries, ROUNDS_PER_LINE), 16);
+    suspect->due = now + MIN(FIRST_PAUSE << doublings, LONGEST_PAUSE);
+}
+
+bool suspect_end_round(struct suspect *suspect, enum round_outcome outcome, bool user_stayed_away)
+{
+    suspect->confirmations += outcome == ROUND_INTERLEAVED;
+    suspect->verdicts += outcome != ROUND_QUIET || user_stayed_away;
+    /* A round that the scheduler spoiled says nothing, and it takes several of those apart to refute. */
+    bool is_open = outcome == ROUND_APART || (outcome == ROUND_QUIET && !user_stayed_away);
+    return is_open && suspect->verdicts < ROUNDS_PER_LINE && is_likely(suspect);
+}
+
+void suspect_retry(struct suspect *suspect)
+{
+    suspect->retries++;
+    suspect->due = 0;
+}
