@@ -1,10 +1,10 @@
-#include "view/annotate.h"
+#include "view/profile/annotate.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/selection.h"
-#include "view/health_view.h"
+#include "view/output/health_view.h"
 
 struct annotate_settings {
     struct input_settings input;

@@ -4,7 +4,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/output_checks.h"
-#include "view/sharing_view.h"
+#include "view/sharing/sharing_view.h"
 
 enum { MOST_BROWSED_LINES = 200 };
 

@@ -5,7 +5,7 @@
 #include "base/workers.h"
 #include "cli/command.h"
 #include "kernel/tasks/inheritance.h"
-#include "view/health_view.h"
+#include "view/output/health_view.h"
 
 #include <errno.h>
 #include <fcntl.h>

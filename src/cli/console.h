@@ -4,7 +4,7 @@
 #include "base/destination.h"
 #include "cli/command.h"
 #include "model/health/health.h"
-#include "view/sink.h"
+#include "view/output/sink.h"
 
 enum paging { NO_PAGER, WITH_PAGER };
 

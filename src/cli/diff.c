@@ -5,7 +5,7 @@
 #include "cli/console.h"
 #include "cli/export_formats.h"
 #include "cli/output_checks.h"
-#include "view/comparison_view.h"
+#include "view/profile/comparison_view.h"
 
 #include <math.h>
 

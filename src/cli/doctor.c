@@ -4,7 +4,7 @@
 #include "cli/self_test.h"
 #include "live/doctor/checkup.h"
 #include "live/doctor/known_answers.h"
-#include "view/table.h"
+#include "view/output/table.h"
 
 struct doctor_settings {
     bool json, tests;

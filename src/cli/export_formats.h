@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/profile_input.h"
-#include "view/exports.h"
+#include "view/export/exports.h"
 
 struct export_format {
     const char *name;

@@ -4,10 +4,10 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/output_checks.h"
-#include "view/call_page.h"
-#include "view/call_summary.h"
-#include "view/folded.h"
-#include "view/health_view.h"
+#include "view/calls/call_page.h"
+#include "view/calls/call_summary.h"
+#include "view/export/folded.h"
+#include "view/output/health_view.h"
 
 enum { DEFAULT_SLOWEST = 5 };
 

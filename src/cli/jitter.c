@@ -7,7 +7,7 @@
 #include "cli/sampling_options.h"
 #include "live/jitter/jitter_snapshot.h"
 #include "live/jitter/jitter_tracer.h"
-#include "view/jitter_view.h"
+#include "view/jitter/jitter_view.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -8,8 +8,8 @@
 #include "cli/console.h"
 #include "kernel/events/event_open.h"
 #include "live/this_system.h"
-#include "view/jump_view.h"
-#include "view/script.h"
+#include "view/jitter/jump_view.h"
+#include "view/script/script.h"
 
 #define TRACE_SLACK (2 * MILLISECOND)
 /* The run ends with the gap, so only what leads up to it is of interest. */

@@ -6,7 +6,7 @@
 #include "kernel/events/pmu.h"
 #include "kernel/events/refusal.h"
 #include "kernel/ftrace/tracing.h"
-#include "view/table.h"
+#include "view/output/table.h"
 
 #include <errno.h>
 #include <fnmatch.h>

@@ -1,13 +1,13 @@
-#include "view/report.h"
+#include "view/profile/report.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/profile_input.h"
-#include "view/annotate.h"
-#include "view/browser.h"
-#include "view/file_header.h"
-#include "view/file_summary.h"
-#include "view/health_view.h"
+#include "view/file/file_header.h"
+#include "view/file/file_summary.h"
+#include "view/output/health_view.h"
+#include "view/profile/annotate.h"
+#include "view/terminal/browser.h"
 
 struct graph_settings {
     bool given, none, relative, has_limit;

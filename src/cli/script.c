@@ -1,12 +1,12 @@
-#include "view/script.h"
+#include "view/script/script.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/selection.h"
 #include "cli/trace_options.h"
-#include "view/file_header.h"
-#include "view/file_summary.h"
-#include "view/trace_script.h"
+#include "view/file/file_header.h"
+#include "view/file/file_summary.h"
+#include "view/script/trace_script.h"
 
 struct script_settings {
     struct input_settings input;

@@ -5,8 +5,8 @@
 #include "cli/output_checks.h"
 #include "cli/sampling_options.h"
 #include "live/count/counting.h"
-#include "view/counts_view.h"
-#include "view/health_view.h"
+#include "view/output/health_view.h"
+#include "view/profile/counts_view.h"
 
 #include <unistd.h>
 

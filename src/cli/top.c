@@ -5,8 +5,8 @@
 #include "cli/selection.h"
 #include "kernel/events/sample_rate.h"
 #include "live/session/live_profile.h"
-#include "view/browser.h"
-#include "view/health_view.h"
+#include "view/output/health_view.h"
+#include "view/terminal/browser.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 #include "trace/pt/itrace.h"
-#include "view/script_line.h"
+#include "view/script/script_line.h"
 
 struct trace_shorthands {
     unsigned instruction_field; /* of --insn-trace; 0 without it */

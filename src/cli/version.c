@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "trace/pt/trace.h"
-#include "view/json.h"
+#include "view/output/json.h"
 
 struct version_settings {
     bool json;

@@ -1,0 +1,9 @@
+/* A call stream as one HTML page: a timeline that zooms, and the summary's tables. */
+#pragma once
+
+#include "analysis/calls/summary.h"
+#include "analysis/calls/timeline.h"
+#include "view/output/sink.h"
+
+void call_page_print(struct call_summary *summary, const struct call_timeline *timeline, const char *title,
+                     struct sink *sink);

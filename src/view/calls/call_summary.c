@@ -1,0 +1,241 @@
+#include "view/calls/call_summary.h"
+
+#include "base/text.h"
+#include "view/output/histogram_table.h"
+
+enum { VICTIMS_SHOWN = 3 };
+
+static const char *name_of(const struct call_summary *summary, uint32_t name)
+{
+    return summary->source->names.items[name].text;
+}
+
+static void latency_columns(struct table *table)
+{
+    TABLE_COLUMNS(table, {"min_ns", "Min"}, {"p50_ns", "Median"}, {"p90_ns", "90%"}, {"p99_ns", "99%"},
+                  {"max_ns", "Max"}, {"measured", NULL}, {"incomplete", NULL});
+}
+
+static void latency_cells(struct table *table, struct call_totals *totals)
+{
+    static const unsigned percents[] = {50, 90, 99};
+    struct latencies *latencies = &totals->latencies;
+    table_duration(table, latencies->least);
+    for (size_t i = 0; i < COUNT_OF(percents); i++)
+        table_duration(table, latencies->count ? latencies_percentile(latencies, percents[i]) : 0);
+    table_duration(table, latencies->most);
+    table_count(table, latencies->count);
+    table_count(table, totals->incomplete);
+}
+
+static void call_functions_table(struct call_summary *summary, struct table *table)
+{
+    TABLE_COLUMNS(table, {"calls", "Calls"}, {"total_ns", "Total"}, {"net_ns", "Net"}, {"self_ns", "Self"},
+                  {"children_ns", NULL}, {"irq_ns", "IRQs"}, {"sleep_ns", "Sleep"});
+    latency_columns(table);
+    TABLE_COLUMNS(table, {"module", NULL}, {"name", "Function"});
+    vector_each(function, &summary->functions) {
+        const struct call_times *times = &function->times;
+        const uint64_t durations[] = {times->total,    call_net_time(times), times->self,
+                                      times->children, times->interrupts,    times->sleep};
+        table_count(table, function->count);
+        for (size_t i = 0; i < COUNT_OF(durations); i++)
+            table_duration(table, durations[i]);
+        latency_cells(table, function);
+        table_text(table, summary->source->names.items[function->name].module);
+        table_text(table, name_of(summary, function->name));
+    }
+}
+
+static void call_sources_table(struct call_summary *summary, struct table *table)
+{
+    TABLE_COLUMNS(table, {"count", "Count"}, {"total_ns", "Total"}, {"net_ns", "Net"});
+    latency_columns(table);
+    TABLE_COLUMNS(table, {"kind", "Kind"}, {"name", "Interrupt"});
+    vector_each(source, &summary->sources) {
+        table_count(table, source->totals.count);
+        table_duration(table, source->totals.times.total);
+        table_duration(table, call_net_time(&source->totals.times));
+        latency_cells(table, &source->totals);
+        table_text(table, interrupt_kind_name(source->kind));
+        table_text(table, name_of(summary, source->totals.name));
+    }
+}
+
+/* Without durations, the columns of times would be all zeroes. */
+static void print_table(struct table *table, bool is_timed, struct sink *sink)
+{
+    vector_each(column, &table->columns)
+        if (!is_timed && text_ends_with(column->key, "_ns"))
+            column->title = NULL;
+    output_char(&sink->out, '\n');
+    table_print(table, sink, 0);
+}
+
+static void print_victims(const struct call_summary *summary, struct sink *sink)
+{
+    AUTO_TABLE struct table table = {0};
+    AUTO_OUTPUT struct output task = {0};
+    TABLE_COLUMNS(&table, {"count", "Hits"}, {"net_ns", "Net"}, {"source", "Interrupt"}, {"task", "Hit task"},
+                  {"function", "In function"});
+    vector_each(source, &summary->sources) {
+        for (size_t i = 0; i < MIN(source->victims.count, VICTIMS_SHOWN); i++) {
+            const struct victim *victim = &source->victims.items[i];
+            task.size = 0;
+            output_call_thread(&task, &summary->source->threads.items[victim->thread]);
+            table_count(&table, victim->count);
+            table_duration(&table, victim->time);
+            table_format(&table, "%s %s", interrupt_kind_name(source->kind),
+                         name_of(summary, source->totals.name));
+            table_format(&table, "%s", output_string(&task));
+            table_text(&table, victim->function ? name_of(summary, victim->function) : "(no traced call)");
+        }
+    }
+    if (table_rows(&table))
+        print_table(&table, true, sink);
+}
+
+static void print_counts(const struct call_summary *summary, struct sink *sink)
+{
+    struct output *out = &sink->out;
+    output_format(out, "%s events: %s calls, %s hard interrupts, %s softirqs, %s NMIs.\n",
+                  GROUPED(summary->source->account.events), GROUPED(summary->calls),
+                  GROUPED(summary->interrupts[INTERRUPT_HARD]), GROUPED(summary->interrupts[INTERRUPT_SOFT]),
+                  GROUPED(summary->interrupts[INTERRUPT_NMI]));
+    if (summary->incomplete_calls || summary->partial_interrupts)
+        output_format(
+            out,
+            "Left out of the times: %s calls that lack their entry or exit, and %s interrupts that were "
+            "already under way.\n",
+            GROUPED(summary->incomplete_calls), GROUPED(summary->partial_interrupts));
+    if (summary->calls && !summary->is_timed)
+        output_text(out, "The trace has no durations of calls.\n");
+}
+
+void call_summary_print(struct call_summary *summary, struct sink *sink)
+{
+    AUTO_TABLE struct table functions = {0};
+    AUTO_TABLE struct table sources = {0};
+    print_counts(summary, sink);
+    call_sources_table(summary, &sources);
+    call_functions_table(summary, &functions);
+    if (summary->sources.count)
+        print_table(&sources, true, sink);
+    print_victims(summary, sink);
+    if (summary->functions.count)
+        print_table(&functions, summary->is_timed, sink);
+}
+
+void call_thread_to_json(const struct call_thread *thread, struct json *json)
+{
+    json_text(json, "comm", thread->comm);
+    json_signed(json, "tid", thread->tid);
+}
+
+static void sources_to_json(struct call_summary *summary, struct json *json)
+{
+    AUTO_TABLE struct table table = {0};
+    call_sources_table(summary, &table);
+    json_open_array(json, "sources");
+    for (size_t row = 0; row < summary->sources.count; row++) {
+        json_open_object(json, NULL);
+        table_row_to_json(&table, row, json);
+        json_open_array(json, "hit");
+        vector_each(victim, &summary->sources.items[row].victims) {
+            json_open_object(json, NULL);
+            call_thread_to_json(&summary->source->threads.items[victim->thread], json);
+            json_text(json, "function", victim->function ? name_of(summary, victim->function) : NULL);
+            json_number(json, "count", victim->count);
+            json_number(json, "net_ns", victim->time);
+            json_close_object(json);
+        }
+        json_close_array(json);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+void call_summary_to_json(struct call_summary *summary, struct json *json)
+{
+    const struct call_account *account = &summary->source->account;
+    json_number(json, "calls", summary->calls);
+    json_number(json, "incomplete_calls", summary->incomplete_calls);
+    json_open_object(json, "interrupts");
+    json_number(json, "hardirq", summary->interrupts[INTERRUPT_HARD]);
+    json_number(json, "softirq", summary->interrupts[INTERRUPT_SOFT]);
+    json_number(json, "nmi", summary->interrupts[INTERRUPT_NMI]);
+    json_close_object(json);
+    json_number(json, "partial_interrupts", summary->partial_interrupts);
+    json_bool(json, "ambiguous", account->ambiguous);
+    json_number(json, "events", account->events);
+    json_open_array(json, "event_counts");
+    vector_each(counted, &account->by_name) {
+        json_open_object(json, NULL);
+        json_text(json, "name", name_of(summary, counted->name));
+        json_number(json, "count", counted->count);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    sources_to_json(summary, json);
+    AUTO_TABLE struct table functions = {0};
+    call_functions_table(summary, &functions);
+    table_to_json(&functions, json, "functions");
+}
+
+typedef VECTOR(struct call_totals *) totals_list;
+
+static totals_list find_measured(struct call_summary *summary, const text_list *globs)
+{
+    totals_list found = {0};
+    struct name_matcher matcher = {globs};
+    vector_each(function, &summary->functions)
+        if (function->latencies.count && name_matches(&matcher, summary->source, function->name))
+            vector_push(&found, function);
+    vector_each(source, &summary->sources)
+        if (source->totals.latencies.count && name_matches(&matcher, summary->source, source->totals.name))
+            vector_push(&found, &source->totals);
+    vector_free(&matcher.verdicts);
+    return found;
+}
+
+static void histogram_table(const struct latencies *latencies, struct table *table)
+{
+    uint64_t octaves[OCTAVES] = {0};
+    latencies_by_octave(latencies, octaves);
+    TABLE_COLUMNS(table, {"from_ns", "From"}, {"below_ns", "Below"}, {"count", "Count"}, {NULL, ""});
+    table_add_octaves(table, octaves, LINEAR_BARS);
+}
+
+size_t call_histograms_print(struct call_summary *summary, const text_list *globs, bool is_net,
+                             struct sink *sink)
+{
+    AUTO_VECTOR totals_list found = find_measured(summary, globs);
+    vector_each(totals, &found) {
+        AUTO_TABLE struct table table = {0};
+        struct latencies *latencies = &(*totals)->latencies;
+        output_text(&sink->out, totals > found.items ? "\n" : "");
+        output_printable(&sink->out, name_of(summary, (*totals)->name));
+        output_format(&sink->out, ": %s times%s, median %s, longest %s\n", GROUPED(latencies->count),
+                      is_net ? ", net of interrupts" : "", DURATION(latencies_percentile(latencies, 50)),
+                      DURATION(latencies->most));
+        histogram_table(latencies, &table);
+        table_print(&table, sink, 0);
+    }
+    return found.count;
+}
+
+size_t call_histograms_to_json(struct call_summary *summary, const text_list *globs, struct json *json)
+{
+    AUTO_VECTOR totals_list found = find_measured(summary, globs);
+    json_open_array(json, "histograms");
+    vector_each(totals, &found) {
+        AUTO_TABLE struct table table = {0};
+        json_open_object(json, NULL);
+        json_text(json, "name", name_of(summary, (*totals)->name));
+        histogram_table(&(*totals)->latencies, &table);
+        table_to_json(&table, json, "buckets");
+        json_close_object(json);
+    }
+    json_close_array(json);
+    return found.count;
+}

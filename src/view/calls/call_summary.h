@@ -1,0 +1,24 @@
+/* The summary of a call stream, its latency histograms and its slowest calls, as text and as JSON. */
+#pragma once
+
+#include "analysis/calls/slowest.h"
+#include "analysis/calls/summary.h"
+#include "view/calls/call_graph_text.h"
+#include "view/output/table.h"
+
+void call_summary_print(struct call_summary *summary, struct sink *sink);
+/* The members of the report's object, except its health. */
+void call_summary_to_json(struct call_summary *summary, struct json *json);
+
+/* Of the functions and interrupts that match. They return how many have a measured call. */
+size_t call_histograms_print(struct call_summary *summary, const text_list *globs, bool is_net,
+                             struct sink *sink);
+size_t call_histograms_to_json(struct call_summary *summary, const text_list *globs, struct json *json);
+
+void slowest_calls_print(const struct slowest_calls *slowest, const struct call_source *source,
+                         const struct call_selection *selection, struct graph_columns columns,
+                         struct sink *sink);
+void slowest_calls_to_json(const struct slowest_calls *slowest, const struct call_source *source,
+                           const struct call_selection *selection, struct json *json);
+/* The members "comm" and "tid". */
+void call_thread_to_json(const struct call_thread *thread, struct json *json);

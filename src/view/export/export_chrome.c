@@ -1,0 +1,214 @@
+/* Chrome's trace events. Each track is written apart from the others, so they share the cores. */
+#include "view/export/exports.h"
+
+#include "base/clock.h"
+#include "base/workers.h"
+#include "view/export/quoted_names.h"
+#include "view/output/health_view.h"
+
+/* One thread's samples of one event, or its unseen time. */
+struct track {
+    u32_vector moments;
+    uint32_t number;
+};
+
+struct open_slice {
+    uint32_t node;
+    uint64_t start;
+    struct weight before; /* the track's weight when it began */
+};
+
+struct tracing {
+    const struct profile *profile;
+    struct quoted_names names;
+    struct track *tracks; /* two for each context: its samples, then its unseen time */
+    struct ordered_writer writer;
+    struct output texts[MOST_WORKERS];
+};
+
+/* A track that is being written. Each of its events begins with a comma. */
+struct drawing {
+    const struct tracing *tracing;
+    struct output out;
+    struct output owner, times;     /* parts of the text that slices share */
+    VECTOR(struct open_slice) open; /* outermost first */
+    u32_vector entered;
+    uint64_t end;
+    struct weight weight; /* so far */
+};
+
+static void put_microseconds(struct output *out, const char *key, uint64_t nanoseconds)
+{
+    output_text(out, key);
+    output_decimal(out, nanoseconds / 1000, 0, ' ');
+    output_char(out, '.');
+    output_decimal(out, nanoseconds % 1000, 3, '0');
+}
+
+static void describe_times(struct drawing *drawing, const struct open_slice *slice, uint64_t end)
+{
+    struct output *out = &drawing->times;
+    out->size = 0;
+    put_microseconds(out, ",\"ph\":\"X\",\"ts\":", slice->start);
+    put_microseconds(out, ",\"dur\":", end - slice->start);
+    output_bytes(out, drawing->owner.data, drawing->owner.size);
+    output_text(out, "\"samples\":");
+    output_decimal(out, drawing->weight.samples - slice->before.samples, 0, ' ');
+    output_text(out, ",\"period\":");
+    output_decimal(out, drawing->weight.period - slice->before.period, 0, ' ');
+    output_text(out, "}}");
+}
+
+/* Outer slices go first: viewers nest slices that start together in the order that they come. */
+static void close_slices(struct drawing *drawing, size_t kept, uint64_t time)
+{
+    const struct tracing *tracing = drawing->tracing;
+    struct output *out = &drawing->out;
+    for (size_t i = kept; i < drawing->open.count; i++) {
+        const struct open_slice *slice = &drawing->open.items[i];
+        if (i == kept || slice->start != slice[-1].start || slice->before.samples != slice[-1].before.samples)
+            describe_times(drawing, slice, time);
+        struct bytes name =
+            quoted_name(&tracing->names, tracing->profile->tree.nodes.items[slice->node].label);
+        output_text(out, ",{\"name\":");
+        output_bytes(out, name.data, name.size);
+        output_bytes(out, drawing->times.data, drawing->times.size);
+    }
+    drawing->open.count = kept;
+}
+
+/* Returns how many open slices the stack runs through, and lists its other nodes, innermost first. */
+static size_t meet_open_slices(struct drawing *drawing, uint32_t node, size_t kept)
+{
+    const struct node *nodes = drawing->tracing->profile->tree.nodes.items;
+    for (drawing->entered.count = 0; nodes[node].parent; node = nodes[node].parent) {
+        while (kept && drawing->open.items[kept - 1].node > node)
+            kept--;
+        if (kept && drawing->open.items[kept - 1].node == node)
+            return kept;
+        vector_push(&drawing->entered, node);
+    }
+    return 0;
+}
+
+/* The time that a weight stands for. A count says nothing of time, so its sample lasts until the next is due.
+ */
+static uint64_t length_of(const struct profile_event *event, struct weight weight)
+{
+    if (event->unit == UNIT_NANOSECONDS)
+        return weight.period;
+    if (event->periods_per_ns > 0)
+        return (uint64_t)((double)weight.period / event->periods_per_ns);
+    return event->sample_interval ?: MILLISECOND;
+}
+
+/*
+ * A sample lasts its length, or until its thread's next sample if that comes about then. Unseen time has no
+ * known place in time, so its slices just follow one another.
+ */
+static void add_sample(struct drawing *drawing, const struct moment *moment,
+                       const struct profile_event *event)
+{
+    uint64_t length = length_of(event, moment->weight);
+    uint64_t time = moment->weight.samples ? moment->time : MAX(moment->time, drawing->end);
+    bool continues = moment->weight.samples && time <= drawing->end + length / 2;
+    size_t kept = meet_open_slices(drawing, moment->node, continues ? drawing->open.count : 0);
+    close_slices(drawing, kept, continues ? time : drawing->end);
+    for (size_t i = drawing->entered.count; i--;)
+        vector_push(
+            &drawing->open,
+            (struct open_slice){.node = drawing->entered.items[i], .start = time, .before = drawing->weight});
+    struct weight weight = {.samples = profile_event_samples(event, moment->weight),
+                            .period = moment->weight.period};
+    weight_add(&drawing->weight, weight);
+    drawing->end = time + length;
+}
+
+static void put_name(struct drawing *drawing, const char *kind, const char *name)
+{
+    struct output *out = &drawing->out;
+    output_format(out, ",{\"name\":\"%s\",\"ph\":\"M\"%s\"name\":", kind, output_string(&drawing->owner));
+    output_json_string(out, name, strlen(name));
+    output_text(out, "}}");
+}
+
+static void begin_track(struct drawing *drawing, const struct context *context, uint32_t number,
+                        bool is_unseen)
+{
+    const struct profile *profile = drawing->tracing->profile;
+    const char *comm = context->comm ?: "";
+    bool has_events = profile_used_events(profile) > 1;
+    AUTO_FREE char *name = text_format("%s%s%s%s", comm, has_events ? ", " : "",
+                                       has_events ? profile->events.items[context->event].name : "",
+                                       is_unseen ? ", unseen time" : "");
+    output_format(&drawing->owner, ",\"pid\":%d,\"tid\":%u,\"args\":{", MAX(context->pid, 0), number);
+    put_name(drawing, "thread_name", name);
+    if (context->pid == context->tid)
+        put_name(drawing, "process_name", comm);
+}
+
+static void write_track(void *argument, unsigned worker, size_t index)
+{
+    struct tracing *tracing = argument;
+    const struct profile *profile = tracing->profile;
+    const struct context *context = &profile->contexts.items[index / 2];
+    struct track *track = &tracing->tracks[index];
+    struct drawing drawing = {tracing, tracing->texts[worker]};
+    if (track->moments.count)
+        begin_track(&drawing, context, track->number, index % 2);
+    for (size_t i = 0; i < track->moments.count && !tracing->writer.failure; i++) {
+        add_sample(&drawing, &profile->moments.items[track->moments.items[i]],
+                   &profile->events.items[context->event]);
+        ordered_spill(&tracing->writer, index, &drawing.out);
+    }
+    close_slices(&drawing, 0, drawing.end);
+    ordered_write(&tracing->writer, index, &drawing.out, true);
+    tracing->texts[worker] = drawing.out;
+    output_free(&drawing.owner);
+    output_free(&drawing.times);
+    vector_free(&drawing.open);
+    vector_free(&drawing.entered);
+    vector_free(&track->moments);
+}
+
+/* A thread's further events and names need tracks of their own, under numbers that no thread has. */
+static struct track *tracks_of(const struct profile *profile)
+{
+    struct track *tracks = memory_new(2 * profile->contexts.count, sizeof *tracks);
+    AUTO_MAP struct map used = {0};
+    for (uint32_t i = 0; i < profile->moments.count; i++) {
+        const struct moment *moment = &profile->moments.items[i];
+        vector_push(&tracks[2 * moment->context + !moment->weight.samples].moments, i);
+    }
+    for (size_t is_unseen = 0; is_unseen < 2; is_unseen++) {
+        for (size_t i = 0; i < profile->contexts.count; i++) {
+            uint32_t tid = (uint32_t)MAX(profile->contexts.items[i].tid, 0);
+            if (tracks[2 * i + is_unseen].moments.count)
+                tracks[2 * i + is_unseen].number = tid + ((uint32_t)map_put(&used, tid, 0)->value++ << 22);
+        }
+    }
+    return tracks;
+}
+
+void export_chrome(const struct export_request *request, struct sink *sink)
+{
+    const struct profile *profile = request->profile;
+    struct tracing tracing = {
+        profile, quoted_names_of(profile, false), tracks_of(profile), {sink->descriptor, .skip = 1}};
+    struct json json = {sink};
+    json_open_object(&json, NULL);
+    json_open_array(&json, "traceEvents");
+    sink_flush(sink);
+    workers_run(2 * profile->contexts.count, write_track, &tracing);
+    sink->failure = sink->failure ?: tracing.writer.failure;
+    json_close_array(&json);
+    json_open_object(&json, "metadata");
+    health_to_json(&profile->health, &json);
+    json_close_object(&json);
+    json_close_object(&json);
+    json_end_line(&json);
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        output_free(&tracing.texts[i]);
+    quoted_names_free(&tracing.names);
+    free(tracing.tracks);
+}

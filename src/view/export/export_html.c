@@ -1,0 +1,197 @@
+/* The data of the profile page: see page/profile.js. */
+#include "view/export/exports.h"
+
+#include "analysis/profile/merged_tree.h"
+#include "base/sort.h"
+#include "view/page/page.h"
+
+EMBED_PAGE_FILE(profile_script, "profile.js");
+
+enum { INLINED = 1, KERNEL = 2, UNNAMED = 4, LONGEST_PACKED = 13 };
+
+/* Long lists of numbers are strings of base64 digits: five bits each, lowest first, the sixth for "more". */
+static void open_packed(struct json *json, const char *key)
+{
+    json_raw(json, key, "\"", 1);
+}
+
+ALWAYS_INLINE void pack(struct json *json, uint64_t number)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    struct output *out = &json->sink->out;
+    char *at = output_room(out, LONGEST_PACKED);
+    for (; number >= 32; number >>= 5)
+        *at++ = digits[32 | number % 32];
+    *at++ = digits[number];
+    out->size = (size_t)(at - out->data);
+    sink_spill(json->sink);
+}
+
+static void close_packed(struct json *json)
+{
+    output_char(&json->sink->out, '"');
+}
+
+static void add_frames(const struct profile *profile, struct json *json)
+{
+    AUTO_MAP struct map files = {0};
+    json_open_array(json, "names");
+    vector_each(frame, &profile->frames)
+        json_text(json, NULL, frame->name);
+    json_close_array(json);
+    json_open_array(json, "files");
+    vector_each(frame, &profile->frames) {
+        struct map_entry *file = map_put(&files, (uintptr_t)frame->dso, 0);
+        if (!file->value)
+            json_text(json, NULL, frame->dso);
+        file->value = file->value ?: files.count;
+    }
+    json_close_array(json);
+    open_packed(json, "details");
+    vector_each(frame, &profile->frames) {
+        pack(json, map_get(&files, (uintptr_t)frame->dso, 0) - 1);
+        pack(json, (frame->inlined ? INLINED : 0) | (frame->kernel ? KERNEL : 0) |
+                       (frame->unnamed || frame->unseen ? UNNAMED : 0));
+    }
+    close_packed(json);
+}
+
+/* `top_frames`, if given, has the frame for each top node's label. */
+static void add_nodes(const struct call_tree *tree, const uint32_t *top_frames, struct json *json)
+{
+    open_packed(json, "nodes");
+    for (uint32_t i = 0; i < tree->nodes.count; i++) {
+        const struct node *node = &tree->nodes.items[i];
+        pack(json, i - node->parent);
+        pack(json, top_frames && i && !node->parent ? top_frames[node->label] : node->label);
+    }
+    close_packed(json);
+}
+
+static void add_thread(struct json *json, uint32_t event, const char *name)
+{
+    json_open_object(json, NULL);
+    json_number(json, "event", event);
+    json_text(json, "name", name);
+    json_close_object(json);
+}
+
+static uint64_t weigh_moment(const struct profile *profile, const struct moment *moment)
+{
+    uint32_t event = profile->contexts.items[moment->context].event;
+    return profile_event_weigh(&profile->events.items[event], moment->weight);
+}
+
+/* A ranking's key has the event above 48 bits of weight. */
+#define HEAVIEST_RANKED ((1ULL << 48) - 1)
+
+struct ranked_context {
+    uint64_t lightness, context;
+};
+
+/* Lists the threads, busiest first, and returns each context's thread, to be freed. */
+static uint32_t *add_threads(const struct profile *profile, const moment_list *moments, struct json *json)
+{
+    AUTO_FREE uint64_t *weights = memory_new(profile->contexts.count, sizeof *weights);
+    vector_each(moment, moments)
+        weights[moment->context] += weigh_moment(profile, moment);
+    AUTO_VECTOR VECTOR(struct ranked_context) ranking = {0};
+    for (size_t i = 0; i < profile->contexts.count; i++)
+        if (weights[i])
+            vector_push(&ranking,
+                        (struct ranked_context){(uint64_t)profile->contexts.items[i].event << 48 |
+                                                    (~MIN(weights[i], HEAVIEST_RANKED) & HEAVIEST_RANKED),
+                                                i});
+    vector_sort_by_key(&ranking);
+    uint32_t *threads = memory_new(profile->contexts.count, sizeof *threads);
+    vector_each(ranked, &ranking) {
+        const struct context *context = &profile->contexts.items[ranked->context];
+        AUTO_FREE char *name = context->tid > 0 ? text_format("%s %d", context->comm ?: "", context->tid)
+                                                : text_copy(context->comm ?: "all");
+        threads[ranked->context] = (uint32_t)(ranked - ranking.items);
+        add_thread(json, context->event, name);
+    }
+    return threads;
+}
+
+/* As add_threads, for a comparison. */
+static uint32_t *add_sides(const struct profile *profile, struct json *json)
+{
+    uint32_t *sides = memory_new(profile->contexts.count, sizeof *sides);
+    for (size_t i = 0; i < profile->contexts.count; i++)
+        sides[i] = profile_side_of(profile, &profile->contexts.items[i]);
+    add_thread(json, 0, "before");
+    add_thread(json, 0, "after");
+    return sides;
+}
+
+/* `slice` is 0 if the moments have no times. */
+static void add_weights(const struct export_request *request, const moment_list *moments, uint64_t slice,
+                        struct json *json)
+{
+    json_open_array(json, "threads");
+    AUTO_FREE uint32_t *threads = request->is_comparison ? add_sides(request->profile, json)
+                                                         : add_threads(request->profile, moments, json);
+    json_close_array(json);
+    uint64_t start = slice ? moments->items[0].time : 0;
+    json_number(json, "slices", slice ? (vector_last(moments)->time - start) / slice + 1 : 0);
+    json_number(json, "slice_ns", slice);
+    open_packed(json, "weights");
+    vector_each(moment, moments) {
+        pack(json, moment->node);
+        pack(json, threads[moment->context]);
+        pack(json, slice ? (moment->time - start) / slice : 0);
+        pack(json, weigh_moment(request->profile, moment));
+    }
+    close_packed(json);
+}
+
+/* With moments, a command's threads share a top node already, so the tree goes out as it is. */
+static void add_timed_stacks(const struct export_request *request, struct json *json)
+{
+    struct profile *profile = request->profile;
+    AUTO_FREE uint32_t *top_frames = memory_new(profile->contexts.count, sizeof *top_frames);
+    call_tree_each_child(top, &profile->tree, 0)
+        top_frames[profile->tree.nodes.items[top].label] =
+            profile_add_frame(profile, &(struct frame){profile_context_of(profile, top)->comm, "", ""});
+    add_nodes(&profile->tree, top_frames, json);
+    add_weights(request, &profile->moments, profile->time_slice, json);
+}
+
+static void add_timeless_stacks(const struct export_request *request, struct json *json)
+{
+    struct profile *profile = request->profile;
+    const struct node *nodes = profile->tree.nodes.items;
+    CLEANUP(merged_tree_free) struct merged_tree merged;
+    merged_tree_build(&merged, profile,
+                      request->is_comparison ? (int64_t)profile_first_used_event(profile) : -1);
+    AUTO_VECTOR moment_list moments = {0};
+    for (uint32_t i = 1, context = 0; i < profile->tree.nodes.count; i++) {
+        context = nodes[i].parent ? context : nodes[i].label;
+        if (merged.moved[i] && (nodes[i].self.samples || nodes[i].self.period))
+            vector_push(&moments, (struct moment){0, merged.moved[i], context, nodes[i].self});
+    }
+    add_nodes(&merged.tree, NULL, json);
+    add_weights(request, &moments, 0, json);
+}
+
+void export_html(const struct export_request *request, struct sink *sink)
+{
+    static const char *const measures[] = {
+        [UNIT_EVENTS] = "events", [UNIT_NANOSECONDS] = "ns", [UNIT_SAMPLES] = "samples"};
+    struct profile *profile = request->profile;
+    struct json json = page_begin(sink, request->title, &profile->health);
+    json_bool(&json, "is_diff", request->is_comparison);
+    json_real(&json, "cost_ratio", request->cost_ratio);
+    json_open_array(&json, "events");
+    vector_each(event, &profile->events) {
+        json_open_object(&json, NULL);
+        json_text(&json, "name", event->name);
+        json_text(&json, "measure", measures[profile_event_measure(event)]);
+        json_close_object(&json);
+    }
+    json_close_array(&json);
+    (profile->moments.count ? add_timed_stacks : add_timeless_stacks)(request, &json);
+    add_frames(profile, &json);
+    page_end(&json, profile_script);
+}

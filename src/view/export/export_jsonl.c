@@ -1,0 +1,84 @@
+#include "view/export/exports.h"
+
+#include "base/workers.h"
+#include "view/export/folded.h"
+#include "view/export/quoted_names.h"
+#include "view/output/json.h"
+
+enum { ROWS_PER_JOB = 1024 };
+
+struct row_writing {
+    const struct profile *profile;
+    struct quoted_names names;
+    struct ordered_writer writer;
+    struct output texts[MOST_WORKERS];
+};
+
+/* All that comes before the stack, which rows share for as long as their time and context stay. */
+static void describe_row(const struct profile *profile, const struct moment *moment, struct sink *start)
+{
+    const struct context *context = &profile->contexts.items[moment->context];
+    AUTO_OUTPUT struct output process = {0};
+    if (context->comm)
+        output_folded_name(&process, context->comm);
+    struct json json = {start};
+    start->out.size = 0;
+    json_open_object(&json, NULL);
+    json_text(&json, "host", context->host ?: "");
+    json_number(&json, "time", moment->time);
+    json_text(&json, "event", profile->events.items[context->event].name);
+    json_text(&json, "process", output_string(&process));
+    json_raw(&json, "stack", "\"", 1);
+}
+
+static void finish_row(const struct row_writing *writing, const struct moment *moment, u32_vector *path,
+                       struct output *out)
+{
+    profile_path(writing->profile, moment->node, path);
+    for (size_t i = path->count - 1; i--;) {
+        struct bytes name =
+            quoted_name(&writing->names, writing->profile->tree.nodes.items[path->items[i]].label);
+        output_bytes(out, name.data + 1, name.size - 2);
+        output_char(out, i ? ';' : '"');
+    }
+    output_text(out, ",\"weight\":");
+    const struct profile *profile = writing->profile;
+    const struct profile_event *event =
+        &profile->events.items[profile->contexts.items[moment->context].event];
+    output_decimal(out, profile_event_samples(event, moment->weight), 0, ' ');
+    output_text(out, ",\"period\":");
+    output_decimal(out, moment->weight.period, 0, ' ');
+    output_text(out, "}\n");
+}
+
+static void write_rows(void *context, unsigned worker, size_t job)
+{
+    struct row_writing *writing = context;
+    const moment_list *moments = &writing->profile->moments;
+    const struct moment *first = moments->items + job * ROWS_PER_JOB,
+                        *end = moments->items + MIN((job + 1) * ROWS_PER_JOB, moments->count);
+    struct output out = writing->texts[worker];
+    struct sink start = {.descriptor = -1};
+    AUTO_VECTOR u32_vector path = {0};
+    for (const struct moment *moment = first; moment < end && !writing->writer.failure; moment++) {
+        if (moment == first || moment->time != moment[-1].time || moment->context != moment[-1].context)
+            describe_row(writing->profile, moment, &start);
+        output_bytes(&out, start.out.data, start.out.size);
+        finish_row(writing, moment, &path, &out);
+        ordered_spill(&writing->writer, job, &out);
+    }
+    ordered_write(&writing->writer, job, &out, true);
+    writing->texts[worker] = out;
+    output_free(&start.out);
+}
+
+void export_jsonl(const struct export_request *request, struct sink *sink)
+{
+    const struct profile *profile = request->profile;
+    struct row_writing writing = {profile, quoted_names_of(profile, true), {sink->descriptor}};
+    workers_run((profile->moments.count + ROWS_PER_JOB - 1) / ROWS_PER_JOB, write_rows, &writing);
+    sink->failure = writing.writer.failure;
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        output_free(&writing.texts[i]);
+    quoted_names_free(&writing.names);
+}

@@ -1,0 +1,173 @@
+/* A flame graph as a plain picture: no script, and a tooltip on each frame. */
+#include "view/export/exports.h"
+
+#include "analysis/profile/merged_tree.h"
+#include "base/text.h"
+#include "view/output/health_view.h"
+#include "view/page/page.h"
+
+#include <math.h>
+
+enum { WIDTH = 1200, MARGIN = 10, ROW = 16, TITLE_HEIGHT = 34, LETTERS_IN_LINE = 160 };
+#define LETTER_WIDTH 7.25
+#define NARROWEST 0.2
+
+struct box {
+    uint32_t node, depth;
+    uint64_t start;
+};
+
+struct picture {
+    const struct profile *profile;
+    const struct profile_event *event;
+    struct merged_tree merged;
+    uint64_t *now, *before; /* each merged node's total; the latter only in a comparison */
+    double cost_ratio;
+    VECTOR(struct box) boxes;
+    uint32_t deepest;
+};
+
+static uint64_t *totals_of_side(const struct picture *picture, bool is_comparison, bool before)
+{
+    const struct profile *profile = picture->profile;
+    const struct call_tree *tree = &picture->merged.tree;
+    uint64_t *totals = memory_new(tree->nodes.count, sizeof *totals);
+    call_tree_each_child(top, &profile->tree, 0) {
+        const struct context *context = profile_context_of(profile, top);
+        if (&profile->events.items[context->event] != picture->event ||
+            (is_comparison && (profile_side_of(profile, context) == SIDE_BEFORE) != before))
+            continue;
+        for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);)
+            totals[picture->merged.moved[walk.node]] +=
+                walk.leaving ? 0
+                             : profile_event_weigh(picture->event, profile->tree.nodes.items[walk.node].self);
+    }
+    for (size_t i = tree->nodes.count; --i;)
+        totals[tree->nodes.items[i].parent] += totals[i];
+    return totals;
+}
+
+static double width_of(const struct picture *picture, uint64_t weight)
+{
+    return (WIDTH - 2 * MARGIN) * (double)weight / (double)MAX(picture->now[0], 1);
+}
+
+static void lay_out(struct picture *picture)
+{
+    vector_push(&picture->boxes, (struct box){0});
+    for (size_t i = 0; i < picture->boxes.count; i++) {
+        struct box parent = picture->boxes.items[i];
+        picture->deepest = parent.depth;
+        call_tree_each_child(child, &picture->merged.tree, parent.node) {
+            if (width_of(picture, picture->now[child]) >= NARROWEST)
+                vector_push(&picture->boxes, (struct box){child, parent.depth + 1, parent.start});
+            parent.start += picture->now[child];
+        }
+    }
+}
+
+/* As a percentage of the earlier total; or, when shares are compared, in percentage points. */
+static double growth_of(const struct picture *picture, uint32_t node)
+{
+    double whole = (double)picture->now[0] * (picture->cost_ratio > 0 ? picture->cost_ratio : 1);
+    return percent_of((double)picture->now[node], whole) -
+           percent_of((double)picture->before[node], (double)picture->before[0]);
+}
+
+static void put_colour(const struct picture *picture, uint32_t node, const struct frame *frame,
+                       struct output *out)
+{
+    unsigned tint = (unsigned)(digest_of(frame->name, strlen(frame->name)).low % 70);
+    if (picture->before) {
+        double growth = growth_of(picture, node);
+        unsigned pale = 235 - (unsigned)MIN(150, 45 * sqrt(fabs(growth)));
+        output_format(out, "#%02x%02x%02x", growth > 0 ? 245 : pale, pale, growth > 0 ? pale : 245);
+    } else if (frame->unnamed || frame->unseen || !node) {
+        output_text(out, "#cfcac6");
+    } else {
+        output_format(out,
+                      frame->kernel    ? "#8c%02xf0"
+                      : frame->inlined ? "#e6%02xaa"
+                                       : "#fa%02x6e",
+                      150 + tint);
+    }
+}
+
+static void draw_box(const struct picture *picture, const struct box *box, struct output *out)
+{
+    const struct frame *frame =
+        box->node ? &picture->profile->frames.items[picture->merged.tree.nodes.items[box->node].label]
+                  : &(struct frame){"all"};
+    uint64_t weight = picture->now[box->node];
+    double left = MARGIN + width_of(picture, box->start),
+           width = box->node ? width_of(picture, weight) : WIDTH - 2 * MARGIN;
+    unsigned top = TITLE_HEIGHT + (picture->deepest - box->depth) * ROW;
+    static const char *const measure_words[] = {
+        [UNIT_EVENTS] = " events", [UNIT_NANOSECONDS] = "", [UNIT_SAMPLES] = " samples"};
+    enum weight_unit measure = profile_event_measure(picture->event);
+    output_text(out, "<g><title>");
+    output_markup(out, frame->name);
+    output_format(out, " (%s%s, %.2f%%", measure == UNIT_NANOSECONDS ? DURATION(weight) : GROUPED(weight),
+                  measure_words[measure], percent_of((double)weight, (double)picture->now[0]));
+    if (picture->before)
+        output_format(out, "; %+.2f%%", growth_of(picture, box->node));
+    output_format(out, ")</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"", left, top,
+                  width, ROW - 1);
+    put_colour(picture, box->node, frame, out);
+    output_text(out, "\"/>");
+    size_t letters = (size_t)(MAX(width - 4, 0) / LETTER_WIDTH), length = strlen(frame->name),
+           fitting = text_fit(frame->name, length, letters);
+    if (letters >= 3) {
+        AUTO_FREE char *label = text_copy_part(
+            frame->name, fitting < length ? text_fit(frame->name, length, letters - 2) : length);
+        output_format(out, "<text x=\"%.1f\" y=\"%u\">", left + 3, top + ROW - 4);
+        output_markup(out, label);
+        output_text(out, fitting < length ? "..</text>" : "</text>");
+    }
+    output_text(out, "</g>\n");
+}
+
+static void draw_line(struct output *out, unsigned y, const char *text)
+{
+    output_format(out, "<text x=\"%d\" y=\"%u\">", MARGIN, y);
+    output_markup(out, text);
+    output_text(out, "</text>\n");
+}
+
+void export_svg(const struct export_request *request, struct sink *sink)
+{
+    struct profile *profile = request->profile;
+    uint32_t event = profile_first_used_event(profile);
+    struct picture picture = {profile, &profile->events.items[event]};
+    merged_tree_build(&picture.merged, profile, event);
+    picture.now = totals_of_side(&picture, request->is_comparison, false);
+    picture.before = request->is_comparison ? totals_of_side(&picture, true, true) : NULL;
+    picture.cost_ratio = request->cost_ratio;
+    lay_out(&picture);
+    struct sink health = {.descriptor = -1, .columns = LETTERS_IN_LINE};
+    CLEANUP(text_list_free) text_list lines = {0};
+    health_print(&profile->health, &health, "");
+    text_split(output_string(&health.out), "\n", &lines);
+    unsigned y = TITLE_HEIGHT + (picture.deepest + 1) * ROW, height = y + ((unsigned)lines.count + 1) * ROW;
+    output_format(&sink->out,
+                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<svg xmlns=\"http://www.w3.org/2000/svg\" "
+                  "width=\"%d\" height=\"%u\" "
+                  "viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"12\">\n<rect width=\"100%%\" "
+                  "height=\"100%%\" fill=\"#fff\"/>\n",
+                  WIDTH, height, WIDTH, height);
+    AUTO_FREE char *title = text_format("%s: %s%s", request->title, picture.event->name,
+                                        picture.before ? " (red grew, blue shrank)" : "");
+    draw_line(&sink->out, TITLE_HEIGHT / 2 + 4, title);
+    vector_each(box, &picture.boxes) {
+        draw_box(&picture, box, &sink->out);
+        sink_spill(sink);
+    }
+    vector_each(line, &lines)
+        draw_line(&sink->out, y += ROW, *line);
+    output_text(&sink->out, "</svg>\n");
+    output_free(&health.out);
+    merged_tree_free(&picture.merged);
+    vector_free(&picture.boxes);
+    free(picture.now);
+    free(picture.before);
+}

@@ -1,0 +1,59 @@
+#include "view/jitter/jitter_view.h"
+
+#include "base/histogram.h"
+#include "view/page/page.h"
+
+/* Beyond this many gaps, of those that would be drawn on the same spot only one is kept. */
+enum { MOST_POINTS = 50000, TIME_STEPS = 1500, LENGTH_BITS = 3 };
+
+EMBED_PAGE_FILE(page_jitter_script, "jitter.js");
+
+/* [start, length, CPU, then each part's cause and length] */
+static void point_to_json(const struct jitter *jitter, const struct gap *gap, struct json *json)
+{
+    json_open_array(json, NULL);
+    json_number(json, NULL, gap->time - jitter->first_time);
+    json_number(json, NULL, gap->ns);
+    json_number(json, NULL, gap->cpu);
+    for (size_t i = 0; i < gap->part_count; i++) {
+        json_number(json, NULL, gap->parts[i].cause);
+        json_number(json, NULL, gap->parts[i].ns);
+    }
+    json_close_array(json);
+}
+
+static void points_to_json(const struct jitter *jitter, const struct gap_list *gaps, struct json *json)
+{
+    AUTO_MAP struct map drawn = {0};
+    uint64_t steps = MAX(TIME_STEPS / MAX(jitter->cpus.count / 2, 1), 100);
+    uint64_t step = (jitter->last_time - jitter->first_time) / steps + 1;
+    json_open_array(json, "points");
+    for (size_t i = 0; i < gaps->order.count; i++) {
+        struct gap gap = gap_list_at(gaps, i);
+        uint64_t spot = (gap.time - jitter->first_time) / step << 32 | histogram_bin(gap.ns, LENGTH_BITS);
+        if (gaps->order.count <= MOST_POINTS ||
+            !map_put(&drawn, spot, (uint64_t)gap.cpu << 32 | gap.parts[0].cause)->value++)
+            point_to_json(jitter, &gap, json);
+        sink_spill(json->sink);
+    }
+    json_close_array(json);
+    json_bool(json, "thinned", gaps->order.count > MOST_POINTS);
+}
+
+void jitter_write_page(const struct jitter *jitter, const struct gap_list *gaps, struct sink *sink)
+{
+    struct json json = page_begin(sink, "Jitter", &jitter->health);
+    json_open_object(&json, "run");
+    jitter_to_json(&(struct jitter_report){jitter}, &json);
+    json_close_object(&json);
+    json_open_array(&json, "causes");
+    vector_each(cause, &jitter->causes) {
+        json_open_object(&json, NULL);
+        jitter_cause_to_json(cause, &json);
+        json_close_object(&json);
+    }
+    json_close_array(&json);
+    json_number(&json, "span", jitter->last_time - jitter->first_time);
+    points_to_json(jitter, gaps, &json);
+    page_end(&json, page_jitter_script);
+}

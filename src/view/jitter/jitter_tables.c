@@ -1,0 +1,89 @@
+#include "view/jitter/jitter_tables.h"
+
+#include "analysis/jitter/detector_text.h"
+#include "base/clock.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "view/output/histogram_table.h"
+
+#include <math.h>
+
+const struct percentile jitter_percentiles[] = {{"p50", 50}, {"p90", 90}, {"p99", 99}, {"p99.9", 99.9}};
+
+uint64_t jitter_percentile(const struct jitter_cpu *cpu, double percent)
+{
+    uint64_t rank = (uint64_t)ceil(percent * (double)cpu->listed_gaps / 100);
+    if (cpu->listed_gaps - rank < cpu->worst.count)
+        return cpu->worst.items[cpu->listed_gaps - rank].ns;
+    return MIN(histogram_at_rank(cpu->histogram, GAP_BITS, rank), cpu->longest);
+}
+
+uint64_t jitter_explained(const struct jitter *jitter, const struct jitter_cpu *cpu)
+{
+    uint64_t ns = 0;
+    vector_each(total, &cpu->causes)
+        ns += jitter->causes.items[total->cause].kind == CAUSE_UNKNOWN ? 0 : total->ns;
+    return ns;
+}
+
+void jitter_causes_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table)
+{
+    TABLE_COLUMNS(table, {"percent", "Share"}, {"ns", "Time"}, {"gaps", "Gaps"}, {"led", NULL},
+                  {"events", "Events"}, {"max_ns", "Longest"}, {"period_ns", NULL}, {"kind", "Kind"},
+                  {"evidence", "Evidence"}, {"name", "Cause"});
+    vector_each(total, &cpu->causes) {
+        const struct cause *cause = &jitter->causes.items[total->cause];
+        table_share(table, (double)total->ns, (double)cpu->gap_ns);
+        table_duration(table, total->ns);
+        table_count(table, total->gaps);
+        table_count(table, total->led);
+        table_count(table, total->events);
+        table_duration(table, total->longest);
+        table_nonzero(table, (uint64_t)(cause->period + 0.5));
+        table_text(table, cause_kind_names[cause->kind]);
+        table_text(table, evidence_names[cause->evidence]);
+        table_text(table, cause->name);
+    }
+}
+
+void jitter_counts_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table)
+{
+    TABLE_COLUMNS(table, {"events", NULL}, {"kind", NULL}, {"name", NULL});
+    vector_each(count, &cpu->counts) {
+        table_count(table, count->events);
+        table_text(table, cause_kind_names[jitter->causes.items[count->cause].kind]);
+        table_text(table, jitter->causes.items[count->cause].name);
+    }
+}
+
+void jitter_histogram_table(const struct jitter_cpu *cpu, struct table *table)
+{
+    uint64_t octaves[OCTAVES] = {0};
+    histogram_by_octave(cpu->histogram, GAP_BITS, octaves);
+    TABLE_COLUMNS(table, {"from_ns", "From"}, {"to_ns", "Below"}, {"gaps", "Gaps"}, {NULL, "Log scale"});
+    table_add_octaves(table, octaves, LOGARITHMIC_BARS);
+}
+
+void jitter_windows_table(const struct jitter *jitter, uint32_t cpu, size_t most, struct table *table)
+{
+    const struct detector_column *columns = detector_columns(jitter->setup.source);
+    AUTO_VECTOR VECTOR(struct {
+        uint64_t rank;
+        const struct detector_window *window;
+    }) order = {0};
+    vector_each(window, &jitter->windows)
+        if (window->cpu == cpu)
+            vector_push(&order, {most ? ~window->values[0] : 0, window});
+    vector_sort_by_key(&order);
+    order.count = most ? MIN(most, order.count) : order.count;
+    TABLE_COLUMNS(table, {"time", NULL}, {NULL, "At (s)"});
+    for (size_t i = 0; columns[i].key; i++)
+        table_column(table, columns[i].key, columns[i].title);
+    vector_each(each, &order) {
+        table_count(table, each->window->time);
+        table_format(table, "%.6f", (double)each->window->time / SECOND);
+        for (size_t i = 0; columns[i].key; i++)
+            (text_ends_with(columns[i].key, "_ns") ? table_duration : table_count)(table,
+                                                                                   each->window->values[i]);
+    }
+}

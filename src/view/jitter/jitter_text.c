@@ -1,0 +1,168 @@
+#include "view/jitter/jitter_view.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "view/jitter/jitter_tables.h"
+#include "view/jitter/jump_view.h"
+
+enum { SHOWN_CAUSES = 20, SHOWN_WINDOWS = 10 };
+
+static void print_heading(struct sink *sink, const char *text)
+{
+    output_char(&sink->out, '\n');
+    sink_heading(sink, text);
+}
+
+static void print_gap(const struct jitter *jitter, const struct gap *gap, struct sink *sink)
+{
+    struct output *out = &sink->out;
+    struct short_text length = short_text_duration((double)gap->ns);
+    output_seconds(out, gap->time, 8, 9);
+    output_decimal(out, gap->cpu, 5, ' ');
+    output_repeat(out, ' ', subtract_saturating(10, text_width(length.text, strlen(length.text))));
+    output_text(out, length.text);
+    for (size_t i = 0; i < gap->part_count; i++) {
+        const struct cause *cause = &jitter->causes.items[gap->parts[i].cause];
+        output_text(out, i ? " + " : "  ");
+        if (cause->kind == CAUSE_SOFTIRQ || cause->kind == CAUSE_TASK) {
+            output_text(out, cause_kind_names[cause->kind]);
+            output_text(out, ": ");
+        }
+        output_printable(out, cause->name);
+        if (gap->part_count > 1)
+            output_format(out, " (%s)", DURATION(gap->parts[i].ns));
+    }
+    output_char(out, '\n');
+}
+
+static void print_gap_heading(struct sink *sink, const char *title)
+{
+    print_heading(sink, title);
+    output_text(&sink->out, "         Start (s)  CPU    Length  What was in it\n");
+}
+
+static void print_summary(const struct jitter *jitter, const struct jitter_cpu *cpu, struct sink *sink)
+{
+    const struct jitter_interval *totals = &cpu->totals;
+    AUTO_OUTPUT struct output line = {0};
+    output_format(&line, "CPU %u: %s gap%s, %s lost", cpu->cpu, GROUPED(cpu->gaps), cpu->gaps == 1 ? "" : "s",
+                  DURATION(cpu->gap_ns));
+    if (totals->watched_ns)
+        output_format(&line, " in %s (%.3f%%)", DURATION(totals->watched_ns),
+                      percent_of((double)cpu->gap_ns, (double)totals->watched_ns));
+    if (cpu->gap_ns)
+        output_format(&line, "; %.1f%% of that has a cause",
+                      percent_of((double)jitter_explained(jitter, cpu), (double)cpu->gap_ns));
+    print_heading(sink, output_string(&line));
+    for (size_t i = 0; i < JITTER_PERCENTILES && cpu->worst.count; i++)
+        output_format(&sink->out, "%s %s, ", jitter_percentiles[i].key,
+                      DURATION(jitter_percentile(cpu, jitter_percentiles[i].percent)));
+    if (cpu->gaps)
+        output_format(&sink->out, "longest %s\n", DURATION(cpu->longest));
+    if (!totals->turns)
+        return;
+    output_text(&sink->out, "The loop read ");
+    output_printable(&sink->out, jitter->setup.counter);
+    output_format(&sink->out, " every %.1f ns; %s went to reading counters after gaps.\n",
+                  (double)totals->turning_ns / (double)totals->turns, DURATION(totals->reading_ns));
+}
+
+static void print_table(struct table *table, const char *title, size_t most, struct sink *sink)
+{
+    size_t rows = table_rows(table);
+    table->cells.count = MIN(rows, most) * table->columns.count;
+    if (rows) {
+        print_heading(sink, title);
+        table_print(table, sink, 0);
+    }
+    if (rows > most)
+        output_format(&sink->out, "  and %zu more; --json has all\n", rows - most);
+}
+
+static void print_inference_note(const struct jitter *jitter, const struct jitter_cpu *cpu, struct sink *sink)
+{
+    bool inferred = false;
+    vector_each(total, &cpu->causes)
+        inferred |= jitter->causes.items[total->cause].evidence == EVIDENCE_INFERRED;
+    if (inferred)
+        output_text(&sink->out,
+                    "An inferred cause was not seen: it is an inference from the gaps' timing.\n");
+}
+
+static void print_counts(const struct jitter *jitter, const struct jitter_cpu *cpu, struct sink *sink)
+{
+    AUTO_OUTPUT struct output line = {0};
+    vector_each(count, &cpu->counts)
+        output_format(&line, "%s%s %s", line.size ? ", " : "Counted meanwhile: ", GROUPED(count->events),
+                      jitter->causes.items[count->cause].name);
+    if (line.size && jitter->setup.source == SOURCE_SPIN)
+        sink_paragraph(sink, "", output_string(&line));
+}
+
+static void print_cpu(const struct jitter_report *report, const struct jitter_cpu *cpu, struct sink *sink)
+{
+    const struct jitter *jitter = report->jitter;
+    AUTO_TABLE struct table causes = {0};
+    AUTO_TABLE struct table histogram = {0};
+    AUTO_TABLE struct table windows = {0};
+    jitter_causes_table(jitter, cpu, &causes);
+    jitter_histogram_table(cpu, &histogram);
+    jitter_windows_table(jitter, cpu->cpu, report->gaps ? 0 : SHOWN_WINDOWS, &windows);
+    print_summary(jitter, cpu, sink);
+    print_table(&causes, "Causes", SHOWN_CAUSES, sink);
+    print_inference_note(jitter, cpu, sink);
+    print_counts(jitter, cpu, sink);
+    print_table(&histogram, "Lengths", SIZE_MAX, sink);
+    if (cpu->worst.count)
+        print_gap_heading(sink, "Worst gaps");
+    vector_each(gap, &cpu->worst)
+        print_gap(jitter, gap, sink);
+    print_table(&windows, report->gaps ? "The tracer's windows" : "The tracer's worst windows", SIZE_MAX,
+                sink);
+    if (cpu->advice.count)
+        print_heading(sink, "Advice");
+    vector_each(advice, &cpu->advice)
+        sink_paragraph(sink, "  ", *advice);
+}
+
+static void print_catch(const struct jitter_report *report, struct sink *sink)
+{
+    print_gap_heading(sink, "Caught");
+    print_gap(report->jitter, &report->jitter->caught, sink);
+    if (!report->snapshot_path)
+        return;
+    print_heading(sink, "What the flight recorder holds around it (> marks the gap)");
+    vector_each(line, &report->snapshot_lines)
+        output_format(&sink->out, "%s\n", *line);
+
+    output_text(&sink->out, "All of it: perfglass script --show-switch-events -i ");
+    output_printable(&sink->out, report->snapshot_path);
+    output_char(&sink->out, '\n');
+}
+
+void jitter_print(const struct jitter_report *report, struct sink *sink)
+{
+    const struct jitter *jitter = report->jitter;
+    output_text(&sink->out, "Gaps");
+    if (jitter->setup.threshold)
+        output_format(&sink->out, " over %s", DURATION(jitter->setup.threshold));
+    if (jitter->setup.source != SOURCE_SPIN)
+        output_format(&sink->out, " seen by %s", jitter_source_names[jitter->setup.source]);
+    output_text(&sink->out, jitter->cpus.count ? "\n" : ": none\n");
+    vector_each(cpu, &jitter->cpus)
+        print_cpu(report, *cpu, sink);
+    if (report->gaps)
+        print_gap_heading(sink, "Every gap");
+    for (size_t i = 0; report->gaps && i < report->gaps->order.count && !sink->failure; i++) {
+        struct gap gap = gap_list_at(report->gaps, i);
+        print_gap(jitter, &gap, sink);
+        sink_spill(sink);
+    }
+    jumps_print(jitter, report->gaps, sink);
+    if (jitter->caught.ns)
+        print_catch(report, sink);
+    if (jitter->health.notes.count)
+        print_heading(sink, "Notes");
+    vector_each(note, &jitter->health.notes)
+        sink_paragraph(sink, "  ", *note);
+}

@@ -1,0 +1,18 @@
+/* A finished jitter run as text, as JSON and as a page. */
+#pragma once
+
+#include "analysis/jitter/gap_list.h"
+#include "view/output/json.h"
+
+struct jitter_report {
+    const struct jitter *jitter;
+    const struct gap_list *gaps; /* NULL unless each is to be listed */
+    const char *snapshot_path;   /* NULL unless there is a snapshot */
+    text_list snapshot_lines;    /* what it holds around the catch */
+};
+
+void jitter_print(const struct jitter_report *report, struct sink *sink);
+void jitter_write_page(const struct jitter *jitter, const struct gap_list *gaps, struct sink *sink);
+/* These two write the members of an object. */
+void jitter_cause_to_json(const struct cause *cause, struct json *json);
+void jitter_to_json(const struct jitter_report *report, struct json *json);

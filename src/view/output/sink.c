@@ -1,0 +1,76 @@
+#include "view/output/sink.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+
+void sink_flush(struct sink *sink)
+{
+    if (sink->descriptor < 0)
+        return;
+    if (!sink->failure && !output_drain(&sink->out, sink->descriptor))
+        sink->failure = errno;
+    sink->out.size = 0;
+}
+
+void sink_style(struct sink *sink, enum style style)
+{
+    static const char *const codes[] = {"\033[m", "\033[1m", "\033[31m", "\033[32m", "\033[2m", "\033[33m"};
+    if (sink->colour)
+        output_text(&sink->out, codes[style]);
+}
+
+enum style style_of_share(double percent)
+{
+    return percent >= 5 ? STYLE_HOT : percent >= 0.5 ? STYLE_WARM : STYLE_PLAIN;
+}
+
+void sink_paragraph(struct sink *sink, const char *prefix, const char *text)
+{
+    AUTO_OUTPUT struct output printable = {0};
+    output_printable(&printable, text);
+    const char *rest = output_string(&printable);
+    size_t room = sink->columns > 20 + strlen(prefix) ? sink->columns - strlen(prefix) : SIZE_MAX;
+    do {
+        size_t length = text_fit(rest, strlen(rest), room);
+        const char *space = rest[length] ? memrchr(rest, ' ', length + 1) : NULL;
+        length = space && space > rest ? (size_t)(space - rest) : length;
+        output_text(&sink->out, prefix);
+        output_bytes(&sink->out, rest, length);
+        output_char(&sink->out, '\n');
+        rest += length + (rest[length] == ' ');
+    } while (*rest);
+}
+
+void sink_heading(struct sink *sink, const char *text)
+{
+    sink_style(sink, STYLE_HEADING);
+    sink_paragraph(sink, "", text);
+    sink->out.size--;
+    sink_style(sink, STYLE_PLAIN);
+    output_char(&sink->out, '\n');
+}
+
+void output_fitted(struct output *out, const char *text, size_t columns)
+{
+    size_t start = out->size;
+    output_printable(out, text);
+    size_t length = out->size - start, width = length > columns ? text_width(out->data + start, length) : 0;
+    if (width <= columns || columns < 8)
+        return;
+    char *whole = out->data + start;
+    size_t tail_columns = (columns - 3) / 2, head = text_fit(whole, length, columns - 3 - tail_columns);
+    size_t tail = MAX(text_fit(whole, length, width - tail_columns), head + 3);
+    memmove(whole + head + 3, whole + tail, length - tail);
+    memset(whole + head, '.', 3);
+    out->size = start + head + 3 + length - tail;
+}
+
+void output_percent(struct output *out, double percent, unsigned width)
+{
+    uint64_t hundredths = (uint64_t)(MIN(MAX(percent, 0), 1e15) * 100 + 0.5);
+    output_decimal(out, hundredths / 100, width > 4 ? width - 4 : 0, ' ');
+    output_char(out, '.');
+    output_decimal(out, hundredths % 100, 2, '0');
+    output_char(out, '%');
+}

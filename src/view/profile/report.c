@@ -1,0 +1,206 @@
+#include "view/profile/report.h"
+
+#include "analysis/profile/call_graph.h"
+#include "base/text.h"
+#include "view/output/health_view.h"
+
+enum { GRAPH_INDENT = 12, BRANCH_INDENT = 4, DEEPEST_INDENT = 160 };
+
+static void add_symbol(struct table *table, const struct frame *frame)
+{
+    size_t length = strlen(frame->name);
+    char *text = arena_new(&table->texts, length + sizeof "[.]  (inlined)");
+    stpcpy(mempcpy(stpcpy(text, frame->kernel ? "[k] " : "[.] "), frame->name, length),
+           frame->inlined ? " (inlined)" : "");
+    table_text(table, text);
+}
+
+static void add_key_cell(struct table *table, const struct row *row, const struct sort_key_description *key)
+{
+    const struct context *context = row->context;
+    switch (key->value) {
+    case KEY_IS_TEXT:
+        return table_text(table, context_text_at(context, key->offset));
+    case KEY_IS_NUMBER:
+        return table_signed(table, context_number_at(context, key->offset));
+    case KEY_IS_FLAG:
+        return table_bool(table, context_number_at(context, key->offset));
+    case KEY_IS_CPU:
+        return context->cpu == NO_CPU ? table_empty(table) : table_signed(table, context->cpu);
+    case KEY_IS_THREAD:
+        return table_format(table, "%d:%s", context->tid, context->comm);
+    case KEY_IS_DSO:
+        return table_text(table, row_frame(row, key)->dso);
+    case KEY_IS_FUNCTION:
+        return table_text(table, row_frame(row, key)->name);
+    case KEY_IS_MARKED_FUNCTION:
+        return add_symbol(table, row_frame(row, key));
+    }
+}
+
+static void add_columns(struct table *table, const struct report_options *options, bool has_totals)
+{
+    bool leads_with_total = options->children && has_totals;
+    table_column(table, NULL, leads_with_total ? "Children" : NULL);
+    table_column(table, NULL, leads_with_total || options->total_after_self ? "Self" : "Overhead");
+    table_column(table, NULL, options->total_after_self && has_totals ? "Total" : NULL);
+    table_column(table, "self", options->show_samples ? "Samples" : NULL);
+    table_column(table, "self_period", options->show_period ? "Period" : NULL);
+    for (size_t i = 0; i < options->order.count; i++) {
+        const struct sort_key_description *key = &sort_keys[options->order.keys[i]];
+        table_column(table, key->json_key, key->title);
+    }
+}
+
+static void add_row(struct table *table, const struct row *row, const struct report_options *options,
+                    double whole)
+{
+    table_share(table, (double)row->total.period, whole);
+    table_share(table, (double)row->self.period, whole);
+    table_share(table, (double)row->total.period, whole);
+    table_count(table, row->self.samples);
+    table_count(table, row->self.period);
+    for (size_t i = 0; i < options->order.count; i++)
+        add_key_cell(table, row, &sort_keys[options->order.keys[i]]);
+}
+
+const struct row *report_table(struct table *table, const struct profile *profile, const struct rows *rows,
+                               uint32_t event, const struct report_options *options, size_t most)
+{
+    const struct profile_event *about = &profile->events.items[event];
+    add_columns(table, options, about->has_stacks && sort_order_allows_totals(&options->order));
+    size_t count;
+    const struct row *first = rows_of_event(rows, event, &count);
+    for (size_t i = 0; i < MIN(count, most); i++) {
+        struct weight weight = options->children ? first[i].total : first[i].self;
+        if ((!weight.period && !weight.samples && !options->keeps_callers) ||
+            percent_of((double)weight.period, (double)about->total.period) < options->percent_limit)
+            break;
+        add_row(table, &first[i], options, (double)about->total.period);
+    }
+    return first;
+}
+
+void report_describe_event(const struct profile_event *event, struct output *out)
+{
+    output_printable(out, event->name);
+    if (event->weighs_time)
+        output_format(out, ": %s", DURATION(event->total.period));
+    else
+        output_format(out, ": %s samples", GROUPED(event->total.samples));
+    if (event->unit == UNIT_NANOSECONDS && !event->weighs_time)
+        output_format(out, ", %s", DURATION(event->total.period));
+    else if (event->total.period != event->total.samples)
+        output_format(out, ", about %s events", GROUPED(event->total.period));
+}
+
+void report_frame_name(const struct frame *frame, struct output *out, size_t columns)
+{
+    static const char mark[] = " (inlined)";
+    output_fitted(out, frame->name, frame->inlined ? subtract_saturating(columns, strlen(mark)) : columns);
+    output_text(out, frame->inlined ? mark : "");
+}
+
+struct graph_printer {
+    const struct profile *profile;
+    const struct report_options *options;
+    struct sink *sink;
+    enum direction direction;
+    double whole;
+};
+
+static bool reaches_limit(const struct graph_printer *printer, const struct bundle *bundle)
+{
+    return percent_of((double)bundle->weight.period, printer->whole) >= printer->options->graph_limit;
+}
+
+static void print_graph_value(const struct graph_printer *printer, const struct bundle *bundle, double above)
+{
+    const struct report_options *options = printer->options;
+    struct output *out = &printer->sink->out;
+    double share = percent_of((double)bundle->weight.period, options->relative ? above : printer->whole);
+    sink_style(printer->sink, style_of_share(share));
+    if (options->graph_value == VALUE_PERCENT)
+        output_percent(out, share, 7);
+    else
+        output_decimal(out,
+                       options->graph_value == VALUE_COUNT ? bundle->weight.samples : bundle->weight.period,
+                       7, ' ');
+    sink_style(printer->sink, STYLE_PLAIN);
+}
+
+/* A frame that takes all of the weight above it continues the line of frames; others branch off, indented. */
+static void print_graph(const struct graph_printer *printer, bundles *level, uint64_t above, size_t indent,
+                        bool is_first)
+{
+    struct output *out = &printer->sink->out;
+    vector_each(start, level) {
+        if (!reaches_limit(printer, start))
+            break;
+        bundles next = {0};
+        for (const struct bundle *bundle = start;; bundle = next.items) {
+            output_repeat(out, ' ', MIN(indent, DEEPEST_INDENT) + (bundle == start ? 0 : 7));
+            if (bundle == start)
+                print_graph_value(printer, bundle, (double)above);
+            output_repeat(out, ' ', 2);
+            report_frame_name(bundle->frame, out, SIZE_MAX);
+            output_char(out, '\n');
+            bundles after = {0};
+            bundle_split(printer->profile, bundle, printer->direction, &after);
+            bundles_free(&next);
+            next = after;
+            if (next.count != 1 || next.items[0].weight.period != start->weight.period)
+                break;
+        }
+        sink_spill(printer->sink);
+        print_graph(printer, &next, start->weight.period, indent + BRANCH_INDENT, false);
+        bundles_free(&next);
+    }
+    if (is_first)
+        output_char(out, '\n');
+}
+
+static void print_event(const struct profile *profile, const struct rows *rows, uint32_t event,
+                        const struct report_options *options, struct sink *sink)
+{
+    const struct profile_event *about = &profile->events.items[event];
+    output_text(&sink->out, "# ");
+    report_describe_event(about, &sink->out);
+    output_text(&sink->out, "\n#\n");
+    AUTO_TABLE struct table table = {.heading_prefix = "# "};
+    const struct row *row = report_table(&table, profile, rows, event, options, SIZE_MAX);
+    table_measure(&table, 0);
+    table_print_heading(&table, sink);
+    struct graph_printer printer = {profile, options, sink, TO_CALLERS, (double)about->total.period};
+    if (options->callers_first)
+        printer.direction = options->children ? TO_CALLEES : TO_LEAF;
+    for (size_t i = 0; i < table_rows(&table) && !sink->failure; i++, row++) {
+        table_print_row(&table, i, sink);
+        struct bundle whole_row = {.weight = options->children ? row->total : row->self};
+        if (!options->graphs || !about->has_stacks || !reaches_limit(&printer, &whole_row))
+            continue;
+        CLEANUP(bundles_free) bundles first = {0};
+        bundles_of_row(profile, rows, row, printer.direction, options->children, &first);
+        print_graph(&printer, &first, whole_row.weight.period, GRAPH_INDENT - 7, true);
+    }
+    output_char(&sink->out, '\n');
+}
+
+void report_print_ending(const struct profile *profile, struct sink *sink, const char *prefix)
+{
+    if (!profile_used_events(profile))
+        sink_paragraph(sink, prefix,
+                       profile->health.samples ? "No sample passes the filters."
+                                               : "The recording has no samples.");
+    health_print(&profile->health, sink, prefix);
+}
+
+void report_print(const struct profile *profile, const struct report_options *options, struct sink *sink)
+{
+    CLEANUP(rows_free) struct rows rows;
+    rows_build(&rows, profile, &options->order, options->children);
+    for (uint32_t event = 0; event < profile->events.count; event++)
+        if (profile_event_is_used(&profile->events.items[event]))
+            print_event(profile, &rows, event, options, sink);
+    report_print_ending(profile, sink, "# ");
+}

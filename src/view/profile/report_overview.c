@@ -1,0 +1,107 @@
+/* The default report: one screen with the hottest functions and an outline of the call tree. */
+#include "view/profile/report.h"
+
+#include "analysis/profile/outline.h"
+#include "base/text.h"
+#include "base/workers.h"
+
+enum { FEWEST_LINES_FOR_OUTLINE = 12, PAGE_ROWS = 40, PAGE_COLUMNS = 120 };
+
+struct overview {
+    const struct profile *profile;
+    struct report_options options;
+    struct rows rows;
+    struct call_tree *folded; /* by event */
+};
+
+/* The rows are job 0, and each event's tree is one more. */
+static void prepare_overview(void *context, unsigned worker, size_t job)
+{
+    struct overview *overview = context;
+    const struct profile *profile = overview->profile;
+    if (!job)
+        rows_build(&overview->rows, profile, &overview->options.order, false);
+    else if (profile_event_is_used(&profile->events.items[job - 1]) &&
+             profile->events.items[job - 1].has_stacks)
+        overview->folded[job - 1] = outline_fold_recursion(profile, (uint32_t)job - 1);
+}
+
+static void print_outline(const struct overview *overview, uint32_t event, size_t lines, size_t columns,
+                          struct sink *sink)
+{
+    const struct profile *profile = overview->profile;
+    AUTO_VECTOR outline shown = {0};
+    outline_build(profile, &overview->folded[event], event, lines, &shown);
+    sink_style(sink, STYLE_HEADING);
+    output_text(&sink->out, "\n    Total  Call tree, with recursion folded");
+    sink_style(sink, STYLE_PLAIN);
+    output_char(&sink->out, '\n');
+    vector_each(line, &shown) {
+        double share =
+            percent_of((double)line->weight.period, (double)profile->events.items[event].total.period);
+        size_t indent = MIN(2 * (size_t)line->depth, columns / 2);
+        sink_style(sink, style_of_share(share));
+        if (line->frame)
+            output_percent(&sink->out, share, 9);
+        sink_style(sink, STYLE_PLAIN);
+        output_repeat(&sink->out, ' ', (line->frame ? 2 : 11) + indent);
+        output_text(&sink->out, line->opens_branch ? "+ " : "  ");
+        if (line->frame)
+            report_frame_name(line->frame, &sink->out, subtract_saturating(columns, 14 + indent));
+        else
+            output_format(&sink->out, "... %u more frames", line->skipped);
+        output_char(&sink->out, '\n');
+    }
+}
+
+static void print_event_overview(const struct overview *overview, uint32_t event, size_t lines,
+                                 struct sink *sink)
+{
+    const struct profile *profile = overview->profile;
+    const struct profile_event *about = &profile->events.items[event];
+    size_t columns = sink->columns ?: PAGE_COLUMNS;
+    bool with_outline = about->has_stacks && lines >= FEWEST_LINES_FOR_OUTLINE;
+    sink_style(sink, STYLE_HEADING);
+    report_describe_event(about, &sink->out);
+    sink_style(sink, STYLE_PLAIN);
+    output_text(&sink->out, "\n\n");
+    lines = subtract_saturating(lines, with_outline ? 6 : 4);
+    AUTO_TABLE struct table table = {0};
+    report_table(&table, profile, &overview->rows, event, &overview->options,
+                 MAX(with_outline ? lines * 2 / 5 : lines, 3));
+    table_print(&table, sink, columns - 1);
+    if (with_outline)
+        print_outline(overview, event, subtract_saturating(lines, table_rows(&table)), columns, sink);
+    output_char(&sink->out, '\n');
+}
+
+static bool has_several_commands(const struct profile *profile)
+{
+    vector_each(context, &profile->contexts)
+        if (context->comm != profile->contexts.items[0].comm)
+            return true;
+    return false;
+}
+
+void report_print_overview(const struct profile *profile, struct sink *sink)
+{
+    AUTO_FREE struct call_tree *folded = memory_new(profile->events.count, sizeof *folded);
+    struct overview overview = {profile, {.total_after_self = true}, .folded = folded};
+    sort_order_parse(has_several_commands(profile) ? "comm,dso,symbol" : "dso,symbol",
+                     &overview.options.order, &(struct error){0});
+    size_t lines = subtract_saturating(sink->rows ?: PAGE_ROWS,
+                                       3 + profile->health.notes.count + profile->health.remarks.count) /
+                   MAX(profile_used_events(profile), 1);
+    workers_run(lines >= FEWEST_LINES_FOR_OUTLINE ? 1 + profile->events.count : 1, prepare_overview,
+                &overview);
+    for (uint32_t event = 0; event < profile->events.count; event++) {
+        if (profile_event_is_used(&profile->events.items[event]))
+            print_event_overview(&overview, event, lines, sink);
+        call_tree_free(&folded[event]);
+    }
+    if (overview.rows.list.count)
+        sink_paragraph(sink, "",
+                       "For all rows, add --no-children (with callers) or --children (with callees).");
+    rows_free(&overview.rows);
+    report_print_ending(profile, sink, "");
+}

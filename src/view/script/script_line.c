@@ -1,0 +1,244 @@
+#include "view/script/script_line.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "view/file/record_text.h"
+
+enum { COMM_WIDTH = 16, ID_WIDTH = 7 };
+
+static void put_mode(struct output *out, const struct sample *sample)
+{
+    static const char *const modes[] = {"      ", "K     ", "U     ", "H     ",
+                                        "G     ", "g     ", "      ", "      "};
+    output_text(out, modes[sample->cpu_mode & 7]);
+}
+
+/* If it returns true, the text is empty and must be made anew. */
+ALWAYS_INLINE bool has_changed(struct repeated_text *repeated, uint64_t first, uint64_t second,
+                               uint64_t third)
+{
+    if (LIKELY(repeated->made_from[0] == first && repeated->made_from[1] == second &&
+               repeated->made_from[2] == third))
+        return false;
+    *repeated = (struct repeated_text){{first, second, third}, repeated->text};
+    repeated->text.size = 0;
+    output_room(&repeated->text, SHORT_COPY);
+    return true;
+}
+
+ALWAYS_INLINE void put_repeated(struct output *out, const struct repeated_text *repeated)
+{
+    prepared_put(out, (struct prepared){repeated->text.data, (uint32_t)repeated->text.size});
+}
+
+static void put_task(struct script_printer *printer, unsigned fields, const struct sample *sample,
+                     bool has_stack, struct output *out)
+{
+    if (fields & FIELD_COMM)
+        prepared_put(
+            out, script_prepare(printer, printer->resolver->task.name, AS_COMM, has_stack ? 0 : COMM_WIDTH));
+    if (fields & (FIELD_PID | FIELD_TID))
+        output_signed(out, fields & FIELD_PID ? sample->pid : sample->tid, ID_WIDTH);
+    if (fields & FIELD_PID && fields & FIELD_TID) {
+        output_char(out, '/');
+        size_t start = out->size;
+        output_signed(out, sample->tid, 0);
+        output_repeat(out, ' ', subtract_saturating(ID_WIDTH, out->size - start));
+    }
+    if (fields & (FIELD_PID | FIELD_TID))
+        output_char(out, ' ');
+}
+
+void script_print_start(struct script_printer *printer, unsigned fields, const struct sample *sample,
+                        bool has_stack)
+{
+    struct output *out = &printer->out;
+    if (has_changed(&printer->task_text, (uintptr_t)printer->resolver->task.name,
+                    (uint64_t)sample->pid << 32 | (uint32_t)sample->tid, (uint64_t)fields << 1 | has_stack))
+        put_task(printer, fields, sample, has_stack, &printer->task_text.text);
+    put_repeated(out, &printer->task_text);
+    if (fields & FIELD_CPU) {
+        output_bytes(out, "[-", sample->cpu < 0 ? 2 : 1);
+        output_decimal(out, (uint64_t)llabs(sample->cpu), sample->cpu < 0 ? 2 : 3, '0');
+        output_bytes(out, "] ", 2);
+    }
+    if (fields & FIELD_MISC)
+        put_mode(out, sample);
+    if (fields & FIELD_TIME) {
+        bool fine = printer->options->nanoseconds;
+        output_decimal(out, sample->time / SECOND, 5, ' ');
+        output_char(out, '.');
+        output_decimal(out, fine ? sample->time % SECOND : sample->time % SECOND / MICROSECOND, fine ? 9 : 6,
+                       '0');
+        output_bytes(out, ": ", 2);
+    }
+}
+
+void script_print_event(struct script_printer *printer, unsigned fields, uint64_t period, const char *name)
+{
+    struct output *text = &printer->event_text.text;
+    if (has_changed(&printer->event_text, (uintptr_t)name, period, fields)) {
+        if (fields & FIELD_PERIOD) {
+            output_decimal(text, period, 10, ' ');
+            output_char(text, ' ');
+        }
+        if (fields & FIELD_EVENT)
+            prepared_put(text, script_prepare(printer, name, AS_EVENT, printer->name_width));
+    }
+    put_repeated(&printer->out, &printer->event_text);
+}
+
+static void put_branch_end(struct script_printer *printer, unsigned fields, uint64_t address)
+{
+    struct output *out = &printer->out;
+    struct location location = resolver_locate_anywhere(printer->resolver, address);
+    if (fields & FIELD_BRSTACK) {
+        output_text(out, "0x");
+        output_hex(out, address, 0);
+    } else {
+        const struct function *function = namer_function(&printer->namer, location);
+        output_printable(out, function->name);
+        if (!function->absence)
+            output_format(out, "+0x%llx", (unsigned long long)namer_offset(&printer->namer, location));
+    }
+    if (fields & FIELD_DSO)
+        prepared_put(out, script_prepare(printer, location.object->path, AS_FILE, 0));
+    output_char(out, '/');
+}
+
+static void put_branches(struct script_printer *printer, unsigned fields, const struct sample *sample)
+{
+    for (size_t i = 0; i < sample_branch_count(sample); i++) {
+        struct branch branch = sample_branch(sample, i);
+        output_text(&printer->out, fields & FIELD_BRSTACK ? " " : i ? "" : " ");
+        put_branch_end(printer, fields, branch.from);
+        put_branch_end(printer, fields, branch.to);
+        char flags[] = {branch.mispredicted ? 'M'
+                        : branch.predicted  ? 'P'
+                                            : '-',
+                        '/',
+                        branch.in_transaction ? 'X' : '-',
+                        '/',
+                        branch.aborted ? 'A' : '-',
+                        '/'};
+        output_bytes(&printer->out, flags, sizeof flags);
+        output_decimal(&printer->out, branch.cycles, 0, ' ');
+        output_text(&printer->out, "/ ");
+    }
+}
+
+static void describe_tracepoint(struct script_printer *printer, const struct sample *sample)
+{
+    printer->scratch.size = 0;
+    if (printer->recording->tracepoints && sample->event->attr.type == PERF_TYPE_TRACEPOINT)
+        tracepoints_print(printer->recording->tracepoints, sample->event->attr.config, sample->raw,
+                          &printer->scratch);
+}
+
+static void put_data(struct script_printer *printer, unsigned fields, const struct sample *sample)
+{
+    struct output *out = &printer->out;
+    if (fields & FIELD_TRACE) {
+        describe_tracepoint(printer, sample);
+        output_printable_part(out, printer->scratch.data, printer->scratch.size);
+        printer->scratch.size = 0;
+    }
+    if (fields & FIELD_ADDR)
+        output_hex(out, sample->address, ADDRESS_WIDTH);
+    if (fields & FIELD_DATA_SRC) {
+        output_hex(out, sample->data_source, ADDRESS_WIDTH);
+        output_char(out, ' ');
+        record_text_data_source(sample->data_source, out);
+    }
+    if (fields & FIELD_WEIGHT)
+        output_decimal(out, sample->weight, ADDRESS_WIDTH, ' ');
+}
+
+static void put_extras(struct script_printer *printer, unsigned fields, const struct sample *sample)
+{
+    const char *arch = printer->recording->file.features.arch;
+    if (fields & FIELD_IREGS)
+        record_text_registers(&sample->interrupt_registers, arch, &printer->out);
+    if (fields & FIELD_UREGS)
+        record_text_registers(&sample->user_registers, arch, &printer->out);
+    if (fields & (FIELD_BRSTACK | FIELD_BRSTACKSYM))
+        put_branches(printer, fields, sample);
+    if (fields & FIELD_PHYS_ADDR)
+        output_hex(&printer->out, sample->physical_address, ADDRESS_WIDTH);
+}
+
+void script_sample_members(struct script_printer *printer, const struct sample *sample, bool cut,
+                           struct json *json)
+{
+    json_text(json, "comm", printer->resolver->task.name);
+    json_signed(json, "pid", sample->pid);
+    json_signed(json, "tid", sample->tid);
+    if (sample->cpu != NO_CPU)
+        json_signed(json, "cpu", sample->cpu);
+    json_number(json, "time", sample->time);
+    json_text(json, "event", sample->event->name);
+    json_number(json, "period", sample->period);
+    describe_tracepoint(printer, sample);
+    if (printer->scratch.size)
+        json_text(json, "trace", output_string(&printer->scratch));
+    printer->scratch.size = 0;
+    json_raw(json, "frames", "", 0);
+    printer->out = json->sink->out;
+    script_print_frame_array(printer, cut);
+    json->sink->out = printer->out;
+}
+
+/* Each sample begins with a comma; the stream drops the first. */
+static void sample_to_json(struct script_printer *printer, const struct sample *sample, bool cut)
+{
+    struct sink sink = {printer->out, -1};
+    struct json json = {&sink, true};
+    json_open_object(&json, NULL);
+    script_sample_members(printer, sample, cut, &json);
+    json_close_object(&json);
+    printer->out = sink.out;
+}
+
+void script_print_sample(struct script_printer *printer, unsigned fields, const struct sample *sample,
+                         bool counted)
+{
+    const struct script_options *options = printer->options;
+    struct resolver *resolver = printer->resolver;
+    if (counted)
+        sample_tally_count(&printer->tally, sample);
+    if (UNLIKELY(options->filter) && !sample_filter_passes(options->filter, sample, resolver->task.name))
+        return;
+    struct location location = resolver_locate_ip(resolver, sample);
+    bool has_stack = options->json ||
+                     (fields & FIELD_IP && !options->hide_stacks && attr_has_stacks(&sample->event->attr));
+    bool cut = false;
+    if (has_stack) {
+        resolver_walk(resolver, sample);
+        cut = stack_is_cut(&resolver->stack, &printer->namer);
+    }
+    if (has_stack || fields & FIELD_SYM || options->filter) {
+        const struct function *leaf =
+            has_stack ? namer_place(&printer->namer, resolver->stack.locations[0])->function
+                      : namer_function(&printer->namer, location);
+        if (counted)
+            sample_tally_add(&printer->tally, leaf, cut);
+        if (UNLIKELY(options->filter) && !sample_filter_passes_function(options->filter, leaf))
+            return;
+    }
+    if (UNLIKELY(options->json))
+        return sample_to_json(printer, sample, cut);
+    script_print_start(printer, fields, sample, has_stack);
+    script_print_event(printer, fields, sample->period, sample->event->name);
+    put_data(printer, fields, sample);
+    if (has_stack) {
+        script_print_stack(printer, fields, cut);
+    } else if (fields & FIELD_IP) {
+        output_char(&printer->out, ' ');
+        script_print_code(printer, fields, sample->ip, location);
+        if (UNLIKELY(fields & FIELD_SRCLINE))
+            script_print_source_line(printer, location);
+    }
+    if (UNLIKELY(fields >= FIELD_IREGS))
+        put_extras(printer, fields, sample);
+    output_char(&printer->out, '\n');
+}

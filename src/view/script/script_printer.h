@@ -1,0 +1,67 @@
+/* What one thread needs to print samples: its output, and texts that are formatted once and copied often. */
+#pragma once
+
+#include "model/filter.h"
+#include "model/names/namer.h"
+#include "model/recording.h"
+#include "view/script/script_fields.h"
+
+struct script_options {
+    struct field_choice fields;
+    const struct sample_filter *filter; /* or NULL */
+    uint32_t shown_records;             /* a bit for each type of side-band record to print */
+    bool nanoseconds, no_inlines, hide_stacks, json;
+    uint64_t max_stack; /* 0: all */
+};
+
+/* Text that is formatted once and copied many times. */
+struct prepared {
+    const char *text;
+    uint32_t size;
+};
+
+/* Text that mostly equals the last sample's, and what it was made from. */
+struct repeated_text {
+    uint64_t made_from[3];
+    struct output text;
+};
+
+struct script_printer {
+    const struct script_options *options;
+    struct recording *recording;
+    struct resolver *resolver;
+    struct namer namer;
+    struct sample_tally tally;
+    struct output out;
+    unsigned name_width; /* of the longest event name */
+
+    VECTOR(struct prepared) function_names, function_files; /* by function id */
+    struct map prepared_texts;
+    struct arena arena;
+    struct output scratch;
+    struct map caller_texts; /* by address and place: where in `callers` its text begins, above its size */
+    struct output callers;
+    struct repeated_text task_text, event_text;
+};
+
+struct script_printer *script_printer_new(struct recording *recording, const struct script_options *options);
+void script_printer_free(struct script_printer *printer);
+
+enum { ADDRESS_WIDTH = 16, SHORT_COPY = 64 };
+
+enum text_role { AS_COMM, AS_EVENT, AS_FILE };
+
+/* `text` must stay at its address. */
+struct prepared script_prepare(struct script_printer *printer, const char *text, enum text_role use,
+                               unsigned width);
+void script_prepare_function(struct script_printer *printer, const struct function *function);
+
+ALWAYS_INLINE void prepared_put(struct output *out, struct prepared text)
+{
+    if (LIKELY(text.size <= SHORT_COPY)) {
+        memcpy(output_room(out, SHORT_COPY), text.text, SHORT_COPY);
+        out->size += text.size;
+    } else {
+        output_bytes(out, text.text, text.size);
+    }
+}

@@ -1,0 +1,392 @@
+#include "view/script/trace_line.h"
+
+#include "base/text.h"
+#include "view/output/json.h"
+#include "view/script/trace_words.h"
+
+enum {
+    CODE_FIELDS = FIELD_IP | FIELD_SYM | FIELD_SYMOFF | FIELD_DSO,
+    INSTRUCTION_FIELDS = FIELD_INSN | FIELD_INSNLEN | FIELD_DISASM,
+    MOST_TEXTS = 1 << 18,
+    FLAGS_WIDTH = 21,
+    FILE_WIDTH = 50,
+    INDENT = 4,
+};
+
+static char *synthetic_name(const struct perf_event_attr *attr, enum synthetic kind)
+{
+    static const char *const names[SYNTHETIC_COUNT] = {"instructions", "branches", "ptwrite", "cbr"};
+    bool has_levels = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
+    bool has_sides = attr->exclude_host || attr->exclude_guest == has_levels;
+    bool shown[] = {has_levels && !attr->exclude_kernel, has_levels && !attr->exclude_user,
+                    has_levels && !attr->exclude_hv, has_sides && !attr->exclude_host,
+                    has_sides && !attr->exclude_guest};
+    char modifiers[COUNT_OF(shown) + 1] = "";
+    for (size_t i = 0; kind < SYNTHETIC_WRITE && i < COUNT_OF(shown); i++)
+        modifiers[strlen(modifiers)] = shown[i] ? "kuhHG"[i] : 0;
+    return text_format("%s%s%s", names[kind], *modifiers ? ":" : "", modifiers);
+}
+
+static unsigned fields_of(const struct trace_layout *layout, enum synthetic kind)
+{
+    const struct pt_trace *trace = layout->trace;
+    unsigned missing = (trace->info.per_cpu ? 0 : FIELD_CPU) | (kind >= SYNTHETIC_WRITE ? FIELD_PERIOD : 0) |
+                       (trace->timing && trace->event->time_offset ? 0 : FIELD_TIME) |
+                       (kind == SYNTHETIC_BRANCHES ? 0 : FIELD_CALLINDENT);
+    /* As in perf, any -F leaves out a branch's target unless it names addr. */
+    bool is_changed = layout->options->fields.classes[CLASS_HARDWARE].added ||
+                      layout->options->fields.classes[CLASS_HARDWARE].removed;
+    unsigned defaults = FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_PERIOD | FIELD_EVENT |
+                        FIELD_SYNTH | CODE_FIELDS |
+                        (kind == SYNTHETIC_BRANCHES && !is_changed ? FIELD_ADDR : 0);
+    return field_choice_apply(&layout->options->fields, CLASS_HARDWARE, defaults) & ~missing;
+}
+
+void trace_layout_init(struct trace_layout *layout, struct pt_trace *trace,
+                       const struct script_options *options, const struct itrace_options *itrace)
+{
+    *layout = (struct trace_layout){trace, options, itrace};
+    bool shown[SYNTHETIC_COUNT] = {itrace->instructions, itrace->branches || itrace->calls || itrace->returns,
+                                   itrace->writes, itrace->frequencies};
+    for (enum synthetic kind = 0; kind < SYNTHETIC_COUNT; kind++) {
+        layout->events[kind].name = synthetic_name(&trace->event->attr, kind);
+        layout->fields[kind] = fields_of(layout, kind);
+        layout->name_width =
+            MAX(layout->name_width, shown[kind] ? (unsigned)strlen(layout->events[kind].name) : 0);
+    }
+    layout->needs_stacks =
+        (itrace->stacks && !options->hide_stacks) || layout->fields[SYNTHETIC_BRANCHES] & FIELD_CALLINDENT;
+}
+
+void trace_layout_free(struct trace_layout *layout)
+{
+    for (enum synthetic kind = 0; kind < SYNTHETIC_COUNT; kind++)
+        free(layout->events[kind].name);
+}
+
+struct trace_printer *trace_printer_new(const struct trace_layout *layout)
+{
+    struct trace_printer *printer = NEW(struct trace_printer);
+    *printer = (struct trace_printer){layout, script_printer_new(layout->trace->recording, layout->options)};
+    printer->script->name_width = MAX(printer->script->name_width, layout->name_width);
+    return printer;
+}
+
+void trace_printer_free(struct trace_printer *printer)
+{
+    if (!printer)
+        return;
+    script_printer_free(printer->script);
+    pt_stacks_free(&printer->stacks);
+    output_free(&printer->start);
+    map_free(&printer->texts);
+    arena_free(&printer->arena);
+    free(printer);
+}
+
+/* One line's worth. The instruction is `index` of the event's block. */
+struct line {
+    const struct pt_event *event;
+    enum synthetic kind;
+    unsigned index;
+    uint64_t address, period;
+};
+
+static struct location location_in(const struct trace_printer *printer, const struct pt_block *block,
+                                   unsigned index, uint64_t address)
+{
+    return block ? block_location(block, index)
+                 : (struct location){printer->script->resolver->machine->nowhere, address};
+}
+
+static bool has_stack(const struct trace_printer *printer, const struct line *line)
+{
+    return printer->layout->itrace->stacks && printer->thread && line->kind != SYNTHETIC_BRANCHES;
+}
+
+/* Most lines begin as the one before did. */
+static void prepare_start(struct trace_printer *printer, const struct line *line)
+{
+    struct script_printer *script = printer->script;
+    struct sample *sample = &printer->sample;
+    unsigned fields = printer->layout->fields[line->kind];
+    sample->event = &printer->layout->events[line->kind];
+    sample->time = line->event->time;
+    sample->period = line->period;
+    sample->cpu_mode =
+        (line->address ?: line->event->to) >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    resolver_enter(script->resolver, sample->pid, sample->tid,
+                   pt_trace_moment(printer->layout->trace, sample->time));
+    printer->passes = !script->options->filter ||
+                      sample_filter_passes(script->options->filter, sample, script->resolver->task.name);
+    SWAP(script->out, printer->start);
+    script->out.size = 0;
+    script_print_start(script, fields, sample, has_stack(printer, line));
+    script_print_event(script, fields, sample->period, sample->event->name);
+    SWAP(script->out, printer->start);
+}
+
+enum text_use { AS_CODE, AS_INSTRUCTION };
+
+static const struct prepared *make_text(struct trace_printer *printer, unsigned fields,
+                                        const struct pt_block *block, unsigned index, uint64_t address,
+                                        enum text_use use)
+{
+    struct output *out = &printer->script->out;
+    size_t start = out->size;
+    if (use == AS_CODE)
+        script_print_code(printer->script, fields, address, location_in(printer, block, index, address));
+    else
+        trace_words_instruction(fields, block ? block_instruction(block, index) : (struct bytes){0}, address,
+                                out);
+    struct prepared text = {arena_copy(&printer->arena, output_string(out) + start, out->size - start + 1),
+                            (uint32_t)(out->size - start)};
+    out->size = start;
+    return arena_copy(&printer->arena, &text, sizeof text);
+}
+
+/* These fields are the same for all kinds of line, so the text depends on the place alone. */
+ALWAYS_INLINE void put_text(struct trace_printer *printer, unsigned fields, const struct pt_block *block,
+                            unsigned index, uint64_t address, enum text_use use)
+{
+    struct map_entry *entry = map_put(&printer->texts, address, (uintptr_t)block + use);
+    if (UNLIKELY(!entry->pointer))
+        entry->pointer = (void *)make_text(printer, fields, block, index, address, use);
+    const struct prepared *text = entry->pointer;
+    output_bytes(&printer->script->out, text->text, text->size);
+}
+
+static void put_branch_name(const struct line *line, struct output *out)
+{
+    if (line->kind <= SYNTHETIC_BRANCHES && line->index == line->event->last)
+        trace_words_branch(line->event, out);
+}
+
+static void put_flags(const struct line *line, struct output *out)
+{
+    output_text(out, "  ");
+    size_t start = out->size;
+    put_branch_name(line, out);
+    const char *mark = line->event->flags & PT_IN_TRANSACTION ? "(x) " : " ";
+    output_repeat(out, ' ', subtract_saturating(FLAGS_WIDTH + 1, out->size - start + strlen(mark)));
+    output_text(out, mark);
+}
+
+/* The function that is entered or left, as deep as the stack is. */
+static void put_indented(struct trace_printer *printer, unsigned fields, const struct pt_event *event)
+{
+    struct output *out = &printer->script->out;
+    bool enters = itrace_wants_branch(&(struct itrace_options){.calls = true}, event);
+    bool leaves = itrace_wants_branch(&(struct itrace_options){.returns = true}, event) && event->block;
+    const struct pt_block *named = leaves                               ? event->block
+                                   : enters || event->flags & PT_BEGINS ? event->target
+                                                                        : NULL;
+    if (fields & FIELD_DSO && !(fields & (FIELD_IP | FIELD_ADDR))) {
+        size_t start = out->size;
+        output_char(out, '(');
+        output_printable(out, location_in(printer, event->block, 0, 0).object->path);
+        output_repeat(out, ' ', subtract_saturating(FILE_WIDTH + 1, out->size - start));
+        output_text(out, ")\t");
+    }
+    size_t start = out->size, depth = subtract_saturating(printer->thread->frames.count, leaves || !enters);
+    if (named || enters) {
+        output_repeat(out, ' ', INDENT * depth);
+        output_printable(out, named                             ? named->function->name
+                              : event->branch == BRANCH_SYSCALL ? "[syscall]"
+                                                                : "[interrupt]");
+    }
+    size_t width = out->size - start;
+    if (width > printer->indent_width || width + 64 < printer->indent_width)
+        printer->indent_width = round_up(width + INDENT, 32);
+    output_repeat(out, ' ',
+                  fields & (FIELD_IP | FIELD_ADDR | INSTRUCTION_FIELDS) ? printer->indent_width - width : 0);
+}
+
+/* Fills the resolver's stack, and returns whether it is cut. */
+static bool walk(struct trace_printer *printer, const struct line *line)
+{
+    struct stack *stack = &printer->script->resolver->stack;
+    pt_thread_walk(has_stack(printer, line) ? printer->thread : &(struct pt_thread){0}, line->address,
+                   location_in(printer, line->event->block, line->index, line->address), stack);
+    uint64_t most = printer->layout->itrace->stack_size ?: DEEPEST_STACK;
+    bool cut = has_stack(printer, line) && stack->ending == STACK_CUT && stack->count < most;
+    stack->count = (uint32_t)MIN(stack->count, most);
+    return cut;
+}
+
+static void members_to_json(struct trace_printer *printer, const struct line *line, struct json *json)
+{
+    const struct pt_event *event = line->event;
+    struct output *scratch = &printer->script->scratch;
+    script_sample_members(printer->script, &printer->sample, walk(printer, line), json);
+    if (line->kind == SYNTHETIC_BRANCHES) {
+        trace_words_branch(event, scratch);
+        json_text(json, "branch", output_string(scratch));
+        json_address(json, "to", event->to);
+        json_text(json, "to_symbol", event->target ? event->target->function->name : NULL);
+    } else if (line->kind == SYNTHETIC_INSTRUCTIONS) {
+        block_disassemble(block_instruction(event->block, line->index), line->address, scratch);
+        json_text(json, "instruction", output_string(scratch));
+    } else if (line->kind == SYNTHETIC_WRITE) {
+        json_address(json, "payload", event->to);
+    } else {
+        json_number(json, "ratio", event->to);
+    }
+    scratch->size = 0;
+}
+
+static void error_to_json(const struct pt_slice *slice, const struct pt_event *event, struct json *json)
+{
+    json_signed(json, "pid", slice->pid);
+    json_signed(json, "tid", slice->tid);
+    if (slice->cpu != NO_CPU)
+        json_signed(json, "cpu", slice->cpu);
+    json_number(json, "time", event->time);
+    json_text(json, "event", "error");
+    json_address(json, "address", event->ip);
+    json_text(json, "error", pt_error_text(event->to));
+}
+
+/* An error has a slice, and anything else a line. */
+static void put_json(struct trace_printer *printer, const struct line *line, const struct pt_slice *slice)
+{
+    struct sink sink = {printer->script->out, -1};
+    struct json json = {&sink, true};
+    json_open_object(&json, NULL);
+    if (slice)
+        error_to_json(slice, line->event, &json);
+    else
+        members_to_json(printer, line, &json);
+    json_close_object(&json);
+    printer->script->out = sink.out;
+}
+
+static void put_rare_fields(struct trace_printer *printer, unsigned fields, const struct line *line)
+{
+    struct output *out = &printer->script->out;
+    if (fields & FIELD_FLAGS)
+        put_flags(line, out);
+    if (fields & FIELD_CALLINDENT)
+        put_indented(printer, fields, line->event);
+    if (fields & FIELD_SYNTH && line->kind >= SYNTHETIC_WRITE)
+        trace_words_payload(printer->layout->trace, line->event, out);
+    if (fields & FIELD_ADDR && line->kind != SYNTHETIC_BRANCHES) {
+        bool branches = line->event->kind == PT_BRANCH && line->index == line->event->last;
+        put_text(printer, fields, branches ? line->event->target : NULL, 0, branches ? line->event->to : 0,
+                 AS_CODE);
+    }
+}
+
+static bool passes_function(struct trace_printer *printer, const struct line *line)
+{
+    const struct sample_filter *filter = printer->script->options->filter;
+    const struct pt_event *event = line->event;
+    return (!filter->symbols.count && !filter->dsos.count) ||
+           (event->block && sample_filter_passes_function(filter, event->block->function)) ||
+           (line->kind == SYNTHETIC_BRANCHES && event->target &&
+            sample_filter_passes_function(filter, event->target->function));
+}
+
+ALWAYS_INLINE void put_line(struct trace_printer *printer, const struct line *line)
+{
+    struct script_printer *script = printer->script;
+    const struct pt_event *event = line->event;
+    const struct sample *sample = &printer->sample;
+    unsigned fields = printer->layout->fields[line->kind];
+    if (sample->time != event->time || sample->event != &printer->layout->events[line->kind] ||
+        sample->period != line->period || fields & FIELD_MISC)
+        prepare_start(printer, line);
+    if (UNLIKELY(script->options->filter) && (!printer->passes || !passes_function(printer, line)))
+        return;
+    script->tally.samples++;
+    if (UNLIKELY(script->options->json))
+        return put_json(printer, line, NULL);
+    output_bytes(&script->out, printer->start.data, printer->start.size);
+    if (line->kind != SYNTHETIC_BRANCHES || fields & (FIELD_FLAGS | FIELD_CALLINDENT))
+        put_rare_fields(printer, fields, line);
+    if (fields & FIELD_IP && has_stack(printer, line)) {
+        script_print_stack(script, fields, walk(printer, line));
+    } else if (fields & FIELD_IP) {
+        output_char(&script->out, ' ');
+        put_text(printer, fields, event->block, line->index, line->address, AS_CODE);
+    }
+    if (line->kind == SYNTHETIC_BRANCHES && fields & FIELD_ADDR) {
+        output_bytes(&script->out, " => ", 4);
+        put_text(printer, fields, event->target, 0, event->to, AS_CODE);
+    }
+    if (UNLIKELY(fields & FIELD_SRCLINE) && !has_stack(printer, line)) {
+        output_text(&script->out, "\n  ");
+        output_printable(&script->out,
+                         namer_source_line(&script->namer,
+                                           location_in(printer, event->block, line->index, line->address)));
+    }
+    if (fields & INSTRUCTION_FIELDS)
+        put_text(printer, fields, event->count ? event->block : NULL, line->index, line->address,
+                 AS_INSTRUCTION);
+    output_char(&script->out, '\n');
+}
+
+static void put_instructions(struct trace_printer *printer, const struct pt_event *event,
+                             struct pt_sampler *sampler)
+{
+    struct pt_picks picks = pt_sampler_take(sampler, event);
+    for (uint64_t i = 0; i < picks.count; i++) {
+        unsigned index = pt_event_first(event) + (unsigned)(picks.first + i * sampler->period);
+        put_line(printer, &(struct line){event, SYNTHETIC_INSTRUCTIONS, index, pt_event_address(event, index),
+                                         i ? sampler->period : picks.first_weight});
+    }
+}
+
+static void put_error(struct trace_printer *printer, const struct pt_slice *slice,
+                      const struct pt_event *event)
+{
+    const struct script_options *options = printer->script->options;
+    if (options->filter && !sample_filter_passes_time(options->filter, event->time))
+        return;
+    if (options->json)
+        put_json(printer, &(struct line){event}, slice);
+    else
+        trace_words_error(slice, event, printer->layout->trace->event->time_offset ? event->time : 0,
+                          &printer->script->out);
+}
+
+static void put_other(struct trace_printer *printer, const struct pt_slice *slice,
+                      const struct pt_event *event, struct listing_state *state)
+{
+    const struct itrace_options *itrace = printer->layout->itrace;
+    if (event->kind == PT_ERROR && itrace->errors)
+        put_error(printer, slice, event);
+    else if (event->kind == PT_WRITE && itrace->writes)
+        put_line(printer, &(struct line){event, SYNTHETIC_WRITE, 0, event->ip, 1});
+    else if (event->kind == PT_FREQUENCY && itrace->frequencies && event->to != state->ratio)
+        put_line(printer, &(struct line){event, SYNTHETIC_FREQUENCY, 0, event->ip, 1});
+    state->ratio = event->kind == PT_FREQUENCY ? event->to : state->ratio;
+}
+
+void trace_print_slice(struct trace_printer *printer, const struct pt_slice *slice,
+                       struct listing_state state)
+{
+    const struct trace_layout *layout = printer->layout;
+    if (printer->texts.count > MOST_TEXTS) {
+        map_free(&printer->texts);
+        arena_free(&printer->arena);
+    }
+    printer->sample.event = NULL;
+    printer->sample.pid = slice->pid;
+    printer->sample.tid = slice->tid;
+    printer->sample.cpu = slice->cpu;
+    struct pt_thread *thread = printer->thread =
+        layout->needs_stacks ? pt_stacks_thread(&printer->stacks, layout->trace, slice) : NULL;
+    for (const struct pt_event *event = slice->first; event < slice->end; event++) {
+        if (thread)
+            pt_stacks_locate(&printer->stacks, thread, event);
+        if (layout->itrace->instructions)
+            put_instructions(printer, event, &state.sampler);
+        if (event->kind == PT_BRANCH && itrace_wants_branch(layout->itrace, event))
+            put_line(printer, &(struct line){event, SYNTHETIC_BRANCHES, event->last, event->ip, 1});
+        else if (event->kind > PT_TASK)
+            put_other(printer, slice, event, &state);
+        if (thread)
+            pt_stacks_follow(&printer->stacks, thread, event);
+    }
+}

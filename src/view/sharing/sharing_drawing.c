@@ -1,0 +1,104 @@
+/* The objects on a line, drawn as pahole draws them. */
+#include "view/sharing/sharing_tables.h"
+
+static void add_users(struct table *table, const struct shared_line *line, uint64_t bytes)
+{
+    AUTO_VECTOR int_vector readers = {0}, writers = {0};
+    line_users(line, bytes, &readers, &writers);
+    for (const int_vector *users = &writers; users; users = users == &writers ? &readers : NULL) {
+        AUTO_OUTPUT struct output text = {0};
+        output_number_set(&text, users);
+        table_text(table, arena_text(&table->texts, text.data, text.size));
+    }
+}
+
+static void add_mark(struct table *table, unsigned depth, const char *text)
+{
+    table_format(table, "%*s%s", 2 * (int)depth, "", text);
+    for (size_t i = 1; i < table->columns.count; i++)
+        table_empty(table);
+}
+
+/* As C has it, the name goes between the type and its dimensions. */
+static void add_declaration(struct table *table, const struct layout_row *row)
+{
+    size_t length = strlen(row->type);
+    while (length && row->type[length - 1] == ']' && memrchr(row->type, '[', length))
+        length = (size_t)((const char *)memrchr(row->type, '[', length) - row->type);
+    /* Offsets count from each object's start, so they do not tell neighbours on one line apart. */
+    AUTO_FREE char *place = row->kind == ROW_OBJECT && row->position > 0
+                                ? text_format(" /* at byte %d */", (int)row->position)
+                                : NULL;
+    bool needs_space = *row->name && length && row->type[length - 1] != '*';
+    table_format(table, "%*s%.*s%s%s%s%s%.0u%s%s", 2 * (int)row->depth, "", (int)length, row->type,
+                 needs_space ? " " : "", row->name, row->type + length, row->bits ? ":" : "", row->bits,
+                 row->is_opened ? " {" : ";", place ?: "");
+}
+
+static void add_layout_row(struct table *table, const struct shared_line *line, const struct layout_row *row)
+{
+    if (row->kind == ROW_HOLE || row->kind == ROW_SKIPPED)
+        table_format(table, "%*s%s", 2 * (int)row->depth, "", row->kind == ROW_HOLE ? "/* hole */" : "...");
+    else
+        add_declaration(table, row);
+    table_count(table, row->offset);
+    table_count(table, row->size);
+    add_users(table, line, layout_row_bytes(row));
+}
+
+static int64_t line_number_of(int64_t position)
+{
+    return (position - (position & (LINE_SIZE - 1))) / LINE_SIZE;
+}
+
+static void add_boundary(struct table *table, const struct layout_row *row, int64_t number)
+{
+    AUTO_FREE char *ago = row->position % LINE_SIZE
+                              ? text_format(", %d bytes ago", (int)(row->position & (LINE_SIZE - 1)))
+                              : NULL;
+    AUTO_FREE char *text =
+        text_format("/* --- %s line begins%s --- */", number ? "another" : "the contended", ago ?: "");
+    add_mark(table, row->depth, text);
+}
+
+static void add_layout(struct table *table, const struct shared_line *line)
+{
+    unsigned open = 0;
+    int64_t number = INT64_MIN;
+    vector_each(row, &line->layout) {
+        for (; open > row->depth; open--)
+            add_mark(table, open - 1, "};");
+        int64_t now = line_number_of(row->position);
+        if (now > number && (number != INT64_MIN || !row->position))
+            add_boundary(table, row, now);
+        number = MAX(number, now);
+        add_layout_row(table, line, row);
+        open += row->is_opened;
+    }
+    for (; open; open--)
+        add_mark(table, open - 1, "};");
+}
+
+static bool is_drawn(const struct shared_line *line, const struct line_member *member)
+{
+    vector_each(row, &line->layout)
+        if (layout_row_bytes(row) & line_bytes(member->offset, member->size))
+            return true;
+    return false;
+}
+
+void table_of_layout(struct table *table, const struct shared_line *line)
+{
+    TABLE_COLUMNS(table, {NULL, "Layout"}, {NULL, "Offset"}, {NULL, "Size"}, {NULL, "Written by tid"},
+                  {NULL, "Only read by tid"});
+    add_layout(table, line);
+    vector_each(member, &line->members) {
+        if (is_drawn(line, member))
+            continue;
+        table_format(table, "%s", member->name ?: "(no name)");
+        table_signed(table, member->offset);
+        /* Without its instruction, a hardware sample has no size. */
+        table_nonzero(table, member->is_sized ? member->size : 0);
+        add_users(table, line, line_bytes(member->offset, member->size));
+    }
+}

@@ -1,0 +1,401 @@
+#include "view/sharing/sharing_tables.h"
+
+#include <math.h>
+
+/* Of the normal distribution, for 90%. */
+#define CONFIDENCE_FACTOR 1.645
+
+const char *const sharing_kind_names[] = {"false", "true", "mixed"};
+
+const struct count_name count_names[MEMORY_COUNTS] = {
+    {"records", "Total records"},
+    {"locked", "Locked Load/Store Operations"},
+    {"loads", "Load Operations"},
+    {"loads_uncacheable", "Loads - uncacheable"},
+    {"loads_io", "Loads - IO"},
+    {"loads_missed", "Loads - Miss"},
+    {"loads_without_address", "Loads - no mapping"},
+    {"fill_buffer_hits", "Load Fill Buffer Hit"},
+    {"l1_hits", "Load L1D hit"},
+    {"l2_hits", "Load L2D hit"},
+    {"llc_hits", "Load LLC hit"},
+    {"local_hitm", "Load Local HITM"},
+    {"remote_hitm", "Load Remote HITM"},
+    {"remote_hits", "Load Remote HIT"},
+    {"peer_hits", "Load HIT Peer"},
+    {"local_dram", "Load Local DRAM"},
+    {"remote_dram", "Load Remote DRAM"},
+    {"exclusive", "Load MESI State Exclusive"},
+    {"shared", "Load MESI State Shared"},
+    {"llc_misses", "Load LLC Misses"},
+    {"blocked", "Load access blocked"},
+    {"stores", "Store Operations"},
+    {"stores_uncacheable", "Store - uncacheable"},
+    {"stores_without_address", "Store - no mapping"},
+    {"store_l1_hits", "Store L1D Hit"},
+    {"store_l1_misses", "Store L1D Miss"},
+    {"unmapped", "Outside any known mapping"},
+    {"unparsed", "Neither load nor store"},
+};
+
+void output_number_set(struct output *out, const int_vector *set)
+{
+    for (size_t first = 0, last = 0; first < set->count; first = ++last) {
+        while (last + 1 < set->count && set->items[last + 1] - 1 == set->items[last])
+            last++;
+        output_format(out, "%s%d", first ? "," : "", set->items[first]);
+        if (last > first)
+            output_format(out, "-%d", set->items[last]);
+    }
+}
+
+static void table_part(struct table *table, uint64_t part, uint64_t whole)
+{
+    table_share(table, (double)part, (double)whole);
+}
+
+/* Blank for 0, so that the eye finds the rest. */
+static void table_sparse_part(struct table *table, uint64_t part, uint64_t whole)
+{
+    table_part(table, part, part ? whole : 0);
+}
+
+static void add_total(struct table *table, const char *title, uint64_t count)
+{
+    table_text(table, title);
+    table_count(table, count);
+}
+
+static void add_miss_shares(struct table *table, const uint64_t *counts)
+{
+    static const struct {
+        enum memory_count count;
+        const char *title;
+    } shares[] = {{COUNT_LOCAL_DRAM, "LLC Misses to Local DRAM"},
+                  {COUNT_REMOTE_DRAM, "LLC Misses to Remote DRAM"},
+                  {COUNT_REMOTE_HIT, "LLC Misses to Remote cache (HIT)"},
+                  {COUNT_REMOTE_HITM, "LLC Misses to Remote cache (HITM)"}};
+    for (size_t i = 0; i < COUNT_OF(shares); i++) {
+        table_text(table, shares[i].title);
+        if (counts[COUNT_LLC_MISSES])
+            table_format(table, "%.1f%%",
+                         percent_of((double)counts[shares[i].count], (double)counts[COUNT_LLC_MISSES]));
+        else
+            table_empty(table);
+    }
+}
+
+void table_of_totals(struct table *table, const struct sharing *sharing)
+{
+    const uint64_t *counts = sharing->totals.of;
+    TABLE_COLUMNS(table, {"name", "Event"}, {"count", "Count"});
+    if (!sharing->is_hardware) {
+        add_total(table, "Timer samples", counts[COUNT_RECORDS]);
+        add_total(table, "Samples just after a load", counts[COUNT_LOADS]);
+        add_total(table, "Samples just after a store or update", counts[COUNT_STORES]);
+        add_total(table, "Watchpoint rounds", sharing->watch_rounds);
+        add_total(table, "Watchpoint hits", sharing->watch_hits);
+        add_total(table, "Contended lines", sharing->line_count);
+        return;
+    }
+    for (size_t i = 0; i < MEMORY_COUNTS; i++) {
+        add_total(table, count_names[i].title, counts[i]);
+        if (i == COUNT_LLC_MISSES)
+            add_miss_shares(table, counts);
+    }
+}
+
+void table_of_shared_totals(struct table *table, const struct sharing *sharing)
+{
+    const uint64_t *counts = sharing->on_shared_lines.of;
+    TABLE_COLUMNS(table, {"name", "Event"}, {"count", "Count"});
+    add_total(table, "Total Shared Cache Lines", sharing->line_count);
+    add_total(table, "Load HITs on shared lines", counts[COUNT_LOADS]);
+    add_total(table, "Fill Buffer Hits on shared lines", counts[COUNT_FILL_BUFFER]);
+    add_total(table, "L1D hits on shared lines", counts[COUNT_L1]);
+    add_total(table, "L2D hits on shared lines", counts[COUNT_L2]);
+    add_total(table, "LLC hits on shared lines", counts[COUNT_LLC]);
+    add_total(table, "Locked Access on shared lines", counts[COUNT_LOCKED]);
+    add_total(table, "Store HITs on shared lines", counts[COUNT_STORES]);
+    add_total(table, "Store L1D hits on shared lines", counts[COUNT_STORE_L1_HITS]);
+    add_total(table, "Total Merged records",
+              counts[COUNT_LOCAL_HITM] + counts[COUNT_REMOTE_HITM] + counts[COUNT_STORES]);
+}
+
+#define LATENCY_COLUMNS                                                                                      \
+    {"minimum", "Min"}, {"median", "Median"}, {"maximum", "Max"}, {"mean", "Mean"},                          \
+    {                                                                                                        \
+        "variation", "CV"                                                                                    \
+    }
+
+static void add_latency(struct table *table, const struct latency_summary *latency)
+{
+    table_nonzero(table, latency->minimum);
+    table_nonzero(table, latency->median);
+    table_nonzero(table, latency->maximum);
+    table_real(table, latency->mean);
+    table_share(table, latency->deviation, latency->mean);
+}
+
+void table_of_unshared_latency(struct table *table, const struct sharing *sharing)
+{
+    static const char *const tiers[] = {"Overall", "Extremes", "Selected"};
+    TABLE_COLUMNS(table, {"tier", "Loads"}, {"samples", "Samples"}, {"threshold", "Threshold"},
+                  LATENCY_COLUMNS, {"mode", "Mode"}, {"deviation", "Std Dev"},
+                  {"confidence", "90% Interval"});
+    for (size_t i = 0; i < LATENCY_TIERS; i++) {
+        const struct latency_summary *latency = &sharing->unshared[i];
+        add_total(table, tiers[i], latency->count);
+        table_nonzero(table, latency->threshold == UINT64_MAX ? 0 : latency->threshold);
+        add_latency(table, latency);
+        table_nonzero(table, latency->mode);
+        table_real(table, latency->deviation);
+        table_real(table, CONFIDENCE_FACTOR * latency->deviation / sqrt((double)latency->count));
+    }
+}
+
+#define CODE_COLUMNS                                                                                         \
+    {"member", "Member"}, {"symbol", "Symbol"}, {"source", "Source"},                                        \
+    {                                                                                                        \
+        "dso", "Object"                                                                                      \
+    }
+
+static void add_code(struct table *table, const struct site *site)
+{
+    table_text(table, site->member);
+    table_text(table, site->function);
+    table_text(table, site->source);
+    table_text(table, site->code.object->name);
+}
+
+void table_of_slow_loads(struct table *table, const struct sharing *sharing)
+{
+    uint64_t all = sharing->unshared[LATENCY_SELECTED].count, so_far = 0;
+    TABLE_COLUMNS(table, {"line", "Line"}, {"share", "Dist"}, {"cumulative", "Cumul"}, {"samples", "Count"},
+                  {"offset", "Offset"}, {"tid", "Tid"}, {"instruction", "Instruction"}, LATENCY_COLUMNS,
+                  CODE_COLUMNS);
+    vector_each(line, &sharing->slow_lines) {
+        vector_each(site, &line->sites) {
+            struct latency_summary latency = load_latencies_summarise(&site->latencies, 0);
+            table_address(table, line->address);
+            table_part(table, site->samples, all);
+            table_part(table, so_far += site->samples, all);
+            table_count(table, site->samples);
+            table_address(table, site->address % LINE_SIZE);
+            table_signed(table, site->tid);
+            table_address(table, site->ip);
+            add_latency(table, &latency);
+            add_code(table, site);
+        }
+    }
+}
+
+static double cycles_of(const struct latency_summary *latency)
+{
+    return latency->count ? latency->mean * (double)latency->count : 0;
+}
+
+void table_of_sources(struct table *table, const struct sharing *sharing)
+{
+    double cycles = 0;
+    TABLE_COLUMNS(table, {"name", "Source"}, {"samples", "Count"}, LATENCY_COLUMNS,
+                  {"share", "Of all cycles"});
+    for (size_t i = 0; i < LOAD_SOURCES; i++)
+        cycles += cycles_of(&sharing->by_source[i]);
+    for (size_t i = 0; i < LOAD_SOURCES; i++) {
+        const struct latency_summary *latency = &sharing->by_source[i];
+        add_total(table, load_source_names[i], latency->count);
+        add_latency(table, latency);
+        table_share(table, cycles_of(latency), latency->count ? cycles : 0);
+    }
+}
+
+static void add_nodes(struct table *table, const struct sharing *sharing, const struct site *sites,
+                      size_t count)
+{
+    AUTO_VECTOR int_vector numbers = {0};
+    AUTO_OUTPUT struct output text = {0};
+    vector_each(node, &sharing->nodes)
+        for (const struct site *site = sites; site < sites + count; site++)
+            vector_each(cpu, &site->cpus)
+                if (number_set_has(&node->cpus, *cpu))
+                    number_set_add(&numbers, (int)node->number);
+    output_number_set(&text, &numbers);
+    table_text(table, text.size ? arena_text(&table->texts, text.data, text.size) : NULL);
+}
+
+static const struct {
+    enum memory_count count;
+    const char *title;
+} count_columns[] = {{COUNT_RECORDS, "Records"},
+                     {COUNT_LOADS, "Loads"},
+                     {COUNT_FILL_BUFFER, "FB"},
+                     {COUNT_L1, "L1D"},
+                     {COUNT_L2, "L2D"},
+                     {COUNT_LLC, "LLC"},
+                     {COUNT_REMOTE_HIT, "RmtHit"},
+                     {COUNT_LOCAL_HITM, "LclHITM"},
+                     {COUNT_REMOTE_HITM, "RmtHITM"},
+                     {COUNT_LOCAL_DRAM, "LclDRAM"},
+                     {COUNT_REMOTE_DRAM, "RmtDRAM"},
+                     {COUNT_LLC_MISSES, "LLCMiss"},
+                     {COUNT_STORES, "Stores"},
+                     {COUNT_STORE_L1_HITS, "StL1Hit"},
+                     {COUNT_STORE_L1_MISSES, "StL1Miss"}};
+
+static void add_count_columns(struct table *table)
+{
+    for (size_t i = 0; i < COUNT_OF(count_columns); i++)
+        table_column(table, count_names[count_columns[i].count].key, count_columns[i].title);
+}
+
+static void add_counts(struct table *table, const struct memory_counts *counts)
+{
+    for (size_t i = 0; i < COUNT_OF(count_columns); i++)
+        table_count(table, counts->of[count_columns[i].count]);
+}
+
+static void add_hardware_line(struct table *table, const struct sharing *sharing,
+                              const struct shared_line *line, uint64_t *so_far)
+{
+    uint64_t all = memory_counts_contended(&sharing->totals),
+             contended = memory_counts_contended(&line->counts);
+    table_part(table, contended, all);
+    table_part(table, *so_far += contended, all);
+    table_part(table, line->counts.of[COUNT_REMOTE_HITM], sharing->totals.of[COUNT_LLC_MISSES]);
+    add_counts(table, &line->counts);
+    if (line->physical)
+        table_address(table, line->physical);
+    else
+        table_empty(table);
+}
+
+void table_of_lines(struct table *table, const struct sharing *sharing)
+{
+    uint64_t so_far = 0;
+    TABLE_COLUMNS(table, {NULL, "#"}, {"address", "Line"}, {"sharing", "Sharing"});
+    if (sharing->is_hardware) {
+        TABLE_COLUMNS(table, {"share", "Of HITM"}, {"cumulative", "Cumul"}, {"miss_share", "Of LLC misses"});
+        add_count_columns(table);
+        TABLE_COLUMNS(table, {"physical_address", "Physical"});
+    } else {
+        TABLE_COLUMNS(table, {"share", "Of samples"}, {"samples", "Stalled"}, {"nearby", "Nearby"},
+                      {"confirmed", "Confirmed"});
+    }
+    TABLE_COLUMNS(table, {"nodes", sharing->is_hardware ? "Nodes" : NULL});
+    vector_each(line, &sharing->lines) {
+        table_count(table, (size_t)(line - sharing->lines.items) + 1);
+        table_address(table, line->address);
+        table_text(table, sharing_kind_names[line->kind]);
+        if (sharing->is_hardware) {
+            add_hardware_line(table, sharing, line, &so_far);
+        } else {
+            table_part(table, line->samples, sharing->totals.of[COUNT_RECORDS]);
+            table_count(table, line->samples);
+            table_count(table, line->nearby);
+            table_bool(table, line->confirmed);
+        }
+        add_nodes(table, sharing, line->sites.items, line->sites.count);
+    }
+}
+
+void table_of_sites(struct table *table, const struct sharing *sharing, const struct shared_line *line)
+{
+    static const enum memory_count shares[] = {COUNT_REMOTE_HITM, COUNT_LOCAL_HITM, COUNT_STORE_L1_HITS,
+                                               COUNT_STORE_L1_MISSES};
+    TABLE_COLUMNS(table, {"offset", "Offset"}, {"pid", "Pid"}, {"tid", "Tid"}, {"instruction", "Instruction"},
+                  {"access", "Access"}, {"samples", "Samples"});
+    if (sharing->is_hardware)
+        TABLE_COLUMNS(table, {"remote_hitm_share", "RmtHITM"}, {"local_hitm_share", "LclHITM"},
+                      {"store_l1_hit_share", "StL1Hit"}, {"store_l1_miss_share", "StL1Miss"}, LATENCY_COLUMNS,
+                      {"nodes", "Nodes"});
+    else
+        TABLE_COLUMNS(table, {"nearby", "Nearby"}, {"hits", "Hits"});
+    TABLE_COLUMNS(table, {"cpus", "CPUs"}, CODE_COLUMNS);
+    vector_each(site, &line->sites) {
+        table_address(table, site->address % LINE_SIZE);
+        table_signed(table, site->pid);
+        table_signed(table, site->tid);
+        table_address(table, site->ip);
+        table_text(table, !site->writes ? "read" : site->reads ? "update" : "write");
+        table_count(table, site->samples);
+        if (sharing->is_hardware) {
+            struct latency_summary latency = load_latencies_summarise(&site->latencies, 0);
+            for (size_t i = 0; i < COUNT_OF(shares); i++)
+                table_sparse_part(table, site->counts.of[shares[i]], line->counts.of[shares[i]]);
+            add_latency(table, &latency);
+            add_nodes(table, sharing, site, 1);
+        } else {
+            table_count(table, site->nearby);
+            table_count(table, site->hits);
+        }
+        table_nonzero(table, site->cpus.count);
+        add_code(table, site);
+    }
+}
+
+void table_of_nodes(struct table *table, const struct sharing *sharing)
+{
+    TABLE_COLUMNS(table, {"node", "Node"}, {"cpus", "CPUs"});
+    add_count_columns(table);
+    vector_each(node, &sharing->nodes) {
+        table_count(table, node->number);
+        table_text(table, node->cpu_list);
+        add_counts(table, &node->counts);
+    }
+}
+
+void table_of_objects(struct table *table, const struct sharing *sharing)
+{
+    TABLE_COLUMNS(table, {"samples", "Records"}, {"name", "Object"}, {"path", "Path"});
+    vector_each(use, &sharing->objects) {
+        table_count(table, use->samples);
+        table_text(table, use->object->name);
+        table_text(table, use->object->path);
+    }
+}
+
+static void add_cost_columns(struct table *table, const struct sharing *sharing)
+{
+    TABLE_COLUMNS(table, {"share", "Share"}, {"samples", "Samples"});
+    if (sharing->is_hardware)
+        TABLE_COLUMNS(table, {"misses", "L1 misses"}, {"hitm", "HITM"}, {"cycles", "Load cycles"});
+}
+
+static void add_cost(struct table *table, const struct sharing *sharing, const struct access_cost *cost)
+{
+    table_part(table, cost->samples, sharing->totals.of[COUNT_RECORDS]);
+    table_count(table, cost->samples);
+    if (!sharing->is_hardware)
+        return;
+    table_count(table, cost->misses);
+    table_count(table, cost->contended);
+    table_count(table, cost->latency);
+}
+
+void table_of_types(struct table *table, const struct sharing *sharing)
+{
+    add_cost_columns(table, sharing);
+    TABLE_COLUMNS(table, {"type", NULL}, {"member", NULL}, {NULL, "Type, then its members"});
+    vector_each(row, &sharing->types) {
+        add_cost(table, sharing, &row->cost);
+        table_text(table, row->owner);
+        table_text(table, row->member);
+        table_format(table, "%s%s", row->member ? "  " : "", row->member ?: row->owner);
+    }
+}
+
+void table_of_instructions(struct table *table, const struct sharing *sharing)
+{
+    add_cost_columns(table, sharing);
+    TABLE_COLUMNS(table, {"address", "Address"}, {"through_pointer", NULL}, CODE_COLUMNS);
+    vector_each(row, &sharing->instructions) {
+        add_cost(table, sharing, &row->cost);
+        table_address(table, row->address);
+        table_bool(table, row->through_pointer);
+        table_text(table, row->member);
+        table_text(table, row->function);
+        table_text(table, row->source);
+        table_text(table, row->object);
+    }
+}

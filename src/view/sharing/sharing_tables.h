@@ -1,0 +1,32 @@
+/* The tables of a c2c report. Each fills an empty table, with only the columns that its source measured. */
+#pragma once
+
+#include "analysis/sharing/sharing.h"
+#include "view/output/table.h"
+
+/* A count of hardware samples, as the tables and JSON name it. */
+struct count_name {
+    const char *key, *title;
+};
+
+extern const struct count_name count_names[MEMORY_COUNTS];
+extern const char *const sharing_kind_names[];
+
+/* Appends a sorted set as "3,7-9". */
+void output_number_set(struct output *out, const int_vector *set);
+
+void table_of_totals(struct table *table, const struct sharing *sharing);
+void table_of_shared_totals(struct table *table, const struct sharing *sharing);
+void table_of_unshared_latency(struct table *table, const struct sharing *sharing);
+void table_of_slow_loads(struct table *table, const struct sharing *sharing);
+void table_of_sources(struct table *table, const struct sharing *sharing);
+void table_of_lines(struct table *table, const struct sharing *sharing);
+void table_of_nodes(struct table *table, const struct sharing *sharing);
+void table_of_objects(struct table *table, const struct sharing *sharing);
+void table_of_types(struct table *table, const struct sharing *sharing);
+void table_of_instructions(struct table *table, const struct sharing *sharing);
+/* The Pareto: a line's accesses by offset, process, thread and instruction. */
+void table_of_sites(struct table *table, const struct sharing *sharing, const struct shared_line *line);
+
+/* The objects on a line, with who writes and who reads each member. */
+void table_of_layout(struct table *table, const struct shared_line *line);

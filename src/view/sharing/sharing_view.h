@@ -1,0 +1,28 @@
+/* A c2c report as text, as JSON, as a page, and in the terminal. */
+#pragma once
+
+#include "analysis/sharing/sharing.h"
+#include "view/output/json.h"
+
+enum { VERDICT_LINES = 3 };
+
+/* The worst lines, in 100 columns. */
+void sharing_print_verdict(const struct sharing *sharing, struct sink *sink);
+void sharing_print_totals(const struct sharing *sharing, struct sink *sink);
+void sharing_print_types(const struct sharing *sharing, struct sink *sink);
+/* Every table. */
+void sharing_print_full(const struct sharing *sharing, struct sink *sink);
+
+/* Parts of those, for the browser. The first two append printable text without a line end. */
+void sharing_summarise(const struct sharing *sharing, struct output *out);
+void sharing_summarise_line(const struct sharing *sharing, const struct shared_line *line,
+                            struct output *out);
+void sharing_print_line(const struct sharing *sharing, const struct shared_line *line, struct sink *sink,
+                        bool with_pareto);
+void sharing_print_line_body(const struct sharing *sharing, const struct shared_line *line, struct sink *sink,
+                             bool with_pareto);
+void sharing_print_tables(const struct sharing *sharing, struct sink *sink);
+
+void sharing_to_json(const struct sharing *sharing, struct json *json);
+void sharing_write_page(const struct sharing *sharing, const char *title, struct sink *sink);
+bool sharing_browse(const struct sharing *sharing, bool colour, struct error *error);

@@ -1,0 +1,348 @@
+#include "view/terminal/browser.h"
+
+#include "base/text.h"
+#include "view/output/health_view.h"
+#include "view/terminal/flame_screen.h"
+
+enum { MOST_ROWS = 20000, DEEPEST_INDENT = 60 };
+#define SMALLEST_BRANCH_PERCENT 0.01
+
+static const char help[] = "Up, Down, PgUp, PgDn   move\n"
+                           "Enter, Right, Left     open or close a row\n"
+                           "c                      callers or callees below an open row\n"
+                           "o                      order by self or by total time\n"
+                           "s                      group by function, file, command or thread\n"
+                           "/  n  N                search, next, previous\n"
+                           "F                      filter rows by text\n"
+                           "t                      zoom into this row's busiest thread, or out\n"
+                           "d                      zoom into this row's file, or out\n"
+                           "Esc                    undo zoom and filter\n"
+                           "Tab                    next event\n"
+                           "f                      flame view (arrows move, Enter zooms)\n"
+                           "a                      annotate this function\n"
+                           "H                      health in full\n"
+                           "<  >                   scroll sideways\n"
+                           "q                      quit\n";
+
+static bool is_in_scope(const void *scope, const struct context *context)
+{
+    const struct browser *browser = scope;
+    return context->event == browser->event &&
+           (!browser->zoomed_to_thread || context->tid == browser->thread);
+}
+
+static uint64_t key_below(uint64_t parent, const char *text)
+{
+    return hash_pair(parent, digest_of(text, strlen(text)).low);
+}
+
+static bool is_open(const struct browser *browser, uint64_t key)
+{
+    return map_get(&browser->opened, key, 0);
+}
+
+static void add_line(struct browser *browser, struct output *text, double share, struct browser_item item)
+{
+    list_screen_add(&browser->screen, text, style_of_share(share), browser->items.count);
+    vector_push(&browser->items, item);
+}
+
+/* Where a frame has just one neighbour, that one is open unless the user closes it. */
+static void add_branches(struct browser *browser, const bundles *level, struct browser_item parent,
+                         size_t depth, double whole)
+{
+    AUTO_OUTPUT struct output text = {0};
+    vector_each(bundle, level) {
+        double share = percent_of((double)bundle->weight.period, whole);
+        if (share < SMALLEST_BRANCH_PERCENT && bundle > level->items)
+            break;
+        struct browser_item item = {key_below(parent.key, bundle->frame->name), parent.row, bundle->frame};
+        CLEANUP(bundles_free) bundles next = {0};
+        bundle_split(browser->profile, bundle, browser->shows_callees ? TO_CALLEES : TO_CALLERS, &next);
+        bool open = is_open(browser, item.key) != (level->count == 1);
+        output_repeat(&text, ' ', MIN(2 * depth, DEEPEST_INDENT) + 4);
+        output_text(&text, !next.count ? " " : open ? "-" : "+");
+        output_percent(&text, share, 8);
+        output_text(&text, "  ");
+        report_frame_name(bundle->frame, &text, SIZE_MAX);
+        add_line(browser, &text, share, item);
+        if (open)
+            add_branches(browser, &next, item, depth + (next.count > 1), whole);
+    }
+}
+
+static void open_row(struct browser *browser, struct browser_item item, double whole)
+{
+    enum direction direction = browser->shows_callees ? TO_CALLEES : TO_CALLERS;
+    CLEANUP(bundles_free) bundles first = {0};
+    bundles_of_row(browser->profile, &browser->rows, item.row, direction,
+                   browser->shows_callees || browser->layout.children, &first);
+    /* A function's row would only be repeated as its own first branch. */
+    CLEANUP(bundles_free) bundles next = {0};
+    bool repeats_row = sort_order_has(&browser->layout.order, SORT_SYMBOL) && first.count == 1 &&
+                       text_equal(first.items->frame->name, item.frame->name);
+    if (repeats_row)
+        bundle_split(browser->profile, first.items, direction, &next);
+    add_branches(browser, repeats_row ? &next : &first, item, 0, whole);
+}
+
+static bool passes(struct browser *browser, const struct row *row, struct output *line)
+{
+    return (!browser->file || text_equal(row->frame->dso, browser->file)) &&
+           (!browser->filter.size || strcasestr(output_string(line), output_string(&browser->filter)) ||
+            strcasestr(row->frame->name, output_string(&browser->filter)));
+}
+
+static uint64_t key_of_row(const struct browser *browser, const struct row *row)
+{
+    const struct sort_order *order = &browser->layout.order;
+    struct context shown = context_restrict(row->context, sort_order_context_fields(order));
+    uint64_t key = context_hash(&shown);
+    bool by_symbol = sort_order_has(order, SORT_SYMBOL) || sort_order_has(order, SORT_INLINE);
+    return key_below(key + (by_symbol ? row->frame->start + row->frame->inlined : 0),
+                     by_symbol                         ? row->frame->name
+                     : sort_order_has(order, SORT_DSO) ? row->frame->dso
+                                                       : "");
+}
+
+static void write_title(struct browser *browser)
+{
+    struct output *header = &browser->screen.header;
+    const struct profile_event *event = &browser->profile->events.items[browser->event];
+    if (browser->hides_totals)
+        output_printable(header, event->name);
+    else
+        report_describe_event(event, header);
+    output_text(header, browser->status ?: "");
+    if (browser->zoomed_to_thread)
+        output_format(header, "  [thread %d]", browser->thread);
+    const char *labels[] = {browser->file, browser->filter.size || browser->typing_filter
+                                               ? output_string(&browser->filter)
+                                               : NULL};
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        output_text(header, !labels[i] ? "" : i ? "  [filter: " : "  [file ");
+        output_printable(header, labels[i] ?: "");
+        output_text(header, labels[i] ? "]" : "");
+    }
+    output_char(header, '\n');
+    const text_list *notes = &browser->profile->health.notes;
+    if (notes->count)
+        output_printable(header, notes->items[0]);
+    else
+        health_summarise(&browser->profile->health, header);
+    output_char(header, '\n');
+}
+
+static void list_rows(struct browser *browser)
+{
+    const struct profile_event *event = &browser->profile->events.items[browser->event];
+    struct sink line = {.descriptor = -1};
+    AUTO_TABLE struct table table = {0};
+    list_screen_clear(&browser->screen);
+    browser->items.count = 0;
+    const struct row *row =
+        report_table(&table, browser->profile, &browser->rows, browser->event, &browser->layout,
+                     browser->file || browser->filter.size ? SIZE_MAX : MOST_ROWS);
+    table_measure(&table, terminal_columns());
+    write_title(browser);
+    table_print_heading(&table, &line);
+    output_bytes(&browser->screen.header, line.out.data, line.out.size);
+    for (size_t i = 0; i < table_rows(&table); i++, row++) {
+        line.out.size = 0;
+        table_print_row(&table, i, &line);
+        if (!passes(browser, row, &line.out))
+            continue;
+        struct browser_item item = {key_of_row(browser, row), row, row->frame};
+        *line.out.data = !event->has_stacks ? ' ' : is_open(browser, item.key) ? '-' : '+';
+        add_line(browser, &line.out,
+                 percent_of((double)(browser->layout.children ? row->total : row->self).period,
+                            (double)event->total.period),
+                 item);
+        if (event->has_stacks && is_open(browser, item.key))
+            open_row(browser, item, (double)event->total.period);
+    }
+    output_free(&line.out);
+    browser->screen.hint =
+        browser->shows_callees
+            ? "Enter callees  c callers  / search  t thread  d file  f flame  ? help  q quit"
+            : "Enter callers  c callees  / search  t thread  d file  f flame  ? help  q quit";
+}
+
+void browser_rebuild(struct browser *browser)
+{
+    struct report_options *layout = &browser->layout;
+    if (!browser->profile->events.items[browser->event].total.period)
+        browser->event = profile_first_used_event(browser->profile);
+    layout->order.admits = is_in_scope;
+    layout->order.scope = browser;
+    layout->total_after_self = !layout->children;
+    rows_free(&browser->rows);
+    rows_build(&browser->rows, browser->profile, &layout->order, layout->children);
+    list_rows(browser);
+    if (browser->shows_flame)
+        browser->flame = flame_screen_rebuild(browser->flame, browser->profile, &layout->order);
+}
+
+static bool draws_flame(const struct browser *browser)
+{
+    return browser->shows_flame && !browser->screen.page;
+}
+
+void browser_draw(struct browser *browser)
+{
+    if (draws_flame(browser))
+        flame_screen_draw(browser->flame, output_string(&browser->screen.header));
+    else
+        list_screen_draw(&browser->screen);
+}
+
+static void set_open(struct browser *browser, uint64_t key, int pressed)
+{
+    const char *text = browser->screen.texts.data + list_screen_current(&browser->screen)->text;
+    char mark = text[strspn(text, " ")];
+    if ((pressed == KEY_GO_RIGHT && mark != '+') || (pressed == KEY_GO_LEFT && mark != '-'))
+        return;
+    if (is_open(browser, key))
+        map_remove(&browser->opened, key, 0);
+    else
+        map_put(&browser->opened, key, 0)->value = 1;
+}
+
+static int32_t busiest_thread(const struct browser *browser, const struct row *row)
+{
+    const struct profile *profile = browser->profile;
+    AUTO_MAP struct map weights = {0};
+    AUTO_VECTOR u32_vector path = {0};
+    struct map_entry best = {(uint32_t)row->context->tid};
+    for (uint32_t node = row->first_outermost; node; node = browser->rows.next_outermost[node]) {
+        profile_path(profile, node, &path);
+        struct map_entry *entry =
+            map_put(&weights, (uint32_t)profile_context_of(profile, *vector_last(&path))->tid, 0);
+        entry->value += profile->totals[node].period + 1;
+        best = entry->value > best.value ? *entry : best;
+    }
+    return (int32_t)best.first;
+}
+
+static void next_grouping(struct browser *browser)
+{
+    static const char *const groupings[] = {"dso,symbol", "comm,dso,symbol", "dso", "comm", "tid"};
+    struct sort_order order;
+    size_t next = 0;
+    for (size_t i = 0; i < COUNT_OF(groupings); i++)
+        if (sort_order_parse(groupings[i], &order, &(struct error){0}) &&
+            order.mask == browser->layout.order.mask)
+            next = (i + 1) % COUNT_OF(groupings);
+    sort_order_parse(groupings[next], &browser->layout.order, &(struct error){0});
+}
+
+static void next_event(struct browser *browser)
+{
+    size_t count = browser->profile->events.count;
+    for (size_t tried = 0; tried < count; tried++)
+        if (browser->profile->events.items[browser->event = (uint32_t)((browser->event + 1) % count)]
+                .total.period)
+            return;
+}
+
+static void show_page(struct browser *browser, int key, const struct browser_item *item)
+{
+    struct sink page = {.descriptor = -1, .columns = terminal_columns()};
+    if (key == 'a' && item && browser->annotate)
+        browser->annotate(browser->context, item->frame, browser->event, &page);
+    else if (key == 'a')
+        output_text(&page.out, "Annotating needs a function in one recording.");
+    else if (key == 'H')
+        health_print(&browser->profile->health, &page, "");
+    else
+        output_format(&page.out, "%s%s", help, browser->more_help ?: "");
+    list_screen_open_page(&browser->screen,
+                          key == 'a'   ? "Annotate"
+                          : key == 'H' ? "Health"
+                                       : "Help",
+                          &page.out);
+    output_free(&page.out);
+}
+
+static void zoom_to_file(struct browser *browser, const struct browser_item *item)
+{
+    char *file = !browser->file && item ? text_copy(item->frame->dso) : NULL;
+    free(browser->file);
+    browser->file = file;
+}
+
+/* Returns false for a key that means nothing here. */
+static bool change_view(struct browser *browser, int key, const struct browser_item *item)
+{
+    if (key == 'c') {
+        browser->shows_callees ^= true;
+    } else if (key == 'o') {
+        browser->layout.children ^= true;
+    } else if (key == 's' && sort_order_allows_totals(&browser->layout.order)) {
+        next_grouping(browser);
+    } else if (key == '\t') {
+        next_event(browser);
+    } else if (key == 'f') {
+        browser->shows_flame ^= true;
+    } else if (key == 'F') {
+        browser->typing_filter = true;
+        browser->filter.size = 0;
+    } else if (key == 'd') {
+        zoom_to_file(browser, item);
+    } else if (key == 't') {
+        browser->zoomed_to_thread = !browser->zoomed_to_thread && item;
+        browser->thread = browser->zoomed_to_thread ? busiest_thread(browser, item->row) : 0;
+    } else if (key == KEY_ESCAPE) {
+        browser->zoomed_to_thread = browser->shows_flame = false;
+        browser->filter.size = 0;
+        zoom_to_file(browser, NULL);
+    } else {
+        return key == KEY_NEW_SIZE;
+    }
+    return true;
+}
+
+enum browser_action browser_key(struct browser *browser, int key)
+{
+    const struct screen_line *line = list_screen_current(&browser->screen);
+    const struct browser_item *item = line ? &browser->items.items[line->item] : NULL;
+    if (browser->typing_filter && key != KEY_HANG_UP) {
+        browser->typing_filter = terminal_edit(&browser->filter, key);
+        list_rows(browser);
+    } else if (draws_flame(browser) ? flame_screen_key(browser->flame, key)
+                                    : list_screen_key(&browser->screen, key)) {
+        return BROWSER_STAYS;
+    } else if (key == 'q' || key == KEY_HANG_UP) {
+        return BROWSER_QUITS;
+    } else if (key == '?' || key == 'h' || key == 'H' || key == 'a') {
+        show_page(browser, key, item);
+    } else if (item && (key == '\n' || key == '+' || key == KEY_GO_RIGHT || key == KEY_GO_LEFT)) {
+        set_open(browser, item->key, key);
+        list_rows(browser);
+    } else if (change_view(browser, key, item)) {
+        browser->screen.cursor = key > UINT8_MAX || key == 'c' || key == 'f' ? browser->screen.cursor : 0;
+        browser_rebuild(browser);
+    } else {
+        return BROWSER_IGNORES;
+    }
+    return BROWSER_STAYS;
+}
+
+void browser_run(struct browser *browser)
+{
+    browser_rebuild(browser);
+    do
+        browser_draw(browser);
+    while (browser_key(browser, terminal_key(true)) != BROWSER_QUITS);
+}
+
+void browser_free(struct browser *browser)
+{
+    rows_free(&browser->rows);
+    list_screen_free(&browser->screen);
+    flame_screen_free(browser->flame);
+    vector_free(&browser->items);
+    map_free(&browser->opened);
+    output_free(&browser->filter);
+    free(browser->file);
+}
