@@ -1,4 +1,4 @@
-#include "cli/c2c_record.h"
+#include "cli/commands/c2c_record.h"
 
 #include "base/text.h"
 #include "binary/instruction.h"
