@@ -195,6 +195,13 @@ def test_a_forked_child_has_the_names_of_the_code_that_it_inherits(jit, mode):
     assert names_in_order() == ["inherited"]
 
 
+@pytest.mark.parametrize("recorder", ["ours", "perf"])
+@pytest.mark.parametrize("parent, expected", [("list=parents", UNNAMED), ("filler=1", "childs")])
+def test_what_a_child_compiles_into_inherited_memory_never_gets_its_parents_name(jit, recorder, parent, expected):
+    (record if recorder == "ours" else perf_record)(jit, parent, "fork=1", "list=childs", "run=0.03")
+    assert names_in_order() == [expected]
+
+
 def test_a_map_larger_than_one_read_is_read_whole(jit):
     record(jit, "filler=50000", "append=last", "run=0.03")
     assert names_in_order() == ["last"]
@@ -221,7 +228,8 @@ def test_short_jit_processes_keep_their_names_in_little_memory(jit, command):
 def test_names_and_counts_outlive_their_released_processes(jit, command):
     """Enough processes come and go that the first are released, which happens some seconds after their exit."""
     needs_perf_events()
-    script = f"{jit} run=0.05; {jit} fork=300 list=early run=0.0005; for i in 1 2 3 4 5 6 7; do sleep 0.5; done; {jit} list=late run=0.05"
+    script = (f"cp {jit} first; ./first run=0.05; {jit} fork=300 list=early run=0.0005; for i in 1 2 3 4 5 6 7; do sleep 0.5; done; "
+              "./first list=late run=0.05")
     output = perfglass(*command.split(), "-e", "cpu-clock:u", "--", "sh", "-c", script).stdout
     result = json.loads(output.splitlines()[-1]) if command.startswith("top") else report()
     counts = jit_samples(result)

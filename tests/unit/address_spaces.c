@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "base/text.h"
 #include "model/tasks/tasks.h"
 
 enum { CHANGES = 400, ADDRESSES = 64 };
@@ -57,9 +58,39 @@ static void children_inherit_what_was_there_at_the_fork(void **state)
     tasks_free(&tasks);
 }
 
+static void names_that_no_thread_has_any_more_are_freed(void **state)
+{
+    enum { RENAMES = 5000 };
+    struct tasks tasks = {0};
+    for (uint64_t time = 1; time <= RENAMES; time++) {
+        AUTO_FREE char *name = text_format("request %d", (int)time);
+        tasks_rename(&tasks, time, 1, 1, name);
+    }
+    tasks_forget_before(&tasks, RENAMES - 1);
+    assert_int_equal(tasks.names.by_digest.count, 2);
+    assert_string_equal(tasks_find(&tasks, 1, 1, RENAMES - 1).name, "request 4999");
+    tasks_free(&tasks);
+}
+
+static void a_process_ends_even_if_a_second_thread_called_exec(void **state)
+{
+    struct tasks tasks = {0};
+    tasks_fork(&tasks, 1, 7, 7, 1, 1, true);
+    tasks_fork(&tasks, 2, 7, 8, 7, 7, true);
+    assert_false(tasks_exit(&tasks, 3, 7, 7));
+    tasks_exec(&tasks, 4, 7);
+    tasks_rename(&tasks, 4, 7, 7, "next");
+    assert_true(tasks_exit(&tasks, 5, 7, 7));
+    tasks_forget_before(&tasks, 10);
+    assert_int_equal(tasks.threads.count + tasks.processes.count, 0);
+    tasks_free(&tasks);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_timeline_agrees_with_a_table_of_every_moment),
-                                       cmocka_unit_test(children_inherit_what_was_there_at_the_fork)};
+                                       cmocka_unit_test(children_inherit_what_was_there_at_the_fork),
+                                       cmocka_unit_test(names_that_no_thread_has_any_more_are_freed),
+                                       cmocka_unit_test(a_process_ends_even_if_a_second_thread_called_exec)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -61,7 +61,8 @@ static void follow(struct jit_watch *watch, struct jit *jit, enum jit_file kind,
     vector_push(&file->writers, jit);
     file->references++;
     file->joined_at = clock_now();
-    jit->followed_files++;
+    if (jit->followed_files++ == 0 && jit->parent)
+        jit->parent->followed_children++;
     map_put(&watch->files_by_jit, (uintptr_t)jit, kind)->pointer = file;
 }
 
@@ -273,6 +274,8 @@ static void give_entries(struct followed_file *file, struct origin *origin, stru
     jit_listing_add(listing, entries, file->is_replaced && file->contents.offset == 0);
     if (file->kind == JIT_DUMP && listing->entries.count)
         jit->timed = jit_times_are_usable(origin, &file->dump);
+    if (file->kind == JIT_MAP && jit->parent && !jit->ended_by_exec)
+        jit_list_for_parent(jit, entries);
     if (file->kind == JIT_MAP)
         jit->map_is_older = file->is_unseen && !jit->born;
     if (listing->entries.count)
@@ -296,6 +299,13 @@ static void assign_piece(struct followed_file *file, struct origin *origin)
     file->is_unseen &= file->contents.has_more;
 }
 
+static void finish(struct jit_watch *watch, struct jit *jit)
+{
+    vector_push(&watch->finished, jit);
+    if (jit->parent)
+        jit->parent->followed_children--;
+}
+
 /* A writer that had ended before we read the file to its end can add nothing to it. */
 static void dismiss_writers(struct jit_watch *watch, struct followed_file *file)
 {
@@ -305,7 +315,7 @@ static void dismiss_writers(struct jit_watch *watch, struct followed_file *file)
             if (!(*writer)->ended)
                 file->writers.items[kept++] = *writer;
             else if (--(*writer)->followed_files == 0)
-                vector_push(&watch->finished, *writer);
+                finish(watch, *writer);
         }
         file->writers.count = kept;
     }

@@ -4,7 +4,8 @@
 
 /*
  * Releasing costs a walk over all mappings and the caches of names, and a program that ran once often runs
- * again. So it waits until this many open binaries or JIT images have come on top of those in use.
+ * again. So it waits until this much weight has come on top of what is in use. An object weighs one, or two
+ * with an open binary.
  */
 enum { MOST_IDLE_WEIGHT = 256 };
 /* A JIT image also weighs one for each this many bytes of its packed names, which bounds those at 16 MB. */
@@ -15,7 +16,7 @@ static size_t weight_of_objects(const struct machine *machine)
     size_t weight = 0;
     vector_each(object, &machine->objects) {
         const struct jit *jit = (*object)->jit;
-        weight += jit ? 1 + jit->packed.size / PACKED_BYTES_PER_WEIGHT : (*object)->binary != NULL;
+        weight += 1 + (jit ? jit->packed.size / PACKED_BYTES_PER_WEIGHT : (*object)->binary != NULL);
     }
     return weight;
 }
@@ -37,27 +38,48 @@ static void merge_unnamed_counts(struct sample_tally *tally, struct machine *mac
     tally->last_unnamed = NULL;
 }
 
+/* Lists the JITs that can go. One stays until its files have been read, and so does its parent. */
+static void find_released_jits(struct session *session, struct map *released)
+{
+    AUTO_MAP struct map parents = {0};
+    /* Children come after their parents, so going backwards meets them first. */
+    for (size_t i = session->machine->objects.count; i--;) {
+        struct object *object = session->machine->objects.items[i];
+        struct jit *jit = object->jit;
+        if (!jit)
+            continue;
+        /* Its process is gone, even if the record of that was lost. */
+        if (!object->in_use && !jit->ended)
+            jit->ended = session->newest_time;
+        object->in_use |= jit->followed_files || map_get(&parents, (uintptr_t)jit, 0);
+        if (!object->in_use)
+            map_put(released, (uintptr_t)jit, 0)->value = 1;
+        else if (jit->parent)
+            map_put(&parents, (uintptr_t)jit->parent, 0)->value = 1;
+    }
+}
+
 static void release_unused(struct pruning *pruning, struct session *session)
 {
     struct machine *machine = session->machine;
-    AUTO_MAP struct map released = {0};
+    AUTO_MAP struct map released_jits = {0};
+    AUTO_MAP struct map remembered = {0};
     machine_mark_objects_in_use(machine);
-    vector_each(object, &machine->objects) {
-        struct jit *jit = (*object)->jit;
-        if (!jit || (*object)->in_use)
-            continue;
-        /* Its process is gone, even if the record of that was lost. It stays until its files are read. */
-        jit->ended = jit->ended ?: session->newest_time;
-        (*object)->in_use = jit->followed_files;
-        if (!jit->followed_files)
-            map_put(&released, (uintptr_t)jit, 0)->value = 1;
-    }
-    if (pruning->names)
+    find_released_jits(session, &released_jits);
+    if (pruning->names) {
         name_store_settle(pruning->names, machine, true);
-    if (pruning->tally)
+        map_each(entry, &pruning->names->listed)
+            map_put(&remembered, entry->first, 0)->value = 1;
+    }
+    if (pruning->tally) {
         merge_unnamed_counts(pruning->tally, machine);
-    jit_watch_forget(&session->jits, &released);
-    machine_release_unused(machine);
+        map_each(entry, &pruning->tally->unnamed)
+            map_put(&remembered, entry->first, 0)->value = 1;
+    }
+    jit_watch_forget(&session->jits, &released_jits);
+    machine_release_unused(machine, &remembered);
+    /* Its paths were interned texts. It is filled again whenever a file is finished. */
+    session->features.build_ids.count = 0;
     pruning->weight_in_use = weight_of_objects(machine);
     pruning->releases++;
 }

@@ -18,7 +18,7 @@ struct pruning {
 
 /*
  * Forgets what no sample at `horizon` or later needs, and resets the resolver. Pointers to thread names do
- * not survive this. If it returns true, neither do those to functions, binaries and JIT objects.
+ * not survive this. If it returns true, neither do those to functions, binaries and unused objects.
  */
 bool pruning_run(struct pruning *pruning, struct session *session, struct resolver *resolver,
                  uint64_t horizon);

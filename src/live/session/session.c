@@ -32,6 +32,13 @@ static struct side_band cut_mapping(int32_t pid, uint64_t time)
         .mmap = {CUT_ADDRESS - 8, 16, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE}};
 }
 
+static void follow_jit_files(struct session *session, int32_t pid)
+{
+    struct jit *jit = machine_jit_of(session->machine, pid);
+    if (jit && (jit_has_code(jit) || jit->dump_path || jit->parent))
+        jit_watch_add(&session->jits, &session->machine->origin, jit);
+}
+
 static void deliver(struct session *session, struct bytes bytes, const struct side_band *record)
 {
     machine_apply(session->machine, record);
@@ -39,6 +46,8 @@ static void deliver(struct session *session, struct bytes bytes, const struct si
     own_contexts_follow(&session->own_contexts, record, session->drains);
     if (record->type == PERF_RECORD_FORK)
         thread_times_forget(&session->thread_times, record->tid);
+    if (record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_FORK)
+        follow_jit_files(session, record->pid);
     record_tally_add(&session->tally, &session->set.events, record);
     session->consumer.other(session->consumer.context, bytes, record);
 }
@@ -108,13 +117,6 @@ static bool needs_cut_mapping(const struct session *session, const struct side_b
     return space_find(space, CUT_ADDRESS, UINT64_MAX).owner != session->machine->cut;
 }
 
-static void follow_jit_files(struct session *session, const struct side_band *mapping)
-{
-    struct jit *jit = machine_jit_at(session->machine, mapping->pid, mapping->mmap.start);
-    if (jit)
-        jit_watch_add(&session->jits, &session->machine->origin, jit);
-}
-
 void session_emit(struct session *session, struct side_band *record)
 {
     if (record->type == PERF_RECORD_MMAP2 && record->pid != NO_TASK)
@@ -123,8 +125,6 @@ void session_emit(struct session *session, struct side_band *record)
     if (record->type == PERF_RECORD_MMAP2 && session->copies_stacks && text_equal(record->text, "[vdso]"))
         stack_pages_touch_initial(record->pid);
     write_and_deliver(session, record);
-    if (record->type == PERF_RECORD_MMAP2 && record->mmap.protection & PROT_EXEC)
-        follow_jit_files(session, record);
     if (needs_cut_mapping(session, record)) {
         struct side_band cut = cut_mapping(record->pid, record->time);
         write_and_deliver(session, &cut);
@@ -384,8 +384,8 @@ static void drain(struct session *session, bool reads_all_jit_files)
     uint64_t horizon = follow_side_band(session);
     bool reads_to_end = reads_all_jit_files || session->consumer.names_at_once;
     while (jit_watch_read(&session->jits, origin, reads_all_jit_files)) {
-        uint64_t later_horizon = follow_side_band(session);
-        horizon = MAX(horizon, later_horizon);
+        /* The horizon stays, since a later sample may be in code that was listed after this read. */
+        follow_side_band(session);
         if (!jit_watch_assign(&session->jits, origin) || !reads_to_end)
             break;
     }

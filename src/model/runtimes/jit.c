@@ -46,6 +46,7 @@ void jit_free(struct jit *jit)
     unload(jit);
     free_listings(jit);
     output_free(&jit->packed);
+    vector_free(&jit->children);
     free(jit);
 }
 
@@ -92,6 +93,19 @@ void jit_listing_add(struct jit_listing *listing, const code_list *entries, bool
     }
 }
 
+void jit_list_for_parent(const struct jit *child, const code_list *entries)
+{
+    AUTO_VECTOR code_list inherited = {0};
+    vector_each(entry, entries) {
+        bool is_in_own_memory = entry->start >= child->code_start && entry->start < child->code_end;
+        if (entry->start >= child->inherited_start && entry->start < child->inherited_end &&
+            !is_in_own_memory)
+            vector_push(&inherited, *entry);
+    }
+    if (inherited.count && !child->parent->packed.size)
+        jit_listing_add(&child->parent->listings[JIT_MAP], &inherited, true);
+}
+
 static const code_list *preferred_entries(const struct jit *jit)
 {
     return &jit->listings[jit->listings[JIT_DUMP].entries.count ? JIT_DUMP : JIT_MAP].entries;
@@ -129,6 +143,8 @@ bool jit_refresh(struct origin *origin, struct jit *jit)
 
 size_t jit_unpacked_size(const struct jit *jit)
 {
+    if (jit->followed_children)
+        return 0;
     size_t index = jit->timeline.segments.count * sizeof(struct segment) +
                    jit->timeline.layer_count * sizeof(struct layer);
     return jit->listings[JIT_MAP].size + jit->listings[JIT_DUMP].size + jit->unpacked.size +
@@ -137,6 +153,8 @@ size_t jit_unpacked_size(const struct jit *jit)
 
 void jit_pack(struct jit *jit)
 {
+    if (jit->followed_children)
+        return;
     unload(jit);
     if (!preferred_entries(jit)->count)
         return;
@@ -253,6 +271,24 @@ static void take_stored_entries(struct origin *origin, struct jit *jit)
         add_late_entries(origin, jit);
 }
 
+static void add_entries_of_children(struct origin *origin, struct jit *jit)
+{
+    vector_each(each, &jit->children) {
+        const struct jit *child = *each;
+        if (child->ended_by_exec)
+            continue;
+        /* Another thread may be loading the child itself, and reading changes the JIT that it is given. */
+        struct jit *stand_in = jit_new(child->pid, child->born);
+        stand_in->ended = child->ended;
+        struct jit_reading reading = jit_files_read(origin, stand_in, false);
+        jit_list_for_parent(child, &reading.entries);
+        vector_free(&reading.entries);
+        file_unmap(&reading.file);
+        jit_free(stand_in);
+    }
+    vector_append(&jit->entries, jit->listings[JIT_MAP].entries.items, jit->listings[JIT_MAP].entries.count);
+}
+
 static void read_entries(struct origin *origin, struct jit *jit)
 {
     struct jit_reading reading = jit_files_read(origin, jit, false);
@@ -260,6 +296,8 @@ static void read_entries(struct origin *origin, struct jit *jit)
     jit->file = reading.file;
     jit->timed = reading.timed;
     jit->absence = reading.absence;
+    if (!jit->timed)
+        add_entries_of_children(origin, jit);
 }
 
 void jit_load(struct origin *origin, struct jit *jit)

@@ -38,6 +38,15 @@ struct jit {
     struct jit_neighbours neighbours[JIT_FILE_KINDS]; /* only when a recording is read */
     const struct stored_object *stored;               /* what the recording carries; or NULL */
 
+    /*
+     * A forked child shares its parent's object for the memory that it inherits, but lists what it compiles
+     * there in a map of its own. Those entries join the parent's, so that a conflict shows as ambiguous.
+     */
+    struct jit *parent;
+    uint64_t inherited_start, inherited_end; /* the bounds of the parent's code at the fork */
+    VECTOR(const struct jit *) children;     /* only when a recording is read */
+    unsigned followed_children;              /* only while we record: how many may still add entries */
+
     /* What the running process has shown: see jit_locate_files. */
     bool is_located;
     int32_t inner_pid; /* in its own pid namespace */
@@ -89,11 +98,14 @@ const char *jit_runtime_advice(const char *file_name);
 
 /* Copies entries to a listing. With `may_repeat`, those that it already has are left out from now on. */
 void jit_listing_add(struct jit_listing *listing, const code_list *entries, bool may_repeat);
+/* Gives the parent those of a child's entries that lie in inherited memory. A reader may do this too. */
+void jit_list_for_parent(const struct jit *child, const code_list *entries);
 /* Fills an empty list with the entries read so far. Their names last as long as the JIT and `storage`. */
 void jit_copy_entries(const struct jit *jit, code_list *entries, struct output *storage);
 /* Unloads and loads the entries if more have been read since, and returns whether it did. */
 bool jit_refresh(struct origin *origin, struct jit *jit);
 /* The bytes that jit_pack would free. */
 size_t jit_unpacked_size(const struct jit *jit);
-/* Compresses a listing that is complete, and unloads the entries. They can still be loaded again. */
+/* Compresses a complete listing and unloads the entries, unless a child may add to them. They can be loaded
+ * again. */
 void jit_pack(struct jit *jit);

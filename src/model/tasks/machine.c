@@ -41,17 +41,21 @@ struct machine *machine_new(const struct naming_options *options, const struct f
     return machine;
 }
 
+static void object_free(struct object *object)
+{
+    object_close(object);
+    jit_free(object->jit);
+    free(object);
+}
+
 void machine_free(struct machine *machine)
 {
     if (!machine)
         return;
     if (machine->has_loader)
         pthread_join(machine->loader, NULL);
-    vector_each(object, &machine->objects) {
-        object_close(*object);
-        jit_free((*object)->jit);
-        free(*object);
-    }
+    vector_each(object, &machine->objects)
+        object_free(*object);
     vector_free(&machine->objects);
     tasks_free(&machine->tasks);
     timeline_free(&machine->kernel_space);
@@ -225,14 +229,48 @@ static void link_neighbours(struct machine *machine, struct jit *jit, enum jit_f
     latest->pointer = jit;
 }
 
-static void end_image(struct machine *machine, int32_t pid, uint64_t time, bool by_exec)
+struct jit *machine_jit_of(const struct machine *machine, int32_t pid)
 {
     const struct space *space = tasks_find(&machine->tasks, pid, pid, UINT64_MAX).space;
-    struct jit *jit = space && space->anonymous ? ((struct object *)space->anonymous)->jit : NULL;
+    return space && space->anonymous ? ((struct object *)space->anonymous)->jit : NULL;
+}
+
+static void end_image(struct machine *machine, int32_t pid, uint64_t time, bool by_exec)
+{
+    struct jit *jit = machine_jit_of(machine, pid);
     if (jit && !jit->ended) {
         jit->ended = time;
         jit->ended_by_exec = by_exec && time;
     }
+}
+
+/* Gives a new process a JIT of its own at once if it inherits JIT code, since it may compile more there. */
+static void inherit_code(struct machine *machine, const struct side_band *fork)
+{
+    struct jit *parent = machine_jit_of(machine, fork->other.pid);
+    if (parent && !jit_has_code(parent))
+        parent = parent->parent;
+    if (!parent || parent->stored || !fork->time)
+        return;
+    struct jit *child = anonymous_object(machine, &(struct side_band){.pid = fork->pid})->jit;
+    child->parent = parent;
+    child->inherited_start = parent->code_start;
+    child->inherited_end = parent->code_end;
+    child->code_since = fork->time;
+    if (!machine->origin.live)
+        vector_push(&parent->children, child);
+}
+
+static void apply_fork(struct machine *machine, const struct side_band *record)
+{
+    bool is_process = record->pid == record->tid && record->pid != record->other.pid;
+    bool inherits = !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
+    if (is_process)
+        end_image(machine, record->pid, record->time, false);
+    tasks_fork(&machine->tasks, record->time, record->pid, record->tid, record->other.pid, record->other.tid,
+               inherits);
+    if (is_process && inherits)
+        inherit_code(machine, record);
 }
 
 static bool is_other_file(const struct inode_identity *a, const struct inode_identity *b)
@@ -347,10 +385,7 @@ void machine_apply(struct machine *machine, const struct side_band *record)
         tasks_rename(&machine->tasks, record->time, record->pid, record->tid, record->text);
         break;
     case PERF_RECORD_FORK:
-        if (record->pid == record->tid && record->pid != record->other.pid)
-            end_image(machine, record->pid, record->time, false);
-        tasks_fork(&machine->tasks, record->time, record->pid, record->tid, record->other.pid,
-                   record->other.tid, !(record->misc & PERF_RECORD_MISC_FORK_EXEC));
+        apply_fork(machine, record);
         break;
     case PERF_RECORD_EXIT:
         if (tasks_exit(&machine->tasks, record->time, record->pid, record->tid))
@@ -369,31 +404,56 @@ static void mark_in_use(void *object)
 void machine_mark_objects_in_use(struct machine *machine)
 {
     vector_each(object, &machine->objects)
-        (*object)->in_use = object_is_kernel(*object) || *object == machine->exited_jits;
+        (*object)->in_use = object_is_kernel(*object) || *object == machine->exited_jits ||
+                            *object == machine->nowhere || *object == machine->cut;
     tasks_visit_owners(&machine->tasks, mark_in_use);
 }
 
-void machine_release_unused(struct machine *machine)
+static const char *intern_or_null(struct strings *strings, const char *text)
+{
+    return text ? strings_add(strings, text) : NULL;
+}
+
+/* Rebuilds the table of texts from those that the remaining objects use. */
+static void prune_strings(struct machine *machine)
+{
+    struct strings kept = {0};
+    /* The thread that loads the kernel's symbols reads the kernel's object, so it must have finished. */
+    if (machine->has_loader)
+        kernel_symbols_load(&machine->kernel_symbols, &machine->origin, machine->kernel);
+    vector_each(each, &machine->objects) {
+        struct object *object = *each;
+        struct jit *jit = object->jit;
+        object->anchor = intern_or_null(&kept, object->anchor);
+        if (jit) {
+            jit->dump_path = intern_or_null(&kept, jit->dump_path);
+            jit->runtime = intern_or_null(&kept, jit->runtime);
+        }
+        if (!jit || object->path != jit->path) {
+            object->path = strings_add(&kept, object->path);
+            object->name = strings_add(&kept, object->name);
+        }
+    }
+    strings_free(&machine->strings);
+    machine->strings = kept;
+}
+
+void machine_release_unused(struct machine *machine, const struct map *remembered)
 {
     size_t kept = 0;
     vector_each(each, &machine->objects) {
         struct object *object = *each;
-        if (!object->in_use && object->jit) {
-            jit_free(object->jit);
-            free(object);
+        if (object->in_use || map_get(remembered, (uintptr_t)object, 0)) {
+            if (!object->in_use)
+                object_release(object);
+            machine->objects.items[kept++] = object;
             continue;
         }
-        if (!object->in_use)
-            object_release(object);
-        machine->objects.items[kept++] = object;
+        struct digest key = object_key(object);
+        map_remove(&machine->object_by_key, key.low, key.high);
+        object_free(object);
     }
     machine->objects.count = kept;
     functions_free(&machine->functions);
-}
-
-struct jit *machine_jit_at(const struct machine *machine, int32_t pid, uint64_t address)
-{
-    const struct object *object =
-        space_find(tasks_find(&machine->tasks, pid, pid, UINT64_MAX).space, address, UINT64_MAX).owner;
-    return object ? object->jit : NULL;
+    prune_strings(machine);
 }

@@ -41,15 +41,18 @@ void machine_apply(struct machine *machine, const struct side_band *record);
 enum object_kind mapping_kind(const struct side_band *record);
 /* The object of such a record, which is added if it is new. */
 struct object *machine_object_of(struct machine *machine, const struct side_band *record);
-/* A copy that lives as long as the machine, and is the same for equal texts. Any thread may ask. */
+/* A copy that the machine owns, and that is the same for equal texts. Any thread may ask. */
 const char *machine_intern(struct machine *machine, const char *text);
 /* Starts reading the kernel's symbols in the background. The kernel's mapping must have been applied. */
 void machine_prefetch_kernel_symbols(struct machine *machine);
 /* Sets each object's `in_use`: whether a remembered mapping refers to it. */
 void machine_mark_objects_in_use(struct machine *machine);
-/* Of the objects that are not marked as in use, closes the files and frees the JITs. Frees all functions. */
-void machine_release_unused(struct machine *machine);
-/* The JIT whose memory a process has at this address now, or NULL. */
-struct jit *machine_jit_at(const struct machine *machine, int32_t pid, uint64_t address);
+/*
+ * Only while we record: frees the objects that are not marked as in use. Those whose addresses are keys of
+ * `remembered` only have their files closed. No function and no interned text survives this.
+ */
+void machine_release_unused(struct machine *machine, const struct map *remembered);
+/* The JIT of the process's newest image, or NULL. */
+struct jit *machine_jit_of(const struct machine *machine, int32_t pid);
 /* Picks the unwinder for an architecture as uname names it. */
 void machine_set_architecture(struct machine *machine, const char *name);

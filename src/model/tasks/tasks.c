@@ -135,10 +135,23 @@ static uint32_t count_living(struct tasks *tasks, int32_t pid, int change)
     return (uint32_t)count;
 }
 
+/* A thread that calls exec takes over its process's id, and no record says that its own id has ended. */
+static bool vanished_in_exec(const struct tasks *tasks, int32_t tid, const struct history *thread)
+{
+    const struct history *process = map_get_pointer(&tasks->processes, (uint32_t)thread->pid, 0);
+    return tid != thread->pid && thread->changes.count && process && process->changes.count &&
+           vector_last(&thread->changes)->time < vector_last(&process->changes)->time;
+}
+
+static bool is_living(const struct tasks *tasks, int32_t tid, const struct history *thread)
+{
+    return thread->changes.count && !thread->exited && !vanished_in_exec(tasks, tid, thread);
+}
+
 static void name_thread(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, const char *name)
 {
     struct history *thread = history_of(&tasks->threads, tid);
-    bool was_living = thread->changes.count && !thread->exited;
+    bool was_living = is_living(tasks, tid, thread);
     if (was_living)
         count_living(tasks, thread->pid, -1);
     count_living(tasks, pid, 1);
@@ -168,12 +181,15 @@ void tasks_fork(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid, in
 void tasks_exec(struct tasks *tasks, uint64_t time, int32_t pid)
 {
     add_space(tasks, time, pid, NULL);
+    map_remove(&tasks->living_threads, (uint32_t)pid, 0);
+    if (is_living(tasks, pid, history_of(&tasks->threads, pid)))
+        count_living(tasks, pid, 1);
 }
 
 bool tasks_exit(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid)
 {
     struct history *thread = history_of(&tasks->threads, tid);
-    bool was_living = thread->changes.count && !thread->exited;
+    bool was_living = is_living(tasks, tid, thread);
     bool was_last = was_living && count_living(tasks, thread->pid, -1) == 0;
     tasks->exited += !thread->exited;
     thread->exited = MAX(time, 1);
@@ -273,6 +289,11 @@ static void prune_names(struct tasks *tasks)
 
 void tasks_forget_before(struct tasks *tasks, uint64_t time)
 {
+    map_each(entry, &tasks->threads) {
+        struct history *thread = entry->pointer;
+        if (!thread->exited && vanished_in_exec(tasks, (int32_t)entry->first, thread))
+            thread->exited = tasks_newest_space(tasks, thread->pid)->born;
+    }
     sweep(&tasks->threads, time, false);
     tasks->exited = 0;
     map_each(entry, &tasks->threads) {
