@@ -14,9 +14,8 @@ add_project_arguments(
   '-DPAGE_DIRECTORY="@0@"'.format(meson.project_source_root() / 'src/view/page'),
   '-Wshadow',
   '-Wmissing-prototypes',
-  # Callbacks share signatures, and initialisers name only the leading members.
+  # Callbacks share signatures, so many of them leave a parameter unused.
   '-Wno-unused-parameter',
-  '-Wno-missing-field-initializers',
   language: 'c')
 
 if get_option('fuzzer')

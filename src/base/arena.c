@@ -22,7 +22,8 @@ void *arena_new(struct arena *arena, size_t size)
         struct arena_block *block = pages_new(block_size);
         block->previous = arena->block;
         block->size = block_size;
-        *arena = (struct arena){block, block->data, block_size - sizeof(struct arena_block)};
+        *arena = (struct arena){
+            .block = block, .next = block->data, .left = block_size - sizeof(struct arena_block)};
     }
     void *memory = arena->next;
     arena->next += size;

@@ -16,7 +16,8 @@ static inline uint64_t nanoseconds_of(struct timespec time)
 
 static inline struct timespec timespec_of(uint64_t nanoseconds)
 {
-    return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+    return (struct timespec){.tv_sec = (time_t)(nanoseconds / SECOND),
+                             .tv_nsec = (long)(nanoseconds % SECOND)};
 }
 
 static inline uint64_t clock_read(clockid_t clock)

@@ -14,7 +14,10 @@ struct cursor {
 
 ALWAYS_INLINE struct cursor cursor_over(struct bytes bytes, bool swapped)
 {
-    return (struct cursor){bytes.data, bytes.data ? bytes.data + bytes.size : NULL, swapped, false};
+    return (struct cursor){.at = bytes.data,
+                           .end = bytes.data ? bytes.data + bytes.size : NULL,
+                           .swapped = swapped,
+                           .failed = false};
 }
 
 ALWAYS_INLINE size_t cursor_left(const struct cursor *cursor)
@@ -31,7 +34,7 @@ ALWAYS_INLINE void cursor_fail(struct cursor *cursor)
 /* Takes `size` bytes; none if there are fewer. */
 ALWAYS_INLINE struct bytes cursor_bytes(struct cursor *cursor, uint64_t size)
 {
-    struct bytes taken = {cursor->at, size};
+    struct bytes taken = {.data = cursor->at, .size = size};
     if (UNLIKELY(size > cursor_left(cursor))) {
         cursor_fail(cursor);
         taken.size = 0;
@@ -129,8 +132,9 @@ struct words {
 ALWAYS_INLINE struct words cursor_words(struct cursor *cursor, uint64_t count)
 {
     count = cursor_bound(cursor, count, sizeof(uint64_t));
-    return (struct words){cursor_bytes(cursor, count * sizeof(uint64_t)).data, (uint32_t)count,
-                          cursor->swapped};
+    return (struct words){.data = cursor_bytes(cursor, count * sizeof(uint64_t)).data,
+                          .count = (uint32_t)count,
+                          .swapped = cursor->swapped};
 }
 
 ALWAYS_INLINE uint64_t words_at(struct words words, size_t index)

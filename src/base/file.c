@@ -69,7 +69,7 @@ static bool map_private(int descriptor, size_t size, int flags, struct bytes *ma
         return true;
     void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE | flags, descriptor, 0);
     if (data != MAP_FAILED)
-        *mapped = (struct bytes){data, size};
+        *mapped = (struct bytes){.data = data, .size = size};
     return data != MAP_FAILED;
 }
 
@@ -107,7 +107,7 @@ static struct {
     pthread_mutex_t lock;
     int descriptor;
     off_t size;
-} watched = {PTHREAD_MUTEX_INITIALIZER, -1};
+} watched = {.lock = PTHREAD_MUTEX_INITIALIZER, .descriptor = -1};
 
 bool file_shrank(void)
 {

@@ -53,7 +53,8 @@ bool generic_event_at(size_t index, struct generic_event *event)
     size_t cache = index / COUNT_OF(cache_outcomes), outcome = index % COUNT_OF(cache_outcomes);
     if (cache >= COUNT_OF(caches))
         return false;
-    *event = (struct generic_event){PERF_TYPE_HW_CACHE, cache | outcome / 2 << 8 | outcome % 2 << 16};
+    *event = (struct generic_event){.type = PERF_TYPE_HW_CACHE,
+                                    .config = cache | outcome / 2 << 8 | outcome % 2 << 16};
     snprintf(event->name, sizeof event->name, "%s-%s", caches[cache], cache_outcomes[outcome]);
     return true;
 }

@@ -20,7 +20,7 @@ static void prepare_copy(void)
 {
     close(STDERR_FILENO);
     prctl(PR_SET_DUMPABLE, 0);
-    setrlimit(RLIMIT_CPU, &(struct rlimit){1, 1});
+    setrlimit(RLIMIT_CPU, &(struct rlimit){.rlim_cur = 1, .rlim_max = 1});
     signal(SIGSEGV, SIG_DFL);
     signal(SIGABRT, SIG_DFL);
     /* Spoils freed memory, so that its use shows. */

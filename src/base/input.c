@@ -69,7 +69,7 @@ static bool spool_stream(int source, const char *name, struct bytes *mapped, str
     for (ssize_t got, total = 0; (got = TEMP_FAILURE_RETRY(read(source, buffer, READ_SIZE))); total += got) {
         if (got < 0)
             return FAIL(error, "cannot read %s: %m", name);
-        has_line_end = has_line_end || find_line_end((struct bytes){buffer, (size_t)got});
+        has_line_end = has_line_end || find_line_end((struct bytes){.data = buffer, .size = (size_t)got});
         if (!has_line_end && total > LONGEST_LINE)
             return line_is_too_long(name, error);
         if (!spool_write(spool, buffer, (size_t)got, error))
@@ -103,17 +103,17 @@ bool input_map(const char *path, struct bytes *mapped, struct stat *status, stru
 static const struct foreign_form {
     const char *start, *what, *converter;
 } foreign_forms[] = {
-    {"\x1f\x8b", "compressed with gzip", "zcat"},
-    {"\x28\xb5\x2f\xfd", "compressed with zstd", "zstdcat"},
-    {"\xfd\x37zXZ", "compressed with xz", "xzcat"},
-    {"BZh?1AY", "compressed with bzip2", "bzcat"},
-    {"PK\3\4", "a zip archive", "unzip -p"},
-    {"\xff\xfe__", "UTF-32 text", "iconv -f UTF-32 -t UTF-8"},
-    {"__\xfe\xff", "UTF-32 text", "iconv -f UTF-32 -t UTF-8"},
-    {"\xff\xfe", "UTF-16 text", "iconv -f UTF-16 -t UTF-8"},
-    {"\xfe\xff", "UTF-16 text", "iconv -f UTF-16 -t UTF-8"},
-    {"?_?_?_?_?_", "UTF-16 text", "iconv -f UTF-16LE -t UTF-8"},
-    {"_?_?_?_?_?", "UTF-16 text", "iconv -f UTF-16BE -t UTF-8"},
+    {.start = "\x1f\x8b", .what = "compressed with gzip", .converter = "zcat"},
+    {.start = "\x28\xb5\x2f\xfd", .what = "compressed with zstd", .converter = "zstdcat"},
+    {.start = "\xfd\x37zXZ", .what = "compressed with xz", .converter = "xzcat"},
+    {.start = "BZh?1AY", .what = "compressed with bzip2", .converter = "bzcat"},
+    {.start = "PK\3\4", .what = "a zip archive", .converter = "unzip -p"},
+    {.start = "\xff\xfe__", .what = "UTF-32 text", .converter = "iconv -f UTF-32 -t UTF-8"},
+    {.start = "__\xfe\xff", .what = "UTF-32 text", .converter = "iconv -f UTF-32 -t UTF-8"},
+    {.start = "\xff\xfe", .what = "UTF-16 text", .converter = "iconv -f UTF-16 -t UTF-8"},
+    {.start = "\xfe\xff", .what = "UTF-16 text", .converter = "iconv -f UTF-16 -t UTF-8"},
+    {.start = "?_?_?_?_?_", .what = "UTF-16 text", .converter = "iconv -f UTF-16LE -t UTF-8"},
+    {.start = "_?_?_?_?_?", .what = "UTF-16 text", .converter = "iconv -f UTF-16BE -t UTF-8"},
 };
 
 static bool starts_like(struct bytes contents, const char *start)
@@ -146,7 +146,7 @@ bool input_check_text(struct bytes contents, const char *name, struct error *err
             memrchr(rest.data, '\n', LONGEST_LINE + 1) ?: memrchr(rest.data, '\r', LONGEST_LINE + 1);
         if (!end)
             return input_check_form(contents, name, error) && line_is_too_long(name, error);
-        rest = (struct bytes){end + 1, rest.size - (size_t)(end + 1 - rest.data)};
+        rest = (struct bytes){.data = end + 1, .size = rest.size - (size_t)(end + 1 - rest.data)};
     }
     return input_check_form(contents, name, error);
 }

@@ -6,7 +6,7 @@
 struct digest digest_of(const void *data, size_t size)
 {
     XXH128_hash_t hash = XXH3_128bits(data, size);
-    return (struct digest){hash.low64, hash.high64};
+    return (struct digest){.low = hash.low64, .high = hash.high64};
 }
 
 const char *strings_add_part(struct strings *strings, const char *text, size_t length)

@@ -58,7 +58,7 @@ static inline const char *output_string(struct output *out)
 
 static inline struct bytes output_contents(const struct output *out)
 {
-    return (struct bytes){(const uint8_t *)out->data, out->size};
+    return (struct bytes){.data = (const uint8_t *)out->data, .size = out->size};
 }
 
 /* Binary integers, in this machine's byte order. */

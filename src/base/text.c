@@ -134,7 +134,7 @@ bool text_next_line(struct bytes *rest, struct bytes *line)
     if (!rest->size)
         return false;
     const uint8_t *newline = find_line_end(*rest);
-    *line = (struct bytes){rest->data, newline ? (size_t)(newline - rest->data) : rest->size};
+    *line = (struct bytes){.data = rest->data, .size = newline ? (size_t)(newline - rest->data) : rest->size};
     skip(rest, line->size + (newline != NULL));
     while (line->size && line->data[line->size - 1] == '\r')
         line->size--;

@@ -65,7 +65,8 @@ bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
 
 void workers_run(size_t count, job_function *function, void *context)
 {
-    struct run run = {function, context, count, .outermost = runs_under_way++ == 0};
+    struct run run = {
+        .function = function, .context = context, .count = count, .outermost = runs_under_way++ == 0};
     size_t wanted = count > 1 ? MIN(count, workers_available()) : 1, started = 0;
     pthread_t threads[MOST_WORKERS];
     while (started + 1 < wanted && thread_start(&threads[started], work, &run))

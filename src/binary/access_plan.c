@@ -23,7 +23,7 @@ static struct linear add_scaled(struct linear sum, struct linear part, uint64_t 
 
 static struct linear address_of(const struct memory_operand *memory, const struct register_file *file)
 {
-    struct linear sum = {(uint64_t)memory->displacement, .known = !memory->opaque};
+    struct linear sum = {.constant = (uint64_t)memory->displacement, .known = !memory->opaque};
     if (memory->base != NO_REGISTER)
         sum = add_scaled(sum, file->values[memory->base], 1);
     return memory->index == NO_REGISTER ? sum : add_scaled(sum, file->values[memory->index], memory->scale);
@@ -67,12 +67,12 @@ static struct planned_access access_of(const struct step *step, const struct ste
                                        const struct register_file *file)
 {
     const struct memory_operand *memory = &step->effects.memory;
-    return (struct planned_access){address_of(memory, file),
-                                   (int32_t)(step->address - stop->address),
-                                   memory->opaque ? 0 : memory->size,
-                                   memory->reads,
-                                   memory->writes,
-                                   memory->base == REGISTER_RSP};
+    return (struct planned_access){.address = address_of(memory, file),
+                                   .distance = (int32_t)(step->address - stop->address),
+                                   .size = memory->opaque ? 0 : memory->size,
+                                   .reads = memory->reads,
+                                   .writes = memory->writes,
+                                   .on_stack = memory->base == REGISTER_RSP};
 }
 
 static bool stays_in_function(const struct step *step)
@@ -115,7 +115,7 @@ static const struct access_plan *make_plan(const function_code *code, const stru
 {
     struct register_file files[REACH + 1];
     for (unsigned i = 0; i <= GENERAL_REGISTERS; i++)
-        files[0].values[i] = (struct linear){0, {1}, {i}, true};
+        files[0].values[i] = (struct linear){.constant = 0, .factors = {1}, .registers = {i}, .known = true};
     AUTO_FREE struct access_plan *plan = memory_new(1, sizeof *plan + 2 * REACH * sizeof *plan->nearby);
     size_t certain = look_back(stop, files);
     for (size_t back = 1; back <= certain; back++)

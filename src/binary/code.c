@@ -9,8 +9,8 @@ void code_add_range(function_code *code, const struct elf_image *image, uint64_t
     if (image->header.e_machine != EM_X86_64 || end - start > LARGEST_FUNCTION)
         return;
     struct cursor bytes = cursor_over(elf_image_bytes_at(image, start), false);
-    for (struct step step = {start}; step.address < end; step.address += step.instruction.size) {
-        if (!instruction_examine((struct bytes){bytes.at, cursor_left(&bytes)}, step.address,
+    for (struct step step = {.address = start}; step.address < end; step.address += step.instruction.size) {
+        if (!instruction_examine((struct bytes){.data = bytes.at, .size = cursor_left(&bytes)}, step.address,
                                  &step.instruction, &step.effects))
             return;
         vector_push(code, step);

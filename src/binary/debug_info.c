@@ -54,7 +54,7 @@ static bool add_ranges(range_table *table, Dwarf_Die *entry, void *owner)
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
         if (start > 1 && start < end)
-            vector_push(table, (struct range){start, end, owner});
+            vector_push(table, (struct range){.start = start, .end = end, .owner = owner});
     return table->count > before;
 }
 
@@ -81,7 +81,9 @@ static void index_listed_units(struct debug_info *info, Dwarf *dwarf, range_tabl
         Dwarf_Word size;
         Dwarf_Off offset;
         if (dwarf_getarangeinfo(dwarf_onearange(listed, i), &start, &size, &offset) == 0 && start > 1 && size)
-            vector_push(table, (struct range){start, start + size, unit_with_offset(info, offset)});
+            vector_push(
+                table,
+                (struct range){.start = start, .end = start + size, .owner = unit_with_offset(info, offset)});
     }
 }
 
@@ -223,7 +225,7 @@ static void collect_calls(struct call_search *search, Dwarf_Die *parent, const s
         int tag = dwarf_tag(&entry);
         if (tag == DW_TAG_inlined_subroutine) {
             struct inlined_call *call = ARENA_NEW(search->arena, struct inlined_call);
-            *call = (struct inlined_call){name_of_call(search, &entry), caller};
+            *call = (struct inlined_call){.name = name_of_call(search, &entry), .caller = caller};
             add_ranges(&search->ranges, &entry, call);
             collect_calls(search, &entry, call, depth + 1);
         } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
@@ -244,7 +246,7 @@ static void flatten(range_table *nested, range_table *flat)
             struct range *innermost = vector_last(&open);
             uint64_t end = MIN(innermost->end, next_start);
             if (reached < end)
-                vector_push(flat, (struct range){reached, end, innermost->owner});
+                vector_push(flat, (struct range){.start = reached, .end = end, .owner = innermost->owner});
             reached = MAX(reached, end);
             if (innermost->end > next_start)
                 break;

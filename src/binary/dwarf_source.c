@@ -23,10 +23,10 @@ enum { MOST_SECTIONS = COUNT_OF(debug_sections) };
 
 static const struct {
     size_t first, end;
-} sections_of_use[] = {[USE_INLINES] = {0, 9},
-                       [USE_EVERYTHING] = {0, 14},
-                       [USE_DEBUG_FRAME] = {13, 14},
-                       [USE_EH_FRAME] = {14, 16}};
+} sections_of_use[] = {[USE_INLINES] = {.first = 0, .end = 9},
+                       [USE_EVERYTHING] = {.first = 0, .end = 14},
+                       [USE_DEBUG_FRAME] = {.first = 13, .end = 14},
+                       [USE_EH_FRAME] = {.first = 14, .end = 16}};
 
 /* A small ELF file with the unpacked sections: libdw unpacks slowly, for each handle anew, and not zstd. */
 struct unpacked_file {
@@ -53,15 +53,15 @@ static void unpack_section(void *context, unsigned worker, size_t index)
 static struct bytes unpack_sections(const struct elf_image *image, enum dwarf_use use)
 {
     struct unpacked_file layout = {.header = image->header};
-    struct unpacking unpacking = {image};
+    struct unpacking unpacking = {.image = image};
     size_t count = 0, size = sizeof layout, names_size = 1;
     for (size_t i = sections_of_use[use].first; i < sections_of_use[use].end; i++) {
         const struct elf_section *source = elf_image_section(image, debug_sections[i]);
         if (!source)
             continue;
         Elf64_Shdr *section = &layout.sections[count + 2];
-        *section = (Elf64_Shdr){(uint32_t)names_size,
-                                SHT_PROGBITS,
+        *section = (Elf64_Shdr){.sh_name = (uint32_t)names_size,
+                                .sh_type = SHT_PROGBITS,
                                 .sh_addr = source->header.sh_addr,
                                 .sh_offset = size,
                                 .sh_size = elf_section_unpacked_size(image, source),
@@ -81,7 +81,7 @@ static struct bytes unpack_sections(const struct elf_image *image, enum dwarf_us
     unpacking.file = pages_new(size);
     *unpacking.file = layout;
     workers_run(count, unpack_section, &unpacking);
-    return (struct bytes){(const uint8_t *)unpacking.file, size};
+    return (struct bytes){.data = (const uint8_t *)unpacking.file, .size = size};
 }
 
 static bool has_compressed_sections(const struct elf_image *image)

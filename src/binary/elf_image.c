@@ -110,7 +110,8 @@ struct elf_image *elf_image_copy(struct bytes contents)
     void *copy = mmap(NULL, contents.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (copy == MAP_FAILED)
         return NULL;
-    return elf_image_adopt((struct bytes){memcpy(copy, contents.data, contents.size), contents.size});
+    return elf_image_adopt(
+        (struct bytes){.data = memcpy(copy, contents.data, contents.size), .size = contents.size});
 }
 
 void elf_image_close(struct elf_image *image)

@@ -16,7 +16,7 @@ struct symbol_section {
 static struct symbol_section symbol_section_of(const struct elf_image *image,
                                                const struct elf_section *section)
 {
-    struct symbol_section symbols = {image,
+    struct symbol_section symbols = {.image = image,
                                      .entry_size = image->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym)};
     if (!section || section->header.sh_link >= image->sections.count)
         return symbols;
@@ -88,11 +88,13 @@ void elf_symbols_add(const struct elf_image *image, enum symbol_kind kind, symbo
         uint64_t size = entry.st_size ?: subtract_saturating(section->sh_addr + section->sh_size, start);
         unsigned binding = GELF_ST_BIND(entry.st_info);
         if (size)
-            vector_push(table, (struct symbol){start, name, (uint32_t)MIN(size, UINT32_MAX),
-                                               binding == STB_WEAK    ? BINDING_WEAK
-                                               : binding == STB_LOCAL ? BINDING_LOCAL
-                                                                      : BINDING_GLOBAL,
-                                               !entry.st_size});
+            vector_push(table, (struct symbol){.start = start,
+                                               .name = name,
+                                               .size = (uint32_t)MIN(size, UINT32_MAX),
+                                               .binding = binding == STB_WEAK    ? BINDING_WEAK
+                                                          : binding == STB_LOCAL ? BINDING_LOCAL
+                                                                                 : BINDING_GLOBAL,
+                                               .open_ended = !entry.st_size});
     }
 }
 
@@ -163,8 +165,10 @@ static void add_stubs(const struct elf_image *image, const struct elf_section *p
             continue;
         AUTO_FREE char *name = text_format("%.*s@plt", (int)strcspn(target, "@"), target);
         uint64_t start = plt->header.sh_addr + (is_x86 ? at - at % size : at);
-        vector_push(stubs,
-                    (struct symbol){start, arena_text(names, name, strlen(name)), size, BINDING_GLOBAL});
+        vector_push(stubs, (struct symbol){.start = start,
+                                           .name = arena_text(names, name, strlen(name)),
+                                           .size = size,
+                                           .binding = BINDING_GLOBAL});
     }
 }
 
@@ -199,7 +203,7 @@ struct elf_image *elf_mini_debug_info(const struct elf_image *image)
             lzma_stream_buffer_decode(&(uint64_t){LARGEST_MINI_DEBUG_INFO}, 0, NULL, section->data.data,
                                       &read, section->data.size, unpacked, &size, room);
         if (result != LZMA_BUF_ERROR)
-            return result == LZMA_OK ? elf_image_copy((struct bytes){unpacked, size}) : NULL;
+            return result == LZMA_OK ? elf_image_copy((struct bytes){.data = unpacked, .size = size}) : NULL;
     }
     return NULL;
 }

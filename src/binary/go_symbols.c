@@ -55,6 +55,9 @@ void go_symbols_add(const struct elf_image *image, symbol_table *table)
         const char *name = name_of(section->data, header, cursor_u32(&entries), image->swapped);
         end = cursor_u32(&entries);
         if (name && *name && end > start)
-            vector_push(table, (struct symbol){code + start, name, end - start, BINDING_GLOBAL});
+            vector_push(table, (struct symbol){.start = code + start,
+                                               .name = name,
+                                               .size = end - start,
+                                               .binding = BINDING_GLOBAL});
     }
 }

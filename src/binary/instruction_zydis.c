@@ -57,7 +57,7 @@ static bool decode(struct bytes code, uint64_t address, struct instruction *inst
                           ? ZydisDecoderDecodeFull(&decoder, code.data, code.size, decoded, operands)
                           : ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.size, decoded)))
         return false;
-    *instruction = (struct instruction){decoded->length, flow_of(decoded)};
+    *instruction = (struct instruction){.size = decoded->length, .flow = flow_of(decoded)};
     if (decoded->raw.imm[0].is_relative)
         instruction->target = address + decoded->length + (uint64_t)decoded->raw.imm[0].value.s;
     return true;
@@ -102,8 +102,10 @@ static uint8_t operand_register(const ZydisDecodedOperand *operand)
 static struct memory_operand memory_of(const ZydisDecodedInstruction *decoded,
                                        const ZydisDecodedOperand *operand, uint64_t next)
 {
-    struct memory_operand memory = {operand->mem.disp.value, register_number(operand->mem.base),
-                                    register_number(operand->mem.index), operand->mem.scale};
+    struct memory_operand memory = {.displacement = operand->mem.disp.value,
+                                    .base = register_number(operand->mem.base),
+                                    .index = register_number(operand->mem.index),
+                                    .scale = operand->mem.scale};
     if (operand->mem.base == ZYDIS_REGISTER_RIP) {
         memory.base = REGISTER_LOAD_BIAS;
         memory.displacement = (int64_t)(next + (uint64_t)memory.displacement);
@@ -121,7 +123,8 @@ static struct memory_operand memory_of(const ZydisDecodedInstruction *decoded,
 static void set_sum(struct instruction_effects *effects, uint8_t base, uint8_t index, int64_t constant)
 {
     effects->effect = EFFECT_SUM;
-    effects->memory = (struct memory_operand){constant, base, index, 1};
+    effects->memory =
+        (struct memory_operand){.displacement = constant, .base = base, .index = index, .scale = 1};
 }
 
 static void classify_move(const ZydisDecodedOperand *operands, struct instruction_effects *effects)
@@ -197,7 +200,7 @@ bool instruction_examine(struct bytes code, uint64_t address, struct instruction
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     if (!decode(code, address, instruction, &decoded, operands))
         return false;
-    *effects = (struct instruction_effects){{.base = NO_REGISTER, .index = NO_REGISTER}};
+    *effects = (struct instruction_effects){.memory = {.base = NO_REGISTER, .index = NO_REGISTER}};
     if (decoded.mnemonic == ZYDIS_MNEMONIC_NOP || decoded.mnemonic == ZYDIS_MNEMONIC_INT3) {
         effects->effect = EFFECT_NOTHING;
         return true;

@@ -147,7 +147,11 @@ static uint8_t frame_base_of(Dwarf_Die *function)
 
 void locals_read(struct locals *locals, struct type_table *table, Dwarf_Die *function, uint64_t entry_address)
 {
-    read_scope(&(struct reading){locals, table, entry_address, frame_base_of(function)}, function, 0);
+    read_scope(&(struct reading){.locals = locals,
+                                 .table = table,
+                                 .entry_address = entry_address,
+                                 .frame_base = frame_base_of(function)},
+               function, 0);
 }
 
 void locals_free(struct locals *locals)

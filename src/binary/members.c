@@ -137,9 +137,11 @@ static void report(struct search *search, struct position at)
     if (!*name || (touched->count && text_equal(vector_last(touched)->name, name)))
         return;
     struct arena *arena = &search->table->arena;
-    vector_push(touched, (struct touched_member){arena_text(arena, name, strlen(name)),
-                                                 arena_text(arena, name, at.owner_end - at.name_start),
-                                                 at.named_offset, at.named_size});
+    vector_push(touched,
+                (struct touched_member){.name = arena_text(arena, name, strlen(name)),
+                                        .owner = arena_text(arena, name, at.owner_end - at.name_start),
+                                        .offset = at.named_offset,
+                                        .size = at.named_size});
 }
 
 static void visit_elements(struct search *search, const struct type *type, struct position at)
@@ -245,7 +247,7 @@ void members_touched(struct type_table *table, const struct typed_access *access
                      touched_members *touched)
 {
     struct type *type = access->type;
-    struct search search = {table, access, MAX(size, 1), touched};
+    struct search search = {.table = table, .access = access, .size = MAX(size, 1), .touched = touched};
     if (!type || (access->offset >= type->size && !is_open_ended(type)))
         return;
     if (access->variable)

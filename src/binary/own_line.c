@@ -29,7 +29,7 @@ static bool call_line_of(Dwarf_Die *call, struct source_line *line)
         dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) != 0 ||
         !dwarf_diecu(call, &root, NULL, NULL) || dwarf_getsrcfiles(&root, &files, NULL) != 0)
         return false;
-    *line = (struct source_line){dwarf_filesrc(files, file, NULL, NULL), .line = (int)number};
+    *line = (struct source_line){.file = dwarf_filesrc(files, file, NULL, NULL), .line = (int)number};
     return line->file && line->line > 0;
 }
 

@@ -54,7 +54,7 @@ static struct value pointer_from(struct type_table *table, struct type *type, ui
 {
     struct type *pointer = type_pointer_at(type, offset);
     struct type *target = pointer ? type_target(table, pointer) : NULL;
-    return (struct value){target, .kind = target ? VALUE_POINTER : VALUE_UNKNOWN};
+    return (struct value){.type = target, .kind = target ? VALUE_POINTER : VALUE_UNKNOWN};
 }
 
 static struct value address_of(const struct flowing *function, const struct state *state,
@@ -80,7 +80,8 @@ static struct typed_access static_access(struct type_table *table, struct value 
     uint64_t offset = (uint64_t)address.offset - variable.address;
     if (!variable.type || (address.stride && !type_array_stride(variable.type, offset, address.stride)))
         return (struct typed_access){0};
-    return (struct typed_access){variable.type, offset, variable.name, address.stride};
+    return (struct typed_access){
+        .type = variable.type, .offset = offset, .variable = variable.name, .indexed = address.stride};
 }
 
 /* Variables that share a place in the frame must agree. */
@@ -99,7 +100,7 @@ static struct typed_access frame_access(const struct flowing *function, const st
             continue;
         if (found.type && !type_same(found.type, local->type))
             return (struct typed_access){0};
-        found = (struct typed_access){local->type, offset, .indexed = address.stride};
+        found = (struct typed_access){.type = local->type, .offset = offset, .indexed = address.stride};
     }
     return found;
 }
@@ -140,7 +141,7 @@ static void store(struct state *state, struct value address, uint64_t size, stru
         if ((uint64_t)state->slots[i].offset - (uint64_t)address.offset + 7 < size + 7)
             state->slots[i] = state->slots[--state->slot_count];
     if (value.kind > VALUE_NUMBER && state->slot_count < MOST_SLOTS)
-        state->slots[state->slot_count++] = (struct slot){address.offset, value};
+        state->slots[state->slot_count++] = (struct slot){.offset = address.offset, .value = value};
 }
 
 static struct type *result_of_call(const struct flowing *function, const struct state *state,
@@ -235,7 +236,8 @@ static void declare_locals(const struct flowing *function, struct state *state, 
     vector_each(index, &point_of(function, step)->locals) {
         const struct local *local = &function->locals.list.items[*index];
         struct value *value = &state->registers[local->base];
-        *value = value_refine(*value, (struct value){local->type, local->offset, .kind = VALUE_POINTER});
+        *value = value_refine(
+            *value, (struct value){.type = local->type, .offset = local->offset, .kind = VALUE_POINTER});
     }
 }
 

@@ -59,8 +59,10 @@ static uint64_t distance(struct value from, struct value to)
 /* Whether the object that `inner` points into is a part of the one that `outer` points into. */
 static bool encloses(struct value outer, struct value inner)
 {
-    struct typed_access start = value_access(
-        (struct value){outer.type, (int64_t)distance(inner, outer), outer.stride, VALUE_POINTER});
+    struct typed_access start = value_access((struct value){.type = outer.type,
+                                                            .offset = (int64_t)distance(inner, outer),
+                                                            .stride = outer.stride,
+                                                            .kind = VALUE_POINTER});
     return start.type && type_holds(start.type, start.offset, inner.type);
 }
 
@@ -112,9 +114,10 @@ struct typed_access value_access(struct value pointer)
     bool is_in_member = pointer.stride && pointer.offset >= 0 &&
                         type_array_stride(type, (uint64_t)pointer.offset, pointer.stride);
     if (is_in_member)
-        return (struct typed_access){type, (uint64_t)pointer.offset, .indexed = true};
+        return (struct typed_access){.type = type, .offset = (uint64_t)pointer.offset, .indexed = true};
     if (is_in_array)
-        return (struct typed_access){type, (uint64_t)((pointer.offset % size + size) % size)};
-    return (struct typed_access){pointer.stride || pointer.offset < 0 ? NULL : type,
-                                 (uint64_t)pointer.offset};
+        return (struct typed_access){.type = type,
+                                     .offset = (uint64_t)((pointer.offset % size + size) % size)};
+    return (struct typed_access){.type = pointer.stride || pointer.offset < 0 ? NULL : type,
+                                 .offset = (uint64_t)pointer.offset};
 }

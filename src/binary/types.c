@@ -14,7 +14,7 @@ static struct type *read_type(struct type_table *table, Dwarf_Die entry, unsigne
 
 bool type_table_open(struct type_table *table, struct binary *binary)
 {
-    *table = (struct type_table){binary, binary_full_debug_info(binary)};
+    *table = (struct type_table){.binary = binary, .info = binary_full_debug_info(binary)};
     table->handle = table->info ? dwarf_handle_borrow(debug_info_source(table->info)) : NULL;
     return table->handle && table->handle->dwarf;
 }
@@ -93,7 +93,9 @@ static void note_variable(struct type_table *table, Dwarf_Die *entry)
     Dwarf_Attribute location;
     uint64_t address = dwarf_attr(entry, DW_AT_location, &location) ? static_address(table, &location) : 0;
     if (address && dwarf_diename(entry))
-        vector_push(&table->variables, (struct static_variable){address, dwarf_diename(entry), *entry});
+        vector_push(
+            &table->variables,
+            (struct static_variable){.address = address, .name = dwarf_diename(entry), .entry = *entry});
 }
 
 /* A name that several different types bear is remembered as an empty entry. */
@@ -161,7 +163,8 @@ static struct typed_variable known_variable_at(struct type_table *table, uint64_
     struct static_variable variable = *found;
     struct type *type = type_of_entry(table, &variable.entry);
     bool covers = type && address - variable.address < type->size;
-    return (struct typed_variable){variable.address, variable.name, covers ? type : NULL};
+    return (struct typed_variable){
+        .address = variable.address, .name = variable.name, .type = covers ? type : NULL};
 }
 
 struct typed_variable type_table_variable_at(struct type_table *table, uint64_t address)
@@ -248,7 +251,8 @@ static void read_members(struct type_table *table, struct type *type, unsigned d
         int tag = dwarf_tag(&entry);
         if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) || dwarf_hasattr(&entry, DW_AT_declaration))
             continue;
-        struct member member = {dwarf_diename(&entry), read_type_of(table, &entry, depth),
+        struct member member = {.name = dwarf_diename(&entry),
+                                .type = read_type_of(table, &entry, depth),
                                 .is_base = tag == DW_TAG_inheritance};
         bool is_empty_base = member.is_base && member.type && !member.type->member_count;
         if (member.type && !is_empty_base &&
@@ -275,7 +279,8 @@ static struct type *read_array(struct type_table *table, Dwarf_Die *array, unsig
     while (type && dimensions--) {
         if (!type->size || counts[dimensions] > LARGEST_TYPE / type->size)
             return NULL;
-        struct type outer = {TYPE_ARRAY, "", counts[dimensions] * type->size, type};
+        struct type outer = {
+            .kind = TYPE_ARRAY, .name = "", .size = counts[dimensions] * type->size, .element = type};
         type = arena_copy(&table->arena, &outer, sizeof outer);
     }
     return type;
@@ -290,8 +295,10 @@ static struct type *read_bare_type(struct type_table *table, Dwarf_Die entry, co
     if (is_aggregate(tag))
         find_definition(table, &entry);
     struct type *type = ARENA_NEW(&table->arena, struct type);
-    *type = (struct type){TYPE_SCALAR, dwarf_diename(&entry) ?: alias,
-                          MIN(number_of(&entry, DW_AT_byte_size, 0), LARGEST_TYPE), .entry = entry};
+    *type = (struct type){.kind = TYPE_SCALAR,
+                          .name = dwarf_diename(&entry) ?: alias,
+                          .size = MIN(number_of(&entry, DW_AT_byte_size, 0), LARGEST_TYPE),
+                          .entry = entry};
     if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type) {
         type->kind = TYPE_POINTER;
         type->name = dwarf_diename(&entry) ?: "";

@@ -203,8 +203,9 @@ static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding, bool wide)
 /* How the functions that share this common entry encode their addresses. */
 static uint8_t address_encoding(const struct elf_image *image, const Dwarf_CIE *common)
 {
-    struct cursor data = cursor_over(
-        (struct bytes){common->augmentation_data, common->augmentation_data_size}, image->swapped);
+    struct cursor data =
+        cursor_over((struct bytes){.data = common->augmentation_data, .size = common->augmentation_data_size},
+                    image->swapped);
     for (const char *letter = common->augmentation; *letter; letter++) {
         uint8_t encoding = strchr("RPL", *letter) ? cursor_u8(&data) : 0;
         if (*letter == 'R')
@@ -230,12 +231,12 @@ void unwind_functions_add(const struct elf_image *image, symbol_table *table)
             continue;
         }
         uint8_t encoding = (uint8_t)map_get(&encodings, entry.fde.CIE_pointer, 0);
-        struct cursor fields = {entry.fde.start, entry.fde.end, image->swapped};
+        struct cursor fields = {.at = entry.fde.start, .end = entry.fde.end, .swapped = image->swapped};
         uint64_t start = read_encoded(&fields, encoding, image->wide),
                  size = read_encoded(&fields, encoding, image->wide);
         if ((encoding & 0x70) == DW_EH_PE_pcrel)
             start += section->header.sh_addr + (uint64_t)(entry.fde.start - section->data.data);
         if (!fields.failed && size && size <= UINT32_MAX)
-            vector_push(table, (struct symbol){start, "", (uint32_t)size});
+            vector_push(table, (struct symbol){.start = start, .name = "", .size = (uint32_t)size});
     }
 }

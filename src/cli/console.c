@@ -71,7 +71,7 @@ static void start_pager(struct console *console)
 
 void console_open(struct console *console, enum paging paging)
 {
-    *console = (struct console){sink_on(STDOUT_FILENO)};
+    *console = (struct console){.sink = sink_on(STDOUT_FILENO)};
     if (isatty(STDOUT_FILENO))
         progress_end();
     if (paging == WITH_PAGER && is_capable_terminal(STDOUT_FILENO))

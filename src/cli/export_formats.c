@@ -12,17 +12,41 @@
 
 /* Longer endings come first. */
 static const struct export_format formats[] = {
-    {"speedscope", ".speedscope.json .speedscope", export_speedscope, SAME_NAME_AND_FILE, {BY_COMM}},
-    {"folded", ".folded .collapsed .txt", export_folded, SAME_NAME, {BY_COMM}},
-    {"pprof", ".pprof .pb.gz .pb .prof .gz", export_pprof, SAME_NAME_AND_FILE, {BY_COMM}},
-    {"chrome", ".json .trace", export_chrome, SAME_NAME_AND_FILE, {BY_THREAD, .time_slice = 1}},
-    {"jsonl",
-     ".jsonl .ndjson",
-     export_jsonl,
-     SAME_NAME,
-     {BY_COMM | BY_HOST, .time_slice = SECOND, .wall_clock = true}},
-    {"html", ".html .htm", export_html, SAME_NAME_AND_FILE, {BY_THREAD, .time_slice = TIME_SLICE_TO_FIT}},
-    {"svg", ".svg", export_svg, SAME_NAME, {BY_COMM}},
+    {.name = "speedscope",
+     .endings = ".speedscope.json .speedscope",
+     .write = export_speedscope,
+     .identity = SAME_NAME_AND_FILE,
+     .needs = {.context_fields = BY_COMM}},
+    {.name = "folded",
+     .endings = ".folded .collapsed .txt",
+     .write = export_folded,
+     .identity = SAME_NAME,
+     .needs = {.context_fields = BY_COMM}},
+    {.name = "pprof",
+     .endings = ".pprof .pb.gz .pb .prof .gz",
+     .write = export_pprof,
+     .identity = SAME_NAME_AND_FILE,
+     .needs = {.context_fields = BY_COMM}},
+    {.name = "chrome",
+     .endings = ".json .trace",
+     .write = export_chrome,
+     .identity = SAME_NAME_AND_FILE,
+     .needs = {.context_fields = BY_THREAD, .time_slice = 1}},
+    {.name = "jsonl",
+     .endings = ".jsonl .ndjson",
+     .write = export_jsonl,
+     .identity = SAME_NAME,
+     .needs = {.context_fields = BY_COMM | BY_HOST, .time_slice = SECOND, .wall_clock = true}},
+    {.name = "html",
+     .endings = ".html .htm",
+     .write = export_html,
+     .identity = SAME_NAME_AND_FILE,
+     .needs = {.context_fields = BY_THREAD, .time_slice = TIME_SLICE_TO_FIT}},
+    {.name = "svg",
+     .endings = ".svg",
+     .write = export_svg,
+     .identity = SAME_NAME,
+     .needs = {.context_fields = BY_COMM}},
 };
 
 static const struct export_format *find_format(const char *name, const char *path)
@@ -120,5 +144,6 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
     AUTO_FREE char *made_up = input->paths.count > 1
                                   ? text_format("%s and %zu more", first, input->paths.count - 1)
                                   : text_copy(text_equal(first, "-") ? "Profile" : first);
-    return export_write(format, (struct export_request){&profile, title ?: made_up}, path, error);
+    return export_write(format, (struct export_request){.profile = &profile, .title = title ?: made_up}, path,
+                        error);
 }

@@ -53,7 +53,7 @@ const struct option_spec input_options[] = {
 const char *input_default_path(const char *fallback)
 {
     struct stat status;
-    struct pollfd input = {STDIN_FILENO, POLLIN};
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     if (fstat(STDIN_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
         return fallback;
     bool has_file = access(fallback, F_OK) == 0;

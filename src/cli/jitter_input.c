@@ -116,7 +116,8 @@ static bool add_jumps(struct recording *recording, const struct gap *gap, text_l
     start -= clock_read(CLOCK_MONOTONIC);
     CLEANUP(sample_filter_free) struct sample_filter filter = {0};
     struct time_range around =
-        *vector_push(&filter.times, (struct time_range){start - TRACE_SLACK, start + gap->ns + TRACE_SLACK});
+        *vector_push(&filter.times, (struct time_range){.first = start - TRACE_SLACK,
+                                                        .last = start + gap->ns + TRACE_SLACK});
     CLEANUP(jitter_free) struct jitter found = {.setup.threshold = gap->ns / 2};
     if (!read_trace(&found, recording, &filter, error))
         return false;
@@ -140,9 +141,10 @@ bool jitter_read_snapshot(const struct input_settings *input, const char *path, 
     /* It was recorded just now, so this boot's symbols name the functions in its fields. */
     if (recording->tracepoints && file_read("/proc/kallsyms", &symbols))
         tracepoints_read_symbols(recording->tracepoints, output_contents(&symbols));
-    add_lines(recording, gap, (struct time_range){gap->time - AROUND, gap->time - 1}, "  ", lines);
+    add_lines(recording, gap, (struct time_range){.first = gap->time - AROUND, .last = gap->time - 1}, "  ",
+              lines);
     size_t before = lines->count;
-    add_lines(recording, gap, (struct time_range){gap->time, end}, "> ", lines);
+    add_lines(recording, gap, (struct time_range){.first = gap->time, .last = end}, "> ", lines);
     if (lines->count == before)
         vector_push(lines, text_copy("> None of the recorded events lies in the gap."));
     return true;

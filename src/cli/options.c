@@ -109,7 +109,8 @@ struct getopt_tables {
 static void build_tables(const option_list *flat, bool stop_at_operand, struct getopt_tables *tables)
 {
     output_text(&tables->letters, stop_at_operand ? "+:h" : ":h");
-    vector_push(&tables->names, (struct option){"help", no_argument, NULL, HELP_CODE});
+    vector_push(&tables->names,
+                (struct option){.name = "help", .has_arg = no_argument, .flag = NULL, .val = HELP_CODE});
     vector_each(spec, flat) {
         int argument = !spec->value_name          ? no_argument
                        : *spec->value_name == '[' ? optional_argument
@@ -121,7 +122,9 @@ static void build_tables(const option_list *flat, bool stop_at_operand, struct g
         for (size_t i = first; i < tables->owned.count; i++) {
             int code = FIRST_LONG_CODE + (int)(spec - flat->items) +
                        (is_negatable(spec) && i + 1 == tables->owned.count ? NEGATED : 0);
-            vector_push(&tables->names, (struct option){tables->owned.items[i], argument, NULL, code});
+            vector_push(&tables->names,
+                        (struct option){
+                            .name = tables->owned.items[i], .has_arg = argument, .flag = NULL, .val = code});
         }
     }
     vector_push(&tables->names, (struct option){0});

@@ -37,17 +37,19 @@ struct option_spec {
 };
 
 /* Each file that describes options defines SETTINGS as the struct that holds their values. */
-#define OPTION(type, name, letter, member, ...)                                                              \
+#define OPTION(kind, long_name, short_name, member, value, description, ...)                                 \
     {                                                                                                        \
-        OPTION_##type, name, letter, offsetof(SETTINGS, member), __VA_ARGS__                                 \
+        .type = OPTION_##kind, .name = long_name, .letter = short_name,                                      \
+        .offset = offsetof(SETTINGS, member), .value_name = value, .help = description,                      \
+        __VA_OPT__(.parse =) __VA_ARGS__                                                                     \
     }
 #define OPTIONS_OF(member, specs)                                                                            \
     {                                                                                                        \
-        OPTION_GROUP, .offset = offsetof(SETTINGS, member), .group = (specs)                                 \
+        .type = OPTION_GROUP, .offset = offsetof(SETTINGS, member), .group = (specs)                         \
     }
-#define OPTION_ALWAYS(name, letter, help)                                                                    \
+#define OPTION_ALWAYS(long_name, short_name, description)                                                    \
     {                                                                                                        \
-        OPTION_ACCEPTED, name, letter, 0, NULL, help                                                         \
+        .type = OPTION_ACCEPTED, .name = long_name, .letter = short_name, .help = description                \
     }
 
 typedef VECTOR(struct option_spec) option_list;

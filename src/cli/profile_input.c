@@ -73,8 +73,10 @@ static bool add_function_graph(struct loading *loading, struct bytes contents, s
         return FAIL_USAGE(error, "a function graph cannot be filtered by --dsos or --time");
     CLEANUP(call_source_free)
     struct call_source *source = call_input_open_graph(contents, loading->path, error);
-    struct call_selection selection = {filter->symbols, filter->comms,
-                                       filter->tids.count ? filter->tids : filter->pids, filter->cpus};
+    struct call_selection selection = {.functions = filter->symbols,
+                                       .comms = filter->comms,
+                                       .tids = filter->tids.count ? filter->tids : filter->pids,
+                                       .cpus = filter->cpus};
     if (source)
         profile_add_calls(loading->profile, source, &selection, &loading->options, loading->label);
     return source;
@@ -142,9 +144,12 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
     if (merges && options.time_slice == TIME_SLICE_TO_FIT)
         options.time_slice = 0;
     for (size_t i = 0; i < MAX(input->paths.count, 1); i++) {
-        struct loading loading = {input, selection, options, profile,
-                                  input->paths.count ? input->paths.items[i]
-                                                     : input_default_path("perf.data")};
+        struct loading loading = {.input = input,
+                                  .selection = selection,
+                                  .options = options,
+                                  .profile = profile,
+                                  .path = input->paths.count ? input->paths.items[i]
+                                                             : input_default_path("perf.data")};
         loading.label = merges ? loading.path : NULL;
         enum side side = i < input->before_count ? SIDE_BEFORE : SIDE_AFTER;
         if (!(input->before_count ? add_run(&loading, side, error) : add_input(&loading, error)))

@@ -51,9 +51,9 @@ const struct option_spec stack_options[] = {
 };
 
 const struct option_spec selection_options[] = {
-    {OPTION_GROUP, .group = comm_and_cpu_options},
-    {OPTION_GROUP, .group = filter_options},
-    {OPTION_GROUP, .group = stack_options},
+    {.type = OPTION_GROUP, .group = comm_and_cpu_options},
+    {.type = OPTION_GROUP, .group = filter_options},
+    {.type = OPTION_GROUP, .group = stack_options},
     {0},
 };
 

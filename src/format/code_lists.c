@@ -120,13 +120,13 @@ bool kallsyms_next(struct bytes *rest, struct kallsyms_line *symbol)
         if (!text_take_hex(&line, &symbol->address) || !text_skip_blanks(&line) || line.size < 3)
             continue;
         symbol->type = (char)*line.data;
-        struct bytes name = {line.data + 1, line.size - 1};
+        struct bytes name = {.data = line.data + 1, .size = line.size - 1};
         text_trim_end(&name);
         if (!text_skip_blanks(&name))
             continue;
         const uint8_t *end = name.data + name.size;
         const uint8_t *bracket = end[-1] == ']' ? memrchr(name.data, '[', name.size) : NULL;
-        symbol->module = (struct bytes){bracket, bracket ? (size_t)(end - bracket) : 0};
+        symbol->module = (struct bytes){.data = bracket, .size = bracket ? (size_t)(end - bracket) : 0};
         name.size -= symbol->module.size;
         text_trim_end(&name);
         symbol->name = name;

@@ -80,7 +80,7 @@ static void parse(void *context)
 /* Freeing shows what a failed parse has left listed twice. */
 static void parse_and_free(void *context)
 {
-    struct event_printer trial = {tep_alloc(), .format = ((struct event_printer *)context)->format};
+    struct event_printer trial = {.tep = tep_alloc(), .format = ((struct event_printer *)context)->format};
     tep_set_long_size(trial.tep, tep_get_long_size(((struct event_printer *)context)->tep));
     parse(&trial);
     tep_free(trial.tep);

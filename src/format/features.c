@@ -46,8 +46,9 @@ void features_read_build_id(struct features *features, uint16_t misc, struct cur
     if (body.failed || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
         return;
     id.size = misc & MISC_BUILD_ID_SIZE ? MIN(id.data[BUILD_ID_LARGEST], BUILD_ID_LARGEST) : BUILD_ID_LARGEST;
-    struct listed_build_id listed = {features_keep(features, path), build_id_of(id),
-                                     mode == PERF_RECORD_MISC_KERNEL};
+    struct listed_build_id listed = {.path = features_keep(features, path),
+                                     .id = build_id_of(id),
+                                     .kernel = mode == PERF_RECORD_MISC_KERNEL};
     if (!build_id_equal(&listed.id, &(struct build_id){.size = BUILD_ID_LARGEST}))
         vector_push(&features->build_ids, listed);
 }
@@ -137,7 +138,8 @@ static void read_list_item(struct features *features, uint64_t feature, struct c
         vector_push(&features->command_line, read_text(features, section));
     } else if (feature == FEATURE_PMU_MAPPINGS) {
         uint32_t type = cursor_u32(section);
-        vector_push(&features->pmus, (struct pmu_mapping){type, read_text(features, section)});
+        vector_push(&features->pmus,
+                    (struct pmu_mapping){.type = type, .name = read_text(features, section)});
     } else {
         struct numa_node node = {.number = cursor_u32(section)};
         node.total_kb = cursor_u64(section);

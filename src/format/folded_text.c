@@ -156,7 +156,8 @@ bool folded_next_frame(struct bytes *stack, struct bytes *frame)
 {
     while (stack->size) {
         const uint8_t *semicolon = memchr(stack->data, ';', stack->size);
-        *frame = (struct bytes){stack->data, semicolon ? (size_t)(semicolon - stack->data) : stack->size};
+        *frame = (struct bytes){.data = stack->data,
+                                .size = semicolon ? (size_t)(semicolon - stack->data) : stack->size};
         stack->data += frame->size + (semicolon != NULL);
         stack->size -= frame->size + (semicolon != NULL);
         if (UNLIKELY(frame->size && (isblank(*frame->data) || isblank(frame->data[frame->size - 1])))) {

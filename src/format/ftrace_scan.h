@@ -91,7 +91,7 @@ ALWAYS_INLINE const uint8_t *find_text(const struct cursor *cursor, const char *
 
 ALWAYS_INLINE struct bytes bytes_between(const uint8_t *start, const uint8_t *end)
 {
-    return (struct bytes){start, (size_t)(end - start)};
+    return (struct bytes){.data = start, .size = (size_t)(end - start)};
 }
 
 /* Functions that are not inlined take bytes: a cursor would go through memory, which stalls the hot path. */
@@ -102,7 +102,7 @@ ALWAYS_INLINE struct bytes rest_of(const struct cursor *cursor)
 
 ALWAYS_INLINE struct cursor scan_of(struct bytes text)
 {
-    return (struct cursor){text.data, text.data + text.size};
+    return (struct cursor){.at = text.data, .end = text.data + text.size};
 }
 
 ALWAYS_INLINE bool is_word_character(uint8_t character)

@@ -85,14 +85,14 @@ static bool parse_task(struct bytes rest, struct ftrace_task *task)
     struct cursor text = scan_of(rest);
     take_spaces(&text);
     drop_trailing_spaces(&text);
-    struct cursor digits = {text.end, text.end};
+    struct cursor digits = {.at = text.end, .end = text.end};
     while (digits.at > text.at && is_digit(digits.at[-1]))
         digits.at--;
     text.end = digits.at;
     uint64_t tid;
     if (!take_ending(&text, "-") || !take_number(&digits, &tid) || tid > INT32_MAX)
         return false;
-    *task = (struct ftrace_task){cursor_rest(&text), (int32_t)tid};
+    *task = (struct ftrace_task){.comm = cursor_rest(&text), .tid = (int32_t)tid};
     return true;
 }
 
@@ -204,7 +204,8 @@ ALWAYS_INLINE bool take_event_columns(struct cursor *cursor, struct ftrace_line 
     }
     if (!take_char(cursor, ':'))
         return false;
-    line->places = (struct ftrace_places){flags, point, cursor->at, true};
+    line->places =
+        (struct ftrace_places){.flags = flags, .point = point, .end = cursor->at, .is_event = true};
     take_spaces(cursor);
     line->cpu = (int32_t)cpu;
     line->time = time;
@@ -224,13 +225,13 @@ static enum ftrace_line_kind parse_after_prefix(struct bytes rest, struct ftrace
 /* A task's name may hold dashes and digits too, so each dash is tried. */
 static bool parse_with_event_prefix(struct bytes text, struct ftrace_line *line)
 {
-    struct cursor search = {text.data, text.data + MIN(text.size, LONGEST_TASK)};
+    struct cursor search = {.at = text.data, .end = text.data + MIN(text.size, LONGEST_TASK)};
     for (const uint8_t *dash; (dash = find_char(&search, '-')); search.at = dash + 1) {
-        struct cursor rest = {dash + 1, text.data + text.size};
+        struct cursor rest = {.at = dash + 1, .end = text.data + text.size};
         uint64_t tid;
         if (take_number(&rest, &tid) && tid <= INT32_MAX && take_spaces(&rest) &&
             take_event_columns(&rest, line)) {
-            line->task = (struct ftrace_task){bytes_between(text.data, dash), (int32_t)tid};
+            line->task = (struct ftrace_task){.comm = bytes_between(text.data, dash), .tid = (int32_t)tid};
             line->kind = parse_after_prefix(rest_of(&rest), line);
             return true;
         }
@@ -339,9 +340,10 @@ ALWAYS_INLINE bool take_usual_duration(struct cursor *cursor, struct ftrace_line
 ALWAYS_INLINE enum ftrace_line_kind parse_with_prefix(struct bytes text, const struct ftrace_prefix *prefix,
                                                       struct ftrace_line *line)
 {
-    struct cursor cursor = {text.data + prefix->size, text.data + text.size};
+    struct cursor cursor = {.at = text.data + prefix->size, .end = text.data + text.size};
     line->cpu = prefix->cpu;
-    line->task = (struct ftrace_task){{text.data + prefix->comm_at, prefix->comm_size}, prefix->tid};
+    line->task = (struct ftrace_task){
+        .comm = {.data = text.data + prefix->comm_at, .size = prefix->comm_size}, .tid = prefix->tid};
     line->flags = prefix->context_at ? contexts[text.data[prefix->context_at]] : 0;
     line->time =
         prefix->point_at

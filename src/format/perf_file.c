@@ -160,7 +160,7 @@ static void locate_records(struct perf_file *file, struct bytes contents, const 
         size = file->data_size;
         read_tail(file, contents, header);
     }
-    vector_push(&file->segments, (struct bytes){contents.data + offset, size});
+    vector_push(&file->segments, (struct bytes){.data = contents.data + offset, .size = size});
 }
 
 static bool read_header(struct perf_file *file, struct bytes contents, struct error *error)
@@ -253,7 +253,7 @@ bool perf_file_open(struct perf_file *file, const char *path, struct error *erro
 bool perf_file_adopt(struct perf_file *file, const char *path, struct bytes *contents,
                      const struct stat *status, struct error *error)
 {
-    *file = (struct perf_file){text_copy(input_name(path)), *status};
+    *file = (struct perf_file){.path = text_copy(input_name(path)), .status = *status};
     vector_push(&file->mappings, *contents);
     *contents = (struct bytes){0};
     if (read_header(file, file->mappings.items[0], error))

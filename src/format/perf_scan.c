@@ -72,9 +72,9 @@ static bool unpack(struct scan *scan, struct bytes block)
         scan->unpack_buffer = memory_new(1, UNPACK_BUFFER);
         scan->spool = spool_create(scan->error);
     }
-    ZSTD_inBuffer input = {block.data, block.size, 0};
+    ZSTD_inBuffer input = {.src = block.data, .size = block.size, .pos = 0};
     for (bool more = scan->spool >= 0; more;) {
-        ZSTD_outBuffer output = {scan->unpack_buffer, UNPACK_BUFFER, 0};
+        ZSTD_outBuffer output = {.dst = scan->unpack_buffer, .size = UNPACK_BUFFER, .pos = 0};
         size_t before = input.pos, result = ZSTD_decompressStream(scan->zstd, &output, &input);
         scan->packed_size += input.pos - before;
         if (ZSTD_isError(result)) {
@@ -320,7 +320,10 @@ static bool scan_with_unpacking(struct scan *scan, struct bytes segment)
 
 bool perf_file_scan(struct perf_file *file, const struct perf_visitor *visitor, struct error *error)
 {
-    struct scan scan = {file, visitor, error, .segment_position = file->piped ? 16 : file->data_offset};
+    struct scan scan = {.file = file,
+                        .visitor = visitor,
+                        .error = error,
+                        .segment_position = file->piped ? 16 : file->data_offset};
     vector_each(segment, &file->segments)
         if (!scan_with_unpacking(&scan, *segment))
             return false;

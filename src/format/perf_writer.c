@@ -170,9 +170,10 @@ static void pack_records(struct perf_writer *writer)
     for (size_t done = 0; done < writer->records.size; done += COMPRESSED_BLOCK) {
         size_t begin = record_begin(&writer->packed, RECORD_COMPRESSED, 0);
         size_t room = RECORD_LARGEST - RECORD_HEADER_SIZE;
-        ZSTD_inBuffer input = {writer->records.data + done,
-                               MIN(writer->records.size - done, COMPRESSED_BLOCK), 0};
-        ZSTD_outBuffer output = {output_room(&writer->packed, room), room, 0};
+        ZSTD_inBuffer input = {.src = writer->records.data + done,
+                               .size = MIN(writer->records.size - done, COMPRESSED_BLOCK),
+                               .pos = 0};
+        ZSTD_outBuffer output = {.dst = output_room(&writer->packed, room), .size = room, .pos = 0};
         ZSTD_compressStream2(writer->zstd, &output, &input, ZSTD_e_flush);
         writer->packed.size += output.pos;
         record_end(&writer->packed, begin);

@@ -51,8 +51,10 @@ struct record {
 /* The header of a record whose framing has been checked. */
 ALWAYS_INLINE struct record record_at(const uint8_t *start, bool swapped)
 {
-    return (struct record){start, load_u32(start, swapped), load_u16(start + 6, swapped),
-                           load_u16(start + 4, swapped)};
+    return (struct record){.start = start,
+                           .type = load_u32(start, swapped),
+                           .size = load_u16(start + 6, swapped),
+                           .misc = load_u16(start + 4, swapped)};
 }
 
 /* Takes the next record. False, with the cursor unmoved, if no whole record follows. */
@@ -82,7 +84,10 @@ ALWAYS_INLINE void record_prefetch_next(const struct record *record)
 
 ALWAYS_INLINE struct cursor record_body(const struct record *record, bool swapped)
 {
-    return (struct cursor){record->start + RECORD_HEADER_SIZE, record->start + record->size, swapped, false};
+    return (struct cursor){.at = record->start + RECORD_HEADER_SIZE,
+                           .end = record->start + record->size,
+                           .swapped = swapped,
+                           .failed = false};
 }
 
 /* perf's name for a type, such as "MMAP2"; NULL if the type is unknown. */

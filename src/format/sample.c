@@ -111,7 +111,7 @@ bool sample_parse_rest(struct cursor cursor, struct sample *sample)
     const uint8_t *start = cursor.at;
     if (type & PERF_SAMPLE_CALLCHAIN)
         sample->callchain = cursor_words(&cursor, cursor_u64(&cursor));
-    sample->callchain_part = (struct bytes){start, (size_t)(cursor.at - start)};
+    sample->callchain_part = (struct bytes){.data = start, .size = (size_t)(cursor.at - start)};
     if (type & PERF_SAMPLE_RAW)
         sample->raw = cursor_bytes(&cursor, cursor_u32(&cursor));
     if (type & PERF_SAMPLE_BRANCH_STACK)
@@ -121,7 +121,7 @@ bool sample_parse_rest(struct cursor cursor, struct sample *sample)
         sample->user_registers = read_registers(&cursor, attr->sample_regs_user);
     if (type & PERF_SAMPLE_STACK_USER)
         sample->stack = read_stack(&cursor);
-    sample->user_part = (struct bytes){start, (size_t)(cursor.at - start)};
+    sample->user_part = (struct bytes){.data = start, .size = (size_t)(cursor.at - start)};
     parse_memory_fields(&cursor, sample);
     return !cursor.failed;
 }

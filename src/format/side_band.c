@@ -63,7 +63,7 @@ static void parse_mmap(struct cursor *body, struct side_band *side_band)
             size_t size = cursor_u8(body);
             cursor_bytes(body, 3);
             struct bytes id = cursor_bytes(body, BUILD_ID_LARGEST);
-            mmap->build_id = build_id_of((struct bytes){id.data, MIN(id.size, size)});
+            mmap->build_id = build_id_of((struct bytes){.data = id.data, .size = MIN(id.size, size)});
         } else {
             mmap->inode.major = cursor_u32(body);
             mmap->inode.minor = cursor_u32(body);

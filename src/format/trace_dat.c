@@ -238,7 +238,7 @@ static void complete_buffers(struct reading *reading)
 
 bool trace_dat_open(struct trace_dat *file, struct bytes contents, struct error *error)
 {
-    struct reading reading = {file, contents};
+    struct reading reading = {.file = file, .contents = contents};
     struct cursor cursor = cursor_over(contents, false);
     *file = (struct trace_dat){0};
     if (!tracing_preamble_read(&cursor, &reading.preamble))

@@ -49,7 +49,8 @@ void trace_pages_open(struct trace_pages *reader, const struct trace_buffer *buf
         return;
     }
     uint32_t count = cursor_u32(&data);
-    reader->ahead = (struct unpacker){buffer, data, count, read_ahead};
+    reader->ahead =
+        (struct unpacker){.buffer = buffer, .chunks = data, .chunks_left = count, .wanted = read_ahead};
 }
 
 static void *unpack(void *argument)

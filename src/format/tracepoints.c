@@ -40,7 +40,7 @@ bool tracing_preamble_read(struct cursor *cursor, struct tracing_preamble *pream
 struct tracepoints *tracepoints_new(const struct tracing_preamble *preamble, bool swapped)
 {
     struct tracepoints *tracepoints = NEW(struct tracepoints);
-    *tracepoints = (struct tracepoints){swapped, preamble->long_size};
+    *tracepoints = (struct tracepoints){.swapped = swapped, .long_size = preamble->long_size};
     return tracepoints;
 }
 
@@ -73,14 +73,16 @@ static void add_format(struct tracepoints *tracepoints, struct event_format form
         return;
     AUTO_FREE char *full_name = text_format("%s:%s", format.system, name);
     struct tracepoint *tracepoint = ARENA_NEW(&tracepoints->arena, struct tracepoint);
-    *tracepoint = (struct tracepoint){arena_text(&tracepoints->arena, full_name, strlen(full_name)), format};
+    *tracepoint = (struct tracepoint){.name = arena_text(&tracepoints->arena, full_name, strlen(full_name)),
+                                      .format = format};
     map_put(&tracepoints->by_id, id, 0)->pointer = tracepoint;
 }
 
 void tracepoints_read_system(struct tracepoints *tracepoints, const char *system, struct cursor *cursor)
 {
     for (uint32_t count = cursor_u32(cursor); count && !cursor->failed; count--)
-        add_format(tracepoints, (struct event_format){system, cursor_bytes(cursor, cursor_u64(cursor))});
+        add_format(tracepoints,
+                   (struct event_format){.system = system, .text = cursor_bytes(cursor, cursor_u64(cursor))});
 }
 
 void tracepoints_read_systems(struct tracepoints *tracepoints, struct cursor *cursor)
@@ -147,7 +149,7 @@ static struct bytes declared_name(struct bytes declaration)
     const uint8_t *name = end;
     while (name > start && (isalnum(name[-1]) || name[-1] == '_'))
         name--;
-    return (struct bytes){name, (size_t)(end - name)};
+    return (struct bytes){.data = name, .size = (size_t)(end - name)};
 }
 
 /* The next line of the form "field:int pid; offset:8; size:4; signed:1;" */
@@ -162,9 +164,12 @@ static bool next_field(struct bytes *format, struct bytes *name, struct tracepoi
         declaration.size = (size_t)(end - declaration.data);
         bool relative = ftrace_field_rest(declaration, "__rel_loc ").size;
         *name = declared_name(declaration);
-        *field = (struct tracepoint_field){
-            (uint32_t)offset, (uint32_t)size ?: LARGEST_EVENT, ftrace_field_number(line, "\tsigned:") == 1,
-            relative || ftrace_field_rest(declaration, "__data_loc ").size, relative};
+        *field = (struct tracepoint_field){.offset = (uint32_t)offset,
+                                           .size = (uint32_t)size ?: LARGEST_EVENT,
+                                           .is_signed = ftrace_field_number(line, "\tsigned:") == 1,
+                                           .indirect =
+                                               relative || ftrace_field_rest(declaration, "__data_loc ").size,
+                                           .relative = relative};
         return true;
     }
     return false;

@@ -13,7 +13,7 @@ static bool parse_seconds(const char *text, struct time_range *range)
 {
     AUTO_FREE char *start = text_copy_part(text, strcspn(text, ","));
     const char *stop = text + strlen(start) + (strchr(text, ',') != NULL);
-    *range = (struct time_range){0, UINT64_MAX};
+    *range = (struct time_range){.first = 0, .last = UINT64_MAX};
     return (!*start || text_to_duration(start, SECOND, &range->first)) &&
            (!*stop || text_to_duration(stop, SECOND, &range->last)) && range->first <= range->last;
 }
@@ -37,8 +37,8 @@ static bool parse_shares(const char *text, uint64_t first, uint64_t last, struct
     if (*end || !(from >= 0 && from < to && to <= 100))
         return false;
     double length = (double)(last - first) / 100;
-    *range = (struct time_range){first + (uint64_t)(from * length),
-                                 to < 100 ? first + (uint64_t)(to * length) - 1 : last};
+    *range = (struct time_range){.first = first + (uint64_t)(from * length),
+                                 .last = to < 100 ? first + (uint64_t)(to * length) - 1 : last};
     return true;
 }
 

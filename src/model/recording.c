@@ -52,7 +52,8 @@ static void index_other(void *context, const struct record *record, uint64_t pos
         /* Copied, so that the file's pages need not come back for it. */
         parsed.text = parsed.text ? strings_add(&indexing->texts, parsed.text) : NULL;
         vector_push(&indexing->pending,
-                    (struct pending){parsed.time, arena_copy(&indexing->records, &parsed, sizeof parsed)});
+                    (struct pending){.moment = parsed.time,
+                                     .record = arena_copy(&indexing->records, &parsed, sizeof parsed)});
         vector_push(&indexing->positions, position);
     } else if (record->type == RECORD_CALLCHAIN_DEFERRED) {
         map_put(&recording->deferred_chains, parsed.deferred.cookie, (uint32_t)parsed.tid)->pointer =
@@ -190,7 +191,8 @@ static void apply_pending(struct recording *recording, struct indexing *indexing
 static bool scan(struct recording *recording, struct indexing *indexing, struct error *error)
 {
     struct perf_file *file = &recording->file;
-    struct perf_visitor visitor = {indexing, index_other, .run = index_run, .auxtrace = index_auxtrace};
+    struct perf_visitor visitor = {
+        .context = indexing, .other = index_other, .run = index_run, .auxtrace = index_auxtrace};
     enum reading_need need = recording->machine->origin.options.need;
     if (need == NEED_HEADER && !file->piped && !file->damage)
         file->segments.count = 0;
@@ -206,7 +208,7 @@ static bool scan(struct recording *recording, struct indexing *indexing, struct 
         for (struct record record; record_next(&cursor, &record);)
             if (record.type == PERF_RECORD_SAMPLE)
                 index_counters(indexing, &record, run_position(run, &record));
-        recording_release_batch(recording, (struct run_batch){run, run + 1});
+        recording_release_batch(recording, (struct run_batch){.first = run, .end = run + 1});
     }
     return true;
 }
@@ -217,7 +219,7 @@ struct recording *recording_index(struct perf_file *file, const struct naming_op
     struct recording *recording = NEW(struct recording);
     *recording = (struct recording){.file = *file, .first_time = UINT64_MAX, .tally.keep_task_times = true};
     recording->machine = machine_new(options, &recording->file.features);
-    struct indexing indexing = {recording, .first_time = UINT64_MAX};
+    struct indexing indexing = {.recording = recording, .first_time = UINT64_MAX};
     bool scanned = scan(recording, &indexing, error);
     if (scanned) {
         struct bytes appendix = output_contents(&recording->file.appendix);
@@ -272,12 +274,12 @@ struct resolver *recording_new_resolver(struct recording *recording)
 struct health_facts recording_facts(const struct recording *recording, const struct sample_tally *samples)
 {
     const struct origin *origin = &recording->machine->origin;
-    return (struct health_facts){recording->machine,
-                                 &recording->file.events,
-                                 &recording->tally,
-                                 samples,
-                                 &recording->account,
-                                 &recording->file,
+    return (struct health_facts){.machine = recording->machine,
+                                 .events = &recording->file.events,
+                                 .records = &recording->tally,
+                                 .samples = samples,
+                                 .account = &recording->account,
+                                 .file = &recording->file,
                                  .duration = origin->last_time - origin->first_time,
                                  .decoded_aux = recording->decoded_aux};
 }
@@ -302,7 +304,7 @@ void recording_batches(const struct recording *recording, run_batches *batches)
     size_t wanted = MIN(BATCH_BYTES, total / workers_available() / BATCHES_PER_WORKER);
     vector_each(run, &recording->runs) {
         if (!batches->count || size > wanted || run[-1].end != run->start) {
-            vector_push(batches, (struct run_batch){run, run});
+            vector_push(batches, (struct run_batch){.first = run, .end = run});
             size = 0;
         }
         vector_last(batches)->end++;
@@ -356,7 +358,7 @@ uint64_t recording_visit_samples(const struct recording *recording, sample_visit
 uint64_t recording_skim_samples(const struct recording *recording, sample_visitor *visit,
                                 sample_skimmer *skim, void *context)
 {
-    struct visiting visiting = {recording, visit, skim, context};
+    struct visiting visiting = {.recording = recording, .visit = visit, .skim = skim, .context = context};
     recording_batches(recording, &visiting.batches);
     workers_run(visiting.batches.count, visit_batch, &visiting);
     vector_free(&visiting.batches);

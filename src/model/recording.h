@@ -84,7 +84,7 @@ void recording_release_batch(const struct recording *recording, struct run_batch
 ALWAYS_INLINE struct cursor recording_run_cursor(const struct recording *recording,
                                                  const struct record_run *run)
 {
-    return (struct cursor){run->start, run->end, recording->file.events.swapped};
+    return (struct cursor){.at = run->start, .end = run->end, .swapped = recording->file.events.swapped};
 }
 
 ALWAYS_INLINE uint64_t run_position(const struct record_run *run, const struct record *record)

@@ -25,10 +25,11 @@ ALWAYS_INLINE bool moment_of(const struct time_order *order, const struct record
 
 static struct ordered_run bound_run(const struct time_order *order, const struct record_run *run)
 {
-    struct ordered_run bounds = {run->first_time, run->last_time, run};
+    struct ordered_run bounds = {.first = run->first_time, .last = run->last_time, .run = run};
     if (order->recording->ordered_by_position)
-        return (struct ordered_run){run->position, run->position + (uint64_t)(run->end - run->start) - 1,
-                                    run};
+        return (struct ordered_run){.first = run->position,
+                                    .last = run->position + (uint64_t)(run->end - run->start) - 1,
+                                    .run = run};
     struct cursor cursor = recording_run_cursor(order->recording, run);
     uint64_t moment;
     for (struct record record; order->with_side_band && record_next(&cursor, &record);) {
@@ -38,7 +39,7 @@ static struct ordered_run bound_run(const struct time_order *order, const struct
         }
     }
     if (order->with_side_band)
-        recording_release_batch(order->recording, (struct run_batch){run, run + 1});
+        recording_release_batch(order->recording, (struct run_batch){.first = run, .end = run + 1});
     return bounds;
 }
 
@@ -51,7 +52,7 @@ static void cut_windows(struct time_order *order, size_t most_bytes)
         if (!i || ((samples >= WINDOW_SAMPLES || bytes >= most_bytes) && run->first > run[-1].first)) {
             while (order->runs.items[oldest].last < run->first)
                 oldest++;
-            vector_push(&order->windows, (struct window){i, i, oldest});
+            vector_push(&order->windows, (struct window){.first_run = i, .end_run = i, .oldest_run = oldest});
             samples = bytes = 0;
         }
         vector_last(&order->windows)->end_run++;
@@ -62,7 +63,7 @@ static void cut_windows(struct time_order *order, size_t most_bytes)
 
 void time_order_init(struct time_order *order, const struct recording *recording, bool with_side_band)
 {
-    *order = (struct time_order){recording, with_side_band};
+    *order = (struct time_order){.recording = recording, .with_side_band = with_side_band};
     size_t total = 0;
     vector_each(run, &recording->runs) {
         struct ordered_run bounds = bound_run(order, run);
@@ -90,7 +91,8 @@ void time_order_gather(const struct time_order *order, size_t index, ordered_rec
     AUTO_VECTOR VECTOR(struct ordered_run) reaching = {0};
     for (size_t i = window->oldest_run; i < window->end_run; i++)
         if (runs[i].last >= first)
-            vector_push(&reaching, (struct ordered_run){runs[i].run->position, 0, runs[i].run});
+            vector_push(&reaching,
+                        (struct ordered_run){.first = runs[i].run->position, .last = 0, .run = runs[i].run});
     vector_sort_by_key(&reaching);
     records->count = 0;
     vector_each(source, &reaching) {
@@ -98,8 +100,9 @@ void time_order_gather(const struct time_order *order, size_t index, ordered_rec
         uint64_t moment;
         for (struct record record; record_next(&cursor, &record); record_prefetch_next(&record))
             if (moment_of(order, source->run, &record, &moment) && moment >= first && moment <= last)
-                vector_push(records, (struct ordered_record){moment, run_position(source->run, &record),
-                                                             record.start});
+                vector_push(records, (struct ordered_record){.moment = moment,
+                                                             .position = run_position(source->run, &record),
+                                                             .start = record.start});
     }
     vector_sort_by_key(records);
 }
@@ -116,7 +119,7 @@ void time_order_release(const struct time_order *order, size_t index)
             recording_release_batch(order->recording, done);
             done.first = NULL;
         }
-        done = (struct run_batch){done.first ?: runs[i].run, runs[i].run + 1};
+        done = (struct run_batch){.first = done.first ?: runs[i].run, .end = runs[i].run + 1};
     }
     if (done.first)
         recording_release_batch(order->recording, done);

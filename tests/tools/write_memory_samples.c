@@ -30,17 +30,17 @@ static void add_mapping(struct output *out, const struct event *event, char *tex
     char *path = read_numbers(text, field, COUNT_OF(field)) + 1;
     path[strcspn(path, "\n")] = 0;
     int32_t pid = (int32_t)field[0];
-    struct side_band record = {event,
-                               PERF_RECORD_MMAP2,
-                               pid < 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-                               pid,
-                               pid,
+    struct side_band record = {.event = event,
+                               .type = PERF_RECORD_MMAP2,
+                               .misc = pid < 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+                               .pid = pid,
+                               .tid = pid,
                                .time = time_now++,
                                .id = EVENT_ID,
                                .text = path};
-    record.mmap = (struct mmap_record){field[1],
-                                       field[2],
-                                       field[3],
+    record.mmap = (struct mmap_record){.start = field[1],
+                                       .size = field[2],
+                                       .offset = field[3],
                                        .inode.number = field[4],
                                        .protection = (uint32_t)field[5],
                                        .flags = (uint32_t)field[6]};
@@ -85,22 +85,30 @@ static bool follow_script(struct perf_writer *writer, const struct event *event,
 
 int main(int count, char **arguments)
 {
-    struct perf_event_attr attr = {PERF_TYPE_RAW,         .config = 0x1cd,   .config1 = 30,
-                                   .sample_period = 1000, .precise_ip = 2,   .mmap = true,
-                                   .mmap2 = true,         .mmap_data = true, .sample_id_all = true};
+    struct perf_event_attr attr = {.type = PERF_TYPE_RAW,
+                                   .config = 0x1cd,
+                                   .config1 = 30,
+                                   .sample_period = 1000,
+                                   .precise_ip = 2,
+                                   .mmap = true,
+                                   .mmap2 = true,
+                                   .mmap_data = true,
+                                   .sample_id_all = true};
     attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |
                        PERF_SAMPLE_CPU | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_PHYS_ADDR;
     CLEANUP(events_free) struct events events = {0};
     CLEANUP(features_free)
     struct features features = {.arch = "x86_64", .cpus_available = CPUS, .cpus_online = CPUS};
     CLEANUP(perf_writer_free) struct perf_writer writer = {0};
-    struct error error = {"cannot create the file"};
+    struct error error = {.message = "cannot create the file"};
     struct event *event = events_add(&events, &attr);
     const char *name = "cpu/mem-loads,ldlat=30/P";
     event_set_name(event, name, strlen(name));
     events_add_id(&events, event, EVENT_ID);
-    vector_push(&features.numa_nodes, (struct numa_node){0, 1 << 20, 1 << 19, "0-3"});
-    vector_push(&features.numa_nodes, (struct numa_node){1, 1 << 20, 1 << 19, "4-7"});
+    vector_push(&features.numa_nodes,
+                (struct numa_node){.number = 0, .total_kb = 1 << 20, .free_kb = 1 << 19, .cpus = "0-3"});
+    vector_push(&features.numa_nodes,
+                (struct numa_node){.number = 1, .total_kb = 1 << 20, .free_kb = 1 << 19, .cpus = "4-7"});
     features.cpu_id = count > 2 ? arguments[2] : NULL;
     AUTO_CLOSE int file = count >= 2 ? open(arguments[1], O_RDWR | O_CREAT | O_TRUNC, 0600) : -1;
     if (file >= 0 && perf_writer_begin(&writer, file, arguments[1], false, &events, &features, &error) &&

@@ -54,7 +54,8 @@ static void numbers_print_as_printf_prints_them(void **state)
 
 static void a_cursor_never_reads_past_its_end(void **state)
 {
-    struct cursor cursor = cursor_over((struct bytes){(const uint8_t *)"\x01\x02\x03", 3}, true);
+    struct cursor cursor =
+        cursor_over((struct bytes){.data = (const uint8_t *)"\x01\x02\x03", .size = 3}, true);
     assert_int_equal(cursor_u16(&cursor), 0x0102);
     assert_int_equal(cursor_words(&cursor, UINT64_MAX / 4).count, 0);
     assert_true(cursor.failed);

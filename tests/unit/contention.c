@@ -8,8 +8,11 @@
 static void add_hits(watch_round *round, int thread, uint64_t microseconds, int count, bool delayed)
 {
     for (int i = 0; i < count; i++)
-        vector_push(round, (struct watch_hit){(microseconds + 6 * (uint64_t)i) * MICROSECOND, .tid = thread,
-                                              .cpu = thread, .writes = true, .delayed = delayed && !i});
+        vector_push(round, (struct watch_hit){.time = (microseconds + 6 * (uint64_t)i) * MICROSECOND,
+                                              .tid = thread,
+                                              .cpu = thread,
+                                              .writes = true,
+                                              .delayed = delayed && !i});
 }
 
 static enum round_outcome judge_stored(const watch_round *round)
@@ -65,9 +68,11 @@ static bool is_contended(uint64_t milliseconds, bool in_turns, uint32_t rounds, 
     for (uint64_t tick = 0; tick < 2 * milliseconds; tick++) {
         int thread = (int)(tick % 2);
         if (in_turns ? tick / 6 % 10 == (uint64_t)thread : next_random(&random) % 10 == 0)
-            vector_push(&evidence.touches,
-                        (struct touch){tick * MILLISECOND / 2, .tid = thread, .cpu = thread,
-                                       .kind = TOUCH_STALLED, .writes = true});
+            vector_push(&evidence.touches, (struct touch){.time = tick * MILLISECOND / 2,
+                                                          .tid = thread,
+                                                          .cpu = thread,
+                                                          .kind = TOUCH_STALLED,
+                                                          .writes = true});
     }
     vector_push(&evidence.touches, (struct touch){.kind = TOUCH_INTERLEAVED_HIT, .writes = true});
     bool contended = evidence_shows_contention(&evidence, MILLISECOND);

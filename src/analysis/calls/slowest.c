@@ -32,7 +32,7 @@ static void consider(void *context, struct call *call, const struct call_event *
     uint64_t time = search->selection->no_interrupts ? call_net_time(&call->times) : call->times.total;
     bool was_trimmed = slowest->candidates++ > slowest->calls.count;
     if (!was_trimmed || time >= slowest->calls.items[search->count - 1].rank_time)
-        vector_push(&slowest->calls, (struct slow_call){time, *call});
+        vector_push(&slowest->calls, (struct slow_call){.rank_time = time, .call = *call});
     if (slowest->calls.count / 2 > search->count)
         keep_slowest(search);
 }
@@ -73,7 +73,11 @@ static void collect_end(void *context, struct call *call, const struct call_even
 void slowest_calls_find(struct slowest_calls *slowest, struct call_source *source,
                         const struct call_selection *selection, const text_list *functions, size_t count)
 {
-    struct search search = {slowest, source, selection, {functions}, count};
+    struct search search = {.slowest = slowest,
+                            .source = source,
+                            .selection = selection,
+                            .wanted = {.globs = functions},
+                            .count = count};
     /* The depth limits each call's tree, not where the call is looked for. */
     struct call_selection anywhere = *selection;
     anywhere.max_depth = 0;
@@ -84,7 +88,11 @@ void slowest_calls_find(struct slowest_calls *slowest, struct call_source *sourc
         map_put(&search.by_serial, slow->call.serial, 0)->pointer = slow;
     if (slowest->calls.count)
         calls_walk(source, &(struct call_selection){0},
-                   &(struct call_visitor){collect_begin, collect_end, collect, &search, .wants_text = true});
+                   &(struct call_visitor){.begin = collect_begin,
+                                          .end = collect_end,
+                                          .remark = collect,
+                                          .context = &search,
+                                          .wants_text = true});
     map_free(&search.by_serial);
     vector_free(&search.open);
     vector_free(&search.wanted.verdicts);

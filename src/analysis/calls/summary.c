@@ -50,7 +50,7 @@ static void add_victim(struct adding *adding, size_t index, const struct call *i
         hit--;
     struct map_entry *entry = map_put(&adding->victims, index, (uint64_t)hit->thread << 32 | hit->name);
     if (!entry->value) {
-        vector_push(&source->victims, (struct victim){hit->thread, hit->name});
+        vector_push(&source->victims, (struct victim){.thread = hit->thread, .function = hit->name});
         entry->value = source->victims.count;
     }
     source->victims.items[entry->value - 1].count++;
@@ -63,8 +63,8 @@ static void add_interrupt(struct adding *adding, const struct call *interrupt)
     struct call_summary *summary = adding->summary;
     struct map_entry *entry = map_put(&adding->sources, interrupt->interrupt, interrupt->name);
     if (!entry->value) {
-        vector_push(&summary->sources,
-                    (struct interrupt_source){{.name = interrupt->name}, interrupt->interrupt});
+        vector_push(&summary->sources, (struct interrupt_source){.totals = {.name = interrupt->name},
+                                                                 .kind = interrupt->interrupt});
         entry->value = summary->sources.count;
     }
     struct call_totals *totals = &summary->sources.items[entry->value - 1].totals;
@@ -94,7 +94,7 @@ static void add_call(void *context, struct call *call, const struct call_event *
         add_unmeasured(&summary->functions.items[call->name], call);
         return;
     }
-    adding->batch[adding->batched++] = (struct measured_call){call->times, call->name};
+    adding->batch[adding->batched++] = (struct measured_call){.times = call->times, .name = call->name};
     if (UNLIKELY(adding->batched == BATCH))
         add_batch(adding);
 }
@@ -143,8 +143,8 @@ static void list_functions(struct call_summary *summary)
 void call_summary_make(struct call_summary *summary, struct call_source *source,
                        const struct call_selection *selection)
 {
-    struct adding adding = {summary, selection};
-    *summary = (struct call_summary){source};
+    struct adding adding = {.summary = summary, .selection = selection};
+    *summary = (struct call_summary){.source = source};
     calls_walk(source, selection, &(struct call_visitor){.end = add_call, .context = &adding});
     add_batch(&adding);
     map_free(&adding.sources);
@@ -171,7 +171,7 @@ void call_summary_free(struct call_summary *summary)
 struct health calls_health(const struct call_source *source)
 {
     const struct call_account *account = &source->account;
-    struct health health = {account->events, account->lost, .complete = !account->damaged};
+    struct health health = {.samples = account->events, .lost = account->lost, .complete = !account->damaged};
     if (account->lost)
         health_add_note(
             &health,

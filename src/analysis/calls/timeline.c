@@ -53,10 +53,16 @@ static void on_end(void *context, struct call *call, const struct call_event *ev
     track->reached = MAX(MAX(track->reached, end), add_saturating(start, 1));
     if (track->reached - start < timeline->shortest || !selection_counts(layout->selection, call))
         return;
-    vector_push(&timeline->spans,
-                (struct call_span){start, track->reached - start, call->times.interrupts, call->times.sleep,
-                                   call->name, call->thread, (uint16_t)track->starts.count, call->interrupt,
-                                   call->context, call_is_measured(call)});
+    vector_push(&timeline->spans, (struct call_span){.start = start,
+                                                     .width = track->reached - start,
+                                                     .interrupts = call->times.interrupts,
+                                                     .sleep = call->times.sleep,
+                                                     .name = call->name,
+                                                     .thread = call->thread,
+                                                     .row = (uint16_t)track->starts.count,
+                                                     .interrupt = call->interrupt,
+                                                     .context = call->context,
+                                                     .is_measured = call_is_measured(call)});
     while (timeline->spans.count > MOST_SPANS)
         drop_shortest(timeline);
 }
@@ -64,9 +70,10 @@ static void on_end(void *context, struct call *call, const struct call_event *ev
 void call_timeline_make(struct call_timeline *timeline, struct call_source *source,
                         const struct call_selection *selection)
 {
-    struct layout layout = {timeline, selection};
+    struct layout layout = {.timeline = timeline, .selection = selection};
     *timeline = (struct call_timeline){.origin = NO_TIME};
-    calls_walk(source, selection, &(struct call_visitor){on_begin, on_end, .context = &layout});
+    calls_walk(source, selection,
+               &(struct call_visitor){.begin = on_begin, .end = on_end, .context = &layout});
     vector_each(span, &timeline->spans)
         span->start = subtract_saturating(span->start, timeline->origin == NO_TIME ? 0 : timeline->origin);
     vector_sort_by_key(&timeline->spans);

@@ -21,16 +21,19 @@ static uint32_t event_of(struct profile *profile)
     vector_each(event, &profile->events)
         if (text_equal(event->name, EVENT_NAME))
             return (uint32_t)(event - profile->events.items);
-    vector_push(&profile->events,
-                (struct profile_event){EVENT_NAME, .unit = UNIT_NANOSECONDS, .has_stacks = true,
-                                       .weighs_time = true, .read_with = -1});
+    vector_push(&profile->events, (struct profile_event){.name = EVENT_NAME,
+                                                         .unit = UNIT_NANOSECONDS,
+                                                         .has_stacks = true,
+                                                         .weighs_time = true,
+                                                         .read_with = -1});
     return (uint32_t)profile->events.count - 1;
 }
 
 static uint32_t add_frame(struct folding *folding, const char *name, const char *module)
 {
     AUTO_FREE char *file = text_format("[%s]", module ?: "kernel.kallsyms");
-    return profile_add_frame(folding->profile, &(struct frame){name, file, file, .kernel = true});
+    return profile_add_frame(folding->profile,
+                             &(struct frame){.name = name, .dso = file, .path = file, .kernel = true});
 }
 
 static uint32_t frame_of(struct folding *folding, uint32_t name, enum interrupt_kind interrupt)
@@ -82,7 +85,8 @@ static void on_begin(void *context, struct call *call, const struct call_event *
 
 static void weigh(struct folding *folding, uint32_t node, uint64_t time)
 {
-    weight_add(&folding->profile->tree.nodes.items[node].self, (struct weight){time, time});
+    weight_add(&folding->profile->tree.nodes.items[node].self,
+               (struct weight){.samples = time, .period = time});
     folding->total += time;
 }
 
@@ -107,8 +111,13 @@ void profile_add_calls(struct profile *profile, struct call_source *source,
                        const struct call_selection *selection, const struct profile_options *options,
                        const char *label)
 {
-    struct folding folding = {profile, source, selection, options, event_of(profile)};
-    calls_walk(source, selection, &(struct call_visitor){on_begin, on_end, .context = &folding});
+    struct folding folding = {.profile = profile,
+                              .source = source,
+                              .selection = selection,
+                              .options = options,
+                              .event = event_of(profile)};
+    calls_walk(source, selection,
+               &(struct call_visitor){.begin = on_begin, .end = on_end, .context = &folding});
     map_free(&folding.frames);
     map_free(&folding.tops);
     struct health health = calls_health(source);

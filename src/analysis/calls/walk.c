@@ -168,8 +168,12 @@ static void cut_down_to(struct walk *walk, struct thread_stack *stack, size_t co
     while (stack->calls.count > count) {
         const struct call *call = vector_last(&stack->calls);
         end(walk, stack,
-            &(struct call_event){NO_TIME, NO_TIME, .thread = call->thread, .cpu = stack->cpu,
-                                 .kind = call->interrupt ? CALL_INTERRUPT_END : CALL_EXIT, .cut = true});
+            &(struct call_event){.time = NO_TIME,
+                                 .duration = NO_TIME,
+                                 .thread = call->thread,
+                                 .cpu = stack->cpu,
+                                 .kind = call->interrupt ? CALL_INTERRUPT_END : CALL_EXIT,
+                                 .cut = true});
     }
 }
 
@@ -238,9 +242,9 @@ static bool take(void *context, const struct call_event *events, size_t count)
 static struct walk walk_of(const struct call_source *source, const struct call_selection *selection,
                            const struct call_visitor *visitor)
 {
-    return (struct walk){source,
-                         selection,
-                         visitor,
+    return (struct walk){.source = source,
+                         .selection = selection,
+                         .visitor = visitor,
                          .roots.globs = &selection->functions,
                          .blank = {.selected = true, .in_scope = true},
                          .selects_all = !selection->functions.count && !selection->comms.count &&
@@ -262,7 +266,8 @@ void calls_walk(struct call_source *source, const struct call_selection *selecti
                 const struct call_visitor *visitor)
 {
     struct walk walk = walk_of(source, selection, visitor);
-    call_source_run(source, &(struct call_consumer){take, &walk, visitor->wants_text});
+    call_source_run(
+        source, &(struct call_consumer){.take = take, .context = &walk, .wants_text = visitor->wants_text});
     finish(&walk);
 }
 

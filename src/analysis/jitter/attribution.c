@@ -44,7 +44,7 @@ static struct piece *add_piece(struct split *split, uint32_t cause, uint64_t ns)
     if (i == MOST_PIECES)
         split->pieces[--i].cause = FURTHER_CAUSES;
     else if (i == split->piece_count)
-        split->pieces[split->piece_count++] = (struct piece){cause};
+        split->pieces[split->piece_count++] = (struct piece){.cause = cause};
     struct piece *piece = &split->pieces[i];
     piece->ns += ns;
     /* One NMI calls each of the handlers. */
@@ -58,7 +58,7 @@ static struct piece *add_piece(struct split *split, uint32_t cause, uint64_t ns)
 static void enter(struct split *split, const struct mark *mark)
 {
     if (split->depth < DEEPEST)
-        split->stack[++split->depth] = (struct frame){mark->cause, mark->tid};
+        split->stack[++split->depth] = (struct frame){.cause = mark->cause, .tid = mark->tid};
 }
 
 /* What a task cannot have used itself, it left to others. */
@@ -122,7 +122,7 @@ static struct usual_cost *usual_of(struct split *split, uint32_t cause)
     vector_extend(&split->attribution->usual, cause + 1);
     struct usual_cost *usual = &split->attribution->usual.items[cause];
     if (!usual->seen)
-        *usual = (struct usual_cost){FIRST_OVERHEAD, FIRST_OVERHEAD, 1};
+        *usual = (struct usual_cost){.overhead = FIRST_OVERHEAD, .inside = FIRST_OVERHEAD, .seen = 1};
     return usual;
 }
 
@@ -216,7 +216,7 @@ static bool explain_by_usage(struct jitter *jitter, struct gap *gap, struct gap_
 
 void attribute_gap(struct attribution *attribution, struct gap *gap, struct gap_clues clues)
 {
-    struct split split = {attribution, gap};
+    struct split split = {.attribution = attribution, .gap = gap};
     if (explain_by_usage(attribution->jitter, gap, clues))
         return;
     follow_marks(&split);

@@ -7,22 +7,24 @@ enum { TIMERLAT_THREAD, TIMERLAT_SEQUENCE, TIMERLAT_IRQ };
 const struct detector_column *detector_columns(enum jitter_source source)
 {
     static const struct detector_column columns[JITTER_SOURCES][DETECTOR_VALUES + 1] = {
-        [SOURCE_HWLAT] = {{"max_ns", "Longest"},
-                          {"sequence", "Window"},
-                          {"inner_ns", "Inner"},
-                          {"outer_ns", "Outer"},
-                          {"count", "Gaps"},
-                          {"nmi_ns", "In NMIs"},
-                          {"nmi_count", "NMIs"}},
-        [SOURCE_OSNOISE] = {{"noise_ns", "Noise"},
-                            {"runtime_ns", "Runtime"},
-                            {"max_ns", "Longest"},
-                            {"hw", "Hardware"},
-                            {"nmi", "NMI"},
-                            {"irq", "IRQ"},
-                            {"softirq", "Softirq"},
-                            {"thread", "Thread"}},
-        [SOURCE_TIMERLAT] = {{"thread_ns", "Thread"}, {"sequence", "Wake-up"}, {"irq_ns", "IRQ"}},
+        [SOURCE_HWLAT] = {{.key = "max_ns", .title = "Longest"},
+                          {.key = "sequence", .title = "Window"},
+                          {.key = "inner_ns", .title = "Inner"},
+                          {.key = "outer_ns", .title = "Outer"},
+                          {.key = "count", .title = "Gaps"},
+                          {.key = "nmi_ns", .title = "In NMIs"},
+                          {.key = "nmi_count", .title = "NMIs"}},
+        [SOURCE_OSNOISE] = {{.key = "noise_ns", .title = "Noise"},
+                            {.key = "runtime_ns", .title = "Runtime"},
+                            {.key = "max_ns", .title = "Longest"},
+                            {.key = "hw", .title = "Hardware"},
+                            {.key = "nmi", .title = "NMI"},
+                            {.key = "irq", .title = "IRQ"},
+                            {.key = "softirq", .title = "Softirq"},
+                            {.key = "thread", .title = "Thread"}},
+        [SOURCE_TIMERLAT] = {{.key = "thread_ns", .title = "Thread"},
+                             {.key = "sequence", .title = "Wake-up"},
+                             {.key = "irq_ns", .title = "IRQ"}},
     };
     return columns[source];
 }
@@ -46,16 +48,17 @@ static void add_count(const struct entry *entry, enum cause_kind kind, const cha
 {
     struct jitter *jitter = entry->reader->jitter;
     if (events)
-        jitter_add_count(
-            jitter, entry->cpu,
-            (struct jitter_count){jitter_cause(jitter, kind, EVIDENCE_COUNTED, name), true, events});
+        jitter_add_count(jitter, entry->cpu,
+                         (struct jitter_count){.cause = jitter_cause(jitter, kind, EVIDENCE_COUNTED, name),
+                                               .matched = true,
+                                               .events = events});
 }
 
 /* Interrupts are off while hwlat looks, so what it sees is an NMI or comes from outside. */
 static void read_hwlat(struct entry *entry)
 {
     struct jitter *jitter = entry->reader->jitter;
-    struct detector_window window = {entry->time, entry->cpu};
+    struct detector_window window = {.time = entry->time, .cpu = entry->cpu};
     uint64_t *values = window.values;
     values[HWLAT_SEQUENCE] = number(entry, "#", 1);
     values[HWLAT_INNER] = number(entry, "inner/outer(us):", MICROSECOND);
@@ -67,7 +70,7 @@ static void read_hwlat(struct entry *entry)
     values[HWLAT_LONGEST] = MAX(values[HWLAT_INNER], values[HWLAT_OUTER]);
     if (entry->failed)
         return;
-    struct gap gap = {entry->time, values[HWLAT_LONGEST], entry->cpu};
+    struct gap gap = {.time = entry->time, .ns = values[HWLAT_LONGEST], .cpu = entry->cpu};
     gap_add_part(
         &gap,
         values[HWLAT_NMI_TIME] > gap.ns / 2
@@ -84,7 +87,7 @@ static void read_osnoise_window(struct entry *entry)
     static const enum cause_kind kinds[] = {CAUSE_OUTSIDE, CAUSE_NMI, CAUSE_IRQ, CAUSE_SOFTIRQ, CAUSE_TASK};
     static const char *const names[] = {"hardware, firmware or hypervisor", "NMI", "interrupts", "softirqs",
                                         "tasks"};
-    struct detector_window window = {entry->time, entry->cpu};
+    struct detector_window window = {.time = entry->time, .cpu = entry->cpu};
     uint64_t *values = window.values, *counts = values + OSNOISE_FIRST_COUNT;
     values[OSNOISE_RUNTIME] = number(entry, "", MICROSECOND);
     values[OSNOISE_NOISE] = number(entry, "", MICROSECOND);
@@ -94,7 +97,7 @@ static void read_osnoise_window(struct entry *entry)
         counts[i] = number(entry, "", 1);
     if (entry->failed)
         return;
-    struct jitter_interval interval = {values[OSNOISE_RUNTIME]};
+    struct jitter_interval interval = {.watched_ns = values[OSNOISE_RUNTIME]};
     for (size_t i = 0; i < COUNT_OF(kinds) && !entry->reader->lists_gaps; i++) {
         add_count(entry, kinds[i], names[i], counts[i]);
         interval.unlisted += counts[i];
@@ -113,7 +116,7 @@ static void read_noise(struct entry *entry, enum cause_kind kind)
     const char *name = entry->at;
     entry->failed |= !skip_past(entry, "start ");
     const char *colon = memrchr(name, ':', (size_t)(entry->at - name));
-    struct mark mark = {seconds(entry, ""), MARK_DONE};
+    struct mark mark = {.time = seconds(entry, ""), .type = MARK_DONE};
     mark.ns = number(entry, "duration", 1);
     entry->failed |= !skip(entry, "ns");
     if (entry->failed)
@@ -127,7 +130,7 @@ static void read_noise(struct entry *entry, enum cause_kind kind)
 
 static void read_osnoise_gap(struct entry *entry)
 {
-    struct gap gap = {seconds(entry, "start"), .cpu = entry->cpu};
+    struct gap gap = {.time = seconds(entry, "start"), .cpu = entry->cpu};
     gap.ns = number(entry, "duration", 1);
     entry->failed |= !skip(entry, "ns");
     if (entry->failed)
@@ -147,7 +150,7 @@ static void end_wake_up(struct jitter *jitter, struct detector_cpu *cpu)
 {
     const struct detector_window *window = &cpu->wake_up;
     uint64_t ns = MAX(window->values[TIMERLAT_THREAD], window->values[TIMERLAT_IRQ]);
-    struct gap gap = {subtract_saturating(window->time, ns), ns, window->cpu};
+    struct gap gap = {.time = subtract_saturating(window->time, ns), .ns = ns, .cpu = window->cpu};
     if (window->values[TIMERLAT_IRQ]) {
         gap_add_part(&gap,
                      jitter_cause(jitter, CAUSE_UNKNOWN, EVIDENCE_NONE, "until the timer's interrupt ran"),
@@ -223,9 +226,9 @@ void detector_end_cpus(struct detector_reader *reader)
         if (cpu->is_waking)
             end_wake_up(jitter, cpu);
         if (cpu->unwatched_since)
-            jitter_end_interval(
-                jitter, (uint32_t)(cpu - reader->cpus.items),
-                (struct jitter_interval){subtract_saturating(cpu->last_end, cpu->unwatched_since)});
+            jitter_end_interval(jitter, (uint32_t)(cpu - reader->cpus.items),
+                                (struct jitter_interval){
+                                    .watched_ns = subtract_saturating(cpu->last_end, cpu->unwatched_since)});
         attribution_free(&cpu->attribution);
     }
     vector_free(&reader->cpus);

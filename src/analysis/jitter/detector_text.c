@@ -16,7 +16,7 @@ static const char *find_cpu(const char *text)
 
 static void end_entry(struct detector_reader *reader)
 {
-    struct entry entry = {reader, find_cpu(output_string(&reader->entry))};
+    struct entry entry = {.reader = reader, .at = find_cpu(output_string(&reader->entry))};
     reader->entry.size = 0;
     const char *colon = entry.at ? strchr(entry.at, ':') : NULL;
     if (!colon)
@@ -48,7 +48,7 @@ static void tidy(struct bytes line, struct output *out)
 
 static void read_losses(struct detector_reader *reader, const char *line)
 {
-    struct entry entry = {reader, line};
+    struct entry entry = {.reader = reader, .at = line};
     if (skip(&entry, "CPU:")) {
         uint64_t cpu = number(&entry, "", 1), lost = number(&entry, "[LOST", 1);
         if (!entry.failed && cpu < MOST_JITTER_CPUS)
@@ -121,8 +121,8 @@ bool detector_read_text(struct jitter *jitter, struct bytes text)
         mentions(text, "inner/outer(us)") || mentions(text, "tracer: hwlat")    ? SOURCE_HWLAT
         : mentions(text, "timer_latency") || mentions(text, "tracer: timerlat") ? SOURCE_TIMERLAT
                                                                                 : SOURCE_OSNOISE;
-    struct detector_reader reader = {jitter, mentions(text, "sample_threshold:")};
-    jitter_begin(jitter, (struct jitter_setup){source});
+    struct detector_reader reader = {.jitter = jitter, .lists_gaps = mentions(text, "sample_threshold:")};
+    jitter_begin(jitter, (struct jitter_setup){.source = source});
     detector_read_lines(&reader, text);
     detector_read_end(&reader);
     AUTO_FREE char *heading = text_format("# tracer: %s", jitter_source_names[source]);

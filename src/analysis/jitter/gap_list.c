@@ -48,7 +48,7 @@ bool gap_list_finish(struct gap_list *list, const struct jitter *jitter, struct 
     for (size_t offset = 0; offset < list->stored.size;) {
         struct gap gap = gap_at(list, offset);
         if (map_get(&jitter->cpus_by_number, gap.cpu, 0))
-            vector_push(&list->order, (struct listed_gap){gap.time, offset});
+            vector_push(&list->order, (struct listed_gap){.time = gap.time, .offset = offset});
         offset += stored_size(&gap);
     }
     vector_sort_by_key(&list->order);

@@ -31,7 +31,7 @@ struct cluster {
 };
 typedef VECTOR(struct cluster) cluster_vector;
 
-static const struct cluster any_length = {1, UINT64_MAX};
+static const struct cluster any_length = {.shortest = 1, .longest = UINT64_MAX};
 
 static bool in_cluster(const struct gap *gap, const struct cluster *cluster)
 {
@@ -64,8 +64,10 @@ static void find_clusters(const struct inference *inference, double jump, cluste
     for (size_t first = 0, end = 1; end <= lengths.count; end++) {
         if (end < lengths.count && (double)lengths.items[end] <= jump * (double)lengths.items[end - 1])
             continue;
-        vector_push(clusters, (struct cluster){lengths.items[first], lengths.items[end - 1],
-                                               lengths.items[(first + end) / 2], end - first});
+        vector_push(clusters, (struct cluster){.shortest = lengths.items[first],
+                                               .longest = lengths.items[end - 1],
+                                               .median = lengths.items[(first + end) / 2],
+                                               .size = end - first});
         first = end;
     }
 }
@@ -134,7 +136,7 @@ static void match_throttling(const struct inference *inference, struct jitter_co
     AUTO_VECTOR member_vector absences = {0};
     for (struct gap *gap = inference->first; gap < inference->end; gap++)
         if (time_away(inference, gap) >= MILLISECOND / 2)
-            vector_push(&absences, (struct member){time_away(inference, gap), gap});
+            vector_push(&absences, (struct member){.ns = time_away(inference, gap), .gap = gap});
     vector_sort_by_key(&absences);
     for (size_t i = absences.count; i-- && count->events;) {
         if (absences.items[i].ns / 2 > count->ns)
@@ -200,7 +202,7 @@ static void find_members(const struct inference *inference, const struct cluster
         if (!in_cluster(gap, cluster) || distance > reach || (point == last && distance >= nearest))
             continue;
         members->count -= point == last;
-        vector_push(members, (struct member){gap_unexplained(gap), gap});
+        vector_push(members, (struct member){.ns = gap_unexplained(gap), .gap = gap});
         last = point;
         nearest = distance;
     }
@@ -218,7 +220,7 @@ static void add_tick(struct gap *gap, uint32_t cause, uint64_t usual)
 /* The tick's period is known. It falls on the period's multiples unless the kernel is old or skews it. */
 static void infer_tick(const struct inference *inference, struct jitter_count *count)
 {
-    static const struct cluster every_gap = {0, UINT64_MAX};
+    static const struct cluster every_gap = {.shortest = 0, .longest = UINT64_MAX};
     struct moments moments = {0};
     struct grid grid;
     gather(inference, &every_gap, &moments);
@@ -230,7 +232,8 @@ static void infer_tick(const struct inference *inference, struct jitter_count *c
         return;
     /* A host's tick that drifts past may be the denser. Ours is the one that is handled just as it is due. */
     if (is_aligned)
-        grid = (struct grid){grid.origin, grid.period, 2 * MICROSECOND, grid.reach};
+        grid = (struct grid){
+            .origin = grid.origin, .period = grid.period, .phase = 2 * MICROSECOND, .reach = grid.reach};
     find_members(inference, &every_gap, &grid, MAX(3 * grid.reach, grid.period / 32), &members);
     if (count->events < members.count / 2)
         return;
@@ -298,8 +301,10 @@ static struct inference inference_over(struct jitter *jitter, struct gap_window 
 {
     vector_reserve(&window->gaps, 1);
     vector_sort_by_key(&window->gaps);
-    return (struct inference){jitter, window->gaps.items, window->gaps.items + window->gaps.count,
-                              &window->counts};
+    return (struct inference){.jitter = jitter,
+                              .first = window->gaps.items,
+                              .end = window->gaps.items + window->gaps.count,
+                              .counts = &window->counts};
 }
 
 static void infer_by_slice(const struct inference *whole)

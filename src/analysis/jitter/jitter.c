@@ -31,7 +31,7 @@ static struct gap_part *part_for(struct gap *gap, uint32_t cause)
         if (gap->parts[i].cause == cause)
             return &gap->parts[i];
     if (gap->part_count < GAP_PARTS - 1 || cause == FURTHER_CAUSES) {
-        gap->parts[gap->part_count] = (struct gap_part){cause};
+        gap->parts[gap->part_count] = (struct gap_part){.cause = cause};
         return &gap->parts[gap->part_count++];
     }
     /* The smallest part gives up its place and its name. */
@@ -41,7 +41,7 @@ static struct gap_part *part_for(struct gap *gap, uint32_t cause)
             smallest = part;
     further->ns += smallest->ns;
     further->events += smallest->events;
-    *smallest = (struct gap_part){cause};
+    *smallest = (struct gap_part){.cause = cause};
     return smallest;
 }
 
@@ -70,7 +70,9 @@ uint32_t jitter_cause(struct jitter *jitter, enum cause_kind kind, enum evidence
     uint64_t known = map_get(&jitter->causes_by_name, key, sort);
     if (known || jitter->causes.count == MOST_CAUSES)
         return known ? (uint32_t)known - 1 : FURTHER_CAUSES;
-    vector_push(&jitter->causes, (struct cause){kind, evidence, strings_add(&jitter->names, name)});
+    vector_push(
+        &jitter->causes,
+        (struct cause){.kind = kind, .evidence = evidence, .name = strings_add(&jitter->names, name)});
     map_put(&jitter->causes_by_name, key, sort)->value = jitter->causes.count;
     return (uint32_t)jitter->causes.count - 1;
 }
@@ -90,7 +92,7 @@ static struct cause_total *total_of(struct jitter_cpu *cpu, uint32_t cause)
 {
     struct map_entry *slot = map_put(&cpu->cause_slots, cause, 0);
     if (!slot->value) {
-        vector_push(&cpu->causes, (struct cause_total){cause});
+        vector_push(&cpu->causes, (struct cause_total){.cause = cause});
         slot->value = cpu->causes.count;
     }
     return &cpu->causes.items[slot->value - 1];

@@ -195,8 +195,14 @@ static void replay_interval(struct replay *replay)
         values[i] = take(replay);
     if (!replay->entry.failed)
         jitter_end_interval(replay->jitter, cpu,
-                            (struct jitter_interval){values[0], values[1], values[2], values[3], values[4],
-                                                     values[5], values[6], values[7]});
+                            (struct jitter_interval){.watched_ns = values[0],
+                                                     .turns = values[1],
+                                                     .turning_ns = values[2],
+                                                     .reading_ns = values[3],
+                                                     .unlisted = values[4],
+                                                     .unlisted_ns = values[5],
+                                                     .longest_unlisted = values[6],
+                                                     .lost_records = values[7]});
 }
 
 static void replay_window(struct replay *replay)
@@ -267,7 +273,7 @@ static void replay_batch(struct replay *replay, const struct recording *recordin
 bool journal_replay(struct jitter *jitter, const struct recording *recording, struct error *error)
 {
     const struct perf_file *file = &recording->file;
-    struct replay replay = {jitter};
+    struct replay replay = {.jitter = jitter};
     AUTO_VECTOR run_batches batches = {0};
     recording_batches(recording, &batches);
     vector_each(batch, &batches)

@@ -102,7 +102,7 @@ bool grid_fit(const struct moments *moments, uint64_t period, uint64_t range, st
 {
     if (moments->times.count < LEAST_HITS || period < SHORTEST_PERIOD)
         return false;
-    *grid = (struct grid){moments->times.items[0] / period * period, (double)period};
+    *grid = (struct grid){.origin = moments->times.items[0] / period * period, .period = (double)period};
     return place(moments, range, grid);
 }
 
@@ -189,7 +189,8 @@ bool grid_find(const struct moments *moments, struct grid *grid)
         if ((double)moments->times.count <
             LEAST_FILLED * count_points(moments, 1.1 * (double)candidates.items[i]))
             continue;
-        struct grid trial = {moments->times.items[0], refine(moments, (double)candidates.items[i])};
+        struct grid trial = {.origin = moments->times.items[0],
+                             .period = refine(moments, (double)candidates.items[i])};
         if (!place(moments, 0, &trial) || trial.surprise <= grid->surprise ||
             lies_on_finer_grid(moments, &trial))
             continue;

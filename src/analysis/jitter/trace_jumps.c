@@ -93,7 +93,7 @@ static void publish(struct search *search, struct watched_thread *thread)
         jump->new_mhz = (unsigned)queue->ratio * BUS_MHZ;
         jump->verdict = jump->verdict >= JUMP_STALL ? JUMP_FREQUENCY : jump->verdict;
     }
-    struct gap gap = {jump->time, jump->ns, cpu_number(search, thread->queue)};
+    struct gap gap = {.time = jump->time, .ns = jump->ns, .cpu = cpu_number(search, thread->queue)};
     gap_add_part(&gap, jump->cause = cause_of(search->jitter, thread), gap.ns, 1);
     jitter_add_gap(search->jitter, &gap);
     vector_push(&search->jitter->jumps, *jump);
@@ -103,7 +103,10 @@ static void publish(struct search *search, struct watched_thread *thread)
 
 static struct jump_instruction instruction_of(const struct pt_event *event, unsigned index)
 {
-    return (struct jump_instruction){pt_event_address(event, index), event->time, event->block, index};
+    return (struct jump_instruction){.address = pt_event_address(event, index),
+                                     .time = event->time,
+                                     .block = event->block,
+                                     .index = index};
 }
 
 static void open_jump(struct search *search, struct watched_thread *thread, const struct pt_slice *slice,
@@ -112,9 +115,11 @@ static void open_jump(struct search *search, struct watched_thread *thread, cons
     if (thread->phase == PHASE_ENDED)
         publish(search, thread);
     struct trace_jump *jump = &thread->jump;
-    *jump =
-        (struct trace_jump){time, .resolution = search->resolution ?: search->queues[slice->queue].usual_step,
-                            .cpu = slice->cpu, slice->tid, verdict};
+    *jump = (struct trace_jump){.time = time,
+                                .resolution = search->resolution ?: search->queues[slice->queue].usual_step,
+                                .cpu = slice->cpu,
+                                .tid = slice->tid,
+                                .verdict = verdict};
     thread->queue = slice->queue;
     thread->handler = NULL;
     size_t room = JUMP_CONTEXT;
@@ -311,7 +316,7 @@ static void finish(struct search *search)
     for (uint32_t i = 0; i < search->trace->queues.count; i++)
         if (search->queues[i].time)
             jitter_end_interval(jitter, cpu_number(search, i),
-                                (struct jitter_interval){search->queues[i].watched_ns});
+                                (struct jitter_interval){.watched_ns = search->queues[i].watched_ns});
     keep_longest(jitter);
     vector_each(jump, &jitter->jumps) {
         spell_out(jitter, jump->before, jump->before_count);
@@ -345,12 +350,14 @@ bool jitter_add_trace(struct jitter *jitter, struct pt_trace *trace, uint64_t th
                   trace->timing ? "branches" : "times");
         return REMEDY(error, "Record with -e intel_pt// as it is; give a raw stream --tsc-mhz.");
     }
-    jitter_begin(jitter, (struct jitter_setup){SOURCE_TRACE, threshold});
+    jitter_begin(jitter, (struct jitter_setup){.source = SOURCE_TRACE, .threshold = threshold});
     AUTO_FREE struct watched_queue *queues = memory_new(trace->queues.count + 1, sizeof *queues);
-    struct search search = {jitter, trace, pt_trace_resolution(trace), queues};
+    struct search search = {
+        .jitter = jitter, .trace = trace, .resolution = pt_trace_resolution(trace), .queues = queues};
     CLEANUP(pt_reader_release)
     struct pt_reader *reader =
-        pt_reader_new(trace, (struct pt_reading){DETAIL_BLOCKS, trace->timing == TIMING_TSC ? 1 : threshold,
+        pt_reader_new(trace, (struct pt_reading){.detail = DETAIL_BLOCKS,
+                                                 .least_tick = trace->timing == TIMING_TSC ? 1 : threshold,
                                                  .filter = filter});
     for (const pt_slices *slices; (slices = pt_reader_next(reader));)
         vector_each(slice, slices)

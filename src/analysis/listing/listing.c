@@ -9,9 +9,10 @@ void listing_init(struct listing *listing, struct pt_trace *trace, const struct 
                             : options->branches && !options->calls && !options->returns ? DETAIL_BRANCHES
                                                                                         : DETAIL_CALLS;
     *listing =
-        (struct listing){.reader = pt_reader_new(trace, (struct pt_reading){detail, .by_time = true, filter}),
-                         options->instructions || options->frequencies,
-                         memory_new(trace->queues.count + 1, sizeof *listing->states)};
+        (struct listing){.reader = pt_reader_new(
+                             trace, (struct pt_reading){.detail = detail, .by_time = true, .filter = filter}),
+                         .has_state = options->instructions || options->frequencies,
+                         .states = memory_new(trace->queues.count + 1, sizeof *listing->states)};
     for (size_t i = 0; i < trace->queues.count; i++)
         listing->states[i].sampler = pt_sampler_for(options, trace);
     time_order_init(&listing->order, trace->recording, with_side_band);
@@ -73,7 +74,8 @@ static void add_slice(struct listing *listing, struct pt_slice slice)
         slice.end = slice.first + MIN(end - slice.first, JOB_EVENTS);
         while (slice.end > slice.first + 1 && slice.end[-1].time >= limit)
             slice.end--;
-        add_item(listing, &(struct listing_item){slice, *state}, (size_t)(slice.end - slice.first));
+        add_item(listing, &(struct listing_item){.slice = slice, .state = *state},
+                 (size_t)(slice.end - slice.first));
         for (const struct pt_event *event = slice.first; listing->has_state && event < slice.end; event++) {
             pt_sampler_take(&state->sampler, event);
             state->ratio = event->kind == PT_FREQUENCY ? event->to : state->ratio;

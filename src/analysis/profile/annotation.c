@@ -67,7 +67,8 @@ static size_t line_at(struct annotating *state, uint64_t address)
     if (!entry->value) {
         const char *kept = arena_text(&state->annotation->texts, path, strlen(path));
         vector_push(&state->annotation->lines,
-                    (struct annotated_line){kept, line.line, source_text(state, kept, line.line)});
+                    (struct annotated_line){
+                        .file = kept, .number = line.line, .text = source_text(state, kept, line.line)});
         entry->value = state->annotation->lines.count;
     }
     return entry->value;
@@ -117,7 +118,8 @@ static void list_instructions(struct annotating *state, const struct hot_functio
     for (uint64_t offset = 0; offset < size || spot < end;) {
         if (offset >= size)
             offset = spot->offset;
-        struct annotated_instruction instruction = {start + offset, .line = line_at(state, start + offset)};
+        struct annotated_instruction instruction = {.address = start + offset,
+                                                    .line = line_at(state, start + offset)};
         offset += MAX(obstacle ? 0 : describe(state, instruction.address, symbol, &instruction.text), 1);
         for (; spot < end && spot->offset < offset; spot++)
             weight_add(&instruction.weight, spot->weight);
@@ -132,8 +134,10 @@ void annotation_build(struct annotation *annotation, const struct hot_code *code
 {
     uint64_t start = 0;
     *annotation = (struct annotation){0};
-    struct annotating state = {annotation, code,
-                               location_binary(&code->recording->machine->origin, function->start, &start)};
+    struct annotating state = {
+        .annotation = annotation,
+        .code = code,
+        .binary = location_binary(&code->recording->machine->origin, function->start, &start)};
     list_instructions(&state, function, state.binary ? start : 0);
     if (state.binary && !annotation->lines.count)
         vector_push(&annotation->notes,

@@ -17,11 +17,11 @@ static struct bundle *bundle_for(struct grouping *grouping, const struct frame *
         if (list->items[i].frame == frame)
             return &list->items[i];
     if (list->count < FEW_BUNDLES)
-        return vector_push(list, (struct bundle){frame});
+        return vector_push(list, (struct bundle){.frame = frame});
     struct map_entry *entry = map_put(&grouping->by_frame, (uintptr_t)frame, 0);
     if (!entry->value) {
         entry->value = list->count;
-        vector_push(list, (struct bundle){frame});
+        vector_push(list, (struct bundle){.frame = frame});
     }
     return &list->items[entry->value];
 }
@@ -35,7 +35,8 @@ static void add_strand(struct grouping *grouping, struct strand strand)
 
 static void add_subtree(struct grouping *grouping, uint32_t node)
 {
-    add_strand(grouping, (struct strand){node, node, grouping->profile->totals[node]});
+    add_strand(grouping,
+               (struct strand){.node = node, .leaf = node, .weight = grouping->profile->totals[node]});
 }
 
 static int heaviest_first(const void *left, const void *right)
@@ -62,29 +63,33 @@ static uint32_t step_towards(const struct profile *profile, uint32_t above, uint
 void bundles_of_row(const struct profile *profile, const struct rows *rows, const struct row *row,
                     enum direction direction, bool of_total, bundles *first)
 {
-    struct grouping grouping = {profile, first};
+    struct grouping grouping = {.profile = profile, .list = first};
     for (uint32_t node = of_total ? row->first_outermost : 0; node; node = rows->next_outermost[node])
         add_subtree(&grouping, node);
     for (uint32_t leaf = of_total ? 0 : row->first_leaf; leaf; leaf = rows->next_leaf[leaf])
-        add_strand(&grouping, (struct strand){direction == TO_LEAF ? step_towards(profile, 0, leaf) : leaf,
-                                              leaf, profile->tree.nodes.items[leaf].self});
+        add_strand(&grouping,
+                   (struct strand){.node = direction == TO_LEAF ? step_towards(profile, 0, leaf) : leaf,
+                                   .leaf = leaf,
+                                   .weight = profile->tree.nodes.items[leaf].self});
     finish(&grouping);
 }
 
 void bundle_split(const struct profile *profile, const struct bundle *bundle, enum direction direction,
                   bundles *next)
 {
-    struct grouping grouping = {profile, next};
+    struct grouping grouping = {.profile = profile, .list = next};
     vector_each(strand, &bundle->strands) {
         uint32_t parent = profile->tree.nodes.items[strand->node].parent;
         if (direction == TO_CALLEES) {
             call_tree_each_child(child, &profile->tree, strand->node)
                 add_subtree(&grouping, child);
         } else if (direction == TO_CALLERS && !profile_is_top(profile, parent)) {
-            add_strand(&grouping, (struct strand){parent, strand->leaf, strand->weight});
+            add_strand(&grouping,
+                       (struct strand){.node = parent, .leaf = strand->leaf, .weight = strand->weight});
         } else if (direction == TO_LEAF && strand->node != strand->leaf) {
-            add_strand(&grouping, (struct strand){step_towards(profile, strand->node, strand->leaf),
-                                                  strand->leaf, strand->weight});
+            add_strand(&grouping, (struct strand){.node = step_towards(profile, strand->node, strand->leaf),
+                                                  .leaf = strand->leaf,
+                                                  .weight = strand->weight});
         }
     }
     finish(&grouping);
@@ -118,7 +123,7 @@ static void add_openings(struct grouping *grouping, uint32_t parent, unsigned de
 
 void bundles_of_openings(const struct profile *profile, uint32_t event, bundles *first)
 {
-    struct grouping grouping = {profile, first};
+    struct grouping grouping = {.profile = profile, .list = first};
     call_tree_each_child(top, &profile->tree, 0)
         if (profile_context_of(profile, top)->event == event)
             add_openings(&grouping, top, 0);

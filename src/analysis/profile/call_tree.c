@@ -17,7 +17,7 @@ void call_tree_free(struct call_tree *tree)
 uint32_t call_tree_add_child(struct call_tree *tree, uint32_t parent, uint32_t label)
 {
     uint32_t added = (uint32_t)tree->nodes.count;
-    vector_push(&tree->nodes, (struct node){label, parent});
+    vector_push(&tree->nodes, (struct node){.label = label, .parent = parent});
     /* The earliest children, which tend to be the hot ones, stay in front. */
     uint32_t *link = &tree->nodes.items[parent].first_child;
     unsigned passed = 0;
@@ -70,7 +70,7 @@ ALWAYS_INLINE void append_node(struct relabelling *work, uint32_t label, uint32_
     while (before != parent && nodes[before].parent != parent)
         before = nodes[before].parent;
     *(before == parent ? &nodes[before].first_child : &nodes[before].next_sibling) = work->count;
-    nodes[work->count++] = (struct node){label, parent};
+    nodes[work->count++] = (struct node){.label = label, .parent = parent};
 }
 
 ALWAYS_INLINE void merge_into_last(struct relabelling *work, uint32_t node)
@@ -97,8 +97,9 @@ ALWAYS_INLINE void push_children(struct relabelling *work, uint32_t node)
         __builtin_prefetch(&work->old[child + 2]);
         __builtin_prefetch(&work->old[child + 4]);
         __builtin_prefetch(&work->moved[child], 1);
-        vector_push(&work->pending,
-                    (struct pending_node){~labels[work->old[child].label], child, work->count - 1});
+        vector_push(&work->pending, (struct pending_node){.reversed_label = ~labels[work->old[child].label],
+                                                          .node = child,
+                                                          .new_parent = work->count - 1});
     }
 }
 
@@ -124,12 +125,12 @@ static void take_pending(struct relabelling *work)
 uint32_t *call_tree_relabel(struct call_tree *tree, const uint32_t *top_labels, const uint32_t *labels)
 {
     size_t count = tree->nodes.count;
-    struct relabelling work = {tree->nodes.items,
-                               top_labels,
-                               labels,
-                               memory_new(count, sizeof(struct node)),
-                               memory_new(count, sizeof(uint32_t)),
-                               1};
+    struct relabelling work = {.old = tree->nodes.items,
+                               .top_labels = top_labels,
+                               .labels = labels,
+                               .nodes = memory_new(count, sizeof(struct node)),
+                               .moved = memory_new(count, sizeof(uint32_t)),
+                               .count = 1};
     push_children(&work, 0);
     vector_sort_by_key(&work.pending);
     while (work.pending.count)

@@ -210,7 +210,7 @@ ALWAYS_INLINE void add_single(struct collector *collector, const struct sample *
         return;
     uint32_t node =
         node_of_single(collector, top_node(collector, sample, location, false), location, function);
-    add_weight(collector, node, sample->time, (struct weight){1, sample->period});
+    add_weight(collector, node, sample->time, (struct weight){.samples = 1, .period = sample->period});
 }
 
 static void add_branches(struct collector *collector, const struct sample *sample)
@@ -229,7 +229,7 @@ static void add_branches(struct collector *collector, const struct sample *sampl
         uint32_t node = top_node(collector, sample, from, branch.mispredicted);
         node = call_tree_child(&collector->tree, call_tree_child(&collector->tree, node, source->id),
                                target->id);
-        add_weight(collector, node, sample->time, (struct weight){1, 1});
+        add_weight(collector, node, sample->time, (struct weight){.samples = 1, .period = 1});
     }
 }
 
@@ -264,7 +264,7 @@ void collector_add(struct collector *collector, const struct sample *sample, uin
         add_branches(collector, sample);
     } else if (options->inline_leaves || needs_walk(options, sample)) {
         resolver_walk(collector->resolver, sample);
-        add_stack(collector, sample, (struct weight){1, sample->period}, counted);
+        add_stack(collector, sample, (struct weight){.samples = 1, .period = sample->period}, counted);
     } else {
         add_single(collector, sample, counted);
     }
@@ -313,7 +313,7 @@ void collector_skim(struct collector *collector, const struct events *events, st
         const struct function *function = namer_function(&collector->namer, location);
         sample_tally_add(&collector->tally, function, false);
         uint32_t node = node_of_single(collector, top, location, function);
-        add_weight(collector, node, time, (struct weight){1, period});
+        add_weight(collector, node, time, (struct weight){.samples = 1, .period = period});
     }
     taken.samples = (uint64_t)(at - records->at) / size;
     records->at = at;

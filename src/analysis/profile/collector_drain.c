@@ -4,10 +4,14 @@
 static uint32_t frame_of(struct profile *profile, const struct function *function)
 {
     const struct object *object = function->object;
-    return profile_add_frame(profile,
-                             &(struct frame){function->name, object->name, object->path, function->start,
-                                             function->inlined, object_is_kernel(object),
-                                             function->absence != 0, function->is_root});
+    return profile_add_frame(profile, &(struct frame){.name = function->name,
+                                                      .dso = object->name,
+                                                      .path = object->path,
+                                                      .start = function->start,
+                                                      .inlined = function->inlined,
+                                                      .kernel = object_is_kernel(object),
+                                                      .unnamed = function->absence != 0,
+                                                      .is_root = function->is_root});
 }
 
 static uint32_t context_of(struct profile *profile, struct context context, const uint32_t *events,
@@ -65,7 +69,8 @@ void collector_drain(struct collector *collector, struct profile *profile, const
     AUTO_FREE uint32_t *frames =
         memory_new(collector->resolver->machine->functions.by_id.count, sizeof *frames);
     AUTO_FREE uint32_t *moved = NULL;
-    struct translation translation = {collector, profile, contexts, frames};
+    struct translation translation = {
+        .collector = collector, .profile = profile, .contexts = contexts, .frames = frames};
     for (size_t i = 0; i < collector->contexts.count; i++)
         contexts[i] = context_of(profile, collector->contexts.items[i], events, host);
     if (profile->tree.nodes.count == 1)
@@ -73,8 +78,9 @@ void collector_drain(struct collector *collector, struct profile *profile, const
     else
         moved = copy_tree(&translation);
     vector_each(moment, &collector->moments.list)
-        vector_push(&profile->moments, (struct moment){moment->time + profile->wall_offset,
-                                                       moved ? moved[moment->node] : moment->node,
-                                                       contexts[moment->context], moment->weight});
+        vector_push(&profile->moments, (struct moment){.time = moment->time + profile->wall_offset,
+                                                       .node = moved ? moved[moment->node] : moment->node,
+                                                       .context = contexts[moment->context],
+                                                       .weight = moment->weight});
     collector_restart(collector);
 }

@@ -76,10 +76,12 @@ uint32_t *profile_add_events(struct profile *profile, const struct events *event
             taken[match] = true;
         } else {
             match = profile->events.count;
-            vector_push(&profile->events,
-                        (struct profile_event){
-                            name, .unit = attr_is_clock(&event->attr) ? UNIT_NANOSECONDS : UNIT_EVENTS,
-                            .is_dummy = attr_is_dummy(&event->attr), .read_with = -1});
+            vector_push(
+                &profile->events,
+                (struct profile_event){.name = name,
+                                       .unit = attr_is_clock(&event->attr) ? UNIT_NANOSECONDS : UNIT_EVENTS,
+                                       .is_dummy = attr_is_dummy(&event->attr),
+                                       .read_with = -1});
         }
         profile->events.items[match].has_stacks |=
             attr_has_stacks(&event->attr) || attr_has_stacks(&leader->attr);
@@ -137,7 +139,7 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
         fitted.time_slice =
             moments_fitting_slice(MAX(recording->last_time - recording->first_time, SECOND / 8));
     profile->time_slice = fitted.time_slice;
-    struct collection collection = {recording, &fitted};
+    struct collection collection = {.recording = recording, .options = &fitted};
     bool skims = !recording->ordered_by_position && !recording->file.events.swapped;
     uint64_t malformed =
         recording_skim_samples(recording, collect_sample, skims ? skim_samples : NULL, &collection);

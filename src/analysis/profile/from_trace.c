@@ -38,7 +38,8 @@ static uint32_t label_for(struct counting *counting, uint64_t first, uint64_t se
 
 static uint32_t label_of_place(struct counting *counting, struct location location)
 {
-    return label_for(counting, (uintptr_t)location.object, location.offset, &(struct label){location});
+    return label_for(counting, (uintptr_t)location.object, location.offset,
+                     &(struct label){.location = location});
 }
 
 ALWAYS_INLINE uint32_t label_of_function(struct counting *counting, const struct pt_block *block)
@@ -53,9 +54,10 @@ static uint32_t label_of_task(struct counting *counting, const struct pt_slice *
                               bool cut)
 {
     uint32_t cpu = counting->options->context_fields & BY_CPU ? (uint16_t)slice->cpu : 0;
-    return label_for(counting, (uint64_t)(uint32_t)slice->tid << 32 | cpu << 2 | cut << 1 | 1,
-                     (uintptr_t)counting->collector->resolver->task.name,
-                     &(struct label){.pid = slice->pid, slice->tid, slice->cpu, time, cut});
+    return label_for(
+        counting, (uint64_t)(uint32_t)slice->tid << 32 | cpu << 2 | cut << 1 | 1,
+        (uintptr_t)counting->collector->resolver->task.name,
+        &(struct label){.pid = slice->pid, .tid = slice->tid, .cpu = slice->cpu, .time = time, .cut = cut});
 }
 
 /* Each frame's `user` is the node of its callers. It is found when first needed, from the last one known. */
@@ -93,12 +95,13 @@ static void add_picks(struct counting *counting, uint32_t callers, const struct 
 {
     if (!counting->by_instruction)
         return add_weight(counting, callers, label_of_function(counting, event->block), event->time,
-                          (struct weight){picks.count, picks.first_weight + (picks.count - 1) * period});
+                          (struct weight){.samples = picks.count,
+                                          .period = picks.first_weight + (picks.count - 1) * period});
     for (uint64_t i = 0; i < picks.count; i++) {
         struct location location =
             block_location(event->block, pt_event_first(event) + (unsigned)(picks.first + i * period));
         add_weight(counting, callers, label_of_place(counting, location), event->time,
-                   (struct weight){1, i ? period : picks.first_weight});
+                   (struct weight){.samples = 1, .period = i ? period : picks.first_weight});
     }
 }
 
@@ -150,9 +153,10 @@ static void collect(struct counting *counting, const struct event *event, uint32
     const struct label *task = &counting->labels.items[nodes[node].label];
     stack->ending = task->cut ? STACK_CUT : stack->ending;
     resolver_enter(resolver, task->pid, task->tid, task->time);
-    collector_add_walked(counting->collector,
-                         &(struct sample){event, .time = time, .pid = task->pid, task->tid, task->cpu},
-                         weight);
+    collector_add_walked(
+        counting->collector,
+        &(struct sample){.event = event, .time = time, .pid = task->pid, .tid = task->tid, .cpu = task->cpu},
+        weight);
     const struct function *leaf = namer_function(&counting->collector->namer, stack->locations[0]);
     tally->samples += weight.samples;
     sample_tally_add_many(tally, leaf, stack->ending == STACK_CUT, weight.samples);
@@ -166,7 +170,8 @@ static void drain(struct counting *counting, struct profile *profile, struct sam
     for (uint32_t node = 1; !counting->moments.slice && node < counting->tree.nodes.count; node++)
         if (counting->tree.nodes.items[node].self.samples)
             collect(counting, &event, node, 0, counting->tree.nodes.items[node].self, tally);
-    AUTO_FREE uint32_t *numbers = profile_add_events(profile, &(struct events){{&list, 1}});
+    AUTO_FREE uint32_t *numbers =
+        profile_add_events(profile, &(struct events){.list = {.items = &list, .count = 1}});
     profile->events.items[numbers[0]].has_stacks = true;
     const char *host = counting->trace->recording->file.features.hostname ?: "";
     collector_drain(counting->collector, profile, numbers,
@@ -179,9 +184,12 @@ static struct health assess(const struct counting *counting, const struct pt_rea
 {
     uint64_t cut = tally->cut_stacks;
     tally->cut_stacks = 0;
-    struct health health = health_assess(
-        &(struct health_facts){counting->trace->recording->machine, &(struct events){0},
-                               &(struct record_tally){0}, tally, &(struct account){.totals = {0}}});
+    struct health health =
+        health_assess(&(struct health_facts){.machine = counting->trace->recording->machine,
+                                             .events = &(struct events){0},
+                                             .records = &(struct record_tally){0},
+                                             .samples = tally,
+                                             .account = &(struct account){.totals = {0}}});
     health.cut_stacks = cut;
     if (cut)
         health_add_note(
@@ -221,8 +229,10 @@ void profile_add_trace(struct profile *profile, struct pt_trace *trace, const st
     own.no_inlines |= !by_instruction;
     own.max_stack = own.max_stack ?: itrace->stack_size;
     CLEANUP(counting_free)
-    struct counting counting = {trace, &own, collector_new(recording_new_resolver(trace->recording), &own),
-                                by_instruction,
+    struct counting counting = {.trace = trace,
+                                .options = &own,
+                                .collector = collector_new(recording_new_resolver(trace->recording), &own),
+                                .by_instruction = by_instruction,
                                 .samplers = memory_new(trace->queues.count + 1, sizeof(struct pt_sampler))};
     call_tree_init(&counting.tree);
     counting.moments.slice = own.time_slice;
@@ -231,8 +241,9 @@ void profile_add_trace(struct profile *profile, struct pt_trace *trace, const st
         counting.samplers[i] = sampler;
     bool by_block = by_instruction || sampler.by_time || (options->filter && options->filter->times.count);
     CLEANUP(pt_reader_release)
-    struct pt_reader *reader = pt_reader_new(
-        trace, (struct pt_reading){by_block ? DETAIL_BLOCKS : DETAIL_CALLS, .filter = options->filter});
+    struct pt_reader *reader =
+        pt_reader_new(trace, (struct pt_reading){.detail = by_block ? DETAIL_BLOCKS : DETAIL_CALLS,
+                                                 .filter = options->filter});
     for (const pt_slices *slices; (slices = pt_reader_next(reader));)
         vector_each(slice, slices)
             count_slice(&counting, slice);

@@ -33,14 +33,15 @@ static void add_to_function(const struct counting *counting, struct counter *cou
     uint64_t offset = namer_offset(&counter->namer, location);
     bool is_new = !hot->function;
     if (is_new)
-        *hot = (struct hot_function){function, {location.object, location.offset - offset}};
+        *hot = (struct hot_function){
+            .function = function, .start = {.object = location.object, .offset = location.offset - offset}};
     weight_add(&hot->weight, weight);
     if (!hot->spots.count &&
         !(is_new && (!counting->symbol || hot_function_is_called(hot, counting->symbol))))
         return;
     struct map_entry *entry = map_put(&counter->spots, function->id, offset);
     if (!entry->value) {
-        vector_push(&hot->spots, (struct hot_spot){offset});
+        vector_push(&hot->spots, (struct hot_spot){.offset = offset});
         entry->value = hot->spots.count;
     }
     weight_add(&hot->spots.items[entry->value - 1].weight, weight);
@@ -65,7 +66,8 @@ static void count_sample(void *context, unsigned worker, const struct sample *sa
     sample_tally_add(&counter->tally, function, false);
     if (sample->event->profile_index == counting->code->event->profile_index &&
         (!counting->filter || sample_filter_passes_function(counting->filter, function)))
-        add_to_function(counting, counter, function, location, (struct weight){1, sample->period});
+        add_to_function(counting, counter, function, location,
+                        (struct weight){.samples = 1, .period = sample->period});
 }
 
 /* Moves a counter's functions to the places of their ids, and frees it. */
@@ -74,7 +76,7 @@ static void drain(struct counter *counter, struct hot_code *code, struct sample_
     vector_each(hot, &counter->functions) {
         struct hot_function *sum = &code->functions.items[hot - counter->functions.items];
         if (!sum->function)
-            *sum = (struct hot_function){hot->function, hot->start};
+            *sum = (struct hot_function){.function = hot->function, .start = hot->start};
         weight_add(&sum->weight, hot->weight);
         weight_add(&code->total, hot->weight);
         if (hot->spots.count)
@@ -121,8 +123,8 @@ static const struct event *first_sampled(const struct perf_file *file)
 void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event,
                       const struct sample_filter *filter, const char *symbol)
 {
-    *code = (struct hot_code){recording, event ?: first_sampled(&recording->file)};
-    struct counting counting = {code, filter, symbol};
+    *code = (struct hot_code){.recording = recording, .event = event ?: first_sampled(&recording->file)};
+    struct counting counting = {.code = code, .filter = filter, .symbol = symbol};
     CLEANUP(sample_tally_free)
     struct sample_tally tally = {.malformed = recording_visit_samples(recording, count_sample, &counting)};
     vector_extend(&code->functions, recording->machine->functions.by_id.count);

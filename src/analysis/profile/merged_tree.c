@@ -10,9 +10,10 @@ void merged_tree_build(struct merged_tree *merged, struct profile *profile, int6
         if (event >= 0 && context->event != event)
             continue;
         if (context->comm)
-            moved[top] = call_tree_child(&merged->tree, 0,
-                                         profile_add_frame(profile, &(struct frame){context->comm, "", ""}));
-        for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);) {
+            moved[top] = call_tree_child(
+                &merged->tree, 0,
+                profile_add_frame(profile, &(struct frame){.name = context->comm, .dso = "", .path = ""}));
+        for (struct tree_walk walk = {.top = top, .node = top}; tree_walk_next(&profile->tree, &walk);) {
             if (walk.leaving)
                 continue;
             moved[walk.node] =

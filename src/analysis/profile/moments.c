@@ -25,7 +25,8 @@ static struct moment *merge_slice(struct moment *first, struct moment *end, stru
         if (each > first && kept[-1].node == each->node && kept[-1].context == each->context)
             weight_add(&kept[-1].weight, each->weight);
         else
-            *kept++ = (struct moment){time, each->node, each->context, each->weight};
+            *kept++ = (struct moment){
+                .time = time, .node = each->node, .context = each->context, .weight = each->weight};
     }
     return kept;
 }
@@ -51,5 +52,6 @@ struct moment *moment_counter_append(struct moment_counter *counter, uint32_t no
         counter->slice_first = counter->merged_count = counter->list.count;
     }
     counter->recent[node % RECENT_MOMENTS] = (uint32_t)counter->list.count;
-    return vector_push(&counter->list, (struct moment){counter->slice_start, node, context});
+    return vector_push(&counter->list,
+                       (struct moment){.time = counter->slice_start, .node = node, .context = context});
 }

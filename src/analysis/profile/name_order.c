@@ -81,12 +81,14 @@ static void compare_periods(struct profile *profile)
 
 void profile_order_by_name(struct profile *profile)
 {
-    AUTO_FREE uint32_t *contexts =
-        renumber((struct items){(char *)profile->contexts.items, sizeof(struct context), compare_contexts},
-                 profile->contexts.count, &profile->context_ids);
-    AUTO_FREE uint32_t *frames =
-        renumber((struct items){(char *)profile->frames.items, sizeof(struct frame), compare_frames},
-                 profile->frames.count, &profile->frame_ids);
+    AUTO_FREE uint32_t *contexts = renumber((struct items){.data = (char *)profile->contexts.items,
+                                                           .size = sizeof(struct context),
+                                                           .compare = compare_contexts},
+                                            profile->contexts.count, &profile->context_ids);
+    AUTO_FREE uint32_t *frames = renumber((struct items){.data = (char *)profile->frames.items,
+                                                         .size = sizeof(struct frame),
+                                                         .compare = compare_frames},
+                                          profile->frames.count, &profile->frame_ids);
     AUTO_FREE uint32_t *moved = call_tree_relabel(&profile->tree, contexts, frames);
     vector_each(moment, &profile->moments) {
         moment->node = moved[moment->node];

@@ -27,7 +27,7 @@ static struct chain follow(const struct profile *profile, const struct bundle *s
     struct chain chain = {0};
     CLEANUP(bundles_free) bundles holder = {0};
     for (const struct bundle *bundle = start;; bundle = holder.items) {
-        vector_push(&chain.lines, (struct outline_line){bundle->frame, bundle->weight});
+        vector_push(&chain.lines, (struct outline_line){.frame = bundle->frame, .weight = bundle->weight});
         bundle_split(profile, bundle, TO_CALLEES, &chain.branches);
         if (!chain.branches.count || percent_of((double)chain.branches.items[0].weight.period,
                                                 (double)start->weight.period) < PASSES_ON_PERCENT)
@@ -66,8 +66,11 @@ static void flatten(const chains *all, uint32_t index, uint32_t depth, outline *
 {
     const struct chain *chain = &all->items[index];
     vector_each(line, &chain->lines)
-        vector_push(lines, (struct outline_line){line->frame, line->weight, depth - 1, line->skipped,
-                                                 line == chain->lines.items});
+        vector_push(lines, (struct outline_line){.frame = line->frame,
+                                                 .weight = line->weight,
+                                                 .depth = depth - 1,
+                                                 .skipped = line->skipped,
+                                                 .opens_branch = line == chain->lines.items});
     vector_each(child, &chain->children)
         flatten(all, *child, depth + 1, lines);
 }

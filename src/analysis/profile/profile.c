@@ -81,8 +81,8 @@ void profile_absorb(struct profile *profile, const struct profile *source, doubl
                     1;
         moved[i] = call_tree_child(&profile->tree, moved[nodes[i].parent], label);
         weight_add(&profile->tree.nodes.items[moved[i]].self,
-                   (struct weight){(uint64_t)((double)nodes[i].self.samples * factor),
-                                   (uint64_t)((double)nodes[i].self.period * factor)});
+                   (struct weight){.samples = (uint64_t)((double)nodes[i].self.samples * factor),
+                                   .period = (uint64_t)((double)nodes[i].self.period * factor)});
     }
 }
 
@@ -92,7 +92,7 @@ uint32_t profile_event_named(struct profile *profile, const char *name)
     vector_each(event, &profile->events)
         if (event->name == name)
             return (uint32_t)(event - profile->events.items);
-    vector_push(&profile->events, (struct profile_event){name, .has_stacks = true, .read_with = -1});
+    vector_push(&profile->events, (struct profile_event){.name = name, .has_stacks = true, .read_with = -1});
     return (uint32_t)profile->events.count - 1;
 }
 

@@ -119,7 +119,8 @@ ALWAYS_INLINE struct row *row_of(struct building *building, uint32_t node)
     struct cached_row *cached = &building->cache[building->profile->tree.nodes.items[node].label];
     if (!cached->row || cached->context_key != building->context_key ||
         sort_order_needs_branches(building->order))
-        *cached = (struct cached_row){building->context_key, find_row(building, node) + 1};
+        *cached =
+            (struct cached_row){.context_key = building->context_key, .row = find_row(building, node) + 1};
     return &building->rows->list.items[cached->row - 1];
 }
 
@@ -146,7 +147,7 @@ static void add_context(struct building *building, uint32_t top)
     bool with_totals = sort_order_allows_totals(building->order);
     building->context = profile_context_of(profile, top);
     building->context_key = key_of_context(building->context, sort_order_context_fields(building->order));
-    for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);) {
+    for (struct tree_walk walk = {.top = top, .node = top}; tree_walk_next(&profile->tree, &walk);) {
         struct weight self = profile->tree.nodes.items[walk.node].self;
         if (!walk.leaving && (self.samples || self.period))
             add_self(building, walk.node, with_totals);

@@ -76,7 +76,8 @@ static void add_to_site(struct part *part, struct resolver *resolver, struct lin
     if (!index->value) {
         struct site site =
             site_of(resolver, sample->ip, resolver_locate_ip(resolver, sample), sample->address);
-        vector_push(&part->sites, (struct placed_site){key, sample->physical_address, site});
+        vector_push(&part->sites,
+                    (struct placed_site){.key = key, .physical = sample->physical_address, .site = site});
         index->value = part->sites.count;
     }
     struct site *site = &part->sites.items[index->value - 1].site;
@@ -136,7 +137,8 @@ static void total_by_node(struct passes *passes)
         vector_each(counts, &part->by_cpu)
             memory_counts_merge(&sharing->totals, counts);
     vector_each(listed, &passes->survey->recording->file.features.numa_nodes) {
-        struct node_use *node = vector_push(&sharing->nodes, (struct node_use){listed->number, listed->cpus});
+        struct node_use *node = vector_push(
+            &sharing->nodes, (struct node_use){.number = listed->number, .cpu_list = listed->cpus});
         AUTO_VECTOR int_vector cpus = {0};
         text_to_list(listed->cpus, MOST_CPUS - 1, &cpus);
         vector_each(cpu, &cpus)
@@ -178,7 +180,7 @@ static void gather_lines(struct passes *passes, line_list *lines)
             struct map_entry *index = map_put(&indexes, placed->key.memory, placed->key.line);
             if (!index->value)
                 index->value =
-                    (size_t)(vector_push(lines, (struct shared_line){placed->key}) - lines->items) + 1;
+                    (size_t)(vector_push(lines, (struct shared_line){.key = placed->key}) - lines->items) + 1;
             struct shared_line *line = &lines->items[index->value - 1];
             line->physical = MAX(line->physical, placed->physical / LINE_SIZE * LINE_SIZE);
             memory_counts_merge(&line->counts, &placed->site.counts);
@@ -234,7 +236,7 @@ static void check_evidence(const struct survey *survey)
 void find_lines_by_hardware(struct survey *survey)
 {
     struct sharing *sharing = survey->sharing;
-    struct passes passes = {survey, memory_new(workers_available(), sizeof *passes.parts)};
+    struct passes passes = {.survey = survey, .parts = memory_new(workers_available(), sizeof *passes.parts)};
     survey->malformed = recording_visit_samples(survey->recording, count_sample, &passes);
     survey_gather(survey);
     total_by_node(&passes);

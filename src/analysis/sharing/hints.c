@@ -47,12 +47,12 @@ static void look_at_sample(void *context, unsigned worker, const struct sample *
     for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
         if (map_get(&collection->lines, (uint32_t)sample->tid, stop.registers[i] / LINE_SIZE))
             add_hint(collection, sample,
-                     (struct pointer_hint){stop.location, stop.registers[i], .number = i});
+                     (struct pointer_hint){.code = stop.location, .value = stop.registers[i], .number = i});
 }
 
 void collect_pointer_hints(struct survey *survey)
 {
-    struct collection collection = {survey};
+    struct collection collection = {.survey = survey};
     vector_each(line, &survey->sharing->lines)
         vector_each(site, &line->sites)
             for (uint64_t back = 0; back <= LINES_BEFORE; back++)

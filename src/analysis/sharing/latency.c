@@ -26,7 +26,7 @@ struct latency_summary load_latencies_summarise(const struct load_latencies *lat
     map_each(entry, &latencies->counts) {
         if (entry->first <= threshold)
             continue;
-        vector_push(&buckets, (struct bucket){entry->first, entry->value});
+        vector_push(&buckets, (struct bucket){.cycles = entry->first, .count = entry->value});
         summary.count += entry->value;
         sum += (double)entry->first * (double)entry->value;
     }

@@ -21,8 +21,11 @@ static void add_part(struct drawing *drawing, struct type *type, struct layout_r
     if (is_far && last->kind == ROW_SKIPPED && last->depth == row.depth)
         last->size = MAX(last->size, row.offset + row.size - last->offset);
     else if (is_far)
-        vector_push(
-            rows, (struct layout_row){ROW_SKIPPED, row.depth, .offset = row.offset, row.size, row.position});
+        vector_push(rows, (struct layout_row){.kind = ROW_SKIPPED,
+                                              .depth = row.depth,
+                                              .offset = row.offset,
+                                              .size = row.size,
+                                              .position = row.position});
     else if (!type)
         vector_push(rows, row);
     else
@@ -32,7 +35,8 @@ static void add_part(struct drawing *drawing, struct type *type, struct layout_r
 static void add_gap(struct drawing *drawing, enum row_kind kind, unsigned depth, uint64_t start, uint64_t end)
 {
     if (start < end)
-        add_part(drawing, NULL, (struct layout_row){kind, depth, .offset = start, end - start},
+        add_part(drawing, NULL,
+                 (struct layout_row){.kind = kind, .depth = depth, .offset = start, .size = end - start},
                  LINE_SIZE / 2);
 }
 
@@ -43,10 +47,15 @@ static void add_members(struct drawing *drawing, const struct type *type, struct
         uint64_t offset = outer.offset + member->offset;
         add_gap(drawing, ROW_HOLE, outer.depth + 1, end, offset);
         const char *name = strings_add(drawing->texts, member->name ?: member->is_base ? "(base)" : "");
-        add_part(
-            drawing, member->type,
-            (struct layout_row){ROW_MEMBER, outer.depth + 1, member->bits, NULL, name, offset, member->size},
-            LINE_SIZE / 2);
+        add_part(drawing, member->type,
+                 (struct layout_row){.kind = ROW_MEMBER,
+                                     .depth = outer.depth + 1,
+                                     .bits = member->bits,
+                                     .type = NULL,
+                                     .name = name,
+                                     .offset = offset,
+                                     .size = member->size},
+                 LINE_SIZE / 2);
         end = MAX(end, offset + member->size);
     }
     add_gap(drawing, ROW_HOLE, outer.depth + 1, end, outer.offset + outer.size);
@@ -71,8 +80,11 @@ static void add_elements(struct drawing *drawing, const struct type *type, struc
         AUTO_FREE char *name = text_format("[%llu]", (unsigned long long)(offset / size));
         add_gap(drawing, ROW_SKIPPED, outer.depth + 1, outer.offset + drawn, outer.offset + offset);
         add_part(drawing, type->element,
-                 (struct layout_row){ROW_MEMBER, outer.depth + 1, .name = strings_add(drawing->texts, name),
-                                     outer.offset + offset, size},
+                 (struct layout_row){.kind = ROW_MEMBER,
+                                     .depth = outer.depth + 1,
+                                     .name = strings_add(drawing->texts, name),
+                                     .offset = outer.offset + offset,
+                                     .size = size},
                  0);
         drawn = offset + size;
     }
@@ -109,7 +121,9 @@ static void add_object(struct drawing *drawing, struct type *type, struct layout
 
 void layout_add(struct shared_line *line, const struct placement *placement, struct strings *texts)
 {
-    add_object(&(struct drawing){line, placement, texts}, placement->type,
-               (struct layout_row){ROW_OBJECT, .name = strings_add(texts, placement->variable ?: ""),
-                                   .size = placement->type->size, .position = placement->position});
+    add_object(&(struct drawing){.line = line, .placement = placement, .texts = texts}, placement->type,
+               (struct layout_row){.kind = ROW_OBJECT,
+                                   .name = strings_add(texts, placement->variable ?: ""),
+                                   .size = placement->type->size,
+                                   .position = placement->position});
 }

@@ -15,20 +15,24 @@ ALWAYS_INLINE struct line_key line_key_of(struct resolver *resolver, uint64_t ad
 {
     enum { KERNEL_MEMORY = 1, PHYSICAL_MEMORY, FIRST_PROCESS };
     if ((int64_t)address < 0)
-        return (struct line_key){KERNEL_MEMORY, address / LINE_SIZE, resolver->machine->kernel->start};
+        return (struct line_key){
+            .memory = KERNEL_MEMORY, .line = address / LINE_SIZE, .mapped = resolver->machine->kernel->start};
     const struct span *span = resolver_span(resolver, address, false);
     const struct object *object = span->owner;
     if (object->kind == OBJECT_SHARED) {
         /* One file may be mapped by several paths. */
         const struct inode_identity *inode = &object->inode;
         uint64_t file = hash_pair(inode->number, (uint64_t)inode->major << 32 | inode->minor);
-        return (struct line_key){inode->number ? file : (uintptr_t)object, (address + span->bias) / LINE_SIZE,
-                                 true};
+        return (struct line_key){.memory = inode->number ? file : (uintptr_t)object,
+                                 .line = (address + span->bias) / LINE_SIZE,
+                                 .mapped = true};
     }
     if (object->kind == OBJECT_NOWHERE && physical)
-        return (struct line_key){PHYSICAL_MEMORY, physical / LINE_SIZE};
-    return (struct line_key){(uintptr_t)resolver->task.space ?: (uint32_t)resolver->task.pid + FIRST_PROCESS,
-                             address / LINE_SIZE, object->kind != OBJECT_NOWHERE};
+        return (struct line_key){.memory = PHYSICAL_MEMORY, .line = physical / LINE_SIZE};
+    return (struct line_key){.memory = (uintptr_t)resolver->task.space
+                                           ?: (uint32_t)resolver->task.pid + FIRST_PROCESS,
+                             .line = address / LINE_SIZE,
+                             .mapped = object->kind != OBJECT_NOWHERE};
 }
 
 /* The bytes of its line that an access covers, as bits. */

@@ -73,14 +73,14 @@ static enum level level_of(uint64_t source)
     static const struct {
         uint16_t bits;
         uint8_t level;
-    } levels[] = {{PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2, REMOTE_DRAM},
-                  {PERF_MEM_LVL_LOC_RAM, LOCAL_DRAM},
-                  {PERF_MEM_LVL_L3, L3},
-                  {PERF_MEM_LVL_L2, L2},
-                  {PERF_MEM_LVL_LFB, FILL_BUFFER},
-                  {PERF_MEM_LVL_L1, L1},
-                  {PERF_MEM_LVL_UNC, UNCACHED},
-                  {PERF_MEM_LVL_IO, IO}};
+    } levels[] = {{.bits = PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2, .level = REMOTE_DRAM},
+                  {.bits = PERF_MEM_LVL_LOC_RAM, .level = LOCAL_DRAM},
+                  {.bits = PERF_MEM_LVL_L3, .level = L3},
+                  {.bits = PERF_MEM_LVL_L2, .level = L2},
+                  {.bits = PERF_MEM_LVL_LFB, .level = FILL_BUFFER},
+                  {.bits = PERF_MEM_LVL_L1, .level = L1},
+                  {.bits = PERF_MEM_LVL_UNC, .level = UNCACHED},
+                  {.bits = PERF_MEM_LVL_IO, .level = IO}};
     uint64_t bits = FIELD(source, LVL, 14);
     if (bits & (PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2))
         return REMOTE_CACHE;
@@ -115,35 +115,41 @@ static struct memory_class classify_load(uint64_t source)
     uint32_t from_dram = COUNT_BIT(LLC_MISSES) | (hit ? COUNT_BIT(SHARED) : COUNT_BIT(EXCLUSIVE));
     switch (level_of_load(source)) {
     case L1:
-        return (struct memory_class){COUNT_BIT(L1), FROM_L1};
+        return (struct memory_class){.counts = COUNT_BIT(L1), .source = FROM_L1};
     case FILL_BUFFER:
-        return (struct memory_class){COUNT_BIT(FILL_BUFFER), FROM_FILL_BUFFER, true};
+        return (struct memory_class){
+            .counts = COUNT_BIT(FILL_BUFFER), .source = FROM_FILL_BUFFER, .misses_l1 = true};
     case L2:
-        return (struct memory_class){COUNT_BIT(L2) | peer, FROM_L2, true};
+        return (struct memory_class){.counts = COUNT_BIT(L2) | peer, .source = FROM_L2, .misses_l1 = true};
     case L3:
-        return (struct memory_class){COUNT_BIT(LLC) | peer | (hitm ? COUNT_BIT(LOCAL_HITM) : 0),
-                                     hitm                          ? FROM_L3_HITM
-                                     : hit || peer                 ? FROM_L3_SNOOP_HIT
-                                     : snoop & PERF_MEM_SNOOP_MISS ? FROM_L3_SNOOP_MISS
-                                                                   : FROM_L3,
-                                     true};
+        return (struct memory_class){.counts = COUNT_BIT(LLC) | peer | (hitm ? COUNT_BIT(LOCAL_HITM) : 0),
+                                     .source = hitm                          ? FROM_L3_HITM
+                                               : hit || peer                 ? FROM_L3_SNOOP_HIT
+                                               : snoop & PERF_MEM_SNOOP_MISS ? FROM_L3_SNOOP_MISS
+                                                                             : FROM_L3,
+                                     .misses_l1 = true};
     case REMOTE_CACHE:
-        return (struct memory_class){COUNT_BIT(LLC_MISSES) | peer |
-                                         (hitm ? COUNT_BIT(REMOTE_HITM) : COUNT_BIT(REMOTE_HIT)),
-                                     hitm ? FROM_REMOTE_HITM : FROM_REMOTE_CACHE, true};
+        return (struct memory_class){.counts = COUNT_BIT(LLC_MISSES) | peer |
+                                               (hitm ? COUNT_BIT(REMOTE_HITM) : COUNT_BIT(REMOTE_HIT)),
+                                     .source = hitm ? FROM_REMOTE_HITM : FROM_REMOTE_CACHE,
+                                     .misses_l1 = true};
     case LOCAL_DRAM:
-        return (struct memory_class){COUNT_BIT(LOCAL_DRAM) | from_dram,
-                                     hit ? FROM_LOCAL_DRAM_SHARED : FROM_LOCAL_DRAM, true};
+        return (struct memory_class){.counts = COUNT_BIT(LOCAL_DRAM) | from_dram,
+                                     .source = hit ? FROM_LOCAL_DRAM_SHARED : FROM_LOCAL_DRAM,
+                                     .misses_l1 = true};
     case REMOTE_DRAM:
-        return (struct memory_class){COUNT_BIT(REMOTE_DRAM) | from_dram,
-                                     hit ? FROM_REMOTE_DRAM_SHARED : FROM_REMOTE_DRAM, true};
+        return (struct memory_class){.counts = COUNT_BIT(REMOTE_DRAM) | from_dram,
+                                     .source = hit ? FROM_REMOTE_DRAM_SHARED : FROM_REMOTE_DRAM,
+                                     .misses_l1 = true};
     case UNCACHED:
-        return (struct memory_class){COUNT_BIT(LOADS_UNCACHEABLE), FROM_UNCACHED, true};
+        return (struct memory_class){
+            .counts = COUNT_BIT(LOADS_UNCACHEABLE), .source = FROM_UNCACHED, .misses_l1 = true};
     case IO:
-        return (struct memory_class){COUNT_BIT(LOADS_IO), FROM_IO, true};
+        return (struct memory_class){.counts = COUNT_BIT(LOADS_IO), .source = FROM_IO, .misses_l1 = true};
     default:
-        return FIELD(source, LVL, 14) & PERF_MEM_LVL_MISS ? (struct memory_class){0, FROM_UNKNOWN_MISS, true}
-                                                          : (struct memory_class){0, FROM_NOT_REPORTED};
+        return FIELD(source, LVL, 14) & PERF_MEM_LVL_MISS
+                   ? (struct memory_class){.counts = 0, .source = FROM_UNKNOWN_MISS, .misses_l1 = true}
+                   : (struct memory_class){.counts = 0, .source = FROM_NOT_REPORTED};
     }
 }
 
@@ -152,25 +158,25 @@ static struct memory_class classify_store(uint64_t source)
     uint64_t bits = FIELD(source, LVL, 14);
     enum level level = level_of(source);
     bool missed = bits & PERF_MEM_LVL_MISS && bits & PERF_MEM_LVL_L1;
-    return (struct memory_class){missed              ? COUNT_BIT(STORE_L1_MISSES)
-                                 : level == L1       ? COUNT_BIT(STORE_L1_HITS)
-                                 : level == UNCACHED ? COUNT_BIT(STORES_UNCACHEABLE)
-                                                     : 0,
+    return (struct memory_class){.counts = missed              ? COUNT_BIT(STORE_L1_MISSES)
+                                           : level == L1       ? COUNT_BIT(STORE_L1_HITS)
+                                           : level == UNCACHED ? COUNT_BIT(STORES_UNCACHEABLE)
+                                                               : 0,
                                  .misses_l1 = missed};
 }
 
 struct memory_class memory_classify(uint64_t data_source, bool has_address)
 {
-    struct memory_class class = {COUNT_BIT(UNPARSED)};
+    struct memory_class class = {.counts = COUNT_BIT(UNPARSED)};
     if (FIELD(data_source, OP, 5) & PERF_MEM_OP_LOAD) {
         class = has_address ? classify_load(data_source)
-                            : (struct memory_class){COUNT_BIT(LOADS_WITHOUT_ADDRESS)};
+                            : (struct memory_class){.counts = COUNT_BIT(LOADS_WITHOUT_ADDRESS)};
         class.counts |=
             COUNT_BIT(LOADS) |
             (has_address && FIELD(data_source, LVL, 14) & PERF_MEM_LVL_MISS ? COUNT_BIT(LOADS_MISSED) : 0);
     } else if (FIELD(data_source, OP, 5) & PERF_MEM_OP_STORE) {
         class = has_address ? classify_store(data_source)
-                            : (struct memory_class){COUNT_BIT(STORES_WITHOUT_ADDRESS)};
+                            : (struct memory_class){.counts = COUNT_BIT(STORES_WITHOUT_ADDRESS)};
         class.counts |= COUNT_BIT(STORES);
     }
     class.counts |= COUNT_BIT(RECORDS) |

@@ -43,8 +43,10 @@ static void add_placement(placement_list *list, struct placement placement)
 
 static struct placement place(struct type_flow *flow, struct typed_access access, int64_t position)
 {
-    return (struct placement){&flow->table, access.indexed ? NULL : access.type, access.variable,
-                              position - (int64_t)access.offset};
+    return (struct placement){.table = &flow->table,
+                              .type = access.indexed ? NULL : access.type,
+                              .variable = access.variable,
+                              .position = position - (int64_t)access.offset};
 }
 
 /* Hardware samples do not give the size, and report a change in place as a load. */
@@ -141,8 +143,11 @@ static void add_member(struct naming *naming, struct site *site, const char *nam
             return;
         }
     }
-    vector_push(&naming->line->members,
-                (struct line_member){name, offset, size, site->samples, site->size || size > 1});
+    vector_push(&naming->line->members, (struct line_member){.name = name,
+                                                             .offset = offset,
+                                                             .size = size,
+                                                             .samples = site->samples,
+                                                             .is_sized = site->size || size > 1});
 }
 
 /* "counters+0x8", or NULL. */
@@ -166,8 +171,9 @@ static void name_site(struct naming *naming, struct site *site, const struct clu
     AUTO_VECTOR touched_members touched = {0};
     if (placement.type)
         members_touched(placement.table,
-                        &(struct typed_access){placement.type, (uint64_t)(position - placement.position),
-                                               placement.variable},
+                        &(struct typed_access){.type = placement.type,
+                                               .offset = (uint64_t)(position - placement.position),
+                                               .variable = placement.variable},
                         size, &touched);
     else
         members_touched(clue->table, &clue->access, size, &touched);
@@ -197,7 +203,7 @@ static int compare_placements(const void *a, const void *b)
 
 void name_line(struct survey *survey, struct shared_line *line)
 {
-    struct naming naming = {survey, line};
+    struct naming naming = {.survey = survey, .line = line};
     AUTO_VECTOR VECTOR(struct clue) clues = {0};
     vector_each(site, &line->sites) {
         const struct clue *clue = vector_push(&clues, clue_of(survey, site));

@@ -47,7 +47,8 @@ bool sharing_analyse(struct sharing *sharing, struct recording *recording,
         return false;
     sharing->has_latencies = sharing->is_hardware && options->with_latencies;
     sharing->has_types = options->with_types;
-    CLEANUP(survey_free) struct survey survey = {sharing, recording, options};
+    CLEANUP(survey_free)
+    struct survey survey = {.sharing = sharing, .recording = recording, .options = options};
     namer_init(&survey.namer, recording->machine, false);
     (sharing->is_hardware ? find_lines_by_hardware : find_lines_by_timer)(&survey);
     note_watch_failures(sharing, recording_block(recording, BLOCK_WATCH_FAILURES));

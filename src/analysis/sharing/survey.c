@@ -26,8 +26,8 @@ void reader_count(struct reader *reader, const struct sample *sample)
     map_put(&reader->samples_by_location, (uintptr_t)code.object, code.offset)->value++;
     struct map_entry *entry = map_put(&reader->modules, (uintptr_t)space, (uintptr_t)code.object);
     if (UNLIKELY(!entry->pointer))
-        entry->pointer =
-            arena_copy(&reader->arena, &(struct module){code, sample->ip}, sizeof(struct module));
+        entry->pointer = arena_copy(&reader->arena, &(struct module){.code = code, .ip = sample->ip},
+                                    sizeof(struct module));
 }
 
 static int compare_objects(const void *a, const void *b)
@@ -42,7 +42,7 @@ static void gather_reader(struct survey *survey, struct reader *reader, struct s
     sample_tally_merge(tally, &reader->tally);
     map_each(entry, &reader->samples_by_location) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        struct location code = {(struct object *)entry->first, entry->second};
+        struct location code = {.object = (struct object *)entry->first, .offset = entry->second};
         const struct function *function = namer_function(&survey->namer, code);
         if (function->absence)
             map_put(&tally->unnamed, (uintptr_t)function->object, function->absence)->value += entry->value;
@@ -65,7 +65,8 @@ void survey_gather(struct survey *survey)
     vector_each(object, &survey->recording->machine->objects) {
         uint64_t samples = map_get(&samples_by_object, (uintptr_t)*object, 0);
         if (samples)
-            vector_push(&survey->sharing->objects, (struct object_use){*object, samples});
+            vector_push(&survey->sharing->objects,
+                        (struct object_use){.object = *object, .samples = samples});
     }
     vector_sort(&survey->sharing->objects, compare_objects);
     struct health_facts facts = recording_facts(survey->recording, &tally);
@@ -132,5 +133,6 @@ const char *survey_source_line(struct survey *survey, struct location code)
 struct site site_of(struct resolver *resolver, uint64_t ip, struct location code, uint64_t address)
 {
     const struct task *task = &resolver->task;
-    return (struct site){address, ip, code, task->space, task->pid, task->tid};
+    return (struct site){
+        .address = address, .ip = ip, .code = code, .space = task->space, .pid = task->pid, .tid = task->tid};
 }

@@ -47,7 +47,7 @@ struct passes {
 static void add_sighting(struct map *sightings, uint64_t memory, uint64_t line, union sighting seen)
 {
     struct map_entry *entry = map_put(sightings, memory, line);
-    union sighting known = {entry->value};
+    union sighting known = {.value = entry->value};
     seen.by_several |= known.by_several || (known.touches && known.tid != seen.tid);
     seen.written |= known.written;
     seen.touches = (uint16_t)MIN(seen.touches + known.touches, UINT16_MAX);
@@ -82,7 +82,7 @@ static size_t candidate_index(struct passes *passes, struct line_key key)
 {
     struct map_entry *entry = map_put(&passes->indexes, key.memory, key.line);
     if (!entry->value) {
-        vector_push(&passes->candidates, (struct line_evidence){key});
+        vector_push(&passes->candidates, (struct line_evidence){.key = key});
         entry->value = passes->candidates.count;
     }
     return entry->value - 1;
@@ -95,15 +95,15 @@ static void choose_candidates(struct passes *passes)
     uint64_t undecoded = 0;
     for (struct part *part = passes->parts; part < passes->parts + MOST_WORKERS; part++) {
         map_each(entry, &part->sightings)
-            add_sighting(&sightings, entry->first, entry->second, (union sighting){entry->value});
+            add_sighting(&sightings, entry->first, entry->second, (union sighting){.value = entry->value});
         map_free(&part->sightings);
         memory_counts_merge(&sharing->totals, &part->totals);
         undecoded += part->undecoded;
     }
     map_each(entry, &sightings) {
-        union sighting seen = {entry->value};
+        union sighting seen = {.value = entry->value};
         if (seen.by_several && seen.written && seen.touches >= FEWEST_TOUCHES)
-            candidate_index(passes, (struct line_key){entry->first, entry->second});
+            candidate_index(passes, (struct line_key){.memory = entry->first, .line = entry->second});
     }
     uint64_t samples = sharing->totals.of[COUNT_RECORDS];
     if (percent_of((double)undecoded, (double)samples) >= 5)
@@ -121,11 +121,20 @@ static void add_hit(struct passes *passes, struct resolver *resolver, const stru
                     enum round_outcome outcome, bool opens_round)
 {
     resolver_enter(resolver, hit->pid, hit->tid, hit->time);
-    struct indexed_touch seen = {candidate_index(passes, line_key_of(resolver, hit->address, 0)),
-                                 {hit->time, hit->address, hit->ip, resolver_locate(resolver, hit->ip, false),
-                                  hit->pid, hit->tid, hit->cpu, hit->size,
-                                  outcome == ROUND_INTERLEAVED ? TOUCH_INTERLEAVED_HIT : TOUCH_HIT,
-                                  hit->reads, hit->writes, hit->vague}};
+    struct indexed_touch seen = {
+        .index = candidate_index(passes, line_key_of(resolver, hit->address, 0)),
+        .touch = {.time = hit->time,
+                  .address = hit->address,
+                  .ip = hit->ip,
+                  .code = resolver_locate(resolver, hit->ip, false),
+                  .pid = hit->pid,
+                  .tid = hit->tid,
+                  .cpu = hit->cpu,
+                  .size = hit->size,
+                  .kind = outcome == ROUND_INTERLEAVED ? TOUCH_INTERLEAVED_HIT : TOUCH_HIT,
+                  .reads = hit->reads,
+                  .writes = hit->writes,
+                  .vague = hit->vague}};
     struct line_evidence *evidence = &passes->candidates.items[seen.index];
     vector_push(&evidence->touches, seen.touch);
     evidence->rounds += opens_round;
@@ -189,18 +198,20 @@ static void collect_sample(void *context, unsigned worker, const struct sample *
         size_t index = map_get(&passes->indexes, key.memory, key.line);
         if (!index)
             continue;
-        struct touch touch = {sample->time,
-                              address,
-                              sample->ip + distance,
-                              {stop.location.object, stop.location.offset + distance},
-                              sample->pid,
-                              sample->tid,
-                              sample->cpu,
-                              access->size,
-                              stop_stalled_on(&stop, access) ? TOUCH_STALLED : TOUCH_NEARBY,
-                              access->reads,
-                              access->writes};
-        vector_push(&passes->parts[worker].touches, (struct indexed_touch){index - 1, touch});
+        struct touch touch = {
+            .time = sample->time,
+            .address = address,
+            .ip = sample->ip + distance,
+            .code = {.object = stop.location.object, .offset = stop.location.offset + distance},
+            .pid = sample->pid,
+            .tid = sample->tid,
+            .cpu = sample->cpu,
+            .size = access->size,
+            .kind = stop_stalled_on(&stop, access) ? TOUCH_STALLED : TOUCH_NEARBY,
+            .reads = access->reads,
+            .writes = access->writes};
+        vector_push(&passes->parts[worker].touches,
+                    (struct indexed_touch){.index = index - 1, .touch = touch});
     }
 }
 
@@ -223,7 +234,8 @@ static struct site *site_for(struct shared_line *line, struct map *indexes, stru
 
 static struct shared_line line_from(const struct line_evidence *evidence, struct resolver *resolver)
 {
-    struct shared_line line = {evidence->key, .first_time = evidence->touches.items->time,
+    struct shared_line line = {.key = evidence->key,
+                               .first_time = evidence->touches.items->time,
                                .last_time = vector_last(&evidence->touches)->time,
                                .confirmed = evidence->interleaved_rounds};
     AUTO_MAP struct map indexes = {0};
@@ -285,7 +297,7 @@ static void drop_cheap_lines(struct sharing *sharing)
 
 void find_lines_by_timer(struct survey *survey)
 {
-    struct passes passes = {survey};
+    struct passes passes = {.survey = survey};
     struct resolver *resolver = recording_new_resolver(survey->recording);
     vector_each(event, &survey->recording->file.events.list)
         if (attr_has_timer_samples(&(*event)->attr))

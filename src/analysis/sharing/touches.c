@@ -28,7 +28,7 @@ static void list_visits(const struct line_evidence *evidence, visit_list *visits
             continue;
         if (!visits->count || vector_last(visits)->time != touch->time ||
             vector_last(visits)->tid != touch->tid)
-            vector_push(visits, (struct visit){touch->time, touch->tid, touch->cpu});
+            vector_push(visits, (struct visit){.time = touch->time, .tid = touch->tid, .cpu = touch->cpu});
         vector_last(visits)->writes |= touch->writes;
     }
 }
@@ -75,7 +75,7 @@ static size_t count_company(const visit_list *visits, struct visit own, int step
 
 static bool is_amid_company(const visit_list *visits, const struct touch *touch, uint64_t reach)
 {
-    struct visit own = {touch->time, touch->tid, touch->cpu};
+    struct visit own = {.time = touch->time, .tid = touch->tid, .cpu = touch->cpu};
     return count_company(visits, own, -1, reach, 1) && count_company(visits, own, 1, reach, 1);
 }
 

@@ -43,22 +43,26 @@ static bool read_access(const struct survey *survey, struct reader *reader, cons
     struct stop stop;
     if (survey->sharing->is_hardware) {
         struct memory_class class = memory_classify(sample->data_source, sample->address);
-        *access = (struct costly_access){resolver_locate_ip(reader->resolver, sample),
-                                         NULL,
-                                         sample->address,
-                                         {1, class.misses_l1, (class.counts & CONTENDED_BITS) != 0,
-                                          class.counts & COUNT_BIT(LOADS) ? sample->weight : 0}};
+        *access =
+            (struct costly_access){.code = resolver_locate_ip(reader->resolver, sample),
+                                   .data = NULL,
+                                   .address = sample->address,
+                                   .cost = {.samples = 1,
+                                            .misses = class.misses_l1,
+                                            .contended = (class.counts & CONTENDED_BITS) != 0,
+                                            .latency = class.counts & COUNT_BIT(LOADS) ? sample->weight : 0}};
         return attr_has_memory_samples(&sample->event->attr) && !(class.counts & COUNT_BIT(UNPARSED));
     }
     if (!attr_has_timer_samples(&sample->event->attr) ||
         !stop_read(&stop, &reader->planner, reader->resolver, sample))
         return false;
     const struct planned_access *previous = &stop.plan->previous;
-    *access =
-        (struct costly_access){{stop.location.object, stop.location.offset + (uint64_t)previous->distance},
-                               NULL,
-                               previous->address.known ? linear_value(&previous->address, stop.registers) : 0,
-                               {1}};
+    *access = (struct costly_access){
+        .code = {.object = stop.location.object,
+                 .offset = stop.location.offset + (uint64_t)previous->distance},
+        .data = NULL,
+        .address = previous->address.known ? linear_value(&previous->address, stop.registers) : 0,
+        .cost = {.samples = 1}};
     return stop_stalled_on(&stop, previous);
 }
 
@@ -86,7 +90,7 @@ static void add_row(struct ranking *ranking, const char *owner, const char *memb
     struct sharing *sharing = ranking->survey->sharing;
     struct map_entry *index = map_put(&ranking->rows, (uintptr_t)owner, (uintptr_t)member);
     if (!index->value) {
-        vector_push(&sharing->types, (struct ranked_member){owner, member});
+        vector_push(&sharing->types, (struct ranked_member){.owner = owner, .member = member});
         index->value = sharing->types.count;
     }
     cost_add(&sharing->types.items[index->value - 1].cost, cost);
@@ -178,7 +182,7 @@ static int compare_instructions(const void *a, const void *b)
 
 void rank_types(struct survey *survey)
 {
-    struct ranking ranking = {survey};
+    struct ranking ranking = {.survey = survey};
     struct sharing *sharing = survey->sharing;
     recording_visit_samples(survey->recording, count_sample, &ranking);
     for (struct part *part = ranking.parts; part < ranking.parts + MOST_WORKERS; part++) {

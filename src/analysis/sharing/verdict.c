@@ -22,7 +22,7 @@ static void add_to_party(party_list *parties, const struct site *site, bool writ
         party = known->tid == site->tid ? known : party;
     if (!party && parties->count == MOST_PARTIES)
         return;
-    party = party ?: vector_push(parties, (struct party){site->tid});
+    party = party ?: vector_push(parties, (struct party){.tid = site->tid});
     double sightings = (double)(site->samples + site->nearby + site->hits);
     party->touched |= site->bytes;
     party->exactly_touched |= site->vague ? 0 : site->bytes;

@@ -49,7 +49,7 @@ bool watch_round_read(watch_round *round, struct cursor *block)
 {
     round->count = 0;
     for (size_t left = cursor_bound(block, cursor_varint(block), STORED_HIT_SIZE); left; left--) {
-        struct watch_hit *hit = vector_push(round, (struct watch_hit){cursor_u64(block)});
+        struct watch_hit *hit = vector_push(round, (struct watch_hit){.time = cursor_u64(block)});
         hit->ip = cursor_u64(block);
         hit->address = cursor_u64(block);
         hit->pid = (int32_t)cursor_u32(block);

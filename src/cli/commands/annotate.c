@@ -48,7 +48,7 @@ static bool check_wanted(const struct hot_code *code, const char *symbol, struct
 
 static void print(const struct annotate_settings *settings, const struct hot_code *code, struct sink *sink)
 {
-    struct json json = {sink};
+    struct json json = {.sink = sink};
     if (settings->json) {
         json_open_object(&json, NULL);
         health_to_json(&code->health, &json);
@@ -96,11 +96,12 @@ static void release(void *settings)
     selection_release(&((struct annotate_settings *)settings)->selection);
 }
 
-const struct command annotate_command = {"annotate",
-                                         "[-i FILE] [SYMBOL]",
-                                         "Show a function's source lines and instructions, with their shares",
-                                         options,
-                                         sizeof(SETTINGS),
-                                         SOME_OPERANDS,
-                                         run,
-                                         release};
+const struct command annotate_command = {
+    .name = "annotate",
+    .synopsis = "[-i FILE] [SYMBOL]",
+    .summary = "Show a function's source lines and instructions, with their shares",
+    .options = options,
+    .settings_size = sizeof(SETTINGS),
+    .operands = SOME_OPERANDS,
+    .run = run,
+    .release = release};

@@ -60,7 +60,7 @@ static int print(const struct sharing *sharing, const struct view_settings *view
     if (view->html)
         sharing_write_page(sharing, title, &console.sink);
     else if (view->json)
-        sharing_to_json(sharing, &(struct json){&console.sink});
+        sharing_to_json(sharing, &(struct json){.sink = &console.sink});
     else if (view->full || !view->types)
         (view->full    ? sharing_print_full
          : view->stats ? sharing_print_totals
@@ -80,11 +80,12 @@ static int report(struct c2c_settings *settings, const char *path, struct error 
     struct recording *recording = input_open_recording(&settings->input, path, error);
     if (!recording)
         return failure_status(error);
-    struct sharing_options wanted = {is_whole                     ? SIZE_MAX
-                                     : browses || view->html      ? MOST_BROWSED_LINES
-                                     : view->stats || view->types ? 0
-                                                                  : VERDICT_LINES,
-                                     is_whole || browses, view->types || view->html || browses};
+    struct sharing_options wanted = {.most_lines = is_whole                     ? SIZE_MAX
+                                                   : browses || view->html      ? MOST_BROWSED_LINES
+                                                   : view->stats || view->types ? 0
+                                                                                : VERDICT_LINES,
+                                     .with_latencies = is_whole || browses,
+                                     .with_types = view->types || view->html || browses};
     CLEANUP(sharing_free) struct sharing sharing;
     if (!sharing_analyse(&sharing, recording, &wanted, error))
         return failure_status(error);
@@ -166,27 +167,28 @@ static void release(void *settings)
     sampling_options_free(&((struct c2c_settings *)settings)->record.recorder.sampling);
 }
 
-const struct command c2c_command = {"c2c",
-                                    "[OPTIONS] [--] [COMMAND...]",
-                                    "Name the struct members that fight over a cache line",
-                                    both_options,
-                                    sizeof(SETTINGS),
-                                    COMMAND_OPERANDS,
-                                    run_both,
-                                    release};
-const struct command c2c_record_command = {"c2c record",
-                                           "[OPTIONS] [--] [COMMAND...]",
-                                           "Sample memory accesses into perf.data, with or without a PMU",
-                                           record_options,
-                                           sizeof(SETTINGS),
-                                           COMMAND_OPERANDS,
-                                           run_record,
-                                           release};
-const struct command c2c_report_command = {"c2c report",
-                                           "[-i FILE] [OPTIONS]",
-                                           "Show the contended cache lines of a recording",
-                                           report_options,
-                                           sizeof(SETTINGS),
-                                           NO_OPERANDS,
-                                           run_report,
-                                           release};
+const struct command c2c_command = {.name = "c2c",
+                                    .synopsis = "[OPTIONS] [--] [COMMAND...]",
+                                    .summary = "Name the struct members that fight over a cache line",
+                                    .options = both_options,
+                                    .settings_size = sizeof(SETTINGS),
+                                    .operands = COMMAND_OPERANDS,
+                                    .run = run_both,
+                                    .release = release};
+const struct command c2c_record_command = {.name = "c2c record",
+                                           .synopsis = "[OPTIONS] [--] [COMMAND...]",
+                                           .summary =
+                                               "Sample memory accesses into perf.data, with or without a PMU",
+                                           .options = record_options,
+                                           .settings_size = sizeof(SETTINGS),
+                                           .operands = COMMAND_OPERANDS,
+                                           .run = run_record,
+                                           .release = release};
+const struct command c2c_report_command = {.name = "c2c report",
+                                           .synopsis = "[-i FILE] [OPTIONS]",
+                                           .summary = "Show the contended cache lines of a recording",
+                                           .options = report_options,
+                                           .settings_size = sizeof(SETTINGS),
+                                           .operands = NO_OPERANDS,
+                                           .run = run_report,
+                                           .release = release};

@@ -167,10 +167,10 @@ static int run(void *settings, char **operands, struct error *error)
     return console_close(&console, EXIT_DONE, error);
 }
 
-const struct command completion_command = {"completion",
-                                           "bash|zsh|fish",
-                                           "Print a shell's completion script",
-                                           (const struct option_spec[]){{0}},
-                                           0,
-                                           SOME_OPERANDS,
-                                           run};
+const struct command completion_command = {.name = "completion",
+                                           .synopsis = "bash|zsh|fish",
+                                           .summary = "Print a shell's completion script",
+                                           .options = (const struct option_spec[]){{0}},
+                                           .settings_size = 0,
+                                           .operands = SOME_OPERANDS,
+                                           .run = run};

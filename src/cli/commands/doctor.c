@@ -45,7 +45,8 @@ static int show_abilities(bool as_json, struct error *error)
     CLEANUP(findings_free) findings results = {0};
     checkup_run(&results);
     AUTO_TABLE struct table table = {0};
-    TABLE_COLUMNS(&table, {"name", "Ability"}, {"available", "Here"}, {"detail", "Detail"}, {"remedy", NULL});
+    TABLE_COLUMNS(&table, {.key = "name", .title = "Ability"}, {.key = "available", .title = "Here"},
+                  {.key = "detail", .title = "Detail"}, {.key = "remedy", .title = NULL});
     vector_each(finding, &results) {
         table_text(&table, finding->name);
         table_bool(&table, finding->available);
@@ -78,7 +79,8 @@ static int run_tests(bool as_json, struct error *error)
         return EXIT_FAILED;
     AUTO_TABLE struct table table = {0};
     size_t counts[COUNT_OF(outcomes)] = {0};
-    TABLE_COLUMNS(&table, {"name", "Test"}, {"result", "Result"}, {"detail", "Detail"});
+    TABLE_COLUMNS(&table, {.key = "name", .title = "Test"}, {.key = "result", .title = "Result"},
+                  {.key = "detail", .title = "Detail"});
     vector_each(result, &results) {
         table_text(&table, result->name);
         table_text(&table, outcomes[result->outcome]);

@@ -32,11 +32,11 @@ static void release(void *settings)
     selection_release(&((struct export_settings *)settings)->selection);
 }
 
-const struct command export_command = {"export",
-                                       "[-i FILE]... [--format NAME] [-o FILE]",
-                                       "Write a profile in another tool's format",
-                                       options,
-                                       sizeof(SETTINGS),
-                                       NO_OPERANDS,
-                                       run,
-                                       release};
+const struct command export_command = {.name = "export",
+                                       .synopsis = "[-i FILE]... [--format NAME] [-o FILE]",
+                                       .summary = "Write a profile in another tool's format",
+                                       .options = options,
+                                       .settings_size = sizeof(SETTINGS),
+                                       .operands = NO_OPERANDS,
+                                       .run = run,
+                                       .release = release};

@@ -138,11 +138,12 @@ static void release(void *argument)
     sampling_options_free(&settings->recorder.sampling);
 }
 
-const struct command flame_command = {"flame",
-                                      "[-o FILE] [-i FILE]... | [-o FILE] -- COMMAND...",
-                                      "Draw a flame graph of a recording, or of a command in one step",
-                                      options,
-                                      sizeof(SETTINGS),
-                                      COMMAND_OPERANDS,
-                                      run,
-                                      release};
+const struct command flame_command = {.name = "flame",
+                                      .synopsis = "[-o FILE] [-i FILE]... | [-o FILE] -- COMMAND...",
+                                      .summary =
+                                          "Draw a flame graph of a recording, or of a command in one step",
+                                      .options = options,
+                                      .settings_size = sizeof(SETTINGS),
+                                      .operands = COMMAND_OPERANDS,
+                                      .run = run,
+                                      .release = release};

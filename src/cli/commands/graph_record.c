@@ -91,10 +91,10 @@ static int run(void *argument, char **command, struct error *error)
 }
 
 const struct command graph_record_command = {
-    "graph record",
-    "[OPTIONS] [--] [COMMAND...]",
-    "Trace the kernel's function calls and interrupts into trace.dat",
-    options,
-    sizeof(SETTINGS),
-    COMMAND_OPERANDS,
-    run};
+    .name = "graph record",
+    .synopsis = "[OPTIONS] [--] [COMMAND...]",
+    .summary = "Trace the kernel's function calls and interrupts into trace.dat",
+    .options = options,
+    .settings_size = sizeof(SETTINGS),
+    .operands = COMMAND_OPERANDS,
+    .run = run};

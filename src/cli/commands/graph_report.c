@@ -101,7 +101,7 @@ static bool print_summary(const struct graph_report_settings *settings, struct c
 static bool print_tables(const struct graph_report_settings *settings, struct call_source *source,
                          struct sink *sink, struct error *error)
 {
-    struct json json = {sink};
+    struct json json = {.sink = sink};
     if (settings->json)
         json_open_object(&json, NULL);
     bool wants_summary = settings->summary || settings->json || settings->histograms.count;
@@ -120,7 +120,8 @@ static bool print_folded(const struct graph_report_settings *settings, struct ca
 {
     CLEANUP(profile_free) struct profile profile;
     profile_init(&profile, SAME_NAME);
-    profile_add_calls(&profile, source, &settings->selection, &(struct profile_options){BY_COMM}, NULL);
+    profile_add_calls(&profile, source, &settings->selection,
+                      &(struct profile_options){.context_fields = BY_COMM}, NULL);
     profile_order_by_name(&profile);
     folded_print(&profile, sink);
     return profile_used_events(&profile) ||
@@ -177,10 +178,10 @@ static int run(void *argument, char **operands, struct error *error)
 }
 
 const struct command graph_report_command = {
-    "graph report",
-    "[-i FILE] [--summary | --slowest FUNCTION | ...] [OPTIONS]",
-    "Show a function graph, with interrupts marked and taken out of the times",
-    options,
-    sizeof(SETTINGS),
-    NO_OPERANDS,
-    run};
+    .name = "graph report",
+    .synopsis = "[-i FILE] [--summary | --slowest FUNCTION | ...] [OPTIONS]",
+    .summary = "Show a function graph, with interrupts marked and taken out of the times",
+    .options = options,
+    .settings_size = sizeof(SETTINGS),
+    .operands = NO_OPERANDS,
+    .run = run};

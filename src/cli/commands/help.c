@@ -108,5 +108,10 @@ static const struct option_spec help_options[] = {
     {0},
 };
 
-const struct command help_command = {
-    "help", "[COMMAND]", "Show a command's options", help_options, sizeof(SETTINGS), SOME_OPERANDS, run_help};
+const struct command help_command = {.name = "help",
+                                     .synopsis = "[COMMAND]",
+                                     .summary = "Show a command's options",
+                                     .options = help_options,
+                                     .settings_size = sizeof(SETTINGS),
+                                     .operands = SOME_OPERANDS,
+                                     .run = run_help};

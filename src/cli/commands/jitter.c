@@ -55,7 +55,7 @@ static bool parse_gate(void *member, const char *text, struct error *error)
 {
     struct gate *gate = member;
     char *end;
-    *gate = (struct gate){text, .percent = strtod(text, &end)};
+    *gate = (struct gate){.text = text, .percent = strtod(text, &end)};
     return (end > text && text_equal(end, "%") && gate->percent >= 0 && gate->percent <= 100) ||
            (text_to_duration(text, MICROSECOND, &gate->ns) && gate->ns) ||
            FAIL_USAGE(error, "--fail-above %s: expected a length such as 50us, or a share such as 0.5%%",
@@ -241,7 +241,7 @@ static int print(const struct jitter_settings *settings, const struct jitter_rep
 {
     struct console console;
     console_open(&console, settings->input.paths.count ? WITH_PAGER : NO_PAGER);
-    struct json json = {&console.sink};
+    struct json json = {.sink = &console.sink};
     if (settings->json) {
         json_open_object(&json, NULL);
         jitter_to_json(report, &json);
@@ -256,7 +256,8 @@ static int print(const struct jitter_settings *settings, const struct jitter_rep
 static int report_run(struct jitter_settings *settings, const struct jitter *jitter, struct gap_list *gaps,
                       struct error *error)
 {
-    struct jitter_report report = {jitter, settings->gaps ? gaps : NULL, settings->snapshot};
+    struct jitter_report report = {
+        .jitter = jitter, .gaps = settings->gaps ? gaps : NULL, .snapshot_path = settings->snapshot};
     if (!gap_list_finish(gaps, jitter, error) ||
         (settings->snapshot && jitter->caught.ns &&
          !jitter_read_snapshot(&settings->input, settings->snapshot, &jitter->caught, &report.snapshot_lines,
@@ -280,8 +281,8 @@ static int run(void *argument, char **operands, struct error *error)
     CLEANUP(gap_list_free) struct gap_list gaps = {0};
     CLEANUP(jitter_free)
     struct jitter jitter = {.on_gap = settings->gaps || settings->html ? gap_list_add : NULL,
-                            &gaps,
-                            settings->output ? &file.journal : NULL};
+                            .context = &gaps,
+                            .journal = settings->output ? &file.journal : NULL};
     CLEANUP(jitter_run_close) struct jitter_run live = {0};
     settings->live.file = &file;
     if (!check(settings, error) || !output_check_page(settings->html, &settings->input, NULL, error) ||
@@ -312,11 +313,12 @@ static void release(void *argument)
     output_free(&settings->page.sink.out);
 }
 
-const struct command jitter_command = {"jitter",
-                                       "[-C LIST] [--duration SECONDS] [OPTIONS] | -i FILE [OPTIONS]",
-                                       "List every gap in a spinning thread's time, with its cause",
-                                       options,
-                                       sizeof(SETTINGS),
-                                       NO_OPERANDS,
-                                       run,
-                                       release};
+const struct command jitter_command = {
+    .name = "jitter",
+    .synopsis = "[-C LIST] [--duration SECONDS] [OPTIONS] | -i FILE [OPTIONS]",
+    .summary = "List every gap in a spinning thread's time, with its cause",
+    .options = options,
+    .settings_size = sizeof(SETTINGS),
+    .operands = NO_OPERANDS,
+    .run = run,
+    .release = release};

@@ -102,7 +102,7 @@ static int run(void *settings, char **patterns, struct error *error)
             add_event(&table, *name, TRACEPOINT, NULL);
     struct console console;
     console_open(&console, WITH_PAGER);
-    struct json json = {&console.sink};
+    struct json json = {.sink = &console.sink};
     if (((struct list_settings *)settings)->json) {
         json_open_object(&json, NULL);
         table_to_json(&table, &json, "events");
@@ -122,10 +122,10 @@ static int run(void *settings, char **patterns, struct error *error)
     return status;
 }
 
-const struct command list_command = {"list",
-                                     "[hw|sw|cache|pmu|tracepoint|PATTERN]...",
-                                     "List the events that this machine has",
-                                     options,
-                                     sizeof(SETTINGS),
-                                     SOME_OPERANDS,
-                                     run};
+const struct command list_command = {.name = "list",
+                                     .synopsis = "[hw|sw|cache|pmu|tracepoint|PATTERN]...",
+                                     .summary = "List the events that this machine has",
+                                     .options = options,
+                                     .settings_size = sizeof(SETTINGS),
+                                     .operands = SOME_OPERANDS,
+                                     .run = run};

@@ -170,8 +170,11 @@ static void describe_file(void *context, struct recorder *recorder, struct recor
         return;
     record_tally_finish(&session->tally);
     CLEANUP(health_free)
-    struct health health = health_assess(&(struct health_facts){
-        session->machine, &session->set.events, &session->tally, &file->tally, &file->account});
+    struct health health = health_assess(&(struct health_facts){.machine = session->machine,
+                                                                .events = &session->set.events,
+                                                                .records = &session->tally,
+                                                                .samples = &file->tally,
+                                                                .account = &file->account});
     console_print_health(&health);
 }
 
@@ -197,11 +200,11 @@ static void release(void *settings)
     sampling_options_free(&((struct record_settings *)settings)->recorder.sampling);
 }
 
-const struct command record_command = {"record",
-                                       "[OPTIONS] [--] [COMMAND...]",
-                                       "Sample a command, processes or the system into perf.data",
-                                       options,
-                                       sizeof(SETTINGS),
-                                       COMMAND_OPERANDS,
-                                       run,
-                                       release};
+const struct command record_command = {.name = "record",
+                                       .synopsis = "[OPTIONS] [--] [COMMAND...]",
+                                       .summary = "Sample a command, processes or the system into perf.data",
+                                       .options = options,
+                                       .settings_size = sizeof(SETTINGS),
+                                       .operands = COMMAND_OPERANDS,
+                                       .run = run,
+                                       .release = release};

@@ -87,7 +87,7 @@ static const struct option_spec options[] = {
 static void print_records(const struct report_settings *settings, const struct recording *recording,
                           struct sink *sink, struct sample_tally *tally)
 {
-    struct json json = {sink};
+    struct json json = {.sink = sink};
     if (settings->header || settings->header_only) {
         if (settings->json)
             file_header_to_json(&recording->file, &json);
@@ -134,7 +134,7 @@ static int summarise_file(struct report_settings *settings, struct error *error)
     CLEANUP(health_free) struct health health = health_assess(&facts);
     health.stacks_unread = true;
     if (settings->json) {
-        struct json json = {&console.sink, true};
+        struct json json = {.sink = &console.sink, .needs_comma = true};
         health_to_json(&health, &json);
         output_text(&console.sink.out, "}\n");
     }
@@ -155,9 +155,11 @@ static bool choose_layout(const struct report_settings *settings, struct report_
                           struct error *error)
 {
     bool branches = settings->branches == CHOICE_YES || sort_order_needs_branches(&settings->order);
-    *layout = (struct report_options){
-        settings->order, .show_samples = settings->show_samples, .show_period = settings->show_period,
-        .relative = settings->graph.relative, .graph_value = settings->graph.value};
+    *layout = (struct report_options){.order = settings->order,
+                                      .show_samples = settings->show_samples,
+                                      .show_period = settings->show_period,
+                                      .relative = settings->graph.relative,
+                                      .graph_value = settings->graph.value};
     if (settings->percent_limit && !parse_percent(&layout->percent_limit, settings->percent_limit, error))
         return false;
     if (!layout->order.count)
@@ -215,8 +217,11 @@ static int browse(const struct report_settings *settings, const struct profile *
     layout.children = settings->children == CHOICE_YES;
     CLEANUP(browser_free)
     struct browser browser = {
-        profile, layout, .annotate = recording ? annotate : NULL,
-        .context = &(struct annotator){recording, sample_filter_is_empty(filter) ? NULL : filter},
+        .profile = profile,
+        .layout = layout,
+        .annotate = recording ? annotate : NULL,
+        .context = &(struct annotator){.recording = recording,
+                                       .filter = sample_filter_is_empty(filter) ? NULL : filter},
         .shows_callees = layout.children};
     browser_run(&browser);
     terminal_close();
@@ -232,7 +237,7 @@ static int print(const struct report_settings *settings, const struct profile *p
     if (settings->header)
         file_header_print(&recording->file, &console.sink);
     if (settings->json)
-        report_to_json(profile, layout, &(struct json){&console.sink});
+        report_to_json(profile, layout, &(struct json){.sink = &console.sink});
     else if (wants_overview(settings))
         report_print_overview(profile, &console.sink);
     else
@@ -243,8 +248,8 @@ static int print(const struct report_settings *settings, const struct profile *p
 static bool load(struct report_settings *settings, const struct report_options *layout, bool browses,
                  struct profile *profile, struct error *error)
 {
-    struct profile_options wanted = {sort_order_context_fields(&layout->order) |
-                                         (browses ? BY_COMM | BY_PID | BY_TID : 0),
+    struct profile_options wanted = {.context_fields = sort_order_context_fields(&layout->order) |
+                                                       (browses ? BY_COMM | BY_PID | BY_TID : 0),
                                      .branches = sort_order_needs_branches(&layout->order),
                                      .inline_leaves = sort_order_has(&layout->order, SORT_INLINE)};
     wanted.leaf_only = !layout->children && !layout->graphs && !settings->json && !browses;
@@ -282,11 +287,11 @@ static void release(void *settings)
     selection_release(&((struct report_settings *)settings)->selection);
 }
 
-const struct command report_command = {"report",
-                                       "[-i FILE]... [OPTIONS]",
-                                       "Show where the time went, as tables and call trees",
-                                       options,
-                                       sizeof(SETTINGS),
-                                       NO_OPERANDS,
-                                       run,
-                                       release};
+const struct command report_command = {.name = "report",
+                                       .synopsis = "[-i FILE]... [OPTIONS]",
+                                       .summary = "Show where the time went, as tables and call trees",
+                                       .options = options,
+                                       .settings_size = sizeof(SETTINGS),
+                                       .operands = NO_OPERANDS,
+                                       .run = run,
+                                       .release = release};

@@ -99,11 +99,11 @@ static void release(void *settings)
     selection_release(&((struct script_settings *)settings)->selection);
 }
 
-const struct command script_command = {"script",
-                                       "[-i FILE] [OPTIONS]",
-                                       "Print each sample as text, as perf script does",
-                                       options,
-                                       sizeof(SETTINGS),
-                                       NO_OPERANDS,
-                                       run,
-                                       release};
+const struct command script_command = {.name = "script",
+                                       .synopsis = "[-i FILE] [OPTIONS]",
+                                       .summary = "Print each sample as text, as perf script does",
+                                       .options = options,
+                                       .settings_size = sizeof(SETTINGS),
+                                       .operands = NO_OPERANDS,
+                                       .run = run,
+                                       .release = release};

@@ -135,6 +135,11 @@ static void release(void *settings)
     event_specs_free(&((struct stat_settings *)settings)->counting.events);
 }
 
-const struct command stat_command = {
-    "stat", "[OPTIONS] [--] [COMMAND...]", "Count events", options, sizeof(SETTINGS), COMMAND_OPERANDS, run,
-    release};
+const struct command stat_command = {.name = "stat",
+                                     .synopsis = "[OPTIONS] [--] [COMMAND...]",
+                                     .summary = "Count events",
+                                     .options = options,
+                                     .settings_size = sizeof(SETTINGS),
+                                     .operands = COMMAND_OPERANDS,
+                                     .run = run,
+                                     .release = release};

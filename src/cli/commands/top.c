@@ -98,7 +98,7 @@ static int run_as_text(const struct top_settings *settings, struct live_profile 
     }
     int status = end_command(&live->session);
     if (settings->json)
-        report_to_json(&live->profile, layout, &(struct json){&console.sink});
+        report_to_json(&live->profile, layout, &(struct json){.sink = &console.sink});
     else
         health_print(&live->profile.health, &console.sink, "");
     return console_close(&console, status, error);
@@ -151,10 +151,13 @@ static int run_on_screen(const struct top_settings *settings, struct live_profil
     if (!terminal_open(console_wants_colour(), error))
         return EXIT_FAILED;
     CLEANUP(profile_free) struct profile frozen = {0};
-    struct screen_state state = {{&live->profile, *layout, .hides_totals = true,
-                                  .more_help = "p                      pause\nz                      fade "
-                                               "old samples, or show the last interval alone\n"},
-                                 live};
+    struct screen_state state = {.browser = {.profile = &live->profile,
+                                             .layout = *layout,
+                                             .hides_totals = true,
+                                             .more_help =
+                                                 "p                      pause\nz                      fade "
+                                                 "old samples, or show the last interval alone\n"},
+                                 .live = live};
     uint64_t deadline = clock_now() + FIRST_UPDATE, done = 0;
     live_profile_update(live);
     redraw(&state);
@@ -186,8 +189,10 @@ static int run(void *argument, char **command, struct error *error)
 {
     struct top_settings *settings = argument;
     bool on_screen = !settings->stdio && !settings->json && console_is_interactive();
-    struct report_options layout = {settings->order, settings->children == CHOICE_YES,
-                                    settings->children != CHOICE_YES, settings->show_samples};
+    struct report_options layout = {.order = settings->order,
+                                    .children = settings->children == CHOICE_YES,
+                                    .total_after_self = settings->children != CHOICE_YES,
+                                    .show_samples = settings->show_samples};
     if (!layout.order.count)
         sort_order_parse("dso,symbol", &layout.order, error);
     settings->delay = settings->delay ?: SECOND;
@@ -196,8 +201,10 @@ static int run(void *argument, char **command, struct error *error)
     sampling_default_clock(&settings->sampling);
     CLEANUP(live_profile_close)
     struct live_profile live = {
-        .options = {sort_order_context_fields(&layout.order) | (on_screen ? BY_COMM | BY_PID | BY_TID : 0),
-                    sample_filter_is_empty(&settings->filter) ? NULL : &settings->filter, !settings->inlines},
+        .options = {.context_fields = sort_order_context_fields(&layout.order) |
+                                      (on_screen ? BY_COMM | BY_PID | BY_TID : 0),
+                    .filter = sample_filter_is_empty(&settings->filter) ? NULL : &settings->filter,
+                    .no_inlines = !settings->inlines},
         .decay = settings->zero   ? 0
                  : settings->json ? 1
                                   : DECAY};
@@ -221,11 +228,12 @@ static void release(void *settings)
     sampling_options_free(&((struct top_settings *)settings)->sampling);
 }
 
-const struct command top_command = {"top",
-                                    "[OPTIONS] [-- COMMAND...]",
-                                    "Show a live profile of the system, of processes or of a command",
-                                    options,
-                                    sizeof(SETTINGS),
-                                    COMMAND_OPERANDS,
-                                    run,
-                                    release};
+const struct command top_command = {.name = "top",
+                                    .synopsis = "[OPTIONS] [-- COMMAND...]",
+                                    .summary =
+                                        "Show a live profile of the system, of processes or of a command",
+                                    .options = options,
+                                    .settings_size = sizeof(SETTINGS),
+                                    .operands = COMMAND_OPERANDS,
+                                    .run = run,
+                                    .release = release};

@@ -43,20 +43,28 @@ static void print_json(const struct optional_part *features, struct json *json)
 static int run(void *settings, char **operands, struct error *error)
 {
     const struct optional_part features[] = {
-        {"zydis", "disassembly, and c2c's report of timer samples", instructions_available()},
-        {"libipt", "decoding Intel PT", pt_is_decodable()},
-        {"debuginfod", "fetching debug files with --debuginfod", debuginfod_available()},
+        {.name = "zydis",
+         .purpose = "disassembly, and c2c's report of timer samples",
+         .available = instructions_available()},
+        {.name = "libipt", .purpose = "decoding Intel PT", .available = pt_is_decodable()},
+        {.name = "debuginfod",
+         .purpose = "fetching debug files with --debuginfod",
+         .available = debuginfod_available()},
         {0},
     };
     struct console console;
     console_open(&console, NO_PAGER);
     if (((struct version_settings *)settings)->json)
-        print_json(features, &(struct json){&console.sink});
+        print_json(features, &(struct json){.sink = &console.sink});
     else
         print_text(features, &console.sink.out);
     return console_close(&console, EXIT_DONE, error);
 }
 
-const struct command version_command = {
-    "version",   "[--json]", "Show the version and the optional features", options, sizeof(SETTINGS),
-    NO_OPERANDS, run};
+const struct command version_command = {.name = "version",
+                                        .synopsis = "[--json]",
+                                        .summary = "Show the version and the optional features",
+                                        .options = options,
+                                        .settings_size = sizeof(SETTINGS),
+                                        .operands = NO_OPERANDS,
+                                        .run = run};

@@ -10,7 +10,7 @@ bool aux_ring_map(struct aux_ring *ring, size_t size, bool overwriting)
     control->aux_size = size;
     void *area = mmap(NULL, size, overwriting ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED,
                       ring->records.descriptor, (off_t)control->aux_offset);
-    ring->data = area == MAP_FAILED ? (struct bytes){0} : (struct bytes){area, size};
+    ring->data = area == MAP_FAILED ? (struct bytes){0} : (struct bytes){.data = area, .size = size};
     return ring->data.size;
 }
 

@@ -59,10 +59,11 @@ bool ring_next(struct ring *ring, uint64_t head, struct bytes *record)
            size = ring->tail == head ? 0 : record_size_at(ring, ring->tail);
     if (!size)
         return false;
-    *record = (struct bytes){ring->data + offset, size};
+    *record = (struct bytes){.data = ring->data + offset, .size = size};
     if (offset + size > ring->size) {
         ring->joined.size = 0;
-        ring_copy_bytes((struct bytes){ring->data, ring->size}, ring->tail, size, &ring->joined);
+        ring_copy_bytes((struct bytes){.data = ring->data, .size = ring->size}, ring->tail, size,
+                        &ring->joined);
         *record = output_contents(&ring->joined);
     }
     ring->tail += size;
@@ -71,7 +72,7 @@ bool ring_next(struct ring *ring, uint64_t head, struct bytes *record)
 
 uint64_t ring_copy_newest(struct ring *ring, bool only_unread, size_t in_flight, struct output *records)
 {
-    struct bytes buffer = {ring->data, ring->size};
+    struct bytes buffer = {.data = ring->data, .size = ring->size};
     size_t start = records->size;
     uint64_t head = ring_head(ring), written = (only_unread ? ring->tail : 0) - head;
     size_t wanted = MIN(written, ring->size);

@@ -29,11 +29,11 @@ struct tracer {
 static const struct tracer_kind {
     const char *name, *option, *family;
 } kinds[] = {
-    {"function", "CONFIG_FUNCTION_TRACER", NULL},
-    {"function_graph", "CONFIG_FUNCTION_GRAPH_TRACER", "function_graph"},
-    {"hwlat", "CONFIG_HWLAT_TRACER", "hwlat"},
-    {"osnoise", "CONFIG_OSNOISE_TRACER", "osnoise"},
-    {"timerlat", "CONFIG_TIMERLAT_TRACER", "osnoise"},
+    {.name = "function", .option = "CONFIG_FUNCTION_TRACER", .family = NULL},
+    {.name = "function_graph", .option = "CONFIG_FUNCTION_GRAPH_TRACER", .family = "function_graph"},
+    {.name = "hwlat", .option = "CONFIG_HWLAT_TRACER", .family = "hwlat"},
+    {.name = "osnoise", .option = "CONFIG_OSNOISE_TRACER", .family = "osnoise"},
+    {.name = "timerlat", .option = "CONFIG_TIMERLAT_TRACER", .family = "osnoise"},
 };
 
 /* For exit and signal handlers, which take no argument. */
@@ -44,7 +44,7 @@ static struct tracer_kind kind_of(const char *name)
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (text_equal(kinds[i].name, name))
             return kinds[i];
-    return (struct tracer_kind){name, "its CONFIG option", name};
+    return (struct tracer_kind){.name = name, .option = "its CONFIG option", .family = name};
 }
 
 /* An open buffer keeps its tracer and its instance from going. */
@@ -179,7 +179,8 @@ static bool choose_place(struct tracer *tracer, struct error *error)
 struct tracer *tracer_claim(const char *name, struct error *error)
 {
     struct tracer *tracer = NEW(struct tracer);
-    *tracer = (struct tracer){name, tracing_directory(error), .tracefs = -1, .journal.descriptor = -1};
+    *tracer = (struct tracer){
+        .name = name, .directory = tracing_directory(error), .tracefs = -1, .journal.descriptor = -1};
     if (!tracer->directory || !check_offered(tracer, error) || !lock_and_clean_up(tracer, error) ||
         !choose_place(tracer, error) || !tracer_set(tracer, "tracing_on", "0", error))
         tracer_release(&tracer);

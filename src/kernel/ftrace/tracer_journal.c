@@ -56,7 +56,8 @@ bool journal_open(struct tracer_journal *journal, int tracefs, struct error *err
 {
     mkdir(JOURNAL_DIRECTORY, 0755);
     *journal = (struct tracer_journal){
-        tracefs, open(JOURNAL_PATH, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600)};
+        .tracefs = tracefs,
+        .descriptor = open(JOURNAL_PATH, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600)};
     AUTO_OUTPUT struct output contents = {0};
     if (journal->descriptor < 0 || !file_read_rest(journal->descriptor, &contents)) {
         error_set(error, "cannot note the tracer's settings in " JOURNAL_PATH ": %m");
@@ -65,15 +66,17 @@ bool journal_open(struct tracer_journal *journal, int tracefs, struct error *err
     for (struct cursor cursor = cursor_over(output_contents(&contents), false); cursor_left(&cursor);) {
         const char *file = cursor_text(&cursor), *value = cursor_text(&cursor);
         if (!cursor.failed)
-            vector_push(&journal->entries, (struct journal_entry){text_copy(file), text_copy(value)});
+            vector_push(&journal->entries,
+                        (struct journal_entry){.file = text_copy(file), .value = text_copy(value)});
     }
     return true;
 }
 
 bool journal_add(struct tracer_journal *journal, const char *file, const char *shown, struct error *error)
 {
-    const struct journal_entry *entry = vector_push(
-        &journal->entries, (struct journal_entry){text_copy(file), setting_from_shown(file, shown)});
+    const struct journal_entry *entry =
+        vector_push(&journal->entries, (struct journal_entry){.file = text_copy(file),
+                                                              .value = setting_from_shown(file, shown)});
     AUTO_OUTPUT struct output record = {0};
     output_terminated(&record, entry->file);
     output_terminated(&record, entry->value);

@@ -12,9 +12,9 @@ static const struct {
     const char *event, *flag;
     off_t address;
 } msrs[] = {
-    [MSR_SMI] = {"msr/smi/", "msr", 0x34},
-    [MSR_APERF] = {"msr/aperf/", "aperfmperf", 0xe8},
-    [MSR_MPERF] = {"msr/mperf/", "aperfmperf", 0xe7},
+    [MSR_SMI] = {.event = "msr/smi/", .flag = "msr", .address = 0x34},
+    [MSR_APERF] = {.event = "msr/aperf/", .flag = "aperfmperf", .address = 0xe8},
+    [MSR_MPERF] = {.event = "msr/mperf/", .flag = "aperfmperf", .address = 0xe7},
 };
 
 static int open_event(enum msr_counter counter)

@@ -24,8 +24,11 @@ static void visit_line(char *text, const int_vector *cpus, interrupt_visitor *vi
         vector_push(&counts, strtoull(text, &text, 10));
     /* ERR and MIS have one count for the whole machine. */
     if (text && *text && counts.count == cpus->count)
-        visit(context,
-              &(struct interrupt_line){label, name_in(label, text), cpus->items, counts.items, counts.count});
+        visit(context, &(struct interrupt_line){.label = label,
+                                                .name = name_in(label, text),
+                                                .cpus = cpus->items,
+                                                .counts = counts.items,
+                                                .columns = counts.count});
 }
 
 void interrupts_visit(interrupt_visitor *visit, void *context)

@@ -67,7 +67,7 @@ static struct anchor anchor_take(bool reads_clock, unsigned tries, uint64_t good
         uint64_t before = counter_read(reads_clock), time = clock_now();
         uint64_t took = counter_read(reads_clock) - before;
         if (took < least)
-            best = (struct anchor){before + took / 2, time};
+            best = (struct anchor){.ticks = before + took / 2, .time = time};
         least = MIN(least, took);
     }
     return best;
@@ -217,7 +217,7 @@ static uint64_t time_reading(struct spin *spin)
 
 static void measure(struct spinner *spinner)
 {
-    struct spin spin = {spinner, spinner->plan};
+    struct spin spin = {.spinner = spinner, .plan = spinner->plan};
     spin.noticed = to_ticks(&spin, MIN(spin.plan->threshold, ALWAYS_NOTICED));
     spin.usual_reading = time_reading(&spin);
     uint_fast64_t unlimited = UINT64_MAX;
@@ -284,10 +284,11 @@ static bool pin(const struct spinner *spinner, struct error *error)
 
 static bool raise_priority(const struct spinner *spinner, struct error *error)
 {
-    struct sched_param parameters = {(int)spinner->plan->priority};
+    struct sched_param parameters = {.sched_priority = (int)spinner->plan->priority};
     struct rlimit limit;
     /* Should the thread ever fail to rest, the kernel ends the process. */
-    setrlimit(RLIMIT_RTTIME, &(struct rlimit){5 * SECOND / MICROSECOND, 5 * SECOND / MICROSECOND});
+    setrlimit(RLIMIT_RTTIME,
+              &(struct rlimit){.rlim_cur = 5 * SECOND / MICROSECOND, .rlim_max = 5 * SECOND / MICROSECOND});
     errno = pthread_setschedparam(spinner->thread, SCHED_FIFO, &parameters);
     if (!errno)
         return true;
@@ -299,7 +300,8 @@ static bool raise_priority(const struct spinner *spinner, struct error *error)
 
 bool spinner_start(struct spinner *spinner, struct spin_plan *plan, int cpu, struct error *error)
 {
-    *spinner = (struct spinner){plan, cpu, .counters.descriptors = {-1, -1, -1}, .deadline = UINT64_MAX};
+    *spinner = (struct spinner){
+        .plan = plan, .cpu = cpu, .counters.descriptors = {-1, -1, -1}, .deadline = UINT64_MAX};
     spinner->queue = memory_new(SPIN_QUEUE, sizeof *spinner->queue);
     sem_init(&spinner->ready, 0, 0);
     sem_init(&spinner->go, 0, 0);
@@ -352,7 +354,10 @@ static uint64_t published(const uint64_t *total)
 struct spin_totals spinner_totals(const struct spinner *spinner)
 {
     const struct spin_totals *totals = &spinner->totals;
-    return (struct spin_totals){published(&totals->watched_ns), published(&totals->turns),
-                                published(&totals->turning_ns), published(&totals->reading_ns),
-                                published(&totals->dropped),    published(&totals->dropped_ns)};
+    return (struct spin_totals){.watched_ns = published(&totals->watched_ns),
+                                .turns = published(&totals->turns),
+                                .turning_ns = published(&totals->turning_ns),
+                                .reading_ns = published(&totals->reading_ns),
+                                .dropped = published(&totals->dropped),
+                                .dropped_ns = published(&totals->dropped_ns)};
 }

@@ -27,7 +27,7 @@ static struct followed_task *follow(struct task_times *times, int tid)
             return task;
         oldest = task->seen_at < oldest->seen_at ? task : oldest;
     }
-    *oldest = (struct followed_task){tid};
+    *oldest = (struct followed_task){.tid = tid};
     return oldest;
 }
 
@@ -80,6 +80,6 @@ void task_times_refresh(struct task_times *times)
             continue;
         uint64_t used = proc_thread_time(task->tid);
         task->readings[1] = task->readings[0];
-        task->readings[0] = (struct time_reading){clock_now(), used, task->seen};
+        task->readings[0] = (struct time_reading){.at = clock_now(), .used = used, .seen = task->seen};
     }
 }

@@ -44,7 +44,7 @@ static void add_thread(struct target *target, int pid, int tid)
     vector_each(thread, &target->threads)
         if (thread->tid == tid)
             return;
-    vector_push(&target->threads, (struct target_thread){pid, tid});
+    vector_push(&target->threads, (struct target_thread){.pid = pid, .tid = tid});
 }
 
 static bool add_process(struct target *target, int pid)

@@ -55,7 +55,9 @@ static bool open_rings(struct graph_run *run, struct error *error)
         if (ring < 0)
             return FAIL(error, "cannot open the trace buffer of CPU %d: %m", *cpu);
         vector_extend(&run->cpus, (size_t)*cpu + 1);
-        if (vector_push(&run->pages, (struct cpu_pages){*cpu, ring, spool_create(error)})->spool < 0)
+        if (vector_push(&run->pages,
+                        (struct cpu_pages){.cpu = *cpu, .ring = ring, .spool = spool_create(error)})
+                ->spool < 0)
             return false;
     }
     return true;
@@ -143,9 +145,12 @@ static void write_head(const struct graph_run *run, const char *command_names, s
         text_format("%s %s %s %s", system.sysname, system.nodename, system.release, system.machine);
     host_tracing_source(&formats, &run->tracepoints);
     collect_symbols(run, &symbols);
-    trace_dat_write_head(head,
-                         &(struct trace_dat_parts){&formats, output_contents(&symbols), command_names,
-                                                   described, run->cpus.items, (uint32_t)run->cpus.count});
+    trace_dat_write_head(head, &(struct trace_dat_parts){.formats = &formats,
+                                                         .kallsyms = output_contents(&symbols),
+                                                         .command_names = command_names,
+                                                         .uname = described,
+                                                         .cpus = run->cpus.items,
+                                                         .cpu_count = (uint32_t)run->cpus.count});
 }
 
 static bool copy_spool(int spool, uint64_t size, int destination)
@@ -165,7 +170,7 @@ static bool write_file(struct graph_run *run, const char *command_names, struct 
     bool written = output_drain(&head, run->destination.descriptor);
     vector_each(pages, &run->pages) {
         const struct trace_dat_cpu *cpu = &run->cpus.items[pages->cpu];
-        struct bytes stats = {(const uint8_t *)cpu->stats, strlen(cpu->stats ?: "")};
+        struct bytes stats = {.data = (const uint8_t *)cpu->stats, .size = strlen(cpu->stats ?: "")};
         uint64_t events = ftrace_field_number(stats, "read events: ");
         written = written && copy_spool(pages->spool, cpu->size, run->destination.descriptor);
         result->bytes += cpu->size;
@@ -224,7 +229,7 @@ static bool record(struct graph_run *run, char *const *command, struct graph_res
 bool graph_record(const struct graph_options *options, char *const *command, struct graph_result *result,
                   struct error *error)
 {
-    struct graph_run run = {options, .signals = signals_capture(), .pipe = {-1, -1}};
+    struct graph_run run = {.options = options, .signals = signals_capture(), .pipe = {-1, -1}};
     limits_raise();
     bool recorded = record(&run, command, result, error);
     tracer_release(&run.tracer);

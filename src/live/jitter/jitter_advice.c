@@ -150,7 +150,7 @@ static void advise_idle_states(struct adviser *adviser)
 void jitter_advise(struct jitter *jitter)
 {
     vector_each(cpu, &jitter->cpus) {
-        struct adviser adviser = {jitter, (*cpu)->cpu};
+        struct adviser adviser = {.jitter = jitter, .cpu = (*cpu)->cpu};
         vector_each(total, &(*cpu)->causes) {
             const struct cause *cause = &jitter->causes.items[total->cause];
             advice_function *advise = advice_for(cause);

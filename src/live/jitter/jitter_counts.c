@@ -55,7 +55,7 @@ static void take_line(void *context, const struct interrupt_line *line)
 
 void jitter_counts_take(struct jitter_run *run, bool tell)
 {
-    struct taking taking = {run, tell};
+    struct taking taking = {.run = run, .tell = tell};
     uint32_t smi = jitter_cause(run->jitter, CAUSE_SMI, EVIDENCE_COUNTED, SMI_NAME);
     uint32_t thermal = jitter_cause(run->jitter, CAUSE_FREQUENCY, EVIDENCE_COUNTED, "thermal throttling");
     uint32_t cgroup = jitter_cause(run->jitter, CAUSE_TASK, EVIDENCE_COUNTED, THROTTLING_NAME);
@@ -63,14 +63,18 @@ void jitter_counts_take(struct jitter_run *run, bool tell)
     struct throttling throttling = cgroup_throttling();
     for (struct watch *watch = run->watches; watch < run->watches + run->watch_count; watch++) {
         uint64_t throttles = thermal_throttle_count(watch->spinner.cpu);
-        tell_count(&taking, watch, (struct jitter_count){smi, true, watch->smis});
+        tell_count(&taking, watch,
+                   (struct jitter_count){.cause = smi, .matched = true, .events = watch->smis});
+        tell_count(&taking, watch,
+                   (struct jitter_count){.cause = thermal,
+                                         .matched = false,
+                                         .events = subtract_saturating(throttles, watch->thermal_throttles)});
         tell_count(
             &taking, watch,
-            (struct jitter_count){thermal, false, subtract_saturating(throttles, watch->thermal_throttles)});
-        tell_count(&taking, watch,
-                   (struct jitter_count){cgroup, false,
-                                         subtract_saturating(throttling.count, run->throttling.count),
-                                         subtract_saturating(throttling.ns, run->throttling.ns)});
+            (struct jitter_count){.cause = cgroup,
+                                  .matched = false,
+                                  .events = subtract_saturating(throttling.count, run->throttling.count),
+                                  .ns = subtract_saturating(throttling.ns, run->throttling.ns)});
         watch->smis = 0;
         watch->thermal_throttles = throttles;
     }

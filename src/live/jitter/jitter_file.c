@@ -45,7 +45,7 @@ static void add_event(struct events *events, const char *name, uint64_t id)
 bool jitter_file_open(struct jitter_file *file, const char *path, struct error *error)
 {
     struct destination *destination = &file->destination;
-    file->journal = (struct journal){write_entry, file};
+    file->journal = (struct journal){.write = write_entry, .context = file};
     add_event(&file->events, GAP_EVENT_NAME, GAP_ID);
     add_event(&file->events, FACT_EVENT_NAME, FACT_ID);
     host_features_describe(&file->features,

@@ -30,26 +30,90 @@ struct probe_kind {
 
 /* Each one costs time to close, so handlers that do next to nothing have no exit here. */
 static const struct probe_kind kinds[] = {
-    {"irq_vectors:local_timer_entry", MARK_ENTER, CAUSE_IRQ, TIMER_NAME, "LOC"},
-    {"irq_vectors:local_timer_exit", MARK_EXIT},
-    {"irq_vectors:call_function_entry", MARK_ENTER, CAUSE_IRQ, CALL_NAME, "CAL"},
-    {"irq_vectors:call_function_exit", MARK_EXIT},
-    {"irq_vectors:call_function_single_entry", MARK_ENTER, CAUSE_IRQ, CALL_NAME},
-    {"irq_vectors:call_function_single_exit", MARK_EXIT},
-    {"tlb:tlb_flush", MARK_RENAME, CAUSE_IRQ, TLB_NAME, "TLB", BY_FLUSH, "reason"},
-    {"irq_vectors:reschedule_entry", MARK_DONE, CAUSE_IRQ, "IPI: reschedule", "RES"},
-    {"irq_vectors:irq_work_entry", MARK_DONE, CAUSE_IRQ, "IPI: irq work", "IWI"},
-    {"irq_vectors:x86_platform_ipi_entry", MARK_DONE, CAUSE_IRQ, "IPI: platform", "PLT"},
-    {"irq_vectors:thermal_apic_entry", MARK_DONE, CAUSE_IRQ, "thermal interrupt", "TRM"},
-    {"irq_vectors:threshold_apic_entry", MARK_DONE, CAUSE_IRQ, "corrected machine check", "THR"},
-    {"ipi:ipi_entry", MARK_RENAME, CAUSE_IRQ, .naming = BY_TEXT, "reason"},
-    {"irq:irq_handler_entry", MARK_ENTER, CAUSE_IRQ, .naming = BY_DEVICE, "irq", "name"},
-    {"irq:irq_handler_exit", MARK_EXIT},
-    {"irq:softirq_entry", MARK_ENTER, CAUSE_SOFTIRQ, .naming = BY_SOFTIRQ, "vec"},
-    {"irq:softirq_exit", MARK_EXIT},
-    {"nmi:nmi_handler", MARK_DONE, CAUSE_NMI, "NMI", "NMI", BY_TABLE_WITH_LENGTH, "delta_ns"},
-    {"exceptions:page_fault_user", MARK_DONE, CAUSE_FAULT, "page fault"},
-    {"sched:sched_switch", MARK_TASK, CAUSE_TASK, .naming = BY_TASK, "next_pid", "next_comm"},
+    {.tracepoint = "irq_vectors:local_timer_entry",
+     .type = MARK_ENTER,
+     .kind = CAUSE_IRQ,
+     .name = TIMER_NAME,
+     .label = "LOC"},
+    {.tracepoint = "irq_vectors:local_timer_exit", .type = MARK_EXIT},
+    {.tracepoint = "irq_vectors:call_function_entry",
+     .type = MARK_ENTER,
+     .kind = CAUSE_IRQ,
+     .name = CALL_NAME,
+     .label = "CAL"},
+    {.tracepoint = "irq_vectors:call_function_exit", .type = MARK_EXIT},
+    {.tracepoint = "irq_vectors:call_function_single_entry",
+     .type = MARK_ENTER,
+     .kind = CAUSE_IRQ,
+     .name = CALL_NAME},
+    {.tracepoint = "irq_vectors:call_function_single_exit", .type = MARK_EXIT},
+    {.tracepoint = "tlb:tlb_flush",
+     .type = MARK_RENAME,
+     .kind = CAUSE_IRQ,
+     .name = TLB_NAME,
+     .label = "TLB",
+     .naming = BY_FLUSH,
+     .number_field = "reason"},
+    {.tracepoint = "irq_vectors:reschedule_entry",
+     .type = MARK_DONE,
+     .kind = CAUSE_IRQ,
+     .name = "IPI: reschedule",
+     .label = "RES"},
+    {.tracepoint = "irq_vectors:irq_work_entry",
+     .type = MARK_DONE,
+     .kind = CAUSE_IRQ,
+     .name = "IPI: irq work",
+     .label = "IWI"},
+    {.tracepoint = "irq_vectors:x86_platform_ipi_entry",
+     .type = MARK_DONE,
+     .kind = CAUSE_IRQ,
+     .name = "IPI: platform",
+     .label = "PLT"},
+    {.tracepoint = "irq_vectors:thermal_apic_entry",
+     .type = MARK_DONE,
+     .kind = CAUSE_IRQ,
+     .name = "thermal interrupt",
+     .label = "TRM"},
+    {.tracepoint = "irq_vectors:threshold_apic_entry",
+     .type = MARK_DONE,
+     .kind = CAUSE_IRQ,
+     .name = "corrected machine check",
+     .label = "THR"},
+    {.tracepoint = "ipi:ipi_entry",
+     .type = MARK_RENAME,
+     .kind = CAUSE_IRQ,
+     .naming = BY_TEXT,
+     .number_field = "reason"},
+    {.tracepoint = "irq:irq_handler_entry",
+     .type = MARK_ENTER,
+     .kind = CAUSE_IRQ,
+     .naming = BY_DEVICE,
+     .number_field = "irq",
+     .text_field = "name"},
+    {.tracepoint = "irq:irq_handler_exit", .type = MARK_EXIT},
+    {.tracepoint = "irq:softirq_entry",
+     .type = MARK_ENTER,
+     .kind = CAUSE_SOFTIRQ,
+     .naming = BY_SOFTIRQ,
+     .number_field = "vec"},
+    {.tracepoint = "irq:softirq_exit", .type = MARK_EXIT},
+    {.tracepoint = "nmi:nmi_handler",
+     .type = MARK_DONE,
+     .kind = CAUSE_NMI,
+     .name = "NMI",
+     .label = "NMI",
+     .naming = BY_TABLE_WITH_LENGTH,
+     .number_field = "delta_ns"},
+    {.tracepoint = "exceptions:page_fault_user",
+     .type = MARK_DONE,
+     .kind = CAUSE_FAULT,
+     .name = "page fault"},
+    {.tracepoint = "sched:sched_switch",
+     .type = MARK_TASK,
+     .kind = CAUSE_TASK,
+     .naming = BY_TASK,
+     .number_field = "next_pid",
+     .text_field = "next_comm"},
 };
 
 struct probe {
@@ -86,7 +150,7 @@ static void describe(struct probe_set *set)
 
 void probe_set_open(struct probe_set *set, struct jitter *jitter, bool all_tasks)
 {
-    *set = (struct probe_set){jitter, all_tasks};
+    *set = (struct probe_set){.jitter = jitter, .all_tasks = all_tasks};
     if (!tracing_directory(&set->refusal))
         return;
     for (const struct probe_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
@@ -95,7 +159,7 @@ void probe_set_open(struct probe_set *set, struct jitter *jitter, bool all_tasks
         if (id < 0 || (kind->naming == BY_TEXT && text_list_has(&set->names, kinds[0].tracepoint)))
             continue;
         vector_push(&set->names, text_copy(kind->tracepoint));
-        vector_push(&set->probes, (struct probe){kind, (uint64_t)id});
+        vector_push(&set->probes, (struct probe){.kind = kind, .id = (uint64_t)id});
     }
     error_set(&set->refusal, "this kernel has no tracepoints for interrupts");
     describe(set);
@@ -145,7 +209,7 @@ static bool open_tracepoints(struct thread_probes *probes, const struct probe_se
 
 void thread_probes_open(struct thread_probes *probes, struct probe_set *set, int tid, int cpu, size_t threads)
 {
-    *probes = (struct thread_probes){tid};
+    *probes = (struct thread_probes){.tid = tid};
     if (open_ring(probes, cpu, threads) && open_tracepoints(probes, set, cpu))
         return;
     int cause = errno;
@@ -221,10 +285,12 @@ static void read_sample(struct thread_probes *probes, struct probe_set *set, str
         return;
     cursor_u16(&fields);
     probes->shares_numbers |= (int)cursor_u32(&fields) == probes->tid;
-    vector_push(marks, (struct mark){time, kind->type,
-                                     kind->type == MARK_EXIT ? 0 : cause_of(set, probe, number, data),
-                                     kind->naming == BY_TABLE_WITH_LENGTH ? (uint64_t)number : 0,
-                                     kind->naming == BY_TASK && probes->shares_numbers ? (int)number : 0});
+    vector_push(marks,
+                (struct mark){.time = time,
+                              .type = kind->type,
+                              .cause = kind->type == MARK_EXIT ? 0 : cause_of(set, probe, number, data),
+                              .ns = kind->naming == BY_TABLE_WITH_LENGTH ? (uint64_t)number : 0,
+                              .tid = kind->naming == BY_TASK && probes->shares_numbers ? (int)number : 0});
 }
 
 void thread_probes_read(struct thread_probes *probes, struct probe_set *set, mark_vector *marks)
@@ -238,10 +304,11 @@ void thread_probes_read(struct thread_probes *probes, struct probe_set *set, mar
         if (record.type == PERF_RECORD_SAMPLE) {
             read_sample(probes, set, body, marks);
         } else if (record.type == PERF_RECORD_SWITCH) {
-            vector_push(marks,
-                        (struct mark){cursor_u64(&body),
-                                      record.misc & PERF_RECORD_MISC_SWITCH_OUT ? MARK_AWAY : MARK_BACK,
-                                      jitter_cause(set->jitter, CAUSE_TASK, EVIDENCE_TRACED, UNNAMED_TASK)});
+            vector_push(
+                marks,
+                (struct mark){.time = cursor_u64(&body),
+                              .type = record.misc & PERF_RECORD_MISC_SWITCH_OUT ? MARK_AWAY : MARK_BACK,
+                              .cause = jitter_cause(set->jitter, CAUSE_TASK, EVIDENCE_TRACED, UNNAMED_TASK)});
         } else if (record.type == PERF_RECORD_LOST) {
             cursor_u64(&body);
             probes->lost += cursor_u64(&body);
@@ -262,6 +329,7 @@ uint32_t probe_set_interrupt_cause(struct probe_set *set, const char *label, con
     /* Performance interrupts are NMIs, and arm64's IPIs pass the tracepoints of devices. */
     *traced = is_device || text_equal(label, "PMI") || text_after(label, "IPI");
     AUTO_FREE char *full =
-        is_device ? device_name(label, (struct bytes){(const uint8_t *)name, strlen(name)}) : text_copy(name);
+        is_device ? device_name(label, (struct bytes){.data = (const uint8_t *)name, .size = strlen(name)})
+                  : text_copy(name);
     return jitter_cause(set->jitter, CAUSE_IRQ, EVIDENCE_COUNTED, full);
 }

@@ -70,9 +70,12 @@ static bool open_watch(struct jitter_run *run, int cpu, bool is_virtual, struct 
 {
     struct watch *watch = &run->watches[run->watch_count++];
     watch->probes.ring.descriptor = -1;
-    watch->attribution = (struct attribution){
-        run->jitter, is_virtual, task_is_kernel_thread, run->options->all_tasks ? NULL : longest_run,
-        successor,   watch};
+    watch->attribution = (struct attribution){.jitter = run->jitter,
+                                              .is_virtual = is_virtual,
+                                              .is_kernel_thread = task_is_kernel_thread,
+                                              .longest_run = run->options->all_tasks ? NULL : longest_run,
+                                              .successor = successor,
+                                              .context = watch};
     watch->times_at_start = &run->times_at_start;
     if (!spinner_start(&watch->spinner, &run->options->plan, cpu, error))
         return false;
@@ -104,11 +107,12 @@ static void note_limits(struct jitter_run *run)
 bool jitter_run_open(struct jitter_run *run, struct jitter_options *options, struct jitter *jitter,
                      struct error *error)
 {
-    *run = (struct jitter_run){options, jitter, .signals = signals_capture()};
+    *run = (struct jitter_run){.options = options, .jitter = jitter, .signals = signals_capture()};
     limits_raise();
     spin_plan_calibrate(&options->plan);
-    jitter_begin(jitter,
-                 (struct jitter_setup){SOURCE_SPIN, options->plan.threshold, options->plan.counter_name});
+    jitter_begin(jitter, (struct jitter_setup){.source = SOURCE_SPIN,
+                                               .threshold = options->plan.threshold,
+                                               .counter = options->plan.counter_name});
     probe_set_open(&run->probes, jitter, options->all_tasks);
     vector_push(&run->probes.own, gettid());
     run->watches = memory_new(options->cpus.count, sizeof *run->watches);
@@ -165,14 +169,19 @@ static struct gap_clues clues_between(const struct spun_gap *last, const struct 
 {
     const struct gap_readings *before = &last->readings, *after = &gap->readings;
     uint64_t ran = after->cpu_time - before->cpu_time;
-    return (struct gap_clues){after->cpu_time ? subtract_saturating(gap->read_at - last->read_at, ran) : 0,
-                              (uint32_t)(after->msrs[MSR_SMI] - before->msrs[MSR_SMI]),
-                              after->switches - before->switches, after->faults - before->faults};
+    return (struct gap_clues){
+        .missing_ns = after->cpu_time ? subtract_saturating(gap->read_at - last->read_at, ran) : 0,
+        .smis = (uint32_t)(after->msrs[MSR_SMI] - before->msrs[MSR_SMI]),
+        .switches = after->switches - before->switches,
+        .faults = after->faults - before->faults};
 }
 
 static void take_gap(struct jitter_run *run, struct watch *watch, const struct spun_gap *spun)
 {
-    struct gap gap = {spun->start, spun->ns, (uint32_t)watch->spinner.cpu, speed_before(spun, &watch->last)};
+    struct gap gap = {.time = spun->start,
+                      .ns = spun->ns,
+                      .cpu = (uint32_t)watch->spinner.cpu,
+                      .speed = speed_before(spun, &watch->last)};
     struct gap_clues clues = watch->last.read_at ? clues_between(&watch->last, spun) : (struct gap_clues){0};
     watch->smis += clues.smis;
     watch->last = *spun;
@@ -228,12 +237,14 @@ static void end_interval(struct jitter_run *run)
     jitter_counts_take(run, true);
     for (struct watch *watch = run->watches; watch < run->watches + run->watch_count; watch++) {
         struct spin_totals now = spinner_totals(&watch->spinner), told = watch->told;
-        jitter_end_interval(
-            run->jitter, (uint32_t)watch->spinner.cpu,
-            (struct jitter_interval){now.watched_ns - told.watched_ns, now.turns - told.turns,
-                                     now.turning_ns - told.turning_ns, now.reading_ns - told.reading_ns,
-                                     now.dropped - told.dropped, now.dropped_ns - told.dropped_ns,
-                                     .lost_records = watch->probes.lost});
+        jitter_end_interval(run->jitter, (uint32_t)watch->spinner.cpu,
+                            (struct jitter_interval){.watched_ns = now.watched_ns - told.watched_ns,
+                                                     .turns = now.turns - told.turns,
+                                                     .turning_ns = now.turning_ns - told.turning_ns,
+                                                     .reading_ns = now.reading_ns - told.reading_ns,
+                                                     .unlisted = now.dropped - told.dropped,
+                                                     .unlisted_ns = now.dropped_ns - told.dropped_ns,
+                                                     .lost_records = watch->probes.lost});
         watch->told = now;
         watch->probes.lost = 0;
     }

@@ -47,8 +47,13 @@ char *jitter_run_with_snapshot(struct jitter_run *run, event_specs *events, cons
                                struct error *error)
 {
     struct recorder_options recorder = {
-        .sampling = {*events, .stacks = {STACKS_NONE}, .stacks_chosen = true, .overwrite = true,
-                     .sample_cpu = true, .has_clock = true, .clock = CLOCK_MONOTONIC,
+        .sampling = {.events = *events,
+                     .stacks = {.method = STACKS_NONE},
+                     .stacks_chosen = true,
+                     .overwrite = true,
+                     .sample_cpu = true,
+                     .has_clock = true,
+                     .clock = CLOCK_MONOTONIC,
                      .switch_events = !run->watches[0].probes.descriptors.count},
         .output = path,
         .context = run,

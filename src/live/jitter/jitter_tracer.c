@@ -57,7 +57,7 @@ static void drain(int pipe, struct output *text, struct detector_reader *reader,
         text->size += (size_t)size;
         const char *end = memrchr(text->data, '\n', text->size);
         size_t whole = end ? (size_t)(end + 1 - text->data) : 0;
-        detector_read_lines(reader, (struct bytes){(const uint8_t *)text->data, whole});
+        detector_read_lines(reader, (struct bytes){.data = (const uint8_t *)text->data, .size = whole});
         memmove(text->data, text->data + whole, text->size - whole);
         text->size -= whole;
     }
@@ -87,12 +87,12 @@ bool jitter_run_tracer(enum jitter_source source, struct jitter_options *options
     int pipe = tracer_open(tracer, "trace_pipe");
     if (pipe < 0)
         return FAIL(error, "cannot read the tracer's trace_pipe: %m");
-    jitter_begin(jitter, (struct jitter_setup){source, options->plan.threshold});
+    jitter_begin(jitter, (struct jitter_setup){.source = source, .threshold = options->plan.threshold});
     vector_each(cpu, &options->cpus)
         jitter_end_interval(jitter, (uint32_t)*cpu, (struct jitter_interval){0});
     if (options->on_start)
         options->on_start(options);
-    struct detector_reader reader = {jitter, true};
+    struct detector_reader reader = {.jitter = jitter, .lists_gaps = true};
     follow(tracer, pipe, &signals, options, &reader);
     detector_read_end(&reader);
     jitter_finish(jitter);

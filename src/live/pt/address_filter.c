@@ -69,7 +69,8 @@ static bool find_extent(const struct scope *scope, const char *start, const char
                         struct error *error)
 {
     struct extent last;
-    *extent = (struct extent){0, scope->image && text_equal(start, "*") ? scope->image->contents.size : 0};
+    *extent = (struct extent){
+        .start = 0, .size = scope->image && text_equal(start, "*") ? scope->image->contents.size : 0};
     if (!extent->size && !text_to_number(start, &extent->start) && !find_symbol(scope, start, extent, error))
         return false;
     if (!size || text_to_number(size, &extent->size))
@@ -92,7 +93,7 @@ static bool resolve_clause(const char **text, struct output *out, struct error *
     if (kind < 0 || !*start)
         return FAIL_USAGE(error,
                           "--filter: expected filter, tracestop, start or stop, then START [/ SIZE] [@FILE]");
-    struct scope scope = {path ? elf_image_open(path) : NULL,
+    struct scope scope = {.image = path ? elf_image_open(path) : NULL,
                           .name = file ?: "/proc/kallsyms as this user sees it; add @FILE for a program"};
     if (file && !scope.image)
         return FAIL(error, "--filter: %s is not a readable ELF file", file);

@@ -74,8 +74,11 @@ static bool add_ring(struct trace_rings *trace, int descriptor, int32_t tid, int
     struct session *session = trace->session;
     size_t size = session->options->aux_size;
     struct trace_ring *ring =
-        vector_push(&trace->rings, (struct trace_ring){{{descriptor}}, tid, cpu, session->watched.count});
-    vector_push(&session->watched, (struct pollfd){descriptor, POLLIN});
+        vector_push(&trace->rings, (struct trace_ring){.aux = {.records = {.descriptor = descriptor}},
+                                                       .tid = tid,
+                                                       .cpu = cpu,
+                                                       .watched = session->watched.count});
+    vector_push(&session->watched, (struct pollfd){.fd = descriptor, .events = POLLIN});
     size_t record_size = MIN(MAX(size / 8, (size_t)sysconf(_SC_PAGESIZE)), LARGEST_RECORD_RING);
     if (ring_map(&ring->aux.records, record_size, false) &&
         aux_ring_map(&ring->aux, size, session->options->trace_snapshots))
@@ -125,7 +128,7 @@ static struct pt_info describe(const struct trace_rings *trace, const struct eve
     const struct session *session = trace->session;
     AUTO_FREE char *ratio = pmu_text(INTEL_PT, "tsc_art_ratio");
     const char *colon = ratio ? strchr(ratio, ':') : NULL;
-    struct pt_info info = {spec->attr.type,
+    struct pt_info info = {.pmu_type = spec->attr.type,
                            .tsc_mask = pmu_term_mask(INTEL_PT, "tsc"),
                            .noretcomp_mask = pmu_term_mask(INTEL_PT, "noretcomp"),
                            .switches = spec->per_thread              ? SWITCHES_NONE
@@ -148,7 +151,8 @@ bool trace_rings_open(struct trace_rings *trace, struct session *session, struct
     vector_each(spec, &session->options->events) {
         if (!spec->has_own_ring)
             continue;
-        *trace = (struct trace_rings){session, (size_t)(spec - session->options->events.items)};
+        *trace = (struct trace_rings){.session = session,
+                                      .event = (size_t)(spec - session->options->events.items)};
         if (!map_rings(trace, spec->per_thread, error))
             return false;
         trace->info = describe(trace, spec);

@@ -30,7 +30,7 @@ static bool open_end(const char *name, bool is_fifo, int *descriptor, struct err
 
 bool control_open(struct control *control, const char *text, struct error *error)
 {
-    *control = (struct control){-1, -1};
+    *control = (struct control){.commands = -1, .acknowledgements = -1};
     if (!text)
         return true;
     const char *fifos = text_after(text, "fifo:"), *names = fifos ?: text_after(text, "fd:");

@@ -56,7 +56,7 @@ static void add_record(void *context, const struct record *record, const struct 
         return;
     output_bytes(timed_records_room(&snapshot->records, sample.time), record->start, record->size);
     if (!map_put(&snapshot->seen_tasks, (uint32_t)sample.pid, (uint32_t)sample.tid)->value++)
-        vector_push(&snapshot->tasks, (struct task_id){sample.pid, sample.tid});
+        vector_push(&snapshot->tasks, (struct task_id){.pid = sample.pid, .tid = sample.tid});
 }
 
 static void gather(struct snapshot *snapshot, const struct flight *flight, struct session *session)

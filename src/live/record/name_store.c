@@ -50,13 +50,17 @@ static void collect_code(const struct naming_job *job, struct stored_object *sto
 static void collect_places(struct namer *namer, const struct naming_job *job, struct stored_object *stored)
 {
     for (size_t i = 0; i < job->count; i++) {
-        const struct place *place = namer_describe(namer, (struct location){job->object, job->offsets[i]});
+        const struct place *place =
+            namer_describe(namer, (struct location){.object = job->object, .offset = job->offsets[i]});
         const char **inlined = arena_new(&namer->arena, place->inlined_count * sizeof *inlined);
         for (size_t j = 0; j < place->inlined_count; j++)
             inlined[j] = place->inlined[j]->name;
-        vector_push(&stored->places, (struct stored_place){job->offsets[i], job->offsets[i] - place->offset,
-                                                           place->function->name, inlined,
-                                                           place->inlined_count, place->function->absence});
+        vector_push(&stored->places, (struct stored_place){.offset = job->offsets[i],
+                                                           .function_start = job->offsets[i] - place->offset,
+                                                           .name = place->function->name,
+                                                           .inlined = inlined,
+                                                           .inlined_count = place->inlined_count,
+                                                           .absence = place->function->absence});
     }
 }
 
@@ -86,8 +90,9 @@ static void add_jobs(struct naming *naming, struct object *object, u64_vector *o
     vector_sort_by_key(offsets);
     size_t step = object->jit ? offsets->count : PLACES_PER_JOB;
     for (size_t first = 0; first < offsets->count; first += step)
-        vector_push(&naming->jobs,
-                    (struct naming_job){object, offsets->items + first, MIN(step, offsets->count - first)});
+        vector_push(&naming->jobs, (struct naming_job){.object = object,
+                                                       .offsets = offsets->items + first,
+                                                       .count = MIN(step, offsets->count - first)});
 }
 
 void name_store_settle(struct name_store *store, struct machine *machine, bool only_unused)
@@ -106,7 +111,7 @@ void name_store_settle(struct name_store *store, struct machine *machine, bool o
     }
     map_free(&store->locations);
     store->locations = left;
-    struct naming naming = {machine};
+    struct naming naming = {.machine = machine};
     vector_each(object, &machine->objects) {
         u64_vector *offsets = map_get_pointer(&offsets_by_object, (uintptr_t)*object, 0);
         if (offsets)
@@ -136,8 +141,9 @@ void name_store_list_build_ids(const struct name_store *store, struct features *
         const struct object *object = entry->pointer;
         /* The list goes by path, so it would mislead about a path that held two builds. */
         if (object->build_id.size && map_get(&builds_by_path, (uintptr_t)object->path, 0) == 1)
-            vector_push(&features->build_ids,
-                        (struct listed_build_id){object->path, object->build_id, object_is_kernel(object)});
+            vector_push(&features->build_ids, (struct listed_build_id){.path = object->path,
+                                                                       .id = object->build_id,
+                                                                       .kernel = object_is_kernel(object)});
     }
 }
 

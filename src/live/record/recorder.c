@@ -288,7 +288,10 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
         *(sampling_overwrites(&options->sampling, spec) ? &recorder->flies : &recorder->streams) = true;
     if (!open_file(recorder, &recorder->file, options->switches, error))
         return false;
-    session_begin(session, (struct session_consumer){recorder, take_other, begin_samples, take_sample});
+    session_begin(session, (struct session_consumer){.context = recorder,
+                                                     .other = take_other,
+                                                     .begin_samples = begin_samples,
+                                                     .sample = take_sample});
     if (options->on_start)
         options->on_start(options->context, recorder);
     /* The earlier recording gives way only once there is a new one to take its place. */
@@ -319,7 +322,7 @@ static void salvage(struct recorder *recorder, struct error *error)
 
 bool recorder_run(struct recorder_options *options, char *const *command, int *status, struct error *error)
 {
-    struct recorder recorder = {.options = options, .control = {-1, -1}};
+    struct recorder recorder = {.options = options, .control = {.commands = -1, .acknowledgements = -1}};
     struct session *session = &recorder.session;
     int64_t first_rate_limit = sample_rate_limit();
     bool started = set_up(&recorder, command, error);

@@ -32,8 +32,13 @@ static void add_mapping(struct replay *replay, int32_t pid, const struct span *s
                                .tid = in_kernel ? 0 : pid,
                                .time = time,
                                .text = object->jit ? "//anon" : object->path,
-                               .mmap = {span->first, span->last - span->first + 1, span->first + span->bias,
-                                        object->build_id, object->inode, PROT_READ | PROT_EXEC, MAP_PRIVATE}};
+                               .mmap = {.start = span->first,
+                                        .size = span->last - span->first + 1,
+                                        .offset = span->first + span->bias,
+                                        .build_id = object->build_id,
+                                        .inode = object->inode,
+                                        .protection = PROT_READ | PROT_EXEC,
+                                        .flags = MAP_PRIVATE}};
     if (object->kind == OBJECT_KERNEL_CODE) {
         record.type = PERF_RECORD_KSYMBOL;
         record.mmap.flags = 0;
@@ -107,15 +112,18 @@ static void add_kernel(struct replay *replay)
                                        .misc = PERF_RECORD_MISC_KERNEL,
                                        .pid = NO_TASK,
                                        .text = name,
-                                       .mmap = {kernel->start, kernel->size, kernel->anchor_address,
-                                                kernel->build_id, .protection = PROT_READ | PROT_EXEC}});
+                                       .mmap = {.start = kernel->start,
+                                                .size = kernel->size,
+                                                .offset = kernel->anchor_address,
+                                                .build_id = kernel->build_id,
+                                                .protection = PROT_READ | PROT_EXEC}});
     add_space(replay, NO_TASK, &(struct space){.timeline = replay->machine->kernel_space}, replay->since);
 }
 
 void machine_replay(const struct machine *machine, const task_list *tasks, uint64_t since,
                     const struct event *layout, struct output *records)
 {
-    struct replay replay = {machine, layout, since};
+    struct replay replay = {.machine = machine, .layout = layout, .since = since};
     AUTO_MAP struct map processes = {0};
     add_kernel(&replay);
     vector_each(task, tasks) {

@@ -129,7 +129,8 @@ static bool open_events(struct event_set *set, event_specs *specs, struct openin
 bool event_set_open(struct event_set *set, struct sampling_options *options, const struct target *target,
                     struct ring_set *rings, text_list *notes, struct error *error)
 {
-    struct event_spec side_band = {sampling_side_band_attr(options, target), "dummy", .level_given = true};
+    struct event_spec side_band = {
+        .attr = sampling_side_band_attr(options, target), .name = "dummy", .level_given = true};
     vector_extend(&set->descriptors, options->events.count);
     AUTO_VECTOR u64_vector side_band_ids = {0};
     size_t descriptors = target->threads.count * target->cpus.count * (options->events.count + 1);
@@ -195,7 +196,7 @@ void event_set_enable(const struct event_set *set, bool enabled)
 bool event_set_targets_gone(const struct event_set *set)
 {
     vector_each(descriptor, set->keepers.count ? &set->descriptors.items[0] : &set->side_band) {
-        struct pollfd watched = {*descriptor};
+        struct pollfd watched = {.fd = *descriptor};
         if (*descriptor >= 0 && (poll(&watched, 1, 0) != 1 || !(watched.revents & POLLHUP)))
             return false;
     }

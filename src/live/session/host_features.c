@@ -26,15 +26,15 @@ static void describe_lists(struct features *features)
     CLEANUP(text_list_free) text_list names = {0};
     pmu_list(&names);
     vector_each(pmu, &names)
-        vector_push(&features->pmus,
-                    (struct pmu_mapping){(uint32_t)pmu_type(*pmu), features_keep(features, *pmu)});
+        vector_push(&features->pmus, (struct pmu_mapping){.type = (uint32_t)pmu_type(*pmu),
+                                                          .name = features_keep(features, *pmu)});
     AUTO_FREE char *online = file_text("%s/devices/system/node/online", sysfs_root());
     AUTO_VECTOR int_vector nodes = {0};
     text_to_list(online ?: "", INT16_MAX, &nodes);
     vector_each(node, &nodes) {
         AUTO_FREE char *cpus = file_text("%s/devices/system/node/node%d/cpulist", sysfs_root(), *node);
-        vector_push(&features->numa_nodes,
-                    (struct numa_node){(uint32_t)*node, .cpus = features_keep(features, cpus ?: "")});
+        vector_push(&features->numa_nodes, (struct numa_node){.number = (uint32_t)*node,
+                                                              .cpus = features_keep(features, cpus ?: "")});
     }
     AUTO_OUTPUT struct output arguments = {0};
     file_read("/proc/self/cmdline", &arguments);
@@ -81,7 +81,8 @@ static void describe_tracepoints(struct features *features, const event_specs *s
     AUTO_OUTPUT struct output data = {0};
     host_tracing_source(&source, &names);
     tracing_write(&data, &source);
-    features->tracing_data = (struct bytes){arena_copy(&features->arena, data.data, data.size), data.size};
+    features->tracing_data =
+        (struct bytes){.data = arena_copy(&features->arena, data.data, data.size), .size = data.size};
 }
 
 void host_features_describe(struct features *features, const struct sampling_options *options)

@@ -66,7 +66,10 @@ bool live_profile_open(struct live_profile *live, struct sampling_options *optio
         return false;
     live->collector = collector_new(resolver_new(live->session.machine), &live->options);
     live->collector->sums_by_task = live->session.tally.keep_task_times = !live->session.target.system_wide;
-    session_begin(&live->session, (struct session_consumer){live, ignore_other, begin_samples, take_sample,
+    session_begin(&live->session, (struct session_consumer){.context = live,
+                                                            .other = ignore_other,
+                                                            .begin_samples = begin_samples,
+                                                            .sample = take_sample,
                                                             .names_at_once = true});
     if (!live->session.set.events.list.items[0]->attr.exclude_kernel)
         machine_prefetch_kernel_symbols(live->session.machine);

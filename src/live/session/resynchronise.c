@@ -51,8 +51,10 @@ void session_resynchronise(struct session *session)
 {
     uint64_t since = session->overflowed_at;
     uint64_t now = session->options->has_clock ? clock_read(session->options->clock) : event_clock_read();
-    struct record_maker maker = {take, &(struct catching_up){session, MAX(now, since)}, since,
-                                 sampling_maps_data(session->options)};
+    struct record_maker maker = {.take = take,
+                                 .context = &(struct catching_up){.session = session, .now = MAX(now, since)},
+                                 .time = since,
+                                 .with_data = sampling_maps_data(session->options)};
     AUTO_VECTOR task_list living = {0};
     AUTO_VECTOR int_vector pids = {0};
     session->overflowed_at = 0;

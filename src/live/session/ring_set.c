@@ -24,7 +24,7 @@ struct plan {
 
 static struct plan wanted_sizes(const struct sampling_options *options, size_t cpu_count)
 {
-    struct plan plan = {{USUAL_SIDE_RING}};
+    struct plan plan = {.sizes = {USUAL_SIDE_RING}};
     uint64_t bytes[RING_USES] = {0};
     vector_each(spec, &options->events) {
         if (spec->has_own_ring)
@@ -108,21 +108,21 @@ static int open_rings(struct ring_set *set, const struct plan *plan, struct even
 bool ring_set_open(struct ring_set *set, const struct sampling_options *options, const struct target *target,
                    struct error *error)
 {
-    struct event_spec owner = {{.type = PERF_TYPE_SOFTWARE,
-                                .config = PERF_COUNT_SW_DUMMY,
-                                .disabled = true,
-                                .exclude_kernel = true,
-                                .exclude_hv = true,
-                                .watermark = true,
-                                .use_clockid = options->has_clock,
-                                .clockid = options->has_clock ? options->clock : 0},
-                               options->events.items[0].name};
+    struct event_spec owner = {.attr = {.type = PERF_TYPE_SOFTWARE,
+                                        .config = PERF_COUNT_SW_DUMMY,
+                                        .disabled = true,
+                                        .exclude_kernel = true,
+                                        .exclude_hv = true,
+                                        .watermark = true,
+                                        .use_clockid = options->has_clock,
+                                        .clockid = options->has_clock ? options->clock : 0},
+                               .name = options->events.items[0].name};
     /* Other processes of this user may hold part of the budget, so only trying tells. */
     size_t budget = subtract_saturating(ring_budget(), options->aux_size / 4 * 5 * target->cpus.count);
     budget -= MIN(options->spare_locked_size, budget / 2);
     for (size_t tried = SIZE_MAX;;) {
         struct plan plan = plan_within(options, target->cpus.count, budget);
-        *set = (struct ring_set){target->cpus.count,
+        *set = (struct ring_set){.cpu_count = target->cpus.count,
                                  .sample_size = plan.sizes[RING_FORWARD] ?: plan.sizes[RING_BACKWARD]};
         set->wakeups = epoll_create1(EPOLL_CLOEXEC);
         bool opened_event = false;

@@ -30,8 +30,11 @@ static void describe_mapping(void *argument, const struct proc_mapping *mapping)
         .tid = is_module ? 0 : context->pid,
         .time = context->maker->time,
         .text = *mapping->path ? mapping->path : "//anon",
-        .mmap = {mapping->start, mapping->end - mapping->start, mapping->offset,
-                 .inode = {mapping->major, mapping->minor, mapping->inode}, .protection = mapping->protection,
+        .mmap = {.start = mapping->start,
+                 .size = mapping->end - mapping->start,
+                 .offset = mapping->offset,
+                 .inode = {.major = mapping->major, .minor = mapping->minor, .number = mapping->inode},
+                 .protection = mapping->protection,
                  .flags = mapping->flags},
     };
     context->maker->take(context->maker->context, &record);
@@ -49,11 +52,13 @@ void running_kernel_describe(const struct record_maker *maker)
                                .pid = NO_TASK,
                                .time = maker->time,
                                .text = name,
-                               .mmap = {start, start ? KERNEL_EXTENT : 0, start,
-                                        running_kernel_build_id(&this_system),
+                               .mmap = {.start = start,
+                                        .size = start ? KERNEL_EXTENT : 0,
+                                        .offset = start,
+                                        .build_id = running_kernel_build_id(&this_system),
                                         .protection = PROT_READ | PROT_EXEC}};
     maker->take(maker->context, &record);
-    proc_visit_modules(describe_mapping, &(struct mapping_context){maker, NO_TASK});
+    proc_visit_modules(describe_mapping, &(struct mapping_context){.maker = maker, .pid = NO_TASK});
 }
 
 static void describe_name(const struct record_maker *maker, int pid, int tid, const char *name)
@@ -82,7 +87,7 @@ void running_process_describe(const struct record_maker *maker, int pid)
     /* A main thread that has exited shows no mappings, but the others do. */
     AUTO_FREE char *command = tids.count > 1 ? file_text("/proc/%d/statm", pid) : NULL;
     int source = command && *command == '0' ? *vector_last(&tids) : pid;
-    proc_visit_mappings(source, describe_mapping, &(struct mapping_context){maker, pid});
+    proc_visit_mappings(source, describe_mapping, &(struct mapping_context){.maker = maker, .pid = pid});
 }
 
 void running_target_describe(const struct record_maker *maker, const struct target *target)

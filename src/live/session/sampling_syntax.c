@@ -18,7 +18,8 @@ bool stack_choice_parse(const char *text, struct stack_choice *choice, struct er
     if (size_text && (!text_to_number(size_text + 1, &size) || !size || size > LARGEST_STACK_DUMP))
         return FAIL_USAGE(error, "--call-graph %s: the size must be between 1 and %d", text,
                           LARGEST_STACK_DUMP);
-    *choice = (struct stack_choice){method, (uint32_t)(method == STACKS_UNWIND ? round_up(size, 8) : size)};
+    *choice = (struct stack_choice){.method = method,
+                                    .size = (uint32_t)(method == STACKS_UNWIND ? round_up(size, 8) : size)};
     return true;
 }
 
@@ -46,10 +47,15 @@ bool clock_parse(const char *text, int *clock, struct error *error)
     static const struct {
         const char *name;
         int id;
-    } clocks[] = {
-        {"monotonic", CLOCK_MONOTONIC}, {"mono", CLOCK_MONOTONIC},    {"monotonic_raw", CLOCK_MONOTONIC_RAW},
-        {"raw", CLOCK_MONOTONIC_RAW},   {"realtime", CLOCK_REALTIME}, {"real", CLOCK_REALTIME},
-        {"boottime", CLOCK_BOOTTIME},   {"boot", CLOCK_BOOTTIME},     {"tai", CLOCK_TAI}};
+    } clocks[] = {{.name = "monotonic", .id = CLOCK_MONOTONIC},
+                  {.name = "mono", .id = CLOCK_MONOTONIC},
+                  {.name = "monotonic_raw", .id = CLOCK_MONOTONIC_RAW},
+                  {.name = "raw", .id = CLOCK_MONOTONIC_RAW},
+                  {.name = "realtime", .id = CLOCK_REALTIME},
+                  {.name = "real", .id = CLOCK_REALTIME},
+                  {.name = "boottime", .id = CLOCK_BOOTTIME},
+                  {.name = "boot", .id = CLOCK_BOOTTIME},
+                  {.name = "tai", .id = CLOCK_TAI}};
     const char *name = strncasecmp(text, "clock_", 6) == 0 ? text + 6 : text;
     uint64_t number;
     for (size_t i = 0; i < COUNT_OF(clocks); i++) {

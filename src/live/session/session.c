@@ -29,7 +29,8 @@ static struct side_band cut_mapping(int32_t pid, uint64_t time)
         .tid = pid,
         .time = time,
         .text = CUT_NAME,
-        .mmap = {CUT_ADDRESS - 8, 16, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE}};
+        .mmap = {
+            .start = CUT_ADDRESS - 8, .size = 16, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE}};
 }
 
 static void follow_jit_files(struct session *session, int32_t pid)
@@ -148,8 +149,8 @@ static void emit_made_up(void *session, struct side_band *record)
 
 static void watch_rings(struct session *session)
 {
-    vector_push(&session->watched, (struct pollfd){session->signals.descriptor, POLLIN});
-    vector_push(&session->watched, (struct pollfd){-1, POLLIN});
+    vector_push(&session->watched, (struct pollfd){.fd = session->signals.descriptor, .events = POLLIN});
+    vector_push(&session->watched, (struct pollfd){.fd = -1, .events = POLLIN});
     vector_push(&session->watched, (struct pollfd){.fd = session->rings.wakeups, .events = POLLIN});
 }
 
@@ -234,7 +235,8 @@ uint64_t session_take_reading(struct session *session)
 
 void session_begin(struct session *session, struct session_consumer consumer)
 {
-    struct record_maker maker = {emit_made_up, session, .with_data = sampling_maps_data(session->options)};
+    struct record_maker maker = {
+        .take = emit_made_up, .context = session, .with_data = sampling_maps_data(session->options)};
     session->consumer = consumer;
     session->paused = true;
     session->was_paused = session->options->starts_disabled;
@@ -315,7 +317,7 @@ static void apply_held(struct session *session, uint64_t horizon)
         else if (record.type == PERF_RECORD_READ)
             deliver_exit_time(session, &parsed);
         else
-            deliver(session, (struct bytes){record.start, record.size}, &parsed);
+            deliver(session, (struct bytes){.data = record.start, .size = record.size}, &parsed);
         session->newest_time = MAX(session->newest_time, held->order.items[i].time);
     }
     vector_splice(&held->order, 0, ready, 0);

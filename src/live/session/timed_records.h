@@ -18,7 +18,7 @@ struct timed_records {
 /* Where to append one record of this time. */
 static inline struct output *timed_records_room(struct timed_records *records, uint64_t time)
 {
-    vector_push(&records->order, (struct timed_record){time, records->bytes.size});
+    vector_push(&records->order, (struct timed_record){.time = time, .offset = records->bytes.size});
     return &records->bytes;
 }
 

@@ -55,8 +55,10 @@ static void note_access(struct line_watcher *watcher, struct resolver *resolver,
                         const struct planned_access *access, double heat)
 {
     suspects_note(&watcher->suspects, resolver,
-                  (struct suspect_access){resolver->time, linear_value(&access->address, stop->registers),
-                                          access->on_stack ? heat / 16 : heat, access->writes});
+                  (struct suspect_access){.time = resolver->time,
+                                          .address = linear_value(&access->address, stop->registers),
+                                          .heat = access->on_stack ? heat / 16 : heat,
+                                          .writes = access->writes});
 }
 
 static void take_sample(void *context, struct recorder *recorder, const struct sample *sample)
@@ -93,7 +95,7 @@ static void enlist(struct line_watcher *watcher, struct resolver *resolver, stru
         if (thread->user.tid == user.tid)
             return;
     if (watcher->threads.count < MOST_WATCHED_THREADS && find_line_in(watcher->watched, resolver, &user))
-        vector_push(&watcher->threads, (struct watched_thread){user});
+        vector_push(&watcher->threads, (struct watched_thread){.user = user});
 }
 
 static void enlist_threads(struct line_watcher *watcher, struct resolver *resolver)
@@ -102,7 +104,8 @@ static void enlist_threads(struct line_watcher *watcher, struct resolver *resolv
         enlist(watcher, resolver, watcher->watched->users[i]);
     for (size_t i = 0; i < COUNT_OF(watcher->active); i++)
         map_each(entry, &watcher->active[i])
-            enlist(watcher, resolver, (struct line_user){(int32_t)entry->second, (int32_t)entry->first});
+            enlist(watcher, resolver,
+                   (struct line_user){.pid = (int32_t)entry->second, .tid = (int32_t)entry->first});
 }
 
 /* The report says how many failed. The first failure is also told at once, while the user can still act. */
@@ -136,8 +139,9 @@ static void begin_round(struct line_watcher *watcher, struct recorder *recorder,
     vector_each(thread, &watcher->threads) {
         struct watched_bytes bytes[WATCHPOINTS];
         for (size_t i = 0; i < WATCHPOINTS; i++)
-            bytes[i] = (struct watched_bytes){thread->user.line_address + watcher->bytes[i].address,
-                                              watcher->bytes[i].size};
+            bytes[i] =
+                (struct watched_bytes){.address = thread->user.line_address + watcher->bytes[i].address,
+                                       .size = watcher->bytes[i].size};
         struct error failure = {0};
         if (watchpoints_open(&thread->points, &watcher->layout.list.items[0]->attr, thread->user.tid, bytes,
                              &failure)) {
@@ -193,10 +197,17 @@ static void add_hit(struct line_watcher *watcher, struct resolver *resolver, con
         return;
     watcher->watched->halved |= vague << word;
     uint64_t first = MAX(address, sample->address / LINE_SIZE * LINE_SIZE);
-    vector_push(round,
-                (struct watch_hit){sample->time, sample->ip + (uint64_t)access->distance, first, sample->pid,
-                                   sample->tid, sample->cpu, (uint8_t)(address + access->size - first),
-                                   access->reads, access->writes, vague, delayed});
+    vector_push(round, (struct watch_hit){.time = sample->time,
+                                          .ip = sample->ip + (uint64_t)access->distance,
+                                          .address = first,
+                                          .pid = sample->pid,
+                                          .tid = sample->tid,
+                                          .cpu = sample->cpu,
+                                          .size = (uint8_t)(address + access->size - first),
+                                          .reads = access->reads,
+                                          .writes = access->writes,
+                                          .vague = vague,
+                                          .delayed = delayed});
 }
 
 static void end_round(struct line_watcher *watcher, struct resolver *resolver)
@@ -223,7 +234,8 @@ static void end_round(struct line_watcher *watcher, struct resolver *resolver)
     vector_each(hit, &round) {
         resolver_enter(resolver, hit->pid, hit->tid, hit->time);
         suspects_note(&watcher->suspects, resolver,
-                      (struct suspect_access){hit->time, hit->address, 0, hit->writes});
+                      (struct suspect_access){
+                          .time = hit->time, .address = hit->address, .heat = 0, .writes = hit->writes});
     }
     /* The unwatched thread may be the other party, so such a round can confirm contention but not refute it.
      */

@@ -50,7 +50,9 @@ void suspects_note(struct suspects *suspects, struct resolver *resolver, struct 
         word->write_time = access.time;
         word->writer = task->tid;
     }
-    note_user(suspect, (struct line_user){task->pid, task->tid, access.address / LINE_SIZE * LINE_SIZE});
+    note_user(suspect, (struct line_user){.pid = task->pid,
+                                          .tid = task->tid,
+                                          .line_address = access.address / LINE_SIZE * LINE_SIZE});
 }
 
 static bool is_likely(const struct suspect *suspect)
@@ -138,8 +140,8 @@ void suspect_plan_round(struct suspect *suspect, uint64_t now, struct watched_by
         words[count++] = others[turn % other_count];
     for (size_t i = 0; i < WATCHPOINTS; i++) {
         bool is_halved = suspect->halved >> words[i] & 1;
-        bytes[i] = (struct watched_bytes){8 * words[i] + (is_halved ? 4 * (suspect->rounds % 2) : 0),
-                                          is_halved ? 4 : 8};
+        bytes[i] = (struct watched_bytes){
+            .address = 8 * words[i] + (is_halved ? 4 * (suspect->rounds % 2) : 0), .size = is_halved ? 4 : 8};
     }
     suspect->rounds++;
     uint32_t doublings =

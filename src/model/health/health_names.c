@@ -84,7 +84,8 @@ static void note_unnamed(struct health *health, const struct health_facts *facts
     map_each(entry, &facts->samples->unnamed) {
         if (entry->second != absence)
             continue;
-        vector_push(&objects, (struct unnamed_object){entry->value, (const void *)entry->first}); // NOLINT
+        vector_push(&objects, (struct unnamed_object){.samples = entry->value,
+                                                      .object = (const void *)entry->first}); // NOLINT
         samples += entry->value;
     }
     health->unnamed += samples;
@@ -107,7 +108,7 @@ static void note_unverified(struct health *health, const struct machine *machine
     vector_each(object, &machine->objects)
         if (((*object)->binary && (*object)->unverified) ||
             ((*object)->stored && (*object)->stored->unverified))
-            vector_push(&objects, (struct unnamed_object){0, *object});
+            vector_push(&objects, (struct unnamed_object){.samples = 0, .object = *object});
     if (!objects.count)
         return;
     AUTO_OUTPUT struct output where = {0};

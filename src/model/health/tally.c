@@ -56,8 +56,10 @@ void record_tally_add(struct record_tally *tally, const struct events *events, c
         break;
     case PERF_RECORD_THROTTLE:
     case PERF_RECORD_UNTHROTTLE:
-        vector_push(&tally->throttles, (struct throttle){record->time, record->stream_id, event,
-                                                         record->type == PERF_RECORD_UNTHROTTLE});
+        vector_push(&tally->throttles, (struct throttle){.time = record->time,
+                                                         .stream = record->stream_id,
+                                                         .event = event,
+                                                         .ends = record->type == PERF_RECORD_UNTHROTTLE});
         break;
     case PERF_RECORD_READ:
         if (event == 0 && record->counters.running)

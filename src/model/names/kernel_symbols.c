@@ -29,7 +29,7 @@ uint64_t running_kernel_anchor(const struct local_system *system, const char *na
     /* The kernel formats the file as it is read, which takes 50 ms in all; the anchor is near the top. */
     for (ssize_t got;
          text.size < ANCHOR_SEARCH_BYTES && (got = read(descriptor, output_room(&text, 4096), 4096)) > 0;) {
-        struct bytes piece = {(const uint8_t *)text.data + text.size, (size_t)got};
+        struct bytes piece = {.data = (const uint8_t *)text.data + text.size, .size = (size_t)got};
         text.size += (size_t)got;
         if (find_address(piece, name, &address))
             break;

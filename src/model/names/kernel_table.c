@@ -42,7 +42,7 @@ static bool is_boundary_mark(const char *name)
 static void read_symbols(struct output *text, bool with_modules, symbol_table *symbols)
 {
     output_repeat(text, 0, 2);
-    struct bytes rest = {(const uint8_t *)text->data, text->size -= 2};
+    struct bytes rest = {.data = (const uint8_t *)text->data, .size = text->size -= 2};
     for (struct kallsyms_line line; kallsyms_next(&rest, &line);) {
         char *name = (char *)line.name.data, type = (char)(line.type | 0x20);
         if (!line.address || *name == '$' || (line.module.size && !with_modules))
@@ -56,8 +56,11 @@ static void read_symbols(struct output *text, bool with_modules, symbol_table *s
                                     : 1 + (type == 'w'        ? BINDING_WEAK
                                            : line.type == 'T' ? BINDING_GLOBAL
                                                               : BINDING_LOCAL);
-        vector_push(symbols,
-                    (struct symbol){line.address, is_function ? name : "\0", LARGEST_FUNCTION, rank, true});
+        vector_push(symbols, (struct symbol){.start = line.address,
+                                             .name = is_function ? name : "\0",
+                                             .size = LARGEST_FUNCTION,
+                                             .binding = rank,
+                                             .open_ended = true});
     }
     symbol_table_finish(symbols);
 }
@@ -73,7 +76,8 @@ struct kernel_table kernel_table_parse(struct output *text, bool with_modules)
     output_repeat(&block, 0, symbols.count * sizeof(struct entry));
     vector_each(symbol, &symbols) {
         const char *module = symbol->name + strlen(symbol->name) + 1;
-        struct entry entry = {symbol->start, *symbol->name ? symbol->size : 0, (uint32_t)block.size};
+        struct entry entry = {
+            .start = symbol->start, .size = *symbol->name ? symbol->size : 0, .name = (uint32_t)block.size};
         memcpy(block.data + sizeof header + (size_t)(symbol - symbols.items) * sizeof entry, &entry,
                sizeof entry);
         output_terminated(&block, symbol->name);
@@ -81,7 +85,7 @@ struct kernel_table kernel_table_parse(struct output *text, bool with_modules)
         output_char(&block, 0);
     }
     output_repeat(&block, 0, 2);
-    return (struct kernel_table){output_contents(&block)};
+    return (struct kernel_table){.block = output_contents(&block)};
 }
 
 bool kernel_table_find(const struct kernel_table *table, uint64_t address, struct kernel_symbol *symbol)
@@ -95,7 +99,8 @@ bool kernel_table_find(const struct kernel_table *table, uint64_t address, struc
     if (!entry || address - entry->start >= entry->size || entry->name >= table->block.size - 1)
         return false;
     const char *name = (const char *)table->block.data + entry->name;
-    *symbol = (struct kernel_symbol){entry->start, entry->size, name, name + strlen(name) + 1};
+    *symbol = (struct kernel_symbol){
+        .start = entry->start, .size = entry->size, .name = name, .module = name + strlen(name) + 1};
     return true;
 }
 

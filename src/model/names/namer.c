@@ -11,8 +11,9 @@ enum { DEEPEST_INLINING = 256 };
 
 void namer_init(struct namer *namer, struct machine *machine, bool with_inlines)
 {
-    *namer = (struct namer){machine, with_inlines};
-    namer->cut = functions_add(&machine->functions, &(struct function){CUT_NAME, machine->cut});
+    *namer = (struct namer){.machine = machine, .with_inlines = with_inlines};
+    namer->cut =
+        functions_add(&machine->functions, &(struct function){.name = CUT_NAME, .object = machine->cut});
 }
 
 void namer_forget_recent(struct namer *namer)
@@ -36,7 +37,11 @@ static struct place *new_place(struct namer *namer, const struct function *funct
                                const struct function *const *inlined, size_t inlined_count)
 {
     struct place *place = arena_new(&namer->arena, sizeof *place + inlined_count * sizeof(struct function *));
-    *place = (struct place){function, offset, 0, (uint32_t)namer->places.count - 1, (uint32_t)inlined_count};
+    *place = (struct place){.function = function,
+                            .offset = offset,
+                            .extent = 0,
+                            .index = (uint32_t)namer->places.count - 1,
+                            .inlined_count = (uint32_t)inlined_count};
     for (size_t i = 0; i < inlined_count; i++)
         place->inlined[i] = inlined[i];
     return place;
@@ -79,7 +84,10 @@ static struct place *unnamed(struct namer *namer, struct location location, uint
             output_text(&namer->text, "+0x");
             output_hex(&namer->text, start >= base ? start - base : start, 0);
         }
-        struct function model = {output_string(&namer->text), object, start, .absence = (uint8_t)absence};
+        struct function model = {.name = output_string(&namer->text),
+                                 .object = object,
+                                 .start = start,
+                                 .absence = (uint8_t)absence};
         entry->pointer = (void *)functions_add(&namer->machine->functions, &model);
     }
     return new_place(namer, entry->pointer, location.offset - start, NULL, 0);
@@ -92,8 +100,11 @@ static const struct place *from_stored(struct namer *namer, struct location loca
     size_t count = namer->with_inlines ? MIN(stored->inlined_count, DEEPEST_INLINING) : 0;
     for (size_t i = 0; i < count; i++)
         inlined[i] = function_for(
-            namer, (struct function){stored->inlined[i], location.object, .inlined = true}, SIZE_MAX, READY);
-    struct function model = {stored->name, location.object, stored->function_start,
+            namer, (struct function){.name = stored->inlined[i], .object = location.object, .inlined = true},
+            SIZE_MAX, READY);
+    struct function model = {.name = stored->name,
+                             .object = location.object,
+                             .start = stored->function_start,
                              .absence = stored->absence};
     return new_place(namer, function_for(namer, model, SIZE_MAX, READY), location.offset - model.start,
                      inlined, count);
@@ -111,7 +122,8 @@ static const struct place *from_binary(struct namer *namer, struct location loca
     }
     const struct function *inlined[DEEPEST_INLINING];
     size_t count = 0;
-    struct function model = {symbol->name, location.object, location.offset - offset};
+    struct function model = {
+        .name = symbol->name, .object = location.object, .start = location.offset - offset};
     const struct function *function = function_for(namer, model, 0, MANGLED);
     /* Start-up code is on every stack. Alone, it is not worth unpacking the C library's debug file. */
     bool is_start_up = function->is_root && !text_equal(function->name, "main");
@@ -120,7 +132,8 @@ static const struct place *from_binary(struct namer *namer, struct location loca
     for (; call && count < DEEPEST_INLINING; call = call->caller)
         if (call->name)
             inlined[count++] = function_for(
-                namer, (struct function){call->name, location.object, .inlined = true}, 0, MANGLED);
+                namer, (struct function){.name = call->name, .object = location.object, .inlined = true}, 0,
+                MANGLED);
     struct place *place = new_place(namer, function, offset, inlined, count);
     place->extent = symbol->open_ended || symbol->has_nested ? 0 : symbol->size;
     return place;
@@ -139,10 +152,10 @@ static const struct place *from_jit(struct namer *namer, struct location locatio
         offset = location.offset - entry->start;
     if (!entry)
         return unnamed(namer, location, location.offset, absence);
-    return new_place(
-        namer,
-        function_for(namer, (struct function){entry->name, location.object}, entry->name_length, READY),
-        offset, NULL, 0);
+    return new_place(namer,
+                     function_for(namer, (struct function){.name = entry->name, .object = location.object},
+                                  entry->name_length, READY),
+                     offset, NULL, 0);
 }
 
 static const struct place *from_kernel(struct namer *namer, struct location location)
@@ -154,7 +167,8 @@ static const struct place *from_kernel(struct namer *namer, struct location loca
         machine->origin.options.vmlinux ? location_binary(&machine->origin, location, &address) : NULL;
     struct kernel_symbol symbol;
     if (!vmlinux && kernel_symbols_find(symbols, &machine->origin, machine->kernel, location, &symbol)) {
-        struct function model = {symbol.name, location.object, symbol.start + symbols->relocation};
+        struct function model = {
+            .name = symbol.name, .object = location.object, .start = symbol.start + symbols->relocation};
         struct place *place =
             new_place(namer, function_for(namer, model, 0, MANGLED), location.offset - model.start, NULL, 0);
         place->extent = symbol.size;
@@ -180,8 +194,10 @@ static const struct place *from_machine(struct namer *namer, struct location loc
     case OBJECT_MODULE:
         return from_kernel(namer, location);
     case OBJECT_KERNEL_CODE:
-        return new_place(namer, function_for(namer, (struct function){object->path, object}, SIZE_MAX, READY),
-                         location.offset, NULL, 0);
+        return new_place(
+            namer,
+            function_for(namer, (struct function){.name = object->path, .object = object}, SIZE_MAX, READY),
+            location.offset, NULL, 0);
     default:
         break;
     }
@@ -214,8 +230,11 @@ const struct function *namer_find_function(struct namer *namer, struct location 
     }
     const struct place *place = entry->pointer;
     *namer_recent(namer, location) =
-        (struct recent_function){location.object, place->function, location.offset - place->offset,
-                                 place->extent ? 0 : (uint32_t)place->offset, (uint32_t)place->extent ?: 1};
+        (struct recent_function){.object = location.object,
+                                 .function = place->function,
+                                 .function_start = location.offset - place->offset,
+                                 .skipped = place->extent ? 0 : (uint32_t)place->offset,
+                                 .size = (uint32_t)place->extent ?: 1};
     return place->function;
 }
 

@@ -207,7 +207,7 @@ static void index_entries(struct jit *jit)
     vector_each(entry, &jit->entries) {
         vector_push(&bounds, entry->start);
         vector_push(&bounds, add_saturating(entry->start, entry->size));
-        vector_push(&order, (struct arrival){jit->timed ? entry->time : 0, entry});
+        vector_push(&order, (struct arrival){.time = jit->timed ? entry->time : 0, .entry = entry});
     }
     timeline_prepare(&jit->timeline, &bounds);
     vector_sort_by_key(&order);

@@ -67,9 +67,10 @@ void resolver_fill_span(struct resolver *resolver, struct cached_span *cached, u
     struct cached_span *finer =
         kernel ? cached : &resolver->finer_spans[(address >> 15) % COUNT_OF(resolver->finer_spans)];
     if (!cached_span_holds(finer, space, address, resolver->time)) {
-        *finer = (struct cached_span){space,
-                                      kernel ? timeline_find(&machine->kernel_space, address, resolver->time)
-                                             : space_find(space, address, resolver->time)};
+        *finer = (struct cached_span){
+            .space = space,
+            .span = kernel ? timeline_find(&machine->kernel_space, address, resolver->time)
+                           : space_find(space, address, resolver->time)};
         finer->span.owner = finer->span.owner ?: kernel ? machine->kernel : machine->nowhere;
         finer->is_plain = is_plain(resolver, &finer->span);
     }
@@ -115,7 +116,7 @@ ALWAYS_INLINE size_t add_plain_frames(struct resolver *resolver, struct words ch
             break;
         stack->addresses[count] = address;
         stack->locations[count++] =
-            (struct location){cached->span.owner, address - !kernel + cached->span.bias};
+            (struct location){.object = cached->span.owner, .offset = address - !kernel + cached->span.bias};
     }
     memset(stack->behind_call + first, !kernel, count - first);
     stack->count = (uint32_t)count;
@@ -171,7 +172,8 @@ static void add_chain(struct resolver *resolver, const struct sample *sample, bo
             index = add_frames(resolver, chain, index, false);
         } else {
             if (context != PERF_CONTEXT_USER && context != CONTEXT_USER_DEFERRED)
-                stack_push(stack, word, (struct location){resolver->machine->nowhere, word});
+                stack_push(stack, word,
+                           (struct location){.object = resolver->machine->nowhere, .offset = word});
             index++;
         }
     }

@@ -94,7 +94,7 @@ ALWAYS_INLINE const struct span *resolver_span(struct resolver *resolver, uint64
 ALWAYS_INLINE struct location resolver_locate(struct resolver *resolver, uint64_t address, bool kernel)
 {
     const struct cached_span *cached = resolver_cached_span(resolver, address, kernel);
-    struct location location = {cached->span.owner, address + cached->span.bias};
+    struct location location = {.object = cached->span.owner, .offset = address + cached->span.bias};
     return UNLIKELY(!cached->is_plain) && location.object->jit ? resolver_locate_jit(resolver, location)
                                                                : location;
 }
@@ -107,7 +107,7 @@ ALWAYS_INLINE struct location resolver_locate_ip(struct resolver *resolver, cons
 {
     if (LIKELY(sample->cpu_mode == PERF_RECORD_MISC_USER || sample->cpu_mode == PERF_RECORD_MISC_KERNEL))
         return resolver_locate(resolver, sample->ip, sample->cpu_mode == PERF_RECORD_MISC_KERNEL);
-    return sample->cpu_mode ? (struct location){resolver->machine->nowhere, sample->ip}
+    return sample->cpu_mode ? (struct location){.object = resolver->machine->nowhere, .offset = sample->ip}
                             : resolver_locate_anywhere(resolver, sample->ip);
 }
 

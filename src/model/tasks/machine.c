@@ -32,9 +32,10 @@ struct machine *machine_new(const struct naming_options *options, const struct f
     struct machine *machine = NEW(struct machine);
     machine->origin.options = *options;
     machine->origin.features = features;
-    machine->nowhere = add_object(machine, &(struct object){OBJECT_NOWHERE, "[unknown]"});
-    machine->cut = add_object(machine, &(struct object){OBJECT_CUT, CUT_NAME});
-    machine->kernel = add_object(machine, &(struct object){OBJECT_KERNEL, KERNEL_NAME, .anchor = "_text"});
+    machine->nowhere = add_object(machine, &(struct object){.kind = OBJECT_NOWHERE, .path = "[unknown]"});
+    machine->cut = add_object(machine, &(struct object){.kind = OBJECT_CUT, .path = CUT_NAME});
+    machine->kernel =
+        add_object(machine, &(struct object){.kind = OBJECT_KERNEL, .path = KERNEL_NAME, .anchor = "_text"});
     machine->exited_jits = add_object(machine, &(struct object){.kind = OBJECT_ANONYMOUS,
                                                                 .path = "[JIT] of processes that have exited",
                                                                 .jit = jit_new(0, 0)});
@@ -126,7 +127,11 @@ static void map_kernel(struct machine *machine, const struct side_band *record)
         object->stored = stored_names_find(&machine->stored, object);
     } else if (!anchor && (*record->text == '[' || strstr(record->text, ".ko"))) {
         AUTO_FREE char *name = module_name(record->text);
-        struct object model = {OBJECT_MODULE, record->text, name, .start = mmap->start, .size = mmap->size};
+        struct object model = {.kind = OBJECT_MODULE,
+                               .path = record->text,
+                               .name = name,
+                               .start = mmap->start,
+                               .size = mmap->size};
         object = intern_object(machine, &model, &(bool){0});
         timeline_add(&machine->kernel_space, mmap->start, mmap->size, record->time, object, 0);
     }
@@ -136,8 +141,8 @@ static void map_kernel_code(struct machine *machine, const struct side_band *rec
 {
     if (record->mmap.flags & KSYMBOL_UNREGISTER)
         return;
-    struct object *object =
-        intern_object(machine, &(struct object){OBJECT_KERNEL_CODE, record->text}, &(bool){0});
+    struct object *object = intern_object(
+        machine, &(struct object){.kind = OBJECT_KERNEL_CODE, .path = record->text}, &(bool){0});
     timeline_add(&machine->kernel_space, record->mmap.start, record->mmap.size, record->time, object,
                  -record->mmap.start);
 }
@@ -283,8 +288,14 @@ static struct object *file_object(struct machine *machine, const struct side_ban
                                   enum object_kind kind)
 {
     const struct mmap_record *mmap = &record->mmap;
-    struct object model = {kind,        record->text, NULL,        mmap->build_id,
-                           mmap->inode, record->pid,  mmap->start, mmap->size};
+    struct object model = {.kind = kind,
+                           .path = record->text,
+                           .name = NULL,
+                           .build_id = mmap->build_id,
+                           .inode = mmap->inode,
+                           .pid = record->pid,
+                           .start = mmap->start,
+                           .size = mmap->size};
     bool is_new;
     struct object *object = intern_object(machine, &model, &is_new);
     if (kind == OBJECT_SHARED || !object->inode.number || object->stored || machine->origin.live)

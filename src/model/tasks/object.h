@@ -99,5 +99,5 @@ static inline bool object_is_kernel(const struct object *object)
 
 static inline struct bytes build_id_bytes(const struct build_id *id)
 {
-    return (struct bytes){id->bytes, id->size};
+    return (struct bytes){.data = id->bytes, .size = id->size};
 }

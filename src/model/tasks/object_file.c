@@ -317,7 +317,8 @@ static void find_by_build_id(struct search *search)
 static void find_binary(struct origin *origin, struct object *object, const struct live_mapping *live)
 {
     AUTO_FREE char *path = path_on_disk(object);
-    struct search search = {origin, object, live, object->build_id, .path = path};
+    struct search search = {
+        .origin = origin, .object = object, .live = live, .id = object->build_id, .path = path};
     if (!search.id.size && !object->superseded) {
         search.id = origin_listed_build_id(origin, object->path);
         search.id_is_listed = search.id.size && object->kind == OBJECT_FILE;
@@ -364,7 +365,8 @@ void object_open_live(struct origin *origin, struct object *object, int32_t pid,
 {
     if (object->binary || (object->kind != OBJECT_FILE && object->kind != OBJECT_VDSO))
         return;
-    find_binary(origin, object, &(struct live_mapping){pid, start, size, time});
+    find_binary(origin, object,
+                &(struct live_mapping){.pid = pid, .start = start, .size = size, .time = time});
     object->opened.done = true;
 }
 

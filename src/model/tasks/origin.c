@@ -83,5 +83,5 @@ struct elf_image *running_vdso(void)
     if (!header)
         return NULL;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    return elf_image_copy((struct bytes){(const uint8_t *)header, size});
+    return elf_image_copy((struct bytes){.data = (const uint8_t *)header, .size = size});
 }

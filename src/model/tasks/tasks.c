@@ -29,7 +29,7 @@ static void history_add(struct history *history, uint64_t time, const void *valu
 {
     if (history->changes.count)
         time = MAX(time, vector_last(&history->changes)->time);
-    vector_push(&history->changes, (struct change){time, (void *)value});
+    vector_push(&history->changes, (struct change){.time = time, .value = (void *)value});
 }
 
 /* The value at `time`, narrowing the task's times to those for which it holds. */
@@ -49,7 +49,7 @@ static void *history_at(const struct map *histories, int32_t id, uint64_t time, 
 
 struct task tasks_find(const struct tasks *tasks, int32_t pid, int32_t tid, uint64_t time)
 {
-    struct task task = {pid, tid, .until = UINT64_MAX};
+    struct task task = {.pid = pid, .tid = tid, .until = UINT64_MAX};
     task.name = history_at(&tasks->threads, tid, time, &task);
     task.space = history_at(&tasks->processes, pid, time, &task);
     return task;
@@ -202,7 +202,7 @@ void tasks_list_living(const struct tasks *tasks, task_list *living)
     map_each(entry, &tasks->threads) {
         const struct history *thread = entry->pointer;
         if (!thread->exited)
-            vector_push(living, (struct task_id){thread->pid, (int32_t)entry->first});
+            vector_push(living, (struct task_id){.pid = thread->pid, .tid = (int32_t)entry->first});
     }
 }
 

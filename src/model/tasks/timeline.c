@@ -11,7 +11,7 @@ static const struct layer *stack_layer(struct timeline *timeline, const struct l
                                        void *owner, uint64_t bias)
 {
     struct layer *layer = ARENA_NEW(&timeline->layers, struct layer);
-    *layer = (struct layer){born, owner, bias, below, below};
+    *layer = (struct layer){.born = born, .owner = owner, .bias = bias, .below = below, .far_below = below};
     timeline->layer_count++;
     if (!below)
         return layer;
@@ -32,7 +32,7 @@ static size_t cut_at(struct timeline *timeline, uint64_t address)
     if (index && before.start == address)
         return index - 1;
     vector_splice(&timeline->segments, index, 0, 1);
-    timeline->segments.items[index] = (struct segment){address, before.top};
+    timeline->segments.items[index] = (struct segment){.start = address, .top = before.top};
     return index;
 }
 
@@ -41,7 +41,7 @@ void timeline_prepare(struct timeline *timeline, u64_vector *bounds)
     vector_sort_by_key(bounds);
     vector_each(bound, bounds)
         if (!timeline->segments.count || vector_last(&timeline->segments)->start != *bound)
-            vector_push(&timeline->segments, (struct segment){*bound});
+            vector_push(&timeline->segments, (struct segment){.start = *bound});
 }
 
 void timeline_add(struct timeline *timeline, uint64_t start, uint64_t size, uint64_t born, void *owner,

@@ -7,7 +7,7 @@ void *call_source_new(size_t size)
 {
     static const char unknown[] = "[unknown]";
     struct call_source *source = memory_new(1, size);
-    vector_push(&source->names, (struct call_name){unknown, .length = sizeof unknown - 1});
+    vector_push(&source->names, (struct call_name){.text = unknown, .length = sizeof unknown - 1});
     return source;
 }
 
@@ -47,8 +47,8 @@ uint32_t call_source_name(struct call_source *source, const char *text, size_t l
     struct map_entry *entry = map_put(&source->name_ids, digest.low, digest.high);
     if (UNLIKELY(!entry->value)) {
         entry->value = source->names.count;
-        vector_push(&source->names,
-                    (struct call_name){arena_text(&source->texts, text, length), .length = (uint32_t)length});
+        vector_push(&source->names, (struct call_name){.text = arena_text(&source->texts, text, length),
+                                                       .length = (uint32_t)length});
     }
     return (uint32_t)entry->value;
 }
@@ -57,7 +57,7 @@ uint32_t call_source_thread(struct call_source *source, int32_t tid, int cpu)
 {
     struct map_entry *entry = map_put(&source->thread_ids, (uint64_t)tid, tid > 0 ? 0 : (uint64_t)cpu);
     if (UNLIKELY(!entry->value)) {
-        vector_push(&source->threads, (struct call_thread){tid ? NULL : "<idle>", tid});
+        vector_push(&source->threads, (struct call_thread){.comm = tid ? NULL : "<idle>", .tid = tid});
         entry->value = source->threads.count;
     }
     return (uint32_t)entry->value - 1;

@@ -33,7 +33,9 @@ static void load_symbols(struct dat_decoder *decoder)
     struct bytes rest = decoder->file.kallsyms;
     for (struct kallsyms_line line; kallsyms_next(&rest, &line);)
         if (line.address && (line.type | 0x20) != 'a')
-            vector_push(&decoder->symbols, (struct dat_symbol){line.address, line.name, line.module});
+            vector_push(
+                &decoder->symbols,
+                (struct dat_symbol){.address = line.address, .name = line.name, .module = line.module});
     vector_sort_by_key(&decoder->symbols);
 }
 
@@ -54,7 +56,7 @@ static uint32_t look_up_name(struct dat_decoder *decoder, uint64_t address)
     uint32_t name = call_source_name(source, (const char *)symbol->name.data, symbol->name.size);
     struct bytes module = symbol->module;
     if (module.size > 2 && module.data[0] == '[')
-        module = (struct bytes){module.data + 1, module.size - 2};
+        module = (struct bytes){.data = module.data + 1, .size = module.size - 2};
     if (module.size && !source->names.items[name].module)
         source->names.items[name].module = arena_text(&source->texts, (const char *)module.data, module.size);
     return name;
@@ -67,7 +69,7 @@ ALWAYS_INLINE uint32_t name_of_address(struct dat_decoder *decoder, uint64_t add
         return recent->name;
     struct map_entry *known = map_put(&decoder->names, address, 0);
     known->value = known->value ?: look_up_name(decoder, address);
-    *recent = (struct recent_address){address, (uint32_t)known->value};
+    *recent = (struct recent_address){.address = address, .name = (uint32_t)known->value};
     return recent->name;
 }
 
@@ -220,14 +222,14 @@ bool dat_decode(struct dat_decoder *decoder, const struct trace_pages *reader, b
     int cpu = (int)reader->buffer->cpu;
     uint64_t depth = field_of(layout->depth, data, swapped, DEEPEST_RECORD);
     uint8_t flags = data.data[2] & (data.data[2] & FTRACE_NMI ? FTRACE_NMI : FTRACE_HARDIRQ | FTRACE_SOFTIRQ);
-    *record = (struct kernel_record){layout->kind,
-                                     tid == decoder->last_tid && tid > 0 ? decoder->last_thread
-                                                                         : find_thread(decoder, tid, cpu),
-                                     .depth = depth < DEEPEST_RECORD ? (int32_t)depth : -1,
-                                     .cpu = (int16_t)cpu,
-                                     .flags = flags | FTRACE_HAS_FLAGS,
-                                     .time = time_of(&decoder->file, reader->time),
-                                     .duration = NO_TIME};
+    *record = (struct kernel_record){
+        .kind = layout->kind,
+        .thread = tid == decoder->last_tid && tid > 0 ? decoder->last_thread : find_thread(decoder, tid, cpu),
+        .depth = depth < DEEPEST_RECORD ? (int32_t)depth : -1,
+        .cpu = (int16_t)cpu,
+        .flags = flags | FTRACE_HAS_FLAGS,
+        .time = time_of(&decoder->file, reader->time),
+        .duration = NO_TIME};
     if (UNLIKELY(layout->kind == RECORD_TRACEPOINT)) {
         decode_tracepoint(decoder, layout, data, wants_text, record);
         return true;

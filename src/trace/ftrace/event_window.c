@@ -2,7 +2,10 @@
 
 void window_open(struct event_window *window, const struct call_consumer *consumer)
 {
-    *window = (struct event_window){consumer, memory_new(WINDOW_SIZE, sizeof(struct call_event)), 1, 1};
+    *window = (struct event_window){.consumer = consumer,
+                                    .events = memory_new(WINDOW_SIZE, sizeof(struct call_event)),
+                                    .first = 1,
+                                    .next = 1};
 }
 
 void window_deliver(struct event_window *window)

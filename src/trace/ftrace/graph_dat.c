@@ -151,7 +151,7 @@ static void read_records(struct dat_run *run)
 
 static void run_dat(struct call_source *source, const struct call_consumer *consumer)
 {
-    struct dat_run run = {(struct graph_dat *)source};
+    struct dat_run run = {.dat = (struct graph_dat *)source};
     kernel_calls_begin(&run.calls, source, consumer);
     if (run.dat->has_only_exits) {
         read_records(&run);

@@ -87,8 +87,9 @@ ALWAYS_INLINE bool next_line(struct line_reader *reader, struct ftrace_line *lin
     __builtin_prefetch(rest->data + MIN(rest->size, 1024));
     const uint8_t *end = memchr(rest->data, reader->line_end, rest->size);
     size_t length = end ? (size_t)(end - rest->data) : rest->size, taken = length + (end != NULL);
-    struct bytes text = {rest->data, MIN(length - (length && rest->data[length - 1] == '\r'), LONGEST_LINE)};
-    *rest = (struct bytes){rest->data + taken, rest->size - taken};
+    struct bytes text = {.data = rest->data,
+                         .size = MIN(length - (length && rest->data[length - 1] == '\r'), LONGEST_LINE)};
+    *rest = (struct bytes){.data = rest->data + taken, .size = rest->size - taken};
     ftrace_line_parse(&reader->parser, text, line);
     if (UNLIKELY(line->kind == LINE_PROSE))
         parse_again(reader, text, line);
@@ -98,9 +99,9 @@ ALWAYS_INLINE bool next_line(struct line_reader *reader, struct ftrace_line *lin
 static struct line_reader reader_of(struct bytes text)
 {
     if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
-        text = (struct bytes){text.data + 3, text.size - 3};
+        text = (struct bytes){.data = text.data + 3, .size = text.size - 3};
     bool has_newlines = !text.size || memchr(text.data, '\n', MIN(text.size, RELEASE_STEP));
-    return (struct line_reader){text, has_newlines ? '\n' : '\r'};
+    return (struct line_reader){.rest = text, .line_end = has_newlines ? '\n' : '\r'};
 }
 
 static bool is_call(const struct ftrace_line *line)
@@ -110,7 +111,8 @@ static bool is_call(const struct ftrace_line *line)
 
 static struct text_traits probe(struct bytes contents, size_t searched)
 {
-    struct line_reader reader = reader_of((struct bytes){contents.data, MIN(contents.size, searched)});
+    struct line_reader reader =
+        reader_of((struct bytes){.data = contents.data, .size = MIN(contents.size, searched)});
     struct text_traits traits = {.has_heading = ftrace_field_rest(reader.rest, "# tracer: ").size};
     size_t bare_calls = 0, bare_exits = 0;
     int entered_at = INT32_MAX;
@@ -160,8 +162,9 @@ static void search_switch(struct text_run *run)
         size_t behind = MIN((size_t)(arrow - text_start), 256);
         const uint8_t *line_end = memrchr(arrow - behind, run->reader.line_end, behind);
         const uint8_t *line_start = line_end ? line_end + 1 : arrow - behind;
-        struct line_reader reader = {{line_start, MIN((size_t)(start + rest->size - line_start), 512)},
-                                     run->reader.line_end};
+        struct line_reader reader = {
+            .rest = {.data = line_start, .size = MIN((size_t)(start + rest->size - line_start), 512)},
+            .line_end = run->reader.line_end};
         struct ftrace_line line;
         if (next_line(&reader, &line) && line.kind == LINE_SWITCH) {
             vector_extend(&run->first_tasks, (size_t)line.cpu + 2);
@@ -173,7 +176,7 @@ static void search_switch(struct text_run *run)
     }
     if (run->text->are_mapped && (uintptr_t)start / RELEASE_STEP != (uintptr_t)stop / RELEASE_STEP)
         file_release(stop - MIN((size_t)(stop - run->text->contents.data), 2 * RELEASE_STEP), stop);
-    *rest = (struct bytes){stop, rest->size - (size_t)(stop - start)};
+    *rest = (struct bytes){.data = stop, .size = rest->size - (size_t)(stop - start)};
 }
 
 /*
@@ -231,9 +234,10 @@ ALWAYS_INLINE uint32_t name_of(struct text_run *run, struct bytes name)
     if (UNLIKELY((recent->words[0] ^ words[0]) | (recent->words[1] ^ words[1]) |
                  (recent->words[2] ^ words[2]) | (recent->words[3] ^ words[3]) |
                  (recent->length ^ name.size)))
-        *recent = (struct recent_name){{words[0], words[1], words[2], words[3]},
-                                       (uint32_t)name.size,
-                                       call_source_name(run->source, (const char *)name.data, name.size)};
+        *recent =
+            (struct recent_name){.words = {words[0], words[1], words[2], words[3]},
+                                 .length = (uint32_t)name.size,
+                                 .name = call_source_name(run->source, (const char *)name.data, name.size)};
     return recent->name;
 }
 
@@ -241,9 +245,9 @@ ALWAYS_INLINE void take_record(struct text_run *run, const struct ftrace_line *l
 {
     struct call_source *source = run->source;
     bool has_depth = (line->has_bar || run->text->traits.is_indented) && line->depth < DEEPEST_RECORD;
-    struct kernel_record record = {(enum kernel_record_kind)(line->kind - LINE_ENTER),
-                                   thread_of_line(run, line),
-                                   name_of(run, line->name),
+    struct kernel_record record = {.kind = (enum kernel_record_kind)(line->kind - LINE_ENTER),
+                                   .thread = thread_of_line(run, line),
+                                   .name = name_of(run, line->name),
                                    .depth = has_depth && is_call(line) ? line->depth : -1,
                                    .cpu = (int16_t)line->cpu,
                                    .flags = line->flags,
@@ -305,8 +309,8 @@ static void give_account(const struct text_run *run)
 static void run_text(struct call_source *source, const struct call_consumer *consumer)
 {
     struct graph_text *text = (struct graph_text *)source;
-    struct text_run run = {text,
-                           source,
+    struct text_run run = {.text = text,
+                           .source = source,
                            .reader = reader_of(text->contents),
                            .unsearched = text->contents,
                            .recent = memory_new(RECENT_NAMES, sizeof(struct recent_name)),

@@ -157,8 +157,10 @@ static struct interrupt_mark *begin(struct marker *marker, struct mark_lane *lan
     event->kind = CALL_INTERRUPT_BEGIN;
     event->interrupt = kind;
     event->cut = partial;
-    return vector_push(&lane->marks, (struct interrupt_mark){kind, lane->level, .begin = slot,
-                                                             .partial = partial, .first_moment = NO_TIME});
+    return vector_push(
+        &lane->marks,
+        (struct interrupt_mark){
+            .kind = kind, .level = lane->level, .begin = slot, .partial = partial, .first_moment = NO_TIME});
 }
 
 /* The interrupt that a record with a telling name belongs to; NULL if it begins one. */

@@ -60,7 +60,13 @@ ALWAYS_INLINE struct call_event *marker_add(struct marker *marker, const struct 
                                             enum call_event_kind kind, uint32_t name, uint64_t time)
 {
     struct call_event *event = window_add(&marker->window);
-    *event = (struct call_event){time, NO_TIME, NULL, name, lane->thread, lane->cpu, kind};
+    *event = (struct call_event){.time = time,
+                                 .duration = NO_TIME,
+                                 .text = NULL,
+                                 .name = name,
+                                 .thread = lane->thread,
+                                 .cpu = lane->cpu,
+                                 .kind = kind};
     return event;
 }
 

@@ -89,9 +89,9 @@ ALWAYS_INLINE struct sighting sighting_of(const struct task_lane *lane, const st
 {
     const struct open_call *caller = top_of(lane);
     return (struct sighting){
-        role,
-        record->name,
-        record->flags,
+        .role = role,
+        .name = record->name,
+        .flags = record->flags,
         .is_moment = record->kind >= RECORD_FUNCTION,
         .is_dispatched = record->kind != RECORD_TRACEPOINT && caller && caller->role == ROLE_DISPATCH,
         .time = record->time,
@@ -137,8 +137,11 @@ ALWAYS_INLINE void enter(struct kernel_calls *calls, struct task_lane *lane,
                    record->name, record->time);
     if (record->kind != RECORD_LEAF) {
         lane->last_entry = calls->marker.window.next - 1;
-        push(lane, (struct open_call){record->time, record->name, calls->gaps, role,
-                                      record->kind == RECORD_ENTER ? FRAME_ENTERED : FRAME_UNTIMED});
+        push(lane, (struct open_call){.start = record->time,
+                                      .name = record->name,
+                                      .gaps = calls->gaps,
+                                      .role = role,
+                                      .state = record->kind == RECORD_ENTER ? FRAME_ENTERED : FRAME_UNTIMED});
         return;
     }
     event->duration = record->duration;
@@ -214,7 +217,7 @@ static void add_function(struct kernel_calls *calls, struct task_lane *lane,
     char remark[128];
     snprintf(remark, sizeof remark, "<-%s", calls->marker.source->names.items[record->caller].text);
     window_set_text(&calls->marker.window, window_at(&calls->marker.window, lane->last_entry),
-                    (struct bytes){(const uint8_t *)remark, strlen(remark)});
+                    (struct bytes){.data = (const uint8_t *)remark, .size = strlen(remark)});
 }
 
 static void add_tracepoint(struct kernel_calls *calls, struct task_lane *lane,
@@ -270,7 +273,8 @@ static void add_gap(struct kernel_calls *calls, uint32_t thread, int cpu, const 
         marker_add(&calls->marker, &lane_of(calls, thread)->place, CALL_GAP, NO_NAME, NO_TIME);
     event->cpu = (int16_t)cpu;
     calls->lanes.items[thread].follows_gap = true;
-    window_set_text(&calls->marker.window, event, (struct bytes){(const uint8_t *)reason, strlen(reason)});
+    window_set_text(&calls->marker.window, event,
+                    (struct bytes){.data = (const uint8_t *)reason, .size = strlen(reason)});
     calls->gaps++;
 }
 
@@ -323,7 +327,7 @@ static void count(struct call_source *source, uint32_t name, uint64_t events)
 {
     source->account.events += events;
     if (events)
-        vector_push(&source->account.by_name, (struct event_count){name, events});
+        vector_push(&source->account.by_name, (struct event_count){.name = name, .count = events});
 }
 
 static void count_as(struct call_source *source, const char *name, uint64_t events)

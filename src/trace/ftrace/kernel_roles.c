@@ -15,26 +15,30 @@ struct role_rule {
 };
 
 static const struct role_rule function_rules[] = {
-    {ROLE_OPENER, "irq_enter irq_enter_rcu "},
-    {ROLE_CLOSER, "irq_exit irq_exit_rcu "},
-    {ROLE_HANDLER, "do_IRQ common_interrupt __common_interrupt smp_*_interrupt smp_*_ipi sysvec_* __sysvec_* "
-                   "xen_*_interrupt xen_evtchn_do_upcall *xen_pv_evtchn_do_upcall hyperv_vector_handler "
-                   "hv_stimer0_vector_handler gic_handle_irq aic_handle_irq aic_handle_fiq "
-                   "bcm2836_arm_irqchip_handle_irq do_interrupt_handler handle_IPI __handle_domain_irq "
-                   "asm_do_IRQ "},
-    {ROLE_SOFTIRQ, "__do_softirq handle_softirqs "},
-    {ROLE_NMI, "do_nmi exc_nmi default_do_nmi nmi_handle perf_event_nmi_handler "},
-    {ROLE_DISPATCH, "handle_irq_event_percpu __handle_irq_event_percpu handle_percpu_devid_irq "},
-    {ROLE_SOFTIRQ_TAIL, "wake_up_process wakeup_softirqd rcu_softirq_qs rcu_bh_qs ksoftirqd_running "},
-    {ROLE_IDLE_CHECK, "idle_cpu tick_nohz_irq_exit "},
-    {ROLE_RESUMES, "finish_task_switch "},
-    {ROLE_SLEEPS, "schedule __schedule schedule_idle schedule_rtlock preempt_schedule preempt_schedule_irq "
-                  "preempt_schedule_common preempt_schedule_notrace __switch_to "},
+    {.role = ROLE_OPENER, .patterns = "irq_enter irq_enter_rcu "},
+    {.role = ROLE_CLOSER, .patterns = "irq_exit irq_exit_rcu "},
+    {.role = ROLE_HANDLER,
+     .patterns = "do_IRQ common_interrupt __common_interrupt smp_*_interrupt smp_*_ipi sysvec_* __sysvec_* "
+                 "xen_*_interrupt xen_evtchn_do_upcall *xen_pv_evtchn_do_upcall hyperv_vector_handler "
+                 "hv_stimer0_vector_handler gic_handle_irq aic_handle_irq aic_handle_fiq "
+                 "bcm2836_arm_irqchip_handle_irq do_interrupt_handler handle_IPI __handle_domain_irq "
+                 "asm_do_IRQ "},
+    {.role = ROLE_SOFTIRQ, .patterns = "__do_softirq handle_softirqs "},
+    {.role = ROLE_NMI, .patterns = "do_nmi exc_nmi default_do_nmi nmi_handle perf_event_nmi_handler "},
+    {.role = ROLE_DISPATCH,
+     .patterns = "handle_irq_event_percpu __handle_irq_event_percpu handle_percpu_devid_irq "},
+    {.role = ROLE_SOFTIRQ_TAIL,
+     .patterns = "wake_up_process wakeup_softirqd rcu_softirq_qs rcu_bh_qs ksoftirqd_running "},
+    {.role = ROLE_IDLE_CHECK, .patterns = "idle_cpu tick_nohz_irq_exit "},
+    {.role = ROLE_RESUMES, .patterns = "finish_task_switch "},
+    {.role = ROLE_SLEEPS,
+     .patterns = "schedule __schedule schedule_idle schedule_rtlock preempt_schedule preempt_schedule_irq "
+                 "preempt_schedule_common preempt_schedule_notrace __switch_to "},
 };
 
 static const struct role_rule tracepoint_rules[] = {
-    {ROLE_SWITCH, "sched_switch "},
-    {ROLE_NMI_DONE, "nmi_handler "},
+    {.role = ROLE_SWITCH, .patterns = "sched_switch "},
+    {.role = ROLE_NMI_DONE, .patterns = "nmi_handler "},
 };
 
 /* Each has an _entry and an _exit tracepoint. */
@@ -45,16 +49,16 @@ static const char hard_tracepoints[] =
 static const struct {
     const char *name, *actions;
 } softirqs[] = {
-    {"HI", "tasklet_hi_action "},
-    {"TIMER", "run_timer_softirq "},
-    {"NET_TX", "net_tx_action "},
-    {"NET_RX", "net_rx_action "},
-    {"BLOCK", "blk_done_softirq "},
-    {"IRQ_POLL", "irq_poll_softirq blk_iopoll_softirq "},
-    {"TASKLET", "tasklet_action "},
-    {"SCHED", "run_rebalance_domains sched_balance_softirq "},
-    {"HRTIMER", "hrtimer_run_softirq run_hrtimer_softirq "},
-    {"RCU", "rcu_core_si rcu_process_callbacks "},
+    {.name = "HI", .actions = "tasklet_hi_action "},
+    {.name = "TIMER", .actions = "run_timer_softirq "},
+    {.name = "NET_TX", .actions = "net_tx_action "},
+    {.name = "NET_RX", .actions = "net_rx_action "},
+    {.name = "BLOCK", .actions = "blk_done_softirq "},
+    {.name = "IRQ_POLL", .actions = "irq_poll_softirq blk_iopoll_softirq "},
+    {.name = "TASKLET", .actions = "tasklet_action "},
+    {.name = "SCHED", .actions = "run_rebalance_domains sched_balance_softirq "},
+    {.name = "HRTIMER", .actions = "hrtimer_run_softirq run_hrtimer_softirq "},
+    {.name = "RCU", .actions = "rcu_core_si rcu_process_callbacks "},
 };
 
 static bool is_listed(const char *name, size_t length, const char *patterns)
@@ -165,6 +169,7 @@ int32_t switch_next_tid(struct bytes fields)
     struct bytes next = tid == FTRACE_UNKNOWN ? ftrace_field_rest(fields, "==> ") : (struct bytes){0};
     const uint8_t *colon = next.size ? memrchr(next.data, ':', next.size) : NULL;
     if (colon)
-        tid = ftrace_field_number((struct bytes){colon, (size_t)(next.data + next.size - colon)}, ":");
+        tid = ftrace_field_number(
+            (struct bytes){.data = colon, .size = (size_t)(next.data + next.size - colon)}, ":");
     return tid <= INT32_MAX ? (int32_t)tid : -1;
 }

@@ -37,7 +37,8 @@ static void count_record(struct start_order *order, uint64_t time)
 
 static struct bytes keep(struct start_order *order, struct bytes text)
 {
-    return (struct bytes){text.size ? arena_copy(&order->texts, text.data, text.size) : NULL, text.size};
+    return (struct bytes){.data = text.size ? arena_copy(&order->texts, text.data, text.size) : NULL,
+                          .size = text.size};
 }
 
 static void add_entry(struct start_order *order, uint64_t exit_time, const struct dat_record *decoded)
@@ -45,9 +46,16 @@ static void add_entry(struct start_order *order, uint64_t exit_time, const struc
     const struct kernel_record *exit = &decoded->record;
     uint64_t start = subtract_saturating(exit_time, exit->duration);
     start = start - decoded->call_time < MILLISECOND ? decoded->call_time : start;
-    struct held_record entry = {start,
-                                {RECORD_ENTER, exit->thread, exit->name, NO_NAME, exit->depth, exit->cpu,
-                                 exit->flags, start, NO_TIME}};
+    struct held_record entry = {.time = start,
+                                .record = {.kind = RECORD_ENTER,
+                                           .thread = exit->thread,
+                                           .name = exit->name,
+                                           .caller = NO_NAME,
+                                           .depth = exit->depth,
+                                           .cpu = exit->cpu,
+                                           .flags = exit->flags,
+                                           .time = start,
+                                           .duration = NO_TIME}};
     if (!order->calls && start < order->batch_start)
         vector_push(&order->early_entries, entry);
     else if (order->calls && start >= order->batch_start)
@@ -64,15 +72,16 @@ void start_order_add(struct start_order *order, uint64_t time, const struct dat_
         return;
     record.text = keep(order, record.text);
     record.fields = keep(order, record.fields);
-    vector_push(&order->batch, (struct held_record){time, record});
+    vector_push(&order->batch, (struct held_record){.time = time, .record = record});
 }
 
 void start_order_add_loss(struct start_order *order, uint64_t time, int cpu, uint64_t count)
 {
     count_record(order, time);
     if (order->calls)
-        vector_push(&order->batch,
-                    (struct held_record){time, {.cpu = (int16_t)cpu, .duration = count}, true});
+        vector_push(&order->batch, (struct held_record){.time = time,
+                                                        .record = {.cpu = (int16_t)cpu, .duration = count},
+                                                        .is_loss = true});
 }
 
 void start_order_begin_second_pass(struct start_order *order, struct kernel_calls *calls)

@@ -26,7 +26,9 @@ void lane_imply(struct kernel_calls *calls, struct task_lane *lane, uint32_t lev
         marker_add(&calls->marker, &lane->place, state == FRAME_LATENT ? CALL_NOTHING : CALL_ENTER, NO_NAME,
                    NO_TIME)
             ->cut = true;
-        push(lane, (struct open_call){doorway, NO_NAME, calls->gaps, ROLE_NONE, state});
+        push(lane,
+             (struct open_call){
+                 .start = doorway, .name = NO_NAME, .gaps = calls->gaps, .role = ROLE_NONE, .state = state});
         doorway = marks_leave_doorway(&calls->marker, &lane->place);
     }
 }
@@ -103,7 +105,8 @@ void lane_name_late(struct kernel_calls *calls, struct task_lane *lane, const st
         entry->name = record->name;
         entry->cut = true;
     }
-    struct sighting sighting = {role, record->name, record->flags, .is_late = true, .time = record->time};
+    struct sighting sighting = {
+        .role = role, .name = record->name, .flags = record->flags, .is_late = true, .time = record->time};
     lane->place.doorway = frame->start;
     lane->place.doorway_level = lane->place.level;
     marks_before(&calls->marker, &lane->place, &sighting);

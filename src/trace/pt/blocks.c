@@ -34,9 +34,9 @@ static struct bytes read_code(struct block_cache *cache, struct location locatio
                       : 0;
     struct binary *binary =
         size ? NULL : location_binary(&cache->resolver->machine->origin, location, &address);
-    struct bytes code =
-        binary ? elf_image_bytes_at(binary_image(binary), address) : (struct bytes){buffer, size};
-    return (struct bytes){code.data, MIN(code.size, LONGEST_BLOCK)};
+    struct bytes code = binary ? elf_image_bytes_at(binary_image(binary), address)
+                               : (struct bytes){.data = buffer, .size = size};
+    return (struct bytes){.data = code.data, .size = MIN(code.size, LONGEST_BLOCK)};
 }
 
 static enum pt_branch far_branch(struct cursor bytes)
@@ -69,7 +69,8 @@ static enum pt_branch branch_of(const struct instruction *instruction, struct by
 
 static void name_block(struct namer *namer, struct pt_block *block)
 {
-    struct location location = block->location, inside = {location.object, location.offset + 1};
+    struct location location = block->location,
+                    inside = {.object = location.object, .offset = location.offset + 1};
     const struct function *function = block->function = namer_function(namer, location);
     /* Without symbols or unwind tables, each address is a function of its own. */
     bool has_bounds = !function->absence ||
@@ -99,7 +100,8 @@ static struct pt_block *decode_block(struct block_cache *cache, struct location 
     while (!block.branch && block.count < MOST_BLOCK_INSTRUCTIONS &&
            !(block.count && leaves_function(&cache->namer, &block))) {
         struct instruction instruction;
-        struct bytes rest = {code.size ? code.data + block.size : NULL, code.size - block.size};
+        struct bytes rest = {.data = code.size ? code.data + block.size : NULL,
+                             .size = code.size - block.size};
         if (!instruction_decode(rest, block.size, &instruction))
             break;
         block.starts[++block.count] = block.size += instruction.size;
@@ -119,7 +121,7 @@ static struct location locate_later(struct resolver *resolver, uint64_t address)
 {
     struct task task = resolver->task;
     uint64_t time = resolver->time, until = MIN(resolver_span(resolver, address, false)->until, task.until);
-    struct location location = {resolver->machine->nowhere, address};
+    struct location location = {.object = resolver->machine->nowhere, .offset = address};
     for (int tries = 0; tries < 2 && until != UINT64_MAX && location.object->kind == OBJECT_NOWHERE;
          tries++) {
         resolver_enter(resolver, task.pid, task.tid, until + 1);

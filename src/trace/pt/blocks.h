@@ -61,14 +61,15 @@ struct pt_block *block_cache_link(struct block_cache *cache, struct pt_block *bl
 
 static inline struct location block_location(const struct pt_block *block, unsigned index)
 {
-    return (struct location){block->location.object, block->location.offset + block->starts[index]};
+    return (struct location){.object = block->location.object,
+                             .offset = block->location.offset + block->starts[index]};
 }
 
 static inline struct bytes block_instruction(const struct pt_block *block, unsigned index)
 {
-    return (struct bytes){block->bytes + block->starts[index],
-                          index < block->count ? (size_t)(block->starts[index + 1] - block->starts[index])
-                                               : 0};
+    return (struct bytes){
+        .data = block->bytes + block->starts[index],
+        .size = index < block->count ? (size_t)(block->starts[index + 1] - block->starts[index]) : 0};
 }
 
 static inline bool block_has_bounds(const struct pt_block *block)

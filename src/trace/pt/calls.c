@@ -24,9 +24,11 @@ struct translation {
 static struct call_event *add_event(struct translation *translation, const struct pt_thread *thread,
                                     enum call_event_kind kind)
 {
-    return vector_push(&translation->events,
-                       (struct call_event){thread->time ?: NO_TIME, NO_TIME, .thread = translation->thread,
-                                           .cpu = (int16_t)thread->cpu, .kind = kind});
+    return vector_push(&translation->events, (struct call_event){.time = thread->time ?: NO_TIME,
+                                                                 .duration = NO_TIME,
+                                                                 .thread = translation->thread,
+                                                                 .cpu = (int16_t)thread->cpu,
+                                                                 .kind = kind});
 }
 
 static void deliver(struct translation *translation)
@@ -167,10 +169,11 @@ static void account(struct pt_calls *calls, const struct pt_reader *reader)
 static void run(struct call_source *source, const struct call_consumer *consumer)
 {
     struct pt_calls *calls = (struct pt_calls *)source;
-    struct translation translation = {calls, consumer};
-    CLEANUP(pt_stacks_free) struct pt_stacks stacks = {&translation, enter, leave};
+    struct translation translation = {.calls = calls, .consumer = consumer};
+    CLEANUP(pt_stacks_free)
+    struct pt_stacks stacks = {.context = &translation, .on_enter = enter, .on_leave = leave};
     CLEANUP(pt_reader_release)
-    struct pt_reader *reader = pt_reader_new(calls->trace, (struct pt_reading){DETAIL_CALLS});
+    struct pt_reader *reader = pt_reader_new(calls->trace, (struct pt_reading){.detail = DETAIL_CALLS});
     for (const pt_slices *slices; !translation.stopped && (slices = pt_reader_next(reader));)
         vector_each(slice, slices)
             translate(&translation, &stacks, slice);

@@ -4,16 +4,17 @@ enum { PACKETS_AT_ONCE = 256, EVENTS_BEFORE_PAUSE = 1 << 17, PACKETS_OF_LOOKAHEA
 
 void pt_flow_start(struct pt_flow *flow)
 {
-    *flow = (struct pt_flow){flow->trace,
-                             flow->piece,
-                             flow->detail,
-                             flow->least_tick,
-                             flow->restarts,
-                             flow->events,
-                             .time = flow->piece->time,
-                             .bytes = flow->bytes,
-                             .clock = {flow->trace->rates, flow->piece->stream->reference},
-                             .returns = flow->returns};
+    *flow =
+        (struct pt_flow){.trace = flow->trace,
+                         .piece = flow->piece,
+                         .detail = flow->detail,
+                         .least_tick = flow->least_tick,
+                         .restarts = flow->restarts,
+                         .events = flow->events,
+                         .time = flow->piece->time,
+                         .bytes = flow->bytes,
+                         .clock = {.rates = flow->trace->rates, .reference = flow->piece->stream->reference},
+                         .returns = flow->returns};
     flow->events.count = flow->returns.count = 0;
 }
 

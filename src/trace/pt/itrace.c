@@ -21,11 +21,11 @@ static void take_period(struct itrace_options *options, const char **text)
         const char *name;
         enum period_unit unit;
         uint64_t scale;
-    } units[] = {{"i", PERIOD_INSTRUCTIONS, 1},
-                 {"t", PERIOD_TICKS, 1},
-                 {"ms", PERIOD_NANOSECONDS, MILLISECOND},
-                 {"us", PERIOD_NANOSECONDS, MICROSECOND},
-                 {"ns", PERIOD_NANOSECONDS, 1}};
+    } units[] = {{.name = "i", .unit = PERIOD_INSTRUCTIONS, .scale = 1},
+                 {.name = "t", .unit = PERIOD_TICKS, .scale = 1},
+                 {.name = "ms", .unit = PERIOD_NANOSECONDS, .scale = MILLISECOND},
+                 {.name = "us", .unit = PERIOD_NANOSECONDS, .scale = MICROSECOND},
+                 {.name = "ns", .unit = PERIOD_NANOSECONDS, .scale = 1}};
     options->unit = PERIOD_NANOSECONDS;
     options->period = DEFAULT_PERIOD;
     if (!take_number(text, &options->period))
@@ -47,7 +47,7 @@ static void take_period(struct itrace_options *options, const char **text)
 bool itrace_parse(struct itrace_options *options, const char *text, struct error *error)
 {
     static const char letters[] = "ibcrewpg";
-    *options = (struct itrace_options){text && *text, options->refused, .period = 1};
+    *options = (struct itrace_options){.given = text && *text, .refused = options->refused, .period = 1};
     bool *flags[] = {&options->instructions, &options->branches, &options->calls,       &options->returns,
                      &options->errors,       &options->writes,   &options->frequencies, &options->stacks};
     for (const char *at = text && *text ? text : "cewp"; *at;) {
@@ -87,5 +87,5 @@ struct pt_sampler pt_sampler_for(const struct itrace_options *options, const str
     uint64_t period = by_time && options->unit == PERIOD_TICKS
                           ? pt_info_duration(&trace->info, options->period)
                           : options->period;
-    return (struct pt_sampler){MAX(period, 1), by_time};
+    return (struct pt_sampler){.period = MAX(period, 1), .by_time = by_time};
 }

@@ -43,9 +43,9 @@ ALWAYS_INLINE struct pt_picks pt_sampler_take(struct pt_sampler *sampler, const 
     if (sampler->by_time) {
         sampler->due_time = add_saturating(event->time - event->time % period, period);
         sampler->passed = event->count - 1;
-        return (struct pt_picks){1, 0, passed + 1};
+        return (struct pt_picks){.count = 1, .first = 0, .first_weight = passed + 1};
     }
     uint64_t count = period == 1 ? sampler->passed : sampler->passed / period;
     sampler->passed -= count * period;
-    return (struct pt_picks){count, period - passed - 1, period};
+    return (struct pt_picks){.count = count, .first = period - passed - 1, .first_weight = period};
 }

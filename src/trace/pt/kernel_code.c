@@ -13,7 +13,7 @@ static const char *saved_beside(const struct recording *recording, const char *n
 void kernel_code_init(struct kernel_code *code, struct recording *recording)
 {
     struct naming_options *options = &recording->machine->origin.options;
-    *code = (struct kernel_code){recording, .descriptor = -1};
+    *code = (struct kernel_code){.recording = recording, .descriptor = -1};
     options->kallsyms = options->kallsyms ?: saved_beside(recording, "kallsyms");
     options->kcore = options->kcore ?: saved_beside(recording, "kcore");
 }

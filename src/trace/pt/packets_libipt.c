@@ -17,14 +17,15 @@ ALWAYS_INLINE struct packet with_address(enum packet_type type, const struct pt_
                                       [pt_ipc_update_48] = 48,
                                       [pt_ipc_full] = 64};
     uint64_t address = ip->ipc == pt_ipc_sext_48 ? (uint64_t)((int64_t)(ip->ip << 16) >> 16) : ip->ip;
-    return (struct packet){address, .count = widths[ip->ipc & 7], .type = type};
+    return (struct packet){.value = address, .count = widths[ip->ipc & 7], .type = type};
 }
 
 static struct packet from_mode(const struct pt_packet_mode *mode)
 {
     if (mode->leaf == pt_mol_exec)
-        return (struct packet){!mode->bits.exec.csl, .type = PACKET_WIDTH};
-    return (struct packet){mode->bits.tsx.intx, .count = mode->bits.tsx.abrt, .type = PACKET_TRANSACTION};
+        return (struct packet){.value = !mode->bits.exec.csl, .type = PACKET_WIDTH};
+    return (struct packet){
+        .value = mode->bits.tsx.intx, .count = mode->bits.tsx.abrt, .type = PACKET_TRANSACTION};
 }
 
 ALWAYS_INLINE struct packet convert(const struct pt_packet *packet)
@@ -33,7 +34,7 @@ ALWAYS_INLINE struct packet convert(const struct pt_packet *packet)
     switch (packet->type) {
     case ppt_tnt_8:
     case ppt_tnt_64:
-        return (struct packet){body->tnt.payload, .count = body->tnt.bit_size, .type = PACKET_TNT};
+        return (struct packet){.value = body->tnt.payload, .count = body->tnt.bit_size, .type = PACKET_TNT};
     case ppt_tip:
         return with_address(PACKET_TIP, &body->ip);
     case ppt_tip_pge:
@@ -53,19 +54,19 @@ ALWAYS_INLINE struct packet convert(const struct pt_packet *packet)
     case ppt_mode:
         return from_mode(&body->mode);
     case ppt_ptw:
-        return (struct packet){body->ptw.payload, .count = body->ptw.ip, .type = PACKET_WRITE};
+        return (struct packet){.value = body->ptw.payload, .count = body->ptw.ip, .type = PACKET_WRITE};
     case ppt_exstop:
         return (struct packet){.count = body->exstop.ip, .type = PACKET_SLEEP};
     case ppt_tsc:
-        return (struct packet){body->tsc.tsc, .type = PACKET_TSC};
+        return (struct packet){.value = body->tsc.tsc, .type = PACKET_TSC};
     case ppt_tma:
-        return (struct packet){body->tma.ctc, .count = body->tma.fc, .type = PACKET_TMA};
+        return (struct packet){.value = body->tma.ctc, .count = body->tma.fc, .type = PACKET_TMA};
     case ppt_mtc:
-        return (struct packet){body->mtc.ctc, .type = PACKET_MTC};
+        return (struct packet){.value = body->mtc.ctc, .type = PACKET_MTC};
     case ppt_cyc:
-        return (struct packet){body->cyc.value, .type = PACKET_CYC};
+        return (struct packet){.value = body->cyc.value, .type = PACKET_CYC};
     case ppt_cbr:
-        return (struct packet){body->cbr.ratio, .type = PACKET_CBR};
+        return (struct packet){.value = body->cbr.ratio, .type = PACKET_CBR};
     default:
         return (struct packet){.type = UNINTERESTING};
     }
@@ -87,8 +88,9 @@ size_t packets_decode(struct bytes trace, size_t offset, struct packet *packets,
 {
     if (offset >= trace.size)
         return 0;
-    struct pt_config config = {sizeof config, (uint8_t *)trace.data + offset,
-                               (uint8_t *)trace.data + trace.size};
+    struct pt_config config = {.size = sizeof config,
+                               .begin = (uint8_t *)trace.data + offset,
+                               .end = (uint8_t *)trace.data + trace.size};
     struct pt_packet_decoder *decoder = pt_pkt_alloc_decoder(&config);
     size_t count = 0;
     int size = decoder ? pt_pkt_sync_set(decoder, 0) : -pte_nomem;

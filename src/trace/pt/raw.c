@@ -17,7 +17,8 @@ static bool has_psb(struct bytes contents)
 bool raw_trace_is_likely(const char *path)
 {
     CLEANUP(file_unmap) struct bytes view = {0};
-    return file_map_regular(path, &view) && has_psb((struct bytes){view.data, MIN(view.size, LOOKED_AT)});
+    return file_map_regular(path, &view) &&
+           has_psb((struct bytes){.data = view.data, .size = MIN(view.size, LOOKED_AT)});
 }
 
 static void map_segments(struct machine *machine, const struct elf_image *image, const char *path,
@@ -29,8 +30,11 @@ static void map_segments(struct machine *machine, const struct elf_image *image,
                                    .pid = RAW_TASK,
                                    .tid = RAW_TASK,
                                    .text = path,
-                                   .mmap = {segment->p_vaddr + shift, segment->p_filesz, segment->p_offset,
-                                            build_id_of(image->build_id), .protection = PROT_EXEC}};
+                                   .mmap = {.start = segment->p_vaddr + shift,
+                                            .size = segment->p_filesz,
+                                            .offset = segment->p_offset,
+                                            .build_id = build_id_of(image->build_id),
+                                            .protection = PROT_EXEC}};
         if (segment->p_flags & PF_X)
             machine_apply(machine, &record);
     }
@@ -66,19 +70,23 @@ static void describe_file(struct perf_file *file, double tsc_mhz)
                                    .sample_id_all = true,
                                    .sample_type = PERF_SAMPLE_IP | (tsc_mhz > 0 ? PERF_SAMPLE_TIME : 0)};
     event_set_name(events_add(&file->events, &attr), "intel_pt", strlen("intel_pt"));
-    struct pt_info info = {RAW_TYPE, TIME_SHIFT,
-                           tsc_mhz >= 1 ? (uint64_t)(1000.0 * (1 << TIME_SHIFT) / tsc_mhz) : 0,
-                           .has_time_zero = tsc_mhz >= 1, TSC_MASK};
+    struct pt_info info = {.pmu_type = RAW_TYPE,
+                           .time_shift = TIME_SHIFT,
+                           .time_multiplier =
+                               tsc_mhz >= 1 ? (uint64_t)(1000.0 * (1 << TIME_SHIFT) / tsc_mhz) : 0,
+                           .has_time_zero = tsc_mhz >= 1,
+                           .tsc_mask = TSC_MASK};
     file->auxtrace_type = AUXTRACE_INTEL_PT;
     file->auxtrace_info = cursor_over(
-        (struct bytes){arena_copy(&file->features.arena, &info, sizeof info), sizeof info}, false);
+        (struct bytes){.data = arena_copy(&file->features.arena, &info, sizeof info), .size = sizeof info},
+        false);
     file->large = true;
 }
 
 struct recording *raw_trace_open(const char *path, const struct raw_trace_options *options,
                                  const struct naming_options *naming, struct error *error)
 {
-    struct perf_file file = {text_copy(path)};
+    struct perf_file file = {.path = text_copy(path)};
     struct bytes *packets = vector_push(&file.mappings, (struct bytes){0});
     if (!input_map(path, packets, &file.status, error) ||
         !(has_psb(*packets) ||
@@ -89,7 +97,7 @@ struct recording *raw_trace_open(const char *path, const struct raw_trace_option
     }
     describe_file(&file, options->tsc_mhz);
     struct recording *recording = recording_index(&file, naming, error);
-    vector_push(&recording->auxtraces, (struct auxtrace){*packets, .tid = RAW_TASK, .cpu = NO_CPU});
+    vector_push(&recording->auxtraces, (struct auxtrace){.data = *packets, .tid = RAW_TASK, .cpu = NO_CPU});
     tasks_rename(&recording->machine->tasks, 0, RAW_TASK, RAW_TASK, "raw");
     vector_each(binary, &options->binaries) {
         if (!map_binary(recording->machine, *binary, error)) {

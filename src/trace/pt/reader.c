@@ -54,8 +54,9 @@ bool pt_is_exception_handler(const char *name)
 struct pt_reader *pt_reader_new(struct pt_trace *trace, struct pt_reading reading)
 {
     struct pt_reader *reader = NEW(struct pt_reader);
-    *reader =
-        (struct pt_reader){trace, reading, .lanes = memory_new(trace->queues.count + 1, sizeof(struct lane))};
+    *reader = (struct pt_reader){.trace = trace,
+                                 .reading = reading,
+                                 .lanes = memory_new(trace->queues.count + 1, sizeof(struct lane))};
     return reader;
 }
 
@@ -223,9 +224,12 @@ static void take_slice(struct pt_reader *reader, uint32_t queue, rank limit)
     while (end < mark && rank_of(end->time, queue) < limit)
         end++;
     slot->used = (size_t)(end - events);
-    vector_push(&reader->slices,
-                (struct pt_slice){first, end, (int32_t)(lane->task >> 32), (int32_t)lane->task,
-                                  reader->trace->queues.items[queue].cpu, queue});
+    vector_push(&reader->slices, (struct pt_slice){.first = first,
+                                                   .end = end,
+                                                   .pid = (int32_t)(lane->task >> 32),
+                                                   .tid = (int32_t)lane->task,
+                                                   .cpu = reader->trace->queues.items[queue].cpu,
+                                                   .queue = queue});
 }
 
 static void retire_first(struct pt_reader *reader, uint32_t *busy_lane)

@@ -8,7 +8,7 @@ static void push(struct pt_stacks *stacks, struct pt_thread *thread, const struc
 {
     if (UNLIKELY(thread->frames.count == MOST_FRAMES))
         pt_stacks_forget(stacks, thread);
-    vector_push(&thread->frames, (struct pt_frame){block, .entered_by = by, .partial = partial});
+    vector_push(&thread->frames, (struct pt_frame){.block = block, .entered_by = by, .partial = partial});
     if (stacks->on_enter)
         stacks->on_enter(stacks->context, thread);
 }
@@ -51,7 +51,7 @@ static void replace_top(struct pt_stacks *stacks, struct pt_thread *thread, cons
     thread->in_tail_call = true;
     if (stacks->on_leave)
         stacks->on_leave(stacks->context, thread, true);
-    *top = (struct pt_frame){block, .user = top->user, top->entered_by};
+    *top = (struct pt_frame){.block = block, .user = top->user, .entered_by = top->entered_by};
     if (stacks->on_enter)
         stacks->on_enter(stacks->context, thread);
     thread->in_tail_call = false;

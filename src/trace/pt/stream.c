@@ -18,7 +18,8 @@ static void begin_stream(pt_streams *streams, const struct auxtrace *record, boo
 static void append(struct pt_stream *stream, const uint8_t *data, size_t size)
 {
     if (size)
-        vector_push(&stream->parts, (struct pt_part){stream->size, {data, size}});
+        vector_push(&stream->parts,
+                    (struct pt_part){.start = stream->size, .data = {.data = data, .size = size}});
     stream->size += size;
 }
 
@@ -58,7 +59,7 @@ static struct bytes last_segment(struct bytes data)
         last = at;
     for (int i = 0; i < MOST_PADDING && data.size > last && !data.data[data.size - 1]; i++)
         data.size--;
-    return (struct bytes){data.data + last, data.size - last};
+    return (struct bytes){.data = data.data + last, .size = data.size - last};
 }
 
 /* A PSB packet is followed by the time, so a segment that both copies have is the very same one. */
@@ -84,7 +85,8 @@ static struct bytes bytes_at(const struct pt_stream *stream, uint64_t offset, ui
 {
     const struct pt_part *part = vector_floor(&stream->parts, offset);
     size_t skipped = offset - part->start;
-    return (struct bytes){part->data.data + skipped, MIN(part->data.size - skipped, end - offset)};
+    return (struct bytes){.data = part->data.data + skipped,
+                          .size = MIN(part->data.size - skipped, end - offset)};
 }
 
 void pt_stream_copy(const struct pt_stream *stream, uint64_t start, uint64_t end, struct output *out)

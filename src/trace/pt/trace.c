@@ -35,9 +35,12 @@ static void read_settings(struct pt_trace *trace)
     const struct pt_info *info = &trace->info;
     uint64_t config = trace->event->attr.config;
     trace->has_branches = !(config & CONFIG_EXPLICIT) || config & CONFIG_BRANCHES;
-    trace->rates = (struct pt_clock_rates){info->tsc_per_crystal_numerator, info->tsc_per_crystal_denominator,
-                                           config_term(trace, info->mtc_period_mask), info->nominal_ratio,
-                                           (1ULL << config_term(trace, CONFIG_CYC_THRESHOLD)) / 2};
+    trace->rates =
+        (struct pt_clock_rates){.crystal_numerator = info->tsc_per_crystal_numerator,
+                                .crystal_denominator = info->tsc_per_crystal_denominator,
+                                .mtc_shift = config_term(trace, info->mtc_period_mask),
+                                .nominal_ratio = info->nominal_ratio,
+                                .cycle_threshold = (1ULL << config_term(trace, CONFIG_CYC_THRESHOLD)) / 2};
     trace->timing = !info->has_time_zero || !(config & info->tsc_mask)            ? TIMING_NONE
                     : config & info->cyc_mask && info->nominal_ratio              ? TIMING_CYC
                     : config & info->mtc_mask && trace->rates.crystal_denominator ? TIMING_MTC
@@ -67,7 +70,7 @@ static struct pt_queue *queue_of(struct indexing *indexing, int32_t cpu, int32_t
     cpu = cpu < 0 || cpu > INT16_MAX ? NO_CPU : cpu;
     struct map_entry *entry = map_put(&indexing->queues, (uint32_t)cpu, cpu == NO_CPU ? (uint32_t)tid : 0);
     if (!entry->value) {
-        vector_push(&trace->queues, (struct pt_queue){cpu});
+        vector_push(&trace->queues, (struct pt_queue){.cpu = cpu});
         entry->value = trace->queues.count;
     }
     return &trace->queues.items[entry->value - 1];
@@ -84,12 +87,13 @@ static void index_side_band(struct indexing *indexing, const struct side_band *r
     if (cpu == NO_CPU)
         return;
     if (record->type == PERF_RECORD_SWITCH_CPU_WIDE && leaves)
-        vector_push(&queue_of(indexing, cpu, 0)->switches,
-                    (struct pt_switch){record->time, record->other.pid, record->other.tid});
+        vector_push(
+            &queue_of(indexing, cpu, 0)->switches,
+            (struct pt_switch){.time = record->time, .pid = record->other.pid, .tid = record->other.tid});
     else if (record->type == PERF_RECORD_ITRACE_START || record->type == PERF_RECORD_SWITCH_CPU_WIDE ||
              (record->type == PERF_RECORD_SWITCH && !leaves))
         vector_push(&queue_of(indexing, cpu, 0)->switches,
-                    (struct pt_switch){record->time, record->pid, record->tid});
+                    (struct pt_switch){.time = record->time, .pid = record->pid, .tid = record->tid});
 }
 
 /* A sample need not say its CPU: this record tells it from the sample's id. */
@@ -109,7 +113,8 @@ static void index_sample(struct indexing *indexing, const struct sample *sample)
         sample->cpu == NO_CPU ? (int32_t)(map_get(&indexing->cpus, sample->id, 0) - 1) : sample->cpu;
     struct pt_queue *queue = queue_of(indexing, cpu, sample->tid);
     map_put(&indexing->pids, (uint32_t)sample->tid, 0)->value = (uint64_t)(uint32_t)sample->pid + 1;
-    pt_streams_add_snapshot(&queue->streams, &(struct auxtrace){sample->aux, .tid = sample->tid,
+    pt_streams_add_snapshot(&queue->streams, &(struct auxtrace){.data = sample->aux,
+                                                                .tid = sample->tid,
                                                                 .cpu = queue->switches.count ? cpu : NO_CPU});
 }
 
@@ -130,7 +135,7 @@ static void index_records(struct indexing *indexing)
                      side_band_parse(events, &record, &parsed))
                 index_side_band(indexing, &parsed);
         }
-        recording_release_batch(recording, (struct run_batch){run, run + 1});
+        recording_release_batch(recording, (struct run_batch){.first = run, .end = run + 1});
     }
     vector_each(queue, &indexing->trace->queues) {
         vector_sort_by_key(&queue->switches);
@@ -149,7 +154,7 @@ static void index_records(struct indexing *indexing)
 static uint64_t time_within(struct indexing *indexing, const struct pt_stream *stream, uint64_t start,
                             uint64_t end, bool last)
 {
-    struct pt_clock clock = {indexing->trace->rates, stream->reference};
+    struct pt_clock clock = {.rates = indexing->trace->rates, .reference = stream->reference};
     struct packet packets[PSB_HEADER_ROOM];
     pt_stream_copy(stream, start, end, &indexing->bytes);
     struct bytes bytes = output_contents(&indexing->bytes);
@@ -177,7 +182,12 @@ static void cut_stream(struct indexing *indexing, uint32_t queue, const struct p
         if (start && own >= *time)
             vector_last(&trace->pieces)->end_time = own;
         *time = MAX(*time, own);
-        vector_push(&trace->pieces, (struct pt_piece){*time, UINT64_MAX, start, end, stream, queue});
+        vector_push(&trace->pieces, (struct pt_piece){.time = *time,
+                                                      .end_time = UINT64_MAX,
+                                                      .start = start,
+                                                      .end = end,
+                                                      .stream = stream,
+                                                      .queue = queue});
         if (trace->recording->file.large && end - released >= RELEASED_AT_ONCE) {
             pt_stream_release(stream, released, end);
             released = end;
@@ -224,15 +234,16 @@ struct pt_trace *pt_trace_open(struct recording *recording, struct error *error)
         return NULL;
     }
     struct pt_trace *trace = NEW(struct pt_trace);
-    *trace = (struct pt_trace){recording, recording->file.events.list.items[0],
-                               pt_info_read(recording->file.auxtrace_info)};
+    *trace = (struct pt_trace){.recording = recording,
+                               .event = recording->file.events.list.items[0],
+                               .info = pt_info_read(recording->file.auxtrace_info)};
     vector_each(event, &recording->file.events.list)
         if ((*event)->attr.type == trace->info.pmu_type)
             trace->event = *event;
     read_settings(trace);
     kernel_code_init(&trace->kernel_code, recording);
     recording->decoded_aux = true;
-    struct indexing indexing = {trace};
+    struct indexing indexing = {.trace = trace};
     index_records(&indexing);
     cut_pieces(&indexing);
     map_free(&indexing.queues);

@@ -14,21 +14,25 @@ void walk_flush(struct pt_flow *flow)
 {
     const struct pt_event *untold = &flow->untold;
     if (untold->count)
-        *next_event(flow) = (struct pt_event){flow->time,
-                                              untold->ip + untold->block->starts[untold->last],
+        *next_event(flow) = (struct pt_event){.time = flow->time,
+                                              .ip = untold->ip + untold->block->starts[untold->last],
                                               .block = untold->block,
                                               .count = untold->count,
-                                              PT_RUN,
+                                              .kind = PT_RUN,
                                               .flags = flow->flags,
-                                              untold->last};
+                                              .last = untold->last};
     flow->untold.count = 0;
 }
 
 void walk_note(struct pt_flow *flow, enum pt_event_kind kind, uint64_t value, unsigned flags)
 {
     walk_flush(flow);
-    *next_event(flow) = (struct pt_event){flow->time,   flow->block ? flow->ip : 0, value, flow->block,
-                                          .kind = kind, .flags = (uint8_t)flags};
+    *next_event(flow) = (struct pt_event){.time = flow->time,
+                                          .ip = flow->block ? flow->ip : 0,
+                                          .to = value,
+                                          .block = flow->block,
+                                          .kind = kind,
+                                          .flags = (uint8_t)flags};
 }
 
 void walk_fail(struct pt_flow *flow, enum pt_error error)
@@ -52,9 +56,10 @@ void walk_enter_task(struct pt_flow *flow, unsigned flags)
 {
     const struct pt_queue *queue = &flow->trace->queues.items[flow->piece->queue];
     size_t passed = MAX(vector_count_up_to(&queue->switches, flow->time), 1);
-    flow->task = queue->switches.count
-                     ? queue->switches.items[passed - 1]
-                     : (struct pt_switch){0, flow->piece->stream->pid, flow->piece->stream->tid};
+    flow->task =
+        queue->switches.count
+            ? queue->switches.items[passed - 1]
+            : (struct pt_switch){.time = 0, .pid = flow->piece->stream->pid, .tid = flow->piece->stream->tid};
     flow->next_switch = passed < queue->switches.count ? queue->switches.items[passed].time : UINT64_MAX;
     walk_note(flow, PT_TASK, (uint64_t)(uint32_t)flow->task.pid << 32 | (uint32_t)flow->task.tid, flags);
     enter_moment(flow);
@@ -64,7 +69,7 @@ static void note_tick(struct pt_flow *flow, uint64_t time)
 {
     uint64_t quiet = subtract_saturating(time, pt_trace_time(flow->trace, flow->first_ticks));
     walk_flush(flow);
-    *next_event(flow) = (struct pt_event){time, flow->time, quiet, .kind = PT_TICK};
+    *next_event(flow) = (struct pt_event){.time = time, .ip = flow->time, .to = quiet, .kind = PT_TICK};
 }
 
 void walk_settle(struct pt_flow *flow)
@@ -108,16 +113,16 @@ ALWAYS_INLINE void leave_block(struct pt_flow *flow, unsigned first, bool taken,
     bool is_local = !taken || block->branch == BRANCH_CONDITIONAL || block->branch == BRANCH_JUMP ||
                     block->branch == BRANCH_INDIRECT_JUMP;
     if (flags || !is_local || flow->detail + taken >= DETAIL_BLOCKS || target->routine != block->routine) {
-        *next_event(flow) = (struct pt_event){flow->time,
-                                              flow->ip + block->starts[last],
-                                              to,
-                                              block,
-                                              target,
-                                              flow->untold.count + block->count - first,
-                                              taken ? PT_BRANCH : PT_RUN,
-                                              block->branch,
-                                              (uint8_t)(flow->flags | flags),
-                                              (uint8_t)last};
+        *next_event(flow) = (struct pt_event){.time = flow->time,
+                                              .ip = flow->ip + block->starts[last],
+                                              .to = to,
+                                              .block = block,
+                                              .target = target,
+                                              .count = flow->untold.count + block->count - first,
+                                              .kind = taken ? PT_BRANCH : PT_RUN,
+                                              .branch = block->branch,
+                                              .flags = (uint8_t)(flow->flags | flags),
+                                              .last = (uint8_t)last};
         flow->untold.count = 0;
     } else {
         count_run(flow, first, last);
@@ -162,7 +167,7 @@ ALWAYS_INLINE void remember_call(struct pt_flow *flow)
         return;
     if (UNLIKELY(flow->returns.count == MOST_RETURNS))
         vector_splice(&flow->returns, 0, MOST_RETURNS / 2, 0);
-    vector_push(&flow->returns, (struct pt_return){flow->ip + block->size, block});
+    vector_push(&flow->returns, (struct pt_return){.address = flow->ip + block->size, .call = block});
 }
 
 /* Whether the walk must stop in this block: it holds the address `inside`, or jumps to `outside`. */

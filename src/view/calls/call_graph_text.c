@@ -317,7 +317,12 @@ static void on_remark(void *context, struct call *inside, const struct call_even
 
 static struct call_visitor visitor_of(struct printer *printer)
 {
-    return (struct call_visitor){on_begin, on_end, on_remark, printer, &printer->sink->failure, true};
+    return (struct call_visitor){.begin = on_begin,
+                                 .end = on_end,
+                                 .remark = on_remark,
+                                 .context = printer,
+                                 .stop = &printer->sink->failure,
+                                 .wants_text = true};
 }
 
 static void printer_finish(struct printer *printer)
@@ -341,7 +346,7 @@ void call_graph_print_heading(struct graph_columns columns, struct sink *sink)
 void call_graph_print(struct call_source *source, const struct call_selection *selection,
                       struct graph_columns columns, struct sink *sink)
 {
-    struct printer printer = {source, selection, columns, sink};
+    struct printer printer = {.source = source, .selection = selection, .columns = columns, .sink = sink};
     struct call_visitor visitor = visitor_of(&printer);
     call_graph_print_heading(columns, sink);
     calls_walk(source, selection, &visitor);
@@ -352,7 +357,7 @@ void call_graph_print_events(const struct call_source *source, const struct call
                              const struct call_selection *selection, struct graph_columns columns,
                              struct sink *sink)
 {
-    struct printer printer = {source, selection, columns, sink};
+    struct printer printer = {.source = source, .selection = selection, .columns = columns, .sink = sink};
     struct call_visitor visitor = visitor_of(&printer);
     calls_walk_events(source, events, count, selection, &visitor);
     printer_finish(&printer);

@@ -92,7 +92,7 @@ static void close_node(void *context, struct call *call, const struct call_event
 static void tree_to_json(const struct slow_call *slow, struct tree_writer writer)
 {
     const struct call_visitor passes[] = {{.end = note_if_too_short, .context = &writer},
-                                          {open_node, close_node, .context = &writer}};
+                                          {.begin = open_node, .end = close_node, .context = &writer}};
     for (size_t i = 0; i < COUNT_OF(passes); i++)
         calls_walk_events(writer.source, slow->events.items, slow->events.count, writer.shape, &passes[i]);
     map_free(&writer.too_short);
@@ -112,7 +112,7 @@ void slowest_calls_to_json(const struct slowest_calls *slowest, const struct cal
         if (slow->call.start != NO_TIME)
             json_number(json, "time_ns", slow->call.start);
         times_to_json(&slow->call.times, json);
-        tree_to_json(slow, (struct tree_writer){source, json, &shape});
+        tree_to_json(slow, (struct tree_writer){.source = source, .json = json, .shape = &shape});
         json_close_object(json);
     }
     json_close_array(json);

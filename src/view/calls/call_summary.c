@@ -12,8 +12,10 @@ static const char *name_of(const struct call_summary *summary, uint32_t name)
 
 static void latency_columns(struct table *table)
 {
-    TABLE_COLUMNS(table, {"min_ns", "Min"}, {"p50_ns", "Median"}, {"p90_ns", "90%"}, {"p99_ns", "99%"},
-                  {"max_ns", "Max"}, {"measured", NULL}, {"incomplete", NULL});
+    TABLE_COLUMNS(table, {.key = "min_ns", .title = "Min"}, {.key = "p50_ns", .title = "Median"},
+                  {.key = "p90_ns", .title = "90%"}, {.key = "p99_ns", .title = "99%"},
+                  {.key = "max_ns", .title = "Max"}, {.key = "measured", .title = NULL},
+                  {.key = "incomplete", .title = NULL});
 }
 
 static void latency_cells(struct table *table, struct call_totals *totals)
@@ -30,10 +32,12 @@ static void latency_cells(struct table *table, struct call_totals *totals)
 
 static void call_functions_table(struct call_summary *summary, struct table *table)
 {
-    TABLE_COLUMNS(table, {"calls", "Calls"}, {"total_ns", "Total"}, {"net_ns", "Net"}, {"self_ns", "Self"},
-                  {"children_ns", NULL}, {"irq_ns", "IRQs"}, {"sleep_ns", "Sleep"});
+    TABLE_COLUMNS(table, {.key = "calls", .title = "Calls"}, {.key = "total_ns", .title = "Total"},
+                  {.key = "net_ns", .title = "Net"}, {.key = "self_ns", .title = "Self"},
+                  {.key = "children_ns", .title = NULL}, {.key = "irq_ns", .title = "IRQs"},
+                  {.key = "sleep_ns", .title = "Sleep"});
     latency_columns(table);
-    TABLE_COLUMNS(table, {"module", NULL}, {"name", "Function"});
+    TABLE_COLUMNS(table, {.key = "module", .title = NULL}, {.key = "name", .title = "Function"});
     vector_each(function, &summary->functions) {
         const struct call_times *times = &function->times;
         const uint64_t durations[] = {times->total,    call_net_time(times), times->self,
@@ -49,9 +53,10 @@ static void call_functions_table(struct call_summary *summary, struct table *tab
 
 static void call_sources_table(struct call_summary *summary, struct table *table)
 {
-    TABLE_COLUMNS(table, {"count", "Count"}, {"total_ns", "Total"}, {"net_ns", "Net"});
+    TABLE_COLUMNS(table, {.key = "count", .title = "Count"}, {.key = "total_ns", .title = "Total"},
+                  {.key = "net_ns", .title = "Net"});
     latency_columns(table);
-    TABLE_COLUMNS(table, {"kind", "Kind"}, {"name", "Interrupt"});
+    TABLE_COLUMNS(table, {.key = "kind", .title = "Kind"}, {.key = "name", .title = "Interrupt"});
     vector_each(source, &summary->sources) {
         table_count(table, source->totals.count);
         table_duration(table, source->totals.times.total);
@@ -76,8 +81,9 @@ static void print_victims(const struct call_summary *summary, struct sink *sink)
 {
     AUTO_TABLE struct table table = {0};
     AUTO_OUTPUT struct output task = {0};
-    TABLE_COLUMNS(&table, {"count", "Hits"}, {"net_ns", "Net"}, {"source", "Interrupt"}, {"task", "Hit task"},
-                  {"function", "In function"});
+    TABLE_COLUMNS(&table, {.key = "count", .title = "Hits"}, {.key = "net_ns", .title = "Net"},
+                  {.key = "source", .title = "Interrupt"}, {.key = "task", .title = "Hit task"},
+                  {.key = "function", .title = "In function"});
     vector_each(source, &summary->sources) {
         for (size_t i = 0; i < MIN(source->victims.count, VICTIMS_SHOWN); i++) {
             const struct victim *victim = &source->victims.items[i];
@@ -187,7 +193,7 @@ typedef VECTOR(struct call_totals *) totals_list;
 static totals_list find_measured(struct call_summary *summary, const text_list *globs)
 {
     totals_list found = {0};
-    struct name_matcher matcher = {globs};
+    struct name_matcher matcher = {.globs = globs};
     vector_each(function, &summary->functions)
         if (function->latencies.count && name_matches(&matcher, summary->source, function->name))
             vector_push(&found, function);
@@ -202,7 +208,8 @@ static void histogram_table(const struct latencies *latencies, struct table *tab
 {
     uint64_t octaves[OCTAVES] = {0};
     latencies_by_octave(latencies, octaves);
-    TABLE_COLUMNS(table, {"from_ns", "From"}, {"below_ns", "Below"}, {"count", "Count"}, {NULL, ""});
+    TABLE_COLUMNS(table, {.key = "from_ns", .title = "From"}, {.key = "below_ns", .title = "Below"},
+                  {.key = "count", .title = "Count"}, {.key = NULL, .title = ""});
     table_add_octaves(table, octaves, LINEAR_BARS);
 }
 

@@ -153,7 +153,7 @@ static void write_track(void *argument, unsigned worker, size_t index)
     const struct profile *profile = tracing->profile;
     const struct context *context = &profile->contexts.items[index / 2];
     struct track *track = &tracing->tracks[index];
-    struct drawing drawing = {tracing, tracing->texts[worker]};
+    struct drawing drawing = {.tracing = tracing, .out = tracing->texts[worker]};
     if (track->moments.count)
         begin_track(&drawing, context, track->number, index % 2);
     for (size_t i = 0; i < track->moments.count && !tracing->writer.failure; i++) {
@@ -193,9 +193,11 @@ static struct track *tracks_of(const struct profile *profile)
 void export_chrome(const struct export_request *request, struct sink *sink)
 {
     const struct profile *profile = request->profile;
-    struct tracing tracing = {
-        profile, quoted_names_of(profile, false), tracks_of(profile), {sink->descriptor, .skip = 1}};
-    struct json json = {sink};
+    struct tracing tracing = {.profile = profile,
+                              .names = quoted_names_of(profile, false),
+                              .tracks = tracks_of(profile),
+                              .writer = {.descriptor = sink->descriptor, .skip = 1}};
+    struct json json = {.sink = sink};
     json_open_object(&json, NULL);
     json_open_array(&json, "traceEvents");
     sink_flush(sink);

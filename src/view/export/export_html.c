@@ -98,10 +98,10 @@ static uint32_t *add_threads(const struct profile *profile, const moment_list *m
     AUTO_VECTOR VECTOR(struct ranked_context) ranking = {0};
     for (size_t i = 0; i < profile->contexts.count; i++)
         if (weights[i])
-            vector_push(&ranking,
-                        (struct ranked_context){(uint64_t)profile->contexts.items[i].event << 48 |
-                                                    (~MIN(weights[i], HEAVIEST_RANKED) & HEAVIEST_RANKED),
-                                                i});
+            vector_push(&ranking, (struct ranked_context){
+                                      .lightness = (uint64_t)profile->contexts.items[i].event << 48 |
+                                                   (~MIN(weights[i], HEAVIEST_RANKED) & HEAVIEST_RANKED),
+                                      .context = i});
     vector_sort_by_key(&ranking);
     uint32_t *threads = memory_new(profile->contexts.count, sizeof *threads);
     vector_each(ranked, &ranking) {
@@ -152,8 +152,8 @@ static void add_timed_stacks(const struct export_request *request, struct json *
     struct profile *profile = request->profile;
     AUTO_FREE uint32_t *top_frames = memory_new(profile->contexts.count, sizeof *top_frames);
     call_tree_each_child(top, &profile->tree, 0)
-        top_frames[profile->tree.nodes.items[top].label] =
-            profile_add_frame(profile, &(struct frame){profile_context_of(profile, top)->comm, "", ""});
+        top_frames[profile->tree.nodes.items[top].label] = profile_add_frame(
+            profile, &(struct frame){.name = profile_context_of(profile, top)->comm, .dso = "", .path = ""});
     add_nodes(&profile->tree, top_frames, json);
     add_weights(request, &profile->moments, profile->time_slice, json);
 }
@@ -169,7 +169,9 @@ static void add_timeless_stacks(const struct export_request *request, struct jso
     for (uint32_t i = 1, context = 0; i < profile->tree.nodes.count; i++) {
         context = nodes[i].parent ? context : nodes[i].label;
         if (merged.moved[i] && (nodes[i].self.samples || nodes[i].self.period))
-            vector_push(&moments, (struct moment){0, merged.moved[i], context, nodes[i].self});
+            vector_push(&moments,
+                        (struct moment){
+                            .time = 0, .node = merged.moved[i], .context = context, .weight = nodes[i].self});
     }
     add_nodes(&merged.tree, NULL, json);
     add_weights(request, &moments, 0, json);

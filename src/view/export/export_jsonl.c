@@ -21,7 +21,7 @@ static void describe_row(const struct profile *profile, const struct moment *mom
     AUTO_OUTPUT struct output process = {0};
     if (context->comm)
         output_folded_name(&process, context->comm);
-    struct json json = {start};
+    struct json json = {.sink = start};
     start->out.size = 0;
     json_open_object(&json, NULL);
     json_text(&json, "host", context->host ?: "");
@@ -75,7 +75,9 @@ static void write_rows(void *context, unsigned worker, size_t job)
 void export_jsonl(const struct export_request *request, struct sink *sink)
 {
     const struct profile *profile = request->profile;
-    struct row_writing writing = {profile, quoted_names_of(profile, true), {sink->descriptor}};
+    struct row_writing writing = {.profile = profile,
+                                  .names = quoted_names_of(profile, true),
+                                  .writer = {.descriptor = sink->descriptor}};
     workers_run((profile->moments.count + ROWS_PER_JOB - 1) / ROWS_PER_JOB, write_rows, &writing);
     sink->failure = writing.writer.failure;
     for (size_t i = 0; i < MOST_WORKERS; i++)

@@ -135,7 +135,7 @@ void export_pprof(const struct export_request *request, struct sink *sink)
     for (size_t i = 0; i < profile->frames.count; i++)
         put_frame(&pprof, &profile->frames.items[i], i + 1);
     call_tree_each_child(top, &profile->tree, 0)
-        for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);)
+        for (struct tree_walk walk = {.top = top, .node = top}; tree_walk_next(&profile->tree, &walk);)
             if (!walk.leaving && profile->tree.nodes.items[walk.node].self.period)
                 put_sample(&pprof, profile, walk.node, profile_context_of(profile, top));
     vector_each(remark, &profile->health.remarks)

@@ -17,7 +17,7 @@ static void speedscope_profile(const struct profile *profile, uint32_t top, stru
     json_number(json, "startValue", 0);
     uint64_t total = 0;
     json_open_array(json, "samples");
-    for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);) {
+    for (struct tree_walk walk = {.top = top, .node = top}; tree_walk_next(&profile->tree, &walk);) {
         const struct node *node = &profile->tree.nodes.items[walk.node];
         if (walk.leaving) {
             // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a node is entered before it is left
@@ -46,7 +46,7 @@ static void speedscope_profile(const struct profile *profile, uint32_t top, stru
 void export_speedscope(const struct export_request *request, struct sink *sink)
 {
     const struct profile *profile = request->profile;
-    struct json json = {sink};
+    struct json json = {.sink = sink};
     json_open_object(&json, NULL);
     json_text(&json, "$schema", "https://www.speedscope.app/file-format-schema.json");
     json_text(&json, "exporter", "perfglass@" PERFGLASS_VERSION);

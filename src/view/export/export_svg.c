@@ -37,7 +37,7 @@ static uint64_t *totals_of_side(const struct picture *picture, bool is_compariso
         if (&profile->events.items[context->event] != picture->event ||
             (is_comparison && (profile_side_of(profile, context) == SIDE_BEFORE) != before))
             continue;
-        for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk);)
+        for (struct tree_walk walk = {.top = top, .node = top}; tree_walk_next(&profile->tree, &walk);)
             totals[picture->merged.moved[walk.node]] +=
                 walk.leaving ? 0
                              : profile_event_weigh(picture->event, profile->tree.nodes.items[walk.node].self);
@@ -60,7 +60,8 @@ static void lay_out(struct picture *picture)
         picture->deepest = parent.depth;
         call_tree_each_child(child, &picture->merged.tree, parent.node) {
             if (width_of(picture, picture->now[child]) >= NARROWEST)
-                vector_push(&picture->boxes, (struct box){child, parent.depth + 1, parent.start});
+                vector_push(&picture->boxes,
+                            (struct box){.node = child, .depth = parent.depth + 1, .start = parent.start});
             parent.start += picture->now[child];
         }
     }
@@ -97,7 +98,7 @@ static void draw_box(const struct picture *picture, const struct box *box, struc
 {
     const struct frame *frame =
         box->node ? &picture->profile->frames.items[picture->merged.tree.nodes.items[box->node].label]
-                  : &(struct frame){"all"};
+                  : &(struct frame){.name = "all"};
     uint64_t weight = picture->now[box->node];
     double left = MARGIN + width_of(picture, box->start),
            width = box->node ? width_of(picture, weight) : WIDTH - 2 * MARGIN;
@@ -138,7 +139,7 @@ void export_svg(const struct export_request *request, struct sink *sink)
 {
     struct profile *profile = request->profile;
     uint32_t event = profile_first_used_event(profile);
-    struct picture picture = {profile, &profile->events.items[event]};
+    struct picture picture = {.profile = profile, .event = &profile->events.items[event]};
     merged_tree_build(&picture.merged, profile, event);
     picture.now = totals_of_side(&picture, request->is_comparison, false);
     picture.before = request->is_comparison ? totals_of_side(&picture, true, true) : NULL;

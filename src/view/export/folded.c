@@ -45,7 +45,8 @@ void folded_print(const struct profile *profile, struct sink *sink)
         const struct profile_event *event = &profile->events.items[profile_context_of(profile, top)->event];
         stack.size = 0;
         add_context(profile, profile_context_of(profile, top), with_event, &stack);
-        for (struct tree_walk walk = {top, top}; tree_walk_next(&profile->tree, &walk) && !sink->failure;) {
+        for (struct tree_walk walk = {.top = top, .node = top};
+             tree_walk_next(&profile->tree, &walk) && !sink->failure;) {
             const struct node *node = &profile->tree.nodes.items[walk.node];
             size_t start = name_starts.items[node->label], size = name_starts.items[node->label + 1] - start;
             if (walk.leaving) {

@@ -15,5 +15,5 @@ void quoted_names_free(struct quoted_names *names);
 static inline struct bytes quoted_name(const struct quoted_names *names, uint32_t frame)
 {
     const uint64_t *start = &names->starts.items[frame];
-    return (struct bytes){(const uint8_t *)names->text.data + start[0], start[1] - start[0]};
+    return (struct bytes){.data = (const uint8_t *)names->text.data + start[0], .size = start[1] - start[0]};
 }

@@ -15,13 +15,15 @@ typedef VECTOR(struct fact) facts;
 static void add_text(facts *list, const char *label, const char *key, const char *value)
 {
     if (value)
-        vector_push(list, (struct fact){label, key, text_copy(value)});
+        vector_push(list, (struct fact){.label = label, .key = key, .value = text_copy(value)});
 }
 
 static void add_number(facts *list, const char *label, const char *key, uint64_t value, const char *unit)
 {
     if (value)
-        vector_push(list, (struct fact){label, key, text_format("%" PRIu64 "%s", value, unit)});
+        vector_push(
+            list,
+            (struct fact){.label = label, .key = key, .value = text_format("%" PRIu64 "%s", value, unit)});
 }
 
 static void describe_attr(const struct event *event, struct output *out)
@@ -60,14 +62,14 @@ static void describe_attr(const struct event *event, struct output *out)
     const struct {
         const char *name;
         uint64_t value;
-    } flags[] = {{"inherit", attr->inherit},
-                 {"exclude_user", attr->exclude_user},
-                 {"exclude_kernel", attr->exclude_kernel},
-                 {"precise_ip", attr->precise_ip},
-                 {"use_clockid", attr->use_clockid},
-                 {"clockid", (uint64_t)attr->clockid},
-                 {"write_backward", attr->write_backward},
-                 {"sample_stack_user", attr->sample_stack_user}};
+    } flags[] = {{.name = "inherit", .value = attr->inherit},
+                 {.name = "exclude_user", .value = attr->exclude_user},
+                 {.name = "exclude_kernel", .value = attr->exclude_kernel},
+                 {.name = "precise_ip", .value = attr->precise_ip},
+                 {.name = "use_clockid", .value = attr->use_clockid},
+                 {.name = "clockid", .value = (uint64_t)attr->clockid},
+                 {.name = "write_backward", .value = attr->write_backward},
+                 {.name = "sample_stack_user", .value = attr->sample_stack_user}};
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (flags[i].value)
             output_format(out, ", %s = %" PRIu64, flags[i].name, flags[i].value);

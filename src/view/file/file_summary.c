@@ -114,7 +114,7 @@ static void dump_batch(void *context, unsigned worker, size_t index)
 
 void file_dump_records(const struct recording *recording, uint64_t *malformed, struct sink *sink)
 {
-    struct dumping dumping = {recording, .writer = {sink->descriptor}};
+    struct dumping dumping = {.recording = recording, .writer = {.descriptor = sink->descriptor}};
     sink_flush(sink);
     recording_batches(recording, &dumping.batches);
     workers_run(dumping.batches.count, dump_batch, &dumping);

@@ -136,7 +136,7 @@ void record_text_data_source(uint64_t source, struct output *out)
                                          "Uncached"};
     static const char *const snoops[] = {NULL, "None", "Hit", "Miss", "HitM"};
     static const char *const tlbs[] = {[3] = "L1", "L2", "Walker", "Fault"};
-    union perf_mem_data_src fields = {source};
+    union perf_mem_data_src fields = {.val = source};
     output_text(out, "|OP ");
     record_text_bits(fields.mem_op, operations, COUNT_OF(operations), " or ", out);
     output_text(out, "|LVL ");

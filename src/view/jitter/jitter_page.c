@@ -44,7 +44,7 @@ void jitter_write_page(const struct jitter *jitter, const struct gap_list *gaps,
 {
     struct json json = page_begin(sink, "Jitter", &jitter->health);
     json_open_object(&json, "run");
-    jitter_to_json(&(struct jitter_report){jitter}, &json);
+    jitter_to_json(&(struct jitter_report){.jitter = jitter}, &json);
     json_close_object(&json);
     json_open_array(&json, "causes");
     vector_each(cause, &jitter->causes) {

@@ -8,7 +8,10 @@
 
 #include <math.h>
 
-const struct percentile jitter_percentiles[] = {{"p50", 50}, {"p90", 90}, {"p99", 99}, {"p99.9", 99.9}};
+const struct percentile jitter_percentiles[] = {{.key = "p50", .percent = 50},
+                                                {.key = "p90", .percent = 90},
+                                                {.key = "p99", .percent = 99},
+                                                {.key = "p99.9", .percent = 99.9}};
 
 uint64_t jitter_percentile(const struct jitter_cpu *cpu, double percent)
 {
@@ -28,9 +31,11 @@ uint64_t jitter_explained(const struct jitter *jitter, const struct jitter_cpu *
 
 void jitter_causes_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table)
 {
-    TABLE_COLUMNS(table, {"percent", "Share"}, {"ns", "Time"}, {"gaps", "Gaps"}, {"led", NULL},
-                  {"events", "Events"}, {"max_ns", "Longest"}, {"period_ns", NULL}, {"kind", "Kind"},
-                  {"evidence", "Evidence"}, {"name", "Cause"});
+    TABLE_COLUMNS(table, {.key = "percent", .title = "Share"}, {.key = "ns", .title = "Time"},
+                  {.key = "gaps", .title = "Gaps"}, {.key = "led", .title = NULL},
+                  {.key = "events", .title = "Events"}, {.key = "max_ns", .title = "Longest"},
+                  {.key = "period_ns", .title = NULL}, {.key = "kind", .title = "Kind"},
+                  {.key = "evidence", .title = "Evidence"}, {.key = "name", .title = "Cause"});
     vector_each(total, &cpu->causes) {
         const struct cause *cause = &jitter->causes.items[total->cause];
         table_share(table, (double)total->ns, (double)cpu->gap_ns);
@@ -48,7 +53,8 @@ void jitter_causes_table(const struct jitter *jitter, const struct jitter_cpu *c
 
 void jitter_counts_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table)
 {
-    TABLE_COLUMNS(table, {"events", NULL}, {"kind", NULL}, {"name", NULL});
+    TABLE_COLUMNS(table, {.key = "events", .title = NULL}, {.key = "kind", .title = NULL},
+                  {.key = "name", .title = NULL});
     vector_each(count, &cpu->counts) {
         table_count(table, count->events);
         table_text(table, cause_kind_names[jitter->causes.items[count->cause].kind]);
@@ -60,7 +66,8 @@ void jitter_histogram_table(const struct jitter_cpu *cpu, struct table *table)
 {
     uint64_t octaves[OCTAVES] = {0};
     histogram_by_octave(cpu->histogram, GAP_BITS, octaves);
-    TABLE_COLUMNS(table, {"from_ns", "From"}, {"to_ns", "Below"}, {"gaps", "Gaps"}, {NULL, "Log scale"});
+    TABLE_COLUMNS(table, {.key = "from_ns", .title = "From"}, {.key = "to_ns", .title = "Below"},
+                  {.key = "gaps", .title = "Gaps"}, {.key = NULL, .title = "Log scale"});
     table_add_octaves(table, octaves, LOGARITHMIC_BARS);
 }
 
@@ -73,10 +80,10 @@ void jitter_windows_table(const struct jitter *jitter, uint32_t cpu, size_t most
     }) order = {0};
     vector_each(window, &jitter->windows)
         if (window->cpu == cpu)
-            vector_push(&order, {most ? ~window->values[0] : 0, window});
+            vector_push(&order, {.rank = most ? ~window->values[0] : 0, .window = window});
     vector_sort_by_key(&order);
     order.count = most ? MIN(most, order.count) : order.count;
-    TABLE_COLUMNS(table, {"time", NULL}, {NULL, "At (s)"});
+    TABLE_COLUMNS(table, {.key = "time", .title = NULL}, {.key = NULL, .title = "At (s)"});
     for (size_t i = 0; columns[i].key; i++)
         table_column(table, columns[i].key, columns[i].title);
     vector_each(each, &order) {

@@ -11,7 +11,7 @@ enum { GAP = 2, NARROWEST_TEXT = 12, WIDEST_PADDED_TEXT = 80 };
 
 void table_column(struct table *table, const char *key, const char *title)
 {
-    vector_push(&table->columns, (struct column){key, title});
+    vector_push(&table->columns, (struct column){.key = key, .title = title});
 }
 
 void table_free(struct table *table)
@@ -23,12 +23,12 @@ void table_free(struct table *table)
 
 static void add_number(struct table *table, enum cell_type type, uint64_t number)
 {
-    vector_push(&table->cells, (struct cell){type, .number = number});
+    vector_push(&table->cells, (struct cell){.type = type, .number = number});
 }
 
 static void add_real(struct table *table, enum cell_type type, double real)
 {
-    vector_push(&table->cells, (struct cell){isfinite(real) ? type : CELL_EMPTY, .real = real});
+    vector_push(&table->cells, (struct cell){.type = isfinite(real) ? type : CELL_EMPTY, .real = real});
 }
 
 void table_empty(struct table *table)
@@ -38,7 +38,7 @@ void table_empty(struct table *table)
 
 void table_text(struct table *table, const char *text)
 {
-    vector_push(&table->cells, (struct cell){text ? CELL_TEXT : CELL_EMPTY, .text = text});
+    vector_push(&table->cells, (struct cell){.type = text ? CELL_TEXT : CELL_EMPTY, .text = text});
 }
 
 void table_format(struct table *table, const char *format, ...)

@@ -33,7 +33,7 @@ struct json page_begin(struct sink *sink, const char *title, const struct health
     output_format(&sink->out, "</title>\n<style>\n%s</style></head>\n", page_style);
     output_text(&sink->out, "<body><noscript>This page needs JavaScript.</noscript>\n<script "
                             "type=\"application/json\" id=\"data\">");
-    struct json json = {sink};
+    struct json json = {.sink = sink};
     AUTO_OUTPUT struct output summary = {0};
     health_summarise(health, &summary);
     json_open_object(&json, NULL);

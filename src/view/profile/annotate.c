@@ -17,8 +17,9 @@ static void list_hot_lines(struct table *table, const struct annotation *annotat
     AUTO_VECTOR VECTOR(struct annotated_line) lines = {0};
     vector_append(&lines, annotation->lines.items, annotation->lines.count);
     vector_sort(&lines, heaviest_line_first);
-    TABLE_COLUMNS(table, {"percent", "Share"}, {"samples", "Samples"}, {"file", NULL}, {"line", NULL},
-                  {NULL, "Line"}, {"text", "Source"});
+    TABLE_COLUMNS(table, {.key = "percent", .title = "Share"}, {.key = "samples", .title = "Samples"},
+                  {.key = "file", .title = NULL}, {.key = "line", .title = NULL},
+                  {.key = NULL, .title = "Line"}, {.key = "text", .title = "Source"});
     for (const struct annotated_line *line = lines.items;
          line < lines.items + MIN(lines.count, most) && line->weight.samples; line++) {
         table_share(table, (double)line->weight.period, whole);

@@ -171,7 +171,11 @@ static void print_event(const struct profile *profile, const struct rows *rows, 
     const struct row *row = report_table(&table, profile, rows, event, options, SIZE_MAX);
     table_measure(&table, 0);
     table_print_heading(&table, sink);
-    struct graph_printer printer = {profile, options, sink, TO_CALLERS, (double)about->total.period};
+    struct graph_printer printer = {.profile = profile,
+                                    .options = options,
+                                    .sink = sink,
+                                    .direction = TO_CALLERS,
+                                    .whole = (double)about->total.period};
     if (options->callers_first)
         printer.direction = options->children ? TO_CALLEES : TO_LEAF;
     for (size_t i = 0; i < table_rows(&table) && !sink->failure; i++, row++) {

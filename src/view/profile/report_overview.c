@@ -86,7 +86,7 @@ static bool has_several_commands(const struct profile *profile)
 void report_print_overview(const struct profile *profile, struct sink *sink)
 {
     AUTO_FREE struct call_tree *folded = memory_new(profile->events.count, sizeof *folded);
-    struct overview overview = {profile, {.total_after_self = true}, .folded = folded};
+    struct overview overview = {.profile = profile, .options = {.total_after_self = true}, .folded = folded};
     sort_order_parse(has_several_commands(profile) ? "comm,dso,symbol" : "dso,symbol",
                      &overview.options.order, &(struct error){0});
     size_t lines = subtract_saturating(sink->rows ?: PAGE_ROWS,

@@ -21,8 +21,8 @@ static void print_side_band(struct script_printer *printer, const unsigned *fiel
     if (record->type >= 32 || !(printer->options->shown_records >> record->type & 1) ||
         !side_band_parse(&printer->recording->file.events, record, &parsed))
         return;
-    struct sample as_sample = {parsed.event, .time = parsed.time, .pid = parsed.pid, .tid = parsed.tid,
-                               .cpu = parsed.cpu};
+    struct sample as_sample = {
+        .event = parsed.event, .time = parsed.time, .pid = parsed.pid, .tid = parsed.tid, .cpu = parsed.cpu};
     resolver_enter(printer->resolver, parsed.pid, parsed.tid, moment);
     if (filter && !sample_filter_passes(filter, &as_sample, printer->resolver->task.name))
         return;
@@ -95,7 +95,7 @@ void script_end(const struct script_options *options, const struct health *healt
 {
     if (!options->json)
         return;
-    struct json json = {sink};
+    struct json json = {.sink = sink};
     json_close_array(&json);
     health_to_json(health, &json);
     json_close_object(&json);
@@ -105,7 +105,9 @@ void script_end(const struct script_options *options, const struct health *healt
 struct health script_print(struct recording *recording, const struct script_options *options,
                            struct sink *sink)
 {
-    struct scripting scripting = {recording, options, .writer = {sink->descriptor, .skip = options->json}};
+    struct scripting scripting = {.recording = recording,
+                                  .options = options,
+                                  .writer = {.descriptor = sink->descriptor, .skip = options->json}};
     scripting.fields = script_begin(recording, options, sink);
     time_order_init(&scripting.order, recording, options->shown_records && !options->json);
     workers_run(scripting.order.windows.count, print_window, &scripting);

@@ -48,8 +48,8 @@ static void put_frame(struct script_printer *printer, unsigned fields, uint64_t 
         output_hex(&printer->out, address, ADDRESS_WIDTH);
         return put_function(printer, fields, function, offset);
     }
-    struct sink sink = {printer->out, -1};
-    struct json json = {&sink, true};
+    struct sink sink = {.out = printer->out, .descriptor = -1};
+    struct json json = {.sink = &sink, .needs_comma = true};
     json_open_object(&json, NULL);
     json_address(&json, "address", address);
     json_text(&json, "symbol", function->name);

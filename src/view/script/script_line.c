@@ -20,7 +20,7 @@ ALWAYS_INLINE bool has_changed(struct repeated_text *repeated, uint64_t first, u
     if (LIKELY(repeated->made_from[0] == first && repeated->made_from[1] == second &&
                repeated->made_from[2] == third))
         return false;
-    *repeated = (struct repeated_text){{first, second, third}, repeated->text};
+    *repeated = (struct repeated_text){.made_from = {first, second, third}, .text = repeated->text};
     repeated->text.size = 0;
     output_room(&repeated->text, SHORT_COPY);
     return true;
@@ -28,7 +28,7 @@ ALWAYS_INLINE bool has_changed(struct repeated_text *repeated, uint64_t first, u
 
 ALWAYS_INLINE void put_repeated(struct output *out, const struct repeated_text *repeated)
 {
-    prepared_put(out, (struct prepared){repeated->text.data, (uint32_t)repeated->text.size});
+    prepared_put(out, (struct prepared){.text = repeated->text.data, .size = (uint32_t)repeated->text.size});
 }
 
 static void put_task(struct script_printer *printer, unsigned fields, const struct sample *sample,
@@ -191,8 +191,8 @@ void script_sample_members(struct script_printer *printer, const struct sample *
 /* Each sample begins with a comma; the stream drops the first. */
 static void sample_to_json(struct script_printer *printer, const struct sample *sample, bool cut)
 {
-    struct sink sink = {printer->out, -1};
-    struct json json = {&sink, true};
+    struct sink sink = {.out = printer->out, .descriptor = -1};
+    struct json json = {.sink = &sink, .needs_comma = true};
     json_open_object(&json, NULL);
     script_sample_members(printer, sample, cut, &json);
     json_close_object(&json);

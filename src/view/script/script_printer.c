@@ -6,7 +6,8 @@
 struct script_printer *script_printer_new(struct recording *recording, const struct script_options *options)
 {
     struct script_printer *printer = NEW(struct script_printer);
-    *printer = (struct script_printer){options, recording, recording_new_resolver(recording)};
+    *printer = (struct script_printer){
+        .options = options, .recording = recording, .resolver = recording_new_resolver(recording)};
     namer_init(&printer->namer, recording->machine, !options->no_inlines);
     vector_each(event, &recording->file.events.list)
         printer->name_width = MAX(printer->name_width, (unsigned)strlen((*event)->name));
@@ -41,7 +42,7 @@ static struct prepared keep_scratch(struct script_printer *printer)
     if (size)
         memcpy(text, printer->scratch.data, size);
     printer->scratch.size = 0;
-    return (struct prepared){text, (uint32_t)size};
+    return (struct prepared){.text = text, .size = (uint32_t)size};
 }
 
 struct prepared script_prepare(struct script_printer *printer, const char *text, enum text_role use,

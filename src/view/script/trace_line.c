@@ -45,7 +45,7 @@ static unsigned fields_of(const struct trace_layout *layout, enum synthetic kind
 void trace_layout_init(struct trace_layout *layout, struct pt_trace *trace,
                        const struct script_options *options, const struct itrace_options *itrace)
 {
-    *layout = (struct trace_layout){trace, options, itrace};
+    *layout = (struct trace_layout){.trace = trace, .options = options, .itrace = itrace};
     bool shown[SYNTHETIC_COUNT] = {itrace->instructions, itrace->branches || itrace->calls || itrace->returns,
                                    itrace->writes, itrace->frequencies};
     for (enum synthetic kind = 0; kind < SYNTHETIC_COUNT; kind++) {
@@ -67,7 +67,8 @@ void trace_layout_free(struct trace_layout *layout)
 struct trace_printer *trace_printer_new(const struct trace_layout *layout)
 {
     struct trace_printer *printer = NEW(struct trace_printer);
-    *printer = (struct trace_printer){layout, script_printer_new(layout->trace->recording, layout->options)};
+    *printer = (struct trace_printer){
+        .layout = layout, .script = script_printer_new(layout->trace->recording, layout->options)};
     printer->script->name_width = MAX(printer->script->name_width, layout->name_width);
     return printer;
 }
@@ -95,8 +96,9 @@ struct line {
 static struct location location_in(const struct trace_printer *printer, const struct pt_block *block,
                                    unsigned index, uint64_t address)
 {
-    return block ? block_location(block, index)
-                 : (struct location){printer->script->resolver->machine->nowhere, address};
+    return block
+               ? block_location(block, index)
+               : (struct location){.object = printer->script->resolver->machine->nowhere, .offset = address};
 }
 
 static bool has_stack(const struct trace_printer *printer, const struct line *line)
@@ -139,8 +141,9 @@ static const struct prepared *make_text(struct trace_printer *printer, unsigned 
     else
         trace_words_instruction(fields, block ? block_instruction(block, index) : (struct bytes){0}, address,
                                 out);
-    struct prepared text = {arena_copy(&printer->arena, output_string(out) + start, out->size - start + 1),
-                            (uint32_t)(out->size - start)};
+    struct prepared text = {
+        .text = arena_copy(&printer->arena, output_string(out) + start, out->size - start + 1),
+        .size = (uint32_t)(out->size - start)};
     out->size = start;
     return arena_copy(&printer->arena, &text, sizeof text);
 }
@@ -250,8 +253,8 @@ static void error_to_json(const struct pt_slice *slice, const struct pt_event *e
 /* An error has a slice, and anything else a line. */
 static void put_json(struct trace_printer *printer, const struct line *line, const struct pt_slice *slice)
 {
-    struct sink sink = {printer->script->out, -1};
-    struct json json = {&sink, true};
+    struct sink sink = {.out = printer->script->out, .descriptor = -1};
+    struct json json = {.sink = &sink, .needs_comma = true};
     json_open_object(&json, NULL);
     if (slice)
         error_to_json(slice, line->event, &json);
@@ -332,8 +335,11 @@ static void put_instructions(struct trace_printer *printer, const struct pt_even
     struct pt_picks picks = pt_sampler_take(sampler, event);
     for (uint64_t i = 0; i < picks.count; i++) {
         unsigned index = pt_event_first(event) + (unsigned)(picks.first + i * sampler->period);
-        put_line(printer, &(struct line){event, SYNTHETIC_INSTRUCTIONS, index, pt_event_address(event, index),
-                                         i ? sampler->period : picks.first_weight});
+        put_line(printer, &(struct line){.event = event,
+                                         .kind = SYNTHETIC_INSTRUCTIONS,
+                                         .index = index,
+                                         .address = pt_event_address(event, index),
+                                         .period = i ? sampler->period : picks.first_weight});
     }
 }
 
@@ -344,7 +350,7 @@ static void put_error(struct trace_printer *printer, const struct pt_slice *slic
     if (options->filter && !sample_filter_passes_time(options->filter, event->time))
         return;
     if (options->json)
-        put_json(printer, &(struct line){event}, slice);
+        put_json(printer, &(struct line){.event = event}, slice);
     else
         trace_words_error(slice, event, printer->layout->trace->event->time_offset ? event->time : 0,
                           &printer->script->out);
@@ -357,9 +363,14 @@ static void put_other(struct trace_printer *printer, const struct pt_slice *slic
     if (event->kind == PT_ERROR && itrace->errors)
         put_error(printer, slice, event);
     else if (event->kind == PT_WRITE && itrace->writes)
-        put_line(printer, &(struct line){event, SYNTHETIC_WRITE, 0, event->ip, 1});
+        put_line(printer,
+                 &(struct line){
+                     .event = event, .kind = SYNTHETIC_WRITE, .index = 0, .address = event->ip, .period = 1});
     else if (event->kind == PT_FREQUENCY && itrace->frequencies && event->to != state->ratio)
-        put_line(printer, &(struct line){event, SYNTHETIC_FREQUENCY, 0, event->ip, 1});
+        put_line(
+            printer,
+            &(struct line){
+                .event = event, .kind = SYNTHETIC_FREQUENCY, .index = 0, .address = event->ip, .period = 1});
     state->ratio = event->kind == PT_FREQUENCY ? event->to : state->ratio;
 }
 
@@ -383,7 +394,11 @@ void trace_print_slice(struct trace_printer *printer, const struct pt_slice *sli
         if (layout->itrace->instructions)
             put_instructions(printer, event, &state.sampler);
         if (event->kind == PT_BRANCH && itrace_wants_branch(layout->itrace, event))
-            put_line(printer, &(struct line){event, SYNTHETIC_BRANCHES, event->last, event->ip, 1});
+            put_line(printer, &(struct line){.event = event,
+                                             .kind = SYNTHETIC_BRANCHES,
+                                             .index = event->last,
+                                             .address = event->ip,
+                                             .period = 1});
         else if (event->kind > PT_TASK)
             put_other(printer, slice, event, &state);
         if (thread)

@@ -44,7 +44,7 @@ static void print_all(struct scripting *scripting)
 struct health trace_script_print(struct pt_trace *trace, const struct script_options *options,
                                  const struct itrace_options *itrace, struct sink *sink)
 {
-    struct scripting scripting = {.writer = {sink->descriptor, .skip = options->json}};
+    struct scripting scripting = {.writer = {.descriptor = sink->descriptor, .skip = options->json}};
     scripting.fields = script_begin(trace->recording, options, sink);
     trace_layout_init(&scripting.layout, trace, options, itrace);
     listing_init(&scripting.listing, trace, itrace, options->filter,

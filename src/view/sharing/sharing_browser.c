@@ -83,7 +83,8 @@ bool sharing_browse(const struct sharing *sharing, bool colour, struct error *er
 {
     if (!terminal_open(colour, error))
         return false;
-    struct browser browser = {sharing, .expanded = memory_new(sharing->lines.count + 1, sizeof(bool))};
+    struct browser browser = {.sharing = sharing,
+                              .expanded = memory_new(sharing->lines.count + 1, sizeof(bool))};
     browser.expanded[0] = true;
     fill(&browser);
     for (int key = KEY_NOTHING; key != 'q' && key != KEY_HANG_UP;) {

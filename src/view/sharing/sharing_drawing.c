@@ -89,8 +89,9 @@ static bool is_drawn(const struct shared_line *line, const struct line_member *m
 
 void table_of_layout(struct table *table, const struct shared_line *line)
 {
-    TABLE_COLUMNS(table, {NULL, "Layout"}, {NULL, "Offset"}, {NULL, "Size"}, {NULL, "Written by tid"},
-                  {NULL, "Only read by tid"});
+    TABLE_COLUMNS(table, {.key = NULL, .title = "Layout"}, {.key = NULL, .title = "Offset"},
+                  {.key = NULL, .title = "Size"}, {.key = NULL, .title = "Written by tid"},
+                  {.key = NULL, .title = "Only read by tid"});
     add_layout(table, line);
     vector_each(member, &line->members) {
         if (is_drawn(line, member))

@@ -8,34 +8,34 @@
 const char *const sharing_kind_names[] = {"false", "true", "mixed"};
 
 const struct count_name count_names[MEMORY_COUNTS] = {
-    {"records", "Total records"},
-    {"locked", "Locked Load/Store Operations"},
-    {"loads", "Load Operations"},
-    {"loads_uncacheable", "Loads - uncacheable"},
-    {"loads_io", "Loads - IO"},
-    {"loads_missed", "Loads - Miss"},
-    {"loads_without_address", "Loads - no mapping"},
-    {"fill_buffer_hits", "Load Fill Buffer Hit"},
-    {"l1_hits", "Load L1D hit"},
-    {"l2_hits", "Load L2D hit"},
-    {"llc_hits", "Load LLC hit"},
-    {"local_hitm", "Load Local HITM"},
-    {"remote_hitm", "Load Remote HITM"},
-    {"remote_hits", "Load Remote HIT"},
-    {"peer_hits", "Load HIT Peer"},
-    {"local_dram", "Load Local DRAM"},
-    {"remote_dram", "Load Remote DRAM"},
-    {"exclusive", "Load MESI State Exclusive"},
-    {"shared", "Load MESI State Shared"},
-    {"llc_misses", "Load LLC Misses"},
-    {"blocked", "Load access blocked"},
-    {"stores", "Store Operations"},
-    {"stores_uncacheable", "Store - uncacheable"},
-    {"stores_without_address", "Store - no mapping"},
-    {"store_l1_hits", "Store L1D Hit"},
-    {"store_l1_misses", "Store L1D Miss"},
-    {"unmapped", "Outside any known mapping"},
-    {"unparsed", "Neither load nor store"},
+    {.key = "records", .title = "Total records"},
+    {.key = "locked", .title = "Locked Load/Store Operations"},
+    {.key = "loads", .title = "Load Operations"},
+    {.key = "loads_uncacheable", .title = "Loads - uncacheable"},
+    {.key = "loads_io", .title = "Loads - IO"},
+    {.key = "loads_missed", .title = "Loads - Miss"},
+    {.key = "loads_without_address", .title = "Loads - no mapping"},
+    {.key = "fill_buffer_hits", .title = "Load Fill Buffer Hit"},
+    {.key = "l1_hits", .title = "Load L1D hit"},
+    {.key = "l2_hits", .title = "Load L2D hit"},
+    {.key = "llc_hits", .title = "Load LLC hit"},
+    {.key = "local_hitm", .title = "Load Local HITM"},
+    {.key = "remote_hitm", .title = "Load Remote HITM"},
+    {.key = "remote_hits", .title = "Load Remote HIT"},
+    {.key = "peer_hits", .title = "Load HIT Peer"},
+    {.key = "local_dram", .title = "Load Local DRAM"},
+    {.key = "remote_dram", .title = "Load Remote DRAM"},
+    {.key = "exclusive", .title = "Load MESI State Exclusive"},
+    {.key = "shared", .title = "Load MESI State Shared"},
+    {.key = "llc_misses", .title = "Load LLC Misses"},
+    {.key = "blocked", .title = "Load access blocked"},
+    {.key = "stores", .title = "Store Operations"},
+    {.key = "stores_uncacheable", .title = "Store - uncacheable"},
+    {.key = "stores_without_address", .title = "Store - no mapping"},
+    {.key = "store_l1_hits", .title = "Store L1D Hit"},
+    {.key = "store_l1_misses", .title = "Store L1D Miss"},
+    {.key = "unmapped", .title = "Outside any known mapping"},
+    {.key = "unparsed", .title = "Neither load nor store"},
 };
 
 void output_number_set(struct output *out, const int_vector *set)
@@ -71,10 +71,10 @@ static void add_miss_shares(struct table *table, const uint64_t *counts)
     static const struct {
         enum memory_count count;
         const char *title;
-    } shares[] = {{COUNT_LOCAL_DRAM, "LLC Misses to Local DRAM"},
-                  {COUNT_REMOTE_DRAM, "LLC Misses to Remote DRAM"},
-                  {COUNT_REMOTE_HIT, "LLC Misses to Remote cache (HIT)"},
-                  {COUNT_REMOTE_HITM, "LLC Misses to Remote cache (HITM)"}};
+    } shares[] = {{.count = COUNT_LOCAL_DRAM, .title = "LLC Misses to Local DRAM"},
+                  {.count = COUNT_REMOTE_DRAM, .title = "LLC Misses to Remote DRAM"},
+                  {.count = COUNT_REMOTE_HIT, .title = "LLC Misses to Remote cache (HIT)"},
+                  {.count = COUNT_REMOTE_HITM, .title = "LLC Misses to Remote cache (HITM)"}};
     for (size_t i = 0; i < COUNT_OF(shares); i++) {
         table_text(table, shares[i].title);
         if (counts[COUNT_LLC_MISSES])
@@ -88,7 +88,7 @@ static void add_miss_shares(struct table *table, const uint64_t *counts)
 void table_of_totals(struct table *table, const struct sharing *sharing)
 {
     const uint64_t *counts = sharing->totals.of;
-    TABLE_COLUMNS(table, {"name", "Event"}, {"count", "Count"});
+    TABLE_COLUMNS(table, {.key = "name", .title = "Event"}, {.key = "count", .title = "Count"});
     if (!sharing->is_hardware) {
         add_total(table, "Timer samples", counts[COUNT_RECORDS]);
         add_total(table, "Samples just after a load", counts[COUNT_LOADS]);
@@ -108,7 +108,7 @@ void table_of_totals(struct table *table, const struct sharing *sharing)
 void table_of_shared_totals(struct table *table, const struct sharing *sharing)
 {
     const uint64_t *counts = sharing->on_shared_lines.of;
-    TABLE_COLUMNS(table, {"name", "Event"}, {"count", "Count"});
+    TABLE_COLUMNS(table, {.key = "name", .title = "Event"}, {.key = "count", .title = "Count"});
     add_total(table, "Total Shared Cache Lines", sharing->line_count);
     add_total(table, "Load HITs on shared lines", counts[COUNT_LOADS]);
     add_total(table, "Fill Buffer Hits on shared lines", counts[COUNT_FILL_BUFFER]);
@@ -123,9 +123,10 @@ void table_of_shared_totals(struct table *table, const struct sharing *sharing)
 }
 
 #define LATENCY_COLUMNS                                                                                      \
-    {"minimum", "Min"}, {"median", "Median"}, {"maximum", "Max"}, {"mean", "Mean"},                          \
+    {.key = "minimum", .title = "Min"}, {.key = "median", .title = "Median"},                                \
+        {.key = "maximum", .title = "Max"}, {.key = "mean", .title = "Mean"},                                \
     {                                                                                                        \
-        "variation", "CV"                                                                                    \
+        .key = "variation", .title = "CV"                                                                    \
     }
 
 static void add_latency(struct table *table, const struct latency_summary *latency)
@@ -140,9 +141,10 @@ static void add_latency(struct table *table, const struct latency_summary *laten
 void table_of_unshared_latency(struct table *table, const struct sharing *sharing)
 {
     static const char *const tiers[] = {"Overall", "Extremes", "Selected"};
-    TABLE_COLUMNS(table, {"tier", "Loads"}, {"samples", "Samples"}, {"threshold", "Threshold"},
-                  LATENCY_COLUMNS, {"mode", "Mode"}, {"deviation", "Std Dev"},
-                  {"confidence", "90% Interval"});
+    TABLE_COLUMNS(table, {.key = "tier", .title = "Loads"}, {.key = "samples", .title = "Samples"},
+                  {.key = "threshold", .title = "Threshold"}, LATENCY_COLUMNS,
+                  {.key = "mode", .title = "Mode"}, {.key = "deviation", .title = "Std Dev"},
+                  {.key = "confidence", .title = "90% Interval"});
     for (size_t i = 0; i < LATENCY_TIERS; i++) {
         const struct latency_summary *latency = &sharing->unshared[i];
         add_total(table, tiers[i], latency->count);
@@ -155,9 +157,10 @@ void table_of_unshared_latency(struct table *table, const struct sharing *sharin
 }
 
 #define CODE_COLUMNS                                                                                         \
-    {"member", "Member"}, {"symbol", "Symbol"}, {"source", "Source"},                                        \
+    {.key = "member", .title = "Member"}, {.key = "symbol", .title = "Symbol"},                              \
+        {.key = "source", .title = "Source"},                                                                \
     {                                                                                                        \
-        "dso", "Object"                                                                                      \
+        .key = "dso", .title = "Object"                                                                      \
     }
 
 static void add_code(struct table *table, const struct site *site)
@@ -171,9 +174,10 @@ static void add_code(struct table *table, const struct site *site)
 void table_of_slow_loads(struct table *table, const struct sharing *sharing)
 {
     uint64_t all = sharing->unshared[LATENCY_SELECTED].count, so_far = 0;
-    TABLE_COLUMNS(table, {"line", "Line"}, {"share", "Dist"}, {"cumulative", "Cumul"}, {"samples", "Count"},
-                  {"offset", "Offset"}, {"tid", "Tid"}, {"instruction", "Instruction"}, LATENCY_COLUMNS,
-                  CODE_COLUMNS);
+    TABLE_COLUMNS(table, {.key = "line", .title = "Line"}, {.key = "share", .title = "Dist"},
+                  {.key = "cumulative", .title = "Cumul"}, {.key = "samples", .title = "Count"},
+                  {.key = "offset", .title = "Offset"}, {.key = "tid", .title = "Tid"},
+                  {.key = "instruction", .title = "Instruction"}, LATENCY_COLUMNS, CODE_COLUMNS);
     vector_each(line, &sharing->slow_lines) {
         vector_each(site, &line->sites) {
             struct latency_summary latency = load_latencies_summarise(&site->latencies, 0);
@@ -198,8 +202,8 @@ static double cycles_of(const struct latency_summary *latency)
 void table_of_sources(struct table *table, const struct sharing *sharing)
 {
     double cycles = 0;
-    TABLE_COLUMNS(table, {"name", "Source"}, {"samples", "Count"}, LATENCY_COLUMNS,
-                  {"share", "Of all cycles"});
+    TABLE_COLUMNS(table, {.key = "name", .title = "Source"}, {.key = "samples", .title = "Count"},
+                  LATENCY_COLUMNS, {.key = "share", .title = "Of all cycles"});
     for (size_t i = 0; i < LOAD_SOURCES; i++)
         cycles += cycles_of(&sharing->by_source[i]);
     for (size_t i = 0; i < LOAD_SOURCES; i++) {
@@ -227,21 +231,21 @@ static void add_nodes(struct table *table, const struct sharing *sharing, const 
 static const struct {
     enum memory_count count;
     const char *title;
-} count_columns[] = {{COUNT_RECORDS, "Records"},
-                     {COUNT_LOADS, "Loads"},
-                     {COUNT_FILL_BUFFER, "FB"},
-                     {COUNT_L1, "L1D"},
-                     {COUNT_L2, "L2D"},
-                     {COUNT_LLC, "LLC"},
-                     {COUNT_REMOTE_HIT, "RmtHit"},
-                     {COUNT_LOCAL_HITM, "LclHITM"},
-                     {COUNT_REMOTE_HITM, "RmtHITM"},
-                     {COUNT_LOCAL_DRAM, "LclDRAM"},
-                     {COUNT_REMOTE_DRAM, "RmtDRAM"},
-                     {COUNT_LLC_MISSES, "LLCMiss"},
-                     {COUNT_STORES, "Stores"},
-                     {COUNT_STORE_L1_HITS, "StL1Hit"},
-                     {COUNT_STORE_L1_MISSES, "StL1Miss"}};
+} count_columns[] = {{.count = COUNT_RECORDS, .title = "Records"},
+                     {.count = COUNT_LOADS, .title = "Loads"},
+                     {.count = COUNT_FILL_BUFFER, .title = "FB"},
+                     {.count = COUNT_L1, .title = "L1D"},
+                     {.count = COUNT_L2, .title = "L2D"},
+                     {.count = COUNT_LLC, .title = "LLC"},
+                     {.count = COUNT_REMOTE_HIT, .title = "RmtHit"},
+                     {.count = COUNT_LOCAL_HITM, .title = "LclHITM"},
+                     {.count = COUNT_REMOTE_HITM, .title = "RmtHITM"},
+                     {.count = COUNT_LOCAL_DRAM, .title = "LclDRAM"},
+                     {.count = COUNT_REMOTE_DRAM, .title = "RmtDRAM"},
+                     {.count = COUNT_LLC_MISSES, .title = "LLCMiss"},
+                     {.count = COUNT_STORES, .title = "Stores"},
+                     {.count = COUNT_STORE_L1_HITS, .title = "StL1Hit"},
+                     {.count = COUNT_STORE_L1_MISSES, .title = "StL1Miss"}};
 
 static void add_count_columns(struct table *table)
 {
@@ -273,16 +277,18 @@ static void add_hardware_line(struct table *table, const struct sharing *sharing
 void table_of_lines(struct table *table, const struct sharing *sharing)
 {
     uint64_t so_far = 0;
-    TABLE_COLUMNS(table, {NULL, "#"}, {"address", "Line"}, {"sharing", "Sharing"});
+    TABLE_COLUMNS(table, {.key = NULL, .title = "#"}, {.key = "address", .title = "Line"},
+                  {.key = "sharing", .title = "Sharing"});
     if (sharing->is_hardware) {
-        TABLE_COLUMNS(table, {"share", "Of HITM"}, {"cumulative", "Cumul"}, {"miss_share", "Of LLC misses"});
+        TABLE_COLUMNS(table, {.key = "share", .title = "Of HITM"}, {.key = "cumulative", .title = "Cumul"},
+                      {.key = "miss_share", .title = "Of LLC misses"});
         add_count_columns(table);
-        TABLE_COLUMNS(table, {"physical_address", "Physical"});
+        TABLE_COLUMNS(table, {.key = "physical_address", .title = "Physical"});
     } else {
-        TABLE_COLUMNS(table, {"share", "Of samples"}, {"samples", "Stalled"}, {"nearby", "Nearby"},
-                      {"confirmed", "Confirmed"});
+        TABLE_COLUMNS(table, {.key = "share", .title = "Of samples"}, {.key = "samples", .title = "Stalled"},
+                      {.key = "nearby", .title = "Nearby"}, {.key = "confirmed", .title = "Confirmed"});
     }
-    TABLE_COLUMNS(table, {"nodes", sharing->is_hardware ? "Nodes" : NULL});
+    TABLE_COLUMNS(table, {.key = "nodes", .title = sharing->is_hardware ? "Nodes" : NULL});
     vector_each(line, &sharing->lines) {
         table_count(table, (size_t)(line - sharing->lines.items) + 1);
         table_address(table, line->address);
@@ -303,15 +309,18 @@ void table_of_sites(struct table *table, const struct sharing *sharing, const st
 {
     static const enum memory_count shares[] = {COUNT_REMOTE_HITM, COUNT_LOCAL_HITM, COUNT_STORE_L1_HITS,
                                                COUNT_STORE_L1_MISSES};
-    TABLE_COLUMNS(table, {"offset", "Offset"}, {"pid", "Pid"}, {"tid", "Tid"}, {"instruction", "Instruction"},
-                  {"access", "Access"}, {"samples", "Samples"});
+    TABLE_COLUMNS(table, {.key = "offset", .title = "Offset"}, {.key = "pid", .title = "Pid"},
+                  {.key = "tid", .title = "Tid"}, {.key = "instruction", .title = "Instruction"},
+                  {.key = "access", .title = "Access"}, {.key = "samples", .title = "Samples"});
     if (sharing->is_hardware)
-        TABLE_COLUMNS(table, {"remote_hitm_share", "RmtHITM"}, {"local_hitm_share", "LclHITM"},
-                      {"store_l1_hit_share", "StL1Hit"}, {"store_l1_miss_share", "StL1Miss"}, LATENCY_COLUMNS,
-                      {"nodes", "Nodes"});
+        TABLE_COLUMNS(table, {.key = "remote_hitm_share", .title = "RmtHITM"},
+                      {.key = "local_hitm_share", .title = "LclHITM"},
+                      {.key = "store_l1_hit_share", .title = "StL1Hit"},
+                      {.key = "store_l1_miss_share", .title = "StL1Miss"}, LATENCY_COLUMNS,
+                      {.key = "nodes", .title = "Nodes"});
     else
-        TABLE_COLUMNS(table, {"nearby", "Nearby"}, {"hits", "Hits"});
-    TABLE_COLUMNS(table, {"cpus", "CPUs"}, CODE_COLUMNS);
+        TABLE_COLUMNS(table, {.key = "nearby", .title = "Nearby"}, {.key = "hits", .title = "Hits"});
+    TABLE_COLUMNS(table, {.key = "cpus", .title = "CPUs"}, CODE_COLUMNS);
     vector_each(site, &line->sites) {
         table_address(table, site->address % LINE_SIZE);
         table_signed(table, site->pid);
@@ -336,7 +345,7 @@ void table_of_sites(struct table *table, const struct sharing *sharing, const st
 
 void table_of_nodes(struct table *table, const struct sharing *sharing)
 {
-    TABLE_COLUMNS(table, {"node", "Node"}, {"cpus", "CPUs"});
+    TABLE_COLUMNS(table, {.key = "node", .title = "Node"}, {.key = "cpus", .title = "CPUs"});
     add_count_columns(table);
     vector_each(node, &sharing->nodes) {
         table_count(table, node->number);
@@ -347,7 +356,8 @@ void table_of_nodes(struct table *table, const struct sharing *sharing)
 
 void table_of_objects(struct table *table, const struct sharing *sharing)
 {
-    TABLE_COLUMNS(table, {"samples", "Records"}, {"name", "Object"}, {"path", "Path"});
+    TABLE_COLUMNS(table, {.key = "samples", .title = "Records"}, {.key = "name", .title = "Object"},
+                  {.key = "path", .title = "Path"});
     vector_each(use, &sharing->objects) {
         table_count(table, use->samples);
         table_text(table, use->object->name);
@@ -357,9 +367,10 @@ void table_of_objects(struct table *table, const struct sharing *sharing)
 
 static void add_cost_columns(struct table *table, const struct sharing *sharing)
 {
-    TABLE_COLUMNS(table, {"share", "Share"}, {"samples", "Samples"});
+    TABLE_COLUMNS(table, {.key = "share", .title = "Share"}, {.key = "samples", .title = "Samples"});
     if (sharing->is_hardware)
-        TABLE_COLUMNS(table, {"misses", "L1 misses"}, {"hitm", "HITM"}, {"cycles", "Load cycles"});
+        TABLE_COLUMNS(table, {.key = "misses", .title = "L1 misses"}, {.key = "hitm", .title = "HITM"},
+                      {.key = "cycles", .title = "Load cycles"});
 }
 
 static void add_cost(struct table *table, const struct sharing *sharing, const struct access_cost *cost)
@@ -376,7 +387,8 @@ static void add_cost(struct table *table, const struct sharing *sharing, const s
 void table_of_types(struct table *table, const struct sharing *sharing)
 {
     add_cost_columns(table, sharing);
-    TABLE_COLUMNS(table, {"type", NULL}, {"member", NULL}, {NULL, "Type, then its members"});
+    TABLE_COLUMNS(table, {.key = "type", .title = NULL}, {.key = "member", .title = NULL},
+                  {.key = NULL, .title = "Type, then its members"});
     vector_each(row, &sharing->types) {
         add_cost(table, sharing, &row->cost);
         table_text(table, row->owner);
@@ -388,7 +400,8 @@ void table_of_types(struct table *table, const struct sharing *sharing)
 void table_of_instructions(struct table *table, const struct sharing *sharing)
 {
     add_cost_columns(table, sharing);
-    TABLE_COLUMNS(table, {"address", "Address"}, {"through_pointer", NULL}, CODE_COLUMNS);
+    TABLE_COLUMNS(table, {.key = "address", .title = "Address"}, {.key = "through_pointer", .title = NULL},
+                  CODE_COLUMNS);
     vector_each(row, &sharing->instructions) {
         add_cost(table, sharing, &row->cost);
         table_address(table, row->address);

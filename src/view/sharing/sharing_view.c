@@ -114,8 +114,9 @@ static void print_code(const struct shared_line *line, struct sink *sink)
         row->writes |= site->writes;
     }
     vector_sort(&rows, compare_code_rows);
-    TABLE_COLUMNS(&table, {NULL, "Samples"}, {NULL, "Access"}, {NULL, "Member"}, {NULL, "Function"},
-                  {NULL, "Source"});
+    TABLE_COLUMNS(&table, {.key = NULL, .title = "Samples"}, {.key = NULL, .title = "Access"},
+                  {.key = NULL, .title = "Member"}, {.key = NULL, .title = "Function"},
+                  {.key = NULL, .title = "Source"});
     for (const struct code_row *row = rows.items; row && row < rows.items + MIN(rows.count, MOST_CODE_ROWS);
          row++) {
         table_nonzero(&table, row->samples);

@@ -56,7 +56,8 @@ static void add_branches(struct browser *browser, const bundles *level, struct b
         double share = percent_of((double)bundle->weight.period, whole);
         if (share < SMALLEST_BRANCH_PERCENT && bundle > level->items)
             break;
-        struct browser_item item = {key_below(parent.key, bundle->frame->name), parent.row, bundle->frame};
+        struct browser_item item = {
+            .key = key_below(parent.key, bundle->frame->name), .row = parent.row, .frame = bundle->frame};
         CLEANUP(bundles_free) bundles next = {0};
         bundle_split(browser->profile, bundle, browser->shows_callees ? TO_CALLEES : TO_CALLERS, &next);
         bool open = is_open(browser, item.key) != (level->count == 1);
@@ -152,7 +153,7 @@ static void list_rows(struct browser *browser)
         table_print_row(&table, i, &line);
         if (!passes(browser, row, &line.out))
             continue;
-        struct browser_item item = {key_of_row(browser, row), row, row->frame};
+        struct browser_item item = {.key = key_of_row(browser, row), .row = row, .frame = row->frame};
         *line.out.data = !event->has_stacks ? ' ' : is_open(browser, item.key) ? '-' : '+';
         add_line(browser, &line.out,
                  percent_of((double)(browser->layout.children ? row->total : row->self).period,
@@ -213,7 +214,7 @@ static int32_t busiest_thread(const struct browser *browser, const struct row *r
     const struct profile *profile = browser->profile;
     AUTO_MAP struct map weights = {0};
     AUTO_VECTOR u32_vector path = {0};
-    struct map_entry best = {(uint32_t)row->context->tid};
+    struct map_entry best = {.first = (uint32_t)row->context->tid};
     for (uint32_t node = row->first_outermost; node; node = browser->rows.next_outermost[node]) {
         profile_path(profile, node, &path);
         struct map_entry *entry =

@@ -21,7 +21,8 @@ struct flame_screen *flame_screen_rebuild(struct flame_screen *screen, const str
     screen->root = (struct bundle){0};
     call_tree_each_child(top, &profile->tree, 0) {
         if (order->admits(order->scope, profile_context_of(profile, top))) {
-            vector_push(&screen->root.strands, (struct strand){top, top, profile->totals[top]});
+            vector_push(&screen->root.strands,
+                        (struct strand){.node = top, .leaf = top, .weight = profile->totals[top]});
             weight_add(&screen->root.weight, profile->totals[top]);
         }
     }

@@ -30,7 +30,8 @@ void list_screen_add(struct list_screen *screen, struct output *text, enum style
 {
     struct bytes rest = output_contents(text);
     for (struct bytes line; text_next_line(&rest, &line);) {
-        vector_push(&screen->lines, (struct screen_line){screen->texts.size, style, item});
+        vector_push(&screen->lines,
+                    (struct screen_line){.text = screen->texts.size, .style = style, .item = item});
         output_bytes(&screen->texts, line.data, line.size);
         output_char(&screen->texts, 0);
     }
