@@ -103,3 +103,5 @@ struct short_text short_text_grouped(uint64_t value);
 struct short_text short_text_duration(double nanoseconds);
 #define GROUPED(value) (short_text_grouped(value).text)
 #define DURATION(nanoseconds) (short_text_duration((double)(nanoseconds)).text)
+/* The ending of a regular noun after this count, as in "%s sample%s". */
+#define PLURAL(count) ((count) == 1 ? "" : "s")
