@@ -56,7 +56,9 @@ class Recording:
         if self.fields & BRANCHES:
             body += self.words([len(branches), *(word for source, target in branches for word in (source, target, 0))])
         if self.fields & REGS_USER:
-            body += self.words([2, *registers, len(stack)]) + stack + self.words([len(stack)])
+            body += self.words([2, *registers])
+        if self.fields & STACK_USER:
+            body += self.words([len(stack)]) + stack + self.words([len(stack)])
         self.add(SAMPLE, body, KERNEL_MODE if ip >> 63 else USER_MODE)
 
     def attr(self, kind, config):

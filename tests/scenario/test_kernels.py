@@ -5,6 +5,7 @@ The arm64 guests sample `cycles` through the kernel's real PMU driver, and their
 import json
 import re
 import shutil
+import statistics
 
 import pytest
 
@@ -46,7 +47,7 @@ $P/known_split 1000000 & running=$!
 try top top -p $running --json --iterations 2
 kill $running
 try jitter jitter -C 1 --duration 1 --threshold 20us --json
-try graph graph record -o trace.dat -T vfs_read,rw_verify_area -- dd if=/dev/zero of=/dev/null bs=1 count=200
+try graph graph record -o trace.dat -T vfs_read,rw_verify_area -- dd if=/dev/zero of=/dev/null bs=1M count=200
 try graph-report graph report -i ../root/trace.dat --json
 try c2c c2c record -o c2c.data -- $P/global_atomic 2 2000
 try c2c-report c2c report -i c2c.data --json
@@ -59,6 +60,9 @@ try too-deep record -e cycles -o too-deep.data -- $P/stacks0 too-deep
 try interrupted record -e cycles -o interrupted.data -- $P/signal_in_leaf
 try kept record -e cycles --keep-stacks -F 200 -o kept.data -- $P/signal_in_leaf
 try kept-stacks export --format folded -i kept.data
+try chain record -e cycles --call-graph fp -o chain.data -- $P/known_split 10
+try chain-stacks export --format folded -i chain.data
+try multiplexed stat --json -e cycles,cycles,cycles,cycles,cycles,cycles,cycles,cycles,cycles,cycles -- $P/known_split 30
 try python record -e cycles -o python.data -- python3 -c 'import json
 for _ in range(100): json.loads(json.dumps([{"a": [1.5] * 50}] * 50))'
 """
@@ -198,6 +202,13 @@ def test_stat_counts_what_the_machine_can(results):
     assert all(counter["value"] is None for name, counter in counters.items() if name == "instructions")
 
 
+@on_arm64
+def test_stat_scales_ten_events_that_share_seven_counters(results):
+    counters = results.json("multiplexed")["counters"]
+    assert len(counters) == 10 and sum(counter["running_ns"] / counter["enabled_ns"] for counter in counters) == pytest.approx(7, abs=0.5)
+    assert statistics.median(counter["value"] / counter["enabled_ns"] for counter in counters) == pytest.approx(1, abs=0.15)
+
+
 @everywhere
 def test_jitter_finds_the_timer(results):
     [cpu] = results.json("jitter")["cpus"]
@@ -214,6 +225,7 @@ def test_only_root_traces_calls_and_anyone_reads_them(results):
     calls = {function["name"]: function["calls"] for function in result["functions"]}
     # The loader reads a few times too.
     assert 200 <= calls["vfs_read"] < 220 and result["health"]["lost"] == 0
+    assert any(source["kind"] == "hardirq" and "timer" in source["name"] for source in result["sources"])
 
 
 @on_x86
@@ -251,6 +263,11 @@ def test_a_stack_deeper_than_the_dump_is_marked(results):
 def test_a_signal_handler_lies_above_the_function_that_it_interrupted(results):
     for stacks in (results.stacks("interrupted"), parse_folded((results / "kept-stacks.out").read_text())):
         assert share_of(stacks, "handler", ";main;caller;waiting;__kernel_rt_sigreturn;handler") >= 0.99
+
+
+@on_arm64
+def test_frame_pointers_skip_no_caller(results):
+    assert share_of(parse_folded((results / "chain-stacks.out").read_text()), "three_quarters", ";main;three_quarters") >= 0.99
 
 
 @on_arm64

@@ -78,12 +78,24 @@ class Thread:
         self.push(bytes(SIGINFO + UCONTEXT_HEAD) + context + struct.pack("<II", FPSIMD_MAGIC, 528).ljust(RESERVED + extra_state, b"\0"))
         self.lr = self.addresses["trampoline"]
 
-    def sampled_in(self, name):
+    def chain(self, name):
+        """What the kernel finds by following the frame pointers."""
+        chain, frame = [perf_data.IN_USER, self.addresses[name] + 4], self.fp
+        while frame:
+            frame, address = struct.unpack_from("<QQ", self.stack, frame - self.sp)
+            chain.append(address & ~self.signature)
+        return chain
+
+    def sampled_in(self, name, method="dwarf"):
         """The functions that perfglass finds above _start, outer and inner."""
-        recording = perf_data.Recording(perf_data.CALLCHAIN | perf_data.REGS_USER | perf_data.STACK_USER, registers=2**33 - 1,
+        if method == "dwarf":
+            fields, mask, content = perf_data.STACK_USER, 2**33 - 1, {"registers": self.registers(name), "stack": self.stack}
+        else:
+            fields, mask, content = 0, 1 << 30, {"registers": [self.lr], "chain": self.chain(name)}
+        recording = perf_data.Recording(perf_data.CALLCHAIN | perf_data.REGS_USER | fields, registers=mask,
                                         features={perf_data.ARCH: "aarch64"})
         recording.mmap(9, binary(), self.load_address, 0x1000, self.offset)
-        recording.sample(9, self.addresses[name] + 4, 1, registers=self.registers(name), stack=self.stack)
+        recording.sample(9, self.addresses[name] + 4, 1, **content)
         [stack] = folded(path=recording.write())
         assert stack[:4] == (":9", "_start", "outer", "inner")
         return stack[4:]
@@ -110,16 +122,24 @@ def test_a_signal_may_interrupt_a_handler_and_a_handler_may_have_no_cfi():
     assert thread.sampled_in("no_cfi") == ("leaf", "trampoline", "handler", "trampoline", "no_cfi")
 
 
-def test_the_caller_of_a_function_without_cfi_is_found_at_each_stage():
+@pytest.mark.parametrize("method", ["dwarf", "fp"])
+def test_the_caller_of_a_function_without_cfi_is_found_at_each_stage(method):
     thread = Thread()
-    assert thread.sampled_in("no_cfi") == ("no_cfi",)
+    assert thread.sampled_in("no_cfi", method) == ("no_cfi",)
     thread.push(bytes(32))
-    assert thread.sampled_in("no_cfi") == ("no_cfi",)
+    assert thread.sampled_in("no_cfi", method) == ("no_cfi",)
     thread.push_frame()
-    assert thread.sampled_in("no_cfi") == ("no_cfi",)
+    assert thread.sampled_in("no_cfi", method) == ("no_cfi",)
     thread.call_from("no_cfi")
-    assert thread.sampled_in("leaf") == ("no_cfi", "leaf")
-    assert thread.sampled_in("no_cfi") == ("no_cfi",)
+    assert thread.sampled_in("leaf", method) == ("no_cfi", "leaf")
+    assert thread.sampled_in("no_cfi", method) == ("no_cfi",)
+
+
+def test_the_link_register_completes_a_chain_only_in_a_function_without_a_frame():
+    thread = Thread()
+    assert thread.sampled_in("inner", "fp") == ()
+    thread.lr |= thread.signature
+    assert thread.sampled_in("leaf", "fp") == ("leaf",)
 
 
 def test_the_words_that_lazy_binding_pushes_are_skipped():

@@ -192,6 +192,14 @@ static void add_branch_calls(struct resolver *resolver, const struct sample *sam
     }
 }
 
+void stack_make_room(struct stack *stack, size_t index)
+{
+    size_t moved = stack->count++ - index;
+    memmove(stack->addresses + index + 1, stack->addresses + index, moved * sizeof *stack->addresses);
+    memmove(stack->behind_call + index + 1, stack->behind_call + index, moved * sizeof *stack->behind_call);
+    memmove(stack->locations + index + 1, stack->locations + index, moved * sizeof *stack->locations);
+}
+
 /* A precise event's address is better than its chain's first, and some chains leave out the kernel. */
 static void put_ip_first(struct resolver *resolver, const struct sample *sample)
 {
@@ -202,9 +210,7 @@ static void put_ip_first(struct resolver *resolver, const struct sample *sample)
         return;
     if (!stack->count || kernel != (stack->kernel_count > 0)) {
         stack->count = MIN(stack->count, DEEPEST_STACK - 1);
-        memmove(stack->addresses + 1, stack->addresses, stack->count * sizeof *stack->addresses);
-        memmove(stack->behind_call + 1, stack->behind_call, stack->count);
-        memmove(stack->locations + 1, stack->locations, stack->count++ * sizeof *stack->locations);
+        stack_make_room(stack, 0);
         stack->kernel_count += kernel || stack->kernel_count;
     }
     stack->addresses[0] = sample->ip;
@@ -230,6 +236,8 @@ void resolver_walk(struct resolver *resolver, const struct sample *sample)
             stack->ending = STACK_AT_LIMIT;
         else if (stack->count > stack->kernel_count)
             stack->ending = STACK_UNJUDGED;
+        if (UNLIKELY(sample->user_registers.mask))
+            unwind_complete_chain(resolver, sample);
     }
     put_ip_first(resolver, sample);
 }

@@ -114,6 +114,9 @@ ALWAYS_INLINE struct location resolver_locate_ip(struct resolver *resolver, cons
 /* Fills `stack`, unwinding if the sample has a stack dump. It has at least one frame. */
 void resolver_walk(struct resolver *resolver, const struct sample *sample);
 
+/* Moves the frames from `index` on outwards by one. The stack must not be full. */
+void stack_make_room(struct stack *stack, size_t index);
+
 ALWAYS_INLINE bool stack_push(struct stack *stack, uint64_t address, struct location location)
 {
     if (UNLIKELY(stack->count == DEEPEST_STACK)) {

@@ -23,6 +23,11 @@ uint64_t unwind_register_mask(const struct unwind_machine *machine)
     return mask;
 }
 
+uint64_t unwind_chain_register_mask(const struct unwind_machine *machine)
+{
+    return machine == &machine_arm64 ? 1ULL << machine_arm64.return_address : 0;
+}
+
 /* The two architectures differ in how many registers they have. */
 static bool has_arm64_registers(const struct sample *sample)
 {
@@ -147,21 +152,27 @@ static bool restore_by_frame_pointer(struct frame_state *state, const struct unw
 /*
  * Whether an arm64 function without a rule, stopped at `leaf`, still has its return address only in the link
  * register. Its frame pointer is then its caller's, and following it would skip the caller. Once the function
- * has pushed a frame record, the link register equals the saved one or, after a call, points into the
+ * has pushed a frame record, `link` equals the address `saved` there or, after a call, points into the
  * function.
  */
-static bool returns_by_link_register(struct resolver *resolver, const struct frame_state *state,
-                                     struct location leaf)
+static bool link_leads_to_caller(struct resolver *resolver, struct location leaf, uint64_t link,
+                                 uint64_t saved)
 {
-    uint64_t link = arm64_strip_signature(resolver, state, state->registers[machine_arm64.return_address]),
-             saved;
-    if (frame_state_read(state, state->registers[machine_arm64.frame_pointer] + 8, &saved) &&
-        arm64_strip_signature(resolver, state, saved) == link)
+    if (link == saved)
         return false;
     struct location caller = resolver_locate(resolver, link - 1, false);
     if (leaf.object->kind == OBJECT_VDSO)
         return caller.object != leaf.object && caller.object->kind != OBJECT_NOWHERE;
     return rule_at(resolver, caller)->kind != RULE_MISSING;
+}
+
+static bool returns_by_link_register(struct resolver *resolver, const struct frame_state *state,
+                                     struct location leaf)
+{
+    uint64_t link = state->registers[machine_arm64.return_address], saved = 0;
+    frame_state_read(state, state->registers[machine_arm64.frame_pointer] + 8, &saved);
+    return link_leads_to_caller(resolver, leaf, arm64_strip_signature(resolver, link, state->stack_start),
+                                arm64_strip_signature(resolver, saved, state->stack_start));
 }
 
 /* Turns `state` into that of the caller. A leaf is a function that was stopped by a sample or a signal. */
@@ -220,7 +231,7 @@ ALWAYS_INLINE enum stack_ending walk(struct resolver *resolver, struct frame_sta
             return STACK_CUT;
         ip = state->registers[machine->return_address];
         if (arm64)
-            ip = arm64_strip_signature(resolver, state, ip);
+            ip = arm64_strip_signature(resolver, ip, state->stack_start);
         if (!ip)
             return rule->kind == RULE_MISSING && !callee_had_no_rule ? STACK_CUT : STACK_WHOLE;
         exact = rule->kind == RULE_SIGNAL;
@@ -251,4 +262,37 @@ void unwind_stack(struct resolver *resolver, const struct sample *sample)
         uint64_t reached = state.registers[machine->stack_pointer] - state.stack_start;
         resolver->stack.wanted_depth = state.wanted_depth ?: reached > state.stack.size ? reached : 0;
     }
+}
+
+static bool has_saved_return_address(const struct unwind_rule *rule)
+{
+    for (size_t i = 0; i < rule->saved_count; i++)
+        if (rule->saved[i].number == machine_arm64.return_address)
+            return true;
+    return false;
+}
+
+void unwind_complete_chain(struct resolver *resolver, const struct sample *sample)
+{
+    struct stack *stack = &resolver->stack;
+    size_t leaf = stack->kernel_count, caller = leaf + 1;
+    uint64_t link;
+    if (machine_of(resolver->machine, sample) != &machine_arm64 ||
+        !unwind_is_possible(resolver->machine, sample) || stack->count == leaf ||
+        stack->count == DEEPEST_STACK ||
+        !sample_register(&sample->user_registers, machine_arm64.return_address, &link))
+        return;
+    link = arm64_strip_signature(resolver, link, stack->addresses[leaf]);
+    const struct unwind_rule *rule = rule_at(resolver, stack->locations[leaf]);
+    uint64_t saved = caller < stack->count ? stack->addresses[caller] : 0;
+    bool is_skipped = rule->kind == RULE_MISSING
+                          ? link_leads_to_caller(resolver, stack->locations[leaf], link, saved)
+                          : rule->kind == RULE_NORMAL && !has_saved_return_address(rule);
+    struct location location = resolver_locate(resolver, link - 1, false);
+    if (!is_skipped || location.object->kind == OBJECT_NOWHERE)
+        return;
+    stack_make_room(stack, caller);
+    stack->addresses[caller] = link;
+    stack->locations[caller] = location;
+    stack->behind_call[caller] = true;
 }

@@ -5,6 +5,8 @@
 
 /* The perf registers to sample so that a stack can be unwound. */
 uint64_t unwind_register_mask(const struct unwind_machine *machine);
+/* The perf registers to sample beside a chain of frame pointers, for unwind_complete_chain. */
+uint64_t unwind_chain_register_mask(const struct unwind_machine *machine);
 /* The instruction pointer among a sample's user registers, or 0. */
 uint64_t unwind_user_ip(const struct sample *sample);
 /* The address that a sample's stack dump begins at. */
@@ -16,5 +18,10 @@ bool unwind_is_possible(const struct machine *machine, const struct sample *samp
  * the return address, so that it lies within the call instruction.
  */
 void unwind_stack(struct resolver *resolver, const struct sample *sample);
+/*
+ * An arm64 function that calls nothing pushes no frame record, so the kernel's chain skips its caller. This
+ * inserts the caller into the resolver's stack, if the sample has the link register.
+ */
+void unwind_complete_chain(struct resolver *resolver, const struct sample *sample);
 /* The perf number of each x86-64 register, in DWARF's order; the last is the instruction pointer. */
 extern const uint8_t x86_perf_numbers[17];

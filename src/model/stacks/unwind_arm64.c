@@ -13,14 +13,14 @@ enum {
 };
 
 /*
- * A recording does not say which width its kernel used. The stack's own address rules out the narrower ones,
+ * A recording does not say which width its kernel used. An address that is valid rules out the narrower ones,
  * and of the others we take the first that gives a mapped address.
  */
-uint64_t arm64_strip_signature(struct resolver *resolver, const struct frame_state *state, uint64_t address)
+uint64_t arm64_strip_signature(struct resolver *resolver, uint64_t address, uint64_t valid_address)
 {
     for (size_t i = 0; i < COUNT_OF(address_widths); i++) {
         uint64_t mask = (1ULL << address_widths[i]) - 1, stripped = address & mask;
-        if (state->stack_start > mask)
+        if (valid_address > mask)
             continue;
         if (!stripped || resolver_locate(resolver, stripped - 1, false).object->kind != OBJECT_NOWHERE)
             return stripped;

@@ -7,8 +7,11 @@
 #include "model/expression.h"
 #include "model/stacks/resolver.h"
 
-/* Removes the signature that pointer authentication may have put in the upper bits of a return address. */
-uint64_t arm64_strip_signature(struct resolver *resolver, const struct frame_state *state, uint64_t address);
+/*
+ * Removes the signature that pointer authentication may have put in the upper bits of a return address.
+ * `valid_address` is any unsigned address of the same process; the higher it is, the faster this is.
+ */
+uint64_t arm64_strip_signature(struct resolver *resolver, uint64_t address, uint64_t valid_address);
 
 /* The address of the kernel's signal frame if `state` is that of the signal trampoline; otherwise 0. */
 uint64_t arm64_find_signal_frame(const struct frame_state *state);
