@@ -136,8 +136,8 @@ def results(request, guest, booted, tmp_path_factory):
 
 
 def share_of(stacks, function, pattern):
-    """Of the samples that pass through a function, the fraction whose folded stack matches the pattern."""
-    through = {";".join(stack): count for stack, count in running(stacks).items() if any(function in frame for frame in stack)}
+    """Of the samples that pass through a function, given by how its name begins, the fraction whose folded stack matches the pattern."""
+    through = {";".join(stack): count for stack, count in running(stacks).items() if any(re.match(function, frame) for frame in stack)}
     return share(through, lambda stack: re.search(pattern, stack))
 
 
@@ -197,9 +197,11 @@ def test_stat_counts_what_the_machine_can(results):
     counters = {counter["name"].split(":")[0]: counter for counter in results.json("stat")["counters"]}
     assert counters["task-clock"]["value"] > 0 and counters["page-faults"]["value"] > 10
     if results.is_arm64:
-        # QEMU's cycle counter runs at 1 GHz, and it has no counter of instructions.
+        # QEMU's cycle counter runs at 1 GHz, and tests/vm gives each instruction two nanoseconds.
+        assert counters["instructions"]["value"] / counters["cycles"]["value"] == pytest.approx(0.5, abs=0.02)
         assert counters["cycles"]["ratio_unit"] == "GHz" and 0.5 < counters["cycles"]["ratio"] < 1.1
-    assert all(counter["value"] is None for name, counter in counters.items() if name == "instructions")
+    else:
+        assert all(counter["value"] is None for name, counter in counters.items() if name in ("cycles", "instructions"))
 
 
 @on_arm64
@@ -245,18 +247,18 @@ def test_c2c_says_that_it_needs_memory_events(results):
 def test_stacks_reach_main(results, number):
     stacks, inside = results.stacks(f"stacks{number}"), STACK_CASES[number][2]
     # A static program does the loader's work below _start, and cycles are sampled most often at first.
-    assert share_reaching(stacks, "_start", inside) >= 0.99 and share_of(stacks, inside, ";main;") >= 0.99
+    assert share_reaching(stacks, "_start", inside) >= 0.99 and share_of(stacks, f"_*{inside}", ";main;") >= 0.99
 
 
 @on_arm64
 def test_the_stacks_of_threads_and_of_cpython_reach_their_roots(results):
-    assert share(running(results.stacks("thread")), lambda stack: "thread_main" in stack and "[cut]" not in stack) > 0.85
+    assert share_of(results.stacks("thread"), "leaf", ";start_thread;thread_main;large_local;leaf") > 0.85
     assert share_reaching(results.stacks("python"), "Py_BytesMain", "_PyEval_EvalFrameDefault") >= 0.99
 
 
 @on_arm64
 def test_a_stack_deeper_than_the_dump_is_marked(results):
-    assert share(running(results.stacks("too-deep")), lambda stack: stack[1] == "[cut]") > 0.95
+    assert share_of(results.stacks("too-deep"), "leaf", r";\[cut\];recurse") == 1
 
 
 @on_arm64
