@@ -85,7 +85,8 @@ static uint64_t bytes_of(const struct line_member *member)
     return line_bytes(member->offset, member->size);
 }
 
-static void list_members(const struct shared_line *line, uint64_t bytes, struct output *out)
+/* Writes the names of the members that overlap `bytes`, and returns how many different names there are. */
+static size_t list_members(const struct shared_line *line, uint64_t bytes, struct output *out)
 {
     CLEANUP(text_list_free) text_list names = {0};
     vector_each(member, &line->members) {
@@ -101,6 +102,7 @@ static void list_members(const struct shared_line *line, uint64_t bytes, struct 
         output_format(out, "%s%s", !i ? "" : i + 1 == names.count ? " and " : ", ", names.items[i]);
     if (shown < names.count)
         output_format(out, " and %zu more", names.count - shown);
+    return names.count;
 }
 
 static void advise_on_false_sharing(struct shared_line *line)
@@ -116,11 +118,11 @@ static void advise_on_false_sharing(struct shared_line *line)
             *group |= belong_together(member, other) ? bytes_of(other) : 0;
         grouped |= *group;
         AUTO_OUTPUT struct output names = {0};
-        list_members(line, *group, &names);
+        size_t name_count = list_members(line, *group, &names);
         if (text_list_has(&parts, output_string(&names)))
             continue;
         vector_push(&parts, text_copy(names.data));
-        if (strstr(names.data, " and "))
+        if (name_count > 1)
             vector_push(&together, text_format("Keep %s together: %s.", names.data,
                                                !member->writers.count       ? "they are only read"
                                                : member->writers.count == 1 ? "one thread uses them"
