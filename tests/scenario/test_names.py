@@ -60,6 +60,16 @@ def test_a_changed_binary_never_lends_its_names(recorder, when, link, one_cpu):
             assert re.search("not the one that was mapped|is missing", notes(result)) and hottest().startswith("app+0x"), change
 
 
+@pytest.mark.parametrize("then, is_named", [(":", True), ("cp {} app", False)])
+def test_perfs_hard_link_into_its_cache_is_not_taken_for_a_rewrite(then, is_named):
+    needs_same_host()
+    shutil.copy(build("ran"), "app")
+    perf_record("--buildid-cache", "sh", "-c", "./app 0.05; sleep 0.02; " + then.format(build("never")))
+    assert os.stat("app").st_nlink == 2
+    result = report()
+    assert not self_samples(result)["never"] and bool(samples_within(result, "ran")) == is_named
+
+
 @WITH_AND_WITHOUT_ID
 @pytest.mark.parametrize("change", ["rebuilt", "overwritten"])
 @pytest.mark.parametrize("recorder", ["ours", "perf"])

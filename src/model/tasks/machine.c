@@ -306,7 +306,7 @@ static struct object *file_object(struct machine *machine, const struct side_ban
     latest->pointer = object;
     object->superseded = false;
     if (is_new && !origin_is_other_kernel(&machine->origin))
-        object->changed_at = object_change_time(machine->origin.options.system, object, record->pid);
+        object->changed_at = object_write_time(machine->origin.options.system, object, record->pid);
     return object;
 }
 

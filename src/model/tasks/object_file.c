@@ -59,18 +59,35 @@ static bool has_inode(const struct local_system *system, int descriptor, const s
            (uint32_t)generation == (uint32_t)wanted->generation;
 }
 
-uint64_t object_change_time(const struct local_system *system, const struct object *object, int32_t pid)
+/* Finds the file with the object's inode, at its path or below the root of the process that mapped it. */
+static bool stat_mapped_file(const struct local_system *system, const struct object *object, int32_t pid,
+                             struct stat *status)
 {
     AUTO_FREE char *path = path_on_disk(object);
     AUTO_FREE char *root = system->process_root(pid);
     AUTO_FREE char *inside = text_format("%s%s", root, path);
     for (int attempt = 0; attempt < 2; attempt++) {
-        struct stat status;
-        AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, attempt ? inside : path, 0, &status);
-        if (descriptor >= 0 && has_inode(system, descriptor, &status, &object->inode))
-            return nanoseconds_of(status.st_ctim);
+        AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, attempt ? inside : path, 0, status);
+        if (descriptor >= 0 && has_inode(system, descriptor, status, &object->inode))
+            return true;
     }
-    return 0;
+    return false;
+}
+
+uint64_t object_change_time(const struct local_system *system, const struct object *object, int32_t pid)
+{
+    struct stat status;
+    return stat_mapped_file(system, object, pid, &status) ? nanoseconds_of(status.st_ctim) : 0;
+}
+
+uint64_t object_write_time(const struct local_system *system, const struct object *object, int32_t pid)
+{
+    struct stat status;
+    if (!stat_mapped_file(system, object, pid, &status))
+        return 0;
+    /* The status time also shows a write that restored the modification time, as `cp -p` does. But perf
+     * hard-links each sampled file into its cache as it finishes, which changes the status time too. */
+    return nanoseconds_of(status.st_nlink > 1 ? status.st_mtim : status.st_ctim);
 }
 
 /* People overwrite their own programs in place, which would change our view of them too. Packages do not. */

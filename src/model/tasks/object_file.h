@@ -14,6 +14,8 @@ void object_open_live(struct origin *origin, struct object *object, int32_t pid,
                       uint64_t size, uint64_t time);
 /* When the file with the object's inode was last changed, on the wall clock; 0 if it cannot be found. */
 uint64_t object_change_time(const struct local_system *system, const struct object *object, int32_t pid);
+/* The same, except that a new hard link does not count as a change. */
+uint64_t object_write_time(const struct local_system *system, const struct object *object, int32_t pid);
 /* Whether a file that we hold open has been overwritten in place since. */
 bool object_was_overwritten(const struct object *object);
 /*
