@@ -37,8 +37,11 @@ bool process_identity(int pid, int *inner_pid, uid_t *owner)
     /* The last pid on the line is the one that the process knows itself by. */
     const char *pids = strstr(status, "\nNSpid:");
     const char *last = pids ? memrchr(pids, '\t', strcspn(pids + 1, "\n")) : NULL;
-    *inner_pid = last ? (int)strtol(last, NULL, 10) : pid;
-    return true;
+    int found = last ? (int)strtol(last, NULL, 10) : pid;
+    /* A process that is being reaped has given up its pids, and shows 0. */
+    if (found > 0)
+        *inner_pid = found;
+    return found > 0;
 }
 
 static bool stat_tmp_directory(int pid, struct stat *status)

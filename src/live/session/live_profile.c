@@ -17,8 +17,10 @@ static void refresh_jit_names(struct live_profile *live)
     struct jit_watch *jits = &live->session.jits;
     uint64_t began = clock_now();
     if (began >= live->next_refresh) {
+        uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
         jit_watch_refresh(jits, &live->session.machine->origin);
-        live->next_refresh = began + (clock_now() - began) * REFRESH_TIME_DIVISOR;
+        uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+        live->next_refresh = began + cost * REFRESH_TIME_DIVISOR;
     }
     if (live->jit_unloadings != jits->unloadings)
         collector_forget_names(live->collector);
