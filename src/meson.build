@@ -30,7 +30,7 @@ sources = files(
   'analysis/profile/grouping.c',
   'analysis/profile/hot_code.c',
   'analysis/profile/merged_tree.c',
-  'analysis/profile/moments.c',
+  'analysis/profile/time_buckets.c',
   'analysis/profile/name_order.c',
   'analysis/profile/outline.c',
   'analysis/profile/profile.c',

@@ -119,8 +119,8 @@ int export_write(const struct export_format *format, struct export_request reque
 static bool has_all_times(const struct profile *profile)
 {
     uint64_t timed = 0;
-    vector_each(moment, &profile->moments)
-        timed += moment->weight.samples;
+    vector_each(bucket, &profile->time_buckets)
+        timed += bucket->weight.samples;
     return timed == profile->totals[0].samples;
 }
 

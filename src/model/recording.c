@@ -14,7 +14,7 @@ enum { BATCH_BYTES = 4 << 20, BATCHES_PER_WORKER = 16 };
 
 /* A side-band record, kept until all are known and can be put in order. */
 struct pending {
-    uint64_t moment;
+    uint64_t order_time;
     struct side_band *record;
 };
 
@@ -52,7 +52,7 @@ static void index_other(void *context, const struct record *record, uint64_t pos
         /* Copied, so that the file's pages need not come back for it. */
         parsed.text = parsed.text ? strings_add(&indexing->texts, parsed.text) : NULL;
         vector_push(&indexing->pending,
-                    (struct pending){.moment = parsed.time,
+                    (struct pending){.order_time = parsed.time,
                                      .record = arena_copy(&indexing->records, &parsed, sizeof parsed)});
         vector_push(&indexing->positions, position);
     } else if (record->type == RECORD_CALLCHAIN_DEFERRED) {
@@ -175,11 +175,11 @@ static void describe_origin(struct recording *recording, const struct indexing *
 static void apply_pending(struct recording *recording, struct indexing *indexing)
 {
     for (size_t i = 0; recording->ordered_by_position && i < indexing->pending.count; i++)
-        indexing->pending.items[i].moment = indexing->positions.items[i];
+        indexing->pending.items[i].order_time = indexing->positions.items[i];
     vector_sort_by_key(&indexing->pending);
     struct command_span span = {0};
     vector_each(pending, &indexing->pending) {
-        pending->record->time = pending->moment;
+        pending->record->time = pending->order_time;
         machine_apply(recording->machine, pending->record);
         command_span_add(&span, pending->record);
         if (pending->record->type == PERF_RECORD_EXIT && account_has_totals(&recording->account))

@@ -49,7 +49,8 @@ struct resolver *recording_new_resolver(struct recording *recording);
 struct health_facts recording_facts(const struct recording *recording, const struct sample_tally *samples);
 
 /* What the machine is asked about, for a record at `position` with this time. */
-ALWAYS_INLINE uint64_t recording_moment(const struct recording *recording, uint64_t time, uint64_t position)
+ALWAYS_INLINE uint64_t recording_order_time(const struct recording *recording, uint64_t time,
+                                            uint64_t position)
 {
     return UNLIKELY(recording->ordered_by_position) ? position : time;
 }

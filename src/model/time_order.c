@@ -4,8 +4,8 @@
 
 enum { WINDOW_SAMPLES = 8192, WINDOW_BYTES = 4 << 20, WINDOWS_PER_WORKER = 8 };
 
-ALWAYS_INLINE bool moment_of(const struct time_order *order, const struct record_run *run,
-                             const struct record *record, uint64_t *moment)
+ALWAYS_INLINE bool order_time_of(const struct time_order *order, const struct record_run *run,
+                                 const struct record *record, uint64_t *order_time)
 {
     const struct events *events = &order->recording->file.events;
     uint64_t time;
@@ -19,7 +19,7 @@ ALWAYS_INLINE bool moment_of(const struct time_order *order, const struct record
             return false;
         time = parsed.time;
     }
-    *moment = recording_moment(order->recording, time, run_position(run, record));
+    *order_time = recording_order_time(order->recording, time, run_position(run, record));
     return true;
 }
 
@@ -31,11 +31,11 @@ static struct ordered_run bound_run(const struct time_order *order, const struct
                                     .last = run->position + (uint64_t)(run->end - run->start) - 1,
                                     .run = run};
     struct cursor cursor = recording_run_cursor(order->recording, run);
-    uint64_t moment;
+    uint64_t order_time;
     for (struct record record; order->with_side_band && record_next(&cursor, &record);) {
-        if (record.type != PERF_RECORD_SAMPLE && moment_of(order, run, &record, &moment)) {
-            bounds.first = MIN(bounds.first, moment);
-            bounds.last = MAX(bounds.last, moment);
+        if (record.type != PERF_RECORD_SAMPLE && order_time_of(order, run, &record, &order_time)) {
+            bounds.first = MIN(bounds.first, order_time);
+            bounds.last = MAX(bounds.last, order_time);
         }
     }
     if (order->with_side_band)
@@ -43,7 +43,7 @@ static struct ordered_run bound_run(const struct time_order *order, const struct
     return bounds;
 }
 
-/* A window starts at the first moment of its first run, and ends where the next window starts. */
+/* A window starts at the first order time of its first run, and ends where the next window starts. */
 static void cut_windows(struct time_order *order, size_t most_bytes)
 {
     size_t samples = 0, bytes = 0, oldest = 0;
@@ -97,10 +97,11 @@ void time_order_gather(const struct time_order *order, size_t index, ordered_rec
     records->count = 0;
     vector_each(source, &reaching) {
         struct cursor cursor = recording_run_cursor(order->recording, source->run);
-        uint64_t moment;
+        uint64_t order_time;
         for (struct record record; record_next(&cursor, &record); record_prefetch_next(&record))
-            if (moment_of(order, source->run, &record, &moment) && moment >= first && moment <= last)
-                vector_push(records, (struct ordered_record){.moment = moment,
+            if (order_time_of(order, source->run, &record, &order_time) && order_time >= first &&
+                order_time <= last)
+                vector_push(records, (struct ordered_record){.order_time = order_time,
                                                              .position = run_position(source->run, &record),
                                                              .start = record.start});
     }

@@ -7,7 +7,7 @@
 #include "model/recording.h"
 
 struct ordered_record {
-    uint64_t moment, position;
+    uint64_t order_time, position;
     const uint8_t *start;
 };
 typedef VECTOR(struct ordered_record) ordered_records;
@@ -24,7 +24,7 @@ struct window {
 struct time_order {
     const struct recording *recording;
     bool with_side_band;
-    VECTOR(struct ordered_run) runs; /* by first moment */
+    VECTOR(struct ordered_run) runs; /* by first order time */
     VECTOR(struct window) windows;
 };
 

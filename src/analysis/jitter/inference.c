@@ -177,15 +177,16 @@ static void match_count(const struct inference *inference, struct jitter_count *
         match_count_at(inference, count, jumps[i]);
 }
 
-static void gather(const struct inference *inference, const struct cluster *cluster, struct moments *moments)
+static void gather(const struct inference *inference, const struct cluster *cluster,
+                   struct time_series *series)
 {
     uint64_t blind = 0;
     for (const struct gap *gap = inference->first; gap < inference->end; gap++) {
         if (in_cluster(gap, cluster)) {
-            vector_push(&moments->times, gap->time);
-            moments->blind = blind;
+            vector_push(&series->times, gap->time);
+            series->blind = blind;
         }
-        if (moments->times.count)
+        if (series->times.count)
             blind = add_saturating(blind, gap->ns);
     }
 }
@@ -221,12 +222,12 @@ static void add_tick(struct gap *gap, uint32_t cause, uint64_t usual)
 static void infer_tick(const struct inference *inference, struct jitter_count *count)
 {
     static const struct cluster every_gap = {.shortest = 0, .longest = UINT64_MAX};
-    struct moments moments = {0};
+    struct time_series series = {0};
     struct grid grid;
-    gather(inference, &every_gap, &moments);
-    bool is_aligned = grid_fit(&moments, count->period, count->period / 64, &grid);
-    bool found = is_aligned || grid_fit(&moments, count->period, 0, &grid);
-    vector_free(&moments.times);
+    gather(inference, &every_gap, &series);
+    bool is_aligned = grid_fit(&series, count->period, count->period / 64, &grid);
+    bool found = is_aligned || grid_fit(&series, count->period, 0, &grid);
+    vector_free(&series.times);
     AUTO_VECTOR member_vector members = {0};
     if (!found)
         return;
@@ -262,11 +263,11 @@ static uint32_t periodic_cause(const struct inference *inference, const struct g
 
 static bool infer_period(const struct inference *inference, const struct cluster *cluster)
 {
-    struct moments moments = {0};
+    struct time_series series = {0};
     struct grid grid;
-    gather(inference, cluster, &moments);
-    bool found = grid_find(&moments, &grid);
-    vector_free(&moments.times);
+    gather(inference, cluster, &series);
+    bool found = grid_find(&series, &grid);
+    vector_free(&series.times);
     if (!found)
         return false;
     AUTO_VECTOR member_vector members = {0};

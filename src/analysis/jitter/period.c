@@ -24,17 +24,17 @@ double grid_offset(const struct grid *grid, uint64_t time, int64_t *point)
     return since - nearest * grid->period;
 }
 
-static uint64_t span_of(const struct moments *moments)
+static uint64_t span_of(const struct time_series *series)
 {
-    return *vector_last(&moments->times) - moments->times.items[0];
+    return *vector_last(&series->times) - series->times.items[0];
 }
 
 /* A burst fills only one point. */
-static double count_hits(const struct moments *moments, const struct grid *grid)
+static double count_hits(const struct time_series *series, const struct grid *grid)
 {
     double hits = 0;
     int64_t point, last = INT64_MIN;
-    vector_each(time, &moments->times) {
+    vector_each(time, &series->times) {
         if (fabs(grid_offset(grid, *time, &point)) <= grid->reach && point != last) {
             hits++;
             last = point;
@@ -43,18 +43,18 @@ static double count_hits(const struct moments *moments, const struct grid *grid)
     return hits;
 }
 
-static double count_points(const struct moments *moments, double period)
+static double count_points(const struct time_series *series, double period)
 {
-    uint64_t span = span_of(moments);
-    return (double)MAX(subtract_saturating(span, moments->blind), span / 8) / period + 1;
+    uint64_t span = span_of(series);
+    return (double)MAX(subtract_saturating(span, series->blind), span / 8) / period + 1;
 }
 
 /* How unlikely it is that chance fills this many of the grid's points. */
-static double surprise_of(const struct moments *moments, const struct grid *grid)
+static double surprise_of(const struct time_series *series, const struct grid *grid)
 {
-    double hits = count_hits(moments, grid);
-    double points = MAX(count_points(moments, grid->period), hits), filled = hits / points;
-    double chance = 1 - exp(-(double)moments->times.count * 2 * grid->reach / grid->period / points);
+    double hits = count_hits(series, grid);
+    double points = MAX(count_points(series, grid->period), hits), filled = hits / points;
+    double chance = 1 - exp(-(double)series->times.count * 2 * grid->reach / grid->period / points);
     /* Gaps cannot overlap, so dense ones are more even than chance would have them. */
     if (hits < LEAST_HITS || filled < LEAST_FILLED || filled < 2 * chance)
         return 0;
@@ -62,11 +62,12 @@ static double surprise_of(const struct moments *moments, const struct grid *grid
            (filled < 1 ? (points - hits) * log((1 - filled) / (1 - chance)) : 0);
 }
 
-/* The phases of the moments in order, and then again one period later. */
-static void fold(const struct moments *moments, const struct grid *grid, uint64_t range, u64_vector *phases)
+/* The phases of the times in order, and then again one period later. */
+static void fold(const struct time_series *series, const struct grid *grid, uint64_t range,
+                 u64_vector *phases)
 {
     int64_t point;
-    vector_each(time, &moments->times) {
+    vector_each(time, &series->times) {
         double offset = grid_offset(grid, *time, &point);
         if (!range || fabs(offset) <= (double)range)
             vector_push(phases, (uint64_t)(offset + grid->period));
@@ -76,11 +77,11 @@ static void fold(const struct moments *moments, const struct grid *grid, uint64_
         vector_push(phases, phases->items[i] + (uint64_t)grid->period);
 }
 
-/* Sets the phase and reach at which the moments are densest. */
-static bool place(const struct moments *moments, uint64_t range, struct grid *grid)
+/* Sets the phase and reach at which the times are densest. */
+static bool place(const struct time_series *series, uint64_t range, struct grid *grid)
 {
     AUTO_VECTOR u64_vector phases = {0};
-    fold(moments, grid, range, &phases);
+    fold(series, grid, range, &phases);
     struct grid trial = *grid;
     for (uint64_t width = MAX((uint64_t)grid->period / 4096, NARROWEST); width <= (uint64_t)grid->period / 6;
          width += width / 2) {
@@ -91,19 +92,19 @@ static bool place(const struct moments *moments, uint64_t range, struct grid *gr
                  most++)
                 trial.phase = (double)(phases.items[first] + phases.items[first + most]) / 2;
         trial.reach = (double)width / 2 + 1;
-        trial.surprise = most >= LEAST_HITS ? surprise_of(moments, &trial) : 0;
+        trial.surprise = most >= LEAST_HITS ? surprise_of(series, &trial) : 0;
         if (trial.surprise > grid->surprise)
             *grid = trial;
     }
     return grid->surprise >= LEAST_SURPRISE;
 }
 
-bool grid_fit(const struct moments *moments, uint64_t period, uint64_t range, struct grid *grid)
+bool grid_fit(const struct time_series *series, uint64_t period, uint64_t range, struct grid *grid)
 {
-    if (moments->times.count < LEAST_HITS || period < SHORTEST_PERIOD)
+    if (series->times.count < LEAST_HITS || period < SHORTEST_PERIOD)
         return false;
-    *grid = (struct grid){.origin = moments->times.items[0] / period * period, .period = (double)period};
-    return place(moments, range, grid);
+    *grid = (struct grid){.origin = series->times.items[0] / period * period, .period = (double)period};
+    return place(series, range, grid);
 }
 
 /* The most common distance within `reach` of this one; 0 if few are that far apart. */
@@ -130,12 +131,12 @@ static double common_distance(const u64_vector *times, double distance, double r
 }
 
 /* Measures the period over ever more of its repeats. */
-static double refine(const struct moments *moments, double period)
+static double refine(const struct time_series *series, double period)
 {
-    double most = (double)span_of(moments) / period / 2;
+    double most = (double)span_of(series) / period / 2;
     for (uint64_t step = 1;; step *= 6) {
         double repeats = MIN((double)step, MAX(floor(most), 1));
-        double distance = common_distance(&moments->times, repeats * period, period / 24);
+        double distance = common_distance(&series->times, repeats * period, period / 24);
         period = distance > 0 ? distance / repeats : period;
         if (distance <= 0 || (double)step >= most)
             return period;
@@ -161,38 +162,38 @@ static void find_candidates(const u64_vector *times, u64_vector *candidates)
     }
 }
 
-/* Moments that take random points of a finer grid can fill one of its multiples by luck. */
-static bool lies_on_finer_grid(const struct moments *moments, const struct grid *grid)
+/* Times that take random points of a finer grid can fill one of its multiples by luck. */
+static bool lies_on_finer_grid(const struct time_series *series, const struct grid *grid)
 {
-    double hits = count_hits(moments, grid);
+    double hits = count_hits(series, grid);
     for (int parts = 2; parts <= MOST_PARTS; parts++) {
         struct grid finer = *grid;
         finer.period /= parts;
-        double between = count_hits(moments, &finer) - hits;
-        double by_chance = ((double)moments->times.count - hits) * 2 * grid->reach / finer.period;
+        double between = count_hits(series, &finer) - hits;
+        double by_chance = ((double)series->times.count - hits) * 2 * grid->reach / finer.period;
         if (between > 3 * by_chance && between >= hits * (parts - 1) / 6)
             return true;
     }
     return false;
 }
 
-bool grid_find(const struct moments *moments, struct grid *grid)
+bool grid_find(const struct time_series *series, struct grid *grid)
 {
     AUTO_VECTOR u64_vector candidates = {0};
     *grid = (struct grid){0};
-    if (moments->times.count >= LEAST_HITS)
-        find_candidates(&moments->times, &candidates);
-    /* A period's multiples fit too, but each explains fewer moments. */
+    if (series->times.count >= LEAST_HITS)
+        find_candidates(&series->times, &candidates);
+    /* A period's multiples fit too, but each explains fewer times. */
     size_t tries = CANDIDATES;
     for (size_t i = 0; i < MIN(candidates.count, tries); i++) {
-        /* Bursts suggest many short periods, with more points than there are moments to fill. */
-        if ((double)moments->times.count <
-            LEAST_FILLED * count_points(moments, 1.1 * (double)candidates.items[i]))
+        /* Bursts suggest many short periods, with more points than there are times to fill. */
+        if ((double)series->times.count <
+            LEAST_FILLED * count_points(series, 1.1 * (double)candidates.items[i]))
             continue;
-        struct grid trial = {.origin = moments->times.items[0],
-                             .period = refine(moments, (double)candidates.items[i])};
-        if (!place(moments, 0, &trial) || trial.surprise <= grid->surprise ||
-            lies_on_finer_grid(moments, &trial))
+        struct grid trial = {.origin = series->times.items[0],
+                             .period = refine(series, (double)candidates.items[i])};
+        if (!place(series, 0, &trial) || trial.surprise <= grid->surprise ||
+            lies_on_finer_grid(series, &trial))
             continue;
         *grid = trial;
         tries = MIN(tries, i + 3);

@@ -61,9 +61,9 @@ static uint64_t add_records_until(struct listing *listing, uint64_t time)
 {
     const struct ordered_record *record;
     while ((record = upcoming_record(listing)) &&
-           (record->moment <= time || listing->order.recording->ordered_by_position))
+           (record->order_time <= time || listing->order.recording->ordered_by_position))
         add_record(listing);
-    return record ? record->moment : UINT64_MAX;
+    return record ? record->order_time : UINT64_MAX;
 }
 
 static void add_slice(struct listing *listing, struct pt_slice slice)

@@ -7,7 +7,7 @@ struct collector *collector_new(struct resolver *resolver, const struct profile_
     collector->resolver = resolver;
     namer_init(&collector->namer, resolver->machine, !options->no_inlines);
     call_tree_init(&collector->tree);
-    collector->moments.slice = options->time_slice;
+    collector->time_buckets.slice = options->time_slice;
     return collector;
 }
 
@@ -15,7 +15,7 @@ static void empty(struct collector *collector)
 {
     call_tree_free(&collector->tree);
     vector_free(&collector->contexts);
-    vector_free(&collector->moments.list);
+    vector_free(&collector->time_buckets.list);
     map_free(&collector->known_contexts);
     vector_free(&collector->last.labels);
     vector_free(&collector->last.nodes);
@@ -50,7 +50,7 @@ void collector_forget_names(struct collector *collector)
     collector->last.count = 0;
 }
 
-/* Returns its index above its top node. Where moments tell threads apart, the tree need not. */
+/* Returns its index above its top node. Where time buckets tell threads apart, the tree need not. */
 static uint64_t find_context(struct collector *collector, const struct context *context)
 {
     struct digest key = digest_of(context, sizeof *context);
@@ -104,8 +104,8 @@ ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample
 ALWAYS_INLINE void add_weight(struct collector *collector, uint32_t node, uint64_t time, struct weight weight)
 {
     weight_add(&collector->tree.nodes.items[node].self, weight);
-    if (collector->moments.slice)
-        moment_counter_add(&collector->moments, time, node, collector->context_index, weight);
+    if (collector->time_buckets.slice)
+        time_bucket_counter_add(&collector->time_buckets, time, node, collector->context_index, weight);
 }
 
 /* Call sites are few, unlike leaves, so a table of their own stays in the cache. */
@@ -249,10 +249,11 @@ ALWAYS_INLINE void add_to_task(struct collector *collector, const struct event *
             period;
 }
 
-void collector_add(struct collector *collector, const struct sample *sample, uint64_t moment, bool counted)
+void collector_add(struct collector *collector, const struct sample *sample, uint64_t order_time,
+                   bool counted)
 {
     const struct profile_options *options = collector->options;
-    resolver_enter(collector->resolver, sample->pid, sample->tid, moment);
+    resolver_enter(collector->resolver, sample->pid, sample->tid, order_time);
     if (counted) {
         sample_tally_count(&collector->tally, sample);
         add_to_task(collector, sample->event, &collector->resolver->task, sample->period);

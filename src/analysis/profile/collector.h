@@ -17,7 +17,7 @@ struct profile_options {
     bool skips_stacks;   /* nor is how many stacks are cut, so they are not read */
     bool inline_leaves;  /* look for inlined calls in samples without a stack too */
     uint64_t max_stack;  /* keep this many of the innermost real frames; 0: all */
-    uint64_t time_slice; /* also keep moments of this length; 0: none */
+    uint64_t time_slice; /* also keep time buckets of this length; 0: none */
     bool by_name;        /* order the result by name */
     bool wall_clock;     /* put their times on the wall clock */
 };
@@ -34,7 +34,7 @@ struct collector {
     /* The tree's labels are function ids, and at the top indices into `contexts`. */
     struct call_tree tree;
     VECTOR(struct context) contexts;
-    struct moment_counter moments;
+    struct time_bucket_counter time_buckets;
 
     struct map caller_labels;  /* by location, plus one: of those callers that are not inlined code */
     struct map known_contexts; /* by digest: the index, above the top node */
@@ -59,8 +59,9 @@ void collector_free(struct collector *collector);
 /* Drops the stacks, and keeps the names and the tally. */
 void collector_restart(struct collector *collector);
 
-/* `moment` is the sample's place in the order of records. `counted`: it enters the health account. */
-void collector_add(struct collector *collector, const struct sample *sample, uint64_t moment, bool counted);
+/* `order_time` is the sample's place in the order of records. `counted`: it enters the health account. */
+void collector_add(struct collector *collector, const struct sample *sample, uint64_t order_time,
+                   bool counted);
 /*
  * Takes the samples without stacks that follow, for as long as they are of the last sample's event and task
  * and the caches know their address. That is nearly all of them, at a quarter of the cost.

@@ -77,10 +77,11 @@ void collector_drain(struct collector *collector, struct profile *profile, const
         hand_over_tree(&translation);
     else
         moved = copy_tree(&translation);
-    vector_each(moment, &collector->moments.list)
-        vector_push(&profile->moments, (struct moment){.time = moment->time + profile->wall_offset,
-                                                       .node = moved ? moved[moment->node] : moment->node,
-                                                       .context = contexts[moment->context],
-                                                       .weight = moment->weight});
+    vector_each(bucket, &collector->time_buckets.list)
+        vector_push(&profile->time_buckets,
+                    (struct time_bucket){.time = bucket->time + profile->wall_offset,
+                                         .node = moved ? moved[bucket->node] : bucket->node,
+                                         .context = contexts[bucket->context],
+                                         .weight = bucket->weight});
     collector_restart(collector);
 }

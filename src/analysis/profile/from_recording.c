@@ -13,7 +13,7 @@ struct collection {
 static void collect_counters(struct collector *collector, const struct recording *recording,
                              const struct sample *sample, uint64_t position)
 {
-    uint64_t moment = recording_moment(recording, sample->time, position);
+    uint64_t order_time = recording_order_time(recording, sample->time, position);
     struct sample own = *sample;
     /* A clock also counts through the time that gives no samples, which has rows of its own. */
     bool keeps_own_period = attr_is_clock(&sample->event->attr) && account_has_totals(&recording->account);
@@ -22,11 +22,11 @@ static void collect_counters(struct collector *collector, const struct recording
         if (!recording_select_counter(recording, position, i, &member))
             continue;
         if (member.event != sample->event)
-            collector_add(collector, &member, moment, false);
+            collector_add(collector, &member, order_time, false);
         else if (!keeps_own_period)
             own.period = member.period;
     }
-    collector_add(collector, &own, moment, true);
+    collector_add(collector, &own, order_time, true);
 }
 
 static struct collector *collector_of(struct collection *collection, unsigned worker)
@@ -47,7 +47,7 @@ static void collect_sample(void *context, unsigned worker, const struct sample *
     if (UNLIKELY(sample->counters.count))
         collect_counters(collector, collection->recording, sample, position);
     else
-        collector_add(collector, sample, recording_moment(collection->recording, sample->time, position),
+        collector_add(collector, sample, recording_order_time(collection->recording, sample->time, position),
                       true);
 }
 
@@ -137,7 +137,7 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
     struct profile_options fitted = *options;
     if (options->time_slice == TIME_SLICE_TO_FIT)
         fitted.time_slice =
-            moments_fitting_slice(MAX(recording->last_time - recording->first_time, SECOND / 8));
+            time_buckets_fitting_slice(MAX(recording->last_time - recording->first_time, SECOND / 8));
     profile->time_slice = fitted.time_slice;
     struct collection collection = {.recording = recording, .options = &fitted};
     bool skims = !recording->ordered_by_position && !recording->file.events.swapped;

@@ -21,7 +21,7 @@ struct counting {
     VECTOR(struct label) labels;
     struct map label_ids;       /* plus one */
     u32_vector function_labels; /* by function id, plus one */
-    struct moment_counter moments;
+    struct time_bucket_counter time_buckets;
     struct map tops; /* by thread: the label that its frames' nodes are under, plus one */
 };
 
@@ -86,8 +86,8 @@ ALWAYS_INLINE void add_weight(struct counting *counting, uint32_t callers, uint3
 {
     uint32_t node = call_tree_child(&counting->tree, callers, label);
     weight_add(&counting->tree.nodes.items[node].self, weight);
-    if (UNLIKELY(counting->moments.slice))
-        moment_counter_add(&counting->moments, time, node, 0, weight);
+    if (UNLIKELY(counting->time_buckets.slice))
+        time_bucket_counter_add(&counting->time_buckets, time, node, 0, weight);
 }
 
 static void add_picks(struct counting *counting, uint32_t callers, const struct pt_event *event,
@@ -110,7 +110,7 @@ static bool enter_task(struct counting *counting, const struct pt_slice *slice, 
                        uint32_t tops[2])
 {
     struct resolver *resolver = counting->collector->resolver;
-    uint64_t time = pt_trace_moment(counting->trace, slice->end[-1].time);
+    uint64_t time = pt_trace_order_time(counting->trace, slice->end[-1].time);
     resolver_enter(resolver, slice->pid, slice->tid, time);
     for (int cut = 0; cut < 2; cut++)
         tops[cut] = label_of_task(counting, slice, time, cut);
@@ -165,9 +165,9 @@ static void collect(struct counting *counting, const struct event *event, uint32
 static void drain(struct counting *counting, struct profile *profile, struct sample_tally *tally)
 {
     struct event event = {.name = "instructions", .attr.sample_type = PERF_SAMPLE_CALLCHAIN}, *list = &event;
-    vector_each(moment, &counting->moments.list)
-        collect(counting, &event, moment->node, moment->time, moment->weight, tally);
-    for (uint32_t node = 1; !counting->moments.slice && node < counting->tree.nodes.count; node++)
+    vector_each(bucket, &counting->time_buckets.list)
+        collect(counting, &event, bucket->node, bucket->time, bucket->weight, tally);
+    for (uint32_t node = 1; !counting->time_buckets.slice && node < counting->tree.nodes.count; node++)
         if (counting->tree.nodes.items[node].self.samples)
             collect(counting, &event, node, 0, counting->tree.nodes.items[node].self, tally);
     AUTO_FREE uint32_t *numbers =
@@ -214,7 +214,7 @@ static void counting_free(struct counting *counting)
     vector_free(&counting->labels);
     map_free(&counting->label_ids);
     vector_free(&counting->function_labels);
-    vector_free(&counting->moments.list);
+    vector_free(&counting->time_buckets.list);
     map_free(&counting->tops);
 }
 
@@ -223,7 +223,8 @@ void profile_add_trace(struct profile *profile, struct pt_trace *trace, const st
 {
     struct profile_options own = *options;
     if (own.time_slice == TIME_SLICE_TO_FIT)
-        own.time_slice = moments_fitting_slice(trace->recording->last_time - trace->recording->first_time);
+        own.time_slice =
+            time_buckets_fitting_slice(trace->recording->last_time - trace->recording->first_time);
     profile_add_recording(profile, trace->recording, &own, label);
     bool by_instruction = options->inline_leaves || options->context_fields & BY_SOURCE_LINE;
     own.no_inlines |= !by_instruction;
@@ -235,7 +236,7 @@ void profile_add_trace(struct profile *profile, struct pt_trace *trace, const st
                                 .by_instruction = by_instruction,
                                 .samplers = memory_new(trace->queues.count + 1, sizeof(struct pt_sampler))};
     call_tree_init(&counting.tree);
-    counting.moments.slice = own.time_slice;
+    counting.time_buckets.slice = own.time_slice;
     struct pt_sampler sampler = pt_sampler_for(itrace, trace);
     for (size_t i = 0; i < trace->queues.count; i++)
         counting.samplers[i] = sampler;

@@ -58,7 +58,7 @@ static void count_sample(void *context, unsigned worker, const struct sample *sa
     }
     sample_tally_count(&counter->tally, sample);
     resolver_enter(counter->resolver, sample->pid, sample->tid,
-                   recording_moment(recording, sample->time, position));
+                   recording_order_time(recording, sample->time, position));
     if (counting->filter && !sample_filter_passes(counting->filter, sample, counter->resolver->task.name))
         return;
     struct location location = resolver_locate_ip(counter->resolver, sample);

@@ -90,11 +90,11 @@ void profile_order_by_name(struct profile *profile)
                                                          .compare = compare_frames},
                                           profile->frames.count, &profile->frame_ids);
     AUTO_FREE uint32_t *moved = call_tree_relabel(&profile->tree, contexts, frames);
-    vector_each(moment, &profile->moments) {
-        moment->node = moved[moment->node];
-        moment->context = contexts[moment->context];
+    vector_each(bucket, &profile->time_buckets) {
+        bucket->node = moved[bucket->node];
+        bucket->context = contexts[bucket->context];
     }
-    moments_merge(&profile->moments);
+    time_buckets_merge(&profile->time_buckets);
     profile_finish(profile);
     compare_periods(profile);
 }

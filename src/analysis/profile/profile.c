@@ -13,7 +13,7 @@ void profile_free(struct profile *profile)
     vector_free(&profile->frames);
     vector_free(&profile->runs);
     map_free(&profile->builds);
-    vector_free(&profile->moments);
+    vector_free(&profile->time_buckets);
     call_tree_free(&profile->tree);
     free(profile->totals);
     health_free(&profile->health);

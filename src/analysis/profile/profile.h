@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/profile/grouping.h"
-#include "analysis/profile/moments.h"
+#include "analysis/profile/time_buckets.h"
 #include "model/health/health.h"
 
 struct frame {
@@ -86,7 +86,7 @@ struct profile {
     unsigned decimal_places;         /* the counts of folded text were multiplied by ten to this power */
     struct call_tree tree;
     /* If asked for; they alone then tell threads apart. In time order after profile_order_by_name. */
-    moment_list moments;
+    time_bucket_list time_buckets;
     uint64_t wall_offset; /* what was added to their times to put them on the wall clock; or 0 */
     uint64_t time_slice;
     struct weight *totals; /* by node; set by profile_finish */

@@ -45,23 +45,23 @@ static double share_in_filter(const struct sample_filter *filter, struct time_ra
  * Nothing says when within its owner's life the time was used, so it is spread evenly, in pieces of whole
  * samples. An exact timeline instead gets one piece, at the start of that life.
  */
-static void add_moments(struct adding *adding, struct moment moment, struct time_range life)
+static void add_buckets(struct adding *adding, struct time_bucket bucket, struct time_range life)
 {
     struct profile *profile = adding->profile;
     uint64_t slice = adding->options->time_slice, length = life.last - life.first;
     double sample = adding->balance->time_per_sample * adding->balance->periods_per_ns;
-    double samples = round((double)moment.weight.period / sample);
+    double samples = round((double)bucket.weight.period / sample);
     uint64_t pieces = slice == 1 ? 1 : (uint64_t)MAX(MIN(samples, (double)(length / slice + 1)), 1);
     pieces = MIN(pieces, MOST_PIECES);
-    uint64_t period = moment.weight.period, placed = 0;
+    uint64_t period = bucket.weight.period, placed = 0;
     for (uint64_t piece = 1; piece <= pieces; piece++) {
         uint64_t time = life.first + (slice == 1 ? 0 : length / pieces * (piece - 1) + length / pieces / 2);
         uint64_t so_far =
             piece == pieces ? period : (uint64_t)(round(samples * (double)piece / (double)pieces) * sample);
-        moment.time = time - time % slice + profile->wall_offset;
-        moment.weight.period = subtract_saturating(MIN(so_far, period), placed);
-        placed += moment.weight.period;
-        vector_push(&profile->moments, moment);
+        bucket.time = time - time % slice + profile->wall_offset;
+        bucket.weight.period = subtract_saturating(MIN(so_far, period), placed);
+        placed += bucket.weight.period;
+        vector_push(&profile->time_buckets, bucket);
     }
 }
 
@@ -86,18 +86,18 @@ static void add_for_owner(struct adding *adding, const struct owner *owner, doub
     context.cpu = options->context_fields & BY_CPU ? NO_CPU : 0;
     context.source_line =
         options->context_fields & BY_SOURCE_LINE ? profile->frames.items[adding->frame].name : NULL;
-    /* Where moments tell threads apart, the tree does not. */
+    /* Where time buckets tell threads apart, the tree does not. */
     struct context in_tree = context;
     context.pid = options->context_fields & BY_PID ? owner->pid : 0;
     context.tid = options->context_fields & BY_TID ? owner->tid : 0;
     uint32_t top = call_tree_child(&profile->tree, 0,
                                    profile_add_context(profile, options->time_slice ? &in_tree : &context));
-    struct moment moment = {.node = call_tree_child(&profile->tree, top, adding->frame),
-                            .weight.period = (uint64_t)period};
-    weight_add(&profile->tree.nodes.items[moment.node].self, moment.weight);
+    struct time_bucket bucket = {.node = call_tree_child(&profile->tree, top, adding->frame),
+                                 .weight.period = (uint64_t)period};
+    weight_add(&profile->tree.nodes.items[bucket.node].self, bucket.weight);
     if (options->time_slice) {
-        moment.context = profile_add_context(profile, &context);
-        add_moments(adding, moment, owner->life);
+        bucket.context = profile_add_context(profile, &context);
+        add_buckets(adding, bucket, owner->life);
     }
 }
 

@@ -33,7 +33,7 @@ ALWAYS_INLINE struct reader *survey_enter(struct survey *survey, unsigned worker
 {
     struct reader *reader = survey->readers[worker] ?: survey_new_reader(survey, worker);
     resolver_enter(reader->resolver, sample->pid, sample->tid,
-                   recording_moment(survey->recording, sample->time, position));
+                   recording_order_time(survey->recording, sample->time, position));
     return reader;
 }
 

@@ -88,13 +88,13 @@ void timeline_forget_before(struct timeline *timeline, uint64_t time)
     struct timeline kept = {0};
     for (size_t i = 0; i + 1 < timeline->segments.count; i++) {
         uint64_t start = timeline->segments.items[i].start;
-        for (uint64_t moment = time;;) {
-            struct span span = timeline_find(timeline, start, moment);
+        for (uint64_t next_time = time;;) {
+            struct span span = timeline_find(timeline, start, next_time);
             if (span.owner)
                 timeline_add(&kept, start, span.last - start + 1, span.from, span.owner, span.bias);
             if (span.until == UINT64_MAX)
                 break;
-            moment = span.until + 1;
+            next_time = span.until + 1;
         }
     }
     timeline_free(timeline);

@@ -160,7 +160,7 @@ static struct interrupt_mark *begin(struct marker *marker, struct mark_lane *lan
     return vector_push(
         &lane->marks,
         (struct interrupt_mark){
-            .kind = kind, .level = lane->level, .begin = slot, .partial = partial, .first_moment = NO_TIME});
+            .kind = kind, .level = lane->level, .begin = slot, .partial = partial, .first_instant = NO_TIME});
 }
 
 /* The interrupt that a record with a telling name belongs to; NULL if it begins one. */
@@ -230,8 +230,8 @@ static void learn_progress(const struct mark_lane *lane, struct interrupt_mark *
         mark->open_tracepoints -= mark->open_tracepoints > 0;
         break;
     case ROLE_NMI_DONE:
-        mark->first_moment =
-            MIN(mark->first_moment,
+        mark->first_instant =
+            MIN(mark->first_instant,
                 next->time - MIN(ftrace_field_number(next->fields, "delta_ns: ") + 1, next->time));
         break;
     default:
@@ -279,9 +279,9 @@ void marks_before(struct marker *marker, struct mark_lane *lane, const struct si
     if (next->is_dispatched && next->role == ROLE_NONE && mark->kind == INTERRUPT_HARD && !mark->partial &&
         mark->label_rank < RANK_DEVICE)
         set_label(marker, mark, next->name, RANK_DEVICE);
-    if (next->is_moment && next->time != NO_TIME) {
-        mark->first_moment = MIN(mark->first_moment, next->time);
-        mark->last_moment = next->time;
+    if (next->is_instant && next->time != NO_TIME) {
+        mark->first_instant = MIN(mark->first_instant, next->time);
+        mark->last_instant = next->time;
     }
 }
 
@@ -299,7 +299,7 @@ void marks_after(struct marker *marker, struct mark_lane *lane, bool cut)
         if (lane->partials[mark->kind].begin == mark->begin)
             lane->partials[mark->kind].end = mark->end;
         struct call_event *event = marker_add(marker, lane, CALL_INTERRUPT_END, mark->label, lane->time);
-        event->duration = subtract_saturating(mark->last_moment, mark->first_moment);
+        event->duration = subtract_saturating(mark->last_instant, mark->first_instant);
         event->cut = cut;
     }
 }

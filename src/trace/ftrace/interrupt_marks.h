@@ -16,7 +16,7 @@ struct sighting {
     enum kernel_role role;
     uint32_t name;
     uint8_t flags;      /* enum ftrace_flag */
-    bool is_moment;     /* it has no duration, so its time is all that tells how long the interrupt took */
+    bool is_instant;    /* it has no duration, so its time is all that tells how long the interrupt took */
     bool is_late;       /* such an exit */
     bool is_dispatched; /* its caller has ROLE_DISPATCH */
     uint64_t time;
@@ -31,7 +31,7 @@ struct interrupt_mark {
     uint32_t last_body; /* the latest handler, action or entry tracepoint */
     uint32_t open_tracepoints;
     uint64_t begin, end; /* slots; the latter is 0 while a member is running */
-    uint64_t first_moment, last_moment;
+    uint64_t first_instant, last_instant;
     bool awaits_closer, spent, partial;
 };
 

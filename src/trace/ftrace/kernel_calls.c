@@ -92,7 +92,7 @@ ALWAYS_INLINE struct sighting sighting_of(const struct task_lane *lane, const st
         .role = role,
         .name = record->name,
         .flags = record->flags,
-        .is_moment = record->kind >= RECORD_FUNCTION,
+        .is_instant = record->kind >= RECORD_FUNCTION,
         .is_dispatched = record->kind != RECORD_TRACEPOINT && caller && caller->role == ROLE_DISPATCH,
         .time = record->time,
         .fields = record->kind == RECORD_TRACEPOINT ? record->fields : (struct bytes){0}};

@@ -115,7 +115,7 @@ static void introduce(struct translation *translation, const struct pt_slice *sl
     if (slice->first->kind != PT_TASK)
         return;
     const char *comm = tasks_find(&calls->trace->recording->machine->tasks, slice->pid, slice->tid,
-                                  pt_trace_moment(calls->trace, slice->first->time))
+                                  pt_trace_order_time(calls->trace, slice->first->time))
                            .name;
     if (comm)
         call_source_name_thread(&calls->source, translation->thread, comm, strlen(comm));

@@ -214,7 +214,7 @@ struct pt_thread *pt_stacks_thread(struct pt_stacks *stacks, const struct pt_tra
         return *running;
     struct pt_thread *thread = find_thread(stacks, slice);
     const struct space *space = tasks_find(&trace->recording->machine->tasks, slice->pid, slice->tid,
-                                           pt_trace_moment(trace, slice->first->time))
+                                           pt_trace_order_time(trace, slice->first->time))
                                     .space;
     /* A CPU's trace starts whenever a task first runs there, which tells nothing about that task's past. */
     bool has_gap = slice->first->flags & PT_RESTARTS && *running;

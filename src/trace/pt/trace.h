@@ -71,7 +71,7 @@ static inline uint64_t pt_trace_time(const struct pt_trace *trace, uint64_t tick
 
 /* What the machine is asked about for a time in the trace. Without a common clock, the newest is the best
  * guess. */
-static inline uint64_t pt_trace_moment(const struct pt_trace *trace, uint64_t time)
+static inline uint64_t pt_trace_order_time(const struct pt_trace *trace, uint64_t time)
 {
     return time && !trace->recording->ordered_by_position ? time : UINT64_MAX;
 }

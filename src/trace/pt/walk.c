@@ -46,10 +46,10 @@ void walk_fail(struct pt_flow *flow, enum pt_error error)
     flow->failed = true;
 }
 
-static void enter_moment(struct pt_flow *flow)
+static void enter_current_time(struct pt_flow *flow)
 {
     resolver_enter(flow->cache->resolver, flow->task.pid, flow->task.tid,
-                   pt_trace_moment(flow->trace, flow->time));
+                   pt_trace_order_time(flow->trace, flow->time));
 }
 
 void walk_enter_task(struct pt_flow *flow, unsigned flags)
@@ -62,7 +62,7 @@ void walk_enter_task(struct pt_flow *flow, unsigned flags)
             : (struct pt_switch){.time = 0, .pid = flow->piece->stream->pid, .tid = flow->piece->stream->tid};
     flow->next_switch = passed < queue->switches.count ? queue->switches.items[passed].time : UINT64_MAX;
     walk_note(flow, PT_TASK, (uint64_t)(uint32_t)flow->task.pid << 32 | (uint32_t)flow->task.tid, flags);
-    enter_moment(flow);
+    enter_current_time(flow);
 }
 
 static void note_tick(struct pt_flow *flow, uint64_t time)
@@ -86,7 +86,7 @@ void walk_settle(struct pt_flow *flow)
     if (UNLIKELY(time >= flow->next_switch))
         walk_enter_task(flow, 0);
     else
-        enter_moment(flow);
+        enter_current_time(flow);
 }
 
 void walk_resume_at(struct pt_flow *flow, uint64_t address)

@@ -8,7 +8,7 @@
 
 /* One thread's samples of one event, or its unseen time. */
 struct track {
-    u32_vector moments;
+    u32_vector time_buckets;
     uint32_t number;
 };
 
@@ -106,20 +106,20 @@ static uint64_t length_of(const struct profile_event *event, struct weight weigh
  * A sample lasts its length, or until its thread's next sample if that comes about then. Unseen time has no
  * known place in time, so its slices just follow one another.
  */
-static void add_sample(struct drawing *drawing, const struct moment *moment,
+static void add_sample(struct drawing *drawing, const struct time_bucket *bucket,
                        const struct profile_event *event)
 {
-    uint64_t length = length_of(event, moment->weight);
-    uint64_t time = moment->weight.samples ? moment->time : MAX(moment->time, drawing->end);
-    bool continues = moment->weight.samples && time <= drawing->end + length / 2;
-    size_t kept = meet_open_slices(drawing, moment->node, continues ? drawing->open.count : 0);
+    uint64_t length = length_of(event, bucket->weight);
+    uint64_t time = bucket->weight.samples ? bucket->time : MAX(bucket->time, drawing->end);
+    bool continues = bucket->weight.samples && time <= drawing->end + length / 2;
+    size_t kept = meet_open_slices(drawing, bucket->node, continues ? drawing->open.count : 0);
     close_slices(drawing, kept, continues ? time : drawing->end);
     for (size_t i = drawing->entered.count; i--;)
         vector_push(
             &drawing->open,
             (struct open_slice){.node = drawing->entered.items[i], .start = time, .before = drawing->weight});
-    struct weight weight = {.samples = profile_event_samples(event, moment->weight),
-                            .period = moment->weight.period};
+    struct weight weight = {.samples = profile_event_samples(event, bucket->weight),
+                            .period = bucket->weight.period};
     weight_add(&drawing->weight, weight);
     drawing->end = time + length;
 }
@@ -154,10 +154,10 @@ static void write_track(void *argument, unsigned worker, size_t index)
     const struct context *context = &profile->contexts.items[index / 2];
     struct track *track = &tracing->tracks[index];
     struct drawing drawing = {.tracing = tracing, .out = tracing->texts[worker]};
-    if (track->moments.count)
+    if (track->time_buckets.count)
         begin_track(&drawing, context, track->number, index % 2);
-    for (size_t i = 0; i < track->moments.count && !tracing->writer.failure; i++) {
-        add_sample(&drawing, &profile->moments.items[track->moments.items[i]],
+    for (size_t i = 0; i < track->time_buckets.count && !tracing->writer.failure; i++) {
+        add_sample(&drawing, &profile->time_buckets.items[track->time_buckets.items[i]],
                    &profile->events.items[context->event]);
         ordered_spill(&tracing->writer, index, &drawing.out);
     }
@@ -168,7 +168,7 @@ static void write_track(void *argument, unsigned worker, size_t index)
     output_free(&drawing.times);
     vector_free(&drawing.open);
     vector_free(&drawing.entered);
-    vector_free(&track->moments);
+    vector_free(&track->time_buckets);
 }
 
 /* A thread's further events and names need tracks of their own, under numbers that no thread has. */
@@ -176,14 +176,14 @@ static struct track *tracks_of(const struct profile *profile)
 {
     struct track *tracks = memory_new(2 * profile->contexts.count, sizeof *tracks);
     AUTO_MAP struct map used = {0};
-    for (uint32_t i = 0; i < profile->moments.count; i++) {
-        const struct moment *moment = &profile->moments.items[i];
-        vector_push(&tracks[2 * moment->context + !moment->weight.samples].moments, i);
+    for (uint32_t i = 0; i < profile->time_buckets.count; i++) {
+        const struct time_bucket *bucket = &profile->time_buckets.items[i];
+        vector_push(&tracks[2 * bucket->context + !bucket->weight.samples].time_buckets, i);
     }
     for (size_t is_unseen = 0; is_unseen < 2; is_unseen++) {
         for (size_t i = 0; i < profile->contexts.count; i++) {
             uint32_t tid = (uint32_t)MAX(profile->contexts.items[i].tid, 0);
-            if (tracks[2 * i + is_unseen].moments.count)
+            if (tracks[2 * i + is_unseen].time_buckets.count)
                 tracks[2 * i + is_unseen].number = tid + ((uint32_t)map_put(&used, tid, 0)->value++ << 22);
         }
     }

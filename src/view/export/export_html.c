@@ -76,10 +76,10 @@ static void add_thread(struct json *json, uint32_t event, const char *name)
     json_close_object(json);
 }
 
-static uint64_t weigh_moment(const struct profile *profile, const struct moment *moment)
+static uint64_t weigh_bucket(const struct profile *profile, const struct time_bucket *bucket)
 {
-    uint32_t event = profile->contexts.items[moment->context].event;
-    return profile_event_weigh(&profile->events.items[event], moment->weight);
+    uint32_t event = profile->contexts.items[bucket->context].event;
+    return profile_event_weigh(&profile->events.items[event], bucket->weight);
 }
 
 /* A ranking's key has the event above 48 bits of weight. */
@@ -90,11 +90,12 @@ struct ranked_context {
 };
 
 /* Lists the threads, busiest first, and returns each context's thread, to be freed. */
-static uint32_t *add_threads(const struct profile *profile, const moment_list *moments, struct json *json)
+static uint32_t *add_threads(const struct profile *profile, const time_bucket_list *time_buckets,
+                             struct json *json)
 {
     AUTO_FREE uint64_t *weights = memory_new(profile->contexts.count, sizeof *weights);
-    vector_each(moment, moments)
-        weights[moment->context] += weigh_moment(profile, moment);
+    vector_each(bucket, time_buckets)
+        weights[bucket->context] += weigh_bucket(profile, bucket);
     AUTO_VECTOR VECTOR(struct ranked_context) ranking = {0};
     for (size_t i = 0; i < profile->contexts.count; i++)
         if (weights[i])
@@ -125,28 +126,28 @@ static uint32_t *add_sides(const struct profile *profile, struct json *json)
     return sides;
 }
 
-/* `slice` is 0 if the moments have no times. */
-static void add_weights(const struct export_request *request, const moment_list *moments, uint64_t slice,
-                        struct json *json)
+/* `slice` is 0 if the time buckets have no times. */
+static void add_weights(const struct export_request *request, const time_bucket_list *time_buckets,
+                        uint64_t slice, struct json *json)
 {
     json_open_array(json, "threads");
     AUTO_FREE uint32_t *threads = request->is_comparison ? add_sides(request->profile, json)
-                                                         : add_threads(request->profile, moments, json);
+                                                         : add_threads(request->profile, time_buckets, json);
     json_close_array(json);
-    uint64_t start = slice ? moments->items[0].time : 0;
-    json_number(json, "slices", slice ? (vector_last(moments)->time - start) / slice + 1 : 0);
+    uint64_t start = slice ? time_buckets->items[0].time : 0;
+    json_number(json, "slices", slice ? (vector_last(time_buckets)->time - start) / slice + 1 : 0);
     json_number(json, "slice_ns", slice);
     open_packed(json, "weights");
-    vector_each(moment, moments) {
-        pack(json, moment->node);
-        pack(json, threads[moment->context]);
-        pack(json, slice ? (moment->time - start) / slice : 0);
-        pack(json, weigh_moment(request->profile, moment));
+    vector_each(bucket, time_buckets) {
+        pack(json, bucket->node);
+        pack(json, threads[bucket->context]);
+        pack(json, slice ? (bucket->time - start) / slice : 0);
+        pack(json, weigh_bucket(request->profile, bucket));
     }
     close_packed(json);
 }
 
-/* With moments, a command's threads share a top node already, so the tree goes out as it is. */
+/* With time buckets, a command's threads share a top node already, so the tree goes out as it is. */
 static void add_timed_stacks(const struct export_request *request, struct json *json)
 {
     struct profile *profile = request->profile;
@@ -155,7 +156,7 @@ static void add_timed_stacks(const struct export_request *request, struct json *
         top_frames[profile->tree.nodes.items[top].label] = profile_add_frame(
             profile, &(struct frame){.name = profile_context_of(profile, top)->comm, .dso = "", .path = ""});
     add_nodes(&profile->tree, top_frames, json);
-    add_weights(request, &profile->moments, profile->time_slice, json);
+    add_weights(request, &profile->time_buckets, profile->time_slice, json);
 }
 
 static void add_timeless_stacks(const struct export_request *request, struct json *json)
@@ -165,16 +166,16 @@ static void add_timeless_stacks(const struct export_request *request, struct jso
     CLEANUP(merged_tree_free) struct merged_tree merged;
     merged_tree_build(&merged, profile,
                       request->is_comparison ? (int64_t)profile_first_used_event(profile) : -1);
-    AUTO_VECTOR moment_list moments = {0};
+    AUTO_VECTOR time_bucket_list time_buckets = {0};
     for (uint32_t i = 1, context = 0; i < profile->tree.nodes.count; i++) {
         context = nodes[i].parent ? context : nodes[i].label;
         if (merged.moved[i] && (nodes[i].self.samples || nodes[i].self.period))
-            vector_push(&moments,
-                        (struct moment){
+            vector_push(&time_buckets,
+                        (struct time_bucket){
                             .time = 0, .node = merged.moved[i], .context = context, .weight = nodes[i].self});
     }
     add_nodes(&merged.tree, NULL, json);
-    add_weights(request, &moments, 0, json);
+    add_weights(request, &time_buckets, 0, json);
 }
 
 void export_html(const struct export_request *request, struct sink *sink)
@@ -193,7 +194,7 @@ void export_html(const struct export_request *request, struct sink *sink)
         json_close_object(&json);
     }
     json_close_array(&json);
-    (profile->moments.count ? add_timed_stacks : add_timeless_stacks)(request, &json);
+    (profile->time_buckets.count ? add_timed_stacks : add_timeless_stacks)(request, &json);
     add_frames(profile, &json);
     page_end(&json, profile_script);
 }

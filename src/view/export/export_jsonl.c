@@ -15,9 +15,9 @@ struct row_writing {
 };
 
 /* All that comes before the stack, which rows share for as long as their time and context stay. */
-static void describe_row(const struct profile *profile, const struct moment *moment, struct sink *start)
+static void describe_row(const struct profile *profile, const struct time_bucket *bucket, struct sink *start)
 {
-    const struct context *context = &profile->contexts.items[moment->context];
+    const struct context *context = &profile->contexts.items[bucket->context];
     AUTO_OUTPUT struct output process = {0};
     if (context->comm)
         output_folded_name(&process, context->comm);
@@ -25,16 +25,16 @@ static void describe_row(const struct profile *profile, const struct moment *mom
     start->out.size = 0;
     json_open_object(&json, NULL);
     json_text(&json, "host", context->host ?: "");
-    json_number(&json, "time", moment->time);
+    json_number(&json, "time", bucket->time);
     json_text(&json, "event", profile->events.items[context->event].name);
     json_text(&json, "process", output_string(&process));
     json_raw(&json, "stack", "\"", 1);
 }
 
-static void finish_row(const struct row_writing *writing, const struct moment *moment, u32_vector *path,
+static void finish_row(const struct row_writing *writing, const struct time_bucket *bucket, u32_vector *path,
                        struct output *out)
 {
-    profile_path(writing->profile, moment->node, path);
+    profile_path(writing->profile, bucket->node, path);
     for (size_t i = path->count - 1; i--;) {
         struct bytes name =
             quoted_name(&writing->names, writing->profile->tree.nodes.items[path->items[i]].label);
@@ -44,27 +44,27 @@ static void finish_row(const struct row_writing *writing, const struct moment *m
     output_text(out, ",\"weight\":");
     const struct profile *profile = writing->profile;
     const struct profile_event *event =
-        &profile->events.items[profile->contexts.items[moment->context].event];
-    output_decimal(out, profile_event_samples(event, moment->weight), 0, ' ');
+        &profile->events.items[profile->contexts.items[bucket->context].event];
+    output_decimal(out, profile_event_samples(event, bucket->weight), 0, ' ');
     output_text(out, ",\"period\":");
-    output_decimal(out, moment->weight.period, 0, ' ');
+    output_decimal(out, bucket->weight.period, 0, ' ');
     output_text(out, "}\n");
 }
 
 static void write_rows(void *context, unsigned worker, size_t job)
 {
     struct row_writing *writing = context;
-    const moment_list *moments = &writing->profile->moments;
-    const struct moment *first = moments->items + job * ROWS_PER_JOB,
-                        *end = moments->items + MIN((job + 1) * ROWS_PER_JOB, moments->count);
+    const time_bucket_list *time_buckets = &writing->profile->time_buckets;
+    const struct time_bucket *first = time_buckets->items + job * ROWS_PER_JOB,
+                             *end = time_buckets->items + MIN((job + 1) * ROWS_PER_JOB, time_buckets->count);
     struct output out = writing->texts[worker];
     struct sink start = {.descriptor = -1};
     AUTO_VECTOR u32_vector path = {0};
-    for (const struct moment *moment = first; moment < end && !writing->writer.failure; moment++) {
-        if (moment == first || moment->time != moment[-1].time || moment->context != moment[-1].context)
-            describe_row(writing->profile, moment, &start);
+    for (const struct time_bucket *bucket = first; bucket < end && !writing->writer.failure; bucket++) {
+        if (bucket == first || bucket->time != bucket[-1].time || bucket->context != bucket[-1].context)
+            describe_row(writing->profile, bucket, &start);
         output_bytes(&out, start.out.data, start.out.size);
-        finish_row(writing, moment, &path, &out);
+        finish_row(writing, bucket, &path, &out);
         ordered_spill(&writing->writer, job, &out);
     }
     ordered_write(&writing->writer, job, &out, true);
@@ -78,7 +78,7 @@ void export_jsonl(const struct export_request *request, struct sink *sink)
     struct row_writing writing = {.profile = profile,
                                   .names = quoted_names_of(profile, true),
                                   .writer = {.descriptor = sink->descriptor}};
-    workers_run((profile->moments.count + ROWS_PER_JOB - 1) / ROWS_PER_JOB, write_rows, &writing);
+    workers_run((profile->time_buckets.count + ROWS_PER_JOB - 1) / ROWS_PER_JOB, write_rows, &writing);
     sink->failure = writing.writer.failure;
     for (size_t i = 0; i < MOST_WORKERS; i++)
         output_free(&writing.texts[i]);

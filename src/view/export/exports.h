@@ -15,7 +15,7 @@ void export_folded(const struct export_request *request, struct sink *sink);
 /* The gzipped protocol buffer that `go tool pprof` reads. */
 void export_pprof(const struct export_request *request, struct sink *sink);
 void export_speedscope(const struct export_request *request, struct sink *sink);
-/* Trace events: each thread's consecutive samples merge into slices. Needs a moment for every sample. */
+/* Trace events: each thread's consecutive samples merge into slices. Needs a time bucket for every sample. */
 void export_chrome(const struct export_request *request, struct sink *sink);
 /* A row for each stack in each second, for a database. */
 void export_jsonl(const struct export_request *request, struct sink *sink);

@@ -14,7 +14,7 @@ struct scripting {
 };
 
 static void print_side_band(struct script_printer *printer, const unsigned *fields,
-                            const struct record *record, uint64_t moment)
+                            const struct record *record, uint64_t order_time)
 {
     const struct sample_filter *filter = printer->options->filter;
     struct side_band parsed;
@@ -23,7 +23,7 @@ static void print_side_band(struct script_printer *printer, const unsigned *fiel
         return;
     struct sample as_sample = {
         .event = parsed.event, .time = parsed.time, .pid = parsed.pid, .tid = parsed.tid, .cpu = parsed.cpu};
-    resolver_enter(printer->resolver, parsed.pid, parsed.tid, moment);
+    resolver_enter(printer->resolver, parsed.pid, parsed.tid, order_time);
     if (filter && !sample_filter_passes(filter, &as_sample, printer->resolver->task.name))
         return;
     script_print_start(printer, fields[parsed.event->index], &as_sample,
@@ -49,11 +49,11 @@ void script_print_record(struct script_printer *printer, const unsigned *fields,
     const struct events *events = &printer->recording->file.events;
     struct record record = record_at(ordered->start, events->swapped);
     if (record.type != PERF_RECORD_SAMPLE) {
-        print_side_band(printer, fields, &record, ordered->moment);
+        print_side_band(printer, fields, &record, ordered->order_time);
     } else if (UNLIKELY(!sample_parse(events, &record, sample))) {
         printer->tally.malformed++;
     } else {
-        resolver_enter(printer->resolver, sample->pid, sample->tid, ordered->moment);
+        resolver_enter(printer->resolver, sample->pid, sample->tid, ordered->order_time);
         if (UNLIKELY(sample->counters.count))
             print_counters(printer, fields, sample, ordered->position);
         else

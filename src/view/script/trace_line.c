@@ -118,7 +118,7 @@ static void prepare_start(struct trace_printer *printer, const struct line *line
     sample->cpu_mode =
         (line->address ?: line->event->to) >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     resolver_enter(script->resolver, sample->pid, sample->tid,
-                   pt_trace_moment(printer->layout->trace, sample->time));
+                   pt_trace_order_time(printer->layout->trace, sample->time));
     printer->passes = !script->options->filter ||
                       sample_filter_passes(script->options->filter, sample, script->resolver->task.name);
     SWAP(script->out, printer->start);
