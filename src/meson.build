@@ -44,7 +44,7 @@ sources = files(
   'analysis/sharing/naming.c',
   'analysis/sharing/shared_line.c',
   'analysis/sharing/sharing.c',
-  'analysis/sharing/stop.c',
+  'analysis/sharing/sampled_state.c',
   'analysis/sharing/survey.c',
   'analysis/sharing/timer.c',
   'analysis/sharing/touches.c',

@@ -63,12 +63,12 @@ static void run_backward(const struct step *step, struct register_file *file)
         file->values[sum->base] = result;
 }
 
-static struct planned_access access_of(const struct step *step, const struct step *stop,
+static struct planned_access access_of(const struct step *step, const struct step *sampled,
                                        const struct register_file *file)
 {
     const struct memory_operand *memory = &step->effects.memory;
     return (struct planned_access){.address = address_of(memory, file),
-                                   .distance = (int32_t)(step->address - stop->address),
+                                   .distance = (int32_t)(step->address - sampled->address),
                                    .size = memory->opaque ? 0 : memory->size,
                                    .reads = memory->reads,
                                    .writes = memory->writes,
@@ -85,18 +85,19 @@ static bool certainly_follows_previous(const struct step *step)
     return step->fallen_into && !step->jumped_to && stays_in_function(step - 1);
 }
 
-/* Sets files[n] to the registers before the nth step back from the stop, and returns how many are certain. */
-static size_t look_back(const struct step *stop, struct register_file *files)
+/* Sets files[n] to the registers before the nth step back from the sampled instruction, and returns how many
+ * are certain. */
+static size_t look_back(const struct step *sampled, struct register_file *files)
 {
     size_t count = 0;
-    for (; count < REACH && certainly_follows_previous(stop - count); count++) {
+    for (; count < REACH && certainly_follows_previous(sampled - count); count++) {
         files[count + 1] = files[count];
-        run_backward(stop - count - 1, &files[count + 1]);
+        run_backward(sampled - count - 1, &files[count + 1]);
     }
     /* What a later instruction overwrote can often be made again from what went before. */
     for (size_t back = count; back > 1; back--) {
         struct register_file after = files[back];
-        run_forward(stop - back, &after);
+        run_forward(sampled - back, &after);
         for (size_t i = 0; i < GENERAL_REGISTERS; i++)
             if (!files[back - 1].values[i].known)
                 files[back - 1].values[i] = after.values[i];
@@ -110,26 +111,26 @@ static void add_if_known(struct access_plan *plan, struct planned_access access)
         plan->nearby[plan->count++] = access;
 }
 
-static const struct access_plan *make_plan(const function_code *code, const struct step *stop,
+static const struct access_plan *make_plan(const function_code *code, const struct step *sampled,
                                            struct arena *arena)
 {
     struct register_file files[REACH + 1];
     for (unsigned i = 0; i <= GENERAL_REGISTERS; i++)
         files[0].values[i] = (struct linear){.constant = 0, .factors = {1}, .registers = {i}, .known = true};
     AUTO_FREE struct access_plan *plan = memory_new(1, sizeof *plan + 2 * REACH * sizeof *plan->nearby);
-    size_t certain = look_back(stop, files);
+    size_t certain = look_back(sampled, files);
     for (size_t back = 1; back <= certain; back++)
-        add_if_known(plan, access_of(stop - back, stop, &files[back]));
+        add_if_known(plan, access_of(sampled - back, sampled, &files[back]));
     plan->previous_ran = certain;
-    if (stop->fallen_into && stays_in_function(stop - 1)) {
+    if (sampled->fallen_into && stays_in_function(sampled - 1)) {
         if (!certain) {
             files[1] = files[0];
-            run_backward(stop - 1, &files[1]);
+            run_backward(sampled - 1, &files[1]);
         }
-        plan->previous = access_of(stop - 1, stop, &files[1]);
+        plan->previous = access_of(sampled - 1, sampled, &files[1]);
     }
-    for (const struct step *step = stop; step < stop + REACH; step++) {
-        add_if_known(plan, access_of(step, stop, files));
+    for (const struct step *step = sampled; step < sampled + REACH; step++) {
+        add_if_known(plan, access_of(step, sampled, files));
         if (step->instruction.flow != FLOW_ON || step == vector_last(code))
             break;
         run_forward(step, files);
@@ -158,8 +159,8 @@ const struct access_plan *planner_plan(struct planner *planner, struct binary *b
     struct map_entry *entry = map_put(&planner->plans, (uintptr_t)binary, address);
     if (!entry->pointer) {
         const function_code *code = function_around(planner, binary, address);
-        const struct step *stop = code ? code_step_at(code, address) : NULL;
-        entry->pointer = (void *)(stop ? make_plan(code, stop, &planner->arena) : &none);
+        const struct step *sampled = code ? code_step_at(code, address) : NULL;
+        entry->pointer = (void *)(sampled ? make_plan(code, sampled, &planner->arena) : &none);
     }
     return entry->pointer == &none ? NULL : entry->pointer;
 }

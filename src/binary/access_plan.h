@@ -17,15 +17,15 @@ struct linear {
 
 struct planned_access {
     struct linear address;
-    int32_t distance; /* from the stop to its instruction */
+    int32_t distance; /* from the sampled instruction to its instruction */
     uint8_t size;
     bool reads, writes, on_stack;
 };
 
 struct access_plan {
-    /* The instruction that lies before the stop; its size is 0 if it touches no memory. */
+    /* The instruction that lies before the sampled instruction; its size is 0 if it touches no memory. */
     struct planned_access previous;
-    bool previous_ran; /* no jump leads to the stop, so that instruction was the last to run */
+    bool previous_ran; /* no jump leads to the sampled instruction, so that instruction was the last to run */
     uint32_t count;
     struct planned_access nearby[]; /* those with known addresses, `previous` among them if it ran */
 };

@@ -41,13 +41,13 @@ static void look_at_sample(void *context, unsigned worker, const struct sample *
 {
     struct collection *collection = context;
     struct reader *reader = survey_enter(collection->survey, worker, sample, position);
-    struct stop stop;
-    if (!stop_read(&stop, &reader->planner, reader->resolver, sample))
+    struct sampled_state state;
+    if (!sampled_state_read(&state, &reader->planner, reader->resolver, sample))
         return;
     for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
-        if (map_get(&collection->lines, (uint32_t)sample->tid, stop.registers[i] / LINE_SIZE))
+        if (map_get(&collection->lines, (uint32_t)sample->tid, state.registers[i] / LINE_SIZE))
             add_hint(collection, sample,
-                     (struct pointer_hint){.code = stop.location, .value = stop.registers[i], .number = i});
+                     (struct pointer_hint){.code = state.location, .value = state.registers[i], .number = i});
 }
 
 void collect_pointer_hints(struct survey *survey)

@@ -1,8 +1,8 @@
 /* What the steps of sharing_analyse share: a reader for each worker, and the files that each process ran. */
 #pragma once
 
+#include "analysis/sharing/sampled_state.h"
 #include "analysis/sharing/sharing.h"
-#include "analysis/sharing/stop.h"
 #include "base/workers.h"
 #include "binary/type_flow.h"
 #include "model/names/namer.h"
@@ -67,7 +67,7 @@ static inline bool attr_has_memory_samples(const struct perf_event_attr *attr)
 
 static inline bool attr_has_timer_samples(const struct perf_event_attr *attr)
 {
-    return event_time_per_sample(attr) && stop_is_in_samples(attr);
+    return event_time_per_sample(attr) && sampled_state_is_in_samples(attr);
 }
 
 /* The steps, one file each. */

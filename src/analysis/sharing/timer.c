@@ -59,20 +59,20 @@ static void sight_sample(void *context, unsigned worker, const struct sample *sa
     struct passes *passes = context;
     struct part *part = &passes->parts[worker];
     struct reader *reader = survey_enter(passes->survey, worker, sample, position);
-    struct stop stop;
+    struct sampled_state state;
     reader_count(reader, sample);
     if (!attr_has_timer_samples(&sample->event->attr))
         return;
     part->totals.of[COUNT_RECORDS]++;
-    if (!stop_read(&stop, &reader->planner, reader->resolver, sample)) {
+    if (!sampled_state_read(&state, &reader->planner, reader->resolver, sample)) {
         part->undecoded++;
         return;
     }
-    if (stop_stalled_on(&stop, &stop.plan->previous))
-        part->totals.of[stop.plan->previous.writes ? COUNT_STORES : COUNT_LOADS]++;
-    stop_each_access(access, &stop) {
+    if (sampled_state_stalled_on(&state, &state.plan->previous))
+        part->totals.of[state.plan->previous.writes ? COUNT_STORES : COUNT_LOADS]++;
+    sampled_state_each_access(access, &state) {
         struct line_key key =
-            line_key_of(reader->resolver, linear_value(&access->address, stop.registers), 0);
+            line_key_of(reader->resolver, linear_value(&access->address, state.registers), 0);
         add_sighting(&part->sightings, key.memory, key.line,
                      (union sighting){.tid = sample->tid, .touches = 1, .written = access->writes});
     }
@@ -165,16 +165,16 @@ static void add_watch_rounds(struct passes *passes, struct resolver *resolver)
  * Two kinds of stall count only with a watchpoint's word for them: on a load that overwrote its own base
  * register, and on an instruction that a jump may have passed over.
  */
-static void collect_doubtful_stall(const struct passes *passes, struct part *part, const struct stop *stop,
-                                   const struct sample *sample)
+static void collect_doubtful_stall(const struct passes *passes, struct part *part,
+                                   const struct sampled_state *state, const struct sample *sample)
 {
-    const struct planned_access *previous = &stop->plan->previous;
+    const struct planned_access *previous = &state->plan->previous;
     const struct indexed_touch *seen =
         map_get_pointer(&passes->watched, sample->ip + (uint64_t)previous->distance, (uint32_t)sample->tid);
     if (!seen || !previous->size ||
         (previous->address.known &&
-         (stop->plan->previous_ran ||
-          linear_value(&previous->address, stop->registers) != seen->touch.address)))
+         (state->plan->previous_ran ||
+          linear_value(&previous->address, state->registers) != seen->touch.address)))
         return;
     struct touch *touch = &vector_push(&part->touches, *seen)->touch;
     touch->time = sample->time;
@@ -186,13 +186,13 @@ static void collect_sample(void *context, unsigned worker, const struct sample *
 {
     struct passes *passes = context;
     struct reader *reader = survey_enter(passes->survey, worker, sample, position);
-    struct stop stop;
+    struct sampled_state state;
     if (!attr_has_timer_samples(&sample->event->attr) ||
-        !stop_read(&stop, &reader->planner, reader->resolver, sample))
+        !sampled_state_read(&state, &reader->planner, reader->resolver, sample))
         return;
-    collect_doubtful_stall(passes, &passes->parts[worker], &stop, sample);
-    stop_each_access(access, &stop) {
-        uint64_t address = linear_value(&access->address, stop.registers),
+    collect_doubtful_stall(passes, &passes->parts[worker], &state, sample);
+    sampled_state_each_access(access, &state) {
+        uint64_t address = linear_value(&access->address, state.registers),
                  distance = (uint64_t)access->distance;
         struct line_key key = line_key_of(reader->resolver, address, 0);
         size_t index = map_get(&passes->indexes, key.memory, key.line);
@@ -202,12 +202,12 @@ static void collect_sample(void *context, unsigned worker, const struct sample *
             .time = sample->time,
             .address = address,
             .ip = sample->ip + distance,
-            .code = {.object = stop.location.object, .offset = stop.location.offset + distance},
+            .code = {.object = state.location.object, .offset = state.location.offset + distance},
             .pid = sample->pid,
             .tid = sample->tid,
             .cpu = sample->cpu,
             .size = access->size,
-            .kind = stop_stalled_on(&stop, access) ? TOUCH_STALLED : TOUCH_NEARBY,
+            .kind = sampled_state_stalled_on(&state, access) ? TOUCH_STALLED : TOUCH_NEARBY,
             .reads = access->reads,
             .writes = access->writes};
         vector_push(&passes->parts[worker].touches,

@@ -40,7 +40,7 @@ static int compare_costs(const struct access_cost *first, const struct access_co
 static bool read_access(const struct survey *survey, struct reader *reader, const struct sample *sample,
                         struct costly_access *access)
 {
-    struct stop stop;
+    struct sampled_state state;
     if (survey->sharing->is_hardware) {
         struct memory_class class = memory_classify(sample->data_source, sample->address);
         *access =
@@ -54,16 +54,16 @@ static bool read_access(const struct survey *survey, struct reader *reader, cons
         return attr_has_memory_samples(&sample->event->attr) && !(class.counts & COUNT_BIT(UNPARSED));
     }
     if (!attr_has_timer_samples(&sample->event->attr) ||
-        !stop_read(&stop, &reader->planner, reader->resolver, sample))
+        !sampled_state_read(&state, &reader->planner, reader->resolver, sample))
         return false;
-    const struct planned_access *previous = &stop.plan->previous;
+    const struct planned_access *previous = &state.plan->previous;
     *access = (struct costly_access){
-        .code = {.object = stop.location.object,
-                 .offset = stop.location.offset + (uint64_t)previous->distance},
+        .code = {.object = state.location.object,
+                 .offset = state.location.offset + (uint64_t)previous->distance},
         .data = NULL,
-        .address = previous->address.known ? linear_value(&previous->address, stop.registers) : 0,
+        .address = previous->address.known ? linear_value(&previous->address, state.registers) : 0,
         .cost = {.samples = 1}};
-    return stop_stalled_on(&stop, previous);
+    return sampled_state_stalled_on(&state, previous);
 }
 
 static void count_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)

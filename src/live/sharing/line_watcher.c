@@ -1,6 +1,6 @@
 #include "live/sharing/line_watcher.h"
 
-#include "analysis/sharing/stop.h"
+#include "analysis/sharing/sampled_state.h"
 #include "analysis/sharing/watch_hits.h"
 #include "base/clock.h"
 #include "base/sort.h"
@@ -51,12 +51,12 @@ struct line_watcher {
     struct watch_failures failures;
 };
 
-static void note_access(struct line_watcher *watcher, struct resolver *resolver, const struct stop *stop,
-                        const struct planned_access *access, double heat)
+static void note_access(struct line_watcher *watcher, struct resolver *resolver,
+                        const struct sampled_state *state, const struct planned_access *access, double heat)
 {
     suspects_note(&watcher->suspects, resolver,
                   (struct suspect_access){.time = resolver->time,
-                                          .address = linear_value(&access->address, stop->registers),
+                                          .address = linear_value(&access->address, state->registers),
                                           .heat = access->on_stack ? heat / 16 : heat,
                                           .writes = access->writes});
 }
@@ -64,17 +64,18 @@ static void note_access(struct line_watcher *watcher, struct resolver *resolver,
 static void take_sample(void *context, struct recorder *recorder, const struct sample *sample)
 {
     struct line_watcher *watcher = context;
-    struct stop stop;
+    struct sampled_state state;
     resolver_enter(recorder->resolver, sample->pid, sample->tid, sample->time);
     watcher->budget += (int64_t)(event_time_per_sample(&sample->event->attr) / BUDGET_DIVISOR);
     watcher->suspects.samples++;
     map_put(&watcher->active[0], (uint32_t)sample->tid, (uint32_t)sample->pid)->value = 1;
-    if (!stop_read(&stop, &watcher->planner, recorder->resolver, sample))
+    if (!sampled_state_read(&state, &watcher->planner, recorder->resolver, sample))
         return;
-    stop_each_access(access, &stop)
-        note_access(watcher, recorder->resolver, &stop, access, stop_stalled_on(&stop, access) ? 1 : 0.25);
-    if (!stop.plan->previous_ran && stop.plan->previous.size && stop.plan->previous.address.known)
-        note_access(watcher, recorder->resolver, &stop, &stop.plan->previous, 0.5);
+    sampled_state_each_access(access, &state)
+        note_access(watcher, recorder->resolver, &state, access,
+                    sampled_state_stalled_on(&state, access) ? 1 : 0.25);
+    if (!state.plan->previous_ran && state.plan->previous.size && state.plan->previous.address.known)
+        note_access(watcher, recorder->resolver, &state, &state.plan->previous, 0.5);
 }
 
 /* Another thread of a process that uses the line has it at the same address, and so may a forked process. */
@@ -177,20 +178,20 @@ static bool note_arrival(struct watched_thread *thread, const struct sample *hit
     return delayed;
 }
 
-/* A watchpoint fires after the access, so the instruction is the one before the stop. */
+/* A watchpoint fires after the access, so the instruction is the one before the sampled instruction. */
 static void add_hit(struct line_watcher *watcher, struct resolver *resolver, const struct sample *sample,
                     bool delayed, watch_round *round)
 {
-    struct stop stop;
+    struct sampled_state state;
     resolver_enter(resolver, sample->pid, sample->tid, sample->time);
-    if (!stop_read(&stop, &watcher->planner, resolver, sample) || !stop.plan->previous.size)
+    if (!sampled_state_read(&state, &watcher->planner, resolver, sample) || !state.plan->previous.size)
         return;
-    const struct planned_access *access = &stop.plan->previous;
+    const struct planned_access *access = &state.plan->previous;
     uint64_t word = sample->address % LINE_SIZE / 8, width = 8;
     for (size_t i = 0; i < WATCHPOINTS; i++)
         width = watcher->bytes[i].address / 8 == word ? watcher->bytes[i].size : width;
     uint64_t address = access->address.known
-                           ? linear_value(&access->address, stop.registers)
+                           ? linear_value(&access->address, state.registers)
                            : sample->address + (access->address.constant % width & -(uint64_t)access->size);
     bool vague = !access->address.known && access->size < width;
     if (address >= sample->address + width || address + access->size <= sample->address)

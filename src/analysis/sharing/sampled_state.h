@@ -1,0 +1,29 @@
+/* A thread that a timer or a watchpoint stopped: its registers, and the accesses around its instruction. */
+#pragma once
+
+#include "binary/access_plan.h"
+#include "model/stacks/resolver.h"
+
+struct sampled_state {
+    struct location location;
+    const struct access_plan *plan;
+    uint64_t registers[GENERAL_REGISTERS + 1];
+};
+
+/* Whether an event's samples have what sampled_state_read needs. */
+bool sampled_state_is_in_samples(const struct perf_event_attr *attr);
+/* The resolver must have entered the sample. False if its code cannot be decoded. */
+bool sampled_state_read(struct sampled_state *state, struct planner *planner, struct resolver *resolver,
+                        const struct sample *sample);
+
+/* A sample lands just after the instruction that stalled. */
+static inline bool sampled_state_stalled_on(const struct sampled_state *state,
+                                            const struct planned_access *access)
+{
+    return state->plan->previous_ran && state->plan->previous.size &&
+           access->distance == state->plan->previous.distance;
+}
+
+#define sampled_state_each_access(access, state)                                                             \
+    for (const struct planned_access *access = (state)->plan->nearby;                                        \
+         access < (state)->plan->nearby + (state)->plan->count; access++)
