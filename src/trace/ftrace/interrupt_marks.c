@@ -11,17 +11,17 @@ enum { MOST_NESTED = 16 };
 
 static const uint8_t flag_of[] = {0, FTRACE_SOFTIRQ, FTRACE_HARDIRQ, FTRACE_NMI};
 
-uint64_t marks_leave_doorway(struct marker *marker, struct mark_lane *lane)
+uint64_t marks_reserve_slots(struct marker *marker, struct mark_lane *lane)
 {
-    lane->doorway = marker->window.next;
-    lane->doorway_level = lane->level;
+    lane->reserved_slots = marker->window.next;
+    lane->reserved_level = lane->level;
     lane->is_fresh = true;
     lane->only_interrupts = false;
     for (int kind = INTERRUPT_SOFT; kind < INTERRUPT_KINDS; kind++) {
         marker_add(marker, lane, CALL_NOTHING, NO_NAME, NO_TIME);
         lane->partials[kind].begin = 0;
     }
-    return lane->doorway;
+    return lane->reserved_slots;
 }
 
 static struct interrupt_mark *innermost(const struct mark_lane *lane)
@@ -113,7 +113,7 @@ static struct interrupt_mark *find_kind(const struct mark_lane *lane, enum inter
     return NULL;
 }
 
-/* Whether this record shows that its interrupt began before the doorway. */
+/* Whether this record shows that its interrupt began before the reserved slots. */
 static bool began_earlier(const struct mark_lane *lane, enum interrupt_kind kind, const struct sighting *next)
 {
     if (next->is_late)
@@ -124,13 +124,13 @@ static bool began_earlier(const struct mark_lane *lane, enum interrupt_kind kind
            (next->role == ROLE_ACTION && lane->only_interrupts);
 }
 
-/* The doorway's slot for an interrupt that began before it, which replaces a narrower guess; or 0. */
-static uint64_t claim_doorway(struct marker *marker, struct mark_lane *lane, enum interrupt_kind kind)
+/* The reserved slot for an interrupt that began earlier, which replaces a narrower guess; or 0. */
+static uint64_t claim_reserved_slot(struct marker *marker, struct mark_lane *lane, enum interrupt_kind kind)
 {
-    uint64_t slot = lane->doorway + kind - INTERRUPT_SOFT;
-    const struct call_event *room = lane->doorway ? window_at(&marker->window, slot) : NULL;
+    uint64_t slot = lane->reserved_slots + kind - INTERRUPT_SOFT;
+    const struct call_event *room = lane->reserved_slots ? window_at(&marker->window, slot) : NULL;
     const struct interrupt_mark *outer = innermost(lane);
-    if (!room || room->kind != CALL_NOTHING || lane->doorway_level != lane->level ||
+    if (!room || room->kind != CALL_NOTHING || lane->reserved_level != lane->level ||
         (outer && outer->begin > slot))
         return 0;
     if (take_back(marker, lane->partials[kind].begin))
@@ -145,13 +145,14 @@ static struct interrupt_mark *begin(struct marker *marker, struct mark_lane *lan
                                     const struct sighting *next)
 {
     bool partial = began_earlier(lane, kind, next);
-    uint64_t slot = partial ? claim_doorway(marker, lane, kind) : 0;
+    uint64_t slot = partial ? claim_reserved_slot(marker, lane, kind) : 0;
     if ((!slot && next->is_late) || lane->marks.count == MOST_NESTED)
         return NULL;
     if (!slot) {
         slot = marker->window.next;
         marker_add(marker, lane, CALL_NOTHING, NO_NAME, next->time);
-        lane->doorway = lane->only_interrupts || lane->level != lane->doorway_level ? lane->doorway : 0;
+        lane->reserved_slots =
+            lane->only_interrupts || lane->level != lane->reserved_level ? lane->reserved_slots : 0;
     }
     struct call_event *event = window_at(&marker->window, slot);
     event->kind = CALL_INTERRUPT_BEGIN;

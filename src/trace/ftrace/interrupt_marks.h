@@ -4,7 +4,8 @@
  *
  * An interrupt is a run of sibling records, and only the next record tells whether the run goes on. So an END
  * is written after every member, and taken back if another follows. Likewise, an interrupt that was under way
- * when the trace began shows itself late, and its BEGIN then goes into a doorway: empty slots left for it.
+ * when the trace began shows itself late, and its BEGIN then goes into one of the empty slots that were
+ * reserved for it.
  */
 #pragma once
 
@@ -41,11 +42,11 @@ struct mark_lane {
     uint32_t thread, level;
     int16_t cpu;
     uint64_t time; /* when its latest record ended */
-    uint64_t doorway;
-    uint32_t doorway_level;
-    bool is_fresh;        /* nothing has followed the doorway yet */
-    bool was_switched_to; /* and so was in no interrupt at the doorway */
-    bool only_interrupts; /* all since the doorway was in one */
+    uint64_t reserved_slots;
+    uint32_t reserved_level;
+    bool is_fresh;        /* nothing has followed the reserved slots yet */
+    bool was_switched_to; /* and so was in no interrupt at the reserved slots */
+    bool only_interrupts; /* all since the reserved slots was in one */
     struct {
         uint64_t begin, end;
     } partials[INTERRUPT_KINDS];
@@ -70,8 +71,8 @@ ALWAYS_INLINE struct call_event *marker_add(struct marker *marker, const struct 
     return event;
 }
 
-/* Leaves a doorway here, and returns its slot. */
-uint64_t marks_leave_doorway(struct marker *marker, struct mark_lane *lane);
+/* Reserves a slot for each kind of interrupt here, and returns the first. */
+uint64_t marks_reserve_slots(struct marker *marker, struct mark_lane *lane);
 /* Whether an interrupt is running, or this record would begin one. If not, `before` has nothing to do. */
 ALWAYS_INLINE bool marks_concerned(const struct mark_lane *lane, enum kernel_role role,
                                    uint8_t interrupt_flags)

@@ -21,15 +21,17 @@ void lane_imply(struct kernel_calls *calls, struct task_lane *lane, uint32_t lev
 {
     lane->last_entry = 0;
     marks_settle(&lane->place, lane->place.level);
-    uint64_t doorway = marks_leave_doorway(&calls->marker, &lane->place);
+    uint64_t reserved_slots = marks_reserve_slots(&calls->marker, &lane->place);
     while (lane->place.level < level) {
         marker_add(&calls->marker, &lane->place, state == FRAME_LATENT ? CALL_NOTHING : CALL_ENTER, NO_NAME,
                    NO_TIME)
             ->cut = true;
-        push(lane,
-             (struct open_call){
-                 .start = doorway, .name = NO_NAME, .gaps = calls->gaps, .role = ROLE_NONE, .state = state});
-        doorway = marks_leave_doorway(&calls->marker, &lane->place);
+        push(lane, (struct open_call){.start = reserved_slots,
+                                      .name = NO_NAME,
+                                      .gaps = calls->gaps,
+                                      .role = ROLE_NONE,
+                                      .state = state});
+        reserved_slots = marks_reserve_slots(&calls->marker, &lane->place);
     }
 }
 
@@ -107,8 +109,8 @@ void lane_name_late(struct kernel_calls *calls, struct task_lane *lane, const st
     }
     struct sighting sighting = {
         .role = role, .name = record->name, .flags = record->flags, .is_late = true, .time = record->time};
-    lane->place.doorway = frame->start;
-    lane->place.doorway_level = lane->place.level;
+    lane->place.reserved_slots = frame->start;
+    lane->place.reserved_level = lane->place.level;
     marks_before(&calls->marker, &lane->place, &sighting);
     lane->place.is_fresh = false;
 }

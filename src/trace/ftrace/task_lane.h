@@ -14,7 +14,7 @@ enum frame_state {
 };
 
 struct open_call {
-    uint64_t start; /* a time; for a call that was not entered, its doorway */
+    uint64_t start; /* a time; for a call that was not entered, its first reserved slot */
     uint32_t name, gaps;
     uint8_t role, state;
     bool slept, sleep_measured;
