@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 /* Unions and base classes overlap, so a search branches; damaged DWARF could make it branch without end. */
-enum { MOST_VISITS = 4096, DEEPEST_POINTER = 4 };
+enum { MOST_STEPS = 4096, DEEPEST_POINTER = 4 };
 
 #define each_member(member, type)                                                                            \
     for (const struct member *member = (type)->members;                                                      \
@@ -32,15 +32,15 @@ static bool reaches(const struct type *type, const struct member *member, uint64
            (offset < member->offset + member->size || (is_last && is_open_ended(member->type)));
 }
 
-static bool holds(const struct type *outer, uint64_t offset, const struct type *inner, int *visits)
+static bool holds(const struct type *outer, uint64_t offset, const struct type *inner, int *steps)
 {
     if (!offset && type_same(outer, inner))
         return true;
     if (outer->kind == TYPE_ARRAY)
-        return holds(outer->element, offset % outer->element->size, inner, visits);
+        return holds(outer->element, offset % outer->element->size, inner, steps);
     each_member(member, outer)
-        if (reaches(outer, member, offset, 1) && ++*visits < MOST_VISITS &&
-            holds(member->type, offset - member->offset, inner, visits))
+        if (reaches(outer, member, offset, 1) && ++*steps < MOST_STEPS &&
+            holds(member->type, offset - member->offset, inner, steps))
             return true;
     return false;
 }
@@ -116,7 +116,7 @@ struct search {
     uint64_t size;
     touched_members *touched;
     struct output path;
-    int visits;
+    int steps;
 };
 
 /* How far the search has come. The name so far is the path from `name_start` on. */
@@ -220,7 +220,7 @@ static void visit_union(struct search *search, const struct type *type, struct p
 
 static void visit(struct search *search, struct type *type, struct position at)
 {
-    if (++search->visits > MOST_VISITS)
+    if (++search->steps > MOST_STEPS)
         return;
     /* A name begins at the outermost struct of the program's own, in whatever array or wrapper that lies. */
     if (type->member_count && *type->name && !type->is_library && !at.has_owner) {

@@ -239,7 +239,7 @@ static struct shared_line line_from(const struct line_evidence *evidence, struct
                                .last_time = vector_last(&evidence->touches)->time,
                                .confirmed = evidence->interleaved_rounds};
     AUTO_MAP struct map indexes = {0};
-    uint64_t visits = 0, previous_time = 0;
+    uint64_t observations = 0, previous_time = 0;
     vector_each(touch, &evidence->touches) {
         struct site *site = site_for(&line, &indexes, resolver, touch);
         *(touch->kind == TOUCH_STALLED  ? &site->samples
@@ -250,11 +250,12 @@ static struct shared_line line_from(const struct line_evidence *evidence, struct
         if (touch->kind >= TOUCH_HIT)
             continue;
         line.samples += touch->kind == TOUCH_STALLED;
-        visits += touch->time != previous_time;
+        observations += touch->time != previous_time;
         previous_time = touch->time;
     }
-    line.nearby = subtract_saturating(visits, line.samples);
-    line.weight = visits < FEWEST_SAMPLES ? 0 : (double)line.samples + NEARBY_WEIGHT * (double)line.nearby;
+    line.nearby = subtract_saturating(observations, line.samples);
+    line.weight =
+        observations < FEWEST_SAMPLES ? 0 : (double)line.samples + NEARBY_WEIGHT * (double)line.nearby;
     line_merge_sites(&line);
     return line;
 }

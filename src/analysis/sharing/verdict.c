@@ -4,35 +4,35 @@
 #include "base/text.h"
 
 /* That a thread never touches some bytes counts only if this many touches would have been seen. */
-enum { FEWEST_EXPECTED = 8, MOST_PARTIES = 256, MOST_NAMES = 4 };
+enum { FEWEST_EXPECTED = 8, MOST_THREADS = 256, MOST_NAMES = 4 };
 
 /* A thread, with the bytes of the line as bits. */
-struct party {
+struct thread_usage {
     int32_t tid;
     uint64_t touched, written, exactly_touched;
     double sightings, of_byte[LINE_SIZE];
 };
 
-typedef VECTOR(struct party) party_list;
+typedef VECTOR(struct thread_usage) thread_usage_list;
 
-static void add_to_party(party_list *parties, const struct site *site, bool writes)
+static void add_to_thread(thread_usage_list *threads, const struct site *site, bool writes)
 {
-    struct party *party = NULL;
-    vector_each(known, parties)
-        party = known->tid == site->tid ? known : party;
-    if (!party && parties->count == MOST_PARTIES)
+    struct thread_usage *usage = NULL;
+    vector_each(known, threads)
+        usage = known->tid == site->tid ? known : usage;
+    if (!usage && threads->count == MOST_THREADS)
         return;
-    party = party ?: vector_push(parties, (struct party){.tid = site->tid});
+    usage = usage ?: vector_push(threads, (struct thread_usage){.tid = site->tid});
     double sightings = (double)(site->samples + site->nearby + site->hits);
-    party->touched |= site->bytes;
-    party->exactly_touched |= site->vague ? 0 : site->bytes;
-    party->written |= writes ? site->bytes : 0;
-    party->sightings += sightings;
+    usage->touched |= site->bytes;
+    usage->exactly_touched |= site->vague ? 0 : site->bytes;
+    usage->written |= writes ? site->bytes : 0;
+    usage->sightings += sightings;
     for (uint64_t bytes = site->bytes; bytes; bytes &= bytes - 1)
-        party->of_byte[__builtin_ctzll(bytes)] += sightings;
+        usage->of_byte[__builtin_ctzll(bytes)] += sightings;
 }
 
-static bool writes_what_other_ignores(const struct party *writer, const struct party *other)
+static bool writes_what_other_ignores(const struct thread_usage *writer, const struct thread_usage *other)
 {
     for (uint64_t bytes = writer->written & ~other->touched; bytes; bytes &= bytes - 1)
         if (other->sightings * writer->of_byte[__builtin_ctzll(bytes)] / writer->sightings >= FEWEST_EXPECTED)
@@ -43,29 +43,29 @@ static bool writes_what_other_ignores(const struct party *writer, const struct p
 /* Returns the bytes that one thread writes and another uses. */
 static uint64_t classify(struct shared_line *line)
 {
-    AUTO_VECTOR party_list parties = {0};
+    AUTO_VECTOR thread_usage_list threads = {0};
     bool has_writes = false, is_false = false;
     uint64_t common = 0;
     vector_each(site, &line->sites)
         has_writes |= site->writes;
     /* A HITM proves a write, even if none was sampled. */
     vector_each(site, &line->sites)
-        add_to_party(&parties, site, site->writes || !has_writes);
-    vector_each(writer, &parties) {
-        vector_each(other, &parties) {
+        add_to_thread(&threads, site, site->writes || !has_writes);
+    vector_each(writer, &threads) {
+        vector_each(other, &threads) {
             common |= other == writer ? 0 : writer->written & other->exactly_touched;
             is_false |= other != writer && writes_what_other_ignores(writer, other);
         }
     }
-    if (parties.count == 1) {
-        common = parties.items->touched;
+    if (threads.count == 1) {
+        common = threads.items->touched;
         is_false = line->members.count > 1;
         vector_push(&line->advice,
                     text_copy("Only one thread was sampled here, so the kind of sharing is a guess. "
                               "Record for longer, or with -a."));
     }
     line->kind = !common ? SHARING_FALSE : is_false ? SHARING_MIXED : SHARING_TRUE;
-    return parties.count == 1 ? 0 : common;
+    return threads.count == 1 ? 0 : common;
 }
 
 static bool same_set(const int_vector *a, const int_vector *b)

@@ -238,7 +238,8 @@ static void end_round(struct line_watcher *watcher, struct resolver *resolver)
                       (struct suspect_access){
                           .time = hit->time, .address = hit->address, .heat = 0, .writes = hit->writes});
     }
-    /* The unwatched thread may be the other party, so such a round can confirm contention but not refute it.
+    /* The unwatched thread may be the one that contends, so such a round can confirm contention but not
+     * refute it.
      */
     enum round_outcome outcome = watch_round_judge(&round);
     bool counts = !watcher->round_lacks_thread || outcome == ROUND_INTERLEAVED;
