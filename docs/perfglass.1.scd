@@ -14,7 +14,8 @@ perfglass - tell where the time went: CPU time, cache lines, kernel calls, OS ji
 
 perfglass is a profiler that reads and writes _perf.data_. Its flags keep perf's spelling and meaning; one that is not
 supported is refused. Results go to standard output, and progress and warnings to standard error. Every result comes with an
-account of what was lost, cut or left unnamed. *perfglass doctor* shows what this user may measure.
+account of what was lost, cut or left unnamed. *perfglass doctor* shows what this user may measure,
+and *perfglass doctor --test* checks perfglass against workloads with known answers.
 
 # EXIT STATUS
 

@@ -18,7 +18,9 @@
 
 /* With 2,000 samples, the standard error of a share is at most 1.1 points. */
 #define SHARE_TOLERANCE_POINTS 3.0
-/* Half of the split runs on each CPU, so a PMU that records nothing leaves only 50%. */
+/* Half of the split runs on each of two CPUs. On a hybrid machine, each has a PMU of its own. */
+#define FEWEST_SAMPLES_ON_CPU_PERCENT 20.0
+/* Throttling or a busy host can cost samples. A larger shortfall than this must show in the health notes. */
 #define FEWEST_SAMPLES_PERCENT 75.0
 #define FEWEST_WHOLE_STACKS_PERCENT 99.0
 /* Start-up is subtracted, but it varies a little. A multiplexed count is only an estimate. */
@@ -84,17 +86,17 @@ static bool record_split(struct self_test *test, struct profile *profile, struct
 {
     if (!open_new_file(test, error))
         return false;
-    struct recorder_options recorder = {.output = test->path};
+    struct recorder_options recorder = {.output = test->path, .sampling.sample_cpu = true};
     struct input_settings input = {0};
     struct selection_settings selection = {0};
     int status = 0;
     recorder_set_defaults(&recorder, true);
     recorder.on_remark = NULL;
     vector_push(&input.paths, test->path);
-    bool loaded =
-        recorder_run(&recorder, WORKLOAD_COMMAND(WORKLOAD_CPU_SPLIT), &status, error) &&
-        check_status(status, error) &&
-        input_load_profile(&input, &selection, (struct profile_options){0}, SAME_NAME, profile, error);
+    bool loaded = recorder_run(&recorder, WORKLOAD_COMMAND(WORKLOAD_CPU_SPLIT), &status, error) &&
+                  check_status(status, error) &&
+                  input_load_profile(&input, &selection, (struct profile_options){.context_fields = BY_CPU},
+                                     SAME_NAME, profile, error);
     vector_free(&input.paths);
     selection_release(&selection);
     sampling_options_free(&recorder.sampling);
@@ -104,6 +106,9 @@ static bool record_split(struct self_test *test, struct profile *profile, struct
 struct split {
     const char *event;
     struct weight parts[KNOWN_SPLIT_PARTS], total;
+    struct cpu_pair cpus;
+    uint64_t samples_on_first_cpu;
+    bool has_health_notes;
     uint64_t whole_stacks; /* the samples whose stack reaches the parts' caller */
 };
 
@@ -121,6 +126,8 @@ static struct split measure_split(const struct profile *profile)
     uint32_t event = profile_first_used_event(profile);
     struct split split = {.event = profile->events.count ? profile->events.items[event].name
                                                          : "the default event"};
+    split.cpus = known_workload_cpus();
+    split.has_health_notes = profile->health.notes.count;
     for (uint32_t node = 1; node < profile->tree.nodes.count; node++) {
         uint32_t top = node;
         while (!profile_is_top(profile, top))
@@ -132,6 +139,8 @@ static struct split measure_split(const struct profile *profile)
                 continue;
             weight_add(&split.parts[i], profile->totals[node]);
             weight_add(&split.total, profile->totals[node]);
+            if (profile_context_of(profile, top)->cpu == split.cpus.first)
+                split.samples_on_first_cpu += profile->totals[node].samples;
             if (stack_has(profile, node, KNOWN_SPLIT_CALLER))
                 split.whole_stacks += profile->totals[node].samples;
         }
@@ -139,22 +148,35 @@ static struct split measure_split(const struct profile *profile)
     return split;
 }
 
+/* What is wrong with the number of samples, or NULL. */
+static const char *find_sampling_fault(const struct split *split, uint64_t expected)
+{
+    double samples = (double)split->total.samples;
+    double on_first = percent_of((double)split->samples_on_first_cpu, samples);
+    if (split->cpus.first != split->cpus.second &&
+        MIN(on_first, 100 - on_first) < FEWEST_SAMPLES_ON_CPU_PERCENT)
+        return "one of the two CPUs has too few samples";
+    if (percent_of(samples, (double)expected) < FEWEST_SAMPLES_PERCENT && !split->has_health_notes)
+        return "samples are missing, and the health account does not say so";
+    return NULL;
+}
+
 static void judge_split(struct self_test *test, const struct split *split)
 {
-    int64_t rate = MIN(DEFAULT_FREQUENCY, sample_rate_limit());
-    uint64_t expected = KNOWN_SPLIT_TIME * (uint64_t)rate / SECOND;
-    bool passed = percent_of((double)split->total.samples, (double)expected) >= FEWEST_SAMPLES_PERCENT;
+    uint64_t expected = KNOWN_SPLIT_TIME * (uint64_t)MIN(DEFAULT_FREQUENCY, sample_rate_limit()) / SECOND;
+    const char *fault = find_sampling_fault(split, expected);
     AUTO_OUTPUT struct output measured = {0}, known = {0};
     for (size_t i = 0; i < KNOWN_SPLIT_PARTS; i++) {
         double share = percent_of((double)split->parts[i].period, (double)split->total.period);
-        passed &= fabs(share - known_split[i].percent) <= SHARE_TOLERANCE_POINTS;
+        if (!fault && fabs(share - known_split[i].percent) > SHARE_TOLERANCE_POINTS)
+            fault = "a share is wrong";
         output_format(&measured, "%s%.1f", i ? "/" : "", share);
         output_format(&known, "%s%u", i ? "/" : "", known_split[i].percent);
     }
-    add_verdict(test, CPU_SPLIT, passed,
-                text_format("%s%% in %s samples of %s; expected %s%% in %s", output_string(&measured),
-                            GROUPED(split->total.samples), split->event, output_string(&known),
-                            GROUPED(expected)));
+    add_verdict(test, CPU_SPLIT, !fault,
+                text_format("%s%s%s%% in %s samples of %s; expected %s%% in %s", fault ?: "",
+                            fault ? ": " : "", output_string(&measured), GROUPED(split->total.samples),
+                            split->event, output_string(&known), GROUPED(expected)));
     double whole = percent_of((double)split->whole_stacks, (double)split->total.samples);
     add_verdict(test, CALL_STACKS, whole >= FEWEST_WHOLE_STACKS_PERCENT,
                 text_format("%.1f%% reach the known caller; expected at least %.0f%%", whole,
@@ -306,7 +328,7 @@ static bool count_event(const char *event, enum known_workload workload, struct 
         total->has_run |= count->state == COUNTED;
         total->is_multiplexed |= count->running < count->enabled;
     }
-    vector_free(&result.totals.list);
+    counts_free(&result.totals);
     event_specs_free(&options.events);
     return counted;
 }

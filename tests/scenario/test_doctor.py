@@ -40,7 +40,7 @@ def test_drivers_that_lie_fail(stand_in):
     machine = stand_in(dataclasses.replace(MACHINES["alder-lake"], pmus=cores))
     found = verdicts(perfglass("doctor", "--test", "--json", status=1, env=machine.env))
     assert found["CPU split"][0] == found["false sharing"][0] == found["instructions"][0] == found["branches"][0] == "fail"
-    assert "cycles" in found["CPU split"][1] and "No sample is a load" in found["false sharing"][1]
+    assert "one of the two CPUs" in found["CPU split"][1] and "No sample is a load" in found["false sharing"][1]
     assert (found["padded twin"][0], found["page faults"][0]) == ("skipped", "pass")
 
 

@@ -18,6 +18,8 @@
 #endif
 
 #define SHARING_TIME (1500 * MILLISECOND)
+/* Enough for hundreds of samples of each thread while the other runs. */
+#define LEAST_OVERLAP (300 * MILLISECOND)
 enum {
     /* The parts take turns, so that a change of clock frequency or of core affects them all alike. */
     SPLIT_ROUNDS = 20,
@@ -85,8 +87,11 @@ ALWAYS_INLINE void loop(uint64_t turns)
 #endif
 }
 
-/* Half of the loop runs on each CPU, so that on a hybrid CPU both kinds of core must count. */
-static int run_counts(void)
+/*
+ * Half of the loop runs on each CPU, so that on a hybrid CPU both kinds of core must count.
+ * AddressSanitizer's checks would touch pages of their own.
+ */
+__attribute__((no_sanitize("address"))) static int run_counts(void)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), size = KNOWN_PAGE_FAULTS * page;
     char *area = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -188,7 +193,7 @@ static int run_two_threads(uint64_t *second_counter)
     pthread_join(thread, NULL);
     /* Whatever they ran beyond the elapsed time, they must have run at the same time. */
     uint64_t overlap = subtract_saturating(first.cpu_time + second.cpu_time, SHARING_TIME);
-    return overlap >= SHARING_TIME / 2 ? EXIT_SUCCESS : KNOWN_STATUS_NOT_CONCURRENT;
+    return overlap >= LEAST_OVERLAP ? EXIT_SUCCESS : KNOWN_STATUS_NOT_CONCURRENT;
 }
 
 int known_workload_run(enum known_workload workload)
