@@ -31,6 +31,8 @@ static bool has_event(const char *pmu, const char *name)
  *
  * The precision is always "pp", which gives the exact instruction. perf asks for the highest, "ppp", but on
  * recent CPUs only counter 0 can do that, so the events would take turns and each see half of the run.
+ * Each member of the group carries its own modifiers, so that the loads have the same name on both PMUs of a
+ * hybrid CPU, and are recognised as copies of one event.
  */
 static void add_pebs(const char *pmu, uint64_t latency, const char *level, text_list *events)
 {
@@ -40,7 +42,7 @@ static void add_pebs(const char *pmu, uint64_t latency, const char *level, text_
                                 ? text_format("%s/mem-loads,ldlat=%llu/", pmu, (unsigned long long)latency)
                                 : text_format("%s/mem-loads/", pmu);
     vector_push(events, has_event(pmu, "mem-loads-aux")
-                            ? text_format("{%s/mem-loads-aux/,%s}:pp%s", pmu, loads, level)
+                            ? text_format("{%s/mem-loads-aux/pp%s,%spp%s}", pmu, level, loads, level)
                             : text_format("%spp%s", loads, level));
     if (has_event(pmu, "mem-stores"))
         vector_push(events, text_format("%s/mem-stores/pp%s", pmu, level));

@@ -116,7 +116,9 @@ static bool check_count(struct health *health, const struct health_facts *facts,
     struct balance_facts for_balance = balance_facts_of(facts);
     struct event_sums sums = event_sums_of(&for_balance, event);
     health->expected_samples += health->expected_samples ? (uint64_t)sums.samples : 0;
-    if (sums.enabled > 0)
+    /* This event only leads the group of mem-loads, and on a hybrid CPU only the big cores need it. */
+    bool is_auxiliary = strstr(event->name, "/mem-loads-aux/");
+    if (sums.enabled > 0 && !is_auxiliary)
         note_missing_counter(health, event, percent_of(sums.running, sums.enabled));
     /* Other PMUs, such as IBS, count something else than the periods of their samples. */
     if (event->attr.type >= PERF_TYPE_MAX || event->attr.type == PERF_TYPE_RAW)
