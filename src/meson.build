@@ -188,6 +188,7 @@ sources = files(
   'live/record/recorder.c',
   'live/record/recording_file.c',
   'live/record/replay.c',
+  'live/run/run.c',
   'live/session/event_set.c',
   'live/session/host_features.c',
   'live/session/jit_watch.c',

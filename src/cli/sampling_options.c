@@ -109,7 +109,7 @@ static void announce(void *context, struct recorder *recorder)
                       attr_is_clock(&first->attr) ? "ns" : "events");
     if (options->default_event == DEFAULT_CLOCK)
         output_text(&line, " (there is no PMU to count cycles)");
-    output_text(&line, session->workload.pid ? "." : "; Ctrl-C ends it.");
+    output_text(&line, session->run.workload.pid ? "." : "; Ctrl-C ends it.");
     console_remark("%s", output_string(&line));
     vector_each(note, &session->notes)
         console_remark("%s", *note);

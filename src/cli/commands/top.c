@@ -74,10 +74,37 @@ static void print_update(const struct top_settings *settings, const struct live_
 /* Call it after the last update. Returns the command's exit status, or 0. */
 static int end_command(struct session *session)
 {
-    signals_take(&session->signals);
-    workload_cut_short(&session->workload);
+    int status = run_end_command(&session->run);
     signals_release();
-    return session->workload.status;
+    return status;
+}
+
+struct text_state {
+    const struct top_settings *settings;
+    const struct report_options *layout;
+    struct live_profile *live;
+    struct sink *sink;
+    uint64_t updates;
+};
+
+static uint64_t time_until_text_update(void *context)
+{
+    const struct text_state *state = context;
+    return subtract_saturating(state->live->updated + state->settings->delay, clock_now());
+}
+
+static enum loop_action update_text(void *context, const struct run_wakeup *wakeup)
+{
+    struct text_state *state = context;
+    if (!wakeup->is_last && time_until_text_update(state))
+        return LOOP_CONTINUE;
+    bool is_last = ++state->updates == state->settings->iterations || wakeup->is_last;
+    if (is_last)
+        session_end(&state->live->session);
+    live_profile_update(state->live);
+    if (!state->settings->json)
+        print_update(state->settings, state->live, state->layout, state->sink);
+    return is_last || state->sink->failure ? LOOP_STOP : LOOP_CONTINUE;
 }
 
 static int run_as_text(const struct top_settings *settings, struct live_profile *live,
@@ -85,17 +112,11 @@ static int run_as_text(const struct top_settings *settings, struct live_profile 
 {
     struct console console;
     console_open(&console, NO_PAGER);
-    bool ended = false;
-    for (uint64_t done = 0;
-         !ended && !console.sink.failure && (!settings->iterations || done < settings->iterations); done++) {
-        for (uint64_t deadline = live->updated + settings->delay; !ended && clock_now() < deadline;)
-            ended = live_profile_follow(live, -1, deadline) & WAKE_END;
-        if (ended || done + 1 == settings->iterations)
-            session_end(&live->session);
-        live_profile_update(live);
-        if (!settings->json)
-            print_update(settings, live, layout, &console.sink);
-    }
+    struct text_state state = {.settings = settings, .layout = layout, .live = live, .sink = &console.sink};
+    run_add_source(&live->session.run, (struct run_source){.context = &state,
+                                                           .service = update_text,
+                                                           .longest_sleep = time_until_text_update});
+    run_loop(&live->session.run, error);
     int status = end_command(&live->session);
     if (settings->json)
         report_to_json(&live->profile, layout, &(struct json){.sink = &console.sink});
@@ -107,6 +128,9 @@ static int run_as_text(const struct top_settings *settings, struct live_profile 
 struct screen_state {
     struct browser browser;
     struct live_profile *live;
+    const struct top_settings *settings;
+    struct profile frozen; /* The profile that a paused screen shows. */
+    uint64_t next_update, updates;
     bool paused, quits;
     char *status;
 };
@@ -120,8 +144,9 @@ static void redraw(struct screen_state *state)
     browser_draw(&state->browser);
 }
 
-static void take_keys(struct screen_state *state, struct profile *frozen)
+static void take_keys(struct screen_state *state)
 {
+    struct profile *frozen = &state->frozen;
     for (int key; !state->quits && (key = terminal_key(false)) != KEY_NOTHING;) {
         enum browser_action action = browser_key(&state->browser, key);
         state->quits = action == BROWSER_QUITS;
@@ -145,40 +170,56 @@ static void take_keys(struct screen_state *state, struct profile *frozen)
     browser_draw(&state->browser);
 }
 
+static uint64_t time_until_screen_update(void *context)
+{
+    const struct screen_state *state = context;
+    return subtract_saturating(state->next_update, clock_now());
+}
+
+static enum loop_action service_terminal(void *context, const struct run_wakeup *wakeup)
+{
+    struct screen_state *state = context;
+    const struct top_settings *settings = state->settings;
+    bool was_resized = wakeup->signals & SIGNAL_BIT(SIGWINCH), is_due = !time_until_screen_update(state);
+    if (was_resized)
+        terminal_notice_resize();
+    if (is_due) {
+        live_profile_update(state->live);
+        state->next_update = state->live->updated + settings->delay;
+        state->quits = settings->iterations && state->updates++ == settings->iterations;
+    }
+    if (was_resized || (is_due && !state->paused))
+        redraw(state);
+    if (wakeup->is_readable)
+        take_keys(state);
+    return state->quits ? LOOP_STOP : LOOP_CONTINUE;
+}
+
 static int run_on_screen(const struct top_settings *settings, struct live_profile *live,
                          const struct report_options *layout, struct error *error)
 {
     if (!terminal_open(console_wants_colour(), error))
         return EXIT_FAILED;
-    CLEANUP(profile_free) struct profile frozen = {0};
     struct screen_state state = {.browser = {.profile = &live->profile,
                                              .layout = *layout,
                                              .hides_totals = true,
                                              .more_help =
                                                  "p                      pause\nz                      fade "
                                                  "old samples, or show the last interval alone\n"},
-                                 .live = live};
-    uint64_t deadline = clock_now() + FIRST_UPDATE, done = 0;
+                                 .live = live,
+                                 .settings = settings,
+                                 .next_update = clock_now() + FIRST_UPDATE};
+    static const int keyboard = STDIN_FILENO;
     live_profile_update(live);
     redraw(&state);
-    while (!state.quits) {
-        unsigned wake = live_profile_follow(live, STDIN_FILENO, deadline);
-        if (wake & WAKE_RESIZE)
-            terminal_notice_resize();
-        if (clock_now() >= deadline) {
-            live_profile_update(live);
-            deadline = live->updated + settings->delay;
-            state.quits = settings->iterations && done++ == settings->iterations;
-        }
-        if (wake & WAKE_RESIZE ||
-            (!state.paused && !(wake & WAKE_INPUT && live->updated + settings->delay != deadline)))
-            redraw(&state);
-        if (wake & WAKE_INPUT)
-            take_keys(&state, &frozen);
-        state.quits |= wake & WAKE_END;
-    }
+    run_add_source(&live->session.run, (struct run_source){.context = &state,
+                                                           .service = service_terminal,
+                                                           .descriptor = &keyboard,
+                                                           .longest_sleep = time_until_screen_update});
+    run_loop(&live->session.run, error);
     terminal_close();
     browser_free(&state.browser);
+    profile_free(&state.frozen);
     free(state.status);
     live_profile_update(live);
     console_print_health(&live->profile.health);
@@ -212,7 +253,7 @@ static int run(void *argument, char **command, struct error *error)
     AUTO_CLOSE int nowhere = on_screen ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
     int command_output = settings->json ? STDERR_FILENO : nowhere;
     if (!live_profile_open(&live, &settings->sampling, *command ? command : NULL, command_output, error))
-        return status_of_failed_run(live.session.workload.status, error);
+        return status_of_failed_run(live.session.run.workload.status, error);
     vector_each(note, &live.session.notes)
         console_remark("%s", *note);
     int64_t first_rate_limit = sample_rate_limit();

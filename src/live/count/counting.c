@@ -3,15 +3,16 @@
 #include "base/clock.h"
 #include "base/generic_events.h"
 #include "base/text.h"
-#include "kernel/tasks/workload.h"
+#include "live/run/run.h"
 
-struct run {
+/* One run of the command, or the only run on another target. */
+struct repetition {
     struct counting_options *options;
-    struct workload workload;
+    struct run run;
     struct target target;
     struct counters counters;
-    struct signals *signals;
     uint64_t began, last_read;
+    uint64_t intervals; /* How many intervals have ended. */
 };
 
 /* The copies of an event make one row, unless some could not be opened: the sum would then pass for the
@@ -79,67 +80,79 @@ static void add_counts(struct counts *counts, const struct counters *counters, e
     }
 }
 
-static void read_counters(struct run *run, uint64_t now)
+static void read_counters(struct repetition *repetition)
 {
-    counters_read(&run->counters);
-    if (run->options->interval) {
-        CLEANUP(counts_free) struct counts interval = {.since_start = now - run->began};
-        spread_add(&interval.elapsed, (double)(now - run->last_read));
-        add_counts(&interval, &run->counters, SINCE_PREVIOUS_READING);
-        run->options->on_interval(run->options->context, &interval);
+    const struct counting_options *options = repetition->options;
+    uint64_t now = clock_now();
+    counters_read(&repetition->counters);
+    if (options->interval) {
+        CLEANUP(counts_free) struct counts interval = {.since_start = now - repetition->began};
+        spread_add(&interval.elapsed, (double)(now - repetition->last_read));
+        add_counts(&interval, &repetition->counters, SINCE_PREVIOUS_READING);
+        options->on_interval(options->context, &interval);
     }
-    run->last_read = now;
+    repetition->last_read = now;
 }
 
-static void wait_for_end(struct run *run)
+static uint64_t time_left_in_interval(void *context)
 {
-    const struct counting_options *options = run->options;
-    /* A command's end wakes us; that of other tasks has to be looked for. */
-    uint64_t longest_sleep = run->workload.pid ? 3600 * SECOND : SECOND / 10, intervals = 1;
-    while (run->workload.pid ? !workload_has_exited(&run->workload) : target_lives(&run->target)) {
-        uint64_t next = options->interval ? run->began + intervals * options->interval : UINT64_MAX;
-        if (!signals_wait(run->signals, MIN(subtract_saturating(next, clock_now()), longest_sleep)))
-            return;
-        if (clock_now() < next)
-            continue;
-        if (intervals++ == options->most_intervals)
-            return;
-        read_counters(run, clock_now());
-    }
+    const struct repetition *repetition = context;
+    uint64_t end = repetition->began + (repetition->intervals + 1) * repetition->options->interval;
+    return subtract_saturating(end, clock_now());
 }
 
-static bool count_once(struct run *run, char *const *command, struct counting_result *result,
+/* The last interval is left to the reading that follows the loop. */
+static enum loop_action service_counters(void *context, const struct run_wakeup *wakeup)
+{
+    struct repetition *repetition = context;
+    if (wakeup->is_last || time_left_in_interval(repetition))
+        return LOOP_CONTINUE;
+    if (++repetition->intervals == repetition->options->most_intervals)
+        return LOOP_STOP;
+    read_counters(repetition);
+    return LOOP_CONTINUE;
+}
+
+static bool add_default_events(event_specs *events, const struct target *target, struct error *error)
+{
+    return event_specs_parse(target->system_wide ? "cpu-clock" : "task-clock", events, error) &&
+           event_specs_parse(
+               "context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses",
+               events, error);
+}
+
+static bool count_once(struct repetition *repetition, char *const *command, struct counting_result *result,
                        struct error *error)
 {
-    struct counting_options *options = run->options;
-    if ((command && !workload_prepare(&run->workload, command, options->command_output, error)) ||
-        !target_resolve(&run->target, &options->target, run->workload.pid, error))
+    struct counting_options *options = repetition->options;
+    struct run *run = &repetition->run;
+    struct target *target = &repetition->target;
+    if (!run_prepare_command(run, command, options->command_output, error) ||
+        !target_resolve(target, &options->target, run->workload.pid, error) ||
+        (!options->events.count && !add_default_events(&options->events, target, error)))
         return false;
-    if (!options->events.count &&
-        (!event_specs_parse(run->target.system_wide ? "cpu-clock" : "task-clock", &options->events, error) ||
-         !event_specs_parse(
-             "context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses",
-             &options->events, error)))
-        return false;
-    if (!counters_open(&run->counters, &options->events, &run->target, &result->forbidden)) {
+    if (!counters_open(&repetition->counters, &options->events, target, &result->forbidden)) {
         *error = result->forbidden;
         return false;
     }
-    if (!run->target.is_command)
-        counters_enable(&run->counters);
-    count_check_begin_run(&result->check, &run->target);
-    run->began = run->last_read = clock_now();
-    if (!workload_start(&run->workload, error))
+    run_watch_target(run, target);
+    if (options->interval)
+        run_add_source(run, (struct run_source){.context = repetition,
+                                                .service = service_counters,
+                                                .longest_sleep = time_left_in_interval});
+    if (!target->is_command)
+        counters_enable(&repetition->counters);
+    count_check_begin_run(&result->check, target);
+    repetition->began = repetition->last_read = clock_now();
+    if (!run_start_command(run, error) || !run_loop(run, error))
         return false;
-    wait_for_end(run);
-    read_counters(run, clock_now());
-    count_check_end_run(&result->check, &run->counters, run->last_read - run->began,
-                        workload_has_exited(&run->workload));
-    signals_take(run->signals);
-    workload_cut_short(&run->workload);
-    add_counts(&result->totals, &run->counters, SINCE_START);
-    spread_add(&result->totals.elapsed, (double)(run->last_read - run->began));
-    if (run->target.is_command) {
+    read_counters(repetition);
+    uint64_t elapsed = repetition->last_read - repetition->began;
+    count_check_end_run(&result->check, &repetition->counters, elapsed, workload_has_exited(&run->workload));
+    run_end_command(run);
+    add_counts(&result->totals, &repetition->counters, SINCE_START);
+    spread_add(&result->totals.elapsed, (double)elapsed);
+    if (target->is_command) {
         spread_add(&result->totals.user_time, (double)nanoseconds_of_timeval(run->workload.usage.ru_utime));
         spread_add(&result->totals.system_time, (double)nanoseconds_of_timeval(run->workload.usage.ru_stime));
     }
@@ -149,16 +162,14 @@ static bool count_once(struct run *run, char *const *command, struct counting_re
 bool counting_run(struct counting_options *options, char *const *command, struct counting_result *result,
                   struct error *error)
 {
-    CLEANUP(signals_close) struct signals signals = signals_capture();
-    limits_raise();
     bool counted = true;
     for (uint64_t i = 0; counted && !signals_interrupted() && i < MAX(options->repeats, 1); i++) {
-        struct run run = {.options = options, .signals = &signals, .target.cgroup = -1};
-        counted = count_once(&run, command, result, error);
-        workload_cut_short(&run.workload);
-        result->status = result->status ?: run.workload.status;
-        counters_close(&run.counters);
-        target_free(&run.target);
+        struct repetition repetition = {.options = options, .run = run_open(), .target.cgroup = -1};
+        counted = count_once(&repetition, command, result, error);
+        run_close(&repetition.run);
+        result->status = result->status ?: repetition.run.workload.status;
+        counters_close(&repetition.counters);
+        target_free(&repetition.target);
     }
     signals_release();
     return counted;

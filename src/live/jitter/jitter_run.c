@@ -4,8 +4,6 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "kernel/proc.h"
-#include "kernel/tasks/target.h"
-#include "kernel/tasks/workload.h"
 #include "live/jitter/jitter_advice.h"
 #include "live/jitter/jitter_counts.h"
 
@@ -107,8 +105,7 @@ static void note_limits(struct jitter_run *run)
 bool jitter_run_open(struct jitter_run *run, struct jitter_options *options, struct jitter *jitter,
                      struct error *error)
 {
-    *run = (struct jitter_run){.options = options, .jitter = jitter, .signals = signals_capture()};
-    limits_raise();
+    *run = (struct jitter_run){.options = options, .jitter = jitter, .loop = run_open()};
     spin_plan_calibrate(&options->plan);
     jitter_begin(jitter, (struct jitter_setup){.source = SOURCE_SPIN,
                                                .threshold = options->plan.threshold,
@@ -286,11 +283,26 @@ void jitter_run_end(struct jitter_run *run)
     jitter_advise(run->jitter);
 }
 
+static uint64_t time_until_next_read(void *context)
+{
+    return ((const struct jitter_run *)context)->longest_sleep;
+}
+
+static enum loop_action service_spinners(void *context, const struct run_wakeup *wakeup)
+{
+    struct jitter_run *run = context;
+    run->longest_sleep = wakeup->is_last ? 0 : jitter_run_turn(run);
+    return run->longest_sleep ? LOOP_CONTINUE : LOOP_STOP;
+}
+
 void jitter_run_to_end(struct jitter_run *run)
 {
+    run->longest_sleep = HURRIED_TURN;
+    run_add_source(&run->loop, (struct run_source){.context = run,
+                                                   .service = service_spinners,
+                                                   .longest_sleep = time_until_next_read});
     jitter_run_go(run);
-    for (uint64_t patience = HURRIED_TURN; patience && signals_wait(&run->signals, patience);)
-        patience = jitter_run_turn(run);
+    run_loop(&run->loop, NULL);
     jitter_run_end(run);
 }
 
@@ -308,5 +320,5 @@ void jitter_run_close(struct jitter_run *run)
     vector_free(&run->working);
     map_free(&run->interrupts);
     map_free(&run->times_at_start);
-    signals_close(&run->signals);
+    run_close(&run->loop);
 }

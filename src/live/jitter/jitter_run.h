@@ -9,9 +9,9 @@
 #include "kernel/jitter/noise_counts.h"
 #include "kernel/jitter/spin.h"
 #include "kernel/jitter/task_times.h"
-#include "kernel/tasks/signals.h"
 #include "live/jitter/jitter_file.h"
 #include "live/jitter/jitter_probes.h"
+#include "live/run/run.h"
 
 struct jitter_options {
     int_vector cpus; /* jitter_choose_cpus settles these */
@@ -40,9 +40,10 @@ struct jitter_run {
     struct probe_set probes;
     struct watch *watches;
     size_t watch_count;
-    struct signals signals;
-    int shared_cpu;     /* the measured CPU that we work on, or -1 */
-    u64_vector working; /* there: when we were last at work */
+    struct run loop;
+    uint64_t longest_sleep; /* How long the loop may sleep before the queues are read again. */
+    int shared_cpu;         /* the measured CPU that we work on, or -1 */
+    u64_vector working;     /* there: when we were last at work */
     uint64_t interval_began;
     struct map interrupts; /* by label and CPU: the last count, plus one */
     struct throttling throttling;

@@ -7,7 +7,10 @@
 
 #include <unistd.h>
 
-#define TURN (100 * MILLISECOND)
+/* How often trace_pipe is read, and for how long at most before the signals are checked. Both are judgements.
+ */
+#define LONGEST_READ SECOND
+#define READ_INTERVAL (100 * MILLISECOND)
 enum { WINDOW_US = 250000, BUFFER_KB = 4096, CHUNK = 1 << 16 };
 
 /* The kernel refuses a width beyond its window, whichever of the two is set first. */
@@ -50,51 +53,71 @@ static bool set_up(struct tracer *tracer, enum jitter_source source, const struc
             set_window(tracer, "osnoise/runtime_us", WINDOW_US, "osnoise/period_us", error));
 }
 
+/* The tracer's trace_pipe, as a source of the run loop. */
+struct trace_pipe {
+    int descriptor;
+    struct output text; /* What has been read of the current line. */
+    struct detector_reader reader;
+    struct jitter_file *file;
+    uint64_t end; /* When the run ends, or UINT64_MAX. */
+};
+
 /* Reads until nothing is left, or until `deadline`. */
-static void drain(int pipe, struct output *text, struct detector_reader *reader, uint64_t deadline)
+static void drain(struct trace_pipe *pipe, uint64_t deadline)
 {
-    for (ssize_t size; clock_now() < deadline && (size = read(pipe, output_room(text, CHUNK), CHUNK)) > 0;) {
+    struct output *text = &pipe->text;
+    for (ssize_t size;
+         clock_now() < deadline && (size = read(pipe->descriptor, output_room(text, CHUNK), CHUNK)) > 0;) {
         text->size += (size_t)size;
         const char *end = memrchr(text->data, '\n', text->size);
         size_t whole = end ? (size_t)(end + 1 - text->data) : 0;
-        detector_read_lines(reader, (struct bytes){.data = (const uint8_t *)text->data, .size = whole});
+        detector_read_lines(&pipe->reader,
+                            (struct bytes){.data = (const uint8_t *)text->data, .size = whole});
         memmove(text->data, text->data + whole, text->size - whole);
         text->size -= whole;
     }
 }
 
-static void follow(struct tracer *tracer, int pipe, struct signals *signals, struct jitter_options *options,
-                   struct detector_reader *reader)
+static enum loop_action service_pipe(void *context, const struct run_wakeup *wakeup)
 {
-    AUTO_OUTPUT struct output text = {0};
-    uint64_t end = options->plan.duration ? clock_now() + options->plan.duration : UINT64_MAX;
-    while (clock_now() < end && signals_wait(signals, MIN(TURN, subtract_saturating(end, clock_now())))) {
-        drain(pipe, &text, reader, MIN(end, clock_now() + SECOND));
-        jitter_file_flush(options->file);
-    }
+    struct trace_pipe *pipe = context;
+    if (!wakeup->is_last)
+        drain(pipe, MIN(pipe->end, clock_now() + LONGEST_READ));
+    jitter_file_flush(pipe->file);
+    return LOOP_CONTINUE;
+}
+
+static void read_until_end(struct run *run, struct tracer *tracer, struct trace_pipe *pipe, uint64_t duration)
+{
+    pipe->end = run->deadline = add_saturating(clock_now(), duration ?: UINT64_MAX);
+    run_add_source(run,
+                   (struct run_source){.context = pipe, .service = service_pipe, .interval = READ_INTERVAL});
+    run_loop(run, NULL);
     tracer_stop(tracer);
-    drain(pipe, &text, reader, UINT64_MAX);
+    drain(pipe, UINT64_MAX);
+    detector_read_end(&pipe->reader);
+    output_free(&pipe->text);
 }
 
 bool jitter_run_tracer(enum jitter_source source, struct jitter_options *options, struct jitter *jitter,
                        struct error *error)
 {
-    CLEANUP(signals_close) struct signals signals = signals_capture();
+    CLEANUP(run_close) struct run run = run_open();
     CLEANUP(tracer_release) struct tracer *tracer = tracer_claim(jitter_source_names[source], error);
     jitter_keep_off(&options->cpus);
     if (!tracer || !set_up(tracer, source, options, error) || !tracer_start(tracer, error))
         return false;
-    int pipe = tracer_open(tracer, "trace_pipe");
-    if (pipe < 0)
+    struct trace_pipe pipe = {.descriptor = tracer_open(tracer, "trace_pipe"),
+                              .reader = {.jitter = jitter, .lists_gaps = true},
+                              .file = options->file};
+    if (pipe.descriptor < 0)
         return FAIL(error, "cannot read the tracer's trace_pipe: %m");
     jitter_begin(jitter, (struct jitter_setup){.source = source, .threshold = options->plan.threshold});
     vector_each(cpu, &options->cpus)
         jitter_end_interval(jitter, (uint32_t)*cpu, (struct jitter_interval){0});
     if (options->on_start)
         options->on_start(options);
-    struct detector_reader reader = {.jitter = jitter, .lists_gaps = true};
-    follow(tracer, pipe, &signals, options, &reader);
-    detector_read_end(&reader);
+    read_until_end(&run, tracer, &pipe, options->plan.duration);
     jitter_finish(jitter);
     jitter_advise(jitter);
     return true;

@@ -73,12 +73,10 @@ static bool add_ring(struct trace_rings *trace, int descriptor, int32_t tid, int
 {
     struct session *session = trace->session;
     size_t size = session->options->aux_size;
-    struct trace_ring *ring =
-        vector_push(&trace->rings, (struct trace_ring){.aux = {.records = {.descriptor = descriptor}},
-                                                       .tid = tid,
-                                                       .cpu = cpu,
-                                                       .watched = session->watched.count});
-    vector_push(&session->watched, (struct pollfd){.fd = descriptor, .events = POLLIN});
+    struct trace_ring *ring = vector_push(
+        &trace->rings,
+        (struct trace_ring){
+            .aux = {.records = {.descriptor = descriptor}}, .tid = tid, .cpu = cpu, .watched = descriptor});
     size_t record_size = MIN(MAX(size / 8, (size_t)sysconf(_SC_PAGESIZE)), LARGEST_RECORD_RING);
     if (ring_map(&ring->aux.records, record_size, false) &&
         aux_ring_map(&ring->aux, size, session->options->trace_snapshots))
@@ -146,6 +144,15 @@ static struct pt_info describe(const struct trace_rings *trace, const struct eve
     return info;
 }
 
+/* The event of a thread that has exited would wake the loop for ever. */
+static enum loop_action unwatch_if_exited(void *context, const struct run_wakeup *wakeup)
+{
+    struct trace_ring *ring = context;
+    if (wakeup->is_hung_up)
+        ring->watched = -1;
+    return LOOP_CONTINUE;
+}
+
 bool trace_rings_open(struct trace_rings *trace, struct session *session, struct error *error)
 {
     vector_each(spec, &session->options->events) {
@@ -155,6 +162,10 @@ bool trace_rings_open(struct trace_rings *trace, struct session *session, struct
                                       .event = (size_t)(spec - session->options->events.items)};
         if (!map_rings(trace, spec->per_thread, error))
             return false;
+        vector_each(ring, &trace->rings)
+            run_add_source(&session->run, (struct run_source){.context = ring,
+                                                              .service = unwatch_if_exited,
+                                                              .descriptor = &ring->watched});
         trace->info = describe(trace, spec);
         if (!trace->info.has_time_zero || !(spec->attr.config & trace->info.tsc_mask))
             vector_push(
@@ -223,9 +234,6 @@ static bool drain_records(struct trace_rings *trace, struct trace_ring *ring, st
             ring->last_aux = parsed;
     }
     ring_commit(&ring->aux.records);
-    /* The event of a thread that has ended would wake us for ever. */
-    if (session->watched.items[ring->watched].revents & POLLHUP)
-        session->watched.items[ring->watched].fd = -1;
     return stopped;
 }
 

@@ -8,7 +8,7 @@
 struct trace_ring {
     struct aux_ring aux; /* borrows its descriptor */
     int32_t tid, cpu;
-    size_t watched;            /* its index among the session's */
+    int watched;               /* The descriptor that wakes the run loop, or -1 once its thread has exited. */
     struct side_band last_aux; /* the latest AUX record; its event is NULL if there was none */
 };
 

@@ -90,8 +90,8 @@ static bool settle_file(struct recorder *recorder, struct recording_file *file, 
 static bool finish_file(struct recorder *recorder, struct recording_file *file, struct error *error)
 {
     const struct recorder_options *options = recorder->options;
-    struct workload *workload = &recorder->session.workload;
-    enum run_outcome outcome = recorder->ending ? workload_outcome(workload) : RUN_SUCCEEDED;
+    struct run *run = &recorder->session.run;
+    enum run_outcome outcome = recorder->ending ? run_judge(run) : RUN_SUCCEEDED;
     session_drain_with_jit_files(&recorder->session);
     if (file == &recorder->file && !trace_rings_drain(&recorder->trace, file, true, error))
         return false;
@@ -110,7 +110,7 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
     bool finished =
         recording_file_finish(file, &recorder->session, error) && settle_file(recorder, file, outcome, error);
     /* The file is safe, and reading it back can take long, so Ctrl-C may end us from here on. */
-    if (finished && options->on_file && recorder->ending && !workload_is_running(workload))
+    if (finished && options->on_file && recorder->ending && !workload_is_running(&run->workload))
         signals_release();
     if (finished && options->on_file)
         options->on_file(options->context, recorder, file);
@@ -200,25 +200,37 @@ static void prune(struct recorder *recorder)
         output_free(&recorder->file.names.block);
 }
 
-/* Returns false if a command says to stop. */
-static bool obey_control(struct recorder *recorder, bool *written, struct error *error)
+static enum loop_action service_trace_rings(void *context, const struct run_wakeup *wakeup)
 {
-    bool going = true;
-    control_receive(&recorder->control);
+    struct recorder *recorder = context;
+    return trace_rings_drain(&recorder->trace, &recorder->file, false, wakeup->error) ? LOOP_CONTINUE
+                                                                                      : LOOP_FAIL;
+}
+
+/* Obeys SIGUSR2 and the commands on the control channel. */
+static enum loop_action service_control(void *context, const struct run_wakeup *wakeup)
+{
+    struct recorder *recorder = context;
+    bool written = !(wakeup->signals & SIGNAL_BIT(SIGUSR2)) || take_snapshot(recorder, wakeup->error);
+    enum loop_action action = LOOP_CONTINUE;
+    if (wakeup->is_readable)
+        control_receive(&recorder->control);
     for (enum control_command command; (command = control_next(&recorder->control));) {
         if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
             session_enable(&recorder->session, command == CONTROL_ENABLE);
         else if (command == CONTROL_SNAPSHOT)
-            *written = *written && take_snapshot(recorder, error);
+            written = written && take_snapshot(recorder, wakeup->error);
+        else if (command == CONTROL_STOP)
+            action = LOOP_STOP;
         else if (command == CONTROL_UNKNOWN)
             remark(recorder, "--control: the commands are enable, disable, snapshot, stop and ping.");
-        going &= command != CONTROL_STOP;
         control_acknowledge(&recorder->control);
     }
-    return going;
+    return written ? action : LOOP_FAIL;
 }
 
-static bool do_chores(struct recorder *recorder, uint64_t now, struct error *error)
+/* Ends the start delay, prunes, switches files and flushes, each when it is due. */
+static bool do_timed_work(struct recorder *recorder, uint64_t now, struct error *error)
 {
     struct recorder_options *options = recorder->options;
     struct perf_writer *writer = &recorder->file.writer;
@@ -242,28 +254,49 @@ static bool do_chores(struct recorder *recorder, uint64_t now, struct error *err
     return perf_writer_flush(writer, error);
 }
 
+static enum loop_action service_timers(void *context, const struct run_wakeup *wakeup)
+{
+    return do_timed_work(context, clock_now(), wakeup->error) ? LOOP_CONTINUE : LOOP_FAIL;
+}
+
+static uint64_t time_left_in_delay(void *context)
+{
+    const struct recorder *recorder = context;
+    int64_t delay = recorder->options->delay;
+    return delay > 0 ? subtract_saturating(recorder->began + (uint64_t)delay, clock_now()) : UINT64_MAX;
+}
+
+static enum loop_action service_client(void *context, const struct run_wakeup *wakeup)
+{
+    struct recorder *recorder = context;
+    const struct recorder_options *options = recorder->options;
+    recorder->poll_interval = wakeup->is_last ? 0 : options->on_turn(options->context, recorder);
+    return recorder->poll_interval ? LOOP_CONTINUE : LOOP_STOP;
+}
+
+static uint64_t client_poll_interval(void *context)
+{
+    return ((const struct recorder *)context)->poll_interval;
+}
+
 static bool record_until_end(struct recorder *recorder, struct error *error)
 {
-    const struct recorder_options *options = recorder->options;
-    struct session *session = &recorder->session;
-    uint64_t now = recorder->began = recorder->flushed = recorder->pruned = recorder->file_began =
-        clock_now();
-    for (uint64_t patience = options->on_turn ? MILLISECOND : FLUSH_INTERVAL; patience;) {
-        if (options->delay > 0)
-            patience = MIN(patience, subtract_saturating(recorder->began + (uint64_t)options->delay, now));
-        unsigned wake = session_wait(session, recorder->control.commands, patience);
-        session_drain(session);
-        bool written = trace_rings_drain(&recorder->trace, &recorder->file, false, error) &&
-                       (!(wake & WAKE_SNAPSHOT) || take_snapshot(recorder, error));
-        bool going = !(wake & WAKE_INPUT) || obey_control(recorder, &written, error);
-        if (!written || !do_chores(recorder, now = clock_now(), error))
-            return false;
-        if (wake & WAKE_END || !going)
-            return true;
-        patience = options->on_turn ? options->on_turn(options->context, recorder) : FLUSH_INTERVAL;
-    }
-
-    return true;
+    struct run *run = &recorder->session.run;
+    recorder->began = recorder->flushed = recorder->pruned = recorder->file_began = clock_now();
+    recorder->poll_interval = MILLISECOND;
+    run_add_source(run, (struct run_source){.context = recorder, .service = service_trace_rings});
+    run_add_source(run, (struct run_source){.context = recorder,
+                                            .service = service_control,
+                                            .descriptor = &recorder->control.commands});
+    run_add_source(run, (struct run_source){.context = recorder,
+                                            .service = service_timers,
+                                            .interval = FLUSH_INTERVAL,
+                                            .longest_sleep = time_left_in_delay});
+    if (recorder->options->on_turn)
+        run_add_source(run, (struct run_source){.context = recorder,
+                                                .service = service_client,
+                                                .longest_sleep = client_poll_interval});
+    return run_loop(run, error);
 }
 
 static bool set_up(struct recorder *recorder, char *const *command, struct error *error)
@@ -295,7 +328,7 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
     if (options->on_start)
         options->on_start(options->context, recorder);
     /* The earlier recording gives way only once there is a new one to take its place. */
-    return workload_start(&session->workload, error) &&
+    return run_start_command(&session->run, error) &&
            (!recorder->streams || destination_publish(&recorder->file.destination, error));
 }
 
@@ -330,8 +363,6 @@ bool recorder_run(struct recorder_options *options, char *const *command, int *s
     if (recorded) {
         recorder.ending = true;
         session_end(session);
-        /* A Ctrl-C that has just ended the command must not end us as well. */
-        signals_take(&session->signals);
         recorded = finish_file(&recorder, &recorder.file, error);
     } else if (started) {
         session_enable(session, false);
@@ -339,17 +370,17 @@ bool recorder_run(struct recorder_options *options, char *const *command, int *s
     if (started && !recorded)
         salvage(&recorder, error);
     if (recorder.ending) {
-        workload_cut_short(&session->workload);
-    } else if (session->workload.started_at) {
+        workload_cut_short(&session->run.workload);
+    } else if (session->run.workload.started_at) {
         AUTO_FREE char *text = text_format("Recording stopped (%s). The command runs on.", error->message);
-        if (started && workload_is_running(&session->workload))
+        if (started && workload_is_running(&session->run.workload))
             remark(&recorder, text);
-        workload_finish(&session->workload);
+        workload_finish(&session->run.workload);
     }
     AUTO_FREE char *rate_drop = sample_rate_describe_drop(first_rate_limit);
     if (rate_drop)
         remark(&recorder, rate_drop);
-    *status = session->workload.status;
+    *status = session->run.workload.status;
     recording_file_close(&recorder.file);
     flight_free(&recorder.flight);
     resolver_free(recorder.resolver);

@@ -52,6 +52,7 @@ struct recorder {
     struct recording_file file; /* the one that ends the run; it grows all along if `streams` */
     bool streams, flies;        /* some events do not overwrite; some do */
     struct flight flight;
+    uint64_t poll_interval; /* What on_turn has last returned. */
     uint64_t began, flushed, pruned, file_began;
     uint64_t account_start; /* the reading of the totals with which the current file began; 0 for the first */
     struct pruning pruning;

@@ -76,18 +76,7 @@ bool live_profile_open(struct live_profile *live, struct sampling_options *optio
     if (!live->session.set.events.list.items[0]->attr.exclude_kernel)
         machine_prefetch_kernel_symbols(live->session.machine);
     live->updated = clock_now();
-    return workload_start(&live->session.workload, error);
-}
-
-unsigned live_profile_follow(struct live_profile *live, int input, uint64_t deadline)
-{
-    unsigned wake = 0;
-    for (uint64_t now; !wake && (now = clock_now()) < deadline;) {
-        wake =
-            session_wait(&live->session, input, MIN(deadline - now, SECOND / 2)) & ~(unsigned)WAKE_SNAPSHOT;
-        session_drain(&live->session);
-    }
-    return wake;
+    return run_start_command(&live->session.run, error);
 }
 
 static void prune(struct live_profile *live, uint64_t read_up_to)

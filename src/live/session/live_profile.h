@@ -22,11 +22,12 @@ struct live_profile {
     VECTOR(struct time_balance) balances; /* by event, as of the last update */
 };
 
-/* Close it even if this fails. Events must all overwrite, or none. */
+/*
+ * Opens the session and starts the command. Samples are collected while run_loop runs on `session.run`.
+ * Either all events overwrite their rings, or none does. Close the profile even if this fails.
+ */
 bool live_profile_open(struct live_profile *live, struct sampling_options *options, char *const *command,
                        int command_output, struct error *error);
-/* Takes in samples until `deadline` on the monotonic clock, or until something wakes it. See session_wait. */
-unsigned live_profile_follow(struct live_profile *live, int input, uint64_t deadline);
 /* Makes a new `profile`, with its health, from the old one and the samples since. */
 void live_profile_update(struct live_profile *live);
 void live_profile_close(struct live_profile *live);

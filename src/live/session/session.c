@@ -15,6 +15,8 @@
 
 #include <sys/mman.h>
 
+/* A ring wakes us only once it is an eighth full, so it is also drained this often. This is a judgement. */
+#define LONGEST_DRAIN_INTERVAL (500 * MILLISECOND)
 /* With less room than the longest record needs, one may have been dropped. */
 enum { LONGEST_SIDE_BAND = 4352 };
 /* With more threads than this, reading each one's time every second would take over 1% of a CPU. */
@@ -91,7 +93,7 @@ static void report_thread_times(struct session *session, thread_time_visitor *vi
     size_t kept = 0;
     vector_each(thread, &threads) {
         bool is_repeated =
-            target->is_command && thread->tid == session->workload.pid && thread < vector_last(&threads);
+            target->is_command && thread->tid == session->run.workload.pid && thread < vector_last(&threads);
         if (thread->pid > 0 && !is_repeated && !int_vector_has(&session->set.forbidden, thread->pid))
             threads.items[kept++] = *thread;
     }
@@ -147,11 +149,19 @@ static void emit_made_up(void *session, struct side_band *record)
     session_emit(session, record);
 }
 
-static void watch_rings(struct session *session)
+static uint64_t longest_sleep(void *context)
 {
-    vector_push(&session->watched, (struct pollfd){.fd = session->signals.descriptor, .events = POLLIN});
-    vector_push(&session->watched, (struct pollfd){.fd = -1, .events = POLLIN});
-    vector_push(&session->watched, (struct pollfd){.fd = session->rings.wakeups, .events = POLLIN});
+    struct session *session = context;
+    return session->held.order.count ? 0 : jit_watch_patience(&session->jits);
+}
+
+static enum loop_action service_rings(void *context, const struct run_wakeup *wakeup)
+{
+    struct session *session = context;
+    bool is_attached = !session->target.is_command && !session->target.system_wide;
+    bool targets_have_exited = is_attached && event_set_targets_gone(&session->set);
+    session_drain(session);
+    return targets_have_exited ? LOOP_STOP : LOOP_CONTINUE;
 }
 
 static void create_machine(struct session *session)
@@ -174,10 +184,9 @@ static void create_machine(struct session *session)
 bool session_open(struct session *session, struct sampling_options *options, char *const *command,
                   int command_output, struct error *error)
 {
-    *session = (struct session){.options = options, .signals = signals_capture(), .target.cgroup = -1};
-    limits_raise();
-    if ((command && !workload_prepare(&session->workload, command, command_output, error)) ||
-        !target_resolve(&session->target, &options->target, session->workload.pid, error) ||
+    *session = (struct session){.options = options, .run = run_open(), .target.cgroup = -1};
+    if (!run_prepare_command(&session->run, command, command_output, error) ||
+        !target_resolve(&session->target, &options->target, session->run.workload.pid, error) ||
         !sampling_configure(options, &session->target, &session->notes, error) ||
         !ring_set_open(&session->rings, options, &session->target, error) ||
         !sampling_fit_ring(options, session->rings.sample_size, &session->notes, error) ||
@@ -192,12 +201,16 @@ bool session_open(struct session *session, struct sampling_options *options, cha
     time_meter_begin(&session->meter);
     if (session->target.inherit && !event_feature_exists(FEATURE_INHERITED_GROUP_READ))
         own_contexts_begin(&session->own_contexts, &session->set.events,
-                           session->target.is_command ? session->workload.pid : 0);
+                           session->target.is_command ? session->run.workload.pid : 0);
     vector_each(pid, &session->set.forbidden)
         if (pid == session->set.forbidden.items || int_vector_has(&options->target.pids, *pid))
             vector_push(&session->notes,
                         text_format("Leaving out process %d, which this user may not measure.", *pid));
-    watch_rings(session);
+    run_add_source(&session->run, (struct run_source){.context = session,
+                                                      .service = service_rings,
+                                                      .descriptor = &session->rings.wakeups,
+                                                      .interval = LONGEST_DRAIN_INTERVAL,
+                                                      .longest_sleep = longest_sleep});
     return true;
 }
 
@@ -246,7 +259,7 @@ void session_begin(struct session *session, struct session_consumer consumer)
     if (samples_kernel)
         running_kernel_describe(&maker);
     if (samples_kernel && session->target.is_command)
-        running_command_describe(&maker, session->workload.pid, session->workload.name);
+        running_command_describe(&maker, session->run.workload.pid, session->run.workload.name);
     /* A command's exec enables its events. */
     if (session->target.is_command && !session->options->starts_disabled)
         resume_meters(session);
@@ -256,26 +269,6 @@ void session_begin(struct session *session, struct session_consumer consumer)
     event_set_enable_side_band(&session->set);
     running_target_describe(&maker, &session->target);
     session_enable(session, !session->options->starts_disabled);
-}
-
-static unsigned read_signals(struct session *session)
-{
-    unsigned arrived = signals_take(&session->signals);
-    return (session->signals.stop || workload_has_exited(&session->workload) ? WAKE_END : 0) |
-           (arrived & SIGNAL_BIT(SIGUSR2) ? WAKE_SNAPSHOT : 0) |
-           (arrived & SIGNAL_BIT(SIGWINCH) ? WAKE_RESIZE : 0);
-}
-
-unsigned session_wait(struct session *session, int input, uint64_t longest)
-{
-    longest = MIN(longest, jit_watch_patience(&session->jits));
-    struct timespec timeout = timespec_of(session->held.order.count ? 0 : longest);
-    session->watched.items[1].fd = input;
-    ppoll(session->watched.items, session->watched.count, &timeout, NULL);
-    unsigned wake = (session->watched.items[0].revents ? read_signals(session) : 0) |
-                    (session->watched.items[1].revents ? WAKE_INPUT : 0);
-    bool attached = !session->target.is_command && !session->target.system_wide;
-    return attached && event_set_targets_gone(&session->set) ? wake | WAKE_END : wake;
 }
 
 /* Moves each side-band ring's records to `held`, and returns the newest time among them. */
@@ -489,7 +482,7 @@ void session_end(struct session *session)
     time_meter_read(&session->meter);
     if (was_sampling)
         report_thread_times(session, deliver_running_time);
-    session->command_has_exited = session->target.is_command && workload_has_exited(&session->workload);
+    session->command_has_exited = session->target.is_command && workload_has_exited(&session->run.workload);
 }
 
 struct account session_account(const struct session *session, uint64_t since)
@@ -504,7 +497,7 @@ struct account session_account(const struct session *session, uint64_t since)
     totals->lost_side_band = session->lost_side_band;
     totals->resynchronisations = session->resynchronisations;
     totals->ran_to_end =
-        session->command_has_exited && !session->signals.stop && !session->was_paused && !since;
+        session->command_has_exited && !session->run.signals.stop && !session->was_paused && !since;
     if (session->command_has_exited && session->target.inherit)
         time_meter_count_survivors(&session->meter, &account);
     return account;
@@ -512,7 +505,7 @@ struct account session_account(const struct session *session, uint64_t since)
 
 void session_close(struct session *session)
 {
-    workload_cut_short(&session->workload);
+    run_close(&session->run);
     event_set_close(&session->set);
     ring_set_close(&session->rings);
     jit_watch_free(&session->jits);
@@ -524,10 +517,7 @@ void session_close(struct session *session)
     target_free(&session->target);
     record_tally_free(&session->tally);
     text_list_free(&session->notes);
-    signals_close(&session->signals);
     timed_records_free(&session->held);
-    vector_free(&session->watched);
-
     output_free(&session->scratch);
     output_free(&session->corrected_sample);
     free(session->side_times);

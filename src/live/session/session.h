@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "kernel/tasks/workload.h"
+#include "live/run/run.h"
 #include "live/session/event_set.h"
 #include "live/session/jit_watch.h"
 #include "live/session/own_contexts.h"
@@ -14,8 +14,6 @@
 #include "live/session/timed_records.h"
 #include "model/health/health.h"
 #include "model/stacks/resolver.h"
-
-#include <poll.h>
 
 struct session_consumer {
     void *context;
@@ -31,7 +29,7 @@ struct session_consumer {
 struct session {
     struct sampling_options *options;
     struct session_consumer consumer;
-    struct workload workload;
+    struct run run;
     struct target target;
     struct ring_set rings;
     struct event_set set;
@@ -40,7 +38,6 @@ struct session {
     struct jit_watch jits;
     struct record_tally tally;
     text_list notes; /* about the set-up, for the user */
-    struct signals signals;
     bool unwinds, copies_stacks;
     bool paused, was_paused;
     bool has_ended, command_has_exited; /* set by session_end */
@@ -53,7 +50,6 @@ struct session {
     uint64_t *side_times;   /* of each side-band ring's last record */
     uint64_t overflowed_at; /* when side-band records may have begun to go missing, plus one; or 0 */
     uint64_t lost_side_band, resynchronisations;
-    VECTOR(struct pollfd) watched;
     uint64_t drains;
     uint64_t overwritten_until; /* the overwriting rings hold all samples from this time on */
 
@@ -62,7 +58,10 @@ struct session {
     struct own_contexts own_contexts;
 };
 
-/* Opens everything, and forks the command if there is one. Close the session even if this fails. */
+/*
+ * Opens the run, the events and the rings, forks the command if there is one, and adds the rings to the run
+ * as its first source. Close the session even if this fails.
+ */
 bool session_open(struct session *session, struct sampling_options *options, char *const *command,
                   int command_output, struct error *error);
 
@@ -71,9 +70,6 @@ bool session_open(struct session *session, struct sampling_options *options, cha
 void session_begin(struct session *session, struct session_consumer consumer);
 void session_enable(struct session *session, bool enabled);
 
-enum wake { WAKE_SNAPSHOT = 1, WAKE_RESIZE = 2, WAKE_INPUT = 4, WAKE_END = 8 };
-/* Sleeps until there is something to drain or to decide. `input` is a descriptor to watch too, or -1. */
-unsigned session_wait(struct session *session, int input, uint64_t longest);
 void session_drain(struct session *session);
 /* Also reads every perf map and jitdump to its end, as is needed before their names are stored. */
 void session_drain_with_jit_files(struct session *session);
