@@ -1,5 +1,6 @@
 #include "base/sort.h"
 
+/* Up to SMALL_COUNT items, insertion sort is used, since each pass of the radix sort has a fixed cost. */
 enum { DIGIT_BITS = 8, DIGIT_VALUES = 1 << DIGIT_BITS, SMALL_COUNT = 48 };
 
 static inline uint64_t key_at(const uint64_t *items, size_t index, size_t words)
@@ -31,7 +32,7 @@ ALWAYS_INLINE void distribute(const uint64_t *from, uint64_t *to, size_t count, 
     }
 }
 
-void sort_by_key(void *items, size_t count, size_t item_size)
+void unchecked_sort(void *items, size_t count, size_t item_size)
 {
     size_t words = item_size / sizeof(uint64_t);
     if (count <= SMALL_COUNT) {

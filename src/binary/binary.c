@@ -119,7 +119,8 @@ const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
 
 bool binary_names_part_of(struct binary *binary, const struct symbol *extent)
 {
-    const struct symbol *last = vector_floor(&binary->functions.value, extent->start + extent->size - 1);
+    const struct symbol *last =
+        vector_floor(&binary->functions.value, start, extent->start + extent->size - 1);
     return last &&
            (last->start >= extent->start || (!last->open_ended && last->start + last->size > extent->start));
 }

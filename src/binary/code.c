@@ -27,7 +27,7 @@ struct memory_operand code_memory_at(const struct elf_image *image, uint64_t add
 
 struct step *code_step_at(const function_code *code, uint64_t address)
 {
-    struct step *step = vector_floor(code, address);
+    struct step *step = vector_floor(code, address, address);
     return step && step->address == address ? step : NULL;
 }
 
@@ -46,7 +46,7 @@ static bool runs_on(const struct step *step)
 
 void code_finish(function_code *code)
 {
-    vector_sort_by_key(code);
+    vector_sort_by_key(code, address);
     vector_each(step, code) {
         struct step *target = code_jump_target(code, step);
         if (target)

@@ -43,7 +43,7 @@ struct debug_info {
 
 static void *owner_at(const range_table *table, uint64_t address)
 {
-    const struct range *range = vector_floor(table, address);
+    const struct range *range = vector_floor(table, start, address);
     return range && address < range->end ? range->owner : NULL;
 }
 
@@ -104,7 +104,7 @@ static struct unit *unit_at(struct debug_info *info, uint64_t address)
         if (once_begin(&units->once)) {
             BORROWED struct dwarf_handle *handle = dwarf_handle_borrow(info->source);
             (thorough ? index_all_units : index_listed_units)(info, handle->dwarf, &units->table);
-            vector_sort_by_key(&units->table);
+            vector_sort_by_key(&units->table, start);
             once_end(&units->once);
         }
         unit = owner_at(&units->table, address);
@@ -175,7 +175,7 @@ static struct function *function_at(struct debug_info *info, struct unit *unit, 
             Dwarf_Die root;
             if (find_root(handle->dwarf, unit, &root))
                 index_functions(unit, &root, thorough, 0);
-            vector_sort_by_key(&functions->table);
+            vector_sort_by_key(&functions->table, start);
             once_end(&functions->once);
         }
         function = owner_at(&functions->table, address);
@@ -237,7 +237,7 @@ static void collect_calls(struct call_search *search, Dwarf_Die *parent, const s
 /* Turns nested ranges, outer ones first, into disjoint ones that belong to the innermost. */
 static void flatten(range_table *nested, range_table *flat)
 {
-    vector_sort_by_key(nested);
+    vector_sort_by_key(nested, start);
     AUTO_VECTOR range_table open = {0};
     uint64_t reached = 0;
     for (size_t i = 0; i <= nested->count; i++) {

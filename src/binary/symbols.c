@@ -19,7 +19,7 @@ static bool is_better_alias(const struct symbol *candidate, const struct symbol 
 
 void symbol_table_finish(symbol_table *table)
 {
-    vector_sort_by_key(table);
+    vector_sort_by_key(table, start);
     size_t kept = 0;
     vector_each(symbol, table) {
         struct symbol *last = kept ? &table->items[kept - 1] : NULL;
@@ -42,7 +42,7 @@ void symbol_table_finish(symbol_table *table)
 
 const struct symbol *symbol_table_find(const symbol_table *table, uint64_t address)
 {
-    size_t index = vector_count_up_to(table, address);
+    size_t index = vector_count_up_to(table, start, address);
     for (size_t tries = 0; index && tries < DEEPEST_NESTING; tries++) {
         const struct symbol *symbol = &table->items[--index];
         if (address - symbol->start < symbol->size)

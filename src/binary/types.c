@@ -136,7 +136,7 @@ void type_table_scan_unit(struct type_table *table, Dwarf_Die *entry)
         map_put(&table->scanned_units, (uintptr_t)root.addr, 0)->value++)
         return;
     scan(table, &root, true, 0);
-    vector_sort_by_key(&table->variables);
+    vector_sort_by_key(&table->variables, address);
 }
 
 static void scan_all_units(struct type_table *table)
@@ -152,12 +152,12 @@ static void scan_all_units(struct type_table *table)
         root = debug_info_unit_root(&root);
         scan(table, &root, false, 0);
     }
-    vector_sort_by_key(&table->variables);
+    vector_sort_by_key(&table->variables, address);
 }
 
 static struct typed_variable known_variable_at(struct type_table *table, uint64_t address)
 {
-    const struct static_variable *found = vector_floor(&table->variables, address);
+    const struct static_variable *found = vector_floor(&table->variables, address, address);
     if (!found)
         return (struct typed_variable){0};
     struct static_variable variable = *found;

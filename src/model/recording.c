@@ -176,7 +176,7 @@ static void apply_pending(struct recording *recording, struct indexing *indexing
 {
     for (size_t i = 0; recording->ordered_by_position && i < indexing->pending.count; i++)
         indexing->pending.items[i].order_time = indexing->positions.items[i];
-    vector_sort_by_key(&indexing->pending);
+    vector_sort_by_key(&indexing->pending, order_time);
     struct command_span span = {0};
     vector_each(pending, &indexing->pending) {
         pending->record->time = pending->order_time;

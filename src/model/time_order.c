@@ -71,7 +71,7 @@ void time_order_init(struct time_order *order, const struct recording *recording
             vector_push(&order->runs, bounds);
         total += (size_t)(run->end - run->start);
     }
-    vector_sort_by_key(&order->runs);
+    vector_sort_by_key(&order->runs, first);
     cut_windows(order, MIN(WINDOW_BYTES, total / workers_available() / WINDOWS_PER_WORKER));
 }
 
@@ -93,7 +93,7 @@ void time_order_gather(const struct time_order *order, size_t index, ordered_rec
         if (runs[i].last >= first)
             vector_push(&reaching,
                         (struct ordered_run){.first = runs[i].run->position, .last = 0, .run = runs[i].run});
-    vector_sort_by_key(&reaching);
+    vector_sort_by_key(&reaching, first);
     records->count = 0;
     vector_each(source, &reaching) {
         struct cursor cursor = recording_run_cursor(order->recording, source->run);
@@ -105,7 +105,7 @@ void time_order_gather(const struct time_order *order, size_t index, ordered_rec
                                                              .position = run_position(source->run, &record),
                                                              .start = record.start});
     }
-    vector_sort_by_key(records);
+    vector_sort_by_key(records, order_time);
 }
 
 void time_order_release(const struct time_order *order, size_t index)

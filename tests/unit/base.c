@@ -23,16 +23,19 @@ static void map_agrees_with_an_array(void **state)
 
 static void sorting_is_stable(void **state)
 {
-    uint64_t items[3000][2], seed = 2;
+    struct {
+        uint64_t key, position;
+    } items[3000];
+    uint64_t seed = 2;
     for (size_t count = 0; count <= COUNT_OF(items); count = count * 3 + 1) {
         for (size_t i = 0; i < count; i++) {
-            items[i][0] = next_random(&seed) % 97 << (i % 2 ? 57 : 3);
-            items[i][1] = i;
+            items[i].key = next_random(&seed) % 97 << (i % 2 ? 57 : 3);
+            items[i].position = i;
         }
-        sort_by_key(items, count, sizeof *items);
+        sort_by_key(items, count, key);
         for (size_t i = 1; i < count; i++)
-            assert_true(items[i - 1][0] < items[i][0] ||
-                        (items[i - 1][0] == items[i][0] && items[i - 1][1] < items[i][1]));
+            assert_true(items[i - 1].key < items[i].key ||
+                        (items[i - 1].key == items[i].key && items[i - 1].position < items[i].position));
     }
 }
 

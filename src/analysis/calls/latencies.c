@@ -20,7 +20,7 @@ uint64_t latencies_percentile(struct latencies *latencies, unsigned percent)
     uint64_t rank = MAX((latencies->count * percent + 99) / 100, 1);
     if (!latencies->buckets) {
         if (latencies->sorted != latencies->count)
-            vector_sort_by_key(&latencies->exact);
+            numbers_sort(&latencies->exact);
         latencies->sorted = latencies->count;
         return latencies->exact.items[rank - 1];
     }

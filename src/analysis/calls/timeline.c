@@ -76,7 +76,7 @@ void call_timeline_make(struct call_timeline *timeline, struct call_source *sour
                &(struct call_visitor){.begin = on_begin, .end = on_end, .context = &layout});
     vector_each(span, &timeline->spans)
         span->start = subtract_saturating(span->start, timeline->origin == NO_TIME ? 0 : timeline->origin);
-    vector_sort_by_key(&timeline->spans);
+    vector_sort_by_key(&timeline->spans, start);
     vector_each(track, &layout.tracks)
         vector_free(&track->starts);
     vector_free(&layout.tracks);

@@ -51,7 +51,7 @@ bool gap_list_finish(struct gap_list *list, const struct jitter *jitter, struct 
             vector_push(&list->order, (struct listed_gap){.time = gap.time, .offset = offset});
         offset += stored_size(&gap);
     }
-    vector_sort_by_key(&list->order);
+    vector_sort_by_key(&list->order, time);
     return true;
 }
 

@@ -48,7 +48,7 @@ static void explain_cluster(const struct inference *inference, const struct clus
 
 static uint64_t median_of(member_vector *members)
 {
-    vector_sort_by_key(members);
+    vector_sort_by_key(members, ns);
     return members->count ? members->items[members->count / 2].ns : 0;
 }
 
@@ -59,7 +59,7 @@ static void find_clusters(const struct inference *inference, double jump, cluste
     for (const struct gap *gap = inference->first; gap < inference->end; gap++)
         if (gap_unexplained(gap))
             vector_push(&lengths, gap_unexplained(gap));
-    vector_sort_by_key(&lengths);
+    numbers_sort(&lengths);
     jump = jump > 0 ? jump : 1 + MAX(0.03, MIN(0.5, 20.0 / (double)(lengths.count + 1)));
     for (size_t first = 0, end = 1; end <= lengths.count; end++) {
         if (end < lengths.count && (double)lengths.items[end] <= jump * (double)lengths.items[end - 1])
@@ -137,7 +137,7 @@ static void match_throttling(const struct inference *inference, struct jitter_co
     for (struct gap *gap = inference->first; gap < inference->end; gap++)
         if (time_away(inference, gap) >= MILLISECOND / 2)
             vector_push(&absences, (struct member){.ns = time_away(inference, gap), .gap = gap});
-    vector_sort_by_key(&absences);
+    vector_sort_by_key(&absences, ns);
     for (size_t i = absences.count; i-- && count->events;) {
         if (absences.items[i].ns / 2 > count->ns)
             continue;
@@ -301,7 +301,7 @@ static void infer_periods(const struct inference *inference)
 static struct inference inference_over(struct jitter *jitter, struct gap_window *window)
 {
     vector_reserve(&window->gaps, 1);
-    vector_sort_by_key(&window->gaps);
+    vector_sort_by_key(&window->gaps, time);
     return (struct inference){.jitter = jitter,
                               .first = window->gaps.items,
                               .end = window->gaps.items + window->gaps.count,
@@ -311,8 +311,8 @@ static struct inference inference_over(struct jitter *jitter, struct gap_window 
 static void infer_by_slice(const struct inference *whole)
 {
     for (struct inference slice = *whole; slice.first < whole->end; slice.first = slice.end) {
-        slice.end = slice.first + count_up_to_key(slice.first, (size_t)(whole->end - slice.first),
-                                                  sizeof(struct gap), slice.first->time + SLICE);
+        slice.end = slice.first + count_up_to_key(slice.first, (size_t)(whole->end - slice.first), time,
+                                                  slice.first->time + SLICE);
         vector_each(count, whole->counts)
             if (count->period)
                 infer_tick(&slice, count);

@@ -72,7 +72,7 @@ static void fold(const struct time_series *series, const struct grid *grid, uint
         if (!range || fabs(offset) <= (double)range)
             vector_push(phases, (uint64_t)(offset + grid->period));
     }
-    vector_sort_by_key(phases);
+    numbers_sort(phases);
     for (size_t i = 0, count = phases->count; i < count; i++)
         vector_push(phases, phases->items[i] + (uint64_t)grid->period);
 }
@@ -121,7 +121,7 @@ static double common_distance(const u64_vector *times, double distance, double r
     }
     if (found.count < LEAST_HITS / 2)
         return 0;
-    vector_sort_by_key(&found);
+    numbers_sort(&found);
     size_t part = found.count / 3, best = 0;
     for (size_t i = 0; i + part < found.count; i++)
         if (found.items[i + part] - found.items[i] < found.items[best + part] - found.items[best])

@@ -219,7 +219,7 @@ static void leave_interrupt(struct search *search, struct watched_thread *thread
                             const struct pt_slice *slice, uint64_t time)
 {
     const struct pt_queue *queue = &search->trace->queues.items[slice->queue];
-    const struct pt_switch *last = vector_floor(&queue->switches, time);
+    const struct pt_switch *last = vector_floor(&queue->switches, time, time);
     if (slice->queue != thread->queue || (last && last->time > thread->jump.time))
         thread->jump.verdict = JUMP_SWITCH;
     search->queues[slice->queue].interrupted |= time == thread->jump.time;

@@ -119,7 +119,7 @@ static void take_pending(struct relabelling *work)
         push_children(work, end - first == 1 ? take_chain(work, node) : node);
     }
     vector_splice(pending, first, end - first, 0);
-    sort_by_key(pending->items + first, pending->count - first, sizeof top);
+    sort_by_key(pending->items + first, pending->count - first, reversed_label);
 }
 
 uint32_t *call_tree_relabel(struct call_tree *tree, const uint32_t *top_labels, const uint32_t *labels)
@@ -132,7 +132,7 @@ uint32_t *call_tree_relabel(struct call_tree *tree, const uint32_t *top_labels, 
                                .moved = memory_new(count, sizeof(uint32_t)),
                                .count = 1};
     push_children(&work, 0);
-    vector_sort_by_key(&work.pending);
+    vector_sort_by_key(&work.pending, reversed_label);
     while (work.pending.count)
         take_pending(&work);
     vector_free(&work.pending);

@@ -104,7 +104,7 @@ static void order_functions(struct hot_code *code)
 {
     size_t kept = 0;
     vector_each(hot, &code->functions) {
-        vector_sort_by_key(&hot->spots);
+        vector_sort_by_key(&hot->spots, offset);
         if (hot->function)
             code->functions.items[kept++] = *hot;
     }

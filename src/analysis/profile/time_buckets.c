@@ -21,7 +21,7 @@ static struct time_bucket *merge_slice(struct time_bucket *first, struct time_bu
     uint64_t time = first->time;
     for (struct time_bucket *each = first; each < end; each++)
         each->time = (uint64_t)each->context << 32 | each->node;
-    sort_by_key(first, (size_t)(end - first), sizeof *first);
+    sort_by_key(first, (size_t)(end - first), time);
     for (const struct time_bucket *each = first; each < end; each++) {
         if (each > first && kept[-1].node == each->node && kept[-1].context == each->context)
             weight_add(&kept[-1].weight, each->weight);
@@ -36,7 +36,7 @@ void time_buckets_merge(time_bucket_list *list)
 {
     if (!list->count)
         return;
-    vector_sort_by_key(list);
+    vector_sort_by_key(list, time);
     struct time_bucket *kept = list->items, *last = vector_last(list);
     for (struct time_bucket *first = kept, *end = first; first <= last; first = end) {
         while (end <= last && end->time == first->time)

@@ -30,7 +30,7 @@ struct latency_summary load_latencies_summarise(const struct load_latencies *lat
         summary.count += entry->value;
         sum += (double)entry->first * (double)entry->value;
     }
-    vector_sort_by_key(&buckets);
+    vector_sort_by_key(&buckets, cycles);
     summary.mean = summary.count ? sum / (double)summary.count : NAN;
     uint64_t passed = 0, commonest = 0;
     vector_each(bucket, &buckets) {

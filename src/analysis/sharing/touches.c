@@ -65,7 +65,7 @@ static enum stay stay_from(const observation_list *observations, const struct ob
 static size_t count_company(const observation_list *observations, struct observation own, int step,
                             uint64_t reach, size_t enough)
 {
-    size_t at = vector_count_up_to(observations, own.time) - (step < 0), found = 0;
+    size_t at = vector_count_up_to(observations, time, own.time) - (step < 0), found = 0;
     for (size_t tries = 0; at < observations->count && tries < LONGEST_SEARCH && found < enough;
          at += (size_t)step, tries++) {
         const struct observation *observation = &observations->items[at];
@@ -122,7 +122,7 @@ static void keep_contended(struct line_evidence *evidence, const observation_lis
 bool evidence_shows_contention(struct line_evidence *evidence, uint64_t period)
 {
     AUTO_VECTOR observation_list observations = {0};
-    vector_sort_by_key(&evidence->touches);
+    vector_sort_by_key(&evidence->touches, time);
     list_observations(evidence, &observations);
     bool take_turns = false;
     size_t overlaps = count_overlaps(&observations, period, &take_turns);

@@ -143,7 +143,7 @@ void jitter_run_go(struct jitter_run *run)
 /* Without tracepoints a switch has no name, but we know when we ourselves were at work. */
 static void name_own_work(struct jitter_run *run, struct gap *gap)
 {
-    const uint64_t *worked = vector_floor(&run->working, gap->time + gap->ns);
+    const uint64_t *worked = numbers_floor(&run->working, gap->time + gap->ns);
     if ((int)gap->cpu != run->shared_cpu || !worked || *worked < gap->time)
         return;
     for (struct gap_part *part = gap->parts; part < gap->parts + gap->part_count; part++) {

@@ -67,7 +67,7 @@ static void gather(struct snapshot *snapshot, const struct flight *flight, struc
         for (struct record record; record_next(&cursor, &record);)
             add_record(snapshot, &record, NULL);
     }
-    vector_sort_by_key(&snapshot->records.order);
+    vector_sort_by_key(&snapshot->records.order, time);
 }
 
 /* The time from which every CPU's samples are there. Older ones would give some CPUs too much weight. */
@@ -91,7 +91,8 @@ struct time_range flight_write(const struct flight *flight, struct session *sess
     uint64_t start = choose_start(flight, session);
     /* Events such as tracepoints are no sample of time, so none of their records is dropped for balance. */
     if (start && sampling_overwrites_time(session->options))
-        vector_splice(&snapshot.records.order, 0, vector_count_up_to(&snapshot.records.order, start - 1), 0);
+        vector_splice(&snapshot.records.order, 0,
+                      vector_count_up_to(&snapshot.records.order, time, start - 1), 0);
     size_t count = snapshot.records.order.count;
     const struct timed_record *order = snapshot.records.order.items;
     if (replays)

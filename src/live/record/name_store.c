@@ -31,8 +31,7 @@ static void collect_code(const struct naming_job *job, struct stored_object *sto
     size_t covered = 0;
     jit_copy_entries(jit, &entries, storage);
     vector_each(entry, &entries) {
-        size_t index =
-            count_up_to_key(job->offsets, job->count, sizeof(uint64_t), entry->start + entry->size - 1);
+        size_t index = numbers_count_up_to(job->offsets, job->count, entry->start + entry->size - 1);
         if (index && job->offsets[index - 1] >= entry->start)
             vector_push(&stored->code, *entry);
         for (; index && job->offsets[index - 1] >= entry->start; index--) {
@@ -87,7 +86,7 @@ static void add_jobs(struct naming *naming, struct object *object, u64_vector *o
         object_close(object);
         object->outdated = true;
     }
-    vector_sort_by_key(offsets);
+    numbers_sort(offsets);
     size_t step = object->jit ? offsets->count : PLACES_PER_JOB;
     for (size_t first = 0; first < offsets->count; first += step)
         vector_push(&naming->jobs, (struct naming_job){.object = object,

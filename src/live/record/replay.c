@@ -133,7 +133,7 @@ void machine_replay(const struct machine *machine, const task_list *tasks, uint6
             add_process(&replay, task->pid);
         add_names(&replay, *task);
     }
-    vector_sort_by_key(&replay.records.order);
+    vector_sort_by_key(&replay.records.order, time);
     for (size_t i = 0; i < replay.records.order.count; i++) {
         struct record record = timed_records_at(&replay.records, i);
         output_bytes(records, record.start, record.size);

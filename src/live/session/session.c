@@ -299,8 +299,8 @@ static uint64_t sweep_side_band(struct session *session)
 static void apply_held(struct session *session, uint64_t horizon)
 {
     struct timed_records *held = &session->held;
-    vector_sort_by_key(&held->order);
-    size_t ready = vector_count_up_to(&held->order, horizon);
+    vector_sort_by_key(&held->order, time);
+    size_t ready = vector_count_up_to(&held->order, time, horizon);
     for (size_t i = 0; i < ready; i++) {
         struct record record = timed_records_at(held, i);
         struct side_band parsed;

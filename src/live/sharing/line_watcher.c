@@ -231,7 +231,7 @@ static void end_round(struct line_watcher *watcher, struct resolver *resolver)
                             watchpoints_cpu_time(&thread->points) >= LONGEST_APPROACH;
         watchpoints_close(&thread->points);
     }
-    vector_sort_by_key(&round);
+    vector_sort_by_key(&round, time);
     vector_each(hit, &round) {
         resolver_enter(resolver, hit->pid, hit->tid, hit->time);
         suspects_note(&watcher->suspects, resolver,

@@ -81,7 +81,7 @@ void record_tally_add(struct record_tally *tally, const struct events *events, c
 
 void record_tally_finish(struct record_tally *tally)
 {
-    vector_sort_by_key(&tally->throttles);
+    vector_sort_by_key(&tally->throttles, time);
     vector_each(throttle, &tally->throttles) {
         struct event_tally *event = tally_of(tally, throttle->event);
         uint64_t since = map_get(&tally->throttled_since, throttle->stream, throttle->event);

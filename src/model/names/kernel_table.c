@@ -94,7 +94,7 @@ bool kernel_table_find(const struct kernel_table *table, uint64_t address, struc
     if (!header)
         return false;
     const struct entry *entries = (const void *)(header + 1);
-    size_t below = count_up_to_key(entries, header->count, sizeof *entries, address);
+    size_t below = count_up_to_key(entries, header->count, start, address);
     const struct entry *entry = below ? &entries[below - 1] : NULL;
     if (!entry || address - entry->start >= entry->size || entry->name >= table->block.size - 1)
         return false;

@@ -211,7 +211,8 @@ static const struct place *from_machine(struct namer *namer, struct location loc
 const struct place *namer_describe(struct namer *namer, struct location location)
 {
     const struct stored_object *object = location.object->stored;
-    const struct stored_place *stored = object ? vector_floor(&object->places, location.offset) : NULL;
+    const struct stored_place *stored =
+        object ? vector_floor(&object->places, offset, location.offset) : NULL;
     if (!stored || stored->offset != location.offset)
         return from_machine(namer, location);
     /* Symbols that the recorder lacked may have been installed since. */

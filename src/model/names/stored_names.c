@@ -125,7 +125,7 @@ void stored_names_read(struct stored_names *names, struct cursor block)
         code_list_read(&block, &stored->code);
     }
     map_each(entry, &names->by_key)
-        vector_sort_by_key(&((struct stored_object *)entry->pointer)->places);
+        vector_sort_by_key(&((struct stored_object *)entry->pointer)->places, offset);
 }
 
 const struct stored_object *stored_names_find(const struct stored_names *names, const struct object *object)

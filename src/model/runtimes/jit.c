@@ -210,7 +210,7 @@ static void index_entries(struct jit *jit)
         vector_push(&order, (struct arrival){.time = jit->timed ? entry->time : 0, .entry = entry});
     }
     timeline_prepare(&jit->timeline, &bounds);
-    vector_sort_by_key(&order);
+    vector_sort_by_key(&order, time);
     vector_each(arrival, &order)
         timeline_add(&jit->timeline, arrival->entry->start, arrival->entry->size, arrival->time,
                      arrival->entry, 0);

@@ -38,7 +38,7 @@ static void *history_at(const struct map *histories, int32_t id, uint64_t time, 
     const struct history *history = map_get_pointer(histories, (uint32_t)id, 0);
     if (!history)
         return NULL;
-    size_t index = vector_count_up_to(&history->changes, time);
+    size_t index = vector_count_up_to(&history->changes, time, time);
     if (index < history->changes.count)
         task->until = MIN(task->until, history->changes.items[index].time - 1);
     if (!index)
@@ -248,7 +248,7 @@ static void sweep(struct map *histories, uint64_t time, bool holds_spaces)
             continue;
         }
         history->has_threads = false;
-        history_drop_first(history, subtract_saturating(vector_count_up_to(&history->changes, time), 1),
+        history_drop_first(history, subtract_saturating(vector_count_up_to(&history->changes, time, time), 1),
                            holds_spaces);
         map_put(&kept, entry->first, 0)->pointer = history;
     }

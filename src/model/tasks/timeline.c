@@ -27,7 +27,7 @@ static const struct layer *stack_layer(struct timeline *timeline, const struct l
 /* Returns the index of the segment that now starts at `address`. */
 static size_t cut_at(struct timeline *timeline, uint64_t address)
 {
-    size_t index = vector_count_up_to(&timeline->segments, address);
+    size_t index = vector_count_up_to(&timeline->segments, start, address);
     struct segment before = index ? timeline->segments.items[index - 1] : (struct segment){0};
     if (index && before.start == address)
         return index - 1;
@@ -38,7 +38,7 @@ static size_t cut_at(struct timeline *timeline, uint64_t address)
 
 void timeline_prepare(struct timeline *timeline, u64_vector *bounds)
 {
-    vector_sort_by_key(bounds);
+    numbers_sort(bounds);
     vector_each(bound, bounds)
         if (!timeline->segments.count || vector_last(&timeline->segments)->start != *bound)
             vector_push(&timeline->segments, (struct segment){.start = *bound});
@@ -65,7 +65,7 @@ void timeline_add(struct timeline *timeline, uint64_t start, uint64_t size, uint
 
 struct span timeline_find(const struct timeline *timeline, uint64_t address, uint64_t time)
 {
-    size_t index = vector_count_up_to(&timeline->segments, address);
+    size_t index = vector_count_up_to(&timeline->segments, start, address);
     const struct segment *segments = timeline->segments.items;
     struct span span = {.first = index ? segments[index - 1].start : 0,
                         .last = index < timeline->segments.count ? segments[index].start - 1 : UINT64_MAX,

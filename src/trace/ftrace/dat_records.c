@@ -36,7 +36,7 @@ static void load_symbols(struct dat_decoder *decoder)
             vector_push(
                 &decoder->symbols,
                 (struct dat_symbol){.address = line.address, .name = line.name, .module = line.module});
-    vector_sort_by_key(&decoder->symbols);
+    vector_sort_by_key(&decoder->symbols, address);
 }
 
 static uint32_t look_up_name(struct dat_decoder *decoder, uint64_t address)
@@ -44,7 +44,7 @@ static uint32_t look_up_name(struct dat_decoder *decoder, uint64_t address)
     struct call_source *source = decoder->source;
     if (!decoder->symbols.items)
         load_symbols(decoder);
-    const struct dat_symbol *symbol = vector_floor(&decoder->symbols, address);
+    const struct dat_symbol *symbol = vector_floor(&decoder->symbols, address, address);
     if (!symbol || address - symbol->address > LONGEST_FUNCTION) {
         AUTO_FREE char *text = text_format("0x%llx", (unsigned long long)address);
         decoder->unnamed++;

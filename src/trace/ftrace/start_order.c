@@ -11,7 +11,7 @@ static void pass_on_until(struct start_order *order, uint64_t end)
     while (order->next_early < order->early_entries.count &&
            order->early_entries.items[order->next_early].time < end)
         vector_push(&order->batch, order->early_entries.items[order->next_early++]);
-    vector_sort_by_key(&order->batch);
+    vector_sort_by_key(&order->batch, time);
     /* The losses that the readers have seen coming lie after this batch. */
     uint32_t cpus_losing = calls->cpus_losing;
     calls->cpus_losing = 0;
@@ -86,7 +86,7 @@ void start_order_add_loss(struct start_order *order, uint64_t time, int cpu, uin
 
 void start_order_begin_second_pass(struct start_order *order, struct kernel_calls *calls)
 {
-    vector_sort_by_key(&order->early_entries);
+    vector_sort_by_key(&order->early_entries, time);
     order->calls = calls;
     order->taken = order->batch_start = 0;
 }

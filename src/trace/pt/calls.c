@@ -127,7 +127,7 @@ static void add_sleep(struct translation *translation, const struct pt_thread *t
 {
     const struct pt_queue *queue = &translation->calls->trace->queues.items[slice->queue];
     const struct pt_switch *last =
-        slice->first->kind == PT_TASK ? vector_floor(&queue->switches, slice->first->time) : NULL;
+        slice->first->kind == PT_TASK ? vector_floor(&queue->switches, time, slice->first->time) : NULL;
     const struct pt_block *top = thread->frames.count ? vector_last(&thread->frames)->block : NULL;
     if (last && last->time > thread->time && top && object_is_kernel(top->location.object))
         add_event(translation, thread, CALL_SLEEP)->duration = last->time - thread->time;

@@ -40,7 +40,7 @@ void pt_streams_continue(pt_streams *streams, const struct auxtrace *record, con
     else if (!last || record->offset > last->aux_end)
         begin_stream(streams, record, last != NULL);
     uint64_t done = 0;
-    for (size_t i = vector_count_up_to(losses, record->offset);
+    for (size_t i = numbers_count_up_to(losses->items, losses->count, record->offset);
          i < losses->count && losses->items[i] - record->offset <= record->data.size; i++) {
         uint64_t end = losses->items[i] - record->offset;
         append(vector_last(streams), record->data.data + done, end - done);
@@ -83,7 +83,7 @@ void pt_streams_add_snapshot(pt_streams *streams, const struct auxtrace *record)
 /* The bytes from `offset` to the end of their part, or to `end`. */
 static struct bytes bytes_at(const struct pt_stream *stream, uint64_t offset, uint64_t end)
 {
-    const struct pt_part *part = vector_floor(&stream->parts, offset);
+    const struct pt_part *part = vector_floor(&stream->parts, start, offset);
     size_t skipped = offset - part->start;
     return (struct bytes){.data = part->data.data + skipped,
                           .size = MIN(part->data.size - skipped, end - offset)};

@@ -138,8 +138,8 @@ static void index_records(struct indexing *indexing)
         recording_release_batch(recording, (struct run_batch){.first = run, .end = run + 1});
     }
     vector_each(queue, &indexing->trace->queues) {
-        vector_sort_by_key(&queue->switches);
-        vector_sort_by_key(&queue->losses);
+        vector_sort_by_key(&queue->switches, time);
+        numbers_sort(&queue->losses);
     }
     vector_each(record, &recording->auxtraces) {
         struct pt_queue *queue = queue_of(indexing, record->cpu, record->tid);
@@ -213,7 +213,7 @@ static void cut_pieces(struct indexing *indexing)
         }
         recording->last_time = MAX(recording->last_time, time);
     }
-    vector_sort_by_key(&trace->pieces);
+    vector_sort_by_key(&trace->pieces, time);
     vector_each(piece, &trace->pieces)
         if (piece->time)
             recording->first_time = MIN(recording->first_time ?: UINT64_MAX, piece->time);

@@ -55,7 +55,7 @@ static void enter_current_time(struct pt_flow *flow)
 void walk_enter_task(struct pt_flow *flow, unsigned flags)
 {
     const struct pt_queue *queue = &flow->trace->queues.items[flow->piece->queue];
-    size_t passed = MAX(vector_count_up_to(&queue->switches, flow->time), 1);
+    size_t passed = MAX(vector_count_up_to(&queue->switches, time, flow->time), 1);
     flow->task =
         queue->switches.count
             ? queue->switches.items[passed - 1]

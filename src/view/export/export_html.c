@@ -103,7 +103,7 @@ static uint32_t *add_threads(const struct profile *profile, const time_bucket_li
                                       .lightness = (uint64_t)profile->contexts.items[i].event << 48 |
                                                    (~MIN(weights[i], HEAVIEST_RANKED) & HEAVIEST_RANKED),
                                       .context = i});
-    vector_sort_by_key(&ranking);
+    vector_sort_by_key(&ranking, lightness);
     uint32_t *threads = memory_new(profile->contexts.count, sizeof *threads);
     vector_each(ranked, &ranking) {
         const struct context *context = &profile->contexts.items[ranked->context];

@@ -81,7 +81,7 @@ void jitter_windows_table(const struct jitter *jitter, uint32_t cpu, size_t most
     vector_each(window, &jitter->windows)
         if (window->cpu == cpu)
             vector_push(&order, {.rank = most ? ~window->values[0] : 0, .window = window});
-    vector_sort_by_key(&order);
+    vector_sort_by_key(&order, rank);
     order.count = most ? MIN(most, order.count) : order.count;
     TABLE_COLUMNS(table, {.key = "time", .title = NULL}, {.key = NULL, .title = "At (s)"});
     for (size_t i = 0; columns[i].key; i++)
