@@ -13,6 +13,9 @@ enum { BUILDS_DIFFER = SIDE_COUNT };
 #define SMALLEST_COUNTERPART_PERCENT 1.0
 #define LARGEST_COUNTERPART_RATIO 10.0
 
+_Static_assert(sizeof(struct inode_identity) == 2 * sizeof(uint32_t) + 2 * sizeof(uint64_t),
+               "it is hashed as bytes: allow no padding");
+
 static uint64_t digest_of_build(const struct object *object)
 {
     const struct build_id *id = object->build_id.size ? &object->build_id : &object->known_build_id;

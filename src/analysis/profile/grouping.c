@@ -2,7 +2,13 @@
 
 #include "base/intern.h"
 
-#define AT(member) offsetof(struct context, member)
+/* The offset of a member of a context. Each fails to compile for a member of another type. */
+#define OFFSET_OF(member) offsetof(struct context, member)
+#define TEXT_AT(member) _Generic((struct context){0}.member, const char * : OFFSET_OF(member))
+#define NUMBER_AT(member)                                                                                    \
+    _Generic((struct context){0}.member, int32_t : OFFSET_OF(member), uint32_t : OFFSET_OF(member))
+#define TEXT_MEMBER(member) .offset = TEXT_AT(member), .is_text = true
+#define NUMBER_MEMBER(member) .offset = NUMBER_AT(member)
 
 enum { ALWAYS = 0, BY_THREAD = BY_COMM | BY_PID | BY_TID };
 
@@ -12,17 +18,22 @@ static const struct member {
     unsigned field;
     bool is_text;
 } members[] = {
-    {.offset = AT(event), .field = ALWAYS},
-    {.offset = AT(run), .field = ALWAYS},
-    {.offset = AT(host), .field = BY_HOST, .is_text = true},
-    {.offset = AT(pmu), .field = BY_PMU, .is_text = true},
-    {.offset = AT(comm), .field = BY_COMM, .is_text = true},
-    {.offset = AT(pid), .field = BY_PID},
-    {.offset = AT(tid), .field = BY_TID},
-    {.offset = AT(cpu), .field = BY_CPU},
-    {.offset = AT(source_line), .field = BY_SOURCE_LINE, .is_text = true},
-    {.offset = AT(mispredicted), .field = BY_MISPREDICTION},
+    {NUMBER_MEMBER(event), .field = ALWAYS},
+    {NUMBER_MEMBER(run), .field = ALWAYS},
+    {TEXT_MEMBER(host), .field = BY_HOST},
+    {TEXT_MEMBER(pmu), .field = BY_PMU},
+    {TEXT_MEMBER(comm), .field = BY_COMM},
+    {NUMBER_MEMBER(pid), .field = BY_PID},
+    {NUMBER_MEMBER(tid), .field = BY_TID},
+    {NUMBER_MEMBER(cpu), .field = BY_CPU},
+    {TEXT_MEMBER(source_line), .field = BY_SOURCE_LINE},
+    {NUMBER_MEMBER(mispredicted), .field = BY_MISPREDICTION},
 };
+
+enum { TEXT_MEMBERS = 4, NUMBER_MEMBERS = COUNT_OF(members) - TEXT_MEMBERS };
+_Static_assert(
+    sizeof(struct context) == TEXT_MEMBERS * sizeof(char *) + NUMBER_MEMBERS * sizeof(int32_t),
+    "each member of struct context needs a row above, and each text must be counted in TEXT_MEMBERS");
 
 /* A beginning of a name, such as "sym", stands for the first key here that has it. */
 const struct sort_key_description sort_keys[SORT_KEY_COUNT] = {
@@ -31,11 +42,11 @@ const struct sort_key_description sort_keys[SORT_KEY_COUNT] = {
                    .json_key = "comm",
                    .value = KEY_IS_TEXT,
                    .fields = BY_COMM,
-                   .offset = AT(comm)},
+                   .offset = TEXT_AT(comm)},
     [SORT_PID] = {.name = "pid", .title = "Pid:Command", .value = KEY_IS_THREAD, .fields = BY_THREAD},
     [SORT_TID] = {.name = "tid", .title = "Tid:Command", .value = KEY_IS_THREAD, .fields = BY_THREAD},
     [SORT_TGID] =
-        {.name = "tgid", .title = "Tgid", .value = KEY_IS_NUMBER, .fields = BY_PID, .offset = AT(pid)},
+        {.name = "tgid", .title = "Tgid", .value = KEY_IS_NUMBER, .fields = BY_PID, .offset = NUMBER_AT(pid)},
     [SORT_CPU] = {.name = "cpu", .title = "CPU", .json_key = "cpu", .value = KEY_IS_CPU, .fields = BY_CPU},
     [SORT_DSO] = {.name = "dso", .title = "Shared Object", .value = KEY_IS_DSO},
     [SORT_SYMBOL] = {.name = "symbol", .title = "Symbol", .value = KEY_IS_MARKED_FUNCTION},
@@ -45,19 +56,19 @@ const struct sort_key_description sort_keys[SORT_KEY_COUNT] = {
                           .json_key = "srcline",
                           .value = KEY_IS_TEXT,
                           .fields = BY_SOURCE_LINE,
-                          .offset = AT(source_line)},
+                          .offset = TEXT_AT(source_line)},
     [SORT_HOST] = {.name = "host",
                    .title = "Host",
                    .json_key = "host",
                    .value = KEY_IS_TEXT,
                    .fields = BY_HOST,
-                   .offset = AT(host)},
+                   .offset = TEXT_AT(host)},
     [SORT_PMU] = {.name = "pmu",
                   .title = "PMU",
                   .json_key = "pmu",
                   .value = KEY_IS_TEXT,
                   .fields = BY_PMU,
-                  .offset = AT(pmu)},
+                  .offset = TEXT_AT(pmu)},
     [SORT_DSO_FROM] = {.name = "dso_from",
                        .title = "Source Shared Object",
                        .json_key = "dso_from",
@@ -81,7 +92,7 @@ const struct sort_key_description sort_keys[SORT_KEY_COUNT] = {
                          .json_key = "mispredicted",
                          .value = KEY_IS_FLAG,
                          .fields = BY_MISPREDICTION,
-                         .offset = AT(mispredicted)},
+                         .offset = NUMBER_AT(mispredicted)},
 };
 
 struct context context_restrict(const struct context *context, unsigned fields)

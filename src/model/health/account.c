@@ -5,9 +5,48 @@
 #include <assert.h>
 #include <stdio.h>
 
-/* Both are read and written as arrays of 64-bit numbers. A new member changes the stored lists. */
-static_assert(sizeof(struct account_totals) == 22 * sizeof(uint64_t), "docs/formats.md lists the totals");
-static_assert(sizeof(struct event_account) == 5 * sizeof(uint64_t), "docs/formats.md lists these numbers");
+/*
+ * Both structs are stored as lists of 64-bit numbers, in the order of their members. Existing files depend on
+ * that order, so these assertions fail if a member is moved, resized or added. docs/formats.md has the lists.
+ */
+#define STORED_AT(type, member, index)                                                                       \
+    static_assert(offsetof(struct type, member) == (index) * sizeof(uint64_t) &&                             \
+                      _Generic((struct type){0}.member, uint64_t : 1, default : 0),                          \
+                  "recordings store " #member " as number " #index)
+#define STORED_COUNT(type, count)                                                                            \
+    static_assert(sizeof(struct type) == (count) * sizeof(uint64_t),                                         \
+                  "list the new member here and in docs/formats.md")
+
+STORED_AT(event_account, count, 0);
+STORED_AT(event_account, enabled, 1);
+STORED_AT(event_account, running, 2);
+STORED_AT(event_account, timer_period, 3);
+STORED_AT(event_account, given_up, 4);
+STORED_COUNT(event_account, 5);
+
+STORED_AT(account_totals, cpu_time, 0);
+STORED_AT(account_totals, kernel_time, 1);
+STORED_AT(account_totals, kernel_refused, 2);
+STORED_AT(account_totals, paranoid_plus_one, 3);
+STORED_AT(account_totals, stack_size, 4);
+STORED_AT(account_totals, lost_side_band, 5);
+STORED_AT(account_totals, resynchronisations, 6);
+STORED_AT(account_totals, max_sample_rate, 7);
+STORED_AT(account_totals, is_snapshot, 8);
+STORED_AT(account_totals, elapsed_time, 9);
+STORED_AT(account_totals, cpu_time_error, 10);
+STORED_AT(account_totals, forbidden_time, 11);
+STORED_AT(account_totals, detached_time, 12);
+STORED_AT(account_totals, eventless_time, 13);
+STORED_AT(account_totals, stolen_time, 14);
+STORED_AT(account_totals, threads, 15);
+STORED_AT(account_totals, cpus, 16);
+STORED_AT(account_totals, is_system_wide, 17);
+STORED_AT(account_totals, ran_to_end, 18);
+STORED_AT(account_totals, survivors, 19);
+STORED_AT(account_totals, runnable_survivors, 20);
+STORED_AT(account_totals, runnable_time, 21);
+STORED_COUNT(account_totals, 22);
 
 static void write_numbers(struct output *block, const void *numbers, size_t size)
 {

@@ -47,6 +47,8 @@ enum absence {
 struct file_version {
     uint64_t device, inode, modified_at;
 };
+_Static_assert(sizeof(struct file_version) == 3 * sizeof(uint64_t),
+               "it is compared as bytes: allow no padding");
 
 /* What the recorder knows of the file that it opened for an object. */
 struct held_file {
@@ -90,6 +92,8 @@ struct location {
     struct object *object;
     uint64_t offset;
 };
+_Static_assert(sizeof(struct location) == sizeof(void *) + sizeof(uint64_t),
+               "it is compared as bytes: allow no padding");
 
 static inline bool object_is_kernel(const struct object *object)
 {
