@@ -2,33 +2,73 @@
 
 #include "base/clock.h"
 
-#define FIRST_OVERHEAD (10.0 * MICROSECOND)
-#define MOST_OVERHEAD (500.0 * MICROSECOND)
+/*
+ * The thresholds in this file are judgements, and none was fitted to data. `scripts/bench jitter-causes`
+ * measures the accuracy that they give together: see docs/accuracy.md.
+ */
+
+/* The estimate of a cause's cost starts here, and never falls below the second value. */
+#define INITIAL_COST (10.0 * MICROSECOND)
+#define LEAST_COST_NS 100
+/* Time outside the handlers is their overhead up to this multiple of the usual overhead, plus the slack. */
+#define OVERHEAD_FACTOR 4
 #define OVERHEAD_SLACK (2.0 * MICROSECOND)
-/* The scheduler's own books are off by about this much around a switch. */
+/* The estimate is capped so that one interrupt is never charged much more overhead than this. */
+#define MOST_OVERHEAD (500.0 * MICROSECOND)
+/* The scheduler's CPU time accounting is off by about this much around a context switch. */
 #define SWITCH_SLACK (50 * MICROSECOND)
-enum { OVERHEAD_FACTOR = 4, STALL_FACTOR = 20, DEEPEST = 16, MOST_PIECES = 64, KEPT_MARKS = 8192 };
+/* A task's traced time may exceed its CPU time by one part in this many before another task is assumed. */
+#define CPU_TIME_TOLERANCE_DIVISOR 8
+/*
+ * In a VM, a handler or a kernel thread may have been stalled by the hypervisor if it ran for this long, and
+ * for STALL_FACTOR times its usual time.
+ */
+#define LONG_HANDLER MILLISECOND
+#define LONG_KERNEL_THREAD (30 * MILLISECOND)
+#define STALL_FACTOR 20
+/* Less steal than this, or than one part in so many of the time outside handlers, is measuring noise. */
+#define LEAST_STEAL (2 * MICROSECOND)
+#define LEAST_STEAL_DIVISOR 4
+/* Leaving and re-entering the guest is taken to cost at most this multiple of the steal that was counted. */
+#define GUEST_EXIT_FACTOR 3
+/*
+ * An estimate moves by the fraction 2 / (seen + 3) for each gap, but by at least this, so it keeps adapting.
+ */
+#define LEAST_LEARNING_STEP 0.02
+
+/* These only bound memory and counters. */
+enum {
+    DEEPEST_NESTING = 16,
+    MOST_PIECES = 64,
+    KEPT_MARKS = 8192, /* how many marks may wait for their gap */
+    MOST_SEEN = 1000,  /* by which the learning step has long reached its minimum */
+};
 
 /* All the time of one cause in a gap. */
 struct piece {
-    uint32_t cause, events, entries; /* `entries`: the events that interrupted our thread itself */
+    uint32_t cause;
+    uint32_t events;
+    uint32_t entries; /* the events that interrupted our thread, not another handler or task */
     int tid;
     uint64_t ns;
 };
 
+/* A handler or task that is running, and its own time so far. */
 struct frame {
     uint32_t cause;
     int tid;
     uint64_t ns;
 };
 
+/* The state while one gap is attributed. */
 struct split {
     struct attribution *attribution;
     struct gap *gap;
     struct piece pieces[MOST_PIECES];
-    struct frame stack[DEEPEST + 1]; /* the first is our thread: its time is in no handler */
+    /* The first frame is our thread. It collects the time that lies outside every handler and task. */
+    struct frame stack[DEEPEST_NESTING + 1];
     size_t piece_count, depth;
-    uint64_t stolen;
+    uint64_t stolen; /* hypervisor steal that has not been added to the gap yet */
 };
 
 static const struct cause *cause_of(const struct split *split, uint32_t cause)
@@ -47,7 +87,7 @@ static struct piece *add_piece(struct split *split, uint32_t cause, uint64_t ns)
         split->pieces[split->piece_count++] = (struct piece){.cause = cause};
     struct piece *piece = &split->pieces[i];
     piece->ns += ns;
-    /* One NMI calls each of the handlers. */
+    /* The kernel calls every NMI handler for one NMI, so together they count as one event. */
     if (cause_of(split, cause)->kind != CAUSE_NMI || !piece->events) {
         piece->events++;
         piece->entries += !split->depth;
@@ -57,11 +97,14 @@ static struct piece *add_piece(struct split *split, uint32_t cause, uint64_t ns)
 
 static void enter(struct split *split, const struct mark *mark)
 {
-    if (split->depth < DEEPEST)
+    if (split->depth < DEEPEST_NESTING)
         split->stack[++split->depth] = (struct frame){.cause = mark->cause, .tid = mark->tid};
 }
 
-/* What a task cannot have used itself, it left to others. */
+/*
+ * Ends the innermost handler or task. Only the first task in a gap may have been traced, so time beyond what
+ * its CPU time allows is charged to the tasks that ran after it.
+ */
 static void leave(struct split *split)
 {
     const struct attribution *attribution = split->attribution;
@@ -69,7 +112,7 @@ static void leave(struct split *split)
     uint64_t most = frame.tid && attribution->longest_run && frame.ns > 2 * SWITCH_SLACK
                         ? attribution->longest_run(attribution->context, frame.tid, split->gap->time)
                         : UINT64_MAX;
-    if (frame.ns - frame.ns / 8 > add_saturating(most, SWITCH_SLACK)) {
+    if (frame.ns - frame.ns / CPU_TIME_TOLERANCE_DIVISOR > add_saturating(most, SWITCH_SLACK)) {
         uint32_t next = attribution->successor(attribution->context, split->gap->time, frame.ns - most);
         const char *name = next ? cause_of(split, next)->name : LATER_TASKS;
         add_piece(split, jitter_cause(attribution->jitter, CAUSE_TASK, EVIDENCE_COUNTED, name),
@@ -80,7 +123,7 @@ static void leave(struct split *split)
     add_piece(split, frame.cause, frame.ns)->tid = frame.tid;
 }
 
-static void follow(struct split *split, const struct mark *mark)
+static void apply_mark(struct split *split, const struct mark *mark)
 {
     struct frame *top = &split->stack[split->depth];
     bool away = split->depth && cause_of(split, top->cause)->kind == CAUSE_TASK;
@@ -98,7 +141,7 @@ static void follow(struct split *split, const struct mark *mark)
     }
 }
 
-static void follow_marks(struct split *split)
+static void apply_marks(struct split *split)
 {
     struct attribution *attribution = split->attribution;
     uint64_t now = split->gap->time, end = now + split->gap->ns;
@@ -110,7 +153,7 @@ static void follow_marks(struct split *split)
             continue;
         split->stack[split->depth].ns += subtract_saturating(mark->time, now);
         now = MAX(now, mark->time);
-        follow(split, mark);
+        apply_mark(split, mark);
     }
     split->stack[0].ns += end - now;
     while (split->depth)
@@ -122,15 +165,19 @@ static struct usual_cost *usual_of(struct split *split, uint32_t cause)
     vector_extend(&split->attribution->usual, cause + 1);
     struct usual_cost *usual = &split->attribution->usual.items[cause];
     if (!usual->seen)
-        *usual = (struct usual_cost){.overhead = FIRST_OVERHEAD, .inside = FIRST_OVERHEAD, .seen = 1};
+        *usual = (struct usual_cost){.overhead = INITIAL_COST, .inside = INITIAL_COST, .seen = 1};
     return usual;
 }
 
-/* Moves an estimate towards the value that a third of all lie below, however large the others are. */
-static void learn(double *estimate, uint32_t seen, bool is_larger)
+/*
+ * Moves an estimate one step up or two steps down. It thus settles where a third of the values lie below it,
+ * however large the others are.
+ */
+static void update_estimate(double *estimate, uint32_t seen, bool is_larger)
 {
-    double step = MAX(0.02, 2.0 / (seen + 3));
-    *estimate = MAX(is_larger ? *estimate * (1 + step) : *estimate / ((1 + step) * (1 + step)), 100);
+    double step = MAX(LEAST_LEARNING_STEP, 2.0 / (seen + 3));
+    *estimate =
+        MAX(is_larger ? *estimate * (1 + step) : *estimate / ((1 + step) * (1 + step)), LEAST_COST_NS);
 }
 
 static uint64_t take_steal(struct split *split, uint64_t most)
@@ -143,21 +190,24 @@ static uint64_t take_steal(struct split *split, uint64_t most)
     return ns;
 }
 
-/* A hypervisor can stop the CPU inside a handler or a kernel thread too. No tracepoint tells the two apart.
+/*
+ * A hypervisor can also stop the CPU inside a handler or a kernel thread, and the tracepoints then show just
+ * a long run. This moves the excess of an unusually long run to steal, or to a cause that states the doubt.
  */
-static void doubt(struct split *split, struct piece *piece)
+static void separate_stall(struct split *split, struct piece *piece)
 {
     const struct cause *cause = cause_of(split, piece->cause);
     struct usual_cost *usual = usual_of(split, piece->cause);
     bool is_task = cause->kind == CAUSE_TASK;
     double expected = usual->inside * piece->events;
-    learn(&usual->inside, usual->seen, (double)piece->ns > expected);
-    if (!split->attribution->is_virtual || piece->ns < (is_task ? 30 : 1) * MILLISECOND ||
+    update_estimate(&usual->inside, usual->seen, (double)piece->ns > expected);
+    if (!split->attribution->is_virtual || piece->ns < (is_task ? LONG_KERNEL_THREAD : LONG_HANDLER) ||
         (double)piece->ns < STALL_FACTOR * expected ||
         (is_task && !(piece->tid && split->attribution->is_kernel_thread(piece->tid))))
         return;
     uint64_t excess = piece->ns - (uint64_t)expected;
     piece->ns -= excess;
+    /* Steal is the explanation if it covers most of the excess. */
     if (!is_task && split->stolen > excess / 2) {
         piece->ns += excess - take_steal(split, excess);
         return;
@@ -167,44 +217,49 @@ static void doubt(struct split *split, struct piece *piece)
                  excess, 1);
 }
 
+/* Steal is the CPU time that our thread is missing, less the time that other tasks and handlers took. */
 static void find_steal(struct split *split, uint64_t missing)
 {
     uint64_t away = 0, handling = 0;
     for (const struct piece *piece = split->pieces; piece < split->pieces + split->piece_count; piece++) {
         if (cause_of(split, piece->cause)->kind == CAUSE_TASK)
             away += piece->ns + SWITCH_SLACK;
-        else if (piece->ns < MILLISECOND) /* some kernels leave interrupts out of CPU time too */
+        else if (piece->ns < LONG_HANDLER) /* Some kernels leave interrupts out of CPU time too. */
             handling += piece->ns;
     }
     split->stolen = subtract_saturating(missing, away + handling);
 }
 
-/* Hands the time outside all handlers to those that were entered, as far as that is credible. */
-static uint64_t charge_overhead(struct split *split, uint64_t loose, bool has_other_cause)
+/*
+ * Shares the time outside all handlers among those that interrupted our thread, as their entry and exit
+ * overhead. If it is too long for that, they get their usual overhead, up to half of it. Returns the rest.
+ */
+static uint64_t charge_overhead(struct split *split, uint64_t outside_handlers, bool has_other_cause)
 {
     struct piece *end = split->pieces + split->piece_count;
     double expected = 0;
     for (const struct piece *piece = split->pieces; piece < end; piece++)
         expected += usual_of(split, piece->cause)->overhead * piece->entries;
-    bool credible = (double)loose <= OVERHEAD_FACTOR * expected + OVERHEAD_SLACK && !has_other_cause;
-    double charged = credible ? (double)loose : MIN(expected, (double)loose / 2);
-    uint64_t left = loose;
+    bool credible =
+        (double)outside_handlers <= OVERHEAD_FACTOR * expected + OVERHEAD_SLACK && !has_other_cause;
+    double charged = credible ? (double)outside_handlers : MIN(expected, (double)outside_handlers / 2);
+    uint64_t left = outside_handlers;
     for (struct piece *piece = split->pieces; piece < end; piece++) {
         struct usual_cost *usual = usual_of(split, piece->cause);
         uint64_t share = MIN((uint64_t)(charged * usual->overhead * piece->entries / expected), left);
         piece->ns += share;
         left -= share;
         if (piece->entries)
-            learn(&usual->overhead, usual->seen, (double)loose > expected);
+            update_estimate(&usual->overhead, usual->seen, (double)outside_handlers > expected);
         usual->overhead = MIN(usual->overhead, MOST_OVERHEAD / OVERHEAD_FACTOR);
-        usual->seen += usual->seen < 1000;
+        usual->seen += usual->seen < MOST_SEEN;
     }
     if (credible)
         split->pieces[0].ns += left;
     return credible ? 0 : left;
 }
 
-/* Where not even switch records can be had. */
+/* Without even context switch records, the thread's counts of switches and faults are the only evidence. */
 static bool explain_by_usage(struct jitter *jitter, struct gap *gap, struct gap_clues clues)
 {
     if (clues.switches)
@@ -219,24 +274,25 @@ void attribute_gap(struct attribution *attribution, struct gap *gap, struct gap_
     struct split split = {.attribution = attribution, .gap = gap};
     if (explain_by_usage(attribution->jitter, gap, clues))
         return;
-    follow_marks(&split);
+    apply_marks(&split);
     find_steal(&split, clues.missing_ns);
     for (size_t i = 0; i < split.piece_count; i++)
-        doubt(&split, &split.pieces[i]);
-    uint64_t loose = split.stack[0].ns;
-    bool is_stolen = loose && split.stolen >= MAX(loose / 4, 2 * MICROSECOND);
-    /* Leaving the guest and coming back is part of a steal, though not counted in it. */
+        separate_stall(&split, &split.pieces[i]);
+    uint64_t outside_handlers = split.stack[0].ns;
+    bool is_stolen =
+        outside_handlers && split.stolen >= MAX(outside_handlers / LEAST_STEAL_DIVISOR, LEAST_STEAL);
+    /* Leaving and re-entering the guest is caused by the hypervisor too, but is not counted as steal. */
     if (is_stolen && !split.piece_count)
-        split.stolen += MIN(3 * split.stolen, SWITCH_SLACK);
+        split.stolen += MIN(GUEST_EXIT_FACTOR * split.stolen, SWITCH_SLACK);
     if (is_stolen)
-        loose -= take_steal(&split, loose);
+        outside_handlers -= take_steal(&split, outside_handlers);
     if (split.piece_count)
-        loose = charge_overhead(&split, loose, clues.smis);
+        outside_handlers = charge_overhead(&split, outside_handlers, clues.smis);
     for (size_t i = 0; i < split.piece_count; i++)
         gap_add_part(gap, split.pieces[i].cause, split.pieces[i].ns, split.pieces[i].events);
     if (clues.smis)
-        gap_add_part(gap, jitter_cause(attribution->jitter, CAUSE_SMI, EVIDENCE_COUNTED, SMI_NAME), loose,
-                     clues.smis);
+        gap_add_part(gap, jitter_cause(attribution->jitter, CAUSE_SMI, EVIDENCE_COUNTED, SMI_NAME),
+                     outside_handlers, clues.smis);
 }
 
 void attribution_trim(struct attribution *attribution)

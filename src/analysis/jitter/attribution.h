@@ -1,60 +1,73 @@
 /*
- * Splits a gap among what the kernel was seen doing in it, each cause without the time of those nested in it.
+ * Attributes the time of a gap to the interrupts and tasks that were traced during it. A handler is not
+ * charged for the handlers that were nested in it.
  *
- * Getting into and out of an interrupt lies outside its tracepoints, and in a VM is most of the gap. That
- * time is charged to the interrupt as long as it is about what this interrupt usually costs. A stall from
- * outside ends with the interrupts that became due in it, and they are charged only their usual cost.
+ * Entering and leaving an interrupt happens outside its tracepoints, and in a VM this overhead is most of the
+ * gap. It is charged to the interrupt as long as it is near the usual overhead of that interrupt. When a
+ * hypervisor or the firmware stops the CPU, the interrupts that became due meanwhile run at the end of the
+ * gap. They did not cause it, so they are charged only their usual overhead.
  */
 #pragma once
 
 #include "analysis/jitter/jitter.h"
 
 enum mark_type {
-    MARK_ENTER,
-    MARK_EXIT,
-    MARK_DONE,   /* something that is seen only once, after it took `ns` */
-    MARK_RENAME, /* a better name for what was last entered */
-    MARK_TASK,   /* the CPU goes to this task */
-    MARK_AWAY,   /* the same, unless a MARK_TASK has said so */
-    MARK_BACK,
+    MARK_ENTER,  /* A handler begins. */
+    MARK_EXIT,   /* The innermost handler ends. */
+    MARK_DONE,   /* A handler that is reported only at its end has run for `ns`. */
+    MARK_RENAME, /* The innermost interrupt turns out to have this more specific cause. */
+    MARK_TASK,   /* The CPU switches to this task. */
+    MARK_AWAY,   /* Our thread is switched out. This is ignored after a MARK_TASK. */
+    MARK_BACK,   /* Our thread is switched in again. */
 };
 
+/* One traced event on the measured CPU. */
 struct mark {
     uint64_t time;
     enum mark_type type;
-    uint32_t cause;
-    uint64_t ns;
-    int tid; /* of a MARK_TASK */
+    uint32_t cause; /* an index into the run's `causes` */
+    uint64_t ns;    /* the duration, for MARK_DONE */
+    int tid;        /* the task, for MARK_TASK */
 };
 typedef VECTOR(struct mark) mark_vector;
 
-/* What counters say about the time from the last gap to the end of this one. */
+/* How counters changed between the end of the previous gap and the end of this one. */
 struct gap_clues {
-    uint64_t missing_ns; /* by which the thread's CPU time fell behind the clock */
-    uint32_t smis, switches, faults;
+    uint64_t missing_ns; /* how far the thread's CPU time fell behind the clock */
+    uint32_t smis;
+    uint32_t switches;
+    uint32_t faults;
 };
 
+/* Running estimates of what one event of a cause costs, in nanoseconds. */
 struct usual_cost {
-    double overhead, inside;
-    uint32_t seen;
+    double overhead; /* for entry and exit, outside its tracepoints */
+    double inside;   /* between its tracepoints */
+    uint32_t seen;   /* how many gaps the estimates rest on */
 };
 
-/* Of one CPU. Set the members before `marks`; append marks in time order. */
+/* The state for one CPU. The caller sets the members before `marks`, and appends marks in time order. */
 struct attribution {
     struct jitter *jitter;
-    bool is_virtual;
-    /* Optional: whether a task is the kernel's, and the longest that it can have run since then. */
+    bool is_virtual; /* The kernel runs under a hypervisor. */
+    /* The three callbacks are optional. This one is needed if `is_virtual` is set and marks have a `tid`. */
     bool (*is_kernel_thread)(int tid);
+    /* Returns an upper bound on the CPU time that the task has used since the time `since`. */
     uint64_t (*longest_run)(void *context, int tid, uint64_t since);
-    /* With longest_run: the cause of the task that had `ns` unseen since then, or 0. */
+    /*
+     * Needed with longest_run. Returns the cause for an untraced task that has used about `ns` of CPU time
+     * since the time `since`, or 0 if no task fits.
+     */
     uint32_t (*successor)(void *context, uint64_t since, uint64_t ns);
     void *context;
     mark_vector marks;
-    size_t used;
-    VECTOR(struct usual_cost) usual; /* by cause */
+    size_t used;                     /* how many of the marks earlier gaps have consumed */
+    VECTOR(struct usual_cost) usual; /* indexed by cause */
 };
 
-/* Adds the parts of a gap, whose marks must have been appended. Gaps come in time order. */
+/*
+ * Adds a part to the gap for each cause. Its marks must have been appended, and gaps must come in time order.
+ */
 void attribute_gap(struct attribution *attribution, struct gap *gap, struct gap_clues clues);
 /* Drops the marks that no later gap needs. */
 void attribution_trim(struct attribution *attribution);

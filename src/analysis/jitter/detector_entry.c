@@ -1,5 +1,6 @@
 #include "analysis/jitter/detector_entry.h"
 
+/* Indexes into a window's `values`. They follow the order of the columns below. */
 enum { HWLAT_LONGEST, HWLAT_SEQUENCE, HWLAT_INNER, HWLAT_OUTER, HWLAT_COUNT, HWLAT_NMI_TIME, HWLAT_NMIS };
 enum { OSNOISE_NOISE, OSNOISE_RUNTIME, OSNOISE_LONGEST, OSNOISE_FIRST_COUNT };
 enum { TIMERLAT_THREAD, TIMERLAT_SEQUENCE, TIMERLAT_IRQ };
@@ -30,10 +31,12 @@ const struct detector_column *detector_columns(enum jitter_source source)
 }
 
 struct detector_cpu {
-    struct attribution attribution; /* its marks are the noise since the last gap */
-    struct detector_window wake_up; /* timerlat's, from its interrupt until its thread runs */
+    struct attribution attribution; /* Its marks are the noise events since the last gap. */
+    /* timerlat's wake-up, from its interrupt until its thread runs */
+    struct detector_window wake_up;
     bool is_waking;
-    uint64_t unwatched_since, last_end; /* osnoise's gaps that no window covers yet */
+    /* The start and end of the osnoise gaps that have come since its last window, or 0. */
+    uint64_t unwatched_since, last_end;
 };
 
 static struct detector_cpu *cpu_of(const struct entry *entry)
@@ -54,7 +57,7 @@ static void add_count(const struct entry *entry, enum cause_kind kind, const cha
                                                .events = events});
 }
 
-/* Interrupts are off while hwlat looks, so what it sees is an NMI or comes from outside. */
+/* hwlat measures with interrupts disabled, so a gap is an NMI or comes from outside the kernel. */
 static void read_hwlat(struct entry *entry)
 {
     struct jitter *jitter = entry->reader->jitter;
@@ -91,7 +94,7 @@ static void read_osnoise_window(struct entry *entry)
     uint64_t *values = window.values, *counts = values + OSNOISE_FIRST_COUNT;
     values[OSNOISE_RUNTIME] = number(entry, "", MICROSECOND);
     values[OSNOISE_NOISE] = number(entry, "", MICROSECOND);
-    seconds(entry, ""); /* the share that was available */
+    seconds(entry, ""); /* the percentage of the CPU that was available */
     values[OSNOISE_LONGEST] = number(entry, "", MICROSECOND);
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         counts[i] = number(entry, "", 1);
@@ -109,7 +112,10 @@ static void read_osnoise_window(struct entry *entry)
     jitter_end_interval(entry->reader->jitter, entry->cpu, interval);
 }
 
-/* "NAME:NUMBER start SECONDS duration N ns"; an NMI has no name. */
+/* How often the noise events that no gap has claimed are pruned. It only bounds memory. */
+enum { MARKS_BETWEEN_TRIMS = 1024 };
+
+/* Reads "NAME:NUMBER start SECONDS duration N ns". An NMI has no name. */
 static void read_noise(struct entry *entry, enum cause_kind kind)
 {
     skip(entry, "");
@@ -124,7 +130,7 @@ static void read_noise(struct entry *entry, enum cause_kind kind)
     AUTO_FREE char *copy = colon ? text_copy_part(name, (size_t)(colon - name)) : text_copy("NMI");
     mark.cause = jitter_cause(entry->reader->jitter, kind, EVIDENCE_TRACED, copy);
     vector_push(&cpu_of(entry)->attribution.marks, mark);
-    if (cpu_of(entry)->attribution.marks.count % 1024 == 0)
+    if (cpu_of(entry)->attribution.marks.count % MARKS_BETWEEN_TRIMS == 0)
         attribution_trim(&cpu_of(entry)->attribution);
 }
 
@@ -136,7 +142,7 @@ static void read_osnoise_gap(struct entry *entry)
     if (entry->failed)
         return;
     struct detector_cpu *cpu = cpu_of(entry);
-    /* The tracer has taken out what was nested, so only the lengths matter. */
+    /* The tracer has already subtracted nested events, so only the durations matter, not the order. */
     vector_each(mark, &cpu->attribution.marks)
         mark->time = mark->time < gap.time ? 0 : gap.time + gap.ns;
     attribute_gap(&cpu->attribution, &gap, (struct gap_clues){0});

@@ -1,4 +1,7 @@
-/* What one entry of a kernel detector says, once its lines are joined. Private to detector_text. */
+/*
+ * Parses one entry of the hwlat, osnoise or timerlat tracer, after its lines have been joined. Only
+ * detector_text.c uses this.
+ */
 #pragma once
 
 #include "analysis/jitter/detector_text.h"
@@ -7,15 +10,16 @@
 
 #include <ctype.h>
 
-/* The rest of one entry. */
+/* A parser's position in one entry. */
 struct entry {
     struct detector_reader *reader;
     const char *at;
-    bool failed;
+    bool failed; /* Something expected was missing. This stays set. */
     uint32_t cpu;
     uint64_t time;
 };
 
+/* Skips blanks and `word`, if that comes next, and returns whether it did. */
 static inline bool skip(struct entry *entry, const char *word)
 {
     const char *rest = text_after(entry->at + strspn(entry->at, " "), word);
@@ -23,6 +27,7 @@ static inline bool skip(struct entry *entry, const char *word)
     return rest;
 }
 
+/* Skips to the end of the next occurrence of `word`, and returns whether there was one. */
 static inline bool skip_past(struct entry *entry, const char *word)
 {
     const char *found = strstr(entry->at, word);
@@ -30,7 +35,7 @@ static inline bool skip_past(struct entry *entry, const char *word)
     return found;
 }
 
-/* The number after `word`, times `unit`. */
+/* Reads `word` and then a number, which it multiplies by `unit`. */
 static inline uint64_t number(struct entry *entry, const char *word, uint64_t unit)
 {
     char *end;
@@ -41,6 +46,7 @@ static inline uint64_t number(struct entry *entry, const char *word, uint64_t un
     return entry->failed ? 0 : value * unit;
 }
 
+/* Reads `word` and then seconds with a fraction. Returns nanoseconds. */
 static inline uint64_t seconds(struct entry *entry, const char *word)
 {
     uint64_t time = number(entry, word, SECOND), unit = SECOND;
@@ -50,7 +56,7 @@ static inline uint64_t seconds(struct entry *entry, const char *word)
     return time;
 }
 
-/* Takes what follows the CPU and the time. False if the entry is another event's. */
+/* Reads the text after the entry's CPU and time. Returns false if the entry belongs to some other event. */
 bool detector_read_entry(struct entry *entry);
-/* Tells the run what each CPU still holds back, and frees that. */
+/* Adds each CPU's unfinished wake-up or interval to the run, and frees the state of the CPUs. */
 void detector_end_cpus(struct detector_reader *reader);

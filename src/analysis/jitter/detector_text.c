@@ -2,8 +2,10 @@
 
 #include "analysis/jitter/detector_entry.h"
 
+/* Real entries are far shorter. This bounds the prose that is joined to the last one. */
 enum { LONGEST_ENTRY = 1024 };
-/* The "[003]" in a line. */
+
+/* Finds the CPU number, such as "[003]", in a line. */
 static const char *find_cpu(const char *text)
 {
     for (; (text = strchr(text, '[')); text++) {
@@ -33,7 +35,7 @@ static void end_entry(struct detector_reader *reader)
         *(entry.failed ? &reader->malformed : &reader->entries) += 1;
 }
 
-/* Without a mail's quoting, and with plain spaces for all kinds. */
+/* Copies a line without a mail's quoting. Control characters and no-break spaces become plain spaces. */
 static void tidy(struct bytes line, struct output *out)
 {
     size_t i = 0;
@@ -103,7 +105,8 @@ void detector_read_end(struct detector_reader *reader)
                         "Without its events, osnoise counts causes but does not time them, and each counts "
                         "as a gap here. perfglass jitter --tracer osnoise enables the events.");
     if (reader->malformed)
-        jitter_add_note(jitter, "%s cut or damaged lines were skipped.", GROUPED(reader->malformed));
+        jitter_add_note(jitter, "%s truncated or damaged %s skipped.", GROUPED(reader->malformed),
+                        reader->malformed == 1 ? "line was" : "lines were");
     jitter->health.complete = !reader->malformed;
 
     output_free(&reader->entry);
@@ -114,13 +117,19 @@ static bool mentions(struct bytes text, const char *word)
     return text.size && memmem(text.data, text.size, word, strlen(word));
 }
 
+static enum jitter_source guess_source(struct bytes text)
+{
+    if (mentions(text, "inner/outer(us)") || mentions(text, "tracer: hwlat"))
+        return SOURCE_HWLAT;
+    if (mentions(text, "timer_latency") || mentions(text, "tracer: timerlat"))
+        return SOURCE_TIMERLAT;
+    /* osnoise's windows are bare numbers, with no word to recognise them by. */
+    return SOURCE_OSNOISE;
+}
+
 bool detector_read_text(struct jitter *jitter, struct bytes text)
 {
-    /* osnoise's windows are bare numbers, so it is what remains. */
-    enum jitter_source source =
-        mentions(text, "inner/outer(us)") || mentions(text, "tracer: hwlat")    ? SOURCE_HWLAT
-        : mentions(text, "timer_latency") || mentions(text, "tracer: timerlat") ? SOURCE_TIMERLAT
-                                                                                : SOURCE_OSNOISE;
+    enum jitter_source source = guess_source(text);
     struct detector_reader reader = {.jitter = jitter, .lists_gaps = mentions(text, "sample_threshold:")};
     jitter_begin(jitter, (struct jitter_setup){.source = source});
     detector_read_lines(&reader, text);

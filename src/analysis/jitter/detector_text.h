@@ -1,6 +1,7 @@
 /*
- * The text that the hwlat, osnoise and timerlat tracers print, also as a mail program wraps and quotes it,
- * and with prose around it. An entry begins on a line with a CPU in brackets, and lasts until the next.
+ * Reads the text of the kernel's latency detectors: the hwlat, osnoise and timerlat tracers. The text may be
+ * wrapped and quoted as in a mail, with prose around it. An entry begins on a line with a CPU in brackets,
+ * and lasts until the next such line.
  */
 #pragma once
 
@@ -9,22 +10,24 @@
 struct detector_column {
     const char *key, *title; /* a key that ends in _ns is a duration */
 };
-/* What a tracer's windows hold; the list ends with a NULL key. The first value is the one to rank by. */
+/*
+ * Describes the values of a tracer's windows. The list ends with a NULL key. Windows are ranked by the first.
+ */
 const struct detector_column *detector_columns(enum jitter_source source);
 
-/* Set the first two members. The run must have begun. */
+/* The caller sets the first two members, and calls jitter_begin before reading. */
 struct detector_reader {
     struct jitter *jitter;
-    bool lists_gaps; /* osnoise has its events enabled, so its windows are not needed for the totals */
-    struct output entry;
+    bool lists_gaps;     /* osnoise has its events enabled, so its windows are not needed for the totals */
+    struct output entry; /* the joined lines of the current entry */
     VECTOR(struct detector_cpu) cpus;
     uint64_t entries, malformed;
 };
 
-/* `text` holds whole lines. */
+/* Reads more text, which must consist of whole lines. */
 void detector_read_lines(struct detector_reader *reader, struct bytes text);
-/* Also frees the reader. */
+/* Reads the last entry, adds notes to the run, and frees the reader. */
 void detector_read_end(struct detector_reader *reader);
 
-/* Begins the run and tells it everything. False if the text is no such tracer's. */
+/* Calls jitter_begin and adds all of the text to the run. Returns false if none of these tracers wrote it. */
 bool detector_read_text(struct jitter *jitter, struct bytes text);

@@ -4,7 +4,10 @@
 
 #include "base/input.h"
 
-enum { MOST_IN_MEMORY = 8 << 20 };
+enum { MOST_IN_MEMORY = 8 << 20 }; /* bytes */
+
+_Static_assert(offsetof(struct gap, parts) + GAP_PARTS * sizeof(struct gap_part) == sizeof(struct gap),
+               "a gap is stored only up to its last used part, so `parts` must be the last member");
 
 static size_t stored_size(const struct gap *gap)
 {

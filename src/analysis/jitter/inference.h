@@ -1,14 +1,15 @@
 /*
- * Explains what tracing has left of the gaps in a window: by counts that match a group of them, by their
- * period, or at least by their length. What a count explains is taken out of it.
+ * Finds causes for the time in gaps that tracing has left unexplained. It tries, in this order: a counter (of
+ * SMIs or interrupts, say) whose increase matches a group of gaps, a common period, and a common length.
+ * Events that have been matched to gaps are subtracted from their count, so that they explain nothing twice.
  */
 #pragma once
 
 #include "analysis/jitter/jitter.h"
 
-/* For all the gaps of an interval. */
+/* The first pass, over all the gaps of one interval. */
 void infer_recent(struct jitter *jitter, struct gap_window *window);
-/* For what that has left over a longer time. */
+/* The second pass, over the gaps that the first has left in many intervals. It finds rare and slow causes. */
 void infer_leftover(struct jitter *jitter, struct gap_window *window);
 
 #define THROTTLING_NAME "cgroup throttling"

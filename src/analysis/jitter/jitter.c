@@ -8,8 +8,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* What recent gaps leave unexplained waits longer, so that slow periods show too. */
+/*
+ * Unexplained gaps wait this long for a second pass, so that slow periods are found too. It is a judgement.
+ */
 #define LEFTOVER_TIME (300 * SECOND)
+/* These bound the memory of the two windows, in gaps, and of the notes. */
 enum { MOST_RECENT = 1 << 14, MOST_LEFTOVER = 1 << 12, MOST_NOTES = 256 };
 
 const char *const cause_kind_names[] = {"irq", "softirq",   "nmi",   "task",    "fault",
@@ -34,7 +37,7 @@ static struct gap_part *part_for(struct gap *gap, uint32_t cause)
         gap->parts[gap->part_count] = (struct gap_part){.cause = cause};
         return &gap->parts[gap->part_count++];
     }
-    /* The smallest part gives up its place and its name. */
+    /* There is no room, so the smallest part is merged into FURTHER_CAUSES. */
     struct gap_part *further = part_for(gap, FURTHER_CAUSES), *smallest = NULL;
     for (struct gap_part *part = gap->parts; part < gap->parts + gap->part_count; part++)
         if (part != further && (!smallest || part->ns < smallest->ns))
@@ -66,14 +69,14 @@ void jitter_begin(struct jitter *jitter, struct jitter_setup setup)
 
 uint32_t jitter_cause(struct jitter *jitter, enum cause_kind kind, enum evidence evidence, const char *name)
 {
-    uint64_t key = digest_of(name, strlen(name)).low, sort = kind * EVIDENCES + evidence;
-    uint64_t known = map_get(&jitter->causes_by_name, key, sort);
+    uint64_t key = digest_of(name, strlen(name)).low, category = kind * EVIDENCES + evidence;
+    uint64_t known = map_get(&jitter->causes_by_name, key, category);
     if (known || jitter->causes.count == MOST_CAUSES)
         return known ? (uint32_t)known - 1 : FURTHER_CAUSES;
     vector_push(
         &jitter->causes,
         (struct cause){.kind = kind, .evidence = evidence, .name = strings_add(&jitter->names, name)});
-    map_put(&jitter->causes_by_name, key, sort)->value = jitter->causes.count;
+    map_put(&jitter->causes_by_name, key, category)->value = jitter->causes.count;
     return (uint32_t)jitter->causes.count - 1;
 }
 
@@ -110,7 +113,8 @@ static void keep_if_worst(struct jitter_cpu *cpu, const struct gap *gap)
     cpu->worst.count = MIN(cpu->worst.count, WORST_GAPS);
 }
 
-static void account(struct jitter *jitter, struct jitter_cpu *cpu, struct gap *gap)
+/* Adds a gap whose causes are final to the totals. */
+static void add_to_totals(struct jitter *jitter, struct jitter_cpu *cpu, struct gap *gap)
 {
     if (gap_unexplained(gap))
         gap_add_part(gap, PLAIN_UNKNOWN, gap->ns, 1);
@@ -153,7 +157,7 @@ static void close_leftover(struct jitter *jitter, struct jitter_cpu *cpu)
 {
     infer_leftover(jitter, &cpu->leftover);
     vector_each(gap, &cpu->leftover.gaps)
-        account(jitter, cpu, gap);
+        add_to_totals(jitter, cpu, gap);
     cpu->leftover.gaps.count = cpu->leftover.counts.count = 0;
 }
 
@@ -165,7 +169,7 @@ static void close_recent(struct jitter *jitter, struct jitter_cpu *cpu)
         if (gap_unexplained(gap))
             vector_push(leftover, *gap);
         else
-            account(jitter, cpu, gap);
+            add_to_totals(jitter, cpu, gap);
     }
     vector_each(count, &cpu->recent.counts)
         merge_count(&cpu->leftover.counts, count);
@@ -276,7 +280,7 @@ static int compare_cpus(const void *a, const void *b)
     return COMPARE((*(struct jitter_cpu *const *)a)->cpu, (*(struct jitter_cpu *const *)b)->cpu);
 }
 
-/* SMIs, NMIs and what a detector counts are listed as causes even if no gap could be matched to them. */
+/* SMIs, NMIs and a detector's counts are listed as causes even if no gap could be matched to them. */
 static void add_unmatched(const struct jitter *jitter, struct jitter_cpu *cpu,
                           const struct jitter_count *count)
 {
@@ -299,9 +303,9 @@ static void finish_cpu(struct jitter *jitter, struct jitter_cpu *cpu)
     jitter->health.samples += cpu->gaps;
     if (cpu->totals.unlisted && jitter->setup.source == SOURCE_SPIN)
         health_add_note(&jitter->health,
-                        "CPU %u had gaps faster than they could be explained: %s are only in the totals. "
+                        "CPU %u had gaps faster than they could be explained: %s %s only in the totals. "
                         "Raise --threshold.",
-                        cpu->cpu, GROUPED(cpu->totals.unlisted));
+                        cpu->cpu, GROUPED(cpu->totals.unlisted), cpu->totals.unlisted == 1 ? "is" : "are");
 }
 
 void jitter_finish(struct jitter *jitter)
@@ -311,8 +315,8 @@ void jitter_finish(struct jitter *jitter)
         finish_cpu(jitter, *cpu);
     jitter->first_time = MIN(jitter->first_time, jitter->last_time);
     if (jitter->health.lost)
-        health_add_note(&jitter->health, "The kernel lost %s events, so some gaps lack their cause.",
-                        GROUPED(jitter->health.lost));
+        health_add_note(&jitter->health, "The kernel lost %s event%s, so some gaps lack their cause.",
+                        GROUPED(jitter->health.lost), PLURAL(jitter->health.lost));
     if (jitter->windows.count == MOST_WINDOWS)
         health_add_note(&jitter->health, "Only the first %s windows are listed; the totals cover all.",
                         GROUPED(MOST_WINDOWS));

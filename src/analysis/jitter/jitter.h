@@ -1,9 +1,12 @@
 /*
- * The gaps of a run, by CPU and cause. A source (the spin loop, a saved run, a tracer's text) adds gaps in
- * time order for each CPU, with the parts that it has evidence for, and ends an interval now and then. What
- * is left of a gap waits in a bounded window for inference. Only totals and the worst gaps are kept.
+ * The result of a jitter run. A gap is a time in which the measuring thread did not run, and the run totals
+ * the gaps by CPU and cause.
  *
- * All zeroes, then jitter_begin, is a run. One thread at a time.
+ * A source (the spin loop, a saved run, a tracer's text) adds each CPU's gaps in time order, with the causes
+ * for which it has evidence, and regularly ends an interval. Gaps with unexplained time wait in a bounded
+ * window until inference.h has looked at them. Only totals and the worst gaps are kept.
+ *
+ * To start a run, zero the struct and call jitter_begin. It is not thread-safe.
  */
 #pragma once
 
@@ -20,10 +23,11 @@ enum cause_kind {
     CAUSE_SMI,
     CAUSE_FREQUENCY,
     CAUSE_STEAL,
-    CAUSE_OUTSIDE,
+    CAUSE_OUTSIDE, /* outside this kernel: hardware, firmware or a hypervisor */
     CAUSE_UNKNOWN,
     CAUSE_KINDS
 };
+/* How a cause is known: from tracepoints, from a counter, from the timing of the gaps, or not at all. */
 enum evidence { EVIDENCE_TRACED, EVIDENCE_COUNTED, EVIDENCE_INFERRED, EVIDENCE_NONE, EVIDENCES };
 enum jitter_source {
     SOURCE_SPIN,
@@ -38,8 +42,11 @@ extern const char *const cause_kind_names[CAUSE_KINDS];
 extern const char *const evidence_names[EVIDENCES];
 extern const char *const jitter_source_names[JITTER_SOURCES];
 
-/* The causes that every run has. */
+/*
+ * The numbers of two causes that every run has: "unknown", and the sum of those for which there was no room.
+ */
 enum { PLAIN_UNKNOWN, FURTHER_CAUSES };
+/* Limits that bound memory. docs/jitter.md states them. */
 enum { MOST_CAUSES = 4096, MOST_JITTER_CPUS = 8192, GAP_PARTS = 8, WORST_GAPS = 10, MOST_WINDOWS = 100000 };
 /* Times and lengths above this are refused, which keeps the arithmetic on them safe. */
 #define LONGEST_TIME (1ULL << 61)
@@ -48,68 +55,80 @@ struct cause {
     enum cause_kind kind;
     enum evidence evidence;
     const char *name;
-    double period, length; /* of a cluster of gaps, or 0 */
-    bool journaled;
+    /* in nanoseconds, if the cause stands for a cluster of gaps; otherwise 0 */
+    double period, length;
+    bool journaled; /* It has been written to the journal. */
 };
 
+/* The time that one cause took in a gap. */
 struct gap_part {
-    uint32_t cause, events;
+    uint32_t cause;  /* an index into the run's `causes` */
+    uint32_t events; /* how often it occurred in the gap */
     uint64_t ns;
 };
 
 struct gap {
     uint64_t time, ns; /* its start and length */
     uint32_t cpu;
-    uint16_t speed; /* APERF for 1,000 MPERF since the gap before; 0 if that is not known */
+    uint16_t speed; /* 1,000 * APERF / MPERF since the previous gap; 0 if that is not known */
     uint16_t part_count;
     struct gap_part parts[GAP_PARTS]; /* in a finished gap they add up to `ns`, the largest first */
 };
 typedef VECTOR(struct gap) gap_vector;
 
-/* How often something happened in an interval, without saying when. */
+/* How often something happened in an interval, from a counter that does not say when. */
 struct jitter_count {
     uint32_t cause;
-    bool matched;    /* gaps that it caused have it as a part already */
-    uint64_t events; /* how many */
+    bool matched; /* Its gaps already have it as a part, so inference must not use it. */
+    uint64_t events;
     uint64_t ns;     /* the time that they took, if that is known */
-    uint64_t period; /* of the scheduler's tick, if it is among them */
+    uint64_t period; /* the period of the scheduler's tick, if the events include the tick */
 };
 typedef VECTOR(struct jitter_count) jitter_counts;
 
+/* Totals for a stretch of measuring on one CPU. */
 struct jitter_interval {
-    uint64_t watched_ns, turns, turning_ns, reading_ns;
+    uint64_t watched_ns;                              /* the measured time, gaps included */
+    uint64_t turns, turning_ns;                       /* the iterations of the spin loop, and their time */
+    uint64_t reading_ns;                              /* spent reading counters after gaps */
     uint64_t unlisted, unlisted_ns, longest_unlisted; /* gaps that are known only as a total */
     uint64_t lost_records;
 };
 
 struct cause_total {
     uint32_t cause;
-    uint64_t gaps, led, events, ns, longest; /* `led`: the gaps in which it had the largest part */
+    uint64_t gaps; /* the gaps in which it had a part */
+    uint64_t led;  /* the gaps in which it had the largest part */
+    uint64_t events;
+    uint64_t ns, longest; /* the sum of its parts, and the longest one */
 };
 
+/* Gaps that wait for inference, and the counts of the same time. */
 struct gap_window {
     gap_vector gaps;
     jitter_counts counts;
 };
 
+/* The precision of the histogram of gap lengths: see base/histogram.h. */
 enum { GAP_BITS = 6 };
 
 struct jitter_cpu {
     uint32_t cpu;
     struct jitter_interval totals;
     uint64_t gaps, gap_ns, longest;
-    uint64_t listed_gaps;              /* those whose length is known */
-    uint64_t *histogram;               /* of them, with GAP_BITS */
-    VECTOR(struct cause_total) causes; /* once finished, by time lost */
+    uint64_t listed_gaps;              /* the gaps whose length is known */
+    uint64_t *histogram;               /* of those lengths */
+    VECTOR(struct cause_total) causes; /* sorted by lost time once the run is finished */
     jitter_counts counts;
     gap_vector worst; /* the longest first */
     text_list advice;
 
-    struct map cause_slots;
-    struct gap_window recent, leftover;
+    struct map cause_slots;     /* from a cause to its index in `causes`, plus one */
+    struct gap_window recent;   /* the current interval */
+    struct gap_window leftover; /* gaps of earlier intervals that are still unexplained */
 };
 
-/* A line of a kernel detector. The values are named by detector_columns. */
+/* One measuring period of hwlat, osnoise or timerlat. detector_columns names its values. */
 enum { DETECTOR_VALUES = 8 };
 struct detector_window {
     uint64_t time;
@@ -119,49 +138,53 @@ struct detector_window {
 
 struct jitter_setup {
     enum jitter_source source;
-    uint64_t threshold;
-    const char *counter; /* what the loop read, or "" */
+    uint64_t threshold;  /* Shorter gaps were not kept. */
+    const char *counter; /* the name of the clock that the spin loop read, or "" */
 };
 
 struct jitter {
     struct jitter_setup setup;
     VECTOR(struct cause) causes;
-    VECTOR(struct jitter_cpu *) cpus; /* once finished, by number */
+    VECTOR(struct jitter_cpu *) cpus; /* sorted by number once the run is finished */
     VECTOR(struct detector_window) windows;
-    VECTOR(struct trace_jump) jumps; /* of a trace: the longest first */
+    VECTOR(struct trace_jump) jumps; /* details of an Intel PT trace's longest gaps */
     uint64_t first_time, last_time;
     struct health health;
-    struct gap caught; /* the gap that set off --signal or --snapshot; without a length if there is none */
+    /* The gap that triggered --signal or --snapshot. Its length is 0 if there is none. */
+    struct gap caught;
 
-    /* Optional. Gets every finished gap, in no order. */
+    /* If set, this is called for every gap once its causes are final, in no particular order. */
     void (*on_gap)(void *context, const struct gap *gap);
     void *context;
-    struct journal *journal; /* optional: told all that the source says */
+    struct journal *journal; /* If set, it saves everything that the source adds. */
 
     struct strings names;
     struct map causes_by_name, cpus_by_number;
 };
 
 void jitter_begin(struct jitter *jitter, struct jitter_setup setup);
-/* The number of this cause. The name is copied. */
+/* Returns the number of this cause, which is added if it is new. The name is copied. */
 uint32_t jitter_cause(struct jitter *jitter, enum cause_kind kind, enum evidence evidence, const char *name);
-/* `cpu` is below MOST_JITTER_CPUS. */
+/* Returns the CPU's totals, which are added if they are new. `cpu` must be below MOST_JITTER_CPUS. */
 struct jitter_cpu *jitter_cpu(struct jitter *jitter, uint32_t cpu);
 void jitter_add_gap(struct jitter *jitter, const struct gap *gap);
-/* Counts describe the gaps since the last interval ended. */
+/* Adds a count that covers the time since the last interval ended. */
 void jitter_add_count(struct jitter *jitter, uint32_t cpu, struct jitter_count count);
 void jitter_end_interval(struct jitter *jitter, uint32_t cpu, struct jitter_interval interval);
 void jitter_add_window(struct jitter *jitter, const struct detector_window *window);
-/* The gap that starts at this time on this CPU, which is yet to be added, is the catch. */
+/*
+ * Identifies the gap that triggered --signal or --snapshot. It is copied to `caught` when it has been added
+ * and explained.
+ */
 void jitter_expect_catch(struct jitter *jitter, uint32_t cpu, uint64_t time);
 void jitter_add_note(struct jitter *jitter, const char *format, ...) PRINTF_LIKE(2);
-/* This one may also follow jitter_finish. */
+/* Unlike the other functions that add to a run, this may be called after jitter_finish. */
 void jitter_add_advice(struct jitter *jitter, uint32_t cpu, const char *format, ...) PRINTF_LIKE(3);
 void jitter_finish(struct jitter *jitter);
 /* Drops the other CPUs from a finished run. */
 void jitter_keep_cpus(struct jitter *jitter, const int_vector *numbers);
 void jitter_free(struct jitter *jitter);
 
-/* Gives a cause up to `ns` of what is left of a gap. */
+/* Charges `ns` of the gap to a cause, but no more than is still unexplained. */
 void gap_add_part(struct gap *gap, uint32_t cause, uint64_t ns, uint32_t events);
 uint64_t gap_unexplained(const struct gap *gap);

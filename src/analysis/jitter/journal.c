@@ -30,6 +30,7 @@ static void end_entry(struct journal *journal, const struct gap *gap, const char
     journal->entry.size = 0;
 }
 
+/* A cause is written once, before the first entry that refers to it. */
 static void introduce_cause(struct jitter *jitter, uint32_t number)
 {
     struct cause *cause = &jitter->causes.items[number];
@@ -108,8 +109,10 @@ void journal_text(struct jitter *jitter, uint32_t cpu, const char *text)
 struct replay {
     struct jitter *jitter;
     struct cursor entry;
-    uint32_t causes[MOST_CAUSES]; /* ours, plus one, by the file's number */
-    bool begun, too_new;
+    /* maps the file's cause numbers to ours plus one; 0 if not yet defined */
+    uint32_t causes[MOST_CAUSES];
+    bool begun;   /* The setup entry has been read. */
+    bool too_new; /* The file has a later JOURNAL_VERSION. */
     uint64_t malformed;
 };
 
@@ -282,9 +285,10 @@ bool journal_replay(struct jitter *jitter, const struct recording *recording, st
         return FAIL(error, "cannot read %s: %s", file->path,
                     replay.too_new ? "a newer perfglass wrote it" : "the start of its run is missing");
     if (file->damage)
-        health_add_note(&jitter->health, "The file is not whole: %s.", file->damage);
+        health_add_note(&jitter->health, "The file is incomplete: %s.", file->damage);
     if (replay.malformed)
-        health_add_note(&jitter->health, "%s damaged entries were skipped.", GROUPED(replay.malformed));
+        health_add_note(&jitter->health, "%s damaged %s skipped.", GROUPED(replay.malformed),
+                        replay.malformed == 1 ? "entry was" : "entries were");
     jitter->health.complete = !file->damage && !replay.malformed;
     return true;
 }

@@ -1,7 +1,9 @@
 /*
- * All that a source tells a run, as entries that can be stored and told again. Inference is not stored: a
- * replay repeats it, with the same result. In perf.data each entry is the raw data of one sample, so a run
- * that was killed or piped is readable as far as it got. docs/formats.md describes the bytes.
+ * Saves and replays a jitter run. Everything that the source adds to the run is written as a journal entry.
+ * Inferred causes are not saved: a replay infers them again, with the same result.
+ *
+ * In perf.data each entry is the raw data of one sample, so a run that was killed or piped can be read as far
+ * as it got. docs/formats.md describes the bytes.
  */
 #pragma once
 
@@ -13,21 +15,22 @@
 #define EVERY_CPU UINT32_MAX
 
 struct journal {
-    /* `gap` is NULL unless the entry is one. */
+    /* Stores one encoded entry. If the entry describes a gap, `gap` is that gap, and otherwise NULL. */
     void (*write)(void *context, const struct gap *gap, struct bytes entry);
     void *context;
-    struct output entry;
+    struct output entry; /* the entry that is being encoded */
 };
 
-/* Each does nothing if the run has no journal. */
+/* Each writes one entry, or does nothing if the run has no journal. */
 void journal_setup(struct jitter *jitter);
 void journal_gap(struct jitter *jitter, const struct gap *gap);
 void journal_count(struct jitter *jitter, uint32_t cpu, const struct jitter_count *count);
 void journal_interval(struct jitter *jitter, uint32_t cpu, const struct jitter_interval *interval);
 void journal_window(struct jitter *jitter, const struct detector_window *window);
 void journal_catch(struct jitter *jitter);
+/* Writes advice for one CPU, or a note on the whole run if `cpu` is EVERY_CPU. */
 void journal_text(struct jitter *jitter, uint32_t cpu, const char *text);
 
 bool recording_has_journal(const struct recording *recording);
-/* Begins the run and tells it everything. */
+/* Calls jitter_begin, and adds every entry of the recording to the run. */
 bool journal_replay(struct jitter *jitter, const struct recording *recording, struct error *error);

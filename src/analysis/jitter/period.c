@@ -5,17 +5,61 @@
 
 #include <math.h>
 
-#define LEAST_SURPRISE 36.0
-#define LEAST_FILLED 0.4
+/*
+ * The thresholds in this file are judgements, and none was fitted to data. The test random_gaps_stay_unknown
+ * checks that together they find no period in random times: see docs/accuracy.md.
+ */
+
+/* What a grid needs in order to be accepted. */
+#define LEAST_SURPRISE 36.0 /* see period.h */
+#define LEAST_FILLED 0.4    /* the fraction of its points that are filled */
 enum {
-    LEAST_HITS = 8,
-    SHORTEST_PERIOD = 10000,
-    NARROWEST = 1000,
-    CANDIDATES = 24,
-    MOST_PARTS = 32,
-    MOST_DISTANCES = 200000,
-    DISTANCE_BITS = 6
+    FEWEST_HITS = 8, /* filled points */
+    /*
+     * It must be this many times fuller than chance predicts. Gaps cannot overlap, so dense gaps are more
+     * evenly spaced than random times, and would otherwise seem periodic.
+     */
+    LEAST_FILLED_OVER_CHANCE = 2,
+    SHORTEST_PERIOD_NS = 10000,
+    /* However much of the span was hidden, one part in this many counts as observed. */
+    LEAST_OBSERVED_DIVISOR = 8,
 };
+
+/* The widths of the window around a point that are tried, in nanoseconds and as divisors of the period. */
+enum { NARROWEST_WINDOW_NS = 1000, NARROWEST_WINDOW_DIVISOR = 4096, WIDEST_WINDOW_DIVISOR = 6 };
+
+/* Finding candidate periods, as peaks in a histogram of the distances between times. */
+enum {
+    DISTANCE_BITS = 6, /* 64 bins for each power of two, so a bin is at most 1.6% wide */
+    /*
+     * Each time is paired with enough of its successors to give about this many distances, within the limits.
+     */
+    WANTED_DISTANCES = 200000,
+    FEWEST_NEIGHBOURS = 8,
+    MOST_NEIGHBOURS = 48,
+    /* A peak is compared with this many bins on each side, starting at this distance from it. */
+    BACKGROUND_BINS = 8,
+    BACKGROUND_START = 3,
+    LEAST_PEAK_DEVIATIONS = 3, /* standard deviations above that background */
+    MOST_CANDIDATES = 24,      /* This bounds the time of a search. */
+    CANDIDATES_AFTER_SUCCESS = 2,
+};
+/* A candidate is the lower edge of a bin, so the true period may be longer by up to this factor. */
+#define CANDIDATE_MARGIN 1.1
+
+/* Refining a candidate. */
+enum {
+    REPEATS_GROWTH = 6,          /* Each round measures across this many times more repeats. */
+    REFINING_REACH_DIVISOR = 24, /* Distances within the period over this are compared. */
+    MOST_PAIRS_PER_TIME = 8,     /* This keeps bursts from making the work quadratic. */
+    DENSEST_PART_DIVISOR = 3,    /* The densest third of the distances gives the estimate. */
+};
+
+/*
+ * A grid is rejected if a subdivision of it has times on its further points too: over so many times more than
+ * chance predicts, and filling them at least one part in so many as well as the grid's own.
+ */
+enum { MOST_SUBDIVISIONS = 32, FINER_OVER_CHANCE = 3, FINER_FILLED_DIVISOR = 6 };
 
 double grid_offset(const struct grid *grid, uint64_t time, int64_t *point)
 {
@@ -29,7 +73,7 @@ static uint64_t span_of(const struct time_series *series)
     return *vector_last(&series->times) - series->times.items[0];
 }
 
-/* A burst fills only one point. */
+/* Counts the filled points. Several times near one point count once. */
 static double count_hits(const struct time_series *series, const struct grid *grid)
 {
     double hits = 0;
@@ -43,28 +87,35 @@ static double count_hits(const struct time_series *series, const struct grid *gr
     return hits;
 }
 
+/* The number of points at which a time could have been observed. */
 static double count_points(const struct time_series *series, double period)
 {
     uint64_t span = span_of(series);
-    return (double)MAX(subtract_saturating(span, series->blind), span / 8) / period + 1;
+    return (double)MAX(subtract_saturating(span, series->hidden_ns), span / LEAST_OBSERVED_DIVISOR) / period +
+           1;
 }
 
-/* How unlikely it is that chance fills this many of the grid's points. */
+/*
+ * The log-likelihood ratio of the observed filling against that of random (Poisson) times; 0 if too few
+ * points are filled.
+ */
 static double surprise_of(const struct time_series *series, const struct grid *grid)
 {
     double hits = count_hits(series, grid);
     double points = MAX(count_points(series, grid->period), hits), filled = hits / points;
     double chance = 1 - exp(-(double)series->times.count * 2 * grid->reach / grid->period / points);
-    /* Gaps cannot overlap, so dense ones are more even than chance would have them. */
-    if (hits < LEAST_HITS || filled < LEAST_FILLED || filled < 2 * chance)
+    if (hits < FEWEST_HITS || filled < LEAST_FILLED || filled < LEAST_FILLED_OVER_CHANCE * chance)
         return 0;
     return hits * log(filled / chance) +
            (filled < 1 ? (points - hits) * log((1 - filled) / (1 - chance)) : 0);
 }
 
-/* The phases of the times in order, and then again one period later. */
-static void fold(const struct time_series *series, const struct grid *grid, uint64_t range,
-                 u64_vector *phases)
+/*
+ * Lists the phases of the times in order. The list is repeated one period later, so that a window can wrap
+ * around.
+ */
+static void list_phases(const struct time_series *series, const struct grid *grid, uint64_t range,
+                        u64_vector *phases)
 {
     int64_t point;
     vector_each(time, &series->times) {
@@ -77,14 +128,14 @@ static void fold(const struct time_series *series, const struct grid *grid, uint
         vector_push(phases, phases->items[i] + (uint64_t)grid->period);
 }
 
-/* Sets the phase and reach at which the times are densest. */
-static bool place(const struct time_series *series, uint64_t range, struct grid *grid)
+/* Sets the phase and reach that make the grid most significant, and returns whether it is acceptable. */
+static bool fit_phase(const struct time_series *series, uint64_t range, struct grid *grid)
 {
     AUTO_VECTOR u64_vector phases = {0};
-    fold(series, grid, range, &phases);
+    list_phases(series, grid, range, &phases);
     struct grid trial = *grid;
-    for (uint64_t width = MAX((uint64_t)grid->period / 4096, NARROWEST); width <= (uint64_t)grid->period / 6;
-         width += width / 2) {
+    for (uint64_t width = MAX((uint64_t)grid->period / NARROWEST_WINDOW_DIVISOR, NARROWEST_WINDOW_NS);
+         width <= (uint64_t)grid->period / WIDEST_WINDOW_DIVISOR; width += width / 2) {
         size_t most = 0;
         /* Asking only whether a window beats the best so far keeps the branch predictable. */
         for (size_t first = 0; first < phases.count / 2; first++)
@@ -92,7 +143,7 @@ static bool place(const struct time_series *series, uint64_t range, struct grid 
                  most++)
                 trial.phase = (double)(phases.items[first] + phases.items[first + most]) / 2;
         trial.reach = (double)width / 2 + 1;
-        trial.surprise = most >= LEAST_HITS ? surprise_of(series, &trial) : 0;
+        trial.surprise = most >= FEWEST_HITS ? surprise_of(series, &trial) : 0;
         if (trial.surprise > grid->surprise)
             *grid = trial;
     }
@@ -101,13 +152,13 @@ static bool place(const struct time_series *series, uint64_t range, struct grid 
 
 bool grid_fit(const struct time_series *series, uint64_t period, uint64_t range, struct grid *grid)
 {
-    if (series->times.count < LEAST_HITS || period < SHORTEST_PERIOD)
+    if (series->times.count < FEWEST_HITS || period < SHORTEST_PERIOD_NS)
         return false;
     *grid = (struct grid){.origin = series->times.items[0] / period * period, .period = (double)period};
-    return place(series, range, grid);
+    return fit_phase(series, range, grid);
 }
 
-/* The most common distance within `reach` of this one; 0 if few are that far apart. */
+/* The most common distance between two times that is within `reach` of `distance`; 0 if there are too few. */
 static double common_distance(const u64_vector *times, double distance, double reach)
 {
     AUTO_VECTOR u64_vector found = {0};
@@ -115,14 +166,15 @@ static double common_distance(const u64_vector *times, double distance, double r
     for (size_t from = 0, first = 0; from < times->count; from++) {
         while (first < times->count && times->items[first] < times->items[from] + least)
             first++;
-        for (size_t to = first;
-             to < MIN(times->count, first + 8) && times->items[to] <= times->items[from] + most; to++)
+        for (size_t to = first; to < MIN(times->count, first + MOST_PAIRS_PER_TIME) &&
+                                times->items[to] <= times->items[from] + most;
+             to++)
             vector_push(&found, times->items[to] - times->items[from]);
     }
-    if (found.count < LEAST_HITS / 2)
+    if (found.count < FEWEST_HITS / 2)
         return 0;
     numbers_sort(&found);
-    size_t part = found.count / 3, best = 0;
+    size_t part = found.count / DENSEST_PART_DIVISOR, best = 0;
     for (size_t i = 0; i + part < found.count; i++)
         if (found.items[i + part] - found.items[i] < found.items[best + part] - found.items[best])
             best = i;
@@ -130,48 +182,49 @@ static double common_distance(const u64_vector *times, double distance, double r
     return (double)middle;
 }
 
-/* Measures the period over ever more of its repeats. */
+/* Makes the period more exact by measuring it across more and more repeats, up to half of the span. */
 static double refine(const struct time_series *series, double period)
 {
     double most = (double)span_of(series) / period / 2;
-    for (uint64_t step = 1;; step *= 6) {
+    for (uint64_t step = 1;; step *= REPEATS_GROWTH) {
         double repeats = MIN((double)step, MAX(floor(most), 1));
-        double distance = common_distance(&series->times, repeats * period, period / 24);
+        double distance = common_distance(&series->times, repeats * period, period / REFINING_REACH_DIVISOR);
         period = distance > 0 ? distance / repeats : period;
         if (distance <= 0 || (double)step >= most)
             return period;
     }
 }
 
-/* The distances that are far more common than those a little longer or shorter. */
+/* Lists the distances that are far more common than those a little longer or shorter, in ascending order. */
 static void find_candidates(const u64_vector *times, u64_vector *candidates)
 {
     AUTO_FREE uint32_t *bins = memory_new(HISTOGRAM_BINS(DISTANCE_BITS), sizeof *bins);
-    size_t neighbours = MIN(MAX(MOST_DISTANCES / times->count, 8), 48);
+    size_t neighbours = MIN(MAX(WANTED_DISTANCES / times->count, FEWEST_NEIGHBOURS), MOST_NEIGHBOURS);
     for (size_t from = 0; from < times->count; from++)
         for (size_t to = from + 1; to < MIN(times->count, from + 1 + neighbours); to++)
             bins[histogram_bin(times->items[to] - times->items[from], DISTANCE_BITS)]++;
-    size_t end = histogram_bin((*vector_last(times) - times->items[0]) / (LEAST_HITS - 2), DISTANCE_BITS);
-    for (size_t bin = histogram_bin(SHORTEST_PERIOD, DISTANCE_BITS); bin <= end; bin++) {
+    size_t end = histogram_bin((*vector_last(times) - times->items[0]) / (FEWEST_HITS - 2), DISTANCE_BITS);
+    for (size_t bin = histogram_bin(SHORTEST_PERIOD_NS, DISTANCE_BITS); bin <= end; bin++) {
+        /* A peak may straddle two bins, so the background is scaled to two bins as well. */
         double peak = bins[bin] + MAX(bins[bin - 1], bins[bin + 1]), around = 0;
-        for (size_t away = 3; away < 11; away++)
-            around += (bins[bin - away] + bins[bin + away]) / 8.0;
+        for (size_t away = BACKGROUND_START; away < BACKGROUND_START + BACKGROUND_BINS; away++)
+            around += (bins[bin - away] + bins[bin + away]) / (double)BACKGROUND_BINS;
         double excess = (peak - around) / sqrt(around + 1);
-        if (bins[bin] >= bins[bin - 1] && bins[bin] > bins[bin + 1] && excess >= 3)
+        if (bins[bin] >= bins[bin - 1] && bins[bin] > bins[bin + 1] && excess >= LEAST_PEAK_DEVIATIONS)
             vector_push(candidates, histogram_floor(bin, DISTANCE_BITS));
     }
 }
 
-/* Times that take random points of a finer grid can fill one of its multiples by luck. */
+/* Times that fall on random points of a finer grid can fill one of its multiples by luck. */
 static bool lies_on_finer_grid(const struct time_series *series, const struct grid *grid)
 {
     double hits = count_hits(series, grid);
-    for (int parts = 2; parts <= MOST_PARTS; parts++) {
+    for (int parts = 2; parts <= MOST_SUBDIVISIONS; parts++) {
         struct grid finer = *grid;
         finer.period /= parts;
         double between = count_hits(series, &finer) - hits;
         double by_chance = ((double)series->times.count - hits) * 2 * grid->reach / finer.period;
-        if (between > 3 * by_chance && between >= hits * (parts - 1) / 6)
+        if (between > FINER_OVER_CHANCE * by_chance && between >= hits * (parts - 1) / FINER_FILLED_DIVISOR)
             return true;
     }
     return false;
@@ -181,22 +234,22 @@ bool grid_find(const struct time_series *series, struct grid *grid)
 {
     AUTO_VECTOR u64_vector candidates = {0};
     *grid = (struct grid){0};
-    if (series->times.count >= LEAST_HITS)
+    if (series->times.count >= FEWEST_HITS)
         find_candidates(&series->times, &candidates);
-    /* A period's multiples fit too, but each explains fewer times. */
-    size_t tries = CANDIDATES;
+    /* The multiples of a period fit too, but explain fewer times, so the search ends soon after a success. */
+    size_t tries = MOST_CANDIDATES;
     for (size_t i = 0; i < MIN(candidates.count, tries); i++) {
-        /* Bursts suggest many short periods, with more points than there are times to fill. */
+        /* Bursts suggest many short periods. Skip those that have too many points for the times to fill. */
         if ((double)series->times.count <
-            LEAST_FILLED * count_points(series, 1.1 * (double)candidates.items[i]))
+            LEAST_FILLED * count_points(series, CANDIDATE_MARGIN * (double)candidates.items[i]))
             continue;
         struct grid trial = {.origin = series->times.items[0],
                              .period = refine(series, (double)candidates.items[i])};
-        if (!place(series, 0, &trial) || trial.surprise <= grid->surprise ||
+        if (!fit_phase(series, 0, &trial) || trial.surprise <= grid->surprise ||
             lies_on_finer_grid(series, &trial))
             continue;
         *grid = trial;
-        tries = MIN(tries, i + 3);
+        tries = MIN(tries, i + 1 + CANDIDATES_AFTER_SUCCESS);
     }
     return grid->surprise > 0;
 }

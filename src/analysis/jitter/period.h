@@ -1,27 +1,34 @@
 /*
- * Finds grids in a series of times: a period and a phase at which one lies again and again. Candidates come
- * from the distances between times. A grid is accepted only if chance would fill it this well less than
- * once in e^36 tries, which leaves a wide margin for all the periods and phases that are tried.
+ * Finds a periodic pattern in a series of times, among others that are random. The pattern is a grid: evenly
+ * spaced points, most of which have a time close by. Candidate periods come from the distances between the
+ * times.
+ *
+ * A grid is accepted only if random times would fill it this well less than once in e^36 tries. That leaves a
+ * wide margin for all the periods and phases that are tried.
  */
 #pragma once
 
 #include "base/vector.h"
 
 struct time_series {
-    u64_vector times; /* ascending */
-    uint64_t blind;   /* how much of their span could not have shown one */
+    u64_vector times;   /* ascending, in nanoseconds */
+    uint64_t hidden_ns; /* the part of their span in which no time could have been observed */
 };
 
-/* Its points are at origin + phase + n * period, and its times within `reach` of them. */
+/* A grid's points lie at origin + phase + n * period. */
 struct grid {
     uint64_t origin;
-    double period, phase, reach;
-    double surprise; /* the logarithm of the odds against chance */
+    double period, phase;
+    double reach;    /* A time within this distance of a point fills it. */
+    double surprise; /* the natural logarithm of the odds against chance */
 };
 
+/* Finds the most significant grid of any period. Returns false if there is none. */
 bool grid_find(const struct time_series *series, struct grid *grid);
-/* The best grid of a known period. With a `range` other than 0, its points lie that near the period's
- * multiples. */
+/*
+ * Finds the best grid of a known period. Unless `range` is 0, only times within that distance of the period's
+ * multiples set its phase.
+ */
 bool grid_fit(const struct time_series *series, uint64_t period, uint64_t range, struct grid *grid);
-/* How long after the nearest point `time` is, which may be negative; and that point's number. */
+/* Returns how long after the nearest point `time` is, which may be negative, and sets that point's number. */
 double grid_offset(const struct grid *grid, uint64_t time, int64_t *point);

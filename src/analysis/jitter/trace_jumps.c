@@ -4,31 +4,36 @@
 #include "base/sort.h"
 #include "base/text.h"
 
+/* A CBR packet gives the core's frequency as a multiple of the bus clock. */
 enum { BUS_MHZ = 100 };
 
 enum phase {
-    PHASE_UNSEEN, /* nothing is known of the thread, or it is where the trace does not look */
+    PHASE_UNSEEN, /* Nothing is known of the thread yet, or it runs code that is not traced. */
     PHASE_RUNNING,
     PHASE_INTERRUPTED,
-    PHASE_ENDED, /* the jump is over, and waits for the instructions that follow it */
+    PHASE_ENDED, /* The jump is over, but the instructions after it are still being collected. */
 };
 
 struct watched_thread {
     enum phase phase;
     struct trace_jump jump;
     uint32_t queue;
-    const char *handler; /* NULL if the kernel is not traced */
-    unsigned depth;      /* of interrupts */
-    struct pt_event recent[JUMP_CONTEXT];
+    const char *handler;                  /* NULL if the kernel is not traced */
+    unsigned depth;                       /* of nested interrupts */
+    struct pt_event recent[JUMP_CONTEXT]; /* the latest events with instructions, as a ring */
     size_t recent_count;
 };
 
+/* The state of one trace buffer, which belongs to a CPU or a thread. */
 struct watched_queue {
     uint64_t time, watched_ns;
-    uint64_t ratio, old_ratio, changed_at;
-    /* For a trace with TSC packets alone: what happened since the last, and the usual pace. */
-    uint64_t retired, usual_ns, usual_retired, usual_step;
-    bool interrupted, left;
+    uint64_t ratio, old_ratio, changed_at; /* the last change of the core-to-bus ratio */
+    /* The rest is for traces whose only times are TSC packets. */
+    uint64_t retired;                 /* instructions since the last TSC packet */
+    uint64_t usual_ns, usual_retired; /* sums over the steps that were not jumps */
+    uint64_t usual_step;              /* the length of the latest such step */
+    bool interrupted;                 /* An interrupt came since the last TSC packet. */
+    bool left;                        /* Untraced code may have run since then. */
 };
 
 struct search {
@@ -51,16 +56,19 @@ static void keep_longest(struct jitter *jitter)
     jitter->jumps.count = MIN(jitter->jumps.count, MOST_JUMPS);
 }
 
+static enum cause_kind kind_of_handler(const char *handler)
+{
+    if (handler && strstr(handler, "nmi"))
+        return CAUSE_NMI;
+    return handler && pt_is_exception_handler(handler) ? CAUSE_FAULT : CAUSE_IRQ;
+}
+
 static uint32_t cause_of(struct jitter *jitter, const struct watched_thread *thread)
 {
     const char *handler = thread->handler ?: "interrupt or fault (kernel not traced)";
     switch (thread->jump.verdict) {
     case JUMP_INTERRUPT:
-        return jitter_cause(jitter,
-                            strstr(handler, "nmi")                                ? CAUSE_NMI
-                            : thread->handler && pt_is_exception_handler(handler) ? CAUSE_FAULT
-                                                                                  : CAUSE_IRQ,
-                            EVIDENCE_TRACED, handler);
+        return jitter_cause(jitter, kind_of_handler(thread->handler), EVIDENCE_TRACED, handler);
     case JUMP_SWITCH:
         return jitter_cause(jitter, CAUSE_TASK, EVIDENCE_TRACED, "switched out");
     case JUMP_FREQUENCY:
@@ -72,15 +80,18 @@ static uint32_t cause_of(struct jitter *jitter, const struct watched_thread *thr
     }
 }
 
-/* A thread's own trace does not say its CPU, so its number stands in. */
+/* A per-thread trace does not say which CPU ran, so the queue's number is used instead. */
 static uint32_t cpu_number(const struct search *search, uint32_t queue)
 {
     int32_t cpu = search->trace->queues.items[queue].cpu;
     return MIN(cpu == NO_CPU ? queue : (uint32_t)cpu, MOST_JITTER_CPUS - 1);
 }
 
-/* The CBR packet comes at either end of the halt that a new frequency takes. */
-static void publish(struct search *search, struct watched_thread *thread)
+/*
+ * Adds a finished jump to the run. A frequency change halts the core, and its CBR packet may come before or
+ * after that halt.
+ */
+static void add_jump(struct search *search, struct watched_thread *thread)
 {
     struct trace_jump *jump = &thread->jump;
     const struct watched_queue *queue = &search->queues[thread->queue];
@@ -113,7 +124,7 @@ static void open_jump(struct search *search, struct watched_thread *thread, cons
                       uint64_t time, enum jump_verdict verdict)
 {
     if (thread->phase == PHASE_ENDED)
-        publish(search, thread);
+        add_jump(search, thread);
     struct trace_jump *jump = &thread->jump;
     *jump = (struct trace_jump){.time = time,
                                 .resolution = search->resolution ?: search->queues[slice->queue].usual_step,
@@ -163,16 +174,17 @@ static void take_coarse_step(struct search *search, struct watched_thread *threa
         return;
     }
     bool is_quiet = !before.retired || event->to >= step / 2;
-    open_jump(search, thread, slice, event->ip + expected,
-              is_quiet             ? JUMP_STALL
-              : before.interrupted ? JUMP_INTERRUPT
-                                   : JUMP_UNRESOLVED);
+    enum jump_verdict busy_verdict = before.interrupted ? JUMP_INTERRUPT : JUMP_UNRESOLVED;
+    open_jump(search, thread, slice, event->ip + expected, is_quiet ? JUMP_STALL : busy_verdict);
     thread->jump.retired = is_quiet ? 0 : before.retired;
     thread->jump.resolution = is_quiet ? thread->jump.resolution : step;
     end_jump(thread, event->time);
 }
 
-/* The idle task halts on purpose. One MTC period passes between any two packets, so that proves nothing. */
+/*
+ * Handles an advance of the trace's time. It is not a stall in the idle task, which halts on purpose, or if
+ * it is just the one period that passes between any two MTC packets.
+ */
 static void take_step(struct search *search, struct watched_thread *thread, const struct pt_slice *slice,
                       const struct pt_event *event)
 {
@@ -197,13 +209,13 @@ static void take_instructions(struct search *search, struct watched_thread *thre
     for (unsigned i = pt_event_first(event); thread->phase == PHASE_ENDED && i <= event->last; i++) {
         jump->after[jump->after_count++] = instruction_of(event, i);
         if (jump->after_count == JUMP_CONTEXT)
-            publish(search, thread);
+            add_jump(search, thread);
     }
     thread->phase = thread->phase ?: PHASE_RUNNING;
     thread->recent[thread->recent_count++ % JUMP_CONTEXT] = *event;
 }
 
-/* A stall straight before an interrupt is the time that its delivery took. */
+/* A stall directly before an interrupt is the time that its delivery took. */
 static void enter_interrupt(struct search *search, struct watched_thread *thread,
                             const struct pt_slice *slice, const struct pt_event *event)
 {
@@ -226,10 +238,11 @@ static void leave_interrupt(struct search *search, struct watched_thread *thread
     end_jump(thread, time);
 }
 
-static void lose_sight(struct search *search, struct watched_thread *thread, const struct pt_slice *slice)
+static void forget_position(struct search *search, struct watched_thread *thread,
+                            const struct pt_slice *slice)
 {
     if (thread->phase == PHASE_ENDED)
-        publish(search, thread);
+        add_jump(search, thread);
     thread->phase = PHASE_UNSEEN;
     thread->recent_count = 0;
     search->queues[slice->queue].left = true;
@@ -246,7 +259,7 @@ static void take_branch(struct search *search, struct watched_thread *thread, co
     } else if (event->branch == BRANCH_INTERRUPT) {
         enter_interrupt(search, thread, slice, event);
     } else if (event->flags & PT_ENDS) {
-        lose_sight(search, thread, slice);
+        forget_position(search, thread, slice);
     }
 }
 
@@ -267,7 +280,7 @@ static void take_slice(struct search *search, const struct pt_slice *slice)
     struct watched_queue *queue = &search->queues[slice->queue];
     bool restarts = slice->first->flags & PT_RESTARTS;
     if (restarts && queue->time)
-        lose_sight(search, thread, slice);
+        forget_position(search, thread, slice);
     queue->watched_ns += slice->end[-1].time - (restarts ? slice->first->time : queue->time);
     queue->time = slice->end[-1].time;
     for (const struct pt_event *event = slice->first; event < slice->end; event++) {
@@ -281,11 +294,12 @@ static void take_slice(struct search *search, const struct pt_slice *slice)
         else if (event->kind == PT_FREQUENCY)
             take_ratio(queue, event);
         else if (event->kind == PT_ERROR)
-            lose_sight(search, thread, slice);
+            forget_position(search, thread, slice);
     }
 }
 
-static void spell_out(struct jitter *jitter, struct jump_instruction *instructions, size_t count)
+/* Turns instructions into text, while their blocks are still valid. */
+static void disassemble(struct jitter *jitter, struct jump_instruction *instructions, size_t count)
 {
     AUTO_OUTPUT struct output text = {0};
     for (struct jump_instruction *each = instructions; each < instructions + count; each++) {
@@ -309,7 +323,7 @@ static void finish(struct search *search)
     struct jitter *jitter = search->jitter;
     map_each(entry, &search->threads) {
         if (((struct watched_thread *)entry->pointer)->phase == PHASE_ENDED)
-            publish(search, entry->pointer);
+            add_jump(search, entry->pointer);
         free(entry->pointer);
     }
     map_free(&search->threads);
@@ -319,8 +333,8 @@ static void finish(struct search *search)
                                 (struct jitter_interval){.watched_ns = search->queues[i].watched_ns});
     keep_longest(jitter);
     vector_each(jump, &jitter->jumps) {
-        spell_out(jitter, jump->before, jump->before_count);
-        spell_out(jitter, jump->after, jump->after_count);
+        disassemble(jitter, jump->before, jump->before_count);
+        disassemble(jitter, jump->after, jump->after_count);
     }
 }
 
@@ -333,12 +347,12 @@ static void add_notes(const struct search *search, const struct pt_reader *reade
     health_merge(&jitter->health, &health, NULL);
     if (!search->trace->info.per_cpu)
         jitter_add_note(
-            jitter,
-            "This trace is by thread and does not say which CPU ran: the CPU numbers count its threads.");
+            jitter, "This trace was recorded per thread and does not say which CPU ran, so each CPU number "
+                    "stands for a thread.");
     if (search->trace->timing == TIMING_TSC)
         jitter_add_note(
             jitter,
-            "This trace tells the time only at TSC packets, so a gap shows only if it is longer than the "
+            "This trace has timestamps only at TSC packets, so a gap shows only if it is longer than the "
             "time between two. From Skylake on, record with cyc=1.");
 }
 

@@ -1,27 +1,34 @@
 /*
- * The gaps of an Intel PT trace: where a thread's time jumped between two of its instructions, and what the
- * trace says happened there. Time in system calls and outside an address filter is no gap.
+ * Finds gaps in an Intel PT trace. A jump is a place where much time passed between two consecutive
+ * instructions of a thread, and the trace often shows why. Time in system calls, or outside an address
+ * filter, is not a gap.
  */
 #pragma once
 
 #include "analysis/jitter/jitter.h"
 #include "trace/pt/reader.h"
 
+/* How many instructions are kept on each side of a jump, and how many jumps are kept in detail. */
 enum { JUMP_CONTEXT = 8, MOST_JUMPS = 1000 };
 
+/*
+ * A stall is a jump in which no instruction retired. A jump is unresolved if the trace's timing is too coarse
+ * to place it.
+ */
 enum jump_verdict { JUMP_INTERRUPT, JUMP_SWITCH, JUMP_FREQUENCY, JUMP_STALL, JUMP_UNRESOLVED, JUMP_VERDICTS };
 
 struct jump_instruction {
     uint64_t address, time;
     const struct pt_block *block; /* valid only while the trace is read */
-    unsigned index;
+    unsigned index;               /* of the instruction in its block */
     const char *symbol, *text;
 };
 
 struct trace_jump {
     uint64_t time, ns;
-    uint64_t resolution; /* how far apart the trace's times lie there */
-    uint64_t retired; /* instructions within it: a handler's, or those among which an unresolved one lies */
+    uint64_t resolution; /* the distance between the trace's timestamps there */
+    /* the instructions inside it: a handler's, or those around an unresolved jump */
+    uint64_t retired;
     int32_t cpu, tid;
     enum jump_verdict verdict;
     uint32_t cause;
@@ -30,6 +37,9 @@ struct trace_jump {
     struct jump_instruction before[JUMP_CONTEXT], after[JUMP_CONTEXT];
 };
 
-/* Begins the run and adds all gaps of at least `threshold`; the longest also go to its `jumps`. */
+/*
+ * Calls jitter_begin and adds every gap of at least `threshold`. The longest are also kept in the run's
+ * `jumps`.
+ */
 bool jitter_add_trace(struct jitter *jitter, struct pt_trace *trace, uint64_t threshold,
                       const struct sample_filter *filter, struct error *error);
