@@ -1,6 +1,7 @@
 /*
- * Durations, for percentiles and histograms, in bounded memory: exact up to EXACT_LATENCIES values, then in
- * buckets that are at most 1/32 of their value wide. All zeroes is empty.
+ * Collects durations for percentiles and histograms, in bounded memory. The first EXACT_LATENCIES values are
+ * kept exactly. After that, all go into buckets that are at most 1/32 of their value wide. A zeroed struct is
+ * empty.
  */
 #pragma once
 
@@ -11,11 +12,12 @@ enum { EXACT_LATENCIES = 1024, LATENCY_BITS = 5 };
 
 struct latencies {
     uint64_t count, least, most;
-    uint64_t *buckets;
+    uint64_t *buckets; /* NULL while the values are in `exact` */
     u64_vector exact;
-    uint64_t sorted; /* the count when they last were */
+    uint64_t sorted; /* what `count` was when `exact` was last sorted */
 };
 
+/* The slow path of latencies_add. */
 void latencies_add_exact(struct latencies *latencies, uint64_t value);
 
 ALWAYS_INLINE void latencies_add(struct latencies *latencies, uint64_t value)
@@ -29,8 +31,8 @@ ALWAYS_INLINE void latencies_add(struct latencies *latencies, uint64_t value)
     latencies->most = MAX(latencies->most, value);
 }
 
-/* By nearest rank. There must be a value. */
+/* Uses the nearest-rank method. There must be at least one value. */
 uint64_t latencies_percentile(struct latencies *latencies, unsigned percent);
-/* Adds to counts[n] the values that take n bits. */
+/* Adds to counts[n] the number of values that are n bits long. */
 void latencies_by_octave(const struct latencies *latencies, uint64_t counts[OCTAVES]);
 void latencies_free(struct latencies *latencies);

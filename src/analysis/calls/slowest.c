@@ -6,8 +6,8 @@ struct search {
     const struct call_selection *selection;
     struct name_matcher wanted;
     size_t count;
-    struct map by_serial;
-    VECTOR(struct slow_call *) open;
+    struct map by_serial;            /* the calls that were kept */
+    VECTOR(struct slow_call *) open; /* those of them that are running, during the second pass */
 };
 
 static int compare_slowness(const void *first, const void *second)
@@ -78,7 +78,7 @@ void slowest_calls_find(struct slowest_calls *slowest, struct call_source *sourc
                             .selection = selection,
                             .wanted = {.globs = functions},
                             .count = count};
-    /* The depth limits each call's tree, not where the call is looked for. */
+    /* The maximum depth limits what is shown inside each call, not where calls are looked for. */
     struct call_selection anywhere = *selection;
     anywhere.max_depth = 0;
     *slowest = (struct slowest_calls){0};

@@ -10,8 +10,8 @@ struct measured_call {
 struct adding {
     struct call_summary *summary;
     const struct call_selection *selection;
-    struct map sources, victims; /* indexes + 1 */
-    /* Added in a loop of their own, the cache misses of several calls overlap. */
+    struct map sources, victims; /* Their values are indexes plus one. */
+    /* Calls are added to the totals in batches, so that their cache misses overlap. */
     struct measured_call batch[BATCH];
     size_t batched;
 };
@@ -44,7 +44,7 @@ static void add_batch(struct adding *adding)
 static void add_victim(struct adding *adding, size_t index, const struct call *interrupt)
 {
     struct interrupt_source *source = &adding->summary->sources.items[index];
-    /* A softirq that runs as a hard interrupt ends delays what that one hit. */
+    /* A softirq that runs at the end of a hard interrupt delays the function that the hard interrupt hit. */
     const struct call *hit = interrupt - 1;
     while (hit->interrupt || (interrupt->interrupt == INTERRUPT_SOFT && hit->context))
         hit--;
@@ -121,7 +121,7 @@ static int compare_victims(const void *first, const void *second, void *context)
            strcmp(source->names.items[a->function].text, source->names.items[b->function].text);
 }
 
-/* They were gathered by the number of their name. */
+/* Until now `functions` is indexed by name. This drops the names that were never called. */
 static void list_functions(struct call_summary *summary)
 {
     size_t kept = 0;
@@ -175,9 +175,9 @@ struct health calls_health(const struct call_source *source)
     if (account->lost)
         health_add_note(
             &health,
-            "At least %s events were lost, and their time counts as their callers' own. Trace fewer "
+            "At least %s %s lost, and the time of lost calls counts as their callers' own. Trace fewer "
             "functions, or with a larger buffer.",
-            GROUPED(account->lost));
+            GROUPED(account->lost), account->lost == 1 ? "event was" : "events were");
     vector_each(note, &account->notes)
         health_add_note(&health, "%s", *note);
     health_note_shrinking(&health);

@@ -1,28 +1,33 @@
-/* What a call stream adds up to: by function, and by source of interrupts with whom each hit. */
+/*
+ * The totals of a call stream: for each function, and for each source of interrupts with the functions that
+ * it interrupted.
+ */
 #pragma once
 
 #include "analysis/calls/latencies.h"
 #include "analysis/calls/walk.h"
 #include "model/health/health.h"
 
-/* `count` is of those whose start is in the trace; the times are of those that are measured. */
+/* The totals of one function or one source of interrupts. */
 struct call_totals {
-    uint64_t count;
-    struct call_times times;
-    struct latencies latencies; /* gross, or net if the selection has no interrupts */
-    uint64_t incomplete;        /* those that lack their start or end */
+    uint64_t count;             /* the calls whose start is in the trace */
+    struct call_times times;    /* summed over the measured calls: see call_is_measured */
+    struct latencies latencies; /* Interrupts are subtracted if the selection leaves them out. */
+    uint64_t incomplete;        /* the calls that lack their start or their end */
     uint32_t name;
 };
 
+/* A function and thread that one source interrupted, with how often and for how long. */
 struct victim {
-    uint32_t thread, function; /* the latter is NO_NAME outside any traced call */
+    uint32_t thread;
+    uint32_t function; /* NO_NAME outside any traced call */
     uint64_t count, time;
 };
 
 struct interrupt_source {
     struct call_totals totals;
     enum interrupt_kind kind;
-    VECTOR(struct victim) victims; /* hardest hit first */
+    VECTOR(struct victim) victims; /* most time first */
 };
 
 struct call_summary {
@@ -30,13 +35,17 @@ struct call_summary {
     VECTOR(struct call_totals) functions;    /* most total time first */
     VECTOR(struct interrupt_source) sources; /* most net time first */
     uint64_t calls, incomplete_calls;
-    uint64_t interrupts[INTERRUPT_KINDS], partial_interrupts;
-    bool is_timed;
+    uint64_t interrupts[INTERRUPT_KINDS];
+    uint64_t partial_interrupts; /* those whose start is not in the trace */
+    bool is_timed;               /* At least one call has a duration. */
 };
 
 void call_summary_make(struct call_summary *summary, struct call_source *source,
                        const struct call_selection *selection);
 void call_summary_free(struct call_summary *summary);
 
-/* The account of the source's latest run, to be freed. Its `samples` are the input's records. */
+/*
+ * Describes the losses and damage met when the source was last read. Its `samples` counts the input's
+ * records. The caller frees it.
+ */
 struct health calls_health(const struct call_source *source);

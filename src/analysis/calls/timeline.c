@@ -3,7 +3,7 @@
 #include "base/sort.h"
 
 struct track {
-    uint64_t reached;
+    uint64_t reached;  /* the end of what has been laid out for this thread */
     u64_vector starts; /* of the open calls */
 };
 
@@ -22,7 +22,7 @@ static void on_begin(void *context, struct call *call, const struct call_event *
     if (call->start != NO_TIME) {
         layout->timeline->origin = MIN(layout->timeline->origin, call->start);
         track->reached = MAX(track->reached, call->start);
-        /* What was under way is drawn from the first that is seen of it. */
+        /* Calls that began before the trace are drawn from the first timestamp inside them. */
         for (size_t i = track->starts.count; i && !track->starts.items[i - 1]; i--)
             track->starts.items[i - 1] = track->reached;
     }
@@ -47,9 +47,9 @@ static void on_end(void *context, struct call *call, const struct call_event *ev
     uint64_t start = track->starts.items[--track->starts.count];
     if (!start && timeline->origin != NO_TIME)
         start = event->time == NO_TIME ? timeline->origin : event->time;
-    uint64_t end = !call->lacks_start       ? add_saturating(start, call->times.total)
-                   : event->time == NO_TIME ? 0
-                                            : event->time;
+    uint64_t end = add_saturating(start, call->times.total);
+    if (call->lacks_start)
+        end = event->time == NO_TIME ? 0 : event->time;
     track->reached = MAX(MAX(track->reached, end), add_saturating(start, 1));
     if (track->reached - start < timeline->shortest || !selection_counts(layout->selection, call))
         return;

@@ -11,7 +11,7 @@ struct folding {
     const struct call_selection *selection;
     const struct profile_options *options;
     uint32_t event;
-    struct map frames, tops; /* numbers + 1 */
+    struct map frames, tops; /* Caches of frame numbers plus one, and of each thread's top node. */
     uint64_t total;
     bool saw_calls;
 };
@@ -43,12 +43,8 @@ static uint32_t frame_of(struct folding *folding, uint32_t name, enum interrupt_
         const struct call_name *known = &folding->source->names.items[name];
         AUTO_FREE char *label =
             text_format("[%s%s%s]", interrupt_kind_name(interrupt), name ? " " : "", name ? known->text : "");
-        entry->value = add_frame(folding,
-                                 interrupt ? label
-                                 : name    ? known->text
-                                           : "[sleep]",
-                                 known->module) +
-                       1;
+        const char *function = name ? known->text : "[sleep]";
+        entry->value = add_frame(folding, interrupt ? label : function, known->module) + 1;
     }
     return (uint32_t)entry->value - 1;
 }
@@ -60,7 +56,8 @@ static uint32_t top_of(struct folding *folding, const struct call *call)
     struct map_entry *entry =
         map_put(&folding->tops, call->thread, fields & BY_CPU ? (uint64_t)call->cpu : 0);
     if (!entry->value) {
-        struct context context = {.comm = fields & BY_COMM ? thread->comm ?: "<...>" : NULL,
+        const char *comm = thread->comm ?: "<...>";
+        struct context context = {.comm = fields & BY_COMM ? comm : NULL,
                                   .host = fields & BY_HOST ? "" : NULL,
                                   .event = folding->event,
                                   .pid = fields & BY_PID ? thread->tid : 0,
@@ -72,7 +69,7 @@ static uint32_t top_of(struct folding *folding, const struct call *call)
     return (uint32_t)entry->value;
 }
 
-/* A call's mark is its node. A call without a name adds none. */
+/* Stores the call's node of the tree in its `mark`. A call without a name uses its caller's node. */
 static void on_begin(void *context, struct call *call, const struct call_event *event)
 {
     struct folding *folding = context;

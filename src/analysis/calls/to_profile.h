@@ -1,13 +1,14 @@
 /*
- * A call stream as a profile, weighted by net nanoseconds. An interrupt is a root of its own, such as
- * "[hardirq local_timer]", so it widens no function that it hit. Sleep is a frame "[sleep]".
+ * Converts a call stream to a profile whose weights are nanoseconds. Each interrupt becomes a root of its
+ * own, such as "[hardirq local_timer]", so its time is not added to the function that it interrupted. Time
+ * asleep becomes a frame named "[sleep]".
  */
 #pragma once
 
 #include "analysis/calls/walk.h"
 #include "analysis/profile/collector.h"
 
-/* Of the options, only the contexts count. `label` heads the health notes, or is NULL. */
+/* Only `context_fields` of the options is used. `label` is put before each health note, and may be NULL. */
 void profile_add_calls(struct profile *profile, struct call_source *source,
                        const struct call_selection *selection, const struct profile_options *options,
                        const char *label);

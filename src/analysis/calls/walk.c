@@ -6,8 +6,8 @@
 
 struct thread_stack {
     VECTOR(struct call) calls;
-    size_t too_deep; /* open calls that were not pushed */
-    const char *judged_comm;
+    size_t too_deep;          /* open calls that were not pushed */
+    const char *checked_comm; /* the comm for which `is_wanted` was decided */
     bool is_wanted;
     int16_t cpu;
 };
@@ -18,7 +18,7 @@ struct walk {
     const struct call_visitor *visitor;
     VECTOR(struct thread_stack) stacks;
     struct name_matcher roots;
-    struct call blank;
+    struct call blank; /* the initial value of each call */
     uint64_t serial;
     bool selects_all;
 };
@@ -35,10 +35,10 @@ bool selection_has_cpu(const struct call_selection *selection, int cpu)
 
 bool name_matches(struct name_matcher *matcher, const struct call_source *source, uint32_t name)
 {
-    enum { UNJUDGED, MATCHES, DIFFERS };
+    enum { UNCHECKED, MATCHES, DIFFERS };
     vector_extend(&matcher->verdicts, (size_t)name + 1);
     uint8_t *verdict = &matcher->verdicts.items[name];
-    if (*verdict == UNJUDGED) {
+    if (*verdict == UNCHECKED) {
         const char *text = source->names.items[name].text;
         *verdict = DIFFERS;
         vector_each(glob, matcher->globs)
@@ -48,7 +48,7 @@ bool name_matches(struct name_matcher *matcher, const struct call_source *source
     return *verdict == MATCHES;
 }
 
-/* The kernel's graph shows only seven characters of a task's name. */
+/* The function_graph tracer prints only the first seven characters of a task's name. */
 static bool has_comm(const text_list *comms, const char *comm)
 {
     enum { SHORTENED = 7 };
@@ -61,15 +61,15 @@ static bool has_comm(const text_list *comms, const char *comm)
 static bool wants_thread(const struct walk *walk, struct thread_stack *stack, uint32_t thread)
 {
     const struct call_thread *known = &walk->source->threads.items[thread];
-    if (stack->judged_comm != (known->comm ?: "")) {
-        stack->judged_comm = known->comm ?: "";
+    if (stack->checked_comm != (known->comm ?: "")) {
+        stack->checked_comm = known->comm ?: "";
         stack->is_wanted =
             is_listed(&walk->selection->tids, known->tid) && has_comm(&walk->selection->comms, known->comm);
     }
     return stack->is_wanted;
 }
 
-static bool has_room(const struct walk *walk, const struct call *around)
+static bool is_within_max_depth(const struct walk *walk, const struct call *around)
 {
     return !walk->selection->max_depth || around->level < walk->selection->max_depth;
 }
@@ -81,7 +81,8 @@ static void apply_selection(struct walk *walk, struct thread_stack *stack, struc
     call->in_scope =
         !is_removed &&
         (around->in_scope || (!call->interrupt && name_matches(&walk->roots, walk->source, call->name)));
-    call->selected = call->in_scope && has_room(walk, around) && wants_thread(walk, stack, call->thread);
+    call->selected =
+        call->in_scope && is_within_max_depth(walk, around) && wants_thread(walk, stack, call->thread);
     call->level = around->level + (call->in_scope && !call->interrupt);
 }
 
@@ -102,7 +103,7 @@ ALWAYS_INLINE void begin(struct walk *walk, struct thread_stack *stack, const st
 {
     vector_reserve(&stack->calls, stack->calls.count + 1);
     struct call *call = &stack->calls.items[stack->calls.count++];
-    /* A copy is several times faster than the string instruction that would clear a literal. */
+    /* Copying is several times faster than the `rep stos` with which the compiler would clear the struct. */
     *call = walk->blank;
     call->start = lacks_start ? NO_TIME : event->time;
     call->serial = ++walk->serial;
@@ -119,7 +120,7 @@ ALWAYS_INLINE void begin(struct walk *walk, struct thread_stack *stack, const st
         walk->visitor->begin(walk->visitor->context, call, event);
 }
 
-/* The parts can exceed the whole where text has dropped digits, or events were lost. The whole is right. */
+/* The parts can exceed the total where the text has dropped digits or events were lost. Trust the total. */
 static void trim_parts(struct call_times *times)
 {
     times->interrupts = MIN(times->interrupts, times->total);
@@ -162,7 +163,8 @@ ALWAYS_INLINE void end(struct walk *walk, struct thread_stack *stack, const stru
         walk->visitor->end(walk->visitor->context, call, event);
 }
 
-static void cut_down_to(struct walk *walk, struct thread_stack *stack, size_t count)
+/* Ends the innermost calls, whose exits are not in the trace, until `count` are left. */
+static void end_calls_above(struct walk *walk, struct thread_stack *stack, size_t count)
 {
     stack->too_deep = 0;
     while (stack->calls.count > count) {
@@ -184,7 +186,7 @@ static void end_interrupt(struct walk *walk, struct thread_stack *stack, const s
     size_t count = stack->calls.count;
     while (!stack->calls.items[count - 1].interrupt)
         count--;
-    cut_down_to(walk, stack, count);
+    end_calls_above(walk, stack, count);
     end(walk, stack, event);
 }
 
@@ -194,10 +196,10 @@ static void remark(struct walk *walk, struct thread_stack *stack, const struct c
     if (event->kind == CALL_SLEEP && event->duration != NO_TIME)
         inside->own_sleep += event->duration;
     if (event->kind == CALL_GAP && event->cut)
-        cut_down_to(walk, stack, 1);
+        end_calls_above(walk, stack, 1);
     inside = vector_last(&stack->calls);
-    bool is_shown = event->kind == CALL_GAP ||
-                    (inside->in_scope && has_room(walk, inside) && wants_thread(walk, stack, event->thread));
+    bool is_shown = event->kind == CALL_GAP || (inside->in_scope && is_within_max_depth(walk, inside) &&
+                                                wants_thread(walk, stack, event->thread));
     if (is_shown && walk->visitor->remark)
         walk->visitor->remark(walk->visitor->context, inside, event);
 }
@@ -255,7 +257,7 @@ static struct walk walk_of(const struct call_source *source, const struct call_s
 static void finish(struct walk *walk)
 {
     vector_each(stack, &walk->stacks) {
-        cut_down_to(walk, stack, 1);
+        end_calls_above(walk, stack, 1);
         vector_free(&stack->calls);
     }
     vector_free(&walk->stacks);

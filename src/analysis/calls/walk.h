@@ -1,37 +1,45 @@
 /*
- * Follows a call stream with a stack for each thread, divides each call's time, and shows a visitor the calls
- * and interrupts that a selection lets through. Memory depends on threads and depth, not on length.
+ * Walks a call stream, keeping a stack for each thread. It divides each call's time into its parts, and
+ * passes the selected calls and interrupts to a visitor. Its memory depends on the threads and their depth,
+ * not on the length of the trace.
  */
 #pragma once
 
 #include "trace/ftrace/call_stream.h"
 
-/* total = self + children + interrupts + sleep. The last two include those in the children. */
+/*
+ * total = self + children + interrupts + sleep. `interrupts` and `sleep` include those inside the children.
+ */
 struct call_times {
     uint64_t total, self, children, interrupts, sleep;
 };
 
+/* A call's time without the interrupts in it. */
 static inline uint64_t call_net_time(const struct call_times *times)
 {
     return times->total - times->interrupts;
 }
 
-/* A call or an interrupt. The one around it is the item before it; the outermost stands for the thread. */
+/*
+ * A call or an interrupt. These lie on their thread's stack, so call[-1] is the enclosing one. The bottom of
+ * the stack is a placeholder for the thread itself.
+ */
 struct call {
-    struct call_times times; /* complete at its end */
-    uint64_t own_sleep;      /* outside its children */
-    uint64_t start;          /* or NO_TIME */
-    uint64_t serial;         /* the same in every walk of a source */
-    uint32_t name, thread;
-    uint32_t mark;     /* the visitor's own; begins as 0 */
-    int16_t cpu;       /* at its start */
-    uint16_t level;    /* for what is inside it: how many selected calls are around */
-    uint8_t interrupt; /* enum interrupt_kind: what it is */
-    uint8_t context;   /* and what it runs in; for an interrupt, itself */
-    bool is_thread;
-    bool lacks_start, lacks_end, is_timed;
-    bool selected;
-    bool in_scope; /* what is inside it may be selected */
+    struct call_times times;     /* complete only when the call ends */
+    uint64_t own_sleep;          /* the time asleep outside its children */
+    uint64_t start;              /* or NO_TIME */
+    uint64_t serial;             /* identifies the call in every walk of the same source */
+    uint32_t name, thread;       /* indexes into the source's tables */
+    uint32_t mark;               /* for the visitor's own use; initially 0 */
+    int16_t cpu;                 /* at its start */
+    uint16_t level;              /* the number of selected calls that are open, this one included */
+    uint8_t interrupt;           /* enum interrupt_kind; INTERRUPT_NONE for a call */
+    uint8_t context;             /* the kind of the innermost interrupt that is open, this one included */
+    bool is_thread;              /* It is the placeholder at the bottom of the stack. */
+    bool lacks_start, lacks_end; /* That event is not in the trace. */
+    bool is_timed;               /* The trace gives its duration. */
+    bool selected;               /* It is passed to the visitor. */
+    bool in_scope;               /* The calls inside it may be selected. */
 };
 
 /* Whether its times can be trusted. */
@@ -40,49 +48,52 @@ static inline bool call_is_measured(const struct call *call)
     return call->is_timed && !call->lacks_start && !call->lacks_end;
 }
 
-/* How many selected calls are around it. */
+/* The number of selected calls that enclose it. */
 static inline unsigned call_depth(const struct call *call)
 {
     return call[-1].level;
 }
 
-/* Empty lists and zeroes let everything through. */
+/* Which calls a walk reports. An empty list or a zero does not restrict anything. */
 struct call_selection {
-    text_list functions; /* globs: these and what they call */
+    text_list functions; /* Globs. Matching functions are selected with all that they call. */
     text_list comms;
     int_vector tids, cpus;
     uint64_t max_depth;
-    uint64_t min_duration; /* this and `cpus` are for visitors to apply, with the functions below */
+    /* The walk ignores this and `cpus`. Visitors apply them with selection_counts. */
+    uint64_t min_duration;
     bool no_interrupts;
 };
 
 bool selection_has_cpu(const struct call_selection *selection, int cpu);
 
-/* For a selected call that has ended. */
+/* Whether a selected call that has ended also passes `min_duration` and `cpus`. */
 static inline bool selection_counts(const struct call_selection *selection, const struct call *call)
 {
     return call->times.total >= selection->min_duration &&
            (!selection->cpus.count || selection_has_cpu(selection, call->cpu));
 }
 
-/* Any member may be NULL. For a leaf, `begin` and `end` get the same event. */
+/* The callbacks of a walk. Any member may be NULL. For a leaf call, `begin` and `end` get the same event. */
 struct call_visitor {
     void (*begin)(void *context, struct call *call, const struct call_event *event);
     void (*end)(void *context, struct call *call, const struct call_event *event);
-    /* A note, sleep or gap inside this call, which may be the thread. */
+    /*
+     * Called for a note, a sleep or lost events. `inside` is the innermost call, or the thread's placeholder.
+     */
     void (*remark)(void *context, struct call *inside, const struct call_event *event);
     void *context;
-    const int *stop; /* the walk ends early once this is other than 0 */
-    bool wants_text;
+    const int *stop; /* The walk ends early once this is not 0. */
+    bool wants_text; /* Events need their `text`. */
 };
 
 void calls_walk(struct call_source *source, const struct call_selection *selection,
                 const struct call_visitor *visitor);
-/* The same for events that were kept from a run of the source. */
+/* As calls_walk, over events that were saved from an earlier walk of the source. */
 void calls_walk_events(const struct call_source *source, const struct call_event *events, size_t count,
                        const struct call_selection *selection, const struct call_visitor *visitor);
 
-/* Tells whether names match any of some globs, and remembers. */
+/* Matches names against globs, and caches the answer for each name. */
 struct name_matcher {
     const text_list *globs;
     VECTOR(uint8_t) verdicts;

@@ -1,13 +1,19 @@
 #include "analysis/listing/listing.h"
 
-enum { JOB_EVENTS = 4096 };
+/* The size of a job in trace events, and how many of those a record counts as. Both are judgements. */
+enum { JOB_EVENTS = 4096, RECORD_COST = 8 };
+
+static enum pt_detail detail_for(const struct itrace_options *options)
+{
+    if (options->instructions)
+        return DETAIL_BLOCKS;
+    return options->branches && !options->calls && !options->returns ? DETAIL_BRANCHES : DETAIL_CALLS;
+}
 
 void listing_init(struct listing *listing, struct pt_trace *trace, const struct itrace_options *options,
                   const struct sample_filter *filter, bool with_side_band)
 {
-    enum pt_detail detail = options->instructions                                       ? DETAIL_BLOCKS
-                            : options->branches && !options->calls && !options->returns ? DETAIL_BRANCHES
-                                                                                        : DETAIL_CALLS;
+    enum pt_detail detail = detail_for(options);
     *listing =
         (struct listing){.reader = pt_reader_new(
                              trace, (struct pt_reading){.detail = detail, .by_time = true, .filter = filter}),
@@ -53,7 +59,8 @@ static const struct ordered_record *upcoming_record(struct listing *listing)
 
 static void add_record(struct listing *listing)
 {
-    add_item(listing, &(struct listing_item){.record = listing->records.items[listing->next_record++]}, 8);
+    add_item(listing, &(struct listing_item){.record = listing->records.items[listing->next_record++]},
+             RECORD_COST);
 }
 
 /* Adds the records up to `time`, and returns the time of the next. Those without a time all come first. */

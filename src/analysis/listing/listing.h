@@ -1,6 +1,7 @@
 /*
- * A trace and the recording's own samples in one time order, cut into jobs. Each item carries the state that
- * it starts from, so threads can turn different jobs into text.
+ * Merges a decoded Intel PT trace and the recording's own samples into time order, for `script`. The items
+ * are divided into jobs. Each item carries the state from which it starts, so that threads can format
+ * different jobs at once.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 
 struct listing_state {
     struct pt_sampler sampler;
-    uint64_t ratio; /* the last that the queue reported */
+    uint64_t ratio; /* the core-to-bus ratio that the queue last reported */
 };
 
 struct listing_item {
@@ -21,10 +22,10 @@ struct listing_item {
 
 struct listing {
     VECTOR(struct listing_item) items;
-    u64_vector job_ends; /* in `items` */
+    u64_vector job_ends; /* for each job, the index after its last item */
 
     struct pt_reader *reader;
-    bool has_state;
+    bool has_state;               /* The options need `states` to be kept up to date. */
     struct listing_state *states; /* by queue */
     struct time_order order;
     ordered_records records;
@@ -33,6 +34,6 @@ struct listing {
 
 void listing_init(struct listing *listing, struct pt_trace *trace, const struct itrace_options *options,
                   const struct sample_filter *filter, bool with_side_band);
-/* Replaces the items and jobs by the next ones; false at the end. */
+/* Replaces the items and jobs with the next batch. Returns false at the end. */
 bool listing_next(struct listing *listing);
 void listing_free(struct listing *listing);
