@@ -4,6 +4,7 @@
 /* A block for each object lets AddressSanitizer see its bounds. */
 enum { FIRST_BLOCK = 0, LARGEST_BLOCK = 0 };
 #else
+/* Blocks double in size up to one huge page. */
 enum { FIRST_BLOCK = 512, LARGEST_BLOCK = 2 << 20 };
 #endif
 

@@ -1,4 +1,4 @@
-/* Times as integer nanoseconds. */
+/* Units and conversions for times, which are integer nanoseconds everywhere. */
 #pragma once
 
 #include <stdint.h>

@@ -1,6 +1,7 @@
 /*
- * What had to be given up before the kernel would open an event. A set of these travels from the event to the
- * recording's health. Recordings store the values, so they never change.
+ * A concession is an attribute that had to be given up before the kernel would open an event. Each event has
+ * a set of them, which the health notes explain to the user. Recordings store the values, so they must never
+ * change.
  */
 #pragma once
 
@@ -8,7 +9,7 @@ enum concession {
     GAVE_UP_KERNEL_SAMPLES = 1 << 0,
     GAVE_UP_KERNEL_CALL_CHAINS = 1 << 1,
     GAVE_UP_PHYSICAL_ADDRESSES = 1 << 2,
-    GAVE_UP_PRECISION = 1 << 3, /* all of it: a lower level than the highest is what :P asks for */
+    GAVE_UP_PRECISION = 1 << 3, /* entirely; with :P, settling for a lower level is no concession */
     GAVE_UP_INHERIT = 1 << 4,
     GAVE_UP_GROUP_READ = 1 << 5, /* :S, in order to keep inherit */
     GAVE_UP_LOST_COUNTS = 1 << 6,

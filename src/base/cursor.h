@@ -1,6 +1,6 @@
 /*
- * The one way to read bytes from a file. A read past the end yields zeroes and sets `failed`, which stays
- * set, so a parser tests it once per record.
+ * A bounds-checked reader, through which all bytes from files are parsed. A read past the end yields zeroes
+ * and sets `failed`. That flag stays set, so a parser only needs to test it once per record.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 struct cursor {
     const uint8_t *at, *end;
-    bool swapped; /* the bytes are in the other byte order */
+    bool swapped; /* The data's byte order is not this machine's. */
     bool failed;
 };
 
@@ -31,7 +31,7 @@ ALWAYS_INLINE void cursor_fail(struct cursor *cursor)
     cursor->failed = true;
 }
 
-/* Takes `size` bytes; none if there are fewer. */
+/* Takes `size` bytes. If fewer are left, it fails and returns none. */
 ALWAYS_INLINE struct bytes cursor_bytes(struct cursor *cursor, uint64_t size)
 {
     struct bytes taken = {.data = cursor->at, .size = size};
@@ -44,7 +44,10 @@ ALWAYS_INLINE struct bytes cursor_bytes(struct cursor *cursor, uint64_t size)
     return taken;
 }
 
-/* A count from the file, if that many items of `item_size` can follow; otherwise 0. */
+/*
+ * Checks a count that came from the file. Returns it if that many items fit into the bytes left, and
+ * otherwise fails and returns 0.
+ */
 ALWAYS_INLINE size_t cursor_bound(struct cursor *cursor, uint64_t count, size_t item_size)
 {
     if (LIKELY(count <= cursor_left(cursor) / item_size))
@@ -74,6 +77,7 @@ static inline struct bytes cursor_rest(struct cursor *cursor)
     return cursor_bytes(cursor, cursor_left(cursor));
 }
 
+/* Defines load_uN, which reads from any alignment, and cursor_uN. */
 #define CURSOR_INTEGER(bits, swap)                                                                           \
     ALWAYS_INLINE uint##bits##_t load_u##bits(const void *at, bool swapped)                                  \
     {                                                                                                        \
@@ -109,7 +113,7 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
     return 0;
 }
 
-/* A string with its terminator; "" if the terminator is missing. */
+/* Takes a NUL-terminated string. Without a NUL, it fails and returns "". */
 static inline const char *cursor_text(struct cursor *cursor)
 {
     const uint8_t *start = cursor->at,
@@ -122,7 +126,7 @@ static inline const char *cursor_text(struct cursor *cursor)
     return (const char *)start;
 }
 
-/* 64-bit words inside a file, in the file's byte order and at any alignment. */
+/* An array of 64-bit words inside a file, in the file's byte order and at any alignment. */
 struct words {
     const uint8_t *data;
     uint32_t count;

@@ -33,7 +33,7 @@ static bool holds_recording(int descriptor)
     return false;
 }
 
-/* Fails if the destination's name leads to a recording, or to a file that we cannot tell from one. */
+/* Fails if the destination is a recording, or is a file that we cannot read and that might be one. */
 static bool check_no_recording_there(const struct destination *destination, struct error *error)
 {
     const char *name = text_base_name(destination->path);
@@ -59,14 +59,17 @@ static void choose_temporary_name(struct destination *destination)
                                          (unsigned long long)hash_pair(clock_read(CLOCK_REALTIME), getpid()));
 }
 
-/* A file without a name leaves nothing behind if we are killed. Naming it later takes /dev/fd. */
+/*
+ * Creates the file in the destination's directory. An O_TMPFILE file leaves nothing behind if we are killed,
+ * but naming it later needs /dev/fd.
+ */
 static int create_beside(struct destination *destination)
 {
     unsigned mode = destination->kind == DESTINATION_RESULT ? 0666 : 0600;
     int descriptor = access("/dev/fd", X_OK) == 0
                          ? openat(destination->directory, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, mode)
                          : -1;
-    /* NFS and FAT have no such files. */
+    /* NFS and FAT do not support O_TMPFILE. */
     if (descriptor < 0) {
         choose_temporary_name(destination);
         descriptor = openat(destination->directory, destination->temporary,
@@ -117,10 +120,13 @@ static bool cannot_create(const struct destination *destination, struct error *e
         return FAIL(error, "cannot create %s: %m", destination->path);
     error_set(error, "cannot create %s: the path leads through another user's symbolic link, or a loop",
               destination->path);
-    return REMEDY(error, "Root follows no such link. Give the directory's real path.");
+    return REMEDY(error, "As root, perfglass does not follow such links. Give the directory's real path.");
 }
 
-/* Finds the directory and decides how to write. Unless `is_file` is then set, `target` is what is there. */
+/*
+ * Opens the directory and decides how to write. If `is_file` is then false, `target` describes the device or
+ * pipe.
+ */
 static bool locate(struct destination *destination, struct stat *target, struct error *error)
 {
     const char *name = text_base_name(destination->path);
@@ -225,7 +231,10 @@ static bool give_temporary_name(struct destination *destination)
     return linkat(AT_FDCWD, nameless, destination->directory, destination->temporary, AT_SYMLINK_FOLLOW) == 0;
 }
 
-/* If the name cannot be had, as when another recorder is using it, a numbered one still saves the data. */
+/*
+ * If the wanted name is not available, as when another recorder is using it, the recording gets a numbered
+ * name.
+ */
 static bool name_recording(struct destination *destination, bool may_move_earlier)
 {
     int directory = destination->directory;
@@ -303,7 +312,8 @@ static bool recover(struct destination *destination, text_list *remarks, struct 
     return true;
 }
 
-static void step_aside(struct destination *destination, text_list *remarks)
+/* Renames the recording to NAME.failed, and restores the earlier one. */
+static void rename_as_failed(struct destination *destination, text_list *remarks)
 {
     int directory = destination->directory;
     const char *wanted = text_base_name(destination->wanted_path);
@@ -318,7 +328,7 @@ static void step_aside(struct destination *destination, text_list *remarks)
                             restored ? " is still the earlier recording" : ""));
 }
 
-static void withdraw(struct destination *destination)
+static void delete_and_restore(struct destination *destination)
 {
     if (destination->is_published && is_at_its_path(destination))
         unlinkat(destination->directory, text_base_name(destination->path), 0);
@@ -332,7 +342,7 @@ bool destination_settle(struct destination *destination, enum run_outcome outcom
     if (!destination->is_file)
         return true;
     if (outcome == RUN_SAVED_NOTHING) {
-        withdraw(destination);
+        delete_and_restore(destination);
         return true;
     }
     if (!destination_publish(destination, &(struct error){0}) || !is_at_its_path(destination))
@@ -343,7 +353,7 @@ bool destination_settle(struct destination *destination, enum run_outcome outcom
     else if (outcome == RUN_SUCCEEDED)
         rotation_commit(rotation, destination->directory);
     else if (outcome == RUN_FAILED_AT_ONCE && rotation->moved_earlier)
-        step_aside(destination, remarks);
+        rename_as_failed(destination, remarks);
     if (rotation->displaced) {
         AUTO_FREE char *kept = path_beside(destination, rotation->displaced);
         vector_push(remarks,

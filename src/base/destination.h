@@ -1,7 +1,7 @@
 /*
- * A file that is about to be written. It gets its name only when it is published, so a run that fails or is
- * interrupted leaves the earlier file of that name alone. No destination ever overwrites a recording. No
- * other user's link is followed on the way: see trusted_path.h.
+ * Creates output files safely. A file gets its name only when it is published, so a run that fails or is
+ * interrupted leaves the earlier file of that name alone. A recording is never overwritten. Root does not
+ * follow other users' symbolic links in the path: see trusted_path.h.
  */
 #pragma once
 
@@ -22,7 +22,8 @@ struct destination {
     char *wanted_path;
     char *temporary; /* its name in the directory before it is published; NULL if it has none */
     bool is_stream;  /* it cannot seek */
-    bool is_file;    /* we created it, unlike a device, a pipe or an inherited descriptor */
+    /* We created a regular file, and did not open a device, a pipe or an inherited descriptor. */
+    bool is_file;
     bool is_published;
     struct rotation rotation;
 };
@@ -51,8 +52,9 @@ enum run_outcome {
 };
 
 /*
- * Ends a recording. Unless the outcome is RUN_SAVED_NOTHING, `path` names this very recording afterwards,
- * even if somebody has deleted or replaced it meanwhile. Appends to `remarks` what the user would not expect.
+ * Ends a recording, and keeps, restores or deletes the earlier files as `outcome` says. Unless that is
+ * RUN_SAVED_NOTHING, `path` names this recording afterwards, even if somebody deleted or replaced it
+ * meanwhile. Anything that the user would not expect is explained in sentences appended to `remarks`.
  */
 bool destination_settle(struct destination *destination, enum run_outcome outcome, text_list *remarks,
                         struct error *error);

@@ -1,4 +1,7 @@
-/* An error is a value: what failed and why, then what to do. Only `cli` prints one. */
+/*
+ * Errors as values: a message that says what failed and why, and a remedy that says what to do. Only `cli`
+ * prints them.
+ */
 #pragma once
 
 #include "base/memory.h"
@@ -6,9 +9,10 @@
 struct error {
     char message[1024];
     char remedy[512];
-    bool usage; /* the command line is at fault */
+    bool usage; /* The command line is at fault. */
 };
 
+/* Replaces the whole error, so set the remedy afterwards. */
 void error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 void error_set_remedy(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 

@@ -59,7 +59,7 @@ static void guard_against_shrinking(void)
               NULL);
 }
 
-/* Views are writable because libelf may convert headers in place. */
+/* The mappings are writable because libelf may convert headers in place. */
 static bool map_private(int descriptor, size_t size, int flags, struct bytes *mapped)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

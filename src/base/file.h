@@ -1,4 +1,4 @@
-/* Files as bytes: mapped or read whole. Functions that return false or -1 leave the cause in errno. */
+/* Maps files or reads them whole. A function that returns false or -1 leaves the cause in errno. */
 #pragma once
 
 #include "base/error.h"
@@ -7,7 +7,9 @@
 
 #include <sys/stat.h>
 
-/* Opens a path that came from a recording. Only a regular file is opened, so a FIFO or device has no effect.
+/*
+ * Opens a path that came from a recording. It opens only regular files, because opening a FIFO or a device
+ * could block or have side effects.
  */
 int file_open_regular(int directory, const char *path, int extra_flags, struct stat *status);
 
@@ -16,18 +18,24 @@ static inline bool file_is_same(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* A private view of a file. If the file shrinks, the missing part reads as zeroes and file_shrank says so. */
+/*
+ * Maps a file privately. If the file shrinks later, the missing part reads as zeroes instead of raising
+ * SIGBUS.
+ */
 bool file_map(int descriptor, size_t size, struct bytes *mapped);
 /* file_open_regular and file_map in one. */
 bool file_map_regular(const char *path, struct bytes *mapped);
-/* As file_map, but a copy that later changes to the file do not reach. */
+/* As file_map, but makes a copy, which later changes to the file do not affect. */
 bool file_snapshot(int descriptor, size_t size, struct bytes *mapped);
 void file_unmap(struct bytes *mapped);
+/* Whether any mapped file has shrunk while it was being read. */
 bool file_shrank(void);
-/* A reader that stops at the first zeroes meets no missing page, so file_shrank also checks the latest file
- * given here. */
+/*
+ * Makes file_shrank also check the size of this file, in place of the one given before. A reader that stops
+ * at the first zeroes may never touch a missing page.
+ */
 void file_watch(int descriptor, off_t size);
-/* Gives back the memory behind part of a view from file_map. It stays readable. */
+/* Releases the memory behind part of a mapping from file_map. That part stays readable. */
 void file_release(const uint8_t *start, const uint8_t *end);
 
 /* Appends everything up to the end of the file. */

@@ -124,7 +124,9 @@ char *event_name_of(const struct perf_event_attr *attr)
 {
     AUTO_OUTPUT struct output name = {0};
     append_base_name(&name, attr);
-    const char *level = attr->exclude_kernel == attr->exclude_user ? "" : attr->exclude_kernel ? "u" : "k";
+    const char *level = "";
+    if (attr->exclude_kernel != attr->exclude_user)
+        level = attr->exclude_kernel ? "u" : "k";
     if (*level || attr->precise_ip)
         output_format(&name, ":%s%.*s", level, (int)attr->precise_ip, "ppp");
     return text_copy(output_string(&name));

@@ -27,9 +27,12 @@ static inline uint32_t attr_extended_type(const struct perf_event_attr *attr)
     return attr_is_generic_hardware(attr) ? (uint32_t)(attr->config >> PERF_PMU_TYPE_SHIFT) : 0;
 }
 
-/* "cpu_core" for "cpu_core/cycles/u", to be freed; NULL if the name does not begin with a PMU. */
+/*
+ * Returns "cpu_core" for "cpu_core/cycles/u", or NULL if the name does not begin with a PMU. The caller frees
+ * it.
+ */
 char *event_name_pmu(const char *name);
-/* "cycles:u" for "cpu_core/cycles/u", to be freed. Only the PMU of one kind of core is taken off. */
+/* Returns "cycles:u" for "cpu_core/cycles/u". The name of any PMU but a core's stays. The caller frees it. */
 char *event_name_without_core_pmu(const char *name);
-/* A name, to be freed, for an event of which only the attributes are known. */
+/* Makes up a name for an event of which only the attributes are known. The caller frees it. */
 char *event_name_of(const struct perf_event_attr *attr);

@@ -1,4 +1,7 @@
-/* Counts of values in bins that grow with them: each power of two is cut into 2^`bits` bins. */
+/*
+ * Log-linear histograms: each power of two (an octave) is divided into 2^`bits` bins of equal width. A
+ * histogram is a plain array of HISTOGRAM_BINS(bits) counts.
+ */
 #pragma once
 
 #include "base/memory.h"
@@ -28,7 +31,7 @@ static inline uint64_t histogram_at_rank(const uint64_t *bins, unsigned bits, ui
     return histogram_floor(bin, bits) + (histogram_floor(bin + 1, bits) - histogram_floor(bin, bits)) / 2;
 }
 
-/* Adds to octaves[n] the values that take n bits. Those are the bins for a `bits` of 0. */
+/* Adds to octaves[n] the number of values that are n bits long. */
 static inline void histogram_by_octave(const uint64_t *bins, unsigned bits, uint64_t octaves[OCTAVES])
 {
     for (size_t bin = 0; bin < HISTOGRAM_BINS(bits); bin++)

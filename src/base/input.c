@@ -64,7 +64,10 @@ static bool spool_stream(int source, const char *name, struct bytes *mapped, str
     if (spool < 0)
         return false;
     AUTO_FREE uint8_t *buffer = memory_new(1, READ_SIZE);
-    /* Every format has these bytes early on, so an endless stream without them need not fill the disk. */
+    /*
+     * Every format has a CR or LF byte early on. Checking that keeps an endless stream of zeroes from filling
+     * the disk.
+     */
     bool has_line_end = false;
     for (ssize_t got, total = 0; (got = TEMP_FAILURE_RETRY(read(source, buffer, READ_SIZE))); total += got) {
         if (got < 0)
@@ -116,12 +119,17 @@ static const struct foreign_form {
     {.start = "_?_?_?_?_?", .what = "UTF-16 text", .converter = "iconv -f UTF-16BE -t UTF-8"},
 };
 
+static bool byte_matches(uint8_t byte, char pattern)
+{
+    if (pattern == '_')
+        return byte == 0;
+    return pattern == '?' ? byte != 0 : byte == (uint8_t)pattern;
+}
+
 static bool starts_like(struct bytes contents, const char *start)
 {
     for (size_t i = 0; start[i]; i++)
-        if (i == contents.size || !(start[i] == '_'   ? !contents.data[i]
-                                    : start[i] == '?' ? contents.data[i]
-                                                      : contents.data[i] == (uint8_t)start[i]))
+        if (i == contents.size || !byte_matches(contents.data[i], start[i]))
             return false;
     return true;
 }

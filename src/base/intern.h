@@ -1,13 +1,16 @@
 /*
- * Stores each distinct string once, so that equal strings are equal pointers. Strings live as long as the
- * table. All zeroes is the empty table. One thread at a time.
+ * Interns strings: each distinct string is stored once, so equal strings are equal pointers. They live as
+ * long as the table. A zeroed struct is an empty table. It is not thread-safe.
  */
 #pragma once
 
 #include "base/arena.h"
 #include "base/map.h"
 
-/* 128 bits of hash. Data with equal digests is taken to be equal: no run holds enough to collide. */
+/*
+ * A 128-bit hash. Data with equal digests is taken to be equal, since a collision is far too unlikely to
+ * matter.
+ */
 struct digest {
     uint64_t low, high;
 };

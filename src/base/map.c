@@ -19,7 +19,7 @@ void map_remove(struct map *map, uint64_t first, uint64_t second)
     struct map_entry *removed = map_probe(map, first, second);
     *removed = (struct map_entry){0};
     map->count--;
-    /* The entries behind the hole may have probed past it. */
+    /* The entries after the hole may have probed past it, so insert them again. */
     for (size_t slot = (size_t)(removed - map->entries) + 1;; slot++) {
         struct map_entry *next = &map->entries[slot & (map->capacity - 1)], moved = *next;
         if (!moved.value)

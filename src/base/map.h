@@ -1,5 +1,5 @@
 /*
- * A hash table from a pair of integers to an integer or pointer. All zeroes is the empty map. The value 0
+ * A hash table from a pair of integers to an integer or pointer. A zeroed struct is an empty map. The value 0
  * means "absent", so it cannot be stored. Threads may share a map that nobody changes.
  */
 #pragma once
@@ -7,12 +7,13 @@
 #include "base/memory.h"
 
 struct map_entry {
-    uint64_t first, second;
+    uint64_t first, second; /* the key */
     union {
         uint64_t value;
         void *pointer;
     };
 };
+_Static_assert(sizeof(void *) == sizeof(uint64_t), "an entry that holds a pointer is tested through `value`");
 
 struct map {
     struct map_entry *entries;
@@ -50,7 +51,10 @@ ALWAYS_INLINE void *map_get_pointer(const struct map *map, uint64_t first, uint6
 
 void map_grow(struct map *map);
 
-/* The entry for this key. If its value is 0 it is new, and the caller sets it before the map's next use. */
+/*
+ * Finds or adds the entry for this key. A new entry's value is 0, and the caller must set it before the map
+ * is used again.
+ */
 ALWAYS_INLINE struct map_entry *map_put(struct map *map, uint64_t first, uint64_t second)
 {
     if (UNLIKELY(map->count * 8 >= map->capacity * 5))

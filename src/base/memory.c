@@ -19,8 +19,10 @@ static void *checked(void *memory)
 
 static void *prefer_huge_pages(char *memory, size_t size)
 {
-    /* The allocator gives so large a block a mapping of its own, which it moves without copying if it is one
-     * piece. */
+    /*
+     * malloc gives so large a block a mapping of its own. Advise all of that mapping: if it were split,
+     * realloc could no longer move it without copying.
+     */
     size_t lead = (uintptr_t)memory % SMALL_PAGE;
     if (size >= 2 * HUGE_PAGE)
         madvise(memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);

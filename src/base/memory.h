@@ -28,7 +28,10 @@
 #define AUTO_FREE CLEANUP(pointer_release)
 #define AUTO_CLOSE CLEANUP(descriptor_close)
 
-/* These end the program with a message when memory runs out. New memory is zeroed; resized memory is not. */
+/*
+ * These end the program with a message when memory runs out. New memory is zeroed, but what memory_resize
+ * adds is not.
+ */
 NEVER_NULL void *memory_new(size_t count, size_t size);
 NEVER_NULL void *memory_resize(void *old, size_t count, size_t size);
 NEVER_NULL char *text_copy(const char *text);
@@ -38,15 +41,20 @@ NEVER_NULL char *text_format_list(const char *format, va_list arguments)
     __attribute__((format(printf, 1, 0)));
 #define NEW(type) ((type *)memory_new(1, sizeof(type)))
 
-/* Zeroed memory for big tables, on huge pages where the kernel has them: page faults dominate otherwise. */
+/*
+ * Zeroed memory for big tables. It uses huge pages where possible, because page faults would dominate the
+ * time.
+ */
 NEVER_NULL void *pages_new(size_t size);
-/* As pages_new, for a table that is read before it is written: that would otherwise cost each page two
- * faults. */
+/*
+ * As pages_new, but touches every page. A page that is read before it is written would otherwise fault twice.
+ */
 NEVER_NULL void *pages_new_present(size_t size);
 void pages_free(void *pages, size_t size);
-/* Whole pages, followed by `fence` bytes that fault. Release both with munmap. */
+/* Allocates whole pages, followed by `fence` bytes that fault when accessed. Release both with munmap. */
 NEVER_NULL void *pages_new_fenced(size_t size, size_t fence);
 
+/* Frees the pointer at this address. It is the cleanup function of AUTO_FREE and AUTO_VECTOR. */
 void pointer_release(void *address_of_pointer);
 /* Closes *descriptor if it is open, and marks it closed. */
 void descriptor_close(int *descriptor);

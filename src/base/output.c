@@ -32,7 +32,7 @@ void output_terminated(struct output *out, const char *text)
     output_bytes(out, text, strlen(text) + 1);
 }
 
-/* Reserves a filled field for a number of `digits` digits, and returns its end. */
+/* Appends a field of `fill` characters for a number of `digits` digits, and returns its end. */
 ALWAYS_INLINE char *number_field(struct output *out, unsigned digits, unsigned width, char fill)
 {
     char *start = output_room(out, WIDEST_NUMBER);
@@ -74,7 +74,7 @@ void output_signed(struct output *out, int64_t value, unsigned width)
     out->data[out->size - digits - 1] = '-';
 }
 
-/* Eight digits at once, in the order of text. */
+/* Converts to eight hexadecimal digits at once, in the order in which they are printed. */
 ALWAYS_INLINE uint64_t hex_digits(uint32_t value)
 {
     uint64_t spread = ((uint64_t)value << 16 | value) & 0x0000ffff0000ffff;
@@ -152,7 +152,9 @@ struct short_text short_text_duration(double nanoseconds)
     double value = nanoseconds;
     for (; value >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
         value /= 1000;
-    int decimals = unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    int decimals = 0;
+    if (unit > 0 && value < 99.95)
+        decimals = value < 9.995 ? 2 : 1;
     struct short_text result;
     snprintf(result.text, sizeof result.text, "%.*f %s", decimals, value, units[unit]);
     return result;

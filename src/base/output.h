@@ -1,6 +1,6 @@
 /*
- * A byte buffer for building text and records, with number formatting that avoids printf. All zeroes is an
- * empty buffer. Appending never writes anywhere: output_drain does.
+ * A growing byte buffer for building text and records, with number formatting that is faster than printf. A
+ * zeroed struct is an empty buffer. Nothing is written to a file until output_drain is called.
  */
 #pragma once
 
@@ -79,14 +79,14 @@ ALWAYS_INLINE void output_u64(struct output *out, uint64_t value)
 
 /* Unsigned LEB128. */
 void output_varint(struct output *out, uint64_t value);
-/* A string with its terminator. */
+/* Appends a string and its NUL. */
 void output_terminated(struct output *out, const char *text);
 
 /* Numbers as text, right-aligned in at least `width` columns (at most 32). */
 void output_decimal(struct output *out, uint64_t value, unsigned width, char fill);
 void output_signed(struct output *out, int64_t value, unsigned width);
 void output_hex(struct output *out, uint64_t value, unsigned width);
-/* Three digits and a unit: 12.3 ms */
+/* Appends three significant digits and a unit, as in "12.3 ms". */
 void output_duration(struct output *out, double nanoseconds);
 void output_format(struct output *out, const char *format, ...) PRINTF_LIKE(2);
 
@@ -101,6 +101,7 @@ struct short_text {
 };
 struct short_text short_text_grouped(uint64_t value);
 struct short_text short_text_duration(double nanoseconds);
+/* GROUPED separates thousands with commas, and DURATION formats as output_duration does. */
 #define GROUPED(value) (short_text_grouped(value).text)
 #define DURATION(nanoseconds) (short_text_duration((double)(nanoseconds)).text)
 /* The ending of a regular noun after this count, as in "%s sample%s". */

@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-/* All names are those of entries in one directory. All zeroes means that nothing has been moved. */
+/* All names are entries of one directory. A zeroed struct means that nothing has been moved. */
 struct rotation {
     bool moved_earlier;  /* an earlier file became NAME.old */
     struct stat earlier; /* identifies that file */

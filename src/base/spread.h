@@ -1,10 +1,13 @@
-/* Mean and spread of values that come one at a time. All zeroes is empty. */
+/*
+ * The running mean and standard deviation of a series of values (Welford's method). A zeroed struct is empty.
+ */
 #pragma once
 
 #include <math.h>
 
 struct spread {
-    double count, mean, squares;
+    double count, mean;
+    double squares; /* the sum of the squared distances from the mean */
 };
 
 static inline void spread_add(struct spread *spread, double value)

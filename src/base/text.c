@@ -114,7 +114,10 @@ static void skip(struct bytes *text, size_t count)
     text->size -= count;
 }
 
-/* A carriage return alone ends a line only where no newline is near, so the usual line is searched once. */
+/*
+ * A carriage return alone ends a line only if no newline is near. That way, a usual line is searched only
+ * once.
+ */
 static const uint8_t *find_line_end(struct bytes text)
 {
     enum { NEAR = 1024 };
@@ -172,7 +175,10 @@ static void open_utf8_locale(void)
     utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 }
 
-/* Output is UTF-8 whatever the user's locale. Returns the locale to go back to. */
+/*
+ * Switches this thread to UTF-8, which the output is in whatever the user's locale. Returns the previous
+ * locale.
+ */
 static locale_t enter_utf8(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -231,7 +237,7 @@ void output_printable(struct output *out, const char *text)
     output_printable_part(out, text, strlen(text));
 }
 
-/* Walks the text up to `limit` columns; returns the bytes passed. */
+/* Measures the text up to `limit` columns, and returns how many bytes that covers. */
 static size_t measure(const char *text, size_t length, size_t limit, size_t *columns)
 {
     size_t at = *columns = plain_prefix(text, MIN(length, limit));

@@ -33,7 +33,7 @@ bool text_has_word(const char *words, const char *word);
 int text_index(const char *text, const char *const *names, size_t count);
 #define TEXT_INDEX(text, names) text_index(text, names, COUNT_OF(names))
 
-/* The whole text as a number: decimal, or hexadecimal after 0x. */
+/* Each parses the whole text, or returns false. A number is decimal, or hexadecimal after 0x. */
 bool text_to_number(const char *text, uint64_t *value);
 /* A number with an optional K, M or G (powers of 1024) or B. */
 bool text_to_size(const char *text, uint64_t *bytes);
@@ -47,7 +47,7 @@ bool text_to_list(const char *text, int limit, int_vector *numbers);
 bool text_next_line(struct bytes *rest, struct bytes *line);
 /* Takes hexadecimal digits, after optional blanks and 0x, off the front of `text`. */
 bool text_take_hex(struct bytes *text, uint64_t *value);
-/* Whether there were any. */
+/* Takes blanks off the front of `text`, and returns whether there were any. */
 bool text_skip_blanks(struct bytes *text);
 
 static inline void text_trim_end(struct bytes *text)
@@ -58,7 +58,10 @@ static inline void text_trim_end(struct bytes *text)
 
 /* The length of the well-formed UTF-8 character at `text` and its code point, or 0. */
 size_t text_decode(const char *text, size_t length, uint32_t *code_point);
-/* Appends text with control characters and invalid UTF-8 as \xNN, so that it stays one harmless line. */
+/*
+ * Appends text with control characters and invalid UTF-8 escaped as \xNN, so that it is one line that is safe
+ * for a terminal.
+ */
 void output_printable(struct output *out, const char *text);
 void output_printable_part(struct output *out, const char *text, size_t length);
 /* The terminal columns that printable text takes. */

@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+/* The kernel's own limit, MAXSYMLINKS. */
 enum { MOST_LINKS = 40 };
 
 bool user_is_trusted(uid_t owner)
@@ -21,7 +22,10 @@ bool user_is_trusted(uid_t owner)
 
 static int walk(int directory, const char *path, int *links_left);
 
-/* Each step holds what it has looked at, so nobody can exchange that for a link afterwards. */
+/*
+ * Opens one component. It is checked through its descriptor, so nobody can swap it for a link after the
+ * check.
+ */
 static int step(int directory, const char *name, int *links_left)
 {
     AUTO_CLOSE int entry = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);

@@ -1,6 +1,6 @@
 /*
- * Paths that root walks. Another user's symbolic link could lead anywhere, so root follows only its own and
- * those of the user who ran sudo. For other users, the kernel's permissions are the guard.
+ * Resolves paths safely for root. Another user's symbolic link could lead anywhere, so root follows only its
+ * own links and those of the user who ran sudo. Other users are protected by the kernel's permission checks.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* A typed growing array. All zeroes is the empty vector. Growing moves the items. */
+/*
+ * A typed growing array. A zeroed struct is an empty vector. Growing moves the items, which invalidates
+ * pointers to them.
+ */
 #pragma once
 
 #include "base/memory.h"
@@ -15,8 +18,9 @@ typedef VECTOR(int) int_vector;
 /* Owns its strings: see text_list_free. */
 typedef VECTOR(char *) text_list;
 
-/* `items` comes first, so releasing it releases the vector. */
+/* Frees a vector's items at the end of its scope. */
 #define AUTO_VECTOR CLEANUP(pointer_release)
+_Static_assert(offsetof(u64_vector, items) == 0, "AUTO_VECTOR frees the pointer at the start of a vector");
 
 #define vector_item_size(v) sizeof(__typeof__(*(v)->items))
 

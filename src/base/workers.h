@@ -1,4 +1,7 @@
-/* Running numbered jobs on all cores, and the little that jobs need to cooperate. */
+/*
+ * Runs numbered jobs on all cores, and provides what jobs need to cooperate: lazy initialisation, scoped
+ * locks and ordered output.
+ */
 #pragma once
 
 #include "base/output.h"
@@ -8,10 +11,13 @@
 
 enum { MOST_WORKERS = 32 };
 
-/* The CPUs that this process may use, or $PERFGLASS_THREADS. */
+/* The number of worker threads: the CPUs that this process may use, or $PERFGLASS_THREADS. */
 unsigned workers_available(void);
 
-/* `worker` is below workers_available(), and no two jobs with the same one run at once. */
+/*
+ * `worker` is below workers_available(). Jobs with the same `worker` never run at once, so it can index
+ * per-thread state.
+ */
 typedef void job_function(void *context, unsigned worker, size_t job);
 
 /* Runs jobs 0 to count-1, started in that order, and returns when all are done. */
@@ -25,7 +31,7 @@ double progress_fraction(void);
 bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
 
 /*
- * Lazy initialisation of shared data; all zeroes means not yet done:
+ * Lazy initialisation of shared data. A zeroed struct means that it has not been done yet. Use it like this:
  *     if (once_begin(&once)) { ...; once_end(&once); }
  */
 struct once {
@@ -55,22 +61,30 @@ static inline void mutex_release(pthread_mutex_t **held)
     pthread_mutex_unlock(*held);
 }
 
-/* Lets jobs write to one descriptor in job order. All zeroes but the descriptor is ready for job 0. */
+/* Lets jobs write to one descriptor in job order. To start, zero it and set the descriptor. */
 struct ordered_writer {
     int descriptor;
     atomic_int failure; /* errno of the first write that failed */
     size_t skip;        /* bytes to drop from the very start, such as a first comma */
-    atomic_size_t turn;
+    atomic_size_t turn; /* the job that may write now */
     pthread_mutex_t mutex;
     pthread_cond_t turn_changed;
 };
 
-/* Waits for the job's turn and drains `out`. Every job calls this, the last time with `last` set. */
+/*
+ * Waits for the job's turn, then writes and empties `out`. Every job must end with a call that has `last`
+ * set.
+ */
 void ordered_write(struct ordered_writer *writer, size_t job, struct output *out, bool last);
 
-/* Call this between lines. A job that is ahead of its turn holds some megabytes before it waits. */
+/*
+ * The job whose turn it is writes in blocks of the first size. Others buffer up to the second, and then wait.
+ */
+enum { ORDERED_BLOCK = 128 << 10, ORDERED_BACKLOG = 12 << 20 };
+
+/* Writes `out` if enough has gathered. Call it between lines. */
 static inline void ordered_spill(struct ordered_writer *writer, size_t job, struct output *out)
 {
-    if (out->size >= 1 << 17 && (out->size >= 12 << 20 || writer->turn == job))
+    if (out->size >= ORDERED_BLOCK && (out->size >= ORDERED_BACKLOG || writer->turn == job))
         ordered_write(writer, job, out, false);
 }
