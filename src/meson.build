@@ -282,6 +282,7 @@ sources = files(
   'view/jitter/jitter_tables.c',
   'view/jitter/jitter_text.c',
   'view/jitter/jump_view.c',
+  'view/output/flame_layout.c',
   'view/output/health_view.c',
   'view/output/histogram_table.c',
   'view/output/json.c',

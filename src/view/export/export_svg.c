@@ -1,30 +1,29 @@
-/* A flame graph as a plain picture: no script, and a tooltip on each frame. */
+/* A flame graph as an SVG picture. It contains no script; each frame has a tooltip. */
 #include "view/export/exports.h"
 
 #include "analysis/profile/merged_tree.h"
 #include "base/text.h"
+#include "view/output/flame_layout.h"
 #include "view/output/health_view.h"
 #include "view/page/page.h"
 
 #include <math.h>
 
-enum { WIDTH = 1200, MARGIN = 10, ROW = 16, TITLE_HEIGHT = 34, LETTERS_IN_LINE = 160 };
+/* In pixels. The advance of a 12 px monospace font is about 0.6 of its size. */
+enum { WIDTH = 1200, MARGIN = 10, ROW = 16, TITLE_HEIGHT = 34 };
 #define LETTER_WIDTH 7.25
-#define NARROWEST 0.2
-
-struct box {
-    uint32_t node, depth;
-    uint64_t start;
-};
+#define NARROWEST_BOX 0.2
+/* The notes below the graph are wrapped to this many letters, which just fit the width. */
+enum { LETTERS_IN_LINE = 160 };
 
 struct picture {
     const struct profile *profile;
     const struct profile_event *event;
     struct merged_tree merged;
-    uint64_t *now, *before; /* each merged node's total; the latter only in a comparison */
-    double cost_ratio;
-    VECTOR(struct box) boxes;
-    uint32_t deepest;
+    uint64_t *now;     /* The total weight of each merged node. In a comparison, that of the later side. */
+    uint64_t *before;  /* The same for the earlier side, or NULL if this is no comparison. */
+    double cost_ratio; /* As in struct export_request. */
+    uint32_t deepest;  /* The depth of the top row of boxes. */
 };
 
 static uint64_t *totals_of_side(const struct picture *picture, bool is_comparison, bool before)
@@ -47,27 +46,16 @@ static uint64_t *totals_of_side(const struct picture *picture, bool is_compariso
     return totals;
 }
 
-static double width_of(const struct picture *picture, uint64_t weight)
+static void list_children(void *context, const struct flame_box *parent, flame_node_list *children)
 {
-    return (WIDTH - 2 * MARGIN) * (double)weight / (double)MAX(picture->now[0], 1);
+    const struct picture *picture = context;
+    call_tree_each_child(child, &picture->merged.tree, parent->node.id)
+        vector_push(children, (struct flame_node){.id = child, .weight = picture->now[child]});
 }
 
-static void lay_out(struct picture *picture)
-{
-    vector_push(&picture->boxes, (struct box){0});
-    for (size_t i = 0; i < picture->boxes.count; i++) {
-        struct box parent = picture->boxes.items[i];
-        picture->deepest = parent.depth;
-        call_tree_each_child(child, &picture->merged.tree, parent.node) {
-            if (width_of(picture, picture->now[child]) >= NARROWEST)
-                vector_push(&picture->boxes,
-                            (struct box){.node = child, .depth = parent.depth + 1, .start = parent.start});
-            parent.start += picture->now[child];
-        }
-    }
-}
-
-/* As a percentage of the earlier total; or, when shares are compared, in percentage points. */
+/*
+ * How much a node grew, as a percentage of the earlier total. When shares are compared, in percentage points.
+ */
 static double growth_of(const struct picture *picture, uint32_t node)
 {
     double whole = (double)picture->now[0] * (picture->cost_ratio > 0 ? picture->cost_ratio : 1);
@@ -75,6 +63,10 @@ static double growth_of(const struct picture *picture, uint32_t node)
            percent_of((double)picture->before[node], (double)picture->before[0]);
 }
 
+/*
+ * In a comparison, red marks growth and blue shrinkage. Otherwise kernel code is blue, user code orange,
+ * inlined code paler and unnamed code grey. A hash of the name varies the tint, so that neighbours differ.
+ */
 static void put_colour(const struct picture *picture, uint32_t node, const struct frame *frame,
                        struct output *out)
 {
@@ -85,36 +77,35 @@ static void put_colour(const struct picture *picture, uint32_t node, const struc
         output_format(out, "#%02x%02x%02x", growth > 0 ? 245 : pale, pale, growth > 0 ? pale : 245);
     } else if (frame->unnamed || frame->unseen || !node) {
         output_text(out, "#cfcac6");
+    } else if (frame->kernel) {
+        output_format(out, "#8c%02xf0", 150 + tint);
     } else {
-        output_format(out,
-                      frame->kernel    ? "#8c%02xf0"
-                      : frame->inlined ? "#e6%02xaa"
-                                       : "#fa%02x6e",
-                      150 + tint);
+        output_format(out, frame->inlined ? "#e6%02xaa" : "#fa%02x6e", 150 + tint);
     }
 }
 
-static void draw_box(const struct picture *picture, const struct box *box, struct output *out)
+static void draw_box(const struct picture *picture, const struct flame_box *box, struct output *out)
 {
+    uint32_t node = box->node.id;
     const struct frame *frame =
-        box->node ? &picture->profile->frames.items[picture->merged.tree.nodes.items[box->node].label]
-                  : &(struct frame){.name = "all"};
-    uint64_t weight = picture->now[box->node];
-    double left = MARGIN + width_of(picture, box->start),
-           width = box->node ? width_of(picture, weight) : WIDTH - 2 * MARGIN;
+        node ? &picture->profile->frames.items[picture->merged.tree.nodes.items[node].label]
+             : &(struct frame){.name = "all"};
+    uint64_t weight = box->node.weight;
+    double left = MARGIN + box->left, width = box->width;
     unsigned top = TITLE_HEIGHT + (picture->deepest - box->depth) * ROW;
     static const char *const measure_words[] = {
-        [UNIT_EVENTS] = " events", [UNIT_NANOSECONDS] = "", [UNIT_SAMPLES] = " samples"};
+        [UNIT_EVENTS] = " event", [UNIT_NANOSECONDS] = "", [UNIT_SAMPLES] = " sample"};
     enum weight_unit measure = profile_event_measure(picture->event);
     output_text(out, "<g><title>");
     output_markup(out, frame->name);
-    output_format(out, " (%s%s, %.2f%%", measure == UNIT_NANOSECONDS ? DURATION(weight) : GROUPED(weight),
-                  measure_words[measure], percent_of((double)weight, (double)picture->now[0]));
+    output_format(out, " (%s%s%s, %.2f%%", measure == UNIT_NANOSECONDS ? DURATION(weight) : GROUPED(weight),
+                  measure_words[measure], measure == UNIT_NANOSECONDS ? "" : PLURAL(weight),
+                  percent_of((double)weight, (double)picture->now[0]));
     if (picture->before)
-        output_format(out, "; %+.2f%%", growth_of(picture, box->node));
+        output_format(out, "; %+.2f%%", growth_of(picture, node));
     output_format(out, ")</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"", left, top,
                   width, ROW - 1);
-    put_colour(picture, box->node, frame, out);
+    put_colour(picture, node, frame, out);
     output_text(out, "\"/>");
     size_t letters = (size_t)(MAX(width - 4, 0) / LETTER_WIDTH), length = strlen(frame->name),
            fitting = text_fit(frame->name, length, letters);
@@ -144,7 +135,14 @@ void export_svg(const struct export_request *request, struct sink *sink)
     picture.now = totals_of_side(&picture, request->is_comparison, false);
     picture.before = request->is_comparison ? totals_of_side(&picture, true, true) : NULL;
     picture.cost_ratio = request->cost_ratio;
-    lay_out(&picture);
+    AUTO_VECTOR flame_box_list boxes =
+        flame_lay_out(&(struct flame_request){.list_children = list_children,
+                                              .context = &picture,
+                                              .root = {.weight = picture.now[0]},
+                                              .width = WIDTH - 2 * MARGIN,
+                                              .narrowest = NARROWEST_BOX,
+                                              .most_levels = SIZE_MAX});
+    picture.deepest = vector_last(&boxes)->depth;
     struct sink health = {.descriptor = -1, .columns = LETTERS_IN_LINE};
     CLEANUP(text_list_free) text_list lines = {0};
     health_print(&profile->health, &health, "");
@@ -159,7 +157,7 @@ void export_svg(const struct export_request *request, struct sink *sink)
     AUTO_FREE char *title = text_format("%s: %s%s", request->title, picture.event->name,
                                         picture.before ? " (red grew, blue shrank)" : "");
     draw_line(&sink->out, TITLE_HEIGHT / 2 + 4, title);
-    vector_each(box, &picture.boxes) {
+    vector_each(box, &boxes) {
         draw_box(&picture, box, &sink->out);
         sink_spill(sink);
     }
@@ -168,7 +166,6 @@ void export_svg(const struct export_request *request, struct sink *sink)
     output_text(&sink->out, "</svg>\n");
     output_free(&health.out);
     merged_tree_free(&picture.merged);
-    vector_free(&picture.boxes);
     free(picture.now);
     free(picture.before);
 }

@@ -4,23 +4,24 @@
 #include "view/output/health_view.h"
 #include "view/terminal/flame_screen.h"
 
+/* These limits keep a redraw fast and the list readable. They are judgements, not measurements. */
 enum { MOST_ROWS = 20000, DEEPEST_INDENT = 60 };
 #define SMALLEST_BRANCH_PERCENT 0.01
 
 static const char help[] = "Up, Down, PgUp, PgDn   move\n"
-                           "Enter, Right, Left     open or close a row\n"
-                           "c                      callers or callees below an open row\n"
+                           "Enter, Right, Left     expand or collapse a row\n"
+                           "c                      show callers or callees below an expanded row\n"
                            "o                      order by self or by total time\n"
                            "s                      group by function, file, command or thread\n"
                            "/  n  N                search, next, previous\n"
                            "F                      filter rows by text\n"
-                           "t                      zoom into this row's busiest thread, or out\n"
-                           "d                      zoom into this row's file, or out\n"
+                           "t                      zoom into this row's busiest thread, or back out\n"
+                           "d                      zoom into this row's file, or back out\n"
                            "Esc                    undo zoom and filter\n"
                            "Tab                    next event\n"
                            "f                      flame view (arrows move, Enter zooms)\n"
                            "a                      annotate this function\n"
-                           "H                      health in full\n"
+                           "H                      show all health notes\n"
                            "<  >                   scroll sideways\n"
                            "q                      quit\n";
 
@@ -36,9 +37,16 @@ static uint64_t key_below(uint64_t parent, const char *text)
     return hash_pair(parent, digest_of(text, strlen(text)).low);
 }
 
-static bool is_open(const struct browser *browser, uint64_t key)
+static bool is_toggled(const struct browser *browser, uint64_t key)
 {
-    return map_get(&browser->opened, key, 0);
+    return map_get(&browser->toggled, key, 0);
+}
+
+static const char expansion_marks[] = {[NOT_EXPANDABLE] = ' ', [COLLAPSED] = '+', [EXPANDED] = '-'};
+
+static enum expansion expansion_of(const struct browser *browser, uint64_t key, bool starts_expanded)
+{
+    return is_toggled(browser, key) != starts_expanded ? EXPANDED : COLLAPSED;
 }
 
 static void add_line(struct browser *browser, struct output *text, double share, struct browser_item item)
@@ -47,7 +55,7 @@ static void add_line(struct browser *browser, struct output *text, double share,
     vector_push(&browser->items, item);
 }
 
-/* Where a frame has just one neighbour, that one is open unless the user closes it. */
+/* Adds a level of callers or callees. If it has only one, that one starts expanded. */
 static void add_branches(struct browser *browser, const bundles *level, struct browser_item parent,
                          size_t depth, double whole)
 {
@@ -60,14 +68,14 @@ static void add_branches(struct browser *browser, const bundles *level, struct b
             .key = key_below(parent.key, bundle->frame->name), .row = parent.row, .frame = bundle->frame};
         CLEANUP(bundles_free) bundles next = {0};
         bundle_split(browser->profile, bundle, browser->shows_callees ? TO_CALLEES : TO_CALLERS, &next);
-        bool open = is_open(browser, item.key) != (level->count == 1);
+        item.expansion = next.count ? expansion_of(browser, item.key, level->count == 1) : NOT_EXPANDABLE;
         output_repeat(&text, ' ', MIN(2 * depth, DEEPEST_INDENT) + 4);
-        output_text(&text, !next.count ? " " : open ? "-" : "+");
+        output_char(&text, expansion_marks[item.expansion]);
         output_percent(&text, share, 8);
         output_text(&text, "  ");
         report_frame_name(bundle->frame, &text, SIZE_MAX);
         add_line(browser, &text, share, item);
-        if (open)
+        if (item.expansion == EXPANDED)
             add_branches(browser, &next, item, depth + (next.count > 1), whole);
     }
 }
@@ -78,7 +86,7 @@ static void open_row(struct browser *browser, struct browser_item item, double w
     CLEANUP(bundles_free) bundles first = {0};
     bundles_of_row(browser->profile, &browser->rows, item.row, direction,
                    browser->shows_callees || browser->layout.children, &first);
-    /* A function's row would only be repeated as its own first branch. */
+    /* If the first level holds only the row's own function, skip it instead of showing the name twice. */
     CLEANUP(bundles_free) bundles next = {0};
     bool repeats_row = sort_order_has(&browser->layout.order, SORT_SYMBOL) && first.count == 1 &&
                        text_equal(first.items->frame->name, item.frame->name);
@@ -87,7 +95,7 @@ static void open_row(struct browser *browser, struct browser_item item, double w
     add_branches(browser, repeats_row ? &next : &first, item, 0, whole);
 }
 
-static bool passes(struct browser *browser, const struct row *row, struct output *line)
+static bool passes_filters(struct browser *browser, const struct row *row, struct output *line)
 {
     return (!browser->file || text_equal(row->frame->dso, browser->file)) &&
            (!browser->filter.size || strcasestr(output_string(line), output_string(&browser->filter)) ||
@@ -100,10 +108,16 @@ static uint64_t key_of_row(const struct browser *browser, const struct row *row)
     struct context shown = context_restrict(row->context, sort_order_context_fields(order));
     uint64_t key = context_hash(&shown);
     bool by_symbol = sort_order_has(order, SORT_SYMBOL) || sort_order_has(order, SORT_INLINE);
-    return key_below(key + (by_symbol ? row->frame->start + row->frame->inlined : 0),
-                     by_symbol                         ? row->frame->name
-                     : sort_order_has(order, SORT_DSO) ? row->frame->dso
-                                                       : "");
+    if (by_symbol)
+        return key_below(key + row->frame->start + row->frame->inlined, row->frame->name);
+    return key_below(key, sort_order_has(order, SORT_DSO) ? row->frame->dso : "");
+}
+
+static void write_label(struct output *header, const char *title, const char *value)
+{
+    output_format(header, "  [%s ", title);
+    output_printable(header, value);
+    output_char(header, ']');
 }
 
 static void write_title(struct browser *browser)
@@ -117,14 +131,10 @@ static void write_title(struct browser *browser)
     output_text(header, browser->status ?: "");
     if (browser->zoomed_to_thread)
         output_format(header, "  [thread %d]", browser->thread);
-    const char *labels[] = {browser->file, browser->filter.size || browser->typing_filter
-                                               ? output_string(&browser->filter)
-                                               : NULL};
-    for (size_t i = 0; i < COUNT_OF(labels); i++) {
-        output_text(header, !labels[i] ? "" : i ? "  [filter: " : "  [file ");
-        output_printable(header, labels[i] ?: "");
-        output_text(header, labels[i] ? "]" : "");
-    }
+    if (browser->file)
+        write_label(header, "file", browser->file);
+    if (browser->filter.size || browser->typing_filter)
+        write_label(header, "filter:", output_string(&browser->filter));
     output_char(header, '\n');
     const text_list *notes = &browser->profile->health.notes;
     if (notes->count)
@@ -151,15 +161,16 @@ static void list_rows(struct browser *browser)
     for (size_t i = 0; i < table_rows(&table); i++, row++) {
         line.out.size = 0;
         table_print_row(&table, i, &line);
-        if (!passes(browser, row, &line.out))
+        if (!passes_filters(browser, row, &line.out))
             continue;
         struct browser_item item = {.key = key_of_row(browser, row), .row = row, .frame = row->frame};
-        *line.out.data = !event->has_stacks ? ' ' : is_open(browser, item.key) ? '-' : '+';
+        item.expansion = event->has_stacks ? expansion_of(browser, item.key, false) : NOT_EXPANDABLE;
+        *line.out.data = expansion_marks[item.expansion];
         add_line(browser, &line.out,
                  percent_of((double)(browser->layout.children ? row->total : row->self).period,
                             (double)event->total.period),
                  item);
-        if (event->has_stacks && is_open(browser, item.key))
+        if (item.expansion == EXPANDED)
             open_row(browser, item, (double)event->total.period);
     }
     output_free(&line.out);
@@ -197,16 +208,17 @@ void browser_draw(struct browser *browser)
         list_screen_draw(&browser->screen);
 }
 
-static void set_open(struct browser *browser, uint64_t key, int pressed)
+/* Right only expands and Left only collapses. Other keys do either. */
+static void toggle(struct browser *browser, const struct browser_item *item, int pressed)
 {
-    const char *text = browser->screen.texts.data + list_screen_current(&browser->screen)->text;
-    char mark = text[strspn(text, " ")];
-    if ((pressed == KEY_GO_RIGHT && mark != '+') || (pressed == KEY_GO_LEFT && mark != '-'))
+    uint64_t key = item->key;
+    if ((pressed == KEY_GO_RIGHT && item->expansion != COLLAPSED) ||
+        (pressed == KEY_GO_LEFT && item->expansion != EXPANDED))
         return;
-    if (is_open(browser, key))
-        map_remove(&browser->opened, key, 0);
+    if (is_toggled(browser, key))
+        map_remove(&browser->toggled, key, 0);
     else
-        map_put(&browser->opened, key, 0)->value = 1;
+        map_put(&browser->toggled, key, 0)->value = 1;
 }
 
 static int32_t busiest_thread(const struct browser *browser, const struct row *row)
@@ -240,28 +252,29 @@ static void next_grouping(struct browser *browser)
 static void next_event(struct browser *browser)
 {
     size_t count = browser->profile->events.count;
-    for (size_t tried = 0; tried < count; tried++)
-        if (browser->profile->events.items[browser->event = (uint32_t)((browser->event + 1) % count)]
-                .total.period)
+    for (size_t tried = 0; tried < count; tried++) {
+        browser->event = (uint32_t)((browser->event + 1) % count);
+        if (browser->profile->events.items[browser->event].total.period)
             return;
+    }
 }
 
 static void show_page(struct browser *browser, int key, const struct browser_item *item)
 {
     struct sink page = {.descriptor = -1, .columns = terminal_columns()};
-    if (key == 'a' && item && browser->annotate)
+    const char *title = "Annotate";
+    if (key == 'a' && item && browser->annotate) {
         browser->annotate(browser->context, item->frame, browser->event, &page);
-    else if (key == 'a')
-        output_text(&page.out, "Annotating needs a function in one recording.");
-    else if (key == 'H')
+    } else if (key == 'a') {
+        output_text(&page.out, "Annotating needs a selected function, and a single recording as the input.");
+    } else if (key == 'H') {
+        title = "Health";
         health_print(&browser->profile->health, &page, "");
-    else
+    } else {
+        title = "Help";
         output_format(&page.out, "%s%s", help, browser->more_help ?: "");
-    list_screen_open_page(&browser->screen,
-                          key == 'a'   ? "Annotate"
-                          : key == 'H' ? "Health"
-                                       : "Help",
-                          &page.out);
+    }
+    list_screen_open_page(&browser->screen, title, &page.out);
     output_free(&page.out);
 }
 
@@ -272,7 +285,7 @@ static void zoom_to_file(struct browser *browser, const struct browser_item *ite
     browser->file = file;
 }
 
-/* Returns false for a key that means nothing here. */
+/* Handles the keys that change what is listed. Returns false for any other key. */
 static bool change_view(struct browser *browser, int key, const struct browser_item *item)
 {
     if (key == 'c') {
@@ -318,10 +331,12 @@ enum browser_action browser_key(struct browser *browser, int key)
     } else if (key == '?' || key == 'h' || key == 'H' || key == 'a') {
         show_page(browser, key, item);
     } else if (item && (key == '\n' || key == '+' || key == KEY_GO_RIGHT || key == KEY_GO_LEFT)) {
-        set_open(browser, item->key, key);
+        toggle(browser, item, key);
         list_rows(browser);
     } else if (change_view(browser, key, item)) {
-        browser->screen.cursor = key > UINT8_MAX || key == 'c' || key == 'f' ? browser->screen.cursor : 0;
+        bool keeps_rows = key == KEY_NEW_SIZE || key == 'c' || key == 'f';
+        if (!keeps_rows)
+            browser->screen.cursor = 0;
         browser_rebuild(browser);
     } else {
         return BROWSER_IGNORES;
@@ -343,7 +358,7 @@ void browser_free(struct browser *browser)
     list_screen_free(&browser->screen);
     flame_screen_free(browser->flame);
     vector_free(&browser->items);
-    map_free(&browser->opened);
+    map_free(&browser->toggled);
     output_free(&browser->filter);
     free(browser->file);
 }

@@ -1,38 +1,53 @@
-/* A profile in the terminal: rows that open into callers or callees, zooming, search, and a flame view. */
+/*
+ * An interactive view of a profile in the terminal, for `report` and `top`. Its rows expand into callers or
+ * callees. It also has search, filters and a flame graph.
+ */
 #pragma once
 
 #include "view/profile/report.h"
 #include "view/terminal/list_screen.h"
 
-enum browser_action { BROWSER_STAYS, BROWSER_QUITS, BROWSER_IGNORES };
+enum browser_action {
+    BROWSER_STAYS, /* The browser handled the key. */
+    BROWSER_QUITS,
+    BROWSER_IGNORES, /* The key means nothing to the browser, so the caller may handle it. */
+};
 
+enum expansion { NOT_EXPANDABLE, COLLAPSED, EXPANDED };
+
+/* What one line of the list stands for: a row of the table, or a caller or callee below one. */
 struct browser_item {
-    uint64_t key;
+    uint64_t key; /* A hash of the names that lead to this line, so it stays the same in a newer profile. */
     const struct row *row;
     const struct frame *frame;
+    enum expansion expansion;
 };
 
 struct browser {
-    const struct profile *profile; /* must tell threads apart for zooming into one to work */
+    /* The caller sets these members. */
+    const struct profile *profile; /* Zooming into a thread works only if this is grouped by thread. */
     struct report_options layout;
-    const char *status; /* printable text for the title line, or NULL */
-    const char *more_help;
-    bool hides_totals; /* the weights have decayed, so their sums mean nothing */
-    /* Appends a function's annotation; may be NULL. */
+    const char *status;    /* Printable text to append to the title line, or NULL. */
+    const char *more_help; /* Help for the keys that the caller handles, or NULL. */
+    bool hides_totals;     /* Set when old samples decay, as in `top`, so that sums have no meaning. */
+    /* Appends a function's annotation to `sink`. May be NULL. */
     void (*annotate)(void *context, const struct frame *frame, uint32_t event, struct sink *sink);
     void *context;
 
-    /* The rest is the browser's own. */
+    /* The remaining members are private to the browser, and start as zero. */
     uint32_t event;
-    bool shows_callees, shows_flame, typing_filter;
+    bool shows_callees;
+    bool shows_flame;
+    bool typing_filter;
     bool zoomed_to_thread;
     int32_t thread;
-    char *file; /* that it is zoomed to, or NULL */
+    char *file; /* The shared object that the list is restricted to, or NULL. */
     struct output filter;
     struct rows rows;
     struct list_screen screen;
     VECTOR(struct browser_item) items;
-    struct map opened; /* by the key of a line, which is made of names and so survives a new profile */
+    struct map
+        toggled; /* The keys of the lines that the user expanded or collapsed, against their default. */
     struct flame_screen *flame;
 };
 
@@ -41,5 +56,5 @@ void browser_rebuild(struct browser *browser);
 void browser_draw(struct browser *browser);
 enum browser_action browser_key(struct browser *browser, int key);
 void browser_free(struct browser *browser);
-/* Draws and takes keys until the user quits. */
+/* Draws the browser and handles keys until the user quits. */
 void browser_run(struct browser *browser);

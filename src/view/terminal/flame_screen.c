@@ -1,15 +1,25 @@
 #include "view/terminal/flame_screen.h"
 
 #include "base/text.h"
+#include "view/output/flame_layout.h"
 #include "view/profile/report.h"
 #include "view/terminal/terminal.h"
+
+/* The title and the description of the cursor stand above the graph, and the hint below it. */
+enum { ROWS_ABOVE = 2, ROWS_BELOW = 1 };
 
 struct flame_screen {
     const struct profile *profile;
     struct bundle root;
-    text_list path;     /* the names from the root down to the cursor */
-    size_t zoom;        /* how many of them fill the whole width */
-    size_t first_depth; /* on the screen */
+    text_list path;     /* The names of the frames from below the root down to the cursor. */
+    size_t zoom;        /* How many of those frames fill the whole width. */
+    size_t first_depth; /* The depth of the top row, which is not 0 once the graph has scrolled. */
+};
+
+/* The tree as far as one drawing has needed it. */
+struct drawing {
+    const struct flame_screen *screen;
+    bundles nodes; /* The node with id N is at index N - 1; id 0 is the screen's root. */
 };
 
 struct flame_screen *flame_screen_rebuild(struct flame_screen *screen, const struct profile *profile,
@@ -38,7 +48,7 @@ void flame_screen_free(struct flame_screen *screen)
     free(screen);
 }
 
-static const struct bundle *named(const bundles *level, const char *name)
+static const struct bundle *find_by_name(const bundles *level, const char *name)
 {
     vector_each(bundle, level)
         if (text_equal(bundle->frame->name, name))
@@ -53,12 +63,15 @@ static void shorten_path(struct flame_screen *screen, size_t depth)
     screen->zoom = MIN(screen->zoom, depth);
 }
 
-/* The children of the frame that the first `depth` names lead to. Names that lead nowhere are dropped. */
+/*
+ * Sets `level` to the children of the frame that the first `depth` names of the path lead to. If one of those
+ * frames no longer exists, as can happen in `top`, the path is shortened to end above it.
+ */
 static void level_at(struct flame_screen *screen, size_t depth, bundles *level)
 {
     bundle_split(screen->profile, &screen->root, TO_CALLEES, level);
     for (size_t i = 0; i < MIN(depth, screen->path.count); i++) {
-        const struct bundle *chosen = named(level, screen->path.items[i]);
+        const struct bundle *chosen = find_by_name(level, screen->path.items[i]);
         if (!chosen)
             return shorten_path(screen, i);
         bundles next = {0};
@@ -68,43 +81,64 @@ static void level_at(struct flame_screen *screen, size_t depth, bundles *level)
     }
 }
 
-static void draw_box(const struct flame_screen *screen, const struct bundle *bundle, size_t depth,
-                     unsigned left, unsigned width, bool is_cursor)
+static const struct bundle *bundle_of(const struct drawing *drawing, const struct flame_box *box)
 {
+    return box->node.id ? &drawing->nodes.items[box->node.id - 1] : &drawing->screen->root;
+}
+
+static void list_children(void *context, const struct flame_box *parent, flame_node_list *children)
+{
+    struct drawing *drawing = context;
+    const struct flame_screen *screen = drawing->screen;
+    AUTO_VECTOR bundles level = {0};
+    bundle_split(screen->profile, bundle_of(drawing, parent), TO_CALLEES, &level);
+    bool is_above_cursor = parent->node.leads_to_cursor && parent->depth < screen->path.count;
+    const struct bundle *chosen =
+        is_above_cursor ? find_by_name(&level, screen->path.items[parent->depth]) : NULL;
+    vector_each(child, &level) {
+        vector_push(&drawing->nodes, *child);
+        vector_push(children, (struct flame_node){.id = (uint32_t)drawing->nodes.count,
+                                                  .weight = child->weight.period,
+                                                  .leads_to_cursor = child == chosen});
+    }
+}
+
+static void draw_box(const struct drawing *drawing, const struct flame_box *box)
+{
+    const struct flame_screen *screen = drawing->screen;
+    const char *name = box->node.id ? bundle_of(drawing, box)->frame->name : "all";
+    double share = percent_of((double)box->node.weight, (double)screen->root.weight.period);
+    bool is_cursor = box->node.leads_to_cursor && box->depth == screen->path.count;
     AUTO_OUTPUT struct output text = {0};
-    double share = percent_of((double)bundle->weight.period, (double)screen->root.weight.period);
     output_char(&text, '|');
-    output_printable(&text, bundle->frame ? bundle->frame->name : "all");
-    if (depth >= screen->first_depth)
-        terminal_draw((unsigned)(depth - screen->first_depth) + 2, left, width, output_string(&text),
-                      style_of_share(share), is_cursor);
+    output_printable(&text, name);
+    terminal_draw((unsigned)(box->depth - screen->first_depth) + ROWS_ABOVE, (unsigned)box->left,
+                  (unsigned)box->width, output_string(&text), style_of_share(share), is_cursor);
     if (!is_cursor)
         return;
     text.size = 0;
     output_percent(&text, share, 0);
     output_text(&text, "  ");
-    output_printable(&text, bundle->frame ? bundle->frame->name : "all");
+    output_printable(&text, name);
     terminal_draw(1, 0, terminal_columns(), output_string(&text), STYLE_HEADING, false);
 }
 
-static void draw_below(const struct flame_screen *screen, const struct bundle *bundle, size_t depth,
-                       double left, double width, bool on_path)
+static void draw_graph(const struct flame_screen *screen)
 {
-    unsigned first = (unsigned)(left + 0.5), columns = (unsigned)(left + width + 0.5) - first;
-    if ((!columns && !on_path) || depth + 3 >= screen->first_depth + terminal_rows())
-        return;
-    draw_box(screen, bundle, depth, first, MAX(columns, 1), on_path && depth == screen->path.count);
-    CLEANUP(bundles_free) bundles children = {0};
-    bundle_split(screen->profile, bundle, TO_CALLEES, &children);
-    const struct bundle *chosen =
-        on_path && depth < screen->path.count ? named(&children, screen->path.items[depth]) : NULL;
-    if (chosen && depth < screen->zoom)
-        return draw_below(screen, chosen, depth + 1, left, width, true);
-    vector_each(child, &children) {
-        double part = width * (double)child->weight.period / (double)MAX(bundle->weight.period, 1);
-        draw_below(screen, child, depth + 1, left, part, child == chosen);
-        left += part;
-    }
+    struct drawing drawing = {.screen = screen};
+    AUTO_VECTOR flame_box_list boxes = flame_lay_out(&(struct flame_request){
+        .list_children = list_children,
+        .context = &drawing,
+        .root = {.weight = screen->root.weight.period, .leads_to_cursor = true},
+        .width = terminal_columns(),
+        .narrowest = 1,
+        .rounds_edges = true,
+        .most_levels = subtract_saturating(screen->first_depth + terminal_rows(), ROWS_ABOVE + ROWS_BELOW),
+        .zoom_depth = screen->zoom});
+    vector_each(box, &boxes)
+        if (box->depth >= screen->first_depth)
+            draw_box(&drawing, box);
+    bundles_free(&drawing.nodes);
 }
 
 void flame_screen_draw(struct flame_screen *screen, const char *header)
@@ -115,7 +149,7 @@ void flame_screen_draw(struct flame_screen *screen, const char *header)
     AUTO_FREE char *title = text_copy_part(header, strcspn(header, "\n"));
     terminal_clear();
     terminal_draw(0, 0, terminal_columns(), title, STYLE_HEADING, true);
-    draw_below(screen, &screen->root, 0, 0, terminal_columns(), true);
+    draw_graph(screen);
     terminal_draw(terminal_rows() - 1, 0, terminal_columns() - 1,
                   "Arrows move  Enter zooms  f table  ? help  q quit", STYLE_DIM, false);
     terminal_show();
@@ -138,7 +172,7 @@ bool flame_screen_key(struct flame_screen *screen, int key)
     } else if (depth > screen->zoom) {
         level_at(screen, depth - 1, &level);
         const struct bundle *current =
-            depth == screen->path.count ? named(&level, *vector_last(&screen->path)) : NULL;
+            depth == screen->path.count ? find_by_name(&level, *vector_last(&screen->path)) : NULL;
         if (current && current != (key == KEY_GO_LEFT ? level.items : vector_last(&level))) {
             next = current + (key == KEY_GO_LEFT ? -1 : 1);
             shorten_path(screen, depth - 1);
