@@ -8,24 +8,24 @@ enum { TIMERLAT_THREAD, TIMERLAT_SEQUENCE, TIMERLAT_IRQ };
 const struct detector_column *detector_columns(enum jitter_source source)
 {
     static const struct detector_column columns[JITTER_SOURCES][DETECTOR_VALUES + 1] = {
-        [SOURCE_HWLAT] = {{.key = "max_ns", .title = "Longest"},
+        [SOURCE_HWLAT] = {{.key = "max_ns", .title = "Longest", .is_duration = true},
                           {.key = "sequence", .title = "Window"},
-                          {.key = "inner_ns", .title = "Inner"},
-                          {.key = "outer_ns", .title = "Outer"},
+                          {.key = "inner_ns", .title = "Inner", .is_duration = true},
+                          {.key = "outer_ns", .title = "Outer", .is_duration = true},
                           {.key = "count", .title = "Gaps"},
-                          {.key = "nmi_ns", .title = "In NMIs"},
+                          {.key = "nmi_ns", .title = "In NMIs", .is_duration = true},
                           {.key = "nmi_count", .title = "NMIs"}},
-        [SOURCE_OSNOISE] = {{.key = "noise_ns", .title = "Noise"},
-                            {.key = "runtime_ns", .title = "Runtime"},
-                            {.key = "max_ns", .title = "Longest"},
+        [SOURCE_OSNOISE] = {{.key = "noise_ns", .title = "Noise", .is_duration = true},
+                            {.key = "runtime_ns", .title = "Runtime", .is_duration = true},
+                            {.key = "max_ns", .title = "Longest", .is_duration = true},
                             {.key = "hw", .title = "Hardware"},
                             {.key = "nmi", .title = "NMI"},
                             {.key = "irq", .title = "IRQ"},
                             {.key = "softirq", .title = "Softirq"},
                             {.key = "thread", .title = "Thread"}},
-        [SOURCE_TIMERLAT] = {{.key = "thread_ns", .title = "Thread"},
+        [SOURCE_TIMERLAT] = {{.key = "thread_ns", .title = "Thread", .is_duration = true},
                              {.key = "sequence", .title = "Wake-up"},
-                             {.key = "irq_ns", .title = "IRQ"}},
+                             {.key = "irq_ns", .title = "IRQ", .is_duration = true}},
     };
     return columns[source];
 }

@@ -8,7 +8,9 @@
 #include "analysis/jitter/attribution.h"
 
 struct detector_column {
-    const char *key, *title; /* a key that ends in _ns is a duration */
+    const char *key;   /* The name in JSON. */
+    const char *title; /* The heading in text. */
+    bool is_duration;  /* The value is in nanoseconds. Otherwise it is a count. */
 };
 /*
  * Describes the values of a tracer's windows. The list ends with a NULL key. Windows are ranked by the first.

@@ -127,8 +127,8 @@ static struct placement choose_placement(const struct naming *naming, const stru
     return best.type ? best : clue->own;
 }
 
-static void add_member(struct naming *naming, struct site *site, const char *name, int64_t offset,
-                       uint64_t size)
+static struct line_member *add_member(struct naming *naming, struct site *site, const char *name,
+                                      int64_t offset, uint64_t size)
 {
     struct strings *texts = &naming->survey->sharing->texts;
     name = name ? strings_add(texts, name) : NULL;
@@ -140,14 +140,14 @@ static void add_member(struct naming *naming, struct site *site, const char *nam
     vector_each(member, &naming->line->members) {
         if (member->name == name && member->offset == offset && member->size == size) {
             member->samples += site->samples;
-            return;
+            return member;
         }
     }
-    vector_push(&naming->line->members, (struct line_member){.name = name,
-                                                             .offset = offset,
-                                                             .size = size,
-                                                             .samples = site->samples,
-                                                             .is_sized = site->size || size > 1});
+    return vector_push(&naming->line->members, (struct line_member){.name = name,
+                                                                    .offset = offset,
+                                                                    .size = size,
+                                                                    .samples = site->samples,
+                                                                    .is_sized = site->size || size > 1});
 }
 
 /* "counters+0x8", or NULL. */
@@ -184,7 +184,7 @@ static void name_site(struct naming *naming, struct site *site, const struct clu
         add_placement(&naming->used, placement);
     if (!touched.count) {
         AUTO_FREE char *name = symbol_and_offset(naming->survey, site);
-        add_member(naming, site, name, position, size);
+        add_member(naming, site, name, position, size)->lacks_type = true;
     }
     site->function = namer_function(&naming->survey->namer, site->code)->name;
     site->source = survey_source_line(naming->survey, site->code);

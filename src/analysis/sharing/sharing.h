@@ -33,6 +33,7 @@ struct line_member {
     int64_t offset;   /* from the start of the line */
     uint64_t size;
     uint64_t samples;
+    bool lacks_type;             /* No type is known, so `name` is a symbol with an offset, or NULL. */
     bool is_sized;               /* or else `size` is 1 for want of better */
     int_vector readers, writers; /* sorted tids; a thread that writes is not listed as a reader */
 };

@@ -30,6 +30,8 @@ void call_page_print(struct call_summary *summary, const struct call_timeline *t
                         DURATION(timeline->shortest));
     struct json json = page_begin(sink, title, &health);
     call_summary_to_json(summary, &json);
+    page_describe_columns(&json, "function_columns", call_function_columns);
+    page_describe_columns(&json, "interrupt_columns", call_interrupt_columns);
     json_bool(&json, "has_timestamps", timeline->origin != NO_TIME);
     json_open_array(&json, "names");
     vector_each(name, &summary->source->names)

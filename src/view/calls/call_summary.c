@@ -12,10 +12,12 @@ static const char *name_of(const struct call_summary *summary, uint32_t name)
 
 static void latency_columns(struct table *table)
 {
-    TABLE_COLUMNS(table, {.key = "min_ns", .title = "Min"}, {.key = "p50_ns", .title = "Median"},
-                  {.key = "p90_ns", .title = "90%"}, {.key = "p99_ns", .title = "99%"},
-                  {.key = "max_ns", .title = "Max"}, {.key = "measured", .title = NULL},
-                  {.key = "incomplete", .title = NULL});
+    TABLE_COLUMNS(table, {.key = "min_ns", .title = "Min"},
+                  {.key = "p50_ns", .title = "Median", .on_page = CELL_DURATION},
+                  {.key = "p90_ns", .title = "90%"},
+                  {.key = "p99_ns", .title = "99%", .on_page = CELL_DURATION},
+                  {.key = "max_ns", .title = "Max", .on_page = CELL_DURATION},
+                  {.key = "measured", .title = NULL}, {.key = "incomplete", .title = NULL});
 }
 
 static void latency_cells(struct table *table, struct call_totals *totals)
@@ -30,14 +32,21 @@ static void latency_cells(struct table *table, struct call_totals *totals)
     table_count(table, totals->incomplete);
 }
 
+void call_function_columns(struct table *table)
+{
+    TABLE_COLUMNS(table, {.key = "calls", .title = "Calls", .on_page = CELL_COUNT},
+                  {.key = "total_ns", .title = "Total", .on_page = CELL_DURATION},
+                  {.key = "net_ns", .title = "Net", .on_page = CELL_DURATION},
+                  {.key = "self_ns", .title = "Self", .on_page = CELL_DURATION}, {.key = "children_ns"},
+                  {.key = "irq_ns", .title = "IRQs", .on_page = CELL_DURATION},
+                  {.key = "sleep_ns", .title = "Sleep", .on_page = CELL_DURATION});
+    latency_columns(table);
+    TABLE_COLUMNS(table, {.key = "module"}, {.key = "name", .title = "Function", .on_page = CELL_TEXT});
+}
+
 static void call_functions_table(struct call_summary *summary, struct table *table)
 {
-    TABLE_COLUMNS(table, {.key = "calls", .title = "Calls"}, {.key = "total_ns", .title = "Total"},
-                  {.key = "net_ns", .title = "Net"}, {.key = "self_ns", .title = "Self"},
-                  {.key = "children_ns", .title = NULL}, {.key = "irq_ns", .title = "IRQs"},
-                  {.key = "sleep_ns", .title = "Sleep"});
-    latency_columns(table);
-    TABLE_COLUMNS(table, {.key = "module", .title = NULL}, {.key = "name", .title = "Function"});
+    call_function_columns(table);
     vector_each(function, &summary->functions) {
         const struct call_times *times = &function->times;
         const uint64_t durations[] = {times->total,    call_net_time(times), times->self,
@@ -51,12 +60,19 @@ static void call_functions_table(struct call_summary *summary, struct table *tab
     }
 }
 
+void call_interrupt_columns(struct table *table)
+{
+    TABLE_COLUMNS(table, {.key = "count", .title = "Count", .on_page = CELL_COUNT},
+                  {.key = "total_ns", .title = "Total"},
+                  {.key = "net_ns", .title = "Net", .on_page = CELL_DURATION});
+    latency_columns(table);
+    TABLE_COLUMNS(table, {.key = "kind", .title = "Kind", .on_page = CELL_TEXT},
+                  {.key = "name", .title = "Interrupt", .on_page = CELL_TEXT});
+}
+
 static void call_sources_table(struct call_summary *summary, struct table *table)
 {
-    TABLE_COLUMNS(table, {.key = "count", .title = "Count"}, {.key = "total_ns", .title = "Total"},
-                  {.key = "net_ns", .title = "Net"});
-    latency_columns(table);
-    TABLE_COLUMNS(table, {.key = "kind", .title = "Kind"}, {.key = "name", .title = "Interrupt"});
+    call_interrupt_columns(table);
     vector_each(source, &summary->sources) {
         table_count(table, source->totals.count);
         table_duration(table, source->totals.times.total);
@@ -67,12 +83,12 @@ static void call_sources_table(struct call_summary *summary, struct table *table
     }
 }
 
-/* Without durations, the columns of times would be all zeroes. */
+/* Prints a table that has rows. If the trace has no durations, their columns are left out. */
 static void print_table(struct table *table, bool is_timed, struct sink *sink)
 {
-    vector_each(column, &table->columns)
-        if (!is_timed && text_ends_with(column->key, "_ns"))
-            column->title = NULL;
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (!is_timed && table->cells.items[i].type == CELL_DURATION)
+            table->columns.items[i].title = NULL;
     output_char(&sink->out, '\n');
     table_print(table, sink, 0);
 }

@@ -6,6 +6,10 @@
 #include "view/calls/call_graph_text.h"
 #include "view/output/table.h"
 
+/* These add the columns of the summary's two tables. */
+void call_function_columns(struct table *table);
+void call_interrupt_columns(struct table *table);
+
 void call_summary_print(struct call_summary *summary, struct sink *sink);
 /* The members of the report's object, except its health. */
 void call_summary_to_json(struct call_summary *summary, struct json *json);

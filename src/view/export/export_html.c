@@ -178,6 +178,25 @@ static void add_timeless_stacks(const struct export_request *request, struct jso
     add_weights(request, &time_buckets, 0, json);
 }
 
+/* The page's script computes the rows, because they depend on the chosen threads and time range. */
+static void describe_page_columns(enum weight_unit measure, struct json *json)
+{
+    static const struct column amounts[] = {
+        [UNIT_EVENTS] = {.key = "amount", .title = "Events", .on_page = CELL_COUNT},
+        [UNIT_NANOSECONDS] = {.key = "amount", .title = "Time", .on_page = CELL_DURATION},
+        [UNIT_SAMPLES] = {.key = "amount", .title = "Samples", .on_page = CELL_COUNT}};
+    const struct column total = {.key = "total", .title = "Total", .on_page = CELL_PERCENT};
+    const struct column symbol = {
+        .key = "symbol", .title = sort_keys[SORT_SYMBOL].title, .on_page = CELL_TEXT};
+    AUTO_TABLE struct table functions = {0}, neighbours = {0};
+    TABLE_COLUMNS(&functions, {.key = "self", .title = "Self", .on_page = CELL_PERCENT}, total,
+                  amounts[measure], symbol,
+                  {.key = "dso", .title = sort_keys[SORT_DSO].title, .on_page = CELL_TEXT});
+    page_describe_table(json, "function_columns", &functions);
+    TABLE_COLUMNS(&neighbours, total, symbol);
+    page_describe_table(json, "neighbour_columns", &neighbours);
+}
+
 void export_html(const struct export_request *request, struct sink *sink)
 {
     static const char *const measures[] = {
@@ -191,6 +210,7 @@ void export_html(const struct export_request *request, struct sink *sink)
         json_open_object(&json, NULL);
         json_text(&json, "name", event->name);
         json_text(&json, "measure", measures[profile_event_measure(event)]);
+        describe_page_columns(profile_event_measure(event), &json);
         json_close_object(&json);
     }
     json_close_array(&json);

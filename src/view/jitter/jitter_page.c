@@ -1,6 +1,7 @@
 #include "view/jitter/jitter_view.h"
 
 #include "base/histogram.h"
+#include "view/jitter/jitter_tables.h"
 #include "view/page/page.h"
 
 /* Beyond this many gaps, of those that would be drawn on the same spot only one is kept. */
@@ -40,12 +41,22 @@ static void points_to_json(const struct jitter *jitter, const struct gap_list *g
     json_bool(json, "thinned", gaps->order.count > MOST_POINTS);
 }
 
+/* The page's script makes "description" from a gap's causes. */
+static void worst_gap_columns(struct table *table)
+{
+    TABLE_COLUMNS(table, {.key = "ns", .title = "Length", .on_page = CELL_DURATION},
+                  {.key = "cpu", .title = "CPU", .on_page = CELL_SIGNED},
+                  {.key = "description", .title = "Causes", .on_page = CELL_TEXT});
+}
+
 void jitter_write_page(const struct jitter *jitter, const struct gap_list *gaps, struct sink *sink)
 {
     struct json json = page_begin(sink, "Jitter", &jitter->health);
     json_open_object(&json, "run");
     jitter_to_json(&(struct jitter_report){.jitter = jitter}, &json);
     json_close_object(&json);
+    page_describe_columns(&json, "cause_columns", jitter_cause_columns);
+    page_describe_columns(&json, "gap_columns", worst_gap_columns);
     json_open_array(&json, "causes");
     vector_each(cause, &jitter->causes) {
         json_open_object(&json, NULL);

@@ -29,13 +29,21 @@ uint64_t jitter_explained(const struct jitter *jitter, const struct jitter_cpu *
     return ns;
 }
 
+void jitter_cause_columns(struct table *table)
+{
+    TABLE_COLUMNS(table, {.key = "percent", .title = "Share", .on_page = CELL_PERCENT},
+                  {.key = "ns", .title = "Time", .on_page = CELL_DURATION},
+                  {.key = "gaps", .title = "Gaps", .on_page = CELL_COUNT}, {.key = "led"},
+                  {.key = "events", .title = "Events"},
+                  {.key = "max_ns", .title = "Longest", .on_page = CELL_DURATION}, {.key = "period_ns"},
+                  {.key = "kind", .title = "Kind", .on_page = CELL_TEXT},
+                  {.key = "evidence", .title = "Evidence", .on_page = CELL_TEXT},
+                  {.key = "name", .title = "Cause", .on_page = CELL_TEXT});
+}
+
 void jitter_causes_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table)
 {
-    TABLE_COLUMNS(table, {.key = "percent", .title = "Share"}, {.key = "ns", .title = "Time"},
-                  {.key = "gaps", .title = "Gaps"}, {.key = "led", .title = NULL},
-                  {.key = "events", .title = "Events"}, {.key = "max_ns", .title = "Longest"},
-                  {.key = "period_ns", .title = NULL}, {.key = "kind", .title = "Kind"},
-                  {.key = "evidence", .title = "Evidence"}, {.key = "name", .title = "Cause"});
+    jitter_cause_columns(table);
     vector_each(total, &cpu->causes) {
         const struct cause *cause = &jitter->causes.items[total->cause];
         table_share(table, (double)total->ns, (double)cpu->gap_ns);
@@ -89,8 +97,11 @@ void jitter_windows_table(const struct jitter *jitter, uint32_t cpu, size_t most
     vector_each(each, &order) {
         table_count(table, each->window->time);
         table_format(table, "%.6f", (double)each->window->time / SECOND);
-        for (size_t i = 0; columns[i].key; i++)
-            (text_ends_with(columns[i].key, "_ns") ? table_duration : table_count)(table,
-                                                                                   each->window->values[i]);
+        for (size_t i = 0; columns[i].key; i++) {
+            if (columns[i].is_duration)
+                table_duration(table, each->window->values[i]);
+            else
+                table_count(table, each->window->values[i]);
+        }
     }
 }

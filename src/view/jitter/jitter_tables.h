@@ -16,6 +16,7 @@ uint64_t jitter_percentile(const struct jitter_cpu *cpu, double percent);
 /* The time that has a cause other than unknown. */
 uint64_t jitter_explained(const struct jitter *jitter, const struct jitter_cpu *cpu);
 
+void jitter_cause_columns(struct table *table);
 void jitter_causes_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table);
 void jitter_counts_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table);
 /* One row for each power of two. */

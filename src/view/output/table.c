@@ -6,7 +6,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* One very long name does not push the columns after it away for all rows. */
+/*
+ * Widths in terminal columns. Padding stops at WIDEST_PADDED_TEXT, so that one very long name does not push
+ * the later columns to the right in every row.
+ */
 enum { GAP = 2, NARROWEST_TEXT = 12, WIDEST_PADDED_TEXT = 80 };
 
 void table_column(struct table *table, const char *key, const char *title)
@@ -130,6 +133,7 @@ static void cell_format(const struct cell *cell, struct output *out, size_t colu
     }
 }
 
+/* Narrows the widest text column, one character at a time, until a row fits in `columns`. */
 static void narrow_to(struct table *table, size_t columns)
 {
     size_t total = 0;

@@ -1,19 +1,22 @@
-/* global element, formatCount, formatDuration, sortableTable, prepareCanvas, themeColour, onRedrawNeeded */
+// The page of `graph report --html`: a timeline of calls and interrupts, and their tables.
+// view/calls/call_page.c writes its data.
+/* global element, formatCountOf, formatDuration, describedTable */
+/* global prepareCanvas, themeColour, onRedrawNeeded */
 /* exported draw */
 "use strict";
 
 /**
  * @typedef {object} Span a call or an interrupt
- * @property {number} start
- * @property {number} width
- * @property {number} interrupts
- * @property {number} sleep
+ * @property {number} start in nanoseconds from the start of the trace, like the other times
+ * @property {number} width the duration
+ * @property {number} interrupts the time spent in interrupts
+ * @property {number} sleep the time spent switched out
  * @property {string} name
- * @property {number} thread
- * @property {number} row
- * @property {number} interrupt what it is, as an index into KINDS
- * @property {number} context what it runs in, likewise
- * @property {boolean} measured
+ * @property {number} thread an index into the data's threads
+ * @property {number} row the nesting depth
+ * @property {number} interrupt the kind of interrupt that this is, as an index into KINDS; 0 for a call
+ * @property {number} context the context that it runs in, as an index into KINDS
+ * @property {boolean} measured false if the trace lacks its entry or its exit
  */
 /** @typedef {{thread: number, title: string, spans: Span[], rows: number, top: number}} Track */
 
@@ -31,12 +34,29 @@ const MOST_ROWS = 200;
  */
 function unpackTracks(data) {
   /** @type {Track[]} */
-  const tracks = data.threads.map((/** @type {any} */ { comm, tid }, /** @type {number} */ thread) => (
-    { thread, title: `${comm ?? "unknown task"}${tid < 0 ? "" : `-${tid}`}`, spans: [], rows: 0, top: 0 }));
+  const tracks = data.threads.map((/** @type {any} */ { comm, tid }, /** @type {number} */ thread) => ({
+    thread,
+    title: `${comm ?? "unknown task"}${tid < 0 ? "" : `-${tid}`}`,
+    spans: [],
+    rows: 0,
+    top: 0,
+  }));
   for (let at = 0; at < data.spans.length; at += SPAN_FIELDS) {
-    const [start, width, interrupts, sleep, name, thread, row, interrupt, context, measured] = data.spans.slice(at, at + SPAN_FIELDS);
+    const [start, width, interrupts, sleep, name, thread, row, interrupt, context, measured] =
+      data.spans.slice(at, at + SPAN_FIELDS);
     if (row >= MOST_ROWS) continue;
-    tracks[thread].spans.push({ start, width, interrupts, sleep, name: data.names[name], thread, row, interrupt, context, measured });
+    tracks[thread].spans.push({
+      start,
+      width,
+      interrupts,
+      sleep,
+      name: data.names[name],
+      thread,
+      row,
+      interrupt,
+      context,
+      measured,
+    });
     tracks[thread].rows = Math.max(tracks[thread].rows, row + 1);
   }
   return tracks.filter((track) => track.spans.length).sort((a, b) => b.spans.length - a.spans.length);
@@ -50,8 +70,11 @@ function spanTitle(span) {
 /** @param {Span} span */
 function describeSpan(span) {
   if (!span.measured) return `${spanTitle(span)}: its duration is not in the trace`;
-  return `${spanTitle(span)}: ${formatDuration(span.width)}, ${formatDuration(span.width - span.interrupts)} net ` +
-    `(${formatDuration(span.interrupts)} in interrupts, ${formatDuration(span.sleep)} asleep)`;
+  const net = span.width - span.interrupts;
+  return (
+    `${spanTitle(span)}: ${formatDuration(span.width)}, ${formatDuration(net)} net ` +
+    `(${formatDuration(span.interrupts)} in interrupts, ${formatDuration(span.sleep)} asleep)`
+  );
 }
 
 class Timeline {
@@ -59,11 +82,19 @@ class Timeline {
   constructor(tracks) {
     this.tracks = tracks;
     this.shown = tracks.slice(0, MOST_TRACKS);
-    this.end = tracks.reduce((end, track) => track.spans.reduce((last, span) => Math.max(last, span.start + span.width), end), 1);
+    this.end = tracks.reduce(
+      (end, track) => track.spans.reduce((last, span) => Math.max(last, span.start + span.width), end),
+      1,
+    );
     this.from = 0;
     this.width = this.end;
     this.search = "";
-    this.canvas = element("canvas", { id: "timeline", tabindex: "0", role: "img", "aria-label": "Calls over time" });
+    this.canvas = element("canvas", {
+      id: "timeline",
+      tabindex: "0",
+      role: "img",
+      "aria-label": "Calls over time",
+    });
     this.status = element("div", { id: "status", class: "status", "aria-live": "polite" });
     this.range = element("span", { id: "range", class: "faint" });
     this.listenToPointer();
@@ -82,7 +113,7 @@ class Timeline {
 
   /**
    * @param {number} factor
-   * @param {number} [fixed] the share of the width that stays in place
+   * @param {number} [fixed] the point that stays in place, as a fraction of the width
    */
   zoom(factor, fixed = 0.5) {
     this.show(this.from + this.width * fixed * (1 - factor), this.width * factor);
@@ -98,8 +129,12 @@ class Timeline {
   onKey(event) {
     /** @type {Record<string, () => void>} */
     const actions = {
-      "+": () => this.zoom(0.5), "=": () => this.zoom(0.5), "-": () => this.zoom(2), Escape: () => this.show(0, this.end),
-      ArrowLeft: () => this.show(this.from - this.width / 5, this.width), ArrowRight: () => this.show(this.from + this.width / 5, this.width),
+      "+": () => this.zoom(0.5),
+      "=": () => this.zoom(0.5),
+      "-": () => this.zoom(2),
+      Escape: () => this.show(0, this.end),
+      ArrowLeft: () => this.show(this.from - this.width / 5, this.width),
+      ArrowRight: () => this.show(this.from + this.width / 5, this.width),
     };
     if (!actions[event.key] || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
@@ -109,7 +144,9 @@ class Timeline {
   listenToPointer() {
     const { canvas } = this;
     let dragged = 0;
-    canvas.onpointerdown = () => { dragged = 0; };
+    canvas.onpointerdown = () => {
+      dragged = 0;
+    };
     canvas.onpointermove = (event) => {
       const span = event.buttons ? undefined : this.spanAt(event);
       if (span) this.status.textContent = describeSpan(span);
@@ -121,11 +158,15 @@ class Timeline {
       const span = dragged < 4 && this.spanAt(event);
       if (span) this.focus(span);
     };
-    canvas.addEventListener("wheel", (event) => {
-      if (!event.ctrlKey) return;
-      event.preventDefault();
-      this.zoom(event.deltaY > 0 ? 1.4 : 1 / 1.4, event.offsetX / canvas.clientWidth);
-    }, { passive: false });
+    canvas.addEventListener(
+      "wheel",
+      (event) => {
+        if (!event.ctrlKey) return;
+        event.preventDefault();
+        this.zoom(event.deltaY > 0 ? 1.4 : 1 / 1.4, event.offsetX / canvas.clientWidth);
+      },
+      { passive: false },
+    );
   }
 
   /** @param {MouseEvent} event */
@@ -134,8 +175,12 @@ class Timeline {
     const time = this.from + offsetX * pixel;
     const track = this.shown.find(({ top, rows }) => offsetY >= top && offsetY < top + (rows + 2) * ROW);
     const row = Math.floor((offsetY - (track?.top ?? 0)) / ROW) - 2;
-    return track?.spans.find((span) => (row === -1 ? span.interrupt : span.row === row) &&
-      time >= span.start - pixel && time <= span.start + span.width + pixel);
+    return track?.spans.find(
+      (span) =>
+        (row === -1 ? span.interrupt : span.row === row) &&
+        time >= span.start - pixel &&
+        time <= span.start + span.width + pixel,
+    );
   }
 
   paint() {
@@ -161,8 +206,7 @@ class Timeline {
     }
   }
 
-  /**
-   * A track is its title, a strip that repeats its interrupts, and its calls.
+  /** Draws one task: its title, then a strip that shows only its interrupts, then its nested calls.
    * @param {CanvasRenderingContext2D} context
    * @param {Track} track
    */
@@ -184,7 +228,9 @@ class Timeline {
       const y = track.top + (span.row + 2) * ROW;
       paintedUpTo[span.row] = left + width;
       const hue = matches ? 130 : KIND_HUES[span.context];
-      context.fillStyle = span.interrupt ? `hsl(${hue} 85% 55%)` : `hsl(${hue} ${span.measured || matches ? 65 : 12}% ${light})`;
+      context.fillStyle = span.interrupt
+        ? `hsl(${hue} 85% 55%)`
+        : `hsl(${hue} ${span.measured || matches ? 65 : 12}% ${light})`;
       context.fillRect(left, y, width, ROW - 1);
       if (span.interrupt) context.fillRect(left, track.top + ROW + 4, Math.max(width, 2), ROW - 8);
       if (width < 28) continue;
@@ -200,30 +246,45 @@ class Timeline {
  */
 function timelineControls(timeline, choice) {
   /** @type {[string, () => void][]} */
-  const actions = [["Zoom in", () => timeline.zoom(0.5)], ["Zoom out", () => timeline.zoom(2)], ["All", () => timeline.show(0, timeline.end)]];
-  const buttons = actions.map(([title, action]) => Object.assign(element("button", {}, title), { onclick: action }));
-  const search = element("input", { type: "search", placeholder: "Highlight", "aria-label": "Highlight functions" });
+  const actions = [
+    ["Zoom in", () => timeline.zoom(0.5)],
+    ["Zoom out", () => timeline.zoom(2)],
+    ["All", () => timeline.show(0, timeline.end)],
+  ];
+  const buttons = actions.map(([title, action]) =>
+    Object.assign(element("button", {}, title), { onclick: action }),
+  );
+  const search = element("input", {
+    type: "search",
+    placeholder: "Highlight",
+    "aria-label": "Highlight functions",
+  });
   search.oninput = () => {
     timeline.search = search.value;
     timeline.paint();
   };
-  choice.append(element("option", {}, timeline.tracks.length > MOST_TRACKS ? `The ${MOST_TRACKS} busiest tasks` : "All tasks"),
-    ...timeline.tracks.map((track) => element("option", {}, track.title)));
+  choice.append(
+    element(
+      "option",
+      {},
+      timeline.tracks.length > MOST_TRACKS ? `The ${MOST_TRACKS} busiest tasks` : "All tasks",
+    ),
+    ...timeline.tracks.map((track) => element("option", {}, track.title)),
+  );
   choice.onchange = () => {
-    timeline.shown = choice.selectedIndex ? [timeline.tracks[choice.selectedIndex - 1]] : timeline.tracks.slice(0, MOST_TRACKS);
+    timeline.shown = choice.selectedIndex
+      ? [timeline.tracks[choice.selectedIndex - 1]]
+      : timeline.tracks.slice(0, MOST_TRACKS);
     timeline.paint();
   };
-  const legend = KINDS.map((kind, i) => element("span", { style: `border-left: 12px solid hsl(${KIND_HUES[i]} 75% 58%); padding-left: 4px` }, kind));
+  const legend = KINDS.map((kind, i) =>
+    element(
+      "span",
+      { style: `border-left: 12px solid hsl(${KIND_HUES[i]} 75% 58%); padding-left: 4px` },
+      kind,
+    ),
+  );
   return element("div", { class: "controls" }, ...buttons, choice, search, ...legend, timeline.range);
-}
-
-/**
- * @param {[string, string][]} figures titles and keys
- * @returns {Column<any>[]}
- */
-function figureColumns(figures) {
-  return figures.map(([title, key]) => (
-    { title, value: (row) => row[key], text: (row) => (key.endsWith("_ns") ? formatDuration : formatCount)(row[key]) }));
 }
 
 /**
@@ -236,8 +297,14 @@ function draw(data, root) {
 
   /** @param {any} row */
   function showSlowest(row) {
-    const spans = timeline.tracks.flatMap((track) => track.spans.filter((span) =>
-      span.name === row.name && KINDS[span.interrupt] === (row.kind ?? "task") && (span.measured || !row.measured)));
+    const spans = timeline.tracks.flatMap((track) =>
+      track.spans.filter(
+        (span) =>
+          span.name === row.name &&
+          KINDS[span.interrupt] === (row.kind ?? "task") &&
+          (span.measured || !row.measured),
+      ),
+    );
     if (!spans.length) return;
     const slowest = spans.reduce((a, b) => (b.width > a.width ? b : a));
     choice.selectedIndex = timeline.tracks.findIndex((track) => track.thread === slowest.thread) + 1;
@@ -246,20 +313,37 @@ function draw(data, root) {
     timeline.status.scrollIntoView({ block: "nearest" });
   }
 
-  const spread = figureColumns([["Median", "p50_ns"], ["99%", "p99_ns"], ["Max", "max_ns"]]);
-  const sources = [{ title: "Interrupt", value: (/** @type {any} */ row) => `${row.kind} ${row.name}` },
-    ...figureColumns([["Count", "count"], ["Net", "net_ns"]]), ...spread];
-  const functions = [{ title: "Function", value: (/** @type {any} */ row) => row.name },
-    ...figureColumns([["Calls", "calls"], ["Total", "total_ns"], ["Net", "net_ns"], ["Self", "self_ns"], ["IRQs", "irq_ns"], ["Sleep", "sleep_ns"]]), ...spread];
-  timeline.status.textContent = "Click a call or a table row to zoom to it. Drag or use the arrow keys to move; Ctrl+wheel, + and - zoom.";
+  timeline.status.textContent =
+    "Click a call or a table row to zoom to it. Drag or use the arrow keys to move. " +
+    "Zoom with Ctrl+wheel, + or -.";
   root.append(
-    element("div", { id: "totals" }, `${formatCount(data.calls)} calls, ${formatCount(data.interrupts.hardirq)} hard interrupts, ` +
-      `${formatCount(data.interrupts.softirq)} softirqs, ${formatCount(data.interrupts.nmi)} NMIs. ` +
-      (data.has_timestamps ? "" : "The trace has no timestamps, so each task's calls are drawn end to end.")),
-    timelineControls(timeline, choice), timeline.status,
-    element("div", { style: "max-height: 62vh; overflow: hidden auto; scrollbar-gutter: stable" }, timeline.canvas),
-    element("h2", {}, "Interrupts"), sortableTable(sources, data.sources, { sortBy: 2, limit: 10, onChoose: showSlowest }),
-    element("h2", {}, "Functions"), sortableTable(functions, data.functions, { sortBy: 2, onChoose: showSlowest }));
+    element(
+      "div",
+      { id: "totals" },
+      `${formatCountOf(data.calls, "call")}, ` +
+        `${formatCountOf(data.interrupts.hardirq, "hard interrupt")}, ` +
+        `${formatCountOf(data.interrupts.softirq, "softirq")}, ` +
+        `${formatCountOf(data.interrupts.nmi, "NMI")}. ` +
+        (data.has_timestamps
+          ? ""
+          : "The trace has no timestamps, so each task's calls are drawn end to end."),
+    ),
+    timelineControls(timeline, choice),
+    timeline.status,
+    element(
+      "div",
+      { style: "max-height: 62vh; overflow: hidden auto; scrollbar-gutter: stable" },
+      timeline.canvas,
+    ),
+    element("h2", {}, "Interrupts"),
+    describedTable(data.interrupt_columns, data.sources, {
+      sortKey: "net_ns",
+      limit: 10,
+      onChoose: showSlowest,
+    }),
+    element("h2", {}, "Functions"),
+    describedTable(data.function_columns, data.functions, { sortKey: "total_ns", onChoose: showSlowest }),
+  );
   timeline.paint();
   onRedrawNeeded(() => timeline.paint());
 }

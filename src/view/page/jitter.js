@@ -1,5 +1,8 @@
+// The page of `jitter --html`: a plot of the gaps over time, and tables of their causes and lengths.
+// view/jitter/jitter_page.c writes its data.
 /* exported draw */
-/* global element, formatCount, formatPercent, formatDuration, sortableTable, prepareCanvas, themeColour, onRedrawNeeded */
+/* global element, formatCount, formatCountOf, formatPercent, formatDuration, describedTable */
+/* global prepareCanvas, themeColour, onRedrawNeeded */
 "use strict";
 
 /** @typedef {{kind: string, evidence: string, name: string}} Cause */
@@ -17,12 +20,26 @@
  * @property {Gap[]} worst
  * @property {string[]} advice
  */
-/**
- * A point is its start, length and CPU, then each part's cause and length.
- * @typedef {{run: {cpus: Cpu[]}, causes: Cause[], span: number, points: number[][], thinned: boolean}} JitterData
+/** @typedef {object} JitterData
+ * @property {{cpus: Cpu[]}} run
+ * @property {Cause[]} causes
+ * @property {Column[]} cause_columns
+ * @property {Column[]} gap_columns
+ * @property {number} span the length of the run, in nanoseconds
+ * @property {number[][]} points for each gap: its start, length and CPU, then each part's cause and length
+ * @property {boolean} thinned whether gaps that would be drawn on top of each other were left out
  */
 
-const CAUSE_COLOURS = ["#2f81f7", "#e8710a", "#1fa463", "#d1388c", "#9a6be0", "#c49a00", "#12a4b4", "#e5484d"];
+const CAUSE_COLOURS = [
+  "#2f81f7",
+  "#e8710a",
+  "#1fa463",
+  "#d1388c",
+  "#9a6be0",
+  "#c49a00",
+  "#12a4b4",
+  "#e5484d",
+];
 const OTHER_COLOUR = "#8b949e";
 const PLOT = { height: 340, left: 64, right: 12, top: 10, bottom: 22 };
 
@@ -37,7 +54,7 @@ function describeParts(parts) {
 }
 
 /**
- * The causes of these CPUs together, the costliest first.
+ * Sums the causes over these CPUs, and sorts them by time lost.
  * @param {Cpu[]} cpus
  */
 function mergeCauses(cpus) {
@@ -45,12 +62,17 @@ function mergeCauses(cpus) {
   const merged = new Map();
   for (const cause of cpus.flatMap((cpu) => cpu.causes)) {
     const sum = merged.get(causeKey(cause)) ?? { ...cause, ns: 0, gaps: 0 };
-    merged.set(causeKey(cause), { ...sum, ns: sum.ns + cause.ns, gaps: sum.gaps + cause.gaps, max_ns: Math.max(sum.max_ns, cause.max_ns) });
+    merged.set(causeKey(cause), {
+      ...sum,
+      ns: sum.ns + cause.ns,
+      gaps: sum.gaps + cause.gaps,
+      max_ns: Math.max(sum.max_ns, cause.max_ns),
+    });
   }
   return [...merged.values()].sort((a, b) => b.ns - a.ns);
 }
 
-/** Each gap as a dot at its time and length, in the colour of its largest part. */
+/** A scatter plot of the gaps by time and length. Each dot has the colour of the gap's largest cause. */
 class GapPlot {
   /**
    * @param {JitterData} data
@@ -61,13 +83,18 @@ class GapPlot {
     this.colours = data.causes.map(colourOf);
     this.points = data.points;
     this.range = [0, data.span || 1];
-    this.decades = [Math.floor(Math.log10(data.points.reduce((least, point) => Math.min(least, point[1] || 1), 1e9))),
-      Math.floor(Math.log10(data.points.reduce((most, point) => Math.max(most, point[1]), 1))) + 1];
+    this.decades = [
+      Math.floor(Math.log10(data.points.reduce((least, point) => Math.min(least, point[1] || 1), 1e9))),
+      Math.floor(Math.log10(data.points.reduce((most, point) => Math.max(most, point[1]), 1))) + 1,
+    ];
     this.status = element("div", { class: "status faint", id: "gap", role: "status" });
     this.canvas = element("canvas", { id: "gaps", tabindex: "0", "aria-label": "Gaps over time" });
     let pressed = 0;
-    this.canvas.onpointerdown = (event) => { pressed = event.offsetX; };
-    this.canvas.onpointerup = (event) => Math.abs(event.offsetX - pressed) > 4 && this.zoom(this.timeAt(pressed), this.timeAt(event.offsetX));
+    this.canvas.onpointerdown = (event) => {
+      pressed = event.offsetX;
+    };
+    this.canvas.onpointerup = (event) =>
+      Math.abs(event.offsetX - pressed) > 4 && this.zoom(this.timeAt(pressed), this.timeAt(event.offsetX));
     this.canvas.onpointermove = (event) => this.describeNearest(event.offsetX, event.offsetY);
     this.canvas.onkeydown = (event) => this.press(event);
     onRedrawNeeded(() => this.paint());
@@ -88,11 +115,12 @@ class GapPlot {
     return PLOT.top + (1 - share) * (PLOT.height - PLOT.top - PLOT.bottom);
   }
 
-  /** The points in the range, each with its place. */
+  /** Returns the points in the visible time range, each with its position on the canvas. */
   placed() {
     const [from, to] = this.range;
     const scale = this.width / (to - from);
-    return this.points.filter((point) => point[0] >= from && point[0] <= to)
+    return this.points
+      .filter((point) => point[0] >= from && point[0] <= to)
       .map((point) => ({ point, x: PLOT.left + (point[0] - from) * scale, y: this.yOf(point[1]) }));
   }
 
@@ -111,7 +139,13 @@ class GapPlot {
     const [from, to] = this.range;
     const quarter = (to - from) / 4;
     /** @type {Record<string, number[] | undefined>} */
-    const moves = { "+": [1, -1], "-": [-2, 2], ArrowLeft: [-1, -1], ArrowRight: [1, 1], Escape: [-Infinity, Infinity] };
+    const moves = {
+      "+": [1, -1],
+      "-": [-2, 2],
+      ArrowLeft: [-1, -1],
+      ArrowRight: [1, 1],
+      Escape: [-Infinity, Infinity],
+    };
     const move = moves[event.key];
     if (!move) return;
     event.preventDefault();
@@ -124,11 +158,17 @@ class GapPlot {
    */
   describeNearest(x, y) {
     const distance = (/** @type {{x: number, y: number}} */ place) => Math.hypot(place.x - x, place.y - y);
-    const [nearest] = (this.shown ?? []).filter((place) => distance(place) < 8).sort((a, b) => distance(a) - distance(b));
+    const [nearest] = (this.shown ?? [])
+      .filter((place) => distance(place) < 8)
+      .sort((a, b) => distance(a) - distance(b));
     if (!nearest) return;
     const [start, length, cpu, ...parts] = nearest.point;
-    const causes = parts.flatMap((cause, i) => (i % 2 ? [] : [{ ...this.data.causes[cause], ns: parts[i + 1] }]));
-    this.status.textContent = `${formatDuration(length)} on CPU ${cpu} at ${(start / 1e9).toFixed(6)} s: ${describeParts(causes)}`;
+    const causes = parts.flatMap((cause, i) =>
+      i % 2 ? [] : [{ ...this.data.causes[cause], ns: parts[i + 1] }],
+    );
+    const seconds = (start / 1e9).toFixed(6);
+    this.status.textContent =
+      `${formatDuration(length)} on CPU ${cpu} ` + `at ${seconds} s: ${describeParts(causes)}`;
   }
 
   /** @param {CanvasRenderingContext2D} context */
@@ -143,7 +183,7 @@ class GapPlot {
     const digits = Math.min(Math.max(11 - Math.floor(Math.log10(this.range[1] - this.range[0])), 0), 9);
     for (let step = 0; step <= 4; step++) {
       const x = PLOT.left + (this.width * step) / 4;
-      context.textAlign = step === 0 ? "left" : step === 4 ? "right" : "center";
+      context.textAlign = /** @type {const} */ (["left", "center", "center", "center", "right"])[step];
       context.fillText(`${(this.timeAt(x) / 1e9).toFixed(digits)} s`, x, PLOT.height - 6);
     }
   }
@@ -157,8 +197,10 @@ class GapPlot {
       context.fillStyle = this.colours[point[3]];
       context.fillRect(x - size / 2, y - size / 2, size, size);
     }
-    this.status.textContent = `Gaps drawn: ${formatCount(this.shown.length)}${this.data.thinned ? "; of those on one spot, only one" : ""}. ` +
-      "Point at one to see it. Drag, or press + - \u2190 \u2192, to zoom; Escape shows all.";
+    const thinning = this.data.thinned ? " (overlapping gaps are drawn once)" : "";
+    this.status.textContent =
+      `Gaps drawn: ${formatCount(this.shown.length)}${thinning}. ` +
+      "Point at one to see its causes. Drag, or press + - \u2190 \u2192, to zoom; Escape shows all.";
   }
 }
 
@@ -177,45 +219,54 @@ function histogramTable(cpus) {
   for (const bin of cpus.flatMap((cpu) => cpu.histogram))
     bins.set(bin.from_ns, { ...bin, gaps: bin.gaps + (bins.get(bin.from_ns)?.gaps ?? 0) });
   const most = Math.max(...[...bins.values()].map((bin) => bin.gaps));
-  const rows = [...bins.values()].sort((a, b) => a.from_ns - b.from_ns).map((bin) => element("tr", {},
-    element("td", { class: "number" }, `${formatDuration(bin.from_ns)} to ${formatDuration(bin.to_ns)}`),
-    element("td", { class: "number" }, formatCount(bin.gaps)),
-    element("td", {}, swatch("var(--accent)", `${(100 * Math.log1p(bin.gaps)) / Math.log1p(most)}%`))));
+  const rows = [...bins.values()]
+    .sort((a, b) => a.from_ns - b.from_ns)
+    .map((bin) =>
+      element(
+        "tr",
+        {},
+        element("td", { class: "number" }, `${formatDuration(bin.from_ns)} to ${formatDuration(bin.to_ns)}`),
+        element("td", { class: "number" }, formatCount(bin.gaps)),
+        element("td", {}, swatch("var(--accent)", `${(100 * Math.log1p(bin.gaps)) / Math.log1p(most)}%`)),
+      ),
+    );
   return element("table", { id: "histogram" }, element("tbody", {}, ...rows));
 }
 
 /**
- * @param {CauseTotal[]} causes
- * @param {number} lost
+ * The totals, tables and advice of the chosen CPUs.
+ * @param {JitterData} data
+ * @param {Cpu[]} cpus
  */
-function causeTable(causes, lost) {
-  return sortableTable([
-    { title: "Share", value: (cause) => cause.ns, text: (cause) => formatPercent(cause.ns, lost) },
-    { title: "Time", value: (cause) => cause.ns, text: (cause) => formatDuration(cause.ns) },
-    { title: "Gaps", value: (cause) => cause.gaps, text: (cause) => formatCount(cause.gaps) },
-    { title: "Longest", value: (cause) => cause.max_ns, text: (cause) => formatDuration(cause.max_ns) },
-    { title: "Kind", value: (cause) => cause.kind },
-    { title: "Evidence", value: (cause) => cause.evidence },
-    { title: "Cause", value: (cause) => cause.name },
-  ], causes, { limit: 12 });
-}
-
-/** @param {Cpu[]} cpus */
-function jitterDetails(cpus) {
-  const sum = (/** @type {"gaps" | "gap_ns" | "watched_ns"} */ key) => cpus.reduce((total, cpu) => total + cpu[key], 0);
-  const share = sum("watched_ns") ? ` in ${formatDuration(sum("watched_ns"))} (${formatPercent(sum("gap_ns"), sum("watched_ns"))})` : "";
-  const worst = sortableTable([
-    { title: "Length", value: (gap) => gap.ns, text: (gap) => formatDuration(gap.ns) },
-    { title: "CPU", value: (gap) => gap.cpu },
-    { title: "What was in it", value: (gap) => describeParts(gap.causes) },
-  ], cpus.flatMap((cpu) => cpu.worst), { limit: 10 });
+function jitterDetails(data, cpus) {
+  const sum = (/** @type {"gaps" | "gap_ns" | "watched_ns"} */ key) =>
+    cpus.reduce((total, cpu) => total + cpu[key], 0);
+  const share = sum("watched_ns")
+    ? ` in ${formatDuration(sum("watched_ns"))} (${formatPercent(sum("gap_ns"), sum("watched_ns"))})`
+    : "";
+  const lost = sum("gap_ns");
+  const causes = mergeCauses(cpus).map((cause) => ({
+    ...cause,
+    percent: lost ? (100 * cause.ns) / lost : 0,
+  }));
+  const gaps = cpus
+    .flatMap((cpu) => cpu.worst)
+    .map((gap) => ({ ...gap, description: describeParts(gap.causes) }));
+  const worst = describedTable(data.gap_columns, gaps, { limit: 10 });
   const advice = [...new Set(cpus.flatMap((cpu) => cpu.advice))].map((text) => element("li", {}, text));
   return [
-    element("h2", { id: "totals" }, `${formatCount(sum("gaps"))} gaps, ${formatDuration(sum("gap_ns"))} lost${share}`),
-    element("div", { id: "causes" }, causeTable(mergeCauses(cpus), sum("gap_ns"))),
-    element("div", { class: "columns" },
+    element(
+      "h2",
+      { id: "totals" },
+      `${formatCountOf(sum("gaps"), "gap")}, ${formatDuration(lost)} lost${share}`,
+    ),
+    element("div", { id: "causes" }, describedTable(data.cause_columns, causes, { limit: 12 })),
+    element(
+      "div",
+      { class: "columns" },
       element("div", {}, element("h2", {}, "Lengths (log scale)"), histogramTable(cpus)),
-      element("div", {}, element("h2", {}, "Worst gaps"), worst)),
+      element("div", {}, element("h2", {}, "Worst gaps"), worst),
+    ),
     ...(advice.length ? [element("h2", {}, "Advice"), element("ul", {}, ...advice)] : []),
   ];
 }
@@ -226,30 +277,49 @@ function jitterDetails(cpus) {
  */
 function draw(data, root) {
   const all = mergeCauses(data.run.cpus).filter((cause) => cause.ns > 0);
-  // Colours go to the causes with the most time and to those with the most dots, in turn.
+  // There are few colours, so they go alternately to the causes with the most time and with the most gaps.
   const byGaps = [...all].sort((a, b) => b.gaps - a.gaps);
-  const ranked = [...new Set(all.flatMap((cause, i) => [cause, byGaps[i]]))].slice(0, 2 * CAUSE_COLOURS.length);
+  const ranked = [...new Set(all.flatMap((cause, i) => [cause, byGaps[i]]))].slice(
+    0,
+    2 * CAUSE_COLOURS.length,
+  );
   const coloured = ranked.filter((cause) => cause.kind !== "unknown").map(causeKey);
-  const colourOf = (/** @type {Cause} */ cause) => CAUSE_COLOURS[coloured.indexOf(causeKey(cause))] ?? OTHER_COLOUR;
+  const colourOf = (/** @type {Cause} */ cause) =>
+    CAUSE_COLOURS[coloured.indexOf(causeKey(cause))] ?? OTHER_COLOUR;
   const plot = new GapPlot(data, colourOf);
   const keys = data.causes.map(causeKey);
   const details = element("div");
-  const choice = element("select", { id: "cpu", "aria-label": "CPU" }, element("option", { value: "" }, "All CPUs"),
-    ...data.run.cpus.map((cpu) => element("option", { value: String(cpu.cpu) }, `CPU ${cpu.cpu}`)));
+  const choice = element(
+    "select",
+    { id: "cpu", "aria-label": "CPU" },
+    element("option", { value: "" }, "All CPUs"),
+    ...data.run.cpus.map((cpu) => element("option", { value: String(cpu.cpu) }, `CPU ${cpu.cpu}`)),
+  );
   let only = "";
 
   function update() {
     const chosen = (/** @type {number} */ cpu) => !choice.value || Number(choice.value) === cpu;
-    const hasCause = (/** @type {number[]} */ point) => point.some((cause, i) => i >= 3 && i % 2 && keys[cause] === only);
+    const hasCause = (/** @type {number[]} */ point) =>
+      point.some((cause, i) => i >= 3 && i % 2 && keys[cause] === only);
     plot.points = data.points.filter((point) => chosen(point[2]) && (!only || hasCause(point)));
     legend.forEach((button, i) => button.setAttribute("aria-pressed", String(causeKey(ranked[i]) === only)));
-    details.replaceChildren(...jitterDetails(data.run.cpus.filter((cpu) => chosen(cpu.cpu))));
+    details.replaceChildren(
+      ...jitterDetails(
+        data,
+        data.run.cpus.filter((cpu) => chosen(cpu.cpu)),
+      ),
+    );
     plot.paint();
   }
 
   const legend = ranked.map((cause) => {
     const label = cause.evidence === "counted" ? `${cause.name} (counted)` : cause.name;
-    const button = element("button", { title: "Draw only the gaps with this cause" }, swatch(colourOf(cause), "10px"), ` ${label}`);
+    const button = element(
+      "button",
+      { title: "Draw only the gaps with this cause" },
+      swatch(colourOf(cause), "10px"),
+      ` ${label}`,
+    );
     button.onclick = () => {
       only = only === causeKey(cause) ? "" : causeKey(cause);
       update();
@@ -259,7 +329,12 @@ function draw(data, root) {
   const whole = element("button", { id: "whole" }, "Whole run");
   whole.onclick = () => plot.zoom(0, Infinity);
   choice.onchange = update;
-  root.append(element("div", { class: "controls" }, choice, whole), plot.canvas, plot.status,
-    element("div", { class: "controls", id: "legend" }, ...legend), details);
+  root.append(
+    element("div", { class: "controls" }, choice, whole),
+    plot.canvas,
+    plot.status,
+    element("div", { class: "controls", id: "legend" }, ...legend),
+    details,
+  );
   update();
 }

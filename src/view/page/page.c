@@ -43,6 +43,32 @@ struct json page_begin(struct sink *sink, const char *title, const struct health
     return json;
 }
 
+void page_describe_table(struct json *json, const char *key, const struct table *table)
+{
+    static const char *const type_names[] = {
+        [CELL_TEXT] = "text",         [CELL_FIGURE] = "text",     [CELL_COUNT] = "count",
+        [CELL_SIGNED] = "integer",    [CELL_PERCENT] = "percent", [CELL_REAL] = "real",
+        [CELL_DURATION] = "duration", [CELL_ADDRESS] = "text",    [CELL_BOOL] = "bool"};
+    json_open_array(json, key);
+    vector_each(column, &table->columns) {
+        if (column->on_page == CELL_EMPTY)
+            continue;
+        json_open_object(json, NULL);
+        json_text(json, "key", column->key);
+        json_text(json, "title", column->title);
+        json_text(json, "type", type_names[column->on_page]);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+void page_describe_columns(struct json *json, const char *key, void (*add_columns)(struct table *table))
+{
+    AUTO_TABLE struct table table = {0};
+    add_columns(&table);
+    page_describe_table(json, key, &table);
+}
+
 void page_end(struct json *json, const char *script)
 {
     json_close_object(json);

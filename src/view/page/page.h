@@ -1,12 +1,13 @@
 /*
- * One HTML file that needs nothing else: a style sheet, a JSON object, and the script that draws it. The
- * scripts are in page/. Each defines `function draw(data, root)`, and may use what page/common.js offers.
- * Names reach the page as JSON only, and scripts put them into text nodes only.
+ * Writes a self-contained HTML page: a style sheet, the data as one JSON object, and the script that draws
+ * it. Each script in this folder defines `function draw(data, root)`, and may use the functions of common.js.
+ * Names from a recording reach the page only as JSON, and the scripts put them only into text nodes, so they
+ * can never become markup.
  */
 #pragma once
 
 #include "model/health/health.h"
-#include "view/output/json.h"
+#include "view/output/table.h"
 
 #include <page_digest.h>
 
@@ -16,10 +17,19 @@
             "\"\n.byte 0\n.popsection");                                                                     \
     extern const char name[]
 
-/* Writes the page up to its data, and opens that object with the title and health in it. Add further members.
+/*
+ * Writes the start of the page and opens its data object, with the title and health already in it. The caller
+ * adds further members, and then calls page_end.
  */
 struct json page_begin(struct sink *sink, const char *title, const struct health *health);
+/*
+ * Adds a member that describes the table's columns to describedTable in common.js. Only the columns with
+ * `on_page` are included. The table needs no cells.
+ */
+void page_describe_table(struct json *json, const char *key, const struct table *table);
+/* The same for the columns that `add_columns` adds to an empty table. */
+void page_describe_columns(struct json *json, const char *key, void (*add_columns)(struct table *table));
 void page_end(struct json *json, const char *script);
 
-/* Untrusted text for HTML or SVG, printable and with markup characters escaped. */
+/* Appends untrusted text to HTML or SVG, made printable and with markup characters escaped. */
 void output_markup(struct output *out, const char *text);

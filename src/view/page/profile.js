@@ -1,16 +1,28 @@
+// The page of `flame` and `diff`: a flame graph, a timeline, and tables of functions, callers and callees.
+// view/export/export_html.c writes its data.
 /* exported draw */
-/* global element, formatCount, formatPercent, formatDuration, sortableTable, prepareCanvas, themeColour, onRedrawNeeded */
+/* global element, formatCount, formatCountOf, formatPercent, formatDuration, describedTable */
+/* global prepareCanvas, themeColour, onRedrawNeeded */
+
+/**
+ * @typedef {object} ProfileEvent
+ * @property {string} name
+ * @property {"samples" | "events" | "ns"} measure what the event's weights count
+ * @property {Column[]} function_columns
+ * @property {Column[]} neighbour_columns those of the tables of callers and callees
+ */
 
 /**
  * @typedef {object} PackedProfile
- * @property {{name: string, measure: "samples" | "events" | "ns"}[]} events each with what its weights count
+ * @property {ProfileEvent[]} events
  * @property {{event: number, name: string}[]} threads
- * @property {string[]} names by frame
+ * @property {string[]} names the name of each frame
  * @property {string[]} files
  * @property {string} details two packed numbers for each frame: file, flags
- * @property {string} nodes two for each node: how far back its parent is, frame; node 0 is the root
- * @property {string} weights four for each: node, thread, slice, weight
- * @property {number} slices 0 if there is no timeline
+ * @property {string} nodes two packed numbers for each node: its index minus its parent's, and its frame.
+ *   Node 0 is the root.
+ * @property {string} weights groups of four packed numbers: node, thread, time slice and weight
+ * @property {number} slices the number of time slices; 0 if there is no timeline
  * @property {number} slice_ns
  * @property {boolean} is_diff if so, thread 0 is "before" and thread 1 is "after"
  * @property {number} cost_ratio the earlier side's total cost divided by the later's; 0 compares shares
@@ -18,16 +30,16 @@
 
 /** @typedef {ReturnType<typeof unpackProfile>} ProfileData */
 
-/**
- * Stacks that agree so far. Only boxes that are wide enough to show are ever split.
+/** A box of the flame graph: the stacks that have the same frames up to here. Its children are computed only
+ * if it is wide enough to show.
  * @typedef {object} Box
  * @property {number} frame -1 for the root
  * @property {number} weight
- * @property {number[]} nodes where each stack has got to
- * @property {number[]} sources the node whose weight each stack has
+ * @property {number[]} nodes for each stack, its node at this box's level
+ * @property {number[]} sources for each stack, the node that it takes its weight from
  * @property {Box | null} parent
  * @property {Box[] | null} children
- * @property {HTMLElement | null} shown
+ * @property {HTMLElement | null} shown its element, while it is drawn
  */
 
 const INLINED = 1;
@@ -38,8 +50,8 @@ const NARROWEST_BOX = 1.5;
 
 const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-/**
- * Base64 digits hold five bits each, lowest first. The sixth says that more follow.
+/** Decodes a list of packed numbers. Each base64 digit holds five bits of a number, lowest first. Its sixth
+ * bit is set if more digits follow.
  * @param {string} text
  */
 function unpack(text) {
@@ -67,10 +79,17 @@ function unpackProfile(packed) {
     frames[node] = nodes[2 * node + 1];
   }
   const files = packed.names.map((_, frame) => packed.files[details[2 * frame]]);
-  return { ...packed, files, flags: packed.names.map((_, frame) => details[2 * frame + 1]), parents, frames, weights: unpack(packed.weights) };
+  return {
+    ...packed,
+    files,
+    flags: packed.names.map((_, frame) => details[2 * frame + 1]),
+    parents,
+    frames,
+    weights: unpack(packed.weights),
+  };
 }
 
-/** The weights of the chosen threads and times, and what follows from them. */
+/** Each node's self and total weight, and each time slice's weight, for the chosen threads and time range. */
 class Weights {
   /**
    * @param {ProfileData} data
@@ -106,14 +125,15 @@ class Tree {
   }
 
   /**
-   * Visits each node of any weight that has no ancestor with the same key.
+   * Visits each node that has weight and no ancestor with the same key, so that recursion counts only once.
    * @param {Weights} selection
    * @param {(frame: number) => number} keyOf
    * @param {(node: number) => void} visit
    */
   visitOutermost(selection, keyOf, visit) {
     const open = new Int32Array(this.data.names.length + 1);
-    for (const pending = [0]; pending.length; ) {
+    // A negative entry marks where the walk leaves that node again.
+    for (const pending = [0]; pending.length;) {
       const node = /** @type {number} */ (pending.pop());
       if (node < 0) {
         open[keyOf(this.data.frames[-node])]--;
@@ -123,18 +143,23 @@ class Tree {
         if (open[keyOf(this.data.frames[node])]++ === 0) visit(node);
         pending.push(-node);
       }
-      for (let child = this.firstChild[node]; child; child = this.nextSibling[child]) if (selection.total[child]) pending.push(child);
+      for (let child = this.firstChild[node]; child; child = this.nextSibling[child])
+        if (selection.total[child]) pending.push(child);
     }
   }
 
   /**
-   * As in the text report, the samples of inlined code belong to the real function that holds it.
+   * As in the text report, the samples of inlined code belong to the function it was inlined into.
    * @param {Weights} selection
    */
   functions(selection) {
     const { names, frames, parents, flags } = this.data;
     const rows = names.map((_, frame) => ({ frame, self: 0, total: 0 }));
-    this.visitOutermost(selection, (frame) => frame, (node) => (rows[frames[node]].total += selection.total[node]));
+    this.visitOutermost(
+      selection,
+      (frame) => frame,
+      (node) => (rows[frames[node]].total += selection.total[node]),
+    );
     for (let node = 1; node < parents.length; node++) {
       let owner = node;
       while (selection.self[node] && flags[frames[owner]] & INLINED && parents[owner]) owner = parents[owner];
@@ -144,6 +169,7 @@ class Tree {
   }
 
   /**
+   * Computes the children of a box, heaviest first.
    * @param {Box} box
    * @param {Weights} selection
    * @param {boolean} towardsCallers
@@ -158,15 +184,27 @@ class Tree {
       if (!weight || !node) return;
       const frame = frames[node];
       let child = byFrame.get(frame);
-      if (!child) byFrame.set(frame, (child = { frame, weight: 0, nodes: [], sources: [], parent: box, children: null, shown: null }));
+      if (!child)
+        byFrame.set(
+          frame,
+          (child = { frame, weight: 0, nodes: [], sources: [], parent: box, children: null, shown: null }),
+        );
       child.weight += weight;
       child.nodes.push(node);
       child.sources.push(source);
     };
-    if (towardsCallers && !box.parent) selection.self.forEach((weight, node) => add(node, node, weight));
-    else if (towardsCallers) box.nodes.forEach((node, i) => add(parents[node], box.sources[i], selection.self[box.sources[i]]));
-    else for (const node of box.nodes) for (let child = this.firstChild[node]; child; child = this.nextSibling[child]) add(child, child, selection.total[child]);
-    return [...byFrame.values()].sort((a, b) => b.weight - a.weight || (names[a.frame] < names[b.frame] ? -1 : 1));
+    if (towardsCallers && !box.parent) {
+      selection.self.forEach((weight, node) => add(node, node, weight));
+    } else if (towardsCallers) {
+      box.nodes.forEach((node, i) => add(parents[node], box.sources[i], selection.self[box.sources[i]]));
+    } else {
+      for (const node of box.nodes)
+        for (let child = this.firstChild[node]; child; child = this.nextSibling[child])
+          add(child, child, selection.total[child]);
+    }
+    return [...byFrame.values()].sort(
+      (a, b) => b.weight - a.weight || (names[a.frame] < names[b.frame] ? -1 : 1),
+    );
   }
 }
 
@@ -189,16 +227,36 @@ class ProfilePage {
     this.selection = new Weights(data, () => false, null);
     this.top = this.zoomed = this.current = this.rootBox();
 
-    this.search = element("input", { type: "search", id: "search", placeholder: "Search (/)", "aria-label": "Search functions" });
+    this.search = element("input", {
+      type: "search",
+      id: "search",
+      placeholder: "Search (/)",
+      "aria-label": "Search functions",
+    });
     this.threadChoice = element("select", { id: "thread", "aria-label": "Thread" });
     this.total = element("span", { id: "total" });
     this.matched = element("span", { id: "matched", class: "faint" });
-    this.timeline = element("canvas", { id: "timeline", tabindex: "0", role: "img", "aria-label": "Timeline: drag, or use the arrow keys, to choose a range" });
-    this.flame = element("div", { id: "flame", class: "flame", tabindex: "0", "aria-label": "Flame graph: arrows move, Enter zooms, Escape zooms out" });
+    this.timeline = element("canvas", {
+      id: "timeline",
+      tabindex: "0",
+      role: "img",
+      "aria-label": "Timeline: drag, or use the arrow keys, to choose a range",
+    });
+    this.flame = element("div", {
+      id: "flame",
+      class: "flame",
+      tabindex: "0",
+      "aria-label": "Flame graph: arrows move, Enter zooms, Escape zooms out",
+    });
     this.status = element("div", { id: "status", class: "status", "aria-live": "polite" });
     this.table = element("div", { id: "functions" });
     this.neighbours = element("div", { id: "neighbours" });
-    const lists = element("div", { class: "columns" }, element("div", {}, element("h2", {}, "Functions"), this.table), this.neighbours);
+    const lists = element(
+      "div",
+      { class: "columns" },
+      element("div", {}, element("h2", {}, "Functions"), this.table),
+      this.neighbours,
+    );
     root.append(this.makeControls(), ...(data.slices ? [this.timeline] : []), this.status, this.flame, lists);
     this.listen();
     this.listThreads();
@@ -207,12 +265,21 @@ class ProfilePage {
 
   /** @returns {Box} */
   rootBox() {
-    return { frame: -1, weight: this.selection.total[0], nodes: [0], sources: [0], parent: null, children: null, shown: null };
+    return {
+      frame: -1,
+      weight: this.selection.total[0],
+      nodes: [0],
+      sources: [0],
+      parent: null,
+      children: null,
+      shown: null,
+    };
   }
 
   makeControls() {
     const events = element("select", { id: "event", "aria-label": "Event" });
-    for (const event of new Set(this.data.threads.map((thread) => thread.event))) events.append(new Option(this.data.events[event].name, String(event)));
+    for (const event of new Set(this.data.threads.map((thread) => thread.event)))
+      events.append(new Option(this.data.events[event].name, String(event)));
     events.onchange = () => {
       this.event = Number(events.value);
       this.thread = -1;
@@ -231,13 +298,27 @@ class ProfilePage {
       this.search.value = "";
       this.select();
     };
-    const choices = this.data.is_diff ? [element("span", { class: "faint" }, "Widths are of the second profile. Red grew, blue shrank.")] : [events, this.threadChoice];
-    return element("div", { class: "controls" }, ...choices, invert, reset, this.search, this.total, this.matched);
+    const choices = this.data.is_diff
+      ? [element("span", { class: "faint" }, "Widths are of the second profile. Red grew, blue shrank.")]
+      : [events, this.threadChoice];
+    return element(
+      "div",
+      { class: "controls" },
+      ...choices,
+      invert,
+      reset,
+      this.search,
+      this.total,
+      this.matched,
+    );
   }
 
   listThreads() {
     this.threadChoice.replaceChildren(new Option("All threads", "-1"));
-    this.data.threads.forEach((thread, i) => thread.event === this.event && this.threadChoice.append(new Option(thread.name, String(i))));
+    this.data.threads.forEach(
+      (thread, i) =>
+        thread.event === this.event && this.threadChoice.append(new Option(thread.name, String(i))),
+    );
   }
 
   listen() {
@@ -275,17 +356,33 @@ class ProfilePage {
 
   /** @param {number} frame */
   nameOf(frame) {
-    return frame < 0 ? "all" : this.data.names[frame] + (this.data.flags[frame] & INLINED ? " (inlined)" : "");
+    return frame < 0
+      ? "all"
+      : this.data.names[frame] + (this.data.flags[frame] & INLINED ? " (inlined)" : "");
   }
 
   select() {
     const { threads, slice_ns } = this.data;
-    this.selection = new Weights(this.data, (thread) => (this.thread < 0 ? threads[thread].event === this.event : thread === this.thread), this.range);
+    this.selection = new Weights(
+      this.data,
+      (thread) => (this.thread < 0 ? threads[thread].event === this.event : thread === this.thread),
+      this.range,
+    );
     this.top = this.zoomed = this.current = this.rootBox();
-    const span = this.range ? ` from ${formatDuration(this.range[0] * slice_ns)} to ${formatDuration((this.range[1] + 1) * slice_ns)}` : "";
-    this.total.textContent = `${this.amount(this.top.weight)}${this.measure === "ns" ? "" : ` ${this.measure}`}${span}`;
+    const { weight } = this.top;
+    let total =
+      this.measure === "ns"
+        ? formatDuration(weight)
+        : formatCountOf(weight, this.measure === "events" ? "event" : "sample");
+    if (this.range) {
+      const [first, last] = this.range;
+      total += ` from ${formatDuration(first * slice_ns)} to ${formatDuration((last + 1) * slice_ns)}`;
+    }
+    this.total.textContent = total;
     this.functions = this.tree.functions(this.selection);
-    this.neighbours.replaceChildren(element("h2", { class: "faint" }, "Choose a function to see its callers and callees"));
+    this.neighbours.replaceChildren(
+      element("h2", { class: "faint" }, "Choose a function to see its callers and callees"),
+    );
     this.drawTimeline();
     this.find();
     this.describe(this.top);
@@ -295,22 +392,38 @@ class ProfilePage {
     const wanted = this.search.value.toLowerCase();
     this.matches = this.data.names.map((name) => wanted !== "" && name.toLowerCase().includes(wanted));
     let weight = 0;
-    if (wanted) this.tree.visitOutermost(this.selection, (frame) => Number(this.matches[frame]), (node) => (weight += this.matches[this.data.frames[node]] ? this.selection.total[node] : 0));
+    if (wanted)
+      this.tree.visitOutermost(
+        this.selection,
+        (frame) => Number(this.matches[frame]),
+        (node) => (weight += this.matches[this.data.frames[node]] ? this.selection.total[node] : 0),
+      );
     this.matched.textContent = wanted ? `${formatPercent(weight, this.top.weight)} match` : "";
     this.drawFlame();
     this.drawTable(wanted !== "");
   }
 
+  /** @param {number} weight */
+  percentOfAll(weight) {
+    return this.top.weight ? (100 * weight) / this.top.weight : 0;
+  }
+
   /** @param {boolean} onlyMatches */
   drawTable(onlyMatches) {
-    const rows = (this.functions ?? []).filter((row) => !onlyMatches || this.matches[row.frame]);
-    this.table.replaceChildren(sortableTable([
-      { title: "Self", value: (row) => row.self, text: (row) => formatPercent(row.self, this.top.weight) },
-      { title: "Total", value: (row) => row.total, text: (row) => formatPercent(row.total, this.top.weight) },
-      { title: { ns: "Time", samples: "Samples", events: "Events" }[this.measure], value: (row) => row.self, text: (row) => this.amount(row.self) },
-      { title: "Function", value: (row) => this.nameOf(row.frame) },
-      { title: "File", value: (row) => this.data.files[row.frame] },
-    ], rows, { onChoose: (row) => this.showNeighbours(row.frame) }));
+    const rows = (this.functions ?? [])
+      .filter((row) => !onlyMatches || this.matches[row.frame])
+      .map(({ frame, self, total }) => ({
+        frame,
+        self: this.percentOfAll(self),
+        total: this.percentOfAll(total),
+        amount: self,
+        symbol: this.nameOf(frame),
+        dso: this.data.files[frame],
+      }));
+    const columns = this.data.events[this.event]?.function_columns ?? [];
+    this.table.replaceChildren(
+      describedTable(columns, rows, { onChoose: (row) => this.showNeighbours(row.frame) }),
+    );
   }
 
   /** @param {number} frame */
@@ -320,34 +433,60 @@ class ProfilePage {
     /** @type {Map<number, number>} */
     const callers = new Map();
     box.nodes = [];
-    this.tree.visitOutermost(this.selection, (each) => each, (node) => frames[node] === frame && box.nodes.push(node));
-    for (const node of box.nodes) if (parents[node]) callers.set(frames[parents[node]], (callers.get(frames[parents[node]]) ?? 0) + this.selection.total[node]);
+    this.tree.visitOutermost(
+      this.selection,
+      (each) => each,
+      (node) => frames[node] === frame && box.nodes.push(node),
+    );
+    for (const node of box.nodes)
+      if (parents[node])
+        callers.set(
+          frames[parents[node]],
+          (callers.get(frames[parents[node]]) ?? 0) + this.selection.total[node],
+        );
     /** @param {{frame: number, weight: number}[]} rows */
-    const list = (rows) => sortableTable([
-      { title: "Total", value: (row) => row.weight, text: (row) => formatPercent(row.weight, this.top.weight) },
-      { title: "Function", value: (row) => this.nameOf(row.frame) },
-    ], rows, { limit: 12, onChoose: (row) => this.showNeighbours(row.frame) });
+    const list = (rows) =>
+      describedTable(
+        this.data.events[this.event].neighbour_columns,
+        rows.map((row) => ({
+          frame: row.frame,
+          total: this.percentOfAll(row.weight),
+          symbol: this.nameOf(row.frame),
+        })),
+        { limit: 12, onChoose: (row) => this.showNeighbours(row.frame) },
+      );
     this.neighbours.replaceChildren(
-      element("h2", {}, `Callers of ${this.nameOf(frame)}`), list([...callers].map(([caller, weight]) => ({ frame: caller, weight }))),
-      element("h2", {}, "Callees"), list(this.tree.split(box, this.selection, false)));
+      element("h2", {}, `Callers of ${this.nameOf(frame)}`),
+      list([...callers].map(([caller, weight]) => ({ frame: caller, weight }))),
+      element("h2", {}, "Callees"),
+      list(this.tree.split(box, this.selection, false)),
+    );
   }
 
-  /**
-   * In a comparison, the box's growth as a share of the earlier total; or, when shares are compared, the growth of its share.
+  /** In a comparison, returns how much a box grew, as a fraction of the earlier total. When shares are
+   * compared, it returns the change of the box's share.
    * @param {Box} box
    */
   growth(box) {
     if (!this.before) return 0;
     const earlier = this.inverted && box.parent ? this.before.self : this.before.total;
     const whole = this.top.weight * (this.data.cost_ratio || 1);
-    return box.weight / whole - box.sources.reduce((sum, node) => sum + earlier[node], 0) / this.before.total[0];
+    return (
+      box.weight / whole - box.sources.reduce((sum, node) => sum + earlier[node], 0) / this.before.total[0]
+    );
   }
 
   /** @param {Box} box */
   describe(box) {
-    const change = this.before ? `, ${this.growth(box) >= 0 ? "+" : ""}${formatPercent(this.growth(box), 1)} ${this.data.cost_ratio ? "of the earlier total" : "against before"}` : "";
+    let amount = this.amount(box.weight);
+    if (this.before) {
+      const growth = this.growth(box);
+      const basis = this.data.cost_ratio ? "of the earlier total" : "against before";
+      amount += `, ${growth >= 0 ? "+" : ""}${formatPercent(growth, 1)} ${basis}`;
+    }
+    const share = formatPercent(box.weight, this.top.weight);
     const file = box.frame >= 0 && this.data.files[box.frame] ? ` in ${this.data.files[box.frame]}` : "";
-    this.status.textContent = `${formatPercent(box.weight, this.top.weight)} (${this.amount(box.weight)}${change})  ${this.nameOf(box.frame)}${file}`;
+    this.status.textContent = `${share} (${amount})  ${this.nameOf(box.frame)}${file}`;
   }
 
   /**
@@ -355,23 +494,32 @@ class ProfilePage {
    * @returns {[number, number]} hue and saturation
    */
   colourOf(box) {
-    if (this.before) return [this.growth(box) > 0 ? 0 : 215, Math.min(100, 300 * Math.sqrt(Math.abs(this.growth(box))))];
+    if (this.before)
+      return [this.growth(box) > 0 ? 0 : 215, Math.min(100, 300 * Math.sqrt(Math.abs(this.growth(box))))];
     const flags = box.frame < 0 ? UNNAMED : this.data.flags[box.frame];
     let hash = 0;
     for (const letter of this.nameOf(box.frame).slice(0, 40)) hash = (hash * 31 + letter.charCodeAt(0)) % 997;
-    return [(flags & KERNEL ? 185 : 12) + (hash % 38), flags & UNNAMED ? 8 : flags & INLINED ? 42 : 78];
+    const hue = (flags & KERNEL ? 185 : 12) + (hash % 38);
+    if (flags & UNNAMED) return [hue, 8];
+    return [hue, flags & INLINED ? 42 : 78];
   }
 
   /**
    * @param {Box} box
    * @param {number} depth
-   * @param {number} left
-   * @param {number} width as fractions of the whole
+   * @param {number} left as a fraction of the graph's width
+   * @param {number} width likewise
    */
   makeFrame(box, depth, left, width) {
     const [hue, saturation] = this.colourOf(box);
-    const frame = element("div", { class: this.matches[box.frame] ? "frame match" : "frame" }, width * this.width > 16 ? this.nameOf(box.frame) : "");
-    frame.style.cssText = `top:${depth * ROW_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;--hue:${hue};--saturation:${saturation}%`;
+    const frame = element(
+      "div",
+      { class: this.matches[box.frame] ? "frame match" : "frame" },
+      width * this.width > 16 ? this.nameOf(box.frame) : "",
+    );
+    frame.style.cssText =
+      `top:${depth * ROW_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;` +
+      `--hue:${hue};--saturation:${saturation}%`;
     frame.onclick = () => this.zoom(box);
     frame.onmouseenter = () => this.describe(box);
     return (box.shown = frame);
@@ -385,16 +533,19 @@ class ProfilePage {
     /** @type {Box[]} */
     const above = [];
     for (let box = this.zoomed.parent; box; box = box.parent) above.unshift(box);
-    above.forEach((box, depth) => frames.appendChild(this.makeFrame(box, depth, 0, 1)).classList.add("above"));
+    above.forEach((box, depth) =>
+      frames.appendChild(this.makeFrame(box, depth, 0, 1)).classList.add("above"),
+    );
     let deepest = 0;
-    for (const pending = [{ box: this.zoomed, depth: above.length, left: 0 }]; pending.length; ) {
+    for (const pending = [{ box: this.zoomed, depth: above.length, left: 0 }]; pending.length;) {
       const { box, depth, left } = pending.pop() ?? pending[0];
       frames.append(this.makeFrame(box, depth, left, box.weight / this.zoomed.weight || 1));
       deepest = Math.max(deepest, depth);
       let next = left;
       for (const child of (box.children ??= this.tree.split(box, this.selection, this.inverted))) {
         child.shown = null;
-        if ((child.weight / this.zoomed.weight) * this.width >= NARROWEST_BOX) pending.push({ box: child, depth: depth + 1, left: next });
+        if ((child.weight / this.zoomed.weight) * this.width >= NARROWEST_BOX)
+          pending.push({ box: child, depth: depth + 1, left: next });
         next += child.weight / this.zoomed.weight;
       }
     }
@@ -446,13 +597,24 @@ class ProfilePage {
     });
     context.globalAlpha = 1;
     context.fillStyle = themeColour("faint");
-    context.fillText(`${formatDuration(this.data.slices * this.data.slice_ns)} in all; drag to choose a range`, 4, 12);
+    context.fillText(
+      `${formatDuration(this.data.slices * this.data.slice_ns)} in all; drag to choose a range`,
+      4,
+      12,
+    );
   }
 
   /** @param {PointerEvent} down */
   dragRange(down) {
     /** @param {PointerEvent} event */
-    const sliceAt = (event) => Math.max(0, Math.min(this.data.slices - 1, Math.floor((event.offsetX / this.timeline.clientWidth) * this.data.slices)));
+    const sliceAt = (event) =>
+      Math.max(
+        0,
+        Math.min(
+          this.data.slices - 1,
+          Math.floor((event.offsetX / this.timeline.clientWidth) * this.data.slices),
+        ),
+      );
     const first = sliceAt(down);
     this.timeline.setPointerCapture(down.pointerId);
     this.range = null;
@@ -474,7 +636,12 @@ class ProfilePage {
     const last = this.data.slices - 1;
     const step = Math.ceil(this.data.slices / 20);
     /** @type {Record<string, [number, number]>} */
-    const moves = { ArrowLeft: [-step, -step], ArrowRight: [step, step], ArrowUp: [0, step], ArrowDown: [0, -step] };
+    const moves = {
+      ArrowLeft: [-step, -step],
+      ArrowRight: [step, step],
+      ArrowUp: [0, step],
+      ArrowDown: [0, -step],
+    };
     const move = moves[event.key];
     if (!move) return;
     event.preventDefault();

@@ -1,3 +1,4 @@
+/* A c2c report as JSON, and as an HTML page whose data is that JSON. */
 #include "view/output/health_view.h"
 #include "view/page/page.h"
 #include "view/sharing/sharing_tables.h"
@@ -136,12 +137,28 @@ void sharing_to_json(const struct sharing *sharing, struct json *json)
     json_end_line(json);
 }
 
+/* The page's script derives "rank" and "names" from a line's position and its members. */
+static void describe_page_columns(const struct sharing *sharing, struct json *json)
+{
+    AUTO_TABLE struct table lines = {0}, sites = {0}, members = {0};
+    TABLE_COLUMNS(&lines, {.key = "rank", .title = "#", .on_page = CELL_SIGNED});
+    columns_of_lines(&lines, sharing);
+    TABLE_COLUMNS(&lines, {.key = "names", .title = "Members", .on_page = CELL_TEXT});
+    page_describe_table(json, "line_columns", &lines);
+    columns_of_sites(&sites, sharing);
+    page_describe_table(json, "access_columns", &sites);
+    columns_of_costs(&members, sharing);
+    TABLE_COLUMNS(&members, {.key = "member", .title = "Member", .on_page = CELL_TEXT});
+    page_describe_table(json, "member_columns", &members);
+}
+
 void sharing_write_page(const struct sharing *sharing, const char *title, struct sink *sink)
 {
     AUTO_OUTPUT struct output summary = {0};
     struct json json = page_begin(sink, title, &sharing->health);
     sharing_summarise(sharing, &summary);
     json_text(&json, "summary", output_string(&summary));
+    describe_page_columns(sharing, &json);
     add_report(sharing, &json);
     page_end(&json, sharing_script);
 }

@@ -122,12 +122,12 @@ void table_of_shared_totals(struct table *table, const struct sharing *sharing)
               counts[COUNT_LOCAL_HITM] + counts[COUNT_REMOTE_HITM] + counts[COUNT_STORES]);
 }
 
-#define LATENCY_COLUMNS                                                                                      \
-    {.key = "minimum", .title = "Min"}, {.key = "median", .title = "Median"},                                \
-        {.key = "maximum", .title = "Max"}, {.key = "mean", .title = "Mean"},                                \
-    {                                                                                                        \
-        .key = "variation", .title = "CV"                                                                    \
-    }
+static void add_latency_columns(struct table *table)
+{
+    TABLE_COLUMNS(table, {.key = "minimum", .title = "Min"}, {.key = "median", .title = "Median"},
+                  {.key = "maximum", .title = "Max"}, {.key = "mean", .title = "Mean", .on_page = CELL_REAL},
+                  {.key = "variation", .title = "CV"});
+}
 
 static void add_latency(struct table *table, const struct latency_summary *latency)
 {
@@ -142,8 +142,9 @@ void table_of_unshared_latency(struct table *table, const struct sharing *sharin
 {
     static const char *const tiers[] = {"Overall", "Extremes", "Selected"};
     TABLE_COLUMNS(table, {.key = "tier", .title = "Loads"}, {.key = "samples", .title = "Samples"},
-                  {.key = "threshold", .title = "Threshold"}, LATENCY_COLUMNS,
-                  {.key = "mode", .title = "Mode"}, {.key = "deviation", .title = "Std Dev"},
+                  {.key = "threshold", .title = "Threshold"});
+    add_latency_columns(table);
+    TABLE_COLUMNS(table, {.key = "mode", .title = "Mode"}, {.key = "deviation", .title = "Std Dev"},
                   {.key = "confidence", .title = "90% Interval"});
     for (size_t i = 0; i < LATENCY_TIERS; i++) {
         const struct latency_summary *latency = &sharing->unshared[i];
@@ -156,12 +157,13 @@ void table_of_unshared_latency(struct table *table, const struct sharing *sharin
     }
 }
 
-#define CODE_COLUMNS                                                                                         \
-    {.key = "member", .title = "Member"}, {.key = "symbol", .title = "Symbol"},                              \
-        {.key = "source", .title = "Source"},                                                                \
-    {                                                                                                        \
-        .key = "dso", .title = "Object"                                                                      \
-    }
+static void add_code_columns(struct table *table)
+{
+    TABLE_COLUMNS(table, {.key = "member", .title = "Member", .on_page = CELL_TEXT},
+                  {.key = "symbol", .title = "Symbol", .on_page = CELL_TEXT},
+                  {.key = "source", .title = "Source", .on_page = CELL_TEXT},
+                  {.key = "dso", .title = "Object"});
+}
 
 static void add_code(struct table *table, const struct site *site)
 {
@@ -177,7 +179,9 @@ void table_of_slow_loads(struct table *table, const struct sharing *sharing)
     TABLE_COLUMNS(table, {.key = "line", .title = "Line"}, {.key = "share", .title = "Dist"},
                   {.key = "cumulative", .title = "Cumul"}, {.key = "samples", .title = "Count"},
                   {.key = "offset", .title = "Offset"}, {.key = "tid", .title = "Tid"},
-                  {.key = "instruction", .title = "Instruction"}, LATENCY_COLUMNS, CODE_COLUMNS);
+                  {.key = "instruction", .title = "Instruction"});
+    add_latency_columns(table);
+    add_code_columns(table);
     vector_each(line, &sharing->slow_lines) {
         vector_each(site, &line->sites) {
             struct latency_summary latency = load_latencies_summarise(&site->latencies, 0);
@@ -202,8 +206,9 @@ static double cycles_of(const struct latency_summary *latency)
 void table_of_sources(struct table *table, const struct sharing *sharing)
 {
     double cycles = 0;
-    TABLE_COLUMNS(table, {.key = "name", .title = "Source"}, {.key = "samples", .title = "Count"},
-                  LATENCY_COLUMNS, {.key = "share", .title = "Of all cycles"});
+    TABLE_COLUMNS(table, {.key = "name", .title = "Source"}, {.key = "samples", .title = "Count"});
+    add_latency_columns(table);
+    TABLE_COLUMNS(table, {.key = "share", .title = "Of all cycles"});
     for (size_t i = 0; i < LOAD_SOURCES; i++)
         cycles += cycles_of(&sharing->by_source[i]);
     for (size_t i = 0; i < LOAD_SOURCES; i++) {
@@ -274,21 +279,28 @@ static void add_hardware_line(struct table *table, const struct sharing *sharing
         table_empty(table);
 }
 
-void table_of_lines(struct table *table, const struct sharing *sharing)
+void columns_of_lines(struct table *table, const struct sharing *sharing)
 {
-    uint64_t so_far = 0;
-    TABLE_COLUMNS(table, {.key = NULL, .title = "#"}, {.key = "address", .title = "Line"},
-                  {.key = "sharing", .title = "Sharing"});
+    TABLE_COLUMNS(table, {.title = "#"}, {.key = "address", .title = "Line", .on_page = CELL_ADDRESS},
+                  {.key = "sharing", .title = "Sharing", .on_page = CELL_TEXT});
     if (sharing->is_hardware) {
-        TABLE_COLUMNS(table, {.key = "share", .title = "Of HITM"}, {.key = "cumulative", .title = "Cumul"},
+        TABLE_COLUMNS(table, {.key = "share", .title = "Of HITM", .on_page = CELL_PERCENT},
+                      {.key = "cumulative", .title = "Cumul"},
                       {.key = "miss_share", .title = "Of LLC misses"});
         add_count_columns(table);
         TABLE_COLUMNS(table, {.key = "physical_address", .title = "Physical"});
     } else {
-        TABLE_COLUMNS(table, {.key = "share", .title = "Of samples"}, {.key = "samples", .title = "Stalled"},
-                      {.key = "nearby", .title = "Nearby"}, {.key = "confirmed", .title = "Confirmed"});
+        TABLE_COLUMNS(table, {.key = "share", .title = "Of samples", .on_page = CELL_PERCENT},
+                      {.key = "samples", .title = "Stalled"}, {.key = "nearby", .title = "Nearby"},
+                      {.key = "confirmed", .title = "Confirmed", .on_page = CELL_BOOL});
     }
     TABLE_COLUMNS(table, {.key = "nodes", .title = sharing->is_hardware ? "Nodes" : NULL});
+}
+
+void table_of_lines(struct table *table, const struct sharing *sharing)
+{
+    uint64_t so_far = 0;
+    columns_of_lines(table, sharing);
     vector_each(line, &sharing->lines) {
         table_count(table, (size_t)(line - sharing->lines.items) + 1);
         table_address(table, line->address);
@@ -305,28 +317,47 @@ void table_of_lines(struct table *table, const struct sharing *sharing)
     }
 }
 
+void columns_of_sites(struct table *table, const struct sharing *sharing)
+{
+    TABLE_COLUMNS(table, {.key = "offset", .title = "Offset", .on_page = CELL_ADDRESS},
+                  {.key = "pid", .title = "Pid", .on_page = CELL_SIGNED},
+                  {.key = "tid", .title = "Tid", .on_page = CELL_SIGNED},
+                  {.key = "instruction", .title = "Instruction"},
+                  {.key = "access", .title = "Access", .on_page = CELL_TEXT},
+                  {.key = "samples", .title = "Samples", .on_page = CELL_COUNT});
+    if (sharing->is_hardware) {
+        TABLE_COLUMNS(table, {.key = "remote_hitm_share", .title = "RmtHITM"},
+                      {.key = "local_hitm_share", .title = "LclHITM"},
+                      {.key = "store_l1_hit_share", .title = "StL1Hit"},
+                      {.key = "store_l1_miss_share", .title = "StL1Miss"});
+        add_latency_columns(table);
+        TABLE_COLUMNS(table, {.key = "nodes", .title = "Nodes"});
+    } else {
+        TABLE_COLUMNS(table, {.key = "nearby", .title = "Nearby"},
+                      {.key = "hits", .title = "Hits", .on_page = CELL_COUNT});
+    }
+    TABLE_COLUMNS(table, {.key = "cpus", .title = "CPUs"});
+    add_code_columns(table);
+}
+
+static const char *access_name(const struct site *site)
+{
+    if (!site->writes)
+        return "read";
+    return site->reads ? "update" : "write";
+}
+
 void table_of_sites(struct table *table, const struct sharing *sharing, const struct shared_line *line)
 {
     static const enum memory_count shares[] = {COUNT_REMOTE_HITM, COUNT_LOCAL_HITM, COUNT_STORE_L1_HITS,
                                                COUNT_STORE_L1_MISSES};
-    TABLE_COLUMNS(table, {.key = "offset", .title = "Offset"}, {.key = "pid", .title = "Pid"},
-                  {.key = "tid", .title = "Tid"}, {.key = "instruction", .title = "Instruction"},
-                  {.key = "access", .title = "Access"}, {.key = "samples", .title = "Samples"});
-    if (sharing->is_hardware)
-        TABLE_COLUMNS(table, {.key = "remote_hitm_share", .title = "RmtHITM"},
-                      {.key = "local_hitm_share", .title = "LclHITM"},
-                      {.key = "store_l1_hit_share", .title = "StL1Hit"},
-                      {.key = "store_l1_miss_share", .title = "StL1Miss"}, LATENCY_COLUMNS,
-                      {.key = "nodes", .title = "Nodes"});
-    else
-        TABLE_COLUMNS(table, {.key = "nearby", .title = "Nearby"}, {.key = "hits", .title = "Hits"});
-    TABLE_COLUMNS(table, {.key = "cpus", .title = "CPUs"}, CODE_COLUMNS);
+    columns_of_sites(table, sharing);
     vector_each(site, &line->sites) {
         table_address(table, site->address % LINE_SIZE);
         table_signed(table, site->pid);
         table_signed(table, site->tid);
         table_address(table, site->ip);
-        table_text(table, !site->writes ? "read" : site->reads ? "update" : "write");
+        table_text(table, access_name(site));
         table_count(table, site->samples);
         if (sharing->is_hardware) {
             struct latency_summary latency = load_latencies_summarise(&site->latencies, 0);
@@ -365,12 +396,14 @@ void table_of_objects(struct table *table, const struct sharing *sharing)
     }
 }
 
-static void add_cost_columns(struct table *table, const struct sharing *sharing)
+void columns_of_costs(struct table *table, const struct sharing *sharing)
 {
-    TABLE_COLUMNS(table, {.key = "share", .title = "Share"}, {.key = "samples", .title = "Samples"});
+    TABLE_COLUMNS(table, {.key = "share", .title = "Share"},
+                  {.key = "samples", .title = "Samples", .on_page = CELL_COUNT});
     if (sharing->is_hardware)
-        TABLE_COLUMNS(table, {.key = "misses", .title = "L1 misses"}, {.key = "hitm", .title = "HITM"},
-                      {.key = "cycles", .title = "Load cycles"});
+        TABLE_COLUMNS(table, {.key = "misses", .title = "L1 misses", .on_page = CELL_COUNT},
+                      {.key = "hitm", .title = "HITM", .on_page = CELL_COUNT},
+                      {.key = "cycles", .title = "Load cycles", .on_page = CELL_COUNT});
 }
 
 static void add_cost(struct table *table, const struct sharing *sharing, const struct access_cost *cost)
@@ -386,7 +419,7 @@ static void add_cost(struct table *table, const struct sharing *sharing, const s
 
 void table_of_types(struct table *table, const struct sharing *sharing)
 {
-    add_cost_columns(table, sharing);
+    columns_of_costs(table, sharing);
     TABLE_COLUMNS(table, {.key = "type", .title = NULL}, {.key = "member", .title = NULL},
                   {.key = NULL, .title = "Type, then its members"});
     vector_each(row, &sharing->types) {
@@ -399,9 +432,9 @@ void table_of_types(struct table *table, const struct sharing *sharing)
 
 void table_of_instructions(struct table *table, const struct sharing *sharing)
 {
-    add_cost_columns(table, sharing);
-    TABLE_COLUMNS(table, {.key = "address", .title = "Address"}, {.key = "through_pointer", .title = NULL},
-                  CODE_COLUMNS);
+    columns_of_costs(table, sharing);
+    TABLE_COLUMNS(table, {.key = "address", .title = "Address"}, {.key = "through_pointer", .title = NULL});
+    add_code_columns(table);
     vector_each(row, &sharing->instructions) {
         add_cost(table, sharing, &row->cost);
         table_address(table, row->address);

@@ -15,6 +15,11 @@ extern const char *const sharing_kind_names[];
 /* Appends a sorted set as "3,7-9". */
 void output_number_set(struct output *out, const int_vector *set);
 
+/* These add only the columns, which is all that the page needs. */
+void columns_of_lines(struct table *table, const struct sharing *sharing);
+void columns_of_sites(struct table *table, const struct sharing *sharing);
+void columns_of_costs(struct table *table, const struct sharing *sharing);
+
 void table_of_totals(struct table *table, const struct sharing *sharing);
 void table_of_shared_totals(struct table *table, const struct sharing *sharing);
 void table_of_unshared_latency(struct table *table, const struct sharing *sharing);

@@ -131,6 +131,14 @@ static void print_code(const struct shared_line *line, struct sink *sink)
     table_print(&table, sink, width_of(sink));
 }
 
+static bool has_typed_member(const struct shared_line *line)
+{
+    vector_each(member, &line->members)
+        if (!member->lacks_type)
+            return true;
+    return false;
+}
+
 static void print_member_names(const struct shared_line *line, struct sink *sink)
 {
     AUTO_VECTOR name_list names = {0};
@@ -140,8 +148,7 @@ static void print_member_names(const struct shared_line *line, struct sink *sink
         output_format(&text, "%s%s", i ? ", " : "Members: ", names.items[i]);
     if (names.count > MOST_NAMES_IN_SUMMARY)
         output_format(&text, " and %zu more", names.count - MOST_NAMES_IN_SUMMARY);
-    bool has_only_symbols = !line->layout.count && (!names.count || strstr(names.items[0], "+0x"));
-    if (has_only_symbols)
+    if (!line->layout.count && !has_typed_member(line))
         output_format(&text, "%sNo type is known here; that needs debug information (-g).",
                       names.count ? ". " : "");
     print_wrapped(sink, "  ", output_string(&text));
