@@ -32,11 +32,18 @@ struct event {
     char *profile_name;      /* "cycles:u" for the copy "cpu_core/cycles/u"; otherwise the same as `name` */
     char *pmu;               /* the name of the PMU that counts it */
     uint64_t timer_period;   /* of a clock, in nanoseconds, as it was opened; 0 for other events */
-    uint64_t longest_period; /* a sample with a longer one is damaged */
-    uint8_t time_offset;     /* of the time in a sample; 0 if there is none */
+    uint64_t longest_period; /* a sample with a longer one is damaged, unless its timer fired late */
+    uint64_t longest_late_period; /* the limit for such a sample: see event_is_late_period */
+    uint8_t time_offset;          /* of the time in a sample; 0 if there is none */
     uint8_t plain_size;   /* of a sample with address, task and time and no field beyond its period; else 0 */
     uint8_t trailer_size; /* of the sample_id part that ends other records */
 };
+
+/* When a timer fires late, some kernels add the periods that it missed to the period of its sample. */
+static inline bool event_is_late_period(const struct event *event, uint64_t period)
+{
+    return event->timer_period && period % event->timer_period == 0 && period <= event->longest_late_period;
+}
 
 struct events {
     VECTOR(struct event *) list;

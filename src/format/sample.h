@@ -81,7 +81,7 @@ ALWAYS_INLINE bool sample_parse(const struct events *events, const struct record
     }
     if (type & PERF_SAMPLE_PERIOD)
         sample->period = cursor_u64(&cursor);
-    if (UNLIKELY(sample->period > event->longest_period))
+    if (UNLIKELY(sample->period > event->longest_period) && !event_is_late_period(event, sample->period))
         return false;
     return type & ~(uint64_t)SAMPLE_COMMON_FIELDS ? sample_parse_rest(cursor, sample) : !cursor.failed;
 }

@@ -87,8 +87,9 @@ static void read_account(struct recording *recording)
         struct event *event = *each;
         uint64_t timer_period = account_of_event(&recording->account, event->index).timer_period;
         event->timer_period = timer_period ?: event->timer_period;
-        /* Every sample of a timer has the period with which it was opened. */
-        event->longest_period = timer_period ?: longest_growth(recording, event);
+        event->longest_late_period = longest_growth(recording, event);
+        /* A timer that fires on time has the period with which it was opened. */
+        event->longest_period = timer_period ?: event->longest_late_period;
     }
 }
 

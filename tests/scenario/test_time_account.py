@@ -204,6 +204,21 @@ def test_a_flipped_bit_in_a_period_is_never_silent(has_totals, bit, has_stacks):
     assert not is_impossible or report(status=3)["events"][0]["period"] == 200 * MS
 
 
+@pytest.mark.parametrize("has_stacks", [True, False])
+@pytest.mark.parametrize("really_lost", [0, 30])
+def test_the_sample_of_a_late_timer_is_neither_damaged_nor_lost(has_stacks, really_lost):
+    """Some kernels give it the periods that the timer missed, and count those as lost samples as well."""
+    recording = app()
+    recording.fields ^= 0 if has_stacks else perf_data.CALLCHAIN
+    recording.run(10, "alpha", 100)
+    recording.run(10, "beta", 20, period=5 * MS, step=5 * MS)
+    recording.lose(20 * 4 + really_lost)
+    recording.finish((200 + really_lost) * MS)
+    result = report()
+    assert result["health"]["good"] is (not really_lost) and result["health"]["lost"] == really_lost
+    assert shares()["beta"] == pytest.approx(100 / (200 + really_lost))
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_each_share_is_right_or_health_is_not_good(seed):
     """Time is withheld from the samples in random ways, of which only some are told to the reader."""

@@ -78,7 +78,7 @@ static void note_file(struct health *health, const struct health_facts *facts)
 static void note_losses(struct health *health, const struct health_facts *facts)
 {
     const struct account_totals *totals = &facts->account->totals;
-    health->lost = record_tally_lost(facts->records, facts->events);
+    health->lost = record_tally_lost(facts->records, facts->samples, facts->events);
     uint64_t lost_samples = subtract_saturating(health->lost, totals->lost_side_band);
     if (lost_samples)
         health_add_note(

@@ -99,7 +99,22 @@ void record_tally_finish(struct record_tally *tally)
     tally->throttles.count = 0;
 }
 
-uint64_t record_tally_lost(const struct record_tally *tally, const struct events *events)
+/* The periods that late timers missed, and that the kernel added to their next samples. */
+static uint64_t count_missed_periods(const struct sample_tally *samples, const struct events *events)
+{
+    uint64_t missed = 0;
+    vector_each(each, &events->list) {
+        const struct event *event = *each;
+        struct event_samples sampled = sample_tally_of_event(samples, event->index);
+        /* The samples of a group that is read have the growth of a count for their period. */
+        if (event->timer_period && !(event->attr.sample_type & PERF_SAMPLE_READ))
+            missed += subtract_saturating(sampled.period / event->timer_period, sampled.samples);
+    }
+    return missed;
+}
+
+uint64_t record_tally_lost(const struct record_tally *tally, const struct sample_tally *samples,
+                           const struct events *events)
 {
     uint64_t in_ring = 0, restated = 0, by_hardware = 0;
     for (size_t i = 0; i < tally->events.count; i++) {
@@ -108,7 +123,8 @@ uint64_t record_tally_lost(const struct record_tally *tally, const struct events
         bool restates = events->list.items[i]->attr.read_format & READ_FORMAT_LOST;
         *(restates ? &restated : &by_hardware) += tally->events.items[i].lost_samples;
     }
-    return MAX(in_ring, restated) + by_hardware;
+    /* The kernel counts those periods as lost samples too, but no ring was full and no time is missing. */
+    return subtract_saturating(MAX(in_ring, restated), count_missed_periods(samples, events)) + by_hardware;
 }
 
 void record_tally_forget_tasks(struct record_tally *tally)

@@ -44,8 +44,6 @@ void record_tally_add(struct record_tally *tally, const struct events *events,
                       const struct side_band *record);
 /* Pairs the throttles added so far with their ends. May be called again after more records. */
 void record_tally_finish(struct record_tally *tally);
-/* Records lost, as the kernel reported them, counting none twice. */
-uint64_t record_tally_lost(const struct record_tally *tally, const struct events *events);
 void record_tally_forget_tasks(struct record_tally *tally);
 void record_tally_free(struct record_tally *tally);
 
@@ -110,3 +108,7 @@ static inline struct event_samples sample_tally_of_event(const struct sample_tal
 /* Adds `part` to `tally` and empties it. */
 void sample_tally_merge(struct sample_tally *tally, struct sample_tally *part);
 void sample_tally_free(struct sample_tally *tally);
+
+/* Records lost, as the kernel reported them, counting none twice. */
+uint64_t record_tally_lost(const struct record_tally *tally, const struct sample_tally *samples,
+                           const struct events *events);

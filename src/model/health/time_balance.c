@@ -95,7 +95,7 @@ static void explain(struct time_balance *balance, enum unseen_reason reason, dou
 
 static double lost_samples_of(const struct balance_facts *facts, const struct event_sums *sums)
 {
-    uint64_t lost = subtract_saturating(record_tally_lost(facts->records, facts->events),
+    uint64_t lost = subtract_saturating(record_tally_lost(facts->records, facts->samples, facts->events),
                                         facts->account->totals.lost_side_band);
     /* Events share a ring, and the kernel does not say whose records it dropped. */
     double share = facts->samples->samples ? sums->samples / (double)facts->samples->samples : 1;
