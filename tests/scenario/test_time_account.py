@@ -219,6 +219,14 @@ def test_the_sample_of_a_late_timer_is_neither_damaged_nor_lost(has_stacks, real
     assert shares()["beta"] == pytest.approx(100 / (200 + really_lost))
 
 
+@pytest.mark.parametrize("paths", [("perf.data", "other.data"), ("other.data", "perf.data")])
+def test_the_totals_of_one_input_are_not_given_for_two(paths):
+    app(("alpha", 100)).finish(100 * MS)
+    app(("alpha", 100)).write("other.data")
+    health = report("-i", paths[1], path=paths[0])["health"]
+    assert health["samples"] == 200 and "cpu_ns" not in health and "expected_samples" not in health
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_each_share_is_right_or_health_is_not_good(seed):
     """Time is withheld from the samples in random ways, of which only some are told to the reader."""

@@ -139,8 +139,11 @@ void health_merge(struct health *health, struct health *part, const char *label)
     health->throttles += part->throttles;
     health->cut_stacks += part->cut_stacks;
     health->unnamed += part->unnamed;
-    health->expected_samples += part->expected_samples;
-    health->cpu_time += part->cpu_time;
+    /* A sum over some of the inputs would be read as the figure for all the samples. */
+    health->cpu_time_is_partial |= part->cpu_time_is_partial || (part->samples && !part->cpu_time);
+    bool has_sums = !health->cpu_time_is_partial;
+    health->expected_samples = has_sums ? health->expected_samples + part->expected_samples : 0;
+    health->cpu_time = has_sums ? health->cpu_time + part->cpu_time : 0;
     health->elapsed_time += part->elapsed_time;
     for (enum unseen_reason reason = 0; reason < UNSEEN_REASONS; reason++)
         health->unseen[reason] += part->unseen[reason];

@@ -19,11 +19,12 @@ struct health {
     uint64_t unseen[UNSEEN_REASONS]; /* the time of each row of unseen time, for the first event with any */
     bool ran_to_end;                 /* it covers a launched command from its start to its exit */
     enum waiting waiting;
-    bool lacks_totals;  /* the input has no totals to check its samples against */
-    bool complete;      /* the input was neither truncated nor damaged */
-    bool stacks_unread; /* so `cut_stacks` says nothing */
-    text_list notes;    /* each says why the result may mislead */
-    text_list remarks;  /* each helps to read a result that is right */
+    bool lacks_totals;        /* the input has no totals to check its samples against */
+    bool cpu_time_is_partial; /* some of the merged inputs have no CPU time, so none is given */
+    bool complete;            /* the input was neither truncated nor damaged */
+    bool stacks_unread;       /* so `cut_stacks` says nothing */
+    text_list notes;          /* each says why the result may mislead */
+    text_list remarks;        /* each helps to read a result that is right */
 };
 
 struct health_facts {
