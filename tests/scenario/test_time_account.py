@@ -227,6 +227,18 @@ def test_the_totals_of_one_input_are_not_given_for_two(paths):
     assert health["samples"] == 200 and "cpu_ns" not in health and "expected_samples" not in health
 
 
+def test_a_recording_that_was_never_enabled_does_not_blame_the_rate():
+    app().finish(0, elapsed_time=1)
+    assert "nothing that it measures ran while sampling was enabled" in notes(report())
+
+
+def test_an_event_that_cannot_be_checked_does_not_deny_the_totals():
+    raw_event = (4, 0x1a8)
+    app(("alpha", 100), events=(raw_event,)).finish(100 * MS)
+    assert report()["health"]["good"] is None
+    assert perfglass("report").stdout.endswith("Time not checked: the samples cannot be compared with the totals.\n")
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_each_share_is_right_or_health_is_not_good(seed):
     """Time is withheld from the samples in random ways, of which only some are told to the reader."""

@@ -57,7 +57,12 @@ static void note_unseen(struct health *health, const struct event *event, const 
     double tolerance = time_balance_tolerance(balance);
     bool is_too_much = too_short + unexplained > tolerance;
     AUTO_OUTPUT struct output part = {0};
-    if (!balance->samples && !is_too_much && balance->total <= tolerance) {
+    if (!balance->samples && !balance->total) {
+        health_add_note(health,
+                        "%s has no samples, because nothing that it measures ran while sampling was "
+                        "enabled. With -D or --control, enable it before the work ends.",
+                        event->name);
+    } else if (!balance->samples && !is_too_much && balance->total <= tolerance) {
         health_add_note(health, "%s has no samples, as %s of CPU time is too little for this sampling rate.",
                         event->name, DURATION((uint64_t)balance->total));
     } else if (is_too_much && unexplained <= MIN(too_short, tolerance)) {
@@ -82,7 +87,7 @@ static void note_missing_counter(struct health *health, const struct event *even
         health_add_note(
             health,
             "%s was multiplexed, or ran on CPUs that its PMU does not cover: it had a counter for "
-            "%.0f%% of the time. Record fewer events at once.",
+            "%.0f%% of the time. Record fewer events at once; on a hybrid CPU, name the event without a PMU.",
             event->name, counted_percent);
 }
 

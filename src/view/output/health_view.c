@@ -36,7 +36,9 @@ void health_summarise(const struct health *health, struct output *out)
                      : health->stacks_unread ? "; none lost or unnamed."
                                              : "; none lost, truncated or unnamed.");
     if (health->lacks_totals)
-        output_text(out, " Time not checked: the input has no totals.");
+        output_text(out, health->cpu_time
+                             ? " Time not checked: the samples cannot be compared with the totals."
+                             : " Time not checked: the input has no totals.");
 }
 
 void health_print(const struct health *health, struct sink *sink, const char *prefix)
