@@ -138,6 +138,7 @@ sources = files(
   'format/tracepoints.c',
   'kernel/events/aux_ring.c',
   'kernel/events/counters.c',
+  'kernel/events/descendant_watch.c',
   'kernel/events/event_features.c',
   'kernel/events/event_open.c',
   'kernel/events/event_plan.c',

@@ -108,6 +108,14 @@ def test_a_child_that_outlives_the_command_is_mentioned(start):
     assert "1 child process was still running" in notes(report())
 
 
+def test_stat_mentions_a_child_that_outlives_the_command_even_if_it_is_not_on_a_cpu():
+    os.mkfifo("release")
+    said = perfglass("stat", "sh", "-c", "cat release >/dev/null 2>&1 &").stderr
+    with open("release", "w"):
+        assert "still running when the command ended" in said
+    assert "still running" not in perfglass("stat", "-r", 5, "sh", "-c", "true & true & wait").stderr
+
+
 def test_a_sleeping_program_is_not_called_a_cpu_problem():
     said = record(phases(), "main:alpha:30000:1", "main:asleep:300000:1").stderr
     assert "mostly waiting" in said and report()["health"]["elapsed_ns"] >= 330 * MS

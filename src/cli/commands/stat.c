@@ -127,6 +127,8 @@ static int run(void *argument, char **command, struct error *error)
                        result.forbidden.remedy);
     for (size_t i = 0; counted && i < health.notes.count; i++)
         console_remark("%s", health.notes.items[i]);
+    for (size_t i = 0; counted && i < health.remarks.count; i++)
+        console_remark("%s", health.remarks.items[i]);
     return status;
 }
 

@@ -25,6 +25,7 @@ void count_check_begin_run(struct count_check *check, const struct target *targe
         return;
     check->includes_children = target_follows_all_children(target);
     check->at_start = read_target(check, target);
+    descendant_watch_open(&check->descendants, target);
 }
 
 void count_check_end_run(struct count_check *check, const struct counters *counters, uint64_t elapsed,
@@ -46,9 +47,15 @@ void count_check_end_run(struct count_check *check, const struct counters *count
                  (struct cpu_time){.total = subtract_saturating(now.total, check->at_start.total),
                                    .user = subtract_saturating(now.user, check->at_start.user),
                                    .kernel = subtract_saturating(now.kernel, check->at_start.kernel)});
+    check->left_children |= command_has_exited && descendant_watch_has_survivors(&check->descendants);
     /* Once the command has exited, only a child that is on a CPU can add to that time. */
     check->left_children_running |=
         command_has_exited && counters->target->is_command && counters_enabled_time(counters) > counted;
+}
+
+void count_check_close_run(struct count_check *check)
+{
+    descendant_watch_close(&check->descendants);
 }
 
 struct health count_check_health(const struct count_check *check)
@@ -59,10 +66,10 @@ struct health count_check_health(const struct count_check *check)
                             .lacks_totals = !check->has_runs,
                             .complete = true};
     health_note_concessions(&health, check->given_up);
-    if (check->left_children_running)
-        health_add_note(&health,
-                        "Child processes were still running when the command ended, and were counted "
-                        "only until then. Make the command wait for its children to include the rest.");
+    if (check->left_children || check->left_children_running)
+        (check->left_children_running ? health_add_note : health_add_remark)(
+            &health, "Child processes were still running when the command ended, and were counted "
+                     "only until then. Make the command wait for its children to include the rest.");
     double share = percent_of((double)missing, (double)total);
     if (share < NOTABLE_UNCOUNTED_PERCENT || missing < NOTABLE_UNCOUNTED_TIME)
         return health;

@@ -168,6 +168,7 @@ bool counting_run(struct counting_options *options, char *const *command, struct
         counted = count_once(&repetition, command, result, error);
         run_close(&repetition.run);
         result->status = result->status ?: repetition.run.workload.status;
+        count_check_close_run(&result->check);
         counters_close(&repetition.counters);
         target_free(&repetition.target);
     }
