@@ -4,7 +4,7 @@
 #include "base/input.h"
 #include "base/text.h"
 #include "binary/instruction.h"
-#include "cli/commands/c2c_record.h"
+#include "cli/c2c_recording.h"
 #include "cli/profile_input.h"
 #include "cli/sampling_options.h"
 #include "kernel/events/refusal.h"

@@ -1,6 +1,6 @@
 #include "base/text.h"
+#include "cli/c2c_recording.h"
 #include "cli/command.h"
-#include "cli/commands/c2c_record.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/output_checks.h"

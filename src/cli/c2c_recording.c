@@ -1,4 +1,4 @@
-#include "cli/commands/c2c_record.h"
+#include "cli/c2c_recording.h"
 
 #include "base/text.h"
 #include "binary/instruction.h"
