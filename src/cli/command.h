@@ -33,7 +33,3 @@ const char *command_within(const struct command *command, const char *family);
 bool command_is_family(const char *word);
 /* Says that the word is no command. Returns the exit status. */
 int command_refuse(const char *word, struct error *error);
-
-/* Prints the options of the command of this name and of its family; for NULL, the commands. Returns the exit
- * status. */
-int help_show(const char *name, struct error *error);

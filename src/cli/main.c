@@ -1,9 +1,20 @@
+/* The entry point: finds the command, parses its options, runs it, and prints its error. */
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/input.h"
+#include "cli/usage.h"
 #include "kernel/tasks/inheritance.h"
 
 #include <signal.h>
+
+static bool takes_input_option(const struct command *command)
+{
+    for (const struct option_spec *spec = command->options; spec->type != OPTION_END; spec++)
+        if (spec->group == input_options)
+            return true;
+    return false;
+}
 
 static int run_command(const struct command *command, char **arguments, struct error *error)
 {
@@ -13,12 +24,14 @@ static int run_command(const struct command *command, char **arguments, struct e
                                              command->operands == COMMAND_OPERANDS, &operands, error);
     if (result == PARSED && command->operands == NO_OPERANDS && *operands) {
         (void)FAIL_USAGE(error, "unexpected argument \"%s\"%s", *operands,
-                         strstr(command->synopsis, "-i FILE") ? "; an input file goes after -i" : "");
+                         takes_input_option(command) ? "; an input file goes after -i" : "");
         result = PARSE_FAILED;
     }
-    int status = result == PARSED        ? command->run(settings, operands, error)
-                 : result == HELP_WANTED ? help_show(command->name, error)
-                                         : failure_status(error);
+    int status = failure_status(error);
+    if (result == PARSED)
+        status = command->run(settings, operands, error);
+    else if (result == HELP_WANTED)
+        status = usage_show(command->name, error);
     if (error->usage && !*error->remedy)
         error_set_remedy(error, "See perfglass %s --help.", command->name);
     options_release(command->options, settings);
@@ -34,13 +47,15 @@ static bool asks_for_help(const char *word)
 
 static int dispatch(char **arguments, struct error *error)
 {
-    if (!*arguments || asks_for_help(*arguments))
-        return help_show(NULL, error) ?: *arguments ? EXIT_DONE : EXIT_USAGE;
+    if (!*arguments)
+        return usage_show(NULL, error) ?: EXIT_USAGE;
+    if (asks_for_help(*arguments))
+        return usage_show(NULL, error);
     bool asks_for_version = text_equal(*arguments, "--version") || text_equal(*arguments, "-v");
     const struct command *command = command_find(asks_for_version ? (char *[]){"version", NULL} : arguments);
     if (command)
         return run_command(command, arguments + (strchr(command->name, ' ') != NULL), error);
-    return command_is_family(*arguments) && asks_for_help(arguments[1]) ? help_show(*arguments, error)
+    return command_is_family(*arguments) && asks_for_help(arguments[1]) ? usage_show(*arguments, error)
                                                                         : command_refuse(*arguments, error);
 }
 

@@ -1,0 +1,82 @@
+#include "cli/c2c_reporting.h"
+
+#include "base/text.h"
+#include "cli/console.h"
+#include "view/sharing/sharing_view.h"
+
+/* Naming a line's members takes time, so the browser and the page get only the worst. It is a judgement. */
+enum { MOST_BROWSED_LINES = 200 };
+
+#define SETTINGS struct c2c_view_settings
+const struct option_spec c2c_view_options[] = {
+    OPTION(FLAG, "full", 0, full, NULL, "Print every table and every line"),
+    OPTION(FLAG, "stats", 0, stats, NULL, "Print only the totals"),
+    OPTION(FLAG, "types", 0, types, NULL, "Rank structs and members by cost, shared or not"),
+    OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
+    OPTION(TEXT, "html", 0, html, "FILE", "Write one self-contained page"),
+    {0},
+};
+
+bool c2c_check_view(const struct c2c_view_settings *view, struct error *error)
+{
+    if (view->html && (view->json || view->stats))
+        return FAIL_USAGE(error, "--html goes with neither --json nor --stats");
+    return !view->stats || !(view->full || view->types) ||
+           FAIL_USAGE(error, "--stats goes with neither --full nor --types");
+}
+
+static int print(const struct sharing *sharing, const struct c2c_view_settings *view, const char *path,
+                 struct error *error)
+{
+    struct console console;
+    AUTO_FREE char *title = text_format("Cache line contention in %s", path);
+    if (!view->html)
+        console_open(&console, !view->json && (view->full || view->types) ? WITH_PAGER : NO_PAGER);
+    else if (!console_open_file(&console, view->html, error))
+        return EXIT_FAILED;
+    if (view->html)
+        sharing_write_page(sharing, title, &console.sink);
+    else if (view->json)
+        sharing_to_json(sharing, &(struct json){.sink = &console.sink});
+    else if (view->full)
+        sharing_print_full(sharing, &console.sink);
+    else if (view->stats)
+        sharing_print_totals(sharing, &console.sink);
+    else if (!view->types)
+        sharing_print_verdict(sharing, &console.sink);
+    if (view->types && !view->json && !view->html)
+        sharing_print_types(sharing, &console.sink);
+    return console_close(&console, status_of_health(&sharing->health), error);
+}
+
+static size_t count_wanted_lines(const struct c2c_view_settings *view, bool is_whole, bool browses)
+{
+    if (is_whole)
+        return SIZE_MAX;
+    if (browses || view->html)
+        return MOST_BROWSED_LINES;
+    return view->stats || view->types ? 0 : VERDICT_LINES;
+}
+
+int c2c_report(const struct c2c_view_settings *view, const struct input_settings *input, const char *path,
+               struct error *error)
+{
+    bool is_whole = view->full || (view->json && !view->stats);
+    bool browses =
+        !is_whole && !view->stats && !view->types && !view->html && !input->stdio && console_is_interactive();
+    CLEANUP(recording_release)
+    struct recording *recording = input_open_recording(input, path, error);
+    if (!recording)
+        return failure_status(error);
+    struct sharing_options wanted = {.most_lines = count_wanted_lines(view, is_whole, browses),
+                                     .with_latencies = is_whole || browses,
+                                     .with_types = view->types || view->html || browses};
+    CLEANUP(sharing_free) struct sharing sharing;
+    if (!sharing_analyse(&sharing, recording, &wanted, error))
+        return failure_status(error);
+    if (!browses || !sharing.lines.count)
+        return print(&sharing, view, path, error);
+    progress_end();
+    return sharing_browse(&sharing, console_wants_colour(), error) ? status_of_health(&sharing.health)
+                                                                   : EXIT_FAILED;
+}
