@@ -25,7 +25,7 @@ endif
 dependencies = [cc.find_library('m', required: false), cc.find_library('iberty', static: true), dependency('threads')]
 # Before 2020, libdw took arm64's opcode for signed return addresses for SPARC's. 0.183 is the oldest that we have tried.
 dependencies += dependency('libdw', version: '>= 0.183', static: static, include_type: 'system')
-foreach name : ['libelf', 'liblzma', 'libzstd', 'libdeflate', 'zlib', 'libtracefs', 'libtraceevent', 'ncursesw']
+foreach name : ['libelf', 'liblzma', 'libzstd', 'libdeflate', 'zlib', 'libtracefs', 'ncursesw']
   dependencies += dependency(name, static: static, include_type: 'system')
 endforeach
 cc.has_header('xxhash.h', required: true)

@@ -86,14 +86,6 @@ void *pages_new_present(size_t size)
     return (void *)pages;
 }
 
-void *pages_new_fenced(size_t size, size_t fence)
-{
-    char *area = mmap(NULL, size + fence, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    checked(area == MAP_FAILED ? NULL : area);
-    mprotect(area + size, fence, PROT_NONE);
-    return area;
-}
-
 void pages_free(void *pages, size_t size)
 {
     if (size < SMALLEST_HUGE_TABLE)

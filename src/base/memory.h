@@ -51,8 +51,6 @@ NEVER_NULL void *pages_new(size_t size);
  */
 NEVER_NULL void *pages_new_present(size_t size);
 void pages_free(void *pages, size_t size);
-/* Allocates whole pages, followed by `fence` bytes that fault when accessed. Release both with munmap. */
-NEVER_NULL void *pages_new_fenced(size_t size, size_t fence);
 
 /* Frees the pointer at this address. It is the cleanup function of AUTO_FREE and AUTO_VECTOR. */
 void pointer_release(void *address_of_pointer);

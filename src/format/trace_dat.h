@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "format/trace_pages.h"
-#include "format/tracepoints.h"
+#include "format/tracepoint/tracepoints.h"
 
 struct trace_dat {
     struct tracepoints *tracepoints;

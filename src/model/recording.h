@@ -5,7 +5,7 @@
 #pragma once
 
 #include "format/appendix.h"
-#include "format/tracepoints.h"
+#include "format/tracepoint/tracepoints.h"
 #include "model/health/health.h"
 #include "model/stacks/resolver.h"
 

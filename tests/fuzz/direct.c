@@ -4,6 +4,7 @@
 #include "binary/demangle.h"
 #include "binary/own_line.h"
 #include "binary/type_flow.h"
+#include "format/tracepoint/event_printer.h"
 #include "kernel/events/event_spec.h"
 
 enum { MOST_CODE = 512, MOST_DATA = 256, DATA_STEP = 8 };
@@ -16,6 +17,18 @@ void use_event_syntax(struct bytes input)
         vector_each(spec, &specs)
             if (!event_spec_is_kernel_only(spec))
                 event_spec_restrict_to_user(spec);
+}
+
+void use_tracepoint_format(struct bytes input)
+{
+    struct traced_kernel kernel = {.swapped = input.size & 1, .long_size = input.size & 2 ? 4 : 8};
+    kernel_addresses_init(&kernel.addresses, input, input);
+    CLEANUP(print_format_free) struct print_format format;
+    print_format_parse(&format, input, kernel.long_size);
+    AUTO_OUTPUT struct output out = {0};
+    event_print(&kernel, &format, input, &out);
+    event_print_binary_printk(&kernel, &format, input, &out);
+    kernel_addresses_free(&kernel.addresses);
 }
 
 static struct binary *open_binary(struct bytes input)

@@ -78,6 +78,7 @@ static const struct use uses[] = {
     {"folded", "export --format speedscope -o -" READ},
     {"folded", "export --format html -o -" READ},
     {"folded", "diff before.folded input"},
+    {"tracepoint_format", .call = use_tracepoint_format},
     {"event_syntax", .call = use_event_syntax},
     {"intel_pt", "script --itrace=bcrew" READ},
     {"intel_pt", "script --itrace=i7ige --vmlinux vmlinux" READ},
@@ -103,27 +104,11 @@ static const struct use uses[] = {
     {"elf_dwarf", .call = use_types},
 };
 
-/* libtraceevent leaks where it gives up on a format, and where we abandon it. */
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:libtraceevent";
-}
-
-static pid_t fuzzing_process;
-
-/* An error in a copy that guard_try_in_copy made is that function's answer, and no finding. */
-void __asan_on_error(void)
-{
-    if (getpid() != fuzzing_process)
-        _exit(1);
-}
-
 static const struct use *chosen;
 static size_t chosen_count;
 
 int LLVMFuzzerInitialize(int *count, char ***arguments)
 {
-    fuzzing_process = getpid();
     const char *target = getenv("FUZZ_TARGET") ?: "";
     for (const struct use *use = uses; use < uses + COUNT_OF(uses); use++)
         if (text_equal(use->target, target) && !chosen_count++)

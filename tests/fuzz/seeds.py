@@ -59,6 +59,15 @@ format:
 print fmt: "%s %s %s %ps %ld", REC->prev_comm, __get_str(name), REC->prev_state & 3 ? \
 __print_flags(REC->prev_state, "|", { 1, "S" }, { 2, "D" }) : "R", (void *)REC->prev_state, (REC->prev_state >> 1) / 2
 """
+EVERY_CONVERSION = b"""0x30337830 : "%d %s %pI4 %*llx\\n"
+\tfield:char fmt[4];\toffset:0;\tsize:4;\tsigned:0;
+\tfield:u32 ip[4];\toffset:8;\tsize:16;\tsigned:0;
+\tfield:u32 buf[];\toffset:24;\tsize:0;\tsigned:0;
+\tfield:__rel_loc u8[] mask;\toffset:4;\tsize:4;\tsigned:0;
+print fmt: "%pM %pI6c %pUl %pISpc %*phC %-8.*s %#06hx %c %pS %s %s %s %s\\n", REC->fmt, REC->ip, REC->ip, __get_rel_sockaddr(mask), 4,
+REC->buf, 3, __get_rel_cpumask(mask), (u8)~REC->ip[1] % sizeof(long), 'a', REC->ip[0], __get_rel_bitmask(mask), __print_hex(REC->ip, 3),
+__print_array(REC->buf, 2, 4), __print_symbolic(__builtin_expect(!!REC->fmt[0], 0), { HI_SOFTIRQ, "a" }, { 1 << 0, "b" })
+"""
 
 
 def read(path):
@@ -176,13 +185,14 @@ def as_pipe(recording, *tool_records, compress=False):
                      tool_record(67, bytes(4) + bytes(range(24)) + padded("/other")), *tool_records, records])
 
 
-def with_tracepoint(text=TRACEPOINT):
+def with_tracepoint(text=TRACEPOINT, system=b"sched", events=None):
+    strings = b'0x10 : "%d %s %llx\\n"\n'
     formats = (b"\x17\x08Dtracing0.6\0\0\x08" + struct.pack("I", 4096) + b"header_page\0" + bytes(8) + b"header_event\0" + bytes(8) +
-               struct.pack("II", 0, 1) + b"sched\0" + struct.pack("=IQ", 1, len(text)) + text +
-               struct.pack("I", len(KALLSYMS)) + KALLSYMS + struct.pack("I", 12) + b'0x10 : "%d"\n')
+               struct.pack("II", 0, 1) + system + b"\0" + struct.pack("=IQ", 1, len(text)) + text +
+               struct.pack("I", len(KALLSYMS)) + KALLSYMS + struct.pack("I", len(strings)) + strings)
     recording = Recording(RAW, events=((2, 300),))
-    for state in (0, 2, KERNEL + 1):
-        raw = struct.pack("HBBi8sQI8s", 300, 0, 0, PID, b"app", state, 4 << 16 | 28, b"eth")
+    switches = [struct.pack("HBBi8sQI8s", 300, 0, 0, PID, b"app", state, 4 << 16 | 28, b"eth") for state in (0, 2, KERNEL + 1)]
+    for raw in events or switches:
         recording.add(perf_data.SAMPLE, recording.pack("QQiiQQI", 1, KERNEL, PID, PID, 9, 1, len(raw)) + raw, KERNEL_MODE)
     return as_pipe(recording, tool_record(66, struct.pack("I", len(padded(formats)))) + padded(formats))
 
@@ -290,6 +300,7 @@ def make():
         "perf_map": [PERF_MAP, KALLSYMS],
         "folded": [FOLDED, FOLDED.decode().encode("utf-16"), PASTED_FOLDED],
         "event_syntax": [event.encode() for event in EVENTS],
+        "tracepoint_format": [TRACEPOINT, EVERY_CONVERSION],
         "intel_pt": list(pt_traces()),
         "own_sections": [appendix(), jitter_run()],
         "elf_dwarf": programs,

@@ -1,7 +1,6 @@
 """graph report on simulated traces whose every time is known."""
 import dataclasses
 import itertools
-import os
 import pathlib
 import random
 import re
@@ -278,9 +277,7 @@ def test_other_files_get_a_message(contents, message):
     assert message in perfglass("graph", "report", "-i", saved(contents), status=1).stderr
 
 
-def test_damage_never_crashes(model, monkeypatch):
-    # libtraceevent leaks a token when it gives up on a damaged event format.
-    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0:exitcode=99")
+def test_damage_never_crashes(model):
     chance = random.Random(5)
     writer = TraceDat(model.records[:600])
     for original in (writer.version_6(), writer.version_7_zlib(), as_text(model.records[:600], USUAL | {"flags", "tail"}).encode()):

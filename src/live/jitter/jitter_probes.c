@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/record.h"
+#include "format/softirqs.h"
 #include "kernel/events/event_open.h"
 #include "kernel/events/refusal.h"
 #include "kernel/ftrace/tracing.h"
@@ -138,7 +139,6 @@ static void describe(struct probe_set *set)
     host_tracing_source(&source, &set->names);
     tracing_write(&set->descriptions, &source);
     set->tracepoints = tracepoints_read(output_contents(&set->descriptions));
-    tracepoints_trust(set->tracepoints);
     vector_each(probe, &set->probes) {
         if (probe->kind->number_field)
             probe->number = tracepoints_field(set->tracepoints, probe->id, probe->kind->number_field);
@@ -233,8 +233,6 @@ static char *device_name(const char *number, struct bytes device)
 
 static char *name_of(struct probe_set *set, const struct probe *probe, int64_t number, struct bytes data)
 {
-    static const char *const softirqs[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
-                                           "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
     struct bytes text = tracepoint_text(probe->text, data, false);
     AUTO_OUTPUT struct output printed = {0};
     switch (probe->kind->naming) {
@@ -242,7 +240,7 @@ static char *name_of(struct probe_set *set, const struct probe *probe, int64_t n
         output_signed(&printed, number, 0);
         return device_name(output_string(&printed), text);
     case BY_SOFTIRQ:
-        return text_copy((uint64_t)number < COUNT_OF(softirqs) ? softirqs[number] : "softirq");
+        return text_copy(softirq_name((uint64_t)number) ?: "softirq");
     case BY_TASK:
         if (!number || int_vector_has(&set->own, (int)number))
             return text_copy(number ? OWN_THREAD_NAME : "idle: our thread was not allowed to run");

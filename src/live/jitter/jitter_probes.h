@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/jitter/attribution.h"
-#include "format/tracepoints.h"
+#include "format/tracepoint/tracepoints.h"
 #include "kernel/events/ring.h"
 
 /* What the threads of a run share. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/features.h"
-#include "format/tracepoints.h"
+#include "format/tracepoint/tracepoints.h"
 #include "live/session/sampling.h"
 
 void host_features_describe(struct features *features, const struct sampling_options *options);

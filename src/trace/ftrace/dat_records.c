@@ -145,7 +145,7 @@ ALWAYS_INLINE uint64_t time_of(const struct trace_dat *file, uint64_t time)
     return UNLIKELY(file->clock_counts) ? NO_TIME : time;
 }
 
-/* The library prints slowly, so the fields that matter in frequent tracepoints are put in its words here. */
+/* Printing by the format is slow, so for frequent tracepoints only the fields that matter are printed. */
 static void describe_fields(struct dat_decoder *decoder, const struct record_layout *layout,
                             struct bytes data, int cpu)
 {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/ftrace_text.h"
+#include "format/softirqs.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -46,19 +47,18 @@ static const char hard_tracepoints[] =
     "irq_handler ipi local_timer reschedule call_function call_function_single irq_work x86_platform_ipi "
     "spurious_apic error_apic thermal_apic threshold_apic deferred_error_apic ";
 
-static const struct {
-    const char *name, *actions;
-} softirqs[] = {
-    {.name = "HI", .actions = "tasklet_hi_action "},
-    {.name = "TIMER", .actions = "run_timer_softirq "},
-    {.name = "NET_TX", .actions = "net_tx_action "},
-    {.name = "NET_RX", .actions = "net_rx_action "},
-    {.name = "BLOCK", .actions = "blk_done_softirq "},
-    {.name = "IRQ_POLL", .actions = "irq_poll_softirq blk_iopoll_softirq "},
-    {.name = "TASKLET", .actions = "tasklet_action "},
-    {.name = "SCHED", .actions = "run_rebalance_domains sched_balance_softirq "},
-    {.name = "HRTIMER", .actions = "hrtimer_run_softirq run_hrtimer_softirq "},
-    {.name = "RCU", .actions = "rcu_core_si rcu_process_callbacks "},
+/* The kernel functions that run each softirq, under the names that they have had. */
+static const char *const softirq_actions[SOFTIRQ_COUNT] = {
+    [SOFTIRQ_HI] = "tasklet_hi_action ",
+    [SOFTIRQ_TIMER] = "run_timer_softirq ",
+    [SOFTIRQ_NET_TX] = "net_tx_action ",
+    [SOFTIRQ_NET_RX] = "net_rx_action ",
+    [SOFTIRQ_BLOCK] = "blk_done_softirq ",
+    [SOFTIRQ_IRQ_POLL] = "irq_poll_softirq blk_iopoll_softirq ",
+    [SOFTIRQ_TASKLET] = "tasklet_action ",
+    [SOFTIRQ_SCHED] = "run_rebalance_domains sched_balance_softirq ",
+    [SOFTIRQ_HRTIMER] = "hrtimer_run_softirq run_hrtimer_softirq ",
+    [SOFTIRQ_RCU] = "rcu_core_si rcu_process_callbacks ",
 };
 
 static bool is_listed(const char *name, size_t length, const char *patterns)
@@ -145,20 +145,20 @@ uint32_t tracepoint_label(struct call_source *source, uint32_t tracepoint, struc
 uint32_t softirq_vector_bit(const char *name, struct bytes fields)
 {
     uint64_t vector = ftrace_field_number(fields, "vec=");
-    for (size_t i = 0; i < COUNT_OF(softirqs) && vector == FTRACE_UNKNOWN; i++) {
-        const char *listed = strstr(softirqs[i].actions, name);
-        if (listed && listed[strlen(name)] == ' ' && (listed == softirqs[i].actions || listed[-1] == ' '))
+    for (size_t i = 0; i < SOFTIRQ_COUNT && vector == FTRACE_UNKNOWN; i++) {
+        const char *listed = strstr(softirq_actions[i], name);
+        if (listed && listed[strlen(name)] == ' ' && (listed == softirq_actions[i] || listed[-1] == ' '))
             vector = i;
     }
-    return vector < COUNT_OF(softirqs) ? 1U << vector : 0;
+    return vector < SOFTIRQ_COUNT ? 1U << vector : 0;
 }
 
 uint32_t softirq_label(struct call_source *source, uint32_t vector_bits)
 {
     char label[LONGEST_NAME], *end = label;
-    for (size_t i = 0; i < COUNT_OF(softirqs); i++)
+    for (size_t i = 0; i < SOFTIRQ_COUNT; i++)
         if (vector_bits >> i & 1)
-            end = stpcpy(stpcpy(end, end > label ? "+" : ""), softirqs[i].name);
+            end = stpcpy(stpcpy(end, end > label ? "+" : ""), softirq_name(i));
     return end > label ? call_source_name(source, label, (size_t)(end - label)) : NO_NAME;
 }
 

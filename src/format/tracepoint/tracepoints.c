@@ -1,28 +1,27 @@
-#include "format/tracepoints.h"
+#include "format/tracepoint/tracepoints.h"
 
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/workers.h"
-#include "format/event_printer.h"
-#include "format/ftrace_text.h"
+#include "format/tracepoint/event_printer.h"
 
-#include <ctype.h>
 #include <unistd.h>
 
 struct tracepoint {
     const char *name;
-    struct event_format format;
+    struct bytes text;     /* the contents of its format file */
+    bool is_binary_printk; /* It is ftrace:bprint. */
+    struct once parsing;
+    struct print_format format; /* valid after `parsing` */
 };
 
 struct tracepoints {
-    bool swapped;
-    uint32_t long_size;
     struct map by_id;
     struct arena arena;
     struct bytes printk, kallsyms;
-    struct once printing;
-    struct event_printer *printer;
+    struct once reading_addresses;
+    struct traced_kernel kernel; /* Its addresses are valid after `reading_addresses`. */
 };
 
 bool tracing_preamble_read(struct cursor *cursor, struct tracing_preamble *preamble)
@@ -40,7 +39,7 @@ bool tracing_preamble_read(struct cursor *cursor, struct tracing_preamble *pream
 struct tracepoints *tracepoints_new(const struct tracing_preamble *preamble, bool swapped)
 {
     struct tracepoints *tracepoints = NEW(struct tracepoints);
-    *tracepoints = (struct tracepoints){.swapped = swapped, .long_size = preamble->long_size};
+    *tracepoints = (struct tracepoints){.kernel = {.swapped = swapped, .long_size = preamble->long_size}};
     return tracepoints;
 }
 
@@ -63,26 +62,26 @@ static char *labelled_line(struct bytes *rest, const char *label)
     return text_copy_part((const char *)line.data + length, line.size - length);
 }
 
-static void add_format(struct tracepoints *tracepoints, struct event_format format)
+static void add_format(struct tracepoints *tracepoints, const char *system, struct bytes text)
 {
-    struct bytes rest = format.text;
+    struct bytes rest = text;
     AUTO_FREE char *name = labelled_line(&rest, "name: ");
     AUTO_FREE char *id_text = labelled_line(&rest, "ID: ");
     uint64_t id;
     if (!name || !id_text || !text_to_number(id_text, &id))
         return;
-    AUTO_FREE char *full_name = text_format("%s:%s", format.system, name);
+    AUTO_FREE char *full_name = text_format("%s:%s", system, name);
     struct tracepoint *tracepoint = ARENA_NEW(&tracepoints->arena, struct tracepoint);
     *tracepoint = (struct tracepoint){.name = arena_text(&tracepoints->arena, full_name, strlen(full_name)),
-                                      .format = format};
+                                      .text = text,
+                                      .is_binary_printk = text_equal(full_name, "ftrace:bprint")};
     map_put(&tracepoints->by_id, id, 0)->pointer = tracepoint;
 }
 
 void tracepoints_read_system(struct tracepoints *tracepoints, const char *system, struct cursor *cursor)
 {
     for (uint32_t count = cursor_u32(cursor); count && !cursor->failed; count--)
-        add_format(tracepoints,
-                   (struct event_format){.system = system, .text = cursor_bytes(cursor, cursor_u64(cursor))});
+        add_format(tracepoints, system, cursor_bytes(cursor, cursor_u64(cursor)));
 }
 
 void tracepoints_read_systems(struct tracepoints *tracepoints, struct cursor *cursor)
@@ -118,17 +117,13 @@ struct tracepoints *tracepoints_read(struct bytes tracing_data)
     return tracepoints;
 }
 
-void tracepoints_trust(struct tracepoints *tracepoints)
-{
-    map_each(entry, &tracepoints->by_id)
-        ((struct tracepoint *)entry->pointer)->format.is_trusted = true;
-}
-
 void tracepoints_free(struct tracepoints *tracepoints)
 {
     if (!tracepoints)
         return;
-    event_printer_free(tracepoints->printer);
+    map_each(entry, &tracepoints->by_id)
+        print_format_free(&((struct tracepoint *)entry->pointer)->format);
+    kernel_addresses_free(&tracepoints->kernel.addresses);
     map_free(&tracepoints->by_id);
     arena_free(&tracepoints->arena);
     free(tracepoints);
@@ -140,96 +135,40 @@ const char *tracepoints_name(const struct tracepoints *tracepoints, uint64_t id)
     return tracepoint ? tracepoint->name : NULL;
 }
 
-/* The name in "char comm[16]" or "__data_loc char[] name". */
-static struct bytes declared_name(struct bytes declaration)
+/* Finds a tracepoint, and parses its format if no thread has yet. NULL if the id is not described. */
+static const struct tracepoint *find_parsed(struct tracepoints *tracepoints, uint64_t id)
 {
-    const uint8_t *start = declaration.data, *end = start + declaration.size;
-    if (end > start && end[-1] == ']')
-        end = memrchr(start, '[', declaration.size) ?: end;
-    const uint8_t *name = end;
-    while (name > start && (isalnum(name[-1]) || name[-1] == '_'))
-        name--;
-    return (struct bytes){.data = name, .size = (size_t)(end - name)};
-}
-
-/* The next line of the form "field:int pid; offset:8; size:4; signed:1;" */
-static bool next_field(struct bytes *format, struct bytes *name, struct tracepoint_field *field)
-{
-    for (struct bytes line; text_next_line(format, &line);) {
-        struct bytes declaration = ftrace_field_rest(line, "field:");
-        const uint8_t *end = declaration.size ? memchr(declaration.data, ';', declaration.size) : NULL;
-        uint64_t offset = ftrace_field_number(line, "\toffset:"), size = ftrace_field_number(line, "\tsize:");
-        if (!end || offset > LARGEST_EVENT || size > LARGEST_EVENT)
-            continue;
-        declaration.size = (size_t)(end - declaration.data);
-        bool relative = ftrace_field_rest(declaration, "__rel_loc ").size;
-        *name = declared_name(declaration);
-        *field = (struct tracepoint_field){.offset = (uint32_t)offset,
-                                           .size = (uint32_t)size ?: LARGEST_EVENT,
-                                           .is_signed = ftrace_field_number(line, "\tsigned:") == 1,
-                                           .indirect =
-                                               relative || ftrace_field_rest(declaration, "__data_loc ").size,
-                                           .relative = relative};
-        return true;
+    struct tracepoint *tracepoint = map_get_pointer(&tracepoints->by_id, id, 0);
+    if (tracepoint && once_begin(&tracepoint->parsing)) {
+        print_format_parse(&tracepoint->format, tracepoint->text, tracepoints->kernel.long_size);
+        once_end(&tracepoint->parsing);
     }
-    return false;
+    return tracepoint;
 }
 
 struct tracepoint_field tracepoints_field(struct tracepoints *tracepoints, uint64_t id, const char *name)
 {
-    const struct tracepoint *tracepoint = map_get_pointer(&tracepoints->by_id, id, 0);
-    struct tracepoint_field field;
-    struct bytes rest = tracepoint ? tracepoint->format.text : (struct bytes){0};
-    for (struct bytes found; next_field(&rest, &found, &field);)
-        if (bytes_equal_text(found, name))
-            return field;
-    return (struct tracepoint_field){0};
+    const struct tracepoint *tracepoint = find_parsed(tracepoints, id);
+    const struct field_declaration *field =
+        tracepoint ? print_format_field_named(&tracepoint->format, name) : NULL;
+    return field ? field->place : (struct tracepoint_field){0};
 }
 
 void tracepoints_print(struct tracepoints *tracepoints, uint64_t id, struct bytes data, struct output *out)
 {
-    struct tracepoint *tracepoint = map_get_pointer(&tracepoints->by_id, id, 0);
-    struct tracepoint_field type_field = {.size = 2};
-    if (!tracepoint || data.size < type_field.size || data.size > LARGEST_EVENT ||
-        (uint64_t)tracepoint_number(type_field, data, tracepoints->swapped) != id)
+    const struct tracepoint *tracepoint = find_parsed(tracepoints, id);
+    struct traced_kernel *kernel = &tracepoints->kernel;
+    /* Every event's data begin with its id. */
+    struct tracepoint_field id_field = {.size = sizeof(uint16_t)};
+    if (!tracepoint || data.size < id_field.size || data.size > LARGEST_EVENT ||
+        (uint64_t)tracepoint_number(id_field, data, kernel->swapped) != id)
         return;
-    if (once_begin(&tracepoints->printing)) {
-        tracepoints->printer =
-            event_printer_new(tracepoints->swapped != (BYTE_ORDER == BIG_ENDIAN), tracepoints->long_size,
-                              tracepoints->printk, tracepoints->kallsyms);
-        once_end(&tracepoints->printing);
+    if (once_begin(&tracepoints->reading_addresses)) {
+        kernel_addresses_init(&kernel->addresses, tracepoints->kallsyms, tracepoints->printk);
+        once_end(&tracepoints->reading_addresses);
     }
-    if (!event_printer_print(tracepoints->printer, &tracepoint->format, data, out))
-        output_text(out, "[libtraceevent cannot print these fields]");
-}
-
-int64_t tracepoint_number(struct tracepoint_field field, struct bytes data, bool swapped)
-{
-    struct cursor cursor = cursor_at(data, field.offset, field.size, swapped);
-    switch (field.size) {
-    case 1:
-        return field.is_signed ? (int8_t)cursor_u8(&cursor) : cursor_u8(&cursor);
-    case 2:
-        return field.is_signed ? (int16_t)cursor_u16(&cursor) : cursor_u16(&cursor);
-    case 4:
-        return field.is_signed ? (int32_t)cursor_u32(&cursor) : (int64_t)cursor_u32(&cursor);
-    default:
-        return (int64_t)cursor_u64(&cursor);
-    }
-}
-
-struct bytes tracepoint_text(struct tracepoint_field field, struct bytes data, bool swapped)
-{
-    uint64_t offset = field.offset, size = field.size;
-    if (field.indirect) {
-        uint32_t locator = (uint32_t)tracepoint_number(field, data, swapped);
-        offset = (locator & 0xffff) + (field.relative ? offset + size : 0);
-        size = locator >> 16;
-    }
-    struct cursor cursor = cursor_at(data, offset, MIN(size, subtract_saturating(data.size, offset)), false);
-    struct bytes text = cursor_rest(&cursor);
-    text.size = text.size ? strnlen((const char *)text.data, text.size) : 0;
-    return text;
+    (tracepoint->is_binary_printk ? event_print_binary_printk : event_print)(kernel, &tracepoint->format,
+                                                                             data, out);
 }
 
 static void write_sized(struct output *out, const char *text)
