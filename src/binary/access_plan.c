@@ -1,7 +1,9 @@
 #include "binary/access_plan.h"
 
+/* How many instructions a plan looks at in each direction. It is a judgement. */
 enum { REACH = 24 };
 
+/* The value of each register at some instruction, in terms of the sampled registers. */
 struct register_file {
     struct linear values[GENERAL_REGISTERS + 1];
 };
@@ -85,8 +87,10 @@ static bool certainly_follows_previous(const struct step *step)
     return step->fallen_into && !step->jumped_to && stays_in_function(step - 1);
 }
 
-/* Sets files[n] to the registers before the nth step back from the sampled instruction, and returns how many
- * are certain. */
+/*
+ * Sets files[n] to the registers as they were n instructions before the sampled one. Returns how many of
+ * those instructions certainly ran.
+ */
 static size_t look_back(const struct step *sampled, struct register_file *files)
 {
     size_t count = 0;
@@ -94,7 +98,7 @@ static size_t look_back(const struct step *sampled, struct register_file *files)
         files[count + 1] = files[count];
         run_backward(sampled - count - 1, &files[count + 1]);
     }
-    /* What a later instruction overwrote can often be made again from what went before. */
+    /* A value that a later instruction overwrote can often be recomputed from earlier ones. */
     for (size_t back = count; back > 1; back--) {
         struct register_file after = files[back];
         run_forward(sampled - back, &after);

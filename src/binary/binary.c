@@ -22,7 +22,7 @@ struct binary {
     struct arena stub_names;
 };
 
-/* The value of a lazy member, made by `make` on first use. */
+/* The address of a lazy member's value, which `make` computes on first use. */
 #define FORCE(binary, member, make)                                                                          \
     ({                                                                                                       \
         if (once_begin(&(binary)->member.once)) {                                                            \
@@ -111,7 +111,7 @@ const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
         symbol_table_find(FORCE(binary, functions, read_symbols(binary, SYMBOLS_OF_CODE)), address);
     if (symbol && !symbol->open_ended)
         return symbol;
-    /* A symbol without a size does not reach into a later function. */
+    /* A symbol without a size must not extend into a later function that the unwind tables know of. */
     const struct symbol *extent =
         symbol_table_find(FORCE(binary, unwind_functions, read_unwind_functions(binary)), address);
     return symbol && (!extent || extent->start <= symbol->start) ? symbol : extent;
@@ -142,7 +142,9 @@ static struct debug_info *open_debug_info(struct binary *binary, enum dwarf_use 
     const struct elf_image *debug = image_with(binary, ".debug_info"), *alternate = NULL;
     if (!debug)
         return NULL;
-    /* Left to itself, libdw would take whatever file lies at the link's path. */
+    /*
+     * We find and verify dwz's file ourselves, because libdw would take whatever file is at the link's path.
+     */
     if (elf_image_section(debug, ".gnu_debugaltlink") &&
         !(alternate = *FORCE(binary, alternate, find_alternate(binary, debug))))
         return NULL;

@@ -1,6 +1,7 @@
 /*
- * One executable file and everything that can be learnt about it. Each part is read on first use, and any
- * thread may ask. Addresses are link-time addresses. Results live as long as the binary.
+ * One executable or library, and everything that can be learnt about it: symbols, lines and unwind rules.
+ * Each part is read on first use, and any thread may ask. Addresses are link-time addresses. Results live as
+ * long as the binary.
  */
 #pragma once
 
@@ -10,7 +11,10 @@
 
 struct binary;
 
-/* Takes over `image`, which lies at `path` below `root`. `search` must outlive the binary. */
+/*
+ * Takes ownership of `image`, the file at `path` below the directory `root`. `search` must outlive the
+ * binary.
+ */
 struct binary *binary_open(struct elf_image *image, const char *root, const char *path,
                            const struct file_search *search);
 void binary_close(struct binary *binary);
@@ -18,12 +22,15 @@ const struct elf_image *binary_image(const struct binary *binary);
 
 /* The function at `address`. Its name is "" if only the unwind tables know of it. */
 const struct symbol *binary_function_at(struct binary *binary, uint64_t address);
-/* Whether a symbol starts within a function that only the unwind tables know of, as in a table of stubs. */
+/*
+ * Whether any symbol overlaps `extent`, a nameless function from binary_function_at. That happens in a PLT.
+ */
 bool binary_names_part_of(struct binary *binary, const struct symbol *extent);
 const struct symbol *binary_variable_at(struct binary *binary, uint64_t address);
+/* The innermost inlined call at `address`, or NULL. */
 const struct inlined_call *binary_inlined_at(struct binary *binary, uint64_t address);
 bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line);
-/* With lines, types and locations; NULL if the file has no DWARF. */
+/* The DWARF with lines, types and locations; NULL if the file has none. */
 struct debug_info *binary_full_debug_info(struct binary *binary);
-/* The rule, in `arena`; NULL if there is none. */
+/* Returns the rule for unwinding from `address`, allocated in `arena`; NULL if there is none. */
 const struct unwind_rule *binary_unwind_rule(struct binary *binary, uint64_t address, struct arena *arena);

@@ -37,7 +37,7 @@ struct step *code_jump_target(const function_code *code, const struct step *step
     return jumps ? code_step_at(code, step->instruction.target) : NULL;
 }
 
-static bool runs_on(const struct step *step)
+static bool falls_through(const struct step *step)
 {
     enum flow flow = step->instruction.flow;
     bool is_padding = step->effects.effect == EFFECT_NOTHING && !step->fallen_into && !step->jumped_to;
@@ -52,12 +52,14 @@ void code_finish(function_code *code)
         if (target)
             target->jumped_to = true;
     }
-    /* A function may begin with room for a tracer, which is no padding. */
+    /*
+     * A function may begin with no-ops that a tracer can patch. They run, so they must not count as padding.
+     */
     if (code->count)
         code->items[0].jumped_to = true;
     for (size_t i = 1; i < code->count; i++) {
         const struct step *before = &code->items[i - 1];
         code->items[i].fallen_into =
-            runs_on(before) && before->address + before->instruction.size == code->items[i].address;
+            falls_through(before) && before->address + before->instruction.size == code->items[i].address;
     }
 }

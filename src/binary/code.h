@@ -1,29 +1,30 @@
-/* One function's instructions, in address order, with the jumps between them. */
+/* One function's decoded instructions, in address order, with the jumps between them. */
 #pragma once
 
 #include "binary/elf_image.h"
 #include "binary/instruction.h"
 
+/* One instruction of the function. */
 struct step {
     uint64_t address;
     struct instruction instruction;
     struct instruction_effects effects;
-    bool fallen_into; /* the step before it can run on into it */
-    bool jumped_to;
+    bool fallen_into; /* Execution can fall through to it from the step before. */
+    bool jumped_to;   /* It is the entry, or the target of a direct jump in the function. */
 };
 
 typedef VECTOR(struct step) function_code;
 
-/* Decodes a range, as far as it holds instructions. */
+/* Decodes a range of addresses, up to the first bytes that are not an instruction. */
 void code_add_range(function_code *code, const struct elf_image *image, uint64_t start, uint64_t end);
-/* Orders and links the steps, once all ranges are added. */
+/* Sorts the steps and sets their flags. Call it once all ranges are added. */
 void code_finish(function_code *code);
 /* The step that starts at `address`, or NULL. */
 struct step *code_step_at(const function_code *code, uint64_t address);
 /* Where a direct jump within the function leads, or NULL. */
 struct step *code_jump_target(const function_code *code, const struct step *step);
 
-/* The operand of the one instruction at `address`; its size is 0 if there is none. */
+/* The memory operand of the instruction at `address`. Its size is 0 if there is none. */
 struct memory_operand code_memory_at(const struct elf_image *image, uint64_t address);
 
 static inline bool step_is_call(const struct step *step)

@@ -8,6 +8,7 @@
 #include <dwarf.h>
 #include <sys/stat.h>
 
+/* A limit on the nesting of DIEs, against damaged DWARF. */
 enum { DEEPEST_ENTRY = 256 };
 
 struct range {
@@ -16,7 +17,10 @@ struct range {
 };
 typedef VECTOR(struct range) range_table;
 
-/* A table that is built on first use. A quick way is tried first, and a thorough one if that misses. */
+/*
+ * A table that is built on first use. In an array of two, the first is built by a quick method, and the
+ * second by a thorough one only if a look-up in the first fails.
+ */
 struct lazy_ranges {
     struct once once;
     range_table table;
@@ -117,7 +121,7 @@ static const char *text_of(Dwarf_Die *entry, unsigned name)
     return dwarf_formstring(dwarf_attr(entry, name, &(Dwarf_Attribute){0}));
 }
 
-/* libdw opens that path whatever lies there, and would wait for ever at a FIFO. */
+/* libdw opens the path of a .dwo file whatever is there, and would block for ever on a FIFO. */
 static bool split_file_is_regular(Dwarf_Die *skeleton)
 {
     const char *name = text_of(skeleton, DW_AT_dwo_name) ?: text_of(skeleton, DW_AT_GNU_dwo_name) ?: "";

@@ -13,7 +13,7 @@ static void append_piece(const char *piece, size_t length, void *out)
 static bool try_demanglers(const char *symbol, struct output *out)
 {
     size_t before = out->size;
-    /* Rust's older scheme is valid C++ too, so it goes first. */
+    /* Rust's legacy mangling is valid C++ mangling too, so Rust is tried first. */
     if (rust_demangle_callback(symbol, DMGL_NO_OPTS, append_piece, out))
         return true;
     out->size = before;

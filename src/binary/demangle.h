@@ -1,4 +1,4 @@
-/* C++ and Rust symbol names as their authors wrote them. */
+/* Demangles C++ and Rust symbol names. */
 #pragma once
 
 #include "base/output.h"

@@ -6,13 +6,13 @@
 struct dwarf_source {
     enum dwarf_use use;
     struct bytes contents;
-    bool unpacked; /* `contents` is ours */
+    bool unpacked; /* `contents` is an unpacked_file that we own. */
     struct dwarf_source *alternate;
     pthread_mutex_t lock;
     struct dwarf_handle *idle;
 };
 
-/* Largest first, since they are unpacked in parallel. Each use needs one stretch of the list. */
+/* The largest come first, since they are unpacked in parallel. sections_of_use refers to this order. */
 static const char *const debug_sections[] = {
     ".debug_info",        ".debug_str",      ".debug_abbrev", ".debug_rnglists",
     ".debug_ranges",      ".debug_line_str", ".debug_addr",   ".debug_aranges",
@@ -28,7 +28,10 @@ static const struct {
                        [USE_DEBUG_FRAME] = {.first = 13, .end = 14},
                        [USE_EH_FRAME] = {.first = 14, .end = 16}};
 
-/* A small ELF file with the unpacked sections: libdw unpacks slowly, for each handle anew, and not zstd. */
+/*
+ * The start of a small ELF file in memory, with the decompressed sections. libdw would decompress slowly and
+ * once for each handle, and cannot read zstd.
+ */
 struct unpacked_file {
     Elf64_Ehdr header;
     Elf64_Shdr sections[MOST_SECTIONS + 2];
@@ -92,7 +95,10 @@ static bool has_compressed_sections(const struct elf_image *image)
     return false;
 }
 
-/* gold and BOLT put the index after the frames. libdw overlooks it there, and reads every frame instead. */
+/*
+ * gold and BOLT put .eh_frame_hdr after .eh_frame. libdw overlooks it there, and searches every frame
+ * instead.
+ */
 static bool has_late_index(const struct elf_image *image)
 {
     const struct elf_section *frames = elf_image_section(image, ".eh_frame"),

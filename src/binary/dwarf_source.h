@@ -1,6 +1,6 @@
 /*
- * Lets many threads use libdw on one file. libdw is not thread-safe, so each borrows a handle of its own
- * over the same bytes. Texts that a handle returns stay valid until the source is closed.
+ * Lets many threads use libdw on one file. libdw is not thread-safe, so each thread borrows a handle of its
+ * own over the same bytes. Strings that a handle returns stay valid until the source is closed.
  */
 #pragma once
 
@@ -15,17 +15,18 @@ struct dwarf_source;
 
 struct dwarf_handle {
     Dwarf *dwarf;   /* NULL for USE_EH_FRAME */
-    Dwarf_CFI *cfi; /* NULL but for the two frame uses */
+    Dwarf_CFI *cfi; /* only for USE_EH_FRAME and USE_DEBUG_FRAME */
     Elf *elf;
     struct dwarf_handle *alternate, *next_idle;
     struct dwarf_source *source;
 };
 
-/* Borrows the images; `alternate` is dwz's shared file, or NULL. */
+/* The images must outlive the source. `alternate` is the shared file that dwz made, or NULL. */
 struct dwarf_source *dwarf_source_open(const struct elf_image *image, const struct elf_image *alternate,
                                        enum dwarf_use use);
 void dwarf_source_close(struct dwarf_source *source);
 
 NEVER_NULL struct dwarf_handle *dwarf_handle_borrow(struct dwarf_source *source);
 void dwarf_handle_return(struct dwarf_handle **handle);
+/* Returns a handle at the end of its scope. */
 #define BORROWED CLEANUP(dwarf_handle_return)

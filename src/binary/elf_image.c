@@ -8,7 +8,12 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
-enum { COMPRESSION_ZSTD = 2, STORED_BUILD_ID = 20, LARGEST_RATIO = 1000 };
+enum {
+    COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
+    STORED_BUILD_ID = 20, /* the bytes of a build id that perf.data keeps */
+    /* A section that claims to be compressed more than this is taken to be damaged. */
+    LARGEST_RATIO = 1000,
+};
 
 static void start_libelf(void)
 {
@@ -139,7 +144,7 @@ bool elf_section_is_compressed(const struct elf_section *section)
     return section->header.sh_flags & SHF_COMPRESSED || text_after(section->name, ".zdebug_");
 }
 
-/* Returns the compressed bytes. */
+/* Reads a section's compression header, and returns the compressed bytes after it. */
 static struct bytes read_compression(const struct elf_image *image, const struct elf_section *section,
                                      uint32_t *method, uint64_t *size)
 {

@@ -9,27 +9,31 @@
 struct elf_section {
     const char *name;
     GElf_Shdr header;
-    struct bytes data; /* as stored, so perhaps compressed; empty if the file does not hold it */
+    /* as stored, so perhaps compressed; empty if the file has no contents for it */
+    struct bytes data;
 };
 
 struct elf_image {
     struct bytes contents;
     GElf_Ehdr header;
-    bool swapped, wide;
+    bool swapped; /* Its byte order is not this machine's. */
+    bool wide;    /* It is a 64-bit file. */
     VECTOR(struct elf_section) sections;
     VECTOR(GElf_Phdr) segments; /* the loadable ones */
     struct bytes build_id;
 };
 
-/* Takes over a view from file_map or file_snapshot. NULL, with the view released, if it is not ELF. */
+/*
+ * Takes ownership of a mapping from file_map or file_snapshot. If it is not ELF, unmaps it and returns NULL.
+ */
 struct elf_image *elf_image_adopt(struct bytes view);
 /* NULL if the path is not a readable, regular ELF file. */
 struct elf_image *elf_image_open(const char *path);
-/* A copy of ELF bytes that lie elsewhere. */
+/* Makes an image from a copy of these bytes. */
 struct elf_image *elf_image_copy(struct bytes contents);
 void elf_image_close(struct elf_image *image);
 
-/* A libelf handle of the caller's own: libelf is not thread-safe. */
+/* Opens a new libelf handle for the caller alone, because libelf is not thread-safe. */
 Elf *elf_handle_over(struct bytes contents);
 /* NULL if the file holds no such section. A ".debug_" name also finds its ".zdebug_" form. */
 const struct elf_section *elf_image_section(const struct elf_image *image, const char *name);
@@ -46,7 +50,7 @@ bool elf_image_offset_of(const struct elf_image *image, uint64_t address, uint64
 struct bytes elf_image_bytes_at(const struct elf_image *image, uint64_t address);
 /* The build id among some ELF notes; empty if there is none. */
 struct bytes elf_notes_build_id(struct cursor notes, uint64_t alignment);
-/* Compares as perf.data stores ids: at most 20 bytes, perhaps padded with zeroes. */
+/* Compares build ids as perf.data stores them: at most 20 bytes, perhaps padded with zeroes. */
 bool elf_image_has_build_id(const struct elf_image *image, struct bytes build_id);
-/* False for a file of debug information alone, whose offsets are not those that were mapped. */
+/* False for a separate debug file, whose file offsets differ from those of the file that was mapped. */
 bool elf_image_has_code(const struct elf_image *image);

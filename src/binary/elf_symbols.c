@@ -33,7 +33,7 @@ static struct symbol_section fullest_symbols(const struct elf_image *image)
                              elf_image_section(image, ".symtab") ?: elf_image_section(image, ".dynsym"));
 }
 
-/* Returns the name. */
+/* Reads one entry, and returns its name, or NULL if it has none. */
 ALWAYS_INLINE const char *read_symbol(const struct symbol_section *symbols, size_t index, GElf_Sym *symbol)
 {
     struct cursor cursor = cursor_at(symbols->entries, index * symbols->entry_size, symbols->entry_size,
@@ -69,6 +69,14 @@ static bool is_of_kind(const GElf_Sym *symbol, const char *name, const GElf_Shdr
             GELF_ST_BIND(symbol->st_info) == STB_GLOBAL);
 }
 
+static enum symbol_binding binding_of(const GElf_Sym *symbol)
+{
+    unsigned binding = GELF_ST_BIND(symbol->st_info);
+    if (binding == STB_WEAK)
+        return BINDING_WEAK;
+    return binding == STB_LOCAL ? BINDING_LOCAL : BINDING_GLOBAL;
+}
+
 void elf_symbols_add(const struct elf_image *image, enum symbol_kind kind, symbol_table *table)
 {
     struct symbol_section symbols = fullest_symbols(image);
@@ -86,14 +94,11 @@ void elf_symbols_add(const struct elf_image *image, enum symbol_kind kind, symbo
         uint64_t start =
             entry.st_value & ~(uint64_t)(image->header.e_machine == EM_ARM && kind == SYMBOLS_OF_CODE);
         uint64_t size = entry.st_size ?: subtract_saturating(section->sh_addr + section->sh_size, start);
-        unsigned binding = GELF_ST_BIND(entry.st_info);
         if (size)
             vector_push(table, (struct symbol){.start = start,
                                                .name = name,
                                                .size = (uint32_t)MIN(size, UINT32_MAX),
-                                               .binding = binding == STB_WEAK    ? BINDING_WEAK
-                                                          : binding == STB_LOCAL ? BINDING_LOCAL
-                                                                                 : BINDING_GLOBAL,
+                                               .binding = binding_of(&entry),
                                                .open_ended = !entry.st_size});
     }
 }
@@ -136,7 +141,10 @@ static void name_slots(const struct elf_image *image, const struct elf_section *
     }
 }
 
-/* The slot that the instructions at `address` jump through, if they are a stub's; else 0. */
+/*
+ * If the instructions at `address` are a PLT stub's, returns the GOT slot that they jump through; otherwise
+ * 0.
+ */
 static uint64_t slot_used_at(const struct elf_image *image, const uint8_t *code, uint64_t address)
 {
     if (image->header.e_machine == EM_X86_64) /* jmp *displacement(%rip) */

@@ -1,4 +1,4 @@
-/* Reading the symbols of an ELF file into a table, which then borrows names from the file. */
+/* Reads the symbols of an ELF file into a table. The table's names point into the file. */
 #pragma once
 
 #include "base/arena.h"
@@ -7,12 +7,12 @@
 
 enum symbol_kind { SYMBOLS_OF_CODE, SYMBOLS_OF_DATA };
 
-/* Adds those of .symtab, or of .dynsym if there is none. */
+/* Adds the symbols of .symtab, or of .dynsym if there is none. */
 void elf_symbols_add(const struct elf_image *image, enum symbol_kind kind, symbol_table *table);
-/* Adds "name@plt" for each stub; `table` must be finished, and is finished again. */
+/* Adds "name@plt" for each PLT stub. symbol_table_finish must have been called, and this calls it again. */
 void elf_symbols_add_plt(const struct elf_image *image, symbol_table *table, struct arena *names);
-/* The value of any symbol by name. */
+/* Finds the value of a symbol of any kind by its name. */
 bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t *value);
-/* The ELF file packed into .gnu_debugdata, or NULL. */
+/* The ELF file that is compressed in .gnu_debugdata (MiniDebugInfo), or NULL. */
 struct elf_image *elf_mini_debug_info(const struct elf_image *image);
 bool elf_section_is_plt(const struct elf_section *section);

@@ -12,8 +12,10 @@
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 
-/* libdebuginfod brings some thirty libraries with it, so it is loaded only on request. In a static
- * program it would bring a second C library. */
+/*
+ * libdebuginfod depends on some thirty libraries, so it is loaded only on request. A static program never
+ * loads it, because that would load a second C library.
+ */
 static void *debuginfod_function(const char *name)
 {
     void *library = PERFGLASS_STATIC ? NULL : dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
@@ -85,7 +87,7 @@ static bool is_wanted(const struct wanted *wanted, const struct elf_image *image
            libdeflate_crc32(0, image->contents.data, image->contents.size) == wanted->checksum;
 }
 
-/* Takes over `path`, which may be NULL. */
+/* Checks the file at `path`, unless one has been found already. Frees or keeps `path`, which may be NULL. */
 static void try_path(struct wanted *wanted, char *path)
 {
     struct elf_image *image = path && !wanted->found ? elf_image_open(path) : NULL;

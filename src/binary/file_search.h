@@ -1,17 +1,20 @@
-/* Finding executables and debug files by build id or by link. Whatever is returned has been verified. */
+/*
+ * Finds executables and debug files by build id or by debug link. Every file that is returned has the right
+ * build id or checksum.
+ */
 #pragma once
 
 #include "binary/elf_image.h"
 
 struct file_search {
-    const char *symfs; /* a directory that stands for the root, or NULL */
+    const char *symfs; /* a directory that is searched as if it were /, or NULL */
     bool debuginfod;   /* ask the servers of $DEBUGINFOD_URLS */
 };
 
 /* Loads libdebuginfod; false if it is not installed. */
 bool debuginfod_available(void);
 
-/* A path below perf's cache (~/.debug) for a build id, to be freed; NULL without a home. */
+/* The path for a build id in perf's cache (~/.debug), or NULL if $HOME is not set. The caller frees it. */
 char *file_search_cache_path(struct bytes build_id, const char *leaf);
 /* The executable with this id, from perf's cache, the system's links or debuginfod. */
 struct elf_image *file_search_executable(const struct file_search *search, struct bytes build_id);

@@ -7,7 +7,9 @@ enum { ENTRY_SIZE = 8, MOST_PADDING = 64 };
 /* The words that follow the table's first eight bytes. */
 enum { FUNCTION_COUNT, FILE_COUNT, TEXT_START, NAMES, UNITS, FILES, LINES, FUNCTIONS, HEADER_WORDS };
 
-/* Where the header leaves it to the loader, it is known only if no C code shares the section. 0 if it is not.
+/*
+ * Returns the address of Go's first function, or 0 if it is not known. If the header leaves it to a
+ * relocation, it is known only when no C code shares the .text section.
  */
 static uint64_t start_of_code(const struct elf_image *image, uint64_t stated, uint64_t size)
 {
@@ -25,7 +27,7 @@ static const char *name_of(struct bytes all, const uint64_t *header, uint32_t fu
     struct cursor field = cursor_at(all, header[FUNCTIONS] + function + 4, 4, swapped);
     struct cursor names = cursor_over(all, swapped);
     cursor_bytes(&names, header[NAMES] + cursor_u32(&field));
-    /* A name is used in place, so its end must be near. */
+    /* Limit the search for the name's NUL, so that a damaged table cannot make every name very long. */
     names.end = names.at + MIN(cursor_left(&names), 1 << 16);
     const char *name = cursor_text(&names);
     return field.failed || names.failed ? NULL : name;
@@ -45,7 +47,10 @@ void go_symbols_add(const struct elf_image *image, symbol_table *table)
         header[i] = image->wide ? cursor_u64(&cursor) : cursor_u32(&cursor);
     if ((magic != MAGIC_OF_1_18 && magic != MAGIC_OF_1_20) || header[FUNCTION_COUNT] > section->data.size)
         return;
-    /* Each entry is where a function starts and where it is described. One more word ends the last. */
+    /*
+     * Each entry holds a function's start and the offset of its description. A final word gives the last
+     * one's end.
+     */
     uint64_t size = header[FUNCTION_COUNT] * ENTRY_SIZE;
     struct cursor entries = cursor_at(section->data, header[FUNCTIONS], size + 4, image->swapped);
     if (entries.failed)

@@ -1,4 +1,7 @@
-/* Go keeps a table of its functions for its own tracebacks, which stripping leaves in place. */
+/*
+ * Reads the function names of a stripped Go program. Go keeps them in .gopclntab for its own tracebacks, and
+ * stripping leaves that section in place.
+ */
 #pragma once
 
 #include "binary/elf_image.h"

@@ -1,10 +1,10 @@
-/* x86-64 instructions, decoded by Zydis if the build has it. Any thread may decode. */
+/* Decodes x86-64 instructions with Zydis, if the build has it. All of these functions are thread-safe. */
 #pragma once
 
 #include "base/output.h"
 
 enum flow {
-    FLOW_ON,
+    FLOW_ON, /* Execution continues with the next instruction. */
     FLOW_JUMP,
     FLOW_CONDITIONAL,
     FLOW_CALL,
@@ -21,7 +21,7 @@ struct instruction {
 };
 
 bool instructions_available(void);
-/* False if the bytes are no instruction, or the build has no decoder. */
+/* Returns false if the bytes are not an instruction, or the build has no decoder. */
 bool instruction_decode(struct bytes code, uint64_t address, struct instruction *instruction);
 /* As instruction_decode, and appends it in AT&T syntax. */
 bool instruction_format(struct bytes code, uint64_t address, struct instruction *instruction,
@@ -32,7 +32,8 @@ enum {
     REGISTER_RAX = 0,
     REGISTER_RSP = 7,
     GENERAL_REGISTERS = 16,
-    REGISTER_LOAD_BIAS = 16, /* as a base: the displacement is a link-time address */
+    /* As a base, this means that the displacement is a link-time address. */
+    REGISTER_LOAD_BIAS = 16,
     NO_REGISTER = 255,
 };
 
@@ -42,16 +43,17 @@ struct memory_operand {
     uint8_t base, index, scale;
     uint8_t size; /* 0 if the instruction touches no memory through it */
     bool reads, writes;
-    bool opaque; /* the general registers do not give its address: thread-local, a gather, 32 bits wide */
+    /* The general registers do not give its address: it is thread-local, a gather, or 32 bits wide. */
+    bool opaque;
 };
 
-/* The few operations that addresses are made with. `memory` is their operand, if they have one. */
+/* The few operations with which addresses are computed. `memory` is their operand, if they have one. */
 enum effect {
     EFFECT_OTHER,
     EFFECT_NOTHING,  /* padding */
     EFFECT_SUM,      /* target = the address in `memory`: a move, a constant, an addition, a shift, lea */
     EFFECT_MULTIPLY, /* target = source * factor */
-    EFFECT_SELECT,   /* target = source, or stays */
+    EFFECT_SELECT,   /* target = source, or is unchanged: cmov */
     EFFECT_LOAD,     /* target = 8 bytes of memory */
     EFFECT_ADD_LOAD, /* target += 8 bytes of memory */
     EFFECT_STORE,    /* 8 bytes of memory = source */
@@ -62,7 +64,7 @@ enum effect {
 struct instruction_effects {
     struct memory_operand memory;
     int32_t factor;
-    uint16_t written; /* general registers, as bits */
+    uint16_t written; /* a bit for each general register that it changes */
     uint8_t effect, target, source;
     bool narrow; /* only the lower 32 bits of the result are as `effect` says */
 };

@@ -32,7 +32,9 @@ static enum flow flow_of(const ZydisDecodedInstruction *decoded)
                    ? FLOW_ON
                    : FLOW_CONDITIONAL;
     case ZYDIS_CATEGORY_UNCOND_BR:
-        return decoded->mnemonic != ZYDIS_MNEMONIC_JMP ? FLOW_ON : direct ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
+        if (decoded->mnemonic != ZYDIS_MNEMONIC_JMP)
+            return FLOW_ON;
+        return direct ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
     case ZYDIS_CATEGORY_CALL:
         return direct ? FLOW_CALL : FLOW_INDIRECT_CALL;
     case ZYDIS_CATEGORY_RET:
@@ -87,6 +89,7 @@ bool instruction_format(struct bytes code, uint64_t address, struct instruction 
 
 static uint8_t register_number(ZydisRegister name)
 {
+    /* The DWARF numbers, in Zydis's order of registers. */
     static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
     return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? numbers[whole - ZYDIS_REGISTER_RAX]

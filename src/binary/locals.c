@@ -20,7 +20,10 @@ static bool register_among(const Dwarf_Op *operation, unsigned first, uint8_t *n
     return operation->atom >= first && *number < GENERAL_REGISTERS;
 }
 
-/* A pointer that has gone from all registers still tells what its register held on entry. */
+/*
+ * DW_OP_entry_value describes a pointer that is no longer in any register, but says which one held it on
+ * entry.
+ */
 static bool is_entry_value(Dwarf_Attribute *location, Dwarf_Op *operation, uint8_t *number)
 {
     Dwarf_Attribute inner;
@@ -32,7 +35,7 @@ static bool is_entry_value(Dwarf_Attribute *location, Dwarf_Op *operation, uint8
            register_among(operations, DW_OP_reg0, number);
 }
 
-/* `local` has the range and the variable's type; the operations place the part at `part_offset`. */
+/* Adds the location of the part at `part_offset` of a variable. `local` has the variable's range and type. */
 static void add_part(struct reading *reading, struct local local, Dwarf_Attribute *location,
                      Dwarf_Op *operations, size_t count, uint64_t part_offset, bool is_whole)
 {
@@ -54,7 +57,7 @@ static void add_part(struct reading *reading, struct local local, Dwarf_Attribut
     }
     if (!local.in_memory)
         local.type = pointer ? type_target(reading->table, pointer) : NULL;
-    /* A register that points somewhere near a number or pointer may point to anything. */
+    /* A register at an offset from a scalar may point to some other object, so that location is not used. */
     bool is_mere_neighbour = !local.in_memory && local.offset && local.type && !local.type->member_count;
     if (local.type && local.base != NO_REGISTER && !is_mere_neighbour)
         vector_push(&reading->locals->list, local);
@@ -140,9 +143,9 @@ static uint8_t frame_base_of(Dwarf_Die *function)
     if (!dwarf_attr(function, DW_AT_frame_base, &attribute) ||
         dwarf_getlocation(&attribute, &operations, &count) != 0 || count != 1)
         return NO_REGISTER;
-    return operations->atom == DW_OP_call_frame_cfa          ? BASE_CALL_FRAME
-           : register_among(operations, DW_OP_reg0, &number) ? number
-                                                             : NO_REGISTER;
+    if (operations->atom == DW_OP_call_frame_cfa)
+        return BASE_CALL_FRAME;
+    return register_among(operations, DW_OP_reg0, &number) ? number : NO_REGISTER;
 }
 
 void locals_read(struct locals *locals, struct type_table *table, Dwarf_Die *function, uint64_t entry_address)

@@ -1,26 +1,30 @@
-/* Where a function's DWARF says that its variables are, and what its calls return. */
+/* Reads from DWARF where a function keeps its variables, and which types its calls return. */
 #pragma once
 
 #include "binary/types.h"
 
-/* The frame base that is no register: the stack pointer before the call. */
+/*
+ * A value for `base` that is not a register but the canonical frame address: the stack pointer before the
+ * call.
+ */
 enum { BASE_CALL_FRAME = 254 };
 
+/* The location of one variable. */
 struct local {
-    uint64_t start, end;
+    uint64_t start, end; /* the addresses of the code in which this location holds */
     struct type *type;
     int64_t offset;
     uint8_t base;
     /*
-     * In memory, a `type` lies at base + offset. Otherwise the register `base` points `offset` bytes into a
-     * `type`.
+     * If true, an object of `type` lies at base + offset. If false, the register `base` points `offset` bytes
+     * into one.
      */
     bool in_memory;
 };
 
 struct locals {
     VECTOR(struct local) list; /* outer scopes first */
-    struct map results;        /* by return address: the type that the call yields */
+    struct map results;        /* maps a call's return address to the type that it returns */
 };
 
 void locals_read(struct locals *locals, struct type_table *table, Dwarf_Die *function,

@@ -17,7 +17,7 @@ bool type_same(const struct type *a, const struct type *b)
            text_equal(a->name, b->name) && (a->kind != TYPE_ARRAY || type_same(a->element, b->element));
 }
 
-/* A last array of no or one element, perhaps inside a last struct, goes on past the end. */
+/* Whether the type ends in an array of zero or one elements, which may continue past its declared end. */
 static bool is_open_ended(const struct type *type)
 {
     while (type->kind == TYPE_STRUCT && type->member_count)
@@ -25,7 +25,7 @@ static bool is_open_ended(const struct type *type)
     return type->kind == TYPE_ARRAY && type->size <= type->element->size;
 }
 
-static bool reaches(const struct type *type, const struct member *member, uint64_t offset, uint64_t size)
+static bool overlaps(const struct type *type, const struct member *member, uint64_t offset, uint64_t size)
 {
     bool is_last = member == &type->members[type->member_count - 1];
     return offset + size > member->offset &&
@@ -39,7 +39,7 @@ static bool holds(const struct type *outer, uint64_t offset, const struct type *
     if (outer->kind == TYPE_ARRAY)
         return holds(outer->element, offset % outer->element->size, inner, steps);
     each_member(member, outer)
-        if (reaches(outer, member, offset, 1) && ++*steps < MOST_STEPS &&
+        if (overlaps(outer, member, offset, 1) && ++*steps < MOST_STEPS &&
             holds(member->type, offset - member->offset, inner, steps))
             return true;
     return false;
@@ -55,7 +55,7 @@ static const struct member *only_member_at(const struct type *type, uint64_t off
 {
     const struct member *found = NULL;
     each_member(member, type) {
-        if (!reaches(type, member, offset, 1))
+        if (!overlaps(type, member, offset, 1))
             continue;
         if (found)
             return NULL;
@@ -64,7 +64,10 @@ static const struct member *only_member_at(const struct type *type, uint64_t off
     return found;
 }
 
-/* Moves one level in; NULL at a leaf. */
+/*
+ * Moves to the member or element at *offset, and makes the offset relative to it. Returns NULL if there is
+ * none.
+ */
 static struct type *descend(const struct type *type, uint64_t *offset)
 {
     if (type->kind == TYPE_ARRAY) {
@@ -91,6 +94,17 @@ uint64_t type_array_stride(const struct type *type, uint64_t offset, uint64_t st
     return 0;
 }
 
+static const char *name_or_kind(const struct type *type)
+{
+    if (!type)
+        return "void";
+    if (*type->name)
+        return type->name;
+    if (type->kind == TYPE_FUNCTION)
+        return "function";
+    return type->kind == TYPE_UNION ? "union" : "struct";
+}
+
 void type_describe(struct type_table *table, struct type *type, struct output *out)
 {
     const struct type *array = type;
@@ -99,11 +113,7 @@ void type_describe(struct type_table *table, struct type *type, struct output *o
         type = type->element;
     for (; type && type->kind == TYPE_POINTER && !*type->name && stars < DEEPEST_POINTER; stars++)
         type = type_target(table, type);
-    output_text(out, !type                         ? "void"
-                     : *type->name                 ? type->name
-                     : type->kind == TYPE_FUNCTION ? "function"
-                     : type->kind == TYPE_UNION    ? "union"
-                                                   : "struct");
+    output_text(out, name_or_kind(type));
     output_repeat(out, ' ', stars > 0);
     output_repeat(out, '*', stars);
     for (; array && array->element; array = array->element)
@@ -119,13 +129,13 @@ struct search {
     int steps;
 };
 
-/* How far the search has come. The name so far is the path from `name_start` on. */
+/* How far the search has descended. The name so far is the search's `path` from `name_start` on. */
 struct position {
-    uint64_t base; /* of the type in hand, in the object */
+    uint64_t base; /* the offset of the current type in the object */
     size_t name_start, owner_end;
-    uint64_t named_offset, named_size; /* the extent of what the name stands for */
-    bool is_users;                     /* the name has a part that the program's author chose */
-    bool has_owner;                    /* and that part is a struct or member */
+    uint64_t named_offset, named_size; /* the bytes that the name stands for */
+    bool is_users;                     /* The name has a part that the program's author chose. */
+    bool has_owner;                    /* That part is a struct or a member, not just a variable. */
 };
 
 static void visit(struct search *search, struct type *type, struct position at);
@@ -149,7 +159,7 @@ static void visit_elements(struct search *search, const struct type *type, struc
     uint64_t size = type->element->size, offset = search->access->offset;
     uint64_t first = subtract_saturating(offset, at.base) / size,
              last = (offset + search->size - 1 - at.base) / size;
-    /* Bytes at the end of a struct are room for anything. */
+    /* A flexible array of bytes is raw storage, so a wider access to it is to some other object. */
     if (size == 1 && type->size <= size && search->size > 1)
         return;
     if (type->size > size)
@@ -193,13 +203,13 @@ static bool has_leaf(const struct type *type, uint64_t offset, uint64_t size)
     return type && (type->kind == TYPE_UNION || (!offset && type->size == size));
 }
 
-/* The width of the access may tell which member is meant. If not, the name stops at the union. */
+/* The width of the access may show which member is meant. If it does not, the name ends at the union. */
 static void visit_union(struct search *search, const struct type *type, struct position at, uint64_t offset)
 {
     const struct member *fitting = NULL;
     size_t fits = 0, listed = 0, length = search->path.size;
     each_member(member, type)
-        if (reaches(type, member, offset, 1) && has_leaf(member->type, offset, search->size) && !fits++)
+        if (overlaps(type, member, offset, 1) && has_leaf(member->type, offset, search->size) && !fits++)
             fitting = member;
     if (fits == 1) {
         visit_member(search, type, fitting, at);
@@ -207,7 +217,7 @@ static void visit_union(struct search *search, const struct type *type, struct p
     }
     bool is_anonymous = at.named_offset != at.base || at.named_size != type->size || length == at.owner_end;
     each_member(member, type)
-        if (is_anonymous && !type->is_library && member->name && reaches(type, member, offset, 1))
+        if (is_anonymous && !type->is_library && member->name && overlaps(type, member, offset, 1))
             output_format(&search->path, "%c%s", listed++ ? '|' : '.', member->name);
     if (listed) {
         at.named_offset = at.base;
@@ -222,7 +232,7 @@ static void visit(struct search *search, struct type *type, struct position at)
 {
     if (++search->steps > MOST_STEPS)
         return;
-    /* A name begins at the outermost struct of the program's own, in whatever array or wrapper that lies. */
+    /* A name begins at the program's own outermost struct, whatever array or library wrapper holds that. */
     if (type->member_count && *type->name && !type->is_library && !at.has_owner) {
         at.name_start = search->path.size + 1;
         output_format(&search->path, " %s", type->name);
@@ -239,7 +249,7 @@ static void visit(struct search *search, struct type *type, struct position at)
         report(search, at);
     else
         each_member(member, type)
-            if (reaches(type, member, offset, size))
+            if (overlaps(type, member, offset, size))
                 visit_member(search, type, member, at);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 
+/* Symbols can nest, so a look-up tries this many that start before the address. */
 enum { DEEPEST_NESTING = 8 };
 
 /* The order of preference gives the alias that perf shows, so that the two tools' rows can be compared. */

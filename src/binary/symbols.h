@@ -1,4 +1,7 @@
-/* A table of symbols by address. Add them, finish it, and then threads may share it. */
+/*
+ * A table of symbols by address. Push the symbols and call symbol_table_finish. After that, threads may share
+ * it.
+ */
 #pragma once
 
 #include "base/vector.h"
@@ -10,7 +13,7 @@ struct symbol {
     const char *name; /* borrowed, not demangled */
     uint32_t size;
     uint8_t binding;
-    bool open_ended; /* its size is not stated, only bounded */
+    bool open_ended; /* The file gives no size, so `size` is only an upper bound. */
     bool has_nested; /* another symbol starts inside it */
 };
 

@@ -5,7 +5,16 @@
 #include "binary/locals.h"
 #include "binary/typed_value.h"
 
-enum { MOST_SLOTS = 24, MOST_PASSES = 32, REALIGNED_FRAME = -(1 << 30), LOWEST_STATIC = 0x10000 };
+enum {
+    MOST_SLOTS = 24,  /* how many stack slots are followed at once */
+    MOST_PASSES = 32, /* If the analysis has not converged by then, its states are not used. */
+    /*
+     * The offset given to a realigned stack pointer. It is far from all real offsets, so no slot is confused.
+     */
+    REALIGNED_FRAME = -(1 << 30),
+    /* A smaller displacement is an offset, not an address: by default, Linux maps nothing below it. */
+    LOWEST_STATIC = 0x10000,
+};
 
 struct slot {
     int64_t offset;
@@ -18,24 +27,25 @@ struct state {
     struct slot slots[MOST_SLOTS];
 };
 
-/* Kept for each step; only the first of a block has a state. */
+/* The analysis of one instruction. Only the first of each basic block has a state. */
 struct point {
     struct state *state;
-    u32_vector locals; /* those in registers that become valid here */
-    bool pending;
+    u32_vector locals; /* the variables that are declared to be in a register here */
+    bool pending;      /* The state has changed, so the block must be run again. */
 };
 
-struct flowing {
+/* The analysis of one function. */
+struct function_analysis {
     struct type_table *table;
     function_code code;
     struct locals locals;
     u32_vector locals_in_memory;
     struct point *points;
-    bool settled;
+    bool converged; /* The states have converged. */
     struct arena arena;
 };
 
-static struct point *point_of(const struct flowing *function, const struct step *step)
+static struct point *point_of(const struct function_analysis *function, const struct step *step)
 {
     return &function->points[step - function->code.items];
 }
@@ -57,7 +67,7 @@ static struct value pointer_from(struct type_table *table, struct type *type, ui
     return (struct value){.type = target, .kind = target ? VALUE_POINTER : VALUE_UNKNOWN};
 }
 
-static struct value address_of(const struct flowing *function, const struct state *state,
+static struct value address_of(const struct function_analysis *function, const struct state *state,
                                const struct memory_operand *memory)
 {
     const struct elf_image *image = binary_image(function->table->binary);
@@ -84,8 +94,8 @@ static struct typed_access static_access(struct type_table *table, struct value 
         .type = variable.type, .offset = offset, .variable = variable.name, .indexed = address.stride};
 }
 
-/* Variables that share a place in the frame must agree. */
-static struct typed_access frame_access(const struct flowing *function, const struct state *state,
+/* Finds the variable at a stack address. If several share that place, their types must agree. */
+static struct typed_access frame_access(const struct function_analysis *function, const struct state *state,
                                         const struct step *step, struct value address)
 {
     struct typed_access found = {0};
@@ -105,13 +115,19 @@ static struct typed_access frame_access(const struct flowing *function, const st
     return found;
 }
 
-static struct typed_access access_at(const struct flowing *function, const struct state *state,
+static struct typed_access access_at(const struct function_analysis *function, const struct state *state,
                                      const struct step *step, struct value address)
 {
-    return address.kind == VALUE_POINTER  ? value_access(address)
-           : address.kind == VALUE_STATIC ? static_access(function->table, address)
-           : address.kind == VALUE_FRAME  ? frame_access(function, state, step, address)
-                                          : (struct typed_access){0};
+    switch (address.kind) {
+    case VALUE_POINTER:
+        return value_access(address);
+    case VALUE_STATIC:
+        return static_access(function->table, address);
+    case VALUE_FRAME:
+        return frame_access(function, state, step, address);
+    default:
+        return (struct typed_access){0};
+    }
 }
 
 static struct value slot_value(const struct state *state, int64_t offset)
@@ -122,8 +138,8 @@ static struct value slot_value(const struct state *state, int64_t offset)
     return (struct value){0};
 }
 
-static struct value load(const struct flowing *function, const struct state *state, const struct step *step,
-                         struct value address)
+static struct value load(const struct function_analysis *function, const struct state *state,
+                         const struct step *step, struct value address)
 {
     struct typed_access access = access_at(function, state, step, address);
     struct value declared = pointer_from(function->table, access.type, access.offset);
@@ -144,7 +160,7 @@ static void store(struct state *state, struct value address, uint64_t size, stru
         state->slots[state->slot_count++] = (struct slot){.offset = address.offset, .value = value};
 }
 
-static struct type *result_of_call(const struct flowing *function, const struct state *state,
+static struct type *result_of_call(const struct function_analysis *function, const struct state *state,
                                    const struct step *step)
 {
     struct type_table *table = function->table;
@@ -164,7 +180,7 @@ static struct type *result_of_call(const struct flowing *function, const struct 
     return target.type && target.type->kind == TYPE_FUNCTION ? type_target(table, target.type) : NULL;
 }
 
-static void run_call(const struct flowing *function, struct state *state, const struct step *step)
+static void run_call(const struct function_analysis *function, struct state *state, const struct step *step)
 {
     struct type *result = result_of_call(function, state, step);
     for (size_t i = 0; i < GENERAL_REGISTERS; i++) {
@@ -178,7 +194,7 @@ static void run_call(const struct flowing *function, struct state *state, const 
         state->registers[REGISTER_RAX] = pointer_from(function->table, result, 0);
 }
 
-static struct value result_of(const struct flowing *function, const struct state *state,
+static struct value result_of(const struct function_analysis *function, const struct state *state,
                               const struct step *step)
 {
     const struct instruction_effects *effects = &step->effects;
@@ -206,7 +222,7 @@ static struct value result_of(const struct flowing *function, const struct state
     }
 }
 
-static void run_step(const struct flowing *function, struct state *state, const struct step *step)
+static void run_step(const struct function_analysis *function, struct state *state, const struct step *step)
 {
     const struct instruction_effects *effects = &step->effects;
     if (step_is_call(step)) {
@@ -231,7 +247,8 @@ static void run_step(const struct flowing *function, struct state *state, const 
         store(state, state->registers[REGISTER_RSP], 8, result);
 }
 
-static void declare_locals(const struct flowing *function, struct state *state, const struct step *step)
+static void declare_locals(const struct function_analysis *function, struct state *state,
+                           const struct step *step)
 {
     vector_each(index, &point_of(function, step)->locals) {
         const struct local *local = &function->locals.list.items[*index];
@@ -248,7 +265,9 @@ static bool merge_value(struct value *known, struct value arriving)
     return !value_equal(before, *known);
 }
 
-static void arrive(struct flowing *function, const struct step *step, const struct state *state)
+/* Merges the state of one incoming path into the block that starts at `step`. */
+static void merge_into_block(struct function_analysis *function, const struct step *step,
+                             const struct state *state)
 {
     struct point *point = point_of(function, step);
     struct state *known = point->state;
@@ -266,7 +285,7 @@ static void arrive(struct flowing *function, const struct step *step, const stru
     }
 }
 
-static void run_block(struct flowing *function, const struct step *step)
+static void run_block(struct function_analysis *function, const struct step *step)
 {
     struct state state = *point_of(function, step)->state;
     point_of(function, step)->pending = false;
@@ -275,16 +294,18 @@ static void run_block(struct flowing *function, const struct step *step)
         run_step(function, &state, step);
         const struct step *target = code_jump_target(&function->code, step);
         if (target)
-            arrive(function, target, &state);
+            merge_into_block(function, target, &state);
         if (step++ == vector_last(&function->code))
             return;
     } while (!starts_block(step));
     if (step->fallen_into)
-        arrive(function, step, &state);
+        merge_into_block(function, step, &state);
 }
 
-/* Of the entry, a case of a switch or a landing pad, only the frame is known. */
-static void enter(struct flowing *function, const struct step *step)
+/*
+ * Starts a path at the entry, a case of a switch or a landing pad. Only the frame's address is known there.
+ */
+static void enter(struct function_analysis *function, const struct step *step)
 {
     const struct unwind_rule *rule =
         binary_unwind_rule(function->table->binary, step->address, &function->arena);
@@ -292,28 +313,31 @@ static void enter(struct flowing *function, const struct step *step)
     if (rule && rule->kind == RULE_NORMAL && !rule->frame_expression &&
         rule->base_register < GENERAL_REGISTERS)
         state.registers[rule->base_register] = frame_value(-(int64_t)rule->base_offset);
-    arrive(function, step, &state);
+    merge_into_block(function, step, &state);
 }
 
-static void settle(struct flowing *function, uint64_t entry_address)
+static void run_until_converged(struct function_analysis *function, uint64_t entry_address)
 {
     vector_each(step, &function->code)
         if (step->address == entry_address ||
             (!step->fallen_into && !step->jumped_to && step->effects.effect != EFFECT_NOTHING))
             enter(function, step);
-    for (size_t pass = 0; pass < MOST_PASSES && !function->settled; pass++) {
-        function->settled = true;
+    for (size_t pass = 0; pass < MOST_PASSES && !function->converged; pass++) {
+        function->converged = true;
         vector_each(step, &function->code) {
             if (!point_of(function, step)->pending)
                 continue;
-            function->settled = false;
+            function->converged = false;
             run_block(function, step);
         }
     }
 }
 
-/* A variable is declared where its range begins, and again wherever other paths or values come in. */
-static void distribute_locals(struct flowing *function)
+/*
+ * A variable's type is applied where its range begins, and again wherever paths join or its register may
+ * change.
+ */
+static void distribute_locals(struct function_analysis *function)
 {
     for (uint32_t index = 0; index < function->locals.list.count; index++) {
         const struct local *local = &function->locals.list.items[index];
@@ -330,9 +354,9 @@ static void distribute_locals(struct flowing *function)
     }
 }
 
-static struct flowing *follow_function(struct type_table *table, Dwarf_Die *entry)
+static struct function_analysis *follow_function(struct type_table *table, Dwarf_Die *entry)
 {
-    struct flowing *function = NEW(struct flowing);
+    struct function_analysis *function = NEW(struct function_analysis);
     function->table = table;
     Dwarf_Addr base, start, end, entry_address = 0;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;) {
@@ -344,20 +368,20 @@ static struct flowing *follow_function(struct type_table *table, Dwarf_Die *entr
     type_table_scan_unit(table, entry);
     locals_read(&function->locals, table, entry, entry_address);
     distribute_locals(function);
-    settle(function, entry_address);
+    run_until_converged(function, entry_address);
     return function;
 }
 
 /* Sets the state just before the instruction at `address`, and returns its step; or NULL. */
-static const struct step *replay_to(struct type_flow *flow, uint64_t address, const struct flowing **found,
-                                    struct state *state)
+static const struct step *replay_to(struct type_flow *flow, uint64_t address,
+                                    const struct function_analysis **found, struct state *state)
 {
     Dwarf_Die entry;
     if (!flow->usable ||
         !debug_info_function_at(flow->table.info, flow->table.handle->dwarf, address, &entry))
         return NULL;
     struct map_entry *known = map_put(&flow->functions, (uintptr_t)entry.addr, 0);
-    const struct flowing *function = *found = known->pointer =
+    const struct function_analysis *function = *found = known->pointer =
         known->pointer ?: follow_function(&flow->table, &entry);
     const struct step *wanted = code_step_at(&function->code, address), *step = wanted;
     if (!wanted)
@@ -365,7 +389,7 @@ static const struct step *replay_to(struct type_flow *flow, uint64_t address, co
     while (!starts_block(step))
         step--;
     const struct state *first = point_of(function, step)->state;
-    *state = first && function->settled ? *first : (struct state){0};
+    *state = first && function->converged ? *first : (struct state){0};
     for (declare_locals(function, state, step); step < wanted; declare_locals(function, state, ++step))
         run_step(function, state, step);
     return wanted;
@@ -373,7 +397,7 @@ static const struct step *replay_to(struct type_flow *flow, uint64_t address, co
 
 struct typed_access type_flow_access(struct type_flow *flow, uint64_t address)
 {
-    const struct flowing *function;
+    const struct function_analysis *function;
     struct state state;
     const struct step *step = replay_to(flow, address, &function, &state);
     if (!step || !step->effects.memory.size)
@@ -383,7 +407,7 @@ struct typed_access type_flow_access(struct type_flow *flow, uint64_t address)
 
 struct typed_access type_flow_register(struct type_flow *flow, uint64_t address, unsigned number)
 {
-    const struct flowing *function;
+    const struct function_analysis *function;
     struct state state;
     const struct step *step = replay_to(flow, address, &function, &state);
     return step ? access_at(function, &state, step, state.registers[number]) : (struct typed_access){0};
@@ -405,7 +429,7 @@ struct type_flow *type_flow_open(struct binary *binary)
 void type_flow_close(struct type_flow *flow)
 {
     map_each(entry, &flow->functions) {
-        struct flowing *function = entry->pointer;
+        struct function_analysis *function = entry->pointer;
         for (size_t i = 0; i < function->code.count; i++)
             vector_free(&function->points[i].locals);
         free(function->points);

@@ -1,7 +1,7 @@
 /*
- * The type that an instruction accesses. Variables' locations say where types begin; from there they are
- * followed through registers, loads, stack slots and calls, along the function's control flow. Where paths
- * disagree, the answer is absent. One thread at a time.
+ * Finds the type of the data that an instruction accesses, by data-flow analysis. DWARF gives the types of
+ * variables at their locations. From there, types are followed through registers, loads, stack slots and
+ * calls, along the function's control flow. Where paths disagree, the type is unknown. It is not thread-safe.
  */
 #pragma once
 
@@ -9,11 +9,11 @@
 
 struct type_flow {
     struct type_table table;
-    bool usable;
-    struct map functions;
+    bool usable;          /* The binary has DWARF. */
+    struct map functions; /* the functions that have been analysed */
 };
 
-/* Also for a binary without DWARF, of which nothing will be known. */
+/* This also succeeds for a binary without DWARF, but then every type is unknown. */
 struct type_flow *type_flow_open(struct binary *binary);
 void type_flow_close(struct type_flow *flow);
 

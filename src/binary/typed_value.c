@@ -22,7 +22,7 @@ bool value_equal(struct value a, struct value b)
     return a.kind == b.kind && a.type == b.type && a.offset == b.offset && a.stride == b.stride;
 }
 
-/* As a term of a sum, what is unknown is any number. */
+/* In a sum, an unknown value is treated as an arbitrary number. */
 static struct value as_term(struct value value)
 {
     return value.kind == VALUE_UNKNOWN ? (struct value){.stride = 1, .kind = VALUE_NUMBER} : value;
@@ -71,6 +71,16 @@ static bool is_null(struct value value)
     return value.kind == VALUE_NUMBER && !value.offset && !value.stride;
 }
 
+/* Of two pointers to different types, the one to the inner type is true on both paths. */
+static struct value inner_pointer(struct value a, struct value b)
+{
+    if (a.type->kind == TYPE_POINTER && b.type->kind == TYPE_POINTER)
+        return UNKNOWN;
+    if (encloses(a, b))
+        return b;
+    return encloses(b, a) ? a : UNKNOWN;
+}
+
 struct value value_merge(struct value a, struct value b)
 {
     if (value_equal(a, b) || (a.kind == VALUE_POINTER && is_null(b)))
@@ -81,10 +91,7 @@ struct value value_merge(struct value a, struct value b)
         return UNKNOWN;
     if (a.kind == VALUE_POINTER &&
         (!type_same(a.type, b.type) || (a.type->kind == TYPE_POINTER && a.type != b.type)))
-        return a.type->kind == TYPE_POINTER && b.type->kind == TYPE_POINTER ? UNKNOWN
-               : encloses(a, b)                                             ? b
-               : encloses(b, a)                                             ? a
-                                                                            : UNKNOWN;
+        return inner_pointer(a, b);
     /* Two addresses may be those of two variables. */
     if (a.kind == VALUE_STATIC && a.offset != b.offset)
         return UNKNOWN;
@@ -109,7 +116,10 @@ struct typed_access value_access(struct value pointer)
     int64_t size = (int64_t)type->size;
     if (!size)
         return (struct typed_access){0};
-    /* Past the end of a struct lies the next one, or the rest of a larger struct: only a stride tells. */
+    /*
+     * An offset past the end of a struct may be in the next array element or in an enclosing struct. Only a
+     * stride shows that it is an array.
+     */
     bool is_in_array = (pointer.stride || !type->member_count) && pointer.stride % type->size == 0;
     bool is_in_member = pointer.stride && pointer.offset >= 0 &&
                         type_array_stride(type, (uint64_t)pointer.offset, pointer.stride);

@@ -1,13 +1,13 @@
-/* What is known of the value in a register or stack slot, as types are followed through a function. */
+/* The abstract values of type_flow.h: what is known of the value in a register or stack slot. */
 #pragma once
 
 #include "binary/members.h"
 
 enum value_kind {
     VALUE_UNKNOWN,
-    VALUE_NUMBER,  /* offset */
+    VALUE_NUMBER,  /* the number `offset` */
     VALUE_STATIC,  /* the link-time address `offset` */
-    VALUE_FRAME,   /* `offset` bytes from the stack pointer before the call */
+    VALUE_FRAME,   /* `offset` bytes from the canonical frame address */
     VALUE_POINTER, /* `offset` bytes into a `type` */
 };
 
@@ -22,9 +22,12 @@ struct value {
 bool value_equal(struct value a, struct value b);
 struct value value_add(struct value a, struct value b);
 struct value value_multiply(struct value value, int64_t factor);
-/* What holds on both of two paths that meet. */
+/* What is still known where two paths join. */
 struct value value_merge(struct value a, struct value b);
-/* The better of a followed value and the pointer that a variable declares it to be. */
+/*
+ * Chooses the more informative of a value that was followed here and the pointer that DWARF declares it to
+ * be.
+ */
 struct value value_refine(struct value followed, struct value declared);
-/* What a VALUE_POINTER points to; without a type unless that is certain. */
+/* What a VALUE_POINTER points to. The type is NULL unless it is certain. */
 struct typed_access value_access(struct value pointer);

@@ -7,6 +7,7 @@
 
 #include <dwarf.h>
 
+/* Limits against damaged DWARF. */
 enum { DEEPEST_TYPE = 64, MOST_DIMENSIONS = 16 };
 #define LARGEST_TYPE (1ULL << 40)
 
@@ -98,7 +99,7 @@ static void note_variable(struct type_table *table, Dwarf_Die *entry)
             (struct static_variable){.address = address, .name = dwarf_diename(entry), .entry = *entry});
 }
 
-/* A name that several different types bear is remembered as an empty entry. */
+/* Remembers a type's definition by name. If different types share the name, the entry is cleared. */
 static void note_definition(struct type_table *table, Dwarf_Die *entry)
 {
     const char *name = dwarf_diename(entry);
@@ -318,7 +319,10 @@ static bool only_decorates(int tag)
            tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
 }
 
-/* A type is listed as void while it is being read, so damaged DWARF cannot make one contain itself. */
+/*
+ * While a type is being read, its entry holds a marker that reads as void. So damaged DWARF cannot make a
+ * type contain itself.
+ */
 static struct type *read_type(struct type_table *table, Dwarf_Die entry, unsigned depth)
 {
     const char *alias = "";

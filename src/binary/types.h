@@ -1,4 +1,4 @@
-/* The types and static variables of one file's DWARF, read when first asked for. One thread at a time. */
+/* The types and static variables in one file's DWARF, each read on first use. It is not thread-safe. */
 #pragma once
 
 #include "base/map.h"
@@ -9,12 +9,15 @@ enum type_kind { TYPE_SCALAR, TYPE_POINTER, TYPE_ARRAY, TYPE_STRUCT, TYPE_UNION,
 struct member {
     const char *name; /* NULL for a base class, or an anonymous struct or union */
     struct type *type;
-    uint64_t offset, size; /* of a bit-field: the bytes that it reaches into */
+    uint64_t offset, size; /* for a bit-field, the bytes that it overlaps */
     uint32_t bits;         /* 0 unless it is a bit-field */
     bool is_base;
 };
 
-/* Without qualifiers and typedefs. NULL stands for void and for what could not be read. */
+/*
+ * A type, with qualifiers and typedefs removed. A NULL pointer stands for void, or for a type that could not
+ * be read.
+ */
 struct type {
     enum type_kind kind;
     const char *name;     /* never NULL; "" if it has none */
@@ -22,8 +25,8 @@ struct type {
     struct type *element; /* of an array */
     struct member *members;
     uint32_t member_count;
-    bool is_library; /* its members are the implementation's business, as those of std::atomic are */
-    /* The rest is private: what a pointer or function leads to is read late, as types refer to each other. */
+    bool is_library; /* Its members are implementation details, as those of std::atomic are. */
+    /* The rest is private to type_target. Targets are read lazily, because types can refer to each other. */
     bool followed;
     struct type *target;
     Dwarf_Die entry;
@@ -60,6 +63,6 @@ struct typed_variable {
     struct type *type; /* NULL if there is none */
 };
 
-/* Makes the variables inside the functions of an entry's unit known too. */
+/* Adds the static variables inside the functions of this entry's compilation unit. */
 void type_table_scan_unit(struct type_table *table, Dwarf_Die *entry);
 struct typed_variable type_table_variable_at(struct type_table *table, uint64_t address);

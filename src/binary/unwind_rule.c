@@ -27,7 +27,9 @@ const struct unwind_machine *unwind_machine_of(const struct elf_image *image)
     if (!image->wide || image->swapped)
         return NULL;
     uint16_t machine = image->header.e_machine;
-    return machine == EM_X86_64 ? &machine_x86_64 : machine == EM_AARCH64 ? &machine_arm64 : NULL;
+    if (machine == EM_X86_64)
+        return &machine_x86_64;
+    return machine == EM_AARCH64 ? &machine_arm64 : NULL;
 }
 
 static const struct expression *copy_expression(const Dwarf_Op *operations, size_t count, struct arena *arena)
@@ -200,7 +202,7 @@ static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding, bool wide)
     }
 }
 
-/* How the functions that share this common entry encode their addresses. */
+/* How the FDEs of this CIE encode their addresses. */
 static uint8_t address_encoding(const struct elf_image *image, const Dwarf_CIE *common)
 {
     struct cursor data =

@@ -10,11 +10,12 @@ enum { UNWIND_REGISTERS = 32 };
 /* What unwinding needs to know of an architecture. */
 struct unwind_machine {
     uint8_t stack_pointer, frame_pointer, return_address;
-    uint32_t preserved; /* the registers that a call leaves alone, as bits */
+    uint32_t preserved; /* a bit for each register that a call preserves */
 };
 
 extern const struct unwind_machine machine_x86_64, machine_arm64;
 
+/* A DWARF expression. */
 struct expression {
     uint32_t count;
     struct operation {
@@ -23,7 +24,9 @@ struct expression {
     } operations[];
 };
 
-/* Where the caller's value of a register is: at an offset from the frame address, or given by an expression.
+/*
+ * Where the caller's value of a register is saved: at `offset` from the canonical frame address, unless there
+ * is an `expression`.
  */
 struct saved_register {
     const struct expression *expression;
@@ -32,10 +35,11 @@ struct saved_register {
 };
 
 enum rule_kind {
-    RULE_MISSING, /* no information: only a frame pointer can help */
+    RULE_MISSING, /* There is no information, so only a frame pointer can help. */
     RULE_NORMAL,
-    RULE_SIGNAL, /* the caller was interrupted, so its address is exact */
-    RULE_ROOT,
+    /* A signal frame. The caller's address is the interrupted instruction, not a return address. */
+    RULE_SIGNAL,
+    RULE_ROOT, /* The outermost frame, which has no caller. */
 };
 
 struct unwind_rule {
@@ -48,10 +52,10 @@ struct unwind_rule {
 };
 
 const struct unwind_machine *unwind_machine_of(const struct elf_image *image);
-/* The rule from one table of frame information, in `arena`; NULL if the table has none. */
+/* Reads the rule from .eh_frame or .debug_frame into `arena`. Returns NULL if that table has none. */
 const struct unwind_rule *unwind_rule_read(struct dwarf_source *frames, const struct unwind_machine *machine,
                                            uint64_t address, struct arena *arena);
-/* The rule for code that linkers and loaders leave without information: stubs and the entry point. */
+/* Infers a rule for code that often has no call frame information: PLT stubs and the entry point. */
 const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint64_t address,
                                             struct arena *arena);
 /* Adds the extent of each function in .eh_frame as a symbol without a name. */
