@@ -136,7 +136,7 @@ def test_the_verdict_draws_the_struct_within_100_columns():
     binary = CASES["global_atomic"].build("gcc", pathlib.Path("program" * 20))
     text = perfglass("c2c", "report", "-i", written(fight_in(binary, LOAD_BASE + symbol(binary, "stats")))).stdout
     assert re.search(r"long int rx; +0 +8 +100\n +int unused; +8 +4\n +/\* hole \*/ +12 +4\n +long int tx; +16 +8 +116\n", text)
-    assert "Part stats.rx from stats.tx" in text and "global_atomic.c:" in text
+    assert "Move stats.tx to another cache line than stats.rx" in text and "global_atomic.c:" in text
     assert max(map(len, text.splitlines())) <= 100
 
 

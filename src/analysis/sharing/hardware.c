@@ -1,6 +1,7 @@
 /*
- * Finds contended lines in hardware samples. It reads the samples up to three times, so that no pass has to
- * keep many of them: to find the shared lines, to see who uses those, and to list the slowest other loads.
+ * Finds contended cache lines in hardware memory samples. It reads the samples up to three times, so that no
+ * pass has to keep many of them: to find the shared lines, to see who uses those, and to list the slowest
+ * other loads.
  */
 #include "analysis/sharing/survey.h"
 
@@ -14,25 +15,28 @@ struct placed_site {
     struct site site;
 };
 
-/* One worker's share. */
+/* What one worker thread has collected. */
 struct part {
     struct memory_counts on_shared_lines;
+    /* indexed by CPU plus one; the first is for an unknown CPU */
     VECTOR(struct memory_counts) by_cpu;
     struct map contended, site_indexes;
     VECTOR(struct placed_site) sites;
     struct load_latencies unshared, by_source[LOAD_SOURCES];
+    /* A small cache for memory_classify. */
     struct {
         uint64_t source;
         struct memory_class class;
     } classes[REMEMBERED_SOURCES];
 };
 
+/* Only the worst shared lines are listed with their sites. The others are just counted. */
 enum { LINE_COUNTED = 1, LINE_LISTED };
 
 struct passes {
     struct survey *survey;
     struct part *parts;
-    struct map shared; /* LINE_COUNTED or LINE_LISTED */
+    struct map shared; /* maps each shared line to LINE_COUNTED or LINE_LISTED */
 };
 
 ALWAYS_INLINE struct memory_class class_of(struct part *part, const struct sample *sample)
@@ -91,7 +95,7 @@ static void add_to_site(struct part *part, struct resolver *resolver, struct lin
         number_set_add(&site->cpus, sample->cpu);
 }
 
-static void sort_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
+static void collect_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
 {
     struct passes *passes = context;
     struct part *part = &passes->parts[worker];
@@ -228,9 +232,10 @@ static void check_evidence(const struct survey *survey)
         cause = "The recorded CPU (AMD Zen 3) never reports a HITM";
     sharing->lacks_evidence = cause;
     if (cause)
-        health_add_note(&sharing->health,
-                        "%s, so contention cannot show. Record again with: perfglass c2c --source timer",
-                        cause);
+        health_add_note(
+            &sharing->health,
+            "%s, so this recording cannot show contention. Record again with: perfglass c2c --source timer",
+            cause);
 }
 
 void find_lines_by_hardware(struct survey *survey)
@@ -242,7 +247,7 @@ void find_lines_by_hardware(struct survey *survey)
     total_by_node(&passes);
     check_evidence(survey);
     choose_lines(&passes);
-    recording_visit_samples(survey->recording, sort_sample, &passes);
+    recording_visit_samples(survey->recording, collect_sample, &passes);
     gather_lines(&passes, &sharing->lines);
     summarise_latencies(&passes);
     if (sharing->unshared[LATENCY_SELECTED].count) {

@@ -1,14 +1,19 @@
 /*
- * The instructions that touch a line may know only part of the object: inside pthread_mutex_lock there is
- * only a mutex. Elsewhere the same threads hold typed pointers to the whole.
+ * Finds pointers to the objects on a contended line. The instructions that access the line may know only a
+ * part of the object: inside pthread_mutex_lock, there is only a mutex. But in other samples, the same
+ * threads often have a typed pointer to the whole object in a register.
  */
 #include "analysis/sharing/survey.h"
 
+/*
+ * An object may start this many lines before the contended one, and a line keeps this many hints. Both are
+ * judgements.
+ */
 enum { LINES_BEFORE = 8, MOST_HINTS = 512 };
 
 struct collection {
     struct survey *survey;
-    struct map lines; /* by thread and line number: whether a contended line lies there or shortly after */
+    struct map lines; /* the threads and line numbers at which such an object may start */
     struct map seen;
     pthread_mutex_t lock;
 };

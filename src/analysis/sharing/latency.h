@@ -1,4 +1,7 @@
-/* Load latencies in cycles, kept as a count for each value. All zeroes is empty. */
+/*
+ * Statistics of load latencies in cycles. They are exact, since each value has a count. A zeroed struct is
+ * empty.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -7,7 +10,7 @@ struct load_latencies {
     struct map counts;
 };
 
-/* Without a count, the rest means nothing. What cannot be computed is NAN. */
+/* If `count` is 0, the rest means nothing. A mean or deviation that cannot be computed is NAN. */
 struct latency_summary {
     uint64_t count, threshold, minimum, maximum, mode, median;
     double mean, deviation;
@@ -20,8 +23,8 @@ ALWAYS_INLINE void load_latencies_add(struct load_latencies *latencies, uint64_t
 
 /* Adds `part` to `latencies` and empties it. */
 void load_latencies_merge(struct load_latencies *latencies, struct load_latencies *part);
-/* Of the latencies above `threshold`. */
+/* Summarises the latencies above `threshold`. */
 struct latency_summary load_latencies_summarise(const struct load_latencies *latencies, uint64_t threshold);
-/* Of those more than three standard deviations above the mean of `all`. */
+/* Summarises the latencies that are more than three standard deviations above the mean of `all`. */
 struct latency_summary load_latencies_beyond(const struct load_latencies *latencies,
                                              const struct latency_summary *all);

@@ -10,7 +10,7 @@ struct drawing {
 
 static void add_object(struct drawing *drawing, struct type *type, struct layout_row row);
 
-/* What lies farther than `margin` from the line is only counted. */
+/* Adds a row. Parts that lie farther than `margin` bytes from the line are merged into one skipped row. */
 static void add_part(struct drawing *drawing, struct type *type, struct layout_row row, int64_t margin)
 {
     __typeof__(drawing->line->layout) *rows = &drawing->line->layout;
@@ -46,7 +46,8 @@ static void add_members(struct drawing *drawing, const struct type *type, struct
     for (const struct member *member = type->members; member < type->members + type->member_count; member++) {
         uint64_t offset = outer.offset + member->offset;
         add_gap(drawing, ROW_HOLE, outer.depth + 1, end, offset);
-        const char *name = strings_add(drawing->texts, member->name ?: member->is_base ? "(base)" : "");
+        const char *unnamed = member->is_base ? "(base)" : "";
+        const char *name = strings_add(drawing->texts, member->name ?: unnamed);
         add_part(drawing, member->type,
                  (struct layout_row){.kind = ROW_MEMBER,
                                      .depth = outer.depth + 1,
@@ -91,7 +92,7 @@ static void add_elements(struct drawing *drawing, const struct type *type, struc
     add_gap(drawing, ROW_SKIPPED, outer.depth + 1, outer.offset + drawn, outer.offset + outer.size);
 }
 
-/* A row is opened if a touched member lies inside it and is smaller. */
+/* Whether a smaller member inside the row was accessed. If so, the row's parts are shown. */
 static bool has_touched_parts(const struct shared_line *line, const struct layout_row *row)
 {
     vector_each(member, &line->members)

@@ -1,4 +1,7 @@
-/* The identity of a cache line: the same wherever shared memory is mapped, and never for private memory. */
+/*
+ * Identifies a cache line across processes. A line of shared memory has the same key wherever it is mapped.
+ * Lines of private memory in different processes have different keys, even at the same address.
+ */
 #pragma once
 
 #include "model/stacks/resolver.h"
@@ -6,11 +9,12 @@
 enum { LINE_SIZE = 64 };
 
 struct line_key {
-    uint64_t memory, line;
-    bool mapped;
+    uint64_t memory; /* identifies the address space or the shared file */
+    uint64_t line;   /* the line's number in that memory */
+    bool mapped;     /* The address lies in a known mapping. */
 };
 
-/* For an address of the resolver's task. `physical` is 0 unless it is known. */
+/* The key for an address in the resolver's current task. `physical` is 0 if it is not known. */
 ALWAYS_INLINE struct line_key line_key_of(struct resolver *resolver, uint64_t address, uint64_t physical)
 {
     enum { KERNEL_MEMORY = 1, PHYSICAL_MEMORY, FIRST_PROCESS };
@@ -35,7 +39,7 @@ ALWAYS_INLINE struct line_key line_key_of(struct resolver *resolver, uint64_t ad
                              .mapped = object->kind != OBJECT_NOWHERE};
 }
 
-/* The bytes of its line that an access covers, as bits. */
+/* A mask with one bit for each byte of the line that an access covers. */
 static inline uint64_t line_bytes(int64_t offset, uint64_t size)
 {
     int64_t first = MAX(offset, 0), end = MIN(offset + (int64_t)size, LINE_SIZE);

@@ -107,6 +107,15 @@ static enum level level_of_load(uint64_t source)
     return hitm && level != UNCACHED && level != IO ? L3 : level;
 }
 
+static enum load_source source_in_l3(uint64_t snoop, bool from_peer)
+{
+    if (snoop & PERF_MEM_SNOOP_HITM)
+        return FROM_L3_HITM;
+    if (snoop & PERF_MEM_SNOOP_HIT || from_peer)
+        return FROM_L3_SNOOP_HIT;
+    return snoop & PERF_MEM_SNOOP_MISS ? FROM_L3_SNOOP_MISS : FROM_L3;
+}
+
 static struct memory_class classify_load(uint64_t source)
 {
     uint64_t snoop = FIELD(source, SNOOP, 5);
@@ -123,10 +132,7 @@ static struct memory_class classify_load(uint64_t source)
         return (struct memory_class){.counts = COUNT_BIT(L2) | peer, .source = FROM_L2, .misses_l1 = true};
     case L3:
         return (struct memory_class){.counts = COUNT_BIT(LLC) | peer | (hitm ? COUNT_BIT(LOCAL_HITM) : 0),
-                                     .source = hitm                          ? FROM_L3_HITM
-                                               : hit || peer                 ? FROM_L3_SNOOP_HIT
-                                               : snoop & PERF_MEM_SNOOP_MISS ? FROM_L3_SNOOP_MISS
-                                                                             : FROM_L3,
+                                     .source = source_in_l3(snoop, peer),
                                      .misses_l1 = true};
     case REMOTE_CACHE:
         return (struct memory_class){.counts = COUNT_BIT(LLC_MISSES) | peer |
@@ -157,12 +163,11 @@ static struct memory_class classify_store(uint64_t source)
 {
     uint64_t bits = FIELD(source, LVL, 14);
     enum level level = level_of(source);
-    bool missed = bits & PERF_MEM_LVL_MISS && bits & PERF_MEM_LVL_L1;
-    return (struct memory_class){.counts = missed              ? COUNT_BIT(STORE_L1_MISSES)
-                                           : level == L1       ? COUNT_BIT(STORE_L1_HITS)
-                                           : level == UNCACHED ? COUNT_BIT(STORES_UNCACHEABLE)
-                                                               : 0,
-                                 .misses_l1 = missed};
+    if (bits & PERF_MEM_LVL_MISS && bits & PERF_MEM_LVL_L1)
+        return (struct memory_class){.counts = COUNT_BIT(STORE_L1_MISSES), .misses_l1 = true};
+    if (level == L1)
+        return (struct memory_class){.counts = COUNT_BIT(STORE_L1_HITS)};
+    return (struct memory_class){.counts = level == UNCACHED ? COUNT_BIT(STORES_UNCACHEABLE) : 0};
 }
 
 struct memory_class memory_classify(uint64_t data_source, bool has_address)

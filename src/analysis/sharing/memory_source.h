@@ -14,7 +14,7 @@ enum memory_count {
     COUNT_FILL_BUFFER,
     COUNT_L1,
     COUNT_L2,
-    COUNT_LLC, /* with the local HITMs */
+    COUNT_LLC, /* including the local HITMs */
     COUNT_LOCAL_HITM,
     COUNT_REMOTE_HITM,
     COUNT_REMOTE_HIT,
@@ -36,7 +36,7 @@ enum memory_count {
 };
 
 #define COUNT_BIT(name) (1U << COUNT_##name)
-/* The loads that took a line which another CPU had changed. */
+/* The loads that got a line from another CPU's cache. */
 #define CONTENDED_BITS (COUNT_BIT(LOCAL_HITM) | COUNT_BIT(REMOTE_HITM) | COUNT_BIT(PEER))
 
 struct memory_counts {
@@ -65,8 +65,9 @@ enum load_source {
 };
 extern const char *const load_source_names[LOAD_SOURCES];
 
+/* What one sample's data source means. */
 struct memory_class {
-    uint32_t counts; /* as bits */
+    uint32_t counts; /* a COUNT_BIT for each count that it adds to */
     uint8_t source;  /* enum load_source */
     bool misses_l1;
 };
@@ -74,7 +75,7 @@ struct memory_class {
 struct memory_class memory_classify(uint64_t data_source, bool has_address);
 /* The loads that had both an address and a known source. Only those can show contention. */
 uint64_t memory_counts_decoded_loads(const struct memory_counts *counts);
-/* False if the CPU's samples never say HITM. `cpu_id` is perf's "vendor,family,model,stepping", or NULL. */
+/* False if this CPU never reports a HITM. `cpu_id` is perf's "vendor,family,model,stepping", or NULL. */
 bool cpu_reports_hitm(const char *cpu_id);
 
 ALWAYS_INLINE void memory_counts_add(struct memory_counts *counts, uint32_t bits)

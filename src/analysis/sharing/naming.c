@@ -1,6 +1,7 @@
 /*
- * Names a line's accesses. Static variables, instructions and pointers each place objects on the line; an
- * access is named through the outermost one that agrees with what its own instruction says.
+ * Names the members that a line's accesses touch. Static variables, the types that instructions access, and
+ * pointer hints each suggest an object at some place on the line. An access is named after the outermost of
+ * those objects that agrees with the type that its own instruction accesses.
  */
 #include "analysis/sharing/layout.h"
 #include "analysis/sharing/survey.h"
@@ -10,9 +11,10 @@
 
 typedef VECTOR(struct placement) placement_list;
 
-/* What is known of one site by itself. */
+/* What is known of one site, before the others are considered. */
 struct clue {
-    struct placement variable, own;
+    struct placement variable; /* the static variable at its address */
+    struct placement own;      /* the object that its instruction accesses */
     struct typed_access access;
     struct type_table *table; /* of `access` */
 };
@@ -49,7 +51,7 @@ static struct placement place(struct type_flow *flow, struct typed_access access
                               .position = position - (int64_t)access.offset};
 }
 
-/* Hardware samples do not give the size, and report a change in place as a load. */
+/* Hardware samples do not give the size of an access, and report a read-modify-write as a load. */
 static bool complete_from_instruction(struct site *site, struct binary *binary, uint64_t address)
 {
     struct memory_operand memory = code_memory_at(binary_image(binary), address);
@@ -69,7 +71,7 @@ static struct clue clue_of(struct survey *survey, struct site *site)
         struct type_flow *flow = survey_flow(survey, binary);
         clue.table = &flow->table;
         clue.access = type_flow_access(flow, address);
-        /* Which variable it is, the address says better. */
+        /* For a static variable, the sampled address is better evidence than the instruction. */
         clue.access.type = clue.access.variable ? NULL : clue.access.type;
         clue.own = place(flow, clue.access, position_of(site));
     }

@@ -1,4 +1,7 @@
-/* A thread that a timer or a watchpoint stopped: its registers, and the accesses around its instruction. */
+/*
+ * A thread's state when a timer or a watchpoint sampled it: its registers, and the memory accesses around its
+ * instruction.
+ */
 #pragma once
 
 #include "binary/access_plan.h"
@@ -12,11 +15,14 @@ struct sampled_state {
 
 /* Whether an event's samples have what sampled_state_read needs. */
 bool sampled_state_is_in_samples(const struct perf_event_attr *attr);
-/* The resolver must have entered the sample. False if its code cannot be decoded. */
+/* Call resolver_enter for the sample first. Returns false if the sampled code cannot be decoded. */
 bool sampled_state_read(struct sampled_state *state, struct planner *planner, struct resolver *resolver,
                         const struct sample *sample);
 
-/* A sample lands just after the instruction that stalled. */
+/*
+ * Whether the thread had stalled on this access. A timer sample points just after the instruction that
+ * stalled.
+ */
 static inline bool sampled_state_stalled_on(const struct sampled_state *state,
                                             const struct planned_access *access)
 {

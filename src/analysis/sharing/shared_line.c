@@ -1,4 +1,4 @@
-/* A line's sites and members, and the ranking of lines. */
+/* Operations on a shared line's sites and members, and the ranking of lines. */
 #include "analysis/sharing/survey.h"
 
 static int compare_numbers(const void *a, const void *b)

@@ -1,3 +1,4 @@
+/* Runs the steps of the sharing analysis in order. survey.h lists them. */
 #include "analysis/sharing/survey.h"
 
 #include "analysis/sharing/watch_hits.h"
@@ -34,8 +35,7 @@ static void note_watch_failures(struct sharing *sharing, struct cursor block)
             &sharing->health,
             "Setting watchpoints failed in %s of %s attempt%s, so contention that timer samples do "
             "not show may be missing: %s",
-            GROUPED(failures.failed), GROUPED(failures.attempts), failures.attempts == 1 ? "" : "s",
-            failures.cause);
+            GROUPED(failures.failed), GROUPED(failures.attempts), PLURAL(failures.attempts), failures.cause);
     free(failures.cause);
 }
 

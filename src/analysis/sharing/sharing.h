@@ -1,6 +1,7 @@
 /*
- * Which cache lines threads fight over, and through which members. Hardware samples say so themselves. Timer
- * samples are decoded into accesses, and weighed together with watchpoint hits.
+ * The analysis behind `c2c`: which cache lines threads contend for, and through which struct members.
+ * Hardware memory samples report contention directly. Without them, timer samples are decoded into memory
+ * accesses, and combined with the hits of watchpoints.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 #include "analysis/sharing/memory_source.h"
 #include "model/recording.h"
 
-/* One thread's instruction, at one address. */
+/* The accesses that one instruction of one thread made to one address. */
 struct site {
     uint64_t address, ip;
     struct location code;
@@ -17,15 +18,17 @@ struct site {
 
     int32_t pid, tid;
     uint8_t size; /* 0 if it is not known */
-    bool reads, writes, vague;
-    uint64_t samples;      /* of a timer: those that stalled on it */
-    uint64_t nearby, hits; /* timer samples that fell close to it; watchpoint hits */
+    bool reads, writes;
+    bool vague;       /* The address is known only to within a watchpoint's bytes. */
+    uint64_t samples; /* hardware samples, or the timer samples that stalled on it */
+    uint64_t nearby;  /* timer samples that fell on an instruction close to it */
+    uint64_t hits;    /* of watchpoints */
     struct memory_counts counts;
     struct load_latencies latencies;
     int_vector cpus;
-    /* Set by naming; each may be NULL. */
+    /* These are set by name_line, and each may be NULL. */
     const char *function, *source, *member;
-    uint64_t bytes; /* of the line, as bits: the whole of each member that it touches */
+    uint64_t bytes; /* a mask of the line's bytes, covering all of each member that it touches */
 };
 
 struct line_member {
@@ -40,33 +43,35 @@ struct line_member {
 
 enum row_kind { ROW_OBJECT, ROW_MEMBER, ROW_HOLE, ROW_SKIPPED };
 
-/* A row of the drawing of the objects that lie on a line. */
+/* One row in the layout of the objects that lie on a line. */
 struct layout_row {
     enum row_kind kind;
-    unsigned depth, bits;
+    unsigned depth;
+    unsigned bits; /* the width of a bit-field, or 0 */
     const char *type, *name;
     uint64_t offset, size; /* in the object */
     int64_t position;      /* from the start of the line */
-    bool is_opened;        /* its parts follow */
+    bool is_opened;        /* Rows for its parts follow. */
 };
 
-/* A register that pointed near a line, which may tell what object lies there. */
+/* A register that pointed near a line. Its type at `code` may show which object lies there. */
 struct pointer_hint {
     struct location code;
     uint64_t value;
     int64_t position; /* of `value`, from the start of the line */
-    uint8_t number;
+    uint8_t number;   /* of the register */
 };
 
 enum sharing_kind { SHARING_FALSE, SHARING_TRUE, SHARING_MIXED };
 
 struct shared_line {
     struct line_key key;
-    uint64_t address, physical; /* the second is 0 if it is not known */
-    double weight;
+    uint64_t address;
+    uint64_t physical; /* 0 if it is not known */
+    double weight;     /* by which lines are ranked */
     struct memory_counts counts;
-    uint64_t samples, nearby, first_time, last_time; /* of a timer */
-    bool confirmed;                                  /* by watchpoints */
+    uint64_t samples, nearby, first_time, last_time; /* only with timer samples */
+    bool confirmed;                                  /* Watchpoints saw the contention too. */
     VECTOR(struct site) sites;                       /* by offset, pid, tid and instruction */
     VECTOR(struct pointer_hint) hints;
     enum sharing_kind kind;
@@ -81,7 +86,10 @@ struct access_cost {
     uint64_t samples, misses, contended, latency;
 };
 
-/* A type or variable if `member` is NULL; else one of the members that follow it. */
+/*
+ * The total of a type or variable if `member` is NULL, and otherwise one of its members. The total comes
+ * first.
+ */
 struct ranked_member {
     const char *owner, *member;
     struct access_cost cost, owner_cost;
@@ -106,18 +114,21 @@ struct node_use {
     struct memory_counts counts;
 };
 
+/* The tiers of loads on lines that are not shared: all, then twice over the outliers of the tier before. */
 enum { LATENCY_OVERALL, LATENCY_EXTREMES, LATENCY_SELECTED, LATENCY_TIERS };
 
-/* Borrows from its recording. */
+/* The result. It points into its recording, which must outlive it. */
 struct sharing {
     bool is_hardware, has_latencies, has_types;
-    bool lacks_evidence; /* the samples could not have shown contention; a note in `health` says why */
+    /* The samples could not have shown contention. A note in `health` says why. */
+    bool lacks_evidence;
     struct health health;
-    struct memory_counts totals; /* of a timer: only records, and the loads and stores that stalled */
+    /* With timer samples, it has only the records, and the loads and stores that stalled. */
+    struct memory_counts totals;
     struct memory_counts on_shared_lines;
-    line_list lines;   /* worst first */
-    size_t line_count; /* `lines` may hold only the worst */
-    line_list slow_lines;
+    line_list lines;      /* worst first */
+    size_t line_count;    /* of all shared lines, while `lines` may hold only the worst */
+    line_list slow_lines; /* lines that are not shared, but have loads in LATENCY_SELECTED */
     struct latency_summary unshared[LATENCY_TIERS], by_source[LOAD_SOURCES];
     uint64_t watch_rounds, watch_hits;
     VECTOR(struct object_use) objects;
@@ -137,16 +148,16 @@ bool sharing_analyse(struct sharing *sharing, struct recording *recording,
                      const struct sharing_options *options, struct error *error);
 void sharing_free(struct sharing *sharing);
 
-/* The bytes of the line that a row stands for by itself, as bits. */
+/* A mask of the line's bytes that a row covers. It is 0 for a hole, and for a row whose parts follow. */
 static inline uint64_t layout_row_bytes(const struct layout_row *row)
 {
     return row->is_opened || row->kind > ROW_MEMBER ? 0 : line_bytes(row->position, row->size);
 }
 
-/* For sorted sets. */
+/* A set of numbers, kept as a sorted vector. */
 void number_set_add(int_vector *set, int number);
 bool number_set_has(const int_vector *set, int number);
-/* Sets who only reads, and who writes, some bytes of a line. */
+/* Collects the threads that only read, and those that write, the bytes in a mask. */
 void line_users(const struct shared_line *line, uint64_t bytes, int_vector *readers, int_vector *writers);
 
 /* Appends the distinct names of a line's members. They are borrowed. */

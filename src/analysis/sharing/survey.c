@@ -4,7 +4,7 @@
 #include "binary/own_line.h"
 #include "model/tasks/object_file.h"
 
-/* One sample that ran in a file, which tells where its process had loaded it. */
+/* One sample that ran in a file, which shows where its process had loaded that file. */
 struct module {
     struct location code;
     uint64_t ip;

@@ -1,4 +1,7 @@
-/* What the steps of sharing_analyse share: a reader for each worker, and the files that each process ran. */
+/*
+ * The state that the steps of sharing_analyse have in common: a reader for each worker thread, and the files
+ * whose code each process ran. It is private to this folder.
+ */
 #pragma once
 
 #include "analysis/sharing/sampled_state.h"
@@ -27,7 +30,7 @@ struct survey {
 
 struct reader *survey_new_reader(struct survey *survey, unsigned worker);
 
-/* The worker's reader, with the sample's task in hand. */
+/* Returns the worker's reader, with its resolver set to the sample's task. */
 ALWAYS_INLINE struct reader *survey_enter(struct survey *survey, unsigned worker, const struct sample *sample,
                                           uint64_t position)
 {
@@ -43,16 +46,20 @@ void reader_count(struct reader *reader, const struct sample *sample);
 void survey_gather(struct survey *survey);
 void survey_free(struct survey *survey);
 
-/* The file whose static data holds an address, and the link-time address; NULL if none that ran does. */
+/*
+ * Finds the file whose static data holds an address, and sets the link-time address. Only files that were
+ * sampled are known. Returns NULL if none has it.
+ */
 struct binary *survey_static_data(const struct survey *survey, const struct space *space, uint64_t address,
                                   uint64_t *link_address);
+/* The binary's type analysis, which is opened on first use. */
 struct type_flow *survey_flow(struct survey *survey, struct binary *binary);
 /* "file.c:12", or NULL. */
 const char *survey_source_line(struct survey *survey, struct location code);
 
-/* A site of the resolver's task, with nothing counted yet. */
+/* A new site in the resolver's current task, with nothing counted yet. */
 struct site site_of(struct resolver *resolver, uint64_t ip, struct location code, uint64_t address);
-/* Orders a line's sites, and joins those that are the same. */
+/* Sorts a line's sites, and merges those that are the same. */
 void line_merge_sites(struct shared_line *line);
 
 /* Puts the worst first, and keeps at most `most`. */

@@ -1,37 +1,53 @@
-/* Timer samples: a first pass finds the lines that several threads touch, and a second collects their
- * touches. */
+/*
+ * Finds contended cache lines in timer samples. A first pass finds the lines that several threads access, and
+ * a second collects the accesses to them. touches.h decides whether those show contention.
+ */
 #include "analysis/sharing/survey.h"
 #include "analysis/sharing/touches.h"
 #include "analysis/sharing/watch_hits.h"
 
-enum { FEWEST_TOUCHES = 6, FEWEST_SAMPLES = 6, SAMPLES_FOR_CONFIDENCE = 100 };
+/*
+ * These thresholds are judgements, and none was fitted to data. docs/accuracy.md has the accuracy that they
+ * give.
+ */
+enum {
+    FEWEST_TOUCHES = 6,           /* for a line to be examined in the second pass */
+    FEWEST_SAMPLES = 6,           /* for a line to be reported */
+    SAMPLES_FOR_CONFIDENCE = 100, /* A recording with fewer gets a note. */
+    UNDECODED_PERCENT_FOR_NOTE = 5,
+};
 /* A sample that merely fell near an access is weaker evidence of its cost than one that stalled on it. */
 #define NEARBY_WEIGHT 0.25
+/* The share of all samples that a line needs in order to be reported. */
 #define SMALLEST_SHARE 0.01
-/* The stall of a plain store surfaces at some later one, so its line shows only a fraction of its cost. */
+/* A plain store stalls only at some later instruction, so its line shows just a fraction of its cost. */
 #define SMALLEST_SHARE_OF_STORES 0.003
+/* The share for all the lines on which one instruction stalls, together. */
+#define SMALLEST_SHARE_OF_INSTRUCTION 0.02
 
-/* What the first pass knows of a line, as a map's value. */
+/* What the first pass knows of a line, packed into a map's value. */
 union sighting {
     uint64_t value;
     struct {
-        int32_t tid;
+        int32_t tid; /* of the latest access */
         uint16_t touches;
         bool by_several, written;
     };
 };
+_Static_assert(sizeof(union sighting) == sizeof(uint64_t), "it must fit into a map's value");
 
 struct indexed_touch {
     size_t index;
     struct touch touch;
 };
 
+/* What one worker thread has collected. */
 struct part {
     struct map sightings;
     struct memory_counts totals;
     uint64_t undecoded;
     VECTOR(struct indexed_touch) touches;
-    char apart[LINE_SIZE];
+    char padding[LINE_SIZE]; /* This keeps the workers' parts on different cache lines. */
 };
 
 struct passes {
@@ -39,7 +55,7 @@ struct passes {
     struct part parts[MOST_WORKERS];
     VECTOR(struct line_evidence) candidates;
     struct map indexes; /* of the candidates, plus one */
-    struct map watched; /* by instruction and tid: an indexed_touch that a watchpoint saw it make */
+    struct map watched; /* maps an instruction and tid to an indexed_touch that a watchpoint saw */
     struct arena arena;
     uint64_t period;
 };
@@ -54,7 +70,7 @@ static void add_sighting(struct map *sightings, uint64_t memory, uint64_t line, 
     entry->value = seen.value;
 }
 
-static void sight_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
+static void count_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
 {
     struct passes *passes = context;
     struct part *part = &passes->parts[worker];
@@ -106,15 +122,15 @@ static void choose_candidates(struct passes *passes)
             candidate_index(passes, (struct line_key){.memory = entry->first, .line = entry->second});
     }
     uint64_t samples = sharing->totals.of[COUNT_RECORDS];
-    if (percent_of((double)undecoded, (double)samples) >= 5)
+    if (percent_of((double)undecoded, (double)samples) >= UNDECODED_PERCENT_FOR_NOTE)
         health_add_note(
             &sharing->health,
-            "%s samples (%.1f%%) lie in code that could not be decoded: the kernel, JIT code, or a "
+            "%s sample%s (%.1f%%) fell in code that could not be decoded: the kernel, JIT code, or a "
             "file that is gone or changed. Contention there is not seen.",
-            GROUPED(undecoded), percent_of((double)undecoded, (double)samples));
+            GROUPED(undecoded), PLURAL(undecoded), percent_of((double)undecoded, (double)samples));
     if (samples < SAMPLES_FOR_CONFIDENCE)
-        health_add_note(&sharing->health, "%s samples are too few to rule out contention. Record for longer.",
-                        GROUPED(samples));
+        health_add_note(&sharing->health, "%s %s too few to rule out contention. Record for longer.",
+                        GROUPED(samples), samples == 1 ? "sample is" : "samples are");
 }
 
 static void add_hit(struct passes *passes, struct resolver *resolver, const struct watch_hit *hit,
@@ -162,8 +178,8 @@ static void add_watch_rounds(struct passes *passes, struct resolver *resolver)
 }
 
 /*
- * Two kinds of stall count only with a watchpoint's word for them: on a load that overwrote its own base
- * register, and on an instruction that a jump may have passed over.
+ * Two kinds of stall count only if a watchpoint confirmed the access: one on a load that overwrote its own
+ * base register, and one on an instruction that a jump may have skipped.
  */
 static void collect_doubtful_stall(const struct passes *passes, struct part *part,
                                    const struct sampled_state *state, const struct sample *sample)
@@ -242,9 +258,9 @@ static struct shared_line line_from(const struct line_evidence *evidence, struct
     uint64_t observations = 0, previous_time = 0;
     vector_each(touch, &evidence->touches) {
         struct site *site = site_for(&line, &indexes, resolver, touch);
-        *(touch->kind == TOUCH_STALLED  ? &site->samples
-          : touch->kind == TOUCH_NEARBY ? &site->nearby
-                                        : &site->hits) += 1;
+        site->samples += touch->kind == TOUCH_STALLED;
+        site->nearby += touch->kind == TOUCH_NEARBY;
+        site->hits += touch->kind >= TOUCH_HIT;
         if (touch->cpu >= 0)
             number_set_add(&site->cpus, touch->cpu);
         if (touch->kind >= TOUCH_HIT)
@@ -269,7 +285,7 @@ static struct location busiest_code(const struct shared_line *line)
     return busiest->code;
 }
 
-static bool hides_its_cost(const struct shared_line *line)
+static bool has_plain_stores(const struct shared_line *line)
 {
     vector_each(site, &line->sites)
         if (line->confirmed && site->writes && !site->reads && site->hits)
@@ -277,7 +293,10 @@ static bool hides_its_cost(const struct shared_line *line)
     return false;
 }
 
-/* Many lines that one instruction stalls on, such as short-lived objects, count together. */
+/*
+ * Drops the lines that cost little. Lines on which the same instruction stalls, such as those of short-lived
+ * objects, count together.
+ */
 static void drop_cheap_lines(struct sharing *sharing)
 {
     AUTO_MAP struct map samples_by_code = {0};
@@ -288,9 +307,9 @@ static void drop_cheap_lines(struct sharing *sharing)
                 ->value += line->samples;
     vector_each(line, &sharing->lines) {
         struct location code = busiest_code(line);
-        if (line->weight < samples * (hides_its_cost(line) ? SMALLEST_SHARE_OF_STORES : SMALLEST_SHARE) &&
+        if (line->weight < samples * (has_plain_stores(line) ? SMALLEST_SHARE_OF_STORES : SMALLEST_SHARE) &&
             (double)map_get(&samples_by_code, (uintptr_t)code.object, code.offset) <
-                2 * SMALLEST_SHARE * samples)
+                SMALLEST_SHARE_OF_INSTRUCTION * samples)
             line->weight = 0;
         sharing->line_count += line->weight > 0;
     }
@@ -303,7 +322,7 @@ void find_lines_by_timer(struct survey *survey)
     vector_each(event, &survey->recording->file.events.list)
         if (attr_has_timer_samples(&(*event)->attr))
             passes.period = MAX(passes.period, event_time_per_sample(&(*event)->attr));
-    survey->malformed = recording_visit_samples(survey->recording, sight_sample, &passes);
+    survey->malformed = recording_visit_samples(survey->recording, count_sample, &passes);
     survey_gather(survey);
     choose_candidates(&passes);
     add_watch_rounds(&passes, resolver);

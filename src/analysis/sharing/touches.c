@@ -2,17 +2,32 @@
 
 #include "base/sort.h"
 
+/*
+ * These thresholds are judgements, and none was fitted to data. docs/accuracy.md has the accuracy that they
+ * give.
+ */
 enum {
+    /*
+     * Timer samples show contention if they have this many overlaps, and one for every so many observations.
+     */
     FEWEST_OVERLAPS = 3,
     MOST_OBSERVATIONS_PER_OVERLAP = 50,
+    /*
+     * This many rounds in which the threads took turns refute the timer, and as many again each interleaved
+     * round.
+     */
     ROUNDS_THAT_REFUTE = 3,
+    /* The overlaps that chance would give are estimated from this many sampling periods on each side. */
     NEARBY_PERIODS = 12,
+    /* Threads take turns if chance would give this many overlaps, plus so many for each that was seen. */
     FEWEST_MISSED_OVERLAPS = 5,
     CHANCES_PER_OVERLAP = 3,
-    LONGEST_SEARCH = 512
+    /* An instruction took part if other CPUs used the line within this many periods before and after it. */
+    INVOLVED_PERIODS = 3,
+    LONGEST_SEARCH = 512, /* in observations; it keeps the time linear */
 };
 
-/* All that one timer sample did on the line. */
+/* One timer sample that accessed the line, once or several times. */
 struct observation {
     uint64_t time;
     int32_t tid, cpu;
@@ -39,14 +54,16 @@ static bool is_elsewhere(const struct observation *observation, int32_t tid, int
     return observation->tid != tid && (observation->cpu != cpu || cpu == NO_CPU);
 }
 
-enum stay { STAY_ENDS, STAY_ALONE, STAY_OVERLAPPED };
+/* The first means that the observation starts no pair. */
+enum pair { PAIR_NONE, PAIR_ALONE, PAIR_OVERLAPPED };
 
 /*
- * A stay is two samples in a row of one thread on the line, with a write. It is overlapped if another CPU was
- * there between them. Threads that take turns are close in time at each handover, but never interleave so.
+ * Classifies the pair that starts at `first`. A pair is two consecutive samples of one thread on the line,
+ * with a write among or between them. It is overlapped if another CPU was sampled on the line in between.
+ * Threads that take turns are close in time at each handover, but never interleave like that.
  */
-static enum stay stay_from(const observation_list *observations, const struct observation *first,
-                           uint64_t period)
+static enum pair classify_pair(const observation_list *observations, const struct observation *first,
+                               uint64_t period)
 {
     bool seen_elsewhere = false, written = first->writes;
     for (const struct observation *next = first + 1;
@@ -54,16 +71,21 @@ static enum stay stay_from(const observation_list *observations, const struct ob
          next->time - first->time <= period + period / 2;
          next++) {
         written |= next->writes;
+        if (next->tid == first->tid && !written)
+            return PAIR_NONE;
         if (next->tid == first->tid)
-            return !written ? STAY_ENDS : seen_elsewhere ? STAY_OVERLAPPED : STAY_ALONE;
+            return seen_elsewhere ? PAIR_OVERLAPPED : PAIR_ALONE;
         seen_elsewhere |= is_elsewhere(next, first->tid, first->cpu);
     }
-    return STAY_ENDS;
+    return PAIR_NONE;
 }
 
-/* How many observations from elsewhere lie within `reach` before or after this one, up to `enough`. */
-static size_t count_company(const observation_list *observations, struct observation own, int step,
-                            uint64_t reach, size_t enough)
+/*
+ * Counts the observations of other threads and CPUs within `reach`, up to `enough`. `step` is -1 to look
+ * before this one, and 1 to look after it.
+ */
+static size_t count_others_near(const observation_list *observations, struct observation own, int step,
+                                uint64_t reach, size_t enough)
 {
     size_t at = vector_count_up_to(observations, time, own.time) - (step < 0), found = 0;
     for (size_t tries = 0; at < observations->count && tries < LONGEST_SEARCH && found < enough;
@@ -76,37 +98,43 @@ static size_t count_company(const observation_list *observations, struct observa
     return found;
 }
 
-static bool is_amid_company(const observation_list *observations, const struct touch *touch, uint64_t reach)
+static bool has_others_around(const observation_list *observations, const struct touch *touch, uint64_t reach)
 {
     struct observation own = {.time = touch->time, .tid = touch->tid, .cpu = touch->cpu};
-    return count_company(observations, own, -1, reach, 1) && count_company(observations, own, 1, reach, 1);
+    return count_others_near(observations, own, -1, reach, 1) &&
+           count_others_near(observations, own, 1, reach, 1);
 }
 
 /*
- * Returns the overlapped stays. Threads take turns if those are far fewer than chance would give. Lone stays
- * prove nothing by their number: a line that takes a tenth of the time has many, however fought over.
+ * Counts the overlapped pairs. If they are far fewer than chance would give, the threads take turns. The
+ * number of pairs without overlap proves nothing by itself: a line that takes a tenth of the time has many of
+ * them, however contended it is.
  */
 static size_t count_overlaps(const observation_list *observations, uint64_t period, bool *take_turns)
 {
-    size_t overlaps = 0, company = 0;
+    size_t overlaps = 0, others = 0;
     vector_each(observation, observations) {
-        enum stay stay = stay_from(observations, observation, period);
-        overlaps += stay == STAY_OVERLAPPED;
-        for (int step = -1; step <= 1 && stay == STAY_ALONE; step += 2)
-            company += count_company(observations, *observation, step, NEARBY_PERIODS * period, SIZE_MAX);
+        enum pair pair = classify_pair(observations, observation, period);
+        overlaps += pair == PAIR_OVERLAPPED;
+        for (int step = -1; step <= 1 && pair == PAIR_ALONE; step += 2)
+            others += count_others_near(observations, *observation, step, NEARBY_PERIODS * period, SIZE_MAX);
     }
-    size_t by_chance = company / NEARBY_PERIODS / 2;
+    size_t by_chance = others / NEARBY_PERIODS / 2;
     *take_turns = by_chance >= FEWEST_MISSED_OVERLAPS + CHANCES_PER_OVERLAP * overlaps;
     return overlaps;
 }
 
-/* The memory may have held other objects before and after, which other instructions used in peace. */
+/*
+ * Keeps the touches of the instructions that took part in the contention. Before and after, the memory may
+ * have held other objects, which other instructions accessed without contention.
+ */
 static void keep_contended(struct line_evidence *evidence, const observation_list *observations,
                            uint64_t period)
 {
     AUTO_MAP struct map involved = {0}, exact = {0};
     vector_each(touch, &evidence->touches) {
-        if (touch->kind == TOUCH_INTERLEAVED_HIT || is_amid_company(observations, touch, 3 * period))
+        if (touch->kind == TOUCH_INTERLEAVED_HIT ||
+            has_others_around(observations, touch, INVOLVED_PERIODS * period))
             map_put(&involved, (uintptr_t)touch->code.object, touch->code.offset)->value = 1;
         if (!touch->vague)
             map_put(&exact, touch->ip, (uint32_t)touch->tid)->value = 1;
@@ -129,13 +157,14 @@ bool evidence_shows_contention(struct line_evidence *evidence, uint64_t period)
     bool overlapping =
         overlaps >= FEWEST_OVERLAPS && overlaps * MOST_OBSERVATIONS_PER_OVERLAP >= observations.count;
     /*
-     * Each witness corrects the other. Turns shorter than the period look like overlaps to the timer, and
-     * watchpoints can slow a thread so that its turn runs into the next, so one such round among several is
-     * not enough.
+     * The timer and the watchpoints correct each other. To the timer, turns that are shorter than its period
+     * look like overlaps. Watchpoints can slow a thread so that its turn runs into the next one, so a single
+     * interleaved round among several is not enough.
      */
     bool refuted = evidence->apart_rounds >= ROUNDS_THAT_REFUTE * (1 + evidence->interleaved_rounds);
-    bool seen_fighting = evidence->interleaved_rounds >= (evidence->rounds < ROUNDS_THAT_REFUTE ? 1 : 2);
-    if (refuted || !(overlapping || (seen_fighting && !take_turns)))
+    bool seen_by_watchpoints =
+        evidence->interleaved_rounds >= (evidence->rounds < ROUNDS_THAT_REFUTE ? 1 : 2);
+    if (refuted || !(overlapping || (seen_by_watchpoints && !take_turns)))
         return false;
     keep_contended(evidence, &observations, period);
     return evidence->touches.count;

@@ -1,9 +1,14 @@
-/* The evidence about one line when there is only a timer, and what it proves. */
+/* Decides whether the timer samples and watchpoint hits on one cache line show contention. */
 #pragma once
 
 #include "analysis/sharing/sharing.h"
 
-enum touch_kind { TOUCH_NEARBY, TOUCH_STALLED, TOUCH_HIT, TOUCH_INTERLEAVED_HIT };
+enum touch_kind {
+    TOUCH_NEARBY,          /* A timer sample fell close to the access. */
+    TOUCH_STALLED,         /* A timer sample stalled on it. */
+    TOUCH_HIT,             /* A watchpoint saw it. */
+    TOUCH_INTERLEAVED_HIT, /* The same, in a round that was ROUND_INTERLEAVED. */
+};
 
 /* One access that a timer sample or a watchpoint saw. */
 struct touch {
@@ -11,17 +16,18 @@ struct touch {
     struct location code;
     int32_t pid, tid, cpu;
     uint8_t size, kind;
-    bool reads, writes, vague;
+    bool reads, writes, vague; /* `vague` is as in struct watch_hit */
 };
 
 struct line_evidence {
     struct line_key key;
     VECTOR(struct touch) touches;
+    /* rounds of watchpoints: all, and by enum round_outcome */
     uint32_t rounds, interleaved_rounds, apart_rounds;
 };
 
 /*
- * Whether several CPUs used the line at once, one of them writing. If so, only the touches that had a part
- * in that are kept, in time order. `period` is the time between a CPU's samples.
+ * Whether several CPUs used the line at once, at least one of them writing. If so, it keeps only the touches
+ * of the instructions that took part, in time order. `period` is the time between a CPU's samples.
  */
 bool evidence_shows_contention(struct line_evidence *evidence, uint64_t period);

@@ -1,4 +1,7 @@
-/* What accesses cost, by instruction, member and type, whether or not they are shared. */
+/*
+ * Ranks instructions, members and types by the cost of their memory accesses, whether or not those are
+ * shared.
+ */
 #include "analysis/sharing/survey.h"
 
 #include "base/text.h"
@@ -16,7 +19,7 @@ struct ranking {
     struct part {
         struct map accesses;
         struct arena arena;
-        char apart[LINE_SIZE];
+        char padding[LINE_SIZE]; /* This keeps the workers' parts on different cache lines. */
     } parts[MOST_WORKERS];
     struct map rows, instructions; /* indexes, plus one */
 };
@@ -36,7 +39,7 @@ static int compare_costs(const struct access_cost *first, const struct access_co
                   ?: COMPARE(second->samples, first->samples);
 }
 
-/* False if the sample is of no access. The address is 0 if it is not known. */
+/* Returns false if the sample is not of a memory access. The address is 0 if it is not known. */
 static bool read_access(const struct survey *survey, struct reader *reader, const struct sample *sample,
                         struct costly_access *access)
 {
@@ -113,7 +116,7 @@ static void add_instruction(struct ranking *ranking, const struct costly_access 
     cost_add(&survey->sharing->instructions.items[index->value - 1].cost, access->cost);
 }
 
-/* The instruction may not know the type of static data, but its address does. */
+/* Finds the accessed members by the instruction's type or, failing that, by the address of static data. */
 static void touch_members(struct survey *survey, const struct costly_access *access, bool in_full,
                           uint64_t size, touched_members *touched)
 {

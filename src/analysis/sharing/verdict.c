@@ -1,16 +1,25 @@
-/* False, true or mixed sharing, and what to change. */
+/* Classifies a line's sharing as false, true or mixed, and advises what to change. */
 #include "analysis/sharing/survey.h"
 
 #include "base/text.h"
 
-/* That a thread never touches some bytes counts only if this many touches would have been seen. */
-enum { FEWEST_EXPECTED = 8, MOST_THREADS = 256, MOST_NAMES = 4 };
+enum {
+    /*
+     * A thread is taken not to use some bytes only if, at the writer's rate, this many of its accesses to
+     * them would have been seen. It is a judgement: chance hides that many about once in 3,000 times.
+     */
+    FEWEST_EXPECTED = 8,
+    MOST_THREADS = 256, /* This bounds the comparison of every two threads. */
+    MOST_NAMES = 4,     /* in one list of a sentence */
+};
 
-/* A thread, with the bytes of the line as bits. */
+/* How one thread uses the line. The masks have a bit for each byte. */
 struct thread_usage {
     int32_t tid;
-    uint64_t touched, written, exactly_touched;
-    double sightings, of_byte[LINE_SIZE];
+    uint64_t touched, written;
+    uint64_t exactly_touched;  /* as `touched`, without the vague sites */
+    double sightings;          /* how many of its accesses were seen */
+    double of_byte[LINE_SIZE]; /* the same for each byte */
 };
 
 typedef VECTOR(struct thread_usage) thread_usage_list;
@@ -40,7 +49,7 @@ static bool writes_what_other_ignores(const struct thread_usage *writer, const s
     return false;
 }
 
-/* Returns the bytes that one thread writes and another uses. */
+/* Sets the line's kind of sharing. Returns the bytes that one thread writes and another uses. */
 static uint64_t classify(struct shared_line *line)
 {
     AUTO_VECTOR thread_usage_list threads = {0};
@@ -64,7 +73,9 @@ static uint64_t classify(struct shared_line *line)
                     text_copy("Only one thread was sampled here, so the kind of sharing is a guess. "
                               "Record for longer, or with -a."));
     }
-    line->kind = !common ? SHARING_FALSE : is_false ? SHARING_MIXED : SHARING_TRUE;
+    line->kind = SHARING_FALSE;
+    if (common)
+        line->kind = is_false ? SHARING_MIXED : SHARING_TRUE;
     return threads.count == 1 ? 0 : common;
 }
 
@@ -74,7 +85,7 @@ static bool same_set(const int_vector *a, const int_vector *b)
            (!a->count || memcmp(a->items, b->items, a->count * sizeof *a->items) == 0);
 }
 
-/* Members belong together if the same threads write them, or else if nobody does. */
+/* Members may stay on one line if the same threads write them, or if nobody does. */
 static bool belong_together(const struct line_member *a, const struct line_member *b)
 {
     return same_set(&a->writers, &b->writers);
@@ -98,11 +109,40 @@ static size_t list_members(const struct shared_line *line, uint64_t bytes, struc
             free(name);
     }
     size_t shown = names.count > MOST_NAMES ? MOST_NAMES - 1 : names.count;
-    for (size_t i = 0; i < shown; i++)
-        output_format(out, "%s%s", !i ? "" : i + 1 == names.count ? " and " : ", ", names.items[i]);
+    for (size_t i = 0; i < shown; i++) {
+        if (i)
+            output_text(out, i + 1 == names.count ? " and " : ", ");
+        output_text(out, names.items[i]);
+    }
     if (shown < names.count)
         output_format(out, " and %zu more", names.count - shown);
     return names.count;
+}
+
+static const char *reason_to_keep_together(const struct line_member *member)
+{
+    if (!member->writers.count)
+        return "they are only read";
+    return member->writers.count == 1 ? "one thread uses them" : "the same threads use them";
+}
+
+/* `parts` names the groups of members that belong together. Groups with the same names appear in it once. */
+static char *advice_to_separate(const text_list *parts, size_t group_count)
+{
+    AUTO_OUTPUT struct output list = {0};
+    for (size_t i = 0; i < MIN(parts->count, MOST_NAMES); i++)
+        output_format(&list, "%s%s", i ? "; " : "", parts->items[i]);
+    const char *names = output_string(&list);
+    if (group_count < 2)
+        return text_format("Move %s to another cache line than the members that other threads read.", names);
+    if (parts->count < 2)
+        return text_format("Threads use neighbouring copies of %s. Align and pad each to %d bytes.", names,
+                           LINE_SIZE);
+    if (parts->count == 2)
+        return text_format("Move %s to another cache line than %s, with alignas(%d) or padding.",
+                           parts->items[1], parts->items[0], LINE_SIZE);
+    return text_format("Give each of these a cache line of its own: %s%s.", names,
+                       parts->count > MOST_NAMES ? "; and so on" : "");
 }
 
 static void advise_on_false_sharing(struct shared_line *line)
@@ -123,23 +163,10 @@ static void advise_on_false_sharing(struct shared_line *line)
             continue;
         vector_push(&parts, text_copy(names.data));
         if (name_count > 1)
-            vector_push(&together, text_format("Keep %s together: %s.", names.data,
-                                               !member->writers.count       ? "they are only read"
-                                               : member->writers.count == 1 ? "one thread uses them"
-                                                                            : "the same threads use them"));
+            vector_push(&together,
+                        text_format("Keep %s together: %s.", names.data, reason_to_keep_together(member)));
     }
-    AUTO_OUTPUT struct output text = {0};
-    for (size_t i = 0; i < MIN(parts.count, MOST_NAMES); i++)
-        output_format(&text, "%s%s", !i ? "" : parts.count == 2 ? " from " : "; ", parts.items[i]);
-    vector_push(&line->advice,
-                groups.count < 2 ? text_format("Part %s from the members that other threads read.", text.data)
-                : parts.count < 2
-                    ? text_format("Threads use neighbouring copies of %s. Align and pad each to %d bytes.",
-                                  text.data, LINE_SIZE)
-                : parts.count > 2
-                    ? text_format("Give each of these a line of its own: %s%s.", text.data,
-                                  parts.count > MOST_NAMES ? "; and so on" : "")
-                    : text_format("Part %s, with alignas(%d) or padding.", text.data, LINE_SIZE));
+    vector_push(&line->advice, advice_to_separate(&parts, groups.count));
     vector_append(&line->advice, together.items, together.count);
     together.count = 0;
 }
@@ -156,7 +183,7 @@ void judge_line(struct shared_line *line)
     AUTO_OUTPUT struct output names = {0};
     list_members(line, common, &names);
     vector_push(&line->advice,
-                text_format("Several threads use %s, which padding cannot help. Write less often, or "
+                text_format("Several threads use %s, so padding cannot help there. Write less often, or "
                             "give each thread a copy.",
                             output_string(&names)));
 }

@@ -2,21 +2,29 @@
 
 #include "base/clock.h"
 
-/* A hit takes some microseconds, so threads that are busy on a line hit it at about that pace. */
+/*
+ * A handover is two consecutive hits by different threads and CPUs, at most this far apart. Handling a hit
+ * takes some microseconds, so threads that are busy on a line hit it at about that pace.
+ */
 #define LONGEST_HANDOVER (40 * MICROSECOND)
-enum { FEWEST_HANDOVERS = 6, MOST_HITS_PER_HANDOVER = 3, STORED_HIT_SIZE = 38 };
+/*
+ * A round is interleaved if it has this many handovers, this close together. All three values are judgements.
+ */
+enum { FEWEST_HANDOVERS = 6, MOST_HITS_PER_HANDOVER = 3 };
+/* The bytes that watch_round_write stores for each hit. */
+enum { STORED_HIT_SIZE = 3 * sizeof(uint64_t) + 3 * sizeof(uint32_t) + 2 };
 enum { FLAG_READS = 1, FLAG_WRITES = 2, FLAG_VAGUE = 4, FLAG_DELAYED = 8 };
 
 enum round_outcome watch_round_judge(const watch_round *round)
 {
     size_t handovers = 0, first = 0, last = 0, writes = 0;
-    bool written = false, stayed_away = false;
+    bool written = false, ran_without_hitting = false;
     for (size_t i = 1; i < round->count; i++) {
         const struct watch_hit *before = &round->items[i - 1], *hit = &round->items[i];
         written |= before->writes || hit->writes;
         if (before->tid == hit->tid || before->cpu == hit->cpu)
             continue;
-        stayed_away |= !hit->delayed;
+        ran_without_hitting |= !hit->delayed;
         if (hit->time - before->time > LONGEST_HANDOVER)
             continue;
         first = handovers++ ? first : i;
@@ -26,7 +34,7 @@ enum round_outcome watch_round_judge(const watch_round *round)
     if (handovers >= FEWEST_HANDOVERS && 2 * writes >= FEWEST_HANDOVERS &&
         last - first <= MOST_HITS_PER_HANDOVER * handovers)
         return ROUND_INTERLEAVED;
-    return written && stayed_away ? ROUND_APART : ROUND_QUIET;
+    return written && ran_without_hitting ? ROUND_APART : ROUND_QUIET;
 }
 
 void watch_round_write(const watch_round *round, struct output *block)

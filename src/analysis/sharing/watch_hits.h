@@ -1,4 +1,6 @@
-/* What hardware watchpoints saw, in short rounds on one line each (BLOCK_WATCH; see docs/formats.md).
+/*
+ * The hits of hardware watchpoints, and how they are stored (BLOCK_WATCH in docs/formats.md). The recorder
+ * watches one cache line at a time, for a short round.
  */
 #pragma once
 
@@ -11,17 +13,20 @@ struct watch_hit {
     int32_t pid, tid, cpu;
     uint8_t size;
     bool reads, writes;
-    bool vague;   /* the address is known only to within the watched bytes */
-    bool delayed; /* the thread came almost as soon as it had a CPU, so any lateness was not its choice */
+    bool vague; /* The address is known only to within the watched bytes. */
+    /*
+     * The thread hit the line almost as soon as it got a CPU, so if it was late, the scheduler caused that.
+     */
+    bool delayed;
 };
 
-/* In time order. */
+/* The hits of one round, in time order. */
 typedef VECTOR(struct watch_hit) watch_round;
 
 enum round_outcome {
     ROUND_QUIET,       /* one thread, no write, or threads that the scheduler kept apart */
     ROUND_APART,       /* several threads, one after the other */
-    ROUND_INTERLEAVED, /* the line went back and forth between CPUs */
+    ROUND_INTERLEAVED, /* The line went back and forth between CPUs. */
 };
 
 enum round_outcome watch_round_judge(const watch_round *round);
@@ -32,7 +37,7 @@ bool watch_round_read(watch_round *round, struct cursor *block);
 /* How often the watchpoints of a thread could not all be set (BLOCK_WATCH_FAILURES). */
 struct watch_failures {
     uint64_t failed, attempts;
-    char *cause; /* of the first failure, and its remedy, as sentences; owned */
+    char *cause; /* sentences on the first failure and its remedy; the struct owns them */
 };
 
 void watch_failures_write(const struct watch_failures *failures, struct output *block);
