@@ -1,8 +1,8 @@
 /*
- * Two sets of runs, held as one profile, compared in total and row by row.
+ * Compares two sets of runs, in total and row by row. Both sides are held in one profile.
  *
- * A side's cost is the weight of all its runs divided by their extent. The basis says what a run's extent is:
- * 1, its elapsed seconds, or its total weight.
+ * A side's cost is the weight of all its runs divided by the sum of their extents. The basis says what a
+ * run's extent is: 1 for totals, its elapsed seconds for a cost per second, or its total weight for shares.
  */
 #pragma once
 
@@ -41,7 +41,7 @@ struct compared_side {
     bool is_folded_text; /* so its counts have no known unit */
 };
 
-/* Of one event. */
+/* The comparison of one event. */
 struct comparison {
     const struct profile_event *event;
     struct compared_side sides[SIDE_COUNT];

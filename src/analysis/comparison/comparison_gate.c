@@ -6,7 +6,7 @@
  */
 #define LARGEST_UNSEEN_EXCESS_PERCENT 15.0
 
-/* Takes over `reason`. The most severe verdict stands, with the first reason for it. */
+/* Takes ownership of `reason`. The gate keeps the most severe verdict, with the first reason for it. */
 static void judge(struct gate *gate, enum gate_verdict verdict, char *reason)
 {
     if (verdict > gate->verdict || !gate->reason) {

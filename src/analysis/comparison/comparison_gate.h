@@ -15,7 +15,7 @@ struct gate {
     char *reason; /* whole sentences */
 };
 
-/* `basis_was_chosen`: the user named the basis, and so vouches that it suits the runs. */
+/* If `basis_was_chosen`, the user named the basis, so it is taken to suit the runs. */
 struct gate gate_decide(const struct profile *profile, const comparison_list *comparisons,
                         double limit_percent, bool basis_was_chosen);
 void gate_free(struct gate *gate);

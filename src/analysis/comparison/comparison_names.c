@@ -8,8 +8,10 @@ enum { BUILDS_DIFFER = SIDE_COUNT };
 /* A side lacks a file's names if this much of its weight there is unnamed, and has them if less than half is.
  */
 #define NAMELESS_PERCENT 90.0
-/* Unnamed code is no counterpart of named code if its share is below this, or the other's this many times
- * larger. */
+/*
+ * Unnamed code is not taken for the other side's named code if its share is below this, or if the named
+ * code's share is this many times larger. These three values are judgements.
+ */
 #define SMALLEST_COUNTERPART_PERCENT 1.0
 #define LARGEST_COUNTERPART_RATIO 10.0
 

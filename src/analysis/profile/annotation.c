@@ -1,4 +1,4 @@
-/* One hot function's instructions and source lines. */
+/* Builds the annotation of one hot function: its instructions and source lines, with their weights. */
 #include "analysis/profile/hot_code.h"
 
 #include "base/clock.h"
@@ -74,7 +74,7 @@ static size_t line_at(struct annotating *state, uint64_t address)
     return entry->value;
 }
 
-/* Returns the instruction's size, or 0 if it cannot be decoded. */
+/* Disassembles one instruction into *text. Returns its size, or 0 if it cannot be decoded. */
 static size_t describe(struct annotating *state, uint64_t address, const struct symbol *within,
                        const char **text)
 {
@@ -97,7 +97,7 @@ static size_t describe(struct annotating *state, uint64_t address, const struct 
 static const char *why_no_instructions(const struct binary *binary)
 {
     if (!binary)
-        return "The code is not at hand (a missing or changed file, JIT code, or a kernel without "
+        return "The code is not available (a missing or changed file, JIT code, or a kernel without "
                "--vmlinux): only offsets are shown.";
     if (binary_image(binary)->header.e_machine != EM_X86_64)
         return "Only x86-64 is disassembled.";

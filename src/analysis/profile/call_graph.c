@@ -2,7 +2,14 @@
 
 #include "base/text.h"
 
-enum { START_UP_DEPTH = 3, DEEPEST_START_UP = 16, FEW_BUNDLES = 8 };
+/* All of these are judgements. */
+enum {
+    START_UP_DEPTH = 3,    /* how far outside a root function start-up code may lie */
+    DEEPEST_START_UP = 16, /* how many start-up frames may be skipped */
+    /* Start-up code is shown after all if more than one part in this many of its weight is its own. */
+    START_UP_SELF_DIVISOR = 20,
+    FEW_BUNDLES = 8, /* This many are searched without a hash table. */
+};
 
 struct grouping {
     const struct profile *profile;
@@ -26,17 +33,17 @@ static struct bundle *bundle_for(struct grouping *grouping, const struct frame *
     return &list->items[entry->value];
 }
 
-static void add_strand(struct grouping *grouping, struct strand strand)
+static void add_position(struct grouping *grouping, struct stack_position position)
 {
-    struct bundle *bundle = bundle_for(grouping, profile_frame_of(grouping->profile, strand.node));
-    weight_add(&bundle->weight, strand.weight);
-    vector_push(&bundle->strands, strand);
+    struct bundle *bundle = bundle_for(grouping, profile_frame_of(grouping->profile, position.node));
+    weight_add(&bundle->weight, position.weight);
+    vector_push(&bundle->positions, position);
 }
 
 static void add_subtree(struct grouping *grouping, uint32_t node)
 {
-    add_strand(grouping,
-               (struct strand){.node = node, .leaf = node, .weight = grouping->profile->totals[node]});
+    add_position(grouping, (struct stack_position){
+                               .node = node, .leaf = node, .weight = grouping->profile->totals[node]});
 }
 
 static int heaviest_first(const void *left, const void *right)
@@ -67,10 +74,10 @@ void bundles_of_row(const struct profile *profile, const struct rows *rows, cons
     for (uint32_t node = of_total ? row->first_outermost : 0; node; node = rows->next_outermost[node])
         add_subtree(&grouping, node);
     for (uint32_t leaf = of_total ? 0 : row->first_leaf; leaf; leaf = rows->next_leaf[leaf])
-        add_strand(&grouping,
-                   (struct strand){.node = direction == TO_LEAF ? step_towards(profile, 0, leaf) : leaf,
-                                   .leaf = leaf,
-                                   .weight = profile->tree.nodes.items[leaf].self});
+        add_position(&grouping, (struct stack_position){
+                                    .node = direction == TO_LEAF ? step_towards(profile, 0, leaf) : leaf,
+                                    .leaf = leaf,
+                                    .weight = profile->tree.nodes.items[leaf].self});
     finish(&grouping);
 }
 
@@ -78,24 +85,28 @@ void bundle_split(const struct profile *profile, const struct bundle *bundle, en
                   bundles *next)
 {
     struct grouping grouping = {.profile = profile, .list = next};
-    vector_each(strand, &bundle->strands) {
-        uint32_t parent = profile->tree.nodes.items[strand->node].parent;
+    vector_each(position, &bundle->positions) {
+        uint32_t parent = profile->tree.nodes.items[position->node].parent;
         if (direction == TO_CALLEES) {
-            call_tree_each_child(child, &profile->tree, strand->node)
+            call_tree_each_child(child, &profile->tree, position->node)
                 add_subtree(&grouping, child);
         } else if (direction == TO_CALLERS && !profile_is_top(profile, parent)) {
-            add_strand(&grouping,
-                       (struct strand){.node = parent, .leaf = strand->leaf, .weight = strand->weight});
-        } else if (direction == TO_LEAF && strand->node != strand->leaf) {
-            add_strand(&grouping, (struct strand){.node = step_towards(profile, strand->node, strand->leaf),
-                                                  .leaf = strand->leaf,
-                                                  .weight = strand->weight});
+            add_position(&grouping, (struct stack_position){
+                                        .node = parent, .leaf = position->leaf, .weight = position->weight});
+        } else if (direction == TO_LEAF && position->node != position->leaf) {
+            add_position(&grouping, (struct stack_position){
+                                        .node = step_towards(profile, position->node, position->leaf),
+                                        .leaf = position->leaf,
+                                        .weight = position->weight});
         }
     }
     finish(&grouping);
 }
 
-/* Start-up code is a root other than main, or something without a name of its own just above a root. */
+/*
+ * Start-up code is a root function other than main, or an unnamed, inlined or libc frame that leads to a
+ * root.
+ */
 static bool is_start_up(const struct profile *profile, uint32_t node, unsigned levels_left)
 {
     const struct frame *frame = profile_frame_of(profile, node);
@@ -109,30 +120,31 @@ static bool is_start_up(const struct profile *profile, uint32_t node, unsigned l
     return false;
 }
 
-static void add_openings(struct grouping *grouping, uint32_t parent, unsigned depth)
+static void add_entry_points(struct grouping *grouping, uint32_t parent, unsigned depth)
 {
     const struct profile *profile = grouping->profile;
     call_tree_each_child(node, &profile->tree, parent) {
-        bool mostly_calls = profile->tree.nodes.items[node].self.period * 20 <= profile->totals[node].period;
+        bool mostly_calls = profile->tree.nodes.items[node].self.period * START_UP_SELF_DIVISOR <=
+                            profile->totals[node].period;
         if (depth < DEEPEST_START_UP && mostly_calls && is_start_up(profile, node, START_UP_DEPTH))
-            add_openings(grouping, node, depth + 1);
+            add_entry_points(grouping, node, depth + 1);
         else
             add_subtree(grouping, node);
     }
 }
 
-void bundles_of_openings(const struct profile *profile, uint32_t event, bundles *first)
+void bundles_of_entry_points(const struct profile *profile, uint32_t event, bundles *first)
 {
     struct grouping grouping = {.profile = profile, .list = first};
     call_tree_each_child(top, &profile->tree, 0)
         if (profile_context_of(profile, top)->event == event)
-            add_openings(&grouping, top, 0);
+            add_entry_points(&grouping, top, 0);
     finish(&grouping);
 }
 
 void bundles_free(bundles *list)
 {
     vector_each(bundle, list)
-        vector_free(&bundle->strands);
+        vector_free(&bundle->positions);
     vector_free(list);
 }

@@ -65,7 +65,7 @@ struct relabelling {
 ALWAYS_INLINE void append_node(struct relabelling *work, uint32_t label, uint32_t parent)
 {
     struct node *nodes = work->nodes;
-    /* The node before it is its parent, or lies at or below its elder sibling. */
+    /* The node before it is its parent, its previous sibling, or a descendant of that sibling. */
     uint32_t before = work->count - 1;
     while (before != parent && nodes[before].parent != parent)
         before = nodes[before].parent;
@@ -79,7 +79,7 @@ ALWAYS_INLINE void merge_into_last(struct relabelling *work, uint32_t node)
     weight_add(&work->nodes[work->count - 1].self, work->old[node].self);
 }
 
-/* Most nodes are only children, which need no sorting. Returns the last of them. */
+/* Most nodes have no siblings and so need no sorting. Copies a chain of such nodes, and returns the last. */
 ALWAYS_INLINE uint32_t take_chain(struct relabelling *work, uint32_t node)
 {
     for (uint32_t child; (child = work->old[node].first_child) && !work->old[child].next_sibling;
@@ -103,7 +103,7 @@ ALWAYS_INLINE void push_children(struct relabelling *work, uint32_t node)
     }
 }
 
-/* Makes one node of the pending ones on top that agree. */
+/* Merges the topmost pending nodes that have the same parent and label into one new node. */
 static void take_pending(struct relabelling *work)
 {
     __auto_type pending = &work->pending;

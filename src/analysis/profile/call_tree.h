@@ -1,6 +1,6 @@
 /*
- * Stacks as a tree of numbered frames, sharing their common beginnings. Node 0 is above everything, and a
- * parent always has a lower number than its children. One thread at a time.
+ * A prefix tree of stacks, in which each node has a numeric label. Node 0 is the root, and its children are
+ * called top nodes. A parent always has a lower number than its children. It is not thread-safe.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "base/vector.h"
 
 struct weight {
-    uint64_t samples, period;
+    uint64_t samples, period; /* the number of samples, and the sum of their periods */
 };
 
 static inline void weight_add(struct weight *sum, struct weight part)
@@ -20,12 +20,13 @@ static inline void weight_add(struct weight *sum, struct weight part)
 struct node {
     uint32_t label, parent;
     uint32_t first_child, next_sibling; /* 0: none */
-    struct weight self;
+    struct weight self;                 /* of the stacks that end here */
 };
 
 struct call_tree {
     VECTOR(struct node) nodes;
-    struct map late_children; /* by parent and label: those that a short search of the siblings misses */
+    /* finds, by parent and label, the children after the first SIBLINGS_SEARCHED */
+    struct map late_children;
 };
 
 enum { SIBLINGS_SEARCHED = 4 };
@@ -48,14 +49,14 @@ ALWAYS_INLINE uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, 
     return call_tree_add_child(tree, parent, label);
 }
 
-/* After labels were changed in place. Siblings that now have one label stay apart. */
+/* Call this after changing labels in place. Siblings that now have the same label are not merged. */
 void call_tree_reindex(struct call_tree *tree);
-/* Each node's weight with that of all below it, to be freed. */
+/* Returns an array of each node's weight plus that of its descendants. The caller frees it. */
 struct weight *call_tree_totals(const struct call_tree *tree);
 /*
- * Replaces each label by `labels[label]` (a top node's by `top_labels[label]`), merges and orders siblings by
- * them, and numbers the nodes as a walk meets them. Returns each node's new number, to be freed. No child may
- * be added afterwards.
+ * Replaces each label with `labels[label]`, or with `top_labels[label]` in a top node. Then merges and sorts
+ * siblings by their labels, and renumbers the nodes in depth-first order. Returns each node's new number, in
+ * an array that the caller frees. No child may be added afterwards.
  */
 uint32_t *call_tree_relabel(struct call_tree *tree, const uint32_t *top_labels, const uint32_t *labels);
 

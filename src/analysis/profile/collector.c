@@ -50,7 +50,10 @@ void collector_forget_names(struct collector *collector)
     collector->last.count = 0;
 }
 
-/* Returns its index above its top node. Where time buckets tell threads apart, the tree need not. */
+/*
+ * Finds or adds a context, and returns its index << 32 | its top node. If there are time buckets, they record
+ * the thread, so the threads of a command share one top node.
+ */
 static uint64_t find_context(struct collector *collector, const struct context *context)
 {
     struct digest key = digest_of(context, sizeof *context);
@@ -108,7 +111,10 @@ ALWAYS_INLINE void add_weight(struct collector *collector, uint32_t node, uint64
         time_bucket_counter_add(&collector->time_buckets, time, node, collector->context_index, weight);
 }
 
-/* Call sites are few, unlike leaves, so a table of their own stays in the cache. */
+/*
+ * Appends the labels of a location. There are few call sites compared with leaves, so callers get a table of
+ * their own, which stays in the CPU's cache.
+ */
 static void label_place(struct collector *collector, struct location location, bool is_caller)
 {
     const struct place *place = namer_place(&collector->namer, location);
@@ -120,8 +126,10 @@ static void label_place(struct collector *collector, struct location location, b
             place->function->id + 1;
 }
 
-/* Brings the last stack's labels up to date, and returns how many have stayed. Naming all frames before the
- * tree is entered lets their cache misses overlap. */
+/*
+ * Replaces the previous stack's labels with this one's, and returns how many are unchanged. Naming all the
+ * frames before searching the tree lets their cache misses overlap.
+ */
 static size_t label_stack(struct collector *collector, const struct stack *stack, size_t count)
 {
     __auto_type last = &collector->last;
@@ -188,8 +196,10 @@ void collector_add_walked(struct collector *collector, const struct sample *samp
     add_stack(collector, sample, weight, true);
 }
 
-/* Beside the function that it has just found, the namer remembers the top node and the node of its last
- * sample. */
+/*
+ * Returns the node for a sample without a stack. The namer's cache entry for the location also holds the top
+ * node and the node of its previous sample.
+ */
 ALWAYS_INLINE uint32_t node_of_single(struct collector *collector, uint64_t top, struct location location,
                                       const struct function *function)
 {

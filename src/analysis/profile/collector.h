@@ -1,25 +1,29 @@
-/* One thread's share of building a profile: samples go in, and its own call tree grows. */
+/*
+ * Turns samples into a call tree. Each worker thread has a collector of its own, so that they share nothing.
+ * At the end, collector_drain merges each into the profile.
+ */
 #pragma once
 
 #include "analysis/profile/profile.h"
 #include "model/filter.h"
 #include "model/names/namer.h"
 
-/* As a time slice: whatever cuts the recording into a few hundred. */
+/* A value for `time_slice` that divides the recording into one or two hundred slices. */
 #define TIME_SLICE_TO_FIT UINT64_MAX
 
 struct profile_options {
-    unsigned context_fields;
+    unsigned context_fields;            /* bits of enum context_field */
     const struct sample_filter *filter; /* or NULL */
     bool no_inlines;
-    bool branches;       /* count each recorded branch as a stack: its source, then its target */
-    bool leaf_only;      /* callers are of no interest */
-    bool skips_stacks;   /* nor is how many stacks are cut, so they are not read */
-    bool inline_leaves;  /* look for inlined calls in samples without a stack too */
-    uint64_t max_stack;  /* keep this many of the innermost real frames; 0: all */
-    uint64_t time_slice; /* also keep time buckets of this length; 0: none */
-    bool by_name;        /* order the result by name */
-    bool wall_clock;     /* put their times on the wall clock */
+    bool branches;      /* Count each recorded branch as a stack of its source and its target. */
+    bool leaf_only;     /* Keep only the innermost frame of each stack. */
+    bool skips_stacks;  /* Do not even unwind stacks to count the truncated ones. */
+    bool inline_leaves; /* Look for inlined calls also in samples without a stack. */
+    /* Keep this many innermost frames, not counting inlined ones. 0 keeps all. */
+    uint64_t max_stack;
+    uint64_t time_slice; /* If not 0, also keep time buckets of this length. */
+    bool by_name;        /* Order the result by name. */
+    bool wall_clock;     /* Convert the times of the buckets to the wall clock. */
 };
 
 struct collector {
@@ -36,16 +40,21 @@ struct collector {
     VECTOR(struct context) contexts;
     struct time_bucket_counter time_buckets;
 
-    struct map caller_labels;  /* by location, plus one: of those callers that are not inlined code */
-    struct map known_contexts; /* by digest: the index, above the top node */
-    struct context context;    /* of the last sample, */
+    /* Maps the location of a caller that is not inlined code to its label plus one. */
+    struct map caller_labels;
+    struct map known_contexts; /* maps a context's digest to its index << 32 | its top node */
+    /* The context of the previous sample. */
+    struct context context;
     uint32_t context_index, top;
+    /* The previous stack. The next one usually begins with the same frames. */
     struct {
-        uint32_t count, start;
+        uint32_t count;
+        uint32_t start;                           /* the node below which it was inserted */
         struct location locations[DEEPEST_STACK]; /* outermost first */
-        uint32_t ends[DEEPEST_STACK];             /* of each location's labels, as it may be inlined code */
+        /* where each location's labels end; inlined code has several */
+        uint32_t ends[DEEPEST_STACK];
         u32_vector labels, nodes;
-    } last; /* stack, which its neighbours mostly share */
+    } last;
 };
 
 static inline uint64_t task_key(int32_t pid, int32_t tid)
@@ -53,13 +62,16 @@ static inline uint64_t task_key(int32_t pid, int32_t tid)
     return (uint64_t)(uint32_t)pid << 32 | (uint32_t)tid;
 }
 
-/* Takes over the resolver. */
+/* Takes ownership of the resolver. */
 struct collector *collector_new(struct resolver *resolver, const struct profile_options *options);
 void collector_free(struct collector *collector);
 /* Drops the stacks, and keeps the names and the tally. */
 void collector_restart(struct collector *collector);
 
-/* `order_time` is the sample's place in the order of records. `counted`: it enters the health account. */
+/*
+ * Adds a sample. `order_time` comes from recording_order_time. If `counted`, the sample also goes into the
+ * tally for the health notes.
+ */
 void collector_add(struct collector *collector, const struct sample *sample, uint64_t order_time,
                    bool counted);
 /*
@@ -72,6 +84,6 @@ void collector_add_walked(struct collector *collector, const struct sample *samp
 /* Forgets the names of locations, after the machine's JIT code or binaries have changed. */
 void collector_forget_names(struct collector *collector);
 
-/* Moves what was collected into the profile. `events` gives the profile's event for each of the samples'. */
+/* Moves what was collected into the profile. `events` maps the samples' event indexes to the profile's. */
 void collector_drain(struct collector *collector, struct profile *profile, const uint32_t *events,
                      const char *host);

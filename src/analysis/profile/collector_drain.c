@@ -1,4 +1,7 @@
-/* From a collector's own numbers to a profile's. */
+/*
+ * Merges a collector into a profile, translating the collector's function and context numbers to the
+ * profile's.
+ */
 #include "analysis/profile/collector.h"
 
 static uint32_t frame_of(struct profile *profile, const struct function *function)
@@ -22,7 +25,9 @@ static uint32_t context_of(struct profile *profile, struct context context, cons
     return profile_add_context(profile, &context);
 }
 
-/* Labels in the profile's own numbers, plus one, found when first needed. */
+/*
+ * The profile's numbers for the collector's labels. Those of frames are stored plus one, when first needed.
+ */
 struct translation {
     struct collector *collector;
     struct profile *profile;
@@ -52,7 +57,7 @@ static uint32_t *copy_tree(const struct translation *translation)
     return moved;
 }
 
-/* An empty profile takes the tree as it is. */
+/* If the profile is empty, the collector's tree is moved into it instead of copied. */
 static void hand_over_tree(const struct translation *translation)
 {
     struct call_tree *tree = &translation->collector->tree;

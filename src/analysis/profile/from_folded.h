@@ -7,8 +7,8 @@
 #include "analysis/profile/profile.h"
 
 /*
- * The stacks join the first event, or one called "samples". Errors call the text `name`. Notes are headed by
- * `label`, which may be NULL.
+ * The stacks are added to the first event, or to a new one called "samples". `name` stands for the text in
+ * errors. `label` is put before each health note, and may be NULL.
  */
 bool profile_add_folded(struct profile *profile, struct bytes text, const char *name, const char *label,
                         struct error *error);

@@ -15,7 +15,10 @@ static void collect_counters(struct collector *collector, const struct recording
 {
     uint64_t order_time = recording_order_time(recording, sample->time, position);
     struct sample own = *sample;
-    /* A clock also counts through the time that gives no samples, which has rows of its own. */
+    /*
+     * A clock's counter also runs in the time that gives no samples. That time gets rows of its own, so it
+     * must not be added to the samples too.
+     */
     bool keeps_own_period = attr_is_clock(&sample->event->attr) && account_has_totals(&recording->account);
     for (size_t i = 0; i < sample->counters.count; i++) {
         struct sample member = *sample;
@@ -145,7 +148,8 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
         recording_skim_samples(recording, collect_sample, skims ? skim_samples : NULL, &collection);
 
     AUTO_FREE uint32_t *events = profile_add_events(profile, &recording->file.events);
-    const char *host = options->context_fields & BY_HOST ? recording->file.features.hostname ?: "" : NULL;
+    const char *hostname = recording->file.features.hostname ?: "";
+    const char *host = options->context_fields & BY_HOST ? hostname : NULL;
     CLEANUP(sample_tally_free) struct sample_tally tally = {.malformed = malformed};
     AUTO_MAP struct map task_periods = {0};
     profile->wall_offset = options->wall_clock ? wall_offset_of(recording) : 0;

@@ -2,7 +2,7 @@
 
 #include "trace/pt/stacks.h"
 
-/* What a node of the tree stands for: a place in the code, or at the top a task. */
+/* What a node of the tree stands for: a location in the code or, for a top node, a task. */
 struct label {
     struct location location;
     int32_t pid, tid, cpu;
@@ -49,7 +49,7 @@ ALWAYS_INLINE uint32_t label_of_function(struct counting *counting, const struct
     return (*label = *label ?: label_of_place(counting, block->location) + 1) - 1;
 }
 
-/* The key is odd, unlike an object's address. */
+/* The key is an odd number, so it cannot equal the object address that is the key of a location. */
 static uint32_t label_of_task(struct counting *counting, const struct pt_slice *slice, uint64_t time,
                               bool cut)
 {
@@ -60,7 +60,10 @@ static uint32_t label_of_task(struct counting *counting, const struct pt_slice *
         &(struct label){.pid = slice->pid, .tid = slice->tid, .cpu = slice->cpu, .time = time, .cut = cut});
 }
 
-/* Each frame's `user` is the node of its callers. It is found when first needed, from the last one known. */
+/*
+ * Returns the node of the current frame's callers. Each frame caches that node in `user`, so only new frames
+ * need a look-up.
+ */
 static uint32_t node_of_callers(struct counting *counting, struct pt_thread *thread, const uint32_t tops[2])
 {
     struct pt_frame *frames = thread->frames.items;
@@ -105,7 +108,10 @@ static void add_picks(struct counting *counting, uint32_t callers, const struct 
     }
 }
 
-/* Returns whether the filter lets the task pass. `tops` are its labels, for whole stacks and for cut ones. */
+/*
+ * Sets `tops` to the task's labels for complete and for truncated stacks. Returns whether the task passes the
+ * filter.
+ */
 static bool enter_task(struct counting *counting, const struct pt_slice *slice, struct pt_thread *thread,
                        uint32_t tops[2])
 {
@@ -178,7 +184,7 @@ static void drain(struct counting *counting, struct profile *profile, struct sam
                     counting->options->context_fields & BY_HOST ? host : NULL);
 }
 
-/* A stack is cut here for other reasons than in a sampled profile, so the note differs. */
+/* Stacks in a trace are truncated for another reason than sampled ones, so they get a note of their own. */
 static struct health assess(const struct counting *counting, const struct pt_reader *reader,
                             struct sample_tally *tally)
 {

@@ -35,7 +35,7 @@ _Static_assert(
     sizeof(struct context) == TEXT_MEMBERS * sizeof(char *) + NUMBER_MEMBERS * sizeof(int32_t),
     "each member of struct context needs a row above, and each text must be counted in TEXT_MEMBERS");
 
-/* A beginning of a name, such as "sym", stands for the first key here that has it. */
+/* An abbreviation, such as "sym", stands for the first key here that begins with it. */
 const struct sort_key_description sort_keys[SORT_KEY_COUNT] = {
     [SORT_COMM] = {.name = "comm",
                    .title = "Command",

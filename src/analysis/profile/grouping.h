@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-/* What a profile tells apart besides stacks and events. */
+/* What a profile distinguishes, besides stacks and events. */
 enum context_field {
     BY_COMM = 1 << 0,
     BY_PID = 1 << 1,
@@ -20,8 +20,9 @@ enum context_field {
 };
 
 /*
- * Members that are not told apart are zero. Contexts are hashed as plain bytes, so there must be no padding,
- * which the compiler checks here, and a profile interns the texts. Each member is a text or a 32-bit number.
+ * Who and where a sample came from. Members that the profile does not distinguish are zero. Each member is a
+ * string or a 32-bit number. A profile interns the strings and hashes the struct as bytes, so the compiler
+ * checks here that it has no padding.
  */
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wpadded"
@@ -36,7 +37,7 @@ struct context {
 
 struct strings;
 
-/* A copy with only the members that `fields` names, and those that are always told apart. */
+/* A copy with only the members that `fields` names, and `event` and `run`. */
 struct context context_restrict(const struct context *context, unsigned fields);
 /* Replaces each text by its copy in `strings`. */
 void context_intern(struct context *context, struct strings *strings);
@@ -82,7 +83,7 @@ struct sort_key_description {
     const char *title;    /* of its column */
     const char *json_key; /* NULL if the keys that every row has in JSON include its value */
     enum key_value value;
-    unsigned fields;       /* of the context, that must be told apart */
+    unsigned fields;       /* the context fields that the profile must distinguish for it */
     size_t offset;         /* in the context, of a text, number or flag */
     bool is_branch_source; /* its frame is where the branch came from */
 };

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-/* One thread's share. */
+/* What one worker thread has collected. */
 struct counter {
     struct resolver *resolver;
     struct namer namer;
@@ -70,7 +70,7 @@ static void count_sample(void *context, unsigned worker, const struct sample *sa
                         (struct weight){.samples = 1, .period = sample->period});
 }
 
-/* Moves a counter's functions to the places of their ids, and frees it. */
+/* Adds a counter's functions to the result, which is still indexed by function id, and frees the counter. */
 static void drain(struct counter *counter, struct hot_code *code, struct sample_tally *tally)
 {
     vector_each(hot, &counter->functions) {

@@ -1,4 +1,7 @@
-/* Where within functions the samples fell: by instruction, and by source line. */
+/*
+ * Where in each function the samples fell, by instruction and by source line. This is the analysis behind
+ * `annotate`.
+ */
 #pragma once
 
 #include "analysis/profile/call_tree.h"
@@ -26,24 +29,30 @@ struct hot_code {
     struct health health;
 };
 
-/* For one event, or with NULL the first that has samples. With a `symbol`, only such functions get spots. */
+/*
+ * Collects one event, or with NULL the first that has samples. If `symbol` is set, only functions of that
+ * name get spots.
+ */
 void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event,
                       const struct sample_filter *filter, const char *symbol);
-/* "parse" also stands for the compiler's "parse.constprop.0" and "parse.cold". */
+/*
+ * Whether the function has this name. "parse" also matches the compiler's "parse.constprop.0" and
+ * "parse.cold".
+ */
 bool hot_function_is_called(const struct hot_function *hot, const char *symbol);
 void hot_code_free(struct hot_code *code);
 
 struct annotated_instruction {
     uint64_t address;
     const char *text; /* NULL if it could not be decoded */
-    size_t line;      /* in `lines`, plus one; 0 if it has none */
+    size_t line;      /* an index into `lines` plus one; 0 if it has no line */
     struct weight weight;
 };
 
 struct annotated_line {
     const char *file;
     int number;
-    const char *text; /* NULL if the source is not at hand */
+    const char *text; /* NULL if the source file is not available */
     struct weight weight;
 };
 

@@ -1,4 +1,7 @@
-/* A profile's stacks with its contexts merged, as a flame graph shows them: each begins with its command. */
+/*
+ * A profile's stacks as a flame graph shows them: the contexts are merged, and each stack begins with its
+ * command.
+ */
 #pragma once
 
 #include "analysis/profile/profile.h"
@@ -8,6 +11,6 @@ struct merged_tree {
     uint32_t *moved;       /* for each of the profile's nodes, its node here */
 };
 
-/* Of one event, or with -1 of all. Adds a frame to the profile for each command. */
+/* Builds the tree of one event, or with -1 of all. It adds a frame to the profile for each command. */
 void merged_tree_build(struct merged_tree *merged, struct profile *profile, int64_t event);
 void merged_tree_free(struct merged_tree *merged);

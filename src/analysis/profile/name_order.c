@@ -1,4 +1,7 @@
-/* Putting a profile into an order that depends on its names alone. */
+/*
+ * Puts a profile into an order that depends only on its names, so that the output does not depend on the
+ * threads that built it.
+ */
 #include "analysis/profile/profile.h"
 
 #include "base/sort.h"
@@ -26,7 +29,7 @@ static int compare_contexts(const void *a, const void *b)
     return context_compare(a, b);
 }
 
-/* Sorts the items, corrects `ids` (whose values are places plus one), and returns each one's new place. */
+/* Sorts the items and updates `ids`, whose values are indexes plus one. Returns each item's new index. */
 static uint32_t *renumber(struct items items, size_t count, struct map *ids)
 {
     AUTO_FREE uint32_t *order = memory_new(count, sizeof *order);

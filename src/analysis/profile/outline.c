@@ -1,10 +1,13 @@
 #include "analysis/profile/outline.h"
 
+/* These are judgements of what reads well. A chain goes on while one callee has this share of its weight. */
 #define PASSES_ON_PERCENT 97.0
+/* Lighter branches are not shown. */
 #define SMALLEST_PERCENT 1.0
+/* Of a longer chain, only the first frame and the last few are shown. */
 enum { LONGEST_WHOLE_CHAIN = 5, KEPT_AT_END = 2 };
 
-/* A run of frames of which each passes nearly all its weight to the next, and what branches off its end. */
+/* Consecutive frames that each pass nearly all their weight to the next, and the branches at their end. */
 struct chain {
     outline lines;
     bundles branches;
@@ -47,7 +50,7 @@ static void chain_free(struct chain *chain)
 }
 
 /* The chain with the heaviest branch that is not shown yet; NULL if there is none. */
-static struct chain *most_deserving(const chains *all, uint64_t least_weight)
+static struct chain *with_heaviest_hidden_branch(const chains *all, uint64_t least_weight)
 {
     struct chain *best = NULL;
     vector_each(chain, all) {
@@ -75,13 +78,15 @@ static void flatten(const chains *all, uint32_t index, uint32_t depth, outline *
         flatten(all, *child, depth + 1, lines);
 }
 
-/* A bit for each label on the way to a node, shared by many labels. It saves most searches for recursion. */
+/* A small Bloom filter of the labels on the path to a node. It avoids most searches for recursion. */
 struct label_bits {
     uint64_t words[4];
 };
 typedef VECTOR(struct label_bits) bits_by_node;
 
-/* The child of `parent` with this label or, if it may recur and is already on the way there, that ancestor.
+/*
+ * Returns the child of `parent` with this label. If `may_recur` and an ancestor has the label, returns that
+ * instead.
  */
 static uint32_t step(struct call_tree *tree, bits_by_node *seen, uint32_t parent, uint32_t label,
                      bool may_recur)
@@ -114,7 +119,7 @@ struct call_tree outline_fold_recursion(const struct profile *profile, uint32_t 
             moved[i] = top = top ?: call_tree_child(&folded, 0, nodes[i].label);
         if (!moved[nodes[i].parent])
             continue;
-        /* A helper that is inlined at two levels is no recursion. */
+        /* A helper that is inlined at two levels is not recursion. */
         moved[i] = step(&folded, &seen, moved[nodes[i].parent], nodes[i].label,
                         !profile_frame_of(profile, i)->inlined);
         if (nodes[i].self.samples || nodes[i].self.period)
@@ -130,10 +135,10 @@ void outline_build(const struct profile *whole, const struct call_tree *folded, 
     view.tree = *folded;
     view.totals = call_tree_totals(folded);
     AUTO_VECTOR chains all = {0};
-    bundles_of_openings(profile, event, &vector_push(&all, (struct chain){0})->branches);
+    bundles_of_entry_points(profile, event, &vector_push(&all, (struct chain){0})->branches);
     uint64_t least_weight =
         (uint64_t)((double)profile->events.items[event].total.period * SMALLEST_PERCENT / 100);
-    for (struct chain *parent; most_lines && (parent = most_deserving(&all, least_weight));) {
+    for (struct chain *parent; most_lines && (parent = with_heaviest_hidden_branch(&all, least_weight));) {
         struct chain chain = follow(profile, &parent->branches.items[parent->branches_shown++]);
         if (chain.lines.count > most_lines) {
             chain.lines.count = 1;

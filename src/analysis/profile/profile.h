@@ -1,6 +1,7 @@
 /*
- * Where the samples fell: one call tree, whose top nodes are contexts (event, thread, and so on) and whose
- * other nodes are frames. It owns all its texts, so it outlives its recordings.
+ * A profile is the result of adding up samples. It is one call tree, whose top nodes are contexts (event,
+ * thread, and so on) and whose other nodes are frames. It owns all its strings, so it can outlive its
+ * recordings.
  */
 #pragma once
 
@@ -8,11 +9,15 @@
 #include "analysis/profile/time_buckets.h"
 #include "model/health/health.h"
 
+/* A function, as it appears in stacks. */
 struct frame {
-    const char *name, *dso, *path;
-    uint64_t start;
-    bool inlined, kernel, unnamed, is_root;
-    bool unseen; /* it stands for time that gave no samples */
+    const char *name;
+    const char *dso, *path; /* the short name and the path of its file */
+    uint64_t start;         /* distinguishes functions of the same name in one file */
+    bool inlined, kernel;
+    bool unnamed; /* No symbol was found, so the name is made up. */
+    bool is_root; /* Threads begin in it, as in _start or main. */
+    bool unseen;  /* It stands for CPU time that gave no samples. */
 };
 
 enum side { SIDE_BEFORE, SIDE_AFTER, SIDE_COUNT };
@@ -35,13 +40,13 @@ struct profile_event {
     struct weight total;
     enum weight_unit unit; /* of the periods */
     bool has_stacks, is_dummy;
-    bool weighs_time; /* it has no samples: the first figure of each weight is nanoseconds too */
+    bool weighs_time; /* It comes from a trace, so a weight's `samples` are nanoseconds too. */
     /* Set by profile_order_by_name: the mean period of a sample, and whether some stacks' samples differ from
      * it. */
     double sample_period;
     bool has_unequal_periods;
-    double periods_per_ns;    /* where the recording's totals tell; else 0 */
-    uint64_t sample_interval; /* the time from one sample to the next, as its frequency asks; else 0 */
+    double periods_per_ns;    /* 0 unless the recording's totals give it */
+    uint64_t sample_interval; /* the time between samples that its frequency asks for, or 0 */
     int32_t read_with;        /* the event whose samples carried this one's counts, or -1 */
 };
 
@@ -70,7 +75,9 @@ static inline uint64_t profile_event_weigh(const struct profile_event *event, st
 /* What profile_event_weigh counts. */
 static inline enum weight_unit profile_event_measure(const struct profile_event *event)
 {
-    return event->weighs_time ? UNIT_NANOSECONDS : event->has_unequal_periods ? event->unit : UNIT_SAMPLES;
+    if (event->weighs_time)
+        return UNIT_NANOSECONDS;
+    return event->has_unequal_periods ? event->unit : UNIT_SAMPLES;
 }
 
 /* Which frames count as the same. */
@@ -85,7 +92,10 @@ struct profile {
     double folded_total;             /* of the counts of all folded text, as written */
     unsigned decimal_places;         /* the counts of folded text were multiplied by ten to this power */
     struct call_tree tree;
-    /* If asked for; they alone then tell threads apart. In time order after profile_order_by_name. */
+    /*
+     * Empty unless the options ask for them. If they do, only the buckets distinguish threads, and the tree
+     * does not. They are in time order after profile_order_by_name.
+     */
     time_bucket_list time_buckets;
     uint64_t wall_offset; /* what was added to their times to put them on the wall clock; or 0 */
     uint64_t time_slice;
@@ -99,7 +109,7 @@ struct profile {
 
 void profile_init(struct profile *profile, enum frame_identity identity);
 void profile_free(struct profile *profile);
-/* Each copies the texts, and returns the number of the equal item if there is one. */
+/* Each returns the number of an equal item, or adds one with copies of the strings. */
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
 uint32_t profile_add_context(struct profile *profile, const struct context *context);
 /* Adds `source`'s stacks, with each period multiplied by `factor`; what rounds to nothing is left out. */
@@ -108,8 +118,10 @@ void profile_absorb(struct profile *profile, const struct profile *source, doubl
 uint32_t profile_event_named(struct profile *profile, const char *name);
 /* Computes the totals, once all weights are in. */
 void profile_finish(struct profile *profile);
-/* Instead of that, also numbers and orders everything by name, so that nothing depends on which thread met it
- * first. No stack may follow. */
+/*
+ * Does what profile_finish does, and also renumbers everything in the order of names. Nothing then depends on
+ * which worker thread met it first. No stack may be added afterwards.
+ */
 void profile_order_by_name(struct profile *profile);
 
 static inline const struct frame *profile_frame_of(const struct profile *profile, uint32_t node)
@@ -139,5 +151,5 @@ void profile_path(const struct profile *profile, uint32_t node, u32_vector *path
 int frame_compare(const struct frame *a, const struct frame *b);
 /* How many events have any weight. */
 size_t profile_used_events(const struct profile *profile);
-/* The first of them, or 0. */
+/* The first event that has any weight, or 0. */
 uint32_t profile_first_used_event(const struct profile *profile);

@@ -76,7 +76,10 @@ struct building {
     struct map by_key;
     uint64_t context_key;
     const struct context *context;
-    /* For each frame, its row under the context in hand, plus one, and that context's key. */
+    /*
+     * For each frame, the row that it last had, plus one, and the key of the context in which it had that
+     * row.
+     */
     struct cached_row {
         uint64_t context_key;
         uint32_t row;
@@ -124,7 +127,7 @@ ALWAYS_INLINE struct row *row_of(struct building *building, uint32_t node)
     return &building->rows->list.items[cached->row - 1];
 }
 
-/* As in perf, the samples of inlined code belong to the real function that holds it. */
+/* As in perf, the samples of inlined code belong to the function into which it was inlined. */
 static void add_self(struct building *building, uint32_t leaf, bool with_totals)
 {
     const struct profile *profile = building->profile;
@@ -184,8 +187,11 @@ static int compare_rows(const void *left, const void *right, void *argument)
     const struct row *a = left, *b = right;
     int by_self = COMPARE(b->self.period, a->self.period),
         by_total = COMPARE(b->total.period, a->total.period);
-    int result = COMPARE(a->context->event, b->context->event)
-                     ?: (ordering->by_total ? by_total ?: -by_self : by_self ?: by_total);
+    /* Of two rows with the same total, the caller comes first. It has less weight of its own. */
+    int by_weight = by_self ?: by_total;
+    if (ordering->by_total)
+        by_weight = by_total ?: -by_self;
+    int result = COMPARE(a->context->event, b->context->event) ?: by_weight;
     for (size_t i = 0; !result && i < ordering->order->count; i++)
         result = compare_by_key(a, b, &sort_keys[ordering->order->keys[i]]);
     return result;

@@ -1,4 +1,4 @@
-/* A profile as rows: its weight grouped by the keys that the user sorts by. */
+/* Groups a profile's weight into the rows of a report, by the keys that the user sorts by. */
 #pragma once
 
 #include "analysis/profile/profile.h"
@@ -16,11 +16,14 @@ struct sort_order {
 
 bool sort_order_parse(const char *text, struct sort_order *order, struct error *error);
 unsigned sort_order_context_fields(const struct sort_order *order);
-/* How far the keys tell frames apart: those where samples fell and branches went, or where branches began. */
+/* How finely the keys distinguish frames. `of_branch_source` asks about the frames where branches began. */
 enum frame_detail { FRAME_IGNORED, FRAME_BY_DSO, FRAME_BY_FUNCTION };
 enum frame_detail sort_order_frame_detail(const struct sort_order *order, bool of_branch_source);
 bool sort_order_needs_branches(const struct sort_order *order);
-/* Whether callers can be given rows: they have no source line or branch of their own. */
+/*
+ * Whether rows can have totals that include callees. They cannot by source line or branch, which callers
+ * lack.
+ */
 bool sort_order_allows_totals(const struct sort_order *order);
 
 static inline bool sort_order_has(const struct sort_order *order, enum sort_key key)
@@ -30,12 +33,12 @@ static inline bool sort_order_has(const struct sort_order *order, enum sort_key 
 
 struct row {
     const struct context *context;
-    const struct frame *frame, *source_frame; /* the latter for branches */
+    const struct frame *frame, *source_frame; /* `source_frame` is where a branch came from */
     struct weight self, total;
     /* Lists of nodes, linked through the arrays in `struct rows`. */
     uint32_t first_leaf;      /* where the samples of `self` ended */
     uint32_t first_outermost; /* the row's nodes that have no ancestor in it */
-    uint32_t depth;           /* during the walk */
+    uint32_t depth;           /* how many of its nodes are open during rows_build */
 };
 
 static inline const struct frame *row_frame(const struct row *row, const struct sort_key_description *key)

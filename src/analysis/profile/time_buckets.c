@@ -4,7 +4,7 @@
 
 enum { MOST_FITTED_SLICES = 240, FEWEST_TO_MERGE = 1 << 19 };
 
-/* A power of two, which leaves few bits to sort by. */
+/* The length is a power of two, which leaves the radix sort few bits to look at. */
 uint64_t time_buckets_fitting_slice(uint64_t time)
 {
     uint64_t slice = 1;
@@ -13,8 +13,10 @@ uint64_t time_buckets_fitting_slice(uint64_t time)
     return slice;
 }
 
-/* Merges the time buckets of one time into `kept`, and returns the new end of that. The time lends its place
- * to the sort key. */
+/*
+ * Merges the buckets of one slice into `kept`, and returns the new end of that. Meanwhile their `time` holds
+ * the sort key.
+ */
 static struct time_bucket *merge_slice(struct time_bucket *first, struct time_bucket *end,
                                        struct time_bucket *kept)
 {

@@ -1,4 +1,7 @@
-/* When the samples fell: their weights by slice of time, context and node. One thread at a time. */
+/*
+ * Records when the samples fell, for timelines and exports: their weights by slice of time, context and node.
+ * It is not thread-safe.
+ */
 #pragma once
 
 #include "analysis/profile/call_tree.h"
@@ -13,18 +16,24 @@ typedef VECTOR(struct time_bucket) time_bucket_list;
 
 enum { RECENT_BUCKETS = 1 << 12 };
 
-/* All zeroes but `slice` is empty. Its list may hold equal time buckets, but only a bounded share. */
+/*
+ * Adds samples to buckets. To start, zero it and set `slice`. Its list may hold duplicates, but they are
+ * merged whenever a long list has doubled.
+ */
 struct time_bucket_counter {
     time_bucket_list list;
-    uint64_t slice, slice_start;
-    size_t slice_first, merged_count; /* the list's length as this slice began, and after merging */
-    uint32_t recent[RECENT_BUCKETS];  /* by node: a guess at its place in the list */
+    uint64_t slice;                  /* the length of a slice */
+    uint64_t slice_start;            /* the time at which the current slice began */
+    size_t slice_first;              /* the list's length at that time */
+    size_t merged_count;             /* its length after it was last merged */
+    uint32_t recent[RECENT_BUCKETS]; /* a cache from a node to its latest bucket */
 };
 
-/* The length of slice that cuts a time into one or two hundred. */
+/* A length of slice that divides `time` into one or two hundred slices. */
 uint64_t time_buckets_fitting_slice(uint64_t time);
-/* Orders them by time, context and node, and makes one of those that agree in all three. */
+/* Sorts the buckets by time, context and node, and merges those that agree in all three. */
 void time_buckets_merge(time_bucket_list *list);
+/* The slow path of time_bucket_counter_add. */
 struct time_bucket *time_bucket_counter_append(struct time_bucket_counter *counter, uint32_t node,
                                                uint32_t context);
 

@@ -27,12 +27,12 @@ struct flame_screen *flame_screen_rebuild(struct flame_screen *screen, const str
 {
     screen = screen ?: NEW(struct flame_screen);
     screen->profile = profile;
-    vector_free(&screen->root.strands);
+    vector_free(&screen->root.positions);
     screen->root = (struct bundle){0};
     call_tree_each_child(top, &profile->tree, 0) {
         if (order->admits(order->scope, profile_context_of(profile, top))) {
-            vector_push(&screen->root.strands,
-                        (struct strand){.node = top, .leaf = top, .weight = profile->totals[top]});
+            vector_push(&screen->root.positions,
+                        (struct stack_position){.node = top, .leaf = top, .weight = profile->totals[top]});
             weight_add(&screen->root.weight, profile->totals[top]);
         }
     }
@@ -43,7 +43,7 @@ void flame_screen_free(struct flame_screen *screen)
 {
     if (!screen)
         return;
-    vector_free(&screen->root.strands);
+    vector_free(&screen->root.positions);
     text_list_free(&screen->path);
     free(screen);
 }
