@@ -1,4 +1,4 @@
-/* What a set of counters counted, and the ratios that follow. */
+/* The results of `stat`: what a set of counters counted, and the ratios that follow from that. */
 #pragma once
 
 #include "base/spread.h"
@@ -26,14 +26,15 @@ static inline bool count_is_scaled(const struct count *count)
 struct counts {
     VECTOR(struct count) list;
     struct spread elapsed, user_time, system_time; /* nanoseconds; the last two only for a command */
-    uint64_t since_start;                          /* of an interval's end */
+    uint64_t since_start; /* for an interval, the time from the start of counting to its end */
 };
 
 struct ratio {
     double value;
-    const char *unit; /* NULL: there is none */
-    bool is_scaled;   /* one of its two counts is */
+    const char *unit; /* NULL if there is no ratio */
+    bool is_scaled;   /* One of its two counts was scaled up for multiplexing. */
 };
 
+/* The figure that is shown beside a count, such as instructions per cycle. */
 struct ratio counts_ratio(const struct counts *counts, const struct count *count);
 void counts_free(struct counts *counts);

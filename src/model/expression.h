@@ -1,16 +1,19 @@
-/* The DWARF expressions that call frame information uses, evaluated over a sampled stack. */
+/* Evaluates the DWARF expressions of call frame information, over a sample's registers and stack dump. */
 #pragma once
 
 #include "binary/unwind_rule.h"
 
+/* What is known of one frame during unwinding. */
 struct frame_state {
     uint64_t registers[UNWIND_REGISTERS];
-    uint32_t known; /* a bit for each register */
-    struct bytes stack;
-    uint64_t stack_start;
-    uint64_t wanted_depth; /* of a frame pointer that led beyond the dump */
+    uint32_t known;       /* a bit for each register whose value is known */
+    struct bytes stack;   /* the stack dump */
+    uint64_t stack_start; /* the address from which it was copied */
+    /* how many bytes of dump it would have taken to follow a frame pointer */
+    uint64_t wanted_depth;
 };
 
+/* Reads a word of the stack. Returns false if it is not in the dump. */
 ALWAYS_INLINE bool frame_state_read(const struct frame_state *state, uint64_t address, uint64_t *value)
 {
     uint64_t offset = address - state->stack_start;

@@ -1,4 +1,4 @@
-/* Which samples the user asked for. An empty list, like a zero time range, lets all pass. */
+/* Selects the samples that the user asked for. An empty list, or no time range, lets every sample pass. */
 #pragma once
 
 #include "base/error.h"

@@ -7,7 +7,10 @@
 #include <math.h>
 #include <strings.h>
 
-enum { LINES_JUDGED = 200, MOST_TITLE_LINES = 5, FIRST_YEAR = 1990, LAST_YEAR = 2099, YEAR_DIGITS = 4 };
+/* These are judgements. The first LINES_JUDGED lines decide whether the text is folded stacks. */
+enum { LINES_JUDGED = 200, MOST_TITLE_LINES = 5 };
+/* A count in this range may be the year at the end of a title. */
+enum { FIRST_YEAR = 1990, LAST_YEAR = 2099, YEAR_DIGITS = 4 };
 
 static bool has_byte(struct bytes text, char byte)
 {
@@ -37,7 +40,7 @@ static bool is_decoration(struct bytes line)
            bytes_equal_text(start, "$") || bytes_equal_text(start, "$ ");
 }
 
-/* In a sentence, a blank follows the semicolon. */
+/* Whether it has several frames. A semicolon with a blank after it usually belongs to a sentence instead. */
 static bool is_nested(struct bytes stack)
 {
     const uint8_t *semicolon = memchr(stack.data, ';', stack.size);
@@ -169,7 +172,7 @@ static bool equals_the_sum(const struct folded_lines *lines, const struct folded
            fabsl(parsed->count.value - lines->position.sum) <= rounding * lines->position.sum;
 }
 
-/* For a line with a count and no semicolon. */
+/* Decides whether a line with a count and no semicolon is a title or a total. */
 static bool reads_as_title(struct folded_lines *lines, const struct folded_line *parsed)
 {
     struct bytes name = parsed->stack;

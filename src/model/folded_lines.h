@@ -1,9 +1,9 @@
 /*
- * Tells the stacks of folded text from what people save along with them: titles, totals and comments.
+ * Separates the stacks in folded text from what people save along with them: titles, totals and comments.
  *
  * The doubtful lines are those that end in a number and have no semicolon. "idle 12" is a stack of one frame,
  * but "Profile taken 2 Jan 2027" and "Total 40" are not. A line that might have been a stack is never dropped
- * in silence: it is returned as FOLDED_TITLE, for the caller to name.
+ * silently: it is returned as FOLDED_TITLE, so that the caller can report it.
  */
 #pragma once
 
@@ -34,7 +34,9 @@ struct folded_lines {
     } nested;
 };
 
-/* Fails, with a message, if the text is something else because most of its first lines are no stacks. */
+/*
+ * Fails with a message if most of the first lines are not stacks, so that the text is in some other format.
+ */
 bool folded_text_recognise(struct bytes text, const char *name, struct error *error);
 /* Goes to the next line that is of one of these kinds; false at the end. Zero `position` to start again. */
 bool folded_lines_next(struct folded_lines *lines, enum folded_line_kind *kind, struct folded_line *parsed);

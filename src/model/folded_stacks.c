@@ -22,7 +22,7 @@ enum {
     SAMPLES_BEHIND_FRACTIONS = 1000,
 };
 
-/* The lines that have some trait. */
+/* How many lines have some property, and where they are. */
 struct finding {
     size_t count, first_number, last_number;
     struct bytes first_text; /* the end of the first of them */

@@ -4,8 +4,10 @@
 #include "base/sort.h"
 #include "model/tasks/command_span.h"
 
-/* Limits for one sample's period. No counter is wider than 48 bits, and none counts this fast. The first
- * sample's period can begin well before the first record. */
+/*
+ * Limits above which a sample's period is taken to be damaged. No counter is wider than 48 bits, or counts
+ * this fast. The first sample's period can begin up to LONGEST_LEAD before the first record.
+ */
 #define WIDEST_COUNT (1ULL << 48)
 #define LONGEST_LEAD (10 * SECOND)
 enum { MOST_EVENTS_PER_NANOSECOND = 100 };
@@ -49,7 +51,7 @@ static void index_other(void *context, const struct record *record, uint64_t pos
         indexing->last_time = MAX(indexing->last_time, parsed.time);
         if (recording->machine->origin.options.need != NEED_SAMPLES)
             return;
-        /* Copied, so that the file's pages need not come back for it. */
+        /* The text is copied, so that the file's pages need not be read again for it. */
         parsed.text = parsed.text ? strings_add(&indexing->texts, parsed.text) : NULL;
         vector_push(&indexing->pending,
                     (struct pending){.order_time = parsed.time,
@@ -164,7 +166,10 @@ static void describe_origin(struct recording *recording, const struct indexing *
     origin->first_time = MIN(origin->last_time, MIN(recording->first_time, indexing->first_time));
     origin->finished_at =
         S_ISREG(file->status.st_mode) ? nanoseconds_of(file->status.st_mtim) : clock_read(CLOCK_REALTIME);
-    /* A copy is younger than the recording; the clock data, where there is any, knows better. */
+    /*
+     * A copied file is younger than the recording. The recording's own clock data, if it has any, is more
+     * reliable.
+     */
     if (file->features.wall_time && origin->last_time >= file->features.clock_time)
         origin->finished_at = MIN(origin->finished_at, file->features.wall_time + origin->last_time -
                                                            file->features.clock_time + SECOND);

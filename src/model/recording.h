@@ -1,6 +1,6 @@
 /*
- * A perf.data file, indexed: its side-band records are applied to a machine, and its samples lie in runs
- * that any thread may read in any order.
+ * An open perf.data file. Its side-band records (mmap, comm, fork and exit) have been applied to a machine.
+ * Its records are indexed in runs: stretches of consecutive records, which any thread may read in any order.
  */
 #pragma once
 
@@ -17,18 +17,19 @@ struct recording {
     struct tracepoints *tracepoints; /* or NULL */
     VECTOR(struct record_run) runs;
     VECTOR(struct auxtrace) auxtraces;
-    bool decoded_aux;
-    bool saw_whole_command;         /* as far as the task records tell: see model/command_span.h */
+    bool decoded_aux;       /* Its hardware trace is being decoded, so no note is needed about that. */
+    bool saw_whole_command; /* as far as the task records show: see model/tasks/command_span.h */
     uint64_t first_time, last_time; /* of the samples */
     /* If some records lack a time, their position in the file orders them instead. */
     bool ordered_by_position;
     struct map deferred_chains; /* see struct resolver */
-    struct map counter_deltas;  /* by position: the growth of each value of a sample with counters */
+    /* maps a sample's position to the increase of each of its counter values */
+    struct map counter_deltas;
     struct arena arena;
 };
 
 struct recording *recording_open(const char *path, const struct naming_options *options, struct error *error);
-/* Takes over an open file. */
+/* Takes ownership of an open file. */
 struct recording *recording_index(struct perf_file *file, const struct naming_options *options,
                                   struct error *error);
 void recording_close(struct recording *recording);
@@ -45,10 +46,13 @@ static inline struct cursor recording_block(const struct recording *recording, e
 }
 
 struct resolver *recording_new_resolver(struct recording *recording);
-/* The facts that the file itself holds, with those from naming its samples. */
+/* Gathers the input of health_assess, from the file and from the tally of its samples. */
 struct health_facts recording_facts(const struct recording *recording, const struct sample_tally *samples);
 
-/* What the machine is asked about, for a record at `position` with this time. */
+/*
+ * A record's order time, by which the machine's history is indexed. It is the record's own time or, if some
+ * records have none, its position in the file.
+ */
 ALWAYS_INLINE uint64_t recording_order_time(const struct recording *recording, uint64_t time,
                                             uint64_t position)
 {
@@ -79,7 +83,7 @@ struct run_batch {
 };
 typedef VECTOR(struct run_batch) run_batches;
 void recording_batches(const struct recording *recording, run_batches *batches);
-/* Gives back the memory behind a batch that has been read. */
+/* Releases the memory behind a batch that has been read. */
 void recording_release_batch(const struct recording *recording, struct run_batch batch);
 
 ALWAYS_INLINE struct cursor recording_run_cursor(const struct recording *recording,

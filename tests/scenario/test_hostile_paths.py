@@ -115,7 +115,7 @@ def shrinkable_inputs():
 
 
 def check_shrunk(status, text):
-    assert status == 1 or (status == 3 and "shrank" in text) or (status == 0 and "have no name" in text), f"{status}: {text[-500:]}"
+    assert status == 1 or (status == 3 and "shrank" in text) or (status == 0 and " no name: " in text), f"{status}: {text[-500:]}"
 
 
 @pytest.mark.parametrize("name", shrinkable_inputs())

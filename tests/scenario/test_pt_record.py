@@ -173,7 +173,7 @@ def test_truncation_is_told_and_tracing_goes_on(start, kernel_tells):
     driver.deliver(driver.data[:driver.size], truncated=kernel_tells)
     wait_until(lambda: requests("enable"))
     driver.deliver(driver.data[-2000:])
-    assert "overflowed its buffer 1 times" in driver.finish()
+    assert "overflowed its buffer 1 time." in driver.finish()
     assert "overflowed" in notes(report())
     assert perfglass("script", "-i", "perf.data", "--itrace=e").stdout.count("Lost trace data") == 1
     assert instructions()[driver.pid][-1000:] == driver.truth[-1000:]

@@ -180,7 +180,7 @@ def test_byte_orders_deferred_chains_branches_and_unknown_records(order):
     assert folded() == {("app", "main", "outer", "work"): 1, ("app", "main", "outer", "[kernel.kallsyms]+0x8000000000000005"): 1}
     assert {(row["symbol_from"], row["symbol_to"]): row["self"] for row in report("-b")["events"][0]["rows"]} == {
         ("outer", "work"): 2, ("main", "outer"): 1}
-    assert "1 records of unknown types" in notes(report()) and "unverified" in notes(report())
+    assert "1 record of an unknown type" in notes(report()) and "unverified" in notes(report())
 
 
 def test_lbr_call_stacks():

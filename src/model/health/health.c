@@ -43,9 +43,12 @@ void health_note_shrinking(struct health *health)
 
 static const char *auxtrace_name(uint64_t type)
 {
+    enum { CORESIGHT = 3, ALSO_CORESIGHT = 100 };
     static const char *const names[] = {NULL,      "Intel PT",    "Intel BTS",     "ARM CoreSight ETM",
                                         "ARM SPE", "s390 CPU-MF", "HiSilicon PTT", "POWER VPA-DTL"};
-    return type && type < COUNT_OF(names) ? names[type] : type == 100 ? names[3] : "unknown";
+    if (type == ALSO_CORESIGHT)
+        return names[CORESIGHT];
+    return type && type < COUNT_OF(names) ? names[type] : "unknown";
 }
 
 static void note_file(struct health *health, const struct health_facts *facts)
@@ -64,15 +67,17 @@ static void note_file(struct health *health, const struct health_facts *facts)
         health_add_note(health,
                         "A newer perfglass stored this file's names; they were taken from disk instead.");
     if (file->unknown_records)
-        health_add_note(health, "%s records of unknown types were skipped.", GROUPED(file->unknown_records));
+        health_add_note(health, "%s %s skipped.", GROUPED(file->unknown_records),
+                        file->unknown_records == 1 ? "record of an unknown type was"
+                                                   : "records of unknown types were");
     if (file->auxtrace_type && !facts->decoded_aux)
         health_add_note(health,
                         "The recording holds a hardware trace (AUX format: %s) that is not decoded here.",
                         auxtrace_name(file->auxtrace_type));
     if (facts->records->truncated_aux)
         health_add_note(health,
-                        "The hardware trace overflowed its buffer %s times. Record with a larger -m ,PAGES.",
-                        GROUPED(facts->records->truncated_aux));
+                        "The hardware trace overflowed its buffer %s time%s. Record with a larger -m ,PAGES.",
+                        GROUPED(facts->records->truncated_aux), PLURAL(facts->records->truncated_aux));
 }
 
 static void note_losses(struct health *health, const struct health_facts *facts)
@@ -81,21 +86,22 @@ static void note_losses(struct health *health, const struct health_facts *facts)
     health->lost = record_tally_lost(facts->records, facts->samples, facts->events);
     uint64_t lost_samples = subtract_saturating(health->lost, totals->lost_side_band);
     if (lost_samples)
-        health_add_note(
-            health, "%s records were lost (%.1f%%) because a ring filled up. Use a larger -m or a lower -F.",
-            GROUPED(lost_samples),
-            percent_of((double)lost_samples, (double)(lost_samples + health->samples)));
+        health_add_note(health,
+                        "%s record%s lost (%.1f%%) because a ring filled up. Use a larger -m or a lower -F.",
+                        GROUPED(lost_samples), lost_samples == 1 ? " was" : "s were",
+                        percent_of((double)lost_samples, (double)(lost_samples + health->samples)));
     if (facts->overwritten)
-        health_add_note(
-            health,
-            "About %s samples were overwritten before they were read. Use a shorter -d or a larger -m.",
-            GROUPED(facts->overwritten));
+        health_add_note(health, "About %s %s read. Use a shorter -d or a larger -m.",
+                        GROUPED(facts->overwritten),
+                        facts->overwritten == 1 ? "sample was overwritten before it was"
+                                                : "samples were overwritten before they were");
     if (totals->resynchronisations)
         health_add_note(
             health,
-            "%s side-band records (mmap, comm, fork) were lost; tasks were resynchronised from /proc. "
+            "%s side-band record%s (mmap, comm, fork) %s lost; tasks were resynchronised from /proc. "
             "Those that had ended by then may lack names. Raise kernel.perf_event_mlock_kb for larger rings.",
-            GROUPED(totals->lost_side_band));
+            GROUPED(totals->lost_side_band), PLURAL(totals->lost_side_band),
+            totals->lost_side_band == 1 ? "was" : "were");
 }
 
 static void note_throttling(struct health *health, const struct health_facts *facts)
@@ -111,9 +117,9 @@ static void note_throttling(struct health *health, const struct health_facts *fa
         output_text(&rest, ". Lower the rate (-F, -c), or raise kernel.perf_event_max_sample_rate");
         if (facts->account->totals.max_sample_rate)
             output_format(&rest, " (it was %s)", GROUPED(facts->account->totals.max_sample_rate));
-        health_add_note(health, "The kernel throttled %s %s times, for %s in all%s.",
+        health_add_note(health, "The kernel throttled %s %s time%s, for %s in all%s.",
                         facts->events->list.items[i]->name, GROUPED(event->throttles),
-                        DURATION(event->throttled_time), output_string(&rest));
+                        PLURAL(event->throttles), DURATION(event->throttled_time), output_string(&rest));
     }
 }
 

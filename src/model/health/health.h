@@ -1,6 +1,7 @@
 /*
- * How far a result can be trusted: the counts, and for each shortcoming its cause and its cure. A result is
- * good only if it has no such note and its samples were checked against the kernel's totals.
+ * The health of a result says how far it can be trusted. It has counts and, for each shortcoming, a note with
+ * the cause and the remedy. A result is good only if it has no such note and its samples were checked against
+ * the kernel's totals.
  */
 #pragma once
 
@@ -22,11 +23,12 @@ struct health {
     bool lacks_totals;        /* the input has no totals to check its samples against */
     bool cpu_time_is_partial; /* some of the merged inputs have no CPU time, so none is given */
     bool complete;            /* the input was neither truncated nor damaged */
-    bool stacks_unread;       /* so `cut_stacks` says nothing */
+    bool stacks_unread;       /* Stacks were not unwound, so `cut_stacks` means nothing. */
     text_list notes;          /* each says why the result may mislead */
     text_list remarks;        /* each helps to read a result that is right */
 };
 
+/* The input of health_assess. */
 struct health_facts {
     const struct machine *machine;
     const struct events *events;

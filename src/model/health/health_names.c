@@ -22,8 +22,8 @@ static void note_cut_stacks(struct health *health, const struct health_facts *fa
                   GROUPED(dump_size))
             : text_copy("the code lacks frame pointers, or the chain hit its depth limit. perfglass record "
                         "unwinds whole stacks by default");
-    health_add_note(health, "%s stacks (%.1f%%) end in [cut]: %s.", GROUPED(health->cut_stacks), share,
-                    cause);
+    health_add_note(health, "%s stack%s (%.1f%%) %s in [cut]: %s.", GROUPED(health->cut_stacks),
+                    PLURAL(health->cut_stacks), share, health->cut_stacks == 1 ? "ends" : "end", cause);
 }
 
 struct unnamed_object {
@@ -98,8 +98,9 @@ static void note_unnamed(struct health *health, const struct health_facts *facts
     const struct jit *jit = objects.items[0].object->jit;
     const char *advice =
         absence == ABSENCE_NO_JIT_MAP && jit && jit->runtime ? jit_runtime_advice(jit->runtime) : NULL;
-    health_add_note(health, "%s samples (%.1f%%) in %s have no name: %s%s%s.", GROUPED(samples), share,
-                    output_string(&where), absence_texts[absence], advice ? "; " : "", advice ?: "");
+    health_add_note(health, "%s sample%s (%.1f%%) in %s %s no name: %s%s%s.", GROUPED(samples),
+                    PLURAL(samples), share, output_string(&where), samples == 1 ? "has" : "have",
+                    absence_texts[absence], advice ? "; " : "", advice ?: "");
 }
 
 static void note_unverified(struct health *health, const struct machine *machine)

@@ -1,6 +1,6 @@
 /*
- * The counts behind a health account. A `record_tally` follows the records that are not samples, in any
- * order; a `sample_tally` belongs to one thread that names samples. All zeroes is empty for both.
+ * The counts from which health is assessed. A `record_tally` counts the records that are not samples, in any
+ * order. A `sample_tally` belongs to one thread that names samples. For both, a zeroed struct is empty.
  */
 #pragma once
 
@@ -65,6 +65,7 @@ struct sample_tally {
     struct map_entry *last_unnamed; /* the entry that was counted last, or NULL */
 };
 
+/* Counts whether a sample has a name, and whether its stack is truncated. */
 ALWAYS_INLINE void sample_tally_add(struct sample_tally *tally, const struct function *leaf, bool cut)
 {
     tally->cut_stacks += cut;

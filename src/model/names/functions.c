@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+/* No name below is this long, so most names need no search. */
+enum { ROOT_NAME_LIMIT = 24 };
+
 static bool is_root_name(const char *name)
 {
     static const char *const roots[] = {
@@ -47,7 +50,7 @@ const struct function *functions_add(struct functions *functions, const struct f
         struct function *function = entry->pointer = arena_copy(&functions->arena, model, sizeof *model);
         function->name = arena_text(&functions->arena, model->name, length);
         function->id = (uint32_t)functions->by_id.count;
-        function->is_root = length < 24 && is_root_name(model->name);
+        function->is_root = length < ROOT_NAME_LIMIT && is_root_name(model->name);
         vector_push(&functions->by_id, function);
     }
     return entry->pointer;

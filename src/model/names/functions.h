@@ -1,4 +1,7 @@
-/* The functions that a run has met, each stored once and numbered. Any thread may add one. */
+/*
+ * The table of all functions that have been named so far. Each is stored once and has a number. Any thread
+ * may add one.
+ */
 #pragma once
 
 #include "base/intern.h"
@@ -7,11 +10,11 @@
 struct function {
     const char *name; /* "file+0xoffset" if it has none */
     const struct object *object;
-    uint64_t start; /* tells functions of one name apart; 0 if inlined or JIT code */
+    uint64_t start; /* distinguishes functions of the same name; 0 for inlined or JIT code */
     uint32_t id;
     uint8_t absence; /* why it has no name, or ABSENCE_NONE */
     bool inlined;
-    bool is_root; /* threads begin here */
+    bool is_root; /* Threads begin in it, so a stack that reaches it is complete. */
 };
 
 struct functions {

@@ -37,7 +37,10 @@ uint64_t running_kernel_anchor(const struct local_system *system, const char *na
     return address;
 }
 
-/* A list from another boot serves if it is of the same kernel: the whole kernel moves as one. */
+/*
+ * A list from another boot can be used if it is of the same kernel, because KASLR moves all symbols by one
+ * offset. This finds that offset.
+ */
 static bool relocate(struct kernel_symbols *symbols, struct bytes text, const struct object *kernel,
                      bool same_build)
 {
@@ -143,7 +146,10 @@ void kernel_symbols_load(struct kernel_symbols *symbols, struct origin *origin, 
     }
 }
 
-/* Modules and BPF programs come and go, so they are read afresh, and only if an address calls for them. */
+/*
+ * Modules and BPF programs change during a boot, so they are never cached, and are read only if an address
+ * needs them.
+ */
 static const struct kernel_table *table_with_modules(struct kernel_symbols *symbols,
                                                      const struct local_system *system)
 {

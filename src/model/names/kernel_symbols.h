@@ -10,7 +10,7 @@ struct kernel_symbols {
     struct kernel_table table, with_modules;
     enum absence absence;
     bool from_this_boot;
-    uint64_t relocation; /* recorded addresses less the table's */
+    uint64_t relocation; /* recorded addresses minus those in the table */
 };
 
 /* Any thread may ask. `kernel` is the object of the kernel itself. */

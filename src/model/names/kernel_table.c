@@ -12,7 +12,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/*
+ * kallsyms gives no sizes. A function ends at the next symbol, or after this many bytes, which is a
+ * judgement.
+ */
 enum { LARGEST_FUNCTION = 1 << 17 };
+enum { BOOT_ID_LENGTH = 36 }; /* a UUID as text */
 
 /* The block is a header, the entries, and then each name and its module as two strings. */
 struct header {
@@ -25,10 +30,13 @@ struct entry {
     uint32_t size, name;
 };
 
+_Static_assert(sizeof(struct header) == 64 && sizeof(struct entry) == 16 && offsetof(struct entry, size) == 8,
+               "the cache file holds these structs: change the version in its stamp with their layout");
+
 static void stamp_with_boot(struct header *header, const char *boot)
 {
     snprintf(header->stamp, sizeof header->stamp, "%s", boot ? "kallsyms 1 " : "");
-    strncat(header->stamp, boot ?: "", sizeof header->stamp / 2 + 8);
+    strncat(header->stamp, boot ?: "", BOOT_ID_LENGTH);
 }
 
 static bool is_boundary_mark(const char *name)
@@ -36,6 +44,13 @@ static bool is_boundary_mark(const char *name)
     static const char *const marks[] = {"_etext", "_einittext", "_text", "_stext", "_sinittext"};
     return *name == '_' && (TEXT_INDEX(name, marks) >= 0 || text_ends_with(name, "_text_end") ||
                             text_ends_with(name, "_text_start"));
+}
+
+static enum symbol_binding binding_of(char type)
+{
+    if (type == 'w' || type == 'W')
+        return BINDING_WEAK;
+    return type == 'T' ? BINDING_GLOBAL : BINDING_LOCAL;
 }
 
 /* Terminates each name in place; a module's name then follows its symbol's, behind the terminator. */
@@ -52,10 +67,7 @@ static void read_symbols(struct output *text, bool with_modules, symbol_table *s
             memmove(name + line.name.size + 1, line.module.data, line.module.size);
         /* Other symbols only end the function before them, and lose to any function at their address. */
         bool is_function = (type == 't' || type == 'w') && !is_boundary_mark(name);
-        uint8_t rank = !is_function ? 0
-                                    : 1 + (type == 'w'        ? BINDING_WEAK
-                                           : line.type == 'T' ? BINDING_GLOBAL
-                                                              : BINDING_LOCAL);
+        uint8_t rank = is_function ? 1 + binding_of((char)line.type) : 0;
         vector_push(symbols, (struct symbol){.start = line.address,
                                              .name = is_function ? name : "\0",
                                              .size = LARGEST_FUNCTION,

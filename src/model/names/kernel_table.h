@@ -1,7 +1,7 @@
 /*
  * Kernel symbols by address, in one block of bytes. The kernel takes 50 ms to print /proc/kallsyms, which is
- * more than most reports need, so its own symbols, which cannot change until it reboots, are also kept in a
- * private file in the user's cache directory.
+ * longer than most reports take. So its built-in symbols, which cannot change until it reboots, are cached in
+ * a private file in the user's cache directory.
  */
 #pragma once
 
@@ -14,13 +14,13 @@ struct kernel_symbol {
     const char *module; /* "[name]", or "" for the kernel itself */
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is an empty table. */
 struct kernel_table {
     struct bytes block;
     bool mapped;
 };
 
-/* From the text of kallsyms, which it changes. */
+/* Builds a table from the text of kallsyms. It overwrites parts of that text. */
 struct kernel_table kernel_table_parse(struct output *text, bool with_modules);
 bool kernel_table_find(const struct kernel_table *table, uint64_t address, struct kernel_symbol *symbol);
 void kernel_table_free(struct kernel_table *table);

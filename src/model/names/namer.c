@@ -7,6 +7,10 @@
 #include "model/tasks/object_file.h"
 
 enum { DEEPEST_INLINING = 256 };
+/*
+ * A chain of frame pointers runs on for a frame or two past its root, so this many outer frames are searched.
+ */
+enum { FRAMES_SEARCHED_FOR_ROOT = 8 };
 #define NO_SOURCE_LINE "??:0"
 
 void namer_init(struct namer *namer, struct machine *machine, bool with_inlines)
@@ -49,7 +53,10 @@ static struct place *new_place(struct namer *namer, const struct function *funct
 
 enum spelling { MANGLED, READY };
 
-/* `model.name` is any text that stays at its address, so that the address can stand for it. */
+/*
+ * Finds or adds a function. `model.name` must stay at its address, because that address is the key of the
+ * cache.
+ */
 static const struct function *function_for(struct namer *namer, struct function model, size_t length,
                                            enum spelling spelling)
 {
@@ -74,9 +81,9 @@ static struct place *unnamed(struct namer *namer, struct location location, uint
     struct map_entry *entry = map_put(&namer->functions, (uintptr_t)object, start);
     if (!entry->pointer) {
         namer->text.size = 0;
-        uint64_t base = object->kind == OBJECT_KERNEL ? object->anchor_address
-                        : object_is_kernel(object)    ? object->start
-                                                      : 0;
+        uint64_t base = object_is_kernel(object) ? object->start : 0;
+        if (object->kind == OBJECT_KERNEL)
+            base = object->anchor_address;
         if (object->kind == OBJECT_NOWHERE) {
             output_text(&namer->text, "[unknown]");
         } else {
@@ -125,7 +132,10 @@ static const struct place *from_binary(struct namer *namer, struct location loca
     struct function model = {
         .name = symbol->name, .object = location.object, .start = location.offset - offset};
     const struct function *function = function_for(namer, model, 0, MANGLED);
-    /* Start-up code is on every stack. Alone, it is not worth unpacking the C library's debug file. */
+    /*
+     * Start-up code is on every stack. Its inlined calls alone are not worth decompressing the C library's
+     * debug file.
+     */
     bool is_start_up = function->is_root && !text_equal(function->name, "main");
     const struct inlined_call *call =
         namer->with_inlines && !is_start_up ? binary_inlined_at(binary, address) : NULL;
@@ -261,9 +271,8 @@ bool stack_is_cut(const struct stack *stack, struct namer *namer)
 {
     if (stack->ending == STACK_WHOLE || stack->ending == STACK_CUT)
         return stack->ending == STACK_CUT;
-    /* A frame pointer chain runs on past its root for a frame or two. */
     const struct function *outermost = NULL;
-    for (size_t i = stack->count, seen = 0; i-- && seen < 8;) {
+    for (size_t i = stack->count, seen = 0; i-- && seen < FRAMES_SEARCHED_FOR_ROOT;) {
         const struct function *function = namer_place(namer, stack->locations[i])->function;
         if (function->is_root)
             return false;
@@ -271,6 +280,6 @@ bool stack_is_cut(const struct stack *stack, struct namer *namer)
         if (!outermost && seen && i >= stack->kernel_count)
             outermost = function;
     }
-    /* Of a function without a name, or a JIT's, we cannot tell whether it is a root. */
+    /* A function without a name, or one of a JIT, may be a root for all we know. */
     return stack->ending == STACK_AT_LIMIT || (outermost && !outermost->absence && !outermost->object->jit);
 }

@@ -1,25 +1,29 @@
-/* From locations to functions. A namer remembers its answers, so each thread needs its own. */
+/*
+ * Finds the function, and the calls inlined into it, at a location. A namer caches its answers, so each
+ * thread needs its own.
+ */
 #pragma once
 
 #include "model/stacks/resolver.h"
 
 /* What lies at one location. */
 struct place {
-    const struct function *function; /* the real one */
-    uint64_t offset;                 /* into it */
+    const struct function *function; /* the out-of-line function */
+    uint64_t offset;                 /* from its start */
     uint64_t extent;                 /* the function is known to cover this much from its start; or 0 */
-    uint32_t index;                  /* counts this namer's places, for tables that users keep beside them */
+    /* a serial number in this namer, by which callers can index tables of their own */
+    uint32_t index;
     uint32_t inlined_count;
     const struct function *inlined[]; /* innermost first */
 };
 
-/* A stretch of an object that is known to belong to one function. */
+/* An entry of the namer's cache: a range of an object that is known to belong to one function. */
 struct recent_function {
     const struct object *object;
     const struct function *function;
     uint64_t function_start;
-    uint32_t skipped, size; /* the stretch begins `skipped` bytes into the function */
-    uint64_t note;          /* for the namer's user; 0 when the entry is new */
+    uint32_t skipped, size; /* The range begins `skipped` bytes into the function. */
+    uint64_t note;          /* for the caller's own use; 0 when the entry is new */
 };
 
 enum { RECENT_FUNCTIONS = 1 << 14, RECENT_GRAIN_BITS = 6 };
@@ -27,7 +31,7 @@ enum { RECENT_FUNCTIONS = 1 << 14, RECENT_GRAIN_BITS = 6 };
 struct namer {
     struct machine *machine;
     bool with_inlines;
-    const struct function *cut;
+    const struct function *cut; /* the made-up function [cut], which marks a truncated stack */
     struct map places, plain_places, functions, source_lines;
     struct recent_function *recent; /* indexed by address */
     struct arena arena;
@@ -45,6 +49,7 @@ ALWAYS_INLINE struct recent_function *namer_recent(struct namer *namer, struct l
 void namer_init(struct namer *namer, struct machine *machine, bool with_inlines);
 void namer_free(struct namer *namer);
 void namer_forget_recent(struct namer *namer);
+/* The slow path of namer_place. */
 const struct place *namer_describe(struct namer *namer, struct location location);
 
 ALWAYS_INLINE const struct place *namer_place(struct namer *namer, struct location location)
@@ -55,9 +60,10 @@ ALWAYS_INLINE const struct place *namer_place(struct namer *namer, struct locati
     return entry->pointer;
 }
 
+/* The slow path of namer_function. */
 const struct function *namer_find_function(struct namer *namer, struct location location);
 
-/* The real function alone, which is much cheaper to find than the place. */
+/* Finds only the out-of-line function, which is much cheaper than namer_place. */
 ALWAYS_INLINE const struct function *namer_function(struct namer *namer, struct location location)
 {
     const struct recent_function *recent = namer_recent(namer, location);
@@ -76,5 +82,5 @@ ALWAYS_INLINE uint64_t namer_offset(struct namer *namer, struct location locatio
 /* "file.c:12", or "??:0" without line information. */
 const char *namer_source_line(struct namer *namer, struct location location);
 
-/* Whether a stack stops short of its root. For a chain from the kernel, its outermost names tell. */
+/* Whether a stack is truncated. A call chain from the kernel does not say, so its outermost names decide. */
 bool stack_is_cut(const struct stack *stack, struct namer *namer);

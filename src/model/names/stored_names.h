@@ -28,7 +28,7 @@ struct stored_object {
     uint8_t code_absence;    /* why there are no entries */
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is empty. */
 struct stored_names {
     struct map by_key;
     struct arena arena;

@@ -318,7 +318,10 @@ const struct code_entry *jit_find(const struct jit *jit, uint64_t address, uint6
                                   enum absence *absence)
 {
     const struct code_entry *entry = timeline_find(&jit->timeline, address, time).owner;
-    *absence = entry ? (entry->name ? ABSENCE_NONE : ABSENCE_JIT_AMBIGUOUS) : jit->absence ?: ABSENCE_JIT_UNLISTED;
+    if (entry)
+        *absence = entry->name ? ABSENCE_NONE : ABSENCE_JIT_AMBIGUOUS;
+    else
+        *absence = jit->absence ?: ABSENCE_JIT_UNLISTED;
     return *absence ? NULL : entry;
 }
 

@@ -1,7 +1,7 @@
 /*
  * The names of the JIT code of one process image, which lasts from a fork or exec to the next exec or the
- * exit. They come from the recording itself, from the runtime's files on disk (model/jit_files.h), or, while
- * we record, from what has been read of those files so far (live/jit_watch.h).
+ * exit. They come from the recording itself, from the runtime's files on disk (jit_files.h), or, while
+ * we record, from what has been read of those files so far (live/session/jit_watch.h).
  */
 #pragma once
 
@@ -66,8 +66,8 @@ struct jit {
     bool timed;           /* the entries' times are on the recording's clock */
     enum absence absence; /* why there are no entries */
     struct timeline timeline;
-    struct bytes file;      /* the mapped file that holds the entries' names, */
-    struct output unpacked; /* or the memory that does */
+    struct bytes file;      /* the mapped file that holds the entries' names, if any */
+    struct output unpacked; /* otherwise, the memory that holds them */
 };
 
 struct jit *jit_new(int32_t pid, uint64_t born);

@@ -71,7 +71,8 @@ void resolver_fill_span(struct resolver *resolver, struct cached_span *cached, u
             .space = space,
             .span = kernel ? timeline_find(&machine->kernel_space, address, resolver->time)
                            : space_find(space, address, resolver->time)};
-        finer->span.owner = finer->span.owner ?: kernel ? machine->kernel : machine->nowhere;
+        if (!finer->span.owner)
+            finer->span.owner = kernel ? machine->kernel : machine->nowhere;
         finer->is_plain = is_plain(resolver, &finer->span);
     }
     *cached = *finer;
@@ -103,7 +104,10 @@ struct location resolver_locate_anywhere(struct resolver *resolver, uint64_t add
                                                                 : location;
 }
 
-/* Takes the frames that need no second look, which are nearly all, and returns the index of the next. */
+/*
+ * The fast path: adds frames while their mappings are plain, as nearly all are. Returns the index of the
+ * next.
+ */
 ALWAYS_INLINE size_t add_plain_frames(struct resolver *resolver, struct words chain, size_t index,
                                       bool kernel)
 {

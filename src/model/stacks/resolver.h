@@ -1,6 +1,6 @@
 /*
- * From a sample to its task and the locations on its stack. A resolver holds caches, so each thread needs
- * its own; reset it after the machine has changed.
+ * Resolves a sample to its task and to the locations on its stack. A resolver holds caches, so each thread
+ * needs its own. Reset it after the machine has changed.
  */
 #pragma once
 
@@ -11,36 +11,40 @@ enum { DEEPEST_STACK = 8000 };
 enum stack_ending {
     STACK_WHOLE,
     STACK_CUT,
-    /* A chain from the kernel does not say whether it is whole: see stack_is_cut. */
+    /* A call chain from the kernel does not say whether it is complete: see stack_is_cut. */
     STACK_UNJUDGED,
-    STACK_AT_LIMIT,
+    STACK_AT_LIMIT, /* Such a chain has reached the kernel's limit of depth. */
 };
 
-/* Leaf first. Above the leaf, a location lies within the call instruction, whatever the address. */
+/*
+ * A stack, leaf first. A caller's location lies within its call instruction, even if its address is the
+ * return address.
+ */
 struct stack {
     uint32_t count, kernel_count;
     enum stack_ending ending;
     uint64_t wanted_depth; /* if unwinding ran off the end of the dump: how many bytes it needed; else 0 */
     struct location locations[DEEPEST_STACK];
     uint64_t addresses[DEEPEST_STACK];
-    bool behind_call[DEEPEST_STACK]; /* the address is one more than the location */
+    /* The address is a return address, and the location is one byte before it. */
+    bool behind_call[DEEPEST_STACK];
 };
 
 struct cached_span {
     const struct space *space;
     struct span span;
-    bool is_plain; /* its locations are just offsets, and none marks a cut stack */
+    bool is_plain; /* Its locations need no JIT look-up, and it does not mark a truncated stack. */
 };
 
 struct resolver {
     struct machine *machine;
     const struct map *deferred_chains; /* by cookie and tid, to `struct words`; may be NULL */
-    bool keep_jit_addresses;           /* a recorder's: JIT code is looked up only at the end */
-    struct task task;                  /* of the sample in hand */
+    bool keep_jit_addresses;           /* for a recorder, which looks up JIT code only at the end */
+    struct task task;                  /* of the current sample */
     uint64_t time;
     struct stack stack;
 
-    /* By address. The finer ones serve where many small mappings lie together. */
+    /* Caches of mappings, indexed by address. The finer one helps where many small mappings lie together. */
     struct cached_span spans[256], finer_spans[512], kernel_span;
     struct map unwind_rules, unknown_names;
     struct arena arena;
@@ -48,12 +52,16 @@ struct resolver {
 
 struct resolver *resolver_new(struct machine *machine);
 void resolver_free(struct resolver *resolver);
-/* After the machine has changed. `binaries_closed`: also forget what was read from binaries. */
+/*
+ * Call this after the machine has changed. With `binaries_closed`, it also forgets what was read from
+ * binaries.
+ */
 void resolver_reset(struct resolver *resolver, bool binaries_closed);
 
+/* The slow path of resolver_enter. */
 void resolver_find_task(struct resolver *resolver, int32_t pid, int32_t tid, uint64_t time);
 
-/* Sets `task`, which then always has a name, and `time`: the sample's place in the order of records. */
+/* Makes this the current task, which then always has a name. `time` comes from recording_order_time. */
 ALWAYS_INLINE void resolver_enter(struct resolver *resolver, int32_t pid, int32_t tid, uint64_t time)
 {
     const struct task *task = &resolver->task;
@@ -85,7 +93,7 @@ ALWAYS_INLINE const struct cached_span *resolver_cached_span(struct resolver *re
     return cached;
 }
 
-/* The mapping of an address of the task in hand. Its owner is never NULL. */
+/* The mapping at an address of the current task. Its owner is never NULL. */
 ALWAYS_INLINE const struct span *resolver_span(struct resolver *resolver, uint64_t address, bool kernel)
 {
     return &resolver_cached_span(resolver, address, kernel)->span;

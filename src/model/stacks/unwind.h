@@ -1,4 +1,4 @@
-/* Walking a sampled copy of a user stack, by call frame information or else by frame pointers. */
+/* Unwinds a sample's copy of the user stack, by call frame information or else by frame pointers. */
 #pragma once
 
 #include "model/stacks/resolver.h"

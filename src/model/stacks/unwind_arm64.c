@@ -38,7 +38,7 @@ static bool words_are_equal(const struct frame_state *state, uint64_t first, uin
 /*
  * Above a signal frame the kernel repeats the interrupted x29 and x30 as a frame record, and points x29 at
  * it. Looking for that, rather than for the trampoline's instructions, also works when the vDSO that ran is
- * not at hand, and with a C library that brings its own trampoline.
+ * not available, and with a C library that brings its own trampoline.
  */
 static bool is_signal_frame(const struct frame_state *state, uint64_t frame, uint64_t frame_record)
 {

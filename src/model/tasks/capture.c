@@ -31,7 +31,10 @@ static void identify_by_build_id(struct side_band *record, struct build_id id)
     record->mmap.inode = (struct inode_identity){0};
 }
 
-/* A build id also identifies the file on other machines, so it replaces the inode unless a twin has it. */
+/*
+ * A build id also identifies the file on other machines, so it replaces the inode. It does not if another
+ * build has the same id and other symbol names: see object_has_mapped_twin.
+ */
 static void look_for_build_id(struct machine *machine, struct object *object, const struct side_band *record)
 {
     struct side_band identified = *record;

@@ -1,4 +1,7 @@
-/* The recorder's first look at each new mapping, while its process and its file are still there. */
+/*
+ * While recording, opens and identifies the file of each new mapping, before the process exits or the file
+ * changes.
+ */
 #pragma once
 
 #include "model/tasks/machine.h"

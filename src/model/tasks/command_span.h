@@ -1,6 +1,6 @@
 /*
- * Whether a file covers a command from its start to its exit, judged from its task records. This is for files
- * that do not say so themselves, such as perf's. All zeroes is the state before the first record.
+ * Judges from its task records whether a file covers a command from its start to its exit. This is for files
+ * that do not say so themselves, such as perf's. A zeroed struct is the state before the first record.
  */
 #pragma once
 

@@ -73,9 +73,11 @@ void machine_free(struct machine *machine)
 
 void machine_set_architecture(struct machine *machine, const char *name)
 {
-    machine->unwind_machine = text_equal(name, "x86_64")                                 ? &machine_x86_64
-                              : text_equal(name, "aarch64") || text_equal(name, "arm64") ? &machine_arm64
-                                                                                         : NULL;
+    machine->unwind_machine = NULL;
+    if (text_equal(name, "x86_64"))
+        machine->unwind_machine = &machine_x86_64;
+    else if (text_equal(name, "aarch64") || text_equal(name, "arm64"))
+        machine->unwind_machine = &machine_arm64;
 }
 
 static void *load_kernel_symbols(void *argument)
@@ -180,7 +182,10 @@ static const char *runtime_of(const struct space *space)
     return NULL;
 }
 
-/* Its texts are the JIT's, not interned ones, so that nothing is left when a recorder frees it. */
+/*
+ * Its strings belong to the JIT and are not interned, so that no memory is left over when a recorder frees
+ * it.
+ */
 static struct object *add_anonymous_object(struct machine *machine, int32_t pid, uint64_t born,
                                            uint64_t image)
 {
@@ -310,14 +315,24 @@ static struct object *file_object(struct machine *machine, const struct side_ban
     return object;
 }
 
-/* A file that was overwritten in place while perf ran keeps its inode, and perf lists the newer build id. */
+/*
+ * A file that was last changed this long before a recording began is clearly older. It is a generous
+ * judgement.
+ */
+#define CLEARLY_OLDER (600 * SECOND)
+
+/*
+ * Returns the object for a mapping made at `time`. If the file was overwritten in place later in the
+ * recording, it keeps its inode and perf lists the newer build id, so earlier mappings get an outdated copy
+ * of the object.
+ */
 static struct object *version_at(struct machine *machine, struct object *object, uint64_t time)
 {
     struct origin *origin = &machine->origin;
     uint64_t mapped, length = origin->last_time - origin->first_time;
     /* Asking for the wall time can cost milliseconds, so files that are clearly older skip it. */
     if (!object->changed_at || object->changed_at > origin->finished_at ||
-        object->changed_at + length + 600 * SECOND < origin->finished_at ||
+        object->changed_at + length + CLEARLY_OLDER < origin->finished_at ||
         !origin_wall_time(origin, time, &mapped) || object->changed_at <= mapped)
         return object;
     if (!object->outdated_twin) {
@@ -368,8 +383,8 @@ static void map_user(struct machine *machine, const struct side_band *record)
         object = version_at(machine, file_object(machine, record, kind), record->time);
     if (object->is_runtime && space->anonymous)
         ((struct object *)space->anonymous)->jit->runtime = object->name;
-    uint64_t bias =
-        object->jit ? 0 : (kind == OBJECT_FILE || kind == OBJECT_SHARED ? mmap->offset : 0) - mmap->start;
+    uint64_t file_offset = kind == OBJECT_FILE || kind == OBJECT_SHARED ? mmap->offset : 0;
+    uint64_t bias = object->jit ? 0 : file_offset - mmap->start;
     timeline_add(&space->timeline, mmap->start, mmap->size, record->time, object, bias);
 }
 

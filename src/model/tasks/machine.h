@@ -14,7 +14,9 @@ struct machine {
     struct origin origin;
     struct tasks tasks;
     struct timeline kernel_space;
-    struct object *kernel, *nowhere, *cut;
+    struct object *kernel;
+    struct object *nowhere;     /* stands for unmapped addresses */
+    struct object *cut;         /* stands for the missing callers of a truncated stack */
     struct object *exited_jits; /* stands for the JIT objects that have been released */
     VECTOR(struct object *) objects;
     struct functions functions;
@@ -35,13 +37,13 @@ struct machine {
 struct machine *machine_new(const struct naming_options *options, const struct features *features);
 void machine_free(struct machine *machine);
 
-/* Takes MMAP, MMAP2, COMM, FORK, EXIT and KSYMBOL records, and ignores the rest. */
+/* Applies an MMAP, MMAP2, COMM, FORK, EXIT or KSYMBOL record, and ignores other kinds. */
 void machine_apply(struct machine *machine, const struct side_band *record);
 /* What a process's MMAP or MMAP2 record maps. The mapping that announces a jitdump counts as JIT memory. */
 enum object_kind mapping_kind(const struct side_band *record);
 /* The object of such a record, which is added if it is new. */
 struct object *machine_object_of(struct machine *machine, const struct side_band *record);
-/* A copy that the machine owns, and that is the same for equal texts. Any thread may ask. */
+/* Interns a string in the machine. It is thread-safe. */
 const char *machine_intern(struct machine *machine, const char *text);
 /* Starts reading the kernel's symbols in the background. The kernel's mapping must have been applied. */
 void machine_prefetch_kernel_symbols(struct machine *machine);
@@ -49,7 +51,7 @@ void machine_prefetch_kernel_symbols(struct machine *machine);
 void machine_mark_objects_in_use(struct machine *machine);
 /*
  * Only while we record: frees the objects that are not marked as in use. Those whose addresses are keys of
- * `remembered` only have their files closed. No function and no interned text survives this.
+ * `remembered` only have their files closed. This invalidates all functions and interned strings.
  */
 void machine_release_unused(struct machine *machine, const struct map *remembered);
 /* The JIT of the process's newest image, or NULL. */

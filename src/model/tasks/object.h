@@ -1,6 +1,6 @@
 /*
- * Something that addresses point into: one version of one file, the kernel, a module, a process's JIT code.
- * All processes that map it share one object.
+ * An object is something that addresses point into: one version of one file, the kernel, a module, or a
+ * process's JIT code. All processes that map it share one object.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ enum object_kind {
     OBJECT_KERNEL = 4,
     OBJECT_MODULE = 5,
     OBJECT_KERNEL_CODE = 6, /* a BPF program or trampoline, which its record names */
-    OBJECT_CUT = 7,         /* the made-up mapping that ends a cut stack */
+    OBJECT_CUT = 7,         /* the made-up mapping that marks the end of a truncated stack */
     OBJECT_SHARED = 8,      /* data that is mapped shared: one object for all its processes */
 };
 
@@ -43,7 +43,7 @@ enum absence {
 #define CUT_NAME "[cut]"
 #define KERNEL_NAME "[kernel.kallsyms]"
 
-/* Which file lay at a path, and in which state. All zeroes is none. */
+/* Identifies a file and the time of its last change. A zeroed struct stands for no file. */
 struct file_version {
     uint64_t device, inode, modified_at;
 };
@@ -53,8 +53,8 @@ _Static_assert(sizeof(struct file_version) == 3 * sizeof(uint64_t),
 /* What the recorder knows of the file that it opened for an object. */
 struct held_file {
     struct file_version version;
-    bool is_copy;                   /* we took a snapshot, which later changes to the file do not reach */
-    uint64_t symbol_names;          /* a digest of them, taken when first needed; or 0 */
+    bool is_copy;                   /* We made a copy, which later changes to the file do not affect. */
+    uint64_t symbol_names;          /* a digest of its symbol names, computed when first needed; or 0 */
     struct file_version equivalent; /* another file that was found to have the same names */
 };
 
@@ -63,31 +63,33 @@ struct object {
     const char *path, *name; /* interned; the name is the short form that tables show */
     struct build_id build_id;
     struct inode_identity inode;
-    int32_t pid;             /* the first process that mapped it */
-    uint64_t start, size;    /* where it was first mapped */
-    const char *anchor;      /* of the kernel: a symbol such as _text, */
-    uint64_t anchor_address; /* and where it lay; 0 if that was hidden */
-    bool superseded;         /* another file was mapped from the same path later */
-    bool outdated;           /* the file was written to after these mappings, while the recording ran */
-    struct object *outdated_twin;
-    uint64_t changed_at; /* when the file with this inode last changed, on the wall clock; or 0 */
+    int32_t pid;                  /* the first process that mapped it */
+    uint64_t start, size;         /* where it was first mapped */
+    const char *anchor;           /* for the kernel, the name of a symbol such as _text */
+    uint64_t anchor_address;      /* the recorded address of that symbol; 0 if it was hidden */
+    bool superseded;              /* another file was mapped from the same path later */
+    bool outdated;                /* the file was written to after these mappings, while the recording ran */
+    struct object *outdated_twin; /* the copy of this object that has `outdated` set, or NULL */
+    uint64_t changed_at;          /* when the file with this inode last changed, on the wall clock; or 0 */
     const struct stored_object *stored;
     struct build_id known_build_id; /* what the recorder found in a file that was announced by its inode */
-    bool is_runtime;                /* of a language that compiles just in time */
-    bool in_use;                    /* during a sweep */
+    bool is_runtime;                /* It is the runtime of a language that compiles just in time. */
+    bool in_use;                    /* set by machine_mark_objects_in_use */
 
-    /* Settled on first use: see object_binary. */
+    /* These are set on first use: see object_binary. */
     struct once opened;
     struct binary *binary;
     enum absence absence;  /* why there is no binary */
     bool unverified;       /* nothing proves that the binary is the one that was mapped */
     struct held_file held; /* only while we record */
-    uint64_t relocation;   /* of the kernel: its addresses less those in vmlinux */
+    uint64_t relocation;   /* for the kernel, its recorded addresses minus those in vmlinux */
     struct jit *jit;       /* for OBJECT_ANONYMOUS */
 };
 
-/* Code, independent of the process that ran it. The offset is into the file, or an address where there is
- * none. */
+/*
+ * A place in the code, independent of the process that ran it. The offset is into the file, or is an address
+ * if there is no file.
+ */
 struct location {
     struct object *object;
     uint64_t offset;

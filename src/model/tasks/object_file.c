@@ -11,6 +11,7 @@
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
+/* Larger files are mapped instead of copied, to bound the recorder's memory. It is a judgement. */
 enum { LARGEST_SNAPSHOT = 32 << 20 };
 
 struct candidate {
@@ -90,7 +91,10 @@ uint64_t object_write_time(const struct local_system *system, const struct objec
     return nanoseconds_of(status.st_nlink > 1 ? status.st_mtim : status.st_ctim);
 }
 
-/* People overwrite their own programs in place, which would change our view of them too. Packages do not. */
+/*
+ * People overwrite their own programs in place, which would change our mapping of them too, so those are
+ * copied. Package managers replace files instead.
+ */
 static bool needs_snapshot(const struct object *object, const struct live_mapping *live,
                            const struct stat *status)
 {
@@ -125,7 +129,10 @@ struct search {
     char *path;
 };
 
-/* Unlinking a file changes its status time as well, so its contents' time must agree. */
+/*
+ * Whether the file's contents changed after `time`. Unlinking changes the status time too, so both times must
+ * be later.
+ */
 static bool was_written_after(struct origin *origin, const struct stat *status, uint64_t time)
 {
     uint64_t mapped;
@@ -183,7 +190,9 @@ static bool was_copied_by_perf(const struct search *search, const struct candida
            written >= ended && written <= search->origin->finished_at;
 }
 
-/* True if this file lay at the path when perf listed its id, and yet is not what was mapped. */
+/*
+ * Whether this file was at the path when perf listed its build id, but is not the one that had been mapped.
+ */
 static bool id_came_from_other_file(const struct search *search, const struct candidate *candidate)
 {
     uint64_t finished;
@@ -192,6 +201,7 @@ static bool id_came_from_other_file(const struct search *search, const struct ca
            origin_wall_time(search->origin, search->origin->last_time, &finished);
 }
 
+/* Where a candidate file came from, which decides how much proof it needs. */
 enum trust { AS_FOUND, AT_ITS_PATH, IN_PERFS_CACHE, GIVEN_BY_USER };
 
 static bool is_the_mapped_file(struct search *search, const struct candidate *candidate, enum trust trust)

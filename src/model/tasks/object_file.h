@@ -1,4 +1,7 @@
-/* Finding the very file that was mapped. This is where "a name is right or it is absent" is decided. */
+/*
+ * Finds the exact file that was mapped. Names from any other version of it could be wrong, so if that file
+ * cannot be found, its addresses get no names.
+ */
 #pragma once
 
 #include "model/tasks/object.h"
@@ -9,7 +12,10 @@ struct binary *object_binary(struct origin *origin, struct object *object);
 /* The binary and the link-time address of a location; NULL if there is none. */
 struct binary *location_binary(struct origin *origin, struct location location, uint64_t *address);
 
-/* Opens the file now, while the process that mapped it at `start` may still live. Not thread-safe. */
+/*
+ * Opens the file now, while the process that mapped it at `start` may still be running. It is not
+ * thread-safe.
+ */
 void object_open_live(struct origin *origin, struct object *object, int32_t pid, uint64_t start,
                       uint64_t size, uint64_t time);
 /* When the file with the object's inode was last changed, on the wall clock; 0 if it cannot be found. */
@@ -28,5 +34,7 @@ bool object_has_mapped_twin(struct origin *origin, struct object *object, int32_
 bool objects_differ_in_names(struct object *a, struct object *b);
 /* Closes the binary. The object can be opened again. */
 void object_close(struct object *object);
-/* As object_close, and sees to it that no twin takes the file's place when the object is opened again. */
+/*
+ * As object_close, but first remembers the symbol names, so that no twin is accepted when it is opened again.
+ */
 void object_release(struct object *object);

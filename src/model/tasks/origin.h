@@ -6,7 +6,7 @@
 #include "format/features.h"
 #include "model/tasks/local_system.h"
 
-/* How much of a recording its reader needs. One that needs less is spared the mappings, or all records. */
+/* How much of a recording its reader needs. With less, the mappings or all the records are not processed. */
 enum reading_need { NEED_SAMPLES, NEED_COUNTS, NEED_HEADER };
 
 /* Where names may come from. */
@@ -24,10 +24,11 @@ struct origin {
     bool live;         /* it is being recorded now, by us */
     bool has_clock_id; /* the events use `clock_id`, not the kernel's default */
     int clock_id;
-    uint64_t first_time, last_time; /* of the records */
+    uint64_t first_time, last_time; /* of the recording's file */
     uint64_t finished_at;           /* on the wall clock */
     uid_t owner;
 
+    /* Set by the first call of origin_wall_time. */
     struct once calibrated;
     bool this_boot;
     int64_t wall_offset;

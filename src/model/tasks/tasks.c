@@ -2,6 +2,10 @@
 
 #include "base/sort.h"
 
+/*
+ * These are judgements. The first bounds the chain of parents that a look-up follows, and the others keep
+ * pruning from running too often.
+ */
 enum { MOST_GENERATIONS = 16, FEWEST_LAYERS_TO_PRUNE = 1024, FEWEST_NAMES_TO_PRUNE = 1024 };
 
 struct change {
@@ -80,7 +84,7 @@ static void space_release(struct space *space)
     }
 }
 
-/* Copies what the space inherits, so that it needs its parent no longer. */
+/* Copies the inherited mappings into the space, so that it no longer needs its parent. */
 static void space_detach(struct space *space)
 {
     struct timeline merged = {0};
@@ -123,7 +127,9 @@ struct space *tasks_newest_space(struct tasks *tasks, int32_t pid)
     return process->changes.count ? vector_last(&process->changes)->value : add_space(tasks, 0, pid, NULL);
 }
 
-/* Returns how many of the process's threads are known to live after the change. */
+/*
+ * Counts a thread's start or exit, and returns how many of the process's threads are then known to be alive.
+ */
 static uint32_t count_living(struct tasks *tasks, int32_t pid, int change)
 {
     uint64_t count = map_get(&tasks->living_threads, (uint32_t)pid, 0);

@@ -1,18 +1,20 @@
 /*
- * Threads, processes and their address spaces, indexed by time. Changes come in time order from one thread;
- * between changes, any thread may ask about any time. All zeroes is empty.
+ * The history of threads, processes and their address spaces. One thread applies changes in time order.
+ * Between changes, any thread may ask about any time. A zeroed struct is empty.
  */
 #pragma once
 
 #include "base/intern.h"
 #include "model/tasks/timeline.h"
 
-/* One process image: from a fork or exec to the next exec. */
+/* The address space of one process image, which lasts from a fork or exec to the next exec. */
 struct space {
     struct timeline timeline;
-    struct space *parent; /* what it inherited is looked up there, as of `born` */
+    /* Inherited mappings are looked up there, as they were at the time `born`. */
+    struct space *parent;
     uint64_t born;
-    uint32_t references, generations;
+    uint32_t references;
+    uint32_t generations; /* the length of the chain of parents */
     size_t layers_when_pruned;
     void *anonymous; /* the owner of its anonymous mappings, once it has one */
 };
@@ -25,7 +27,7 @@ struct tasks {
     size_t exited; /* threads that have exited and are still remembered */
 };
 
-/* A thread at some time, and the times for which this holds (inclusive). */
+/* A thread as it was at some time. The same holds from `from` to `until`, inclusive. */
 struct task {
     int32_t pid, tid;
     const char *name;          /* NULL if no record named it */
@@ -53,6 +55,6 @@ typedef VECTOR(struct task_id) task_list;
 void tasks_list_living(const struct tasks *tasks, task_list *living);
 /* Calls `visit` for the owner of every mapping that is remembered. */
 void tasks_visit_owners(const struct tasks *tasks, void (*visit)(void *owner));
-/* Drops what no question about `time` or later needs. Pointers to names do not survive this. */
+/* Drops the history that is not needed to answer for `time` or later. This invalidates pointers to names. */
 void tasks_forget_before(struct tasks *tasks, uint64_t time);
 void tasks_free(struct tasks *tasks);

@@ -24,7 +24,7 @@ static const struct layer *stack_layer(struct timeline *timeline, const struct l
     return layer;
 }
 
-/* Returns the index of the segment that now starts at `address`. */
+/* Splits the segment that holds `address`, and returns the index of the one that now starts there. */
 static size_t cut_at(struct timeline *timeline, uint64_t address)
 {
     size_t index = vector_count_up_to(&timeline->segments, start, address);

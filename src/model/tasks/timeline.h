@@ -1,12 +1,14 @@
 /*
- * What lay at each address at each time. Ranges are added in time order, each covering what was there.
- * All zeroes is empty. Threads may share a timeline that nobody changes.
+ * Records what was mapped at each address at each time. The addresses are divided into segments, and each
+ * segment has a stack of layers, the newest on top. Ranges must be added in time order. A zeroed struct is
+ * empty. Threads may share a timeline that nobody changes.
  */
 #pragma once
 
 #include "base/arena.h"
 #include "base/vector.h"
 
+/* One mapping of a segment, from the time `born` until the next layer covers it. */
 struct layer {
     uint64_t born;
     void *owner;
@@ -34,12 +36,12 @@ struct span {
     uint64_t bias;
 };
 
-/* Cuts an empty timeline at these addresses, so that adding many ranges needs no insertions. */
+/* Divides an empty timeline at these addresses in advance, so that adding many ranges needs no insertions. */
 void timeline_prepare(struct timeline *timeline, u64_vector *bounds);
 void timeline_add(struct timeline *timeline, uint64_t start, uint64_t size, uint64_t born, void *owner,
                   uint64_t bias);
 struct span timeline_find(const struct timeline *timeline, uint64_t address, uint64_t time);
-/* Drops what was covered before `time`. */
+/* Drops the layers that had been replaced before `time`. */
 void timeline_forget_before(struct timeline *timeline, uint64_t time);
 void timeline_free(struct timeline *timeline);
 
