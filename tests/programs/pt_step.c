@@ -3,6 +3,7 @@
  * line "ADDRESS SIZE KIND"; a line "map ..." from /proc/PID/maps comes before the first use of a mapping.
  */
 #include <Zydis/Zydis.h>
+#include <elf.h>
 #include <err.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -49,6 +50,21 @@ static void write_new_mappings(pid_t pid, FILE *out)
     fclose(maps);
 }
 
+/*
+ * Hides the vDSO from a program that has just been executed. It has no file, so a decoder could not follow a
+ * path through it, and newer versions of malloc call it for random numbers.
+ */
+static void hide_vdso(pid_t pid)
+{
+    long word = ptrace(PTRACE_PEEKUSER, pid, offsetof(struct user_regs_struct, rsp), 0);
+    /* The arguments and the environment each end with a null pointer, and the auxiliary vector follows. */
+    for (int lists = 0; lists < 2; word += 8)
+        lists += !ptrace(PTRACE_PEEKDATA, pid, word, 0);
+    for (long type; (type = ptrace(PTRACE_PEEKDATA, pid, word, 0)) != AT_NULL; word += 16)
+        if (type == AT_SYSINFO_EHDR)
+            ptrace(PTRACE_POKEDATA, pid, word, AT_IGNORE);
+}
+
 int main(int count, char **arguments)
 {
     pid_t pid = fork();
@@ -60,6 +76,9 @@ int main(int count, char **arguments)
     int status;
     char path[64];
     waitpid(pid, &status, 0);
+    if (!WIFSTOPPED(status))
+        errx(1, "cannot run %s", arguments[2]);
+    hide_vdso(pid);
     snprintf(path, sizeof path, "/proc/%d/mem", pid);
     int memory = open(path, O_RDONLY);
     FILE *out = fopen(arguments[1], "w");

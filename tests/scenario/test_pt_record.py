@@ -1,4 +1,5 @@
 """Recording Intel PT without the hardware: a sysfs tree, and rings that the tests fill as the kernel documents."""
+import itertools
 import mmap
 import os
 import pathlib
@@ -182,9 +183,10 @@ def test_truncation_is_told_and_tracing_goes_on(start, kernel_tells):
 def test_snapshots_on_signal_on_control_and_at_exit(start):
     os.mkfifo("control")
     driver = Driver(start, "--snapshot=8K", "--control", "fifo:control")
-    assert requests("aux")[0] == ["8192", "overwrites"] and 8192 < len(driver.data) < 2 * 8192
-    for taken, (end, trigger) in enumerate([(3001, lambda: driver.process.send_signal(signal.SIGUSR2)),
-                                            (9001, lambda: pathlib.Path("control").write_text("snapshot\n"))], 1):
+    assert requests("aux")[0] == ["8192", "overwrites"] and len(driver.data) > 9001
+    triggers = [lambda: driver.process.send_signal(signal.SIGUSR2), lambda: pathlib.Path("control").write_text("snapshot\n")]
+    # Each snapshot overlaps the one before. How many it takes depends on the C library's start-up code.
+    for taken, (end, trigger) in enumerate(zip(range(3001, len(driver.data), 6000), itertools.cycle(triggers)), 1):
         driver.overwrite_up_to(end)
         trigger()
         wait_until(lambda: len(requests("enable")) == taken * os.cpu_count())
