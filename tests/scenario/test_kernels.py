@@ -37,7 +37,7 @@ chmod -R a+rX root user
 COMMANDS = """
 P=/tmp/programs
 try() { name=$1; shift; perfglass "$@" >$name.out 2>$name.err; echo $? >$name.status; }
-try record record -o record.data -- $P/known_split 100
+try record record -o record.data -- $P/known_split 40
 try report report -i record.data --json
 try group record -o group.data -e '{cpu-clock,page-faults}:S' -- bash -c "$P/known_split 5; :"
 try pointers record -o pointers.data --call-graph fp -- $P/signal_in_leaf
@@ -49,7 +49,7 @@ kill $running
 try jitter jitter -C 1 --duration 1 --threshold 20us --json
 try graph graph record -o trace.dat -T vfs_read,rw_verify_area -- dd if=/dev/zero of=/dev/null bs=1M count=200
 try graph-report graph report -i ../root/trace.dat --json
-try c2c c2c record -o c2c.data -- $P/global_atomic 2 2000
+try c2c c2c record -o c2c.data -- $P/global_atomic 2 1000
 try c2c-report c2c report -i c2c.data --json
 """
 
@@ -147,10 +147,16 @@ on_arm64 = pytest.mark.parametrize("guest", ARM64_GUESTS)
 
 
 @everywhere
-def test_a_known_split_is_found_within_three_points(results):
-    results.messages("record")
+def test_the_default_event_finds_the_work_below_its_caller(results):
     [event] = results.json("report")["events"]
     assert event["name"].split(":")[0] == ("cycles" if results.is_arm64 else "cpu-clock")
+    assert share_of(results.stacks("record"), "three_quarters|one_quarter", ";main;(three_quarters|one_quarter)") >= 0.99
+
+
+@on_arm64
+def test_cycles_find_a_known_split_within_three_points(results):
+    """Only the arm64 guest's clocks are independent of this machine's load: x86-64 does not boot with -icount."""
+    [event] = results.json("report")["events"]
     periods = {row["symbol"]: row["self_period"] for row in event["rows"]}
     both = periods["three_quarters"] + periods["one_quarter"]
     assert periods["three_quarters"] / both == pytest.approx(0.75, abs=0.03) and both > 0.8 * event["period"]
@@ -179,7 +185,7 @@ def test_the_samples_inside_exec_belong_to_the_command(results):
     assert {stack[0] for stack in stacks} == {"known_split"} and not any("[unknown]" in stack for stack in stacks)
 
 
-@pytest.mark.parametrize("guest", ["6.12-amd64", "6.12-arm64"])
+@everywhere
 def test_a_group_that_its_leader_reads_follows_children(results):
     results.messages("group")
     assert self_samples(report(path=results / "group.data"))["three_quarters"] > 0
@@ -197,7 +203,7 @@ def test_stat_counts_what_the_machine_can(results):
     counters = {counter["name"].split(":")[0]: counter for counter in results.json("stat")["counters"]}
     assert counters["task-clock"]["value"] > 0 and counters["page-faults"]["value"] > 10
     if results.is_arm64:
-        # QEMU's cycle counter runs at 1 GHz, and tests/vm gives each instruction two nanoseconds.
+        # QEMU's cycle counter runs at 1 GHz, and each instruction takes two nanoseconds.
         assert counters["instructions"]["value"] / counters["cycles"]["value"] == pytest.approx(0.5, abs=0.02)
         assert counters["cycles"]["ratio_unit"] == "GHz" and 0.5 < counters["cycles"]["ratio"] < 1.1
     else:
@@ -231,7 +237,8 @@ def test_only_root_traces_calls_and_anyone_reads_them(results):
 
 
 @on_x86
-def test_c2c_names_the_members_that_threads_write(results):
+def test_c2c_records_and_reads_timer_samples(results):
+    """QEMU has no caches, and runs one CPU at a time, so there is no contention to find."""
     results.messages("c2c")
     result = results.json("c2c-report")
     assert result["source"] == "timer" and result["totals"]["records"] > 20

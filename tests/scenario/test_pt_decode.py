@@ -228,7 +228,7 @@ def test_a_missing_binary_is_reported_in_place_and_decoding_resumes():
     lines = script("--itrace=be", "--tid", FIRST_PID).splitlines()
     failed = next(index for index, line in enumerate(lines) if f"tid {FIRST_PID} " in line and "code 5: Failed to get instruction" in line)
     assert "gone.so" in next(line for line in reversed(lines[:failed]) if "=>" in line).split("=>")[1]
-    assert any("recurse" in line for line in lines[failed:])
+    assert any("pt_paths" in line and "=>" in line for line in lines[failed:])
     assert "gone.so.6" in notes(report())
 
 
