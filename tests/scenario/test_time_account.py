@@ -155,6 +155,13 @@ def test_unseen_time_becomes_cycles_at_the_recordings_own_rate(running, rows):
     assert result["health"]["good"] is (running == 1000)
 
 
+def test_time_without_ticks_is_split_by_a_clock_and_is_a_note_for_cycles():
+    app(("alpha", 250), user_only=True).finish(1000 * MS, unsplit_time=1000 * MS)
+    assert shares() == pytest.approx({"alpha": 0.25, KERNEL: 0.75})
+    app(("alpha", 250), events=(CYCLES,), user_only=True).finish(1000 * MS, unsplit_time=1000 * MS, event={"count": 250 * MS})
+    assert report()["health"]["good"] is False and "may have been in the kernel" in notes(report())
+
+
 @pytest.mark.parametrize("count, good", [(10050, True), (20000, False)])
 def test_a_count_gets_a_note_instead_of_a_row(count, good):
     recording = app(events=(PAGE_FAULTS,))

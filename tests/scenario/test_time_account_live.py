@@ -40,6 +40,12 @@ def test_kernel_time_is_a_row_in_every_mode(options):
     assert rows_of(result)[KERNEL] > rows_of(result)["alpha"] and result["health"]["good"] is False
 
 
+def test_kernel_time_is_a_row_for_a_process_that_the_command_does_not_wait_for():
+    run(*unprivileged(), "record", "-e", "cpu-clock", "sh", "-c", f"({phases()} {' '.join(MOSTLY_KERNEL)} &) | cat; sleep 0.1")
+    rows = rows_of(report())
+    assert rows[KERNEL] > rows["alpha"] and "under-sampled" not in notes(report())
+
+
 def test_a_pipe_carries_the_totals_and_perf_still_reads_it():
     piped = run(*unprivileged(), "record", "-e", "cpu-clock", "-o", "-", phases(), *MOSTLY_KERNEL, text=False)
     result = json.loads(perfglass("report", "-i", "-", "--json", input=piped.stdout, text=False).stdout)

@@ -9,6 +9,10 @@
 #define POLL_INTERVAL (100 * MILLISECOND)
 /* At one reading a second, the newer half covers the longest history of a flight recorder. */
 enum { MOST_READINGS = 256 };
+/* Ticks that cover this share of the CPU time are taken to be typical of all of it. It is a judgement. */
+#define TYPICAL_TICKS_SHARE 0.75
+/* With many processes, the meter polls less often, so that polling takes no more than this share of a CPU. */
+#define POLL_COST_SHARE 0.01
 
 enum total {
     /* These grow during pauses too, so the meter has to take that growth off. */
@@ -60,6 +64,13 @@ static struct cpu_time read_processes(const struct time_meter *meter)
     return meter->includes_children ? cpu_time_of_families(&pids) : cpu_time_of_processes(&pids);
 }
 
+/* The ticks of a process are gone once it has been reaped by a parent outside the target. */
+static void keep_ticks(struct time_meter *meter, struct cpu_time processes)
+{
+    if (processes.user + processes.kernel > meter->fullest_ticks.user + meter->fullest_ticks.kernel)
+        meter->fullest_ticks = processes;
+}
+
 static uint64_t event_clock_now(const struct time_meter *meter)
 {
     return meter->options->has_clock ? clock_read(meter->options->clock) : event_clock_read();
@@ -89,8 +100,9 @@ static void read_figures(struct time_meter *meter, u64_vector *figures)
     figure[RUNNABLE] = 0;
     vector_each(thread, &target->threads)
         figure[RUNNABLE] += thread->tid == thread->pid ? proc_thread_runnable_time(thread->tid) : 0;
-    figure[USER_TICKS] = processes.user;
-    figure[KERNEL_TICKS] = processes.kernel;
+    keep_ticks(meter, processes);
+    figure[USER_TICKS] = meter->fullest_ticks.user;
+    figure[KERNEL_TICKS] = meter->fullest_ticks.kernel;
     if (meter->unsampled.living.count)
         unsampled_tasks_read(&meter->unsampled, event_clock_now(meter));
     figure[FORBIDDEN] = unsampled_tasks_time(&meter->unsampled, UNSAMPLED_FORBIDDEN);
@@ -148,8 +160,21 @@ static void read_events(const struct time_meter *meter, u64_vector *totals)
     }
 }
 
+/* A command remains a zombie until we have read its ticks, but a process that we attached to does not. */
+static void poll_ticks(struct time_meter *meter)
+{
+    uint64_t now = clock_now();
+    if (meter->target->is_command || meter->target->system_wide || now < meter->next_tick_poll)
+        return;
+    uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    keep_ticks(meter, read_processes(meter));
+    double cost = (double)(clock_read(CLOCK_THREAD_CPUTIME_ID) - before);
+    meter->next_tick_poll = now + MAX(POLL_INTERVAL, (uint64_t)(cost / POLL_COST_SHARE));
+}
+
 void time_meter_poll(struct time_meter *meter)
 {
+    poll_ticks(meter);
     if (!meter->unsampled.living.count || clock_now() < meter->last_poll + POLL_INTERVAL)
         return;
     unsampled_tasks_read(&meter->unsampled, event_clock_now(meter));
@@ -241,6 +266,20 @@ static void account_for_tasks(const double *growth, bool has_detached, struct ac
     totals->stolen_time = (uint64_t)MAX(stolen, 0);
 }
 
+static void account_for_kernel_time(const double *growth, struct account_totals *totals)
+{
+    double ticks = growth[USER_TICKS] + growth[KERNEL_TICKS];
+    double followed = (double)(totals->cpu_time - totals->forbidden_time - totals->detached_time);
+    double scheduled = followed - (double)totals->stolen_time;
+    if (ticks > 0 && (ticks >= TYPICAL_TICKS_SHARE * scheduled || totals->is_system_wide)) {
+        totals->kernel_time = (uint64_t)(followed * growth[KERNEL_TICKS] / ticks);
+    } else {
+        totals->kernel_time = (uint64_t)growth[KERNEL_TICKS];
+        totals->unsplit_time = (uint64_t)MAX(scheduled - ticks, 0);
+    }
+    totals->kernel_time = MAX(totals->kernel_time, MIN(totals->eventless_time, proc_tick_length()));
+}
+
 static uint64_t count_living_threads(const struct time_meter *meter)
 {
     AUTO_VECTOR task_list living = {0};
@@ -289,10 +328,7 @@ struct account time_meter_account(const struct time_meter *meter, uint64_t since
         account_for_tasks(growth, has_detached, totals);
         totals->threads = (uint64_t)growth[THREADS_STARTED] + count_living_threads(meter);
     }
-    double ticks = growth[USER_TICKS] + growth[KERNEL_TICKS];
-    double with_ticks = (double)(totals->cpu_time - totals->forbidden_time - totals->detached_time);
-    totals->kernel_time = ticks > 0 ? (uint64_t)(with_ticks * growth[KERNEL_TICKS] / ticks) : 0;
-    totals->kernel_time = MAX(totals->kernel_time, MIN(totals->eventless_time, proc_tick_length()));
+    account_for_kernel_time(growth, totals);
     /* All that was used between the two readings may lie on either side of `since`. */
     if (part > 0)
         totals->cpu_time_error += (uint64_t)(MAX(part, 1 - part) * (double)(after->totals.items[FOLLOWED] -

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "kernel/tasks/cpu_time.h"
 #include "live/session/event_set.h"
 #include "live/session/unsampled_tasks.h"
 #include "model/tasks/tasks.h"
@@ -28,6 +29,8 @@ struct time_meter {
     readings; /* oldest first, and fewer the older they are; the first is all zeroes */
     /* What the kernel's figures stood at when the meter began, plus their growth during pauses. */
     u64_vector ignored;
+    struct cpu_time fullest_ticks; /* the reading of the target's processes that had the most ticks */
+    uint64_t next_tick_poll;
     u64_vector at_pause;    /* empty while the meter runs */
     bool includes_children; /* the scheduler's figure is for whole families of processes */
 };

@@ -46,7 +46,8 @@ STORED_AT(account_totals, ran_to_end, 18);
 STORED_AT(account_totals, survivors, 19);
 STORED_AT(account_totals, runnable_survivors, 20);
 STORED_AT(account_totals, runnable_time, 21);
-STORED_COUNT(account_totals, 22);
+STORED_AT(account_totals, unsplit_time, 22);
+STORED_COUNT(account_totals, 23);
 
 static void write_numbers(struct output *block, const void *numbers, size_t size)
 {

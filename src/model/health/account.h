@@ -42,6 +42,9 @@ struct account_totals {
     /* Processes that outlived the command, and how many of them were runnable then. */
     uint64_t survivors, runnable_survivors;
     uint64_t runnable_time; /* that the main threads of the targets waited for a CPU */
+    /* The part of `cpu_time` that may have been in user space or in the kernel, because the ticks of its
+     * processes were gone before they could be read. `kernel_time` includes none of it. */
+    uint64_t unsplit_time;
 };
 
 enum unsampled_cause { UNSAMPLED_FORBIDDEN = 1, UNSAMPLED_DETACHED = 2 };

@@ -51,6 +51,22 @@ static void note_kernel_time(struct health *health, const struct account_totals 
     (spoils ? health_add_note : health_add_remark)(health, "%s", output_string(&text));
 }
 
+/* A clock's missing samples show the time in an excluded mode. For cycles, only the ticks do. */
+static void note_unsplit_time(struct health *health, const struct account_totals *totals,
+                              const struct event *event, const struct time_balance *balance)
+{
+    bool excludes_a_mode = event->attr.exclude_kernel || event->attr.exclude_user;
+    if (attr_is_clock(&event->attr) || !excludes_a_mode || totals->unsplit_time < SHORTEST_JUDGED_TIME)
+        return;
+    AUTO_OUTPUT struct output part = {0};
+    output_part(&part, balance, (double)totals->unsplit_time);
+    health_add_note(
+        health,
+        "%s is shown as user time, but some of it may have been in the kernel: its processes were "
+        "gone before the split could be read. Record with -e cpu-clock, which measures the split.",
+        output_string(&part));
+}
+
 static void note_unseen(struct health *health, const struct event *event, const struct time_balance *balance)
 {
     double too_short = balance->unseen[UNSEEN_TOO_SHORT], unexplained = balance->unseen[UNSEEN_UNEXPLAINED];
@@ -99,6 +115,7 @@ static void check_balance(struct health *health, const struct health_facts *fact
     for (enum unseen_reason reason = 0; is_first && reason < UNSEEN_REASONS; reason++)
         health->unseen[reason] = (uint64_t)time_balance_shown(balance, reason);
     note_kernel_time(health, totals, event, balance);
+    note_unsplit_time(health, totals, event, balance);
     note_missing_counter(health, event, 100 - percent_of(balance->unseen[UNSEEN_NO_COUNTER], balance->total));
     note_unseen(health, event, balance);
     if (!totals->is_system_wide && balance->sampled > balance->total + time_balance_tolerance(balance))

@@ -109,7 +109,7 @@ static void explain_excluded_modes(struct time_balance *balance, const struct ac
     double user = (double)subtract_saturating(totals->cpu_time, totals->kernel_time);
     /* A clock's missing samples measure the excluded time better than ticks do, so ticks only bound it. */
     if (attr_is_clock(attr) || !attr->exclude_kernel)
-        kernel += tick_error(totals, kernel);
+        kernel += tick_error(totals, kernel) + (double)totals->unsplit_time;
     if (attr_is_clock(attr))
         user += tick_error(totals, user);
     explain(balance, UNSEEN_KERNEL,
