@@ -1,4 +1,4 @@
-/* Reading an overwriting ring while the kernel is in the middle of a record. */
+/* Reading a ring while the kernel is in the middle of a record, and knowing how full it has been. */
 #include "kernel/events/ring.h"
 #include "unit.h"
 
@@ -36,8 +36,21 @@ static void a_record_in_flight_damages_none_that_is_returned(void **state)
             assert_int_equal(records.data[at], RECORDS - at / RECORD_SIZE);
 }
 
+static void a_ring_knows_whether_it_has_ever_been_nearly_full(void **state)
+{
+    struct perf_event_mmap_page control = {0};
+    struct ring ring = {.control = &control, .data = data, .size = RING_SIZE};
+    const size_t bursts[] = {RING_SIZE / 2, RING_SIZE / 2, RING_SIZE / 2, RING_SIZE - RECORD_SIZE, 8};
+    for (size_t i = 0; i < COUNT_OF(bursts); i++) {
+        ring.tail = control.data_head += bursts[i];
+        ring_commit(&ring);
+        assert_int_equal(ring_may_have_overflowed(&ring), i >= 3);
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_record_in_flight_damages_none_that_is_returned)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_record_in_flight_damages_none_that_is_returned),
+                                       cmocka_unit_test(a_ring_knows_whether_it_has_ever_been_nearly_full)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,6 +11,7 @@ struct ring {
     const uint8_t *data;
     size_t size;
     uint64_t tail;        /* how far we have read */
+    uint64_t peak_use;    /* no more bytes than this have waited to be read, up to the last commit */
     struct output joined; /* a record that wrapped around */
 };
 
@@ -28,7 +29,15 @@ static inline uint64_t ring_head(const struct ring *ring)
 /* Gives the records that were read back to the kernel, after all our reads of them. */
 static inline void ring_commit(struct ring *ring)
 {
+    uint64_t old_tail = ring->control->data_tail;
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+    ring->peak_use = MAX(ring->peak_use, ring_head(ring) - old_tail);
+}
+
+/* False if a record of the largest size has always had room, so that the kernel cannot have dropped any. */
+static inline bool ring_may_have_overflowed(const struct ring *ring)
+{
+    return ring->peak_use + UINT16_MAX >= ring->size;
 }
 
 /* The next record before `head`. It is valid until the next call or commit. */

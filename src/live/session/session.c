@@ -455,6 +455,17 @@ static void emit_lost(struct session *session, uint64_t count)
                                   .type = PERF_RECORD_LOST, .time = session->newest_time, .lost = count});
 }
 
+/* Some kernels count the periods that a late timer missed as lost samples, though the ring had room. */
+static bool may_have_lost_samples(const struct session *session, const struct event *event)
+{
+    if (!attr_is_clock(&event->attr) || ring_use_of(&event->attr) != RING_FORWARD)
+        return true;
+    for (size_t i = 0; i < session->rings.cpu_count; i++)
+        if (ring_may_have_overflowed(&session->rings.rings[RING_FORWARD][i]))
+            return true;
+    return false;
+}
+
 /* A LOST record is written only before the next record that fits, so the last losses have none. */
 static void emit_untold_losses(struct session *session)
 {
@@ -464,7 +475,8 @@ static void emit_untold_losses(struct session *session)
     emit_lost(session, side_band);
     uint64_t total = session->lost_side_band, told = 0;
     for (size_t i = 0; i < session->set.events.list.count; i++)
-        total += event_set_read(&session->set, &session->target, i).lost;
+        if (may_have_lost_samples(session, session->set.events.list.items[i]))
+            total += event_set_read(&session->set, &session->target, i).lost;
     vector_each(event, &session->tally.events)
         told += event->lost_in_ring;
     emit_lost(session, subtract_saturating(total, told));
