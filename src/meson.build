@@ -190,6 +190,7 @@ sources = files(
   'live/pt/address_filter.c',
   'live/pt/trace_rings.c',
   'live/record/control.c',
+  'live/record/file_tally.c',
   'live/record/flight.c',
   'live/record/growing_file.c',
   'live/record/name_store.c',

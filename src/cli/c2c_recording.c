@@ -136,7 +136,7 @@ int c2c_list_events(const struct c2c_record_settings *settings, struct error *er
 
 static void describe_file(void *context, struct recorder *recorder, struct recording_file *file)
 {
-    console_remark("Wrote %s samples to %s.", GROUPED(file->tally.samples), file->destination.path);
+    console_remark("Wrote %s samples to %s.", GROUPED(file->tally.samples.samples), file->destination.path);
 }
 
 bool c2c_make_recording(struct c2c_record_settings *settings, char **command, int *status,

@@ -108,7 +108,7 @@ def test_an_ordinary_user_gets_switches_and_what_root_would_add(start):
     process, _ = spin(start, command=unprivileged())
     run("taskset", "-c", CPU, program("disturb.c"), "task", 400)
     result = interrupt(process)
-    assert "root would name" in notes(result)
+    assert "Tracepoints would name" in notes(result)
     assert total(result["cpus"][0], "ns", kind="task", name="another task") >= 400 * 50 * US
 
 

@@ -2,9 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/profile_input.h"
 #include "cli/sampling_options.h"
-#include "kernel/proc.h"
 
 struct record_settings {
     struct recorder_options recorder;
@@ -126,25 +124,10 @@ static const struct option_spec options[] = {
     {0},
 };
 
-/* The file is read back, so that this account is the very one that `report` will give. */
-static bool print_health_of_file(const char *path)
-{
-    struct input_settings input = {0};
-    CLEANUP(profile_free) struct profile profile;
-    vector_push(&input.paths, text_copy(path));
-    bool read = input_load_profile(&input, &(struct selection_settings){.itrace.refused = true},
-                                   (struct profile_options){.leaf_only = true, .no_inlines = true},
-                                   SAME_FUNCTION, &profile, &(struct error){0});
-    if (read)
-        console_print_health(&profile.health);
-    text_list_free(&input.paths);
-    return read;
-}
-
 static void describe_trace(const struct recorder *recorder, const struct recording_file *file)
 {
     console_remark("Wrote %.2f MB of trace and %s samples to %s.", (double)recorder->trace.written / 1e6,
-                   GROUPED(file->tally.samples), file->destination.path);
+                   GROUPED(file->tally.samples.samples), file->destination.path);
     if (recorder->session.tally.truncated_aux)
         console_remark(
             "The trace overflowed its buffer %s times. Record with a larger -m ,PAGES, or with --snapshot.",
@@ -155,26 +138,18 @@ static void describe_trace(const struct recorder *recorder, const struct recordi
 
 static void describe_file(void *context, struct recorder *recorder, struct recording_file *file)
 {
-    struct session *session = &recorder->session;
     if (recorder->trace.session) {
         describe_trace(recorder, file);
         return;
     }
-    console_remark("Wrote %s samples to %s (%.2f MB%s%s).", GROUPED(file->tally.samples),
+    console_remark("Wrote %s samples to %s (%.2f MB%s%s).", GROUPED(file->tally.samples.samples),
                    file->destination.path, (double)file->writer.data_size / 1e6,
                    recorder->flies ? ", the last " : "",
                    recorder->flies ? DURATION(subtract_saturating(file->last_time, file->first_time)) : "");
-    /* While the recording goes on, the rings cannot wait for that. */
-    AUTO_FREE char *own_file = proc_descriptor_path(file->destination.descriptor);
-    if (!recorder->ending || (file->destination.is_file && print_health_of_file(own_file)))
+    /* Naming the samples for the health would keep the rings waiting while the recording goes on. */
+    if (!recorder->ending)
         return;
-    record_tally_finish(&session->tally);
-    CLEANUP(health_free)
-    struct health health = health_assess(&(struct health_facts){.machine = session->machine,
-                                                                .events = &session->set.events,
-                                                                .records = &session->tally,
-                                                                .samples = &file->tally,
-                                                                .account = &file->account});
+    CLEANUP(health_free) struct health health = recording_file_health(file, recorder->session.machine);
     console_print_health(&health);
 }
 
@@ -187,6 +162,7 @@ static int run(void *argument, char **command, struct error *error)
     recorder->sampling.overwrite = settings->overwrite == CHOICE_YES;
     recorder_set_defaults(recorder, settings->quiet);
     recorder->on_file = settings->quiet ? NULL : describe_file;
+    recorder->tracks_health = !settings->quiet;
     int status = 0;
     if (recorder_run(recorder, *command ? command : NULL, &status, error)) {
         *error = (struct error){0};

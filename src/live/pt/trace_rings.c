@@ -209,7 +209,7 @@ static void add_record(struct trace_rings *trace, struct recording_file *file, s
                        const struct side_band *parsed)
 {
     record_tally_add(&trace->session->tally, &trace->session->set.events, parsed);
-    side_band_prepare_for_file(file, bytes, parsed, &file->writer.records);
+    recording_file_add_side_band(file, bytes, parsed);
 }
 
 static bool is_truncation(const struct side_band *record)

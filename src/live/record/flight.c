@@ -86,7 +86,6 @@ struct time_range flight_write(const struct flight *flight, struct session *sess
 {
     struct snapshot snapshot = {.events = &file->events,
                                 .since = MAX(flight->kept_since, flight->written_until)};
-    struct output *out = &file->writer.records;
     gather(&snapshot, flight, session);
     uint64_t start = choose_start(flight, session);
     /* Events such as tracepoints are no sample of time, so none of their records is dropped for balance. */
@@ -97,12 +96,10 @@ struct time_range flight_write(const struct flight *flight, struct session *sess
     const struct timed_record *order = snapshot.records.order.items;
     if (replays)
         machine_replay(session->machine, &snapshot.tasks, count ? order[0].time : 0,
-                       file->events.list.items[0], out);
+                       file->events.list.items[0], &file->writer.records);
     for (size_t i = 0; i < count; i++) {
         struct record record = timed_records_at(&snapshot.records, i);
-        output_bytes(out, record.start, record.size);
-        if (record.type == PERF_RECORD_SAMPLE)
-            recording_file_note_sample(file, resolver, out->size - record.size);
+        recording_file_add_prepared(file, resolver, &record);
     }
     uint64_t end = count ? order[count - 1].time : subtract_saturating(snapshot.since, 1);
     timed_records_free(&snapshot.records);

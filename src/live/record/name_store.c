@@ -80,12 +80,17 @@ static void run_job(void *context, unsigned worker, size_t index)
     vector_free(&stored.code);
 }
 
-static void add_jobs(struct naming *naming, struct object *object, u64_vector *offsets)
+void close_if_overwritten(struct object *object)
 {
     if (object_was_overwritten(object)) {
         object_close(object);
         object->outdated = true;
     }
+}
+
+static void add_jobs(struct naming *naming, struct object *object, u64_vector *offsets)
+{
+    close_if_overwritten(object);
     numbers_sort(offsets);
     size_t step = object->jit ? offsets->count : PLACES_PER_JOB;
     for (size_t first = 0; first < offsets->count; first += step)

@@ -19,6 +19,8 @@ ALWAYS_INLINE void name_store_note(struct name_store *store, struct location loc
 /* Names what was noted, and appends it to `block`. With `only_unused`, just in the objects that nothing maps
  * now. */
 void name_store_settle(struct name_store *store, struct machine *machine, bool only_unused);
+/* Closes an object's file if it was overwritten in place, so that no name is taken from its new contents. */
+void close_if_overwritten(struct object *object);
 /* Lists the build ids of the stored objects in `features`, for tools that look there. */
 void name_store_list_build_ids(const struct name_store *store, struct features *features);
 void name_store_free(struct name_store *store);

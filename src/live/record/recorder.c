@@ -21,7 +21,7 @@ static void take_other(void *context, struct bytes bytes, const struct side_band
     uint32_t type = parsed ? parsed->type : 0;
     recorder->changes_since_prune += type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM;
     if (recorder->streams)
-        side_band_prepare_for_file(&recorder->file, bytes, parsed, &recorder->file.writer.records);
+        recording_file_add_side_band(&recorder->file, bytes, parsed);
     else if (type == PERF_RECORD_LOST || type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE ||
              type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE || type == PERF_RECORD_READ)
         side_band_prepare_for_file(&recorder->file, bytes, parsed,
@@ -43,12 +43,9 @@ static void take_sample(void *context, const struct record *record, const struct
         recorder->flight.holds_samples = true;
         sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample,
                                 flight_room(&recorder->flight, sample->time));
-        return;
+    } else {
+        recording_file_add_sample(&recorder->file, &recorder->session, recorder->resolver, record, sample);
     }
-    size_t offset = recorder->file.writer.records.size;
-    sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample,
-                            &recorder->file.writer.records);
-    recording_file_note_sample(&recorder->file, recorder->resolver, offset);
 }
 
 /* Returns the time from which the file's account is to run. */
@@ -109,7 +106,8 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
         recorder->account_start = reading;
     bool finished =
         recording_file_finish(file, &recorder->session, error) && settle_file(recorder, file, outcome, error);
-    /* The file is safe, and reading it back can take long, so Ctrl-C may end us from here on. */
+    /* The file is safe, and naming its samples for the health can take long, so Ctrl-C may end us from here
+     * on. */
     if (finished && options->on_file && recorder->ending && !workload_is_running(&run->workload))
         signals_release();
     if (finished && options->on_file)
@@ -137,6 +135,7 @@ static bool open_file(struct recorder *recorder, struct recording_file *file, bo
     AUTO_FREE char *path =
         is_one_of_many ? timestamped(recorder->options->output) : text_copy(recorder->options->output);
     bool opened = recording_file_open(file, &recorder->session, path, error);
+    file->tracks_health = recorder->options->tracks_health;
     if (opened && file == &recorder->file)
         trace_rings_begin_file(&recorder->trace, file);
     return opened;
@@ -188,12 +187,15 @@ static void prune(struct recorder *recorder)
     uint64_t horizon = subtract_saturating(session->newest_time, reach);
     flight_trim(&recorder->flight, chosen_size ? 0 : horizon, chosen_size ?: LARGEST_FLIGHT);
     record_tally_finish(&session->tally);
+    record_tally_finish(&recorder->file.tally.records);
     if (recorder->flies && session->machine->tasks.exited < FEW_EXITED_TASKS &&
         recorder->changes_since_prune < 64 * FEW_EXITED_TASKS)
         return;
     recorder->changes_since_prune = 0;
     recorder->flight.kept_since = MAX(recorder->flight.kept_since, horizon);
     recorder->pruning.names = &recorder->file.names;
+    recorder->pruning.unsettled = &recorder->file.tally;
+    recorder->pruning.tally = &recorder->file.tally.samples;
     pruning_run(&recorder->pruning, session, recorder->resolver, horizon);
     /* A pipe carries no names. */
     if (recorder->file.destination.is_stream)

@@ -24,6 +24,7 @@ struct recorder_options {
     /* Begin a new file on SIGUSR2, at this size, or after this time. */
     bool switches;
     uint64_t switch_size, switch_time;
+    bool tracks_health;   /* Count what recording_file_health needs. */
     bool announces_move;  /* remark on it when an earlier file becomes PATH.old */
     bool keeps_displaced; /* never delete the earlier PATH.old, even after a run that succeeds */
 

@@ -70,16 +70,26 @@ void side_band_prepare_for_file(const struct recording_file *file, struct bytes 
     record_end(out, begin);
 }
 
-void sample_prepare_for_file(const struct session *session, struct resolver *resolver,
+static void walk_stack(struct resolver *resolver, const struct sample *sample)
+{
+    resolver_enter(resolver, sample->pid, sample->tid, sample->time);
+    resolver_walk(resolver, sample);
+    session_mend_stack(resolver, sample);
+}
+
+static bool chain_is_truncated(const struct stack *stack)
+{
+    return stack->ending == STACK_CUT || stack->count > LONGEST_CHAIN;
+}
+
+bool sample_prepare_for_file(const struct session *session, struct resolver *resolver,
                              const struct record *record, const struct sample *sample, struct output *out)
 {
     if (!sampling_unwinds(session->options, &sample->event->attr)) {
         output_bytes(out, record->start, record->size);
-        return;
+        return false;
     }
-    resolver_enter(resolver, sample->pid, sample->tid, sample->time);
-    resolver_walk(resolver, sample);
-    session_mend_stack(resolver, sample);
+    walk_stack(resolver, sample);
     const struct stack *stack = &resolver->stack;
     uint64_t chain[LONGEST_CHAIN + 4];
     size_t count = 0;
@@ -89,35 +99,81 @@ void sample_prepare_for_file(const struct session *session, struct resolver *res
         /* Readers expect return addresses, and step back from them into the call. */
         chain[count++] = stack->addresses[i] + (i > stack->kernel_count);
     }
-    if (stack->ending == STACK_CUT || stack->count > LONGEST_CHAIN) {
+    if (chain_is_truncated(stack)) {
         if (stack->count == stack->kernel_count)
             chain[count++] = PERF_CONTEXT_USER;
         chain[count++] = CUT_ADDRESS;
     }
     sample_write_with_callchain(out, record, sample, chain, count);
+    return true;
 }
 
-void recording_file_note_sample(struct recording_file *file, struct resolver *resolver, size_t offset)
+/* Turns the stack that was just unwound into the one that a reader gets from the chain in the file. */
+static void match_written_chain(struct resolver *resolver)
 {
-    struct record record = record_at((const uint8_t *)file->writer.records.data + offset, false);
-    struct sample sample = {0};
-    if (!sample_parse(&file->events, &record, &sample))
-        return;
-    resolver_enter(resolver, sample.pid, sample.tid, sample.time);
-    resolver_walk(resolver, &sample);
-    session_mend_stack(resolver, &sample);
-    for (size_t i = 0; i < resolver->stack.count; i++)
-        name_store_note(&file->names, resolver->stack.locations[i]);
-    for (size_t i = 0; i < sample_branch_count(&sample); i++) {
-        name_store_note(&file->names, resolver_locate_anywhere(resolver, sample_branch(&sample, i).from));
-        name_store_note(&file->names, resolver_locate_anywhere(resolver, sample_branch(&sample, i).to));
+    struct stack *stack = &resolver->stack;
+    bool is_marked =
+        chain_is_truncated(stack) && resolver_locate(resolver, CUT_ADDRESS, false).object->kind == OBJECT_CUT;
+    stack->ending = is_marked ? STACK_CUT : STACK_WHOLE;
+    stack->count = MIN(stack->count, LONGEST_CHAIN);
+    /* The user frames are the kernel's own where the unwinder could not run, as in a 32-bit process. */
+    for (size_t i = stack->kernel_count + 1; i < stack->count; i++)
+        if (stack->behind_call[i])
+            stack->locations[i] = resolver_locate(resolver, stack->addresses[i], false);
+}
+
+/* Counts the sample whose stack is in the resolver, and notes the locations that need names. */
+static void note_sample(struct recording_file *file, struct resolver *resolver, const struct sample *sample)
+{
+    const struct stack *stack = &resolver->stack;
+    for (size_t i = 0; i < stack->count; i++)
+        name_store_note(&file->names, stack->locations[i]);
+    for (size_t i = 0; i < sample_branch_count(sample); i++) {
+        name_store_note(&file->names, resolver_locate_anywhere(resolver, sample_branch(sample, i).from));
+        name_store_note(&file->names, resolver_locate_anywhere(resolver, sample_branch(sample, i).to));
     }
-    if (resolver->stack.kernel_count || sample.cpu_mode == PERF_RECORD_MISC_KERNEL)
+    if (stack->kernel_count || sample->cpu_mode == PERF_RECORD_MISC_KERNEL)
         machine_prefetch_kernel_symbols(resolver->machine);
-    sample_tally_count(&file->tally, &sample);
-    file->tally.cut_stacks += resolver->stack.ending == STACK_CUT;
-    file->first_time = MIN(file->first_time, sample.time);
-    file->last_time = MAX(file->last_time, sample.time);
+    if (file->tracks_health)
+        file_tally_add_sample(&file->tally, sample, stack);
+    else
+        sample_tally_count(&file->tally.samples, sample);
+    file->first_time = MIN(file->first_time, sample->time);
+    file->last_time = MAX(file->last_time, sample->time);
+}
+
+void recording_file_add_sample(struct recording_file *file, const struct session *session,
+                               struct resolver *resolver, const struct record *record,
+                               const struct sample *sample)
+{
+    if (sample_prepare_for_file(session, resolver, record, sample, &file->writer.records))
+        match_written_chain(resolver);
+    else
+        walk_stack(resolver, sample);
+    note_sample(file, resolver, sample);
+}
+
+void recording_file_add_side_band(struct recording_file *file, struct bytes bytes,
+                                  const struct side_band *parsed)
+{
+    side_band_prepare_for_file(file, bytes, parsed, &file->writer.records);
+    if (parsed)
+        record_tally_add(&file->tally.records, &file->events, parsed);
+}
+
+void recording_file_add_prepared(struct recording_file *file, struct resolver *resolver,
+                                 const struct record *record)
+{
+    struct sample sample = {0};
+    struct side_band other;
+    output_bytes(&file->writer.records, record->start, record->size);
+    if (record->type != PERF_RECORD_SAMPLE) {
+        if (side_band_parse(&file->events, record, &other))
+            record_tally_add(&file->tally.records, &file->events, &other);
+    } else if (sample_parse(&file->events, record, &sample)) {
+        walk_stack(resolver, &sample);
+        note_sample(file, resolver, &sample);
+    }
 }
 
 bool recording_file_finish(struct recording_file *file, struct session *session, struct error *error)
@@ -139,13 +195,26 @@ bool recording_file_finish(struct recording_file *file, struct session *session,
     return perf_writer_finish(&file->writer, output_contents(&file->blocks), error);
 }
 
+struct health recording_file_health(struct recording_file *file, struct machine *machine)
+{
+    vector_each(object, &machine->objects)
+        close_if_overwritten(*object);
+    file_tally_settle(&file->tally, machine, false);
+    record_tally_finish(&file->tally.records);
+    return health_assess(&(struct health_facts){.machine = machine,
+                                                .events = &file->events,
+                                                .records = &file->tally.records,
+                                                .samples = &file->tally.samples,
+                                                .account = &file->account});
+}
+
 void recording_file_close(struct recording_file *file)
 {
     perf_writer_free(&file->writer);
     destination_close(&file->destination);
     events_free(&file->events);
     name_store_free(&file->names);
-    sample_tally_free(&file->tally);
+    file_tally_free(&file->tally);
     output_free(&file->blocks);
     account_free(&file->account);
 }

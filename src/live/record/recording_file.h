@@ -1,34 +1,49 @@
-/* One perf.data file that a session is written to, with the names and the account that end it. */
+/* One perf.data file that a session is written to, with the stored names and the account that end it. */
 #pragma once
 
 #include "base/destination.h"
 #include "format/perf_writer.h"
+#include "live/record/file_tally.h"
 #include "live/record/name_store.h"
 #include "live/session/session.h"
 
 struct recording_file {
     struct destination destination;
     struct perf_writer writer;
-    struct events events; /* as the file describes them */
+    struct events events; /* The events as the file describes them, which is not quite as they were opened. */
     struct name_store names;
-    struct sample_tally tally;
-    struct output blocks; /* further blocks for the appendix */
-    uint64_t first_time, last_time;
-    struct account account; /* for the owner to set before the file is finished */
+    struct file_tally tally;
+    bool tracks_health;   /* Set it before the first sample if recording_file_health is to be called. */
+    struct output blocks; /* Further blocks for the appendix, which the owner may add to. */
+    uint64_t first_time, last_time; /* The times of the earliest and the latest sample. */
+    struct account account;         /* The owner sets it before the file is finished. */
 };
 
 /* Creates the file under a temporary name and writes its header. Close it even if this fails. */
 bool recording_file_open(struct recording_file *file, struct session *session, const char *path,
                          struct error *error);
-/* Takes note of the sample that was appended to writer.records at `offset`, so that its names get stored. */
-void recording_file_note_sample(struct recording_file *file, struct resolver *resolver, size_t offset);
+/* Appends a sample, counts it, and notes its locations so that their names get stored. */
+void recording_file_add_sample(struct recording_file *file, const struct session *session,
+                               struct resolver *resolver, const struct record *record,
+                               const struct sample *sample);
+/* Appends and counts a record that is not a sample. */
+void recording_file_add_side_band(struct recording_file *file, struct bytes bytes,
+                                  const struct side_band *parsed);
+/* Does the same for a record of any type that one of the two functions below has prepared earlier. */
+void recording_file_add_prepared(struct recording_file *file, struct resolver *resolver,
+                                 const struct record *record);
+/* Writes the remaining records, the names and the account. */
 bool recording_file_finish(struct recording_file *file, struct session *session, struct error *error);
+/* The health that `report` gives for the finished file. The caller frees it. */
+struct health recording_file_health(struct recording_file *file, struct machine *machine);
 void recording_file_close(struct recording_file *file);
 
-/* Appends a sample as a file holds it: with its unwound chain instead of its stack, if that was asked for. */
-void sample_prepare_for_file(const struct session *session, struct resolver *resolver,
-                             const struct record *record, const struct sample *sample, struct output *out);
-/* Likewise for any other record. A READ record is written from `parsed` alone, in the first event's layout.
+/*
+ * Appends a sample to `out` as a file holds it. If the session unwinds its event, the unwound chain replaces
+ * the stack copy and stays in `resolver->stack`, and the result is true.
  */
+bool sample_prepare_for_file(const struct session *session, struct resolver *resolver,
+                             const struct record *record, const struct sample *sample, struct output *out);
+/* Appends any other record. A READ record is written from `parsed` alone, in the first event's layout. */
 void side_band_prepare_for_file(const struct recording_file *file, struct bytes bytes,
                                 const struct side_band *parsed, struct output *out);

@@ -71,6 +71,8 @@ static void release_unused(struct pruning *pruning, struct session *session)
         map_each(entry, &pruning->names->listed)
             map_put(&remembered, entry->first, 0)->value = 1;
     }
+    if (pruning->unsettled)
+        file_tally_settle(pruning->unsettled, machine, true);
     if (pruning->tally) {
         merge_unnamed_counts(pruning->tally, machine);
         map_each(entry, &pruning->tally->unnamed)

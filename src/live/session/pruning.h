@@ -4,13 +4,15 @@
  */
 #pragma once
 
+#include "live/record/file_tally.h"
 #include "live/record/name_store.h"
 #include "live/session/session.h"
 
 struct pruning {
-    /* What the caller keeps that refers to objects. Either may be NULL. */
-    struct name_store *names;   /* is given the names of what is about to be released */
-    struct sample_tally *tally; /* keeps its counts of unnamed samples when their objects go */
+    /* What the caller keeps that refers to objects. Each may be NULL. */
+    struct name_store *names;     /* is given the names of what is about to be released */
+    struct file_tally *unsettled; /* has its locations in those objects named */
+    struct sample_tally *tally;   /* keeps its counts of unnamed samples when their objects go */
 
     size_t weight_in_use; /* of the objects that the last release had to keep */
     size_t releases;      /* how often objects were released */

@@ -7,10 +7,6 @@
 #include "model/tasks/object_file.h"
 
 enum { DEEPEST_INLINING = 256 };
-/*
- * A chain of frame pointers runs on for a frame or two past its root, so this many outer frames are searched.
- */
-enum { FRAMES_SEARCHED_FOR_ROOT = 8 };
 #define NO_SOURCE_LINE "??:0"
 
 void namer_init(struct namer *namer, struct machine *machine, bool with_inlines)

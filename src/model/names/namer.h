@@ -82,5 +82,9 @@ ALWAYS_INLINE uint64_t namer_offset(struct namer *namer, struct location locatio
 /* "file.c:12", or "??:0" without line information. */
 const char *namer_source_line(struct namer *namer, struct location location);
 
+/*
+ * A chain of frame pointers runs on for a frame or two past its root, so this many outer frames are searched.
+ */
+enum { FRAMES_SEARCHED_FOR_ROOT = 8 };
 /* Whether a stack is truncated. A call chain from the kernel does not say, so its outermost names decide. */
 bool stack_is_cut(const struct stack *stack, struct namer *namer);
