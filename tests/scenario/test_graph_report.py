@@ -304,12 +304,12 @@ def test_the_timeline_zooms_by_click_and_key():
         await show("#totals");
         await page.click("#timeline", { position: { x: 900, y: 60 } });
         await show("#status");
-        await page.click("tr:has-text('hardirq local_timer')");
+        await page.click("tr:has-text('hardirq'):has-text('local_timer')");
         await show("#status");
         await show("#range");
         await page.press("#timeline", "Escape");
         await page.press("#timeline", "+");
         await show("#range");""")
     totals, clicked, chosen, zoomed, halved = shown
-    assert totals.startswith("2 calls, 1 hard interrupts") and clicked.startswith("a<b>c: 100 µs, 80.0 µs net")
+    assert totals.startswith("2 calls, 1 hard interrupt,") and clicked.startswith("a<b>c: 100 µs, 80.0 µs net")
     assert chosen.startswith("hardirq local_timer: 20.0 µs") and (zoomed, halved) == ("22.0 µs from 0 ns", "50.0 µs from 25.0 µs")

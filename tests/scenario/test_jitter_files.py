@@ -68,7 +68,7 @@ def test_two_periods_are_two_causes_and_the_text_says_inference():
     grid(run, chance, 7300 * US, 3, 40 * US, phase=300 * US)
     text = perfglass("jitter", "-i", run.write(3)).stdout
     assert re.search(r"[78]\.\d\d us, 1000\.0 times a second, outside this kernel", text)
-    assert "137.0 times a second" in text and "it is an inference" in text
+    assert "137.0 times a second" in text and "It is an inference" in text
 
 
 WAITS = {

@@ -3,7 +3,10 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* An opening line waits: the call may turn out to be a leaf, or too short to show. */
+/*
+ * The values of a call's `mark`. Its opening line is held back at first, because the call may turn out to be
+ * a leaf, which takes a single line, or to be too short to show.
+ */
 enum print_state { WAITING, OPENED };
 enum { TASK_WIDTH = 14, DURATION_WIDTH = 14, DEEPEST_INDENT = 200 };
 
@@ -12,12 +15,16 @@ struct printer {
     const struct call_selection *selection;
     struct graph_columns columns;
     struct sink *sink;
-    u64_vector name_places; /* by name: offset << 32 | length */
-    struct output names, scratch;
-    u32_vector running; /* by CPU + 1: the thread + 1 */
-    /* Without a least duration only the latest call waits. It is a copy, with the call around it. */
+    u64_vector name_places; /* For each name, its offset in `names` << 32 | its length. 0 until it is used. */
+    struct output names;    /* The names, each made printable once. */
+    struct output scratch;
+    u32_vector running; /* At index CPU + 1, the last thread printed on that CPU, plus 1. */
+    /*
+     * Without --min-duration, only the latest call is held back. waiting[1] is a copy of it, and waiting[0]
+     * stands for its caller.
+     */
     struct call waiting[2];
-    bool is_waiting;
+    bool is_waiting; /* Whether `waiting` holds a call. */
 };
 
 void output_call_thread(struct output *out, const struct call_thread *thread)
@@ -81,7 +88,7 @@ static void print_time(struct output *out, uint64_t time)
     output_text(out, " |  ");
 }
 
-/* The columns before the durations; false if the CPU is not wanted. */
+/* Prints the columns before the durations. Returns false, and prints nothing, if the CPU is filtered out. */
 ALWAYS_INLINE bool begin_line(struct printer *printer, int cpu, uint32_t thread, uint64_t time)
 {
     if (UNLIKELY(printer->selection->cpus.count) && !selection_has_cpu(printer->selection, cpu))
@@ -98,6 +105,7 @@ ALWAYS_INLINE bool begin_line(struct printer *printer, int cpu, uint32_t thread,
     return true;
 }
 
+/* The kernel's mark for a long call: + above 10 us, ! above 100 us, and so on up to $ above 1 s. */
 static char mark_of(uint64_t time)
 {
     static const char marks[] = " +!#*@$";
@@ -107,7 +115,9 @@ static char mark_of(uint64_t time)
     return marks[mark];
 }
 
-/* "+ 15.589 us   |": at most seven digits, as the kernel prints it. */
+/*
+ * Prints a column such as "+ 15.589 us   |". Like the kernel, it drops decimals to stay within seven digits.
+ */
 ALWAYS_INLINE void print_duration(struct output *out, uint64_t time)
 {
     char *column = output_room(out, 48), *at = column + 2, digits[24], *digit = digits + 20;
@@ -144,7 +154,7 @@ static void prepare_name(struct printer *printer, uint32_t name)
 {
     const struct call_name *known = &printer->source->names.items[name];
     size_t start = printer->names.size;
-    output_room(&printer->names, 1); /* an empty name needs a place too */
+    output_room(&printer->names, 1); /* Allocates the buffer even if the first name is empty. */
     output_printable(&printer->names, known->text);
     if (known->module) {
         output_text(&printer->names, " [");
@@ -217,8 +227,8 @@ ALWAYS_INLINE void flush_waiting(struct printer *printer)
     printer->is_waiting = false;
 }
 
-/* A call that is long enough to show makes those around it so. */
-static void open_those_around(struct printer *printer, struct call *call)
+/* A call is long enough to show, so its callers are too. Prints their opening lines that were held back. */
+static void open_callers(struct printer *printer, struct call *call)
 {
     struct call *outermost = call;
     while (outermost[-1].selected && outermost[-1].mark == WAITING)
@@ -282,7 +292,7 @@ static void on_end(void *context, struct call *call, const struct call_event *ev
     if (UNLIKELY(printer->selection->min_duration) && as_leaf) {
         if (call->times.total < printer->selection->min_duration || (call->lacks_end && !call->interrupt))
             return;
-        open_those_around(printer, call + (call->interrupt != INTERRUPT_NONE));
+        open_callers(printer, call + (call->interrupt != INTERRUPT_NONE));
     }
     as_leaf &= !call->lacks_start && !call->interrupt;
     if ((call->lacks_end && !call->interrupt) ||

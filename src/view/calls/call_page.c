@@ -5,7 +5,7 @@
 
 EMBED_PAGE_FILE(page_calls_script, "calls.js");
 
-/* One flat array, in the order that page/calls.js unpacks. */
+/* Writes all spans as one flat array of numbers, in the order that page/calls.js unpacks. */
 static void spans_to_json(const struct call_timeline *timeline, struct json *json)
 {
     json_open_array(json, "spans");
@@ -24,10 +24,11 @@ void call_page_print(struct call_summary *summary, const struct call_timeline *t
 {
     CLEANUP(health_free) struct health health = calls_health(summary->source);
     if (timeline->shortest)
-        health_add_note(&health,
-                        "The timeline leaves out what took less than %s; the tables count everything. "
-                        "To see more, narrow it with --function or --tid.",
-                        DURATION(timeline->shortest));
+        health_add_note(
+            &health,
+            "The timeline leaves out calls and interrupts shorter than %s, but the tables count them. "
+            "To see them, select fewer calls with --function or --tid.",
+            DURATION(timeline->shortest));
     struct json json = page_begin(sink, title, &health);
     call_summary_to_json(summary, &json);
     page_describe_columns(&json, "function_columns", call_function_columns);

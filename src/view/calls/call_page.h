@@ -1,4 +1,4 @@
-/* A call stream as one HTML page: a timeline that zooms, and the summary's tables. */
+/* Writes the HTML page of `graph report`: a zoomable timeline of the calls, and the summary's tables. */
 #pragma once
 
 #include "analysis/calls/summary.h"

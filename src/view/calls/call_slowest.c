@@ -1,4 +1,4 @@
-/* The slowest calls, each with its tree. */
+/* Prints the slowest calls of a function, each with the tree of calls that it made. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/calls/call_summary.h"
@@ -7,10 +7,10 @@ struct tree_writer {
     const struct call_source *source;
     struct json *json;
     const struct call_selection *shape;
-    struct map too_short; /* by serial */
+    struct map too_short; /* The serial numbers of the calls that are below the minimum duration. */
 };
 
-/* The other parts of a selection chose the call; these shape its tree. */
+/* Keeps only the filters that prune a call's tree. The others have already served to choose the call. */
 static struct call_selection shape_of(const struct call_selection *selection)
 {
     return (struct call_selection){.max_depth = selection->max_depth,
@@ -41,8 +41,9 @@ void slowest_calls_print(const struct slowest_calls *slowest, const struct call_
                          struct sink *sink)
 {
     struct call_selection shape = shape_of(selection);
-    output_format(&sink->out, "# The slowest %zu of %s calls, by %s time\n", slowest->calls.count,
-                  GROUPED(slowest->candidates), selection->no_interrupts ? "net" : "gross");
+    output_format(&sink->out, "# The slowest %zu of %s call%s, by %s time\n", slowest->calls.count,
+                  GROUPED(slowest->candidates), PLURAL(slowest->candidates),
+                  selection->no_interrupts ? "net" : "gross");
     call_graph_print_heading(columns, sink);
     vector_each(slow, &slowest->calls) {
         print_title(slow, (size_t)(slow - slowest->calls.items) + 1, source, sink);
@@ -60,7 +61,7 @@ static void times_to_json(const struct call_times *times, struct json *json)
     json_number(json, "sleep_ns", times->sleep);
 }
 
-/* Only its end tells how long a call is, so the tree is walked once to find out. */
+/* A call's duration is known only at its end, so a first walk finds the calls to leave out. */
 static void note_if_too_short(void *context, struct call *call, const struct call_event *event)
 {
     struct tree_writer *writer = context;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "view/output/histogram_table.h"
 
+/* For each interrupt, the text lists this many of the functions that it interrupted. */
 enum { VICTIMS_SHOWN = 3 };
 
 static const char *name_of(const struct call_summary *summary, uint32_t name)
@@ -97,8 +98,8 @@ static void print_victims(const struct call_summary *summary, struct sink *sink)
 {
     AUTO_TABLE struct table table = {0};
     AUTO_OUTPUT struct output task = {0};
-    TABLE_COLUMNS(&table, {.key = "count", .title = "Hits"}, {.key = "net_ns", .title = "Net"},
-                  {.key = "source", .title = "Interrupt"}, {.key = "task", .title = "Hit task"},
+    TABLE_COLUMNS(&table, {.key = "count", .title = "Count"}, {.key = "net_ns", .title = "Net"},
+                  {.key = "source", .title = "Interrupt"}, {.key = "task", .title = "Interrupted task"},
                   {.key = "function", .title = "In function"});
     vector_each(source, &summary->sources) {
         for (size_t i = 0; i < MIN(source->victims.count, VICTIMS_SHOWN); i++) {
@@ -120,16 +121,17 @@ static void print_victims(const struct call_summary *summary, struct sink *sink)
 static void print_counts(const struct call_summary *summary, struct sink *sink)
 {
     struct output *out = &sink->out;
-    output_format(out, "%s events: %s calls, %s hard interrupts, %s softirqs, %s NMIs.\n",
-                  GROUPED(summary->source->account.events), GROUPED(summary->calls),
-                  GROUPED(summary->interrupts[INTERRUPT_HARD]), GROUPED(summary->interrupts[INTERRUPT_SOFT]),
-                  GROUPED(summary->interrupts[INTERRUPT_NMI]));
+    uint64_t events = summary->source->account.events, hard = summary->interrupts[INTERRUPT_HARD],
+             soft = summary->interrupts[INTERRUPT_SOFT], nmis = summary->interrupts[INTERRUPT_NMI];
+    output_format(out, "%s event%s: %s call%s, %s hard interrupt%s, %s softirq%s, %s NMI%s.\n",
+                  GROUPED(events), PLURAL(events), GROUPED(summary->calls), PLURAL(summary->calls),
+                  GROUPED(hard), PLURAL(hard), GROUPED(soft), PLURAL(soft), GROUPED(nmis), PLURAL(nmis));
     if (summary->incomplete_calls || summary->partial_interrupts)
-        output_format(
-            out,
-            "Left out of the times: %s calls that lack their entry or exit, and %s interrupts that were "
-            "already under way.\n",
-            GROUPED(summary->incomplete_calls), GROUPED(summary->partial_interrupts));
+        output_format(out,
+                      "Left out of the times: %s call%s with a missing entry or exit, and %s interrupt%s "
+                      "with a missing start.\n",
+                      GROUPED(summary->incomplete_calls), PLURAL(summary->incomplete_calls),
+                      GROUPED(summary->partial_interrupts), PLURAL(summary->partial_interrupts));
     if (summary->calls && !summary->is_timed)
         output_text(out, "The trace has no durations of calls.\n");
 }
@@ -238,9 +240,9 @@ size_t call_histograms_print(struct call_summary *summary, const text_list *glob
         struct latencies *latencies = &(*totals)->latencies;
         output_text(&sink->out, totals > found.items ? "\n" : "");
         output_printable(&sink->out, name_of(summary, (*totals)->name));
-        output_format(&sink->out, ": %s times%s, median %s, longest %s\n", GROUPED(latencies->count),
-                      is_net ? ", net of interrupts" : "", DURATION(latencies_percentile(latencies, 50)),
-                      DURATION(latencies->most));
+        output_format(&sink->out, ": %s time%s%s, median %s, longest %s\n", GROUPED(latencies->count),
+                      PLURAL(latencies->count), is_net ? ", net of interrupts" : "",
+                      DURATION(latencies_percentile(latencies, 50)), DURATION(latencies->most));
         histogram_table(latencies, &table);
         table_print(&table, sink, 0);
     }

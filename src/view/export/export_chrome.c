@@ -1,4 +1,7 @@
-/* Chrome's trace events. Each track is written apart from the others, so they share the cores. */
+/*
+ * Writes Chrome's trace event format, which Perfetto reads too. Tracks are independent of each other, so
+ * several threads write them at once.
+ */
 #include "view/export/exports.h"
 
 #include "base/clock.h"
@@ -6,22 +9,28 @@
 #include "view/export/quoted_names.h"
 #include "view/output/health_view.h"
 
-/* One thread's samples of one event, or its unseen time. */
+/* The kernel's PID_MAX_LIMIT is 2^22. */
+enum { TID_BITS = 22 };
+
+/*
+ * One row in the viewer: either a thread's samples of one event, or the CPU time of that thread which no
+ * sample covers (its "unseen time").
+ */
 struct track {
     u32_vector time_buckets;
-    uint32_t number;
+    uint32_t number; /* The track's "tid" in the output. */
 };
 
 struct open_slice {
     uint32_t node;
     uint64_t start;
-    struct weight before; /* the track's weight when it began */
+    struct weight before; /* The track's weight when the slice began. */
 };
 
 struct tracing {
     const struct profile *profile;
     struct quoted_names names;
-    struct track *tracks; /* two for each context: its samples, then its unseen time */
+    struct track *tracks; /* Two for each context: its samples, then its unseen time. */
     struct ordered_writer writer;
     struct output texts[MOST_WORKERS];
 };
@@ -30,11 +39,12 @@ struct tracing {
 struct drawing {
     const struct tracing *tracing;
     struct output out;
-    struct output owner, times;     /* parts of the text that slices share */
-    VECTOR(struct open_slice) open; /* outermost first */
-    u32_vector entered;
-    uint64_t end;
-    struct weight weight; /* so far */
+    struct output owner; /* The JSON text of the track's pid and tid, which all its slices repeat. */
+    struct output times; /* The JSON text after the name, which slices with the same start and end share. */
+    VECTOR(struct open_slice) open; /* The slices that have not ended yet, outermost first. */
+    u32_vector entered;   /* The nodes of the current sample that need new slices, innermost first. */
+    uint64_t end;         /* When the latest sample ends. */
+    struct weight weight; /* The sum of the samples so far. */
 };
 
 static void put_microseconds(struct output *out, const char *key, uint64_t nanoseconds)
@@ -59,7 +69,10 @@ static void describe_times(struct drawing *drawing, const struct open_slice *sli
     output_text(out, "}}");
 }
 
-/* Outer slices go first: viewers nest slices that start together in the order that they come. */
+/*
+ * Writes and closes all open slices but the outermost `kept`. Outer slices are written first, because viewers
+ * nest slices with the same start in the order of the file.
+ */
 static void close_slices(struct drawing *drawing, size_t kept, uint64_t time)
 {
     const struct tracing *tracing = drawing->tracing;
@@ -77,8 +90,8 @@ static void close_slices(struct drawing *drawing, size_t kept, uint64_t time)
     drawing->open.count = kept;
 }
 
-/* Returns how many open slices the stack runs through, and lists its other nodes, innermost first. */
-static size_t meet_open_slices(struct drawing *drawing, uint32_t node, size_t kept)
+/* Returns how many of the open slices are part of this stack, and puts its other nodes into `entered`. */
+static size_t match_open_slices(struct drawing *drawing, uint32_t node, size_t kept)
 {
     const struct node *nodes = drawing->tracing->profile->tree.nodes.items;
     for (drawing->entered.count = 0; nodes[node].parent; node = nodes[node].parent) {
@@ -91,7 +104,9 @@ static size_t meet_open_slices(struct drawing *drawing, uint32_t node, size_t ke
     return 0;
 }
 
-/* The time that a weight stands for. A count says nothing of time, so its sample lasts until the next is due.
+/*
+ * The duration that a weight stands for. If the event is not a clock and its rate is unknown, a sample lasts
+ * for the sampling interval.
  */
 static uint64_t length_of(const struct profile_event *event, struct weight weight)
 {
@@ -103,8 +118,8 @@ static uint64_t length_of(const struct profile_event *event, struct weight weigh
 }
 
 /*
- * A sample lasts its length, or until its thread's next sample if that comes about then. Unseen time has no
- * known place in time, so its slices just follow one another.
+ * If a sample comes at most half its length after the end of the previous one, it continues the slices that
+ * the two stacks share. Unseen time has no timestamps, so its slices simply follow one another.
  */
 static void add_sample(struct drawing *drawing, const struct time_bucket *bucket,
                        const struct profile_event *event)
@@ -112,7 +127,7 @@ static void add_sample(struct drawing *drawing, const struct time_bucket *bucket
     uint64_t length = length_of(event, bucket->weight);
     uint64_t time = bucket->weight.samples ? bucket->time : MAX(bucket->time, drawing->end);
     bool continues = bucket->weight.samples && time <= drawing->end + length / 2;
-    size_t kept = meet_open_slices(drawing, bucket->node, continues ? drawing->open.count : 0);
+    size_t kept = match_open_slices(drawing, bucket->node, continues ? drawing->open.count : 0);
     close_slices(drawing, kept, continues ? time : drawing->end);
     for (size_t i = drawing->entered.count; i--;)
         vector_push(
@@ -171,7 +186,10 @@ static void write_track(void *argument, unsigned worker, size_t index)
     vector_free(&track->time_buckets);
 }
 
-/* A thread's further events and names need tracks of their own, under numbers that no thread has. */
+/*
+ * A thread with several events or several names needs several tracks. The further ones get numbers above
+ * every possible tid.
+ */
 static struct track *tracks_of(const struct profile *profile)
 {
     struct track *tracks = memory_new(2 * profile->contexts.count, sizeof *tracks);
@@ -184,7 +202,8 @@ static struct track *tracks_of(const struct profile *profile)
         for (size_t i = 0; i < profile->contexts.count; i++) {
             uint32_t tid = (uint32_t)MAX(profile->contexts.items[i].tid, 0);
             if (tracks[2 * i + is_unseen].time_buckets.count)
-                tracks[2 * i + is_unseen].number = tid + ((uint32_t)map_put(&used, tid, 0)->value++ << 22);
+                tracks[2 * i + is_unseen].number =
+                    tid + ((uint32_t)map_put(&used, tid, 0)->value++ << TID_BITS);
         }
     }
     return tracks;

@@ -1,4 +1,4 @@
-/* The data of the profile page: see page/profile.js. */
+/* Writes the interactive flame graph page. page/profile.js draws it, and describes the data's layout. */
 #include "view/export/exports.h"
 
 #include "analysis/profile/merged_tree.h"
@@ -7,9 +7,15 @@
 
 EMBED_PAGE_FILE(profile_script, "profile.js");
 
-enum { INLINED = 1, KERNEL = 2, UNNAMED = 4, LONGEST_PACKED = 13 };
+/* A frame's flags. page/profile.js has the same values. */
+enum { INLINED = 1, KERNEL = 2, UNNAMED = 4 };
+/* 64 bits need this many digits of five bits. */
+enum { LONGEST_PACKED = 13 };
 
-/* Long lists of numbers are strings of base64 digits: five bits each, lowest first, the sixth for "more". */
+/*
+ * Long lists of numbers are packed into a string of base64 digits, to keep the page small. Each digit holds
+ * five bits of a number, lowest first. Its sixth bit is set if more digits follow.
+ */
 static void open_packed(struct json *json, const char *key)
 {
     json_raw(json, key, "\"", 1);
@@ -56,7 +62,7 @@ static void add_frames(const struct profile *profile, struct json *json)
     close_packed(json);
 }
 
-/* `top_frames`, if given, has the frame for each top node's label. */
+/* A top node's label is a context. If `top_frames` is not NULL, it maps each context to a frame. */
 static void add_nodes(const struct call_tree *tree, const uint32_t *top_frames, struct json *json)
 {
     open_packed(json, "nodes");
@@ -82,14 +88,16 @@ static uint64_t weigh_bucket(const struct profile *profile, const struct time_bu
     return profile_event_weigh(&profile->events.items[event], bucket->weight);
 }
 
-/* A ranking's key has the event above 48 bits of weight. */
+/*
+ * The sort key has the event in its top 16 bits. Below it is the inverted weight, so the busiest comes first.
+ */
 #define HEAVIEST_RANKED ((1ULL << 48) - 1)
 
 struct ranked_context {
-    uint64_t lightness, context;
+    uint64_t sort_key, context;
 };
 
-/* Lists the threads, busiest first, and returns each context's thread, to be freed. */
+/* Lists the threads, busiest first. Returns each context's index in that list; the caller frees it. */
 static uint32_t *add_threads(const struct profile *profile, const time_bucket_list *time_buckets,
                              struct json *json)
 {
@@ -100,10 +108,10 @@ static uint32_t *add_threads(const struct profile *profile, const time_bucket_li
     for (size_t i = 0; i < profile->contexts.count; i++)
         if (weights[i])
             vector_push(&ranking, (struct ranked_context){
-                                      .lightness = (uint64_t)profile->contexts.items[i].event << 48 |
-                                                   (~MIN(weights[i], HEAVIEST_RANKED) & HEAVIEST_RANKED),
+                                      .sort_key = (uint64_t)profile->contexts.items[i].event << 48 |
+                                                  (~MIN(weights[i], HEAVIEST_RANKED) & HEAVIEST_RANKED),
                                       .context = i});
-    vector_sort_by_key(&ranking, lightness);
+    vector_sort_by_key(&ranking, sort_key);
     uint32_t *threads = memory_new(profile->contexts.count, sizeof *threads);
     vector_each(ranked, &ranking) {
         const struct context *context = &profile->contexts.items[ranked->context];
@@ -115,7 +123,7 @@ static uint32_t *add_threads(const struct profile *profile, const time_bucket_li
     return threads;
 }
 
-/* As add_threads, for a comparison. */
+/* The same for a comparison, where the two sides take the place of the threads. */
 static uint32_t *add_sides(const struct profile *profile, struct json *json)
 {
     uint32_t *sides = memory_new(profile->contexts.count, sizeof *sides);

@@ -1,3 +1,4 @@
+/* Writes JSON Lines: one row for each stack in each second. Several threads format the rows at once. */
 #include "view/export/exports.h"
 
 #include "base/workers.h"
@@ -14,7 +15,10 @@ struct row_writing {
     struct output texts[MOST_WORKERS];
 };
 
-/* All that comes before the stack, which rows share for as long as their time and context stay. */
+/*
+ * Formats the part of a row that comes before the stack. Consecutive rows reuse it while their time and
+ * context stay the same.
+ */
 static void describe_row(const struct profile *profile, const struct time_bucket *bucket, struct sink *start)
 {
     const struct context *context = &profile->contexts.items[bucket->context];

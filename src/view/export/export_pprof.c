@@ -1,4 +1,7 @@
-/* pprof's profile.proto, written field by field. */
+/*
+ * Writes pprof's format. It encodes the protocol buffer by hand; the field numbers are those of pprof's
+ * profile.proto.
+ */
 #include "view/export/exports.h"
 
 #include <libdeflate.h>
@@ -13,12 +16,19 @@ enum profile_field {
     COMMENT = 13,
     DEFAULT_TYPE = 14
 };
+enum sample_field { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
+enum mapping_field { MAPPING_ID = 1, MAPPING_FILE_NAME = 5, MAPPING_HAS_FUNCTIONS = 7 };
+enum function_field { FUNCTION_ID = 1, FUNCTION_NAME = 2 };
+enum location_field { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4 };
+enum line_field { LINE_FUNCTION = 1 };
 enum wire_type { VARINT = 0, SIZED = 2 };
 
 struct pprof {
-    struct output out, message, inner;
-    struct output strings;
-    struct map string_numbers, mapping_numbers;
+    struct output out;                          /* The Profile message. */
+    struct output message;                      /* The field of Profile that is being built. */
+    struct output inner;                        /* The field of `message` that is being built. */
+    struct output strings;                      /* The string table, which is appended last. */
+    struct map string_numbers, mapping_numbers; /* Both are keyed by the address of a string. */
 };
 
 static void put_number(struct output *out, unsigned field, uint64_t value)
@@ -41,7 +51,10 @@ static void put_message(struct output *out, unsigned field, struct output *messa
     message->size = 0;
 }
 
-/* `text` must stay at its address. Number 0 is the empty string. */
+/*
+ * Returns the text's index in the string table, adding it if it is new. Strings are recognised by their
+ * address, so `text` must stay valid. Index 0 is the empty string.
+ */
 static uint64_t string_number(struct pprof *pprof, const char *text)
 {
     struct map_entry *entry = map_put(&pprof->string_numbers, (uintptr_t)text, 0);
@@ -52,6 +65,7 @@ static uint64_t string_number(struct pprof *pprof, const char *text)
     return entry->value;
 }
 
+/* Writes a ValueType or a Label. Both have two strings, in fields 1 and 2. */
 static void put_pair(struct pprof *pprof, struct output *out, unsigned field, const char *first,
                      const char *second)
 {
@@ -65,9 +79,9 @@ static uint64_t mapping_number(struct pprof *pprof, const char *path)
     struct map_entry *entry = map_put(&pprof->mapping_numbers, (uintptr_t)path, 0);
     if (!entry->value) {
         entry->value = pprof->mapping_numbers.count;
-        put_number(&pprof->message, 1, entry->value);
-        put_number(&pprof->message, 5, string_number(pprof, path));
-        put_number(&pprof->message, 7, true); /* has_functions: no binary is needed */
+        put_number(&pprof->message, MAPPING_ID, entry->value);
+        put_number(&pprof->message, MAPPING_FILE_NAME, string_number(pprof, path));
+        put_number(&pprof->message, MAPPING_HAS_FUNCTIONS, true); /* So pprof does not look for the binary. */
         put_message(&pprof->out, MAPPING, &pprof->message);
     }
     return entry->value;
@@ -77,13 +91,13 @@ static uint64_t mapping_number(struct pprof *pprof, const char *path)
 static void put_frame(struct pprof *pprof, const struct frame *frame, uint64_t number)
 {
     uint64_t mapping = mapping_number(pprof, frame->path);
-    put_number(&pprof->message, 1, number);
-    put_number(&pprof->message, 2, string_number(pprof, frame->name));
+    put_number(&pprof->message, FUNCTION_ID, number);
+    put_number(&pprof->message, FUNCTION_NAME, string_number(pprof, frame->name));
     put_message(&pprof->out, FUNCTION, &pprof->message);
-    put_number(&pprof->message, 1, number);
-    put_number(&pprof->message, 2, mapping);
-    put_number(&pprof->inner, 1, number);
-    put_message(&pprof->message, 4, &pprof->inner);
+    put_number(&pprof->message, LOCATION_ID, number);
+    put_number(&pprof->message, LOCATION_MAPPING, mapping);
+    put_number(&pprof->inner, LINE_FUNCTION, number);
+    put_message(&pprof->message, LOCATION_LINE, &pprof->inner);
     put_message(&pprof->out, LOCATION, &pprof->message);
 }
 
@@ -94,7 +108,7 @@ static void put_sample(struct pprof *pprof, const struct profile *profile, uint3
     const struct node *nodes = profile->tree.nodes.items;
     for (uint32_t node = leaf; nodes[node].parent; node = nodes[node].parent)
         output_varint(&pprof->inner, nodes[node].label + 1);
-    put_message(&pprof->message, 1, &pprof->inner);
+    put_message(&pprof->message, SAMPLE_LOCATIONS, &pprof->inner);
     uint64_t samples = profile_event_samples(&profile->events.items[context->event], nodes[leaf].self);
     for (uint32_t event = 0; event < profile->events.count; event++) {
         if (!profile->events.items[event].total.period)
@@ -102,9 +116,9 @@ static void put_sample(struct pprof *pprof, const struct profile *profile, uint3
         output_varint(&pprof->inner, event == context->event ? samples : 0);
         output_varint(&pprof->inner, event == context->event ? nodes[leaf].self.period : 0);
     }
-    put_message(&pprof->message, 2, &pprof->inner);
+    put_message(&pprof->message, SAMPLE_VALUES, &pprof->inner);
     if (context->comm)
-        put_pair(pprof, &pprof->message, 3, "comm", context->comm);
+        put_pair(pprof, &pprof->message, SAMPLE_LABEL, "comm", context->comm);
     put_message(&pprof->out, SAMPLE, &pprof->message);
 }
 

@@ -1,3 +1,4 @@
+/* Writes speedscope's own JSON format, with one sampled profile for each command and event. */
 #include "view/export/exports.h"
 
 #include "view/output/health_view.h"

@@ -1,4 +1,7 @@
-/* A profile in other tools' formats, and as pictures. Each needs the profile in order of names. */
+/*
+ * Writes a profile in the formats of other tools, or as a flame graph. Every writer needs a profile that was
+ * finished with profile_order_by_name.
+ */
 #pragma once
 
 #include "analysis/profile/profile.h"
@@ -7,17 +10,23 @@
 struct export_request {
     struct profile *profile;
     const char *title;
-    bool is_comparison; /* the profile's runs say which side each context is on */
-    double cost_ratio;  /* the earlier side's total cost divided by the later's; 0 compares shares */
+    bool is_comparison; /* The profile has an earlier and a later side: see profile_side_of. */
+    /*
+     * In a comparison, the earlier side's total cost divided by the later side's. 0 compares shares instead.
+     */
+    double cost_ratio;
 };
 
 void export_folded(const struct export_request *request, struct sink *sink);
-/* The gzipped protocol buffer that `go tool pprof` reads. */
+/* Writes the gzipped protocol buffer that `go tool pprof` reads. */
 void export_pprof(const struct export_request *request, struct sink *sink);
 void export_speedscope(const struct export_request *request, struct sink *sink);
-/* Trace events: each thread's consecutive samples merge into slices. Needs a time bucket for every sample. */
+/*
+ * Writes Chrome's trace events, in which a thread's consecutive samples merge into slices. The profile needs
+ * a time bucket for every sample.
+ */
 void export_chrome(const struct export_request *request, struct sink *sink);
-/* A row for each stack in each second, for a database. */
+/* Writes one line of JSON for each stack in each second, for loading into a database. */
 void export_jsonl(const struct export_request *request, struct sink *sink);
 void export_svg(const struct export_request *request, struct sink *sink);
 void export_html(const struct export_request *request, struct sink *sink);

@@ -4,7 +4,7 @@
 #include "analysis/profile/profile.h"
 #include "view/output/sink.h"
 
-/* Appends a name so that it stays one frame on one line. */
+/* Appends a name, escaped so that a reader of folded stacks takes it for exactly one frame. */
 void output_folded_name(struct output *out, const char *name);
-/* With several events, each stack begins with its event. */
+/* If the profile has several events, each stack begins with the name of its event. */
 void folded_print(const struct profile *profile, struct sink *sink);

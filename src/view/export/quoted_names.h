@@ -1,14 +1,14 @@
-/* Each frame's name as a JSON string, prepared once. */
+/* Each frame's name as a quoted JSON string. Exports repeat a name many times, so it is escaped only once. */
 #pragma once
 
 #include "analysis/profile/profile.h"
 
 struct quoted_names {
     struct output text;
-    u64_vector starts;
+    u64_vector starts; /* For each frame, the offset of its name in `text`. One more entry marks the end. */
 };
 
-/* `folded`: spelled as in folded stacks. */
+/* With `folded`, the names are spelled as in folded stacks. */
 struct quoted_names quoted_names_of(const struct profile *profile, bool folded);
 void quoted_names_free(struct quoted_names *names);
 

@@ -1,3 +1,4 @@
+/* A finished jitter run as JSON. The HTML page embeds the same JSON. */
 #include "view/jitter/jitter_view.h"
 
 #include "view/jitter/jitter_tables.h"

@@ -1,15 +1,20 @@
+/* Writes the HTML page of `jitter`, which page/jitter.js draws. */
 #include "view/jitter/jitter_view.h"
 
 #include "base/histogram.h"
 #include "view/jitter/jitter_tables.h"
 #include "view/page/page.h"
 
-/* Beyond this many gaps, of those that would be drawn on the same spot only one is kept. */
+/*
+ * With more than MOST_POINTS gaps, the plot is divided into a grid, and each cell keeps one gap for each CPU
+ * and cause. The grid has about as many columns as a screen has pixels, and 2^LENGTH_BITS rows for each power
+ * of two. The values are judgements.
+ */
 enum { MOST_POINTS = 50000, TIME_STEPS = 1500, LENGTH_BITS = 3 };
 
 EMBED_PAGE_FILE(page_jitter_script, "jitter.js");
 
-/* [start, length, CPU, then each part's cause and length] */
+/* Writes a gap as an array: its start, length and CPU, then the cause and length of each of its parts. */
 static void point_to_json(const struct jitter *jitter, const struct gap *gap, struct json *json)
 {
     json_open_array(json, NULL);

@@ -1,3 +1,4 @@
+/* A finished jitter run as text. */
 #include "view/jitter/jitter_view.h"
 
 #include "base/clock.h"
@@ -38,20 +39,20 @@ static void print_gap(const struct jitter *jitter, const struct gap *gap, struct
 static void print_gap_heading(struct sink *sink, const char *title)
 {
     print_heading(sink, title);
-    output_text(&sink->out, "         Start (s)  CPU    Length  What was in it\n");
+    output_text(&sink->out, "         Start (s)  CPU    Length  Causes\n");
 }
 
 static void print_summary(const struct jitter *jitter, const struct jitter_cpu *cpu, struct sink *sink)
 {
     const struct jitter_interval *totals = &cpu->totals;
     AUTO_OUTPUT struct output line = {0};
-    output_format(&line, "CPU %u: %s gap%s, %s lost", cpu->cpu, GROUPED(cpu->gaps), cpu->gaps == 1 ? "" : "s",
+    output_format(&line, "CPU %u: %s gap%s, %s lost", cpu->cpu, GROUPED(cpu->gaps), PLURAL(cpu->gaps),
                   DURATION(cpu->gap_ns));
     if (totals->watched_ns)
         output_format(&line, " in %s (%.3f%%)", DURATION(totals->watched_ns),
                       percent_of((double)cpu->gap_ns, (double)totals->watched_ns));
     if (cpu->gap_ns)
-        output_format(&line, "; %.1f%% of that has a cause",
+        output_format(&line, "; %.1f%% of that has a known cause",
                       percent_of((double)jitter_explained(jitter, cpu), (double)cpu->gap_ns));
     print_heading(sink, output_string(&line));
     for (size_t i = 0; i < JITTER_PERCENTILES && cpu->worst.count; i++)
@@ -76,7 +77,7 @@ static void print_table(struct table *table, const char *title, size_t most, str
         table_print(table, sink, 0);
     }
     if (rows > most)
-        output_format(&sink->out, "  and %zu more; --json has all\n", rows - most);
+        output_format(&sink->out, "  and %zu more; --json lists all\n", rows - most);
 }
 
 static void print_inference_note(const struct jitter *jitter, const struct jitter_cpu *cpu, struct sink *sink)
@@ -86,14 +87,14 @@ static void print_inference_note(const struct jitter *jitter, const struct jitte
         inferred |= jitter->causes.items[total->cause].evidence == EVIDENCE_INFERRED;
     if (inferred)
         output_text(&sink->out,
-                    "An inferred cause was not seen: it is an inference from the gaps' timing.\n");
+                    "An inferred cause was not observed. It is an inference from the gaps' timing.\n");
 }
 
 static void print_counts(const struct jitter *jitter, const struct jitter_cpu *cpu, struct sink *sink)
 {
     AUTO_OUTPUT struct output line = {0};
     vector_each(count, &cpu->counts)
-        output_format(&line, "%s%s %s", line.size ? ", " : "Counted meanwhile: ", GROUPED(count->events),
+        output_format(&line, "%s%s %s", line.size ? ", " : "Counted during the run: ", GROUPED(count->events),
                       jitter->causes.items[count->cause].name);
     if (line.size && jitter->setup.source == SOURCE_SPIN)
         sink_paragraph(sink, "", output_string(&line));
@@ -125,17 +126,17 @@ static void print_cpu(const struct jitter_report *report, const struct jitter_cp
         sink_paragraph(sink, "  ", *advice);
 }
 
-static void print_catch(const struct jitter_report *report, struct sink *sink)
+static void print_caught_gap(const struct jitter_report *report, struct sink *sink)
 {
-    print_gap_heading(sink, "Caught");
+    print_gap_heading(sink, "Caught this gap");
     print_gap(report->jitter, &report->jitter->caught, sink);
     if (!report->snapshot_path)
         return;
-    print_heading(sink, "What the flight recorder holds around it (> marks the gap)");
+    print_heading(sink, "The flight recorder's events around it (> marks the gap)");
     vector_each(line, &report->snapshot_lines)
         output_format(&sink->out, "%s\n", *line);
 
-    output_text(&sink->out, "All of it: perfglass script --show-switch-events -i ");
+    output_text(&sink->out, "To see all its events: perfglass script --show-switch-events -i ");
     output_printable(&sink->out, report->snapshot_path);
     output_char(&sink->out, '\n');
 }
@@ -160,7 +161,7 @@ void jitter_print(const struct jitter_report *report, struct sink *sink)
     }
     jumps_print(jitter, report->gaps, sink);
     if (jitter->caught.ns)
-        print_catch(report, sink);
+        print_caught_gap(report, sink);
     if (jitter->health.notes.count)
         print_heading(sink, "Notes");
     vector_each(note, &jitter->health.notes)

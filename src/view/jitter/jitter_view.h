@@ -6,9 +6,9 @@
 
 struct jitter_report {
     const struct jitter *jitter;
-    const struct gap_list *gaps; /* NULL unless each is to be listed */
-    const char *snapshot_path;   /* NULL unless there is a snapshot */
-    text_list snapshot_lines;    /* what it holds around the catch */
+    const struct gap_list *gaps; /* NULL unless every gap is to be listed. */
+    const char *snapshot_path;   /* The flight recorder's file, or NULL without --snapshot. */
+    text_list snapshot_lines;    /* The events in that file around the gap that triggered it. */
 };
 
 void jitter_print(const struct jitter_report *report, struct sink *sink);

@@ -22,16 +22,16 @@ static void explain(const struct jitter *jitter, const struct trace_jump *jump, 
 {
     static const char *const verdicts[JUMP_VERDICTS] = {
         "an interrupt ran: ", "the thread was switched out", "no interrupt ran",
-        "no instruction retired; no interrupt ran and the frequency held",
+        "no instruction retired; no interrupt ran and the frequency did not change",
         "no interrupt ran, but the timing is too coarse to say more"};
     output_text(out, verdicts[jump->verdict]);
     if (jump->verdict == JUMP_INTERRUPT)
         output_printable(out, jitter->causes.items[jump->cause].name);
     if (jump->retired)
         output_format(out,
-                      jump->resolution >= jump->ns ? "; it lies among the last %s instructions"
-                                                   : " (%s instructions)",
-                      GROUPED(jump->retired));
+                      jump->resolution >= jump->ns ? "; it lies among the last %s instruction%s"
+                                                   : " (%s instruction%s)",
+                      GROUPED(jump->retired), PLURAL(jump->retired));
     if (jump->new_mhz)
         output_format(out, "; the core's frequency changed from %u to %u MHz", jump->old_mhz, jump->new_mhz);
 }
@@ -65,7 +65,7 @@ void jumps_print(const struct jitter *jitter, bool all, struct sink *sink)
         sink_spill(sink);
     }
     if (count < jitter->jumps.count)
-        output_format(&sink->out, "\n--gaps shows the instructions around the longest %s.\n",
+        output_format(&sink->out, "\n--gaps shows the instructions around the %s longest jumps.\n",
                       GROUPED(jitter->jumps.count));
 }
 

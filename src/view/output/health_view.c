@@ -20,9 +20,10 @@ static void add_times(const struct health *health, struct output *out)
 
 void health_summarise(const struct health *health, struct output *out)
 {
-    const char *verdict = health->notes.count ? "see below. " : health->lacks_totals ? "" : "good. ";
-    output_format(out, "Health: %s%s sample%s", verdict, GROUPED(health->samples),
-                  health->samples == 1 ? "" : "s");
+    const char *verdict = health->lacks_totals ? "" : "good. ";
+    if (health->notes.count)
+        verdict = "see below. ";
+    output_format(out, "Health: %s%s sample%s", verdict, GROUPED(health->samples), PLURAL(health->samples));
     if (health->expected_samples)
         output_format(out, " (%s expected)", GROUPED(health->expected_samples));
     add_times(health, out);
@@ -32,9 +33,11 @@ void health_summarise(const struct health *health, struct output *out)
     add_count(out, health->cut_stacks, health->cut_stacks == 1 ? "truncated stack" : "truncated stacks",
               &any);
     add_count(out, health->unnamed, "unnamed", &any);
-    output_text(out, any                     ? "."
-                     : health->stacks_unread ? "; none lost or unnamed."
-                                             : "; none lost, truncated or unnamed.");
+    if (any)
+        output_char(out, '.');
+    else
+        output_text(out,
+                    health->stacks_unread ? "; none lost or unnamed." : "; none lost, truncated or unnamed.");
     if (health->lacks_totals)
         output_text(out, health->cpu_time
                              ? " Time not checked: the samples cannot be compared with the totals."
@@ -47,7 +50,10 @@ void health_print(const struct health *health, struct sink *sink, const char *pr
     health_summarise(health, &summary);
     if (health->notes.count)
         sink_style(sink, STYLE_WARNING);
-    /* On a terminal too the summary stays one line, so that it reads the same as in a pipe. */
+    /*
+     * The summary is wrapped only in a buffer, for a picture or a screen. On a terminal it stays one line, as
+     * it does in a pipe.
+     */
     if (sink->descriptor >= 0)
         output_format(&sink->out, "%s%s\n", prefix, output_string(&summary));
     else

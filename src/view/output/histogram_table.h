@@ -6,5 +6,8 @@
 
 enum bar_scale { LINEAR_BARS, LOGARITHMIC_BARS };
 
-/* The table has four columns: from, below, the count and the bar. */
+/*
+ * Appends the rows. The table must have four columns: the lower bound, the upper bound, the count and the
+ * bar. An octave is the range from one power of two to the next.
+ */
 void table_add_octaves(struct table *table, const uint64_t octaves[OCTAVES], enum bar_scale scale);

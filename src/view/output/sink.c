@@ -4,6 +4,12 @@
 
 #include <errno.h>
 
+/* perf report colours a share red and green from the same percentages. */
+#define HOT_PERCENT 5.0
+#define WARM_PERCENT 0.5
+/* With less room than this, wrapping or shortening a text would make it unreadable. Both are judgements. */
+enum { NARROWEST_WRAPPED = 20, NARROWEST_SHORTENED = 8 };
+
 void sink_flush(struct sink *sink)
 {
     if (sink->descriptor < 0)
@@ -15,14 +21,18 @@ void sink_flush(struct sink *sink)
 
 void sink_style(struct sink *sink, enum style style)
 {
-    static const char *const codes[] = {"\033[m", "\033[1m", "\033[31m", "\033[32m", "\033[2m", "\033[33m"};
+    static const char *const codes[] = {
+        [STYLE_PLAIN] = "\033[m",  [STYLE_HEADING] = "\033[1m", [STYLE_HOT] = "\033[31m",
+        [STYLE_WARM] = "\033[32m", [STYLE_DIM] = "\033[2m",     [STYLE_WARNING] = "\033[33m"};
     if (sink->colour)
         output_text(&sink->out, codes[style]);
 }
 
 enum style style_of_share(double percent)
 {
-    return percent >= 5 ? STYLE_HOT : percent >= 0.5 ? STYLE_WARM : STYLE_PLAIN;
+    if (percent >= HOT_PERCENT)
+        return STYLE_HOT;
+    return percent >= WARM_PERCENT ? STYLE_WARM : STYLE_PLAIN;
 }
 
 void sink_paragraph(struct sink *sink, const char *prefix, const char *text)
@@ -30,7 +40,8 @@ void sink_paragraph(struct sink *sink, const char *prefix, const char *text)
     AUTO_OUTPUT struct output printable = {0};
     output_printable(&printable, text);
     const char *rest = output_string(&printable);
-    size_t room = sink->columns > 20 + strlen(prefix) ? sink->columns - strlen(prefix) : SIZE_MAX;
+    size_t room =
+        sink->columns > NARROWEST_WRAPPED + strlen(prefix) ? sink->columns - strlen(prefix) : SIZE_MAX;
     do {
         size_t length = text_fit(rest, strlen(rest), room);
         const char *space = rest[length] ? memrchr(rest, ' ', length + 1) : NULL;
@@ -46,7 +57,7 @@ void sink_heading(struct sink *sink, const char *text)
 {
     sink_style(sink, STYLE_HEADING);
     sink_paragraph(sink, "", text);
-    sink->out.size--;
+    sink->out.size--; /* The style must end before the newline does. */
     sink_style(sink, STYLE_PLAIN);
     output_char(&sink->out, '\n');
 }
@@ -56,7 +67,7 @@ void output_fitted(struct output *out, const char *text, size_t columns)
     size_t start = out->size;
     output_printable(out, text);
     size_t length = out->size - start, width = length > columns ? text_width(out->data + start, length) : 0;
-    if (width <= columns || columns < 8)
+    if (width <= columns || columns < NARROWEST_SHORTENED)
         return;
     char *whole = out->data + start;
     size_t tail_columns = (columns - 3) / 2, head = text_fit(whole, length, columns - 3 - tail_columns);

@@ -1,4 +1,7 @@
-/* Where a view's text goes, and what that destination can show. */
+/*
+ * A sink is where a view writes its text: a buffer, the descriptor that it is flushed to, and what that
+ * destination can display.
+ */
 #pragma once
 
 #include "base/clock.h"
@@ -6,35 +9,40 @@
 
 struct sink {
     struct output out;
-    int descriptor; /* -1 keeps everything in `out` */
-    int failure;    /* errno of the first write that failed */
+    int descriptor; /* With -1, nothing is written, and all text stays in `out`. */
+    int failure;    /* The errno of the first write that failed, or 0. Later text is discarded. */
     bool colour;
-    unsigned columns, rows; /* of the terminal; 0 if it is none */
+    unsigned columns, rows; /* The size of the terminal, or 0 if the destination is not a terminal. */
 };
+
+/* Large enough that the cost of the system call is small beside that of making the text. */
+enum { SINK_FLUSH_SIZE = 128 << 10 };
 
 enum style { STYLE_PLAIN, STYLE_HEADING, STYLE_HOT, STYLE_WARM, STYLE_DIM, STYLE_WARNING };
 
 void sink_flush(struct sink *sink);
 
-/* Call this between lines of long output. */
+/* Flushes the buffer if it is full. Call this between the lines of a long output. */
 static inline void sink_spill(struct sink *sink)
 {
-    if (sink->out.size >= 1 << 17)
+    if (sink->out.size >= SINK_FLUSH_SIZE)
         sink_flush(sink);
 }
 
+/* Switches to a style for the text that follows, if the sink has colour. */
 void sink_style(struct sink *sink, enum style style);
+/* The style that highlights a share of the samples, given as a percentage. */
 enum style style_of_share(double percent);
-/* Untrusted text, made printable and wrapped at spaces. Each line begins with `prefix`. */
+/* Prints untrusted text, made printable and wrapped at spaces. Each line begins with `prefix`. */
 void sink_paragraph(struct sink *sink, const char *prefix, const char *text);
-/* A paragraph in bold. */
+/* Prints a paragraph in bold. */
 void sink_heading(struct sink *sink, const char *text);
-/* Untrusted text, made printable and, if it is wider than `columns`, shortened in the middle. */
+/* Appends untrusted text, made printable. If it is wider than `columns`, its middle becomes "...". */
 void output_fitted(struct output *out, const char *text, size_t columns);
-/* "12.34%", right-aligned. */
+/* Appends a percentage such as "12.34%", aligned right in `width` columns. */
 void output_percent(struct output *out, double percent, unsigned width);
 
-/* A time in seconds, right-aligned to `width` before the point, with 6 or 9 places after it. */
+/* Appends nanoseconds as seconds, with `width` columns before the point, and 6 or 9 places after it. */
 ALWAYS_INLINE void output_seconds(struct output *out, uint64_t time, unsigned width, unsigned places)
 {
     output_decimal(out, time / SECOND, width, ' ');

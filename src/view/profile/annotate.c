@@ -64,10 +64,10 @@ void annotate_print(const struct hot_code *code, const struct hot_function *func
     CLEANUP(annotation_free) struct annotation annotation;
     annotation_build(&annotation, code, function);
     double whole = (double)function->weight.period;
-    AUTO_FREE char *title =
-        text_format("%s (%s): %s samples, %.2f%% of %s", function->function->name,
-                    function->function->object->name, GROUPED(function->weight.samples),
-                    percent_of(whole, (double)code->total.period), code->event->profile_name);
+    AUTO_FREE char *title = text_format(
+        "%s (%s): %s sample%s, %.2f%% of %s", function->function->name, function->function->object->name,
+        GROUPED(function->weight.samples), PLURAL(function->weight.samples),
+        percent_of(whole, (double)code->total.period), code->event->profile_name);
     sink_heading(sink, title);
     vector_each(note, &annotation.notes)
         sink_paragraph(sink, "", *note);

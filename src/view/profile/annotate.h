@@ -1,4 +1,4 @@
-/* A hot function's source lines and disassembly, each with its share. */
+/* Prints a function's source lines and disassembly, each with its share of the function's samples. */
 #pragma once
 
 #include "analysis/profile/hot_code.h"

@@ -38,7 +38,7 @@ static const char *verdict_of(const struct change *change)
     return change->difference.value > 0 ? "grew" : "shrank";
 }
 
-/* A count, which has a fraction if it is a mean or a rate, or if folded text has one. */
+/* Appends a count. It can have a fraction, because it may be a mean or a rate, or come from folded text. */
 static void output_count(struct output *out, double count)
 {
     enum { SMALLEST_WITHOUT_FRACTION = 1000 };
@@ -50,7 +50,7 @@ static void output_count(struct output *out, double count)
         output_format(out, "%.0f", count);
 }
 
-/* A cell of the text table: a cost, or with `is_change` a difference of two. */
+/* Appends a cell to the text table. With `is_change`, the cost is a difference and gets a sign. */
 static void add_cost(struct table *table, const struct comparison *comparison, enum basis basis, double cost,
                      bool is_change)
 {
@@ -108,7 +108,7 @@ static void output_cost(struct output *out, const struct compared_side *side, do
         output_count(out, cost);
 }
 
-/* Such as "Before  cpu-clock: 1.20 s in 1.31 s elapsed (1,200 samples)". */
+/* Prints a line such as "Before  cpu-clock: 1.20 s in 1.31 s elapsed (1,200 samples)". */
 static void print_side(const struct comparison *comparison, enum basis basis, enum side which,
                        struct output *out)
 {
@@ -131,7 +131,7 @@ static void print_side(const struct comparison *comparison, enum basis basis, en
         output_format(out, ", standard deviation %.1f%%",
                       percent_of(side->deviation, comparison->total.costs[which]));
     if (!side->is_folded_text && !comparison->event->weighs_time)
-        output_format(out, " (%s sample%s)", GROUPED(samples), samples == 1 ? "" : "s");
+        output_format(out, " (%s sample%s)", GROUPED(samples), PLURAL(samples));
     output_char(out, '\n');
 }
 
@@ -162,7 +162,7 @@ static void print_event(const struct comparison_report *report, const struct com
     print_rows(report, comparison, sink);
 }
 
-/* Says what was compared, and what that cannot show. */
+/* Explains what was compared, and what such a comparison cannot show. */
 static void print_method(const struct comparison_report *report, struct sink *sink)
 {
     const struct profile *profile = report->profile;

@@ -1,4 +1,4 @@
-/* What grew and what shrank, as text and as JSON. */
+/* Prints the result of `diff`, as text and as JSON: how the total and each function's cost changed. */
 #pragma once
 
 #include "analysis/comparison/comparison_gate.h"
@@ -8,10 +8,10 @@ struct comparison_report {
     const struct profile *profile;
     const struct comparison_options *options;
     const comparison_list *comparisons;
-    const struct gate *gate; /* NULL without --fail-above */
+    const struct gate *gate; /* The verdict of --fail-above, or NULL without that option. */
 };
 
 void comparison_print(const struct comparison_report *report, struct sink *sink);
 void comparison_to_json(const struct comparison_report *report, struct json *json);
-/* For titles: "total cost", "cost per second" or "shares". */
+/* Returns "total cost", "cost per second" or "shares", for use in a title. */
 const char *basis_describe(enum basis basis);

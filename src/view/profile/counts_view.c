@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* For an exact count whose ratio is to a scaled one. */
+/* Marks a line whose count is exact, but whose ratio involves a count that was scaled for multiplexing. */
 #define RATIO_MARK "(ratio to a scaled count)"
 
 static const char *const state_names[] = {"counted", "not counted", "not supported", "not permitted"};
@@ -72,7 +72,10 @@ void counts_print_times(const struct counts *counts, struct sink *sink)
                       counts->system_time.mean / 1e9);
 }
 
-/* A spreadsheet takes a field that begins with one of these for a formula. */
+/*
+ * Appends a field and its separator. A spreadsheet would take a field that begins with =, +, - or @ for a
+ * formula, so such a field gets a leading apostrophe.
+ */
 static void put_text_field(struct output *out, const char *text, const char *separator)
 {
     AUTO_OUTPUT struct output printable = {0};

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "view/output/health_view.h"
 
-enum { GRAPH_INDENT = 12, BRANCH_INDENT = 4, DEEPEST_INDENT = 160 };
+enum { GRAPH_INDENT = 12, BRANCH_INDENT = 4, DEEPEST_INDENT = 160, VALUE_WIDTH = 7 };
 
 static void add_symbol(struct table *table, const struct frame *frame)
 {
@@ -87,11 +87,11 @@ void report_describe_event(const struct profile_event *event, struct output *out
     if (event->weighs_time)
         output_format(out, ": %s", DURATION(event->total.period));
     else
-        output_format(out, ": %s samples", GROUPED(event->total.samples));
+        output_format(out, ": %s sample%s", GROUPED(event->total.samples), PLURAL(event->total.samples));
     if (event->unit == UNIT_NANOSECONDS && !event->weighs_time)
         output_format(out, ", %s", DURATION(event->total.period));
     else if (event->total.period != event->total.samples)
-        output_format(out, ", about %s events", GROUPED(event->total.period));
+        output_format(out, ", about %s event%s", GROUPED(event->total.period), PLURAL(event->total.period));
 }
 
 void report_frame_name(const struct frame *frame, struct output *out, size_t columns)
@@ -121,15 +121,18 @@ static void print_graph_value(const struct graph_printer *printer, const struct 
     double share = percent_of((double)bundle->weight.period, options->relative ? above : printer->whole);
     sink_style(printer->sink, style_of_share(share));
     if (options->graph_value == VALUE_PERCENT)
-        output_percent(out, share, 7);
+        output_percent(out, share, VALUE_WIDTH);
     else
         output_decimal(out,
                        options->graph_value == VALUE_COUNT ? bundle->weight.samples : bundle->weight.period,
-                       7, ' ');
+                       VALUE_WIDTH, ' ');
     sink_style(printer->sink, STYLE_PLAIN);
 }
 
-/* A frame that takes all of the weight above it continues the line of frames; others branch off, indented. */
+/*
+ * Prints one level of a call graph. While a frame's whole weight goes on to a single next frame, the frames
+ * are listed straight down without a value. Where the weight divides, each branch is indented.
+ */
 static void print_graph(const struct graph_printer *printer, bundles *level, uint64_t above, size_t indent,
                         bool is_first)
 {
@@ -139,7 +142,7 @@ static void print_graph(const struct graph_printer *printer, bundles *level, uin
             break;
         bundles next = {0};
         for (const struct bundle *bundle = start;; bundle = next.items) {
-            output_repeat(out, ' ', MIN(indent, DEEPEST_INDENT) + (bundle == start ? 0 : 7));
+            output_repeat(out, ' ', MIN(indent, DEEPEST_INDENT) + (bundle == start ? 0 : VALUE_WIDTH));
             if (bundle == start)
                 print_graph_value(printer, bundle, (double)above);
             output_repeat(out, ' ', 2);
@@ -185,7 +188,7 @@ static void print_event(const struct profile *profile, const struct rows *rows, 
             continue;
         CLEANUP(bundles_free) bundles first = {0};
         bundles_of_row(profile, rows, row, printer.direction, options->children, &first);
-        print_graph(&printer, &first, whole_row.weight.period, GRAPH_INDENT - 7, true);
+        print_graph(&printer, &first, whole_row.weight.period, GRAPH_INDENT - VALUE_WIDTH, true);
     }
     output_char(&sink->out, '\n');
 }

@@ -1,4 +1,7 @@
-/* A profile as text and as JSON. */
+/*
+ * Prints a profile as `report` shows it: tables of rows with their call graphs, a one-screen overview, or
+ * JSON.
+ */
 #pragma once
 
 #include "analysis/profile/call_graph.h"
@@ -8,30 +11,34 @@ enum graph_value { VALUE_PERCENT, VALUE_PERIOD, VALUE_COUNT };
 
 struct report_options {
     struct sort_order order;
-    bool children;         /* order by total, and show it */
-    bool total_after_self; /* order by self, and show the total too */
-    bool show_samples, show_period;
-    double percent_limit;
-    bool graphs, callers_first;
-    bool relative; /* a graph's shares are of the level above */
+    bool children;         /* Sort by the total with callees, and show it first, as perf's --children does. */
+    bool total_after_self; /* Sort by self, but show the total too. */
+    bool show_samples;
+    bool show_period;
+    double percent_limit; /* Rows with a smaller share are left out. */
+    bool graphs;          /* Print a call graph below each row. */
+    bool callers_first;   /* The graphs go from callers down to callees. */
+    bool relative;        /* A graph's shares are of the level above, as with perf's -g fractal. */
     enum graph_value graph_value;
-    double graph_limit;
-    bool keeps_callers; /* also list the rows that have no samples of their own */
+    double graph_limit; /* Branches with a smaller percentage of all samples are left out. */
+    bool keeps_callers; /* Also list the rows that have no samples of their own. */
 };
 
-/* The rows of one event that reach the limit, at most `most`. Returns the first; the table has one row for
- * each. */
+/*
+ * Fills `table` with at most `most` rows of one event, leaving out those below the percent limit. Returns the
+ * first row; the others follow it in the same order as in the table.
+ */
 const struct row *report_table(struct table *table, const struct profile *profile, const struct rows *rows,
                                uint32_t event, const struct report_options *options, size_t most);
-/* "cpu-clock: 1,234 samples, 1.24 s" */
+/* Appends a text such as "cpu-clock: 1,234 samples, 1.24 s". */
 void report_describe_event(const struct profile_event *event, struct output *out);
-/* The name, and "(inlined)" where it is. */
+/* Appends the frame's name, shortened to `columns`, and "(inlined)" if it is inlined. */
 void report_frame_name(const struct frame *frame, struct output *out, size_t columns);
 
-/* Every row, with its call graph. */
+/* Prints every row, with its call graph. */
 void report_print(const struct profile *profile, const struct report_options *options, struct sink *sink);
-/* The hottest functions and paths, on one screen. */
+/* Prints the hottest functions and call paths, on one screen. */
 void report_print_overview(const struct profile *profile, struct sink *sink);
 void report_to_json(const struct profile *profile, const struct report_options *options, struct json *json);
-/* The health account, after a word on why there are no rows if there are none. */
+/* Prints the health summary. If the report has no rows, it first says why. */
 void report_print_ending(const struct profile *profile, struct sink *sink, const char *prefix);

@@ -1,3 +1,4 @@
+/* A profile as JSON, for `report --json` and `top --json`. */
 #include "view/profile/report.h"
 
 #include "view/output/health_view.h"
@@ -45,6 +46,7 @@ static void event_to_json(const struct profile *profile, const struct rows *rows
     json_close_array(json);
 }
 
+/* Writes the events that were read together with the leader's samples, if there are any. */
 static void members_to_json(const struct profile *profile, const struct rows *rows, uint32_t leader,
                             const struct report_options *options, struct json *json)
 {

@@ -5,16 +5,19 @@
 #include "base/text.h"
 #include "base/workers.h"
 
-enum { FEWEST_LINES_FOR_OUTLINE = 12, PAGE_ROWS = 40, PAGE_COLUMNS = 120 };
+/* With fewer lines than this for an event, only its table is shown. It is a judgement. */
+enum { FEWEST_LINES_FOR_OUTLINE = 12 };
+/* The size to fill if the output is not a terminal. */
+enum { PAGE_ROWS = 40, PAGE_COLUMNS = 120 };
 
 struct overview {
     const struct profile *profile;
     struct report_options options;
     struct rows rows;
-    struct call_tree *folded; /* by event */
+    struct call_tree *folded; /* For each event, its call tree with recursion folded. */
 };
 
-/* The rows are job 0, and each event's tree is one more. */
+/* Runs on several threads. Job 0 builds the rows, and job N folds the call tree of event N - 1. */
 static void prepare_overview(void *context, unsigned worker, size_t job)
 {
     struct overview *overview = context;
@@ -49,7 +52,7 @@ static void print_outline(const struct overview *overview, uint32_t event, size_
         if (line->frame)
             report_frame_name(line->frame, &sink->out, subtract_saturating(columns, 14 + indent));
         else
-            output_format(&sink->out, "... %u more frames", line->skipped);
+            output_format(&sink->out, "... %u more frame%s", line->skipped, PLURAL(line->skipped));
         output_char(&sink->out, '\n');
     }
 }
@@ -65,6 +68,7 @@ static void print_event_overview(const struct overview *overview, uint32_t event
     report_describe_event(about, &sink->out);
     sink_style(sink, STYLE_PLAIN);
     output_text(&sink->out, "\n\n");
+    /* Headings and blank lines take some of the lines. Two fifths of the rest go to the table. */
     lines = subtract_saturating(lines, with_outline ? 6 : 4);
     AUTO_TABLE struct table table = {0};
     report_table(&table, profile, &overview->rows, event, &overview->options,

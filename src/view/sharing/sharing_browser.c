@@ -1,3 +1,4 @@
+/* The c2c report in the terminal: a list of cache lines, each of which expands into its details. */
 #include "base/text.h"
 #include "view/output/health_view.h"
 #include "view/sharing/sharing_tables.h"
@@ -7,7 +8,7 @@
 struct browser {
     const struct sharing *sharing;
     struct list_screen screen;
-    bool *expanded; /* by line */
+    bool *expanded; /* One flag for each cache line. */
 };
 
 static struct sink text_sink(void)
@@ -61,7 +62,7 @@ static void set_expanded(struct browser *browser, size_t index, bool expanded)
     fill(browser);
 }
 
-static void obey(struct browser *browser, int key)
+static void handle_key(struct browser *browser, int key)
 {
     const struct sharing *sharing = browser->sharing;
     const struct screen_line *current = list_screen_current(&browser->screen);
@@ -95,7 +96,7 @@ bool sharing_browse(const struct sharing *sharing, bool colour, struct error *er
         if (list_screen_key(&browser.screen, key))
             key = KEY_NOTHING;
         else
-            obey(&browser, key);
+            handle_key(&browser, key);
     }
     terminal_close();
     list_screen_free(&browser.screen);

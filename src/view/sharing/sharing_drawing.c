@@ -1,15 +1,20 @@
-/* The objects on a line, drawn as pahole draws them. */
+/* Draws the objects on a cache line as C declarations, in the style of pahole. */
 #include "view/sharing/sharing_tables.h"
 
+static void add_threads(struct table *table, const int_vector *tids)
+{
+    AUTO_OUTPUT struct output text = {0};
+    output_number_set(&text, tids);
+    table_text(table, arena_text(&table->texts, text.data, text.size));
+}
+
+/* Appends two cells: the threads that write these bytes, and those that only read them. */
 static void add_users(struct table *table, const struct shared_line *line, uint64_t bytes)
 {
     AUTO_VECTOR int_vector readers = {0}, writers = {0};
     line_users(line, bytes, &readers, &writers);
-    for (const int_vector *users = &writers; users; users = users == &writers ? &readers : NULL) {
-        AUTO_OUTPUT struct output text = {0};
-        output_number_set(&text, users);
-        table_text(table, arena_text(&table->texts, text.data, text.size));
-    }
+    add_threads(table, &writers);
+    add_threads(table, &readers);
 }
 
 static void add_mark(struct table *table, unsigned depth, const char *text)
@@ -19,13 +24,16 @@ static void add_mark(struct table *table, unsigned depth, const char *text)
         table_empty(table);
 }
 
-/* As C has it, the name goes between the type and its dimensions. */
+/* As in C, the name goes between the element type and the array dimensions. */
 static void add_declaration(struct table *table, const struct layout_row *row)
 {
     size_t length = strlen(row->type);
     while (length && row->type[length - 1] == ']' && memrchr(row->type, '[', length))
         length = (size_t)((const char *)memrchr(row->type, '[', length) - row->type);
-    /* Offsets count from each object's start, so they do not tell neighbours on one line apart. */
+    /*
+     * The Offset column counts from each object's own start, so say where in the cache line a later object
+     * begins.
+     */
     AUTO_FREE char *place = row->kind == ROW_OBJECT && row->position > 0
                                 ? text_format(" /* at byte %d */", (int)row->position)
                                 : NULL;
@@ -53,11 +61,11 @@ static int64_t line_number_of(int64_t position)
 
 static void add_boundary(struct table *table, const struct layout_row *row, int64_t number)
 {
-    AUTO_FREE char *ago = row->position % LINE_SIZE
-                              ? text_format(", %d bytes ago", (int)(row->position & (LINE_SIZE - 1)))
-                              : NULL;
-    AUTO_FREE char *text =
-        text_format("/* --- %s line begins%s --- */", number ? "another" : "the contended", ago ?: "");
+    int overhang = (int)(row->position & (LINE_SIZE - 1));
+    AUTO_FREE char *place =
+        overhang ? text_format(", %d byte%s before the next row", overhang, PLURAL(overhang)) : NULL;
+    AUTO_FREE char *text = text_format(
+        "/* --- %s%s --- */", number ? "cache line boundary" : "the contended line begins", place ?: "");
     add_mark(table, row->depth, text);
 }
 
@@ -98,7 +106,7 @@ void table_of_layout(struct table *table, const struct shared_line *line)
             continue;
         table_format(table, "%s", member->name ?: "(no name)");
         table_signed(table, member->offset);
-        /* Without its instruction, a hardware sample has no size. */
+        /* A hardware sample has no access size unless its instruction could be decoded. */
         table_nonzero(table, member->is_sized ? member->size : 0);
         add_users(table, line, line_bytes(member->offset, member->size));
     }

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* Of the normal distribution, for 90%. */
+/* 90% of a normal distribution lies within this many standard deviations of its mean. */
 #define CONFIDENCE_FACTOR 1.645
 
 const char *const sharing_kind_names[] = {"false", "true", "mixed"};
@@ -54,7 +54,7 @@ static void table_part(struct table *table, uint64_t part, uint64_t whole)
     table_share(table, (double)part, (double)whole);
 }
 
-/* Blank for 0, so that the eye finds the rest. */
+/* As table_part, but 0 is left blank, so that the other values stand out. */
 static void table_sparse_part(struct table *table, uint64_t part, uint64_t whole)
 {
     table_part(table, part, part ? whole : 0);

@@ -1,10 +1,13 @@
-/* The tables of a c2c report. Each fills an empty table, with only the columns that its source measured. */
+/*
+ * The tables of a c2c report. Each function fills an empty table. The columns depend on whether the samples
+ * came from hardware or from a timer.
+ */
 #pragma once
 
 #include "analysis/sharing/sharing.h"
 #include "view/output/table.h"
 
-/* A count of hardware samples, as the tables and JSON name it. */
+/* The JSON key and the title of one of the counts in struct memory_counts. */
 struct count_name {
     const char *key, *title;
 };
@@ -30,8 +33,11 @@ void table_of_nodes(struct table *table, const struct sharing *sharing);
 void table_of_objects(struct table *table, const struct sharing *sharing);
 void table_of_types(struct table *table, const struct sharing *sharing);
 void table_of_instructions(struct table *table, const struct sharing *sharing);
-/* The Pareto: a line's accesses by offset, process, thread and instruction. */
+/*
+ * The accesses to one cache line, by offset, process, thread and instruction. perf c2c calls this the Pareto
+ * table.
+ */
 void table_of_sites(struct table *table, const struct sharing *sharing, const struct shared_line *line);
 
-/* The objects on a line, with who writes and who reads each member. */
+/* The objects on a cache line, with the threads that write and read each member. */
 void table_of_layout(struct table *table, const struct shared_line *line);

@@ -42,14 +42,15 @@ void sharing_summarise(const struct sharing *sharing, struct output *out)
     const uint64_t *counts = sharing->totals.of;
     if (sharing->line_count)
         output_format(out, "%s contended cache line%s.", GROUPED(sharing->line_count),
-                      sharing->line_count == 1 ? "" : "s");
+                      PLURAL(sharing->line_count));
     else if (sharing->lacks_evidence)
-        output_text(out, "These samples cannot tell whether a cache line is contended.");
+        output_text(out, "These samples cannot show whether a cache line is contended.");
     else
         output_text(out, "No contended cache line was found.");
     if (sharing->is_hardware)
-        output_format(out, " Source: hardware samples (%s loads, %s stores, %s HITM).",
-                      GROUPED(counts[COUNT_LOADS]), GROUPED(counts[COUNT_STORES]),
+        output_format(out, " Source: hardware samples (%s load%s, %s store%s, %s HITM).",
+                      GROUPED(counts[COUNT_LOADS]), PLURAL(counts[COUNT_LOADS]),
+                      GROUPED(counts[COUNT_STORES]), PLURAL(counts[COUNT_STORES]),
                       GROUPED(memory_counts_contended(&sharing->totals)));
     else
         output_format(out, " Source: timer samples (%s) and watchpoint hits (%s).",
@@ -86,17 +87,18 @@ void sharing_summarise_line(const struct sharing *sharing, const struct shared_l
 
 struct code_row {
     const struct site *site;
-    uint64_t samples, sightings;
+    uint64_t samples;
+    uint64_t other_evidence; /* Nearby timer samples and watchpoint hits. They only break ties. */
     bool writes;
 };
 
 static int compare_code_rows(const void *a, const void *b)
 {
     const struct code_row *first = a, *second = b;
-    return COMPARE(second->samples, first->samples) ?: COMPARE(second->sightings, first->sightings) ?: COMPARE(first->site, second->site);
+    return COMPARE(second->samples, first->samples) ?: COMPARE(second->other_evidence, first->other_evidence) ?: COMPARE(first->site, second->site);
 }
 
-/* The source lines that touch each member, over all threads. */
+/* Prints the source lines that access each member, summed over all threads. */
 static void print_code(const struct shared_line *line, struct sink *sink)
 {
     AUTO_VECTOR VECTOR(struct code_row) rows = {0};
@@ -110,7 +112,7 @@ static void print_code(const struct shared_line *line, struct sink *sink)
         struct code_row *row = &rows.items[index->value - 1];
         row->site = row->site ?: site;
         row->samples += site->samples;
-        row->sightings += site->nearby + site->hits;
+        row->other_evidence += site->nearby + site->hits;
         row->writes |= site->writes;
     }
     vector_sort(&rows, compare_code_rows);
@@ -149,7 +151,8 @@ static void print_member_names(const struct shared_line *line, struct sink *sink
     if (names.count > MOST_NAMES_IN_SUMMARY)
         output_format(&text, " and %zu more", names.count - MOST_NAMES_IN_SUMMARY);
     if (!line->layout.count && !has_typed_member(line))
-        output_format(&text, "%sNo type is known here; that needs debug information (-g).",
+        output_format(&text,
+                      "%sNo type is known for this line. Types need debug information: compile with -g.",
                       names.count ? ". " : "");
     print_wrapped(sink, "  ", output_string(&text));
 }
@@ -193,7 +196,8 @@ void sharing_print_verdict(const struct sharing *sharing, struct sink *sink)
     output_char(&sink->out, '\n');
     print_wrapped(sink, "", "These shares do not predict a speed-up: measure after any change.");
     if (sharing->line_count > shown)
-        output_format(&sink->out, "--full shows the other %s.\n", GROUPED(sharing->line_count - shown));
+        output_format(&sink->out, "--full shows %s more line%s.\n", GROUPED(sharing->line_count - shown),
+                      PLURAL(sharing->line_count - shown));
 }
 
 static void print_totals(const struct sharing *sharing, struct sink *sink, bool with_latencies)
@@ -234,7 +238,7 @@ void sharing_print_types(const struct sharing *sharing, struct sink *sink)
     table_print(&table, sink, width_of(sink));
 }
 
-static void print_places(const struct sharing *sharing, struct sink *sink)
+static void print_nodes_and_objects(const struct sharing *sharing, struct sink *sink)
 {
     if (sharing->is_hardware)
         print_table(sharing, sink, "NUMA Nodes", table_of_nodes);
@@ -251,7 +255,7 @@ static void print_overview(const struct sharing *sharing, struct sink *sink)
 void sharing_print_tables(const struct sharing *sharing, struct sink *sink)
 {
     print_overview(sharing, sink);
-    print_places(sharing, sink);
+    print_nodes_and_objects(sharing, sink);
 }
 
 void sharing_print_full(const struct sharing *sharing, struct sink *sink)
@@ -261,5 +265,5 @@ void sharing_print_full(const struct sharing *sharing, struct sink *sink)
         print_heading(sink, "Shared Cache Line Distribution Pareto");
     vector_each(line, &sharing->lines)
         sharing_print_line(sharing, line, sink, true);
-    print_places(sharing, sink);
+    print_nodes_and_objects(sharing, sink);
 }

@@ -81,7 +81,10 @@ void list_screen_draw(struct list_screen *screen)
     terminal_show();
 }
 
-/* `step` is 1, or one less than the count to go backwards. */
+/*
+ * Moves the cursor to the next match, wrapping around. `step` is 1 to search forwards, and the number of
+ * lines minus 1 to search backwards.
+ */
 static void find(struct list_screen *screen, size_t start, size_t step)
 {
     for (size_t tried = 0, i = start; screen->query.size && tried < screen->lines.count; tried++, i += step) {
@@ -99,17 +102,17 @@ static void begin_typing(struct list_screen *screen)
     screen->query.size = 0;
 }
 
-static void type(struct list_screen *screen, int key)
+static void edit_query(struct list_screen *screen, int key)
 {
     screen->typing = terminal_edit(&screen->query, key);
     find(screen, screen->cursor, 1);
 }
 
-static bool take_key(struct list_screen *screen, int key)
+static bool handle_key(struct list_screen *screen, int key)
 {
     size_t page = subtract_saturating(terminal_rows(), 4);
     if (screen->typing)
-        type(screen, key);
+        edit_query(screen, key);
     else if (key == KEY_GO_UP || key == 'k' || key == KEY_PAGE_UP)
         screen->cursor = subtract_saturating(screen->cursor, key == KEY_PAGE_UP ? page : 1);
     else if (key == KEY_GO_DOWN || key == 'j' || key == KEY_PAGE_DOWN || key == ' ')
@@ -134,8 +137,8 @@ bool list_screen_key(struct list_screen *screen, int key)
     if (key == KEY_HANG_UP || key == KEY_NEW_SIZE)
         return false;
     if (!screen->page)
-        return take_key(screen, key);
-    if (!take_key(screen->page, key) && (key == 'q' || key == KEY_ESCAPE || key == KEY_GO_LEFT))
+        return handle_key(screen, key);
+    if (!handle_key(screen->page, key) && (key == 'q' || key == KEY_ESCAPE || key == KEY_GO_LEFT))
         close_page(screen);
     return true;
 }

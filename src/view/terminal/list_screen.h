@@ -1,6 +1,6 @@
 /*
- * A full-screen list with a cursor, scrolling and search. Its owner fills it with lines, draws it, and offers
- * it each key. Zeroed, it is empty. The terminal must be open to draw it.
+ * A full-screen list with a cursor, scrolling and search. The caller fills it with lines, draws it, and
+ * passes it each key first. A zeroed struct is an empty list. Drawing needs an open terminal.
  */
 #pragma once
 
@@ -8,33 +8,35 @@
 #include "view/terminal/terminal.h"
 
 struct screen_line {
-    size_t text; /* an offset into `texts` */
+    size_t text; /* The offset of the line's text in `texts`. */
     enum style style;
-    uint64_t item; /* the owner's */
+    uint64_t item; /* The caller's number for what the line shows. */
 };
 
 struct list_screen {
-    struct output
-        header; /* printable lines that stay on top; the first is the title, the last names the columns */
-    const char *hint; /* for the bottom line */
-    struct output texts;
+    /* Printable lines that stay at the top. The first is the title, and the last has the column headings. */
+    struct output header;
+    const char *hint;    /* The key hints on the bottom line. */
+    struct output texts; /* The lines' texts, each with its terminator. */
     VECTOR(struct screen_line) lines;
-    size_t cursor, top, shift;
-    struct output query;
-    bool typing;              /* the query */
-    struct list_screen *page; /* that lies over the list, or NULL */
+    size_t cursor;            /* The index of the selected line. */
+    size_t top;               /* The index of the first visible line. */
+    size_t shift;             /* How many columns the list is scrolled sideways. */
+    struct output query;      /* The text to search for. */
+    bool typing;              /* The user is typing the query. */
+    struct list_screen *page; /* A text, such as the help, that is shown instead of the list; or NULL. */
 };
 
 /* Removes the header and the lines, but keeps the cursor and the query. */
 void list_screen_clear(struct list_screen *screen);
-/* Adds each line of printable text, such as a sink's without colour, and empties `text`. */
+/* Adds each line of `text`, and empties it. The text must be printable and have no colour codes. */
 void list_screen_add(struct list_screen *screen, struct output *text, enum style style, uint64_t item);
 void list_screen_draw(struct list_screen *screen);
-/* Takes the keys that move and search ("/", "n", "N"); false for any other. */
+/* Handles the keys that move and search. Returns false for any other key. */
 bool list_screen_key(struct list_screen *screen, int key);
-/* NULL if the list is empty. */
+/* Returns the selected line, or NULL if the list is empty. */
 const struct screen_line *list_screen_current(const struct list_screen *screen);
 void list_screen_free(struct list_screen *screen);
 
-/* Lays printable text over the list. It takes all keys, until q, Escape or Left closes it. */
+/* Shows printable text instead of the list. It takes all keys until q, Escape or Left closes it. */
 void list_screen_open_page(struct list_screen *screen, const char *title, struct output *text);

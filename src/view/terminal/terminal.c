@@ -8,6 +8,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+/* How long to wait for the rest of an escape sequence. With ncurses' default of 1 s, Escape would lag. */
+enum { ESCAPE_DELAY_MS = 25 };
+
 static SCREEN *screen;
 static bool coloured;
 
@@ -21,7 +24,7 @@ bool terminal_open(bool colour, struct error *error)
     cbreak();
     noecho();
     keypad(stdscr, true);
-    set_escdelay(25);
+    set_escdelay(ESCAPE_DELAY_MS);
     curs_set(0);
     coloured = colour && has_colors() && start_color() == OK && use_default_colors() == OK;
     if (coloured) {
@@ -66,10 +69,11 @@ void terminal_clear(void)
 void terminal_draw(unsigned row, unsigned column, unsigned width, const char *text, enum style style,
                    bool highlighted)
 {
-    attr_t look = style == STYLE_HEADING ? A_BOLD
-                  : style == STYLE_DIM   ? A_DIM
-                  : coloured             ? COLOR_PAIR(style)
-                                         : A_NORMAL;
+    attr_t look = coloured ? COLOR_PAIR(style) : A_NORMAL;
+    if (style == STYLE_HEADING)
+        look = A_BOLD;
+    else if (style == STYLE_DIM)
+        look = A_DIM;
     attrset(look | (highlighted ? A_REVERSE : A_NORMAL));
     mvhline((int)row, (int)column, ' ' | look | (highlighted ? A_REVERSE : A_NORMAL), (int)width);
     mvaddnstr((int)row, (int)column, text, (int)text_fit(text, strlen(text), width));
@@ -102,6 +106,7 @@ int terminal_key(bool wait)
     return key;
 }
 
+/* Removes the last character, with all of its UTF-8 continuation bytes. */
 static void erase_character(struct output *line)
 {
     while (line->size && (line->data[--line->size] & 0xc0) == 0x80)
