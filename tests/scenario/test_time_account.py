@@ -162,6 +162,14 @@ def test_time_without_ticks_is_split_by_a_clock_and_is_a_note_for_cycles():
     assert report()["health"]["good"] is False and "may have been in the kernel" in notes(report())
 
 
+@pytest.mark.parametrize("event, misses_the_kernel", [((0, 1), True), ((4, 0x1a8), True), (PAGE_FAULTS, False)])
+def test_a_hardware_count_that_may_not_sample_the_kernel_says_so(event, misses_the_kernel):
+    app(("alpha", 250), events=(event,), user_only=True).finish(1000 * MS, kernel_time=750 * MS, event={"count": 250 * MS})
+    result = report()
+    assert result["health"]["good"] is not misses_the_kernel
+    assert ("750 ms (75% of the CPU time) in the kernel" in notes(result)) == misses_the_kernel
+
+
 @pytest.mark.parametrize("count, good", [(10050, True), (20000, False)])
 def test_a_count_gets_a_note_instead_of_a_row(count, good):
     recording = app(events=(PAGE_FAULTS,))

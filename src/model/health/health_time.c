@@ -22,21 +22,20 @@
 enum { FEWEST_JUDGED = 50, MOST_PROGRAMS_NAMED = 3 };
 
 /* Appends "12 ms (4% of the CPU time)". */
-static void output_part(struct output *out, const struct time_balance *balance, double time)
+static void output_part(struct output *out, double time, double cpu_time)
 {
-    output_format(out, "%s (%.0f%% of the CPU time)", DURATION((uint64_t)time),
-                  percent_of(time, balance->total));
+    output_format(out, "%s (%.0f%% of the CPU time)", DURATION((uint64_t)time), percent_of(time, cpu_time));
 }
 
 static void note_kernel_time(struct health *health, const struct account_totals *totals,
-                             const struct event *event, const struct time_balance *balance)
+                             const struct event *event, double time)
 {
-    double time = time_balance_shown(balance, UNSEEN_KERNEL), share = percent_of(time, balance->total);
+    double share = percent_of(time, (double)totals->cpu_time);
     bool was_asked_for = event->attr.exclude_kernel && !totals->kernel_refused;
     if (share < KERNEL_REMARK_PERCENT || was_asked_for)
         return;
     AUTO_OUTPUT struct output text = {0};
-    output_part(&text, balance, time);
+    output_part(&text, time, (double)totals->cpu_time);
     if (event->attr.exclude_kernel)
         output_format(
             &text,
@@ -59,7 +58,7 @@ static void note_unsplit_time(struct health *health, const struct account_totals
     if (attr_is_clock(&event->attr) || !excludes_a_mode || totals->unsplit_time < SHORTEST_JUDGED_TIME)
         return;
     AUTO_OUTPUT struct output part = {0};
-    output_part(&part, balance, (double)totals->unsplit_time);
+    output_part(&part, (double)totals->unsplit_time, balance->total);
     health_add_note(
         health,
         "%s is shown as user time, but some of it may have been in the kernel: its processes were "
@@ -82,13 +81,13 @@ static void note_unseen(struct health *health, const struct event *event, const 
         health_add_note(health, "%s has no samples, as %s of CPU time is too little for this sampling rate.",
                         event->name, DURATION((uint64_t)balance->total));
     } else if (is_too_much && unexplained <= MIN(too_short, tolerance)) {
-        output_part(&part, balance, too_short);
+        output_part(&part, too_short, balance->total);
         health_add_note(health,
                         "%s was used by tasks that were too short to sample: each thread ends with part of a "
                         "period that gives no sample. Raise the sampling rate with -F to get their stacks.",
                         output_string(&part));
     } else if (is_too_much) {
-        output_part(&part, balance, unexplained);
+        output_part(&part, unexplained, balance->total);
         health_add_note(health,
                         "%s is under-sampled: %s of CPU time should have given %s samples, but there are %s. "
                         "Nothing that the kernel reported explains %s. Try another event with -e.",
@@ -114,7 +113,7 @@ static void check_balance(struct health *health, const struct health_facts *fact
     health->expected_samples += balance->expected_samples;
     for (enum unseen_reason reason = 0; is_first && reason < UNSEEN_REASONS; reason++)
         health->unseen[reason] = (uint64_t)time_balance_shown(balance, reason);
-    note_kernel_time(health, totals, event, balance);
+    note_kernel_time(health, totals, event, time_balance_shown(balance, UNSEEN_KERNEL));
     note_unsplit_time(health, totals, event, balance);
     note_missing_counter(health, event, 100 - percent_of(balance->unseen[UNSEEN_NO_COUNTER], balance->total));
     note_unseen(health, event, balance);
@@ -142,6 +141,10 @@ static bool check_count(struct health *health, const struct health_facts *facts,
     bool is_auxiliary = strstr(event->name, "/mem-loads-aux/");
     if (sums.enabled > 0 && !is_auxiliary)
         note_missing_counter(health, event, percent_of(sums.running, sums.enabled));
+    /* A software event such as page-faults happens in user space even where the kernel handles it. */
+    if (event->attr.exclude_kernel && event->attr.type != PERF_TYPE_SOFTWARE &&
+        event->attr.type != PERF_TYPE_BREAKPOINT)
+        note_kernel_time(health, &facts->account->totals, event, (double)facts->account->totals.kernel_time);
     /* Other PMUs, such as IBS, count something else than the periods of their samples. */
     if (event->attr.type >= PERF_TYPE_MAX || event->attr.type == PERF_TYPE_RAW)
         return false;
