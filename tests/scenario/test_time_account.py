@@ -170,6 +170,11 @@ def test_a_hardware_count_that_may_not_sample_the_kernel_says_so(event, misses_t
     assert ("750 ms (75% of the CPU time) in the kernel" in notes(result)) == misses_the_kernel
 
 
+def test_unseen_time_has_a_name_when_sorted_by_pmu():
+    app(("alpha", 250), user_only=True).finish(1000 * MS, kernel_time=750 * MS)
+    assert shares("--sort", "pmu", key="pmu")["[unsampled]"] == pytest.approx(0.75)
+
+
 @pytest.mark.parametrize("count, good", [(10050, True), (20000, False)])
 def test_a_count_gets_a_note_instead_of_a_row(count, good):
     recording = app(events=(PAGE_FAULTS,))

@@ -84,6 +84,7 @@ static void add_for_owner(struct adding *adding, const struct owner *owner, doub
     struct context context = adding->context;
     context.comm = options->context_fields & BY_COMM ? owner->name : NULL;
     context.cpu = options->context_fields & BY_CPU ? NO_CPU : 0;
+    context.pmu = options->context_fields & BY_PMU ? UNSEEN_FILE : NULL;
     context.source_line =
         options->context_fields & BY_SOURCE_LINE ? profile->frames.items[adding->frame].name : NULL;
     /* Where time buckets tell threads apart, the tree does not. */
