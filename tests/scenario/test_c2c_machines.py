@@ -125,7 +125,7 @@ def test_no_decoded_load_is_no_clean_result(script, is_blind):
 def test_a_recording_from_zen_3_is_no_clean_result():
     memory.write(PERFGLASS, "perf.data", [samples(50, memory.L1_LOAD, HEAP)], "AuthenticAMD,25,33,0")
     assert "never reports a HITM" in notes(as_json("c2c", "report"))
-    assert "cannot tell" in perfglass("c2c", "report").stdout
+    assert "cannot show whether" in perfglass("c2c", "report").stdout
 
 
 @pytest.mark.parametrize("taken", [4, 2])
