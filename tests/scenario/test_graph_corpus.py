@@ -94,7 +94,7 @@ def test_event_counts_equal_those_of_trace_cmd():
         text = run(tool("trace-cmd"), "report", "-R", "-i", path).stdout
         ours = {row["name"]: row["count"] for row in summary(path)["event_counts"]}
         # Now and then trace-cmd prints an old file's times as bare nanoseconds, with no space before them.
-        assert ours == collections.Counter(re.findall(r"(?m)^.*?-\d+ +\[\d+\] *[\d.]+: (\w+):", text)), path
+        assert ours == collections.Counter(re.findall(r"(?m)^.*?-\d+ +\[\d+\](?:-0x\w+ )? *[\d.]+: (\w+):", text)), path
         assert graph(path)
 
 

@@ -75,7 +75,8 @@ class Results:
 
     def peer_counts(self, name):
         text = run(tool("trace-cmd"), "report", "-R", "-i", self.directory / f"{name}.dat").stdout
-        return collections.Counter(re.findall(r"\] +[\d.]+: (\w+):", text))
+        # trace-cmd 3.3 puts the raw flags behind the CPU.
+        return collections.Counter(re.findall(r"\](?:-0x\w+)? +[\d.]+: (\w+):", text))
 
 
 @pytest.fixture(scope="module", params=["6.12", "6.1"])
