@@ -23,20 +23,21 @@ static bool parse_source(void *member, const char *text, struct error *error)
 #define SETTINGS struct c2c_record_settings
 const struct option_spec c2c_record_options[] = {
     OPTION(TEXT, "output", 'o', recorder.output, "FILE", "Write the recording here (default: perf.data)"),
-    OPTION(CUSTOM, "source", 0, source, "WHICH", "hardware or timer (default: hardware, if it can be had)",
-           parse_source),
+    OPTION(CUSTOM, "source", 0, source, "WHICH",
+           "Take samples from hardware or timer (default: hardware, if available)", parse_source),
     OPTION(NUMBER, "ldlat", 'l', memory.least_latency, "CYCLES",
-           "Sample only loads that take this long (default: 30)"),
+           "Sample only loads that take at least this long (default: 30)"),
     OPTION(FLAG, "all-user", 'u', memory.only_user, NULL, "Sample only user space"),
     OPTION(FLAG, "all-kernel", 'k', memory.only_kernel, NULL, "Sample only the kernel"),
     OPTION(NUMBER, "freq", 'F', recorder.sampling.frequency, "HZ",
-           "Samples a second (default: 4000; timer: 999)"),
-    OPTION(NUMBER, "count", 'c', recorder.sampling.period, "N", "Sample every N events instead"),
+           "Samples per second (default: 4000; timer: 999)"),
+    OPTION(NUMBER, "count", 'c', recorder.sampling.period, "N",
+           "Sample every N events instead of at a frequency"),
     OPTION(NUMBERS, "pid", 'p', recorder.sampling.target.pids, "LIST", "Measure these processes"),
     OPTION(NUMBERS, "tid", 't', recorder.sampling.target.tids, "LIST", "Measure these threads"),
     OPTION(FLAG, "all-cpus", 'a', recorder.sampling.target.all_cpus, NULL, "Measure the whole system"),
     OPTION(NUMBERS, "cpu", 'C', recorder.sampling.target.cpus, "LIST", "Measure these CPUs"),
-    OPTION(FLAG, "list-events", 0, lists_events, NULL, "Print the memory events that sysfs offers, and stop"),
+    OPTION(FLAG, "list-events", 0, lists_events, NULL, "Print the memory events that sysfs offers, and exit"),
     OPTION(FLAG, "quiet", 'q', quiet, NULL, "Print no progress"),
     OPTION_ALWAYS("phys-data", 0, "As in perf; physical addresses are recorded wherever that is allowed"),
     {0},
@@ -51,7 +52,8 @@ static bool use_hardware(struct c2c_record_settings *settings, const text_list *
     vector_each(spec, &sampling->events)
         spec->physical_is_optional = true;
     sampling->data_addresses = sampling->physical_addresses = sampling->weights = true;
-    sampling->frequency = sampling->frequency ?: sampling->period ? 0 : HARDWARE_FREQUENCY;
+    if (!sampling->frequency && !sampling->period)
+        sampling->frequency = HARDWARE_FREQUENCY;
     return true;
 }
 
@@ -66,8 +68,9 @@ static bool use_timer(struct c2c_record_settings *settings, struct error *error)
             "This build has no disassembler, so it sets no watchpoints and cannot report timer samples. "
             "Read the recording with a build that has Zydis.");
     sampling->registers = sampling->data_mappings = true;
-    sampling->frequency = sampling->frequency ?: sampling->period ? 0 : TIMER_FREQUENCY;
-    /* Small rings leave locked memory for those of the watchpoints. */
+    if (!sampling->frequency && !sampling->period)
+        sampling->frequency = TIMER_FREQUENCY;
+    /* Small ring buffers leave enough of the locked-memory limit for those of the watchpoints. */
     sampling->ring_size = sampling->frequency == TIMER_FREQUENCY ? TIMER_RING_SIZE : 0;
     sampling->spare_locked_size = watchpoints_locked_size();
     return event_specs_parse("cpu-clock:u", &sampling->events, error);
@@ -85,9 +88,9 @@ static const char *option_that_needs_hardware(const struct c2c_record_settings *
 
 static bool choose_events(struct c2c_record_settings *settings, struct error *error)
 {
-    const char *insisting = option_that_needs_hardware(settings);
+    const char *hardware_option = option_that_needs_hardware(settings);
     if (settings->source == SOURCE_TIMER)
-        return insisting
+        return hardware_option
                    ? FAIL_USAGE(error, "--ldlat and -k are for hardware samples, not for --source timer")
                    : use_timer(settings, error);
     const struct target_options *target = &settings->recorder.sampling.target;
@@ -98,8 +101,8 @@ static bool choose_events(struct c2c_record_settings *settings, struct error *er
     bool chosen = memory_events_choose(&settings->memory, &events, &obstacle);
     if (chosen && memory_events_check(&events, use, &obstacle))
         return use_hardware(settings, &events, error);
-    if (insisting) {
-        error_set(error, "%s needs hardware samples: %s", insisting, obstacle.message);
+    if (hardware_option) {
+        error_set(error, "%s needs hardware samples: %s", hardware_option, obstacle.message);
         return REMEDY(error, "%s",
                       *obstacle.remedy ? obstacle.remedy
                                        : "Without that option, c2c uses timer samples of user space.");
@@ -136,7 +139,8 @@ int c2c_list_events(const struct c2c_record_settings *settings, struct error *er
 
 static void describe_file(void *context, struct recorder *recorder, struct recording_file *file)
 {
-    console_remark("Wrote %s samples to %s.", GROUPED(file->tally.samples.samples), file->destination.path);
+    console_remark("Wrote %s sample%s to %s.", GROUPED(file->tally.samples.samples),
+                   PLURAL(file->tally.samples.samples), file->destination.path);
 }
 
 bool c2c_make_recording(struct c2c_record_settings *settings, char **command, int *status,

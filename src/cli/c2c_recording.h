@@ -14,13 +14,14 @@ struct c2c_record_settings {
     struct recorder_options recorder;
     struct memory_event_options memory;
     enum sample_source source;
-    bool lists_events, quiet;
+    bool lists_events;
+    bool quiet;
 };
 
 extern const struct option_spec c2c_record_options[];
 
-/* For --list-events. Returns the exit status. */
+/* Prints the memory events, for --list-events. Returns the exit status. */
 int c2c_list_events(const struct c2c_record_settings *settings, struct error *error);
-/* `*status` is the exit status, whether or not there is a recording. */
+/* Returns whether a recording was written. In either case, it sets `*status` to the exit status. */
 bool c2c_make_recording(struct c2c_record_settings *settings, char **command, int *status,
                         struct error *error);

@@ -9,20 +9,20 @@ enum { MOST_BROWSED_LINES = 200 };
 
 #define SETTINGS struct c2c_view_settings
 const struct option_spec c2c_view_options[] = {
-    OPTION(FLAG, "full", 0, full, NULL, "Print every table and every line"),
+    OPTION(FLAG, "full", 0, full, NULL, "Print every table and every contended cache line"),
     OPTION(FLAG, "stats", 0, stats, NULL, "Print only the totals"),
-    OPTION(FLAG, "types", 0, types, NULL, "Rank structs and members by cost, shared or not"),
+    OPTION(FLAG, "types", 0, types, NULL, "Rank all sampled structs and members by cost, contended or not"),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
-    OPTION(TEXT, "html", 0, html, "FILE", "Write one self-contained page"),
+    OPTION(TEXT, "html", 0, html, "FILE", "Write the report as a self-contained HTML page"),
     {0},
 };
 
 bool c2c_check_view(const struct c2c_view_settings *view, struct error *error)
 {
     if (view->html && (view->json || view->stats))
-        return FAIL_USAGE(error, "--html goes with neither --json nor --stats");
+        return FAIL_USAGE(error, "--html cannot be combined with --json or --stats");
     return !view->stats || !(view->full || view->types) ||
-           FAIL_USAGE(error, "--stats goes with neither --full nor --types");
+           FAIL_USAGE(error, "--stats cannot be combined with --full or --types");
 }
 
 static int print(const struct sharing *sharing, const struct c2c_view_settings *view, const char *path,

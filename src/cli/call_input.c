@@ -13,7 +13,7 @@
 bool parse_microseconds(void *member, const char *text, struct error *error)
 {
     return text_to_duration(text, MICROSECOND, member) ||
-           FAIL_USAGE(error, "\"%s\" is no duration: expected one such as 50us or 2ms", text);
+           FAIL_USAGE(error, "\"%s\" is not a duration: expected a time such as 50us or 2ms", text);
 }
 
 struct call_source *call_input_open_graph(struct bytes contents, const char *path, struct error *error)
@@ -27,7 +27,7 @@ struct call_source *call_input_open_graph(struct bytes contents, const char *pat
     return source;
 }
 
-/* Takes over the recording, which may be NULL after a failure. */
+/* Takes ownership of the recording. It is NULL if it could not be opened, and then this fails too. */
 static bool open_trace(struct call_input *input, struct recording *recording, struct error *error)
 {
     return recording && (input->source = pt_calls_open(recording, error));

@@ -1,24 +1,37 @@
-/* A command of perfglass, and how one ends. */
+/*
+ * Describes a command of perfglass, finds one by name, and defines the exit statuses. Each command is one
+ * file in commands/, and is listed in commands.c.
+ */
 #pragma once
 
 #include "cli/options.h"
 
-enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_INCOMPLETE = 3 };
-
-enum operands { NO_OPERANDS, SOME_OPERANDS, COMMAND_OPERANDS };
-
-struct command {
-    const char *name; /* one word, or two */
-    const char *synopsis, *summary;
-    const struct option_spec *options;
-    size_t settings_size;
-    enum operands operands;
-    /* The settings begin zeroed. Returns the exit status; an error's message, if set, is printed. */
-    int (*run)(void *settings, char **operands, struct error *error);
-    void (*release)(void *settings); /* for what custom options made; may be NULL */
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_INCOMPLETE = 3, /* There is a result, but the input was truncated or damaged. */
 };
 
-/* In the order in which help lists them; NULL ends the list. */
+enum operands {
+    NO_OPERANDS,
+    SOME_OPERANDS,
+    COMMAND_OPERANDS, /* The operands are a program to run, so option parsing stops at the first one. */
+};
+
+struct command {
+    const char *name;     /* One word, or two as in "c2c report". */
+    const char *synopsis; /* What follows the name in the usage line. */
+    const char *summary;  /* One sentence for the help, without its full stop. */
+    const struct option_spec *options;
+    size_t settings_size; /* The size of the struct that the options are parsed into. It starts zeroed. */
+    enum operands operands;
+    /* Returns the exit status. If it sets an error, the caller prints it. */
+    int (*run)(void *settings, char **operands, struct error *error);
+    void (*release)(void *settings); /* Frees what custom options allocated. May be NULL. */
+};
+
+/* All commands, in the order of the help. NULL ends the list. */
 extern const struct command *const commands[];
 
 static inline int failure_status(const struct error *error)
@@ -26,10 +39,13 @@ static inline int failure_status(const struct error *error)
     return error->usage ? EXIT_USAGE : EXIT_FAILED;
 }
 
-/* The command that the first word names, or the first two; or NULL. */
+/* Returns the command that the first two words name, or else the first word; or NULL. */
 const struct command *command_find(char **words);
-/* The command's second word, if its first is `family`; or NULL. */
+/*
+ * A family is the first word of commands with two, such as "graph". Returns the command's second word if it
+ * belongs to this family, and otherwise NULL.
+ */
 const char *command_within(const struct command *command, const char *family);
 bool command_is_family(const char *word);
-/* Says that the word is no command. Returns the exit status. */
+/* Sets the error for a word that is not a command. Returns the exit status. */
 int command_refuse(const char *word, struct error *error);

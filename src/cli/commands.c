@@ -1,3 +1,4 @@
+/* The list of all commands, and the search for one by name. */
 #include "cli/command.h"
 
 #include "base/text.h"

@@ -48,7 +48,10 @@ static void start_pager(struct console *console)
     int ends[2];
     if (!*pager || pipe2(ends, O_CLOEXEC) != 0)
         return;
-    /* Quit if one screen is enough, pass colours, and leave the text on the screen. */
+    /*
+     * Tell less to quit if the text fits on one screen (F), to pass colours (R), and not to clear the screen
+     * (X).
+     */
     setenv("LESS", "FRX", false);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -76,7 +79,10 @@ void console_open(struct console *console, enum paging paging)
         progress_end();
     if (paging == WITH_PAGER && is_capable_terminal(STDOUT_FILENO))
         start_pager(console);
-    /* A larger pipe means fewer switches between us and the reader. */
+    /*
+     * A larger pipe means fewer context switches between us and the reader. 1 MiB is the most that an
+     * ordinary user may ask for by default.
+     */
     fcntl(console->sink.descriptor, F_SETPIPE_SZ, 1 << 20);
 }
 

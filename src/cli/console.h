@@ -1,4 +1,7 @@
-/* Standard output and error as the user sees them: pager, colour, progress, errors. */
+/*
+ * Standard output and standard error as the user sees them: the pager, colours, the progress line, warnings
+ * and errors.
+ */
 #pragma once
 
 #include "base/destination.h"
@@ -10,26 +13,33 @@ enum paging { NO_PAGER, WITH_PAGER };
 
 struct console {
     struct sink sink;
-    struct destination file; /* if the output goes to one */
-    pid_t pager;
+    struct destination file; /* Used only if the output goes to a file. */
+    pid_t pager;             /* 0 if there is no pager. */
 };
 
+/* Writes to standard output. The pager is started only on a terminal. */
 void console_open(struct console *console, enum paging paging);
-/* To a file, which appears only if console_close finds it written whole; NULL or "-" is standard output. */
+/*
+ * Writes to a file, which gets its name only when console_close finds that it was written completely. A path
+ * of NULL or "-" means standard output.
+ */
 bool console_open_file(struct console *console, const char *path, struct error *error);
-/* Returns `status`, or that of a failure to write. A reader that has gone away is no failure. */
+/*
+ * Flushes the output. Returns `status`, or EXIT_FAILED if writing failed. A pipe that its reader has closed
+ * does not count as a failure.
+ */
 int console_close(struct console *console, int status, struct error *error);
 
-/* Whether both ends are a terminal that can show a full-screen view. */
+/* Whether standard input and output are a terminal that can show a full-screen view. */
 bool console_is_interactive(void);
 bool console_wants_colour(void);
-/* A line on standard error. The text may be untrusted. */
+/* Prints a line on standard error. Control characters are escaped, so the text may be untrusted. */
 void console_remark(const char *format, ...) PRINTF_LIKE(1);
 void console_remark_all(const text_list *remarks);
 void console_print_error(const struct error *error);
 void console_print_health(const struct health *health);
 
-/* Shows `activity` with a percentage on a terminal, once it has taken a second. */
+/* If the work takes more than a second, shows `activity` and a percentage on the terminal. */
 void progress_begin(const char *activity);
 void progress_end(void);
 

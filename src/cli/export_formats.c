@@ -10,7 +10,7 @@
 
 #define BY_THREAD (BY_COMM | BY_PID | BY_TID)
 
-/* Longer endings come first. */
+/* The first match wins, so .speedscope.json must come before .json. */
 static const struct export_format formats[] = {
     {.name = "speedscope",
      .endings = ".speedscope.json .speedscope",
@@ -66,8 +66,8 @@ static bool check_compression(const struct export_format *format, bool is_named,
     AUTO_FREE char *stem = text_copy_part(path, strlen(path) - strlen(".gz"));
     const struct export_format *meant = is_named ? format : find_format(NULL, stem) ?: format;
     return meant->write == export_pprof ||
-           FAIL_USAGE(error, "-o %s: the %s format is not compressed; write it to a pipe and through gzip",
-                      path, meant->name);
+           FAIL_USAGE(error, "-o %s: the %s format is not compressed; pipe it through gzip instead", path,
+                      meant->name);
 }
 
 const struct export_format *export_format_choose(const char *name, const char *path, struct error *error)
@@ -81,7 +81,7 @@ const struct export_format *export_format_choose(const char *name, const char *p
     if (name)
         error_set(error, "--format: \"%s\" is not supported", name);
     else
-        error_set(error, "which format? Give --format, or an -o whose ending tells");
+        error_set(error, "which format? Give --format, or -o with a file name whose ending names a format");
     error_set_remedy(error, "The formats are folded, pprof, chrome, speedscope, jsonl, html and svg.");
     error->usage = true;
     return NULL;
@@ -141,9 +141,9 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
         return EXIT_FAILED;
     }
     const char *first = input->paths.count ? text_base_name(input->paths.items[0]) : "perf.data";
-    AUTO_FREE char *made_up = input->paths.count > 1
-                                  ? text_format("%s and %zu more", first, input->paths.count - 1)
-                                  : text_copy(text_equal(first, "-") ? "Profile" : first);
-    return export_write(format, (struct export_request){.profile = &profile, .title = title ?: made_up}, path,
-                        error);
+    AUTO_FREE char *default_title = input->paths.count > 1
+                                        ? text_format("%s and %zu more", first, input->paths.count - 1)
+                                        : text_copy(text_equal(first, "-") ? "Profile" : first);
+    return export_write(format, (struct export_request){.profile = &profile, .title = title ?: default_title},
+                        path, error);
 }

@@ -6,21 +6,26 @@
 
 struct export_format {
     const char *name;
-    const char *endings; /* with spaces between */
+    const char *endings; /* The file name endings that select this format, separated by spaces. */
     void (*write)(const struct export_request *request, struct sink *sink);
-    enum frame_identity identity;
-    struct profile_options needs;
+    enum frame_identity identity; /* Which frames the format cannot distinguish, so that they are merged. */
+    struct profile_options needs; /* What the profile must keep for this format, such as threads or times. */
 };
 
-/* By `name`, or else by the ending of `path`; either may be NULL. NULL with an error if none fits. */
+/*
+ * Chooses a format by `name`, or else by the ending of `path`. Either may be NULL. Returns NULL with an error
+ * if no format fits.
+ */
 const struct export_format *export_format_choose(const char *name, const char *path, struct error *error);
-/* The format of a flame graph: SVG for .svg, and HTML for .html or no ending. NULL with an error for any
- * other. */
+/*
+ * Chooses the format of a flame graph: SVG for .svg, and HTML for .html or no ending. Returns NULL with an
+ * error for any other ending.
+ */
 const struct export_format *export_format_of_drawing(const char *path, struct error *error);
 /* Writes the profile to `path`, then prints its health. Returns the exit status. */
 int export_write(const struct export_format *format, struct export_request request, const char *path,
                  struct error *error);
-/* Reads the inputs and writes them. */
+/* Loads the inputs as one profile, and writes it as export_write does. Returns the exit status. */
 int export_inputs(const struct export_format *format, struct input_settings *input,
                   struct selection_settings *selection, const char *title, const char *path,
                   struct error *error);

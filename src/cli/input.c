@@ -28,6 +28,9 @@ static bool parse_existing_path(void *member, const char *path, struct error *er
     return access(path, R_OK) == 0 || FAIL(error, "cannot read %s: %m", path);
 }
 
+/* Long enough for the writer of a pipeline to start. It is a judgement. */
+enum { PIPE_WAIT_MS = 200 };
+
 #define SETTINGS struct input_settings
 const struct option_spec input_options[] = {
     OPTION(PATHS, "input", 'i', paths, "FILE", "Read this file or directory, or - for standard input"),
@@ -35,21 +38,25 @@ const struct option_spec input_options[] = {
     OPTION(FLAG, "stdio", 0, stdio, NULL, "Print text, even on a terminal"),
     OPTION(CUSTOM, "symfs", 0, naming.search.symfs, "DIR", "Look for binaries below this directory",
            parse_existing_path),
-    OPTION(CUSTOM, "vmlinux", 'k', naming.vmlinux, "FILE", "Take kernel names from this image",
+    OPTION(CUSTOM, "vmlinux", 'k', naming.vmlinux, "FILE", "Take kernel symbols from this image",
            parse_existing_path),
     OPTION(CUSTOM, "kallsyms", 0, naming.kallsyms, "FILE",
-           "Take kernel names from this copy of /proc/kallsyms", parse_existing_path),
+           "Take kernel symbols from this copy of /proc/kallsyms", parse_existing_path),
     OPTION(CUSTOM, "kcore", 0, naming.kcore, "FILE",
            "Intel PT: take kernel code from this copy of /proc/kcore", parse_existing_path),
     OPTION(PATHS, "binary", 0, raw.binaries, "FILE[@ADDRESS]",
-           "The input is a raw Intel PT stream that ran this file"),
-    OPTION(REAL, "tsc-mhz", 0, raw.tsc_mhz, "MHZ", "Give a raw stream times, from a TSC of this rate"),
+           "Read the input as a raw Intel PT stream, with this file as the traced code"),
+    OPTION(REAL, "tsc-mhz", 0, raw.tsc_mhz, "MHZ",
+           "The TSC frequency, for converting a raw Intel PT stream's timestamps"),
     OPTION(CUSTOM, "debuginfod", 0, naming.search.debuginfod, "[=URLS]",
            "Fetch missing files from debuginfod servers", parse_debuginfod),
     {0},
 };
 
-/* perf reads a pipe on standard input unasked. A script's idle pipe must not make us wait, though. */
+/*
+ * Like perf, we read a pipe on standard input even without "-i -". But a script may leave an idle pipe there,
+ * so if the default file exists, we wait for data only briefly.
+ */
 const char *input_default_path(const char *fallback)
 {
     struct stat status;
@@ -57,7 +64,7 @@ const char *input_default_path(const char *fallback)
     if (fstat(STDIN_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
         return fallback;
     bool has_file = access(fallback, F_OK) == 0;
-    return poll(&input, 1, has_file ? 200 : -1) == 1 && input.revents & POLLIN ? "-" : fallback;
+    return poll(&input, 1, has_file ? PIPE_WAIT_MS : -1) == 1 && input.revents & POLLIN ? "-" : fallback;
 }
 
 const char *input_single_path(struct input_settings *settings, const char *fallback, struct error *error)

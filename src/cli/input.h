@@ -1,4 +1,7 @@
-/* Which file a command reads, where its names come from, and how it is opened. */
+/*
+ * The options that choose a command's input and the sources of its symbols, and the functions that open that
+ * input as a recording.
+ */
 #pragma once
 
 #include "cli/options.h"
@@ -10,24 +13,31 @@ struct input_settings {
     struct naming_options naming;
     struct raw_trace_options raw;
     bool stdio;
-    /* Set by the command. */
-    bool takes_text;     /* folded stacks and function graphs too */
-    size_t before_count; /* if not 0, this is a comparison, and that many of the paths are its earlier side */
-    struct recording **kept; /* if not NULL, a lone recording is left open there */
+    /* The command sets the remaining members. They are not options. */
+    bool takes_text;         /* Accept folded stacks and function graphs as well as perf.data. */
+    size_t before_count;     /* In a comparison, how many of the paths form the earlier side. Otherwise 0. */
+    struct recording **kept; /* If not NULL and there is one input, its recording is left open there. */
 };
 
 extern const struct option_spec input_options[];
 
-/* `fallback`, or "-" if standard input is a pipe with something in it. */
+/*
+ * The input to read if none was named: "-" if standard input is a pipe with data, and otherwise `fallback`.
+ */
 const char *input_default_path(const char *fallback);
-/* The only input that was named, or `fallback`, or standard input if that is a pipe; NULL if there are
- * several. */
+/*
+ * Returns the input that was named, or else the default path. If several were named, it returns NULL with an
+ * error.
+ */
 const char *input_single_path(struct input_settings *settings, const char *fallback, struct error *error);
-/* Whether it is a directory or a raw trace, which only input_open_recording can read. */
+/*
+ * Whether the input is a directory or a raw trace. Those cannot be mapped with input_map, so they need
+ * input_open_recording.
+ */
 bool input_needs_own_opening(const struct input_settings *settings, const char *path);
 struct recording *input_open_recording(const struct input_settings *settings, const char *path,
                                        struct error *error);
-/* The same for perf.data that input_map has mapped; takes over `contents`. */
+/* Opens a perf.data file that input_map has already mapped. Takes ownership of `contents`. */
 struct recording *input_adopt_recording(const struct input_settings *settings, const char *path,
                                         struct bytes *contents, const struct stat *status,
                                         struct error *error);

@@ -11,9 +11,10 @@
 #include "view/jitter/jump_view.h"
 #include "view/script/script.h"
 
+/* The gap's time is converted to the trace's clock only roughly, so search this far on either side of it. */
 #define TRACE_SLACK (2 * MILLISECOND)
-/* The run ends with the gap, so only what leads up to it is of interest. */
-#define AROUND MILLISECOND
+/* The recording stops at the gap, so we show this much time before the gap, and none after it. */
+#define TIME_BEFORE_GAP MILLISECOND
 enum { MOST_LINES = 200 };
 
 static bool read_trace(struct jitter *jitter, struct recording *recording, const struct sample_filter *filter,
@@ -29,7 +30,7 @@ static bool read_recording(struct jitter *jitter, struct recording *recording, s
         return read_trace(jitter, recording, NULL, error);
     if (recording_has_journal(recording))
         return journal_replay(jitter, recording, error);
-    error_set(error, "%s is a recording, but not of jitter", recording->file.path);
+    error_set(error, "%s is a recording, but not of a jitter run", recording->file.path);
     return REMEDY(error, "perfglass jitter -o FILE saves a run; perfglass report reads other recordings.");
 }
 
@@ -81,7 +82,7 @@ bool jitter_read_input(struct input_settings *input, struct jitter *jitter, stru
     return read;
 }
 
-/* Appends the lines for one stretch of time, each after `prefix`. */
+/* Appends what `script` prints for the gap's CPU in a range of time. Each line begins with `prefix`. */
 static void add_lines(struct recording *recording, const struct gap *gap, struct time_range times,
                       const char *prefix, text_list *lines)
 {
@@ -105,10 +106,14 @@ static void add_lines(struct recording *recording, const struct gap *gap, struct
         if (count++ < MOST_LINES)
             vector_push(lines, text_format("%s%.*s", prefix, (int)line.size, (const char *)line.data));
     if (count > MOST_LINES)
-        vector_push(lines, text_format("%s... and %zu more lines", prefix, count - MOST_LINES));
+        vector_push(lines, text_format("%s... and %zu more line%s", prefix, count - MOST_LINES,
+                                       PLURAL(count - MOST_LINES)));
 }
 
-/* The gap was timed on the monotonic clock, and a trace is on the kernel's own. */
+/*
+ * Finds the gap in an Intel PT trace. The gap was timed with CLOCK_MONOTONIC and the trace with the kernel's
+ * perf clock, so its time is converted first.
+ */
 static bool add_jumps(struct recording *recording, const struct gap *gap, text_list *lines,
                       struct error *error)
 {
@@ -138,11 +143,14 @@ bool jitter_read_snapshot(const struct input_settings *input, const char *path, 
         return false;
     if (recording_has_pt(recording))
         return add_jumps(recording, gap, lines, error);
-    /* It was recorded just now, so this boot's symbols name the functions in its fields. */
+    /*
+     * The file was recorded just now, so the running kernel's symbols are right for the addresses in its
+     * tracepoints.
+     */
     if (recording->tracepoints && file_read("/proc/kallsyms", &symbols))
         tracepoints_read_symbols(recording->tracepoints, output_contents(&symbols));
-    add_lines(recording, gap, (struct time_range){.first = gap->time - AROUND, .last = gap->time - 1}, "  ",
-              lines);
+    add_lines(recording, gap,
+              (struct time_range){.first = gap->time - TIME_BEFORE_GAP, .last = gap->time - 1}, "  ", lines);
     size_t before = lines->count;
     add_lines(recording, gap, (struct time_range){.first = gap->time, .last = end}, "> ", lines);
     if (lines->count == before)

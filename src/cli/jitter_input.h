@@ -1,12 +1,14 @@
-/* The files that `jitter` reads. */
+/* Reads the files of `jitter`: its input with -i, and the snapshot that it has just recorded. */
 #pragma once
 
 #include "analysis/jitter/jitter.h"
 #include "cli/input.h"
 
-/* Begins and finishes the run, from a saved one, a tracer's text, or an Intel PT trace with setup.threshold.
+/*
+ * Fills `jitter` with a finished run. The input can be a saved run, the text of a kernel tracer, or an Intel
+ * PT trace. For a trace, set jitter->setup.threshold first.
  */
 bool jitter_read_input(struct input_settings *input, struct jitter *jitter, struct error *error);
-/* Appends what a flight recorder's file holds around a gap, as `script` prints it. */
+/* Appends the events that a flight recorder's file has around a gap, in the format of `script`. */
 bool jitter_read_snapshot(const struct input_settings *input, const char *path, const struct gap *gap,
                           text_list *lines, struct error *error);

@@ -6,6 +6,10 @@
 
 #include <getopt.h>
 
+/*
+ * getopt_long returns a letter for a short option. For a long one it returns FIRST_LONG_CODE plus the
+ * option's index, plus NEGATED for the --no- form.
+ */
 enum { FIRST_LONG_CODE = 256, NEGATED = 1 << 16, HELP_CODE = 'h' };
 
 void options_flatten(const struct option_spec *specs, size_t offset, option_list *flat)
@@ -48,6 +52,9 @@ void option_describe_aliases(const struct option_spec *spec, struct output *out)
         output_format(out, " (also --%.*s)", (int)strcspn(bar + 1, "|"), bar + 1);
 }
 
+/* The numbers in a list are pids or CPUs, and the kernel's PID_MAX_LIMIT is 2^22. */
+enum { LARGEST_LISTED_NUMBER = 1 << 22 };
+
 static bool store(const struct option_spec *spec, void *member, const char *value, bool negated,
                   struct error *error)
 {
@@ -80,7 +87,8 @@ static bool store(const struct option_spec *spec, void *member, const char *valu
         vector_push((text_list *)member, text_copy(value));
         return true;
     case OPTION_NUMBERS:
-        return text_to_list(value, 1 << 22, member) || FAIL(error, "expected numbers such as 1,4-7");
+        return text_to_list(value, LARGEST_LISTED_NUMBER, member) ||
+               FAIL(error, "expected numbers such as 1,4-7");
     default:
         return true;
     }
@@ -112,9 +120,9 @@ static void build_tables(const option_list *flat, bool stop_at_operand, struct g
     vector_push(&tables->names,
                 (struct option){.name = "help", .has_arg = no_argument, .flag = NULL, .val = HELP_CODE});
     vector_each(spec, flat) {
-        int argument = !spec->value_name          ? no_argument
-                       : *spec->value_name == '[' ? optional_argument
-                                                  : required_argument;
+        int argument = no_argument;
+        if (spec->value_name)
+            argument = *spec->value_name == '[' ? optional_argument : required_argument;
         if (spec->letter)
             output_format(&tables->letters, "%c%.*s", spec->letter, argument, "::");
         size_t first = tables->owned.count;
@@ -146,7 +154,7 @@ static const struct option_spec *spec_for(const option_list *flat, int code)
     return NULL;
 }
 
-/* How many long options begin with this word, less its dashes and value. */
+/* How many long options begin with this word, ignoring its dashes and its value. */
 static size_t count_completions(const text_list *names, const char *word)
 {
     size_t count = 0;

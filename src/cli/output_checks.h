@@ -6,9 +6,9 @@
 
 #include "cli/input.h"
 
-/* The file name's ending, from its last dot, or NULL. The ".2" of "flame-1.2" is no ending. */
+/* The file name's ending, from its last dot, or NULL. The ".2" of "flame-1.2" does not count as one. */
 const char *output_ending(const char *path);
-/* `endings` has spaces between them. Case does not matter. */
+/* Whether the path has one of the space-separated `endings`. Case does not matter. */
 bool output_has_ending(const char *path, const char *endings);
 /* Refuses the endings of pictures and archives that no command of ours writes, such as .png. */
 bool output_check_foreign_ending(const char *option, const char *path, struct error *error);

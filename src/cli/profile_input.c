@@ -19,8 +19,9 @@ struct loading {
     struct selection_settings *selection;
     struct profile_options options;
     struct profile *profile;
-    const char *path, *label;
-    struct profile_run *run; /* NULL unless this is a comparison */
+    const char *path;
+    const char *label;       /* Names this input in health notes. NULL if it is the only one. */
+    struct profile_run *run; /* NULL unless this is a comparison. */
 };
 
 /* Notes what a comparison needs to know of a recording, once the profile has that recording's health. */
@@ -40,18 +41,22 @@ static void describe_run(const struct loading *loading, const struct recording *
     if (!filter->time_text)
         return;
     run->elapsed_time = sample_filter_duration(filter, recording->first_time, recording->last_time);
-    /* The same share of two whole runs is the same work, but a span of seconds is not. */
+    /*
+     * A --time percentage selects the same part of the work in two complete runs. A range in seconds does
+     * not.
+     */
     run->ran_to_end &= strchr(filter->time_text, '%') != NULL;
 }
 
-/* Takes over the recording, which may be NULL after a failure. */
+/* Takes ownership of the recording. It is NULL if it could not be opened, and then this fails too. */
 static bool add_recording(struct loading *loading, struct recording *opened, struct error *error)
 {
     CLEANUP(recording_release) struct recording *recording = opened;
     CLEANUP(pt_trace_release) struct pt_trace *trace = NULL;
     const struct itrace_options *itrace = &loading->selection->itrace;
     if (itrace->given && (itrace->branches || itrace->calls || itrace->returns || itrace->writes))
-        return FAIL_USAGE(error, "--itrace: a profile counts instructions (i); script lists b, c, r and w");
+        return FAIL_USAGE(
+            error, "--itrace: a profile counts instructions (i); for b, c, r and w, use perfglass script");
     if (!recording || !selection_open_trace(loading->selection, recording, &trace, error) ||
         !selection_prepare(loading->selection, recording, &loading->options.filter, error))
         return false;
@@ -140,7 +145,7 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
     profile_init(profile, merges ? MAX(identity, SAME_NAME_AND_FILE) : identity);
     options.no_inlines |= selection->inlines == CHOICE_NO;
     options.max_stack = selection->max_stack;
-    /* Different machines' clocks make no common timeline. */
+    /* The inputs may come from machines with different clocks, so they have no common timeline. */
     if (merges && options.time_slice == TIME_SLICE_TO_FIT)
         options.time_slice = 0;
     for (size_t i = 0; i < MAX(input->paths.count, 1); i++) {

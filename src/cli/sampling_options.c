@@ -26,7 +26,7 @@ static bool parse_frequency(void *member, const char *text, struct error *error)
     uint64_t *frequency = member;
     *frequency = UINT64_MAX;
     return text_equal(text, "max") || (text_to_number(text, frequency) && *frequency) ||
-           FAIL_USAGE(error, "-F %s: expected samples a second, or max", text);
+           FAIL_USAGE(error, "-F %s: expected a number of samples per second, or max", text);
 }
 
 static bool parse_ring_sizes(void *options, const char *text, struct error *error)
@@ -44,22 +44,23 @@ static bool parse_call_graph(void *member, const char *text, struct error *error
 #define SETTINGS struct sampling_options
 const struct option_spec sampling_rate_specs[] = {
     OPTION(CUSTOM, "event", 'e', events, "EVENTS",
-           "Sample these (default: cycles, or cpu-clock without a PMU)", parse_events_option),
-    OPTION(CUSTOM, "freq", 'F', frequency, "HZ", "Samples a second, or max (default: 999)", parse_frequency),
+           "The events to sample (default: cycles, or cpu-clock without a PMU)", parse_events_option),
+    OPTION(CUSTOM, "freq", 'F', frequency, "HZ", "Samples per second, or max (default: 999)",
+           parse_frequency),
     {.type = OPTION_CUSTOM,
      .name = "mmap-pages",
      .letter = 'm',
      .offset = 0,
      .value_name = "PAGES[,AUX]",
-     .help = "Size of each CPU's ring, in pages or with a unit: 16M",
+     .help = "Size of each CPU's ring buffer, in pages or with a unit such as 16M",
      .parse = parse_ring_sizes},
-    OPTION(FLAG, NULL, 'g', stacks_chosen, NULL, "Whole stacks: the default, but for tracepoints"),
+    OPTION(FLAG, NULL, 'g', stacks_chosen, NULL, "Record call stacks (the default, except for tracepoints)"),
     {.type = OPTION_CUSTOM,
      .name = "call-graph",
      .letter = 0,
      .offset = 0,
      .value_name = "METHOD",
-     .help = "dwarf[,BYTES] (the default), fp[,DEPTH], lbr or none",
+     .help = "How to get stacks: dwarf[,BYTES] (the default), fp[,DEPTH], lbr or none",
      .parse = parse_call_graph},
     {0},
 };
@@ -109,7 +110,7 @@ static void announce(void *context, struct recorder *recorder)
                       attr_is_clock(&first->attr) ? "ns" : "events");
     if (options->default_event == DEFAULT_CLOCK)
         output_text(&line, " (there is no PMU to count cycles)");
-    output_text(&line, session->run.workload.pid ? "." : "; Ctrl-C ends it.");
+    output_text(&line, session->run.workload.pid ? "." : "; press Ctrl-C to stop.");
     console_remark("%s", output_string(&line));
     vector_each(note, &session->notes)
         console_remark("%s", *note);

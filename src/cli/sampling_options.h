@@ -1,22 +1,30 @@
-/* The options that all commands which measure live share. */
+/*
+ * The options of the commands that measure a running program or system, and the helpers that those commands
+ * share.
+ */
 #pragma once
 
 #include "cli/options.h"
 #include "live/record/recorder.h"
 
-/* For a struct target_options, and for a struct sampling_options. */
+/* The options of a struct target_options, and those of a struct sampling_options. */
 extern const struct option_spec target_option_specs[], sampling_option_specs[];
-/* The part of the latter that says what to sample and how often. */
+/* The subset of sampling_option_specs that says what to sample and how, but not which tasks or CPUs. */
 extern const struct option_spec sampling_rate_specs[];
 
 bool parse_events_option(void *specs, const char *text, struct error *error);
 /* Refuses a command line that names nothing to measure. `verb` is "record", "count" or the like. */
 bool target_is_given(const struct target_options *target, char **command, const char *verb,
                      struct error *error);
-/* A new recording gets the monotonic clock, which jitdump files and the wall clock can be related to. */
+/*
+ * Chooses CLOCK_MONOTONIC, unless the user or an event needs another clock. jitdump files use it, and it can
+ * be converted to wall-clock time.
+ */
 void sampling_default_clock(struct sampling_options *options);
-/* Chooses the default file and clock. The recorder will print its warnings and, unless `quiet`, what it
- * samples. */
+/*
+ * Chooses the default file and clock, and makes the recorder print its warnings. Unless `quiet` is set, it
+ * also announces what it samples.
+ */
 void recorder_set_defaults(struct recorder_options *recorder, bool quiet);
-/* A command that could not be run gives 126 or 127, as in a shell. */
+/* The exit status after a failure. As in a shell, it is 126 or 127 if the program could not be started. */
 int status_of_failed_run(int command_status, const struct error *error);

@@ -3,7 +3,7 @@
 #include "analysis/profile/rows.h"
 #include "base/text.h"
 
-/* C++ names hold commas of their own, inside brackets. */
+/* Splits at commas, except inside <> and (), where C++ names have commas of their own. */
 static bool parse_symbols(void *member, const char *list, struct error *error)
 {
     int depth = 0;
@@ -36,7 +36,7 @@ const struct option_spec filter_options[] = {
     OPTION(NUMBERS, "pid", 0, filter.pids, "LIST", "Only samples of these processes"),
     OPTION(NUMBERS, "tid", 0, filter.tids, "LIST", "Only samples of these threads"),
     OPTION(TEXT, "time", 0, filter.time_text, "RANGE",
-           "Only samples from START,STOP (seconds), or a share: 10%/2, 0%-10%"),
+           "Only samples in START,STOP (seconds), or in a part of the run: 0%-10%, 10%/2"),
     {0},
 };
 
@@ -44,7 +44,7 @@ const struct option_spec stack_options[] = {
     OPTION(CHOICE, "inline", 0, inlines, NULL, "Show inlined functions in stacks (default: yes)"),
     OPTION(NUMBER, "max-stack", 0, max_stack, "N", "Keep only the innermost N frames"),
     OPTION(CUSTOM, "itrace", 0, itrace, "[=LETTERS]",
-           "Intel PT: branches, calls, returns, errors, ptwrites, instructions: b c r e w i1000i",
+           "Intel PT: b branches, c calls, r returns, e errors, w ptwrites, i1000i instructions",
            parse_itrace),
     OPTION(FLAG, "no-itrace", 0, itrace.refused, NULL, "Intel PT: do not decode the trace"),
     {0},

@@ -1,4 +1,4 @@
-/* The options that choose which samples count, and how they are grouped. */
+/* The options that choose which samples are used, and how their stacks and Intel PT traces are read. */
 #pragma once
 
 #include "cli/options.h"
@@ -15,16 +15,21 @@ struct selection_settings {
 };
 
 extern const struct option_spec selection_options[];
-/* Its parts: annotate has no stacks, and perf diff has other letters for the first. */
+/*
+ * The three parts of selection_options. annotate needs no stack options, and diff follows perf diff in using
+ * other letters for --comms and --cpu.
+ */
 extern const struct option_spec comm_and_cpu_options[], filter_options[], stack_options[];
 
 bool parse_sort(void *order, const char *text, struct error *error);
 bool parse_percent(void *percent, const char *text, struct error *error);
-/* Opens the recording's Intel PT trace, if it has one that is wanted or one was asked for. Else `*trace` is
- * NULL. */
+/*
+ * Opens the recording's Intel PT trace if --itrace asks for it, or if there is one that this build can
+ * decode. Otherwise, and with --no-itrace, it succeeds with `*trace` set to NULL.
+ */
 bool selection_open_trace(const struct selection_settings *settings, struct recording *recording,
                           struct pt_trace **trace, struct error *error);
-/* Prepares the filter for this recording; `*filter` is NULL if it lets everything pass. */
+/* Resolves --time for this recording. Sets `*filter` to NULL if no filter was given. */
 bool selection_prepare(struct selection_settings *settings, const struct recording *recording,
                        const struct sample_filter **filter, struct error *error);
 void selection_release(struct selection_settings *settings);

@@ -36,9 +36,9 @@
 
 struct self_test {
     test_results *results;
-    struct destination
-        file;   /* for the current recording. It has no name, so it disappears however we exit. */
-    char *path; /* by which this process can open that file */
+    /* Holds the current recording. It has no name, so it disappears however we exit. */
+    struct destination file;
+    char *path; /* The path under /proc/self/fd by which we can open that file. */
 };
 
 static void close_file(struct self_test *test)
@@ -109,7 +109,7 @@ struct split {
     struct cpu_pair cpus;
     uint64_t samples_on_first_cpu;
     bool has_health_notes;
-    uint64_t whole_stacks; /* the samples whose stack reaches the parts' caller */
+    uint64_t whole_stacks; /* The samples whose stack reaches the function that calls the parts. */
 };
 
 static bool stack_has(const struct profile *profile, uint32_t node, const char *function)
@@ -201,9 +201,9 @@ static void test_cpu_split(struct self_test *test)
 
 /* What c2c reported about KNOWN_VARIABLE. */
 struct contention {
-    bool was_concurrent; /* by the workload's own account */
-    bool is_right;       /* the worst line is false sharing between the two members */
-    double weight;       /* of all its lines */
+    bool was_concurrent; /* The workload saw its two threads run at the same time. */
+    bool is_right;       /* The worst cache line is false sharing between the two members. */
+    double weight;       /* The sum over all cache lines of the variable. */
     const char *source;
     uint64_t samples;
 };
@@ -378,7 +378,7 @@ bool self_test_run(test_results *results, struct error *error)
 {
     static void (*const tests[])(struct self_test *) = {test_cpu_split, test_sharing, test_page_faults,
                                                         test_instructions, test_branches};
-    /* Naming kernel code would leave a cache of symbols, but not where no directory can be made. */
+    /* Looking up kernel symbols would leave a cache file behind. No directory can be made below /dev/null. */
     setenv("XDG_CACHE_HOME", "/dev/null", true);
     CLEANUP(close_file) struct self_test test = {.results = results};
     if (!open_new_file(&test, error))

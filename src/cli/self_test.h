@@ -1,6 +1,6 @@
 /*
- * `doctor --test`: measures the workloads of live/known_answers.h with the code of record, report, c2c and
- * stat, and compares the results with the known answers. It leaves no file behind.
+ * `doctor --test`: measures the workloads of live/doctor/known_answers.h with the code of record, report, c2c
+ * and stat, and compares the results with the known answers. It leaves no file behind.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ enum test_outcome { TEST_PASSED, TEST_FAILED, TEST_SKIPPED };
 struct test_result {
     const char *name;
     enum test_outcome outcome;
-    char *detail; /* what was measured and what was expected, or why the test was skipped */
+    char *detail; /* What was measured and what was expected, or why the test was skipped. */
 };
 typedef VECTOR(struct test_result) test_results;
 

@@ -12,10 +12,10 @@ static bool parse_instruction_form(void *member, const char *text, struct error 
 #define SETTINGS struct trace_shorthands
 const struct option_spec trace_shorthand_options[] = {
     OPTION(CUSTOM, "insn-trace", 0, instruction_field, "[=FORM]",
-           "Intel PT: every instruction, as disasm (the default) or raw", parse_instruction_form),
-    OPTION(FLAG, "call-trace", 0, calls, NULL, "Intel PT: every call, indented by depth"),
-    OPTION(FLAG, "call-ret-trace", 0, calls_and_returns, NULL, "Intel PT: every call and return"),
-    OPTION_ALWAYS("xed", 0, "As in perf; --insn-trace disassembles by itself"),
+           "Intel PT: print every instruction, as disasm (the default) or raw", parse_instruction_form),
+    OPTION(FLAG, "call-trace", 0, calls, NULL, "Intel PT: print every call, indented by depth"),
+    OPTION(FLAG, "call-ret-trace", 0, calls_and_returns, NULL, "Intel PT: print every call and return"),
+    OPTION_ALWAYS("xed", 0, "As in perf; not needed, because --insn-trace has its own disassembler"),
     {0},
 };
 
@@ -26,13 +26,19 @@ static void change_fields(struct field_choice *choice, unsigned added, unsigned 
     chosen->added |= added & ~chosen->removed;
 }
 
+static const char *itrace_letters(const struct trace_shorthands *shorthands)
+{
+    if (shorthands->instruction_field)
+        return "i0nse";
+    if (shorthands->calls_and_returns)
+        return "crewp";
+    return shorthands->calls ? "cewp" : NULL;
+}
+
 void trace_shorthands_apply(const struct trace_shorthands *shorthands, struct itrace_options *itrace,
                             struct script_options *script)
 {
-    const char *letters = shorthands->instruction_field   ? "i0nse"
-                          : shorthands->calls_and_returns ? "crewp"
-                          : shorthands->calls             ? "cewp"
-                                                          : NULL;
+    const char *letters = itrace_letters(shorthands);
     if (!itrace->given)
         itrace_parse(itrace, letters, &(struct error){0});
     script->nanoseconds |= letters != NULL;

@@ -8,7 +8,7 @@ enum { OPTION_COLUMN = 30 };
 static void print_overview(struct output *out)
 {
     output_text(out,
-                "perfglass tells you where the time went: CPU time, cache lines, kernel calls, OS jitter.\n\n"
+                "perfglass shows where the time went: CPU time, cache lines, kernel calls, OS jitter.\n\n"
                 "Usage: perfglass COMMAND [OPTIONS]\n\n");
     for (const struct command *const *command = commands; *command; command++)
         output_format(out, "  %-14s %s\n", (*command)->name, (*command)->summary);

@@ -1,3 +1,4 @@
+/* perfglass annotate: shows a function's source lines and instructions, with their shares of the samples. */
 #include "view/profile/annotate.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -16,7 +17,7 @@ struct annotate_settings {
 #define SETTINGS struct annotate_settings
 static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
-    OPTION(TEXT, "symbol", 's', symbol, "NAME", "The function (default: the hottest)"),
+    OPTION(TEXT, "symbol", 's', symbol, "NAME", "The function to annotate (default: the hottest)"),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
     OPTIONS_OF(selection, comm_and_cpu_options),
     OPTIONS_OF(selection, filter_options),
@@ -40,10 +41,9 @@ static bool check_wanted(const struct hot_code *code, const char *symbol, struct
     if (!symbol)
         return FAIL(error, "there are no samples to annotate");
     error_set(error, "no sample fell in a function called \"%s\"", symbol);
-    return similar
-               ? REMEDY(error, "Did you mean \"%s\"?", similar)
-               : REMEDY(error,
-                        "An inlined function counts under its caller; report --no-children lists the names.");
+    return similar ? REMEDY(error, "Did you mean \"%s\"?", similar)
+                   : REMEDY(error, "The samples of an inlined function belong to its caller. To list the "
+                                   "names, run perfglass report --no-children.");
 }
 
 static void print(const struct annotate_settings *settings, const struct hot_code *code, struct sink *sink)

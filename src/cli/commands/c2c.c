@@ -21,13 +21,17 @@ static const struct option_spec options[] = {
 static bool check_outputs(const char *recording, const char *page, struct error *error)
 {
     if (destination_is_stdout(recording))
-        return FAIL_USAGE(error, "-o - needs c2c record: the report reads a file");
+        return FAIL_USAGE(error,
+                          "-o - needs c2c record, because the report has to read the recording from a file");
     if (outputs_collide(page, recording))
         return FAIL_USAGE(error, "--html needs a file of its own, and %s is for the recording", recording);
     return output_check_page(page, NULL, NULL, error);
 }
 
-/* Only c2c asks for the source of each access or, with a timer, stores what its watchpoints saw. */
+/*
+ * Recognises a recording of c2c by its samples' data source field or, for timer samples, by its block of
+ * watchpoint hits.
+ */
 static bool is_c2c_recording(const char *path)
 {
     struct stat status;
@@ -72,7 +76,8 @@ static void release(void *settings)
 
 const struct command c2c_command = {.name = "c2c",
                                     .synopsis = "[OPTIONS] [--] [COMMAND...]",
-                                    .summary = "Name the struct members that fight over a cache line",
+                                    .summary =
+                                        "Find contended cache lines, and name the struct members on them",
                                     .options = options,
                                     .settings_size = sizeof(SETTINGS),
                                     .operands = COMMAND_OPERANDS,

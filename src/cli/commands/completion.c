@@ -1,10 +1,12 @@
-/* Completion scripts. Each finds the command from the first two words, and offers nothing of ours after "--".
+/*
+ * perfglass completion: prints a completion script for bash, zsh or fish. Each script recognises the command
+ * by its first two words. After "--" it leaves completion to the shell.
  */
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
 
-/* The words that can follow "perfglass FAMILY", or "perfglass" alone if `family` is NULL. */
+/* Appends the words that can follow "perfglass FAMILY", or "perfglass" alone if `family` is NULL. */
 static void append_next_words(const char *family, struct output *out)
 {
     CLEANUP(text_list_free) text_list seen = {0};
@@ -19,7 +21,10 @@ static void append_next_words(const char *family, struct output *out)
     }
 }
 
-/* Calls `print` for each command line that a word of ours follows, with those words. */
+/*
+ * Calls `print` for each place where a fixed set of words can follow. It passes what was typed after
+ * "perfglass" so far, and the words to offer.
+ */
 static void each_word_choice(void (*print)(const char *before, const char *words, struct output *out),
                              struct output *out)
 {
@@ -38,7 +43,9 @@ static void each_word_choice(void (*print)(const char *before, const char *words
     }
 }
 
-/* Calls `print` for each command. Those of two words come first, since "c2c" would also match "c2c report".
+/*
+ * Calls `print` for each command. Those with two words come first, because the pattern for "c2c" would also
+ * match "c2c report".
  */
 static void each_longest_first(void (*print)(const struct command *command, struct output *out),
                                struct output *out)
@@ -67,8 +74,10 @@ static void print_word_case(const char *before, const char *words, struct output
     output_format(out, "    \"%s |\"*) choices=\"%s\" ;;\n", before, words);
 }
 
-/* bash and zsh share this function, which sets `choices` from the words before the cursor and the one under
- * it. */
+/*
+ * Prints a shell function that bash and zsh share. It sets `choices` from the words before the cursor and the
+ * word under it.
+ */
 static void print_chooser(struct output *out)
 {
     output_text(out, "_perfglass_choices() {\n"
@@ -91,7 +100,7 @@ static void print_bash(struct output *out)
                      "complete -o default -F _perfglass perfglass\n");
 }
 
-/* It works both when loaded from $fpath and when sourced. */
+/* The script works both when it is loaded from $fpath and when it is sourced. */
 static void print_zsh(struct output *out)
 {
     output_text(out, "#compdef perfglass\n");
@@ -112,7 +121,7 @@ static void print_fish_case(const struct command *command, struct output *out)
 
 static void print_fish_words(const char *before, const char *words, struct output *out)
 {
-    /* A program may follow c2c. */
+    /* c2c can also be followed by a program, so file names must still be offered there. */
     output_format(out, "complete -c perfglass -n 'test (__perfglass_words) = \"%s \"' %s-a '%s'\n", before,
                   text_equal(before, "c2c") ? "" : "-f ", words);
 }

@@ -9,6 +9,9 @@
 
 #include <math.h>
 
+/* Rows below this percentage on both sides are left out of the text. It is a judgement. */
+#define DEFAULT_PERCENT_LIMIT 0.1
+
 struct growth_limit {
     bool given;
     double percent;
@@ -36,7 +39,8 @@ static bool parse_growth_limit(void *member, const char *value, struct error *er
 #define SETTINGS struct diff_settings
 static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
-    OPTION(FILES, "before", 0, before, "FILE...", "The earlier runs; several show how much runs vary"),
+    OPTION(FILES, "before", 0, before, "FILE...",
+           "The earlier runs; with several, their variation is measured"),
     OPTION(FILES, "after", 0, after, "FILE...", "The later runs"),
     OPTION(FLAG, "total", 0, total, NULL,
            "Compare total cost (the default for commands that ran to their end)"),
@@ -44,7 +48,7 @@ static const struct option_spec options[] = {
            "Compare cost per second (the default for other recordings)"),
     OPTION(FLAG, "shares", 0, shares, NULL, "Compare each row's share of its side's total"),
     OPTION(CUSTOM, "fail-above", 0, fail_above, "PERCENT",
-           "Exit with 1 if the cost grew significantly by more than this, or if the runs cannot tell",
+           "Exit with 1 if the cost grew significantly by more than this, or if evidence is lacking",
            parse_growth_limit),
     OPTION(TEXT, "output", 'o', output, "FILE", "Draw a differential flame graph instead, as .html or .svg"),
     OPTION(TEXT, "sort", 's', sort, "KEY", "Compare by symbol (the default) or by dso"),
@@ -117,7 +121,7 @@ static bool choose_options(const struct diff_settings *settings, struct comparis
     *chosen = (struct comparison_options){.basis = BASIS_AUTOMATIC,
                                           .by_file = settings->sort && text_equal(settings->sort, "dso"),
                                           .with_callees = settings->children,
-                                          .percent_limit = settings->json ? 0 : 0.1};
+                                          .percent_limit = settings->json ? 0 : DEFAULT_PERCENT_LIMIT};
     if (settings->total)
         chosen->basis = BASIS_TOTAL;
     else if (settings->per_second)

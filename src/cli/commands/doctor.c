@@ -1,3 +1,7 @@
+/*
+ * perfglass doctor: shows which features work on this machine for this user. With --test, it checks
+ * perfglass's results on workloads with known answers.
+ */
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -20,10 +24,10 @@ static const struct option_spec options[] = {
     {0},
 };
 
-/* Abilities with the same remedy, as all have where no event may be opened, share one entry. */
+/* Features with the same remedy share one entry. If no event may be opened, that is all of them. */
 static void print_remedies(const findings *results, struct output *out)
 {
-    const char *heading = "\nTo unlock the rest:\n";
+    const char *heading = "\nTo enable the rest:\n";
     vector_each(finding, results) {
         AUTO_OUTPUT struct output names = {0};
         bool is_first = finding->remedy;
@@ -40,12 +44,12 @@ static void print_remedies(const findings *results, struct output *out)
     }
 }
 
-static int show_abilities(bool as_json, struct error *error)
+static int show_features(bool as_json, struct error *error)
 {
     CLEANUP(findings_free) findings results = {0};
     checkup_run(&results);
     AUTO_TABLE struct table table = {0};
-    TABLE_COLUMNS(&table, {.key = "name", .title = "Ability"}, {.key = "available", .title = "Here"},
+    TABLE_COLUMNS(&table, {.key = "name", .title = "Feature"}, {.key = "available", .title = "Works"},
                   {.key = "detail", .title = "Detail"}, {.key = "remedy", .title = NULL});
     vector_each(finding, &results) {
         table_text(&table, finding->name);
@@ -112,7 +116,7 @@ static int run_workload(const struct doctor_settings *settings, struct error *er
 {
     int workload = TEXT_INDEX(settings->workload, known_workload_names);
     if (settings->tests || settings->json)
-        (void)FAIL_USAGE(error, "--workload goes with neither --test nor --json");
+        (void)FAIL_USAGE(error, "--workload cannot be combined with --test or --json");
     else if (workload < 0)
         (void)FAIL_USAGE(error, "--workload %s: expected cpu-split, false-sharing, padded, counts or idle",
                          settings->workload);
@@ -124,13 +128,13 @@ static int run(void *argument, char **operands, struct error *error)
     const struct doctor_settings *settings = argument;
     if (settings->workload)
         return run_workload(settings, error);
-    return settings->tests ? run_tests(settings->json, error) : show_abilities(settings->json, error);
+    return settings->tests ? run_tests(settings->json, error) : show_features(settings->json, error);
 }
 
 const struct command doctor_command = {
     .name = "doctor",
     .synopsis = "[--test] [--json]",
-    .summary = "Show what this machine and user can do, and how to unlock the rest",
+    .summary = "Show what this machine and user can do, and how to enable the rest",
     .options = options,
     .settings_size = sizeof(SETTINGS),
     .operands = NO_OPERANDS,

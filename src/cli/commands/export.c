@@ -1,3 +1,4 @@
+/* perfglass export: writes a profile in another tool's format. */
 #include "cli/command.h"
 #include "cli/export_formats.h"
 

@@ -1,3 +1,4 @@
+/* perfglass flame: draws a flame graph of existing recordings, or records a command and draws that. */
 #include "base/input.h"
 #include "base/text.h"
 #include "cli/command.h"

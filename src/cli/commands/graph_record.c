@@ -1,3 +1,4 @@
+/* perfglass graph record: traces the kernel's function calls and interrupts into a trace.dat file. */
 #include "base/text.h"
 #include "cli/call_input.h"
 #include "cli/command.h"
@@ -33,7 +34,7 @@ static const struct option_spec options[] = {
            "Leave out these functions"),
     OPTION(NUMBER, "depth|graph-depth", 0, graph.max_depth, "N", "Trace only N levels of calls"),
     OPTION(CUSTOM, "threshold|min-duration", 0, graph.threshold, "TIME",
-           "Keep only calls that take this long, such as 50us", parse_microseconds),
+           "Keep only calls that take at least this long, such as 50us", parse_microseconds),
     OPTION(TEXTS, "event", 'e', graph.tracepoints, "LIST", "Record these tracepoints too"),
     OPTION(FLAG, "no-irq-events", 0, graph.no_irq_tracepoints, NULL,
            "Do not add the interrupt and task switch tracepoints"),
@@ -80,13 +81,12 @@ static int run(void *argument, char **command, struct error *error)
         return status_of_failed_run(result.status, error);
     console_remark_all(&result.remarks);
     if (!settings->quiet)
-        console_remark("Wrote %s events to %s (%.2f MB)%s.", GROUPED(result.events), result.path,
-                       (double)result.bytes / 1e6, result.lost ? "" : "; none lost");
+        console_remark("Wrote %s event%s to %s (%.2f MB)%s.", GROUPED(result.events), PLURAL(result.events),
+                       result.path, (double)result.bytes / 1e6, result.lost ? "" : "; none lost");
     if (result.lost)
         console_remark(
-            "%s events were lost to buffer overruns. Trace fewer functions (-G, -T, --depth), or raise "
-            "--buffer-size.",
-            GROUPED(result.lost));
+            "%s %s lost to buffer overruns. Trace fewer functions (-G, -T, --depth), or raise --buffer-size.",
+            GROUPED(result.lost), result.lost == 1 ? "event was" : "events were");
     return result.status;
 }
 

@@ -1,3 +1,4 @@
+/* perfglass graph report: shows a trace of function calls as a graph, as statistics or as a timeline. */
 #include "analysis/calls/to_profile.h"
 #include "base/text.h"
 #include "cli/call_input.h"
@@ -28,7 +29,8 @@ static const struct option_spec options[] = {
     OPTION(TEXTS, "slowest", 0, slowest, "FUNCTION",
            "Print the slowest calls of this function, with their trees"),
     OPTION(NUMBER, "count", 'n', count, "N", "How many calls --slowest prints (default: 5)"),
-    OPTION(TEXTS, "histogram", 0, histograms, "FUNCTION", "Print how long this function or interrupt takes"),
+    OPTION(TEXTS, "histogram", 0, histograms, "FUNCTION",
+           "Print a histogram of this function's or interrupt's durations"),
     OPTION(FLAG, "folded", 0, folded, NULL, "Print folded stacks, weighted by net nanoseconds"),
     OPTION(FLAG, "json", 0, json, NULL, "Print the summary as one JSON object"),
     OPTION(TEXT, "html", 0, html, "FILE", "Write a page with a timeline of the calls"),
@@ -40,7 +42,7 @@ static const struct option_spec options[] = {
     OPTION(NUMBERS, "cpu", 'C', selection.cpus, "LIST", "Only these CPUs"),
     OPTION(NUMBER, "depth|max-depth", 'D', selection.max_depth, "N", "Only N levels of calls"),
     OPTION(CUSTOM, "min-duration|threshold", 0, selection.min_duration, "TIME",
-           "Only calls that took this long, such as 50us", parse_microseconds),
+           "Only calls that took at least this long, such as 50us", parse_microseconds),
     OPTION(FLAG, "abstime", 0, columns.time, NULL, "Add a column of timestamps to the graph"),
     OPTION(FLAG, "proc", 0, columns.task, NULL, "Add a column of tasks to the graph"),
     {0},
@@ -57,11 +59,11 @@ static bool check(const struct graph_report_settings *settings, struct error *er
     return true;
 }
 
-static bool refuse_unmeasured(const text_list *names, struct error *error)
+static bool fail_for_missing_calls(const text_list *names, struct error *error)
 {
-    error_set(error, "the trace holds no whole call of %s with a duration%s", names->items[0],
+    error_set(error, "the trace has no complete call of %s with a duration%s", names->items[0],
               names->count > 1 ? ", nor of the others" : "");
-    return REMEDY(error, "--summary lists the functions that it has.");
+    return REMEDY(error, "--summary lists the functions in the trace.");
 }
 
 static bool print_slowest(const struct graph_report_settings *settings, struct call_source *source,
@@ -74,7 +76,7 @@ static bool print_slowest(const struct graph_report_settings *settings, struct c
         slowest_calls_to_json(&slowest, source, &settings->selection, json);
     else if (slowest.calls.count)
         slowest_calls_print(&slowest, source, &settings->selection, settings->columns, json->sink);
-    return slowest.calls.count || settings->json || refuse_unmeasured(&settings->slowest, error);
+    return slowest.calls.count || settings->json || fail_for_missing_calls(&settings->slowest, error);
 }
 
 static bool print_summary(const struct graph_report_settings *settings, struct call_source *source,
@@ -95,7 +97,7 @@ static bool print_summary(const struct graph_report_settings *settings, struct c
     return !settings->histograms.count ||
            call_histograms_print(&summary, &settings->histograms, settings->selection.no_interrupts,
                                  json->sink) ||
-           refuse_unmeasured(&settings->histograms, error);
+           fail_for_missing_calls(&settings->histograms, error);
 }
 
 static bool print_tables(const struct graph_report_settings *settings, struct call_source *source,

@@ -1,3 +1,7 @@
+/*
+ * perfglass jitter: finds the gaps in which a spinning thread did not run, and their causes. It measures
+ * them, or reads them from a file.
+ */
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -14,12 +18,18 @@
 
 #define DEFAULT_DURATION (10 * SECOND)
 #define UNTIL_STOPPED UINT64_MAX
-enum { LEAST_THRESHOLD = 50, HIGHEST_PRIORITY = 98 };
+/* In nanoseconds. Below this, an ordinary turn of the loop could count as a gap. It is a judgement. */
+enum { LEAST_THRESHOLD = 50 };
+/* SCHED_FIFO goes up to 99, which is left to the kernel's own threads. */
+enum { HIGHEST_PRIORITY = 98 };
+/* More CPUs than this are announced by their count. */
+enum { MOST_LISTED_CPUS = 8 };
 
+/* The limit of --fail-above. */
 struct gate {
-    const char *text;
-    uint64_t ns; /* or 0, for a share */
-    double percent;
+    const char *text; /* As the user wrote it, or NULL if there is no limit. */
+    uint64_t ns;      /* The longest allowed gap. If it is 0, `percent` applies. */
+    double percent;   /* The share of its time that a CPU may lose. */
 };
 
 struct jitter_settings {
@@ -28,7 +38,7 @@ struct jitter_settings {
     enum jitter_source tracer;
     struct gate gate;
     const char *output, *snapshot, *html;
-    char *written_snapshot; /* owns `snapshot` once that has been recorded */
+    char *written_snapshot; /* The path that the snapshot was written to. `snapshot` then points to it. */
     struct console page;
     event_specs events;
     bool gaps, json;
@@ -89,56 +99,62 @@ static bool parse_snapshot(void *member, const char *text, struct error *error)
 static const struct option_spec options[] = {
     OPTION(NUMBERS, "cpu", 'C', live.cpus, "LIST", "Measure these CPUs (default: all but the first)"),
     OPTION(CUSTOM, "duration", 'd', live.plan.duration, "SECONDS",
-           "Stop after this long (default: 10); 0: at Ctrl-C", parse_duration),
-    OPTION(CUSTOM, "threshold", 0, live.plan.threshold, "TIME", "Keep gaps longer than this (default: 1us)",
+           "Stop after this long (default: 10); 0 runs until Ctrl-C", parse_duration),
+    OPTION(CUSTOM, "threshold", 0, live.plan.threshold, "TIME", "Report gaps longer than this (default: 1us)",
            parse_length),
     OPTION(NUMBER, "count", 0, live.plan.most_gaps, "N", "Stop each CPU after this many gaps"),
     OPTION(NUMBER, "priority|realtime", 'r', live.plan.priority, "N",
-           "Spin at this real-time priority, resting 6% of the time"),
+           "Spin at this real-time priority, sleeping 6% of the time"),
     OPTION(FLAG, "all-tasks", 0, live.all_tasks, NULL,
            "Name every task that runs in a gap, not only the first"),
     OPTION(CUSTOM, "tracer", 0, tracer, "NAME", "Let the kernel measure: hwlat, osnoise or timerlat",
            parse_tracer),
     OPTION(CUSTOM, "signal", 0, live.plan.signalled, "PID",
-           "Send it SIGUSR2 at the first gap over the trigger", parse_process),
+           "Send SIGUSR2 to this process at the first gap over --trigger", parse_process),
     OPTION(CUSTOM, "snapshot", 0, snapshot, "[=FILE]",
-           "Run a flight recorder until the first gap over the trigger, and show it", parse_snapshot),
+           "Run a flight recorder until the first gap over --trigger, and show its events", parse_snapshot),
     OPTION(CUSTOM, "trigger|limit", 0, live.plan.trigger, "TIME",
-           "The gap to catch (default: --fail-above, or the threshold)", parse_length),
+           "The gap length for --signal and --snapshot (default: --fail-above, or --threshold)",
+           parse_length),
     OPTION(CUSTOM, "event", 'e', events, "EVENTS",
            "What --snapshot records (default: interrupts and switches)", parse_events_option),
     OPTION(TEXT, "output", 'o', output, "FILE", "Save the run, with every gap"),
     OPTIONS_OF(input, input_options),
     OPTION(FLAG, "gaps", 0, gaps, NULL, "List each gap"),
     OPTION(CUSTOM, "fail-above", 0, gate, "LIMIT",
-           "Exit with 1 if a gap (50us) or a CPU's loss (1%) is above this", parse_gate),
+           "Exit with 1 if a gap's length (as in 50us) or a CPU's lost time (as in 1%) is above this",
+           parse_gate),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
-    OPTION(TEXT, "html", 0, html, "FILE",
-           "Also write a page: the gaps over time by cause, and the histogram"),
+    OPTION(TEXT, "html", 0, html, "FILE", "Also write an HTML page that plots the gaps by time and cause"),
     {0},
 };
 
-/* The first option given that only our own loop can honour, or NULL. */
-static const char *option_of_loop(const struct jitter_settings *settings)
+/* Returns the first given option that needs our own spinning loop, and not a kernel tracer; or NULL. */
+static const char *option_that_needs_loop(const struct jitter_settings *settings)
 {
     const struct spin_plan *plan = &settings->live.plan;
-    return plan->most_gaps            ? "--count"
-           : plan->priority           ? "--priority"
-           : settings->live.all_tasks ? "--all-tasks"
-           : plan->signalled          ? "--signal"
-           : settings->snapshot       ? "--snapshot"
-                                      : NULL;
+    if (plan->most_gaps)
+        return "--count";
+    if (plan->priority)
+        return "--priority";
+    if (settings->live.all_tasks)
+        return "--all-tasks";
+    if (plan->signalled)
+        return "--signal";
+    return settings->snapshot ? "--snapshot" : NULL;
 }
 
 static bool check(const struct jitter_settings *settings, struct error *error)
 {
     const struct spin_plan *plan = &settings->live.plan;
-    const char *of_loop = option_of_loop(settings);
-    const char *of_live = plan->duration ? "--duration" : settings->tracer ? "--tracer" : of_loop;
-    if (settings->input.paths.count && of_live)
-        return FAIL_USAGE(error, "%s is for measuring, and cannot be combined with -i", of_live);
-    if (settings->tracer && of_loop)
-        return FAIL_USAGE(error, "%s cannot be combined with --tracer", of_loop);
+    const char *loop_option = option_that_needs_loop(settings);
+    const char *live_option = settings->tracer ? "--tracer" : loop_option;
+    if (plan->duration)
+        live_option = "--duration";
+    if (settings->input.paths.count && live_option)
+        return FAIL_USAGE(error, "%s is for measuring, and cannot be combined with -i", live_option);
+    if (settings->tracer && loop_option)
+        return FAIL_USAGE(error, "%s cannot be combined with --tracer", loop_option);
     if (settings->tracer && settings->tracer != SOURCE_TIMERLAT && plan->threshold % MICROSECOND)
         return FAIL_USAGE(error, "this tracer's --threshold is in whole microseconds");
     if (plan->trigger && !plan->signalled && !settings->snapshot)
@@ -164,17 +180,20 @@ static void choose_defaults(struct jitter_settings *settings)
     struct spin_plan *plan = &settings->live.plan;
     bool is_open_ended = plan->most_gaps || settings->snapshot;
     plan->threshold = plan->threshold ?: MIN(MICROSECOND, settings->gate.ns ?: MICROSECOND);
-    plan->duration = plan->duration == UNTIL_STOPPED ? 0 : plan->duration ?: is_open_ended ? 0 : DEFAULT_DURATION;
-    if (plan->signalled || settings->snapshot)
-        plan->trigger = plan->trigger ?: settings->gate.ns ?: plan->threshold;
+    if (plan->duration == UNTIL_STOPPED)
+        plan->duration = 0;
+    else if (!plan->duration && !is_open_ended)
+        plan->duration = DEFAULT_DURATION;
+    if ((plan->signalled || settings->snapshot) && !plan->trigger)
+        plan->trigger = settings->gate.ns ?: plan->threshold;
 }
 
 static void announce(const struct jitter_options *live)
 {
     AUTO_OUTPUT struct output line = {0};
-    if (live->cpus.count > 8)
+    if (live->cpus.count > MOST_LISTED_CPUS)
         output_format(&line, "%zu CPUs", live->cpus.count);
-    for (size_t i = 0; live->cpus.count <= 8 && i < live->cpus.count; i++)
+    for (size_t i = 0; live->cpus.count <= MOST_LISTED_CPUS && i < live->cpus.count; i++)
         output_format(&line, "%s%d", i ? "," : "CPU ", live->cpus.items[i]);
     if (live->plan.duration)
         output_format(&line, " for %s", DURATION(live->plan.duration));
@@ -211,7 +230,7 @@ static bool read_run(struct jitter_settings *settings, struct jitter *jitter, st
                           "--threshold is for measuring and for traces, and cannot be combined with -i here");
     vector_each(cpu, &settings->live.cpus)
         if (!map_get(&jitter->cpus_by_number, (uint64_t)*cpu, 0))
-            return FAIL(error, "%s holds nothing of CPU %d", settings->input.paths.items[0], *cpu);
+            return FAIL(error, "%s has no data for CPU %d", settings->input.paths.items[0], *cpu);
     if (settings->live.cpus.count)
         jitter_keep_cpus(jitter, &settings->live.cpus);
     return true;
@@ -220,7 +239,7 @@ static bool read_run(struct jitter_settings *settings, struct jitter *jitter, st
 static bool passes(const struct gate *gate, const struct jitter *jitter, struct error *error)
 {
     if (gate->ns && gate->ns < jitter->setup.threshold)
-        return FAIL(error, "this run kept only gaps over %s, so it cannot vouch for %s",
+        return FAIL(error, "this run kept only gaps over %s, so it cannot be checked against %s",
                     DURATION(jitter->setup.threshold), gate->text);
     vector_each(each, &jitter->cpus) {
         const struct jitter_cpu *cpu = *each;
@@ -229,7 +248,8 @@ static bool passes(const struct gate *gate, const struct jitter *jitter, struct 
             return FAIL(error, "CPU %u had a gap of %s, above %s", cpu->cpu, DURATION(cpu->longest),
                         gate->text);
         if (!gate->ns && !cpu->totals.watched_ns)
-            return FAIL(error, "this source does not say how long it looked, so --fail-above needs a length");
+            return FAIL(error,
+                        "this source does not say how long it measured, so --fail-above needs a length");
         if (!gate->ns && lost > gate->percent)
             return FAIL(error, "CPU %u lost %.3f%% of its time, above %s", cpu->cpu, lost, gate->text);
     }
@@ -293,7 +313,7 @@ static int run(void *argument, char **operands, struct error *error)
                                       : measure(settings, &live, &jitter, error)))
         return failure_status(error);
     *error = (struct error){0};
-    /* A file that could not be written does not cost the result. */
+    /* The result is printed even if the file of -o could not be written. */
     CLEANUP(text_list_free) text_list remarks = {0};
     int status = jitter_file_finish(&file, &remarks) ? EXIT_DONE : EXIT_FAILED;
     signals_release();
@@ -316,7 +336,7 @@ static void release(void *argument)
 const struct command jitter_command = {
     .name = "jitter",
     .synopsis = "[-C LIST] [--duration SECONDS] [OPTIONS] | -i FILE [OPTIONS]",
-    .summary = "List every gap in a spinning thread's time, with its cause",
+    .summary = "List each gap in which a spinning thread did not run, with its cause",
     .options = options,
     .settings_size = sizeof(SETTINGS),
     .operands = NO_OPERANDS,

@@ -1,3 +1,4 @@
+/* perfglass list: lists the events that this machine has. */
 #include "base/generic_events.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -21,6 +22,7 @@ static const struct option_spec options[] = {
     {0},
 };
 
+/* Each kind of event: its name in the output, and the name that perf list also accepts. */
 static const char *const kinds[][2] = {{"hardware", "hw"},
                                        {"software", "sw"},
                                        {"cache", "hwcache"},
@@ -36,6 +38,7 @@ static int kind_named(const char *word)
     return -1;
 }
 
+/* With a NULL name, it returns whether any event of this kind could match. */
 static bool is_wanted(char **patterns, const char *name, int kind)
 {
     for (char **pattern = patterns; *pattern; pattern++) {
@@ -58,9 +61,9 @@ static void add_generic_events(struct table *table, char **patterns)
 {
     struct generic_event event;
     for (size_t i = 0; generic_event_at(i, &event); i++) {
-        int kind = event.type == PERF_TYPE_HARDWARE   ? HARDWARE
-                   : event.type == PERF_TYPE_SOFTWARE ? SOFTWARE
-                                                      : CACHE;
+        int kind = event.type == PERF_TYPE_SOFTWARE ? SOFTWARE : CACHE;
+        if (event.type == PERF_TYPE_HARDWARE)
+            kind = HARDWARE;
         if (!is_wanted(patterns, event.name, kind))
             continue;
         bool available = event_is_available(event.name, false, false);

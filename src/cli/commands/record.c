@@ -1,3 +1,4 @@
+/* perfglass record: samples a command, running processes or the whole system into a perf.data file. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -14,7 +15,7 @@ static bool parse_compression(void *member, const char *text, struct error *erro
 {
     uint64_t level = 1;
     if (text && (!text_to_number(text + (*text == '='), &level) || level < 1 || level > 22))
-        return FAIL_USAGE(error, "-z: the level is between 1 and 22");
+        return FAIL_USAGE(error, "-z: the level must be between 1 and 22");
     *(int *)member = (int)level;
     return true;
 }
@@ -52,7 +53,10 @@ static bool parse_switch(void *member, const char *text, struct error *error)
                       text);
 }
 
-/* perf takes "e" for a snapshot at exit, which we always make, and then a size. */
+/*
+ * perf takes an optional "e", for a snapshot at exit, and then a size. We always make that snapshot, so the
+ * "e" is skipped.
+ */
 static bool parse_snapshot(void *member, const char *text, struct error *error)
 {
     struct sampling_options *options = member;
@@ -69,7 +73,7 @@ static bool parse_filter(void *member, const char *text, struct error *error)
 {
     event_specs *specs = member;
     if (!specs->count)
-        return FAIL_USAGE(error, "--filter follows the -e that it is for");
+        return FAIL_USAGE(error, "--filter must come after the -e that it applies to");
     for (struct event_spec *spec = vector_last(specs); spec >= specs->items && !spec->filter; spec--) {
         spec->filter = text_copy(text);
         if (!spec->from_pattern || spec == specs->items || !spec[-1].from_pattern)
@@ -87,13 +91,13 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "keep-stacks", 0, recorder.sampling.keep_stacks, NULL,
            "Store raw stacks, as perf does, instead of unwinding them"),
     OPTION(CUSTOM, "filter", 0, recorder.sampling.events, "TEXT",
-           "A tracepoint's or trace's filter, for the -e before it", parse_filter),
+           "A tracepoint filter or Intel PT address filter, for the preceding -e", parse_filter),
     OPTION(CUSTOM, "compression-level", 'z', recorder.compression_level, "[=LEVEL]", "Compress with zstd",
            parse_compression),
     OPTION(CUSTOM, "clockid", 'k', recorder.sampling, "CLOCK",
-           "Timestamps from this clock (default: monotonic)", parse_clock),
-    OPTION(CUSTOM, "delay", 'D', recorder.delay, "MS", "Start sampling this late; -1: when --control says so",
-           parse_delay),
+           "Take timestamps from this clock (default: monotonic)", parse_clock),
+    OPTION(CUSTOM, "delay", 'D', recorder.delay, "MS",
+           "Start sampling after this delay; -1 waits for enable on --control", parse_delay),
     OPTION(FLAG, "data", 'd', recorder.sampling.data_addresses, NULL, "Record data addresses"),
     OPTION(FLAG, "phys-data", 0, recorder.sampling.physical_addresses, NULL,
            "Record physical data addresses"),
@@ -110,11 +114,11 @@ static const struct option_spec options[] = {
     OPTION(CUSTOM, "snapshot", 'S', recorder.sampling, "[=SIZE]",
            "Intel PT: keep the latest trace, write it on SIGUSR2 and at exit", parse_snapshot),
     OPTION(FLAG, "per-thread", 0, recorder.sampling.trace_per_thread, NULL,
-           "Intel PT: a trace for each thread instead of each CPU; children are not followed"),
+           "Intel PT: trace each thread instead of each CPU; children are not followed"),
     OPTION(CUSTOM, "switch-output", 0, recorder, "[=WHEN]",
            "Begin a new file on SIGUSR2, or also at a size (100M) or time (30s)", parse_switch),
     OPTION(TEXT, "control", 0, recorder.control, "CHANNEL",
-           "Obey fifo:CTL[,ACK] or fd:CTL[,ACK]: enable, disable, snapshot, stop, ping"),
+           "Take commands from fifo:CTL[,ACK] or fd:CTL[,ACK]: enable, disable, snapshot, stop, ping"),
     OPTION(FLAG, "quiet", 'q', quiet, NULL, "Print only errors"),
     OPTION_ALWAYS("buildid-mmap", 0, "As in perf; mappings carry build ids wherever the kernel gives them"),
     OPTION_ALWAYS("no-buildid", 'B', "As in perf; perfglass never searches the samples for build ids"),
@@ -126,14 +130,15 @@ static const struct option_spec options[] = {
 
 static void describe_trace(const struct recorder *recorder, const struct recording_file *file)
 {
-    console_remark("Wrote %.2f MB of trace and %s samples to %s.", (double)recorder->trace.written / 1e6,
-                   GROUPED(file->tally.samples.samples), file->destination.path);
+    console_remark("Wrote %.2f MB of trace and %s sample%s to %s.", (double)recorder->trace.written / 1e6,
+                   GROUPED(file->tally.samples.samples), PLURAL(file->tally.samples.samples),
+                   file->destination.path);
     if (recorder->session.tally.truncated_aux)
         console_remark(
-            "The trace overflowed its buffer %s times. Record with a larger -m ,PAGES, or with --snapshot.",
-            GROUPED(recorder->session.tally.truncated_aux));
+            "The trace overflowed its buffer %s time%s. Record with a larger -m ,PAGES, or with --snapshot.",
+            GROUPED(recorder->session.tally.truncated_aux), PLURAL(recorder->session.tally.truncated_aux));
     if (recorder->session.set.kernel_refused)
-        console_remark("This user may not trace the kernel, so the trace is of user space alone.");
+        console_remark("This user may not trace the kernel, so the trace covers only user space.");
 }
 
 static void describe_file(void *context, struct recorder *recorder, struct recording_file *file)
@@ -142,11 +147,14 @@ static void describe_file(void *context, struct recorder *recorder, struct recor
         describe_trace(recorder, file);
         return;
     }
-    console_remark("Wrote %s samples to %s (%.2f MB%s%s).", GROUPED(file->tally.samples.samples),
-                   file->destination.path, (double)file->writer.data_size / 1e6,
-                   recorder->flies ? ", the last " : "",
+    console_remark("Wrote %s sample%s to %s (%.2f MB%s%s).", GROUPED(file->tally.samples.samples),
+                   PLURAL(file->tally.samples.samples), file->destination.path,
+                   (double)file->writer.data_size / 1e6, recorder->flies ? ", the last " : "",
                    recorder->flies ? DURATION(subtract_saturating(file->last_time, file->first_time)) : "");
-    /* Naming the samples for the health would keep the rings waiting while the recording goes on. */
+    /*
+     * The health needs the samples' symbols. Looking them up while the recording goes on would leave the ring
+     * buffers undrained.
+     */
     if (!recorder->ending)
         return;
     CLEANUP(health_free) struct health health = recording_file_health(file, recorder->session.machine);

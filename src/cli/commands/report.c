@@ -1,3 +1,7 @@
+/*
+ * perfglass report: shows a profile as text, as JSON or in the terminal browser, or describes the file
+ * itself.
+ */
 #include "view/profile/report.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -9,10 +13,17 @@
 #include "view/profile/annotate.h"
 #include "view/terminal/browser.h"
 
+/* As in perf report, call graphs leave out the branches below this percentage. */
+#define DEFAULT_GRAPH_LIMIT 0.5
+
+/* The words of -g. */
 struct graph_settings {
-    bool given, none, relative, has_limit;
+    bool given;
+    bool none;
+    bool relative; /* "fractal" */
     enum choice callers_first;
     enum graph_value value;
+    bool has_limit;
     double limit;
 };
 
@@ -38,8 +49,10 @@ static bool parse_graph_word(struct graph_settings *graph, const char *word)
         graph->callers_first = text_equal(word, "caller") ? CHOICE_YES : CHOICE_NO;
     } else if (TEXT_INDEX(word, values) >= 0) {
         graph->value = (enum graph_value)TEXT_INDEX(word, values);
-    } else if (text_equal(word, "none") || text_equal(word, "fractal")) {
-        *(*word == 'n' ? &graph->none : &graph->relative) = true;
+    } else if (text_equal(word, "none")) {
+        graph->none = true;
+    } else if (text_equal(word, "fractal")) {
+        graph->relative = true;
     } else {
         return text_equal(word, "graph") || text_equal(word, "function");
     }
@@ -55,8 +68,8 @@ static bool parse_graph(void *member, const char *text, struct error *error)
         if (!parse_graph_word(member, *word))
             return FAIL_USAGE(
                 error,
-                "-g: \"%s\" is not supported; there are graph, fractal, none, a threshold, caller, callee, "
-                "percent, period and count. For folded stacks, use export --format folded",
+                "-g: \"%s\" is not supported; expected graph, fractal, none, a threshold, caller, callee, "
+                "percent, period or count. For folded stacks, use export --format folded",
                 *word);
     return true;
 }
@@ -67,12 +80,13 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
     OPTION(CUSTOM, "sort", 's', order, "KEYS",
            "Group by comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline, host, pmu", parse_sort),
-    OPTION(CHOICE, "children", 0, children, NULL, "Order by time with callees, or by a function's own"),
+    OPTION(CHOICE, "children", 0, children, NULL,
+           "Sort by time including callees, or by each function's own time"),
     OPTION(CUSTOM, "call-graph", 'g', graph, "[STYLE]",
-           "Trees: graph|fractal|none, threshold, caller|callee, percent|period|count", parse_graph),
-    OPTION(FLAG, "inverted", 'G', inverted, NULL, "Trees from the caller down, as -g caller"),
-    OPTION(FLAG, "show-nr-samples", 'n', show_samples, NULL, "Show each row's samples"),
-    OPTION(FLAG, "show-total-period", 0, show_period, NULL, "Show each row's events"),
+           "Call graphs: graph|fractal|none, threshold, caller|callee, percent|period|count", parse_graph),
+    OPTION(FLAG, "inverted", 'G', inverted, NULL, "Print call graphs from the caller down, like -g caller"),
+    OPTION(FLAG, "show-nr-samples", 'n', show_samples, NULL, "Show each row's number of samples"),
+    OPTION(FLAG, "show-total-period", 0, show_period, NULL, "Show each row's number of events"),
     OPTION(TEXT, "percent-limit", 0, percent_limit, "PERCENT",
            "Leave out rows and branches below this share"),
     OPTION(CHOICE, "branch-stack", 'b', branches, NULL, "Count recorded branches instead of samples"),
@@ -80,7 +94,7 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "stats", 0, stats, NULL, "Count the records, in all and by event"),
     OPTION(FLAG, "dump-raw-trace", 'D', dump, NULL, "Describe every record"),
     OPTION(FLAG, "header", 0, header, NULL, "First show where and how the recording was made"),
-    OPTION(FLAG, "header-only", 0, header_only, NULL, "Show only that"),
+    OPTION(FLAG, "header-only", 0, header_only, NULL, "Show only where and how the recording was made"),
     {0},
 };
 
@@ -162,20 +176,19 @@ static bool choose_layout(const struct report_settings *settings, struct report_
                                       .graph_value = settings->graph.value};
     if (settings->percent_limit && !parse_percent(&layout->percent_limit, settings->percent_limit, error))
         return false;
+    const char *default_order = settings->json ? "dso,symbol" : "comm,dso,symbol";
     if (!layout->order.count)
-        sort_order_parse(branches         ? "comm,dso_from,symbol_from,symbol_to"
-                         : settings->json ? "dso,symbol"
-                                          : "comm,dso,symbol",
-                         &layout->order, error);
+        sort_order_parse(branches ? "comm,dso_from,symbol_from,symbol_to" : default_order, &layout->order,
+                         error);
     layout->order.mask |= branches ? 1u << SORT_KEY_COUNT : 0;
     layout->children = settings->children ? settings->children == CHOICE_YES : !settings->json;
     layout->graphs = !settings->graph.none && !branches;
     layout->callers_first =
         settings->inverted ||
         (settings->graph.callers_first ? settings->graph.callers_first == CHOICE_YES : layout->children);
-    layout->graph_limit = settings->graph.has_limit ? settings->graph.limit
-                          : settings->percent_limit ? layout->percent_limit
-                                                    : 0.5;
+    layout->graph_limit = settings->percent_limit ? layout->percent_limit : DEFAULT_GRAPH_LIMIT;
+    if (settings->graph.has_limit)
+        layout->graph_limit = settings->graph.limit;
     return true;
 }
 
@@ -184,7 +197,10 @@ struct annotator {
     const struct sample_filter *filter;
 };
 
-/* The profile numbers the events as the recording does, but has one for all the copies of an event. */
+/*
+ * Finds the recording's event for one of the profile's. The profile keeps the order of the events, but merges
+ * the copies of an event, such as those for the PMUs of a hybrid CPU.
+ */
 static const struct event *recorded_event(const struct events *events, uint32_t number)
 {
     vector_each(event, &events->list)
@@ -203,8 +219,9 @@ static void annotate(void *context, const struct frame *frame, uint32_t event, s
         if (hot->function->start == frame->start && text_equal(hot->function->name, frame->name) &&
             text_equal(hot->function->object->path, frame->path))
             return annotate_print(&code, hot, sink);
-    output_text(&sink->out,
-                "No sample fell in this function itself. An inlined one counts under its caller.");
+    output_text(
+        &sink->out,
+        "No sample fell in this function itself. The samples of an inlined function belong to its caller.");
 }
 
 static int browse(const struct report_settings *settings, const struct profile *profile,
@@ -269,7 +286,8 @@ static int run(void *argument, char **operands, struct error *error)
     if (settings->stats || settings->dump || settings->header_only)
         return summarise_file(settings, error);
     if (settings->header && (settings->json || settings->input.paths.count > 1))
-        (void)FAIL_USAGE(error, "--header goes with one input and with text; there is --header-only --json");
+        (void)FAIL_USAGE(error,
+                         "--header needs a single input and text output; for JSON, use --header-only --json");
     bool browses = !settings->input.stdio && !settings->json && !settings->header && console_is_interactive();
     CLEANUP(recording_release) struct recording *recording = NULL;
     settings->input.kept = browses || settings->header ? &recording : NULL;

@@ -1,3 +1,4 @@
+/* perfglass script: prints each sample as text, as perf script does. */
 #include "view/script/script.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -31,11 +32,11 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "ns", 0, script.nanoseconds, NULL, "Print times in nanoseconds"),
     OPTION(FLAG, "hide-call-graph", 'G', script.hide_stacks, NULL, "Print no stacks"),
     OPTION(FLAG, "header", 0, header, NULL, "First show where and how the recording was made"),
-    OPTION(FLAG, "header-only", 0, header_only, NULL, "Show only that"),
+    OPTION(FLAG, "header-only", 0, header_only, NULL, "Show only where and how the recording was made"),
     OPTION(FLAG, "show-task-events", 0, tasks, NULL, "Also print fork, comm and exit records"),
     OPTION(FLAG, "show-mmap-events", 0, mappings, NULL, "Also print mappings"),
     OPTION(FLAG, "show-switch-events", 0, switches, NULL, "Also print context switches"),
-    OPTION(FLAG, "show-lost-events", 0, losses, NULL, "Also print losses"),
+    OPTION(FLAG, "show-lost-events", 0, losses, NULL, "Also print where records were lost"),
     OPTION(FLAG, "show-namespace-events", 0, namespaces, NULL, "Also print namespace records"),
     OPTION(FLAG, "show-cgroup-events", 0, cgroups, NULL, "Also print cgroup records"),
     OPTION(FLAG, "show-bpf-events", 0, bpf, NULL, "Also print BPF programs as they load"),
@@ -62,7 +63,7 @@ static int run(void *argument, char **operands, struct error *error)
     struct script_settings *settings = argument;
     struct script_options *script = &settings->script;
     if (script->json && (settings->header || settings->header_only)) {
-        (void)FAIL_USAGE(error, "script's header has no JSON form; there is report --header-only --json");
+        (void)FAIL_USAGE(error, "script's header has no JSON form; use report --header-only --json");
         return EXIT_USAGE;
     }
     const char *path = input_single_path(&settings->input, "perf.data", error);

@@ -1,3 +1,4 @@
+/* perfglass stat: counts events for a command, for running processes or for the system. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -26,7 +27,7 @@ static bool parse_interval(void *member, const char *text, struct error *error)
 
 #define SETTINGS struct stat_settings
 static const struct option_spec options[] = {
-    OPTION(CUSTOM, "event", 'e', counting.events, "EVENTS", "Count these instead of the usual ones",
+    OPTION(CUSTOM, "event", 'e', counting.events, "EVENTS", "Count these events instead of the default ones",
            parse_events_option),
     OPTIONS_OF(counting.target, target_option_specs),
     OPTION(FLAG, "no-inherit", 'i', counting.target.no_inherit, NULL,
@@ -139,7 +140,7 @@ static void release(void *settings)
 
 const struct command stat_command = {.name = "stat",
                                      .synopsis = "[OPTIONS] [--] [COMMAND...]",
-                                     .summary = "Count events",
+                                     .summary = "Count events, such as cycles and page faults",
                                      .options = options,
                                      .settings_size = sizeof(SETTINGS),
                                      .operands = COMMAND_OPERANDS,

@@ -1,3 +1,4 @@
+/* perfglass top: shows a live profile, full-screen or as repeated text. */
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -11,9 +12,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+/* The screen's first update comes early, so that it does not stay empty for a whole interval. */
 #define FIRST_UPDATE (80 * MILLISECOND)
+/* Each update multiplies the weight of the older samples by this, as perf top does. */
 #define DECAY (7.0 / 8)
-enum { USUAL_ENTRIES = 20 };
+enum { DEFAULT_ENTRIES = 20 };
 
 struct top_settings {
     struct sampling_options sampling;
@@ -33,12 +36,12 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object at the end, as report does"),
     OPTION(NUMBER, "entries", 'E', entries, "N", "Rows in each text update (default: 20)"),
     OPTION(CUSTOM, "sort", 's', order, "KEYS", "Group by these keys, as in report", parse_sort),
-    OPTION(CHOICE, "children", 0, children, NULL, "Order by time with callees"),
-    OPTION(FLAG, "show-nr-samples", 'n', show_samples, NULL, "Show each row's samples"),
+    OPTION(CHOICE, "children", 0, children, NULL, "Sort by time including callees"),
+    OPTION(FLAG, "show-nr-samples", 'n', show_samples, NULL, "Show each row's number of samples"),
     OPTION(FLAG, "zero", 'z', zero, NULL,
-           "Show only the last interval, instead of letting older samples fade"),
+           "Show only the last interval, instead of letting older samples decay"),
     OPTION(CHOICE, "overwrite", 0, overwrite, NULL,
-           "Let the kernel overwrite its rings, and read them once an update"),
+           "Let the kernel overwrite its ring buffers, and read them once per update"),
     OPTION(FLAG, "inline", 0, inlines, NULL, "Show inlined functions in stacks"),
     OPTION(TEXTS, "comms", 0, filter.comms, "LIST", "Only samples of these commands"),
     OPTION(TEXTS, "dsos", 0, filter.dsos, "LIST", "Only samples in these files"),
@@ -48,7 +51,7 @@ static const struct option_spec options[] = {
 
 static char *describe_interval(const struct live_profile *live)
 {
-    return text_format("  %s samples/s  dropping %s (%.1f%%)",
+    return text_format("%s samples/s  dropping %s (%.1f%%)",
                        GROUPED(live->samples * SECOND / MAX(live->interval, 1)), GROUPED(live->dropped),
                        percent_of((double)live->dropped, (double)(live->dropped + live->samples)));
 }
@@ -62,9 +65,9 @@ static void print_update(const struct top_settings *settings, const struct live_
     rows_build(&rows, profile, &layout->order, layout->children);
     for (uint32_t event = 0; event < profile->events.count; event++) {
         AUTO_TABLE struct table table = {0};
-        report_table(&table, profile, &rows, event, layout, settings->entries ?: USUAL_ENTRIES);
+        report_table(&table, profile, &rows, event, layout, settings->entries ?: DEFAULT_ENTRIES);
         output_fitted(&sink->out, profile->events.items[event].name, SIZE_MAX);
-        output_format(&sink->out, ":%s\n", status + 1);
+        output_format(&sink->out, ": %s\n", status);
         table_print(&table, sink, sink->columns);
         output_char(&sink->out, '\n');
     }
@@ -139,7 +142,7 @@ static void redraw(struct screen_state *state)
 {
     AUTO_FREE char *rate = describe_interval(state->live);
     free(state->status);
-    state->browser.status = state->status = text_format("%s%s", rate, state->paused ? "  [paused]" : "");
+    state->browser.status = state->status = text_format("  %s%s", rate, state->paused ? "  [paused]" : "");
     browser_rebuild(&state->browser);
     browser_draw(&state->browser);
 }
@@ -200,15 +203,16 @@ static int run_on_screen(const struct top_settings *settings, struct live_profil
 {
     if (!terminal_open(console_wants_colour(), error))
         return EXIT_FAILED;
-    struct screen_state state = {.browser = {.profile = &live->profile,
-                                             .layout = *layout,
-                                             .hides_totals = true,
-                                             .more_help =
-                                                 "p                      pause\nz                      fade "
-                                                 "old samples, or show the last interval alone\n"},
-                                 .live = live,
-                                 .settings = settings,
-                                 .next_update = clock_now() + FIRST_UPDATE};
+    struct screen_state state = {
+        .browser = {.profile = &live->profile,
+                    .layout = *layout,
+                    .hides_totals = true,
+                    .more_help =
+                        "p                      pause\n"
+                        "z                      let old samples decay, or show only the last interval\n"},
+        .live = live,
+        .settings = settings,
+        .next_update = clock_now() + FIRST_UPDATE};
     static const int keyboard = STDIN_FILENO;
     live_profile_update(live);
     redraw(&state);
@@ -224,6 +228,14 @@ static int run_on_screen(const struct top_settings *settings, struct live_profil
     live_profile_update(live);
     console_print_health(&live->profile.health);
     return end_command(&live->session);
+}
+
+static double choose_decay(const struct top_settings *settings)
+{
+    if (settings->zero)
+        return 0;
+    /* JSON is printed once, at the end, and covers the whole run. */
+    return settings->json ? 1 : DECAY;
 }
 
 static int run(void *argument, char **command, struct error *error)
@@ -246,10 +258,8 @@ static int run(void *argument, char **command, struct error *error)
                                       (on_screen ? BY_COMM | BY_PID | BY_TID : 0),
                     .filter = sample_filter_is_empty(&settings->filter) ? NULL : &settings->filter,
                     .no_inlines = !settings->inlines},
-        .decay = settings->zero   ? 0
-                 : settings->json ? 1
-                                  : DECAY};
-    /* What the command prints would wreck the screen. */
+        .decay = choose_decay(settings)};
+    /* The command's output would overwrite the full-screen view, so it is discarded. */
     AUTO_CLOSE int nowhere = on_screen ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
     int command_output = settings->json ? STDERR_FILENO : nowhere;
     if (!live_profile_open(&live, &settings->sampling, *command ? command : NULL, command_output, error))

@@ -1,3 +1,4 @@
+/* perfglass version: shows the version, and which optional libraries are available. */
 #include "binary/file_search.h"
 #include "binary/instruction.h"
 #include "cli/command.h"
