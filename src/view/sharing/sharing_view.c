@@ -60,12 +60,13 @@ void sharing_summarise(const struct sharing *sharing, struct output *out)
 static void print_preamble(const struct sharing *sharing, struct sink *sink)
 {
     AUTO_OUTPUT struct output summary = {0};
-    unsigned columns = sink->columns;
     sharing_summarise(sharing, &summary);
     print_wrapped(sink, "", output_string(&summary));
-    sink->columns = (unsigned)width_of(sink);
-    health_print(&sharing->health, sink, "");
-    sink->columns = columns;
+    /* health_print wraps its summary line only in a buffer, and this report keeps to VERDICT_COLUMNS. */
+    struct sink health = {.descriptor = -1, .colour = sink->colour, .columns = (unsigned)width_of(sink)};
+    health_print(&sharing->health, &health, "");
+    output_bytes(&sink->out, health.out.data, health.out.size);
+    output_free(&health.out);
 }
 
 void sharing_summarise_line(const struct sharing *sharing, const struct shared_line *line, struct output *out)
