@@ -57,6 +57,8 @@ struct cause {
     const char *name;
     /* in nanoseconds, if the cause stands for a cluster of gaps; otherwise 0 */
     double period, length;
+    bool is_device; /* It is a device's interrupt, with the number `irq`. Known only during a live run. */
+    uint32_t irq;
     bool journaled; /* It has been written to the journal. */
 };
 

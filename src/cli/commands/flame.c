@@ -2,7 +2,6 @@
 #include "base/input.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/console.h"
 #include "cli/export_formats.h"
 #include "cli/output_checks.h"
 #include "cli/sampling_options.h"
@@ -39,33 +38,6 @@ static char *command_line(char **command)
     return text_copy(*command ? output_string(&line) : "Profile");
 }
 
-/* The recorder knows the temporary file only as /proc/self/fd/N, which would mean nothing to the user. */
-static char *explain_failure(const struct flame_settings *settings, const char *message)
-{
-    const char *path = strstr(message, settings->recorder.output);
-    if (!path)
-        return text_copy(message);
-    return text_format("%.*sthe temporary recording in %s%s", (int)(path - message), message,
-                       temporary_directory(), path + strlen(settings->recorder.output));
-}
-
-static void remark(void *context, const char *text)
-{
-    AUTO_FREE char *explained = explain_failure(context, text);
-    console_remark("%s", explained);
-}
-
-static void explain_recording_error(const struct flame_settings *settings, struct error *error)
-{
-    AUTO_FREE char *explained = explain_failure(settings, error->message);
-    if (text_equal(explained, error->message))
-        return;
-    error_set(error, "%s", explained);
-    error_set_remedy(error, "%s Set TMPDIR to a directory with more room.",
-                     settings->recorder.saved_part ? "The flame graph shows only the time until then."
-                                                   : "No samples were saved, so nothing was drawn.");
-}
-
 /* The run may have been long, so if it cannot be drawn, its recording is kept for another try. */
 static int draw(struct flame_settings *settings, const struct export_format *format, char **command,
                 struct destination *recording, struct error *error)
@@ -96,8 +68,9 @@ static int record_and_draw(struct flame_settings *settings, const struct export_
     recorder->output = *vector_push(&settings->input.paths, proc_descriptor_path(recording.descriptor));
     recorder->keeps_stdout = destination_is_stdout(settings->output);
     recorder_set_defaults(recorder, false);
-    recorder->context = settings;
-    recorder->on_remark = remark;
+    /* The recorder gets the file as /proc/self/fd/N, which would mean nothing to the user. */
+    AUTO_FREE char *name = text_format("the temporary recording in %s", temporary_directory());
+    recorder->output_name = name;
     int command_status = 0;
     struct error failure = {0};
     bool recorded = recorder_run(recorder, *command ? command : NULL, &command_status, &failure);
@@ -107,7 +80,10 @@ static int record_and_draw(struct flame_settings *settings, const struct export_
     if (recorded || status == EXIT_FAILED)
         return status ?: command_status;
     *error = failure;
-    explain_recording_error(settings, error);
+    if (recorder->failed_to_write)
+        error_set_remedy(error, "%s Set TMPDIR to a directory with more room.",
+                         recorder->saved_part ? "The flame graph shows only the time until then."
+                                              : "No samples were saved, so nothing was drawn.");
     return status_of_failed_run(command_status, error);
 }
 

@@ -36,7 +36,7 @@ static bool list_has(const char *list, uint32_t cpu)
 
 static void advise_device(struct adviser *adviser, const struct cause *cause)
 {
-    long irq = strtol(text_after(cause->name, "IRQ "), NULL, 10);
+    long irq = cause->irq;
     AUTO_FREE char *affinity = file_text("/proc/irq/%ld/smp_affinity_list", irq);
     AUTO_VECTOR int_vector online = {0};
     proc_online_cpus(&online);
@@ -118,10 +118,10 @@ static advice_function *advice_for(const struct cause *cause)
 {
     if (cause->kind == CAUSE_IRQ && strstr(cause->name, "timer"))
         return advise_tick;
-    if (cause->kind == CAUSE_IRQ && text_after(cause->name, "IRQ "))
+    if (cause->is_device)
         return advise_device;
     if (cause->kind == CAUSE_TASK && !text_equal(cause->name, THROTTLING_NAME) &&
-        !text_equal(cause->name, OWN_THREAD_NAME) && !text_after(cause->name, "idle"))
+        !text_equal(cause->name, OWN_THREAD_NAME) && !text_equal(cause->name, IDLE_NAME))
         return advise_isolation;
     return cause->kind == CAUSE_FREQUENCY ? advise_frequency : advise_in_general;
 }

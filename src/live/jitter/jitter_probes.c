@@ -231,6 +231,13 @@ static char *device_name(const char *number, struct bytes device)
     return text_format("IRQ %s: %.*s", number, (int)device.size, (const char *)device.data);
 }
 
+static void mark_as_device(struct jitter *jitter, uint32_t cause, uint32_t irq)
+{
+    /* Once the table of causes is full, all new ones share a single entry, which is no device. */
+    jitter->causes.items[cause].is_device = jitter->causes.items[cause].kind == CAUSE_IRQ;
+    jitter->causes.items[cause].irq = irq;
+}
+
 static char *name_of(struct probe_set *set, const struct probe *probe, int64_t number, struct bytes data)
 {
     struct bytes text = tracepoint_text(probe->text, data, false);
@@ -243,7 +250,7 @@ static char *name_of(struct probe_set *set, const struct probe *probe, int64_t n
         return text_copy(softirq_name((uint64_t)number) ?: "softirq");
     case BY_TASK:
         if (!number || int_vector_has(&set->own, (int)number))
-            return text_copy(number ? OWN_THREAD_NAME : "idle: our thread was not allowed to run");
+            return text_copy(number ? OWN_THREAD_NAME : IDLE_NAME);
         return text_copy_part((const char *)text.data, text.size);
     case BY_TEXT:
         tracepoints_print(set->tracepoints, probe->id, data, &printed);
@@ -261,6 +268,8 @@ static uint32_t cause_of(struct probe_set *set, const struct probe *probe, int64
         return (uint32_t)known - 1;
     AUTO_FREE char *name = name_of(set, probe, number, data);
     uint32_t cause = jitter_cause(set->jitter, probe->kind->kind, EVIDENCE_TRACED, name);
+    if (probe->kind->naming == BY_DEVICE)
+        mark_as_device(set->jitter, cause, (uint32_t)number);
     /* Tasks change their names, and devices share lines. */
     if (!probe->text.size)
         map_put(&set->known_causes, probe->id, key)->value = cause + 1;
@@ -329,5 +338,8 @@ uint32_t probe_set_interrupt_cause(struct probe_set *set, const char *label, con
     AUTO_FREE char *full =
         is_device ? device_name(label, (struct bytes){.data = (const uint8_t *)name, .size = strlen(name)})
                   : text_copy(name);
-    return jitter_cause(set->jitter, CAUSE_IRQ, EVIDENCE_COUNTED, full);
+    uint32_t cause = jitter_cause(set->jitter, CAUSE_IRQ, EVIDENCE_COUNTED, full);
+    if (is_device)
+        mark_as_device(set->jitter, cause, (uint32_t)strtoul(label, NULL, 10));
+    return cause;
 }

@@ -42,4 +42,5 @@ void thread_probes_close(struct thread_probes *probes);
 uint32_t probe_set_interrupt_cause(struct probe_set *set, const char *label, const char *name, bool *traced);
 
 #define OWN_THREAD_NAME "perfglass (our own thread)"
+#define IDLE_NAME "idle: our thread was not allowed to run"
 #define TIMER_NAME "timer"

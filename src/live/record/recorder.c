@@ -134,7 +134,8 @@ static bool open_file(struct recorder *recorder, struct recording_file *file, bo
 {
     AUTO_FREE char *path =
         is_one_of_many ? timestamped(recorder->options->output) : text_copy(recorder->options->output);
-    bool opened = recording_file_open(file, &recorder->session, path, error);
+    bool opened = recording_file_open(file, &recorder->session, path, recorder->options->output_name, error);
+    recorder->options->failed_to_write = !opened;
     file->tracks_health = recorder->options->tracks_health;
     if (opened && file == &recorder->file)
         trace_rings_begin_file(&recorder->trace, file);
@@ -339,6 +340,7 @@ static void salvage(struct recorder *recorder, struct error *error)
 {
     struct recording_file *file = &recorder->file;
     bool has_data = recorder->trace.written || file->writer.holds_samples;
+    recorder->options->failed_to_write = true;
     recorder->options->saved_part =
         file->destination.path && has_data && settle_file(recorder, file, RUN_FAILED, &(struct error){0});
     if (!has_data)

@@ -17,7 +17,8 @@ struct recorder;
 struct recorder_options {
     struct sampling_options sampling;
     const char *output;
-    bool keeps_stdout; /* the command writes to standard error instead */
+    const char *output_name; /* What write errors call the file, or NULL to use its path. */
+    bool keeps_stdout;       /* the command writes to standard error instead */
     int compression_level;
     const char *control;
     int64_t delay; /* nanoseconds before sampling starts; negative: until --control says so */
@@ -29,6 +30,7 @@ struct recorder_options {
     bool keeps_displaced; /* never delete the earlier PATH.old, even after a run that succeeds */
 
     /* Set by recorder_run. */
+    bool failed_to_write;        /* The run failed because its file could not be created or written. */
     char written_path[PATH_MAX]; /* where the last file is, which is not always `output` */
     bool saved_part;             /* the run failed, but that file holds the samples up to the failure */
 

@@ -26,7 +26,7 @@ static struct perf_event_attr attr_for_file(const struct session *session, const
 }
 
 bool recording_file_open(struct recording_file *file, struct session *session, const char *path,
-                         struct error *error)
+                         const char *name, struct error *error)
 {
     *file = (struct recording_file){.first_time = UINT64_MAX};
     vector_each(source, &session->set.events.list) {
@@ -41,7 +41,7 @@ bool recording_file_open(struct recording_file *file, struct session *session, c
     events_link_copies(&file->events);
     struct destination *destination = &file->destination;
     return destination_open(destination, path, DESTINATION_RECORDING, error) &&
-           perf_writer_begin(&file->writer, destination->descriptor, destination->wanted_path,
+           perf_writer_begin(&file->writer, destination->descriptor, name ?: destination->wanted_path,
                              destination->is_stream, &file->events, &session->features, error);
 }
 

@@ -19,9 +19,12 @@ struct recording_file {
     struct account account;         /* The owner sets it before the file is finished. */
 };
 
-/* Creates the file under a temporary name and writes its header. Close it even if this fails. */
+/*
+ * Creates the file under a temporary name and writes its header. Write errors call it `name`, or by its path
+ * if that is NULL. Close it even if this fails.
+ */
 bool recording_file_open(struct recording_file *file, struct session *session, const char *path,
-                         struct error *error);
+                         const char *name, struct error *error);
 /* Appends a sample, counts it, and notes its locations so that their names get stored. */
 void recording_file_add_sample(struct recording_file *file, const struct session *session,
                                struct resolver *resolver, const struct record *record,
