@@ -8,6 +8,7 @@ struct register_file {
     struct linear values[GENERAL_REGISTERS + 1];
 };
 
+/* Returns sum + part * factor. The result is unknown if it would need a third register. */
 static struct linear add_scaled(struct linear sum, struct linear part, uint64_t factor)
 {
     sum.known &= part.known;
@@ -37,6 +38,7 @@ static void forget_written(const struct step *step, struct register_file *file)
         file->values[i].known &= !(step->effects.written >> i & 1);
 }
 
+/* Turns the registers before an instruction into those after it. */
 static void run_forward(const struct step *step, struct register_file *file)
 {
     const struct instruction_effects *effects = &step->effects;
@@ -52,6 +54,10 @@ static void run_forward(const struct step *step, struct register_file *file)
         file->values[effects->target] = result;
 }
 
+/*
+ * Turns the registers after an instruction into those before it. Only moves and additions of a constant can
+ * be undone.
+ */
 static void run_backward(const struct step *step, struct register_file *file)
 {
     const struct instruction_effects *effects = &step->effects;

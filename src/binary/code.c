@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 
+/* A longer range is not decoded, so that a damaged symbol cannot use up time and memory. */
 enum { LARGEST_FUNCTION = 1 << 20 };
 
 void code_add_range(function_code *code, const struct elf_image *image, uint64_t start, uint64_t end)

@@ -8,7 +8,7 @@
 
 struct inlined_call {
     const char *name; /* mangled, where the language mangles; NULL if it has none */
-    /* the inlined call around it; NULL if the out-of-line function made this call */
+    /* The inlined call around it, or NULL if the out-of-line function made this call. */
     const struct inlined_call *caller;
 };
 

@@ -9,7 +9,7 @@
 struct elf_section {
     const char *name;
     GElf_Shdr header;
-    /* as stored, so perhaps compressed; empty if the file has no contents for it */
+    /* The bytes as stored, so perhaps compressed. They are empty if the file has no contents for it. */
     struct bytes data;
 };
 

@@ -1,5 +1,6 @@
 #include "binary/go_symbols.h"
 
+/* The first word of the table, by the version of Go that introduced it. */
 #define MAGIC_OF_1_18 0xfffffff0
 #define MAGIC_OF_1_20 0xfffffff1
 enum { ENTRY_SIZE = 8, MOST_PADDING = 64 };

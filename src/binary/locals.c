@@ -5,6 +5,7 @@
 
 #include <dwarf.h>
 
+/* A limit on the nesting of scopes, against damaged DWARF. */
 enum { DEEPEST_SCOPE = 128 };
 
 struct reading {

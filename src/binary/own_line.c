@@ -4,6 +4,7 @@
 
 #include <dwarf.h>
 
+/* A limit on the nesting of scopes, against damaged DWARF. */
 enum { DEEPEST_SCOPE = 128 };
 
 static bool is_system_file(const char *path)

@@ -51,6 +51,7 @@ struct unwind_rule {
     struct saved_register saved[];
 };
 
+/* Returns NULL for an architecture that we cannot unwind. */
 const struct unwind_machine *unwind_machine_of(const struct elf_image *image);
 /* Reads the rule from .eh_frame or .debug_frame into `arena`. Returns NULL if that table has none. */
 const struct unwind_rule *unwind_rule_read(struct dwarf_source *frames, const struct unwind_machine *machine,

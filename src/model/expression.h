@@ -9,7 +9,7 @@ struct frame_state {
     uint32_t known;       /* a bit for each register whose value is known */
     struct bytes stack;   /* the stack dump */
     uint64_t stack_start; /* the address from which it was copied */
-    /* how many bytes of dump it would have taken to follow a frame pointer */
+    /* If a frame pointer led beyond the dump, this is how many bytes it would have needed. */
     uint64_t wanted_depth;
 };
 

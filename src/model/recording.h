@@ -23,7 +23,7 @@ struct recording {
     /* If some records lack a time, their position in the file orders them instead. */
     bool ordered_by_position;
     struct map deferred_chains; /* see struct resolver */
-    /* maps a sample's position to the increase of each of its counter values */
+    /* Maps a sample's position to the increase of each of its counter values. */
     struct map counter_deltas;
     struct arena arena;
 };

@@ -22,6 +22,7 @@ static void keep_slowest(struct search *search)
     search->slowest->calls.count = MIN(search->slowest->calls.count, search->count);
 }
 
+/* The first pass. It keeps the slowest calls so far, and trims them whenever there are twice too many. */
 static void consider(void *context, struct call *call, const struct call_event *event)
 {
     struct search *search = context;
@@ -37,6 +38,7 @@ static void consider(void *context, struct call *call, const struct call_event *
         keep_slowest(search);
 }
 
+/* The second pass. It copies the event into each kept call that is running in the event's thread. */
 static void collect(void *context, struct call *call, const struct call_event *event)
 {
     struct search *search = context;

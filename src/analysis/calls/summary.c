@@ -1,5 +1,6 @@
 #include "analysis/calls/summary.h"
 
+/* How many calls are added to the totals at once. It affects only speed. */
 enum { BATCH = 256 };
 
 struct measured_call {

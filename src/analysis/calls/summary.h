@@ -40,6 +40,7 @@ struct call_summary {
     bool is_timed;               /* At least one call has a duration. */
 };
 
+/* Reads the source once, and totals the selected calls and interrupts. */
 void call_summary_make(struct call_summary *summary, struct call_source *source,
                        const struct call_selection *selection);
 void call_summary_free(struct call_summary *summary);

@@ -25,5 +25,6 @@ struct call_timeline {
     uint64_t shortest; /* Spans shorter than this were dropped. */
 };
 
+/* Reads the source once, and lays out the selected calls. The caller frees `spans`. */
 void call_timeline_make(struct call_timeline *timeline, struct call_source *source,
                         const struct call_selection *selection);

@@ -87,6 +87,7 @@ struct call_visitor {
     bool wants_text; /* Events need their `text`. */
 };
 
+/* Reads the source from its start, and calls the visitor for what the selection lets through. */
 void calls_walk(struct call_source *source, const struct call_selection *selection,
                 const struct call_visitor *visitor);
 /* As calls_walk, over events that were saved from an earlier walk of the source. */

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 
 /*
- * The thresholds in this file are judgements, and none was fitted to data. `scripts/bench jitter-causes`
- * measures the accuracy that they give together: see docs/accuracy.md.
+ * The thresholds in this file are judgements, with no recorded measurement behind any single one.
+ * `scripts/bench jitter-causes` measures the accuracy that they give together: see docs/accuracy.md.
  */
 
 /* The estimate of a cause's cost starts here, and never falls below the second value. */
@@ -17,7 +17,7 @@
 #define MOST_OVERHEAD (500.0 * MICROSECOND)
 /* The scheduler's CPU time accounting is off by about this much around a context switch. */
 #define SWITCH_SLACK (50 * MICROSECOND)
-/* A task's traced time may exceed its CPU time by one part in this many before another task is assumed. */
+/* Another task is assumed to have run if a task's CPU time is over an eighth short of its traced time. */
 #define CPU_TIME_TOLERANCE_DIVISOR 8
 /*
  * In a VM, a handler or a kernel thread may have been stalled by the hypervisor if it ran for this long, and
@@ -26,7 +26,7 @@
 #define LONG_HANDLER MILLISECOND
 #define LONG_KERNEL_THREAD (30 * MILLISECOND)
 #define STALL_FACTOR 20
-/* Less steal than this, or than one part in so many of the time outside handlers, is measuring noise. */
+/* Steal is ignored as noise below this, or below a quarter of the time outside handlers. */
 #define LEAST_STEAL (2 * MICROSECOND)
 #define LEAST_STEAL_DIVISOR 4
 /* Leaving and re-entering the guest is taken to cost at most this multiple of the steal that was counted. */

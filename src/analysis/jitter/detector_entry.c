@@ -32,7 +32,7 @@ const struct detector_column *detector_columns(enum jitter_source source)
 
 struct detector_cpu {
     struct attribution attribution; /* Its marks are the noise events since the last gap. */
-    /* timerlat's wake-up, from its interrupt until its thread runs */
+    /* This holds timerlat's wake-up, from its interrupt until its thread runs. */
     struct detector_window wake_up;
     bool is_waking;
     /* The start and end of the osnoise gaps that have come since its last window, or 0. */

@@ -7,9 +7,9 @@
 #include <math.h>
 
 /*
- * The thresholds in this file are judgements, and none was fitted to data. `scripts/bench jitter-causes`
- * measures the accuracy that they give together: see docs/accuracy.md. A tolerance is a fraction of the
- * larger value.
+ * The thresholds in this file are judgements, with no recorded measurement behind any single one.
+ * `scripts/bench jitter-causes` measures the accuracy that they give together: see docs/accuracy.md. A
+ * tolerance is a fraction of the larger value.
  */
 
 /* Periods are sought in slices of this length, over which two clocks drift apart by only microseconds. */
@@ -23,8 +23,9 @@
 #define SHORTEST_THROTTLING (MILLISECOND / 2)
 
 /*
- * Neighbouring lengths are in different clusters if they differ by a fraction of CLUSTER_STEP_SCALE / (gaps +
- * 1), kept between the two limits. The more gaps there are, the closer the lengths of one cause lie together.
+ * A new cluster starts where a length exceeds the next shorter one by a certain fraction. That fraction is
+ * this scale divided by the number of gaps, and is kept between the two limits. The more gaps there are, the
+ * closer the lengths of one cause lie together.
  */
 #define CLUSTER_STEP_SCALE 20.0
 #define LEAST_CLUSTER_STEP 0.03
@@ -51,17 +52,12 @@ enum {
     FEWEST_TO_MATCH = 10, /* Smaller counts match the size of some cluster by chance. */
     FEWEST_SMIS_TO_MATCH = 2,
     STALL_FACTOR = 8, /* A gap this many times the usual length has a further cause. */
-    /* A cluster without a period must hold one in this many of the unexplained gaps. */
+    /* A cluster without a period must hold an eighth of the unexplained gaps. */
     CLUSTER_SHARE_DIVISOR = 8,
     WIDEST_CLUSTER_RATIO = 2, /* between its longest and its shortest gap */
-    /*
-     * Periodic gaps come from outside the kernel if every count falls short of them by one part in this many.
-     */
+    /* Periodic gaps come from outside the kernel if every count is over a fifth short of their number. */
     SHORTFALL_DIVISOR = 5,
-    /*
-     * A point inside a gap counts as this much nearer than the gap's start, so earlier starts still rank
-     * lower.
-     */
+    /* A gap that covers a point of a grid is taken to be 16 times nearer to it than its start is. */
     COVERED_POINT_DIVISOR = 16,
 };
 
@@ -77,7 +73,7 @@ enum {
     GRID_PERIOD_DIVISOR = 10,
 };
 
-/* A tick gets at most one part in this many of the time that another cause has been charged already. */
+/* If a gap is fully explained already, a tick takes at most a third of its first part. */
 enum { TICK_SHARE_DIVISOR = 3 };
 
 /* A gap in a group, with the length by which the group is sorted. */

@@ -55,7 +55,7 @@ struct cause {
     enum cause_kind kind;
     enum evidence evidence;
     const char *name;
-    /* in nanoseconds, if the cause stands for a cluster of gaps; otherwise 0 */
+    /* If the cause stands for a cluster of gaps, these are in nanoseconds. Otherwise they are 0. */
     double period, length;
     bool is_device; /* It is a device's interrupt, with the number `irq`. Known only during a live run. */
     uint32_t irq;

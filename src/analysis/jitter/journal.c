@@ -109,7 +109,7 @@ void journal_text(struct jitter *jitter, uint32_t cpu, const char *text)
 struct replay {
     struct jitter *jitter;
     struct cursor entry;
-    /* maps the file's cause numbers to ours plus one; 0 if not yet defined */
+    /* Maps the file's cause numbers to ours plus one. It is 0 for a cause that is not defined yet. */
     uint32_t causes[MOST_CAUSES];
     bool begun;   /* The setup entry has been read. */
     bool too_new; /* The file has a later JOURNAL_VERSION. */

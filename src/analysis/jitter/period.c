@@ -6,8 +6,8 @@
 #include <math.h>
 
 /*
- * The thresholds in this file are judgements, and none was fitted to data. The test random_gaps_stay_unknown
- * checks that together they find no period in random times: see docs/accuracy.md.
+ * The thresholds in this file are judgements, with no recorded measurement behind any single one. The test
+ * random_gaps_stay_unknown checks that together they find no period in random times: see docs/accuracy.md.
  */
 
 /* What a grid needs in order to be accepted. */
@@ -21,7 +21,7 @@ enum {
      */
     LEAST_FILLED_OVER_CHANCE = 2,
     SHORTEST_PERIOD_NS = 10000,
-    /* However much of the span was hidden, one part in this many counts as observed. */
+    /* However much of the span was hidden, at least an eighth counts as observed. */
     LEAST_OBSERVED_DIVISOR = 8,
 };
 
@@ -56,8 +56,8 @@ enum {
 };
 
 /*
- * A grid is rejected if a subdivision of it has times on its further points too: over so many times more than
- * chance predicts, and filling them at least one part in so many as well as the grid's own.
+ * A grid is rejected if its period can be divided so that the new points are filled too: three times better
+ * than chance predicts, and at least a sixth as well as the grid's own points.
  */
 enum { MOST_SUBDIVISIONS = 32, FINER_OVER_CHANCE = 3, FINER_FILLED_DIVISOR = 6 };
 

@@ -27,7 +27,7 @@ struct jump_instruction {
 struct trace_jump {
     uint64_t time, ns;
     uint64_t resolution; /* the distance between the trace's timestamps there */
-    /* the instructions inside it: a handler's, or those around an unresolved jump */
+    /* The instructions inside it, which are a handler's or those around an unresolved jump. */
     uint64_t retired;
     int32_t cpu, tid;
     enum jump_verdict verdict;

@@ -6,7 +6,7 @@
 enum {
     START_UP_DEPTH = 3,    /* how far outside a root function start-up code may lie */
     DEEPEST_START_UP = 16, /* how many start-up frames may be skipped */
-    /* Start-up code is shown after all if more than one part in this many of its weight is its own. */
+    /* Start-up code is shown after all if more than a twentieth of its weight is its own. */
     START_UP_SELF_DIVISOR = 20,
     FEW_BUNDLES = 8, /* This many are searched without a hash table. */
 };

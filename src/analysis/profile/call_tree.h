@@ -25,10 +25,11 @@ struct node {
 
 struct call_tree {
     VECTOR(struct node) nodes;
-    /* finds, by parent and label, the children after the first SIBLINGS_SEARCHED */
+    /* Finds the children after the first SIBLINGS_SEARCHED, by parent and label. */
     struct map late_children;
 };
 
+/* This many children are searched as a list before the hash table is tried. It affects only speed. */
 enum { SIBLINGS_SEARCHED = 4 };
 
 void call_tree_init(struct call_tree *tree);

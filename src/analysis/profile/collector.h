@@ -51,7 +51,7 @@ struct collector {
         uint32_t count;
         uint32_t start;                           /* the node below which it was inserted */
         struct location locations[DEEPEST_STACK]; /* outermost first */
-        /* where each location's labels end; inlined code has several */
+        /* Where each location's labels end. Inlined code has several. */
         uint32_t ends[DEEPEST_STACK];
         u32_vector labels, nodes;
     } last;

@@ -14,6 +14,7 @@ struct sort_order {
     unsigned mask; /* a bit for each key; bit SORT_KEY_COUNT asks for branches whatever the keys */
 };
 
+/* Parses the value of --sort. */
 bool sort_order_parse(const char *text, struct sort_order *order, struct error *error);
 unsigned sort_order_context_fields(const struct sort_order *order);
 /* How finely the keys distinguish frames. `of_branch_source` asks about the frames where branches began. */

@@ -2,6 +2,9 @@
 
 #include "base/sort.h"
 
+/*
+ * Judgements of how many slices a timeline can show, and of when a list is long enough to be worth merging.
+ */
 enum { MOST_FITTED_SLICES = 240, FEWEST_TO_MERGE = 1 << 19 };
 
 /* The length is a power of two, which leaves the radix sort few bits to look at. */

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 
+/* A higher CPU number counts as unknown. The second is the size of each worker's cache of data sources. */
 enum { MOST_CPUS = 1 << 15, REMEMBERED_SOURCES = 64 };
 
 struct placed_site {
@@ -18,7 +19,7 @@ struct placed_site {
 /* What one worker thread has collected. */
 struct part {
     struct memory_counts on_shared_lines;
-    /* indexed by CPU plus one; the first is for an unknown CPU */
+    /* Indexed by CPU plus one. The first item is for samples without a CPU. */
     VECTOR(struct memory_counts) by_cpu;
     struct map contended, site_indexes;
     VECTOR(struct placed_site) sites;

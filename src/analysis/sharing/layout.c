@@ -1,5 +1,6 @@
 #include "analysis/sharing/layout.h"
 
+/* Beyond this depth or this many rows, members are no longer expanded. Both are judgements. */
 enum { DEEPEST_ROW = 8, MOST_ROWS = 1024 };
 
 struct drawing {

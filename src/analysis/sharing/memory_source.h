@@ -72,6 +72,7 @@ struct memory_class {
     bool misses_l1;
 };
 
+/* `data_source` is the sample's PERF_SAMPLE_DATA_SRC value. */
 struct memory_class memory_classify(uint64_t data_source, bool has_address);
 /* The loads that had both an address and a known source. Only those can show contention. */
 uint64_t memory_counts_decoded_loads(const struct memory_counts *counts);

@@ -28,6 +28,7 @@ struct survey {
     uint64_t malformed;
 };
 
+/* The slow path of survey_enter. */
 struct reader *survey_new_reader(struct survey *survey, unsigned worker);
 
 /* Returns the worker's reader, with its resolver set to the sample's task. */

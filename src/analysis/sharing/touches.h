@@ -22,7 +22,7 @@ struct touch {
 struct line_evidence {
     struct line_key key;
     VECTOR(struct touch) touches;
-    /* rounds of watchpoints: all, and by enum round_outcome */
+    /* The number of watchpoint rounds, in all and with two of the outcomes. */
     uint32_t rounds, interleaved_rounds, apart_rounds;
 };
 

@@ -29,6 +29,7 @@ enum round_outcome {
     ROUND_INTERLEAVED, /* The line went back and forth between CPUs. */
 };
 
+/* Classifies a round by how its hits alternate between threads. */
 enum round_outcome watch_round_judge(const watch_round *round);
 void watch_round_write(const watch_round *round, struct output *block);
 /* Replaces `round` by the next one. False at the end of the block. */

@@ -90,6 +90,7 @@ static void note_unnamed(struct health *health, const struct health_facts *facts
     }
     health->unnamed += samples;
     double share = percent_of((double)samples, (double)health->samples);
+    /* A rebuilt file or an ambiguous JIT map gets a note however few samples it has. */
     if (!samples ||
         (share < NOTABLE_PERCENT && absence != ABSENCE_FILE_DIFFERS && absence != ABSENCE_JIT_AMBIGUOUS))
         return;

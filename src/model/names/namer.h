@@ -11,7 +11,7 @@ struct place {
     const struct function *function; /* the out-of-line function */
     uint64_t offset;                 /* from its start */
     uint64_t extent;                 /* the function is known to cover this much from its start; or 0 */
-    /* a serial number in this namer, by which callers can index tables of their own */
+    /* A serial number in this namer, by which callers can index tables of their own. */
     uint32_t index;
     uint32_t inlined_count;
     const struct function *inlined[]; /* innermost first */
@@ -26,6 +26,7 @@ struct recent_function {
     uint64_t note;          /* for the caller's own use; 0 when the entry is new */
 };
 
+/* The cache has this many entries, each for 64 bytes of code. They affect only speed. */
 enum { RECENT_FUNCTIONS = 1 << 14, RECENT_GRAIN_BITS = 6 };
 
 struct namer {

@@ -260,7 +260,8 @@ void unwind_stack(struct resolver *resolver, const struct sample *sample)
         resolver->stack.ending = walk(resolver, &state, machine, ip);
     if (ip && resolver->stack.ending == STACK_CUT) {
         uint64_t reached = state.registers[machine->stack_pointer] - state.stack_start;
-        resolver->stack.wanted_depth = state.wanted_depth ?: reached > state.stack.size ? reached : 0;
+        uint64_t beyond_dump = reached > state.stack.size ? reached : 0;
+        resolver->stack.wanted_depth = state.wanted_depth ?: beyond_dump;
     }
 }
 

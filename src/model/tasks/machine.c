@@ -8,6 +8,7 @@
 #include <fnmatch.h>
 #include <sys/mman.h>
 
+/* This is PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER. */
 enum { KSYMBOL_UNREGISTER = 1 };
 
 const char *machine_intern(struct machine *machine, const char *text)

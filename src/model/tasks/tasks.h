@@ -44,6 +44,7 @@ bool tasks_exit(struct tasks *tasks, uint64_t time, int32_t pid, int32_t tid);
 /* The process's newest address space, for adding mappings to. */
 struct space *tasks_newest_space(struct tasks *tasks, int32_t pid);
 
+/* Returns the thread's name and address space at `time`. */
 struct task tasks_find(const struct tasks *tasks, int32_t pid, int32_t tid, uint64_t time);
 struct span space_find(const struct space *space, uint64_t address, uint64_t time);
 
