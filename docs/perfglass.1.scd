@@ -2,7 +2,7 @@ perfglass(1)
 
 # NAME
 
-perfglass - tell where the time went: CPU time, cache lines, kernel calls, OS jitter
+perfglass - profile CPU time, contended cache lines, kernel calls and OS jitter
 
 # SYNOPSIS
 
@@ -12,38 +12,54 @@ perfglass - tell where the time went: CPU time, cache lines, kernel calls, OS ji
 
 # DESCRIPTION
 
-perfglass is a profiler that reads and writes _perf.data_. Its flags keep perf's spelling and meaning; one that is not
-supported is refused. Results go to standard output, and progress and warnings to standard error. Every result comes with an
-account of what was lost, cut or left unnamed. *perfglass doctor* shows what this user may measure,
-and *perfglass doctor --test* checks perfglass against workloads with known answers.
+perfglass is a profiler that reads and writes _perf.data_. Its flags have the same spelling and meaning as perf's, and a flag
+that it does not support is refused. Results go to standard output, and progress and warnings to standard error.
+
+Every result ends with a health line, which says whether samples were lost, stacks were truncated, code has no name, or CPU
+time gave no samples. *perfglass doctor* shows what this user may measure, and *perfglass doctor --test* checks perfglass
+against workloads with known answers.
 
 # EXIT STATUS
 
-0 done; 1 failed; 2 wrong usage; 3 results were printed, but the input was cut or damaged.
-*record*, *stat*, *flame*, *top*, *c2c* and *graph record* pass on the status of the command that they ran: 128 plus the signal
-if one ended it, and 126 or 127 if it could not be run.
+*0*
+	Success
+
+*1*
+	The command failed, or a check such as *--fail-above* did not pass
+
+*2*
+	Wrong usage
+
+*3*
+	Results were printed, but the input was truncated or damaged
+
+When *record*, *stat*, *flame*, *top*, *c2c* or *graph record* runs a command, it exits with the status of that command. The status
+is 128 plus the signal number if a signal ended the command, and 126 or 127 if it could not be run.
 
 # ENVIRONMENT
 
 *PERFGLASS_THREADS*
-	How many threads read a recording (default: one for each CPU)
+	The number of threads that read a recording (default: one for each CPU)
 
 *DEBUGINFOD_URLS*
-	The servers that *--debuginfod* asks
+	The servers from which *--debuginfod* downloads
 
 *NO_COLOR*
-	Turns colour off
+	If set and not empty, turns colour off
 
 *PAGER*
-	Shows long output on a terminal
+	The program that shows long output on a terminal (default: *less*)
+
+*SYSFS\_PATH*
+	The directory in which to look for PMUs instead of _/sys_
 
 *TMPDIR*
-	Holds unpacked and temporary recordings (default: _/var/tmp_)
+	The directory for decompressed and temporary recordings (default: _/var/tmp_)
 
 *PERF\_BUILDID\_DIR*
 	perf's cache of binaries, which is only read (default: _~/.debug_)
 
 *XDG\_CACHE\_HOME*
-	Holds a copy of the kernel's symbols, in _perfglass/kallsyms_ (default: _~/.cache_)
+	The directory below which the kernel's symbols are cached, as _perfglass/kallsyms_ (default: _~/.cache_)
 
 # COMMANDS
