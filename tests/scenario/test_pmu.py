@@ -63,6 +63,14 @@ def test_the_pmu_key_splits_a_hybrid_profile(stand_in, name, kernel):
     assert places == {(big, "on_big_core"), (small, "on_small_core")}
 
 
+def test_health_names_an_event_of_a_hybrid_cpu_as_its_profile_does(stand_in):
+    too_many = "cycles,instructions,branches,branch-misses,cache-misses,cache-references,r1a8,r1a9,r1aa,r1ab,r1ac,r1ad"
+    record("-e", too_many, two_cores(), env=stand_in("alder-lake").env)
+    result = report()
+    multiplexed = {note.split()[0] for note in result["health"]["notes"] if "multiplexed" in note}
+    assert multiplexed and multiplexed <= {event["name"] for event in result["events"]}
+
+
 def test_top_has_one_table_on_a_hybrid_cpu(stand_in):
     output = perfglass("top", "--stdio", "--", two_cores(), env=stand_in("alder-lake").env).stdout
     assert "cpu_atom" not in output and "on_big_core" in output and "on_small_core" in output

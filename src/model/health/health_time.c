@@ -76,10 +76,10 @@ static void note_unseen(struct health *health, const struct event *event, const 
         health_add_note(health,
                         "%s has no samples, because nothing that it measures ran while sampling was "
                         "enabled. With -D or --control, enable it before the work ends.",
-                        event->name);
+                        event->profile_name);
     } else if (!balance->samples && !is_too_much && balance->total <= tolerance) {
         health_add_note(health, "%s has no samples, as %s of CPU time is too little for this sampling rate.",
-                        event->name, DURATION((uint64_t)balance->total));
+                        event->profile_name, DURATION((uint64_t)balance->total));
     } else if (is_too_much && unexplained <= MIN(too_short, tolerance)) {
         output_part(&part, too_short, balance->total);
         health_add_note(health,
@@ -91,8 +91,8 @@ static void note_unseen(struct health *health, const struct event *event, const 
         health_add_note(health,
                         "%s is under-sampled: %s of CPU time should have given %s samples, but there are %s. "
                         "Nothing that the kernel reported explains %s. Try another event with -e.",
-                        event->name, DURATION((uint64_t)balance->total), GROUPED(balance->expected_samples),
-                        GROUPED(balance->samples), output_string(&part));
+                        event->profile_name, DURATION((uint64_t)balance->total),
+                        GROUPED(balance->expected_samples), GROUPED(balance->samples), output_string(&part));
     }
 }
 
@@ -103,7 +103,7 @@ static void note_missing_counter(struct health *health, const struct event *even
             health,
             "%s was multiplexed, or ran on CPUs that its PMU does not cover: it had a counter for "
             "%.0f%% of the time. Record fewer events at once; on a hybrid CPU, name the event without a PMU.",
-            event->name, counted_percent);
+            event->profile_name, counted_percent);
 }
 
 static void check_balance(struct health *health, const struct health_facts *facts, const struct event *event,
@@ -122,13 +122,14 @@ static void check_balance(struct health *health, const struct health_facts *fact
             health,
             "The samples of %s stand for %s, but the kernel accounted only %s of CPU time, so some "
             "of them are damaged or repeated. Record again.",
-            event->name, DURATION((uint64_t)balance->sampled), DURATION(totals->cpu_time));
-    if (attr_is_clock(&event->attr) && !event->attr.freq && event->attr.sample_period % MICROSECOND == 0)
+            event->profile_name, DURATION((uint64_t)balance->sampled), DURATION(totals->cpu_time));
+    if (attr_is_clock(&event->attr) && !event->attr.freq && event->attr.sample_period % MICROSECOND == 0 &&
+        event->attr.sample_period >= SHORTEST_TIMER_PERIOD)
         health_add_remark(
             health,
             "%s fired exactly every %s, so work that repeats at that period is always sampled at "
             "the same point. -F chooses a period that avoids this.",
-            event->name, DURATION(event->attr.sample_period));
+            event->profile_name, DURATION(event->attr.sample_period));
 }
 
 /* Checks an event that does not sample by time against its own count. False if that tells nothing. */
@@ -156,7 +157,7 @@ static bool check_count(struct health *health, const struct health_facts *facts,
             health,
             "The kernel counted %s %s, but the samples stand for only %s. The rest fell into lost "
             "samples, or into each thread's last period. Use a shorter period with -c.",
-            GROUPED((uint64_t)sums.count), event->name, GROUPED((uint64_t)sums.period));
+            GROUPED((uint64_t)sums.count), event->profile_name, GROUPED((uint64_t)sums.period));
     return true;
 }
 
@@ -171,7 +172,8 @@ static void note_sparse(struct health *health, const struct health_facts *facts,
         health_add_note(health,
                         "%s has %s samples in %s, where one busy CPU gives %s: idle or under-sampled. "
                         "This file holds no CPU times to tell which; perfglass record stores them.",
-                        event->name, GROUPED((uint64_t)samples), DURATION(facts->duration), GROUPED(if_busy));
+                        event->profile_name, GROUPED((uint64_t)samples), DURATION(facts->duration),
+                        GROUPED(if_busy));
 }
 
 static void note_periods(struct health *health, const struct health_facts *facts, const struct event *event)
