@@ -1,6 +1,6 @@
 /*
- * The parts of /proc and /sys that help to name addresses: a running process's view of its files, and the
- * running kernel's symbols. model/local_system.h describes what each function returns.
+ * Reads the parts of /proc and /sys that help to name addresses: a running process's view of its files, and
+ * the running kernel's symbols. model/tasks/local_system.h describes what each function returns.
  */
 #pragma once
 

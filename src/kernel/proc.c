@@ -62,7 +62,8 @@ int64_t proc_status_number(int tid, const char *label)
     return line ? strtoll(line + strlen(line_start), NULL, 10) : -1;
 }
 
-/* The command, which is the field before the state, may hold any character. NULL if there is no such field.
+/*
+ * The command, which is the field before the state, may hold any character. NULL if there is no such field.
  */
 static const char *find_field(const char *stat, enum stat_field field)
 {
@@ -85,7 +86,7 @@ int64_t proc_stat_number(int tid, enum stat_field field)
     return text ? strtoll(text, NULL, 10) : -1;
 }
 
-/* The letter of proc(5); a thread that is gone is dead. */
+/* Returns the state's letter, as in proc(5). A thread that is gone counts as dead. */
 static int thread_state(int tid)
 {
     AUTO_FREE char *stat = thread_stat(tid);

@@ -1,4 +1,4 @@
-/* What /proc and /sys say about running tasks and this machine. */
+/* Reads what /proc and /sys say about running tasks and about this machine. Lists are appended to. */
 #pragma once
 
 #include "base/vector.h"
@@ -18,47 +18,49 @@ enum stat_field {
     STAT_STACK_START = 28,
     STAT_PROCESSOR = 39
 };
-/* Of one thread; -1 if it is gone. */
+/* Returns a numeric field of one thread, or -1 if the thread is gone. */
 int64_t proc_stat_number(int tid, enum stat_field field);
-/* False for a zombie too. */
+/* Whether the thread exists and is not a zombie. */
 bool proc_thread_lives(int tid);
-/* On a CPU, or waiting for one. */
+/* Whether the thread is on a CPU, or is waiting for one. */
 bool proc_thread_is_runnable(int tid);
 /* The CPU time that a thread has used, in nanoseconds; it may be a zombie. */
 uint64_t proc_thread_time(int tid);
-/* Likewise, the time for which it has waited for a CPU. */
+/* The time for which a thread has waited for a CPU, in nanoseconds. */
 uint64_t proc_thread_runnable_time(int tid);
 
-/* In clock ticks. */
+/* CPU time by state, in clock ticks (USER_HZ). */
 struct cpu_usage {
     uint64_t user, kernel, idle, steal;
-    uint64_t interrupts; /* a part of `kernel` */
+    uint64_t interrupts; /* This is included in `kernel`. */
 };
 /* The length of such a tick in nanoseconds. */
 uint64_t proc_tick_length(void);
 struct process_usage {
-    struct cpu_usage own, children; /* the children that it has waited for */
+    struct cpu_usage own;
+    struct cpu_usage children; /* Only the children that the process has waited for. */
 };
 struct process_usage proc_process_usage(int pid);
-/* Of these CPUs together. */
+/* Returns the sum over these CPUs, from /proc/stat. */
 struct cpu_usage proc_cpu_usage(const int_vector *cpus);
 
+/* One line of /proc/PID/maps. `protection` and `flags` have the bits of mmap. */
 struct proc_mapping {
     uint64_t start, end, offset, inode;
     uint32_t major, minor, protection, flags;
-    const char *path; /* "" for anonymous memory */
+    const char *path; /* It is empty for anonymous memory. */
 };
 typedef void mapping_visitor(void *context, const struct proc_mapping *mapping);
 void proc_visit_mappings(int pid, mapping_visitor *visit, void *context);
 /* Visits each kernel module, with "[name]" as its path. */
 void proc_visit_modules(mapping_visitor *visit, void *context);
 
-/* The value on the first line of /proc/cpuinfo with this label, to be freed; or NULL. */
+/* Returns the first CPU's value for this label in /proc/cpuinfo, or NULL. The caller frees it. */
 char *proc_cpu_info(const char *label);
-/* "vendor,family,model,stepping" of an x86 CPU, as perf writes it, to be freed; or NULL. */
+/* Returns "vendor,family,model,stepping" of an x86 CPU, as perf writes it, or NULL. The caller frees it. */
 char *proc_cpu_id(void);
 bool proc_cpu_has_flag(const char *flag);
-/* Whether a hypervisor has told the kernel of time that it took. */
+/* Whether /proc/stat shows any steal time. */
 bool proc_reports_steal(void);
 /* A number in /proc/sys/kernel, or `fallback`. */
 int64_t kernel_setting(const char *name, int64_t fallback);

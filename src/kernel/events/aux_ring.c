@@ -21,7 +21,7 @@ void aux_ring_unmap(struct aux_ring *ring)
     ring->data = (struct bytes){0};
 }
 
-/* Whatever lies before it is complete once this returns. */
+/* The acquire load ensures that all bytes before the head can be read once this returns. */
 static uint64_t head_of(const struct aux_ring *ring)
 {
     return __atomic_load_n(&ring->records.control->aux_head, __ATOMIC_ACQUIRE);
@@ -33,7 +33,9 @@ uint64_t aux_ring_take(struct aux_ring *ring, struct output *out)
     ring_copy_bytes(ring->data, start, head - start, out);
     /* The kernel may reuse the room only after all our reads of it. */
     __atomic_store_n(&ring->records.control->aux_tail, head, __ATOMIC_SEQ_CST);
-    /* It can have filled up until just now. The kernel keeps one byte free, so that counts as full too. */
+    /*
+     * The buffer may have filled up during the copy. The kernel keeps one byte free, so that counts as full.
+     */
     uint64_t used = MIN(head_of(ring) - ring->tail, ring->data.size);
     ring->filled_at = used >= ring->data.size - 1 ? ring->tail + used : 0;
     ring->tail = head;

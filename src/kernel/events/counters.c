@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 /*
- * The residency event is read a moment after the others, so a time derived from it is slightly off.
- * Multiplexing takes far more than this: at least one turn in every nine, on a PMU with eight counters.
+ * The residency event is read just after the others, so a time derived from it is slightly off.
+ * Multiplexing takes far more than this: at least one ninth of the time, on a PMU with eight counters.
  */
 #define RESIDENCY_TOLERANCE 0.01
 
@@ -43,7 +43,9 @@ struct opening {
     int failed_tid;
 };
 
-/* Returns errno of the failure, or 0. */
+/*
+ * Opens the event on every thread, and on every CPU if `by_cpu` is set. Returns the errno of a failure, or 0.
+ */
 static int open_parts(struct counter *counter, struct event_spec *spec, struct opening *opening)
 {
     const struct target *target = opening->target;
@@ -249,7 +251,7 @@ double counter_amount_estimate(struct counter_amount *amount)
         amount->enabled = amount->running;
     if (amount->enabled == amount->running || !amount->running)
         return amount->counted;
-    /* The parts that never had a turn are taken to be like the others. */
+    /* The parts that never got a counter are assumed to have counted at the rate of the others. */
     return amount->scaled * (double)amount->enabled / (double)(amount->enabled - amount->never_ran);
 }
 

@@ -1,30 +1,31 @@
-/* Counting events on a target, without sampling. */
+/* Opens and reads the counters of a target, without sampling, and corrects their values for multiplexing. */
 #pragma once
 
 #include "kernel/events/event_open.h"
 
 enum counter_state { COUNTER_OPEN, COUNTER_UNSUPPORTED, COUNTER_FORBIDDEN };
 
+/* What read() returns for a counter. The two times are in nanoseconds. */
 struct counter_reading {
     uint64_t value, enabled, running;
 };
 
 /* One event on one thread, one CPU, or one thread on one CPU. */
 struct counter_part {
-    int descriptor; /* -1 where the event could not be opened */
+    int descriptor; /* It is -1 where the event could not be opened. */
     struct counter_reading latest, previous;
 };
 
 struct counter {
     enum counter_state state;
     const struct event_spec *spec;
-    VECTOR(struct counter_part) parts; /* by thread, then by CPU if the counters are opened on each */
+    VECTOR(struct counter_part) parts; /* They are ordered by thread, and then by CPU if `by_cpu` is set. */
 };
 
 struct counters {
-    VECTOR(struct counter) list; /* one for each spec */
+    VECTOR(struct counter) list; /* There is one for each event spec. */
     const struct target *target;
-    bool by_cpu;
+    bool by_cpu; /* Each event is opened once on each CPU, rather than once for all CPUs. */
     /*
      * A thread's event is enabled wherever the thread runs, also on CPUs where the event cannot count. To
      * tell that from multiplexing, this software event measures each thread's time on each CPU. It has no
@@ -35,12 +36,12 @@ struct counters {
 
 /* What an event did over some time. The amounts of several events can be added. */
 struct counter_amount {
-    double counted;     /* as the kernel gave it */
-    double scaled;      /* with each part scaled up for the time that it was multiplexed out */
-    uint64_t enabled;   /* nanoseconds on CPUs where it could count */
-    uint64_t running;   /* nanoseconds in which it did */
-    uint64_t never_ran; /* of `enabled`, that of the parts that had no turn, and so are missing in `scaled` */
-    bool uses_residency; /* `enabled` was derived from the residency event */
+    double counted;      /* The value as the kernel gave it. */
+    double scaled;       /* The value with each part scaled up for the time in which it had no counter. */
+    uint64_t enabled;    /* The nanoseconds that it was enabled on CPUs where it can count. */
+    uint64_t running;    /* The nanoseconds in which it counted. */
+    uint64_t never_ran;  /* The share of `enabled` of the parts that never counted, which `scaled` lacks. */
+    bool uses_residency; /* `enabled` was derived from the residency event. */
 };
 
 enum counter_span { SINCE_START, SINCE_PREVIOUS_READING };
@@ -54,8 +55,10 @@ bool counters_open(struct counters *counters, event_specs *specs, const struct t
 void counters_enable(const struct counters *counters);
 /* Whether the target includes a CPU on which the event cannot count. */
 bool counters_has_cpu_without(const struct counters *counters, const struct event_spec *spec);
+/* Takes a new reading of every counter. The one before becomes the previous reading. */
 void counters_read(struct counters *counters);
-/* For how long the target's threads have run with counters up to now, whether or not they were multiplexed.
+/*
+ * For how long the target's threads have run with counters up to now, whether or not they were multiplexed.
  */
 uint64_t counters_enabled_time(const struct counters *counters);
 /* Adds what one counter did, up to the latest reading, to `sum`. Values are in the event's unit. */

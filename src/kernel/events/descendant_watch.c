@@ -11,7 +11,6 @@ void descendant_watch_open(struct descendant_watch *watch, const struct target *
         return;
     /* It is never enabled, so a context switch does not have to schedule it. */
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
-
                                    .config = PERF_COUNT_SW_DUMMY,
                                    .disabled = 1,
                                    .inherit = 1,

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+/* This is PERF_FORMAT_LOST, which the headers of kernels before 6.0 lack. */
 enum { FORMAT_LOST = 1 << 4 };
 
 static const struct perf_event_attr plainest_event = {.type = PERF_TYPE_SOFTWARE,
@@ -13,8 +14,8 @@ static const struct perf_event_attr plainest_event = {.type = PERF_TYPE_SOFTWARE
                                                       .exclude_hv = true};
 
 static const struct feature {
-    struct perf_event_attr bits;    /* an event uses the feature if it has all of these, */
-    struct perf_event_attr removed; /* and does without it if it clears these */
+    struct perf_event_attr bits;    /* An event uses the feature if it has all of these bits. */
+    struct perf_event_attr removed; /* Clearing these bits makes it do without the feature. */
     enum concession concession;
 } features[EVENT_FEATURE_COUNT] = {
     /* Linux 5.1 */
@@ -89,8 +90,8 @@ unsigned event_features_remove_missing(struct perf_event_attr *attr)
 }
 
 /*
- * Arm's drivers take it from Linux 6.6 on, and before that the kernel answers ENOENT. This is a driver's
- * feature, so the probe is not a dummy but cycles, which every core's PMU has.
+ * Arm's drivers accept an extended type from Linux 6.6 on, and older kernels answer ENOENT. This is a feature
+ * of the driver, so the probe is not a dummy event but cycles, which every core's PMU has.
  */
 bool event_extended_type_works(const struct perf_event_attr *attr)
 {

@@ -1,7 +1,7 @@
 /*
- * The features of perf events that older kernels lack. A kernel refuses each with the same EINVAL as any
- * other mistake, so each is probed alone, on a dummy event, once, when it is first needed. One thread at a
- * time.
+ * Detects the features of perf events that older kernels lack. A kernel refuses each with the same EINVAL as
+ * any other mistake, so each is probed alone, on a dummy event, when it is first needed. The module is not
+ * thread-safe.
  */
 #pragma once
 
@@ -16,11 +16,11 @@ enum event_feature {
     EVENT_FEATURE_COUNT
 };
 
-/* True also if no event can be opened at all: opening the real one will then say why. */
+/* Also returns true if no event can be opened at all, since opening the real event will then explain why. */
 bool event_feature_exists(enum event_feature feature);
 /* Takes the features that this kernel lacks out of `attr`, and returns them as a set of enum concession. */
 unsigned event_features_remove_missing(struct perf_event_attr *attr);
 /* Whether the PMU that a generic event names in the upper half of its config can be named that way. */
 bool event_extended_type_works(const struct perf_event_attr *attr);
-/* The errno with which perf_event_open, given these flags, refuses even the plainest event; or 0. */
+/* Returns the errno with which perf_event_open, given these flags, refuses even the simplest event, or 0. */
 int event_plainest_refusal(unsigned long flags);

@@ -92,8 +92,8 @@ static int open_with_or_without_guests(struct event_spec *spec, struct place pla
 }
 
 /*
- * For :P. Drivers refuse a level of precision with several errnos, all of which have other causes too. So a
- * lower level is kept only if that one change makes the event open.
+ * Implements the :P modifier. Drivers refuse a level of precision with several errnos, all of which have
+ * other causes too. So a lower level is kept only if that one change makes the event open.
  */
 static int open_most_precisely(struct event_spec *spec, struct place place)
 {
@@ -164,7 +164,10 @@ bool event_is_available(const char *text, bool system_wide, bool sampling)
 
 uint64_t event_clock_read(void)
 {
-    /* Setting our own name makes a record, and that record's time is the answer. */
+    /*
+     * No system call reads this clock. Setting this thread's name makes the kernel write a COMM record, which
+     * has its time.
+     */
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
                                    .config = PERF_COUNT_SW_DUMMY,
                                    .sample_type = PERF_SAMPLE_TIME,

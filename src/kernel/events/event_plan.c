@@ -25,7 +25,7 @@ static bool runs_on_target(const struct event_spec *spec, const struct target *t
     return !spec->cpus.count;
 }
 
-/* By name, so that copies that the user spelled out count too. */
+/* Copies are found by name, so that those that the user wrote out, such as cpu_atom/cycles/, count too. */
 static bool has_copy_on_target(const event_specs *specs, const struct event_spec *spec,
                                const struct target *target)
 {
@@ -38,6 +38,7 @@ static bool has_copy_on_target(const event_specs *specs, const struct event_spec
     return false;
 }
 
+/* Whether the group is for a kind of core that the target lacks, and another group counts the same events. */
 static bool is_spare_group(const event_specs *specs, size_t leader, const struct target *target)
 {
     if (runs_on_target(&specs->items[leader], target))
@@ -65,8 +66,10 @@ void event_plan_for_counting(event_specs *specs, const struct target *target)
     if (target->cpus_chosen)
         remove_spare_groups(specs, target);
     vector_each(spec, specs) {
-        /* Without the PMU's type, the kernel gives a generic event to the PMU of the CPU that it is opened
-         * on. */
+        /*
+         * Without the PMU's type, the kernel gives a generic event to the PMU of the CPU that it is opened
+         * on.
+         */
         if (attr_extended_type(&spec->attr) && !event_extended_type_works(&spec->attr)) {
             spec->attr.config &= PERF_HW_EVENT_MASK;
             spec->needs_cpu = true;
@@ -87,7 +90,9 @@ static void replace_missing_cycles(event_specs *specs)
             event_spec_replace_by_clock(spec);
 }
 
-/* Events that are given by their PMU's own codes may be mere counters, as msr/tsc/ and the topdown ones are.
+/*
+ * An event that is given by its PMU's own codes may be unable to sample, as msr/tsc/ and the topdown events
+ * are.
  */
 static bool members_can_sample(const event_specs *specs, size_t leader)
 {
@@ -97,7 +102,9 @@ static bool members_can_sample(const event_specs *specs, size_t leader)
     return true;
 }
 
-/* A profile that lacks the threads and children would be wrong, and one of separate samples is only noisier.
+/*
+ * Before Linux 6.12, a group with :S cannot be inherited. A profile without new threads and children would be
+ * wrong, while one in which each member samples by itself is only noisier. So :S is dropped.
  */
 static void keep_groups_inheritable(event_specs *specs)
 {

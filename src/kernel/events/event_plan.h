@@ -10,8 +10,7 @@
  */
 void event_plan_for_counting(event_specs *specs, const struct target *target);
 /*
- * The same; and cycles becomes cpu-clock where there is no PMU, and a group that new tasks could not inherit
- * with :S is sampled without it. On AMD, a group does without :P. Each spec's `given_up` says what was
- * changed.
+ * Does the same, and more. cycles becomes cpu-clock where there is no PMU. A group loses :S where new tasks
+ * could not inherit it, and loses :P on AMD. Each spec's `given_up` says what was changed.
  */
 void event_plan_for_sampling(event_specs *specs, const struct target *target);

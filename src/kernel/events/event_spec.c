@@ -10,6 +10,7 @@
 #include <linux/hw_breakpoint.h>
 
 #define MODIFIERS "ukhpPGHSDIe"
+/* Bounds the memory and time that wildcards can ask for. The value is a judgement. */
 enum { MOST_SPECS = 8192 };
 
 static void spec_free(struct event_spec *spec)
@@ -199,14 +200,14 @@ static struct event_spec *add_pmu_spec(event_specs *specs, const char *name, con
     return spec;
 }
 
-/* The same, named "PMU/name/". */
+/* Adds the copy of an event for one kind of core, named "PMU/name/". */
 static struct event_spec *add_core_copy(event_specs *specs, const char *name, const char *pmu)
 {
     AUTO_FREE char *full_name = text_format("%s/%s/", pmu, name);
     return add_pmu_spec(specs, full_name, pmu);
 }
 
-/* A generic or raw event. A hybrid CPU has a PMU for each kind of core, and each counts on its own cores. */
+/* Adds a generic or raw event. A hybrid CPU has a PMU for each kind of core, so it gets a copy for each. */
 static void add_on_each_core(event_specs *specs, const char *name, uint32_t type, uint64_t config)
 {
     CLEANUP(text_list_free) text_list cores = {0};
@@ -242,7 +243,7 @@ static bool add_tracepoints(event_specs *specs, const char *system, const char *
     return true;
 }
 
-/* ADDRESS[/LENGTH][:ACCESS]; returns the modifiers that follow, or NULL. */
+/* Parses mem:ADDRESS[/LENGTH][:ACCESS]. Returns the modifiers that follow, or NULL if it is malformed. */
 static const char *add_breakpoint(event_specs *specs, const char *name)
 {
     struct perf_event_attr *attr = &add_spec(specs, name, PERF_TYPE_BREAKPOINT, 0)->attr;
@@ -253,10 +254,14 @@ static const char *add_breakpoint(event_specs *specs, const char *name)
         return NULL;
     attr->bp_len = *rest == '/' ? strtoull(rest + 1, &rest, 0) : 0;
     rest += *rest == ':';
-    for (; *rest && strchr("rwx", *rest); rest++)
-        attr->bp_type |= *rest == 'r' ? HW_BREAKPOINT_R : *rest == 'w' ? HW_BREAKPOINT_W : HW_BREAKPOINT_X;
+    for (; *rest && strchr("rwx", *rest); rest++) {
+        attr->bp_type |= *rest == 'r' ? HW_BREAKPOINT_R : 0;
+        attr->bp_type |= *rest == 'w' ? HW_BREAKPOINT_W : 0;
+        attr->bp_type |= *rest == 'x' ? HW_BREAKPOINT_X : 0;
+    }
     attr->bp_type = attr->bp_type ?: HW_BREAKPOINT_RW;
-    attr->bp_len = attr->bp_len ?: attr->bp_type == HW_BREAKPOINT_X ? sizeof(long) : HW_BREAKPOINT_LEN_4;
+    if (!attr->bp_len)
+        attr->bp_len = attr->bp_type == HW_BREAKPOINT_X ? sizeof(long) : HW_BREAKPOINT_LEN_4;
     return rest + (*rest == ':');
 }
 
@@ -352,7 +357,7 @@ static bool parse_event(const char *text, event_specs *specs, struct error *erro
     return specs->count > first || unknown_event(text, error);
 }
 
-/* Up to the next comma that is outside braces and terms. */
+/* Returns the length of the first event or group: up to the next comma that is outside braces and terms. */
 static size_t item_length(const char *text)
 {
     bool in_terms = false, in_group = false;
@@ -366,7 +371,7 @@ static size_t item_length(const char *text)
     return length;
 }
 
-/* Whether a group with this event can be on only one PMU of several. */
+/* Whether this event ties its group to one of several PMUs. */
 static bool binds_group(const struct event_spec *spec, const text_list *cores)
 {
     return spec->pmu && (spec->copy_set || (cores->count > 1 && text_list_has(cores, spec->pmu)));
@@ -385,9 +390,9 @@ static void bind_to_pmu(struct event_spec *spec, const char *pmu, size_t copy_se
 
 struct group_text {
     const char *members, *modifiers;
-    size_t first; /* the index of its first spec */
+    size_t first; /* The index of its first spec. */
     text_list cores;
-    text_list pmus; /* that get a group each; none if no member binds it */
+    text_list pmus; /* The PMUs that each get a copy of the group. It is empty if no member is tied to one. */
 };
 
 /* Appends the group with the members that `pmu` can count, or with all of them if it is NULL. */

@@ -4,6 +4,7 @@
 #include "kernel/events/pmu.h"
 #include "kernel/proc.h"
 
+/* A synchronisation packet (PSB) follows every 2^(11 + 3) bytes of trace, which is 16 KB. */
 enum { USUAL_PSB_PERIOD = 3 };
 
 static uint64_t read_number(const char *file, int base)
@@ -35,12 +36,15 @@ static void default_term(struct event_spec *spec, const char *term, uint64_t val
         pmu_set_term(INTEL_PT, term, value, &spec->attr, &(struct error){0});
 }
 
-/* `offered` has a bit for each value that the CPU takes. */
+/*
+ * `offered` has a bit for each value that the CPU supports. Returns the lowest from `wanted` on, or else the
+ * highest, or else 0.
+ */
 static uint64_t least_from(uint64_t offered, unsigned wanted)
 {
-    return offered >> wanted ? wanted + (unsigned)__builtin_ctzll(offered >> wanted)
-           : offered         ? 63 - (unsigned)__builtin_clzll(offered)
-                             : 0;
+    if (offered >> wanted)
+        return wanted + (unsigned)__builtin_ctzll(offered >> wanted);
+    return offered ? 63 - (unsigned)__builtin_clzll(offered) : 0;
 }
 
 static void choose_defaults(struct event_spec *spec)
@@ -74,6 +78,7 @@ static bool check_value(const struct event_spec *spec, const char *term, uint64_
 
 bool intel_pt_configure(struct event_spec *spec, struct error *error)
 {
+    /* Each pair is a term that is on or off, and the capability that it needs. */
     static const char *const switches[][2] = {{"cyc", "psb_cyc"},       {"mtc", "mtc"},
                                               {"ptw", "ptwrite"},       {"pwr_evt", "power_event_trace"},
                                               {"event", "event_trace"}, {"notnt", "tnt_disable"}};
@@ -88,17 +93,24 @@ bool intel_pt_configure(struct event_spec *spec, struct error *error)
            check_value(spec, "psb_period", capability("psb_periods") | 1, error);
 }
 
-bool intel_pt_explain_absence(struct error *error)
+static const char *cause_of_absence(void)
 {
     AUTO_FREE char *vendor = proc_cpu_info("vendor_id");
-    const char *cause = !text_has_word(vendor, "GenuineIntel") ? "its CPU is not Intel's"
-                        : proc_cpu_has_flag("intel_pt")   ? "the CPU has it, but the kernel does not offer it"
-                        : proc_cpu_has_flag("hypervisor") ? "it is a virtual machine that is not given it"
-                                                          : "its CPU is older than Broadwell";
-    error_set(error, "this machine has no Intel PT: %s", cause);
+    if (!text_has_word(vendor, "GenuineIntel"))
+        return "its CPU is not Intel's";
+    if (proc_cpu_has_flag("intel_pt"))
+        return "the CPU has it, but the kernel does not offer it";
+    if (proc_cpu_has_flag("hypervisor"))
+        return "it is a virtual machine, and the hypervisor does not expose it";
+    return "its CPU is older than Broadwell";
+}
+
+bool intel_pt_explain_absence(struct error *error)
+{
+    error_set(error, "this machine has no Intel PT: %s", cause_of_absence());
     return REMEDY(
         error,
         "Record on a machine that has %s/bus/event_source/devices/intel_pt; the file decodes anywhere. "
-        "Here, perfglass record samples, and perfglass jitter finds gaps.",
+        "On this machine, use perfglass record to sample, or perfglass jitter to find gaps.",
         sysfs_root());
 }

@@ -1,13 +1,19 @@
-/* The intel_pt PMU: the terms that this CPU takes, and the best of them. */
+/*
+ * Reads the capabilities of the intel_pt PMU, to choose defaults for an event's terms and to check the
+ * user's.
+ */
 #pragma once
 
 #include "kernel/events/event_spec.h"
 
 #define INTEL_PT "intel_pt"
 
-/* Gives the terms that the user left out the finest timing on offer, and refuses those that the CPU lacks. */
+/*
+ * Sets the terms that the user left out to the finest timing that the CPU supports. Fails if the user gave a
+ * value that it lacks.
+ */
 bool intel_pt_configure(struct event_spec *spec, struct error *error);
-/* Says why there is no such PMU. Returns false. */
+/* Sets `error` to the reason why this machine has no intel_pt PMU, and returns false. */
 bool intel_pt_explain_absence(struct error *error);
-/* A file of the PMU that holds a decimal number, or 0. */
+/* Returns the decimal number in a sysfs file of the PMU, or 0 if there is no such file. */
 uint64_t intel_pt_number(const char *file);

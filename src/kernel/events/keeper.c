@@ -7,23 +7,28 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-/* For the binaries that a recorder holds open, but no more than half of the limit. */
-enum { USUAL_DESCRIPTORS = 1024 };
+/*
+ * Reserved for the binaries that a recorder holds open, up to half of the limit. This is the usual ulimit -n.
+ */
+enum { RESERVED_DESCRIPTORS = 1024 };
 
 struct keeper {
     pthread_t thread;
     sem_t answered, released;
     const int_vector *wanted;
-    bool holds;
+    bool holds; /* The thread has a table of its own. */
 };
 
 bool descriptors_fit(size_t count)
 {
     size_t limit = (size_t)getdtablesize();
-    return count + MIN(USUAL_DESCRIPTORS, limit / 2) <= limit;
+    return count + MIN(RESERVED_DESCRIPTORS, limit / 2) <= limit;
 }
 
-/* A copy of a pipe's end, say, would keep its reader waiting. */
+/*
+ * The thread must not keep other descriptors open. A copy of a pipe's write end would keep its reader
+ * waiting.
+ */
 static void close_all_but(const int_vector *wanted)
 {
     int limit = getdtablesize();

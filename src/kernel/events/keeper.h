@@ -1,6 +1,7 @@
 /*
- * Keeps files open without their counting against ulimit -n, which applies to each table of descriptors: a
- * waiting thread holds them in a table of its own. They cannot be used any more, but a perf event goes on.
+ * Keeps descriptors open without counting them against ulimit -n. That limit applies to each descriptor
+ * table, so a sleeping thread, the keeper, holds them in a table of its own. They can no longer be used, but
+ * a perf event goes on writing to its ring.
  */
 #pragma once
 
@@ -8,9 +9,12 @@
 
 struct keeper;
 
-/* Whether the limit has room for this many descriptors besides the usual ones. */
+/* Whether ulimit -n has room for this many descriptors, besides those reserved for files. */
 bool descriptors_fit(size_t count);
-/* Takes over the open ones, which become -1. NULL, with nothing changed, if it cannot. */
+/*
+ * Hands the open descriptors to a new keeper, and sets them to -1. Returns NULL, and changes nothing, on
+ * failure.
+ */
 struct keeper *keeper_take(int_vector *descriptors);
-/* Closes them. */
+/* Ends the keeper's thread, which closes its descriptors. */
 void keeper_free(struct keeper *keeper);

@@ -1,4 +1,6 @@
-/* The performance monitoring units that sysfs describes. $SYSFS_PATH, as in perf, stands for /sys. */
+/*
+ * Reads what sysfs says about the performance monitoring units (PMUs). As in perf, $SYSFS_PATH replaces /sys.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -8,13 +10,16 @@
 
 const char *sysfs_root(void);
 void pmu_list(text_list *names);
-/* A file in the PMU's directory, such as "type" or "events/mem-loads", to be freed; or NULL. */
+/* Returns the text of a file in the PMU's directory, such as "type", or NULL. The caller frees it. */
 char *pmu_text(const char *pmu, const char *file_format, ...) PRINTF_LIKE(2);
-/* -1 if there is no such PMU. */
+/* Returns the PMU's number for perf_event_attr.type, or -1 if there is no such PMU. */
 int64_t pmu_type(const char *pmu);
-/* The PMUs that count the generic hardware events: one, two on a hybrid CPU, or none. */
+/*
+ * Appends the PMUs that count the generic hardware events: usually one, two on a hybrid CPU, and none in most
+ * VMs.
+ */
 void pmu_list_cores(text_list *names);
-/* The CPUs on which the PMU's events must be opened; none if any will do. */
+/* Appends the CPUs on which the PMU's events must be opened, or nothing if any CPU will do. */
 void pmu_cpus(const char *pmu, int_vector *cpus);
 void pmu_list_events(const char *pmu, text_list *names);
 

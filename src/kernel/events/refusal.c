@@ -164,7 +164,8 @@ static bool explain_permission(const struct event_spec *spec, const struct targe
                   what_level_allows(needed), level);
         return advise_setting("PERFMON", "perf_event_paranoid", needed, error);
     }
-    /* Some drivers have checks of their own: those of uprobes and of watchpoints in the kernel, for example.
+    /*
+     * Some drivers have checks of their own: those of uprobes and of watchpoints in the kernel, for example.
      */
     if (!all_are_refused && !privileges_include(CAP_SYS_ADMIN)) {
         error_set(error, "no permission to open the event %s, which needs privileges", spec->name);
@@ -181,10 +182,11 @@ static bool explain_open_files(const struct target *target, struct error *error)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    error_set(error,
-              "too many open files: %zu thread%s on %zu CPU%s need one for each event, and ulimit -n is %llu",
-              target->threads.count, target->threads.count == 1 ? "" : "s", target->cpus.count,
-              target->cpus.count == 1 ? "" : "s", (unsigned long long)files.rlim_cur);
+    error_set(
+        error,
+        "too many open files: each event needs one for %zu thread%s on %zu CPU%s, and ulimit -n is %llu",
+        target->threads.count, PLURAL(target->threads.count), target->cpus.count, PLURAL(target->cpus.count),
+        (unsigned long long)files.rlim_cur);
     return REMEDY(error, "Measure fewer threads (-t), CPUs (-C) or events, or raise the hard limit as root: "
                          "sudo prlimit --pid $$ --nofile=1048576");
 }
@@ -211,9 +213,8 @@ static bool explain_unsupported(const struct event_spec *spec, const struct targ
             error,
             "-G needs a kernel with CONFIG_CGROUP_PERF, and the perf_event controller in that hierarchy.");
     if (spec->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
-        return REMEDY(
-            error,
-            "Branch stacks (-b, --call-graph lbr) need a hardware event on a CPU with LBR or the like.");
+        return REMEDY(error, "Branch stacks (-b, --call-graph lbr) need a hardware event on a CPU with LBR "
+                             "or a similar feature.");
     if (spec->attr.precise_ip)
         return REMEDY(error, "Try it without :p.");
     if (spec->cpus.count && !target->system_wide)

@@ -1,7 +1,7 @@
 /*
  * Finds out why the kernel refused an event or a ring, and what the user can do about it.
  *
- * The errno alone does not tell: a seccomp filter, a sysctl and a security module can all give the same one.
+ * The errno is not enough: a seccomp filter, a sysctl and a security module can all give the same one.
  * So this module makes a few harmless calls whose answers separate the causes, and names only the one that
  * applies. Every command, and `doctor`, takes its reasons from here.
  */
@@ -24,5 +24,8 @@ bool events_check_allowed(struct error *error);
  */
 bool ring_explain_failure(const char *what, size_t size, size_t count, int cause, struct error *error);
 
-/* The sysctl command in which an error's remedy ends, or else the whole remedy. */
+/*
+ * Returns the sysctl command at the end of an error's remedy if that is enough here, and otherwise the whole
+ * remedy.
+ */
 const char *refusal_shortest_remedy(const struct error *error);

@@ -115,6 +115,7 @@ size_t ring_budget(void)
     if (privileges_include(CAP_IPC_LOCK) || limit.rlim_cur == RLIM_INFINITY ||
         kernel_setting("perf_event_paranoid", 2) < 0)
         return SIZE_MAX;
+    /* 516 KB is the kernel's default. */
     return (size_t)(kernel_setting("perf_event_mlock_kb", 516) * 1024 * sysconf(_SC_NPROCESSORS_ONLN)) +
            limit.rlim_cur;
 }

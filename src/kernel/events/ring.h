@@ -1,4 +1,4 @@
-/* The buffer through which the kernel delivers an event's records. One thread at a time. */
+/* The ring buffer through which the kernel delivers an event's records. It is not thread-safe. */
 #pragma once
 
 #include "base/output.h"
@@ -6,27 +6,30 @@
 #include <linux/perf_event.h>
 
 struct ring {
-    int descriptor; /* owned */
-    struct perf_event_mmap_page *control;
+    int descriptor;                       /* The event that owns the buffer. ring_close closes it. */
+    struct perf_event_mmap_page *control; /* It is NULL while the ring is not mapped. */
     const uint8_t *data;
     size_t size;
-    uint64_t tail;        /* how far we have read */
-    uint64_t peak_use;    /* no more bytes than this have waited to be read, up to the last commit */
-    struct output joined; /* a record that wrapped around */
+    uint64_t tail;        /* The position up to which records have been read. */
+    uint64_t peak_use;    /* An upper bound for the unread bytes at any time up to the last commit. */
+    struct output joined; /* A copy of the current record, if that wraps around the buffer's end. */
 };
 
-/* `size` is a power of two. In an overwriting ring the kernel writes backwards and never waits for us. */
+/*
+ * `size` is a power of two. In an overwriting ring, the kernel writes backwards and replaces the oldest
+ * records.
+ */
 bool ring_map(struct ring *ring, size_t size, bool overwriting);
 void ring_unmap(struct ring *ring);
 void ring_close(struct ring *ring);
 
-/* Where the kernel has written to. Whatever lies before that is complete once this returns. */
+/* Returns how far the kernel has written. The acquire load makes all records before that readable. */
 static inline uint64_t ring_head(const struct ring *ring)
 {
     return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
-/* Gives the records that were read back to the kernel, after all our reads of them. */
+/* Frees the space of the records that were read. The release store orders this after all reads of them. */
 static inline void ring_commit(struct ring *ring)
 {
     uint64_t old_tail = ring->control->data_tail;
@@ -40,7 +43,9 @@ static inline bool ring_may_have_overflowed(const struct ring *ring)
     return ring->peak_use + UINT16_MAX >= ring->size;
 }
 
-/* The next record before `head`. It is valid until the next call or commit. */
+/*
+ * Gets the next record before `head`, which is valid until the next call or commit. Returns false at the end.
+ */
 bool ring_next(struct ring *ring, uint64_t head, struct bytes *record);
 
 /*

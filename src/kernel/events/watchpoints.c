@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* Holds all of a round's hits if each takes at most 204 bytes. */
+/* This holds all hits of all four watchpoints, if each takes at most 204 bytes. */
 enum { RING_SIZE = 32768 };
 
 static struct perf_event_attr attr_for(const struct perf_event_attr *model, struct watched_bytes bytes)

@@ -4,16 +4,21 @@
 #include "base/error.h"
 #include "kernel/events/ring.h"
 
-enum { WATCHPOINTS = 4, HITS_PER_WATCHPOINT = 40, MOST_WATCHED_THREADS = 16 };
+enum {
+    WATCHPOINTS = 4,           /* An x86 CPU has this many debug address registers. */
+    HITS_PER_WATCHPOINT = 40,  /* Each hit is a trap, so this bounds the cost. It is a judgement. */
+    MOST_WATCHED_THREADS = 16, /* Each thread needs a ring of locked memory. It is a judgement. */
+};
 
-/* 1, 2, 4 or 8 bytes, aligned to their size. */
+/* The range that one watchpoint covers: 1, 2, 4 or 8 bytes, aligned to their size. */
 struct watched_bytes {
     uint64_t address;
     uint8_t size;
 };
 
 struct watchpoints {
-    struct ring ring; /* of the first, which leads the others */
+    /* The ring of the first watchpoint, which is the group's leader. All four write to it. */
+    struct ring ring;
     int others[WATCHPOINTS - 1];
 };
 
@@ -23,7 +28,7 @@ struct watchpoints {
  */
 bool watchpoints_open(struct watchpoints *set, const struct perf_event_attr *model, int tid,
                       const struct watched_bytes wanted[WATCHPOINTS], struct error *error);
-/* Each stops by itself after HITS_PER_WATCHPOINT, and all stop with the first. */
+/* Each watchpoint disables itself after HITS_PER_WATCHPOINT hits. When the first one does, all stop. */
 void watchpoints_start(const struct watchpoints *set);
 void watchpoints_stop(const struct watchpoints *set);
 /* How long the thread ran while they were set. The model's read_format must be TOTAL_TIME_RUNNING alone. */

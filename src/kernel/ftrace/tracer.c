@@ -17,11 +17,11 @@
 
 struct tracer {
     const char *name, *directory;
-    struct tracefs_instance *instance; /* NULL at the top level */
-    int tracefs;                       /* locked while the claim lasts */
+    struct tracefs_instance *instance; /* It is NULL if the tracer runs at the top level. */
+    int tracefs; /* The top directory, which is locked with flock while the claim lasts. */
     struct tracer_journal journal;
-    int_vector opened;
-    pid_t owner;
+    int_vector opened; /* The descriptors that tracer_open has returned. */
+    pid_t owner;       /* A forked child must not restore the settings when it exits. */
     bool cleaned_up;
 };
 
@@ -36,7 +36,7 @@ static const struct tracer_kind {
     {.name = "timerlat", .option = "CONFIG_TIMERLAT_TRACER", .family = "osnoise"},
 };
 
-/* For exit and signal handlers, which take no argument. */
+/* The current claim. It is global because exit and signal handlers take no argument. */
 static struct tracer *claimed;
 
 static struct tracer_kind kind_of(const char *name)
@@ -47,8 +47,11 @@ static struct tracer_kind kind_of(const char *name)
     return (struct tracer_kind){.name = name, .option = "its CONFIG option", .family = name};
 }
 
-/* An open buffer keeps its tracer and its instance from going. */
-static void put_back(const struct tracer *tracer)
+/*
+ * The buffers are closed first, as the kernel neither changes a tracer nor removes an instance while one is
+ * open.
+ */
+static void restore(const struct tracer *tracer)
 {
     vector_each(descriptor, &tracer->opened)
         close(*descriptor);
@@ -56,31 +59,31 @@ static void put_back(const struct tracer *tracer)
     journal_undo(&tracer->journal);
 }
 
-static void put_back_at_exit(void)
+static void restore_at_exit(void)
 {
     if (claimed && claimed->owner == getpid()) {
-        put_back(claimed);
+        restore(claimed);
         journal_remove_if_empty(&claimed->journal);
     }
     claimed = NULL;
 }
 
-static void put_back_and_die(int number)
+static void restore_and_die(int number)
 {
-    put_back_at_exit();
+    restore_at_exit();
     raise(number);
 }
 
-static void guard_every_exit(struct tracer *tracer)
+static void restore_on_every_exit(struct tracer *tracer)
 {
     static const int fatal[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
                                 SIGFPE,  SIGUSR1, SIGSEGV, SIGUSR2, SIGPIPE, SIGALRM, SIGTERM,
                                 SIGXCPU, SIGXFSZ, SIGPROF, SIGIO,   SIGPWR,  SIGSYS,  SIGVTALRM};
-    struct sigaction present, ours = {.sa_handler = put_back_and_die, .sa_flags = SA_RESETHAND};
+    struct sigaction present, ours = {.sa_handler = restore_and_die, .sa_flags = SA_RESETHAND};
     sigfillset(&ours.sa_mask);
     tracer->owner = getpid();
     claimed = tracer;
-    atexit(put_back_at_exit);
+    atexit(restore_at_exit);
     for (size_t i = 0; i < COUNT_OF(fatal); i++)
         if (sigaction(fatal[i], NULL, &present) == 0 && present.sa_handler == SIG_DFL)
             sigaction(fatal[i], &ours, NULL);
@@ -107,7 +110,8 @@ static bool refuse_busy(const struct tracer *tracer, const char *place, const ch
                         struct error *error)
 {
     error_set(error, "the tracer is in use: %s/%scurrent_tracer is %s", tracer->directory, place, running);
-    return REMEDY(error, "Wait for its user, or end it with: echo nop > %s/%scurrent_tracer",
+    return REMEDY(error,
+                  "Wait until the other tracing has ended, or end it with: echo nop > %s/%scurrent_tracer",
                   tracer->directory, place);
 }
 
@@ -139,7 +143,8 @@ static bool check_top_level(const struct tracer *tracer, struct error *error)
     error_set(error,
               "the trace buffer is in use: %s/set_event holds %.*s, and this kernel runs %s only there",
               tracer->directory, (int)strcspn(events, "\n"), events, tracer->name);
-    return REMEDY(error, "Wait for its user, or end it with: echo > %s/set_event", tracer->directory);
+    return REMEDY(error, "Wait until the other tracing has ended, or end it with: echo > %s/set_event",
+                  tracer->directory);
 }
 
 static bool lock_and_clean_up(struct tracer *tracer, struct error *error)
@@ -147,7 +152,7 @@ static bool lock_and_clean_up(struct tracer *tracer, struct error *error)
     tracer->tracefs = open(tracer->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (flock(tracer->tracefs, LOCK_EX | LOCK_NB) != 0) {
         error_set(error, "the tracer is in use by another perfglass");
-        return REMEDY(error, "Wait until that one has ended.");
+        return REMEDY(error, "Wait until the other perfglass has ended.");
     }
     if (!journal_open(&tracer->journal, tracer->tracefs, error))
         return false;
@@ -158,9 +163,9 @@ static bool lock_and_clean_up(struct tracer *tracer, struct error *error)
         !journal_has(&tracer->journal, ours))
         return refuse_busy(tracer, "", running, error);
     tracer->cleaned_up = tracer->journal.entries.count || tracefs_instance_exists(INSTANCE_NAME);
-    put_back(tracer);
+    restore(tracer);
     journal_forget(&tracer->journal);
-    guard_every_exit(tracer);
+    restore_on_every_exit(tracer);
     return true;
 }
 
@@ -197,7 +202,7 @@ static bool is_private_file(const struct tracer *tracer, const char *file)
     return tracer->instance && tracefs_file_exists(tracer->instance, file);
 }
 
-/* Relative to the top of tracefs; to be freed. */
+/* Returns the file's path relative to the top of tracefs. The caller frees it. */
 static char *path_of(const struct tracer *tracer, const char *file)
 {
     return text_format("%s%s", is_private_file(tracer, file) ? INSTANCE_PATH "/" : "", file);
@@ -209,21 +214,21 @@ char *tracer_read(struct tracer *tracer, const char *file)
     return file_text("%s/%s", tracer->directory, path);
 }
 
-static bool remember(struct tracer *tracer, const char *file, struct error *error);
+static bool save_setting(struct tracer *tracer, const char *file, struct error *error);
 
-static bool remember_buffer_sizes(struct tracer *tracer, struct error *error)
+static bool save_buffer_sizes(struct tracer *tracer, struct error *error)
 {
     CLEANUP(text_list_free) text_list cpus = {0};
     directory_list(&cpus, "%s/per_cpu", tracer->directory);
     vector_each(cpu, &cpus) {
         AUTO_FREE char *file = text_format("per_cpu/%s/buffer_size_kb", *cpu);
-        if (!remember(tracer, file, error))
+        if (!save_setting(tracer, file, error))
             return false;
     }
     return true;
 }
 
-static bool remember(struct tracer *tracer, const char *file, struct error *error)
+static bool save_setting(struct tracer *tracer, const char *file, struct error *error)
 {
     /* Each instance has files for function_graph's options, but they all hold one value. */
     bool only_seems_private =
@@ -233,8 +238,9 @@ static bool remember(struct tracer *tracer, const char *file, struct error *erro
     AUTO_FREE char *shown = file_text("%s/%s", tracer->directory, file);
     if (!shown)
         return FAIL(error, "cannot read %s/%s: %m", tracer->directory, file);
+    /* The kernel shows "X" if the CPUs have buffers of different sizes. */
     bool sizes_differ = text_equal(file, "buffer_size_kb") && text_equal(shown, "X");
-    return sizes_differ ? remember_buffer_sizes(tracer, error)
+    return sizes_differ ? save_buffer_sizes(tracer, error)
                         : journal_add(&tracer->journal, file, shown, error);
 }
 
@@ -251,7 +257,7 @@ bool tracer_set(struct tracer *tracer, const char *file, const char *value, stru
     if (has_value(tracer, file, value))
         return true;
     if ((text_equal(file, "tracing_thresh") && !check_others(tracer, "*", error)) ||
-        !remember(tracer, file, error))
+        !save_setting(tracer, file, error))
         return false;
     if (setting_write(tracer->tracefs, path, value))
         return true;
@@ -285,7 +291,7 @@ bool tracer_set_cpus(struct tracer *tracer, const int *cpus, size_t count, struc
 
 bool tracer_enable_event(struct tracer *tracer, const char *tracepoint, struct error *error)
 {
-    if (!journal_has(&tracer->journal, "set_event") && !remember(tracer, "set_event", error))
+    if (!journal_has(&tracer->journal, "set_event") && !save_setting(tracer, "set_event", error))
         return false;
     return tracefs_instance_file_append(tracer->instance, "set_event", tracepoint) > 0 ||
            FAIL(error, "cannot enable the tracepoint %s: %m", tracepoint);
@@ -293,7 +299,7 @@ bool tracer_enable_event(struct tracer *tracer, const char *tracepoint, struct e
 
 bool tracer_start(struct tracer *tracer, struct error *error)
 {
-    /* No such file exists: the entry tells a later run which tracer was ours. */
+    /* This entry is not a real file. It records which tracer this run started, in case the run is killed. */
     AUTO_FREE char *ours = text_format("current_tracer=%s", tracer->name);
     return (tracer->instance || journal_add(&tracer->journal, ours, "", error)) &&
            tracer_set(tracer, "current_tracer", tracer->name, error) &&
@@ -322,7 +328,7 @@ void tracer_release(struct tracer **address)
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &previous);
     if (claimed == tracer)
-        put_back_at_exit();
+        restore_at_exit();
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     journal_close(&tracer->journal);
     descriptor_close(&tracer->tracefs);

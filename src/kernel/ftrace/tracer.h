@@ -1,11 +1,11 @@
 /*
- * The use of one kernel tracer, such as function_graph or hwlat: in a private instance where the kernel
- * allows that, otherwise at the top level of tracefs. Everything that is changed through here is put back by
- * tracer_release, at exit, on a fatal signal, or after kill -9 by the next tracer_claim.
+ * Claims and configures one kernel tracer, such as function_graph or hwlat. It runs in a private instance
+ * where the kernel allows that, and otherwise at the top level of tracefs. Every setting that is changed
+ * here is restored by tracer_release, at exit, on a fatal signal, or after kill -9 by the next tracer_claim.
  *
- *     claim; set and enable_event ...; start; read or open ...; stop; release
+ *     tracer_claim, tracer_set..., tracer_start, tracer_read or tracer_open, tracer_stop, tracer_release
  *
- * One claim exists on a machine at a time. File names are relative, such as "osnoise/cpus".
+ * Only one claim can exist on a machine at a time. File names are relative, such as "osnoise/cpus".
  */
 #pragma once
 
@@ -13,7 +13,10 @@
 
 struct tracer;
 
-/* Fails if the kernel lacks this tracer, or if somebody's tracing would be disturbed. Tracing is off. */
+/*
+ * Returns the tracer with tracing off. Returns NULL if the kernel lacks it, or if another user's tracing
+ * would be disturbed.
+ */
 struct tracer *tracer_claim(const char *name, struct error *error);
 /* Whether the claim cleaned up after a killed run. */
 bool tracer_cleaned_up(const struct tracer *tracer);
@@ -26,7 +29,7 @@ bool tracer_set(struct tracer *tracer, const char *file, const char *value, stru
 bool tracer_set_number(struct tracer *tracer, const char *file, uint64_t value, struct error *error);
 /* Limits tracing to these CPUs, through tracing_cpumask. */
 bool tracer_set_cpus(struct tracer *tracer, const int *cpus, size_t count, struct error *error);
-/* "system:name"; either part may be "*". */
+/* `tracepoint` is "system:name", and either part may be "*". */
 bool tracer_enable_event(struct tracer *tracer, const char *tracepoint, struct error *error);
 
 /* Makes the tracer current and switches tracing on. */
@@ -34,10 +37,10 @@ bool tracer_start(struct tracer *tracer, struct error *error);
 /* Switches tracing off; the buffers stay readable. */
 void tracer_stop(struct tracer *tracer);
 
-/* A file's text without its final newline, to be freed; or NULL. */
+/* Returns a file's text without its final newline, or NULL. The caller frees it. */
 char *tracer_read(struct tracer *tracer, const char *file);
-/* Opens a file such as "trace_pipe" for reading without blocking, until the release closes it; or -1. */
+/* Opens a file such as "trace_pipe" for non-blocking reads, or returns -1. tracer_release closes it. */
 int tracer_open(struct tracer *tracer, const char *file);
 
-/* Takes NULL too, and suits CLEANUP. */
+/* Restores all settings and frees the tracer. `*tracer` may be NULL, so this can be used with CLEANUP. */
 void tracer_release(struct tracer **tracer);

@@ -11,7 +11,10 @@
 #define JOURNAL_DIRECTORY "/run"
 #define JOURNAL_PATH JOURNAL_DIRECTORY "/perfglass-tracer"
 
-/* A list shows comments, "no pid", modules after names, and probes, which emptying it does not remove. */
+/*
+ * A list such as set_ftrace_filter also shows text that must not be written back: comments, "no pid", the
+ * module after each name, and probes, which stay when the list is emptied.
+ */
 static char *list_from_shown(const char *file, const char *shown)
 {
     CLEANUP(text_list_free) text_list lines = {0};
@@ -60,7 +63,7 @@ bool journal_open(struct tracer_journal *journal, int tracefs, struct error *err
         .descriptor = open(JOURNAL_PATH, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600)};
     AUTO_OUTPUT struct output contents = {0};
     if (journal->descriptor < 0 || !file_read_rest(journal->descriptor, &contents)) {
-        error_set(error, "cannot note the tracer's settings in " JOURNAL_PATH ": %m");
+        error_set(error, "cannot save the tracer's settings in " JOURNAL_PATH ": %m");
         return REMEDY(error, "Tracers need root, and a writable " JOURNAL_DIRECTORY ".");
     }
     for (struct cursor cursor = cursor_over(output_contents(&contents), false); cursor_left(&cursor);) {

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+/* The addresses are from volume 4 of Intel's Software Developer's Manual. `flag` is in /proc/cpuinfo. */
 static const struct {
     const char *event, *flag;
     off_t address;

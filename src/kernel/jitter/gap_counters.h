@@ -9,13 +9,14 @@
 enum msr_counter { MSR_SMI, MSR_APERF, MSR_MPERF, MSR_COUNTERS };
 
 struct gap_counters {
-    int descriptors[MSR_COUNTERS]; /* -1 where there is none */
-    bool from_device[MSR_COUNTERS];
-    bool reads_cpu_time; /* the hypervisor reports steal, which the kernel leaves out of CPU time */
-    bool reads_usage;    /* set by the user, when switch records cannot be had */
+    int descriptors[MSR_COUNTERS];  /* Each is -1 if that register cannot be read. */
+    bool from_device[MSR_COUNTERS]; /* The descriptor is /dev/cpu/N/msr rather than a perf event. */
+    bool reads_cpu_time;            /* The hypervisor reports steal time, which shows as missing CPU time. */
+    /* The caller sets it if there are no switch records, to count them with getrusage. */
+    bool reads_usage;
 };
 
-/* Running totals; 0 for what is not read. */
+/* Each is a total since some earlier time, or 0 if it is not read. */
 struct gap_readings {
     uint64_t cpu_time, msrs[MSR_COUNTERS];
     uint32_t switches, faults;

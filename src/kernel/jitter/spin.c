@@ -14,13 +14,27 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* At real-time priority the thread leaves 6% of its CPU to others: more than the kernel's own throttle. */
+/* At real-time priority, the thread sleeps for 6% of the time. The kernel would throttle it below 5%. */
 #define WORK_BETWEEN_RESTS (188 * MILLISECOND)
 #define REST (12 * MILLISECOND)
-/* Counters are read after gaps this long even below the threshold, so that no later gap is blamed for them.
+/*
+ * Counters are read after every gap this long, even below the threshold, so that its cause is not blamed on a
+ * later gap.
  */
 #define ALWAYS_NOTICED (10 * MICROSECOND)
-enum { SLOW_READING_FACTOR = 6, GOOD_ANCHOR_NS = 150 };
+enum {
+    /*
+     * Reading the counters counts as a gap once it takes this many times as long as usual. This is a
+     * judgement.
+     */
+    SLOW_READING_FACTOR = 6,
+    /*
+     * A pair of counter and clock that was read within this time needs no further try. This is a judgement.
+     */
+    GOOD_PAIR_NS = 150,
+    /* Only the catch and entries without a gap may use the last places of the queue. */
+    RESERVED_ENTRIES = 16,
+};
 
 ALWAYS_INLINE uint64_t counter_read(bool reads_clock)
 {
@@ -37,7 +51,7 @@ ALWAYS_INLINE uint64_t counter_read(bool reads_clock)
 #endif
 }
 
-/* The name of the cycle counter if the kernel has found no fault with it. */
+/* Returns the name of the cycle counter if the kernel considers it stable, and otherwise NULL. */
 static const char *steady_counter(void)
 {
     AUTO_FREE char *sources =
@@ -55,19 +69,20 @@ static const char *steady_counter(void)
 #endif
 }
 
-/* One moment on the counter and on the clock. */
-struct anchor {
+/* The same instant on the cycle counter and on CLOCK_MONOTONIC. */
+struct clock_pair {
     uint64_t ticks, time;
 };
 
-static struct anchor anchor_take(bool reads_clock, unsigned tries, uint64_t good_enough)
+/* Returns the try that took least time, as an interrupt between the two reads would set them apart. */
+static struct clock_pair clock_pair_read(bool reads_clock, unsigned tries, uint64_t good_enough)
 {
-    struct anchor best = {0};
+    struct clock_pair best = {0};
     for (uint64_t least = UINT64_MAX; tries-- && least > good_enough;) {
         uint64_t before = counter_read(reads_clock), time = clock_now();
         uint64_t took = counter_read(reads_clock) - before;
         if (took < least)
-            best = (struct anchor){.ticks = before + took / 2, .time = time};
+            best = (struct clock_pair){.ticks = before + took / 2, .time = time};
         least = MIN(least, took);
     }
     return best;
@@ -81,9 +96,9 @@ void spin_plan_calibrate(struct spin_plan *plan)
     plan->ns_per_tick = 1;
     if (!counter)
         return;
-    struct anchor first = anchor_take(false, 50, 0);
+    struct clock_pair first = clock_pair_read(false, 50, 0);
     usleep(10000);
-    struct anchor last = anchor_take(false, 50, 0);
+    struct clock_pair last = clock_pair_read(false, 50, 0);
     plan->ns_per_tick = (double)(last.time - first.time) / (double)(last.ticks - first.ticks);
 }
 
@@ -91,9 +106,13 @@ void spin_plan_calibrate(struct spin_plan *plan)
 struct spin {
     struct spinner *spinner;
     const struct spin_plan *plan;
-    uint64_t noticed, threshold, usual_reading, rest_at;
-    uint64_t previous, now;
-    uint64_t gaps, turns, turning, lost, reading;
+    uint64_t noticed;                 /* The loop ends at a gap longer than this. */
+    uint64_t usual_reading;           /* A moving average of the time that reading the counters takes. */
+    uint64_t rest_at;                 /* When a real-time spinner must sleep next. */
+    uint64_t previous, now;           /* The last two values of the cycle counter. */
+    uint64_t gaps;                    /* How many gaps were above the threshold. */
+    uint64_t turns, turning, reading; /* These are the sources of `struct spin_totals`. */
+    uint64_t lost;                    /* The total length of the gaps. */
     struct gap_readings readings;
 };
 
@@ -107,8 +126,8 @@ static uint64_t to_ticks(const struct spin *spin, uint64_t ns)
     return (uint64_t)MIN((double)ns / spin->plan->ns_per_tick, 0x1p62);
 }
 
-/* The loop. It ends at a gap, at the deadline, or when it is time to rest. */
-ALWAYS_INLINE void turn_until_gap(struct spin *spin, bool reads_clock)
+/* This is the measuring loop. It ends at a gap, at the deadline, or when a real-time spinner must sleep. */
+ALWAYS_INLINE void loop_until_gap(struct spin *spin, bool reads_clock)
 {
     const atomic_uint_fast64_t *deadline = &spin->spinner->deadline;
     uint64_t now = spin->now, previous, turns = 0, noticed = spin->noticed, rest_at = spin->rest_at;
@@ -134,8 +153,7 @@ static void enqueue(struct spin *spin, const struct spun_gap *gap, bool counts)
     struct spinner *spinner = spin->spinner;
     struct spin_totals *totals = &spinner->totals;
     size_t head = atomic_load_explicit(&spinner->head, memory_order_relaxed);
-    /* A catch and the last readings may take the last places. */
-    size_t room = SPIN_QUEUE - (gap->ns && !gap->is_catch ? 16 : 0);
+    size_t room = SPIN_QUEUE - (gap->ns && !gap->is_catch ? RESERVED_ENTRIES : 0);
     if (head - atomic_load_explicit(&spinner->tail, memory_order_acquire) < room) {
         spinner->queue[head % SPIN_QUEUE] = *gap;
         atomic_store_explicit(&spinner->head, head + 1, memory_order_release);
@@ -150,7 +168,7 @@ static void enqueue(struct spin *spin, const struct spun_gap *gap, bool counts)
 }
 
 /* Queues the gap that ended at `now`. */
-static void keep(struct spin *spin, uint64_t length, bool in_reading)
+static void queue_gap(struct spin *spin, uint64_t length, bool in_reading)
 {
     struct spin_plan *plan = spin->spinner->plan;
     struct spun_gap gap = {.ns = to_ns(spin, length), .in_reading = in_reading};
@@ -159,17 +177,17 @@ static void keep(struct spin *spin, uint64_t length, bool in_reading)
                    !atomic_exchange(&plan->caught, true);
     if (gap.is_catch && plan->signalled)
         kill(plan->signalled, SIGUSR2);
-    struct anchor anchor = anchor_take(plan->reads_clock, 3, to_ticks(spin, GOOD_ANCHOR_NS));
+    struct clock_pair pair = clock_pair_read(plan->reads_clock, 3, to_ticks(spin, GOOD_PAIR_NS));
     gap_counters_read(&spin->spinner->counters, &spin->readings);
-    gap.start = anchor.time - to_ns(spin, subtract_saturating(anchor.ticks, spin->now)) - gap.ns;
-    gap.read_at = anchor.time;
+    gap.start = pair.time - to_ns(spin, subtract_saturating(pair.ticks, spin->now)) - gap.ns;
+    gap.read_at = pair.time;
     gap.readings = spin->readings;
     spin->lost += length;
     spin->gaps += counts;
     enqueue(spin, &gap, counts);
 }
 
-static bool goes_on(struct spin *spin)
+static bool should_continue(struct spin *spin)
 {
     spin->spinner->strayed |= sched_getcpu() != spin->spinner->cpu;
     return spin->now < atomic_load_explicit(&spin->spinner->deadline, memory_order_relaxed) &&
@@ -177,12 +195,12 @@ static bool goes_on(struct spin *spin)
            !(spin->plan->ends_at_catch && atomic_load(&spin->plan->caught));
 }
 
-/* Keeps a gap, and then any that fell into the keeping. */
-static void keep_gaps(struct spin *spin, uint64_t length)
+/* Queues a gap, and then any further gap that happened while that one was being queued. */
+static void queue_gaps(struct spin *spin, uint64_t length)
 {
     bool in_reading = false;
     do {
-        keep(spin, length, in_reading);
+        queue_gap(spin, length, in_reading);
         in_reading = true;
         uint64_t before = spin->now, usual = spin->usual_reading;
         spin->now = counter_read(spin->plan->reads_clock);
@@ -190,19 +208,19 @@ static void keep_gaps(struct spin *spin, uint64_t length)
         length = took > SLOW_READING_FACTOR * usual + spin->noticed ? took : 0;
         spin->reading += took - length;
         spin->usual_reading = (7 * usual + MIN(took, 2 * usual) + 7) / 8;
-    } while (length && goes_on(spin));
+    } while (length && should_continue(spin));
 }
 
-/* Starts the timing afresh. */
+/* Queues new readings, and starts the measured time again from now. */
 static void resume(struct spin *spin)
 {
     spin->now = counter_read(spin->plan->reads_clock);
-    keep(spin, 0, false);
+    queue_gap(spin, 0, false);
     spin->now = counter_read(spin->plan->reads_clock);
     spin->rest_at = spin->plan->priority ? spin->now + to_ticks(spin, WORK_BETWEEN_RESTS) : UINT64_MAX;
 }
 
-/* Also brings in every page that the loop will touch. */
+/* Estimates how long reading the counters takes. This also faults in every page that the loop will touch. */
 static uint64_t time_reading(struct spin *spin)
 {
     uint64_t least = UINT64_MAX;
@@ -211,7 +229,7 @@ static uint64_t time_reading(struct spin *spin)
         resume(spin);
         least = MIN(least, spin->now - before);
     }
-    /* After a gap the caches are cold. */
+    /* It is doubled because the caches are cold after a gap. */
     return 2 * least + 1;
 }
 
@@ -224,17 +242,17 @@ static void measure(struct spinner *spinner)
     if (spin.plan->duration)
         atomic_compare_exchange_strong(&spinner->deadline, &unlimited,
                                        spin.now + to_ticks(&spin, spin.plan->duration));
-    while (goes_on(&spin)) {
+    while (should_continue(&spin)) {
         if (spin.now >= spin.rest_at) {
             usleep(REST / MICROSECOND);
             resume(&spin);
         }
         if (spin.plan->reads_clock)
-            turn_until_gap(&spin, true);
+            loop_until_gap(&spin, true);
         else
-            turn_until_gap(&spin, false);
+            loop_until_gap(&spin, false);
         if (spin.now > spin.previous + spin.noticed)
-            keep_gaps(&spin, spin.now - spin.previous);
+            queue_gaps(&spin, spin.now - spin.previous);
     }
     resume(&spin);
 }
@@ -286,7 +304,10 @@ static bool raise_priority(const struct spinner *spinner, struct error *error)
 {
     struct sched_param parameters = {.sched_priority = (int)spinner->plan->priority};
     struct rlimit limit;
-    /* Should the thread ever fail to rest, the kernel ends the process. */
+    /*
+     * If a bug ever kept the thread from sleeping, this makes the kernel end the process rather than starve
+     * the CPU.
+     */
     setrlimit(RLIMIT_RTTIME,
               &(struct rlimit){.rlim_cur = 5 * SECOND / MICROSECOND, .rlim_max = 5 * SECOND / MICROSECOND});
     errno = pthread_setschedparam(spinner->thread, SCHED_FIFO, &parameters);

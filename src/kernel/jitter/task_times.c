@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "kernel/proc.h"
 
-#define LATELY (5 * SECOND)
+/* A task is no longer followed once it has not been seen for this long. This is a judgement. */
+#define FOLLOWING_TIME (5 * SECOND)
+/* Every kernel thread is a child of kthreadd, which has this pid. */
 enum { KTHREADD = 2 };
 
 bool task_is_kernel_thread(int tid)
@@ -19,6 +21,7 @@ void task_times_note_all(struct map *at_start)
         map_put(at_start, (uint64_t)*pid, 0)->value = proc_thread_time(*pid) + 1;
 }
 
+/* Finds the task's entry, or gives it the entry that was seen longest ago. */
 static struct followed_task *follow(struct task_times *times, int tid)
 {
     struct followed_task *oldest = times->tasks;
@@ -58,7 +61,8 @@ uint32_t task_times_claim(struct task_times *times, int cpu, uint64_t since, uin
     struct followed_task *found = NULL;
     for (struct followed_task *task = times->tasks; task < times->tasks + COUNT_OF(times->tasks); task++) {
         const struct time_reading *reading =
-            task->seen_at + LATELY > since ? reading_before(task, since) : NULL;
+            task->seen_at + FOLLOWING_TIME > since ? reading_before(task, since) : NULL;
+        /* Three quarters of `ns` are enough, a judgement that allows for interrupts and the switches. */
         if (!reading ||
             proc_thread_time(task->tid) < reading->used + (task->seen - reading->seen) + ns - ns / 4 ||
             proc_stat_number(task->tid, STAT_PROCESSOR) != cpu)
@@ -76,7 +80,7 @@ void task_times_refresh(struct task_times *times)
 {
     uint64_t now = clock_now();
     for (struct followed_task *task = times->tasks; task < times->tasks + COUNT_OF(times->tasks); task++) {
-        if (!task->tid || task->seen_at + LATELY < now)
+        if (!task->tid || task->seen_at + FOLLOWING_TIME < now)
             continue;
         uint64_t used = proc_thread_time(task->tid);
         task->readings[1] = task->readings[0];

@@ -1,34 +1,40 @@
 /*
- * Bounds how long another task can have run since some moment, from its CPU time in /proc. Tracepoints on our
- * own thread see who takes the CPU from it, but not who gets it next. All zeroes is the empty set.
+ * Finds an upper bound for how long another task has run since some time, from its CPU time in /proc.
+ * Tracepoints on the spinning thread show which task preempts it, but not which tasks run after that one. A
+ * zeroed `struct task_times` is empty.
  */
 #pragma once
 
 #include "base/map.h"
 
 struct time_reading {
-    uint64_t at, used, seen;
+    uint64_t at;   /* When /proc was read, or 0 if it has not been. */
+    uint64_t used; /* The task's CPU time. */
+    uint64_t seen; /* The task's `seen` at that time. */
 };
 
-/* The tasks that last took one CPU from our thread. */
+/* The tasks that have most recently preempted the spinning thread of one CPU. */
 struct task_times {
     struct followed_task {
         int tid;
-        uint32_t label;
-        uint64_t seen, seen_at;          /* how long it was seen to have the CPU, and when last */
-        struct time_reading readings[2]; /* the newer first */
+        uint32_t label;                  /* The number by which the caller knows it. */
+        uint64_t seen;                   /* The time on the CPU that has been attributed to it. */
+        uint64_t seen_at;                /* When it last preempted the thread. */
+        struct time_reading readings[2]; /* The newer one comes first. */
     } tasks[16];
 };
 
 bool task_is_kernel_thread(int tid);
 /* Notes the CPU time of every process, which includes all kernel threads. */
 void task_times_note_all(struct map *at_start);
-/* The task took the CPU at `time`, and our thread got it back `ns` later. `label` is the caller's. */
+/* Notes that the task preempted the spinning thread at `time`, and that the thread ran again `ns` later. */
 void task_times_note_turn(struct task_times *times, int tid, uint32_t label, uint64_t time, uint64_t ns);
-/* UINT64_MAX if the task is gone. */
+/* Returns the most CPU time that the task can have used since `since`, or UINT64_MAX if it is gone. */
 uint64_t task_times_since(struct task_times *times, const struct map *at_start, int tid, uint64_t since);
-/* The label of the one task on this CPU that has used `ns` more than was seen since then; 0 if there is not
- * just one. */
+/*
+ * Looks for a task on this CPU that has used about `ns` more CPU time since `since` than was attributed to
+ * it. If there is exactly one, attributes the time to it and returns its label. Otherwise returns 0.
+ */
 uint32_t task_times_claim(struct task_times *times, int cpu, uint64_t since, uint64_t ns);
-/* Reads the tasks that were seen lately, which makes the next bounds tight. */
+/* Reads the CPU times of the recently seen tasks, which makes the next bounds tighter. */
 void task_times_refresh(struct task_times *times);

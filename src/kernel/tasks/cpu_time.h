@@ -19,13 +19,13 @@ static inline void cpu_time_add(struct cpu_time *sum, struct cpu_time part)
     sum->kernel += part.kernel;
 }
 
-/* Of all threads that the process has had. It may be a zombie; all zeroes if it is gone. */
+/* Returns the time of all threads that the process has had. It may be a zombie. If it is gone, all is 0. */
 struct cpu_time cpu_time_of_process(int pid);
 /* The sum of that over several processes. */
 struct cpu_time cpu_time_of_processes(const int_vector *pids);
 /*
- * Of these processes, their living descendants, and the children that any of them has waited for. Each counts
- * once. A process that is waited for during the call may be missed, but is never counted twice. Appends the
+ * Returns the time of these processes, their living descendants, and the children that any of them has waited
+ * for. A process that is waited for during the call may be missed, but none is counted twice. Appends the
  * living descendants to `pids`.
  */
 struct cpu_time cpu_time_of_families(int_vector *pids);

@@ -13,7 +13,7 @@
 
 static struct {
     pid_t command, witness;
-    int socket; /* carries a signal's number to the witness, and its answer back */
+    int socket; /* It carries a signal's number to the witness, and the answer back. */
 } relay = {.socket = -1};
 
 /* pkill and killall choose processes by name, and must not signal the witness along with perfglass. */

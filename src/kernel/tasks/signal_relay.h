@@ -1,9 +1,9 @@
 /*
- * Sees to it that the command receives each signal that asks perfglass to stop, and receives it only once:
+ * Ensures that the command receives each signal that asks perfglass to stop, and receives it only once:
  * many programs take a second SIGINT as an order to quit without saving.
  *
  * A signal sent to the whole process group, by the terminal or by killpg(), has reached the command already.
- * One sent to perfglass alone has not. The kernel does not tell the receiver which of the two it was, so an
+ * One sent to perfglass alone has not. The receiver cannot see which of the two it was, so an
  * idle child process, the witness, stays in the group with all signals blocked. If the signal is pending
  * there too, it was sent to the group.
  */

@@ -14,7 +14,7 @@
 /* The latest stopping signal that was taken. */
 static struct {
     int number;
-    pid_t sender; /* 0 for the terminal */
+    pid_t sender; /* It is 0 if the terminal sent the signal. */
     uint64_t time;
 } latest;
 
@@ -34,10 +34,10 @@ static sigset_t stopping_signals(void)
 
 struct signals signals_capture(void)
 {
-    static const int steering[] = {SIGCHLD, SIGUSR2, SIGWINCH};
+    static const int controlling[] = {SIGCHLD, SIGUSR2, SIGWINCH};
     sigset_t set = stopping_signals();
-    for (size_t i = 0; i < COUNT_OF(steering); i++)
-        sigaddset(&set, steering[i]);
+    for (size_t i = 0; i < COUNT_OF(controlling); i++)
+        sigaddset(&set, controlling[i]);
     /* While SIGCHLD is ignored, the kernel discards a child's exit status. */
     signal(SIGCHLD, SIG_DFL);
     pthread_sigmask(SIG_BLOCK, &set, NULL);
@@ -87,7 +87,10 @@ bool signals_interrupted(void)
     return latest.number;
 }
 
-/* A process that sends one request twice is not asking us to throw the result away. */
+/*
+ * Discards a second copy of the latest signal from the same sender, which would otherwise end perfglass
+ * before it reports.
+ */
 static void discard_repeat(void)
 {
     sigset_t set;

@@ -1,5 +1,5 @@
 /*
- * The signals that end or steer a measurement. While it runs they are blocked, and read from a descriptor.
+ * Receives the signals that end or control a measurement. They are blocked, and read from a signalfd.
  *
  * SIGINT, SIGQUIT, SIGTERM and SIGHUP are the stopping signals. A command that is being measured receives
  * each of them once (see signal_relay.h). Ctrl-C and Ctrl-\ belong to that command: it may exit, save its
@@ -15,18 +15,18 @@
 /* All zeroes means that the signals have not been captured. */
 struct signals {
     int descriptor;
-    int stop; /* the first signal that ended the measurement, or 0; the owner may set it too */
+    int stop; /* The first signal that ended the measurement, or 0. */
 };
 
 #define SIGNAL_BIT(number) (1U << (number))
 
-/* Call it before starting threads or workloads. */
+/* Blocks the signals and opens the descriptor. Call it before starting threads or commands. */
 struct signals signals_capture(void);
 /* Closes the descriptor. The signals stay blocked until signals_release. */
 void signals_close(struct signals *signals);
-/* Handles the signals that have arrived, and returns them as bits. */
+/* Handles the signals that have arrived, and returns them as a set of SIGNAL_BIT. */
 unsigned signals_take(struct signals *signals);
-/* Sleeps until one arrives, for at most `longest` nanoseconds. False once we are to stop. */
+/* Sleeps until a signal arrives, for at most `longest` nanoseconds. Returns false once `stop` is set. */
 bool signals_wait(struct signals *signals, uint64_t longest);
 /* Whether any stopping signal has been taken, even one that was left to the command. */
 bool signals_interrupted(void);

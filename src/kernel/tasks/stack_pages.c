@@ -10,7 +10,10 @@
 
 /* The largest copy that the kernel makes (64 KB), and room for the frames above main. */
 enum { INITIAL_DEPTH = 96 << 10 };
-/* The samples that are waiting in a ring all end at the same page. One attempt serves for all of them. */
+/*
+ * The samples that wait in a ring all end at the same page, so a page is not tried again for this long. The
+ * time and the size of the table are judgements.
+ */
 #define RETRY_TIME (20 * MILLISECOND)
 enum { REMEMBERED_ATTEMPTS = 64 };
 

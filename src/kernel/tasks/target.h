@@ -1,9 +1,13 @@
-/* What is measured: a command, processes, threads, a user, a cgroup, or whole CPUs. */
+/*
+ * Resolves what is to be measured into threads and CPUs: a command, processes, threads, a user, a cgroup, or
+ * whole CPUs.
+ */
 #pragma once
 
 #include "base/error.h"
 #include "base/vector.h"
 
+/* The values of -p, -t, -C, -a, -i, -u and -G. */
 struct target_options {
     int_vector pids, tids, cpus;
     bool all_cpus, no_inherit;
@@ -15,13 +19,15 @@ struct target_thread {
 };
 
 struct target {
-    VECTOR(struct target_thread) threads; /* one entry with tid -1 stands for everything on the CPUs */
+    VECTOR(struct target_thread) threads; /* For `system_wide`, there is one entry with the tid -1. */
     int_vector cpus;
-    bool system_wide, cpus_chosen;
-    bool inherit;
-    bool is_command;          /* the threads are the workload, which has yet to exec */
-    bool has_whole_processes; /* no thread was chosen without the others of its process */
-    int cgroup;               /* a descriptor, or -1 */
+    /* Everything that runs on `cpus` is measured, or everything in `cgroup`. */
+    bool system_wide;
+    bool cpus_chosen;         /* `cpus` lacks some of the online CPUs. */
+    bool inherit;             /* New threads and child processes are measured too. */
+    bool is_command;          /* The only thread is the launched command, before its exec. */
+    bool has_whole_processes; /* No thread was chosen without the others of its process. */
+    int cgroup;               /* The descriptor of the cgroup's directory, or -1. */
 };
 
 bool target_options_name_anything(const struct target_options *options);
@@ -32,7 +38,12 @@ bool target_resolve(struct target *target, const struct target_options *options,
 void target_free(struct target *target);
 /* Appends the processes that its threads belong to. */
 void target_list_processes(const struct target *target, int_vector *pids);
-/* Whether every child of its processes inherits its events. One that is there before we attach does not. */
+/*
+ * Whether all children of its processes have its events. Those that existed before perfglass attached do not.
+ */
 bool target_follows_all_children(const struct target *target);
-/* Whether any of its threads, or a process that may have started others, still runs. Whole CPUs always do. */
+/*
+ * Whether any of its threads, or with `inherit` any of its processes, still runs. Always true for
+ * `system_wide`.
+ */
 bool target_lives(const struct target *target);

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* These are the exit statuses that POSIX shells use. */
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
 
 /*

@@ -1,6 +1,6 @@
 /*
- * The command that is measured. It is forked early, and held before its exec until the events are open. It
- * starts in the state that perfglass was started in (see inheritance.h), and gets the user's signals as
+ * Runs the command that is measured. It is forked early, and held before its exec until the events are open.
+ * It starts in the state that perfglass was started in (see inheritance.h), and gets the user's signals as
  * signals.h describes.
  */
 #pragma once
@@ -15,18 +15,21 @@
 void limits_raise(void);
 
 struct workload {
-    pid_t pid; /* 0: there is none */
-    int gate;  /* the socket on which the held child waits; -1 once it has been let go */
+    pid_t pid; /* It is 0 if there is no command. */
+    int gate;  /* The socket on which the child waits before its exec, or -1 afterwards. */
     const char *name;
-    uint64_t started_at;
-    bool ended; /* it has been reaped, and `status` and `usage` are set */
-    int status; /* as a shell reports it */
+    uint64_t started_at; /* When the child was released, or 0 if it has not been. */
+    bool ended;          /* It has been reaped, and `status` and `usage` are set. */
+    int status;          /* The exit status as a shell reports it: 128 plus the number after a signal. */
     struct rusage usage;
 };
 
-/* Capture the signals first. With `output` other than -1, the command's standard output goes there. */
+/*
+ * Forks the child. The signals must be captured. Unless `output` is -1, it becomes the command's standard
+ * output.
+ */
 bool workload_prepare(struct workload *workload, char *const *arguments, int output, struct error *error);
-/* Lets it run; fails if the exec does. */
+/* Lets the child exec the command, and fails if the exec does. */
 bool workload_start(struct workload *workload, struct error *error);
 /* Whether it has exited. It stays a zombie, so that /proc still has its times. */
 bool workload_has_exited(struct workload *workload);
