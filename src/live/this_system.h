@@ -1,4 +1,5 @@
-/* Connects the model's questions about this computer to the functions of the kernel layer that answer them.
+/*
+ * Connects the model's questions about this computer to the functions of the kernel layer that answer them.
  */
 #pragma once
 

@@ -148,7 +148,7 @@ static void publish(uint64_t *total, uint64_t value)
     __atomic_store_n(total, value, __ATOMIC_RELAXED);
 }
 
-static void enqueue(struct spin *spin, const struct spun_gap *gap, bool counts)
+static void enqueue(struct spin *spin, const struct queued_gap *gap, bool counts)
 {
     struct spinner *spinner = spin->spinner;
     struct spin_totals *totals = &spinner->totals;
@@ -171,7 +171,7 @@ static void enqueue(struct spin *spin, const struct spun_gap *gap, bool counts)
 static void queue_gap(struct spin *spin, uint64_t length, bool in_reading)
 {
     struct spin_plan *plan = spin->spinner->plan;
-    struct spun_gap gap = {.ns = to_ns(spin, length), .in_reading = in_reading};
+    struct queued_gap gap = {.ns = to_ns(spin, length), .in_reading = in_reading};
     bool counts = gap.ns > plan->threshold;
     gap.is_catch = counts && plan->trigger && gap.ns > plan->trigger && !atomic_load(&plan->caught) &&
                    !atomic_exchange(&plan->caught, true);
@@ -360,9 +360,9 @@ size_t spinner_queued(const struct spinner *spinner)
     return atomic_load_explicit(&spinner->head, memory_order_acquire) - spinner->tail;
 }
 
-struct spun_gap spinner_take(struct spinner *spinner)
+struct queued_gap spinner_take(struct spinner *spinner)
 {
-    struct spun_gap gap = spinner->queue[spinner->tail % SPIN_QUEUE];
+    struct queued_gap gap = spinner->queue[spinner->tail % SPIN_QUEUE];
     atomic_store_explicit(&spinner->tail, spinner->tail + 1, memory_order_release);
     return gap;
 }

@@ -34,7 +34,7 @@ struct spin_plan {
  * A gap as a spinner queues it. An entry of length 0 only carries new readings, and is queued at the start,
  * at the end, and after each sleep of a real-time spinner.
  */
-struct spun_gap {
+struct queued_gap {
     uint64_t start; /* On CLOCK_MONOTONIC, as is `read_at`. */
     uint64_t ns;
     uint64_t read_at; /* When the readings were taken. */
@@ -69,7 +69,7 @@ struct spinner {
     pthread_t thread;
     bool has_thread;
     sem_t ready, go;
-    struct spun_gap *queue;
+    struct queued_gap *queue;
     /* The loop reads `deadline`, so padding keeps writes to the other members off its cache line. */
     char before_deadline[CACHE_LINE_PAIR];
     atomic_uint_fast64_t deadline;
@@ -92,5 +92,5 @@ void spinner_free(struct spinner *spinner);
 /* Returns how many gaps are waiting in the queue. */
 size_t spinner_queued(const struct spinner *spinner);
 /* Removes the oldest gap from the queue, which must not be empty. */
-struct spun_gap spinner_take(struct spinner *spinner);
+struct queued_gap spinner_take(struct spinner *spinner);
 struct spin_totals spinner_totals(const struct spinner *spinner);

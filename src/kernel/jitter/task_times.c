@@ -34,7 +34,7 @@ static struct followed_task *follow(struct task_times *times, int tid)
     return oldest;
 }
 
-void task_times_note_turn(struct task_times *times, int tid, uint32_t label, uint64_t time, uint64_t ns)
+void task_times_note_preemption(struct task_times *times, int tid, uint32_t label, uint64_t time, uint64_t ns)
 {
     struct followed_task *task = follow(times, tid);
     task->label = label;

@@ -28,7 +28,8 @@ bool task_is_kernel_thread(int tid);
 /* Notes the CPU time of every process, which includes all kernel threads. */
 void task_times_note_all(struct map *at_start);
 /* Notes that the task preempted the spinning thread at `time`, and that the thread ran again `ns` later. */
-void task_times_note_turn(struct task_times *times, int tid, uint32_t label, uint64_t time, uint64_t ns);
+void task_times_note_preemption(struct task_times *times, int tid, uint32_t label, uint64_t time,
+                                uint64_t ns);
 /* Returns the most CPU time that the task can have used since `since`, or UINT64_MAX if it is gone. */
 uint64_t task_times_since(struct task_times *times, const struct map *at_start, int tid, uint64_t since);
 /*

@@ -2,7 +2,10 @@
 
 #include "base/clock.h"
 
-/* Less uncounted time than this share, or than this much, is what starting and ending a command takes. */
+/*
+ * Starting and ending a command leaves a little time uncounted, so less than either of these gets no note.
+ * Both are judgements.
+ */
 #define NOTABLE_UNCOUNTED_PERCENT 5.0
 #define NOTABLE_UNCOUNTED_TIME (20 * MILLISECOND)
 

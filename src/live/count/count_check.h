@@ -1,6 +1,6 @@
 /*
  * Checks the time for which counters were enabled against the CPU time that the scheduler accounted to their
- * target. Where the two differ, the counts are too low. All zeroes is the state before the first run.
+ * target. Where the two differ, the counts are too low. A zeroed struct is the state before the first run.
  */
 #pragma once
 
@@ -10,13 +10,20 @@
 #include "model/health/health.h"
 
 struct count_check {
-    struct descendant_watch descendants; /* of the current run */
-    struct cpu_time at_start;            /* of the current run */
-    struct cpu_time scheduled;           /* this and the rest are summed over the runs */
-    uint64_t counted, elapsed;
-    bool includes_children, has_runs;
-    bool left_children;         /* some outlived the command */
-    bool left_children_running; /* and at least one of them was on a CPU */
+    /* These two are about the current run. */
+    struct descendant_watch descendants;
+    struct cpu_time at_start;
+
+    /* These are summed over the runs. */
+    struct cpu_time scheduled; /* The CPU time that the scheduler accounted. */
+    uint64_t counted;          /* The CPU time in which the counters were enabled. */
+    uint64_t elapsed;
+
+    bool includes_children;     /* `scheduled` includes the descendants of the target. */
+    bool has_runs;              /* At least one run could be checked. */
+    bool left_children;         /* Some children outlived the command. */
+    bool left_children_running; /* At least one of them was on a CPU. */
+    /* The attributes that any counter had to drop, as bits of `enum concession`. */
     unsigned given_up;
 };
 

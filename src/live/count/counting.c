@@ -15,8 +15,10 @@ struct repetition {
     uint64_t intervals; /* How many intervals have ended. */
 };
 
-/* The copies of an event make one row, unless some could not be opened: the sum would then pass for the
- * whole. */
+/*
+ * The copies of an event make one row, unless some could not be opened: the sum would then pass for the
+ * whole.
+ */
 static bool is_merged(const struct counters *counters, const struct counter *counter)
 {
     if (!counter->spec->copy_set)
@@ -70,7 +72,7 @@ static void add_counts(struct counts *counts, const struct counters *counters, e
         double value = counter_amount_estimate(&amount);
         count->enabled += amount.enabled;
         count->running += amount.running;
-        /* A task that never ran counted a true 0; a counter that never got its turn did not. */
+        /* A task that never ran counted a true 0; a counter that was always multiplexed out did not. */
         if (amount.running || !amount.enabled)
             spread_add(&count->value, value);
         if (counter->state == COUNTER_OPEN)

@@ -1,4 +1,4 @@
-/* What this machine and this user can do, found by trying. It changes nothing. */
+/* Finds out for `doctor` what this machine and this user can do, by trying each thing. It changes nothing. */
 #pragma once
 
 #include "base/vector.h"
@@ -7,7 +7,7 @@ struct finding {
     const char *name;
     bool available;
     char *detail;
-    char *remedy; /* what unlocks it, usually a command; NULL if nothing can */
+    char *remedy; /* How to make it available, usually a command. It is NULL if nothing helps. */
 };
 typedef VECTOR(struct finding) findings;
 

@@ -21,7 +21,7 @@
 /* Enough for hundreds of samples of each thread while the other runs. */
 #define LEAST_OVERLAP (300 * MILLISECOND)
 enum {
-    /* The parts take turns, so that a change of clock frequency or of core affects them all alike. */
+    /* The parts alternate, so that a change of clock frequency or of core affects them all alike. */
     SPLIT_ROUNDS = 20,
     /* Enough work between two readings of a clock to make their cost negligible. */
     TURNS_BETWEEN_CLOCKS = 100000,
@@ -163,7 +163,7 @@ struct incrementer {
     uint64_t *counter;
     int cpu;
     uint64_t deadline;
-    uint64_t cpu_time; /* that it got before the deadline */
+    uint64_t cpu_time; /* The CPU time that the thread got before the deadline. */
 };
 
 static void *increment(void *argument)

@@ -10,8 +10,8 @@
 #include <stdbool.h>
 
 enum known_workload {
-    WORKLOAD_IDLE,          /* nothing: what starting perfglass costs, to be subtracted from the next one */
-    WORKLOAD_COUNTS,        /* KNOWN_PAGE_FAULTS page faults, then KNOWN_LOOP_TURNS turns of a loop */
+    WORKLOAD_IDLE,          /* Does nothing. It measures the start-up, which is subtracted from the next. */
+    WORKLOAD_COUNTS,        /* KNOWN_PAGE_FAULTS page faults, then KNOWN_LOOP_TURNS iterations of a loop */
     WORKLOAD_CPU_SPLIT,     /* KNOWN_SPLIT_TIME of CPU time, divided as known_split says */
     WORKLOAD_FALSE_SHARING, /* two threads that each increment their own member of KNOWN_VARIABLE */
     WORKLOAD_PADDED,        /* the same, with the members on different cache lines */
@@ -21,7 +21,7 @@ extern const char *const known_workload_names[KNOWN_WORKLOADS];
 
 enum {
     KNOWN_PAGE_FAULTS = 2000,
-    KNOWN_LOOP_TURNS = 200000000, /* each turn is one branch and one other instruction */
+    KNOWN_LOOP_TURNS = 200000000, /* Each iteration is one branch and one other instruction. */
     KNOWN_INSTRUCTIONS_PER_TURN = 2,
     KNOWN_SPLIT_PARTS = 3,
     KNOWN_MEMBER_DISTANCE = 8, /* in bytes, between the two members that share a line */
@@ -40,10 +40,10 @@ extern const struct known_part known_split[KNOWN_SPLIT_PARTS];
 
 /* The CPUs on which the workloads run. */
 struct cpu_pair {
-    int first, second; /* equal if this process may use only one */
-    bool share_core;   /* they are SMT siblings, and so have the same L1 cache */
+    int first, second; /* They are equal if this process may use only one. */
+    bool share_core;   /* They are SMT siblings, and so have the same L1 cache. */
 };
-/* The lowest and the highest that are allowed, which on a hybrid CPU are of different kinds. */
+/* Returns the lowest and the highest allowed CPU, which on a hybrid CPU are of different kinds. */
 struct cpu_pair known_workload_cpus(void);
 
 /* Runs a workload in this process, and returns its exit status. */

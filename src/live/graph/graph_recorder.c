@@ -20,14 +20,17 @@
 
 /* This is the default of fs.pipe-max-size. */
 enum { PIPE_SIZE = 1 << 20 };
-/* How soon the trace buffers are read again, after a read that found full pages or none. Both are judgements.
+/*
+ * How soon the trace buffers are read again, after a read that found full pages or none. Both are judgements.
  */
 #define BUSY_INTERVAL MILLISECOND
 #define IDLE_INTERVAL (10 * MILLISECOND)
 
-/* One CPU's pages on their way: a trace.dat has each CPU's in a row, so they wait in a file. */
+/* A trace.dat holds each CPU's pages contiguously, so they wait in a temporary file until the end. */
 struct cpu_pages {
-    int cpu, ring, spool;
+    int cpu;
+    int ring;  /* Its trace_pipe_raw. */
+    int spool; /* The temporary file. */
 };
 
 struct graph_recorder {
@@ -38,9 +41,9 @@ struct graph_recorder {
     struct destination destination;
     text_list tracepoints;
     VECTOR(struct cpu_pages) pages;
-    VECTOR(struct trace_dat_cpu) cpus; /* by number */
+    VECTOR(struct trace_dat_cpu) cpus; /* They are indexed by the CPU's number. */
     bool is_idle;                      /* The last read found no full page. */
-    int pipe[2];
+    int pipe[2];                       /* splice needs a pipe between two files. */
 };
 
 static void remark(const struct graph_recorder *recorder, const char *text)
@@ -116,7 +119,7 @@ static enum loop_action service_buffers(void *context, const struct run_wakeup *
 {
     struct graph_recorder *recorder = context;
     bool moved_any = false;
-    /* At the end, the tracer is stopped first, so that it does not trace these reads for nothing. */
+    /* At the end, the tracer is stopped first, and move_last_pages reads the rest. */
     if (!wakeup->is_last && !move_full_pages(recorder, &moved_any, wakeup->error))
         return LOOP_FAIL;
     recorder->is_idle = !moved_any;
@@ -137,7 +140,7 @@ static bool trace_until_end(struct graph_recorder *recorder, struct error *error
     return run_loop(run, error);
 }
 
-/* Only code can be called, and that is a third of the symbols. */
+/* Keeps only the symbols of code, which are a third of /proc/kallsyms. */
 static void collect_symbols(const struct graph_recorder *recorder, struct output *kept)
 {
     AUTO_OUTPUT struct output all = {0};
@@ -216,7 +219,7 @@ static bool start(struct graph_recorder *recorder, char *const *command, struct 
         !(recorder->tracer = tracer_claim(options->tracer, error)))
         return false;
     if (tracer_cleaned_up(recorder->tracer))
-        remark(recorder, "Put back the tracer settings that a killed run had left.");
+        remark(recorder, "Restored the tracer settings that a killed run had changed.");
     /* An open buffer would keep the tracer from being changed. */
     return graph_set_up(recorder->tracer, options, &recorder->target, &recorder->tracepoints, error) &&
            tracer_start(recorder->tracer, error) && open_rings(recorder, error) &&

@@ -5,21 +5,30 @@
 
 struct graph_options {
     struct target_options target;
-    const char *tracer, *output;
-    text_list roots, excluded_roots; /* with, and without, all that they call */
-    text_list functions, excluded_functions;
-    text_list tracepoints;
-    uint64_t max_depth, threshold, buffer_size, duration;
-    bool no_irq_tracepoints;
-    void (*on_remark)(const char *text);
+    const char *tracer; /* "function_graph" or "function". */
+    const char *output;
+    text_list roots;              /* Trace only these functions and all that they call. */
+    text_list excluded_roots;     /* Leave out these functions and all that they call. */
+    text_list functions;          /* Trace only these functions, without their callees. */
+    text_list excluded_functions; /* Leave out these functions, but not their callees. */
+    text_list tracepoints;        /* Record these too. */
+
+    /* Each of these is 0 if the user did not give it. */
+    uint64_t max_depth;
+    uint64_t threshold;   /* Record only calls that take this many nanoseconds. */
+    uint64_t buffer_size; /* In bytes, for each CPU. */
+    uint64_t duration;
+
+    bool no_irq_tracepoints;             /* Leave out the default tracepoints for interrupts and switches. */
+    void (*on_remark)(const char *text); /* Receives each message for the user. It is optional. */
 };
 
 struct graph_result {
     uint64_t events, lost, bytes;
-    int status; /* the command's */
+    int status; /* The command's exit status. */
     /* Free these even after a failure. */
-    char *path;        /* where the file is, which is not always `output` */
-    text_list remarks; /* from destination_settle */
+    char *path;        /* Where the file is, which is not always `output`. */
+    text_list remarks; /* Messages about what became of earlier recordings. */
 };
 
 /* `command` may be NULL. */

@@ -9,7 +9,12 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+/*
+ * The buffers of all CPUs get at most a sixteenth of the memory, within these sizes. All three are
+ * judgements.
+ */
 enum { DEFAULT_BUFFER = 16 << 20, SMALLEST_BUFFER = 1 << 20, SHARE_OF_MEMORY = 16 };
+/* The kernel gives the first PID namespace this fixed inode number (PROC_PID_INIT_INO). */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 
 static bool has_file(struct tracer *tracer, const char *file)
@@ -18,7 +23,7 @@ static bool has_file(struct tracer *tracer, const char *file)
     return text;
 }
 
-/* For what some kernels lack. */
+/* Skips a setting that this kernel lacks. */
 static bool set_if_offered(struct tracer *tracer, const char *file, const char *value, struct error *error)
 {
     return !has_file(tracer, file) || tracer_set(tracer, file, value, error);
@@ -87,7 +92,9 @@ static bool set_tasks(struct tracer *tracer, const struct target *target, struct
     vector_each(thread, &target->threads)
         if (!target->system_wide)
             output_format(&tids, "%d ", thread->tid);
-    /* Moving the pages calls many functions, which would fill more pages. */
+    /*
+     * This process is not traced: moving the pages calls many kernel functions, which would fill more pages.
+     */
     AUTO_FREE char *own = target->system_wide && shares_ids ? text_format("%d\n", getpid()) : text_copy("");
     const char *follows_forks = target->inherit ? "1" : "0";
     return tracer_set(tracer, "set_ftrace_pid", output_string(&tids), error) &&
@@ -99,7 +106,10 @@ static bool set_tasks(struct tracer *tracer, const struct target *target, struct
            tracer_set_cpus(tracer, target->cpus.items, target->cpus.count, error);
 }
 
-/* "system:name", or either alone; globs are allowed. */
+/*
+ * Appends the tracepoints that match `wanted`, which is "system:name" or either part alone. Globs are
+ * allowed.
+ */
 static bool list_wanted(const char *wanted, text_list *tracepoints, struct error *error)
 {
     size_t before = tracepoints->count, length = strcspn(wanted, ":/");
@@ -111,7 +121,7 @@ static bool list_wanted(const char *wanted, text_list *tracepoints, struct error
     if (tracepoints->count > before)
         return true;
     error_set(error, "there is no tracepoint %s", wanted);
-    return REMEDY(error, "perfglass list names them.");
+    return REMEDY(error, "perfglass list shows the tracepoints of this machine.");
 }
 
 static bool enable_tracepoints(struct tracer *tracer, const struct graph_options *options,

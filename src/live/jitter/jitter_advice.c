@@ -7,13 +7,17 @@
 #include "kernel/tasks/target.h"
 #include "live/jitter/jitter_probes.h"
 
-enum { MOST_DEVICES = 3, SLOW_WAKE_US = 10 };
+/* Both are judgements. */
+enum {
+    MOST_DEVICES = 3,  /* Advice is given for this many device interrupts on each CPU. */
+    SLOW_WAKE_US = 10, /* An idle state is mentioned if leaving it takes longer than this. */
+};
 
 struct adviser {
     struct jitter *jitter;
     uint32_t cpu;
     unsigned devices;
-    struct map given; /* by function */
+    struct map given; /* By advice function and kind of cause: the advice that has been given. */
 };
 
 typedef void advice_function(struct adviser *adviser, const struct cause *cause);
@@ -62,7 +66,7 @@ static void advise_tick(struct adviser *adviser, const struct cause *cause)
     else
         ADVISE(adviser,
                "This CPU is in nohz_full (%s), yet timers fire: a second runnable task, a CPU quota or a "
-               "timer that is pinned here keeps them going.",
+               "timer that is pinned here keeps the tick running.",
                tickless);
 }
 
@@ -86,8 +90,8 @@ static void advise_frequency(struct adviser *adviser, const struct cause *cause)
     AUTO_FREE char *governor =
         file_text("%s/devices/system/cpu/cpu%u/cpufreq/scaling_governor", sysfs_root(), adviser->cpu);
     ADVISE(adviser,
-           "The frequency changes (the governor is %s). Fix it: the performance governor, no turbo, and "
-           "enough cooling.",
+           "The frequency changes (the governor is %s). To keep it constant, use the performance governor, "
+           "switch turbo off, and check the cooling.",
            governor ?: "not the kernel's");
 }
 
@@ -107,8 +111,8 @@ static void advise_in_general(struct adviser *adviser, const struct cause *cause
                "The hypervisor ran something else on this CPU. Only its owner can dedicate one to you.");
     else if (cause->kind == CAUSE_OUTSIDE)
         ADVISE(adviser,
-               "No setting of this kernel reaches what is outside it. In a VM that is likely the host's "
-               "tick (nohz_full there stops it); otherwise firmware.");
+               "The cause is outside this kernel, so none of its settings helps. In a VM it is likely the "
+               "host's tick, which nohz_full on the host stops. Otherwise it is likely the firmware.");
     else if (text_equal(cause->name, THROTTLING_NAME))
         ADVISE(adviser,
                "This cgroup ran out of its CPU quota: raise cpu.max (cpu.cfs_quota_us), or use a cpuset.");
@@ -126,7 +130,7 @@ static advice_function *advice_for(const struct cause *cause)
     return cause->kind == CAUSE_FREQUENCY ? advise_frequency : advise_in_general;
 }
 
-/* A spinning thread never lets its CPU idle, so these gaps would come on top for one that sleeps. */
+/* A spinning thread never lets its CPU idle, so a thread that sleeps would see these delays in addition. */
 static void advise_idle_states(struct adviser *adviser)
 {
     AUTO_FREE char *states = text_format("%s/devices/system/cpu/cpu%u/cpuidle", sysfs_root(), adviser->cpu);
@@ -142,8 +146,8 @@ static void advise_idle_states(struct adviser *adviser)
     AUTO_FREE char *name = file_text("%s/state%d/name", states, deepest);
     if (slowest > SLOW_WAKE_US)
         ADVISE(adviser,
-               "The idle state %s is enabled. A thread that sleeps, unlike ours, waits up to %d us to "
-               "leave it. Disable it: cpupower -c %u idle-set -D %d",
+               "The idle state %s is enabled. The measuring thread never sleeps, but one that does waits up "
+               "to %d us for the CPU to leave that state. Disable it: cpupower -c %u idle-set -D %d",
                name ?: "?", (int)slowest, adviser->cpu, SLOW_WAKE_US);
 }
 

@@ -1,4 +1,4 @@
-/* What to change on this machine, given a finished run's causes and the settings as they stand. */
+/* Adds advice to a finished run: which settings of this machine to change, given the causes of its gaps. */
 #pragma once
 
 #include "analysis/jitter/jitter.h"

@@ -6,19 +6,19 @@
 #include "format/perf_writer.h"
 
 struct jitter_file {
-    struct journal journal; /* for the run, before it begins */
+    struct journal journal; /* Give it to the run before that begins. */
     struct destination destination;
     struct perf_writer writer;
     struct events events;
     struct features features;
     uint64_t newest_time;
-    struct error failure; /* the first; the run goes on without the file */
+    struct error failure; /* The first failure to write. The run goes on without the file. */
 };
 
 /* Close the file even if this fails. */
 bool jitter_file_open(struct jitter_file *file, const char *path, struct error *error);
 /* The first flush gives the file its name. Does nothing for a file that was never opened. */
 void jitter_file_flush(struct jitter_file *file);
-/* False if `failure` is set. `remarks` is as for destination_settle. */
+/* Returns false if `failure` is set. `remarks` is as for destination_settle. */
 bool jitter_file_finish(struct jitter_file *file, text_list *remarks);
 void jitter_file_close(struct jitter_file *file);

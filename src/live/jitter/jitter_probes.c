@@ -15,8 +15,12 @@
 
 #define CALL_NAME "IPI: function call"
 #define TLB_NAME "IPI: TLB shootdown"
-enum { LARGEST_RING = 4 << 20, SMALLEST_RING = 16 << 10, ALL_RINGS = 256 << 20, TLB_REMOTE_SHOOTDOWN = 1 };
+/* The size of one thread's ring, and of all together. These are judgements. */
+enum { LARGEST_RING = 4 << 20, SMALLEST_RING = 16 << 10, ALL_RINGS = 256 << 20 };
+/* This is from the kernel's enum tlb_flush_reason. */
+enum { TLB_REMOTE_SHOOTDOWN = 1 };
 
+/* Where the name of a cause comes from: the table below, or a field of the tracepoint. */
 enum naming { BY_TABLE, BY_DEVICE, BY_SOFTIRQ, BY_TASK, BY_TEXT, BY_FLUSH, BY_TABLE_WITH_LENGTH };
 
 struct probe_kind {
@@ -24,12 +28,12 @@ struct probe_kind {
     enum mark_type type;
     enum cause_kind kind;
     const char *name;
-    const char *label; /* in /proc/interrupts */
+    const char *label; /* The label of its line in /proc/interrupts, or NULL. */
     enum naming naming;
     const char *number_field, *text_field;
 };
 
-/* Each one costs time to close, so handlers that do next to nothing have no exit here. */
+/* Each tracepoint takes time to close, so the exit of a handler that does almost nothing is not traced. */
 static const struct probe_kind kinds[] = {
     {.tracepoint = "irq_vectors:local_timer_entry",
      .type = MARK_ENTER,
@@ -270,7 +274,10 @@ static uint32_t cause_of(struct probe_set *set, const struct probe *probe, int64
     uint32_t cause = jitter_cause(set->jitter, probe->kind->kind, EVIDENCE_TRACED, name);
     if (probe->kind->naming == BY_DEVICE)
         mark_as_device(set->jitter, cause, (uint32_t)number);
-    /* Tasks change their names, and devices share lines. */
+    /*
+     * A name from a text field is not cached, since tasks change their names and devices share interrupt
+     * lines.
+     */
     if (!probe->text.size)
         map_put(&set->known_causes, probe->id, key)->value = cause + 1;
     return cause;

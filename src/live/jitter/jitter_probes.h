@@ -1,6 +1,7 @@
 /*
- * The tracepoints and switch records of spinning threads, as marks for the attribution. An interrupt runs on
- * top of whichever task it finds, so tracepoints on the thread itself see all that interrupts it.
+ * Reads the tracepoints and switch records of the spinning threads, and turns them into the marks from which
+ * attribution.h finds each gap's causes. An interrupt runs in the context of the task that it interrupts, so
+ * tracepoints on the spinning thread see all of its interrupts.
  */
 #pragma once
 
@@ -11,28 +12,33 @@
 /* What the threads of a run share. */
 struct probe_set {
     struct jitter *jitter;
-    bool all_tasks;  /* follow every switch of the CPU, not only those of our thread */
-    int_vector own;  /* our other threads */
-    text_list names; /* of the tracepoints that exist here; none if this user may not use them */
-    VECTOR(struct probe) probes;
-    struct output descriptions;
+    bool all_tasks; /* Follow every switch on the CPU, not only those of the spinner. */
+    int_vector own; /* The tids of this process's other threads. */
+    /* The tracepoints that exist here. It is empty if this user may not use them. */
+    text_list names;
+    VECTOR(struct probe) probes; /* There is one for each of `names`. */
+    struct output descriptions;  /* Their formats, as the tracing data of a recording. */
     struct tracepoints *tracepoints;
-    struct map by_id, known_causes;
-    struct error refusal; /* why there are no tracepoints */
+    struct map by_id;        /* The probes by tracepoint id. */
+    struct map known_causes; /* By tracepoint id and number: the index of the cause, plus one. */
+    struct error refusal;    /* Why there are no tracepoints, if there are none. */
 };
 
 struct thread_probes {
     int tid;
-    struct ring ring; /* not mapped if this user may open no events at all */
-    int_vector descriptors;
-    uint64_t lost;
-    bool shares_numbers; /* the tracepoints number tasks as our /proc does, unlike in a PID namespace */
+    struct ring ring;       /* It is not mapped if this user may open no events at all. */
+    int_vector descriptors; /* The tracepoints. It is empty if they could not be opened. */
+    uint64_t lost;          /* The records that the ring has lost in the current interval. */
+    bool shares_numbers;    /* The tids in tracepoints match /proc, which they do not in a PID namespace. */
 };
 
 void probe_set_open(struct probe_set *set, struct jitter *jitter, bool all_tasks);
 void probe_set_free(struct probe_set *set);
 
-/* Opens what it may. Close the probes in any case. */
+/*
+ * Opens as much as this user may. `threads` is the number of rings that share the locked memory. Always close
+ * the probes.
+ */
 void thread_probes_open(struct thread_probes *probes, struct probe_set *set, int tid, int cpu,
                         size_t threads);
 void thread_probes_read(struct thread_probes *probes, struct probe_set *set, mark_vector *marks);

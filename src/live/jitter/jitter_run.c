@@ -11,11 +11,16 @@
 #include <sched.h>
 #include <unistd.h>
 
+/* All of these limits are judgements. The totals and the kernel's counts are taken once each INTERVAL. */
 #define INTERVAL (2 * SECOND)
-#define TURN (100 * MILLISECOND)
-#define HURRIED_TURN (10 * MILLISECOND)
+/* The queues are read this often, or at the faster rate while more than FLOOD_RATE gaps come in a second. */
+#define POLL_INTERVAL (100 * MILLISECOND)
+#define FAST_POLL_INTERVAL (10 * MILLISECOND)
+enum { FLOOD_RATE = 20000 };
+/* Reading the counters with cold caches can take this long. */
 #define COLDEST_READING (100 * MICROSECOND)
-enum { LEAST_SPEED_SAMPLE = 20, FLOOD_RATE = 20000 };
+/* The CPU's speed is measured only over a time that is this many times as long as the gap. */
+enum { LEAST_SPEED_SAMPLE = 20 };
 
 bool jitter_choose_cpus(int_vector *cpus, struct error *error)
 {
@@ -55,13 +60,13 @@ int jitter_keep_off(const int_vector *cpus)
 static uint64_t longest_run(void *context, int tid, uint64_t since)
 {
     struct watch *watch = context;
-    return task_times_since(&watch->rivals, watch->times_at_start, tid, since);
+    return task_times_since(&watch->preempters, watch->times_at_start, tid, since);
 }
 
 static uint32_t successor(void *context, uint64_t since, uint64_t ns)
 {
     struct watch *watch = context;
-    return task_times_claim(&watch->rivals, watch->spinner.cpu, since, ns);
+    return task_times_claim(&watch->preempters, watch->spinner.cpu, since, ns);
 }
 
 static bool open_watch(struct jitter_run *run, int cpu, bool is_virtual, struct error *error)
@@ -82,7 +87,8 @@ static bool open_watch(struct jitter_run *run, int cpu, bool is_virtual, struct 
     if (!run->options->all_tasks || watch->probes.descriptors.count)
         return true;
     error_set(error, "--all-tasks needs tracepoints: %s", run->probes.refusal.message);
-    return REMEDY(error, "%s", *run->probes.refusal.remedy ? run->probes.refusal.remedy : "Leave it out.");
+    return REMEDY(error, "%s",
+                  *run->probes.refusal.remedy ? run->probes.refusal.remedy : "Leave out --all-tasks.");
 }
 
 static void note_limits(struct jitter_run *run)
@@ -98,7 +104,8 @@ static void note_limits(struct jitter_run *run)
                         *run->probes.refusal.remedy ? " " : "", run->probes.refusal.remedy);
     if (run->shared_cpu >= 0)
         jitter_add_note(run->jitter,
-                        "No other CPU was ours to use, so our own thread ran on CPU %d. Its gaps are named.",
+                        "perfglass could use no other CPU, so its own thread ran on CPU %d. The gaps that it "
+                        "caused are listed under its name.",
                         run->shared_cpu);
 }
 
@@ -140,7 +147,9 @@ void jitter_run_go(struct jitter_run *run)
         spinner_go(&run->watches[i].spinner);
 }
 
-/* Without tracepoints a switch has no name, but we know when we ourselves were at work. */
+/*
+ * Without tracepoints, the task behind a switch is unknown, but the times at which this thread ran are known.
+ */
 static void name_own_work(struct jitter_run *run, struct gap *gap)
 {
     const uint64_t *worked = numbers_floor(&run->working, gap->time + gap->ns);
@@ -153,7 +162,10 @@ static void name_own_work(struct jitter_run *run, struct gap *gap)
     }
 }
 
-static uint16_t speed_before(const struct spun_gap *gap, const struct spun_gap *last)
+/*
+ * Returns the CPU's speed between two gaps, in thousandths of its nominal frequency, or 0 if it is unknown.
+ */
+static uint16_t speed_before(const struct queued_gap *gap, const struct queued_gap *last)
 {
     uint64_t actual = gap->readings.msrs[MSR_APERF] - last->readings.msrs[MSR_APERF];
     uint64_t nominal = gap->readings.msrs[MSR_MPERF] - last->readings.msrs[MSR_MPERF];
@@ -162,7 +174,7 @@ static uint16_t speed_before(const struct spun_gap *gap, const struct spun_gap *
     return (uint16_t)MIN(1000.0 * (double)actual / (double)nominal, UINT16_MAX);
 }
 
-static struct gap_clues clues_between(const struct spun_gap *last, const struct spun_gap *gap)
+static struct gap_clues clues_between(const struct queued_gap *last, const struct queued_gap *gap)
 {
     const struct gap_readings *before = &last->readings, *after = &gap->readings;
     uint64_t ran = after->cpu_time - before->cpu_time;
@@ -173,7 +185,7 @@ static struct gap_clues clues_between(const struct spun_gap *last, const struct 
         .faults = after->faults - before->faults};
 }
 
-static void take_gap(struct jitter_run *run, struct watch *watch, const struct spun_gap *spun)
+static void take_gap(struct jitter_run *run, struct watch *watch, const struct queued_gap *spun)
 {
     struct gap gap = {.time = spun->start,
                       .ns = spun->ns,
@@ -186,7 +198,9 @@ static void take_gap(struct jitter_run *run, struct watch *watch, const struct s
         return;
     attribute_gap(&watch->attribution, &gap, clues);
     name_own_work(run, &gap);
-    /* The caches may only have been cold. That would repeat with each tick, and look like a period outside.
+    /*
+     * Such a gap may only be a slow read with cold caches. It would follow each tick, and so be mistaken for
+     * a periodic cause outside the kernel.
      */
     if (spun->in_reading && !gap.part_count && gap.ns < COLDEST_READING)
         gap_add_part(
@@ -205,51 +219,56 @@ static void read_marks(struct jitter_run *run, struct watch *watch)
     size_t first = marks->count;
     thread_probes_read(&watch->probes, &run->probes, marks);
     for (size_t i = first; i < marks->count && !run->options->all_tasks; i++) {
-        const struct mark *mark = &marks->items[i], *rival = &watch->rival;
-        if (mark->type == MARK_BACK && rival->tid)
-            task_times_note_turn(&watch->rivals, rival->tid, rival->cause, rival->time,
-                                 mark->time - rival->time);
+        const struct mark *mark = &marks->items[i], *preempter = &watch->preempter;
+        if (mark->type == MARK_BACK && preempter->tid)
+            task_times_note_preemption(&watch->preempters, preempter->tid, preempter->cause, preempter->time,
+                                       mark->time - preempter->time);
         if (mark->type == MARK_BACK || mark->type == MARK_TASK)
-            watch->rival = *mark;
+            watch->preempter = *mark;
     }
 }
 
 static void drain(struct jitter_run *run, struct watch *watch)
 {
-    /* In this order, all the marks of the queued gaps are there. */
+    /*
+     * The queue's length is read first, so that all marks of those gaps are in the ring by the time it is
+     * read.
+     */
     size_t queued = spinner_queued(&watch->spinner);
     read_marks(run, watch);
     while (queued--) {
-        struct spun_gap gap = spinner_take(&watch->spinner);
+        struct queued_gap gap = spinner_take(&watch->spinner);
         take_gap(run, watch, &gap);
     }
     attribution_trim(&watch->attribution);
-    /* Not while our thread is away: that gap needs a reading from before it. */
-    if (!watch->rival.tid)
-        task_times_refresh(&watch->rivals);
+    /*
+     * The times are not read while the spinner is preempted, since that gap needs a reading from before it.
+     */
+    if (!watch->preempter.tid)
+        task_times_refresh(&watch->preempters);
 }
 
 static void end_interval(struct jitter_run *run)
 {
     jitter_counts_take(run, true);
     for (struct watch *watch = run->watches; watch < run->watches + run->watch_count; watch++) {
-        struct spin_totals now = spinner_totals(&watch->spinner), told = watch->told;
+        struct spin_totals now = spinner_totals(&watch->spinner), reported = watch->reported;
         jitter_end_interval(run->jitter, (uint32_t)watch->spinner.cpu,
-                            (struct jitter_interval){.watched_ns = now.watched_ns - told.watched_ns,
-                                                     .turns = now.turns - told.turns,
-                                                     .turning_ns = now.turning_ns - told.turning_ns,
-                                                     .reading_ns = now.reading_ns - told.reading_ns,
-                                                     .unlisted = now.dropped - told.dropped,
-                                                     .unlisted_ns = now.dropped_ns - told.dropped_ns,
+                            (struct jitter_interval){.watched_ns = now.watched_ns - reported.watched_ns,
+                                                     .turns = now.turns - reported.turns,
+                                                     .turning_ns = now.turning_ns - reported.turning_ns,
+                                                     .reading_ns = now.reading_ns - reported.reading_ns,
+                                                     .unlisted = now.dropped - reported.dropped,
+                                                     .unlisted_ns = now.dropped_ns - reported.dropped_ns,
                                                      .lost_records = watch->probes.lost});
-        watch->told = now;
+        watch->reported = now;
         watch->probes.lost = 0;
     }
     jitter_file_flush(run->options->file);
     run->interval_began = clock_now();
 }
 
-uint64_t jitter_run_turn(struct jitter_run *run)
+uint64_t jitter_run_poll(struct jitter_run *run)
 {
     bool spinning = false;
     size_t most_queued = 0;
@@ -262,10 +281,15 @@ uint64_t jitter_run_turn(struct jitter_run *run)
     }
     if (spinning && now >= run->interval_began + INTERVAL)
         end_interval(run);
-    /* The gap that this very turn makes is queued after it. */
+    /*
+     * The gap that this call causes on a shared CPU is queued only afterwards, so the last few times are
+     * kept.
+     */
     vector_splice(&run->working, 0, subtract_saturating(run->working.count, 8), 0);
     vector_push(&run->working, clock_now());
-    return !spinning ? 0 : most_queued * SECOND > FLOOD_RATE * waited ? HURRIED_TURN : TURN;
+    if (!spinning)
+        return 0;
+    return most_queued * SECOND > FLOOD_RATE * waited ? FAST_POLL_INTERVAL : POLL_INTERVAL;
 }
 
 void jitter_run_end(struct jitter_run *run)
@@ -275,7 +299,8 @@ void jitter_run_end(struct jitter_run *run)
         spinner_stop(&watch->spinner);
         drain(run, watch);
         if (watch->spinner.strayed)
-            jitter_add_note(run->jitter, "CPU %d was measured only until our thread was moved off it.",
+            jitter_add_note(run->jitter,
+                            "CPU %d was measured only until the measuring thread was moved to another CPU.",
                             watch->spinner.cpu);
     }
     end_interval(run);
@@ -291,13 +316,13 @@ static uint64_t time_until_next_read(void *context)
 static enum loop_action service_spinners(void *context, const struct run_wakeup *wakeup)
 {
     struct jitter_run *run = context;
-    run->longest_sleep = wakeup->is_last ? 0 : jitter_run_turn(run);
+    run->longest_sleep = wakeup->is_last ? 0 : jitter_run_poll(run);
     return run->longest_sleep ? LOOP_CONTINUE : LOOP_STOP;
 }
 
 void jitter_run_to_end(struct jitter_run *run)
 {
-    run->longest_sleep = HURRIED_TURN;
+    run->longest_sleep = FAST_POLL_INTERVAL;
     run_add_source(&run->loop, (struct run_source){.context = run,
                                                    .service = service_spinners,
                                                    .longest_sleep = time_until_next_read});

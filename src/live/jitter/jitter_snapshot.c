@@ -7,7 +7,7 @@
 
 static bool choose_events(const struct jitter_run *run, event_specs *events, struct error *error)
 {
-    /* Beyond the probes: which function a timer, an IPI or a worker runs. */
+    /* In addition to the probes, these show which function a timer, an IPI or a worker runs. */
     static const char *const details[] = {"timer:hrtimer_expire_entry", "timer:timer_expire_entry",
                                           "csd:csd_function_entry", "workqueue:workqueue_execute_start",
                                           "sched:sched_waking"};
@@ -29,13 +29,13 @@ static void start(void *context, struct recorder *recorder)
     jitter_run_go(context);
 }
 
-static uint64_t turn(void *context, struct recorder *recorder)
+static uint64_t poll_spinners(void *context, struct recorder *recorder)
 {
     struct jitter_run *run = context;
-    return atomic_load(&run->options->plan.caught) ? 0 : jitter_run_turn(run);
+    return atomic_load(&run->options->plan.caught) ? 0 : jitter_run_poll(run);
 }
 
-/* Before the file is finished, which would disturb the spinners. */
+/* The spinners are stopped before the file is finished, since that work would cause gaps. */
 static void finish(void *context, struct recorder *recorder, struct recording_file *file)
 {
     struct jitter_run *run = context;
@@ -58,7 +58,7 @@ char *jitter_run_with_snapshot(struct jitter_run *run, event_specs *events, cons
         .output = path,
         .context = run,
         .on_start = start,
-        .on_turn = turn,
+        .on_poll = poll_spinners,
         .on_finishing = finish};
     struct sampling_options *sampling = &recorder.sampling;
     *events = (event_specs){0};

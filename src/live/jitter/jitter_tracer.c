@@ -7,13 +7,22 @@
 
 #include <unistd.h>
 
-/* How often trace_pipe is read, and for how long at most before the signals are checked. Both are judgements.
+/*
+ * How often trace_pipe is read, and for how long at most before the signals are checked. Both are judgements.
  */
 #define LONGEST_READ SECOND
 #define READ_INTERVAL (100 * MILLISECOND)
-enum { WINDOW_US = 250000, BUFFER_KB = 4096, CHUNK = 1 << 16 };
+/* These are judgements. */
+enum {
+    WINDOW_US = 250000, /* The tracer's period. It samples for half of it (hwlat) or all of it (osnoise). */
+    BUFFER_KB = 4096,   /* The trace buffer of each CPU. */
+    CHUNK = 1 << 16,    /* The size of one read. */
+};
 
-/* The kernel refuses a width beyond its window, whichever of the two is set first. */
+/*
+ * The kernel refuses a width that exceeds the window at any time, so the width is tried before and after the
+ * window.
+ */
 static bool set_window(struct tracer *tracer, const char *width_file, uint64_t width, const char *window_file,
                        struct error *error)
 {

@@ -45,7 +45,7 @@ static bool find_in_kernel(const char *name, struct extent *extent)
     return extent->start;
 }
 
-/* In a file, the kernel wants offsets. */
+/* For a symbol in a file, the kernel takes its offset in the file rather than its address. */
 static bool find_symbol(const struct scope *scope, const char *name, struct extent *extent,
                         struct error *error)
 {
@@ -83,7 +83,9 @@ static bool find_extent(const struct scope *scope, const char *start, const char
 
 static bool resolve_clause(const char **text, struct output *out, struct error *error)
 {
-    static const char *const actions[] = {"filter", "tracestop", "start", "stop"};
+    enum { FILTER, TRACESTOP, START, STOP };
+    static const char *const actions[] = {
+        [FILTER] = "filter", [TRACESTOP] = "tracestop", [START] = "start", [STOP] = "stop"};
     AUTO_FREE char *action = take_word(text, 0, " ,");
     AUTO_FREE char *start = take_word(text, 0, " ,/@");
     AUTO_FREE char *size = take_word(text, '/', " ,@");
@@ -100,13 +102,15 @@ static bool resolve_clause(const char **text, struct output *out, struct error *
     if (scope.image)
         elf_symbols_add(scope.image, SYMBOLS_OF_CODE, &scope.table);
     struct extent extent;
-    bool is_range = kind < 2 || size, found = find_extent(&scope, start, size, &extent, error);
+    bool is_range = kind == FILTER || kind == TRACESTOP || size,
+         found = find_extent(&scope, start, size, &extent, error);
     vector_free(&scope.table);
     elf_image_close(scope.image);
     if (!found || (is_range && !extent.size))
         return found &&
                FAIL_USAGE(error, "--filter: %s %s needs a size, as in %s/0x100", action, start, start);
-    output_format(out, "%s%s 0x%" PRIx64, out->size ? "," : "", kind == 1 ? "stop" : action, extent.start);
+    output_format(out, "%s%s 0x%" PRIx64, out->size ? "," : "", kind == TRACESTOP ? "stop" : action,
+                  extent.start);
     if (is_range)
         output_format(out, "/0x%" PRIx64, extent.size);
     if (path)

@@ -1,7 +1,12 @@
-/* perf's address filters, "filter|start|stop|tracestop START [/ SIZE] [@FILE]", which may name symbols. */
+/*
+ * Parses perf's address filters, "filter|start|stop|tracestop START [/ SIZE] [@FILE]", and resolves their
+ * symbols.
+ */
 #pragma once
 
 #include "base/error.h"
 
-/* The filter as the kernel takes it, with numbers and absolute paths; to be freed. NULL on failure. */
+/*
+ * Returns the filter as the kernel takes it, with numbers and absolute paths, or NULL. The caller frees it.
+ */
 char *address_filter_resolve(const char *text, struct error *error);

@@ -9,12 +9,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+/* These sizes are judgements. */
 enum {
-    USUAL_SNAPSHOT = 4 << 20,
-    USUAL_BUFFER = 32 << 20,
-    SMALLEST_CHOSEN = 64 << 10,
-    ALL_CHOSEN = 1 << 30,
-    LARGEST_RECORD_RING = 256 << 10
+    USUAL_SNAPSHOT = 4 << 20,        /* The default size of one AUX buffer with --snapshot. */
+    USUAL_BUFFER = 32 << 20,         /* The default size otherwise. */
+    SMALLEST_CHOSEN = 64 << 10,      /* A limit on locked memory shrinks them no further than this. */
+    ALL_CHOSEN = 1 << 30,            /* The most for the buffers of all CPUs together. */
+    LARGEST_RECORD_RING = 256 << 10, /* The most for the ordinary ring beside each buffer. */
 };
 
 static size_t choose_size(bool snapshot)
@@ -36,8 +37,8 @@ static bool resolve_filter(struct event_spec *spec, struct error *error)
     spec->filter = filter;
     for (const char *at = filter; (at = strchr(at, ',')); at++)
         clauses++;
-    return clauses <= most ||
-           FAIL(error, "--filter: this CPU has %s address filters, not %s", GROUPED(most), GROUPED(clauses));
+    return clauses <= most || FAIL(error, "--filter: this CPU has %s address filter%s, not %s", GROUPED(most),
+                                   PLURAL(most), GROUPED(clauses));
 }
 
 bool trace_rings_plan(struct sampling_options *options, struct error *error)
@@ -121,6 +122,13 @@ static void read_time_conversion(const volatile struct perf_event_mmap_page *pag
     } while (sequence != page->lock || sequence & 1);
 }
 
+static uint64_t switches_of(const struct event_spec *spec, const struct target *target)
+{
+    if (spec->per_thread)
+        return SWITCHES_NONE;
+    return target->system_wide ? SWITCHES_OF_CPUS : SWITCHES_OF_TASKS;
+}
+
 static struct pt_info describe(const struct trace_rings *trace, const struct event_spec *spec)
 {
     const struct session *session = trace->session;
@@ -129,9 +137,7 @@ static struct pt_info describe(const struct trace_rings *trace, const struct eve
     struct pt_info info = {.pmu_type = spec->attr.type,
                            .tsc_mask = pmu_term_mask(INTEL_PT, "tsc"),
                            .noretcomp_mask = pmu_term_mask(INTEL_PT, "noretcomp"),
-                           .switches = spec->per_thread              ? SWITCHES_NONE
-                                       : session->target.system_wide ? SWITCHES_OF_CPUS
-                                                                     : SWITCHES_OF_TASKS,
+                           .switches = switches_of(spec, &session->target),
                            .snapshot = session->options->trace_snapshots,
                            .per_cpu = !spec->per_thread,
                            .mtc_mask = pmu_term_mask(INTEL_PT, "mtc"),
@@ -170,12 +176,12 @@ bool trace_rings_open(struct trace_rings *trace, struct session *session, struct
         if (!trace->info.has_time_zero || !(spec->attr.config & trace->info.tsc_mask))
             vector_push(
                 &session->notes,
-                text_format("The trace will have no times, as %s.%s",
-                            trace->info.has_time_zero ? "tsc=0 was given"
-                                                      : "this kernel's clock is not the TSC",
-                            spec->per_thread
-                                ? ""
-                                : " Tasks that share a CPU cannot then be told apart: use --per-thread."));
+                text_format(
+                    "The trace will have no times, as %s.%s",
+                    trace->info.has_time_zero ? "tsc=0 was given" : "this kernel's clock is not the TSC",
+                    spec->per_thread
+                        ? ""
+                        : " Tasks that share a CPU cannot then be reported apart: use --per-thread."));
     }
     return true;
 }

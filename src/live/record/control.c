@@ -8,7 +8,10 @@
 
 enum { LONGEST_COMMAND = 256 };
 
-/* Opened for both directions, a FIFO neither waits for the other side nor ends with it. */
+/*
+ * A FIFO that is opened for both directions does not block in open, and gives no end of file when a client
+ * closes it.
+ */
 static int open_fifo(const char *path)
 {
     AUTO_CLOSE int reached = trusted_path_open(AT_FDCWD, path);
@@ -76,7 +79,7 @@ enum control_command control_next(struct control *control)
 
 void control_acknowledge(const struct control *control)
 {
-    /* perf sends the terminator too, and clients count on five bytes. */
+    /* perf sends the terminating NUL too, and clients expect five bytes. */
     if (control->acknowledgements >= 0)
         write_all(control->acknowledgements, "ack\n", sizeof "ack\n");
 }

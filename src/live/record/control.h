@@ -1,4 +1,4 @@
-/* perf's --control channel: commands arrive one to a line, and each is acknowledged. */
+/* Implements perf's --control channel: commands arrive one to a line, and each is acknowledged. */
 #pragma once
 
 #include "base/error.h"
@@ -15,14 +15,15 @@ enum control_command {
 };
 
 struct control {
-    int commands, acknowledgements; /* or -1 */
-    struct output pending;
+    int commands, acknowledgements; /* The two descriptors. Each is -1 if it is not open. */
+    struct output pending;          /* The bytes that were received and not yet parsed. */
 };
 
-/* "fifo:CTL[,ACK]" or "fd:CTL[,ACK]"; NULL for no channel. */
+/* `text` is "fifo:CTL[,ACK]" or "fd:CTL[,ACK]", or NULL for no channel. */
 bool control_open(struct control *control, const char *text, struct error *error);
 void control_close(struct control *control);
 /* Reads what has arrived, once the descriptor is ready. */
 void control_receive(struct control *control);
+/* Returns the next command that was received, or CONTROL_NONE. */
 enum control_command control_next(struct control *control);
 void control_acknowledge(const struct control *control);

@@ -2,8 +2,12 @@
 
 #include "live/record/replay.h"
 
+/* History is dropped in blocks of this many bytes. The size is a judgement. */
 enum { BLOCK_SIZE = 16 << 10 };
-/* A snapshot gives up at most this part of its length in order to begin at a reading of the totals. */
+/*
+ * A snapshot drops at most an eighth of its length, a judgement, in order to begin at a reading of the
+ * totals.
+ */
 enum { PARTS_OF_SNAPSHOT = 8 };
 
 struct output *flight_room(struct flight *flight, uint64_t time)
@@ -88,7 +92,10 @@ struct time_range flight_write(const struct flight *flight, struct session *sess
                                 .since = MAX(flight->kept_since, flight->written_until)};
     gather(&snapshot, flight, session);
     uint64_t start = choose_start(flight, session);
-    /* Events such as tracepoints are no sample of time, so none of their records is dropped for balance. */
+    /*
+     * Events such as tracepoints do not sample time, so none of their records is dropped to make the CPUs
+     * comparable.
+     */
     if (start && sampling_overwrites_time(session->options))
         vector_splice(&snapshot.records.order, 0,
                       vector_count_up_to(&snapshot.records.order, time, start - 1), 0);

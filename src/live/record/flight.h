@@ -1,6 +1,6 @@
 /*
- * The flight recorder's latest records. Samples that must be unwound as they come wait in a ring of ours;
- * the others wait in the kernel's overwriting rings. All zeroes is empty.
+ * Keeps the flight recorder's latest records. Samples with a stack copy are unwound as they arrive, and wait
+ * in blocks of memory here. Other samples wait in the kernel's overwriting rings. A zeroed struct is empty.
  */
 #pragma once
 
@@ -13,20 +13,22 @@ struct flight_block {
 };
 
 struct flight {
-    VECTOR(struct flight_block) blocks; /* oldest first */
-    uint64_t kept_since;                /* some older samples were dropped, or can no longer be named */
-    uint64_t written_until;             /* older records are not to be written again */
-    bool holds_samples;
+    VECTOR(struct flight_block) blocks; /* The oldest comes first. */
+    /* Some samples before this time were dropped, or can no longer be named. */
+    uint64_t kept_since;
+    /* Records before this time are in an earlier file, and are left out. */
+    uint64_t written_until;
+    bool holds_samples; /* The blocks have had samples, and not only other records. */
 };
 
-/* Where to append one record of this time. */
+/* Returns the buffer to which the caller must append exactly one record with this time. */
 struct output *flight_room(struct flight *flight, uint64_t time);
 /* Drops the blocks that are wholly older than `time`, and the oldest beyond `most_bytes`. */
 void flight_trim(struct flight *flight, uint64_t time, size_t most_bytes);
 /*
- * Appends what both kinds of ring hold; with `replays`, after the side-band records that it needs. Returns
- * the stretch of time that it covers. Its start is 0 if nothing is missing, and otherwise a reading of the
- * session's totals if one is near.
+ * Appends the records of the blocks and of the overwriting rings to the file. With `replays`, they are
+ * preceded by the side-band records that they need. Returns the period that they cover. Its start is 0 if no
+ * older record was dropped, and otherwise the time of a reading of the session's totals, if one is near.
  */
 struct time_range flight_write(const struct flight *flight, struct session *session,
                                struct resolver *resolver, struct recording_file *file, bool replays);

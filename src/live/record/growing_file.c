@@ -5,27 +5,27 @@
 #include <unistd.h>
 
 enum {
-    /* Parsing this much takes a few milliseconds, which the sample rings can bridge. */
+    /* Parsing this much takes a few milliseconds, for which the sample rings have room. */
     USUAL_PIECE = 1 << 20,
     /* No line or record is this long, so a piece of this size that holds none is skipped. */
     LARGEST_PIECE = 64 << 20,
     /* This spans a few lines of a perf map, with their addresses. */
-    LANDMARK_SIZE = 256,
+    LAST_BYTES_SIZE = 256,
 };
 
-static bool landmark_is_in_place(const struct growing_file *file, int descriptor)
+static bool last_bytes_are_unchanged(const struct growing_file *file, int descriptor)
 {
-    char found[LANDMARK_SIZE];
-    size_t size = file->landmark.size;
+    char found[LAST_BYTES_SIZE];
+    size_t size = file->last_bytes.size;
     return !size || (pread(descriptor, found, size, (off_t)(file->offset - size)) == (ssize_t)size &&
-                     memcmp(found, file->landmark.data, size) == 0);
+                     memcmp(found, file->last_bytes.data, size) == 0);
 }
 
 static enum file_change find_change(const struct growing_file *file, int descriptor, const struct stat *now)
 {
     const struct stat *before = &file->status;
     if (now->st_ino != before->st_ino || now->st_size < before->st_size ||
-        !landmark_is_in_place(file, descriptor))
+        !last_bytes_are_unchanged(file, descriptor))
         return FILE_REPLACED;
     if (now->st_size > before->st_size || file->has_more)
         return FILE_EXTENDED;
@@ -39,7 +39,7 @@ enum file_change growing_file_read(struct growing_file *file, int descriptor, co
     if (change == FILE_UNCHANGED && (!is_final || file->offset == (uint64_t)status->st_size))
         return FILE_UNCHANGED;
     if (change == FILE_REPLACED)
-        file->offset = file->landmark.size = file->wanted = 0;
+        file->offset = file->last_bytes.size = file->wanted = 0;
     file->status = *status;
     uint64_t left = (uint64_t)status->st_size - file->offset;
     size_t size = MIN(left, file->wanted ?: USUAL_PIECE);
@@ -57,9 +57,9 @@ void growing_file_consume(struct growing_file *file, size_t size)
         file->wanted = 2 * file->piece.size;
     if (size) {
         file->wanted = 0;
-        size_t kept = MIN(size, LANDMARK_SIZE);
-        file->landmark.size = 0;
-        output_bytes(&file->landmark, file->piece.data + size - kept, kept);
+        size_t kept = MIN(size, LAST_BYTES_SIZE);
+        file->last_bytes.size = 0;
+        output_bytes(&file->last_bytes, file->piece.data + size - kept, kept);
     }
     file->offset += size;
     output_free(&file->piece);
@@ -68,5 +68,5 @@ void growing_file_consume(struct growing_file *file, size_t size)
 void growing_file_free(struct growing_file *file)
 {
     output_free(&file->piece);
-    output_free(&file->landmark);
+    output_free(&file->last_bytes);
 }

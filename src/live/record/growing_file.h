@@ -1,4 +1,4 @@
-/* Reads a file piece by piece while another process appends to it, and notices when it is written anew. */
+/* Reads a file piece by piece while another process appends to it, and notices when it is rewritten. */
 #pragma once
 
 #include "base/intern.h"
@@ -6,14 +6,14 @@
 
 #include <sys/stat.h>
 
-/* All zeroes is a file of which nothing has been read. */
+/* A zeroed struct is a file of which nothing has been read. */
 struct growing_file {
-    struct stat status;     /* at the last read */
-    uint64_t offset;        /* how much has been consumed */
-    struct output piece;    /* what was read from there on */
-    struct output landmark; /* the last bytes before `offset`, which change if the file is written anew */
-    bool has_more;          /* the file went on after that piece */
-    size_t wanted;          /* how much to read next, if one piece was too small for a record; or 0 */
+    struct stat status;       /* The file's status at the last read. */
+    uint64_t offset;          /* How many bytes have been consumed. */
+    struct output piece;      /* The bytes that were read from `offset` on. */
+    struct output last_bytes; /* A copy of the bytes before `offset`. They change if the file is rewritten. */
+    bool has_more;            /* The file continues after the piece. */
+    size_t wanted;            /* The size of the next read if the piece held no whole record, or else 0. */
 };
 
 enum file_change { FILE_UNCHANGED, FILE_EXTENDED, FILE_REPLACED };

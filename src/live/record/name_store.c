@@ -4,6 +4,7 @@
 #include "model/runtimes/jit.h"
 #include "model/tasks/object_file.h"
 
+/* A large object is named by several threads, in parts of this size. The size is a judgement. */
 enum { PLACES_PER_JOB = 2048 };
 
 /* Part of one object's locations, for one thread to name. */
@@ -20,8 +21,8 @@ struct naming {
 };
 
 /*
- * A reader looks JIT code up as we would, by address and time, so it gets every entry that covers a sampled
- * address. `storage` must outlive the result.
+ * A reader looks up JIT code by address and time, so every entry that covers a sampled address is stored.
+ * `storage` must outlive the result.
  */
 static void collect_code(const struct naming_job *job, struct stored_object *stored, struct output *storage)
 {

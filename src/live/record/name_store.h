@@ -3,11 +3,11 @@
 
 #include "model/names/namer.h"
 
-/* All zeroes is empty. */
+/* A zeroed store is empty. */
 struct name_store {
-    struct map locations;
-    struct output block;
-    struct map listed; /* the files that have been stored */
+    struct map locations; /* By object and offset: the locations that have not been named yet. */
+    struct output block;  /* The names, as BLOCK_NAMES of the appendix holds them. */
+    struct map listed;    /* The objects that have names in `block`, apart from JITs. */
 };
 
 ALWAYS_INLINE void name_store_note(struct name_store *store, struct location location)
@@ -16,8 +16,10 @@ ALWAYS_INLINE void name_store_note(struct name_store *store, struct location loc
         map_put(&store->locations, (uintptr_t)location.object, location.offset)->value = 1;
 }
 
-/* Names what was noted, and appends it to `block`. With `only_unused`, just in the objects that nothing maps
- * now. */
+/*
+ * Names the noted locations, and appends the names to `block`. With `only_unused`, it leaves those in objects
+ * that are still mapped.
+ */
 void name_store_settle(struct name_store *store, struct machine *machine, bool only_unused);
 /* Closes an object's file if it was overwritten in place, so that no name is taken from its new contents. */
 void close_if_overwritten(struct object *object);

@@ -8,19 +8,29 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* The times and sizes here are judgements. A killed recorder loses at most one flush interval of samples. */
 #define FLUSH_INTERVAL (250 * MILLISECOND)
 #define PRUNE_INTERVAL SECOND
-/* How far back the flight recorder reaches by default, and at the most once many tasks have come and gone. */
+/* Tasks are kept for this long after their exit, for the samples that are still in the rings. */
+#define EXITED_TASK_TIME (2 * SECOND)
+/* The flight recorder keeps this much history by default. */
 #define FLIGHT_TIME (12 * SECOND)
+/* With -m it keeps what fits, but no more than this once many tasks have exited. */
 #define LONGEST_FLIGHT_TIME (120 * SECOND)
-enum { FLUSH_SIZE = 1 << 20, FEW_EXITED_TASKS = 256, LARGEST_FLIGHT = 1 << 30 };
+enum {
+    FLUSH_SIZE = 1 << 20,
+    LARGEST_FLIGHT = 1 << 30, /* The most bytes that the flight recorder keeps without -m. */
+    /* Pruning shortens a flight recorder's history, so it waits for this many exits or other changes. */
+    FEW_EXITED_TASKS = 256,
+    FEW_CHANGES = 64 * FEW_EXITED_TASKS,
+};
 
 static void take_other(void *context, struct bytes bytes, const struct side_band *parsed)
 {
     struct recorder *recorder = context;
     uint32_t type = parsed ? parsed->type : 0;
     recorder->changes_since_prune += type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM;
-    if (recorder->streams)
+    if (recorder->writes_continuously)
         recording_file_add_side_band(&recorder->file, bytes, parsed);
     else if (type == PERF_RECORD_LOST || type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE ||
              type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE || type == PERF_RECORD_READ)
@@ -48,10 +58,12 @@ static void take_sample(void *context, const struct record *record, const struct
     }
 }
 
-/* Returns the time from which the file's account is to run. */
+/*
+ * Appends the flight recorder's records to the file. Returns the time at which the file's account must begin.
+ */
 static uint64_t write_flight(struct recorder *recorder, struct recording_file *file)
 {
-    bool has_side_band = recorder->streams && file == &recorder->file;
+    bool has_side_band = recorder->writes_continuously && file == &recorder->file;
     struct time_range written =
         flight_write(&recorder->flight, &recorder->session, recorder->resolver, file, !has_side_band);
     if (recorder->options->switches)
@@ -67,7 +79,7 @@ static void remark(const struct recorder *recorder, const char *text)
         recorder->options->on_remark(recorder->options->context, text);
 }
 
-/* Decides what becomes of the earlier recordings, and tells the user anything unexpected about it. */
+/* Decides what becomes of the earlier recordings, and reports anything unexpected to the user. */
 static bool settle_file(struct recorder *recorder, struct recording_file *file, enum run_outcome outcome,
                         struct error *error)
 {
@@ -97,17 +109,19 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
         reading = session_take_reading(&recorder->session);
         session_drain(&recorder->session);
     }
-    uint64_t since = recorder->flies ? write_flight(recorder, file) : recorder->account_start;
+    uint64_t since = recorder->is_flight_recorder ? write_flight(recorder, file) : recorder->account_start;
     if (options->on_finishing)
         options->on_finishing(options->context, recorder, file);
     file->account = session_account(&recorder->session, since);
-    file->account.totals.is_snapshot = recorder->flies;
+    file->account.totals.is_snapshot = recorder->is_flight_recorder;
     if (options->switches)
         recorder->account_start = reading;
     bool finished =
         recording_file_finish(file, &recorder->session, error) && settle_file(recorder, file, outcome, error);
-    /* The file is safe, and naming its samples for the health can take long, so Ctrl-C may end us from here
-     * on. */
+    /*
+     * The file is safe, and naming its samples for the health can take long, so Ctrl-C may end us from here
+     * on.
+     */
     if (finished && options->on_file && recorder->ending && !workload_is_running(&run->workload))
         signals_release();
     if (finished && options->on_file)
@@ -115,7 +129,7 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
     return finished;
 }
 
-/* PATH.YYYYMMDDHHMMSSCC, as perf names them; never the name of an existing file. */
+/* Returns PATH.YYYYMMDDHHMMSSCC, as perf names such files. It is never the name of an existing file. */
 static char *timestamped(const char *path)
 {
     for (uint64_t now = clock_read(CLOCK_REALTIME);; now += SECOND / 100) {
@@ -149,7 +163,7 @@ static bool switch_file(struct recorder *recorder, struct error *error)
     recorder->file_began = clock_now();
     if (!finished || !open_file(recorder, &recorder->file, true, error))
         return false;
-    if (!recorder->streams)
+    if (!recorder->writes_continuously)
         return true;
     AUTO_VECTOR task_list living = {0};
     tasks_list_living(&recorder->session.machine->tasks, &living);
@@ -165,7 +179,7 @@ static bool take_snapshot(struct recorder *recorder, struct error *error)
         return switch_file(recorder, error);
     if (recorder->trace.info.snapshot)
         return trace_rings_drain(&recorder->trace, &recorder->file, true, error);
-    if (!recorder->flies || !recorder->file.destination.is_file) {
+    if (!recorder->is_flight_recorder || !recorder->file.destination.is_file) {
         remark(recorder, "No snapshot was written: that needs --overwrite, --snapshot or --switch-output, "
                          "and a file for -o.");
         return true;
@@ -173,24 +187,26 @@ static bool take_snapshot(struct recorder *recorder, struct error *error)
     struct recording_file file;
     bool written = open_file(recorder, &file, true, error) && finish_file(recorder, &file, error);
     recording_file_close(&file);
-    /* The flight goes on, so a later snapshot can still succeed. */
+    /* The recording goes on, so a later snapshot can still succeed. */
     if (!written)
         remark(recorder, error->message);
     return true;
 }
 
-/* Keeps memory flat however long the run: forgets the tasks that no sample, written or kept, can need. */
+/* Keeps memory from growing: forgets the tasks that no sample, written or kept, can need. */
 static void prune(struct recorder *recorder)
 {
     struct session *session = &recorder->session;
     size_t chosen_size = recorder->options->sampling.ring_size * session->rings.cpu_count;
-    uint64_t reach = !recorder->flies ? 2 * SECOND : chosen_size ? LONGEST_FLIGHT_TIME : FLIGHT_TIME;
-    uint64_t horizon = subtract_saturating(session->newest_time, reach);
+    uint64_t history = EXITED_TASK_TIME;
+    if (recorder->is_flight_recorder)
+        history = chosen_size ? LONGEST_FLIGHT_TIME : FLIGHT_TIME;
+    uint64_t horizon = subtract_saturating(session->newest_time, history);
     flight_trim(&recorder->flight, chosen_size ? 0 : horizon, chosen_size ?: LARGEST_FLIGHT);
     record_tally_finish(&session->tally);
     record_tally_finish(&recorder->file.tally.records);
-    if (recorder->flies && session->machine->tasks.exited < FEW_EXITED_TASKS &&
-        recorder->changes_since_prune < 64 * FEW_EXITED_TASKS)
+    if (recorder->is_flight_recorder && session->machine->tasks.exited < FEW_EXITED_TASKS &&
+        recorder->changes_since_prune < FEW_CHANGES)
         return;
     recorder->changes_since_prune = 0;
     recorder->flight.kept_since = MAX(recorder->flight.kept_since, horizon);
@@ -198,7 +214,7 @@ static void prune(struct recorder *recorder)
     recorder->pruning.unsettled = &recorder->file.tally;
     recorder->pruning.tally = &recorder->file.tally.samples;
     pruning_run(&recorder->pruning, session, recorder->resolver, horizon);
-    /* A pipe carries no names. */
+    /* A pipe has no room for stored names. */
     if (recorder->file.destination.is_stream)
         output_free(&recorder->file.names.block);
 }
@@ -243,8 +259,8 @@ static bool do_timed_work(struct recorder *recorder, uint64_t now, struct error 
     }
     if (now >= recorder->pruned + PRUNE_INTERVAL) {
         recorder->pruned = now;
-        /* A snapshot may have to begin here. */
-        if (recorder->flies)
+        /* A snapshot's account must begin at a reading of the totals, so one is taken every second. */
+        if (recorder->is_flight_recorder)
             session_take_reading(&recorder->session);
         prune(recorder);
     }
@@ -273,7 +289,7 @@ static enum loop_action service_client(void *context, const struct run_wakeup *w
 {
     struct recorder *recorder = context;
     const struct recorder_options *options = recorder->options;
-    recorder->poll_interval = wakeup->is_last ? 0 : options->on_turn(options->context, recorder);
+    recorder->poll_interval = wakeup->is_last ? 0 : options->on_poll(options->context, recorder);
     return recorder->poll_interval ? LOOP_CONTINUE : LOOP_STOP;
 }
 
@@ -295,7 +311,7 @@ static bool record_until_end(struct recorder *recorder, struct error *error)
                                             .service = service_timers,
                                             .interval = FLUSH_INTERVAL,
                                             .longest_sleep = time_left_in_delay});
-    if (recorder->options->on_turn)
+    if (recorder->options->on_poll)
         run_add_source(run, (struct run_source){.context = recorder,
                                                 .service = service_client,
                                                 .longest_sleep = client_poll_interval});
@@ -321,7 +337,8 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
     recorder->resolver = resolver_new(session->machine);
     recorder->resolver->keep_jit_addresses = true;
     vector_each(spec, &options->sampling.events)
-        *(sampling_overwrites(&options->sampling, spec) ? &recorder->flies : &recorder->streams) = true;
+        *(sampling_overwrites(&options->sampling, spec) ? &recorder->is_flight_recorder
+                                                        : &recorder->writes_continuously) = true;
     if (!open_file(recorder, &recorder->file, options->switches, error))
         return false;
     session_begin(session, (struct session_consumer){.context = recorder,
@@ -330,13 +347,13 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
                                                      .sample = take_sample});
     if (options->on_start)
         options->on_start(options->context, recorder);
-    /* The earlier recording gives way only once there is a new one to take its place. */
+    /* The earlier recording is moved aside only once the command has started. */
     return run_start_command(&session->run, error) &&
-           (!recorder->streams || destination_publish(&recorder->file.destination, error));
+           (!recorder->writes_continuously || destination_publish(&recorder->file.destination, error));
 }
 
-/* After a failure to write: keeps the file if any samples reached it, and says truthfully what is left. */
-static void salvage(struct recorder *recorder, struct error *error)
+/* After a failure to write, keeps the file if any samples reached it, and says in the remedy what is left. */
+static void keep_partial_file(struct recorder *recorder, struct error *error)
 {
     struct recording_file *file = &recorder->file;
     bool has_data = recorder->trace.written || file->writer.holds_samples;
@@ -372,7 +389,7 @@ bool recorder_run(struct recorder_options *options, char *const *command, int *s
         session_enable(session, false);
     }
     if (started && !recorded)
-        salvage(&recorder, error);
+        keep_partial_file(&recorder, error);
     if (recorder.ending) {
         workload_cut_short(&session->run.workload);
     } else if (session->run.workload.started_at) {

@@ -1,6 +1,6 @@
 /*
- * Writes a session to perf.data. Events that overwrite are kept in memory instead, and reach a file only
- * with a snapshot: that is the flight recorder.
+ * Writes a session to perf.data. The samples of events that overwrite are kept in memory instead, and reach a
+ * file only with a snapshot or at the end. That mode is called the flight recorder.
  */
 #pragma once
 
@@ -18,32 +18,45 @@ struct recorder_options {
     struct sampling_options sampling;
     const char *output;
     const char *output_name; /* What write errors call the file, or NULL to use its path. */
-    bool keeps_stdout;       /* the command writes to standard error instead */
+    /* Standard output is reserved, so the command writes to standard error. */
+    bool keeps_stdout;
     int compression_level;
-    const char *control;
-    int64_t delay; /* nanoseconds before sampling starts; negative: until --control says so */
-    /* Begin a new file on SIGUSR2, at this size, or after this time. */
-    bool switches;
-    uint64_t switch_size, switch_time;
+    const char *control; /* The value of --control, or NULL. */
+    /*
+     * The nanoseconds before sampling starts. If it is negative, sampling starts when --control enables it.
+     */
+    int64_t delay;
+    bool switches;        /* --switch-output: SIGUSR2 begins a new file. */
+    uint64_t switch_size; /* So does reaching this size, unless it is 0. */
+    uint64_t switch_time; /* So does reaching this age, unless it is 0. */
     bool tracks_health;   /* Count what recording_file_health needs. */
-    bool announces_move;  /* remark on it when an earlier file becomes PATH.old */
-    bool keeps_displaced; /* never delete the earlier PATH.old, even after a run that succeeds */
+    /* Inform the user when an earlier file becomes PATH.old. */
+    bool announces_move;
+    /* Never delete the earlier PATH.old, even after a run that succeeds. */
+    bool keeps_displaced;
 
     /* Set by recorder_run. */
-    bool failed_to_write;        /* The run failed because its file could not be created or written. */
-    char written_path[PATH_MAX]; /* where the last file is, which is not always `output` */
-    bool saved_part;             /* the run failed, but that file holds the samples up to the failure */
+    bool failed_to_write; /* The run failed because its file could not be created or written. */
+    /* Where the last file is, which is not always `output`. */
+    char written_path[PATH_MAX];
+    /* The run failed, but that file holds the samples up to the failure. */
+    bool saved_part;
 
-    /* For the command that runs the recorder. All are optional. */
+    /* Hooks for the code that runs the recorder. All are optional. */
     void *context;
+    /* Called once the events are open, just before the command starts. */
     void (*on_start)(void *context, struct recorder *recorder);
-    /* After each drain. Returns the longest that the next may wait, or 0 to end the recording. */
-    uint64_t (*on_turn)(void *context, struct recorder *recorder);
+    /*
+     * A source of the run loop, called after each drain. Returns the longest that the loop may sleep, or 0 to
+     * end the recording.
+     */
+    uint64_t (*on_poll)(void *context, struct recorder *recorder);
     void (*on_sample)(void *context, struct recorder *recorder, const struct sample *sample);
-    /* Before a file is finished, to add to it. */
+    /* Called before a file is finished, and may add to its `blocks`. */
     void (*on_finishing)(void *context, struct recorder *recorder, struct recording_file *file);
+    /* Called once a file is complete and has its final name. */
     void (*on_file)(void *context, struct recorder *recorder, struct recording_file *file);
-    void (*on_remark)(void *context, const char *text);
+    void (*on_remark)(void *context, const char *text); /* Receives each message for the user. */
 };
 
 struct recorder {
@@ -52,20 +65,22 @@ struct recorder {
     struct trace_rings trace;
     struct control control;
     struct resolver *resolver;
-    struct recording_file file; /* the one that ends the run; it grows all along if `streams` */
-    bool streams, flies;        /* some events do not overwrite; some do */
+    struct recording_file file; /* The current file. A snapshot may go to a separate one. */
+    bool writes_continuously;   /* Some events do not overwrite, so `file` grows during the run. */
+    bool is_flight_recorder;    /* Some events overwrite, and their samples wait in `flight`. */
     struct flight flight;
-    uint64_t poll_interval; /* What on_turn has last returned. */
-    uint64_t began, flushed, pruned, file_began;
-    uint64_t account_start; /* the reading of the totals with which the current file began; 0 for the first */
+    uint64_t poll_interval;     /* What on_poll has last returned. */
+    uint64_t began, file_began; /* When the recording and the current file began. */
+    uint64_t flushed, pruned;   /* When the file was last flushed, and the session last pruned. */
+    uint64_t account_start;     /* The reading at which the current file's account begins, or 0. */
     struct pruning pruning;
-    size_t changes_since_prune; /* new mappings and thread names */
-    bool ending;
+    size_t changes_since_prune; /* The new mappings and thread names since then. */
+    bool ending;                /* The run is over, and the last file is being finished. */
 };
 
 /*
- * Records until the command or the targets end, or a signal says so. `*status` is the command's, and is set
- * even on failure. A failure to write stops the recording, but not the command. The signals stay blocked
+ * Records until the command or the targets end, or a signal ends the run. `*status` is the command's, and is
+ * set even on failure. A failure to write stops the recording, but not the command. The signals stay blocked
  * unless `on_file` is set, so call signals_release before any further work.
  */
 bool recorder_run(struct recorder_options *options, char *const *command, int *status, struct error *error);

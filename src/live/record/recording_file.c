@@ -2,10 +2,12 @@
 
 #include "format/appendix.h"
 
-/* Leaves room in a record for whatever else the sample holds. */
+/* At 8 bytes a frame, this leaves 9 KB of a 64 KB record for the sample's other fields. */
 enum { LONGEST_CHAIN = 7000 };
 
-/* The attributes as a reader should see them: of one ordinary event that also carried the side-band records.
+/*
+ * Returns the attributes as a reader should see them: those of one ordinary event that also carried the
+ * side-band records.
  */
 static struct perf_event_attr attr_for_file(const struct session *session, const struct event *event)
 {
@@ -74,7 +76,7 @@ static void walk_stack(struct resolver *resolver, const struct sample *sample)
 {
     resolver_enter(resolver, sample->pid, sample->tid, sample->time);
     resolver_walk(resolver, sample);
-    session_mend_stack(resolver, sample);
+    session_touch_stack_pages(resolver, sample);
 }
 
 static bool chain_is_truncated(const struct stack *stack)

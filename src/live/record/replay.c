@@ -12,10 +12,11 @@ struct replay {
     struct timed_records records;
 };
 
-/* What began before `since` has always been there, as far as the new file can tell. */
+/*
+ * A record from before `since` gets the time 0, as do those that describe tasks which were already running.
+ */
 static void add(struct replay *replay, struct side_band record)
 {
-
     record.event = replay->layout;
     record.id = replay->layout->ids.items[0];
     record.time = record.time > replay->since ? record.time : 0;
@@ -68,7 +69,7 @@ static void add_space(struct replay *replay, int32_t pid, const struct space *sp
     }
 }
 
-/* Each new address space is told as an exec, with what it inherited spelled out. */
+/* Each new address space is written as an exec, followed by all of its mappings, including inherited ones. */
 static void add_process(struct replay *replay, int32_t pid)
 {
     const struct space *previous = NULL;

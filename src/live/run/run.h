@@ -37,7 +37,8 @@ struct run_source {
     const int *descriptor;
     /* The loop never sleeps longer than this many nanoseconds. 0 sets no limit. */
     uint64_t interval;
-    /* For a limit that varies: called before each sleep. 0 prevents the sleep, and UINT64_MAX sets no limit.
+    /*
+     * For a limit that varies: called before each sleep. 0 prevents the sleep, and UINT64_MAX sets no limit.
      */
     uint64_t (*longest_sleep)(void *context);
 };
@@ -72,9 +73,11 @@ bool run_loop(struct run *run, struct error *error);
 bool run_was_stopped(struct run *run);
 /* Judges a run that has just ended by how its command did. Call it before the command is reaped. */
 enum run_outcome run_judge(struct run *run);
-/* Handles the signals that have arrived, ends the command as workload_cut_short does, and returns its status.
+/*
+ * Handles the signals that have arrived, ends the command as workload_cut_short does, and returns its status.
  */
 int run_end_command(struct run *run);
-/* Ends a command that still runs. The signals stay blocked until signals_release. A zeroed run may be closed.
+/*
+ * Ends a command that still runs. The signals stay blocked until signals_release. A zeroed run may be closed.
  */
 void run_close(struct run *run);

@@ -14,7 +14,7 @@ enum { LONGEST_READ = 2048 };
 
 struct opening {
     const struct target *target;
-    size_t column; /* the index of the CPU */
+    size_t cpu_index; /* The index into the target's CPUs. */
     int failed_tid;
     int_vector *forbidden;
 };
@@ -34,18 +34,18 @@ static int open_on_thread(struct event_spec *spec, const struct target *target, 
 }
 
 /* Opens one event for every thread on one CPU. Returns errno of the failure, or 0. */
-static int open_column(struct event_spec *spec, struct opening *opening, const struct ring *rings,
+static int open_on_cpu(struct event_spec *spec, struct opening *opening, const struct ring *rings,
                        const int_vector *leader, int_vector *descriptors)
 {
     const struct target *target = opening->target;
-    int cpu = spec->per_thread ? -1 : target->cpus.items[opening->column];
+    int cpu = spec->per_thread ? -1 : target->cpus.items[opening->cpu_index];
     while (descriptors->count < target->threads.count * target->cpus.count)
         vector_push(descriptors, -1);
     for (size_t i = 0; i < target->threads.count; i++) {
-        size_t slot = i * target->cpus.count + opening->column;
+        size_t slot = i * target->cpus.count + opening->cpu_index;
         int group = leader ? leader->items[slot] : -1, *descriptor = &descriptors->items[slot];
         if ((spec->cpus.count && !int_vector_has(&spec->cpus, cpu)) || (leader && group < 0) ||
-            (spec->per_thread && opening->column))
+            (spec->per_thread && opening->cpu_index))
             continue;
         opening->failed_tid = target->threads.items[i].tid;
         *descriptor = open_on_thread(spec, target, opening->failed_tid, cpu, group);
@@ -58,7 +58,7 @@ static int open_column(struct event_spec *spec, struct opening *opening, const s
         }
         if (*descriptor < 0 ||
             (rings &&
-             ioctl(*descriptor, PERF_EVENT_IOC_SET_OUTPUT, rings[opening->column].descriptor) != 0) ||
+             ioctl(*descriptor, PERF_EVENT_IOC_SET_OUTPUT, rings[opening->cpu_index].descriptor) != 0) ||
             (spec->filter && ioctl(*descriptor, PERF_EVENT_IOC_SET_FILTER, spec->filter) != 0))
             return errno;
     }
@@ -73,8 +73,8 @@ static void list_ids(const int_vector *descriptors, u64_vector *ids)
             vector_push(ids, id);
 }
 
-/* Once they run, side-band events need not be touched again. */
-static void put_side_band_away(struct event_set *set, u64_vector *ids)
+/* Once they are enabled, side-band events need no descriptor, so a keeper can hold them. */
+static void give_side_band_to_keeper(struct event_set *set, u64_vector *ids)
 {
     size_t known = ids->count;
     list_ids(&set->side_band, ids);
@@ -105,7 +105,7 @@ static bool open_events(struct event_set *set, event_specs *specs, struct openin
         if (leader)
             spec->attr.inherit = specs->items[spec->leader].attr.inherit;
         int cause =
-            open_column(spec, opening, spec->has_own_ring ? NULL : rings->rings[ring_use_of(&spec->attr)],
+            open_on_cpu(spec, opening, spec->has_own_ring ? NULL : rings->rings[ring_use_of(&spec->attr)],
                         leader, &set->descriptors.items[i]);
         set->kernel_refused |= wanted_kernel && spec->attr.exclude_kernel;
         if (!cause)
@@ -137,19 +137,22 @@ bool event_set_open(struct event_set *set, struct sampling_options *options, con
     bool is_crowded = !descriptors_fit(descriptors);
     size_t held_side_band = 0;
     for (struct opening opening = {.target = target, .forbidden = &set->forbidden};
-         opening.column < target->cpus.count; opening.column++) {
+         opening.cpu_index < target->cpus.count; opening.cpu_index++) {
         if (!open_events(set, &options->events, &opening, rings, notes, error))
             return false;
-        int cause = open_column(&side_band, &opening, rings->rings[RING_SIDE_BAND], NULL, &set->side_band);
+        int cause = open_on_cpu(&side_band, &opening, rings->rings[RING_SIDE_BAND], NULL, &set->side_band);
         if (cause)
             return event_explain_failure(&side_band, target, opening.failed_tid, cause, error);
-        ring_set_seal(rings, opening.column);
-        /* Side-band events are put away in batches, when the next CPU's events would not fit beside them. */
+        ring_set_seal(rings, opening.cpu_index);
+        /*
+         * Side-band events go to a keeper in batches, whenever the next CPU's events would not fit beside
+         * them.
+         */
         held_side_band += target->threads.count;
-        size_t needed =
-            target->threads.count * (MIN(opening.column + 2, target->cpus.count) * options->events.count + 1);
+        size_t needed = target->threads.count *
+                        (MIN(opening.cpu_index + 2, target->cpus.count) * options->events.count + 1);
         if (is_crowded && !descriptors_fit(needed + held_side_band)) {
-            put_side_band_away(set, &side_band_ids);
+            give_side_band_to_keeper(set, &side_band_ids);
             held_side_band = 0;
         }
     }
@@ -237,7 +240,8 @@ struct event_reading event_set_read(const struct event_set *set, const struct ta
         }
         sum.enabled += enabled;
     }
-    /* Software events are never multiplexed. With -C, nothing tells for how long a thread ran on those CPUs.
+    /*
+     * Software events are never multiplexed. With -C, it is unknown for how long a thread ran on those CPUs.
      */
     if (attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_TRACEPOINT ||
         (target->cpus_chosen && !target->system_wide))

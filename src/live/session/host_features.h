@@ -1,4 +1,4 @@
-/* This machine and this run, as the feature sections of a recording. */
+/* Describes this machine and this command line, for the feature sections of a recording. */
 #pragma once
 
 #include "format/features.h"

@@ -9,32 +9,36 @@
 #include <fcntl.h>
 
 /*
- * A short process may lose its file to the next one soon, so we wake up for it after half its age, and read
- * at every drain. An older one is read at the drains that happen anyway, ten times a second at most.
+ * A short-lived process's file may soon be overwritten by the next process. So while an image is young, the
+ * loop wakes after half of its age, and its file is read at every drain. An older image's file is read at the
+ * drains that happen anyway, ten times a second at most. These times are judgements.
  */
 #define YOUNG_AGE (SECOND / 2)
 #define SHORTEST_WAIT MILLISECOND
 #define READING_INTERVAL (100 * MILLISECOND)
 #define PACKING_INTERVAL (20 * MILLISECOND)
-/* Each of these is about 10 ms of work, which the sample rings can bridge. */
+/* Each of these is about 10 ms of work, for which the sample rings have room. */
 enum { MOST_BYTES_PER_ROUND = 4 << 20, MOST_UNPACKED_BYTES = 4 << 20 };
 
 /* One path, and the images whose runtimes would write to it. */
 struct followed_file {
     enum jit_file kind;
-    struct digest key;
-    int directory; /* held while the file may grow, since a container's goes with the container */
+    struct digest key; /* Its key in `files`. */
+    /* It stays open while the file may grow, since a container's path is gone once the container exits. */
+    int directory;
     char *name;
-    VECTOR(struct jit *) writers; /* oldest first; each stays until the file was read after its end */
-    size_t references;            /* images that have not been forgotten, including earlier writers */
-    uint64_t joined_at, read_at;  /* when the last writer came, and when we last looked */
+    /* The oldest comes first. Each stays until the file has been read after that image's end. */
+    VECTOR(struct jit *) writers;
+    size_t references;  /* The images that have not been forgotten, including earlier writers. */
+    uint64_t joined_at; /* When the last writer was added. */
+    uint64_t read_at;   /* When the file was last checked. */
 
     struct growing_file contents;
     struct jitdump_reader dump;
-    bool has_piece;     /* this round has read some of it */
-    bool is_unseen;     /* it may be older than its writers: we had not looked before it was written */
-    bool is_replaced;   /* what we are reading was written anew, not appended to what we had read */
-    size_t ended_count; /* how many of the writers had ended before this round's read */
+    bool has_piece;     /* This round has read some of it. */
+    bool may_be_stale;  /* It existed when it was first checked, so it may be older than its writers. */
+    bool is_replaced;   /* The file was rewritten from its start, rather than appended to. */
+    size_t ended_count; /* How many of the writers had ended before this round's read. */
 };
 
 static void follow(struct jit_watch *watch, struct jit *jit, enum jit_file kind, int directory,
@@ -55,7 +59,7 @@ static void follow(struct jit_watch *watch, struct jit *jit, enum jit_file kind,
     struct followed_file *file = entry->pointer;
     if (!file->writers.count) {
         SWAP(file->directory, spare);
-        file->is_unseen = true;
+        file->may_be_stale = true;
         vector_push(&watch->growing, file);
     }
     vector_push(&file->writers, jit);
@@ -102,17 +106,17 @@ static bool is_urgent(const struct followed_file *file)
     return file->contents.has_more || count_ended_writers(file);
 }
 
-uint64_t jit_watch_patience(const struct jit_watch *watch)
+uint64_t jit_watch_longest_sleep(const struct jit_watch *watch)
 {
-    uint64_t patience = UINT64_MAX, now = watch->growing.count ? clock_now() : 0;
+    uint64_t longest = UINT64_MAX, now = watch->growing.count ? clock_now() : 0;
     vector_each(file, &watch->growing) {
         uint64_t age = now - (*file)->joined_at;
         if (is_urgent(*file))
             return 0;
         if (age < YOUNG_AGE)
-            patience = MIN(patience, MAX(age / 2, SHORTEST_WAIT));
+            longest = MIN(longest, MAX(age / 2, SHORTEST_WAIT));
     }
-    return patience;
+    return longest;
 }
 
 /* Only a trusted file is read at all. */
@@ -136,7 +140,7 @@ static void read_piece(struct followed_file *file, const struct origin *origin)
     bool was_behind = file->contents.has_more;
     file->ended_count = count_ended_writers(file);
     if (descriptor < 0 || !any_writer_trusts(file, origin, &status)) {
-        file->contents.has_more = file->is_unseen = false;
+        file->contents.has_more = file->may_be_stale = false;
         return;
     }
     enum file_change change =
@@ -145,7 +149,7 @@ static void read_piece(struct followed_file *file, const struct origin *origin)
         jitdump_reader_free(&file->dump);
     file->is_replaced = change == FILE_REPLACED || (was_behind && file->is_replaced);
     file->has_piece = change != FILE_UNCHANGED;
-    file->is_unseen &= file->has_piece;
+    file->may_be_stale &= file->has_piece;
 }
 
 bool jit_watch_read(struct jit_watch *watch, struct origin *origin, bool all)
@@ -186,7 +190,8 @@ static bool was_written_after(struct origin *origin, const struct stat *status, 
            nanoseconds_of(status->st_mtim) > ended;
 }
 
-static void contest(struct jit *jit)
+/* Another process wrote to the image's file, and their entries cannot be separated, so it gets no names. */
+static void mark_contested(struct jit *jit)
 {
     jit->is_contested = true;
     jit->absence = ABSENCE_JIT_SHARED;
@@ -199,7 +204,7 @@ static void find_candidates(const struct followed_file *file, struct origin *ori
     vector_each(each, &file->writers) {
         struct jit *writer = *each;
         if (!jit_file_is_trusted(origin, writer, status) ||
-            (file->is_unseen && jit_file_is_stale(origin, writer, status)))
+            (file->may_be_stale && jit_file_is_stale(origin, writer, status)))
             continue;
         if (candidates->count && was_written_before(origin, status, writer))
             continue;
@@ -224,8 +229,11 @@ static bool last_candidate_replaced_file(const struct followed_file *file, struc
     return file->is_replaced;
 }
 
-/* Leaves the candidates that get the piece's entries, and takes all names from those that are in doubt. */
-static void settle_author(const struct followed_file *file, struct origin *origin, jit_list *candidates)
+/*
+ * Reduces the candidates to those that get the piece's entries, and marks those whose entries cannot be
+ * separated.
+ */
+static void decide_writer(const struct followed_file *file, struct origin *origin, jit_list *candidates)
 {
     if (candidates->count > 1 && last_candidate_replaced_file(file, origin, candidates)) {
         for (size_t i = 0; i + 1 < candidates->count; i++)
@@ -233,13 +241,15 @@ static void settle_author(const struct followed_file *file, struct origin *origi
                 candidates->items[i]->absence = ABSENCE_JIT_SHARED;
         vector_splice(candidates, 0, candidates->count - 1, 0);
     }
-    /* Two that write at once tear each other's lines. Otherwise, foreign entries harm only at our addresses.
+    /*
+     * Two images that write at the same time corrupt each other's lines. Otherwise, one image's entries can
+     * mislead only if the other has code at the same addresses.
      */
     vector_each(later, candidates) {
         for (struct jit **earlier = candidates->items; earlier < later; earlier++) {
             if (jit_ran_together(*earlier, *later) || jit_code_overlaps(*earlier, *later)) {
-                contest(*earlier);
-                contest(*later);
+                mark_contested(*earlier);
+                mark_contested(*later);
             }
         }
     }
@@ -268,7 +278,7 @@ static void give_entries(struct followed_file *file, struct origin *origin, stru
     /* Looking through /proc is slow, so we do it only when a process in a pid namespace starts a file. */
     if (file->kind == JIT_MAP && file->is_replaced && jit->inner_pid != jit->pid && !jit->ended &&
         origin->options.system->process_shares_perf_map(jit->pid))
-        contest(jit);
+        mark_contested(jit);
     if (jit->is_contested)
         return;
     jit_listing_add(listing, entries, file->is_replaced && file->contents.offset == 0);
@@ -277,7 +287,7 @@ static void give_entries(struct followed_file *file, struct origin *origin, stru
     if (file->kind == JIT_MAP && jit->parent && !jit->ended_by_exec)
         jit_list_for_parent(jit, entries);
     if (file->kind == JIT_MAP)
-        jit->map_is_older = file->is_unseen && !jit->born;
+        jit->map_is_older = file->may_be_stale && !jit->born;
     if (listing->entries.count)
         jit->absence = ABSENCE_NONE;
     else if (jit->absence && file->kind == JIT_MAP && file->contents.piece.size)
@@ -291,12 +301,12 @@ static void assign_piece(struct followed_file *file, struct origin *origin)
     size_t used = parse_piece(file, &entries);
     find_candidates(file, origin, &recipients);
     if (file->contents.piece.size)
-        settle_author(file, origin, &recipients);
+        decide_writer(file, origin, &recipients);
     vector_each(recipient, &recipients)
         give_entries(file, origin, *recipient, &entries);
     growing_file_consume(&file->contents, used);
     file->has_piece = false;
-    file->is_unseen &= file->contents.has_more;
+    file->may_be_stale &= file->contents.has_more;
 }
 
 static void finish(struct jit_watch *watch, struct jit *jit)
@@ -307,7 +317,7 @@ static void finish(struct jit_watch *watch, struct jit *jit)
 }
 
 /* A writer that had ended before we read the file to its end can add nothing to it. */
-static void dismiss_writers(struct jit_watch *watch, struct followed_file *file)
+static void drop_ended_writers(struct jit_watch *watch, struct followed_file *file)
 {
     if (file->ended_count && !file->contents.has_more && file->ended_count == count_ended_writers(file)) {
         size_t kept = 0;
@@ -348,7 +358,7 @@ bool jit_watch_assign(struct jit_watch *watch, struct origin *origin)
         struct followed_file *file = *each;
         if (file->has_piece)
             assign_piece(file, origin);
-        dismiss_writers(watch, file);
+        drop_ended_writers(watch, file);
         is_behind |= file->contents.has_more;
         if (file->writers.count) {
             watch->growing.items[kept++] = file;

@@ -4,7 +4,10 @@
 #include "analysis/profile/unseen_rows.h"
 #include "base/clock.h"
 
-/* Indexing a JIT's entries anew may take a twentieth of our time, so that a large map is indexed seldom. */
+/*
+ * Indexing a JIT's entries again may take a twentieth of the time, so a large map is indexed less often. This
+ * is a judgement.
+ */
 enum { REFRESH_TIME_DIVISOR = 20 };
 
 static void ignore_other(void *context, struct bytes record, const struct side_band *parsed)
@@ -38,12 +41,12 @@ static void take_sample(void *context, const struct record *record, const struct
 {
     struct live_profile *live = context;
     collector_add(live->collector, sample, sample->time, true);
-    session_mend_stack(live->collector->resolver, sample);
+    session_touch_stack_pages(live->collector->resolver, sample);
     live->pending++;
 }
 
-/* The rule for per-event terms: none has one, or all have the same, which then overrides the option. */
-static bool settle_overwriting(struct sampling_options *options, struct error *error)
+/* Either no event has an overwrite term, or all have the same one, which then overrides --overwrite. */
+static bool decide_overwriting(struct sampling_options *options, struct error *error)
 {
     vector_each(spec, &options->events) {
         if (spec->overwrite != options->events.items[0].overwrite)
@@ -52,7 +55,7 @@ static bool settle_overwriting(struct sampling_options *options, struct error *e
         if (spec->overwrite)
             options->overwrite = spec->overwrite == CHOICE_YES;
     }
-    /* Only chains that the kernel made can wait in a ring that it overwrites. */
+    /* Stack copies would be read too late to unwind them, so overwriting rings use frame pointer chains. */
     if (options->overwrite && !options->stacks_chosen)
         options->stacks.method = STACKS_FRAME_POINTER;
     return true;
@@ -61,9 +64,8 @@ static bool settle_overwriting(struct sampling_options *options, struct error *e
 bool live_profile_open(struct live_profile *live, struct sampling_options *options, char *const *command,
                        int command_output, struct error *error)
 {
-
     profile_init(&live->profile, SAME_FUNCTION);
-    if (!settle_overwriting(options, error) ||
+    if (!decide_overwriting(options, error) ||
         !session_open(&live->session, options, command, command_output, error))
         return false;
     live->collector = collector_new(resolver_new(live->session.machine), &live->options);
@@ -116,7 +118,9 @@ static void add_unseen_time(struct live_profile *live, const struct health_facts
 void live_profile_update(struct live_profile *live)
 {
     struct session *session = &live->session;
-    /* Taken first: if we are held up below, side-band records run ahead of the samples that we copied. */
+    /*
+     * This is read first: if this thread is delayed below, side-band records get ahead of the copied samples.
+     */
     uint64_t read_up_to = session->newest_time;
     if (!session->has_ended)
         session_take_reading(session);

@@ -1,5 +1,7 @@
-/* A session's samples as a profile that is brought up to date now and then: `record` and `report` without a
- * file. */
+/*
+ * Collects a session's samples into a profile that is updated at intervals. It is to `top` what `record` and
+ * `report` are to a file.
+ */
 #pragma once
 
 #include "analysis/profile/collector.h"
@@ -10,16 +12,21 @@ struct live_profile {
     struct profile_options options;
     struct collector *collector;
     struct profile profile;
-    double decay; /* what an update leaves of the earlier samples' weight */
+    /* Each update multiplies the weight of the earlier samples by this. */
+    double decay;
 
-    /* Of the last interval. */
-    uint64_t interval, samples, dropped;
+    /* These describe the time between the last two updates. */
+    uint64_t interval; /* Its length. */
+    uint64_t samples;
+    uint64_t dropped; /* The samples that were lost or overwritten. */
 
     struct pruning pruning;
-    uint64_t next_refresh; /* when JIT entries may be indexed anew */
-    size_t jit_unloadings; /* as of when the collector last forgot its names */
-    uint64_t updated, pending, overwritten;
-    VECTOR(struct time_balance) balances; /* by event, as of the last update */
+    uint64_t next_refresh;                /* The earliest time at which JIT entries may be indexed again. */
+    size_t jit_unloadings;                /* The session's count when the collector last forgot its names. */
+    uint64_t updated;                     /* The time of the last update. */
+    uint64_t pending;                     /* The samples collected since then. */
+    uint64_t overwritten;                 /* The samples overwritten unread in the whole session. */
+    VECTOR(struct time_balance) balances; /* One for each event, as of the last update. */
 };
 
 /*

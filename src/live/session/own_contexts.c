@@ -2,12 +2,14 @@
 
 #include "kernel/events/event_open.h"
 
-/* Each parent costs descriptors for as long as it lives. Further ones go without. */
+/*
+ * Each parent costs descriptors for as long as it lives, so further ones get no event. This is a judgement.
+ */
 enum { MOST_PARENTS = 128 };
 
 struct parent {
-    int descriptors[2]; /* of the software and of the hardware context; -1 if there is none */
-    uint64_t drain;     /* during which they were opened */
+    int descriptors[2]; /* The events in the software and in the hardware context, or -1. */
+    uint64_t drain;     /* The number of the drain in which they were opened. */
 };
 
 /* Opening any event on a task also makes its context differ from those that it was cloned with. */
@@ -58,8 +60,10 @@ static void follow_fork(struct own_contexts *contexts, const struct side_band *r
     struct parent *parent = map_get_pointer(&contexts->parents, (uint32_t)record->other.tid, 0);
     if (!parent && contexts->parents.count < MOST_PARENTS)
         parent = add_parent(contexts, record->other.tid, drain);
-    /* The children that were born before the parent got its event are clones of each other. Their records
-     * were in the rings at that time, so the next drain at the latest has them. */
+    /*
+     * The children that were born before the parent got its event are clones of each other. Their records
+     * were in the rings at that time, so the next drain at the latest has them.
+     */
     if (parent && parent->drain && drain <= parent->drain + 1) {
         struct parent child = open_events(contexts, record->tid);
         close_events(&child);

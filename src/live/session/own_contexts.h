@@ -4,12 +4,12 @@
  * A child that inherits all of its parent's events gets a clone of the parent's event context. When the CPU
  * switches between two such tasks, the kernel swaps their contexts instead of stopping one and starting the
  * other. A short-lived child then exits with the parent's almost completed period, and a parent that starts a
- * child every few hundred microseconds is hardly ever sampled. With inherit_stat, each swap also visits the
+ * child every few hundred microseconds is hardly ever sampled. With inherit_stat, each swap also walks the
  * task's events on every CPU.
  *
  * Since Linux 6.12, an inherited event with PERF_SAMPLE_READ turns the swap off, and the side-band event has
  * that. Before, only an event that is not inherited does. This module gives one to each task that starts
- * another. All zeroes does nothing.
+ * another. A zeroed `struct own_contexts` does nothing.
  */
 #pragma once
 
@@ -17,8 +17,8 @@
 
 struct own_contexts {
     bool is_needed;
-    bool has_hardware;  /* before Linux 6.2, hardware events have a context of their own */
-    struct map parents; /* by tid */
+    bool has_hardware;  /* Hardware events are in use. Before Linux 6.2, they have a separate context. */
+    struct map parents; /* By tid: the tasks that were given an event. */
 };
 
 /* Call it only on a kernel that needs it. `command` is the launched command's pid, or 0. */

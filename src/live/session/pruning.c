@@ -3,9 +3,9 @@
 #include "model/tasks/object_file.h"
 
 /*
- * Releasing costs a walk over all mappings and the caches of names, and a program that ran once often runs
- * again. So it waits until this much weight has come on top of what is in use. An object weighs one, or two
- * with an open binary.
+ * A release walks all mappings and empties the caches of names, and a program that ran once often runs again.
+ * So objects are released only once their total weight has grown by this much, which is a judgement. An
+ * object weighs 1, or 2 with an open binary.
  */
 enum { MOST_IDLE_WEIGHT = 256 };
 /* A JIT image also weighs one for each this many bytes of its packed names, which bounds those at 16 MB. */
@@ -38,7 +38,7 @@ static void merge_unnamed_counts(struct sample_tally *tally, struct machine *mac
     tally->last_unnamed = NULL;
 }
 
-/* Lists the JITs that can go. One stays until its files have been read, and so does its parent. */
+/* Lists the JITs that can be freed. A JIT and its parent are kept until its files have been read. */
 static void find_released_jits(struct session *session, struct map *released)
 {
     AUTO_MAP struct map parents = {0};

@@ -1,6 +1,7 @@
 /*
- * Keeps a session's memory flat however long it runs: forgets the tasks, names and mappings that no sample
- * can need any more, and releases the files and JIT names that only they referred to. All zeroes is ready.
+ * Keeps a session's memory from growing however long it runs. It forgets the tasks, names and mappings that
+ * no sample can need any more, and releases the files and JIT names that only they referred to. The recorder
+ * and `top` both use it. A zeroed struct is ready for use.
  */
 #pragma once
 
@@ -9,13 +10,13 @@
 #include "live/session/session.h"
 
 struct pruning {
-    /* What the caller keeps that refers to objects. Each may be NULL. */
-    struct name_store *names;     /* is given the names of what is about to be released */
-    struct file_tally *unsettled; /* has its locations in those objects named */
-    struct sample_tally *tally;   /* keeps its counts of unnamed samples when their objects go */
+    /* The caller's data that refers to objects. Each may be NULL. */
+    struct name_store *names;     /* It stores the names in the objects that are about to be released. */
+    struct file_tally *unsettled; /* Its samples in those objects are named first. */
+    struct sample_tally *tally;   /* It keeps its counts of unnamed samples in those objects. */
 
-    size_t weight_in_use; /* of the objects that the last release had to keep */
-    size_t releases;      /* how often objects were released */
+    size_t weight_in_use; /* The weight of the objects that the last release had to keep. */
+    size_t releases;      /* How often objects were released. */
 };
 
 /*

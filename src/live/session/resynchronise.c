@@ -1,4 +1,4 @@
-/* Catching up with /proc after side-band records were lost. */
+/* Reads the tasks and mappings from /proc again after side-band records were lost. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "kernel/proc.h"
@@ -7,18 +7,18 @@
 
 #define UNCERTAIN_NAME "[lost mapping]"
 
-struct catching_up {
+struct resynchronising {
     struct session *session;
     uint64_t now;
 };
 
 /*
- * What /proc shows is taken to have been there since the loss began. Where we know of another file at the
- * same address, nobody can say when it changed, so until now that address is neither.
+ * A mapping in /proc is assumed to date from the start of the loss. If another file was known at the same
+ * address, the time of the change is unknown, so until now the address belongs to UNCERTAIN_NAME.
  */
-static void take(void *context, struct side_band *record)
+static void take_record(void *context, struct side_band *record)
 {
-    const struct catching_up *state = context;
+    const struct resynchronising *state = context;
     struct task task = tasks_find(&state->session->machine->tasks, record->pid, record->tid, UINT64_MAX);
     if (record->type == PERF_RECORD_COMM && task.name && text_equal(task.name, record->text))
         return;
@@ -51,8 +51,9 @@ void session_resynchronise(struct session *session)
 {
     uint64_t since = session->overflowed_at;
     uint64_t now = session->options->has_clock ? clock_read(session->options->clock) : event_clock_read();
-    struct record_maker maker = {.take = take,
-                                 .context = &(struct catching_up){.session = session, .now = MAX(now, since)},
+    struct record_maker maker = {.take = take_record,
+                                 .context =
+                                     &(struct resynchronising){.session = session, .now = MAX(now, since)},
                                  .time = since,
                                  .with_data = sampling_maps_data(session->options)};
     AUTO_VECTOR task_list living = {0};

@@ -6,18 +6,18 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+/* The sizes and times are judgements, except where a comment gives a reason. */
 enum {
     SMALLEST_SIDE_RING = 16 << 10,
     USUAL_SIDE_RING = 2 << 20,
-    USUAL_SAMPLE_RING = 2 << 20, /* Enough for the largest stack dumps, however low the rate. */
+    USUAL_SAMPLE_RING = 2 << 20, /* It holds 32 of the largest stack copies. */
     LARGEST_CHOSEN_RING = 64 << 20,
-    ALL_CHOSEN_RINGS = 1 << 30,
-    /* A forward ring rides out this fraction of a second without us; a backward one keeps that many seconds.
-     */
-    FORWARD_PARTS_OF_SECOND = 8,
-    BACKWARD_SECONDS = 11,
+    ALL_CHOSEN_RINGS = 1 << 30,  /* The most for the sample rings of all CPUs together. */
+    FORWARD_PARTS_OF_SECOND = 8, /* An ordinary ring holds the samples of an eighth of a second. */
+    BACKWARD_SECONDS = 11,       /* An overwriting ring holds the samples of this many seconds. */
 };
 
+/* The size of one CPU's ring for each use, or 0 if it needs none. */
 struct plan {
     size_t sizes[RING_USES];
 };
@@ -50,8 +50,10 @@ static size_t locked_size(const struct plan *plan)
     return total;
 }
 
-/* Halves one ring; false if none can give more. The side-band ring goes down to a sixteenth of the samples'
- * first. */
+/*
+ * Halves one ring, or returns false if none can be smaller. The side-band ring shrinks first, down to a
+ * sixteenth of the sample ring.
+ */
 static bool shrink(struct plan *plan, bool samples_are_fixed)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), *side = &plan->sizes[RING_SIDE_BAND];
@@ -117,7 +119,7 @@ bool ring_set_open(struct ring_set *set, const struct sampling_options *options,
                                         .use_clockid = options->has_clock,
                                         .clockid = options->has_clock ? options->clock : 0},
                                .name = options->events.items[0].name};
-    /* Other processes of this user may hold part of the budget, so only trying tells. */
+    /* Other processes of this user may hold part of the budget, so ever smaller sizes are tried. */
     size_t budget = subtract_saturating(ring_budget(), options->aux_size / 4 * 5 * target->cpus.count);
     budget -= MIN(options->spare_locked_size, budget / 2);
     for (size_t tried = SIZE_MAX;;) {

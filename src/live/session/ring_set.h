@@ -1,6 +1,7 @@
 /*
- * The rings of a session: on each CPU one for side-band records, so that samples can never crowd them out,
- * and one for each direction of samples. They belong to idle events of our own, and so outlive any target.
+ * Allocates the rings of a session. Each CPU has one for side-band records, so that samples can never crowd
+ * them out, one for ordinary samples, and one for events that overwrite. The rings belong to disabled dummy
+ * events on this process, so they outlive the target.
  */
 #pragma once
 
@@ -11,12 +12,13 @@ enum ring_use { RING_SIDE_BAND, RING_FORWARD, RING_BACKWARD, RING_USES };
 
 struct ring_set {
     size_t cpu_count;
-    struct ring *rings[RING_USES]; /* by the target's CPUs; NULL if no event has that use */
-    size_t sample_size;
-    int wakeups; /* an epoll descriptor that is readable when a ring should be read; 0 or -1 if not open */
+    struct ring *rings[RING_USES]; /* One for each of the target's CPUs, or NULL if no event needs them. */
+    size_t sample_size;            /* The size of one sample ring, in bytes. */
+    /* An epoll descriptor that is readable when a ring should be read. It is 0 or -1 if it is not open. */
+    int wakeups;
 };
 
-/* Sizes them from the events' rates and the locked memory that this user has. */
+/* Opens the rings, with sizes that suit the events' rates and this user's limit on locked memory. */
 bool ring_set_open(struct ring_set *set, const struct sampling_options *options, const struct target *target,
                    struct error *error);
 /*

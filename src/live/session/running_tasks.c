@@ -8,7 +8,7 @@
 
 #include <sys/mman.h>
 
-/* The kernel's text is smaller than this on every architecture; modules that lie within cover it. */
+/* The kernel's text is smaller than this on every architecture. Modules in this range are mapped over it. */
 #define KERNEL_EXTENT (512ULL << 20)
 
 struct mapping_context {
@@ -85,8 +85,8 @@ void running_process_describe(const struct record_maker *maker, int pid)
             describe_name(maker, pid, *tid, name);
     }
     /* A main thread that has exited shows no mappings, but the others do. */
-    AUTO_FREE char *command = tids.count > 1 ? file_text("/proc/%d/statm", pid) : NULL;
-    int source = command && *command == '0' ? *vector_last(&tids) : pid;
+    AUTO_FREE char *sizes = tids.count > 1 ? file_text("/proc/%d/statm", pid) : NULL;
+    int source = sizes && *sizes == '0' ? *vector_last(&tids) : pid;
     proc_visit_mappings(source, describe_mapping, &(struct mapping_context){.maker = maker, .pid = pid});
 }
 

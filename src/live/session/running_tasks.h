@@ -1,21 +1,24 @@
-/* Side-band records for what already runs, made up from /proc. */
+/* Synthesises side-band records from /proc for what was already running when a session began. */
 #pragma once
 
 #include "format/side_band.h"
 #include "kernel/tasks/target.h"
 
 struct record_maker {
-    void (*take)(void *context, struct side_band *record);
+    void (*take)(void *context, struct side_band *record); /* It receives each record. */
     void *context;
-    uint64_t time;
-    bool with_data; /* also mappings that are not executable */
+    uint64_t time; /* The time that the records get. */
+    /* Also describe mappings that are not executable. */
+    bool with_data;
 };
 
-/* The kernel's own mapping and its modules'. */
+/* Describes the mappings of the kernel and its modules. */
 void running_kernel_describe(const struct record_maker *maker);
-/* The name that exec is about to give a command. Exec starts the events first, and a PMU samples in between.
+/*
+ * Describes the name that exec is about to give a command. exec enables the events before it sets the name,
+ * and a PMU can take samples in between.
  */
 void running_command_describe(const struct record_maker *maker, int pid, const char *program);
-/* A process's threads and mappings. */
+/* Describes a process's threads and mappings. */
 void running_process_describe(const struct record_maker *maker, int pid);
 void running_target_describe(const struct record_maker *maker, const struct target *target);

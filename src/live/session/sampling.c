@@ -4,11 +4,19 @@
 #include "base/text.h"
 #include "kernel/events/event_features.h"
 #include "kernel/events/event_plan.h"
+#include "kernel/events/sample_rate.h"
 #include "kernel/proc.h"
 #include "model/health/health.h"
 #include "model/stacks/unwind.h"
 
-enum { FEWEST_SAMPLES_IN_RING = 32, SMALLEST_CHOSEN_DUMP = 2048, GUESSED_RATE = 4000 };
+enum {
+    /* Stack copies shrink until a ring holds this many. It is a judgement. */
+    FEWEST_SAMPLES_IN_RING = 32,
+    SMALLEST_CHOSEN_DUMP = 2048, /* They shrink no further than this. It is a judgement too. */
+    /* Samples a second, where the rate is unknown. It is perf's default frequency. */
+    GUESSED_RATE = 4000,
+    GUESSED_TRACEPOINT_RATE = 100000, /* This is a guess at a busy tracepoint. */
+};
 
 /* An ordinary user cannot raise ulimit -l any further than perfglass already has. */
 #define RAISE_LOCKED_MEMORY "Raise kernel.perf_event_mlock_kb, as perfglass doctor shows"
@@ -50,7 +58,7 @@ static bool configure_stacks(const struct sampling_options *options, struct even
     struct stack_choice choice = options->stacks;
     if (spec->call_graph && !stack_choice_parse(spec->call_graph, &choice, error))
         return false;
-    /* A tracepoint can fire a million times a second, which is too often to copy a stack unasked. */
+    /* A tracepoint can fire a million times a second, which is too often to copy stacks by default. */
     if (choice.method == STACKS_NONE || (spec->tracepoint && !options->stacks_chosen && !spec->call_graph))
         return true;
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -75,12 +83,14 @@ static bool configure_stacks(const struct sampling_options *options, struct even
 static void configure_rate(const struct sampling_options *options, struct event_spec *spec, text_list *notes)
 {
     struct perf_event_attr *attr = &spec->attr;
-    bool counts_each = spec->tracepoint || attr->type == PERF_TYPE_BREAKPOINT;
+    bool samples_every_hit = spec->tracepoint || attr->type == PERF_TYPE_BREAKPOINT;
     if (!attr->sample_period) {
-        attr->freq = !options->period && (options->frequency || !counts_each);
-        attr->sample_period = options->period ?: options->frequency ?: counts_each ? 1 : DEFAULT_FREQUENCY;
+        attr->freq = !options->period && (options->frequency || !samples_every_hit);
+        uint64_t chosen = options->period ?: options->frequency;
+        uint64_t usual = samples_every_hit ? 1 : DEFAULT_FREQUENCY;
+        attr->sample_period = chosen ?: usual;
     }
-    uint64_t limit = (uint64_t)kernel_setting("perf_event_max_sample_rate", 100000);
+    uint64_t limit = (uint64_t)sample_rate_limit();
     if (!attr->freq || attr->sample_freq <= limit)
         return;
     if (attr->sample_freq != UINT64_MAX)
@@ -178,7 +188,8 @@ static bool configure_event(const struct sampling_options *options, const struct
     struct event_spec *spec = &options->events.items[index], *leader = &options->events.items[spec->leader];
     struct perf_event_attr *attr = &spec->attr;
     if (spec->has_own_ring && !options->aux_size)
-        return FAIL_USAGE(error, "%s makes a trace, which is for record", spec->name);
+        return FAIL_USAGE(error, "%s writes a hardware trace, which only perfglass record can store",
+                          spec->name);
     if (spec->has_own_ring)
         attr->sample_period = 1;
     if (spec->given_up & GAVE_UP_CYCLES)
@@ -235,8 +246,10 @@ uint64_t sampling_bytes_per_second(const struct perf_event_attr *attr)
     if (attr->sample_type & (PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_RAW))
         size += 256;
     if (attr->type == PERF_TYPE_TRACEPOINT && !attr->freq)
-        return size * 100000;
-    return size * (attr->freq ? attr->sample_freq : period ? SECOND / period : GUESSED_RATE);
+        return size * GUESSED_TRACEPOINT_RATE;
+    if (attr->freq)
+        return size * attr->sample_freq;
+    return size * (period ? SECOND / period : GUESSED_RATE);
 }
 
 bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_list *notes,
@@ -259,10 +272,9 @@ bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_
         }
     }
     if (shrunk)
-        vector_push(
-            notes,
-            text_format(
-                "Copying %s bytes of each stack, as each CPU's ring has only %s; deeper stacks are cut. %s.",
-                GROUPED(fitting), GROUPED(ring_size), options->ring_size ? "Raise -m" : RAISE_LOCKED_MEMORY));
+        vector_push(notes, text_format("Copying %s bytes of each stack, as each CPU's ring has only %s "
+                                       "bytes; deeper stacks are truncated. %s.",
+                                       GROUPED(fitting), GROUPED(ring_size),
+                                       options->ring_size ? "Raise -m" : RAISE_LOCKED_MEMORY));
     return true;
 }

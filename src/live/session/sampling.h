@@ -1,4 +1,4 @@
-/* What the user asked to sample, and the attributes that follow from it. */
+/* Turns the user's sampling options into the attributes of each event. */
 #pragma once
 
 #include "kernel/events/event_open.h"
@@ -7,37 +7,53 @@ enum stack_method { STACKS_UNWIND, STACKS_NONE, STACKS_FRAME_POINTER, STACKS_LBR
 
 struct stack_choice {
     enum stack_method method;
-    uint32_t size; /* of the dump, or the depth of a chain; 0: choose */
+    uint32_t size; /* The bytes of stack to copy, or the depth of a chain. 0 lets perfglass choose. */
 };
 
-enum { DEFAULT_FREQUENCY = 999, LARGEST_STACK_DUMP = 65528 };
+enum {
+    DEFAULT_FREQUENCY = 999,    /* Not 1000, so that samples do not fall into step with periodic work. */
+    LARGEST_STACK_DUMP = 65528, /* The kernel takes a multiple of 8 that fits into 16 bits. */
+};
 
 struct sampling_options {
-    event_specs events; /* none: cycles, or cpu-clock where there is no PMU */
+    event_specs events; /* If it is empty, cycles is used, or cpu-clock without a PMU. */
     struct target_options target;
-    uint64_t frequency, period;
-    size_t ring_size, aux_size; /* in bytes; 0: choose */
-    size_t spare_locked_size;   /* locked memory that the rings must leave for others, such as watchpoints */
+    uint64_t frequency, period; /* -F and -c, or 0. */
+    size_t ring_size, aux_size; /* -m, in bytes. 0 lets perfglass choose. */
+    size_t spare_locked_size;   /* The locked memory that the rings must leave, as for watchpoints. */
     struct stack_choice stacks;
-    bool stacks_chosen, keep_stacks;
-    bool overwrite;
-    bool trace_snapshots, trace_per_thread; /* of Intel PT */
-    bool sample_cpu, data_addresses, physical_addresses, weights, switch_events, data_mappings, registers;
-    uint64_t branch_filter;
-    bool has_clock;
+    bool stacks_chosen;    /* `stacks` is the user's choice rather than the default. */
+    bool keep_stacks;      /* Store the stack copies instead of unwinding them. */
+    bool overwrite;        /* Keep only the latest samples of events that have no term for it. */
+    bool trace_snapshots;  /* --snapshot, for Intel PT. */
+    bool trace_per_thread; /* --per-thread, for Intel PT. */
+
+    /* Each of these adds a field to the samples. */
+    bool sample_cpu, data_addresses, physical_addresses, weights, registers;
+    uint64_t branch_filter; /* The branch_sample_type, or 0 for no branch stacks. */
+
+    bool switch_events; /* Record context switches. */
+    bool data_mappings; /* Also record mappings that are not executable. */
+    bool has_clock;     /* Timestamps come from `clock` instead of the kernel's perf clock. */
     int clock;
     bool starts_disabled;
-    enum { DEFAULT_UNUSED, DEFAULT_CYCLES, DEFAULT_CLOCK } default_event; /* set by sampling_configure */
+    /* Which event sampling_configure chose, if the user gave none. */
+    enum { DEFAULT_UNUSED, DEFAULT_CYCLES, DEFAULT_CLOCK } default_event;
 };
 
+/* These three parse the values of --call-graph, -j and -k. */
 bool stack_choice_parse(const char *text, struct stack_choice *choice, struct error *error);
 bool branch_filter_parse(const char *text, uint64_t *filter, struct error *error);
 bool clock_parse(const char *text, int *clock, struct error *error);
-/* "PAGES" or a size with a unit, then optionally ",PAGES" for the AUX area. Rounds up to a power of two. */
+/*
+ * Parses -m: "PAGES" or a size with a unit, then optionally ",PAGES" for the AUX area. Rounds up to a power
+ * of two.
+ */
 bool ring_sizes_parse(const char *text, struct sampling_options *options, struct error *error);
 void sampling_options_free(struct sampling_options *options);
 
-/* Chooses the default event, and fills in every spec's attributes. Appends remarks for the user to `notes`.
+/*
+ * Chooses the default event, and fills in every spec's attributes. Appends remarks for the user to `notes`.
  */
 bool sampling_configure(struct sampling_options *options, const struct target *target, text_list *notes,
                         struct error *error);
@@ -54,8 +70,11 @@ bool sampling_overwrites(const struct sampling_options *options, const struct ev
 bool sampling_overwrites_time(const struct sampling_options *options);
 /* Whether the recorder unwinds this event's samples and stores only their chains. */
 bool sampling_unwinds(const struct sampling_options *options, const struct perf_event_attr *attr);
-/* The bytes that a second of samples takes in one CPU's ring, at a guess. */
+/* Estimates the bytes that one second of samples takes in one CPU's ring. */
 uint64_t sampling_bytes_per_second(const struct perf_event_attr *attr);
-/* Shrinks the stack dumps that the user left to us, so that a ring of this size holds enough of them. */
+/*
+ * Chooses the size of the stack copies, where the user gave none, so that a ring of this size holds enough of
+ * them.
+ */
 bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_list *notes,
                        struct error *error);

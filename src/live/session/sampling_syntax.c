@@ -1,4 +1,4 @@
-/* The values of --call-graph, -j, -k and -m. */
+/* Parses the values of --call-graph, -j, -k and -m. */
 #include "base/text.h"
 #include "live/session/sampling.h"
 

@@ -17,7 +17,10 @@
 
 /* A ring wakes us only once it is an eighth full, so it is also drained this often. This is a judgement. */
 #define LONGEST_DRAIN_INTERVAL (500 * MILLISECOND)
-/* With less room than the longest record needs, one may have been dropped. */
+/*
+ * The longest side-band record is an MMAP2 with a path of PATH_MAX bytes. If a ring has less room than this,
+ * one may have been dropped.
+ */
 enum { LONGEST_SIDE_BAND = 4352 };
 /* With more threads than this, reading each one's time every second would take over 1% of a CPU. */
 enum { MOST_THREADS_READ_OFTEN = 1024 };
@@ -55,7 +58,10 @@ static void deliver(struct session *session, struct bytes bytes, const struct si
     session->consumer.other(session->consumer.context, bytes, record);
 }
 
-/* Only the side-band event has inherit_stat. It is enabled during pauses too. */
+/*
+ * Delivers the CPU time that the kernel reports when a thread exits. These records come from the side-band
+ * event, which is enabled during pauses too.
+ */
 static void deliver_exit_time(struct session *session, struct side_band *record)
 {
     record->counters.running =
@@ -67,7 +73,7 @@ static void deliver_exit_time(struct session *session, struct side_band *record)
 static void deliver_running_time(void *context, struct task_id thread, uint64_t time)
 {
     struct session *session = context;
-    /* It belongs to the time before the last reading. */
+    /* The record is dated just before the last reading, so that it falls into the account that ends there. */
     struct side_band record = {.event = session->set.events.list.items[0],
                                .type = PERF_RECORD_READ,
                                .pid = thread.pid,
@@ -134,7 +140,7 @@ void session_emit(struct session *session, struct side_band *record)
     }
 }
 
-void session_mend_stack(const struct resolver *resolver, const struct sample *sample)
+void session_touch_stack_pages(const struct resolver *resolver, const struct sample *sample)
 {
     uint64_t wanted = resolver->stack.wanted_depth;
     if (LIKELY(!wanted) || !sample->stack.size || wanted <= sample->stack.size ||
@@ -144,7 +150,7 @@ void session_mend_stack(const struct resolver *resolver, const struct sample *sa
     stack_pages_touch(sample->pid, start + sample->stack.size, start + wanted);
 }
 
-static void emit_made_up(void *session, struct side_band *record)
+static void emit_synthesised(void *session, struct side_band *record)
 {
     session_emit(session, record);
 }
@@ -152,7 +158,7 @@ static void emit_made_up(void *session, struct side_band *record)
 static uint64_t longest_sleep(void *context)
 {
     struct session *session = context;
-    return session->held.order.count ? 0 : jit_watch_patience(&session->jits);
+    return session->held.order.count ? 0 : jit_watch_longest_sleep(&session->jits);
 }
 
 static enum loop_action service_rings(void *context, const struct run_wakeup *wakeup)
@@ -249,7 +255,7 @@ uint64_t session_take_reading(struct session *session)
 void session_begin(struct session *session, struct session_consumer consumer)
 {
     struct record_maker maker = {
-        .take = emit_made_up, .context = session, .with_data = sampling_maps_data(session->options)};
+        .take = emit_synthesised, .context = session, .with_data = sampling_maps_data(session->options)};
     session->consumer = consumer;
     session->paused = true;
     session->was_paused = session->options->starts_disabled;
@@ -265,7 +271,10 @@ void session_begin(struct session *session, struct session_consumer consumer)
         resume_meters(session);
     if (session->target.is_command)
         return;
-    /* In this order, nothing that happens meanwhile is missed, and no sample precedes its mappings. */
+    /*
+     * In this order, no task or mapping that appears meanwhile is missed, and no sample precedes its
+     * mappings.
+     */
     event_set_enable_side_band(&session->set);
     running_target_describe(&maker, &session->target);
     session_enable(session, !session->options->starts_disabled);
@@ -296,6 +305,7 @@ static uint64_t sweep_side_band(struct session *session)
     return newest;
 }
 
+/* Delivers the held side-band records up to the time `horizon`, in time order. */
 static void apply_held(struct session *session, uint64_t horizon)
 {
     struct timed_records *held = &session->held;
@@ -327,8 +337,9 @@ static bool parse_sample(struct session *session, struct record *record, struct 
 }
 
 /*
- * Hands out all records up to `head`, and later ones as far as the side band has been applied. If we were
- * held up in between, that is far, and the machine may be about to forget the tasks that they need.
+ * Delivers all records up to `head`, and later ones up to the time `applied`, to which the side-band records
+ * have been applied. If this thread was delayed between the two, that can be many, and they must be delivered
+ * before pruning forgets their tasks.
  */
 static void drain_sample_ring(struct session *session, struct ring *ring, uint64_t head, uint64_t applied)
 {
@@ -379,7 +390,7 @@ static void drain(struct session *session, bool reads_all_jit_files)
     uint64_t horizon = follow_side_band(session);
     bool reads_to_end = reads_all_jit_files || session->consumer.names_at_once;
     while (jit_watch_read(&session->jits, origin, reads_all_jit_files)) {
-        /* The horizon stays, since a later sample may be in code that was listed after this read. */
+        /* `horizon` is not advanced, since a later sample may be in code that was listed after this read. */
         follow_side_band(session);
         if (!jit_watch_assign(&session->jits, origin) || !reads_to_end)
             break;
@@ -399,7 +410,7 @@ void session_drain_with_jit_files(struct session *session)
     drain(session, true);
 }
 
-/* For the records of an overwriting ring that has wrapped around. */
+/* Notes the time from which an overwriting ring that has wrapped around is complete. */
 static void note_oldest_sample(struct session *session, struct bytes records)
 {
     struct cursor cursor = cursor_over(records, false);
@@ -467,19 +478,19 @@ static bool may_have_lost_samples(const struct session *session, const struct ev
 }
 
 /* A LOST record is written only before the next record that fits, so the last losses have none. */
-static void emit_untold_losses(struct session *session)
+static void emit_unreported_losses(struct session *session)
 {
     uint64_t side_band =
         subtract_saturating(event_set_side_band_lost(&session->set), session->lost_side_band);
     session->lost_side_band += side_band;
     emit_lost(session, side_band);
-    uint64_t total = session->lost_side_band, told = 0;
+    uint64_t total = session->lost_side_band, reported = 0;
     for (size_t i = 0; i < session->set.events.list.count; i++)
         if (may_have_lost_samples(session, session->set.events.list.items[i]))
             total += event_set_read(&session->set, &session->target, i).lost;
     vector_each(event, &session->tally.events)
-        told += event->lost_in_ring;
-    emit_lost(session, subtract_saturating(total, told));
+        reported += event->lost_in_ring;
+    emit_lost(session, subtract_saturating(total, reported));
 }
 
 void session_end(struct session *session)
@@ -490,7 +501,7 @@ void session_end(struct session *session)
     session_drain(session);
     if (session->held.order.count)
         session_drain(session);
-    emit_untold_losses(session);
+    emit_unreported_losses(session);
     time_meter_read(&session->meter);
     if (was_sampling)
         report_thread_times(session, deliver_running_time);

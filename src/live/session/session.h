@@ -1,7 +1,8 @@
 /*
- * Sampling in progress: events, rings, and a machine that follows the side-band records. Each drain notes
- * how far the sample rings reach, applies all side-band records up to there, opens the files that they map,
- * and only then hands out the samples. So a sample always finds its mappings.
+ * A session is sampling in progress: the events, their rings, and a `struct machine` that follows the
+ * side-band records (mmap, comm, fork and so on). To drain the rings, it notes how far the sample rings
+ * reach, applies all side-band records up to there, opens the files that they map, and only then passes the
+ * samples to its consumer. So a sample always finds its mappings.
  */
 #pragma once
 
@@ -15,11 +16,15 @@
 #include "model/health/health.h"
 #include "model/stacks/resolver.h"
 
+/* Receives a session's records: the recorder, or the live profile of `top`. */
 struct session_consumer {
     void *context;
-    /* Every record but samples, in the layout of session->events. A READ record comes without bytes. */
+    /*
+     * Gets every record that is not a sample, in the layout of `set.events`. A READ record comes without
+     * bytes.
+     */
     void (*other)(void *context, struct bytes record, const struct side_band *parsed);
-    /* After the machine has changed and before the samples of a drain. */
+    /* Called in each drain after the machine has changed, and before the samples. */
     void (*begin_samples)(void *context);
     void (*sample)(void *context, const struct record *record, const struct sample *sample);
     /* It names each sample as it comes, so the JITs' files must be read first, however long that takes. */
@@ -33,25 +38,28 @@ struct session {
     struct target target;
     struct ring_set rings;
     struct event_set set;
-    struct features features;
+    struct features features; /* The description of this machine, for a recording's header. */
     struct machine *machine;
     struct jit_watch jits;
-    struct record_tally tally;
-    text_list notes; /* about the set-up, for the user */
-    bool unwinds, copies_stacks;
-    bool paused, was_paused;
-    bool has_ended, command_has_exited; /* set by session_end */
+    struct record_tally tally; /* The losses and throttles of the whole session. */
+    text_list notes;           /* Messages for the user about how the events were set up. */
+    bool unwinds;              /* The recorder unwinds the samples of some event. */
+    bool copies_stacks;        /* The samples of some event hold a copy of the stack. */
+    bool paused;
+    bool was_paused;         /* Sampling was paused at some time before its end. */
+    bool has_ended;          /* session_end has been called. */
+    bool command_has_exited; /* The command had exited by then. */
+    uint64_t newest_time;    /* The latest time of any record so far. */
 
-    uint64_t newest_time; /* of any record */
-
-    /* Side-band records wait here until all older ones have arrived. */
-    struct timed_records held;
-    struct output scratch, corrected_sample;
-    uint64_t *side_times;   /* of each side-band ring's last record */
-    uint64_t overflowed_at; /* when side-band records may have begun to go missing, plus one; or 0 */
-    uint64_t lost_side_band, resynchronisations;
-    uint64_t drains;
-    uint64_t overwritten_until; /* the overwriting rings hold all samples from this time on */
+    struct timed_records held;      /* Side-band records wait here until all older ones have arrived. */
+    struct output scratch;          /* Room for a synthesised record. */
+    struct output corrected_sample; /* Room for skid_correct. */
+    uint64_t *side_times;           /* The time of each side-band ring's last record. */
+    uint64_t overflowed_at;         /* The time from which side-band records may be missing, or 0. */
+    uint64_t lost_side_band;
+    uint64_t resynchronisations; /* How often session_resynchronise has run. */
+    uint64_t drains;             /* How often the side-band rings have been read. */
+    uint64_t overwritten_until;  /* The overwriting rings hold all samples from this time on. */
 
     struct time_meter meter;
     struct thread_times thread_times;
@@ -65,39 +73,49 @@ struct session {
 bool session_open(struct session *session, struct sampling_options *options, char *const *command,
                   int command_output, struct error *error);
 
-/* Describes what already runs to the consumer, and starts sampling that. A command starts with its
- * `workload`. */
+/*
+ * Describes the tasks that already run to the consumer, and starts sampling them. A command is sampled from
+ * its exec, which run_start_command allows.
+ */
 void session_begin(struct session *session, struct session_consumer consumer);
+/* Pauses or resumes sampling. Side-band records keep arriving during a pause. */
 void session_enable(struct session *session, bool enabled);
 
+/* Passes the records that have arrived to the consumer. The run loop does this after each wake-up. */
 void session_drain(struct session *session);
 /* Also reads every perf map and jitdump to its end, as is needed before their names are stored. */
 void session_drain_with_jit_files(struct session *session);
 /*
- * Hands out the overwriting rings' samples, newest first; without `only_unread`, their other records too,
- * with a NULL sample. Returns about how many were overwritten unread.
+ * Passes the samples in the overwriting rings to `take`, newest first. Without `only_unread`, it passes their
+ * other records too, with a NULL sample. Returns an estimate of how many were overwritten before they were
+ * read.
  */
 uint64_t session_read_backward(struct session *session, bool only_unread,
                                void (*take)(void *context, const struct record *record,
                                             const struct sample *sample),
                                void *context);
-/* Stops sampling, and hands out all that is left, with the losses and CPU times that no record has told. */
+/*
+ * Stops sampling, and drains the rings. Adds records for the losses and CPU times that the kernel has not
+ * reported.
+ */
 void session_end(struct session *session);
 void session_close(struct session *session);
 
-/* Gives the consumer a record that we make up, and applies it. */
+/* Applies a synthesised record to the machine, and passes it to the consumer. */
 void session_emit(struct session *session, struct side_band *record);
-/* After side-band records were lost: describes the targets anew from /proc. */
+/* Reads the target's tasks and mappings from /proc again, after side-band records were lost. */
 void session_resynchronise(struct session *session);
 /*
- * Reads the kernel's totals, and hands out the CPU time that each living thread has used since the last call.
- * Returns the time of the reading, from which a later account can begin.
+ * Reads the kernel's totals, and emits a READ record with the CPU time that each living thread has used since
+ * the last call. Returns the time of the reading, from which a later account can begin.
  */
 uint64_t session_take_reading(struct session *session);
 /* The account from `since`, or from the start if that is 0, up to the last reading. The caller frees it. */
 struct account session_account(const struct session *session, uint64_t since);
-/* After a resolver has walked a sample: if an untouched page cut its stack, sees to it that the next is
- * whole. */
-void session_mend_stack(const struct resolver *resolver, const struct sample *sample);
-/* Cut stacks end at this address, in a mapping named [cut] that each process is given. */
+/*
+ * Call this after the resolver has walked a sample. If the stack copy ended at a page that the program never
+ * touched, it reads that page, so that later copies are whole (see stack_pages.h).
+ */
+void session_touch_stack_pages(const struct resolver *resolver, const struct sample *sample);
+/* A truncated stack ends at this address in a recording. Each process gets a mapping named [cut] there. */
 #define CUT_ADDRESS 0x18

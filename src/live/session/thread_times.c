@@ -21,7 +21,10 @@ void thread_times_report(struct thread_times *times, const task_list *threads, t
 uint64_t thread_times_unreported(struct thread_times *times, int32_t tid, uint64_t time)
 {
     uint64_t reported = map_get(&times->reported, (uint32_t)tid, 0);
-    /* The kernel's report comes in parts, one for each CPU, and each takes up some of what is known. */
+    /*
+     * The kernel reports one part for each CPU, so the time already covered is subtracted from the parts in
+     * turn.
+     */
     if (reported > time)
         map_put(&times->reported, (uint32_t)tid, 0)->value -= time;
     else

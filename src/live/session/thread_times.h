@@ -1,22 +1,27 @@
 /*
- * Makes each READ record of a session hold the CPU time that its thread used since the thread's last one, so
- * that the records of any stretch of a recording describe that stretch. The kernel reports a thread's whole
- * time when it exits. For threads that run on, we read the time from /proc. All zeroes is empty.
+ * Makes each READ record of a session hold the CPU time that its thread used since the thread's previous one,
+ * so that the records in any period of a recording describe that period. The kernel reports a thread's whole
+ * time when it exits. For threads that keep running, the time is read from /proc. A zeroed struct is empty.
  */
 #pragma once
 
 #include "model/tasks/tasks.h"
 
 struct thread_times {
-    struct map reported; /* by tid: the time that needs no further record */
+    struct map reported; /* By tid: the CPU time that earlier records have already covered. */
 };
 
 typedef void thread_time_visitor(void *context, struct task_id thread, uint64_t time);
 
-/* Visits the threads that have run since their last record. With a NULL `visit`, that time is dropped. */
+/*
+ * Calls `visit` for each thread that has run since its last record. If `visit` is NULL, that time is dropped.
+ */
 void thread_times_report(struct thread_times *times, const task_list *threads, thread_time_visitor *visit,
                          void *context);
-/* The part of a time that the kernel reported at a thread's exit which no record has held yet. */
+/*
+ * Given a time that the kernel reported at a thread's exit, returns the part that no earlier record has
+ * covered.
+ */
 uint64_t thread_times_unreported(struct thread_times *times, int32_t tid, uint64_t time);
 /* Call it when a new thread gets this tid. */
 void thread_times_forget(struct thread_times *times, int32_t tid);

@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+/* A process without events loses at most this much CPU time from the account. This is a judgement. */
 #define POLL_INTERVAL (100 * MILLISECOND)
 /* At one reading a second, the newer half covers the longest history of a flight recorder. */
 enum { MOST_READINGS = 256 };
@@ -15,27 +16,29 @@ enum { MOST_READINGS = 256 };
 #define POLL_COST_SHARE 0.01
 
 enum total {
-    /* These grow during pauses too, so the meter has to take that growth off. */
+    /* These grow during pauses too, so the meter has to subtract that growth. */
     ELAPSED,
-    SCHEDULED,  /* the CPU time that the scheduler accounted; 0 where it cannot be compared with the events */
-    USER_TICKS, /* this and the next four are nanoseconds as well, but counted in ticks */
-    KERNEL_TICKS, /* with INTERRUPT_TICKS */
+    /* The CPU time that the scheduler accounted, or 0 where it cannot be compared with the events. */
+    SCHEDULED,
+    USER_TICKS,   /* The five TICKS totals are nanoseconds too, but are measured in ticks. */
+    KERNEL_TICKS, /* This includes INTERRUPT_TICKS. */
     INTERRUPT_TICKS,
     IDLE_TICKS,
     STEAL_TICKS,
-    RUNNABLE,
-    FORBIDDEN,
-    DETACHED,
+    RUNNABLE,  /* The time that the main threads waited for a CPU. */
+    FORBIDDEN, /* The CPU time of processes that the user may not measure. */
+    DETACHED,  /* The CPU time of processes whose events the kernel removed at exec. */
     THREADS_STARTED,
     TOTALS_WITH_PAUSES,
 
-    FOLLOWED = TOTALS_WITH_PAUSES, /* the time in which the first event was enabled */
-    BEYOND_FOLLOWED,               /* the most by which SCHEDULED has exceeded it */
-    FIRST_EVENT_TOTAL,
+    FOLLOWED = TOTALS_WITH_PAUSES, /* The time for which the first event was enabled. */
+    BEYOND_FOLLOWED,               /* The most by which SCHEDULED has exceeded FOLLOWED. */
+    FIRST_EVENT_TOTAL,             /* An `enum event_total` for each event begins here. */
 };
 enum event_total { COUNT, ENABLED, RUNNING, TOTALS_PER_EVENT };
 
-/* The target's processes that have events, and with `with_descendants` all that are known to come from them.
+/*
+ * The target's processes that have events, and with `with_descendants` all that are known to come from them.
  */
 static void list_processes(const struct time_meter *meter, bool with_descendants, int_vector *pids)
 {
@@ -208,7 +211,7 @@ uint64_t time_meter_read(struct time_meter *meter)
     for (size_t i = 0; i < TOTALS_WITH_PAUSES; i++)
         totals[i] = subtract_saturating(totals[i], meter->ignored.items[i]);
     totals[BEYOND_FOLLOWED] = subtract_saturating(totals[SCHEDULED], totals[FOLLOWED]);
-    /* The scheduler's figures drop when an orphan exits, as nobody that we know waits for it. */
+    /* The scheduler's figures drop when an orphan exits, because no process of the target waits for it. */
     for (size_t i = 0; i < reading.totals.count; i++)
         totals[i] = MAX(totals[i], vector_last(&meter->readings)->totals.items[i]);
     vector_push(&meter->readings, reading);
@@ -234,7 +237,7 @@ uint64_t time_meter_next_reading(const struct time_meter *meter, uint64_t time)
     return vector_last(&meter->readings)->time;
 }
 
-/* The events of CPUs run all the time, so the ticks have to say how much of it was busy. */
+/* System-wide events are enabled all the time, so the busy part of that time is estimated from the ticks. */
 static void account_for_cpus(const struct time_meter *meter, const double *growth,
                              struct account_totals *totals)
 {

@@ -1,5 +1,5 @@
 /*
- * Reads the kernel's totals for a session's target, and gives the account of any stretch of the session. Two
+ * Reads the kernel's totals for a session's target, and gives the account of any period of the session. Two
  * sources are combined: the events' own clocks, which are exact for the time in which a task has events, and
  * the scheduler's accounting, which also covers the time in which it has none.
  */
@@ -12,8 +12,8 @@
 
 /* The totals since the session began, without the time in which it was paused. */
 struct meter_reading {
-    uint64_t time;     /* on the events' clock */
-    u64_vector totals; /* by `enum total` of time_meter.c */
+    uint64_t time;     /* When it was taken, on the events' clock. */
+    u64_vector totals; /* They are indexed by `enum total` of time_meter.c. */
 };
 
 struct time_meter {
@@ -24,15 +24,16 @@ struct time_meter {
     const struct tasks *tasks;
 
     struct unsampled_tasks unsampled;
-    uint64_t threads_started, last_poll;
-    VECTOR(struct meter_reading)
-    readings; /* oldest first, and fewer the older they are; the first is all zeroes */
-    /* What the kernel's figures stood at when the meter began, plus their growth during pauses. */
+    uint64_t threads_started;
+    struct cpu_time fullest_ticks; /* The reading of the target's processes that had the most ticks. */
+    uint64_t next_tick_poll;       /* When their ticks are read next. */
+    uint64_t last_poll;            /* When time_meter_poll last read the processes without events. */
+    /* The oldest comes first, and its totals are 0. Old readings are thinned out. */
+    VECTOR(struct meter_reading) readings;
+    /* The kernel's figures when the meter began, plus their growth during pauses. */
     u64_vector ignored;
-    struct cpu_time fullest_ticks; /* the reading of the target's processes that had the most ticks */
-    uint64_t next_tick_poll;
-    u64_vector at_pause;    /* empty while the meter runs */
-    bool includes_children; /* the scheduler's figure is for whole families of processes */
+    u64_vector at_pause;    /* The figures when the meter was paused. It is empty while it runs. */
+    bool includes_children; /* The scheduler's figure includes the descendants of the target. */
 };
 
 /* The meter begins paused. */
@@ -41,7 +42,7 @@ void time_meter_begin(struct time_meter *meter);
 void time_meter_run(struct time_meter *meter, bool runs);
 /* Takes each side-band record, in order. */
 void time_meter_follow(struct time_meter *meter, const struct side_band *record);
-/* Call it often: it reads the time of processes without events, which nobody can once they are gone. */
+/* Call it often. It reads the CPU time of processes without events, which is lost once they are gone. */
 void time_meter_poll(struct time_meter *meter);
 /* Adds a reading, and returns its time. */
 uint64_t time_meter_read(struct time_meter *meter);

@@ -1,4 +1,4 @@
-/* Records that arrive in any order, kept until they can be taken in order of time. All zeroes is empty. */
+/* Holds records that arrive in any order, until they can be taken in time order. A zeroed struct is empty. */
 #pragma once
 
 #include "base/output.h"
@@ -11,11 +11,11 @@ struct timed_record {
 };
 
 struct timed_records {
-    VECTOR(struct timed_record) order; /* for the owner to sort by its key */
+    VECTOR(struct timed_record) order; /* The owner sorts it by time before reading. */
     struct output bytes;
 };
 
-/* Where to append one record of this time. */
+/* Returns the buffer to which the caller must append exactly one record with this time. */
 static inline struct output *timed_records_room(struct timed_records *records, uint64_t time)
 {
     vector_push(&records->order, (struct timed_record){.time = time, .offset = records->bytes.size});
@@ -27,7 +27,7 @@ static inline struct record timed_records_at(const struct timed_records *records
     return record_at((const uint8_t *)records->bytes.data + records->order.items[index].offset, false);
 }
 
-/* Call this after removing items from `order`. It gives up their bytes. */
+/* Frees the bytes of the records that the owner has removed from `order`. */
 static inline void timed_records_compact(struct timed_records *records)
 {
     struct output kept = {0};

@@ -1,22 +1,26 @@
 /*
- * The processes of a session's target that have no events: those that the user may not measure, and those
- * whose events the kernel removed because they executed a setuid or unreadable file. All zeroes is empty.
+ * Tracks the processes of a session's target that have no events. A process is forbidden if the user may not
+ * measure it, and detached if the kernel removed its events because it executed a setuid or unreadable file.
+ * A zeroed struct is empty.
  */
 #pragma once
 
 #include "format/side_band.h"
 #include "model/health/account.h"
 
+struct unsampled_process {
+    int pid;
+    size_t program;    /* Its index in `programs`. */
+    uint64_t cpu_time; /* Its CPU time at the last reading. */
+};
+
 struct unsampled_tasks {
-    struct map executing; /* by pid: the name of a process between its exec and its first mapping */
-    VECTOR(struct unsampled_process {
-        int pid;
-        size_t program;    /* its index in `programs` */
-        uint64_t cpu_time; /* as last read */
-    })
-    living;
-    unsampled_programs programs;
-    u64_vector last_alive; /* by program: when it was last read, or found to be gone */
+    /* By pid: the name of each process between its exec and its first mapping. */
+    struct map executing;
+    VECTOR(struct unsampled_process) living;
+    unsampled_programs programs; /* The processes, summed by name and cause. */
+    /* For each program, the last time at which one of its processes may have lived. */
+    u64_vector last_alive;
 };
 
 void unsampled_tasks_add_forbidden(struct unsampled_tasks *tasks, int pid);

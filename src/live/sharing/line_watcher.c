@@ -9,55 +9,72 @@
 #include "live/sharing/suspects.h"
 #include "model/health/health.h"
 
-/* The pause between rounds, and the longer one when there is nothing to watch or no budget left. */
-#define TURN (12 * MILLISECOND)
-#define IDLE_TURN (50 * MILLISECOND)
+/*
+ * The limits in this file are judgements, unless a comment says otherwise. These are the pause between
+ * rounds, and the longer one when there is nothing to watch or no budget left.
+ */
+#define ROUND_PAUSE (12 * MILLISECOND)
+#define IDLE_PAUSE (50 * MILLISECOND)
 #define ROUND_LENGTH (2 * MILLISECOND)
 /* How often the suspects' sample counts are halved, so that recent samples weigh most. */
-#define COOLING_INTERVAL (100 * MILLISECOND)
-/* The CPU time that one hit is taken to cost the program: twice what it was measured at in a virtual machine.
+#define DECAY_INTERVAL (100 * MILLISECOND)
+/*
+ * The CPU time that one hit is taken to cost the program: twice what it was measured at in a virtual machine.
  */
 #define HIT_COST (8 * MICROSECOND)
 /* A thread that is busy with a line hits it within this much of its own CPU time. */
-#define LONGEST_APPROACH (100 * MICROSECOND)
+#define LONGEST_TIME_TO_HIT (100 * MICROSECOND)
+/* The budget at the start, and what is added for each round that has to be repeated. */
 #define FIRST_BUDGET (5 * MILLISECOND)
 #define RETRY_BUDGET MILLISECOND
 enum {
-    BUDGET_DIVISOR = 250, /* watchpoints may cost 0.4% of the sampled CPU time */
+    BUDGET_DIVISOR = 250, /* Watchpoints may cost 0.4% of the sampled CPU time. */
     MOST_RETRIES = 32,
-    LARGEST_BLOCK = 64 << 20,
+    LARGEST_BLOCK = 64 << 20, /* No more rounds are made once their hits take this many bytes. */
 };
+
+/* How much an access adds to the score of its line, by how sure it is that the sample waited for it. */
+#define STALLED_SCORE 1.0
+#define PREVIOUS_SCORE 0.5 /* It is the preceding instruction, which may not have run. */
+#define NEARBY_SCORE 0.25
+#define STACK_DIVISOR 16 /* Threads rarely share their stacks. */
 
 struct watched_thread {
     struct line_user user;
     struct watchpoints points;
-    uint64_t seen, ran; /* at its latest hit, if any: the time, and its CPU time in this round */
-    bool slept;         /* when the round began, and it has not hit since */
+    uint64_t seen; /* The time of its latest hit, or 0. */
+    uint64_t ran;  /* Its CPU time in this round, up to that hit. */
+    bool slept;    /* It was asleep when the round began, and has had no hit since. */
 };
 
 struct line_watcher {
     struct planner planner;
     struct suspects suspects;
-    struct map active[2]; /* the pids of the threads sampled since the last two coolings, by tid */
-    struct events layout; /* of a hit */
+    /* By tid and pid: the threads sampled in the last two decay intervals. */
+    struct map active[2];
+    struct events layout; /* The attributes with which a hit is parsed. */
+    /* The CPU time that watchpoints may still cost, in nanoseconds. */
     int64_t budget;
-    uint64_t cooled, round_began;
-    struct suspect *watched; /* NULL between rounds */
-    struct watched_bytes bytes[WATCHPOINTS];
+    uint64_t decayed; /* When the scores were last halved. */
+    uint64_t round_began;
+    struct suspect *watched;                 /* The line of the current round. It is NULL between rounds. */
+    struct watched_bytes bytes[WATCHPOINTS]; /* The watched ranges, as offsets into that line. */
     VECTOR(struct watched_thread) threads;
-    struct output block;
-    size_t releases, retries;
-    bool round_lacks_thread; /* a thread of this round could not be watched */
+    struct output block; /* The hits of all rounds, for the file's appendix. */
+    /* The recorder's count of releases when the planner was last emptied. */
+    size_t releases;
+    size_t retries;
+    bool round_lacks_thread; /* A thread of this round could not be watched. */
     struct watch_failures failures;
 };
 
 static void note_access(struct line_watcher *watcher, struct resolver *resolver,
-                        const struct sampled_state *state, const struct planned_access *access, double heat)
+                        const struct sampled_state *state, const struct planned_access *access, double score)
 {
     suspects_note(&watcher->suspects, resolver,
                   (struct suspect_access){.time = resolver->time,
                                           .address = linear_value(&access->address, state->registers),
-                                          .heat = access->on_stack ? heat / 16 : heat,
+                                          .score = access->on_stack ? score / STACK_DIVISOR : score,
                                           .writes = access->writes});
 }
 
@@ -73,9 +90,9 @@ static void take_sample(void *context, struct recorder *recorder, const struct s
         return;
     sampled_state_each_access(access, &state)
         note_access(watcher, recorder->resolver, &state, access,
-                    sampled_state_stalled_on(&state, access) ? 1 : 0.25);
+                    sampled_state_stalled_on(&state, access) ? STALLED_SCORE : NEARBY_SCORE);
     if (!state.plan->previous_ran && state.plan->previous.size && state.plan->previous.address.known)
-        note_access(watcher, recorder->resolver, &state, &state.plan->previous, 0.5);
+        note_access(watcher, recorder->resolver, &state, &state.plan->previous, PREVIOUS_SCORE);
 }
 
 /* Another thread of a process that uses the line has it at the same address, and so may a forked process. */
@@ -90,7 +107,7 @@ static bool find_line_in(const struct suspect *suspect, struct resolver *resolve
     return false;
 }
 
-static void enlist(struct line_watcher *watcher, struct resolver *resolver, struct line_user user)
+static void add_thread(struct line_watcher *watcher, struct resolver *resolver, struct line_user user)
 {
     vector_each(thread, &watcher->threads)
         if (thread->user.tid == user.tid)
@@ -99,17 +116,18 @@ static void enlist(struct line_watcher *watcher, struct resolver *resolver, stru
         vector_push(&watcher->threads, (struct watched_thread){.user = user});
 }
 
-static void enlist_threads(struct line_watcher *watcher, struct resolver *resolver)
+static void choose_threads(struct line_watcher *watcher, struct resolver *resolver)
 {
     for (size_t i = 0; i < watcher->watched->user_count; i++)
-        enlist(watcher, resolver, watcher->watched->users[i]);
+        add_thread(watcher, resolver, watcher->watched->users[i]);
     for (size_t i = 0; i < COUNT_OF(watcher->active); i++)
         map_each(entry, &watcher->active[i])
-            enlist(watcher, resolver,
-                   (struct line_user){.pid = (int32_t)entry->second, .tid = (int32_t)entry->first});
+            add_thread(watcher, resolver,
+                       (struct line_user){.pid = (int32_t)entry->second, .tid = (int32_t)entry->first});
 }
 
-/* The report says how many failed. The first failure is also told at once, while the user can still act. */
+/* The report says how many failed. The first failure is also reported at once, while the user can still act.
+ */
 static void note_failure(struct line_watcher *watcher, const struct recorder *recorder,
                          const struct error *cause)
 {
@@ -164,14 +182,15 @@ static void begin_round(struct line_watcher *watcher, struct recorder *recorder,
 }
 
 /*
- * Starting a round takes a CPU from some thread, and on a busy machine a third task may get it next. The
- * other threads have then spent their hits before this one is back, which looks like taking turns.
+ * Returns whether the thread was kept from a CPU before this hit. Starting a round preempts some thread, and
+ * on a busy machine a third task may run next. The other threads have then used up their hits before this one
+ * runs again, which would look as if they had used the line one after the other.
  */
-static bool note_arrival(struct watched_thread *thread, const struct sample *hit)
+static bool was_delayed(struct watched_thread *thread, const struct sample *hit)
 {
-    uint64_t absence = subtract_saturating(hit->time, thread->seen);
-    uint64_t approach = subtract_saturating(hit->counters.running, thread->ran);
-    bool delayed = !thread->slept && approach < MIN(LONGEST_APPROACH, absence / 2);
+    uint64_t elapsed = subtract_saturating(hit->time, thread->seen);
+    uint64_t cpu_time = subtract_saturating(hit->counters.running, thread->ran);
+    bool delayed = !thread->slept && cpu_time < MIN(LONGEST_TIME_TO_HIT, elapsed / 2);
     thread->seen = hit->time;
     thread->ran = hit->counters.running;
     thread->slept = false;
@@ -225,10 +244,10 @@ static void end_round(struct line_watcher *watcher, struct resolver *resolver)
                 continue;
             sample.pid = thread->user.pid;
             sample.tid = thread->user.tid;
-            add_hit(watcher, resolver, &sample, note_arrival(thread, &sample), &round);
+            add_hit(watcher, resolver, &sample, was_delayed(thread, &sample), &round);
         }
         user_stayed_away |= !thread->seen && suspect_has_user(watcher->watched, thread->user.tid) &&
-                            watchpoints_cpu_time(&thread->points) >= LONGEST_APPROACH;
+                            watchpoints_cpu_time(&thread->points) >= LONGEST_TIME_TO_HIT;
         watchpoints_close(&thread->points);
     }
     vector_sort_by_key(&round, time);
@@ -236,9 +255,10 @@ static void end_round(struct line_watcher *watcher, struct resolver *resolver)
         resolver_enter(resolver, hit->pid, hit->tid, hit->time);
         suspects_note(&watcher->suspects, resolver,
                       (struct suspect_access){
-                          .time = hit->time, .address = hit->address, .heat = 0, .writes = hit->writes});
+                          .time = hit->time, .address = hit->address, .score = 0, .writes = hit->writes});
     }
-    /* The unwatched thread may be the one that contends, so such a round can confirm contention but not
+    /*
+     * The unwatched thread may be the one that contends, so such a round can confirm contention but not
      * refute it.
      */
     enum round_outcome outcome = watch_round_judge(&round);
@@ -255,50 +275,51 @@ static void end_round(struct line_watcher *watcher, struct resolver *resolver)
     watcher->watched = NULL;
 }
 
-static void cool(struct line_watcher *watcher, uint64_t now)
+static void decay(struct line_watcher *watcher, uint64_t now)
 {
-    watcher->cooled = now;
-    suspects_cool(&watcher->suspects);
+    watcher->decayed = now;
+    suspects_decay(&watcher->suspects);
     map_free(&watcher->active[1]);
     SWAP(watcher->active[0], watcher->active[1]);
 }
 
-/* Returns how long the recorder may sleep. */
+/* Begins or ends a round if that is due. Returns how long the run loop may sleep. */
 static uint64_t advance(struct line_watcher *watcher, struct recorder *recorder, uint64_t now)
 {
     if (watcher->watched && now < watcher->round_began + ROUND_LENGTH)
         return watcher->round_began + ROUND_LENGTH - now;
     if (watcher->watched) {
         end_round(watcher, recorder->resolver);
-        return watcher->budget < 0 ? IDLE_TURN : TURN;
+        return watcher->budget < 0 ? IDLE_PAUSE : ROUND_PAUSE;
     }
-    if (now >= watcher->cooled + COOLING_INTERVAL)
-        cool(watcher, now);
+    if (now >= watcher->decayed + DECAY_INTERVAL)
+        decay(watcher, now);
     if (watcher->budget < 0 || watcher->block.size > LARGEST_BLOCK)
-        return IDLE_TURN;
+        return IDLE_PAUSE;
     if (!(watcher->watched = suspects_pick(&watcher->suspects, now)))
-        return now < recorder->began + 2 * IDLE_TURN ? TURN : IDLE_TURN;
-    enlist_threads(watcher, recorder->resolver);
+        return now < recorder->began + 2 * IDLE_PAUSE ? ROUND_PAUSE : IDLE_PAUSE;
+    choose_threads(watcher, recorder->resolver);
     if (watcher->threads.count > 1) {
         begin_round(watcher, recorder, now);
         return ROUND_LENGTH;
     }
-    watcher->watched->due = now + COOLING_INTERVAL;
+    watcher->watched->due = now + DECAY_INTERVAL;
     watcher->watched = NULL;
     watcher->threads.count = 0;
-    return IDLE_TURN;
+    return IDLE_PAUSE;
 }
 
-static uint64_t take_turn(void *context, struct recorder *recorder)
+static uint64_t service_watchpoints(void *context, struct recorder *recorder)
 {
     struct line_watcher *watcher = context;
     /* Plans are remembered by binary, and the recorder closes those that nothing maps any more. */
     if (watcher->releases != recorder->pruning.releases)
         planner_free(&watcher->planner);
     watcher->releases = recorder->pruning.releases;
-    uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID), patience = advance(watcher, recorder, clock_now());
+    uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID),
+             longest_sleep = advance(watcher, recorder, clock_now());
     watcher->budget -= (int64_t)(clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
-    return patience;
+    return longest_sleep;
 }
 
 static void add_to_file(void *context, struct recorder *recorder, struct recording_file *file)
@@ -319,7 +340,7 @@ struct line_watcher *line_watcher_attach(struct recorder_options *options)
     struct line_watcher *watcher = options->context = NEW(struct line_watcher);
     watcher->budget = FIRST_BUDGET;
     options->on_sample = take_sample;
-    options->on_turn = take_turn;
+    options->on_poll = service_watchpoints;
     options->on_finishing = add_to_file;
     return watcher;
 }

@@ -1,6 +1,7 @@
 /*
- * While a recorder takes timer samples, puts watchpoints on the suspect lines: one line at a time, for a few
- * hits in each thread, within a budget that grows with the CPU time sampled.
+ * Confirms with watchpoints which cache lines are contended, while a recorder takes timer samples. It works
+ * in rounds: each watches one suspect line (suspects.h) in all threads that use it, for a few hits in each.
+ * The rounds stay within a budget of CPU time, which grows with the CPU time sampled.
  */
 #pragma once
 
@@ -8,6 +9,6 @@
 
 struct line_watcher;
 
-/* Sets the options' context, and their hooks for samples, turns and the file's end. */
+/* Sets the options' context, and their hooks on_sample, on_poll and on_finishing. */
 struct line_watcher *line_watcher_attach(struct recorder_options *options);
 void line_watcher_free(struct line_watcher *watcher);

@@ -16,8 +16,8 @@
 #define FIRST_KERNEL_WITH_IBS_ADDRESSES "6.1"
 
 enum {
-    DEFAULT_LATENCY = 30,   /* in cycles, as in perf c2c */
-    TRIAL_PERIOD = 1 << 20, /* any multiple of 16, which IBS demands */
+    DEFAULT_LATENCY = 30,   /* In cycles, as in perf c2c. */
+    TRIAL_PERIOD = 1 << 20, /* IBS demands a multiple of 16. */
 };
 
 static bool has_event(const char *pmu, const char *name)
@@ -30,7 +30,7 @@ static bool has_event(const char *pmu, const char *name)
  * From Sapphire Rapids on, loads report their source only in a group that an auxiliary event leads.
  *
  * The precision is always "pp", which gives the exact instruction. perf asks for the highest, "ppp", but on
- * recent CPUs only counter 0 can do that, so the events would take turns and each see half of the run.
+ * recent CPUs only counter 0 can do that, so the events would be multiplexed and each see half of the run.
  * Each member of the group carries its own modifiers, so that the loads have the same name on both PMUs of a
  * hybrid CPU, and are recognised as copies of one event.
  */
@@ -67,7 +67,9 @@ static bool add_ibs(uint64_t latency, const char *level, text_list *events, stru
 
 bool memory_events_choose(const struct memory_event_options *options, text_list *events, struct error *error)
 {
-    const char *level = options->only_user == options->only_kernel ? "" : options->only_user ? "u" : "k";
+    const char *level = "";
+    if (options->only_user != options->only_kernel)
+        level = options->only_user ? "u" : "k";
     CLEANUP(text_list_free) text_list cores = {0};
     if (pmu_type(IBS) >= 0)
         return add_ibs(options->least_latency, level, events, error);

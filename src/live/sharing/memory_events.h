@@ -1,11 +1,14 @@
-/* The hardware events that sample memory accesses on this machine, and whether they can show contention. */
+/*
+ * Chooses the hardware events that sample memory accesses on this machine, and checks that they can show
+ * contention.
+ */
 #pragma once
 
 #include "base/error.h"
 #include "base/vector.h"
 
 struct memory_event_options {
-    uint64_t least_latency; /* in cycles; 0: the default */
+    uint64_t least_latency; /* In cycles. 0 means the default. */
     bool only_user, only_kernel;
 };
 
@@ -17,12 +20,12 @@ bool memory_events_choose(const struct memory_event_options *options, text_list 
 
 struct memory_event_use {
     bool system_wide;
-    bool trusts_old_kernel; /* the user vouches that it has the features of newer ones backported */
+    bool trusts_old_kernel; /* The user has said that this old kernel has newer features backported. */
 };
 
 /*
  * Whether the chosen events can show contention: the CPU and the kernel must report HITMs, and every event
- * must open with its whole group, at full precision. If not, says why. sysfs alone does not tell, because a
+ * must open with its whole group, at full precision. If not, says why. sysfs is not enough, because a
  * virtual machine lists events that it cannot open.
  */
 bool memory_events_check(const text_list *events, struct memory_event_use use, struct error *error);

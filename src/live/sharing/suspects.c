@@ -2,11 +2,17 @@
 
 #include "base/clock.h"
 
-#define LEAST_HEAT 2.0
+/* All of these are judgements. A line is watched once it has this score, and this share of the samples. */
+#define LEAST_SCORE 2.0
 #define LEAST_SHARE 0.002
+/* After a line's first ROUNDS_PER_LINE rounds, the pause before its next one doubles each time. */
 #define FIRST_PAUSE (10 * MILLISECOND)
 #define LONGEST_PAUSE SECOND
-enum { MOST_SUSPECTS = 1 << 14, ROUNDS_PER_LINE = 3 };
+enum {
+    MOST_SUSPECTS = 1 << 14,
+    ROUNDS_PER_LINE = 3,  /* This many rounds with evidence confirm or refute contention. */
+    PRIORITY_FACTOR = 16, /* Likely lines are preferred by this factor, and so are unconfirmed ones. */
+};
 
 static size_t find_user(const struct suspect *suspect, int32_t tid)
 {
@@ -41,7 +47,7 @@ void suspects_note(struct suspects *suspects, struct resolver *resolver, struct 
     }
     const struct task *task = &resolver->task;
     __typeof__(*suspect->words) *word = &suspect->words[access.address % LINE_SIZE / 8];
-    suspect->heat += access.heat;
+    suspect->score += access.score;
     if (access.time >= word->time) {
         word->time = access.time;
         word->tid = task->tid;
@@ -55,6 +61,7 @@ void suspects_note(struct suspects *suspects, struct resolver *resolver, struct 
                                           .line_address = access.address / LINE_SIZE * LINE_SIZE});
 }
 
+/* Whether the samples show several threads on the line, and a write. */
 static bool is_likely(const struct suspect *suspect)
 {
     bool is_written = false;
@@ -63,11 +70,14 @@ static bool is_likely(const struct suspect *suspect)
     return suspect->user_count > 1 && is_written;
 }
 
-/* Samples may miss either side of a fight, so a line of one thread, or one only read, is still a suspect. */
+/*
+ * Samples may miss either of two contending threads, so a line with one known user, or no known write, is
+ * still a suspect.
+ */
 static double urgency_of(const struct suspect *suspect)
 {
-    return suspect->heat * (is_likely(suspect) ? 16 : 1) / (1 + suspect->rounds) /
-           (suspect->confirmations >= ROUNDS_PER_LINE ? 16 : 1);
+    return suspect->score * (is_likely(suspect) ? PRIORITY_FACTOR : 1) / (1 + suspect->rounds) /
+           (suspect->confirmations >= ROUNDS_PER_LINE ? PRIORITY_FACTOR : 1);
 }
 
 struct suspect *suspects_pick(const struct suspects *suspects, uint64_t now)
@@ -75,27 +85,27 @@ struct suspect *suspects_pick(const struct suspects *suspects, uint64_t now)
     struct suspect *best = NULL;
     map_each(entry, &suspects->by_key) {
         struct suspect *suspect = entry->pointer;
-        if (suspect->due <= now && suspect->heat >= MAX(LEAST_HEAT, LEAST_SHARE * suspects->samples) &&
+        if (suspect->due <= now && suspect->score >= MAX(LEAST_SCORE, LEAST_SHARE * suspects->samples) &&
             (!best || urgency_of(suspect) > urgency_of(best)))
             best = suspect;
     }
     return best;
 }
 
-void suspects_cool(struct suspects *suspects)
+void suspects_decay(struct suspects *suspects)
 {
-    struct map warm = {0};
+    struct map kept = {0};
     suspects->samples /= 2;
     map_each(entry, &suspects->by_key) {
         struct suspect *suspect = entry->pointer;
-        suspect->heat /= 2;
-        if (suspect->heat > LEAST_HEAT / 4)
-            map_put(&warm, entry->first, entry->second)->pointer = suspect;
+        suspect->score /= 2;
+        if (suspect->score > LEAST_SCORE / 4)
+            map_put(&kept, entry->first, entry->second)->pointer = suspect;
         else
             free(suspect);
     }
     map_free(&suspects->by_key);
-    suspects->by_key = warm;
+    suspects->by_key = kept;
 }
 
 void suspects_free(struct suspects *suspects)
@@ -116,26 +126,29 @@ static size_t latest_written_word(const struct suspect *suspect)
 }
 
 /* LINE_WORDS if no other thread has been seen on another word. */
-static size_t latest_word_of_rival(const struct suspect *suspect, size_t anchor)
+static size_t latest_word_of_other_thread(const struct suspect *suspect, size_t written)
 {
     size_t best = LINE_WORDS;
-    int32_t owner = suspect->words[anchor].writer ?: suspect->words[anchor].tid;
+    int32_t owner = suspect->words[written].writer ?: suspect->words[written].tid;
     for (size_t i = 0; i < LINE_WORDS; i++)
-        if (i != anchor && suspect->words[i].time && suspect->words[i].tid != owner &&
+        if (i != written && suspect->words[i].time && suspect->words[i].tid != owner &&
             (best == LINE_WORDS || suspect->words[i].time > suspect->words[best].time))
             best = i;
     return best;
 }
 
-/* Two words keep the known fight in view, while the rest of the line takes turns. */
+/*
+ * Two watchpoints stay on the words that are most likely contended. The others rotate through the rest of the
+ * line.
+ */
 void suspect_plan_round(struct suspect *suspect, uint64_t now, struct watched_bytes bytes[WATCHPOINTS])
 {
-    size_t anchor = latest_written_word(suspect), rival = latest_word_of_rival(suspect, anchor);
-    size_t words[WATCHPOINTS] = {anchor, rival}, count = rival < LINE_WORDS ? 2 : 1, others[LINE_WORDS],
-           other_count = 0;
+    size_t written = latest_written_word(suspect), contended = latest_word_of_other_thread(suspect, written);
+    size_t words[WATCHPOINTS] = {written, contended}, count = contended < LINE_WORDS ? 2 : 1,
+           others[LINE_WORDS], other_count = 0;
     for (size_t step = 1; step < LINE_WORDS; step++)
-        if ((anchor + step) % LINE_WORDS != rival)
-            others[other_count++] = (anchor + step) % LINE_WORDS;
+        if ((written + step) % LINE_WORDS != contended)
+            others[other_count++] = (written + step) % LINE_WORDS;
     for (size_t turn = suspect->rounds * (WATCHPOINTS - count); count < WATCHPOINTS; turn++)
         words[count++] = others[turn % other_count];
     for (size_t i = 0; i < WATCHPOINTS; i++) {
@@ -153,7 +166,10 @@ bool suspect_end_round(struct suspect *suspect, enum round_outcome outcome, bool
 {
     suspect->confirmations += outcome == ROUND_INTERLEAVED;
     suspect->verdicts += outcome != ROUND_QUIET || user_stayed_away;
-    /* A round that the scheduler spoiled says nothing, and it takes several of those apart to refute. */
+    /*
+     * A round without hits says nothing if the users did not run. Refuting contention takes several rounds in
+     * which the threads' hits did not interleave.
+     */
     bool is_open = outcome == ROUND_APART || (outcome == ROUND_QUIET && !user_stayed_away);
     return is_open && suspect->verdicts < ROUNDS_PER_LINE && is_likely(suspect);
 }

@@ -1,4 +1,7 @@
-/* The lines that recent timer samples touched, and which of their words are worth a watchpoint. */
+/*
+ * Keeps a score for each cache line that recent timer samples accessed, and chooses which of these suspects,
+ * and which of its 8-byte words, the watchpoints cover in the next round.
+ */
 #pragma once
 
 #include "analysis/sharing/line_key.h"
@@ -7,6 +10,7 @@
 
 enum { LINE_WORDS = LINE_SIZE / 8 };
 
+/* A thread that accessed a line, and the line's address in its process. */
 struct line_user {
     int32_t pid, tid;
     uint64_t line_address;
@@ -14,41 +18,50 @@ struct line_user {
 
 struct suspect {
     struct line_key key;
-    double heat;
+    double score; /* A weighted count of its recent accesses. */
     struct {
+        /* The times of the word's latest access and latest write, or 0. */
         uint64_t time, write_time;
-        int32_t tid, writer;
+        int32_t tid, writer; /* The threads that made them. */
     } words[LINE_WORDS];
-    struct line_user users[MOST_WATCHED_THREADS]; /* the latest first */
-    uint32_t user_count, rounds, retries, verdicts, confirmations;
-    uint64_t due;
-    uint8_t halved; /* the words in which only a narrower watchpoint can place some access */
+    struct line_user users[MOST_WATCHED_THREADS]; /* The most recent comes first. */
+    uint32_t user_count;
+    uint32_t rounds;        /* How often it has been watched. */
+    uint32_t retries;       /* How many of those rounds were repetitions. */
+    uint32_t verdicts;      /* How many gave evidence for or against contention. */
+    uint32_t confirmations; /* How many showed contention. */
+    uint64_t due;           /* The earliest time for its next round. */
+    /* A bit for each word that is watched four bytes at a time, because a hit's address was ambiguous. */
+    uint8_t halved;
 };
 
-/* All zeroes is empty. */
+/* A zeroed struct is empty. */
 struct suspects {
     struct map by_key;
-    double samples; /* cools as the heat does */
+    double samples; /* The number of recent samples. It decays as the scores do. */
 };
 
 struct suspect_access {
     uint64_t time, address;
-    double heat;
+    double score;
     bool writes;
 };
 
-/* For an access of the resolver's task. */
+/* Notes an access that the resolver's current task made. */
 void suspects_note(struct suspects *suspects, struct resolver *resolver, struct suspect_access access);
-/* The hottest line that is due for a round, or NULL. It stays valid until suspects_cool. */
+/* Returns the most promising line that is due for a round, or NULL. It stays valid until suspects_decay. */
 struct suspect *suspects_pick(const struct suspects *suspects, uint64_t now);
-/* Halves all heat, and forgets what is cold. */
-void suspects_cool(struct suspects *suspects);
+/* Halves all scores, and forgets the lines whose score is then negligible. */
+void suspects_decay(struct suspects *suspects);
 void suspects_free(struct suspects *suspects);
 
 bool suspect_has_user(const struct suspect *suspect, int32_t tid);
-/* Sets offsets into the line for the next round, and when the round after that is due. */
+/* Chooses the next round's ranges, as offsets into the line, and sets when the round after it is due. */
 void suspect_plan_round(struct suspect *suspect, uint64_t now, struct watched_bytes bytes[WATCHPOINTS]);
-/* Whether the line deserves a retry. A user stayed away if it had a CPU, and made no hit. */
+/*
+ * Counts a round's outcome, and returns whether to repeat the round. `user_stayed_away` means that a known
+ * user of the line ran during the round but had no hit.
+ */
 bool suspect_end_round(struct suspect *suspect, enum round_outcome outcome, bool user_stayed_away);
-/* Makes the next round due at once, and no later one less frequent. */
+/* Makes the next round due at once, without lengthening the pauses before later ones. */
 void suspect_retry(struct suspect *suspect);
