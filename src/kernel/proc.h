@@ -64,5 +64,5 @@ bool proc_cpu_has_flag(const char *flag);
 bool proc_reports_steal(void);
 /* A number in /proc/sys/kernel, or `fallback`. */
 int64_t kernel_setting(const char *name, int64_t fallback);
-/* A path that leads to one of our open files, whether or not that has a name. Free it. */
+/* Returns a path to an open file of this process, even if the file has no name. The caller frees it. */
 char *proc_descriptor_path(int descriptor);

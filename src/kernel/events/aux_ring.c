@@ -31,7 +31,7 @@ uint64_t aux_ring_take(struct aux_ring *ring, struct output *out)
 {
     uint64_t head = head_of(ring), start = head - MIN(head - ring->tail, ring->data.size);
     ring_copy_bytes(ring->data, start, head - start, out);
-    /* The kernel may reuse the room only after all our reads of it. */
+    /* The kernel may reuse the space only after the copy above is complete. */
     __atomic_store_n(&ring->records.control->aux_tail, head, __ATOMIC_SEQ_CST);
     /*
      * The buffer may have filled up during the copy. The kernel keeps one byte free, so that counts as full.

@@ -39,7 +39,7 @@ static void configure(struct perf_event_attr *attr, const struct target *target)
 struct opening {
     const struct target *target;
     bool by_cpu;
-    const struct counter *leader; /* or NULL */
+    const struct counter *leader; /* The leader of the event's group, or NULL if it is the leader. */
     int failed_tid;
 };
 

@@ -7,9 +7,9 @@
 #include "kernel/events/ring.h"
 #include "kernel/tasks/target.h"
 
-/* All zeroes is a watch that is not open, and finds no survivors. */
+/* A zeroed watch is not open, and finds no survivors. */
 struct descendant_watch {
-    struct ring ring; /* stays empty, but an event without a ring always polls as hung up */
+    struct ring ring; /* It stays empty, but an event without a ring always polls as hung up. */
 };
 
 /* Call it before the command starts. If the kernel refuses, the watch stays closed. */

@@ -23,7 +23,7 @@ void pmu_list_cores(text_list *names);
 void pmu_cpus(const char *pmu, int_vector *cpus);
 void pmu_list_events(const char *pmu, text_list *names);
 
-/* Whether the PMU writes only to an AUX area, in a format that we neither record nor decode. */
+/* Whether the PMU writes only to an AUX area, in a format that perfglass does not support. */
 bool pmu_is_unsupported_tracer(const char *pmu);
 
 bool pmu_has_term(const char *pmu, const char *term);

@@ -79,7 +79,8 @@ uint64_t ring_copy_newest(struct ring *ring, bool only_unread, size_t in_flight,
     ring_copy_bytes(buffer, head, wanted, records);
     /*
      * Pausing the ring would lose samples. Instead, drop the oldest bytes: those that the kernel has
-     * overwritten since we began, and those that it may be overwriting now, before it publishes the new head.
+     * overwritten during the copy, and those that it may be overwriting now, before it publishes the new
+     * head.
      */
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     size_t intact = subtract_saturating(ring->size, head - ring_head(ring) + in_flight), whole = 0;

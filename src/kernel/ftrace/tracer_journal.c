@@ -29,6 +29,7 @@ static char *list_from_shown(const char *file, const char *shown)
 
 char *setting_from_shown(const char *file, const char *shown)
 {
+    /* A choice is shown as "a [b] c", and the size of an unused buffer as "7 (expanded: 1408)". */
     static const char unexpanded[] = "(expanded: ";
     const char *chosen = strchr(shown, '['), *size = strstr(shown, unexpanded);
     if (text_after(text_base_name(file), "set_"))

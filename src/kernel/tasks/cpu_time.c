@@ -40,7 +40,8 @@ struct cpu_time cpu_time_of_processes(const int_vector *pids)
 
 static struct cpu_time time_with_waited_children(int pid)
 {
-    /* For a child of ours that has exited, the system call gives microseconds where /proc gives ticks. */
+    /* For a child of this process that has exited, the system call gives microseconds where /proc gives
+     * ticks. */
     siginfo_t info = {0};
     struct rusage usage;
     if (syscall(SYS_waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage) == 0 && info.si_pid) {

@@ -42,7 +42,7 @@ void inheritance_save(void)
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
             sigaddset(&inherited.ignored, number);
     }
-    free(inherited.environment); /* the fuzz targets call main many times */
+    free(inherited.environment); /* The fuzz targets call main many times. */
     inherited.environment = copy_environment();
 }
 

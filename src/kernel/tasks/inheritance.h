@@ -8,7 +8,7 @@
 
 /*
  * Call this first in main. It also fills a closed standard descriptor with a placeholder, because the next
- * file to be opened would otherwise get that number and receive our messages.
+ * file to be opened would otherwise get that number and receive the messages.
  */
 void inheritance_save(void);
 /* For a child process before its exec: puts back the limits, signal dispositions, mask and environment. */

@@ -66,7 +66,7 @@ void signal_relay_end(void)
     relay.command = relay.witness = 0;
 }
 
-/* The kernel signals the newest member of a group first, so the witness has the signal before we do. */
+/* The kernel signals the newest member of a group first, so the witness has the signal before perfglass. */
 static bool was_sent_to_group(int number)
 {
     bool was_pending = false;
@@ -83,7 +83,7 @@ bool signal_relay_pass_on(int number)
         return false;
     bool to_group = was_sent_to_group(number);
     pid_t group = getpgid(relay.command);
-    /* A command such as timeout or setsid leaves our group for one of its own. */
+    /* A command such as timeout or setsid leaves this group for one of its own. */
     if (!to_group || group != getpgrp())
         kill(to_group && group == relay.command ? -group : relay.command, number);
     return to_group;

@@ -12,7 +12,7 @@
 
 #include <signal.h>
 
-/* All zeroes means that the signals have not been captured. */
+/* A zeroed struct means that the signals have not been captured. */
 struct signals {
     int descriptor;
     int stop; /* The first signal that ended the measurement, or 0. */

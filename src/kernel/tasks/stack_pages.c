@@ -32,7 +32,7 @@ static bool was_just_tried(int pid, uint64_t page)
 
 struct stack_search {
     uint64_t address;
-    uint64_t start; /* of the private anonymous mapping that holds the address; UINT64_MAX if none does */
+    uint64_t start; /* The start of the private anonymous mapping at that address, or UINT64_MAX. */
 };
 
 static void consider_mapping(void *context, const struct proc_mapping *mapping)

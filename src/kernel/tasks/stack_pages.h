@@ -4,8 +4,8 @@
  * copies pass through it.
  *
  * The read must have no other effect. So only private anonymous memory is read, which involves no file or
- * device, and pages that are registered with userfaultfd are left missing. Where we may not read the process,
- * these functions do nothing. They are for one thread only.
+ * device, and pages that are registered with userfaultfd are left missing. Without permission to read the
+ * process, these functions do nothing. They are not thread-safe.
  */
 #pragma once
 

@@ -42,7 +42,7 @@ static void run_child(char *const *arguments, int gate, int output)
         int cause = errno;
         send(gate, &cause, sizeof cause, MSG_NOSIGNAL);
     }
-    /* Not 127, which would become our own status when a run fails before the command is started. */
+    /* Not 127, which would become perfglass's status when a run fails before the command is started. */
     _exit(EXIT_FAILURE);
 }
 

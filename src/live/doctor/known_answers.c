@@ -17,6 +17,7 @@
 #define NAMED_FUNCTION NAMED __attribute__((noinline))
 #endif
 
+/* How long the two threads run. This is a judgement: five times the overlap that is needed. */
 #define SHARING_TIME (1500 * MILLISECOND)
 /* Enough for hundreds of samples of each thread while the other runs. */
 #define LEAST_OVERLAP (300 * MILLISECOND)
@@ -77,7 +78,7 @@ static void move_to_cpu(int cpu)
     sched_setaffinity(0, sizeof only, &only);
 }
 
-/* In assembly, so that the number of instructions does not depend on the compiler. */
+/* The loop is in assembly, so that the number of instructions does not depend on the compiler. */
 ALWAYS_INLINE void loop(uint64_t turns)
 {
 #if defined(__aarch64__)
@@ -109,7 +110,7 @@ __attribute__((no_sanitize("address"))) static int run_counts(void)
     return EXIT_SUCCESS;
 }
 
-/* The three differ in their loops' lengths only so that no compiler or linker merges them. */
+/* The three functions that use this differ in `turns` only so that no compiler or linker merges them. */
 ALWAYS_INLINE void spin_until(uint64_t cpu_time, uint64_t turns)
 {
     while (clock_read(CLOCK_THREAD_CPUTIME_ID) < cpu_time)
@@ -191,7 +192,7 @@ static int run_two_threads(uint64_t *second_counter)
         return EXIT_FAILURE;
     increment(&first);
     pthread_join(thread, NULL);
-    /* Whatever they ran beyond the elapsed time, they must have run at the same time. */
+    /* Where their CPU times add up to more than the elapsed time, the threads must have run concurrently. */
     uint64_t overlap = subtract_saturating(first.cpu_time + second.cpu_time, SHARING_TIME);
     return overlap >= LEAST_OVERLAP ? EXIT_SUCCESS : KNOWN_STATUS_NOT_CONCURRENT;
 }

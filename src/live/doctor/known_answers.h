@@ -10,11 +10,11 @@
 #include <stdbool.h>
 
 enum known_workload {
-    WORKLOAD_IDLE,          /* Does nothing. It measures the start-up, which is subtracted from the next. */
-    WORKLOAD_COUNTS,        /* KNOWN_PAGE_FAULTS page faults, then KNOWN_LOOP_TURNS iterations of a loop */
-    WORKLOAD_CPU_SPLIT,     /* KNOWN_SPLIT_TIME of CPU time, divided as known_split says */
-    WORKLOAD_FALSE_SHARING, /* two threads that each increment their own member of KNOWN_VARIABLE */
-    WORKLOAD_PADDED,        /* the same, with the members on different cache lines */
+    WORKLOAD_IDLE,          /* Does nothing, to measure the start-up that the next one includes. */
+    WORKLOAD_COUNTS,        /* Makes KNOWN_PAGE_FAULTS page faults, then loops KNOWN_LOOP_TURNS times. */
+    WORKLOAD_CPU_SPLIT,     /* Uses KNOWN_SPLIT_TIME of CPU time, divided as known_split says. */
+    WORKLOAD_FALSE_SHARING, /* Two threads each increment their own member of KNOWN_VARIABLE. */
+    WORKLOAD_PADDED,        /* Does the same with members on different cache lines. */
     KNOWN_WORKLOADS
 };
 extern const char *const known_workload_names[KNOWN_WORKLOADS];
@@ -24,7 +24,7 @@ enum {
     KNOWN_LOOP_TURNS = 200000000, /* Each iteration is one branch and one other instruction. */
     KNOWN_INSTRUCTIONS_PER_TURN = 2,
     KNOWN_SPLIT_PARTS = 3,
-    KNOWN_MEMBER_DISTANCE = 8, /* in bytes, between the two members that share a line */
+    KNOWN_MEMBER_DISTANCE = 8, /* The bytes between the two members that share a line. */
     /* The exit status of a workload whose two threads did not run at the same time for long enough. */
     KNOWN_STATUS_NOT_CONCURRENT = 75,
 };

@@ -252,7 +252,7 @@ bool graph_record(const struct graph_options *options, char *const *command, str
     struct graph_recorder recorder = {.options = options, .run = run_open(), .pipe = {-1, -1}};
     bool recorded = record(&recorder, command, result, error);
     tracer_release(&recorder.tracer);
-    /* A failure of ours is no reason to end a command that has started. */
+    /* A failure of perfglass is no reason to end a command that has started. */
     if (recorder.run.workload.started_at)
         workload_finish(&recorder.run.workload);
     result->status = recorder.run.workload.status;

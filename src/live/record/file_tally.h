@@ -4,7 +4,7 @@
  *
  * Whether a sample has a name, and whether a frame pointer chain reaches its root, can only be decided with
  * symbol tables. Loading those would delay the draining of the rings. So such samples are counted by their
- * locations, and file_tally_settle names each distinct location later. All zeroes is an empty tally.
+ * locations, and file_tally_settle names each distinct location later. A zeroed tally is empty.
  */
 #pragma once
 
@@ -12,7 +12,8 @@
 #include "model/names/namer.h"
 
 struct file_tally {
-    struct sample_tally samples; /* Its truncated and unnamed samples are whole only once they are settled. */
+    /* Its counts of truncated and unnamed samples are complete only after file_tally_settle. */
+    struct sample_tally samples;
     struct record_tally records;
 
     struct map leaves;      /* By object and offset: the number of samples there. JIT code is not included. */

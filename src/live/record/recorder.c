@@ -118,10 +118,7 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
         recorder->account_start = reading;
     bool finished =
         recording_file_finish(file, &recorder->session, error) && settle_file(recorder, file, outcome, error);
-    /*
-     * The file is safe, and naming its samples for the health can take long, so Ctrl-C may end us from here
-     * on.
-     */
+    /* The file is safe, and naming its samples for the health can take long, so let Ctrl-C interrupt that. */
     if (finished && options->on_file && recorder->ending && !workload_is_running(&run->workload))
         signals_release();
     if (finished && options->on_file)

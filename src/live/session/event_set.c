@@ -49,7 +49,7 @@ static int open_on_cpu(struct event_spec *spec, struct opening *opening, const s
             continue;
         opening->failed_tid = target->threads.items[i].tid;
         *descriptor = open_on_thread(spec, target, opening->failed_tid, cpu, group);
-        /* A thread may end while we attach, and some of the processes may be out of this user's reach. */
+        /* A thread may exit meanwhile, and this user may lack permission for some of the processes. */
         if (*descriptor < 0 && (errno == ESRCH || errno == EACCES) &&
             (spec->settled || i + 1 < target->threads.count)) {
             if (errno == EACCES && !int_vector_has(opening->forbidden, target->threads.items[i].pid))

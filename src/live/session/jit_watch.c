@@ -70,7 +70,7 @@ static void follow(struct jit_watch *watch, struct jit *jit, enum jit_file kind,
     map_put(&watch->files_by_jit, (uintptr_t)jit, kind)->pointer = file;
 }
 
-/* Looks through the process's own root first, and through ours if the process is gone already. */
+/* Looks through the process's own root first, and through perfglass's if the process is gone already. */
 static int open_dump_directory(const struct local_system *system, const struct jit *jit)
 {
     AUTO_FREE char *root = system->process_root(jit->pid);
@@ -213,7 +213,7 @@ static void find_candidates(const struct followed_file *file, struct origin *ori
 }
 
 /*
- * A runtime starts its file afresh only when it starts. So if the last candidate followed the others, a
+ * A runtime truncates its file only when it starts. So if the last candidate followed the others, a
  * replaced file is its own, provided that the others had written theirs already or could no longer write.
  */
 static bool last_candidate_replaced_file(const struct followed_file *file, struct origin *origin,
@@ -275,7 +275,7 @@ static void give_entries(struct followed_file *file, struct origin *origin, stru
                          const code_list *entries)
 {
     struct jit_listing *listing = &jit->listings[file->kind];
-    /* Looking through /proc is slow, so we do it only when a process in a pid namespace starts a file. */
+    /* Looking through /proc is slow, so it is done only when a process in a pid namespace starts a file. */
     if (file->kind == JIT_MAP && file->is_replaced && jit->inner_pid != jit->pid && !jit->ended &&
         origin->options.system->process_shares_perf_map(jit->pid))
         mark_contested(jit);
@@ -316,7 +316,7 @@ static void finish(struct jit_watch *watch, struct jit *jit)
         jit->parent->followed_children--;
 }
 
-/* A writer that had ended before we read the file to its end can add nothing to it. */
+/* A writer that had ended before the file was read to its end can add nothing to it. */
 static void drop_ended_writers(struct jit_watch *watch, struct followed_file *file)
 {
     if (file->ended_count && !file->contents.has_more && file->ended_count == count_ended_writers(file)) {

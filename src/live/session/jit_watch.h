@@ -30,7 +30,7 @@ uint64_t jit_watch_longest_sleep(const struct jit_watch *watch);
 bool jit_watch_read(struct jit_watch *watch, struct origin *origin, bool all);
 /* The second step: gives what was read to the images that wrote it. True if more was waiting to be read. */
 bool jit_watch_assign(struct jit_watch *watch, struct origin *origin);
-/* Loads the entries anew for the images that have got more since they were loaded. */
+/* Reloads the entries of the images that have gained more since they were loaded. */
 void jit_watch_refresh(struct jit_watch *watch, struct origin *origin);
 /* Forgets the JITs whose addresses are keys of `released`. Call it before they are freed. */
 void jit_watch_forget(struct jit_watch *watch, const struct map *released);

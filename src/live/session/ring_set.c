@@ -90,7 +90,7 @@ static int open_rings(struct ring_set *set, const struct plan *plan, struct even
         for (size_t i = 0; i < set->cpu_count; i++)
             set->rings[use][i].descriptor = -1;
         owner->attr.write_backward = use == RING_BACKWARD;
-        /* A new mapping wakes us at once, so that its file is opened while the process still lives. */
+        /* A new mapping wakes the loop at once, so that its file is opened while the process still lives. */
         owner->attr.wakeup_watermark = use == RING_SIDE_BAND ? 1 : (uint32_t)(plan->sizes[use] / 8);
         for (size_t i = 0; i < set->cpu_count; i++) {
             struct ring *ring = &set->rings[use][i];

@@ -5,7 +5,7 @@
 void thread_times_report(struct thread_times *times, const task_list *threads, thread_time_visitor *visit,
                          void *context)
 {
-    /* The map is built anew, which drops the threads that have ended. */
+    /* The map is rebuilt, which drops the threads that have ended. */
     AUTO_MAP struct map earlier = times->reported;
     times->reported = (struct map){0};
     vector_each(thread, threads) {
@@ -21,10 +21,7 @@ void thread_times_report(struct thread_times *times, const task_list *threads, t
 uint64_t thread_times_unreported(struct thread_times *times, int32_t tid, uint64_t time)
 {
     uint64_t reported = map_get(&times->reported, (uint32_t)tid, 0);
-    /*
-     * The kernel reports one part for each CPU, so the time already covered is subtracted from the parts in
-     * turn.
-     */
+    /* The kernel reports one part for each CPU. Each part uses up some of the time already covered. */
     if (reported > time)
         map_put(&times->reported, (uint32_t)tid, 0)->value -= time;
     else

@@ -163,7 +163,7 @@ static void read_events(const struct time_meter *meter, u64_vector *totals)
     }
 }
 
-/* A command remains a zombie until we have read its ticks, but a process that we attached to does not. */
+/* A command remains a zombie until its ticks are read, but a process given with -p does not. */
 static void poll_ticks(struct time_meter *meter)
 {
     uint64_t now = clock_now();

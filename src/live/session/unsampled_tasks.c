@@ -24,7 +24,7 @@ static size_t program_named(struct unsampled_tasks *tasks, enum unsampled_cause 
     return tasks->programs.count - 1;
 }
 
-/* The children of a detached process have no events either. Those of a forbidden one are not our target. */
+/* The children of a detached process have no events either. Those of a forbidden one are not targets. */
 static uint64_t read_time(enum unsampled_cause cause, int pid)
 {
     if (cause == UNSAMPLED_FORBIDDEN)

@@ -126,7 +126,8 @@ static void choose_threads(struct line_watcher *watcher, struct resolver *resolv
                        (struct line_user){.pid = (int32_t)entry->second, .tid = (int32_t)entry->first});
 }
 
-/* The report says how many failed. The first failure is also reported at once, while the user can still act.
+/*
+ * The report says how many failed. The first failure is also reported at once, while the user can still act.
  */
 static void note_failure(struct line_watcher *watcher, const struct recorder *recorder,
                          const struct error *cause)
