@@ -159,7 +159,10 @@ def test_cycles_find_a_known_split_within_three_points(results):
     [event] = results.json("report")["events"]
     periods = {row["symbol"]: row["self_period"] for row in event["rows"]}
     both = periods["three_quarters"] + periods["one_quarter"]
-    assert periods["three_quarters"] / both == pytest.approx(0.75, abs=0.03) and both > 0.8 * event["period"]
+    assert periods["three_quarters"] / both == pytest.approx(0.75, abs=0.03)
+    # This counts samples, not time: QEMU runs one CPU at a time, so the command's clock also advances while the recorder runs.
+    samples = self_samples(results.json("report"))
+    assert samples["three_quarters"] + samples["one_quarter"] > 0.8 * event["samples"]
 
 
 @everywhere
