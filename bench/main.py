@@ -3,6 +3,7 @@ import os
 import sys
 from typing import Callable
 
+import accounting
 import churn
 import comparing
 import doctor
@@ -28,6 +29,9 @@ PARTS: dict[str, Callable[[], None]] = {
     "sweep-starting": sweep.starting,
     "record": live.record,
     "top": live.top,
+    "accounting": accounting.property_test,
+    "biases": accounting.biases,
+    "switch-cost": accounting.switch_cost,
     "churn": churn.memory,
     "naming": views.naming,
     "flame": views.flame,

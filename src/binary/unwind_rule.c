@@ -163,9 +163,38 @@ static bool arm64_stub_has_pushed(const struct elf_section *plt, uint64_t addres
     return false;
 }
 
+/*
+ * glibc's x86-64 wrappers of clone and clone3 have no table from the system call to the return, because the
+ * child runs that code too. Every new thread is sampled there. It is: syscall; test %rax,%rax; jl; jz; ret.
+ */
+static const struct unwind_rule *infer_clone_rule(const struct elf_image *image, uint64_t address,
+                                                  struct arena *arena)
+{
+    static const uint8_t start[] = {0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c}, end[] = {0x74, 0x01, 0xc3};
+    const size_t size = sizeof start + 1 + sizeof end;
+    for (size_t back = 0; back < size; back++) {
+        struct bytes code = elf_image_bytes_at(image, address - back);
+        if (code.size < size || memcmp(code.data, start, sizeof start) != 0 ||
+            memcmp(code.data + size - sizeof end, end, sizeof end) != 0)
+            continue;
+        struct unwind_rule *rule = arena_new(arena, sizeof *rule + sizeof(struct saved_register));
+        *rule = (struct unwind_rule){.kind = RULE_CLONE,
+                                     .base_register = machine_x86_64.stack_pointer,
+                                     .base_offset = 8,
+                                     .saved_count = 1};
+        rule->saved[0] = (struct saved_register){.offset = -8, .number = machine_x86_64.return_address};
+        return rule;
+    }
+    return NULL;
+}
+
 const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint64_t address,
                                             struct arena *arena)
 {
+    const struct unwind_rule *clone =
+        image->header.e_machine == EM_X86_64 ? infer_clone_rule(image, address, arena) : NULL;
+    if (clone)
+        return clone;
     vector_each(section, &image->sections) {
         if (address - section->header.sh_addr >= section->data.size || !elf_section_is_plt(section))
             continue;

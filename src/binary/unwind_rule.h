@@ -39,6 +39,8 @@ enum rule_kind {
     RULE_NORMAL,
     /* A signal frame. The caller's address is the interrupted instruction, not a return address. */
     RULE_SIGNAL,
+    /* Just after the clone system call. It is a root in the child, where rax is 0, and otherwise normal. */
+    RULE_CLONE,
     RULE_ROOT, /* The outermost frame, which has no caller. */
 };
 

@@ -54,6 +54,16 @@ void proc_list_children(int pid, int_vector *children)
     }
 }
 
+bool proc_list_children_quickly(int pid, int_vector *children)
+{
+    /* Each thread has its own list, and reading this many takes a few milliseconds. */
+    enum { MOST_THREADS = 256 };
+    if (proc_stat_number(pid, STAT_THREADS) > MOST_THREADS)
+        return false;
+    proc_list_children(pid, children);
+    return true;
+}
+
 int64_t proc_status_number(int tid, const char *label)
 {
     AUTO_FREE char *status = file_text("/proc/%d/status", tid);

@@ -8,12 +8,15 @@ void proc_list_processes(int_vector *pids);
 /* Appends the process's threads; false if it does not exist. */
 bool proc_list_threads(int pid, int_vector *tids);
 void proc_list_children(int pid, int_vector *children);
+/* As that, but false and with nothing listed if the process has so many threads that it would be slow. */
+bool proc_list_children_quickly(int pid, int_vector *children);
 /* A number on a line of /proc/TID/status, such as "Tgid"; -1 if there is none. */
 int64_t proc_status_number(int tid, const char *label);
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum stat_field {
     STAT_STATE = 3,
     STAT_USER_TIME = 14,
+    STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_STACK_START = 28,
     STAT_PROCESSOR = 39

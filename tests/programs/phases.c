@@ -24,10 +24,11 @@
 #define SPIN(turns, constant)                                                                                \
     for (long turn = 0; turn < (turns); turn++)                                                              \
     __asm__ volatile("" : : "r"(constant))
+/* Reading this clock is a system call, so it is done seldom while much time is left. */
 #define BURN(microseconds, constant)                                                                         \
-    for (int64_t end = now(CLOCK_THREAD_CPUTIME_ID) + (microseconds)*1000;                                   \
-         now(CLOCK_THREAD_CPUTIME_ID) < end;)                                                                \
-    SPIN(150000, constant)
+    for (int64_t left = (microseconds)*1000, end = now(CLOCK_THREAD_CPUTIME_ID) + left; left > 0;            \
+         left = end - now(CLOCK_THREAD_CPUTIME_ID))                                                          \
+    SPIN(20000 + left / 8, constant)
 
 enum { PAGE = 4096, MOST_BESIDE = 64, PERIOD_AT_999_HZ = 1001001 };
 

@@ -42,6 +42,7 @@ try report report -i record.data --json
 try group record -o group.data -e '{cpu-clock,page-faults}:S' -- bash -c "$P/known_split 5; :"
 try pointers record -o pointers.data --call-graph fp -- $P/signal_in_leaf
 try flame flame -o flame.svg -- $P/known_split 10
+try spawner record -o spawner.data -F 50 -- taskset -c 0 bash -c "$P/phases spawner:alpha:3000:200; :"
 try stat stat --json -- $P/known_split 10
 $P/known_split 1000000 & running=$!
 try top top -p $running --json --iterations 2
@@ -85,7 +86,7 @@ def boot(name, directory):
         for i, (_, flags, _) in enumerate(STACK_CASES):
             omit = [] if "-O0" in flags else ["-fomit-frame-pointer"]
             shutil.copy(build("stacks.c", *omit, *flags), directory / "programs" / f"stacks{i}")
-    for source in ("known_split.c", "signal_in_leaf.c", "sharing/global_atomic.c"):
+    for source in ("known_split.c", "phases.c", "signal_in_leaf.c", "sharing/global_atomic.c"):
         shutil.copy(build(source, "-g"), directory / "programs")
     (directory / "commands.sh").write_text(commands)
     in_guest(directory, SCRIPT, "--kernel", kernel, "--flavour", flavour, **options)
@@ -287,3 +288,11 @@ def test_no_caller_of_the_vdso_is_skipped(results):
     number = [mode for mode, _, _ in STACK_CASES].index("vdso")
     callers = ";main;call_libraries[^;]*;_*clock_gettime[^;]*;__kernel_clock_gettime"
     assert share_of(results.stacks(f"stacks{number}"), "__kernel_clock_gettime", callers) >= 0.99
+
+
+@everywhere
+def test_a_parent_of_short_threads_keeps_its_samples(results):
+    """Before Linux 6.12 this rests on events that the recorder opens on each parent, here on a child of the command."""
+    truth, result = results.json("spawner"), report(path=results / "spawner.data")
+    alpha = sum(row["total"] for row in result["events"][0]["rows"] if row["symbol"] == "alpha")
+    assert alpha > truth["alpha"] / 1e9 * 50 / 3

@@ -107,6 +107,26 @@ def test_short_tasks_keep_their_share_and_their_name():
     assert report()["health"]["good"] is False and "Raise the sampling rate" in notes(report())
 
 
+def test_short_tasks_are_not_blamed_for_more_than_they_reported():
+    recording = app(("alpha", 1000))
+    for pid in range(100, 500):
+        recording.task_time(pid, MS // 4)
+    recording.finish(1700 * MS, threads=401, cpus=4)
+    assert shares()[UNEXPLAINED] > 0.25
+
+
+def test_idle_cpus_are_neither_missing_nor_unexpected():
+    recording = app(("alpha", 500))
+    recording.run(0, "beta", 300)
+    recording.finish(500 * MS, is_system_wide=1, cpus=2, cpu_time_error=50 * MS)
+    assert "800 samples (800 expected)" in perfglass("report").stdout and not unseen(report())
+
+
+def test_annotate_gives_a_function_its_share_of_the_true_total():
+    app(("alpha", 250), user_only=True).finish(1000 * MS, kernel_time=750 * MS)
+    assert "25.00%" in perfglass("annotate", "alpha", status=None).stdout
+
+
 def test_filters_keep_the_unseen_time_that_is_theirs():
     with_short_tasks()
     assert shares("--comms", "app") == pytest.approx({"alpha": 0.98, "beta": 0.02})

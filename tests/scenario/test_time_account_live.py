@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from support import (PERFGLASS, as_json, needs_root, notes, ordinary_user, perfglass, program, record, report, run, tool,
-                     unprivileged, wait_until)
+from support import (PERFGLASS, as_json, folded, needs_root, notes, ordinary_user, perfglass, program, record, report, run,
+                     tool, unprivileged, wait_until)
 
 MS = 10**6
 KERNEL, SETUID = "[kernel, not sampled]", "[setuid or unreadable program, not sampled]"
@@ -155,6 +155,14 @@ def test_a_snapshot_accounts_only_for_the_time_that_it_covers(stacks):
            "main:beta:100000:1")
     health = report()["health"]
     assert 0 < health["samples"] < 1200 and health["cpu_ns"] < 1500 * MS and health["good"] is not None
+
+
+def test_a_parent_of_short_threads_keeps_its_samples_and_its_stacks():
+    """It is a grandchild, on one CPU. Where contexts are swapped, it gets under a tenth of its samples."""
+    truth = json.loads(record("-e", "cpu-clock", "taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c",
+                              f"{phases()} spawner:alpha:300:1000; true").stdout)
+    assert rows_of(report())["alpha"] > truth["alpha"] / 2
+    assert not [stack for stack in folded() if "[cut]" in stack and "clone" in stack[stack.index("[cut]") + 1]]
 
 
 def test_a_frequency_gives_a_period_that_no_loop_is_locked_to():

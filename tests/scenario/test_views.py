@@ -115,4 +115,5 @@ def test_a_fleets_flame_graph_equals_the_local_merge(start):
         clickhouse.query(port, create)
         clickhouse.query(port, insert + perfglass("export", "--format", "jsonl", "-i", path).stdout)
     clickhouse.query(ports[0], distribute)
-    assert folded(path="-", input=clickhouse.query(ports[0], select)) == folded("-i", paths[1], path=paths[0])
+    in_nanoseconds = {stack: samples * 10**6 for stack, samples in folded("-i", paths[1], path=paths[0]).items()}
+    assert folded(path="-", input=clickhouse.query(ports[0], select)) == in_nanoseconds

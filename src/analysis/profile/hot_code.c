@@ -132,6 +132,13 @@ void hot_code_collect(struct hot_code *code, struct recording *recording, const 
         drain(&counting.counters[i], code, &tally);
     order_functions(code);
     struct health_facts facts = recording_facts(recording, &tally);
+    struct balance_facts for_balance = balance_facts_of(&facts);
+    const struct event *first_copy = recording->file.events.list.items[code->event->profile_index];
+    struct time_balance balance;
+    /* A function's share is of the true total, as in a report. */
+    if (!filter && time_balance_find(&for_balance, first_copy, &balance))
+        for (enum unseen_reason reason = 0; reason < UNSEEN_REASONS; reason++)
+            code->total.period += (uint64_t)(time_balance_shown(&balance, reason) * balance.periods_per_ns);
     code->health = health_assess(&facts);
     code->health.stacks_unread = true;
 }

@@ -69,7 +69,7 @@ struct cpu_time cpu_time_of_families(int_vector *pids)
         for (; next < pids->count; next++) {
             AUTO_VECTOR int_vector children = {0};
             cpu_time_add(&sum, time_with_waited_children(pids->items[next]));
-            proc_list_children(pids->items[next], &children);
+            proc_list_children_quickly(pids->items[next], &children);
             vector_each(child, &children)
                 if (!map_put(&seen, (uint32_t)*child, 0)->value++)
                     vector_push(pids, *child);

@@ -161,6 +161,7 @@ bool target_follows_all_children(const struct target *target)
     AUTO_VECTOR int_vector children = {0};
     target_list_processes(target, &pids);
     vector_each(pid, &pids)
-        proc_list_children(*pid, &children);
+        if (!proc_list_children_quickly(*pid, &children))
+            return false;
     return !children.count;
 }

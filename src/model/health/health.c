@@ -1,6 +1,7 @@
 #include "model/health/health.h"
 
 #include "base/clock.h"
+#include "base/concession.h"
 #include "base/text.h"
 
 #include <stdarg.h>
@@ -95,13 +96,17 @@ static void note_losses(struct health *health, const struct health_facts *facts)
                         GROUPED(facts->overwritten),
                         facts->overwritten == 1 ? "sample was overwritten before it was"
                                                 : "samples were overwritten before they were");
-    if (totals->resynchronisations)
+    /* The recorder resynchronises whenever a ring was nearly full. Before Linux 6.0, it cannot always learn
+     * whether that lost any record. */
+    uint64_t lost = totals->lost_side_band;
+    bool may_be_uncounted = account_of_event(facts->account, 0).given_up & GAVE_UP_LOST_COUNTS;
+    const char *verb = lost == 1 ? "was" : "were";
+    if (totals->resynchronisations && (lost || may_be_uncounted))
         health_add_note(
             health,
             "%s side-band record%s (mmap, comm, fork) %s lost; tasks were resynchronised from /proc. "
             "Those that had ended by then may lack names. Raise kernel.perf_event_mlock_kb for larger rings.",
-            GROUPED(totals->lost_side_band), PLURAL(totals->lost_side_band),
-            totals->lost_side_band == 1 ? "was" : "were");
+            lost ? GROUPED(lost) : "Some", PLURAL(lost), lost ? verb : "may have been");
 }
 
 static void note_throttling(struct health *health, const struct health_facts *facts)

@@ -7,18 +7,20 @@
 /* The scheduler divides CPU time between user space and the kernel by where its ticks land. This is the tick
  * at the lowest CONFIG_HZ, and also the unit of the times in /proc. */
 #define LONGEST_TICK (10.0 * MILLISECOND)
-/* Interrupts are on the events' clock but in no task's ticks. A timer tick and a sample take about this share
- * of a virtual CPU. */
+/* Interrupts are on the events' clock but in no task's ticks. This share is a judgement of what they take. */
 #define INTERRUPT_SHARE 0.02
 /* A row of unseen time appears from this share of the total and this many periods. Below that it would only
  * show that the last period of the main thread was not completed. */
 #define SMALLEST_ROW_SHARE 0.01
 #define FEWEST_PERIODS 3.0
-/* However many samples there are, this share of the total may be unexplained: the events' clock and the
- * scheduler's disagree by up to half of it on idle and on loaded machines. */
+/* However many samples there are, this share of the total may be unexplained. It is a judgement: the events'
+ * clock and the scheduler's do not quite agree, and no share can be off by more than this. */
 #define TOLERATED_SHARE 0.02
 /* A thread loses part of a period on each CPU that it used. Few threads use more CPUs than this. */
 enum { MOST_CPUS_PER_THREAD = 8 };
+/* A timer drifts against its thread's CPU time at each context switch. A judgement, as a share of a period.
+ */
+#define LAST_PERIOD_ERROR 0.25
 
 const char *unseen_reason_name(enum unseen_reason reason)
 {
@@ -118,6 +120,17 @@ static void explain_excluded_modes(struct time_balance *balance, const struct ac
         explain(balance, UNSEEN_USER, user);
 }
 
+/* How many unfinished periods there can be beyond those that the threads' exit records measured. */
+static double unmeasured_last_periods(const struct balance_facts *facts, const struct perf_event_attr *attr)
+{
+    const struct account_totals *totals = &facts->account->totals;
+    double threads = (double)MAX(totals->threads, facts->records->task_times.count);
+    /* Only a clock's period is a length of time that a thread's CPU time can be divided by. */
+    double measured = attr_is_clock(attr) ? MIN((double)facts->records->exits_with_time, threads) : 0;
+    double cpus = (double)MIN(MAX(totals->cpus, 1), MOST_CPUS_PER_THREAD);
+    return (threads - measured) * cpus + measured * LAST_PERIOD_ERROR;
+}
+
 /* The CPU time that the event could sample: in tasks with events, and in the modes that it includes. */
 static double time_in_reach(const struct account_totals *totals, const struct perf_event_attr *attr)
 {
@@ -155,7 +168,8 @@ bool time_balance_find(const struct balance_facts *facts, const struct event *ev
     balance->time_per_sample = (double)(event->timer_period ?: event_time_per_sample(attr));
     if (!balance->time_per_sample)
         balance->time_per_sample = MAX((double)attr->sample_period / balance->periods_per_ns, 1);
-    balance->expected_samples = (uint64_t)(in_reach / balance->time_per_sample);
+    double idle_time = attr_is_clock(attr) ? sums.idle_period : 0;
+    balance->expected_samples = (uint64_t)((in_reach + idle_time) / balance->time_per_sample);
 
     /* The reasons whose amounts are measured go first, and those that only have a bound follow. */
     balance->unseen[UNSEEN_UNEXPLAINED] = MAX(balance->total - balance->sampled, 0);
@@ -168,9 +182,7 @@ bool time_balance_find(const struct balance_facts *facts, const struct event *ev
     if (sums.throttled || (attr_is_clock(attr) && balance->time_per_sample < SHORTEST_TIMER_PERIOD))
         explain(balance, UNSEEN_THROTTLED, INFINITY);
     explain(balance, UNSEEN_STOLEN, (double)totals->stolen_time);
-    double threads = (double)MAX(totals->threads, facts->records->task_times.count);
-    double last_periods = threads * (double)MIN(MAX(totals->cpus, 1), MOST_CPUS_PER_THREAD);
-    explain(balance, UNSEEN_TOO_SHORT, last_periods * balance->time_per_sample - sums.last_periods);
+    explain(balance, UNSEEN_TOO_SHORT, unmeasured_last_periods(facts, attr) * balance->time_per_sample);
     return true;
 }
 

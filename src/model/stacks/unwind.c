@@ -7,6 +7,9 @@
 /* The instruction pointer's number among perf's registers (asm/perf_regs.h). */
 enum { X86_IP = 8, ARM64_IP = 32 };
 
+/* Its DWARF number. */
+enum { X86_RAX = 0 };
+
 const uint8_t x86_perf_numbers[17] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, X86_IP};
 
 /* The two reasons for having no rule, which are told apart by their addresses. */
@@ -220,7 +223,7 @@ ALWAYS_INLINE enum stack_ending walk(struct resolver *resolver, struct frame_sta
             callee_had_no_rule = false;
             continue;
         }
-        if (rule->kind == RULE_ROOT ||
+        if (rule->kind == RULE_ROOT || (rule->kind == RULE_CLONE && !state->registers[X86_RAX]) ||
             (rule->kind == RULE_MISSING && callee_had_no_rule && !state->registers[machine->frame_pointer]))
             return STACK_WHOLE;
         if (!arm64)

@@ -50,14 +50,7 @@ void health_print(const struct health *health, struct sink *sink, const char *pr
     health_summarise(health, &summary);
     if (health->notes.count)
         sink_style(sink, STYLE_WARNING);
-    /*
-     * The summary is wrapped only in a buffer, for a picture or a screen. On a terminal it stays one line, as
-     * it does in a pipe.
-     */
-    if (sink->descriptor >= 0)
-        output_format(&sink->out, "%s%s\n", prefix, output_string(&summary));
-    else
-        sink_paragraph(sink, prefix, output_string(&summary));
+    sink_paragraph(sink, prefix, output_string(&summary));
     AUTO_FREE char *indented = text_format("%s  ", prefix);
     vector_each(note, &health->notes)
         sink_paragraph(sink, indented, *note);

@@ -16,6 +16,7 @@
  * @typedef {object} PackedProfile
  * @property {ProfileEvent[]} events
  * @property {{event: number, name: string}[]} threads
+ * @property {{unseen: object[]}} health
  * @property {string[]} names the name of each frame
  * @property {string[]} files
  * @property {string} details two packed numbers for each frame: file, flags
@@ -378,7 +379,7 @@ class ProfilePage {
       const [first, last] = this.range;
       total += ` from ${formatDuration(first * slice_ns)} to ${formatDuration((last + 1) * slice_ns)}`;
     }
-    this.total.textContent = total;
+    this.total.textContent = this.data.health.unseen.length ? `${total}, with unseen time` : total;
     this.functions = this.tree.functions(this.selection);
     this.neighbours.replaceChildren(
       element("h2", { class: "faint" }, "Choose a function to see its callers and callees"),
