@@ -57,6 +57,8 @@ static FILE *open_map(const char *mode)
 {
     compile();
     FILE *paths = fopen("maps", "a");
+    if (!paths)
+        exit(1);
     fprintf(paths, "%s\n", map_path());
     fclose(paths);
     return fopen(map_path(), mode);
@@ -86,6 +88,8 @@ static void dump_function(const char *name)
     clock_gettime(CLOCK_MONOTONIC, &now);
     snprintf(path, sizeof path, "jit-%d.dump", getpid());
     FILE *dump = fopen(path, "w+");
+    if (!dump)
+        exit(1);
     uint32_t header[10] = {0x4a695444, 1, sizeof header, 0, 0, (uint32_t)getpid()};
     struct {
         uint32_t type, size;
