@@ -1,6 +1,7 @@
 #include "analysis/jitter/journal.h"
 
 #include "base/text.h"
+#include "model/event_stream.h"
 
 enum { JOURNAL_VERSION = 1 };
 enum entry_type {
@@ -261,15 +262,11 @@ bool recording_has_journal(const struct recording *recording)
 
 static void replay_batch(struct replay *replay, const struct recording *recording, struct run_batch batch)
 {
-    struct sample sample = {0};
-    for (const struct record_run *run = batch.first; run < batch.end; run++) {
-        struct cursor cursor = recording_run_cursor(recording, run);
-        for (struct record record; record_next(&cursor, &record);)
-            if (record.type == PERF_RECORD_SAMPLE)
-                replay_entry(replay, sample_parse(&recording->file.events, &record, &sample)
-                                         ? sample.raw
-                                         : (struct bytes){0});
-    }
+    struct typed_record record = {0};
+    for (const struct record_run *run = batch.first; run < batch.end; run++)
+        for (struct run_reader reader = run_reader_for(recording, run); run_reader_next(&reader, &record);)
+            if (record.kind == KIND_SAMPLE || record.kind == KIND_DAMAGED_SAMPLE)
+                replay_entry(replay, record.kind == KIND_SAMPLE ? record.sample.raw : (struct bytes){0});
     recording_release_batch(recording, batch);
 }
 

@@ -21,13 +21,23 @@ void listing_init(struct listing *listing, struct pt_trace *trace, const struct 
                          .states = memory_new(trace->queues.count + 1, sizeof *listing->states)};
     for (size_t i = 0; i < trace->queues.count; i++)
         listing->states[i].sampler = pt_sampler_for(options, trace);
-    time_order_init(&listing->order, trace->recording, with_side_band);
+    event_stream_init(&listing->stream, trace->recording, with_side_band);
+}
+
+void listing_stop(struct listing *listing)
+{
+    pt_reader_wait(listing->reader);
+}
+
+void listing_add_notes(struct listing *listing, struct health *health)
+{
+    pt_reader_add_notes(listing->reader, health);
 }
 
 void listing_free(struct listing *listing)
 {
     pt_reader_free(listing->reader);
-    time_order_free(&listing->order);
+    event_stream_free(&listing->stream);
     vector_free(&listing->items);
     vector_free(&listing->job_ends);
     vector_free(&listing->records);
@@ -49,9 +59,9 @@ static void add_item(struct listing *listing, const struct listing_item *item, s
 static const struct ordered_record *upcoming_record(struct listing *listing)
 {
     while (listing->next_record == listing->records.count) {
-        if (listing->next_window == listing->order.windows.count)
+        if (listing->next_window == listing->stream.windows.count)
             return NULL;
-        time_order_gather(&listing->order, listing->next_window++, &listing->records);
+        event_stream_gather(&listing->stream, listing->next_window++, &listing->records);
         listing->next_record = 0;
     }
     return &listing->records.items[listing->next_record];
@@ -68,7 +78,7 @@ static uint64_t add_records_until(struct listing *listing, uint64_t time)
 {
     const struct ordered_record *record;
     while ((record = upcoming_record(listing)) &&
-           (record->order_time <= time || listing->order.recording->ordered_by_position))
+           (record->order_time <= time || listing->stream.recording->ordered_by_position))
         add_record(listing);
     return record ? record->order_time : UINT64_MAX;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "model/time_order.h"
+#include "model/event_stream.h"
 #include "trace/pt/itrace.h"
 #include "trace/pt/stacks.h"
 
@@ -27,7 +27,7 @@ struct listing {
     struct pt_reader *reader;
     bool has_state;               /* The options need `states` to be kept up to date. */
     struct listing_state *states; /* by queue */
-    struct time_order order;
+    struct event_stream stream;
     ordered_records records;
     size_t next_window, next_record, job_size;
 };
@@ -36,4 +36,8 @@ void listing_init(struct listing *listing, struct pt_trace *trace, const struct 
                   const struct sample_filter *filter, bool with_side_band);
 /* Replaces the items and jobs with the next batch. Returns false at the end. */
 bool listing_next(struct listing *listing);
+/* Waits for the threads that decode ahead. Call it before anything that they use is read or freed. */
+void listing_stop(struct listing *listing);
+/* Adds what the decoder has to say about errors and lost trace data. */
+void listing_add_notes(struct listing *listing, struct health *health);
 void listing_free(struct listing *listing);

@@ -1,5 +1,7 @@
 #include "analysis/profile/collector.h"
 
+#include "model/event_stream.h"
+
 struct collector *collector_new(struct resolver *resolver, const struct profile_options *options)
 {
     struct collector *collector = NEW(struct collector);
@@ -295,24 +297,15 @@ void collector_skim(struct collector *collector, const struct events *events, st
         return;
     struct resolver *resolver = collector->resolver;
     const struct task task = resolver->task;
-    const size_t size = event->plain_size, time_offset = event->time_offset;
-    const uint64_t top = collector->top,
-                   fixed_period = event->attr.freq ? 1 : MAX(event->attr.sample_period, 1);
-    const bool has_period = event->attr.sample_type & PERF_SAMPLE_PERIOD;
-    const uint8_t *at = records->at;
+    const struct plain_reader reader = plain_reader_for(events, event, task.pid, task.tid);
+    const uint64_t top = collector->top;
+    struct cursor rest = *records;
     struct event_samples taken = {0};
-    for (; (size_t)(records->end - at) >= size; at += size) {
-        struct record record = record_at(at, false);
-        uint16_t mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-        uint64_t time = load_u64(at + time_offset, false), ip = load_u64(at + time_offset - 16, false);
-        if (record.type != PERF_RECORD_SAMPLE || record.size != size ||
-            events_of_sample(events, &record) != event ||
-            (int32_t)load_u32(at + time_offset - 8, false) != task.pid ||
-            (int32_t)load_u32(at + time_offset - 4, false) != task.tid ||
-            time - task.from > task.until - task.from ||
-            (mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_KERNEL))
+    for (struct plain_sample sample; plain_sample_peek(&reader, &rest, &sample);
+         plain_sample_take(&reader, &rest)) {
+        uint64_t time = sample.time, period = sample.period;
+        if (time - task.from > task.until - task.from)
             break;
-        uint64_t period = has_period ? load_u64(at + size - 8, false) : fixed_period;
         if (UNLIKELY(period > taken.largest_period)) {
             if (period > event->longest_period)
                 break;
@@ -320,14 +313,15 @@ void collector_skim(struct collector *collector, const struct events *events, st
         }
         taken.period += period;
         resolver->time = time;
-        struct location location = resolver_locate(resolver, ip, mode == PERF_RECORD_MISC_KERNEL);
+        struct location location =
+            resolver_locate(resolver, sample.ip, sample.cpu_mode == PERF_RECORD_MISC_KERNEL);
         const struct function *function = namer_function(&collector->namer, location);
         sample_tally_add(&collector->tally, function, false);
         uint32_t node = node_of_single(collector, top, location, function);
         add_weight(collector, node, time, (struct weight){.samples = 1, .period = period});
     }
-    taken.samples = (uint64_t)(at - records->at) / size;
-    records->at = at;
+    taken.samples = (uint64_t)(rest.at - records->at) / reader.size;
+    records->at = rest.at;
     sample_tally_count_many(&collector->tally, event, task.pid, taken);
     add_to_task(collector, event, &task, taken.period);
 }

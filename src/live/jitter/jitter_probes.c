@@ -1,7 +1,6 @@
 #include "live/jitter/jitter_probes.h"
 
 #include "base/text.h"
-#include "format/record.h"
 #include "format/softirqs.h"
 #include "kernel/events/event_open.h"
 #include "kernel/events/refusal.h"
@@ -113,18 +112,14 @@ static const struct probe_kind kinds[] = {
      .type = MARK_DONE,
      .kind = CAUSE_FAULT,
      .name = "page fault"},
-    {.tracepoint = "sched:sched_switch",
-     .type = MARK_TASK,
-     .kind = CAUSE_TASK,
-     .naming = BY_TASK,
-     .number_field = "next_pid",
-     .text_field = "next_comm"},
+    {.tracepoint = "sched:sched_switch", .type = MARK_TASK, .kind = CAUSE_TASK, .naming = BY_TASK},
 };
 
 struct probe {
     const struct probe_kind *kind;
     uint64_t id;
     struct tracepoint_field number, text;
+    struct sched_switch_layout sched_switch;
 };
 
 static struct perf_event_attr attr_for(uint32_t type, uint64_t config)
@@ -133,6 +128,7 @@ static struct perf_event_attr attr_for(uint32_t type, uint64_t config)
                                     .config = config,
                                     .sample_period = 1,
                                     .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW,
+                                    .sample_id_all = true,
                                     .use_clockid = true,
                                     .clockid = CLOCK_MONOTONIC};
 }
@@ -148,6 +144,8 @@ static void describe(struct probe_set *set)
             probe->number = tracepoints_field(set->tracepoints, probe->id, probe->kind->number_field);
         if (probe->kind->text_field)
             probe->text = tracepoints_field(set->tracepoints, probe->id, probe->kind->text_field);
+        if (probe->kind->naming == BY_TASK)
+            probe->sched_switch = sched_switch_layout_find(set->tracepoints, probe->id);
         map_put(&set->by_id, probe->id, 0)->pointer = probe;
     }
 }
@@ -155,6 +153,8 @@ static void describe(struct probe_set *set)
 void probe_set_open(struct probe_set *set, struct jitter *jitter, bool all_tasks)
 {
     *set = (struct probe_set){.jitter = jitter, .all_tasks = all_tasks};
+    struct perf_event_attr layout = attr_for(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    events_add(&set->ring_layout, &layout);
     if (!tracing_directory(&set->refusal))
         return;
     for (const struct probe_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
@@ -173,6 +173,7 @@ void probe_set_free(struct probe_set *set)
 {
     if (set->tracepoints)
         tracepoints_free(set->tracepoints);
+    events_free(&set->ring_layout);
     vector_free(&set->own);
     text_list_free(&set->names);
     vector_free(&set->probes);
@@ -184,7 +185,7 @@ void probe_set_free(struct probe_set *set)
 static bool open_ring(struct thread_probes *probes, int cpu, size_t threads)
 {
     struct perf_event_attr attr = attr_for(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    attr.exclude_kernel = attr.exclude_hv = attr.context_switch = attr.sample_id_all = true;
+    attr.exclude_kernel = attr.exclude_hv = attr.context_switch = true;
     /* Waking a reader would take an interrupt on the measured CPU. */
     attr.watermark = true;
     attr.wakeup_watermark = UINT32_MAX;
@@ -242,9 +243,9 @@ static void mark_as_device(struct jitter *jitter, uint32_t cause, uint32_t irq)
     jitter->causes.items[cause].irq = irq;
 }
 
-static char *name_of(struct probe_set *set, const struct probe *probe, int64_t number, struct bytes data)
+static char *name_of(struct probe_set *set, const struct probe *probe, int64_t number, struct bytes text,
+                     struct bytes data)
 {
-    struct bytes text = tracepoint_text(probe->text, data, false);
     AUTO_OUTPUT struct output printed = {0};
     switch (probe->kind->naming) {
     case BY_DEVICE:
@@ -264,13 +265,14 @@ static char *name_of(struct probe_set *set, const struct probe *probe, int64_t n
     }
 }
 
-static uint32_t cause_of(struct probe_set *set, const struct probe *probe, int64_t number, struct bytes data)
+static uint32_t cause_of(struct probe_set *set, const struct probe *probe, int64_t number, struct bytes text,
+                         struct bytes data)
 {
     uint64_t key = probe->kind->name ? 0 : (uint64_t)number;
     uint64_t known = map_get(&set->known_causes, probe->id, key);
     if (known)
         return (uint32_t)known - 1;
-    AUTO_FREE char *name = name_of(set, probe, number, data);
+    AUTO_FREE char *name = name_of(set, probe, number, text, data);
     uint32_t cause = jitter_cause(set->jitter, probe->kind->kind, EVIDENCE_TRACED, name);
     if (probe->kind->naming == BY_DEVICE)
         mark_as_device(set->jitter, cause, (uint32_t)number);
@@ -278,31 +280,36 @@ static uint32_t cause_of(struct probe_set *set, const struct probe *probe, int64
      * A name from a text field is not cached, since tasks change their names and devices share interrupt
      * lines.
      */
-    if (!probe->text.size)
+    if (!probe->text.size && probe->kind->naming != BY_TASK)
         map_put(&set->known_causes, probe->id, key)->value = cause + 1;
     return cause;
 }
 
-static void read_sample(struct thread_probes *probes, struct probe_set *set, struct cursor body,
+static void read_sample(struct thread_probes *probes, struct probe_set *set, const struct sample *sample,
                         mark_vector *marks)
 {
-    uint64_t time = cursor_u64(&body);
-    struct bytes data = cursor_bytes(&body, cursor_u32(&body));
+    struct bytes data = sample->raw;
     struct cursor fields = cursor_over(data, false);
     const struct probe *probe = map_get_pointer(&set->by_id, cursor_u16(&fields), 0);
     if (!probe)
         return;
     const struct probe_kind *kind = probe->kind;
     int64_t number = probe->number.size ? tracepoint_number(probe->number, data, false) : 0;
+    struct bytes text = tracepoint_text(probe->text, data, false);
+    if (kind->naming == BY_TASK) {
+        struct context_switch change = context_switch_from_tracepoint(&probe->sched_switch, data, false);
+        number = change.next.tid;
+        text = change.next_name;
+    }
     if ((kind->naming == BY_FLUSH && number != TLB_REMOTE_SHOOTDOWN) ||
         (kind->naming == BY_TASK && number == probes->tid))
         return;
     cursor_u16(&fields);
     probes->shares_numbers |= (int)cursor_u32(&fields) == probes->tid;
     vector_push(marks,
-                (struct mark){.time = time,
+                (struct mark){.time = sample->time,
                               .type = kind->type,
-                              .cause = kind->type == MARK_EXIT ? 0 : cause_of(set, probe, number, data),
+                              .cause = kind->type == MARK_EXIT ? 0 : cause_of(set, probe, number, text, data),
                               .ns = kind->naming == BY_TABLE_WITH_LENGTH ? (uint64_t)number : 0,
                               .tid = kind->naming == BY_TASK && probes->shares_numbers ? (int)number : 0});
 }
@@ -312,21 +319,19 @@ void thread_probes_read(struct thread_probes *probes, struct probe_set *set, mar
     if (!probes->ring.control)
         return;
     uint64_t head = ring_head(&probes->ring);
+    struct typed_record record = {0};
     for (struct bytes bytes; ring_next(&probes->ring, head, &bytes);) {
-        struct record record = record_at(bytes.data, false);
-        struct cursor body = record_body(&record, false);
-        if (record.type == PERF_RECORD_SAMPLE) {
-            read_sample(probes, set, body, marks);
-        } else if (record.type == PERF_RECORD_SWITCH) {
+        typed_record_decode(&set->ring_layout, record_at(bytes.data, false), &record);
+        if (record.kind == KIND_SAMPLE)
+            read_sample(probes, set, &record.sample, marks);
+        else if (record.kind == KIND_SWITCH)
             vector_push(
                 marks,
-                (struct mark){.time = cursor_u64(&body),
-                              .type = record.misc & PERF_RECORD_MISC_SWITCH_OUT ? MARK_AWAY : MARK_BACK,
+                (struct mark){.time = record.side_band.time,
+                              .type = record.context_switch.is_switch_out ? MARK_AWAY : MARK_BACK,
                               .cause = jitter_cause(set->jitter, CAUSE_TASK, EVIDENCE_TRACED, UNNAMED_TASK)});
-        } else if (record.type == PERF_RECORD_LOST) {
-            cursor_u64(&body);
-            probes->lost += cursor_u64(&body);
-        }
+        else if (record.kind == KIND_SIDE_BAND && record.side_band.type == PERF_RECORD_LOST)
+            probes->lost += record.side_band.lost;
     }
     ring_commit(&probes->ring);
 }

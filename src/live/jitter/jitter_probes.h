@@ -6,7 +6,7 @@
 #pragma once
 
 #include "analysis/jitter/attribution.h"
-#include "format/tracepoint/tracepoints.h"
+#include "format/typed_record.h"
 #include "kernel/events/ring.h"
 
 /* What the threads of a run share. */
@@ -17,6 +17,7 @@ struct probe_set {
     /* The tracepoints that exist here. It is empty if this user may not use them. */
     text_list names;
     VECTOR(struct probe) probes; /* There is one for each of `names`. */
+    struct events ring_layout;   /* One event, whose record layout all events of a ring share. */
     struct output descriptions;  /* Their formats, as the tracing data of a recording. */
     struct tracepoints *tracepoints;
     struct map by_id;        /* The probes by tracepoint id. */

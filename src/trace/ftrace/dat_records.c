@@ -12,6 +12,7 @@ struct record_layout {
     enum kernel_role role;
     struct tracepoint_field function, depth, call_time, return_time, caller, result;
     struct tracepoint_field number, text; /* what the tracepoint's role needs */
+    struct sched_switch_layout sched_switch;
 };
 
 void dat_decoder_prepare(struct dat_decoder *decoder, struct call_source *source)
@@ -82,11 +83,12 @@ static void find_fields(struct record_layout *layout, struct tracepoints *format
         layout->return_time = tracepoints_field(formats, id, "rettime");
         layout->caller = tracepoints_field(formats, id, "parent_ip");
         layout->result = tracepoints_field(formats, id, "retval");
+    } else if (layout->role == ROLE_SWITCH) {
+        layout->sched_switch = sched_switch_layout_find(formats, id);
     } else if (layout->role != ROLE_NONE) {
-        bool is_switch = layout->role == ROLE_SWITCH,
-             is_soft = role_interrupt(layout->role) == INTERRUPT_SOFT;
-        layout->number = tracepoints_field(formats, id, is_switch ? "next_pid" : is_soft ? "vec" : "irq");
-        layout->text = tracepoints_field(formats, id, is_switch ? "next_comm" : "name");
+        bool is_soft = role_interrupt(layout->role) == INTERRUPT_SOFT;
+        layout->number = tracepoints_field(formats, id, is_soft ? "vec" : "irq");
+        layout->text = tracepoints_field(formats, id, "name");
         if (tracepoints_field(formats, id, "vector").size)
             layout->number = tracepoints_field(formats, id, "vector");
     }
@@ -147,22 +149,30 @@ ALWAYS_INLINE uint64_t time_of(const struct trace_dat *file, uint64_t time)
 
 /* Printing by the format is slow, so for frequent tracepoints only the fields that matter are printed. */
 static void describe_fields(struct dat_decoder *decoder, const struct record_layout *layout,
-                            struct bytes data, int cpu)
+                            struct bytes data)
 {
     bool swapped = decoder->file.swapped;
     int64_t number = tracepoint_number(layout->number, data, swapped);
     struct bytes text = tracepoint_text(layout->text, data, swapped);
-    output_text(&decoder->fields, layout->role == ROLE_SWITCH                      ? "next_pid="
-                                  : role_interrupt(layout->role) == INTERRUPT_SOFT ? "vec="
-                                                                                   : "irq=");
+    output_text(&decoder->fields, role_interrupt(layout->role) == INTERRUPT_SOFT ? "vec=" : "irq=");
     output_signed(&decoder->fields, number, 0);
     output_text(&decoder->fields, " name=");
     output_bytes(&decoder->fields, text.data, text.size);
-    if (layout->role != ROLE_SWITCH || !text.size || number <= 0 || number > INT32_MAX)
-        return;
-    uint32_t next = find_thread(decoder, (int32_t)number, cpu);
-    if (!decoder->source->threads.items[next].comm)
-        call_source_name_thread(decoder->source, next, (const char *)text.data, text.size);
+}
+
+/* Returns the task that gets the CPU, and names it if it has no name yet. */
+static int32_t decode_switch(struct dat_decoder *decoder, const struct record_layout *layout,
+                             struct bytes data, int cpu)
+{
+    struct context_switch change =
+        context_switch_from_tracepoint(&layout->sched_switch, data, decoder->file.swapped);
+    if (change.next_name.size && change.next.tid > 0) {
+        uint32_t next = find_thread(decoder, change.next.tid, cpu);
+        if (!decoder->source->threads.items[next].comm)
+            call_source_name_thread(decoder->source, next, (const char *)change.next_name.data,
+                                    change.next_name.size);
+    }
+    return change.next.tid;
 }
 
 static void decode_tracepoint(struct dat_decoder *decoder, const struct record_layout *layout,
@@ -170,8 +180,10 @@ static void decode_tracepoint(struct dat_decoder *decoder, const struct record_l
 {
     uint16_t id = load_u16(data.data, decoder->file.swapped);
     decoder->text.size = decoder->fields.size = 0;
-    if (layout->number.size)
-        describe_fields(decoder, layout, data, record->cpu);
+    if (layout->role == ROLE_SWITCH)
+        record->next_tid = decode_switch(decoder, layout, data, record->cpu);
+    else if (layout->number.size)
+        describe_fields(decoder, layout, data);
     else if (layout->role != ROLE_NONE)
         tracepoints_print(decoder->file.tracepoints, id, data, &decoder->fields);
     if (wants_text) {
@@ -181,7 +193,8 @@ static void decode_tracepoint(struct dat_decoder *decoder, const struct record_l
     }
     record->name = layout->name;
     record->text = output_contents(&decoder->text);
-    record->fields = output_contents(&decoder->fields);
+    if (layout->role != ROLE_SWITCH)
+        record->fields = output_contents(&decoder->fields);
 }
 
 /* As the kernel prints it: an error number in decimal. */

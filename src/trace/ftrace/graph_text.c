@@ -262,6 +262,7 @@ ALWAYS_INLINE void take_record(struct text_run *run, const struct ftrace_line *l
     } else if (line->kind == LINE_EVENT) {
         record.name = record.name ?: call_source_name(source, "other", strlen("other"));
         record.fields = line->fields;
+        record.next_tid = NO_TASK;
     }
     if (UNLIKELY(run->after_prose))
         kernel_calls_interrupted_by_prose(&run->calls);

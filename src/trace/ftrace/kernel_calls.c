@@ -76,7 +76,7 @@ static void wake(struct kernel_calls *calls, struct task_lane *lane, enum kernel
 
 static void note_switch(struct kernel_calls *calls, const struct kernel_record *record)
 {
-    int32_t tid = switch_next_tid(record->fields);
+    int32_t tid = record->fields.data ? context_switch_from_text(record->fields).next.tid : record->next_tid;
     if (tid < 0)
         return;
     struct task_lane *next = lane_of(calls, call_source_thread(calls->marker.source, tid, record->cpu));

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "format/context_switch.h"
 #include "trace/ftrace/interrupt_marks.h"
 
 /* In the order of their kinds of line. */
@@ -15,8 +16,11 @@ enum { DEEPEST_RECORD = 256 };
 struct kernel_record {
     enum kernel_record_kind kind;
     uint32_t thread, name;
-    uint32_t caller; /* of RECORD_FUNCTION */
-    int32_t depth;   /* -1 if it is not known */
+    union {
+        uint32_t caller;  /* of RECORD_FUNCTION */
+        int32_t next_tid; /* of sched_switch, if it has no `fields`: the task that gets the CPU, or NO_TASK */
+    };
+    int32_t depth; /* -1 if it is not known */
     int16_t cpu;
     uint8_t flags; /* enum ftrace_flag */
     uint64_t time, duration;

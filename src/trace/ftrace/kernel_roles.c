@@ -161,15 +161,3 @@ uint32_t softirq_label(struct call_source *source, uint32_t vector_bits)
             end = stpcpy(stpcpy(end, end > label ? "+" : ""), softirq_name(i));
     return end > label ? call_source_name(source, label, (size_t)(end - label)) : NO_NAME;
 }
-
-int32_t switch_next_tid(struct bytes fields)
-{
-    uint64_t tid = ftrace_field_number(fields, "next_pid=");
-    /* trace-cmd prints "prev:1 [120] S ==> next:2 [120]". */
-    struct bytes next = tid == FTRACE_UNKNOWN ? ftrace_field_rest(fields, "==> ") : (struct bytes){0};
-    const uint8_t *colon = next.size ? memrchr(next.data, ':', next.size) : NULL;
-    if (colon)
-        tid = ftrace_field_number(
-            (struct bytes){.data = colon, .size = (size_t)(next.data + next.size - colon)}, ":");
-    return tid <= INT32_MAX ? (int32_t)tid : -1;
-}

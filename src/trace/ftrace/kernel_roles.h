@@ -49,5 +49,3 @@ uint32_t tracepoint_label(struct call_source *source, uint32_t tracepoint, struc
 uint32_t softirq_vector_bit(const char *name, struct bytes fields);
 /* Such as "TIMER+SCHED". */
 uint32_t softirq_label(struct call_source *source, uint32_t vector_bits);
-/* The task that sched_switch switches to, or -1. */
-int32_t switch_next_tid(struct bytes fields);

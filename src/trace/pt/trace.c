@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "binary/instruction.h"
+#include "model/event_stream.h"
 
 enum {
     PIECE_SIZE = 8 << 10,
@@ -76,24 +77,24 @@ static struct pt_queue *queue_of(struct indexing *indexing, int32_t cpu, int32_t
     return &trace->queues.items[entry->value - 1];
 }
 
-static void index_side_band(struct indexing *indexing, const struct side_band *record)
+static void index_side_band(struct indexing *indexing, const struct typed_record *typed)
 {
+    const struct side_band *record = &typed->side_band;
     int32_t cpu = indexing->trace->info.per_cpu ? record->cpu : NO_CPU;
-    bool leaves = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
     if (record->pid > 0)
         map_put(&indexing->pids, (uint32_t)record->tid, 0)->value = (uint64_t)record->pid + 1;
     if (record->type == PERF_RECORD_AUX && record->aux.flags & PERF_AUX_FLAG_TRUNCATED)
         vector_push(&queue_of(indexing, cpu, record->tid)->losses, record->aux.offset + record->aux.size);
     if (cpu == NO_CPU)
         return;
-    if (record->type == PERF_RECORD_SWITCH_CPU_WIDE && leaves)
-        vector_push(
-            &queue_of(indexing, cpu, 0)->switches,
-            (struct pt_switch){.time = record->time, .pid = record->other.pid, .tid = record->other.tid});
-    else if (record->type == PERF_RECORD_ITRACE_START || record->type == PERF_RECORD_SWITCH_CPU_WIDE ||
-             (record->type == PERF_RECORD_SWITCH && !leaves))
-        vector_push(&queue_of(indexing, cpu, 0)->switches,
-                    (struct pt_switch){.time = record->time, .pid = record->pid, .tid = record->tid});
+    const struct context_switch *change = &typed->context_switch;
+    struct switched_task running = {.pid = record->pid, .tid = record->tid};
+    if (typed->kind == KIND_SWITCH && (change->names_both || !change->is_switch_out))
+        running = change->next;
+    else if (record->type != PERF_RECORD_ITRACE_START)
+        return;
+    vector_push(&queue_of(indexing, cpu, 0)->switches,
+                (struct pt_switch){.time = record->time, .pid = running.pid, .tid = running.tid});
 }
 
 /* A sample need not say its CPU: this record tells it from the sample's id. */
@@ -121,19 +122,15 @@ static void index_sample(struct indexing *indexing, const struct sample *sample)
 static void index_records(struct indexing *indexing)
 {
     const struct recording *recording = indexing->trace->recording;
-    const struct events *events = &recording->file.events;
-    struct sample sample = {0};
-    struct side_band parsed;
+    struct typed_record typed = {0};
     vector_each(run, &recording->runs) {
-        struct cursor cursor = recording_run_cursor(recording, run);
-        for (struct record record; record_next(&cursor, &record);) {
-            if (record.type == PERF_RECORD_SAMPLE && sample_parse(events, &record, &sample))
-                index_sample(indexing, &sample);
-            else if (record.type == RECORD_ID_INDEX)
-                index_ids(indexing, record_body(&record, events->swapped));
-            else if (record.type != PERF_RECORD_SAMPLE && record.type < RECORD_ATTR &&
-                     side_band_parse(events, &record, &parsed))
-                index_side_band(indexing, &parsed);
+        for (struct run_reader reader = run_reader_for(recording, run); run_reader_next(&reader, &typed);) {
+            if (typed.kind == KIND_SAMPLE)
+                index_sample(indexing, &typed.sample);
+            else if (typed_record_has_side_band(&typed))
+                index_side_band(indexing, &typed);
+            else if (reader.raw.type == RECORD_ID_INDEX)
+                index_ids(indexing, record_body(&reader.raw, recording->file.events.swapped));
         }
         recording_release_batch(recording, (struct run_batch){.first = run, .end = run + 1});
     }

@@ -73,26 +73,23 @@ struct dumping {
     _Atomic uint64_t malformed;
 };
 
-static void dump_record(struct dumping *dumping, const struct record *record, uint64_t position,
-                        struct sample *sample, struct output *out)
+static void dump_record(struct dumping *dumping, const struct record *raw, uint64_t position,
+                        const struct typed_record *record, struct output *out)
 {
-    const struct events *events = &dumping->recording->file.events;
-    if (record->type == PERF_RECORD_SAMPLE) {
-        bool parsed = sample_parse(events, record, sample);
-        dump_start(out, parsed ? sample->cpu : NO_CPU, parsed ? sample->time : 0, record, position);
-        if (parsed)
-            return dump_sample(dumping->recording, record, sample, out);
+    if (record->kind == KIND_SAMPLE) {
+        dump_start(out, record->sample.cpu, record->sample.time, raw, position);
+        dump_sample(dumping->recording, raw, &record->sample, out);
+    } else if (record->kind == KIND_DAMAGED_SAMPLE) {
         dumping->malformed++;
-        return output_text(out, "PERF_RECORD_SAMPLE, damaged");
+        dump_start(out, NO_CPU, 0, raw, position);
+        output_text(out, "PERF_RECORD_SAMPLE, damaged");
+    } else {
+        dump_start(out, record->side_band.cpu, record->side_band.time, raw, position);
+        record_text_side_band(record, out);
+        if (!record_type_name(record->side_band.type))
+            output_format(out, " type %u", raw->type);
     }
-    struct side_band parsed = {.type = record->type, .cpu = NO_CPU};
-    if (record->type < RECORD_ATTR && record_type_name(record->type) &&
-        !side_band_parse(events, record, &parsed))
-        parsed = (struct side_band){.cpu = NO_CPU};
-    dump_start(out, parsed.cpu, parsed.time, record, position);
-    record_text_side_band(&parsed, out);
-    if (!record_type_name(parsed.type))
-        output_format(out, " type %u", record->type);
+    output_text(out, "\n\n");
 }
 
 static void dump_batch(void *context, unsigned worker, size_t index)
@@ -100,11 +97,11 @@ static void dump_batch(void *context, unsigned worker, size_t index)
     struct dumping *dumping = context;
     struct run_batch batch = dumping->batches.items[index];
     struct output out = dumping->texts[worker];
-    struct sample sample = {0};
+    struct typed_record record = {0};
     for (const struct record_run *run = batch.first; run < batch.end && !dumping->writer.failure; run++) {
-        struct cursor cursor = recording_run_cursor(dumping->recording, run);
-        for (struct record record; record_next(&cursor, &record); output_text(&out, "\n\n"))
-            dump_record(dumping, &record, run_position(run, &record), &sample, &out);
+        for (struct run_reader reader = run_reader_for(dumping->recording, run);
+             run_reader_next(&reader, &record);)
+            dump_record(dumping, &reader.raw, run_position(run, &reader.raw), &record, &out);
         ordered_spill(&dumping->writer, index, &out);
     }
     recording_release_batch(dumping->recording, batch);

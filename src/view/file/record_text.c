@@ -24,15 +24,16 @@ static void describe_mmap(const struct side_band *record, struct output *out)
                   mmap->flags & MAP_SHARED ? 's' : 'p');
 }
 
-static void describe_switch(const struct side_band *record, struct output *out)
+static void describe_switch(const struct context_switch *change, struct output *out)
 {
-    bool leaving = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
-    output_text(out, !leaving                                             ? " IN         "
-                     : record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? " OUT preempt"
-                                                                          : " OUT        ");
-    if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
-        output_format(out, "  %s pid/tid: %5d/%-5d", leaving ? "next" : "prev", record->other.pid,
-                      record->other.tid);
+    if (change->is_switch_out)
+        output_text(out, change->is_preemption ? " OUT preempt" : " OUT        ");
+    else
+        output_text(out, " IN         ");
+    struct switched_task other = change->is_switch_out ? change->next : change->previous;
+    if (change->names_both)
+        output_format(out, "  %s pid/tid: %5d/%-5d", change->is_switch_out ? "next" : "prev", other.pid,
+                      other.tid);
 }
 
 static void describe_namespaces(const struct side_band *record, struct output *out)
@@ -69,9 +70,6 @@ static void describe_details(const struct side_band *record, struct output *out)
         return output_format(out, ": %d %d %" PRIu64 " enabled %" PRIu64 " running %" PRIu64, record->pid,
                              record->tid, record->counters.count ? counter_value(&record->counters, 0) : 0,
                              record->counters.enabled, record->counters.running);
-    case PERF_RECORD_SWITCH:
-    case PERF_RECORD_SWITCH_CPU_WIDE:
-        return describe_switch(record, out);
     case PERF_RECORD_NAMESPACES:
         return describe_namespaces(record, out);
     case PERF_RECORD_KSYMBOL:
@@ -92,11 +90,15 @@ static void describe_details(const struct side_band *record, struct output *out)
     }
 }
 
-void record_text_side_band(const struct side_band *record, struct output *out)
+void record_text_side_band(const struct typed_record *typed, struct output *out)
 {
+    const struct side_band *record = &typed->side_band;
     output_text(out, "PERF_RECORD_");
     output_text(out, record_type_name(record->type) ?: "UNKNOWN");
-    describe_details(record, out);
+    if (typed->kind == KIND_SWITCH)
+        describe_switch(&typed->context_switch, out);
+    else
+        describe_details(record, out);
     output_printable(out, record->text ?: "");
     if (record->type == PERF_RECORD_COMM)
         output_format(out, ":%d/%d", record->pid, record->tid);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/output.h"
-#include "model/tasks/machine.h"
+#include "model/event_stream.h"
 
 /* "PERF_RECORD_COMM exec: sh:169/169", without a line end. */
-void record_text_side_band(const struct side_band *record, struct output *out);
+void record_text_side_band(const struct typed_record *typed, struct output *out);
 /* "|OP LOAD|LVL L1 hit|..." */
 void record_text_data_source(uint64_t source, struct output *out);
 /* " ABI:2    AX:0x1 ..." */

@@ -26,7 +26,7 @@ ALWAYS_INLINE void put_function(struct script_printer *printer, unsigned fields,
 void script_print_source_line(struct script_printer *printer, struct location location)
 {
     output_text(&printer->out, "\n  ");
-    output_printable(&printer->out, namer_source_line(&printer->namer, location));
+    output_printable(&printer->out, namer_source_line(&printer->lister.namer, location));
 }
 
 void script_print_code(struct script_printer *printer, unsigned fields, uint64_t address,
@@ -34,8 +34,8 @@ void script_print_code(struct script_printer *printer, unsigned fields, uint64_t
 {
     output_hex(&printer->out, address, ADDRESS_WIDTH);
     if (fields & (FIELD_SYM | FIELD_DSO)) {
-        const struct function *function = namer_function(&printer->namer, location);
-        put_function(printer, fields, function, namer_offset(&printer->namer, location));
+        const struct function *function = namer_function(&printer->lister.namer, location);
+        put_function(printer, fields, function, namer_offset(&printer->lister.namer, location));
     }
 }
 
@@ -63,8 +63,8 @@ static void put_frame(struct script_printer *printer, unsigned fields, uint64_t 
 /* One of the stack's real frames, after those inlined into it. */
 static void put_place(struct script_printer *printer, unsigned fields, size_t index)
 {
-    const struct stack *stack = &printer->resolver->stack;
-    const struct place *place = namer_place(&printer->namer, stack->locations[index]);
+    const struct stack *stack = &printer->lister.resolver->stack;
+    const struct place *place = namer_place(&printer->lister.namer, stack->locations[index]);
     uint64_t offset = place->offset + stack->behind_call[index];
     for (size_t i = 0; i < place->inlined_count; i++)
         put_frame(printer, fields, stack->addresses[index], place->inlined[i], offset);
@@ -76,7 +76,7 @@ static void put_place(struct script_printer *printer, unsigned fields, size_t in
 /* Call sites recur, so their text is kept. */
 ALWAYS_INLINE void put_caller(struct script_printer *printer, unsigned fields, size_t index)
 {
-    const struct stack *stack = &printer->resolver->stack;
+    const struct stack *stack = &printer->lister.resolver->stack;
     struct location location = stack->locations[index];
     uint64_t address = stack->addresses[index];
     uint64_t place =
@@ -98,7 +98,7 @@ ALWAYS_INLINE void put_caller(struct script_printer *printer, unsigned fields, s
 /* Returns how many real frames it has put. */
 static size_t put_frames(struct script_printer *printer, unsigned fields)
 {
-    size_t count = MIN(printer->resolver->stack.count, printer->options->max_stack ?: DEEPEST_STACK);
+    size_t count = MIN(printer->lister.resolver->stack.count, printer->options->max_stack ?: DEEPEST_STACK);
     if (count)
         put_place(printer, fields, 0);
     for (size_t i = 1; i < count; i++)
@@ -110,7 +110,7 @@ void script_print_stack(struct script_printer *printer, unsigned fields, bool cu
 {
     /* --max-stack asks for at most that many lines, as in perf. */
     if (put_frames(printer, fields) < (printer->options->max_stack ?: SIZE_MAX) && cut)
-        put_frame(printer, fields & ~(unsigned)FIELD_SYMOFF, 0, printer->namer.cut, 0);
+        put_frame(printer, fields & ~(unsigned)FIELD_SYMOFF, 0, printer->lister.namer.cut, 0);
     output_char(&printer->out, '\n');
 }
 
@@ -119,7 +119,7 @@ void script_print_frame_array(struct script_printer *printer, bool cut)
     size_t start = printer->out.size;
     put_frames(printer, 0);
     if (cut)
-        put_frame(printer, 0, 0, printer->namer.cut, 0);
+        put_frame(printer, 0, 0, printer->lister.namer.cut, 0);
     output_text(&printer->out, printer->out.size > start ? "]" : "[]");
     printer->out.data[start] = '[';
 }

@@ -35,8 +35,8 @@ static void put_task(struct script_printer *printer, unsigned fields, const stru
                      bool has_stack, struct output *out)
 {
     if (fields & FIELD_COMM)
-        prepared_put(
-            out, script_prepare(printer, printer->resolver->task.name, AS_COMM, has_stack ? 0 : COMM_WIDTH));
+        prepared_put(out, script_prepare(printer, printer->lister.resolver->task.name, AS_COMM,
+                                         has_stack ? 0 : COMM_WIDTH));
     if (fields & (FIELD_PID | FIELD_TID))
         output_signed(out, fields & FIELD_PID ? sample->pid : sample->tid, ID_WIDTH);
     if (fields & FIELD_PID && fields & FIELD_TID) {
@@ -53,7 +53,7 @@ void script_print_start(struct script_printer *printer, unsigned fields, const s
                         bool has_stack)
 {
     struct output *out = &printer->out;
-    if (has_changed(&printer->task_text, (uintptr_t)printer->resolver->task.name,
+    if (has_changed(&printer->task_text, (uintptr_t)printer->lister.resolver->task.name,
                     (uint64_t)sample->pid << 32 | (uint32_t)sample->tid, (uint64_t)fields << 1 | has_stack))
         put_task(printer, fields, sample, has_stack, &printer->task_text.text);
     put_repeated(out, &printer->task_text);
@@ -91,15 +91,15 @@ void script_print_event(struct script_printer *printer, unsigned fields, uint64_
 static void put_branch_end(struct script_printer *printer, unsigned fields, uint64_t address)
 {
     struct output *out = &printer->out;
-    struct location location = resolver_locate_anywhere(printer->resolver, address);
+    struct location location = resolver_locate_anywhere(printer->lister.resolver, address);
     if (fields & FIELD_BRSTACK) {
         output_text(out, "0x");
         output_hex(out, address, 0);
     } else {
-        const struct function *function = namer_function(&printer->namer, location);
+        const struct function *function = namer_function(&printer->lister.namer, location);
         output_printable(out, function->name);
         if (!function->absence)
-            output_format(out, "+0x%llx", (unsigned long long)namer_offset(&printer->namer, location));
+            output_format(out, "+0x%llx", (unsigned long long)namer_offset(&printer->lister.namer, location));
     }
     if (fields & FIELD_DSO)
         prepared_put(out, script_prepare(printer, location.object->path, AS_FILE, 0));
@@ -130,8 +130,8 @@ static void put_branches(struct script_printer *printer, unsigned fields, const 
 static void describe_tracepoint(struct script_printer *printer, const struct sample *sample)
 {
     printer->scratch.size = 0;
-    if (printer->recording->tracepoints && sample->event->attr.type == PERF_TYPE_TRACEPOINT)
-        tracepoints_print(printer->recording->tracepoints, sample->event->attr.config, sample->raw,
+    if (printer->lister.recording->tracepoints && sample->event->attr.type == PERF_TYPE_TRACEPOINT)
+        tracepoints_print(printer->lister.recording->tracepoints, sample->event->attr.config, sample->raw,
                           &printer->scratch);
 }
 
@@ -156,7 +156,7 @@ static void put_data(struct script_printer *printer, unsigned fields, const stru
 
 static void put_extras(struct script_printer *printer, unsigned fields, const struct sample *sample)
 {
-    const char *arch = printer->recording->file.features.arch;
+    const char *arch = printer->lister.recording->file.features.arch;
     if (fields & FIELD_IREGS)
         record_text_registers(&sample->interrupt_registers, arch, &printer->out);
     if (fields & FIELD_UREGS)
@@ -170,7 +170,7 @@ static void put_extras(struct script_printer *printer, unsigned fields, const st
 void script_sample_members(struct script_printer *printer, const struct sample *sample, bool cut,
                            struct json *json)
 {
-    json_text(json, "comm", printer->resolver->task.name);
+    json_text(json, "comm", printer->lister.resolver->task.name);
     json_signed(json, "pid", sample->pid);
     json_signed(json, "tid", sample->tid);
     if (sample->cpu != NO_CPU)
@@ -199,46 +199,39 @@ static void sample_to_json(struct script_printer *printer, const struct sample *
     printer->out = sink.out;
 }
 
-void script_print_sample(struct script_printer *printer, unsigned fields, const struct sample *sample,
-                         bool counted)
+static inline void print_sample(void *context, struct listed_sample listed)
 {
-    const struct script_options *options = printer->options;
-    struct resolver *resolver = printer->resolver;
-    if (counted)
-        sample_tally_count(&printer->tally, sample);
-    if (UNLIKELY(options->filter) && !sample_filter_passes(options->filter, sample, resolver->task.name))
-        return;
-    struct location location = resolver_locate_ip(resolver, sample);
-    bool has_stack = options->json ||
-                     (fields & FIELD_IP && !options->hide_stacks && attr_has_stacks(&sample->event->attr));
-    bool cut = false;
-    if (has_stack) {
-        resolver_walk(resolver, sample);
-        cut = stack_is_cut(&resolver->stack, &printer->namer);
-    }
-    if (has_stack || fields & FIELD_SYM || options->filter) {
-        const struct function *leaf =
-            has_stack ? namer_place(&printer->namer, resolver->stack.locations[0])->function
-                      : namer_function(&printer->namer, location);
-        if (counted)
-            sample_tally_add(&printer->tally, leaf, cut);
-        if (UNLIKELY(options->filter) && !sample_filter_passes_function(options->filter, leaf))
-            return;
-    }
-    if (UNLIKELY(options->json))
-        return sample_to_json(printer, sample, cut);
-    script_print_start(printer, fields, sample, has_stack);
+    struct script_printer *printer = context;
+    const struct sample *sample = listed.sample;
+    if (UNLIKELY(printer->options->json))
+        return sample_to_json(printer, sample, listed.is_truncated);
+    unsigned fields = printer->fields[sample->event->index];
+    script_print_start(printer, fields, sample, listed.has_stack);
     script_print_event(printer, fields, sample->period, sample->event->name);
     put_data(printer, fields, sample);
-    if (has_stack) {
-        script_print_stack(printer, fields, cut);
+    if (listed.has_stack) {
+        script_print_stack(printer, fields, listed.is_truncated);
     } else if (fields & FIELD_IP) {
         output_char(&printer->out, ' ');
-        script_print_code(printer, fields, sample->ip, location);
+        script_print_code(printer, fields, sample->ip, listed.location);
         if (UNLIKELY(fields & FIELD_SRCLINE))
-            script_print_source_line(printer, location);
+            script_print_source_line(printer, listed.location);
     }
     if (UNLIKELY(fields >= FIELD_IREGS))
         put_extras(printer, fields, sample);
     output_char(&printer->out, '\n');
+}
+
+static void print_side_band(void *context, const struct typed_record *record, const struct sample *origin)
+{
+    struct script_printer *printer = context;
+    script_print_start(printer, printer->fields[origin->event->index], origin,
+                       attr_has_stacks(&origin->event->attr));
+    record_text_side_band(record, &printer->out);
+    output_char(&printer->out, '\n');
+}
+
+void script_print_record(struct script_printer *printer, const struct ordered_record *record)
+{
+    sample_lister_take(&printer->lister, record, print_sample, print_side_band, printer);
 }

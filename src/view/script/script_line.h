@@ -12,6 +12,5 @@ void script_print_event(struct script_printer *printer, unsigned fields, uint64_
 /* The members of a sample's JSON object, with the resolver's stack as its frames. */
 void script_sample_members(struct script_printer *printer, const struct sample *sample, bool cut,
                            struct json *json);
-/* Filters, counts and prints a sample; the resolver must be in its task. */
-void script_print_sample(struct script_printer *printer, unsigned fields, const struct sample *sample,
-                         bool counted);
+/* Appends the lines for one record of the stream, if the options and the filter accept it. */
+void script_print_record(struct script_printer *printer, const struct ordered_record *record);

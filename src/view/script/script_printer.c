@@ -3,12 +3,45 @@
 #include "base/text.h"
 #include "view/export/folded.h"
 
-struct script_printer *script_printer_new(struct recording *recording, const struct script_options *options)
+static enum sample_detail detail_for(const struct script_options *options, unsigned fields,
+                                     const struct event *event)
 {
+    if (options->json || (fields & FIELD_IP && !options->hide_stacks && attr_has_stacks(&event->attr)))
+        return SAMPLE_STACK;
+    return fields & FIELD_SYM ? SAMPLE_FUNCTION : SAMPLE_ADDRESS;
+}
+
+void script_plan_init(struct script_plan *plan, struct recording *recording,
+                      const struct script_options *options)
+{
+    const struct events *events = &recording->file.events;
+    *plan = (struct script_plan){.recording = recording,
+                                 .options = options,
+                                 .fields = memory_new(events->list.count, sizeof *plan->fields),
+                                 .details = memory_new(events->list.count, sizeof *plan->details)};
+    for (size_t i = 0; i < events->list.count; i++) {
+        plan->fields[i] = field_choice_for(&options->fields, &events->list.items[i]->attr);
+        plan->details[i] = detail_for(options, plan->fields[i], events->list.items[i]);
+    }
+}
+
+void script_plan_free(struct script_plan *plan)
+{
+    free(plan->fields);
+    free(plan->details);
+}
+
+struct script_printer *script_printer_new(const struct script_plan *plan)
+{
+    const struct script_options *options = plan->options;
+    struct recording *recording = plan->recording;
     struct script_printer *printer = NEW(struct script_printer);
-    *printer = (struct script_printer){
-        .options = options, .recording = recording, .resolver = recording_new_resolver(recording)};
-    namer_init(&printer->namer, recording->machine, !options->no_inlines);
+    *printer = (struct script_printer){.options = options, .fields = plan->fields};
+    sample_lister_init(&printer->lister, recording,
+                       (struct listing_options){.filter = options->filter,
+                                                .details = plan->details,
+                                                .side_band_types = options->shown_records,
+                                                .no_inlines = options->no_inlines});
     vector_each(event, &recording->file.events.list)
         printer->name_width = MAX(printer->name_width, (unsigned)strlen((*event)->name));
     return printer;
@@ -18,9 +51,7 @@ void script_printer_free(struct script_printer *printer)
 {
     if (!printer)
         return;
-    resolver_free(printer->resolver);
-    namer_free(&printer->namer);
-    sample_tally_free(&printer->tally);
+    sample_lister_free(&printer->lister);
     output_free(&printer->out);
     output_free(&printer->scratch);
     vector_free(&printer->function_names);

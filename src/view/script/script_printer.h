@@ -1,9 +1,7 @@
 /* What one thread needs to print samples: its output, and texts that are formatted once and copied often. */
 #pragma once
 
-#include "model/filter.h"
-#include "model/names/namer.h"
-#include "model/recording.h"
+#include "analysis/listing/sample_lister.h"
 #include "view/script/script_fields.h"
 
 struct script_options {
@@ -26,12 +24,22 @@ struct repeated_text {
     struct output text;
 };
 
+/* What the options mean for one recording. All printers share it. */
+struct script_plan {
+    struct recording *recording;
+    const struct script_options *options;
+    unsigned *fields;            /* by event: the fields to print */
+    enum sample_detail *details; /* by event: what those fields need */
+};
+
+void script_plan_init(struct script_plan *plan, struct recording *recording,
+                      const struct script_options *options);
+void script_plan_free(struct script_plan *plan);
+
 struct script_printer {
     const struct script_options *options;
-    struct recording *recording;
-    struct resolver *resolver;
-    struct namer namer;
-    struct sample_tally tally;
+    const unsigned *fields; /* by event */
+    struct sample_lister lister;
     struct output out;
     unsigned name_width; /* of the longest event name */
 
@@ -44,7 +52,7 @@ struct script_printer {
     struct repeated_text task_text, event_text;
 };
 
-struct script_printer *script_printer_new(struct recording *recording, const struct script_options *options);
+struct script_printer *script_printer_new(const struct script_plan *plan);
 void script_printer_free(struct script_printer *printer);
 
 enum { ADDRESS_WIDTH = 16, SHORT_COPY = 64 };

@@ -29,7 +29,7 @@ static char *synthetic_name(const struct perf_event_attr *attr, enum synthetic k
 
 static unsigned fields_of(const struct trace_layout *layout, enum synthetic kind)
 {
-    const struct pt_trace *trace = layout->trace;
+    const struct pt_trace *trace = layout->synthesis.trace;
     unsigned missing = (trace->info.per_cpu ? 0 : FIELD_CPU) | (kind >= SYNTHETIC_WRITE ? FIELD_PERIOD : 0) |
                        (trace->timing && trace->event->time_offset ? 0 : FIELD_TIME) |
                        (kind == SYNTHETIC_BRANCHES ? 0 : FIELD_CALLINDENT);
@@ -45,30 +45,32 @@ static unsigned fields_of(const struct trace_layout *layout, enum synthetic kind
 void trace_layout_init(struct trace_layout *layout, struct pt_trace *trace,
                        const struct script_options *options, const struct itrace_options *itrace)
 {
-    *layout = (struct trace_layout){.trace = trace, .options = options, .itrace = itrace};
+    *layout = (struct trace_layout){.synthesis = {.trace = trace, .itrace = itrace}, .options = options};
     bool shown[SYNTHETIC_COUNT] = {itrace->instructions, itrace->branches || itrace->calls || itrace->returns,
                                    itrace->writes, itrace->frequencies};
     for (enum synthetic kind = 0; kind < SYNTHETIC_COUNT; kind++) {
-        layout->events[kind].name = synthetic_name(&trace->event->attr, kind);
+        layout->synthesis.events[kind].name = synthetic_name(&trace->event->attr, kind);
         layout->fields[kind] = fields_of(layout, kind);
         layout->name_width =
-            MAX(layout->name_width, shown[kind] ? (unsigned)strlen(layout->events[kind].name) : 0);
+            MAX(layout->name_width, shown[kind] ? (unsigned)strlen(layout->synthesis.events[kind].name) : 0);
     }
-    layout->needs_stacks =
+    layout->synthesis.needs_stacks =
         (itrace->stacks && !options->hide_stacks) || layout->fields[SYNTHETIC_BRANCHES] & FIELD_CALLINDENT;
+    layout->synthesis.needs_cpu_mode = layout->fields[SYNTHETIC_BRANCHES] & FIELD_MISC;
 }
 
 void trace_layout_free(struct trace_layout *layout)
 {
     for (enum synthetic kind = 0; kind < SYNTHETIC_COUNT; kind++)
-        free(layout->events[kind].name);
+        free(layout->synthesis.events[kind].name);
 }
 
-struct trace_printer *trace_printer_new(const struct trace_layout *layout)
+struct trace_printer *trace_printer_new(const struct trace_layout *layout, const struct script_plan *plan)
 {
     struct trace_printer *printer = NEW(struct trace_printer);
-    *printer = (struct trace_printer){
-        .layout = layout, .script = script_printer_new(layout->trace->recording, layout->options)};
+    *printer = (struct trace_printer){.layout = layout, .script = script_printer_new(plan)};
+    printer->lister =
+        (struct trace_lister){.synthesis = &layout->synthesis, .samples = &printer->script->lister};
     printer->script->name_width = MAX(printer->script->name_width, layout->name_width);
     return printer;
 }
@@ -78,52 +80,24 @@ void trace_printer_free(struct trace_printer *printer)
     if (!printer)
         return;
     script_printer_free(printer->script);
-    pt_stacks_free(&printer->stacks);
+    trace_lister_free(&printer->lister);
     output_free(&printer->start);
     map_free(&printer->texts);
     arena_free(&printer->arena);
     free(printer);
 }
 
-/* One line's worth. The instruction is `index` of the event's block. */
-struct line {
-    const struct pt_event *event;
-    enum synthetic kind;
-    unsigned index;
-    uint64_t address, period;
-};
-
-static struct location location_in(const struct trace_printer *printer, const struct pt_block *block,
-                                   unsigned index, uint64_t address)
-{
-    return block
-               ? block_location(block, index)
-               : (struct location){.object = printer->script->resolver->machine->nowhere, .offset = address};
-}
-
-static bool has_stack(const struct trace_printer *printer, const struct line *line)
-{
-    return printer->layout->itrace->stacks && printer->thread && line->kind != SYNTHETIC_BRANCHES;
-}
-
-/* Most lines begin as the one before did. */
-static void prepare_start(struct trace_printer *printer, const struct line *line)
+/* Most lines begin as the one before did, so this text is kept until the lister's sample changes. */
+static void prepare_start(struct trace_printer *printer, const struct synthetic_sample *line)
 {
     struct script_printer *script = printer->script;
-    struct sample *sample = &printer->sample;
+    const struct sample *sample = &printer->lister.sample;
     unsigned fields = printer->layout->fields[line->kind];
-    sample->event = &printer->layout->events[line->kind];
-    sample->time = line->event->time;
-    sample->period = line->period;
-    sample->cpu_mode =
-        (line->address ?: line->event->to) >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-    resolver_enter(script->resolver, sample->pid, sample->tid,
-                   pt_trace_order_time(printer->layout->trace, sample->time));
-    printer->passes = !script->options->filter ||
-                      sample_filter_passes(script->options->filter, sample, script->resolver->task.name);
+    printer->lister.sample_changed = false;
     SWAP(script->out, printer->start);
     script->out.size = 0;
-    script_print_start(script, fields, sample, has_stack(printer, line));
+    output_room(&script->out, SHORT_COPY);
+    script_print_start(script, fields, sample, trace_lister_has_stack(&printer->lister, line));
     script_print_event(script, fields, sample->period, sample->event->name);
     SWAP(script->out, printer->start);
 }
@@ -137,7 +111,8 @@ static const struct prepared *make_text(struct trace_printer *printer, unsigned 
     struct output *out = &printer->script->out;
     size_t start = out->size;
     if (use == AS_CODE)
-        script_print_code(printer->script, fields, address, location_in(printer, block, index, address));
+        script_print_code(printer->script, fields, address,
+                          trace_lister_locate(&printer->lister, block, index, address));
     else
         trace_words_instruction(fields, block ? block_instruction(block, index) : (struct bytes){0}, address,
                                 out);
@@ -159,13 +134,13 @@ ALWAYS_INLINE void put_text(struct trace_printer *printer, unsigned fields, cons
     output_bytes(&printer->script->out, text->text, text->size);
 }
 
-static void put_branch_name(const struct line *line, struct output *out)
+static void put_branch_name(const struct synthetic_sample *line, struct output *out)
 {
     if (line->kind <= SYNTHETIC_BRANCHES && line->index == line->event->last)
         trace_words_branch(line->event, out);
 }
 
-static void put_flags(const struct line *line, struct output *out)
+static void put_flags(const struct synthetic_sample *line, struct output *out)
 {
     output_text(out, "  ");
     size_t start = out->size;
@@ -187,11 +162,12 @@ static void put_indented(struct trace_printer *printer, unsigned fields, const s
     if (fields & FIELD_DSO && !(fields & (FIELD_IP | FIELD_ADDR))) {
         size_t start = out->size;
         output_char(out, '(');
-        output_printable(out, location_in(printer, event->block, 0, 0).object->path);
+        output_printable(out, trace_lister_locate(&printer->lister, event->block, 0, 0).object->path);
         output_repeat(out, ' ', subtract_saturating(FILE_WIDTH + 1, out->size - start));
         output_text(out, ")\t");
     }
-    size_t start = out->size, depth = subtract_saturating(printer->thread->frames.count, leaves || !enters);
+    size_t start = out->size,
+           depth = subtract_saturating(printer->lister.thread->frames.count, leaves || !enters);
     if (named || enters) {
         output_repeat(out, ' ', INDENT * depth);
         output_printable(out, named                             ? named->function->name
@@ -205,23 +181,13 @@ static void put_indented(struct trace_printer *printer, unsigned fields, const s
                   fields & (FIELD_IP | FIELD_ADDR | INSTRUCTION_FIELDS) ? printer->indent_width - width : 0);
 }
 
-/* Fills the resolver's stack, and returns whether it is cut. */
-static bool walk(struct trace_printer *printer, const struct line *line)
-{
-    struct stack *stack = &printer->script->resolver->stack;
-    pt_thread_walk(has_stack(printer, line) ? printer->thread : &(struct pt_thread){0}, line->address,
-                   location_in(printer, line->event->block, line->index, line->address), stack);
-    uint64_t most = printer->layout->itrace->stack_size ?: DEEPEST_STACK;
-    bool cut = has_stack(printer, line) && stack->ending == STACK_CUT && stack->count < most;
-    stack->count = (uint32_t)MIN(stack->count, most);
-    return cut;
-}
-
-static void members_to_json(struct trace_printer *printer, const struct line *line, struct json *json)
+static void members_to_json(struct trace_printer *printer, const struct synthetic_sample *line,
+                            struct json *json)
 {
     const struct pt_event *event = line->event;
     struct output *scratch = &printer->script->scratch;
-    script_sample_members(printer->script, &printer->sample, walk(printer, line), json);
+    script_sample_members(printer->script, &printer->lister.sample,
+                          trace_lister_fill_stack(&printer->lister, line), json);
     if (line->kind == SYNTHETIC_BRANCHES) {
         trace_words_branch(event, scratch);
         json_text(json, "branch", output_string(scratch));
@@ -251,7 +217,8 @@ static void error_to_json(const struct pt_slice *slice, const struct pt_event *e
 }
 
 /* An error has a slice, and anything else a line. */
-static void put_json(struct trace_printer *printer, const struct line *line, const struct pt_slice *slice)
+static void put_json(struct trace_printer *printer, const struct synthetic_sample *line,
+                     const struct pt_slice *slice)
 {
     struct sink sink = {.out = printer->script->out, .descriptor = -1};
     struct json json = {.sink = &sink, .needs_comma = true};
@@ -264,7 +231,8 @@ static void put_json(struct trace_printer *printer, const struct line *line, con
     printer->script->out = sink.out;
 }
 
-static void put_rare_fields(struct trace_printer *printer, unsigned fields, const struct line *line)
+static void put_rare_fields(struct trace_printer *printer, unsigned fields,
+                            const struct synthetic_sample *line)
 {
     struct output *out = &printer->script->out;
     if (fields & FIELD_FLAGS)
@@ -272,7 +240,7 @@ static void put_rare_fields(struct trace_printer *printer, unsigned fields, cons
     if (fields & FIELD_CALLINDENT)
         put_indented(printer, fields, line->event);
     if (fields & FIELD_SYNTH && line->kind >= SYNTHETIC_WRITE)
-        trace_words_payload(printer->layout->trace, line->event, out);
+        trace_words_payload(printer->layout->synthesis.trace, line->event, out);
     if (fields & FIELD_ADDR && line->kind != SYNTHETIC_BRANCHES) {
         bool branches = line->event->kind == PT_BRANCH && line->index == line->event->last;
         put_text(printer, fields, branches ? line->event->target : NULL, 0, branches ? line->event->to : 0,
@@ -280,35 +248,22 @@ static void put_rare_fields(struct trace_printer *printer, unsigned fields, cons
     }
 }
 
-static bool passes_function(struct trace_printer *printer, const struct line *line)
+static void put_line(void *context, const struct synthetic_sample *line)
 {
-    const struct sample_filter *filter = printer->script->options->filter;
-    const struct pt_event *event = line->event;
-    return (!filter->symbols.count && !filter->dsos.count) ||
-           (event->block && sample_filter_passes_function(filter, event->block->function)) ||
-           (line->kind == SYNTHETIC_BRANCHES && event->target &&
-            sample_filter_passes_function(filter, event->target->function));
-}
-
-ALWAYS_INLINE void put_line(struct trace_printer *printer, const struct line *line)
-{
+    struct trace_printer *printer = context;
     struct script_printer *script = printer->script;
     const struct pt_event *event = line->event;
-    const struct sample *sample = &printer->sample;
     unsigned fields = printer->layout->fields[line->kind];
-    if (sample->time != event->time || sample->event != &printer->layout->events[line->kind] ||
-        sample->period != line->period || fields & FIELD_MISC)
-        prepare_start(printer, line);
-    if (UNLIKELY(script->options->filter) && (!printer->passes || !passes_function(printer, line)))
-        return;
-    script->tally.samples++;
     if (UNLIKELY(script->options->json))
         return put_json(printer, line, NULL);
-    output_bytes(&script->out, printer->start.data, printer->start.size);
+    if (printer->lister.sample_changed)
+        prepare_start(printer, line);
+    prepared_put(&script->out,
+                 (struct prepared){.text = printer->start.data, .size = (uint32_t)printer->start.size});
     if (line->kind != SYNTHETIC_BRANCHES || fields & (FIELD_FLAGS | FIELD_CALLINDENT))
         put_rare_fields(printer, fields, line);
-    if (fields & FIELD_IP && has_stack(printer, line)) {
-        script_print_stack(script, fields, walk(printer, line));
+    if (fields & FIELD_IP && trace_lister_has_stack(&printer->lister, line)) {
+        script_print_stack(script, fields, trace_lister_fill_stack(&printer->lister, line));
     } else if (fields & FIELD_IP) {
         output_char(&script->out, ' ');
         put_text(printer, fields, event->block, line->index, line->address, AS_CODE);
@@ -317,11 +272,11 @@ ALWAYS_INLINE void put_line(struct trace_printer *printer, const struct line *li
         output_bytes(&script->out, " => ", 4);
         put_text(printer, fields, event->target, 0, event->to, AS_CODE);
     }
-    if (UNLIKELY(fields & FIELD_SRCLINE) && !has_stack(printer, line)) {
+    if (UNLIKELY(fields & FIELD_SRCLINE) && !trace_lister_has_stack(&printer->lister, line)) {
         output_text(&script->out, "\n  ");
-        output_printable(&script->out,
-                         namer_source_line(&script->namer,
-                                           location_in(printer, event->block, line->index, line->address)));
+        output_printable(&script->out, namer_source_line(&script->lister.namer,
+                                                         trace_lister_locate(&printer->lister, event->block,
+                                                                             line->index, line->address)));
     }
     if (fields & INSTRUCTION_FIELDS)
         put_text(printer, fields, event->count ? event->block : NULL, line->index, line->address,
@@ -329,79 +284,24 @@ ALWAYS_INLINE void put_line(struct trace_printer *printer, const struct line *li
     output_char(&script->out, '\n');
 }
 
-static void put_instructions(struct trace_printer *printer, const struct pt_event *event,
-                             struct pt_sampler *sampler)
+static void put_error(void *context, const struct pt_slice *slice, const struct pt_event *event)
 {
-    struct pt_picks picks = pt_sampler_take(sampler, event);
-    for (uint64_t i = 0; i < picks.count; i++) {
-        unsigned index = pt_event_first(event) + (unsigned)(picks.first + i * sampler->period);
-        put_line(printer, &(struct line){.event = event,
-                                         .kind = SYNTHETIC_INSTRUCTIONS,
-                                         .index = index,
-                                         .address = pt_event_address(event, index),
-                                         .period = i ? sampler->period : picks.first_weight});
-    }
-}
-
-static void put_error(struct trace_printer *printer, const struct pt_slice *slice,
-                      const struct pt_event *event)
-{
+    struct trace_printer *printer = context;
     const struct script_options *options = printer->script->options;
-    if (options->filter && !sample_filter_passes_time(options->filter, event->time))
-        return;
     if (options->json)
-        put_json(printer, &(struct line){.event = event}, slice);
+        put_json(printer, &(struct synthetic_sample){.event = event}, slice);
     else
-        trace_words_error(slice, event, printer->layout->trace->event->time_offset ? event->time : 0,
+        trace_words_error(slice, event,
+                          printer->layout->synthesis.trace->event->time_offset ? event->time : 0,
                           &printer->script->out);
-}
-
-static void put_other(struct trace_printer *printer, const struct pt_slice *slice,
-                      const struct pt_event *event, struct listing_state *state)
-{
-    const struct itrace_options *itrace = printer->layout->itrace;
-    if (event->kind == PT_ERROR && itrace->errors)
-        put_error(printer, slice, event);
-    else if (event->kind == PT_WRITE && itrace->writes)
-        put_line(printer,
-                 &(struct line){
-                     .event = event, .kind = SYNTHETIC_WRITE, .index = 0, .address = event->ip, .period = 1});
-    else if (event->kind == PT_FREQUENCY && itrace->frequencies && event->to != state->ratio)
-        put_line(
-            printer,
-            &(struct line){
-                .event = event, .kind = SYNTHETIC_FREQUENCY, .index = 0, .address = event->ip, .period = 1});
-    state->ratio = event->kind == PT_FREQUENCY ? event->to : state->ratio;
 }
 
 void trace_print_slice(struct trace_printer *printer, const struct pt_slice *slice,
                        struct listing_state state)
 {
-    const struct trace_layout *layout = printer->layout;
     if (printer->texts.count > MOST_TEXTS) {
         map_free(&printer->texts);
         arena_free(&printer->arena);
     }
-    printer->sample.event = NULL;
-    printer->sample.pid = slice->pid;
-    printer->sample.tid = slice->tid;
-    printer->sample.cpu = slice->cpu;
-    struct pt_thread *thread = printer->thread =
-        layout->needs_stacks ? pt_stacks_thread(&printer->stacks, layout->trace, slice) : NULL;
-    for (const struct pt_event *event = slice->first; event < slice->end; event++) {
-        if (thread)
-            pt_stacks_locate(&printer->stacks, thread, event);
-        if (layout->itrace->instructions)
-            put_instructions(printer, event, &state.sampler);
-        if (event->kind == PT_BRANCH && itrace_wants_branch(layout->itrace, event))
-            put_line(printer, &(struct line){.event = event,
-                                             .kind = SYNTHETIC_BRANCHES,
-                                             .index = event->last,
-                                             .address = event->ip,
-                                             .period = 1});
-        else if (event->kind > PT_TASK)
-            put_other(printer, slice, event, &state);
-        if (thread)
-            pt_stacks_follow(&printer->stacks, thread, event);
-    }
+    trace_lister_take(&printer->lister, slice, state, put_line, put_error, printer);
 }

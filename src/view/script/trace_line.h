@@ -1,47 +1,32 @@
 /* A trace's events as perf's script text, or as JSON. Each thread needs a printer of its own. */
 #pragma once
 
-#include "analysis/listing/listing.h"
+#include "analysis/listing/trace_lister.h"
 #include "view/script/script_line.h"
-
-enum synthetic {
-    SYNTHETIC_INSTRUCTIONS,
-    SYNTHETIC_BRANCHES,
-    SYNTHETIC_WRITE,
-    SYNTHETIC_FREQUENCY,
-    SYNTHETIC_COUNT
-};
 
 /* What all printers share. */
 struct trace_layout {
-    struct pt_trace *trace;
+    struct synthesis synthesis;
     const struct script_options *options;
-    const struct itrace_options *itrace;
-    struct event events[SYNTHETIC_COUNT];
-    unsigned fields[SYNTHETIC_COUNT];
-    unsigned name_width;
-    bool needs_stacks; /* then one printer must see all items, in order */
+    unsigned fields[SYNTHETIC_COUNT]; /* the fields to print for each kind of sample */
+    unsigned name_width;              /* the length of the longest event name that is shown */
 };
 
 struct trace_printer {
     const struct trace_layout *layout;
     struct script_printer *script;
-    struct pt_stacks stacks;
-    struct pt_thread *thread;
-    struct sample sample; /* that `start` was made for */
-    bool passes;          /* the filter lets it */
-    struct output start;
-    struct map texts;
+    struct trace_lister lister;
+    struct output start; /* the start of a line, up to the event's name, for the lister's current sample */
+    struct map texts;    /* from an address and its block to a struct prepared in `arena` */
     struct arena arena;
-    size_t indent_width;
+    size_t indent_width; /* the current width of the callindent column */
 };
 
-/* Free the names of its events with trace_layout_free. */
 void trace_layout_init(struct trace_layout *layout, struct pt_trace *trace,
                        const struct script_options *options, const struct itrace_options *itrace);
 void trace_layout_free(struct trace_layout *layout);
 
-struct trace_printer *trace_printer_new(const struct trace_layout *layout);
+struct trace_printer *trace_printer_new(const struct trace_layout *layout, const struct script_plan *plan);
 void trace_printer_free(struct trace_printer *printer);
 /* Appends to printer->script->out. */
 void trace_print_slice(struct trace_printer *printer, const struct pt_slice *slice,

@@ -5,7 +5,7 @@
 struct scripting {
     struct trace_layout layout;
     struct listing listing;
-    unsigned *fields; /* by event of the recording */
+    struct script_plan plan;
     struct ordered_writer writer;
     size_t earlier_jobs;
     struct trace_printer *printers[MOST_WORKERS];
@@ -16,15 +16,14 @@ static void print_job(void *context, unsigned worker, size_t job)
     struct scripting *scripting = context;
     const struct listing *listing = &scripting->listing;
     struct trace_printer *printer = scripting->printers[worker] =
-        scripting->printers[worker] ?: trace_printer_new(&scripting->layout);
-    struct sample sample = {0};
+        scripting->printers[worker] ?: trace_printer_new(&scripting->layout, &scripting->plan);
     for (size_t i = job ? listing->job_ends.items[job - 1] : 0;
          i < listing->job_ends.items[job] && !scripting->writer.failure; i++) {
         const struct listing_item *item = &listing->items.items[i];
         if (item->slice.first)
             trace_print_slice(printer, &item->slice, item->state);
         else
-            script_print_record(printer->script, scripting->fields, &item->record, &sample);
+            script_print_record(printer->script, &item->record);
     }
     ordered_write(&scripting->writer, scripting->earlier_jobs + job, &printer->script->out, true);
 }
@@ -34,9 +33,9 @@ static void print_all(struct scripting *scripting)
     struct listing *listing = &scripting->listing;
     for (; !scripting->writer.failure && listing_next(listing);
          scripting->earlier_jobs += listing->job_ends.count) {
-        if (!scripting->layout.needs_stacks)
+        if (!scripting->layout.synthesis.needs_stacks)
             workers_run(listing->job_ends.count, print_job, scripting);
-        for (size_t job = 0; scripting->layout.needs_stacks && job < listing->job_ends.count; job++)
+        for (size_t job = 0; scripting->layout.synthesis.needs_stacks && job < listing->job_ends.count; job++)
             print_job(scripting, 0, job);
     }
 }
@@ -45,24 +44,25 @@ struct health trace_script_print(struct pt_trace *trace, const struct script_opt
                                  const struct itrace_options *itrace, struct sink *sink)
 {
     struct scripting scripting = {.writer = {.descriptor = sink->descriptor, .skip = options->json}};
-    scripting.fields = script_begin(trace->recording, options, sink);
+    script_plan_init(&scripting.plan, trace->recording, options);
+    script_begin(options, sink);
     trace_layout_init(&scripting.layout, trace, options, itrace);
     listing_init(&scripting.listing, trace, itrace, options->filter,
                  options->shown_records && !options->json);
     print_all(&scripting);
-    pt_reader_wait(scripting.listing.reader);
-    free(scripting.fields);
+    listing_stop(&scripting.listing);
+    script_plan_free(&scripting.plan);
     sink->failure = sink->failure ?: scripting.writer.failure;
 
     CLEANUP(sample_tally_free) struct sample_tally tally = {0};
     for (size_t i = 0; i < MOST_WORKERS; i++) {
         if (scripting.printers[i])
-            sample_tally_merge(&tally, &scripting.printers[i]->script->tally);
+            sample_tally_merge(&tally, &scripting.printers[i]->script->lister.tally);
         trace_printer_free(scripting.printers[i]);
     }
     struct health_facts facts = recording_facts(trace->recording, &tally);
     struct health health = health_assess(&facts);
-    pt_reader_add_notes(scripting.listing.reader, &health);
+    listing_add_notes(&scripting.listing, &health);
     listing_free(&scripting.listing);
     trace_layout_free(&scripting.layout);
     script_end(options, &health, sink);

@@ -1,92 +1,98 @@
-#include "model/time_order.h"
+#include "model/event_stream.h"
 
 #include "base/sort.h"
 
+/*
+ * A window ends after this many samples or bytes, or sooner if there would be too few windows to keep the
+ * threads busy. The values are judgements.
+ */
 enum { WINDOW_SAMPLES = 8192, WINDOW_BYTES = 4 << 20, WINDOWS_PER_WORKER = 8 };
 
-ALWAYS_INLINE bool order_time_of(const struct time_order *order, const struct record_run *run,
+/* False if the record is not part of the stream. */
+ALWAYS_INLINE bool order_time_of(const struct event_stream *stream, const struct record_run *run,
                                  const struct record *record, uint64_t *order_time)
 {
-    const struct events *events = &order->recording->file.events;
+    const struct events *events = &stream->recording->file.events;
     uint64_t time;
     if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {
         const struct event *event = events_of_sample(events, record);
         time = event ? sample_peek_time(event, record, events->swapped) : 0;
     } else {
         struct side_band parsed;
-        if (!order->with_side_band || record->type >= RECORD_ATTR ||
+        if (!stream->with_side_band || record->type >= RECORD_ATTR ||
             !side_band_parse(events, record, &parsed))
             return false;
         time = parsed.time;
     }
-    *order_time = recording_order_time(order->recording, time, run_position(run, record));
+    *order_time = recording_order_time(stream->recording, time, run_position(run, record));
     return true;
 }
 
-static struct ordered_run bound_run(const struct time_order *order, const struct record_run *run)
+static struct ordered_run bound_run(const struct event_stream *stream, const struct record_run *run)
 {
     struct ordered_run bounds = {.first = run->first_time, .last = run->last_time, .run = run};
-    if (order->recording->ordered_by_position)
+    if (stream->recording->ordered_by_position)
         return (struct ordered_run){.first = run->position,
                                     .last = run->position + (uint64_t)(run->end - run->start) - 1,
                                     .run = run};
-    struct cursor cursor = recording_run_cursor(order->recording, run);
+    struct cursor cursor = recording_run_cursor(stream->recording, run);
     uint64_t order_time;
-    for (struct record record; order->with_side_band && record_next(&cursor, &record);) {
-        if (record.type != PERF_RECORD_SAMPLE && order_time_of(order, run, &record, &order_time)) {
+    for (struct record record; stream->with_side_band && record_next(&cursor, &record);) {
+        if (record.type != PERF_RECORD_SAMPLE && order_time_of(stream, run, &record, &order_time)) {
             bounds.first = MIN(bounds.first, order_time);
             bounds.last = MAX(bounds.last, order_time);
         }
     }
-    if (order->with_side_band)
-        recording_release_batch(order->recording, (struct run_batch){.first = run, .end = run + 1});
+    if (stream->with_side_band)
+        recording_release_batch(stream->recording, (struct run_batch){.first = run, .end = run + 1});
     return bounds;
 }
 
 /* A window starts at the first order time of its first run, and ends where the next window starts. */
-static void cut_windows(struct time_order *order, size_t most_bytes)
+static void divide_into_windows(struct event_stream *stream, size_t most_bytes)
 {
     size_t samples = 0, bytes = 0, oldest = 0;
-    for (size_t i = 0; i < order->runs.count; i++) {
-        const struct ordered_run *run = &order->runs.items[i];
+    for (size_t i = 0; i < stream->runs.count; i++) {
+        const struct ordered_run *run = &stream->runs.items[i];
         if (!i || ((samples >= WINDOW_SAMPLES || bytes >= most_bytes) && run->first > run[-1].first)) {
-            while (order->runs.items[oldest].last < run->first)
+            while (stream->runs.items[oldest].last < run->first)
                 oldest++;
-            vector_push(&order->windows, (struct window){.first_run = i, .end_run = i, .oldest_run = oldest});
+            vector_push(&stream->windows,
+                        (struct window){.first_run = i, .end_run = i, .oldest_run = oldest});
             samples = bytes = 0;
         }
-        vector_last(&order->windows)->end_run++;
+        vector_last(&stream->windows)->end_run++;
         samples += run->run->samples;
         bytes += (size_t)(run->run->end - run->run->start);
     }
 }
 
-void time_order_init(struct time_order *order, const struct recording *recording, bool with_side_band)
+void event_stream_init(struct event_stream *stream, const struct recording *recording, bool with_side_band)
 {
-    *order = (struct time_order){.recording = recording, .with_side_band = with_side_band};
+    *stream = (struct event_stream){.recording = recording, .with_side_band = with_side_band};
     size_t total = 0;
     vector_each(run, &recording->runs) {
-        struct ordered_run bounds = bound_run(order, run);
+        struct ordered_run bounds = bound_run(stream, run);
         if (bounds.first <= bounds.last)
-            vector_push(&order->runs, bounds);
+            vector_push(&stream->runs, bounds);
         total += (size_t)(run->end - run->start);
     }
-    vector_sort_by_key(&order->runs, first);
-    cut_windows(order, MIN(WINDOW_BYTES, total / workers_available() / WINDOWS_PER_WORKER));
+    vector_sort_by_key(&stream->runs, first);
+    divide_into_windows(stream, MIN(WINDOW_BYTES, total / workers_available() / WINDOWS_PER_WORKER));
 }
 
-void time_order_free(struct time_order *order)
+void event_stream_free(struct event_stream *stream)
 {
-    vector_free(&order->runs);
-    vector_free(&order->windows);
+    vector_free(&stream->runs);
+    vector_free(&stream->windows);
 }
 
-void time_order_gather(const struct time_order *order, size_t index, ordered_records *records)
+void event_stream_gather(const struct event_stream *stream, size_t index, ordered_records *records)
 {
-    const struct window *window = &order->windows.items[index];
-    const struct ordered_run *runs = order->runs.items;
+    const struct window *window = &stream->windows.items[index];
+    const struct ordered_run *runs = stream->runs.items;
     uint64_t first = runs[window->first_run].first;
-    uint64_t last = window->end_run < order->runs.count ? runs[window->end_run].first - 1 : UINT64_MAX;
+    uint64_t last = window->end_run < stream->runs.count ? runs[window->end_run].first - 1 : UINT64_MAX;
     /* Taken in file order, records of equal time keep that order through the stable sort. */
     AUTO_VECTOR VECTOR(struct ordered_run) reaching = {0};
     for (size_t i = window->oldest_run; i < window->end_run; i++)
@@ -96,10 +102,10 @@ void time_order_gather(const struct time_order *order, size_t index, ordered_rec
     vector_sort_by_key(&reaching, first);
     records->count = 0;
     vector_each(source, &reaching) {
-        struct cursor cursor = recording_run_cursor(order->recording, source->run);
+        struct cursor cursor = recording_run_cursor(stream->recording, source->run);
         uint64_t order_time;
         for (struct record record; record_next(&cursor, &record); record_prefetch_next(&record))
-            if (order_time_of(order, source->run, &record, &order_time) && order_time >= first &&
+            if (order_time_of(stream, source->run, &record, &order_time) && order_time >= first &&
                 order_time <= last)
                 vector_push(records, (struct ordered_record){.order_time = order_time,
                                                              .position = run_position(source->run, &record),
@@ -108,20 +114,20 @@ void time_order_gather(const struct time_order *order, size_t index, ordered_rec
     vector_sort_by_key(records, order_time);
 }
 
-void time_order_release(const struct time_order *order, size_t index)
+void event_stream_release(const struct event_stream *stream, size_t index)
 {
-    if (!order->recording->file.large || index + 1 == order->windows.count)
+    if (!stream->recording->file.large || index + 1 == stream->windows.count)
         return;
-    const struct window *window = &order->windows.items[index];
-    const struct ordered_run *runs = order->runs.items;
+    const struct window *window = &stream->windows.items[index];
+    const struct ordered_run *runs = stream->runs.items;
     struct run_batch done = {0};
     for (size_t i = window->oldest_run; i < window[1].oldest_run; i++) {
         if (done.first && (runs[i].run != done.end || done.end[-1].end != runs[i].run->start)) {
-            recording_release_batch(order->recording, done);
+            recording_release_batch(stream->recording, done);
             done.first = NULL;
         }
         done = (struct run_batch){.first = done.first ?: runs[i].run, .end = runs[i].run + 1};
     }
     if (done.first)
-        recording_release_batch(order->recording, done);
+        recording_release_batch(stream->recording, done);
 }
