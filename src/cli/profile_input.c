@@ -160,6 +160,9 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
         if (!(input->before_count ? add_run(&loading, side, error) : add_input(&loading, error)))
             return false;
     }
-    (options.by_name ? profile_order_by_name : profile_finish)(profile);
+    if (options.by_name)
+        profile_order_by_name(profile);
+    else
+        profile_finish(profile);
     return true;
 }

@@ -267,7 +267,8 @@ static int run(void *argument, char **command, struct error *error)
     vector_each(note, &live.session.notes)
         console_remark("%s", *note);
     int64_t first_rate_limit = sample_rate_limit();
-    int status = (on_screen ? run_on_screen : run_as_text)(settings, &live, &layout, error);
+    int status = on_screen ? run_on_screen(settings, &live, &layout, error)
+                           : run_as_text(settings, &live, &layout, error);
     AUTO_FREE char *rate_drop = sample_rate_describe_drop(first_rate_limit);
     if (rate_drop)
         console_remark("%s", rate_drop);

@@ -208,6 +208,7 @@ void call_summary_to_json(struct call_summary *summary, struct json *json)
 
 typedef VECTOR(struct call_totals *) totals_list;
 
+/* Finds the functions and interrupts that match a glob and have at least one measured duration. */
 static totals_list find_measured(struct call_summary *summary, const text_list *globs)
 {
     totals_list found = {0};

@@ -222,7 +222,10 @@ void export_html(const struct export_request *request, struct sink *sink)
         json_close_object(&json);
     }
     json_close_array(&json);
-    (profile->time_buckets.count ? add_timed_stacks : add_timeless_stacks)(request, &json);
+    if (profile->time_buckets.count)
+        add_timed_stacks(request, &json);
+    else
+        add_timeless_stacks(request, &json);
     add_frames(profile, &json);
     page_end(&json, profile_script);
 }

@@ -9,7 +9,10 @@ struct quoted_names quoted_names_of(const struct profile *profile, bool folded)
     AUTO_OUTPUT struct output name = {0};
     vector_each(frame, &profile->frames) {
         name.size = 0;
-        (folded ? output_folded_name : output_text)(&name, frame->name);
+        if (folded)
+            output_folded_name(&name, frame->name);
+        else
+            output_text(&name, frame->name);
         vector_push(&names.starts, names.text.size);
         output_json_string(&names.text, name.data, name.size);
     }

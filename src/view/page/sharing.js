@@ -6,7 +6,8 @@
 
 const LINE_SIZE = 64;
 
-/** @typedef {object} Part a member of a struct, or a hole between two members
+/**
+ * @typedef {object} Part a member of a struct, or a hole between two members
  * @property {string} label
  * @property {string} kind
  * @property {number} position in bytes from the start of the contended cache line
@@ -104,7 +105,10 @@ function drawLine(line, accessColumns) {
   const tids = [...new Set(parts.flatMap((part) => [...part.writers, ...part.readers]))].sort(
     (a, b) => a - b,
   );
-  /** @param {number} tid */
+  /**
+   * A step of 167 degrees gives threads with neighbouring tids very different hues.
+   * @param {number} tid
+   */
   const colourOf = (tid) => `hsl(${(20 + tids.indexOf(tid) * 167) % 360} 70% var(--frame-light))`;
   const legend = tids.map((tid) =>
     element("span", { class: "thread", style: `background: ${colourOf(tid)}` }, `tid ${tid}`),

@@ -56,6 +56,7 @@ static void fill(struct browser *browser)
 static void set_expanded(struct browser *browser, size_t index, bool expanded)
 {
     struct list_screen *screen = &browser->screen;
+    /* Move the cursor to the cache line's title, because the rows below it may disappear. */
     while (screen->cursor && screen->lines.items[screen->cursor - 1].item == index)
         screen->cursor--;
     browser->expanded[index] = expanded;
@@ -67,9 +68,12 @@ static void handle_key(struct browser *browser, int key)
     const struct sharing *sharing = browser->sharing;
     const struct screen_line *current = list_screen_current(&browser->screen);
     struct sink sink = text_sink();
-    if (key == 's' || key == 't') {
-        (key == 's' ? sharing_print_tables : sharing_print_types)(sharing, &sink);
-        list_screen_open_page(&browser->screen, key == 's' ? "Statistics" : "Types", &sink.out);
+    if (key == 's') {
+        sharing_print_tables(sharing, &sink);
+        list_screen_open_page(&browser->screen, "Statistics", &sink.out);
+    } else if (key == 't') {
+        sharing_print_types(sharing, &sink);
+        list_screen_open_page(&browser->screen, "Types", &sink.out);
     } else if (key == 'p' && current) {
         sharing_print_line(sharing, &sharing->lines.items[current->item], &sink, true);
         list_screen_open_page(&browser->screen, "Pareto", &sink.out);

@@ -61,12 +61,15 @@ static int64_t line_number_of(int64_t position)
 
 static void add_boundary(struct table *table, const struct layout_row *row, int64_t number)
 {
+    add_mark(table, row->depth,
+             number ? "/* --- cache line boundary --- */" : "/* --- the contended line begins --- */");
+    /*
+     * The boundary can fall inside the row above. A line of its own keeps this remark from being shortened.
+     */
     int overhang = (int)(row->position & (LINE_SIZE - 1));
-    AUTO_FREE char *place =
-        overhang ? text_format(", %d byte%s before the next row", overhang, PLURAL(overhang)) : NULL;
-    AUTO_FREE char *text = text_format(
-        "/* --- %s%s --- */", number ? "cache line boundary" : "the contended line begins", place ?: "");
-    add_mark(table, row->depth, text);
+    AUTO_FREE char *remark = text_format("/* (%d byte%s before the next row) */", overhang, PLURAL(overhang));
+    if (overhang)
+        add_mark(table, row->depth, remark);
 }
 
 static void add_layout(struct table *table, const struct shared_line *line)

@@ -334,7 +334,7 @@ void columns_of_sites(struct table *table, const struct sharing *sharing)
         TABLE_COLUMNS(table, {.key = "nodes", .title = "Nodes"});
     } else {
         TABLE_COLUMNS(table, {.key = "nearby", .title = "Nearby"},
-                      {.key = "hits", .title = "Hits", .on_page = CELL_COUNT});
+                      {.key = "hits", .title = "Watchpoint hits", .on_page = CELL_COUNT});
     }
     TABLE_COLUMNS(table, {.key = "cpus", .title = "CPUs"});
     add_code_columns(table);
