@@ -35,7 +35,7 @@ def test_every_version_number_agrees():
 
 def test_help_shows_every_option_of_the_tables():
     sources = "".join(path.read_text() for path in ROOT.glob("src/cli/**/*.c"))
-    names = re.findall(r'OPTION(?:\(\w+, |_ALWAYS\(|_[A-Z]+, )"([\w|-]+)"', sources)
+    names = re.findall(r'OPTION(?:\(\w+, |_ALWAYS\(|_[A-Z]+,\s+\.name = )"([\w|-]+)"', sources)
     shown = {flag for command in commands() for flag in options(command) if flag.startswith("--")}
     negations = {f"--no-{name}" for name in re.findall(r'OPTION\(CHOICE, "([\w-]+)"', sources)}
     assert {"--help", *negations, *(f"--{name}" for spellings in names for name in spellings.split("|"))} == shown

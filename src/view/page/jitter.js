@@ -20,7 +20,8 @@
  * @property {Gap[]} worst
  * @property {string[]} advice
  */
-/** @typedef {object} JitterData
+/**
+ * @typedef {object} JitterData
  * @property {{cpus: Cpu[]}} run
  * @property {Cause[]} causes
  * @property {Column[]} cause_columns
