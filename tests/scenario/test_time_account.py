@@ -392,6 +392,13 @@ def test_counts_stay_samples_where_all_weigh_the_same():
     assert folded() == {("app", "main", "alpha"): 9000, ("app", "main", "beta"): 1000}
 
 
+def test_a_timer_that_fired_late_does_not_change_the_unit():
+    recording = app(("alpha", 300))
+    recording.run(10, "beta", 1, period=4 * MS, step=4 * MS)
+    recording.finish(304 * MS)
+    assert folded() == {("app", "main", "alpha"): 300, ("app", "main", "beta"): 4}
+
+
 def test_chrome_gives_time_its_length():
     with_short_tasks()
     assert as_shares(summed((event["name"], event["dur"]) for event in chrome_slices())) == pytest.approx(shares())

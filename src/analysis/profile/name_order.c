@@ -51,6 +51,8 @@ static uint32_t *renumber(struct items items, size_t count, struct map *ids)
 
 /* The periods of timers at one frequency differ by up to 0.5% between recordings. */
 #define EQUAL_PERIODS_RATIO 1.01
+/* A judgement: a few timers that fired late add less than this to the mean period. */
+#define LATE_TIMERS_RATIO 1.05
 
 /* The nodes are in depth-first order, so each top node is followed by those below it. */
 static void compare_periods(struct profile *profile)
@@ -78,6 +80,14 @@ static void compare_periods(struct profile *profile)
             event->sample_period = (double)range->sampled.period / (double)range->sampled.samples;
         event->has_unequal_periods =
             !event->sample_period || range->most > range->least * EQUAL_PERIODS_RATIO;
+        /* One stall of the machine must not change the unit in which a clock is exported. */
+        event->has_late_samples = event->has_unequal_periods && event->unit == UNIT_NANOSECONDS &&
+                                  range->least > 0 &&
+                                  event->sample_period <= range->least * LATE_TIMERS_RATIO;
+        if (event->has_late_samples) {
+            event->has_unequal_periods = false;
+            event->sample_period = range->least;
+        }
         range++;
     }
 }

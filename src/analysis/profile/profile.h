@@ -44,6 +44,7 @@ struct profile_event {
     /* Set by profile_order_by_name: the mean period of a sample, and whether some stacks' samples differ from
      * it. */
     double sample_period;
+    bool has_late_samples; /* A few of a clock's samples stand for several periods, and count as that many. */
     bool has_unequal_periods;
     double periods_per_ns;    /* 0 unless the recording's totals give it */
     uint64_t sample_interval; /* the time between samples that its frequency asks for, or 0 */
@@ -58,7 +59,7 @@ static inline bool profile_event_is_used(const struct profile_event *event)
 /* The samples of a weight. Unseen time counts as the samples that it would have given. */
 static inline uint64_t profile_event_samples(const struct profile_event *event, struct weight weight)
 {
-    return weight.samples || !event->sample_period
+    return (weight.samples && !event->has_late_samples) || !event->sample_period
                ? weight.samples
                : (uint64_t)((double)weight.period / event->sample_period + 0.5);
 }
