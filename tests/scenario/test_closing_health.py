@@ -67,6 +67,14 @@ def test_jit_code(jit, steps, expected):
     assert_same_as_report(record(jit, *steps.split()).stderr, expected)
 
 
+@pytest.mark.full
+def test_the_counts_include_processes_that_were_pruned(jit):
+    """The notes differ here, because the recorder no longer knows the map of each process that has exited."""
+    closing = record("--call-graph", "fp", jit, "fork=700", "run=0.006").stderr
+    summary = next(line for line in closing.splitlines() if line.startswith("Health:"))
+    assert "unnamed" in summary and summary in perfglass("report", "--stdio").stdout
+
+
 def test_a_pipe():
     with open("piped.data", "wb") as copy:
         command = words([RECORDER, "record", "-o", "-", "--call-graph", "fp", stripped_program(), "plain"])

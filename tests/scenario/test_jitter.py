@@ -118,7 +118,7 @@ def test_our_own_thread_is_named_where_it_has_no_other_cpu(ordinary):
 
     def gaps_of_own_thread():
         result = json.loads(run("taskset", "-c", CPU, *command, "jitter", "-d", 0.5, "--json").stdout)
-        assert f"our own thread ran on CPU {CPU}" in notes(result)
+        assert f"its own thread ran on CPU {CPU}" in notes(result)
         return total(result["cpus"][0], name="our own thread")
 
     wait_until(gaps_of_own_thread)

@@ -72,7 +72,7 @@ def test_samples_beside_a_trace():
     record = ["record", "-e", "intel_pt//u", "-e", "cpu-clock/period=100000/", "sh", "-c", "for i in $(seq 20000); do :; done"]
     perfglass(*record, env=machine())
     assert report()["health"]["samples"] == perfglass("script", "-G").stdout.count("cpu-clock") > 0
-    assert "is for record" in perfglass("top", "-e", "intel_pt//u", "-p", os.getpid(), env=machine(), status=2).stderr
+    assert "only perfglass record can store" in perfglass("top", "-e", "intel_pt//u", "-p", os.getpid(), env=machine(), status=2).stderr
 
 
 def test_absent_hardware():
