@@ -262,7 +262,7 @@ sources = files(
   'trace/ftrace/kernel_calls.c',
   'trace/ftrace/kernel_roles.c',
   'trace/ftrace/start_order.c',
-  'trace/ftrace/task_lane.c',
+  'trace/ftrace/task_stack.c',
   'trace/pt/blocks.c',
   'trace/pt/calls.c',
   'trace/pt/clock.c',

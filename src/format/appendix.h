@@ -1,6 +1,7 @@
 /*
- * What perfglass stores after the last section of a perf.data file: numbered blocks, compressed together.
- * docs/formats.md describes the bytes. A block's owner defines its contents.
+ * Reads and writes the appendix, which is what perfglass stores after the last section of a perf.data
+ * file. It consists of numbered blocks that are compressed together. The module that writes a block
+ * defines its contents. docs/formats.md describes the bytes.
  */
 #pragma once
 
@@ -27,10 +28,11 @@ enum appendix_state {
     APPENDIX_TOO_LARGE
 };
 
+/* Appends one block to `blocks`, uncompressed. */
 void appendix_add_block(struct output *blocks, enum appendix_block number, struct bytes contents);
-/* Appends the stored form of `blocks`. */
+/* Compresses `blocks`, and appends them as they are stored in a file. */
 void appendix_write(struct output *out, struct bytes blocks);
-/* Unpacks the appendix that `tail` begins with. */
+/* Decompresses the appendix at the start of `tail` into `blocks`. */
 enum appendix_state appendix_read(struct bytes tail, struct output *blocks);
-/* A cursor over one block; it is empty if there is none. */
+/* Returns a cursor over one block. It is empty if there is no such block. */
 struct cursor appendix_block(struct bytes blocks, enum appendix_block number);

@@ -8,7 +8,7 @@ enum {
     JITDUMP_RECORD_HEADER = 16,
     JIT_CODE_LOAD = 0,
     JIT_CODE_MOVE = 1,
-    LONGEST_NAME = 1 << 16,
+    LONGEST_NAME = 1 << 16, /* a judgement; longer names are truncated */
 };
 
 void perf_map_parse(struct bytes text, code_list *entries)
@@ -30,6 +30,7 @@ static void read_code_record(struct jitdump_reader *reader, uint32_t type, uint6
                              code_list *entries)
 {
     struct code_entry entry = {.time = time};
+    /* Skip the pid, the tid and the virtual address, and the old address of code that was moved. */
     cursor_bytes(&body, type == JIT_CODE_MOVE ? 24 : 16);
     entry.start = cursor_u64(&body);
     entry.size = cursor_u64(&body);
@@ -53,7 +54,7 @@ static size_t read_jitdump_header(struct jitdump_reader *reader, struct bytes pi
     header.swapped = magic != JITDUMP_MAGIC;
     cursor_u32(&header);
     uint32_t size = cursor_u32(&header);
-    cursor_bytes(&header, 20);
+    cursor_bytes(&header, 20); /* the machine, padding, pid and timestamp */
     bool is_monotonic = !(cursor_u64(&header) & JITDUMP_FLAG_ARCH_TIMESTAMP);
     if (header.failed || size > piece.size || (header.swapped && __builtin_bswap32(magic) != JITDUMP_MAGIC))
         return 0;

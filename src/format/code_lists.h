@@ -1,4 +1,4 @@
-/* Files that list named code by address: JIT perf maps, jitdump, and kallsyms. */
+/* Parses the files that give names to ranges of code: JIT perf maps, jitdump files and kallsyms. */
 #pragma once
 
 #include "base/arena.h"
@@ -7,34 +7,37 @@
 #include "base/output.h"
 #include "base/vector.h"
 
-/* The texts point into the file and are not terminated. */
+/* One function. Its name points into the file and is not terminated. */
 struct code_entry {
     uint64_t start, size;
-    uint64_t time; /* from when the code was there; 0 if the format has no times */
+    uint64_t time; /* when the code was loaded; 0 if the format has no times */
     const char *name;
     uint32_t name_length;
 };
 
 typedef VECTOR(struct code_entry) code_list;
 
-/* Lines of "START SIZE name". Other lines are skipped. */
+/* Appends an entry for each line of the form "START SIZE name", and skips other lines. */
 void perf_map_parse(struct bytes text, code_list *entries);
 
-/* The state of reading one jitdump. All zeroes is its start. */
+/* The state of reading one jitdump. Start with all zeroes. */
 struct jitdump_reader {
     bool has_header, is_swapped;
     bool is_monotonic;   /* the times are on CLOCK_MONOTONIC */
     struct map by_index; /* each function's name, since a record that moves one gives only its index */
     struct arena names;  /* copies of the names, with `keeps_names` */
-    bool keeps_names;    /* set this if the file comes in pieces that do not last */
+    bool keeps_names;    /* Set this if the file is read in pieces that are then discarded. */
 };
 
 /* Parses the next piece of a jitdump, or all of it. Returns how many bytes were whole records. */
 size_t jitdump_parse(struct jitdump_reader *reader, struct bytes piece, code_list *entries);
-/* Also puts the reader back to the start. */
+/* Frees the reader's memory, and resets it for another file. */
 void jitdump_reader_free(struct jitdump_reader *reader);
 
-/* The form in which our recordings store entries: see docs/formats.md. What is malformed is left out. */
+/*
+ * These write and read entries as our recordings store them (docs/formats.md). Malformed ones are
+ * skipped.
+ */
 void code_list_write(struct output *out, const code_list *entries);
 void code_list_read(struct cursor *cursor, code_list *entries);
 

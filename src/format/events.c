@@ -10,7 +10,9 @@ static uint8_t size_of_fields(uint64_t sample_type, uint64_t fields)
     return (uint8_t)(sizeof(uint64_t) * (size_t)__builtin_popcountll(sample_type & fields));
 }
 
-/* All events of a file keep their id in the same place, or a record's event could not be told. */
+/*
+ * All events of a file store their id at the same offset. Otherwise a record's event could not be found.
+ */
 static void locate_ids(struct events *events, const struct perf_event_attr *attr)
 {
     uint64_t type = attr->sample_type;
@@ -76,7 +78,10 @@ void events_name_rest(struct events *events)
             (*event)->name = event_name_of(&(*event)->attr);
 }
 
-/* For events whose names do not say it. The kernel's fixed types have these names in sysfs. */
+/*
+ * Names the PMU of an event whose own name does not include it. The kernel's fixed types have these names
+ * in sysfs.
+ */
 static char *pmu_name_of(const struct perf_event_attr *attr)
 {
     static const char *const fixed_names[PERF_TYPE_MAX] = {[PERF_TYPE_HARDWARE] = "cpu",
@@ -94,7 +99,9 @@ static uint64_t hash_of_text(const char *text)
     return digest_of(text, strlen(text)).low;
 }
 
-/* What copies share besides a name, which the user can choose and from which some perfs omit the modifiers.
+/*
+ * Hashes the attributes that all copies of an event share. The name alone is not enough, because the user
+ * can choose it, and some versions of perf omit the modifiers from it.
  */
 static uint64_t hash_of_meaning(const struct perf_event_attr *attr)
 {
@@ -148,7 +155,7 @@ const struct event *events_of_side_band(const struct events *events, const struc
         record->size >= (uint32_t)RECORD_HEADER_SIZE + events->id_from_end)
         event = events_by_id(events,
                              load_u64(record->start + record->size - events->id_from_end, events->swapped));
-    /* Records that a tool made up carry the id 0. */
+    /* Records that a tool synthesized have the id 0. */
     return event || !events->list.count ? event : events->list.items[0];
 }
 

@@ -1,6 +1,6 @@
 /*
- * The events of a recording: their attributes, names and ids, and so the layout of each record. Threads may
- * share a list that nobody changes.
+ * Describes the events of a recording: their attributes, names and ids, from which the layout of each
+ * record follows. Threads may share a list as long as none of them changes it.
  */
 #pragma once
 
@@ -9,8 +9,11 @@
 #include "format/record.h"
 
 enum {
-    MOST_EVENTS = 65535,
-    /* In attr.sample_max_stack: the chains were unwound by the recorder, and a cut one ends in [cut]. */
+    MOST_EVENTS = 65535, /* A file that lists more is refused. */
+    /*
+     * A value of attr.sample_max_stack. It says that the recorder unwound the stacks, and ended each
+     * truncated one with [cut].
+     */
     MAX_STACK_UNWOUND = 0xffff,
 };
 
@@ -34,9 +37,11 @@ struct event {
     uint64_t timer_period;   /* of a clock, in nanoseconds, as it was opened; 0 for other events */
     uint64_t longest_period; /* a sample with a longer one is damaged, unless its timer fired late */
     uint64_t longest_late_period; /* the limit for such a sample: see event_is_late_period */
-    uint8_t time_offset;          /* of the time in a sample; 0 if there is none */
-    uint8_t plain_size;   /* of a sample with address, task and time and no field beyond its period; else 0 */
-    uint8_t trailer_size; /* of the sample_id part that ends other records */
+    uint8_t time_offset;          /* where the time is in a sample; 0 if there is none */
+    /* The size of a sample, if it has an address, task and time and no field after its period. Otherwise 0.
+     */
+    uint8_t plain_size;
+    uint8_t trailer_size; /* the size of the sample_id part that ends other records */
 };
 
 /* When a timer fires late, some kernels add the periods that it missed to the period of its sample. */
@@ -48,15 +53,15 @@ static inline bool event_is_late_period(const struct event *event, uint64_t peri
 struct events {
     VECTOR(struct event *) list;
     struct map by_id;
-    bool swapped;
-    uint8_t id_offset;   /* of the id in a sample; 0 if there is none */
-    uint8_t id_from_end; /* likewise, back from the end of other records */
+    bool swapped;        /* The records are not in this machine's byte order. */
+    uint8_t id_offset;   /* where the id is in a sample; 0 if there is none */
+    uint8_t id_from_end; /* where it is in other records, counted back from their end */
 };
 
 struct event *events_add(struct events *events, const struct perf_event_attr *attr);
 void events_add_id(struct events *events, struct event *event, uint64_t id);
 void event_set_name(struct event *event, const char *name, size_t length);
-/* Names the events that have no name after their attributes. */
+/* Gives each event that has no name yet one that is derived from its attributes. */
 void events_name_rest(struct events *events);
 /* Finds the events that are copies of one event on several PMUs. All must have their names. */
 void events_link_copies(struct events *events);
@@ -85,7 +90,7 @@ const struct event *events_of_side_band(const struct events *events, const struc
 struct perf_event_attr attr_read(struct cursor cursor);
 /* The smallest published size that holds every field in use: older readers refuse larger ones. */
 uint32_t attr_smallest_size(const struct perf_event_attr *attr);
-/* cpu-clock or task-clock, whose period is in nanoseconds. */
+/* Whether it is cpu-clock or task-clock, whose periods are in nanoseconds. */
 bool attr_is_clock(const struct perf_event_attr *attr);
 bool attr_is_dummy(const struct perf_event_attr *attr);
 /* Whether the samples hold a call stack in any form. */

@@ -1,4 +1,4 @@
-/* The feature sections of perf.data: facts about the machine and the run. */
+/* Reads and writes the feature sections of perf.data, which describe the machine and the run. */
 #pragma once
 
 #include "format/events.h"
@@ -48,7 +48,7 @@ struct pmu_mapping {
     const char *name;
 };
 
-/* Absent texts are NULL and absent numbers 0. All zeroes is the empty set. */
+/* A text that the file lacks is NULL, and such a number is 0. All zeroes is the empty set. */
 struct features {
     const char *hostname, *os_release, *version, *arch, *cpu_description, *cpu_id;
     uint32_t cpus_available, cpus_online;
@@ -58,22 +58,26 @@ struct features {
     VECTOR(struct numa_node) numa_nodes;
     VECTOR(struct pmu_mapping) pmus;
     struct bytes tracing_data;
-    /* One moment on the wall clock and on the events' clock. */
+    /* The same instant, read from the wall clock and from the events' clock. */
     uint64_t wall_time, clock_time;
     uint64_t first_sample_time, last_sample_time;
     int compression_level;
     struct arena arena; /* owns the texts */
 };
 
-/* Reads one section. Some name or group the events. What is malformed is left out. */
+/* Reads one section. Some sections set the names or groups of `events`. Malformed parts are skipped. */
 void features_read(struct features *features, struct events *events, uint64_t feature, struct cursor section);
 /* Reads one entry of the build id list, which pipes carry as a record. */
 void features_read_build_id(struct features *features, uint16_t misc, struct cursor body);
-/* Appends one section; false if there is nothing to say. */
+/* Appends one section. Returns false if `features` has no data for it. */
 bool features_write(const struct features *features, const struct events *events, enum feature feature,
                     struct output *out);
+/* Returns a copy of `text` that lasts as long as `features`. */
 const char *features_keep(struct features *features, const char *text);
 void features_free(struct features *features);
 
-/* The most that one of our compressed records holds, unpacked. */
+/*
+ * The most bytes that one of our compressed records holds before compression. A record has at most 64 KB,
+ * and this leaves room for data that do not compress.
+ */
 enum { COMPRESSED_BLOCK = 60000 };

@@ -5,9 +5,9 @@
 #include <ctype.h>
 
 enum {
-    MOST_PLAIN_DIGITS = 19, /* that always fit into 64 bits */
+    MOST_PLAIN_DIGITS = 19, /* This many digits always fit into 64 bits. */
     LONGEST_COUNT = 400,    /* in bytes: room for any double that %f prints */
-    LARGEST_EXPONENT = 300, /* beyond which a count is zero or too large anyway */
+    LARGEST_EXPONENT = 300, /* Beyond this, a count is zero or too large anyway. */
     GROUP_DIGITS = 3,
 };
 
@@ -29,7 +29,10 @@ static size_t count_digits(const char *at)
     return strspn(at, "0123456789");
 }
 
-/* The character that begins the fraction in this number, or NULL. Notes what the spelling proves. */
+/*
+ * Returns the character that begins the fraction in this number, or NULL. Also sets the count's
+ * `decimal_mark` or `ambiguous_mark`.
+ */
 static const char *find_decimal_mark(const char *number, struct folded_count *count)
 {
     const char *first = strpbrk(number, ".,"), *last = first;

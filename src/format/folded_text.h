@@ -1,14 +1,17 @@
-/* One line of folded stacks: frames joined by semicolons, then blanks, then a count. */
+/* Parses one line of folded stacks: frames joined by semicolons, then blanks, then a count. */
 #pragma once
 
 #include "base/memory.h"
 
 /* A count as programs and spreadsheets write it: 12, 0.4, 3.5e+09, 12,000, 1.234,5 or 12'000. */
 struct folded_count {
-    long double value; /* which holds every 64-bit integer exactly; it may be negative or infinite */
+    long double value; /* This type holds every 64-bit integer exactly. It may be negative or infinite. */
     unsigned places;   /* how many decimal places it needs */
     char decimal_mark; /* '.' or ',' if its spelling proves which one the writer uses; or 0 */
-    /* The mark in a count such as 1,234 or 1.234, which was taken to separate thousands but may not; or 0. */
+    /*
+     * The mark in a count such as 1,234 or 1.234, or else 0. It was read as a thousands separator, but it
+     * might be a decimal mark.
+     */
     char ambiguous_mark;
 };
 

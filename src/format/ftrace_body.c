@@ -1,4 +1,7 @@
-/* What follows the columns of a line, except a plain call. */
+/*
+ * Parses what follows the leading columns of a line of ftrace text. The common case, a plain call, is in
+ * ftrace_text.c.
+ */
 #include "format/ftrace_scan.h"
 
 uint64_t ftrace_field_number(struct bytes fields, const char *label)
@@ -69,15 +72,21 @@ enum ftrace_line_kind ftrace_parse_event(struct bytes rest, struct ftrace_line *
     return LINE_EVENT;
 }
 
+/* Whether the line says that lines were left out, as "..." and "[snip]" do. */
 static bool is_elision(struct cursor text)
 {
+    enum { LONGEST_REMARK = 48 }; /* a judgement: a longer line is taken for a sentence */
     while (peek(&text) && strchr("[<({ ", peek(&text)))
         text.at++;
     bool has_dots = take_text(&text, "..") || take_text(&text, ". .") || take_text(&text, "\u2026");
-    return (has_dots || take_text(&text, "snip") || take_text(&text, "SNIP")) && cursor_left(&text) < 48;
+    return (has_dots || take_text(&text, "snip") || take_text(&text, "SNIP")) &&
+           cursor_left(&text) < LONGEST_REMARK;
 }
 
-/* A call with a module, arguments, a return value or somebody's remark; or no call. */
+/*
+ * Parses a call that has a module, arguments, a return value or a remark that somebody added. The line
+ * may also turn out to be no call.
+ */
 enum ftrace_line_kind ftrace_parse_unusual_call(struct bytes rest, struct ftrace_line *line)
 {
     struct cursor body = scan_of(rest);
@@ -110,7 +119,7 @@ ALWAYS_INLINE bool parse_plain_forms(struct cursor body, struct ftrace_line *lin
         line->fields = rest_of(&body);
         return !memchr(start, '(', line->name.size);
     }
-    /* Not with a module or an offset. */
+    /* A caller with a module or an offset is left to the slower path. */
     if (!take_text(&body, " <-") || !is_word_character(peek(&body)) || body.end[-1] == ']' ||
         find_char(&body, '+'))
         return false;
@@ -167,8 +176,8 @@ enum ftrace_line_kind ftrace_parse_other(struct bytes rest, struct ftrace_line *
         return parse_heading(text, line);
     if (parse_lost(text, line))
         return LINE_LOST;
-    bool is_furniture = !cursor_left(&text) || take_text(&text, "----------") || take_text(&text, "=> ") ||
-                        take_text(&text, "(Overruns:") || take_text(&text, "cpus=") ||
-                        take_text(&text, "```") || take_ending(&text, " is empty");
-    return is_furniture ? LINE_IGNORED : LINE_PROSE;
+    bool is_decoration = !cursor_left(&text) || take_text(&text, "----------") || take_text(&text, "=> ") ||
+                         take_text(&text, "(Overruns:") || take_text(&text, "cpus=") ||
+                         take_text(&text, "```") || take_ending(&text, " is empty");
+    return is_decoration ? LINE_IGNORED : LINE_PROSE;
 }

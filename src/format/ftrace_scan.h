@@ -1,4 +1,7 @@
-/* Steps through a line of ftrace text. Each `take` moves the cursor only if it finds what it is asked for. */
+/*
+ * Helpers that step through a line of ftrace text. Each take_ function moves the cursor only if it finds
+ * what it is asked for.
+ */
 #pragma once
 
 #include "format/ftrace_text.h"
@@ -35,7 +38,9 @@ ALWAYS_INLINE bool take_ending(struct cursor *cursor, const char *wanted)
     return found;
 }
 
-/* Returns how many. Half of a graph is spaces, so they go eight at a time. */
+/*
+ * Returns the number of spaces. Half of a function graph is spaces, so they are compared eight at a time.
+ */
 ALWAYS_INLINE size_t take_spaces(struct cursor *cursor)
 {
     const uint8_t *start = cursor->at;
@@ -65,7 +70,10 @@ ALWAYS_INLINE bool take_number(struct cursor *cursor, uint64_t *value)
     return cursor->at > start;
 }
 
-/* Adds the decimal places that follow a whole number, in a unit of 10 to the power of `places`. */
+/*
+ * Takes the fraction that may follow `whole`, and returns the number multiplied by 10 to the power of
+ * `places`.
+ */
 ALWAYS_INLINE uint64_t take_fraction(struct cursor *cursor, uint64_t whole, unsigned places)
 {
     static const uint32_t powers[] = {1,      10,      100,      1000,      10000,
@@ -94,7 +102,10 @@ ALWAYS_INLINE struct bytes bytes_between(const uint8_t *start, const uint8_t *en
     return (struct bytes){.data = start, .size = (size_t)(end - start)};
 }
 
-/* Functions that are not inlined take bytes: a cursor would go through memory, which stalls the hot path. */
+/*
+ * Functions that are not inlined take a struct bytes, which is passed in registers. A cursor would be
+ * passed in memory, which is slower.
+ */
 ALWAYS_INLINE struct bytes rest_of(const struct cursor *cursor)
 {
     return bytes_between(cursor->at, cursor->end);
@@ -111,7 +122,7 @@ ALWAYS_INLINE bool is_word_character(uint8_t character)
            character == '.' || character == '$';
 }
 
-/* In ftrace_body.c. */
+/* These parse the rest of a line after its leading columns. They are in ftrace_body.c. */
 enum ftrace_line_kind ftrace_parse_exit(struct bytes rest, struct ftrace_line *line);
 enum ftrace_line_kind ftrace_parse_event(struct bytes rest, struct ftrace_line *line);
 enum ftrace_line_kind ftrace_parse_unusual_call(struct bytes rest, struct ftrace_line *line);

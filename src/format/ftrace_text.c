@@ -138,17 +138,20 @@ ALWAYS_INLINE enum ftrace_line_kind parse_graph(struct cursor cursor, int spaces
         return LINE_IGNORED;
     line->has_bar = margin >= 0;
     line->has_columns |= margin >= 0 || after_context >= 0;
-    /* Our own output has a second duration. */
+    /* The output of `graph report` has a second duration column. */
     if (UNLIKELY(margin >= 0 && (peek(&cursor) <= '@' || peek(&cursor) == '|'))) {
         int after_net = take_duration_column(&cursor, &(uint64_t){0});
         margin = after_net >= 0 ? after_net : margin;
     }
-    line->depth = margin >= 2 ? (margin - 2) / 2 : margin < 0 ? spaces / 2 : -1;
+    if (margin < 0)
+        line->depth = spaces / 2;
+    else
+        line->depth = margin >= 2 ? (margin - 2) / 2 : -1;
     enum ftrace_line_kind kind = parse_body(cursor, line);
     return UNLIKELY(kind == LINE_PROSE) && line->cpu >= 0 ? parse_switch(rest_of(&cursor), line) : kind;
 }
 
-/* The time and CPU columns, where they are; returns the spaces after the last. */
+/* Takes the time and CPU columns, if the line has them. Returns the number of spaces after the last. */
 ALWAYS_INLINE int take_time_and_cpu(struct cursor *cursor, int spaces, struct ftrace_line *line)
 {
     for (uint64_t value;;) {
@@ -166,7 +169,7 @@ ALWAYS_INLINE int take_time_and_cpu(struct cursor *cursor, int spaces, struct ft
         bool is_relative = take_text(&column, " us");
         uint64_t time = is_relative ? value * 1000 : take_fraction(&column, value, SECOND_PLACES);
         int after = take_bar(&column);
-        /* A relative time is told from a duration by the CPU that follows. */
+        /* A relative time looks like a duration, except that the CPU follows it. */
         if (after < 0 || (is_relative && !is_digit(peek(&column))))
             return spaces;
         line->time = time;
@@ -308,7 +311,10 @@ ALWAYS_INLINE bool has_prefix(struct bytes text, const struct ftrace_prefix *pre
     return !differences;
 }
 
-/* Eight digits in a word, the first in its lowest byte. */
+/*
+ * Converts eight ASCII digits, of which the first is in the lowest byte. Each step joins pairs of
+ * neighbours.
+ */
 ALWAYS_INLINE uint64_t value_of_digits(uint64_t word)
 {
     word = (word & 0x0f0f0f0f0f0f0f0f) * 2561 >> 8;
@@ -336,7 +342,10 @@ ALWAYS_INLINE bool take_usual_duration(struct cursor *cursor, struct ftrace_line
     return true;
 }
 
-/* LINE_PROSE if the rest is anything unusual. */
+/*
+ * The fast path, for a line that starts with a known prefix. Returns LINE_PROSE if the rest is at all
+ * unusual.
+ */
 ALWAYS_INLINE enum ftrace_line_kind parse_with_prefix(struct bytes text, const struct ftrace_prefix *prefix,
                                                       struct ftrace_line *line)
 {

@@ -1,11 +1,11 @@
-/* What a recording says about which file was mapped. */
+/* The build id and inode by which a recording identifies a file that was mapped. */
 #pragma once
 
 #include "base/output.h"
 
 enum { BUILD_ID_LARGEST = 20 };
 
-/* Longer ids are cut to 20 bytes, as perf cuts them. Unused bytes are zero. */
+/* A longer id is truncated to 20 bytes, as in perf. Unused bytes are zero. */
 struct build_id {
     uint8_t size; /* 0: none */
     uint8_t bytes[BUILD_ID_LARGEST];

@@ -63,7 +63,7 @@ static bool read_events(struct perf_file *file, struct bytes contents, const str
     struct cursor attrs = cursor_at(contents, header->attrs_offset, header->attrs_size, swapped);
     if (attrs.failed || header->attr_size < PERF_ATTR_SIZE_VER0 + SECTION_SIZE ||
         header->attrs_size < header->attr_size)
-        return FAIL(error, "%s is cut or damaged: its list of events is missing", file->path);
+        return FAIL(error, "%s is truncated or damaged: its list of events is missing", file->path);
     if (header->attrs_size / header->attr_size > MOST_EVENTS)
         return perf_file_refuse_events(file, error);
     size_t id_bytes_left = contents.size;
@@ -79,7 +79,7 @@ static bool read_events(struct perf_file *file, struct bytes contents, const str
     return true;
 }
 
-/* The oldest files name their events by config. */
+/* The oldest files name their events in a table that is keyed by attr.config. */
 static void read_event_types(struct perf_file *file, struct cursor types)
 {
     for (size_t i = 0; i < file->events.list.count; i++) {
@@ -102,7 +102,7 @@ static uint64_t read_features(struct perf_file *file, struct bytes contents, con
         uint64_t offset = cursor_u64(&table), size = cursor_u64(&table);
         struct cursor section = cursor_at(contents, offset, size, file->events.swapped);
         if (table.failed || section.failed) {
-            perf_file_note_damage(file, "it is cut within the sections that follow the records");
+            perf_file_note_damage(file, "it is truncated within the sections that follow the records");
             continue;
         }
         features_read(&file->features, &file->events, feature, section);
@@ -111,6 +111,7 @@ static uint64_t read_features(struct perf_file *file, struct bytes contents, con
     return end;
 }
 
+/* Whether perfglass wrote the file. It puts APPENDIX_MAGIC just before the first record. */
 static bool is_ours(const struct perf_file *file, struct bytes contents)
 {
     struct cursor mark =
@@ -120,7 +121,7 @@ static bool is_ours(const struct perf_file *file, struct bytes contents)
 
 static void note_damaged_appendix(struct perf_file *file)
 {
-    perf_file_note_damage(file, "the names stored at its end are cut or damaged");
+    perf_file_note_damage(file, "the names stored at its end are truncated or damaged");
 }
 
 void perf_file_read_appendix(struct perf_file *file, struct bytes tail)
@@ -154,7 +155,7 @@ static void locate_records(struct perf_file *file, struct bytes contents, const 
     if (unfinished) {
         perf_file_note_damage(file, "its recorder was killed, ran out of disk space, or is still running");
     } else if (file->data_size > available) {
-        perf_file_note_damage(file, "it is cut after %s of its %s bytes of records", GROUPED(available),
+        perf_file_note_damage(file, "it is truncated after %s of its %s bytes of records", GROUPED(available),
                               GROUPED(file->data_size));
     } else {
         size = file->data_size;
@@ -173,7 +174,7 @@ static bool read_header(struct perf_file *file, struct bytes contents, struct er
     struct cursor cursor = cursor_over(contents, false);
     cursor_u64(&cursor);
     uint64_t size = cursor_u64(&cursor);
-    /* The old magic reads the same in both byte orders; the header's size does not. */
+    /* The old magic number is the same in both byte orders, so the header's size decides the byte order. */
     cursor.swapped = file->events.swapped = size > UINT32_MAX;
     if (cursor.swapped)
         size = __builtin_bswap64(size);
@@ -192,7 +193,7 @@ static bool read_header(struct perf_file *file, struct bytes contents, struct er
     if (size >= HEADER_SIZE)
         read_feature_bits(&cursor, &header);
     if (cursor.failed)
-        return FAIL(error, "%s is cut within its header, before any record", file->path);
+        return FAIL(error, "%s is truncated within its header, before any record", file->path);
     if (!read_events(file, contents, &header, error))
         return false;
     read_event_types(file, cursor_at(contents, header.types_offset, header.types_size, cursor.swapped));

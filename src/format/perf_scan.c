@@ -1,4 +1,4 @@
-/* The one pass over all records of a perf_file. */
+/* Implements perf_file_scan, the one pass over all records of a file. */
 #include "format/perf_file.h"
 
 #include "base/input_limits.h"
@@ -7,13 +7,15 @@
 
 #include <zstd.h>
 
+/* These sizes are judgements. */
 enum {
+    /* A run ends after this many samples or bytes. */
     RUN_SAMPLES = 512,
     RUN_BYTES = 1 << 20,
     /* Smaller inputs stay mapped, which saves the next pass its page faults. */
     LARGE_INPUT = 96 << 20,
-    RELEASE_STEP = 8 << 20,
-    SWEEP_STEP = 64 << 20,
+    RELEASE_STEP = 8 << 20, /* Pages are given back in steps of this size. */
+    SWEEP_STEP = 64 << 20,  /* See perf_file_release. */
     UNPACK_BUFFER = 1 << 20,
 };
 #define LARGEST_UNPACKED (1ULL << 40)
@@ -24,7 +26,7 @@ struct scan {
     struct error *error;
     struct bytes segment;
     uint64_t segment_position;
-    const uint8_t *released;
+    const uint8_t *released; /* The pages before this have been given back. */
     struct record_run run;
     bool unpacked; /* the segment came out of compressed records */
     ZSTD_DStream *zstd;
@@ -38,7 +40,10 @@ static uint64_t position_of(const struct scan *scan, const uint8_t *at)
     return scan->segment_position + (uint64_t)(at - scan->segment.data);
 }
 
-/* A fault also maps its neighbours, even released ones. So now and then the release reaches further back. */
+/*
+ * A page fault also maps the neighbouring pages, even those that were given back. So after each
+ * SWEEP_STEP, earlier pages are given back again.
+ */
 void perf_file_release(const struct perf_file *file, const uint8_t *start, const uint8_t *end)
 {
     if ((uintptr_t)start / SWEEP_STEP != (uintptr_t)end / SWEEP_STEP)
@@ -49,7 +54,7 @@ void perf_file_release(const struct perf_file *file, const uint8_t *start, const
 }
 
 /* Ends the current run at `end`, and begins the next at `next`. */
-static void cut_run(struct scan *scan, const uint8_t *end, const uint8_t *next)
+static void end_run(struct scan *scan, const uint8_t *end, const uint8_t *next)
 {
     scan->run.end = end;
     scan->file->record_counts[PERF_RECORD_SAMPLE] += scan->run.samples;
@@ -138,7 +143,7 @@ static struct bytes take_payload(struct scan *scan, const struct record *record,
                               record_type_name(record->type));
     const uint8_t *record_end = stream->at;
     struct bytes payload = cursor_bytes(stream, MIN(size, cursor_left(stream)));
-    cut_run(scan, record_end, stream->at);
+    end_run(scan, record_end, stream->at);
     return payload;
 }
 
@@ -212,7 +217,9 @@ static bool read_tool_record(struct scan *scan, const struct record *record, str
     return true;
 }
 
-/* Before any event is declared, a pipe can hold only header records; some vendors numbered their own there.
+/*
+ * Until an event is declared, a pipe can hold only header records. Some vendors use other type numbers
+ * there for records of their own.
  */
 static bool is_known(const struct perf_file *file, uint32_t type)
 {
@@ -245,7 +252,9 @@ uint64_t perf_file_samples_of(const struct perf_file *file, size_t event)
     return rest;
 }
 
-/* Counts samples into the run until another record, or the end of the run. This loop sets the scan's speed.
+/*
+ * Counts samples into the run, until the run is full or another type of record comes. The scan spends
+ * most of its time in this loop.
  */
 static void take_samples(struct scan *scan, struct cursor *stream)
 {
@@ -273,11 +282,11 @@ static bool scan_records(struct scan *scan)
 {
     struct cursor stream = cursor_over(scan->segment, scan->file->events.swapped);
     scan->released = scan->run.start = stream.at;
-    cut_run(scan, stream.at, stream.at);
+    end_run(scan, stream.at, stream.at);
     for (;;) {
         take_samples(scan, &stream);
         if (scan->run.samples == RUN_SAMPLES || stream.at - scan->run.start >= RUN_BYTES) {
-            cut_run(scan, stream.at, stream.at);
+            end_run(scan, stream.at, stream.at);
             continue;
         }
         struct record record;
@@ -286,10 +295,10 @@ static bool scan_records(struct scan *scan)
         if (!read_other(scan, &record, &stream))
             return false;
     }
-    cut_run(scan, stream.at, stream.at);
+    end_run(scan, stream.at, stream.at);
     if (cursor_left(&stream))
-        perf_file_note_damage(scan->file, "its last %s bytes of records are cut or damaged",
-                              GROUPED(cursor_left(&stream)));
+        perf_file_note_damage(scan->file, "its records end in %s truncated or damaged byte%s",
+                              GROUPED(cursor_left(&stream)), PLURAL(cursor_left(&stream)));
     return true;
 }
 
@@ -328,6 +337,6 @@ bool perf_file_scan(struct perf_file *file, const struct perf_visitor *visitor, 
         if (!scan_with_unpacking(&scan, *segment))
             return false;
     if (!file->events.list.count)
-        return FAIL(error, "%s is cut or damaged: it declares no events", file->path);
+        return FAIL(error, "%s is truncated or damaged: it declares no events", file->path);
     return true;
 }

@@ -47,7 +47,7 @@ static void append_file_start(struct perf_writer *writer, struct output *out)
         output_u64(out, (*event)->ids.count * sizeof(uint64_t));
         ids_offset += (*event)->ids.count * sizeof(uint64_t);
     }
-    /* Tells our reader to expect an appendix, and so to notice when it is missing. */
+    /* This makes our reader expect an appendix, so that it notices when the appendix is missing. */
     output_bytes(out, APPENDIX_MAGIC, APPENDIX_MAGIC_SIZE);
 }
 
@@ -90,7 +90,7 @@ static bool append_pipe_start(const struct perf_writer *writer, struct output *o
     return true;
 }
 
-/* As records, the names survive in a file that is never finished. */
+/* The names are written as records too, so that a file that is never finished still has them. */
 static void append_event_names(const struct events *events, struct output *out)
 {
     vector_each(event, &events->list) {
@@ -103,7 +103,7 @@ static void append_event_names(const struct events *events, struct output *out)
 }
 
 /* The size of the whole records at the start of `written`. Notes whether there is a sample among them. */
-static size_t take_stock(struct perf_writer *writer, struct bytes written)
+static size_t measure_whole_records(struct perf_writer *writer, struct bytes written)
 {
     size_t size = 0;
     struct cursor cursor = cursor_over(written, false);
@@ -121,7 +121,7 @@ static void keep_what_fitted(struct perf_writer *writer, struct bytes records)
     if (end >= 0) {
         records.size =
             MIN(records.size, subtract_saturating((uint64_t)end, writer->data_offset + writer->data_size));
-        writer->data_size += take_stock(writer, records);
+        writer->data_size += measure_whole_records(writer, records);
         update_header(writer, 0, &(struct error){0});
     }
     errno = cause;
@@ -135,7 +135,7 @@ static bool write_records(struct perf_writer *writer, struct output *records, st
         return failed(writer, error);
     }
     if (!writer->holds_samples)
-        take_stock(writer, contents);
+        measure_whole_records(writer, contents);
     writer->data_size += contents.size;
     return update_header(writer, 0, error);
 }
@@ -204,7 +204,10 @@ bool perf_writer_add_payload(struct perf_writer *writer, struct bytes record, st
     return write_records(writer, &writer->packed, error);
 }
 
-/* With this index perf has the whole trace at hand before the first context switch. */
+/*
+ * The AUXTRACE section is an index of the trace data. With it, perf finds the whole trace before it reads
+ * the first context switch.
+ */
 static bool append_section(const struct perf_writer *writer, enum feature feature, struct output *out)
 {
     if (feature != FEATURE_AUXTRACE || !writer->payloads.count)
@@ -214,7 +217,10 @@ static bool append_section(const struct perf_writer *writer, enum feature featur
     return true;
 }
 
-/* A stream has no place after its records, so the appendix pads a record whose body no reader looks at. */
+/*
+ * The pipe format allows nothing after the records. So the appendix goes into the body of a
+ * FINISHED_ROUND record, which perf ignores.
+ */
 static bool write_appendix_record(struct perf_writer *writer, struct bytes blocks, struct error *error)
 {
     AUTO_OUTPUT struct output record = {0};

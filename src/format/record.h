@@ -1,4 +1,7 @@
-/* The framing of perf records, and the constants that the system's perf_event.h may lack. */
+/*
+ * Finds and writes the headers that delimit perf records. It also defines the constants that the system's
+ * perf_event.h may lack.
+ */
 #pragma once
 
 #include "base/cursor.h"
@@ -71,7 +74,10 @@ ALWAYS_INLINE bool record_next(struct cursor *cursor, struct record *record)
     return true;
 }
 
-/* Each header leads to the next. Small records vary in size, so all lines are fetched; large ones seldom do.
+/*
+ * Prefetches the records ahead, since each one's position depends on the header before it. Small records
+ * vary in size, so every cache line ahead is fetched. Large ones seldom do, so only the likely place of a
+ * later header is.
  */
 ALWAYS_INLINE void record_prefetch_next(const struct record *record)
 {

@@ -1,9 +1,9 @@
-/* Sample records. A parsed sample points into its record. */
+/* Parses and writes sample records. A parsed sample points into its record. */
 #pragma once
 
 #include "format/events.h"
 
-/* Registers in the order of the bits of `mask`. */
+/* The values are in the order of the bits that are set in `mask`. */
 struct sample_registers {
     uint64_t abi, mask;
     struct words values;
@@ -11,9 +11,11 @@ struct sample_registers {
 
 /* The values of PERF_SAMPLE_READ or of a READ record. */
 struct counter_values {
-    uint64_t format, enabled, running;
+    uint64_t format;           /* attr.read_format */
+    uint64_t enabled, running; /* in nanoseconds */
     struct words words;
-    uint32_t count, stride;
+    uint32_t count;  /* of counters */
+    uint32_t stride; /* the number of words that each counter has */
 };
 
 struct branch {
@@ -41,6 +43,7 @@ struct sample {
     struct bytes callchain_part, user_part;
 };
 
+/* These two are steps of sample_parse. */
 void sample_reset(struct sample *sample, const struct event *event);
 bool sample_parse_rest(struct cursor cursor, struct sample *sample);
 
@@ -104,7 +107,7 @@ bool sample_register(const struct sample_registers *registers, unsigned number, 
 
 struct counter_values counter_values_read(struct cursor *cursor, uint64_t read_format);
 uint64_t counter_value(const struct counter_values *values, size_t index);
-/* These are 0 where the format lacks them. */
+/* Returns 0 if the format has no ids. */
 uint64_t counter_id(const struct counter_values *values, size_t index);
 
 /* Appends the record with another callchain and without its user registers and stack. */

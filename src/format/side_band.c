@@ -168,7 +168,7 @@ bool side_band_parse(const struct events *events, const struct record *record, s
     parse_body(&body, side_band);
     if (body.failed)
         return false;
-    /* Some tools leave the trailer off the records that they make up. */
+    /* Some tools omit the trailer from the records that they synthesize. */
     size_t trailer_size = side_band->event->trailer_size;
     if (!trailer_size || cursor_left(&body) < trailer_size)
         return true;

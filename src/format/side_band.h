@@ -1,4 +1,7 @@
-/* The kernel's records other than samples: tasks, mappings, losses. A parsed one points into its record. */
+/*
+ * Parses and writes side-band records, which are the kernel's records other than samples: tasks,
+ * mappings, losses and so on. A parsed record points into the original.
+ */
 #pragma once
 
 #include "format/identity.h"
@@ -38,7 +41,10 @@ struct side_band {
     };
 };
 
-/* False if the record is malformed. Types without a body that we know yield only the common fields. */
+/*
+ * Returns false if the record is malformed. For a type whose body we do not know, only the common fields
+ * are set.
+ */
 bool side_band_parse(const struct events *events, const struct record *record, struct side_band *side_band);
 
 /* Appends a MMAP, MMAP2, COMM, FORK, EXIT, LOST, LOST_SAMPLES or AUX record in the layout of

@@ -21,8 +21,15 @@ enum option_id {
     OPTION_COMMAND_NAMES = 21,
     OPTION_TEXT_BUFFER = 22,
 };
-enum { LABEL_SIZE = 10, SECTION_COMPRESSED = 1, MOST_SECTIONS = 256, MOST_BUFFERS = 1 << 15 };
-enum { SMALLEST_PAGE = 64, MOST_UNPACKED_MB = 512, MOST_UNPACKED = MOST_UNPACKED_MB << 20 };
+enum { LABEL_SIZE = 10, SECTION_COMPRESSED = 1 };
+/* These limits are judgements. They bound the time and memory that a damaged file can take. */
+enum {
+    MOST_SECTIONS = 256,
+    MOST_BUFFERS = 1 << 15,
+    SMALLEST_PAGE = 64,
+    MOST_UNPACKED_MB = 512,
+    MOST_UNPACKED = MOST_UNPACKED_MB << 20
+};
 
 struct reading {
     struct trace_dat *file;
@@ -75,7 +82,7 @@ static struct cursor section_at(struct reading *reading, uint64_t offset)
     return cursor_over(output_contents(unpacked), section.swapped);
 }
 
-/* One of the parts that version 6 has in a row and version 7 in sections. */
+/* Reads one of the parts that version 6 stores consecutively and version 7 stores in sections. */
 static void read_part(struct reading *reading, enum option_id id, struct cursor *cursor)
 {
     struct trace_dat *file = reading->file;
@@ -95,7 +102,7 @@ static void read_part(struct reading *reading, enum option_id id, struct cursor 
     } else {
         file->command_names = cursor_bytes(cursor, cursor_u64(cursor));
     }
-    file->cut |= cursor->failed;
+    file->truncated |= cursor->failed;
 }
 
 static void add_buffer(struct reading *reading, struct trace_buffer buffer, struct cursor *place)
@@ -108,7 +115,7 @@ static void add_buffer(struct reading *reading, struct trace_buffer buffer, stru
     bool is_usable = buffer.cpu < FTRACE_MOST_CPUS && buffer.page_size >= SMALLEST_PAGE &&
                      cursor_left(&data) && file->buffers.count < MOST_BUFFERS &&
                      reading->buffered < reading->contents.size;
-    file->cut |= size > cursor_left(&data) || !is_usable;
+    file->truncated |= size > cursor_left(&data) || !is_usable;
     /* Writers disagree on whether the size includes the count of chunks, which bounds them anyway. */
     buffer.data =
         cursor_bytes(&data, MIN(add_saturating(size, buffer.compression ? 4 : 0), cursor_left(&data)));
@@ -116,7 +123,9 @@ static void add_buffer(struct reading *reading, struct trace_buffer buffer, stru
     if (!is_usable)
         return;
     vector_push(&file->buffers, buffer);
-    /* Real buffers do not overlap, so a small file cannot list one many times over. */
+    /*
+     * Real buffers do not overlap. Limiting their total size keeps a small file from listing one many times.
+     */
     reading->buffered += buffer.data.size;
 }
 
@@ -135,7 +144,7 @@ static void read_buffers_6(struct reading *reading, struct cursor cursor)
     for (uint32_t cpu = 0; cpu < MIN(reading->cpu_count, FTRACE_MOST_CPUS) && !cursor.failed; cpu++)
         add_buffer(reading, (struct trace_buffer){.cpu = cpu, .page_size = reading->preamble.page_size},
                    &cursor);
-    reading->file->cut |= cursor.failed;
+    reading->file->truncated |= cursor.failed;
 }
 
 static void note_clock(struct trace_dat *file, const char *text)
@@ -159,7 +168,7 @@ static void read_buffers_7(struct reading *reading, struct cursor *option)
         buffer.cpu = cursor_u32(option);
         add_buffer(reading, buffer, option);
     }
-    reading->file->cut |= option->failed;
+    reading->file->truncated |= option->failed;
 }
 
 static void read_option(struct reading *reading, uint16_t id, struct cursor option)
@@ -183,12 +192,12 @@ static void read_option(struct reading *reading, uint16_t id, struct cursor opti
     reading->holds_text |= id == OPTION_TEXT_BUFFER;
 }
 
-/* Up to and including the id of the last one. */
+/* Reads the options, up to and including the id OPTION_DONE. */
 static void read_options(struct reading *reading, struct cursor *cursor)
 {
     for (uint16_t id; (id = cursor_u16(cursor)) != OPTION_DONE;)
         read_option(reading, id, cursor_narrow(cursor, cursor_u32(cursor)));
-    reading->file->cut |= cursor->failed;
+    reading->file->truncated |= cursor->failed;
 }
 
 static void read_version_6(struct reading *reading, struct cursor *cursor)
@@ -209,9 +218,9 @@ static bool read_version_7(struct reading *reading, struct cursor *cursor, struc
     cursor_text(cursor);
     uint64_t offset = cursor_u64(cursor);
     if (compression < 0 && !cursor->failed)
-        return FAIL(error, "it is compressed with \"%.20s\"; zlib and zstd are known", name);
+        return FAIL(error, "it is compressed with \"%.20s\"; perfglass reads zlib and zstd", name);
     reading->compression = MAX(compression, TRACE_PLAIN);
-    reading->file->cut |= !offset;
+    reading->file->truncated |= !offset;
     AUTO_VECTOR u64_vector seen = {0};
     while (offset && seen.count < MOST_SECTIONS &&
            !memmem(seen.items ?: &offset, seen.count * 8, &offset, 8)) {
@@ -220,11 +229,14 @@ static bool read_version_7(struct reading *reading, struct cursor *cursor, struc
         cursor_u32(&options);
         offset = cursor_u64(&options);
     }
-    reading->file->cut |= offset != 0;
+    reading->file->truncated |= offset != 0;
     return true;
 }
 
-/* A chunk of each buffer is in memory at once. Writers make all chunks alike, so the first one tells. */
+/*
+ * One chunk of each buffer is in memory at a time, which limits a chunk's size. Writers make all chunks
+ * the same size, so only the first is checked here.
+ */
 static void complete_buffers(struct reading *reading)
 {
     vector_each(buffer, &reading->file->buffers) {
@@ -242,10 +254,11 @@ bool trace_dat_open(struct trace_dat *file, struct bytes contents, struct error 
     struct cursor cursor = cursor_over(contents, false);
     *file = (struct trace_dat){0};
     if (!tracing_preamble_read(&cursor, &reading.preamble))
-        return FAIL(error, "its trace.dat header is cut or damaged");
+        return FAIL(error, "its trace.dat header is truncated or damaged");
     reading.is_version_7 = text_equal(reading.preamble.version, "7");
     if (!reading.is_version_7 && !text_equal(reading.preamble.version, "6"))
-        return FAIL(error, "it is a trace.dat of version %.20s; 6 and 7 are known", reading.preamble.version);
+        return FAIL(error, "it is a trace.dat of version %.20s; perfglass reads versions 6 and 7",
+                    reading.preamble.version);
     reading.commit_size = reading.preamble.long_size;
     file->swapped = cursor.swapped;
     file->tracepoints = tracepoints_new(&reading.preamble, cursor.swapped);
@@ -261,8 +274,8 @@ bool trace_dat_open(struct trace_dat *file, struct bytes contents, struct error 
         error_set(error, "it holds a latency tracer's text, not records");
         return REMEDY(error, "Read that with: trace-cmd report -i FILE | perfglass graph report -i -");
     }
-    return file->buffers.count || !file->cut ||
-           FAIL(error, "it is cut or damaged, and its records cannot be found");
+    return file->buffers.count || !file->truncated ||
+           FAIL(error, "it is truncated or damaged, and its records cannot be found");
 }
 
 void trace_dat_close(struct trace_dat *file)

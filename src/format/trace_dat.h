@@ -1,4 +1,7 @@
-/* trace-cmd's file, as trace-cmd.dat.v6(5) and v7(5) describe it: reading both versions, and writing 6. */
+/*
+ * Reads versions 6 and 7 of trace-cmd's file format, and writes version 6. See trace-cmd.dat.v6(5) and
+ * trace-cmd.dat.v7(5).
+ */
 #pragma once
 
 #include "base/error.h"
@@ -8,12 +11,14 @@
 struct trace_dat {
     struct tracepoints *tracepoints;
     struct bytes kallsyms, command_names;
-    VECTOR(struct trace_buffer) buffers;  /* one for each CPU of each instance */
-    uint64_t overruns;                    /* as the kernel counted them */
-    uint32_t time_multiplier, time_shift; /* turn times into nanoseconds, unless the former is 0 */
-    bool clock_counts;                    /* its times are not nanoseconds */
-    bool swapped, cut;
-    VECTOR(struct output) sections;
+    VECTOR(struct trace_buffer) buffers; /* one for each CPU of each instance */
+    uint64_t overruns;                   /* the events that the kernel counted as lost */
+    uint32_t time_multiplier,
+        time_shift;    /* These convert times to nanoseconds, unless the multiplier is 0. */
+    bool clock_counts; /* The trace clock counts something other than nanoseconds. */
+    bool swapped;
+    bool truncated;                 /* Part of the file is missing or damaged. */
+    VECTOR(struct output) sections; /* those that had to be decompressed */
 };
 
 bool trace_dat_recognise(struct bytes contents);

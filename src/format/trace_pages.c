@@ -5,8 +5,11 @@
 #include <libdeflate.h>
 #include <zstd.h>
 
+/* The layout of a record's header is in the kernel's include/linux/ring_buffer.h. */
 enum { TYPE_LONG = 0, TYPE_PADDING = 29, TYPE_TIME_EXTEND = 30, TYPE_TIME_STAMP = 31 };
-enum { TYPE_BITS = 5, DELTA_BITS = 27, STAMP_BITS = 59, WORTH_A_THREAD = 1 << 17 };
+enum { TYPE_BITS = 5, DELTA_BITS = 27, STAMP_BITS = 59 };
+/* A judgement: with less read-ahead than this, starting a thread costs more than it saves. */
+enum { WORTH_A_THREAD = 1 << 17 };
 enum { COMMIT_SIZE_MASK = (1 << 27) - 1, COMMIT_LOST_STORED = 1 << 30 };
 #define COMMIT_LOST (1U << 31)
 
@@ -66,7 +69,7 @@ static void *unpack(void *argument)
     return NULL;
 }
 
-/* Whether it was running. */
+/* Waits for the unpacker's thread. Returns whether there was one. */
 static bool unpacker_wait(struct unpacker *unpacker)
 {
     bool was_running = unpacker->is_running;
@@ -118,7 +121,10 @@ static bool next_page(struct trace_pages *reader)
     return true;
 }
 
-/* Anything but a short record. Returns whether it was a record. */
+/*
+ * Takes padding, a time stamp, or a record whose length follows its header. Returns whether it was a
+ * record.
+ */
 static bool take_special(struct trace_pages *reader, uint32_t type, uint32_t delta)
 {
     if (type == TYPE_PADDING && !delta) {

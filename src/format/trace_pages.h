@@ -1,6 +1,6 @@
 /*
- * The records in one CPU's ring buffer pages, as trace.dat stores them: plain, or in compressed chunks. No
- * length in a page is trusted, which is why this is not libtraceevent's kbuffer.
+ * Reads the records in one CPU's ftrace ring buffer pages, which trace.dat stores plain or in compressed
+ * chunks. Every length in a page is checked, because the file may be damaged.
  */
 #pragma once
 
@@ -29,10 +29,13 @@ struct unpacker {
 };
 
 struct trace_pages {
-    /* The present record. Its bytes last until the next step. */
+    /* The current record. Its bytes are valid until the next call of trace_pages_next. */
     uint64_t time;
     struct bytes record;
-    /* Set when events were lost before it, for the caller to clear. The count may be unknown, and 0. */
+    /*
+     * The reader sets these when events were lost before the record, and the caller clears them. `lost` is 0
+     * if the number is unknown.
+     */
     bool follows_loss;
     uint64_t lost;
     bool damaged;
@@ -42,7 +45,7 @@ struct trace_pages {
     const uint8_t *position; /* in the compressed data */
     struct output unpacked;
     struct unpacker ahead;
-    bool skips_chunk; /* a damaged one follows these pages */
+    bool skips_chunk; /* A damaged chunk follows the current pages. */
 };
 
 /* Compressed pages are unpacked `read_ahead` bytes at a time. The reader must not move until it is closed. */
@@ -56,5 +59,5 @@ void trace_pages_close(struct trace_pages *reader);
 /* Takes a block of "compressed size, size, data" and appends its contents, of at most `most` bytes. */
 bool trace_decompress(enum trace_compression compression, struct cursor *cursor, size_t most,
                       struct output *out);
-/* Whether such a block claims more than that, or more than can be packed into it. */
+/* Whether such a block claims a size above `most`, or more than its compressed size could hold. */
 bool trace_block_exceeds(struct cursor block, size_t most);

@@ -124,7 +124,7 @@ def test_any_excerpt_keeps_the_times_of_its_whole_calls(model):
 
 def test_a_wrapped_line_is_reported():
     result = summary(" 0)   1.000 us    |  kfree();\n 0)   2.000 us    |\nkmalloc();\n1) is what I tried first\n")
-    assert result["calls"] == 1 and 'cut: 1. The first is " 0)   2.000 us    |"' in notes(result)
+    assert result["calls"] == 1 and 'truncated: 1. The first is " 0)   2.000 us    |"' in notes(result)
 
 
 def test_an_elision_keeps_the_interrupt_whole():
@@ -271,7 +271,7 @@ def test_a_cut_file_gives_what_is_there(model):
 
 @pytest.mark.parametrize("contents, message", [
     (b"", "empty"), (b"Dear list,\nno trace here.\n", "neither"), (b"\x1f\x8b\x08", "gzip"), (" 0) | f();".encode("utf-16"), "UTF-16"),
-    (b"\x17\x08Dtracing9\0\0\x08\0\x10\0\0", "version 9"), (b"\x17\x08Dtracing6\0\0\x08\0\x10\0\0head", "cut"),
+    (b"\x17\x08Dtracing9\0\0\x08\0\x10\0\0", "version 9"), (b"\x17\x08Dtracing6\0\0\x08\0\x10\0\0head", "truncated"),
 ])
 def test_other_files_get_a_message(contents, message):
     assert message in perfglass("graph", "report", "-i", saved(contents), status=1).stderr

@@ -150,7 +150,7 @@ ALWAYS_INLINE void end(struct walk *walk, struct thread_stack *stack, const stru
     struct call *call = &stack->calls.items[--stack->calls.count];
     struct call_times *around = &call[-1].times;
     call->name = event->name ?: call->name;
-    call->lacks_end = event->cut;
+    call->lacks_end = event->truncated;
     divide_time(call, event);
     if (UNLIKELY(call->interrupt)) {
         around->interrupts += call->times.total;
@@ -175,7 +175,7 @@ static void end_calls_above(struct walk *walk, struct thread_stack *stack, size_
                                  .thread = call->thread,
                                  .cpu = stack->cpu,
                                  .kind = call->interrupt ? CALL_INTERRUPT_END : CALL_EXIT,
-                                 .cut = true});
+                                 .truncated = true});
     }
 }
 
@@ -195,7 +195,7 @@ static void remark(struct walk *walk, struct thread_stack *stack, const struct c
     struct call *inside = vector_last(&stack->calls);
     if (event->kind == CALL_SLEEP && event->duration != NO_TIME)
         inside->own_sleep += event->duration;
-    if (event->kind == CALL_GAP && event->cut)
+    if (event->kind == CALL_GAP && event->truncated)
         end_calls_above(walk, stack, 1);
     inside = vector_last(&stack->calls);
     bool is_shown = event->kind == CALL_GAP || (inside->in_scope && is_within_max_depth(walk, inside) &&
@@ -213,7 +213,7 @@ ALWAYS_INLINE void follow(struct walk *walk, const struct call_event *event)
         end(walk, stack, event);
     } else if (event->kind == CALL_ENTER) {
         if (LIKELY(stack->calls.count < DEEPEST_CALL))
-            begin(walk, stack, event, INTERRUPT_NONE, event->cut);
+            begin(walk, stack, event, INTERRUPT_NONE, event->truncated);
         else
             stack->too_deep++;
     } else if (event->kind == CALL_EXIT && UNLIKELY(stack->too_deep)) {
@@ -224,7 +224,7 @@ ALWAYS_INLINE void follow(struct walk *walk, const struct call_event *event)
         end(walk, stack, event);
     } else if (event->kind == CALL_INTERRUPT_BEGIN) {
         if (stack->calls.count < 2 * DEEPEST_CALL)
-            begin(walk, stack, event, event->interrupt ?: INTERRUPT_HARD, event->cut);
+            begin(walk, stack, event, event->interrupt ?: INTERRUPT_HARD, event->truncated);
     } else if (event->kind == CALL_INTERRUPT_END) {
         end_interrupt(walk, stack, event);
     } else {

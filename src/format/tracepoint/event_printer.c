@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-/* These keep a hostile format from filling memory. The kernel's own lines end at a page or two. */
+/* These limits are judgements. They keep a hostile format from filling memory. */
 enum { WIDEST_COLUMN = 4096, LONGEST_LINE = 4 * LARGEST_EVENT };
 enum { NO_PRECISION = -1 };
 
@@ -308,7 +308,10 @@ static struct conversion take_conversion(struct printing *printing, struct curso
     return conversion;
 }
 
-/* Since Linux 4.17, trace_printk stores the text of each "%p" that it would have to dereference. */
+/*
+ * Newer kernels' trace_printk stores the text of each "%p" that would have to be dereferenced. Older ones
+ * store the pointer.
+ */
 static bool is_stored_as_text(const struct printing *printing, const struct cursor *format)
 {
     return printing->packed && cursor_left(format) && isalnum(*format->at) &&

@@ -8,8 +8,8 @@
 #include "base/vector.h"
 
 struct kernel_function {
-    uint64_t address; /* the sort key, which must come first */
-    uint64_t end;     /* the address of the next symbol */
+    uint64_t address;
+    uint64_t end; /* the address of the next symbol */
     struct bytes name;
 };
 

@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-/* These are judgements, several times what the formats of Linux 5.10 to 6.12 need. */
+/* These limits are judgements. No format of Linux 5.10, 6.1 or 6.12 reaches them. */
 enum { DEEPEST_EXPRESSION = 256, MOST_FIELDS = 1024 };
 
 enum token_kind { TOKEN_END, TOKEN_NAME, TOKEN_NUMBER, TOKEN_STRING, TOKEN_CHARACTER, TOKEN_PUNCTUATION };
@@ -285,7 +285,10 @@ static struct bytes take_strings(struct parser *parser)
     return (struct bytes){.data = (const uint8_t *)kept, .size = joined.size};
 }
 
-/* Before Linux 4.1, formats named enum constants without their values. These are the ones that perf knows. */
+/*
+ * Older kernels name enum constants in formats without giving their values. Like perf, we know those of
+ * softirqs and hrtimers.
+ */
 static const struct expression *add_name(struct parser *parser, struct bytes name)
 {
     struct expression node = {.operation = OP_CONSTANT, .text = name, .is_unknown = true};

@@ -1,14 +1,17 @@
 /*
- * Calls as a stream of events: what function graphs and Intel PT both become, and what analysis/calls reads.
+ * Describes calls as a stream of events. Function graphs and Intel PT traces are both converted to it,
+ * and analysis/calls reads it.
  *
- * Each thread's events are in its order of execution and nest: an EXIT ends that thread's innermost open
- * call, an INTERRUPT_END its innermost interrupt, and an interrupt lies inside the call that it hit. Threads
- * may interleave in any way; time order reads best. The reader is lenient:
- * - an EXIT with no call open (inside the innermost interrupt) is a call whose entry is not in the trace;
- * - an INTERRUPT_END cuts the calls that are still open inside it, and is ignored if none was begun;
- * - a GAP ends nothing by itself: to drop the stack, set its `cut`;
- * - whatever is open at the end of the stream is cut.
- * A tail call is an EXIT and an ENTER; longjmp is one EXIT for each frame that it leaves.
+ * Each thread's events are in its order of execution, and they nest. An EXIT ends that thread's innermost
+ * open call, an INTERRUPT_END ends its innermost interrupt, and an interrupt lies inside the call that it
+ * interrupted. Threads may interleave in any way, though time order is easiest to read. The consumer
+ * accepts incomplete streams:
+ * - An EXIT with no open call inside the innermost interrupt is a call whose entry is not in the trace.
+ * - An INTERRUPT_END truncates the calls that are still open inside it. It is ignored if no interrupt is
+ * open.
+ * - A GAP ends nothing by itself. To drop the thread's stack, set the GAP's `truncated`.
+ * - Whatever is open at the end of the stream is truncated.
+ * A tail call is an EXIT and an ENTER. A longjmp is one EXIT for each frame that it leaves.
  */
 #pragma once
 
@@ -36,23 +39,25 @@ enum interrupt_kind { INTERRUPT_NONE, INTERRUPT_SOFT, INTERRUPT_HARD, INTERRUPT_
 
 struct call_event {
     uint64_t time; /* nanoseconds, or NO_TIME; of a LEAF, its start */
-    /* Of an EXIT, LEAF, INTERRUPT_END or SLEEP. With NO_TIME, the ends' times are subtracted if both are
-     * known. */
+    /*
+     * The duration of an EXIT, LEAF, INTERRUPT_END or SLEEP. If it is NO_TIME, the consumer subtracts the
+     * start time from the end time, if both are known.
+     */
     uint64_t duration;
     const char *text; /* or NULL; on a call, a remark such as its return value. Valid during delivery. */
-    uint32_t name;    /* of the function or interrupt. An ending's name, if it has one, overrides. */
+    uint32_t name;    /* of the function or interrupt. A name on its end replaces that on its start. */
     uint32_t thread;  /* an index into the source's threads */
     int16_t cpu;
-    uint8_t kind;      /* enum call_event_kind */
-    uint8_t interrupt; /* enum interrupt_kind, for INTERRUPT_BEGIN */
-    bool cut : 1;      /* a beginning or ending that the trace does not hold, but implies */
-    bool slept : 1; /* on an EXIT or LEAF: the call slept, for all of the time that nothing else explains */
+    uint8_t kind;       /* enum call_event_kind */
+    uint8_t interrupt;  /* enum interrupt_kind, for INTERRUPT_BEGIN */
+    bool truncated : 1; /* The call is truncated: this start or end is inferred, not recorded. */
+    bool slept : 1;     /* On an EXIT or LEAF: all time that nothing else explains was sleep. */
 };
 
 struct call_name {
     const char *text, *module; /* the latter may be NULL */
     uint32_t length;
-    uint32_t tag; /* the producer's own */
+    uint32_t tag; /* for the producer's own use */
 };
 
 struct call_thread {
@@ -69,9 +74,9 @@ struct event_count {
 struct call_account {
     uint64_t events; /* records of the input */
     uint64_t lost;
-    VECTOR(struct event_count) by_name;
-    bool damaged;   /* the input was cut or damaged */
-    bool ambiguous; /* it cannot be told which thread some events belong to */
+    VECTOR(struct event_count) by_name; /* how many records of each kind or tracepoint there were */
+    bool damaged;                       /* The input was truncated or damaged. */
+    bool ambiguous;                     /* It is not certain which thread some events belong to. */
     text_list notes;
 };
 
@@ -98,7 +103,7 @@ struct call_source {
 
 /* A zeroed struct of `size` bytes that begins with a call_source. */
 NEVER_NULL void *call_source_new(size_t size);
-/* Takes NULL too, and suits CLEANUP. */
+/* Frees the source, which may be NULL. It can be used with CLEANUP. */
 void call_source_free(struct call_source **source);
 /* Empties the account and runs the source. */
 void call_source_run(struct call_source *source, const struct call_consumer *consumer);
@@ -108,6 +113,7 @@ uint32_t call_source_name(struct call_source *source, const char *text, size_t l
 /* The index of this thread, added if it is new. Each CPU has an idle task (0) and a NO_TID of its own. */
 uint32_t call_source_thread(struct call_source *source, int32_t tid, int cpu);
 void call_source_name_thread(struct call_source *source, uint32_t thread, const char *comm, size_t length);
+/* Adds a warning for the user to the account. */
 void call_source_note(struct call_source *source, const char *format, ...) PRINTF_LIKE(2);
 
 /* "hardirq", "softirq", "nmi" or "task". */

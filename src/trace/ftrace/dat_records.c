@@ -4,7 +4,10 @@
 #include "base/text.h"
 #include "format/ftrace_text.h"
 
-enum { COMMON_SIZE = 8, LONGEST_FUNCTION = 1 << 20 };
+enum {
+    COMMON_SIZE = 8, /* the fields that start every record: its id, flags, preemption count and tid */
+    LONGEST_FUNCTION = 1 << 20, /* a judgement: an address further from its symbol gets no name */
+};
 
 struct record_layout {
     enum kernel_record_kind kind;
@@ -119,7 +122,7 @@ ALWAYS_INLINE const struct record_layout *layout_of(struct dat_decoder *decoder,
                                                                              : add_layout(decoder, id);
 }
 
-/* A field of 4 or 8 bytes. */
+/* Reads a field of 4 or 8 bytes. Returns `fallback` if the record lacks it. */
 ALWAYS_INLINE uint64_t field_of(struct tracepoint_field field, struct bytes record, bool swapped,
                                 uint64_t fallback)
 {
@@ -197,7 +200,9 @@ static void decode_tracepoint(struct dat_decoder *decoder, const struct record_l
         record->fields = output_contents(&decoder->fields);
 }
 
-/* As the kernel prints it: an error number in decimal. */
+/*
+ * Formats a return value as the kernel does: in decimal if it is an error number, and otherwise in hex.
+ */
 static struct bytes describe_result(struct dat_decoder *decoder, uint64_t result)
 {
     int64_t as_signed = result >> 32 ? (int64_t)result : (int32_t)result;

@@ -1,4 +1,6 @@
-/* Decodes the raw records of a trace.dat, by the formats, symbols and task names that it carries. */
+/*
+ * Decodes the raw records of a trace.dat, using the formats, symbols and task names that the file holds.
+ */
 #pragma once
 
 #include "format/code_lists.h"
@@ -26,26 +28,31 @@ struct dat_decoder {
     VECTOR(struct dat_symbol) symbols;      /* sorted when first needed */
     struct map names;                       /* by address */
     struct map comms;                       /* by tid */
-    struct output text, fields;
+    struct output text, fields;             /* those of the latest record */
     int32_t last_tid;
     uint32_t last_thread;
-    uint64_t unnamed; /* addresses */
-    struct recent_address
-        recent[1 << RECENT_BITS]; /* in front of `names`: no probing, so no guessed branch */
+    uint64_t unnamed; /* the number of addresses without a symbol */
+    /* A direct-mapped cache in front of `names`. It needs no probing, so its branch is predictable. */
+    struct recent_address recent[1 << RECENT_BITS];
 };
 
-/* What kernel_record lacks of a function graph's record. */
+/* A kernel_record, and the one field that only a binary function graph has. */
 struct dat_record {
     struct kernel_record record;
-    uint64_t call_time; /* of an exit, on the kernel's local clock */
+    uint64_t call_time; /* when the call of an exit record began, on the kernel's local clock */
 };
 
 /* Call it once the file is open. */
 void dat_decoder_prepare(struct dat_decoder *decoder, struct call_source *source);
-/* Decodes the reader's present record; false if it is too short. Its texts last until the next call. */
+/*
+ * Decodes the reader's current record. Returns false if it is too short. Its texts are valid until the
+ * next call.
+ */
 bool dat_decode(struct dat_decoder *decoder, const struct trace_pages *reader, bool wants_text,
                 struct dat_record *decoded);
-/* If the reader's present record is the exit of this entry, which was decoded last, makes a leaf of the two.
+/*
+ * `entry` must be the record that was decoded last. If the reader's current record is its exit, this
+ * joins the two into a leaf and returns true.
  */
 bool dat_join_leaf(struct dat_decoder *decoder, const struct trace_pages *reader, bool wants_text,
                    struct dat_record *entry);

@@ -14,7 +14,7 @@ void window_deliver(struct event_window *window)
     size_t count = MIN(WINDOW_BATCH, window->next - window->first);
     for (size_t i = 0; i < count && !window->saw_entries; i++)
         if (batch[i].kind == CALL_ENTER && batch[i].name != NO_NAME)
-            batch[i].cut = false;
+            batch[i].truncated = false;
     if (!window->stopped)
         window->stopped = !window->consumer->take(window->consumer->context, batch, count);
     for (size_t i = 0; i < count && window->texts; i++) {

@@ -1,26 +1,29 @@
 /*
- * Holds back the latest events of a stream, so that they can still be changed: an interrupt's name, the true
- * extent of one, and the name of a call that began before the trace are all learnt late. A slot is an event's
- * position in the stream, counted from 1.
+ * Holds back the latest events of a stream, so that they can still be changed. Later records may reveal
+ * an interrupt's name, where it really began, or the name of a call that began before the trace. A slot
+ * is an event's position in the stream, counted from 1.
  */
 #pragma once
 
 #include "trace/ftrace/call_stream.h"
 
+/* How many events are held back, and how many are delivered at once. Both are judgements. */
 enum { WINDOW_SIZE = 1 << 15, WINDOW_BATCH = 1 << 9 };
 
 struct event_window {
     const struct call_consumer *consumer;
     struct call_event *events;
-    uint64_t first, next;
-    size_t texts;
-    bool stopped;     /* the consumer wants no more */
-    bool saw_entries; /* if not, the trace has only exits, and a call is whole without its entry */
+    uint64_t first;   /* the oldest slot that has not been delivered */
+    uint64_t next;    /* the slot of the next event */
+    size_t texts;     /* how many of the held events own a text */
+    bool stopped;     /* The consumer wants no more events. */
+    bool saw_entries; /* If not, the trace has only exits, so a missing entry is no truncation. */
 };
 
 void window_open(struct event_window *window, const struct call_consumer *consumer);
+/* Delivers the oldest batch to the consumer. */
 void window_deliver(struct event_window *window);
-/* Delivers the rest. */
+/* Delivers the remaining events, and frees the window. */
 void window_close(struct event_window *window);
 /* Gives an event a copy of this text, if the consumer wants texts. */
 void window_set_text(struct event_window *window, struct call_event *event, struct bytes text);
@@ -31,7 +34,7 @@ ALWAYS_INLINE struct call_event *window_at(struct event_window *window, uint64_t
     return slot >= window->first ? &window->events[(slot - 1) % WINDOW_SIZE] : NULL;
 }
 
-/* Room for the event of slot `next`. */
+/* Adds the event of slot `next`, for the caller to fill in. */
 ALWAYS_INLINE struct call_event *window_add(struct event_window *window)
 {
     if (UNLIKELY(window->next - window->first == WINDOW_SIZE))

@@ -3,6 +3,10 @@
 #include "base/input.h"
 #include "format/trace_dat.h"
 
+/*
+ * How many bytes are searched for a line of ftrace text: few while the format is being guessed, and more
+ * once the user has asked for a graph. Both are judgements.
+ */
 enum { SEARCHED_TO_RECOGNISE = 1 << 16, SEARCHED_TO_OPEN = 1 << 24 };
 
 bool function_graph_recognise(struct bytes contents)

@@ -1,4 +1,7 @@
-/* A kernel function graph, or any other ftrace output, as a source of calls: trace.dat or text. */
+/*
+ * Opens a kernel function graph, or any other ftrace output, as a source of calls. It may be trace.dat or
+ * text.
+ */
 #pragma once
 
 #include "trace/ftrace/call_stream.h"
@@ -12,9 +15,10 @@ bool function_graph_recognise(struct bytes contents);
  */
 struct call_source *function_graph_open(struct bytes contents, bool are_mapped, struct error *error);
 
-/* The two formats. */
+/* The functions above choose between these, which are in graph_text.c and graph_dat.c. */
 bool graph_text_recognise(struct bytes contents, size_t searched);
 struct call_source *graph_text_open(struct bytes contents, bool are_mapped);
 struct call_source *graph_dat_open(struct bytes contents, bool are_mapped, struct error *error);
 
+/* A judgement: memory that has been read is given back in steps of this size. */
 enum { RELEASE_STEP = 4 << 20 };

@@ -1,10 +1,15 @@
-/* trace.dat as a source of calls. */
+/* Reads a trace.dat as a source of calls, by merging the records of all CPUs in time order. */
 #include "base/file.h"
 #include "base/workers.h"
 #include "trace/ftrace/function_graph.h"
 #include "trace/ftrace/start_order.h"
 
-enum { PROBED_RECORDS = 1 << 16, RELEASE_EVERY = 1 << 16, READ_AHEAD = 16 << 20 };
+/* These are judgements. */
+enum {
+    PROBED_RECORDS = 1 << 16, /* how many records of each CPU are searched for an entry */
+    RELEASE_EVERY = 1 << 16,  /* the number of records after which memory is given back */
+    READ_AHEAD = 16 << 20,    /* the bytes that are decompressed ahead, for all CPUs together */
+};
 
 struct graph_dat {
     struct call_source source;
@@ -114,19 +119,19 @@ ALWAYS_INLINE bool take_record(struct dat_run *run, struct trace_pages *reader)
     return has_more;
 }
 
-static void give_account(struct dat_run *run)
+static void fill_account(struct dat_run *run)
 {
     struct call_source *source = &run->dat->source;
     const struct dat_decoder *decoder = &run->dat->decoder;
     source->account.lost = MAX(source->account.lost, decoder->file.overruns);
-    source->account.damaged = run->damaged || decoder->file.cut;
+    source->account.damaged = run->damaged || decoder->file.truncated;
     if (source->account.damaged)
-        call_source_note(source, "The file is cut or damaged. All whole records were read.");
+        call_source_note(source, "The file is truncated or damaged. All complete records were read.");
     if (decoder->unnamed)
         call_source_note(source,
-                         "%s addresses have no name in the file's symbols. If all lack one, the recording "
-                         "could not read /proc/kallsyms: see kernel.kptr_restrict.",
-                         GROUPED(decoder->unnamed));
+                         "The file's symbols have no name for %s address%s. If no address has a name, the "
+                         "recorder could not read /proc/kallsyms: see kernel.kptr_restrict.",
+                         GROUPED(decoder->unnamed), decoder->unnamed == 1 ? "" : "es");
     if (decoder->file.clock_counts && !decoder->file.time_multiplier)
         call_source_note(source, "The trace clock does not count nanoseconds, so only durations are shown.");
 }
@@ -162,9 +167,10 @@ static void run_dat(struct call_source *source, const struct call_consumer *cons
     if (run.dat->has_only_exits)
         start_order_end(&run.by_start);
     kernel_calls_end(&run.calls);
-    give_account(&run);
+    fill_account(&run);
 }
 
+/* With tracing_thresh set, the kernel records no entries. See start_order.h. */
 static bool has_only_exits(struct dat_decoder *decoder)
 {
     size_t kinds[RECORD_TRACEPOINT + 1] = {0};

@@ -1,4 +1,4 @@
-/* ftrace text as a source of calls. */
+/* Reads ftrace text as a source of calls. */
 #include "base/file.h"
 #include "base/text.h"
 #include "base/workers.h"
@@ -6,12 +6,18 @@
 #include "trace/ftrace/function_graph.h"
 #include "trace/ftrace/kernel_calls.h"
 
+/*
+ * Except for the tab stop, these are judgements. PROBED_LINES is how many records decide the text's
+ * traits.
+ */
 enum { PROBED_LINES = 400, LONGEST_LINE = 1 << 14, TAB_STOP = 8, RECENT_NAMES = 1 << 13 };
 
 /* What the first lines say about the rest. */
 struct text_traits {
-    size_t records;
-    bool has_heading, has_columns, is_indented;
+    size_t records;   /* how many of them are records */
+    bool has_heading; /* There is a "# tracer:" line. */
+    bool has_columns; /* The records have leading columns, such as the CPU. */
+    bool is_indented; /* The lines without a "|" have kept their indentation. */
 };
 
 struct graph_text {
@@ -26,7 +32,7 @@ struct line_reader {
     char line_end;
     struct output plain;
     struct ftrace_parser parser;
-    uint64_t unreadable;
+    uint64_t unreadable; /* the number of lines that resemble ftrace output but cannot be parsed */
     struct bytes first_unreadable;
 };
 
@@ -40,9 +46,9 @@ struct text_run {
     struct call_source *source;
     struct kernel_calls calls;
     struct line_reader reader;
-    u32_vector threads;      /* by CPU + 1: the thread + 1 */
-    u32_vector first_tasks;  /* by CPU + 1: the thread + 1 that its first task switch leaves */
-    struct bytes unsearched; /* for those */
+    u32_vector threads;      /* at index CPU + 1: the running thread plus one */
+    u32_vector first_tasks;  /* likewise: the thread that ran before the CPU's first task switch */
+    struct bytes unsearched; /* the text that has not been searched for `first_tasks` yet */
     struct recent_name *recent;
     int switch_cpu;
     bool lacks_cpu, switches_on_several_cpus, after_prose;
@@ -67,6 +73,7 @@ static struct bytes with_plain_spaces(struct bytes line, struct output *plain)
     return output_contents(plain);
 }
 
+/* Retries a line that was not understood, with its spacing and colours cleaned up. */
 static void parse_again(struct line_reader *reader, struct bytes text, struct ftrace_line *line)
 {
     struct bytes plain = with_plain_spaces(text, &reader->plain);
@@ -151,7 +158,7 @@ static uint32_t thread_of_task(struct call_source *source, const struct ftrace_t
     return thread;
 }
 
-/* Reads the next line ahead that may be a task switch. */
+/* Searches ahead for the next "=>". If it is a CPU's first task switch, notes the task that leaves. */
 static void search_switch(struct text_run *run)
 {
     struct bytes *rest = &run->unsearched;
@@ -284,10 +291,10 @@ static void take_other(struct text_run *run, const struct ftrace_line *line)
         run->after_prose = true;
 }
 
-static void give_account(const struct text_run *run)
+static void fill_account(const struct text_run *run)
 {
     struct call_source *source = run->source;
-    if (run->lacks_cpu && (run->calls.misfits || run->switches_on_several_cpus)) {
+    if (run->lacks_cpu && (run->calls.mismatches || run->switches_on_several_cpus)) {
         source->account.ambiguous = true;
         call_source_note(source,
                          "This text is ambiguous: it has no CPU column, yet its lines come from more than "
@@ -297,13 +304,14 @@ static void give_account(const struct text_run *run)
     if (run->reader.unreadable)
         call_source_note(source,
                          "Skipped lines that begin like ftrace output but cannot be read, perhaps wrapped or "
-                         "cut: %s. The first is \"%.*s\".",
+                         "truncated: %s. The first is \"%.*s\".",
                          GROUPED(run->reader.unreadable), (int)MIN(run->reader.first_unreadable.size, 100),
                          run->reader.first_unreadable.data);
     if (run->calls.guesses) {
         source->account.ambiguous = true;
-        call_source_note(source, "This text is ambiguous: after left-out lines, closing braces have neither "
-                                 "indentation nor names. Each was taken to close the innermost open call.");
+        call_source_note(source,
+                         "This text is ambiguous: where lines were left out, closing braces have neither "
+                         "indentation nor names. Each was taken to close the innermost open call.");
     }
 }
 
@@ -330,7 +338,7 @@ static void run_text(struct call_source *source, const struct call_consumer *con
         }
     }
     kernel_calls_end(&run.calls);
-    give_account(&run);
+    fill_account(&run);
     output_free(&run.reader.plain);
     free(run.recent);
     vector_free(&run.threads);

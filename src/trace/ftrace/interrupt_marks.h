@@ -1,24 +1,27 @@
 /*
- * Finds where interrupts begin and end among one task's records, from their flags, from tracepoints and from
- * the names of functions.
+ * Finds where interrupts begin and end among one task's records, from their flags, from tracepoints and
+ * from the names of functions.
  *
- * An interrupt is a run of sibling records, and only the next record tells whether the run goes on. So an END
- * is written after every member, and taken back if another follows. Likewise, an interrupt that was under way
- * when the trace began shows itself late, and its BEGIN then goes into one of the empty slots that were
- * reserved for it.
+ * An interrupt is a sequence of records at the same depth, its members. Only the next record shows
+ * whether the sequence continues. So an END is written after every member, and erased if another member
+ * follows. Likewise, an interrupt that was already running when the trace began is recognised only later.
+ * Its BEGIN then goes into an empty slot that was reserved for it in the event window.
  */
 #pragma once
 
 #include "trace/ftrace/event_window.h"
 #include "trace/ftrace/kernel_roles.h"
 
-/* A record that is about to be written, or the exit of a call whose entry is not in the trace. */
-struct sighting {
+/*
+ * What a record shows about interrupts. It is either about to be written, or is the exit of a call whose
+ * entry is not in the trace.
+ */
+struct record_evidence {
     enum kernel_role role;
     uint32_t name;
     uint8_t flags;      /* enum ftrace_flag */
-    bool is_instant;    /* it has no duration, so its time is all that tells how long the interrupt took */
-    bool is_late;       /* such an exit */
+    bool is_instant;    /* It has no duration, so only its time shows how long the interrupt took. */
+    bool is_late;       /* It is the exit of a call whose entry is not in the trace. */
     bool is_dispatched; /* its caller has ROLE_DISPATCH */
     uint64_t time;
     struct bytes fields;
@@ -26,30 +29,36 @@ struct sighting {
 
 struct interrupt_mark {
     enum interrupt_kind kind;
-    uint32_t level;        /* how many calls are open around it */
-    uint32_t closer_level; /* the same inside its irq_exit, where others may nest; or 0 */
-    uint32_t label, label_rank, vectors;
-    uint32_t last_body; /* the latest handler, action or entry tracepoint */
-    uint32_t open_tracepoints;
-    uint64_t begin, end; /* slots; the latter is 0 while a member is running */
-    uint64_t first_instant, last_instant;
-    bool awaits_closer, spent, partial;
+    uint32_t level;            /* how many calls are open around it */
+    uint32_t irq_exit_level;   /* the level inside its irq_exit, where other interrupts may nest; or 0 */
+    uint32_t label;            /* its name */
+    uint32_t label_rank;       /* how specific that name is: an enum label_rank */
+    uint32_t vectors;          /* a bit for each softirq vector that it ran */
+    uint32_t last_body;        /* the name of its latest handler, softirq action or tracepoint */
+    uint32_t open_tracepoints; /* the number of entry tracepoints whose exit has not come yet */
+    uint64_t begin;            /* the slot of its BEGIN */
+    uint64_t end;              /* the slot of its END; 0 while a member is running */
+    uint64_t first_instant, last_instant; /* the times of its first and last record without a duration */
+    bool awaits_irq_exit;                 /* Its irq_exit is still to come. */
+    bool in_last_member; /* Its last member has begun, so the next record is not part of it. */
+    bool partial;        /* It began before the trace, or during a gap. */
 };
 
-/* One task's place in the stream. */
-struct mark_lane {
-    VECTOR(struct interrupt_mark) marks;
-    uint32_t thread, level;
+/* One task's position in the stream, and its open interrupts. */
+struct task_position {
+    VECTOR(struct interrupt_mark) marks; /* outermost first */
+    uint32_t thread;
+    uint32_t level; /* the number of open calls */
     int16_t cpu;
-    uint64_t time; /* when its latest record ended */
-    uint64_t reserved_slots;
-    uint32_t reserved_level;
-    bool is_fresh;        /* nothing has followed the reserved slots yet */
-    bool was_switched_to; /* and so was in no interrupt at the reserved slots */
-    bool only_interrupts; /* all since the reserved slots was in one */
+    uint64_t time;           /* when its latest record ended */
+    uint64_t reserved_slots; /* the first of the latest slots reserved for interrupts that began earlier */
+    uint32_t reserved_level; /* the task's level at those slots */
+    bool is_fresh;           /* No record has followed the reserved slots yet. */
+    bool was_switched_to;    /* The task had just got the CPU there, so it was in no interrupt. */
+    bool only_interrupts;    /* Every record since those slots was inside an interrupt. */
     struct {
         uint64_t begin, end;
-    } partials[INTERRUPT_KINDS];
+    } partials[INTERRUPT_KINDS]; /* the slots of the latest partial interrupt of each kind */
 };
 
 struct marker {
@@ -57,7 +66,7 @@ struct marker {
     struct event_window window;
 };
 
-ALWAYS_INLINE struct call_event *marker_add(struct marker *marker, const struct mark_lane *lane,
+ALWAYS_INLINE struct call_event *marker_add(struct marker *marker, const struct task_position *task,
                                             enum call_event_kind kind, uint32_t name, uint64_t time)
 {
     struct call_event *event = window_add(&marker->window);
@@ -65,24 +74,35 @@ ALWAYS_INLINE struct call_event *marker_add(struct marker *marker, const struct 
                                  .duration = NO_TIME,
                                  .text = NULL,
                                  .name = name,
-                                 .thread = lane->thread,
-                                 .cpu = lane->cpu,
+                                 .thread = task->thread,
+                                 .cpu = task->cpu,
                                  .kind = kind};
     return event;
 }
 
 /* Reserves a slot for each kind of interrupt here, and returns the first. */
-uint64_t marks_reserve_slots(struct marker *marker, struct mark_lane *lane);
-/* Whether an interrupt is running, or this record would begin one. If not, `before` has nothing to do. */
-ALWAYS_INLINE bool marks_concerned(const struct mark_lane *lane, enum kernel_role role,
+uint64_t marks_reserve_slots(struct marker *marker, struct task_position *task);
+/*
+ * Whether an interrupt is running, or this record would begin one. If not, marks_before can be skipped.
+ */
+ALWAYS_INLINE bool marks_concerned(const struct task_position *task, enum kernel_role role,
                                    uint8_t interrupt_flags)
 {
-    return role >= ROLE_OPENER || interrupt_flags || lane->marks.count || lane->only_interrupts;
+    return role >= ROLE_IRQ_ENTER || interrupt_flags || task->marks.count || task->only_interrupts;
 }
-void marks_before(struct marker *marker, struct mark_lane *lane, const struct sighting *sighting);
-/* A record at the lane's level is complete; with `cut`, its end is not in the trace. */
-void marks_after(struct marker *marker, struct mark_lane *lane, bool cut);
+/*
+ * Call this before a record is written. It begins, continues or ends interrupts as the record requires.
+ */
+void marks_before(struct marker *marker, struct task_position *task, const struct record_evidence *evidence);
+/*
+ * Call this when a record at the task's level is complete. With `truncated`, the record's end is not in the
+ * trace.
+ */
+void marks_after(struct marker *marker, struct task_position *task, bool truncated);
 /* Forgets the interrupts that have ended at `level` or deeper. */
-void marks_settle(struct mark_lane *lane, uint32_t level);
-/* For records without depth: the level at which one belongs whose caller is not on the stack. */
-uint32_t marks_level_for_stranger(const struct mark_lane *lane, const struct sighting *sighting);
+void marks_forget_ended(struct task_position *task, uint32_t level);
+/*
+ * The function tracer gives no depth. This finds the level for one of its records whose caller is not on
+ * the stack.
+ */
+uint32_t marks_level_without_caller(const struct task_position *task, const struct record_evidence *evidence);

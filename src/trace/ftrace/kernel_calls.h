@@ -1,13 +1,13 @@
 /*
- * Turns the kernel's records, whichever format they came in, into a call stream: keeps a stack for each task,
- * repairs it where records are missing, finds the sleeps, and has the interrupts marked.
+ * Turns the kernel's records, from text or from trace.dat, into a call stream. It keeps a stack for each
+ * task, repairs it where records are missing, finds the sleeps, and marks the interrupts.
  */
 #pragma once
 
 #include "format/context_switch.h"
 #include "trace/ftrace/interrupt_marks.h"
 
-/* In the order of their kinds of line. */
+/* These must stay in the same order as LINE_ENTER to LINE_EVENT in ftrace_text.h. */
 enum kernel_record_kind { RECORD_ENTER, RECORD_EXIT, RECORD_LEAF, RECORD_FUNCTION, RECORD_TRACEPOINT };
 
 /* No kernel traces deeper than this. */
@@ -24,20 +24,23 @@ struct kernel_record {
     int16_t cpu;
     uint8_t flags; /* enum ftrace_flag */
     uint64_t time, duration;
-    struct bytes text, fields; /* to show; and those of a tracepoint, to learn from */
+    struct bytes text; /* a remark to show with the record */
+    struct bytes
+        fields; /* a tracepoint's fields as text, from which interrupts and switches are recognised */
 };
 
 struct kernel_calls {
     struct marker marker;
-    VECTOR(struct task_lane) lanes; /* by thread */
-    u32_vector running;             /* by CPU + 1: the thread + 1 */
-    u32_vector active;              /* the threads that have had a record since all were last cut */
-    u64_vector counts;              /* of tracepoints, by name */
+    VECTOR(struct task_stack) tasks; /* by thread */
+    u32_vector running;              /* at index CPU + 1: the running thread plus one */
+    u32_vector active;               /* the threads that have had a record since all stacks were last ended */
+    u64_vector counts;               /* how often each tracepoint occurred, by name */
     uint64_t records[RECORD_TRACEPOINT + 1];
-    uint32_t gaps, prose_gap; /* how many so far, and which was the latest prose */
-    uint64_t misfits;         /* records whose depth or name did not fit, with no gap to blame */
-    uint64_t guesses;         /* braces matched across an elision with nothing to go by */
-    uint32_t cpus_losing;     /* set by a producer that knows of a loss before it ends */
+    uint32_t gaps;        /* the number of gaps so far: losses, omitted lines and other text */
+    uint32_t prose_gap;   /* the number of the latest gap that was other text */
+    uint64_t mismatches;  /* records whose depth or name did not fit, although there was no gap */
+    uint64_t guesses;     /* closing braces after omitted lines that had neither name nor depth */
+    uint32_t cpus_losing; /* how many CPUs are in a loss that the producer has not reported yet */
     uint32_t last_thread;
     bool lacks_depth;
 };
@@ -47,8 +50,9 @@ void kernel_calls_begin(struct kernel_calls *calls, struct call_source *source,
 void kernel_calls_add(struct kernel_calls *calls, const struct kernel_record *record);
 /* Records are missing here. `count` may be 0, for an unknown number. */
 void kernel_calls_lost(struct kernel_calls *calls, int cpu, uint64_t count);
+/* Somebody left lines out here. */
 void kernel_calls_elided(struct kernel_calls *calls);
-/* Something that is no trace came in between: what follows may be another excerpt. */
+/* Other text came between two records, so what follows may be another excerpt. */
 void kernel_calls_interrupted_by_prose(struct kernel_calls *calls);
 /* The only thread without a known task that is asleep with `level` calls open, or -1. */
 int64_t kernel_calls_find_sleeper(const struct kernel_calls *calls, uint32_t level);

@@ -16,8 +16,8 @@ struct role_rule {
 };
 
 static const struct role_rule function_rules[] = {
-    {.role = ROLE_OPENER, .patterns = "irq_enter irq_enter_rcu "},
-    {.role = ROLE_CLOSER, .patterns = "irq_exit irq_exit_rcu "},
+    {.role = ROLE_IRQ_ENTER, .patterns = "irq_enter irq_enter_rcu "},
+    {.role = ROLE_IRQ_EXIT, .patterns = "irq_exit irq_exit_rcu "},
     {.role = ROLE_HANDLER,
      .patterns = "do_IRQ common_interrupt __common_interrupt smp_*_interrupt smp_*_ipi sysvec_* __sysvec_* "
                  "xen_*_interrupt xen_evtchn_do_upcall *xen_pv_evtchn_do_upcall hyperv_vector_handler "
@@ -101,7 +101,9 @@ static enum kernel_role tracepoint_role_examine(const char *name)
     size_t stem = (size_t)(strrchr(name, '_') - name);
     if (is_listed(name, stem, "softirq "))
         return is_entry ? ROLE_SOFT_ENTRY : ROLE_SOFT_EXIT;
-    return !is_listed(name, stem, hard_tracepoints) ? ROLE_NONE : is_entry ? ROLE_HARD_ENTRY : ROLE_HARD_EXIT;
+    if (!is_listed(name, stem, hard_tracepoints))
+        return ROLE_NONE;
+    return is_entry ? ROLE_HARD_ENTRY : ROLE_HARD_EXIT;
 }
 
 enum kernel_role tracepoint_role(struct call_name *name)

@@ -12,7 +12,7 @@ static void pass_on_until(struct start_order *order, uint64_t end)
            order->early_entries.items[order->next_early].time < end)
         vector_push(&order->batch, order->early_entries.items[order->next_early++]);
     vector_sort_by_key(&order->batch, time);
-    /* The losses that the readers have seen coming lie after this batch. */
+    /* Any loss that the readers already know of comes after this batch, so it must not affect it. */
     uint32_t cpus_losing = calls->cpus_losing;
     calls->cpus_losing = 0;
     vector_each(held, &order->batch) {
@@ -45,6 +45,8 @@ static void add_entry(struct start_order *order, uint64_t exit_time, const struc
 {
     const struct kernel_record *exit = &decoded->record;
     uint64_t start = subtract_saturating(exit_time, exit->duration);
+    /* call_time is exact, but on the local clock. If it lies just before `start`, the trace uses that clock
+     * too. */
     start = start - decoded->call_time < MILLISECOND ? decoded->call_time : start;
     struct held_record entry = {.time = start,
                                 .record = {.kind = RECORD_ENTER,
@@ -94,7 +96,7 @@ void start_order_begin_second_pass(struct start_order *order, struct kernel_call
 void start_order_end(struct start_order *order)
 {
     pass_on_until(order, UINT64_MAX);
-    /* The entries are ours, not the file's. */
+    /* The entries were synthesized, so they do not count as records of the file. */
     order->calls->records[RECORD_ENTER] = 0;
     vector_free(&order->batch);
     vector_free(&order->early_entries);

@@ -3,7 +3,7 @@
 #include "binary/instruction.h"
 #include "model/tasks/object_file.h"
 
-enum { LONGEST_BLOCK = 255 };
+enum { LONGEST_BLOCK = 255 }; /* so that a block's size and offsets fit into a byte */
 
 struct block_cache *block_cache_new(struct kernel_code *kernel_code)
 {
@@ -25,7 +25,7 @@ void block_cache_free(struct block_cache *cache)
     free(cache);
 }
 
-/* The kernel patches itself, so its memory is better than its image. */
+/* The kernel patches its own code, so kcore is preferred to vmlinux. */
 static struct bytes read_code(struct block_cache *cache, struct location location, uint64_t address,
                               uint8_t *buffer)
 {
@@ -39,6 +39,7 @@ static struct bytes read_code(struct block_cache *cache, struct location locatio
     return (struct bytes){.data = code.data, .size = MIN(code.size, LONGEST_BLOCK)};
 }
 
+/* Classifies a far transfer by its opcode, after skipping the legacy and REX prefixes. */
 static enum pt_branch far_branch(struct cursor bytes)
 {
     static const char prefixes[] = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
@@ -46,13 +47,15 @@ static enum pt_branch far_branch(struct cursor bytes)
     while (opcode >> 4 == 4 || memchr(prefixes, opcode, sizeof prefixes - 1))
         opcode = cursor_u8(&bytes);
     uint8_t second = cursor_u8(&bytes);
-    if (opcode == 0x0f)
-        return second == 0x05 || second == 0x34   ? BRANCH_SYSCALL
-               : second == 0x07 || second == 0x35 ? BRANCH_SYSRET
-                                                  : BRANCH_IRET;
-    if (opcode == 0xff)
+    if (opcode == 0x0f && (second == 0x05 || second == 0x34)) /* syscall, sysenter */
+        return BRANCH_SYSCALL;
+    if (opcode == 0x0f) /* sysret, sysexit */
+        return second == 0x07 || second == 0x35 ? BRANCH_SYSRET : BRANCH_IRET;
+    if (opcode == 0xff) /* a far call or jump */
         return (second >> 3 & 7) == 3 ? BRANCH_INDIRECT_CALL : BRANCH_INDIRECT_JUMP;
-    return opcode == 0xcf ? BRANCH_IRET : opcode == 0xca || opcode == 0xcb ? BRANCH_RETURN : BRANCH_INT;
+    if (opcode == 0xca || opcode == 0xcb) /* a far return */
+        return BRANCH_RETURN;
+    return opcode == 0xcf ? BRANCH_IRET : BRANCH_INT;
 }
 
 static enum pt_branch branch_of(const struct instruction *instruction, struct bytes bytes)

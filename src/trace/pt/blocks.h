@@ -1,6 +1,7 @@
 /*
- * Straight runs of instructions, decoded once. A block belongs to a file, not to an address, so all
- * processes share it. Each thread has a cache of its own; others may read its blocks, except for `next`.
+ * Decodes and caches basic blocks: sequences of instructions that end at a branch. A block belongs to a
+ * file rather than to an address, so all processes share it. Each thread has a cache of its own. Other
+ * threads may read its blocks, except for `next`.
  */
 #pragma once
 
@@ -29,17 +30,20 @@ enum pt_branch {
 enum { MOST_BLOCK_INSTRUCTIONS = 31 };
 
 struct pt_block {
-    struct pt_block
-        *next[2];         /* behind it, and its direct target; NULL until needed, or if in another mapping */
-    const void *routine;  /* equal within a function, and within a file's code of unknown bounds */
-    int32_t displacement; /* of its direct target, from its end */
-    uint8_t branch;       /* enum pt_branch, of the last instruction */
-    uint8_t count, size;
-    uint8_t starts[MOST_BLOCK_INSTRUCTIONS + 1]; /* of each instruction, then of the end */
+    /* The block that follows it, and its direct target. Each is NULL until needed, or if it is in another
+     * mapping. */
+    struct pt_block *next[2];
+    /* Blocks of one function have the same value. So do all blocks of a file whose function is unknown. */
+    const void *routine;
+    int32_t displacement;                        /* the distance from its end to its direct target */
+    uint8_t branch;                              /* the enum pt_branch of its last instruction */
+    uint8_t count;                               /* of instructions */
+    uint8_t size;                                /* in bytes */
+    uint8_t starts[MOST_BLOCK_INSTRUCTIONS + 1]; /* the offset of each instruction, then that of the end */
     const struct function *function;
     struct location location;
-    bool is_entry; /* its function starts here */
-    bool is_start; /* its file starts running here */
+    bool is_entry; /* Its function starts here. */
+    bool is_start; /* It is its file's entry point. */
     uint8_t bytes[];
 };
 
@@ -72,6 +76,7 @@ static inline struct bytes block_instruction(const struct pt_block *block, unsig
         .size = index < block->count ? (size_t)(block->starts[index + 1] - block->starts[index]) : 0};
 }
 
+/* Whether it is known where the block's function begins and ends. */
 static inline bool block_has_bounds(const struct pt_block *block)
 {
     return block->routine == block->function;

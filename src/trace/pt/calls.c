@@ -43,9 +43,11 @@ static void deliver(struct translation *translation)
 static uint32_t name_of(struct pt_calls *calls, const struct pt_frame *frame)
 {
     if (!frame->block) {
-        const char *name = frame->entered_by == BRANCH_INTERRUPT ? "[interrupt]"
-                           : frame->entered_by == BRANCH_SYSCALL ? "[syscall]"
-                                                                 : "[not traced]";
+        const char *name = "[not traced]";
+        if (frame->entered_by == BRANCH_INTERRUPT)
+            name = "[interrupt]";
+        else if (frame->entered_by == BRANCH_SYSCALL)
+            name = "[syscall]";
         return call_source_name(&calls->source, name, strlen(name));
     }
     const struct function *function = frame->block->function;
@@ -54,14 +56,17 @@ static uint32_t name_of(struct pt_calls *calls, const struct pt_frame *frame)
     return *name = *name ?: call_source_name(&calls->source, function->name, strlen(function->name));
 }
 
-/* The trace marks a fault as it does an interrupt; only a traced kernel tells them apart. */
+/*
+ * A fault and an interrupt look the same in a trace. If the kernel is traced, the handler's name
+ * distinguishes them.
+ */
 static enum interrupt_kind interrupt_of(const struct pt_frame *frame)
 {
     const char *name = frame->block ? frame->block->function->name : "";
+    if (frame->entered_by == BRANCH_INTERRUPT && strstr(name, "nmi"))
+        return INTERRUPT_NMI;
     if (frame->entered_by == BRANCH_INTERRUPT)
-        return strstr(name, "nmi")             ? INTERRUPT_NMI
-               : pt_is_exception_handler(name) ? INTERRUPT_NONE
-                                               : INTERRUPT_HARD;
+        return pt_is_exception_handler(name) ? INTERRUPT_NONE : INTERRUPT_HARD;
     bool is_soft = frame->block && object_is_kernel(frame->block->location.object) &&
                    (text_equal(name, "handle_softirqs") || text_equal(name, "__do_softirq"));
     return is_soft ? INTERRUPT_SOFT : INTERRUPT_NONE;
@@ -80,7 +85,7 @@ static void enter(void *context, struct pt_thread *thread)
     if (frame->block || !frame->user) {
         struct call_event *call = add_event(translation, thread, CALL_ENTER);
         call->name = name;
-        call->cut = frame->partial;
+        call->truncated = frame->partial;
     }
 }
 
@@ -90,9 +95,9 @@ static void leave(void *context, struct pt_thread *thread, bool seen)
     const struct pt_frame *frame = vector_last(&thread->frames);
     translation->thread = call_source_thread(&translation->calls->source, thread->tid, thread->cpu);
     if (frame->block || !frame->user)
-        add_event(translation, thread, CALL_EXIT)->cut = !seen;
+        add_event(translation, thread, CALL_EXIT)->truncated = !seen;
     if (frame->user && !thread->in_tail_call)
-        add_event(translation, thread, CALL_INTERRUPT_END)->cut = !seen;
+        add_event(translation, thread, CALL_INTERRUPT_END)->truncated = !seen;
 }
 
 static void add_remark(struct translation *translation, const struct pt_thread *thread,
@@ -108,7 +113,7 @@ static void add_remark(struct translation *translation, const struct pt_thread *
     deliver(translation);
 }
 
-static void introduce(struct translation *translation, const struct pt_slice *slice)
+static void select_thread(struct translation *translation, const struct pt_slice *slice)
 {
     struct pt_calls *calls = translation->calls;
     translation->thread = call_source_thread(&calls->source, slice->tid, slice->cpu);
@@ -136,7 +141,7 @@ static void add_sleep(struct translation *translation, const struct pt_thread *t
 static void translate(struct translation *translation, struct pt_stacks *stacks, const struct pt_slice *slice)
 {
     struct pt_thread *thread = pt_stacks_thread(stacks, translation->calls->trace, slice);
-    introduce(translation, slice);
+    select_thread(translation, slice);
     add_sleep(translation, thread, slice);
     for (const struct pt_event *event = slice->first; event < slice->end; event++) {
         pt_stacks_locate(stacks, thread, event);

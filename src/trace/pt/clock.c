@@ -51,7 +51,10 @@ static void apply_mtc(struct pt_clock *clock, unsigned mtc, bool after_cyc)
     clock->known_mtc_bits = MTC_BITS;
     uint64_t ticks = clock->crystal_origin + crystal_ticks(clock, clock->crystal_cycles);
     clock->ticks = MAX(clock->ticks, ticks);
-    /* Without a CYC, the next one counts from up to a threshold ago. An older count has missed a halt. */
+    /*
+     * If no CYC packet came with this MTC, the next one counts from at most one threshold earlier. If the
+     * cycle count lags further behind than that, the core was halted, so counting restarts.
+     */
     uint64_t earliest = subtract_saturating(ticks, cycle_ticks(clock, clock->rates.cycle_threshold));
     if (after_cyc || clock->cycle_origin + cycle_ticks(clock, clock->cycles) < earliest)
         count_cycles_from(clock, after_cyc ? ticks : earliest);

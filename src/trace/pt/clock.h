@@ -1,6 +1,6 @@
 /*
- * The time inside a trace, in TSC ticks. A TSC packet sets it, MTC packets count the crystal clock from
- * there, and CYC packets count core cycles in between. It never goes back.
+ * Keeps the time inside a trace, in TSC ticks. A TSC packet sets it, MTC packets count the crystal clock
+ * from there, and CYC packets count core cycles in between. The time never decreases.
  */
 #pragma once
 
@@ -20,8 +20,13 @@ struct pt_clock {
     uint64_t ticks;     /* 0 until the first TSC packet */
     unsigned ratio;     /* of the core clock to the bus clock; 0 until known */
 
-    uint64_t last_tsc, crystal_origin, crystal_cycles, cycle_origin, cycles;
-    unsigned last_mtc, known_mtc_bits;
+    uint64_t last_tsc;       /* the value of the latest TSC packet */
+    uint64_t crystal_origin; /* the time from which `crystal_cycles` counts */
+    uint64_t crystal_cycles;
+    uint64_t cycle_origin; /* the time from which `cycles` counts */
+    uint64_t cycles;
+    unsigned last_mtc;       /* the payload of the latest MTC packet, or what the TMA packet implies for it */
+    unsigned known_mtc_bits; /* how many of its low bits are known; 0 until a TMA packet comes */
 };
 
 /* Takes a TSC, TMA, MTC, CYC or CBR packet. `after_cyc`: a CYC packet has counted the cycles up to it. */

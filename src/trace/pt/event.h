@@ -1,16 +1,20 @@
-/* What decoding yields: a queue's events, in the order of execution and with times that never go back. */
+/*
+ * The events that decoding yields. Those of one queue are in the order of execution, and their times
+ * never decrease.
+ */
 #pragma once
 
 #include "trace/pt/blocks.h"
 
 enum pt_event_kind {
-    PT_RUN,       /* instructions, the last of which does not branch to `to` */
-    PT_BRANCH,    /* instructions, perhaps none, and then a transfer to `to` */
-    PT_TASK,      /* from here on: the pid and tid in `to` */
-    PT_ERROR,     /* `to` is an enum pt_error; what follows does not continue what came before */
-    PT_WRITE,     /* PTWRITE of `to` */
+    PT_RUN,    /* instructions, the last of which does not branch to `to` */
+    PT_BRANCH, /* instructions, perhaps none, and then a transfer to `to` */
+    PT_TASK,   /* Another task runs from here on. `to` has its pid in the upper half and its tid in the lower.
+                */
+    PT_ERROR,  /* `to` is an enum pt_error; what follows does not continue what came before */
+    PT_WRITE,  /* PTWRITE of `to` */
     PT_FREQUENCY, /* `to` is the core's clock ratio; it may repeat the last */
-    PT_TICK,      /* time moves on from `ip`; for `to` nanoseconds of that, no branch was reported */
+    PT_TICK,      /* Time jumps from `ip` to `time`. For `to` nanoseconds of that, no branch was reported. */
 };
 
 enum pt_event_flag {
@@ -21,7 +25,7 @@ enum pt_event_flag {
     PT_RESTARTS = 16, /* on PT_TASK: what the queue ran just before is unknown */
 };
 
-/* With perf's codes. */
+/* The numbers are perf's error codes. */
 enum pt_error {
     PT_ERROR_PACKET = 3,
     PT_ERROR_NO_CODE = 5,
@@ -45,7 +49,10 @@ struct pt_event {
     const struct pt_block *block;  /* holds `ip`, as its instruction `last`; NULL if the ip is unknown */
     const struct pt_block *target; /* starts at `to`, or NULL */
     uint32_t count;                /* instructions since the event before, all in the routine of `block` */
-    uint8_t kind, branch, flags, last;
+    uint8_t kind;                  /* enum pt_event_kind */
+    uint8_t branch;                /* enum pt_branch */
+    uint8_t flags;                 /* enum pt_event_flag */
+    uint8_t last;                  /* the index in `block` of the instruction at `ip` */
 };
 typedef VECTOR(struct pt_event) pt_events;
 

@@ -1,5 +1,6 @@
 #include "trace/pt/walk.h"
 
+/* The first three are judgements. WHOLE_ADDRESS is the number of bits in an uncompressed address. */
 enum { PACKETS_AT_ONCE = 256, EVENTS_BEFORE_PAUSE = 1 << 17, PACKETS_OF_LOOKAHEAD = 32, WHOLE_ADDRESS = 64 };
 
 void pt_flow_start(struct pt_flow *flow)
@@ -25,7 +26,7 @@ void pt_flow_free(struct pt_flow *flow)
     output_free(&flow->bytes);
 }
 
-/* 0 if the packet has none. */
+/* Returns the packet's address, decompressed, or 0 if it has none. */
 ALWAYS_INLINE uint64_t take_address(struct pt_flow *flow, const struct packet *packet)
 {
     if (!packet->count)
@@ -51,7 +52,7 @@ static void take_tip(struct pt_flow *flow, uint64_t target, bool ends)
         return;
     }
     if (flow->leaving)
-        walk_leap(flow, flow->leaving, target, ends ? PT_ENDS : 0);
+        walk_transfer(flow, flow->leaving, target, ends ? PT_ENDS : 0);
     else
         walk_to_tip(flow, target, ends);
     flow->leaving = BRANCH_NONE;
@@ -62,7 +63,10 @@ static void take_tip(struct pt_flow *flow, uint64_t target, bool ends)
         walk_bits(flow);
 }
 
-/* Some CPUs name an address in the PSB header just before they begin, so this may find a block in hand. */
+/*
+ * Tracing begins at `address`. Some CPUs put an address into the PSB header just before that, so the flow
+ * may already have a block.
+ */
 static void begin_at(struct pt_flow *flow, uint64_t address)
 {
     walk_flush(flow);
@@ -72,13 +76,13 @@ static void begin_at(struct pt_flow *flow, uint64_t address)
     flow->leaving = BRANCH_NONE;
     flow->narrow = flow->next_narrow;
     if (address && flow->trace->has_branches)
-        walk_leap(flow, BRANCH_NONE, address, PT_BEGINS);
+        walk_transfer(flow, BRANCH_NONE, address, PT_BEGINS);
 }
 
 static void note_write(struct pt_flow *flow, uint64_t address)
 {
     bool was_following = flow->block;
-    walk_settle(flow);
+    walk_update_time(flow);
     if (!was_following)
         walk_resume_at(flow, address);
     walk_note(flow, PT_WRITE, flow->written, address ? PT_EXACT_IP : 0);
@@ -116,7 +120,7 @@ static void end_header(struct pt_flow *flow, bool ends_piece)
     if (flow->block && flow->header_ip && !flow->bit_count)
         walk_to_address(flow, flow->header_ip);
     walk_flush(flow);
-    walk_settle(flow);
+    walk_update_time(flow);
     flow->in_header = flow->failed = false;
     flow->finished = ends_piece;
     if (ends_piece)
@@ -129,11 +133,13 @@ static void end_header(struct pt_flow *flow, bool ends_piece)
     note_frequency(flow);
 }
 
-/* The packet after it says where tracing goes on, so nothing more need be skipped. */
+/*
+ * The packet after an overflow says where tracing resumes, so there is no need to skip to the next PSB.
+ */
 static void take_overflow(struct pt_flow *flow, bool ends_piece)
 {
     walk_flush(flow);
-    walk_settle(flow);
+    walk_update_time(flow);
     if (ends_piece) {
         flow->finished = true;
         return;
@@ -149,11 +155,11 @@ static void take_time(struct pt_flow *flow, const struct packet *packet)
 {
     unsigned ratio = flow->clock.ratio;
     pt_clock_apply(&flow->clock, packet, flow->after_cyc);
-    if (!flow->first_ticks && flow->clock.ticks != flow->settled_ticks)
+    if (!flow->first_ticks && flow->clock.ticks != flow->applied_ticks)
         flow->first_ticks = flow->clock.ticks;
     if (flow->clock.ratio != ratio && !flow->in_header) {
         walk_flush(flow);
-        walk_settle(flow);
+        walk_update_time(flow);
         note_frequency(flow);
     }
 }
@@ -251,7 +257,7 @@ ALWAYS_INLINE void take_packet(struct pt_flow *flow, const struct packet *packet
     }
 }
 
-/* Returns how far it came. Of the next piece it reads the header, and nothing else. */
+/* Returns the offset at which decoding continues. Of the next piece, it reads only the PSB header. */
 static size_t take_packets(struct pt_flow *flow, const struct packet *packets, size_t count)
 {
     size_t size = flow->piece->end - flow->piece->start;

@@ -1,18 +1,20 @@
 /*
- * Follows one piece of trace through the code. It can pause between packets and go on in another thread.
- * An instruction has the time of the last packet that was used up, so a branch has that of its own packet.
+ * Decodes one piece of trace by following its packets through the code. It can pause between packets and
+ * continue in another thread. An instruction gets the time of the last packet that was consumed, so a
+ * branch gets the time of its own packet.
  */
 #pragma once
 
 #include "trace/pt/event.h"
 #include "trace/pt/trace.h"
 
+/* An entry of the stack of return addresses, which compressed returns rely on. */
 struct pt_return {
     uint64_t address;
     struct pt_block *call; /* NULL if it belongs to another thread's cache */
 };
 
-/* What the next FUP packet gives the address of. */
+/* What the next FUP packet gives the address of. FUP_ALONE is one that no branch follows. */
 enum pt_fup_use { FUP_INTERRUPT, FUP_ABORT, FUP_WRITE, FUP_ALONE };
 
 /*
@@ -30,8 +32,8 @@ struct pt_flow {
     const struct pt_trace *trace;
     const struct pt_piece *piece;
     enum pt_detail detail;
-    uint64_t least_tick; /* steps of time this long get a PT_TICK; 0: none does */
-    bool restarts;
+    uint64_t least_tick; /* A jump in time of at least this many nanoseconds gets a PT_TICK; 0 for none. */
+    bool restarts;       /* The piece does not continue the one that its queue decoded before. */
 
     pt_events events;
     bool finished;
@@ -42,22 +44,30 @@ struct pt_flow {
     size_t offset;
     struct block_cache *cache;
     struct pt_clock clock;
-    uint64_t settled_ticks, first_ticks; /* at the last packet of flow, and at the first of time after it */
+    uint64_t applied_ticks; /* the clock at the last control flow packet */
+    uint64_t first_ticks;   /* the clock at the first timing packet after that one, or 0 */
     struct pt_switch task;
-    uint64_t next_switch;
+    uint64_t next_switch; /* the time of the queue's next context switch */
 
-    uint64_t ip, last_ip;
-    struct pt_block *block; /* starts at `ip`; NULL while nothing is being followed */
-    struct pt_event untold; /* the last run, with the instructions that no event has counted yet */
+    uint64_t ip;
+    uint64_t last_ip;        /* the address against which packets are compressed */
+    struct pt_block *block;  /* starts at `ip`; NULL while nothing is being followed */
+    struct pt_event pending; /* the instructions that have run but are in no event yet */
     VECTOR(struct pt_return) returns;
     uint64_t bits; /* of a TNT packet, which wait for a deferred TIP */
     unsigned bit_count;
     enum pt_fup_use fup_use;
     enum pt_recovery recovery; /* while `overflowed` */
-    enum pt_branch leaving;    /* a FUP packet has said from where; BRANCH_NONE otherwise */
-    uint64_t header_ip, written;
-    uint8_t flags;
-    bool in_header, after_cyc, overflowed, narrow, next_narrow, failed;
+    enum pt_branch leaving;    /* the transfer whose source a FUP packet gave, or BRANCH_NONE */
+    uint64_t header_ip;        /* the address in the PSB header, or 0 */
+    uint64_t written;          /* the payload of the latest PTWRITE */
+    uint8_t flags;             /* PT_IN_TRANSACTION or 0 */
+    bool in_header;            /* It is between a PSB and its PSBEND. */
+    bool after_cyc;            /* The previous packet was a CYC. */
+    bool overflowed;           /* Tracing has not resumed since an overflow. */
+    bool narrow;               /* The code is not 64-bit. */
+    bool next_narrow;          /* the value of `narrow` after the next transfer */
+    bool failed;               /* Decoding must skip to the next PSB. */
 };
 
 /* A flow that has finished may be started again, on another piece. */

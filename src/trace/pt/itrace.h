@@ -1,4 +1,7 @@
-/* perf's --itrace: which events a trace is turned into, and which instructions stand for the others. */
+/*
+ * Parses perf's --itrace option, which says which samples are synthesized from a trace, and picks the
+ * instructions to sample.
+ */
 #pragma once
 
 #include "trace/pt/reader.h"
@@ -6,19 +9,25 @@
 enum period_unit { PERIOD_INSTRUCTIONS, PERIOD_TICKS, PERIOD_NANOSECONDS };
 
 struct itrace_options {
-    bool given, refused; /* --itrace or --no-itrace was said */
+    bool given;   /* --itrace was given with letters. */
+    bool refused; /* --no-itrace was given. */
+                  /* These are the letters i, b, c, r, e, w, p and g. */
     bool instructions, branches, calls, returns, errors, writes, frequencies, stacks;
     uint64_t period; /* at least 1 */
     enum period_unit unit;
     uint64_t stack_size; /* 0: all */
 };
 
-/* `text` is NULL or "" for perf's defaults, less what a trace of ours cannot hold. */
+/*
+ * If `text` is NULL or empty, it uses perf's defaults, without the events that our traces cannot hold.
+ */
 bool itrace_parse(struct itrace_options *options, const char *text, struct error *error);
 /* Whether a PT_BRANCH event is one of those asked for. */
 bool itrace_wants_branch(const struct itrace_options *options, const struct pt_event *event);
 
-/* Picks the last instruction of each period of instructions, or the first of each period of time. */
+/*
+ * Picks the last instruction of each period if that counts instructions, or the first if it is a time.
+ */
 struct pt_sampler {
     uint64_t period;
     bool by_time;

@@ -1,4 +1,7 @@
-/* The running kernel's code as /proc/kcore shows it, or a copy of that. Any thread may read. */
+/*
+ * Reads the kernel's code from /proc/kcore or from a saved copy of it. Any thread may call
+ * kernel_code_read.
+ */
 #pragma once
 
 #include "model/recording.h"

@@ -1,4 +1,4 @@
-/* Intel PT packets, decoded by libipt if the build has it. Any thread may decode. */
+/* Decodes Intel PT packets, with libipt if the build has it. Any thread may decode. */
 #pragma once
 
 #include "base/memory.h"
@@ -16,8 +16,8 @@ enum packet_type {
     PACKET_STOP,
     PACKET_WIDTH,       /* `value`: the code is not 64-bit */
     PACKET_TRANSACTION, /* `value`: inside one; `count`: it aborts */
-    PACKET_WRITE,       /* `count`: a FUP follows */
-    PACKET_SLEEP,       /* likewise */
+    PACKET_WRITE,       /* `value` is the payload. `count` is set if a FUP follows. */
+    PACKET_SLEEP,       /* `count` is set if a FUP follows. */
     PACKET_TSC,
     PACKET_TMA, /* `value` is the crystal clock, `count` the TSC ticks since it moved */
     PACKET_MTC,
@@ -28,7 +28,7 @@ enum packet_type {
 
 struct packet {
     uint64_t value;
-    uint32_t end; /* the offset behind it */
+    uint32_t end; /* the offset of the next packet */
     uint16_t count;
     uint8_t type;
 };
@@ -37,8 +37,9 @@ enum { PSB_SIZE = 16 };
 
 bool packets_available(void);
 /*
- * Decodes at most `room` packets from `offset` on, leaving out padding and those that say nothing of flow or
- * time. None is the end; nothing follows a bad one. `trace` is smaller than 4 GB.
+ * Decodes at most `room` packets from `offset` on, and returns their number, which is 0 at the end. It
+ * skips padding and the packets that affect neither control flow nor time, and stops after a bad one.
+ * `trace` must be smaller than 4 GB.
  */
 size_t packets_decode(struct bytes trace, size_t offset, struct packet *packets, size_t room);
 

@@ -7,6 +7,10 @@
 
 #include <sys/mman.h>
 
+/*
+ * The PMU type and the task id are arbitrary. LOOKED_AT, the number of bytes searched for a PSB packet,
+ * is a judgement.
+ */
 enum { RAW_TYPE = 8, RAW_TASK = 1, TSC_MASK = 1 << 10, TIME_SHIFT = 24, PAGE = 4096, LOOKED_AT = 1 << 20 };
 
 static bool has_psb(struct bytes contents)
@@ -59,8 +63,9 @@ static bool map_binary(struct machine *machine, const char *text, struct error *
     if (!usable)
         return FAIL(error, "--binary: %s is not an ELF executable or library", name);
     return is_placed ||
-           FAIL_USAGE(error, "--binary %s can lie anywhere: say where it did, as in %s@0x555555554000", name,
-                      name);
+           FAIL_USAGE(error,
+                      "--binary %s is position-independent: give its load address, as in %s@0x555555554000",
+                      name, name);
 }
 
 static void describe_file(struct perf_file *file, double tsc_mhz)

@@ -1,4 +1,7 @@
-/* A file of bare Intel PT packets, dressed as a recording of one thread that mapped the given binaries. */
+/*
+ * Opens a file of bare Intel PT packets as if it were a recording of one thread that had mapped the given
+ * binaries.
+ */
 #pragma once
 
 #include "model/recording.h"
@@ -10,5 +13,5 @@ struct raw_trace_options {
 
 struct recording *raw_trace_open(const char *path, const struct raw_trace_options *options,
                                  const struct naming_options *naming, struct error *error);
-/* Whether a file that is no recording has PSB packets. */
+/* Whether the file has PSB packets and is not a perf.data file. */
 bool raw_trace_is_likely(const char *path);

@@ -1,37 +1,42 @@
 #include "trace/pt/reader.h"
 
-/* Longer rounds waste less at their ends, and hold more events. */
+/*
+ * How many pieces are decoded in one round. More leave the cores idle less often, but take more memory.
+ * With DETAIL_CALLS a piece has fewer events. The values are judgements.
+ */
 enum { PIECES_PER_WORKER = 6, SPARSE_PIECES_PER_WORKER = 16, RELEASED_AT_ONCE = 2 << 20 };
 
 /* A piece that is being decoded or handed out. */
 struct slot {
     struct pt_flow flow;
     struct slot *next; /* in its queue, or among the idle */
-    size_t used;       /* of its events */
+    size_t used;       /* how many of its events have been handed out */
     u32_vector marks;  /* the indices of its PT_TASK and PT_ERROR events */
     size_t used_marks;
 };
 
-struct lane {
+/* The slots of one queue, in its order. */
+struct queue_slots {
     struct slot *first, *last;
     const struct pt_piece *last_piece;
-    uint64_t task; /* as a PT_TASK event has it */
+    uint64_t task; /* the running task, encoded as in a PT_TASK event */
 };
 
 struct pt_reader {
     struct pt_trace *trace;
     struct pt_reading reading;
     size_t next_piece;
-    struct lane *lanes; /* by queue */
-    u32_vector busy_lanes;
-    struct slot *idle, *retired; /* the events of the retired are still being looked at */
-    pthread_t ahead;             /* decodes the next pieces meanwhile */
+    struct queue_slots *queues; /* by queue */
+    u32_vector busy_queues;
+    struct slot *idle;    /* free for reuse */
+    struct slot *retired; /* handed out completely, but the caller may still be reading their events */
+    pthread_t ahead;      /* decodes the next pieces while the caller works */
     bool is_ahead;
     VECTOR(struct slot *) all, jobs;
     struct block_cache *caches[MOST_WORKERS];
     pt_slices slices;
     uint64_t errors[PT_ERROR_LIMIT];
-    const struct object *missing; /* the first whose code was missed */
+    const struct object *missing; /* the first file whose code could not be read */
 };
 
 const char *pt_error_text(enum pt_error error)
@@ -56,7 +61,7 @@ struct pt_reader *pt_reader_new(struct pt_trace *trace, struct pt_reading readin
     struct pt_reader *reader = NEW(struct pt_reader);
     *reader = (struct pt_reader){.trace = trace,
                                  .reading = reading,
-                                 .lanes = memory_new(trace->queues.count + 1, sizeof(struct lane))};
+                                 .queues = memory_new(trace->queues.count + 1, sizeof(struct queue_slots))};
     return reader;
 }
 
@@ -81,9 +86,9 @@ void pt_reader_free(struct pt_reader *reader)
         block_cache_free(reader->caches[i]);
     vector_free(&reader->all);
     vector_free(&reader->jobs);
-    vector_free(&reader->busy_lanes);
+    vector_free(&reader->busy_queues);
     vector_free(&reader->slices);
-    free(reader->lanes);
+    free(reader->queues);
     free(reader);
 }
 
@@ -111,7 +116,7 @@ static const struct pt_piece *upcoming_piece(struct pt_reader *reader)
 
 static void start_piece(struct pt_reader *reader, const struct pt_piece *piece)
 {
-    struct lane *lane = &reader->lanes[piece->queue];
+    struct queue_slots *slots = &reader->queues[piece->queue];
     struct slot *slot = reader->idle ?: *vector_push(&reader->all, NEW(struct slot));
     reader->idle = slot->next;
     slot->next = NULL;
@@ -119,14 +124,14 @@ static void start_piece(struct pt_reader *reader, const struct pt_piece *piece)
     slot->flow.piece = piece;
     slot->flow.detail = reader->reading.detail;
     slot->flow.least_tick = reader->reading.least_tick;
-    slot->flow.restarts = !piece->start || !lane->last_piece || lane->last_piece->stream != piece->stream ||
-                          lane->last_piece->end != piece->start;
+    slot->flow.restarts = !piece->start || !slots->last_piece || slots->last_piece->stream != piece->stream ||
+                          slots->last_piece->end != piece->start;
     pt_flow_start(&slot->flow);
-    if (!lane->first)
-        vector_push(&reader->busy_lanes, piece->queue);
-    *(lane->first ? &lane->last->next : &lane->first) = slot;
-    lane->last = slot;
-    lane->last_piece = piece;
+    if (!slots->first)
+        vector_push(&reader->busy_queues, piece->queue);
+    *(slots->first ? &slots->last->next : &slots->first) = slot;
+    slots->last = slot;
+    slots->last_piece = piece;
     vector_push(&reader->jobs, slot);
     if (reader->trace->recording->file.large &&
         piece->start / RELEASED_AT_ONCE != piece->end / RELEASED_AT_ONCE)
@@ -154,27 +159,30 @@ static rank rank_of(uint64_t time, uint32_t queue)
     return (rank)time << 32 | queue;
 }
 
-static rank rank_of_lane(const struct pt_reader *reader, uint32_t queue)
+static rank rank_of_queue(const struct pt_reader *reader, uint32_t queue)
 {
-    const struct slot *slot = reader->lanes[queue].first;
+    const struct slot *slot = reader->queues[queue].first;
     return rank_of(slot->used < slot->flow.events.count ? slot->flow.events.items[slot->used].time
                                                         : slot->flow.time,
                    queue);
 }
 
-/* Keeps enough pieces in hand to occupy the cores. Going on with a paused one overwrites its events. */
+/*
+ * Chooses enough pieces to keep the cores busy. Resuming a paused piece overwrites its events, so
+ * `with_paused` is safe only when the caller holds no slices.
+ */
 static void choose_jobs(struct pt_reader *reader, bool with_paused)
 {
     size_t waiting = 0;
     rank least = (rank)-1;
     reader->jobs.count = 0;
-    vector_each(queue, &reader->busy_lanes) {
-        struct slot *first = reader->lanes[*queue].first;
+    vector_each(queue, &reader->busy_queues) {
+        struct slot *first = reader->queues[*queue].first;
         if (with_paused && first->used == first->flow.events.count)
             vector_push(&reader->jobs, first);
         for (const struct slot *slot = first; slot; slot = slot->next)
             waiting += !slot->used;
-        least = MIN(least, rank_of_lane(reader, *queue));
+        least = MIN(least, rank_of_queue(reader, *queue));
     }
     size_t wanted = (reader->reading.detail == DETAIL_CALLS ? SPARSE_PIECES_PER_WORKER : PIECES_PER_WORKER) *
                     workers_available();
@@ -193,10 +201,10 @@ static void *run_jobs(void *argument)
     return NULL;
 }
 
-static void take_mark(struct pt_reader *reader, struct lane *lane, const struct pt_event *event)
+static void take_mark(struct pt_reader *reader, struct queue_slots *slots, const struct pt_event *event)
 {
     if (event->kind == PT_TASK) {
-        lane->task = event->to;
+        slots->task = event->to;
         return;
     }
     const struct sample_filter *filter = reader->reading.filter;
@@ -205,15 +213,17 @@ static void take_mark(struct pt_reader *reader, struct lane *lane, const struct 
         reader->missing = event->block->location.object;
 }
 
-/* Hands out a lane's events up to its next mark, and in a merge by time only those that rank below `limit`.
+/*
+ * Hands out a queue's events up to the next task switch or error. When merging by time, it also stops at
+ * the first event that ranks at `limit` or later.
  */
 static void take_slice(struct pt_reader *reader, uint32_t queue, rank limit)
 {
-    struct lane *lane = &reader->lanes[queue];
-    struct slot *slot = lane->first;
+    struct queue_slots *slots = &reader->queues[queue];
+    struct slot *slot = slots->first;
     const struct pt_event *events = slot->flow.events.items, *first = &events[slot->used], *end = first + 1;
     if (slot->used_marks < slot->marks.count && slot->marks.items[slot->used_marks] == slot->used) {
-        take_mark(reader, lane, first);
+        take_mark(reader, slots, first);
         slot->used_marks++;
     }
     const struct pt_event *mark =
@@ -226,21 +236,21 @@ static void take_slice(struct pt_reader *reader, uint32_t queue, rank limit)
     slot->used = (size_t)(end - events);
     vector_push(&reader->slices, (struct pt_slice){.first = first,
                                                    .end = end,
-                                                   .pid = (int32_t)(lane->task >> 32),
-                                                   .tid = (int32_t)lane->task,
+                                                   .pid = (int32_t)(slots->task >> 32),
+                                                   .tid = (int32_t)slots->task,
                                                    .cpu = reader->trace->queues.items[queue].cpu,
                                                    .queue = queue});
 }
 
-static void retire_first(struct pt_reader *reader, uint32_t *busy_lane)
+static void retire_first(struct pt_reader *reader, uint32_t *busy_queue)
 {
-    struct lane *lane = &reader->lanes[*busy_lane];
-    struct slot *slot = lane->first;
-    lane->first = slot->next;
+    struct queue_slots *slots = &reader->queues[*busy_queue];
+    struct slot *slot = slots->first;
+    slots->first = slot->next;
     slot->next = reader->retired;
     reader->retired = slot;
-    if (!lane->first)
-        *busy_lane = reader->busy_lanes.items[--reader->busy_lanes.count];
+    if (!slots->first)
+        *busy_queue = reader->busy_queues.items[--reader->busy_queues.count];
 }
 
 /* Takes the earliest slice; false if something that is not decoded yet may come before it. */
@@ -250,13 +260,13 @@ static bool merge_one(struct pt_reader *reader)
     /* A queue's own next piece follows it even if their times are equal. */
     rank least = piece ? rank_of(piece->time, piece->queue) + 1 : (rank)-1, limit = least;
     uint32_t *earliest = NULL;
-    vector_each(queue, &reader->busy_lanes) {
-        rank own = rank_of_lane(reader, *queue);
+    vector_each(queue, &reader->busy_queues) {
+        rank own = rank_of_queue(reader, *queue);
         limit = MIN(limit, MAX(least, own));
         earliest = own < least ? queue : earliest;
         least = MIN(least, own);
     }
-    struct slot *slot = earliest ? reader->lanes[*earliest].first : NULL;
+    struct slot *slot = earliest ? reader->queues[*earliest].first : NULL;
     if (!slot || slot->used == slot->flow.events.count)
         return false;
     take_slice(reader, *earliest, limit);
@@ -278,7 +288,7 @@ const pt_slices *pt_reader_next(struct pt_reader *reader)
 {
     pt_reader_wait(reader);
     recycle(reader);
-    while (!reader->slices.count && (reader->busy_lanes.count || upcoming_piece(reader))) {
+    while (!reader->slices.count && (reader->busy_queues.count || upcoming_piece(reader))) {
         choose_jobs(reader, true);
         run_jobs(reader);
         while (merge_one(reader))
@@ -295,10 +305,13 @@ const pt_slices *pt_reader_next(struct pt_reader *reader)
 
 static const char *advice_for(const struct object *object)
 {
-    return object_is_kernel(object)           ? "Give --kcore or --vmlinux, or record with :u."
-           : object->kind == OBJECT_ANONYMOUS ? "Code that a JIT made cannot be decoded."
-           : object->kind == OBJECT_NOWHERE   ? "No mapping covers the address."
-                                              : "Put the very file that ran below --symfs.";
+    if (object_is_kernel(object))
+        return "Give --kcore or --vmlinux, or record with :u.";
+    if (object->kind == OBJECT_ANONYMOUS)
+        return "Code that a JIT made cannot be decoded.";
+    if (object->kind == OBJECT_NOWHERE)
+        return "No mapping covers the address.";
+    return "Put the exact file that ran under the directory of --symfs.";
 }
 
 void pt_reader_add_notes(const struct pt_reader *reader, struct health *health)
@@ -306,24 +319,26 @@ void pt_reader_add_notes(const struct pt_reader *reader, struct health *health)
     const uint64_t *errors = reader->errors;
     uint64_t wrong = errors[PT_ERROR_PACKET] + errors[PT_ERROR_MISMATCH] + errors[PT_ERROR_LOOP];
     if (errors[PT_ERROR_NO_CODE])
-        health_add_note(health, "Decoding skipped to the next PSB %s times for want of code, first in %s. %s",
-                        GROUPED(errors[PT_ERROR_NO_CODE]), reader->missing->path,
-                        advice_for(reader->missing));
+        health_add_note(
+            health, "Decoding skipped to the next PSB %s time%s because code was missing, first in %s. %s",
+            GROUPED(errors[PT_ERROR_NO_CODE]), PLURAL(errors[PT_ERROR_NO_CODE]), reader->missing->path,
+            advice_for(reader->missing));
     if (wrong)
+        health_add_note(health,
+                        "Decoding skipped to the next PSB %s time%s: the trace is damaged there, or the code "
+                        "that ran differs from its file. script --itrace=e shows where.",
+                        GROUPED(wrong), PLURAL(wrong));
+    if (errors[PT_ERROR_WIDTH])
+        health_add_note(health, "Decoding skipped to the next PSB %s time%s in code that is not 64-bit.",
+                        GROUPED(errors[PT_ERROR_WIDTH]), PLURAL(errors[PT_ERROR_WIDTH]));
+    if (errors[PT_ERROR_OVERFLOW])
         health_add_note(
             health,
-            "Decoding skipped to the next PSB %s times: the trace is damaged there, or other code "
-            "ran than its file holds. script --itrace=e shows where.",
-            GROUPED(wrong));
-    if (errors[PT_ERROR_WIDTH])
-        health_add_note(health, "Decoding skipped to the next PSB %s times in code that is not 64-bit.",
-                        GROUPED(errors[PT_ERROR_WIDTH]));
-    if (errors[PT_ERROR_OVERFLOW])
-        health_add_note(health,
-                        "The CPU dropped packets %s times. Record fewer: cyc=0, or a larger cyc_thresh.",
-                        GROUPED(errors[PT_ERROR_OVERFLOW]));
+            "The CPU dropped packets %s time%s. Record fewer packets with cyc=0 or a larger cyc_thresh.",
+            GROUPED(errors[PT_ERROR_OVERFLOW]), PLURAL(errors[PT_ERROR_OVERFLOW]));
     if (errors[PT_ERROR_LOST] && !reader->trace->recording->tally.truncated_aux)
-        health_add_note(health, "The trace has %s holes.", GROUPED(errors[PT_ERROR_LOST]));
+        health_add_note(health, "Trace data are missing in %s place%s.", GROUPED(errors[PT_ERROR_LOST]),
+                        PLURAL(errors[PT_ERROR_LOST]));
     if (!reader->trace->size)
         health_add_note(health, "The trace is empty.");
 }

@@ -1,6 +1,6 @@
 /*
- * A trace's events in order, in bounded memory. Pieces are decoded a few at a time on all cores, and handed
- * out in slices to one thread. The sequence of events does not depend on the number of cores.
+ * Yields a trace's events in order, in bounded memory. Pieces are decoded a few at a time on all cores,
+ * and handed to one thread in slices. The sequence of events does not depend on the number of cores.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct pt_reading {
     const struct sample_filter *filter; /* or NULL; pieces outside its times and CPUs are left out */
 };
 
-/* Events of one task on one queue; at least one. */
+/* One or more consecutive events of one task on one queue. */
 struct pt_slice {
     const struct pt_event *first, *end;
     int32_t pid, tid, cpu;
@@ -27,10 +27,14 @@ struct pt_reader;
 
 struct pt_reader *pt_reader_new(struct pt_trace *trace, struct pt_reading reading);
 void pt_reader_free(struct pt_reader *reader);
-/* The next slices, whose events last until the next call and whose blocks as long as the reader. NULL at the
- * end. */
+/*
+ * Returns the next slices, or NULL at the end. Their events are valid until the next call, and their
+ * blocks as long as the reader.
+ */
 const pt_slices *pt_reader_next(struct pt_reader *reader);
-/* Other threads decode ahead, and open files. Who stops early waits for them before looking at the machine.
+/*
+ * Waits for the threads that decode ahead. They open files, so a caller that stops early must wait for
+ * them before it reads the machine.
  */
 void pt_reader_wait(struct pt_reader *reader);
 /* Adds a note for each kind of error that was met. */
@@ -41,7 +45,7 @@ static inline void pt_reader_release(struct pt_reader **reader)
     pt_reader_free(*reader);
 }
 
-/* As perf words it. */
+/* The error's text in perf's wording. */
 const char *pt_error_text(enum pt_error error);
 /* Whether a kernel entry point of this name serves a fault or trap, rather than a device. */
 bool pt_is_exception_handler(const char *name);

@@ -1,6 +1,6 @@
 #include "trace/pt/stacks.h"
 
-/* A deeper stack starts over. */
+/* A stack deeper than MOST_FRAMES is dropped and rebuilt. The value is a judgement. */
 enum { MOST_FRAMES = 1 << 16, NOT_FOUND = 0 };
 
 static void push(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_block *block,
@@ -35,7 +35,9 @@ static size_t find_user(const struct pt_thread *thread)
     return depth;
 }
 
-/* A context switch is placed by its time alone, so it can confuse the kernel's frames, but not those below.
+/*
+ * Restarts the stack at a block that fits no frame. A context switch is located only by its time, which
+ * can misattribute kernel frames. So for a kernel block, the user frames are kept.
  */
 static void start_over(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_block *block)
 {
@@ -57,7 +59,7 @@ static void replace_top(struct pt_stacks *stacks, struct pt_thread *thread, cons
     thread->in_tail_call = false;
 }
 
-/* The depth of the innermost frame, at most `depth`, that waits to go on at this address. */
+/* The depth of the innermost frame, up to `depth`, that will resume at this address. */
 ALWAYS_INLINE size_t find_waiting(const struct pt_thread *thread, size_t depth, uint64_t address)
 {
     while (depth && thread->frames.items[depth - 1].resume != address)
@@ -78,8 +80,12 @@ static bool is_same_function(const struct pt_block *a, const struct pt_block *b)
            (!names[1][same] && strstr(names[0] + same, ".cold"));
 }
 
-/* Control arrives in the middle of a function, where no frame waits: longjmp, an exception, another stack. */
-static void land_in(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_block *block)
+/*
+ * Control arrives in the middle of a function, at an address where no frame resumes. The cause is
+ * longjmp, an exception, or a switch of stacks.
+ */
+static void enter_mid_function(struct pt_stacks *stacks, struct pt_thread *thread,
+                               const struct pt_block *block)
 {
     size_t depth = thread->frames.count;
     while (depth && !is_same_function(thread->frames.items[depth - 1].block, block))
@@ -101,8 +107,11 @@ static bool enters_kernel(enum pt_branch branch)
     return branch == BRANCH_SYSCALL || branch == BRANCH_INT || branch == BRANCH_INTERRUPT;
 }
 
-/* Back from the kernel or from untraced code: to where it was left, or into a handler or callback. */
-static void come_back(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_event *event)
+/*
+ * Control returns from the kernel or from untraced code, either to where it left or into a signal handler
+ * or callback.
+ */
+static void follow_reentry(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_event *event)
 {
     size_t depth = find_waiting(thread, thread->frames.count, event->to);
     if (depth != NOT_FOUND)
@@ -114,10 +123,10 @@ static void come_back(struct pt_stacks *stacks, struct pt_thread *thread, const 
     if (event->target->is_entry)
         push(stacks, thread, event->target, BRANCH_NONE, false);
     else
-        land_in(stacks, thread, event->target);
+        enter_mid_function(stacks, thread, event->target);
 }
 
-/* A return to where nobody called from is a retpoline, or the end of a signal handler. */
+/* A return to an address that no call precedes is a retpoline, or the end of a signal handler. */
 static void follow_return(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_event *event)
 {
     size_t below = subtract_saturating(thread->frames.count, 1),
@@ -132,7 +141,7 @@ static void follow_return(struct pt_stacks *stacks, struct pt_thread *thread, co
     if (event->target->is_entry || (below && !is_retpoline && !top->entered_by))
         return replace_top(stacks, thread, event->target);
     unwind_to(stacks, thread, subtract_saturating(thread->frames.count, 1), true);
-    land_in(stacks, thread, event->target);
+    enter_mid_function(stacks, thread, event->target);
 }
 
 ALWAYS_INLINE void follow_call(struct pt_stacks *stacks, struct pt_thread *thread,
@@ -152,7 +161,7 @@ static void follow_jump(struct pt_stacks *stacks, struct pt_thread *thread, cons
     if (target->routine == event->block->routine)
         return;
     if (event->branch == BRANCH_INDIRECT_JUMP && !target->is_entry && block_has_bounds(target))
-        land_in(stacks, thread, target);
+        enter_mid_function(stacks, thread, target);
     else
         replace_top(stacks, thread, target);
 }
@@ -166,7 +175,7 @@ void pt_stacks_locate(struct pt_stacks *stacks, struct pt_thread *thread, const 
         return;
     const struct pt_block *top = thread->frames.count ? vector_last(&thread->frames)->block : NULL;
     if (UNLIKELY(!top || top->routine != event->block->routine))
-        land_in(stacks, thread, event->block);
+        enter_mid_function(stacks, thread, event->block);
 }
 
 void pt_stacks_follow(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_event *event)
@@ -175,7 +184,7 @@ void pt_stacks_follow(struct pt_stacks *stacks, struct pt_thread *thread, const 
     if (event->kind == PT_ERROR)
         pt_stacks_forget(stacks, thread);
     else if (event->flags & PT_BEGINS)
-        come_back(stacks, thread, event);
+        follow_reentry(stacks, thread, event);
     else if ((is_call(branch) && (branch != BRANCH_CALL || event->block->displacement)) ||
              enters_kernel(branch))
         follow_call(stacks, thread, event);
@@ -189,7 +198,7 @@ void pt_stacks_follow(struct pt_stacks *stacks, struct pt_thread *thread, const 
     else if (branch == BRANCH_RETURN)
         follow_return(stacks, thread, event);
     else if (branch == BRANCH_IRET || branch == BRANCH_SYSRET || branch == BRANCH_ABORT)
-        come_back(stacks, thread, event);
+        follow_reentry(stacks, thread, event);
     else
         follow_jump(stacks, thread, event);
 }
@@ -216,7 +225,10 @@ struct pt_thread *pt_stacks_thread(struct pt_stacks *stacks, const struct pt_tra
     const struct space *space = tasks_find(&trace->recording->machine->tasks, slice->pid, slice->tid,
                                            pt_trace_order_time(trace, slice->first->time))
                                     .space;
-    /* A CPU's trace starts whenever a task first runs there, which tells nothing about that task's past. */
+    /*
+     * A CPU's trace starts when a task first runs there. That start is no gap, so the task keeps its stack
+     * from other CPUs.
+     */
     bool has_gap = slice->first->flags & PT_RESTARTS && *running;
     if (has_gap)
         pt_stacks_forget(stacks, *running);

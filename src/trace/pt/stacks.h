@@ -1,6 +1,6 @@
 /*
- * Each thread's call stack, rebuilt from its events across pieces and CPUs. A frame is one activation of a
- * function: a tail call replaces it, and longjmp or an exception drops all frames above their target.
+ * Rebuilds each thread's call stack from its events, across pieces and CPUs. A frame is one activation of
+ * a function. A tail call replaces it, and longjmp or an exception drops all frames above their target.
  */
 #pragma once
 
@@ -8,12 +8,13 @@
 
 struct pt_frame {
     const struct pt_block
-        *block;           /* the first that ran in it; NULL if it stands for a stretch without trace */
-    struct location call; /* where it was left for the frame above */
-    uint64_t call_address, resume; /* that place's address, and where it will go on */
-    uint32_t user;                 /* starts as 0; for the caller of these functions */
-    uint8_t entered_by;            /* enum pt_branch */
-    bool partial;                  /* its entry is not in the trace */
+        *block;            /* the first block that ran in it; NULL if the frame stands for untraced code */
+    struct location call;  /* the instruction that called the frame above */
+    uint64_t call_address; /* that instruction's address */
+    uint64_t resume;       /* the address at which the frame will continue */
+    uint32_t user;         /* starts as 0; for the caller of these functions */
+    uint8_t entered_by;    /* enum pt_branch */
+    bool partial;          /* its entry is not in the trace */
 };
 
 struct pt_thread {
@@ -21,7 +22,7 @@ struct pt_thread {
     int32_t pid, tid, cpu;
     uint64_t time; /* of its last event */
     const struct space *space;
-    bool in_tail_call; /* during the callbacks: the top frame gives way to another, which keeps its `user` */
+    bool in_tail_call; /* During the callbacks: the top frame is being replaced, and keeps its `user`. */
 };
 
 /* All zeroes is empty. The callbacks are optional, and see the frame on top of its stack. */
@@ -33,14 +34,14 @@ struct pt_stacks {
     VECTOR(struct pt_thread *) running; /* by queue */
 };
 
-/* The slice's thread, to which its events then go one by one. */
+/* Returns the slice's thread. Pass each of the slice's events to the next two functions. */
 struct pt_thread *pt_stacks_thread(struct pt_stacks *stacks, const struct pt_trace *trace,
                                    const struct pt_slice *slice);
-/* Before an event's instructions are looked at: makes their function the top frame. */
+/* Call this before using an event. It makes the function of the event's instructions the top frame. */
 void pt_stacks_locate(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_event *event);
-/* After that: follows the event's transfer. */
+/* Call this after using the event. It applies the event's call, return or jump. */
 void pt_stacks_follow(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_event *event);
-/* Leaves all frames, as not seen. */
+/* Drops all frames. The on_leave callback is told that their exits were not seen. */
 void pt_stacks_forget(struct pt_stacks *stacks, struct pt_thread *thread);
 void pt_stacks_free(struct pt_stacks *stacks);
 /* Whether the outermost frame has callers that the trace does not show. */

@@ -62,7 +62,10 @@ static struct bytes last_segment(struct bytes data)
     return (struct bytes){.data = data.data + last, .size = data.size - last};
 }
 
-/* A PSB packet is followed by the time, so a segment that both copies have is the very same one. */
+/*
+ * A timestamp follows each PSB packet. So if both snapshots have a segment with the same bytes, it is the
+ * same segment.
+ */
 void pt_streams_add_snapshot(pt_streams *streams, const struct auxtrace *record)
 {
     struct pt_stream *last = streams->count ? vector_last(streams) : NULL;

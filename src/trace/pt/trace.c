@@ -5,6 +5,7 @@
 #include "model/event_stream.h"
 
 enum {
+    /* The three sizes are judgements. A piece ends at the first PSB packet after PIECE_SIZE bytes. */
     PIECE_SIZE = 8 << 10,
     LARGEST_PIECE = 1 << 30,
     RELEASED_AT_ONCE = 4 << 20,
@@ -15,9 +16,9 @@ enum {
 
 struct indexing {
     struct pt_trace *trace;
-    struct map queues; /* by CPU or thread, plus one */
-    struct map pids;   /* by tid, plus one */
-    struct map cpus;   /* by event id, plus one */
+    struct map queues; /* from a CPU or thread to its queue's index plus one */
+    struct map pids;   /* from a tid to its pid plus one */
+    struct map cpus;   /* from an event id to its CPU plus one */
     struct output bytes;
 };
 
@@ -42,10 +43,14 @@ static void read_settings(struct pt_trace *trace)
                                 .mtc_shift = config_term(trace, info->mtc_period_mask),
                                 .nominal_ratio = info->nominal_ratio,
                                 .cycle_threshold = (1ULL << config_term(trace, CONFIG_CYC_THRESHOLD)) / 2};
-    trace->timing = !info->has_time_zero || !(config & info->tsc_mask)            ? TIMING_NONE
-                    : config & info->cyc_mask && info->nominal_ratio              ? TIMING_CYC
-                    : config & info->mtc_mask && trace->rates.crystal_denominator ? TIMING_MTC
-                                                                                  : TIMING_TSC;
+    if (!info->has_time_zero || !(config & info->tsc_mask))
+        trace->timing = TIMING_NONE;
+    else if (config & info->cyc_mask && info->nominal_ratio)
+        trace->timing = TIMING_CYC;
+    else if (config & info->mtc_mask && trace->rates.crystal_denominator)
+        trace->timing = TIMING_MTC;
+    else
+        trace->timing = TIMING_TSC;
 }
 
 uint64_t pt_trace_mtc_period(const struct pt_trace *trace)
@@ -97,7 +102,7 @@ static void index_side_band(struct indexing *indexing, const struct typed_record
                 (struct pt_switch){.time = record->time, .pid = running.pid, .tid = running.tid});
 }
 
-/* A sample need not say its CPU: this record tells it from the sample's id. */
+/* A sample need not hold its CPU. The ID_INDEX record gives the CPU for each sample id. */
 static void index_ids(struct indexing *indexing, struct cursor body)
 {
     for (size_t left = cursor_bound(&body, cursor_u64(&body), 4 * sizeof(uint64_t)); left--;) {
@@ -147,7 +152,7 @@ static void index_records(struct indexing *indexing)
     }
 }
 
-/* The time of a stretch's first packet that tells it, or of its last. */
+/* The time of the first timing packet between `start` and `end` or, with `last`, of the last one. */
 static uint64_t time_within(struct indexing *indexing, const struct pt_stream *stream, uint64_t start,
                             uint64_t end, bool last)
 {
@@ -168,8 +173,8 @@ static uint64_t time_within(struct indexing *indexing, const struct pt_stream *s
 }
 
 /* `*time` is the latest that the queue has reached. */
-static void cut_stream(struct indexing *indexing, uint32_t queue, const struct pt_stream *stream,
-                       uint64_t *time)
+static void split_stream(struct indexing *indexing, uint32_t queue, const struct pt_stream *stream,
+                         uint64_t *time)
 {
     struct pt_trace *trace = indexing->trace;
     uint64_t start = 0, released = 0, psb = pt_stream_find_psb(stream, 0);
@@ -195,7 +200,7 @@ static void cut_stream(struct indexing *indexing, uint32_t queue, const struct p
     *time = MAX(*time, last);
 }
 
-static void cut_pieces(struct indexing *indexing)
+static void split_into_pieces(struct indexing *indexing)
 {
     struct pt_trace *trace = indexing->trace;
     struct recording *recording = trace->recording;
@@ -206,7 +211,7 @@ static void cut_pieces(struct indexing *indexing)
             stream->pid = known ? (int32_t)(known - 1) : stream->tid;
             trace->size += stream->size;
             recording->file.large |= trace->size > RELEASED_AT_ONCE;
-            cut_stream(indexing, queue, stream, &time);
+            split_stream(indexing, queue, stream, &time);
         }
         recording->last_time = MAX(recording->last_time, time);
     }
@@ -242,7 +247,7 @@ struct pt_trace *pt_trace_open(struct recording *recording, struct error *error)
     recording->decoded_aux = true;
     struct indexing indexing = {.trace = trace};
     index_records(&indexing);
-    cut_pieces(&indexing);
+    split_into_pieces(&indexing);
     map_free(&indexing.queues);
     map_free(&indexing.pids);
     map_free(&indexing.cpus);

@@ -1,6 +1,7 @@
 /*
- * The Intel PT data of a recording, indexed. Each CPU or thread has a queue of streams, and each stream is
- * cut at PSB packets into pieces that decode on their own. The cuts depend on the trace alone.
+ * Indexes the Intel PT data of a recording. Each CPU or thread has a queue of streams, and each stream is
+ * split at PSB packets into pieces that can be decoded independently. The splits depend only on the
+ * trace, not on the number of cores.
  */
 #pragma once
 
@@ -9,6 +10,7 @@
 #include "trace/pt/kernel_code.h"
 #include "trace/pt/stream.h"
 
+/* A judgement: this many bytes are read to get a whole PSB header. */
 enum { PSB_HEADER_ROOM = 256 };
 
 /* From `time` on, this task runs. */
@@ -21,7 +23,7 @@ struct pt_queue {
     int32_t cpu; /* NO_CPU for a thread's */
     pt_streams streams;
     VECTOR(struct pt_switch) switches;
-    u64_vector losses;
+    u64_vector losses; /* the offsets at which the kernel's buffer was full */
 };
 
 struct pt_piece {
@@ -31,7 +33,7 @@ struct pt_piece {
     uint32_t queue;
 };
 
-/* The finest packets that tell the time. */
+/* The most precise kind of timing packet that the trace has. */
 enum pt_timing { TIMING_NONE, TIMING_TSC, TIMING_MTC, TIMING_CYC };
 
 struct pt_trace {
@@ -40,7 +42,8 @@ struct pt_trace {
     struct pt_info info;
     struct pt_clock_rates rates;
     enum pt_timing timing;
-    bool has_branches;
+    bool has_branches; /* Control flow was traced. If not, the trace has only PTWRITE, power and timing
+                          packets. */
     uint64_t size;
     VECTOR(struct pt_queue) queues;
     VECTOR(struct pt_piece) pieces; /* by time, and within a queue in its order */
@@ -69,14 +72,19 @@ static inline uint64_t pt_trace_time(const struct pt_trace *trace, uint64_t tick
     return ticks && trace->timing ? trace->info.time_zero + pt_info_duration(&trace->info, ticks) : 0;
 }
 
-/* What the machine is asked about for a time in the trace. Without a common clock, the newest is the best
- * guess. */
+/*
+ * The time at which to look up tasks and mappings, for a time in the trace. If the trace and the records
+ * have no common clock, the latest state is the best guess.
+ */
 static inline uint64_t pt_trace_order_time(const struct pt_trace *trace, uint64_t time)
 {
     return time && !trace->recording->ordered_by_position ? time : UINT64_MAX;
 }
 
-/* The nanoseconds between packets that tell the time; 0 if they come at no fixed rate. */
+/* The nanoseconds between timing packets; 0 if they come at no fixed rate. */
 uint64_t pt_trace_resolution(const struct pt_trace *trace);
-/* The same while the core's clock stands still, as it does when its frequency changes. */
+/*
+ * The nanoseconds between MTC packets. Only they come while the core's clock is stopped, as it is during
+ * a frequency change.
+ */
 uint64_t pt_trace_mtc_period(const struct pt_trace *trace);

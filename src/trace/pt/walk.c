@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 
-enum { MOST_RETURNS = 1 << 14 };
+enum { MOST_RETURNS = 1 << 14 }; /* a judgement: a deeper stack of return addresses loses its older half */
 
 ALWAYS_INLINE struct pt_event *next_event(struct pt_flow *flow)
 {
@@ -12,16 +12,16 @@ ALWAYS_INLINE struct pt_event *next_event(struct pt_flow *flow)
 
 void walk_flush(struct pt_flow *flow)
 {
-    const struct pt_event *untold = &flow->untold;
-    if (untold->count)
+    const struct pt_event *pending = &flow->pending;
+    if (pending->count)
         *next_event(flow) = (struct pt_event){.time = flow->time,
-                                              .ip = untold->ip + untold->block->starts[untold->last],
-                                              .block = untold->block,
-                                              .count = untold->count,
+                                              .ip = pending->ip + pending->block->starts[pending->last],
+                                              .block = pending->block,
+                                              .count = pending->count,
                                               .kind = PT_RUN,
                                               .flags = flow->flags,
-                                              .last = untold->last};
-    flow->untold.count = 0;
+                                              .last = pending->last};
+    flow->pending.count = 0;
 }
 
 void walk_note(struct pt_flow *flow, enum pt_event_kind kind, uint64_t value, unsigned flags)
@@ -72,16 +72,16 @@ static void note_tick(struct pt_flow *flow, uint64_t time)
     *next_event(flow) = (struct pt_event){.time = time, .ip = flow->time, .to = quiet, .kind = PT_TICK};
 }
 
-void walk_settle(struct pt_flow *flow)
+void walk_update_time(struct pt_flow *flow)
 {
-    if (flow->clock.ticks == flow->settled_ticks)
+    if (flow->clock.ticks == flow->applied_ticks)
         return;
     uint64_t time =
         MAX(flow->time, MIN(pt_trace_time(flow->trace, flow->clock.ticks), flow->piece->end_time));
-    if (UNLIKELY(flow->least_tick) && flow->settled_ticks && time - flow->time >= flow->least_tick)
+    if (UNLIKELY(flow->least_tick) && flow->applied_ticks && time - flow->time >= flow->least_tick)
         note_tick(flow, time);
     flow->time = time;
-    flow->settled_ticks = flow->clock.ticks;
+    flow->applied_ticks = flow->clock.ticks;
     flow->first_ticks = 0;
     if (UNLIKELY(time >= flow->next_switch))
         walk_enter_task(flow, 0);
@@ -98,10 +98,10 @@ void walk_resume_at(struct pt_flow *flow, uint64_t address)
 /* Counts the block's instructions from `first` to `last`. */
 ALWAYS_INLINE void count_run(struct pt_flow *flow, unsigned first, unsigned last)
 {
-    flow->untold.count += last + 1 - first;
-    flow->untold.ip = flow->ip;
-    flow->untold.block = flow->block;
-    flow->untold.last = (uint8_t)last;
+    flow->pending.count += last + 1 - first;
+    flow->pending.ip = flow->ip;
+    flow->pending.block = flow->block;
+    flow->pending.last = (uint8_t)last;
 }
 
 /* Runs the block from its instruction `first` on, and moves to `to`. */
@@ -118,12 +118,12 @@ ALWAYS_INLINE void leave_block(struct pt_flow *flow, unsigned first, bool taken,
                                               .to = to,
                                               .block = block,
                                               .target = target,
-                                              .count = flow->untold.count + block->count - first,
+                                              .count = flow->pending.count + block->count - first,
                                               .kind = taken ? PT_BRANCH : PT_RUN,
                                               .branch = block->branch,
                                               .flags = (uint8_t)(flow->flags | flags),
                                               .last = (uint8_t)last};
-        flow->untold.count = 0;
+        flow->pending.count = 0;
     } else {
         count_run(flow, first, last);
     }
@@ -144,22 +144,27 @@ ALWAYS_INLINE void leave_directly(struct pt_flow *flow, unsigned first, bool tak
     leave_block(flow, first, taken, successor_address(flow, taken), next, 0);
 }
 
-/* Before a branch that uses a packet: the instructions ahead of it keep the earlier time. Returns the first
- * that has not run yet. */
+/*
+ * Call this before a branch that consumes a packet, so that the instructions before the branch keep the
+ * earlier time. Returns the index of the first instruction that has not run yet.
+ */
 ALWAYS_INLINE unsigned use_packet(struct pt_flow *flow)
 {
-    if (LIKELY(flow->clock.ticks == flow->settled_ticks))
+    if (LIKELY(flow->clock.ticks == flow->applied_ticks))
         return 0;
     unsigned ahead = flow->block->count - 1U;
     if (ahead)
         count_run(flow, 0, ahead - 1);
     if (flow->detail == DETAIL_BLOCKS)
         walk_flush(flow);
-    walk_settle(flow);
+    walk_update_time(flow);
     return ahead;
 }
 
-/* As the CPU does, to compress returns. A call to the next instruction only asks for its own address. */
+/*
+ * Pushes the return address, as the CPU does for return compression. A call to the next instruction only
+ * reads its own address, so it is left out.
+ */
 ALWAYS_INLINE void remember_call(struct pt_flow *flow)
 {
     struct pt_block *block = flow->block;
@@ -177,7 +182,10 @@ ALWAYS_INLINE bool reaches(const struct pt_flow *flow, uint64_t inside, uint64_t
            (outside && flow->block->branch && successor_address(flow, true) == outside);
 }
 
-/* Follows the branches that need no packet. Such a path that meets itself never ends (Brent's method). */
+/*
+ * Follows the branches that need no packet. If such a path repeats an address, it never ends. Brent's
+ * algorithm detects that.
+ */
 ALWAYS_INLINE bool follow_direct(struct pt_flow *flow, uint64_t inside, uint64_t outside)
 {
     uint64_t mark = 0;
@@ -203,8 +211,11 @@ static void return_compressed(struct pt_flow *flow, bool taken)
         return walk_fail(flow, PT_ERROR_MISMATCH);
     struct pt_return to = flow->returns.items[--flow->returns.count];
     unsigned first = use_packet(flow);
-    struct pt_block *target = !to.call ? block_cache_find(flow->cache, to.address)
-                                       : to.call->next[0] ?: block_cache_link(flow->cache, to.call, to.address, false);
+    struct pt_block *target;
+    if (to.call)
+        target = to.call->next[0] ?: block_cache_link(flow->cache, to.call, to.address, false);
+    else
+        target = block_cache_find(flow->cache, to.address);
     leave_block(flow, first, true, to.address, target, 0);
 }
 
@@ -251,10 +262,10 @@ void walk_to_address(struct pt_flow *flow, uint64_t address)
     walk_resume_at(flow, address);
 }
 
-void walk_leap(struct pt_flow *flow, enum pt_branch branch, uint64_t target, unsigned flags)
+void walk_transfer(struct pt_flow *flow, enum pt_branch branch, uint64_t target, unsigned flags)
 {
     walk_flush(flow);
-    walk_settle(flow);
+    walk_update_time(flow);
     walk_note(flow, PT_BRANCH, target, flags);
     walk_resume_at(flow, target);
     vector_last(&flow->events)->branch = branch;

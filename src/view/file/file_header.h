@@ -1,4 +1,4 @@
-/* Where and how a perf.data file was recorded. */
+/* Prints where and how a perf.data file was recorded, for `report --header`. */
 #pragma once
 
 #include "model/recording.h"

@@ -115,11 +115,12 @@ void record_text_bits(uint64_t bits, const char *const *names, size_t count, con
         output_text(out, "N/A");
 }
 
-/* Bits 1 and 2 of a cache or TLB level say hit and miss. */
+/* Cache levels and TLB levels use the same two bits for hit and miss. */
 static void describe_level(uint64_t bits, const char *const *names, size_t count, struct output *out)
 {
     record_text_bits(bits, names, count, " or ", out);
-    output_text(out, bits & 2 ? " hit" : bits & 4 ? " miss" : "");
+    if (bits & (PERF_MEM_LVL_HIT | PERF_MEM_LVL_MISS))
+        output_text(out, bits & PERF_MEM_LVL_HIT ? " hit" : " miss");
 }
 
 void record_text_data_source(uint64_t source, struct output *out)
@@ -147,9 +148,10 @@ void record_text_data_source(uint64_t source, struct output *out)
     record_text_bits(fields.mem_snoop, snoops, COUNT_OF(snoops), " or ", out);
     output_text(out, "|TLB ");
     describe_level(fields.mem_dtlb, tlbs, COUNT_OF(tlbs), out);
-    output_text(out, fields.mem_lock & PERF_MEM_LOCK_NA ? "|LCK N/A"
-                     : fields.mem_lock                  ? "|LCK Yes"
-                                                        : "|LCK No");
+    if (fields.mem_lock & PERF_MEM_LOCK_NA)
+        output_text(out, "|LCK N/A");
+    else
+        output_text(out, fields.mem_lock ? "|LCK Yes" : "|LCK No");
 }
 
 void record_text_registers(const struct sample_registers *registers, const char *arch, struct output *out)
@@ -164,9 +166,11 @@ void record_text_registers(const struct sample_registers *registers, const char 
     for (unsigned number = 0; number < 64; number++) {
         if (!sample_register(registers, number, &value))
             continue;
-        const char *name = is_arm                   ? (number < COUNT_OF(arm64) ? arm64[number] : NULL)
-                           : number < COUNT_OF(x86) ? x86[number]
-                                                    : NULL;
+        const char *name = NULL;
+        if (is_arm && number < COUNT_OF(arm64))
+            name = arm64[number];
+        else if (!is_arm && number < COUNT_OF(x86))
+            name = x86[number];
         AUTO_FREE char *numbered = text_format(is_arm ? "x%u" : "R%u", is_arm ? number : number - 8);
         output_format(out, "%5s:0x%" PRIx64 " ", name ?: numbered, value);
     }

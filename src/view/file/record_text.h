@@ -1,4 +1,4 @@
-/* Single records as text, in perf's words: for `script --show-*-events` and `report -D`. */
+/* Prints single records in perf's wording, for `script --show-*-events` and `report -D`. */
 #pragma once
 
 #include "base/output.h"

@@ -1,9 +1,13 @@
-/* A recording's samples in time order, formatted on all cores. */
+/*
+ * Prints a recording's samples in time order, for `script`. All cores format text, and it is written in
+ * order.
+ */
 #pragma once
 
 #include "view/output/sink.h"
 #include "view/script/script_line.h"
 
+/* Returns the health of the samples that were read. */
 struct health script_print(struct recording *recording, const struct script_options *options,
                            struct sink *sink);
 

@@ -2,7 +2,10 @@
 
 #include "base/text.h"
 
-/* In the order of their bits, each with what a sample needs to have it. */
+/*
+ * The fields in the order of their bits. `needs` is the sample_type that an event must have to show the
+ * field.
+ */
 static const struct {
     const char *name;
     uint64_t needs;
@@ -63,7 +66,12 @@ bool field_choice_parse(struct field_choice *choice, const char *text, struct er
         bool has_sign = **name == '+' || **name == '-';
         if (!find_field(*name + has_sign, &field, error))
             return false;
-        *(!has_sign ? &listed : **name == '+' ? &added : &removed) |= field;
+        if (!has_sign)
+            listed |= field;
+        else if (**name == '+')
+            added |= field;
+        else
+            removed |= field;
     }
     if (listed && (added || removed))
         return FAIL_USAGE(error, "-F %s: either list the fields, or change the default ones with + and -",
@@ -88,9 +96,9 @@ unsigned field_choice_apply(const struct field_choice *choice, enum field_class 
 
 static enum field_class class_of(const struct perf_event_attr *attr)
 {
-    return attr->type == PERF_TYPE_TRACEPOINT ? CLASS_TRACEPOINT
-           : attr->type == PERF_TYPE_SOFTWARE ? CLASS_SOFTWARE
-                                              : CLASS_HARDWARE;
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        return CLASS_TRACEPOINT;
+    return attr->type == PERF_TYPE_SOFTWARE ? CLASS_SOFTWARE : CLASS_HARDWARE;
 }
 
 static unsigned available_fields(const struct perf_event_attr *attr)

@@ -1,4 +1,4 @@
-/* The fields that `script -F` chooses among. */
+/* The fields that `script -F` chooses among, and the parsing of that option. */
 #pragma once
 
 #include "base/error.h"
@@ -37,10 +37,10 @@ enum script_field {
 
 enum field_class { CLASS_HARDWARE, CLASS_SOFTWARE, CLASS_TRACEPOINT, CLASS_COUNT };
 
-/* What the user said, for each class of event. All zeroes is the default. */
+/* The user's choice for each class of event. All zeroes gives the default fields. */
 struct field_choice {
     struct {
-        bool replaced;
+        bool replaced; /* The user listed the fields, so the defaults do not apply. */
         unsigned added, removed;
     } classes[CLASS_COUNT];
 };

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "view/output/json.h"
 
+/* A judgement: the cache of callers' texts is emptied when it holds this many bytes. */
 enum { MOST_CALLER_TEXT = 8 << 20 };
 
 ALWAYS_INLINE void put_function(struct script_printer *printer, unsigned fields,
@@ -60,7 +61,7 @@ static void put_frame(struct script_printer *printer, unsigned fields, uint64_t 
     printer->out = sink.out;
 }
 
-/* One of the stack's real frames, after those inlined into it. */
+/* Prints one of the stack's real frames, preceded by the functions that were inlined into it. */
 static void put_place(struct script_printer *printer, unsigned fields, size_t index)
 {
     const struct stack *stack = &printer->lister.resolver->stack;
@@ -73,7 +74,7 @@ static void put_place(struct script_printer *printer, unsigned fields, size_t in
         script_print_source_line(printer, stack->locations[index]);
 }
 
-/* Call sites recur, so their text is kept. */
+/* The same call sites occur in many stacks, so their text is cached. */
 ALWAYS_INLINE void put_caller(struct script_printer *printer, unsigned fields, size_t index)
 {
     const struct stack *stack = &printer->lister.resolver->stack;
@@ -95,7 +96,7 @@ ALWAYS_INLINE void put_caller(struct script_printer *printer, unsigned fields, s
     output_bytes(&printer->callers, printer->out.data + start, printer->out.size - start);
 }
 
-/* Returns how many real frames it has put. */
+/* Returns how many real frames it has printed. */
 static size_t put_frames(struct script_printer *printer, unsigned fields)
 {
     size_t count = MIN(printer->lister.resolver->stack.count, printer->options->max_stack ?: DEEPEST_STACK);
@@ -106,19 +107,19 @@ static size_t put_frames(struct script_printer *printer, unsigned fields)
     return count;
 }
 
-void script_print_stack(struct script_printer *printer, unsigned fields, bool cut)
+void script_print_stack(struct script_printer *printer, unsigned fields, bool truncated)
 {
     /* --max-stack asks for at most that many lines, as in perf. */
-    if (put_frames(printer, fields) < (printer->options->max_stack ?: SIZE_MAX) && cut)
+    if (put_frames(printer, fields) < (printer->options->max_stack ?: SIZE_MAX) && truncated)
         put_frame(printer, fields & ~(unsigned)FIELD_SYMOFF, 0, printer->lister.namer.cut, 0);
     output_char(&printer->out, '\n');
 }
 
-void script_print_frame_array(struct script_printer *printer, bool cut)
+void script_print_frame_array(struct script_printer *printer, bool truncated)
 {
     size_t start = printer->out.size;
     put_frames(printer, 0);
-    if (cut)
+    if (truncated)
         put_frame(printer, 0, 0, printer->lister.namer.cut, 0);
     output_text(&printer->out, printer->out.size > start ? "]" : "[]");
     printer->out.data[start] = '[';

@@ -1,13 +1,15 @@
-/* Addresses and stacks in perf's script text. */
+/* Prints addresses and stacks as perf script does, or as JSON. */
 #pragma once
 
 #include "view/script/script_printer.h"
 
-/* An address with its symbol and file. */
+/* Prints an address with its symbol and file. */
 void script_print_code(struct script_printer *printer, unsigned fields, uint64_t address,
                        struct location location);
-/* The resolver's stack, a line for each frame. */
-void script_print_stack(struct script_printer *printer, unsigned fields, bool cut);
-/* The same, as a JSON array. */
-void script_print_frame_array(struct script_printer *printer, bool cut);
+/*
+ * Prints the resolver's stack, with a line for each frame. If it is `truncated`, a [cut] frame ends it.
+ */
+void script_print_stack(struct script_printer *printer, unsigned fields, bool truncated);
+/* Prints the same as a JSON array. */
+void script_print_frame_array(struct script_printer *printer, bool truncated);
 void script_print_source_line(struct script_printer *printer, struct location location);

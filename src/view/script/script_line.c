@@ -13,7 +13,10 @@ static void put_mode(struct output *out, const struct sample *sample)
     output_text(out, modes[sample->cpu_mode & 7]);
 }
 
-/* If it returns true, the text is empty and must be made anew. */
+/*
+ * Whether the text was made from other values than these. If so, it is emptied, and the caller must fill
+ * it again.
+ */
 ALWAYS_INLINE bool has_changed(struct repeated_text *repeated, uint64_t first, uint64_t second,
                                uint64_t third)
 {
@@ -110,12 +113,11 @@ static void put_branches(struct script_printer *printer, unsigned fields, const 
 {
     for (size_t i = 0; i < sample_branch_count(sample); i++) {
         struct branch branch = sample_branch(sample, i);
-        output_text(&printer->out, fields & FIELD_BRSTACK ? " " : i ? "" : " ");
+        output_text(&printer->out, fields & FIELD_BRSTACK || !i ? " " : "");
+        char prediction = branch.predicted ? 'P' : '-';
         put_branch_end(printer, fields, branch.from);
         put_branch_end(printer, fields, branch.to);
-        char flags[] = {branch.mispredicted ? 'M'
-                        : branch.predicted  ? 'P'
-                                            : '-',
+        char flags[] = {branch.mispredicted ? 'M' : prediction,
                         '/',
                         branch.in_transaction ? 'X' : '-',
                         '/',
@@ -167,7 +169,7 @@ static void put_extras(struct script_printer *printer, unsigned fields, const st
         output_hex(&printer->out, sample->physical_address, ADDRESS_WIDTH);
 }
 
-void script_sample_members(struct script_printer *printer, const struct sample *sample, bool cut,
+void script_sample_members(struct script_printer *printer, const struct sample *sample, bool truncated,
                            struct json *json)
 {
     json_text(json, "comm", printer->lister.resolver->task.name);
@@ -184,17 +186,17 @@ void script_sample_members(struct script_printer *printer, const struct sample *
     printer->scratch.size = 0;
     json_raw(json, "frames", "", 0);
     printer->out = json->sink->out;
-    script_print_frame_array(printer, cut);
+    script_print_frame_array(printer, truncated);
     json->sink->out = printer->out;
 }
 
-/* Each sample begins with a comma; the stream drops the first. */
-static void sample_to_json(struct script_printer *printer, const struct sample *sample, bool cut)
+/* Each sample begins with a comma. The ordered writer drops the first one. */
+static void sample_to_json(struct script_printer *printer, const struct sample *sample, bool truncated)
 {
     struct sink sink = {.out = printer->out, .descriptor = -1};
     struct json json = {.sink = &sink, .needs_comma = true};
     json_open_object(&json, NULL);
-    script_sample_members(printer, sample, cut, &json);
+    script_sample_members(printer, sample, truncated, &json);
     json_close_object(&json);
     printer->out = sink.out;
 }

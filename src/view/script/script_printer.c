@@ -85,7 +85,8 @@ struct prepared script_prepare(struct script_printer *printer, const char *text,
         output_repeat(scratch, ' ', subtract_saturating(width, strlen(text)));
         output_text(scratch, use == AS_FILE ? " (" : "");
         (use == AS_COMM ? output_folded_name : output_printable)(scratch, text);
-        output_text(scratch, use == AS_FILE ? ")" : use == AS_EVENT ? ": " : " ");
+        static const char *const endings[] = {[AS_COMM] = " ", [AS_EVENT] = ": ", [AS_FILE] = ")"};
+        output_text(scratch, endings[use]);
         struct prepared kept = keep_scratch(printer);
         entry->pointer = arena_copy(&printer->arena, &kept, sizeof kept);
     }

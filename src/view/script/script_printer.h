@@ -1,4 +1,7 @@
-/* What one thread needs to print samples: its output, and texts that are formatted once and copied often. */
+/*
+ * Holds what one thread needs to print samples: its output buffer, and caches of text that is formatted
+ * once and copied often.
+ */
 #pragma once
 
 #include "analysis/listing/sample_lister.h"
@@ -18,7 +21,7 @@ struct prepared {
     uint32_t size;
 };
 
-/* Text that mostly equals the last sample's, and what it was made from. */
+/* Text that is usually the same as for the previous sample, and the values that it was made from. */
 struct repeated_text {
     uint64_t made_from[3];
     struct output text;
@@ -44,10 +47,12 @@ struct script_printer {
     unsigned name_width; /* of the longest event name */
 
     VECTOR(struct prepared) function_names, function_files; /* by function id */
-    struct map prepared_texts;
+    struct map prepared_texts; /* the results of script_prepare, which are kept in `arena` */
     struct arena arena;
     struct output scratch;
-    struct map caller_texts; /* by address and place: where in `callers` its text begins, above its size */
+    /* From a call site to its text in `callers`: the offset in the upper 32 bits, and the size in the lower.
+     */
+    struct map caller_texts;
     struct output callers;
     struct repeated_text task_text, event_text;
 };
@@ -55,13 +60,19 @@ struct script_printer {
 struct script_printer *script_printer_new(const struct script_plan *plan);
 void script_printer_free(struct script_printer *printer);
 
-enum { ADDRESS_WIDTH = 16, SHORT_COPY = 64 };
+enum { ADDRESS_WIDTH = 16 };
+/* A text up to this size is copied as exactly this many bytes, which needs no call of memcpy. */
+enum { SHORT_COPY = 64 };
 
 enum text_role { AS_COMM, AS_EVENT, AS_FILE };
 
-/* `text` must stay at its address. */
+/*
+ * Formats a name for its role, right-aligned in `width`. The result is cached by the address of `text`,
+ * so that must not be freed or changed.
+ */
 struct prepared script_prepare(struct script_printer *printer, const char *text, enum text_role use,
                                unsigned width);
+/* Fills in the function's items of `function_names` and `function_files`. */
 void script_prepare_function(struct script_printer *printer, const struct function *function);
 
 ALWAYS_INLINE void prepared_put(struct output *out, struct prepared text)

@@ -7,12 +7,14 @@
 enum {
     CODE_FIELDS = FIELD_IP | FIELD_SYM | FIELD_SYMOFF | FIELD_DSO,
     INSTRUCTION_FIELDS = FIELD_INSN | FIELD_INSNLEN | FIELD_DISASM,
-    MOST_TEXTS = 1 << 18,
+    MOST_TEXTS = 1 << 18, /* a judgement: with more, the cache of texts is emptied */
+                          /* The widths of perf's columns. */
     FLAGS_WIDTH = 21,
     FILE_WIDTH = 50,
     INDENT = 4,
 };
 
+/* perf names a synthesized event with the modifiers of the traced event, as in "branches:uH". */
 static char *synthetic_name(const struct perf_event_attr *attr, enum synthetic kind)
 {
     static const char *const names[SYNTHETIC_COUNT] = {"instructions", "branches", "ptwrite", "cbr"};
@@ -123,7 +125,10 @@ static const struct prepared *make_text(struct trace_printer *printer, unsigned 
     return arena_copy(&printer->arena, &text, sizeof text);
 }
 
-/* These fields are the same for all kinds of line, so the text depends on the place alone. */
+/*
+ * Prints an address or an instruction. Every kind of sample has the same fields for these, so the text is
+ * cached by address and block alone.
+ */
 ALWAYS_INLINE void put_text(struct trace_printer *printer, unsigned fields, const struct pt_block *block,
                             unsigned index, uint64_t address, enum text_use use)
 {
@@ -150,15 +155,19 @@ static void put_flags(const struct synthetic_sample *line, struct output *out)
     output_text(out, mark);
 }
 
-/* The function that is entered or left, as deep as the stack is. */
+/*
+ * Prints the callindent column: the function that is entered or left, indented by the depth of the stack.
+ */
 static void put_indented(struct trace_printer *printer, unsigned fields, const struct pt_event *event)
 {
     struct output *out = &printer->script->out;
     bool enters = itrace_wants_branch(&(struct itrace_options){.calls = true}, event);
     bool leaves = itrace_wants_branch(&(struct itrace_options){.returns = true}, event) && event->block;
-    const struct pt_block *named = leaves                               ? event->block
-                                   : enters || event->flags & PT_BEGINS ? event->target
-                                                                        : NULL;
+    const struct pt_block *named = NULL;
+    if (leaves)
+        named = event->block;
+    else if (enters || event->flags & PT_BEGINS)
+        named = event->target;
     if (fields & FIELD_DSO && !(fields & (FIELD_IP | FIELD_ADDR))) {
         size_t start = out->size;
         output_char(out, '(');
@@ -170,11 +179,11 @@ static void put_indented(struct trace_printer *printer, unsigned fields, const s
            depth = subtract_saturating(printer->lister.thread->frames.count, leaves || !enters);
     if (named || enters) {
         output_repeat(out, ' ', INDENT * depth);
-        output_printable(out, named                             ? named->function->name
-                              : event->branch == BRANCH_SYSCALL ? "[syscall]"
-                                                                : "[interrupt]");
+        const char *untraced = event->branch == BRANCH_SYSCALL ? "[syscall]" : "[interrupt]";
+        output_printable(out, named ? named->function->name : untraced);
     }
     size_t width = out->size - start;
+    /* The column's width follows the text in coarse steps, so that the next column seldom moves. */
     if (width > printer->indent_width || width + 64 < printer->indent_width)
         printer->indent_width = round_up(width + INDENT, 32);
     output_repeat(out, ' ',
@@ -216,7 +225,7 @@ static void error_to_json(const struct pt_slice *slice, const struct pt_event *e
     json_text(json, "error", pt_error_text(event->to));
 }
 
-/* An error has a slice, and anything else a line. */
+/* `slice` is given for an error, and is NULL for a sample. */
 static void put_json(struct trace_printer *printer, const struct synthetic_sample *line,
                      const struct pt_slice *slice)
 {

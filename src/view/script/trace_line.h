@@ -1,4 +1,7 @@
-/* A trace's events as perf's script text, or as JSON. Each thread needs a printer of its own. */
+/*
+ * Prints the samples of an Intel PT trace as perf script does, or as JSON. Each thread needs a printer of
+ * its own.
+ */
 #pragma once
 
 #include "analysis/listing/trace_lister.h"

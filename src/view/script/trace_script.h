@@ -1,4 +1,7 @@
-/* A trace's events and the recording's samples in time order, formatted on all cores. */
+/*
+ * Prints an Intel PT trace merged with the recording's own samples in time order, for `script`. All cores
+ * format text.
+ */
 #pragma once
 
 #include "view/output/sink.h"

@@ -13,7 +13,8 @@ void trace_words_branch(const struct pt_event *event, struct output *out)
                                                           "jmp",  "call",   "syscall", "sysret", "int",
                                                           "iret", "hw int", "tx abrt", ""};
     bool is_async = event->branch == BRANCH_INTERRUPT && !event->to;
-    output_text(out, event->flags & PT_BEGINS ? "tr strt" : event->flags & PT_ENDS ? "tr end  " : "");
+    if (event->flags & (PT_BEGINS | PT_ENDS))
+        output_text(out, event->flags & PT_BEGINS ? "tr strt" : "tr end  ");
     output_text(out, is_async ? "async" : names[event->branch]);
 }
 
