@@ -1,7 +1,7 @@
 /*
  * What samples can be grouped by: the members of a context, and the sort keys that users name. To add a key,
- * add its member and its names here, a row to each table in grouping.c, and set the member where the
- * collector makes a context. Rows, text, JSON and the browser follow from the tables.
+ * follow "Adding a sort key" in docs/architecture.md: it needs rows in the tables of grouping.c, and the
+ * collector must set and compare it. Rows, text, JSON and the browser follow from the tables.
  */
 #pragma once
 
