@@ -15,7 +15,7 @@ static bool rename_if_free(int directory, const char *from, const char *to)
         return true;
     if (errno != EINVAL)
         return false;
-    /* NFS and 9p lack the flag, so there the check and the rename are two steps. */
+    /* NFS and 9p do not support RENAME_NOREPLACE, so there the check and the rename are two steps. */
     bool is_taken = fstatat(directory, to, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0;
     errno = EEXIST;
     return !is_taken && renameat(directory, from, directory, to) == 0;

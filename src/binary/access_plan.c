@@ -1,6 +1,6 @@
 #include "binary/access_plan.h"
 
-/* How many instructions a plan looks at in each direction. It is a judgement. */
+/* How many instructions a plan looks at in each direction. The value is a choice, not a measurement. */
 enum { REACH = 24 };
 
 /* The value of each register at some instruction, in terms of the sampled registers. */

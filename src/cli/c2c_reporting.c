@@ -4,7 +4,8 @@
 #include "cli/console.h"
 #include "view/sharing/sharing_view.h"
 
-/* Naming a line's members takes time, so the browser and the page get only the worst. It is a judgement. */
+/* Naming a line's members takes time, so the browser and the page get only the worst. The value is a choice,
+ * not a measurement. */
 enum { MOST_BROWSED_LINES = 200 };
 
 #define SETTINGS struct c2c_view_settings

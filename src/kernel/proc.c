@@ -73,7 +73,8 @@ int64_t proc_status_number(int tid, const char *label)
 }
 
 /*
- * The command, which is the field before the state, may hold any character. NULL if there is no such field.
+ * Finds a field in the text of /proc/PID/stat, or returns NULL. The command's name may hold any character, so
+ * fields are counted from its closing parenthesis.
  */
 static const char *find_field(const char *stat, enum stat_field field)
 {

@@ -4,7 +4,7 @@
 
 /*
  * A window ends after this many samples or bytes, or sooner if there would be too few windows to keep the
- * threads busy. The values are judgements.
+ * threads busy. These values are choices, not measurements.
  */
 enum { WINDOW_SAMPLES = 8192, WINDOW_BYTES = 4 << 20, WINDOWS_PER_WORKER = 8 };
 

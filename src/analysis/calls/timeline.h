@@ -6,7 +6,7 @@
 
 #include "analysis/calls/walk.h"
 
-/* A judgement of how many boxes a page can hold and still respond quickly. */
+/* An estimate of how many boxes a page can hold and still respond quickly. */
 enum { MOST_SPANS = 150000 };
 
 struct call_span {

@@ -15,7 +15,8 @@ struct gate {
     char *reason; /* whole sentences */
 };
 
-/* If `basis_was_chosen`, the user named the basis, so it is taken to suit the runs. */
+/* `basis_was_chosen` means that the user said what to compare (totals, rates per second or shares). The gate
+ * then does not question whether that suits the runs. */
 struct gate gate_decide(const struct profile *profile, const comparison_list *comparisons,
                         double limit_percent, bool basis_was_chosen);
 void gate_free(struct gate *gate);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 /*
- * The thresholds in this file are judgements, with no recorded measurement behind any single one.
+ * The thresholds in this file were chosen by judgement, with no recorded measurement behind any single one.
  * `scripts/bench jitter-causes` measures the accuracy that they give together: see docs/accuracy.md.
  */
 

@@ -13,7 +13,8 @@ struct detector_column {
     bool is_duration;  /* The value is in nanoseconds. Otherwise it is a count. */
 };
 /*
- * Describes the values of a tracer's windows. The list ends with a NULL key. Windows are ranked by the first.
+ * A window is one measuring period of a tracer. This lists the values that the tracer reports for each
+ * window, and ends with a NULL key. Windows are ranked by the first value.
  */
 const struct detector_column *detector_columns(enum jitter_source source);
 

@@ -7,9 +7,13 @@
 #include <math.h>
 
 /*
- * The thresholds in this file are judgements, with no recorded measurement behind any single one.
+ * The thresholds in this file were chosen by judgement, with no recorded measurement behind any single one.
  * `scripts/bench jitter-causes` measures the accuracy that they give together: see docs/accuracy.md. A
- * tolerance is a fraction of the larger value.
+ * tolerance is a fraction of the larger of the two values that are compared.
+ *
+ * A gap is a time in which the measuring thread did not run. A cluster is a group of gaps of similar length.
+ * A count is a number of events, such as SMIs, whose times are unknown. A grid is a series of evenly spaced
+ * points in time, and its reach is how near to a point a gap must start to match it (see period.h).
  */
 
 /* Periods are sought in slices of this length, over which two clocks drift apart by only microseconds. */
@@ -33,7 +37,8 @@
 /* To match a count, gaps are clustered with each of these ratios in turn, from coarse to fine. */
 static const double matching_ratios[] = {3, 1.5, 1.2};
 
-/* How closely the number of gaps must match a count. A common period is evidence too, so it allows more. */
+/* How closely the number of gaps must match a count. Periodic gaps need match less closely, because their
+ * period is evidence too. */
 #define SMI_COUNT_TOLERANCE 0.02
 #define COUNT_TOLERANCE 0.08
 #define PERIODIC_COUNT_TOLERANCE 0.15
@@ -55,9 +60,9 @@ enum {
     /* A cluster without a period must hold an eighth of the unexplained gaps. */
     CLUSTER_SHARE_DIVISOR = 8,
     WIDEST_CLUSTER_RATIO = 2, /* between its longest and its shortest gap */
-    /* Periodic gaps come from outside the kernel if every count is over a fifth short of their number. */
+    /* Periodic gaps come from outside the kernel if every count is below four fifths of their number. */
     SHORTFALL_DIVISOR = 5,
-    /* A gap that covers a point of a grid is taken to be 16 times nearer to it than its start is. */
+    /* If a grid point lies inside a gap, their distance counts as 1/16 of that from the gap's start. */
     COVERED_POINT_DIVISOR = 16,
 };
 
@@ -66,14 +71,14 @@ enum {
  * divisor.
  */
 enum {
-    ALIGNED_TICK_DIVISOR = 64, /* for the grid itself, from the multiples of the period */
+    ALIGNED_TICK_DIVISOR = 64, /* The tick's grid lies this near to the period's multiples. */
     TICK_REACH_FACTOR = 3,     /* A tick gets the larger of these two distances. */
     TICK_PERIOD_DIVISOR = 32,
     GRID_REACH_FACTOR = 2, /* Any other period gets the smaller of these two. */
     GRID_PERIOD_DIVISOR = 10,
 };
 
-/* If a gap is fully explained already, a tick takes at most a third of its first part. */
+/* If other causes already explain all of a gap, a tick in it gets at most a third of the first one's time. */
 enum { TICK_SHARE_DIVISOR = 3 };
 
 /* A gap in a group, with the length by which the group is sorted. */
@@ -257,7 +262,8 @@ static void match_count(const struct inference *inference, struct jitter_count *
         match_count_at(inference, count, matching_ratios[i]);
 }
 
-/* Collects the start times of a cluster's gaps. During any gap, no other gap could have started. */
+/* Collects the start times of a cluster's gaps. No gap can start during another, so the time inside gaps is
+ * added up as `hidden_ns`. */
 static void collect_start_times(const struct inference *inference, const struct cluster *cluster,
                                 struct time_series *series)
 {

@@ -9,7 +9,8 @@
 #include <stdio.h>
 
 /*
- * Unexplained gaps wait this long for a second pass, so that slow periods are found too. It is a judgement.
+ * Unexplained gaps wait this long for a second pass, so that slow periods are found too. The value is a
+ * choice, not a measurement.
  */
 #define LEFTOVER_TIME (300 * SECOND)
 /* These bound the memory of the two windows, in gaps, and of the notes. */

@@ -6,8 +6,9 @@
 #include <math.h>
 
 /*
- * The thresholds in this file are judgements, with no recorded measurement behind any single one. The test
- * random_gaps_stay_unknown checks that together they find no period in random times: see docs/accuracy.md.
+ * The thresholds in this file were chosen by judgement, with no recorded measurement behind any single one.
+ * The test random_gaps_stay_unknown checks that together they find no period in random times: see
+ * docs/accuracy.md.
  */
 
 /* What a grid needs in order to be accepted. */

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* All of these are judgements. */
+/* These values are choices, not measurements. */
 enum {
     START_UP_DEPTH = 3,    /* how far outside a root function start-up code may lie */
     DEEPEST_START_UP = 16, /* how many start-up frames may be skipped */

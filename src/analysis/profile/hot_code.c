@@ -9,7 +9,7 @@ struct counter {
     struct namer namer;
     struct sample_tally tally;
     VECTOR(struct hot_function) functions; /* by id */
-    struct map spots; /* by function id and offset: the place among its spots, plus one */
+    struct map spots; /* Maps function id and offset to the index in its spots, plus one */
 };
 
 struct counting {

@@ -1,6 +1,7 @@
 #include "analysis/profile/outline.h"
 
-/* These are judgements of what reads well. A chain goes on while one callee has this share of its weight. */
+/* These were chosen by judgement of what reads well. A chain goes on while one callee has this share of its
+ * weight. */
 #define PASSES_ON_PERCENT 97.0
 /* Lighter branches are not shown. */
 #define SMALLEST_PERCENT 1.0

@@ -6,8 +6,8 @@
 #include "analysis/sharing/survey.h"
 
 /*
- * An object may start this many lines before the contended one, and a line keeps this many hints. Both are
- * judgements.
+ * An object may start this many lines before the contended one, and a line keeps this many hints. These
+ * values are choices, not measurements.
  */
 enum { LINES_BEFORE = 8, MOST_HINTS = 512 };
 

@@ -1,6 +1,7 @@
 #include "analysis/sharing/layout.h"
 
-/* Beyond this depth or this many rows, members are no longer expanded. Both are judgements. */
+/* Beyond this depth or this many rows, members are no longer expanded. These values are choices, not
+ * measurements. */
 enum { DEEPEST_ROW = 8, MOST_ROWS = 1024 };
 
 struct drawing {

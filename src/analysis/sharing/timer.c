@@ -7,8 +7,8 @@
 #include "analysis/sharing/watch_hits.h"
 
 /*
- * These thresholds are judgements, with no recorded measurement behind any single one. docs/accuracy.md has
- * the accuracy that they give.
+ * These thresholds were chosen by judgement, with no recorded measurement behind any single one.
+ * docs/accuracy.md has the accuracy that they give.
  */
 enum {
     FEWEST_TOUCHES = 6,           /* for a line to be examined in the second pass */

@@ -3,8 +3,8 @@
 #include "base/sort.h"
 
 /*
- * These thresholds are judgements, with no recorded measurement behind any single one. docs/accuracy.md has
- * the accuracy that they give.
+ * These thresholds were chosen by judgement, with no recorded measurement behind any single one.
+ * docs/accuracy.md has the accuracy that they give.
  */
 enum {
     /*

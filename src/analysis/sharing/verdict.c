@@ -6,7 +6,8 @@
 enum {
     /*
      * A thread is taken not to use some bytes only if, at the writer's rate, this many of its accesses to
-     * them would have been seen. It is a judgement: chance hides that many about once in 3,000 times.
+     * them would have been seen. The value is a choice, not a measurement: chance hides that many about once
+     * in 3,000 times.
      */
     FEWEST_EXPECTED = 8,
     MOST_THREADS = 256, /* This bounds the comparison of every two threads. */

@@ -8,7 +8,8 @@
  */
 #define LONGEST_HANDOVER (40 * MICROSECOND)
 /*
- * A round is interleaved if it has this many handovers, this close together. All three values are judgements.
+ * A round is interleaved if it has this many handovers, this close together. These values are choices, not
+ * measurements.
  */
 enum { FEWEST_HANDOVERS = 6, MOST_HITS_PER_HANDOVER = 3 };
 /* The bytes that watch_round_write stores for each hit. */

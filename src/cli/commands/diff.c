@@ -9,7 +9,8 @@
 
 #include <math.h>
 
-/* Rows below this percentage on both sides are left out of the text. It is a judgement. */
+/* Rows below this percentage on both sides are left out of the text. The value is a choice, not a
+ * measurement. */
 #define DEFAULT_PERCENT_LIMIT 0.1
 
 struct growth_limit {

@@ -24,7 +24,7 @@ static const struct option_spec options[] = {
     {0},
 };
 
-/* Features with the same remedy share one entry. If no event may be opened, that is all of them. */
+/* Prints each remedy once, below the names of all the features that need it. */
 static void print_remedies(const findings *results, struct output *out)
 {
     const char *heading = "\nTo enable the rest:\n";

@@ -43,8 +43,8 @@ uint64_t aux_ring_take(struct aux_ring *ring, struct output *out)
 }
 
 /*
- * In an overwriting buffer the head may be an offset instead of a running count. Then only bytes beyond it
- * that are not zero show that the buffer has wrapped around.
+ * In an overwriting buffer the head may be an offset instead of a running count. The buffer starts out
+ * zeroed, so any non-zero byte after the head shows that it has wrapped around.
  */
 uint64_t aux_ring_copy(struct aux_ring *ring, struct output *out)
 {

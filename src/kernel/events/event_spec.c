@@ -10,7 +10,7 @@
 #include <linux/hw_breakpoint.h>
 
 #define MODIFIERS "ukhpPGHSDIe"
-/* Bounds the memory and time that wildcards can ask for. The value is a judgement. */
+/* Bounds the memory and time that wildcards can ask for. The value is a choice, not a measurement. */
 enum { MOST_SPECS = 8192 };
 
 static void spec_free(struct event_spec *spec)

@@ -5,9 +5,11 @@
 #include "kernel/events/ring.h"
 
 enum {
-    WATCHPOINTS = 4,           /* An x86 CPU has this many debug address registers. */
-    HITS_PER_WATCHPOINT = 40,  /* Each hit is a trap, so this bounds the cost. It is a judgement. */
-    MOST_WATCHED_THREADS = 16, /* Each thread needs a ring of locked memory. It is a judgement. */
+    WATCHPOINTS = 4, /* An x86 CPU has this many debug address registers. */
+    HITS_PER_WATCHPOINT =
+        40, /* Each hit is a trap, so this bounds the cost. The value is a choice, not a measurement. */
+    MOST_WATCHED_THREADS =
+        16, /* Each thread needs a ring of locked memory. The value is a choice, not a measurement. */
 };
 
 /* The range that one watchpoint covers: 1, 2, 4 or 8 bytes, aligned to their size. */

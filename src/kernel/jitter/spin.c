@@ -24,12 +24,13 @@
 #define ALWAYS_NOTICED (10 * MICROSECOND)
 enum {
     /*
-     * Reading the counters counts as a gap once it takes this many times as long as usual. This is a
-     * judgement.
+     * Reading the counters counts as a gap once it takes this many times as long as usual. The value is a
+     * choice, not a measurement.
      */
     SLOW_READING_FACTOR = 6,
     /*
-     * A pair of counter and clock that was read within this time needs no further try. This is a judgement.
+     * A pair of counter and clock that was read within this time needs no further try. The value is a choice,
+     * not a measurement.
      */
     GOOD_PAIR_NS = 150,
     /* Only the catch and entries without a gap may use the last places of the queue. */

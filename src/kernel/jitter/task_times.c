@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "kernel/proc.h"
 
-/* A task is no longer followed once it has not been seen for this long. This is a judgement. */
+/* A task is no longer followed once it has not been seen for this long. The value is a choice, not a
+ * measurement. */
 #define FOLLOWING_TIME (5 * SECOND)
 /* Every kernel thread is a child of kthreadd, which has this pid. */
 enum { KTHREADD = 2 };
@@ -62,7 +63,7 @@ uint32_t task_times_claim(struct task_times *times, int cpu, uint64_t since, uin
     for (struct followed_task *task = times->tasks; task < times->tasks + COUNT_OF(times->tasks); task++) {
         const struct time_reading *reading =
             task->seen_at + FOLLOWING_TIME > since ? reading_before(task, since) : NULL;
-        /* Three quarters of `ns` are enough, a judgement that allows for interrupts and the switches. */
+        /* Three quarters of `ns` are enough. The rest is a guess at the time of interrupts and switches. */
         if (!reading ||
             proc_thread_time(task->tid) < reading->used + (task->seen - reading->seen) + ns - ns / 4 ||
             proc_stat_number(task->tid, STAT_PROCESSOR) != cpu)

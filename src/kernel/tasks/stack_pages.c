@@ -12,7 +12,7 @@
 enum { INITIAL_DEPTH = 96 << 10 };
 /*
  * The samples that wait in a ring all end at the same page, so a page is not tried again for this long. The
- * time and the size of the table are judgements.
+ * time and the size of the table were chosen by judgement.
  */
 #define RETRY_TIME (20 * MILLISECOND)
 enum { REMEMBERED_ATTEMPTS = 64 };

@@ -4,7 +4,7 @@
 
 /*
  * Starting and ending a command leaves a little time uncounted, so less than either of these gets no note.
- * Both are judgements.
+ * These values are choices, not measurements.
  */
 #define NOTABLE_UNCOUNTED_PERCENT 5.0
 #define NOTABLE_UNCOUNTED_TIME (20 * MILLISECOND)

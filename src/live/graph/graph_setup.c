@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 /*
- * The buffers of all CPUs get at most a sixteenth of the memory, within these sizes. All three are
- * judgements.
+ * The buffers of all CPUs get at most a sixteenth of the memory, within these sizes. All three were chosen by
+ * judgement.
  */
 enum { DEFAULT_BUFFER = 16 << 20, SMALLEST_BUFFER = 1 << 20, SHARE_OF_MEMORY = 16 };
 /* The kernel gives the first PID namespace this fixed inode number (PROC_PID_INIT_INO). */

@@ -7,7 +7,7 @@
 #include "kernel/tasks/target.h"
 #include "live/jitter/jitter_probes.h"
 
-/* Both are judgements. */
+/* These values are choices, not measurements. */
 enum {
     MOST_DEVICES = 3,  /* Advice is given for this many device interrupts on each CPU. */
     SLOW_WAKE_US = 10, /* An idle state is mentioned if leaving it takes longer than this. */
@@ -17,7 +17,7 @@ struct adviser {
     struct jitter *jitter;
     uint32_t cpu;
     unsigned devices;
-    struct map given; /* By advice function and kind of cause: the advice that has been given. */
+    struct map given; /* Has a key (advice function, kind of cause) for each advice given so far. */
 };
 
 typedef void advice_function(struct adviser *adviser, const struct cause *cause);
@@ -92,7 +92,7 @@ static void advise_frequency(struct adviser *adviser, const struct cause *cause)
     ADVISE(adviser,
            "The frequency changes (the governor is %s). To keep it constant, use the performance governor, "
            "switch turbo off, and check the cooling.",
-           governor ?: "not the kernel's");
+           governor ?: "unknown: the kernel does not control it");
 }
 
 static void advise_in_general(struct adviser *adviser, const struct cause *cause)
@@ -108,7 +108,7 @@ static void advise_in_general(struct adviser *adviser, const struct cause *cause
                "kernel.numa_balancing is on, and causes page faults: sysctl kernel.numa_balancing=0");
     else if (cause->kind == CAUSE_STEAL)
         ADVISE(adviser,
-               "The hypervisor ran something else on this CPU. Only its owner can dedicate one to you.");
+               "The hypervisor ran something else on this CPU. Ask the host's owner for a dedicated CPU.");
     else if (cause->kind == CAUSE_OUTSIDE)
         ADVISE(adviser,
                "The cause is outside this kernel, so none of its settings helps. In a VM it is likely the "

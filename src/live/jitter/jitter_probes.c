@@ -14,7 +14,7 @@
 
 #define CALL_NAME "IPI: function call"
 #define TLB_NAME "IPI: TLB shootdown"
-/* The size of one thread's ring, and of all together. These are judgements. */
+/* The size of one thread's ring, and of all together. These values are choices, not measurements. */
 enum { LARGEST_RING = 4 << 20, SMALLEST_RING = 16 << 10, ALL_RINGS = 256 << 20 };
 /* This is from the kernel's enum tlb_flush_reason. */
 enum { TLB_REMOTE_SHOOTDOWN = 1 };

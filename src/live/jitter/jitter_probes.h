@@ -21,7 +21,7 @@ struct probe_set {
     struct output descriptions;  /* Their formats, as the tracing data of a recording. */
     struct tracepoints *tracepoints;
     struct map by_id;        /* The probes by tracepoint id. */
-    struct map known_causes; /* By tracepoint id and number: the index of the cause, plus one. */
+    struct map known_causes; /* Maps tracepoint id and number to the index of the cause, plus one. */
     struct error refusal;    /* Why there are no tracepoints, if there are none. */
 };
 

@@ -51,7 +51,7 @@ struct jitter_run {
     int shared_cpu;         /* The measured CPU on which the calling thread must run, or -1. */
     u64_vector working;     /* The latest times at which that thread began or ended some work. */
     uint64_t interval_began;
-    struct map interrupts;        /* By label and CPU: the last count in /proc/interrupts, plus one. */
+    struct map interrupts;        /* Maps label and CPU to the last count in /proc/interrupts, plus one. */
     struct throttling throttling; /* The cgroup's totals at the end of the last interval. */
     struct map times_at_start;    /* From task_times_note_all. */
 };

@@ -8,11 +8,12 @@
 #include <unistd.h>
 
 /*
- * How often trace_pipe is read, and for how long at most before the signals are checked. Both are judgements.
+ * How often trace_pipe is read, and for how long at most before the signals are checked. These values are
+ * choices, not measurements.
  */
 #define LONGEST_READ SECOND
 #define READ_INTERVAL (100 * MILLISECOND)
-/* These are judgements. */
+/* These values are choices, not measurements. */
 enum {
     WINDOW_US = 250000, /* The tracer's period. It samples for half of it (hwlat) or all of it (osnoise). */
     BUFFER_KB = 4096,   /* The trace buffer of each CPU. */
@@ -20,8 +21,9 @@ enum {
 };
 
 /*
- * The kernel refuses a width that exceeds the window at any time, so the width is tried before and after the
- * window.
+ * Sets the tracer's period (the window) and how long it samples in each period (the width). The kernel
+ * refuses any write that would make the width exceed the window. The right order depends on the old values,
+ * so the width is written both before and after the window.
  */
 static bool set_window(struct tracer *tracer, const char *width_file, uint64_t width, const char *window_file,
                        struct error *error)

@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* These sizes are judgements. */
+/* These sizes were chosen by judgement. */
 enum {
     USUAL_SNAPSHOT = 4 << 20,        /* The default size of one AUX buffer with --snapshot. */
     USUAL_BUFFER = 32 << 20,         /* The default size otherwise. */

@@ -16,10 +16,10 @@ struct file_tally {
     struct sample_tally samples;
     struct record_tally records;
 
-    struct map leaves;      /* By object and offset: the number of samples there. JIT code is not included. */
-    struct map jit_leaves;  /* By object and address: a `struct jit_leaf`. */
-    struct map stack_roots; /* By digest: a `struct stack_root`. */
-    struct map last_counts; /* By counter id and tid: the last value that a sample read, plus one. */
+    struct map leaves; /* Maps object and offset to the number of samples there. JIT code is not included. */
+    struct map jit_leaves;  /* Maps object and address to a `struct jit_leaf`. */
+    struct map stack_roots; /* Maps digest to a `struct stack_root`. */
+    struct map last_counts; /* Maps counter id and tid to the last value that a sample read, plus one. */
 };
 
 /* Counts a sample, given its stack as a reader of the file will see it. */

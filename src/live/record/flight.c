@@ -2,11 +2,11 @@
 
 #include "live/record/replay.h"
 
-/* History is dropped in blocks of this many bytes. The size is a judgement. */
+/* History is dropped in blocks of this many bytes. The size is a choice, not a measurement. */
 enum { BLOCK_SIZE = 16 << 10 };
 /*
- * A snapshot drops at most an eighth of its length, a judgement, in order to begin at a reading of the
- * totals.
+ * A snapshot should begin at a time when the kernel's CPU time totals were read, and may drop up to an eighth
+ * of its length to do so. The value is a choice, not a measurement.
  */
 enum { PARTS_OF_SNAPSHOT = 8 };
 

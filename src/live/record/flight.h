@@ -23,12 +23,13 @@ struct flight {
 
 /* Returns the buffer to which the caller must append exactly one record with this time. */
 struct output *flight_room(struct flight *flight, uint64_t time);
-/* Drops the blocks that are wholly older than `time`, and the oldest beyond `most_bytes`. */
+/* Drops the blocks that are wholly older than `time`, then the oldest until the rest fit in `most_bytes`. */
 void flight_trim(struct flight *flight, uint64_t time, size_t most_bytes);
 /*
  * Appends the records of the blocks and of the overwriting rings to the file. With `replays`, they are
- * preceded by the side-band records that they need. Returns the period that they cover. Its start is 0 if no
- * older record was dropped, and otherwise the time of a reading of the session's totals, if one is near.
+ * preceded by the side-band records that they need. Returns the time range that they cover. It starts at 0 if
+ * no older record was dropped. Otherwise it starts, if possible, at a time when the kernel's CPU time totals
+ * were read, so that the samples can be checked against them.
  */
 struct time_range flight_write(const struct flight *flight, struct session *session,
                                struct resolver *resolver, struct recording_file *file, bool replays);

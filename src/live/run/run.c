@@ -4,7 +4,7 @@
 
 #include <poll.h>
 
-/* No signal announces the exit of a task other than a child. This delay is a judgement. */
+/* No signal announces the exit of a task other than a child. This delay is a choice, not a measurement. */
 #define TARGET_CHECK_INTERVAL (100 * MILLISECOND)
 
 struct run run_open(void)

@@ -11,7 +11,7 @@
 /*
  * A short-lived process's file may soon be overwritten by the next process. So while an image is young, the
  * loop wakes after half of its age, and its file is read at every drain. An older image's file is read at the
- * drains that happen anyway, ten times a second at most. These times are judgements.
+ * drains that happen anyway, ten times a second at most. These times were chosen by judgement.
  */
 #define YOUNG_AGE (SECOND / 2)
 #define SHORTEST_WAIT MILLISECOND

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 
 /*
- * Indexing a JIT's entries again may take a twentieth of the time, so a large map is indexed less often. This
- * is a judgement.
+ * Indexing a JIT's entries again may take a twentieth of the time, so a large map is indexed less often. The
+ * value is a choice, not a measurement.
  */
 enum { REFRESH_TIME_DIVISOR = 20 };
 

@@ -4,8 +4,8 @@
 
 /*
  * A release walks all mappings and empties the caches of names, and a program that ran once often runs again.
- * So objects are released only once their total weight has grown by this much, which is a judgement. An
- * object weighs 1, or 2 with an open binary.
+ * So objects are released only once their total weight has grown by this much, which was chosen by judgement.
+ * An object weighs 1, or 2 with an open binary.
  */
 enum { MOST_IDLE_WEIGHT = 256 };
 /* A JIT image also weighs one for each this many bytes of its packed names, which bounds those at 16 MB. */

@@ -6,7 +6,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-/* The sizes and times are judgements, except where a comment gives a reason. */
+/* The sizes and times were chosen by judgement, except where a comment gives a reason. */
 enum {
     SMALLEST_SIDE_RING = 16 << 10,
     USUAL_SIDE_RING = 2 << 20,

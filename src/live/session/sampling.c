@@ -10,9 +10,10 @@
 #include "model/stacks/unwind.h"
 
 enum {
-    /* Stack copies shrink until a ring holds this many. It is a judgement. */
+    /* Stack copies shrink until a ring holds this many. The value is a choice, not a measurement. */
     FEWEST_SAMPLES_IN_RING = 32,
-    SMALLEST_CHOSEN_DUMP = 2048, /* They shrink no further than this. It is a judgement too. */
+    SMALLEST_CHOSEN_DUMP =
+        2048, /* They shrink no further than this. The value is a choice, not a measurement. */
     /* Samples a second, where the rate is unknown. It is perf's default frequency. */
     GUESSED_RATE = 4000,
     GUESSED_TRACEPOINT_RATE = 100000, /* This is a guess at a busy tracepoint. */

@@ -15,8 +15,8 @@
 
 #include <sys/mman.h>
 
-/* A ring wakes the loop only once it is an eighth full, so it is also drained this often. This is a
- * judgement. */
+/* A ring wakes the loop only once it is an eighth full, so it is also drained this often. The value is a
+ * choice, not a measurement. */
 #define LONGEST_DRAIN_INTERVAL (500 * MILLISECOND)
 /*
  * The longest side-band record is an MMAP2 with a path of PATH_MAX bytes. If a ring has less room than this,

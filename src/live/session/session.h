@@ -27,7 +27,8 @@ struct session_consumer {
     /* Called in each drain after the machine has changed, and before the samples. */
     void (*begin_samples)(void *context);
     void (*sample)(void *context, const struct record *record, const struct sample *sample);
-    /* It names each sample as it comes, so the JITs' files must be read first, however long that takes. */
+    /* Set if the consumer names each sample as it arrives. The session must then read the perf maps and
+     * jitdumps before it passes on any sample, however long that takes. */
     bool names_at_once;
 };
 
@@ -110,7 +111,8 @@ void session_resynchronise(struct session *session);
  * the last call. Returns the time of the reading, from which a later account can begin.
  */
 uint64_t session_take_reading(struct session *session);
-/* The account from `since`, or from the start if that is 0, up to the last reading. The caller frees it. */
+/* Returns the kernel's CPU time totals (account.h) from `since`, or from the start if that is 0, up to the
+ * last session_take_reading. The caller frees the result. */
 struct account session_account(const struct session *session, uint64_t since);
 /*
  * Call this after the resolver has walked a sample. If the stack copy ended at a page that the program never

@@ -8,7 +8,7 @@
 #include "model/tasks/tasks.h"
 
 struct thread_times {
-    struct map reported; /* By tid: the CPU time that earlier records have already covered. */
+    struct map reported; /* Maps tid to the CPU time that earlier records have already covered. */
 };
 
 typedef void thread_time_visitor(void *context, struct task_id thread, uint64_t time);

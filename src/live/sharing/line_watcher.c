@@ -10,8 +10,8 @@
 #include "model/health/health.h"
 
 /*
- * The limits in this file are judgements, unless a comment says otherwise. These are the pause between
- * rounds, and the longer one when there is nothing to watch or no budget left.
+ * The limits in this file were chosen by judgement, unless a comment says otherwise. These are the pause
+ * between rounds, and the longer one when there is nothing to watch or no budget left.
  */
 #define ROUND_PAUSE (12 * MILLISECOND)
 #define IDLE_PAUSE (50 * MILLISECOND)

@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 
-/* All of these are judgements. A line is watched once it has this score, and this share of the samples. */
+/* These values are choices, not measurements. A line is watched once it has this score, and this share of the
+ * samples. */
 #define LEAST_SCORE 2.0
 #define LEAST_SHARE 0.002
 /* After a line's first ROUNDS_PER_LINE rounds, the pause before its next one doubles each time. */

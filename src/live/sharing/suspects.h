@@ -1,6 +1,7 @@
 /*
  * Keeps a score for each cache line that recent timer samples accessed, and chooses which of these suspects,
- * and which of its 8-byte words, the watchpoints cover in the next round.
+ * and which of its 8-byte words, the watchpoints cover in the next round. A round is one short period of
+ * watching one line.
  */
 #pragma once
 
@@ -47,7 +48,7 @@ struct suspect_access {
     bool writes;
 };
 
-/* Notes an access that the resolver's current task made. */
+/* Adds to a line's score for an access by the task whose sample `resolver` is working on. */
 void suspects_note(struct suspects *suspects, struct resolver *resolver, struct suspect_access access);
 /* Returns the most promising line that is due for a round, or NULL. It stays valid until suspects_decay. */
 struct suspect *suspects_pick(const struct suspects *suspects, uint64_t now);

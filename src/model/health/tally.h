@@ -35,7 +35,7 @@ struct record_tally {
     VECTOR(struct throttle) throttles;
     struct map throttled_since;          /* by stream and event */
     VECTOR(struct task_time) task_times; /* only if `keep_task_times` */
-    struct map task_places;              /* by tid and pid: the index in `task_times`, plus one */
+    struct map task_places;              /* Maps tid and pid to the index in `task_times`, plus one */
     bool keep_task_times;
     uint64_t exits_with_time; /* how many threads reported their CPU time as they exited */
     int32_t last_exited_tid;

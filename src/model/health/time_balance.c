@@ -7,18 +7,20 @@
 /* The scheduler divides CPU time between user space and the kernel by where its ticks land. This is the tick
  * at the lowest CONFIG_HZ, and also the unit of the times in /proc. */
 #define LONGEST_TICK (10.0 * MILLISECOND)
-/* Interrupts are on the events' clock but in no task's ticks. This share is a judgement of what they take. */
+/* Interrupts are on the events' clock but in no task's ticks. This is a guess at their share of the time. */
 #define INTERRUPT_SHARE 0.02
 /* A row of unseen time appears from this share of the total and this many periods. Below that it would only
  * show that the last period of the main thread was not completed. */
 #define SMALLEST_ROW_SHARE 0.01
 #define FEWEST_PERIODS 3.0
-/* However many samples there are, this share of the total may be unexplained. It is a judgement: the events'
- * clock and the scheduler's do not quite agree, and no share can be off by more than this. */
+/* However many samples there are, this share of the total may be unexplained. The value is a choice, not a
+ * measurement: the events' clock and the scheduler's do not quite agree, and no share can be off by more than
+ * this. */
 #define TOLERATED_SHARE 0.02
 /* A thread loses part of a period on each CPU that it used. Few threads use more CPUs than this. */
 enum { MOST_CPUS_PER_THREAD = 8 };
-/* A timer drifts against its thread's CPU time at each context switch. A judgement, as a share of a period.
+/* A timer drifts against its thread's CPU time at each context switch. This is a guess at the drift, as a
+ * share of a period.
  */
 #define LAST_PERIOD_ERROR 0.25
 

@@ -4,8 +4,8 @@
  *
  *     total = sampled + the sum of unseen[reason]
  *
- * Only events that sample by time (the clocks and cycles) have a balance. Each reason takes no more than the
- * kernel's own figures allow it, and what remains is UNSEEN_UNEXPLAINED.
+ * Only events that sample by time (the clocks and cycles) have a balance. Time is charged to a reason only as
+ * far as the kernel's own figures support it, and what remains is UNSEEN_UNEXPLAINED.
  */
 #pragma once
 
@@ -38,11 +38,12 @@ struct balance_facts {
     uint64_t overwritten; /* samples that an overwriting ring dropped before they were read */
 };
 
-/* What the account and the tallies hold for one event together with its copies on other PMUs. */
+/* The kernel's counts and the recorded samples of one event. A hybrid CPU has a copy of the event on each
+ * kind of core's PMU, and the copies are added up. */
 struct event_sums {
     double count, enabled, running;
     double samples, period, idle_period, largest_period;
-    double last_periods;
+    double last_periods; /* the time after each thread's last sample, which is less than a period */
     bool throttled;
 };
 
@@ -56,7 +57,7 @@ struct time_balance {
     double time_per_sample; /* on average */
     double periods_per_ns;  /* converts time to the event's unit: 1 for a clock */
     uint64_t samples;
-    uint64_t expected_samples; /* for the time in the modes that the event samples */
+    uint64_t expected_samples; /* from the CPU time in the sampled modes (user, kernel or both) */
 };
 
 /*

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /*
- * kallsyms gives no sizes. A function ends at the next symbol, or after this many bytes, which is a
+ * kallsyms gives no sizes. A function ends at the next symbol, or after this many bytes, which was chosen by
  * judgement.
  */
 enum { LARGEST_FUNCTION = 1 << 17 };

@@ -44,7 +44,8 @@ bool jit_file_is_trusted(const struct origin *origin, const struct jit *jit, con
 bool jit_file_is_stale(struct origin *origin, const struct jit *jit, const struct stat *status)
 {
     uint64_t began = jit->forked_at, written = nanoseconds_of(status->st_mtim);
-    /* Asking for the wall time can cost milliseconds, so a file that is as new as the recording skips it. */
+    /* Converting to wall-clock time can take milliseconds. A file that is as new as the recording cannot be
+     * stale, so it needs no conversion. */
     if (jit->born && (written + EARLY_WRITE_ALLOWANCE >= origin->finished_at ||
                       !origin_wall_time(origin, jit->born, &began)))
         return false;
@@ -67,7 +68,8 @@ static struct last_write last_write_of(struct origin *origin, const struct stat 
     uint64_t end;
     if (!origin_wall_time(origin, origin->last_time, &end))
         return (struct last_write){.is_known = false};
-    /* Unless the recording compared the clocks itself, we compare them now, and they have drifted since. */
+    /* If the recording does not store the offset between its clock and the wall clock, we measure the offset
+     * now. The clocks may have drifted apart since the recording. */
     bool has_drifted =
         !origin->features->wall_time && !(origin->has_clock_id && origin->clock_id == CLOCK_MONOTONIC);
     uint64_t drift =
@@ -79,15 +81,17 @@ static struct last_write last_write_of(struct origin *origin, const struct stat 
 }
 
 /*
- * Whether the file may hold the entries of another image of the recording. Times in the entries settle that
- * for images that ran one after the other. Otherwise the file belongs to whoever wrote it last.
+ * Whether the file may hold entries that another process image (see jit.h) wrote to the same path. If the
+ * images ran one after the other, timestamps in the entries show whose they are. Without timestamps, the file
+ * belongs to the image that ran when it was last modified.
  */
 static bool neighbour_may_have_written(const struct jit *jit, const struct jit_reading *reading,
                                        struct last_write write)
 {
     enum jit_file kind = reading->kind;
     for (const struct jit *other = jit; (other = other->neighbours[kind].earlier);) {
-        /* A file that is younger than both images is a copy, whose time says nothing. */
+        /* A file that was modified after both images ended is a copy, so its time does not show its writer.
+         */
         bool written_by_us =
             write.is_known && write.earliest > other->ended && (!jit->ended || write.earliest <= jit->ended);
         if (jit_code_overlaps(jit, other) &&

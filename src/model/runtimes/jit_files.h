@@ -1,7 +1,8 @@
 /*
- * Finds a JIT's perf map or jitdump on disk, and decides whether that image wrote it. The path holds only a
- * pid, so the file may be the work of an earlier or later process with that pid, of the same process before
- * or after an exec, of a process in another pid namespace, or of another user.
+ * Finds a JIT's perf map or jitdump on disk, and decides whether a given process image wrote it. An image
+ * lasts from a fork or exec to the next exec or the exit. The path holds only a pid, so the file may be the
+ * work of an earlier or later process with that pid, of the same process before or after an exec, of a
+ * process in another pid namespace, or of another user.
  */
 #pragma once
 

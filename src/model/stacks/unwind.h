@@ -14,8 +14,8 @@ uint64_t unwind_stack_start(const struct machine *machine, const struct sample *
 /* False for other architectures than x86-64 and arm64, and for 32-bit programs. */
 bool unwind_is_possible(const struct machine *machine, const struct sample *sample);
 /*
- * Appends the user frames to the resolver's stack, and sets its ending. A caller's address is one less than
- * the return address, so that it lies within the call instruction.
+ * Appends the user frames to the resolver's stack, and records whether the stack is complete or truncated. A
+ * caller's address is one less than the return address, so that it lies within the call instruction.
  */
 void unwind_stack(struct resolver *resolver, const struct sample *sample);
 /*

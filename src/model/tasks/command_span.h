@@ -9,7 +9,7 @@
 struct command_span {
     int32_t pid; /* of the first process that the file names */
     bool has_started, has_exited;
-    bool follows_others; /* another process was there before it started, as with -a or -p */
+    bool follows_others; /* other processes were recorded before the command started (-a, -p) */
 };
 
 /* The records must come in time order. */

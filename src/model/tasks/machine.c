@@ -317,8 +317,8 @@ static struct object *file_object(struct machine *machine, const struct side_ban
 }
 
 /*
- * A file that was last changed this long before a recording began is clearly older. It is a generous
- * judgement.
+ * A file that was last changed this long before a recording began is clearly older. The margin was chosen to
+ * be generous, and is not measured.
  */
 #define CLEARLY_OLDER (600 * SECOND)
 

@@ -11,7 +11,8 @@
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
-/* Larger files are mapped instead of copied, to bound the recorder's memory. It is a judgement. */
+/* Larger files are mapped instead of copied, to bound the recorder's memory. The value is a choice, not a
+ * measurement. */
 enum { LARGEST_SNAPSHOT = 32 << 20 };
 
 struct candidate {

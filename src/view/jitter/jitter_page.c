@@ -8,7 +8,7 @@
 /*
  * With more than MOST_POINTS gaps, the plot is divided into a grid, and each cell keeps one gap for each CPU
  * and cause. The grid has about as many columns as a screen has pixels, and 2^LENGTH_BITS rows for each power
- * of two. The values are judgements.
+ * of two. These values are choices, not measurements.
  */
 enum { MOST_POINTS = 50000, TIME_STEPS = 1500, LENGTH_BITS = 3 };
 

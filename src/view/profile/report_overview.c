@@ -5,7 +5,8 @@
 #include "base/text.h"
 #include "base/workers.h"
 
-/* With fewer lines than this for an event, only its table is shown. It is a judgement. */
+/* With fewer lines than this for an event, only its table is shown. The value is a choice, not a measurement.
+ */
 enum { FEWEST_LINES_FOR_OUTLINE = 12 };
 /* The size to fill if the output is not a terminal. */
 enum { PAGE_ROWS = 40, PAGE_COLUMNS = 120 };

@@ -62,7 +62,7 @@ static void print_preamble(const struct sharing *sharing, struct sink *sink)
     AUTO_OUTPUT struct output summary = {0};
     sharing_summarise(sharing, &summary);
     print_wrapped(sink, "", output_string(&summary));
-    /* health_print wraps its summary line only in a buffer, and this report keeps to VERDICT_COLUMNS. */
+    /* Print the health into a sink of its own, so that it is wrapped to the width of this report. */
     struct sink health = {.descriptor = -1, .colour = sink->colour, .columns = (unsigned)width_of(sink)};
     health_print(&sharing->health, &health, "");
     output_bytes(&sink->out, health.out.data, health.out.size);

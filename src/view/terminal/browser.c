@@ -4,7 +4,7 @@
 #include "view/output/health_view.h"
 #include "view/terminal/flame_screen.h"
 
-/* These limits keep a redraw fast and the list readable. They are judgements, not measurements. */
+/* These limits keep a redraw fast and the list readable. These values are choices, not measurements. */
 enum { MOST_ROWS = 20000, DEEPEST_INDENT = 60 };
 #define SMALLEST_BRANCH_PERCENT 0.01
 
