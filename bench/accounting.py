@@ -1,4 +1,4 @@
-"""Whether the time adds up, on generated workloads that measure their own true split."""
+"""Checks the shares that perfglass reports against generated workloads that measure where their own time goes."""
 import collections
 import dataclasses
 import json
@@ -22,7 +22,7 @@ NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups "
 KERNEL_ROW = "[kernel, not sampled]"
 Json = dict[str, Any]
 
-# Each leaves the workload's own figures in truth.json, and prints a JSON report.
+# Each way of recording leaves the workload's own figures in truth.json, and prints a JSON report.
 WORKLOAD = "sh -c 'exec ./phases {phases} >truth.json'"
 REPORT = " && ./perfglass report --json"
 MODES = {
@@ -84,12 +84,12 @@ def measure(programs: pathlib.Path, user: str, script: str) -> tuple[Json, dict[
 
 
 def errors_of(result: Json, truth: dict[str, int], is_time: bool) -> list[tuple[float, float]]:
-    """For each function, by how much its share is off, and three standard deviations of sampling error."""
+    """Returns, for each function, the error in its share, and three standard deviations of the sampling error."""
     event = result["events"][0]
     found: collections.Counter[str] = collections.Counter()
     for each in event["rows"]:
         found[each["symbol"]] += each["total_period"]
-    # Starting and ending tasks takes time that the workload does not measure, so the whole is the kernel's figure.
+    # Starting and ending tasks takes time that the workload does not measure, so the total is taken from the kernel.
     whole = result["health"]["cpu_ns"] if is_time else sum(truth.values())
     if truth.get("in_kernel") and event["name"].endswith(":u"):
         found["in_kernel"] += found[KERNEL_ROW]

@@ -31,7 +31,7 @@ def verdicts() -> None:
     heading("diff's verdicts", "Runs for each side", "Same program: total changed", "Same program: any row changed",
             "Speed-up found", "Untouched function changed", "Doubling found in all")
     for size in (1, 2, 5):
-        # The sets take turns through the runs, as the manual advises, so that a drift of the machine reaches them all.
+        # The runs of the sets are interleaved, as the manual advises, so that a change in the machine's speed affects all sets.
         count = RUNS // size
         sets = {version: [each[start::count] for start in range(count)] for version, each in paths.items()}
         same = [compare(*pair) for version in VERSIONS for pair in itertools.combinations(sets[version], 2)]

@@ -27,7 +27,7 @@ def places_of_times(words: "array.array[int]", fields: int) -> list[int]:
 
 
 def repeat(original: pathlib.Path, path: pathlib.Path, copies: int) -> None:
-    """As if the whole run, with its processes, had happened that often in the same time."""
+    """Repeats a recording's records, as if several copies of its processes had run at the same time."""
     contents = original.read_bytes()
     attributes, _, start, size = struct.unpack_from("4Q", contents, 24)
     head, tail = bytearray(contents[:start]), bytearray(contents[start + size:])
@@ -45,7 +45,7 @@ def repeat(original: pathlib.Path, path: pathlib.Path, copies: int) -> None:
                 words[place] = first + (time - first + copy * length) // copies
             words.tofile(file)
         file.write(tail)
-        # Writing back must not compete with what is timed.
+        # Flush the file now, so that its write-back does not slow down the commands that are timed.
         file.flush()
         os.fsync(file.fileno())
 

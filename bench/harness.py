@@ -15,7 +15,7 @@ PERFGLASS = os.environ.get("PERFGLASS", str(ROOT / "build" / "perfglass"))
 PERFS = os.environ.get("PERFGLASS_PERFS", "perf").split(":")
 SAMPLY = shutil.which(os.environ.get("PERFGLASS_SAMPLY", "samply"))
 RUNS = int(os.environ.get("PERFGLASS_RUNS", "5"))
-# A peer that takes longer than this is timed once, and one that takes longer than the limit is stopped.
+# A peer is another tool that does the same job. A slow one is timed only once, and one that exceeds the limit is stopped.
 SLOW_SECONDS = float(os.environ.get("PERFGLASS_SLOW", "5"))
 LIMIT_SECONDS = int(os.environ.get("PERFGLASS_LIMIT", "60"))
 
@@ -41,7 +41,7 @@ class Timing:
         return f"{peer} ({'over ' if peer.stopped else ''}{peer.seconds / self.seconds:.1f}x)"
 
     def beside(self, peers: Sequence["Timing"]) -> str:
-        """With how many times faster this is than the fastest peer that worked."""
+        """Formats this time, followed by how many times faster it is than the fastest peer that did not fail."""
         best = min((peer for peer in peers if not peer.failed), key=lambda peer: peer.seconds, default=None)
         if not best:
             return f"{self}{' (peer fails)' * bool(peers)}"
@@ -59,7 +59,7 @@ def run(command: Command, cwd: pathlib.Path = WORK) -> str:
 
 
 def time_once(command: Command, watched: bool, may_fail: bool = False) -> Timing:
-    """A watched run has a time limit and measures memory, through two small programs that cost a millisecond."""
+    """Times one run. A watched run also gets a time limit and has its peak memory measured, which adds about a millisecond."""
     memory = WORK / "peak-memory"
     watchers: Command = ["/usr/bin/time", "-qf", "%M", "-o", memory, "timeout", "-sKILL", "--foreground", LIMIT_SECONDS]
     start = time.perf_counter()
@@ -73,7 +73,7 @@ def time_once(command: Command, watched: bool, may_fail: bool = False) -> Timing
 
 
 def race(commands: Sequence[Command], runs: int = RUNS, may_fail: Sequence[Command] = ()) -> list[Timing]:
-    """Medians of interleaved runs, after one that warms the caches."""
+    """Returns each command's median time over interleaved runs, after one run that warms the caches."""
     first = [time_once(command, True, command in may_fail) for command in commands]
     times: list[list[float]] = [[] for _ in commands]
     for _ in range(runs):
@@ -91,7 +91,7 @@ def against_perf(ours: Command, theirs: Command, runs: int = RUNS) -> tuple[Timi
 
 
 def made(name: str, make: Callable[[pathlib.Path], object]) -> pathlib.Path:
-    """An input, which is made once and kept."""
+    """Returns the path of an input, which is made on first use and then kept."""
     path = WORK / name
     if not path.exists():
         partial = WORK / (name + ".partial")

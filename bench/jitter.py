@@ -1,4 +1,4 @@
-"""jitter: how fine its loop is, and how rightly it names causes that are injected."""
+"""jitter: the resolution of its loop, and how often it names the right cause of an injected disturbance."""
 import bisect
 import json
 import os
@@ -57,14 +57,14 @@ def start_spinning(command: Command, **options: Any) -> tuple[Spinning, int]:
     return process, max(map(int, os.listdir(f"/proc/{process.pid}/task")))
 
 
-def score(title: str, name: str, process: Spinning, moments: list[tuple[int, ...]]) -> None:
-    """How many of the moments overlap a gap that has `name` among its causes."""
+def score(title: str, name: str, process: Spinning, disturbances: list[tuple[int, ...]]) -> None:
+    """Prints how many of the disturbances overlap a gap that has `name` among its causes."""
     process.terminate()
     gaps = json.loads(process.communicate()[0])["gaps"]
     starts, ends = [gap["time"] for gap in gaps], [gap["time"] + gap["ns"] for gap in gaps]
-    found = [gaps[bisect.bisect(ends, begin):bisect.bisect(starts, end)] for begin, end in moments]
+    found = [gaps[bisect.bisect(ends, begin):bisect.bisect(starts, end)] for begin, end in disturbances]
     right = sum(any(name in part["name"] for gap in near for part in gap["causes"]) for near in found)
-    row(title, f"{right:,} of {len(moments):,}", f"{right / max(len(moments), 1):.2%}")
+    row(title, f"{right:,} of {len(disturbances):,}", f"{right / max(len(disturbances), 1):.2%}")
 
 
 def injected(title: str, name: str, cpu: int, arguments: Callable[[int], Command]) -> None:

@@ -23,7 +23,7 @@ def lost_in(path: str) -> str:
 
 
 def slow_down(program: pathlib.Path) -> float:
-    """By the program's own wall time, so that starting and finishing the recorder do not count."""
+    """Compares the elapsed times that the program itself reports, so that the recorder's start and finish do not count."""
     timed: Command = ["bash", "-c", f"s=$EPOCHREALTIME; {program}; echo took $s $EPOCHREALTIME"]
     ratios = []
     for _ in range(15):

@@ -58,7 +58,7 @@ def main() -> None:
     if unknown:
         sys.exit(f"There is no part {unknown[0]}. The parts are: {' '.join(PARTS)}")
     WORK.mkdir(parents=True, exist_ok=True)
-    # Neither side may lean on an earlier run's ~/.debug.
+    # Neither tool may benefit from the ~/.debug cache of an earlier run.
     os.environ["HOME"] = str(WORK)
     for name in sys.argv[1:] or PARTS:
         PARTS[name]()

@@ -68,10 +68,10 @@ def verdicts(compiler: str, threads: int, neighbour: str = "none") -> None:
     missed = []
     for name, case in sharing_suite.CASES.items():
         command: Command = [built(name, compiler), threads, MILLISECONDS]
-        peaceful: Command = [built(name, compiler, "-DPADDED"), *command[1:]] if case.sharing else command
+        uncontended: Command = [built(name, compiler, "-DPADDED"), *command[1:]] if case.sharing else command
         harmless += 1
-        flagged += [name] if report_on(peaceful)["lines"] else []
-        if case.sharing and rate([peaceful[0], threads, 100]) >= 1.3 * rate([command[0], threads, 100]):
+        flagged += [name] if report_on(uncontended)["lines"] else []
+        if case.sharing and rate([uncontended[0], threads, 100]) >= 1.3 * rate([command[0], threads, 100]):
             slowed += 1
             is_right = case.is_met_by(report_on(command), threads)
             right += is_right
@@ -91,7 +91,7 @@ def suite() -> None:
 
 
 def weakest_cases() -> None:
-    """Errors too rare for one pass of the suite to measure."""
+    """Repeats the cases whose errors are too rare for one pass of the suite to measure."""
     heading("c2c verdicts in its weakest cases", "Case", "Threads", "Neighbour", "Milliseconds", "Runs", "No finding", "Wrong finding")
     for name, threads, neighbour, milliseconds in [("taking_turns", 8, "none", 300), ("taking_turns", 8, "none", 1000),
                                                    ("one_mutex", 8, "none", 300), ("one_mutex", 2, "spinning", 300),
@@ -131,7 +131,7 @@ def timer_interrupt_cost() -> str:
 
 
 def overhead() -> None:
-    """A contended program gets faster whenever a thread is held up, so the cost shows only on peaceful ones."""
+    """A contended program gets faster whenever a thread is held up, so the cost shows only on uncontended ones."""
     heading(f"c2c record overhead, two threads for 2 s, where a timer interrupt takes {timer_interrupt_cost()}", "Program", "Work lost",
             "With perf record -e cpu-clock -F 999")
     recorders: list[Command] = [[PERFGLASS, "c2c", "record"], [PERFS[0], "record", "-N", "--no-bpf-event", "-e", "cpu-clock", "-F", 999]]
@@ -158,7 +158,7 @@ def last_members_in(text: str) -> set[str]:
 
 
 def agree(ours: str, gccs: str) -> bool:
-    """One path may go deeper than the other."""
+    """Whether two member paths name the same member. One of them may go on into a nested member."""
     return bool(last_members_in(ours) & members_in(gccs) or last_members_in(gccs) & members_in(ours))
 
 

@@ -16,13 +16,13 @@ from views import FORMATS
 
 @dataclasses.dataclass
 class Job:
-    """In its words, FILE stands for the input and HOT for the input's hottest function."""
+    """A command to time. In its arguments, FILE stands for the input and HOT for the input's hottest function."""
     ours: str
-    theirs: Optional[str] = ""  # the same words if empty; None if no peer does this
+    theirs: Optional[str] = ""  # the other tool's arguments: the same if empty; None if no other tool does this
     peers: Sequence[str] = tuple(PERFS)
 
     def commands(self, path: pathlib.Path) -> list[Command]:
-        """Ours, then the peers'."""
+        """Returns perfglass's command, followed by those of the other tools."""
         values = {"FILE": str(path), "HOT": hottest(path) if "HOT" in self.ours else ""}
         ours, theirs = ([values.get(word, word) for word in (text if "FILE" in text else text + " -i FILE").split()]
                         for text in (self.ours, self.theirs or self.ours))
@@ -30,13 +30,13 @@ class Job:
 
 
 def hottest(path: pathlib.Path) -> str:
-    """Of those in files, since kernel and JIT code cannot be annotated."""
+    """Returns the hottest function that is in a file, since kernel and JIT code cannot be annotated."""
     rows = json.loads(run([PERFGLASS, "report", "--json", "-i", path]))["events"][0]["rows"]
     return next(str(row["symbol"]) for row in rows if not row["dso"].startswith("[") and "+0x" not in row["symbol"])
 
 
 def table(title: str, jobs: Sequence[Job], inputs: Mapping[str, pathlib.Path]) -> None:
-    """Several of our commands share a peer, which is timed beside the first."""
+    """Prints a table of times. If several jobs are compared with the same command of another tool, that is timed with the first."""
     known: dict[Command, Timing] = {}
     heading(f"{title}: our time, and how many times faster than the peer", "Command", *inputs)
     for job in jobs:

@@ -24,7 +24,7 @@ def flame() -> None:
 
 
 def jitdump_of(functions: int) -> pathlib.Path:
-    """node, with that many small functions that it has each compiled and run."""
+    """Records node with a jitdump, while it compiles and runs the given number of small functions."""
     script = WORK / "many.js"
     script.write_text(f"for (let i = 0; i < {functions}; i++) "
                       "new Function(`return function f${i}() { let s = 0; for (let k = 0; k < 2000; k++) s += k; return s; }`)()();")

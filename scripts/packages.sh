@@ -45,7 +45,7 @@ debian_mirror() {
 }
 
 # private_apt DIRECTORY ARCHITECTURE APT-GET-ARGUMENTS...: runs apt-get with all its state in DIRECTORY, so that it needs no
-# root and changes nothing on this machine. It takes no package for installed, and so fetches every dependency.
+# root and changes nothing on this machine. It treats no package as installed, and so fetches every dependency.
 private_apt() {
     mkdir -p "$1/lists/partial" "$1/archives/partial"
     : >"$1/status"

@@ -9,7 +9,7 @@ import javax.tools.JavaFileObject;
 import javax.tools.SimpleJavaFileObject;
 import javax.tools.ToolProvider;
 
-/** Has the Java compiler compile a class full of generics, as often as the argument says. */
+/** Runs the Java compiler on a class full of generics, as often as the argument says. */
 public class Compile {
     static String source() {
         StringBuilder text = new StringBuilder("import java.util.*; import java.util.stream.*; class Made {");

@@ -38,7 +38,7 @@ static struct binary *open_binary(struct bytes input)
     return image ? binary_open(image, ".", "/program", &search) : NULL;
 }
 
-/* Its addresses; none if it is missing. */
+/* Returns a section's header for its address range, which is empty if the section is missing. */
 static GElf_Shdr section_of(struct binary *binary, const char *name, uint64_t most)
 {
     const struct elf_section *section = elf_image_section(binary_image(binary), name);

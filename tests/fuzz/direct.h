@@ -1,4 +1,4 @@
-/* Uses of fuzzed input that call the library, where no command would reach as much. */
+/* Passes fuzzed input straight to library functions, for code that whole commands would seldom reach. */
 #pragma once
 
 #include "base/map.h"
@@ -6,6 +6,6 @@
 void use_event_syntax(struct bytes input);
 /* Takes the text of a tracepoint's format, and prints that same text as the event's data. */
 void use_tracepoint_format(struct bytes input);
-/* Both ask an ELF file about the addresses of its code. */
+/* These two look up the addresses of an ELF file's code in that file. */
 void use_names(struct bytes input);
 void use_types(struct bytes input);

@@ -1,6 +1,6 @@
 /*
- * AddressSanitizer sees no read past the end of a mapped file. The fuzzer is linked so that each view is a
- * block of the heap instead, which also makes one that is never unmapped a leak.
+ * AddressSanitizer sees no read past the end of a mapped file. The fuzzer is linked so that each file is read
+ * into a heap block instead. A file that is never unmapped then also shows as a leak.
  */
 #include <sanitizer/allocator_interface.h>
 #include <stdlib.h>

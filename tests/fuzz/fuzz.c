@@ -1,7 +1,8 @@
 /*
- * All libFuzzer targets; $FUZZ_TARGET chooses one. An input's last byte chooses one of the target's uses, and
- * the rest is the file. Most uses are whole commands, so that whatever a parser lets through reaches the
- * analyses and views too. It runs in a directory that seeds.py has filled.
+ * All libFuzzer targets; $FUZZ_TARGET chooses one. A target has several uses, which are ways to read a file.
+ * An input's last byte chooses the use, and the rest is the file. Most uses are whole commands, so that
+ * whatever a parser lets through reaches the analyses and views too. It runs in a directory that seeds.py has
+ * filled.
  */
 #include "direct.h"
 

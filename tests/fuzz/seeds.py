@@ -81,7 +81,7 @@ def compiled(compiler, source, output, *flags):
 
 
 def elf_files():
-    """One with full DWARF is left as ./program."""
+    """Builds the ELF seeds. The one with full DWARF is also left as ./program."""
     for compiler, *flags in [("clang", "-gdwarf-5"), ("gcc", "-gdwarf-4", "-fdebug-types-section", "-fno-asynchronous-unwind-tables"),
                              ("gcc", "-g", "-gz"), ("gcc", "-g", "-m32"), ("gcc", "-g", "-gsplit-dwarf"), ("gcc", "-g")]:
         yield compiled(compiler, ROOT / "tests/fuzz/subject.cc", "program", "-O2", "-shared", "-fPIC", "-fno-exceptions", *flags)
@@ -99,7 +99,7 @@ def code_addresses():
 
 
 def described(fields, **options):
-    """A process with a file, JIT code and a heap, on a kernel."""
+    """Describes a kernel, and a process that has a mapped file, JIT code and a heap."""
     recording = Recording(fields, features={perf_data.HOSTNAME: "far", perf_data.ARCH: "x86_64"}, **options)
     recording.comm(PID, "app", is_exec=True)
     recording.mmap(-1, "[kernel.kallsyms]_text", KERNEL, 1 << 20, KERNEL)

@@ -1,4 +1,4 @@
-"""Inputs of the kinds that once crashed or hung perfglass."""
+"""Malformed inputs that are likely to crash or hang a reader. perfglass must do neither."""
 import os
 import pathlib
 import struct

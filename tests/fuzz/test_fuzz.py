@@ -22,7 +22,7 @@ ENVIRONMENT = {"PERFGLASS_THREADS": "1", "SYSFS_PATH": str(ROOT / "tests/unit/sy
 
 @pytest.fixture(scope="module")
 def stage(tmp_path_factory):
-    """The files that seeds refer to, and below `seeds` each seed once for each use."""
+    """Writes the files that the seeds refer to. Below `seeds`, writes each seed once for each use (see fuzz.c)."""
     FUZZER.exists() or pytest.skip("this build has no fuzzer: set it up with CC=clang and -Dfuzzer=true")
     os.uname().machine == "x86_64" or pytest.skip("the seeds hold x86-64 code")
     directory = tmp_path_factory.mktemp("stage")
@@ -41,7 +41,7 @@ def stage(tmp_path_factory):
 def fuzz(stage, tmp_path):
     def run_target(target, *options, **environment):
         shutil.copytree(stage, tmp_path, dirs_exist_ok=True)
-        # Entropic scheduling takes most of the time in a program of this size.
+        # libFuzzer's entropic scheduling would take most of the time in a program of this size.
         return run(FUZZER, "-entropic=0", "-reload=0", "-print_funcs=0", "-max_len=16384", "-timeout=60", "-malloc_limit_mb=1100",
                    f"-artifact_prefix={FUZZER.parent}/{target}-", *options, f"seeds/{target}", cwd=tmp_path, timeout=900,
                    env={**ENVIRONMENT, "FUZZ_TARGET": target, **environment}).stderr
@@ -57,7 +57,7 @@ def test_each_command_accepts_some_seed(target, fuzz):
 
 
 def changed(chance, seed):
-    """A few numbers replaced, or a piece cut out or doubled. The last byte stays, and with it the use."""
+    """Mutates a seed: replaces a few numbers, or removes or doubles a piece. The last byte, which selects the use, is kept."""
     data = bytearray(seed[:-1])
     for _ in range(chance.choice([1, 1, 2, 8])):
         size = chance.choice([1, 1, 2, 4, 8])

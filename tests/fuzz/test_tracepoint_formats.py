@@ -1,4 +1,4 @@
-"""A tracepoint's print format is C source from an untrusted file. Sound ones print as in the kernel, and others do no harm."""
+"""A tracepoint's print format is C source from an untrusted file. Valid ones print as in the kernel, and others do no harm."""
 import pathlib
 import struct
 

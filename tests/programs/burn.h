@@ -17,5 +17,5 @@ static inline double cpu_seconds(void)
         for (int turn = 0; turn < 500000; turn++)                                                            \
     __asm__ volatile("")
 
-/* After a call, keeps it from becoming a jump. */
+/* Put this after a call, so that the compiler does not turn it into a tail call. */
 #define KEEP_FRAME() __asm__ volatile("")

@@ -100,8 +100,8 @@ int main(int count, char **arguments)
         kind = kind_of(&instruction);
         ptrace(PTRACE_SINGLESTEP, pid, 0, signal);
         waitpid(pid, &status, 0);
-        /* A step that meets or delivers a signal runs nothing, and a rep instruction stops once for each
-         * round. */
+        /* A step that meets or delivers a signal runs nothing, and a rep instruction traps once for each
+         * repetition. */
         long met = WIFSTOPPED(status) && WSTOPSIG(status) != SIGTRAP ? WSTOPSIG(status) : 0;
         if (!met && !signal && (ip != last || strcmp(kind, "on") != 0))
             fprintf(out, "%lx %d %s\n", last = ip, instruction.length, kind);

@@ -1,4 +1,4 @@
-/* Preloaded: cuts the file $SHRINK_PATH to $SHRINK_SIZE bytes as soon as it has been mapped. */
+/* Preloaded: truncates the file $SHRINK_PATH to $SHRINK_SIZE bytes as soon as it has been mapped. */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <sys/mman.h>

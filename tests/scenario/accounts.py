@@ -74,7 +74,7 @@ class AccountedRecording(perf_data.Recording):
         self.unsampled += numbers([cause, pid, 1, time]) + name.encode() + b"\0"
 
     def finish(self, cpu_time, path="perf.data", event=None, **totals):
-        """Writes it. The totals that are not given are those of one busy thread on one CPU."""
+        """Writes the file. The totals that are not given are those of one busy thread on one CPU."""
         totals = {"cpu_time": cpu_time, "elapsed_time": cpu_time, "threads": 1, "cpus": 1, "ran_to_end": 1, "paranoid_plus_one": 3,
                   "kernel_refused": int(self.user_only), **totals}
         assert set(totals) <= set(TOTALS)

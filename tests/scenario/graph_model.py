@@ -29,7 +29,7 @@ class Record:
 
 @dataclasses.dataclass
 class Spent:
-    """The parts of some calls' time."""
+    """The time of some calls, divided into its parts."""
     net: int = 0
     irq: int = 0
     sleep: int = 0

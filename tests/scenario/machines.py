@@ -24,7 +24,7 @@ class Pmu:
     precision: int = 0
     only_cpu: int = ANY_CPU
     gigahertz: float = 3
-    traits: tuple = ()  # words that drivers.c asks for
+    traits: tuple = ()  # names of special behaviours, which drivers.c checks for
     formats: dict = dataclasses.field(default_factory=dict)
     events: dict = dataclasses.field(default_factory=dict)
     caps: dict = dataclasses.field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""What the README, docs/ and --help say, for the tests that hold them to it."""
+"""What the README, docs/ and --help say, for the tests that check them against the program."""
 import functools
 import re
 

@@ -72,7 +72,7 @@ class Options:
 
 
 class Trace:
-    """Runs copies of a path as processes. `truth` has each one's addresses, and `happened` each incident's time."""
+    """Runs copies of a path as processes. `truth` has the addresses that each ran, and `happened` the time of each injected incident."""
 
     def __init__(self, path, options=Options(), start=START_TICKS):
         self.options, self.records, self.happened = options, [], {}
@@ -140,7 +140,7 @@ class Trace:
         if kind == "interrupt" and self.enabled:
             self.interrupts += 1
             encoder.send(FUP, ip)
-            self.visit_kernel("interrupt", INTERRUPT_TICKS, index)
+            self.run_in_kernel("interrupt", INTERRUPT_TICKS, index)
             self.enable(ip)
         elif kind in ("stall", "ratio"):
             encoder.pass_time(values[-1], clock_runs=kind == "stall")
@@ -154,7 +154,7 @@ class Trace:
             return lost
         return 0
 
-    def visit_kernel(self, entry, ticks, next_index, maps=False):
+    def run_in_kernel(self, entry, ticks, next_index, maps=False):
         encoder, path = self.encoder, kernel_path(entry)
         traced = self.options.kernel and next_index < len(self.steps)
         encoder.send(TIP if traced else TIP_PGD, path[0].ip if traced else None)
@@ -195,7 +195,7 @@ class Trace:
             self.map(index + 1)
         elif step.kind == "syscall":
             self.truth[self.pid].append(step.ip)
-            self.visit_kernel("syscall", SYSCALL_TICKS, index + 1, maps=not ends_slice)
+            self.run_in_kernel("syscall", SYSCALL_TICKS, index + 1, maps=not ends_slice)
         else:
             self.retire(step, self.steps[index + 1].ip)
 
@@ -210,7 +210,7 @@ class Trace:
         return struct.pack("IHHQQQIiiI", 71, 0, 48, len(data), offset, self.ticks, queue, tid, cpu, 0) + data
 
     def whole(self, size=30001):
-        """All packets, in records whose ends fall anywhere if `size` is a multiple of 8, and else at PSB packets."""
+        """Splits all packets into records. If `size` is a multiple of 8, a record may end anywhere. Otherwise it ends at a PSB packet."""
         for queue, encoder in enumerate(self.encoders):
             start, data = 0, encoder.data
             while start < len(data):
@@ -235,7 +235,8 @@ class Trace:
 
 
 def write_large(path, megabytes, command):
-    """Repeats one run's trace with later times. Its MTC packets stay right, as each copy is whole turns of them later."""
+    """Repeats one run's trace with later times. Its MTC packets stay right, because each copy is shifted by a whole number of wrap-arounds
+    of the MTC counter."""
     trace = Trace(true_path(*command), Options(cpus=2, tasks=2, psb_period=16384, interrupt_every=100003, time_slice=200003))
     turn = pt_encoder.TICKS_PER_CRYSTAL << 16
     length = (trace.ticks - START_TICKS) // turn * turn + turn

@@ -29,7 +29,7 @@ class Terminal:
         run(*self.tmux, "kill-server", status=None)
 
 
-def visit(path, steps):
+def drive_page(path, steps):
     """Runs Playwright statements on `page`. Returns the texts that they passed to show(selector), and any errors."""
     (ROOT / "node_modules" / "playwright-core").exists() or pytest.skip("playwright-core is not installed")
     script = f"""(async () => {{

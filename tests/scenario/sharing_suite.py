@@ -22,7 +22,7 @@ class Case:
         return output
 
     def is_met_by(self, result: dict[str, Any], threads: int = 2) -> bool:
-        """With more than two threads, several share each member, so false sharing may be mixed."""
+        """With more than two threads, several share each member, so "mixed" is accepted where "false" is expected."""
         if not self.sharing or not result["lines"]:
             return not self.sharing and not result["lines"]
         first = result["lines"][0]

@@ -1,7 +1,7 @@
 """Writes the recording that c2c would make of a program if each of its threads had a CPU to itself.
 
 step_threads.c supplies the instructions and registers of the real program, and objdump says what memory each instruction accesses.
-From those come the timer samples and the watchpoint hits, so neither the scheduler nor perfglass's own decoder has a say in them.
+From those come the timer samples and the watchpoint hits, so neither the scheduler nor perfglass's own decoder affects them.
 """
 import collections
 import dataclasses
@@ -27,7 +27,7 @@ SAMPLE_CPU, BLOCK_WATCH = 1 << 7, 3
 SIZES = {"BYTE": 1, "WORD": 2, "DWORD": 4, "QWORD": 8, "XMMWORD": 16, "YMMWORD": 32}
 # An access to a line that some thread writes draws this many times the samples of any other instruction.
 STALL = 30
-# As in the recorder: a round lasts 2 ms, and a watchpoint is spent after 40 hits. A hit takes some microseconds.
+# As in the recorder: a round lasts 2 ms, and a watchpoint is disabled after 40 hits. A hit takes some microseconds.
 ROUND_LENGTH, ROUND_INTERVAL, HITS_PER_ROUND, HIT_INTERVAL = 2 * MS, 4 * MS, 40, 6 * US
 WATCHED_LINES = 3
 
@@ -44,7 +44,8 @@ class Step:
 
 
 def disassemble(codes):
-    """The length and the text of the first instruction of each piece of code. The padding gets objdump back in step."""
+    """The length and the text of the first instruction of each piece of code. Padding between the pieces makes objdump start each at an
+    instruction boundary."""
     codes = sorted(codes)
     pathlib.Path("code").write_bytes(b"".join(code.ljust(32, b"\x90") for code in codes))
     listing = run(tool("objdump"), "-Dz", "-b", "binary", "-m", "i386:x86-64", "-M", "intel", "--insn-width=15", "code").stdout
@@ -87,7 +88,7 @@ class Thread:
             self.excerpts[millisecond].append(decode(dict(zip(CONTEXT_ORDER, registers)), thread_pointer, *instructions[code]))
 
     def line_of(self, address):
-        """The same for every thread that can reach this cache line."""
+        """Returns a key that is the same for every thread that can reach this cache line."""
         for mapping in self.shared_mappings:
             if mapping.start <= address < mapping.end:
                 return "file", mapping.inode, (address - mapping.start + mapping.offset) // LINE
@@ -97,7 +98,7 @@ class Thread:
         return [step.access for step in self.excerpts.get(millisecond, []) if step.access]
 
     def sample(self, millisecond, written_lines, chance):
-        """A sample lands just after the instruction that stalled. Most of a plain store's stall surfaces at the next store."""
+        """A sample lands just after the instruction that stalled. Most of a plain store's stall is sampled at the next store."""
         steps, weights, postponed = self.excerpts[millisecond], [], 0
         for step in steps[:-1]:
             stall = STALL if step.access and self.line_of(step.access.address) in written_lines else 0
@@ -147,7 +148,8 @@ class Simulation:
         self.threads = [Thread(path, cpu) for cpu, path in enumerate(path for path in paths if path.stat().st_size)]
 
     def hits(self, start, has_turn):
-        """One round. The lines that are used most are watched in turn, even those that have one user or no writer."""
+        """Makes the watchpoint hits of one round. The lines that are used most are watched in turn, even those that have one user or no
+        writer."""
         uses = collections.Counter(thread.line_of(access.address) for thread in self.threads for access in thread.accesses(start // MS))
         lines, hits = [line for line, _ in uses.most_common(WATCHED_LINES)] or [None], []
         line = lines[start // ROUND_INTERVAL % len(lines)]

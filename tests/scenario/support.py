@@ -98,7 +98,7 @@ def samples_within(result, symbol):
 
 
 def share(stacks, predicate):
-    """The fraction of the samples whose stack passes."""
+    """The fraction of the samples whose stack meets the condition."""
     return sum(count for stack, count in stacks.items() if predicate(stack)) / sum(stacks.values())
 
 
@@ -145,12 +145,12 @@ def needs_same_host():
 
 
 def unprivileged():
-    """The words that run a command as an ordinary user, with a copy of perfglass that the user can reach."""
+    """The start of a command line that runs perfglass as an ordinary user, from a copy that the user can reach."""
     return [*ordinary_user(), shutil.copy(PERFGLASS, os.getcwd())] if os.geteuid() == 0 else [PERFGLASS]
 
 
 def ordinary_user():
-    """The words that run any command as an ordinary user who may sample."""
+    """The prefix that runs any command as an ordinary user who may sample."""
     if os.geteuid() != 0:
         return []
     if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:

@@ -113,7 +113,7 @@ def symbol(binary, name):
 
 
 def fight_in(binary, address):
-    """Each of the two counting instructions gets the offset that it has in its own text."""
+    """Makes contended samples for the two counting instructions. Each accesses the offset that its own operand gives."""
     script = [mapping(100, LOAD_BASE, 1 << 16, os.path.abspath(binary), code=True)]
     for number, (ip, text) in enumerate(locked_instructions(binary).items()):
         offset = 16 * bool(re.search(r"0x10\(|\+0x10>", text))
@@ -175,7 +175,7 @@ def test_kernel_members_come_from_vmlinux():
     assert [(line["sharing"], line["members"]) for line in lines] == [("true", ["inode.users"]), ("false", ["queue.length", "queue.clock"])]
 
 
-def test_a_cut_file_is_reported_as_incomplete():
+def test_a_truncated_file_is_reported_as_incomplete():
     path = pathlib.Path(written(fight(HEAP, HEAP + 8)))
     path.write_bytes(path.read_bytes()[:4000])
     assert 0 < as_json("c2c", "report", status=3)["totals"]["records"] < 110

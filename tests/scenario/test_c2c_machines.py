@@ -1,4 +1,4 @@
-"""c2c's choice between hardware and timer samples on other machines, and what it says when it cannot see."""
+"""c2c's choice between hardware and timer samples on other machines, and what it says when it cannot detect contention."""
 import dataclasses
 import json
 import os
@@ -42,7 +42,7 @@ def test_the_timer_is_used_where_hardware_cannot_show_contention(stand_in, name,
 
 @pytest.mark.plain
 @pytest.mark.parametrize("model, works", [(0x0f, False), (0x10, True), (0x1f, True), (0x21, False), (0x50, False), (0x61, True)])
-def test_zen_3_is_told_from_zen_4_by_its_model(stand_in, model, works):
+def test_zen_3_is_distinguished_from_zen_4_by_its_model(stand_in, model, works):
     needs_root()
     machine = stand_in(dataclasses.replace(MACHINES["zen-4"], cpuinfo=amd(model, "AMD")))
     assert ("Source: hardware" in perfglass("c2c", "true", env=machine.env).stdout) == works
@@ -80,7 +80,8 @@ PLAIN_PAIR = "PMU/mem-loads,ldlat=30/P,PMU/mem-stores/P"
     ("skylake", PLAIN_PAIR.replace("PMU", "cpu")), ("sapphire-rapids", AUX_GROUP.replace("PMU", "cpu")), ("zen-4", "ibs_op//"),
     ("alder-lake", AUX_GROUP.replace("PMU", "cpu_core") + "," + PLAIN_PAIR.replace("PMU", "cpu_atom"))])
 def test_the_events_are_those_of_perf(stand_in, name, events):
-    """Only the precision differs. perf c2c asks the real CPU for its vendor, so for the other's it is given its usual events."""
+    """Only the precision differs. perf c2c asks the real CPU for its vendor, so for another vendor's machine it is given that vendor's
+    events."""
     needs_root()
     machine = stand_in(name)
 

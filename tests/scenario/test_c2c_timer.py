@@ -56,7 +56,7 @@ def test_suite(name, compiler, threads):
 
 
 @pytest.mark.parametrize("name", ["heap_plain", *(pytest.param(name, marks=pytest.mark.full) for name in CASES if CASES[name].sharing)])
-def test_padded_twins_give_no_finding(name):
+def test_padded_versions_give_no_finding(name):
     assert examined(built(name, "-DPADDED"), 2, MILLISECONDS)["lines"] == []
 
 
@@ -201,7 +201,7 @@ def test_the_commands_output_stays_out_of_the_json():
     assert json.loads(result.stdout)["lines"] == [] and "hello" in result.stderr
 
 
-def test_code_that_is_gone_is_not_taken_for_peace():
+def test_code_that_is_gone_is_not_taken_for_lack_of_contention():
     perfglass(*RECORD, "--", shutil.copy(program("spin.c"), "./"), 0.05)
     os.remove("spin")
     assert "could not be decoded" in notes(as_json("c2c", "report"))

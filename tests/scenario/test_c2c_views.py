@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from screens import visit
+from screens import drive_page
 from sharing_suite import CASES
 from support import PERFGLASS, perfglass, run, tool
 from test_c2c_hardware import HEAP, fight, fight_in, written
@@ -30,7 +30,7 @@ def test_the_page_draws_the_members_in_their_writers_colours(recording):
 @pytest.mark.plain
 def test_the_page_answers_clicks_and_keys(recording):
     perfglass("c2c", "report", "--html", "page.html")
-    text = visit("page.html", """
+    text = drive_page("page.html", """
         await page.focus(".part:has-text('tx')");
         await show("#line .status");
         await page.click("#lines tbody tr:nth-child(2)");

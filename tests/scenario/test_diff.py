@@ -1,4 +1,4 @@
-"""diff on constructed recordings with known costs: its basis, its verdicts, its gate and its pictures."""
+"""diff on constructed recordings with known costs: what it compares, its verdicts, --fail-above and its flame graphs."""
 import pathlib
 import random
 import re

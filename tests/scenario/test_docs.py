@@ -164,7 +164,8 @@ def for_intel_pt(start):
             "jitter -i": "no instruction retired", "script": r"\bmov", "^perfglass report": "instructions", "graph": r"leaf\(\)"}
 
 
-# Each sets a page's scene. It returns patterns of commands, each with a pattern of their output or with what to do before them.
+# Each of these functions prepares the files for a page's examples. It returns patterns of commands, each with a pattern of their output or
+# with what to do before them.
 SETTINGS = {"README": for_the_readme, "slow-code": for_slow_code, "false-sharing": for_false_sharing, "many-machines": for_many_machines,
             "comparing": for_comparing, "intel-pt": for_intel_pt, "events": for_events,
             "permissions": lambda start: {"doctor": "own processes +yes"},

@@ -8,7 +8,7 @@ from support import as_json, corpus, perfglass, run, tool
 
 BUFFER = ["fgraph/6.12-default.txt", "fgraph/6.12-latency.txt", "fgraph/6.12-abstime-proc.txt", "fgraph/6.12-abstime-proc-latency.txt",
           "fgraph/6.12-tail.txt", "fgraph/6.12-noduration.txt", "trace-cmd/6.12-fgraph.v7.dat", "trace-cmd/6.12-fgraph.report.txt"]
-# The flags turn on and off inside these.
+# The kernel's interrupt flags are set and cleared inside these functions.
 EDGES = {"irq_enter_rcu", "irq_exit_rcu", "handle_softirqs", "__do_softirq"}
 HANDLERS = "^__sysvec|^__common_interrupt|_softirq$|_action$"
 

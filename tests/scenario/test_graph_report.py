@@ -8,7 +8,7 @@ import re
 import pytest
 
 from graph_model import KERNELS, Model, TraceDat, as_text
-from screens import visit
+from screens import drive_page
 from support import as_json, notes, parse_folded, perfglass, run, tool
 
 USUAL = {"cpu", "duration"}
@@ -263,7 +263,7 @@ def test_folded_stacks_weigh_net_time(model):
     assert parse_folded(perfglass("export", "--format", "folded", "-i", "trace").stdout) == stacks
 
 
-def test_a_cut_file_gives_what_is_there(model):
+def test_a_truncated_file_gives_what_is_there(model):
     contents = TraceDat(model.records).version_6()
     result = summary(contents[:-6000], status=3)
     assert 0 < result["events"] < len(model.records) and not result["health"]["complete"]
@@ -300,7 +300,7 @@ def test_names_stay_text(model):
 def test_the_timeline_zooms_by_click_and_key():
     graph(" 0)               |  a<b>c() {\n 0) + 20.000 us   |    smp_apic_timer_interrupt();\n 0) ! 100.000 us  |  }\n",
           "--html", "page.html")
-    shown = visit("page.html", """
+    shown = drive_page("page.html", """
         await show("#totals");
         await page.click("#timeline", { position: { x: 900, y: 60 } });
         await show("#status");

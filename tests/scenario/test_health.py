@@ -1,4 +1,4 @@
-"""The account of how far a result can be trusted, and names that survive losses."""
+"""The health line, which says how far a result can be trusted, and names that stay right when records are lost."""
 import json
 import os
 import re

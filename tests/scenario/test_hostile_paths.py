@@ -124,7 +124,7 @@ def test_a_file_that_shrinks_once_it_is_mapped(name):
     write, command = shrinkable_inputs()[name]
     path = pathlib.Path(write())
     whole = path.read_bytes()
-    # The sanitizers want to come first, but work all the same.
+    # The sanitizers expect to be the first library loaded, but also work after a preloaded one.
     environment = {**os.environ, "LD_PRELOAD": str(program("shrink_when_mapped.c", "-shared", "-fPIC")), "SHRINK_PATH": str(path),
                    "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
     for size in (0, 4096, len(whole) // 2):

@@ -72,7 +72,7 @@ def test_completion_in_the_shell_itself(shell, prefix, terminal):
     if shell == "bash" and not os.path.exists(setup.split()[1]):
         pytest.skip("bash-completion is not installed")
     pathlib.Path("unusual.data").touch()
-    # Without this folder, fish begins to digest every manual page.
+    # Without this folder, fish begins to generate completions from every manual page.
     os.makedirs(".local/share/fish/generated_completions")
     terminal.start(f"env -u XDG_DATA_HOME -u XDG_CONFIG_HOME PATH={prefix}/bin:$PATH XDG_DATA_DIRS={prefix}/share {command}")
     terminal.shows("\nready", f"{setup}; echo; echo ready", "Enter")

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from jitter_support import MS, SECOND, US, Run, check_sums, total
-from screens import visit
+from screens import drive_page
 from support import as_json, corpus, notes, perfglass
 
 TIMER = ("irq", "traced", "timer")
@@ -98,7 +98,7 @@ def test_random_points_of_a_grid_are_not_given_one_of_its_multiples():
 
 
 @pytest.mark.parametrize("tick_phase, host_phase", [(0, 400 * US), (0, 970 * US), (1234 * US, 600 * US)])
-def test_untraced_ticks_are_told_from_the_hosts_by_timing(tick_phase, host_phase):
+def test_untraced_ticks_are_distinguished_from_the_hosts_by_timing(tick_phase, host_phase):
     run, chance = Run(), random.Random(5)
     ticks = grid(run, chance, 4 * MS, 2, 12 * US, phase=tick_phase)
     grid(run, chance, 999995, 2, 8 * US, phase=host_phase)
@@ -264,7 +264,7 @@ def test_the_page_filters_by_cause_and_zooms():
     for time in (101, 501, 901):
         run.gap(time * MS, 10 * US, ("task", "traced", "<b>rival"))
     perfglass("jitter", "-i", run.write(1), "--html", "page.html")
-    lines = visit("page.html", """
+    lines = drive_page("page.html", """
         await show("#totals");
         await show("#histogram");
         await page.click("#legend button:has-text('<b>rival')");

@@ -1,4 +1,4 @@
-"""scripts/check-layers must be able to fail. Each case is a small source tree with one breach."""
+"""scripts/check-layers must be able to fail. Each case is a small source tree that breaks one rule."""
 import pytest
 
 from support import ROOT, run

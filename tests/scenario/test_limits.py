@@ -15,7 +15,8 @@ TEXT_READERS = [("export", "-o", "out.svg"), ("graph", "report"), ("jitter",)]
 
 
 def cap():
-    """CPU time, so that a busy machine changes nothing. A sanitizer reserves terabytes."""
+    """Limits CPU time rather than elapsed time, so that load does not matter. Memory is not limited under a sanitizer, which reserves
+    terabytes."""
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
     resource.setrlimit(resource.RLIMIT_FSIZE, (256 * MB, 256 * MB))
     if not SANITIZER:
@@ -71,7 +72,7 @@ def test_a_folded_stack_at_the_limit(form):
     assert pathlib.Path("out").stat().st_size > 200
 
 
-def test_a_recorded_stack_is_cut_at_the_limit():
+def test_a_recorded_stack_is_truncated_at_the_limit():
     perf_data.of_stacks({("main", *["deep"] * 7999): 2, ("main", *["deep"] * 8100): 1})
     stacks = folded(preexec_fn=cap)
     assert sorted((len(stack), stack[1], count) for stack, count in stacks.items()) == [(8001, "main", 2), (8002, "[cut]", 1)]

@@ -24,7 +24,7 @@ def write_inputs():
     pathlib.Path("trace.dat").write_bytes(TraceDat(Model(1, syscalls=2).records).version_6())
 
 
-# Each is followed by the output's path. A command that they run would leave the file "ran".
+# The test appends the output's path to each command line. If one starts its workload, that creates the file "ran".
 WRITERS = [("flame", "-o"), ("export", "--format", "folded", "-o"), ("diff", "perf.data", "perf.data", "-o"), ("graph", "report", "--html"),
            ("jitter", "-i", "run.data", "--html"), ("jitter", "-d", "600", "--html"), ("c2c", "report", "--html"),
            ("flame", "-o", "touch"), ("stat", "-o", "touch"), ("c2c", "--html", "touch")]

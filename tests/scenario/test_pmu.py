@@ -181,7 +181,7 @@ ON_ONE_PMU = "{cycles,instructions}:u,r1a8:u,L1-dcache-load-misses:u,branch-miss
     *(in_full_run(name, ON_ONE_PMU + ",branches:Pu") for name in ("sapphire-rapids", "guest-without-pebs", "guest-without-latency-msr")),
     *(in_full_run(name, ON_ONE_PMU) for name in ("zen-3", "256-cpus"))])
 def test_attributes_are_those_of_perf(stand_in, name, events):
-    """Not compared: what each tool puts in its samples, and exclude_guest, which perf sets unasked until version 6.13."""
+    """Not compared: what each tool puts in its samples, and exclude_guest, which perf sets by default until version 6.13."""
     machine = stand_in(name)
 
     def attributes():

@@ -84,7 +84,7 @@ def instructions(*arguments, **options):
 
 
 def by_task(text):
-    """perf orders equal times its own way."""
+    """Groups by task, because perf orders events of equal time differently."""
     return sorted((line.split() for line in text.splitlines()), key=lambda words: words[words.index("tid") + 1 if "tid" in words else 1])
 
 
@@ -93,7 +93,7 @@ def without_times(lines):
 
 
 def is_same(ours, theirs):
-    """Spares pytest a diff of two huge lists."""
+    """Compares in a function, so that pytest does not try to print a diff of two huge lists."""
     differing = next(((i, a, b) for i, (a, b) in enumerate(zip(ours, theirs)) if a != b), None)
     assert differing is None and len(ours) == len(theirs)
     return True

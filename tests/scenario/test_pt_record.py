@@ -97,7 +97,7 @@ def test_threads_share_a_cpu_s_buffer_or_have_their_own(start, per_thread):
 
 
 class Driver:
-    """Runs `record` on a waiting program, and plays the kernel for its first ring."""
+    """Runs `record` on a waiting program, and does the kernel's part for its first ring."""
 
     def __init__(self, start, *arguments):
         needs_libipt()
@@ -167,11 +167,11 @@ def test_a_whole_trace_wraps_around_and_perf_decodes_it(start, mode):
     assert is_same(driver.decoded_by_perf(), driver.truth)
 
 
-@pytest.mark.parametrize("kernel_tells", [True, False])
-def test_truncation_is_told_and_tracing_goes_on(start, kernel_tells):
+@pytest.mark.parametrize("kernel_reports_it", [True, False])
+def test_truncation_is_reported_and_tracing_goes_on(start, kernel_reports_it):
     """An event that finds the buffer exactly full when it starts is stopped without a record."""
     driver = Driver(start, "-m", ",1")
-    driver.deliver(driver.data[:driver.size], truncated=kernel_tells)
+    driver.deliver(driver.data[:driver.size], truncated=kernel_reports_it)
     wait_until(lambda: requests("enable"))
     driver.deliver(driver.data[-2000:])
     assert "overflowed its buffer 1 time." in driver.finish()

@@ -39,7 +39,7 @@ def with_jumps(**options):
 
 @pytest.mark.parametrize("options, resolution", [(dict(timing="cyc"), 1), (dict(timing="mtc", cpus=1), 320),
                                                  (dict(timing="cyc", cpus=1, kernel=True), 1)])
-def test_jitter_tells_a_stall_from_an_interrupt_and_a_new_frequency(options, resolution):
+def test_jitter_distinguishes_a_stall_from_an_interrupt_and_a_new_frequency(options, resolution):
     places = with_jumps(**options)
     result = as_json("jitter", "-i", "perf.data", "-k", vmlinux())
     stall, halt, interrupt = result["jumps"]
@@ -56,7 +56,7 @@ def test_jitter_tells_a_stall_from_an_interrupt_and_a_new_frequency(options, res
 
 
 def test_a_halt_does_not_lengthen_the_next_stall():
-    """Cycles stand still in a halt. The MTC packets after it set the clock right, even those without a CYC."""
+    """The cycle count does not advance in a halt. The MTC packets after it set the clock right, even those without a CYC."""
     loop = [item for item in paths() if isinstance(item, Mapping)] + steps()[after_branch("leaf") - 10:after_branch("leaf", 400)]
     branches = [index + 1 for index, step in enumerate(item for item in loop if isinstance(item, Step)) if step.kind == "jcc"]
     for halt in range(2 * HALT_NS, 2 * HALT_NS + MTC_TICKS, 40):

@@ -1,4 +1,4 @@
-"""Reading perf's files and everybody else's: the same counts and text as perf, in every container."""
+"""Reading perf.data from perf and other writers gives the same counts and text as perf, in every variant of the format."""
 import collections
 import csv
 import json
@@ -128,7 +128,7 @@ def test_perfs_pipe_is_read_from_standard_input():
     assert self_samples(json.loads(perfglass("report", "--json", input=stream, text=False).stdout))["work"] > 200
 
 
-def test_a_cut_at_any_byte_keeps_all_whole_records():
+def test_truncation_at_any_byte_keeps_all_whole_records():
     record(program("spin.c"), 0.02)
     data = pathlib.Path("perf.data").read_bytes()
     at, size = struct.unpack_from("<QQ", data, 40)

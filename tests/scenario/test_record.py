@@ -60,7 +60,7 @@ def test_default_stacks_reach_main(mode, flags, inside):
         assert share(running(stacks), lambda stack: sum(frame.startswith("recurse") for frame in stack) == 201) > 0.95
 
 
-def test_a_threads_untouched_stack_pages_cut_only_its_first_samples(one_cpu):
+def test_a_threads_untouched_stack_pages_truncate_only_its_first_samples(one_cpu):
     record(program("stacks.c"), "thread")
     assert share(folded(), lambda stack: "thread_main" in stack and "large_local" in stack and "[cut]" not in stack) > 0.85
 

@@ -1,4 +1,4 @@
-"""Each refusal names its one cause, and the cure that it prints works."""
+"""Each refusal names its one cause, and the remedy that it prints works."""
 import errno
 import json
 import os
@@ -65,7 +65,7 @@ def test_stat_fails_if_it_can_count_nothing(stand_in):
 
 
 @pytest.mark.plain
-def test_a_lowered_sample_rate_is_told(stand_in):
+def test_a_lowered_sample_rate_is_reported(stand_in):
     machine = stand_in("skylake", files={"proc/sys/kernel/perf_event_max_sample_rate": 100000})
     lower = f"echo 31750 >{machine.directory}/proc/sys/kernel/perf_event_max_sample_rate"
     assert "perf_event_max_sample_rate=100000" in run(PERFGLASS, "record", "sh", "-c", lower, env=machine.env).stderr
@@ -95,7 +95,7 @@ CURED_BY_SYSCTL = {
     "rootless": (3, f"{USER} unshare -r", "record true", "user namespace.*on the host.*paranoid=2"),
     "memory": (2, SMALL_LIMIT, "record -m 4M true", r"ulimit -l allow 1,096 KB of locked memory\n.*mlock_kb=\d+"),
 }
-# The other cures that those messages name.
+# The other remedies that those messages name.
 ALLOWED = {
     "sudo": (3, "", "record -a true"),
     "sys-admin": (3, with_capability("sys_admin"), "record -a true"),

@@ -78,7 +78,7 @@ def test_more_samples_than_cpu_time_spoil_the_result():
 
 @pytest.mark.parametrize("kernel, good, is_remarked", [(5, True, False), (30, True, True), (75, False, True)])
 def test_kernel_time_of_an_ordinary_user(kernel, good, is_remarked):
-    # The ticks put the kernel's share two points too low. The missing samples know better.
+    # The scheduler's ticks put the kernel's share two points too low. The number of missing samples gives the right share.
     app(("alpha", 1000 - 10 * kernel), user_only=True).finish(1000 * MS, kernel_time=(kernel - 2) * 10 * MS)
     result = report()
     assert unseen(result) == {KERNEL: kernel * 10 * MS} and shares()[KERNEL] == pytest.approx(kernel / 100)
@@ -210,7 +210,7 @@ def test_waiting_is_said_when_it_dominates():
     assert "100 ms of CPU time in 1.00 s elapsed, mostly waiting" in text and "only 10% of the elapsed time" in text
 
 
-def test_waiting_for_a_cpu_is_told_apart():
+def test_waiting_for_a_cpu_is_reported_separately():
     app(("alpha", 100)).finish(100 * MS, elapsed_time=1000 * MS, runnable_time=880 * MS)
     assert "mostly waiting for a free CPU" in perfglass("report").stdout and not notes(report())
 
@@ -281,7 +281,7 @@ def test_an_event_that_cannot_be_checked_does_not_deny_the_totals():
 
 @pytest.mark.parametrize("seed", range(25))
 def test_each_share_is_right_or_health_is_not_good(seed):
-    """Time is withheld from the samples in random ways, of which only some are told to the reader."""
+    """Time is withheld from the samples in random ways, of which only some are noted in the recording."""
     choose = random.Random(seed)
     truth = {function: choose.randrange(100, 1500) for function in ("alpha", "beta", "delta")}
     kernel, lost, hidden = (choose.choice([0, 0, choose.randrange(most)]) for most in (1500, 90, 90))

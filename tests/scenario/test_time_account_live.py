@@ -1,4 +1,4 @@
-"""Every way of recording brings the kernel's totals along. How near the shares come to the truth is for the benchmark."""
+"""Every way of recording stores the kernel's CPU time totals. The benchmark measures how accurate the shares are."""
 import json
 import os
 import resource
@@ -176,7 +176,7 @@ def test_a_frequency_gives_a_period_that_no_loop_is_locked_to():
 
 
 @pytest.mark.plain
-def test_a_new_kernel_is_told_not_to_swap_contexts(stand_in):
+def test_a_new_kernel_is_asked_not_to_swap_contexts(stand_in):
     sample_read, machine = 1 << 4, stand_in("skylake", "6.12")
     record(phases(), "spawner:alpha:100:3", env=machine.env)
     reporting = [request for request in machine.opens() if request["result"] == "ok" and request["inherit_stat"]]

@@ -1,4 +1,4 @@
-"""Two builds that share a build id and differ in a name are told apart by their inodes."""
+"""Two builds that share a build id and differ in a name are distinguished by their inodes."""
 import shutil
 import time
 

@@ -7,7 +7,7 @@ enum { CHANGES = 400, ADDRESSES = 64 };
 
 static char owners[4];
 
-static void a_timeline_agrees_with_a_table_of_every_moment(void **state)
+static void a_timeline_agrees_with_a_table_of_every_time(void **state)
 {
     static void *expected[CHANGES + 1][ADDRESSES];
     struct timeline timeline = {0};
@@ -88,7 +88,7 @@ static void a_process_ends_even_if_a_second_thread_called_exec(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_timeline_agrees_with_a_table_of_every_moment),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_timeline_agrees_with_a_table_of_every_time),
                                        cmocka_unit_test(children_inherit_what_was_there_at_the_fork),
                                        cmocka_unit_test(names_that_no_thread_has_any_more_are_freed),
                                        cmocka_unit_test(a_process_ends_even_if_a_second_thread_called_exec)};

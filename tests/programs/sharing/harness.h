@@ -1,6 +1,6 @@
 /*
  * Runs `work` in several threads for some time, and prints how many rounds a second each made.
- * Arguments: threads, milliseconds. -DPADDED builds the twin in which nothing shares a line.
+ * Arguments: threads, milliseconds. -DPADDED builds a version in which nothing shares a line.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* One counter for all. The twin has one for each thread.
+/* One counter for all threads. With -DPADDED there is one for each thread.
  * Expect true: meter.total
  */
 #include "harness.h"

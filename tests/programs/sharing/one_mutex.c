@@ -1,4 +1,4 @@
-/* One mutex and what it guards. The twin has one for each thread.
+/* One mutex and what it guards. With -DPADDED there is one for each thread.
  * Expect true: account.lock account.balance
  */
 #include "harness.h"

@@ -1,4 +1,4 @@
-/* Threads that hand one line on, in turns shorter than the time between samples.
+/* Threads that use one line one after another, in turns shorter than the time between samples.
  * Expect nothing
  */
 #include "harness.h"

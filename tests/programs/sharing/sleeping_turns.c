@@ -1,4 +1,4 @@
-/* Threads that hand one line on, and sleep until their turn.
+/* Threads that use one line one after another, and sleep until their turn.
  * Expect nothing
  */
 #include "harness.h"

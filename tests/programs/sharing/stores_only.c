@@ -1,4 +1,4 @@
-/* Plain stores, whose stall surfaces at some later store.
+/* Plain stores, whose stall is sampled at some later store.
  * Expect false: beats.left beats.right
  */
 #include "harness.h"

@@ -1,4 +1,4 @@
-/* Each thread has its own.
+/* Each thread uses only thread-local data.
  * Expect nothing
  */
 #include "harness.h"

@@ -1,4 +1,4 @@
-/* Members of unions, told by the width of the access.
+/* Members of unions, identified by the width of the access.
  * Expect false: cell.first.wide cell.second.narrow
  */
 #include "harness.h"

@@ -160,7 +160,7 @@ int close(int descriptor)
     return REAL(close)(descriptor);
 }
 
-/* Turns cpu-clock's nanoseconds into a count, less what multiplexing takes. Group reads stay as they are. */
+/* Turns cpu-clock's nanoseconds into a count, reduced for multiplexing. Group reads stay as they are. */
 ssize_t read(int descriptor, void *buffer, size_t size)
 {
     ssize_t got = REAL(read)(descriptor, buffer, size);

@@ -25,7 +25,7 @@ struct pmu {
     int counters;  /* general-purpose ones */
     int precision; /* the highest precise_ip */
     double gigahertz;
-    char traits[256]; /* words, each between commas */
+    char traits[256]; /* a list of words, with a comma before and after each */
 };
 
 struct machine {
