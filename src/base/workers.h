@@ -78,7 +78,8 @@ struct ordered_writer {
 void ordered_write(struct ordered_writer *writer, size_t job, struct output *out, bool last);
 
 /*
- * The job whose turn it is writes in blocks of the first size. Others buffer up to the second, and then wait.
+ * The job whose turn it is writes in blocks of ORDERED_BLOCK bytes. Others buffer up to ORDERED_BACKLOG
+ * bytes, and then wait.
  */
 enum { ORDERED_BLOCK = 128 << 10, ORDERED_BACKLOG = 12 << 20 };
 

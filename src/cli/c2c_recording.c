@@ -9,7 +9,7 @@
 #include "kernel/events/watchpoints.h"
 #include "live/sharing/line_watcher.h"
 
-/* The timer's rate and the watchpoints' budget together stay under 3% of the CPU time. */
+/* At TIMER_FREQUENCY, the samples and the watchpoints together cost under 3% of the CPU time. */
 enum { TIMER_FREQUENCY = 999, HARDWARE_FREQUENCY = 4000, TIMER_RING_SIZE = 256 << 10 };
 
 static bool parse_source(void *member, const char *text, struct error *error)

@@ -235,7 +235,7 @@ bool folded_lines_next(struct folded_lines *lines, enum folded_line_kind *kind, 
             position->sum += parsed->count.value;
             *kind = FOLDED_STACK;
         } else if (begins_like_a_total(parsed->stack) && equals_the_sum(lines, parsed)) {
-            /* There is no doubt about a total that is right. */
+            /* A total that equals the sum of the counts is certainly no stack. */
             continue;
         } else {
             *kind = FOLDED_TITLE;

@@ -30,7 +30,7 @@ struct folded_lines {
     struct {
         bool is_known;
         size_t first, last; /* line numbers; 0 if there is no such stack */
-        struct map roots;   /* Maps digest to their outermost frames */
+        struct map roots;   /* their outermost frames, keyed by digest */
     } nested;
 };
 

@@ -12,13 +12,15 @@ enum {
     MAGNITUDES = 128,   /* powers of two, centred on 1 */
     LONGEST_QUOTE = 60, /* of a line's end, in a message */
     /*
-     * Sampled profiles are full of stacks with one sample. So where this many stacks all have a factor this
-     * large in common, or even the light ones are this heavy, the counts are periods and not samples.
+     * A sampled profile has many stacks with one sample. So the counts are taken for periods, not samples, if
+     * their common factor or their lower quartile is at least SMALLEST_PERIOD. The next two constants say how
+     * many stacks each of those tests needs.
      */
     SMALLEST_PERIOD = 10000,
     FEWEST_FOR_FACTOR = 5,
     FEWEST_FOR_QUARTILE = 20,
-    /* A few fractions do not show how finely they were measured. This takes it to be 0.1% of their total. */
+    /* If there are too few fractional counts to estimate one sample from, it is taken as 0.1% of their total.
+     */
     SAMPLES_BEHIND_FRACTIONS = 1000,
 };
 
@@ -28,6 +30,7 @@ struct finding {
     struct bytes first_text; /* the end of the first of them */
 };
 
+/* What a first pass over all lines finds out about how their counts are written. */
 struct survey {
     struct finding stacks, titles, malformed, negative, too_large;
     struct finding two_numbers, split_thousands, certain_split;
@@ -52,7 +55,7 @@ static void find(struct finding *finding, const struct folded_stacks *stacks, co
     finding->first_text = (struct bytes){.data = end - size, .size = size};
 }
 
-/* Arguments for the format LINE. */
+/* LINE is a printf format that quotes a finding's first line, and LINE_OF gives its arguments. */
 #define LINE "line %zu (\"%.*s\")"
 #define LINE_OF(finding)                                                                                     \
     (finding).first_number, (int)(finding).first_text.size, (const char *)(finding).first_text.data
@@ -62,8 +65,8 @@ static long double value_of(const struct folded_stacks *stacks, const struct fol
     return count->ambiguous_mark == stacks->decimal_mark ? count->value / THOUSAND : count->value;
 }
 
-/* The last frame may end in a number, as "worker 3" does. But that may also be a count, or the thousands of
- * one. */
+/* Notes a line that ends in two numbers. The first may be part of a name ("worker 3 500"), a second count, or
+ * the thousands of a count that is written with a space ("3 500"). */
 static void survey_last_frame(struct survey *survey, const struct folded_stacks *stacks,
                               const struct folded_line *line)
 {
@@ -71,7 +74,7 @@ static void survey_last_frame(struct survey *survey, const struct folded_stacks 
     if (!line->stack.size || !isdigit(line->stack.data[line->stack.size - 1]) ||
         !folded_line_parse(line->stack, &inner))
         return;
-    /* A tab before the count alone shows where the stack ends. */
+    /* If only the last number follows a tab, it is the count, and the line is not ambiguous. */
     if (line->separator == '\t' && inner.separator != '\t')
         return;
     find(&survey->two_numbers, stacks, line);

@@ -36,7 +36,7 @@ struct call {
     uint8_t interrupt;           /* enum interrupt_kind; INTERRUPT_NONE for a call */
     uint8_t context;             /* the kind of the innermost interrupt that is open, this one included */
     bool is_thread;              /* It is the placeholder at the bottom of the stack. */
-    bool lacks_start, lacks_end; /* That event is not in the trace. */
+    bool lacks_start, lacks_end; /* Its entry, or its exit, is not in the trace. */
     bool is_timed;               /* The trace gives its duration. */
     bool selected;               /* It is passed to the visitor. */
     bool in_scope;               /* The calls inside it may be selected. */

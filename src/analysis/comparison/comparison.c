@@ -160,8 +160,8 @@ static double sample_period_of(const struct building *building, const struct pro
     return part->total.samples ? (double)part->sampled_period / (double)part->total.samples : 0;
 }
 
-/* Needs each run's total. Sets the runs' extents and all that describes a side, and returns the sums of the
- * total. */
+/* Sets each run's extent (see comparison.h) and the figures of each side, and returns the sums over all runs.
+ * Each run's total must be set first. */
 static struct sums describe_sides(struct building *building)
 {
     const struct profile *profile = building->profile;
@@ -240,7 +240,7 @@ static struct change change_of(const struct building *building, const struct sum
         change.costs[side] = measurements[side].mean;
     }
     change.difference = difference_between(measurements, model_of(building, sums), building->variation);
-    /* No level in use is met by less than one standard error, and most rows of a large table stop here. */
+    /* A difference below one standard error is never significant, which saves most rows the p-value. */
     change.significant = fabs(change.difference.value) > change.difference.standard_error &&
                          difference_p_value(&change.difference) < significance;
     return change;

@@ -1,8 +1,9 @@
 #include "analysis/comparison/comparison_gate.h"
 
 /*
- * To pass, the runs must rule out a growth of this many points above the limit. One pair of whole runs leaves
- * about 9 points open through the assumed variation alone, and must be able to pass.
+ * To pass, the runs must rule out a growth of this many percentage points above the limit. With one run on
+ * each side, the assumed variation alone gives a margin of about 9 points, and such a pair must be able to
+ * pass.
  */
 #define LARGEST_UNSEEN_EXCESS_PERCENT 15.0
 
@@ -22,7 +23,7 @@ static void judge_event(struct gate *gate, const struct comparison *comparison)
     const struct change *total = &comparison->total;
     if (!comparison_has_both_sides(comparison))
         return judge(gate, GATE_UNDECIDED, text_format("Only one side has samples of %s.", name));
-    /* Only one end of the interval matters here, so the whole level goes to that end. */
+    /* Only the upper bound matters, so the interval is one-sided: that doubles the significance level. */
     double growth = comparison_percent(comparison, total->difference.value),
            most = growth + comparison_percent(comparison,
                                               difference_margin(&total->difference, 2 * TOTAL_SIGNIFICANCE));
@@ -51,7 +52,7 @@ static void judge_runs(struct gate *gate, const struct profile *profile, bool ba
         if (run->lacks_samples)
             judge(gate, GATE_UNDECIDED,
                   text_format("Samples of %s were lost or throttled, so its cost is not known.", run->name));
-    /* A command that hangs and is cut short costs no more per second than one that finishes. */
+    /* A whole run and a partial one are compared per second, which would hide a command that hangs. */
     const struct profile_run *whole = comparison_find_run(profile, true),
                              *partial = comparison_find_run(profile, false);
     if (whole && partial && !basis_was_chosen)

@@ -7,7 +7,7 @@ enum {
     WEIGHT_OF_ASSUMPTION = 4,
     /* From here on, Student's distribution is as good as normal. */
     MOST_DEGREES_OF_FREEDOM = 200,
-    /* A counted total is allowed an error of this many periods, for its unfinished ones. */
+    /* A counted total may be off by this many periods, because the last ones are unfinished. */
     UNFINISHED_PERIODS = 2,
 };
 
@@ -78,7 +78,7 @@ struct difference difference_between(const struct measurement sides[SIDE_COUNT],
         double moderated =
             (WEIGHT_OF_ASSUMPTION + scaled_squares) / (WEIGHT_OF_ASSUMPTION + observed_degrees);
         variance = MAX(sampling, variance * MAX(dispersion, moderated));
-        /* An assumption that the runs contradict adds no certainty. */
+        /* If the runs vary more than assumed, the assumption must not add degrees of freedom. */
         degrees = MIN(degrees, observed_degrees + 2 * WEIGHT_OF_ASSUMPTION / MAX(dispersion, 1));
     }
     return (struct difference){.value = sides[SIDE_AFTER].mean - sides[SIDE_BEFORE].mean,

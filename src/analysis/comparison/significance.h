@@ -28,7 +28,7 @@ enum sampling_model {
 };
 
 struct difference {
-    double value, standard_error; /* of the later mean less the earlier */
+    double value, standard_error; /* of the later mean minus the earlier */
     unsigned degrees_of_freedom;
 };
 

@@ -7,7 +7,7 @@
  * `scripts/bench jitter-causes` measures the accuracy that they give together: see docs/accuracy.md.
  */
 
-/* The estimate of a cause's cost starts here, and never falls below the second value. */
+/* The estimate of a cause's cost starts at INITIAL_COST, and never falls below LEAST_COST_NS. */
 #define INITIAL_COST (10.0 * MICROSECOND)
 #define LEAST_COST_NS 100
 /* Time outside the handlers is their overhead up to this multiple of the usual overhead, plus the slack. */
@@ -217,7 +217,7 @@ static void separate_stall(struct split *split, struct piece *piece)
                  excess, 1);
 }
 
-/* Steal is the CPU time that our thread is missing, less the time that other tasks and handlers took. */
+/* Steal is the CPU time that our thread is missing, minus the time that other tasks and handlers took. */
 static void find_steal(struct split *split, uint64_t missing)
 {
     uint64_t away = 0, handling = 0;

@@ -106,7 +106,7 @@ static bool choose_places(const struct folding *folding, const struct folded_sta
     if (added)
         scale_earlier_inputs(folding, powl(10, added));
     *places += added;
-    /* A comparison divides again, and shows the counts as they were written. */
+    /* A comparison needs no note, because it undoes the scaling and shows the counts as they were written. */
     if (added && !folding->profile->runs.count)
         health_add_note(&folding->profile->health,
                         "Counts in %s have fractions, so all counts were multiplied by 1e%u.", name, added);

@@ -30,8 +30,8 @@ struct hot_code {
 };
 
 /*
- * Collects one event, or with NULL the first that has samples. If `symbol` is set, only functions of that
- * name get spots.
+ * Collects the samples of `event` or, if that is NULL, of the first event that has any. If `symbol` is set,
+ * `spots` is filled in only for functions of that name.
  */
 void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event,
                       const struct sample_filter *filter, const char *symbol);
@@ -57,7 +57,7 @@ struct annotated_line {
 };
 
 struct annotation {
-    /* All, or only the sampled ones if they cannot be decoded. */
+    /* All of the function's instructions. If the code cannot be disassembled, only the sampled ones. */
     VECTOR(struct annotated_instruction) instructions;
     VECTOR(struct annotated_line) lines;
     text_list notes; /* about what is missing */

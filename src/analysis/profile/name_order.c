@@ -51,7 +51,7 @@ static uint32_t *renumber(struct items items, size_t count, struct map *ids)
 
 /* The periods of timers at one frequency differ by up to 0.5% between recordings. */
 #define EQUAL_PERIODS_RATIO 1.01
-/* A judgement: a few timers that fired late add less than this to the mean period. */
+/* It is assumed that a few timers that fired late add less than this to the mean period. */
 #define LATE_TIMERS_RATIO 1.05
 
 /* The nodes are in depth-first order, so each top node is followed by those below it. */

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 
 /*
- * Judgements of how many slices a timeline can show, and of when a list is long enough to be worth merging.
+ * Estimates of how many slices a timeline can show, and of when a list is long enough to be worth merging.
  */
 enum { MOST_FITTED_SLICES = 240, FEWEST_TO_MERGE = 1 << 19 };
 

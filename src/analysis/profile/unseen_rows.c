@@ -102,7 +102,8 @@ static void add_for_owner(struct adding *adding, const struct owner *owner, doub
     }
 }
 
-/* The owner of time that no thread's own figures show. If all threads have one name, it has that too. */
+/* The owner of the unseen time that cannot be traced to a thread. If all threads have the same name, it gets
+ * that name. */
 static struct owner unknown_owner(const struct unseen_source *source, const owner_list *threads)
 {
     struct owner owner = {.pid = NO_TASK, .tid = NO_TASK, .name = UNKNOWN_TASK, .life = source->range};
@@ -115,7 +116,8 @@ static struct owner unknown_owner(const struct unseen_source *source, const owne
     return owner;
 }
 
-/* Divides the time in proportion to the owners' claims. What far exceeds them all goes to `fallback`. */
+/* Divides the time in proportion to the owners' claims. If the time far exceeds their sum, the excess goes to
+ * `fallback`. */
 static void divide(struct adding *adding, enum unseen_reason reason, const owner_list *owners,
                    const struct owner *fallback)
 {
@@ -174,7 +176,7 @@ void profile_add_unseen(struct profile *profile, const struct unseen_source *sou
                         const struct time_balance *balance, const struct profile_options *options,
                         struct context context)
 {
-    /* The time has no function, file or CPU that could pass such a filter. */
+    /* Unseen time has no function, file or CPU, so it cannot pass a filter on those. */
     const struct sample_filter *filter = options->filter;
     if (options->branches || (filter && (filter->symbols.count || filter->dsos.count || filter->cpus.count)))
         return;

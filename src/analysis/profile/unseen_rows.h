@@ -1,12 +1,13 @@
 /*
- * Adds a recording's unseen time to a profile. Each reason becomes a stack of one frame that has a period but
- * no samples, so every view shows it as it shows any other stack.
+ * Adds a recording's unseen time, which is CPU time that gave no samples, to a profile. Each reason for it
+ * becomes a stack of one frame that has a period but no samples, so every view shows it as it shows any other
+ * stack.
  */
 #pragma once
 
 #include "analysis/profile/collector.h"
 
-/* What says whose the unseen time is, and when it was used. */
+/* The data from which unseen time is assigned to threads and to times. */
 struct unseen_source {
     const struct tasks *tasks;
     const struct account *account;

@@ -37,7 +37,7 @@ struct line_member {
     uint64_t size;
     uint64_t samples;
     bool lacks_type;             /* No type is known, so `name` is a symbol with an offset, or NULL. */
-    bool is_sized;               /* or else `size` is 1 for want of better */
+    bool is_sized;               /* The size is known. Otherwise `size` is 1. */
     int_vector readers, writers; /* sorted tids; a thread that writes is not listed as a reader */
 };
 
@@ -114,7 +114,8 @@ struct node_use {
     struct memory_counts counts;
 };
 
-/* The tiers of loads on lines that are not shared: all, then twice over the outliers of the tier before. */
+/* Three sets of the loads on lines that are not shared: all of them, the outliers among those by latency, and
+ * the outliers among the outliers. */
 enum { LATENCY_OVERALL, LATENCY_EXTREMES, LATENCY_SELECTED, LATENCY_TIERS };
 
 /* The result. It points into its recording, which must outlive it. */

@@ -8,18 +8,21 @@
  */
 enum {
     /*
-     * Timer samples show contention if they have this many overlaps, and one for every so many observations.
+     * An overlap is a sample of another CPU between two samples of one thread (see classify_pair). Timer
+     * samples show contention if they have FEWEST_OVERLAPS, and at least one for every
+     * MOST_OBSERVATIONS_PER_OVERLAP observations.
      */
     FEWEST_OVERLAPS = 3,
     MOST_OBSERVATIONS_PER_OVERLAP = 50,
     /*
-     * This many rounds in which the threads took turns refute the timer, and as many again each interleaved
-     * round.
+     * This many watchpoint rounds in which the threads took turns outweigh the timer's evidence of
+     * contention. As many again are needed to outweigh each round in which their hits interleaved.
      */
     ROUNDS_THAT_REFUTE = 3,
     /* The overlaps that chance would give are estimated from this many sampling periods on each side. */
     NEARBY_PERIODS = 12,
-    /* Threads take turns if chance would give this many overlaps, plus so many for each that was seen. */
+    /* Threads count as taking turns if independent accesses would have given FEWEST_MISSED_OVERLAPS overlaps,
+       plus CHANCES_PER_OVERLAP for each one that was seen. */
     FEWEST_MISSED_OVERLAPS = 5,
     CHANCES_PER_OVERLAP = 3,
     /* An instruction took part if other CPUs used the line within this many periods before and after it. */
@@ -54,7 +57,7 @@ static bool is_elsewhere(const struct observation *observation, int32_t tid, int
     return observation->tid != tid && (observation->cpu != cpu || cpu == NO_CPU);
 }
 
-/* The first means that the observation starts no pair. */
+/* PAIR_NONE means that the observation starts no pair. */
 enum pair { PAIR_NONE, PAIR_ALONE, PAIR_OVERLAPPED };
 
 /*

@@ -20,7 +20,7 @@ enum event_feature {
 bool event_feature_exists(enum event_feature feature);
 /* Takes the features that this kernel lacks out of `attr`, and returns them as a set of enum concession. */
 unsigned event_features_remove_missing(struct perf_event_attr *attr);
-/* Whether the PMU that a generic event names in the upper half of its config can be named that way. */
+/* Whether the kernel accepts this generic event with a PMU's type in the upper half of its config. */
 bool event_extended_type_works(const struct perf_event_attr *attr);
 /* Returns the errno with which perf_event_open, given these flags, refuses even the simplest event, or 0. */
 int event_plainest_refusal(unsigned long flags);

@@ -22,7 +22,8 @@ static char *mount_privately(void)
 static const char *find_directory(void)
 {
     static const char *directory, *mounted;
-    /* Asked again, libtracefs leaks its earlier answer if this user cannot look inside. */
+    /* The result is cached, because a second call makes libtracefs leak memory if this user cannot read
+     * tracefs. */
     if (directory)
         return directory;
     tracefs_set_loglevel(TEP_LOG_NONE);

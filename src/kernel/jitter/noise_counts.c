@@ -7,7 +7,8 @@
 
 #include <ctype.h>
 
-/* A numbered line ends in the names of its devices, after two blanks; the others in a description. */
+/* Finds the name in a line of /proc/interrupts. A line with a numeric label ends in two blanks and the names
+ * of its devices. Any other line ends in a description. */
 static const char *name_in(const char *label, const char *rest)
 {
     for (const char *blanks; isdigit((unsigned char)*label) && (blanks = strstr(rest, "  "));)

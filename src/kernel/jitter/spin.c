@@ -33,7 +33,8 @@ enum {
      * not a measurement.
      */
     GOOD_PAIR_NS = 150,
-    /* Only the catch and entries without a gap may use the last places of the queue. */
+    /* The last places of the queue are kept for the gap that trips the trigger, and for entries that only
+       carry readings. */
     RESERVED_ENTRIES = 16,
 };
 

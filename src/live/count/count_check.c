@@ -51,7 +51,7 @@ void count_check_end_run(struct count_check *check, const struct counters *count
                                    .user = subtract_saturating(now.user, check->at_start.user),
                                    .kernel = subtract_saturating(now.kernel, check->at_start.kernel)});
     check->left_children |= command_has_exited && descendant_watch_has_survivors(&check->descendants);
-    /* Once the command has exited, only a child that is on a CPU can add to that time. */
+    /* Once the command has exited, only a child that is on a CPU can add to the enabled time. */
     check->left_children_running |=
         command_has_exited && counters->target->is_command && counters_enabled_time(counters) > counted;
 }

@@ -159,7 +159,7 @@ void probe_set_open(struct probe_set *set, struct jitter *jitter, bool all_tasks
         return;
     for (const struct probe_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
         int64_t id = tracing_event_id(kind->tracepoint);
-        /* x86 describes arm64's IPI tracepoint, but never reaches it. */
+        /* x86 kernels list the IPI tracepoint that arm64 uses, but it never fires there. */
         if (id < 0 || (kind->naming == BY_TEXT && text_list_has(&set->names, kinds[0].tracepoint)))
             continue;
         vector_push(&set->names, text_copy(kind->tracepoint));

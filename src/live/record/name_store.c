@@ -145,7 +145,7 @@ void name_store_list_build_ids(const struct name_store *store, struct features *
         map_put(&builds_by_path, (uintptr_t)((struct object *)entry->pointer)->path, 0)->value++;
     map_each(entry, &store->listed) {
         const struct object *object = entry->pointer;
-        /* The list goes by path, so it would mislead about a path that held two builds. */
+        /* Readers look up build ids by path, so a path that held two builds is left out. */
         if (object->build_id.size && map_get(&builds_by_path, (uintptr_t)object->path, 0) == 1)
             vector_push(&features->build_ids, (struct listed_build_id){.path = object->path,
                                                                        .id = object->build_id,

@@ -5,7 +5,7 @@
 
 /* A zeroed store is empty. */
 struct name_store {
-    struct map locations; /* By object and offset: the locations that have not been named yet. */
+    struct map locations; /* The locations that have not been named yet, keyed by object and offset. */
     struct output block;  /* The names, as BLOCK_NAMES of the appendix holds them. */
     struct map listed;    /* The objects that have names in `block`, apart from JITs. */
 };

@@ -3,8 +3,8 @@
 #include "kernel/events/event_open.h"
 
 /*
- * Each parent costs descriptors for as long as it lives, so further ones get no event. The value is a choice,
- * not a measurement.
+ * Each parent costs descriptors for as long as it lives, so only this many get an event. The value is a
+ * choice, not a measurement.
  */
 enum { MOST_PARENTS = 128 };
 

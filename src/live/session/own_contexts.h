@@ -18,7 +18,7 @@
 struct own_contexts {
     bool is_needed;
     bool has_hardware;  /* Hardware events are in use. Before Linux 6.2, they have a separate context. */
-    struct map parents; /* By tid: the tasks that were given an event. */
+    struct map parents; /* The tasks that were given an event, keyed by tid. */
 };
 
 /* Call it only on a kernel that needs it. `command` is the launched command's pid, or 0. */

@@ -80,7 +80,8 @@ static void release_unused(struct pruning *pruning, struct session *session)
     }
     jit_watch_forget(&session->jits, &released_jits);
     machine_release_unused(machine, &remembered);
-    /* Its paths were interned texts. It is filled again whenever a file is finished. */
+    /* The list of build ids points to strings that were just freed. It is filled again whenever a file is
+     * finished. */
     session->features.build_ids.count = 0;
     pruning->weight_in_use = weight_of_objects(machine);
     pruning->releases++;

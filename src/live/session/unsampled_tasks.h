@@ -15,7 +15,7 @@ struct unsampled_process {
 };
 
 struct unsampled_tasks {
-    /* By pid: the name of each process between its exec and its first mapping. */
+    /* Maps a pid to the name of a process that is between its exec and its first mapping. */
     struct map executing;
     VECTOR(struct unsampled_process) living;
     unsampled_programs programs; /* The processes, summed by name and cause. */

@@ -50,7 +50,7 @@ struct watched_thread {
 struct line_watcher {
     struct planner planner;
     struct suspects suspects;
-    /* By tid and pid: the threads sampled in the last two decay intervals. */
+    /* The threads sampled in the last two decay intervals, keyed by tid and pid. */
     struct map active[2];
     struct events layout; /* The attributes with which a hit is parsed. */
     /* The CPU time that watchpoints may still cost, in nanoseconds. */

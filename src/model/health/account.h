@@ -26,7 +26,7 @@ struct account_totals {
     uint64_t stack_size; /* of the stack copies that were unwound */
     uint64_t lost_side_band, resynchronisations;
     uint64_t max_sample_rate;
-    uint64_t is_snapshot; /* 1 for a flight recorder's */
+    uint64_t is_snapshot; /* 1 for a flight recorder's snapshot */
 
     uint64_t elapsed_time;   /* while sampling was enabled; 0 in files that predate it */
     uint64_t cpu_time_error; /* how far `cpu_time` may be off */
@@ -76,7 +76,8 @@ static inline struct event_account account_of_event(const struct account *accoun
     return index < account->events.count ? account->events.items[index] : (struct event_account){0};
 }
 
-/* Whether the totals cover exactly the time that the samples cover. The first snapshots' totals did not. */
+/* Whether the totals cover exactly the time that the samples cover. In older files, a snapshot's totals do
+ * not. */
 static inline bool account_has_totals(const struct account *account)
 {
     return account->totals.elapsed_time || (account->totals.cpu_time && !account->totals.is_snapshot);

@@ -5,8 +5,8 @@
 #include "base/concession.h"
 #include "base/text.h"
 
-/* Unsampled kernel time leaves the shares of user functions right, so it is a remark from the first share,
- * and spoils the result only where it is most of the time. */
+/* Unsampled kernel time leaves the shares of user functions right, so from KERNEL_REMARK_PERCENT on it gets
+ * only a remark. The result stops being good only if the kernel has most of the time. */
 #define KERNEL_REMARK_PERCENT 10.0
 #define KERNEL_NOTE_PERCENT 50.0
 /* Below this share of the elapsed time on a CPU, waiting dominates. */
@@ -132,7 +132,8 @@ static void check_balance(struct health *health, const struct health_facts *fact
             event->profile_name, DURATION(event->attr.sample_period));
 }
 
-/* Checks an event that does not sample by time against its own count. False if that tells nothing. */
+/* Checks an event that does not sample by time against its own count. Returns false if the two cannot be
+ * compared. */
 static bool check_count(struct health *health, const struct health_facts *facts, const struct event *event)
 {
     struct balance_facts for_balance = balance_facts_of(facts);

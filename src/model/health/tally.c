@@ -26,7 +26,8 @@ static struct task_time *task_of(struct record_tally *tally, const struct side_b
     return task;
 }
 
-/* A thread that exits reports its time on each CPU. A record without an enabled time is of one that runs on.
+/* A thread that exits reports its time on each CPU. A record without an enabled time is from a thread that is
+ * still running.
  */
 static void add_task_time(struct record_tally *tally, const struct events *events,
                           const struct side_band *record)
@@ -109,7 +110,7 @@ static uint64_t count_missed_periods(const struct sample_tally *samples, const s
     vector_each(each, &events->list) {
         const struct event *event = *each;
         struct event_samples sampled = sample_tally_of_event(samples, event->index);
-        /* The samples of a group that is read have the growth of a count for their period. */
+        /* In a group with :S, a sample's period is the increase of its counter. */
         if (event->timer_period && !(event->attr.sample_type & PERF_SAMPLE_READ))
             missed += subtract_saturating(sampled.period / event->timer_period, sampled.samples);
     }

@@ -79,7 +79,7 @@ ALWAYS_INLINE void sample_tally_add(struct sample_tally *tally, const struct fun
     tally->last_unnamed->value++;
 }
 
-/* As that many calls of sample_tally_add. */
+/* Has the effect of calling sample_tally_add the given number of times. */
 void sample_tally_add_many(struct sample_tally *tally, const struct function *leaf, bool cut, uint64_t count);
 
 /* Counts samples of one event that all come from the process `pid`. */

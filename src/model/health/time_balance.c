@@ -66,7 +66,8 @@ struct event_sums event_sums_of(const struct balance_facts *facts, const struct 
         struct event_tally records = record_tally_of_event(facts->records, copy->index);
         sums.count += (double)counted.count;
         sums.running += (double)counted.running;
-        /* A task's copies are all enabled whenever it runs, while those of CPUs divide the CPUs. */
+        /* On a task, the event's copies for the different PMUs are all enabled whenever it runs. System-wide,
+         * each copy is enabled only on its own CPUs. */
         if (facts->account->totals.is_system_wide)
             sums.enabled += (double)counted.enabled;
         else

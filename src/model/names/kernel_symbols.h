@@ -16,7 +16,7 @@ struct kernel_symbols {
 /* Any thread may ask. `kernel` is the object of the kernel itself. */
 bool kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel,
                          struct location location, struct kernel_symbol *symbol);
-/* Loads them now. */
+/* Loads the symbols at once, instead of on first use. */
 void kernel_symbols_load(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 /* Where the running kernel's `name` lies; 0 if that is hidden. Only the first symbols are searched. */

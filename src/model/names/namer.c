@@ -276,6 +276,6 @@ bool stack_is_cut(const struct stack *stack, struct namer *namer)
         if (!outermost && seen && i >= stack->kernel_count)
             outermost = function;
     }
-    /* A function without a name, or one of a JIT, may be a root for all we know. */
+    /* A function without a name, or one of a JIT, could be a thread's first function. */
     return stack->ending == STACK_AT_LIMIT || (outermost && !outermost->absence && !outermost->object->jit);
 }

@@ -218,7 +218,7 @@ static void index_entries(struct jit *jit)
         mark_ambiguous(jit);
 }
 
-/* Release 0.1 stored the images of one pid as one, and so gave the last one's names to all. */
+/* Files from release 0.1 have one set of names for each pid, which holds only those of its last image. */
 static bool shares_stored_names(const struct jit *jit)
 {
     const struct jit *earlier = jit->neighbours[JIT_MAP].earlier, *later = jit->neighbours[JIT_MAP].later;

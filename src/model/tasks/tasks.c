@@ -262,7 +262,8 @@ static void sweep(struct map *histories, uint64_t time, bool holds_spaces)
     *histories = kept;
 }
 
-/* An old child would keep its parent's whole past alive, so it first gets its own copy. */
+/* A long-lived child would keep its parent's old mappings from being freed, so it first gets its own copy of
+ * them. */
 static void prune_spaces(struct tasks *tasks, uint64_t time)
 {
     for (int pass = 0; pass < 2; pass++) {
