@@ -1,7 +1,7 @@
 /*
- * Finds gaps in an Intel PT trace. A jump is a place where much time passed between two consecutive
- * instructions of a thread, and the trace often shows why. Time in system calls, or outside an address
- * filter, is not a gap.
+ * Finds gaps in an Intel PT trace. Such a gap is called a jump: a place where much time passed between two
+ * consecutive instructions of a thread, and the trace often shows why. Time in system calls, or outside an
+ * address filter, is not a gap.
  */
 #pragma once
 

@@ -11,7 +11,7 @@
 
 struct listing_state {
     struct pt_sampler sampler;
-    uint64_t ratio; /* the core-to-bus ratio that the queue last reported */
+    uint64_t ratio; /* the last core-to-bus ratio in the queue, which is one CPU's or thread's trace */
 };
 
 struct listing_item {

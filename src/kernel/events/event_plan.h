@@ -5,8 +5,9 @@
 #include "kernel/tasks/target.h"
 
 /*
- * Removes the copies of an event for kinds of core that the target does not include, and restates those that
- * this kernel would not understand. Doing it again changes nothing.
+ * On a hybrid CPU, an event has a copy for each kind of core. This removes the copies for cores that the
+ * target does not include, and rewrites the attributes of those that this kernel would refuse. Doing it again
+ * changes nothing.
  */
 void event_plan_for_counting(event_specs *specs, const struct target *target);
 /*

@@ -22,8 +22,9 @@ struct ring_set {
 bool ring_set_open(struct ring_set *set, const struct sampling_options *options, const struct target *target,
                    struct error *error);
 /*
- * Closes the descriptors of one CPU's rings, once its events are joined to them. Their mappings keep them
- * alive, and in `wakeups`. This halves the descriptors that a session needs.
+ * Closes the descriptors of one CPU's rings, once its events are joined to them. The rings' memory mappings
+ * keep them open, so they also stay registered with `wakeups`. This halves the descriptors that a session
+ * needs.
  */
 void ring_set_seal(struct ring_set *set, size_t cpu_index);
 void ring_set_close(struct ring_set *set);

@@ -126,7 +126,7 @@ struct search {
     const struct live_mapping *live;
     struct build_id id;
     bool id_is_listed; /* perf read it from the path when it finished, not from the mapping */
-    bool met_twin;     /* a file with this id had other symbol names, so the id alone proves nothing */
+    bool met_twin;     /* a file with this id may have other symbol names, so the id alone proves nothing */
     char *path;
 };
 
