@@ -4,7 +4,7 @@
 
 #include <zstd.h>
 
-/* A judgement, which keeps a damaged file from filling memory. */
+/* This arbitrary limit keeps a damaged file from filling memory. */
 #define LARGEST_APPENDIX (1ULL << 30)
 
 void appendix_add_block(struct output *blocks, enum appendix_block number, struct bytes contents)

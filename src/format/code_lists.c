@@ -8,7 +8,7 @@ enum {
     JITDUMP_RECORD_HEADER = 16,
     JIT_CODE_LOAD = 0,
     JIT_CODE_MOVE = 1,
-    LONGEST_NAME = 1 << 16, /* a judgement; longer names are truncated */
+    LONGEST_NAME = 1 << 16, /* an arbitrary limit; longer names are truncated */
 };
 
 void perf_map_parse(struct bytes text, code_list *entries)

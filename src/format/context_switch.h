@@ -31,7 +31,7 @@ struct sched_switch_layout {
 };
 
 struct sched_switch_layout sched_switch_layout_find(struct tracepoints *tracepoints, uint64_t id);
-/* These two read only the next task, since nothing needs more yet. */
+/* These two read only the next task, which is all that their callers need. */
 struct context_switch context_switch_from_tracepoint(const struct sched_switch_layout *layout,
                                                      struct bytes data, bool swapped);
 struct context_switch context_switch_from_text(struct bytes fields);

@@ -75,7 +75,7 @@ enum ftrace_line_kind ftrace_parse_event(struct bytes rest, struct ftrace_line *
 /* Whether the line says that lines were left out, as "..." and "[snip]" do. */
 static bool is_elision(struct cursor text)
 {
-    enum { LONGEST_REMARK = 48 }; /* a judgement: a longer line is taken for a sentence */
+    enum { LONGEST_REMARK = 48 }; /* a guess: a longer line is taken for a sentence */
     while (peek(&text) && strchr("[<({ ", peek(&text)))
         text.at++;
     bool has_dots = take_text(&text, "..") || take_text(&text, ". .") || take_text(&text, "\u2026");

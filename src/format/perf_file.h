@@ -32,7 +32,7 @@ struct perf_file {
 
     VECTOR(struct bytes) mappings; /* the memory to unmap when the file is closed */
     VECTOR(struct bytes) segments; /* the parts of that memory that hold records */
-    bool large;                    /* It is worth giving pages back once they have been read. */
+    bool large;                    /* The file is so large that its pages are released after reading. */
 };
 
 /* A piece of hardware trace, which follows an AUXTRACE record. */

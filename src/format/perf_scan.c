@@ -7,7 +7,7 @@
 
 #include <zstd.h>
 
-/* These sizes are judgements. */
+/* These sizes are choices, not measurements. */
 enum {
     /* A run ends after this many samples or bytes. */
     RUN_SAMPLES = 512,

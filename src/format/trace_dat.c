@@ -22,7 +22,7 @@ enum option_id {
     OPTION_TEXT_BUFFER = 22,
 };
 enum { LABEL_SIZE = 10, SECTION_COMPRESSED = 1 };
-/* These limits are judgements. They bound the time and memory that a damaged file can take. */
+/* These limits are arbitrary. They bound the time and memory that a damaged file can take. */
 enum {
     MOST_SECTIONS = 256,
     MOST_BUFFERS = 1 << 15,
@@ -116,7 +116,8 @@ static void add_buffer(struct reading *reading, struct trace_buffer buffer, stru
                      cursor_left(&data) && file->buffers.count < MOST_BUFFERS &&
                      reading->buffered < reading->contents.size;
     file->truncated |= size > cursor_left(&data) || !is_usable;
-    /* Writers disagree on whether the size includes the count of chunks, which bounds them anyway. */
+    /* Writers disagree on whether the size includes the field that counts the chunks. That count ends the
+     * reading anyway. */
     buffer.data =
         cursor_bytes(&data, MIN(add_saturating(size, buffer.compression ? 4 : 0), cursor_left(&data)));
     buffer.swapped = file->swapped;

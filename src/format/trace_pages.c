@@ -8,7 +8,7 @@
 /* The layout of a record's header is in the kernel's include/linux/ring_buffer.h. */
 enum { TYPE_LONG = 0, TYPE_PADDING = 29, TYPE_TIME_EXTEND = 30, TYPE_TIME_STAMP = 31 };
 enum { TYPE_BITS = 5, DELTA_BITS = 27, STAMP_BITS = 59 };
-/* A judgement: with less read-ahead than this, starting a thread costs more than it saves. */
+/* A guess: with less read-ahead than this, starting a thread costs more than it saves. */
 enum { WORTH_A_THREAD = 1 << 17 };
 enum { COMMIT_SIZE_MASK = (1 << 27) - 1, COMMIT_LOST_STORED = 1 << 30 };
 #define COMMIT_LOST (1U << 31)

@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-/* These limits are judgements. They keep a hostile format from filling memory. */
+/* These limits are arbitrary. They keep a hostile format from filling memory. */
 enum { WIDEST_COLUMN = 4096, LONGEST_LINE = 4 * LARGEST_EVENT };
 enum { NO_PRECISION = -1 };
 

@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-/* These limits are judgements. No format of Linux 5.10, 6.1 or 6.12 reaches them. */
+/* These limits are arbitrary. No format of Linux 5.10, 6.1 or 6.12 reaches them. */
 enum { DEEPEST_EXPRESSION = 256, MOST_FIELDS = 1024 };
 
 enum token_kind { TOKEN_END, TOKEN_NAME, TOKEN_NUMBER, TOKEN_STRING, TOKEN_CHARACTER, TOKEN_PUNCTUATION };

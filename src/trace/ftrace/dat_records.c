@@ -6,7 +6,7 @@
 
 enum {
     COMMON_SIZE = 8, /* the fields that start every record: its id, flags, preemption count and tid */
-    LONGEST_FUNCTION = 1 << 20, /* a judgement: an address further from its symbol gets no name */
+    LONGEST_FUNCTION = 1 << 20, /* a guess: an address further from its symbol gets no name */
 };
 
 struct record_layout {

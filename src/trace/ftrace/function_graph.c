@@ -5,7 +5,7 @@
 
 /*
  * How many bytes are searched for a line of ftrace text: few while the format is being guessed, and more
- * once the user has asked for a graph. Both are judgements.
+ * once the user has asked for a graph. These values are choices, not measurements.
  */
 enum { SEARCHED_TO_RECOGNISE = 1 << 16, SEARCHED_TO_OPEN = 1 << 24 };
 

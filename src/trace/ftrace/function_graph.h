@@ -20,5 +20,5 @@ bool graph_text_recognise(struct bytes contents, size_t searched);
 struct call_source *graph_text_open(struct bytes contents, bool are_mapped);
 struct call_source *graph_dat_open(struct bytes contents, bool are_mapped, struct error *error);
 
-/* A judgement: memory that has been read is given back in steps of this size. */
+/* Memory that has been read is given back in steps of this size, which is a choice, not a measurement. */
 enum { RELEASE_STEP = 4 << 20 };

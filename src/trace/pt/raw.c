@@ -9,7 +9,7 @@
 
 /*
  * The PMU type and the task id are arbitrary. LOOKED_AT, the number of bytes searched for a PSB packet,
- * is a judgement.
+ * is a guess.
  */
 enum { RAW_TYPE = 8, RAW_TASK = 1, TSC_MASK = 1 << 10, TIME_SHIFT = 24, PAGE = 4096, LOOKED_AT = 1 << 20 };
 

@@ -2,7 +2,7 @@
 
 /*
  * How many pieces are decoded in one round. More leave the cores idle less often, but take more memory.
- * With DETAIL_CALLS a piece has fewer events. The values are judgements.
+ * With DETAIL_CALLS a piece has fewer events. The values are choices, not measurements.
  */
 enum { PIECES_PER_WORKER = 6, SPARSE_PIECES_PER_WORKER = 16, RELEASED_AT_ONCE = 2 << 20 };
 

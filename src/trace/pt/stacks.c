@@ -1,6 +1,6 @@
 #include "trace/pt/stacks.h"
 
-/* A stack deeper than MOST_FRAMES is dropped and rebuilt. The value is a judgement. */
+/* A stack deeper than MOST_FRAMES is dropped and rebuilt. The limit is arbitrary. */
 enum { MOST_FRAMES = 1 << 16, NOT_FOUND = 0 };
 
 static void push(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_block *block,

@@ -10,7 +10,7 @@
 #include "trace/pt/kernel_code.h"
 #include "trace/pt/stream.h"
 
-/* A judgement: this many bytes are read to get a whole PSB header. */
+/* This many bytes are assumed to be enough for a whole PSB header. */
 enum { PSB_HEADER_ROOM = 256 };
 
 /* From `time` on, this task runs. */

@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 
-enum { MOST_RETURNS = 1 << 14 }; /* a judgement: a deeper stack of return addresses loses its older half */
+enum { MOST_RETURNS = 1 << 14 }; /* arbitrary; a deeper stack of return addresses loses its older half */
 
 ALWAYS_INLINE struct pt_event *next_event(struct pt_flow *flow)
 {

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "view/output/json.h"
 
-/* A judgement: the cache of callers' texts is emptied when it holds this many bytes. */
+/* The cache of callers' texts is emptied when it holds this many bytes. The limit is arbitrary. */
 enum { MOST_CALLER_TEXT = 8 << 20 };
 
 ALWAYS_INLINE void put_function(struct script_printer *printer, unsigned fields,

@@ -7,7 +7,7 @@
 enum {
     CODE_FIELDS = FIELD_IP | FIELD_SYM | FIELD_SYMOFF | FIELD_DSO,
     INSTRUCTION_FIELDS = FIELD_INSN | FIELD_INSNLEN | FIELD_DISASM,
-    MOST_TEXTS = 1 << 18, /* a judgement: with more, the cache of texts is emptied */
+    MOST_TEXTS = 1 << 18, /* an arbitrary limit: with more, the cache of texts is emptied */
                           /* The widths of perf's columns. */
     FLAGS_WIDTH = 21,
     FILE_WIDTH = 50,
