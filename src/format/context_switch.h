@@ -22,7 +22,7 @@ struct context_switch {
     bool names_both;    /* It is a CPU-wide record, which names the other task too. */
 };
 
-/* For a PERF_RECORD_SWITCH or PERF_RECORD_SWITCH_CPU_WIDE record. */
+/* Decodes a PERF_RECORD_SWITCH or PERF_RECORD_SWITCH_CPU_WIDE record. */
 struct context_switch context_switch_from_record(const struct side_band *record);
 
 /* Where one kernel's sched_switch keeps its fields. */

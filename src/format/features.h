@@ -48,7 +48,7 @@ struct pmu_mapping {
     const char *name;
 };
 
-/* A text that the file lacks is NULL, and such a number is 0. All zeroes is the empty set. */
+/* Texts that the file lacks are NULL, and numbers that it lacks are 0. Start with all zeroes. */
 struct features {
     const char *hostname, *os_release, *version, *arch, *cpu_description, *cpu_id;
     uint32_t cpus_available, cpus_online;

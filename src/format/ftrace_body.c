@@ -25,7 +25,7 @@ static struct bytes take_word(struct cursor *cursor)
     return bytes_between(start, cursor->at);
 }
 
-/* "name", "name+0x4/0x30" or "name [module]" */
+/* Takes a function in the form "name", "name+0x4/0x30" or "name [module]", and returns its name. */
 static struct bytes take_function(struct cursor *cursor, struct bytes *module)
 {
     struct bytes name = take_word(cursor);
@@ -39,7 +39,10 @@ static struct bytes take_function(struct cursor *cursor, struct bytes *module)
     return name;
 }
 
-/* The inside of a comment that begins here; empty if none does, or if it does not end. */
+/*
+ * Returns the inside of the C comment at the cursor. It is empty if there is none, or if it is not
+ * closed.
+ */
 static struct cursor comment_at(struct cursor cursor)
 {
     take_spaces(&cursor);
@@ -104,7 +107,9 @@ enum ftrace_line_kind ftrace_parse_unusual_call(struct bytes rest, struct ftrace
     return LINE_LEAF;
 }
 
-/* Nearly all lines are "function <-caller" or "event: fields", which need no look at each character. */
+/*
+ * The fast path. Nearly all lines are "function <-caller" or "event: fields", and memchr can split those.
+ */
 ALWAYS_INLINE bool parse_plain_forms(struct cursor body, struct ftrace_line *line)
 {
     const uint8_t *start = body.at, *space = find_char(&body, ' ');
@@ -144,7 +149,10 @@ enum ftrace_line_kind ftrace_parse_function_or_event(struct bytes rest, struct f
     return LINE_FUNCTION;
 }
 
-/* "entries-in-buffer/entries-written: 10/25", or "latency: 0 us, #10/25" */
+/*
+ * Reads the number of overwritten events from a heading such as "entries-in-buffer/entries-written:
+ * 10/25" or "latency: 0 us, #10/25".
+ */
 static enum ftrace_line_kind parse_heading(struct cursor text, struct ftrace_line *line)
 {
     struct bytes all = cursor_rest(&text), counts = ftrace_field_rest(all, "entries-written: ");
@@ -156,7 +164,7 @@ static enum ftrace_line_kind parse_heading(struct cursor text, struct ftrace_lin
     return LINE_OVERWRITTEN;
 }
 
-/* "CPU:1 [LOST 12 EVENTS]", or "CPU:1 [12 EVENTS DROPPED]" */
+/* Parses a line such as "CPU:1 [LOST 12 EVENTS]" or "CPU:1 [12 EVENTS DROPPED]". */
 static bool parse_lost(struct cursor text, struct ftrace_line *line)
 {
     uint64_t cpu;

@@ -31,7 +31,10 @@ ALWAYS_INLINE int take_bar(struct cursor *cursor)
     return take_char(cursor, '|') ? (int)take_spaces(cursor) : -1;
 }
 
-/* "+ 12.345 us |", or just the bar. */
+/*
+ * Takes a duration column such as "+ 12.345 us |", or just its bar. Returns the number of spaces after
+ * it, or -1.
+ */
 ALWAYS_INLINE int take_duration_column(struct cursor *cursor, uint64_t *duration)
 {
     struct cursor column = *cursor;
@@ -60,7 +63,7 @@ static const uint8_t contexts[256] = {
     ['Z'] = FTRACE_HAS_FLAGS | FTRACE_NMI,
 };
 
-/* "d.h1." */
+/* Takes the latency flags, such as "d.h1.". */
 ALWAYS_INLINE bool take_flags(struct cursor *cursor, const uint8_t **flags)
 {
     static const bool may_begin[256] = {['.'] = true, ['d'] = true, ['D'] = true, ['b'] = true, ['X'] = true};
@@ -79,7 +82,7 @@ ALWAYS_INLINE bool take_flags(struct cursor *cursor, const uint8_t **flags)
     return true;
 }
 
-/* "comm-123", with spaces around it. */
+/* Parses a task such as "comm-123", which may have spaces around it. */
 static bool parse_task(struct bytes rest, struct ftrace_task *task)
 {
     struct cursor text = scan_of(rest);
@@ -126,7 +129,7 @@ ALWAYS_INLINE int take_task_and_flags(struct cursor *cursor, struct ftrace_line 
     return after_flags;
 }
 
-/* What follows the CPU column, which was followed by `spaces`. */
+/* Parses what follows the CPU column. `spaces` is the number of spaces after that column. */
 ALWAYS_INLINE enum ftrace_line_kind parse_graph(struct cursor cursor, int spaces, struct ftrace_line *line)
 {
     int margin = take_duration_column(&cursor, &line->duration), after_context = -1;
@@ -181,7 +184,9 @@ ALWAYS_INLINE int take_time_and_cpu(struct cursor *cursor, int spaces, struct ft
     }
 }
 
-/* "[001] d.h1. 12.345678: " or, in the latency format, "1d.h1. 123us+: " */
+/*
+ * Takes a tracepoint's columns: "[001] d.h1. 12.345678: " or, in the latency format, "1d.h1. 123us+: ".
+ */
 ALWAYS_INLINE bool take_event_columns(struct cursor *cursor, struct ftrace_line *line)
 {
     uint64_t cpu, time;

@@ -62,7 +62,7 @@ struct perf_visitor {
     void (*auxtrace)(void *context, const struct auxtrace *auxtrace);
 };
 
-/* "-" is standard input. On failure the file is left closed. */
+/* Opens a file or directory, or standard input for "-". On failure the file is left closed. */
 bool perf_file_open(struct perf_file *file, const char *path, struct error *error);
 /* Like perf_file_open, but takes ownership of contents that input_map returned. */
 bool perf_file_adopt(struct perf_file *file, const char *path, struct bytes *contents,

@@ -35,7 +35,7 @@ void tracepoints_read_symbols(struct tracepoints *tracepoints, struct bytes kall
 struct tracepoints *tracepoints_read(struct bytes tracing_data);
 void tracepoints_free(struct tracepoints *tracepoints);
 
-/* "system:name", or NULL if the id is not described. */
+/* Returns the name in the form "system:name", or NULL if the id is not described. */
 const char *tracepoints_name(const struct tracepoints *tracepoints, uint64_t id);
 /* The size of the result is 0 if the id or the field is not described. */
 struct tracepoint_field tracepoints_field(struct tracepoints *tracepoints, uint64_t id, const char *name);

@@ -116,5 +116,5 @@ void call_source_name_thread(struct call_source *source, uint32_t thread, const 
 /* Adds a warning for the user to the account. */
 void call_source_note(struct call_source *source, const char *format, ...) PRINTF_LIKE(2);
 
-/* "hardirq", "softirq", "nmi" or "task". */
+/* Returns "hardirq", "softirq", "nmi" or "task". */
 const char *interrupt_kind_name(enum interrupt_kind kind);

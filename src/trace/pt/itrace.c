@@ -5,7 +5,7 @@
 
 #include <ctype.h>
 
-/* As in perf. */
+/* The period of the letter i if none is given. It is perf's default. */
 #define DEFAULT_PERIOD (100 * MICROSECOND)
 
 static bool take_number(const char **text, uint64_t *number)
@@ -55,9 +55,9 @@ bool itrace_parse(struct itrace_options *options, const char *text, struct error
         const char *letter = strchr(letters, *at++);
         if (!letter && !strchr(", ", at[-1])) {
             (void)FAIL_USAGE(error, "--itrace=%s: \"%c\" is not supported", text, at[-1]);
-            return REMEDY(error, "The supported letters are b (branches), c (calls), r (returns), e "
-                                 "(errors), w (PTWRITE), p (frequency), "
-                                 "g (stacks) and i (instructions) with a period such as i1000i or i10us.");
+            return REMEDY(error, "The supported letters are b (branches), c (calls), r (returns), "
+                                 "e (errors), w (PTWRITE), p (frequency), g (stacks) and i (instructions) "
+                                 "with a period such as i1000i or i10us.");
         }
         if (letter)
             *flags[letter - letters] = true;

@@ -41,7 +41,7 @@ struct pt_thread *pt_stacks_thread(struct pt_stacks *stacks, const struct pt_tra
 void pt_stacks_locate(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_event *event);
 /* Call this after using the event. It applies the event's call, return or jump. */
 void pt_stacks_follow(struct pt_stacks *stacks, struct pt_thread *thread, const struct pt_event *event);
-/* Drops all frames. The on_leave callback is told that their exits were not seen. */
+/* Drops all frames. It calls on_leave for each, with `seen` false. */
 void pt_stacks_forget(struct pt_stacks *stacks, struct pt_thread *thread);
 void pt_stacks_free(struct pt_stacks *stacks);
 /* Whether the outermost frame has callers that the trace does not show. */
