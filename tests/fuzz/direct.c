@@ -33,7 +33,7 @@ void use_tracepoint_format(struct bytes input)
 
 static struct binary *open_binary(struct bytes input)
 {
-    static const struct file_search search = {"."};
+    static const struct file_search search = {.symfs = "."};
     struct elf_image *image = elf_image_copy(input);
     return image ? binary_open(image, ".", "/program", &search) : NULL;
 }

@@ -283,7 +283,7 @@ def test_raw_streams_and_wrong_options():
     start, _, offset, path = next(item for item in paths() if isinstance(item, Mapping))
     assert is_same(instructions("--binary", f"{path}@{start - offset:#x}", path="raw.pt")[1], whole.truth[FIRST_PID])
     assert "--binary FILE" in perfglass("script", "-i", "raw.pt", status=1).stderr
-    assert "say where" in perfglass("script", "-i", "raw.pt", "--binary", path, status=2).stderr
+    assert "give its load address" in perfglass("script", "-i", "raw.pt", "--binary", path, status=2).stderr
     whole.save()
     assert "--symfs" in perfglass("script", "-i", "perf.data", "--binary", path, status=1).stderr
     assert '"q" is not supported' in perfglass("script", "-i", "perf.data", "--itrace=bq", status=2).stderr

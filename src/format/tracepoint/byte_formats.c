@@ -10,8 +10,8 @@ enum { MAC_SIZE = 6, IPV4_SIZE = 4, IPV6_SIZE = 16, UUID_SIZE = 16 };
 static size_t count_letters(struct bytes letters, size_t start, const char *set, size_t most)
 {
     size_t count = 0;
-    while (count < most && start + count < letters.size &&
-           memchr(set, letters.data[start + count], strlen(set)))
+    while (count < most && start + count < letters.size && letters.data[start + count] &&
+           strchr(set, letters.data[start + count]))
         count++;
     return count;
 }

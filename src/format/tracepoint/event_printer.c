@@ -19,7 +19,7 @@ struct printing {
     size_t next_argument;
     /* For trace_printk, the arguments come from `packed`, and the current one is unpacked into `unpacked`. */
     struct cursor *packed;
-    struct expression unpacked;
+    struct print_expression unpacked;
 };
 
 /* One conversion of a printk format, such as "%-8.3lx". */
@@ -57,16 +57,16 @@ static struct bytes field_bytes(const struct printing *printing, const struct fi
 }
 
 /* The bytes that an array or a pointer to a field refers to. */
-static struct bytes evaluate_bytes(const struct printing *printing, const struct expression *node)
+static struct bytes evaluate_bytes(const struct printing *printing, const struct print_expression *node)
 {
     while (node->operation == OP_CAST)
         node = node->operands[0];
     return node->field ? field_bytes(printing, node->field) : (struct bytes){0};
 }
 
-static uint64_t evaluate(const struct printing *printing, const struct expression *node)
+static uint64_t evaluate(const struct printing *printing, const struct print_expression *node)
 {
-    const struct expression *const *operands = node->operands;
+    const struct print_expression *const *operands = node->operands;
     switch (node->operation) {
     case OP_CONSTANT:
         return node->number;
@@ -82,8 +82,8 @@ static uint64_t evaluate(const struct printing *printing, const struct expressio
     case OP_CHOICE:
         return evaluate(printing, operands[evaluate(printing, operands[0]) ? 1 : 2]);
     case OP_OR ... OP_REMAINDER:
-        return operation_apply(node->operation, evaluate(printing, operands[0]),
-                               evaluate(printing, operands[1]));
+        return print_operation_apply(node->operation, evaluate(printing, operands[0]),
+                                     evaluate(printing, operands[1]));
     default:
         return 0;
     }
@@ -101,7 +101,7 @@ static void print_address(struct printing *printing, uint64_t address)
 }
 
 /* Bits that have no name are printed last, as a number. */
-static void print_flags(struct printing *printing, const struct expression *node)
+static void print_flags(struct printing *printing, const struct print_expression *node)
 {
     uint64_t rest = evaluate(printing, node->operands[0]);
     struct bytes separator = {0};
@@ -119,7 +119,7 @@ static void print_flags(struct printing *printing, const struct expression *node
     }
 }
 
-static void print_symbolic(struct printing *printing, const struct expression *node)
+static void print_symbolic(struct printing *printing, const struct print_expression *node)
 {
     uint64_t value = evaluate(printing, node->operands[0]);
     for (const struct named_value *entry = node->entries; entry; entry = entry->next)
@@ -128,14 +128,14 @@ static void print_symbolic(struct printing *printing, const struct expression *n
     print_address(printing, value);
 }
 
-static void print_hex(struct printing *printing, const struct expression *node)
+static void print_hex(struct printing *printing, const struct print_expression *node)
 {
     struct bytes bytes = evaluate_bytes(printing, node->operands[0]);
     bytes.size = MIN(bytes.size, evaluate(printing, node->operands[1]));
     print_hex_bytes(bytes, node->operation == OP_HEX ? " " : "", printing->out);
 }
 
-static void print_array(struct printing *printing, const struct expression *node)
+static void print_array(struct printing *printing, const struct print_expression *node)
 {
     struct bytes bytes = evaluate_bytes(printing, node->operands[0]);
     uint64_t count = evaluate(printing, node->operands[1]), size = evaluate(printing, node->operands[2]);
@@ -162,7 +162,7 @@ static void print_field_text(struct printing *printing, const struct field_decla
 }
 
 /* Prints the argument of "%s". */
-static void print_text(struct printing *printing, const struct expression *node)
+static void print_text(struct printing *printing, const struct print_expression *node)
 {
     switch (node->operation) {
     case OP_CONSTANT:
@@ -239,10 +239,10 @@ static void print_function(struct printing *printing, uint64_t address, bool wit
 
 /* trace_printk packs integers at multiples of 4 bytes, and strings with their terminator. Size 0 is a string.
  */
-static const struct expression *unpack_argument(struct printing *printing, uint32_t size)
+static const struct print_expression *unpack_argument(struct printing *printing, uint32_t size)
 {
     struct cursor *packed = printing->packed;
-    printing->unpacked = (struct expression){.operation = OP_CONSTANT};
+    printing->unpacked = (struct print_expression){.operation = OP_CONSTANT};
     if (size) {
         size_t offset = (size_t)(packed->at - printing->data.data);
         cursor_bytes(packed, round_up(offset, MIN(size, 4)) - offset);
@@ -255,7 +255,7 @@ static const struct expression *unpack_argument(struct printing *printing, uint3
 }
 
 /* NULL if the format asks for more arguments than there are. `size` is as for unpack_argument. */
-static const struct expression *take_argument(struct printing *printing, uint32_t size)
+static const struct print_expression *take_argument(struct printing *printing, uint32_t size)
 {
     if (printing->packed)
         return unpack_argument(printing, size);
@@ -274,7 +274,7 @@ static int take_count(struct printing *printing, struct cursor *format)
 {
     int count = 0;
     if (take_one_of(format, "*")) {
-        const struct expression *argument = take_argument(printing, sizeof(int32_t));
+        const struct print_expression *argument = take_argument(printing, sizeof(int32_t));
         count = argument ? (int32_t)evaluate(printing, argument) : 0;
         return MAX(MIN(count, WIDEST_COLUMN), -WIDEST_COLUMN);
     }
@@ -323,7 +323,8 @@ static bool print_pointer(struct printing *printing, const struct conversion *co
                           struct cursor *format)
 {
     bool is_text = is_stored_as_text(printing, format);
-    const struct expression *argument = take_argument(printing, is_text ? 0 : printing->kernel->long_size);
+    const struct print_expression *argument =
+        take_argument(printing, is_text ? 0 : printing->kernel->long_size);
     if (!argument)
         return false;
     char symbolic = take_one_of(format, "SsFf"), letters[8] = "";
@@ -340,8 +341,10 @@ static bool print_pointer(struct printing *printing, const struct conversion *co
         if (*letters == 'h') /* The width is the number of bytes to dump. */
             bytes.size = MIN(bytes.size, (size_t)conversion->width);
         byte_format_print(letters, bytes, is_big_endian(printing), printing->out);
+    } else if (evaluate(printing, argument)) {
+        print_address(printing, evaluate(printing, argument));
     } else {
-        output_format(printing->out, "%p", (void *)(uintptr_t)evaluate(printing, argument));
+        output_text(printing->out, "(nil)");
     }
     return true;
 }
@@ -357,7 +360,7 @@ static bool print_conversion(struct printing *printing, struct cursor *format)
         return false;
     if (conversion.letter == 'c')
         conversion.size = 1;
-    const struct expression *argument =
+    const struct print_expression *argument =
         take_argument(printing, conversion.letter == 's' ? 0 : conversion.size);
     if (!argument)
         return false;

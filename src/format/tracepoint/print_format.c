@@ -29,7 +29,7 @@ struct parser {
 /* A higher precedence binds more tightly. */
 static const struct binary_operator {
     const char *text;
-    enum operation operation;
+    enum print_operation operation;
     unsigned precedence;
 } binary_operators[] = {
     {.text = "||", .operation = OP_OR, .precedence = 1},
@@ -55,7 +55,7 @@ static const struct binary_operator {
 /* The kernel's macros. One without operands takes the bare name of a field. */
 static const struct helper {
     const char *name;
-    enum operation operation;
+    enum print_operation operation;
     unsigned operands;
 } helpers[] = {
     {.name = "__get_str", .operation = OP_DYNAMIC_TEXT},
@@ -77,7 +77,7 @@ static const struct helper {
     {.name = "__print_array", .operation = OP_ARRAY, .operands = 3},
 };
 
-uint64_t operation_apply(enum operation operation, uint64_t left, uint64_t right)
+uint64_t print_operation_apply(enum print_operation operation, uint64_t left, uint64_t right)
 {
     switch (operation) {
     case OP_OR:
@@ -180,9 +180,9 @@ static bool take(struct parser *parser, const char *punctuation)
 }
 
 /* Returns a placeholder, so that callers need not test for failure. */
-static const struct expression *fail(struct parser *parser)
+static const struct print_expression *fail(struct parser *parser)
 {
-    static const struct expression placeholder = {.operation = OP_CONSTANT};
+    static const struct print_expression placeholder = {.operation = OP_CONSTANT};
     parser->failed = true;
     parser->scanner.at = parser->scanner.end;
     scan(&parser->scanner);
@@ -195,7 +195,7 @@ static void expect(struct parser *parser, const char *punctuation)
         fail(parser);
 }
 
-static const struct expression *add(struct parser *parser, struct expression node)
+static const struct print_expression *add(struct parser *parser, struct print_expression node)
 {
     for (size_t i = 0; i < COUNT_OF(node.operands) && node.operands[i]; i++)
         node.height = (uint16_t)MAX(node.height, node.operands[i]->height + 1);
@@ -204,21 +204,22 @@ static const struct expression *add(struct parser *parser, struct expression nod
     return arena_copy(&parser->format->arena, &node, sizeof node);
 }
 
-static const struct expression *add_number(struct parser *parser, uint64_t number)
+static const struct print_expression *add_number(struct parser *parser, uint64_t number)
 {
-    return add(parser, (struct expression){.operation = OP_CONSTANT, .number = number});
+    return add(parser, (struct print_expression){.operation = OP_CONSTANT, .number = number});
 }
 
 /* Constant operands are combined at once, since the tables of __print_flags need their values. */
-static const struct expression *add_binary(struct parser *parser, enum operation operation,
-                                           const struct expression *left, const struct expression *right)
+static const struct print_expression *add_binary(struct parser *parser, enum print_operation operation,
+                                                 const struct print_expression *left,
+                                                 const struct print_expression *right)
 {
     /* A name that we do not know counts as 0 in arithmetic, as in perf, but no value is taken to equal it. */
     if (operation == OP_EQUAL && (left->is_unknown || right->is_unknown))
         return add_number(parser, false);
     if (left->operation != OP_CONSTANT || right->operation != OP_CONSTANT)
-        return add(parser, (struct expression){.operation = operation, .operands = {left, right}});
-    return add_number(parser, operation_apply(operation, left->number, right->number));
+        return add(parser, (struct print_expression){.operation = operation, .operands = {left, right}});
+    return add_number(parser, print_operation_apply(operation, left->number, right->number));
 }
 
 /* The size of an integer type, or of what a pointer to one points at. 0 if we do not know the type. */
@@ -289,9 +290,9 @@ static struct bytes take_strings(struct parser *parser)
  * Older kernels name enum constants in formats without giving their values. Like perf, we know those of
  * softirqs and hrtimers.
  */
-static const struct expression *add_name(struct parser *parser, struct bytes name)
+static const struct print_expression *add_name(struct parser *parser, struct bytes name)
 {
-    struct expression node = {.operation = OP_CONSTANT, .text = name, .is_unknown = true};
+    struct print_expression node = {.operation = OP_CONSTANT, .text = name, .is_unknown = true};
     AUTO_FREE char *text = text_copy_part((const char *)name.data, name.size);
     for (unsigned vector = 0; vector < SOFTIRQ_COUNT; vector++) {
         const char *suffix = text_after(text, softirq_name(vector));
@@ -303,8 +304,8 @@ static const struct expression *add_name(struct parser *parser, struct bytes nam
     return add(parser, node);
 }
 
-static const struct expression *parse_expression(struct parser *parser);
-static const struct expression *parse_unary(struct parser *parser);
+static const struct print_expression *parse_expression(struct parser *parser);
+static const struct print_expression *parse_unary(struct parser *parser);
 
 /* Parses each `, { value, "name" }` that follows. Some tables end with an empty pair of braces. */
 static const struct named_value *parse_entries(struct parser *parser)
@@ -313,9 +314,9 @@ static const struct named_value *parse_entries(struct parser *parser)
     while (take(parser, ",") && take(parser, "{")) {
         if (take(parser, "}"))
             continue;
-        const struct expression *value = parse_expression(parser);
+        const struct print_expression *value = parse_expression(parser);
         expect(parser, ",");
-        const struct expression *name = parse_expression(parser);
+        const struct print_expression *name = parse_expression(parser);
         expect(parser, "}");
         if (value->operation != OP_CONSTANT || name->operation != OP_CONSTANT)
             fail(parser);
@@ -331,9 +332,9 @@ static const struct named_value *parse_entries(struct parser *parser)
 }
 
 /* This and the next three functions start after the opening parenthesis. */
-static const struct expression *parse_helper(struct parser *parser, const struct helper *helper)
+static const struct print_expression *parse_helper(struct parser *parser, const struct helper *helper)
 {
-    struct expression node = {.operation = helper->operation};
+    struct print_expression node = {.operation = helper->operation};
     if (!helper->operands)
         node.field = take_field(parser);
     for (unsigned i = 0; i < helper->operands; i++) {
@@ -347,19 +348,19 @@ static const struct expression *parse_helper(struct parser *parser, const struct
     return add(parser, node);
 }
 
-static const struct expression *parse_sizeof(struct parser *parser)
+static const struct print_expression *parse_sizeof(struct parser *parser)
 {
     struct bytes type;
     if (take_type(parser, &type)) {
         uint32_t size = is_pointer_type(type) ? parser->long_size : size_of_type(type, parser->long_size);
         return size ? add_number(parser, size) : fail(parser);
     }
-    const struct expression *operand = parse_expression(parser);
+    const struct print_expression *operand = parse_expression(parser);
     expect(parser, ")");
     return operand->operation == OP_FIELD ? add_number(parser, operand->field->place.size) : fail(parser);
 }
 
-static const struct expression *parse_call(struct parser *parser, struct bytes name)
+static const struct print_expression *parse_call(struct parser *parser, struct bytes name)
 {
     for (size_t i = 0; i < COUNT_OF(helpers); i++)
         if (bytes_equal_text(name, helpers[i].name))
@@ -368,7 +369,7 @@ static const struct expression *parse_call(struct parser *parser, struct bytes n
         return parse_sizeof(parser);
     if (!bytes_equal_text(name, "__builtin_expect"))
         return fail(parser);
-    const struct expression *value = parse_expression(parser);
+    const struct print_expression *value = parse_expression(parser);
     expect(parser, ",");
     parse_expression(parser);
     expect(parser, ")");
@@ -376,12 +377,12 @@ static const struct expression *parse_call(struct parser *parser, struct bytes n
 }
 
 /* We do not know the kernel's typedefs, so "(name)" is a cast if an operand follows it. */
-static const struct expression *parse_cast_or_group(struct parser *parser)
+static const struct print_expression *parse_cast_or_group(struct parser *parser)
 {
     const struct scanner *next = &parser->scanner;
     struct bytes type;
     if (!take_type(parser, &type)) {
-        const struct expression *inner = parse_expression(parser);
+        const struct print_expression *inner = parse_expression(parser);
         expect(parser, ")");
         return inner;
     }
@@ -391,17 +392,17 @@ static const struct expression *parse_cast_or_group(struct parser *parser)
     if (next->kind == TOKEN_END || is_operator_next)
         return add_name(parser, type);
     uint64_t mask = size && size < 8 ? (1ULL << 8 * size) - 1 : UINT64_MAX;
-    const struct expression *operand = parse_unary(parser);
+    const struct print_expression *operand = parse_unary(parser);
     if (operand->operation == OP_CONSTANT)
         return add_binary(parser, OP_BIT_AND, operand, add_number(parser, mask));
-    return add(parser, (struct expression){
+    return add(parser, (struct print_expression){
                            .operation = OP_CAST, .number = mask, .text = type, .operands = {operand}});
 }
 
-static const struct expression *parse_primary(struct parser *parser)
+static const struct print_expression *parse_primary(struct parser *parser)
 {
     enum token_kind kind = parser->scanner.kind;
-    struct expression constant = {.operation = OP_CONSTANT, .text = parser->scanner.token};
+    struct print_expression constant = {.operation = OP_CONSTANT, .text = parser->scanner.token};
     if (take(parser, "("))
         return parse_cast_or_group(parser);
     if (kind == TOKEN_STRING) {
@@ -421,12 +422,12 @@ static const struct expression *parse_primary(struct parser *parser)
     if (kind != TOKEN_NAME)
         return fail(parser);
     if (bytes_equal_text(constant.text, "REC"))
-        return add(parser, (struct expression){.operation = OP_EVENT});
+        return add(parser, (struct print_expression){.operation = OP_EVENT});
     return take(parser, "(") ? parse_call(parser, constant.text) : add_name(parser, constant.text);
 }
 
 /* The size of the elements of an array field, or of those that a cast such as "(u32 *)" gives it. */
-static uint32_t element_size(const struct parser *parser, const struct expression *array)
+static uint32_t element_size(const struct parser *parser, const struct print_expression *array)
 {
     if (array->operation == OP_CAST)
         return size_of_type(array->text, parser->long_size);
@@ -437,35 +438,36 @@ static uint32_t element_size(const struct parser *parser, const struct expressio
     return size_of_type(array->field->type, parser->long_size);
 }
 
-static const struct expression *parse_postfix(struct parser *parser)
+static const struct print_expression *parse_postfix(struct parser *parser)
 {
-    const struct expression *node = parse_primary(parser);
+    const struct print_expression *node = parse_primary(parser);
     if (node->operation == OP_EVENT && take(parser, "->")) {
         const struct field_declaration *field = take_field(parser);
         if (field)
-            node = add(parser, (struct expression){.operation = OP_FIELD, .field = field});
+            node = add(parser, (struct print_expression){.operation = OP_FIELD, .field = field});
     }
     if (!take(parser, "["))
         return node;
-    const struct expression *index = parse_expression(parser);
+    const struct print_expression *index = parse_expression(parser);
     expect(parser, "]");
     uint32_t size = element_size(parser, node);
     if (!size)
         return fail(parser);
     return add(parser,
-               (struct expression){.operation = OP_ELEMENT, .number = size, .operands = {node, index}});
+               (struct print_expression){.operation = OP_ELEMENT, .number = size, .operands = {node, index}});
 }
 
 /* Runs one rule of the grammar, unless the nesting has become too deep. Every recursion passes through here.
  */
-static const struct expression *descend(struct parser *parser, const struct expression *rule(struct parser *))
+static const struct print_expression *descend(struct parser *parser,
+                                              const struct print_expression *rule(struct parser *))
 {
-    const struct expression *node = ++parser->depth > DEEPEST_EXPRESSION ? fail(parser) : rule(parser);
+    const struct print_expression *node = ++parser->depth > DEEPEST_EXPRESSION ? fail(parser) : rule(parser);
     parser->depth--;
     return node;
 }
 
-static const struct expression *parse_prefixed(struct parser *parser)
+static const struct print_expression *parse_prefixed(struct parser *parser)
 {
     if (take(parser, "-"))
         return add_binary(parser, OP_SUBTRACT, add_number(parser, 0), parse_unary(parser));
@@ -476,7 +478,7 @@ static const struct expression *parse_prefixed(struct parser *parser)
     return take(parser, "+") ? parse_unary(parser) : parse_postfix(parser);
 }
 
-static const struct expression *parse_unary(struct parser *parser)
+static const struct print_expression *parse_unary(struct parser *parser)
 {
     return descend(parser, parse_prefixed);
 }
@@ -490,9 +492,9 @@ static const struct binary_operator *next_operator(const struct scanner *scanner
 }
 
 /* Parses operands that are joined by operators of a precedence above `floor`. */
-static const struct expression *parse_binary(struct parser *parser, unsigned floor)
+static const struct print_expression *parse_binary(struct parser *parser, unsigned floor)
 {
-    const struct expression *left = parse_unary(parser);
+    const struct print_expression *left = parse_unary(parser);
     for (const struct binary_operator *next;
          (next = next_operator(&parser->scanner)) && next->precedence > floor;) {
         scan(&parser->scanner);
@@ -501,21 +503,21 @@ static const struct expression *parse_binary(struct parser *parser, unsigned flo
     return left;
 }
 
-static const struct expression *parse_choice(struct parser *parser)
+static const struct print_expression *parse_choice(struct parser *parser)
 {
-    const struct expression *condition = parse_binary(parser, 0);
+    const struct print_expression *condition = parse_binary(parser, 0);
     if (!take(parser, "?"))
         return condition;
-    const struct expression *if_true = parse_expression(parser);
+    const struct print_expression *if_true = parse_expression(parser);
     expect(parser, ":");
-    const struct expression *if_false = parse_expression(parser);
+    const struct print_expression *if_false = parse_expression(parser);
     if (condition->operation == OP_CONSTANT)
         return condition->number ? if_true : if_false;
     return add(parser,
-               (struct expression){.operation = OP_CHOICE, .operands = {condition, if_true, if_false}});
+               (struct print_expression){.operation = OP_CHOICE, .operands = {condition, if_true, if_false}});
 }
 
-static const struct expression *parse_expression(struct parser *parser)
+static const struct print_expression *parse_expression(struct parser *parser)
 {
     return descend(parser, parse_choice);
 }

@@ -11,7 +11,7 @@
 #include "format/tracepoint/fields.h"
 
 /* Operands are called A, B and C here. */
-enum operation {
+enum print_operation {
     OP_CONSTANT,      /* a number, character, string, or a name that the kernel did not resolve */
     OP_EVENT,         /* "REC" before its "->" has been read */
     OP_FIELD,         /* REC->field */
@@ -56,15 +56,15 @@ struct named_value {
     const struct named_value *next;
 };
 
-struct expression {
-    enum operation operation;
+struct print_expression {
+    enum print_operation operation;
     uint16_t height; /* the number of levels of operands below it */
     bool is_unknown; /* It is a name whose value we do not know. */
     /* A constant's value, the mask that a cast applies, or the size of an array's element. */
     uint64_t number;
     struct bytes text; /* a constant as it was written, without quotes */
     const struct field_declaration *field;
-    const struct expression *operands[3];
+    const struct print_expression *operands[3];
     const struct named_value *entries;
 };
 
@@ -73,7 +73,7 @@ struct print_format {
     VECTOR(struct field_declaration) fields;
     bool is_understood;  /* If not, only `fields` is valid. */
     struct bytes format; /* the printk format, with its backslash escapes as they were written */
-    VECTOR(const struct expression *) arguments;
+    VECTOR(const struct print_expression *) arguments;
     struct arena arena;
 };
 
@@ -86,4 +86,4 @@ const struct field_declaration *print_format_field_named(const struct print_form
  * Applies one of the binary operators. As in perf and trace-cmd, every value is an unsigned 64-bit number.
  * Division by zero gives zero.
  */
-uint64_t operation_apply(enum operation operation, uint64_t left, uint64_t right);
+uint64_t print_operation_apply(enum print_operation operation, uint64_t left, uint64_t right);
