@@ -15,7 +15,7 @@ from support import PERFGLASS, ROOT, run
 RUNS = 1500
 FUZZER = pathlib.Path(PERFGLASS).parent / "tests" / "fuzzer"
 # The number of each target's uses.
-TARGETS = collections.Counter(re.findall(r'(?m)^    \{"(\w+)",', (ROOT / "tests/fuzz/fuzz.c").read_text()))
+TARGETS = collections.Counter(re.findall(r'\{\.target = "(\w+)",', (ROOT / "tests/fuzz/fuzz.c").read_text()))
 ENVIRONMENT = {"PERFGLASS_THREADS": "1", "SYSFS_PATH": str(ROOT / "tests/unit/sysfs"), "HOME": ".", "TMPDIR": ".",
                "PATH": os.environ["PATH"], "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1", "ASAN_OPTIONS": "quarantine_size_mb=16"}
 
