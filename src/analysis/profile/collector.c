@@ -98,10 +98,8 @@ ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample
         .source_line = fields & BY_SOURCE_LINE ? namer_source_line(&collector->namer, leaf) : NULL,
         .mispredicted = fields & BY_MISPREDICTION && mispredicted,
     };
-    const struct context *last = &collector->context;
-    if (UNLIKELY(!collector->top || context.event != last->event || context.comm != last->comm ||
-                 context.pid != last->pid || context.tid != last->tid || context.cpu != last->cpu ||
-                 context.source_line != last->source_line || context.mispredicted != last->mispredicted))
+    /* A context has no padding, which grouping.c asserts. */
+    if (UNLIKELY(!collector->top || memcmp(&context, &collector->context, sizeof context) != 0))
         enter_context(collector, &context);
     return collector->top;
 }
@@ -285,9 +283,11 @@ void collector_add(struct collector *collector, const struct sample *sample, uin
 
 static bool can_skim(const struct collector *collector, const struct event *event)
 {
+    /* These are the same for all samples of one event and task. Any other field may differ in each sample. */
+    const unsigned fixed_for_task = BY_COMM | BY_PID | BY_TID | BY_HOST | BY_PMU;
     const struct profile_options *options = collector->options;
     return event->plain_size && !options->filter && !options->branches && !options->inline_leaves &&
-           !(options->context_fields & (BY_CPU | BY_SOURCE_LINE));
+           !(options->context_fields & ~fixed_for_task);
 }
 
 void collector_skim(struct collector *collector, const struct events *events, struct cursor *records)

@@ -1,7 +1,7 @@
 /*
  * What samples can be grouped by: the members of a context, and the sort keys that users name. To add a key,
  * follow "Adding a sort key" in docs/architecture.md: it needs rows in the tables of grouping.c, and the
- * collector must set and compare it. Rows, text, JSON and the browser follow from the tables.
+ * collector must set it. Rows, text, JSON and the browser follow from the tables.
  */
 #pragma once
 
