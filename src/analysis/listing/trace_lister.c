@@ -101,6 +101,7 @@ void trace_lister_take(struct trace_lister *lister, const struct pt_slice *slice
     const struct synthesis *synthesis = lister->synthesis;
     const struct itrace_options *itrace = synthesis->itrace;
     const struct sample_filter *filter = lister->samples->options.filter;
+    const bool wants_all_branches = itrace->branches && !itrace->calls && !itrace->returns;
     lister->sample.event = NULL;
     lister->sample.pid = slice->pid;
     lister->sample.tid = slice->tid;
@@ -113,7 +114,7 @@ void trace_lister_take(struct trace_lister *lister, const struct pt_slice *slice
         if (itrace->instructions)
             list_instructions(lister, event, &state.sampler, on_sample, context);
         if (event->kind == PT_BRANCH) {
-            if (itrace_wants_branch(itrace, event))
+            if (wants_all_branches || itrace_wants_branch(itrace, event))
                 list_sample(lister,
                             &(struct synthetic_sample){.event = event,
                                                        .kind = SYNTHETIC_BRANCHES,

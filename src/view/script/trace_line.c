@@ -118,9 +118,11 @@ static const struct prepared *make_text(struct trace_printer *printer, unsigned 
     else
         trace_words_instruction(fields, block ? block_instruction(block, index) : (struct bytes){0}, address,
                                 out);
-    struct prepared text = {
-        .text = arena_copy(&printer->arena, output_string(out) + start, out->size - start + 1),
-        .size = (uint32_t)(out->size - start)};
+    size_t size = out->size - start;
+    /* prepared_put may read SHORT_COPY bytes. */
+    char *kept = arena_new(&printer->arena, MAX(size, SHORT_COPY));
+    memcpy(kept, output_string(out) + start, size);
+    struct prepared text = {.text = kept, .size = (uint32_t)size};
     out->size = start;
     return arena_copy(&printer->arena, &text, sizeof text);
 }
@@ -132,11 +134,12 @@ static const struct prepared *make_text(struct trace_printer *printer, unsigned 
 ALWAYS_INLINE void put_text(struct trace_printer *printer, unsigned fields, const struct pt_block *block,
                             unsigned index, uint64_t address, enum text_use use)
 {
-    struct map_entry *entry = map_put(&printer->texts, address, (uintptr_t)block + use);
-    if (UNLIKELY(!entry->pointer))
-        entry->pointer = (void *)make_text(printer, fields, block, index, address, use);
-    const struct prepared *text = entry->pointer;
-    output_bytes(&printer->script->out, text->text, text->size);
+    const struct prepared *text = map_get_pointer(&printer->texts, address, (uintptr_t)block + use);
+    if (UNLIKELY(!text)) {
+        text = make_text(printer, fields, block, index, address, use);
+        map_put(&printer->texts, address, (uintptr_t)block + use)->pointer = (void *)text;
+    }
+    prepared_put(&printer->script->out, *text);
 }
 
 static void put_branch_name(const struct synthetic_sample *line, struct output *out)
