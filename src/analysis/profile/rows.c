@@ -1,5 +1,6 @@
 #include "analysis/profile/rows.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 
 static bool refuse_key(const char *name, struct error *error)
@@ -216,6 +217,66 @@ void rows_build(struct rows *rows, const struct profile *profile, const struct s
     if (rows->list.count)
         qsort_r(rows->list.items, rows->list.count, sizeof(struct row), compare_rows,
                 &(struct ordering){.order = order, .by_total = by_total});
+}
+
+/* Finds or adds the entry that all rows share which are equal in the keys of `order`. */
+static struct map_entry *entry_of_group(struct map *groups, const struct row *row,
+                                        const struct sort_order *order)
+{
+    uint64_t key = key_of_frame(row->frame, sort_order_frame_detail(order, false));
+    if (row->source_frame)
+        key = hash_pair(key, key_of_frame(row->source_frame, sort_order_frame_detail(order, true)));
+    return map_put(groups, key_of_context(row->context, sort_order_context_fields(order)), key);
+}
+
+struct placed_row {
+    uint64_t place; /* The index of its group's row in the upper half, and its rank in the lower half. */
+    struct row row;
+};
+
+/* Puts each row of `level` behind its group in `tree`. The groups are equal in the keys of `above`. */
+static void add_level(struct rows *tree, const struct rows *level, const struct sort_order *above,
+                      uint32_t keys_below, bool by_total)
+{
+    AUTO_MAP struct map groups = {0};
+    AUTO_VECTOR VECTOR(struct placed_row) placed = {0};
+    vector_each(row, &tree->list) {
+        uint64_t place = (uint64_t)placed.count << 32;
+        if (row->keys_below == keys_below + 1)
+            entry_of_group(&groups, row, above)->value = place;
+        vector_push(&placed, (struct placed_row){.place = place, .row = *row});
+    }
+    vector_each(row, &level->list) {
+        struct weight weight = by_total ? row->total : row->self;
+        if (!weight.period && !weight.samples)
+            continue;
+        struct placed_row member = {.place = entry_of_group(&groups, row, above)->value + placed.count,
+                                    .row = *row};
+        member.row.keys_below = keys_below;
+        if (keys_below)
+            member.row.first_leaf = member.row.first_outermost = 0;
+        vector_push(&placed, member);
+    }
+    vector_sort_by_key(&placed, place);
+    tree->list.count = 0;
+    vector_each(each, &placed)
+        vector_push(&tree->list, each->row);
+}
+
+void rows_make_hierarchy(struct rows *rows, const struct profile *profile, const struct sort_order *order,
+                         bool by_total)
+{
+    CLEANUP(rows_free) struct rows tree = {0};
+    /* These keep the mask of all keys, so that every level assigns a sample to the same frame. */
+    struct sort_order above = *order, leading = *order;
+    for (above.count = 0; above.count + 1 < order->count; above.count++) {
+        CLEANUP(rows_free) struct rows groups;
+        leading.count = above.count + 1;
+        rows_build(&groups, profile, &leading, by_total);
+        add_level(&tree, &groups, &above, (uint32_t)(order->count - leading.count), by_total);
+    }
+    add_level(&tree, rows, &above, 0, by_total);
+    SWAP(rows->list, tree.list);
 }
 
 void rows_free(struct rows *rows)

@@ -40,6 +40,7 @@ struct row {
     uint32_t first_leaf;      /* where the samples of `self` ended */
     uint32_t first_outermost; /* the row's nodes that have no ancestor in it */
     uint32_t depth;           /* how many of its nodes are open during rows_build */
+    uint32_t keys_below;      /* In a hierarchy, the number of sort keys that subdivide this row. */
 };
 
 static inline const struct frame *row_frame(const struct row *row, const struct sort_key_description *key)
@@ -55,6 +56,12 @@ struct rows {
 /* With `by_total`, rows are ordered by their totals rather than by their own weight. */
 void rows_build(struct rows *rows, const struct profile *profile, const struct sort_order *order,
                 bool by_total);
+/*
+ * Groups built rows by their first sort key, then by the second, and so on. Each group gets a row of its own,
+ * which precedes its members and has no lists of nodes. Rows without weight are dropped.
+ */
+void rows_make_hierarchy(struct rows *rows, const struct profile *profile, const struct sort_order *order,
+                         bool by_total);
 void rows_free(struct rows *rows);
 /* The rows of one event. */
 const struct row *rows_of_event(const struct rows *rows, uint32_t event, size_t *count);

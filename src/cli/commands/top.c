@@ -24,7 +24,8 @@ struct top_settings {
     struct sort_order order;
     enum choice overwrite, children;
     uint64_t delay, iterations, entries;
-    bool stdio, json, zero, inlines, show_samples;
+    uint64_t synthesis_threads; /* It is an upper limit, which our one thread always meets. */
+    bool stdio, json, zero, inlines, show_samples, hierarchy, force;
 };
 
 #define SETTINGS struct top_settings
@@ -36,6 +37,7 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object at the end, as report does"),
     OPTION(NUMBER, "entries", 'E', entries, "N", "Rows in each text update (default: 20)"),
     OPTION(CUSTOM, "sort", 's', order, "KEYS", "Group by these keys, as in report", parse_sort),
+    OPTION(FLAG, "hierarchy", 'H', hierarchy, NULL, "Group the rows by the first sort key, then by the next"),
     OPTION(CHOICE, "children", 0, children, NULL, "Sort by time including callees"),
     OPTION(FLAG, "show-nr-samples", 'n', show_samples, NULL, "Show each row's number of samples"),
     OPTION(FLAG, "zero", 'z', zero, NULL,
@@ -46,6 +48,10 @@ static const struct option_spec options[] = {
     OPTION(TEXTS, "comms", 0, filter.comms, "LIST", "Only samples of these commands"),
     OPTION(TEXTS, "dsos", 0, filter.dsos, "LIST", "Only samples in these files"),
     OPTION(TEXTS, "symbols", 0, filter.symbols, "LIST", "Only samples in these functions"),
+    OPTION(FLAG, "force", 0, force, NULL, "Trust JIT maps that belong to another user"),
+    OPTION_ALWAYS("raw-trace", 0, "Do not apply the print formats of tracepoints (top never does)"),
+    OPTION(NUMBER, "num-thread-synthesize", 0, synthesis_threads, "N",
+           "Scan /proc with at most N threads (top uses one)"),
     {0},
 };
 
@@ -63,6 +69,8 @@ static void print_update(const struct top_settings *settings, const struct live_
     AUTO_FREE char *status = describe_interval(live);
     CLEANUP(rows_free) struct rows rows;
     rows_build(&rows, profile, &layout->order, layout->children);
+    if (layout->hierarchy)
+        rows_make_hierarchy(&rows, profile, &layout->order, layout->children);
     for (uint32_t event = 0; event < profile->events.count; event++) {
         AUTO_TABLE struct table table = {0};
         report_table(&table, profile, &rows, event, layout, settings->entries ?: DEFAULT_ENTRIES);
@@ -245,7 +253,8 @@ static int run(void *argument, char **command, struct error *error)
     struct report_options layout = {.order = settings->order,
                                     .children = settings->children == CHOICE_YES,
                                     .total_after_self = settings->children != CHOICE_YES,
-                                    .show_samples = settings->show_samples};
+                                    .show_samples = settings->show_samples,
+                                    .hierarchy = settings->hierarchy && !settings->json};
     if (!layout.order.count)
         sort_order_parse("dso,symbol", &layout.order, error);
     settings->delay = settings->delay ?: SECOND;
@@ -258,6 +267,7 @@ static int run(void *argument, char **command, struct error *error)
                                       (on_screen ? BY_COMM | BY_PID | BY_TID : 0),
                     .filter = sample_filter_is_empty(&settings->filter) ? NULL : &settings->filter,
                     .no_inlines = !settings->inlines},
+        .trusts_any_owner = settings->force,
         .decay = choose_decay(settings)};
     /* The command's output would overwrite the full-screen view, so it is discarded. */
     AUTO_CLOSE int nowhere = on_screen ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;

@@ -68,6 +68,7 @@ bool live_profile_open(struct live_profile *live, struct sampling_options *optio
     if (!decide_overwriting(options, error) ||
         !session_open(&live->session, options, command, command_output, error))
         return false;
+    live->session.machine->origin.options.force = live->trusts_any_owner;
     live->collector = collector_new(resolver_new(live->session.machine), &live->options);
     live->collector->sums_by_task = live->session.tally.keep_task_times = !live->session.target.system_wide;
     session_begin(&live->session, (struct session_consumer){.context = live,

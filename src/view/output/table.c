@@ -133,6 +133,14 @@ static void cell_format(const struct cell *cell, struct output *out, size_t colu
     }
 }
 
+void table_indent_last(struct table *table, size_t spaces)
+{
+    AUTO_OUTPUT struct output text = {0};
+    output_repeat(&text, ' ', spaces);
+    cell_format(&table->cells.items[--table->cells.count], &text, SIZE_MAX);
+    table_format(table, "%s", output_string(&text));
+}
+
 /* Narrows the widest text column, one character at a time, until a row fits in `columns`. */
 static void narrow_to(struct table *table, size_t columns)
 {

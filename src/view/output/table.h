@@ -79,6 +79,8 @@ void table_real(struct table *table, double number);
 void table_duration(struct table *table, uint64_t nanoseconds);
 void table_address(struct table *table, uint64_t address);
 void table_bool(struct table *table, bool value);
+/* Turns the latest cell into a text that begins with this many spaces. */
+void table_indent_last(struct table *table, size_t spaces);
 
 /* Sets the columns' widths. With `columns` other than 0, long texts are shortened so that rows fit. */
 void table_measure(struct table *table, size_t columns);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "view/output/health_view.h"
 
-enum { GRAPH_INDENT = 12, BRANCH_INDENT = 4, DEEPEST_INDENT = 160, VALUE_WIDTH = 7 };
+enum { GRAPH_INDENT = 12, BRANCH_INDENT = 4, DEEPEST_INDENT = 160, VALUE_WIDTH = 7, LEVEL_INDENT = 2 };
 
 static void add_symbol(struct table *table, const struct frame *frame)
 {
@@ -38,6 +38,15 @@ static void add_key_cell(struct table *table, const struct row *row, const struc
     }
 }
 
+/* One column holds the keys of all levels, under a title such as "Shared Object / Symbol". */
+static void add_hierarchy_column(struct table *table, const struct sort_order *order)
+{
+    AUTO_OUTPUT struct output title = {0};
+    for (size_t i = 0; i < order->count; i++)
+        output_format(&title, "%s%s", i ? " / " : "", sort_keys[order->keys[i]].title);
+    table_column(table, NULL, arena_text(&table->texts, title.data, title.size));
+}
+
 static void add_columns(struct table *table, const struct report_options *options, bool has_totals)
 {
     bool leads_with_total = options->children && has_totals;
@@ -46,6 +55,8 @@ static void add_columns(struct table *table, const struct report_options *option
     table_column(table, NULL, options->total_after_self && has_totals ? "Total" : NULL);
     table_column(table, "self", options->show_samples ? "Samples" : NULL);
     table_column(table, "self_period", options->show_period ? "Period" : NULL);
+    if (options->hierarchy)
+        return add_hierarchy_column(table, &options->order);
     for (size_t i = 0; i < options->order.count; i++) {
         const struct sort_key_description *key = &sort_keys[options->order.keys[i]];
         table_column(table, key->json_key, key->title);
@@ -60,6 +71,12 @@ static void add_row(struct table *table, const struct row *row, const struct rep
     table_share(table, (double)row->total.period, whole);
     table_count(table, row->self.samples);
     table_count(table, row->self.period);
+    if (options->hierarchy) {
+        size_t level = options->order.count - 1 - row->keys_below;
+        add_key_cell(table, row, &sort_keys[options->order.keys[level]]);
+        table_indent_last(table, level * LEVEL_INDENT);
+        return;
+    }
     for (size_t i = 0; i < options->order.count; i++)
         add_key_cell(table, row, &sort_keys[options->order.keys[i]]);
 }

@@ -15,6 +15,7 @@ struct report_options {
     bool total_after_self; /* Sort by self, but show the total too. */
     bool show_samples;
     bool show_period;
+    bool hierarchy; /* The rows come from rows_make_hierarchy, and each shows only the key of its level. */
     double percent_limit; /* Rows with a smaller share are left out. */
     bool graphs;          /* Print a call graph below each row. */
     bool callers_first;   /* The graphs go from callers down to callees. */

@@ -106,7 +106,7 @@ static uint64_t key_of_row(const struct browser *browser, const struct row *row)
 {
     const struct sort_order *order = &browser->layout.order;
     struct context shown = context_restrict(row->context, sort_order_context_fields(order));
-    uint64_t key = context_hash(&shown);
+    uint64_t key = context_hash(&shown) + row->keys_below;
     bool by_symbol = sort_order_has(order, SORT_SYMBOL) || sort_order_has(order, SORT_INLINE);
     if (by_symbol)
         return key_below(key + row->frame->start + row->frame->inlined, row->frame->name);
@@ -164,7 +164,8 @@ static void list_rows(struct browser *browser)
         if (!passes_filters(browser, row, &line.out))
             continue;
         struct browser_item item = {.key = key_of_row(browser, row), .row = row, .frame = row->frame};
-        item.expansion = event->has_stacks ? expansion_of(browser, item.key, false) : NOT_EXPANDABLE;
+        item.expansion =
+            event->has_stacks && !row->keys_below ? expansion_of(browser, item.key, false) : NOT_EXPANDABLE;
         *line.out.data = expansion_marks[item.expansion];
         add_line(browser, &line.out,
                  percent_of((double)(browser->layout.children ? row->total : row->self).period,
@@ -190,6 +191,8 @@ void browser_rebuild(struct browser *browser)
     layout->total_after_self = !layout->children;
     rows_free(&browser->rows);
     rows_build(&browser->rows, browser->profile, &layout->order, layout->children);
+    if (layout->hierarchy)
+        rows_make_hierarchy(&browser->rows, browser->profile, &layout->order, layout->children);
     list_rows(browser);
     if (browser->shows_flame)
         browser->flame = flame_screen_rebuild(browser->flame, browser->profile, &layout->order);
