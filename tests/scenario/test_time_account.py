@@ -145,6 +145,14 @@ def test_processes_without_events_are_rows_under_their_names():
     assert "(sudo, pid 11) executed a setuid" in notes(report()) and "(theirs, pid 12)" in notes(report())
 
 
+def test_time_beyond_the_counted_losses_is_not_said_to_have_no_cause():
+    recording = app(("alpha", 500))
+    recording.lose(200)
+    recording.finish(1000 * MS)
+    said = notes(report())
+    assert "200 records were lost" in said and "More were probably lost" in said and "Nothing that the kernel" not in said
+
+
 def test_lost_and_throttled_samples_are_rows():
     recording = app(("alpha", 500))
     recording.lose(200)

@@ -86,6 +86,13 @@ static void note_unseen(struct health *health, const struct event *event, const 
                         "%s was used by tasks that were too short to sample: each thread ends with part of a "
                         "period that gives no sample. Raise the sampling rate with -F to get their stacks.",
                         output_string(&part));
+    } else if (is_too_much && (health->lost || balance->unseen[UNSEEN_LOST] > 0)) {
+        output_part(&part, unexplained, balance->total);
+        health_add_note(
+            health,
+            "%s lacks samples for %s beyond the losses that were counted. More were probably lost, "
+            "as the kernel reports a loss only once the ring has room again. Use a larger -m or a lower -F.",
+            event->profile_name, output_string(&part));
     } else if (is_too_much) {
         output_part(&part, unexplained, balance->total);
         health_add_note(health,
