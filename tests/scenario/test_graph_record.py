@@ -1,5 +1,6 @@
 """graph record in the guest: 6.12 gives function_graph an instance of its own, 6.1 only the top level."""
 import collections
+import json
 import re
 import shutil
 
@@ -19,7 +20,7 @@ state() {
 try() { name=$1; shift; perfglass graph record -o $name.dat "$@" >$name.out 2>$name.err; echo $? >$name.status; }
 background() {
     rm -f /tmp/began
-    perfglass graph record -o $1.dat -T vfs_read --depth 3 -- bash -c 'echo $$ >/tmp/began; exec sleep 600' 2>$1.err &
+    $2 perfglass graph record -o $1.dat -T vfs_read --depth 3 -- bash -c 'echo $$ >/tmp/began; exec sleep 600' 2>$1.err &
     until [ -s /tmp/began ]; do sleep 0.1; done
 }
 mkdir /run
@@ -32,9 +33,15 @@ state before
 QUICK = PRELUDE + r"""
 try ipis -a -T 'irq_e[nx]*_rcu,__sysvec_*,ipi_mb,schedule' -- ./send_ipis 20
 state after
-background killed; try second -T vfs_read -- true; kill -9 $!; wait $!; kill $(</tmp/began); state killed
+guardian() { grep -lx tracer-guardian /proc/[0-9]*/comm | cut -d/ -f3; }
+guardian >after.guardians
+# The whole process group is killed. The guardian's last step is to delete the journal.
+background guarded setsid; perfglass doctor --json >running.doctor; state running; kill -9 -- -$!; wait $!
+for _ in {1..300}; do [ -e /run/perfglass-tracer ] && sleep 0.1; done; state guarded
+background killed; try second -T vfs_read -- true; kill -9 $(guardian) $!; wait $!; kill $(</tmp/began); state killed
+perfglass doctor --json >killed.doctor
 try next -T vfs_read -m 8K -- bash -c 'kill -STOP $PPID; dd if=/dev/zero of=/dev/null bs=1 count=3000; kill -CONT $PPID; exit 7'
-state next
+state next; perfglass doctor --json >next.doctor
 echo vfs_write >$T/set_ftrace_filter; echo function_graph >$T/current_tracer; state busy-before
 try busy -- true; state busy
 echo nop >$T/current_tracer
@@ -116,7 +123,18 @@ def test_tracefs_is_left_as_it_was(quick):
     assert quick["after.state"] == quick["before.state"]
 
 
-def test_the_run_after_kill_9_cleans_up(quick):
+def test_the_guardian_restores_tracefs_after_kill_9(quick):
+    assert quick["running.state"] != quick["before.state"] == quick["guarded.state"]
+    assert not quick["after.guardians"]
+
+
+def test_doctor_reports_leftovers_but_not_a_run_in_progress(quick):
+    clean = [check["available"] for name in ("running", "killed", "next") for check in json.loads(quick[f"{name}.doctor"])["checks"]
+             if check["name"] == "tracer cleanup"]
+    assert clean == [True, False, True]
+
+
+def test_the_next_run_cleans_up_if_the_guardian_was_killed_too(quick):
     assert quick["killed.state"] != quick["before.state"] == quick["next.state"]
     assert "killed run" in quick["next.err"] and quick["next.status"] == "7\n"
 

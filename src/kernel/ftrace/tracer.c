@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/ftrace/tracer_guardian.h"
 #include "kernel/ftrace/tracer_journal.h"
 #include "kernel/ftrace/tracing.h"
 
@@ -19,6 +20,12 @@ struct tracer {
     const char *name, *directory;
     struct tracefs_instance *instance; /* It is NULL if the tracer runs at the top level. */
     int tracefs; /* The top directory, which is locked with flock while the claim lasts. */
+    /*
+     * The directory of instances, which this process and its guardian keep locked until the settings are
+     * restored. After kill -9, the next claim waits for this lock.
+     */
+    int restore_lock;
+    pid_t guardian;
     struct tracer_journal journal;
     int_vector opened; /* The descriptors that tracer_open has returned. */
     pid_t owner;       /* A forked child must not restore the settings when it exits. */
@@ -59,11 +66,38 @@ static void restore(const struct tracer *tracer)
     journal_undo(&tracer->journal);
 }
 
+/* Runs in the guardian, which reads from the journal what was changed after it was forked. */
+static void restore_after_kill(int tracefs)
+{
+    struct tracer killed = {.tracefs = tracefs};
+    journal_open(&killed.journal, tracefs, &(struct error){0});
+    restore(&killed);
+    journal_close(&killed.journal);
+}
+
+static int open_restore_lock(const char *directory)
+{
+    AUTO_FREE char *path = text_format("%s/instances", directory);
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool has_leftovers(void)
+{
+    return journal_file_has_entries() || tracefs_instance_exists(INSTANCE_NAME);
+}
+
+bool tracer_was_left_behind(const char *directory)
+{
+    AUTO_CLOSE int lock = open_restore_lock(directory);
+    return flock(lock, LOCK_SH | LOCK_NB) == 0 && has_leftovers();
+}
+
 static void restore_at_exit(void)
 {
     if (claimed && claimed->owner == getpid()) {
         restore(claimed);
         journal_remove_if_empty(&claimed->journal);
+        guardian_stop(claimed->guardian);
     }
     claimed = NULL;
 }
@@ -82,6 +116,7 @@ static void restore_on_every_exit(struct tracer *tracer)
     struct sigaction present, ours = {.sa_handler = restore_and_die, .sa_flags = SA_RESETHAND};
     sigfillset(&ours.sa_mask);
     tracer->owner = getpid();
+    tracer->guardian = guardian_start(tracer->tracefs, tracer->restore_lock, restore_after_kill);
     claimed = tracer;
     atexit(restore_at_exit);
     for (size_t i = 0; i < COUNT_OF(fatal); i++)
@@ -154,6 +189,8 @@ static bool lock_and_clean_up(struct tracer *tracer, struct error *error)
         error_set(error, "the tracer is in use by another perfglass");
         return REMEDY(error, "Wait until the other perfglass has ended.");
     }
+    tracer->restore_lock = open_restore_lock(tracer->directory);
+    TEMP_FAILURE_RETRY(flock(tracer->restore_lock, LOCK_EX));
     if (!journal_open(&tracer->journal, tracer->tracefs, error))
         return false;
     /* Since the killed run, somebody may have started a tracer of their own on these settings. */
@@ -162,7 +199,7 @@ static bool lock_and_clean_up(struct tracer *tracer, struct error *error)
     if (tracer->journal.entries.count && running && !text_equal(running, "nop") &&
         !journal_has(&tracer->journal, ours))
         return refuse_busy(tracer, "", running, error);
-    tracer->cleaned_up = tracer->journal.entries.count || tracefs_instance_exists(INSTANCE_NAME);
+    tracer->cleaned_up = has_leftovers();
     restore(tracer);
     journal_forget(&tracer->journal);
     restore_on_every_exit(tracer);
@@ -184,8 +221,11 @@ static bool choose_place(struct tracer *tracer, struct error *error)
 struct tracer *tracer_claim(const char *name, struct error *error)
 {
     struct tracer *tracer = NEW(struct tracer);
-    *tracer = (struct tracer){
-        .name = name, .directory = tracing_directory(error), .tracefs = -1, .journal.descriptor = -1};
+    *tracer = (struct tracer){.name = name,
+                              .directory = tracing_directory(error),
+                              .tracefs = -1,
+                              .restore_lock = -1,
+                              .journal.descriptor = -1};
     if (!tracer->directory || !check_offered(tracer, error) || !lock_and_clean_up(tracer, error) ||
         !choose_place(tracer, error) || !tracer_set(tracer, "tracing_on", "0", error))
         tracer_release(&tracer);
@@ -331,6 +371,7 @@ void tracer_release(struct tracer **address)
         restore_at_exit();
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     journal_close(&tracer->journal);
+    descriptor_close(&tracer->restore_lock);
     descriptor_close(&tracer->tracefs);
     tracefs_instance_free(tracer->instance);
     vector_free(&tracer->opened);

@@ -1,7 +1,8 @@
 /*
  * Claims and configures one kernel tracer, such as function_graph or hwlat. It runs in a private instance
  * where the kernel allows that, and otherwise at the top level of tracefs. Every setting that is changed
- * here is restored by tracer_release, at exit, on a fatal signal, or after kill -9 by the next tracer_claim.
+ * here is restored by tracer_release, at exit, on a fatal signal, or after kill -9 by a guardian process. If
+ * that is killed too, the next tracer_claim restores them.
  *
  *     tracer_claim, tracer_set..., tracer_start, tracer_read or tracer_open, tracer_stop, tracer_release
  *
@@ -18,6 +19,9 @@ struct tracer;
  * would be disturbed.
  */
 struct tracer *tracer_claim(const char *name, struct error *error);
+/* Whether a killed run has left settings in the tracefs at `directory` that no process is about to restore.
+ */
+bool tracer_was_left_behind(const char *directory);
 /* Whether the claim cleaned up after a killed run. */
 bool tracer_cleaned_up(const struct tracer *tracer);
 

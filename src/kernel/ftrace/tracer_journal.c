@@ -95,6 +95,12 @@ bool journal_has(const struct tracer_journal *journal, const char *file)
     return false;
 }
 
+bool journal_file_has_entries(void)
+{
+    struct stat status;
+    return stat(JOURNAL_PATH, &status) == 0 && status.st_size > 0;
+}
+
 void journal_undo(const struct tracer_journal *journal)
 {
     for (size_t i = journal->entries.count; i--;)

@@ -23,6 +23,8 @@ bool journal_open(struct tracer_journal *journal, int tracefs, struct error *err
 /* Saves a setting's present value. `shown` is the text that was read from its file. */
 bool journal_add(struct tracer_journal *journal, const char *file, const char *shown, struct error *error);
 bool journal_has(const struct tracer_journal *journal, const char *file);
+/* Whether a journal file with entries exists. It need not be open. */
+bool journal_file_has_entries(void);
 /* Restores the settings in reverse order, and empties the file. It is safe in a signal handler. */
 void journal_undo(const struct tracer_journal *journal);
 /* Drops the entries from memory. */

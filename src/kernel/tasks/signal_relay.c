@@ -1,10 +1,10 @@
 #include "kernel/tasks/signal_relay.h"
 
 #include "base/file.h"
+#include "kernel/tasks/process_name.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,15 +16,6 @@ static struct {
     int socket; /* It carries a signal's number to the witness, and the answer back. */
 } relay = {.socket = -1};
 
-/* pkill and killall choose processes by name, and must not signal the witness along with perfglass. */
-static void rename_witness(void)
-{
-    AUTO_OUTPUT struct output command_line = {0};
-    prctl(PR_SET_NAME, WITNESS_NAME);
-    if (file_read("/proc/self/cmdline", &command_line) && command_line.size)
-        strncpy(program_invocation_name, WITNESS_NAME, command_line.size - 1);
-}
-
 static _Noreturn void run_witness(int socket)
 {
     sigset_t set;
@@ -33,7 +24,7 @@ static _Noreturn void run_witness(int socket)
     /* A copy of a pipe's end would keep the pipe's reader waiting. */
     dup2(socket, STDIN_FILENO);
     closefrom(STDIN_FILENO + 1);
-    rename_witness();
+    process_rename(WITNESS_NAME);
     for (int number; read(STDIN_FILENO, &number, sizeof number) == sizeof number;) {
         sigemptyset(&set);
         sigaddset(&set, number);

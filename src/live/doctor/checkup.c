@@ -8,6 +8,7 @@
 #include "kernel/events/refusal.h"
 #include "kernel/events/ring.h"
 #include "kernel/events/sample_rate.h"
+#include "kernel/ftrace/tracer.h"
 #include "kernel/ftrace/tracing.h"
 #include "kernel/proc.h"
 #include "kernel/tasks/workload.h"
@@ -123,6 +124,15 @@ static void check_hardware(findings *results)
     check_watchpoints(results);
 }
 
+static void check_leftovers(findings *results, const char *directory)
+{
+    bool is_clean = !tracer_was_left_behind(directory);
+    add(results, "tracer cleanup", is_clean,
+        is_clean ? "no killed run has left settings in tracefs"
+                 : "a killed run has left its settings in tracefs, and may still be tracing",
+        "Run graph record or jitter --tracer again, which restores the settings first.");
+}
+
 static void check_tracing(findings *results)
 {
     static const struct {
@@ -142,6 +152,8 @@ static void check_tracing(findings *results)
     for (size_t i = 0; i < COUNT_OF(tracers); i++)
         add(results, tracers[i].name, text_has_word(list, tracers[i].name), tracers[i].use,
             directory ? NULL : refusal.remedy);
+    if (directory)
+        check_leftovers(results, directory);
 }
 
 void checkup_run(findings *results)
