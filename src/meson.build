@@ -130,6 +130,7 @@ sources = files(
   'format/features.c',
   'format/folded_text.c',
   'format/ftrace_body.c',
+  'format/ftrace_raw.c',
   'format/ftrace_text.c',
   'format/perf_file.c',
   'format/perf_scan.c',

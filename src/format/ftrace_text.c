@@ -1,5 +1,6 @@
 #include "format/ftrace_text.h"
 
+#include "format/ftrace_raw.h"
 #include "format/ftrace_scan.h"
 
 enum { MICROSECOND_PLACES = 3, SECOND_PLACES = 9, LONGEST_TASK = 96, FLAGS_WIDTH = 5, DURATION_WIDTH = 15 };
@@ -197,8 +198,14 @@ ALWAYS_INLINE bool take_event_columns(struct cursor *cursor, struct ftrace_line 
     bool bracketed = take_char(cursor, '[');
     if (!take_number(cursor, &cpu) || cpu >= FTRACE_MOST_CPUS || (bracketed && !take_char(cursor, ']')))
         return false;
-    take_spaces(cursor);
     const uint8_t *flags = NULL;
+    bool has_raw_flags = take_text(cursor, "-0x");
+    if (UNLIKELY(has_raw_flags)) {
+        flags = ftrace_raw_flags_column(rest_of(cursor));
+        while (is_word_character(peek(cursor)))
+            cursor->at++;
+    }
+    take_spaces(cursor);
     take_flags(cursor, &flags);
     take_spaces(cursor);
     if (!take_number(cursor, &time))
@@ -212,8 +219,9 @@ ALWAYS_INLINE bool take_event_columns(struct cursor *cursor, struct ftrace_line 
     }
     if (!take_char(cursor, ':'))
         return false;
-    line->places =
-        (struct ftrace_places){.flags = flags, .point = point, .end = cursor->at, .is_event = true};
+    /* Raw flags do not point into the line, so its prefix gets no end and is not remembered. */
+    line->places = (struct ftrace_places){
+        .flags = flags, .point = point, .end = has_raw_flags ? NULL : cursor->at, .is_event = true};
     take_spaces(cursor);
     line->cpu = (int32_t)cpu;
     line->time = time;
@@ -223,10 +231,13 @@ ALWAYS_INLINE bool take_event_columns(struct cursor *cursor, struct ftrace_line 
 static enum ftrace_line_kind parse_after_prefix(struct bytes rest, struct ftrace_line *line)
 {
     struct cursor body = scan_of(rest), graph = body;
-    if (!take_text(&graph, "funcgraph_entry:") && !take_text(&graph, "funcgraph_exit:"))
+    bool is_entry = take_text(&graph, "funcgraph_entry:");
+    if (!is_entry && !take_text(&graph, "funcgraph_exit:"))
         return ftrace_parse_function_or_event(rest, line);
     take_spaces(&graph);
     enum ftrace_line_kind kind = parse_graph(graph, 0, line);
+    if (kind == LINE_PROSE && ftrace_parse_raw_call(rest_of(&graph), line))
+        return is_entry ? LINE_ENTER : LINE_EXIT;
     return kind == LINE_PROSE ? ftrace_parse_event(rest_of(&body), line) : kind;
 }
 

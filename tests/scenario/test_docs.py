@@ -18,7 +18,7 @@ pytestmark = pytest.mark.plain
 
 # Mentions of other programs' options.
 FOREIGN = {"names": {"--perf-prof", "--perf-basic-prof"}, "permissions": {"--cap-add"}, "formats": {"--threads"},
-           "false-sharing": {"-g"}, "kernel-calls": {"-l"}}
+           "false-sharing": {"-g"}, "kernel-calls": {"-l", "-R"}}
 FOREIGN_IN_MESSAGES = {"--cap-add", "--nofile", "--perf-prof", "--perf-basic-prof", "--v8-flags", "--yjit-perf", "--profile"}
 # Of these pages, every example runs in the guest; of the others, those with sudo.
 GUEST_PAGES = ["jitter", "kernel-calls"]

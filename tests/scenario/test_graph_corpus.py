@@ -1,5 +1,6 @@
 """graph report on real traces: against their own flags, each other, and trace-cmd."""
 import collections
+import pathlib
 import re
 
 import pytest
@@ -57,7 +58,7 @@ def test_every_format_of_one_buffer_gives_one_tree():
     def tree(name):
         lines = re.findall(r"(?m)^ (\d\))(?:.*\|)( +.*)$", graph(corpus("guest/" + name)))
         # trace-cmd prints no modules, a few addresses for names, and no names for the exits of calls that began earlier.
-        return [(cpu, re.sub(r" \[\w+\]|, [\d.]+ .s|(?<=\}).*", "", body)) for cpu, body in lines]
+        return [(cpu, re.sub(r" \[\w+\]|, (?:at least )?[\d.]+ .s|(?<=\}).*", "", body)) for cpu, body in lines]
 
     expected = tree(BUFFER[0])
     for name in BUFFER:
@@ -86,6 +87,35 @@ def test_the_mail_thread():
         [entry[:3] for entry in entries_with_contexts("\n".join(lines))["10"]]
 
 
+def test_the_mail_thread_has_calls_without_entries_and_interrupts_without_ends():
+    path = corpus("../background/function-graph-and-interrupts.txt")
+    assert "sd_setup_read_write_cmnd: 42.8 us" in graph(path, "--slowest", "sd_setup_read_write_cmnd")
+    [timer] = [source for source in summary(path)["sources"] if source["name"] == "local_timer"]
+    assert timer["net_ns"] is None and timer["at_least_ns"] > 32904 and " 0 ns" not in graph(path, "--summary").split("Function")[0]
+
+
+@pytest.mark.parametrize("name", ["6.12-fgraph.v7.dat", "6.12-events.v7.dat"])
+@pytest.mark.parametrize("options", [[], ["-l"]])
+def test_raw_text_gives_the_results_of_its_trace_dat(name, options):
+    path = corpus("guest/trace-cmd/" + name)
+    text = run(tool("trace-cmd"), "report", "-R", "-t", *options, "-i", path).stdout
+    # Only trace-cmd 3.3 prints the flags without -l, and then the CPU has brackets.
+    for variant in {text, re.sub(r" (\d)(-0x\w+ )", r" [00\1]\2", text)}:
+        pathlib.Path("raw.txt").write_text(variant)
+        ours, expected = summary("raw.txt"), summary(path)
+        for key in ("calls", "events", "interrupts"):
+            assert ours[key] == expected[key], key
+        # trace-cmd prints no modules, and addresses for a few names.
+        times = [sorted([row[key] or 0 for key in ("calls", "total_ns", "self_ns", "irq_ns")] for row in result["functions"])
+                 for result in (ours, expected)]
+        if "-0x" not in variant and not ours["calls"]:
+            # Without flags or calls, the nesting of interrupts is a guess. It must be the same guess as for the usual text.
+            pathlib.Path("usual.txt").write_text(run(tool("trace-cmd"), "report", "-N", "-t", "-i", path).stdout)
+            expected = summary("usual.txt")
+        sources = [[(row["name"], row["count"], row["net_ns"]) for row in result["sources"]] for result in (ours, expected)]
+        assert times[0] == times[1] and sources[0] == sources[1]
+
+
 @pytest.mark.threaded
 def test_event_counts_equal_those_of_trace_cmd():
     files = sorted(corpus().glob("**/*.dat"))
@@ -107,7 +137,8 @@ def test_every_line_of_every_text_is_read():
         lines = [line for line in lines if "==========" not in line]
         result = summary(path)
         assert result["events"] == len(lines) + sum(bool(re.search(r"\(\);", line)) for line in lines), path
-        assert all(row["total_ns"] == row["self_ns"] + row["children_ns"] + row["irq_ns"] + row["sleep_ns"] for row in result["functions"])
+        assert all(row["total_ns"] == row["self_ns"] + row["children_ns"] + row["irq_ns"] + row["sleep_ns"]
+                   for row in result["functions"] if row["measured"])
 
 
 def test_the_function_tracer_is_marked_as_its_flags_say():

@@ -40,7 +40,7 @@ def assert_true_to(model, result):
 
 
 def assert_adds_up(result):
-    assert all(row["total_ns"] == sum(row[part] for part in PARTS) for row in result["functions"])
+    assert all(row["total_ns"] == sum(row[part] for part in PARTS) for row in result["functions"] if row["measured"])
 
 
 @pytest.fixture(scope="module")
@@ -120,6 +120,47 @@ def test_any_excerpt_keeps_the_times_of_its_whole_calls(model):
         assert all(row["max_ns"] in model.durations[row["name"]] for row in result["functions"] if row["measured"])
         assert result["interrupts"]["hardirq"] - len(re.findall(r"irq_enter_rcu\(", excerpt)) in (0, 1, 2)
         assert graph(excerpt).count("==========>") == graph(excerpt).count("<==========")
+
+
+@pytest.mark.parametrize("flags", [False, True])
+@pytest.mark.parametrize("radix", ["x", "d", "#x"])
+def test_raw_text_of_trace_cmd(model, flags, radix):
+    def line(record):
+        columns = f"job-{record.tid} [{record.cpu:03}]{f'-{record.flags | 1:#x}' * flags} {record.time / 1e9:.9f}:"
+        if record.start < 0:
+            return f"{columns} funcgraph_entry: func={record.name} depth={record.depth}\n"
+        return (f"{columns} funcgraph_exit: func={record.name} depth={record.depth} overrun=0 "
+                f"calltime={record.start:{radix}} rettime={record.time:{radix}}\n")
+
+    assert_true_to(model, summary("".join(map(line, model.records))))
+
+
+def test_raw_flags_alone_mark_an_interrupt():
+    lines = [f"cat-7 [001]-{flags} 1.00000{i}: funcgraph_entry: func=kfree depth={i}\n" for i, flags in enumerate(["0x1", "0x9"])]
+    assert summary("".join(lines))["interrupts"]["hardirq"] == 1
+
+
+@pytest.mark.parametrize("text, note", [
+    ("# tracer: function_graph\n", "No function call"), ("cat-7 [001] 1.000000: sched_waking: pid=3\n", "No function call"),
+    ("cat-7 [001] 1.000000: funcgraph_entry: a new format\n", "No function call"),
+    ("cat-7 [001] 1.000000: kfree <-vfs_read\n", "no durations"), (" 0)  vfs_read() {\n 0)    kfree();\n 0)  }\n", "no durations"),
+])
+def test_an_input_without_calls_or_durations_is_not_good(text, note):
+    result = summary(text)
+    assert result["health"]["good"] is False and note in notes(result)
+    assert all(row["total_ns"] is row["max_ns"] is None for row in result["functions"])
+    for view in ([], ["--summary"]):
+        assert note in perfglass("graph", "report", "-i", "trace", *view).stderr
+
+
+def test_a_named_brace_with_a_duration_is_measured_and_an_open_call_has_no_time():
+    text = " 0)   1.000 us |    kfree();\n 0)   9.000 us |  } /* vfs_read */\n" \
+           " 0)            |  vfs_write() {\n 0)   2.000 us |    kfree();\n"
+    result = summary(text, "--slowest", "vfs_*")
+    assert [(call["name"], call["total_ns"]) for call in result["slowest"]] == [("vfs_read", 9000)] and result["health"]["good"]
+    rows = by_name(result, ["total_ns", "at_least_ns"])
+    assert rows["vfs_read"] == {"total_ns": 9000, "at_least_ns": None} and rows["vfs_write"] == {"total_ns": None, "at_least_ns": 2000}
+    assert re.search(r"(?m)^ +1 +2.00 us +vfs_write$", graph(text, "--summary"))
 
 
 def test_a_wrapped_line_is_reported():

@@ -32,6 +32,7 @@ static void add_unmeasured(struct call_totals *totals, const struct call *call)
 {
     totals->count += !call->lacks_start;
     totals->incomplete += call->lacks_start != call->lacks_end;
+    totals->unmeasured_at_least += call_net_time(&call->times);
 }
 
 static void add_batch(struct adding *adding)
@@ -95,6 +96,7 @@ static void add_call(void *context, struct call *call, const struct call_event *
         add_unmeasured(&summary->functions.items[call->name], call);
         return;
     }
+    summary->measured_without_entry += call->lacks_start;
     adding->batch[adding->batched++] = (struct measured_call){.times = call->times, .name = call->name};
     if (UNLIKELY(adding->batched == BATCH))
         add_batch(adding);
@@ -179,6 +181,14 @@ struct health calls_health(const struct call_source *source)
             "At least %s %s lost, and the time of lost calls counts as their callers' own. Trace fewer "
             "functions, or with a larger buffer.",
             GROUPED(account->lost), account->lost == 1 ? "event was" : "events were");
+    if (!account->has_calls)
+        health_add_note(&health,
+                        "No function call was understood in this input, so it shows nothing about calls. "
+                        "To trace them, use perfglass graph record.");
+    else if (!account->has_durations)
+        health_add_note(&health,
+                        "The trace has no durations, so its calls are counted but not timed. For "
+                        "durations, use the function_graph tracer with its option funcgraph-duration.");
     vector_each(note, &account->notes)
         health_add_note(&health, "%s", *note);
     health_note_shrinking(&health);

@@ -10,10 +10,11 @@
 
 /* The totals of one function or one source of interrupts. */
 struct call_totals {
-    uint64_t count;             /* the calls whose start is in the trace */
-    struct call_times times;    /* summed over the measured calls: see call_is_measured */
-    struct latencies latencies; /* Interrupts are subtracted if the selection leaves them out. */
-    uint64_t incomplete;        /* the calls that lack their start or their end */
+    uint64_t count;               /* the calls that are measured, or whose start is in the trace */
+    struct call_times times;      /* summed over the measured calls: see call_is_measured */
+    struct latencies latencies;   /* Interrupts are subtracted if the selection leaves them out. */
+    uint64_t incomplete;          /* the unmeasured calls that lack their start or their end */
+    uint64_t unmeasured_at_least; /* the net time that the trace shows inside the unmeasured calls */
     uint32_t name;
 };
 
@@ -21,7 +22,8 @@ struct call_totals {
 struct victim {
     uint32_t thread;
     uint32_t function; /* NO_NAME outside any traced call */
-    uint64_t count, time;
+    uint64_t count;
+    uint64_t time; /* of the measured interrupts; 0 if there was none */
 };
 
 struct interrupt_source {
@@ -35,6 +37,7 @@ struct call_summary {
     VECTOR(struct call_totals) functions;    /* most total time first */
     VECTOR(struct interrupt_source) sources; /* most net time first */
     uint64_t calls, incomplete_calls;
+    uint64_t measured_without_entry; /* the calls that are known only from their exit */
     uint64_t interrupts[INTERRUPT_KINDS];
     uint64_t partial_interrupts; /* those whose start is not in the trace */
     bool is_timed;               /* At least one call has a duration. */

@@ -55,6 +55,7 @@ static void on_end(void *context, struct call *call, const struct call_event *ev
         return;
     vector_push(&timeline->spans, (struct call_span){.start = start,
                                                      .width = track->reached - start,
+                                                     .duration = call->times.total,
                                                      .interrupts = call->times.interrupts,
                                                      .sleep = call->times.sleep,
                                                      .name = call->name,

@@ -11,7 +11,8 @@ enum { MOST_SPANS = 150000 };
 
 struct call_span {
     uint64_t start, width;      /* in nanoseconds; `start` counts from the timeline's origin */
-    uint64_t interrupts, sleep; /* how much of the width these took */
+    uint64_t duration;          /* It exceeds the width if the call began before the trace. */
+    uint64_t interrupts, sleep; /* how much of the duration these took */
     uint32_t name, thread;
     uint16_t row;               /* its depth of nesting */
     uint8_t interrupt, context; /* as in struct call */

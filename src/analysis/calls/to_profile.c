@@ -13,7 +13,6 @@ struct folding {
     uint32_t event;
     struct map frames, tops; /* Caches of frame numbers plus one, and of each thread's top node. */
     uint64_t total;
-    bool saw_calls;
 };
 
 static uint32_t event_of(struct profile *profile)
@@ -91,7 +90,6 @@ static void on_end(void *context, struct call *call, const struct call_event *ev
 {
     struct folding *folding = context;
     struct profile *profile = folding->profile;
-    folding->saw_calls = true;
     if (!call_is_measured(call) || !selection_counts(folding->selection, call) ||
         profile_is_top(profile, call->mark))
         return;
@@ -118,7 +116,5 @@ void profile_add_calls(struct profile *profile, struct call_source *source,
     map_free(&folding.frames);
     map_free(&folding.tops);
     struct health health = calls_health(source);
-    if (folding.saw_calls && !folding.total)
-        health_add_note(&health, "The trace has no durations, so its calls have no weight.");
     health_merge(&profile->health, &health, label);
 }

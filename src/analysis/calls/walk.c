@@ -21,6 +21,7 @@ struct walk {
     struct call blank; /* the initial value of each call */
     uint64_t serial;
     bool selects_all;
+    bool saw_call, saw_duration;
 };
 
 static bool is_listed(const int_vector *numbers, int number)
@@ -153,6 +154,8 @@ ALWAYS_INLINE void end(struct walk *walk, struct thread_stack *stack, const stru
     call->lacks_end = event->truncated;
     divide_time(call, event);
     if (UNLIKELY(call->interrupt)) {
+        /* Nothing inside it had a duration, and no time passed between its timestamps. */
+        call->is_timed &= call->times.total != 0;
         around->interrupts += call->times.total;
     } else {
         around->children += call->times.self + call->times.children;
@@ -232,9 +235,21 @@ ALWAYS_INLINE void follow(struct walk *walk, const struct call_event *event)
     }
 }
 
+/* Notes whether the input has calls and durations at all, whatever is selected. */
+static void look_for_duration(struct walk *walk, const struct call_event *events, size_t count)
+{
+    for (const struct call_event *event = events; !walk->saw_duration && event < events + count; event++) {
+        bool is_exit = event->kind == CALL_EXIT && !event->truncated;
+        bool is_ending = is_exit || event->kind == CALL_LEAF;
+        walk->saw_call |= is_ending || (event->kind == CALL_ENTER && !event->truncated);
+        walk->saw_duration = (is_ending && event->duration != NO_TIME) || (is_exit && event->time != NO_TIME);
+    }
+}
+
 static bool take(void *context, const struct call_event *events, size_t count)
 {
     struct walk *walk = context;
+    look_for_duration(walk, events, count);
     for (size_t i = 0; i < count; i++)
         if (events[i].kind != CALL_NOTHING)
             follow(walk, &events[i]);
@@ -270,6 +285,8 @@ void calls_walk(struct call_source *source, const struct call_selection *selecti
     struct walk walk = walk_of(source, selection, visitor);
     call_source_run(
         source, &(struct call_consumer){.take = take, .context = &walk, .wants_text = visitor->wants_text});
+    source->account.has_calls = walk.saw_call;
+    source->account.has_durations = walk.saw_duration;
     finish(&walk);
 }
 

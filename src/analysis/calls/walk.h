@@ -42,10 +42,13 @@ struct call {
     bool in_scope;               /* The calls inside it may be selected. */
 };
 
-/* Whether its times can be trusted. */
+/*
+ * Whether its whole duration is known. The exit of a function states it, so the entry is not needed if the
+ * exit has a name. An interrupt's duration is added up from its calls, so it needs both ends.
+ */
 static inline bool call_is_measured(const struct call *call)
 {
-    return call->is_timed && !call->lacks_start && !call->lacks_end;
+    return call->is_timed && !call->lacks_end && (!call->lacks_start || (call->name && !call->interrupt));
 }
 
 /* The number of selected calls that enclose it. */

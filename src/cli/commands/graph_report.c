@@ -61,7 +61,7 @@ static bool check(const struct graph_report_settings *settings, struct error *er
 
 static bool fail_for_missing_calls(const text_list *names, struct error *error)
 {
-    error_set(error, "the trace has no complete call of %s with a duration%s", names->items[0],
+    error_set(error, "the trace has no call of %s with a duration%s", names->items[0],
               names->count > 1 ? ", nor of the others" : "");
     return REMEDY(error, "--summary lists the functions in the trace.");
 }

@@ -78,6 +78,7 @@ struct call_account {
     bool damaged;                       /* The input was truncated or damaged. */
     bool ambiguous;                     /* It is not certain which thread some events belong to. */
     text_list notes;
+    bool has_calls, has_durations; /* These are set by calls_walk, and not by the producer. */
 };
 
 struct call_consumer {

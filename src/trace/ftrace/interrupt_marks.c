@@ -222,6 +222,12 @@ static void learn_label(struct marker *marker, struct interrupt_mark *mark,
     }
 }
 
+/* The second label is that of `trace-cmd report -R`. A missing field is the largest number. */
+static uint64_t nmi_duration(struct bytes fields)
+{
+    return MIN(ftrace_field_number(fields, "delta_ns: "), ftrace_field_number(fields, "delta_ns="));
+}
+
 static void learn_progress(const struct task_position *task, struct interrupt_mark *mark,
                            const struct record_evidence *next)
 {
@@ -249,8 +255,7 @@ static void learn_progress(const struct task_position *task, struct interrupt_ma
         break;
     case ROLE_NMI_DONE:
         mark->first_instant =
-            MIN(mark->first_instant,
-                next->time - MIN(ftrace_field_number(next->fields, "delta_ns: ") + 1, next->time));
+            MIN(mark->first_instant, next->time - MIN(nmi_duration(next->fields) + 1, next->time));
         break;
     default:
         break;

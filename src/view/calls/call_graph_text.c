@@ -194,8 +194,9 @@ static void print_arrow(struct printer *printer, const struct call *interrupt, b
     }
     if (is_end ? interrupt->lacks_end : interrupt->lacks_start) {
         output_text(out, is_end ? ", partial: its end is not in the trace" : ", partial: already under way");
-    } else if (is_end && call_is_measured(interrupt) && interrupt->times.total) {
-        output_text(out, ", ");
+    }
+    if (is_end && interrupt->times.total) {
+        output_text(out, call_is_measured(interrupt) ? ", " : ", at least ");
         output_duration(out, (double)interrupt->times.total);
     }
     output_text(out, " */");

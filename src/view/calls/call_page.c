@@ -10,9 +10,9 @@ static void spans_to_json(const struct call_timeline *timeline, struct json *jso
 {
     json_open_array(json, "spans");
     vector_each(span, &timeline->spans) {
-        const uint64_t fields[] = {span->start,   span->width,      span->interrupts, span->sleep,
-                                   span->name,    span->thread,     span->row,        span->interrupt,
-                                   span->context, span->is_measured};
+        const uint64_t fields[] = {span->start,   span->width,       span->interrupts, span->sleep,
+                                   span->name,    span->thread,      span->row,        span->interrupt,
+                                   span->context, span->is_measured, span->duration};
         for (size_t i = 0; i < COUNT_OF(fields); i++)
             json_number(json, NULL, fields[i]);
     }

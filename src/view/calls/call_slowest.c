@@ -32,6 +32,8 @@ static void print_title(const struct slow_call *slow, size_t rank, const struct 
         output_text(&title, " at ");
         output_seconds(&title, call->start, 0, 6);
     }
+    if (call->lacks_start)
+        output_text(&title, "; its entry is not in the trace, so earlier interrupts and sleep are unknown");
     output_char(&sink->out, '\n');
     sink_heading(sink, output_string(&title));
 }
@@ -51,14 +53,18 @@ void slowest_calls_print(const struct slowest_calls *slowest, const struct call_
     }
 }
 
-static void times_to_json(const struct call_times *times, struct json *json)
+/* The times of a call that was not measured are null. */
+static void times_to_json(const struct call *call, struct json *json)
 {
-    json_number(json, "total_ns", times->total);
-    json_number(json, "net_ns", call_net_time(times));
-    json_number(json, "self_ns", times->self);
-    json_number(json, "children_ns", times->children);
-    json_number(json, "irq_ns", times->interrupts);
-    json_number(json, "sleep_ns", times->sleep);
+    static const char *const keys[] = {"total_ns", "net_ns", "self_ns", "children_ns", "irq_ns", "sleep_ns"};
+    const struct call_times *times = &call->times;
+    const uint64_t values[] = {times->total,    call_net_time(times), times->self,
+                               times->children, times->interrupts,    times->sleep};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (call_is_measured(call))
+            json_number(json, keys[i], values[i]);
+        else
+            json_text(json, keys[i], NULL);
 }
 
 /* A call's duration is known only at its end, so a first walk finds the calls to leave out. */
@@ -86,7 +92,7 @@ static void close_node(void *context, struct call *call, const struct call_event
     if (map_get(&writer->too_short, call->serial, 0))
         return;
     json_close_array(writer->json);
-    times_to_json(&call->times, writer->json);
+    times_to_json(call, writer->json);
     json_close_object(writer->json);
 }
 
@@ -112,7 +118,7 @@ void slowest_calls_to_json(const struct slowest_calls *slowest, const struct cal
         json_signed(json, "cpu", slow->call.cpu);
         if (slow->call.start != NO_TIME)
             json_number(json, "time_ns", slow->call.start);
-        times_to_json(&slow->call.times, json);
+        times_to_json(&slow->call, json);
         tree_to_json(slow, (struct tree_writer){.source = source, .json = json, .shape = &shape});
         json_close_object(json);
     }

@@ -11,6 +11,22 @@ static const char *name_of(const struct call_summary *summary, uint32_t name)
     return summary->source->names.items[name].text;
 }
 
+/* A time that was never measured is an empty cell, which is null in JSON. */
+static void time_cell(struct table *table, bool is_measured, uint64_t time)
+{
+    if (is_measured)
+        table_duration(table, time);
+    else
+        table_empty(table);
+}
+
+/* If some calls are unmeasured, the measured calls inside them still give a lower bound of the net time. */
+static void lower_bound_cell(struct table *table, const struct call_totals *totals)
+{
+    time_cell(table, totals->unmeasured_at_least,
+              call_net_time(&totals->times) + totals->unmeasured_at_least);
+}
+
 static void latency_columns(struct table *table)
 {
     TABLE_COLUMNS(table, {.key = "min_ns", .title = "Min"},
@@ -18,6 +34,7 @@ static void latency_columns(struct table *table)
                   {.key = "p90_ns", .title = "90%"},
                   {.key = "p99_ns", .title = "99%", .on_page = CELL_DURATION},
                   {.key = "max_ns", .title = "Max", .on_page = CELL_DURATION},
+                  {.key = "at_least_ns", .title = "Net at least", .on_page = CELL_DURATION},
                   {.key = "measured", .title = NULL}, {.key = "incomplete", .title = NULL});
 }
 
@@ -25,10 +42,12 @@ static void latency_cells(struct table *table, struct call_totals *totals)
 {
     static const unsigned percents[] = {50, 90, 99};
     struct latencies *latencies = &totals->latencies;
-    table_duration(table, latencies->least);
+    time_cell(table, latencies->count, latencies->least);
     for (size_t i = 0; i < COUNT_OF(percents); i++)
-        table_duration(table, latencies->count ? latencies_percentile(latencies, percents[i]) : 0);
-    table_duration(table, latencies->most);
+        time_cell(table, latencies->count,
+                  latencies->count ? latencies_percentile(latencies, percents[i]) : 0);
+    time_cell(table, latencies->count, latencies->most);
+    lower_bound_cell(table, totals);
     table_count(table, latencies->count);
     table_count(table, totals->incomplete);
 }
@@ -54,7 +73,7 @@ static void call_functions_table(struct call_summary *summary, struct table *tab
                                       times->children, times->interrupts,    times->sleep};
         table_count(table, function->count);
         for (size_t i = 0; i < COUNT_OF(durations); i++)
-            table_duration(table, durations[i]);
+            time_cell(table, function->latencies.count, durations[i]);
         latency_cells(table, function);
         table_text(table, summary->source->names.items[function->name].module);
         table_text(table, name_of(summary, function->name));
@@ -76,20 +95,24 @@ static void call_sources_table(struct call_summary *summary, struct table *table
     call_interrupt_columns(table);
     vector_each(source, &summary->sources) {
         table_count(table, source->totals.count);
-        table_duration(table, source->totals.times.total);
-        table_duration(table, call_net_time(&source->totals.times));
+        time_cell(table, source->totals.latencies.count, source->totals.times.total);
+        time_cell(table, source->totals.latencies.count, call_net_time(&source->totals.times));
         latency_cells(table, &source->totals);
         table_text(table, interrupt_kind_name(source->kind));
         table_text(table, name_of(summary, source->totals.name));
     }
 }
 
-/* Prints a table that has rows. If the trace has no durations, their columns are left out. */
-static void print_table(struct table *table, bool is_timed, struct sink *sink)
+/* Prints a table, without the columns that are empty in every row. */
+static void print_table(struct table *table, struct sink *sink)
 {
-    for (size_t i = 0; i < table->columns.count; i++)
-        if (!is_timed && table->cells.items[i].type == CELL_DURATION)
-            table->columns.items[i].title = NULL;
+    for (size_t column = 0; column < table->columns.count; column++) {
+        size_t cell = column;
+        while (cell < table->cells.count && table->cells.items[cell].type == CELL_EMPTY)
+            cell += table->columns.count;
+        if (cell >= table->cells.count)
+            table->columns.items[column].title = NULL;
+    }
     output_char(&sink->out, '\n');
     table_print(table, sink, 0);
 }
@@ -107,7 +130,7 @@ static void print_victims(const struct call_summary *summary, struct sink *sink)
             task.size = 0;
             output_call_thread(&task, &summary->source->threads.items[victim->thread]);
             table_count(&table, victim->count);
-            table_duration(&table, victim->time);
+            time_cell(&table, victim->time, victim->time);
             table_format(&table, "%s %s", interrupt_kind_name(source->kind),
                          name_of(summary, source->totals.name));
             table_format(&table, "%s", output_string(&task));
@@ -115,7 +138,7 @@ static void print_victims(const struct call_summary *summary, struct sink *sink)
         }
     }
     if (table_rows(&table))
-        print_table(&table, true, sink);
+        print_table(&table, sink);
 }
 
 static void print_counts(const struct call_summary *summary, struct sink *sink)
@@ -132,6 +155,11 @@ static void print_counts(const struct call_summary *summary, struct sink *sink)
                       "with a missing start.\n",
                       GROUPED(summary->incomplete_calls), PLURAL(summary->incomplete_calls),
                       GROUPED(summary->partial_interrupts), PLURAL(summary->partial_interrupts));
+    if (summary->measured_without_entry)
+        output_format(out,
+                      "Measured without an entry: %s call%s. The time before the first traced line counts as "
+                      "self time.\n",
+                      GROUPED(summary->measured_without_entry), PLURAL(summary->measured_without_entry));
     if (summary->calls && !summary->is_timed)
         output_text(out, "The trace has no durations of calls.\n");
 }
@@ -144,10 +172,10 @@ void call_summary_print(struct call_summary *summary, struct sink *sink)
     call_sources_table(summary, &sources);
     call_functions_table(summary, &functions);
     if (summary->sources.count)
-        print_table(&sources, true, sink);
+        print_table(&sources, sink);
     print_victims(summary, sink);
     if (summary->functions.count)
-        print_table(&functions, summary->is_timed, sink);
+        print_table(&functions, sink);
 }
 
 void call_thread_to_json(const struct call_thread *thread, struct json *json)
@@ -170,7 +198,10 @@ static void sources_to_json(struct call_summary *summary, struct json *json)
             call_thread_to_json(&summary->source->threads.items[victim->thread], json);
             json_text(json, "function", victim->function ? name_of(summary, victim->function) : NULL);
             json_number(json, "count", victim->count);
-            json_number(json, "net_ns", victim->time);
+            if (victim->time)
+                json_number(json, "net_ns", victim->time);
+            else
+                json_text(json, "net_ns", NULL);
             json_close_object(json);
         }
         json_close_array(json);

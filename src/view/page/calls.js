@@ -8,7 +8,8 @@
 /**
  * @typedef {object} Span a call or an interrupt
  * @property {number} start in nanoseconds from the start of the trace, like the other times
- * @property {number} width the duration
+ * @property {number} width the part of the duration that the trace covers
+ * @property {number} duration
  * @property {number} interrupts the time spent in interrupts
  * @property {number} sleep the time spent switched out
  * @property {string} name
@@ -16,13 +17,13 @@
  * @property {number} row the nesting depth
  * @property {number} interrupt the kind of interrupt that this is, as an index into KINDS; 0 for a call
  * @property {number} context the context that it runs in, as an index into KINDS
- * @property {boolean} measured false if the trace lacks its entry or its exit
+ * @property {boolean} measured false if the trace does not give its duration
  */
 /** @typedef {{thread: number, title: string, spans: Span[], rows: number, top: number}} Track */
 
 const KINDS = ["task", "softirq", "hardirq", "nmi"];
 const KIND_HUES = [205, 40, 5, 290];
-const SPAN_FIELDS = 10;
+const SPAN_FIELDS = 11;
 const ROW = 16;
 const AXIS = 20;
 const MOST_TRACKS = 8;
@@ -42,7 +43,7 @@ function unpackTracks(data) {
     top: 0,
   }));
   for (let at = 0; at < data.spans.length; at += SPAN_FIELDS) {
-    const [start, width, interrupts, sleep, name, thread, row, interrupt, context, measured] =
+    const [start, width, interrupts, sleep, name, thread, row, interrupt, context, measured, duration] =
       data.spans.slice(at, at + SPAN_FIELDS);
     if (row >= MOST_ROWS) continue;
     tracks[thread].spans.push({
@@ -56,6 +57,7 @@ function unpackTracks(data) {
       interrupt,
       context,
       measured,
+      duration,
     });
     tracks[thread].rows = Math.max(tracks[thread].rows, row + 1);
   }
@@ -70,9 +72,9 @@ function spanTitle(span) {
 /** @param {Span} span */
 function describeSpan(span) {
   if (!span.measured) return `${spanTitle(span)}: its duration is not in the trace`;
-  const net = span.width - span.interrupts;
+  const net = span.duration - span.interrupts;
   return (
-    `${spanTitle(span)}: ${formatDuration(span.width)}, ${formatDuration(net)} net ` +
+    `${spanTitle(span)}: ${formatDuration(span.duration)}, ${formatDuration(net)} net ` +
     `(${formatDuration(span.interrupts)} in interrupts, ${formatDuration(span.sleep)} asleep)`
   );
 }
@@ -306,7 +308,7 @@ function draw(data, root) {
       ),
     );
     if (!spans.length) return;
-    const slowest = spans.reduce((a, b) => (b.width > a.width ? b : a));
+    const slowest = spans.reduce((a, b) => (b.duration > a.duration ? b : a));
     choice.selectedIndex = timeline.tracks.findIndex((track) => track.thread === slowest.thread) + 1;
     timeline.shown = [timeline.tracks[choice.selectedIndex - 1]];
     timeline.focus(slowest);
