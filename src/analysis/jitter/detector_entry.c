@@ -12,7 +12,7 @@ const struct detector_column *detector_columns(enum jitter_source source)
                           {.key = "sequence", .title = "Window"},
                           {.key = "inner_ns", .title = "Inner", .is_duration = true},
                           {.key = "outer_ns", .title = "Outer", .is_duration = true},
-                          {.key = "count", .title = "Gaps"},
+                          {.key = "count", .title = "Gaps", .is_optional = true},
                           {.key = "nmi_ns", .title = "In NMIs", .is_duration = true},
                           {.key = "nmi_count", .title = "NMIs"}},
         [SOURCE_OSNOISE] = {{.key = "noise_ns", .title = "Noise", .is_duration = true},
@@ -30,11 +30,21 @@ const struct detector_column *detector_columns(enum jitter_source source)
     return columns[source];
 }
 
+const char *detector_counted_unit(enum jitter_source source, const struct jitter_cpu *cpu)
+{
+    if (source == SOURCE_HWLAT)
+        return "window";
+    if (source == SOURCE_TIMERLAT)
+        return "wake-up";
+    return source == SOURCE_OSNOISE && cpu->totals.unlisted ? "interference" : "gap";
+}
+
 struct detector_cpu {
     struct attribution attribution; /* Its marks are the noise events since the last gap. */
     /* This holds timerlat's wake-up, from its interrupt until its thread runs. */
     struct detector_window wake_up;
     bool is_waking;
+    uint64_t wake_ups; /* This includes those below the threshold. */
     /* The start and end of the osnoise gaps that have come since its last window, or 0. */
     uint64_t unwatched_since, last_end;
 };
@@ -174,6 +184,7 @@ static void end_wake_up(struct jitter *jitter, struct detector_cpu *cpu)
     }
     cpu->wake_up = (struct detector_window){0};
     cpu->is_waking = false;
+    cpu->wake_ups++;
 }
 
 static void read_timerlat(struct entry *entry)
@@ -231,6 +242,9 @@ void detector_end_cpus(struct detector_reader *reader)
     vector_each(cpu, &reader->cpus) {
         if (cpu->is_waking)
             end_wake_up(jitter, cpu);
+        if (cpu->wake_ups)
+            jitter_end_interval(jitter, (uint32_t)(cpu - reader->cpus.items),
+                                (struct jitter_interval){.turns = cpu->wake_ups});
         if (cpu->unwatched_since)
             jitter_end_interval(jitter, (uint32_t)(cpu - reader->cpus.items),
                                 (struct jitter_interval){

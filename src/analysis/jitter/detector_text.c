@@ -58,9 +58,11 @@ static void read_losses(struct detector_reader *reader, const char *line)
                                 (struct jitter_interval){.lost_records = lost});
     } else if (skip(&entry, "# entries-in-buffer/entries-written:")) {
         uint64_t kept = number(&entry, "", 1), written = number(&entry, "/", 1);
-        if (written > kept)
-            jitter_add_note(reader->jitter, "The tracer's buffer held only the last %s of %s entries.",
-                            GROUPED(kept), GROUPED(written));
+        if (written <= kept)
+            return;
+        jitter_add_note(reader->jitter, "The tracer's buffer held only the last %s of %s entries.",
+                        GROUPED(kept), GROUPED(written));
+        jitter_add_blind_spots(reader->jitter, (struct blind_spots){.holes = 1});
     }
 }
 
@@ -99,7 +101,8 @@ void detector_read_end(struct detector_reader *reader)
     detector_end_cpus(reader);
     if (jitter->setup.source == SOURCE_HWLAT)
         jitter_add_note(jitter,
-                        "hwlat gives only the longest gap of each window; perfglass jitter alone lists all.");
+                        "hwlat gives the length of only the longest gap in each window, so the totals and "
+                        "percentiles cover only those. perfglass jitter without --tracer lists every gap.");
     if (jitter->setup.source == SOURCE_OSNOISE && !reader->lists_gaps)
         jitter_add_note(jitter,
                         "Without its events, osnoise counts causes but does not time them, and each counts "

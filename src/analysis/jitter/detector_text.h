@@ -11,12 +11,16 @@ struct detector_column {
     const char *key;   /* The name in JSON. */
     const char *title; /* The heading in text. */
     bool is_duration;  /* The value is in nanoseconds. Otherwise it is a count. */
+    bool is_optional;  /* Old kernels do not print it. It is 0 then, and never otherwise. */
 };
 /*
  * A window is one measuring period of a tracer. This lists the values that the tracer reports for each
  * window, and ends with a NULL key. Windows are ranked by the first value.
  */
 const struct detector_column *detector_columns(enum jitter_source source);
+
+/* Returns the singular noun for what the CPU's `gaps` counts, since not every tracer reports each gap. */
+const char *detector_counted_unit(enum jitter_source source, const struct jitter_cpu *cpu);
 
 /* The caller sets the first two members, and calls jitter_begin before reading. */
 struct detector_reader {

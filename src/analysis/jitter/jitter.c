@@ -245,6 +245,15 @@ void jitter_expect_catch(struct jitter *jitter, uint32_t cpu, uint64_t time)
     journal_catch(jitter);
 }
 
+void jitter_add_blind_spots(struct jitter *jitter, struct blind_spots blind)
+{
+    if (!blind.holes && blind.resolution <= jitter->setup.threshold)
+        return;
+    journal_blind_spots(jitter, blind);
+    jitter->blind.holes = add_saturating(jitter->blind.holes, blind.holes);
+    jitter->blind.resolution = MAX(jitter->blind.resolution, blind.resolution);
+}
+
 static void add_text(struct jitter *jitter, uint32_t cpu, text_list *list, const char *format, va_list values)
 {
     char text[1024];
@@ -302,6 +311,9 @@ static void finish_cpu(struct jitter *jitter, struct jitter_cpu *cpu)
         add_unmatched(jitter, cpu, count);
     vector_sort(&cpu->causes, compare_totals);
     jitter->health.samples += cpu->gaps;
+    if (!jitter_cpu_was_measured(cpu))
+        health_add_note(&jitter->health, "Nothing was measured on CPU %u, so it may have had gaps.",
+                        cpu->cpu);
     if (cpu->totals.unlisted && jitter->setup.source == SOURCE_SPIN)
         health_add_note(&jitter->health,
                         "CPU %u had gaps faster than they could be explained: %s %s only in the totals. "
@@ -315,9 +327,20 @@ void jitter_finish(struct jitter *jitter)
     vector_each(cpu, &jitter->cpus)
         finish_cpu(jitter, *cpu);
     jitter->first_time = MIN(jitter->first_time, jitter->last_time);
+    if (!jitter->cpus.count)
+        health_add_note(&jitter->health, "Nothing was measured, so there may have been gaps: %s.",
+                        jitter->setup.source == SOURCE_TRACE
+                            ? "the trace has no decoded instructions with time between them"
+                            : "the input has no entry for any CPU");
+    /* The spin loop loses only the causes of gaps. A tracer loses the gaps themselves. */
+    if (!jitter->health.complete || (jitter->health.lost && jitter->setup.source != SOURCE_SPIN))
+        jitter_add_blind_spots(jitter, (struct blind_spots){.holes = 1});
+    if (jitter->blind.holes && !jitter->health.notes.count && !jitter->health.lost)
+        health_add_note(&jitter->health, "Parts of the run are missing, and may have had gaps.");
     if (jitter->health.lost)
-        health_add_note(&jitter->health, "The kernel lost %s event%s, so some gaps lack their cause.",
-                        GROUPED(jitter->health.lost), PLURAL(jitter->health.lost));
+        health_add_note(&jitter->health, "The kernel lost %s event%s, so some gaps %s.",
+                        GROUPED(jitter->health.lost), PLURAL(jitter->health.lost),
+                        jitter->setup.source == SOURCE_SPIN ? "lack their cause" : "may be missing");
     if (jitter->windows.count == MOST_WINDOWS)
         health_add_note(&jitter->health, "Only the first %s windows are listed; the totals cover all.",
                         GROUPED(MOST_WINDOWS));

@@ -88,7 +88,10 @@ struct jitter_count {
 };
 typedef VECTOR(struct jitter_count) jitter_counts;
 
-/* Totals for a stretch of measuring on one CPU. */
+/*
+ * Totals for a stretch of measuring on one CPU. For timerlat and hwlat, which print no measured time, `turns`
+ * counts all wake-ups or windows, including those without a gap.
+ */
 struct jitter_interval {
     uint64_t watched_ns;                              /* the measured time, gaps included */
     uint64_t turns, turning_ns;                       /* the iterations of the spin loop, and their time */
@@ -144,6 +147,12 @@ struct jitter_setup {
     const char *counter; /* the name of the clock that the spin loop read, or "" */
 };
 
+/* What the source could not see, so that the absence of a gap proves nothing. */
+struct blind_spots {
+    uint64_t holes;      /* How many parts of the run were lost, or could not be decoded. */
+    uint64_t resolution; /* A gap up to this long may be hidden between two timestamps. */
+};
+
 struct jitter {
     struct jitter_setup setup;
     VECTOR(struct cause) causes;
@@ -152,6 +161,7 @@ struct jitter {
     VECTOR(struct trace_jump) jumps; /* details of an Intel PT trace's longest gaps */
     uint64_t first_time, last_time;
     struct health health;
+    struct blind_spots blind;
     /* The gap that triggered --signal or --snapshot. Its length is 0 if there is none. */
     struct gap caught;
 
@@ -179,6 +189,7 @@ void jitter_add_window(struct jitter *jitter, const struct detector_window *wind
  * and explained.
  */
 void jitter_expect_catch(struct jitter *jitter, uint32_t cpu, uint64_t time);
+void jitter_add_blind_spots(struct jitter *jitter, struct blind_spots blind);
 void jitter_add_note(struct jitter *jitter, const char *format, ...) PRINTF_LIKE(2);
 /* Unlike the other functions that add to a run, this may be called after jitter_finish. */
 void jitter_add_advice(struct jitter *jitter, uint32_t cpu, const char *format, ...) PRINTF_LIKE(3);
@@ -186,6 +197,12 @@ void jitter_finish(struct jitter *jitter);
 /* Drops the other CPUs from a finished run. */
 void jitter_keep_cpus(struct jitter *jitter, const int_vector *numbers);
 void jitter_free(struct jitter *jitter);
+
+/* Whether anything shows that this CPU was measured. Without that, having no gaps means nothing. */
+static inline bool jitter_cpu_was_measured(const struct jitter_cpu *cpu)
+{
+    return cpu->totals.watched_ns || cpu->totals.turns || cpu->gaps;
+}
 
 /* Charges `ns` of the gap to a cause, but no more than is still unexplained. */
 void gap_add_part(struct gap *gap, uint32_t cause, uint64_t ns, uint32_t events);

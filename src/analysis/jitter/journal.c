@@ -12,7 +12,8 @@ enum entry_type {
     ENTRY_INTERVAL,
     ENTRY_WINDOW,
     ENTRY_CATCH,
-    ENTRY_TEXT
+    ENTRY_TEXT,
+    ENTRY_BLIND_SPOTS
 };
 
 static void put_numbers(struct journal *journal, const uint64_t *numbers, size_t count)
@@ -96,6 +97,14 @@ void journal_catch(struct jitter *jitter)
     if (!jitter->journal)
         return;
     PUT(jitter->journal, ENTRY_CATCH, jitter->caught.cpu, jitter->caught.time);
+    end_entry(jitter->journal, NULL, NULL);
+}
+
+void journal_blind_spots(struct jitter *jitter, struct blind_spots blind)
+{
+    if (!jitter->journal)
+        return;
+    PUT(jitter->journal, ENTRY_BLIND_SPOTS, blind.holes, blind.resolution);
     end_entry(jitter->journal, NULL, NULL);
 }
 
@@ -225,6 +234,14 @@ static void replay_catch(struct replay *replay)
     jitter_expect_catch(replay->jitter, cpu, take(replay));
 }
 
+static void replay_blind_spots(struct replay *replay)
+{
+    struct blind_spots blind = {.holes = take(replay)};
+    blind.resolution = take(replay);
+    if (!replay->entry.failed)
+        jitter_add_blind_spots(replay->jitter, blind);
+}
+
 static void replay_text(struct replay *replay)
 {
     uint32_t cpu = (uint32_t)take_below(replay, MOST_JITTER_CPUS + 1);
@@ -238,9 +255,10 @@ static void replay_text(struct replay *replay)
 static void replay_entry(struct replay *replay, struct bytes entry)
 {
     static void (*const readers[])(struct replay *) = {
-        [ENTRY_CAUSE] = replay_cause,       [ENTRY_GAP] = replay_gap,       [ENTRY_COUNT] = replay_count,
-        [ENTRY_INTERVAL] = replay_interval, [ENTRY_WINDOW] = replay_window, [ENTRY_CATCH] = replay_catch,
-        [ENTRY_TEXT] = replay_text};
+        [ENTRY_CAUSE] = replay_cause,   [ENTRY_GAP] = replay_gap,
+        [ENTRY_COUNT] = replay_count,   [ENTRY_INTERVAL] = replay_interval,
+        [ENTRY_WINDOW] = replay_window, [ENTRY_CATCH] = replay_catch,
+        [ENTRY_TEXT] = replay_text,     [ENTRY_BLIND_SPOTS] = replay_blind_spots};
     replay->entry = cursor_over(entry, false);
     uint64_t type = take(replay);
     if (!replay->begun && !replay->too_new && type == ENTRY_SETUP)

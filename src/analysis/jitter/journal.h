@@ -29,6 +29,7 @@ void journal_interval(struct jitter *jitter, uint32_t cpu, const struct jitter_i
 void journal_window(struct jitter *jitter, const struct detector_window *window);
 void journal_catch(struct jitter *jitter);
 /* Writes advice for one CPU, or a note on the whole run if `cpu` is EVERY_CPU. */
+void journal_blind_spots(struct jitter *jitter, struct blind_spots blind);
 void journal_text(struct jitter *jitter, uint32_t cpu, const char *text);
 
 bool recording_has_journal(const struct recording *recording);

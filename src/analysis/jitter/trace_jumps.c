@@ -27,6 +27,7 @@ struct watched_thread {
 /* The state of one trace buffer, which belongs to a CPU or a thread. */
 struct watched_queue {
     uint64_t time, watched_ns;
+    bool has_instructions;
     uint64_t ratio, old_ratio, changed_at; /* the last change of the core-to-bus ratio */
     /* The rest is for traces whose only times are TSC packets. */
     uint64_t retired;                 /* instructions since the last TSC packet */
@@ -42,6 +43,7 @@ struct search {
     uint64_t resolution;
     struct watched_queue *queues;
     struct map threads;
+    struct blind_spots blind;
 };
 
 static int compare_lengths(const void *first, const void *second)
@@ -171,6 +173,7 @@ static void take_coarse_step(struct search *search, struct watched_thread *threa
         queue->usual_ns += step;
         queue->usual_retired += before.retired;
         queue->usual_step = step;
+        search->blind.resolution = MAX(search->blind.resolution, step);
         return;
     }
     bool is_quiet = !before.retired || event->to >= step / 2;
@@ -285,6 +288,8 @@ static void take_slice(struct search *search, const struct pt_slice *slice)
     queue->time = slice->end[-1].time;
     for (const struct pt_event *event = slice->first; event < slice->end; event++) {
         queue->retired += event->count;
+        queue->has_instructions |= event->count > 0;
+        search->blind.holes += event->kind == PT_ERROR;
         if (event->count)
             take_instructions(search, thread, event);
         if (event->kind == PT_BRANCH)
@@ -328,7 +333,7 @@ static void finish(struct search *search)
     }
     map_free(&search->threads);
     for (uint32_t i = 0; i < search->trace->queues.count; i++)
-        if (search->queues[i].time)
+        if (search->queues[i].has_instructions && search->queues[i].watched_ns)
             jitter_end_interval(jitter, cpu_number(search, i),
                                 (struct jitter_interval){.watched_ns = search->queues[i].watched_ns});
     keep_longest(jitter);
@@ -344,7 +349,11 @@ static void add_notes(const struct search *search, const struct pt_reader *reade
     struct health_facts facts = recording_facts(search->trace->recording, &(struct sample_tally){0});
     struct health health = health_assess(&facts);
     pt_reader_add_notes(reader, &health);
+    /* Only what jitter_add_note adds is saved with the run. The merge skips the notes that are there. */
+    vector_each(note, &health.notes)
+        jitter_add_note(jitter, "%s", *note);
     health_merge(&jitter->health, &health, NULL);
+    jitter_add_blind_spots(jitter, search->blind);
     if (!search->trace->info.per_cpu)
         jitter_add_note(
             jitter, "This trace was recorded per thread and does not say which CPU ran, so each CPU number "
@@ -368,6 +377,7 @@ bool jitter_add_trace(struct jitter *jitter, struct pt_trace *trace, uint64_t th
     AUTO_FREE struct watched_queue *queues = memory_new(trace->queues.count + 1, sizeof *queues);
     struct search search = {
         .jitter = jitter, .trace = trace, .resolution = pt_trace_resolution(trace), .queues = queues};
+    search.blind.resolution = search.resolution;
     CLEANUP(pt_reader_release)
     struct pt_reader *reader =
         pt_reader_new(trace, (struct pt_reading){.detail = DETAIL_BLOCKS,

@@ -237,6 +237,32 @@ static bool read_run(struct jitter_settings *settings, struct jitter *jitter, st
     return true;
 }
 
+/* Whether the run would have shown a violation of the limit, had there been one. */
+static bool has_evidence(const struct gate *gate, const struct jitter *jitter, struct error *error)
+{
+    if (!jitter->cpus.count)
+        return FAIL(error, "nothing was measured, so the run cannot be checked against %s", gate->text);
+    vector_each(each, &jitter->cpus) {
+        const struct jitter_cpu *cpu = *each;
+        if (!jitter_cpu_was_measured(cpu))
+            return FAIL(error, "nothing was measured on CPU %u, so it cannot be checked against %s", cpu->cpu,
+                        gate->text);
+        if (!gate->ns && !cpu->totals.watched_ns)
+            return FAIL(error,
+                        "this source does not say how long it measured, so --fail-above needs a length");
+        if (gate->ns && cpu->totals.unlisted && jitter->setup.source == SOURCE_SPIN)
+            return FAIL(error, "CPU %u had gaps of unknown length, so it cannot be checked against %s",
+                        cpu->cpu, gate->text);
+    }
+    if (jitter->blind.holes)
+        return FAIL(error, "parts of the run were lost or not decoded, so it cannot be checked against %s",
+                    gate->text);
+    if (jitter->blind.resolution > (gate->ns ?: jitter->setup.threshold))
+        return FAIL(error, "the trace's timestamps are up to %s apart, so it cannot be checked against %s",
+                    DURATION(jitter->blind.resolution), gate->text);
+    return true;
+}
+
 static bool passes(const struct gate *gate, const struct jitter *jitter, struct error *error)
 {
     if (gate->ns && gate->ns < jitter->setup.threshold)
@@ -248,13 +274,10 @@ static bool passes(const struct gate *gate, const struct jitter *jitter, struct 
         if (gate->ns && cpu->longest > gate->ns)
             return FAIL(error, "CPU %u had a gap of %s, above %s", cpu->cpu, DURATION(cpu->longest),
                         gate->text);
-        if (!gate->ns && !cpu->totals.watched_ns)
-            return FAIL(error,
-                        "this source does not say how long it measured, so --fail-above needs a length");
-        if (!gate->ns && lost > gate->percent)
+        if (!gate->ns && cpu->totals.watched_ns && lost > gate->percent)
             return FAIL(error, "CPU %u lost %.3f%% of its time, above %s", cpu->cpu, lost, gate->text);
     }
-    return true;
+    return has_evidence(gate, jitter, error);
 }
 
 static int print(const struct jitter_settings *settings, const struct jitter_report *report,

@@ -303,6 +303,7 @@ void jitter_run_end(struct jitter_run *run)
             jitter_add_note(run->jitter,
                             "CPU %d was measured only until the measuring thread was moved to another CPU.",
                             watch->spinner.cpu);
+        jitter_add_blind_spots(run->jitter, (struct blind_spots){.holes = watch->spinner.strayed});
     }
     end_interval(run);
     jitter_finish(run->jitter);

@@ -110,6 +110,14 @@ static void read_until_end(struct run *run, struct tracer *tracer, struct trace_
     output_free(&pipe->text);
 }
 
+/* hwlat prints nothing for a window without a gap. It measures the CPUs in turn, for one window each. */
+static void count_hwlat_windows(struct jitter *jitter, const int_vector *cpus, uint64_t elapsed)
+{
+    uint64_t windows = elapsed / (WINDOW_US * MICROSECOND) / cpus->count;
+    vector_each(cpu, cpus)
+        jitter_end_interval(jitter, (uint32_t)*cpu, (struct jitter_interval){.turns = windows});
+}
+
 bool jitter_run_tracer(enum jitter_source source, struct jitter_options *options, struct jitter *jitter,
                        struct error *error)
 {
@@ -128,7 +136,10 @@ bool jitter_run_tracer(enum jitter_source source, struct jitter_options *options
         jitter_end_interval(jitter, (uint32_t)*cpu, (struct jitter_interval){0});
     if (options->on_start)
         options->on_start(options);
+    uint64_t began = clock_now();
     read_until_end(&run, tracer, &pipe, options->plan.duration);
+    if (source == SOURCE_HWLAT)
+        count_hwlat_windows(jitter, &options->cpus, clock_now() - began);
     jitter_finish(jitter);
     jitter_advise(jitter);
     return true;

@@ -1,6 +1,7 @@
 /* A finished jitter run as JSON. The HTML page embeds the same JSON. */
 #include "view/jitter/jitter_view.h"
 
+#include "analysis/jitter/detector_text.h"
 #include "view/jitter/jitter_tables.h"
 #include "view/jitter/jump_view.h"
 #include "view/output/health_view.h"
@@ -36,7 +37,9 @@ static void totals_to_json(const struct jitter *jitter, const struct jitter_cpu 
     const struct jitter_interval *totals = &cpu->totals;
     json_number(json, "cpu", cpu->cpu);
     json_real(json, "loop_ns", totals->turns ? (double)totals->turning_ns / (double)totals->turns : 0);
+    json_bool(json, "measured", jitter_cpu_was_measured(cpu));
     json_number(json, "gaps", cpu->gaps);
+    json_text(json, "unit", detector_counted_unit(jitter->setup.source, cpu));
     json_number(json, "gap_ns", cpu->gap_ns);
     json_number(json, "explained_ns", jitter_explained(jitter, cpu));
     json_number(json, "watched_ns", totals->watched_ns);

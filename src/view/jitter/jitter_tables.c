@@ -92,14 +92,20 @@ void jitter_windows_table(const struct jitter *jitter, uint32_t cpu, size_t most
     vector_sort_by_key(&order, rank);
     order.count = most ? MIN(most, order.count) : order.count;
     TABLE_COLUMNS(table, {.key = "time", .title = NULL}, {.key = NULL, .title = "At (s)"});
-    for (size_t i = 0; columns[i].key; i++)
-        table_column(table, columns[i].key, columns[i].title);
+    for (size_t i = 0; columns[i].key; i++) {
+        bool is_shown = !columns[i].is_optional;
+        vector_each(each, &order)
+            is_shown |= each->window->values[i] > 0;
+        table_column(table, columns[i].key, is_shown ? columns[i].title : NULL);
+    }
     vector_each(each, &order) {
         table_count(table, each->window->time);
         table_format(table, "%.6f", (double)each->window->time / SECOND);
         for (size_t i = 0; columns[i].key; i++) {
             if (columns[i].is_duration)
                 table_duration(table, each->window->values[i]);
+            else if (columns[i].is_optional)
+                table_nonzero(table, each->window->values[i]);
             else
                 table_count(table, each->window->values[i]);
         }

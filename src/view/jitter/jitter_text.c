@@ -1,6 +1,7 @@
 /* A finished jitter run as text. */
 #include "view/jitter/jitter_view.h"
 
+#include "analysis/jitter/detector_text.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/jitter/jitter_tables.h"
@@ -42,12 +43,31 @@ static void print_gap_heading(struct sink *sink, const char *title)
     output_text(&sink->out, "         Start (s)  CPU    Length  Causes\n");
 }
 
+/* Says what was counted, and the time that it adds up to. */
+static void describe_total(const struct jitter *jitter, const struct jitter_cpu *cpu, struct output *line)
+{
+    enum jitter_source source = jitter->setup.source;
+    uint64_t turns = cpu->totals.turns;
+    output_format(line, "%s %s%s", GROUPED(cpu->gaps), detector_counted_unit(source, cpu), PLURAL(cpu->gaps));
+    if (source == SOURCE_HWLAT && turns)
+        output_format(line, " of about %s", GROUPED(MAX(turns, cpu->gaps)));
+    if (source == SOURCE_TIMERLAT && turns > cpu->gaps)
+        output_format(line, " of %s over the threshold", GROUPED(turns));
+    if (source == SOURCE_HWLAT)
+        output_format(line, " had gaps, at least %s lost", DURATION(cpu->gap_ns));
+    else
+        output_format(line, ", %s lost", DURATION(cpu->gap_ns));
+}
+
 static void print_summary(const struct jitter *jitter, const struct jitter_cpu *cpu, struct sink *sink)
 {
     const struct jitter_interval *totals = &cpu->totals;
     AUTO_OUTPUT struct output line = {0};
-    output_format(&line, "CPU %u: %s gap%s, %s lost", cpu->cpu, GROUPED(cpu->gaps), PLURAL(cpu->gaps),
-                  DURATION(cpu->gap_ns));
+    output_format(&line, "CPU %u: ", cpu->cpu);
+    if (jitter_cpu_was_measured(cpu))
+        describe_total(jitter, cpu, &line);
+    else
+        output_text(&line, "nothing was measured");
     if (totals->watched_ns)
         output_format(&line, " in %s (%.3f%%)", DURATION(totals->watched_ns),
                       percent_of((double)cpu->gap_ns, (double)totals->watched_ns));
@@ -60,7 +80,7 @@ static void print_summary(const struct jitter *jitter, const struct jitter_cpu *
                       DURATION(jitter_percentile(cpu, jitter_percentiles[i].percent)));
     if (cpu->gaps)
         output_format(&sink->out, "longest %s\n", DURATION(cpu->longest));
-    if (!totals->turns)
+    if (!totals->turns || jitter->setup.source != SOURCE_SPIN)
         return;
     output_text(&sink->out, "The loop read ");
     output_printable(&sink->out, jitter->setup.counter);
@@ -100,6 +120,14 @@ static void print_counts(const struct jitter *jitter, const struct jitter_cpu *c
         sink_paragraph(sink, "", output_string(&line));
 }
 
+/* hwlat gives one length for each window, so a count of lengths is a count of windows. */
+static void title_gaps_as_windows(struct table *table)
+{
+    vector_each(column, &table->columns)
+        if (column->key && text_equal(column->key, "gaps"))
+            column->title = "Windows";
+}
+
 static void print_cpu(const struct jitter_report *report, const struct jitter_cpu *cpu, struct sink *sink)
 {
     const struct jitter *jitter = report->jitter;
@@ -109,6 +137,10 @@ static void print_cpu(const struct jitter_report *report, const struct jitter_cp
     jitter_causes_table(jitter, cpu, &causes);
     jitter_histogram_table(cpu, &histogram);
     jitter_windows_table(jitter, cpu->cpu, report->gaps ? 0 : SHOWN_WINDOWS, &windows);
+    if (jitter->setup.source == SOURCE_HWLAT) {
+        title_gaps_as_windows(&causes);
+        title_gaps_as_windows(&histogram);
+    }
     print_summary(jitter, cpu, sink);
     print_table(&causes, "Causes", SHOWN_CAUSES, sink);
     print_inference_note(jitter, cpu, sink);
@@ -149,7 +181,7 @@ void jitter_print(const struct jitter_report *report, struct sink *sink)
         output_format(&sink->out, " over %s", DURATION(jitter->setup.threshold));
     if (jitter->setup.source != SOURCE_SPIN)
         output_format(&sink->out, " seen by %s", jitter_source_names[jitter->setup.source]);
-    output_text(&sink->out, jitter->cpus.count ? "\n" : ": none\n");
+    output_text(&sink->out, jitter->cpus.count ? "\n" : ": nothing was measured\n");
     vector_each(cpu, &jitter->cpus)
         print_cpu(report, *cpu, sink);
     if (report->gaps)

@@ -12,7 +12,9 @@
 /**
  * @typedef {object} Cpu
  * @property {number} cpu
+ * @property {boolean} measured
  * @property {number} gaps
+ * @property {string} unit what `gaps` counts
  * @property {number} gap_ns
  * @property {number} watched_ns
  * @property {CauseTotal[]} causes
@@ -255,12 +257,11 @@ function jitterDetails(data, cpus) {
     .map((gap) => ({ ...gap, description: describeParts(gap.causes) }));
   const worst = describedTable(data.gap_columns, gaps, { limit: 10 });
   const advice = [...new Set(cpus.flatMap((cpu) => cpu.advice))].map((text) => element("li", {}, text));
+  const unit = cpus.find((cpu) => cpu.gaps)?.unit ?? "gap";
+  const counted = formatCountOf(sum("gaps"), unit) + (unit === "window" ? " had gaps, at least" : ",");
+  const totals = `${counted} ${formatDuration(lost)} lost${share}`;
   return [
-    element(
-      "h2",
-      { id: "totals" },
-      `${formatCountOf(sum("gaps"), "gap")}, ${formatDuration(lost)} lost${share}`,
-    ),
+    element("h2", { id: "totals" }, cpus.some((cpu) => cpu.measured) ? totals : "Nothing was measured"),
     element("div", { id: "causes" }, describedTable(data.cause_columns, causes, { limit: 12 })),
     element(
       "div",
