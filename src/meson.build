@@ -168,6 +168,7 @@ sources = files(
   'kernel/ftrace/tracer_journal.c',
   'kernel/ftrace/tracing.c',
   'kernel/jitter/gap_counters.c',
+  'kernel/jitter/idle_limit.c',
   'kernel/jitter/noise_counts.c',
   'kernel/jitter/spin.c',
   'kernel/jitter/task_times.c',

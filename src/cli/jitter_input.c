@@ -17,17 +17,18 @@
 #define TIME_BEFORE_GAP MILLISECOND
 enum { MOST_LINES = 200 };
 
-static bool read_trace(struct jitter *jitter, struct recording *recording, const struct sample_filter *filter,
-                       struct error *error)
+static bool read_trace(struct jitter *jitter, struct recording *recording, struct gap_length threshold,
+                       const struct sample_filter *filter, struct error *error)
 {
     CLEANUP(pt_trace_release) struct pt_trace *trace = pt_trace_open(recording, error);
-    return trace && jitter_add_trace(jitter, trace, jitter->setup.threshold ?: MICROSECOND, filter, error);
+    return trace && jitter_add_trace(jitter, trace, threshold, filter, error);
 }
 
-static bool read_recording(struct jitter *jitter, struct recording *recording, struct error *error)
+static bool read_recording(struct jitter *jitter, struct recording *recording, struct gap_length threshold,
+                           struct error *error)
 {
     if (recording_has_pt(recording))
-        return read_trace(jitter, recording, NULL, error);
+        return read_trace(jitter, recording, threshold, NULL, error);
     if (recording_has_journal(recording))
         return journal_replay(jitter, recording, error);
     error_set(error, "%s is a recording, but not of a jitter run", recording->file.path);
@@ -35,7 +36,7 @@ static bool read_recording(struct jitter *jitter, struct recording *recording, s
 }
 
 static bool read_perf_data(const struct input_settings *input, const char *path, struct bytes contents,
-                           struct jitter *jitter, struct error *error)
+                           struct gap_length threshold, struct jitter *jitter, struct error *error)
 {
     struct perf_file file;
     if (!perf_file_open_memory(&file, contents, error))
@@ -45,7 +46,7 @@ static bool read_perf_data(const struct input_settings *input, const char *path,
     struct naming_options naming = input->naming;
     naming.system = &this_system;
     CLEANUP(recording_release) struct recording *recording = recording_index(&file, &naming, error);
-    return recording && read_recording(jitter, recording, error);
+    return recording && read_recording(jitter, recording, threshold, error);
 }
 
 static bool read_text(const char *path, struct bytes contents, struct jitter *jitter, struct error *error)
@@ -60,13 +61,14 @@ static bool read_text(const char *path, struct bytes contents, struct jitter *ji
                               : "empty");
 }
 
-bool jitter_read_input(struct input_settings *input, struct jitter *jitter, struct error *error)
+bool jitter_read_input(struct input_settings *input, struct gap_length threshold, struct jitter *jitter,
+                       struct error *error)
 {
     const char *path = input_single_path(input, NULL, error);
     CLEANUP(file_unmap) struct bytes contents = {0};
     if (path && input_needs_own_opening(input, path)) {
         CLEANUP(recording_release) struct recording *recording = input_open_recording(input, path, error);
-        if (!recording || !read_recording(jitter, recording, error))
+        if (!recording || !read_recording(jitter, recording, threshold, error))
             return false;
         jitter_finish(jitter);
         return true;
@@ -74,8 +76,9 @@ bool jitter_read_input(struct input_settings *input, struct jitter *jitter, stru
     if (!path || !input_map(path, &contents, &(struct stat){0}, error))
         return false;
     progress_begin("Reading");
-    bool read = perf_file_has_magic(contents) ? read_perf_data(input, path, contents, jitter, error)
-                                              : read_text(input_name(path), contents, jitter, error);
+    bool read = perf_file_has_magic(contents)
+                    ? read_perf_data(input, path, contents, threshold, jitter, error)
+                    : read_text(input_name(path), contents, jitter, error);
     health_note_shrinking(&jitter->health);
     if (read)
         jitter_finish(jitter);
@@ -123,8 +126,8 @@ static bool add_jumps(struct recording *recording, const struct gap *gap, text_l
     struct time_range around =
         *vector_push(&filter.times, (struct time_range){.first = start - TRACE_SLACK,
                                                         .last = start + gap->ns + TRACE_SLACK});
-    CLEANUP(jitter_free) struct jitter found = {.setup.threshold = gap->ns / 2};
-    if (!read_trace(&found, recording, &filter, error))
+    CLEANUP(jitter_free) struct jitter found = {0};
+    if (!read_trace(&found, recording, (struct gap_length){.ns = gap->ns / 2}, &filter, error))
         return false;
     vector_each(jump, &found.jumps)
         if (!lines->count && jump->cpu == (int32_t)gap->cpu && jump->time <= around.last &&

@@ -52,6 +52,14 @@ confined -d 1 --threshold 50us --json >throttled.json
 echo -1 >/proc/sys/kernel/sched_rt_runtime_us
 taskset -c 0 perfglass jitter -d 1 --priority 98 --threshold 50us --json --gaps >realtime.json
 
+idle_limit() { od -An -td4 -N4 /dev/cpu_dma_latency >>idle.limits; }
+idle_limit
+begin held --dma-latency 7
+idle_limit
+end
+idle_limit
+setpriv --reuid=65534 --regid=65534 --clear-groups perfglass jitter --dma-latency 0 2>idle.error
+
 echo 77 >/sys/kernel/tracing/tracing_thresh
 settings >before
 for tracer in hwlat osnoise timerlat; do perfglass jitter -C 0 --tracer $tracer -d 1 --threshold 20us --json >$tracer.json; done
@@ -149,6 +157,13 @@ def test_the_kernels_detectors_are_driven_and_put_back(results, tracer):
     assert result["source"] == tracer and cpu["gaps"] and cpu["windows"]
     assert tracer == "hwlat" or total(cpu, "ns", name="local_timer", evidence="traced")
     assert "tracing_thresh:77" in (results / "after").read_text() == (results / "before").read_text()
+
+
+def test_the_idle_limit_is_held_only_during_the_run(results):
+    before, during, after = map(int, (results / "idle.limits").read_text().split())
+    assert during == 7 < before == after
+    assert "held /dev/cpu_dma_latency at 7 us" in load(results, "held")[1]["advice"][-1]
+    assert "sudo" in (results / "idle.error").read_text()
 
 
 def test_cpus_that_cannot_be_used(results):

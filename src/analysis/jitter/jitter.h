@@ -141,10 +141,23 @@ struct detector_window {
     uint64_t values[DETECTOR_VALUES];
 };
 
+/* A length that the user gave either as a time or in cycles of the TSC. */
+struct gap_length {
+    uint64_t ns; /* For a length in cycles, this is 0 until the TSC's rate is known. */
+    uint64_t cycles;
+};
+
+static inline uint64_t gap_length_ns(struct gap_length length, double ns_per_cycle)
+{
+    double converted = (double)length.cycles * ns_per_cycle + 0.5;
+    return length.cycles ? (uint64_t)MAX(MIN(converted, (double)LONGEST_TIME / 2), 1.0) : length.ns;
+}
+
 struct jitter_setup {
     enum jitter_source source;
     uint64_t threshold;  /* Shorter gaps were not kept. */
     const char *counter; /* the name of the clock that the spin loop read, or "" */
+    double ns_per_cycle; /* The TSC's period in a trace. It is 0 for other sources, and is not saved. */
 };
 
 /* What the source could not see, so that the absence of a gap proves nothing. */

@@ -365,7 +365,7 @@ static void add_notes(const struct search *search, const struct pt_reader *reade
             "time between two. From Skylake on, record with cyc=1.");
 }
 
-bool jitter_add_trace(struct jitter *jitter, struct pt_trace *trace, uint64_t threshold,
+bool jitter_add_trace(struct jitter *jitter, struct pt_trace *trace, struct gap_length least,
                       const struct sample_filter *filter, struct error *error)
 {
     if (!trace->timing || !trace->has_branches) {
@@ -373,7 +373,10 @@ bool jitter_add_trace(struct jitter *jitter, struct pt_trace *trace, uint64_t th
                   trace->timing ? "branches" : "times");
         return REMEDY(error, "Record with -e intel_pt// as it is; give a raw stream --tsc-mhz.");
     }
-    jitter_begin(jitter, (struct jitter_setup){.source = SOURCE_TRACE, .threshold = threshold});
+    double ns_per_cycle = pt_trace_ns_per_tick(trace);
+    uint64_t threshold = gap_length_ns(least, ns_per_cycle) ?: MICROSECOND;
+    jitter_begin(jitter, (struct jitter_setup){
+                             .source = SOURCE_TRACE, .threshold = threshold, .ns_per_cycle = ns_per_cycle});
     AUTO_FREE struct watched_queue *queues = memory_new(trace->queues.count + 1, sizeof *queues);
     struct search search = {
         .jitter = jitter, .trace = trace, .resolution = pt_trace_resolution(trace), .queues = queues};

@@ -41,5 +41,5 @@ struct trace_jump {
  * Calls jitter_begin and adds every gap of at least `threshold`. The longest are also kept in the run's
  * `jumps`.
  */
-bool jitter_add_trace(struct jitter *jitter, struct pt_trace *trace, uint64_t threshold,
+bool jitter_add_trace(struct jitter *jitter, struct pt_trace *trace, struct gap_length threshold,
                       const struct sample_filter *filter, struct error *error);

@@ -28,9 +28,9 @@ enum { MOST_LISTED_CPUS = 8 };
 
 /* The limit of --fail-above. */
 struct gate {
-    const char *text; /* As the user wrote it, or NULL if there is no limit. */
-    uint64_t ns;      /* The longest allowed gap. If it is 0, `percent` applies. */
-    double percent;   /* The share of its time that a CPU may lose. */
+    const char *text;          /* As the user wrote it, or NULL if there is no limit. */
+    struct gap_length longest; /* The longest allowed gap. If it is 0, `percent` applies. */
+    double percent;            /* The share of its time that a CPU may lose. */
 };
 
 struct jitter_settings {
@@ -38,6 +38,7 @@ struct jitter_settings {
     struct input_settings input;
     enum jitter_source tracer;
     struct gate gate;
+    struct gap_length threshold, trigger; /* convert_lengths copies these to the plan. */
     const char *output, *snapshot, *html;
     char *written_snapshot; /* The path that the snapshot was written to. `snapshot` then points to it. */
     struct console page;
@@ -45,12 +46,33 @@ struct jitter_settings {
     bool gaps, json;
 };
 
+static bool text_to_length(const char *text, uint64_t least_ns, struct gap_length *length)
+{
+    *length = (struct gap_length){0};
+    size_t digits = strspn(text, "0123456789");
+    if (!text_equal(text + digits + strspn(text + digits, " "), "cycles"))
+        return text_to_duration(text, MICROSECOND, &length->ns) && length->ns >= least_ns;
+    length->cycles = strtoull(text, NULL, 10);
+    return length->cycles && length->cycles < LONGEST_TIME;
+}
+
 static bool parse_length(void *member, const char *text, struct error *error)
 {
-    return (text_to_duration(text, MICROSECOND, member) && *(uint64_t *)member >= LEAST_THRESHOLD &&
-            *(uint64_t *)member < LONGEST_TIME) ||
-           FAIL_USAGE(error, "\"%s\": expected a length such as 500ns, 15us or 2ms, of at least %d ns", text,
-                      LEAST_THRESHOLD);
+    struct gap_length *length = member;
+    return (text_to_length(text, LEAST_THRESHOLD, length) && length->ns < LONGEST_TIME) ||
+           FAIL_USAGE(error,
+                      "\"%s\": expected a length such as 500ns, 15us, 2ms or 30000cycles, of at least %d ns",
+                      text, LEAST_THRESHOLD);
+}
+
+static bool parse_dma_latency(void *member, const char *text, struct error *error)
+{
+    struct idle_limit *limit = member;
+    uint64_t microseconds;
+    if (!text_to_number(text, &microseconds) || microseconds > INT32_MAX)
+        return FAIL_USAGE(error, "--dma-latency %s: expected a number of microseconds, such as 0", text);
+    *limit = (struct idle_limit){.is_set = true, .microseconds = (int32_t)microseconds};
+    return true;
 }
 
 static bool parse_duration(void *member, const char *text, struct error *error)
@@ -68,7 +90,7 @@ static bool parse_gate(void *member, const char *text, struct error *error)
     char *end;
     *gate = (struct gate){.text = text, .percent = strtod(text, &end)};
     return (end > text && text_equal(end, "%") && gate->percent >= 0 && gate->percent <= 100) ||
-           (text_to_duration(text, MICROSECOND, &gate->ns) && gate->ns) ||
+           text_to_length(text, 1, &gate->longest) ||
            FAIL_USAGE(error, "--fail-above %s: expected a length such as 50us, or a share such as 0.5%%",
                       text);
 }
@@ -101,8 +123,8 @@ static const struct option_spec options[] = {
     OPTION(NUMBERS, "cpu", 'C', live.cpus, "LIST", "Measure these CPUs (default: all but the first)"),
     OPTION(CUSTOM, "duration", 'd', live.plan.duration, "SECONDS",
            "Stop after this long (default: 10); 0 runs until Ctrl-C", parse_duration),
-    OPTION(CUSTOM, "threshold", 0, live.plan.threshold, "TIME", "Report gaps longer than this (default: 1us)",
-           parse_length),
+    OPTION(CUSTOM, "threshold", 0, threshold, "TIME",
+           "Report gaps longer than this, as in 15us or 30000cycles (default: 1us)", parse_length),
     OPTION(NUMBER, "count", 0, live.plan.most_gaps, "N", "Stop each CPU after this many gaps"),
     OPTION(NUMBER, "priority|realtime", 'r', live.plan.priority, "N",
            "Spin at this real-time priority, sleeping 6% of the time"),
@@ -110,11 +132,13 @@ static const struct option_spec options[] = {
            "Name every task that runs in a gap, not only the first"),
     OPTION(CUSTOM, "tracer", 0, tracer, "NAME", "Let the kernel measure: hwlat, osnoise or timerlat",
            parse_tracer),
+    OPTION(CUSTOM, "dma-latency", 0, live.idle_limit, "US",
+           "Keep all CPUs out of idle states that take longer than this to leave", parse_dma_latency),
     OPTION(CUSTOM, "signal", 0, live.plan.signalled, "PID",
            "Send SIGUSR2 to this process at the first gap over --trigger", parse_process),
     OPTION(CUSTOM, "snapshot", 0, snapshot, "[=FILE]",
            "Run a flight recorder until the first gap over --trigger, and show its events", parse_snapshot),
-    OPTION(CUSTOM, "trigger|limit", 0, live.plan.trigger, "TIME",
+    OPTION(CUSTOM, "trigger|limit", 0, trigger, "TIME",
            "The gap length for --signal and --snapshot (default: --fail-above, or --threshold)",
            parse_length),
     OPTION(CUSTOM, "event", 'e', events, "EVENTS",
@@ -152,17 +176,19 @@ static bool check(const struct jitter_settings *settings, struct error *error)
     const char *live_option = settings->tracer ? "--tracer" : loop_option;
     if (plan->duration)
         live_option = "--duration";
+    if (settings->live.idle_limit.is_set)
+        live_option = "--dma-latency";
     if (settings->input.paths.count && live_option)
         return FAIL_USAGE(error, "%s is for measuring, and cannot be combined with -i", live_option);
     if (settings->tracer && loop_option)
         return FAIL_USAGE(error, "%s cannot be combined with --tracer", loop_option);
     if (settings->tracer && settings->tracer != SOURCE_TIMERLAT && plan->threshold % MICROSECOND)
         return FAIL_USAGE(error, "this tracer's --threshold is in whole microseconds");
-    if (plan->trigger && !plan->signalled && !settings->snapshot)
+    if ((plan->trigger || settings->trigger.cycles) && !plan->signalled && !settings->snapshot)
         return FAIL_USAGE(error, "--trigger needs --signal or --snapshot");
     if (settings->events.count && !settings->snapshot)
         return FAIL_USAGE(error, "-e needs --snapshot");
-    if (settings->gate.ns && settings->gate.ns < plan->threshold)
+    if (settings->gate.longest.ns && settings->gate.longest.ns < plan->threshold)
         return FAIL_USAGE(error,
                           "--fail-above is below --threshold, so gaps that should fail would not be seen");
     if (settings->output &&
@@ -176,17 +202,46 @@ static bool check(const struct jitter_settings *settings, struct error *error)
            FAIL_USAGE(error, "--priority is at most %d: the kernel's own threads need 99", HIGHEST_PRIORITY);
 }
 
+static bool has_cycles(const struct jitter_settings *settings)
+{
+    return settings->threshold.cycles || settings->trigger.cycles || settings->gate.longest.cycles;
+}
+
+/* Turns the options' lengths into nanoseconds. A file's own TSC rate is applied once the file is read. */
+static bool convert_lengths(struct jitter_settings *settings, struct error *error)
+{
+    struct spin_plan *plan = &settings->live.plan;
+    plan->threshold = settings->threshold.ns;
+    plan->trigger = settings->trigger.ns;
+    if (!has_cycles(settings) || settings->input.paths.count)
+        return true;
+    spin_plan_calibrate(plan);
+    if (!text_equal(plan->counter_name, "rdtsc"))
+        return FAIL(error,
+                    "this machine has no steady TSC to count cycles with, so give the length as a time");
+    plan->threshold = gap_length_ns(settings->threshold, plan->ns_per_tick);
+    plan->trigger = gap_length_ns(settings->trigger, plan->ns_per_tick);
+    settings->gate.longest.ns = gap_length_ns(settings->gate.longest, plan->ns_per_tick);
+    /* These tracers take whole microseconds. Rounding down misses no gap. */
+    bool needs_microseconds = settings->tracer == SOURCE_HWLAT || settings->tracer == SOURCE_OSNOISE;
+    if (needs_microseconds && settings->threshold.cycles && plan->threshold > MICROSECOND)
+        plan->threshold -= plan->threshold % MICROSECOND;
+    return !plan->threshold || plan->threshold >= LEAST_THRESHOLD ||
+           FAIL_USAGE(error, "--threshold is %s here, and must be at least %d ns", DURATION(plan->threshold),
+                      LEAST_THRESHOLD);
+}
+
 static void choose_defaults(struct jitter_settings *settings)
 {
     struct spin_plan *plan = &settings->live.plan;
     bool is_open_ended = plan->most_gaps || settings->snapshot;
-    plan->threshold = plan->threshold ?: MIN(MICROSECOND, settings->gate.ns ?: MICROSECOND);
+    plan->threshold = plan->threshold ?: MIN(MICROSECOND, settings->gate.longest.ns ?: MICROSECOND);
     if (plan->duration == UNTIL_STOPPED)
         plan->duration = 0;
     else if (!plan->duration && !is_open_ended)
         plan->duration = DEFAULT_DURATION;
     if ((plan->signalled || settings->snapshot) && !plan->trigger)
-        plan->trigger = settings->gate.ns ?: plan->threshold;
+        plan->trigger = settings->gate.longest.ns ?: plan->threshold;
 }
 
 static void announce(const struct jitter_options *live)
@@ -208,6 +263,10 @@ static bool measure(struct jitter_settings *settings, struct jitter_run *live, s
     settings->live.on_start = announce;
     if (!jitter_choose_cpus(&settings->live.cpus, error))
         return false;
+    AUTO_CLOSE int idle_request = -1;
+    if (settings->live.idle_limit.is_set &&
+        (idle_request = idle_limit_hold(settings->live.idle_limit, error)) < 0)
+        return false;
     if (settings->tracer)
         return jitter_run_tracer(settings->tracer, &settings->live, jitter, error);
     if (!jitter_run_open(live, &settings->live, jitter, error))
@@ -223,12 +282,15 @@ static bool measure(struct jitter_settings *settings, struct jitter_run *live, s
 
 static bool read_run(struct jitter_settings *settings, struct jitter *jitter, struct error *error)
 {
-    jitter->setup.threshold = settings->live.plan.threshold;
-    if (!jitter_read_input(&settings->input, jitter, error))
+    if (!jitter_read_input(&settings->input, settings->threshold, jitter, error))
         return false;
-    if (settings->live.plan.threshold && jitter->setup.source != SOURCE_TRACE)
+    if ((settings->threshold.ns || settings->threshold.cycles) && jitter->setup.source != SOURCE_TRACE)
         return FAIL_USAGE(error,
                           "--threshold is for measuring and for traces, and cannot be combined with -i here");
+    if (has_cycles(settings) && jitter->setup.ns_per_cycle <= 0)
+        return FAIL(error, "%s does not say how long a cycle was, so give the length as a time",
+                    settings->input.paths.items[0]);
+    settings->gate.longest.ns = gap_length_ns(settings->gate.longest, jitter->setup.ns_per_cycle);
     vector_each(cpu, &settings->live.cpus)
         if (!map_get(&jitter->cpus_by_number, (uint64_t)*cpu, 0))
             return FAIL(error, "%s has no data for CPU %d", settings->input.paths.items[0], *cpu);
@@ -247,17 +309,17 @@ static bool has_evidence(const struct gate *gate, const struct jitter *jitter, s
         if (!jitter_cpu_was_measured(cpu))
             return FAIL(error, "nothing was measured on CPU %u, so it cannot be checked against %s", cpu->cpu,
                         gate->text);
-        if (!gate->ns && !cpu->totals.watched_ns)
+        if (!gate->longest.ns && !cpu->totals.watched_ns)
             return FAIL(error,
                         "this source does not say how long it measured, so --fail-above needs a length");
-        if (gate->ns && cpu->totals.unlisted && jitter->setup.source == SOURCE_SPIN)
+        if (gate->longest.ns && cpu->totals.unlisted && jitter->setup.source == SOURCE_SPIN)
             return FAIL(error, "CPU %u had gaps of unknown length, so it cannot be checked against %s",
                         cpu->cpu, gate->text);
     }
     if (jitter->blind.holes)
         return FAIL(error, "parts of the run were lost or not decoded, so it cannot be checked against %s",
                     gate->text);
-    if (jitter->blind.resolution > (gate->ns ?: jitter->setup.threshold))
+    if (jitter->blind.resolution > (gate->longest.ns ?: jitter->setup.threshold))
         return FAIL(error, "the trace's timestamps are up to %s apart, so it cannot be checked against %s",
                     DURATION(jitter->blind.resolution), gate->text);
     return true;
@@ -265,16 +327,16 @@ static bool has_evidence(const struct gate *gate, const struct jitter *jitter, s
 
 static bool passes(const struct gate *gate, const struct jitter *jitter, struct error *error)
 {
-    if (gate->ns && gate->ns < jitter->setup.threshold)
+    if (gate->longest.ns && gate->longest.ns < jitter->setup.threshold)
         return FAIL(error, "this run kept only gaps over %s, so it cannot be checked against %s",
                     DURATION(jitter->setup.threshold), gate->text);
     vector_each(each, &jitter->cpus) {
         const struct jitter_cpu *cpu = *each;
         double lost = percent_of((double)cpu->gap_ns, (double)cpu->totals.watched_ns);
-        if (gate->ns && cpu->longest > gate->ns)
+        if (gate->longest.ns && cpu->longest > gate->longest.ns)
             return FAIL(error, "CPU %u had a gap of %s, above %s", cpu->cpu, DURATION(cpu->longest),
                         gate->text);
-        if (!gate->ns && cpu->totals.watched_ns && lost > gate->percent)
+        if (!gate->longest.ns && cpu->totals.watched_ns && lost > gate->percent)
             return FAIL(error, "CPU %u lost %.3f%% of its time, above %s", cpu->cpu, lost, gate->text);
     }
     return has_evidence(gate, jitter, error);
@@ -329,7 +391,8 @@ static int run(void *argument, char **operands, struct error *error)
                             .journal = settings->output ? &file.journal : NULL};
     CLEANUP(jitter_run_close) struct jitter_run live = {0};
     settings->live.file = &file;
-    if (!check(settings, error) || !output_check_page(settings->html, &settings->input, NULL, error) ||
+    if (!convert_lengths(settings, error) || !check(settings, error) ||
+        !output_check_page(settings->html, &settings->input, NULL, error) ||
         !output_check_recording(settings->output, &settings->input, error) ||
         (settings->html && !console_open_file(&settings->page, settings->html, error)) ||
         (settings->output && !jitter_file_open(&file, settings->output, error)) ||

@@ -131,14 +131,15 @@ static advice_function *advice_for(const struct cause *cause)
 }
 
 /* A spinning thread never lets its CPU idle, so a thread that sleeps would see these delays in addition. */
-static void advise_idle_states(struct adviser *adviser)
+static void advise_idle_states(struct adviser *adviser, struct idle_limit limit)
 {
     AUTO_FREE char *states = text_format("%s/devices/system/cpu/cpu%u/cpuidle", sysfs_root(), adviser->cpu);
     int64_t slowest = 0;
     int deepest = 0;
     for (int state = 0; file_number(-1, "%s/state%d/latency", states, state) >= 0; state++) {
         int64_t latency = file_number(0, "%s/state%d/latency", states, state);
-        if (latency > slowest && !file_number(0, "%s/state%d/disable", states, state)) {
+        if (latency > slowest && (!limit.is_set || latency <= limit.microseconds) &&
+            !file_number(0, "%s/state%d/disable", states, state)) {
             slowest = latency;
             deepest = state;
         }
@@ -146,12 +147,18 @@ static void advise_idle_states(struct adviser *adviser)
     AUTO_FREE char *name = file_text("%s/state%d/name", states, deepest);
     if (slowest > SLOW_WAKE_US)
         ADVISE(adviser,
-               "The idle state %s is enabled. The measuring thread never sleeps, but one that does waits up "
-               "to %d us for the CPU to leave that state. Disable it: cpupower -c %u idle-set -D %d",
-               name ?: "?", (int)slowest, adviser->cpu, SLOW_WAKE_US);
+               "The idle state %s is enabled, so a thread that sleeps waits up to %d us for the CPU to leave "
+               "it. "
+               "To measure without it, give --dma-latency %d. To disable it: cpupower -c %u idle-set -D %d",
+               name ?: "?", (int)slowest, SLOW_WAKE_US, adviser->cpu, SLOW_WAKE_US);
+    if (limit.is_set)
+        ADVISE(adviser,
+               "This run held /dev/cpu_dma_latency at %d us. Your program must do the same to avoid deeper "
+               "idle states.",
+               limit.microseconds);
 }
 
-void jitter_advise(struct jitter *jitter)
+void jitter_advise(struct jitter *jitter, struct idle_limit idle_limit)
 {
     vector_each(cpu, &jitter->cpus) {
         struct adviser adviser = {.jitter = jitter, .cpu = (*cpu)->cpu};
@@ -161,7 +168,7 @@ void jitter_advise(struct jitter *jitter)
             if (advise == advise_device || !map_put(&adviser.given, (uintptr_t)advise, cause->kind)->value++)
                 advise(&adviser, cause);
         }
-        advise_idle_states(&adviser);
+        advise_idle_states(&adviser, idle_limit);
         map_free(&adviser.given);
     }
 }

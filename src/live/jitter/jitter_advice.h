@@ -2,5 +2,6 @@
 #pragma once
 
 #include "analysis/jitter/jitter.h"
+#include "kernel/jitter/idle_limit.h"
 
-void jitter_advise(struct jitter *jitter);
+void jitter_advise(struct jitter *jitter, struct idle_limit idle_limit);

@@ -307,7 +307,7 @@ void jitter_run_end(struct jitter_run *run)
     }
     end_interval(run);
     jitter_finish(run->jitter);
-    jitter_advise(run->jitter);
+    jitter_advise(run->jitter, run->options->idle_limit);
 }
 
 static uint64_t time_until_next_read(void *context)

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "kernel/jitter/idle_limit.h"
 #include "kernel/jitter/noise_counts.h"
 #include "kernel/jitter/spin.h"
 #include "kernel/jitter/task_times.h"
@@ -22,6 +23,7 @@ struct jitter_options {
     struct spin_plan plan;
     /* Follow every context switch on the CPUs, not only the spinners' own. */
     bool all_tasks;
+    struct idle_limit idle_limit;                           /* The caller holds it during the run. */
     struct jitter_file *file;                               /* It is flushed at intervals during the run. */
     void (*on_start)(const struct jitter_options *options); /* It is optional. */
 };

@@ -141,6 +141,6 @@ bool jitter_run_tracer(enum jitter_source source, struct jitter_options *options
     if (source == SOURCE_HWLAT)
         count_hwlat_windows(jitter, &options->cpus, clock_now() - began);
     jitter_finish(jitter);
-    jitter_advise(jitter);
+    jitter_advise(jitter, options->idle_limit);
     return true;
 }

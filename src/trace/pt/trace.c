@@ -54,6 +54,12 @@ static void read_settings(struct pt_trace *trace)
         trace->timing = TIMING_TSC;
 }
 
+double pt_trace_ns_per_tick(const struct pt_trace *trace)
+{
+    /* Converting many ticks at once keeps the fraction. */
+    return (double)pt_info_duration(&trace->info, UINT32_MAX) / UINT32_MAX;
+}
+
 uint64_t pt_trace_mtc_period(const struct pt_trace *trace)
 {
     const struct pt_clock_rates *rates = &trace->rates;

@@ -88,3 +88,5 @@ uint64_t pt_trace_resolution(const struct pt_trace *trace);
  * a frequency change.
  */
 uint64_t pt_trace_mtc_period(const struct pt_trace *trace);
+/* The period of the TSC on the machine that was traced. */
+double pt_trace_ns_per_tick(const struct pt_trace *trace);
