@@ -67,7 +67,8 @@ class Options:
     time_slice: int = 20011
     interrupt_every: int = 0
     only: range = None  # an address filter
-    # By step: ("overflow", steps lost), ("stall", ticks), ("ratio", ratio, ticks), ("write", payload), ("interrupt",)
+    # By step: ("overflow", steps lost), ("stall", ticks), ("ratio", ratio, ticks), ("write", payload), ("interrupt",),
+    # and a transaction's ("begin",), ("commit",) or ("abort",)
     incidents: dict = dataclasses.field(default_factory=dict)
 
 
@@ -146,6 +147,8 @@ class Trace:
             encoder.pass_time(values[-1], clock_runs=kind == "stall")
             if kind == "ratio":
                 encoder.set_ratio(values[0])
+        elif kind in ("begin", "commit", "abort"):
+            encoder.transaction(kind, ip)
         elif kind == "write":
             encoder.write(values[0], ip)
         elif kind == "overflow":

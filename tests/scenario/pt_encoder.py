@@ -123,6 +123,14 @@ class Encoder:
         self.data += packet(OVF) + packet(FUP, "IQ", 6, ip)
         self.last_ip, self.returns = ip, []
 
+    def transaction(self, change, ip):
+        """An abort goes on at the address where it happened."""
+        self.flush()
+        self.data += packet(MODE, "II", 0x20, {"commit": 0, "begin": 1, "abort": 2}[change])
+        self.address(FUP, ip)
+        if change == "abort":
+            self.address(TIP, ip)
+
     def write(self, payload, ip):
         self.flush()
         self.data += packet(PTW, "QH", payload, 0x101)

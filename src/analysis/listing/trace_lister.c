@@ -78,7 +78,7 @@ static void list_instructions(struct trace_lister *lister, const struct pt_event
     }
 }
 
-/* Lists a PTWRITE payload, or a change of the CPU's frequency. */
+/* Lists a PTWRITE payload, the start or end of a transaction, or a change of the CPU's frequency. */
 static void list_payload(struct trace_lister *lister, const struct pt_event *event,
                          struct listing_state *state, synthetic_callback *callback, void *context)
 {
@@ -90,6 +90,9 @@ static void list_payload(struct trace_lister *lister, const struct pt_event *eve
         sample.kind = SYNTHETIC_FREQUENCY;
         is_wanted = itrace->frequencies && event->to != state->ratio;
         state->ratio = event->to;
+    } else if (event->kind == PT_TRANSACTION) {
+        sample.kind = SYNTHETIC_TRANSACTIONS;
+        is_wanted = itrace->transactions;
     }
     if (is_wanted)
         list_sample(lister, &sample, callback, context);
@@ -122,7 +125,7 @@ void trace_lister_take(struct trace_lister *lister, const struct pt_slice *slice
                                                        .address = event->ip,
                                                        .period = 1},
                             on_sample, context);
-        } else if (event->kind == PT_WRITE || event->kind == PT_FREQUENCY) {
+        } else if (event->kind == PT_WRITE || event->kind == PT_FREQUENCY || event->kind == PT_TRANSACTION) {
             list_payload(lister, event, &state, on_sample, context);
         } else if (event->kind == PT_ERROR && itrace->errors &&
                    (!filter || sample_filter_passes_time(filter, event->time))) {

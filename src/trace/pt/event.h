@@ -13,9 +13,12 @@ enum pt_event_kind {
                 */
     PT_ERROR,  /* `to` is an enum pt_error; what follows does not continue what came before */
     PT_WRITE,  /* PTWRITE of `to` */
-    PT_FREQUENCY, /* `to` is the core's clock ratio; it may repeat the last */
-    PT_TICK,      /* Time jumps from `ip` to `time`. For `to` nanoseconds of that, no branch was reported. */
+    PT_FREQUENCY,   /* `to` is the core's clock ratio; it may repeat the last */
+    PT_TRANSACTION, /* A TSX transaction begins or ends at `ip`. `to` is an enum pt_transaction. */
+    PT_TICK, /* Time jumps from `ip` to `time`. For `to` nanoseconds of that, no branch was reported. */
 };
+
+enum pt_transaction { TRANSACTION_BEGIN, TRANSACTION_COMMIT, TRANSACTION_ABORT };
 
 enum pt_event_flag {
     PT_BEGINS = 1, /* tracing begins at `to` */

@@ -91,6 +91,12 @@ static void note_write(struct pt_flow *flow, uint64_t address)
         flow->block = NULL;
 }
 
+static void note_transaction(struct pt_flow *flow, bool aborts)
+{
+    enum pt_transaction change = flow->flags & PT_IN_TRANSACTION ? TRANSACTION_BEGIN : TRANSACTION_COMMIT;
+    walk_note(flow, PT_TRANSACTION, aborts ? TRANSACTION_ABORT : change, flow->flags);
+}
+
 static void take_fup(struct pt_flow *flow, uint64_t address)
 {
     enum pt_fup_use use = flow->fup_use;
@@ -103,9 +109,11 @@ static void take_fup(struct pt_flow *flow, uint64_t address)
         walk_fail(flow, PT_ERROR_MISMATCH);
     else if (flow->block && address)
         walk_to_address(flow, address);
+    if ((use == FUP_TRANSACTION || use == FUP_ABORT) && flow->block && address)
+        note_transaction(flow, use == FUP_ABORT);
     if (use == FUP_WRITE && !flow->failed)
         note_write(flow, address);
-    else if (use != FUP_ALONE && flow->block && address)
+    else if (use != FUP_ALONE && use != FUP_TRANSACTION && flow->block && address)
         flow->leaving = use == FUP_ABORT ? BRANCH_ABORT : BRANCH_INTERRUPT;
 }
 
@@ -172,7 +180,7 @@ static void take_mode(struct pt_flow *flow, const struct packet *packet)
     } else if (packet->type == PACKET_TRANSACTION) {
         flow->flags = packet->value ? PT_IN_TRANSACTION : 0;
         if (flow->block && !flow->in_header)
-            flow->fup_use = packet->count ? FUP_ABORT : FUP_ALONE;
+            flow->fup_use = packet->count ? FUP_ABORT : FUP_TRANSACTION;
     } else if (packet->type == PACKET_WRITE) {
         flow->written = packet->value;
         if (packet->count)

@@ -15,7 +15,7 @@ struct pt_return {
 };
 
 /* What the next FUP packet gives the address of. FUP_ALONE is one that no branch follows. */
-enum pt_fup_use { FUP_INTERRUPT, FUP_ABORT, FUP_WRITE, FUP_ALONE };
+enum pt_fup_use { FUP_INTERRUPT, FUP_ABORT, FUP_TRANSACTION, FUP_WRITE, FUP_ALONE };
 
 /*
  * After an overflow, a FUP packet should say where tracing goes on. With erratum SKD010 the CPU can drop that

@@ -47,17 +47,18 @@ static void take_period(struct itrace_options *options, const char **text)
 
 bool itrace_parse(struct itrace_options *options, const char *text, struct error *error)
 {
-    static const char letters[] = "ibcrewpg";
+    static const char letters[] = "ibcrewpgx";
     *options = (struct itrace_options){.given = text && *text, .refused = options->refused, .period = 1};
-    bool *flags[] = {&options->instructions, &options->branches, &options->calls,       &options->returns,
-                     &options->errors,       &options->writes,   &options->frequencies, &options->stacks};
+    bool *flags[] = {&options->instructions, &options->branches, &options->calls,
+                     &options->returns,      &options->errors,   &options->writes,
+                     &options->frequencies,  &options->stacks,   &options->transactions};
     for (const char *at = text && *text ? text : "cewp"; *at;) {
         const char *letter = strchr(letters, *at++);
         if (!letter && !strchr(", ", at[-1])) {
             (void)FAIL_USAGE(error, "--itrace=%s: \"%c\" is not supported", text, at[-1]);
             return REMEDY(error, "The supported letters are b (branches), c (calls), r (returns), "
-                                 "e (errors), w (PTWRITE), p (frequency), g (stacks) and i (instructions) "
-                                 "with a period such as i1000i or i10us.");
+                                 "e (errors), w (PTWRITE), p (frequency), x (transactions), g (stacks) and "
+                                 "i (instructions) with a period such as i1000i or i10us.");
         }
         if (letter)
             *flags[letter - letters] = true;

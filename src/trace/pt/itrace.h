@@ -11,8 +11,8 @@ enum period_unit { PERIOD_INSTRUCTIONS, PERIOD_TICKS, PERIOD_NANOSECONDS };
 struct itrace_options {
     bool given;   /* --itrace was given with letters. */
     bool refused; /* --no-itrace was given. */
-                  /* These are the letters i, b, c, r, e, w, p and g. */
-    bool instructions, branches, calls, returns, errors, writes, frequencies, stacks;
+                  /* These are the letters i, b, c, r, e, w, p, g and x. */
+    bool instructions, branches, calls, returns, errors, writes, frequencies, stacks, transactions;
     uint64_t period; /* at least 1 */
     enum period_unit unit;
     uint64_t stack_size; /* 0: all */

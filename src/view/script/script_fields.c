@@ -43,6 +43,8 @@ static const struct {
 static bool find_field(const char *name, unsigned *field, struct error *error)
 {
     AUTO_OUTPUT struct output known = {0};
+    /* The patches that first added disassembly to perf called the field "asm". */
+    name = text_equal(name, "asm") ? "disasm" : name;
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         *field = 1U << i;
         if (text_equal(fields[i].name, name))

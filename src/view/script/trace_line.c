@@ -17,14 +17,15 @@ enum {
 /* perf names a synthesized event with the modifiers of the traced event, as in "branches:uH". */
 static char *synthetic_name(const struct perf_event_attr *attr, enum synthetic kind)
 {
-    static const char *const names[SYNTHETIC_COUNT] = {"instructions", "branches", "ptwrite", "cbr"};
+    static const char *const names[SYNTHETIC_COUNT] = {"instructions", "branches", "transactions", "ptwrite",
+                                                       "cbr"};
     bool has_levels = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
     bool has_sides = attr->exclude_host || attr->exclude_guest == has_levels;
     bool shown[] = {has_levels && !attr->exclude_kernel, has_levels && !attr->exclude_user,
                     has_levels && !attr->exclude_hv, has_sides && !attr->exclude_host,
                     has_sides && !attr->exclude_guest};
     char modifiers[COUNT_OF(shown) + 1] = "";
-    for (size_t i = 0; kind < SYNTHETIC_WRITE && i < COUNT_OF(shown); i++)
+    for (size_t i = 0; kind <= SYNTHETIC_BRANCHES && i < COUNT_OF(shown); i++)
         modifiers[strlen(modifiers)] = shown[i] ? "kuhHG"[i] : 0;
     return text_format("%s%s%s", names[kind], *modifiers ? ":" : "", modifiers);
 }
@@ -49,7 +50,7 @@ void trace_layout_init(struct trace_layout *layout, struct pt_trace *trace,
 {
     *layout = (struct trace_layout){.synthesis = {.trace = trace, .itrace = itrace}, .options = options};
     bool shown[SYNTHETIC_COUNT] = {itrace->instructions, itrace->branches || itrace->calls || itrace->returns,
-                                   itrace->writes, itrace->frequencies};
+                                   itrace->transactions, itrace->writes, itrace->frequencies};
     for (enum synthetic kind = 0; kind < SYNTHETIC_COUNT; kind++) {
         layout->synthesis.events[kind].name = synthetic_name(&trace->event->attr, kind);
         layout->fields[kind] = fields_of(layout, kind);
@@ -146,6 +147,8 @@ static void put_branch_name(const struct synthetic_sample *line, struct output *
 {
     if (line->kind <= SYNTHETIC_BRANCHES && line->index == line->event->last)
         trace_words_branch(line->event, out);
+    else if (line->kind == SYNTHETIC_TRANSACTIONS && line->event->to == TRANSACTION_ABORT)
+        output_text(out, "tx abrt");
 }
 
 static void put_flags(const struct synthetic_sample *line, struct output *out)
@@ -208,6 +211,9 @@ static void members_to_json(struct trace_printer *printer, const struct syntheti
     } else if (line->kind == SYNTHETIC_INSTRUCTIONS) {
         block_disassemble(block_instruction(event->block, line->index), line->address, scratch);
         json_text(json, "instruction", output_string(scratch));
+    } else if (line->kind == SYNTHETIC_TRANSACTIONS) {
+        static const char *const changes[] = {"begin", "commit", "abort"};
+        json_text(json, "transaction", changes[event->to]);
     } else if (line->kind == SYNTHETIC_WRITE) {
         json_address(json, "payload", event->to);
     } else {
