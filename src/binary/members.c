@@ -28,7 +28,7 @@ static bool is_open_ended(const struct type *type)
 static bool overlaps(const struct type *type, const struct member *member, uint64_t offset, uint64_t size)
 {
     bool is_last = member == &type->members[type->member_count - 1];
-    return offset + size > member->offset &&
+    return !member->type->is_empty && offset + size > member->offset &&
            (offset < member->offset + member->size || (is_last && is_open_ended(member->type)));
 }
 
@@ -184,7 +184,9 @@ static void visit_member(struct search *search, const struct type *type, const s
 {
     size_t length = search->path.size;
     at.base += member->offset;
-    if (member->name && (search->access->in_full || !type->is_library || !at.is_users)) {
+    /* A library's member is named only if nothing else names the place, and it is not the type's only one. */
+    bool is_informative = !type->is_library || (!at.is_users && type->member_count > 1);
+    if (member->name && (search->access->in_full || is_informative)) {
         bool is_tuple_field = text_after(member->name, "__") && member->name[2] <= '9';
         output_format(&search->path, ".%s", member->name + (is_tuple_field ? 2 : 0));
         at.named_offset = at.base;

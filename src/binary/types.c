@@ -247,14 +247,17 @@ static int compare_members(const void *a, const void *b)
 static void read_members(struct type_table *table, struct type *type, unsigned depth)
 {
     AUTO_VECTOR VECTOR(struct member) members = {0};
+    bool has_data = false;
     Dwarf_Die entry;
     for (int end = dwarf_child(&type->entry, &entry); !end; end = dwarf_siblingof(&entry, &entry)) {
         int tag = dwarf_tag(&entry);
+        has_data |= tag == DW_TAG_variant_part; /* A Rust enum keeps its members there. */
         if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) || dwarf_hasattr(&entry, DW_AT_declaration))
             continue;
         struct member member = {.name = dwarf_diename(&entry),
                                 .type = read_type_of(table, &entry, depth),
                                 .is_base = tag == DW_TAG_inheritance};
+        has_data |= !member.type || !member.type->is_empty;
         bool is_empty_base = member.is_base && member.type && !member.type->member_count;
         if (member.type && !is_empty_base &&
             place_member(&entry, &member, binary_image(table->binary)->swapped))
@@ -265,6 +268,7 @@ static void read_members(struct type_table *table, struct type *type, unsigned d
         arena_copy(&table->arena, members.items ?: (void *)"", members.count * sizeof *members.items);
     type->member_count = (uint32_t)members.count;
     type->is_library = is_library(type);
+    type->is_empty = type->size == 1 && !has_data;
 }
 
 static struct type *read_array(struct type_table *table, Dwarf_Die *array, unsigned depth)

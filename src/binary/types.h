@@ -26,6 +26,7 @@ struct type {
     struct member *members;
     uint32_t member_count;
     bool is_library; /* Its members are implementation details, as those of std::atomic are. */
+    bool is_empty;   /* A C++ class without data. Its one byte may overlap other members. */
     /* The rest is private to type_target. Targets are read lazily, because types can refer to each other. */
     bool followed;
     struct type *target;

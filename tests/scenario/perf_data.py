@@ -35,8 +35,8 @@ class Recording:
     def add_side_band(self, kind, body, pid, time, misc=USER_MODE):
         self.add(kind, body + self.pack("iiQQ", pid, pid, time, 1), misc)
 
-    def comm(self, pid, name, time=0, is_exec=False):
-        self.add_side_band(COMM, self.pack("ii", pid, pid) + padded(name), pid, time, 1 << 13 if is_exec else 0)
+    def comm(self, pid, name, time=0, is_exec=False, tid=None):
+        self.add_side_band(COMM, self.pack("ii", pid, tid or pid) + padded(name), pid, time, 1 << 13 if is_exec else 0)
 
     def fork(self, pid, parent, time):
         self.add_side_band(FORK, self.pack("iiiiQ", pid, parent, pid, parent, time), pid, time, 0)

@@ -174,6 +174,7 @@ class Simulation:
         written = {thread.line_of(access.address) for thread in self.threads for millisecond in thread.excerpts
                    for access in thread.accesses(millisecond) if access.writes}
         for thread in self.threads:
+            recording.comm(thread.pid, f"worker-{thread.cpu}", tid=thread.tid)
             chance = random.Random(thread.cpu)
             for millisecond in thread.excerpts:
                 recording.add_sample(thread, millisecond * MS + thread.cpu * 150 * US, thread.sample(millisecond, written, chance))

@@ -17,7 +17,8 @@ struct site {
     const struct space *space;
 
     int32_t pid, tid;
-    uint8_t size; /* 0 if it is not known */
+    const char *comm; /* the name of the thread */
+    uint8_t size;     /* 0 if it is not known */
     bool reads, writes;
     bool vague;       /* The address is known only to within a watchpoint's bytes. */
     uint64_t samples; /* hardware samples, or the timer samples that stalled on it */

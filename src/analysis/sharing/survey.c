@@ -133,6 +133,11 @@ const char *survey_source_line(struct survey *survey, struct location code)
 struct site site_of(struct resolver *resolver, uint64_t ip, struct location code, uint64_t address)
 {
     const struct task *task = &resolver->task;
-    return (struct site){
-        .address = address, .ip = ip, .code = code, .space = task->space, .pid = task->pid, .tid = task->tid};
+    return (struct site){.address = address,
+                         .ip = ip,
+                         .code = code,
+                         .space = task->space,
+                         .pid = task->pid,
+                         .tid = task->tid,
+                         .comm = task->name};
 }

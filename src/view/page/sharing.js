@@ -110,8 +110,13 @@ function drawLine(line, accessColumns) {
    * @param {number} tid
    */
   const colourOf = (tid) => `hsl(${(20 + tids.indexOf(tid) * 167) % 360} 70% var(--frame-light))`;
+  const names = new Map(line.accesses.map((/** @type {any} */ access) => [access.tid, access.comm]));
   const legend = tids.map((tid) =>
-    element("span", { class: "thread", style: `background: ${colourOf(tid)}` }, `tid ${tid}`),
+    element(
+      "span",
+      { class: "thread", style: `background: ${colourOf(tid)}` },
+      `tid ${tid} (${names.get(tid)})`,
+    ),
   );
   const status = element("div", { class: "status", "aria-live": "polite" });
   return [

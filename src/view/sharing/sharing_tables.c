@@ -322,6 +322,7 @@ void columns_of_sites(struct table *table, const struct sharing *sharing)
     TABLE_COLUMNS(table, {.key = "offset", .title = "Offset", .on_page = CELL_ADDRESS},
                   {.key = "pid", .title = "Pid", .on_page = CELL_SIGNED},
                   {.key = "tid", .title = "Tid", .on_page = CELL_SIGNED},
+                  {.key = "comm", .title = "Thread", .on_page = CELL_TEXT},
                   {.key = "instruction", .title = "Instruction"},
                   {.key = "access", .title = "Access", .on_page = CELL_TEXT},
                   {.key = "samples", .title = "Samples", .on_page = CELL_COUNT});
@@ -356,6 +357,7 @@ void table_of_sites(struct table *table, const struct sharing *sharing, const st
         table_address(table, site->address % LINE_SIZE);
         table_signed(table, site->pid);
         table_signed(table, site->tid);
+        table_text(table, site->comm);
         table_address(table, site->ip);
         table_text(table, access_name(site));
         table_count(table, site->samples);

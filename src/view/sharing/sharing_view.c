@@ -142,6 +142,14 @@ static bool has_typed_member(const struct shared_line *line)
     return false;
 }
 
+static const char *why_untyped(const struct shared_line *line)
+{
+    vector_each(site, &line->sites)
+        if (site->source)
+            return "The code has line information, but its pointer could not be traced to a typed variable.";
+    return "Types need debug information: compile with -g.";
+}
+
 static void print_member_names(const struct shared_line *line, struct sink *sink)
 {
     AUTO_VECTOR name_list names = {0};
@@ -152,9 +160,25 @@ static void print_member_names(const struct shared_line *line, struct sink *sink
     if (names.count > MOST_NAMES_IN_SUMMARY)
         output_format(&text, " and %zu more", names.count - MOST_NAMES_IN_SUMMARY);
     if (!line->layout.count && !has_typed_member(line))
-        output_format(&text,
-                      "%sNo type is known for this line. Types need debug information: compile with -g.",
-                      names.count ? ". " : "");
+        output_format(&text, "%sNo type is known for this line. %s", names.count ? ". " : "",
+                      why_untyped(line));
+    print_wrapped(sink, "  ", output_string(&text));
+}
+
+static void print_thread_names(const struct shared_line *line, struct sink *sink)
+{
+    AUTO_VECTOR int_vector tids = {0};
+    AUTO_OUTPUT struct output text = {0};
+    vector_each(site, &line->sites)
+        number_set_add(&tids, site->tid);
+    for (size_t i = 0; i < MIN(tids.count, MOST_NAMES_IN_SUMMARY); i++) {
+        const struct site *site = line->sites.items;
+        while (site->tid != tids.items[i])
+            site++;
+        output_format(&text, "%s%d (%s)", i ? ", " : "Threads: ", site->tid, site->comm);
+    }
+    if (tids.count > MOST_NAMES_IN_SUMMARY)
+        output_format(&text, " and %zu more", tids.count - MOST_NAMES_IN_SUMMARY);
     print_wrapped(sink, "  ", output_string(&text));
 }
 
@@ -172,6 +196,7 @@ void sharing_print_line_body(const struct sharing *sharing, const struct shared_
 {
     AUTO_TABLE struct table layout = {0}, sites = {0};
     print_member_names(line, sink);
+    print_thread_names(line, sink);
     vector_each(advice, &line->advice)
         print_wrapped(sink, "  ", *advice);
     output_char(&sink->out, '\n');
