@@ -51,7 +51,8 @@ static void add_buckets(struct adding *adding, struct time_bucket bucket, struct
     uint64_t slice = adding->options->time_slice, length = life.last - life.first;
     double sample = adding->balance->time_per_sample * adding->balance->periods_per_ns;
     double samples = round((double)bucket.weight.period / sample);
-    uint64_t pieces = slice == 1 ? 1 : (uint64_t)MAX(MIN(samples, (double)(length / slice + 1)), 1);
+    uint64_t slices = length / slice + 1;
+    uint64_t pieces = slice == 1 ? 1 : (uint64_t)MAX(MIN(samples, (double)slices), 1);
     pieces = MIN(pieces, MOST_PIECES);
     uint64_t period = bucket.weight.period, placed = 0;
     for (uint64_t piece = 1; piece <= pieces; piece++) {
