@@ -117,6 +117,7 @@ void events_link_copies(struct events *events)
     AUTO_MAP struct map seen_on_pmu = {0}, first_copies = {0};
     vector_each(each, &events->list) {
         struct event *event = *each;
+        event->next_copy = NULL;
         free(event->pmu);
         free(event->profile_name);
         event->pmu = event_name_pmu(event->name) ?: pmu_name_of(&event->attr);
@@ -129,6 +130,8 @@ void events_link_copies(struct events *events)
         event->profile_index = first->index;
         if (first == event)
             continue;
+        event->next_copy = first->next_copy;
+        first->next_copy = event;
         free(first->profile_name);
         first->profile_name = text_copy(common_name);
         SWAP(event->profile_name, common_name);

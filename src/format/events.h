@@ -32,6 +32,7 @@ struct event {
      * is the index of the first copy, or the event's own. Set by events_link_copies, as are the next two.
      */
     uint32_t profile_index;
+    const struct event *next_copy; /* Links all copies, starting from the first. NULL after the last. */
     char *profile_name;      /* "cycles:u" for the copy "cpu_core/cycles/u"; otherwise the same as `name` */
     char *pmu;               /* the name of the PMU that counts it */
     uint64_t timer_period;   /* of a clock, in nanoseconds, as it was opened; 0 for other events */

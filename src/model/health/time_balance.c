@@ -57,10 +57,7 @@ uint64_t event_time_per_sample(const struct perf_event_attr *attr)
 struct event_sums event_sums_of(const struct balance_facts *facts, const struct event *event)
 {
     struct event_sums sums = {0};
-    vector_each(each, &facts->events->list) {
-        const struct event *copy = *each;
-        if (copy->profile_index != event->index)
-            continue;
+    for (const struct event *copy = event; copy; copy = copy->next_copy) {
         struct event_account counted = account_of_event(facts->account, copy->index);
         struct event_samples sampled = sample_tally_of_event(facts->samples, copy->index);
         struct event_tally records = record_tally_of_event(facts->records, copy->index);
