@@ -217,7 +217,7 @@ def peak_megabytes(*arguments):
 def test_short_jit_processes_keep_their_names_in_little_memory(jit, command):
     """The maps are 70 MB in all, and an index of them is twice that."""
     needs_perf_events()
-    steps = ("list=short", "filler=3000", "run=0.001")
+    steps = ("list=short", "filler=3000", "run=0.002")
     few, _ = peak_megabytes(*command.split(), "-e", "cpu-clock:u", "--", jit, "fork=10", *steps)
     many, output = peak_megabytes(*command.split(), "-e", "cpu-clock:u", "--", jit, "fork=350", *steps)
     result = json.loads(output.splitlines()[-1]) if command.startswith("top") else report()
@@ -228,7 +228,7 @@ def test_short_jit_processes_keep_their_names_in_little_memory(jit, command):
 def test_names_and_counts_outlive_their_released_processes(jit, command):
     """Enough processes come and go that the first are released, which happens some seconds after their exit."""
     needs_perf_events()
-    script = (f"cp {jit} first; ./first run=0.05; {jit} fork=300 list=early run=0.0005; for i in 1 2 3 4 5 6 7; do sleep 0.5; done; "
+    script = (f"cp {jit} first; ./first run=0.05; {jit} fork=300 list=early run=0.003; for i in 1 2 3 4 5 6 7; do sleep 0.5; done; "
               "./first list=late run=0.05")
     output = perfglass(*command.split(), "-e", "cpu-clock:u", "--", "sh", "-c", script).stdout
     result = json.loads(output.splitlines()[-1]) if command.startswith("top") else report()

@@ -151,10 +151,11 @@ def test_a_pause_is_left_out_of_the_totals(start):
 @pytest.mark.parametrize("stacks", ["fp", "dwarf,512"])
 def test_a_snapshot_accounts_only_for_the_time_that_it_covers(stacks):
     cpu = min(os.sched_getaffinity(0))
-    record("-e", "cpu-clock", "--overwrite", "-m", 4, "--call-graph", stacks, "taskset", "-c", cpu, phases(), "main:alpha:1500000:1",
+    record("-e", "cpu-clock", "--overwrite", "-m", 4, "--call-graph", stacks, "taskset", "-c", cpu, phases(), "main:alpha:2500000:1",
            "main:beta:100000:1")
     health = report()["health"]
-    assert 0 < health["samples"] < 1200 and health["cpu_ns"] < 1500 * MS and health["good"] is not None
+    # The history is what fits into -m, about 0.6 s, plus what came since it was last trimmed, which is done every second.
+    assert health["samples"] > 0 and health["cpu_ns"] < 2300 * MS and health["good"] is not None
 
 
 def test_a_parent_of_short_threads_keeps_its_samples_and_its_stacks():
