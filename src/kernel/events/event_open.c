@@ -86,7 +86,8 @@ static int open_with_or_without_guests(struct event_spec *spec, struct place pla
         spec->given_up |= GAVE_UP_GUESTS;
     } else {
         spec->attr.exclude_guest = false;
-        errno = EOPNOTSUPP;
+        /* A refusal for lack of permission has its own remedy, which the caller may try next. */
+        errno = errno_is_permission(errno) ? errno : EOPNOTSUPP;
     }
     return descriptor;
 }
