@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import pathlib
+import re
 import shutil
 import subprocess
 import tempfile
@@ -79,8 +80,10 @@ def parse_folded(text):
     return stacks
 
 
-def folded(*arguments, path="perf.data", **options):
-    return parse_folded(perfglass("export", "--format", "folded", "-i", path, *arguments, **options).stdout)
+def folded(*arguments, path="perf.data", with_unseen=False, **options):
+    """Whether a live recording has rows of unseen time depends on the user and on the machine's load, so they come only on request."""
+    stacks = parse_folded(perfglass("export", "--format", "folded", "-i", path, *arguments, **options).stdout)
+    return collections.Counter({stack: count for stack, count in stacks.items() if with_unseen or not re.fullmatch(UNSEEN_ROW, stack[-1])})
 
 
 def folded_without_kernel(path="perf.data"):

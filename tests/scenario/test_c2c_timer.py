@@ -163,7 +163,7 @@ def addresses_of(instruction, binary):
 @pytest.mark.threaded
 def test_an_ordinary_user_records_the_hits_of_both_threads():
     """The load overwrites its own base register, so only the watchpoint knows its address."""
-    binary, user = built("overwritten_base", "-no-pie"), unprivileged()
+    binary, user = built("overwritten_base", "-no-pie", "-O1"), unprivileged()  # At -O2, gcc 14 unrolls the loop.
     [load], [increment] = addresses_of(r"mov +0x8\((%r\w+)\),\2$", binary), addresses_of("lock", binary)
     hits = hits_of_both_threads(lambda: run(*user, *RECORD, "--", binary, 2, 300), [load, increment])
     assert {(ip, address % 64, size, kind) for ip, address, size, kind in hits} == {

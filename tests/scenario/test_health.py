@@ -52,6 +52,10 @@ def plugin(name):
     return program("spin.c", f"-DNAME={name}", "-shared", "-fPIC", "-fno-omit-frame-pointer")
 
 
+# An ordinary user's locked memory then has room for side-band rings that hold all the records of the stop.
+SMALL_RINGS = ("-m", "1M") * (os.geteuid() != 0)
+
+
 def stormy_script():
     """Short processes and plugins, with the recorder stopped for 0.6 s across an exec."""
     spin = program("spin.c", "-fno-omit-frame-pointer")
@@ -71,7 +75,7 @@ def unnamed_share(result):
 @pytest.mark.plain
 @pytest.mark.parametrize("options", [(), ("--overwrite",), ("--overwrite", "--call-graph", "fp")])
 def test_a_stopped_recorder_loses_samples_but_no_names(options):
-    record(*options, "sh", "-c", stormy_script())
+    record(*options, *SMALL_RINGS, "sh", "-c", stormy_script())
     result = report()
     assert unnamed_share(result) <= 0.001 and self_samples(result)["first"] and self_samples(result)["second"]
     assert result["health"]["lost"] > 0 or "fp" in options
@@ -80,7 +84,8 @@ def test_a_stopped_recorder_loses_samples_but_no_names(options):
 @pytest.mark.plain
 @pytest.mark.parametrize("mode", ["--overwrite", "--no-overwrite"])
 def test_a_stopped_top_loses_no_names(mode):
-    assert unnamed_share(json.loads(perfglass("top", mode, "--json", "-d", 0.2, "sh", "-c", stormy_script()).stdout)) <= 0.001
+    result = json.loads(perfglass("top", mode, *SMALL_RINGS, "--json", "-d", 0.2, "sh", "-c", stormy_script()).stdout)
+    assert unnamed_share(result) <= 0.001
 
 
 def test_lost_side_band_records_are_made_up_for():

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from support import (UNSEEN_ROW, PERFGLASS, as_json, folded, notes, perf_record, perfglass, program, record, report, run, samples_within,
+from support import (PERFGLASS, as_json, folded, notes, perf_record, perfglass, program, record, report, run, samples_within,
                      self_samples,
                      share, tool, unprivileged, wait_until)
 
@@ -19,11 +19,8 @@ SMALL_STACKS = ("--call-graph", "dwarf,2048")
 
 
 def running(stacks):
-    """The samples of the program proper: exec and the loader come before main, and the kernel's clean-up after it.
-
-    Rows of unseen time are no samples.
-    """
-    outside = re.compile(r"_dl_|ld-linux|.*sys_execve|do_exit|" + UNSEEN_ROW)
+    """The samples of the program proper: exec and the loader come before main, and the kernel's clean-up after it."""
+    outside = re.compile("_dl_|ld-linux|.*sys_execve|do_exit")
     return {stack: count for stack, count in stacks.items() if not any(map(outside.match, stack))}
 
 

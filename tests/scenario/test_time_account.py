@@ -352,7 +352,7 @@ def chrome_slices():
 VIEWS = {
     "text": lambda: summed((name, float(share)) for share, name in re.findall(
         r"([\d.]+)% +\[.\] (.*)", perfglass("report", "--no-children", "-g", "none", "--sort", "symbol").stdout)),
-    "folded": lambda: summed((stack[-1], count) for stack, count in folded().items()),
+    "folded": lambda: summed((stack[-1], count) for stack, count in folded(with_unseen=True).items()),
     "svg": svg_weights,
     "page": page_weights,
     "jsonl": lambda: summed((row["stack"].split(";")[-1], row["period"]) for row in map(json.loads, exported("jsonl").splitlines())),
@@ -394,17 +394,17 @@ def test_every_view_gives_the_same_shares(fixture, view):
 
 def test_counts_stay_samples_where_all_weigh_the_same():
     with_short_tasks()
-    assert folded() == {("app", "main", "alpha"): 490, ("app", "main", "beta"): 10, ("brief", TOO_SHORT): 500}
+    assert folded(with_unseen=True) == {("app", "main", "alpha"): 490, ("app", "main", "beta"): 10, ("brief", TOO_SHORT): 500}
     assert sum(row["weight"] for row in map(json.loads, exported("jsonl").splitlines())) == 1000
     with_unequal_counts()
-    assert folded() == {("app", "main", "alpha"): 9000, ("app", "main", "beta"): 1000}
+    assert folded(with_unseen=True) == {("app", "main", "alpha"): 9000, ("app", "main", "beta"): 1000}
 
 
 def test_a_timer_that_fired_late_does_not_change_the_unit():
     recording = app(("alpha", 300))
     recording.run(10, "beta", 1, period=4 * MS, step=4 * MS)
     recording.finish(304 * MS)
-    assert folded() == {("app", "main", "alpha"): 300, ("app", "main", "beta"): 4}
+    assert folded(with_unseen=True) == {("app", "main", "alpha"): 300, ("app", "main", "beta"): 4}
 
 
 def test_chrome_gives_time_its_length():
