@@ -14,6 +14,8 @@ struct raw_number {
 
 static struct raw_number raw_number_of(struct bytes text)
 {
+    if (!text.size)
+        return (struct raw_number){0};
     struct cursor cursor = cursor_over(text, false);
     struct raw_number number = {.is_surely_hex = take_text(&cursor, "0x")};
     for (uint8_t character; isxdigit(character = peek(&cursor)); cursor.at++) {
