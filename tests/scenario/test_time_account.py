@@ -400,11 +400,12 @@ def test_counts_stay_samples_where_all_weigh_the_same():
     assert folded(with_unseen=True) == {("app", "main", "alpha"): 9000, ("app", "main", "beta"): 1000}
 
 
-def test_a_timer_that_fired_late_does_not_change_the_unit():
-    recording = app(("alpha", 300))
-    recording.run(10, "beta", 1, period=4 * MS, step=4 * MS)
-    recording.finish(304 * MS)
-    assert folded(with_unseen=True) == {("app", "main", "alpha"): 300, ("app", "main", "beta"): 4}
+@pytest.mark.parametrize("periods, count", [(4, 1), (40, 40)])
+def test_a_timer_that_fired_late_does_not_change_the_unit(periods, count):
+    recording = app(("alpha", 1000))
+    recording.run(10, "beta", 1, period=periods * MS, step=periods * MS)
+    recording.finish((1000 + periods) * MS)
+    assert folded() == {("app", "main", "alpha"): 1000, ("app", "main", "beta"): count}
 
 
 def test_chrome_gives_time_its_length():

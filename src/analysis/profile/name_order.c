@@ -81,12 +81,14 @@ static void compare_periods(struct profile *profile)
         event->has_unequal_periods =
             !event->sample_period || range->most > range->least * EQUAL_PERIODS_RATIO;
         /* One stall of the machine must not change the unit in which a clock is exported. */
-        event->has_late_samples = event->has_unequal_periods && event->unit == UNIT_NANOSECONDS &&
-                                  range->least > 0 &&
-                                  event->sample_period <= range->least * LATE_TIMERS_RATIO;
-        if (event->has_late_samples) {
+        if (event->has_unequal_periods && event->unit == UNIT_NANOSECONDS && range->least > 0 &&
+            event->sample_period <= range->least * LATE_TIMERS_RATIO) {
+            double samples = (double)range->sampled.samples;
+            double missed = (double)range->sampled.period / range->least - samples;
             event->has_unequal_periods = false;
             event->sample_period = range->least;
+            /* While the missed periods are within sampling error, counts stay equal to the samples. */
+            event->has_late_samples = missed * missed > samples;
         }
         range++;
     }
