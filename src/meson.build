@@ -207,6 +207,7 @@ sources = files(
   'live/record/replay.c',
   'live/run/run.c',
   'live/session/event_set.c',
+  'live/session/exit_times.c',
   'live/session/host_features.c',
   'live/session/jit_watch.c',
   'live/session/live_profile.c',

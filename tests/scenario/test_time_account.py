@@ -111,7 +111,7 @@ def test_short_tasks_are_not_blamed_for_more_than_they_reported():
     recording = app(("alpha", 1000))
     for pid in range(100, 500):
         recording.task_time(pid, MS // 4)
-    recording.finish(1700 * MS, threads=401, cpus=4)
+    recording.finish(1700 * MS, threads=401)
     assert shares()[UNEXPLAINED] > 0.25
 
 

@@ -180,8 +180,10 @@ def test_a_frequency_gives_a_period_that_no_loop_is_locked_to():
 def test_a_new_kernel_is_asked_not_to_swap_contexts(stand_in):
     sample_read, machine = 1 << 4, stand_in("skylake", "6.12")
     record(phases(), "spawner:alpha:100:3", env=machine.env)
-    reporting = [request for request in machine.opens() if request["result"] == "ok" and request["inherit_stat"]]
-    assert reporting and all(request["inherit"] and request["sample_type"] & sample_read for request in reporting)
+    inherited = [request for request in machine.opens() if request["result"] == "ok" and request["inherit"]]
+    assert {request["cpu"] for request in inherited if request["sample_type"] & sample_read} >= {0, 1}
+    # Any CPU writes to the ring of such an event, so it must not be one of those that each CPU has.
+    assert [request["cpu"] for request in inherited if request["inherit_stat"]] == [0]
 
 
 @pytest.mark.plain

@@ -121,10 +121,7 @@ static bool open_events(struct event_set *set, event_specs *specs, struct openin
     return true;
 }
 
-/*
- * CPU by CPU, because children inherit events in that order. If the kernel swaps the contexts of two tasks
- * (see own_contexts.h), inherit_stat pairs their events by position, so any other order would mix up their
- * times.
+/* Opens CPU by CPU, so that the descriptors of each CPU's rings can be closed before the next CPU needs more.
  */
 bool event_set_open(struct event_set *set, struct sampling_options *options, const struct target *target,
                     struct ring_set *rings, text_list *notes, struct error *error)

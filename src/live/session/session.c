@@ -59,16 +59,20 @@ static void deliver(struct session *session, struct bytes bytes, const struct si
     session->consumer.other(session->consumer.context, bytes, record);
 }
 
-/*
- * Delivers the CPU time that the kernel reports when a thread exits. These records come from the side-band
- * event, which is enabled during pauses too.
- */
-static void deliver_exit_time(struct session *session, struct side_band *record)
+/* Exits are reported during pauses too, and are then dropped. */
+static void deliver_exit_times(struct session *session)
 {
-    record->counters.running =
-        thread_times_unreported(&session->thread_times, record->tid, record->counters.running);
-    if (record->counters.running && (!session->paused || session->has_ended))
-        deliver(session, (struct bytes){0}, record);
+    for (struct exit_time exit; exit_times_next(&session->exit_times, &exit);) {
+        uint64_t time = thread_times_unreported(&session->thread_times, exit.thread.tid, exit.cpu_time);
+        struct side_band record = {.event = session->set.events.list.items[0],
+                                   .type = PERF_RECORD_READ,
+                                   .pid = exit.thread.pid,
+                                   .tid = exit.thread.tid,
+                                   .time = exit.time,
+                                   .counters = {.enabled = time, .running = time}};
+        if (time && (!session->paused || session->has_ended))
+            deliver(session, (struct bytes){0}, &record);
+    }
 }
 
 static void deliver_running_time(void *context, struct task_id thread, uint64_t time)
@@ -206,6 +210,7 @@ bool session_open(struct session *session, struct sampling_options *options, cha
                                          .events = &session->set,
                                          .tasks = &session->machine->tasks};
     time_meter_begin(&session->meter);
+    exit_times_open(&session->exit_times, options, &session->target);
     if (session->target.inherit && !event_feature_exists(FEATURE_INHERITED_GROUP_READ))
         own_contexts_begin(&session->own_contexts, &session->set.events,
                            session->target.is_command ? session->run.workload.pid : 0);
@@ -318,8 +323,6 @@ static void apply_held(struct session *session, uint64_t horizon)
         side_band_parse(&session->set.events, &record, &parsed);
         if (record.type == PERF_RECORD_MMAP2)
             session_emit(session, &parsed);
-        else if (record.type == PERF_RECORD_READ)
-            deliver_exit_time(session, &parsed);
         else
             deliver(session, (struct bytes){.data = record.start, .size = record.size}, &parsed);
         session->newest_time = MAX(session->newest_time, held->order.items[i].time);
@@ -375,6 +378,7 @@ static uint64_t follow_side_band(struct session *session)
     if (horizon)
         sweep_side_band(session);
     apply_held(session, session->overflowed_at ? UINT64_MAX : horizon);
+    deliver_exit_times(session);
     if (session->overflowed_at)
         session_resynchronise(session);
     return horizon;
@@ -538,6 +542,7 @@ void session_close(struct session *session)
     time_meter_free(&session->meter);
     thread_times_free(&session->thread_times);
     own_contexts_free(&session->own_contexts);
+    exit_times_close(&session->exit_times);
     target_free(&session->target);
     record_tally_free(&session->tally);
     text_list_free(&session->notes);

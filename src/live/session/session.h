@@ -8,6 +8,7 @@
 
 #include "live/run/run.h"
 #include "live/session/event_set.h"
+#include "live/session/exit_times.h"
 #include "live/session/jit_watch.h"
 #include "live/session/own_contexts.h"
 #include "live/session/thread_times.h"
@@ -65,6 +66,7 @@ struct session {
     struct time_meter meter;
     struct thread_times thread_times;
     struct own_contexts own_contexts;
+    struct exit_times exit_times;
 };
 
 /*

@@ -21,11 +21,7 @@ void thread_times_report(struct thread_times *times, const task_list *threads, t
 uint64_t thread_times_unreported(struct thread_times *times, int32_t tid, uint64_t time)
 {
     uint64_t reported = map_get(&times->reported, (uint32_t)tid, 0);
-    /* The kernel reports one part for each CPU. Each part uses up some of the time already covered. */
-    if (reported > time)
-        map_put(&times->reported, (uint32_t)tid, 0)->value -= time;
-    else
-        thread_times_forget(times, tid);
+    thread_times_forget(times, tid);
     return subtract_saturating(time, reported);
 }
 

@@ -34,7 +34,7 @@ static void add_task_time(struct record_tally *tally, const struct events *event
 {
     uint64_t time = record->counters.running;
     bool has_ended = record->counters.enabled != 0;
-    /* The records of one exit, one for each CPU, follow each other. */
+    /* Where an exit has a record for each CPU, they follow each other. */
     tally->exits_with_time += has_ended && record->tid != tally->last_exited_tid;
     tally->last_exited_tid = has_ended ? record->tid : tally->last_exited_tid;
     struct task_time *task = task_of(tally, record);

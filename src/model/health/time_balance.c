@@ -128,7 +128,9 @@ static double unmeasured_last_periods(const struct balance_facts *facts, const s
     /* Only a clock's period is a length of time that a thread's CPU time can be divided by. */
     double measured = attr_is_clock(attr) ? MIN((double)facts->records->exits_with_time, threads) : 0;
     double cpus = (double)MIN(MAX(totals->cpus, 1), MOST_CPUS_PER_THREAD);
-    return (threads - measured) * cpus + measured * LAST_PERIOD_ERROR;
+    /* A thread's total shows one unfinished period. It leaves half of one, on average, on each further CPU.
+     */
+    return (threads - measured) * cpus + measured * (LAST_PERIOD_ERROR + (cpus - 1) / 2);
 }
 
 /* The CPU time that the event could sample: in tasks with events, and in the modes that it includes. */
