@@ -143,8 +143,10 @@ def test_vmlinux_is_relocated_and_checked():
         assert hottest("--vmlinux", vmlinux, path=recording.write()).startswith(expected)
 
 
-def has_whole_stack():
-    return share(folded_without_kernel(), lambda stack: stack[-4:] == ("main", "outer", "inlined_middle", "work")) > 0.8
+def assert_whole_stacks(executable):
+    """Only samples in the program's own code count, because the time that exec, the loader and exit take depends on the load."""
+    stacks = folded("--dsos", executable)
+    assert stacks and share(stacks, lambda stack: stack[-4:] == ("main", "outer", "inlined_middle", "work")) > 0.8, stacks
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -152,7 +154,7 @@ def has_whole_stack():
 def test_linkers_and_compilers(compiler, linker):
     tool(f"ld.{linker}")
     perf_record("--call-graph", "dwarf", "-F", 999, program("spin.c", "-g", f"-fuse-ld={linker}", compiler=compiler))
-    assert has_whole_stack()
+    assert_whole_stacks("spin")
 
 
 SPLIT = "objcopy --only-keep-debug app app.debug; strip app; "
@@ -171,7 +173,7 @@ SPLIT = "objcopy --only-keep-debug app app.debug; strip app; "
 def test_forms_of_debug_information(flags, preparation):
     run("sh", "-ec", f"gcc -O2 -g {flags} {PROGRAMS / 'spin.c'} -o app; {preparation}")
     perf_record("--call-graph", "dwarf", "-F", 999, "./app")
-    assert has_whole_stack()
+    assert_whole_stacks("app")
 
 
 def test_stripped_files_group_by_function_and_take_no_wrong_debug_file():
@@ -307,7 +309,8 @@ def test_our_recording_reads_the_same_without_its_binaries():
     record("./app")
     before = [perfglass(*command).stdout for command in (("script",), ("report", "--children"))]
     os.remove("app")
-    assert [perfglass(*command).stdout for command in (("script",), ("report", "--children"))] == before and has_whole_stack()
+    assert [perfglass(*command).stdout for command in (("script",), ("report", "--children"))] == before
+    assert_whole_stacks("app")
 
 
 @pytest.mark.plain
