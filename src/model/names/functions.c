@@ -49,6 +49,7 @@ const struct function *functions_add(struct functions *functions, const struct f
     if (!entry->pointer) {
         struct function *function = entry->pointer = arena_copy(&functions->arena, model, sizeof *model);
         function->name = arena_text(&functions->arena, model->name, length);
+        function->hash = key.low;
         function->id = (uint32_t)functions->by_id.count;
         function->is_root = length < ROOT_NAME_LIMIT && is_root_name(model->name);
         vector_push(&functions->by_id, function);

@@ -11,6 +11,7 @@ struct function {
     const char *name; /* "file+0xoffset" if it has none */
     const struct object *object;
     uint64_t start; /* distinguishes functions of the same name; 0 for inlined or JIT code */
+    uint64_t hash;  /* identifies it even after this table has been freed and filled again */
     uint32_t id;
     uint8_t absence; /* why it has no name, or ABSENCE_NONE */
     bool inlined;
@@ -24,6 +25,6 @@ struct functions {
     VECTOR(const struct function *) by_id; /* read it only while nobody adds */
 };
 
-/* `model` gives all but the id and is_root; its name is copied. */
+/* `model` gives all but the hash, the id and is_root; its name is copied. */
 const struct function *functions_add(struct functions *functions, const struct function *model);
 void functions_free(struct functions *functions);

@@ -21,6 +21,7 @@ void resolver_reset(struct resolver *resolver, bool binaries_closed)
     resolver->task = (struct task){.from = 1};
     if (binaries_closed) {
         map_free(&resolver->unwind_rules);
+        map_free(&resolver->code_facts);
         map_free(&resolver->unknown_names);
         arena_free(&resolver->arena);
     }
@@ -196,14 +197,6 @@ static void add_branch_calls(struct resolver *resolver, const struct sample *sam
     }
 }
 
-void stack_make_room(struct stack *stack, size_t index)
-{
-    size_t moved = stack->count++ - index;
-    memmove(stack->addresses + index + 1, stack->addresses + index, moved * sizeof *stack->addresses);
-    memmove(stack->behind_call + index + 1, stack->behind_call + index, moved * sizeof *stack->behind_call);
-    memmove(stack->locations + index + 1, stack->locations + index, moved * sizeof *stack->locations);
-}
-
 /* A precise event's address is better than its chain's first, and some chains leave out the kernel. */
 static void put_ip_first(struct resolver *resolver, const struct sample *sample)
 {
@@ -213,8 +206,7 @@ static void put_ip_first(struct resolver *resolver, const struct sample *sample)
         (stack->addresses[0] == sample->ip || !(sample->event->attr.sample_type & PERF_SAMPLE_IP)))
         return;
     if (!stack->count || kernel != (stack->kernel_count > 0)) {
-        stack->count = MIN(stack->count, DEEPEST_STACK - 1);
-        stack_make_room(stack, 0);
+        stack_insert(stack, 0, (struct stack_frame){0});
         stack->kernel_count += kernel || stack->kernel_count;
     }
     stack->addresses[0] = sample->ip;
@@ -225,9 +217,7 @@ void resolver_walk(struct resolver *resolver, const struct sample *sample)
 {
     const struct perf_event_attr *attr = &sample->event->attr;
     struct stack *stack = &resolver->stack;
-    stack->count = stack->kernel_count = 0;
-    stack->ending = STACK_WHOLE;
-    stack->wanted_depth = 0;
+    stack_clear(stack);
     bool has_dump = attr->sample_type & PERF_SAMPLE_STACK_USER && sample->user_registers.mask;
     add_chain(resolver, sample, !has_dump || !unwind_is_possible(resolver->machine, sample));
     if (has_dump && stack->count == stack->kernel_count) {

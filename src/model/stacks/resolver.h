@@ -4,31 +4,9 @@
  */
 #pragma once
 
+#include "model/stacks/stack.h"
+#include "model/stacks/thread_memory.h"
 #include "model/tasks/machine.h"
-
-enum { DEEPEST_STACK = 8000 };
-
-enum stack_ending {
-    STACK_WHOLE,
-    STACK_CUT,
-    /* A call chain from the kernel does not say whether it is complete: see stack_is_cut. */
-    STACK_UNJUDGED,
-    STACK_AT_LIMIT, /* Such a chain has reached the kernel's limit of depth. */
-};
-
-/*
- * A stack, leaf first. A caller's location lies within its call instruction, even if its address is the
- * return address.
- */
-struct stack {
-    uint32_t count, kernel_count;
-    enum stack_ending ending;
-    uint64_t wanted_depth; /* if unwinding ran off the end of the dump: how many bytes it needed; else 0 */
-    struct location locations[DEEPEST_STACK];
-    uint64_t addresses[DEEPEST_STACK];
-    /* The address is a return address, and the location is one byte before it. */
-    bool behind_call[DEEPEST_STACK];
-};
 
 struct cached_span {
     const struct space *space;
@@ -42,11 +20,13 @@ struct resolver {
     bool keep_jit_addresses;           /* for a recorder, which looks up JIT code only at the end */
     struct task task;                  /* of the current sample */
     uint64_t time;
+    /* Memory beyond the current sample's stack dump, or NULL. Whoever has any sets this for each sample. */
+    const struct memory_reader *beyond_dump;
     struct stack stack;
 
     /* Caches of mappings, indexed by address. The finer one helps where many small mappings lie together. */
     struct cached_span spans[256], finer_spans[512], kernel_span;
-    struct map unwind_rules, unknown_names;
+    struct map unwind_rules, code_facts, unknown_names;
     struct arena arena;
 };
 
@@ -123,18 +103,3 @@ ALWAYS_INLINE struct location resolver_locate_ip(struct resolver *resolver, cons
 
 /* Fills `stack`, unwinding if the sample has a stack dump. It has at least one frame. */
 void resolver_walk(struct resolver *resolver, const struct sample *sample);
-
-/* Moves the frames from `index` on outwards by one. The stack must not be full. */
-void stack_make_room(struct stack *stack, size_t index);
-
-ALWAYS_INLINE bool stack_push(struct stack *stack, uint64_t address, struct location location)
-{
-    if (UNLIKELY(stack->count == DEEPEST_STACK)) {
-        stack->ending = STACK_CUT;
-        return false;
-    }
-    stack->addresses[stack->count] = address;
-    stack->behind_call[stack->count] = false;
-    stack->locations[stack->count++] = location;
-    return true;
-}

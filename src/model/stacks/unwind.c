@@ -1,6 +1,6 @@
 #include "model/stacks/unwind.h"
 
-#include "model/expression.h"
+#include "model/stacks/expression.h"
 #include "model/stacks/unwind_arm64.h"
 #include "model/tasks/object_file.h"
 
@@ -66,8 +66,8 @@ static uint64_t load_registers(struct frame_state *state, const struct unwind_ma
     for (unsigned i = 0; i < (x86 ? COUNT_OF(x86_perf_numbers) : UNWIND_REGISTERS); i++)
         if (sample_register(&sample->user_registers, x86 ? x86_perf_numbers[i] : i, &state->registers[i]))
             state->known |= 1U << i;
-    state->stack = sample->stack;
-    state->stack_start = state->registers[machine->stack_pointer];
+    state->memory.copy = sample->stack;
+    state->memory.start = state->registers[machine->stack_pointer];
     uint64_t ip = 0;
     sample_register(&sample->user_registers, x86 ? X86_IP : ARM64_IP, &ip);
     return ip;
@@ -77,7 +77,7 @@ uint64_t unwind_stack_start(const struct machine *machine, const struct sample *
 {
     struct frame_state state = {0};
     load_registers(&state, machine_of(machine, sample), sample);
-    return state.stack_start;
+    return state.memory.start;
 }
 
 static const struct unwind_rule *read_rule(struct resolver *resolver, struct location location)
@@ -131,7 +131,7 @@ ALWAYS_INLINE bool restore_by_rule(struct frame_state *state, const struct unwin
         /* In an epilogue the rules still name slots that have been popped: those registers are restored. */
         if (LIKELY(frame_state_read(state, slot, &state->registers[saved->number])))
             state->known |= 1U << saved->number;
-        else if (slot >= state->stack_start)
+        else if (slot >= state->memory.start)
             state->known &= ~(1U << saved->number);
     }
     return true;
@@ -140,8 +140,8 @@ ALWAYS_INLINE bool restore_by_rule(struct frame_state *state, const struct unwin
 static bool restore_by_frame_pointer(struct frame_state *state, const struct unwind_machine *machine)
 {
     uint64_t *registers = state->registers, frame = registers[machine->frame_pointer];
-    if (frame + 16 - state->stack_start > state->stack.size)
-        state->wanted_depth = frame + 16 - state->stack_start;
+    if (frame + 16 - state->memory.start > state->memory.copy.size)
+        state->wanted_depth = frame + 16 - state->memory.start;
     if (!(state->known >> machine->frame_pointer & 1) || frame < registers[machine->stack_pointer] ||
         frame % 8 || !frame_state_read(state, frame + 8, &registers[machine->return_address]))
         return false;
@@ -174,8 +174,8 @@ static bool returns_by_link_register(struct resolver *resolver, const struct fra
 {
     uint64_t link = state->registers[machine_arm64.return_address], saved = 0;
     frame_state_read(state, state->registers[machine_arm64.frame_pointer] + 8, &saved);
-    return link_leads_to_caller(resolver, leaf, arm64_strip_signature(resolver, link, state->stack_start),
-                                arm64_strip_signature(resolver, saved, state->stack_start));
+    return link_leads_to_caller(resolver, leaf, arm64_strip_signature(resolver, link, state->memory.start),
+                                arm64_strip_signature(resolver, saved, state->memory.start));
 }
 
 /* Turns `state` into that of the caller. A leaf is a function that was stopped by a sample or a signal. */
@@ -217,13 +217,16 @@ ALWAYS_INLINE enum stack_ending walk(struct resolver *resolver, struct frame_sta
             location = resolver_locate(resolver, ++address, false);
         if (!stack_push(&resolver->stack, address, location))
             return STACK_CUT;
+        resolver->stack.stack_pointers[resolver->stack.count - 1] = state->registers[machine->stack_pointer];
+        resolver->stack.unwound_end = resolver->stack.count;
         if (UNLIKELY(signal_frame)) {
             ip = arm64_leave_signal_frame(state, signal_frame);
             exact = true;
             callee_had_no_rule = false;
             continue;
         }
-        if (rule->kind == RULE_ROOT || (rule->kind == RULE_CLONE && !state->registers[X86_RAX]) ||
+        if (rule->kind == RULE_ROOT ||
+            (rule->kind == RULE_CLONE && state->known >> X86_RAX & 1 && !state->registers[X86_RAX]) ||
             (rule->kind == RULE_MISSING && callee_had_no_rule && !state->registers[machine->frame_pointer]))
             return STACK_WHOLE;
         if (!arm64)
@@ -234,7 +237,7 @@ ALWAYS_INLINE enum stack_ending walk(struct resolver *resolver, struct frame_sta
             return STACK_CUT;
         ip = state->registers[machine->return_address];
         if (arm64)
-            ip = arm64_strip_signature(resolver, ip, state->stack_start);
+            ip = arm64_strip_signature(resolver, ip, state->memory.start);
         if (!ip)
             return rule->kind == RULE_MISSING && !callee_had_no_rule ? STACK_CUT : STACK_WHOLE;
         exact = rule->kind == RULE_SIGNAL;
@@ -249,10 +252,21 @@ static bool is_between_programs(struct resolver *resolver, const struct sample *
            resolver_locate(resolver, ip, false).object->kind == OBJECT_NOWHERE;
 }
 
+static void unwind_from(struct resolver *resolver, struct frame_state *state,
+                        const struct unwind_machine *machine, uint64_t ip)
+{
+    resolver->stack.ending = walk(resolver, state, machine, ip);
+    if (resolver->stack.ending == STACK_CUT) {
+        uint64_t reached = state->registers[machine->stack_pointer] - state->memory.start;
+        uint64_t beyond_dump = reached > state->memory.copy.size ? reached : 0;
+        resolver->stack.wanted_depth = state->wanted_depth ?: beyond_dump;
+    }
+}
+
 void unwind_stack(struct resolver *resolver, const struct sample *sample)
 {
     const struct unwind_machine *machine = machine_of(resolver->machine, sample);
-    struct frame_state state = {0};
+    struct frame_state state = {.memory.beyond = resolver->beyond_dump};
     uint64_t ip = machine ? load_registers(&state, machine, sample) : 0;
     if (ip && is_between_programs(resolver, sample, ip))
         return;
@@ -260,12 +274,21 @@ void unwind_stack(struct resolver *resolver, const struct sample *sample)
     if (ip && !unwind_is_possible(resolver->machine, sample))
         stack_push(&resolver->stack, ip, resolver_locate(resolver, ip, false));
     else if (ip)
-        resolver->stack.ending = walk(resolver, &state, machine, ip);
-    if (ip && resolver->stack.ending == STACK_CUT) {
-        uint64_t reached = state.registers[machine->stack_pointer] - state.stack_start;
-        uint64_t beyond_dump = reached > state.stack.size ? reached : 0;
-        resolver->stack.wanted_depth = state.wanted_depth ?: beyond_dump;
+        unwind_from(resolver, &state, machine, ip);
+}
+
+void unwind_blocked_thread(struct resolver *resolver, uint64_t ip, const struct thread_memory *memory)
+{
+    const struct unwind_machine *machine = resolver->machine->unwind_machine;
+    stack_clear(&resolver->stack);
+    if (!machine) {
+        stack_push(&resolver->stack, ip, resolver_locate(resolver, ip, false));
+        stack_cut(&resolver->stack, CUT_ARCHITECTURE);
+        return;
     }
+    struct frame_state state = {.known = 1U << machine->stack_pointer, .memory = *memory};
+    state.registers[machine->stack_pointer] = memory->start;
+    unwind_from(resolver, &state, machine, ip);
 }
 
 static bool has_saved_return_address(const struct unwind_rule *rule)
@@ -295,8 +318,6 @@ void unwind_complete_chain(struct resolver *resolver, const struct sample *sampl
     struct location location = resolver_locate(resolver, link - 1, false);
     if (!is_skipped || location.object->kind == OBJECT_NOWHERE)
         return;
-    stack_make_room(stack, caller);
-    stack->addresses[caller] = link;
-    stack->locations[caller] = location;
-    stack->behind_call[caller] = true;
+    stack_insert(stack, caller,
+                 (struct stack_frame){.location = location, .address = link, .behind_call = true});
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/expression.h"
+#include "model/stacks/expression.h"
 #include "model/stacks/resolver.h"
 
 /*

@@ -2,25 +2,21 @@
 #pragma once
 
 #include "binary/unwind_rule.h"
+#include "model/stacks/thread_memory.h"
 
 /* What is known of one frame during unwinding. */
 struct frame_state {
     uint64_t registers[UNWIND_REGISTERS];
-    uint32_t known;       /* a bit for each register whose value is known */
-    struct bytes stack;   /* the stack dump */
-    uint64_t stack_start; /* the address from which it was copied */
+    uint32_t known; /* a bit for each register whose value is known */
+    struct thread_memory memory;
     /* If a frame pointer led beyond the dump, this is how many bytes it would have needed. */
     uint64_t wanted_depth;
 };
 
-/* Reads a word of the stack. Returns false if it is not in the dump. */
+/* Reads a word of the stack. Returns false if it is not available. */
 ALWAYS_INLINE bool frame_state_read(const struct frame_state *state, uint64_t address, uint64_t *value)
 {
-    uint64_t offset = address - state->stack_start;
-    if (UNLIKELY(offset > state->stack.size || state->stack.size - offset < sizeof *value))
-        return false;
-    *value = load_u64(state->stack.data + offset, false);
-    return true;
+    return thread_memory_read(&state->memory, address, sizeof *value, value);
 }
 
 /* With `is_location`, the expression says where the value is, unless it ends in DW_OP_stack_value. */

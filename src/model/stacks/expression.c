@@ -1,4 +1,4 @@
-#include "model/expression.h"
+#include "model/stacks/expression.h"
 
 #include <dwarf.h>
 

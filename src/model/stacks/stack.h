@@ -1,0 +1,93 @@
+/* The frames of one stack, and how it ends. */
+#pragma once
+
+#include "model/tasks/object.h"
+
+enum { DEEPEST_STACK = 8000 };
+
+enum stack_ending {
+    STACK_WHOLE,
+    STACK_CUT,
+    /* A call chain from the kernel does not say whether it is complete: see stack_is_cut. */
+    STACK_UNJUDGED,
+    STACK_AT_LIMIT, /* Such a chain has reached the kernel's limit of depth. */
+};
+
+/* Why the caller of a truncated stack's outermost frame is unknown. Stored in recordings: do not renumber. */
+enum cut_cause {
+    CUT_UNEXPLAINED = 0,      /* The input does not say. */
+    CUT_BEYOND_COPY = 1,      /* The frame lies beyond the bytes that were copied. */
+    CUT_UNTOUCHED_PAGE = 2,   /* The kernel's copy ended early, at a page that was not in memory. */
+    CUT_OTHER_STACK = 3,      /* The caller is on another stack than the one that was copied. */
+    CUT_NO_TABLE = 4,         /* Neither an unwind table nor the instructions give the frame's size. */
+    CUT_JIT_CODE = 5,         /* JIT code has no frame pointer that can be trusted. */
+    CUT_NO_FILE = 6,          /* The file with the code is missing. */
+    CUT_WRONG_TABLE = 7,      /* The unwind table leads to no return address. */
+    CUT_UNKNOWN_REGISTER = 8, /* The frame is found through a register that was not recorded. */
+    CUT_TOO_MANY_FRAMES = 9,  /* The stack has more frames than perfglass keeps. */
+    CUT_CHAIN_LIMIT = 10,     /* The kernel's frame pointer chain reached its limit of depth. */
+    CUT_CHAIN_BROKEN = 11,    /* That chain was all that was recorded, and it ends before a root. */
+    CUT_ARCHITECTURE = 12,    /* perfglass cannot unwind this kind of program. */
+    CUT_CAUSES
+};
+
+/*
+ * One frame. It is native code if its location's object is a file or the kernel. It is a runtime's function
+ * if the object is a process's JIT code: the location then gives an address there or, with
+ * LOCATION_JIT_ENTRY, an entry in the runtime's list of functions.
+ */
+struct stack_frame {
+    /* A caller's location lies within its call instruction, even if its address is the return address. */
+    struct location location;
+    uint64_t address;
+    /* The frame's memory reaches from here to its caller's stack pointer. It is 0 if it is not known. */
+    uint64_t stack_pointer;
+    bool behind_call; /* The address is a return address, and the location is one byte before it. */
+};
+
+/*
+ * A stack, leaf first. Each member of the frames has an array of its own, because most readers need only the
+ * locations.
+ */
+struct stack {
+    uint32_t count, kernel_count;
+    uint32_t unwound_end; /* The frames from `kernel_count` up to this index have stack pointers. */
+    enum stack_ending ending;
+    enum cut_cause cut_cause; /* only for STACK_CUT */
+    /* If unwinding ran off the end of the memory: how many bytes from the leaf's stack pointer it needed. */
+    uint64_t wanted_depth;
+    struct location locations[DEEPEST_STACK];
+    uint64_t addresses[DEEPEST_STACK], stack_pointers[DEEPEST_STACK];
+    bool behind_call[DEEPEST_STACK];
+};
+
+ALWAYS_INLINE void stack_clear(struct stack *stack)
+{
+    stack->count = stack->kernel_count = stack->unwound_end = 0;
+    stack->ending = STACK_WHOLE;
+    stack->cut_cause = CUT_UNEXPLAINED;
+    stack->wanted_depth = 0;
+}
+
+ALWAYS_INLINE void stack_cut(struct stack *stack, enum cut_cause cause)
+{
+    stack->ending = STACK_CUT;
+    stack->cut_cause = cause;
+}
+
+/* Appends an outer frame without a stack pointer. If the stack is full, it truncates it and returns false. */
+ALWAYS_INLINE bool stack_push(struct stack *stack, uint64_t address, struct location location)
+{
+    if (UNLIKELY(stack->count == DEEPEST_STACK)) {
+        stack_cut(stack, CUT_TOO_MANY_FRAMES);
+        return false;
+    }
+    stack->addresses[stack->count] = address;
+    stack->behind_call[stack->count] = false;
+    stack->locations[stack->count++] = location;
+    return true;
+}
+
+struct stack_frame stack_frame_at(const struct stack *stack, size_t index);
+/* Moves the frames from `index` on outwards, and puts `frame` there. A full stack loses its outermost one. */
+void stack_insert(struct stack *stack, size_t index, struct stack_frame frame);
