@@ -6,6 +6,7 @@ import math
 import os
 import pathlib
 import random
+import re
 import shlex
 import shutil
 import statistics
@@ -34,7 +35,14 @@ MODES = {
             "sh -c 'echo >gate; until [ -s truth.json ]; do sleep 0.01; done'" + REPORT,
     "group": "./perfglass record -q -e '{{{event},minor-faults}}:S' " + WORKLOAD + REPORT,
     "`top`": "./perfglass top --json --children {events} " + WORKLOAD,
+    # These two print something else, which `READERS` turns into a result.
+    "`flame`": "./perfglass flame -o flame.svg {events} " + WORKLOAD + " 2>&1 && cat flame.svg",
+    # bash reports the CPU time that wait4 gave it, which is independent of the counters.
+    "`stat`": "./perfglass stat --json -o stat.json {events} bash -c 'TIMEFORMAT=\"%3U %3S\"; time ./phases {phases} >truth.json' "
+              "2>stderr && head -1 stderr && cat stat.json",
 }
+# `stat` has no sampling error. This allows for the counters being off while tasks exit, and for the shell around the workload.
+COUNTING_ERROR = 0.03
 
 
 @dataclasses.dataclass
@@ -74,32 +82,68 @@ def stage(directory: str) -> pathlib.Path:
     return pathlib.Path(directory)
 
 
-def measure(programs: pathlib.Path, user: str, script: str) -> tuple[Json, dict[str, int]]:
+def measure(programs: pathlib.Path, user: str, script: str) -> tuple[str, dict[str, int]]:
     with tempfile.TemporaryDirectory() as directory:
         os.chmod(directory, 0o777)
         for name in ("perfglass", "phases"):
             os.symlink(programs / name, f"{directory}/{name}")
-        output = subprocess.run(f"{user}sh -c {shlex.quote(script)}", shell=True, cwd=directory, check=True, stdout=subprocess.PIPE).stdout
-        return json.loads(output), json.loads(pathlib.Path(directory, "truth.json").read_text())
+        output = subprocess.check_output(f"{user}sh -c {shlex.quote(script)}", shell=True, cwd=directory, text=True)
+        return output, json.loads(pathlib.Path(directory, "truth.json").read_text())
 
 
-def errors_of(result: Json, truth: dict[str, int], is_time: bool) -> list[tuple[float, float]]:
-    """Returns, for each function, the error in its share, and three standard deviations of the sampling error."""
+@dataclasses.dataclass
+class Outcome:
+    is_good: bool
+    notes: list[str]
+    errors: list[tuple[float, float]]  # the error of each share, and the error that is allowed
+
+
+def share_errors(shares: dict[str, float], samples: int, truth: dict[str, int], whole: float) -> list[tuple[float, float]]:
+    """Three standard deviations of the sampling error are allowed."""
+    # An ordinary user gets one row for all kernel time, which includes starting and ending the tasks.
+    if truth.get("in_kernel") and KERNEL_ROW in shares and shares[KERNEL_ROW] > shares.get("in_kernel", 0):
+        shares = {**shares, "in_kernel": shares.get("in_kernel", 0) + shares[KERNEL_ROW]}
+        truth = {**truth, "in_kernel": truth["in_kernel"] + int(whole) - sum(truth.values())}
+    true_shares = {name: amount / whole for name, amount in truth.items() if amount}
+    return [(abs(shares.get(name, 0) - share), 3 * math.sqrt(share * (1 - share) / max(samples, 1))) for name, share in true_shares.items()]
+
+
+def shares_in_report(result: Json) -> dict[str, float]:
     event = result["events"][0]
-    found: collections.Counter[str] = collections.Counter()
+    shares: dict[str, float] = collections.defaultdict(float)
     for each in event["rows"]:
-        found[each["symbol"]] += each["total_period"]
+        shares[each["symbol"]] += each["total_period"] / event["period"]
+    return shares
+
+
+def read_report(output: str, truth: dict[str, int], is_time: bool) -> Outcome:
+    result = json.loads(output)
+    health = result["health"]
     # Starting and ending tasks takes time that the workload does not measure, so the total is taken from the kernel.
-    whole = result["health"]["cpu_ns"] if is_time else sum(truth.values())
-    if truth.get("in_kernel") and event["name"].endswith(":u"):
-        found["in_kernel"] += found[KERNEL_ROW]
-        truth = {**truth, "in_kernel": truth["in_kernel"] + whole - sum(truth.values())}
-    errors = []
-    for name, amount in truth.items():
-        share = amount / whole
-        if amount:
-            errors.append((abs(found[name] / event["period"] - share), 3 * math.sqrt(share * (1 - share) / max(event["samples"], 1))))
-    return errors
+    whole = health["cpu_ns"] if is_time else sum(truth.values())
+    errors = share_errors(shares_in_report(result), result["events"][0]["samples"], truth, whole)
+    return Outcome(health["good"] is True, health["notes"], errors)
+
+
+def read_flame(output: str, truth: dict[str, int], is_time: bool) -> Outcome:
+    said, picture = output.split("<", 1)
+    shares: dict[str, float] = collections.defaultdict(float)
+    for name, percent in re.findall(r"<title>(.*?) \([^()]*, ([\d.]+)%\)", picture):
+        shares[name] += float(percent) / 100
+    [(samples, time, unit)] = re.findall(r"([\d,]+) samples? (?:\(.*?\) )?for ([\d.]+) (ms|s) of CPU time", said)
+    whole = float(time) * (1e9 if unit == "s" else 1e6) if is_time else sum(truth.values())
+    return Outcome("Health: good" in said, said.splitlines(), share_errors(shares, int(samples.replace(",", "")), truth, whole))
+
+
+def read_stat(output: str, truth: dict[str, int], is_time: bool) -> Outcome:
+    times, counts = output.split("\n", 1)
+    result = json.loads(counts)
+    whole = 1e9 * sum(map(float, times.split())) if is_time else sum(truth.values())
+    error = abs(result["counters"][0]["value"] / whole - 1)
+    return Outcome(result["health"]["good"] is True, result["health"]["notes"], [(error, COUNTING_ERROR)])
+
+
+READERS = {"`flame`": read_flame, "`stat`": read_stat}
 
 
 def property_test() -> None:
@@ -110,22 +154,23 @@ def property_test() -> None:
     with tempfile.TemporaryDirectory() as directory:
         programs = stage(directory)
         for mode, script in MODES.items():
+            if not re.search(os.environ.get("PERFGLASS_MODES", ""), mode):
+                continue
             for name, user in users.items():
                 good = spoiled = wrong = 0
                 worst = 0.0
                 for seed in range(FIRST_SEED, FIRST_SEED + SEEDS):
                     workload = KINDS[seed % len(KINDS)](random.Random(seed))
                     event = "page-faults" if workload.pages else "cpu-clock"
-                    result, truth = measure(programs, user, script.format(phases=" ".join(workload.phases), event=event,
+                    output, truth = measure(programs, user, script.format(phases=" ".join(workload.phases), event=event,
                                                                           events=f"-e {event}"))
-                    errors = errors_of(result, workload.pages or truth, not workload.pages)
-                    is_good = result["health"]["good"] is True
-                    is_wrong = is_good and any(error > allowed for error, allowed in errors)
-                    good, wrong = good + is_good, wrong + is_wrong
-                    spoiled += workload.is_ordinary and not is_good
-                    worst = max([worst, *(error for error, _ in errors if is_good)])
-                    if is_wrong or (workload.is_ordinary and not is_good):
-                        failures.append(f"seed {seed}, {mode}, {name}: {workload.phases}: {errors}, {result['health']['notes']}")
+                    outcome = READERS.get(mode, read_report)(output, workload.pages or truth, not workload.pages)
+                    is_wrong = outcome.is_good and any(error > allowed for error, allowed in outcome.errors)
+                    is_spoiled = workload.is_ordinary and not outcome.is_good
+                    good, wrong, spoiled = good + outcome.is_good, wrong + is_wrong, spoiled + is_spoiled
+                    worst = max([worst, *(error for error, _ in outcome.errors if outcome.is_good)])
+                    if is_wrong or is_spoiled:
+                        failures.append(f"seed {seed}, {mode}, {name}: {workload.phases}: {outcome.errors}, {outcome.notes}")
                 row(mode, name, good, spoiled, wrong, f"{100 * worst:.1f} points")
     if failures:
         sys.exit("\n".join(["The property does not hold:", *failures]))
@@ -145,9 +190,9 @@ def biases() -> None:
             for _ in range(5):
                 ending = "; true" if prefix else ""
                 script = f"./perfglass record -q {prefix}sh -c './phases {phases} >truth.json{ending}'"
-                result, truth = measure(programs, "", script + REPORT)
-                event = result["events"][0]
-                found = sum(each["total_period"] for each in event["rows"] if each["symbol"] == function) / event["period"]
+                output, truth = measure(programs, "", script + REPORT)
+                result = json.loads(output)
+                found = shares_in_report(result)[function]
                 true_share = truth.get(function, truth["locked"] / 2) / result["health"]["cpu_ns"]
                 outcomes.append((abs(found - true_share), true_share))
             error, true_share = max(outcomes)

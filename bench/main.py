@@ -4,6 +4,7 @@ import sys
 from typing import Callable
 
 import accounting
+import baseline
 import churn
 import comparing
 import doctor
@@ -24,6 +25,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "first-run": reading.first_run,
     "scaling": reading.scaling,
     "growth": growth.growth,
+    "baseline": baseline.against_baseline,
     "sweep": sweep.profiles,
     "sweep-traces": sweep.traces,
     "sweep-starting": sweep.starting,

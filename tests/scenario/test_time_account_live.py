@@ -177,22 +177,34 @@ def test_a_frequency_gives_a_period_that_no_loop_is_locked_to():
 
 
 @pytest.mark.plain
-def test_a_new_kernel_is_asked_not_to_swap_contexts(stand_in):
-    sample_read, machine = 1 << 4, stand_in("skylake", "6.12")
-    record(phases(), "spawner:alpha:100:3", env=machine.env)
-    inherited = [request for request in machine.opens() if request["result"] == "ok" and request["inherit"]]
-    assert {request["cpu"] for request in inherited if request["sample_type"] & sample_read} >= {0, 1}
-    # Any CPU writes to the ring of such an event, so it must not be one of those that each CPU has.
-    assert [request["cpu"] for request in inherited if request["inherit_stat"]] == [0]
+def test_the_exit_times_are_the_first_and_only_pinned_event(stand_in):
+    """Only then does the kernel exchange the right times when it swaps two contexts."""
+    machine = stand_in("skylake", "6.12")
+    pid = int(record("sh", "-c", "echo $$", env=machine.env).stdout)
+    first, *others = [request for request in machine.opens() if request["result"] == "ok" and request["tid"] == pid]
+    assert first["inherit_stat"] and first["pinned"] and len(others) >= 4
+    # Any CPU writes to the ring of an event with inherit_stat, so it must not be one of those that each CPU has.
+    assert not any(request["inherit_stat"] or request["pinned"] for request in others)
+    # Either of these would stop the threads of a pool from swapping, which makes each of their switches slow.
+    sample_read = 1 << 4
+    assert all(request["inherit"] and not request["sample_type"] & sample_read for request in others)
 
 
 @pytest.mark.plain
-def test_on_an_older_kernel_each_parent_gets_an_event_that_is_not_inherited(stand_in):
+@pytest.mark.parametrize("children", [2, 3])
+def test_a_parent_gets_an_event_that_is_not_inherited_once_three_children_have_exited(stand_in, children):
     machine = stand_in("skylake", "6.1")
-    output = record("sh", "-c", f"echo $$; {phases()} spawner:alpha:100:3 >/dev/null & echo $!; wait", env=machine.env).stdout
-    own = [request for request in machine.opens() if request["cpu"] == -1 and not request["inherit"]]
-    for pid in map(int, output.split()):
-        assert {request["type"] for request in own if request["tid"] == pid} == {0, 1}
+    pid = int(record("sh", "-c", f"{phases()} spawner:alpha:100:{children} >/dev/null & echo $!; wait", env=machine.env).stdout)
+    own = [request for request in machine.opens() if request["cpu"] == -1 and not request["inherit"] and request["tid"] == pid]
+    assert {request["type"] for request in own} == ({0, 1} if children == 3 else set())
+
+
+def test_the_first_child_owns_its_unseen_time():
+    """On one CPU, the shell's first child takes over the events that were opened, and so exits without reporting its time."""
+    run(tool("taskset"), "-c", min(os.sched_getaffinity(0)), *unprivileged(), "record", "-e", "cpu-clock", "sh", "-c",
+        f"{phases()} main:in_kernel:200000:1; true")
+    row = report("--sort", "comm,symbol")["events"][0]["rows"][0]
+    assert (row["comm"], row["symbol"]) == ("phases", KERNEL) and row["self_period"] >= 150 * MS
 
 
 @pytest.mark.plain

@@ -173,6 +173,23 @@ static struct owner owner_of_thread(const struct unseen_source *source, const st
                           .life = {.first = MAX(start, source->range.first), .last = end}};
 }
 
+/*
+ * One thread may exit without reporting its time, as live/session/exit_times.h explains. If it is the only
+ * one without a time, it has used what the others have not. Otherwise this returns 0.
+ */
+static double time_of_unreported_thread(const struct unseen_source *source)
+{
+    const struct account_totals *totals = &source->account->totals;
+    uint64_t known = totals->forbidden_time + totals->detached_time + totals->eventless_time;
+    size_t unreported = 0;
+    vector_each(thread, &source->records->task_times) {
+        known += thread->cpu_time;
+        unreported += !thread->cpu_time;
+    }
+    return unreported == 1 && !totals->is_system_wide ? (double)subtract_saturating(totals->cpu_time, known)
+                                                      : 0;
+}
+
 void profile_add_unseen(struct profile *profile, const struct unseen_source *source, uint32_t event,
                         const struct time_balance *balance, const struct profile_options *options,
                         struct context context)
@@ -192,16 +209,17 @@ void profile_add_unseen(struct profile *profile, const struct unseen_source *sou
     /* A thread's missing time is first put down to its unfinished periods, and the rest to other reasons. */
     AUTO_VECTOR owner_list for_periods = {0};
     AUTO_VECTOR owner_list for_others = {0};
-    double claims = 0;
+    double claims = 0, unreported = time_of_unreported_thread(source);
     vector_each(thread, &source->records->task_times) {
+        double cpu_time = thread->cpu_time ? (double)thread->cpu_time : unreported;
         struct owner owner = owner_of_thread(source, thread);
         double sampled = (double)map_get(source->task_periods, task_key(thread->pid, thread->tid), event) /
                          balance->periods_per_ns;
-        owner.claim = MAX((double)thread->cpu_time - sampled, 0);
+        owner.claim = MAX(cpu_time - sampled, 0);
         vector_push(&for_others, owner);
         /* Some kernels do not report the time of a thread that exits. On average it loses half a period. */
-        owner.claim = thread->cpu_time ? MIN(owner.claim, MAX(thread->endings, 1) * balance->time_per_sample)
-                                       : thread->endings * balance->time_per_sample / 2;
+        owner.claim = cpu_time ? MIN(owner.claim, MAX(thread->endings, 1) * balance->time_per_sample)
+                               : thread->endings * balance->time_per_sample / 2;
         claims += vector_push(&for_periods, owner)->claim;
     }
     double taken = claims > 0 ? MIN(balance->unseen[UNSEEN_TOO_SHORT] / claims, 1) : 0;

@@ -1,6 +1,7 @@
 #include "live/session/exit_times.h"
 
 #include "kernel/events/event_open.h"
+#include "kernel/events/keeper.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -24,6 +25,17 @@ static bool map_ring(struct exit_times *exits, int descriptor)
     return false;
 }
 
+/* The events that the user asked for come first, in their claim on descriptors and on being pinned. */
+static bool can_open(const struct sampling_options *options, const struct target *target)
+{
+    vector_each(spec, &options->events)
+        if (spec->attr.pinned)
+            return false;
+    size_t threads = target->threads.count, others = target->cpus.count * (options->events.count + 1);
+    return target->inherit && !target->cpus_chosen && threads <= MOST_THREADS &&
+           (threads == 1 || descriptors_fit(threads * (others + 1)));
+}
+
 void exit_times_open(struct exit_times *exits, const struct sampling_options *options,
                      const struct target *target)
 {
@@ -32,13 +44,14 @@ void exit_times_open(struct exit_times *exits, const struct sampling_options *op
                                    .sample_type = PERF_SAMPLE_TIME,
                                    .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
                                    .inherit = true,
+                                   .pinned = true,
                                    .inherit_stat = true,
                                    .exclude_kernel = true,
                                    .exclude_hv = true,
                                    .sample_id_all = true,
                                    .use_clockid = options->has_clock,
                                    .clockid = options->has_clock ? options->clock : 0};
-    if (!target->inherit || target->cpus_chosen || target->threads.count > MOST_THREADS)
+    if (!can_open(options, target))
         return;
     vector_each(thread, &target->threads) {
         int descriptor = event_open(&attr, thread->tid, target->cpus.items[0], -1, 0);
@@ -52,7 +65,16 @@ void exit_times_open(struct exit_times *exits, const struct sampling_options *op
     }
 }
 
-bool exit_times_next(struct exit_times *exits, struct exit_time *exit)
+/* A thread that the event was opened on reports only if its context was swapped. /proc gives its time. */
+static bool is_target_thread(const struct target *target, int32_t tid)
+{
+    vector_each(thread, &target->threads)
+        if (thread->tid == tid)
+            return true;
+    return false;
+}
+
+bool exit_times_next(struct exit_times *exits, const struct target *target, struct exit_time *exit)
 {
     struct ring *ring = &exits->ring;
     struct read_record record;
@@ -64,7 +86,8 @@ bool exit_times_next(struct exit_times *exits, struct exit_time *exit)
         }
         memcpy(&record, bytes.data, bytes.size);
         ring_commit(ring);
-        if (record.header.type != PERF_RECORD_READ || bytes.size != sizeof record)
+        if (record.header.type != PERF_RECORD_READ || bytes.size != sizeof record ||
+            is_target_thread(target, record.tid))
             continue;
         *exit = (struct exit_time){.thread = {.pid = record.pid, .tid = record.tid},
                                    .cpu_time = record.enabled,

@@ -2,19 +2,24 @@
 
 #include "kernel/events/event_open.h"
 
+#include <unistd.h>
+
 /*
- * Each parent costs descriptors for as long as it lives, so only this many get an event. The value is a
- * choice, not a measurement.
+ * A parent loses less than one sample for each child that exits before it is protected. The value is a
+ * choice: it lets a program run a helper or two before it starts its pool of threads.
  */
-enum { MOST_PARENTS = 128 };
+enum { EXITS_BEFORE_PROTECTION = 3 };
+/* A protected parent holds up to two descriptors for as long as it lives. All of them may hold a quarter. */
+enum { DESCRIPTORS_PER_PROTECTED_PARENT = 8 };
 
 struct parent {
+    unsigned exits; /* How many of its children have exited, until it is protected. */
+    bool is_protected;
     int descriptors[2]; /* The events in the software and in the hardware context, or -1. */
-    uint64_t drain;     /* The number of the drain in which they were opened. */
 };
 
-/* Opening any event on a task also makes its context differ from those that it was cloned with. */
-static struct parent open_events(const struct own_contexts *contexts, int tid)
+/* Opening an event on a task also makes its context differ from those of the children that it already has. */
+static void protect(struct own_contexts *contexts, struct parent *parent, int tid)
 {
     struct perf_event_attr software = {.type = PERF_TYPE_SOFTWARE,
                                        .config = PERF_COUNT_SW_DUMMY,
@@ -25,26 +30,50 @@ static struct parent open_events(const struct own_contexts *contexts, int tid)
     struct perf_event_attr hardware = software;
     hardware.type = PERF_TYPE_HARDWARE;
     hardware.config = PERF_COUNT_HW_CPU_CYCLES;
-    return (struct parent){
-        .descriptors = {event_open(&software, tid, -1, -1, 0),
-                        contexts->has_hardware ? event_open(&hardware, tid, -1, -1, 0) : -1}};
+    parent->descriptors[0] = event_open(&software, tid, -1, -1, 0);
+    parent->descriptors[1] = contexts->has_hardware ? event_open(&hardware, tid, -1, -1, 0) : -1;
+    parent->is_protected = true;
+    contexts->protected_count++;
 }
 
-static void close_events(struct parent *parent)
+static void free_parent(struct own_contexts *contexts, struct parent *parent)
 {
-    for (size_t i = 0; i < COUNT_OF(parent->descriptors); i++)
+    for (size_t i = 0; parent->is_protected && i < COUNT_OF(parent->descriptors); i++)
         descriptor_close(&parent->descriptors[i]);
+    contexts->protected_count -= parent->is_protected;
+    free(parent);
 }
 
-static struct parent *add_parent(struct own_contexts *contexts, int tid, uint64_t drain)
+static void forget_parent(struct own_contexts *contexts, int tid)
 {
-    struct parent *parent = NEW(struct parent);
-    *parent = open_events(contexts, tid);
-    parent->drain = drain;
-    return map_put(&contexts->parents, (uint32_t)tid, 0)->pointer = parent;
+    struct parent *parent = map_get_pointer(&contexts->parents, (uint32_t)tid, 0);
+    if (!parent)
+        return;
+    map_remove(&contexts->parents, (uint32_t)tid, 0);
+    free_parent(contexts, parent);
 }
 
-void own_contexts_begin(struct own_contexts *contexts, const struct events *events, int command)
+static void follow_fork(struct own_contexts *contexts, const struct side_band *record)
+{
+    map_put(&contexts->creators, (uint32_t)record->tid, 0)->value = (uint32_t)record->other.tid;
+    struct map_entry *parent = map_put(&contexts->parents, (uint32_t)record->other.tid, 0);
+    parent->pointer = parent->pointer ?: NEW(struct parent);
+}
+
+static void follow_exit(struct own_contexts *contexts, int tid)
+{
+    forget_parent(contexts, tid);
+    int creator = (int)map_get(&contexts->creators, (uint32_t)tid, 0);
+    if (!creator)
+        return;
+    map_remove(&contexts->creators, (uint32_t)tid, 0);
+    struct parent *parent = map_get_pointer(&contexts->parents, (uint32_t)creator, 0);
+    if (parent && !parent->is_protected && ++parent->exits >= EXITS_BEFORE_PROTECTION &&
+        contexts->protected_count < (size_t)getdtablesize() / DESCRIPTORS_PER_PROTECTED_PARENT)
+        protect(contexts, parent, creator);
+}
+
+void own_contexts_begin(struct own_contexts *contexts, const struct events *events)
 {
     contexts->is_needed = true;
     vector_each(event, &events->list) {
@@ -52,46 +81,25 @@ void own_contexts_begin(struct own_contexts *contexts, const struct events *even
         contexts->has_hardware |=
             type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT && type != PERF_TYPE_BREAKPOINT;
     }
-    if (command)
-        add_parent(contexts, command, 0);
 }
 
-static void follow_fork(struct own_contexts *contexts, const struct side_band *record, uint64_t drain)
-{
-    struct parent *parent = map_get_pointer(&contexts->parents, (uint32_t)record->other.tid, 0);
-    if (!parent && contexts->parents.count < MOST_PARENTS)
-        parent = add_parent(contexts, record->other.tid, drain);
-    /*
-     * The children that were born before the parent got its event are clones of each other. Their records
-     * were in the rings at that time, so the next drain at the latest has them.
-     */
-    if (parent && parent->drain && drain <= parent->drain + 1) {
-        struct parent child = open_events(contexts, record->tid);
-        close_events(&child);
-    }
-}
-
-void own_contexts_follow(struct own_contexts *contexts, const struct side_band *record, uint64_t drain)
+void own_contexts_follow(struct own_contexts *contexts, const struct side_band *record)
 {
     if (!contexts->is_needed)
         return;
     if (record->type == PERF_RECORD_FORK)
-        follow_fork(contexts, record, drain);
-    struct parent *ended = record->type == PERF_RECORD_EXIT
-                               ? map_get_pointer(&contexts->parents, (uint32_t)record->tid, 0)
-                               : NULL;
-    if (ended) {
-        map_remove(&contexts->parents, (uint32_t)record->tid, 0);
-        close_events(ended);
-        free(ended);
-    }
+        follow_fork(contexts, record);
+    else if (record->type == PERF_RECORD_EXIT)
+        follow_exit(contexts, record->tid);
+    /* A wrapper script runs a few commands and then executes a server, whose threads should swap. */
+    else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
+        forget_parent(contexts, record->tid);
 }
 
 void own_contexts_free(struct own_contexts *contexts)
 {
-    map_each(entry, &contexts->parents) {
-        close_events(entry->pointer);
-        free(entry->pointer);
-    }
+    map_each(entry, &contexts->parents)
+        free_parent(contexts, entry->pointer);
     map_free(&contexts->parents);
+    map_free(&contexts->creators);
 }

@@ -157,9 +157,6 @@ struct perf_event_attr sampling_side_band_attr(const struct sampling_options *op
     attr.mmap_data = sampling_maps_data(options);
     attr.context_switch = options->switch_events;
     configure_common(options, target, &attr);
-    /* own_contexts.h explains this. The event must not have inherit_stat: see exit_times.h. */
-    attr.sample_type |=
-        attr.inherit && event_feature_exists(FEATURE_INHERITED_GROUP_READ) ? PERF_SAMPLE_READ : 0;
     return attr;
 }
 

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/sort.h"
 #include "base/text.h"
-#include "kernel/events/event_features.h"
 #include "kernel/proc.h"
 #include "kernel/tasks/stack_pages.h"
 #include "live/session/host_features.h"
@@ -50,7 +49,7 @@ static void deliver(struct session *session, struct bytes bytes, const struct si
 {
     machine_apply(session->machine, record);
     time_meter_follow(&session->meter, record);
-    own_contexts_follow(&session->own_contexts, record, session->drains);
+    own_contexts_follow(&session->own_contexts, record);
     if (record->type == PERF_RECORD_FORK)
         thread_times_forget(&session->thread_times, record->tid);
     if (record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_FORK)
@@ -62,7 +61,7 @@ static void deliver(struct session *session, struct bytes bytes, const struct si
 /* Exits are reported during pauses too, and are then dropped. */
 static void deliver_exit_times(struct session *session)
 {
-    for (struct exit_time exit; exit_times_next(&session->exit_times, &exit);) {
+    for (struct exit_time exit; exit_times_next(&session->exit_times, &session->target, &exit);) {
         uint64_t time = thread_times_unreported(&session->thread_times, exit.thread.tid, exit.cpu_time);
         struct side_band record = {.event = session->set.events.list.items[0],
                                    .type = PERF_RECORD_READ,
@@ -200,8 +199,10 @@ bool session_open(struct session *session, struct sampling_options *options, cha
         !target_resolve(&session->target, &options->target, session->run.workload.pid, error) ||
         !sampling_configure(options, &session->target, &session->notes, error) ||
         !ring_set_open(&session->rings, options, &session->target, error) ||
-        !sampling_fit_ring(options, session->rings.sample_size, &session->notes, error) ||
-        !event_set_open(&session->set, options, &session->target, &session->rings, &session->notes, error))
+        !sampling_fit_ring(options, session->rings.sample_size, &session->notes, error))
+        return false;
+    exit_times_open(&session->exit_times, options, &session->target);
+    if (!event_set_open(&session->set, options, &session->target, &session->rings, &session->notes, error))
         return false;
     session->side_times = memory_new(session->rings.cpu_count, sizeof *session->side_times);
     create_machine(session);
@@ -210,10 +211,8 @@ bool session_open(struct session *session, struct sampling_options *options, cha
                                          .events = &session->set,
                                          .tasks = &session->machine->tasks};
     time_meter_begin(&session->meter);
-    exit_times_open(&session->exit_times, options, &session->target);
-    if (session->target.inherit && !event_feature_exists(FEATURE_INHERITED_GROUP_READ))
-        own_contexts_begin(&session->own_contexts, &session->set.events,
-                           session->target.is_command ? session->run.workload.pid : 0);
+    if (session->target.inherit)
+        own_contexts_begin(&session->own_contexts, &session->set.events);
     vector_each(pid, &session->set.forbidden)
         if (pid == session->set.forbidden.items || int_vector_has(&options->target.pids, *pid))
             vector_push(&session->notes,
@@ -369,7 +368,6 @@ static void drain_sample_ring(struct session *session, struct ring *ring, uint64
 /* Applies the side-band records that have arrived, and returns the time up to which they are complete. */
 static uint64_t follow_side_band(struct session *session)
 {
-    session->drains++;
     time_meter_poll(&session->meter);
     /* What the first sweep found may depend on records in rings that it had already passed. */
     uint64_t horizon = sweep_side_band(session);

@@ -60,7 +60,6 @@ struct session {
     uint64_t overflowed_at;         /* The time from which side-band records may be missing, or 0. */
     uint64_t lost_side_band;
     uint64_t resynchronisations; /* How often session_resynchronise has run. */
-    uint64_t drains;             /* How often the side-band rings have been read. */
     uint64_t overwritten_until;  /* The overwriting rings hold all samples from this time on. */
 
     struct time_meter meter;
