@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "base/workers.h"
 #include "binary/elf_symbols.h"
-#include "binary/go_symbols.h"
+#include "binary/go/go_unwind.h"
 
 #define LAZY(type)                                                                                           \
     struct {                                                                                                 \
@@ -19,6 +19,7 @@ struct binary {
     LAZY(symbol_table) functions, unwind_functions, variables;
     LAZY(struct dwarf_source *) eh_frame, debug_frame;
     LAZY(struct debug_info *) inlines, everything;
+    LAZY(struct go_tables *) go;
     struct arena stub_names;
 };
 
@@ -49,6 +50,7 @@ void binary_close(struct binary *binary)
         return;
     debug_info_close(binary->inlines.value);
     debug_info_close(binary->everything.value);
+    go_tables_close(binary->go.value);
     dwarf_source_close(binary->eh_frame.value);
     dwarf_source_close(binary->debug_frame.value);
     vector_free(&binary->functions.value);
@@ -81,6 +83,12 @@ static const struct elf_image *image_with(struct binary *binary, const char *sec
     return debug && elf_image_section(debug, section) ? debug : NULL;
 }
 
+/* NULL unless it is a Go program. */
+static struct go_tables *go_tables_of(struct binary *binary)
+{
+    return *FORCE(binary, go, go_tables_open(binary->image));
+}
+
 static symbol_table read_symbols(struct binary *binary, enum symbol_kind kind)
 {
     symbol_table table = {0};
@@ -89,8 +97,8 @@ static symbol_table read_symbols(struct binary *binary, enum symbol_kind kind)
     if (!with_symtab && kind == SYMBOLS_OF_CODE &&
         (binary->mini_debug_info = elf_mini_debug_info(binary->image)))
         elf_symbols_add(binary->mini_debug_info, kind, &table);
-    if (!with_symtab && kind == SYMBOLS_OF_CODE)
-        go_symbols_add(binary->image, &table);
+    if (!with_symtab && kind == SYMBOLS_OF_CODE && go_tables_of(binary))
+        go_tables_add_symbols(go_tables_of(binary), &table);
     symbol_table_finish(&table);
     if (kind == SYMBOLS_OF_CODE)
         elf_symbols_add_plt(binary->image, &table, &binary->stub_names);
@@ -155,6 +163,11 @@ static struct debug_info *open_debug_info(struct binary *binary, enum dwarf_use 
 
 const struct inlined_call *binary_inlined_at(struct binary *binary, uint64_t address)
 {
+    /* Go's tables say the same as its DWARF, and need no decompressing. */
+    struct go_tables *go = go_tables_of(binary);
+    const struct inlined_call *call;
+    if (go && go_tables_inlined_at(go, address, &call))
+        return call;
     struct debug_info *info = *FORCE(binary, inlines, open_debug_info(binary, USE_INLINES));
     return info ? debug_info_inlined_at(info, address) : NULL;
 }
@@ -166,6 +179,9 @@ struct debug_info *binary_full_debug_info(struct binary *binary)
 
 bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line)
 {
+    struct go_tables *go = go_tables_of(binary);
+    if (go && go_tables_line_at(go, address, line))
+        return true;
     struct debug_info *info = binary_full_debug_info(binary);
     return info && debug_info_line_at(info, address, line);
 }
@@ -181,6 +197,10 @@ const struct unwind_rule *binary_unwind_rule(struct binary *binary, uint64_t add
     const struct unwind_machine *machine = unwind_machine_of(binary->image);
     if (!machine)
         return NULL;
+    struct go_tables *go = go_tables_of(binary);
+    struct go_frame go_frame;
+    if (go && go_tables_frame_at(go, address, &go_frame))
+        return go_unwind_rule(binary->image, &go_frame, address, arena);
     struct dwarf_source *frames =
         *FORCE(binary, eh_frame, dwarf_source_open(binary->image, NULL, USE_EH_FRAME));
     const struct unwind_rule *rule = unwind_rule_read(frames, machine, address, arena);

@@ -39,6 +39,8 @@ bool binary_own_line_at(struct binary *binary, uint64_t address, struct source_l
     if (!binary_line_at(binary, address, line))
         return false;
     struct debug_info *info = binary_full_debug_info(binary);
+    if (!info)
+        return true;
     BORROWED struct dwarf_handle *handle = dwarf_handle_borrow(debug_info_source(info));
     Dwarf_Die scope;
     struct source_line call;

@@ -82,6 +82,7 @@ def compiled(compiler, source, output, *flags):
 
 def elf_files():
     """Builds the ELF seeds. The one with full DWARF is also left as ./program."""
+    yield compiled("gcc", ROOT / "tests/fuzz/go_tables.S", "program", "-static", "-s")
     for compiler, *flags in [("clang", "-gdwarf-5"), ("gcc", "-gdwarf-4", "-fdebug-types-section", "-fno-asynchronous-unwind-tables"),
                              ("gcc", "-g", "-gz"), ("gcc", "-g", "-m32"), ("gcc", "-g", "-gsplit-dwarf"), ("gcc", "-g")]:
         yield compiled(compiler, ROOT / "tests/fuzz/subject.cc", "program", "-O2", "-shared", "-fPIC", "-fno-exceptions", *flags)

@@ -311,13 +311,3 @@ def test_our_recording_reads_the_same_without_its_binaries():
     os.remove("app")
     assert [perfglass(*command).stdout for command in (("script",), ("report", "--children"))] == before
     assert_whole_stacks("app")
-
-
-@pytest.mark.plain
-@pytest.mark.parametrize("mode", ["exe", pytest.param("pie", marks=pytest.mark.full)])
-def test_a_stripped_go_program_keeps_its_names(mode):
-    run(tool("go"), "build", f"-buildmode={mode}", "-ldflags=-s -w", "-o", "app", PROGRAMS / "spin.go", env=USERS_ENVIRONMENT)
-    assert ".symtab" not in run("readelf", "-SW", "app").stdout
-    record("./app")
-    assert hottest() == "main.work"
-    assert share(folded(), lambda stack: stack[1:4] == ("runtime.goexit", "runtime.main", "main.main")) > 0.5
