@@ -150,6 +150,7 @@ sources = files(
   'format/tracepoint/print_format.c',
   'format/tracepoint/tracepoints.c',
   'format/typed_record.c',
+  'format/waits/wait_records.c',
   'kernel/events/aux_ring.c',
   'kernel/events/counters.c',
   'kernel/events/descendant_watch.c',

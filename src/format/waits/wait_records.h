@@ -1,0 +1,123 @@
+/*
+ * The stored form of `record --wall`. It has three parts, all of them ordinary perf records, so a file, a
+ * pipe and a live session carry the same information:
+ *
+ *  - PERF_RECORD_SWITCH records say when each thread ran, was preempted and was blocked.
+ *  - A sample of the event "wait" is one blocked interval that a poll caught. Its time lies within the
+ *    interval, its call chain is the thread's stack, and its raw data is a `struct caught_wait`. The chain is
+ *    empty if the thread's memory could not be read.
+ *  - A sample of the event "wait-fact" has a `struct wait_fact` as its raw data, and no stack.
+ *
+ * The period of both events is 1, since their samples measure no time themselves. docs/formats.md describes
+ * the bytes.
+ */
+#pragma once
+
+#include "format/sample.h"
+
+#define WAIT_EVENT_NAME "wait"
+#define WAIT_FACT_EVENT_NAME "wait-fact"
+
+/* What a thread waited for. The comments say what `object` holds, if it is known. The numbers are stored. */
+enum wait_kind {
+    WAIT_UNKNOWN,    /* The name of the system call, or of the kernel function in which the thread slept. */
+    WAIT_FILE,       /* The path. */
+    WAIT_SOCKET,     /* The peer, as in "tcp 127.0.0.1:5432", or the address on which it listens. */
+    WAIT_PIPE,       /* The path of a FIFO. */
+    WAIT_TIMER,      /* A sleep. */
+    WAIT_CHILD,      /* The exit of a child process, or its exec after vfork. */
+    WAIT_PAGE_FAULT, /* The thread was in no system call. */
+    WAIT_FUTEX,      /* The static variable. It may be a condition variable, a semaphore or a lock. */
+    WAIT_LOCK,       /* The same, for a futex call that only a mutex makes. */
+    WAIT_FILE_LOCK,  /* The path. */
+    WAIT_POLL,       /* Any of several descriptors: "epoll", "poll", "select" or "io_uring". */
+    WAIT_SIGNAL,
+    WAIT_THREAD,  /* The exit of the thread `other_tid`, as in pthread_join. */
+    WAIT_STOPPED, /* The thread was stopped by a signal or a debugger. */
+    WAIT_KINDS
+};
+
+struct caught_wait {
+    enum wait_kind kind;
+    /* The time from the poll before to the one that caught it. A shorter wait could have been missed. */
+    uint64_t poll_interval;
+    /* The time for which the thread had waited for a CPU in its life before this wait, plus one; 0 if
+     * unknown. */
+    uint64_t run_delay_plus_one;
+    /* The first three arguments of a futex call. The address is 0 for any other wait. */
+    uint64_t futex_address;
+    uint32_t futex_operation, futex_value;
+    int32_t other_tid;  /* The thread that held the mutex at the poll, or that is being joined; or 0. */
+    const char *object; /* It is never NULL. A decoded one points into the record. */
+};
+
+/* What a thread was doing when the observation began. The numbers are stored. */
+enum initial_state {
+    INITIAL_RUNNING,
+    INITIAL_RUNNABLE,
+    INITIAL_BLOCKED,
+    /* /proc does not tell the two apart. It was runnable if its next switch record is a switch in. */
+    INITIAL_RUNNING_OR_RUNNABLE,
+    INITIAL_STATES
+};
+
+/* Why a recording has less than it could. The bits are stored. */
+enum wait_limit {
+    LIMIT_YAMA = 1,             /* Yama denied reading some process, so its waits have no stacks. */
+    LIMIT_UNREADABLE = 2,       /* The same for another reason, such as a process that is not dumpable. */
+    LIMIT_NO_KERNEL_STACKS = 4, /* These need root. */
+    LIMIT_NO_WAKERS = 8,        /* These need root and tracefs. */
+    LIMIT_NO_RUN_DELAY = 16,    /* The kernel has no /proc/PID/schedstat. */
+};
+
+/* The numbers are stored. Where a fact is about a thread, that is the sample's thread. */
+enum wait_fact_type {
+    /*
+     * The observation begins: at the start, after a pause, and in each new file. A FACT_STATE with the same
+     * time follows for each thread that exists. A launched command gets its FACT_STATE at its exec instead.
+     * Any later thread begins with its FORK record, and is runnable until it is first switched in.
+     */
+    FACT_BEGIN = 1,
+    FACT_END, /* The observation ends or pauses. Each interval that is still open ends here. */
+    FACT_STATE,
+    FACT_RUN_DELAY, /* A reading of the thread's total wait for a CPU. It leaves out a wait in progress. */
+    FACT_WAKE_UP,   /* The thread was woken, so it is runnable from here. It may not have blocked yet. */
+    /*
+     * Switch records are missing from `lost.since` up to here. A thread's state is unknown from then until
+     * its first switch record or FACT_STATE from here on.
+     */
+    FACT_LOST,
+    FACT_POLLING, /* The totals since the last such fact. One is written each second, and before FACT_END. */
+};
+
+struct wait_fact {
+    enum wait_fact_type type;
+    union {
+        enum initial_state state;
+        uint64_t run_delay;
+        struct {
+            int32_t pid, tid; /* The waker. Both are 0 if an interrupt woke the thread. */
+        } waker;
+        struct {
+            uint64_t since;
+        } lost;
+        struct {
+            uint64_t polls;
+            uint64_t planned_time; /* The sum of the intervals that were planned before them. */
+            uint64_t late_time;    /* How much later than planned they were in all, for want of a CPU. */
+            uint64_t limits;       /* The bits of `enum wait_limit` that have applied so far. */
+        } polling;
+    };
+};
+
+bool event_is_wait(const struct event *event);
+bool event_is_wait_fact(const struct event *event);
+/* A word for the user, such as "page fault". */
+const char *wait_kind_name(enum wait_kind kind);
+
+/* These two append a sample's raw data, without its size or padding. */
+void caught_wait_write(struct output *out, const struct caught_wait *wait);
+void wait_fact_write(struct output *out, const struct wait_fact *fact);
+/* These two return false for damaged data, and the second also for a type of fact that it does not know. */
+bool caught_wait_read(struct bytes raw, struct caught_wait *wait);
+bool wait_fact_read(struct bytes raw, struct wait_fact *fact);
