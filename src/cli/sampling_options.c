@@ -62,6 +62,8 @@ const struct option_spec sampling_rate_specs[] = {
      .value_name = "METHOD",
      .help = "How to get stacks: dwarf[,BYTES] (the default), fp[,DEPTH], lbr or none",
      .parse = parse_call_graph},
+    OPTION(FLAG, "wall", 0, wall, NULL, "Also record where each thread waits, for a profile of elapsed time"),
+    OPTION(FLAG, "off-cpu", 0, wall, NULL, "The same as --wall"),
     {0},
 };
 
@@ -99,8 +101,8 @@ static void announce(void *context, struct recorder *recorder)
     output_format(&line, "%s %s", first->has_own_ring ? "Tracing" : "Sampling",
                   session->set.events.list.items[0]->profile_name);
     size_t profiles = 0;
-    vector_each(event, &session->set.events.list)
-        profiles += (*event)->profile_index == (*event)->index;
+    for (size_t i = 0; i < options->events.count; i++)
+        profiles += session->set.events.list.items[i]->profile_index == i;
     if (profiles > 1)
         output_format(&line, " and %zu more", profiles - 1);
     if (first->attr.freq)
@@ -110,6 +112,8 @@ static void announce(void *context, struct recorder *recorder)
                       attr_is_clock(&first->attr) ? "ns" : "events");
     if (options->default_event == DEFAULT_CLOCK)
         output_text(&line, " (there is no PMU to count cycles)");
+    if (options->wall)
+        output_text(&line, ", and recording waits");
     output_text(&line, session->run.workload.pid ? "." : "; press Ctrl-C to stop.");
     console_remark("%s", output_string(&line));
     vector_each(note, &session->notes)

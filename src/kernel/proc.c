@@ -72,11 +72,8 @@ int64_t proc_status_number(int tid, const char *label)
     return line ? strtoll(line + strlen(line_start), NULL, 10) : -1;
 }
 
-/*
- * Finds a field in the text of /proc/PID/stat, or returns NULL. The command's name may hold any character, so
- * fields are counted from its closing parenthesis.
- */
-static const char *find_field(const char *stat, enum stat_field field)
+/* The command's name may hold any character, so fields are counted from its closing parenthesis. */
+const char *proc_stat_field(const char *stat, enum stat_field field)
 {
     const char *at = stat ? strrchr(stat, ')') : NULL;
     for (unsigned number = STAT_STATE; at && number <= field; number++)
@@ -93,25 +90,24 @@ static char *thread_stat(int tid)
 int64_t proc_stat_number(int tid, enum stat_field field)
 {
     AUTO_FREE char *stat = thread_stat(tid);
-    const char *text = find_field(stat, field);
+    const char *text = proc_stat_field(stat, field);
     return text ? strtoll(text, NULL, 10) : -1;
 }
 
-/* Returns the state's letter, as in proc(5). A thread that is gone counts as dead. */
-static int thread_state(int tid)
+int proc_thread_state(int tid)
 {
     AUTO_FREE char *stat = thread_stat(tid);
-    return *(find_field(stat, STAT_STATE) ?: "X");
+    return *(proc_stat_field(stat, STAT_STATE) ?: "X");
 }
 
 bool proc_thread_lives(int tid)
 {
-    return !strchr("ZX", thread_state(tid));
+    return !strchr("ZX", proc_thread_state(tid));
 }
 
 bool proc_thread_is_runnable(int tid)
 {
-    return thread_state(tid) == 'R';
+    return proc_thread_state(tid) == 'R';
 }
 
 uint64_t proc_thread_time(int tid)
@@ -133,6 +129,12 @@ uint64_t proc_thread_runnable_time(int tid)
     return times[1];
 }
 
+bool proc_counts_run_delay(void)
+{
+    AUTO_FREE char *schedstat = file_text("/proc/self/schedstat");
+    return schedstat && !text_equal(schedstat, "0 0 0");
+}
+
 uint64_t proc_tick_length(void)
 {
     return SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
@@ -142,7 +144,7 @@ struct process_usage proc_process_usage(int pid)
 {
     AUTO_FREE char *stat = file_text("/proc/%d/stat", pid);
     uint64_t times[4]; /* user and kernel, then the same of its children */
-    read_numbers(find_field(stat, STAT_USER_TIME) ?: "", times, COUNT_OF(times));
+    read_numbers(proc_stat_field(stat, STAT_USER_TIME) ?: "", times, COUNT_OF(times));
     return (struct process_usage){.own = {.user = times[0], .kernel = times[1]},
                                   .children = {.user = times[2], .kernel = times[3]}};
 }

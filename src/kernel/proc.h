@@ -21,8 +21,12 @@ enum stat_field {
     STAT_STACK_START = 28,
     STAT_PROCESSOR = 39
 };
+/* Finds a field in the text of such a file, which may be NULL, or returns NULL. */
+const char *proc_stat_field(const char *stat, enum stat_field field);
 /* Returns a numeric field of one thread, or -1 if the thread is gone. */
 int64_t proc_stat_number(int tid, enum stat_field field);
+/* Returns the state's letter, as in proc(5). A thread that is gone counts as dead, which is 'X'. */
+int proc_thread_state(int tid);
 /* Whether the thread exists and is not a zombie. */
 bool proc_thread_lives(int tid);
 /* Whether the thread is on a CPU, or is waiting for one. */
@@ -31,6 +35,8 @@ bool proc_thread_is_runnable(int tid);
 uint64_t proc_thread_time(int tid);
 /* The time for which a thread has waited for a CPU, in nanoseconds. */
 uint64_t proc_thread_runnable_time(int tid);
+/* Whether the kernel counts that time. */
+bool proc_counts_run_delay(void);
 
 /* CPU time by state, in clock ticks (USER_HZ). */
 struct cpu_usage {

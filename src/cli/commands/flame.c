@@ -98,9 +98,10 @@ static int run(void *argument, char **command, struct error *error)
     const struct sampling_options *sampling = &settings->recorder.sampling;
     if (records ? settings->input.paths.count
                 : sampling->events.count || sampling->frequency || sampling->stacks_chosen ||
-                      sampling->ring_size) {
-        (void)FAIL_USAGE(error,
-                         "flame either records (-- COMMAND, -p, -a, with -e and -F) or reads (-i), not both");
+                      sampling->ring_size || sampling->wall) {
+        (void)FAIL_USAGE(
+            error,
+            "flame either records (-- COMMAND, -p, -a, with -e, -F and --wall) or reads (-i), not both");
         return EXIT_USAGE;
     }
     return records ? record_and_draw(settings, format, command, error)

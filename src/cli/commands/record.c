@@ -147,10 +147,11 @@ static void describe_file(void *context, struct recorder *recorder, struct recor
         describe_trace(recorder, file);
         return;
     }
+    AUTO_FREE char *waits = text_format(" and %s wait%s", GROUPED(file->waits), PLURAL(file->waits));
     console_remark(
-        "Wrote %s sample%s to %s (%.2f MB%s%s).", GROUPED(file->tally.samples.samples),
-        PLURAL(file->tally.samples.samples), file->destination.path, (double)file->writer.data_size / 1e6,
-        recorder->is_flight_recorder ? ", the last " : "",
+        "Wrote %s sample%s%s to %s (%.2f MB%s%s).", GROUPED(file->tally.samples.samples),
+        PLURAL(file->tally.samples.samples), recorder->session.waits ? waits : "", file->destination.path,
+        (double)file->writer.data_size / 1e6, recorder->is_flight_recorder ? ", the last " : "",
         recorder->is_flight_recorder ? DURATION(subtract_saturating(file->last_time, file->first_time)) : "");
     /*
      * The health needs the samples' symbols. Looking them up while the recording goes on would leave the ring

@@ -165,3 +165,31 @@ bool wait_fact_read(struct bytes raw, struct wait_fact *fact)
     }
     return true;
 }
+
+void wait_sample_write(struct output *out, const struct sample *sample)
+{
+    uint64_t type = sample->event->attr.sample_type;
+    size_t begin = record_begin(out, PERF_RECORD_SAMPLE, sample->cpu_mode);
+    output_u64(out, sample->event->ids.items[0]);
+    output_u64(out, sample->ip);
+    output_u32(out, (uint32_t)sample->pid);
+    output_u32(out, (uint32_t)sample->tid);
+    output_u64(out, sample->time);
+    if (type & PERF_SAMPLE_CPU) {
+        output_u32(out, (uint32_t)sample->cpu);
+        output_u32(out, 0);
+    }
+    if (type & PERF_SAMPLE_CALLCHAIN) {
+        output_u64(out, sample->callchain.count);
+        output_bytes(out, sample->callchain.data, sample->callchain.count * sizeof(uint64_t));
+    }
+    size_t padded = round_up(sizeof(uint32_t) + sample->raw.size, sizeof(uint64_t)) - sizeof(uint32_t);
+    output_u32(out, (uint32_t)padded);
+    output_bytes(out, sample->raw.data, sample->raw.size);
+    output_repeat(out, 0, padded - sample->raw.size);
+    if (type & PERF_SAMPLE_REGS_USER)
+        output_u64(out, PERF_SAMPLE_REGS_ABI_NONE);
+    if (type & PERF_SAMPLE_STACK_USER)
+        output_u64(out, 0);
+    record_end(out, begin);
+}

@@ -121,3 +121,9 @@ void wait_fact_write(struct output *out, const struct wait_fact *fact);
 /* These two return false for damaged data, and the second also for a type of fact that it does not know. */
 bool caught_wait_read(struct bytes raw, struct caught_wait *wait);
 bool wait_fact_read(struct bytes raw, struct wait_fact *fact);
+
+/*
+ * Appends a sample of either event, from the `event`, `cpu_mode`, `ip`, task, `time`, `cpu`, `callchain` and
+ * `raw` of `sample`. If the event has user registers and a stack, both are empty.
+ */
+void wait_sample_write(struct output *out, const struct sample *sample);

@@ -5,13 +5,20 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The kernel gives the first user namespace this fixed inode number (PROC_USER_INIT_INO). */
+/* The kernel gives the first namespaces these fixed inode numbers (PROC_USER_INIT_INO, PROC_PID_INIT_INO). */
 #define FIRST_USER_NAMESPACE 0xEFFFFFFDU
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 bool privileges_are_namespaced(void)
 {
     struct stat status;
     return stat("/proc/self/ns/user", &status) == 0 && status.st_ino != FIRST_USER_NAMESPACE;
+}
+
+bool privileges_see_all_pids(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == FIRST_PID_NAMESPACE;
 }
 
 bool privileges_include(int capability)

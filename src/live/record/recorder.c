@@ -59,6 +59,17 @@ static void take_sample(void *context, const struct record *record, const struct
     }
 }
 
+static void take_wait(void *context, const struct record *record, const struct sample *sample)
+{
+    struct recorder *recorder = context;
+    recording_file_add_wait(&recorder->file, &recorder->session, recorder->resolver, record, sample);
+}
+
+static void take_switches(void *context, struct bytes records)
+{
+    output_bytes(&((struct recorder *)context)->file.writer.records, records.data, records.size);
+}
+
 /*
  * Appends the flight recorder's records to the file. Returns the time at which the file's account must begin.
  */
@@ -109,6 +120,7 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
     if (!recorder->ending) {
         reading = session_take_reading(&recorder->session);
         session_drain(&recorder->session);
+        wait_source_end_file(recorder->session.waits);
     }
     uint64_t since = recorder->is_flight_recorder ? write_flight(recorder, file) : recorder->account_start;
     if (options->on_finishing)
@@ -342,7 +354,9 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
     session_begin(session, (struct session_consumer){.context = recorder,
                                                      .other = take_other,
                                                      .begin_samples = begin_samples,
-                                                     .sample = take_sample});
+                                                     .sample = take_sample,
+                                                     .wait = take_wait,
+                                                     .switches = take_switches});
     if (options->on_start)
         options->on_start(options->context, recorder);
     /* The earlier recording is moved aside only once the command has started. */

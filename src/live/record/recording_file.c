@@ -124,8 +124,9 @@ static void match_written_chain(struct resolver *resolver)
             stack->locations[i] = resolver_locate(resolver, stack->addresses[i], false);
 }
 
-/* Counts the sample whose stack is in the resolver, and notes the locations that need names. */
-static void note_sample(struct recording_file *file, struct resolver *resolver, const struct sample *sample)
+/* Notes the time of the sample whose stack is in the resolver, and the locations that need names. */
+static void note_locations(struct recording_file *file, struct resolver *resolver,
+                           const struct sample *sample)
 {
     const struct stack *stack = &resolver->stack;
     for (size_t i = 0; i < stack->count; i++)
@@ -136,12 +137,17 @@ static void note_sample(struct recording_file *file, struct resolver *resolver, 
     }
     if (stack->kernel_count || sample->cpu_mode == PERF_RECORD_MISC_KERNEL)
         machine_prefetch_kernel_symbols(resolver->machine);
-    if (file->tracks_health)
-        file_tally_add_sample(&file->tally, sample, stack);
-    else
-        sample_tally_count(&file->tally.samples, sample);
     file->first_time = MIN(file->first_time, sample->time);
     file->last_time = MAX(file->last_time, sample->time);
+}
+
+static void note_sample(struct recording_file *file, struct resolver *resolver, const struct sample *sample)
+{
+    note_locations(file, resolver, sample);
+    if (file->tracks_health)
+        file_tally_add_sample(&file->tally, sample, &resolver->stack);
+    else
+        sample_tally_count(&file->tally.samples, sample);
 }
 
 void recording_file_add_sample(struct recording_file *file, const struct session *session,
@@ -153,6 +159,18 @@ void recording_file_add_sample(struct recording_file *file, const struct session
     else
         walk_stack(resolver, sample);
     note_sample(file, resolver, sample);
+}
+
+void recording_file_add_wait(struct recording_file *file, const struct session *session,
+                             struct resolver *resolver, const struct record *record,
+                             const struct sample *sample)
+{
+    file->waits++;
+    if (!sample->user_registers.mask)
+        return sample_write_with_callchain(&file->writer.records, record, sample, NULL, 0);
+    sample_prepare_for_file(session, resolver, record, sample, &file->writer.records);
+    match_written_chain(resolver);
+    note_locations(file, resolver, sample);
 }
 
 void recording_file_add_side_band(struct recording_file *file, struct bytes bytes,

@@ -14,6 +14,7 @@ struct recording_file {
     struct name_store names;
     struct file_tally tally;
     bool tracks_health;   /* Set it before the first sample if recording_file_health is to be called. */
+    uint64_t waits;       /* How many caught waits it has. */
     struct output blocks; /* Further blocks for the appendix, which the owner may add to. */
     uint64_t first_time, last_time; /* The times of the earliest and the latest sample. */
     struct account account;         /* The owner sets it before the file is finished. */
@@ -29,6 +30,10 @@ bool recording_file_open(struct recording_file *file, struct session *session, c
 void recording_file_add_sample(struct recording_file *file, const struct session *session,
                                struct resolver *resolver, const struct record *record,
                                const struct sample *sample);
+/* The same for a caught wait, which is counted only in `waits`. */
+void recording_file_add_wait(struct recording_file *file, const struct session *session,
+                             struct resolver *resolver, const struct record *record,
+                             const struct sample *sample);
 /* Appends and counts a record that is not a sample. */
 void recording_file_add_side_band(struct recording_file *file, struct bytes bytes,
                                   const struct side_band *parsed);

@@ -65,6 +65,8 @@ bool live_profile_open(struct live_profile *live, struct sampling_options *optio
                        int command_output, struct error *error)
 {
     profile_init(&live->profile, SAME_FUNCTION);
+    if (options->wall)
+        return FAIL_USAGE(error, "top cannot show waits: use record --wall");
     if (!decide_overwriting(options, error) ||
         !session_open(&live->session, options, command, command_output, error))
         return false;

@@ -49,7 +49,9 @@ bool sampling_overwrites_time(const struct sampling_options *options)
 
 bool sampling_unwinds(const struct sampling_options *options, const struct perf_event_attr *attr)
 {
-    return attr->sample_type & PERF_SAMPLE_STACK_USER && !options->keep_stacks;
+    /* The stack of a wait is not in its record, so it cannot be kept. */
+    bool is_wait = options->wall && attr_is_dummy(attr);
+    return attr->sample_type & PERF_SAMPLE_STACK_USER && (!options->keep_stacks || is_wait);
 }
 
 static bool configure_stacks(const struct sampling_options *options, struct event_spec *spec,
@@ -121,8 +123,9 @@ static uint64_t identifying_fields(const struct sampling_options *options, const
         options->sample_cpu || target->system_wide || target->cpus_chosen || options->switch_events;
     vector_each(spec, &options->events)
         with_cpu |= spec->tracepoint != NULL;
+    bool with_id = options->events.count > 1 || options->events.items[0].has_own_ring || options->wall;
     return PERF_SAMPLE_TID | PERF_SAMPLE_TIME | (with_cpu ? PERF_SAMPLE_CPU : 0) |
-           (options->events.count > 1 || options->events.items[0].has_own_ring ? PERF_SAMPLE_IDENTIFIER : 0);
+           (with_id ? PERF_SAMPLE_IDENTIFIER : 0);
 }
 
 static void configure_common(const struct sampling_options *options, const struct target *target,

@@ -32,6 +32,7 @@ struct sampling_options {
     bool sample_cpu, data_addresses, physical_addresses, weights, registers;
     uint64_t branch_filter; /* The branch_sample_type, or 0 for no branch stacks. */
 
+    bool wall;          /* Record waits too: see live/waits. */
     bool switch_events; /* Record context switches. */
     bool data_mappings; /* Also record mappings that are not executable. */
     bool has_clock;     /* Timestamps come from `clock` instead of the kernel's perf clock. */

@@ -197,6 +197,7 @@ bool session_open(struct session *session, struct sampling_options *options, cha
     *session = (struct session){.options = options, .run = run_open(), .target.cgroup = -1};
     if (!run_prepare_command(&session->run, command, command_output, error) ||
         !target_resolve(&session->target, &options->target, session->run.workload.pid, error) ||
+        !wait_source_plan(options, &session->target, error) ||
         !sampling_configure(options, &session->target, &session->notes, error) ||
         !ring_set_open(&session->rings, options, &session->target, error) ||
         !sampling_fit_ring(options, session->rings.sample_size, &session->notes, error))
@@ -222,12 +223,25 @@ bool session_open(struct session *session, struct sampling_options *options, cha
                                                       .descriptor = &session->rings.wakeups,
                                                       .interval = LONGEST_DRAIN_INTERVAL,
                                                       .longest_sleep = longest_sleep});
-    return true;
+    return wait_source_open(session, error);
+}
+
+struct event *session_add_event(struct session *session, const struct perf_event_attr *attr, const char *name)
+{
+    /* The kernel counts its ids up from 1. */
+    const uint64_t first_made_up_id = 1ULL << 62;
+    struct events *events = &session->set.events;
+    struct event *event = events_add(events, attr);
+    event_set_name(event, name, strlen(name));
+    events_add_id(events, event, first_made_up_id + event->index);
+    events_link_copies(events);
+    return event;
 }
 
 static void resume_meters(struct session *session)
 {
     session->paused = false;
+    wait_source_observe(session->waits, true);
     time_meter_run(&session->meter, true);
     report_thread_times(session, NULL);
 }
@@ -243,6 +257,7 @@ void session_enable(struct session *session, bool enabled)
         resume_meters(session);
         return;
     }
+    wait_source_observe(session->waits, false);
     if (!session->has_ended)
         session_take_reading(session);
     session->paused = true;
@@ -390,6 +405,7 @@ static void drain(struct session *session, bool reads_all_jit_files)
     uint64_t heads[count + 1];
     for (size_t i = 0; i < count; i++)
         heads[i] = ring_head(&rings[i]);
+    wait_source_take(session->waits);
     uint64_t horizon = follow_side_band(session);
     bool reads_to_end = reads_all_jit_files || session->consumer.names_at_once;
     while (jit_watch_read(&session->jits, origin, reads_all_jit_files)) {
@@ -401,6 +417,7 @@ static void drain(struct session *session, bool reads_all_jit_files)
     session->consumer.begin_samples(session->consumer.context);
     for (size_t i = 0; i < count; i++)
         drain_sample_ring(session, &rings[i], heads[i], horizon);
+    wait_source_deliver(session->waits);
 }
 
 void session_drain(struct session *session)
@@ -488,7 +505,7 @@ static void emit_unreported_losses(struct session *session)
     session->lost_side_band += side_band;
     emit_lost(session, side_band);
     uint64_t total = session->lost_side_band, reported = 0;
-    for (size_t i = 0; i < session->set.events.list.count; i++)
+    for (size_t i = 0; i < session->options->events.count; i++)
         if (may_have_lost_samples(session, session->set.events.list.items[i]))
             total += event_set_read(&session->set, &session->target, i).lost;
     vector_each(event, &session->tally.events)
@@ -532,6 +549,7 @@ struct account session_account(const struct session *session, uint64_t since)
 void session_close(struct session *session)
 {
     run_close(&session->run);
+    wait_source_free(session->waits);
     event_set_close(&session->set);
     ring_set_close(&session->rings);
     jit_watch_free(&session->jits);

@@ -14,6 +14,7 @@
 #include "live/session/thread_times.h"
 #include "live/session/time_meter.h"
 #include "live/session/timed_records.h"
+#include "live/waits/wait_source.h"
 #include "model/health/health.h"
 #include "model/stacks/resolver.h"
 
@@ -28,6 +29,12 @@ struct session_consumer {
     /* Called in each drain after the machine has changed, and before the samples. */
     void (*begin_samples)(void *context);
     void (*sample)(void *context, const struct record *record, const struct sample *sample);
+    /*
+     * With --wall, these two get each caught wait, and a series of switch records and facts in any order. A
+     * wait's registers and stack are only in `sample`, and it has none if its process could not be read.
+     */
+    void (*wait)(void *context, const struct record *record, const struct sample *sample);
+    void (*switches)(void *context, struct bytes records);
     /* Set if the consumer names each sample as it arrives. The session must then read the perf maps and
      * jitdumps before it passes on any sample, however long that takes. */
     bool names_at_once;
@@ -66,6 +73,7 @@ struct session {
     struct thread_times thread_times;
     struct own_contexts own_contexts;
     struct exit_times exit_times;
+    struct wait_source *waits; /* It is NULL without --wall. */
 };
 
 /*
@@ -103,6 +111,12 @@ uint64_t session_read_backward(struct session *session, bool only_unread,
 void session_end(struct session *session);
 void session_close(struct session *session);
 
+/*
+ * Adds an event whose samples the kernel does not deliver through the session's rings, with one made-up id.
+ * Call it before the events are described to anyone, as in a file's header.
+ */
+struct event *session_add_event(struct session *session, const struct perf_event_attr *attr,
+                                const char *name);
 /* Applies a synthesised record to the machine, and passes it to the consumer. */
 void session_emit(struct session *session, struct side_band *record);
 /* Reads the target's tasks and mappings from /proc again, after side-band records were lost. */

@@ -123,7 +123,7 @@ void time_meter_begin(struct time_meter *meter)
     vector_extend(&meter->at_pause, TOTALS_WITH_PAUSES);
     struct meter_reading *first =
         vector_push(&meter->readings, (struct meter_reading){.time = event_clock_now(meter)});
-    vector_extend(&first->totals, FIRST_EVENT_TOTAL + TOTALS_PER_EVENT * meter->events->events.list.count);
+    vector_extend(&first->totals, FIRST_EVENT_TOTAL + TOTALS_PER_EVENT * meter->options->events.count);
 }
 
 void time_meter_run(struct time_meter *meter, bool runs)
@@ -153,7 +153,7 @@ static void read_events(const struct time_meter *meter, u64_vector *totals)
 {
     const struct events *events = &meter->events->events;
     vector_extend(totals, FIRST_EVENT_TOTAL);
-    for (size_t i = 0; i < events->list.count; i++) {
+    for (size_t i = 0; i < meter->options->events.count; i++) {
         struct event_reading reading = event_set_read(meter->events, meter->target, i);
         uint64_t numbers[] = {
             [COUNT] = reading.count, [ENABLED] = reading.enabled, [RUNNING] = reading.running};
@@ -294,8 +294,8 @@ static uint64_t count_living_threads(const struct time_meter *meter)
 
 static void account_for_events(const struct time_meter *meter, const double *growth, struct account *account)
 {
-    vector_each(each, &meter->events->events.list) {
-        const struct event *event = *each;
+    for (size_t i = 0; i < meter->options->events.count; i++) {
+        const struct event *event = meter->events->events.list.items[i];
         const double *numbers = growth + FIRST_EVENT_TOTAL + (size_t)TOTALS_PER_EVENT * event->index;
         vector_push(&account->events,
                     (struct event_account){.count = (uint64_t)numbers[COUNT],

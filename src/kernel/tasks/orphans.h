@@ -1,0 +1,21 @@
+/*
+ * With Yama's ptrace_scope at 1, a user may read only the processes that descend from the reader. A daemon
+ * that the command starts stops being our descendant when its parent exits, unless this process adopts it.
+ * We must then reap it, as init would. A zeroed struct adopts nothing.
+ */
+#pragma once
+
+#include "base/vector.h"
+
+struct orphans {
+    bool are_adopted;
+    int_vector own_children; /* Other code waits for these. */
+};
+
+/* Begins to adopt orphans, if Yama makes that necessary. Call it after forking this process's own children.
+ */
+void orphans_adopt(struct orphans *orphans);
+/* Call it after each SIGCHLD. */
+void orphans_reap(const struct orphans *orphans);
+/* Adopts no further orphans. */
+void orphans_free(struct orphans *orphans);

@@ -1,0 +1,34 @@
+#include "kernel/tasks/prompt_thread.h"
+
+#include "base/clock.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The first version of the kernel's struct sched_attr. Its header conflicts with the C library's. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+};
+
+/* Since Linux 6.12, a thread that asks for a short time slice preempts others sooner. This is the shortest.
+ */
+#define SHORTEST_SLICE (100 * MICROSECOND)
+
+void prompt_thread_become(const char *name)
+{
+    struct scheduling scheduling = {0};
+    prctl(PR_SET_NAME, name);
+    /* With slack, its timer would fire together with those of the threads that it observes. */
+    prctl(PR_SET_TIMERSLACK, 1);
+    if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) != 0 ||
+        scheduling.policy != SCHED_OTHER)
+        return;
+    scheduling.runtime = SHORTEST_SLICE;
+    syscall(SYS_sched_setattr, 0, &scheduling, 0);
+}

@@ -1,0 +1,19 @@
+/*
+ * Finds the peer of another process's socket, from the tables in /proc/PID/net. The socket is not touched.
+ * Names are cached by inode. It is not thread-safe. A zeroed struct is empty.
+ */
+#pragma once
+
+#include "base/map.h"
+
+struct socket_names {
+    struct map by_inode;
+    uint64_t busy_until; /* The time by which the reads of tables so far are within their share of a CPU. */
+};
+
+/*
+ * Returns text such as "tcp 127.0.0.1:5432", "tcp listening on 0.0.0.0:80" or "unix /run/db.sock". If the
+ * peer is unknown, it is only the protocol, or empty. The result is valid until the next call.
+ */
+const char *socket_names_find(struct socket_names *names, int tid, int descriptor, uint64_t inode);
+void socket_names_free(struct socket_names *names);

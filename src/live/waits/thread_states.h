@@ -1,0 +1,66 @@
+/*
+ * Follows which of the target's threads are blocked, by reading the switch rings, and collects the switch
+ * records and facts for the recording. It is not thread-safe.
+ *
+ * The rings are read one after the other, so a thread's records can arrive out of order. The newest decides.
+ */
+#pragma once
+
+#include "format/waits/wait_records.h"
+#include "live/waits/switch_rings.h"
+
+struct followed_thread {
+    int32_t pid, tid;
+    int32_t cpu;
+    uint64_t since; /* The time of its newest record. While that stays the same, so does its state. */
+    enum initial_state state;
+    bool is_unknown; /* `state` must be read from /proc, because no record has given it. */
+    bool has_exited;
+    bool is_listed; /* It is in `changed`. */
+};
+
+struct thread_states {
+    struct switch_rings *rings;
+    const struct event *fact_event;
+    const struct target *target;
+    int clock;
+
+    struct map threads; /* By tid. */
+    int_vector changed; /* The threads whose state has changed. The owner removes them. */
+    int_vector
+        replaced; /* The threads that have exited or have executed a program. The owner removes them. */
+    struct output records; /* Whole records for the recording. The owner removes them. */
+    bool is_observing;     /* Records are collected, between FACT_BEGIN and FACT_END. */
+    uint64_t boundary;     /* The time of the last FACT_BEGIN or FACT_END. */
+
+    /* The rest is private. */
+    struct events layout;
+    u64_vector ring_times; /* The time of the last record in each ring. */
+    int_vector exited[2];  /* In this sweep and in the one before. Older records may yet arrive for them. */
+    bool has_unknown;
+    struct output raw;
+};
+
+/* Set the first four members before this call. `layout` is what the rings were opened with. */
+void thread_states_init(struct thread_states *states, const struct perf_event_attr *layout);
+void thread_states_free(struct thread_states *states);
+
+/* Reads all records that have arrived. Afterwards, the result of an earlier thread_states_find is invalid. */
+void thread_states_sweep(struct thread_states *states);
+/* Reads the state of each thread from /proc that is unknown because records were lost. */
+void thread_states_recover(struct thread_states *states);
+
+static inline struct followed_thread *thread_states_find(const struct thread_states *states, int32_t tid)
+{
+    return map_get_pointer(&states->threads, (uint32_t)tid, 0);
+}
+
+void thread_states_list_as_changed(struct thread_states *states, struct followed_thread *thread);
+/* Writes FACT_BEGIN and each thread's state, and lists all threads as changed. */
+void thread_states_begin(struct thread_states *states);
+/* Writes the run-queue delay of each thread that has changed, and FACT_END. The owner clears `is_observing`.
+ */
+void thread_states_end(struct thread_states *states);
+/* Does nothing unless `is_observing`. `thread` is NULL for a fact that is not about one. */
+void thread_states_add_fact(struct thread_states *states, const struct followed_thread *thread, uint64_t time,
+                            struct wait_fact fact);

@@ -1,0 +1,72 @@
+/*
+ * The thread that catches waits. At random intervals it reads each thread that has blocked since the poll
+ * before: its system call, what that waits for, and a copy of its stack. It keeps a read only if the switch
+ * records show that the thread did not run meanwhile. It unwinds nothing and writes no file, so that its
+ * polls stay regular. Its owner takes the results in batches.
+ */
+#pragma once
+
+#include "kernel/tasks/socket_names.h"
+#include "live/waits/thread_states.h"
+#include "live/waits/wait_objects.h"
+
+#include <pthread.h>
+
+struct wait_catch {
+    int32_t pid, tid, cpu;
+    uint64_t time;
+    bool has_call; /* `call` and `stack` could be read. */
+    struct blocked_call call;
+    struct wait_object object;
+    struct output stack;
+    char *kernel_stack; /* The text of /proc/TID/stack, or NULL. */
+};
+
+struct wait_batch {
+    struct output records; /* Switch records and facts. */
+    VECTOR(struct wait_catch) catches;
+    size_t stack_bytes;
+};
+
+struct wait_poller {
+    /* The owner sets these three, and initialises `states`, before the start. */
+    struct thread_states states;
+    bool reads_kernel_stacks;
+    unsigned limits; /* The bits of `enum wait_limit`. */
+
+    int batch_is_large; /* An eventfd that is readable when the owner should take the batch soon. */
+
+    /* The rest is private. The mutex guards `states`, `limits` and the members up to the next comment. */
+    pthread_mutex_t mutex;
+    struct wait_batch batch;
+    uint64_t observation; /* It changes whenever an observation begins or ends. */
+    struct wait_fact polling;
+    uint64_t polling_written_at;
+    bool has_asked_owner, must_stop;
+
+    /* Only the polling thread uses these. */
+    struct blocked_reader reader;
+    struct socket_names sockets;
+    int_vector candidates;
+    uint64_t unbudgeted_time;
+
+    pthread_t thread;
+    bool is_running;
+    int interruption; /* An eventfd that ends its sleep. */
+};
+
+bool wait_poller_start(struct wait_poller *poller, struct error *error);
+/* Ends the thread. The last batch can still be taken. */
+void wait_poller_stop(struct wait_poller *poller);
+void wait_poller_free(struct wait_poller *poller);
+
+/* Begins or ends an observation. Nothing is collected between two. */
+void wait_poller_observe(struct wait_poller *poller, bool observes);
+/* Moves what has been collected to `batch`, which must be empty. Returns the limits that have applied. */
+unsigned wait_poller_take(struct wait_poller *poller, struct wait_batch *batch);
+/* Ends the observation, moves it to the empty `batch`, and begins the next without a gap. */
+void wait_poller_take_and_begin(struct wait_poller *poller, struct wait_batch *batch);
+
+/* Empties a batch, and keeps its memory for reuse. */
+void wait_batch_clear(struct wait_batch *batch);
+void wait_batch_free(struct wait_batch *batch);

@@ -1,0 +1,287 @@
+#include "live/waits/wait_source.h"
+
+#include "binary/demangle.h"
+#include "kernel/proc.h"
+#include "kernel/tasks/orphans.h"
+#include "live/session/session.h"
+#include "live/waits/kernel_frames.h"
+#include "live/waits/wait_poller.h"
+#include "model/tasks/object_file.h"
+
+#include <asm/perf_regs.h>
+#include <errno.h>
+#include <unistd.h>
+
+struct wait_source {
+    struct session *session;
+    const struct event *wait_event;
+    struct switch_rings rings;
+    struct wait_poller poller;
+    struct kernel_frames kernel_frames;
+    struct orphans orphans;
+    struct wait_batch batch; /* It has been taken, and is yet to be delivered. */
+    unsigned limits;
+    /* Room for making a sample. */
+    u64_vector chain;
+    struct output raw, record;
+};
+
+bool wait_source_plan(struct sampling_options *options, const struct target *target, struct error *error)
+{
+    if (!options->wall)
+        return true;
+    if (target->system_wide || target->cpus_chosen)
+        return FAIL_USAGE(error,
+                          "--wall follows threads, not CPUs or cgroups: give a command after --, or -p, -t "
+                          "or -u, and leave out -a, -C and -G");
+    bool overwrites = options->overwrite;
+    vector_each(spec, &options->events) {
+        overwrites |= sampling_overwrites(options, spec);
+        if (spec->has_own_ring)
+            return FAIL_USAGE(error, "--wall cannot be combined with a hardware trace such as %s",
+                              spec->name);
+    }
+    if (overwrites)
+        return FAIL_USAGE(error,
+                          "--wall cannot be combined with overwriting rings; to keep only recent files, "
+                          "record with --switch-output");
+    /* The waits have switch records of their own, which must not be stored twice. */
+    options->sample_cpu |= options->switch_events;
+    options->switch_events = false;
+    options->spare_locked_size += switch_rings_size(target->cpus.count);
+    return true;
+}
+
+static enum loop_action reap_orphans(void *context, const struct run_wakeup *wakeup)
+{
+    struct wait_source *source = context;
+    if (wakeup->signals & SIGNAL_BIT(SIGCHLD))
+        orphans_reap(&source->orphans);
+    return LOOP_CONTINUE;
+}
+
+/* The attributes that both events share, whose sample_type is only the sample_id fields. */
+static struct perf_event_attr common_attr(const struct session *session)
+{
+    const struct perf_event_attr *first = &session->set.events.list.items[0]->attr;
+    return (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_DUMMY,
+                                    .sample_period = 1,
+                                    .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID |
+                                                   PERF_SAMPLE_TIME | (first->sample_type & PERF_SAMPLE_CPU),
+                                    .read_format = first->read_format,
+                                    .inherit = session->target.inherit,
+                                    .exclude_kernel = true,
+                                    .exclude_hv = true,
+                                    .sample_id_all = true,
+                                    .use_clockid = first->use_clockid,
+                                    .clockid = first->clockid};
+}
+
+static void add_events(struct wait_source *source, struct perf_event_attr attr)
+{
+    struct session *session = source->session;
+    attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_RAW;
+    struct perf_event_attr facts = attr;
+    attr.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr.context_switch = true;
+    attr.exclude_kernel = !source->poller.reads_kernel_stacks;
+    struct event *waits = session_add_event(session, &attr, WAIT_EVENT_NAME);
+    vector_each(id, &source->rings.ids)
+        events_add_id(&session->set.events, waits, *id);
+    source->wait_event = waits;
+    source->poller.states.fact_event = session_add_event(session, &facts, WAIT_FACT_EVENT_NAME);
+    session->unwinds = true;
+}
+
+bool wait_source_open(struct session *session, struct error *error)
+{
+    if (!session->options->wall)
+        return true;
+    struct wait_source *source = session->waits = NEW(struct wait_source);
+    struct wait_poller *poller = &source->poller;
+    struct perf_event_attr attr = common_attr(session);
+    source->session = session;
+    poller->batch_is_large = poller->interruption = -1;
+    if (!switch_rings_open(&source->rings, &session->target, &attr, error))
+        return false;
+    poller->reads_kernel_stacks = kernel_frames_open(&source->kernel_frames);
+    poller->limits = source->limits = (poller->reads_kernel_stacks ? 0 : LIMIT_NO_KERNEL_STACKS) |
+                                      (source->rings.has_wake_ups ? 0 : LIMIT_NO_WAKERS) |
+                                      (proc_counts_run_delay() ? 0 : LIMIT_NO_RUN_DELAY);
+    poller->states = (struct thread_states){
+        .rings = &source->rings, .target = &session->target, .clock = session->options->clock};
+    add_events(source, attr);
+    thread_states_init(&poller->states, &attr);
+    if (session->target.is_command && session->target.inherit)
+        orphans_adopt(&source->orphans);
+    /* The session's own source drains after every wake-up. */
+    run_add_source(&session->run, (struct run_source){.context = source,
+                                                      .service = reap_orphans,
+                                                      .descriptor = &poller->batch_is_large});
+    return wait_poller_start(poller, error);
+}
+
+void wait_source_observe(struct wait_source *source, bool observes)
+{
+    if (source)
+        wait_poller_observe(&source->poller, observes);
+}
+
+void wait_source_take(struct wait_source *source)
+{
+    if (source)
+        source->limits = wait_poller_take(&source->poller, &source->batch);
+}
+
+void wait_source_end_file(struct wait_source *source)
+{
+    if (!source)
+        return;
+    wait_poller_take_and_begin(&source->poller, &source->batch);
+    wait_source_deliver(source);
+}
+
+/*
+ * Appends the name of the static variable at `address`, if there is one. Only code mappings are recorded, but
+ * a file's data follows its code.
+ */
+static void name_variable(struct machine *machine, const struct wait_catch *caught, uint64_t address,
+                          struct output *out)
+{
+    /* With data mappings too, this many lie between the last zeroed page and the code. */
+    enum { MOST_SPANS = 8 };
+    /* A variable up to this size is the lock or condition variable itself. */
+    enum { LARGEST_PRIMITIVE = 56 };
+    const struct space *space = tasks_find(&machine->tasks, caught->pid, caught->tid, caught->time).space;
+    struct span span = space_find(space, address, caught->time);
+    for (size_t i = 0; i < MOST_SPANS && span.first; i++) {
+        span = space_find(space, span.first - 1, caught->time);
+        uint64_t linked;
+        struct location start = {.object = span.owner, .offset = span.first + span.bias};
+        struct binary *binary = span.owner && start.object->kind == OBJECT_FILE
+                                    ? location_binary(&machine->origin, start, &linked)
+                                    : NULL;
+        if (!binary)
+            continue;
+        linked += address - span.first;
+        const struct symbol *symbol = binary_variable_at(binary, linked);
+        if (symbol)
+            demangle(symbol->name, out);
+        if (symbol && symbol->size > LARGEST_PRIMITIVE && linked > symbol->start)
+            output_format(out, "+0x%llx", (unsigned long long)(linked - symbol->start));
+        return;
+    }
+}
+
+enum { MOST_REGISTERS = 9 };
+
+/*
+ * The registers that /proc gives, in the order of their perf numbers. An argument can matter for unwinding:
+ * vfork, for one, keeps its return address in such a register.
+ */
+static struct sample_registers registers_of(const struct blocked_call *call, uint64_t *values)
+{
+    const uint64_t *arguments = call->arguments;
+    bool has_arguments = call->number != NO_SYSTEM_CALL;
+#if defined(__aarch64__)
+    const struct known_register {
+        unsigned number;
+        bool is_known;
+        uint64_t value;
+    } known[] = {{.number = PERF_REG_ARM64_X0, .is_known = has_arguments, .value = arguments[0]},
+                 {.number = PERF_REG_ARM64_SP, .is_known = true, .value = call->stack_pointer},
+                 {.number = PERF_REG_ARM64_PC, .is_known = true, .value = call->instruction_pointer}};
+#else
+    /* While a call lasts, the kernel keeps -ENOSYS in rax. In a clone call, 0 there would mean the child. */
+    const struct known_register {
+        unsigned number;
+        bool is_known;
+        uint64_t value;
+    } known[] = {{.number = PERF_REG_X86_AX, .is_known = has_arguments, .value = (uint64_t)-ENOSYS},
+                 {.number = PERF_REG_X86_DX, .is_known = has_arguments, .value = arguments[2]},
+                 {.number = PERF_REG_X86_SI, .is_known = has_arguments, .value = arguments[1]},
+                 {.number = PERF_REG_X86_DI, .is_known = has_arguments, .value = arguments[0]},
+                 {.number = PERF_REG_X86_SP, .is_known = true, .value = call->stack_pointer},
+                 {.number = PERF_REG_X86_IP, .is_known = true, .value = call->instruction_pointer},
+                 {.number = PERF_REG_X86_R8, .is_known = has_arguments, .value = arguments[4]},
+                 {.number = PERF_REG_X86_R9, .is_known = has_arguments, .value = arguments[5]},
+                 {.number = PERF_REG_X86_R10, .is_known = has_arguments, .value = arguments[3]}};
+#endif
+    struct sample_registers registers = {.abi = call->is_32_bit ? PERF_SAMPLE_REGS_ABI_32
+                                                                : PERF_SAMPLE_REGS_ABI_64,
+                                         .values.data = (const uint8_t *)values};
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (!known[i].is_known)
+            continue;
+        registers.mask |= 1ULL << known[i].number;
+        values[registers.values.count++] = known[i].value;
+    }
+    return registers;
+}
+
+static void deliver_wait(struct wait_source *source, struct wait_catch *caught)
+{
+    struct session *session = source->session;
+    struct wait_object *object = &caught->object;
+    if (object->wait.futex_address && object->wait.kind != WAIT_THREAD)
+        name_variable(session->machine, caught, object->wait.futex_address, &object->text);
+    object->wait.object = output_string(&object->text);
+    source->raw.size = source->record.size = source->chain.count = 0;
+    caught_wait_write(&source->raw, &object->wait);
+    vector_push(&source->chain, PERF_CONTEXT_KERNEL);
+    if (caught->kernel_stack)
+        kernel_frames_parse(&source->kernel_frames, caught->kernel_stack, &source->chain);
+    bool is_in_kernel = source->chain.count > 1;
+    struct sample sample = {.event = source->wait_event,
+                            .cpu_mode = is_in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+                            .ip = is_in_kernel ? source->chain.items[1] : caught->call.instruction_pointer,
+                            .pid = caught->pid,
+                            .tid = caught->tid,
+                            .cpu = caught->cpu,
+                            .time = caught->time,
+                            .callchain = {.data = (const uint8_t *)source->chain.items,
+                                          .count = is_in_kernel ? (uint32_t)source->chain.count : 0},
+                            .raw = output_contents(&source->raw)};
+    wait_sample_write(&source->record, &sample);
+    struct record record = record_at(output_contents(&source->record).data, false);
+    sample_parse(&session->set.events, &record, &sample);
+    /* These are not in the record, because a stack can be larger than any record. */
+    uint64_t registers[MOST_REGISTERS];
+    if (caught->has_call) {
+        sample.user_registers = registers_of(&caught->call, registers);
+        sample.stack = output_contents(&caught->stack);
+    }
+    session->consumer.wait(session->consumer.context, &record, &sample);
+}
+
+void wait_source_deliver(struct wait_source *source)
+{
+    if (!source)
+        return;
+    const struct session_consumer *consumer = &source->session->consumer;
+    vector_each(caught, &source->batch.catches)
+        deliver_wait(source, caught);
+    consumer->switches(consumer->context, output_contents(&source->batch.records));
+    wait_batch_clear(&source->batch);
+}
+
+unsigned wait_source_limits(const struct wait_source *source)
+{
+    return source ? source->limits : 0;
+}
+
+void wait_source_free(struct wait_source *source)
+{
+    if (!source)
+        return;
+    wait_poller_free(&source->poller);
+    switch_rings_close(&source->rings);
+    kernel_frames_free(&source->kernel_frames);
+    orphans_free(&source->orphans);
+    wait_batch_free(&source->batch);
+    vector_free(&source->chain);
+    output_free(&source->raw);
+    output_free(&source->record);
+    free(source);
+}

@@ -1,0 +1,35 @@
+/*
+ * What --wall adds to a session: the events "wait" and "wait-fact", and their records, as
+ * format/waits/wait_records.h describes them. A thread of its own catches the waits (wait_poller.h). Each
+ * drain takes what it has caught, applies the side-band records, and only then passes the waits to the
+ * consumer. So a wait, like a sample, always finds its mappings.
+ *
+ * Every function does nothing if `source` is NULL, as it is without --wall.
+ */
+#pragma once
+
+#include "live/session/sampling.h"
+
+struct session;
+struct wait_source;
+
+/* Refuses options that --wall cannot work with, and reserves locked memory. Call it before anything is
+ * opened. */
+bool wait_source_plan(struct sampling_options *options, const struct target *target, struct error *error);
+/* Sets `session->waits` if the options ask for it, even if this fails. */
+bool wait_source_open(struct session *session, struct error *error);
+void wait_source_free(struct wait_source *source);
+
+/* Begins or ends an observation. */
+void wait_source_observe(struct wait_source *source, bool observes);
+/* The first and the last step of a drain. */
+void wait_source_take(struct wait_source *source);
+void wait_source_deliver(struct wait_source *source);
+/*
+ * Ends the observation of the current file, delivers the rest of it, and begins that of the next file. Call
+ * it after the file's last drain.
+ */
+void wait_source_end_file(struct wait_source *source);
+
+/* The bits of `enum wait_limit` that have applied up to the last drain. */
+unsigned wait_source_limits(const struct wait_source *source);
