@@ -270,6 +270,8 @@ sources = files(
   'model/tasks/machine.c',
   'model/tasks/object_file.c',
   'model/tasks/origin.c',
+  'model/tasks/schedule.c',
+  'model/tasks/schedule_events.c',
   'model/tasks/tasks.c',
   'model/tasks/timeline.c',
   'trace/ftrace/call_stream.c',

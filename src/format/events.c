@@ -73,9 +73,13 @@ void event_set_name(struct event *event, const char *name, size_t length)
 
 void events_name_rest(struct events *events)
 {
-    vector_each(event, &events->list)
-        if (!(*event)->name)
-            (*event)->name = event_name_of(&(*event)->attr);
+    vector_each(each, &events->list) {
+        struct event *event = *each;
+        event->name = event->name ?: event_name_of(&event->attr);
+        event->is_off_cpu = event->attr.type == PERF_TYPE_SOFTWARE &&
+                            event->attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
+                            text_after(event->name, "offcpu-time");
+    }
 }
 
 /*

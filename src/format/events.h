@@ -21,6 +21,9 @@ enum {
     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |       \
      PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
 
+/* `perf record --off-cpu` ends its file with the total of each stack. Those samples have made-up times. */
+#define FIRST_OFF_CPU_TOTAL_TIME 0xffffffff00000000ULL
+
 struct event {
     struct perf_event_attr attr; /* in this machine's byte order; fields that the file lacks are zero */
     char *name;                  /* NULL until known; events_name_rest gives every event one */
@@ -38,6 +41,7 @@ struct event {
     uint64_t timer_period;   /* of a clock, in nanoseconds, as it was opened; 0 for other events */
     uint64_t longest_period; /* a sample with a longer one is damaged, unless its timer fired late */
     uint64_t longest_late_period; /* the limit for such a sample: see event_is_late_period */
+    bool is_off_cpu;              /* It is the event of `perf record --off-cpu`. Set by events_name_rest. */
     uint8_t time_offset;          /* where the time is in a sample; 0 if there is none */
     /* The size of a sample, if it has an address, task and time and no field after its period. Otherwise 0.
      */

@@ -102,6 +102,21 @@ static void parse_memory_fields(struct cursor *cursor, struct sample *sample)
         sample->aux = cursor_bytes(cursor, cursor_u64(cursor));
 }
 
+/* Newer versions of `perf record --off-cpu` put the thread, the time waited and the stack into the raw data.
+ */
+static bool parse_off_cpu_data(struct sample *sample, bool swapped)
+{
+    struct cursor cursor = cursor_over(sample->raw, swapped);
+    sample->pid = (int32_t)cursor_u32(&cursor);
+    sample->tid = (int32_t)cursor_u32(&cursor);
+    sample->period = cursor_u64(&cursor);
+    sample->callchain = cursor_words(&cursor, cursor_u64(&cursor));
+    /* The chain begins with PERF_CONTEXT_USER. */
+    sample->ip = sample->callchain.count > 1 ? words_at(sample->callchain, 1) : 0;
+    sample->cpu_mode = PERF_RECORD_MISC_USER;
+    return !cursor.failed;
+}
+
 bool sample_parse_rest(struct cursor cursor, struct sample *sample)
 {
     const struct perf_event_attr *attr = &sample->event->attr;
@@ -123,6 +138,8 @@ bool sample_parse_rest(struct cursor cursor, struct sample *sample)
         sample->stack = read_stack(&cursor);
     sample->user_part = (struct bytes){.data = start, .size = (size_t)(cursor.at - start)};
     parse_memory_fields(&cursor, sample);
+    if (UNLIKELY(sample->event->is_off_cpu) && type & PERF_SAMPLE_RAW)
+        return !cursor.failed && parse_off_cpu_data(sample, cursor.swapped);
     return !cursor.failed;
 }
 

@@ -75,6 +75,9 @@ static uint64_t longest_growth(const struct recording *recording, const struct e
     /* A tracepoint's period is whatever it counts, such as a sleep that began long before the recording. */
     if (event->attr.type == PERF_TYPE_TRACEPOINT)
         return UINT64_MAX;
+    /* The totals of perf's --off-cpu can be all that a recording holds, and then it has no length. */
+    if (event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_BPF_OUTPUT)
+        return WIDEST_COUNT;
     if (!event->time_offset)
         return WIDEST_COUNT;
     uint64_t span = subtract_saturating(recording->last_time, recording->first_time);
@@ -119,12 +122,29 @@ static void index_counters(struct indexing *indexing, const struct record *recor
     map_put(&recording->counter_deltas, position, 0)->pointer = deltas;
 }
 
+/* The time of the run's last sample that has a real time, or 0. */
+static uint64_t last_real_time(const struct recording *recording, const struct record_run *run)
+{
+    if (LIKELY(run->last_time < FIRST_OFF_CPU_TOTAL_TIME))
+        return run->last_time;
+    const struct events *events = &recording->file.events;
+    struct cursor cursor = recording_run_cursor(recording, run);
+    uint64_t last = 0;
+    for (struct record record; record_next(&cursor, &record);) {
+        const struct event *event =
+            record.type == PERF_RECORD_SAMPLE ? events_of_sample(events, &record) : NULL;
+        uint64_t time = event ? sample_peek_time(event, &record, events->swapped) : 0;
+        last = time < FIRST_OFF_CPU_TOTAL_TIME ? MAX(last, time) : last;
+    }
+    return last;
+}
+
 static void index_run(void *context, const struct record_run *run)
 {
     struct recording *recording = ((struct indexing *)context)->recording;
     vector_push(&recording->runs, *run);
     recording->first_time = MIN(recording->first_time, run->first_time);
-    recording->last_time = MAX(recording->last_time, run->last_time);
+    recording->last_time = MAX(recording->last_time, last_real_time(recording, run));
 }
 
 static void index_auxtrace(void *context, const struct auxtrace *auxtrace)
