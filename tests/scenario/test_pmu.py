@@ -130,7 +130,7 @@ def test_a_missing_feature_is_probed_once_on_a_dummy_event(stand_in):
     record("-e", "cycles,instructions,branches", "true", env=machine.env)
     refused = [request for request in machine.opens() if request["result"] == "EINVAL"]
     assert [(request["type"], request["config"], request["read_format"], request["build_id"]) for request in refused] == [
-        (SOFTWARE, DUMMY, 0, 0), (SOFTWARE, DUMMY, FORMAT_LOST, 0), (SOFTWARE, DUMMY, 0, 1)]
+        (SOFTWARE, DUMMY, FORMAT_LOST, 0), (SOFTWARE, DUMMY, 0, 1)]
 
 
 def test_a_group_with_s_samples_children_before_linux_6_12(stand_in):

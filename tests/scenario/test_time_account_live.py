@@ -171,7 +171,11 @@ def test_a_frequency_gives_a_period_that_no_loop_is_locked_to():
     for _ in range(3):
         record("-e", "cpu-clock", "-F", 1000, phases(), "main:alpha:20000:1")
         periods |= {sample["period"] for sample in as_json("script")["samples"]}
-    assert len(periods) > 1 and all(1_010_000 <= period < 1_015_000 for period in periods)
+    assert len(periods) > 1 and all(975_000 < period <= 980_000 for period in periods)
+    # A shorter period than the kernel's limit allows would be throttled.
+    limit = int(open("/proc/sys/kernel/perf_event_max_sample_rate").read())
+    record("-e", "cpu-clock", "-F", "max", "--call-graph", "none", phases(), "main:alpha:20000:1")
+    assert min(sample["period"] for sample in as_json("script")["samples"]) > 10**9 / limit
     record("-e", "cpu-clock", "-c", 1_000_000, phases(), "main:alpha:20000:1")
     assert {sample["period"] for sample in as_json("script")["samples"]} == {1_000_000}
 

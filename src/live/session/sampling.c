@@ -106,14 +106,18 @@ static void configure_rate(const struct sampling_options *options, struct event_
 
 /*
  * A timer fires exactly once a period, so a loop with that period would always be sampled at the same point.
- * With a period that is 1% longer, the samples move through the whole loop in 100 periods, which keeps the
- * error below that of random sampling from about 300 samples on. A random part keeps any other loop from
- * being locked to it in every run.
+ * With a period that differs by 2%, the samples move through the whole loop in 50 periods. A random part
+ * keeps any other loop from being locked to it in every run.
+ *
+ * The period is made shorter, because the sampling interrupt makes the loop's cycle longer and so could pull
+ * it into step with a longer period. Only near the rate that the kernel throttles is it made longer.
  */
 static uint64_t detuned_period(uint64_t frequency)
 {
     uint64_t period = MAX(SECOND / frequency, SHORTEST_TIMER_PERIOD);
-    return period + period / 100 + clock_now() % (period / 200);
+    uint64_t shortest = MAX(SECOND / (uint64_t)sample_rate_limit(), SHORTEST_TIMER_PERIOD);
+    uint64_t change = period / 50 + clock_now() % (period / 200);
+    return period - change >= shortest ? period - change : period + change;
 }
 
 /* The fields that also end every side-band record. They are the same for all events. */
