@@ -2,6 +2,7 @@
 
 #include "analysis/profile/rows.h"
 #include "base/text.h"
+#include "model/tasks/lifetimes.h"
 
 /* Splits at commas, except inside <> and (), where C++ names have commas of their own. */
 static bool parse_symbols(void *member, const char *list, struct error *error)
@@ -54,6 +55,8 @@ const struct option_spec selection_options[] = {
     {.type = OPTION_GROUP, .group = comm_and_cpu_options},
     {.type = OPTION_GROUP, .group = filter_options},
     {.type = OPTION_GROUP, .group = stack_options},
+    OPTION(FLAG, "command-lines", 0, command_lines, NULL,
+           "Name processes by their command lines, which may hold secrets"),
     {0},
 };
 
@@ -96,6 +99,11 @@ bool selection_prepare(struct selection_settings *settings, const struct recordi
                   recording->file.path);
         return REMEDY(error, "Record with --sample-cpu.");
     }
+    if (settings->command_lines && settings->filter.comms.count)
+        return FAIL_USAGE(error,
+                          "--command-lines replaces the names that --comms matches; use --pid instead");
+    if (settings->command_lines)
+        recording_name_by_command_lines(recording);
     *filter = sample_filter_is_empty(&settings->filter) ? NULL : &settings->filter;
     return sample_filter_set_times(&settings->filter, recording->first_time, recording->last_time, error);
 }

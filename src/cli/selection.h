@@ -11,6 +11,7 @@ struct selection_settings {
     struct sample_filter filter;
     enum choice inlines;
     uint64_t max_stack;
+    bool command_lines;
     struct itrace_options itrace;
 };
 
@@ -29,7 +30,7 @@ bool parse_percent(void *percent, const char *text, struct error *error);
  */
 bool selection_open_trace(const struct selection_settings *settings, struct recording *recording,
                           struct pt_trace **trace, struct error *error);
-/* Resolves --time for this recording. Sets `*filter` to NULL if no filter was given. */
+/* Applies --time and --command-lines to this recording. Sets `*filter` to NULL if no filter was given. */
 bool selection_prepare(struct selection_settings *settings, const struct recording *recording,
                        const struct sample_filter **filter, struct error *error);
 void selection_release(struct selection_settings *settings);

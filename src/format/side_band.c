@@ -116,6 +116,7 @@ static void parse_body(struct cursor *body, struct side_band *side_band)
     case PERF_RECORD_READ:
         parse_task(body, side_band);
         side_band->counters = counter_values_read(body, side_band->event->attr.read_format);
+        side_band->arguments = arguments_parse(body);
         break;
     case PERF_RECORD_SWITCH_CPU_WIDE:
         side_band->other.pid = (int32_t)cursor_u32(body);

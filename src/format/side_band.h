@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "format/arguments_record.h"
 #include "format/identity.h"
 #include "format/sample.h"
 
@@ -25,11 +26,14 @@ struct side_band {
         struct mmap_record mmap; /* MMAP, MMAP2, KSYMBOL */
         struct {
             int32_t pid, tid;
-        } other;                        /* the parent in FORK and EXIT; the other task in SWITCH_CPU_WIDE */
-        uint64_t lost;                  /* LOST, LOST_SAMPLES */
-        uint64_t stream_id;             /* THROTTLE, UNTHROTTLE */
-        struct counter_values counters; /* READ */
-        struct words namespaces;        /* device and inode of each */
+        } other;            /* the parent in FORK and EXIT; the other task in SWITCH_CPU_WIDE */
+        uint64_t lost;      /* LOST, LOST_SAMPLES */
+        uint64_t stream_id; /* THROTTLE, UNTHROTTLE */
+        struct {
+            struct counter_values counters;
+            struct exec_arguments arguments;
+        };                       /* READ */
+        struct words namespaces; /* device and inode of each */
         uint64_t cgroup;
         struct {
             uint64_t cookie;

@@ -64,6 +64,17 @@ bool proc_list_children_quickly(int pid, int_vector *children)
     return true;
 }
 
+bool proc_read_arguments(int pid, struct output *arguments)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/cmdline", pid);
+    size_t start = arguments->size;
+    bool exists = file_read(path, arguments);
+    /* A program that has written a title over its arguments may have left no zero byte. */
+    if (arguments->size > start && arguments->data[arguments->size - 1])
+        output_char(arguments, 0);
+    return exists;
+}
+
 int64_t proc_status_number(int tid, const char *label)
 {
     AUTO_FREE char *status = file_text("/proc/%d/status", tid);

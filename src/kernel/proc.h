@@ -1,6 +1,7 @@
 /* Reads what /proc and /sys say about running tasks and about this machine. Lists are appended to. */
 #pragma once
 
+#include "base/output.h"
 #include "base/vector.h"
 
 void proc_online_cpus(int_vector *cpus);
@@ -10,6 +11,11 @@ bool proc_list_threads(int pid, int_vector *tids);
 void proc_list_children(int pid, int_vector *children);
 /* As that, but false and with nothing listed if the process has so many threads that it would be slow. */
 bool proc_list_children_quickly(int pid, int_vector *children);
+/*
+ * Appends the process's arguments, each with a zero byte after it. There are none during an exec. Returns
+ * false if the process is gone.
+ */
+bool proc_read_arguments(int pid, struct output *arguments);
 /* A number on a line of /proc/TID/status, such as "Tgid"; -1 if there is none. */
 int64_t proc_status_number(int tid, const char *label);
 /* Fields of /proc/PID/stat, numbered as in proc(5). */

@@ -113,6 +113,8 @@ def described(fields, **options):
 def with_chains(order="<"):
     recording = described(CALLCHAIN | perf_data.BRANCHES, order=order, events=((1, 0), (0, 0)))
     recording.fork(PID + 1, PID, 5)
+    arguments = b"PGARGV\0\0" + recording.words([1, 16]) + b"cc1\0-O2\0src/a.c\0"
+    recording.add_side_band(8, recording.pack("iiQ", PID, PID, 0) + arguments, PID, 1)
     for number, ip in enumerate([JIT_CODE + 8, JIT_CODE + 0x48, code_addresses()[9], KERNEL + 0x28, KERNEL + 2]):
         chain = [*[IN_KERNEL, ip] * (ip >= KERNEL), IN_USER, JIT_CODE + 0x68, code_addresses()[-9]]
         recording.sample(PID + number % 2, ip, 10 + number, chain, number % 2, branches=[(ip, ip + 2)])

@@ -30,10 +30,10 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static char *command_line(char **command)
+static char *default_title(char **command, bool with_arguments)
 {
     AUTO_OUTPUT struct output line = {0};
-    for (char **word = command; *word; word++)
+    for (char **word = command; *word && (with_arguments || word == command); word++)
         output_format(&line, "%s%s", word > command ? " " : "", *word);
     return text_copy(*command ? output_string(&line) : "Profile");
 }
@@ -42,7 +42,7 @@ static char *command_line(char **command)
 static int draw(struct flame_settings *settings, const struct export_format *format, char **command,
                 struct destination *recording, struct error *error)
 {
-    AUTO_FREE char *title = command_line(command);
+    AUTO_FREE char *title = default_title(command, settings->selection.command_lines);
     int status = export_inputs(format, &settings->input, &settings->selection, settings->title ?: title,
                                settings->output, error);
     if (status == EXIT_FAILED && destination_publish(recording, &(struct error){0}))

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/profile_input.h"
+#include "cli/task_report.h"
 #include "view/file/file_header.h"
 #include "view/file/file_summary.h"
 #include "view/output/health_view.h"
@@ -34,7 +35,7 @@ struct report_settings {
     struct graph_settings graph;
     const char *percent_limit;
     enum choice children, branches;
-    bool json, show_samples, show_period, inverted, stats, dump, header, header_only;
+    bool json, show_samples, show_period, inverted, stats, dump, header, header_only, tasks;
 };
 
 static bool parse_graph_word(struct graph_settings *graph, const char *word)
@@ -91,6 +92,7 @@ static const struct option_spec options[] = {
            "Leave out rows and branches below this share"),
     OPTION(CHOICE, "branch-stack", 'b', branches, NULL, "Count recorded branches instead of samples"),
     OPTIONS_OF(selection, selection_options),
+    OPTION(FLAG, "tasks", 0, tasks, NULL, "Show the process tree, with command lines and times"),
     OPTION(FLAG, "stats", 0, stats, NULL, "Count the records, in all and by event"),
     OPTION(FLAG, "dump-raw-trace", 'D', dump, NULL, "Describe every record"),
     OPTION(FLAG, "header", 0, header, NULL, "First show where and how the recording was made"),
@@ -158,11 +160,26 @@ static int summarise_file(struct report_settings *settings, struct error *error)
     return status;
 }
 
+static bool chooses_layout(const struct report_settings *settings)
+{
+    return settings->order.count || settings->children || settings->graph.given || settings->inverted ||
+           settings->show_samples || settings->show_period || settings->percent_limit ||
+           settings->branches == CHOICE_YES;
+}
+
 static bool wants_overview(const struct report_settings *settings)
 {
-    return !settings->json && !settings->order.count && !settings->children && !settings->graph.given &&
-           !settings->inverted && !settings->show_samples && !settings->show_period &&
-           !settings->percent_limit && settings->branches != CHOICE_YES;
+    return !settings->json && !chooses_layout(settings);
+}
+
+static int show_tasks(struct report_settings *settings, struct error *error)
+{
+    if (chooses_layout(settings) || settings->stats || settings->dump || settings->header ||
+        settings->header_only) {
+        (void)FAIL_USAGE(error, "--tasks is a report of its own, so it takes no option that shapes another");
+        return EXIT_USAGE;
+    }
+    return report_tasks(&settings->input, &settings->selection, settings->json, error);
 }
 
 static bool choose_layout(const struct report_settings *settings, struct report_options *layout,
@@ -283,6 +300,8 @@ static bool load(struct report_settings *settings, const struct report_options *
 static int run(void *argument, char **operands, struct error *error)
 {
     struct report_settings *settings = argument;
+    if (settings->tasks)
+        return show_tasks(settings, error);
     if (settings->stats || settings->dump || settings->header_only)
         return summarise_file(settings, error);
     if (settings->header && (settings->json || settings->input.paths.count > 1))

@@ -26,10 +26,22 @@ enum {
     FEW_CHANGES = 64 * FEW_EXITED_TASKS,
 };
 
+static void take_arguments(void *context, const struct side_band *record)
+{
+    struct recorder *recorder = context;
+    struct recording_file *file = recorder->finishing ?: &recorder->file;
+    bool is_direct = recorder->writes_continuously || recorder->finishing;
+    side_band_prepare_for_file(file, (struct bytes){0}, record,
+                               is_direct ? &file->writer.records
+                                         : flight_room(&recorder->flight, record->time));
+}
+
 static void take_other(void *context, struct bytes bytes, const struct side_band *parsed)
 {
     struct recorder *recorder = context;
     uint32_t type = parsed ? parsed->type : 0;
+    if (parsed)
+        command_lines_follow(&recorder->command_lines, &recorder->session.machine->tasks, parsed);
     recorder->changes_since_prune += type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM;
     if (recorder->writes_continuously)
         recording_file_add_side_band(&recorder->file, bytes, parsed);
@@ -123,6 +135,9 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
         wait_source_end_file(recorder->session.waits);
     }
     uint64_t since = recorder->is_flight_recorder ? write_flight(recorder, file) : recorder->account_start;
+    recorder->finishing = file;
+    command_lines_report_living(&recorder->command_lines);
+    recorder->finishing = NULL;
     if (options->on_finishing)
         options->on_finishing(options->context, recorder, file);
     file->account = session_account(&recorder->session, since);
@@ -313,6 +328,7 @@ static bool record_until_end(struct recorder *recorder, struct error *error)
     struct run *run = &recorder->session.run;
     recorder->began = recorder->flushed = recorder->pruned = recorder->file_began = clock_now();
     recorder->poll_interval = MILLISECOND;
+    run_add_source(run, command_lines_source(&recorder->command_lines));
     run_add_source(run, (struct run_source){.context = recorder, .service = service_trace_rings});
     run_add_source(run, (struct run_source){.context = recorder,
                                             .service = service_control,
@@ -351,6 +367,10 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
                                                         : &recorder->writes_continuously) = true;
     if (!open_file(recorder, &recorder->file, options->switches, error))
         return false;
+    recorder->command_lines =
+        (struct command_lines){.options = &options->sampling, .take = take_arguments, .context = recorder};
+    if (command)
+        command_lines_begin(&recorder->command_lines, session->run.workload.pid, command);
     session_begin(session, (struct session_consumer){.context = recorder,
                                                      .other = take_other,
                                                      .begin_samples = begin_samples,
@@ -416,6 +436,7 @@ bool recorder_run(struct recorder_options *options, char *const *command, int *s
     *status = session->run.workload.status;
     recording_file_close(&recorder.file);
     flight_free(&recorder.flight);
+    command_lines_free(&recorder.command_lines);
     resolver_free(recorder.resolver);
     control_close(&recorder.control);
     trace_rings_close(&recorder.trace);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "live/pt/trace_rings.h"
+#include "live/record/command_lines.h"
 #include "live/record/control.h"
 #include "live/record/flight.h"
 #include "live/record/recording_file.h"
@@ -69,10 +70,12 @@ struct recorder {
     bool writes_continuously;   /* Some events do not overwrite, so `file` grows during the run. */
     bool is_flight_recorder;    /* Some events overwrite, and their samples wait in `flight`. */
     struct flight flight;
-    uint64_t poll_interval;     /* What on_poll has last returned. */
-    uint64_t began, file_began; /* When the recording and the current file began. */
-    uint64_t flushed, pruned;   /* When the file was last flushed, and the session last pruned. */
-    uint64_t account_start;     /* The reading at which the current file's account begins, or 0. */
+    struct command_lines command_lines;
+    struct recording_file *finishing; /* The file that is getting the command lines of the living, or NULL. */
+    uint64_t poll_interval;           /* What on_poll has last returned. */
+    uint64_t began, file_began;       /* When the recording and the current file began. */
+    uint64_t flushed, pruned;         /* When the file was last flushed, and the session last pruned. */
+    uint64_t account_start;           /* The reading at which the current file's account begins, or 0. */
     struct pruning pruning;
     size_t changes_since_prune; /* The new mappings and thread names since then. */
     bool ending;                /* The run is over, and the last file is being finished. */

@@ -68,6 +68,8 @@ void side_band_prepare_for_file(const struct recording_file *file, struct bytes 
     if (is_group)
         output_u64(out, value);
     output_u64(out, read.id);
+    if (read.arguments.text.size)
+        arguments_write(out, read.arguments);
     side_band_write_trailer(out, &read);
     record_end(out, begin);
 }

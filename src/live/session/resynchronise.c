@@ -50,7 +50,7 @@ static void add_family(int pid, int_vector *pids)
 void session_resynchronise(struct session *session)
 {
     uint64_t since = session->overflowed_at;
-    uint64_t now = session->options->has_clock ? clock_read(session->options->clock) : event_clock_read();
+    uint64_t now = sampling_clock_now(session->options);
     struct record_maker maker = {.take = take_record,
                                  .context =
                                      &(struct resynchronising){.session = session, .now = MAX(now, since)},

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "kernel/events/event_features.h"
+#include "kernel/events/event_open.h"
 #include "kernel/events/event_plan.h"
 #include "kernel/events/sample_rate.h"
 #include "kernel/proc.h"
@@ -281,4 +282,9 @@ bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_
                                        GROUPED(fitting), GROUPED(ring_size),
                                        options->ring_size ? "Raise -m" : RAISE_LOCKED_MEMORY));
     return true;
+}
+
+uint64_t sampling_clock_now(const struct sampling_options *options)
+{
+    return options->has_clock ? clock_read(options->clock) : event_clock_read();
 }

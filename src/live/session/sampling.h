@@ -79,3 +79,6 @@ uint64_t sampling_bytes_per_second(const struct perf_event_attr *attr);
  */
 bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_list *notes,
                        struct error *error);
+
+/* The present time on the clock that the records use. */
+uint64_t sampling_clock_now(const struct sampling_options *options);

@@ -76,11 +76,6 @@ static void keep_ticks(struct time_meter *meter, struct cpu_time processes)
         meter->fullest_ticks = processes;
 }
 
-static uint64_t event_clock_now(const struct time_meter *meter)
-{
-    return meter->options->has_clock ? clock_read(meter->options->clock) : event_clock_read();
-}
-
 /* Sets `figures` to the kernel's figures for the totals that grow during pauses too. */
 static void read_figures(struct time_meter *meter, u64_vector *figures)
 {
@@ -109,7 +104,7 @@ static void read_figures(struct time_meter *meter, u64_vector *figures)
     figure[USER_TICKS] = meter->fullest_ticks.user;
     figure[KERNEL_TICKS] = meter->fullest_ticks.kernel;
     if (meter->unsampled.living.count)
-        unsampled_tasks_read(&meter->unsampled, event_clock_now(meter));
+        unsampled_tasks_read(&meter->unsampled, sampling_clock_now(meter->options));
     figure[FORBIDDEN] = unsampled_tasks_time(&meter->unsampled, UNSAMPLED_FORBIDDEN);
     figure[DETACHED] = unsampled_tasks_time(&meter->unsampled, UNSAMPLED_DETACHED);
 }
@@ -122,7 +117,7 @@ void time_meter_begin(struct time_meter *meter)
     vector_extend(&meter->ignored, TOTALS_WITH_PAUSES);
     vector_extend(&meter->at_pause, TOTALS_WITH_PAUSES);
     struct meter_reading *first =
-        vector_push(&meter->readings, (struct meter_reading){.time = event_clock_now(meter)});
+        vector_push(&meter->readings, (struct meter_reading){.time = sampling_clock_now(meter->options)});
     vector_extend(&first->totals, FIRST_EVENT_TOTAL + TOTALS_PER_EVENT * meter->options->events.count);
 }
 
@@ -182,7 +177,7 @@ void time_meter_poll(struct time_meter *meter)
     poll_ticks(meter);
     if (!meter->unsampled.living.count || clock_now() < meter->last_poll + POLL_INTERVAL)
         return;
-    unsampled_tasks_read(&meter->unsampled, event_clock_now(meter));
+    unsampled_tasks_read(&meter->unsampled, sampling_clock_now(meter->options));
     meter->last_poll = clock_now();
 }
 
@@ -208,7 +203,7 @@ uint64_t time_meter_read(struct time_meter *meter)
     else
         read_figures(meter, &reading.totals);
     read_events(meter, &reading.totals);
-    reading.time = event_clock_now(meter);
+    reading.time = sampling_clock_now(meter->options);
     uint64_t *totals = reading.totals.items;
     for (size_t i = 0; i < TOTALS_WITH_PAUSES; i++)
         totals[i] = subtract_saturating(totals[i], meter->ignored.items[i]);

@@ -230,6 +230,19 @@ void tasks_visit_owners(const struct tasks *tasks, void (*visit)(void *owner))
             visit_space(change->value, visit);
 }
 
+void tasks_replace_names(struct tasks *tasks, name_chooser *choose, void *context)
+{
+    AUTO_OUTPUT struct output name = {0};
+    map_each(entry, &tasks->threads) {
+        vector_each(change, &((struct history *)entry->pointer)->changes) {
+            name.size = 0;
+            choose(context, (int32_t)entry->first, change->time, &name);
+            if (name.size)
+                change->value = (void *)strings_add(&tasks->names, output_string(&name));
+        }
+    }
+}
+
 static void history_drop_first(struct history *history, size_t count, bool holds_spaces)
 {
     for (size_t i = 0; holds_spaces && i < count; i++)

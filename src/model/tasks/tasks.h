@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "base/output.h"
 #include "model/tasks/timeline.h"
 
 /* The address space of one process image, which lasts from a fork or exec to the next exec. */
@@ -56,6 +57,10 @@ typedef VECTOR(struct task_id) task_list;
 void tasks_list_living(const struct tasks *tasks, task_list *living);
 /* Calls `visit` for the owner of every mapping that is remembered. */
 void tasks_visit_owners(const struct tasks *tasks, void (*visit)(void *owner));
+/* Gives a thread another name from `time` until its next renaming, if it appends one. */
+typedef void name_chooser(void *context, int32_t tid, uint64_t time, struct output *name);
+/* Calls `choose` for each name that each thread has had. */
+void tasks_replace_names(struct tasks *tasks, name_chooser *choose, void *context);
 /* Drops the history that is not needed to answer for `time` or later. This invalidates pointers to names. */
 void tasks_forget_before(struct tasks *tasks, uint64_t time);
 void tasks_free(struct tasks *tasks);

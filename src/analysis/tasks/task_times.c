@@ -1,0 +1,236 @@
+#include "analysis/tasks/task_times.h"
+
+#include "analysis/profile/from_recording.h"
+#include "model/tasks/schedule.h"
+
+/*
+ * The run is divided into about this many slices, each of which is long enough for this many samples of a
+ * busy CPU. Both are choices, not measurements.
+ */
+enum { WANTED_SLICES = 200, FEWEST_SAMPLES_IN_SLICE = 8 };
+/* Samples that cover this share of a thread's CPU time are taken to show when it used the rest too. */
+#define TYPICAL_SAMPLED_SHARE 0.25
+
+struct finding {
+    struct task_times *times;
+    uint64_t slice;
+    cpu_uses uses; /* Until the threads are summed up, `process` is a thread. */
+};
+
+/* The first event whose samples stand for CPU time, or NULL. */
+static const struct event *timing_event(const struct events *events)
+{
+    vector_each(event, &events->list)
+        if (event_time_per_sample(&(*event)->attr))
+            return *event;
+    return NULL;
+}
+
+static void add_samples(struct finding *finding, struct profile *profile, const struct event *event)
+{
+    struct task_times *times = finding->times;
+    const struct lifetimes *lifetimes = &times->lifetimes;
+    uint32_t number = profile_event_named(profile, event->profile_name ?: event->name);
+    vector_each(bucket, &profile->time_buckets) {
+        const struct context *context = &profile->contexts.items[bucket->context];
+        if (context->event != number || !bucket->weight.samples || context->tid <= 0 || context->pid <= 0)
+            continue;
+        uint64_t time = attr_is_clock(&event->attr)
+                            ? bucket->weight.period
+                            : bucket->weight.samples * event_time_per_sample(&event->attr);
+        uint32_t thread = lifetimes_need(&times->lifetimes, context->pid, context->tid,
+                                         add_saturating(bucket->time, finding->slice - 1));
+        vector_extend(&times->entries, lifetimes->list.count);
+        times->entries.items[thread].sampled = add_saturating(times->entries.items[thread].sampled, time);
+        vector_push(&finding->uses,
+                    (struct cpu_use){.time = bucket->time, .cpu_time = time, .process = thread});
+    }
+}
+
+static uint64_t part_of(uint64_t time, uint64_t part, uint64_t whole)
+{
+    return (uint64_t)((unsigned __int128)time * part / whole);
+}
+
+static bool samples_are_typical(const struct task_entry *entry)
+{
+    return (double)entry->sampled >= TYPICAL_SAMPLED_SHARE * (double)entry->own.running;
+}
+
+static void spread_unsampled(struct finding *finding, const struct lifetime *thread, uint64_t cpu_time)
+{
+    const struct lifetimes *lifetimes = &finding->times->lifetimes;
+    uint64_t start = MAX(thread->start, lifetimes->first), end = MIN(thread->end, lifetimes->last);
+    for (uint64_t from = start, to; from < end; from = to) {
+        uint64_t slice_start = from - from % finding->slice;
+        to = MIN(add_saturating(slice_start, finding->slice), end);
+        vector_push(&finding->uses, (struct cpu_use){.time = slice_start,
+                                                     .cpu_time = part_of(cpu_time, to - from, end - start),
+                                                     .process = thread->leader});
+    }
+}
+
+/* Makes each thread's uses add up to its CPU time, of which an ordinary user samples only a part. */
+static void place_cpu_time(struct finding *finding)
+{
+    const struct task_times *times = finding->times;
+    vector_each(use, &finding->uses) {
+        const struct task_entry *entry = &times->entries.items[use->process];
+        if (!entry->is_selected)
+            use->cpu_time = 0;
+        else if (use->cpu_time && samples_are_typical(entry))
+            use->cpu_time = part_of(entry->own.running, use->cpu_time, entry->sampled);
+        use->process = times->lifetimes.list.items[use->process].leader;
+    }
+    for (size_t i = 0; i < times->entries.count; i++) {
+        const struct task_entry *entry = &times->entries.items[i];
+        if (entry->is_selected && !samples_are_typical(entry))
+            spread_unsampled(finding, &times->lifetimes.list.items[i], entry->own.running - entry->sampled);
+    }
+}
+
+static void add_to_process(struct task_entry *process, const struct lifetime *thread, uint32_t index,
+                           struct state_times own)
+{
+    process->process.running = add_saturating(process->process.running, own.running);
+    process->process.runnable = add_saturating(process->process.runnable, own.runnable);
+    process->process.blocked = add_saturating(process->process.blocked, own.blocked);
+    process->process.is_estimated |= own.is_estimated;
+    process->process_has_end = thread->has_end && (process->process_has_end || !process->threads.count);
+    process->process_end = MAX(process->process_end, thread->end);
+    vector_push(&process->threads, index);
+}
+
+/*
+ * The kernel leaves out the time of some threads that exit: see live/session/exit_times.h. Their samples may
+ * lack the time in the kernel, so they also share what the other threads leave of the recording's total.
+ */
+static void find_cpu_times(struct task_times *times, const struct account *account)
+{
+    const struct account_totals *totals = &account->totals;
+    bool has_totals = account_has_totals(account) && !totals->is_system_wide;
+    uint64_t rest = subtract_saturating(totals->cpu_time, totals->eventless_time + totals->forbidden_time +
+                                                              totals->detached_time);
+    uint64_t claims = 0;
+    for (size_t i = 0; i < times->entries.count; i++) {
+        const struct lifetime *thread = &times->lifetimes.list.items[i];
+        struct task_entry *entry = &times->entries.items[i];
+        entry->own.running = thread->has_cpu_time ? thread->cpu_time : entry->sampled;
+        entry->own.is_estimated = !thread->has_cpu_time && (entry->sampled || thread->has_end || !has_totals);
+        times->has_cpu_time |= thread->has_cpu_time;
+        rest = subtract_saturating(rest, entry->own.running);
+        claims = add_saturating(claims, entry->own.is_estimated ? MAX(entry->sampled, 1) : 0);
+    }
+    vector_each(entry, &times->entries)
+        if (has_totals && entry->own.is_estimated)
+            entry->own.running += part_of(rest, MAX(entry->sampled, 1), claims);
+}
+
+/* With every switch recorded, the schedule has all three states. */
+static void find_states(struct task_times *times, const struct recording *recording)
+{
+    CLEANUP(schedule_decoder_free) struct schedule_decoder decoder;
+    schedule_decoder_init(&decoder, &recording->file.events, recording->tracepoints);
+    if (!schedule_decoder_sees_switches(&decoder))
+        return;
+    CLEANUP(schedule_free) struct schedule schedule = {.decoder = &decoder};
+    schedule_read_recording(&schedule, recording, NULL);
+    vector_each(each, &schedule.threads) {
+        const struct scheduled_thread *thread = *each;
+        if (thread->pid <= 0 || thread->tid <= 0)
+            continue;
+        uint32_t index = lifetimes_need(&times->lifetimes, thread->pid, thread->tid, thread->start);
+        vector_extend(&times->entries, times->lifetimes.list.count);
+        struct state_times *own = &times->entries.items[index].own;
+        own->running += scheduled_thread_time(thread, STATE_RUNNING);
+        own->runnable += scheduled_thread_time(thread, STATE_RUNNABLE);
+        own->blocked += scheduled_thread_time(thread, STATE_BLOCKED);
+        times->has_states = times->has_cpu_time = true;
+    }
+}
+
+/* Of a whole system's threads, those that did nothing during the recording are left out. */
+static void select_threads(struct task_times *times, const struct recording *recording,
+                           const struct sample_filter *filter)
+{
+    bool lists_idle = account_has_totals(&recording->account) && !recording->account.totals.is_system_wide;
+    for (uint32_t i = 0; i < times->entries.count; i++) {
+        const struct lifetime *thread = &times->lifetimes.list.items[i];
+        struct task_entry *entry = &times->entries.items[i];
+        entry->is_selected = (lists_idle || entry->own.running || thread->has_start || thread->has_end) &&
+                             sample_filter_passes_task(filter, thread->pid, thread->tid, thread->name ?: "");
+        if (entry->is_selected)
+            add_to_process(&times->entries.items[thread->leader], thread, i, entry->own);
+    }
+}
+
+/* A process whose parent is not selected is a root. A chain of forks can be too long for recursion. */
+static void build_tree(struct task_times *times)
+{
+    AUTO_VECTOR VECTOR(struct tree_row) waiting = {0};
+    for (uint32_t i = (uint32_t)times->entries.count; i--;) {
+        uint32_t parent = times->lifetimes.list.items[i].parent;
+        if (!times->entries.items[i].threads.count)
+            continue;
+        if (parent != NO_LIFETIME && times->entries.items[parent].threads.count)
+            vector_push(&times->entries.items[parent].children, i);
+        else
+            vector_push(&waiting, (struct tree_row){.leader = i});
+    }
+    while (waiting.count) {
+        struct tree_row row = *vector_push(&times->tree, waiting.items[--waiting.count]);
+        vector_each(child, &times->entries.items[row.leader].children)
+            vector_push(&waiting, (struct tree_row){.leader = *child, .depth = row.depth + 1});
+    }
+}
+
+void task_times_find(struct task_times *times, struct recording *recording,
+                     const struct sample_filter *filter)
+{
+    *times = (struct task_times){0};
+    struct lifetimes *lifetimes = &times->lifetimes;
+    lifetimes_read(lifetimes, recording);
+    const struct event *event = timing_event(&recording->file.events);
+    uint64_t interval = event ? MIN(event_time_per_sample(&event->attr), UINT32_MAX) : 1;
+    struct finding finding = {.times = times,
+                              .slice = MAX((lifetimes->last - lifetimes->first) / WANTED_SLICES,
+                                           FEWEST_SAMPLES_IN_SLICE * interval)};
+
+    CLEANUP(profile_free) struct profile profile;
+    profile_init(&profile, SAME_FUNCTION);
+    profile_add_recording(&profile, recording,
+                          &(struct profile_options){.context_fields = BY_PID | BY_TID,
+                                                    .time_slice = finding.slice,
+                                                    .leaf_only = true,
+                                                    .skips_stacks = true,
+                                                    .no_inlines = true},
+                          NULL);
+    SWAP(times->health, profile.health);
+    vector_extend(&times->entries, lifetimes->list.count);
+    if (event)
+        add_samples(&finding, &profile, event);
+    times->has_cpu_time = event;
+    find_states(times, recording);
+    if (!times->has_states)
+        find_cpu_times(times, &recording->account);
+    select_threads(times, recording, filter);
+    build_tree(times);
+    if (event) {
+        place_cpu_time(&finding);
+        phases_find(&times->phases, &finding.uses, lifetimes->first, lifetimes->last, finding.slice);
+    }
+    vector_free(&finding.uses);
+}
+
+void task_times_free(struct task_times *times)
+{
+    vector_each(entry, &times->entries) {
+        vector_free(&entry->threads);
+        vector_free(&entry->children);
+    }
+    vector_free(&times->entries);
+    vector_free(&times->tree);
+    vector_free(&times->phases);
+    lifetimes_free(&times->lifetimes);
+    health_free(&times->health);
+}
