@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "base/workers.h"
 #include "binary/elf_symbols.h"
+#include "binary/frames/layout_cache.h"
 #include "binary/go/go_unwind.h"
 
 #define LAZY(type)                                                                                           \
@@ -17,9 +18,10 @@ struct binary {
     const struct file_search *search;
     LAZY(struct elf_image *) debug_file, alternate;
     LAZY(symbol_table) functions, unwind_functions, variables;
-    LAZY(struct dwarf_source *) eh_frame, debug_frame;
+    LAZY(struct dwarf_source *) eh_frame, eh_frame_without_index, debug_frame;
     LAZY(struct debug_info *) inlines, everything;
     LAZY(struct go_tables *) go;
+    struct layout_cache layouts;
     struct arena stub_names;
 };
 
@@ -52,10 +54,12 @@ void binary_close(struct binary *binary)
     debug_info_close(binary->everything.value);
     go_tables_close(binary->go.value);
     dwarf_source_close(binary->eh_frame.value);
+    dwarf_source_close(binary->eh_frame_without_index.value);
     dwarf_source_close(binary->debug_frame.value);
     vector_free(&binary->functions.value);
     vector_free(&binary->unwind_functions.value);
     vector_free(&binary->variables.value);
+    layout_cache_free(&binary->layouts);
     arena_free(&binary->stub_names);
     elf_image_close(binary->alternate.value);
     elf_image_close(binary->debug_file.value);
@@ -192,6 +196,20 @@ static struct dwarf_source *open_debug_frame(struct binary *binary)
     return image ? dwarf_source_open(image, NULL, USE_DEBUG_FRAME) : NULL;
 }
 
+/*
+ * A function without instructions has an empty FDE at the address of the next one. lld and mold put that in
+ * the index, where it hides the real FDE.
+ */
+static const struct unwind_rule *read_unindexed_rule(struct binary *binary, uint64_t address,
+                                                     struct arena *arena)
+{
+    if (!symbol_table_find(FORCE(binary, unwind_functions, read_unwind_functions(binary)), address))
+        return NULL;
+    struct dwarf_source *frames = *FORCE(binary, eh_frame_without_index,
+                                         dwarf_source_open(binary->image, NULL, USE_EH_FRAME_WITHOUT_INDEX));
+    return unwind_rule_read(frames, unwind_machine_of(binary->image), address, arena);
+}
+
 const struct unwind_rule *binary_unwind_rule(struct binary *binary, uint64_t address, struct arena *arena)
 {
     const struct unwind_machine *machine = unwind_machine_of(binary->image);
@@ -206,5 +224,11 @@ const struct unwind_rule *binary_unwind_rule(struct binary *binary, uint64_t add
     const struct unwind_rule *rule = unwind_rule_read(frames, machine, address, arena);
     if (!rule && (frames = *FORCE(binary, debug_frame, open_debug_frame(binary))))
         rule = unwind_rule_read(frames, machine, address, arena);
-    return rule ?: unwind_rule_infer(binary->image, address, arena);
+    rule = rule ?: unwind_rule_infer(binary->image, address, arena);
+    return rule ?: read_unindexed_rule(binary, address, arena);
+}
+
+bool binary_frame_layout(struct binary *binary, uint64_t address, struct frame_layout *layout)
+{
+    return layout_cache_find(&binary->layouts, binary, address, layout);
 }

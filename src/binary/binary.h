@@ -10,6 +10,7 @@
 #include "binary/unwind_rule.h"
 
 struct binary;
+struct frame_layout;
 
 /*
  * Takes ownership of `image`, the file at `path` below the directory `root`. `search` must outlive the
@@ -34,3 +35,5 @@ bool binary_line_at(struct binary *binary, uint64_t address, struct source_line 
 struct debug_info *binary_full_debug_info(struct binary *binary);
 /* Returns the rule for unwinding from `address`, allocated in `arena`; NULL if there is none. */
 const struct unwind_rule *binary_unwind_rule(struct binary *binary, uint64_t address, struct arena *arena);
+/* Works out the frame at `address` from the instructions. Returns false if they do not tell. */
+bool binary_frame_layout(struct binary *binary, uint64_t address, struct frame_layout *layout);

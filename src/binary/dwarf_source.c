@@ -26,7 +26,8 @@ static const struct {
 } sections_of_use[] = {[USE_INLINES] = {.first = 0, .end = 9},
                        [USE_EVERYTHING] = {.first = 0, .end = 14},
                        [USE_DEBUG_FRAME] = {.first = 13, .end = 14},
-                       [USE_EH_FRAME] = {.first = 14, .end = 16}};
+                       [USE_EH_FRAME] = {.first = 14, .end = 16},
+                       [USE_EH_FRAME_WITHOUT_INDEX] = {.first = 15, .end = 16}};
 
 /*
  * The start of a small ELF file in memory, with the decompressed sections. libdw would decompress slowly and
@@ -110,7 +111,9 @@ static struct dwarf_source *source_over(const struct elf_image *image, enum dwar
 {
     struct dwarf_source *source = NEW(struct dwarf_source);
     source->use = use;
-    source->unpacked = use == USE_EH_FRAME ? has_late_index(image) : has_compressed_sections(image);
+    source->unpacked = use == USE_EH_FRAME
+                           ? has_late_index(image)
+                           : use == USE_EH_FRAME_WITHOUT_INDEX || has_compressed_sections(image);
     if (!source->unpacked)
         source->contents = image->contents;
     else if (!image->swapped)
@@ -131,7 +134,7 @@ static struct dwarf_handle *handle_open(struct dwarf_source *source)
     struct dwarf_handle *handle = NEW(struct dwarf_handle);
     handle->source = source;
     handle->elf = elf_handle_over(source->contents);
-    if (handle->elf && source->use == USE_EH_FRAME)
+    if (handle->elf && (source->use == USE_EH_FRAME || source->use == USE_EH_FRAME_WITHOUT_INDEX))
         handle->cfi = dwarf_getcfi_elf(handle->elf);
     else if (handle->elf)
         handle->dwarf = dwarf_begin_elf(handle->elf, DWARF_C_READ, NULL);

@@ -9,13 +9,13 @@
 #include <elfutils/libdw.h>
 
 /* What the handles will be asked for. Only the sections that this needs are unpacked. */
-enum dwarf_use { USE_EH_FRAME, USE_DEBUG_FRAME, USE_INLINES, USE_EVERYTHING };
+enum dwarf_use { USE_EH_FRAME, USE_EH_FRAME_WITHOUT_INDEX, USE_DEBUG_FRAME, USE_INLINES, USE_EVERYTHING };
 
 struct dwarf_source;
 
 struct dwarf_handle {
-    Dwarf *dwarf;   /* NULL for USE_EH_FRAME */
-    Dwarf_CFI *cfi; /* only for USE_EH_FRAME and USE_DEBUG_FRAME */
+    Dwarf *dwarf;   /* NULL for the uses of .eh_frame */
+    Dwarf_CFI *cfi; /* only for those and USE_DEBUG_FRAME */
     Elf *elf;
     struct dwarf_handle *alternate, *next_idle;
     struct dwarf_source *source;

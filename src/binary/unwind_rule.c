@@ -15,18 +15,38 @@ enum { ARM64_FIRST_STUB_SIZE = 32, ARM64_STUB_FRAME = 16 };
 const struct unwind_machine machine_x86_64 = {.stack_pointer = 7,
                                               .frame_pointer = 6,
                                               .return_address = 16,
+                                              .word_size = 8,
                                               .preserved = 1U << 3 | 1U << 6 | 0xfU << 12};
+/* The numbers are those of the System V ABI for 32-bit x86. A call preserves ebx, ebp, esi and edi. */
+const struct unwind_machine machine_i386 = {.stack_pointer = 4,
+                                            .frame_pointer = 5,
+                                            .return_address = 8,
+                                            .word_size = 4,
+                                            .preserved = 1U << 3 | 7U << 5};
 /* The numbers are those of Arm's 64-bit procedure call standard. A call preserves x19 to x29. */
-const struct unwind_machine machine_arm64 = {
-    .stack_pointer = 31, .frame_pointer = 29, .return_address = 30, .preserved = 0x7ffU << 19};
+const struct unwind_machine machine_arm64 = {.stack_pointer = 31,
+                                             .frame_pointer = 29,
+                                             .return_address = 30,
+                                             .word_size = 8,
+                                             .preserved = 0x7ffU << 19};
 
-static const struct unwind_rule root_rule = {.kind = RULE_ROOT};
+const struct unwind_rule unwind_root_rule = {.kind = RULE_ROOT};
+
+const struct saved_register *rule_find_saved(const struct unwind_rule *rule, uint8_t number)
+{
+    for (size_t i = 0; i < rule->saved_count; i++)
+        if (rule->saved[i].number == number)
+            return &rule->saved[i];
+    return NULL;
+}
 
 const struct unwind_machine *unwind_machine_of(const struct elf_image *image)
 {
-    if (!image->wide || image->swapped)
-        return NULL;
     uint16_t machine = image->header.e_machine;
+    if (image->swapped)
+        return NULL;
+    if (!image->wide)
+        return machine == EM_386 ? &machine_i386 : NULL;
     if (machine == EM_X86_64)
         return &machine_x86_64;
     return machine == EM_AARCH64 ? &machine_arm64 : NULL;
@@ -117,7 +137,7 @@ static const struct unwind_rule *reduce(Dwarf_Frame *frame, const struct unwind_
         *next = (struct saved_register){.number = (uint8_t)__builtin_ctz(wanted)};
         enum saving saving = read_saved_register(frame, next, arena);
         if (saving == UNDEFINED && next->number == machine->return_address)
-            return &root_rule;
+            return &unwind_root_rule;
         head.has_expressions |= next->expression != NULL;
         head.saved_count += saving == SAVED;
     }
@@ -149,7 +169,8 @@ static int32_t pushed_by_stub(const struct elf_section *plt, uint64_t address)
     const uint8_t *stub = plt->data.data + offset / 16 * 16;
     if (offset / 16 * 16 + 16 > plt->data.size)
         return 0;
-    if (offset < 16 && stub[0] == 0xff && stub[1] == 0x35)
+    /* The first entry's push has another operand in 32-bit code that is position-independent. */
+    if (offset < 16 && stub[0] == 0xff && (stub[1] == 0x35 || stub[1] == 0xb3))
         return offset < 6 ? 1 : 2;
     return stub[6] == 0x68 && offset % 16 >= 11;
 }
@@ -199,18 +220,35 @@ const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint6
         if (address - section->header.sh_addr >= section->data.size || !elf_section_is_plt(section))
             continue;
         struct unwind_rule *rule = arena_new(arena, sizeof *rule + sizeof(struct saved_register));
-        *rule = (struct unwind_rule){.kind = RULE_NORMAL,
-                                     .base_register = unwind_machine_of(image)->stack_pointer};
-        if (image->header.e_machine == EM_X86_64) {
-            rule->base_offset = 8 + 8 * pushed_by_stub(section, address);
+        const struct unwind_machine *machine = unwind_machine_of(image);
+        *rule = (struct unwind_rule){.kind = RULE_NORMAL, .base_register = machine->stack_pointer};
+        if (machine != &machine_arm64) {
+            rule->base_offset = machine->word_size * (1 + pushed_by_stub(section, address));
             rule->saved[rule->saved_count++] =
-                (struct saved_register){.offset = -8, .number = machine_x86_64.return_address};
+                (struct saved_register){.offset = -machine->word_size, .number = machine->return_address};
         } else if (arm64_stub_has_pushed(section, address)) {
             rule->base_offset = ARM64_STUB_FRAME;
         }
         return rule;
     }
-    return image->header.e_entry && address - image->header.e_entry < ENTRY_CODE_SIZE ? &root_rule : NULL;
+    return image->header.e_entry && address - image->header.e_entry < ENTRY_CODE_SIZE ? &unwind_root_rule
+                                                                                      : NULL;
+}
+
+const struct unwind_rule *unwind_rule_for_signal_frame(struct arena *arena)
+{
+    /* The stack pointer is at the kernel's struct ucontext. These are the registers in its struct sigcontext.
+     */
+    enum { FIRST_REGISTER_OFFSET = 40 };
+    static const uint8_t numbers[] = {8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16};
+    struct unwind_rule *rule =
+        arena_new(arena, sizeof *rule + COUNT_OF(numbers) * sizeof(struct saved_register));
+    *rule = (struct unwind_rule){
+        .kind = RULE_SIGNAL, .base_register = machine_x86_64.stack_pointer, .saved_count = COUNT_OF(numbers)};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        rule->saved[i] =
+            (struct saved_register){.offset = (int32_t)(FIRST_REGISTER_OFFSET + 8 * i), .number = numbers[i]};
+    return rule;
 }
 
 static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding, bool wide)

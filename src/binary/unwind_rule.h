@@ -9,11 +9,11 @@ enum { UNWIND_REGISTERS = 32 };
 
 /* What unwinding needs to know of an architecture. */
 struct unwind_machine {
-    uint8_t stack_pointer, frame_pointer, return_address;
+    uint8_t stack_pointer, frame_pointer, return_address, word_size;
     uint32_t preserved; /* a bit for each register that a call preserves */
 };
 
-extern const struct unwind_machine machine_x86_64, machine_arm64;
+extern const struct unwind_machine machine_x86_64, machine_i386, machine_arm64;
 
 /* A DWARF expression. */
 struct expression {
@@ -35,13 +35,17 @@ struct saved_register {
 };
 
 enum rule_kind {
-    RULE_MISSING, /* There is no information, so only a frame pointer can help. */
+    RULE_MISSING, /* No table applies, so only the instructions or a frame pointer can help. */
     RULE_NORMAL,
     /* A signal frame. The caller's address is the interrupted instruction, not a return address. */
     RULE_SIGNAL,
     /* Just after the clone system call. It is a root in the child, where rax is 0, and otherwise normal. */
     RULE_CLONE,
     RULE_ROOT, /* The outermost frame, which has no caller. */
+    /* The last two are for supposed return addresses that follow no call. */
+    RULE_COROUTINE, /* It is a function's start, put there to end a coroutine. So it is the outermost frame.
+                     */
+    RULE_NO_CALL,   /* It is no return address. */
 };
 
 struct unwind_rule {
@@ -53,6 +57,17 @@ struct unwind_rule {
     struct saved_register saved[];
 };
 
+extern const struct unwind_rule unwind_root_rule;
+
+/* Whether a function returns to the start of this code, and not behind a call. */
+static inline bool rule_is_entered_without_call(const struct unwind_rule *rule)
+{
+    return rule->kind == RULE_SIGNAL || rule->kind == RULE_COROUTINE;
+}
+
+/* NULL if the rule leaves the register unchanged. */
+const struct saved_register *rule_find_saved(const struct unwind_rule *rule, uint8_t number);
+
 /* Returns NULL for an architecture that we cannot unwind. */
 const struct unwind_machine *unwind_machine_of(const struct elf_image *image);
 /* Reads the rule from .eh_frame or .debug_frame into `arena`. Returns NULL if that table has none. */
@@ -61,5 +76,7 @@ const struct unwind_rule *unwind_rule_read(struct dwarf_source *frames, const st
 /* Infers a rule for code that often has no call frame information: PLT stubs and the entry point. */
 const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint64_t address,
                                             struct arena *arena);
+/* The rule for an x86-64 signal trampoline without a table, such as musl's and Go's. */
+const struct unwind_rule *unwind_rule_for_signal_frame(struct arena *arena);
 /* Adds the extent of each function in .eh_frame as a symbol without a name. */
 void unwind_functions_add(const struct elf_image *image, symbol_table *table);

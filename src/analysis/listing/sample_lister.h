@@ -63,7 +63,10 @@ ALWAYS_INLINE void sample_lister_take_sample(struct sample_lister *lister, const
                                    .has_stack = detail == SAMPLE_STACK};
     if (listed.has_stack) {
         resolver_walk(resolver, sample);
-        listed.is_truncated = stack_is_cut(&resolver->stack, &lister->namer);
+        const struct function *cut = stack_cut_function(&resolver->stack, &lister->namer);
+        listed.is_truncated = cut;
+        if (counted && cut)
+            sample_tally_explain_cut(&lister->tally, cut, stack_cut_cause(&resolver->stack), 1);
     }
     if (detail != SAMPLE_ADDRESS || filter) {
         const struct function *leaf =

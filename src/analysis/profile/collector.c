@@ -179,7 +179,10 @@ static void add_stack(struct collector *collector, const struct sample *sample, 
     const struct profile_options *options = collector->options;
     const struct stack *stack = &collector->resolver->stack;
     const struct function *leaf = namer_place(&collector->namer, stack->locations[0])->function;
-    bool cut = stack_is_cut(stack, &collector->namer);
+    const struct function *cut =
+        stack->ending == STACK_WHOLE ? NULL : stack_cut_function(stack, &collector->namer);
+    if (counted && cut)
+        sample_tally_explain_cut(&collector->tally, cut, stack_cut_cause(stack), 1);
     if (counted)
         sample_tally_add(&collector->tally, leaf, cut);
     if (!passes_function(collector, leaf))

@@ -13,16 +13,16 @@ struct jit_leaf {
     unsigned thinnings;
 };
 
-/* The outermost mapped frames of a chain that the kernel made: all that stack_is_cut looks at. */
+/* The outermost mapped frames of a stack that may be truncated: all that stack_cut_function looks at. */
 struct outer_frames {
     struct location locations[FRAMES_SEARCHED_FOR_ROOT]; /* The outermost comes first. */
     uint64_t count, user_count;
-    uint64_t ending; /* An `enum stack_ending`. It is this wide so that the struct has no padding to hash. */
+    uint32_t ending, cut_cause; /* These are enums. They are this wide so that there is no padding to hash. */
 };
 
 struct stack_root {
     struct outer_frames frames;
-    uint64_t samples;
+    struct jit_leaf count; /* Its times are kept only if the outermost frame is JIT code. */
 };
 
 static void add_time(struct jit_leaf *leaf, uint64_t time)
@@ -55,11 +55,12 @@ static void add_leaf(struct file_tally *tally, struct location leaf, uint64_t ti
     add_time(entry->pointer, time);
 }
 
-static void add_stack_root(struct file_tally *tally, const struct stack *stack)
+static void add_stack_root(struct file_tally *tally, const struct stack *stack, uint64_t time)
 {
-    struct outer_frames frames = {.ending = stack->ending};
-    for (size_t i = stack->count; i-- && frames.count < FRAMES_SEARCHED_FOR_ROOT;) {
-        if (stack->locations[i].object->kind == OBJECT_NOWHERE)
+    struct outer_frames frames = {.ending = stack->ending, .cut_cause = stack->cut_cause};
+    bool is_cut = stack->ending == STACK_CUT;
+    for (size_t i = stack->count; i-- && frames.count < (is_cut ? 1 : FRAMES_SEARCHED_FOR_ROOT);) {
+        if (stack->locations[i].object->kind == OBJECT_NOWHERE && !is_cut)
             continue;
         frames.locations[frames.count++] = stack->locations[i];
         frames.user_count += i >= stack->kernel_count;
@@ -71,7 +72,16 @@ static void add_stack_root(struct file_tally *tally, const struct stack *stack)
         root = entry->pointer = NEW(struct stack_root);
         root->frames = frames;
     }
-    root->samples++;
+    if (frames.count && frames.locations[0].object->jit)
+        add_time(&root->count, time);
+    else
+        root->count.samples++;
+}
+
+static void free_stack_root(struct stack_root *root)
+{
+    vector_free(&root->count.times);
+    free(root);
 }
 
 /* A sample that reads its own counter weighs as much as that has grown, unless the counter is a clock. */
@@ -100,10 +110,8 @@ void file_tally_add_sample(struct file_tally *tally, const struct sample *sample
     sample_tally_count_many(&tally->samples, sample->event, sample->pid,
                             (struct event_samples){.samples = 1, .period = period, .largest_period = period});
     add_leaf(tally, stack->locations[0], sample->time);
-    if (stack->ending == STACK_CUT)
-        tally->samples.cut_stacks++;
-    else if (stack->ending != STACK_WHOLE && has_stack(sample))
-        add_stack_root(tally, stack);
+    if (stack->ending == STACK_CUT || (stack->ending != STACK_WHOLE && has_stack(sample)))
+        add_stack_root(tally, stack, sample->time);
 }
 
 static struct location location_of(const struct map_entry *entry)
@@ -116,7 +124,7 @@ struct settling {
     struct sample_tally *samples;
     struct namer namer;
     bool only_unused;
-    struct stack *stack; /* Room for handing outer frames to stack_is_cut. */
+    struct stack *stack; /* Room for handing outer frames to stack_cut_function. */
 };
 
 /* Each of these returns false if it leaves the entry for later. */
@@ -159,6 +167,15 @@ static bool settle_jit_leaf(struct settling *settling, const struct map_entry *e
     return true;
 }
 
+static void count_if_cut(struct settling *settling, uint64_t samples)
+{
+    const struct function *outermost = stack_cut_function(settling->stack, &settling->namer);
+    if (!outermost)
+        return;
+    settling->samples->cut_stacks += samples;
+    sample_tally_explain_cut(settling->samples, outermost, stack_cut_cause(settling->stack), samples);
+}
+
 static bool settle_stack_root(struct settling *settling, const struct map_entry *entry)
 {
     struct stack_root *root = entry->pointer;
@@ -174,9 +191,18 @@ static bool settle_stack_root(struct settling *settling, const struct map_entry 
     stack->count = (uint32_t)frames->count;
     stack->kernel_count = (uint32_t)(frames->count - frames->user_count);
     stack->ending = (enum stack_ending)frames->ending;
-    if (stack_is_cut(stack, &settling->namer))
-        settling->samples->cut_stacks += root->samples;
-    free(root);
+    stack->cut_cause = (enum cut_cause)frames->cut_cause;
+    /* Each kept time stands for the samples up to the next. */
+    const u64_vector *times = &root->count.times;
+    for (uint64_t i = 0, left = root->count.samples; left; i++) {
+        uint64_t samples = i + 1 < times->count ? MIN(1ULL << root->count.thinnings, left) : left;
+        if (times->count)
+            stack->locations[stack->count - 1] =
+                jit_location_at(&settling->namer.machine->origin, frames->locations[0], times->items[i]);
+        count_if_cut(settling, samples);
+        left -= samples;
+    }
+    free_stack_root(root);
     return true;
 }
 
@@ -213,7 +239,7 @@ void file_tally_free(struct file_tally *tally)
         free_jit_leaf(entry->pointer);
     map_free(&tally->jit_leaves);
     map_each(entry, &tally->stack_roots)
-        free(entry->pointer);
+        free_stack_root(entry->pointer);
     map_free(&tally->stack_roots);
     map_free(&tally->last_counts);
 }

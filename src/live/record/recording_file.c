@@ -81,9 +81,17 @@ static void walk_stack(struct resolver *resolver, const struct sample *sample)
     session_touch_stack_pages(resolver, sample);
 }
 
-static bool chain_is_truncated(const struct stack *stack)
+/* Leaves in the stack what can be written as a chain that is either whole or marked as truncated. */
+static void fit_to_chain(struct stack *stack)
 {
-    return stack->ending == STACK_CUT || stack->count > LONGEST_CHAIN;
+    bool is_from_kernel = stack->ending == STACK_UNJUDGED || stack->ending == STACK_AT_LIMIT;
+    if (is_from_kernel && stack->count > stack->kernel_count) {
+        stack->count = stack->kernel_count + 1;
+        stack_cut(stack, CUT_ARCHITECTURE);
+    } else if (stack->count > LONGEST_CHAIN) {
+        stack->count = LONGEST_CHAIN;
+        stack_cut(stack, CUT_TOO_MANY_FRAMES);
+    }
 }
 
 bool sample_prepare_for_file(const struct session *session, struct resolver *resolver,
@@ -94,19 +102,20 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
         return false;
     }
     walk_stack(resolver, sample);
+    fit_to_chain(&resolver->stack);
     const struct stack *stack = &resolver->stack;
     uint64_t chain[LONGEST_CHAIN + 4];
     size_t count = 0;
-    for (size_t i = 0; i < MIN(stack->count, LONGEST_CHAIN); i++) {
+    for (size_t i = 0; i < stack->count; i++) {
         if (i == 0 || i == stack->kernel_count)
             chain[count++] = i < stack->kernel_count ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
         /* Readers expect return addresses, and step back from them into the call. */
         chain[count++] = stack->addresses[i] + (i > stack->kernel_count);
     }
-    if (chain_is_truncated(stack)) {
+    if (stack->ending == STACK_CUT) {
         if (stack->count == stack->kernel_count)
             chain[count++] = PERF_CONTEXT_USER;
-        chain[count++] = CUT_ADDRESS;
+        chain[count++] = CUT_ADDRESS + stack->cut_cause;
     }
     sample_write_with_callchain(out, record, sample, chain, count);
     return true;
@@ -116,14 +125,9 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
 static void match_written_chain(struct resolver *resolver)
 {
     struct stack *stack = &resolver->stack;
-    bool is_marked =
-        chain_is_truncated(stack) && resolver_locate(resolver, CUT_ADDRESS, false).object->kind == OBJECT_CUT;
+    bool is_marked = stack->ending == STACK_CUT &&
+                     resolver_locate(resolver, CUT_ADDRESS, false).object->kind == OBJECT_CUT;
     stack->ending = is_marked ? STACK_CUT : STACK_WHOLE;
-    stack->count = MIN(stack->count, LONGEST_CHAIN);
-    /* The user frames are the kernel's own where the unwinder could not run, as in a 32-bit process. */
-    for (size_t i = stack->kernel_count + 1; i < stack->count; i++)
-        if (stack->behind_call[i])
-            stack->locations[i] = resolver_locate(resolver, stack->addresses[i], false);
 }
 
 /* Notes the time of the sample whose stack is in the resolver, and the locations that need names. */

@@ -70,7 +70,8 @@ static bool configure_stacks(const struct sampling_options *options, struct even
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = unwind_register_mask(&NATIVE_MACHINE);
         attr->sample_stack_user = choice.size;
-        attr->exclude_callchain_user = true;
+        /* The kernel's chain continues a stack beyond the copy. But perf would show its frames twice. */
+        attr->exclude_callchain_user = options->keep_stacks;
     } else if (choice.method == STACKS_LBR) {
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
         attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |

@@ -27,15 +27,16 @@ enum { MOST_THREADS_READ_OFTEN = 1024 };
 
 static struct side_band cut_mapping(int32_t pid, uint64_t time)
 {
-    return (struct side_band){
-        .type = PERF_RECORD_MMAP2,
-        .misc = PERF_RECORD_MISC_USER,
-        .pid = pid,
-        .tid = pid,
-        .time = time,
-        .text = CUT_NAME,
-        .mmap = {
-            .start = CUT_ADDRESS - 8, .size = 16, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE}};
+    return (struct side_band){.type = PERF_RECORD_MMAP2,
+                              .misc = PERF_RECORD_MISC_USER,
+                              .pid = pid,
+                              .tid = pid,
+                              .time = time,
+                              .text = CUT_NAME,
+                              .mmap = {.start = CUT_MAPPING_START,
+                                       .size = CUT_MAPPING_SIZE,
+                                       .protection = PROT_READ | PROT_EXEC,
+                                       .flags = MAP_PRIVATE}};
 }
 
 static void follow_jit_files(struct session *session, int32_t pid)

@@ -134,5 +134,3 @@ struct account session_account(const struct session *session, uint64_t since);
  * touched, it reads that page, so that later copies are whole (see stack_pages.h).
  */
 void session_touch_stack_pages(const struct resolver *resolver, const struct sample *sample);
-/* A truncated stack ends at this address in a recording. Each process gets a mapping named [cut] there. */
-#define CUT_ADDRESS 0x18

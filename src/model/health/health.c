@@ -137,6 +137,7 @@ struct health health_assess(const struct health_facts *facts)
     note_losses(&health, facts);
     note_throttling(&health, facts);
     health_check_time(&health, facts);
+    health_check_stacks(&health, facts);
     health_check_names(&health, facts);
     return health;
 }

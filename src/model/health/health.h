@@ -67,4 +67,5 @@ void health_free(struct health *health);
 
 /* The parts of health_assess that have files of their own. */
 void health_check_time(struct health *health, const struct health_facts *facts);
+void health_check_stacks(struct health *health, const struct health_facts *facts);
 void health_check_names(struct health *health, const struct health_facts *facts);

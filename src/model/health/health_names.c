@@ -1,30 +1,10 @@
-/* The part of health that reports truncated stacks, and samples that have no name or an unverified one. */
+/* The part of health that reports samples that have no name or an unverified one. */
 #include "model/health/health.h"
 
 #include "base/text.h"
 #include "model/runtimes/jit.h"
 
 enum { MOST_FILES_NAMED = 3 };
-
-static void note_cut_stacks(struct health *health, const struct health_facts *facts)
-{
-    double share = percent_of((double)health->cut_stacks, (double)health->samples);
-    if (share < NOTABLE_PERCENT)
-        return;
-    uint64_t dump_size = facts->account->totals.stack_size;
-    vector_each(event, &facts->events->list)
-        dump_size = MAX(dump_size, (*event)->attr.sample_stack_user);
-    AUTO_FREE char *cause =
-        dump_size
-            ? text_format(
-                  "they are deeper than the %s bytes copied (--call-graph dwarf,65528 is the most), or pass "
-                  "through code without unwind information or whose file is missing",
-                  GROUPED(dump_size))
-            : text_copy("the code lacks frame pointers, or the chain hit its depth limit. perfglass record "
-                        "unwinds whole stacks by default");
-    health_add_note(health, "%s stack%s (%.1f%%) %s in [cut]: %s.", GROUPED(health->cut_stacks),
-                    PLURAL(health->cut_stacks), share, health->cut_stacks == 1 ? "ends" : "end", cause);
-}
 
 struct unnamed_object {
     uint64_t samples;
@@ -122,7 +102,6 @@ static void note_unverified(struct health *health, const struct machine *machine
 
 void health_check_names(struct health *health, const struct health_facts *facts)
 {
-    note_cut_stacks(health, facts);
     for (enum absence absence = ABSENCE_UNMAPPED; absence < ABSENCE_COUNT; absence++)
         note_unnamed(health, facts, absence);
     note_unverified(health, facts->machine);

@@ -156,6 +156,28 @@ void sample_tally_add_many(struct sample_tally *tally, const struct function *le
         tally->last_unnamed->value += count - 1;
 }
 
+ALWAYS_INLINE struct cut_tally *cut_tally_of(struct sample_tally *tally, uint64_t hash, uint64_t cause,
+                                             const char *name)
+{
+    struct map_entry *entry = map_put(&tally->cuts, hash, cause);
+    if (UNLIKELY(!entry->pointer)) {
+        size_t size = strlen(name) + 1;
+        struct cut_tally *cut = entry->pointer = memory_new(1, sizeof *cut + size);
+        memcpy(cut->function, name, size);
+    }
+    return entry->pointer;
+}
+
+void sample_tally_explain_cut(struct sample_tally *tally, const struct function *outermost,
+                              enum cut_cause cause, uint64_t samples)
+{
+    /* Nothing says which addresses of unlisted JIT code belong to one function. */
+    if (UNLIKELY(outermost->absence) && outermost->object->jit)
+        cut_tally_of(tally, 0, cause, "[JIT]")->samples += samples;
+    else
+        cut_tally_of(tally, outermost->hash, cause, outermost->name)->samples += samples;
+}
+
 void sample_tally_merge(struct sample_tally *tally, struct sample_tally *part)
 {
     tally->last_unnamed = NULL;
@@ -164,6 +186,10 @@ void sample_tally_merge(struct sample_tally *tally, struct sample_tally *part)
     tally->cut_stacks += part->cut_stacks;
     map_each(entry, &part->unnamed)
         map_put(&tally->unnamed, entry->first, entry->second)->value += entry->value;
+    map_each(entry, &part->cuts) {
+        const struct cut_tally *cut = entry->pointer;
+        cut_tally_of(tally, entry->first, entry->second, cut->function)->samples += cut->samples;
+    }
     vector_extend(&tally->by_event, part->by_event.count);
     for (size_t i = 0; i < part->by_event.count; i++) {
         struct event_samples *sum = &tally->by_event.items[i], added = part->by_event.items[i];
@@ -178,6 +204,9 @@ void sample_tally_merge(struct sample_tally *tally, struct sample_tally *part)
 void sample_tally_free(struct sample_tally *tally)
 {
     map_free(&tally->unnamed);
+    map_each(entry, &tally->cuts)
+        free(entry->pointer);
+    map_free(&tally->cuts);
     vector_free(&tally->by_event);
     *tally = (struct sample_tally){0};
 }

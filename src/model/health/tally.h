@@ -6,6 +6,7 @@
 
 #include "format/side_band.h"
 #include "model/names/functions.h"
+#include "model/stacks/stack.h"
 
 struct event_tally {
     uint64_t lost_in_ring; /* from LOST records */
@@ -60,9 +61,17 @@ struct event_samples {
     uint64_t largest_period;
 };
 
+/* The stacks that were truncated in one function, for one cause. */
+struct cut_tally {
+    uint64_t samples;
+    char function[]; /* a copy of its name, because a recorder frees the functions of files that are unmapped
+                      */
+};
+
 struct sample_tally {
     uint64_t samples, malformed, cut_stacks;
     struct map unnamed; /* samples by object and absence */
+    struct map cuts;    /* `struct cut_tally`, by the function's hash and the cause */
     VECTOR(struct event_samples) by_event;
     struct map_entry *last_unnamed; /* the entry that was counted last, or NULL */
 };
@@ -78,6 +87,10 @@ ALWAYS_INLINE void sample_tally_add(struct sample_tally *tally, const struct fun
         tally->last_unnamed = map_put(&tally->unnamed, (uintptr_t)leaf->object, leaf->absence);
     tally->last_unnamed->value++;
 }
+
+/* Notes where and why stacks were truncated. It does not add to `cut_stacks`. */
+void sample_tally_explain_cut(struct sample_tally *tally, const struct function *outermost,
+                              enum cut_cause cause, uint64_t samples);
 
 /* Has the effect of calling sample_tally_add the given number of times. */
 void sample_tally_add_many(struct sample_tally *tally, const struct function *leaf, bool cut, uint64_t count);

@@ -5,7 +5,7 @@
 /* No name below is this long, so most names need no search. */
 enum { ROOT_NAME_LIMIT = 24 };
 
-static bool is_root_name(const char *name)
+bool function_name_is_root(const char *name)
 {
     static const char *const roots[] = {
         "_start",
@@ -42,6 +42,7 @@ const struct function *functions_add(struct functions *functions, const struct f
 {
     size_t length = strlen(model->name);
     struct digest key = digest_of(model->name, length);
+    uint64_t name_hash = key.low;
     key.low ^= hash_pair((uintptr_t)model->object->path, model->start);
     key.high += (uint64_t)model->absence << 1 | model->inlined;
     LOCKED(&functions->lock);
@@ -49,9 +50,9 @@ const struct function *functions_add(struct functions *functions, const struct f
     if (!entry->pointer) {
         struct function *function = entry->pointer = arena_copy(&functions->arena, model, sizeof *model);
         function->name = arena_text(&functions->arena, model->name, length);
-        function->hash = key.low;
+        function->hash = name_hash;
         function->id = (uint32_t)functions->by_id.count;
-        function->is_root = length < ROOT_NAME_LIMIT && is_root_name(model->name);
+        function->is_root = length < ROOT_NAME_LIMIT && function_name_is_root(model->name);
         vector_push(&functions->by_id, function);
     }
     return entry->pointer;

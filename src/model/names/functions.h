@@ -11,7 +11,7 @@ struct function {
     const char *name; /* "file+0xoffset" if it has none */
     const struct object *object;
     uint64_t start; /* distinguishes functions of the same name; 0 for inlined or JIT code */
-    uint64_t hash;  /* identifies it even after this table has been freed and filled again */
+    uint64_t hash;  /* of the name */
     uint32_t id;
     uint8_t absence; /* why it has no name, or ABSENCE_NONE */
     bool inlined;
@@ -25,6 +25,8 @@ struct functions {
     VECTOR(const struct function *) by_id; /* read it only while nobody adds */
 };
 
+/* Whether threads begin in a function of this name. */
+bool function_name_is_root(const char *name);
 /* `model` gives all but the hash, the id and is_root; its name is copied. */
 const struct function *functions_add(struct functions *functions, const struct function *model);
 void functions_free(struct functions *functions);

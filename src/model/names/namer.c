@@ -263,19 +263,23 @@ const char *namer_source_line(struct namer *namer, struct location location)
     return entry->pointer = entry->pointer ?: (void *)find_source_line(namer, location);
 }
 
-bool stack_is_cut(const struct stack *stack, struct namer *namer)
+const struct function *stack_cut_function(const struct stack *stack, struct namer *namer)
 {
-    if (stack->ending == STACK_WHOLE || stack->ending == STACK_CUT)
-        return stack->ending == STACK_CUT;
+    if (stack->ending == STACK_WHOLE)
+        return NULL;
+    if (stack->ending == STACK_CUT)
+        return stack->count ? namer_place(namer, stack->locations[stack->count - 1])->function : namer->cut;
     const struct function *outermost = NULL;
     for (size_t i = stack->count, seen = 0; i-- && seen < FRAMES_SEARCHED_FOR_ROOT;) {
         const struct function *function = namer_place(namer, stack->locations[i])->function;
         if (function->is_root)
-            return false;
+            return NULL;
         seen += function->object->kind != OBJECT_NOWHERE;
         if (!outermost && seen && i >= stack->kernel_count)
             outermost = function;
     }
+    if (stack->ending == STACK_AT_LIMIT)
+        return outermost ?: namer->cut;
     /* A function without a name, or one of a JIT, could be a thread's first function. */
-    return stack->ending == STACK_AT_LIMIT || (outermost && !outermost->absence && !outermost->object->jit);
+    return outermost && !outermost->absence && !outermost->object->jit ? outermost : NULL;
 }

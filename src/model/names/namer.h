@@ -87,5 +87,13 @@ const char *namer_source_line(struct namer *namer, struct location location);
  * A chain of frame pointers runs on for a frame or two past its root, so this many outer frames are searched.
  */
 enum { FRAMES_SEARCHED_FOR_ROOT = 8 };
-/* Whether a stack is truncated. A call chain from the kernel does not say, so its outermost names decide. */
-bool stack_is_cut(const struct stack *stack, struct namer *namer);
+/*
+ * The outermost function of a stack that is truncated, or NULL if it is whole. A call chain from the kernel
+ * does not say which it is, so its outermost names decide.
+ */
+const struct function *stack_cut_function(const struct stack *stack, struct namer *namer);
+
+ALWAYS_INLINE bool stack_is_cut(const struct stack *stack, struct namer *namer)
+{
+    return stack->ending == STACK_CUT || (stack->ending != STACK_WHOLE && stack_cut_function(stack, namer));
+}

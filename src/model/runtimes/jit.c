@@ -347,3 +347,8 @@ const char *jit_runtime_advice(const char *file_name)
             return runtimes[i][1];
     return NULL;
 }
+
+bool jit_is_hotspot(const struct jit *jit)
+{
+    return jit->runtime && strcmp(jit->runtime, "libjvm.so") == 0;
+}

@@ -109,3 +109,4 @@ size_t jit_unpacked_size(const struct jit *jit);
 /* Compresses a complete listing and unloads the entries, unless a child may add to them. They can be loaded
  * again. */
 void jit_pack(struct jit *jit);
+bool jit_is_hotspot(const struct jit *jit);

@@ -7,16 +7,15 @@
 /* What is known of one frame during unwinding. */
 struct frame_state {
     uint64_t registers[UNWIND_REGISTERS];
-    uint32_t known; /* a bit for each register whose value is known */
+    uint32_t known;     /* a bit for each register whose value is known */
+    uint32_t word_size; /* 4 or 8 */
     struct thread_memory memory;
-    /* If a frame pointer led beyond the dump, this is how many bytes it would have needed. */
-    uint64_t wanted_depth;
 };
 
 /* Reads a word of the stack. Returns false if it is not available. */
 ALWAYS_INLINE bool frame_state_read(const struct frame_state *state, uint64_t address, uint64_t *value)
 {
-    return thread_memory_read(&state->memory, address, sizeof *value, value);
+    return thread_memory_read(&state->memory, address, state->word_size, value);
 }
 
 /* With `is_location`, the expression says where the value is, unless it ends in DW_OP_stack_value. */

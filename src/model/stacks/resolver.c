@@ -79,21 +79,25 @@ void resolver_fill_span(struct resolver *resolver, struct cached_span *cached, u
     *cached = *finer;
 }
 
-struct location resolver_locate_jit(struct resolver *resolver, struct location location)
+struct location jit_location_at(struct origin *origin, struct location location, uint64_t time)
 {
     struct jit *jit = location.object->jit;
-    location.offset &= ~LOCATION_JIT_ENTRY;
-    if (resolver->keep_jit_addresses)
-        return location;
     if (!once_done(&jit->loaded))
-        jit_load(&resolver->machine->origin, jit);
+        jit_load(origin, jit);
     enum absence absence;
-    const struct code_entry *entry =
-        jit->timed ? jit_find(jit, location.offset, resolver->time, &absence) : NULL;
+    const struct code_entry *entry = jit->timed ? jit_find(jit, location.offset, time, &absence) : NULL;
     if (entry)
         location.offset = LOCATION_JIT_ENTRY | (uint64_t)(entry - jit->entries.items) << 32 |
                           (uint32_t)(location.offset - entry->start);
     return location;
+}
+
+struct location resolver_locate_jit(struct resolver *resolver, struct location location)
+{
+    location.offset &= ~LOCATION_JIT_ENTRY;
+    return resolver->keep_jit_addresses
+               ? location
+               : jit_location_at(&resolver->machine->origin, location, resolver->time);
 }
 
 struct location resolver_locate_anywhere(struct resolver *resolver, uint64_t address)
@@ -139,7 +143,8 @@ ALWAYS_INLINE size_t add_frames(struct resolver *resolver, struct words chain, s
             break;
         struct location location = resolver_locate(resolver, address - back, kernel);
         if (UNLIKELY(location.object->kind == OBJECT_CUT))
-            stack->ending = STACK_CUT;
+            stack_cut(stack, address - CUT_ADDRESS < CUT_CAUSES ? (enum cut_cause)(address - CUT_ADDRESS)
+                                                                : CUT_UNEXPLAINED);
         else if ((address || !back) && stack_push(stack, address, location))
             stack->behind_call[stack->count - 1] = back;
         index = add_plain_frames(resolver, chain, index + 1, kernel);

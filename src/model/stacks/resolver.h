@@ -54,7 +54,9 @@ ALWAYS_INLINE void resolver_enter(struct resolver *resolver, int32_t pid, int32_
 void resolver_fill_span(struct resolver *resolver, struct cached_span *cached, uint64_t address, bool kernel);
 /* JIT code with times is located by entry, with this bit set: the entry's index in bits 32 to 62. */
 #define LOCATION_JIT_ENTRY (1ULL << 63)
-/* Turns an address in JIT code into the location of the entry that covered it at the current time. */
+/* Turns an address in JIT code into the location of the entry that covered it at `time`. */
+struct location jit_location_at(struct origin *origin, struct location location, uint64_t time);
+/* The same at the current time, unless the resolver keeps JIT addresses. */
 struct location resolver_locate_jit(struct resolver *resolver, struct location location);
 
 ALWAYS_INLINE bool cached_span_holds(const struct cached_span *cached, const struct space *space,

@@ -32,6 +32,12 @@ enum cut_cause {
 };
 
 /*
+ * In a recording, a truncated stack ends at this address plus its cause. Each process gets a mapping named
+ * [cut] that begins a little lower.
+ */
+enum { CUT_ADDRESS = 0x18, CUT_MAPPING_START = 0x10, CUT_MAPPING_SIZE = 0x30 };
+
+/*
  * One frame. It is native code if its location's object is a file or the kernel. It is a runtime's function
  * if the object is a process's JIT code: the location then gives an address there or, with
  * LOCATION_JIT_ENTRY, an entry in the runtime's list of functions.
@@ -73,6 +79,14 @@ ALWAYS_INLINE void stack_cut(struct stack *stack, enum cut_cause cause)
 {
     stack->ending = STACK_CUT;
     stack->cut_cause = cause;
+}
+
+/* Why a stack is truncated, given that it is. */
+ALWAYS_INLINE enum cut_cause stack_cut_cause(const struct stack *stack)
+{
+    if (stack->ending == STACK_CUT)
+        return stack->cut_cause;
+    return stack->ending == STACK_AT_LIMIT ? CUT_CHAIN_LIMIT : CUT_CHAIN_BROKEN;
 }
 
 /* Appends an outer frame without a stack pointer. If the stack is full, it truncates it and returns false. */

@@ -1,7 +1,7 @@
 #include "model/stacks/unwind.h"
 
-#include "model/stacks/expression.h"
 #include "model/stacks/unwind_arm64.h"
+#include "model/stacks/unwinding.h"
 #include "model/tasks/object_file.h"
 
 /* The instruction pointer's number among perf's registers (asm/perf_regs.h). */
@@ -11,10 +11,17 @@ enum { X86_IP = 8, ARM64_IP = 32 };
 enum { X86_RAX = 0 };
 
 const uint8_t x86_perf_numbers[17] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, X86_IP};
+/* The same for 32-bit x86. */
+static const uint8_t i386_perf_numbers[] = {0, 2, 3, 1, 7, 6, 4, 5, X86_IP};
 
-/* The two reasons for having no rule, which are told apart by their addresses. */
-static const struct unwind_rule no_information = {.kind = RULE_MISSING};
-static const struct unwind_rule no_file = {.kind = RULE_MISSING};
+enum {
+    SMALLEST_PAGE = 4096,
+    /* The usual limit of a stack's size. A frame pointer that leads further is taken to be other data. */
+    USUAL_STACK_SIZE = 8 << 20,
+    /* A frame that a table puts further from the leaf than this is on another stack. The value is a choice.
+     */
+    LARGEST_STACK = 1 << 30,
+};
 
 uint64_t unwind_register_mask(const struct unwind_machine *machine)
 {
@@ -44,58 +51,54 @@ uint64_t unwind_user_ip(const struct sample *sample)
     return ip;
 }
 
+/* NULL if the sample cannot be unwound. */
 static const struct unwind_machine *machine_of(const struct machine *machine, const struct sample *sample)
 {
-    if (machine->origin.features->arch)
-        return machine->unwind_machine;
+    const struct unwind_machine *kernel = machine->unwind_machine;
     /* A pipe or a killed recording may not name its architecture. */
-    return has_arm64_registers(sample) ? &machine_arm64 : &machine_x86_64;
+    if (!machine->origin.features->arch)
+        kernel = has_arm64_registers(sample) ? &machine_arm64 : &machine_x86_64;
+    if (sample->user_registers.values.swapped)
+        return NULL;
+    if (sample->user_registers.abi == PERF_SAMPLE_REGS_ABI_32)
+        return kernel == &machine_x86_64 ? &machine_i386 : NULL;
+    return sample->user_registers.abi == PERF_SAMPLE_REGS_ABI_64 ? kernel : NULL;
 }
 
 bool unwind_is_possible(const struct machine *machine, const struct sample *sample)
 {
-    return machine_of(machine, sample) && sample->user_registers.abi == PERF_SAMPLE_REGS_ABI_64 &&
-           !sample->user_registers.values.swapped;
+    return machine_of(machine, sample);
 }
 
-/* Returns the instruction pointer, or 0 if it or the stack pointer is missing. */
-static uint64_t load_registers(struct frame_state *state, const struct unwind_machine *machine,
-                               const struct sample *sample)
+static void load_registers(struct frame_state *state, const struct unwind_machine *machine,
+                           const struct sample *sample)
 {
-    bool x86 = machine == &machine_x86_64;
-    for (unsigned i = 0; i < (x86 ? COUNT_OF(x86_perf_numbers) : UNWIND_REGISTERS); i++)
-        if (sample_register(&sample->user_registers, x86 ? x86_perf_numbers[i] : i, &state->registers[i]))
+    uint64_t values[64], mask = sample->user_registers.mask;
+    size_t index = 0;
+    for (uint64_t left = mask; left; left &= left - 1)
+        values[__builtin_ctzll(left)] = words_at(sample->user_registers.values, index++);
+    bool is_arm64 = machine == &machine_arm64, is_wide = machine != &machine_i386;
+    const uint8_t *perf_numbers = is_wide ? x86_perf_numbers : i386_perf_numbers;
+    unsigned count = is_arm64 ? UNWIND_REGISTERS : machine->return_address + 1U;
+    for (unsigned i = 0; i < count; i++) {
+        unsigned number = is_arm64 ? i : perf_numbers[i];
+        if (mask >> number & 1) {
+            state->registers[i] = is_wide ? values[number] : (uint32_t)values[number];
             state->known |= 1U << i;
+        }
+    }
+    state->word_size = machine->word_size;
     state->memory.copy = sample->stack;
     state->memory.start = state->registers[machine->stack_pointer];
-    uint64_t ip = 0;
-    sample_register(&sample->user_registers, x86 ? X86_IP : ARM64_IP, &ip);
-    return ip;
 }
 
 uint64_t unwind_stack_start(const struct machine *machine, const struct sample *sample)
 {
     struct frame_state state = {0};
-    load_registers(&state, machine_of(machine, sample), sample);
+    const struct unwind_machine *unwind_machine = machine_of(machine, sample);
+    if (unwind_machine)
+        load_registers(&state, unwind_machine, sample);
     return state.memory.start;
-}
-
-static const struct unwind_rule *read_rule(struct resolver *resolver, struct location location)
-{
-    uint64_t address;
-    struct binary *binary = location_binary(&resolver->machine->origin, location, &address);
-    const struct unwind_rule *rule =
-        binary ? binary_unwind_rule(binary, address, &resolver->arena) : &no_file;
-    return map_put(&resolver->unwind_rules, (uintptr_t)location.object, location.offset)->pointer =
-               (void *)(rule ?: &no_information);
-}
-
-ALWAYS_INLINE const struct unwind_rule *rule_at(struct resolver *resolver, struct location location)
-{
-    if (location.object->kind != OBJECT_FILE && location.object->kind != OBJECT_VDSO)
-        return location.object->jit ? &no_information : &no_file;
-    return map_get_pointer(&resolver->unwind_rules, (uintptr_t)location.object, location.offset)
-               ?: read_rule(resolver, location);
 }
 
 static bool restore_by_expressions(struct frame_state *state, const struct unwind_rule *rule,
@@ -117,132 +120,193 @@ static bool restore_by_expressions(struct frame_state *state, const struct unwin
     return true;
 }
 
-ALWAYS_INLINE bool restore_by_rule(struct frame_state *state, const struct unwind_rule *rule,
-                                   uint8_t stack_pointer)
+/* `word_size` is that of the state. It is a parameter so that it can be a constant. */
+ALWAYS_INLINE void restore_by_offsets(struct frame_state *state, const struct unwind_rule *rule,
+                                      uint8_t stack_pointer, size_t word_size)
 {
-    if (UNLIKELY(rule->has_expressions))
-        return restore_by_expressions(state, rule, stack_pointer);
-    if (!(state->known >> rule->base_register & 1))
-        return false;
     uint64_t frame = state->registers[rule->base_register] + (uint64_t)(int64_t)rule->base_offset;
+    uint32_t known = state->known;
     state->registers[stack_pointer] = frame;
-    for (const struct saved_register *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++) {
+    const struct saved_register *end = rule->saved + rule->saved_count;
+    for (const struct saved_register *saved = rule->saved; saved < end; saved++) {
         uint64_t slot = frame + (uint64_t)(int64_t)saved->offset;
         /* In an epilogue the rules still name slots that have been popped: those registers are restored. */
-        if (LIKELY(frame_state_read(state, slot, &state->registers[saved->number])))
-            state->known |= 1U << saved->number;
-        else if (slot >= state->memory.start)
-            state->known &= ~(1U << saved->number);
+        if (LIKELY(thread_memory_read(&state->memory, slot, word_size, &state->registers[saved->number])))
+            known |= 1U << saved->number;
+        else if (state->memory.start - slot - 1 >= SMALLEST_PAGE)
+            known &= ~(1U << saved->number);
     }
-    return true;
+    state->known = known;
 }
 
-static bool restore_by_frame_pointer(struct frame_state *state, const struct unwind_machine *machine)
+/* Turns the state into that of the caller. A leaf is a function that was stopped by a sample or a signal. */
+ALWAYS_INLINE bool step_by_table(struct unwinding *unwinding, const struct unwind_machine *machine,
+                                 struct location location, bool is_leaf, size_t word_size)
 {
-    uint64_t *registers = state->registers, frame = registers[machine->frame_pointer];
-    if (frame + 16 - state->memory.start > state->memory.copy.size)
-        state->wanted_depth = frame + 16 - state->memory.start;
-    if (!(state->known >> machine->frame_pointer & 1) || frame < registers[machine->stack_pointer] ||
-        frame % 8 || !frame_state_read(state, frame + 8, &registers[machine->return_address]))
-        return false;
-    frame_state_read(state, frame, &registers[machine->frame_pointer]);
-    registers[machine->stack_pointer] = frame + 16;
-    state->known =
-        1U << machine->frame_pointer | 1U << machine->stack_pointer | 1U << machine->return_address;
-    return true;
-}
-
-/*
- * Whether an arm64 function without a rule, stopped at `leaf`, still has its return address only in the link
- * register. Its frame pointer is then its caller's, and following it would skip the caller. Once the function
- * has pushed a frame record, `link` equals the address `saved` there or, after a call, points into the
- * function.
- */
-static bool link_leads_to_caller(struct resolver *resolver, struct location leaf, uint64_t link,
-                                 uint64_t saved)
-{
-    if (link == saved)
-        return false;
-    struct location caller = resolver_locate(resolver, link - 1, false);
-    if (leaf.object->kind == OBJECT_VDSO)
-        return caller.object != leaf.object && caller.object->kind != OBJECT_NOWHERE;
-    return rule_at(resolver, caller)->kind != RULE_MISSING;
-}
-
-static bool returns_by_link_register(struct resolver *resolver, const struct frame_state *state,
-                                     struct location leaf)
-{
-    uint64_t link = state->registers[machine_arm64.return_address], saved = 0;
-    frame_state_read(state, state->registers[machine_arm64.frame_pointer] + 8, &saved);
-    return link_leads_to_caller(resolver, leaf, arm64_strip_signature(resolver, link, state->memory.start),
-                                arm64_strip_signature(resolver, saved, state->memory.start));
-}
-
-/* Turns `state` into that of the caller. A leaf is a function that was stopped by a sample or a signal. */
-ALWAYS_INLINE bool step(struct resolver *resolver, struct frame_state *state,
-                        const struct unwind_machine *machine, struct location location,
-                        const struct unwind_rule *rule, bool is_leaf)
-{
-    bool arm64 = machine == &machine_arm64;
-    if (rule->kind == RULE_MISSING) {
-        if (arm64 && is_leaf && returns_by_link_register(resolver, state, location))
-            return true;
-        /* Without its file, x86 code may well have no frame pointer, and following one would skip frames. */
-        return (rule != &no_file || arm64) && restore_by_frame_pointer(state, machine);
-    }
+    const struct unwind_rule *rule = unwinding->rule;
+    struct frame_state *state = &unwinding->state;
     uint64_t before = state->registers[machine->stack_pointer];
-    /* Only an arm64 leaf finds its return address in a register. */
-    if (!is_leaf || !arm64)
-        state->known &= ~((uint32_t)!rule->has_expressions << machine->return_address);
-    return restore_by_rule(state, rule, machine->stack_pointer) &&
-           state->known >> machine->return_address & 1 &&
-           (state->registers[machine->stack_pointer] >= before + !is_leaf || rule->kind == RULE_SIGNAL);
+    if (UNLIKELY(rule->has_expressions)) {
+        if (!restore_by_expressions(state, rule, machine->stack_pointer)) {
+            unwinding->wanted_address = unwinding->frame_pointer;
+            return false;
+        }
+    } else {
+        if (UNLIKELY(!(state->known >> rule->base_register & 1)) &&
+            !unwind_recover_base(unwinding, location, rule))
+            return false;
+        /* Only an arm64 leaf finds its return address in a register. */
+        if (!is_leaf || machine != &machine_arm64)
+            state->known &= ~(1U << machine->return_address);
+        restore_by_offsets(state, rule, machine->stack_pointer, word_size);
+    }
+    if (UNLIKELY(!(state->known >> machine->return_address & 1))) {
+        unwinding->wanted_address = state->registers[machine->stack_pointer];
+        return false;
+    }
+    return state->registers[machine->stack_pointer] >= before + !is_leaf || rule->kind == RULE_SIGNAL;
 }
 
-ALWAYS_INLINE enum stack_ending walk(struct resolver *resolver, struct frame_state *state,
-                                     const struct unwind_machine *machine, uint64_t ip)
+/* Whether the outermost frame so far has no caller. */
+static bool is_outermost(const struct unwinding *unwinding, struct location location, bool callee_had_no_rule)
 {
+    const struct frame_state *state = &unwinding->state;
+    const struct unwind_machine *machine = unwinding->machine;
+    if (unwinding->rule->kind == RULE_CLONE)
+        return state->known >> X86_RAX & 1 && !state->registers[X86_RAX];
+    if (unwinding->rule->kind != RULE_MISSING)
+        return unwinding->rule->kind == RULE_ROOT || unwinding->rule->kind == RULE_COROUTINE;
+    const struct frame_layout *layout =
+        location.object->jit ? NULL : code_layout(unwinding->resolver, location);
+    if (layout)
+        return layout->is_root;
+    /* A chain of frame records ends in 0. But x86-64 code without them can have 0 in that register too. */
+    return machine != &machine_x86_64 && callee_had_no_rule && state->known >> machine->frame_pointer & 1 &&
+           !state->registers[machine->frame_pointer];
+}
+
+/* Whether the function has set the stack pointer to a value that its instructions do not determine. */
+static bool is_switching_stacks(const struct unwinding *unwinding, struct location location)
+{
+    const struct frame_layout *layout =
+        location.object->jit ? NULL : code_layout(unwinding->resolver, location);
+    return layout && layout->base_register == NO_REGISTER;
+}
+
+/* Appends frames, and returns whether it has reached the outermost. */
+ALWAYS_INLINE bool walk(struct unwinding *unwinding, const struct unwind_machine *machine, uint64_t ip,
+                        size_t word_size)
+{
+    struct resolver *resolver = unwinding->resolver;
+    struct frame_state *state = &unwinding->state;
+    struct stack *stack = &resolver->stack;
     const bool arm64 = machine == &machine_arm64;
     /* `ip` is exact if it is the instruction that was interrupted; otherwise it is a return address. */
     bool exact = true, callee_had_no_rule = false;
-    for (bool first = true;; first = false) {
-        uint64_t address = ip - !exact;
+    for (;;) {
+        uint64_t address = ip - !exact, signal_frame = 0;
         struct location location = resolver_locate(resolver, address, false);
-        if (location.object->kind == OBJECT_NOWHERE && !first)
-            return STACK_CUT;
-        const struct unwind_rule *rule = rule_at(resolver, location);
-        uint64_t signal_frame = arm64 && rule->kind != RULE_NORMAL ? arm64_find_signal_frame(state) : 0;
-        /* The kernel makes a handler return to the start of the trampoline, not behind a call. */
-        if (UNLIKELY((rule->kind == RULE_SIGNAL || signal_frame) && !exact))
-            location = resolver_locate(resolver, ++address, false);
-        if (!stack_push(&resolver->stack, address, location))
-            return STACK_CUT;
-        resolver->stack.stack_pointers[resolver->stack.count - 1] = state->registers[machine->stack_pointer];
-        resolver->stack.unwound_end = resolver->stack.count;
+        const struct unwind_rule *rule = code_rule(resolver, location, !exact);
+        bool is_usual = rule->kind == RULE_NORMAL;
+        if (UNLIKELY(!is_usual)) {
+            bool is_unmapped = location.object->kind == OBJECT_NOWHERE || location.object->kind == OBJECT_CUT;
+            if ((is_unmapped && unwinding->rule) || rule->kind == RULE_NO_CALL)
+                return false;
+            signal_frame = arm64 ? arm64_find_signal_frame(state) : 0;
+            if ((rule_is_entered_without_call(rule) || signal_frame) && !exact)
+                location = resolver_locate(resolver, ++address, false);
+        }
+        if (!unwinding_push(stack, address, location, state->registers[machine->stack_pointer]))
+            return false;
+        unwinding->rule = rule;
+        unwinding->frame_pointer =
+            state->known >> machine->frame_pointer & 1 ? state->registers[machine->frame_pointer] : 0;
         if (UNLIKELY(signal_frame)) {
             ip = arm64_leave_signal_frame(state, signal_frame);
             exact = true;
             callee_had_no_rule = false;
             continue;
         }
-        if (rule->kind == RULE_ROOT ||
-            (rule->kind == RULE_CLONE && state->known >> X86_RAX & 1 && !state->registers[X86_RAX]) ||
-            (rule->kind == RULE_MISSING && callee_had_no_rule && !state->registers[machine->frame_pointer]))
-            return STACK_WHOLE;
+        if (UNLIKELY(!is_usual) && is_outermost(unwinding, location, callee_had_no_rule))
+            return true;
         if (!arm64)
             state->registers[machine->return_address] = ip;
         else if (callee_had_no_rule)
             arm64_recover_stack_pointer(state, rule);
-        if (!step(resolver, state, machine, location, rule, exact))
-            return STACK_CUT;
+        bool has_no_rule = rule->kind == RULE_MISSING;
+        struct stack_frame frame = {.location = location,
+                                    .address = address,
+                                    .stack_pointer = state->registers[machine->stack_pointer]};
+        if (UNLIKELY(has_no_rule) ? !unwind_without_table(unwinding, frame, exact)
+                                  : !step_by_table(unwinding, machine, location, exact, word_size))
+            return false;
         ip = state->registers[machine->return_address];
         if (arm64)
             ip = arm64_strip_signature(resolver, ip, state->memory.start);
-        if (!ip)
-            return rule->kind == RULE_MISSING && !callee_had_no_rule ? STACK_CUT : STACK_WHOLE;
+        if (UNLIKELY(!ip))
+            return has_no_rule ? callee_had_no_rule : !is_switching_stacks(unwinding, location);
         exact = rule->kind == RULE_SIGNAL;
-        callee_had_no_rule = rule->kind == RULE_MISSING;
+        callee_had_no_rule = has_no_rule;
     }
+}
+
+/* Whether a frame pointer in code without a table is believable enough to blame the end of the copy. */
+static bool wanted_memory_is_to_blame(const struct unwinding *unwinding, struct location location)
+{
+    if (!unwinding->wanted_address || unwinding->rule->kind != RULE_MISSING)
+        return unwinding->wanted_address;
+    return (!location.object->jit && code_layout(unwinding->resolver, location)) ||
+           unwinding->wanted_address - unwinding->state.memory.start < USUAL_STACK_SIZE;
+}
+
+/* `asked_size` is how many bytes of the stack were to be copied. */
+static enum cut_cause find_cut_cause(const struct unwinding *unwinding, uint64_t asked_size)
+{
+    const struct stack *stack = &unwinding->resolver->stack;
+    const struct thread_memory *memory = &unwinding->state.memory;
+    const struct unwind_rule *rule = unwinding->rule;
+    struct location location = stack->locations[stack->count - 1];
+    if (stack->count == DEEPEST_STACK)
+        return CUT_TOO_MANY_FRAMES;
+    if (rule == &rule_without_file)
+        return CUT_NO_FILE;
+    if (is_switching_stacks(unwinding, location) && !unwinding->wanted_address)
+        return CUT_OTHER_STACK;
+    if (stack->wanted_depth > memory->copy.size && wanted_memory_is_to_blame(unwinding, location)) {
+        bool ends_at_page = (memory->start + memory->copy.size) % SMALLEST_PAGE == 0 || !memory->copy.size;
+        if (stack->wanted_depth > LARGEST_STACK)
+            return CUT_OTHER_STACK;
+        return stack->wanted_depth <= asked_size && ends_at_page ? CUT_UNTOUCHED_PAGE : CUT_BEYOND_COPY;
+    }
+    if (rule->kind == RULE_MISSING)
+        return location.object->jit ? CUT_JIT_CODE : CUT_NO_TABLE;
+    bool needs_register = rule->has_expressions || rule->base_register != unwinding->machine->stack_pointer ||
+                          unwinding->machine == &machine_arm64;
+    return needs_register && !unwinding->frame_pointer ? CUT_UNKNOWN_REGISTER : CUT_WRONG_TABLE;
+}
+
+/* `sample` is NULL for a blocked thread. */
+static void unwind_from(struct unwinding *unwinding, uint64_t ip, const struct sample *sample)
+{
+    const struct unwind_machine *machine = unwinding->machine;
+    struct resolver *resolver = unwinding->resolver;
+    struct stack *stack = &resolver->stack;
+    uint64_t first_record = unwinding->state.registers[machine->frame_pointer];
+    bool is_whole = machine == &machine_x86_64 ? walk(unwinding, &machine_x86_64, ip, sizeof(uint64_t))
+                                               : walk(unwinding, machine, ip, machine->word_size);
+    stack->unwound_end = stack->count;
+    stack->ending = is_whole ? STACK_WHOLE : STACK_CUT;
+    if (LIKELY(is_whole) || !unwinding->rule)
+        return;
+    if (unwinding->wanted_address)
+        stack->wanted_depth = unwinding->wanted_address - unwinding->state.memory.start;
+    if (stack->count < DEEPEST_STACK && unwind_finish_at_root(resolver)) {
+        stack->ending = STACK_WHOLE;
+        return;
+    }
+    stack_cut(stack, find_cut_cause(unwinding, sample ? sample->event->attr.sample_stack_user : 0));
+    if (sample)
+        unwind_continue_by_chain(unwinding, sample, first_record);
 }
 
 /* During exec, the user registers are still the old program's, whose code and stack are already gone. */
@@ -252,51 +316,53 @@ static bool is_between_programs(struct resolver *resolver, const struct sample *
            resolver_locate(resolver, ip, false).object->kind == OBJECT_NOWHERE;
 }
 
-static void unwind_from(struct resolver *resolver, struct frame_state *state,
-                        const struct unwind_machine *machine, uint64_t ip)
+static void keep_only_leaf(struct resolver *resolver, uint64_t ip, enum cut_cause cause)
 {
-    resolver->stack.ending = walk(resolver, state, machine, ip);
-    if (resolver->stack.ending == STACK_CUT) {
-        uint64_t reached = state->registers[machine->stack_pointer] - state->memory.start;
-        uint64_t beyond_dump = reached > state->memory.copy.size ? reached : 0;
-        resolver->stack.wanted_depth = state->wanted_depth ?: beyond_dump;
-    }
+    if (ip)
+        stack_push(&resolver->stack, ip, resolver_locate(resolver, ip, false));
+    stack_cut(&resolver->stack, cause);
 }
 
 void unwind_stack(struct resolver *resolver, const struct sample *sample)
 {
     const struct unwind_machine *machine = machine_of(resolver->machine, sample);
-    struct frame_state state = {.memory.beyond = resolver->beyond_dump};
-    uint64_t ip = machine ? load_registers(&state, machine, sample) : 0;
+    bool knows_registers =
+        machine || resolver->machine->unwind_machine || !resolver->machine->origin.features->arch;
+    uint64_t ip = knows_registers ? unwind_user_ip(sample) : 0;
     if (ip && is_between_programs(resolver, sample, ip))
         return;
-    resolver->stack.ending = STACK_CUT;
-    if (ip && !unwind_is_possible(resolver->machine, sample))
-        stack_push(&resolver->stack, ip, resolver_locate(resolver, ip, false));
-    else if (ip)
-        unwind_from(resolver, &state, machine, ip);
+    if (!machine || !ip)
+        return keep_only_leaf(resolver, ip, machine ? CUT_UNKNOWN_REGISTER : CUT_ARCHITECTURE);
+    struct unwinding unwinding = {
+        .resolver = resolver, .machine = machine, .state.memory.beyond = resolver->beyond_dump};
+    load_registers(&unwinding.state, machine, sample);
+    unwind_from(&unwinding, ip, sample);
+}
+
+static bool is_32_bit_code(struct resolver *resolver, uint64_t ip)
+{
+    uint64_t address;
+    const struct binary *binary =
+        ip > UINT32_MAX
+            ? NULL
+            : location_binary(&resolver->machine->origin, resolver_locate(resolver, ip, false), &address);
+    return binary && unwind_machine_of(binary_image(binary)) == &machine_i386;
 }
 
 void unwind_blocked_thread(struct resolver *resolver, uint64_t ip, const struct thread_memory *memory)
 {
     const struct unwind_machine *machine = resolver->machine->unwind_machine;
     stack_clear(&resolver->stack);
-    if (!machine) {
-        stack_push(&resolver->stack, ip, resolver_locate(resolver, ip, false));
-        stack_cut(&resolver->stack, CUT_ARCHITECTURE);
-        return;
-    }
-    struct frame_state state = {.known = 1U << machine->stack_pointer, .memory = *memory};
-    state.registers[machine->stack_pointer] = memory->start;
-    unwind_from(resolver, &state, machine, ip);
-}
-
-static bool has_saved_return_address(const struct unwind_rule *rule)
-{
-    for (size_t i = 0; i < rule->saved_count; i++)
-        if (rule->saved[i].number == machine_arm64.return_address)
-            return true;
-    return false;
+    if (!machine)
+        return keep_only_leaf(resolver, ip, CUT_ARCHITECTURE);
+    if (machine == &machine_x86_64 && is_32_bit_code(resolver, ip))
+        machine = &machine_i386;
+    struct unwinding unwinding = {
+        .resolver = resolver,
+        .machine = machine,
+        .state = {.known = 1U << machine->stack_pointer, .word_size = machine->word_size, .memory = *memory}};
+    unwinding.state.registers[machine->stack_pointer] = memory->start;
+    unwind_from(&unwinding, ip, NULL);
 }
 
 void unwind_complete_chain(struct resolver *resolver, const struct sample *sample)
@@ -304,17 +370,16 @@ void unwind_complete_chain(struct resolver *resolver, const struct sample *sampl
     struct stack *stack = &resolver->stack;
     size_t leaf = stack->kernel_count, caller = leaf + 1;
     uint64_t link;
-    if (machine_of(resolver->machine, sample) != &machine_arm64 ||
-        !unwind_is_possible(resolver->machine, sample) || stack->count == leaf ||
+    if (machine_of(resolver->machine, sample) != &machine_arm64 || stack->count == leaf ||
         stack->count == DEEPEST_STACK ||
         !sample_register(&sample->user_registers, machine_arm64.return_address, &link))
         return;
     link = arm64_strip_signature(resolver, link, stack->addresses[leaf]);
-    const struct unwind_rule *rule = rule_at(resolver, stack->locations[leaf]);
+    const struct unwind_rule *rule = code_rule(resolver, stack->locations[leaf], false);
     uint64_t saved = caller < stack->count ? stack->addresses[caller] : 0;
     bool is_skipped = rule->kind == RULE_MISSING
-                          ? link_leads_to_caller(resolver, stack->locations[leaf], link, saved)
-                          : rule->kind == RULE_NORMAL && !has_saved_return_address(rule);
+                          ? arm64_link_leads_to_caller(resolver, stack->locations[leaf], link, saved)
+                          : rule->kind == RULE_NORMAL && !rule_find_saved(rule, machine_arm64.return_address);
     struct location location = resolver_locate(resolver, link - 1, false);
     if (!is_skipped || location.object->kind == OBJECT_NOWHERE)
         return;

@@ -1,4 +1,8 @@
-/* Unwinds a sample's copy of the user stack, by call frame information or else by frame pointers. */
+/*
+ * Unwinds a thread's user stack. For each frame it tries the unwind tables, then the function's instructions,
+ * then the frame pointer; where the memory ends, it goes on with the kernel's frame pointer chain. A caller
+ * that cannot be verified is left out, and the stack is then truncated.
+ */
 #pragma once
 
 #include "model/stacks/resolver.h"
@@ -11,7 +15,7 @@ uint64_t unwind_chain_register_mask(const struct unwind_machine *machine);
 uint64_t unwind_user_ip(const struct sample *sample);
 /* The address that a sample's stack dump begins at. */
 uint64_t unwind_stack_start(const struct machine *machine, const struct sample *sample);
-/* False for other architectures than x86-64 and arm64, and for 32-bit programs. */
+/* False unless the program is for x86-64, 32-bit x86 or arm64. */
 bool unwind_is_possible(const struct machine *machine, const struct sample *sample);
 /*
  * Appends the user frames to the resolver's stack, and records whether the stack is complete or truncated. A

@@ -1,5 +1,7 @@
 #include "model/stacks/unwind_arm64.h"
 
+#include "model/stacks/code_facts.h"
+
 /* The choices for CONFIG_ARM64_VA_BITS. A signature takes the bits from there up to 54. */
 static const uint8_t address_widths[] = {36, 39, 42, 47, 48, 52};
 
@@ -88,4 +90,25 @@ void arm64_recover_stack_pointer(struct frame_state *state, const struct unwind_
         if (recovered > state->registers[stack_pointer])
             state->registers[stack_pointer] = recovered;
     }
+}
+
+bool arm64_link_leads_to_caller(struct resolver *resolver, struct location leaf, uint64_t link,
+                                uint64_t saved)
+{
+    if (link == saved)
+        return false;
+    struct location caller = resolver_locate(resolver, link - 1, false);
+    if (leaf.object->kind == OBJECT_VDSO)
+        return caller.object != leaf.object && caller.object->kind != OBJECT_NOWHERE;
+    return code_rule(resolver, caller, false)->kind != RULE_MISSING;
+}
+
+bool arm64_returns_by_link_register(struct resolver *resolver, const struct frame_state *state,
+                                    struct location leaf)
+{
+    uint64_t link = state->registers[machine_arm64.return_address], saved = 0;
+    frame_state_read(state, state->registers[machine_arm64.frame_pointer] + 8, &saved);
+    return arm64_link_leads_to_caller(resolver, leaf,
+                                      arm64_strip_signature(resolver, link, state->memory.start),
+                                      arm64_strip_signature(resolver, saved, state->memory.start));
 }

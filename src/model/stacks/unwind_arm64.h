@@ -23,3 +23,15 @@ uint64_t arm64_leave_signal_frame(struct frame_state *state, uint64_t signal_fra
  * lower bound. This corrects it from the caller's frame pointer, if the caller's `rule` has a frame record.
  */
 void arm64_recover_stack_pointer(struct frame_state *state, const struct unwind_rule *rule);
+
+/*
+ * Whether a function without a rule, stopped at `leaf`, still has its return address only in the link
+ * register. Its frame pointer is then its caller's, and following it would skip the caller. Once the function
+ * has pushed a frame record, `link` equals the address `saved` there or, after a call, points into the
+ * function.
+ */
+bool arm64_link_leads_to_caller(struct resolver *resolver, struct location leaf, uint64_t link,
+                                uint64_t saved);
+/* The same, with both addresses taken from `state`. */
+bool arm64_returns_by_link_register(struct resolver *resolver, const struct frame_state *state,
+                                    struct location leaf);

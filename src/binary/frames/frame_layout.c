@@ -1,0 +1,315 @@
+/*
+ * A pass starts at one instruction with assumed values, and follows every direct branch from there. The first
+ * starts at the function's entry. What it leaves unreached is a case of a switch, a landing pad or, in a
+ * stripped file, another function. Each of these is tried in turn, and a pass is kept only if it is
+ * consistent: it returns with an empty frame, joins earlier passes at their height, and calls with the
+ * alignment that the ABI demands.
+ *
+ * Nothing in the code says that a call never returns. That shows as an inconsistency after the call, so the
+ * pass is then repeated without following that call.
+ */
+#include "binary/frames/frame_layout.h"
+
+#include "binary/frames/frame_values.h"
+
+enum {
+    CALL_ALIGNMENT = 16, /* of the stack pointer before a call, in the System V ABI */
+    /* This bounds the time for hostile code. It is a choice: compiled code needs under 10. */
+    VISITS_PER_INSTRUCTION = 100,
+    NO_STEP = -1,
+};
+
+/* What is known at one instruction. */
+struct point {
+    struct frame_values values; /* before it runs */
+    uint32_t pass;              /* the pass that reached it, or 0 */
+    int32_t last_call;          /* the index of the last aligned call on a path to it, or NO_STEP */
+    bool is_called;             /* It is the target of a direct call. */
+    bool never_returns;         /* It is a call that is not followed further. */
+};
+
+struct pass {
+    bool has_evidence; /* It returned, joined an earlier pass or made a call, with the right height. */
+    bool is_inconsistent;
+    int32_t suspect_call; /* if it is inconsistent: the call that may never return, or NO_STEP */
+    int32_t indirect_jump, latest_call; /* the last that it met inside a frame, or NO_STEP */
+};
+
+struct analysis {
+    const struct elf_image *image;
+    const struct step *steps;
+    const function_code *code;
+    struct point *points;
+    bool is_one_function;
+    uint32_t pass_number;
+    struct pass pass;
+    int_vector pending, reached;
+    size_t visits_left;
+    int32_t indirect_jump, latest_call; /* as in `struct pass`, for the passes of the current function */
+};
+
+static const uint8_t *bytes_of(const struct analysis *analysis, int32_t index)
+{
+    return elf_image_bytes_at(analysis->image, analysis->steps[index].address).data;
+}
+
+static bool is_padding(const struct step *step)
+{
+    return step->effects.effect == EFFECT_NOTHING;
+}
+
+/* hlt, int3 and ud2 */
+static bool is_trap(const uint8_t *bytes)
+{
+    return bytes[0] == 0xf4 || bytes[0] == 0xcc || (bytes[0] == 0x0f && bytes[1] == 0x0b);
+}
+
+static bool can_fall_through(const struct analysis *analysis, int32_t index)
+{
+    const struct step *step = &analysis->steps[index];
+    enum flow flow = step->instruction.flow;
+    return flow != FLOW_JUMP && flow != FLOW_INDIRECT_JUMP && flow != FLOW_RETURN &&
+           !analysis->points[index].never_returns && (size_t)index + 1 < analysis->code->count &&
+           step[1].address == step->address + step->instruction.size && !is_trap(bytes_of(analysis, index));
+}
+
+/* The call that this pass followed into the instruction, perhaps through padding; or NO_STEP. */
+static int32_t call_before(const struct analysis *analysis, int32_t index)
+{
+    enum { MOST_PADDING = 64 }; /* Functions are aligned to a cache line at most. */
+    int32_t before = index - 1;
+    while (before > 0 && index - before < MOST_PADDING && is_padding(&analysis->steps[before]))
+        before--;
+    bool is_followed_call = before >= 0 && step_is_call(&analysis->steps[before]) &&
+                            analysis->points[before].pass == analysis->pass_number &&
+                            !analysis->points[before].never_returns;
+    return is_followed_call ? before : NO_STEP;
+}
+
+static void contradict(struct analysis *analysis, int32_t suspect_call)
+{
+    if (!analysis->pass.is_inconsistent)
+        analysis->pass.suspect_call = suspect_call;
+    analysis->pass.is_inconsistent = true;
+}
+
+static bool heights_conflict(const struct frame_values *a, const struct frame_values *b)
+{
+    int32_t first = a->registers[REGISTER_RSP], second = b->registers[REGISTER_RSP];
+    return value_is_offset(first) && value_is_offset(second) && first != second &&
+           !(frame_values_have_record(a) && frame_values_have_record(b));
+}
+
+static void flow_into(struct analysis *analysis, int32_t index, const struct frame_values *values,
+                      int32_t last_call)
+{
+    struct point *point = &analysis->points[index];
+    if (!point->pass) {
+        point->values = *values;
+        point->last_call = last_call;
+        point->pass = analysis->pass_number;
+        vector_push(&analysis->reached, index);
+        vector_push(&analysis->pending, index);
+        return;
+    }
+    bool conflicts = heights_conflict(&point->values, values);
+    int32_t call = conflicts ? call_before(analysis, index) : NO_STEP;
+    if (call != NO_STEP) {
+        contradict(analysis, call);
+    } else if (point->pass == analysis->pass_number) {
+        if (frame_values_merge(&point->values, values))
+            vector_push(&analysis->pending, index);
+    } else if (conflicts) {
+        contradict(analysis, last_call);
+    } else {
+        analysis->pass.has_evidence |=
+            value_is_offset(values->registers[REGISTER_RSP]) || frame_values_have_record(values);
+    }
+}
+
+/*
+ * A loop that probes a large frame page by page ends in "cmp %r11, %rsp; jne". The stack pointer varies in
+ * the loop, but equals r11 after it.
+ */
+static bool leaves_probing_loop(const struct analysis *analysis, int32_t index)
+{
+    static const uint8_t ending[] = {0x4c, 0x39, 0xdc, 0x75};
+    if (!index || analysis->steps[index].instruction.flow != FLOW_CONDITIONAL)
+        return false;
+    struct bytes code = elf_image_bytes_at(analysis->image, analysis->steps[index - 1].address);
+    return code.size >= sizeof ending && memcmp(code.data, ending, sizeof ending) == 0;
+}
+
+/* Compares the height before an instruction with what the ABI demands there. */
+static void check_height(struct analysis *analysis, int32_t index)
+{
+    const struct step *step = &analysis->steps[index];
+    const struct point *point = &analysis->points[index];
+    struct pass *pass = &analysis->pass;
+    int32_t offset = point->values.registers[REGISTER_RSP];
+    if (!value_is_offset(offset) || frame_values_mark_root(&point->values))
+        return;
+    bool returns = step->instruction.flow == FLOW_RETURN;
+    if (offset > ENTRY_OFFSET || (returns && offset != ENTRY_OFFSET)) {
+        contradict(analysis, point->last_call);
+    } else if (returns || (step_is_call(step) && offset % CALL_ALIGNMENT == 0)) {
+        pass->has_evidence = true;
+    } else if (step_is_call(step) && !analysis->is_one_function && point->last_call != NO_STEP &&
+               !frame_values_have_record(&point->values)) {
+        /* A function may call local ones without alignment, but one that aligned before has ended since. */
+        contradict(analysis, point->last_call);
+    }
+}
+
+static void visit(struct analysis *analysis, int32_t index)
+{
+    enum { REGISTER_R11 = 11 };
+    const struct step *step = &analysis->steps[index];
+    const struct point *point = &analysis->points[index];
+    struct frame_values values = point->values;
+    int32_t last_call = point->last_call, offset = values.registers[REGISTER_RSP];
+    check_height(analysis, index);
+    if (step_is_call(step)) {
+        analysis->pass.latest_call = index;
+        analysis->pass.has_evidence |= frame_values_mark_root(&values);
+        last_call = offset % CALL_ALIGNMENT == 0 || !value_is_offset(offset) ? index : last_call;
+    } else if (step->instruction.flow == FLOW_INDIRECT_JUMP && offset != ENTRY_OFFSET) {
+        analysis->pass.indirect_jump = index;
+    }
+    frame_values_apply(&values, step, bytes_of(analysis, index));
+    const struct step *target = code_jump_target(analysis->code, step);
+    if (target)
+        flow_into(analysis, (int32_t)(target - analysis->steps), &values, last_call);
+    if (!can_fall_through(analysis, index))
+        return;
+    if (leaves_probing_loop(analysis, index))
+        values.registers[REGISTER_RSP] = values.registers[REGISTER_R11];
+    int32_t call = point[1].is_called ? call_before(analysis, index + 1) : NO_STEP;
+    if (call != NO_STEP && analysis->steps[call].instruction.target != step[1].address)
+        analysis->points[call].never_returns = true;
+    else
+        flow_into(analysis, index + 1, &values, last_call);
+}
+
+static void undo_pass(struct analysis *analysis)
+{
+    vector_each(index, &analysis->reached)
+        analysis->points[*index].pass = 0;
+}
+
+static void run_pass(struct analysis *analysis, int32_t start, const struct frame_values *values)
+{
+    analysis->pass_number++;
+    analysis->pass = (struct pass){.suspect_call = NO_STEP, .indirect_jump = NO_STEP, .latest_call = NO_STEP};
+    analysis->pending.count = analysis->reached.count = 0;
+    flow_into(analysis, start, values, NO_STEP);
+    while (analysis->pending.count && !analysis->pass.is_inconsistent) {
+        if (!analysis->visits_left)
+            return contradict(analysis, NO_STEP);
+        analysis->visits_left--;
+        visit(analysis, analysis->pending.items[--analysis->pending.count]);
+    }
+}
+
+/* Keeps a consistent pass from `start` and returns true, or changes nothing. A known entry needs no evidence.
+ */
+static bool try_start(struct analysis *analysis, int32_t start, struct frame_values values,
+                      bool is_known_entry)
+{
+    const struct pass *pass = &analysis->pass;
+    AUTO_VECTOR int_vector suspects = {0};
+    for (run_pass(analysis, start, &values); pass->suspect_call != NO_STEP;
+         run_pass(analysis, start, &values)) {
+        analysis->points[*vector_push(&suspects, pass->suspect_call)].never_returns = true;
+        undo_pass(analysis);
+    }
+    if (pass->is_inconsistent || !(pass->has_evidence || is_known_entry)) {
+        undo_pass(analysis);
+        vector_each(call, &suspects)
+            analysis->points[*call].never_returns = false;
+        return false;
+    }
+    analysis->indirect_jump = pass->indirect_jump != NO_STEP ? pass->indirect_jump : analysis->indirect_jump;
+    analysis->latest_call = pass->latest_call != NO_STEP ? pass->latest_call : analysis->latest_call;
+    return true;
+}
+
+static bool try_start_as_after(struct analysis *analysis, int32_t start, int32_t model)
+{
+    return model != NO_STEP && try_start(analysis, start, analysis->points[model].values, false);
+}
+
+static void try_unreached_code(struct analysis *analysis, int32_t start)
+{
+    bool is_called = analysis->points[start].is_called;
+    if (!is_called && try_start_as_after(analysis, start, analysis->indirect_jump))
+        return;
+    if (!is_called && analysis->is_one_function && try_start_as_after(analysis, start, analysis->latest_call))
+        return;
+    if (try_start(analysis, start, frame_values_at_entry(), is_called) && !analysis->is_one_function)
+        analysis->indirect_jump = analysis->pass.indirect_jump;
+}
+
+static void mark_called_steps(struct analysis *analysis)
+{
+    vector_each(step, analysis->code) {
+        const struct instruction *call = &step->instruction;
+        bool calls_function = call->flow == FLOW_CALL && call->target != step->address + call->size;
+        const struct step *target = calls_function ? code_step_at(analysis->code, call->target) : NULL;
+        if (target)
+            analysis->points[target - analysis->steps].is_called = true;
+    }
+}
+
+static void add_row(layout_rows *rows, struct layout_row row)
+{
+    const struct layout_row *last = rows->count ? vector_last(rows) : NULL;
+    if (!last || last->is_known != row.is_known || memcmp(&last->layout, &row.layout, sizeof row.layout) != 0)
+        vector_push(rows, row);
+}
+
+static void add_rows(const struct analysis *analysis, layout_rows *rows)
+{
+    vector_each(step, analysis->code) {
+        const struct point *point = &analysis->points[step - analysis->steps];
+        struct layout_row row = {.address = step->address, .is_known = point->pass != 0};
+        if (row.is_known) {
+            row.layout = frame_values_layout(&point->values);
+            row.layout.is_root = step_is_call(step) && frame_values_mark_root(&point->values);
+        }
+        add_row(rows, row);
+        uint64_t end = step->address + step->instruction.size;
+        if (step == vector_last(analysis->code) || step[1].address != end)
+            add_row(rows, (struct layout_row){.address = end});
+    }
+}
+
+void frame_layouts_find(const struct elf_image *image, const function_code *code, uint64_t entry,
+                        layout_rows *rows)
+{
+    AUTO_FREE struct point *points = memory_new(code->count + 1, sizeof *points);
+    struct analysis analysis = {.image = image,
+                                .steps = code->items,
+                                .code = code,
+                                .points = points,
+                                .is_one_function = entry != 0,
+                                .visits_left = code->count * VISITS_PER_INSTRUCTION,
+                                .indirect_jump = NO_STEP,
+                                .latest_call = NO_STEP};
+    mark_called_steps(&analysis);
+    const struct step *first = entry ? code_step_at(code, entry) : NULL;
+    if (!entry ||
+        (first && try_start(&analysis, (int32_t)(first - code->items), frame_values_at_entry(), true))) {
+        bool is_fallen_into = false;
+        for (int32_t index = 0; (size_t)index < code->count; index++) {
+            if (is_padding(&code->items[index]) && !is_fallen_into)
+                continue;
+            if (!points[index].pass && (!is_fallen_into || points[index].is_called))
+                try_unreached_code(&analysis, index);
+            is_fallen_into = can_fall_through(&analysis, index);
+        }
+        add_rows(&analysis, rows);
+    }
+    vector_free(&analysis.pending);
+    vector_free(&analysis.reached);
+}

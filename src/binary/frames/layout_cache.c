@@ -1,0 +1,106 @@
+#include "binary/frames/layout_cache.h"
+
+#include "base/sort.h"
+#include "base/workers.h"
+#include "binary/binary.h"
+
+/*
+ * Code that no symbol covers is analysed in blocks of this size, each with as much again on both sides. It is
+ * a choice between the time for the first sample in a block and the size of the functions that are found.
+ */
+enum { BLOCK_SIZE = 8192 };
+
+/* A symbol without a size may be a label in the middle of a function. */
+static const struct symbol *function_at(struct binary *binary, uint64_t address)
+{
+    const struct symbol *function = binary_function_at(binary, address);
+    return function && !function->open_ended ? function : NULL;
+}
+
+/* Compilers move a function's unlikely blocks into a part of their own, which begins with a frame in place.
+ */
+static bool is_cold_part(struct binary *binary, const struct symbol *function)
+{
+    struct arena arena = {0};
+    const struct unwind_rule *rule = binary_unwind_rule(binary, function->start, &arena);
+    bool begins_in_frame = rule && rule->kind == RULE_NORMAL &&
+                           (rule->base_register != REGISTER_RSP || rule->base_offset != sizeof(uint64_t));
+    arena_free(&arena);
+    return begins_in_frame || strstr(function->name, ".cold");
+}
+
+/* The function into whose middle a cold part jumps back, or NULL. */
+static const struct symbol *find_hot_part(struct binary *binary, const struct symbol *cold,
+                                          const function_code *code)
+{
+    vector_each(step, code) {
+        uint64_t target = step->instruction.target;
+        bool leaves = target && !step_is_call(step) && target - cold->start >= cold->size;
+        const struct symbol *function = leaves ? function_at(binary, target) : NULL;
+        if (function && function->start != target &&
+            (function->start >= cold->start + cold->size || function->start + function->size <= cold->start))
+            return function;
+    }
+    return NULL;
+}
+
+static void analyse_function(struct binary *binary, const struct symbol *function, layout_rows *rows)
+{
+    const struct elf_image *image = binary_image(binary);
+    AUTO_VECTOR function_code code = {0};
+    code_add_range(&code, image, function->start, function->start + function->size);
+    if (is_cold_part(binary, function)) {
+        if (!(function = find_hot_part(binary, function, &code)))
+            return;
+        code_add_range(&code, image, function->start, function->start + function->size);
+    }
+    code_finish(&code);
+    frame_layouts_find(image, &code, function->start, rows);
+}
+
+/* Decoding may begin inside an instruction or meet data, but x86 code falls into step again within a few. */
+static void analyse_block(const struct elf_image *image, uint64_t block, layout_rows *rows)
+{
+    AUTO_VECTOR function_code code = {0};
+    uint64_t address = subtract_saturating(block, BLOCK_SIZE), end = block + 2ULL * BLOCK_SIZE;
+    while (address < end) {
+        size_t count = code.count;
+        code_add_range(&code, image, address, end);
+        const struct step *last = code.count > count ? vector_last(&code) : NULL;
+        address = (last ? last->address + last->instruction.size : address) + 1;
+    }
+    frame_layouts_find(image, &code, 0, rows);
+}
+
+bool layout_cache_find(struct layout_cache *cache, struct binary *binary, uint64_t address,
+                       struct frame_layout *layout)
+{
+    const struct elf_image *image = binary_image(binary);
+    if (unwind_machine_of(image) != &machine_x86_64 || !instructions_available() || address > INT64_MAX)
+        return false;
+    const struct symbol *function = function_at(binary, address);
+    uint64_t start = function ? function->start : address / BLOCK_SIZE * BLOCK_SIZE;
+    LOCKED(&cache->lock);
+    struct map_entry *entry = map_put(&cache->rows, start, function ? function->size : 0);
+    layout_rows *rows = entry->pointer;
+    if (!rows) {
+        rows = entry->pointer = NEW(layout_rows);
+        if (function)
+            analyse_function(binary, function, rows);
+        else
+            analyse_block(image, start, rows);
+    }
+    const struct layout_row *row = vector_floor(rows, address, address);
+    if (row)
+        *layout = row->layout;
+    return row && row->is_known;
+}
+
+void layout_cache_free(struct layout_cache *cache)
+{
+    map_each(entry, &cache->rows) {
+        vector_free((layout_rows *)entry->pointer);
+        free(entry->pointer);
+    }
+    map_free(&cache->rows);
+}

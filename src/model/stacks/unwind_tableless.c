@@ -1,0 +1,203 @@
+/*
+ * Finds the caller of code that has no unwind table: from its instructions if possible, and otherwise from
+ * the frame pointer. A function that keeps no frame pointer leaves an outer function's in the register, and
+ * following that would skip callers. So the frame pointer is followed only if nothing speaks against it.
+ */
+#include "base/text.h"
+#include "model/runtimes/jit.h"
+#include "model/stacks/unwind_arm64.h"
+#include "model/stacks/unwinding.h"
+
+enum {
+    WORD = 8,            /* Only the frame pointer is followed in 32-bit code. */
+    CALL_ALIGNMENT = 16, /* of the stack pointer before a call, in the System V ABI for x86-64 */
+};
+
+static void set_register(struct frame_state *state, unsigned number, uint64_t value)
+{
+    state->registers[number] = value;
+    state->known |= 1U << number;
+}
+
+static bool is_known(const struct frame_state *state, unsigned number)
+{
+    return number < UNWIND_REGISTERS && state->known >> number & 1;
+}
+
+static bool read_needed_word(struct unwinding *unwinding, uint64_t address, uint64_t *value)
+{
+    bool is_read = frame_state_read(&unwinding->state, address, value);
+    unwinding->wanted_address = is_read ? 0 : address + unwinding->state.word_size;
+    return is_read;
+}
+
+static struct location caller_at(struct unwinding *unwinding, uint64_t return_address)
+{
+    return resolver_locate(unwinding->resolver, return_address - 1, false);
+}
+
+/* Unlike a word that merely lies on the stack, one in the right place may also be a coroutine's entry. */
+static bool can_be_caller(struct unwinding *unwinding, uint64_t return_address)
+{
+    struct location caller = caller_at(unwinding, return_address);
+    return caller.object->kind != OBJECT_NOWHERE && caller.object->kind != OBJECT_CUT &&
+           code_rule(unwinding->resolver, caller, true)->kind != RULE_NO_CALL;
+}
+
+/*
+ * The size of a frame with alloca is not in the code. Stale return addresses lie all over a stack, so this
+ * accepts only one whose call leads to this very function, and only if there is no second one.
+ */
+static uint64_t search_frame_address(struct unwinding *unwinding, struct location location)
+{
+    const struct frame_state *state = &unwinding->state;
+    uint64_t found = 0, frame = round_up(state->registers[REGISTER_RSP] + WORD, CALL_ALIGNMENT);
+    for (uint64_t word; frame_state_read(state, frame - WORD, &word); frame += CALL_ALIGNMENT) {
+        struct location caller = caller_at(unwinding, word);
+        if (caller.object->kind != OBJECT_FILE ||
+            !code_calls_function_of(unwinding->resolver, caller, location))
+            continue;
+        if (found)
+            return 0;
+        found = frame;
+    }
+    return found;
+}
+
+/* Returns 0 if it cannot be found. */
+static uint64_t frame_address_without_base(struct unwinding *unwinding, struct location location,
+                                           const struct frame_layout *layout)
+{
+    if (layout->height)
+        return unwinding->state.registers[REGISTER_RSP] + (uint64_t)(int64_t)layout->height;
+    return layout->has_frame_record ? search_frame_address(unwinding, location) : 0;
+}
+
+bool unwind_recover_base(struct unwinding *unwinding, struct location location,
+                         const struct unwind_rule *rule)
+{
+    const struct frame_layout *layout =
+        unwinding->machine == &machine_x86_64 ? code_layout(unwinding->resolver, location) : NULL;
+    uint64_t frame = layout ? frame_address_without_base(unwinding, location, layout) : 0;
+    if (frame)
+        set_register(&unwinding->state, rule->base_register, frame - (uint64_t)(int64_t)rule->base_offset);
+    return frame;
+}
+
+static bool restore_by_layout(struct unwinding *unwinding, struct location location,
+                              const struct frame_layout *layout)
+{
+    struct frame_state *state = &unwinding->state;
+    uint64_t return_address,
+        frame = is_known(state, layout->base_register)
+                    ? state->registers[layout->base_register] + (uint64_t)(int64_t)layout->base_offset
+                    : frame_address_without_base(unwinding, location, layout);
+    /* A function that has moved the stack pointer by an unknown amount may have switched to a higher stack.
+     */
+    if (!frame || (frame <= state->registers[REGISTER_RSP] && layout->height) ||
+        !read_needed_word(unwinding, frame - WORD, &return_address) ||
+        !can_be_caller(unwinding, return_address))
+        return false;
+    uint32_t known = 0;
+    for (size_t i = 0; i < PRESERVED_REGISTERS; i++) {
+        unsigned number = preserved_registers[i];
+        int32_t slot = layout->slots[i];
+        if (slot < 0 ? frame_state_read(state, frame + (uint64_t)(int64_t)slot, &state->registers[number])
+                     : slot == SLOT_UNCHANGED && is_known(state, number))
+            known |= 1U << number;
+    }
+    state->known = known;
+    set_register(state, REGISTER_RSP, frame);
+    set_register(state, machine_x86_64.return_address, return_address);
+    return true;
+}
+
+/* Whether the words below `record` may hold a return address into JIT code or, without `in_jit`, a file. */
+static bool may_hide_caller(struct unwinding *unwinding, uint64_t record, bool in_jit)
+{
+    const struct frame_state *state = &unwinding->state;
+    uint64_t word, address = state->registers[unwinding->machine->stack_pointer];
+    for (; address < record; address += state->word_size) {
+        if (!frame_state_read(state, address, &word))
+            return true;
+        if ((caller_at(unwinding, word).object->jit != NULL) == in_jit &&
+            code_is_return_address(unwinding->resolver, word))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * HotSpot's compiled code keeps no frame pointer unless it is told to, but its interpreter and its entry from
+ * C++ always do. An interpreter frame begins with its caller's stack pointer, which lies just above the
+ * frame.
+ */
+static bool is_hotspot_outer_frame(struct unwinding *unwinding, uint64_t record, struct location caller)
+{
+    enum { LARGEST_LOCALS = 65536 * WORD }; /* A Java method has at most 65,535 local variables. */
+    uint64_t sender = 0;
+    frame_state_read(&unwinding->state, record - WORD, &sender);
+    return !caller.object->jit || sender - record <= LARGEST_LOCALS;
+}
+
+/* Whether the frame record at `record` is that of the JIT code in `frame`, and not of an outer function. */
+static bool jit_code_owns_record(struct unwinding *unwinding, struct stack_frame frame, uint64_t record,
+                                 struct location caller)
+{
+    /* A direct call in a file cannot have led to JIT code. It led to a function that would be skipped. */
+    if (code_facts(unwinding->resolver, caller)->call_target && may_hide_caller(unwinding, record, false))
+        return false;
+    return !jit_is_hotspot(frame.location.object->jit) ||
+           !is_hotspot_outer_frame(unwinding, record, caller) || !may_hide_caller(unwinding, record, true);
+}
+
+static bool owns_record(struct unwinding *unwinding, struct stack_frame frame, uint64_t record,
+                        uint64_t return_address)
+{
+    /* The ABI of arm64 demands frame records. */
+    if (unwinding->machine == &machine_arm64)
+        return true;
+    if (!can_be_caller(unwinding, return_address))
+        return false;
+    struct location caller = caller_at(unwinding, return_address);
+    if (frame.location.object->jit)
+        return jit_code_owns_record(unwinding, frame, record, caller);
+    return code_calls_function_of(unwinding->resolver, caller, frame.location) ||
+           !may_hide_caller(unwinding, record, false);
+}
+
+static bool restore_by_frame_pointer(struct unwinding *unwinding, struct stack_frame frame)
+{
+    const struct unwind_machine *machine = unwinding->machine;
+    struct frame_state *state = &unwinding->state;
+    uint64_t record = state->registers[machine->frame_pointer], word = state->word_size, outer_record,
+             return_address;
+    if (!is_known(state, machine->frame_pointer) || record < frame.stack_pointer || record % word ||
+        !read_needed_word(unwinding, record + word, &return_address) ||
+        !frame_state_read(state, record, &outer_record) ||
+        !owns_record(unwinding, frame, record, return_address))
+        return false;
+    state->known = 0;
+    set_register(state, machine->frame_pointer, outer_record);
+    set_register(state, machine->stack_pointer, record + 2 * word);
+    set_register(state, machine->return_address, return_address);
+    return true;
+}
+
+bool unwind_without_table(struct unwinding *unwinding, struct stack_frame frame, bool is_leaf)
+{
+    if (unwinding->machine == &machine_arm64)
+        return (is_leaf &&
+                arm64_returns_by_link_register(unwinding->resolver, &unwinding->state, frame.location)) ||
+               restore_by_frame_pointer(unwinding, frame);
+    /* Without its file, x86 code may well have no frame pointer, and nothing can show that it has. */
+    if (unwinding->rule == &rule_without_file)
+        return false;
+    bool can_be_analysed = unwinding->machine == &machine_x86_64 && !frame.location.object->jit;
+    const struct frame_layout *layout =
+        can_be_analysed ? code_layout(unwinding->resolver, frame.location) : NULL;
+    if (layout && restore_by_layout(unwinding, frame.location, layout))
+        return true;
+    /* Code that is entered by a jump, as V8's often is, can use a frame record that it has not made. */
+    return !unwinding->wanted_address && restore_by_frame_pointer(unwinding, frame);
+}
