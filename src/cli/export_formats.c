@@ -137,7 +137,8 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
     if (!input_load_profile(input, selection, needs, format->identity, &profile, error))
         return failure_status(error);
     if (format->needs.time_slice && format->write != export_html && !has_all_times(&profile)) {
-        error_set(error, "the %s format needs each sample's time, which only perf.data has", format->name);
+        error_set(error, "the %s format needs each sample's time, which this input does not have",
+                  format->name);
         return EXIT_FAILED;
     }
     const char *first = input->paths.count ? text_base_name(input->paths.items[0]) : "perf.data";

@@ -4,6 +4,7 @@
 #include "analysis/comparison/comparison_names.h"
 #include "analysis/profile/from_folded.h"
 #include "analysis/profile/from_trace.h"
+#include "analysis/waits/wall_recording.h"
 #include "base/input.h"
 #include "base/text.h"
 #include "cli/call_input.h"
@@ -48,6 +49,13 @@ static void describe_run(const struct loading *loading, const struct recording *
     run->ran_to_end &= strchr(filter->time_text, '%') != NULL;
 }
 
+static bool refuse_without_wall(const struct loading *loading, struct error *error)
+{
+    error_set(error, "%s has no wall time, because it does not say when threads left the CPU",
+              input_name(loading->path));
+    return REMEDY(error, "Record with --wall.");
+}
+
 /* Takes ownership of the recording. It is NULL if it could not be opened, and then this fails too. */
 static bool add_recording(struct loading *loading, struct recording *opened, struct error *error)
 {
@@ -57,7 +65,13 @@ static bool add_recording(struct loading *loading, struct recording *opened, str
     if (itrace->given && (itrace->branches || itrace->calls || itrace->returns || itrace->writes))
         return FAIL_USAGE(
             error, "--itrace: a profile counts instructions (i); for b, c, r and w, use perfglass script");
-    if (!recording || !selection_open_trace(loading->selection, recording, &trace, error) ||
+    if (!recording)
+        return false;
+    const char *event = loading->options.event;
+    bool needs_wall = loading->options.needs_wall || (event && text_equal(event, WALL_EVENT_NAME));
+    if (needs_wall && recording_wall_support(recording) == WALL_IMPOSSIBLE)
+        return refuse_without_wall(loading, error);
+    if ((!needs_wall && !selection_open_trace(loading->selection, recording, &trace, error)) ||
         !selection_prepare(loading->selection, recording, &loading->options.filter, error))
         return false;
     if (trace)
@@ -90,6 +104,8 @@ static bool add_function_graph(struct loading *loading, struct bytes contents, s
 static bool add_text(struct loading *loading, struct bytes contents, struct error *error)
 {
     const char *name = input_name(loading->path);
+    if (loading->options.needs_wall)
+        return refuse_without_wall(loading, error);
     if (function_graph_recognise(contents))
         return add_function_graph(loading, contents, error);
     if (!input_check_text(contents, name, error))
@@ -137,6 +153,27 @@ static bool add_run(struct loading *loading, enum side side, struct error *error
     return added;
 }
 
+/* An exact name wins over one without its modifiers, as "cycles" does over "cycles:u". */
+static bool keep_only_event(struct profile *profile, const char *wanted, struct error *error)
+{
+    AUTO_OUTPUT struct output names = {0};
+    struct profile_event *chosen = NULL;
+    vector_each(event, &profile->events) {
+        bool is_exact = text_equal(wanted, event->name) && !(chosen && text_equal(wanted, chosen->name));
+        if (is_exact || (!chosen && event_name_matches(wanted, event->name)))
+            chosen = event;
+        if (!event->is_dummy)
+            output_format(&names, "%s%s", names.size ? ", " : "", event->name);
+        event->is_hidden = true;
+        event->read_with = -1;
+    }
+    if (!chosen)
+        return selection_refuse_event(wanted, output_string(&names), error);
+    chosen->is_hidden = false;
+    profile_drop_hidden_events(profile);
+    return true;
+}
+
 bool input_load_profile(struct input_settings *input, struct selection_settings *selection,
                         struct profile_options options, enum frame_identity identity, struct profile *profile,
                         struct error *error)
@@ -145,6 +182,13 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
     profile_init(profile, merges ? MAX(identity, SAME_NAME_AND_FILE) : identity);
     options.no_inlines |= selection->inlines == CHOICE_NO;
     options.max_stack = selection->max_stack;
+    options.event = selection->event;
+    options.drops_idle = selection->idle == CHOICE_NO;
+    options.needs_wall |= options.drops_idle;
+    if (options.needs_wall && options.event && !text_equal(options.event, WALL_EVENT_NAME))
+        return FAIL_USAGE(error,
+                          "--event %s: only wall time has --no-idle and the sort keys state, wait and waker",
+                          options.event);
     /* The inputs may come from machines with different clocks, so they have no common timeline. */
     if (merges && options.time_slice == TIME_SLICE_TO_FIT)
         options.time_slice = 0;
@@ -160,6 +204,8 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
         if (!(input->before_count ? add_run(&loading, side, error) : add_input(&loading, error)))
             return false;
     }
+    if (options.event && !keep_only_event(profile, options.event, error))
+        return false;
     if (options.by_name)
         profile_order_by_name(profile);
     else

@@ -51,6 +51,17 @@ const struct option_spec stack_options[] = {
     {0},
 };
 
+const struct option_spec event_options[] = {
+    OPTION(TEXT, "event", 0, event, "NAME", "Use only this event"),
+    {0},
+};
+
+const struct option_spec idle_options[] = {
+    OPTION(CHOICE, "idle", 0, idle, NULL,
+           "Wall time: keep the threads that waited for work all along (default: yes)"),
+    {0},
+};
+
 const struct option_spec selection_options[] = {
     {.type = OPTION_GROUP, .group = comm_and_cpu_options},
     {.type = OPTION_GROUP, .group = filter_options},
@@ -63,6 +74,48 @@ const struct option_spec selection_options[] = {
 void selection_release(struct selection_settings *settings)
 {
     sample_filter_free(&settings->filter);
+}
+
+bool event_name_matches(const char *wanted, const char *name)
+{
+    const char *rest = text_after(name, wanted);
+    if (!rest || !*rest)
+        return rest;
+    /* As in "cycles:ppu" and "cycles/period=1000/". The colon of "sched:sched_switch" is followed by more. */
+    return *rest == '/' || (*rest == ':' && !rest[1 + strspn(rest + 1, "ukhIGHpPSDWeb")]);
+}
+
+bool selection_refuse_event(const char *wanted, const char *names, struct error *error)
+{
+    error_set(error, "--event %s: the input has no such event", wanted);
+    if (text_equal(wanted, WALL_EVENT_NAME))
+        return REMEDY(error, "It has %s. For wall time, record with --wall.", names);
+    return REMEDY(error, "It has %s.", names);
+}
+
+bool selection_filter_event(struct selection_settings *settings, const struct recording *recording,
+                            struct error *error)
+{
+    if (!settings->event)
+        return true;
+    AUTO_OUTPUT struct output names = {0};
+    vector_each(each, &recording->file.events.list) {
+        const struct event *event = *each;
+        bool is_exact =
+            text_equal(settings->event, event->name) || text_equal(settings->event, event->profile_name);
+        if (is_exact || (!settings->filter.event && event_name_matches(settings->event, event->profile_name)))
+            settings->filter.event = event;
+        if (is_exact)
+            break;
+        if (event->profile_index == event->index)
+            output_format(&names, "%s%s", names.size ? ", " : "", event->profile_name);
+    }
+    if (settings->filter.event)
+        return true;
+    if (!text_equal(settings->event, WALL_EVENT_NAME))
+        return selection_refuse_event(settings->event, output_string(&names), error);
+    error_set(error, "--event wall: this command reads single samples, and wall time has none of its own");
+    return REMEDY(error, "The recorded events are %s.", output_string(&names));
 }
 
 bool parse_sort(void *order, const char *text, struct error *error)

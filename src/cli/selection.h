@@ -9,6 +9,8 @@
 
 struct selection_settings {
     struct sample_filter filter;
+    const char *event; /* or NULL */
+    enum choice idle;
     enum choice inlines;
     uint64_t max_stack;
     bool command_lines;
@@ -22,6 +24,16 @@ extern const struct option_spec selection_options[];
  */
 extern const struct option_spec comm_and_cpu_options[], filter_options[], stack_options[];
 
+/* --event and --no-idle. They are not in selection_options, since flame has an --event of its own. */
+extern const struct option_spec event_options[], idle_options[];
+
+/* Whether `wanted`, the value of --event, names this event. It may leave out the modifiers. */
+bool event_name_matches(const char *wanted, const char *name);
+/* For a command that reads single samples: lets only those of the event of --event pass the filter. */
+bool selection_filter_event(struct selection_settings *settings, const struct recording *recording,
+                            struct error *error);
+/* Sets the error for a value of --event that is none of `names`, and returns false. */
+bool selection_refuse_event(const char *wanted, const char *names, struct error *error);
 bool parse_sort(void *order, const char *text, struct error *error);
 bool parse_percent(void *percent, const char *text, struct error *error);
 /*

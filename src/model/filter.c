@@ -6,7 +6,7 @@
 bool sample_filter_is_empty(const struct sample_filter *filter)
 {
     return !filter->comms.count && !filter->dsos.count && !filter->symbols.count && !filter->pids.count &&
-           !filter->tids.count && !filter->cpus.count && !filter->time_text;
+           !filter->tids.count && !filter->cpus.count && !filter->time_text && !filter->event;
 }
 
 static bool parse_seconds(const char *text, struct time_range *range)
@@ -62,19 +62,25 @@ bool sample_filter_set_times(struct sample_filter *filter, uint64_t first, uint6
                       filter->time_text);
 }
 
+bool sample_filter_next_part(const struct sample_filter *filter, uint64_t start, uint64_t end,
+                             struct time_range *part)
+{
+    /* Ranges may overlap and come in any order. */
+    const struct time_range *next = NULL;
+    vector_each(range, &filter->times)
+        if (MIN(range->last, end) > MAX(range->first, start) && (!next || range->first < next->first))
+            next = range;
+    if (next)
+        *part = (struct time_range){.first = MAX(next->first, start), .last = MIN(next->last, end)};
+    return next;
+}
+
 uint64_t sample_filter_duration(const struct sample_filter *filter, uint64_t first, uint64_t last)
 {
-    /* Ranges may overlap and come in any order, so each step takes the one that starts next. */
-    for (uint64_t covered = 0;;) {
-        const struct time_range *next = NULL;
-        vector_each(range, &filter->times)
-            if (MIN(range->last, last) > MAX(range->first, first) && (!next || range->first < next->first))
-                next = range;
-        if (!next)
-            return covered;
-        covered += MIN(next->last, last) - MAX(next->first, first);
-        first = next->last;
-    }
+    uint64_t covered = 0;
+    for (struct time_range part = {.last = first}; sample_filter_next_part(filter, part.last, last, &part);)
+        covered += part.last - part.first;
+    return covered;
 }
 
 static bool lets_pass(const int_vector *numbers, int32_t number)
@@ -101,15 +107,22 @@ bool sample_filter_passes_task(const struct sample_filter *filter, int32_t pid, 
 
 bool sample_filter_passes(const struct sample_filter *filter, const struct sample *sample, const char *comm)
 {
-    return sample_filter_passes_time(filter, sample->time) && lets_pass(&filter->cpus, sample->cpu) &&
+    return (!filter->event || sample->event->profile_index == filter->event->profile_index) &&
+           sample_filter_passes_time(filter, sample->time) && lets_pass(&filter->cpus, sample->cpu) &&
            sample_filter_passes_task(filter, sample->pid, sample->tid, comm);
+}
+
+bool sample_filter_passes_symbol(const struct sample_filter *filter, const char *name, const char *dso,
+                                 const char *path)
+{
+    return (!filter->symbols.count || text_list_has(&filter->symbols, name)) &&
+           (!filter->dsos.count || text_list_has(&filter->dsos, dso) || text_list_has(&filter->dsos, path));
 }
 
 bool sample_filter_passes_function(const struct sample_filter *filter, const struct function *function)
 {
-    return (!filter->symbols.count || text_list_has(&filter->symbols, function->name)) &&
-           (!filter->dsos.count || text_list_has(&filter->dsos, function->object->name) ||
-            text_list_has(&filter->dsos, function->object->path));
+    return sample_filter_passes_symbol(filter, function->name, function->object->name,
+                                       function->object->path);
 }
 
 void sample_filter_free(struct sample_filter *filter)

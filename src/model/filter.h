@@ -12,6 +12,7 @@ struct time_range {
 struct sample_filter {
     text_list comms, dsos, symbols;
     int_vector pids, tids, cpus;
+    const struct event *event;       /* The only event that passes, with its copies; or NULL. */
     const char *time_text;           /* "start,stop" in seconds, or shares such as "10%/2" and "0%-10%" */
     VECTOR(struct time_range) times; /* set by sample_filter_set_times */
 };
@@ -22,10 +23,18 @@ bool sample_filter_set_times(struct sample_filter *filter, uint64_t first, uint6
                              struct error *error);
 /* How much of the time from `first` to `last` its ranges cover. */
 uint64_t sample_filter_duration(const struct sample_filter *filter, uint64_t first, uint64_t last);
+/*
+ * Finds the first part of the time from `start` up to `end` that its ranges cover. Unlike that of a range,
+ * the part's `last` is not within it. False if there is none.
+ */
+bool sample_filter_next_part(const struct sample_filter *filter, uint64_t start, uint64_t end,
+                             struct time_range *part);
 bool sample_filter_passes_time(const struct sample_filter *filter, uint64_t time);
 bool sample_filter_passes_task(const struct sample_filter *filter, int32_t pid, int32_t tid,
                                const char *comm);
 bool sample_filter_passes(const struct sample_filter *filter, const struct sample *sample, const char *comm);
 /* As in perf, a file or symbol filter looks at the sampled function alone. */
 bool sample_filter_passes_function(const struct sample_filter *filter, const struct function *function);
+bool sample_filter_passes_symbol(const struct sample_filter *filter, const char *name, const char *dso,
+                                 const char *path);
 void sample_filter_free(struct sample_filter *filter);

@@ -10,6 +10,9 @@
 #define KERNEL_TICK (4.0 * MILLISECOND)
 /* A function graph times every call, but one interrupt or cache refill can add this much to a function. */
 #define CALL_TIME_RESOLUTION (10.0 * MICROSECOND)
+/* A long wait is measured, not sampled. Short ones are polled about this often, as running threads are
+ * sampled. */
+#define WALL_TIME_RESOLUTION (1.0 * MILLISECOND)
 
 const struct profile_run *comparison_find_run(const struct profile *profile, bool ran_to_end)
 {
@@ -80,6 +83,9 @@ static bool refuse_events(const struct profile *profile, const unsigned *sides_o
         "the two sides have no samples of any one event to compare: the earlier has %s, and the later has %s",
         names[SIDE_BEFORE].size ? output_string(&names[SIDE_BEFORE]) : "none",
         names[SIDE_AFTER].size ? output_string(&names[SIDE_AFTER]) : "none");
+    vector_each(event, &profile->events)
+        if (event->is_wall)
+            error_set_remedy(error, "Record both with --wall, or name an event that both have with --event.");
     output_free(&names[SIDE_BEFORE]);
     output_free(&names[SIDE_AFTER]);
     return false;
@@ -157,6 +163,8 @@ static double sample_period_of(const struct building *building, const struct pro
         return run->count_per_sample * pow(10, building->profile->decimal_places);
     if (building->comparison->event->weighs_time)
         return CALL_TIME_RESOLUTION;
+    if (building->comparison->event->is_wall)
+        return WALL_TIME_RESOLUTION;
     return part->total.samples ? (double)part->sampled_period / (double)part->total.samples : 0;
 }
 
@@ -203,7 +211,8 @@ static struct measurement measure(const struct building *building, const struct 
     double sample_period = building->sample_periods[i];
     /* When the kernel adjusts periods to hold a frequency, a row's samples may be heavier than the average.
      */
-    if (sums->frame && weight.samples && !side->is_folded_text)
+    bool is_sampled = !side->is_folded_text && !building->comparison->event->is_wall;
+    if (sums->frame && weight.samples && is_sampled)
         sample_period = MAX(sample_period, (double)weight.period / (double)weight.samples);
     else if (weight.period && !weight.samples && side->is_time)
         sample_period = MAX(sample_period, KERNEL_TICK);

@@ -83,7 +83,7 @@ static void enter_context(struct collector *collector, const struct context *con
 ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample *sample,
                                 struct location leaf, bool mispredicted)
 {
-    unsigned fields = collector->options->context_fields;
+    unsigned fields = collector->options->context_fields & ~(unsigned)WALL_FIELDS;
     if (LIKELY(!(fields & ~(unsigned)BY_COMM) && collector->top &&
                collector->context.event == sample->event->index &&
                (!fields || collector->context.comm == collector->resolver->task.name)))
@@ -173,8 +173,8 @@ ALWAYS_INLINE bool passes_function(const struct collector *collector, const stru
            sample_filter_passes_function(collector->options->filter, function);
 }
 
-static void add_stack(struct collector *collector, const struct sample *sample, struct weight weight,
-                      bool counted)
+/* Returns the node of the stack that the resolver holds, or 0 if it does not pass the filter. */
+ALWAYS_INLINE uint32_t node_of_stack(struct collector *collector, const struct sample *sample, bool counted)
 {
     const struct profile_options *options = collector->options;
     const struct stack *stack = &collector->resolver->stack;
@@ -186,12 +186,20 @@ static void add_stack(struct collector *collector, const struct sample *sample, 
     if (counted)
         sample_tally_add(&collector->tally, leaf, cut);
     if (!passes_function(collector, leaf))
-        return;
+        return 0;
     size_t count = options->leaf_only ? 1 : MIN(stack->count, options->max_stack ?: DEEPEST_STACK);
     uint32_t node = top_node(collector, sample, stack->locations[0], false);
     if (!options->leaf_only && (cut || count < stack->count))
         node = call_tree_child(&collector->tree, node, collector->namer.cut->id);
-    add_weight(collector, insert_stack(collector, node, stack, count), sample->time, weight);
+    return insert_stack(collector, node, stack, count);
+}
+
+static void add_stack(struct collector *collector, const struct sample *sample, struct weight weight,
+                      bool counted)
+{
+    uint32_t node = node_of_stack(collector, sample, counted);
+    if (node)
+        add_weight(collector, node, sample->time, weight);
 }
 
 void collector_add_walked(struct collector *collector, const struct sample *sample, struct weight weight)
@@ -254,6 +262,19 @@ ALWAYS_INLINE bool needs_walk(const struct profile_options *options, const struc
            (sample->branches.count && attr_has_stacks(&sample->event->attr));
 }
 
+uint32_t collector_find_stack(struct collector *collector, const struct sample *sample, bool counted)
+{
+    if (collector->options->inline_leaves || needs_walk(collector->options, sample)) {
+        resolver_walk(collector->resolver, sample);
+        return node_of_stack(collector, sample, counted);
+    }
+    struct location location = resolver_locate_ip(collector->resolver, sample);
+    const struct function *function = namer_function(&collector->namer, location);
+    if (counted)
+        sample_tally_add(&collector->tally, function, false);
+    return node_of_single(collector, top_node(collector, sample, location, false), location, function);
+}
+
 ALWAYS_INLINE void add_to_task(struct collector *collector, const struct event *event,
                                const struct task *task, uint64_t period)
 {
@@ -287,7 +308,7 @@ void collector_add(struct collector *collector, const struct sample *sample, uin
 static bool can_skim(const struct collector *collector, const struct event *event)
 {
     /* These are the same for all samples of one event and task. Any other field may differ in each sample. */
-    const unsigned fixed_for_task = BY_COMM | BY_PID | BY_TID | BY_HOST | BY_PMU;
+    const unsigned fixed_for_task = BY_COMM | BY_PID | BY_TID | BY_HOST | BY_PMU | WALL_FIELDS;
     const struct profile_options *options = collector->options;
     return event->plain_size && !options->filter && !options->branches && !options->inline_leaves &&
            !(options->context_fields & ~fixed_for_task);

@@ -24,6 +24,14 @@ struct profile_options {
     uint64_t time_slice; /* If not 0, also keep time buckets of this length. */
     bool by_name;        /* Order the result by name. */
     bool wall_clock;     /* Convert the times of the buckets to the wall clock. */
+
+    /* These are about the event "wall". */
+    const char *event;    /* The only event that is wanted, or NULL. Another name than "wall" turns it off. */
+    unsigned wall_fields; /* Wall time distinguishes these too, besides `context_fields`. */
+    bool needs_wall;      /* Make it even from a recording that has only switch records. */
+    bool keeps_sources_of_wall; /* Also add the events from which it is made. */
+    bool drops_idle;            /* Leave out the threads that waited for work all along. */
+    bool compares_runs;         /* Name only the kind of each wait, and not its object. */
 };
 
 struct collector {
@@ -81,6 +89,11 @@ void collector_add(struct collector *collector, const struct sample *sample, uin
 void collector_skim(struct collector *collector, const struct events *events, struct cursor *records);
 /* As collector_add, for a sample whose stack the resolver already holds. */
 void collector_add_walked(struct collector *collector, const struct sample *sample, struct weight weight);
+/*
+ * Returns the node of a sample's stack, and gives it no weight. The resolver must have entered the sample's
+ * task. If `counted`, the sample's names go into the tally.
+ */
+uint32_t collector_find_stack(struct collector *collector, const struct sample *sample, bool counted);
 /* Forgets the names of locations, after the machine's JIT code or binaries have changed. */
 void collector_forget_names(struct collector *collector);
 

@@ -6,15 +6,8 @@
 
 static uint32_t frame_of(struct profile *profile, const struct function *function)
 {
-    const struct object *object = function->object;
-    return profile_add_frame(profile, &(struct frame){.name = function->name,
-                                                      .dso = object->name,
-                                                      .path = object->path,
-                                                      .start = function->start,
-                                                      .inlined = function->inlined,
-                                                      .kernel = object_is_kernel(object),
-                                                      .unnamed = function->absence != 0,
-                                                      .is_root = function->is_root});
+    struct frame frame = frame_of_function(function);
+    return profile_add_frame(profile, &frame);
 }
 
 static uint32_t context_of(struct profile *profile, struct context context, const uint32_t *events,

@@ -1,8 +1,10 @@
 #include "analysis/profile/from_recording.h"
 
 #include "analysis/profile/unseen_rows.h"
+#include "analysis/waits/wall_recording.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/tasks/schedule_events.h"
 
 struct collection {
     struct recording *recording;
@@ -47,6 +49,8 @@ static void collect_sample(void *context, unsigned worker, const struct sample *
 {
     struct collection *collection = context;
     struct collector *collector = collector_of(collection, worker);
+    if (UNLIKELY(attr_is_dummy(&sample->event->attr)) && event_describes_waits(sample->event))
+        return;
     if (UNLIKELY(sample->counters.count))
         collect_counters(collector, collection->recording, sample, position);
     else
@@ -97,13 +101,13 @@ uint32_t *profile_add_events(struct profile *profile, const struct events *event
 
 static void add_unseen_time(struct profile *profile, const struct health_facts *facts,
                             const struct unseen_source *source, const struct profile_options *options,
-                            const uint32_t *numbers, const char *host)
+                            const struct wall *wall, const uint32_t *numbers, const char *host)
 {
     struct balance_facts for_balance = balance_facts_of(facts);
     vector_each(each, &facts->events->list) {
         uint32_t event = (*each)->index;
         struct time_balance balance;
-        if (time_balance_find(&for_balance, *each, &balance))
+        if (!(wall && wall_replaces(wall, *each)) && time_balance_find(&for_balance, *each, &balance))
             profile_add_unseen(profile, source, event, &balance, options,
                                (struct context){.event = numbers[event], .host = host});
     }
@@ -143,14 +147,20 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
             time_buckets_fitting_slice(MAX(recording->last_time - recording->first_time, SECOND / 8));
     profile->time_slice = fitted.time_slice;
     struct collection collection = {.recording = recording, .options = &fitted};
+    CLEANUP(sample_tally_free) struct sample_tally tally = {0};
+    struct wall *wall = wall_for_recording(recording, &fitted);
     bool skims = !recording->ordered_by_position && !recording->file.events.swapped;
-    uint64_t malformed =
-        recording_skim_samples(recording, collect_sample, skims ? skim_samples : NULL, &collection);
+    if (wall) {
+        profile_add_wall_event(profile);
+        wall_read_recording(wall, recording, collect_sample, &collection, &tally);
+    } else {
+        tally.malformed =
+            recording_skim_samples(recording, collect_sample, skims ? skim_samples : NULL, &collection);
+    }
 
     AUTO_FREE uint32_t *events = profile_add_events(profile, &recording->file.events);
     const char *hostname = recording->file.features.hostname ?: "";
     const char *host = options->context_fields & BY_HOST ? hostname : NULL;
-    CLEANUP(sample_tally_free) struct sample_tally tally = {.malformed = malformed};
     AUTO_MAP struct map task_periods = {0};
     profile->wall_offset = options->wall_clock ? wall_offset_of(recording) : 0;
     for (size_t i = 0; i < MOST_WORKERS; i++)
@@ -174,8 +184,18 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
                                    .records = &recording->tally,
                                    .task_periods = &task_periods,
                                    .range = {.first = origin->first_time, .last = origin->last_time}};
-    add_unseen_time(profile, &facts, &source, &fitted, events, host);
+    add_unseen_time(profile, &facts, &source, &fitted, wall, events, host);
+    if (wall) {
+        wall_finish_recording(wall, profile, &facts, host);
+        facts.wall_time = MAX((uint64_t)MIN(wall_active_time(wall), 0x1p63), 1);
+    }
     struct health health = health_assess(&facts);
     health.stacks_unread = options->skips_stacks;
+    if (wall) {
+        wall_check_recording(wall, &health);
+        vector_each(event, &recording->file.events.list)
+            profile->events.items[events[(*event)->index]].is_hidden = wall_replaces(wall, *event);
+    }
+    wall_free(wall);
     health_merge(&profile->health, &health, label);
 }

@@ -28,9 +28,14 @@ static const struct member {
     {NUMBER_MEMBER(cpu), .field = BY_CPU},
     {TEXT_MEMBER(source_line), .field = BY_SOURCE_LINE},
     {NUMBER_MEMBER(mispredicted), .field = BY_MISPREDICTION},
+    {TEXT_MEMBER(state), .field = BY_STATE},
+    {TEXT_MEMBER(wait), .field = BY_WAIT},
+    {TEXT_MEMBER(waker), .field = BY_WAKER},
+    {NUMBER_MEMBER(is_idle), .field = BY_IDLENESS},
+    {NUMBER_MEMBER(waits_for_work), .field = BY_IDLENESS},
 };
 
-enum { TEXT_MEMBERS = 4, NUMBER_MEMBERS = COUNT_OF(members) - TEXT_MEMBERS };
+enum { TEXT_MEMBERS = 7, NUMBER_MEMBERS = COUNT_OF(members) - TEXT_MEMBERS };
 _Static_assert(
     sizeof(struct context) == TEXT_MEMBERS * sizeof(char *) + NUMBER_MEMBERS * sizeof(int32_t),
     "each member of struct context needs a row above, and each text must be counted in TEXT_MEMBERS");
@@ -69,6 +74,24 @@ const struct sort_key_description sort_keys[SORT_KEY_COUNT] = {
                   .value = KEY_IS_TEXT,
                   .fields = BY_PMU,
                   .offset = TEXT_AT(pmu)},
+    [SORT_STATE] = {.name = "state",
+                    .title = "State",
+                    .json_key = "state",
+                    .value = KEY_IS_TEXT,
+                    .fields = BY_STATE,
+                    .offset = TEXT_AT(state)},
+    [SORT_WAIT] = {.name = "wait",
+                   .title = "Wait",
+                   .json_key = "wait",
+                   .value = KEY_IS_TEXT,
+                   .fields = BY_WAIT,
+                   .offset = TEXT_AT(wait)},
+    [SORT_WAKER] = {.name = "waker",
+                    .title = "Waker",
+                    .json_key = "waker",
+                    .value = KEY_IS_TEXT,
+                    .fields = BY_WAKER,
+                    .offset = TEXT_AT(waker)},
     [SORT_DSO_FROM] = {.name = "dso_from",
                        .title = "Source Shared Object",
                        .json_key = "dso_from",

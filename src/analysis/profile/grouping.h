@@ -17,6 +17,12 @@ enum context_field {
     BY_MISPREDICTION = 1 << 5,
     BY_HOST = 1 << 6,
     BY_PMU = 1 << 7,
+    /* Only wall time has these. */
+    BY_STATE = 1 << 8,
+    BY_WAIT = 1 << 9,
+    BY_WAKER = 1 << 10,
+    BY_IDLENESS = 1 << 11,
+    WALL_FIELDS = BY_STATE | BY_WAIT | BY_WAKER | BY_IDLENESS,
 };
 
 /*
@@ -28,10 +34,14 @@ enum context_field {
 #pragma GCC diagnostic error "-Wpadded"
 struct context {
     const char *comm, *source_line, *host, *pmu;
+    const char *state, *wait; /* such as "blocked" and "pipe" */
+    const char *waker;        /* the name of the thread that ended the wait */
     uint32_t event;
     int32_t pid, tid, cpu;
     uint32_t mispredicted;
-    uint32_t run; /* in a comparison, its index in the profile's `runs` */
+    uint32_t is_idle;        /* The thread waited for work all along. */
+    uint32_t waits_for_work; /* This wait is for work, and so does not hold the thread up. */
+    uint32_t run;            /* in a comparison, its index in the profile's `runs` */
 };
 #pragma GCC diagnostic pop
 
@@ -57,6 +67,9 @@ enum sort_key {
     SORT_SOURCE_LINE,
     SORT_HOST,
     SORT_PMU,
+    SORT_STATE,
+    SORT_WAIT,
+    SORT_WAKER,
     FIRST_BRANCH_KEY, /* This key and all after it need recorded branches. */
     SORT_DSO_FROM = FIRST_BRANCH_KEY,
     SORT_SYMBOL_FROM,

@@ -4,6 +4,7 @@
  */
 #include "analysis/profile/profile.h"
 
+#include "base/clock.h"
 #include "base/sort.h"
 
 struct items {
@@ -89,6 +90,11 @@ static void compare_periods(struct profile *profile)
             event->sample_period = range->least;
             /* While the missed periods are within sampling error, counts stay equal to the samples. */
             event->has_late_samples = missed * missed > samples;
+        }
+        /* Formats that can only count samples get wall time in milliseconds. */
+        if (event->is_wall) {
+            event->has_unequal_periods = event->has_late_samples = true;
+            event->sample_period = MILLISECOND;
         }
         range++;
     }

@@ -1,5 +1,7 @@
 #include "analysis/profile/profile.h"
 
+#include "analysis/waits/wait_site.h"
+
 void profile_init(struct profile *profile, enum frame_identity identity)
 {
     *profile = (struct profile){.identity = identity, .health.complete = true};
@@ -94,6 +96,61 @@ uint32_t profile_event_named(struct profile *profile, const char *name)
             return (uint32_t)(event - profile->events.items);
     vector_push(&profile->events, (struct profile_event){.name = name, .has_stacks = true, .read_with = -1});
     return (uint32_t)profile->events.count - 1;
+}
+
+uint32_t profile_add_wall_event(struct profile *profile)
+{
+    uint32_t event = profile_event_named(profile, WALL_EVENT_NAME);
+    profile->events.items[event].unit = UNIT_NANOSECONDS;
+    profile->events.items[event].is_wall = true;
+    return event;
+}
+
+void profile_drop_hidden_events(struct profile *profile)
+{
+    const struct node *nodes = profile->tree.nodes.items;
+    AUTO_FREE uint32_t *moved = memory_new(profile->tree.nodes.count, sizeof *moved);
+    struct call_tree kept;
+    call_tree_init(&kept);
+    for (uint32_t i = 1; i < profile->tree.nodes.count; i++) {
+        if (profile_is_top(profile, i)
+                ? profile->events.items[profile_context_of(profile, i)->event].is_hidden
+                : !moved[nodes[i].parent])
+            continue;
+        moved[i] = call_tree_add_child(&kept, moved[nodes[i].parent], nodes[i].label);
+        kept.nodes.items[moved[i]].self = nodes[i].self;
+    }
+    call_tree_free(&profile->tree);
+    profile->tree = kept;
+    size_t count = 0;
+    vector_each(bucket, &profile->time_buckets)
+        if ((bucket->node = moved[bucket->node]))
+            profile->time_buckets.items[count++] = *bucket;
+    profile->time_buckets.count = count;
+}
+
+uint32_t profile_owner_of(const struct profile *profile, uint32_t leaf, bool keeps_inlined)
+{
+    const struct node *nodes = profile->tree.nodes.items;
+    uint32_t owner = profile_frame_of(profile, leaf)->marks_state ? wait_site_of(profile, leaf) : leaf;
+    while (!keeps_inlined && profile_frame_of(profile, owner)->inlined &&
+           !profile_is_top(profile, nodes[owner].parent))
+        owner = nodes[owner].parent;
+    return owner;
+}
+
+struct frame frame_of_function(const struct function *function)
+{
+    const struct object *object = function->object;
+    return (struct frame){.name = function->name,
+                          .dso = object->name,
+                          .path = object->path,
+                          .start = function->start,
+                          .inlined = function->inlined,
+                          .kernel = object_is_kernel(object),
+                          .unnamed = function->absence != 0,
+                          .is_root = function->is_root,
+                          .is_cut = object->kind == OBJECT_CUT};
 }
 
 static int compare_texts(const char *a, const char *b)

@@ -8,6 +8,10 @@
 #include "analysis/profile/grouping.h"
 #include "analysis/profile/time_buckets.h"
 #include "model/health/health.h"
+#include "model/tasks/thread_state.h"
+
+/* The event that analysis/waits makes. */
+#define WALL_EVENT_NAME "wall"
 
 /* A function, as it appears in stacks. */
 struct frame {
@@ -18,6 +22,11 @@ struct frame {
     bool unnamed; /* No symbol was found, so the name is made up. */
     bool is_root; /* Threads begin in it, as in _start or main. */
     bool unseen;  /* It stands for CPU time that gave no samples. */
+    bool is_cut;  /* It stands for the missing callers of a truncated stack. */
+    /* In wall time, each stack but those of CPU samples ends in a frame that marks the thread's state. */
+    bool marks_state;
+    bool is_estimate; /* The time of the stacks that end in this mark is estimated. */
+    enum thread_state state;
 };
 
 enum side { SIDE_BEFORE, SIDE_AFTER, SIDE_COUNT };
@@ -40,6 +49,9 @@ struct profile_event {
     struct weight total;
     enum weight_unit unit; /* of the periods */
     bool has_stacks, is_dummy;
+    bool is_wall;     /* Its periods are the lengths of intervals, and its samples are the stacks that were
+                         caught. */
+    bool is_hidden;   /* Its samples were left out, because another event was chosen or stands for it. */
     bool weighs_time; /* It comes from a trace, so a weight's `samples` are nanoseconds too. */
     /* Set by profile_order_by_name: the mean period of a sample, and whether some stacks' samples differ from
      * it. */
@@ -117,6 +129,10 @@ uint32_t profile_add_context(struct profile *profile, const struct context *cont
 void profile_absorb(struct profile *profile, const struct profile *source, double factor);
 /* The number of the event with this name, which is added if there is none. */
 uint32_t profile_event_named(struct profile *profile, const char *name);
+/* The same for the event "wall". */
+uint32_t profile_add_wall_event(struct profile *profile);
+/* Removes the stacks of the hidden events. */
+void profile_drop_hidden_events(struct profile *profile);
 /* Computes the totals, once all weights are in. */
 void profile_finish(struct profile *profile);
 /*
@@ -149,6 +165,12 @@ static inline bool profile_is_top(const struct profile *profile, uint32_t node)
 
 /* Replaces `path` by the nodes from `node` up to and including its top node. */
 void profile_path(const struct profile *profile, uint32_t node, u32_vector *path);
+/*
+ * The node whose own time a stack's weight is. As in perf, inlined code belongs to the function into which it
+ * was inlined, unless `keeps_inlined`. A wait belongs to its wait site (analysis/waits/wait_site.h).
+ */
+uint32_t profile_owner_of(const struct profile *profile, uint32_t leaf, bool keeps_inlined);
+struct frame frame_of_function(const struct function *function);
 int frame_compare(const struct frame *a, const struct frame *b);
 /* How many events have any weight. */
 size_t profile_used_events(const struct profile *profile);

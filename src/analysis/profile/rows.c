@@ -85,6 +85,7 @@ struct building {
         uint64_t context_key;
         uint32_t row;
     } * cache;
+    uint64_t *estimated; /* the estimated part of each node's total; NULL if nothing is estimated */
 };
 
 static uint64_t key_of_context(const struct context *context, unsigned fields)
@@ -128,19 +129,18 @@ ALWAYS_INLINE struct row *row_of(struct building *building, uint32_t node)
     return &building->rows->list.items[cached->row - 1];
 }
 
-/* As in perf, the samples of inlined code belong to the function into which it was inlined. */
 static void add_self(struct building *building, uint32_t leaf, bool with_totals)
 {
     const struct profile *profile = building->profile;
     const struct node *nodes = profile->tree.nodes.items;
-    uint32_t owner = leaf;
-    while (!sort_order_has(building->order, SORT_INLINE) && profile_frame_of(profile, owner)->inlined &&
-           !profile_is_top(profile, nodes[owner].parent))
-        owner = nodes[owner].parent;
-    struct row *row = row_of(building, owner);
+    struct row *row =
+        row_of(building, profile_owner_of(profile, leaf, sort_order_has(building->order, SORT_INLINE)));
+    row->estimated_self += profile_frame_of(profile, leaf)->is_estimate ? nodes[leaf].self.period : 0;
     weight_add(&row->self, nodes[leaf].self);
-    if (!with_totals)
+    if (!with_totals) {
         row->total = row->self;
+        row->estimated_total = row->estimated_self;
+    }
     building->rows->next_leaf[leaf] = row->first_leaf;
     row->first_leaf = leaf;
 }
@@ -163,6 +163,7 @@ static void add_context(struct building *building, uint32_t top)
             row->depth--;
         } else if (row->depth++ == 0) {
             weight_add(&row->total, profile->totals[walk.node]);
+            row->estimated_total += building->estimated ? building->estimated[walk.node] : 0;
             building->rows->next_outermost[walk.node] = row->first_outermost;
             row->first_outermost = walk.node;
         }
@@ -198,6 +199,23 @@ static int compare_rows(const void *left, const void *right, void *argument)
     return result;
 }
 
+static uint64_t *estimated_totals(const struct profile *profile)
+{
+    bool has_estimates = false;
+    vector_each(frame, &profile->frames)
+        has_estimates |= frame->is_estimate;
+    if (!has_estimates)
+        return NULL;
+    const struct node *nodes = profile->tree.nodes.items;
+    uint64_t *totals = memory_new(profile->tree.nodes.count, sizeof *totals);
+    for (uint32_t i = (uint32_t)profile->tree.nodes.count; --i;) {
+        if (!profile_is_top(profile, i) && profile_frame_of(profile, i)->is_estimate)
+            totals[i] += nodes[i].self.period;
+        totals[nodes[i].parent] += totals[i];
+    }
+    return totals;
+}
+
 void rows_build(struct rows *rows, const struct profile *profile, const struct sort_order *order,
                 bool by_total)
 {
@@ -208,11 +226,13 @@ void rows_build(struct rows *rows, const struct profile *profile, const struct s
                                 .order = order,
                                 .detail = sort_order_frame_detail(order, false),
                                 .source_detail = sort_order_frame_detail(order, true)};
+    building.estimated = estimated_totals(profile);
     building.cache = memory_new(profile->frames.count, sizeof *building.cache);
     call_tree_each_child(top, &profile->tree, 0)
         if (!order->admits || order->admits(order->scope, profile_context_of(profile, top)))
             add_context(&building, top);
     free(building.cache);
+    free(building.estimated);
     map_free(&building.by_key);
     if (rows->list.count)
         qsort_r(rows->list.items, rows->list.count, sizeof(struct row), compare_rows,

@@ -36,6 +36,7 @@ struct row {
     const struct context *context;
     const struct frame *frame, *source_frame; /* `source_frame` is where a branch came from */
     struct weight self, total;
+    uint64_t estimated_self, estimated_total; /* the parts of their periods that are estimated wall time */
     /* Lists of nodes, linked through the arrays in `struct rows`. */
     uint32_t first_leaf;      /* where the samples of `self` ended */
     uint32_t first_outermost; /* the row's nodes that have no ancestor in it */

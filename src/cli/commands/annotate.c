@@ -19,6 +19,7 @@ static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
     OPTION(TEXT, "symbol", 's', symbol, "NAME", "The function to annotate (default: the hottest)"),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
+    OPTIONS_OF(selection, event_options),
     OPTIONS_OF(selection, comm_and_cpu_options),
     OPTIONS_OF(selection, filter_options),
     {0},
@@ -79,10 +80,11 @@ static int run(void *argument, char **operands, struct error *error)
     const char *path = input_single_path(&settings->input, "perf.data", error);
     CLEANUP(recording_release)
     struct recording *recording = path ? input_open_recording(&settings->input, path, error) : NULL;
-    if (!recording || !selection_prepare(&settings->selection, recording, &filter, error))
+    if (!recording || !selection_prepare(&settings->selection, recording, &filter, error) ||
+        !selection_filter_event(&settings->selection, recording, error))
         return failure_status(error);
     CLEANUP(hot_code_free) struct hot_code code;
-    hot_code_collect(&code, recording, NULL, filter, settings->symbol);
+    hot_code_collect(&code, recording, settings->selection.filter.event, filter, settings->symbol);
     if (!check_wanted(&code, settings->symbol, error))
         return EXIT_FAILED;
     struct console console;

@@ -59,6 +59,8 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
     OPTION(TEXTS, "comms", 'C', selection.filter.comms, "LIST", "Only samples of these commands"),
     OPTION(NUMBERS, "cpu", 0, selection.filter.cpus, "LIST", "Only samples on these CPUs"),
+    OPTIONS_OF(selection, event_options),
+    OPTIONS_OF(selection, idle_options),
     OPTIONS_OF(selection, filter_options),
     OPTIONS_OF(selection, stack_options),
     {0},
@@ -136,7 +138,7 @@ static bool load(struct diff_settings *settings, struct comparison_options *chos
                  struct error *error)
 {
     settings->input.takes_text = true;
-    struct profile_options wanted = {.by_name = settings->output};
+    struct profile_options wanted = {.by_name = settings->output, .compares_runs = true};
     wanted.leaf_only = wanted.no_inlines = !settings->output && !settings->children;
     wanted.skips_stacks = wanted.leaf_only && !settings->json;
     /* Two builds often differ in the names of their files and commands, so functions match by name alone. */

@@ -15,6 +15,8 @@ static const struct option_spec options[] = {
            "folded, pprof, chrome, speedscope, jsonl, html or svg (default: by the ending of -o)"),
     OPTION(TEXT, "output", 'o', output, "FILE", "Write here instead of to standard output"),
     OPTION(TEXT, "title", 0, title, "TEXT", "The profile's name, in formats that have one"),
+    OPTIONS_OF(selection, event_options),
+    OPTIONS_OF(selection, idle_options),
     OPTIONS_OF(selection, selection_options),
     {0},
 };

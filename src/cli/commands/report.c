@@ -3,6 +3,7 @@
  * itself.
  */
 #include "view/profile/report.h"
+#include "analysis/waits/thread_groups.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -80,7 +81,8 @@ static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
     OPTION(CUSTOM, "sort", 's', order, "KEYS",
-           "Group by comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline, host, pmu", parse_sort),
+           "Group by comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline, host, pmu, state, wait, waker",
+           parse_sort),
     OPTION(CHOICE, "children", 0, children, NULL,
            "Sort by time including callees, or by each function's own time"),
     OPTION(CUSTOM, "call-graph", 'g', graph, "[STYLE]",
@@ -91,6 +93,8 @@ static const struct option_spec options[] = {
     OPTION(TEXT, "percent-limit", 0, percent_limit, "PERCENT",
            "Leave out rows and branches below this share"),
     OPTION(CHOICE, "branch-stack", 'b', branches, NULL, "Count recorded branches instead of samples"),
+    OPTIONS_OF(selection, event_options),
+    OPTIONS_OF(selection, idle_options),
     OPTIONS_OF(selection, selection_options),
     OPTION(FLAG, "tasks", 0, tasks, NULL, "Show the process tree, with command lines and times"),
     OPTION(FLAG, "stats", 0, stats, NULL, "Count the records, in all and by event"),
@@ -210,17 +214,21 @@ static bool choose_layout(const struct report_settings *settings, struct report_
 }
 
 struct annotator {
+    const struct profile *profile;
     struct recording *recording;
     const struct sample_filter *filter;
 };
 
 /*
  * Finds the recording's event for one of the profile's. The profile keeps the order of the events, but merges
- * the copies of an event, such as those for the PMUs of a hybrid CPU.
+ * the copies of an event, such as those for the PMUs of a hybrid CPU. Wall time is not among them, and gives
+ * NULL for the default event.
  */
-static const struct event *recorded_event(const struct events *events, uint32_t number)
+static const struct event *recorded_event(const struct annotator *annotator, uint32_t number)
 {
-    vector_each(event, &events->list)
+    if (annotator->profile->events.items[0].is_wall && number-- == 0)
+        return NULL;
+    vector_each(event, &annotator->recording->file.events.list)
         if ((*event)->profile_index == (*event)->index && number-- == 0)
             return *event;
     return NULL;
@@ -230,8 +238,8 @@ static void annotate(void *context, const struct frame *frame, uint32_t event, s
 {
     const struct annotator *annotator = context;
     CLEANUP(hot_code_free) struct hot_code code;
-    hot_code_collect(&code, annotator->recording, recorded_event(&annotator->recording->file.events, event),
-                     annotator->filter, frame->name);
+    hot_code_collect(&code, annotator->recording, recorded_event(annotator, event), annotator->filter,
+                     frame->name);
     vector_each(hot, &code.functions)
         if (hot->function->start == frame->start && text_equal(hot->function->name, frame->name) &&
             text_equal(hot->function->object->path, frame->path))
@@ -254,9 +262,12 @@ static int browse(const struct report_settings *settings, const struct profile *
         .profile = profile,
         .layout = layout,
         .annotate = recording ? annotate : NULL,
-        .context = &(struct annotator){.recording = recording,
+        .context = &(struct annotator){.profile = profile,
+                                       .recording = recording,
                                        .filter = sample_filter_is_empty(filter) ? NULL : filter},
-        .shows_callees = layout.children};
+        .shows_callees = layout.children,
+        .has_thread_summary = true,
+        .opens_with_summary = wants_overview(settings)};
     browser_run(&browser);
     terminal_close();
     console_print_health(&profile->health);
@@ -286,6 +297,9 @@ static bool load(struct report_settings *settings, const struct report_options *
                                                        (browses ? BY_COMM | BY_PID | BY_TID : 0),
                                      .branches = sort_order_needs_branches(&layout->order),
                                      .inline_leaves = sort_order_has(&layout->order, SORT_INLINE)};
+    wanted.needs_wall = wanted.context_fields & WALL_FIELDS;
+    wanted.keeps_sources_of_wall = settings->json;
+    wanted.wall_fields = browses || wants_overview(settings) ? THREAD_GROUP_FIELDS : 0;
     wanted.leaf_only = !layout->children && !layout->graphs && !settings->json && !browses;
     wanted.skips_stacks = wanted.no_inlines = wanted.leaf_only && !wanted.inline_leaves;
     if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_FUNCTION, profile, error))

@@ -42,6 +42,7 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "show-bpf-events", 0, bpf, NULL, "Also print BPF programs as they load"),
     OPTION(FLAG, "show-text-poke-events", 0, pokes, NULL, "Also print changes to kernel code"),
     OPTIONS_OF(shorthands, trace_shorthand_options),
+    OPTIONS_OF(selection, event_options),
     OPTIONS_OF(selection, selection_options),
     {0},
 };
@@ -73,6 +74,7 @@ static int run(void *argument, char **operands, struct error *error)
     trace_shorthands_apply(&settings->shorthands, &settings->selection.itrace, script);
     settings->selection.itrace.refused |= settings->header_only;
     if (!recording || !selection_open_trace(&settings->selection, recording, &trace, error) ||
+        !selection_filter_event(&settings->selection, recording, error) ||
         !selection_prepare(&settings->selection, recording, &script->filter, error) ||
         (!trace && !field_choice_check(&script->fields, &recording->file.events, error)))
         return failure_status(error);

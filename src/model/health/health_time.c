@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/concession.h"
 #include "base/text.h"
+#include "format/waits/wait_records.h"
 
 /* Unsampled kernel time leaves the shares of user functions right, so from KERNEL_REMARK_PERCENT on it gets
  * only a remark. The result stops being good only if the kernel has most of the time. */
@@ -175,11 +176,13 @@ static void note_sparse(struct health *health, const struct health_facts *facts,
     uint64_t if_busy = period ? facts->duration / period : 0;
     struct balance_facts for_balance = balance_facts_of(facts);
     double samples = event_sums_of(&for_balance, event).samples;
-    if (if_busy >= 4 * FEWEST_JUDGED && percent_of(samples, (double)if_busy) < SPARSE_PERCENT &&
+    if (!facts->wall_time && if_busy >= 4 * FEWEST_JUDGED &&
+        percent_of(samples, (double)if_busy) < SPARSE_PERCENT &&
         health->samples / facts->events->list.count < if_busy / 4)
         health_add_note(health,
                         "%s has %s samples in %s, where one busy CPU gives %s: idle or under-sampled. "
-                        "This file holds no CPU times to tell which; perfglass record stores them.",
+                        "This file holds no CPU times to tell which; perfglass record stores them, and with "
+                        "--wall also shows where threads wait.",
                         event->profile_name, GROUPED((uint64_t)samples), DURATION(facts->duration),
                         GROUPED(if_busy));
 }
@@ -256,8 +259,17 @@ static void note_unsampled_tasks(struct health *health, const struct account *ac
             totals->survivors == 1 ? "was" : "were");
 }
 
-static void note_waiting(struct health *health, const struct account_totals *totals)
+static bool records_waits(const struct events *events)
 {
+    vector_each(event, &events->list)
+        if (event_is_wait(*event))
+            return true;
+    return false;
+}
+
+static void note_waiting(struct health *health, const struct health_facts *facts)
+{
+    const struct account_totals *totals = &facts->account->totals;
     double busy = percent_of((double)totals->cpu_time, (double)health->elapsed_time);
     double ready =
         percent_of((double)(totals->cpu_time + totals->runnable_time), (double)health->elapsed_time);
@@ -265,11 +277,27 @@ static void note_waiting(struct health *health, const struct account_totals *tot
         return;
     /* On a busy machine the profile still shows what the program needs, so the summary says enough. */
     health->waiting = ready >= BUSY_PERCENT ? MOSTLY_RUNNABLE : MOSTLY_WAITING;
-    if (health->waiting == MOSTLY_WAITING)
+    if (health->waiting == MOSTLY_WAITING && !facts->wall_time && !records_waits(facts->events))
         health_add_remark(health,
                           "Waiting dominates: the CPU time is only %.0f%% of the elapsed time. The rest was "
-                          "spent waiting for I/O, locks, timers or a free CPU, and is not in this profile.",
+                          "spent waiting for I/O, locks, timers or a free CPU, and is not in this profile. "
+                          "To see where, record with --wall.",
                           busy);
+}
+
+/* If so, missing CPU samples cannot change the answer, and running time has a row for what they miss. */
+static bool is_mostly_waiting_shown(const struct health_facts *facts)
+{
+    const struct account_totals *totals = &facts->account->totals;
+    uint64_t whole = facts->wall_time ?: records_waits(facts->events) ? totals->elapsed_time : 0;
+    return whole && percent_of((double)totals->cpu_time, (double)whole) < BUSY_PERCENT;
+}
+
+static void turn_notes_into_remarks(struct health *health, size_t first)
+{
+    for (size_t i = first; i < health->notes.count; i++)
+        vector_push(&health->remarks, health->notes.items[i]);
+    health->notes.count = first;
 }
 
 void health_check_time(struct health *health, const struct health_facts *facts)
@@ -281,6 +309,7 @@ void health_check_time(struct health *health, const struct health_facts *facts)
     health->cpu_time = has_totals ? account->totals.cpu_time : 0;
     health->ran_to_end = account->totals.ran_to_end;
     AUTO_VECTOR VECTOR(const struct event *) counting = {0};
+    size_t earlier_notes = health->notes.count;
     vector_each(each, &facts->events->list) {
         const struct event *event = *each;
         struct time_balance balance;
@@ -301,8 +330,10 @@ void health_check_time(struct health *health, const struct health_facts *facts)
     }
     vector_each(event, &counting)
         has_count |= check_count(health, facts, *event);
+    if (has_totals && is_mostly_waiting_shown(facts))
+        turn_notes_into_remarks(health, earlier_notes);
     health->lacks_totals = !has_balance && !has_count;
     note_unsampled_tasks(health, account);
     if (has_totals)
-        note_waiting(health, &account->totals);
+        note_waiting(health, facts);
 }

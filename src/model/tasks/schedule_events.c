@@ -11,15 +11,6 @@ enum { UNINTERRUPTIBLE = 0x2, EXITED = 0x30, ANY_WAIT = 0xff, OLD_NO_LOAD = 0x40
 /* TRACE_FLAG_HARDIRQ and TRACE_FLAG_SOFTIRQ, in a tracepoint's common_flags. */
 enum { IN_INTERRUPT = 0x08 | 0x10 };
 
-const char *thread_state_name(enum thread_state state)
-{
-    static const char *const names[THREAD_STATES] = {[STATE_RUNNING] = "running",
-                                                     [STATE_RUNNABLE] = "runnable",
-                                                     [STATE_BLOCKED] = "blocked",
-                                                     [STATE_UNKNOWN] = "unknown"};
-    return names[state];
-}
-
 /* perf may append modifiers or terms to a name, as in "sched:sched_switch/period=1/". */
 static bool names_tracepoint(const char *name, const char *wanted)
 {
@@ -101,6 +92,11 @@ void schedule_decoder_init(struct schedule_decoder *decoder, const struct events
 void schedule_decoder_free(struct schedule_decoder *decoder)
 {
     vector_free(&decoder->sources);
+}
+
+bool event_describes_waits(const struct event *event)
+{
+    return event_is_wait(event) || event_is_wait_fact(event);
 }
 
 bool schedule_decode_wait(const struct sample *sample, struct caught_wait *wait)

@@ -7,17 +7,7 @@
 
 #include "format/typed_record.h"
 #include "format/waits/wait_records.h"
-
-enum thread_state {
-    STATE_RUNNING,
-    STATE_RUNNABLE, /* It waits for a CPU. */
-    STATE_BLOCKED,
-    STATE_UNKNOWN, /* Records are missing. */
-    THREAD_STATES
-};
-
-/* A word for the user, such as "runnable". */
-const char *thread_state_name(enum thread_state state);
+#include "model/tasks/thread_state.h"
 
 enum schedule_event_kind {
     SCHEDULE_NOTHING,
@@ -98,6 +88,9 @@ static inline enum schedule_role schedule_role_of(const struct schedule_decoder 
 {
     return event->index < decoder->sources.count ? decoder->sources.items[event->index].role : ROLE_OTHER;
 }
+
+/* Whether it is one of the two events of `record --wall`, whose samples belong in no profile of their own. */
+bool event_describes_waits(const struct event *event);
 
 /* The result is of the kind SCHEDULE_NOTHING if the record says nothing about the schedule. */
 struct schedule_event schedule_decode(const struct schedule_decoder *decoder,

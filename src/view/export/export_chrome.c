@@ -79,7 +79,7 @@ static void close_slices(struct drawing *drawing, size_t kept, uint64_t time)
     struct output *out = &drawing->out;
     for (size_t i = kept; i < drawing->open.count; i++) {
         const struct open_slice *slice = &drawing->open.items[i];
-        if (i == kept || slice->start != slice[-1].start || slice->before.samples != slice[-1].before.samples)
+        if (i == kept || slice->start != slice[-1].start || slice->before.period != slice[-1].before.period)
             describe_times(drawing, slice, time);
         struct bytes name =
             quoted_name(&tracing->names, tracing->profile->tree.nodes.items[slice->node].label);
@@ -117,6 +117,12 @@ static uint64_t length_of(const struct profile_event *event, struct weight weigh
     return event->sample_interval ?: MILLISECOND;
 }
 
+/* An interval of wall time has its exact place, even if it has no sample. */
+static bool is_unseen_time(const struct profile_event *event, const struct time_bucket *bucket)
+{
+    return !bucket->weight.samples && !event->is_wall;
+}
+
 /*
  * If a sample comes at most half its length after the end of the previous one, it continues the slices that
  * the two stacks share. Unseen time has no timestamps, so its slices simply follow one another.
@@ -125,15 +131,17 @@ static void add_sample(struct drawing *drawing, const struct time_bucket *bucket
                        const struct profile_event *event)
 {
     uint64_t length = length_of(event, bucket->weight);
-    uint64_t time = bucket->weight.samples ? bucket->time : MAX(bucket->time, drawing->end);
-    bool continues = bucket->weight.samples && time <= drawing->end + length / 2;
+    bool is_timed = !is_unseen_time(event, bucket);
+    uint64_t time = is_timed ? bucket->time : MAX(bucket->time, drawing->end);
+    bool continues = is_timed && time <= drawing->end + (event->is_wall ? 0 : length / 2);
     size_t kept = match_open_slices(drawing, bucket->node, continues ? drawing->open.count : 0);
     close_slices(drawing, kept, continues ? time : drawing->end);
     for (size_t i = drawing->entered.count; i--;)
         vector_push(
             &drawing->open,
             (struct open_slice){.node = drawing->entered.items[i], .start = time, .before = drawing->weight});
-    struct weight weight = {.samples = profile_event_samples(event, bucket->weight),
+    struct weight weight = {.samples = event->is_wall ? bucket->weight.samples
+                                                      : profile_event_samples(event, bucket->weight),
                             .period = bucket->weight.period};
     weight_add(&drawing->weight, weight);
     drawing->end = time + length;
@@ -196,7 +204,9 @@ static struct track *tracks_of(const struct profile *profile)
     AUTO_MAP struct map used = {0};
     for (uint32_t i = 0; i < profile->time_buckets.count; i++) {
         const struct time_bucket *bucket = &profile->time_buckets.items[i];
-        vector_push(&tracks[2 * bucket->context + !bucket->weight.samples].time_buckets, i);
+        const struct profile_event *event =
+            &profile->events.items[profile->contexts.items[bucket->context].event];
+        vector_push(&tracks[2 * bucket->context + is_unseen_time(event, bucket)].time_buckets, i);
     }
     for (size_t is_unseen = 0; is_unseen < 2; is_unseen++) {
         for (size_t i = 0; i < profile->contexts.count; i++) {

@@ -47,12 +47,14 @@ static void add_hierarchy_column(struct table *table, const struct sort_order *o
     table_column(table, NULL, arena_text(&table->texts, title.data, title.size));
 }
 
-static void add_columns(struct table *table, const struct report_options *options, bool has_totals)
+static void add_columns(struct table *table, const struct report_options *options, bool has_totals,
+                        bool has_estimates)
 {
     bool leads_with_total = options->children && has_totals;
     table_column(table, NULL, leads_with_total ? "Children" : NULL);
     table_column(table, NULL, leads_with_total || options->total_after_self ? "Self" : "Overhead");
     table_column(table, NULL, options->total_after_self && has_totals ? "Total" : NULL);
+    table_column(table, NULL, has_estimates ? "Estimated" : NULL);
     table_column(table, "self", options->show_samples ? "Samples" : NULL);
     table_column(table, "self_period", options->show_period ? "Period" : NULL);
     if (options->hierarchy)
@@ -69,6 +71,9 @@ static void add_row(struct table *table, const struct row *row, const struct rep
     table_share(table, (double)row->total.period, whole);
     table_share(table, (double)row->self.period, whole);
     table_share(table, (double)row->total.period, whole);
+    /* This is the part of the first column's share that is estimated. */
+    uint64_t estimated = options->children ? row->estimated_total : row->estimated_self;
+    table_share(table, (double)estimated, estimated ? whole : 0);
     table_count(table, row->self.samples);
     table_count(table, row->self.period);
     if (options->hierarchy) {
@@ -85,9 +90,13 @@ const struct row *report_table(struct table *table, const struct profile *profil
                                uint32_t event, const struct report_options *options, size_t most)
 {
     const struct profile_event *about = &profile->events.items[event];
-    add_columns(table, options, about->has_stacks && sort_order_allows_totals(&options->order));
     size_t count;
     const struct row *first = rows_of_event(rows, event, &count);
+    bool has_estimates = false;
+    for (size_t i = 0; about->is_wall && i < count; i++)
+        has_estimates |= first[i].estimated_total != 0;
+    add_columns(table, options, about->has_stacks && sort_order_allows_totals(&options->order),
+                has_estimates);
     for (size_t i = 0; i < MIN(count, most); i++) {
         struct weight weight = options->children ? first[i].total : first[i].self;
         if ((!weight.period && !weight.samples && !options->keeps_callers) ||
@@ -101,11 +110,10 @@ const struct row *report_table(struct table *table, const struct profile *profil
 void report_describe_event(const struct profile_event *event, struct output *out)
 {
     output_printable(out, event->name);
-    if (event->weighs_time)
-        output_format(out, ": %s", DURATION(event->total.period));
-    else
-        output_format(out, ": %s sample%s", GROUPED(event->total.samples), PLURAL(event->total.samples));
-    if (event->unit == UNIT_NANOSECONDS && !event->weighs_time)
+    if (event->weighs_time || event->is_wall)
+        return output_format(out, ": %s", DURATION(event->total.period));
+    output_format(out, ": %s sample%s", GROUPED(event->total.samples), PLURAL(event->total.samples));
+    if (event->unit == UNIT_NANOSECONDS)
         output_format(out, ", %s", DURATION(event->total.period));
     else if (event->total.period != event->total.samples)
         output_format(out, ", about %s event%s", GROUPED(event->total.period), PLURAL(event->total.period));

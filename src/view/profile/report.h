@@ -40,6 +40,9 @@ void report_frame_name(const struct frame *frame, struct output *out, size_t col
 void report_print(const struct profile *profile, const struct report_options *options, struct sink *sink);
 /* Prints the hottest functions and call paths, on one screen. */
 void report_print_overview(const struct profile *profile, struct sink *sink);
+/* The part of that screen for wall time. The profile must distinguish THREAD_GROUP_FIELDS. */
+void report_print_wall(const struct profile *profile, uint32_t event, size_t lines, size_t columns,
+                       struct sink *sink);
 void report_to_json(const struct profile *profile, const struct report_options *options, struct json *json);
 /* Prints the health summary. If the report has no rows, it first says why. */
 void report_print_ending(const struct profile *profile, struct sink *sink, const char *prefix);

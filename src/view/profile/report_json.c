@@ -40,6 +40,10 @@ static void event_to_json(const struct profile *profile, const struct rows *rows
     for (size_t i = 0; i < table_rows(&table); i++) {
         json_open_object(json, NULL);
         row_to_json(&first[i], &options->order, json);
+        if (about->is_wall) {
+            json_number(json, "estimated_self_period", first[i].estimated_self);
+            json_number(json, "estimated_total_period", first[i].estimated_total);
+        }
         table_row_to_json(&table, i, json);
         json_close_object(json);
     }
@@ -52,7 +56,8 @@ static void members_to_json(const struct profile *profile, const struct rows *ro
 {
     bool any = false;
     for (uint32_t event = leader; event < profile->events.count; event++) {
-        if (profile->events.items[event].read_with != (int32_t)leader)
+        if (profile->events.items[event].read_with != (int32_t)leader ||
+            profile->events.items[event].is_hidden)
             continue;
         if (!any)
             json_open_array(json, "members");
@@ -74,7 +79,7 @@ void report_to_json(const struct profile *profile, const struct report_options *
     json_open_array(json, "events");
     for (uint32_t event = 0; event < profile->events.count; event++) {
         const struct profile_event *about = &profile->events.items[event];
-        if (about->read_with >= 0 || (about->is_dummy && !profile_event_is_used(about)))
+        if (about->read_with >= 0 || ((about->is_dummy || about->is_hidden) && !profile_event_is_used(about)))
             continue;
         json_open_object(json, NULL);
         event_to_json(profile, &rows, event, options, json);

@@ -26,7 +26,7 @@ static void prepare_overview(void *context, unsigned worker, size_t job)
     if (!job)
         rows_build(&overview->rows, profile, &overview->options.order, false);
     else if (profile_event_is_used(&profile->events.items[job - 1]) &&
-             profile->events.items[job - 1].has_stacks)
+             profile->events.items[job - 1].has_stacks && !profile->events.items[job - 1].is_wall)
         overview->folded[job - 1] = outline_fold_recursion(profile, (uint32_t)job - 1);
 }
 
@@ -64,6 +64,8 @@ static void print_event_overview(const struct overview *overview, uint32_t event
     const struct profile *profile = overview->profile;
     const struct profile_event *about = &profile->events.items[event];
     size_t columns = sink->columns ?: PAGE_COLUMNS;
+    if (about->is_wall)
+        return report_print_wall(profile, event, lines, columns, sink);
     bool with_outline = about->has_stacks && lines >= FEWEST_LINES_FOR_OUTLINE;
     sink_style(sink, STYLE_HEADING);
     report_describe_event(about, &sink->out);

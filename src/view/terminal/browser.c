@@ -21,6 +21,7 @@ static const char help[] = "Up, Down, PgUp, PgDn   move\n"
                            "Tab                    next event\n"
                            "f                      flame view (arrows move, Enter zooms)\n"
                            "a                      annotate this function\n"
+                           "w                      wall time: what each thread waited for\n"
                            "H                      show all health notes\n"
                            "<  >                   scroll sideways\n"
                            "q                      quit\n";
@@ -262,6 +263,11 @@ static void next_event(struct browser *browser)
     }
 }
 
+static bool has_thread_summary(const struct browser *browser)
+{
+    return browser->has_thread_summary && browser->profile->events.items[browser->event].is_wall;
+}
+
 static void show_page(struct browser *browser, int key, const struct browser_item *item)
 {
     struct sink page = {.descriptor = -1, .columns = terminal_columns()};
@@ -270,6 +276,15 @@ static void show_page(struct browser *browser, int key, const struct browser_ite
         browser->annotate(browser->context, item->frame, browser->event, &page);
     } else if (key == 'a') {
         output_text(&page.out, "Annotating needs a selected function, and a single recording as the input.");
+    } else if (key == 'w' && has_thread_summary(browser)) {
+        title = "Where each thread's time went. For the table of functions, press q.";
+        report_print_wall(browser->profile, browser->event,
+                          subtract_saturating(terminal_rows(), 1 + browser->profile->health.notes.count),
+                          terminal_columns(), &page);
+        health_print(&browser->profile->health, &page, "");
+    } else if (key == 'w') {
+        title = "Wall time";
+        output_text(&page.out, "This summary needs perfglass report, and a recording from record --wall.");
     } else if (key == 'H') {
         title = "Health";
         health_print(&browser->profile->health, &page, "");
@@ -331,7 +346,7 @@ enum browser_action browser_key(struct browser *browser, int key)
         return BROWSER_STAYS;
     } else if (key == 'q' || key == KEY_HANG_UP) {
         return BROWSER_QUITS;
-    } else if (key == '?' || key == 'h' || key == 'H' || key == 'a') {
+    } else if (key == '?' || key == 'h' || key == 'H' || key == 'a' || key == 'w') {
         show_page(browser, key, item);
     } else if (item && (key == '\n' || key == '+' || key == KEY_GO_RIGHT || key == KEY_GO_LEFT)) {
         toggle(browser, item, key);
@@ -350,6 +365,8 @@ enum browser_action browser_key(struct browser *browser, int key)
 void browser_run(struct browser *browser)
 {
     browser_rebuild(browser);
+    if (browser->opens_with_summary && has_thread_summary(browser))
+        show_page(browser, 'w', NULL);
     do
         browser_draw(browser);
     while (browser_key(browser, terminal_key(true)) != BROWSER_QUITS);

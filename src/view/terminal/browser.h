@@ -30,6 +30,9 @@ struct browser {
     const char *status;    /* Printable text to append to the title line, or NULL. */
     const char *more_help; /* Help for the keys that the caller handles, or NULL. */
     bool hides_totals;     /* Set when old samples decay, as in `top`, so that sums have no meaning. */
+    /* The profile distinguishes THREAD_GROUP_FIELDS in wall time, so it can be summarised by thread. */
+    bool has_thread_summary;
+    bool opens_with_summary; /* browser_run shows that summary first, if there is wall time. */
     /* Appends a function's annotation to `sink`. May be NULL. */
     void (*annotate)(void *context, const struct frame *frame, uint32_t event, struct sink *sink);
     void *context;

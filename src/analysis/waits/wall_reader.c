@@ -1,0 +1,156 @@
+#include "analysis/waits/wall_reader.h"
+
+#include "analysis/waits/wait_site.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+struct wall_reader *wall_reader_new(struct resolver *resolver, const struct schedule_decoder *decoder,
+                                    const struct event *cpu_event, const struct profile_options *options)
+{
+    struct wall_reader *reader = NEW(struct wall_reader);
+    /* Even a view without call graphs needs the stacks, to find the wait sites. */
+    *reader = (struct wall_reader){.decoder = decoder,
+                                   .cpu_event = cpu_event,
+                                   .wants_source_lines = options->context_fields & BY_SOURCE_LINE,
+                                   .options = {.no_inlines = options->no_inlines,
+                                               .inline_leaves = options->inline_leaves,
+                                               .max_stack = options->max_stack}};
+    reader->collector = collector_new(resolver, &reader->options);
+    return reader;
+}
+
+void wall_reader_free(struct wall_reader *reader)
+{
+    if (!reader)
+        return;
+    collector_free(reader->collector);
+    strings_free(&reader->objects);
+    vector_free(&reader->stored_nodes);
+    free(reader);
+}
+
+void wall_reader_restart(struct wall_reader *reader)
+{
+    collector_forget_names(reader->collector);
+    collector_restart(reader->collector);
+    strings_free(&reader->objects);
+    vector_free(&reader->stored_nodes);
+}
+
+/* The resolver holds the stack. */
+static const char *source_line_of_wait(struct collector *collector)
+{
+    const struct stack *stack = &collector->resolver->stack;
+    for (size_t i = stack->kernel_count; i < stack->count; i++) {
+        struct frame frame = frame_of_function(namer_function(&collector->namer, stack->locations[i]));
+        if (!frame_is_wait_wrapper(&frame))
+            return namer_source_line(&collector->namer, stack->locations[i]);
+    }
+    return namer_source_line(&collector->namer, stack->locations[0]);
+}
+
+static void read_stack(struct wall_reader *reader, const struct sample *sample, bool counted,
+                       struct wall_record *record)
+{
+    struct collector *collector = reader->collector;
+    bool is_wait = record->role != ROLE_CPU_TIME;
+    /* The address of a switch is always the same one in the scheduler. An empty chain can hold a marker. */
+    bool has_stack = sample->callchain.count > 1 || sample->user_registers.mask;
+    if (is_wait && !has_stack)
+        return;
+    record->stack.node = collector_find_stack(collector, sample, counted);
+    if (reader->wants_source_lines)
+        record->stack.source_line =
+            is_wait ? source_line_of_wait(collector)
+                    : namer_source_line(&collector->namer, resolver_locate_ip(collector->resolver, sample));
+}
+
+/* Sets the name by which a wait's object is shown. The resolver holds the stack, if the wait has one. */
+static void object_of_wait(struct wall_reader *reader, const struct caught_wait *wait,
+                           struct read_stack *stack)
+{
+    char address[sizeof "0x" + 2 * sizeof(uint64_t)];
+    if (*wait->object) {
+        stack->object = strings_add(&reader->objects, wait->object);
+    } else if (wait->futex_address && wait->kind != WAIT_THREAD) {
+        snprintf(address, sizeof address, "0x%" PRIx64, wait->futex_address);
+        stack->object = strings_add(&reader->objects, address);
+        stack->object_is_address = true;
+    }
+}
+
+static void read_caught_wait(struct wall_reader *reader, const struct sample *sample,
+                             struct wall_record *record)
+{
+    struct caught_wait wait;
+    if (!schedule_decode_wait(sample, &wait)) {
+        reader->collector->tally.malformed++;
+        record->role = ROLE_OTHER;
+        return;
+    }
+    read_stack(reader, sample, false, record);
+    record->period = wait.poll_interval;
+    record->stack.kind = (uint8_t)wait.kind;
+    object_of_wait(reader, &wait, &record->stack);
+}
+
+static void read_polling(struct polling_totals *totals, const struct sample *sample)
+{
+    struct wait_fact fact;
+    if (!schedule_decode_fact(sample, &fact) || fact.type != FACT_POLLING)
+        return;
+    totals->polls += fact.polling.polls;
+    totals->planned_time += fact.polling.planned_time;
+    totals->late_time += fact.polling.late_time;
+    totals->limits |= fact.polling.limits;
+}
+
+/* Of several sources of stacks, only one may be used, since each wait has room for one. */
+static enum schedule_role useful_role(const struct wall_reader *reader, const struct event *event)
+{
+    const bool *has_role = reader->decoder->has_role;
+    enum schedule_role role = schedule_role_of(reader->decoder, event);
+    switch (role) {
+    case ROLE_CPU_TIME:
+        return reader->cpu_event && event->profile_index == reader->cpu_event->index ? role : ROLE_OTHER;
+    case ROLE_SWITCH_SAMPLE:
+        return has_role[ROLE_TRACED_SWITCH] || has_role[ROLE_OFF_CPU] ? ROLE_OTHER : role;
+    case ROLE_TRACED_SWITCH:
+        return has_role[ROLE_OFF_CPU] ? ROLE_OTHER : role;
+    case ROLE_WAIT:
+    case ROLE_OFF_CPU:
+        return role;
+    default:
+        return ROLE_OTHER;
+    }
+}
+
+bool wall_reader_read(struct wall_reader *reader, const struct typed_record *typed, bool counted,
+                      struct wall_record *record)
+{
+    *record = (struct wall_record){.event = schedule_decode(reader->decoder, typed)};
+    if (typed->kind != KIND_SAMPLE)
+        return record->event.kind != SCHEDULE_NOTHING;
+    const struct sample *sample = &typed->sample;
+    struct collector *collector = reader->collector;
+    enum schedule_role role = schedule_role_of(reader->decoder, sample->event);
+    record->role = useful_role(reader, sample->event);
+    record->period = sample->period;
+    if (record->role != ROLE_OTHER)
+        resolver_enter(collector->resolver, sample->pid, sample->tid, sample->time);
+    if (role == ROLE_FACT) {
+        read_polling(&reader->polling, sample);
+    } else if (role == ROLE_WAIT) {
+        read_caught_wait(reader, sample, record);
+    } else {
+        if (counted)
+            sample_tally_count(&collector->tally, sample);
+        /* The idle task is no thread, and its stacks are many. */
+        if (!sample->tid)
+            record->role = ROLE_OTHER;
+        else if (record->role != ROLE_OTHER)
+            read_stack(reader, sample, counted, record);
+    }
+    return record->event.kind != SCHEDULE_NOTHING || record->role != ROLE_OTHER;
+}

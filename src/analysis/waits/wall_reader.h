@@ -1,0 +1,54 @@
+/*
+ * Reduces records to what a wall-clock profile needs of them. This includes unwinding and naming, which are
+ * the slow part, so each worker thread has a reader of its own and the records may come in any order.
+ */
+#pragma once
+
+#include "analysis/profile/collector.h"
+#include "model/tasks/schedule_events.h"
+
+/* A stack and what its thread waited for there, in the terms of one reader. */
+struct read_stack {
+    const char *object;      /* interned in the reader, or NULL */
+    const char *source_line; /* NULL unless the profile distinguishes source lines */
+    uint32_t node;           /* in the reader's collector; 0 if there is no stack */
+    uint8_t kind;            /* an `enum wait_kind` */
+    bool object_is_address;
+};
+
+/* One record. */
+struct wall_record {
+    struct schedule_event event;
+    struct read_stack stack;
+    uint64_t period;         /* of the sample; for ROLE_WAIT, the time since the poll before */
+    enum schedule_role role; /* ROLE_OTHER if the record has no stack that is of use */
+};
+
+struct polling_totals {
+    uint64_t polls, planned_time, late_time;
+    uint64_t limits; /* bits of `enum wait_limit` */
+};
+
+struct wall_reader {
+    const struct schedule_decoder *decoder;
+    const struct event *cpu_event; /* the one whose samples show the running time, or NULL */
+    bool wants_source_lines;
+    struct profile_options options;
+    struct collector *collector;
+    struct strings objects;
+    struct polling_totals polling;
+    u32_vector stored_nodes; /* for wall_stacks.c: by the collector's node, its node there or 0 */
+};
+
+/* Takes ownership of the resolver. */
+struct wall_reader *wall_reader_new(struct resolver *resolver, const struct schedule_decoder *decoder,
+                                    const struct event *cpu_event, const struct profile_options *options);
+void wall_reader_free(struct wall_reader *reader);
+/* Drops the stacks and names. No wall_record from before may be used afterwards. */
+void wall_reader_restart(struct wall_reader *reader);
+/*
+ * Returns false if the record says nothing about wall time. If `counted`, a sample goes into the tally of the
+ * reader's collector.
+ */
+bool wall_reader_read(struct wall_reader *reader, const struct typed_record *typed, bool counted,
+                      struct wall_record *record);
