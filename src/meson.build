@@ -39,6 +39,7 @@ sources = files(
   'analysis/profile/rows.c',
   'analysis/profile/unseen_rows.c',
   'analysis/waits/idle_threads.c',
+  'analysis/waits/main_states.c',
   'analysis/waits/thread_groups.c',
   'analysis/waits/wait_kinds.c',
   'analysis/waits/wait_site.c',

@@ -43,8 +43,6 @@ static bool parse_call_graph(void *member, const char *text, struct error *error
 
 #define SETTINGS struct sampling_options
 const struct option_spec sampling_rate_specs[] = {
-    OPTION(CUSTOM, "event", 'e', events, "EVENTS",
-           "The events to sample (default: cycles, or cpu-clock without a PMU)", parse_events_option),
     OPTION(CUSTOM, "freq", 'F', frequency, "HZ", "Samples per second, or max (default: 999)",
            parse_frequency),
     {.type = OPTION_CUSTOM,
@@ -68,6 +66,8 @@ const struct option_spec sampling_rate_specs[] = {
 };
 
 const struct option_spec sampling_option_specs[] = {
+    OPTION(CUSTOM, "event", 'e', events, "EVENTS",
+           "The events to sample (default: cycles, or cpu-clock without a PMU)", parse_events_option),
     {.type = OPTION_GROUP, .group = sampling_rate_specs},
     OPTION(NUMBER, "count", 'c', period, "N", "Sample every N events instead of at a frequency"),
     OPTIONS_OF(target, target_option_specs),

@@ -9,7 +9,7 @@
 
 /* The options of a struct target_options, and those of a struct sampling_options. */
 extern const struct option_spec target_option_specs[], sampling_option_specs[];
-/* The subset of sampling_option_specs that says what to sample and how, but not which tasks or CPUs. */
+/* The subset of sampling_option_specs that says how to sample, but not which events, tasks or CPUs. */
 extern const struct option_spec sampling_rate_specs[];
 
 bool parse_events_option(void *specs, const char *text, struct error *error);

@@ -29,6 +29,12 @@ struct frame {
     enum thread_state state;
 };
 
+/* The state of the thread in a stack that ends in this frame. */
+static inline enum thread_state frame_state(const struct frame *leaf)
+{
+    return leaf->marks_state ? leaf->state : STATE_RUNNING;
+}
+
 enum side { SIDE_BEFORE, SIDE_AFTER, SIDE_COUNT };
 
 /* One input of a comparison. */

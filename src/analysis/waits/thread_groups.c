@@ -1,5 +1,6 @@
 #include "analysis/waits/thread_groups.h"
 
+#include "analysis/waits/wait_kinds.h"
 #include "analysis/waits/wait_site.h"
 #include "base/sort.h"
 #include "base/text.h"
@@ -44,8 +45,7 @@ static uint64_t time_of(const struct profile *profile, uint32_t node)
 
 static enum thread_state state_of(const struct profile *profile, uint32_t node)
 {
-    const struct frame *frame = profile_frame_of(profile, node);
-    return frame->marks_state ? frame->state : STATE_RUNNING;
+    return frame_state(profile_frame_of(profile, node));
 }
 
 static bool *find_own_code(const struct profile *profile)
@@ -59,7 +59,8 @@ static bool *find_own_code(const struct profile *profile)
     return is_own_code;
 }
 
-/* Replaces `path` by the stack's owner and at most `most` - 1 of its callers in the program's own code. */
+/* Replaces `path` by the stack's owner and at most `most` - 1 of its callers in the program's own code. A
+ * name that repeats is given once. */
 static void find_path(const struct building *building, uint32_t leaf, size_t most, frame_path *path)
 {
     const struct profile *profile = building->profile;
@@ -70,7 +71,8 @@ static void find_path(const struct building *building, uint32_t leaf, size_t mos
         vector_push(path, profile_frame_of(profile, owner));
     for (uint32_t node = nodes[owner].parent; !profile_is_top(profile, node) && path->count < most;
          node = nodes[node].parent)
-        if (building->is_own_code[nodes[node].label])
+        if (building->is_own_code[nodes[node].label] &&
+            !(path->count && (*vector_last(path))->name == profile_frame_of(profile, node)->name))
             vector_push(path, profile_frame_of(profile, node));
 }
 
@@ -128,7 +130,11 @@ static void form_groups(struct building *building)
         size_t stem = length_without_number(context->comm);
         bool is_main = context->pid == context->tid;
         uint64_t details = digest_of(context->comm, stem).low ^ (uint64_t)context->is_idle << 1 ^ is_main;
-        struct map_entry *known = map_put(&by_key, details, is_main ? 0 : (uintptr_t)entry);
+        /* An idle group is shown as one wait, so its threads must wait in the same function. */
+        const struct frame *job = is_main ? NULL : entry;
+        if (context->is_idle && path.count)
+            job = path.items[0];
+        struct map_entry *known = map_put(&by_key, details, (uintptr_t)job);
         if (!known->value) {
             vector_push(&building->groups, (struct thread_group){.name = text_copy(context->comm),
                                                                  .entry = is_main ? NULL : entry,
@@ -224,7 +230,7 @@ static void add_activity(struct building *building, const struct leaf *first, co
         activity.time += time;
         activity.estimated += profile_frame_of(profile, leaf->node)->is_estimate ? time : 0;
         group->working_time += context->waits_for_work ? 0 : time;
-        if (context->wait && activity.state == STATE_BLOCKED)
+        if (context->wait && activity.state == STATE_BLOCKED && !text_equal(context->wait, UNKNOWN_WAIT))
             map_put(&waits, (uintptr_t)context->wait, 0)->value += time;
         if (context->waker)
             map_put(&wakers, (uintptr_t)context->waker, 0)->value += time;
@@ -235,7 +241,8 @@ static void add_activity(struct building *building, const struct leaf *first, co
     activity.waker = waker.value > activity.time / 2 ? (const char *)waker.first : NULL;
     // NOLINTEND(performance-no-int-to-ptr)
     activity.other_waits = subtract_saturating(waits.count, 1);
-    find_common_path(building, first, end, &activity);
+    if (activity.state != STATE_RUNNABLE)
+        find_common_path(building, first, end, &activity);
     group->time += activity.time;
     group->times[activity.state] += activity.time;
     vector_push(&group->activities, activity);

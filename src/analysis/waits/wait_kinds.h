@@ -7,6 +7,9 @@
 #include "analysis/profile/profile.h"
 #include "model/tasks/schedule_events.h"
 
+/* The value of the sort key "wait" if nothing is known of a wait. */
+#define UNKNOWN_WAIT "[unknown]"
+
 enum wait_purpose {
     /* A lock, a disk or a page fault: the thread had work, and could not go on with it. */
     PURPOSE_HELD_UP,

@@ -2,7 +2,7 @@
 #include "analysis/waits/wall_ledger.h"
 
 #define STATE_FILE "[wall]"
-#define NOT_CAUGHT "[not caught]"
+#define NOT_CAUGHT "[stack not caught]"
 /*
  * The caught waits of a thread stand for at most this many times the pooled time that their lengths suggest.
  * Beyond that, the polls have missed waits of some other kind. The value is a choice, not a measurement.
@@ -111,7 +111,7 @@ static const char *wait_of(const struct wall *wall, const struct wall_entry *ent
     if (is_not_caught(wall, entry, portion))
         return NOT_CAUGHT;
     if (portion.state == STATE_RUNNABLE)
-        return stack->wait ?: "CPU";
+        return stack->wait ?: "[runnable]";
     /* The object of a wait, such as a port or an address, is rarely the same in two runs. */
     return wall->setup.options->compares_runs ? stack->kind : stack->wait;
 }
@@ -175,7 +175,7 @@ static struct context context_of(const struct settlement *settlement, const stru
                               .pmu = STATE_FILE,
                               .source_line = wall->stacks.list.items[key->stack].source_line ?: STATE_FILE,
                               .state = thread_state_name(portion.state),
-                              .wait = wait_of(wall, entry, portion),
+                              .wait = portion.state == STATE_RUNNING ? "[running]" : wait_of(wall, entry, portion) ?: UNKNOWN_WAIT,
                               .waker = is_blocked ? key->waker : NULL,
                               .is_idle = key->thread->is_idle,
                               .waits_for_work =

@@ -13,6 +13,7 @@ struct flame_settings {
     struct input_settings input;
     struct selection_settings selection;
     struct recorder_options recorder;
+    text_list events; /* What they mean depends on whether flame records or reads. */
     const char *output, *title;
 };
 
@@ -22,6 +23,10 @@ static const struct option_spec options[] = {
            "Write here (default: flame.html); an SVG if it ends in .svg"),
     OPTION(TEXT, "title", 0, title, "TEXT", "The page's title"),
     OPTIONS_OF(input, input_options),
+    OPTION(
+        PATHS, "event", 'e', events, "EVENTS",
+        "The events to sample (default: cycles, or cpu-clock without a PMU); when reading, the one to draw"),
+    OPTIONS_OF(selection, idle_options),
     OPTIONS_OF(selection, selection_options),
     OPTIONS_OF(recorder.sampling, sampling_rate_specs),
     OPTION(NUMBERS, NULL, 'p', recorder.sampling.target.pids, "LIST",
@@ -87,6 +92,24 @@ static int record_and_draw(struct flame_settings *settings, const struct export_
     return status_of_failed_run(command_status, error);
 }
 
+static bool choose_events(struct flame_settings *settings, bool records, struct error *error)
+{
+    struct sampling_options *sampling = &settings->recorder.sampling;
+    if (!records && settings->events.count > 1)
+        return FAIL_USAGE(error, "--event: when flame reads a recording, it draws one event");
+    vector_each(text, &settings->events) {
+        if (!records)
+            settings->selection.event = *text;
+        else if (text_equal(*text, WALL_EVENT_NAME))
+            sampling->wall = true;
+        else if (!parse_events_option(&sampling->events, *text, error))
+            return false;
+    }
+    if (records && !sampling->wall && settings->selection.idle == CHOICE_NO)
+        return FAIL_USAGE(error, "--no-idle needs --wall");
+    return true;
+}
+
 static int run(void *argument, char **command, struct error *error)
 {
     struct flame_settings *settings = argument;
@@ -96,12 +119,12 @@ static int run(void *argument, char **command, struct error *error)
         return EXIT_USAGE;
     bool records = *command || target_options_name_anything(&settings->recorder.sampling.target);
     const struct sampling_options *sampling = &settings->recorder.sampling;
+    if (!choose_events(settings, records, error))
+        return failure_status(error);
     if (records ? settings->input.paths.count
-                : sampling->events.count || sampling->frequency || sampling->stacks_chosen ||
-                      sampling->ring_size || sampling->wall) {
+                : sampling->frequency || sampling->stacks_chosen || sampling->ring_size || sampling->wall) {
         (void)FAIL_USAGE(
-            error,
-            "flame either records (-- COMMAND, -p, -a, with -e, -F and --wall) or reads (-i), not both");
+            error, "flame either records (-- COMMAND, -p, -a, with -F and --wall) or reads (-i), not both");
         return EXIT_USAGE;
     }
     return records ? record_and_draw(settings, format, command, error)

@@ -85,6 +85,7 @@ void schedule_decoder_init(struct schedule_decoder *decoder, const struct events
         bool traces = role == ROLE_TRACED_SWITCH && samples_every_hit(attr);
         decoder->has_switch_records |= gives_records;
         decoder->traces_every_switch |= traces;
+        decoder->follows_children |= (gives_records || traces) && attr->inherit;
         decoder->begins_at_exec |= (gives_records || traces) && attr->enable_on_exec;
     }
 }
@@ -221,7 +222,8 @@ struct schedule_event schedule_decode(const struct schedule_decoder *decoder,
         /* The records that a recorder makes up for tasks that already ran have no time. */
         event.kind = SCHEDULE_NOTHING;
     } else if (side_band->type == PERF_RECORD_FORK) {
-        event.kind = side_band->misc & PERF_RECORD_MISC_FORK_EXEC ? SCHEDULE_NOTHING : SCHEDULE_FORK;
+        bool is_made_up = side_band->misc & PERF_RECORD_MISC_FORK_EXEC;
+        event.kind = decoder->follows_children && !is_made_up ? SCHEDULE_FORK : SCHEDULE_NOTHING;
     } else if (side_band->type == PERF_RECORD_COMM) {
         event.kind = side_band->misc & PERF_RECORD_MISC_COMM_EXEC ? SCHEDULE_EXEC : SCHEDULE_RENAME;
     } else if (side_band->type == PERF_RECORD_EXIT) {

@@ -69,6 +69,7 @@ struct schedule_decoder {
     bool has_switch_records;
     bool traces_every_switch; /* It has sched_switch, with a period of 1. */
     bool begins_at_exec;      /* The kernel enabled the source of the switches at a command's exec. */
+    bool follows_children;    /* New threads inherit that source. If not, their FORK records are ignored. */
     bool swapped;
 };
 

@@ -2,13 +2,14 @@
 #include "view/export/exports.h"
 
 #include "analysis/profile/merged_tree.h"
+#include "analysis/waits/wait_site.h"
 #include "base/sort.h"
 #include "view/page/page.h"
 
 EMBED_PAGE_FILE(profile_script, "profile.js");
 
 /* A frame's flags. page/profile.js has the same values. */
-enum { INLINED = 1, KERNEL = 2, UNNAMED = 4 };
+enum { INLINED = 1, KERNEL = 2, UNNAMED = 4, RUNNABLE = 8, BLOCKED = 16, ESTIMATE = 32, WAIT_WRAPPER = 64 };
 /* 64 bits need this many digits of five bits. */
 enum { LONGEST_PACKED = 13 };
 
@@ -38,8 +39,20 @@ static void close_packed(struct json *json)
     output_char(&json->sink->out, '"');
 }
 
+static unsigned flags_of(const struct frame *frame, bool has_wall)
+{
+    return (frame->inlined ? INLINED : 0) | (frame->kernel ? KERNEL : 0) |
+           (frame->unnamed || frame->unseen ? UNNAMED : 0) |
+           (frame_state(frame) == STATE_RUNNABLE ? RUNNABLE : 0) |
+           (frame_state(frame) == STATE_BLOCKED ? BLOCKED : 0) | (frame->is_estimate ? ESTIMATE : 0) |
+           (has_wall && frame_is_wait_wrapper(frame) ? WAIT_WRAPPER : 0);
+}
+
 static void add_frames(const struct profile *profile, struct json *json)
 {
+    bool has_wall = false;
+    vector_each(event, &profile->events)
+        has_wall |= event->is_wall;
     AUTO_MAP struct map files = {0};
     json_open_array(json, "names");
     vector_each(frame, &profile->frames)
@@ -56,8 +69,7 @@ static void add_frames(const struct profile *profile, struct json *json)
     open_packed(json, "details");
     vector_each(frame, &profile->frames) {
         pack(json, map_get(&files, (uintptr_t)frame->dso, 0) - 1);
-        pack(json, (frame->inlined ? INLINED : 0) | (frame->kernel ? KERNEL : 0) |
-                       (frame->unnamed || frame->unseen ? UNNAMED : 0));
+        pack(json, flags_of(frame, has_wall));
     }
     close_packed(json);
 }
@@ -217,6 +229,7 @@ void export_html(const struct export_request *request, struct sink *sink)
     vector_each(event, &profile->events) {
         json_open_object(&json, NULL);
         json_text(&json, "name", event->name);
+        json_bool(&json, "is_wall", event->is_wall);
         json_text(&json, "measure", measures[profile_event_measure(event)]);
         describe_page_columns(profile_event_measure(event), &json);
         json_close_object(&json);

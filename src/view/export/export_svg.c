@@ -2,6 +2,7 @@
 #include "view/export/exports.h"
 
 #include "analysis/profile/merged_tree.h"
+#include "analysis/waits/main_states.h"
 #include "base/text.h"
 #include "view/output/flame_layout.h"
 #include "view/output/health_view.h"
@@ -23,7 +24,8 @@ struct picture {
     uint64_t *now;     /* The total weight of each merged node. In a comparison, that of the later side. */
     uint64_t *before;  /* The same for the earlier side, or NULL if this is no comparison. */
     double cost_ratio; /* As in struct export_request. */
-    uint32_t deepest;  /* The depth of the top row of boxes. */
+    struct state_times *states; /* Those of each merged node, or NULL unless the event is wall time. */
+    uint32_t deepest;           /* The depth of the top row of boxes. */
 };
 
 static uint64_t *totals_of_side(const struct picture *picture, bool is_comparison, bool before)
@@ -63,8 +65,23 @@ static double growth_of(const struct picture *picture, uint32_t node)
            percent_of((double)picture->before[node], (double)picture->before[0]);
 }
 
+static void put_state_colour(enum thread_state state, const struct frame *frame, unsigned tint,
+                             struct output *out)
+{
+    if (state == STATE_BLOCKED)
+        output_format(out, frame->is_estimate ? "#c8%02xf5" : "#8c%02xf0",
+                      frame->is_estimate ? 220 : 150 + tint);
+    else if (state == STATE_RUNNABLE)
+        output_text(out, frame->is_estimate ? "#c8ebc8" : "#82d282");
+    else if (state == STATE_RUNNING && !frame->unseen)
+        output_format(out, "#fa%02x6e", 150 + tint);
+    else
+        output_text(out, "#cfcac6");
+}
+
 /*
- * In a comparison, red marks growth and blue shrinkage. Otherwise kernel code is blue, user code orange,
+ * In a comparison, red marks growth and blue shrinkage. In wall time, a box has the colour of the state that
+ * has most of its time, and an estimate is paler. Otherwise kernel code is blue, user code orange,
  * inlined code paler and unnamed code grey. A hash of the name varies the tint, so that neighbours differ.
  */
 static void put_colour(const struct picture *picture, uint32_t node, const struct frame *frame,
@@ -75,6 +92,8 @@ static void put_colour(const struct picture *picture, uint32_t node, const struc
         double growth = growth_of(picture, node);
         unsigned pale = 235 - (unsigned)MIN(150, 45 * sqrt(fabs(growth)));
         output_format(out, "#%02x%02x%02x", growth > 0 ? 245 : pale, pale, growth > 0 ? pale : 245);
+    } else if (picture->states && node) {
+        put_state_colour(state_times_longest(&picture->states[node]), frame, tint, out);
     } else if (frame->unnamed || frame->unseen || !node) {
         output_text(out, "#cfcac6");
     } else if (frame->kernel) {
@@ -134,6 +153,7 @@ void export_svg(const struct export_request *request, struct sink *sink)
     merged_tree_build(&picture.merged, profile, event);
     picture.now = totals_of_side(&picture, request->is_comparison, false);
     picture.before = request->is_comparison ? totals_of_side(&picture, true, true) : NULL;
+    picture.states = picture.event->is_wall ? state_times_of_nodes(profile, &picture.merged.tree) : NULL;
     picture.cost_ratio = request->cost_ratio;
     AUTO_VECTOR flame_box_list boxes =
         flame_lay_out(&(struct flame_request){.list_children = list_children,
@@ -154,8 +174,9 @@ void export_svg(const struct export_request *request, struct sink *sink)
                   "viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"12\">\n<rect width=\"100%%\" "
                   "height=\"100%%\" fill=\"#fff\"/>\n",
                   WIDTH, height, WIDTH, height);
+    const char *legend = picture.states ? " (orange is running, green is runnable, blue is blocked)" : "";
     AUTO_FREE char *title = text_format("%s: %s%s", request->title, picture.event->name,
-                                        picture.before ? " (red grew, blue shrank)" : "");
+                                        picture.before ? " (red grew, blue shrank)" : legend);
     draw_line(&sink->out, TITLE_HEIGHT / 2 + 4, title);
     vector_each(box, &boxes) {
         draw_box(&picture, box, &sink->out);
@@ -167,5 +188,6 @@ void export_svg(const struct export_request *request, struct sink *sink)
     output_free(&health.out);
     merged_tree_free(&picture.merged);
     free(picture.now);
+    free(picture.states);
     free(picture.before);
 }

@@ -23,8 +23,9 @@ void sink_flush(struct sink *sink)
 void sink_style(struct sink *sink, enum style style)
 {
     static const char *const codes[] = {
-        [STYLE_PLAIN] = "\033[m",  [STYLE_HEADING] = "\033[1m", [STYLE_HOT] = "\033[31m",
-        [STYLE_WARM] = "\033[32m", [STYLE_DIM] = "\033[2m",     [STYLE_WARNING] = "\033[33m"};
+        [STYLE_PLAIN] = "\033[m",    [STYLE_HEADING] = "\033[1m", [STYLE_HOT] = "\033[31m",
+        [STYLE_WARM] = "\033[32m",   [STYLE_COLD] = "\033[34m",   [STYLE_DIM] = "\033[2m",
+        [STYLE_WARNING] = "\033[33m"};
     if (sink->colour)
         output_text(&sink->out, codes[style]);
 }

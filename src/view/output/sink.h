@@ -18,7 +18,7 @@ struct sink {
 /* Large enough that the cost of the system call is small beside that of making the text. */
 enum { SINK_FLUSH_SIZE = 128 << 10 };
 
-enum style { STYLE_PLAIN, STYLE_HEADING, STYLE_HOT, STYLE_WARM, STYLE_DIM, STYLE_WARNING };
+enum style { STYLE_PLAIN, STYLE_HEADING, STYLE_HOT, STYLE_WARM, STYLE_COLD, STYLE_DIM, STYLE_WARNING };
 
 void sink_flush(struct sink *sink);
 

@@ -8,6 +8,7 @@
  * @typedef {object} ProfileEvent
  * @property {string} name
  * @property {"samples" | "events" | "ns"} measure what the event's weights count
+ * @property {boolean} is_wall if so, a stack whose thread is not running ends in a frame that marks its state
  * @property {Column[]} function_columns
  * @property {Column[]} neighbour_columns those of the tables of callers and callees
  */
@@ -36,6 +37,8 @@
  * @typedef {object} Box
  * @property {number} frame -1 for the root
  * @property {number} weight
+ * @property {number} runnable the part of the weight in which the thread was runnable
+ * @property {number} blocked likewise
  * @property {number[]} nodes for each stack, its node at this box's level
  * @property {number[]} sources for each stack, the node that it takes its weight from
  * @property {Box | null} parent
@@ -46,6 +49,10 @@
 const INLINED = 1;
 const KERNEL = 2;
 const UNNAMED = 4;
+const RUNNABLE = 8;
+const BLOCKED = 16;
+const ESTIMATE = 32;
+const WAIT_WRAPPER = 64;
 const ROW_HEIGHT = 18;
 const NARROWEST_BOX = 1.5;
 
@@ -108,8 +115,20 @@ class Weights {
       this.bySlice[slice] += weights[i + 3];
       if (!range || (slice >= range[0] && slice <= range[1])) this.self[weights[i]] += weights[i + 3];
     }
-    this.total = this.self.slice();
-    for (let node = parents.length - 1; node > 0; node--) this.total[parents[node]] += this.total[node];
+    /** Adds up the stacks whose innermost frames have these flags.
+     * @param {number} flags
+     */
+    const sum = (flags) => {
+      const totals = this.self.map((own, node) =>
+        (data.flags[data.frames[node]] & flags) === flags ? own : 0,
+      );
+      for (let node = parents.length - 1; node > 0; node--) totals[parents[node]] += totals[node];
+      return totals;
+    };
+    const hasWall = data.events.some((event) => event.is_wall);
+    this.total = sum(0);
+    this.runnable = hasWall ? sum(RUNNABLE) : null;
+    this.blocked = hasWall ? sum(BLOCKED) : null;
   }
 }
 
@@ -150,7 +169,23 @@ class Tree {
   }
 
   /**
-   * As in the text report, the samples of inlined code belong to the function it was inlined into.
+   * Finds the function that asked for a wait, as analysis/waits/wait_site.c does.
+   * @param {number} leaf a node whose frame marks a state
+   */
+  waitSite(leaf) {
+    const { names, frames, parents, flags } = this.data;
+    let inUserSpace = 0;
+    // The outermost node is the command.
+    for (let node = parents[leaf]; parents[node] && names[frames[node]] !== "[cut]"; node = parents[node]) {
+      if (!(flags[frames[node]] & WAIT_WRAPPER)) return node;
+      if (!inUserSpace && !(flags[frames[node]] & KERNEL)) inUserSpace = node;
+    }
+    return inUserSpace || leaf;
+  }
+
+  /**
+   * As in the text report, the samples of inlined code belong to the function it was inlined into, and a wait
+   * belongs to its wait site.
    * @param {Weights} selection
    */
   functions(selection) {
@@ -162,7 +197,7 @@ class Tree {
       (node) => (rows[frames[node]].total += selection.total[node]),
     );
     for (let node = 1; node < parents.length; node++) {
-      let owner = node;
+      let owner = flags[frames[node]] & (RUNNABLE | BLOCKED) ? this.waitSite(node) : node;
       while (selection.self[node] && flags[frames[owner]] & INLINED && parents[owner]) owner = parents[owner];
       rows[frames[owner]].self += selection.self[node];
     }
@@ -177,7 +212,7 @@ class Tree {
    * @returns {Box[]}
    */
   split(box, selection, towardsCallers) {
-    const { parents, frames, names } = this.data;
+    const { parents, frames, names, flags } = this.data;
     /** @type {Map<number, Box>} */
     const byFrame = new Map();
     /** @type {(node: number, source: number, weight: number) => void} */
@@ -188,9 +223,26 @@ class Tree {
       if (!child)
         byFrame.set(
           frame,
-          (child = { frame, weight: 0, nodes: [], sources: [], parent: box, children: null, shown: null }),
+          (child = {
+            frame,
+            weight: 0,
+            runnable: 0,
+            blocked: 0,
+            nodes: [],
+            sources: [],
+            parent: box,
+            children: null,
+            shown: null,
+          }),
         );
       child.weight += weight;
+      if (towardsCallers) {
+        child.runnable += flags[frames[source]] & RUNNABLE ? weight : 0;
+        child.blocked += flags[frames[source]] & BLOCKED ? weight : 0;
+      } else {
+        child.runnable += selection.runnable?.[node] ?? 0;
+        child.blocked += selection.blocked?.[node] ?? 0;
+      }
       child.nodes.push(node);
       child.sources.push(source);
     };
@@ -269,6 +321,8 @@ class ProfilePage {
     return {
       frame: -1,
       weight: this.selection.total[0],
+      runnable: this.selection.runnable?.[0] ?? 0,
+      blocked: this.selection.blocked?.[0] ?? 0,
       nodes: [0],
       sources: [0],
       parent: null,
@@ -302,6 +356,9 @@ class ProfilePage {
     const choices = this.data.is_diff
       ? [element("span", { class: "faint" }, "Widths are of the second profile. Red grew, blue shrank.")]
       : [events, this.threadChoice];
+    const legend = "In wall time, orange is running, green is runnable and blue is blocked.";
+    if (!this.data.is_diff && this.data.events.some((event) => event.is_wall))
+      choices.push(element("span", { id: "legend", class: "faint" }, legend));
     return element(
       "div",
       { class: "controls" },
@@ -485,6 +542,8 @@ class ProfilePage {
       const basis = this.data.cost_ratio ? "of the earlier total" : "against before";
       amount += `, ${growth >= 0 ? "+" : ""}${formatPercent(growth, 1)} ${basis}`;
     }
+    if (!this.before && box.runnable + box.blocked)
+      amount += `: ${formatPercent(box.runnable, box.weight)} runnable, ${formatPercent(box.blocked, box.weight)} blocked`;
     const share = formatPercent(box.weight, this.top.weight);
     const file = box.frame >= 0 && this.data.files[box.frame] ? ` in ${this.data.files[box.frame]}` : "";
     this.status.textContent = `${share} (${amount})  ${this.nameOf(box.frame)}${file}`;
@@ -500,7 +559,11 @@ class ProfilePage {
     const flags = box.frame < 0 ? UNNAMED : this.data.flags[box.frame];
     let hash = 0;
     for (const letter of this.nameOf(box.frame).slice(0, 40)) hash = (hash * 31 + letter.charCodeAt(0)) % 997;
-    const hue = (flags & KERNEL ? 185 : 12) + (hash % 38);
+    const running = box.weight - box.runnable - box.blocked;
+    const isWall = this.data.events[this.event].is_wall;
+    if (box.frame >= 0 && Math.max(box.runnable, box.blocked) > running)
+      return [(box.blocked >= box.runnable ? 200 : 110) + (hash % 25), flags & ESTIMATE ? 35 : 78];
+    const hue = (flags & KERNEL && !isWall ? 185 : 12) + (hash % 38);
     if (flags & UNNAMED) return [hue, 8];
     return [hue, flags & INLINED ? 42 : 78];
   }

@@ -28,7 +28,7 @@ struct screen {
 static void print_states(const uint64_t *times, uint64_t whole, struct output *out)
 {
     for (enum thread_state state = 0; state < THREAD_STATES; state++)
-        if (times[state] || state != STATE_UNKNOWN)
+        if (state != STATE_UNKNOWN || percent_of((double)times[state], (double)whole) >= SMALLEST_PERCENT)
             output_format(out, "%s %.0f%% %s", state ? "," : ":",
                           percent_of((double)times[state], (double)whole), thread_state_name(state));
 }
@@ -251,8 +251,12 @@ void report_print_wall(const struct profile *profile, uint32_t event, size_t lin
         subtract_saturating(lines, LINES_OF_TITLE + LINES_OF_ENDING + (idle ? idle + LINES_AROUND_IDLE : 0));
     AUTO_FREE size_t *activities = memory_new(listed, sizeof *activities);
     size_t shown = divide_lines(groups.items, listed, lines, activities);
-    for (size_t i = 0; i < shown; i++)
+    for (size_t i = 0; i < shown; i++) {
         widen_for(&screen, &groups.items[i], activities[i]);
+        lines = subtract_saturating(lines, activities[i] + LINES_AROUND_GROUP);
+    }
+    /* The idle groups get the lines that are left. */
+    idle = MIN(groups.count - listed, idle + lines);
     for (size_t i = 0; i < idle; i++)
         widen_for(&screen, &groups.items[listed + i], 1);
     print_title(&screen, active);

@@ -1,5 +1,6 @@
 #include "view/terminal/flame_screen.h"
 
+#include "analysis/waits/main_states.h"
 #include "base/text.h"
 #include "view/output/flame_layout.h"
 #include "view/profile/report.h"
@@ -11,9 +12,10 @@ enum { ROWS_ABOVE = 2, ROWS_BELOW = 1 };
 struct flame_screen {
     const struct profile *profile;
     struct bundle root;
-    text_list path;     /* The names of the frames from below the root down to the cursor. */
-    size_t zoom;        /* How many of those frames fill the whole width. */
-    size_t first_depth; /* The depth of the top row, which is not 0 once the graph has scrolled. */
+    struct state_times *states; /* Those of each of the profile's nodes, or NULL unless it shows wall time. */
+    text_list path;             /* The names of the frames from below the root down to the cursor. */
+    size_t zoom;                /* How many of those frames fill the whole width. */
+    size_t first_depth;         /* The depth of the top row, which is not 0 once the graph has scrolled. */
 };
 
 /* The tree as far as one drawing has needed it. */
@@ -29,13 +31,17 @@ struct flame_screen *flame_screen_rebuild(struct flame_screen *screen, const str
     screen->profile = profile;
     vector_free(&screen->root.positions);
     screen->root = (struct bundle){0};
+    bool is_wall = false;
     call_tree_each_child(top, &profile->tree, 0) {
         if (order->admits(order->scope, profile_context_of(profile, top))) {
             vector_push(&screen->root.positions,
                         (struct stack_position){.node = top, .leaf = top, .weight = profile->totals[top]});
             weight_add(&screen->root.weight, profile->totals[top]);
+            is_wall = profile->events.items[profile_context_of(profile, top)->event].is_wall;
         }
     }
+    free(screen->states);
+    screen->states = is_wall ? state_times_of_nodes(profile, &profile->tree) : NULL;
     return screen;
 }
 
@@ -45,6 +51,7 @@ void flame_screen_free(struct flame_screen *screen)
         return;
     vector_free(&screen->root.positions);
     text_list_free(&screen->path);
+    free(screen->states);
     free(screen);
 }
 
@@ -103,6 +110,19 @@ static void list_children(void *context, const struct flame_box *parent, flame_n
     }
 }
 
+static enum style style_of_state(const struct flame_screen *screen, const struct bundle *bundle)
+{
+    static const enum style styles[THREAD_STATES] = {[STATE_RUNNING] = STYLE_HOT,
+                                                     [STATE_RUNNABLE] = STYLE_WARM,
+                                                     [STATE_BLOCKED] = STYLE_COLD,
+                                                     [STATE_UNKNOWN] = STYLE_PLAIN};
+    struct state_times sum = {0};
+    vector_each(position, &bundle->positions)
+        for (enum thread_state state = 0; state < THREAD_STATES; state++)
+            sum.of[state] += screen->states[position->node].of[state];
+    return styles[state_times_longest(&sum)];
+}
+
 static void draw_box(const struct drawing *drawing, const struct flame_box *box)
 {
     const struct flame_screen *screen = drawing->screen;
@@ -113,7 +133,9 @@ static void draw_box(const struct drawing *drawing, const struct flame_box *box)
     output_char(&text, '|');
     output_printable(&text, name);
     terminal_draw((unsigned)(box->depth - screen->first_depth) + ROWS_ABOVE, (unsigned)box->left,
-                  (unsigned)box->width, output_string(&text), style_of_share(share), is_cursor);
+                  (unsigned)box->width, output_string(&text),
+                  screen->states ? style_of_state(screen, bundle_of(drawing, box)) : style_of_share(share),
+                  is_cursor);
     if (!is_cursor)
         return;
     text.size = 0;
@@ -151,7 +173,10 @@ void flame_screen_draw(struct flame_screen *screen, const char *header)
     terminal_draw(0, 0, terminal_columns(), title, STYLE_HEADING, true);
     draw_graph(screen);
     terminal_draw(terminal_rows() - 1, 0, terminal_columns() - 1,
-                  "Arrows move  Enter zooms  f table  ? help  q quit", STYLE_DIM, false);
+                  screen->states
+                      ? "Red running  green runnable  blue blocked  Enter zooms  f table  ? help  q quit"
+                      : "Arrows move  Enter zooms  f table  ? help  q quit",
+                  STYLE_DIM, false);
     terminal_show();
 }
 

@@ -30,6 +30,7 @@ bool terminal_open(bool colour, struct error *error)
     if (coloured) {
         init_pair(STYLE_HOT, COLOR_RED, -1);
         init_pair(STYLE_WARM, COLOR_GREEN, -1);
+        init_pair(STYLE_COLD, COLOR_BLUE, -1);
         init_pair(STYLE_WARNING, COLOR_YELLOW, -1);
     }
     return true;
