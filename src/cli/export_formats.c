@@ -118,10 +118,13 @@ int export_write(const struct export_format *format, struct export_request reque
 
 static bool has_all_times(const struct profile *profile)
 {
-    uint64_t timed = 0;
+    struct weight timed = {0};
     vector_each(bucket, &profile->time_buckets)
-        timed += bucket->weight.samples;
-    return timed == profile->totals[0].samples;
+        weight_add(&timed, bucket->weight);
+    /* Wall time has no samples. */
+    bool has_wall = profile->events.count && profile->events.items[0].is_wall;
+    return timed.samples == profile->totals[0].samples &&
+           (!has_wall || timed.period == profile->totals[0].period);
 }
 
 int export_inputs(const struct export_format *format, struct input_settings *input,

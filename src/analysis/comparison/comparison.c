@@ -211,10 +211,9 @@ static struct measurement measure(const struct building *building, const struct 
     double sample_period = building->sample_periods[i];
     /* When the kernel adjusts periods to hold a frequency, a row's samples may be heavier than the average.
      */
-    bool is_sampled = !side->is_folded_text && !building->comparison->event->is_wall;
-    if (sums->frame && weight.samples && is_sampled)
+    if (sums->frame && weight.samples && !side->is_folded_text)
         sample_period = MAX(sample_period, (double)weight.period / (double)weight.samples);
-    else if (weight.period && !weight.samples && side->is_time)
+    else if (weight.period && !weight.samples && side->is_time && !building->comparison->event->is_wall)
         sample_period = MAX(sample_period, KERNEL_TICK);
     double unit = building->options->basis == BASIS_SHARE ? 1 : building->weight_per_unit[i];
     double runs = (double)side->runs, mean_extent = side->extent / runs,

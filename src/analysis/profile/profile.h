@@ -55,8 +55,7 @@ struct profile_event {
     struct weight total;
     enum weight_unit unit; /* of the periods */
     bool has_stacks, is_dummy;
-    bool is_wall;     /* Its periods are the lengths of intervals, and its samples are the stacks that were
-                         caught. */
+    bool is_wall;     /* It has no samples of its own, and its periods are the lengths of intervals. */
     bool is_hidden;   /* Its samples were left out, because another event was chosen or stands for it. */
     bool weighs_time; /* It comes from a trace, so a weight's `samples` are nanoseconds too. */
     /* Set by profile_order_by_name: the mean period of a sample, and whether some stacks' samples differ from

@@ -83,7 +83,7 @@ static struct wall_entry *find_entry(struct wall *wall, const struct entry_key *
 struct stretch {
     struct entry_key key;
     uint64_t start, end;
-    uint64_t samples; /* They go to the first part. */
+    uint64_t samples; /* 1 for a CPU sample, which has no length */
     uint64_t amount;
     double missed;
     bool can_hold_delay;
@@ -96,7 +96,6 @@ static void add_part(struct wall *wall, struct stretch *stretch, uint64_t start,
     stretch->key.time = slice ? start - start % slice : 0;
     struct wall_entry *entry = find_entry(wall, &stretch->key);
     entry->samples += stretch->samples;
-    stretch->samples = 0;
     if (stretch->amount == length)
         entry->amount += end - start;
     else
@@ -135,12 +134,10 @@ static void add_stretch(struct wall *wall, struct stretch *stretch)
         add_in_slices(wall, stretch, part.first, part.last);
 }
 
-static void add_time(struct wall *wall, struct entry_key key, uint64_t start, uint64_t end, uint64_t samples)
+static void add_time(struct wall *wall, struct entry_key key, uint64_t start, uint64_t end)
 {
     if (end > start)
-        add_stretch(wall,
-                    &(struct stretch){
-                        .key = key, .start = start, .end = end, .samples = samples, .amount = end - start});
+        add_stretch(wall, &(struct stretch){.key = key, .start = start, .end = end, .amount = end - start});
 }
 
 /*
@@ -154,10 +151,10 @@ static void show_running(struct wall *wall, struct wall_thread *thread, uint64_t
     start = MAX(start, thread->shown_until);
     uint64_t covered = MIN(subtract_saturating(end, start), 2 * thread->sample_length);
     uint64_t from = ends_in_sample ? end - covered : start;
-    add_time(wall, key, start, from, 0);
-    add_time(wall, key, from + covered, end, 0);
+    add_time(wall, key, start, from);
+    add_time(wall, key, from + covered, end);
     key.stack = thread->running_stack;
-    add_time(wall, key, from, from + covered, ends_in_sample);
+    add_time(wall, key, from, from + covered);
     thread->shown_until = MAX(thread->shown_until, end);
 }
 
@@ -171,10 +168,8 @@ static void add_blocked(struct wall *wall, struct wall_thread *thread, const str
                                       .kind = interval->is_upper_bound ? ENTRY_AT_MOST : ENTRY_BLOCKED},
                               .start = interval->start,
                               .end = interval->end,
-                              .samples = thread->stack != NO_STACK && !thread->is_catch_counted,
                               .amount = length,
                               .can_hold_delay = interval->waker == WAKER_UNKNOWN && !interval->is_unfinished};
-    thread->is_catch_counted = thread->stack != NO_STACK;
     if (thread->stack == NO_STACK && !interval->is_upper_bound &&
         whole / POOLED_POLL_INTERVALS < MAX(LONGEST_POOLED / POOLED_POLL_INTERVALS, wall->poll_interval))
         stretch.key.kind = ENTRY_POOLED;
@@ -206,23 +201,21 @@ static void add_interval(void *context, struct scheduled_thread *scheduled,
         if (wall_is_exact_timeline(wall))
             show_running(wall, thread, interval->start, interval->end, interval->cpu, false);
         else
-            add_time(wall, key, interval->start, interval->end, 0);
+            add_time(wall, key, interval->start, interval->end);
         thread->running_stack = NO_STACK;
         /* A sample of a switch comes before the switch record, so its stack is kept for the next interval. */
         return;
     case STATE_RUNNABLE:
         key.kind = ENTRY_RUNNABLE;
         key.stack = thread->stack;
-        add_time(wall, key, interval->start, interval->end,
-                 key.stack != NO_STACK && !thread->is_catch_counted);
-        thread->is_catch_counted = true;
+        add_time(wall, key, interval->start, interval->end);
         break;
     case STATE_BLOCKED:
         add_blocked(wall, thread, interval);
         break;
     default:
         key.kind = ENTRY_UNKNOWN;
-        add_time(wall, key, interval->start, interval->end, 0);
+        add_time(wall, key, interval->start, interval->end);
     }
     if (interval->next == STATE_RUNNING || interval->next == STATE_UNKNOWN)
         thread->stack = NO_STACK;
@@ -259,7 +252,6 @@ static void add_off_cpu_sample(struct wall *wall, struct wall_thread *thread,
     struct stretch stretch = {.key = {.thread = thread, .stack = stack, .cpu = NO_CPU, .kind = ENTRY_BLOCKED},
                               .start = subtract_saturating(time, record->period),
                               .end = time,
-                              .samples = 1,
                               .amount = record->period};
     if (time >= FIRST_OFF_CPU_TOTAL_TIME) {
         stretch.start = wall->range.first;
@@ -306,7 +298,6 @@ void wall_apply(struct wall *wall, struct wall_reader *reader, const struct wall
     if (is_polled && scheduled->current.state == STATE_RUNNING)
         return;
     thread->stack = wall_stacks_add(&wall->stacks, reader, record);
-    thread->is_catch_counted = false;
     thread->poll_interval = is_polled ? record->period : 0;
     thread->switches = is_polled ? 1 : record->period;
     wall->poll_interval = thread->poll_interval;

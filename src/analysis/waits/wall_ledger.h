@@ -40,7 +40,6 @@ struct wall_thread {
     uint32_t stack;
     uint64_t poll_interval; /* before the catch; 0 if it did not come from a poll */
     uint64_t switches;      /* for which a sample of a switch stands */
-    bool is_catch_counted;
 
     /* In an exact timeline: the latest CPU sample of the current running interval. */
     uint32_t running_stack;
@@ -67,8 +66,9 @@ struct entry_key {
 struct wall_entry {
     struct entry_key key;
     uint32_t previous; /* of the same thread, plus one */
-    uint64_t samples, amount;
-    double missed; /* the expected length of the waits like these that were not caught */
+    uint64_t amount;
+    uint64_t samples; /* only of ENTRY_SAMPLED */
+    double missed;    /* the expected length of the waits like these that were not caught */
     double room_for_delay[DELAY_CAPS];
 };
 

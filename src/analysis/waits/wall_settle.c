@@ -36,7 +36,6 @@ struct settlement {
 struct portion {
     enum thread_state state;
     bool is_estimate;
-    uint64_t samples;
     double time;
 };
 
@@ -216,7 +215,7 @@ static void add_portion(struct settlement *settlement, const struct wall_entry *
     const struct profile_options *options = settlement->wall->setup.options;
     count_for_health(settlement->wall, entry, portion);
     double time = MIN(portion.time + settlement->carried, 0x1p62);
-    struct weight weight = {.samples = portion.samples, .period = (uint64_t)MAX(time + 0.5, 0)};
+    struct weight weight = {.period = (uint64_t)MAX(time + 0.5, 0)};
     settlement->carried = time - (double)weight.period;
     if (!weight.period || (options->drops_idle && entry->key.thread->is_idle))
         return;
@@ -245,8 +244,7 @@ static void add_blocked(struct settlement *settlement, const struct wall_entry *
 {
     if (!(portion.time > 0))
         return;
-    /* The samples need some time to go with. */
-    delay = MAX(MIN(delay, portion.time - (portion.samples ? 1 : 0)), 0);
+    delay = MIN(delay, portion.time);
     portion.state = STATE_BLOCKED;
     portion.time -= delay;
     add_portion(settlement, entry, portion);
@@ -258,7 +256,7 @@ static void add_blocked(struct settlement *settlement, const struct wall_entry *
 static void add_entry(struct settlement *settlement, const struct wall_entry *entry,
                       const struct factors *factors)
 {
-    struct portion portion = {.samples = entry->samples, .time = (double)entry->amount};
+    struct portion portion = {.time = (double)entry->amount};
     double delay = entry->room_for_delay[factors->delay_cap] * factors->delay_per_room;
     double pooled = entry->missed * factors->time_per_missed;
     switch (entry->key.kind) {

@@ -140,8 +140,7 @@ static void add_sample(struct drawing *drawing, const struct time_bucket *bucket
         vector_push(
             &drawing->open,
             (struct open_slice){.node = drawing->entered.items[i], .start = time, .before = drawing->weight});
-    struct weight weight = {.samples = event->is_wall ? bucket->weight.samples
-                                                      : profile_event_samples(event, bucket->weight),
+    struct weight weight = {.samples = event->is_wall ? 0 : profile_event_samples(event, bucket->weight),
                             .period = bucket->weight.period};
     weight_add(&drawing->weight, weight);
     drawing->end = time + length;
