@@ -96,7 +96,7 @@ static void weigh_groups(struct merging *merging)
         for (struct tree_walk walk = {.top = top, .node = top};
              context->event == event && tree_walk_next(&profile->tree, &walk);) {
             const struct node *node = &profile->tree.nodes.items[walk.node];
-            if (walk.leaving || !node->self.samples)
+            if (walk.leaving || !node->self.period)
                 continue;
             struct group *group = &merging->groups.items[merging->group_of_frame[node->label]];
             double *weights = profile->frames.items[node->label].unnamed ? group->unnamed : group->named;

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "analysis/profile/collector.h"
-#include "format/typed_record.h"
+#include "model/tasks/schedule_events.h"
 
 /* All of these must outlive the wall. */
 struct wall_setup {

@@ -130,7 +130,7 @@ static void print_side(const struct comparison *comparison, enum basis basis, en
     if (side->runs > 1 && basis != BASIS_SHARE)
         output_format(out, ", standard deviation %.1f%%",
                       percent_of(side->deviation, comparison->total.costs[which]));
-    if (!side->is_folded_text && !comparison->event->weighs_time)
+    if (!side->is_folded_text && !comparison->event->weighs_time && !comparison->event->is_wall)
         output_format(out, " (%s sample%s)", GROUPED(samples), PLURAL(samples));
     output_char(out, '\n');
 }
