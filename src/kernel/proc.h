@@ -25,7 +25,8 @@ enum stat_field {
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_STACK_START = 28,
-    STAT_PROCESSOR = 39
+    STAT_PROCESSOR = 39,
+    STAT_POLICY = 41
 };
 /* Finds a field in the text of such a file, which may be NULL, or returns NULL. */
 const char *proc_stat_field(const char *stat, enum stat_field field);

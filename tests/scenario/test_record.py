@@ -68,7 +68,7 @@ def test_cpython_stacks_reach_their_root():
 
 
 def test_a_stack_deeper_than_the_dump_is_marked_and_counted():
-    record(program("stacks.c"), "too-deep")
+    record("--call-graph", "dwarf,65528", program("stacks.c"), "too-deep")
     stacks, result = folded(), report()
     assert share(running(stacks), lambda stack: stack[1] == "[cut]") > 0.95
     assert result["health"]["cut_stacks"] == sum(count for stack, count in stacks.items() if stack[1] == "[cut]")

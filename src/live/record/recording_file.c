@@ -78,7 +78,6 @@ static void walk_stack(struct resolver *resolver, const struct sample *sample)
 {
     resolver_enter(resolver, sample->pid, sample->tid, sample->time);
     resolver_walk(resolver, sample);
-    session_touch_stack_pages(resolver, sample);
 }
 
 /* Leaves in the stack what can be written as a chain that is either whole or marked as truncated. */
@@ -102,6 +101,7 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
         return false;
     }
     walk_stack(resolver, sample);
+    session_learn_from_stack(session, resolver, sample);
     fit_to_chain(&resolver->stack);
     const struct stack *stack = &resolver->stack;
     uint64_t chain[LONGEST_CHAIN + 4];
@@ -160,10 +160,12 @@ void recording_file_add_sample(struct recording_file *file, const struct session
                                struct resolver *resolver, const struct record *record,
                                const struct sample *sample)
 {
-    if (sample_prepare_for_file(session, resolver, record, sample, &file->writer.records))
+    if (sample_prepare_for_file(session, resolver, record, sample, &file->writer.records)) {
         match_written_chain(resolver);
-    else
+    } else {
         walk_stack(resolver, sample);
+        session_learn_from_stack(session, resolver, sample);
+    }
     note_sample(file, resolver, sample);
 }
 

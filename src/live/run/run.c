@@ -84,7 +84,8 @@ bool run_loop(struct run *run, struct error *error)
             const struct run_source *source = &run->sources.items[i];
             wakeup.is_readable = watched[i].revents;
             wakeup.is_hung_up = watched[i].revents & POLLHUP;
-            enum loop_action action = source->service(source->context, &wakeup);
+            enum loop_action action =
+                source->service ? source->service(source->context, &wakeup) : LOOP_CONTINUE;
             if (action == LOOP_FAIL)
                 return false;
             wakeup.is_last |= action == LOOP_STOP;

@@ -28,7 +28,7 @@ enum loop_action {
     LOOP_FAIL, /* The run ends at once. */
 };
 
-/* Only `service` is required. */
+/* Every member is optional. */
 struct run_source {
     void *context;
     /* Called after every wake-up, whatever caused it, in the order in which the sources were added. */

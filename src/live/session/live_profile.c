@@ -41,7 +41,7 @@ static void take_sample(void *context, const struct record *record, const struct
 {
     struct live_profile *live = context;
     collector_add(live->collector, sample, sample->time, true);
-    session_touch_stack_pages(live->collector->resolver, sample);
+    session_learn_from_stack(&live->session, live->collector->resolver, sample);
     live->pending++;
 }
 

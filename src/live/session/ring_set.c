@@ -84,6 +84,7 @@ static int open_rings(struct ring_set *set, const struct plan *plan, struct even
                       const struct target *target, bool *opened_event)
 {
     for (enum ring_use use = 0; use < RING_USES; use++) {
+        set->wakeups[use] = plan->sizes[use] && use != RING_BACKWARD ? epoll_create1(EPOLL_CLOEXEC) : -1;
         if (!plan->sizes[use])
             continue;
         set->rings[use] = memory_new(set->cpu_count, sizeof(struct ring));
@@ -100,7 +101,7 @@ static int open_rings(struct ring_set *set, const struct plan *plan, struct even
                 return errno;
             struct epoll_event readable = {.events = EPOLLIN};
             if (use != RING_BACKWARD &&
-                epoll_ctl(set->wakeups, EPOLL_CTL_ADD, ring->descriptor, &readable) != 0)
+                epoll_ctl(set->wakeups[use], EPOLL_CTL_ADD, ring->descriptor, &readable) != 0)
                 return errno;
         }
     }
@@ -126,7 +127,6 @@ bool ring_set_open(struct ring_set *set, const struct sampling_options *options,
         struct plan plan = plan_within(options, target->cpus.count, budget);
         *set = (struct ring_set){.cpu_count = target->cpus.count,
                                  .sample_size = plan.sizes[RING_FORWARD] ?: plan.sizes[RING_BACKWARD]};
-        set->wakeups = epoll_create1(EPOLL_CLOEXEC);
         bool opened_event = false;
         int cause = open_rings(set, &plan, &owner, target, &opened_event);
         if (!cause)
@@ -152,9 +152,9 @@ void ring_set_seal(struct ring_set *set, size_t cpu_index)
 
 void ring_set_close(struct ring_set *set)
 {
-    if (set->wakeups)
-        descriptor_close(&set->wakeups);
     for (enum ring_use use = 0; use < RING_USES; use++) {
+        if (set->wakeups[use])
+            descriptor_close(&set->wakeups[use]);
         for (size_t i = 0; set->rings[use] && i < set->cpu_count; i++)
             ring_close(&set->rings[use][i]);
         free(set->rings[use]);

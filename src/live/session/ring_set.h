@@ -14,8 +14,11 @@ struct ring_set {
     size_t cpu_count;
     struct ring *rings[RING_USES]; /* One for each of the target's CPUs, or NULL if no event needs them. */
     size_t sample_size;            /* The size of one sample ring, in bytes. */
-    /* An epoll descriptor that is readable when a ring should be read. It is 0 or -1 if it is not open. */
-    int wakeups;
+    /*
+     * For each use but RING_BACKWARD, an epoll descriptor that is readable when one of its rings should be
+     * read. It is 0 or -1 if it is not open.
+     */
+    int wakeups[RING_USES];
 };
 
 /* Opens the rings, with sizes that suit the events' rates and this user's limit on locked memory. */

@@ -50,6 +50,7 @@ static void deliver(struct session *session, struct bytes bytes, const struct si
 {
     machine_apply(session->machine, record);
     time_meter_follow(&session->meter, record);
+    deep_stacks_follow(session->feed.deep, record);
     own_contexts_follow(&session->own_contexts, record);
     if (record->type == PERF_RECORD_FORK)
         thread_times_forget(&session->thread_times, record->tid);
@@ -145,7 +146,7 @@ void session_emit(struct session *session, struct side_band *record)
     }
 }
 
-void session_touch_stack_pages(const struct resolver *resolver, const struct sample *sample)
+static void touch_stack_pages(const struct resolver *resolver, const struct sample *sample)
 {
     uint64_t wanted = resolver->stack.wanted_depth;
     if (LIKELY(!wanted) || !sample->stack.size || wanted <= sample->stack.size ||
@@ -153,6 +154,13 @@ void session_touch_stack_pages(const struct resolver *resolver, const struct sam
         return;
     uint64_t start = unwind_stack_start(resolver->machine, sample);
     stack_pages_touch(sample->pid, start + sample->stack.size, start + wanted);
+}
+
+void session_learn_from_stack(const struct session *session, const struct resolver *resolver,
+                              const struct sample *sample)
+{
+    sample_feed_learn(&session->feed, sample, &resolver->stack);
+    touch_stack_pages(resolver, sample);
 }
 
 static void emit_synthesised(void *session, struct side_band *record)
@@ -163,7 +171,9 @@ static void emit_synthesised(void *session, struct side_band *record)
 static uint64_t longest_sleep(void *context)
 {
     struct session *session = context;
-    return session->held.order.count ? 0 : jit_watch_longest_sleep(&session->jits);
+    if (session->held.order.count)
+        return 0;
+    return MIN(jit_watch_longest_sleep(&session->jits), sample_feed_longest_sleep(&session->feed));
 }
 
 static enum loop_action service_rings(void *context, const struct run_wakeup *wakeup)
@@ -208,6 +218,8 @@ bool session_open(struct session *session, struct sampling_options *options, cha
         return false;
     session->side_times = memory_new(session->rings.cpu_count, sizeof *session->side_times);
     create_machine(session);
+    sample_feed_open(&session->feed, &session->rings, &session->set, options, &session->target,
+                     session->machine);
     session->meter = (struct time_meter){.options = options,
                                          .target = &session->target,
                                          .events = &session->set,
@@ -221,9 +233,10 @@ bool session_open(struct session *session, struct sampling_options *options, cha
                         text_format("Leaving out process %d, which this user may not measure.", *pid));
     run_add_source(&session->run, (struct run_source){.context = session,
                                                       .service = service_rings,
-                                                      .descriptor = &session->rings.wakeups,
+                                                      .descriptor = &session->rings.wakeups[RING_SIDE_BAND],
                                                       .interval = LONGEST_DRAIN_INTERVAL,
                                                       .longest_sleep = longest_sleep});
+    run_add_source(&session->run, (struct run_source){.descriptor = &session->feed.wakeups});
     return wait_source_open(session, error);
 }
 
@@ -355,30 +368,35 @@ static bool parse_sample(struct session *session, struct record *record, struct 
     return true;
 }
 
+struct sample_delivery {
+    struct session *session;
+    uint64_t applied; /* The time up to which the side-band records have been applied. */
+    struct sample sample;
+};
+
 /*
- * Delivers all records up to `head`, and later ones up to the time `applied`, to which the side-band records
- * have been applied. If this thread was delayed between the two, that can be many, and they must be delivered
- * before pruning forgets their tasks.
+ * Delivers all records up to the ring's noted head, and later ones up to the time `applied`. If this thread
+ * was delayed between the two, that can be many, and they must be delivered before pruning forgets their
+ * tasks.
  */
-static void drain_sample_ring(struct session *session, struct ring *ring, uint64_t head, uint64_t applied)
+static bool deliver_from_sample_ring(void *context, const struct fed_record *fed)
 {
-    struct sample sample = {0};
-    uint64_t end = ring_head(ring);
-    for (struct bytes bytes; ring_next(ring, end, &bytes); ring_commit(ring)) {
-        struct record record = record_at(bytes.data, false);
-        struct side_band parsed;
-        if (record.type == PERF_RECORD_SAMPLE && parse_sample(session, &record, &sample)) {
-            if (ring->tail > head && sample.time > applied) {
-                ring->tail -= bytes.size;
-                return;
-            }
-            session->newest_time = MAX(session->newest_time, sample.time);
-            session->consumer.sample(session->consumer.context, &record, &sample);
-        } else if (record.type != PERF_RECORD_SAMPLE &&
-                   side_band_parse(&session->set.events, &record, &parsed)) {
-            deliver(session, bytes, &parsed);
-        }
+    struct sample_delivery *delivery = context;
+    struct session *session = delivery->session;
+    struct sample *sample = &delivery->sample;
+    struct record record = record_at(fed->bytes.data, false);
+    struct side_band parsed;
+    if (record.type == PERF_RECORD_SAMPLE && parse_sample(session, &record, sample)) {
+        if (fed->is_after_head && sample->time > delivery->applied)
+            return false;
+        if (fed->captured)
+            deep_stacks_extend(session->feed.deep, sample, output_contents(&fed->captured->stack));
+        session->newest_time = MAX(session->newest_time, sample->time);
+        session->consumer.sample(session->consumer.context, &record, sample);
+    } else if (record.type != PERF_RECORD_SAMPLE && side_band_parse(&session->set.events, &record, &parsed)) {
+        deliver(session, fed->bytes, &parsed);
     }
+    return true;
 }
 
 /* Applies the side-band records that have arrived, and returns the time up to which they are complete. */
@@ -400,12 +418,13 @@ static uint64_t follow_side_band(struct session *session)
 
 static void drain(struct session *session, bool reads_all_jit_files)
 {
-    struct ring *rings = session->rings.rings[RING_FORWARD];
+    struct sample_feed *feed = &session->feed;
     struct origin *origin = &session->machine->origin;
-    size_t count = rings ? session->rings.cpu_count : 0;
-    uint64_t heads[count + 1];
-    for (size_t i = 0; i < count; i++)
-        heads[i] = ring_head(&rings[i]);
+    enum feed_urgency urgency = reads_all_jit_files ? FEED_EVERYTHING : FEED_USUAL;
+    if (session->has_ended)
+        urgency = FEED_FINAL;
+    uint64_t heads[feed->ring_count + 1];
+    sample_feed_begin(feed, urgency, heads);
     wait_source_take(session->waits);
     uint64_t horizon = follow_side_band(session);
     bool reads_to_end = reads_all_jit_files || session->consumer.names_at_once;
@@ -416,8 +435,10 @@ static void drain(struct session *session, bool reads_all_jit_files)
             break;
     }
     session->consumer.begin_samples(session->consumer.context);
-    for (size_t i = 0; i < count; i++)
-        drain_sample_ring(session, &rings[i], heads[i], horizon);
+    struct sample_delivery delivery = {.session = session, .applied = horizon};
+    for (size_t i = 0; i < feed->ring_count; i++)
+        sample_feed_take(feed, i, heads[i], deliver_from_sample_ring, &delivery);
+    sample_feed_end(feed, urgency);
     wait_source_deliver(session->waits);
 }
 
@@ -551,6 +572,7 @@ void session_close(struct session *session)
 {
     run_close(&session->run);
     wait_source_free(session->waits);
+    sample_feed_close(&session->feed);
     event_set_close(&session->set);
     ring_set_close(&session->rings);
     jit_watch_free(&session->jits);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "live/readers/sample_feed.h"
 #include "live/run/run.h"
 #include "live/session/event_set.h"
 #include "live/session/exit_times.h"
@@ -47,6 +48,7 @@ struct session {
     struct target target;
     struct ring_set rings;
     struct event_set set;
+    struct sample_feed feed;
     struct features features; /* The description of this machine, for a recording's header. */
     struct machine *machine;
     struct jit_watch jits;
@@ -130,7 +132,8 @@ uint64_t session_take_reading(struct session *session);
  * last session_take_reading. The caller frees the result. */
 struct account session_account(const struct session *session, uint64_t since);
 /*
- * Call this after the resolver has walked a sample. If the stack copy ended at a page that the program never
- * touched, it reads that page, so that later copies are whole (see stack_pages.h).
+ * Call this after the resolver has walked a sample. If the stack copy was too short, it sees to it that later
+ * stacks are whole (stack_pages.h, deep_stacks.h).
  */
-void session_touch_stack_pages(const struct resolver *resolver, const struct sample *sample);
+void session_learn_from_stack(const struct session *session, const struct resolver *resolver,
+                              const struct sample *sample);

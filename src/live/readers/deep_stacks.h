@@ -1,0 +1,36 @@
+/*
+ * The deeper read: the part of a stack that the kernel did not copy is read from the process, by the ring
+ * readers, while the sampled thread is preempted. The kernel copies at most 64 KB, and stops at a page that
+ * is not in memory.
+ *
+ * That costs the program two context switches at each sample, and the time of the read. So it is off until
+ * the unwinder has run off the end of a program's stack copies, and goes off again once that has stopped. A
+ * program is a process name, so that the later processes of a build need not each find this out. Readers do
+ * not unwind, so this module also tells them where each stack ends, from the stacks that were unwound
+ * earlier.
+ *
+ * deep_stacks_capture is for the readers. All other functions are for the thread that drains the session.
+ */
+#pragma once
+
+#include "live/readers/ring_readers.h"
+#include "model/stacks/resolver.h"
+
+struct deep_stacks;
+
+/* Whether this event's stacks may be read beyond their copies. */
+bool deep_stacks_suit(const struct sampling_options *options, const struct event_spec *spec);
+
+struct deep_stacks *deep_stacks_new(const struct machine *machine);
+void deep_stacks_free(struct deep_stacks *deep);
+
+/* Takes each side-band record, after the machine. */
+void deep_stacks_follow(struct deep_stacks *deep, const struct side_band *record);
+/* Gives a sample the longer stack that was captured for it. */
+void deep_stacks_extend(struct deep_stacks *deep, struct sample *sample, struct bytes stack);
+/* Takes each sample of a suitable event, with the stack that was unwound from it. */
+void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, const struct stack *stack);
+/* Whether the readers should run. */
+bool deep_stacks_are_wanted(const struct deep_stacks *deep);
+
+memory_capturer deep_stacks_capture;

@@ -1,0 +1,69 @@
+/*
+ * Threads that empty the sample rings, one pinned to each CPU and woken at each sample. They do nothing slow:
+ * each moves its ring's records to a queue in ordinary memory, as a batch. A reader that has preempted the
+ * sampled thread (preemption.h) also captures memory of its process, which travels with the batch. Unwinding,
+ * naming and writing are for the threads that take the batches. A queue has a lock of its own, and one taker
+ * at a time.
+ *
+ * While readers exist, only this module may touch their rings.
+ */
+#pragma once
+
+#include "format/sample.h"
+#include "live/session/event_set.h"
+
+/* A process's memory as it was at a sample. */
+struct captured_memory {
+    struct output stack; /* From the sample's stack pointer on. It begins with the kernel's copy. */
+};
+
+struct sample_batch {
+    struct output records;
+    uint64_t start; /* The position that the first record had in its ring. */
+    size_t taken;   /* For the taker: the bytes of `records` that it has dealt with. */
+    bool has_capture;
+    size_t captured_sample; /* The offset of the record that `captured` belongs to. */
+    struct captured_memory captured;
+
+    /* The rest is the queue's. */
+    struct sample_batch *next;
+    bool is_complete;
+    size_t counted_size;
+};
+
+/*
+ * Reads whatever this sample needs from its process, and returns whether it has read anything. It is called
+ * on many readers at once, while the sampled thread waits, so it must be quick. The reader checks afterwards
+ * that the thread has not run, and otherwise discards the memory.
+ */
+typedef bool memory_capturer(void *context, const struct sample *sample, struct captured_memory *memory);
+
+struct reader_plan {
+    struct ring *rings; /* One for each of `cpus`. */
+    const int_vector *cpus;
+    const struct event_set *set;
+    const int_vector *events; /* The indices of the events whose samples wake the readers. It is not empty. */
+    memory_capturer *capture;
+    void *context;
+};
+
+struct ring_readers;
+
+/* Returns NULL if there are too few descriptors. All that the plan points to must outlive the readers. */
+struct ring_readers *ring_readers_start(struct reader_plan plan);
+/* Ends the threads. The queues can still be read. */
+void ring_readers_stop(struct ring_readers *readers);
+/* Gives the rings back, and drops what is still queued. `readers` may be NULL. */
+void ring_readers_free(struct ring_readers *readers);
+
+/* How often ring_readers_collect must be called so that no ring overflows, even if its reader never gets a
+ * CPU. */
+uint64_t ring_readers_interval(const struct ring_readers *readers);
+/*
+ * Returns the ring position up to which records are queued. It first queues those that a reader has left in
+ * the ring for too long or, with `everything`, all of them.
+ */
+uint64_t ring_readers_collect(struct ring_readers *readers, size_t ring, bool everything);
+/* The oldest batch of one ring, or NULL if there is none or its reader is still capturing for it. */
+struct sample_batch *ring_readers_peek(struct ring_readers *readers, size_t ring);
+void ring_readers_pop(struct ring_readers *readers, size_t ring);

@@ -1,0 +1,119 @@
+#include "live/readers/sample_feed.h"
+
+#include "base/clock.h"
+
+/* These times are choices, not measurements. */
+#define RETRY_TIME (5 * SECOND)
+/*
+ * A ring wakes the loop after some 8 to 16 samples, and all of those are truncated if the program needs the
+ * deeper read. They would be a large part of a short run, so at first the rings are drained more often.
+ */
+#define EARLY_TIME (100 * MILLISECOND)
+#define EARLY_INTERVAL (2 * MILLISECOND)
+
+void sample_feed_open(struct sample_feed *feed, const struct ring_set *rings, const struct event_set *set,
+                      const struct sampling_options *options, const struct target *target,
+                      const struct machine *machine)
+{
+    *feed = (struct sample_feed){.rings = rings->rings[RING_FORWARD],
+                                 .ring_count = rings->rings[RING_FORWARD] ? rings->cpu_count : 0,
+                                 .wakeups = rings->wakeups[RING_FORWARD],
+                                 .deep = deep_stacks_new(machine),
+                                 .ring_set = rings,
+                                 .opened_at = clock_now()};
+    for (size_t i = 0; i < options->events.count; i++)
+        if (deep_stacks_suit(options, &options->events.items[i]))
+            vector_push(&feed->deep_events, (int)i);
+    feed->plan = (struct reader_plan){.rings = feed->rings,
+                                      .cpus = &target->cpus,
+                                      .set = set,
+                                      .events = &feed->deep_events,
+                                      .capture = deep_stacks_capture,
+                                      .context = feed->deep};
+}
+
+void sample_feed_close(struct sample_feed *feed)
+{
+    ring_readers_free(feed->readers);
+    deep_stacks_free(feed->deep);
+    vector_free(&feed->deep_events);
+}
+
+uint64_t sample_feed_longest_sleep(const struct sample_feed *feed)
+{
+    if (feed->readers)
+        return ring_readers_interval(feed->readers);
+    return feed->deep_events.count && clock_now() < feed->opened_at + EARLY_TIME ? EARLY_INTERVAL
+                                                                                 : UINT64_MAX;
+}
+
+void sample_feed_begin(struct sample_feed *feed, enum feed_urgency urgency, uint64_t *heads)
+{
+    feed->readers_have_stopped =
+        feed->readers && (urgency == FEED_FINAL || !deep_stacks_are_wanted(feed->deep));
+    if (feed->readers_have_stopped)
+        ring_readers_stop(feed->readers);
+    bool takes_everything = urgency != FEED_USUAL || feed->readers_have_stopped;
+    for (size_t i = 0; i < feed->ring_count; i++)
+        heads[i] = feed->readers ? ring_readers_collect(feed->readers, i, takes_everything)
+                                 : ring_head(&feed->rings[i]);
+}
+
+static void take_in_place(struct ring *ring, uint64_t head, record_taker *take, void *context)
+{
+    uint64_t end = ring_head(ring);
+    for (struct bytes bytes; ring_next(ring, end, &bytes); ring_commit(ring)) {
+        if (!take(context, &(struct fed_record){.bytes = bytes, .is_after_head = ring->tail > head})) {
+            ring->tail -= bytes.size;
+            return;
+        }
+    }
+}
+
+/* Returns whether all of the batch has been taken. */
+static bool take_batch(struct sample_batch *batch, uint64_t head, record_taker *take, void *context)
+{
+    struct cursor cursor = cursor_over(output_contents(&batch->records), false);
+    cursor_bytes(&cursor, batch->taken);
+    for (struct record record; record_next(&cursor, &record); batch->taken += record.size) {
+        bool has_capture = batch->has_capture && batch->taken == batch->captured_sample;
+        if (!take(context, &(struct fed_record){.bytes = {.data = record.start, .size = record.size},
+                                                .is_after_head = batch->start >= head,
+                                                .captured = has_capture ? &batch->captured : NULL}))
+            return false;
+    }
+    return true;
+}
+
+void sample_feed_take(struct sample_feed *feed, size_t ring, uint64_t head, record_taker *take, void *context)
+{
+    if (!feed->readers) {
+        take_in_place(&feed->rings[ring], head, take, context);
+        return;
+    }
+    uint64_t end = ring_head(&feed->rings[ring]);
+    for (struct sample_batch *batch; (batch = ring_readers_peek(feed->readers, ring)) && batch->start < end &&
+                                     take_batch(batch, head, take, context);)
+        ring_readers_pop(feed->readers, ring);
+}
+
+void sample_feed_end(struct sample_feed *feed, enum feed_urgency urgency)
+{
+    if (feed->readers_have_stopped) {
+        ring_readers_free(feed->readers);
+        feed->readers = NULL;
+    }
+    if (!feed->readers && urgency != FEED_FINAL && deep_stacks_are_wanted(feed->deep) &&
+        clock_now() >= feed->next_attempt) {
+        feed->readers = ring_readers_start(feed->plan);
+        feed->next_attempt = feed->readers ? 0 : clock_now() + RETRY_TIME;
+    }
+    feed->wakeups = feed->readers ? -1 : feed->ring_set->wakeups[RING_FORWARD];
+}
+
+void sample_feed_learn(const struct sample_feed *feed, const struct sample *sample, const struct stack *stack)
+{
+    if (sample->event->attr.sample_stack_user &&
+        int_vector_has(&feed->deep_events, (int)sample->event->index))
+        deep_stacks_learn(feed->deep, sample, stack);
+}

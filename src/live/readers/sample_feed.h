@@ -1,0 +1,58 @@
+/*
+ * Yields the records of a session's sample rings. Normally the draining thread reads the rings in place,
+ * which costs least. While a program needs the deeper read (deep_stacks.h), ring readers empty them instead,
+ * and the records come from their queues. The records of one ring keep their order when that changes.
+ */
+#pragma once
+
+#include "live/readers/deep_stacks.h"
+
+struct sample_feed {
+    struct ring *rings; /* One for each CPU, or NULL if all events overwrite. */
+    size_t ring_count;
+    /* For the run loop: it is readable when a ring is filling up, and -1 while readers watch the rings. */
+    int wakeups;
+    struct deep_stacks *deep;
+
+    const struct ring_set *ring_set;
+    struct reader_plan plan;
+    int_vector deep_events;       /* The indices of the events that suit the deeper read. */
+    struct ring_readers *readers; /* NULL while the rings are read in place. */
+    bool readers_have_stopped;
+    uint64_t opened_at;
+    uint64_t next_attempt; /* After the readers failed to start, they are not tried again before this time. */
+};
+
+/* The feed must stay at its address. A zeroed feed may be closed. */
+void sample_feed_open(struct sample_feed *feed, const struct ring_set *rings, const struct event_set *set,
+                      const struct sampling_options *options, const struct target *target,
+                      const struct machine *machine);
+void sample_feed_close(struct sample_feed *feed);
+/* How long the run loop may sleep for the feed's sake. */
+uint64_t sample_feed_longest_sleep(const struct sample_feed *feed);
+
+enum feed_urgency {
+    FEED_USUAL,      /* A sample that a reader is about to get may wait for the next drain. */
+    FEED_EVERYTHING, /* Records are taken from the rings ahead of the readers. */
+    FEED_FINAL,      /* Sampling has ended, so the readers end too. */
+};
+
+/* Begins a drain: notes in `heads` how far each ring's records reach. */
+void sample_feed_begin(struct sample_feed *feed, enum feed_urgency urgency, uint64_t *heads);
+
+struct fed_record {
+    struct bytes bytes;
+    bool is_after_head;                     /* It arrived after sample_feed_begin. */
+    const struct captured_memory *captured; /* What a reader captured for this sample, or NULL. */
+};
+
+/* Returns false to leave the record, and those after it, for the next drain. */
+typedef bool record_taker(void *context, const struct fed_record *record);
+
+void sample_feed_take(struct sample_feed *feed, size_t ring, uint64_t head, record_taker *take,
+                      void *context);
+/* Ends a drain, and starts the readers if its samples have shown a need for them. */
+void sample_feed_end(struct sample_feed *feed, enum feed_urgency urgency);
+/* Takes each sample with the stack that was unwound from it. */
+void sample_feed_learn(const struct sample_feed *feed, const struct sample *sample,
+                       const struct stack *stack);

@@ -1,0 +1,124 @@
+"""The deeper read: stacks beyond the kernel's copy.
+
+How many stacks it completes depends on the scheduler and the load, so bench/stacks.py measures that. These tests require that
+some are complete, that none is false, and that no sample is lost or doubled.
+"""
+import collections
+import json
+import os
+import pathlib
+import re
+import shutil
+
+import pytest
+
+from support import (NOBODY, PERFGLASS, folded, in_guest, needs_root, parse_folded, perfglass, program, record, report, run, unprivileged,
+                     wait_until)
+
+CALLS = 3000
+pytestmark = pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="this kernel keeps no scheduler statistics")
+
+
+def deep_stack():
+    return program("deep_stack.c", "-fomit-frame-pointer")
+
+
+def whole_count(stacks):
+    """Checks every stack that has a leaf, and returns how many samples have a whole one."""
+    count = 0
+    for stack, samples in stacks.items():
+        leaf = next((frame for frame in stack if frame.endswith("_leaf")), None)
+        if leaf and not stack[1].startswith("[cut"):
+            assert stack[stack.index("work") + 1] + "_leaf" == leaf, stack
+            assert stack.count("recurse") in (0, 601)
+            count += samples
+    return count
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("mode", ["frame", "recursion", "threads", "quick"])
+def test_an_ordinary_user_gets_stacks_beyond_the_copy(mode):
+    run(*unprivileged(), "record", deep_stack(), mode, 4 * CALLS if mode == "threads" else CALLS)
+    assert whole_count(folded()) > 0
+
+
+def test_samples_in_the_kernel_are_read_too():
+    needs_root()
+    record(deep_stack(), "syscall", CALLS)
+    assert whole_count({stack: count for stack, count in folded().items() if "spin" in stack[:-2]}) > 0
+
+
+def test_flame_and_top_read_too():
+    perfglass("flame", "-o", "flame.svg", "--", deep_stack(), "frame", CALLS)
+    assert "<title>heavy " in pathlib.Path("flame.svg").read_text()
+    updates = perfglass("top", "--json", "--", deep_stack(), "frame", CALLS).stdout.splitlines()
+    assert any(row["symbol"] == "heavy" for line in updates for event in json.loads(line)["events"] for row in event["rows"])
+
+
+def test_the_later_processes_of_a_program_are_read():
+    record("sh", "-c", f"for i in 1 2 3 4; do {deep_stack()} frame {CALLS // 4}; done")
+    by_process = collections.Counter(re.match(r"\S+ +(\d+)", sample)[1] for sample in perfglass("script").stdout.split("\n\n")
+                                     if " heavy+" in sample)
+    assert len(by_process) > 1
+
+
+def test_a_chosen_size_is_a_limit():
+    record("--call-graph", "dwarf,65528", deep_stack(), "frame", CALLS // 3)
+    assert whole_count(folded()) == 0 < report()["health"]["cut_stacks"]
+
+
+def test_small_rings_do_not_limit_the_depth():
+    run(*unprivileged(), "record", "-m", "64", deep_stack(), "recursion", CALLS)
+    assert whole_count(folded()) > 0
+
+
+def readers_of(pid):
+    names = (path.read_text() for path in pathlib.Path(f"/proc/{pid}/task").glob("*/comm"))
+    try:
+        return list(names).count("perfglass-ring\n")
+    except OSError:
+        return None
+
+
+@pytest.mark.threaded
+def test_the_readers_run_only_while_a_program_needs_them(start):
+    script = f"{deep_stack()} shallow {CALLS // 3}; echo >shallow; until [ -e go ]; do sleep 0.05; done; " \
+             f"{deep_stack()} frame 9999999 & until [ -e stop ]; do sleep 0.05; done; kill $!; until [ -e end ]; do sleep 0.2; done"
+    recorder = start(PERFGLASS, "record", "sh", "-c", script)
+    wait_until(pathlib.Path("shallow").exists)
+    assert readers_of(recorder.pid) == 0
+    pathlib.Path("go").touch()
+    wait_until(lambda: readers_of(recorder.pid))
+    pathlib.Path("stop").touch()
+    wait_until(lambda: readers_of(recorder.pid) == 0)
+    pathlib.Path("end").touch()
+    assert recorder.wait() == 0
+
+
+@pytest.mark.threaded
+def test_no_record_is_lost_or_doubled_when_the_readers_take_over(one_cpu):
+    record("-e", "cpu-clock", "-e", "page-faults/period=1,call-graph=no/", deep_stack(), "faults", CALLS)
+    clock, faults = ({row["symbol"]: row for row in event["rows"]} for event in report()["events"])
+    assert "heavy" in clock and faults["fault_once"]["self"] == CALLS
+
+
+def test_an_attached_process_is_read(start):
+    target = start(deep_stack(), "recursion", 9999999)
+    record("-p", target.pid, "sleep", "0.5")
+    assert whole_count(folded()) > 0
+
+
+@pytest.mark.full
+@pytest.mark.guest
+@pytest.mark.parametrize("kernel", ["5.10", "6.1"])
+def test_older_kernels(kernel, tmp_path):
+    """These list mappings only as text, and have another scheduler."""
+    tmp_path.chmod(0o777)
+    script = "".join(f"{user} perfglass record -F 199 -o /tmp/{name}.data /tmp/deep_stack quick 300 && "
+                     f"perfglass export --format folded -i /tmp/{name}.data >{name}\n"
+                     for name, user in (("root", ""), ("user", " ".join(NOBODY))))
+    shutil.copy(deep_stack(), tmp_path)
+    preparation = "cp deep_stack /tmp; echo 2 >/proc/sys/kernel/perf_event_paranoid\n"
+    in_guest(tmp_path, preparation + script, "--kernel", kernel, "--flavour", "amd64")
+    for name in ("root", "user"):
+        assert whole_count(parse_folded((tmp_path / name).read_text())) > 0
