@@ -42,6 +42,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "graph": graphs.graph,
     "jitter": jitter.loop,
     "jitter-causes": jitter.causes,
+    "jitter-threads": jitter.threads,
+    "jitter-cost": jitter.threads_cost,
     "jitter-rtla": jitter.against_rtla,
     "pt": intel_pt.decoding,
     "c2c": sharing.speed,

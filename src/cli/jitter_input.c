@@ -15,6 +15,11 @@
 #define TRACE_SLACK (2 * MILLISECOND)
 /* The recording stops at the gap, so we show this much time before the gap, and none after it. */
 #define TIME_BEFORE_GAP MILLISECOND
+/*
+ * A gap in the user's thread begins at an event, of which the recorder has its own copy. That copy was up to
+ * 10 us earlier in an emulated guest.
+ */
+#define COPY_SLACK (20 * MICROSECOND)
 enum { MOST_LINES = 200 };
 
 static bool read_trace(struct jitter *jitter, struct recording *recording, struct gap_length threshold,
@@ -141,7 +146,7 @@ bool jitter_read_snapshot(const struct input_settings *input, const char *path, 
 {
     AUTO_OUTPUT struct output symbols = {0};
     CLEANUP(recording_release) struct recording *recording = input_open_recording(input, path, error);
-    uint64_t end = gap->time + gap->ns;
+    uint64_t start = gap->time - (gap->tid ? COPY_SLACK : 0), end = gap->time + gap->ns;
     if (!recording)
         return false;
     if (recording_has_pt(recording))
@@ -152,10 +157,10 @@ bool jitter_read_snapshot(const struct input_settings *input, const char *path, 
      */
     if (recording->tracepoints && file_read("/proc/kallsyms", &symbols))
         tracepoints_read_symbols(recording->tracepoints, output_contents(&symbols));
-    add_lines(recording, gap,
-              (struct time_range){.first = gap->time - TIME_BEFORE_GAP, .last = gap->time - 1}, "  ", lines);
+    add_lines(recording, gap, (struct time_range){.first = start - TIME_BEFORE_GAP, .last = start - 1}, "  ",
+              lines);
     size_t before = lines->count;
-    add_lines(recording, gap, (struct time_range){.first = gap->time, .last = end}, "> ", lines);
+    add_lines(recording, gap, (struct time_range){.first = start, .last = end}, "> ", lines);
     if (lines->count == before)
         vector_push(lines, text_copy("> None of the recorded events lies in the gap."));
     return true;

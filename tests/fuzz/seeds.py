@@ -225,6 +225,13 @@ def jitter_run():
     return read(run.write(1, "input"))
 
 
+def jitter_run_of_threads():
+    run = jitter_support.ThreadRun()
+    for turn in range(6):
+        run.gap(turn * MS, 8 * US, ("irq", "traced", "timer"), tid=7 + turn % 2, stack=["main", "work", f"leaf{turn % 3}"])
+    return read(run.write(1, "input"))
+
+
 def pt_traces():
     """A loop in vmlinux's own code, which then makes a system call."""
     def step(offset, size, kind):
@@ -305,6 +312,6 @@ def make():
         "event_syntax": [event.encode() for event in EVENTS],
         "tracepoint_format": [TRACEPOINT, EVERY_CONVERSION],
         "intel_pt": list(pt_traces()),
-        "own_sections": [appendix(), jitter_run()],
+        "own_sections": [appendix(), jitter_run(), jitter_run_of_threads()],
         "elf_dwarf": programs,
     }

@@ -28,8 +28,8 @@ def record(kind, body):
 class Run:
     """A run on CPU 0, in pipe mode. Gaps may be added in any order."""
 
-    def __init__(self, version=1):
-        self.entries = [varints(1, version, 0, US) + b"rdtsc\0"]
+    def __init__(self, version=1, source=0):
+        self.entries = [varints(1, version, source, US) + b"rdtsc\0"]
         self.causes = {}
         self.gaps = []
         self.counts = []
@@ -40,9 +40,9 @@ class Run:
             self.entries.append(varints(2, number, KINDS.index(kind), EVIDENCE.index(evidence)) + name.encode() + b"\0")
         return self.causes[kind, evidence, name]
 
-    def gap(self, time, length, cause=None, speed=0):
+    def gap(self, time, length, cause=None, speed=0, thread=()):
         parts = [1, self.cause(*cause), length, 1] if cause else [0]
-        self.gaps.append((time, varints(3, 0, START + time, length, speed, *parts)))
+        self.gaps.append((time, varints(3, 0, START + time, length, speed, *parts, *thread)))
 
     def count(self, kind, name, events, ns=0, period=0):
         self.counts.append(varints(4, 0, self.cause(kind, "counted", name), 0, events, ns, period))
@@ -59,6 +59,24 @@ class Run:
 
     def report(self, seconds):
         return as_json("jitter", "-i", self.write(seconds))["cpus"][0]
+
+
+class ThreadRun(Run):
+    """A run of the threads of process 7, each of which was measured for half a second."""
+
+    def __init__(self, name="worker"):
+        super().__init__(version=2, source=5)
+        self.frames = {}
+        self.entries += [varints(10, 7, tid, SECOND // 2) + name.encode() + b"\0" for tid in (7, 8)]
+
+    def gap(self, time, length, cause, tid=7, stack=()):
+        frame = 0
+        for name in stack:
+            if (frame, name) not in self.frames:
+                self.frames[frame, name] = len(self.frames) + 1
+                self.counts.append(varints(11, len(self.frames), frame, 1) + name.encode() + b"\0")
+            frame = self.frames[frame, name]
+        super().gap(time, length, cause, thread=(7, tid, frame))
 
 
 def total(cpu, key="gaps", name="", **wanted):

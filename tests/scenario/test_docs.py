@@ -201,7 +201,8 @@ def test_examples_run_for_an_ordinary_user(page, start, monkeypatch):
 @pytest.mark.guest
 @pytest.mark.parametrize("page, expected", [
     ("slow-code", ["Wrote [1-9].* samples", "Sampling sched:.*Wrote [1-9]"]),
-    ("jitter", ["CPU 1: .* gaps.*traced +timer", "CPU 1: .* gaps", "jitter-snapshot.data", "osnoise", "had a gap of .*, above 20us"]),
+    ("jitter", ["CPU 1: .* gaps.*traced +timer", "CPU 1: .* gaps", "jitter-snapshot.data", "osnoise", "had a gap of .*, above 20us",
+                "1 thread: .* gaps.*timer.*hit program .* in .*main"]),
     ("kernel-calls", ["Wrote [1-9].* events", r"vfs_read\(\) {", "vfs_read", r"vfs_read\(\) {", r"rw_verify_area\(\);"])])
 def test_examples_that_need_root_run_in_the_guest(page, expected, scratch):
     lines = [line for line in our_examples(page) if runs_in_guest(page, line)]

@@ -162,7 +162,7 @@ def test_damaged_runs_give_a_result_or_a_message():
     whole = pathlib.Path(run.write(1)).read_bytes()
     pathlib.Path("cut.data").write_bytes(whole[:-300 - 3])
     assert "is incomplete" in notes(as_json("jitter", "-i", "cut.data", status=3))
-    assert "newer perfglass" in perfglass("jitter", "-i", Run(version=2).write(1), status=1).stderr
+    assert "newer perfglass" in perfglass("jitter", "-i", Run(version=3).write(1), status=1).stderr
     for _ in range(100):
         damaged = bytearray(whole)
         for _ in range(8):

@@ -41,3 +41,23 @@ def test_jitter_run_1():
     rows = [line.split() for line in listing.splitlines() if "jitter-gap" in line]
     assert [(gap["time"] + gap["ns"], gap["ns"]) for gap in result["gaps"]] == [
         (int(end.rstrip(":").replace(".", "")), int(length)) for end, length, _ in rows]
+
+
+def test_jitter_run_1_with_blind_spots():
+    """It was saved from the text of hwlat, of whose 5 entries 2 had been overwritten."""
+    result = as_json("jitter", "-i", STORED / "jitter-blind-1.data")
+    [cpu] = result["cpus"]
+    assert (result["source"], result["health"]["complete"]) == ("hwlat", True)
+    assert (cpu["cpu"], cpu["gaps"], cpu["gap_ns"], [window["count"] for window in cpu["windows"]]) == (1, 3, 192000, [6, 2, 1])
+    assert "were lost" in perfglass("jitter", "-i", STORED / "jitter-blind-1.data", "--fail-above", "1s", status=1).stderr
+
+
+def test_jitter_run_2_of_threads():
+    result = as_json("jitter", "-i", STORED / "jitter-threads-2.data", "--gaps")
+    [thread] = result["threads"]
+    assert (result["source"], result["health"]["complete"], thread["name"], thread["gaps"]) == ("threads", True, "victim", 40)
+    assert {cause["name"] for cause in result["total"]["causes"]} >= {"disturb", "timer"} and thread["watched_ns"] > thread["gap_ns"]
+    assert result["total"]["worst"][0]["stack"] == ["_start", "__libc_start_main", "__libc_start_call_main", "main", "compute"]
+    listing = run(tool("perf"), "script", "-f", "-i", STORED / "jitter-threads-2.data", "-F", "tid,period,event").stdout
+    rows = [line.split() for line in listing.splitlines() if "jitter-gap" in line]
+    assert sorted((gap["tid"], gap["ns"]) for gap in result["gaps"]) == sorted((int(tid), int(length)) for tid, length, _ in rows)

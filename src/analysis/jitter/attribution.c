@@ -201,7 +201,9 @@ static void separate_stall(struct split *split, struct piece *piece)
     bool is_task = cause->kind == CAUSE_TASK;
     double expected = usual->inside * piece->events;
     update_estimate(&usual->inside, usual->seen, (double)piece->ns > expected);
-    if (!split->attribution->is_virtual || piece->ns < (is_task ? LONG_KERNEL_THREAD : LONG_HANDLER) ||
+    /* A fault can wait for a disk or a lock, so a long one is no sign of a stall. */
+    if (!split->attribution->is_virtual || cause->kind == CAUSE_FAULT ||
+        piece->ns < (is_task ? LONG_KERNEL_THREAD : LONG_HANDLER) ||
         (double)piece->ns < STALL_FACTOR * expected ||
         (is_task && !(piece->tid && split->attribution->is_kernel_thread(piece->tid))))
         return;

@@ -75,4 +75,5 @@ void attribution_free(struct attribution *attribution);
 
 #define UNNAMED_TASK "another task"
 #define LATER_TASKS "tasks after the first (--all-tasks names them)"
+#define IDLE_WAKE_UP_NAME "waking an idle CPU"
 #define SMI_NAME "system management interrupt"

@@ -4,6 +4,7 @@
 #include "analysis/jitter/journal.h"
 #include "base/clock.h"
 #include "base/histogram.h"
+#include "base/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -19,7 +20,7 @@ enum { MOST_RECENT = 1 << 14, MOST_LEFTOVER = 1 << 12, MOST_NOTES = 256 };
 const char *const cause_kind_names[] = {"irq", "softirq",   "nmi",   "task",    "fault",
                                         "smi", "frequency", "steal", "outside", "unknown"};
 const char *const evidence_names[] = {"traced", "counted", "inferred", "none"};
-const char *const jitter_source_names[] = {"spin", "hwlat", "osnoise", "timerlat", "trace"};
+const char *const jitter_source_names[] = {"spin", "hwlat", "osnoise", "timerlat", "trace", "threads"};
 
 uint64_t gap_unexplained(const struct gap *gap)
 {
@@ -57,12 +58,21 @@ void gap_add_part(struct gap *gap, uint32_t cause, uint64_t ns, uint32_t events)
     part->events += events;
 }
 
+static struct jitter_cpu *cpu_new(uint32_t number)
+{
+    struct jitter_cpu *cpu = NEW(struct jitter_cpu);
+    cpu->cpu = number;
+    cpu->histogram = memory_new(HISTOGRAM_BINS(GAP_BITS), sizeof *cpu->histogram);
+    return cpu;
+}
+
 void jitter_begin(struct jitter *jitter, struct jitter_setup setup)
 {
     jitter->setup = setup;
     jitter->setup.counter = strings_add(&jitter->names, setup.counter ?: "");
     jitter->health.complete = true;
     jitter->first_time = UINT64_MAX;
+    jitter->total = setup.source == SOURCE_THREADS ? cpu_new(0) : NULL;
     jitter_cause(jitter, CAUSE_UNKNOWN, EVIDENCE_NONE, "unknown");
     jitter_cause(jitter, CAUSE_UNKNOWN, EVIDENCE_TRACED, "further causes");
     journal_setup(jitter);
@@ -84,12 +94,44 @@ uint32_t jitter_cause(struct jitter *jitter, enum cause_kind kind, enum evidence
 struct jitter_cpu *jitter_cpu(struct jitter *jitter, uint32_t number)
 {
     struct map_entry *entry = map_put(&jitter->cpus_by_number, number, 0);
-    if (!entry->pointer) {
-        struct jitter_cpu *cpu = entry->pointer = *vector_push(&jitter->cpus, NEW(struct jitter_cpu));
-        cpu->cpu = number;
-        cpu->histogram = memory_new(HISTOGRAM_BINS(GAP_BITS), sizeof *cpu->histogram);
-    }
+    if (!entry->pointer)
+        entry->pointer = *vector_push(&jitter->cpus, cpu_new(number));
     return entry->pointer;
+}
+
+/* Returns NULL if there is no room for another thread. */
+static struct jitter_thread *thread_of(struct jitter *jitter, int32_t pid, int32_t tid)
+{
+    uint64_t known = map_get(&jitter->threads_by_id, (uint32_t)pid, (uint32_t)tid);
+    if (known || jitter->threads.count == MOST_JITTER_THREADS)
+        return known ? &jitter->threads.items[known - 1] : NULL;
+    map_put(&jitter->threads_by_id, (uint32_t)pid, (uint32_t)tid)->value = jitter->threads.count + 1;
+    return vector_push(&jitter->threads, (struct jitter_thread){.pid = pid, .tid = tid});
+}
+
+void jitter_add_thread(struct jitter *jitter, struct jitter_thread added)
+{
+    struct jitter_thread *thread = thread_of(jitter, added.pid, added.tid);
+    if (!thread)
+        return;
+    bool is_renamed = added.name && !(thread->name && text_equal(added.name, thread->name));
+    if (is_renamed)
+        thread->name = strings_add(&jitter->names, added.name);
+    if (is_renamed || added.watched_ns)
+        journal_thread(jitter, &added);
+    thread->watched_ns = add_saturating(thread->watched_ns, added.watched_ns);
+}
+
+void jitter_add_frame(struct jitter *jitter, uint32_t number, uint32_t caller, const frame_names *names)
+{
+    gap_stacks_define(&jitter->stacks, number, caller, names);
+    journal_frame(jitter, number);
+}
+
+const char *jitter_thread_name(const struct jitter *jitter, const struct gap *gap)
+{
+    uint64_t known = map_get(&jitter->threads_by_id, (uint32_t)gap->pid, (uint32_t)gap->tid);
+    return known ? jitter->threads.items[known - 1].name : NULL;
 }
 
 static struct cause_total *total_of(struct jitter_cpu *cpu, uint32_t cause)
@@ -114,14 +156,8 @@ static void keep_if_worst(struct jitter_cpu *cpu, const struct gap *gap)
     cpu->worst.count = MIN(cpu->worst.count, WORST_GAPS);
 }
 
-/* Adds a gap whose causes are final to the totals. */
-static void add_to_totals(struct jitter *jitter, struct jitter_cpu *cpu, struct gap *gap)
+static void add_to_cpu(struct jitter_cpu *cpu, const struct gap *gap)
 {
-    if (gap_unexplained(gap))
-        gap_add_part(gap, PLAIN_UNKNOWN, gap->ns, 1);
-    for (size_t i = 1; i < gap->part_count; i++)
-        for (size_t j = i; j && gap->parts[j].ns > gap->parts[j - 1].ns; j--)
-            SWAP(gap->parts[j], gap->parts[j - 1]);
     for (size_t i = 0; i < gap->part_count; i++) {
         struct cause_total *total = total_of(cpu, gap->parts[i].cause);
         total->gaps++;
@@ -136,6 +172,31 @@ static void add_to_totals(struct jitter *jitter, struct jitter_cpu *cpu, struct 
     cpu->histogram[histogram_bin(gap->ns, GAP_BITS)]++;
     cpu->listed_gaps++;
     keep_if_worst(cpu, gap);
+}
+
+static void add_to_thread(struct jitter *jitter, const struct gap *gap)
+{
+    struct jitter_thread *thread = thread_of(jitter, gap->pid, gap->tid);
+    if (!thread)
+        return;
+    thread->gaps++;
+    thread->gap_ns += gap->ns;
+    thread->longest = MAX(thread->longest, gap->ns);
+}
+
+/* Adds a gap whose causes are final to the totals. */
+static void add_to_totals(struct jitter *jitter, struct jitter_cpu *cpu, struct gap *gap)
+{
+    if (gap_unexplained(gap))
+        gap_add_part(gap, PLAIN_UNKNOWN, gap->ns, 1);
+    for (size_t i = 1; i < gap->part_count; i++)
+        for (size_t j = i; j && gap->parts[j].ns > gap->parts[j - 1].ns; j--)
+            SWAP(gap->parts[j], gap->parts[j - 1]);
+    add_to_cpu(cpu, gap);
+    if (jitter->total) {
+        add_to_cpu(jitter->total, gap);
+        add_to_thread(jitter, gap);
+    }
     if (jitter->caught.time && gap->time == jitter->caught.time && gap->cpu == jitter->caught.cpu)
         jitter->caught = *gap;
     if (jitter->on_gap)
@@ -186,9 +247,14 @@ void jitter_add_gap(struct jitter *jitter, const struct gap *gap)
     journal_gap(jitter, gap);
     jitter->first_time = MIN(jitter->first_time, gap->time);
     jitter->last_time = MAX(jitter->last_time, gap->time + gap->ns);
-    vector_push(&cpu->recent.gaps, *gap);
-    if (cpu->recent.gaps.count == MOST_RECENT)
+    struct gap *added = vector_push(&cpu->recent.gaps, *gap);
+    /* The gaps of the user's threads are made from their causes, so nothing is left to infer. */
+    if (jitter->total) {
+        add_to_totals(jitter, cpu, added);
+        cpu->recent.gaps.count = 0;
+    } else if (cpu->recent.gaps.count == MOST_RECENT) {
         close_recent(jitter, cpu);
+    }
 }
 
 void jitter_add_count(struct jitter *jitter, uint32_t number, struct jitter_count count)
@@ -196,6 +262,8 @@ void jitter_add_count(struct jitter *jitter, uint32_t number, struct jitter_coun
     struct jitter_cpu *cpu = jitter_cpu(jitter, number);
     journal_count(jitter, number, &count);
     merge_count(&cpu->counts, &count);
+    if (jitter->total)
+        merge_count(&jitter->total->counts, &count);
     if (!count.matched)
         merge_count(&cpu->recent.counts, &count);
 }
@@ -220,6 +288,8 @@ void jitter_end_interval(struct jitter *jitter, uint32_t number, struct jitter_i
     struct jitter_cpu *cpu = jitter_cpu(jitter, number);
     journal_interval(jitter, number, &interval);
     cpu->totals.watched_ns += interval.watched_ns;
+    if (jitter->total)
+        jitter->total->totals.watched_ns += interval.watched_ns;
     cpu->totals.turns += interval.turns;
     cpu->totals.turning_ns += interval.turning_ns;
     cpu->totals.reading_ns += interval.reading_ns;
@@ -308,10 +378,11 @@ static void finish_cpu(struct jitter *jitter, struct jitter_cpu *cpu)
     close_recent(jitter, cpu);
     close_leftover(jitter, cpu);
     vector_each(count, &cpu->counts)
-        add_unmatched(jitter, cpu, count);
+        if (!jitter->total)
+            add_unmatched(jitter, cpu, count);
     vector_sort(&cpu->causes, compare_totals);
     jitter->health.samples += cpu->gaps;
-    if (!jitter_cpu_was_measured(cpu))
+    if (!jitter_cpu_was_measured(cpu) && !jitter->total)
         health_add_note(&jitter->health, "Nothing was measured on CPU %u, so it may have had gaps.",
                         cpu->cpu);
     if (cpu->totals.unlisted && jitter->setup.source == SOURCE_SPIN)
@@ -319,6 +390,34 @@ static void finish_cpu(struct jitter *jitter, struct jitter_cpu *cpu)
                         "CPU %u had gaps faster than they could be explained: %s %s only in the totals. "
                         "Raise --threshold.",
                         cpu->cpu, GROUPED(cpu->totals.unlisted), cpu->totals.unlisted == 1 ? "is" : "are");
+}
+
+static int compare_threads(const void *first, const void *second)
+{
+    const struct jitter_thread *a = first, *b = second;
+    return COMPARE(b->gap_ns, a->gap_ns) ?: COMPARE(a->tid, b->tid);
+}
+
+static void finish_threads(struct jitter *jitter)
+{
+    vector_sort(&jitter->total->causes, compare_totals);
+    vector_sort(&jitter->threads, compare_threads);
+    vector_each(thread, &jitter->threads)
+        map_put(&jitter->threads_by_id, (uint32_t)thread->pid, (uint32_t)thread->tid)->value =
+            (uint64_t)(thread - jitter->threads.items) + 1;
+    if (jitter->threads.count == MOST_JITTER_THREADS)
+        health_add_note(&jitter->health, "Only the first %s threads are listed; the totals cover all.",
+                        GROUPED(MOST_JITTER_THREADS));
+    if (jitter->stacks.frames.count == MOST_GAP_FRAMES)
+        health_add_note(&jitter->health, "The run had too many different stacks, so some gaps lack theirs.");
+}
+
+static const char *why_nothing_was_measured(enum jitter_source source)
+{
+    if (source == SOURCE_THREADS)
+        return "none of the threads ran";
+    return source == SOURCE_TRACE ? "the trace has no decoded instructions with time between them"
+                                  : "the input has no entry for any CPU";
 }
 
 void jitter_finish(struct jitter *jitter)
@@ -329,9 +428,9 @@ void jitter_finish(struct jitter *jitter)
     jitter->first_time = MIN(jitter->first_time, jitter->last_time);
     if (!jitter->cpus.count)
         health_add_note(&jitter->health, "Nothing was measured, so there may have been gaps: %s.",
-                        jitter->setup.source == SOURCE_TRACE
-                            ? "the trace has no decoded instructions with time between them"
-                            : "the input has no entry for any CPU");
+                        why_nothing_was_measured(jitter->setup.source));
+    if (jitter->total)
+        finish_threads(jitter);
     /* The spin loop loses only the causes of gaps. A tracer loses the gaps themselves. */
     if (!jitter->health.complete || (jitter->health.lost && jitter->setup.source != SOURCE_SPIN))
         jitter_add_blind_spots(jitter, (struct blind_spots){.holes = 1});
@@ -384,6 +483,11 @@ void jitter_free(struct jitter *jitter)
     vector_each(cpu, &jitter->cpus)
         cpu_free(*cpu);
     vector_free(&jitter->cpus);
+    if (jitter->total)
+        cpu_free(jitter->total);
+    vector_free(&jitter->threads);
+    map_free(&jitter->threads_by_id);
+    gap_stacks_free(&jitter->stacks);
     vector_free(&jitter->causes);
     vector_free(&jitter->windows);
     vector_free(&jitter->jumps);

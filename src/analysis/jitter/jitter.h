@@ -1,15 +1,17 @@
 /*
- * The result of a jitter run. A gap is a time in which the measuring thread did not run, and the run totals
- * the gaps by CPU and cause.
+ * The result of a jitter run. A gap is a time in which a measured thread was kept from running, and the
+ * run totals the gaps by CPU and cause.
  *
- * A source (the spin loop, a saved run, a tracer's text) adds each CPU's gaps in time order, with the causes
- * for which it has evidence, and regularly ends an interval. Gaps with unexplained time wait in a bounded
- * window until inference.h has looked at them. Only totals and the worst gaps are kept.
+ * A source (the spin loop, the user's threads, a saved run, a tracer's text) adds each CPU's gaps in time
+ * order, with the causes for which it has evidence, and regularly ends an interval. Gaps with unexplained
+ * time wait in a bounded window until inference.h has looked at them. Only totals and the worst gaps are
+ * kept.
  *
  * To start a run, zero the struct and call jitter_begin. It is not thread-safe.
  */
 #pragma once
 
+#include "analysis/jitter/gap_stacks.h"
 #include "base/file.h"
 #include "base/intern.h"
 #include "model/health/health.h"
@@ -35,6 +37,7 @@ enum jitter_source {
     SOURCE_OSNOISE,
     SOURCE_TIMERLAT,
     SOURCE_TRACE,
+    SOURCE_THREADS, /* the user's own threads: see thread_gaps.h */
     JITTER_SOURCES
 };
 
@@ -48,6 +51,7 @@ extern const char *const jitter_source_names[JITTER_SOURCES];
 enum { PLAIN_UNKNOWN, FURTHER_CAUSES };
 /* Limits that bound memory. docs/jitter.md states them. */
 enum { MOST_CAUSES = 4096, MOST_JITTER_CPUS = 8192, GAP_PARTS = 8, WORST_GAPS = 10, MOST_WINDOWS = 100000 };
+enum { MOST_JITTER_THREADS = 100000 };
 /* Times and lengths above this are refused, which keeps the arithmetic on them safe. */
 #define LONGEST_TIME (1ULL << 61)
 
@@ -59,7 +63,8 @@ struct cause {
     double period, length;
     bool is_device; /* It is a device's interrupt, with the number `irq`. Known only during a live run. */
     uint32_t irq;
-    bool journaled; /* It has been written to the journal. */
+    bool is_measured_thread; /* It is one of the user's threads. Known only during a live run. */
+    bool journaled;          /* It has been written to the journal. */
 };
 
 /* The time that one cause took in a gap. */
@@ -72,6 +77,9 @@ struct gap_part {
 struct gap {
     uint64_t time, ns; /* its start and length */
     uint32_t cpu;
+    /* These three are set only for SOURCE_THREADS. `stack` is in the run's `stacks`. */
+    int32_t pid, tid;
+    uint32_t stack;
     uint16_t speed; /* 1,000 * APERF / MPERF since the previous gap; 0 if that is not known */
     uint16_t part_count;
     struct gap_part parts[GAP_PARTS]; /* in a finished gap they add up to `ns`, the largest first */
@@ -133,6 +141,14 @@ struct jitter_cpu {
     struct gap_window leftover; /* gaps of earlier intervals that are still unexplained */
 };
 
+/* One of the user's threads. */
+struct jitter_thread {
+    int32_t pid, tid;
+    const char *name;    /* its latest name, or NULL */
+    uint64_t watched_ns; /* the time in which it ran or was in a gap */
+    uint64_t gaps, gap_ns, longest;
+};
+
 /* One measuring period of hwlat, osnoise or timerlat. detector_columns names its values. */
 enum { DETECTOR_VALUES = 8 };
 struct detector_window {
@@ -172,6 +188,10 @@ struct jitter {
     VECTOR(struct jitter_cpu *) cpus; /* sorted by number once the run is finished */
     VECTOR(struct detector_window) windows;
     VECTOR(struct trace_jump) jumps; /* details of an Intel PT trace's longest gaps */
+    /* These three are used only for SOURCE_THREADS. Threads move, so `total` sums all CPUs. */
+    struct jitter_cpu *total;
+    VECTOR(struct jitter_thread) threads; /* sorted by lost time once the run is finished */
+    struct gap_stacks stacks;
     uint64_t first_time, last_time;
     struct health health;
     struct blind_spots blind;
@@ -185,6 +205,7 @@ struct jitter {
 
     struct strings names;
     struct map causes_by_name, cpus_by_number;
+    struct map threads_by_id; /* from pid and tid to the index in `threads`, plus one */
 };
 
 void jitter_begin(struct jitter *jitter, struct jitter_setup setup);
@@ -193,6 +214,12 @@ uint32_t jitter_cause(struct jitter *jitter, enum cause_kind kind, enum evidence
 /* Returns the CPU's totals, which are added if they are new. `cpu` must be below MOST_JITTER_CPUS. */
 struct jitter_cpu *jitter_cpu(struct jitter *jitter, uint32_t cpu);
 void jitter_add_gap(struct jitter *jitter, const struct gap *gap);
+/* Adds to a thread's `watched_ns`, and renames it unless `name` is NULL. The name is copied. */
+void jitter_add_thread(struct jitter *jitter, struct jitter_thread thread);
+/* As gap_stacks_define. Gaps may refer to the frame before it is added. */
+void jitter_add_frame(struct jitter *jitter, uint32_t number, uint32_t caller, const frame_names *names);
+/* Returns the name of the thread that had the gap, or NULL. */
+const char *jitter_thread_name(const struct jitter *jitter, const struct gap *gap);
 /* Adds a count that covers the time since the last interval ended. */
 void jitter_add_count(struct jitter *jitter, uint32_t cpu, struct jitter_count count);
 void jitter_end_interval(struct jitter *jitter, uint32_t cpu, struct jitter_interval interval);

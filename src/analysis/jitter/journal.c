@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "model/event_stream.h"
 
-enum { JOURNAL_VERSION = 1 };
+/* Only a run of the user's threads needs version 2, so the others keep the version that older readers know.
+ */
+enum { FIRST_JOURNAL_VERSION = 1, JOURNAL_VERSION = 2 };
 enum entry_type {
     ENTRY_SETUP = 1,
     ENTRY_CAUSE,
@@ -13,7 +15,9 @@ enum entry_type {
     ENTRY_WINDOW,
     ENTRY_CATCH,
     ENTRY_TEXT,
-    ENTRY_BLIND_SPOTS
+    ENTRY_BLIND_SPOTS,
+    ENTRY_THREAD,
+    ENTRY_FRAME
 };
 
 static void put_numbers(struct journal *journal, const uint64_t *numbers, size_t count)
@@ -47,7 +51,8 @@ void journal_setup(struct jitter *jitter)
 {
     if (!jitter->journal)
         return;
-    PUT(jitter->journal, ENTRY_SETUP, JOURNAL_VERSION, jitter->setup.source, jitter->setup.threshold);
+    PUT(jitter->journal, ENTRY_SETUP, jitter->total ? JOURNAL_VERSION : FIRST_JOURNAL_VERSION,
+        jitter->setup.source, jitter->setup.threshold);
     end_entry(jitter->journal, NULL, jitter->setup.counter);
 }
 
@@ -60,6 +65,8 @@ void journal_gap(struct jitter *jitter, const struct gap *gap)
     PUT(jitter->journal, ENTRY_GAP, gap->cpu, gap->time, gap->ns, gap->speed, gap->part_count);
     for (size_t i = 0; i < gap->part_count; i++)
         PUT(jitter->journal, gap->parts[i].cause, gap->parts[i].ns, gap->parts[i].events);
+    if (jitter->total)
+        PUT(jitter->journal, (uint32_t)gap->pid, (uint32_t)gap->tid, gap->stack);
     end_entry(jitter->journal, gap, NULL);
 }
 
@@ -108,6 +115,25 @@ void journal_blind_spots(struct jitter *jitter, struct blind_spots blind)
     end_entry(jitter->journal, NULL, NULL);
 }
 
+void journal_thread(struct jitter *jitter, const struct jitter_thread *thread)
+{
+    if (!jitter->journal)
+        return;
+    PUT(jitter->journal, ENTRY_THREAD, (uint32_t)thread->pid, (uint32_t)thread->tid, thread->watched_ns);
+    end_entry(jitter->journal, NULL, thread->name ?: "");
+}
+
+void journal_frame(struct jitter *jitter, uint32_t number)
+{
+    if (!jitter->journal)
+        return;
+    struct gap_frame frame = gap_stacks_frame(&jitter->stacks, number);
+    PUT(jitter->journal, ENTRY_FRAME, number, frame.caller, frame.name_count);
+    for (uint32_t i = 0; i < frame.name_count; i++)
+        output_terminated(&jitter->journal->entry, jitter->stacks.names.items[frame.first_name + i]);
+    end_entry(jitter->journal, NULL, NULL);
+}
+
 void journal_text(struct jitter *jitter, uint32_t cpu, const char *text)
 {
     if (!jitter->journal)
@@ -153,6 +179,11 @@ static uint32_t take_cause(struct replay *replay)
     return known ? known - 1 : PLAIN_UNKNOWN;
 }
 
+static int32_t take_task(struct replay *replay)
+{
+    return (int32_t)take_below(replay, (uint64_t)UINT32_MAX + 1);
+}
+
 static void replay_setup(struct replay *replay)
 {
     replay->too_new = take(replay) > JOURNAL_VERSION;
@@ -184,8 +215,35 @@ static void replay_gap(struct replay *replay)
         uint64_t ns = take(replay);
         gap_add_part(&gap, cause, ns, (uint32_t)take(replay));
     }
+    if (replay->jitter->total) {
+        gap.pid = take_task(replay);
+        gap.tid = take_task(replay);
+        gap.stack = (uint32_t)take_below(replay, MOST_GAP_FRAMES);
+    }
     if (!replay->entry.failed)
         jitter_add_gap(replay->jitter, &gap);
+}
+
+static void replay_thread(struct replay *replay)
+{
+    struct jitter_thread thread = {.pid = take_task(replay)};
+    thread.tid = take_task(replay);
+    thread.watched_ns = take(replay);
+    const char *name = cursor_text(&replay->entry);
+    if (replay->entry.failed)
+        return;
+    thread.name = *name ? name : NULL;
+    jitter_add_thread(replay->jitter, thread);
+}
+
+static void replay_frame(struct replay *replay)
+{
+    AUTO_VECTOR frame_names names = {0};
+    uint64_t number = take_below(replay, MOST_GAP_FRAMES), caller = take_below(replay, number);
+    for (uint64_t count = take_below(replay, MOST_FRAME_NAMES + 1); count; count--)
+        vector_push(&names, cursor_text(&replay->entry));
+    if (!replay->entry.failed)
+        jitter_add_frame(replay->jitter, (uint32_t)number, (uint32_t)caller, &names);
 }
 
 static void replay_count(struct replay *replay)
@@ -258,7 +316,8 @@ static void replay_entry(struct replay *replay, struct bytes entry)
         [ENTRY_CAUSE] = replay_cause,   [ENTRY_GAP] = replay_gap,
         [ENTRY_COUNT] = replay_count,   [ENTRY_INTERVAL] = replay_interval,
         [ENTRY_WINDOW] = replay_window, [ENTRY_CATCH] = replay_catch,
-        [ENTRY_TEXT] = replay_text,     [ENTRY_BLIND_SPOTS] = replay_blind_spots};
+        [ENTRY_TEXT] = replay_text,     [ENTRY_BLIND_SPOTS] = replay_blind_spots,
+        [ENTRY_THREAD] = replay_thread, [ENTRY_FRAME] = replay_frame};
     replay->entry = cursor_over(entry, false);
     uint64_t type = take(replay);
     if (!replay->begun && !replay->too_new && type == ENTRY_SETUP)

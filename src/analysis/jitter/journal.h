@@ -28,8 +28,10 @@ void journal_count(struct jitter *jitter, uint32_t cpu, const struct jitter_coun
 void journal_interval(struct jitter *jitter, uint32_t cpu, const struct jitter_interval *interval);
 void journal_window(struct jitter *jitter, const struct detector_window *window);
 void journal_catch(struct jitter *jitter);
-/* Writes advice for one CPU, or a note on the whole run if `cpu` is EVERY_CPU. */
 void journal_blind_spots(struct jitter *jitter, struct blind_spots blind);
+void journal_thread(struct jitter *jitter, const struct jitter_thread *thread);
+void journal_frame(struct jitter *jitter, uint32_t number);
+/* Writes advice for one CPU, or a note on the whole run if `cpu` is EVERY_CPU. */
 void journal_text(struct jitter *jitter, uint32_t cpu, const char *text);
 
 bool recording_has_journal(const struct recording *recording);

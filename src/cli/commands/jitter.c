@@ -1,11 +1,12 @@
 /*
- * perfglass jitter: finds the gaps in which a spinning thread did not run, and their causes. It measures
- * them, or reads them from a file.
+ * perfglass jitter: finds the gaps in which a spinning thread, or one of the user's own threads, was kept
+ * from running, and their causes. It measures them, or reads them from a file.
  */
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/jitter_gate.h"
 #include "cli/jitter_input.h"
 #include "cli/output_checks.h"
 #include "cli/sampling_options.h"
@@ -26,15 +27,11 @@ enum { HIGHEST_PRIORITY = 98 };
 /* More CPUs than this are announced by their count. */
 enum { MOST_LISTED_CPUS = 8 };
 
-/* The limit of --fail-above. */
-struct gate {
-    const char *text;          /* As the user wrote it, or NULL if there is no limit. */
-    struct gap_length longest; /* The longest allowed gap. If it is 0, `percent` applies. */
-    double percent;            /* The share of its time that a CPU may lose. */
-};
-
 struct jitter_settings {
     struct jitter_options live;
+    struct sampling_options sampling; /* For the user's threads. */
+    char **command;                   /* It is NULL if there is none. */
+    int command_status;
     struct input_settings input;
     enum jitter_source tracer;
     struct gate gate;
@@ -46,20 +43,10 @@ struct jitter_settings {
     bool gaps, json;
 };
 
-static bool text_to_length(const char *text, uint64_t least_ns, struct gap_length *length)
-{
-    *length = (struct gap_length){0};
-    size_t digits = strspn(text, "0123456789");
-    if (!text_equal(text + digits + strspn(text + digits, " "), "cycles"))
-        return text_to_duration(text, MICROSECOND, &length->ns) && length->ns >= least_ns;
-    length->cycles = strtoull(text, NULL, 10);
-    return length->cycles && length->cycles < LONGEST_TIME;
-}
-
 static bool parse_length(void *member, const char *text, struct error *error)
 {
     struct gap_length *length = member;
-    return (text_to_length(text, LEAST_THRESHOLD, length) && length->ns < LONGEST_TIME) ||
+    return (text_to_gap_length(text, LEAST_THRESHOLD, length) && length->ns < LONGEST_TIME) ||
            FAIL_USAGE(error,
                       "\"%s\": expected a length such as 500ns, 15us, 2ms or 30000cycles, of at least %d ns",
                       text, LEAST_THRESHOLD);
@@ -82,17 +69,6 @@ static bool parse_duration(void *member, const char *text, struct error *error)
         return FAIL_USAGE(error, "--duration %s: expected seconds, or a time such as 10m or 3d", text);
     *duration = *duration ?: UNTIL_STOPPED;
     return true;
-}
-
-static bool parse_gate(void *member, const char *text, struct error *error)
-{
-    struct gate *gate = member;
-    char *end;
-    *gate = (struct gate){.text = text, .percent = strtod(text, &end)};
-    return (end > text && text_equal(end, "%") && gate->percent >= 0 && gate->percent <= 100) ||
-           text_to_length(text, 1, &gate->longest) ||
-           FAIL_USAGE(error, "--fail-above %s: expected a length such as 50us, or a share such as 0.5%%",
-                      text);
 }
 
 static bool parse_tracer(void *member, const char *text, struct error *error)
@@ -121,15 +97,22 @@ static bool parse_snapshot(void *member, const char *text, struct error *error)
 #define SETTINGS struct jitter_settings
 static const struct option_spec options[] = {
     OPTION(NUMBERS, "cpu", 'C', live.cpus, "LIST", "Measure these CPUs (default: all but the first)"),
+    OPTION(NUMBERS, "pid", 'p', sampling.target.pids, "LIST",
+           "Measure the threads of these processes instead of CPUs"),
+    OPTION(NUMBERS, "tid", 't', sampling.target.tids, "LIST", "Measure these threads instead of CPUs"),
     OPTION(CUSTOM, "duration", 'd', live.plan.duration, "SECONDS",
-           "Stop after this long (default: 10); 0 runs until Ctrl-C", parse_duration),
+           "Stop after this long (default: 10, or until the command exits); 0 runs until Ctrl-C",
+           parse_duration),
     OPTION(CUSTOM, "threshold", 0, threshold, "TIME",
-           "Report gaps longer than this, as in 15us or 30000cycles (default: 1us)", parse_length),
-    OPTION(NUMBER, "count", 0, live.plan.most_gaps, "N", "Stop each CPU after this many gaps"),
+           "Report gaps longer than this, as in 15us or 30000cycles (default: 1us on CPUs, 0 in threads)",
+           parse_length),
+    OPTION(NUMBER, "count", 0, live.plan.most_gaps, "N",
+           "Stop each CPU, or the measuring of threads, after this many gaps"),
     OPTION(NUMBER, "priority|realtime", 'r', live.plan.priority, "N",
            "Spin at this real-time priority, sleeping 6% of the time"),
     OPTION(FLAG, "all-tasks", 0, live.all_tasks, NULL,
-           "Name every task that runs in a gap, not only the first"),
+           "Name every task that runs in a gap, not only the first; in threads, also count waits after "
+           "wake-ups"),
     OPTION(CUSTOM, "tracer", 0, tracer, "NAME", "Let the kernel measure: hwlat, osnoise or timerlat",
            parse_tracer),
     OPTION(CUSTOM, "dma-latency", 0, live.idle_limit, "US",
@@ -147,7 +130,7 @@ static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
     OPTION(FLAG, "gaps", 0, gaps, NULL, "List each gap"),
     OPTION(CUSTOM, "fail-above", 0, gate, "LIMIT",
-           "Exit with 1 if a gap's length (as in 50us) or a CPU's lost time (as in 1%) is above this",
+           "Exit with 1 if a gap's length (as in 50us) or the share of lost time (as in 1%) is above this",
            parse_gate),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
     OPTION(TEXT, "html", 0, html, "FILE", "Also write an HTML page that plots the gaps by time and cause"),
@@ -169,11 +152,33 @@ static const char *option_that_needs_loop(const struct jitter_settings *settings
     return settings->snapshot ? "--snapshot" : NULL;
 }
 
+static bool measures_threads(const struct jitter_settings *settings)
+{
+    return settings->command || target_options_name_anything(&settings->sampling.target);
+}
+
+static bool check_threads(const struct jitter_settings *settings, struct error *error)
+{
+    const char *subject = settings->command ? "a command" : "-p or -t";
+    if (settings->input.paths.count)
+        return FAIL_USAGE(error, "-i reads a file, and cannot be combined with %s", subject);
+    if (settings->tracer)
+        return FAIL_USAGE(error, "--tracer measures CPUs, and cannot be combined with %s", subject);
+    if (settings->live.cpus.count)
+        return FAIL_USAGE(error, "-C measures CPUs, and cannot be combined with %s: pin threads with taskset",
+                          subject);
+    return !settings->live.plan.priority ||
+           FAIL_USAGE(error,
+                      "--priority is for perfglass's own spinning threads: set that of others with chrt");
+}
+
 static bool check(const struct jitter_settings *settings, struct error *error)
 {
     const struct spin_plan *plan = &settings->live.plan;
     const char *loop_option = option_that_needs_loop(settings);
     const char *live_option = settings->tracer ? "--tracer" : loop_option;
+    if (measures_threads(settings) && !check_threads(settings, error))
+        return false;
     if (plan->duration)
         live_option = "--duration";
     if (settings->live.idle_limit.is_set)
@@ -234,19 +239,23 @@ static bool convert_lengths(struct jitter_settings *settings, struct error *erro
 static void choose_defaults(struct jitter_settings *settings)
 {
     struct spin_plan *plan = &settings->live.plan;
-    bool is_open_ended = plan->most_gaps || settings->snapshot;
-    plan->threshold = plan->threshold ?: MIN(MICROSECOND, settings->gate.longest.ns ?: MICROSECOND);
+    bool is_open_ended = plan->most_gaps || settings->snapshot || settings->command;
+    /* A spinner needs a threshold to tell gaps from iterations. Each gap in a thread has a known cause. */
+    if (!measures_threads(settings))
+        plan->threshold = plan->threshold ?: MIN(MICROSECOND, settings->gate.longest.ns ?: MICROSECOND);
     if (plan->duration == UNTIL_STOPPED)
         plan->duration = 0;
     else if (!plan->duration && !is_open_ended)
         plan->duration = DEFAULT_DURATION;
     if ((plan->signalled || settings->snapshot) && !plan->trigger)
-        plan->trigger = settings->gate.longest.ns ?: plan->threshold;
+        plan->trigger = settings->gate.longest.ns ?: (plan->threshold ?: MICROSECOND);
 }
 
 static void announce(const struct jitter_options *live)
 {
     AUTO_OUTPUT struct output line = {0};
+    if (!live->cpus.count)
+        output_text(&line, "the threads");
     if (live->cpus.count > MOST_LISTED_CPUS)
         output_format(&line, "%zu CPUs", live->cpus.count);
     for (size_t i = 0; live->cpus.count <= MOST_LISTED_CPUS && i < live->cpus.count; i++)
@@ -256,16 +265,22 @@ static void announce(const struct jitter_options *live)
     console_remark("Measuring %s. Ctrl-C prints the result.", output_string(&line));
 }
 
-static bool measure(struct jitter_settings *settings, struct jitter_run *live, struct jitter *jitter,
-                    struct error *error)
+/* The two kinds of live run. They are closed only after the result is printed, because that is slow. */
+struct live_runs {
+    struct jitter_run spinners;
+    struct target_run target;
+};
+
+static void live_runs_close(struct live_runs *runs)
 {
-    choose_defaults(settings);
-    settings->live.on_start = announce;
+    jitter_run_close(&runs->spinners);
+    target_run_close(&runs->target);
+}
+
+static bool measure_cpus(struct jitter_settings *settings, struct jitter_run *live, struct jitter *jitter,
+                         struct error *error)
+{
     if (!jitter_choose_cpus(&settings->live.cpus, error))
-        return false;
-    AUTO_CLOSE int idle_request = -1;
-    if (settings->live.idle_limit.is_set &&
-        (idle_request = idle_limit_hold(settings->live.idle_limit, error)) < 0)
         return false;
     if (settings->tracer)
         return jitter_run_tracer(settings->tracer, &settings->live, jitter, error);
@@ -280,6 +295,36 @@ static bool measure(struct jitter_settings *settings, struct jitter_run *live, s
     return settings->snapshot;
 }
 
+static bool measure_threads(struct jitter_settings *settings, struct target_run *live, struct jitter *jitter,
+                            struct error *error)
+{
+    settings->sampling.spare_locked_size = settings->snapshot || settings->live.all_tasks ? SIZE_MAX : 0;
+    bool measured = target_run_open(live, &settings->live, &settings->sampling, settings->command,
+                                    settings->json ? STDERR_FILENO : -1, jitter, error);
+    if (measured && settings->snapshot) {
+        settings->snapshot = settings->written_snapshot =
+            target_run_with_snapshot(live, &settings->events, settings->snapshot, error);
+        measured = settings->snapshot;
+    } else if (measured) {
+        target_run_to_end(live);
+    }
+    settings->command_status = target_run_end_command(live);
+    return measured && !live->has_failed;
+}
+
+static bool measure(struct jitter_settings *settings, struct live_runs *runs, struct jitter *jitter,
+                    struct error *error)
+{
+    choose_defaults(settings);
+    settings->live.on_start = settings->command ? NULL : announce;
+    AUTO_CLOSE int idle_request = -1;
+    if (settings->live.idle_limit.is_set &&
+        (idle_request = idle_limit_hold(settings->live.idle_limit, error)) < 0)
+        return false;
+    return measures_threads(settings) ? measure_threads(settings, &runs->target, jitter, error)
+                                      : measure_cpus(settings, &runs->spinners, jitter, error);
+}
+
 static bool read_run(struct jitter_settings *settings, struct jitter *jitter, struct error *error)
 {
     if (!jitter_read_input(&settings->input, settings->threshold, jitter, error))
@@ -291,55 +336,15 @@ static bool read_run(struct jitter_settings *settings, struct jitter *jitter, st
         return FAIL(error, "%s does not say how long a cycle was, so give the length as a time",
                     settings->input.paths.items[0]);
     settings->gate.longest.ns = gap_length_ns(settings->gate.longest, jitter->setup.ns_per_cycle);
+    if (jitter->total && settings->live.cpus.count)
+        return FAIL_USAGE(error, "%s is a run of threads, so -C does not apply",
+                          settings->input.paths.items[0]);
     vector_each(cpu, &settings->live.cpus)
         if (!map_get(&jitter->cpus_by_number, (uint64_t)*cpu, 0))
             return FAIL(error, "%s has no data for CPU %d", settings->input.paths.items[0], *cpu);
     if (settings->live.cpus.count)
         jitter_keep_cpus(jitter, &settings->live.cpus);
     return true;
-}
-
-/* Whether the run would have shown a violation of the limit, had there been one. */
-static bool has_evidence(const struct gate *gate, const struct jitter *jitter, struct error *error)
-{
-    if (!jitter->cpus.count)
-        return FAIL(error, "nothing was measured, so the run cannot be checked against %s", gate->text);
-    vector_each(each, &jitter->cpus) {
-        const struct jitter_cpu *cpu = *each;
-        if (!jitter_cpu_was_measured(cpu))
-            return FAIL(error, "nothing was measured on CPU %u, so it cannot be checked against %s", cpu->cpu,
-                        gate->text);
-        if (!gate->longest.ns && !cpu->totals.watched_ns)
-            return FAIL(error,
-                        "this source does not say how long it measured, so --fail-above needs a length");
-        if (gate->longest.ns && cpu->totals.unlisted && jitter->setup.source == SOURCE_SPIN)
-            return FAIL(error, "CPU %u had gaps of unknown length, so it cannot be checked against %s",
-                        cpu->cpu, gate->text);
-    }
-    if (jitter->blind.holes)
-        return FAIL(error, "parts of the run were lost or not decoded, so it cannot be checked against %s",
-                    gate->text);
-    if (jitter->blind.resolution > (gate->longest.ns ?: jitter->setup.threshold))
-        return FAIL(error, "the trace's timestamps are up to %s apart, so it cannot be checked against %s",
-                    DURATION(jitter->blind.resolution), gate->text);
-    return true;
-}
-
-static bool passes(const struct gate *gate, const struct jitter *jitter, struct error *error)
-{
-    if (gate->longest.ns && gate->longest.ns < jitter->setup.threshold)
-        return FAIL(error, "this run kept only gaps over %s, so it cannot be checked against %s",
-                    DURATION(jitter->setup.threshold), gate->text);
-    vector_each(each, &jitter->cpus) {
-        const struct jitter_cpu *cpu = *each;
-        double lost = percent_of((double)cpu->gap_ns, (double)cpu->totals.watched_ns);
-        if (gate->longest.ns && cpu->longest > gate->longest.ns)
-            return FAIL(error, "CPU %u had a gap of %s, above %s", cpu->cpu, DURATION(cpu->longest),
-                        gate->text);
-        if (!gate->longest.ns && cpu->totals.watched_ns && lost > gate->percent)
-            return FAIL(error, "CPU %u lost %.3f%% of its time, above %s", cpu->cpu, lost, gate->text);
-    }
-    return has_evidence(gate, jitter, error);
 }
 
 static int print(const struct jitter_settings *settings, const struct jitter_report *report,
@@ -377,7 +382,7 @@ static int report_run(struct jitter_settings *settings, const struct jitter *jit
     text_list_free(&report.snapshot_lines);
     if (settings->live.plan.trigger && !jitter->caught.ns)
         console_remark("No gap was over %s, so none was caught.", DURATION(settings->live.plan.trigger));
-    return settings->gate.text && !passes(&settings->gate, jitter, error) ? EXIT_FAILED : status;
+    return settings->gate.text && !gate_passes(&settings->gate, jitter, error) ? EXIT_FAILED : status;
 }
 
 static int run(void *argument, char **operands, struct error *error)
@@ -389,7 +394,8 @@ static int run(void *argument, char **operands, struct error *error)
     struct jitter jitter = {.on_gap = settings->gaps || settings->html ? gap_list_add : NULL,
                             .context = &gaps,
                             .journal = settings->output ? &file.journal : NULL};
-    CLEANUP(jitter_run_close) struct jitter_run live = {0};
+    CLEANUP(live_runs_close) struct live_runs live = {0};
+    settings->command = *operands ? operands : NULL;
     settings->live.file = &file;
     if (!convert_lengths(settings, error) || !check(settings, error) ||
         !output_check_page(settings->html, &settings->input, NULL, error) ||
@@ -398,7 +404,7 @@ static int run(void *argument, char **operands, struct error *error)
         (settings->output && !jitter_file_open(&file, settings->output, error)) ||
         !(settings->input.paths.count ? read_run(settings, &jitter, error)
                                       : measure(settings, &live, &jitter, error)))
-        return failure_status(error);
+        return status_of_failed_run(settings->command_status, error);
     *error = (struct error){0};
     /* The result is printed even if the file of -o could not be written. */
     CLEANUP(text_list_free) text_list remarks = {0};
@@ -408,13 +414,14 @@ static int run(void *argument, char **operands, struct error *error)
     int reported = report_run(settings, &jitter, &gaps, error);
     if (status)
         *error = file.failure;
-    return status ?: reported;
+    return status ?: (reported ?: settings->command_status);
 }
 
 static void release(void *argument)
 {
     struct jitter_settings *settings = argument;
     event_specs_free(&settings->events);
+    event_specs_free(&settings->sampling.events);
     free(settings->written_snapshot);
     destination_close(&settings->page.file);
     output_free(&settings->page.sink.out);
@@ -422,10 +429,10 @@ static void release(void *argument)
 
 const struct command jitter_command = {
     .name = "jitter",
-    .synopsis = "[-C LIST] [--duration SECONDS] [OPTIONS] | -i FILE [OPTIONS]",
-    .summary = "List each gap in which a spinning thread did not run, with its cause",
+    .synopsis = "[OPTIONS] [-C LIST | -p PID | -t TID | -i FILE | -- COMMAND...]",
+    .summary = "List each gap in which a CPU was taken from a thread, with its cause",
     .options = options,
     .settings_size = sizeof(SETTINGS),
-    .operands = NO_OPERANDS,
+    .operands = COMMAND_OPERANDS,
     .run = run,
     .release = release};

@@ -118,14 +118,35 @@ static void advise_in_general(struct adviser *adviser, const struct cause *cause
                "This cgroup ran out of its CPU quota: raise cpu.max (cpu.cfs_quota_us), or use a cpuset.");
 }
 
-static advice_function *advice_for(const struct cause *cause)
+static void advise_faults(struct adviser *adviser, const struct cause *cause)
 {
+    ADVISE(adviser,
+           "To avoid page faults, call mlockall(MCL_CURRENT | MCL_FUTURE), and allocate memory before it "
+           "is needed.");
+    advise_in_general(adviser, cause);
+}
+
+static void advise_own_threads(struct adviser *adviser, const struct cause *cause)
+{
+    ADVISE(adviser,
+           "The measured threads take the CPU from each other, as %s does. Give them more CPUs, or different "
+           "priorities.",
+           cause->name);
+}
+
+static advice_function *advice_for(const struct jitter *jitter, const struct cause *cause)
+{
+    if (cause->is_measured_thread)
+        return advise_own_threads;
+    if (cause->kind == CAUSE_FAULT && jitter->total)
+        return advise_faults;
     if (cause->kind == CAUSE_IRQ && strstr(cause->name, "timer"))
         return advise_tick;
     if (cause->is_device)
         return advise_device;
     if (cause->kind == CAUSE_TASK && !text_equal(cause->name, THROTTLING_NAME) &&
-        !text_equal(cause->name, OWN_THREAD_NAME) && !text_equal(cause->name, IDLE_NAME))
+        !text_equal(cause->name, OWN_THREAD_NAME) && !text_equal(cause->name, IDLE_NAME) &&
+        !text_equal(cause->name, IDLE_WAKE_UP_NAME))
         return advise_isolation;
     return cause->kind == CAUSE_FREQUENCY ? advise_frequency : advise_in_general;
 }
@@ -158,17 +179,29 @@ static void advise_idle_states(struct adviser *adviser, struct idle_limit limit)
                limit.microseconds);
 }
 
+static void advise_cpu(struct jitter *jitter, const struct jitter_cpu *cpu, struct idle_limit idle_limit)
+{
+    struct adviser adviser = {.jitter = jitter, .cpu = cpu->cpu};
+    vector_each(total, &cpu->causes) {
+        const struct cause *cause = &jitter->causes.items[total->cause];
+        advice_function *advise = advice_for(jitter, cause);
+        if (advise == advise_device || !map_put(&adviser.given, (uintptr_t)advise, cause->kind)->value++)
+            advise(&adviser, cause);
+    }
+    advise_idle_states(&adviser, idle_limit);
+    map_free(&adviser.given);
+}
+
 void jitter_advise(struct jitter *jitter, struct idle_limit idle_limit)
 {
+    /* The user's threads may have visited every CPU, so only the one on which they lost most gets advice. */
+    const struct jitter_cpu *worst = NULL;
     vector_each(cpu, &jitter->cpus) {
-        struct adviser adviser = {.jitter = jitter, .cpu = (*cpu)->cpu};
-        vector_each(total, &(*cpu)->causes) {
-            const struct cause *cause = &jitter->causes.items[total->cause];
-            advice_function *advise = advice_for(cause);
-            if (advise == advise_device || !map_put(&adviser.given, (uintptr_t)advise, cause->kind)->value++)
-                advise(&adviser, cause);
-        }
-        advise_idle_states(&adviser, idle_limit);
-        map_free(&adviser.given);
+        if (!jitter->total)
+            advise_cpu(jitter, *cpu, idle_limit);
+        else if (!worst || (*cpu)->gap_ns > worst->gap_ns)
+            worst = *cpu;
     }
+    if (worst)
+        advise_cpu(jitter, worst, idle_limit);
 }

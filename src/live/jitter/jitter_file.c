@@ -13,7 +13,8 @@ static void write_entry(void *context, const struct gap *gap, struct bytes entry
     file->newest_time = MAX(file->newest_time, gap ? gap->time + gap->ns : 0);
     output_u64(out, gap ? GAP_ID : FACT_ID);
     output_u64(out, 0); /* ip */
-    output_u64(out, 0); /* pid and tid */
+    output_u32(out, gap ? (uint32_t)gap->pid : 0);
+    output_u32(out, gap ? (uint32_t)gap->tid : 0);
     output_u64(out, gap ? gap->time + gap->ns : file->newest_time);
     output_u32(out, gap ? gap->cpu : 0);
     output_u32(out, 0);

@@ -30,6 +30,8 @@ struct probe_kind {
     const char *label; /* The label of its line in /proc/interrupts, or NULL. */
     enum naming naming;
     const char *number_field, *text_field;
+    /* For the user's threads: the kernel's filter, and the exit that gives a MARK_DONE a length. */
+    const char *filter, *exit;
 };
 
 /* Each tracepoint takes time to close, so the exit of a handler that does almost nothing is not traced. */
@@ -57,12 +59,14 @@ static const struct probe_kind kinds[] = {
      .name = TLB_NAME,
      .label = "TLB",
      .naming = BY_FLUSH,
-     .number_field = "reason"},
+     .number_field = "reason",
+     .filter = "reason == 1"},
     {.tracepoint = "irq_vectors:reschedule_entry",
      .type = MARK_DONE,
      .kind = CAUSE_IRQ,
      .name = "IPI: reschedule",
-     .label = "RES"},
+     .label = "RES",
+     .exit = "irq_vectors:reschedule_exit"},
     {.tracepoint = "irq_vectors:irq_work_entry",
      .type = MARK_DONE,
      .kind = CAUSE_IRQ,
@@ -112,17 +116,24 @@ static const struct probe_kind kinds[] = {
      .type = MARK_DONE,
      .kind = CAUSE_FAULT,
      .name = "page fault"},
-    {.tracepoint = "sched:sched_switch", .type = MARK_TASK, .kind = CAUSE_TASK, .naming = BY_TASK},
+    {.tracepoint = "sched:sched_switch",
+     .type = MARK_TASK,
+     .kind = CAUSE_TASK,
+     .naming = BY_TASK,
+     /* The task is still runnable. The kernel gives TASK_REPORT_MAX if it was preempted inside the kernel. */
+     .filter = "prev_state == 0 || prev_state == 256"},
 };
+static const struct probe_kind exit_kind = {.type = MARK_EXIT};
 
 struct probe {
     const struct probe_kind *kind;
     uint64_t id;
+    enum mark_type type;
     struct tracepoint_field number, text;
     struct sched_switch_layout sched_switch;
 };
 
-static struct perf_event_attr attr_for(uint32_t type, uint64_t config)
+static struct perf_event_attr probe_attr(uint32_t type, uint64_t config)
 {
     return (struct perf_event_attr){.type = type,
                                     .config = config,
@@ -150,23 +161,73 @@ static void describe(struct probe_set *set)
     }
 }
 
+/* Returns false if this kernel lacks the tracepoint. */
+static bool add_probe(struct probe_set *set, const char *tracepoint, const struct probe_kind *kind)
+{
+    int64_t id = tracing_event_id(tracepoint);
+    if (id < 0)
+        return false;
+    vector_push(&set->names, text_copy(tracepoint));
+    vector_push(&set->probes, (struct probe){.kind = kind, .id = (uint64_t)id, .type = kind->type});
+    return true;
+}
+
 void probe_set_open(struct probe_set *set, struct jitter *jitter, bool all_tasks)
 {
     *set = (struct probe_set){.jitter = jitter, .all_tasks = all_tasks};
-    struct perf_event_attr layout = attr_for(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    bool is_for_spinners = jitter->setup.source == SOURCE_SPIN;
+    struct perf_event_attr layout = probe_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     events_add(&set->ring_layout, &layout);
     if (!tracing_directory(&set->refusal))
         return;
     for (const struct probe_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
-        int64_t id = tracing_event_id(kind->tracepoint);
         /* x86 kernels list the IPI tracepoint that arm64 uses, but it never fires there. */
-        if (id < 0 || (kind->naming == BY_TEXT && text_list_has(&set->names, kinds[0].tracepoint)))
+        if (kind->naming == BY_TEXT && text_list_has(&set->names, kinds[0].tracepoint))
             continue;
-        vector_push(&set->names, text_copy(kind->tracepoint));
-        vector_push(&set->probes, (struct probe){.kind = kind, .id = (uint64_t)id});
+        /* The faults of the user's threads are timed with software events, which need no privilege. */
+        if (kind->kind == CAUSE_FAULT && !is_for_spinners)
+            continue;
+        bool has_exit = !is_for_spinners && kind->exit && add_probe(set, kind->exit, &exit_kind);
+        if (add_probe(set, kind->tracepoint, kind) && has_exit)
+            vector_last(&set->probes)->type = MARK_ENTER;
     }
     error_set(&set->refusal, "this kernel has no tracepoints for interrupts");
     describe(set);
+}
+
+static void explain_refusal(struct probe_set *set, int cause)
+{
+    if (events_check_allowed(&set->refusal) && set->names.count)
+        event_explain_failure(
+            &(struct event_spec){.attr = probe_attr(PERF_TYPE_TRACEPOINT, 0), .name = set->names.items[0]},
+            &(struct target){.cgroup = -1}, 0, cause, &set->refusal);
+}
+
+int probe_set_try(struct probe_set *set)
+{
+    if (!set->probes.count)
+        return -1;
+    struct perf_event_attr attr = probe_attr(PERF_TYPE_TRACEPOINT, set->probes.items[0].id);
+    attr.disabled = true;
+    int descriptor = event_open(&attr, 0, -1, -1, 0);
+    if (descriptor < 0) {
+        explain_refusal(set, errno);
+        text_list_free(&set->names);
+    }
+    return descriptor;
+}
+
+bool probe_set_refuse_all_tasks(const struct probe_set *set, struct error *error)
+{
+    error_set(error, "--all-tasks needs tracepoints: %s", set->refusal.message);
+    return REMEDY(error, "%s", *set->refusal.remedy ? set->refusal.remedy : "Leave out --all-tasks.");
+}
+
+struct probe_use probe_set_use(const struct probe_set *set, size_t index)
+{
+    const struct probe *probe = &set->probes.items[index];
+    return (struct probe_use){.begins_gap = probe->type != MARK_EXIT && probe->type != MARK_RENAME,
+                              .filter = probe->kind->filter};
 }
 
 void probe_set_free(struct probe_set *set)
@@ -182,31 +243,37 @@ void probe_set_free(struct probe_set *set)
     map_free(&set->known_causes);
 }
 
-static bool open_ring(struct thread_probes *probes, int cpu, size_t threads)
+bool probe_ring_open(struct ring *ring, int tid, int cpu, size_t rings)
 {
-    struct perf_event_attr attr = attr_for(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    attr.exclude_kernel = attr.exclude_hv = attr.context_switch = true;
+    struct perf_event_attr attr = probe_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attr.exclude_kernel = attr.exclude_hv = true;
+    attr.context_switch = tid >= 0;
     /* Waking a reader would take an interrupt on the measured CPU. */
     attr.watermark = true;
     attr.wakeup_watermark = UINT32_MAX;
-    probes->ring.descriptor = event_open(&attr, probes->tid, cpu, -1, 0);
-    size_t share = MIN(ring_budget() / 2, ALL_RINGS) / threads;
-    for (size_t size = LARGEST_RING; probes->ring.descriptor >= 0 && size >= SMALLEST_RING; size /= 2)
-        if ((size <= share || size == SMALLEST_RING) && ring_map(&probes->ring, size, false))
+    ring->descriptor = event_open(&attr, tid, cpu, -1, 0);
+    size_t share = MIN(ring_budget() / 2, ALL_RINGS) / rings;
+    for (size_t size = LARGEST_RING; ring->descriptor >= 0 && size >= SMALLEST_RING; size /= 2)
+        if ((size <= share || size == SMALLEST_RING) && ring_map(ring, size, false))
             return true;
     return false;
+}
+
+bool probe_open(const struct ring *ring, uint64_t id, int tid, int cpu, int_vector *descriptors)
+{
+    struct perf_event_attr attr = probe_attr(PERF_TYPE_TRACEPOINT, id);
+    int descriptor = event_open(&attr, tid, cpu, -1, 0);
+    if (descriptor < 0)
+        return false;
+    vector_push(descriptors, descriptor);
+    return ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) == 0;
 }
 
 static bool open_tracepoints(struct thread_probes *probes, const struct probe_set *set, int cpu)
 {
     vector_each(probe, &set->probes) {
-        struct perf_event_attr attr = attr_for(PERF_TYPE_TRACEPOINT, probe->id);
         int tid = set->all_tasks && probe->kind->type == MARK_TASK ? -1 : probes->tid;
-        int descriptor = event_open(&attr, tid, cpu, -1, 0);
-        if (descriptor < 0)
-            return false;
-        vector_push(&probes->descriptors, descriptor);
-        if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, probes->ring.descriptor) != 0)
+        if (!probe_open(&probes->ring, probe->id, tid, cpu, &probes->descriptors))
             return false;
     }
     return true;
@@ -215,13 +282,9 @@ static bool open_tracepoints(struct thread_probes *probes, const struct probe_se
 void thread_probes_open(struct thread_probes *probes, struct probe_set *set, int tid, int cpu, size_t threads)
 {
     *probes = (struct thread_probes){.tid = tid};
-    if (open_ring(probes, cpu, threads) && open_tracepoints(probes, set, cpu))
+    if (probe_ring_open(&probes->ring, tid, cpu, threads) && open_tracepoints(probes, set, cpu))
         return;
-    int cause = errno;
-    if (events_check_allowed(&set->refusal) && set->names.count)
-        event_explain_failure(
-            &(struct event_spec){.attr = attr_for(PERF_TYPE_TRACEPOINT, 0), .name = set->names.items[0]},
-            &(struct target){.cgroup = -1}, 0, cause, &set->refusal);
+    explain_refusal(set, errno);
     descriptors_close(&probes->descriptors);
 }
 
@@ -285,14 +348,20 @@ static uint32_t cause_of(struct probe_set *set, const struct probe *probe, int64
     return cause;
 }
 
-static void read_sample(struct thread_probes *probes, struct probe_set *set, const struct sample *sample,
-                        mark_vector *marks)
+int probe_running_task(struct bytes data)
 {
-    struct bytes data = sample->raw;
+    /* The data begin with the tracepoint's id, its flags, the preemption count and the tid. */
+    struct cursor fields = cursor_over(data, false);
+    cursor_u32(&fields);
+    return (int)cursor_u32(&fields);
+}
+
+bool probe_set_decode(struct probe_set *set, struct bytes data, struct mark *mark)
+{
     struct cursor fields = cursor_over(data, false);
     const struct probe *probe = map_get_pointer(&set->by_id, cursor_u16(&fields), 0);
     if (!probe)
-        return;
+        return false;
     const struct probe_kind *kind = probe->kind;
     int64_t number = probe->number.size ? tracepoint_number(probe->number, data, false) : 0;
     struct bytes text = tracepoint_text(probe->text, data, false);
@@ -301,17 +370,25 @@ static void read_sample(struct thread_probes *probes, struct probe_set *set, con
         number = change.next.tid;
         text = change.next_name;
     }
-    if ((kind->naming == BY_FLUSH && number != TLB_REMOTE_SHOOTDOWN) ||
-        (kind->naming == BY_TASK && number == probes->tid))
+    if (kind->naming == BY_FLUSH && number != TLB_REMOTE_SHOOTDOWN)
+        return false;
+    *mark = (struct mark){.type = probe->type,
+                          .cause = kind->type == MARK_EXIT ? 0 : cause_of(set, probe, number, text, data),
+                          .ns = kind->naming == BY_TABLE_WITH_LENGTH ? (uint64_t)number : 0,
+                          .tid = kind->naming == BY_TASK ? (int)number : 0};
+    return true;
+}
+
+static void read_sample(struct thread_probes *probes, struct probe_set *set, const struct sample *sample,
+                        mark_vector *marks)
+{
+    struct mark mark;
+    if (!probe_set_decode(set, sample->raw, &mark) || mark.tid == probes->tid)
         return;
-    cursor_u16(&fields);
-    probes->shares_numbers |= (int)cursor_u32(&fields) == probes->tid;
-    vector_push(marks,
-                (struct mark){.time = sample->time,
-                              .type = kind->type,
-                              .cause = kind->type == MARK_EXIT ? 0 : cause_of(set, probe, number, text, data),
-                              .ns = kind->naming == BY_TABLE_WITH_LENGTH ? (uint64_t)number : 0,
-                              .tid = kind->naming == BY_TASK && probes->shares_numbers ? (int)number : 0});
+    probes->shares_numbers |= probe_running_task(sample->raw) == probes->tid;
+    mark.time = sample->time;
+    mark.tid = probes->shares_numbers ? mark.tid : 0;
+    vector_push(marks, mark);
 }
 
 void thread_probes_read(struct thread_probes *probes, struct probe_set *set, mark_vector *marks)

@@ -1,7 +1,8 @@
 /*
  * Reads the tracepoints and switch records of the spinning threads, and turns them into the marks from which
  * attribution.h finds each gap's causes. An interrupt runs in the context of the task that it interrupts, so
- * tracepoints on the spinning thread see all of its interrupts.
+ * tracepoints on the spinning thread see all of its interrupts. The same tracepoints serve for the user's
+ * threads: see target_events.h.
  */
 #pragma once
 
@@ -35,6 +36,35 @@ struct thread_probes {
 
 void probe_set_open(struct probe_set *set, struct jitter *jitter, bool all_tasks);
 void probe_set_free(struct probe_set *set);
+/*
+ * Finds out whether this user may use the tracepoints. If not, it empties `names`, sets `refusal` and returns
+ * -1. Otherwise it returns a descriptor. Close that after the run, since closing a tracepoint is slow.
+ */
+int probe_set_try(struct probe_set *set);
+/* Sets the error for --all-tasks without tracepoints, and returns false. */
+bool probe_set_refuse_all_tasks(const struct probe_set *set, struct error *error);
+
+/* How one of the set's tracepoints is opened on the user's threads. */
+struct probe_use {
+    bool begins_gap;
+    const char *filter; /* It is NULL if all hits are needed. */
+};
+struct probe_use probe_set_use(const struct probe_set *set, size_t index);
+
+/*
+ * Decodes a tracepoint's data, and returns false if they give no mark. The mark's time is 0. Its tid, like
+ * the result of probe_running_task, is that in the first PID namespace.
+ */
+bool probe_set_decode(struct probe_set *set, struct bytes data, struct mark *mark);
+int probe_running_task(struct bytes data);
+
+/*
+ * Opens a ring in the set's `ring_layout`, for one thread and its switch records, or with the tid -1 for a
+ * whole CPU. `rings` is how many share the locked memory. Close the ring even if this fails.
+ */
+bool probe_ring_open(struct ring *ring, int tid, int cpu, size_t rings);
+/* Opens a tracepoint that writes to such a ring, and appends its descriptor. A failure sets errno. */
+bool probe_open(const struct ring *ring, uint64_t id, int tid, int cpu, int_vector *descriptors);
 
 /*
  * Opens as much as this user may. `threads` is the number of rings that share the locked memory. Always close

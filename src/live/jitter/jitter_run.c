@@ -85,11 +85,8 @@ static bool open_watch(struct jitter_run *run, int cpu, bool is_virtual, struct 
         return false;
     thread_probes_open(&watch->probes, &run->probes, watch->spinner.tid, cpu, run->options->cpus.count);
     watch->spinner.counters.reads_usage = !watch->probes.ring.control;
-    if (!run->options->all_tasks || watch->probes.descriptors.count)
-        return true;
-    error_set(error, "--all-tasks needs tracepoints: %s", run->probes.refusal.message);
-    return REMEDY(error, "%s",
-                  *run->probes.refusal.remedy ? run->probes.refusal.remedy : "Leave out --all-tasks.");
+    return !run->options->all_tasks || watch->probes.descriptors.count ||
+           probe_set_refuse_all_tasks(&run->probes, error);
 }
 
 static void note_limits(struct jitter_run *run)

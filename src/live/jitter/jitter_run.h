@@ -20,7 +20,7 @@
 struct jitter_options {
     /* jitter_choose_cpus checks and completes these. */
     int_vector cpus;
-    struct spin_plan plan;
+    struct spin_plan plan; /* Its limits and its trigger also hold for the user's threads. */
     /* Follow every context switch on the CPUs, not only the spinners' own. */
     bool all_tasks;
     struct idle_limit idle_limit;                           /* The caller holds it during the run. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/events/event_spec.h"
-#include "live/jitter/jitter_run.h"
+#include "live/jitter/target_run.h"
 
 /*
  * Runs an open run to its end, and writes the recorder's latest records to `path`. It takes ownership of
@@ -11,4 +11,7 @@
  * on failure.
  */
 char *jitter_run_with_snapshot(struct jitter_run *run, event_specs *events, const char *path,
+                               struct error *error);
+/* The same for the user's threads. */
+char *target_run_with_snapshot(struct target_run *run, event_specs *events, const char *path,
                                struct error *error);

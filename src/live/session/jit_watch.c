@@ -382,6 +382,26 @@ void jit_watch_refresh(struct jit_watch *watch, struct origin *origin)
     watch->unloadings += unloaded;
 }
 
+/*
+ * Indexing a JIT's entries again may take a twentieth of the time, so a large map is indexed less often. The
+ * value is a choice, not a measurement.
+ */
+enum { REFRESH_TIME_DIVISOR = 20 };
+
+bool jit_watch_refresh_if_due(struct jit_watch *watch, struct origin *origin)
+{
+    uint64_t began = clock_now();
+    if (began >= watch->next_refresh) {
+        uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        jit_watch_refresh(watch, origin);
+        uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+        watch->next_refresh = began + cost * REFRESH_TIME_DIVISOR;
+    }
+    bool has_unloaded = watch->reported_unloadings != watch->unloadings;
+    watch->reported_unloadings = watch->unloadings;
+    return has_unloaded;
+}
+
 static void free_file(struct followed_file *file)
 {
     descriptor_close(&file->directory);

@@ -20,6 +20,8 @@ struct jit_watch {
     bool is_behind;                         /* This round had no time for some files. */
     uint64_t packed_at;                     /* When compressing `finished` was last considered. */
     size_t unloadings;                      /* How often entries were unloaded. Namers must then be reset. */
+    size_t reported_unloadings;             /* That count at the last jit_watch_refresh_if_due. */
+    uint64_t next_refresh; /* The earliest time at which that function reloads entries again. */
 };
 
 /* Call this whenever an image has mapped code. It begins to follow the files that are not yet followed. */
@@ -32,6 +34,11 @@ bool jit_watch_read(struct jit_watch *watch, struct origin *origin, bool all);
 bool jit_watch_assign(struct jit_watch *watch, struct origin *origin);
 /* Reloads the entries of the images that have gained more since they were loaded. */
 void jit_watch_refresh(struct jit_watch *watch, struct origin *origin);
+/*
+ * For a consumer that names samples as they come: does the same, unless that would take too large a share of
+ * the time. Returns whether the consumer's namer must be reset.
+ */
+bool jit_watch_refresh_if_due(struct jit_watch *watch, struct origin *origin);
 /* Forgets the JITs whose addresses are keys of `released`. Call it before they are freed. */
 void jit_watch_forget(struct jit_watch *watch, const struct map *released);
 void jit_watch_free(struct jit_watch *watch);

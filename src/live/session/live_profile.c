@@ -4,36 +4,15 @@
 #include "analysis/profile/unseen_rows.h"
 #include "base/clock.h"
 
-/*
- * Indexing a JIT's entries again may take a twentieth of the time, so a large map is indexed less often. The
- * value is a choice, not a measurement.
- */
-enum { REFRESH_TIME_DIVISOR = 20 };
-
 static void ignore_other(void *context, struct bytes record, const struct side_band *parsed)
 {
-}
-
-/* Samples are named as they come, so JIT code that has just been listed must be known before them. */
-static void refresh_jit_names(struct live_profile *live)
-{
-    struct jit_watch *jits = &live->session.jits;
-    uint64_t began = clock_now();
-    if (began >= live->next_refresh) {
-        uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        jit_watch_refresh(jits, &live->session.machine->origin);
-        uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-        live->next_refresh = began + cost * REFRESH_TIME_DIVISOR;
-    }
-    if (live->jit_unloadings != jits->unloadings)
-        collector_forget_names(live->collector);
-    live->jit_unloadings = jits->unloadings;
 }
 
 static void begin_samples(void *context)
 {
     struct live_profile *live = context;
-    refresh_jit_names(live);
+    if (jit_watch_refresh_if_due(&live->session.jits, &live->session.machine->origin))
+        collector_forget_names(live->collector);
     resolver_reset(live->collector->resolver, false);
 }
 

@@ -22,8 +22,6 @@ struct live_profile {
     uint64_t dropped; /* The samples that were lost or overwritten. */
 
     struct pruning pruning;
-    uint64_t next_refresh;                /* The earliest time at which JIT entries may be indexed again. */
-    size_t jit_unloadings;                /* The session's count when the collector last forgot its names. */
     uint64_t updated;                     /* The time of the last update. */
     uint64_t pending;                     /* The samples collected since then. */
     uint64_t overwritten;                 /* The samples overwritten unread in the whole session. */

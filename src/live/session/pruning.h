@@ -14,6 +14,9 @@ struct pruning {
     struct name_store *names;     /* It stores the names in the objects that are about to be released. */
     struct file_tally *unsettled; /* Its samples in those objects are named first. */
     struct sample_tally *tally;   /* It keeps its counts of unnamed samples in those objects. */
+    /* It is called while the objects that are about to be released still exist. */
+    void (*before_release)(void *context);
+    void *context;
 
     size_t weight_in_use; /* The weight of the objects that the last release had to keep. */
     size_t releases;      /* How often objects were released. */

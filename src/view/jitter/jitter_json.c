@@ -13,6 +13,16 @@ void jitter_cause_to_json(const struct cause *cause, struct json *json)
     json_text(json, "evidence", evidence_names[cause->evidence]);
 }
 
+static void stack_to_json(const struct jitter *jitter, uint32_t stack, struct json *json, const char *key)
+{
+    AUTO_VECTOR frame_names names = {0};
+    gap_stacks_list(&jitter->stacks, stack, &names);
+    json_open_array(json, key);
+    for (size_t i = names.count; i--;)
+        json_text(json, NULL, names.items[i]);
+    json_close_array(json);
+}
+
 static void gap_to_json(const struct jitter *jitter, const struct gap *gap, struct json *json,
                         const char *key)
 {
@@ -20,6 +30,12 @@ static void gap_to_json(const struct jitter *jitter, const struct gap *gap, stru
     json_number(json, "cpu", gap->cpu);
     json_number(json, "time", gap->time);
     json_number(json, "ns", gap->ns);
+    if (jitter->total) {
+        json_signed(json, "pid", gap->pid);
+        json_signed(json, "tid", gap->tid);
+        json_text(json, "comm", jitter_thread_name(jitter, gap));
+        stack_to_json(jitter, gap->stack, json, "stack");
+    }
     json_open_array(json, "causes");
     for (const struct gap_part *part = gap->parts; part < gap->parts + gap->part_count; part++) {
         json_open_object(json, NULL);
@@ -35,7 +51,8 @@ static void gap_to_json(const struct jitter *jitter, const struct gap *gap, stru
 static void totals_to_json(const struct jitter *jitter, const struct jitter_cpu *cpu, struct json *json)
 {
     const struct jitter_interval *totals = &cpu->totals;
-    json_number(json, "cpu", cpu->cpu);
+    if (cpu != jitter->total)
+        json_number(json, "cpu", cpu->cpu);
     json_real(json, "loop_ns", totals->turns ? (double)totals->turning_ns / (double)totals->turns : 0);
     json_bool(json, "measured", jitter_cpu_was_measured(cpu));
     json_number(json, "gaps", cpu->gaps);
@@ -51,7 +68,8 @@ static void totals_to_json(const struct jitter *jitter, const struct jitter_cpu 
     json_close_object(json);
 }
 
-static void cpu_to_json(const struct jitter *jitter, const struct jitter_cpu *cpu, struct json *json)
+static void cpu_to_json(const struct jitter *jitter, const struct jitter_cpu *cpu, struct json *json,
+                        const char *key)
 {
     static const char *const keys[] = {"causes", "counts", "histogram", "windows"};
     struct table tables[COUNT_OF(keys)] = {0};
@@ -59,7 +77,7 @@ static void cpu_to_json(const struct jitter *jitter, const struct jitter_cpu *cp
     jitter_counts_table(jitter, cpu, &tables[1]);
     jitter_histogram_table(cpu, &tables[2]);
     jitter_windows_table(jitter, cpu->cpu, 0, &tables[3]);
-    json_open_object(json, NULL);
+    json_open_object(json, key);
     totals_to_json(jitter, cpu, json);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         table_to_json(&tables[i], json, keys[i]);
@@ -93,8 +111,14 @@ void jitter_to_json(const struct jitter_report *report, struct json *json)
     health_to_json(&jitter->health, json);
     json_open_array(json, "cpus");
     vector_each(cpu, &jitter->cpus)
-        cpu_to_json(jitter, *cpu, json);
+        cpu_to_json(jitter, *cpu, json, NULL);
     json_close_array(json);
+    if (jitter->total) {
+        AUTO_TABLE struct table threads = {0};
+        jitter_threads_table(jitter, &threads);
+        cpu_to_json(jitter, jitter->total, json, "total");
+        table_to_json(&threads, json, "threads");
+    }
     if (report->gaps)
         list_to_json(jitter, report->gaps, json);
     if (jitter->setup.source == SOURCE_TRACE)

@@ -59,6 +59,33 @@ void jitter_causes_table(const struct jitter *jitter, const struct jitter_cpu *c
     }
 }
 
+void jitter_thread_columns(struct table *table)
+{
+    TABLE_COLUMNS(table, {.key = "gap_ns", .title = "Lost", .on_page = CELL_DURATION},
+                  {.key = "watched_ns", .title = "Measured", .on_page = CELL_DURATION},
+                  {.key = "percent", .title = "Share", .on_page = CELL_PERCENT},
+                  {.key = "gaps", .title = "Gaps", .on_page = CELL_COUNT},
+                  {.key = "max_ns", .title = "Longest", .on_page = CELL_DURATION},
+                  {.key = "pid", .title = "PID", .on_page = CELL_SIGNED},
+                  {.key = "tid", .title = "TID", .on_page = CELL_SIGNED},
+                  {.key = "name", .title = "Thread", .on_page = CELL_TEXT});
+}
+
+void jitter_threads_table(const struct jitter *jitter, struct table *table)
+{
+    jitter_thread_columns(table);
+    vector_each(thread, &jitter->threads) {
+        table_duration(table, thread->gap_ns);
+        table_duration(table, thread->watched_ns);
+        table_share(table, (double)thread->gap_ns, (double)thread->watched_ns);
+        table_count(table, thread->gaps);
+        table_duration(table, thread->longest);
+        table_signed(table, thread->pid);
+        table_signed(table, thread->tid);
+        table_text(table, thread->name);
+    }
+}
+
 void jitter_counts_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table)
 {
     TABLE_COLUMNS(table, {.key = "events", .title = NULL}, {.key = "kind", .title = NULL},

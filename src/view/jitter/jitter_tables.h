@@ -21,6 +21,8 @@ uint64_t jitter_explained(const struct jitter *jitter, const struct jitter_cpu *
 
 void jitter_cause_columns(struct table *table);
 void jitter_causes_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table);
+void jitter_thread_columns(struct table *table);
+void jitter_threads_table(const struct jitter *jitter, struct table *table);
 /* The interrupts and other events that were counted during the run. */
 void jitter_counts_table(const struct jitter *jitter, const struct jitter_cpu *cpu, struct table *table);
 /* The gaps' lengths, with one row for each power of two. */

@@ -7,12 +7,30 @@
 #include "view/jitter/jitter_tables.h"
 #include "view/jitter/jump_view.h"
 
-enum { SHOWN_CAUSES = 20, SHOWN_WINDOWS = 10 };
+enum { SHOWN_CAUSES = 20, SHOWN_WINDOWS = 10, SHOWN_THREADS = 10, SHOWN_FRAMES = 12 };
+/* This reaches the column in which the causes of a gap begin. */
+#define CAUSES_INDENT "                                   "
 
 static void print_heading(struct sink *sink, const char *text)
 {
     output_char(&sink->out, '\n');
     sink_heading(sink, text);
+}
+
+/* Prints the thread that had the gap, and the stack that the gap hit, innermost frame first. */
+static void print_victim(const struct jitter *jitter, const struct gap *gap, struct sink *sink)
+{
+    AUTO_VECTOR frame_names names = {0};
+    AUTO_OUTPUT struct output line = {0};
+    gap_stacks_list(&jitter->stacks, gap->stack, &names);
+    output_format(&line, "hit %s (%d)", jitter_thread_name(jitter, gap) ?: "thread", gap->tid);
+    for (size_t i = 0; i < MIN(names.count, SHOWN_FRAMES); i++) {
+        output_text(&line, i ? " <- " : " in ");
+        output_text(&line, names.items[i]);
+    }
+    if (names.count > SHOWN_FRAMES)
+        output_format(&line, " <- %zu more", names.count - SHOWN_FRAMES);
+    sink_paragraph(sink, CAUSES_INDENT, output_string(&line));
 }
 
 static void print_gap(const struct jitter *jitter, const struct gap *gap, struct sink *sink)
@@ -35,6 +53,8 @@ static void print_gap(const struct jitter *jitter, const struct gap *gap, struct
             output_format(out, " (%s)", DURATION(gap->parts[i].ns));
     }
     output_char(out, '\n');
+    if (jitter->total)
+        print_victim(jitter, gap, sink);
 }
 
 static void print_gap_heading(struct sink *sink, const char *title)
@@ -63,7 +83,10 @@ static void print_summary(const struct jitter *jitter, const struct jitter_cpu *
 {
     const struct jitter_interval *totals = &cpu->totals;
     AUTO_OUTPUT struct output line = {0};
-    output_format(&line, "CPU %u: ", cpu->cpu);
+    if (cpu == jitter->total)
+        output_format(&line, "%s thread%s: ", GROUPED(jitter->threads.count), PLURAL(jitter->threads.count));
+    else
+        output_format(&line, "CPU %u: ", cpu->cpu);
     if (jitter_cpu_was_measured(cpu))
         describe_total(jitter, cpu, &line);
     else
@@ -71,7 +94,7 @@ static void print_summary(const struct jitter *jitter, const struct jitter_cpu *
     if (totals->watched_ns)
         output_format(&line, " in %s (%.3f%%)", DURATION(totals->watched_ns),
                       percent_of((double)cpu->gap_ns, (double)totals->watched_ns));
-    if (cpu->gap_ns)
+    if (cpu->gap_ns && cpu != jitter->total)
         output_format(&line, "; %.1f%% of that has a known cause",
                       percent_of((double)jitter_explained(jitter, cpu), (double)cpu->gap_ns));
     print_heading(sink, output_string(&line));
@@ -80,6 +103,11 @@ static void print_summary(const struct jitter *jitter, const struct jitter_cpu *
                       DURATION(jitter_percentile(cpu, jitter_percentiles[i].percent)));
     if (cpu->gaps)
         output_format(&sink->out, "longest %s\n", DURATION(cpu->longest));
+    if (cpu == jitter->total)
+        sink_paragraph(
+            sink, "",
+            "Lengths run from the kernel's first event to its last. They leave out entering and leaving "
+            "the kernel, SMIs and a hypervisor's stalls, which jitter -C measures.");
     if (!totals->turns || jitter->setup.source != SOURCE_SPIN)
         return;
     output_text(&sink->out, "The loop read ");
@@ -113,10 +141,11 @@ static void print_inference_note(const struct jitter *jitter, const struct jitte
 static void print_counts(const struct jitter *jitter, const struct jitter_cpu *cpu, struct sink *sink)
 {
     AUTO_OUTPUT struct output line = {0};
+    const char *title = jitter->total ? "Seen, but of unknown length: " : "Counted during the run: ";
     vector_each(count, &cpu->counts)
-        output_format(&line, "%s%s %s", line.size ? ", " : "Counted during the run: ", GROUPED(count->events),
+        output_format(&line, "%s%s %s", line.size ? ", " : title, GROUPED(count->events),
                       jitter->causes.items[count->cause].name);
-    if (line.size && jitter->setup.source == SOURCE_SPIN)
+    if (line.size && (jitter->setup.source == SOURCE_SPIN || jitter->total))
         sink_paragraph(sink, "", output_string(&line));
 }
 
@@ -128,6 +157,25 @@ static void title_gaps_as_windows(struct table *table)
             column->title = "Windows";
 }
 
+/* A cause that was only counted has no time. Its zeros are for sums in JSON, and would mislead here. */
+static void blank_unmeasured_times(const struct jitter_cpu *cpu, struct table *causes)
+{
+    for (size_t i = 0; i < causes->cells.count; i++) {
+        const struct cause_total *total = &cpu->causes.items[i / causes->columns.count];
+        struct cell *cell = &causes->cells.items[i];
+        if (!total->ns && (cell->type == CELL_DURATION || cell->type == CELL_PERCENT))
+            cell->type = CELL_EMPTY;
+    }
+}
+
+static void print_advice(const struct jitter_cpu *cpu, const char *title, struct sink *sink)
+{
+    if (cpu->advice.count)
+        print_heading(sink, title);
+    vector_each(advice, &cpu->advice)
+        sink_paragraph(sink, "  ", *advice);
+}
+
 static void print_cpu(const struct jitter_report *report, const struct jitter_cpu *cpu, struct sink *sink)
 {
     const struct jitter *jitter = report->jitter;
@@ -135,6 +183,7 @@ static void print_cpu(const struct jitter_report *report, const struct jitter_cp
     AUTO_TABLE struct table histogram = {0};
     AUTO_TABLE struct table windows = {0};
     jitter_causes_table(jitter, cpu, &causes);
+    blank_unmeasured_times(cpu, &causes);
     jitter_histogram_table(cpu, &histogram);
     jitter_windows_table(jitter, cpu->cpu, report->gaps ? 0 : SHOWN_WINDOWS, &windows);
     if (jitter->setup.source == SOURCE_HWLAT) {
@@ -152,10 +201,20 @@ static void print_cpu(const struct jitter_report *report, const struct jitter_cp
         print_gap(jitter, gap, sink);
     print_table(&windows, report->gaps ? "The tracer's windows" : "The tracer's worst windows", SIZE_MAX,
                 sink);
-    if (cpu->advice.count)
-        print_heading(sink, "Advice");
-    vector_each(advice, &cpu->advice)
-        sink_paragraph(sink, "  ", *advice);
+    print_advice(cpu, "Advice", sink);
+}
+
+static void print_threads(const struct jitter_report *report, struct sink *sink)
+{
+    const struct jitter *jitter = report->jitter;
+    AUTO_TABLE struct table threads = {0};
+    jitter_threads_table(jitter, &threads);
+    print_cpu(report, jitter->total, sink);
+    print_table(&threads, "Threads", SHOWN_THREADS, sink);
+    vector_each(cpu, &jitter->cpus) {
+        AUTO_FREE char *title = text_format("Advice for CPU %u, where they lost the most time", (*cpu)->cpu);
+        print_advice(*cpu, title, sink);
+    }
 }
 
 static void print_caught_gap(const struct jitter_report *report, struct sink *sink)
@@ -179,11 +238,16 @@ void jitter_print(const struct jitter_report *report, struct sink *sink)
     output_text(&sink->out, "Gaps");
     if (jitter->setup.threshold)
         output_format(&sink->out, " over %s", DURATION(jitter->setup.threshold));
-    if (jitter->setup.source != SOURCE_SPIN)
+    if (jitter->total)
+        output_text(&sink->out, " in the measured threads");
+    else if (jitter->setup.source != SOURCE_SPIN)
         output_format(&sink->out, " seen by %s", jitter_source_names[jitter->setup.source]);
     output_text(&sink->out, jitter->cpus.count ? "\n" : ": nothing was measured\n");
-    vector_each(cpu, &jitter->cpus)
-        print_cpu(report, *cpu, sink);
+    if (jitter->total && jitter->cpus.count)
+        print_threads(report, sink);
+    else
+        vector_each(cpu, &jitter->cpus)
+            print_cpu(report, *cpu, sink);
     if (report->gaps)
         print_gap_heading(sink, "Every gap");
     for (size_t i = 0; report->gaps && i < report->gaps->order.count && !sink->failure; i++) {

@@ -8,7 +8,14 @@
 /** @typedef {{kind: string, evidence: string, name: string}} Cause */
 /** @typedef {Cause & {ns: number, gaps: number, max_ns: number}} CauseTotal */
 /** @typedef {{from_ns: number, to_ns: number, gaps: number}} Bin */
-/** @typedef {{ns: number, cpu: number, time: number, causes: (Cause & {ns: number})[]}} Gap */
+/**
+ * @typedef {object} Gap
+ * @property {number} ns
+ * @property {number} cpu
+ * @property {(Cause & {ns: number})[]} causes
+ * @property {number} [tid] only in a run of the user's threads, as is `stack`
+ * @property {string[]} [stack] outermost first
+ */
 /**
  * @typedef {object} Cpu
  * @property {number} cpu
@@ -24,12 +31,15 @@
  */
 /**
  * @typedef {object} JitterData
- * @property {{cpus: Cpu[]}} run
+ * @property {{cpus: Cpu[], threads?: {tid: number, name: string | null}[]}} run
  * @property {Cause[]} causes
  * @property {Column[]} cause_columns
  * @property {Column[]} gap_columns
+ * @property {Column[]} thread_columns
+ * @property {[number, number, ...string[]][]} frames each frame's number, caller and names, innermost first
  * @property {number} span the length of the run, in nanoseconds
- * @property {number[][]} points for each gap: its start, length and CPU, then each part's cause and length
+ * @property {number[][]} points for each gap: its start, length, CPU, tid and innermost frame, then each
+ *   part's cause and length
  * @property {boolean} thinned whether gaps that would be drawn on top of each other were left out
  */
 
@@ -45,6 +55,8 @@ const CAUSE_COLOURS = [
 ];
 const OTHER_COLOUR = "#8b949e";
 const PLOT = { height: 340, left: 64, right: 12, top: 10, bottom: 22 };
+/** The index of the first part in a point. */
+const FIRST_PART = 5;
 
 /** @param {Cause} cause */
 function causeKey(cause) {
@@ -54,6 +66,17 @@ function causeKey(cause) {
 /** @param {(Cause & {ns: number})[]} parts */
 function describeParts(parts) {
   return parts.map((part) => `${part.name} (${formatDuration(part.ns)})`).join(" + ");
+}
+
+/**
+ * Names the thread that had a gap, and the stack that the gap hit.
+ * @param {JitterData} data
+ * @param {number} tid
+ * @param {string[]} stack innermost first
+ */
+function describeVictim(data, tid, stack) {
+  const name = data.run.threads?.find((thread) => thread.tid === tid)?.name ?? "thread";
+  return `${name} (${tid})` + (stack.length ? ` in ${stack.join(" \u2190 ")}` : "");
 }
 
 /**
@@ -85,6 +108,7 @@ class GapPlot {
     this.data = data;
     this.colours = data.causes.map(colourOf);
     this.points = data.points;
+    this.frames = new Map(data.frames.map(([number, caller, ...names]) => [number, { caller, names }]));
     this.range = [0, data.span || 1];
     this.decades = [
       Math.floor(Math.log10(data.points.reduce((least, point) => Math.min(least, point[1] || 1), 1e9))),
@@ -165,13 +189,17 @@ class GapPlot {
       .filter((place) => distance(place) < 8)
       .sort((a, b) => distance(a) - distance(b));
     if (!nearest) return;
-    const [start, length, cpu, ...parts] = nearest.point;
+    const [start, length, cpu, tid, innermost, ...parts] = nearest.point;
     const causes = parts.flatMap((cause, i) =>
       i % 2 ? [] : [{ ...this.data.causes[cause], ns: parts[i + 1] }],
     );
     const seconds = (start / 1e9).toFixed(6);
+    const stack = [];
+    for (let frame = this.frames.get(innermost); frame; frame = this.frames.get(frame.caller))
+      stack.push(...frame.names);
+    const victim = this.data.run.threads ? `. It hit ${describeVictim(this.data, tid, stack)}` : "";
     this.status.textContent =
-      `${formatDuration(length)} on CPU ${cpu} ` + `at ${seconds} s: ${describeParts(causes)}`;
+      `${formatDuration(length)} on CPU ${cpu} ` + `at ${seconds} s: ${describeParts(causes)}${victim}`;
   }
 
   /** @param {CanvasRenderingContext2D} context */
@@ -197,7 +225,7 @@ class GapPlot {
     this.shown = this.placed();
     const size = this.shown.length > 5000 ? 2 : 4;
     for (const { point, x, y } of this.shown) {
-      context.fillStyle = this.colours[point[3]];
+      context.fillStyle = this.colours[point[FIRST_PART]];
       context.fillRect(x - size / 2, y - size / 2, size, size);
     }
     const thinning = this.data.thinned ? " (overlapping gaps are drawn once)" : "";
@@ -248,14 +276,27 @@ function jitterDetails(data, cpus) {
     ? ` in ${formatDuration(sum("watched_ns"))} (${formatPercent(sum("gap_ns"), sum("watched_ns"))})`
     : "";
   const lost = sum("gap_ns");
-  const causes = mergeCauses(cpus).map((cause) => ({
-    ...cause,
-    percent: lost ? (100 * cause.ns) / lost : 0,
-  }));
+  // A cause that was only counted has no time.
+  const causes = mergeCauses(cpus).map((cause) =>
+    cause.ns
+      ? { ...cause, percent: (100 * cause.ns) / lost }
+      : { ...cause, percent: null, ns: null, max_ns: null },
+  );
   const gaps = cpus
     .flatMap((cpu) => cpu.worst)
-    .map((gap) => ({ ...gap, description: describeParts(gap.causes) }));
-  const worst = describedTable(data.gap_columns, gaps, { limit: 10 });
+    .map((gap) => ({
+      ...gap,
+      description: describeParts(gap.causes),
+      victim: gap.stack ? describeVictim(data, gap.tid ?? 0, [...gap.stack].reverse()) : null,
+    }));
+  const section = (/** @type {string} */ id, /** @type {string} */ title, /** @type {HTMLElement} */ table) =>
+    element("div", { id }, element("h2", {}, title), table);
+  const worst = section("worst", "Worst gaps", describedTable(data.gap_columns, gaps, { limit: 10 }));
+  const lengths = section("lengths", "Lengths (log scale)", histogramTable(cpus));
+  // With stacks, the worst gaps need the whole width.
+  const threads =
+    data.run.threads &&
+    section("threads", "Threads, on all CPUs", describedTable(data.thread_columns, data.run.threads));
   const advice = [...new Set(cpus.flatMap((cpu) => cpu.advice))].map((text) => element("li", {}, text));
   const unit = cpus.find((cpu) => cpu.gaps)?.unit ?? "gap";
   const counted = formatCountOf(sum("gaps"), unit) + (unit === "window" ? " had gaps, at least" : ",");
@@ -263,12 +304,8 @@ function jitterDetails(data, cpus) {
   return [
     element("h2", { id: "totals" }, cpus.some((cpu) => cpu.measured) ? totals : "Nothing was measured"),
     element("div", { id: "causes" }, describedTable(data.cause_columns, causes, { limit: 12 })),
-    element(
-      "div",
-      { class: "columns" },
-      element("div", {}, element("h2", {}, "Lengths (log scale)"), histogramTable(cpus)),
-      element("div", {}, element("h2", {}, "Worst gaps"), worst),
-    ),
+    ...(threads ? [worst] : []),
+    element("div", { class: "columns" }, lengths, threads ?? worst),
     ...(advice.length ? [element("h2", {}, "Advice"), element("ul", {}, ...advice)] : []),
   ];
 }
@@ -302,7 +339,7 @@ function draw(data, root) {
   function update() {
     const chosen = (/** @type {number} */ cpu) => !choice.value || Number(choice.value) === cpu;
     const hasCause = (/** @type {number[]} */ point) =>
-      point.some((cause, i) => i >= 3 && i % 2 && keys[cause] === only);
+      point.some((cause, i) => i >= FIRST_PART && (i - FIRST_PART) % 2 === 0 && keys[cause] === only);
     plot.points = data.points.filter((point) => chosen(point[2]) && (!only || hasCause(point)));
     legend.forEach((button, i) => button.setAttribute("aria-pressed", String(causeKey(ranked[i]) === only)));
     details.replaceChildren(
