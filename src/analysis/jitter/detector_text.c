@@ -23,6 +23,7 @@ static void end_entry(struct detector_reader *reader)
     const char *colon = entry.at ? strchr(entry.at, ':') : NULL;
     if (!colon)
         return;
+    reader->records++;
     uint64_t cpu = number(&entry, "[", 1);
     entry.cpu = (uint32_t)cpu;
     entry.at = (const char *)memrchr(entry.at, ' ', (size_t)(colon - entry.at)) ?: colon;
@@ -58,6 +59,7 @@ static void read_losses(struct detector_reader *reader, const char *line)
                                 (struct jitter_interval){.lost_records = lost});
     } else if (skip(&entry, "# entries-in-buffer/entries-written:")) {
         uint64_t kept = number(&entry, "", 1), written = number(&entry, "/", 1);
+        reader->announced = MAX(reader->announced, kept);
         if (written <= kept)
             return;
         jitter_add_note(reader->jitter, "The tracer's buffer held only the last %s of %s entries.",
@@ -107,6 +109,11 @@ void detector_read_end(struct detector_reader *reader)
         jitter_add_note(jitter,
                         "Without its events, osnoise counts causes but does not time them, and each counts "
                         "as a gap here. perfglass jitter --tracer osnoise enables the events.");
+    if (reader->records < reader->announced) {
+        jitter_add_note(jitter, "The text has only %s of the %s entries that its heading counts.",
+                        GROUPED(reader->records), GROUPED(reader->announced));
+        jitter_add_blind_spots(jitter, (struct blind_spots){.holes = 1});
+    }
     if (reader->malformed)
         jitter_add_note(jitter, "%s truncated or damaged %s skipped.", GROUPED(reader->malformed),
                         reader->malformed == 1 ? "line was" : "lines were");

@@ -27,6 +27,7 @@ struct detector_reader {
     struct jitter *jitter;
     bool lists_gaps;     /* osnoise has its events enabled, so its windows are not needed for the totals */
     struct output entry; /* the joined lines of the current entry */
+    uint64_t records, announced; /* the entries of any kind, and how many the heading counts */
     VECTOR(struct detector_cpu) cpus;
     uint64_t entries, malformed;
 };

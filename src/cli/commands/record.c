@@ -125,6 +125,8 @@ static const struct option_spec options[] = {
     OPTION_ALWAYS("no-buildid-cache", 'N', "As in perf; perfglass never writes to ~/.debug"),
     OPTION_ALWAYS("no-bpf-event", 0, "As in perf; perfglass never records BPF program details"),
     OPTION_ALWAYS("timestamp", 'T', "As in perf; samples always have a time"),
+    OPTION_ALWAYS("verbose", 'v',
+                  "As in perf; perfglass always says what it records, and why anything failed"),
     {0},
 };
 

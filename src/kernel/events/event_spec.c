@@ -312,7 +312,11 @@ static bool unknown_event(const char *text, struct error *error)
 {
     if (text_after(text, INTEL_PT) && pmu_type(INTEL_PT) < 0)
         return intel_pt_explain_absence(error);
-    error_set(error, "unknown event \"%s\"", text);
+    AUTO_FREE char *pmu = text_copy_part(text, strcspn(text, "/"));
+    if (text_equal(pmu, "cpu") && strchr(text, '/') && pmu_type(pmu) < 0)
+        error_set(error, "this machine has no PMU named cpu, which \"%s\" needs", text);
+    else
+        error_set(error, "unknown event \"%s\"", text);
     return REMEDY(error, "perfglass list shows the events of this machine.");
 }
 

@@ -198,7 +198,7 @@ static bool configure_event(const struct sampling_options *options, const struct
                           spec->name);
     if (spec->has_own_ring)
         attr->sample_period = 1;
-    if (spec->given_up & GAVE_UP_CYCLES)
+    if (spec->given_up & GAVE_UP_CYCLES && !text_list_has(notes, concession_sentence(GAVE_UP_CYCLES)))
         vector_push(notes, text_copy(concession_sentence(GAVE_UP_CYCLES)));
     configure_rate(options, spec, notes);
     configure_fields(options, spec);

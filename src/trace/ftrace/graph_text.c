@@ -52,6 +52,7 @@ struct text_run {
     struct recent_name *recent;
     int switch_cpu;
     bool lacks_cpu, switches_on_several_cpus, after_prose;
+    bool had_task_column; /* The previous record named its task. */
 };
 
 /* Mail programs and web pages turn spaces into tabs and no-break spaces, and terminals add colours. */
@@ -252,6 +253,10 @@ ALWAYS_INLINE void take_record(struct text_run *run, const struct ftrace_line *l
 {
     struct call_source *source = run->source;
     bool has_depth = (line->has_bar || run->text->traits.is_indented) && line->depth < DEEPEST_RECORD;
+    /* The task of one excerpt says nothing about the next, if that has no task column. */
+    if (UNLIKELY(run->after_prose) && run->had_task_column && line->task.tid < 0)
+        run->threads.count = 0;
+    run->had_task_column = line->task.tid >= 0;
     struct kernel_record record = {.kind = (enum kernel_record_kind)(line->kind - LINE_ENTER),
                                    .thread = thread_of_line(run, line),
                                    .name = name_of(run, line->name),

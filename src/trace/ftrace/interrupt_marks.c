@@ -39,6 +39,16 @@ void marks_forget_ended(struct task_position *task, uint32_t level)
         task->marks.count--;
 }
 
+void marks_cut_off(struct marker *marker, struct task_position *task)
+{
+    vector_each(mark, &task->marks) {
+        struct call_event *end = mark->end ? window_at(&marker->window, mark->end) : NULL;
+        if (end && mark->has_irq_enter && !mark->in_last_member)
+            end->truncated = true;
+    }
+    task->marks.count = 0;
+}
+
 static bool erase_event(struct marker *marker, uint64_t slot)
 {
     struct call_event *event = window_at(&marker->window, slot);
@@ -234,6 +244,7 @@ static void learn_progress(const struct task_position *task, struct interrupt_ma
     switch (next->role) {
     case ROLE_IRQ_ENTER:
         mark->awaits_irq_exit = mark->level == task->level;
+        mark->has_irq_enter = true;
         return;
     case ROLE_IRQ_EXIT:
         mark->irq_exit_level = task->level + 1;

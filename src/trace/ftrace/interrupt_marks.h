@@ -40,6 +40,7 @@ struct interrupt_mark {
     uint64_t end;              /* the slot of its END; 0 while a member is running */
     uint64_t first_instant, last_instant; /* the times of its first and last record without a duration */
     bool awaits_irq_exit;                 /* Its irq_exit is still to come. */
+    bool has_irq_enter;                   /* It has called irq_enter, at any depth. */
     bool in_last_member; /* Its last member has begun, so the next record is not part of it. */
     bool partial;        /* It began before the trace, or during a gap. */
 };
@@ -101,6 +102,8 @@ void marks_before(struct marker *marker, struct task_position *task, const struc
 void marks_after(struct marker *marker, struct task_position *task, bool truncated);
 /* Forgets the interrupts that have ended at `level` or deeper. */
 void marks_forget_ended(struct task_position *task, uint32_t level);
+/* At the end of a task's records: marks as partial each interrupt whose irq_exit has not come. */
+void marks_cut_off(struct marker *marker, struct task_position *task);
 /*
  * The function tracer gives no depth. This finds the level for one of its records whose caller is not on
  * the stack.

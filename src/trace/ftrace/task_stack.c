@@ -38,7 +38,7 @@ void task_imply(struct kernel_calls *calls, struct task_stack *task, uint32_t le
 void task_restart(struct kernel_calls *calls, struct task_stack *task)
 {
     task_unwind(calls, task, 0);
-    task->position.marks.count = 0;
+    marks_cut_off(&calls->marker, &task->position);
     task->is_away = false;
 }
 
