@@ -273,6 +273,7 @@ sources = files(
   'live/waits/kernel_frames.c',
   'live/waits/switch_rings.c',
   'live/waits/thread_states.c',
+  'live/waits/wait_catch.c',
   'live/waits/wait_objects.c',
   'live/waits/wait_poller.c',
   'live/waits/wait_source.c',

@@ -50,7 +50,8 @@ void ring_copy_bytes(struct bytes buffer, uint64_t position, size_t size, struct
 
 static size_t record_size_at(const struct ring *ring, uint64_t position)
 {
-    return load_u16(ring->data + (position + offsetof(struct perf_event_header, size)) % ring->size, false);
+    return load_u16(ring->data + ((position + offsetof(struct perf_event_header, size)) & (ring->size - 1)),
+                    false);
 }
 
 bool ring_next(struct ring *ring, uint64_t head, struct bytes *record)

@@ -14,15 +14,18 @@
 #include <sys/socket.h>
 #include <sys/xattr.h>
 
-/*
- * The kernel takes a millisecond or more to print a table, and a busy server has new sockets all the time. So
- * after a first allowance, tables get one part in this many of a CPU. These values were chosen by judgement.
- */
-enum { TIME_PER_READING_TIME = 200, MOST_NAMES = 1 << 16 };
-#define ALLOWANCE (50 * MILLISECOND)
+/* The cache is emptied at this size, which was chosen by judgement. */
+enum { MOST_NAMES = 1 << 16 };
 
 /* The columns of /proc/net/tcp and udp, and those of /proc/net/unix. */
 enum { INET_LOCAL = 1, INET_REMOTE = 2, INET_STATE = 3, INET_INODE = 9, UNIX_INODE = 6, UNIX_PATH = 7 };
+
+struct socket_names socket_names_new(void)
+{
+    /* The kernel takes a millisecond or more to print a table, and a busy server has new sockets all the
+     * time. */
+    return (struct socket_names){.budget = {.time_per_cost = 400, .burst = 50 * MILLISECOND}};
+}
 
 static void remember(struct socket_names *names, uint64_t inode, char *name)
 {
@@ -148,15 +151,14 @@ const char *socket_names_find(struct socket_names *names, int tid, int descripto
 {
     const char *known = map_get_pointer(&names->by_inode, inode, 0);
     uint64_t now = clock_now();
-    if (known || names->busy_until > now + ALLOWANCE * TIME_PER_READING_TIME)
+    if (known || cpu_budget_delay(&names->budget, now))
         return known ?: "";
     if (names->by_inode.count > MOST_NAMES)
         socket_names_free(names);
     uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     AUTO_FREE char *protocol = protocol_of(tid, descriptor);
     look_up(names, tid, protocol, inode);
-    uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-    names->busy_until = MAX(names->busy_until, now) + cost * TIME_PER_READING_TIME;
+    cpu_budget_charge(&names->budget, now, clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
     return map_get_pointer(&names->by_inode, inode, 0);
 }
 

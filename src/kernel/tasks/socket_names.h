@@ -1,16 +1,18 @@
 /*
  * Finds the peer of another process's socket, from the tables in /proc/PID/net. The socket is not touched.
- * Names are cached by inode. It is not thread-safe. A zeroed struct is empty.
+ * Names are cached by inode. It is not thread-safe.
  */
 #pragma once
 
+#include "base/cpu_budget.h"
 #include "base/map.h"
 
 struct socket_names {
     struct map by_inode;
-    uint64_t busy_until; /* The time by which the reads of tables so far are within their share of a CPU. */
+    struct cpu_budget budget;
 };
 
+struct socket_names socket_names_new(void);
 /*
  * Returns text such as "tcp 127.0.0.1:5432", "tcp listening on 0.0.0.0:80" or "unix /run/db.sock". If the
  * peer is unknown, it is only the protocol, or empty. The result is valid until the next call.

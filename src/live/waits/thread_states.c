@@ -12,6 +12,9 @@ enum { PID_OFFSET = 8, TID_OFFSET = 12, TIME_OFFSET = 16, AFTER_TIME_OFFSET = 24
 /* TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI, in a tracepoint's common_flags. */
 enum { IN_INTERRUPT = 0x08 | 0x10 | 0x40 };
 
+/* A thread whose waits are all this long has at most 20 a second. The value was chosen by judgement. */
+#define LONG_WAIT (50 * MILLISECOND)
+
 void thread_states_add_fact(struct thread_states *states, const struct followed_thread *thread, uint64_t time,
                             struct wait_fact fact)
 {
@@ -36,9 +39,12 @@ static void add_state_fact(struct thread_states *states, const struct followed_t
 
 void thread_states_list_as_changed(struct thread_states *states, struct followed_thread *thread)
 {
-    if (!thread->is_listed)
-        vector_push(&states->changed, thread->tid);
-    thread->is_listed = true;
+    if (thread->is_listed[thread->pace])
+        return;
+    vector_push(&states->changed[thread->pace], thread->tid);
+    thread->is_listed[thread->pace] = true;
+    if (thread->pace == PACE_SLOW)
+        thread->listed_at = MAX(thread->since, states->boundary);
 }
 
 ALWAYS_INLINE struct followed_thread *find_or_add(struct thread_states *states, int32_t tid)
@@ -56,6 +62,8 @@ ALWAYS_INLINE void set_state(struct thread_states *states, struct followed_threa
 {
     if (time < thread->since)
         return;
+    if (thread->state == INITIAL_BLOCKED && time > thread->since)
+        thread->pace = time - thread->since >= LONG_WAIT ? PACE_SLOW : PACE_FAST;
     thread->pid = pid;
     thread->since = time;
     thread->state = state;
@@ -246,6 +254,7 @@ void thread_states_begin(struct thread_states *states)
 {
     /* When one file ends and the next begins, the records in between belong to the next. */
     bool follows_at_once = states->is_observing;
+    bool is_first = !states->boundary;
     if (!follows_at_once) {
         thread_states_sweep(states);
         thread_states_recover(states);
@@ -258,21 +267,29 @@ void thread_states_begin(struct thread_states *states)
         struct followed_thread *thread = entry->pointer;
         if (thread->has_exited || thread->is_unknown)
             continue;
+        if (!is_first && thread->state == INITIAL_BLOCKED && states->boundary - thread->since >= LONG_WAIT)
+            thread->pace = PACE_SLOW;
         add_state_fact(states, thread, states->boundary);
         thread_states_list_as_changed(states, thread);
     }
 }
 
-void thread_states_end(struct thread_states *states)
+static void add_last_run_delays(struct thread_states *states, const int_vector *tids)
 {
-    thread_states_sweep(states);
-    vector_each(tid, &states->changed) {
+    vector_each(tid, tids) {
         const struct followed_thread *thread = thread_states_find(states, *tid);
         uint64_t delay = thread && !thread->has_exited ? proc_thread_runnable_time(*tid) : 0;
         if (delay)
             thread_states_add_fact(states, thread, clock_read(states->clock),
                                    (struct wait_fact){.type = FACT_RUN_DELAY, .run_delay = delay});
     }
+}
+
+void thread_states_end(struct thread_states *states)
+{
+    thread_states_sweep(states);
+    for (enum thread_pace pace = 0; pace < PACES; pace++)
+        add_last_run_delays(states, &states->changed[pace]);
     thread_states_sweep(states);
     states->boundary = clock_read(states->clock);
     thread_states_add_fact(states, NULL, states->boundary, (struct wait_fact){.type = FACT_END});
@@ -284,7 +301,8 @@ void thread_states_free(struct thread_states *states)
         free(entry->pointer);
     map_free(&states->threads);
     events_free(&states->layout);
-    vector_free(&states->changed);
+    for (enum thread_pace pace = 0; pace < PACES; pace++)
+        vector_free(&states->changed[pace]);
     vector_free(&states->replaced);
     vector_free(&states->ring_times);
     vector_free(&states->exited[0]);

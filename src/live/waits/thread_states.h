@@ -9,6 +9,12 @@
 #include "format/waits/wait_records.h"
 #include "live/waits/switch_rings.h"
 
+/*
+ * The threads of a large pool that wake on a timeout could take all the time for reading, and leave none for
+ * the few that do the work. So threads whose last wait was long are listed apart.
+ */
+enum thread_pace { PACE_FAST, PACE_SLOW, PACES };
+
 struct followed_thread {
     int32_t pid, tid;
     int32_t cpu;
@@ -16,7 +22,9 @@ struct followed_thread {
     enum initial_state state;
     bool is_unknown; /* `state` must be read from /proc, because no record has given it. */
     bool has_exited;
-    bool is_listed; /* It is in `changed`. */
+    enum thread_pace pace;
+    bool is_listed[PACES]; /* It is in that list of `changed`. */
+    uint64_t listed_at;    /* When it was last put into the list for PACE_SLOW. */
 };
 
 struct thread_states {
@@ -26,7 +34,8 @@ struct thread_states {
     int clock;
 
     struct map threads; /* By tid. */
-    int_vector changed; /* The threads whose state has changed. The owner removes them. */
+    /* The threads whose state has changed, in that order. The owner removes them. */
+    int_vector changed[PACES];
     int_vector
         replaced; /* The threads that have exited or have executed a program. The owner removes them. */
     struct output records; /* Whole records for the recording. The owner removes them. */

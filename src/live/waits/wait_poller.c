@@ -8,36 +8,35 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* The intervals are spread evenly from half to one and a half times this, so that no loop keeps step with
- * them. */
-#define MEAN_INTERVAL (2 * MILLISECOND)
 /*
- * The polls may use one part in this many of a CPU, and a first allowance. If they need more, as with
- * hundreds of busy threads, they come less often.
+ * The intervals are spread evenly from half to one and a half times their mean, so that no loop keeps step
+ * with them. A poll costs about 30 us in a virtual machine, most of it for waking up. While no thread
+ * switches, polls are rarer, but still catch any wait of 10 ms.
  */
-enum { TIME_PER_POLLING_TIME = 50 };
-#define ALLOWANCE (10 * MILLISECOND)
+#define USUAL_INTERVAL (2 * MILLISECOND)
+#define QUIET_INTERVAL (5 * MILLISECOND)
+#define PAUSED_INTERVAL (100 * MILLISECOND)
+
+/*
+ * All of perfglass should use under 3% of a CPU. The polls get 2%, and come less often if they need more.
+ * The threads of PACE_SLOW get what the others leave of that, and another 0.4%.
+ */
+static const struct cpu_budget usual_budget = {.time_per_cost = 50, .burst = 5 * MILLISECOND};
+static const struct cpu_budget slow_budget = {.time_per_cost = 250, .burst = 50 * MILLISECOND};
 
 /* These times and sizes were chosen by judgement. */
+#define QUIET_AFTER (100 * MILLISECOND)
 #define RUN_DELAY_INTERVAL (10 * MILLISECOND) /* For a thread that switches but is not caught. */
-#define PAUSED_INTERVAL (100 * MILLISECOND)
 #define POLLING_FACT_INTERVAL SECOND
 enum {
     LARGE_BATCH = 1 << 20,
     LARGEST_BATCH = 128 << 20, /* If the owner is stuck, as on a full pipe, records are lost beyond this. */
 };
 
-static void catch_free(struct wait_catch *caught)
-{
-    output_free(&caught->object.text);
-    output_free(&caught->stack);
-    free(caught->kernel_stack);
-}
-
 void wait_batch_clear(struct wait_batch *batch)
 {
     vector_each(caught, &batch->catches)
-        catch_free(caught);
+        wait_catch_free(caught);
     batch->catches.count = batch->records.size = batch->stack_bytes = 0;
 }
 
@@ -90,7 +89,7 @@ static bool sweep(struct wait_poller *poller, bool *is_full)
         thread_states_sweep(&poller->states);
     if (batch_size(poller) > LARGE_BATCH && !poller->has_asked_owner)
         poller->has_asked_owner = eventfd_write(poller->batch_is_large, 1) == 0;
-    poller->unbudgeted_time += clock_now() - began;
+    poller->sweeping_time += clock_now() - began;
     return !poller->must_stop;
 }
 
@@ -108,14 +107,16 @@ struct before_read {
     uint64_t observation;
 };
 
-static bool take_candidate(struct wait_poller *poller, int32_t tid, struct before_read *before)
+/* Takes a thread off its list, and returns whether it should be read. */
+static bool take_candidate(struct wait_poller *poller, int32_t tid, enum thread_pace pace,
+                           struct before_read *before)
 {
     LOCKED(&poller->mutex);
     forget_replaced(poller);
     struct followed_thread *thread = thread_states_find(&poller->states, tid);
-    if (!thread || !thread->is_listed)
+    if (!thread || !thread->is_listed[pace])
         return false;
-    thread->is_listed = false;
+    memset(thread->is_listed, 0, sizeof thread->is_listed);
     *before = (struct before_read){.thread = *thread, .observation = poller->observation};
     return poller->states.is_observing && !thread->has_exited && !thread->is_unknown;
 }
@@ -151,33 +152,6 @@ static void read_run_delay(struct wait_poller *poller, struct blocked_thread *re
         thread_states_list_as_changed(&poller->states, thread);
 }
 
-/* Returns the limit that applied, if any. `caught->time` stays 0 if the thread is no longer blocked. */
-static unsigned read_wait(struct wait_poller *poller, struct blocked_thread *reading,
-                          struct wait_catch *caught)
-{
-    uint64_t time = clock_read(poller->states.clock), run_delay;
-    enum blocked_result result = blocked_thread_read_call(&poller->reader, reading, &caught->call);
-    if (result == BLOCKED_NO_MORE)
-        return 0;
-    caught->has_call = result == BLOCKED_READ;
-    if (caught->has_call)
-        blocked_thread_read_stack(reading, caught->call.stack_pointer, &caught->stack);
-    if (caught->call.is_stopped)
-        caught->object.wait.kind = WAIT_STOPPED;
-    else if (caught->has_call)
-        wait_object_from_call(&caught->object, reading, &caught->call);
-    else
-        wait_object_from_kernel_function(&caught->object, reading);
-    if (poller->reads_kernel_stacks && caught->has_call)
-        caught->kernel_stack = blocked_thread_kernel_stack(reading);
-    if (blocked_thread_read_run_delay(&poller->reader, reading, &run_delay))
-        caught->object.wait.run_delay_plus_one = run_delay + 1;
-    caught->time = time;
-    if (caught->has_call)
-        return 0;
-    return result == BLOCKED_DENIED_BY_YAMA ? LIMIT_YAMA : LIMIT_UNREADABLE;
-}
-
 static bool confirm_wait(struct wait_poller *poller, const struct before_read *before, unsigned limit)
 {
     LOCKED(&poller->mutex);
@@ -192,11 +166,12 @@ static void catch_wait(struct wait_poller *poller, struct blocked_thread *readin
     struct wait_catch caught = {.pid = before->thread.pid,
                                 .tid = before->thread.tid,
                                 .cpu = before->thread.cpu,
+                                .time = clock_read(poller->states.clock),
                                 .object.wait.poll_interval = interval};
     struct wait_object *object = &caught.object;
-    unsigned limit = read_wait(poller, reading, &caught);
-    if (!caught.time || !confirm_wait(poller, before, limit))
-        return catch_free(&caught);
+    if (!wait_catch_read(&caught, &poller->reader, reading, poller->reads_kernel_stacks) ||
+        !confirm_wait(poller, before, caught.limit))
+        return wait_catch_free(&caught);
     uint64_t now = clock_now();
     reading->delay_read_at = now;
     if (object->socket_inode) {
@@ -207,19 +182,23 @@ static void catch_wait(struct wait_poller *poller, struct blocked_thread *readin
     }
     LOCKED(&poller->mutex);
     if (poller->observation != before->observation || batch_size(poller) > LARGEST_BATCH)
-        return catch_free(&caught);
+        return wait_catch_free(&caught);
     poller->batch.stack_bytes += caught.stack.capacity;
     vector_push(&poller->batch.catches, caught);
 }
 
-static void read_thread(struct wait_poller *poller, int32_t tid, uint64_t interval)
+static void read_thread(struct wait_poller *poller, int32_t tid, enum thread_pace pace, uint64_t interval)
 {
     struct before_read before;
-    if (!take_candidate(poller, tid, &before))
+    if (!take_candidate(poller, tid, pace, &before))
         return;
+    /* Such a thread may have been passed over by several polls. */
+    if (pace == PACE_SLOW)
+        interval =
+            MAX(interval, subtract_saturating(clock_read(poller->states.clock), before.thread.listed_at));
     struct blocked_thread *reading = blocked_reader_find(&poller->reader, before.thread.pid, tid);
     /* Thousands of idle threads are each read once, and that must not delay the polls for the busy ones. */
-    uint64_t first_read_at = reading->reads ? 0 : clock_now();
+    uint64_t first_read_at = reading->reads || pace == PACE_SLOW ? 0 : clock_now();
     if (before.thread.state == INITIAL_BLOCKED)
         catch_wait(poller, reading, &before, interval);
     else
@@ -229,6 +208,26 @@ static void read_thread(struct wait_poller *poller, int32_t tid, uint64_t interv
         poller->unbudgeted_time += clock_now() - first_read_at;
 }
 
+/* Reads the slow threads in the order in which they changed, as far as the budgets allow. */
+static void read_slow_threads(struct wait_poller *poller, uint64_t interval)
+{
+    int_vector *queue = &poller->slow_candidates;
+    size_t done = 0;
+    for (uint64_t cpu_time = queue->count ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0; done < queue->count;
+         done++) {
+        uint64_t now = clock_now(), cpu_before = cpu_time;
+        bool is_left_over = cpu_budget_debt(&poller->budget, now) < poller->budget.burst / 2;
+        if (!is_left_over && cpu_budget_delay(&poller->slow_budget, now))
+            break;
+        read_thread(poller, queue->items[done], PACE_SLOW, interval);
+        cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        cpu_budget_charge(is_left_over ? &poller->budget : &poller->slow_budget, now, cpu_time - cpu_before);
+        poller->unbudgeted_time += cpu_time - cpu_before;
+    }
+    if (done)
+        vector_splice(queue, 0, done, 0);
+}
+
 /* Returns whether an observation is in progress. */
 static bool list_candidates(struct wait_poller *poller, uint64_t planned, uint64_t late)
 {
@@ -236,7 +235,10 @@ static bool list_candidates(struct wait_poller *poller, uint64_t planned, uint64
     thread_states_recover(&poller->states);
     forget_replaced(poller);
     poller->candidates.count = 0;
-    SWAP(poller->candidates, poller->states.changed);
+    SWAP(poller->candidates, poller->states.changed[PACE_FAST]);
+    int_vector *slow = &poller->states.changed[PACE_SLOW];
+    vector_append(&poller->slow_candidates, slow->items, slow->count);
+    slow->count = 0;
     if (!poller->states.is_observing)
         return false;
     poller->polling.polling.polls++;
@@ -266,29 +268,41 @@ static bool sleep_until(struct wait_poller *poller, uint64_t *deadline)
     }
 }
 
+/*
+ * Writing the records to the file costs the owner about as much as sweeping them costs here, so sweeps count
+ * twice. They cannot be put off, and may take only three quarters of the budget, so that some polls remain.
+ */
+static void charge_poll(struct wait_poller *poller, uint64_t now, uint64_t elapsed, uint64_t cpu_time)
+{
+    uint64_t polling = subtract_saturating(cpu_time, poller->unbudgeted_time + poller->sweeping_time);
+    uint64_t sweeping = MIN(2 * poller->sweeping_time, elapsed / poller->budget.time_per_cost * 3 / 4);
+    cpu_budget_charge(&poller->budget, now, polling + sweeping);
+    poller->unbudgeted_time = poller->sweeping_time = 0;
+}
+
 static void *run(void *argument)
 {
     struct wait_poller *poller = argument;
     prompt_thread_become("perfglass-waits");
-    uint64_t last_poll = clock_now(), planned_at = last_poll, deadline = last_poll;
-    uint64_t busy_until = 0, cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    while (sleep_until(poller, &deadline)) {
-        uint64_t now = clock_now();
-        bool is_observing = list_candidates(poller, subtract_saturating(deadline, planned_at),
-                                            subtract_saturating(now, deadline));
+    uint64_t last_poll = clock_now(), last_change = last_poll, planned_at = last_poll, deadline = last_poll;
+    uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    for (bool is_observing = false; sleep_until(poller, &deadline);) {
+        uint64_t now = clock_now(), cpu_before = cpu_time;
+        uint64_t interval = is_observing ? now - last_poll : USUAL_INTERVAL;
+        is_observing = list_candidates(poller, subtract_saturating(deadline, planned_at),
+                                       subtract_saturating(now, deadline));
+        last_poll = now;
+        last_change = poller->candidates.count || poller->slow_candidates.count ? now : last_change;
         poller->reader.round++;
         vector_each(tid, &poller->candidates)
-            read_thread(poller, *tid, now - last_poll);
-        last_poll = now;
-
-        uint64_t cpu_before = cpu_time;
+            read_thread(poller, *tid, PACE_FAST, interval);
+        read_slow_threads(poller, interval);
         cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        uint64_t cost = subtract_saturating(cpu_time - cpu_before, poller->unbudgeted_time);
-        poller->unbudgeted_time = 0;
-        busy_until = MAX(busy_until, now) + cost * TIME_PER_POLLING_TIME;
+        charge_poll(poller, now, interval, cpu_time - cpu_before);
+
+        uint64_t mean = now < last_change + QUIET_AFTER ? USUAL_INTERVAL : QUIET_INTERVAL;
         planned_at = clock_now();
-        uint64_t affordable = subtract_saturating(busy_until, planned_at + ALLOWANCE * TIME_PER_POLLING_TIME);
-        uint64_t mean = MAX(is_observing ? MEAN_INTERVAL : PAUSED_INTERVAL, affordable);
+        mean = MAX(is_observing ? mean : PAUSED_INTERVAL, cpu_budget_delay(&poller->budget, planned_at));
         deadline = planned_at + mean / 2 + hash_pair(now, cpu_time) % mean;
     }
     return NULL;
@@ -298,6 +312,9 @@ bool wait_poller_start(struct wait_poller *poller, struct error *error)
 {
     poller->batch_is_large = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     poller->interruption = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    poller->budget = usual_budget;
+    poller->slow_budget = slow_budget;
+    poller->sockets = socket_names_new();
     poller->polling_written_at = clock_now();
     poller->is_running = poller->batch_is_large >= 0 && poller->interruption >= 0 &&
                          thread_start(&poller->thread, run, poller);
@@ -363,4 +380,5 @@ void wait_poller_free(struct wait_poller *poller)
     blocked_reader_free(&poller->reader);
     socket_names_free(&poller->sockets);
     vector_free(&poller->candidates);
+    vector_free(&poller->slow_candidates);
 }

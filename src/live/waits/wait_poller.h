@@ -8,19 +8,9 @@
 
 #include "kernel/tasks/socket_names.h"
 #include "live/waits/thread_states.h"
-#include "live/waits/wait_objects.h"
+#include "live/waits/wait_catch.h"
 
 #include <pthread.h>
-
-struct wait_catch {
-    int32_t pid, tid, cpu;
-    uint64_t time;
-    bool has_call; /* `call` and `stack` could be read. */
-    struct blocked_call call;
-    struct wait_object object;
-    struct output stack;
-    char *kernel_stack; /* The text of /proc/TID/stack, or NULL. */
-};
 
 struct wait_batch {
     struct output records; /* Switch records and facts. */
@@ -47,8 +37,10 @@ struct wait_poller {
     /* Only the polling thread uses these. */
     struct blocked_reader reader;
     struct socket_names sockets;
-    int_vector candidates;
-    uint64_t unbudgeted_time;
+    int_vector candidates, slow_candidates;
+    struct cpu_budget budget, slow_budget;
+    /* Two parts of the time since `budget` was last charged. The second is not charged to it. */
+    uint64_t sweeping_time, unbudgeted_time;
 
     pthread_t thread;
     bool is_running;

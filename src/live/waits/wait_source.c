@@ -248,7 +248,7 @@ static void deliver_wait(struct wait_source *source, struct wait_catch *caught)
     sample_parse(&session->set.events, &record, &sample);
     /* These are not in the record, because a stack can be larger than any record. */
     uint64_t registers[MOST_REGISTERS];
-    if (caught->has_call) {
+    if (!caught->limit) {
         sample.user_registers = registers_of(&caught->call, registers);
         sample.stack = output_contents(&caught->stack);
     }
