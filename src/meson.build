@@ -294,6 +294,7 @@ sources = files(
   'model/names/kernel_table.c',
   'model/names/namer.c',
   'model/names/stored_names.c',
+  'model/names/variables.c',
   'model/recording.c',
   'model/runtimes/jit.c',
   'model/runtimes/jit_files.c',

@@ -1,7 +1,7 @@
 /*
- * wait_split SECONDS: sleeps for 50 us, 200 us, 1 ms and 10 ms in random order, so that each length has about a
- * quarter of the waiting. It is also valid C++. For each function, it prints a line of "waited", its name and the
- * nanoseconds for which it was not on a CPU.
+ * wait_split SECONDS: sleeps for 50 us, 200 us, 1 ms and 10 ms in random order, so that each length has about
+ * a quarter of the waiting. It is also valid C++. For each function, it prints a line of "waited", its name
+ * and the nanoseconds for which it was not on a CPU.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +14,7 @@
 #define SLEEP(us) std::this_thread::sleep_for(std::chrono::microseconds(us))
 extern "C" {
 #else
-#define SLEEP(us) nanosleep(&(struct timespec){.tv_nsec = (us) * 1000L}, NULL)
+#define SLEEP(us) nanosleep(&(struct timespec){.tv_nsec = (us)*1000L}, NULL)
 #endif
 
 /* The empty statement prevents a tail call, so that the function stays on the stack. */

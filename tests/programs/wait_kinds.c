@@ -1,11 +1,11 @@
 /*
- * wait_kinds MILLISECONDS: one thread for each kind of wait, all at once. With 0, they wait until standard input
- * is closed, and timers wait until the exit.
+ * wait_kinds MILLISECONDS: one thread for each kind of wait, all at once. With 0, they wait until standard
+ * input is closed, and timers wait until the exit.
  *
- * It first prints a line for each: "expect", the function that waits, the kind and the object, with tabs between
- * them. Then it prints "ready". At the end come lines of "waited", the function and the nanoseconds. The exit
- * status is 1 if a wait was interrupted. Each function is called by `measure`, on a stack that is full of stale
- * return addresses from `leave_stale_frames`.
+ * It first prints a line for each: "expect", the function that waits, the kind and the object, with tabs
+ * between them. Then it prints "ready". At the end come lines of "waited", the function and the nanoseconds.
+ * The exit status is 1 if a wait was interrupted. Each function is called by `measure`, on a stack that is
+ * full of stale return addresses from `leave_stale_frames`.
  */
 #include <alloca.h>
 #include <arpa/inet.h>
@@ -55,7 +55,8 @@ static long pass_gate(void)
     return read(gate[0], &(char){0}, 1);
 }
 
-#define SLEEP() nanosleep(&(struct timespec){.tv_sec = timer_ms / 1000, .tv_nsec = timer_ms % 1000 * 1000000L}, NULL)
+#define SLEEP()                                                                                              \
+    nanosleep(&(struct timespec){.tv_sec = timer_ms / 1000, .tv_nsec = timer_ms % 1000 * 1000000L}, NULL)
 
 /* KEEP prevents a tail call, so that the function stays on the stack. */
 #define WAIT(name, ...)                                                                                      \
@@ -197,7 +198,8 @@ static void prepare_sockets(void)
     must(bind(tcp_listener, (struct sockaddr *)&tcp_address, sizeof tcp_address));
     must(listen(tcp_listener, 1));
     must(getsockname(tcp_listener, (struct sockaddr *)&tcp_address, &(socklen_t){sizeof tcp_address}));
-    must(connect(tcp_client = must(socket(AF_INET, SOCK_STREAM, 0)), (struct sockaddr *)&tcp_address, sizeof tcp_address));
+    must(connect(tcp_client = must(socket(AF_INET, SOCK_STREAM, 0)), (struct sockaddr *)&tcp_address,
+                 sizeof tcp_address));
     tcp_server = must(accept(tcp_listener, NULL, NULL));
     snprintf(text, sizeof text, "tcp 127.0.0.1:%d", ntohs(tcp_address.sin_port));
     ADD(wait_tcp, "socket", text);
@@ -327,6 +329,7 @@ int main(int count, char **arguments)
     unlink("unopened-fifo");
     unlink("locked");
     for (struct wait *wait = waits; wait < waits + wait_count; wait++)
-        printf("waited\t%s\t%ld\n", wait->function, wait->waited ?: nanoseconds(CLOCK_MONOTONIC) - wait->began);
+        printf("waited\t%s\t%ld\n", wait->function,
+               wait->waited ?: nanoseconds(CLOCK_MONOTONIC) - wait->began);
     return was_interrupted;
 }

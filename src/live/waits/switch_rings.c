@@ -19,17 +19,19 @@ enum { LARGEST_RING = 2 << 20, SMALLEST_RING = 16 << 10, PARTS_OF_BUDGET = 8 };
 
 #define WAKING "sched:sched_waking"
 
-static size_t ring_size(size_t cpu_count)
+static size_t ring_size(size_t cpu_count, size_t chosen_size)
 {
+    if (chosen_size)
+        return chosen_size;
     size_t size = LARGEST_RING, allowed = ring_budget() / PARTS_OF_BUDGET / cpu_count;
     while (size > allowed && size > MAX(SMALLEST_RING, (size_t)getpagesize()))
         size /= 2;
     return size;
 }
 
-size_t switch_rings_size(size_t cpu_count)
+size_t switch_rings_size(size_t cpu_count, size_t chosen_size)
 {
-    return (ring_size(cpu_count) + (size_t)getpagesize()) * cpu_count;
+    return (ring_size(cpu_count, chosen_size) + (size_t)getpagesize()) * cpu_count;
 }
 
 static struct perf_event_attr dummy_attr(const struct perf_event_attr *layout)
@@ -143,11 +145,11 @@ static bool open_wake_ups(struct switch_rings *rings, const struct target *targe
 }
 
 bool switch_rings_open(struct switch_rings *rings, const struct target *target,
-                       const struct perf_event_attr *layout, struct error *error)
+                       const struct perf_event_attr *layout, size_t chosen_size, struct error *error)
 {
     *rings = (struct switch_rings){.wakeups = epoll_create1(EPOLL_CLOEXEC)};
     /* Other processes of this user may hold part of the locked memory, so ever smaller sizes are tried. */
-    size_t size = ring_size(target->cpus.count);
+    size_t size = ring_size(target->cpus.count, chosen_size);
     for (int cause; (cause = map_rings(rings, target, layout, size)); size /= 2) {
         unmap_rings(rings);
         if (size <= (size_t)getpagesize())

@@ -23,12 +23,12 @@ struct switch_rings {
     struct tracepoint_field woken_tid, trace_flags;
 };
 
-/* The locked memory that the rings on this many CPUs should get. */
-size_t switch_rings_size(size_t cpu_count);
+/* The locked memory that the rings on this many CPUs should get. `chosen_size` is the value of -m, or 0. */
+size_t switch_rings_size(size_t cpu_count, size_t chosen_size);
 /*
  * The switch, FORK, EXIT and COMM records get the clock and the sample_id fields of `layout`. A command's
  * events are enabled by its exec, and any others at once. Close the rings even if this fails.
  */
 bool switch_rings_open(struct switch_rings *rings, const struct target *target,
-                       const struct perf_event_attr *layout, struct error *error);
+                       const struct perf_event_attr *layout, size_t chosen_size, struct error *error);
 void switch_rings_close(struct switch_rings *rings);

@@ -27,8 +27,10 @@ static const struct cpu_budget slow_budget = {.time_per_cost = 250, .burst = 50 
 /* These times and sizes were chosen by judgement. */
 #define QUIET_AFTER (100 * MILLISECOND)
 #define RUN_DELAY_INTERVAL (10 * MILLISECOND) /* For a thread that switches but is not caught. */
+#define NEW_SOCKET_INTERVAL (10 * MILLISECOND)
 #define POLLING_FACT_INTERVAL SECOND
 enum {
+    MOST_SEEN_SOCKETS = 1 << 16,
     LARGE_BATCH = 1 << 20,
     LARGEST_BATCH = 128 << 20, /* If the owner is stuck, as on a full pipe, records are lost beyond this. */
 };
@@ -52,7 +54,13 @@ static size_t batch_size(const struct wait_poller *poller)
     return poller->states.records.size + poller->batch.stack_bytes;
 }
 
-/* The caller holds the mutex, here and in the next two functions. */
+/* The caller holds the mutex, here and in the next three functions. */
+static void ask_owner(struct wait_poller *poller)
+{
+    if (!poller->has_asked_owner)
+        poller->has_asked_owner = eventfd_write(poller->batch_is_due, 1) == 0;
+}
+
 static void write_polling_fact(struct wait_poller *poller)
 {
     poller->polling.type = FACT_POLLING;
@@ -68,7 +76,7 @@ static void move_batch(struct wait_poller *poller, struct wait_batch *batch)
     SWAP(poller->batch, *batch);
     SWAP(poller->states.records, poller->batch.records);
     if (poller->has_asked_owner)
-        eventfd_read(poller->batch_is_large, &(eventfd_t){0});
+        eventfd_read(poller->batch_is_due, &(eventfd_t){0});
     poller->has_asked_owner = false;
 }
 
@@ -87,8 +95,8 @@ static bool sweep(struct wait_poller *poller, bool *is_full)
     *is_full = batch_size(poller) > LARGEST_BATCH;
     if (!*is_full)
         thread_states_sweep(&poller->states);
-    if (batch_size(poller) > LARGE_BATCH && !poller->has_asked_owner)
-        poller->has_asked_owner = eventfd_write(poller->batch_is_large, 1) == 0;
+    if (batch_size(poller) > LARGE_BATCH)
+        ask_owner(poller);
     poller->sweeping_time += clock_now() - began;
     return !poller->must_stop;
 }
@@ -152,12 +160,17 @@ static void read_run_delay(struct wait_poller *poller, struct blocked_thread *re
         thread_states_list_as_changed(&poller->states, thread);
 }
 
-static bool confirm_wait(struct wait_poller *poller, const struct before_read *before, unsigned limit)
+/* The owner looks up a socket's peer, which is slow, and must do so while the socket is still open. */
+static void announce_new_socket(struct wait_poller *poller, uint64_t inode)
 {
-    LOCKED(&poller->mutex);
-    bool is_confirmed = has_not_switched(poller, before);
-    poller->limits |= is_confirmed ? limit : 0;
-    return is_confirmed;
+    uint64_t now = clock_now();
+    if (map_get(&poller->seen_sockets, inode, 0) || now < poller->socket_announced_at + NEW_SOCKET_INTERVAL)
+        return;
+    if (poller->seen_sockets.count > MOST_SEEN_SOCKETS)
+        map_free(&poller->seen_sockets);
+    map_put(&poller->seen_sockets, inode, 0)->value = 1;
+    poller->socket_announced_at = now;
+    ask_owner(poller);
 }
 
 static void catch_wait(struct wait_poller *poller, struct blocked_thread *reading,
@@ -168,23 +181,17 @@ static void catch_wait(struct wait_poller *poller, struct blocked_thread *readin
                                 .cpu = before->thread.cpu,
                                 .time = clock_read(poller->states.clock),
                                 .object.wait.poll_interval = interval};
-    struct wait_object *object = &caught.object;
-    if (!wait_catch_read(&caught, &poller->reader, reading, poller->reads_kernel_stacks) ||
-        !confirm_wait(poller, before, caught.limit))
+    if (!wait_catch_read(&caught, &poller->reader, reading, poller->reads_kernel_stacks))
         return wait_catch_free(&caught);
-    uint64_t now = clock_now();
-    reading->delay_read_at = now;
-    if (object->socket_inode) {
-        output_text(&object->text, socket_names_find(&poller->sockets, caught.tid, object->descriptor,
-                                                     object->socket_inode));
-        /* That has a budget of its own. */
-        poller->unbudgeted_time += clock_now() - now;
-    }
     LOCKED(&poller->mutex);
-    if (poller->observation != before->observation || batch_size(poller) > LARGEST_BATCH)
+    if (!has_not_switched(poller, before) || batch_size(poller) > LARGEST_BATCH)
         return wait_catch_free(&caught);
+    reading->delay_read_at = clock_now();
+    poller->limits |= caught.limit;
     poller->batch.stack_bytes += caught.stack.capacity;
     vector_push(&poller->batch.catches, caught);
+    if (caught.object.socket_inode)
+        announce_new_socket(poller, caught.object.socket_inode);
 }
 
 static void read_thread(struct wait_poller *poller, int32_t tid, enum thread_pace pace, uint64_t interval)
@@ -310,14 +317,13 @@ static void *run(void *argument)
 
 bool wait_poller_start(struct wait_poller *poller, struct error *error)
 {
-    poller->batch_is_large = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    poller->batch_is_due = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     poller->interruption = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     poller->budget = usual_budget;
     poller->slow_budget = slow_budget;
-    poller->sockets = socket_names_new();
     poller->polling_written_at = clock_now();
-    poller->is_running = poller->batch_is_large >= 0 && poller->interruption >= 0 &&
-                         thread_start(&poller->thread, run, poller);
+    poller->is_running =
+        poller->batch_is_due >= 0 && poller->interruption >= 0 && thread_start(&poller->thread, run, poller);
     return poller->is_running || FAIL(error, "cannot start the thread that catches waits: %m");
 }
 
@@ -373,12 +379,12 @@ void wait_poller_stop(struct wait_poller *poller)
 void wait_poller_free(struct wait_poller *poller)
 {
     wait_poller_stop(poller);
-    descriptor_close(&poller->batch_is_large);
+    descriptor_close(&poller->batch_is_due);
     descriptor_close(&poller->interruption);
     thread_states_free(&poller->states);
     wait_batch_free(&poller->batch);
     blocked_reader_free(&poller->reader);
-    socket_names_free(&poller->sockets);
+    map_free(&poller->seen_sockets);
     vector_free(&poller->candidates);
     vector_free(&poller->slow_candidates);
 }

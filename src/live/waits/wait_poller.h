@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "kernel/tasks/socket_names.h"
+#include "base/cpu_budget.h"
 #include "live/waits/thread_states.h"
 #include "live/waits/wait_catch.h"
 
@@ -24,7 +24,7 @@ struct wait_poller {
     bool reads_kernel_stacks;
     unsigned limits; /* The bits of `enum wait_limit`. */
 
-    int batch_is_large; /* An eventfd that is readable when the owner should take the batch soon. */
+    int batch_is_due; /* An eventfd that is readable when the owner should take the batch soon. */
 
     /* The rest is private. The mutex guards `states`, `limits` and the members up to the next comment. */
     pthread_mutex_t mutex;
@@ -36,7 +36,8 @@ struct wait_poller {
 
     /* Only the polling thread uses these. */
     struct blocked_reader reader;
-    struct socket_names sockets;
+    struct map seen_sockets; /* By inode. */
+    uint64_t socket_announced_at;
     int_vector candidates, slow_candidates;
     struct cpu_budget budget, slow_budget;
     /* Two parts of the time since `budget` was last charged. The second is not charged to it. */

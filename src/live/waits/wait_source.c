@@ -3,10 +3,11 @@
 #include "binary/demangle.h"
 #include "kernel/proc.h"
 #include "kernel/tasks/orphans.h"
+#include "kernel/tasks/socket_names.h"
 #include "live/session/session.h"
 #include "live/waits/kernel_frames.h"
 #include "live/waits/wait_poller.h"
-#include "model/tasks/object_file.h"
+#include "model/names/variables.h"
 
 #include <asm/perf_regs.h>
 #include <errno.h>
@@ -18,6 +19,7 @@ struct wait_source {
     struct switch_rings rings;
     struct wait_poller poller;
     struct kernel_frames kernel_frames;
+    struct socket_names sockets;
     struct orphans orphans;
     struct wait_batch batch; /* It has been taken, and is yet to be delivered. */
     unsigned limits;
@@ -48,7 +50,7 @@ bool wait_source_plan(struct sampling_options *options, const struct target *tar
     /* The waits have switch records of their own, which must not be stored twice. */
     options->sample_cpu |= options->switch_events;
     options->switch_events = false;
-    options->spare_locked_size += switch_rings_size(target->cpus.count);
+    options->spare_locked_size += switch_rings_size(target->cpus.count, options->ring_size);
     return true;
 }
 
@@ -102,8 +104,9 @@ bool wait_source_open(struct session *session, struct error *error)
     struct wait_poller *poller = &source->poller;
     struct perf_event_attr attr = common_attr(session);
     source->session = session;
-    poller->batch_is_large = poller->interruption = -1;
-    if (!switch_rings_open(&source->rings, &session->target, &attr, error))
+    source->sockets = socket_names_new();
+    poller->batch_is_due = poller->interruption = -1;
+    if (!switch_rings_open(&source->rings, &session->target, &attr, session->options->ring_size, error))
         return false;
     poller->reads_kernel_stacks = kernel_frames_open(&source->kernel_frames);
     poller->limits = source->limits = (poller->reads_kernel_stacks ? 0 : LIMIT_NO_KERNEL_STACKS) |
@@ -116,9 +119,9 @@ bool wait_source_open(struct session *session, struct error *error)
     if (session->target.is_command && session->target.inherit)
         orphans_adopt(&source->orphans);
     /* The session's own source drains after every wake-up. */
-    run_add_source(&session->run, (struct run_source){.context = source,
-                                                      .service = reap_orphans,
-                                                      .descriptor = &poller->batch_is_large});
+    run_add_source(
+        &session->run,
+        (struct run_source){.context = source, .service = reap_orphans, .descriptor = &poller->batch_is_due});
     return wait_poller_start(poller, error);
 }
 
@@ -128,10 +131,23 @@ void wait_source_observe(struct wait_source *source, bool observes)
         wait_poller_observe(&source->poller, observes);
 }
 
+/* This comes before any other work on a batch, because a socket may be closed at any time. */
+static void name_sockets(struct wait_source *source)
+{
+    vector_each(caught, &source->batch.catches) {
+        struct wait_object *object = &caught->object;
+        if (object->socket_inode)
+            output_text(&object->text, socket_names_find(&source->sockets, caught->tid, object->descriptor,
+                                                         object->socket_inode));
+    }
+}
+
 void wait_source_take(struct wait_source *source)
 {
-    if (source)
-        source->limits = wait_poller_take(&source->poller, &source->batch);
+    if (!source)
+        return;
+    source->limits = wait_poller_take(&source->poller, &source->batch);
+    name_sockets(source);
 }
 
 void wait_source_end_file(struct wait_source *source)
@@ -139,39 +155,8 @@ void wait_source_end_file(struct wait_source *source)
     if (!source)
         return;
     wait_poller_take_and_begin(&source->poller, &source->batch);
+    name_sockets(source);
     wait_source_deliver(source);
-}
-
-/*
- * Appends the name of the static variable at `address`, if there is one. Only code mappings are recorded, but
- * a file's data follows its code.
- */
-static void name_variable(struct machine *machine, const struct wait_catch *caught, uint64_t address,
-                          struct output *out)
-{
-    /* With data mappings too, this many lie between the last zeroed page and the code. */
-    enum { MOST_SPANS = 8 };
-    /* A variable up to this size is the lock or condition variable itself. */
-    enum { LARGEST_PRIMITIVE = 56 };
-    const struct space *space = tasks_find(&machine->tasks, caught->pid, caught->tid, caught->time).space;
-    struct span span = space_find(space, address, caught->time);
-    for (size_t i = 0; i < MOST_SPANS && span.first; i++) {
-        span = space_find(space, span.first - 1, caught->time);
-        uint64_t linked;
-        struct location start = {.object = span.owner, .offset = span.first + span.bias};
-        struct binary *binary = span.owner && start.object->kind == OBJECT_FILE
-                                    ? location_binary(&machine->origin, start, &linked)
-                                    : NULL;
-        if (!binary)
-            continue;
-        linked += address - span.first;
-        const struct symbol *symbol = binary_variable_at(binary, linked);
-        if (symbol)
-            demangle(symbol->name, out);
-        if (symbol && symbol->size > LARGEST_PRIMITIVE && linked > symbol->start)
-            output_format(out, "+0x%llx", (unsigned long long)(linked - symbol->start));
-        return;
-    }
 }
 
 enum { MOST_REGISTERS = 9 };
@@ -220,12 +205,27 @@ static struct sample_registers registers_of(const struct blocked_call *call, uin
     return registers;
 }
 
+static void name_futex(struct machine *machine, struct wait_catch *caught)
+{
+    /* A variable up to the size of a pthread_rwlock_t is the lock or condition variable itself. */
+    enum { LARGEST_PRIMITIVE = 56 };
+    const struct space *space = tasks_find(&machine->tasks, caught->pid, caught->tid, caught->time).space;
+    uint64_t offset;
+    const struct symbol *symbol =
+        variable_at(&machine->origin, space, caught->object.wait.futex_address, caught->time, &offset);
+    if (!symbol)
+        return;
+    demangle(symbol->name, &caught->object.text);
+    if (offset && symbol->size > LARGEST_PRIMITIVE)
+        output_format(&caught->object.text, "+0x%llx", (unsigned long long)offset);
+}
+
 static void deliver_wait(struct wait_source *source, struct wait_catch *caught)
 {
     struct session *session = source->session;
     struct wait_object *object = &caught->object;
     if (object->wait.futex_address && object->wait.kind != WAIT_THREAD)
-        name_variable(session->machine, caught, object->wait.futex_address, &object->text);
+        name_futex(session->machine, caught);
     object->wait.object = output_string(&object->text);
     source->raw.size = source->record.size = source->chain.count = 0;
     caught_wait_write(&source->raw, &object->wait);
@@ -278,6 +278,7 @@ void wait_source_free(struct wait_source *source)
     wait_poller_free(&source->poller);
     switch_rings_close(&source->rings);
     kernel_frames_free(&source->kernel_frames);
+    socket_names_free(&source->sockets);
     orphans_free(&source->orphans);
     wait_batch_free(&source->batch);
     vector_free(&source->chain);
