@@ -287,6 +287,7 @@ sources = files(
   'model/health/health_names.c',
   'model/health/health_stacks.c',
   'model/health/health_time.c',
+  'model/health/health_waits.c',
   'model/health/tally.c',
   'model/health/time_balance.c',
   'model/names/functions.c',

@@ -87,7 +87,7 @@ def read(path="perf.data"):
             tid, time = struct.unpack_from("<iQ", body, 4)
             stored.switches[tid].append(Switch(time, RUNNING if not misc & SWITCH_OUT else RUNNABLE if misc & PREEMPTED else BLOCKED))
         elif kind == SAMPLE:
-            stored.add_sample(events[body[:8]], body)
+            stored.add_sample(events.get(body[:8]), body)
     for switches in stored.switches.values():
         switches.sort()
     return stored

@@ -300,17 +300,19 @@ def test_lost_switches_are_marked_and_the_states_are_read_again(start, one_cpu):
     assert "switch records were lost" in errors
 
 
-@pytest.mark.parametrize("options", [("--off-cpu",), ("--wall", "--keep-stacks"), ("--wall", "--call-graph", "fp", "-z"),
+@pytest.mark.parametrize("options", [("--off-cpu", "-o", "-"), ("--wall", "--keep-stacks"), ("--wall", "--call-graph", "fp"),
                                      ("--wall", "--switch-events", "-e", "cpu-clock,page-faults", "-k", "boottime")])
-def test_perf_reads_the_waits_with_other_options(options):
-    """The command sleeps until a pipe from the recorder has shown one of its waits."""
-    script = 'until [ -e done ]; do sleep 0.05; done'
-    seen = "grep -aqm1 sleep; touch done; cat" if "-z" not in options else "sleep 1; touch done; cat"
-    run("bash", "-c", f"set -o pipefail; {PERFGLASS} record -q {' '.join(options)} -o - sh -c '{script}' | tee piped | {{ {seen}; }} >/dev/null")
-    listing = run(tool("perf"), "script", "--show-switch-events", "-i", "piped", "-F", "comm,tid,time,event").stdout
-    switches = re.findall(r"(\d+) +(\d+\.\d+): PERF_RECORD_SWITCH (IN|OUT)", run("perf", "script", "--ns", "--show-switch-events", "-i",
-                                                                                  "piped", "-F", "tid,time").stdout)
-    assert re.search(r"\b(sh|sleep) .* wait:", listing) and switches and len(set(switches)) == len(switches)
+def test_perf_reads_the_waits_with_other_options(options, start):
+    os.mkfifo("fifo")
+    path = pathlib.Path("piped" if "-" in options else "perf.data")
+    with open("fifo", "r+b", buffering=0) as fifo, open("piped", "w") as piped:
+        recorder = start(PERFGLASS, "record", *options, "head", "-c1", stdin=fifo, stdout=piped)
+        wait_until(lambda: path.exists() and os.path.abspath("fifo").encode() in path.read_bytes())
+        fifo.write(b"x")
+        finish(recorder)
+    assert any("__libc_start_main" in frame for stack in stacks_by_perf(path).values() for frame in stack)
+    switches = re.findall(r"SWITCH (IN|OUT)", run("perf", "script", "--show-switch-events", "-i", path, "-F", "tid,time").stdout)
+    assert switches and switches == ["OUT", "IN"] * (len(switches) // 2)
 
 
 @pytest.mark.parametrize("options, message", [(("--overwrite",), "overwriting rings"), (("-e", "cpu-clock/overwrite/"), "overwriting rings")])

@@ -162,6 +162,7 @@ static void describe_file(void *context, struct recorder *recorder, struct recor
     if (!recorder->ending)
         return;
     CLEANUP(health_free) struct health health = recording_file_health(file, recorder->session.machine);
+    wait_source_check(recorder->session.waits, &health);
     console_print_health(&health);
 }
 

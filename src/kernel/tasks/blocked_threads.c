@@ -105,6 +105,13 @@ static void free_thread(struct blocked_reader *reader, struct blocked_thread *th
 void blocked_reader_forget(struct blocked_reader *reader, int tid)
 {
     struct blocked_thread *thread = map_get_pointer(&reader->threads, (uint32_t)tid, 0);
+    /* After an exec, the process's other threads may still be remembered for a while. */
+    struct blocked_process *process = map_get_pointer(&reader->processes, (uint32_t)tid, 0);
+    if (process) {
+        close_process_files(reader, process);
+        vector_free(&process->writable);
+        *process = (struct blocked_process){.threads = process->threads, .memory_file = -1, .stat_file = -1};
+    }
     if (!thread)
         return;
     map_remove(&reader->threads, (uint32_t)tid, 0);

@@ -195,12 +195,15 @@ static bool sweep_ring(struct thread_states *states, size_t index)
 static void note_loss(struct thread_states *states, uint64_t since)
 {
     uint64_t now = clock_read(states->clock);
+    states->losses += states->is_observing;
     thread_states_add_fact(states, NULL, now,
                            (struct wait_fact){.type = FACT_LOST, .lost.since = MAX(since, states->boundary)});
     map_each(entry, &states->threads) {
         struct followed_thread *thread = entry->pointer;
         thread->is_unknown = states->has_unknown = true;
         thread->since = MAX(thread->since, now);
+        /* The record of an exec may be among those lost. */
+        vector_push(&states->replaced, thread->tid);
     }
 }
 

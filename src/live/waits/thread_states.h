@@ -41,6 +41,7 @@ struct thread_states {
     struct output records; /* Whole records for the recording. The owner removes them. */
     bool is_observing;     /* Records are collected, between FACT_BEGIN and FACT_END. */
     uint64_t boundary;     /* The time of the last FACT_BEGIN or FACT_END. */
+    uint64_t losses;       /* How many FACT_LOST have been written. */
 
     /* The rest is private. */
     struct events layout;

@@ -75,6 +75,8 @@ static void move_batch(struct wait_poller *poller, struct wait_batch *batch)
     SWAP(poller->states.records, poller->batch.records);
     SWAP(poller->batch, *batch);
     SWAP(poller->states.records, poller->batch.records);
+    batch->limits = poller->limits;
+    batch->losses = poller->states.losses;
     if (poller->has_asked_owner)
         eventfd_read(poller->batch_is_due, &(eventfd_t){0});
     poller->has_asked_owner = false;
@@ -342,12 +344,11 @@ void wait_poller_observe(struct wait_poller *poller, bool observes)
     }
 }
 
-unsigned wait_poller_take(struct wait_poller *poller, struct wait_batch *batch)
+void wait_poller_take(struct wait_poller *poller, struct wait_batch *batch)
 {
     LOCKED(&poller->mutex);
     thread_states_sweep(&poller->states);
     move_batch(poller, batch);
-    return poller->limits;
 }
 
 void wait_poller_take_and_begin(struct wait_poller *poller, struct wait_batch *batch)

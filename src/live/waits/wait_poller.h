@@ -16,6 +16,8 @@ struct wait_batch {
     struct output records; /* Switch records and facts. */
     VECTOR(struct wait_catch) catches;
     size_t stack_bytes;
+    unsigned limits; /* The bits of `enum wait_limit` that have applied so far. */
+    uint64_t losses; /* How many FACT_LOST have been written so far. */
 };
 
 struct wait_poller {
@@ -55,8 +57,8 @@ void wait_poller_free(struct wait_poller *poller);
 
 /* Begins or ends an observation. Nothing is collected between two. */
 void wait_poller_observe(struct wait_poller *poller, bool observes);
-/* Moves what has been collected to `batch`, which must be empty. Returns the limits that have applied. */
-unsigned wait_poller_take(struct wait_poller *poller, struct wait_batch *batch);
+/* Moves what has been collected to `batch`, which must be empty. */
+void wait_poller_take(struct wait_poller *poller, struct wait_batch *batch);
 /* Ends the observation, moves it to the empty `batch`, and begins the next without a gap. */
 void wait_poller_take_and_begin(struct wait_poller *poller, struct wait_batch *batch);
 

@@ -7,6 +7,7 @@
 #include "live/session/session.h"
 #include "live/waits/kernel_frames.h"
 #include "live/waits/wait_poller.h"
+#include "model/health/health_waits.h"
 #include "model/names/variables.h"
 
 #include <asm/perf_regs.h>
@@ -22,7 +23,6 @@ struct wait_source {
     struct socket_names sockets;
     struct orphans orphans;
     struct wait_batch batch; /* It has been taken, and is yet to be delivered. */
-    unsigned limits;
     /* Room for making a sample. */
     u64_vector chain;
     struct output raw, record;
@@ -109,9 +109,9 @@ bool wait_source_open(struct session *session, struct error *error)
     if (!switch_rings_open(&source->rings, &session->target, &attr, session->options->ring_size, error))
         return false;
     poller->reads_kernel_stacks = kernel_frames_open(&source->kernel_frames);
-    poller->limits = source->limits = (poller->reads_kernel_stacks ? 0 : LIMIT_NO_KERNEL_STACKS) |
-                                      (source->rings.has_wake_ups ? 0 : LIMIT_NO_WAKERS) |
-                                      (proc_counts_run_delay() ? 0 : LIMIT_NO_RUN_DELAY);
+    poller->limits = (poller->reads_kernel_stacks ? 0 : LIMIT_NO_KERNEL_STACKS) |
+                     (source->rings.has_wake_ups ? 0 : LIMIT_NO_WAKERS) |
+                     (proc_counts_run_delay() ? 0 : LIMIT_NO_RUN_DELAY);
     poller->states = (struct thread_states){
         .rings = &source->rings, .target = &session->target, .clock = session->options->clock};
     add_events(source, attr);
@@ -146,7 +146,7 @@ void wait_source_take(struct wait_source *source)
 {
     if (!source)
         return;
-    source->limits = wait_poller_take(&source->poller, &source->batch);
+    wait_poller_take(&source->poller, &source->batch);
     name_sockets(source);
 }
 
@@ -266,9 +266,15 @@ void wait_source_deliver(struct wait_source *source)
     wait_batch_clear(&source->batch);
 }
 
-unsigned wait_source_limits(const struct wait_source *source)
+void wait_source_check(const struct wait_source *source, struct health *health)
 {
-    return source ? source->limits : 0;
+    if (!source)
+        return;
+    health_note_wait_limits(health, source->batch.limits);
+    if (source->batch.losses)
+        health_add_note(health,
+                        "Some switch records were lost, because a ring was full %s time%s. Use a larger -m.",
+                        GROUPED(source->batch.losses), PLURAL(source->batch.losses));
 }
 
 void wait_source_free(struct wait_source *source)

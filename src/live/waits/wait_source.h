@@ -10,6 +10,7 @@
 
 #include "live/session/sampling.h"
 
+struct health;
 struct session;
 struct wait_source;
 
@@ -31,5 +32,5 @@ void wait_source_deliver(struct wait_source *source);
  */
 void wait_source_end_file(struct wait_source *source);
 
-/* The bits of `enum wait_limit` that have applied up to the last drain. */
-unsigned wait_source_limits(const struct wait_source *source);
+/* Adds what was missing from the waits up to the last drain. */
+void wait_source_check(const struct wait_source *source, struct health *health);

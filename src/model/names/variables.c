@@ -5,11 +5,13 @@
 /* If data is mapped too, at most this many mappings and gaps lie between a variable and its file's code. */
 enum { MOST_SPANS = 8 };
 
-/* The segment of code that begins in a mapping, or NULL. With lld, the mapping's first bytes are another's. */
+/* The segment of code that begins in a mapping, or NULL. With lld, the mapping's first bytes are another's.
+ */
 static const GElf_Phdr *code_in(struct binary *binary, const struct span *span)
 {
     vector_each(segment, &binary_image(binary)->segments)
-        if (segment->p_flags & PF_X && segment->p_offset - span->bias - span->first <= span->last - span->first)
+        if (segment->p_flags & PF_X &&
+            segment->p_offset - span->bias - span->first <= span->last - span->first)
             return segment;
     return NULL;
 }
