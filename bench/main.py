@@ -17,6 +17,7 @@ import reading
 import sharing
 import sweep
 import views
+import waits
 from harness import WORK
 
 PARTS: dict[str, Callable[[], None]] = {
@@ -34,6 +35,9 @@ PARTS: dict[str, Callable[[], None]] = {
     "accounting": accounting.property_test,
     "biases": accounting.biases,
     "switch-cost": accounting.switch_cost,
+    "waits": waits.kinds,
+    "waits-split": waits.split,
+    "waits-cost": waits.cost,
     "churn": churn.memory,
     "naming": views.naming,
     "flame": views.flame,

@@ -271,6 +271,7 @@ sources = files(
   'live/sharing/suspects.c',
   'live/this_system.c',
   'live/waits/kernel_frames.c',
+  'live/waits/live_wall.c',
   'live/waits/switch_rings.c',
   'live/waits/thread_states.c',
   'live/waits/wait_catch.c',

@@ -271,7 +271,7 @@ static void prepare(void)
     ADD(wait_timer, "timer", "")->is_timer = true;
     ADD(wait_epoll, "poll", "epoll")->is_timer = true;
     ADD(wait_forever, "signal", "");
-    ADD(wait_poll_many, "poll", "poll");
+    ADD(wait_poll_many, "poll", "");
     ADD(wait_child, "child", "");
     ADD(wait_thread, "thread", "");
     ADD(wait_mutex, "lock", "config_lock");

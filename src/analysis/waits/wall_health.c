@@ -1,5 +1,6 @@
 /* Says how much of a wall-clock profile is estimated or missing, and why. */
 #include "analysis/waits/wall_ledger.h"
+#include "model/health/health_waits.h"
 
 /* These values are choices, not measurements. */
 /* From this share of the time on, waits without a stack or with a truncated one can hide a cause. */
@@ -24,23 +25,11 @@ static struct polling_totals polling_of(const struct wall *wall)
     return sum;
 }
 
-static void note_limits(uint64_t limits, struct health *health)
-{
-    if (limits & LIMIT_YAMA)
-        health_add_note(
-            health, "Some waits have no stacks, because kernel.yama.ptrace_scope forbids reading a process "
-                    "that perfglass did not start. Their lengths are right. Start the program with "
-                    "perfglass record --wall, or record as root.");
-    if (limits & LIMIT_UNREADABLE)
-        health_add_note(health, "Some waits have no stacks, because their process may not be read. Their "
-                                "lengths are right. Record as root to get the stacks.");
-}
-
 static void note_estimates(const struct wall *wall, double active, struct health *health)
 {
     const struct wall_totals *totals = &wall->totals;
     struct polling_totals polling = polling_of(wall);
-    note_limits(polling.limits, health);
+    health_note_wait_limits(health, polling.limits);
     double share = percent_of(totals->pooled, active);
     bool was_loaded =
         percent_of((double)polling.late_time, (double)polling.planned_time) >= LATE_POLL_PERCENT ||

@@ -1,4 +1,5 @@
 /* perfglass top: shows a live profile, full-screen or as repeated text. */
+#include "analysis/waits/thread_groups.h"
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -22,7 +23,7 @@ struct top_settings {
     struct sampling_options sampling;
     struct sample_filter filter;
     struct sort_order order;
-    enum choice overwrite, children;
+    enum choice overwrite, children, idle;
     uint64_t delay, iterations, entries;
     uint64_t synthesis_threads; /* It is an upper limit, which our one thread always meets. */
     bool stdio, json, zero, inlines, show_samples, hierarchy, force;
@@ -44,6 +45,7 @@ static const struct option_spec options[] = {
            "Show only the last interval, instead of letting older samples decay"),
     OPTION(CHOICE, "overwrite", 0, overwrite, NULL,
            "Let the kernel overwrite its ring buffers, and read them once per update"),
+    OPTION(CHOICE, "idle", 0, idle, NULL, "With --wall: keep the threads that wait for work (default: yes)"),
     OPTION(FLAG, "inline", 0, inlines, NULL, "Show inlined functions in stacks"),
     OPTION(TEXTS, "comms", 0, filter.comms, "LIST", "Only samples of these commands"),
     OPTION(TEXTS, "dsos", 0, filter.dsos, "LIST", "Only samples in these files"),
@@ -215,6 +217,7 @@ static int run_on_screen(const struct top_settings *settings, struct live_profil
         .browser = {.profile = &live->profile,
                     .layout = *layout,
                     .hides_totals = true,
+                    .has_thread_summary = true,
                     .more_help =
                         "p                      pause\n"
                         "z                      let old samples decay, or show only the last interval\n"},
@@ -256,7 +259,12 @@ static int run(void *argument, char **command, struct error *error)
                                     .show_samples = settings->show_samples,
                                     .hierarchy = settings->hierarchy && !settings->json};
     if (!layout.order.count)
-        sort_order_parse("dso,symbol", &layout.order, error);
+        sort_order_parse(settings->sampling.wall ? "comm,wait,symbol" : "dso,symbol", &layout.order, error);
+    if (!settings->sampling.wall &&
+        (sort_order_context_fields(&layout.order) & WALL_FIELDS || settings->idle == CHOICE_NO)) {
+        (void)FAIL_USAGE(error, "--no-idle and the sort keys state, wait and waker need --wall");
+        return EXIT_USAGE;
+    }
     settings->delay = settings->delay ?: SECOND;
     settings->sampling.overwrite = settings->overwrite == CHOICE_YES;
     settings->sampling.sample_cpu = sort_order_has(&layout.order, SORT_CPU);
@@ -266,7 +274,9 @@ static int run(void *argument, char **command, struct error *error)
         .options = {.context_fields = sort_order_context_fields(&layout.order) |
                                       (on_screen ? BY_COMM | BY_PID | BY_TID : 0),
                     .filter = sample_filter_is_empty(&settings->filter) ? NULL : &settings->filter,
-                    .no_inlines = !settings->inlines},
+                    .no_inlines = !settings->inlines,
+                    .wall_fields = on_screen ? THREAD_GROUP_FIELDS : 0,
+                    .drops_idle = settings->idle == CHOICE_NO},
         .trusts_any_owner = settings->force,
         .decay = choose_decay(settings)};
     /* The command's output would overwrite the full-screen view, so it is discarded. */

@@ -30,7 +30,7 @@ enum wait_kind {
     WAIT_FUTEX,      /* The static variable. It may be a condition variable, a semaphore or a lock. */
     WAIT_LOCK,       /* The same, for a futex call that only a mutex makes. */
     WAIT_FILE_LOCK,  /* The path. */
-    WAIT_POLL,       /* Any of several descriptors: "epoll", "poll", "select" or "io_uring". */
+    WAIT_POLL,       /* Any of several descriptors. The call, such as "epoll", unless it is poll. */
     WAIT_SIGNAL,
     WAIT_THREAD,  /* The exit of the thread `other_tid`, as in pthread_join. */
     WAIT_STOPPED, /* The thread was stopped by a signal or a debugger. */

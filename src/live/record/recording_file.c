@@ -1,6 +1,7 @@
 #include "live/record/recording_file.h"
 
 #include "format/appendix.h"
+#include "format/waits/wait_records.h"
 
 /* At 8 bytes a frame, this leaves 9 KB of a 64 KB record for the sample's other fields. */
 enum { LONGEST_CHAIN = 7000 };
@@ -27,20 +28,25 @@ static struct perf_event_attr attr_for_file(const struct session *session, const
     return attr;
 }
 
-bool recording_file_open(struct recording_file *file, struct session *session, const char *path,
-                         const char *name, struct error *error)
+void events_prepare_for_file(const struct session *session, struct events *events)
 {
-    *file = (struct recording_file){.first_time = UINT64_MAX};
     vector_each(source, &session->set.events.list) {
         struct perf_event_attr attr = attr_for_file(session, *source);
-        struct event *event = events_add(&file->events, &attr);
+        struct event *event = events_add(events, &attr);
         event_set_name(event, (*source)->name, strlen((*source)->name));
         event->leader = (*source)->leader;
         event->timer_period = (*source)->timer_period;
         vector_each(id, &(*source)->ids)
-            events_add_id(&file->events, event, *id);
+            events_add_id(events, event, *id);
     }
-    events_link_copies(&file->events);
+    events_link_copies(events);
+}
+
+bool recording_file_open(struct recording_file *file, struct session *session, const char *path,
+                         const char *name, struct error *error)
+{
+    *file = (struct recording_file){.first_time = UINT64_MAX};
+    events_prepare_for_file(session, &file->events);
     struct destination *destination = &file->destination;
     return destination_open(destination, path, DESTINATION_RECORDING, error) &&
            perf_writer_begin(&file->writer, destination->descriptor, name ?: destination->wanted_path,
@@ -98,6 +104,10 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
 {
     if (!sampling_unwinds(session->options, &sample->event->attr)) {
         output_bytes(out, record->start, record->size);
+        return false;
+    }
+    if (UNLIKELY(!sample->user_registers.mask) && event_is_wait(sample->event)) {
+        sample_write_with_callchain(out, record, sample, NULL, 0);
         return false;
     }
     walk_stack(resolver, sample);
@@ -174,9 +184,8 @@ void recording_file_add_wait(struct recording_file *file, const struct session *
                              const struct sample *sample)
 {
     file->waits++;
-    if (!sample->user_registers.mask)
-        return sample_write_with_callchain(&file->writer.records, record, sample, NULL, 0);
-    sample_prepare_for_file(session, resolver, record, sample, &file->writer.records);
+    if (!sample_prepare_for_file(session, resolver, record, sample, &file->writer.records))
+        return;
     match_written_chain(resolver);
     note_locations(file, resolver, sample);
 }

@@ -46,6 +46,8 @@ bool recording_file_finish(struct recording_file *file, struct session *session,
 struct health recording_file_health(struct recording_file *file, struct machine *machine);
 void recording_file_close(struct recording_file *file);
 
+/* Adds the session's events to an empty list, as a file describes them. */
+void events_prepare_for_file(const struct session *session, struct events *events);
 /*
  * Appends a sample to `out` as a file holds it. If the session unwinds its event, the unwound chain replaces
  * the stack copy and stays in `resolver->stack`, and the result is true.

@@ -4,15 +4,26 @@
 #include "analysis/profile/unseen_rows.h"
 #include "base/clock.h"
 
-static void ignore_other(void *context, struct bytes record, const struct side_band *parsed)
+static void take_other(void *context, struct bytes record, const struct side_band *parsed)
 {
+    struct live_profile *live = context;
+    if (live->wall.wall)
+        live_wall_add_side_band(&live->wall, record, parsed);
+}
+
+static void forget_names(struct live_profile *live)
+{
+    if (live->wall.wall)
+        wall_forget_names(live->wall.wall);
+    else
+        collector_forget_names(live->collector);
 }
 
 static void begin_samples(void *context)
 {
     struct live_profile *live = context;
     if (jit_watch_refresh_if_due(&live->session.jits, &live->session.machine->origin))
-        collector_forget_names(live->collector);
+        forget_names(live);
     resolver_reset(live->collector->resolver, false);
 }
 
@@ -22,6 +33,18 @@ static void take_sample(void *context, const struct record *record, const struct
     collector_add(live->collector, sample, sample->time, true);
     session_learn_from_stack(&live->session, live->collector->resolver, sample);
     live->pending++;
+}
+
+static void take_sample_for_wall(void *context, const struct record *record, const struct sample *sample)
+{
+    struct live_profile *live = context;
+    live_wall_add_sample(&live->wall, record, sample);
+    live->pending += !event_is_wait(sample->event);
+}
+
+static void take_switches(void *context, struct bytes records)
+{
+    live_wall_add_switches(&((struct live_profile *)context)->wall, records);
 }
 
 /* Either no event has an overwrite term, or all have the same one, which then overrides --overwrite. */
@@ -44,19 +67,27 @@ bool live_profile_open(struct live_profile *live, struct sampling_options *optio
                        int command_output, struct error *error)
 {
     profile_init(&live->profile, SAME_FUNCTION);
-    if (options->wall)
-        return FAIL_USAGE(error, "top cannot show waits: use record --wall");
     if (!decide_overwriting(options, error) ||
         !session_open(&live->session, options, command, command_output, error))
         return false;
     live->session.machine->origin.options.force = live->trusts_any_owner;
-    live->collector = collector_new(resolver_new(live->session.machine), &live->options);
-    live->collector->sums_by_task = live->session.tally.keep_task_times = !live->session.target.system_wide;
-    session_begin(&live->session, (struct session_consumer){.context = live,
-                                                            .other = ignore_other,
-                                                            .begin_samples = begin_samples,
-                                                            .sample = take_sample,
-                                                            .names_at_once = true});
+    struct session_consumer consumer = {.context = live,
+                                        .other = take_other,
+                                        .begin_samples = begin_samples,
+                                        .sample = take_sample,
+                                        .names_at_once = true};
+    if (options->wall) {
+        if (!live_wall_open(&live->wall, &live->session, &live->options, error))
+            return false;
+        live->collector = wall_collector(live->wall.wall);
+        consumer.sample = consumer.wait = take_sample_for_wall;
+        consumer.switches = take_switches;
+    } else {
+        live->collector = collector_new(resolver_new(live->session.machine), &live->options);
+        live->collector->sums_by_task = live->session.tally.keep_task_times =
+            !live->session.target.system_wide;
+    }
+    session_begin(&live->session, consumer);
     if (!live->session.set.events.list.items[0]->attr.exclude_kernel)
         machine_prefetch_kernel_symbols(live->session.machine);
     live->updated = clock_now();
@@ -68,7 +99,7 @@ static void prune(struct live_profile *live, uint64_t read_up_to)
     live->pruning.tally = &live->collector->tally;
     if (pruning_run(&live->pruning, &live->session, live->collector->resolver,
                     subtract_saturating(read_up_to, SECOND)))
-        collector_forget_names(live->collector);
+        forget_names(live);
 }
 
 /* Adds the time that has gone unseen since the last update. */
@@ -97,6 +128,23 @@ static void add_unseen_time(struct live_profile *live, const struct health_facts
     map_free(&live->collector->task_periods);
 }
 
+static void add_samples(struct live_profile *live, const struct health_facts *facts, struct profile *profile)
+{
+    AUTO_FREE uint32_t *events = profile_add_events(profile, facts->events);
+    collector_drain(live->collector, profile, events, NULL);
+    add_unseen_time(live, facts, profile, events);
+}
+
+static void add_wall_time(struct wall *wall, struct health_facts *facts, struct profile *profile,
+                          uint64_t until)
+{
+    struct balance_facts for_balance = balance_facts_of(facts);
+    struct time_balance balance;
+    bool has_balance = time_balance_find(&for_balance, facts->events->list.items[0], &balance);
+    wall_drain(wall, profile, until, has_balance ? balance.periods_per_ns : 0);
+    facts->wall_time = MAX((uint64_t)wall_active_time(wall), 1);
+}
+
 void live_profile_update(struct live_profile *live)
 {
     struct session *session = &live->session;
@@ -106,7 +154,10 @@ void live_profile_update(struct live_profile *live)
     uint64_t read_up_to = session->newest_time;
     if (!session->has_ended)
         session_take_reading(session);
-    uint64_t overwritten = session_read_backward(session, true, take_sample, live), now = clock_now();
+    struct wall *wall = live->wall.wall;
+    uint64_t wall_until = wall ? live_wall_catch_up(&live->wall) : 0;
+    uint64_t overwritten = wall ? 0 : session_read_backward(session, true, take_sample, live),
+             now = clock_now();
     live->overwritten += overwritten;
     record_tally_finish(&session->tally);
     CLEANUP(account_free) struct account account = session_account(session, 0);
@@ -118,13 +169,16 @@ void live_profile_update(struct live_profile *live)
                                  .overwritten = live->overwritten};
     struct profile next;
     profile_init(&next, SAME_FUNCTION);
-    AUTO_FREE uint32_t *events = profile_add_events(&next, &session->set.events);
-    collector_drain(live->collector, &next, events, NULL);
-    add_unseen_time(live, &facts, &next, events);
+    if (wall)
+        add_wall_time(wall, &facts, &next, wall_until);
+    else
+        add_samples(live, &facts, &next);
     if (live->profile.totals)
         profile_absorb(&next, &live->profile, live->decay);
     profile_finish(&next);
     next.health = health_assess(&facts);
+    if (wall)
+        wall_check(wall, &next.health);
     live->dropped = next.health.lost - live->profile.health.lost + overwritten;
     live->samples = live->pending;
     live->pending = 0;
@@ -137,7 +191,9 @@ void live_profile_update(struct live_profile *live)
 
 void live_profile_close(struct live_profile *live)
 {
-    collector_free(live->collector);
+    if (!live->wall.wall)
+        collector_free(live->collector);
+    live_wall_close(&live->wall);
     profile_free(&live->profile);
     vector_free(&live->balances);
     session_close(&live->session);

@@ -6,11 +6,13 @@
 
 #include "analysis/profile/collector.h"
 #include "live/session/pruning.h"
+#include "live/waits/live_wall.h"
 
 struct live_profile {
     struct session session;
     struct profile_options options;
-    struct collector *collector;
+    struct live_wall wall;       /* It is zeroed without --wall. */
+    struct collector *collector; /* With --wall, it belongs to `wall`. */
     struct profile profile;
     /* Each update multiplies the weight of the earlier samples by this. */
     double decay;

@@ -99,7 +99,7 @@ static const struct kernel_function {
     {.part = "pipe", .kind = WAIT_PIPE},
     {.part = "ep_poll", .kind = WAIT_POLL, .text = "epoll"},
     {.part = "epoll", .kind = WAIT_POLL, .text = "epoll"},
-    {.part = "poll", .kind = WAIT_POLL, .text = "poll"},
+    {.part = "poll", .kind = WAIT_POLL},
     {.part = "select", .kind = WAIT_POLL, .text = "select"},
     {.part = "io_cqring", .kind = WAIT_POLL, .text = "io_uring"},
     {.part = "unix_", .kind = WAIT_SOCKET, .text = "unix"},
@@ -240,7 +240,7 @@ static void describe_poll(struct wait_object *object, const struct blocked_threa
              blocked_thread_read_memory(thread, call->arguments[0], &only, sizeof only) == sizeof only)
         describe_descriptor(object, thread, only.fd);
     else
-        set_object(object, WAIT_POLL, "poll");
+        set_object(object, WAIT_POLL, "");
 }
 
 static void describe_select(struct wait_object *object, const struct blocked_thread *thread,
