@@ -71,7 +71,7 @@ def judge_kinds(output: str, stacks: list[tuple[list[str], int]]) -> Iterator[tu
         length = sum(time for other, time in own if other[1:-1] == stack[:-1])
         callers = [frame for frame in stack if re.fullmatch(r"measure|leave_stale_frames.*|wait_[a-z_]+", frame)]
         # The report adds what it can tell from the stack, as in "futex (semaphore) tickets", and may know that a futex is a lock.
-        label = re.sub(r" \([a-z -]+\)", "", stack[-1]).replace(": lock", f": {kind}" if kind == "futex" else ": lock")
+        label = re.sub(r" \([a-z -]+\)| 0x\w+", "", stack[-1]).replace(": lock", f": {kind}" if kind == "futex" else ": lock")
         if not callers or stack[0] == "[cut]":
             verdict = "truncated" if callers[:1] in ([], [function]) else "wrong"
         elif callers[:2] != ["measure", function] or not stack[0].startswith("clone"):

@@ -159,6 +159,12 @@ static void read_process_state(struct blocked_reader *reader, const struct block
         process->stack_start ?: strtoull(proc_stat_field(text, STAT_STACK_START) ?: "", NULL, 10);
 }
 
+bool blocked_thread_is_stopped(struct blocked_reader *reader, const struct blocked_thread *thread)
+{
+    read_process_state(reader, thread);
+    return thread->process->is_stopped;
+}
+
 /* Yama restricts only what needs the right to attach, which a process's `exe` link does not. */
 static enum blocked_result explain_failure(const struct blocked_thread *thread)
 {
@@ -194,9 +200,9 @@ enum blocked_result blocked_thread_read_call(struct blocked_reader *reader, stru
     struct blocked_process *process = thread->process;
     char text[256];
     thread->reads++;
-    read_process_state(reader, thread);
-    *call = (struct blocked_call){.is_stopped = process->is_stopped,
-                                  .is_32_bit = process->stack_start <= UINT32_MAX};
+    if (!process->stack_start)
+        read_process_state(reader, thread);
+    *call = (struct blocked_call){.is_32_bit = process->stack_start <= UINT32_MAX};
     if (process->access != BLOCKED_READ)
         return process->access;
     if (!read_text(reader, thread, "syscall", &thread->syscall_file, text, sizeof text))

@@ -34,14 +34,13 @@ struct blocked_call {
     int64_t number; /* It is NO_SYSTEM_CALL in a page fault. */
     uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
     uint64_t stack_pointer, instruction_pointer;
-    bool is_32_bit;  /* The process has other system call numbers than this one. */
-    bool is_stopped; /* By a signal or a debugger. */
+    bool is_32_bit; /* The process has other system call numbers than this one. */
 };
 
 enum blocked_result {
     BLOCKED_READ,
-    BLOCKED_NO_MORE,        /* The thread has been woken, or has exited. */
-    BLOCKED_DENIED_BY_YAMA, /* With these two, only `is_stopped` has been read. */
+    BLOCKED_NO_MORE, /* The thread has been woken, or has exited. */
+    BLOCKED_DENIED_BY_YAMA,
     BLOCKED_DENIED,
 };
 
@@ -59,6 +58,8 @@ size_t blocked_thread_read_memory(const struct blocked_thread *thread, uint64_t 
                                   size_t size);
 /* Appends the stack from `stack_pointer` up to its end. */
 void blocked_thread_read_stack(struct blocked_thread *thread, uint64_t stack_pointer, struct output *out);
+/* Whether a signal or a debugger has stopped the thread's process. */
+bool blocked_thread_is_stopped(struct blocked_reader *reader, const struct blocked_thread *thread);
 /* The total time for which the thread has waited for a CPU. False if the kernel does not say. */
 bool blocked_thread_read_run_delay(struct blocked_reader *reader, struct blocked_thread *thread,
                                    uint64_t *delay);

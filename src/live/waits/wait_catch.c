@@ -6,24 +6,36 @@ bool wait_catch_read(struct wait_catch *caught, struct blocked_reader *reader, s
     enum blocked_result result = blocked_thread_read_call(reader, thread, &caught->call);
     if (result == BLOCKED_NO_MORE)
         return false;
-    if (result == BLOCKED_READ)
-        blocked_thread_read_stack(thread, caught->call.stack_pointer, &caught->stack);
-    else
+    if (result != BLOCKED_READ) {
         caught->limit = result == BLOCKED_DENIED_BY_YAMA ? LIMIT_YAMA : LIMIT_UNREADABLE;
-
-    if (caught->call.is_stopped)
-        caught->object.wait.kind = WAIT_STOPPED;
-    else if (result == BLOCKED_READ)
-        wait_object_from_call(&caught->object, thread, &caught->call);
-    else
         wait_object_from_kernel_function(&caught->object, thread);
-
-    if (with_kernel_stack && result == BLOCKED_READ)
+        return true;
+    }
+    if (with_kernel_stack)
         caught->kernel_stack = blocked_thread_kernel_stack(thread);
-    uint64_t run_delay;
-    if (blocked_thread_read_run_delay(reader, thread, &run_delay))
-        caught->object.wait.run_delay_plus_one = run_delay + 1;
+    blocked_thread_read_stack(thread, caught->call.stack_pointer, &caught->stack);
+    wait_object_from_call(&caught->object, thread, &caught->call);
     return true;
+}
+
+struct wait_extras wait_extras_read(struct blocked_reader *reader, struct blocked_thread *thread)
+{
+    uint64_t run_delay;
+    bool has_run_delay = blocked_thread_read_run_delay(reader, thread, &run_delay);
+    return (struct wait_extras){.run_delay_plus_one = has_run_delay ? run_delay + 1 : 0,
+                                .is_stopped = blocked_thread_is_stopped(reader, thread)};
+}
+
+void wait_catch_add_extras(struct wait_catch *caught, struct wait_extras extras)
+{
+    struct wait_object *object = &caught->object;
+    /* A stopped thread still shows the system call that the signal interrupted. */
+    if (extras.is_stopped) {
+        object->wait =
+            (struct caught_wait){.kind = WAIT_STOPPED, .poll_interval = object->wait.poll_interval};
+        object->text.size = object->socket_inode = 0;
+    }
+    object->wait.run_delay_plus_one = extras.run_delay_plus_one;
 }
 
 void wait_catch_free(struct wait_catch *caught)

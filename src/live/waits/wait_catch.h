@@ -17,4 +17,16 @@ struct wait_catch {
 /* Sets the members from `limit` on. Returns false if the thread is no longer blocked. */
 bool wait_catch_read(struct wait_catch *caught, struct blocked_reader *reader, struct blocked_thread *thread,
                      bool with_kernel_stack);
+
+/*
+ * What a wait can do without. Each read makes it less likely that a short wait outlasts them all, so these
+ * come after the others have been confirmed, and are added only if the thread is still in the same wait.
+ */
+struct wait_extras {
+    uint64_t run_delay_plus_one;
+    bool is_stopped;
+};
+struct wait_extras wait_extras_read(struct blocked_reader *reader, struct blocked_thread *thread);
+void wait_catch_add_extras(struct wait_catch *caught, struct wait_extras extras);
+
 void wait_catch_free(struct wait_catch *caught);

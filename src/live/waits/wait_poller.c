@@ -175,6 +175,12 @@ static void announce_new_socket(struct wait_poller *poller, uint64_t inode)
     ask_owner(poller);
 }
 
+static bool is_still_waiting(struct wait_poller *poller, const struct before_read *before)
+{
+    LOCKED(&poller->mutex);
+    return has_not_switched(poller, before);
+}
+
 static void catch_wait(struct wait_poller *poller, struct blocked_thread *reading,
                        const struct before_read *before, uint64_t interval)
 {
@@ -183,12 +189,17 @@ static void catch_wait(struct wait_poller *poller, struct blocked_thread *readin
                                 .cpu = before->thread.cpu,
                                 .time = clock_read(poller->states.clock),
                                 .object.wait.poll_interval = interval};
-    if (!wait_catch_read(&caught, &poller->reader, reading, poller->reads_kernel_stacks))
+    if (!wait_catch_read(&caught, &poller->reader, reading, poller->reads_kernel_stacks) ||
+        !is_still_waiting(poller, before))
         return wait_catch_free(&caught);
+    struct wait_extras extras = wait_extras_read(&poller->reader, reading);
     LOCKED(&poller->mutex);
-    if (!has_not_switched(poller, before) || batch_size(poller) > LARGEST_BATCH)
+    if (poller->observation != before->observation || batch_size(poller) > LARGEST_BATCH)
         return wait_catch_free(&caught);
-    reading->delay_read_at = clock_now();
+    if (has_not_switched(poller, before)) {
+        wait_catch_add_extras(&caught, extras);
+        reading->delay_read_at = clock_now();
+    }
     poller->limits |= caught.limit;
     poller->batch.stack_bytes += caught.stack.capacity;
     vector_push(&poller->batch.catches, caught);
