@@ -53,6 +53,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "c2c": sharing.speed,
     "c2c-suite": sharing.suite,
     "c2c-weakest": sharing.weakest_cases,
+    "c2c-published": sharing.published,
     "c2c-tables": sharing.tables,
     "c2c-languages": sharing.languages,
     "c2c-overhead": sharing.overhead,

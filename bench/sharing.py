@@ -1,6 +1,7 @@
 """c2c: its speed against perf, its verdicts on the suite of programs, its overhead, and the truth of its names."""
 import contextlib
 import getpass
+import itertools
 import json
 import os
 import pathlib
@@ -102,6 +103,57 @@ def weakest_cases() -> None:
         wrong = [result for result in results if not sharing_suite.CASES[name].is_met_by(result, threads)]
         found = sum(bool(result["lines"]) for result in wrong)
         row(name, threads, neighbour, milliseconds, len(results), len(wrong) - found, found)
+
+
+def is_as_expected(program: dict[str, Any], lines: list[dict[str, Any]]) -> bool:
+    """Whether the first line has the expected kind of sharing, only expected members, all required ones, and the expected fix."""
+    if "members" not in program or not lines:
+        return "members" not in program and not lines
+    first = lines[0]
+    return (first["sharing"] in program["sharing"] and all(re.fullmatch(program["members"], name) for name in first["members"]) and
+            all(any(re.fullmatch(wanted, name) for name in first["members"]) for wanted in program["required"]) and
+            bool(first["fix"] and re.search(program["fix"], "\n".join(first["fix"]["code"]))))
+
+
+def has_false_sharing(result: dict[str, Any]) -> bool:
+    return any(line["sharing"] != "true" for line in result["lines"] + result["would_contend"])
+
+
+def published() -> None:
+    """Measures other people's programs, which are built beforehand. docs/accuracy.md describes the list of them."""
+    heading("c2c on published programs", "Program", "Neighbour", "Runs", "Right", "Missed, with a warning", "Missed silently",
+            "Wrong finding", "False sharing after the fix")
+    if not (listing := os.environ.get("PERFGLASS_SHARING_PROGRAMS")):
+        row("not run: PERFGLASS_SHARING_PROGRAMS is not set", *[""] * 7)
+        return
+
+    directory = pathlib.Path(listing).parent
+    # The recordings are kept, so that a wrong verdict can be examined.
+    kept, numbers = WORK / f"c2c-{pathlib.Path(listing).stem}", itertools.count()
+    shutil.rmtree(kept, ignore_errors=True)
+    kept.mkdir()
+
+    def results_of(command: list[str], runs: int) -> list[dict[str, Any]]:
+        results = []
+        for _ in range(runs):
+            recording = kept / f"{next(numbers)}-{pathlib.Path(command[0]).name}.data"
+            subprocess.run(words([PERFGLASS, "c2c", "record", "-o", recording, "--", "timeout", f"{MILLISECONDS / 1000}",
+                                  *command]),
+                           cwd=directory, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            results.append(json.loads(run([PERFGLASS, "c2c", "report", "--json", "-i", recording])))
+        return results
+
+    for name, program in json.loads(pathlib.Path(listing).read_text()).items():
+        for neighbour in ["none", *(NEIGHBOURS if "members" in program else [])]:
+            is_quiet = neighbour == "none"
+            with beside(neighbour):
+                results = results_of(program["command"], REPEATS if is_quiet else REPEATS // 3)
+            wrong = [result for result in results if not is_as_expected(program, result["lines"])]
+            missed = [result for result in wrong if not result["lines"]]
+            warned = sum("same time" in " ".join(result["health"]["notes"]) for result in missed)
+            fixed = results_of(program["fixed"], REPEATS // 3) if is_quiet and "fixed" in program else []
+            row(name, neighbour, len(results), len(results) - len(wrong), warned, len(missed) - warned, len(wrong) - len(missed),
+                f"{sum(has_false_sharing(result) for result in fixed)} of {len(fixed)}" if fixed else "")
 
 
 def tables() -> None:

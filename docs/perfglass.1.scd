@@ -33,7 +33,7 @@ against workloads with known answers.
 *3*
 	Results were printed, but the input was truncated or damaged
 
-When *record*, *stat*, *flame*, *top*, *c2c* or *graph record* runs a command, it exits with the status of that command. The status
+When *record*, *stat*, *flame*, *top*, *c2c*, *mem record* or *graph record* runs a command, it exits with the status of that command. The status
 is 128 plus the signal number if a signal ended the command, and 126 or 127 if it could not be run.
 
 # ENVIRONMENT

@@ -53,12 +53,19 @@ sources = files(
   'analysis/waits/wall_recording.c',
   'analysis/waits/wall_settle.c',
   'analysis/waits/wall_stacks.c',
+  'analysis/sharing/advice/advice.c',
+  'analysis/sharing/advice/fix_code.c',
+  'analysis/sharing/advice/fix_plan.c',
+  'analysis/sharing/advice/verdict.c',
+  'analysis/sharing/callers.c',
   'analysis/sharing/hardware.c',
   'analysis/sharing/hints.c',
   'analysis/sharing/latency.c',
   'analysis/sharing/layout.c',
+  'analysis/sharing/memory_profile.c',
   'analysis/sharing/memory_source.c',
   'analysis/sharing/naming.c',
+  'analysis/sharing/overlap.c',
   'analysis/sharing/shared_line.c',
   'analysis/sharing/sharing.c',
   'analysis/sharing/sampled_state.c',
@@ -66,7 +73,6 @@ sources = files(
   'analysis/sharing/timer.c',
   'analysis/sharing/touches.c',
   'analysis/sharing/type_ranking.c',
-  'analysis/sharing/verdict.c',
   'analysis/sharing/watch_hits.c',
   'analysis/tasks/phases.c',
   'analysis/tasks/task_times.c',
@@ -91,6 +97,8 @@ sources = files(
   'binary/binary.c',
   'binary/code.c',
   'binary/debug_info.c',
+  'binary/declaration.c',
+  'binary/decoders/arm64_effects.c',
   'binary/demangle.c',
   'binary/dwarf_source.c',
   'binary/elf_image.c',
@@ -105,6 +113,7 @@ sources = files(
   'binary/go/go_unwind.c',
   'binary/locals.c',
   'binary/members.c',
+  'binary/multiples.c',
   'binary/own_line.c',
   'binary/symbols.c',
   'binary/type_flow.c',
@@ -129,6 +138,8 @@ sources = files(
   'cli/commands/help.c',
   'cli/commands/jitter.c',
   'cli/commands/list.c',
+  'cli/commands/mem_record.c',
+  'cli/commands/mem_report.c',
   'cli/commands/record.c',
   'cli/commands/report.c',
   'cli/commands/script.c',
@@ -268,6 +279,7 @@ sources = files(
   'live/session/unsampled_tasks.c',
   'live/sharing/line_watcher.c',
   'live/sharing/memory_events.c',
+  'live/sharing/report_inputs.c',
   'live/sharing/suspects.c',
   'live/this_system.c',
   'live/waits/kernel_frames.c',
@@ -310,6 +322,7 @@ sources = files(
   'model/stacks/unwind_chain.c',
   'model/stacks/unwind_tableless.c',
   'model/tasks/capture.c',
+  'model/tasks/carried_files.c',
   'model/tasks/command_span.c',
   'model/tasks/lifetimes.c',
   'model/tasks/machine.c',
@@ -384,6 +397,7 @@ sources = files(
   'view/script/trace_line.c',
   'view/script/trace_script.c',
   'view/script/trace_words.c',
+  'view/sharing/access_view.c',
   'view/sharing/sharing_browser.c',
   'view/sharing/sharing_drawing.c',
   'view/sharing/sharing_json.c',
@@ -400,7 +414,9 @@ sources = files(
 # Optional libraries: each has one adapter, and a stand-in for builds without it.
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: get_option('zydis').disable_auto_if(static))
 dependencies += zydis
-sources += files(zydis.found() ? 'binary/instruction_zydis.c' : 'binary/instruction_absent.c')
+sources += files(zydis.found() ? 'binary/decoders/x86_zydis.c' : 'binary/decoders/x86_absent.c')
+capstone = cc.has_header('capstone/capstone.h', required: get_option('capstone').disable_auto_if(static))
+sources += files(capstone ? 'binary/decoders/arm64_capstone.c' : 'binary/decoders/arm64_absent.c')
 libipt = cc.find_library('ipt', has_headers: 'intel-pt.h', required: get_option('libipt').disable_auto_if(static))
 dependencies += libipt
 sources += files(libipt.found() ? 'trace/pt/packets_libipt.c' : 'trace/pt/packets_absent.c')

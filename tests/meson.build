@@ -7,6 +7,7 @@ if cmocka.found()
 endif
 
 executable('write_memory_samples', 'tools/write_memory_samples.c', dependencies: core)
+executable('examine_arm64', 'tools/examine_arm64.c', dependencies: core)
 
 if get_option('fuzzer')
   executable('fuzzer', 'fuzz/direct.c', 'fuzz/exact_views.c', 'fuzz/fuzz.c', dependencies: core,

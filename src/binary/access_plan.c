@@ -24,12 +24,23 @@ static struct linear add_scaled(struct linear sum, struct linear part, uint64_t 
     return sum;
 }
 
+/* The result is known only for a register that has not changed since the sample. */
+static struct linear lower_half(struct linear value)
+{
+    value.known &= !value.constant && value.factors[0] == 1 && !value.factors[1];
+    value.registers[0] |= LOWER_HALF;
+    return value;
+}
+
 static struct linear address_of(const struct memory_operand *memory, const struct register_file *file)
 {
     struct linear sum = {.constant = (uint64_t)memory->displacement, .known = !memory->opaque};
     if (memory->base != NO_REGISTER)
         sum = add_scaled(sum, file->values[memory->base], 1);
-    return memory->index == NO_REGISTER ? sum : add_scaled(sum, file->values[memory->index], memory->scale);
+    if (memory->index == NO_REGISTER)
+        return sum;
+    struct linear index = file->values[memory->index];
+    return add_scaled(sum, memory->narrow_index ? lower_half(index) : index, memory->scale);
 }
 
 static void forget_written(const struct step *step, struct register_file *file)
@@ -49,6 +60,8 @@ static void run_forward(const struct step *step, struct register_file *file)
         result = add_scaled((struct linear){.known = true}, file->values[effects->source],
                             (uint64_t)(int64_t)effects->factor);
     forget_written(step, file);
+    if (effects->base_step)
+        file->values[effects->memory.base].constant += (uint64_t)effects->base_step;
     bool is_small_constant = !result.factors[0] && result.constant <= INT32_MAX;
     if (result.known && (!effects->narrow || is_small_constant))
         file->values[effects->target] = result;
@@ -66,6 +79,8 @@ static void run_backward(const struct step *step, struct register_file *file)
                     sum->index == NO_REGISTER;
     struct linear result = can_undo ? file->values[effects->target] : (struct linear){0};
     forget_written(step, file);
+    if (effects->base_step)
+        file->values[sum->base].constant -= (uint64_t)effects->base_step;
     result.constant -= (uint64_t)sum->displacement;
     if (result.known && !file->values[sum->base].known)
         file->values[sum->base] = result;
@@ -80,7 +95,7 @@ static struct planned_access access_of(const struct step *step, const struct ste
                                    .size = memory->opaque ? 0 : memory->size,
                                    .reads = memory->reads,
                                    .writes = memory->writes,
-                                   .on_stack = memory->base == REGISTER_RSP};
+                                   .base = memory->base};
 }
 
 static bool stays_in_function(const struct step *step)
@@ -132,6 +147,7 @@ static const struct access_plan *make_plan(const function_code *code, const stru
     for (size_t back = 1; back <= certain; back++)
         add_if_known(plan, access_of(sampled - back, sampled, &files[back]));
     plan->previous_ran = certain;
+    plan->current = access_of(sampled, sampled, files);
     if (sampled->fallen_into && stays_in_function(sampled - 1)) {
         if (!certain) {
             files[1] = files[0];

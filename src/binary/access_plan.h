@@ -9,6 +9,9 @@
 #include "binary/binary.h"
 #include "binary/code.h"
 
+/* Added to a register's number in a term, it stands for the lower 32 bits, as a signed number. */
+enum { LOWER_HALF = 0x80 };
+
 /* An address as a constant plus two registers, each times a factor. An unused term has the factor 0. */
 struct linear {
     uint64_t constant, factors[2];
@@ -20,12 +23,14 @@ struct planned_access {
     struct linear address;
     int32_t distance; /* in bytes, from the sampled instruction to the one that accesses */
     uint8_t size;
-    bool reads, writes, on_stack;
+    uint8_t base; /* the register that the instruction adds its offset to, or NO_REGISTER */
+    bool reads, writes;
 };
 
 struct access_plan {
     /* The access of the instruction before the sampled one. Its size is 0 if that touches no memory. */
     struct planned_access previous;
+    struct planned_access current; /* the same for the sampled instruction, which has not yet run */
     /* No jump leads to the sampled instruction, so the previous one was the last to run. */
     bool previous_ran;
     uint32_t count;
@@ -46,6 +51,11 @@ void planner_free(struct planner *planner);
 /* Evaluates an address. `registers` holds the general registers, followed by the load bias. */
 static inline uint64_t linear_value(const struct linear *linear, const uint64_t *registers)
 {
-    return linear->constant + linear->factors[0] * registers[linear->registers[0]] +
-           linear->factors[1] * registers[linear->registers[1]];
+    uint64_t sum = linear->constant;
+    for (size_t term = 0; term < 2; term++) {
+        uint64_t value = registers[linear->registers[term] & ~LOWER_HALF];
+        sum +=
+            linear->factors[term] * (linear->registers[term] & LOWER_HALF ? (uint64_t)(int32_t)value : value);
+    }
+    return sum;
 }

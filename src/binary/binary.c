@@ -1,6 +1,7 @@
 #include "binary/binary.h"
 
 #include "base/sort.h"
+#include "base/text.h"
 #include "base/workers.h"
 #include "binary/elf_symbols.h"
 #include "binary/frames/layout_cache.h"
@@ -91,6 +92,19 @@ static const struct elf_image *image_with(struct binary *binary, const char *sec
 static struct go_tables *go_tables_of(struct binary *binary)
 {
     return *FORCE(binary, go, go_tables_open(binary->image));
+}
+
+const struct elf_image *binary_own_debug_file(struct binary *binary)
+{
+    const struct elf_image *debug = image_with(binary, ".debug_info");
+    return !debug || debug == binary->image || text_after(binary->debug_path, DEBUG_DIRECTORY "/") ? NULL
+                                                                                                   : debug;
+}
+
+void binary_adopt_debug_file(struct binary *binary, struct elf_image *debug)
+{
+    binary->debug_path = text_copy(binary->path);
+    (void)FORCE(binary, debug_file, debug);
 }
 
 static symbol_table read_symbols(struct binary *binary, enum symbol_kind kind)

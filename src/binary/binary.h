@@ -20,6 +20,10 @@ struct binary *binary_open(struct elf_image *image, const char *root, const char
                            const struct file_search *search);
 void binary_close(struct binary *binary);
 const struct elf_image *binary_image(const struct binary *binary);
+/* Its separate debug file, unless it has none or that is installed in the system's directory for them. */
+const struct elf_image *binary_own_debug_file(struct binary *binary);
+/* Takes ownership of `debug`, for which the binary then does not search. Call it right after binary_open. */
+void binary_adopt_debug_file(struct binary *binary, struct elf_image *debug);
 
 /* The function at `address`. Its name is "" if only the unwind tables know of it. */
 const struct symbol *binary_function_at(struct binary *binary, uint64_t address);

@@ -15,6 +15,20 @@ struct step {
 
 typedef VECTOR(struct step) function_code;
 
+/* Whether this build can decode the instructions of an ELF machine, such as EM_AARCH64. */
+bool code_can_decode(uint16_t machine);
+/* Whether it can also print them. */
+bool code_can_format(uint16_t machine);
+/* Decodes the instruction at `address`, and appends it in assembler syntax. */
+bool code_format(const struct elf_image *image, uint64_t address, struct instruction *instruction,
+                 struct output *out);
+
+#ifdef __aarch64__
+#define OWN_ELF_MACHINE EM_AARCH64
+#else
+#define OWN_ELF_MACHINE EM_X86_64
+#endif
+
 /* Decodes a range of addresses, up to the first bytes that are not an instruction. */
 void code_add_range(function_code *code, const struct elf_image *image, uint64_t start, uint64_t end);
 /* Sorts the steps and sets their flags. Call it once all ranges are added. */

@@ -10,8 +10,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
-
 /*
  * libdebuginfod depends on some thirty libraries, so it is loaded only on request. A static program never
  * loads it, because that would load a second C library.

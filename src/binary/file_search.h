@@ -6,6 +6,8 @@
 
 #include "binary/elf_image.h"
 
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
 struct file_search {
     const char *symfs; /* a directory that is searched as if it were /, or NULL */
     bool debuginfod;   /* ask the servers of $DEBUGINFOD_URLS */

@@ -50,8 +50,7 @@ bool type_holds(const struct type *outer, uint64_t offset, const struct type *in
     return (offset < outer->size || is_open_ended(outer)) && holds(outer, offset, inner, &(int){0});
 }
 
-/* The one member at `offset`; NULL in a hole, and where several overlap. */
-static const struct member *only_member_at(const struct type *type, uint64_t offset)
+const struct member *type_member_at(const struct type *type, uint64_t offset)
 {
     const struct member *found = NULL;
     each_member(member, type) {
@@ -74,7 +73,7 @@ static struct type *descend(const struct type *type, uint64_t *offset)
         *offset %= type->element->size;
         return type->element;
     }
-    const struct member *member = only_member_at(type, *offset);
+    const struct member *member = type_member_at(type, *offset);
     *offset -= member ? member->offset : 0;
     return member ? member->type : NULL;
 }

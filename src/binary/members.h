@@ -8,6 +8,8 @@
 bool type_same(const struct type *a, const struct type *b);
 /* Whether a whole `inner` lies at `offset` in `outer`, at any depth. */
 bool type_holds(const struct type *outer, uint64_t offset, const struct type *inner);
+/* The one member at `offset`; NULL in a hole, and where several overlap. */
+const struct member *type_member_at(const struct type *type, uint64_t offset);
 /* The pointer type at `offset`, or NULL if anything else may lie there. */
 struct type *type_pointer_at(struct type *type, uint64_t offset);
 /* Finds the outermost array around `offset` whose element size divides `stride`. Returns that size, or 0. */

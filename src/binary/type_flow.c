@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "binary/code.h"
 #include "binary/locals.h"
+#include "binary/multiples.h"
 #include "binary/typed_value.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
      * The offset given to a realigned stack pointer. It is far from all real offsets, so no slot is confused.
      */
     REALIGNED_FRAME = -(1 << 30),
+    RESULT_REGISTER = 0, /* rax and x0 */
     /* A smaller displacement is an offset, not an address: by default, Linux maps nothing below it. */
     LOWEST_STATIC = 0x10000,
 };
@@ -23,6 +25,7 @@ struct slot {
 
 struct state {
     struct value registers[GENERAL_REGISTERS];
+    struct multiples multiples; /* within one basic block */
     uint32_t slot_count;
     struct slot slots[MOST_SLOTS];
 };
@@ -37,6 +40,7 @@ struct point {
 /* The analysis of one function. */
 struct function_analysis {
     struct type_table *table;
+    const struct unwind_machine *machine;
     function_code code;
     struct locals locals;
     u32_vector locals_in_memory;
@@ -58,6 +62,25 @@ static bool starts_block(const struct step *step)
 static struct value frame_value(int64_t offset)
 {
     return (struct value){.offset = offset, .kind = VALUE_FRAME};
+}
+
+static struct value number_value(int64_t number)
+{
+    return (struct value){.offset = number, .kind = VALUE_NUMBER};
+}
+
+static struct value register_value(const struct state *state, uint8_t number)
+{
+    return number < GENERAL_REGISTERS ? state->registers[number] : (struct value){0};
+}
+
+/* A product has a stride only if one of its factors is a constant. */
+static struct value product_of(struct value first, struct value second)
+{
+    if (first.kind == VALUE_NUMBER && !first.stride)
+        SWAP(first, second);
+    bool has_constant = second.kind == VALUE_NUMBER && !second.stride;
+    return has_constant ? value_multiply(first, second.offset) : (struct value){0};
 }
 
 static struct value pointer_from(struct type_table *table, struct type *type, uint64_t offset)
@@ -184,27 +207,30 @@ static void run_call(const struct function_analysis *function, struct state *sta
 {
     struct type *result = result_of_call(function, state, step);
     for (size_t i = 0; i < GENERAL_REGISTERS; i++) {
-        if (i == REGISTER_RSP || machine_x86_64.preserved >> i & 1)
+        if (i == function->machine->stack_pointer || function->machine->preserved >> i & 1)
             continue;
         /* The callee may write to a slot whose address it was given. */
         store(state, state->registers[i], 8, (struct value){0});
         state->registers[i] = (struct value){0};
     }
     if (result && result->size == 8)
-        state->registers[REGISTER_RAX] = pointer_from(function->table, result, 0);
+        state->registers[RESULT_REGISTER] = pointer_from(function->table, result, 0);
 }
 
 static struct value result_of(const struct function_analysis *function, const struct state *state,
                               const struct step *step)
 {
     const struct instruction_effects *effects = &step->effects;
-    struct value source =
-        effects->source == NO_REGISTER ? (struct value){0} : state->registers[effects->source];
+    struct value source = register_value(state, effects->source);
     switch (effects->effect) {
     case EFFECT_SUM:
         return address_of(function, state, &effects->memory);
     case EFFECT_MULTIPLY:
         return value_multiply(source, effects->factor);
+    case EFFECT_MULTIPLY_ADD:
+        return value_add(effects->memory.base == NO_REGISTER ? number_value(0)
+                                                             : state->registers[effects->memory.base],
+                         product_of(source, register_value(state, effects->memory.index)));
     case EFFECT_SELECT:
         return value_merge(state->registers[effects->target], source);
     case EFFECT_LOAD:
@@ -216,35 +242,56 @@ static struct value result_of(const struct function_analysis *function, const st
     case EFFECT_PUSH:
         return source;
     case EFFECT_POP:
-        return slot_value(state, state->registers[REGISTER_RSP].offset);
+        return slot_value(state, state->registers[function->machine->stack_pointer].offset);
     default:
         return (struct value){0};
     }
 }
 
+/* Runs the second half of arm64's ldp or stp. Returns what ldp loads. */
+static struct value move_second_register(const struct function_analysis *function, struct state *state,
+                                         const struct step *step)
+{
+    const struct instruction_effects *effects = &step->effects;
+    struct value address = value_add(address_of(function, state, &effects->memory), number_value(8));
+    if (effects->effect == EFFECT_LOAD)
+        return load(function, state, step, address);
+    store(state, address, 8, state->registers[effects->second]);
+    return (struct value){0};
+}
+
 static void run_step(const struct function_analysis *function, struct state *state, const struct step *step)
 {
     const struct instruction_effects *effects = &step->effects;
+    uint32_t factor = multiples_run(&state->multiples, step);
     if (step_is_call(step)) {
         run_call(function, state, step);
         return;
     }
-    struct value result = result_of(function, state, step), stack = state->registers[REGISTER_RSP];
+    struct value *stack_pointer = &state->registers[function->machine->stack_pointer];
+    struct value result = result_of(function, state, step), stack = *stack_pointer;
     if ((effects->narrow && result.kind > VALUE_STATIC) ||
         (result.kind == VALUE_NUMBER && result.stride == 1))
         result = (struct value){0};
+    if (factor > 1 &&
+        (result.kind == VALUE_UNKNOWN || (result.kind == VALUE_NUMBER && result.stride % factor)))
+        result = value_multiply((struct value){0}, factor);
     if (effects->memory.writes)
         store(state, address_of(function, state, &effects->memory), effects->memory.size, result);
+    struct value second =
+        effects->has_second ? move_second_register(function, state, step) : (struct value){0};
     for (size_t i = 0; i < GENERAL_REGISTERS; i++)
         if (effects->written >> i & 1)
-            state->registers[i] = i == effects->target ? result : (struct value){0};
+            state->registers[i] = i == effects->target ? result : second;
+    if (effects->base_step)
+        state->registers[effects->memory.base] =
+            value_add(state->registers[effects->memory.base], number_value(effects->base_step));
     if (effects->effect == EFFECT_PUSH || effects->effect == EFFECT_POP)
-        state->registers[REGISTER_RSP] = value_add(
-            stack, (struct value){.offset = effects->effect == EFFECT_POP ? 8 : -8, .kind = VALUE_NUMBER});
-    else if (effects->written >> REGISTER_RSP & 1 && effects->effect == EFFECT_OTHER)
-        state->registers[REGISTER_RSP] = frame_value(REALIGNED_FRAME);
+        *stack_pointer = value_add(stack, number_value(effects->effect == EFFECT_POP ? 8 : -8));
+    else if (effects->written >> function->machine->stack_pointer & 1 && effects->effect == EFFECT_OTHER)
+        *stack_pointer = frame_value(REALIGNED_FRAME);
     if (effects->effect == EFFECT_PUSH)
-        store(state, state->registers[REGISTER_RSP], 8, result);
+        store(state, *stack_pointer, 8, result);
 }
 
 static void declare_locals(const struct function_analysis *function, struct state *state,
@@ -273,6 +320,7 @@ static void merge_into_block(struct function_analysis *function, const struct st
     struct state *known = point->state;
     if (!known) {
         point->state = arena_copy(&function->arena, state, sizeof *state);
+        point->state->multiples = (struct multiples){0};
         point->pending = true;
         return;
     }
@@ -358,6 +406,7 @@ static struct function_analysis *follow_function(struct type_table *table, Dwarf
 {
     struct function_analysis *function = NEW(struct function_analysis);
     function->table = table;
+    function->machine = unwind_machine_of(binary_image(table->binary));
     Dwarf_Addr base, start, end, entry_address = 0;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;) {
         entry_address = entry_address ?: start;
@@ -377,7 +426,7 @@ static const struct step *replay_to(struct type_flow *flow, uint64_t address,
                                     const struct function_analysis **found, struct state *state)
 {
     Dwarf_Die entry;
-    if (!flow->usable ||
+    if (!flow->usable || !unwind_machine_of(binary_image(flow->table.binary)) ||
         !debug_info_function_at(flow->table.info, flow->table.handle->dwarf, address, &entry))
         return NULL;
     struct map_entry *known = map_put(&flow->functions, (uintptr_t)entry.addr, 0);

@@ -177,6 +177,14 @@ struct typed_variable type_table_variable_at(struct type_table *table, uint64_t 
     return known_variable_at(table, address);
 }
 
+Dwarf_Die type_table_variable_entry(const struct type_table *table, const char *name)
+{
+    vector_each(variable, &table->variables)
+        if (variable->name == name)
+            return variable->entry;
+    return (Dwarf_Die){0};
+}
+
 /* A unit may only declare a type that another defines. */
 static void find_definition(struct type_table *table, Dwarf_Die *entry)
 {
@@ -244,6 +252,19 @@ static int compare_members(const void *a, const void *b)
     return COMPARE(first->offset, second->offset);
 }
 
+/* rustc describes the slice at the end of a struct, as in Arc<[T]>, as one element beyond the struct's size.
+ */
+static void widen_rust_slice(struct type_table *table, struct type *type, struct member *last)
+{
+    Dwarf_Die root;
+    if (last->offset < type->size || !last->size || !dwarf_diecu(&type->entry, &root, NULL, NULL) ||
+        dwarf_srclang(&root) != DW_LANG_Rust)
+        return;
+    struct type slice = {.kind = TYPE_ARRAY, .name = "", .element = last->type, .entry = last->entry};
+    last->type = arena_copy(&table->arena, &slice, sizeof slice);
+    last->size = 0;
+}
+
 static void read_members(struct type_table *table, struct type *type, unsigned depth)
 {
     AUTO_VECTOR VECTOR(struct member) members = {0};
@@ -256,7 +277,8 @@ static void read_members(struct type_table *table, struct type *type, unsigned d
             continue;
         struct member member = {.name = dwarf_diename(&entry),
                                 .type = read_type_of(table, &entry, depth),
-                                .is_base = tag == DW_TAG_inheritance};
+                                .is_base = tag == DW_TAG_inheritance,
+                                .entry = entry};
         has_data |= !member.type || !member.type->is_empty;
         bool is_empty_base = member.is_base && member.type && !member.type->member_count;
         if (member.type && !is_empty_base &&
@@ -264,6 +286,8 @@ static void read_members(struct type_table *table, struct type *type, unsigned d
             vector_push(&members, member);
     }
     vector_sort(&members, compare_members);
+    if (members.count)
+        widen_rust_slice(table, type, vector_last(&members));
     type->members =
         arena_copy(&table->arena, members.items ?: (void *)"", members.count * sizeof *members.items);
     type->member_count = (uint32_t)members.count;
@@ -284,8 +308,11 @@ static struct type *read_array(struct type_table *table, Dwarf_Die *array, unsig
     while (type && dimensions--) {
         if (!type->size || counts[dimensions] > LARGEST_TYPE / type->size)
             return NULL;
-        struct type outer = {
-            .kind = TYPE_ARRAY, .name = "", .size = counts[dimensions] * type->size, .element = type};
+        struct type outer = {.kind = TYPE_ARRAY,
+                             .name = "",
+                             .size = counts[dimensions] * type->size,
+                             .element = type,
+                             .entry = *array};
         type = arena_copy(&table->arena, &outer, sizeof outer);
     }
     return type;

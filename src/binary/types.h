@@ -12,6 +12,7 @@ struct member {
     uint64_t offset, size; /* for a bit-field, the bytes that it overlaps */
     uint32_t bits;         /* 0 unless it is a bit-field */
     bool is_base;
+    Dwarf_Die entry;
 };
 
 /*
@@ -27,10 +28,10 @@ struct type {
     uint32_t member_count;
     bool is_library; /* Its members are implementation details, as those of std::atomic are. */
     bool is_empty;   /* A C++ class without data. Its one byte may overlap other members. */
+    Dwarf_Die entry; /* For an array, that of all its dimensions. */
     /* The rest is private to type_target. Targets are read lazily, because types can refer to each other. */
     bool followed;
     struct type *target;
-    Dwarf_Die entry;
 };
 
 struct static_variable {
@@ -67,3 +68,5 @@ struct typed_variable {
 /* Adds the static variables inside the functions of this entry's compilation unit. */
 void type_table_scan_unit(struct type_table *table, Dwarf_Die *entry);
 struct typed_variable type_table_variable_at(struct type_table *table, uint64_t address);
+/* The entry of a static variable. `name` is the very pointer that type_table_variable_at gave. */
+Dwarf_Die type_table_variable_entry(const struct type_table *table, const char *name);

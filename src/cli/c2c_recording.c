@@ -1,13 +1,14 @@
 #include "cli/c2c_recording.h"
 
 #include "base/text.h"
-#include "binary/instruction.h"
+#include "binary/code.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/sampling_options.h"
 #include "kernel/events/refusal.h"
 #include "kernel/events/watchpoints.h"
 #include "live/sharing/line_watcher.h"
+#include "live/sharing/report_inputs.h"
 
 /* At TIMER_FREQUENCY, the samples and the watchpoints together cost under 3% of the CPU time. */
 enum { TIMER_FREQUENCY = 999, HARDWARE_FREQUENCY = 4000, TIMER_RING_SIZE = 256 << 10 };
@@ -20,8 +21,19 @@ static bool parse_source(void *member, const char *text, struct error *error)
     return index >= 0 || FAIL_USAGE(error, "--source %s: expected auto, hardware or timer", text);
 }
 
+bool parse_memory_operations(void *member, const char *text, struct error *error)
+{
+    CLEANUP(text_list_free) text_list names = {0};
+    text_split(text, ",", &names);
+    bool loads = text_list_has(&names, "load"), stores = text_list_has(&names, "store");
+    *(struct memory_operations *)member =
+        (struct memory_operations){.skips_loads = !loads, .skips_stores = !stores};
+    return (names.count && names.count == (size_t)loads + stores) ||
+           FAIL_USAGE(error, "--type %s: expected load, store or load,store", text);
+}
+
 #define SETTINGS struct c2c_record_settings
-const struct option_spec c2c_record_options[] = {
+const struct option_spec memory_sampling_options[] = {
     OPTION(TEXT, "output", 'o', recorder.output, "FILE", "Write the recording here (default: perf.data)"),
     OPTION(CUSTOM, "source", 0, source, "WHICH",
            "Take samples from hardware or timer (default: hardware, if available)", parse_source),
@@ -33,12 +45,21 @@ const struct option_spec c2c_record_options[] = {
            "Samples per second (default: 4000; timer: 999)"),
     OPTION(NUMBER, "count", 'c', recorder.sampling.period, "N",
            "Sample every N events instead of at a frequency"),
-    OPTION(NUMBERS, "pid", 'p', recorder.sampling.target.pids, "LIST", "Measure these processes"),
-    OPTION(NUMBERS, "tid", 't', recorder.sampling.target.tids, "LIST", "Measure these threads"),
+    OPTION(FLAG, NULL, 'g', recorder.sampling.stacks_chosen, NULL,
+           "Record call stacks, to show who called the code"),
+    OPTION(CUSTOM, "call-graph", 0, recorder.sampling, "METHOD",
+           "The same, by this method: dwarf[,BYTES] (as -g), fp[,DEPTH], lbr or none", parse_call_graph),
     OPTION(FLAG, "all-cpus", 'a', recorder.sampling.target.all_cpus, NULL, "Measure the whole system"),
     OPTION(NUMBERS, "cpu", 'C', recorder.sampling.target.cpus, "LIST", "Measure these CPUs"),
     OPTION(FLAG, "list-events", 0, lists_events, NULL, "Print the memory events that sysfs offers, and exit"),
     OPTION(FLAG, "quiet", 'q', quiet, NULL, "Print no progress"),
+    {0},
+};
+
+const struct option_spec c2c_record_options[] = {
+    {.type = OPTION_GROUP, .group = memory_sampling_options},
+    OPTION(NUMBERS, "pid", 'p', recorder.sampling.target.pids, "LIST", "Measure these processes"),
+    OPTION(NUMBERS, "tid", 't', recorder.sampling.target.tids, "LIST", "Measure these threads"),
     OPTION_ALWAYS("phys-data", 0, "As in perf; physical addresses are recorded wherever that is allowed"),
     {0},
 };
@@ -60,10 +81,7 @@ static bool use_hardware(struct c2c_record_settings *settings, const text_list *
 static bool use_timer(struct c2c_record_settings *settings, struct error *error)
 {
     struct sampling_options *sampling = &settings->recorder.sampling;
-#ifndef __x86_64__
-    return FAIL(error, "timer samples need an instruction decoder, which exists only for x86-64");
-#endif
-    if (!instructions_available())
+    if (!code_can_decode(OWN_ELF_MACHINE))
         console_remark(
             "This build has no disassembler, so it sets no watchpoints and cannot report timer samples. "
             "Read the recording with a build that has Zydis.");
@@ -71,7 +89,8 @@ static bool use_timer(struct c2c_record_settings *settings, struct error *error)
     if (!sampling->frequency && !sampling->period)
         sampling->frequency = TIMER_FREQUENCY;
     /* Small ring buffers leave enough of the locked-memory limit for those of the watchpoints. */
-    sampling->ring_size = sampling->frequency == TIMER_FREQUENCY ? TIMER_RING_SIZE : 0;
+    sampling->ring_size =
+        sampling->frequency == TIMER_FREQUENCY && !sampling->stacks_chosen ? TIMER_RING_SIZE : 0;
     sampling->spare_locked_size = watchpoints_locked_size();
     return event_specs_parse("cpu-clock:u", &sampling->events, error);
 }
@@ -149,12 +168,15 @@ bool c2c_make_recording(struct c2c_record_settings *settings, char **command, in
     struct recorder_options *recorder = &settings->recorder;
     bool ready = target_is_given(&recorder->sampling.target, command, "record", error) &&
                  choose_events(settings, error);
-    recorder->sampling.stacks.method = STACKS_NONE;
+    if (!recorder->sampling.stacks_chosen)
+        recorder->sampling.stacks.method = STACKS_NONE;
+    recorder->on_finishing = report_inputs_add;
     recorder->sampling.sample_cpu = true;
     recorder_set_defaults(recorder, settings->quiet);
     recorder->on_file = settings->quiet ? NULL : describe_file;
-    struct line_watcher *watcher =
-        recorder->sampling.registers && instructions_available() ? line_watcher_attach(recorder) : NULL;
+    struct line_watcher *watcher = recorder->sampling.registers && code_can_decode(OWN_ELF_MACHINE)
+                                       ? line_watcher_attach(recorder)
+                                       : NULL;
     bool recorded = ready && recorder_run(recorder, *command ? command : NULL, status, error);
     line_watcher_free(watcher);
     if (recorded)
@@ -162,4 +184,19 @@ bool c2c_make_recording(struct c2c_record_settings *settings, char **command, in
     else
         *status = status_of_failed_run(*status, error);
     return recorded;
+}
+
+int c2c_run_recording(void *argument, char **command, struct error *error)
+{
+    struct c2c_record_settings *settings = argument;
+    int status = 0;
+    if (settings->lists_events)
+        return c2c_list_events(settings, error);
+    c2c_make_recording(settings, command, &status, error);
+    return status;
+}
+
+void c2c_release_recording(void *settings)
+{
+    sampling_options_free(&((struct c2c_record_settings *)settings)->recorder.sampling);
 }

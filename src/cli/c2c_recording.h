@@ -18,10 +18,18 @@ struct c2c_record_settings {
     bool quiet;
 };
 
-extern const struct option_spec c2c_record_options[];
+/* The first has the options that `c2c record` and `mem record` spell in the same way. The second includes it.
+ */
+extern const struct option_spec memory_sampling_options[], c2c_record_options[];
+
+/* Parses -t of perf mem into a struct memory_operations. */
+bool parse_memory_operations(void *member, const char *text, struct error *error);
 
 /* Prints the memory events, for --list-events. Returns the exit status. */
 int c2c_list_events(const struct c2c_record_settings *settings, struct error *error);
 /* Returns whether a recording was written. In either case, it sets `*status` to the exit status. */
 bool c2c_make_recording(struct c2c_record_settings *settings, char **command, int *status,
                         struct error *error);
+/* The `run` and `release` of a command that only records, and whose settings are a c2c_record_settings. */
+int c2c_run_recording(void *argument, char **command, struct error *error);
+void c2c_release_recording(void *settings);

@@ -10,9 +10,14 @@ struct c2c_view_settings {
     bool stats;
     bool types;
     const char *html;
+    unsigned coalesces;      /* as in struct sharing_options */
+    uint32_t contended_bits; /* the same */
+    enum callers_choice { CALLERS_IF_RECORDED, CALLERS_WANTED, CALLERS_HIDDEN } callers;
 };
 
-extern const struct option_spec c2c_view_options[];
+/* The first has the options that `c2c` takes too. There, their letters and --call-graph belong to recording.
+ */
+extern const struct option_spec c2c_view_options[], c2c_report_options[];
 
 /* Fails if the options contradict each other. */
 bool c2c_check_view(const struct c2c_view_settings *view, struct error *error);

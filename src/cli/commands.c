@@ -14,6 +14,8 @@
     X(c2c) \
     X(c2c_record) \
     X(c2c_report) \
+    X(mem_record) \
+    X(mem_report) \
     X(list) \
     X(jitter) \
     X(annotate) \

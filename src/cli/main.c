@@ -45,12 +45,30 @@ static bool asks_for_help(const char *word)
     return word && (text_equal(word, "--help") || text_equal(word, "-h"));
 }
 
+/* perf mem takes options before its second word, as in "mem -t load record". This moves that word forward. */
+static void join_command_words(char **arguments)
+{
+    if (!text_equal(*arguments, "mem"))
+        return;
+    for (char **word = arguments + 1; *word; word++) {
+        char *second = *word;
+        if (command_find((char *[]){*arguments, second, NULL})) {
+            memmove(arguments + 2, arguments + 1, (size_t)(word - arguments - 1) * sizeof *word);
+            arguments[1] = second;
+            return;
+        }
+        if (*arguments[1] != '-')
+            return;
+    }
+}
+
 static int dispatch(char **arguments, struct error *error)
 {
     if (!*arguments)
         return usage_show(NULL, error) ?: EXIT_USAGE;
     if (asks_for_help(*arguments))
         return usage_show(NULL, error);
+    join_command_words(arguments);
     bool asks_for_version = text_equal(*arguments, "--version") || text_equal(*arguments, "-v");
     const struct command *command = command_find(asks_for_version ? (char *[]){"version", NULL} : arguments);
     if (command)

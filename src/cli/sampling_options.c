@@ -34,7 +34,7 @@ static bool parse_ring_sizes(void *options, const char *text, struct error *erro
     return ring_sizes_parse(text, options, error);
 }
 
-static bool parse_call_graph(void *member, const char *text, struct error *error)
+bool parse_call_graph(void *member, const char *text, struct error *error)
 {
     struct sampling_options *options = member;
     options->stacks_chosen = true;

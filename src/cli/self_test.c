@@ -3,7 +3,7 @@
 #include "analysis/sharing/sharing.h"
 #include "base/input.h"
 #include "base/text.h"
-#include "binary/instruction.h"
+#include "binary/code.h"
 #include "cli/c2c_recording.h"
 #include "cli/profile_input.h"
 #include "cli/sampling_options.h"
@@ -244,12 +244,12 @@ static bool measure_contention(struct self_test *test, enum known_workload workl
         return FAIL(error, "%s", *vector_last(&sharing.health.notes));
     *found = (struct contention){
         .was_concurrent = status != KNOWN_STATUS_NOT_CONCURRENT,
-        .is_right = sharing.lines.count && is_known_false_sharing(&sharing.lines.items[0]),
+        .is_right = sharing.line_count && is_known_false_sharing(&sharing.lines.items[0]),
         .source = sharing.is_hardware ? "hardware" : "timer",
         .samples = sharing.totals.of[COUNT_RECORDS],
     };
     vector_each(line, &sharing.lines)
-        if (line->members.count && is_known_member(&line->members.items[0]))
+        if (!line->is_potential && line->members.count && is_known_member(&line->members.items[0]))
             found->weight += line->weight;
     return true;
 }
@@ -262,7 +262,7 @@ static bool can_test_sharing(struct error *error)
     if (cpus.first == cpus.second)
         return FAIL(error, "this process may use only one CPU");
     if (!memory_events_work(error))
-        return instructions_available() ||
+        return code_can_decode(OWN_ELF_MACHINE) ||
                FAIL(error, "%s, and this build cannot decode timer samples", error->message);
     return !cpus.share_core || FAIL(error, "all CPUs of this process share one core, and so its cache");
 }

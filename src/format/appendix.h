@@ -17,7 +17,9 @@ enum appendix_block {
     BLOCK_ACCOUNT = 2,
     BLOCK_WATCH = 3,
     BLOCK_UNSAMPLED = 4,
-    BLOCK_WATCH_FAILURES = 5
+    BLOCK_WATCH_FAILURES = 5,
+    BLOCK_LINE_SIZE = 20,
+    BLOCK_FILES = 21,
 };
 
 enum appendix_state {

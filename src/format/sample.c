@@ -174,9 +174,12 @@ static void copy_range(struct output *out, const uint8_t *start, const uint8_t *
 }
 
 void sample_write_with_callchain(struct output *out, const struct record *record, const struct sample *sample,
-                                 const uint64_t *callchain, size_t count)
+                                 const uint64_t *callchain, size_t count, bool keeps_registers)
 {
     struct bytes chain = sample->callchain_part, user = sample->user_part;
+    /* The registers follow a word that gives their ABI. */
+    size_t registers = keeps_registers ? (1 + sample->user_registers.values.count) * sizeof(uint64_t) : 0;
+    user = (struct bytes){.data = user.data + registers, .size = user.size - registers};
     size_t kept = record->size - chain.size - user.size + sizeof(uint64_t);
     size_t room = subtract_saturating(RECORD_LARGEST, kept) / sizeof(uint64_t), written = MIN(count, room);
     size_t begin = record_begin(out, record->type, record->misc);

@@ -110,6 +110,6 @@ uint64_t counter_value(const struct counter_values *values, size_t index);
 /* Returns 0 if the format has no ids. */
 uint64_t counter_id(const struct counter_values *values, size_t index);
 
-/* Appends the record with another callchain and without its user registers and stack. */
+/* Appends the record with another callchain and without its user stack. Its user registers are optional. */
 void sample_write_with_callchain(struct output *out, const struct record *record, const struct sample *sample,
-                                 const uint64_t *callchain, size_t count);
+                                 const uint64_t *callchain, size_t count, bool keeps_registers);

@@ -196,6 +196,7 @@ static void describe_origin(struct recording *recording, const struct indexing *
         origin->finished_at = MIN(origin->finished_at, file->features.wall_time + origin->last_time -
                                                            file->features.clock_time + SECOND);
     origin->owner = file->status.st_uid;
+    origin->carried_files = recording_block(recording, BLOCK_FILES);
     if (file->features.arch)
         machine_set_architecture(recording->machine, file->features.arch);
 }

@@ -58,6 +58,8 @@ static const struct use uses[] = {
     {.target = "perf_data", .command = "annotate" READ},
     {.target = "perf_data", .command = "c2c report --full --types" READ},
     {.target = "perf_data", .command = "c2c report --json" READ},
+    {.target = "perf_data", .command = "c2c report --coalesce pid,dso" READ},
+    {.target = "perf_data", .command = "mem report" READ},
     {.target = "trace_dat", .command = "graph report --abstime --proc" READ},
     {.target = "trace_dat", .command = "graph report --histogram vfs_read" READ},
     {.target = "trace_dat", .command = "graph report --summary --no-irqs" READ},

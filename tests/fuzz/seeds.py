@@ -200,7 +200,7 @@ def with_tracepoint(text=TRACEPOINT, system=b"sched", events=None):
     return as_pipe(recording, tool_record(66, struct.pack("I", len(padded(formats)))) + padded(formats))
 
 
-def appendix():
+def appendix(program):
     def stored(kind, path, inode, places, code):
         key = varints(kind) + path + b"\0" + varints(0, 0, 0, inode, 0, 0)
         return varints(len(key)) + key + varints(2, 0, len(places)) + b"".join(places) + varints(len(code)) + b"".join(code)
@@ -212,6 +212,9 @@ def appendix():
     hits = b"".join(struct.pack("=QQQIIIBB", 10**9 + n * US, code_addresses()[n * 3], HEAP + n % 2 * 8, PID, PID + n % 2, n % 2, 8, 3)
                     for n in range(10))
     blocks = {1: names, 2: varints(9, 10**9, 10**8, 1, 3, 8192, 1, 1, 1000, 0, 3, 10**9, 10**9, 10**8), 3: 2 * (varints(10) + hits)}
+    key, header = varints(1) + b"/program\0" + varints(0, 0, 0, 0, 0, 0), program[:256]
+    carried = varints(len(header), 1, 0, len(header)) + header
+    blocks |= {20: varints(128), 21: varints(len(key)) + key + 2 * carried}
     return b"".join(varints(number, len(block)) + block for number, block in blocks.items())
 
 
@@ -312,6 +315,6 @@ def make():
         "event_syntax": [event.encode() for event in EVENTS],
         "tracepoint_format": [TRACEPOINT, EVERY_CONVERSION],
         "intel_pt": list(pt_traces()),
-        "own_sections": [appendix(), jitter_run(), jitter_run_of_threads()],
+        "own_sections": [appendix(programs[0]), jitter_run(), jitter_run_of_threads()],
         "elf_dwarf": programs,
     }

@@ -23,7 +23,7 @@ CONTEXT_ORDER = "r8 r9 r10 r11 r12 r13 r14 r15 rdi rsi rbp rbx rdx rax rcx rsp r
 SAMPLE_ORDER = [*"rax rbx rcx rdx rsi rdi rbp rsp rip".split(), None, None, None, *CONTEXT_ORDER[:8]]
 SAMPLED_REGISTERS = 0xff0fff
 STEP = struct.Struct("<QQ17Q16s")
-SAMPLE_CPU, BLOCK_WATCH = 1 << 7, 3
+SAMPLE_CPU, BLOCK_WATCH, BLOCK_LINE_SIZE = 1 << 7, 3, 20
 SIZES = {"BYTE": 1, "WORD": 2, "DWORD": 4, "QWORD": 8, "XMMWORD": 16, "YMMWORD": 32}
 # An access to a line that some thread writes draws this many times the samples of any other instruction.
 STALL = 30
@@ -125,14 +125,15 @@ class TimerRecording(perf_data.Recording):
         is_data = 0 if "x" in mapping.permissions else 1 << 13
         self.add_side_band(perf_data.MMAP2, body + perf_data.padded(mapping.path), pid, 1, perf_data.USER_MODE | is_data)
 
-    def add_sample(self, thread, time, registers):
-        self.add(perf_data.SAMPLE, self.pack("QQiiQQQ", 1, registers["rip"], thread.pid, thread.tid, START + time, thread.cpu, MS) +
+    def add_sample(self, thread, time, registers, cpu=None):
+        cpu = thread.cpu if cpu is None else cpu
+        self.add(perf_data.SAMPLE, self.pack("QQiiQQQ", 1, registers["rip"], thread.pid, thread.tid, START + time, cpu, MS) +
                  self.words([2, *(registers.get(name, 0) for name in SAMPLE_ORDER)]))
 
 
-def appendix(block_number, block):
+def appendix(blocks):
     """One zstd frame, whose blocks are stored without compression."""
-    contents = varints(block_number, len(block)) + block
+    contents = b"".join(varints(number, len(block)) + block for number, block in blocks.items())
     pieces = [contents[at:at + 1024] for at in range(0, len(contents), 1024)]
     return b"PERFGLAS\1\x28\xb5\x2f\xfd\xa0" + struct.pack("<I", len(contents)) + b"".join(
         (len(piece) << 3 | (number == len(pieces))).to_bytes(3, "little") + piece for number, piece in enumerate(pieces, 1))
@@ -164,8 +165,12 @@ class Simulation:
                              access.reads | access.writes << 1))
         return sorted(hits)
 
-    def write(self, watchpoints=True, has_turn=lambda cpu, time: True, samples_elsewhere=0):
-        """`has_turn` keeps a thread off the watched line at times. The timer still finds each thread there in every millisecond."""
+    def write(self, watchpoints=True, has_turn=lambda cpu, time: True, samples_elsewhere=0, cpu_of=lambda number, millisecond: number,
+              line_size=LINE):
+        """`has_turn` keeps a thread off the watched line at times. The timer still finds each thread there in every millisecond.
+
+        `cpu_of` places a thread for the timer, and gives None while the thread waits for a CPU.
+        """
         recording = TimerRecording()
         for pid, mappings in {thread.pid: thread.mappings for thread in self.threads}.items():
             recording.comm(pid, "program")
@@ -177,10 +182,11 @@ class Simulation:
             recording.comm(thread.pid, f"worker-{thread.cpu}", tid=thread.tid)
             chance = random.Random(thread.cpu)
             for millisecond in thread.excerpts:
-                recording.add_sample(thread, millisecond * MS + thread.cpu * 150 * US, thread.sample(millisecond, written, chance))
+                if (cpu := cpu_of(thread.cpu, millisecond)) is not None:
+                    recording.add_sample(thread, millisecond * MS + thread.cpu * 150 * US, thread.sample(millisecond, written, chance), cpu)
         end = max(max(thread.excerpts) for thread in self.threads) * MS
         for number in range(1, samples_elsewhere + 1):
             recording.add_sample(self.threads[0], end + number * MS, {"rip": 0})
         self.rounds = [self.hits(start, has_turn) for start in range(ROUND_INTERVAL, end, ROUND_INTERVAL) if watchpoints]
         block = b"".join(varints(len(hits)) + b"".join(struct.pack("<QQQiiiBB", *hit) for hit in hits) for hits in self.rounds)
-        pathlib.Path("perf.data").write_bytes(recording.to_bytes() + appendix(BLOCK_WATCH, block))
+        pathlib.Path("perf.data").write_bytes(recording.to_bytes() + appendix({BLOCK_WATCH: block, BLOCK_LINE_SIZE: varints(line_size)}))

@@ -131,6 +131,19 @@ def test_heap_members_are_named_from_the_instruction(name, compiler, flags):
     assert (line["sharing"], line["members"]) == ("false", ["stats.rx", "stats.tx"])
 
 
+@pytest.mark.parametrize("words", [3, 7])
+def test_an_index_that_is_multiplied_by_shifts_and_sums_keeps_the_elements_type(words):
+    needs_decoder()
+    pathlib.Path("slots.c").write_text(f"struct slot {{ long spare[{words - 1}]; _Atomic long count; }};\n"
+                                       "void tally(struct slot *slots, int thread) { slots[thread].count++; }")
+    run(tool("gcc"), "-O0", "-g", "-shared", "slots.c", "-o", "slots.so")
+    [ip] = locked_instructions("slots.so")
+    script = [mapping(100, LOAD_BASE, 1 << 16, os.path.abspath("slots.so"), code=True),
+              *(samples(50, LOCAL_HITM, HEAP + 8 * words * cpu, tid=100 + cpu, cpu=cpu, ip=LOAD_BASE + ip) for cpu in range(2))]
+    [line] = analysed(script)["lines"]
+    assert line["members"] == ["slot.count"] and "struct __attribute__((aligned(64))) slot {" in line["fix"]["code"]
+
+
 def test_the_verdict_draws_the_struct_within_100_columns():
     needs_decoder()
     binary = CASES["global_atomic"].build("gcc", pathlib.Path("program" * 20))

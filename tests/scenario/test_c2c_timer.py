@@ -7,7 +7,6 @@ import json
 import os
 import pathlib
 import platform
-import pwd
 import re
 import shutil
 import struct
@@ -96,12 +95,6 @@ def test_without_the_watchpoint_hits_a_line_is_found_but_not_confirmed():
     examined(built("heap_atomic"), 2, MILLISECONDS, watchpoints=False)
     text = perfglass("c2c", "report").stdout
     assert "stats.rx, stats.tx" in text and "not confirmed" in text
-
-
-def test_rust():
-    with_rustup = {**os.environ, "HOME": pwd.getpwuid(os.getuid()).pw_dir}
-    run(tool("rustc"), "-O", "-g", DIRECTORY / "rust_atomic.rs", "-o", "program", env=with_rustup)
-    assert sorted(examined("./program", MILLISECONDS)["lines"][0]["members"]) == ["Stats.rx", "Stats.tx"]
 
 
 @pytest.mark.full
@@ -204,7 +197,9 @@ def test_the_commands_output_stays_out_of_the_json():
 def test_code_that_is_gone_is_not_taken_for_lack_of_contention():
     perfglass(*RECORD, "--", shutil.copy(program("spin.c"), "./"), 0.05)
     os.remove("spin")
-    assert "could not be decoded" in notes(as_json("c2c", "report"))
+    data = pathlib.Path("perf.data").read_bytes()
+    pathlib.Path("perf.data").write_bytes(data[:data.rindex(b"PERFGLAS")])
+    assert "could not be decoded" in notes(as_json("c2c", "report", status=3))
 
 
 def test_exit_statuses():

@@ -13,7 +13,7 @@ from support import PERFGLASS, as_json, perfglass, run
 READERS = ["report", "script", "flame", "annotate", "diff", "export", "c2c report", "graph report", "jitter"]
 RUNNERS = ["record", "stat", "flame", "top", "c2c", "c2c record"]
 # The others write files, or text for another program.
-WITHOUT_RESULT = {"record", "c2c record", "graph record", "flame", "export", "help", "completion"}
+WITHOUT_RESULT = {"record", "c2c record", "mem record", "graph record", "flame", "export", "help", "completion"}
 
 
 def test_every_command_has_help_and_refuses_unknown_options_by_name():
@@ -89,5 +89,5 @@ def test_the_version_lists_the_optional_features():
     version = json.loads(perfglass("--version", "--json").stdout)
     text = perfglass("--version").stdout
     assert text.startswith(f"perfglass {version['version']}")
-    for feature in ("zydis", "libipt", "debuginfod"):
+    for feature in ("zydis", "capstone", "libipt", "debuginfod"):
         assert f"{feature}: {'yes' if version[feature] else 'no'} " in text

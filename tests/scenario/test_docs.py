@@ -152,7 +152,8 @@ def for_false_sharing(start):
     pathlib.Path("server").write_text(f"#!/bin/sh\nexec {contended} 2 200\n")
     os.chmod("server", 0o755)
     return {"-- ./server|record": "Wrote [0-9,]+ samples", "c2c report": lambda: Simulation(contended, 2, 100).write(),
-            "report": "false sharing.*queue.head_lock, queue.tail_lock",
+            "mem report": r"pthread_mutex_t\.",
+            "c2c report$": "false sharing.*queue.head_lock, queue.tail_lock",
             " -p ": lambda: os.environ.update(PID=str(start(*ordinary_user(), contended, 2, 100000).pid))}
 
 

@@ -56,6 +56,9 @@ try c2c-report c2c report -i c2c.data --json
 
 ARM64_COMMANDS = "".join(f"try stacks{i} record -e cycles -o stacks{i}.data -- $P/stacks{i} {mode}\n"
                          for i, (mode, _, _) in enumerate(STACK_CASES)) + """
+try c2c-heap c2c --json -o c2c-heap.data -- $P/heap_atomic 2 300
+try c2c-watched c2c --json -o c2c-watched.data -- $P/overwritten_base 2 300
+try annotate annotate -i c2c.data --stdio
 try thread record -e cycles -o thread.data -- $P/stacks0 thread
 try too-deep record -e cycles -o too-deep.data -- $P/stacks0 too-deep
 try interrupted record -e cycles -o interrupted.data -- $P/signal_in_leaf
@@ -86,7 +89,8 @@ def boot(name, directory):
         for i, (_, flags, _) in enumerate(STACK_CASES):
             omit = [] if "-O0" in flags else ["-fomit-frame-pointer"]
             shutil.copy(build("stacks.c", *omit, *flags), directory / "programs" / f"stacks{i}")
-    for source in ("known_split.c", "phases.c", "signal_in_leaf.c", "sharing/global_atomic.c"):
+    for source in ("known_split.c", "phases.c", "signal_in_leaf.c", "sharing/global_atomic.c", "sharing/heap_atomic.c",
+                   "sharing/overwritten_base.c"):
         shutil.copy(build(source, "-g"), directory / "programs")
     (directory / "commands.sh").write_text(commands)
     in_guest(directory, SCRIPT, "--kernel", kernel, "--flavour", flavour, **options)
@@ -249,8 +253,21 @@ def test_c2c_records_and_reads_timer_samples(results):
 
 
 @on_arm64
-def test_c2c_says_that_it_needs_memory_events(results):
-    assert "x86-64" in results.messages("c2c", status=1)
+@pytest.mark.parametrize("name, members", [("c2c-report", {"stats.rx": 0, "stats.tx": 16}), ("c2c-heap", {"stats.rx": 0, "stats.tx": 16}),
+                                           ("c2c-watched", {"node.next": 8, "node.visits": 16})])
+def test_c2c_finds_the_addresses_and_members_on_arm64(results, name, members):
+    """The guest has no stalls, so it does not matter whether the line counts as contended."""
+    result = results.json(name)
+    [line] = result["lines"] + result["would_contend"]
+    assert (result["source"], result["line_size"], line["sharing"]) == ("timer", 64, "false")
+    assert {member["name"]: member["offset"] for member in line["touched"]} == members
+    assert any(access["hits"] for access in line["accesses"])
+
+
+@on_arm64
+def test_annotate_disassembles_on_arm64(results):
+    results.messages("annotate")
+    assert re.search(r"ldadd x\d+, x\d+, \[x\d+\]", (results / "annotate.out").read_text())
 
 
 @on_arm64

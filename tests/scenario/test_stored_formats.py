@@ -27,6 +27,17 @@ def test_appendix_1_with_watchpoint_hits():
         ["counters+0x0", 798, "0x401038", "update", 25, 160], ["counters+0x8", 801, "0x401038", "update", 26, 160]]
 
 
+def test_appendix_1_with_copied_files_and_watchpoint_failures():
+    """It recorded contended.S too. No file on disk is needed."""
+    needs_decoder()
+    result = as_json("c2c", "report", "-i", STORED / "files-1.data")
+    assert (result["totals"]["records"], result["watch_hits"], result["line_size"], result["health"]["complete"]) == (99, 1, 64, True)
+    assert any("failed in 1 of 2 attempts" in note and "debug registers" in note for note in result["health"]["notes"])
+    [line] = result["lines"] + result["would_contend"]
+    assert {(access["member"], access["tid"], access["source"]) for access in line["accesses"]} == {
+        ("counters+0x0", 173, "contended.S:27"), ("counters+0x8", 175, "contended.S:27")}
+
+
 def test_jitter_run_1():
     """What is inferred on reading may change between versions. What was measured may not."""
     result = as_json("jitter", "-i", STORED / "jitter-1.data", "--gaps")

@@ -1,6 +1,6 @@
 /*
- * The program that watchpoints-1.data recorded: two threads increment neighbouring counters, each on its own CPU.
- * It is in assembly so that every compiler builds the code that ran. Do not change it.
+ * The program that watchpoints-1.data and files-1.data recorded: two threads increment neighbouring counters,
+ * each on its own CPU. It is in assembly so that every compiler builds the code that ran. Do not change it.
  */
 #include <sys/syscall.h>
 

@@ -49,7 +49,7 @@ static void threads_that_come_at_once_still_interleave(void **state)
 
 static void a_likely_fight_is_retried_until_it_has_three_verdicts(void **state)
 {
-    struct suspect suspect = {.words[0].write_time = 1, .user_count = 1};
+    struct suspect suspect = {.word_count = 8, .words[0].write_time = 1, .user_count = 1};
     assert_false(suspect_end_round(&suspect, ROUND_QUIET, false));
     suspect.user_count = 2;
     for (int i = 0; i < 10; i++)
@@ -58,6 +58,26 @@ static void a_likely_fight_is_retried_until_it_has_three_verdicts(void **state)
     assert_true(suspect_end_round(&suspect, ROUND_APART, false));
     assert_false(suspect_end_round(&suspect, ROUND_APART, false));
     assert_false(suspect_end_round(&suspect, ROUND_QUIET, false));
+}
+
+static void an_interleaved_round_is_repeated_until_there_are_three(void **state)
+{
+    struct suspect suspect = {.word_count = 8, .words[0].write_time = 1, .user_count = 2};
+    assert_true(suspect_end_round(&suspect, ROUND_INTERLEAVED, false));
+    assert_true(suspect_end_round(&suspect, ROUND_QUIET, true));
+    assert_true(suspect_end_round(&suspect, ROUND_INTERLEAVED, false));
+    assert_false(suspect_end_round(&suspect, ROUND_INTERLEAVED, false));
+}
+
+/* The threads of a contended mutex sleep, so one of them has the line to itself for long stretches. */
+static void a_short_stretch_of_handovers_makes_a_round_interleaved(void **state)
+{
+    AUTO_VECTOR watch_round round = {0};
+    add_hits(&round, 1, 0, 1, false);
+    add_hits(&round, 0, 6, 100, false);
+    for (int i = 0; i < 8; i++)
+        add_hits(&round, 1 - i % 2, 606 + 6 * (uint64_t)i, 1, false);
+    assert_int_equal(judge_stored(&round), ROUND_INTERLEAVED);
 }
 
 /* Two threads are each on the line for a tenth of their samples: at any time, or in turns of 3 ms. */
@@ -84,15 +104,16 @@ static void a_longer_recording_loses_no_finding_and_adds_none(void **state)
 {
     for (uint64_t milliseconds = 1000; milliseconds <= 100000; milliseconds *= 10) {
         assert_true(is_contended(milliseconds, false, 9, 9));
-        assert_false(is_contended(milliseconds, true, 9, 9));
+        assert_false(is_contended(milliseconds, true, 9, 4));
     }
 }
 
-static void one_interleaved_round_among_several_is_not_enough(void **state)
+static void threads_that_stay_alone_need_most_rounds_to_interleave(void **state)
 {
-    assert_true(is_contended(100, true, 1, 1));
-    assert_false(is_contended(100, true, 5, 1));
-    assert_true(is_contended(100, true, 5, 2));
+    assert_false(is_contended(100, true, 1, 1));
+    assert_false(is_contended(100, true, 2, 2));
+    assert_false(is_contended(100, true, 7, 3));
+    assert_true(is_contended(100, true, 6, 3));
 }
 
 int main(void)
@@ -101,7 +122,9 @@ int main(void)
         cmocka_unit_test(only_a_thread_that_could_have_come_shows_that_they_take_turns),
         cmocka_unit_test(threads_that_come_at_once_still_interleave),
         cmocka_unit_test(a_likely_fight_is_retried_until_it_has_three_verdicts),
+        cmocka_unit_test(an_interleaved_round_is_repeated_until_there_are_three),
+        cmocka_unit_test(a_short_stretch_of_handovers_makes_a_round_interleaved),
         cmocka_unit_test(a_longer_recording_loses_no_finding_and_adds_none),
-        cmocka_unit_test(one_interleaved_round_among_several_is_not_enough)};
+        cmocka_unit_test(threads_that_stay_alone_need_most_rounds_to_interleave)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

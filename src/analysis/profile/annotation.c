@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "binary/code.h"
 #include "binary/demangle.h"
-#include "binary/instruction.h"
 #include "model/tasks/object_file.h"
 
 #include <fcntl.h>
@@ -80,8 +80,7 @@ static size_t describe(struct annotating *state, uint64_t address, const struct 
 {
     struct instruction instruction;
     state->text.size = 0;
-    if (!instruction_format(elf_image_bytes_at(binary_image(state->binary), address), address, &instruction,
-                            &state->text))
+    if (!code_format(binary_image(state->binary), address, &instruction, &state->text))
         return 0;
     const struct symbol *target =
         instruction.target ? binary_function_at(state->binary, instruction.target) : NULL;
@@ -99,9 +98,13 @@ static const char *why_no_instructions(const struct binary *binary)
     if (!binary)
         return "The code is not available (a missing or changed file, JIT code, or a kernel without "
                "--vmlinux): only offsets are shown.";
-    if (binary_image(binary)->header.e_machine != EM_X86_64)
-        return "Only x86-64 is disassembled.";
-    return instructions_available() ? NULL : "This build has no disassembler.";
+    uint16_t machine = binary_image(binary)->header.e_machine;
+    if (machine != EM_X86_64 && machine != EM_AARCH64)
+        return "Only x86-64 and arm64 are disassembled.";
+    if (code_can_format(machine))
+        return NULL;
+    return machine == EM_X86_64 ? "This build has no disassembler for x86-64: it needs Zydis."
+                                : "This build has no disassembler for arm64: it needs Capstone.";
 }
 
 static void list_instructions(struct annotating *state, const struct hot_function *function, uint64_t start)

@@ -1,8 +1,9 @@
 /*
- * Finds contended cache lines in hardware memory samples. It reads the samples up to three times, so that no
+ * Finds contended cache lines in hardware memory samples. It reads the samples several times, so that no
  * pass has to keep many of them: to find the shared lines, to see who uses those, and to list the slowest
  * other loads.
  */
+#include "analysis/sharing/sightings.h"
 #include "analysis/sharing/survey.h"
 
 #include "base/text.h"
@@ -22,7 +23,7 @@ struct part {
     struct memory_counts on_shared_lines;
     /* Indexed by CPU plus one. The first item is for samples without a CPU. */
     VECTOR(struct memory_counts) by_cpu;
-    struct map contended, site_indexes;
+    struct map contended, sightings, site_indexes;
     VECTOR(struct placed_site) sites;
     struct load_latencies unshared, by_source[LOAD_SOURCES];
     /* A small cache for memory_classify. */
@@ -38,7 +39,10 @@ enum { LINE_COUNTED = 1, LINE_LISTED };
 struct passes {
     struct survey *survey;
     struct part *parts;
-    struct map shared; /* maps each shared line to LINE_COUNTED or LINE_LISTED */
+    struct map shared;    /* maps each shared line to LINE_COUNTED or LINE_LISTED */
+    struct map potential; /* the lines that would be shared if their threads ran at the same time */
+    unsigned line_size;
+    uint32_t contended_bits;
 };
 
 ALWAYS_INLINE struct memory_class class_of(struct part *part, const struct sample *sample)
@@ -64,9 +68,10 @@ static void count_sample(void *context, unsigned worker, const struct sample *sa
         return;
     uint32_t bits = class_of(part, sample).counts;
     if (sample->address && !(bits & COUNT_BIT(UNPARSED))) {
-        struct line_key key = line_key_of(reader->resolver, sample->address, sample->physical_address);
+        struct line_key key =
+            line_key_of(reader->resolver, passes->line_size, sample->address, sample->physical_address);
         bits |= key.mapped ? 0 : COUNT_BIT(UNMAPPED);
-        if (bits & CONTENDED_BITS)
+        if (bits & passes->contended_bits)
             map_put(&part->contended, key.memory, key.line)->value++;
     }
     size_t cpu = sample->cpu >= 0 && sample->cpu < MOST_CPUS ? (size_t)sample->cpu + 1 : 0;
@@ -74,14 +79,14 @@ static void count_sample(void *context, unsigned worker, const struct sample *sa
     memory_counts_add(&part->by_cpu.items[cpu], bits);
 }
 
-static void add_to_site(struct part *part, struct resolver *resolver, struct line_key key,
-                        const struct sample *sample, uint32_t bits)
+static void add_to_site(const struct passes *passes, struct part *part, struct resolver *resolver,
+                        struct line_key key, const struct sample *sample, uint32_t bits)
 {
     struct map_entry *index = map_put(&part->site_indexes, hash_pair(key.memory, sample->address),
                                       hash_pair(sample->ip, (uint32_t)sample->tid));
     if (!index->value) {
-        struct site site =
-            site_of(resolver, sample->ip, resolver_locate_ip(resolver, sample), sample->address);
+        struct site site = site_of(resolver, passes->line_size, sample->ip,
+                                   resolver_locate_ip(resolver, sample), sample->address);
         vector_push(&part->sites,
                     (struct placed_site){.key = key, .physical = sample->physical_address, .site = site});
         index->value = part->sites.count;
@@ -106,12 +111,12 @@ static void collect_sample(void *context, unsigned worker, const struct sample *
         !attr_has_memory_samples(&sample->event->attr))
         return;
     struct resolver *resolver = survey_enter(passes->survey, worker, sample, position)->resolver;
-    struct line_key key = line_key_of(resolver, sample->address, sample->physical_address);
+    struct line_key key = line_key_of(resolver, passes->line_size, sample->address, sample->physical_address);
     uint64_t standing = map_get(&passes->shared, key.memory, key.line);
     if (standing)
         memory_counts_add(&part->on_shared_lines, class.counts);
-    if (standing == LINE_LISTED)
-        add_to_site(part, resolver, key, sample, class.counts);
+    if (standing == LINE_LISTED || map_get(&passes->potential, key.memory, key.line))
+        add_to_site(passes, part, resolver, key, sample, class.counts);
     if (!passes->survey->options->with_latencies || !(class.counts & COUNT_BIT(LOADS)))
         return;
     load_latencies_add(&part->by_source[class.source], sample->weight);
@@ -128,9 +133,23 @@ static void find_slow_load(void *context, unsigned worker, const struct sample *
         return;
     uint32_t bits = class_of(part, sample).counts;
     struct resolver *resolver = survey_enter(passes->survey, worker, sample, position)->resolver;
-    struct line_key key = line_key_of(resolver, sample->address, sample->physical_address);
+    struct line_key key = line_key_of(resolver, passes->line_size, sample->address, sample->physical_address);
     if (bits & COUNT_BIT(LOADS) && !map_get(&passes->shared, key.memory, key.line))
-        add_to_site(part, resolver, key, sample, bits);
+        add_to_site(passes, part, resolver, key, sample, bits);
+}
+
+static void note_sighting(void *context, unsigned worker, const struct sample *sample, uint64_t position)
+{
+    struct passes *passes = context;
+    struct part *part = &passes->parts[worker];
+    uint32_t bits = class_of(part, sample).counts;
+    if (!sample->address || bits & COUNT_BIT(UNPARSED) || !attr_has_memory_samples(&sample->event->attr))
+        return;
+    struct resolver *resolver = survey_enter(passes->survey, worker, sample, position)->resolver;
+    struct line_key key = line_key_of(resolver, passes->line_size, sample->address, sample->physical_address);
+    sightings_add(
+        &part->sightings, key.memory, key.line,
+        (union sighting){.tid = sample->tid, .touches = 1, .written = (bits & COUNT_BIT(STORES)) != 0});
 }
 
 #define each_part(part, passes)                                                                              \
@@ -177,6 +196,20 @@ static void choose_lines(struct passes *passes)
     passes->survey->sharing->line_count = ranking.count;
 }
 
+static void choose_potential_lines(struct passes *passes)
+{
+    struct sharing *sharing = passes->survey->sharing;
+    AUTO_MAP struct map sightings = {0};
+    recording_visit_samples(passes->survey->recording, note_sighting, passes);
+    each_part(part, passes)
+        sightings_merge(&sightings, &part->sightings);
+    uint64_t fewest = (uint64_t)(SMALLEST_SHARE * (double)sharing->totals.of[COUNT_RECORDS]);
+    map_each(entry, &sightings)
+        if (sighting_may_contend(entry, fewest) && !map_get(&passes->shared, entry->first, entry->second))
+            map_put(&passes->potential, entry->first, entry->second)->value = 1;
+    sharing->potential_count = passes->potential.count;
+}
+
 /* Moves the workers' sites into lines. */
 static void gather_lines(struct passes *passes, line_list *lines)
 {
@@ -185,10 +218,12 @@ static void gather_lines(struct passes *passes, line_list *lines)
         vector_each(placed, &part->sites) {
             struct map_entry *index = map_put(&indexes, placed->key.memory, placed->key.line);
             if (!index->value)
-                index->value =
-                    (size_t)(vector_push(lines, (struct shared_line){.key = placed->key}) - lines->items) + 1;
+                index->value = (size_t)(vector_push(lines, (struct shared_line){.key = placed->key,
+                                                                                .size = passes->line_size}) -
+                                        lines->items) +
+                               1;
             struct shared_line *line = &lines->items[index->value - 1];
-            line->physical = MAX(line->physical, placed->physical / LINE_SIZE * LINE_SIZE);
+            line->physical = MAX(line->physical, placed->physical / line->size * line->size);
             memory_counts_merge(&line->counts, &placed->site.counts);
             vector_push(&line->sites, placed->site);
         }
@@ -197,7 +232,10 @@ static void gather_lines(struct passes *passes, line_list *lines)
     }
     vector_each(line, lines) {
         line_merge_sites(line);
-        line->weight = (double)(memory_counts_contended(&line->counts) ?: line->counts.of[COUNT_LOADS]);
+        line->is_potential = lines != &passes->survey->sharing->slow_lines &&
+                             map_get(&passes->potential, line->key.memory, line->key.line);
+        line->weight = (double)(memory_counts_sum(&line->counts, passes->contended_bits)
+                                    ?: line->counts.of[line->is_potential ? COUNT_RECORDS : COUNT_LOADS]);
     }
     lines_rank(lines, SIZE_MAX);
 }
@@ -225,7 +263,7 @@ static void summarise_latencies(struct passes *passes)
 static void check_evidence(const struct survey *survey)
 {
     struct sharing *sharing = survey->sharing;
-    if (memory_counts_contended(&sharing->totals))
+    if (memory_counts_sum(&sharing->totals, CONTENDED_BITS) || survey->options->skips_lines)
         return;
     const char *cause = NULL;
     if (!memory_counts_decoded_loads(&sharing->totals))
@@ -243,14 +281,20 @@ static void check_evidence(const struct survey *survey)
 void find_lines_by_hardware(struct survey *survey)
 {
     struct sharing *sharing = survey->sharing;
-    struct passes passes = {.survey = survey, .parts = memory_new(workers_available(), sizeof *passes.parts)};
+    struct passes passes = {.survey = survey,
+                            .parts = memory_new(workers_available(), sizeof *passes.parts),
+                            .line_size = sharing->line_size,
+                            .contended_bits = survey->options->contended_bits ?: CONTENDED_BITS};
     survey->malformed = recording_visit_samples(survey->recording, count_sample, &passes);
     survey_gather(survey);
     total_by_node(&passes);
     check_evidence(survey);
     choose_lines(&passes);
+    if (sharing->overlap.is_too_small)
+        choose_potential_lines(&passes);
     recording_visit_samples(survey->recording, collect_sample, &passes);
     gather_lines(&passes, &sharing->lines);
+    lines_rank(&sharing->lines, survey->options->most_lines);
     summarise_latencies(&passes);
     if (sharing->unshared[LATENCY_SELECTED].count) {
         recording_visit_samples(survey->recording, find_slow_load, &passes);
@@ -262,5 +306,6 @@ void find_lines_by_hardware(struct survey *survey)
         map_free(&part->contended);
     }
     map_free(&passes.shared);
+    map_free(&passes.potential);
     free(passes.parts);
 }

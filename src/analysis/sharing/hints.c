@@ -5,11 +5,15 @@
  */
 #include "analysis/sharing/survey.h"
 
+#include "base/text.h"
+#include "binary/decoders/arm64.h"
+#include "model/tasks/object_file.h"
+
 /*
- * An object may start this many lines before the contended one, and a line keeps this many hints. These
+ * An object may start this many bytes before the contended line, and a line keeps this many hints. These
  * values are choices, not measurements.
  */
-enum { LINES_BEFORE = 8, MOST_HINTS = 512 };
+enum { BYTES_BEFORE = 512, MOST_HINTS = 512 };
 
 struct collection {
     struct survey *survey;
@@ -35,11 +39,24 @@ static void add_hint(struct collection *collection, const struct sample *sample,
         const struct site *site = site_of_thread(line, sample->tid);
         if (!site || sample->time < line->first_time || sample->time > line->last_time)
             continue;
-        hint.position = (int64_t)(hint.value - site->address / LINE_SIZE * LINE_SIZE);
-        if (hint.position >= -LINES_BEFORE * LINE_SIZE && hint.position < LINE_SIZE &&
-            line->hints.count < MOST_HINTS)
+        hint.position = (int64_t)(hint.value - (site->address - site->offset));
+        if (hint.position >= -BYTES_BEFORE && hint.position < line->size && line->hints.count < MOST_HINTS)
             vector_push(&line->hints, hint);
     }
+}
+
+/*
+ * For arm64, compilers turn an atomic operation into a call of a function such as __aarch64_ldadd8_relax. It
+ * has no types, but leaves its pointer argument and the return address in their registers, so the call gives
+ * them.
+ */
+static bool is_outline_atomic(struct reader *reader, const struct sampled_state *state)
+{
+    if (state->machine != &machine_arm64)
+        return false;
+    uint64_t address;
+    struct binary *binary = location_binary(&reader->resolver->machine->origin, state->location, &address);
+    return text_after(binary_function_at(binary, address)->name, "__aarch64_");
 }
 
 static void look_at_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
@@ -49,10 +66,21 @@ static void look_at_sample(void *context, unsigned worker, const struct sample *
     struct sampled_state state;
     if (!sampled_state_read(&state, &reader->planner, reader->resolver, sample))
         return;
+    uint32_t known = UINT32_MAX;
+    struct location code = state.location;
+    if (is_outline_atomic(reader, &state)) {
+        code = resolver_locate(reader->resolver,
+                               state.registers[machine_arm64.return_address] - ARM64_INSTRUCTION_SIZE, false);
+        known = machine_arm64.preserved;
+        sampled_state_each_access(access, &state)
+            known |= access->writes && access->base < GENERAL_REGISTERS ? 1U << access->base : 0;
+    }
+    unsigned line_size = collection->survey->sharing->line_size;
     for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
-        if (map_get(&collection->lines, (uint32_t)sample->tid, state.registers[i] / LINE_SIZE))
+        if (known >> i & 1 &&
+            map_get(&collection->lines, (uint32_t)sample->tid, state.registers[i] / line_size))
             add_hint(collection, sample,
-                     (struct pointer_hint){.code = state.location, .value = state.registers[i], .number = i});
+                     (struct pointer_hint){.code = code, .value = state.registers[i], .number = i});
 }
 
 void collect_pointer_hints(struct survey *survey)
@@ -60,8 +88,8 @@ void collect_pointer_hints(struct survey *survey)
     struct collection collection = {.survey = survey};
     vector_each(line, &survey->sharing->lines)
         vector_each(site, &line->sites)
-            for (uint64_t back = 0; back <= LINES_BEFORE; back++)
-                map_put(&collection.lines, (uint32_t)site->tid, site->address / LINE_SIZE - back)->value = 1;
+            for (uint64_t back = 0; back <= BYTES_BEFORE / line->size; back++)
+                map_put(&collection.lines, (uint32_t)site->tid, site->address / line->size - back)->value = 1;
     recording_visit_samples(survey->recording, look_at_sample, &collection);
     map_free(&collection.lines);
     map_free(&collection.seen);

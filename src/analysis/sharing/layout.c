@@ -3,6 +3,8 @@
 /* Beyond this depth or this many rows, members are no longer expanded. These values are choices, not
  * measurements. */
 enum { DEEPEST_ROW = 8, MOST_ROWS = 1024 };
+/* Members within this many bytes of the line are drawn too. */
+enum { MARGIN = 32 };
 
 struct drawing {
     struct shared_line *line;
@@ -17,8 +19,8 @@ static void add_part(struct drawing *drawing, struct type *type, struct layout_r
 {
     __typeof__(drawing->line->layout) *rows = &drawing->line->layout;
     row.position = drawing->placement->position + (int64_t)row.offset;
-    bool is_far =
-        row.position >= LINE_SIZE + margin || (row.size && row.position + (int64_t)row.size <= -margin);
+    bool is_far = row.position >= drawing->line->size + margin ||
+                  (row.size && row.position + (int64_t)row.size <= -margin);
     struct layout_row *last = vector_last(rows);
     if (is_far && last->kind == ROW_SKIPPED && last->depth == row.depth)
         last->size = MAX(last->size, row.offset + row.size - last->offset);
@@ -39,7 +41,7 @@ static void add_gap(struct drawing *drawing, enum row_kind kind, unsigned depth,
     if (start < end)
         add_part(drawing, NULL,
                  (struct layout_row){.kind = kind, .depth = depth, .offset = start, .size = end - start},
-                 LINE_SIZE / 2);
+                 MARGIN);
 }
 
 static void add_members(struct drawing *drawing, const struct type *type, struct layout_row outer)
@@ -58,16 +60,16 @@ static void add_members(struct drawing *drawing, const struct type *type, struct
                                      .name = name,
                                      .offset = offset,
                                      .size = member->size},
-                 LINE_SIZE / 2);
+                 MARGIN);
         end = MAX(end, offset + member->size);
     }
     add_gap(drawing, ROW_HOLE, outer.depth + 1, end, outer.offset + outer.size);
 }
 
-static bool is_touched(const struct shared_line *line, uint64_t bytes)
+static bool is_touched(const struct shared_line *line, struct byte_range bytes)
 {
     vector_each(site, &line->sites)
-        if (site->bytes & bytes)
+        if (ranges_overlap(site->bytes, bytes))
             return true;
     return false;
 }
@@ -77,8 +79,8 @@ static void add_elements(struct drawing *drawing, const struct type *type, struc
 {
     uint64_t size = type->element->size, drawn = 0;
     for (uint64_t offset = (uint64_t)MAX(-outer.position, 0) / size * size;
-         offset < outer.size && outer.position + (int64_t)offset < LINE_SIZE; offset += size) {
-        if (!is_touched(drawing->line, line_bytes(outer.position + (int64_t)offset, size)))
+         offset < outer.size && outer.position + (int64_t)offset < drawing->line->size; offset += size) {
+        if (!is_touched(drawing->line, range_of(outer.position + (int64_t)offset, size)))
             continue;
         AUTO_FREE char *name = text_format("[%llu]", (unsigned long long)(offset / size));
         add_gap(drawing, ROW_SKIPPED, outer.depth + 1, outer.offset + drawn, outer.offset + offset);

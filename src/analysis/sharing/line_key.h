@@ -6,7 +6,15 @@
 
 #include "model/stacks/resolver.h"
 
-enum { LINE_SIZE = 64 };
+/* The sizes of cache lines in bytes. The largest is that of Fujitsu's A64FX. */
+enum { SMALLEST_LINE = 32, USUAL_LINE = 64, LARGEST_LINE = 256 };
+
+/* Returns `size` if a cache line can have it. */
+static inline unsigned line_size_or_usual(uint64_t size)
+{
+    return size >= SMALLEST_LINE && size <= LARGEST_LINE && !(size & (size - 1)) ? (unsigned)size
+                                                                                 : USUAL_LINE;
+}
 
 struct line_key {
     uint64_t memory; /* identifies the address space or the shared file */
@@ -15,12 +23,14 @@ struct line_key {
 };
 
 /* The key for an address in the resolver's current task. `physical` is 0 if it is not known. */
-ALWAYS_INLINE struct line_key line_key_of(struct resolver *resolver, uint64_t address, uint64_t physical)
+ALWAYS_INLINE struct line_key line_key_of(struct resolver *resolver, unsigned line_size, uint64_t address,
+                                          uint64_t physical)
 {
     enum { KERNEL_MEMORY = 1, PHYSICAL_MEMORY, FIRST_PROCESS };
+    int shift = __builtin_ctz(line_size);
     if ((int64_t)address < 0)
         return (struct line_key){
-            .memory = KERNEL_MEMORY, .line = address / LINE_SIZE, .mapped = resolver->machine->kernel->start};
+            .memory = KERNEL_MEMORY, .line = address >> shift, .mapped = resolver->machine->kernel->start};
     const struct span *span = resolver_span(resolver, address, false);
     const struct object *object = span->owner;
     if (object->kind == OBJECT_SHARED) {
@@ -28,20 +38,28 @@ ALWAYS_INLINE struct line_key line_key_of(struct resolver *resolver, uint64_t ad
         const struct inode_identity *inode = &object->inode;
         uint64_t file = hash_pair(inode->number, (uint64_t)inode->major << 32 | inode->minor);
         return (struct line_key){.memory = inode->number ? file : (uintptr_t)object,
-                                 .line = (address + span->bias) / LINE_SIZE,
+                                 .line = (address + span->bias) >> shift,
                                  .mapped = true};
     }
     if (object->kind == OBJECT_NOWHERE && physical)
-        return (struct line_key){.memory = PHYSICAL_MEMORY, .line = physical / LINE_SIZE};
+        return (struct line_key){.memory = PHYSICAL_MEMORY, .line = physical >> shift};
     return (struct line_key){.memory = (uintptr_t)resolver->task.space
                                            ?: (uint32_t)resolver->task.pid + FIRST_PROCESS,
-                             .line = address / LINE_SIZE,
+                             .line = address >> shift,
                              .mapped = object->kind != OBJECT_NOWHERE};
 }
 
-/* A mask with one bit for each byte of the line that an access covers. */
-static inline uint64_t line_bytes(int64_t offset, uint64_t size)
+/* Some bytes, counted from the start of a line. They may reach beyond it. */
+struct byte_range {
+    int64_t first, end;
+};
+
+static inline struct byte_range range_of(int64_t first, uint64_t size)
 {
-    int64_t first = MAX(offset, 0), end = MIN(offset + (int64_t)size, LINE_SIZE);
-    return end <= first ? 0 : UINT64_MAX >> (LINE_SIZE - (end - first)) << first;
+    return (struct byte_range){.first = first, .end = first + (int64_t)size};
+}
+
+static inline bool ranges_overlap(struct byte_range a, struct byte_range b)
+{
+    return MAX(a.first, b.first) < MIN(a.end, b.end);
 }

@@ -91,7 +91,11 @@ static inline void memory_counts_merge(struct memory_counts *counts, const struc
         counts->of[i] += part->of[i];
 }
 
-static inline uint64_t memory_counts_contended(const struct memory_counts *counts)
+/* `bits` has a COUNT_BIT for each count to add up. */
+static inline uint64_t memory_counts_sum(const struct memory_counts *counts, uint32_t bits)
 {
-    return counts->of[COUNT_LOCAL_HITM] + counts->of[COUNT_REMOTE_HITM] + counts->of[COUNT_PEER];
+    uint64_t sum = 0;
+    for (; bits; bits &= bits - 1)
+        sum += counts->of[__builtin_ctz(bits)];
+    return sum;
 }

@@ -25,11 +25,6 @@ struct naming {
     placement_list placements, used;
 };
 
-static int64_t position_of(const struct site *site)
-{
-    return (int64_t)(site->address % LINE_SIZE);
-}
-
 static bool same_placement(const struct placement *a, const struct placement *b)
 {
     return a->position == b->position && type_same(a->type, b->type);
@@ -73,11 +68,11 @@ static struct clue clue_of(struct survey *survey, struct site *site)
         clue.access = type_flow_access(flow, address);
         /* For a static variable, the sampled address is better evidence than the instruction. */
         clue.access.type = clue.access.variable ? NULL : clue.access.type;
-        clue.own = place(flow, clue.access, position_of(site));
+        clue.own = place(flow, clue.access, site->offset);
     }
     if ((binary = survey_static_data(survey, site->space, site->address, &address))) {
         struct type_flow *flow = survey_flow(survey, binary);
-        clue.variable = place(flow, type_flow_static(flow, address), position_of(site));
+        clue.variable = place(flow, type_flow_static(flow, address), site->offset);
     }
     return clue;
 }
@@ -88,6 +83,8 @@ static void place_by_hints(struct naming *naming)
         uint64_t address;
         struct binary *binary =
             location_binary(&naming->survey->recording->machine->origin, hint->code, &address);
+        if (!binary)
+            continue;
         struct type_flow *flow = survey_flow(naming->survey, binary);
         struct placement placement =
             place(flow, type_flow_register(flow, address, hint->number), hint->position);
@@ -134,7 +131,9 @@ static struct line_member *add_member(struct naming *naming, struct site *site, 
 {
     struct strings *texts = &naming->survey->sharing->texts;
     name = name ? strings_add(texts, name) : NULL;
-    site->bytes |= line_bytes(offset, size);
+    bool is_first = site->bytes.end == 0;
+    site->bytes.first = MAX(is_first ? offset : MIN(site->bytes.first, offset), 0);
+    site->bytes.end = MIN(MAX(site->bytes.end, offset + (int64_t)size), naming->line->size);
     if (name) {
         AUTO_FREE char *joined = site->member ? text_format("%s, %s", site->member, name) : NULL;
         site->member = joined ? strings_add(texts, joined) : name;
@@ -167,8 +166,8 @@ static char *symbol_and_offset(const struct survey *survey, const struct site *s
 
 static void name_site(struct naming *naming, struct site *site, const struct clue *clue)
 {
-    int64_t position = position_of(site);
-    uint64_t size = MIN(MAX(site->size, 1), (uint64_t)(LINE_SIZE - position));
+    int64_t position = site->offset;
+    uint64_t size = MIN(MAX(site->size, 1), (uint64_t)(naming->line->size - position));
     struct placement placement = choose_placement(naming, clue, position);
     AUTO_VECTOR touched_members touched = {0};
     if (placement.type)
@@ -179,10 +178,17 @@ static void name_site(struct naming *naming, struct site *site, const struct clu
                         size, &touched);
     else
         members_touched(clue->table, &clue->access, size, &touched);
-    int64_t base = placement.type ? placement.position : position - (int64_t)clue->access.offset;
+    struct placement object = placement.type
+                                  ? placement
+                                  : (struct placement){.table = clue->table,
+                                                       .type = clue->access.type,
+                                                       .position = position - (int64_t)clue->access.offset,
+                                                       .is_indexed = clue->access.indexed};
     vector_each(member, &touched)
-        add_member(naming, site, member->name, base + (int64_t)member->offset, member->size);
-    if (touched.count && placement.type)
+        add_member(naming, site, member->name, object.position + (int64_t)member->offset, member->size)
+            ->object = object;
+    /* An element of a flexible array lies beyond its struct, whose layout would not show it. */
+    if (touched.count && placement.type && (uint64_t)(position - placement.position) < placement.type->size)
         add_placement(&naming->used, placement);
     if (!touched.count) {
         AUTO_FREE char *name = symbol_and_offset(naming->survey, site);

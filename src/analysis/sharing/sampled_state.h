@@ -10,11 +10,13 @@
 struct sampled_state {
     struct location location;
     const struct access_plan *plan;
-    uint64_t registers[GENERAL_REGISTERS + 1];
+    const struct unwind_machine *machine;
+    uint64_t registers[GENERAL_REGISTERS + 1]; /* Those that the machine lacks are 0. */
 };
 
-/* Whether an event's samples have what sampled_state_read needs. */
-bool sampled_state_is_in_samples(const struct perf_event_attr *attr);
+/* The architecture whose registers an event's samples have. It is NULL if sampled_state_read cannot use them.
+ */
+const struct unwind_machine *sampled_state_machine(const struct perf_event_attr *attr);
 /* Call resolver_enter for the sample first. Returns false if the sampled code cannot be decoded. */
 bool sampled_state_read(struct sampled_state *state, struct planner *planner, struct resolver *resolver,
                         const struct sample *sample);

@@ -8,6 +8,9 @@
 #include "analysis/sharing/latency.h"
 #include "analysis/sharing/line_key.h"
 #include "analysis/sharing/memory_source.h"
+#include "analysis/sharing/overlap.h"
+#include "binary/declaration.h"
+#include "binary/members.h"
 #include "model/recording.h"
 
 /* The accesses that one instruction of one thread made to one address. */
@@ -15,7 +18,7 @@ struct site {
     uint64_t address, ip;
     struct location code;
     const struct space *space;
-
+    uint16_t offset; /* of the address in its line */
     int32_t pid, tid;
     const char *comm; /* the name of the thread */
     uint8_t size;     /* 0 if it is not known */
@@ -29,8 +32,20 @@ struct site {
     int_vector cpus;
     /* These are set by name_line, and each may be NULL. */
     const char *function, *source, *member;
-    uint64_t bytes; /* a mask of the line's bytes, covering all of each member that it touches */
+    struct byte_range bytes; /* the line's bytes in all the members that it touches */
 };
+
+/* An object of a known type, at a known place. The types last only as long as the analysis runs. */
+struct placement {
+    struct type_table *table;
+    struct type *type;    /* NULL if no object is known */
+    const char *variable; /* its name if it is a static variable, or NULL */
+    int64_t position;     /* from the start of the line */
+    bool is_indexed;      /* An array index is not known, and `position` takes it to be 0. */
+};
+
+/* The group of a member that is used too rarely to matter. */
+enum { NO_GROUP = INT32_MAX };
 
 struct line_member {
     const char *name; /* NULL if neither a type nor a symbol is known */
@@ -40,6 +55,11 @@ struct line_member {
     bool lacks_type;             /* No type is known, so `name` is a symbol with an offset, or NULL. */
     bool is_sized;               /* The size is known. Otherwise `size` is 1. */
     int_vector readers, writers; /* sorted tids; a thread that writes is not listed as a reader */
+    struct placement object;     /* that holds it */
+    bool is_only_read;           /* Watchpoints have proven that its readers do not write it. */
+    bool is_truly_shared;        /* One thread writes it, and another uses it. */
+    bool is_incidental;          /* Only threads that hardly use the line accessed it. */
+    uint32_t group;              /* Members of different groups should be on different lines. */
 };
 
 enum row_kind { ROW_OBJECT, ROW_MEMBER, ROW_HOLE, ROW_SKIPPED };
@@ -63,22 +83,40 @@ struct pointer_hint {
     uint8_t number;   /* of the register */
 };
 
+/* The samples of one member that had one call stack. */
+struct caller {
+    const struct site *site;    /* one of those that accessed the member */
+    VECTOR(const char *) stack; /* outermost first */
+    uint64_t samples;
+};
+
+typedef VECTOR(struct site) site_list;
+
 enum sharing_kind { SHARING_FALSE, SHARING_TRUE, SHARING_MIXED };
 
 struct shared_line {
     struct line_key key;
     uint64_t address;
+    unsigned size;
+    /* It was not contended, but would be if the threads that use it ran at the same time. */
+    bool is_potential;
     uint64_t physical; /* 0 if it is not known */
     double weight;     /* by which lines are ranked */
     struct memory_counts counts;
     uint64_t samples, nearby, first_time, last_time; /* only with timer samples */
     bool confirmed;                                  /* Watchpoints saw the contention too. */
-    VECTOR(struct site) sites;                       /* by offset, pid, tid and instruction */
+    site_list sites;                                 /* by offset, pid, tid and instruction */
+    site_list coalesced; /* the same, merged as sharing_options.coalesces says; empty if that is 0 */
     VECTOR(struct pointer_hint) hints;
+    VECTOR(struct caller) callers; /* the most samples first */
     enum sharing_kind kind;
+    bool has_several_threads;
+    uint32_t group_count;
     VECTOR(struct line_member) members; /* by offset */
     VECTOR(struct layout_row) layout;
     text_list advice;
+    text_list fix;          /* lines of source code that end the false sharing; none if types are missing */
+    enum language language; /* of the fix */
 };
 
 typedef VECTOR(struct shared_line) line_list;
@@ -99,8 +137,25 @@ struct ranked_member {
 struct ranked_instruction {
     struct access_cost cost;
     uint64_t address; /* link-time */
-    const char *object, *function, *source, *member;
+    const char *object, *function, *source, *member, *owner;
+    const char *level; /* where the access was served; NULL without sharing_options.access_keys */
     bool through_pointer;
+};
+
+/* What `mem report` can sort by. */
+enum access_key {
+    ACCESS_LEVEL,
+    ACCESS_FUNCTION,
+    ACCESS_OBJECT,
+    ACCESS_SOURCE,
+    ACCESS_MEMBER,
+    ACCESS_TYPE,
+    ACCESS_KEYS
+};
+
+struct access_row {
+    const char *values[ACCESS_KEYS]; /* NULL if a key was not chosen, or its value is not known */
+    struct access_cost cost;
 };
 
 struct object_use {
@@ -119,30 +174,42 @@ struct node_use {
  * the outliers among the outliers. */
 enum { LATENCY_OVERALL, LATENCY_EXTREMES, LATENCY_SELECTED, LATENCY_TIERS };
 
+/* The fields that can keep a line's accesses apart, besides their offset. */
+enum site_field { SITE_PID = 1, SITE_TID = 2, SITE_INSTRUCTION = 4, SITE_OBJECT = 8 };
+
+struct sharing_options {
+    size_t most_lines;
+    bool with_latencies, with_types, without_callers;
+    unsigned coalesces;      /* bits of enum site_field, or 0 */
+    uint32_t contended_bits; /* the loads that make a line contended, if not all of CONTENDED_BITS; or 0 */
+    int_vector access_keys;  /* of enum access_key, for `accesses`; borrowed */
+    bool skips_loads, skips_stores; /* in `types`, `instructions` and `accesses` */
+    bool skips_lines;               /* The caller does not ask about contention. */
+};
+
 /* The result. It points into its recording, which must outlive it. */
 struct sharing {
-    bool is_hardware, has_latencies, has_types;
+    struct sharing_options options;
+    bool is_hardware, has_latencies, has_stacks;
+    unsigned line_size;
+    struct overlap overlap;
     /* The samples could not have shown contention. A note in `health` says why. */
     bool lacks_evidence;
     struct health health;
     /* With timer samples, it has only the records, and the loads and stores that stalled. */
     struct memory_counts totals;
     struct memory_counts on_shared_lines;
-    line_list lines;      /* worst first */
-    size_t line_count;    /* of all shared lines, while `lines` may hold only the worst */
-    line_list slow_lines; /* lines that are not shared, but have loads in LATENCY_SELECTED */
+    line_list lines;                    /* the contended ones and then the potential ones, each worst first */
+    size_t line_count, potential_count; /* of all such lines, while `lines` may hold only the worst */
+    line_list slow_lines;               /* lines that are not shared, but have loads in LATENCY_SELECTED */
     struct latency_summary unshared[LATENCY_TIERS], by_source[LOAD_SOURCES];
     uint64_t watch_rounds, watch_hits;
     VECTOR(struct object_use) objects;
     VECTOR(struct node_use) nodes;
     VECTOR(struct ranked_member) types;
     VECTOR(struct ranked_instruction) instructions;
+    VECTOR(struct access_row) accesses; /* the most costly first */
     struct strings texts;
-};
-
-struct sharing_options {
-    size_t most_lines;
-    bool with_latencies, with_types;
 };
 
 /* Free the result even if this fails. */
@@ -150,18 +217,32 @@ bool sharing_analyse(struct sharing *sharing, struct recording *recording,
                      const struct sharing_options *options, struct error *error);
 void sharing_free(struct sharing *sharing);
 
-/* A mask of the line's bytes that a row covers. It is 0 for a hole, and for a row whose parts follow. */
-static inline uint64_t layout_row_bytes(const struct layout_row *row)
+/* The loads that count as contended in this report. */
+static inline uint64_t sharing_contended(const struct sharing *sharing, const struct memory_counts *counts)
 {
-    return row->is_opened || row->kind > ROW_MEMBER ? 0 : line_bytes(row->position, row->size);
+    return memory_counts_sum(counts, sharing->options.contended_bits ?: CONTENDED_BITS);
+}
+
+/* The bytes that a row covers. There are none for a hole, or for a row whose parts follow. */
+static inline struct byte_range layout_row_bytes(const struct layout_row *row)
+{
+    return range_of(row->position, row->is_opened || row->kind > ROW_MEMBER ? 0 : row->size);
+}
+
+static inline struct byte_range member_bytes(const struct line_member *member)
+{
+    return range_of(member->offset, member->size);
 }
 
 /* A set of numbers, kept as a sorted vector. */
 void number_set_add(int_vector *set, int number);
 bool number_set_has(const int_vector *set, int number);
-/* Collects the threads that only read, and those that write, the bytes in a mask. */
-void line_users(const struct shared_line *line, uint64_t bytes, int_vector *readers, int_vector *writers);
+/* Collects the threads that were seen to write these bytes, and the others that were seen to read them. */
+void line_users(const struct shared_line *line, struct byte_range bytes, int_vector *readers,
+                int_vector *writers);
+/* Whether these bytes were read, and are proven not to be written. */
+bool line_only_reads(const struct shared_line *line, struct byte_range bytes);
 
-/* Appends the distinct names of a line's members. They are borrowed. */
+/* Appends the distinct names of a line's members, except the incidental ones. They are borrowed. */
 typedef VECTOR(const char *) name_list;
 void line_member_names(const struct shared_line *line, name_list *names);

@@ -15,6 +15,7 @@ struct reader *survey_new_reader(struct survey *survey, unsigned worker)
 {
     struct reader *reader = survey->readers[worker] = NEW(struct reader);
     reader->resolver = recording_new_resolver(survey->recording);
+    reader->presences.slot_length = survey->presences.slot_length;
     return reader;
 }
 
@@ -23,6 +24,8 @@ void reader_count(struct reader *reader, const struct sample *sample)
     struct location code = resolver_locate_ip(reader->resolver, sample);
     const struct space *space = object_is_kernel(code.object) ? NULL : reader->resolver->task.space;
     sample_tally_count(&reader->tally, sample);
+    presences_add(&reader->presences, sample->time,
+                  (struct presence){.pid = sample->pid, .tid = sample->tid, .cpu = sample->cpu});
     map_put(&reader->samples_by_location, (uintptr_t)code.object, code.offset)->value++;
     struct map_entry *entry = map_put(&reader->modules, (uintptr_t)space, (uintptr_t)code.object);
     if (UNLIKELY(!entry->pointer))
@@ -40,6 +43,8 @@ static void gather_reader(struct survey *survey, struct reader *reader, struct s
                           struct map *samples_by_object)
 {
     sample_tally_merge(tally, &reader->tally);
+    vector_append(&survey->presences.list, reader->presences.list.items, reader->presences.list.count);
+    vector_free(&reader->presences.list);
     map_each(entry, &reader->samples_by_location) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
         struct location code = {.object = (struct object *)entry->first, .offset = entry->second};
@@ -71,6 +76,7 @@ void survey_gather(struct survey *survey)
     vector_sort(&survey->sharing->objects, compare_objects);
     struct health_facts facts = recording_facts(survey->recording, &tally);
     survey->sharing->health = health_assess(&facts);
+    survey->sharing->overlap = overlap_measure(&survey->presences);
 }
 
 void survey_free(struct survey *survey)
@@ -84,6 +90,7 @@ void survey_free(struct survey *survey)
         sample_tally_free(&reader->tally);
         map_free(&reader->samples_by_location);
         map_free(&reader->modules);
+        vector_free(&reader->presences.list);
         arena_free(&reader->arena);
         free(reader);
     }
@@ -91,7 +98,9 @@ void survey_free(struct survey *survey)
         type_flow_close(entry->pointer);
     map_free(&survey->flows);
     map_free(&survey->modules_by_space);
+    vector_free(&survey->presences.list);
     namer_free(&survey->namer);
+    namer_free(&survey->stack_namer);
 }
 
 struct binary *survey_static_data(const struct survey *survey, const struct space *space, uint64_t address,
@@ -130,10 +139,12 @@ const char *survey_source_line(struct survey *survey, struct location code)
     return strings_add(&survey->sharing->texts, text);
 }
 
-struct site site_of(struct resolver *resolver, uint64_t ip, struct location code, uint64_t address)
+struct site site_of(struct resolver *resolver, unsigned line_size, uint64_t ip, struct location code,
+                    uint64_t address)
 {
     const struct task *task = &resolver->task;
     return (struct site){.address = address,
+                         .offset = (uint16_t)(address % line_size),
                          .ip = ip,
                          .code = code,
                          .space = task->space,

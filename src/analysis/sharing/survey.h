@@ -15,6 +15,7 @@ struct reader {
     struct planner planner;
     struct sample_tally tally;
     struct map samples_by_location, modules;
+    struct presences presences;
     struct arena arena;
 };
 
@@ -24,7 +25,8 @@ struct survey {
     const struct sharing_options *options;
     struct reader *readers[MOST_WORKERS];
     struct map modules_by_space, flows;
-    struct namer namer;
+    struct namer namer, stack_namer; /* Only the second finds inlined calls. */
+    struct presences presences;
     uint64_t malformed;
 };
 
@@ -43,7 +45,7 @@ ALWAYS_INLINE struct reader *survey_enter(struct survey *survey, unsigned worker
 
 /* For the first pass: counts the sample and notes where it ran. */
 void reader_count(struct reader *reader, const struct sample *sample);
-/* After the first pass: sets the health account and the table of objects. */
+/* After the first pass: sets the health account, the overlap and the table of objects. */
 void survey_gather(struct survey *survey);
 void survey_free(struct survey *survey);
 
@@ -59,10 +61,15 @@ struct type_flow *survey_flow(struct survey *survey, struct binary *binary);
 const char *survey_source_line(struct survey *survey, struct location code);
 
 /* A new site in the resolver's current task, with nothing counted yet. */
-struct site site_of(struct resolver *resolver, uint64_t ip, struct location code, uint64_t address);
+struct site site_of(struct resolver *resolver, unsigned line_size, uint64_t ip, struct location code,
+                    uint64_t address);
 /* Sorts a line's sites, and merges those that are the same. */
 void line_merge_sites(struct shared_line *line);
 
+/* Fills `coalesced`. `fields` has bits of enum site_field. */
+void line_coalesce(struct shared_line *line, unsigned fields);
+
+void lines_drop_weightless(line_list *lines);
 /* Puts the worst first, and keeps at most `most`. */
 void lines_rank(line_list *lines, size_t most);
 
@@ -75,8 +82,15 @@ static inline bool attr_has_memory_samples(const struct perf_event_attr *attr)
 
 static inline bool attr_has_timer_samples(const struct perf_event_attr *attr)
 {
-    return event_time_per_sample(attr) && sampled_state_is_in_samples(attr);
+    return event_time_per_sample(attr) && sampled_state_machine(attr);
 }
+
+/* The share of all samples that a line needs, unless hardware samples prove that it is contended. */
+#define SMALLEST_SHARE 0.01
+
+void access_cost_add(struct access_cost *cost, struct access_cost part);
+/* Orders the higher cost first. */
+int access_cost_compare(const struct access_cost *first, const struct access_cost *second);
 
 /* The steps, one file each. */
 void find_lines_by_hardware(struct survey *survey);
@@ -84,4 +98,7 @@ void find_lines_by_timer(struct survey *survey);
 void collect_pointer_hints(struct survey *survey);
 void name_line(struct survey *survey, struct shared_line *line);
 void judge_line(struct shared_line *line);
+void advise_on_line(struct shared_line *line);
+void collect_callers(struct survey *survey);
 void rank_types(struct survey *survey);
+void profile_accesses(struct survey *survey);

@@ -2,6 +2,7 @@
  * Finds contended cache lines in timer samples. A first pass finds the lines that several threads access, and
  * a second collects the accesses to them. touches.h decides whether those show contention.
  */
+#include "analysis/sharing/sightings.h"
 #include "analysis/sharing/survey.h"
 #include "analysis/sharing/touches.h"
 #include "analysis/sharing/watch_hits.h"
@@ -18,23 +19,10 @@ enum {
 };
 /* A sample that merely fell near an access is weaker evidence of its cost than one that stalled on it. */
 #define NEARBY_WEIGHT 0.25
-/* The share of all samples that a line needs in order to be reported. */
-#define SMALLEST_SHARE 0.01
 /* A plain store stalls only at some later instruction, so its line shows just a fraction of its cost. */
 #define SMALLEST_SHARE_OF_STORES 0.003
 /* The share for all the lines on which one instruction stalls, together. */
 #define SMALLEST_SHARE_OF_INSTRUCTION 0.02
-
-/* What the first pass knows of a line, packed into a map's value. */
-union sighting {
-    uint64_t value;
-    struct {
-        int32_t tid; /* of the latest access */
-        uint16_t touches;
-        bool by_several, written;
-    };
-};
-_Static_assert(sizeof(union sighting) == sizeof(uint64_t), "it must fit into a map's value");
 
 struct indexed_touch {
     size_t index;
@@ -47,7 +35,7 @@ struct part {
     struct memory_counts totals;
     uint64_t undecoded;
     VECTOR(struct indexed_touch) touches;
-    char padding[LINE_SIZE]; /* This keeps the workers' parts on different cache lines. */
+    char padding[LARGEST_LINE]; /* This keeps the workers' parts on different cache lines. */
 };
 
 struct passes {
@@ -58,17 +46,8 @@ struct passes {
     struct map watched; /* maps an instruction and tid to an indexed_touch that a watchpoint saw */
     struct arena arena;
     uint64_t period;
+    unsigned line_size;
 };
-
-static void add_sighting(struct map *sightings, uint64_t memory, uint64_t line, union sighting seen)
-{
-    struct map_entry *entry = map_put(sightings, memory, line);
-    union sighting known = {.value = entry->value};
-    seen.by_several |= known.by_several || (known.touches && known.tid != seen.tid);
-    seen.written |= known.written;
-    seen.touches = (uint16_t)MIN(seen.touches + known.touches, UINT16_MAX);
-    entry->value = seen.value;
-}
 
 static void count_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
 {
@@ -87,10 +66,10 @@ static void count_sample(void *context, unsigned worker, const struct sample *sa
     if (sampled_state_stalled_on(&state, &state.plan->previous))
         part->totals.of[state.plan->previous.writes ? COUNT_STORES : COUNT_LOADS]++;
     sampled_state_each_access(access, &state) {
-        struct line_key key =
-            line_key_of(reader->resolver, linear_value(&access->address, state.registers), 0);
-        add_sighting(&part->sightings, key.memory, key.line,
-                     (union sighting){.tid = sample->tid, .touches = 1, .written = access->writes});
+        struct line_key key = line_key_of(reader->resolver, passes->line_size,
+                                          linear_value(&access->address, state.registers), 0);
+        sightings_add(&part->sightings, key.memory, key.line,
+                      (union sighting){.tid = sample->tid, .touches = 1, .written = access->writes});
     }
 }
 
@@ -110,25 +89,21 @@ static void choose_candidates(struct passes *passes)
     AUTO_MAP struct map sightings = {0};
     uint64_t undecoded = 0;
     for (struct part *part = passes->parts; part < passes->parts + MOST_WORKERS; part++) {
-        map_each(entry, &part->sightings)
-            add_sighting(&sightings, entry->first, entry->second, (union sighting){.value = entry->value});
-        map_free(&part->sightings);
+        sightings_merge(&sightings, &part->sightings);
         memory_counts_merge(&sharing->totals, &part->totals);
         undecoded += part->undecoded;
     }
-    map_each(entry, &sightings) {
-        union sighting seen = {.value = entry->value};
-        if (seen.by_several && seen.written && seen.touches >= FEWEST_TOUCHES)
+    map_each(entry, &sightings)
+        if (sighting_may_contend(entry, FEWEST_TOUCHES))
             candidate_index(passes, (struct line_key){.memory = entry->first, .line = entry->second});
-    }
     uint64_t samples = sharing->totals.of[COUNT_RECORDS];
     if (percent_of((double)undecoded, (double)samples) >= UNDECODED_PERCENT_FOR_NOTE)
         health_add_note(
             &sharing->health,
             "%s sample%s (%.1f%%) fell in code that could not be decoded: the kernel, JIT code, or a "
-            "file that is gone or changed. Contention there is not seen.",
+            "file that is gone or changed. Its accesses are not seen.",
             GROUPED(undecoded), PLURAL(undecoded), percent_of((double)undecoded, (double)samples));
-    if (samples < SAMPLES_FOR_CONFIDENCE)
+    if (samples < SAMPLES_FOR_CONFIDENCE && !sharing->options.skips_lines)
         health_add_note(&sharing->health, "%s %s too few to rule out contention. Record for longer.",
                         GROUPED(samples), samples == 1 ? "sample is" : "samples are");
 }
@@ -138,7 +113,7 @@ static void add_hit(struct passes *passes, struct resolver *resolver, const stru
 {
     resolver_enter(resolver, hit->pid, hit->tid, hit->time);
     struct indexed_touch seen = {
-        .index = candidate_index(passes, line_key_of(resolver, hit->address, 0)),
+        .index = candidate_index(passes, line_key_of(resolver, passes->line_size, hit->address, 0)),
         .touch = {.time = hit->time,
                   .address = hit->address,
                   .ip = hit->ip,
@@ -210,7 +185,7 @@ static void collect_sample(void *context, unsigned worker, const struct sample *
     sampled_state_each_access(access, &state) {
         uint64_t address = linear_value(&access->address, state.registers),
                  distance = (uint64_t)access->distance;
-        struct line_key key = line_key_of(reader->resolver, address, 0);
+        struct line_key key = line_key_of(reader->resolver, passes->line_size, address, 0);
         size_t index = map_get(&passes->indexes, key.memory, key.line);
         if (!index)
             continue;
@@ -238,7 +213,7 @@ static struct site *site_for(struct shared_line *line, struct map *indexes, stru
     if (!index->value) {
         resolver_enter(resolver, touch->pid, touch->tid, touch->time);
         struct site *site =
-            vector_push(&line->sites, site_of(resolver, touch->ip, touch->code, touch->address));
+            vector_push(&line->sites, site_of(resolver, line->size, touch->ip, touch->code, touch->address));
         site->size = touch->size;
         site->reads = touch->reads;
         site->writes = touch->writes;
@@ -248,9 +223,11 @@ static struct site *site_for(struct shared_line *line, struct map *indexes, stru
     return &line->sites.items[index->value - 1];
 }
 
-static struct shared_line line_from(const struct line_evidence *evidence, struct resolver *resolver)
+static struct shared_line line_from(const struct line_evidence *evidence, struct resolver *resolver,
+                                    unsigned size)
 {
     struct shared_line line = {.key = evidence->key,
+                               .size = size,
                                .first_time = evidence->touches.items->time,
                                .last_time = vector_last(&evidence->touches)->time,
                                .confirmed = evidence->interleaved_rounds};
@@ -302,22 +279,23 @@ static void drop_cheap_lines(struct sharing *sharing)
     AUTO_MAP struct map samples_by_code = {0};
     double samples = (double)sharing->totals.of[COUNT_RECORDS];
     vector_each(line, &sharing->lines)
-        if (line->samples && line->weight > 0)
+        if (line->samples && line->weight > 0 && !line->is_potential)
             map_put(&samples_by_code, (uintptr_t)busiest_code(line).object, busiest_code(line).offset)
                 ->value += line->samples;
     vector_each(line, &sharing->lines) {
         struct location code = busiest_code(line);
         if (line->weight < samples * (has_plain_stores(line) ? SMALLEST_SHARE_OF_STORES : SMALLEST_SHARE) &&
-            (double)map_get(&samples_by_code, (uintptr_t)code.object, code.offset) <
-                SMALLEST_SHARE_OF_INSTRUCTION * samples)
+            (line->is_potential || (double)map_get(&samples_by_code, (uintptr_t)code.object, code.offset) <
+                                       SMALLEST_SHARE_OF_INSTRUCTION * samples))
             line->weight = 0;
-        sharing->line_count += line->weight > 0;
+        *(line->is_potential ? &sharing->potential_count : &sharing->line_count) += line->weight > 0;
     }
+    lines_drop_weightless(&sharing->lines);
 }
 
 void find_lines_by_timer(struct survey *survey)
 {
-    struct passes passes = {.survey = survey};
+    struct passes passes = {.survey = survey, .line_size = survey->sharing->line_size};
     struct resolver *resolver = recording_new_resolver(survey->recording);
     vector_each(event, &survey->recording->file.events.list)
         if (attr_has_timer_samples(&(*event)->attr))
@@ -333,12 +311,15 @@ void find_lines_by_timer(struct survey *survey)
         vector_free(&part->touches);
     }
     vector_each(evidence, &passes.candidates) {
-        if (evidence_shows_contention(evidence, passes.period))
-            vector_push(&survey->sharing->lines, line_from(evidence, resolver));
+        bool is_contended = evidence_shows_contention(evidence, passes.period);
+        if (is_contended ||
+            evidence_shows_potential(evidence, &survey->presences, survey->sharing->overlap.is_too_small))
+            vector_push(&survey->sharing->lines, line_from(evidence, resolver, passes.line_size))
+                ->is_potential = !is_contended;
         vector_free(&evidence->touches);
     }
     drop_cheap_lines(survey->sharing);
-    lines_rank(&survey->sharing->lines, MIN(survey->sharing->line_count, survey->options->most_lines));
+    lines_rank(&survey->sharing->lines, survey->options->most_lines);
     vector_free(&passes.candidates);
     map_free(&passes.indexes);
     map_free(&passes.watched);

@@ -19,14 +19,24 @@ enum {
      * contention. As many again are needed to outweigh each round in which their hits interleaved.
      */
     ROUNDS_THAT_REFUTE = 3,
-    /* The overlaps that chance would give are estimated from this many sampling periods on each side. */
-    NEARBY_PERIODS = 12,
-    /* Threads count as taking turns if independent accesses would have given FEWEST_MISSED_OVERLAPS overlaps,
-       plus CHANCES_PER_OVERLAP for each one that was seen. */
-    FEWEST_MISSED_OVERLAPS = 5,
-    CHANCES_PER_OVERLAP = 3,
+    /*
+     * Without overlaps, contention needs this many interleaved rounds. Starting a round holds up a thread,
+     * and so does each hit. With eight threads that take turns, that makes one round in 15 interleave.
+     */
+    FEWEST_INTERLEAVED_ROUNDS = 2,
+    /* With this many pairs that no other CPU overlaps, it needs one round more, and half of all rounds. */
+    PAIRS_ALONE_FOR_DOUBT = 6,
     /* An instruction took part if other CPUs used the line within this many periods before and after it. */
     INVOLVED_PERIODS = 3,
+    /*
+     * Threads that share a CPU each get the line back after a few time slices, which is within this many
+     * periods. A program that goes through phases takes longer. It must happen once if no threads ran
+     * together, and otherwise FEWEST_RETURNS times.
+     */
+    RETURN_PERIODS = 50,
+    FEWEST_RETURNS = 3,
+    /* A line's users ran together if another was on a CPU during one in this many of its samples. */
+    OBSERVATIONS_PER_COMPANY = 4,
     LONGEST_SEARCH = 512, /* in observations; it keeps the time linear */
 };
 
@@ -83,48 +93,69 @@ static enum pair classify_pair(const observation_list *observations, const struc
     return PAIR_NONE;
 }
 
-/*
- * Counts the observations of other threads and CPUs within `reach`, up to `enough`. `step` is -1 to look
- * before this one, and 1 to look after it.
- */
-static size_t count_others_near(const observation_list *observations, struct observation own, int step,
-                                uint64_t reach, size_t enough)
+/* Whether another thread and CPU was seen within `reach`. `step` is -1 to look before this one, and 1 after
+ * it. */
+static bool has_other_near(const observation_list *observations, struct observation own, int step,
+                           uint64_t reach)
 {
-    size_t at = vector_count_up_to(observations, time, own.time) - (step < 0), found = 0;
-    for (size_t tries = 0; at < observations->count && tries < LONGEST_SEARCH && found < enough;
-         at += (size_t)step, tries++) {
+    size_t at = vector_count_up_to(observations, time, own.time) - (step < 0);
+    for (size_t tries = 0; at < observations->count && tries < LONGEST_SEARCH; at += (size_t)step, tries++) {
         const struct observation *observation = &observations->items[at];
         if (MAX(observation->time, own.time) - MIN(observation->time, own.time) > reach)
             break;
-        found += is_elsewhere(observation, own.tid, own.cpu);
+        if (is_elsewhere(observation, own.tid, own.cpu))
+            return true;
     }
-    return found;
+    return false;
 }
 
 static bool has_others_around(const observation_list *observations, const struct touch *touch, uint64_t reach)
 {
     struct observation own = {.time = touch->time, .tid = touch->tid, .cpu = touch->cpu};
-    return count_others_near(observations, own, -1, reach, 1) &&
-           count_others_near(observations, own, 1, reach, 1);
+    return has_other_near(observations, own, -1, reach) && has_other_near(observations, own, 1, reach);
+}
+
+struct pair_counts {
+    size_t overlapped, alone;
+};
+
+static struct pair_counts count_pairs(const observation_list *observations, uint64_t period)
+{
+    struct pair_counts counts = {0};
+    vector_each(observation, observations) {
+        enum pair pair = classify_pair(observations, observation, period);
+        counts.overlapped += pair == PAIR_OVERLAPPED;
+        counts.alone += pair == PAIR_ALONE;
+    }
+    return counts;
 }
 
 /*
- * Counts the overlapped pairs. If they are far fewer than chance would give, the threads take turns. The
- * number of pairs without overlap proves nothing by itself: a line that takes a tenth of the time has many of
- * them, however contended it is.
+ * Pairs without overlap suggest that the threads take turns, but do not prove it: threads that contend for a
+ * mutex have them too, and so does a line that takes a tenth of the time.
  */
-static size_t count_overlaps(const observation_list *observations, uint64_t period, bool *take_turns)
+static bool watchpoints_show_contention(const struct line_evidence *evidence, struct pair_counts pairs)
 {
-    size_t overlaps = 0, others = 0;
-    vector_each(observation, observations) {
-        enum pair pair = classify_pair(observations, observation, period);
-        overlaps += pair == PAIR_OVERLAPPED;
-        for (int step = -1; step <= 1 && pair == PAIR_ALONE; step += 2)
-            others += count_others_near(observations, *observation, step, NEARBY_PERIODS * period, SIZE_MAX);
-    }
-    size_t by_chance = others / NEARBY_PERIODS / 2;
-    *take_turns = by_chance >= FEWEST_MISSED_OVERLAPS + CHANCES_PER_OVERLAP * overlaps;
-    return overlaps;
+    if (pairs.alone < PAIRS_ALONE_FOR_DOUBT)
+        return evidence->interleaved_rounds >= FEWEST_INTERLEAVED_ROUNDS;
+    return evidence->interleaved_rounds > FEWEST_INTERLEAVED_ROUNDS &&
+           2 * evidence->interleaved_rounds >= evidence->rounds;
+}
+
+/* Keeps the touches of the given instructions, or of all if that is NULL. A vague one gives way to exact
+ * ones. */
+static void keep_touches(struct line_evidence *evidence, const struct map *instructions)
+{
+    AUTO_MAP struct map exact = {0};
+    vector_each(touch, &evidence->touches)
+        if (!touch->vague)
+            map_put(&exact, touch->ip, (uint32_t)touch->tid)->value = 1;
+    size_t kept = 0;
+    vector_each(touch, &evidence->touches)
+        if ((!instructions || map_get(instructions, (uintptr_t)touch->code.object, touch->code.offset)) &&
+            !(touch->vague && map_get(&exact, touch->ip, (uint32_t)touch->tid)))
+            evidence->touches.items[kept++] = *touch;
+    evidence->touches.count = kept;
 }
 
 /*
@@ -134,20 +165,17 @@ static size_t count_overlaps(const observation_list *observations, uint64_t peri
 static void keep_contended(struct line_evidence *evidence, const observation_list *observations,
                            uint64_t period)
 {
-    AUTO_MAP struct map involved = {0}, exact = {0};
-    vector_each(touch, &evidence->touches) {
+    AUTO_MAP struct map involved = {0};
+    vector_each(touch, &evidence->touches)
         if (touch->kind == TOUCH_INTERLEAVED_HIT ||
             has_others_around(observations, touch, INVOLVED_PERIODS * period))
             map_put(&involved, (uintptr_t)touch->code.object, touch->code.offset)->value = 1;
-        if (!touch->vague)
-            map_put(&exact, touch->ip, (uint32_t)touch->tid)->value = 1;
-    }
-    size_t kept = 0;
-    vector_each(touch, &evidence->touches)
-        if (map_get(&involved, (uintptr_t)touch->code.object, touch->code.offset) &&
-            !(touch->vague && map_get(&exact, touch->ip, (uint32_t)touch->tid)))
-            evidence->touches.items[kept++] = *touch;
-    evidence->touches.count = kept;
+    keep_touches(evidence, &involved);
+}
+
+static bool is_refuted(const struct line_evidence *evidence)
+{
+    return evidence->apart_rounds >= ROUNDS_THAT_REFUTE * (1 + evidence->interleaved_rounds);
 }
 
 bool evidence_shows_contention(struct line_evidence *evidence, uint64_t period)
@@ -155,20 +183,53 @@ bool evidence_shows_contention(struct line_evidence *evidence, uint64_t period)
     AUTO_VECTOR observation_list observations = {0};
     vector_sort_by_key(&evidence->touches, time);
     list_observations(evidence, &observations);
-    bool take_turns = false;
-    size_t overlaps = count_overlaps(&observations, period, &take_turns);
-    bool overlapping =
-        overlaps >= FEWEST_OVERLAPS && overlaps * MOST_OBSERVATIONS_PER_OVERLAP >= observations.count;
-    /*
-     * The timer and the watchpoints correct each other. To the timer, turns that are shorter than its period
-     * look like overlaps. Watchpoints can slow a thread so that its turn runs into the next one, so a single
-     * interleaved round among several is not enough.
+    struct pair_counts pairs = count_pairs(&observations, period);
+    bool overlapping = pairs.overlapped >= FEWEST_OVERLAPS &&
+                       pairs.overlapped * MOST_OBSERVATIONS_PER_OVERLAP >= observations.count;
+    /* To the timer, turns that are shorter than its period look like overlaps. The watchpoints correct that.
      */
-    bool refuted = evidence->apart_rounds >= ROUNDS_THAT_REFUTE * (1 + evidence->interleaved_rounds);
-    bool seen_by_watchpoints =
-        evidence->interleaved_rounds >= (evidence->rounds < ROUNDS_THAT_REFUTE ? 1 : 2);
-    if (refuted || !(overlapping || (seen_by_watchpoints && !take_turns)))
+    if (is_refuted(evidence) || !(overlapping || watchpoints_show_contention(evidence, pairs)))
         return false;
     keep_contended(evidence, &observations, period);
     return evidence->touches.count;
+}
+
+/* Counts how often a thread came back to the line after another had used it, with a write by either. */
+static size_t count_returns(const struct line_evidence *evidence, uint64_t period)
+{
+    AUTO_MAP struct map latest = {0}; /* maps a tid to its latest touch */
+    const struct touch *latest_write = NULL;
+    size_t returns = 0;
+    vector_each(touch, &evidence->touches) {
+        struct map_entry *entry = map_put(&latest, (uint32_t)touch->tid, 0);
+        const struct touch *before = entry->pointer;
+        latest_write = touch->writes ? touch : latest_write;
+        returns += before && before != touch - 1 && latest_write && latest_write >= before &&
+                   touch->time - before->time <= RETURN_PERIODS * period;
+        entry->pointer = touch;
+    }
+    return returns;
+}
+
+bool evidence_shows_potential(struct line_evidence *evidence, const struct presences *presences,
+                              bool all_apart)
+{
+    AUTO_VECTOR int_vector users = {0};
+    size_t observations = 0, in_company = 0;
+    if (!presences->slot_length || is_refuted(evidence) ||
+        count_returns(evidence, presences->slot_length) < (all_apart ? 1 : FEWEST_RETURNS))
+        return false;
+    vector_each(touch, &evidence->touches)
+        number_set_add(&users, touch->tid);
+    vector_each(touch, &evidence->touches) {
+        if (touch->kind >= TOUCH_HIT || all_apart)
+            continue;
+        observations++;
+        in_company += presences_have_other(presences, touch->time,
+                                           (struct presence){.tid = touch->tid, .cpu = touch->cpu}, &users);
+    }
+    if (!all_apart && in_company * OBSERVATIONS_PER_COMPANY >= observations)
+        return false;
+    keep_touches(evidence, NULL);
+    return true;
 }

@@ -12,6 +12,8 @@ struct costly_access {
     struct binary *data; /* the file with the static data, or NULL */
     uint64_t address;    /* link-time, in `data` */
     struct access_cost cost;
+    const char *level;
+    bool reads, writes;
 };
 
 struct ranking {
@@ -19,12 +21,12 @@ struct ranking {
     struct part {
         struct map accesses;
         struct arena arena;
-        char padding[LINE_SIZE]; /* This keeps the workers' parts on different cache lines. */
+        char padding[LARGEST_LINE]; /* This keeps the workers' parts on different cache lines. */
     } parts[MOST_WORKERS];
     struct map rows, instructions; /* indexes, plus one */
 };
 
-static void cost_add(struct access_cost *cost, struct access_cost part)
+void access_cost_add(struct access_cost *cost, struct access_cost part)
 {
     cost->samples += part.samples;
     cost->misses += part.misses;
@@ -32,11 +34,28 @@ static void cost_add(struct access_cost *cost, struct access_cost part)
     cost->latency += part.latency;
 }
 
-static int compare_costs(const struct access_cost *first, const struct access_cost *second)
+int access_cost_compare(const struct access_cost *first, const struct access_cost *second)
 {
     return COMPARE(second->latency, first->latency)
                ?: COMPARE(second->misses, first->misses)
                   ?: COMPARE(second->samples, first->samples);
+}
+
+static const char *level_of(struct memory_class class)
+{
+    if (class.counts & COUNT_BIT(LOADS))
+        return load_source_names[class.source];
+    if (class.counts & COUNT_BIT(STORE_L1_HITS))
+        return "Store, L1 hit";
+    return class.counts & COUNT_BIT(STORE_L1_MISSES) ? "Store, L1 miss" : "Store";
+}
+
+/* A timer sample does not say where an access was served. */
+static const char *operation_of(const struct planned_access *access)
+{
+    if (!access->writes)
+        return "Load";
+    return access->reads ? "Load and store" : "Store";
 }
 
 /* Returns false if the sample is not of a memory access. The address is 0 if it is not known. */
@@ -50,6 +69,9 @@ static bool read_access(const struct survey *survey, struct reader *reader, cons
             (struct costly_access){.code = resolver_locate_ip(reader->resolver, sample),
                                    .data = NULL,
                                    .address = sample->address,
+                                   .level = level_of(class),
+                                   .reads = class.counts & COUNT_BIT(LOADS),
+                                   .writes = class.counts & COUNT_BIT(STORES),
                                    .cost = {.samples = 1,
                                             .misses = class.misses_l1,
                                             .contended = (class.counts & CONTENDED_BITS) != 0,
@@ -65,6 +87,9 @@ static bool read_access(const struct survey *survey, struct reader *reader, cons
                  .offset = state.location.offset + (uint64_t)previous->distance},
         .data = NULL,
         .address = previous->address.known ? linear_value(&previous->address, state.registers) : 0,
+        .level = operation_of(previous),
+        .reads = previous->reads,
+        .writes = previous->writes,
         .cost = {.samples = 1}};
     return sampled_state_stalled_on(&state, previous);
 }
@@ -75,15 +100,18 @@ static void count_sample(void *context, unsigned worker, const struct sample *sa
     struct part *part = &ranking->parts[worker];
     struct reader *reader = survey_enter(ranking->survey, worker, sample, position);
     struct costly_access access;
-    if (!read_access(ranking->survey, reader, sample, &access))
+    const struct sharing_options *options = ranking->survey->options;
+    if (!read_access(ranking->survey, reader, sample, &access) || (options->skips_loads && !access.writes) ||
+        (options->skips_stores && !access.reads))
         return;
+    access.level = options->access_keys.count ? access.level : NULL;
     access.data =
         survey_static_data(ranking->survey, reader->resolver->task.space, access.address, &access.address);
-    struct map_entry *entry =
-        map_put(&part->accesses, hash_pair((uintptr_t)access.code.object, access.code.offset),
-                access.data ? access.address + (uintptr_t)access.data : 0);
+    struct map_entry *entry = map_put(
+        &part->accesses, hash_pair((uintptr_t)access.code.object, access.code.offset),
+        hash_pair(access.data ? access.address + (uintptr_t)access.data : 0, (uintptr_t)access.level));
     if (entry->pointer)
-        cost_add(&((struct costly_access *)entry->pointer)->cost, access.cost);
+        access_cost_add(&((struct costly_access *)entry->pointer)->cost, access.cost);
     else
         entry->pointer = arena_copy(&part->arena, &access, sizeof access);
 }
@@ -96,7 +124,7 @@ static void add_row(struct ranking *ranking, const char *owner, const char *memb
         vector_push(&sharing->types, (struct ranked_member){.owner = owner, .member = member});
         index->value = sharing->types.count;
     }
-    cost_add(&sharing->types.items[index->value - 1].cost, cost);
+    access_cost_add(&sharing->types.items[index->value - 1].cost, cost);
 }
 
 static void add_instruction(struct ranking *ranking, const struct costly_access *access,
@@ -105,7 +133,7 @@ static void add_instruction(struct ranking *ranking, const struct costly_access 
     struct survey *survey = ranking->survey;
     struct map_entry *index =
         map_put(&ranking->instructions, hash_pair((uintptr_t)access->code.object, access->code.offset),
-                (uintptr_t)row.member);
+                hash_pair((uintptr_t)row.member, (uintptr_t)row.level));
     if (!index->value) {
         row.object = access->code.object->name;
         row.function = namer_function(&survey->namer, access->code)->name;
@@ -113,7 +141,7 @@ static void add_instruction(struct ranking *ranking, const struct costly_access 
         vector_push(&survey->sharing->instructions, row);
         index->value = survey->sharing->instructions.count;
     }
-    cost_add(&survey->sharing->instructions.items[index->value - 1].cost, access->cost);
+    access_cost_add(&survey->sharing->instructions.items[index->value - 1].cost, access->cost);
 }
 
 /* Finds the accessed members by the instruction's type or, failing that, by the address of static data. */
@@ -149,7 +177,7 @@ static void name_access(struct ranking *ranking, const struct costly_access *acc
 {
     struct survey *survey = ranking->survey;
     struct strings *texts = &survey->sharing->texts;
-    struct ranked_instruction row = {.address = access->code.offset};
+    struct ranked_instruction row = {.address = access->code.offset, .level = access->level};
     struct binary *binary = location_binary(&survey->recording->machine->origin, access->code, &row.address);
     struct memory_operand memory =
         binary ? code_memory_at(binary_image(binary), row.address) : (struct memory_operand){0};
@@ -159,28 +187,31 @@ static void name_access(struct ranking *ranking, const struct costly_access *acc
     const struct symbol *symbol = access->data ? binary_variable_at(access->data, access->address) : NULL;
     if (brief.count || symbol) {
         const char *owner = strings_add(texts, brief.count ? brief.items->owner : symbol->name);
+        row.owner = owner;
         row.member = full.count ? join_names(&full, texts) : owner;
         add_row(ranking, owner, NULL, access->cost);
         add_row(ranking, owner, brief.count ? join_names(&brief, texts) : owner, access->cost);
     }
-    row.through_pointer = memory.size && memory.base < GENERAL_REGISTERS && memory.base != REGISTER_RSP;
+    const struct unwind_machine *machine = binary ? unwind_machine_of(binary_image(binary)) : NULL;
+    row.through_pointer =
+        memory.size && memory.base < GENERAL_REGISTERS && (!machine || memory.base != machine->stack_pointer);
     add_instruction(ranking, access, row);
 }
 
 static int compare_members(const void *a, const void *b)
 {
     const struct ranked_member *first = a, *second = b;
-    return compare_costs(&first->owner_cost, &second->owner_cost)
+    return access_cost_compare(&first->owner_cost, &second->owner_cost)
                ?: strcmp(first->owner, second->owner)
                ?: COMPARE(first->member != NULL, second->member != NULL)
-               ?: compare_costs(&first->cost, &second->cost)
+               ?: access_cost_compare(&first->cost, &second->cost)
                   ?: strcmp(first->member ?: "", second->member ?: "");
 }
 
 static int compare_instructions(const void *a, const void *b)
 {
     const struct ranked_instruction *first = a, *second = b;
-    return compare_costs(&first->cost, &second->cost) ?: COMPARE(first->address, second->address);
+    return access_cost_compare(&first->cost, &second->cost) ?: COMPARE(first->address, second->address);
 }
 
 void rank_types(struct survey *survey)

@@ -8,7 +8,8 @@
  */
 #define LONGEST_HANDOVER (40 * MICROSECOND)
 /*
- * A round is interleaved if it has this many handovers, this close together. These values are choices, not
+ * A round is interleaved if some stretch of it has this many handovers, this close together. Threads that
+ * sleep on a lock leave long stretches without any. These values are choices, not
  * measurements.
  */
 enum { FEWEST_HANDOVERS = 6, MOST_HITS_PER_HANDOVER = 3 };
@@ -18,7 +19,12 @@ enum { FLAG_READS = 1, FLAG_WRITES = 2, FLAG_VAGUE = 4, FLAG_DELAYED = 8 };
 
 enum round_outcome watch_round_judge(const watch_round *round)
 {
-    size_t handovers = 0, first = 0, last = 0, writes = 0;
+    /* The latest handovers: where each was among the hits, and whether it involved a write. */
+    struct {
+        size_t index;
+        bool writes;
+    } recent[FEWEST_HANDOVERS] = {0};
+    size_t handovers = 0;
     bool written = false, ran_without_hitting = false;
     for (size_t i = 1; i < round->count; i++) {
         const struct watch_hit *before = &round->items[i - 1], *hit = &round->items[i];
@@ -28,13 +34,15 @@ enum round_outcome watch_round_judge(const watch_round *round)
         ran_without_hitting |= !hit->delayed;
         if (hit->time - before->time > LONGEST_HANDOVER)
             continue;
-        first = handovers++ ? first : i;
-        last = i;
-        writes += before->writes || hit->writes;
+        recent[handovers % FEWEST_HANDOVERS].index = i;
+        recent[handovers++ % FEWEST_HANDOVERS].writes = before->writes || hit->writes;
+        size_t writes = 0, span = i - recent[handovers % FEWEST_HANDOVERS].index;
+        for (size_t each = 0; each < FEWEST_HANDOVERS; each++)
+            writes += recent[each].writes;
+        if (handovers >= FEWEST_HANDOVERS && 2 * writes >= FEWEST_HANDOVERS &&
+            span <= MOST_HITS_PER_HANDOVER * FEWEST_HANDOVERS)
+            return ROUND_INTERLEAVED;
     }
-    if (handovers >= FEWEST_HANDOVERS && 2 * writes >= FEWEST_HANDOVERS &&
-        last - first <= MOST_HITS_PER_HANDOVER * handovers)
-        return ROUND_INTERLEAVED;
     return written && ran_without_hitting ? ROUND_APART : ROUND_QUIET;
 }
 

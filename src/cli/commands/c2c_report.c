@@ -11,7 +11,7 @@ struct c2c_report_settings {
 #define SETTINGS struct c2c_report_settings
 static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
-    OPTIONS_OF(view, c2c_view_options),
+    OPTIONS_OF(view, c2c_report_options),
     {0},
 };
 

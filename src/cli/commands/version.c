@@ -1,6 +1,6 @@
 /* perfglass version: shows the version, and which optional libraries are available. */
+#include "binary/code.h"
 #include "binary/file_search.h"
-#include "binary/instruction.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "trace/pt/trace.h"
@@ -45,8 +45,9 @@ static int run(void *settings, char **operands, struct error *error)
 {
     const struct optional_part features[] = {
         {.name = "zydis",
-         .purpose = "disassembly, and c2c's report of timer samples",
-         .available = instructions_available()},
+         .purpose = "disassembly of x86-64, and c2c's report of its timer samples",
+         .available = code_can_format(EM_X86_64)},
+        {.name = "capstone", .purpose = "disassembly of arm64", .available = code_can_format(EM_AARCH64)},
         {.name = "libipt", .purpose = "decoding Intel PT", .available = pt_is_decodable()},
         {.name = "debuginfod",
          .purpose = "fetching debug files with --debuginfod",

@@ -5,7 +5,7 @@
 #include "kernel/events/ring.h"
 
 enum {
-    WATCHPOINTS = 4, /* An x86 CPU has this many debug address registers. */
+    WATCHPOINTS = 4, /* An x86 CPU has this many debug address registers, and so do Arm's cores. */
     HITS_PER_WATCHPOINT =
         40, /* Each hit is a trap, so this bounds the cost. The value is a choice, not a measurement. */
     MOST_WATCHED_THREADS =

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/instruction.h"
+#include "binary/code.h"
 #include "kernel/events/pmu.h"
 #include "kernel/events/privileges.h"
 #include "kernel/events/refusal.h"
@@ -95,8 +95,8 @@ static void check_memory_events(findings *results)
     bool work = memory_events_work(&obstacle);
     AUTO_FREE char *detail =
         text_format("%s; %s", obstacle.message,
-                    instructions_available() ? "c2c uses timer samples"
-                                             : "this build cannot decode timer samples either");
+                    code_can_decode(OWN_ELF_MACHINE) ? "c2c uses timer samples"
+                                                     : "this build cannot decode timer samples either");
     add(results, "memory events", work, work ? "c2c uses hardware samples" : detail,
         refusal_shortest_remedy(&obstacle));
 }

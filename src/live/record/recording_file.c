@@ -14,8 +14,11 @@ static struct perf_event_attr attr_for_file(const struct session *session, const
 {
     struct perf_event_attr attr = event->attr;
     if (sampling_unwinds(session->options, &attr)) {
-        attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
-        attr.sample_regs_user = attr.sample_stack_user = attr.exclude_callchain_user = 0;
+        bool keeps_registers = session->options->registers;
+        attr.sample_type &=
+            ~(uint64_t)(PERF_SAMPLE_STACK_USER | (keeps_registers ? 0 : PERF_SAMPLE_REGS_USER));
+        attr.sample_regs_user = keeps_registers ? attr.sample_regs_user : 0;
+        attr.sample_stack_user = attr.exclude_callchain_user = 0;
         attr.sample_max_stack = MAX_STACK_UNWOUND;
     }
     attr.read_format &= ~(uint64_t)READ_FORMAT_LOST;
@@ -107,7 +110,7 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
         return false;
     }
     if (UNLIKELY(!sample->user_registers.mask) && event_is_wait(sample->event)) {
-        sample_write_with_callchain(out, record, sample, NULL, 0);
+        sample_write_with_callchain(out, record, sample, NULL, 0, false);
         return false;
     }
     walk_stack(resolver, sample);
@@ -127,7 +130,7 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
             chain[count++] = PERF_CONTEXT_USER;
         chain[count++] = CUT_ADDRESS + stack->cut_cause;
     }
-    sample_write_with_callchain(out, record, sample, chain, count);
+    sample_write_with_callchain(out, record, sample, chain, count, session->options->registers);
     return true;
 }
 

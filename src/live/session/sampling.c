@@ -79,7 +79,7 @@ static bool configure_stacks(const struct sampling_options *options, struct even
     } else {
         int64_t limit = kernel_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
         attr->sample_max_stack = (uint16_t)MIN(choice.size ?: MAX_STACK_UNWOUND - 1, limit);
-        attr->sample_regs_user = unwind_chain_register_mask(&NATIVE_MACHINE);
+        attr->sample_regs_user |= unwind_chain_register_mask(&NATIVE_MACHINE);
         attr->sample_type |= attr->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0;
     }
     return true;

@@ -6,6 +6,7 @@
 #include "base/sort.h"
 #include "format/appendix.h"
 #include "kernel/proc.h"
+#include "live/sharing/report_inputs.h"
 #include "live/sharing/suspects.h"
 #include "model/health/health.h"
 
@@ -24,7 +25,7 @@
 #define HIT_COST (8 * MICROSECOND)
 /* A thread that is busy with a line hits it within this much of its own CPU time. */
 #define LONGEST_TIME_TO_HIT (100 * MICROSECOND)
-/* The budget at the start, and what is added for each round that has to be repeated. */
+/* The budget at the start, and what a round that has to be repeated gets, even if the budget is overdrawn. */
 #define FIRST_BUDGET (5 * MILLISECOND)
 #define RETRY_BUDGET MILLISECOND
 enum {
@@ -72,10 +73,11 @@ static void note_access(struct line_watcher *watcher, struct resolver *resolver,
                         const struct sampled_state *state, const struct planned_access *access, double score)
 {
     suspects_note(&watcher->suspects, resolver,
-                  (struct suspect_access){.time = resolver->time,
-                                          .address = linear_value(&access->address, state->registers),
-                                          .score = access->on_stack ? score / STACK_DIVISOR : score,
-                                          .writes = access->writes});
+                  (struct suspect_access){
+                      .time = resolver->time,
+                      .address = linear_value(&access->address, state->registers),
+                      .score = access->base == state->machine->stack_pointer ? score / STACK_DIVISOR : score,
+                      .writes = access->writes});
 }
 
 static void take_sample(void *context, struct recorder *recorder, const struct sample *sample)
@@ -100,7 +102,8 @@ static bool find_line_in(const struct suspect *suspect, struct resolver *resolve
 {
     resolver_enter(resolver, user->pid, user->tid, UINT64_MAX - 1);
     for (size_t i = 0; i < suspect->user_count; i++) {
-        struct line_key key = line_key_of(resolver, user->line_address = suspect->users[i].line_address, 0);
+        struct line_key key = line_key_of(resolver, 8 * suspect->word_count,
+                                          user->line_address = suspect->users[i].line_address, 0);
         if (key.memory == suspect->key.memory && key.line == suspect->key.line)
             return true;
     }
@@ -198,16 +201,21 @@ static bool was_delayed(struct watched_thread *thread, const struct sample *hit)
     return delayed;
 }
 
-/* A watchpoint fires after the access, so the instruction is the one before the sampled instruction. */
+/* On x86-64, a watchpoint fires after the instruction that accessed. On arm64, it fires before it. */
+static const struct planned_access *access_of_hit(const struct sampled_state *state)
+{
+    return state->machine == &machine_arm64 ? &state->plan->current : &state->plan->previous;
+}
+
 static void add_hit(struct line_watcher *watcher, struct resolver *resolver, const struct sample *sample,
                     bool delayed, watch_round *round)
 {
     struct sampled_state state;
     resolver_enter(resolver, sample->pid, sample->tid, sample->time);
-    if (!sampled_state_read(&state, &watcher->planner, resolver, sample) || !state.plan->previous.size)
+    if (!sampled_state_read(&state, &watcher->planner, resolver, sample) || !access_of_hit(&state)->size)
         return;
-    const struct planned_access *access = &state.plan->previous;
-    uint64_t word = sample->address % LINE_SIZE / 8, width = 8;
+    const struct planned_access *access = access_of_hit(&state);
+    uint64_t word = sample->address % watcher->suspects.line_size / 8, width = 8;
     for (size_t i = 0; i < WATCHPOINTS; i++)
         width = watcher->bytes[i].address / 8 == word ? watcher->bytes[i].size : width;
     uint64_t address = access->address.known
@@ -216,8 +224,9 @@ static void add_hit(struct line_watcher *watcher, struct resolver *resolver, con
     bool vague = !access->address.known && access->size < width;
     if (address >= sample->address + width || address + access->size <= sample->address)
         return;
-    watcher->watched->halved |= vague << word;
-    uint64_t first = MAX(address, sample->address / LINE_SIZE * LINE_SIZE);
+    watcher->watched->halved |= (uint32_t)vague << word;
+    uint64_t first =
+        MAX(address, sample->address / watcher->suspects.line_size * watcher->suspects.line_size);
     vector_push(round, (struct watch_hit){.time = sample->time,
                                           .ip = sample->ip + (uint64_t)access->distance,
                                           .address = first,
@@ -268,7 +277,7 @@ static void end_round(struct line_watcher *watcher, struct resolver *resolver)
         watcher->retries < MOST_RETRIES) {
         suspect_retry(watcher->watched);
         watcher->retries++;
-        watcher->budget += RETRY_BUDGET;
+        watcher->budget = MAX(watcher->budget, 0) + RETRY_BUDGET;
     }
     if (counts && watcher->threads.count)
         watch_round_write(&round, &watcher->block);
@@ -328,6 +337,7 @@ static void add_to_file(void *context, struct recorder *recorder, struct recordi
     struct line_watcher *watcher = context;
     if (watcher->watched)
         end_round(watcher, recorder->resolver);
+    report_inputs_add(NULL, recorder, file);
     appendix_add_block(&file->blocks, BLOCK_WATCH, output_contents(&watcher->block));
     if (!watcher->failures.failed)
         return;
@@ -340,6 +350,7 @@ struct line_watcher *line_watcher_attach(struct recorder_options *options)
 {
     struct line_watcher *watcher = options->context = NEW(struct line_watcher);
     watcher->budget = FIRST_BUDGET;
+    watcher->suspects.line_size = local_line_size();
     options->on_sample = take_sample;
     options->on_poll = service_watchpoints;
     options->on_finishing = add_to_file;

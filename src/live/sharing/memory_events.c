@@ -34,17 +34,24 @@ static bool has_event(const char *pmu, const char *name)
  * Each member of the group carries its own modifiers, so that the loads have the same name on both PMUs of a
  * hybrid CPU, and are recognised as copies of one event.
  */
-static void add_pebs(const char *pmu, uint64_t latency, const char *level, text_list *events)
+static void add_pebs_loads(const char *pmu, uint64_t latency, const char *level, text_list *events)
 {
-    if (!has_event(pmu, "mem-loads"))
-        return;
     AUTO_FREE char *loads = pmu_has_term(pmu, "ldlat")
                                 ? text_format("%s/mem-loads,ldlat=%llu/", pmu, (unsigned long long)latency)
                                 : text_format("%s/mem-loads/", pmu);
     vector_push(events, has_event(pmu, "mem-loads-aux")
                             ? text_format("{%s/mem-loads-aux/pp%s,%spp%s}", pmu, level, loads, level)
                             : text_format("%spp%s", loads, level));
-    if (has_event(pmu, "mem-stores"))
+}
+
+static void add_pebs(const char *pmu, const struct memory_event_options *options, const char *level,
+                     text_list *events)
+{
+    if (!has_event(pmu, "mem-loads"))
+        return;
+    if (!options->operations.skips_loads)
+        add_pebs_loads(pmu, options->least_latency ?: DEFAULT_LATENCY, level, events);
+    if (!options->operations.skips_stores && has_event(pmu, "mem-stores"))
         vector_push(events, text_format("%s/mem-stores/pp%s", pmu, level));
 }
 
@@ -75,7 +82,7 @@ bool memory_events_choose(const struct memory_event_options *options, text_list 
         return add_ibs(options->least_latency, level, events, error);
     pmu_list_cores(&cores);
     vector_each(pmu, &cores)
-        add_pebs(*pmu, options->least_latency ?: DEFAULT_LATENCY, level, events);
+        add_pebs(*pmu, options, level, events);
     return true;
 }
 

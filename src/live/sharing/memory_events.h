@@ -7,8 +7,13 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+struct memory_operations {
+    bool skips_loads, skips_stores;
+};
+
 struct memory_event_options {
-    uint64_t least_latency; /* In cycles. 0 means the default. */
+    struct memory_operations operations; /* Only PEBS has an event for each. */
+    uint64_t least_latency;              /* In cycles. 0 means the default. */
     bool only_user, only_kernel;
 };
 

@@ -38,16 +38,17 @@ static void note_user(struct suspect *suspect, struct line_user user)
 
 void suspects_note(struct suspects *suspects, struct resolver *resolver, struct suspect_access access)
 {
-    struct line_key key = line_key_of(resolver, access.address, 0);
+    struct line_key key = line_key_of(resolver, suspects->line_size, access.address, 0);
     struct suspect *suspect = map_get_pointer(&suspects->by_key, key.memory, key.line);
     if (!suspect && (suspects->by_key.count >= MOST_SUSPECTS || (int64_t)access.address < 0))
         return;
     if (!suspect) {
         suspect = map_put(&suspects->by_key, key.memory, key.line)->pointer = NEW(struct suspect);
         suspect->key = key;
+        suspect->word_count = suspects->line_size / 8;
     }
     const struct task *task = &resolver->task;
-    __typeof__(*suspect->words) *word = &suspect->words[access.address % LINE_SIZE / 8];
+    __typeof__(*suspect->words) *word = &suspect->words[access.address % suspects->line_size / 8];
     suspect->score += access.score;
     if (access.time >= word->time) {
         word->time = access.time;
@@ -57,16 +58,17 @@ void suspects_note(struct suspects *suspects, struct resolver *resolver, struct 
         word->write_time = access.time;
         word->writer = task->tid;
     }
-    note_user(suspect, (struct line_user){.pid = task->pid,
-                                          .tid = task->tid,
-                                          .line_address = access.address / LINE_SIZE * LINE_SIZE});
+    note_user(suspect,
+              (struct line_user){.pid = task->pid,
+                                 .tid = task->tid,
+                                 .line_address = access.address / suspects->line_size * suspects->line_size});
 }
 
 /* Whether the samples show several threads on the line, and a write. */
 static bool is_likely(const struct suspect *suspect)
 {
     bool is_written = false;
-    for (size_t i = 0; i < LINE_WORDS; i++)
+    for (size_t i = 0; i < suspect->word_count; i++)
         is_written |= suspect->words[i].write_time;
     return suspect->user_count > 1 && is_written;
 }
@@ -119,21 +121,21 @@ void suspects_free(struct suspects *suspects)
 static size_t latest_written_word(const struct suspect *suspect)
 {
     size_t best = 0;
-    for (size_t i = 1; i < LINE_WORDS; i++)
+    for (size_t i = 1; i < suspect->word_count; i++)
         if ((COMPARE(suspect->words[i].write_time, suspect->words[best].write_time)
                  ?: COMPARE(suspect->words[i].time, suspect->words[best].time)) > 0)
             best = i;
     return best;
 }
 
-/* LINE_WORDS if no other thread has been seen on another word. */
+/* The count of words if no other thread has been seen on another word. */
 static size_t latest_word_of_other_thread(const struct suspect *suspect, size_t written)
 {
-    size_t best = LINE_WORDS;
+    size_t best = suspect->word_count;
     int32_t owner = suspect->words[written].writer ?: suspect->words[written].tid;
-    for (size_t i = 0; i < LINE_WORDS; i++)
+    for (size_t i = 0; i < suspect->word_count; i++)
         if (i != written && suspect->words[i].time && suspect->words[i].tid != owner &&
-            (best == LINE_WORDS || suspect->words[i].time > suspect->words[best].time))
+            (best == suspect->word_count || suspect->words[i].time > suspect->words[best].time))
             best = i;
     return best;
 }
@@ -145,13 +147,13 @@ static size_t latest_word_of_other_thread(const struct suspect *suspect, size_t 
 void suspect_plan_round(struct suspect *suspect, uint64_t now, struct watched_bytes bytes[WATCHPOINTS])
 {
     size_t written = latest_written_word(suspect), contended = latest_word_of_other_thread(suspect, written);
-    size_t words[WATCHPOINTS] = {written, contended}, count = contended < LINE_WORDS ? 2 : 1,
-           others[LINE_WORDS], other_count = 0;
-    for (size_t step = 1; step < LINE_WORDS; step++)
-        if ((written + step) % LINE_WORDS != contended)
-            others[other_count++] = (written + step) % LINE_WORDS;
+    size_t words[WATCHPOINTS] = {written, contended}, count = contended < suspect->word_count ? 2 : 1,
+           others[MOST_WORDS] = {0}, other_count = 0;
+    for (size_t step = 1; step < suspect->word_count; step++)
+        if ((written + step) % suspect->word_count != contended)
+            others[other_count++] = (written + step) % suspect->word_count;
     for (size_t turn = suspect->rounds * (WATCHPOINTS - count); count < WATCHPOINTS; turn++)
-        words[count++] = others[turn % other_count];
+        words[count++] = others[turn % MAX(other_count, 1)];
     for (size_t i = 0; i < WATCHPOINTS; i++) {
         bool is_halved = suspect->halved >> words[i] & 1;
         bytes[i] = (struct watched_bytes){
@@ -168,11 +170,14 @@ bool suspect_end_round(struct suspect *suspect, enum round_outcome outcome, bool
     suspect->confirmations += outcome == ROUND_INTERLEAVED;
     suspect->verdicts += outcome != ROUND_QUIET || user_stayed_away;
     /*
-     * A round without hits says nothing if the users did not run. Refuting contention takes several rounds in
-     * which the threads' hits did not interleave.
+     * A round without hits says nothing if the users did not run. It takes several rounds to refute
+     * contention, and several to confirm it, because a round can make threads interleave that otherwise take
+     * turns.
      */
-    bool is_open = outcome == ROUND_APART || (outcome == ROUND_QUIET && !user_stayed_away);
-    return is_open && suspect->verdicts < ROUNDS_PER_LINE && is_likely(suspect);
+    bool is_open = suspect->confirmations
+                       ? suspect->confirmations < ROUNDS_PER_LINE && suspect->verdicts < 2 * ROUNDS_PER_LINE
+                       : suspect->verdicts < ROUNDS_PER_LINE && (outcome == ROUND_APART || !user_stayed_away);
+    return is_open && is_likely(suspect);
 }
 
 void suspect_retry(struct suspect *suspect)

@@ -9,7 +9,7 @@
 #include "analysis/sharing/watch_hits.h"
 #include "kernel/events/watchpoints.h"
 
-enum { LINE_WORDS = LINE_SIZE / 8 };
+enum { MOST_WORDS = LARGEST_LINE / 8 };
 
 /* A thread that accessed a line, and the line's address in its process. */
 struct line_user {
@@ -19,12 +19,13 @@ struct line_user {
 
 struct suspect {
     struct line_key key;
+    uint32_t word_count;
     double score; /* A weighted count of its recent accesses. */
     struct {
         /* The times of the word's latest access and latest write, or 0. */
         uint64_t time, write_time;
         int32_t tid, writer; /* The threads that made them. */
-    } words[LINE_WORDS];
+    } words[MOST_WORDS];
     struct line_user users[MOST_WATCHED_THREADS]; /* The most recent comes first. */
     uint32_t user_count;
     uint32_t rounds;        /* How often it has been watched. */
@@ -33,11 +34,12 @@ struct suspect {
     uint32_t confirmations; /* How many showed contention. */
     uint64_t due;           /* The earliest time for its next round. */
     /* A bit for each word that is watched four bytes at a time, because a hit's address was ambiguous. */
-    uint8_t halved;
+    uint32_t halved;
 };
 
-/* A zeroed struct is empty. */
+/* A zeroed struct with a line size is empty. */
 struct suspects {
+    unsigned line_size;
     struct map by_key;
     double samples; /* The number of recent samples. It decays as the scores do. */
 };

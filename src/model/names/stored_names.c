@@ -4,7 +4,7 @@
 
 enum { FLAG_UNVERIFIED = 1, FLAG_TIMED = 2, FLAG_INCOMPLETE = 4, FLAG_OLDER = 8 };
 
-static void write_key(struct output *out, const struct object *object)
+void object_key_write(struct output *out, const struct object *object)
 {
     output_varint(out, object->kind);
     output_terminated(out, object->path);
@@ -20,7 +20,7 @@ static void write_key(struct output *out, const struct object *object)
 struct digest object_key(const struct object *object)
 {
     AUTO_OUTPUT struct output key = {0};
-    write_key(&key, object);
+    object_key_write(&key, object);
     return digest_of(key.data, key.size);
 }
 
@@ -56,7 +56,7 @@ void stored_object_write(struct output *block, const struct object *object,
                          const struct stored_object *stored)
 {
     AUTO_OUTPUT struct output key = {0};
-    write_key(&key, object);
+    object_key_write(&key, object);
     output_varint(block, key.size);
     output_bytes(block, key.data, key.size);
     output_varint(block, (stored->unverified ? FLAG_UNVERIFIED : 0) |

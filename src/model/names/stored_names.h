@@ -36,6 +36,8 @@ struct stored_names {
 
 /* What makes an object the same in the recorder and in a reader. */
 struct digest object_key(const struct object *object);
+/* Appends the bytes of which that is the digest. */
+void object_key_write(struct output *out, const struct object *object);
 
 /* The block must outlive the result. What is malformed is left out. */
 void stored_names_read(struct stored_names *names, struct cursor block);

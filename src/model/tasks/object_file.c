@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "binary/elf_symbols.h"
+#include "model/tasks/carried_files.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -353,6 +354,8 @@ static void find_binary(struct origin *origin, struct object *object, const stru
     }
     object->absence = object->outdated ? ABSENCE_FILE_DIFFERS : ABSENCE_FILE_MISSING;
     if (object->outdated)
+        return;
+    if ((object->binary = carried_file_open(origin->carried_files, object, path, &origin->options.search)))
         return;
     if (object->kind == OBJECT_FILE)
         find_file(&search);

@@ -27,6 +27,7 @@ struct origin {
     uint64_t first_time, last_time; /* of the recording's file */
     uint64_t finished_at;           /* on the wall clock */
     uid_t owner;
+    struct cursor carried_files; /* see carried_files.h */
 
     /* Set by the first call of origin_wall_time. */
     struct once calibrated;

@@ -4,8 +4,6 @@
 /* exported draw */
 "use strict";
 
-const LINE_SIZE = 64;
-
 /**
  * @typedef {object} Part a member of a struct, or a hole between two members
  * @property {string} label
@@ -68,15 +66,17 @@ function bands(tids, colourOf) {
 
 /**
  * @param {Part[]} parts
+ * @param {number} size of a cache line
  * @param {number} start the offset of the cache line to draw from the contended one, in bytes
  * @param {(tid: number) => string} colourOf
  * @param {HTMLElement} status
  */
-function drawCacheLine(parts, start, colourOf, status) {
+function drawCacheLine(parts, size, start, colourOf, status) {
   const grid = element("div", { class: "cache-line" });
+  grid.style.gridTemplateColumns = `repeat(${size}, minmax(0, 1fr))`;
   for (const part of parts) {
     const first = Math.max(part.position - start, 0);
-    const end = Math.min(part.position + part.size - start, LINE_SIZE);
+    const end = Math.min(part.position + part.size - start, size);
     if (first >= end) continue;
     const readers = element("i");
     const cell = element(
@@ -96,11 +96,24 @@ function drawCacheLine(parts, start, colourOf, status) {
   return grid.children.length ? [element("div", { class: start ? "faint" : "" }, name), grid] : [];
 }
 
+/** @param {{member: string | null, samples: number, stack: string[]}[]} callers */
+function drawCallers(callers) {
+  const items = callers.map((caller) => {
+    const stack = [...caller.stack].reverse().join(" <- ");
+    const count = formatCountOf(caller.samples, "sample");
+    return element("li", {}, `${count} of ${caller.member ?? "the line"}: ${stack}`);
+  });
+  if (!items.length) return [];
+  return [element("h2", {}, "Callers, innermost first"), element("ul", { id: "callers" }, ...items)];
+}
+
 /**
  * @param {any} line
- * @param {Column[]} accessColumns
+ * @param {any} data
  */
-function drawLine(line, accessColumns) {
+function drawLine(line, data) {
+  const size = data.line_size;
+  const state = line.contended ? "" : ", would contend";
   const parts = partsOf(line);
   const tids = [...new Set(parts.flatMap((part) => [...part.writers, ...part.readers]))].sort(
     (a, b) => a - b,
@@ -120,7 +133,7 @@ function drawLine(line, accessColumns) {
   );
   const status = element("div", { class: "status", "aria-live": "polite" });
   return [
-    element("h2", {}, `Line ${line.address}: ${line.sharing} sharing`),
+    element("h2", {}, `Line ${line.address}: ${line.sharing} sharing${state}`),
     element(
       "div",
       { class: "controls" },
@@ -129,13 +142,13 @@ function drawLine(line, accessColumns) {
         "span",
         { class: "faint" },
         "A member has the colours of the threads that write it. " +
-          "The bar below it shows those that only read it.",
+          "The bar below it shows the others that read it.",
       ),
     ),
     element(
       "div",
       { class: "cache-lines" },
-      ...[-LINE_SIZE, 0, LINE_SIZE].flatMap((start) => drawCacheLine(parts, start, colourOf, status)),
+      ...[-size, 0, size].flatMap((start) => drawCacheLine(parts, size, start, colourOf, status)),
     ),
     status,
     element(
@@ -143,7 +156,9 @@ function drawLine(line, accessColumns) {
       { id: "advice" },
       ...line.advice.map((/** @type {string} */ text) => element("li", {}, text)),
     ),
-    describedTable(accessColumns, line.accesses, { sortKey: "samples", limit: 15 }),
+    ...(line.fix ? [element("pre", { id: "fix" }, line.fix.code.join("\n"))] : []),
+    describedTable(data.access_columns, line.accesses, { sortKey: "samples", limit: 15 }),
+    ...drawCallers(line.callers),
   ];
 }
 
@@ -153,9 +168,10 @@ function drawLine(line, accessColumns) {
  */
 function draw(data, root) {
   root.append(element("p", { id: "summary" }, data.summary));
-  if (data.lines.length) {
-    const detail = element("section", { id: "line" }, ...drawLine(data.lines[0], data.access_columns));
-    const rows = data.lines.map((/** @type {any} */ line, /** @type {number} */ i) => ({
+  const allLines = [...data.lines, ...data.would_contend];
+  if (allLines.length) {
+    const detail = element("section", { id: "line" }, ...drawLine(allLines[0], data));
+    const rows = allLines.map((/** @type {any} */ line, /** @type {number} */ i) => ({
       ...line,
       rank: i + 1,
       names: line.members.join(", "),
@@ -163,7 +179,7 @@ function draw(data, root) {
     const lines = describedTable(data.line_columns, rows, {
       ascending: true,
       limit: 8,
-      onChoose: (line) => detail.replaceChildren(...drawLine(line, data.access_columns)),
+      onChoose: (line) => detail.replaceChildren(...drawLine(line, data)),
     });
     root.append(
       element("div", { id: "lines" }, lines),

@@ -1,20 +1,20 @@
 /* Draws the objects on a cache line as C declarations, in the style of pahole. */
 #include "view/sharing/sharing_tables.h"
 
-static void add_threads(struct table *table, const int_vector *tids)
+static void add_threads(struct table *table, const int_vector *tids, const char *remark)
 {
     AUTO_OUTPUT struct output text = {0};
     output_number_set(&text, tids);
-    table_text(table, arena_text(&table->texts, text.data, text.size));
+    table_format(table, "%s%s", output_string(&text), remark);
 }
 
-/* Appends two cells: the threads that write these bytes, and those that only read them. */
-static void add_users(struct table *table, const struct shared_line *line, uint64_t bytes)
+/* Appends two cells: the threads that were seen to write these bytes, and the others that read them. */
+static void add_users(struct table *table, const struct shared_line *line, struct byte_range bytes)
 {
     AUTO_VECTOR int_vector readers = {0}, writers = {0};
     line_users(line, bytes, &readers, &writers);
-    add_threads(table, &writers);
-    add_threads(table, &readers);
+    add_threads(table, &writers, "");
+    add_threads(table, &readers, line_only_reads(line, bytes) ? " (only read)" : "");
 }
 
 static void add_mark(struct table *table, unsigned depth, const char *text)
@@ -54,19 +54,21 @@ static void add_layout_row(struct table *table, const struct shared_line *line, 
     add_users(table, line, layout_row_bytes(row));
 }
 
-static int64_t line_number_of(int64_t position)
+static int64_t line_number_of(const struct shared_line *line, int64_t position)
 {
-    return (position - (position & (LINE_SIZE - 1))) / LINE_SIZE;
+    return (position - (position & (line->size - 1))) / line->size;
 }
 
-static void add_boundary(struct table *table, const struct layout_row *row, int64_t number)
+static void add_boundary(struct table *table, const struct shared_line *line, const struct layout_row *row,
+                         int64_t number)
 {
-    add_mark(table, row->depth,
-             number ? "/* --- cache line boundary --- */" : "/* --- the contended line begins --- */");
+    const char *own = line->is_potential ? "/* --- the shared line begins --- */"
+                                         : "/* --- the contended line begins --- */";
+    add_mark(table, row->depth, number ? "/* --- cache line boundary --- */" : own);
     /*
      * The boundary can fall inside the row above. A line of its own keeps this remark from being shortened.
      */
-    int overhang = (int)(row->position & (LINE_SIZE - 1));
+    int overhang = (int)(row->position & (line->size - 1));
     AUTO_FREE char *remark = text_format("/* (%d byte%s before the next row) */", overhang, PLURAL(overhang));
     if (overhang)
         add_mark(table, row->depth, remark);
@@ -79,9 +81,9 @@ static void add_layout(struct table *table, const struct shared_line *line)
     vector_each(row, &line->layout) {
         for (; open > row->depth; open--)
             add_mark(table, open - 1, "};");
-        int64_t now = line_number_of(row->position);
+        int64_t now = line_number_of(line, row->position);
         if (now > number && (number != INT64_MIN || !row->position))
-            add_boundary(table, row, now);
+            add_boundary(table, line, row, now);
         number = MAX(number, now);
         add_layout_row(table, line, row);
         open += row->is_opened;
@@ -93,7 +95,7 @@ static void add_layout(struct table *table, const struct shared_line *line)
 static bool is_drawn(const struct shared_line *line, const struct line_member *member)
 {
     vector_each(row, &line->layout)
-        if (layout_row_bytes(row) & line_bytes(member->offset, member->size))
+        if (ranges_overlap(layout_row_bytes(row), member_bytes(member)))
             return true;
     return false;
 }
@@ -102,7 +104,7 @@ void table_of_layout(struct table *table, const struct shared_line *line)
 {
     TABLE_COLUMNS(table, {.key = NULL, .title = "Layout"}, {.key = NULL, .title = "Offset"},
                   {.key = NULL, .title = "Size"}, {.key = NULL, .title = "Written by tid"},
-                  {.key = NULL, .title = "Only read by tid"});
+                  {.key = NULL, .title = "Read by tid"});
     add_layout(table, line);
     vector_each(member, &line->members) {
         if (is_drawn(line, member))
@@ -111,6 +113,6 @@ void table_of_layout(struct table *table, const struct shared_line *line)
         table_signed(table, member->offset);
         /* A hardware sample has no access size unless its instruction could be decoded. */
         table_nonzero(table, member->is_sized ? member->size : 0);
-        add_users(table, line, line_bytes(member->offset, member->size));
+        add_users(table, line, member_bytes(member));
     }
 }

@@ -53,6 +53,7 @@ static void add_members(const struct shared_line *line, struct json *json)
         json_number(json, "samples", member->samples);
         add_numbers(json, "writers", &member->writers);
         add_numbers(json, "readers", &member->readers);
+        json_bool(json, "only_read", member->is_only_read);
         json_close_object(json);
     }
     json_close_array(json);
@@ -82,17 +83,51 @@ static void add_layout(const struct shared_line *line, struct json *json)
     json_close_array(json);
 }
 
-static void add_lines(const struct sharing *sharing, struct json *json)
+static void add_fix(const struct shared_line *line, struct json *json)
+{
+    static const char *const languages[] = {
+        [LANGUAGE_C] = "c", [LANGUAGE_CXX] = "c++", [LANGUAGE_RUST] = "rust", [LANGUAGE_GO] = "go"};
+    if (!line->fix.count) {
+        json_text(json, "fix", NULL);
+        return;
+    }
+    json_open_object(json, "fix");
+    json_text(json, "language", languages[line->language]);
+    json_texts(json, "code", &line->fix);
+    json_close_object(json);
+}
+
+static void add_callers(const struct shared_line *line, struct json *json)
+{
+    json_open_array(json, "callers");
+    vector_each(caller, &line->callers) {
+        json_open_object(json, NULL);
+        json_text(json, "member", caller->site->member);
+        json_number(json, "samples", caller->samples);
+        json_open_array(json, "stack");
+        vector_each(name, &caller->stack)
+            json_text(json, NULL, *name);
+        json_close_array(json);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void add_lines(const struct sharing *sharing, struct json *json, const char *key, bool are_potential)
 {
     AUTO_TABLE struct table lines = {0};
     table_of_lines(&lines, sharing);
-    json_open_array(json, "lines");
+    json_open_array(json, key);
     vector_each(line, &sharing->lines) {
+        if (line->is_potential != are_potential)
+            continue;
         AUTO_TABLE struct table sites = {0};
         json_open_object(json, NULL);
         table_row_to_json(&lines, (size_t)(line - sharing->lines.items), json);
         add_members(line, json);
         json_texts(json, "advice", &line->advice);
+        add_fix(line, json);
+        add_callers(line, json);
         add_layout(line, json);
         table_of_sites(&sites, sharing, line);
         table_to_json(&sites, json, "accesses");
@@ -108,7 +143,13 @@ static void add_report(const struct sharing *sharing, struct json *json)
     add_counts(json, "totals", &sharing->totals,
                sharing->is_hardware ? UINT32_MAX : COUNT_BIT(RECORDS) | COUNT_BIT(LOADS) | COUNT_BIT(STORES));
     json_number(json, "line_count", sharing->line_count);
-    add_lines(sharing, json);
+    json_number(json, "line_size", sharing->line_size);
+    if (sharing->overlap.is_known)
+        json_number(json, "overlap_ns", sharing->overlap.together);
+    else
+        json_text(json, "overlap_ns", NULL);
+    add_lines(sharing, json, "lines", false);
+    add_lines(sharing, json, "would_contend", true);
     if (sharing->is_hardware) {
         add_counts(json, "on_shared_lines", &sharing->on_shared_lines, UINT32_MAX);
         add_table(sharing, json, "nodes", table_of_nodes);
@@ -122,7 +163,7 @@ static void add_report(const struct sharing *sharing, struct json *json)
         add_table(sharing, json, "latency_by_source", table_of_sources);
     }
     add_table(sharing, json, "objects", table_of_objects);
-    if (sharing->has_types) {
+    if (sharing->options.with_types) {
         add_table(sharing, json, "types", table_of_types);
         add_table(sharing, json, "instructions", table_of_instructions);
     }

@@ -1,5 +1,6 @@
 #include "view/sharing/sharing_tables.h"
 
+#include <limits.h>
 #include <math.h>
 
 /* 90% of a normal distribution lies within this many standard deviations of its mean. */
@@ -170,7 +171,7 @@ static void add_code(struct table *table, const struct site *site)
     table_text(table, site->member);
     table_text(table, site->function);
     table_text(table, site->source);
-    table_text(table, site->code.object->name);
+    table_text(table, site->code.object ? site->code.object->name : NULL);
 }
 
 void table_of_slow_loads(struct table *table, const struct sharing *sharing)
@@ -189,7 +190,7 @@ void table_of_slow_loads(struct table *table, const struct sharing *sharing)
             table_part(table, site->samples, all);
             table_part(table, so_far += site->samples, all);
             table_count(table, site->samples);
-            table_address(table, site->address % LINE_SIZE);
+            table_address(table, site->offset);
             table_signed(table, site->tid);
             table_address(table, site->ip);
             add_latency(table, &latency);
@@ -267,8 +268,8 @@ static void add_counts(struct table *table, const struct memory_counts *counts)
 static void add_hardware_line(struct table *table, const struct sharing *sharing,
                               const struct shared_line *line, uint64_t *so_far)
 {
-    uint64_t all = memory_counts_contended(&sharing->totals),
-             contended = memory_counts_contended(&line->counts);
+    uint64_t all = sharing_contended(sharing, &sharing->totals),
+             contended = sharing_contended(sharing, &line->counts);
     table_part(table, contended, all);
     table_part(table, *so_far += contended, all);
     table_part(table, line->counts.of[COUNT_REMOTE_HITM], sharing->totals.of[COUNT_LLC_MISSES]);
@@ -282,7 +283,10 @@ static void add_hardware_line(struct table *table, const struct sharing *sharing
 void columns_of_lines(struct table *table, const struct sharing *sharing)
 {
     TABLE_COLUMNS(table, {.title = "#"}, {.key = "address", .title = "Line", .on_page = CELL_ADDRESS},
-                  {.key = "sharing", .title = "Sharing", .on_page = CELL_TEXT});
+                  {.key = "sharing", .title = "Sharing", .on_page = CELL_TEXT},
+                  {.key = "contended",
+                   .title = sharing->potential_count ? "Contended" : NULL,
+                   .on_page = sharing->potential_count ? CELL_BOOL : CELL_EMPTY});
     if (sharing->is_hardware) {
         TABLE_COLUMNS(table, {.key = "share", .title = "Of HITM", .on_page = CELL_PERCENT},
                       {.key = "cumulative", .title = "Cumul"},
@@ -305,6 +309,7 @@ void table_of_lines(struct table *table, const struct sharing *sharing)
         table_count(table, (size_t)(line - sharing->lines.items) + 1);
         table_address(table, line->address);
         table_text(table, sharing_kind_names[line->kind]);
+        table_bool(table, !line->is_potential);
         if (sharing->is_hardware) {
             add_hardware_line(table, sharing, line, &so_far);
         } else {
@@ -348,17 +353,29 @@ static const char *access_name(const struct site *site)
     return site->reads ? "update" : "write";
 }
 
+static void add_id(struct table *table, int32_t id, bool is_kept)
+{
+    if (is_kept)
+        table_signed(table, id);
+    else
+        table_empty(table);
+}
+
 void table_of_sites(struct table *table, const struct sharing *sharing, const struct shared_line *line)
 {
     static const enum memory_count shares[] = {COUNT_REMOTE_HITM, COUNT_LOCAL_HITM, COUNT_STORE_L1_HITS,
                                                COUNT_STORE_L1_MISSES};
     columns_of_sites(table, sharing);
-    vector_each(site, &line->sites) {
-        table_address(table, site->address % LINE_SIZE);
-        table_signed(table, site->pid);
-        table_signed(table, site->tid);
+    unsigned fields = sharing->options.coalesces ?: UINT_MAX;
+    vector_each(site, sharing->options.coalesces ? &line->coalesced : &line->sites) {
+        table_address(table, site->offset);
+        add_id(table, site->pid, fields & (SITE_PID | SITE_TID));
+        add_id(table, site->tid, fields & SITE_TID);
         table_text(table, site->comm);
-        table_address(table, site->ip);
+        if (fields & SITE_INSTRUCTION)
+            table_address(table, site->ip);
+        else
+            table_empty(table);
         table_text(table, access_name(site));
         table_count(table, site->samples);
         if (sharing->is_hardware) {
@@ -408,7 +425,7 @@ void columns_of_costs(struct table *table, const struct sharing *sharing)
                       {.key = "cycles", .title = "Load cycles", .on_page = CELL_COUNT});
 }
 
-static void add_cost(struct table *table, const struct sharing *sharing, const struct access_cost *cost)
+void table_cost(struct table *table, const struct sharing *sharing, const struct access_cost *cost)
 {
     table_part(table, cost->samples, sharing->totals.of[COUNT_RECORDS]);
     table_count(table, cost->samples);
@@ -425,7 +442,7 @@ void table_of_types(struct table *table, const struct sharing *sharing)
     TABLE_COLUMNS(table, {.key = "type", .title = NULL}, {.key = "member", .title = NULL},
                   {.key = NULL, .title = "Type, then its members"});
     vector_each(row, &sharing->types) {
-        add_cost(table, sharing, &row->cost);
+        table_cost(table, sharing, &row->cost);
         table_text(table, row->owner);
         table_text(table, row->member);
         table_format(table, "%s%s", row->member ? "  " : "", row->member ?: row->owner);
@@ -438,7 +455,7 @@ void table_of_instructions(struct table *table, const struct sharing *sharing)
     TABLE_COLUMNS(table, {.key = "address", .title = "Address"}, {.key = "through_pointer", .title = NULL});
     add_code_columns(table);
     vector_each(row, &sharing->instructions) {
-        add_cost(table, sharing, &row->cost);
+        table_cost(table, sharing, &row->cost);
         table_address(table, row->address);
         table_bool(table, row->through_pointer);
         table_text(table, row->member);

@@ -23,6 +23,9 @@ void columns_of_lines(struct table *table, const struct sharing *sharing);
 void columns_of_sites(struct table *table, const struct sharing *sharing);
 void columns_of_costs(struct table *table, const struct sharing *sharing);
 
+/* Appends the cells of columns_of_costs. */
+void table_cost(struct table *table, const struct sharing *sharing, const struct access_cost *cost);
+
 void table_of_totals(struct table *table, const struct sharing *sharing);
 void table_of_shared_totals(struct table *table, const struct sharing *sharing);
 void table_of_unshared_latency(struct table *table, const struct sharing *sharing);

@@ -4,7 +4,7 @@
 #include "view/output/health_view.h"
 #include "view/sharing/sharing_tables.h"
 
-enum { VERDICT_COLUMNS = 100, MOST_CODE_ROWS = 6, MOST_NAMES_IN_SUMMARY = 8 };
+enum { VERDICT_COLUMNS = 100, MOST_CODE_ROWS = 6, MOST_NAMES_IN_SUMMARY = 8, MOST_CALLERS = 4 };
 
 static size_t width_of(const struct sink *sink)
 {
@@ -43,15 +43,27 @@ void sharing_summarise(const struct sharing *sharing, struct output *out)
     if (sharing->line_count)
         output_format(out, "%s contended cache line%s.", GROUPED(sharing->line_count),
                       PLURAL(sharing->line_count));
-    else if (sharing->lacks_evidence)
+    else if (sharing->lacks_evidence || sharing->overlap.is_too_small)
         output_text(out, "These samples cannot show whether a cache line is contended.");
     else
         output_text(out, "No contended cache line was found.");
+    const struct overlap *overlap = &sharing->overlap;
+    if (sharing->potential_count)
+        output_format(out, " %s%s line%s would contend if %s threads ran at the same time.",
+                      GROUPED(sharing->potential_count), sharing->line_count ? " more" : "",
+                      PLURAL(sharing->potential_count), sharing->potential_count == 1 ? "its" : "their");
+    if (overlap->together)
+        output_format(out,
+                      " Threads ran%s at the same time for %s, which is %.0f%% of the time that any did.",
+                      sharing->is_hardware ? "" : " user code", DURATION(overlap->together),
+                      percent_of((double)overlap->together, (double)overlap->running));
+    else if (overlap->is_known)
+        output_text(out, " No threads ran at the same time.");
     if (sharing->is_hardware)
         output_format(out, " Source: hardware samples (%s load%s, %s store%s, %s HITM).",
                       GROUPED(counts[COUNT_LOADS]), PLURAL(counts[COUNT_LOADS]),
                       GROUPED(counts[COUNT_STORES]), PLURAL(counts[COUNT_STORES]),
-                      GROUPED(memory_counts_contended(&sharing->totals)));
+                      GROUPED(sharing_contended(sharing, &sharing->totals)));
     else
         output_format(out, " Source: timer samples (%s) and watchpoint hits (%s).",
                       GROUPED(counts[COUNT_RECORDS]), GROUPED(sharing->watch_hits));
@@ -74,15 +86,19 @@ void sharing_summarise_line(const struct sharing *sharing, const struct shared_l
     output_format(out, "%zu. Line 0x%llx: %s sharing, ", (size_t)(line - sharing->lines.items) + 1,
                   (unsigned long long)line->address, sharing_kind_names[line->kind]);
     double samples = (double)sharing->totals.of[COUNT_RECORDS];
-    if (sharing->is_hardware)
+    if (line->is_potential)
+        output_text(out, "would contend, ");
+    if (sharing->is_hardware && line->is_potential)
+        output_format(out, "%.1f%% of samples", percent_of(line->weight, samples));
+    else if (sharing->is_hardware)
         output_format(out, "%.1f%% of HITM loads",
-                      percent_of(line->weight, (double)memory_counts_contended(&sharing->totals)));
+                      percent_of(line->weight, (double)sharing_contended(sharing, &sharing->totals)));
     else if (line->samples >= line->nearby)
         output_format(out, "%.1f%% of samples", percent_of((double)line->samples, samples));
     else
         output_format(out, "%.1f%% of samples at or near it",
                       percent_of((double)(line->samples + line->nearby), samples));
-    if (!sharing->is_hardware && !line->confirmed)
+    if (!sharing->is_hardware && !line->confirmed && !line->is_potential)
         output_text(out, ", not confirmed by watchpoints");
 }
 
@@ -106,7 +122,7 @@ static void print_code(const struct shared_line *line, struct sink *sink)
     AUTO_MAP struct map indexes = {0};
     AUTO_TABLE struct table table = {0};
     vector_each(site, &line->sites) {
-        struct map_entry *index = map_put(&indexes, (uintptr_t)site->member ?: site->bytes,
+        struct map_entry *index = map_put(&indexes, (uintptr_t)site->member ?: site->offset,
                                           hash_pair((uintptr_t)site->source, (uintptr_t)site->function));
         index->value = index->value ?: rows.count + 1;
         vector_extend(&rows, index->value);
@@ -127,7 +143,7 @@ static void print_code(const struct shared_line *line, struct sink *sink)
         if (row->site->member)
             table_text(&table, row->site->member);
         else
-            table_format(&table, "offset %d", (int)(row->site->address % LINE_SIZE));
+            table_format(&table, "offset %d", row->site->offset);
         table_text(&table, row->site->function);
         table_text(&table, row->site->source);
     }
@@ -182,6 +198,39 @@ static void print_thread_names(const struct shared_line *line, struct sink *sink
     print_wrapped(sink, "  ", output_string(&text));
 }
 
+static void print_fix(const struct shared_line *line, struct sink *sink)
+{
+    if (line->fix.count)
+        output_char(&sink->out, '\n');
+    vector_each(code, &line->fix) {
+        output_text(&sink->out, "      ");
+        output_printable(&sink->out, *code);
+        output_char(&sink->out, '\n');
+    }
+}
+
+static void print_callers(const struct shared_line *line, struct sink *sink, size_t most)
+{
+    if (line->callers.count)
+        output_text(&sink->out, "\n  Callers, innermost first:\n");
+    for (size_t i = 0; i < MIN(line->callers.count, most); i++) {
+        const struct caller *caller = &line->callers.items[i];
+        AUTO_OUTPUT struct output text = {0};
+        output_format(&text, "%s sample%s of ", GROUPED(caller->samples), PLURAL(caller->samples));
+        if (caller->site->member)
+            output_text(&text, caller->site->member);
+        else
+            output_format(&text, "offset %d", caller->site->offset);
+        print_wrapped(sink, "    ", output_string(&text));
+        text.size = 0;
+        for (size_t depth = caller->stack.count; depth--;)
+            output_format(&text, "%s%s", caller->stack.items[depth], depth ? " <- " : "");
+        print_wrapped(sink, "      ", output_string(&text));
+    }
+    if (line->callers.count > most)
+        output_format(&sink->out, "    --full shows %s more.\n", GROUPED(line->callers.count - most));
+}
+
 void sharing_print_line(const struct sharing *sharing, const struct shared_line *line, struct sink *sink,
                         bool with_pareto)
 {
@@ -199,16 +248,18 @@ void sharing_print_line_body(const struct sharing *sharing, const struct shared_
     print_thread_names(line, sink);
     vector_each(advice, &line->advice)
         print_wrapped(sink, "  ", *advice);
+    print_fix(line, sink);
     output_char(&sink->out, '\n');
     table_of_layout(&layout, line);
     table_print(&layout, sink, width_of(sink));
     output_char(&sink->out, '\n');
-    if (!with_pareto) {
+    if (with_pareto || sharing->options.coalesces) {
+        table_of_sites(&sites, sharing, line);
+        table_print(&sites, sink, 0);
+    } else {
         print_code(line, sink);
-        return;
     }
-    table_of_sites(&sites, sharing, line);
-    table_print(&sites, sink, 0);
+    print_callers(line, sink, with_pareto ? SIZE_MAX : MOST_CALLERS);
 }
 
 void sharing_print_verdict(const struct sharing *sharing, struct sink *sink)
@@ -221,9 +272,9 @@ void sharing_print_verdict(const struct sharing *sharing, struct sink *sink)
         return;
     output_char(&sink->out, '\n');
     print_wrapped(sink, "", "These shares do not predict a speed-up: measure after any change.");
-    if (sharing->line_count > shown)
-        output_format(&sink->out, "--full shows %s more line%s.\n", GROUPED(sharing->line_count - shown),
-                      PLURAL(sharing->line_count - shown));
+    size_t hidden = sharing->line_count + sharing->potential_count - shown;
+    if (hidden)
+        output_format(&sink->out, "--full shows %s more line%s.\n", GROUPED(hidden), PLURAL(hidden));
 }
 
 static void print_totals(const struct sharing *sharing, struct sink *sink, bool with_latencies)

@@ -176,6 +176,9 @@ static void classify_arithmetic(const ZydisDecodedInstruction *decoded, const Zy
         set_product(effects, source, constant);
     else if (decoded->meta.category == ZYDIS_CATEGORY_CMOV && source != NO_REGISTER)
         effects->effect = EFFECT_SELECT;
+    effects->subtracts = name == ZYDIS_MNEMONIC_SUB && source != NO_REGISTER;
+    if (effects->subtracts)
+        effects->memory = (struct memory_operand){.base = target, .index = source, .scale = 1};
 }
 
 static void classify(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
@@ -217,6 +220,7 @@ bool instruction_examine(struct bytes code, uint64_t address, struct instruction
                  register_number(operand->reg.value) != NO_REGISTER)
             effects->written |= 1U << register_number(operand->reg.value);
     }
+    effects->traps = decoded.mnemonic == ZYDIS_MNEMONIC_UD2;
     classify(&decoded, operands, effects);
     return true;
 }

@@ -1,4 +1,4 @@
-/* Stands in for instruction_zydis.c in builds without Zydis. */
+/* Stands in for x86_zydis.c in builds without Zydis. */
 #include "binary/instruction.h"
 
 bool instructions_available(void)

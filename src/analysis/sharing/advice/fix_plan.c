@@ -1,0 +1,176 @@
+/* Chooses the declarations to change. See fix.h. */
+#include "analysis/sharing/advice/fix.h"
+
+/* A limit on the nesting of types, against damaged DWARF. */
+enum { DEEPEST_PART = 64 };
+
+/* One of the nested objects that hold a line's member. */
+struct part {
+    struct type *type;
+    int64_t position; /* from the start of the line */
+    struct type *parent;
+    const struct member *member; /* of `parent`, unless that is an array */
+};
+
+/* Moves one level towards the member. Returns false, and stays, if the part cannot be divided. */
+static bool descend(struct part *part, const struct line_member *member)
+{
+    struct type *type = part->type;
+    uint64_t offset = (uint64_t)(member->offset - part->position);
+    const struct member *inner = type->kind == TYPE_STRUCT ? type_member_at(type, offset) : NULL;
+    if (type->kind == TYPE_ARRAY)
+        *part = (struct part){.type = type->element,
+                              .position = member->offset - (int64_t)(offset % type->element->size),
+                              .parent = type};
+    else if (inner)
+        *part = (struct part){.type = inner->type,
+                              .position = part->position + (int64_t)inner->offset,
+                              .parent = type,
+                              .member = inner};
+    return inner || type->kind == TYPE_ARRAY;
+}
+
+/* Where an index is not known, neither is the position of anything outside the array's element. */
+static struct part outermost_part(const struct line_member *member)
+{
+    struct part part = {.type = member->object.type, .position = member->object.position};
+    for (size_t depth = 0; member->object.is_indexed && depth < DEEPEST_PART && descend(&part, member);
+         depth++)
+        if (!part.member)
+            break;
+    return part;
+}
+
+static bool is_programs_struct(const struct type *type)
+{
+    return type->member_count && !type->is_library;
+}
+
+static bool is_same_object(const struct line_member *a, const struct line_member *b)
+{
+    return a->object.type && b->object.type && outermost_part(a).position == outermost_part(b).position &&
+           type_same(outermost_part(a).type, outermost_part(b).type);
+}
+
+/* For two members of one object: finds the outermost part that holds `b` but not `a`. */
+static bool find_divergence(const struct line_member *a, const struct line_member *b, struct part *of_b)
+{
+    struct part of_a = outermost_part(a);
+    *of_b = outermost_part(b);
+    for (size_t depth = 0; depth < DEEPEST_PART && descend(&of_a, a) && descend(of_b, b); depth++)
+        if (of_a.position != of_b->position)
+            return true;
+    return false;
+}
+
+/* Finds the outermost of the program's own structs, from `part` inwards. */
+static struct type *own_struct_within(struct part part, const struct line_member *member)
+{
+    for (size_t depth = 0; !is_programs_struct(part.type); depth++)
+        if (depth == DEEPEST_PART || !descend(&part, member))
+            return NULL;
+    return part.type;
+}
+
+/* The edit that gives each object like `part` lines of its own. */
+static struct edit edit_for_type(struct part part, const struct line_member *member)
+{
+    struct type *own = part.type->kind == TYPE_ARRAY ? NULL : own_struct_within(part, member);
+    return (struct edit){.kind = own ? EDIT_ALIGN_TYPE : EDIT_WRAP_ELEMENT,
+                         .type = own ?: part.type,
+                         .array = part.parent,
+                         .object = &member->object};
+}
+
+static bool edit_within_object(const struct line_member *a, const struct line_member *b, struct edit *edit)
+{
+    struct part part;
+    if (!find_divergence(a, b, &part))
+        return false;
+    if (!part.member || part.parent->is_library) {
+        *edit = edit_for_type(part, b);
+        edit->parts_neighbours = !part.member;
+        return !part.member || edit->kind == EDIT_ALIGN_TYPE;
+    }
+    /* A base class or an anonymous struct has no declaration of its own that could be aligned. */
+    for (size_t depth = 0; !part.member || !part.member->name; depth++)
+        if (depth == DEEPEST_PART || !descend(&part, b))
+            return false;
+    *edit = (struct edit){
+        .kind = EDIT_ALIGN_MEMBER, .type = part.parent, .member = part.member, .object = &b->object};
+    return true;
+}
+
+bool fix_is_impossible(const struct line_member *a, const struct line_member *b)
+{
+    struct edit edit;
+    return is_same_object(a, b) && !edit_within_object(a, b, &edit) && !edit_within_object(b, a, &edit);
+}
+
+static void add_edit(edit_list *edits, struct edit edit)
+{
+    vector_each(known, edits) {
+        bool is_same_place =
+            edit.kind == EDIT_ALIGN_VARIABLE
+                ? known->object->variable == edit.object->variable
+                : !edit.member || !known->member || known->member->offset == edit.member->offset;
+        if (known->kind == edit.kind && type_same(known->type, edit.type) && is_same_place) {
+            known->parts_neighbours |= edit.parts_neighbours;
+            return;
+        }
+    }
+    vector_push(edits, edit);
+}
+
+/* The linker and the allocator may put either of two objects first, so both are aligned. */
+static void add_edit_for_object(edit_list *edits, const struct line_member *member,
+                                const struct line_member *other)
+{
+    struct edit edit = {.kind = EDIT_ALIGN_VARIABLE, .type = member->object.type, .object = &member->object};
+    if (!member->object.variable) {
+        edit = edit_for_type(outermost_part(member), member);
+        edit.parts_neighbours = type_same(member->object.type, other->object.type);
+    }
+    add_edit(edits, edit);
+}
+
+static bool add_edits_between(edit_list *edits, const struct line_member *a, const struct line_member *b)
+{
+    struct edit edit;
+    if (!a->object.type || !b->object.type)
+        return false;
+    if (!is_same_object(a, b)) {
+        add_edit_for_object(edits, a, b);
+        add_edit_for_object(edits, b, a);
+    } else if (edit_within_object(a, b, &edit) || edit_within_object(b, a, &edit)) {
+        add_edit(edits, edit);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+enum language edit_language(const struct edit *edit)
+{
+    /* The compiler may share a scalar's entry between units of different languages. */
+    return declaration_language(edit->array ? &edit->array->entry : &edit->type->entry);
+}
+
+bool fix_plan(const struct shared_line *line, edit_list *edits)
+{
+    const struct line_member *previous = NULL, *before = NULL; /* `before` is the last of another group. */
+    bool is_complete = true;
+    vector_each(member, &line->members) {
+        if (member->group == NO_GROUP)
+            continue;
+        bool starts_group = previous && member->group != previous->group;
+        before = starts_group ? previous : before;
+        previous = member;
+        /* In C, the members after an aligned one follow it to the new line. Rust may reorder them. */
+        bool is_rust =
+            member->object.type && declaration_language(&member->object.type->entry) == LANGUAGE_RUST;
+        if (before && (is_rust ? member->group != 0 || starts_group : starts_group))
+            is_complete &= add_edits_between(edits, before, member);
+    }
+    return is_complete && edits->count;
+}
