@@ -13,6 +13,7 @@ import growth
 import intel_pt
 import jitter
 import live
+import locks
 import reading
 import sharing
 import sweep
@@ -38,6 +39,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "waits": waits.kinds,
     "waits-split": waits.split,
     "waits-cost": waits.cost,
+    "locks": locks.holders,
+    "locks-cost": locks.cost,
     "churn": churn.memory,
     "naming": views.naming,
     "flame": views.flame,

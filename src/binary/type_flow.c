@@ -260,6 +260,18 @@ static struct value move_second_register(const struct function_analysis *functio
     return (struct value){0};
 }
 
+/* Unoptimised Rust declares an argument only in its stack slot, but goes on using the register. */
+static void learn_from_spill(const struct function_analysis *function, struct state *state,
+                             const struct step *step)
+{
+    struct value *source = &state->registers[step->effects.source];
+    struct value address = address_of(function, state, &step->effects.memory);
+    if (source->kind != VALUE_UNKNOWN || address.kind != VALUE_FRAME)
+        return;
+    struct typed_access slot = frame_access(function, state, step, address);
+    *source = pointer_from(function->table, slot.type, slot.offset);
+}
+
 static void run_step(const struct function_analysis *function, struct state *state, const struct step *step)
 {
     const struct instruction_effects *effects = &step->effects;
@@ -268,6 +280,8 @@ static void run_step(const struct function_analysis *function, struct state *sta
         run_call(function, state, step);
         return;
     }
+    if (effects->effect == EFFECT_STORE && effects->source != NO_REGISTER)
+        learn_from_spill(function, state, step);
     struct value *stack_pointer = &state->registers[function->machine->stack_pointer];
     struct value result = result_of(function, state, step), stack = *stack_pointer;
     if ((effects->narrow && result.kind > VALUE_STATIC) ||

@@ -7,6 +7,7 @@ import subprocess
 
 import graph_model
 import jitter_support
+import lock_scripts
 import perf_data
 import pt_builder
 from jitter_support import MS, US, record as tool_record, varints
@@ -119,6 +120,17 @@ def with_chains(order="<"):
         chain = [*[IN_KERNEL, ip] * (ip >= KERNEL), IN_USER, JIT_CODE + 0x68, code_addresses()[-9]]
         recording.sample(PID + number % 2, ip, 10 + number, chain, number % 2, branches=[(ip, ip + 2)])
     return recording
+
+
+def with_locks():
+    script = lock_scripts.Script([1, 2])
+    script.trace(1)
+    script.wait(2, 10, 60, "waiter")
+    script.release(1, 50, "holder")
+    script.stop(70, lock_scripts.BUDGET)
+    script.sleep(2, 80, 900)
+    script.catch(2, 100, "main waiter", owner=1)
+    return script
 
 
 def with_every_record():
@@ -303,7 +315,8 @@ def make():
     with_memory(2).write("memory.data")
     with_registers(3, extra=CPU).write("timer.data")
     texts, trace_files = traces()
-    recordings = [with_every_record(), with_chains(">"), with_stacks(40), with_memory(20), with_registers(20, extra=CPU), with_counters()]
+    recordings = [with_every_record(), with_chains(">"), with_stacks(40), with_memory(20), with_registers(20, extra=CPU), with_counters(),
+                  with_locks()]
     return {
         "perf_data": [*(recording.to_bytes() for recording in recordings), as_pipe(with_chains()), as_pipe(with_chains(), compress=True),
                       with_tracepoint(), read(ROOT / "tests/stored/version-1.data")],

@@ -125,6 +125,12 @@ def for_slow_code(start):
             "-b$": "app.0x20 .*app.0x30", "stat ": "task-clock", " -o ": "Wrote"}
 
 
+def for_locks(start):
+    pathlib.Path("server").write_text(f"#!/bin/sh\nexec {program('held_lock.c', '-g')} 0.7 1000 sleeping\n")
+    os.chmod("server", 0o755)
+    return {"record": "Wrote [0-9,]+ sample", "--locks": "ledger.mutex: mutex"}
+
+
 def for_tasks(start):
     shutil.copy(program("small_build.c"), "cc")
     pathlib.Path("Makefile").write_text("all: slow.o a.o b.o c.o d.o;\nslow.o:\n\t./cc 0.2 slow.c\n%.o:\n\t./cc 0.01 $*.c\n")
@@ -174,7 +180,7 @@ def for_intel_pt(start):
 # Each of these functions prepares the files for a page's examples. It returns patterns of commands, each with a pattern of their output or
 # with what to do before them.
 SETTINGS = {"README": for_the_readme, "slow-code": for_slow_code, "false-sharing": for_false_sharing, "many-machines": for_many_machines,
-            "tasks": for_tasks,
+            "tasks": for_tasks, "locks": for_locks,
             "comparing": for_comparing, "intel-pt": for_intel_pt, "events": for_events,
             "permissions": lambda start: {"doctor": "own processes +yes"},
             "install": lambda start: {"--version": "zydis: .*libipt: .*debuginfod: "}}

@@ -24,7 +24,7 @@ static const struct sign signs[] = {
      .kind = WAIT_THREAD,
      .purpose = PURPOSE_FOR_WORK},
     {.parts = "lll_lock_wait lll_clocklock_wait mutex_cond_lock pthread_mutex_ pthread_rwlock_ "
-              "Mutex::lock_contended RwLock::read_contended RwLock::write_contended futex_lock_pi",
+              "::lock_contended ::read_contended ::write_contended futex_lock_pi",
      .kind = WAIT_LOCK,
      .purpose = PURPOSE_HELD_UP},
     {.parts = "pthread_cond_ condition_variable Condvar",

@@ -1,16 +1,10 @@
 /* Adds the threads' intervals and CPU samples up in entries. */
+#include "analysis/waits/missed_waits.h"
 #include "analysis/waits/wall_ledger.h"
 
 #include <math.h>
 #include <stdio.h>
 
-/*
- * A poll catches nearly every wait that is several times as long as its interval. On a loaded machine, a
- * short wait can seem to last a few milliseconds, as the thread then waits for a CPU. So uncaught waits are
- * pooled up to the longer of these.
- */
-#define LONGEST_POOLED (10 * MILLISECOND)
-enum { POOLED_POLL_INTERVALS = 3 };
 /* An interval is divided among at most this many slices of a timeline. It bounds the work for a damaged file.
  */
 enum { MOST_PIECES = 4096 };
@@ -171,11 +165,10 @@ static void add_blocked(struct wall *wall, struct wall_thread *thread, const str
                               .amount = length,
                               .can_hold_delay = interval->waker == WAKER_UNKNOWN && !interval->is_unfinished};
     if (thread->stack == NO_STACK && !interval->is_upper_bound &&
-        whole / POOLED_POLL_INTERVALS < MAX(LONGEST_POOLED / POOLED_POLL_INTERVALS, wall->poll_interval))
+        missed_wait_is_pooled(whole, wall->poll_interval))
         stretch.key.kind = ENTRY_POOLED;
-    /* A poll catches a wait with a chance of its length divided by the poll's interval. */
     if (thread->stack != NO_STACK && !interval->is_unfinished)
-        stretch.missed = (double)subtract_saturating(thread->poll_interval, whole) +
+        stretch.missed = (double)missed_beside_catch(whole, thread->poll_interval) +
                          (double)subtract_saturating(thread->switches, 1) * (double)whole;
     for (size_t i = 0; stretch.can_hold_delay && i < DELAY_CAPS; i++)
         thread->room_for_delay[i] += MIN((double)length, delay_caps[i]);

@@ -1,5 +1,6 @@
 #include "analysis/waits/wall_reader.h"
 
+#include "analysis/locks/lock_kinds.h"
 #include "analysis/waits/wait_site.h"
 
 #include <inttypes.h>
@@ -17,6 +18,7 @@ struct wall_reader *wall_reader_new(struct resolver *resolver, const struct sche
                                                .inline_leaves = options->inline_leaves,
                                                .max_stack = options->max_stack}};
     reader->collector = collector_new(resolver, &reader->options);
+    reader->locks.functions = &reader->collector->namer;
     return reader;
 }
 
@@ -24,6 +26,7 @@ void wall_reader_free(struct wall_reader *reader)
 {
     if (!reader)
         return;
+    lock_namer_free(&reader->locks);
     collector_free(reader->collector);
     strings_free(&reader->objects);
     vector_free(&reader->stored_nodes);
@@ -66,13 +69,30 @@ static void read_stack(struct wall_reader *reader, const struct sample *sample, 
                     : namer_source_line(&collector->namer, resolver_locate_ip(collector->resolver, sample));
 }
 
+/* A live session may close a file at any drain, so it keeps no types, and has only the recorder's names. */
+static const char *name_of_lock(struct wall_reader *reader, const struct caught_wait *wait)
+{
+    const struct resolver *resolver = reader->collector->resolver;
+    const struct location *frames = resolver->stack.locations + resolver->stack.kernel_count;
+    size_t count = resolver->stack.count - resolver->stack.kernel_count;
+    if (resolver->machine->origin.live)
+        return NULL;
+    enum lock_kind kind = lock_kind_of_stack(&reader->collector->namer, frames, count);
+    if (kind < LOCK_MUTEX && wait->kind != WAIT_LOCK)
+        return NULL;
+    uint64_t address = lock_address_of(kind, wait->futex_address, wait->futex_value);
+    const char *name = lock_name_by_address(&reader->locks, resolver->task.space, address, resolver->time);
+    return name || *wait->object ? name : lock_name_by_callers(&reader->locks, frames, count);
+}
+
 /* Sets the name by which a wait's object is shown. The resolver holds the stack, if the wait has one. */
 static void object_of_wait(struct wall_reader *reader, const struct caught_wait *wait,
                            struct read_stack *stack)
 {
     char address[sizeof "0x" + 2 * sizeof(uint64_t)];
-    if (*wait->object) {
-        stack->object = strings_add(&reader->objects, wait->object);
+    const char *lock = wait->futex_address && stack->node ? name_of_lock(reader, wait) : NULL;
+    if (lock || *wait->object) {
+        stack->object = strings_add(&reader->objects, lock ?: wait->object);
     } else if (wait->futex_address && wait->kind != WAIT_THREAD) {
         snprintf(address, sizeof address, "0x%" PRIx64, wait->futex_address);
         stack->object = strings_add(&reader->objects, address);

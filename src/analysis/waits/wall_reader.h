@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/locks/lock_names.h"
 #include "analysis/profile/collector.h"
 #include "model/tasks/schedule_events.h"
 
@@ -36,6 +37,7 @@ struct wall_reader {
     struct profile_options options;
     struct collector *collector;
     struct strings objects;
+    struct lock_namer locks;
     struct polling_totals polling;
     u32_vector stored_nodes; /* for wall_stacks.c: by the collector's node, its node there or 0 */
 };

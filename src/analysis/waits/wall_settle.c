@@ -1,13 +1,9 @@
 /* Turns the entries of each thread into stacks of a profile, and makes the estimates that need its totals. */
+#include "analysis/waits/missed_waits.h"
 #include "analysis/waits/wall_ledger.h"
 
 #define STATE_FILE "[wall]"
 #define NOT_CAUGHT "[stack not caught]"
-/*
- * The caught waits of a thread stand for at most this many times the pooled time that their lengths suggest.
- * Beyond that, the polls have missed waits of some other kind. The value is a choice, not a measurement.
- */
-#define MOST_EXTRAPOLATION 10.0
 
 /* What a thread's totals say about each of its entries. */
 struct factors {
@@ -91,7 +87,7 @@ static struct factors factors_of(const struct settlement *settlement, struct wal
             MAX(1 - factors.time_per_period * amounts[ENTRY_SAMPLED] / amounts[ENTRY_RUNNING], 0);
     double pool = amounts[ENTRY_POOLED];
     if (pool > 0 && missed > 0) {
-        factors.time_per_missed = MIN(pool / missed, MOST_EXTRAPOLATION);
+        factors.time_per_missed = missed_time_factor(pool, missed);
         factors.not_caught = MAX(1 - factors.time_per_missed * missed / pool, 0);
         factors.delay_in_pool = room_in_pool * factors.delay_per_room / pool;
     }

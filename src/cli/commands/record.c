@@ -7,7 +7,7 @@
 
 struct record_settings {
     struct recorder_options recorder;
-    enum choice overwrite;
+    enum choice overwrite, locks;
     bool quiet;
 };
 
@@ -107,6 +107,8 @@ static const struct option_spec options[] = {
            parse_branches),
     OPTION(CUSTOM, "branch-filter", 'j', recorder.sampling.branch_filter, "KINDS",
            "Record the last branches of these kinds", parse_branches),
+    OPTION(CHOICE, "locks", 0, locks, NULL,
+           "With --wall, trace the holders of contended locks (default: yes)"),
     OPTION(FLAG, "sample-cpu", 0, recorder.sampling.sample_cpu, NULL, "Record each sample's CPU"),
     OPTION(FLAG, "switch-events", 0, recorder.sampling.switch_events, NULL, "Record context switches"),
     OPTION(CHOICE, "overwrite", 0, overwrite, NULL,
@@ -173,6 +175,7 @@ static int run(void *argument, char **command, struct error *error)
     if (!target_is_given(&recorder->sampling.target, command, "record", error))
         return EXIT_USAGE;
     recorder->sampling.overwrite = settings->overwrite == CHOICE_YES;
+    recorder->sampling.traces_locks = settings->locks != CHOICE_NO;
     recorder_set_defaults(recorder, settings->quiet);
     recorder->on_file = settings->quiet ? NULL : describe_file;
     recorder->tracks_health = !settings->quiet;

@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/profile_input.h"
-#include "cli/task_report.h"
+#include "cli/thread_reports.h"
 #include "view/file/file_header.h"
 #include "view/file/file_summary.h"
 #include "view/output/health_view.h"
@@ -36,7 +36,7 @@ struct report_settings {
     struct graph_settings graph;
     const char *percent_limit;
     enum choice children, branches;
-    bool json, show_samples, show_period, inverted, stats, dump, header, header_only, tasks;
+    bool json, show_samples, show_period, inverted, stats, dump, header, header_only, tasks, locks;
 };
 
 static bool parse_graph_word(struct graph_settings *graph, const char *word)
@@ -97,6 +97,7 @@ static const struct option_spec options[] = {
     OPTIONS_OF(selection, idle_options),
     OPTIONS_OF(selection, selection_options),
     OPTION(FLAG, "tasks", 0, tasks, NULL, "Show the process tree, with command lines and times"),
+    OPTION(FLAG, "locks", 0, locks, NULL, "Show the contended locks, with their holders and waiters"),
     OPTION(FLAG, "stats", 0, stats, NULL, "Count the records, in all and by event"),
     OPTION(FLAG, "dump-raw-trace", 'D', dump, NULL, "Describe every record"),
     OPTION(FLAG, "header", 0, header, NULL, "First show where and how the recording was made"),
@@ -176,14 +177,16 @@ static bool wants_overview(const struct report_settings *settings)
     return !settings->json && !chooses_layout(settings);
 }
 
-static int show_tasks(struct report_settings *settings, struct error *error)
+static int show_tasks_or_locks(struct report_settings *settings, struct error *error)
 {
     if (chooses_layout(settings) || settings->stats || settings->dump || settings->header ||
-        settings->header_only) {
-        (void)FAIL_USAGE(error, "--tasks is a report of its own, so it takes no option that shapes another");
+        settings->header_only || (settings->tasks && settings->locks)) {
+        (void)FAIL_USAGE(error, "%s is a report of its own, so it takes no option that shapes another",
+                         settings->tasks ? "--tasks" : "--locks");
         return EXIT_USAGE;
     }
-    return report_tasks(&settings->input, &settings->selection, settings->json, error);
+    return (settings->tasks ? report_tasks : report_locks)(&settings->input, &settings->selection,
+                                                           settings->json, error);
 }
 
 static bool choose_layout(const struct report_settings *settings, struct report_options *layout,
@@ -314,8 +317,8 @@ static bool load(struct report_settings *settings, const struct report_options *
 static int run(void *argument, char **operands, struct error *error)
 {
     struct report_settings *settings = argument;
-    if (settings->tasks)
-        return show_tasks(settings, error);
+    if (settings->tasks || settings->locks)
+        return show_tasks_or_locks(settings, error);
     if (settings->stats || settings->dump || settings->header_only)
         return summarise_file(settings, error);
     if (settings->header && (settings->json || settings->input.paths.count > 1))

@@ -15,7 +15,7 @@ bool event_is_wait(const struct event *event)
 
 bool event_is_wait_fact(const struct event *event)
 {
-    return is_own_event(event, WAIT_FACT_EVENT_NAME);
+    return is_own_event(event, WAIT_FACT_EVENT_NAME) || is_own_event(event, LOCK_FACT_EVENT_NAME);
 }
 
 const char *wait_kind_name(enum wait_kind kind)
@@ -124,6 +124,16 @@ void wait_fact_write(struct output *out, const struct wait_fact *fact)
         values[2] = fact->polling.late_time;
         values[3] = fact->polling.limits;
         break;
+    case FACT_FUTEX_WAIT:
+    case FACT_FUTEX_WAKE:
+        values[0] = fact->futex.address;
+        values[1] = fact->futex.operation;
+        values[2] = fact->futex.value;
+        values[3] = fact->futex.is_mutex;
+        break;
+    case FACT_UNTRACED:
+        values[0] = fact->untraced;
+        break;
     default:
         break;
     }
@@ -135,7 +145,7 @@ bool wait_fact_read(struct bytes raw, struct wait_fact *fact)
     struct cursor cursor = cursor_over(raw, false);
     uint64_t numbers[MOST_FACT_NUMBERS] = {0}, *values = numbers + 1;
     read_numbers(&cursor, numbers, MOST_FACT_NUMBERS);
-    if (cursor.failed || numbers[0] < FACT_BEGIN || numbers[0] > FACT_POLLING)
+    if (cursor.failed || numbers[0] < FACT_BEGIN || numbers[0] > FACT_TRACING)
         return false;
     *fact = (struct wait_fact){.type = (enum wait_fact_type)numbers[0]};
     switch (fact->type) {
@@ -159,6 +169,18 @@ bool wait_fact_read(struct bytes raw, struct wait_fact *fact)
         fact->polling.planned_time = values[1];
         fact->polling.late_time = values[2];
         fact->polling.limits = values[3];
+        break;
+    case FACT_FUTEX_WAIT:
+    case FACT_FUTEX_WAKE:
+        fact->futex.address = values[0];
+        fact->futex.operation = (uint32_t)values[1];
+        fact->futex.value = (uint32_t)values[2];
+        fact->futex.is_mutex = values[3];
+        break;
+    case FACT_UNTRACED:
+        if (values[0] >= UNTRACED_CAUSES)
+            return false;
+        fact->untraced = (enum untraced_cause)values[0];
         break;
     default:
         break;

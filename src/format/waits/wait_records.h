@@ -1,5 +1,5 @@
 /*
- * The stored form of `record --wall`. It has three parts, all of them ordinary perf records, so a file, a
+ * The stored form of `record --wall`. It has four parts, all of them ordinary perf records, so a file, a
  * pipe and a live session carry the same information:
  *
  *  - PERF_RECORD_SWITCH records say when each thread ran, was preempted and was blocked.
@@ -7,8 +7,9 @@
  *    interval, its call chain is the thread's stack, and its raw data is a `struct caught_wait`. The chain is
  *    empty if the thread's memory could not be read.
  *  - A sample of the event "wait-fact" has a `struct wait_fact` as its raw data, and no stack.
+ *  - A sample of the event "lock-fact" is the same for the tracing of locks, and can have a stack.
  *
- * The period of both events is 1, since their samples measure no time themselves. docs/formats.md describes
+ * The period of these events is 1, since their samples measure no time themselves. docs/formats.md describes
  * the bytes.
  */
 #pragma once
@@ -17,6 +18,10 @@
 
 #define WAIT_EVENT_NAME "wait"
 #define WAIT_FACT_EVENT_NAME "wait-fact"
+#define LOCK_FACT_EVENT_NAME "lock-fact"
+
+/* The futex of a glibc or Rust mutex has this value while there may be waiters. */
+enum { FUTEX_CONTENDED = 2 };
 
 /* What a thread waited for. The comments say what `object` holds, if it is known. The numbers are stored. */
 enum wait_kind {
@@ -70,6 +75,24 @@ enum wait_limit {
     LIMIT_NO_RUN_DELAY = 16,    /* The kernel has no /proc/PID/schedstat. */
 };
 
+/* Why the futex calls of locks are not traced. The numbers are stored. */
+enum untraced_cause {
+    /* With these three, the tracing stops until the next FACT_TRACING. */
+    UNTRACED_NO_CAUSE, /* The recording pauses or ends, or a breakpoint is moved. */
+    UNTRACED_BUDGET,
+    UNTRACED_LOST,
+    /* The rest are written up to once a second, while polls find waits for locks that are not traced. */
+    UNTRACED_ELSEWHERE, /* The breakpoints are in use for another process or another family of locks. */
+    UNTRACED_UNKNOWN_LIBRARY,
+    UNTRACED_ARCHITECTURE,
+    UNTRACED_OLD_KERNEL,
+    UNTRACED_REGISTERS_TAKEN,
+    UNTRACED_NO_DESCRIPTORS,
+    UNTRACED_NO_LOCKED_MEMORY,
+    UNTRACED_REFUSED,
+    UNTRACED_CAUSES
+};
+
 /* The numbers are stored. Where a fact is about a thread, that is the sample's thread. */
 enum wait_fact_type {
     /*
@@ -88,6 +111,11 @@ enum wait_fact_type {
      */
     FACT_LOST,
     FACT_POLLING, /* The totals since the last such fact. One is written each second, and before FACT_END. */
+    /* The thread is about to make this futex call. It sleeps only if the futex still has the value. */
+    FACT_FUTEX_WAIT,
+    FACT_FUTEX_WAKE, /* The same. If the futex is a lock, the thread has just released it. */
+    FACT_UNTRACED,
+    FACT_TRACING, /* The breakpoints are enabled, and no hit is missing, from here on. */
 };
 
 struct wait_fact {
@@ -107,10 +135,17 @@ struct wait_fact {
             uint64_t late_time;    /* How much later than planned they were in all, for want of a CPU. */
             uint64_t limits;       /* The bits of `enum wait_limit` that have applied so far. */
         } polling;
+        struct {
+            uint64_t address;
+            uint32_t operation, value;
+            bool is_mutex; /* Only a mutex makes a call from this instruction. */
+        } futex;
+        enum untraced_cause untraced;
     };
 };
 
 bool event_is_wait(const struct event *event);
+/* It is true of "lock-fact" too. */
 bool event_is_wait_fact(const struct event *event);
 /* A word for the user, such as "page fault". */
 const char *wait_kind_name(enum wait_kind kind);

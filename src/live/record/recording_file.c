@@ -2,6 +2,7 @@
 
 #include "format/appendix.h"
 #include "format/waits/wait_records.h"
+#include "model/stacks/tail_calls.h"
 
 /* At 8 bytes a frame, this leaves 9 KB of a 64 KB record for the sample's other fields. */
 enum { LONGEST_CHAIN = 7000 };
@@ -109,12 +110,15 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
         output_bytes(out, record->start, record->size);
         return false;
     }
-    if (UNLIKELY(!sample->user_registers.mask) && event_is_wait(sample->event)) {
+    if (UNLIKELY(!sample->user_registers.mask) && attr_is_dummy(&sample->event->attr)) {
         sample_write_with_callchain(out, record, sample, NULL, 0, false);
         return false;
     }
     walk_stack(resolver, sample);
-    session_learn_from_stack(session, resolver, sample);
+    if (event_is_wait_fact(sample->event))
+        tail_calls_restore(resolver);
+    else
+        session_learn_from_stack(session, resolver, sample);
     fit_to_chain(&resolver->stack);
     const struct stack *stack = &resolver->stack;
     uint64_t chain[LONGEST_CHAIN + 4];
@@ -186,7 +190,7 @@ void recording_file_add_wait(struct recording_file *file, const struct session *
                              struct resolver *resolver, const struct record *record,
                              const struct sample *sample)
 {
-    file->waits++;
+    file->waits += event_is_wait(sample->event);
     if (!sample_prepare_for_file(session, resolver, record, sample, &file->writer.records))
         return;
     match_written_chain(resolver);

@@ -33,6 +33,7 @@ struct sampling_options {
     uint64_t branch_filter; /* The branch_sample_type, or 0 for no branch stacks. */
 
     bool wall;          /* Record waits too: see live/waits. */
+    bool traces_locks;  /* With `wall`, find the holders of locks too: see live/locks. */
     bool switch_events; /* Record context switches. */
     bool data_mappings; /* Also record mappings that are not executable. */
     bool has_clock;     /* Timestamps come from `clock` instead of the kernel's perf clock. */

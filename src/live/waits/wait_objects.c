@@ -189,20 +189,33 @@ static int32_t plausible_tid(uint32_t number)
     return number <= LARGEST_TID ? (int32_t)number : 0;
 }
 
-/* glibc's and Rust's mutexes hold this while they have waiters. Rust's use FUTEX_WAIT_BITSET. */
-enum { CONTENDED = 2 };
-
 /* Any counter may be 2, so the futex counts as a mutex only if it has an owner, or has just been released. */
 static void describe_possible_mutex(struct caught_wait *wait, const struct blocked_thread *thread)
 {
     struct {
         uint32_t futex, recursions, owner;
-    } mutex = {.futex = CONTENDED};
+    } mutex = {.futex = FUTEX_CONTENDED};
     blocked_thread_read_memory(thread, wait->futex_address, &mutex, sizeof mutex);
     if (plausible_tid(mutex.owner) && blocked_thread_has_sibling(thread, (int)mutex.owner))
         wait->other_tid = (int32_t)mutex.owner;
-    if (wait->other_tid || mutex.futex < CONTENDED)
+    if (wait->other_tid || mutex.futex < FUTEX_CONTENDED)
         wait->kind = WAIT_LOCK;
+}
+
+/*
+ * While a writer has glibc's rwlock, others wait with this value on one of the words at the offsets 8 and 12.
+ * __cur_writer is at 24. Only the stack shows whether a futex is such a word, so that is left to the reader.
+ */
+enum { WRITER_HAS_WAITERS = 3 };
+
+static void describe_possible_rwlock(struct caught_wait *wait, const struct blocked_thread *thread)
+{
+    enum { OFFSET_OF_WRITER = 16 };
+    uint32_t writer = 0;
+    blocked_thread_read_memory(thread, wait->futex_address / 8 * 8 + OFFSET_OF_WRITER, &writer,
+                               sizeof writer);
+    if (plausible_tid(writer) && blocked_thread_has_sibling(thread, (int)writer))
+        wait->other_tid = (int32_t)writer;
 }
 
 static void describe_futex(struct wait_object *object, const struct blocked_thread *thread,
@@ -218,8 +231,10 @@ static void describe_futex(struct wait_object *object, const struct blocked_thre
         blocked_thread_read_memory(thread, wait->futex_address, &word, sizeof word);
         wait->kind = WAIT_LOCK;
         wait->other_tid = plausible_tid(word & FUTEX_TID_MASK);
-    } else if (command == FUTEX_WAIT && wait->futex_value == CONTENDED) {
+    } else if (command == FUTEX_WAIT && wait->futex_value == FUTEX_CONTENDED) {
         describe_possible_mutex(wait, thread);
+    } else if (command == FUTEX_WAIT_BITSET && wait->futex_value == WRITER_HAS_WAITERS) {
+        describe_possible_rwlock(wait, thread);
     } else if (!(wait->futex_operation & FUTEX_PRIVATE_FLAG) && plausible_tid(wait->futex_value) &&
                blocked_thread_has_sibling(thread, (int)wait->futex_value)) {
         /* The kernel clears a thread's id when it exits, and wakes that word as a shared futex. */

@@ -189,8 +189,11 @@ static void catch_wait(struct wait_poller *poller, struct blocked_thread *readin
                                 .cpu = before->thread.cpu,
                                 .time = clock_read(poller->states.clock),
                                 .object.wait.poll_interval = interval};
-    if (!wait_catch_read(&caught, &poller->reader, reading, poller->reads_kernel_stacks) ||
-        !is_still_waiting(poller, before))
+    bool was_read = wait_catch_read(&caught, &poller->reader, reading, poller->reads_kernel_stacks);
+    if (was_read && poller->see_wait)
+        poller->see_wait(poller->context, caught.pid, caught.limit ? 0 : caught.call.instruction_pointer,
+                         &caught.object.wait);
+    if (!was_read || !is_still_waiting(poller, before))
         return wait_catch_free(&caught);
     struct wait_extras extras = wait_extras_read(&poller->reader, reading);
     LOCKED(&poller->mutex);

@@ -25,6 +25,9 @@ struct wait_poller {
     struct thread_states states;
     bool reads_kernel_stacks;
     unsigned limits; /* The bits of `enum wait_limit`. */
+    /* The owner may set these too. The polling thread calls the function for each wait that it reads. */
+    void (*see_wait)(void *context, int32_t pid, uint64_t return_address, const struct caught_wait *wait);
+    void *context;
 
     int batch_is_due; /* An eventfd that is readable when the owner should take the batch soon. */
 

@@ -4,6 +4,7 @@
 #include "kernel/proc.h"
 #include "kernel/tasks/orphans.h"
 #include "kernel/tasks/socket_names.h"
+#include "live/locks/lock_source.h"
 #include "live/session/session.h"
 #include "live/waits/kernel_frames.h"
 #include "live/waits/wait_poller.h"
@@ -22,6 +23,7 @@ struct wait_source {
     struct kernel_frames kernel_frames;
     struct socket_names sockets;
     struct orphans orphans;
+    struct lock_source locks;
     struct wait_batch batch; /* It has been taken, and is yet to be delivered. */
     /* Room for making a sample. */
     u64_vector chain;
@@ -51,6 +53,7 @@ bool wait_source_plan(struct sampling_options *options, const struct target *tar
     options->sample_cpu |= options->switch_events;
     options->switch_events = false;
     options->spare_locked_size += switch_rings_size(target->cpus.count, options->ring_size);
+    options->spare_locked_size += options->traces_locks ? breakpoints_locked_size(target->cpus.count) : 0;
     return true;
 }
 
@@ -116,6 +119,9 @@ bool wait_source_open(struct session *session, struct error *error)
         .rings = &source->rings, .target = &session->target, .clock = session->options->clock};
     add_events(source, attr);
     thread_states_init(&poller->states, &attr);
+    lock_source_open(&source->locks, session, source->wait_event->attr);
+    poller->see_wait = lock_source_see_wait;
+    poller->context = &source->locks;
     if (session->target.is_command && session->target.inherit)
         orphans_adopt(&source->orphans);
     /* The session's own source drains after every wake-up. */
@@ -127,8 +133,10 @@ bool wait_source_open(struct session *session, struct error *error)
 
 void wait_source_observe(struct wait_source *source, bool observes)
 {
-    if (source)
-        wait_poller_observe(&source->poller, observes);
+    if (!source)
+        return;
+    wait_poller_observe(&source->poller, observes);
+    lock_source_observe(&source->locks, observes);
 }
 
 /* This comes before any other work on a batch, because a socket may be closed at any time. */
@@ -148,6 +156,7 @@ void wait_source_take(struct wait_source *source)
         return;
     wait_poller_take(&source->poller, &source->batch);
     name_sockets(source);
+    lock_source_take(&source->locks);
 }
 
 void wait_source_end_file(struct wait_source *source)
@@ -156,6 +165,7 @@ void wait_source_end_file(struct wait_source *source)
         return;
     wait_poller_take_and_begin(&source->poller, &source->batch);
     name_sockets(source);
+    lock_source_take(&source->locks);
     wait_source_deliver(source);
 }
 
@@ -264,6 +274,7 @@ void wait_source_deliver(struct wait_source *source)
         deliver_wait(source, caught);
     consumer->switches(consumer->context, output_contents(&source->batch.records));
     wait_batch_clear(&source->batch);
+    lock_source_deliver(&source->locks);
 }
 
 void wait_source_check(const struct wait_source *source, struct health *health)
@@ -282,6 +293,7 @@ void wait_source_free(struct wait_source *source)
     if (!source)
         return;
     wait_poller_free(&source->poller);
+    lock_source_free(&source->locks);
     switch_rings_close(&source->rings);
     kernel_frames_free(&source->kernel_frames);
     socket_names_free(&source->sockets);

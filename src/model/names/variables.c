@@ -16,8 +16,8 @@ static const GElf_Phdr *code_in(struct binary *binary, const struct span *span)
     return NULL;
 }
 
-const struct symbol *variable_at(struct origin *origin, const struct space *space, uint64_t address,
-                                 uint64_t time, uint64_t *offset)
+struct binary *static_data_at(struct origin *origin, const struct space *space, uint64_t address,
+                              uint64_t time, uint64_t *linked)
 {
     struct span span = space_find(space, address, time);
     for (size_t i = 0; i < MOST_SPANS && span.first; i++) {
@@ -27,10 +27,18 @@ const struct symbol *variable_at(struct origin *origin, const struct space *spac
         const GElf_Phdr *code = binary ? code_in(binary, &span) : NULL;
         if (!code)
             continue;
-        uint64_t linked = address + span.bias - code->p_offset + code->p_vaddr;
-        const struct symbol *symbol = binary_variable_at(binary, linked);
-        *offset = symbol ? linked - symbol->start : 0;
-        return symbol;
+        *linked = address + span.bias - code->p_offset + code->p_vaddr;
+        return binary;
     }
     return NULL;
+}
+
+const struct symbol *variable_at(struct origin *origin, const struct space *space, uint64_t address,
+                                 uint64_t time, uint64_t *offset)
+{
+    uint64_t linked = 0;
+    struct binary *binary = static_data_at(origin, space, address, time, &linked);
+    const struct symbol *symbol = binary ? binary_variable_at(binary, linked) : NULL;
+    *offset = symbol ? linked - symbol->start : 0;
+    return symbol;
 }

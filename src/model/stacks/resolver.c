@@ -22,6 +22,7 @@ void resolver_reset(struct resolver *resolver, bool binaries_closed)
     if (binaries_closed) {
         map_free(&resolver->unwind_rules);
         map_free(&resolver->code_facts);
+        map_free(&resolver->tail_chains);
         map_free(&resolver->unknown_names);
         arena_free(&resolver->arena);
     }

@@ -26,7 +26,7 @@ struct resolver {
 
     /* Caches of mappings, indexed by address. The finer one helps where many small mappings lie together. */
     struct cached_span spans[256], finer_spans[512], kernel_span;
-    struct map unwind_rules, code_facts, unknown_names;
+    struct map unwind_rules, code_facts, tail_chains, unknown_names;
     struct arena arena;
 };
 

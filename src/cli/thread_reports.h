@@ -7,3 +7,6 @@
 /* report --tasks. Returns the exit status. */
 int report_tasks(struct input_settings *input, const struct selection_settings *selection, bool as_json,
                  struct error *error);
+/* report --locks. */
+int report_locks(struct input_settings *input, const struct selection_settings *selection, bool as_json,
+                 struct error *error);

@@ -1,6 +1,7 @@
-#include "cli/task_report.h"
+#include "cli/thread_reports.h"
 
 #include "cli/console.h"
+#include "view/locks/lock_view.h"
 #include "view/tasks/task_view.h"
 
 /* Returns NULL with an error if the options or the recording do not suit `mode`. */
@@ -41,4 +42,27 @@ int report_tasks(struct input_settings *input, const struct selection_settings *
     else
         task_times_print(&times, &console.sink);
     return console_close(&console, status_of_health(&times.health), error);
+}
+
+int report_locks(struct input_settings *input, const struct selection_settings *selection, bool as_json,
+                 struct error *error)
+{
+    CLEANUP(recording_release)
+    struct recording *recording = open_for("--locks", input, &selection->filter, error);
+    if (!recording)
+        return failure_status(error);
+    if (!recording_can_show_locks(recording)) {
+        error_set(error, "%s does not say which locks its threads waited for", recording->file.path);
+        error_set_remedy(error, "Record with: perfglass record --wall -- COMMAND");
+        return EXIT_FAILED;
+    }
+    CLEANUP(contention_free) struct contention contention;
+    contention_find(&contention, recording, &selection->filter);
+    struct console console;
+    console_open(&console, as_json ? NO_PAGER : WITH_PAGER);
+    if (as_json)
+        contention_to_json(&contention, &(struct json){.sink = &console.sink});
+    else
+        contention_print(&contention, &console.sink);
+    return console_close(&console, status_of_health(&contention.health), error);
 }

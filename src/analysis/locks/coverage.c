@@ -1,0 +1,52 @@
+#include "analysis/locks/coverage.h"
+
+#include "base/clock.h"
+
+/* These are choices, not measurements. Polls catch most waits that are longer than LONGEST_SCALED. */
+#define EPOCH (250 * MILLISECOND)
+#define LONGEST_SCALED (2 * MILLISECOND)
+enum { FEWEST_TRACED_WAITS = 8 };
+
+void coverage_add_fact(struct coverage *coverage, const struct wait_fact *fact, uint64_t time)
+{
+    if (fact->type == FACT_TRACING) {
+        coverage->tracing_since = time;
+    } else if (fact->type == FACT_UNTRACED && fact->untraced <= UNTRACED_LOST) {
+        coverage->tracing_since = 0;
+        coverage->is_sampling = fact->untraced != UNTRACED_NO_CAUSE;
+    }
+}
+
+struct coverage_place coverage_add_wait(struct coverage *coverage, int32_t pid,
+                                        const struct thread_interval *blocked)
+{
+    uint64_t length = blocked->end - blocked->start;
+    bool is_traced = coverage->tracing_since && blocked->start >= coverage->tracing_since;
+    if (length > LONGEST_SCALED || !(is_traced || coverage->is_sampling))
+        return (struct coverage_place){0};
+    uint64_t power_of_two = (uint64_t)__builtin_clzll(length | 1);
+    struct map_entry *number =
+        map_put(&coverage->cell_numbers, blocked->start / EPOCH, power_of_two << 32 | (uint32_t)pid);
+    if (!number->value) {
+        vector_push(&coverage->cells, (struct coverage_cell){0});
+        number->value = coverage->cells.count;
+    }
+    struct coverage_cell *cell = &coverage->cells.items[number->value - 1];
+    *(is_traced ? &cell->traced : &cell->untraced) += (double)length;
+    cell->traced_waits += is_traced;
+    return (struct coverage_place){.cell = (uint32_t)number->value, .is_traced = is_traced};
+}
+
+double coverage_factor(const struct coverage *coverage, struct coverage_place place)
+{
+    const struct coverage_cell *cell = place.cell ? &coverage->cells.items[place.cell - 1] : NULL;
+    if (!cell || cell->traced_waits < FEWEST_TRACED_WAITS || !(cell->traced > 0))
+        return 1;
+    return place.is_traced ? 1 + cell->untraced / cell->traced : 0;
+}
+
+void coverage_free(struct coverage *coverage)
+{
+    vector_free(&coverage->cells);
+    map_free(&coverage->cell_numbers);
+}

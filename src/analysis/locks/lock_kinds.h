@@ -1,0 +1,20 @@
+/* Tells from a futex call and its stack whether it is a lock's, and where that lock begins. */
+#pragma once
+
+#include "model/names/namer.h"
+
+enum lock_kind {
+    LOCK_UNDECIDED, /* The functions have no names, or unknown ones. */
+    LOCK_NONE,      /* A condition variable, a semaphore, a barrier or a join: a wait for work. */
+    LOCK_MUTEX,
+    LOCK_GLIBC_RWLOCK,
+    LOCK_RUST_READING,
+    LOCK_RUST_WRITING,
+};
+
+/* `frames` are those of a waiting thread, innermost first. */
+enum lock_kind lock_kind_of_stack(struct namer *namer, const struct location *frames, size_t count);
+/* A reader-writer lock has several futexes. `value` is the one that the call expected. */
+uint64_t lock_address_of(enum lock_kind kind, uint64_t futex, uint32_t value);
+/* "mutex" or "rwlock". */
+const char *lock_kind_name(enum lock_kind kind);
