@@ -50,6 +50,7 @@ sources = files(
   'analysis/waits/idle_threads.c',
   'analysis/waits/main_states.c',
   'analysis/waits/thread_groups.c',
+  'analysis/waits/wait_estimates.c',
   'analysis/waits/wait_kinds.c',
   'analysis/waits/wait_site.c',
   'analysis/waits/wall.c',

@@ -96,10 +96,11 @@ static void weigh_groups(struct merging *merging)
         for (struct tree_walk walk = {.top = top, .node = top};
              context->event == event && tree_walk_next(&profile->tree, &walk);) {
             const struct node *node = &profile->tree.nodes.items[walk.node];
-            if (walk.leaving || !node->self.period)
+            if (walk.leaving || !node->self.period || profile->frames.items[node->label].unseen)
                 continue;
-            struct group *group = &merging->groups.items[merging->group_of_frame[node->label]];
-            double *weights = profile->frames.items[node->label].unnamed ? group->unnamed : group->named;
+            uint32_t label = profile->tree.nodes.items[profile_owner_of(profile, walk.node, true)].label;
+            struct group *group = &merging->groups.items[merging->group_of_frame[label]];
+            double *weights = profile->frames.items[label].unnamed ? group->unnamed : group->named;
             weights[side] += (double)node->self.period;
             merging->totals[side] += (double)node->self.period;
         }

@@ -54,7 +54,7 @@ static bool *find_own_code(const struct profile *profile)
     vector_each(frame, &profile->frames) {
         bool is_start_up = frame->is_root && !text_equal(frame->name, "main");
         is_own_code[frame - profile->frames.items] =
-            !is_start_up && !frame->marks_state && !frame_is_wait_wrapper(frame);
+            !is_start_up && !frame->unnamed && !frame->marks_state && !frame_is_wait_wrapper(frame);
     }
     return is_own_code;
 }

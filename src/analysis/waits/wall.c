@@ -2,14 +2,14 @@
 #include "analysis/waits/missed_waits.h"
 #include "analysis/waits/wall_ledger.h"
 
-#include <math.h>
 #include <stdio.h>
 
+/* Polls are irregular, so some waits are missed even where the catches suggest none. The value is a choice.
+ */
+#define UNEXPECTED_MISSES 0.1
 /* An interval is divided among at most this many slices of a timeline. It bounds the work for a damaged file.
  */
 enum { MOST_PIECES = 4096 };
-
-const double delay_caps[DELAY_CAPS] = {100.0 * MICROSECOND, 1.0 * MILLISECOND, 10.0 * MILLISECOND, INFINITY};
 
 static struct wall_thread *new_thread(struct wall *wall, int32_t pid, int32_t tid)
 {
@@ -63,7 +63,8 @@ static struct wall_entry *find_entry(struct wall *wall, const struct entry_key *
     if (!wall_is_exact_timeline(wall)) {
         uint64_t place = hash_pair((uintptr_t)key->thread, (uintptr_t)key->name) ^
                          hash_pair(key->time, (uintptr_t)key->waker);
-        uint64_t what = (uint64_t)key->stack << 32 | ((uint32_t)key->cpu * ENTRY_KINDS + key->kind);
+        uint64_t what = (uint64_t)key->stack << 32 |
+                        (((uint32_t)key->cpu * ENTRY_KINDS + key->kind) * STRATA + key->stratum);
         known = map_put(&wall->entry_by_key, place, what);
     }
     if (!known->value) {
@@ -79,7 +80,7 @@ struct stretch {
     uint64_t start, end;
     uint64_t samples; /* 1 for a CPU sample, which has no length */
     uint64_t amount;
-    double missed;
+    double missed, weight;
     bool can_hold_delay;
 };
 
@@ -95,6 +96,8 @@ static void add_part(struct wall *wall, struct stretch *stretch, uint64_t start,
     else
         entry->amount += share < 1 ? (uint64_t)((double)stretch->amount * share) : stretch->amount;
     entry->missed += stretch->missed * share;
+    entry->weight += stretch->weight * share;
+    entry->waits_without_wake_up += stretch->can_hold_delay ? share : 0;
     for (size_t i = 0; stretch->can_hold_delay && i < DELAY_CAPS; i++)
         entry->room_for_delay[i] += MIN((double)length, delay_caps[i]) * share;
 }
@@ -152,6 +155,13 @@ static void show_running(struct wall *wall, struct wall_thread *thread, uint64_t
     thread->shown_until = MAX(thread->shown_until, end);
 }
 
+static void weigh_catch(const struct wall_thread *thread, uint64_t length, struct stretch *stretch)
+{
+    stretch->missed = (double)missed_beside_catch(length, thread->poll_interval) +
+                      (double)subtract_saturating(thread->switches, 1) * (double)length;
+    stretch->weight = stretch->missed + (thread->poll_interval ? UNEXPECTED_MISSES * (double)length : 0);
+}
+
 static void add_blocked(struct wall *wall, struct wall_thread *thread, const struct thread_interval *interval)
 {
     uint64_t length = interval->end - interval->start, whole = interval->end - interval->entered;
@@ -164,14 +174,16 @@ static void add_blocked(struct wall *wall, struct wall_thread *thread, const str
                               .end = interval->end,
                               .amount = length,
                               .can_hold_delay = interval->waker == WAKER_UNKNOWN && !interval->is_unfinished};
-    if (thread->stack == NO_STACK && !interval->is_upper_bound &&
+    bool estimates = !wall_is_exact_timeline(wall);
+    stretch.can_hold_delay &= estimates;
+    if (estimates && thread->stack == NO_STACK && !interval->is_upper_bound &&
         missed_wait_is_pooled(whole, wall->poll_interval))
         stretch.key.kind = ENTRY_POOLED;
-    if (thread->stack != NO_STACK && !interval->is_unfinished)
-        stretch.missed = (double)missed_beside_catch(whole, thread->poll_interval) +
-                         (double)subtract_saturating(thread->switches, 1) * (double)whole;
-    for (size_t i = 0; stretch.can_hold_delay && i < DELAY_CAPS; i++)
-        thread->room_for_delay[i] += MIN((double)length, delay_caps[i]);
+    if (estimates && thread->stack != NO_STACK && !interval->is_unfinished)
+        weigh_catch(thread, whole, &stretch);
+    if (stretch.key.kind == ENTRY_POOLED || stretch.weight > 0)
+        stretch.key.stratum = MIN(63 - (uint32_t)__builtin_clzll(whole | 1), STRATA - 1);
+    thread->waits_without_wake_up += stretch.can_hold_delay;
     if (length > thread->longest_wait) {
         thread->longest_wait = length;
         thread->longest_wait_stack = thread->stack;

@@ -3,8 +3,8 @@
  *
  * The lengths come from each thread's schedule, and are exact. The stacks come from CPU samples and from the
  * waits that were caught. A caught wait counts with its own length. The short waits that were not caught are
- * pooled for each thread, and shared out among its caught short waits as an estimate. What remains becomes a
- * row of its own. Each stack of a thread that is not running ends in a frame that marks its state.
+ * pooled, and shared out among the thread's caught waits as an estimate (wait_estimates.h). What remains
+ * becomes a row of its own. Each stack of a thread that is not running ends in a frame that marks its state.
  *
  * The same code serves files (wall_recording.h) and live sessions. It is not thread-safe.
  */

@@ -9,11 +9,12 @@
 #include "base/clock.h"
 #include "model/tasks/schedule.h"
 
+/* A wait's stratum is the number of the highest bit of its length. See wait_estimates.h. */
+enum { STRATA = 40 };
 /*
- * Where wake-ups are not recorded, a blocked interval ends with a wait for a CPU, of which only each thread's
- * total is known. It is shared out among the thread's intervals equally, except that a short interval cannot
- * hold a full share. So an interval counts with its length, up to a cap. The cap is the lowest of these at
- * which the intervals have room for the total.
+ * A thread's wake-up delay is shared out equally among its waits, except that a short wait cannot hold a full
+ * share. So a wait counts with its length, up to a cap. The cap is the lowest of these at which the waits
+ * have room for the total.
  */
 enum { DELAY_CAPS = 4 };
 extern const double delay_caps[DELAY_CAPS];
@@ -46,7 +47,7 @@ struct wall_thread {
     uint64_t shown_until, sample_length;
 
     /* These cover the time since the last drain, whatever the filters. */
-    double room_for_delay[DELAY_CAPS];
+    uint64_t waits_without_wake_up;
     uint64_t longest_wait;
     uint32_t longest_wait_stack;
     bool longest_wait_is_unfinished;
@@ -61,6 +62,7 @@ struct entry_key {
     uint32_t stack;
     int32_t cpu;
     enum entry_kind kind;
+    uint32_t stratum; /* 0 unless the waits are pooled, or can stand for pooled ones */
 };
 
 struct wall_entry {
@@ -69,6 +71,8 @@ struct wall_entry {
     uint64_t amount;
     uint64_t samples; /* only of ENTRY_SAMPLED */
     double missed;    /* the expected length of the waits like these that were not caught */
+    double weight;    /* by which these waits share in the uncaught time of their stratum */
+    double waits_without_wake_up;
     double room_for_delay[DELAY_CAPS];
 };
 

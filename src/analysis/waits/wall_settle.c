@@ -1,6 +1,5 @@
 /* Turns the entries of each thread into stacks of a profile, and makes the estimates that need its totals. */
-#include "analysis/waits/missed_waits.h"
-#include "analysis/waits/wall_ledger.h"
+#include "analysis/waits/wait_estimates.h"
 
 #define STATE_FILE "[wall]"
 #define NOT_CAUGHT "[stack not caught]"
@@ -9,11 +8,7 @@
 struct factors {
     double time_per_period; /* of its CPU samples */
     double not_sampled;     /* the share of its running time that they leave */
-    double time_per_missed; /* converts an entry's `missed` to its part of the pool */
-    double not_caught;      /* the share of the pool that no caught wait stands for */
-    size_t delay_cap;       /* an index into delay_caps */
-    double delay_per_room;  /* converts an entry's `room_for_delay` to its part of the wake-up delay */
-    double delay_in_pool;   /* the share of the pool that is wake-up delay */
+    struct wait_estimates waits;
 };
 
 struct settlement {
@@ -51,47 +46,20 @@ static double time_per_period(const struct settlement *settlement, const double 
     return periods_per_ns > 0 ? MIN(1 / periods_per_ns, to_fill) : to_fill;
 }
 
-static void share_out_delay(struct wall_thread *thread, struct factors *factors)
-{
-    const struct scheduled_thread *scheduled = thread->scheduled;
-    if (!scheduled)
-        return;
-    uint64_t so_far = scheduled_thread_time(scheduled, STATE_RUNNABLE) - scheduled->times[STATE_RUNNABLE];
-    double delay = (double)subtract_saturating(so_far, thread->settled_delay);
-    const double *room = thread->room_for_delay;
-    while (factors->delay_cap + 1 < DELAY_CAPS && room[factors->delay_cap] < delay)
-        factors->delay_cap++;
-    delay = MIN(delay, room[factors->delay_cap]);
-    factors->delay_per_room = delay > 0 ? delay / room[factors->delay_cap] : 0;
-    thread->settled_delay += (uint64_t)delay;
-}
-
-static struct factors factors_of(const struct settlement *settlement, struct wall_thread *thread)
+static void find_factors(const struct settlement *settlement, struct wall_thread *thread,
+                         struct factors *factors)
 {
     const struct wall *wall = settlement->wall;
-    struct factors factors = {.not_sampled = 1, .not_caught = 1};
-    if (wall_is_exact_timeline(wall))
-        return factors;
-    share_out_delay(thread, &factors);
-    double amounts[ENTRY_KINDS] = {0}, samples = 0, missed = 0, room_in_pool = 0;
+    double amounts[ENTRY_KINDS] = {0}, samples = 0;
     wall_each_entry(entry, wall, thread)
     {
         amounts[entry->key.kind] += (double)entry->amount;
-        samples += entry->key.kind == ENTRY_SAMPLED ? (double)entry->samples : 0;
-        room_in_pool += entry->key.kind == ENTRY_POOLED ? entry->room_for_delay[factors.delay_cap] : 0;
-        missed += entry->missed;
+        samples += (double)entry->samples;
     }
-    factors.time_per_period = time_per_period(settlement, amounts, samples);
-    if (amounts[ENTRY_RUNNING] > 0)
-        factors.not_sampled =
-            MAX(1 - factors.time_per_period * amounts[ENTRY_SAMPLED] / amounts[ENTRY_RUNNING], 0);
-    double pool = amounts[ENTRY_POOLED];
-    if (pool > 0 && missed > 0) {
-        factors.time_per_missed = missed_time_factor(pool, missed);
-        factors.not_caught = MAX(1 - factors.time_per_missed * missed / pool, 0);
-        factors.delay_in_pool = room_in_pool * factors.delay_per_room / pool;
-    }
-    return factors;
+    factors->time_per_period = time_per_period(settlement, amounts, samples);
+    double sampled = factors->time_per_period * amounts[ENTRY_SAMPLED];
+    factors->not_sampled = sampled < amounts[ENTRY_RUNNING] ? 1 - sampled / amounts[ENTRY_RUNNING] : 0;
+    wait_estimates_make(&factors->waits, wall, thread);
 }
 
 static bool is_not_caught(const struct wall *wall, const struct wall_entry *entry, struct portion portion)
@@ -234,27 +202,37 @@ static void add_portion(struct settlement *settlement, const struct wall_entry *
                                          .weight = weight});
 }
 
-/* Adds blocked time, of which `delay` was really spent waiting for a CPU after the wake-up. */
-static void add_blocked(struct settlement *settlement, const struct wall_entry *entry, struct portion portion,
-                        double delay)
+static void add_blocked(struct settlement *settlement, const struct wall_entry *entry,
+                        struct delayed_time blocked, bool is_estimate)
 {
-    if (!(portion.time > 0))
-        return;
-    delay = MIN(delay, portion.time);
-    portion.state = STATE_BLOCKED;
-    portion.time -= delay;
-    add_portion(settlement, entry, portion);
+    double delay = MIN(blocked.delay, blocked.time);
+    if (blocked.time > delay)
+        add_portion(settlement, entry,
+                    (struct portion){
+                        .state = STATE_BLOCKED, .is_estimate = is_estimate, .time = blocked.time - delay});
     if (delay > 0)
         add_portion(settlement, entry,
                     (struct portion){.state = STATE_RUNNABLE, .is_estimate = true, .time = delay});
+}
+
+static void add_waits(struct settlement *settlement, const struct wall_entry *entry,
+                      const struct wait_estimates *estimates)
+{
+    struct wall_totals *totals = &settlement->wall->totals;
+    struct delayed_time extra = wait_estimates_extra_time(estimates, entry);
+    add_blocked(settlement, entry, wait_estimates_own_time(estimates, entry),
+                entry->key.kind == ENTRY_AT_MOST);
+    add_blocked(settlement, entry, extra, true);
+    if (!entry->key.thread->is_idle) {
+        totals->pooled += extra.time;
+        totals->delay_in_pool += extra.delay;
+    }
 }
 
 static void add_entry(struct settlement *settlement, const struct wall_entry *entry,
                       const struct factors *factors)
 {
     struct portion portion = {.time = (double)entry->amount};
-    double delay = entry->room_for_delay[factors->delay_cap] * factors->delay_per_room;
-    double pooled = entry->missed * factors->time_per_missed;
     switch (entry->key.kind) {
     case ENTRY_SAMPLED:
     case ENTRY_RUNNING:
@@ -265,18 +243,8 @@ static void add_entry(struct settlement *settlement, const struct wall_entry *en
     case ENTRY_UNKNOWN:
         portion.state = entry->key.kind == ENTRY_RUNNABLE ? STATE_RUNNABLE : STATE_UNKNOWN;
         return add_portion(settlement, entry, portion);
-    case ENTRY_POOLED:
-        portion.time *= factors->not_caught;
-        return add_blocked(settlement, entry, portion, delay * factors->not_caught);
     default:
-        portion.is_estimate = entry->key.kind == ENTRY_AT_MOST;
-        add_blocked(settlement, entry, portion, delay);
-        add_blocked(settlement, entry, (struct portion){.is_estimate = true, .time = pooled},
-                    pooled * factors->delay_in_pool);
-        if (!entry->key.thread->is_idle) {
-            settlement->wall->totals.pooled += pooled;
-            settlement->wall->totals.delay_in_pool += pooled * factors->delay_in_pool;
-        }
+        return add_waits(settlement, entry, &factors->waits);
     }
 }
 
@@ -292,12 +260,13 @@ void wall_settle(struct wall *wall, struct profile *profile, double periods_per_
     wall_find_idle_threads(wall);
     vector_each(each, &wall->threads) {
         struct wall_thread *thread = *each;
-        struct factors factors = factors_of(&settlement, thread);
+        struct factors factors;
+        find_factors(&settlement, thread, &factors);
         settlement.carried = 0;
         wall_each_entry(entry, wall, thread) add_entry(&settlement, entry, &factors);
         thread->last_entry = 0;
         thread->longest_wait = thread->longest_wait_stack = 0;
-        memset(thread->room_for_delay, 0, sizeof thread->room_for_delay);
+        thread->waits_without_wake_up = 0;
     }
     vector_free(&wall->entries);
     map_free(&wall->entry_by_key);

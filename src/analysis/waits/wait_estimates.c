@@ -1,0 +1,122 @@
+#include "analysis/waits/wait_estimates.h"
+
+#include <math.h>
+
+/*
+ * From 2^19 ns, about half a millisecond, the time that a poll takes is small beside a wait. So the catches
+ * say how much was missed. A wait for a CPU on a loaded machine is mostly longer than that too.
+ */
+enum { FIRST_LONG_STRATUM = 19 };
+
+const double delay_caps[DELAY_CAPS] = {100.0 * MICROSECOND, 1.0 * MILLISECOND, 10.0 * MILLISECOND, INFINITY};
+
+/* The wake-up delay of each wait whose wake-up was not recorded, on average. */
+static double take_delay_per_wait(struct wall_thread *thread)
+{
+    const struct scheduled_thread *scheduled = thread->scheduled;
+    if (!scheduled || !thread->waits_without_wake_up)
+        return 0;
+    uint64_t so_far = scheduled_thread_time(scheduled, STATE_RUNNABLE) - scheduled->times[STATE_RUNNABLE];
+    uint64_t delay = subtract_saturating(so_far, thread->settled_delay);
+    thread->settled_delay += delay;
+    return (double)delay / (double)thread->waits_without_wake_up;
+}
+
+static double excess_of(const struct wait_estimates *estimates, size_t index)
+{
+    const struct stratum *stratum = &estimates->strata[index];
+    return index < FIRST_LONG_STRATUM ? 0 : MAX(stratum->uncaught_time - stratum->expected, 0);
+}
+
+/* Sets each stratum's `kept`, and returns the time that has left the strata. */
+static double remove_delayed_waits(struct wait_estimates *estimates, double delay)
+{
+    double excess = 0;
+    for (size_t i = 0; i < STRATA; i++)
+        excess += excess_of(estimates, i);
+    double moved = MIN(excess, delay);
+    for (size_t i = 0; i < STRATA; i++) {
+        double own = moved > 0 ? excess_of(estimates, i) * moved / excess : 0;
+        estimates->strata[i].kept = own > 0 ? 1 - own / estimates->strata[i].uncaught_time : 1;
+    }
+    return moved;
+}
+
+/* `room` is that of the entries other than ENTRY_POOLED. */
+static void spread_delay(struct wait_estimates *estimates, double *room, double delay)
+{
+    for (const struct stratum *stratum = estimates->strata; stratum < estimates->strata + STRATA; stratum++)
+        for (size_t cap = 0; cap < DELAY_CAPS; cap++)
+            room[cap] += stratum->uncaught_room[cap] * stratum->kept;
+    while (estimates->delay_cap + 1 < DELAY_CAPS && room[estimates->delay_cap] < delay)
+        estimates->delay_cap++;
+    estimates->delay_per_room = delay > 0 ? delay / MAX(room[estimates->delay_cap], delay) : 0;
+}
+
+/* The waits of one place can straddle the border of two strata, so a neighbour's catches will do. */
+static struct delayed_time *receiver_of(struct wait_estimates *estimates, size_t index)
+{
+    const size_t candidates[] = {index, index + 1, index - 1};
+    for (size_t i = 0; i < COUNT_OF(candidates); i++)
+        if (candidates[i] < STRATA && estimates->strata[candidates[i]].weight > 0)
+            return &estimates->strata[candidates[i]].shared_out;
+    return &estimates->strata[index].left;
+}
+
+void wait_estimates_make(struct wait_estimates *estimates, const struct wall *wall,
+                         struct wall_thread *thread)
+{
+    *estimates = (struct wait_estimates){0};
+    double delay_per_wait = take_delay_per_wait(thread), delay = 0, uncaught_waits = 0;
+    double room[DELAY_CAPS] = {0};
+    wall_each_entry(entry, wall, thread)
+    {
+        struct stratum *stratum = &estimates->strata[entry->key.stratum];
+        bool is_pooled = entry->key.kind == ENTRY_POOLED;
+        delay += entry->waits_without_wake_up * delay_per_wait;
+        for (size_t cap = 0; cap < DELAY_CAPS; cap++)
+            (is_pooled ? stratum->uncaught_room : room)[cap] += entry->room_for_delay[cap];
+        stratum->expected += entry->missed;
+        stratum->weight += entry->weight;
+        if (!is_pooled)
+            continue;
+        stratum->uncaught_time += (double)entry->amount;
+        stratum->uncaught_waits += entry->waits_without_wake_up;
+        uncaught_waits += entry->waits_without_wake_up;
+    }
+    double moved = remove_delayed_waits(estimates, uncaught_waits * delay_per_wait);
+    spread_delay(estimates, room, delay - moved);
+    for (size_t i = 0; i < STRATA; i++) {
+        const struct stratum *stratum = &estimates->strata[i];
+        double received = moved > 0 ? moved * stratum->uncaught_waits / uncaught_waits : 0;
+        struct delayed_time *receiver = receiver_of(estimates, i);
+        receiver->time += stratum->uncaught_time * stratum->kept + received;
+        receiver->delay +=
+            stratum->uncaught_room[estimates->delay_cap] * stratum->kept * estimates->delay_per_room +
+            received;
+    }
+}
+
+static struct delayed_time part_of(struct delayed_time whole, double part, double of)
+{
+    double share = part > 0 ? part / of : 0;
+    return (struct delayed_time){.time = whole.time * share, .delay = whole.delay * share};
+}
+
+struct delayed_time wait_estimates_own_time(const struct wait_estimates *estimates,
+                                            const struct wall_entry *entry)
+{
+    const struct stratum *stratum = &estimates->strata[entry->key.stratum];
+    if (entry->key.kind == ENTRY_POOLED)
+        return part_of(stratum->left, (double)entry->amount, stratum->uncaught_time);
+    return (struct delayed_time){.time = (double)entry->amount,
+                                 .delay =
+                                     entry->room_for_delay[estimates->delay_cap] * estimates->delay_per_room};
+}
+
+struct delayed_time wait_estimates_extra_time(const struct wait_estimates *estimates,
+                                              const struct wall_entry *entry)
+{
+    const struct stratum *stratum = &estimates->strata[entry->key.stratum];
+    return part_of(stratum->shared_out, entry->weight, stratum->weight);
+}
