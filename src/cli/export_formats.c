@@ -122,7 +122,9 @@ static bool has_all_times(const struct profile *profile)
     vector_each(bucket, &profile->time_buckets)
         weight_add(&timed, bucket->weight);
     /* Wall time has no samples. */
-    bool has_wall = profile->events.count && profile->events.items[0].is_wall;
+    bool has_wall = false;
+    vector_each(event, &profile->events)
+        has_wall |= event->is_wall;
     return timed.samples == profile->totals[0].samples &&
            (!has_wall || timed.period == profile->totals[0].period);
 }

@@ -23,6 +23,7 @@ struct loading {
     const char *path;
     const char *label;       /* Names this input in health notes. NULL if it is the only one. */
     struct profile_run *run; /* NULL unless this is a comparison. */
+    bool could_have_wall;
 };
 
 /* Notes what a comparison needs to know of a recording, once the profile has that recording's health. */
@@ -69,7 +70,8 @@ static bool add_recording(struct loading *loading, struct recording *opened, str
         return false;
     const char *event = loading->options.event;
     bool needs_wall = loading->options.needs_wall || (event && text_equal(event, WALL_EVENT_NAME));
-    if (needs_wall && recording_wall_support(recording) == WALL_IMPOSSIBLE)
+    loading->could_have_wall = recording_wall_support(recording) != WALL_IMPOSSIBLE;
+    if (needs_wall && !loading->could_have_wall)
         return refuse_without_wall(loading, error);
     if ((!needs_wall && !selection_open_trace(loading->selection, recording, &trace, error)) ||
         !selection_prepare(loading->selection, recording, &loading->options.filter, error))
@@ -154,13 +156,15 @@ static bool add_run(struct loading *loading, enum side side, struct error *error
 }
 
 /* An exact name wins over one without its modifiers, as "cycles" does over "cycles:u". */
-static bool keep_only_event(struct profile *profile, const char *wanted, struct error *error)
+static bool keep_only_event(struct profile *profile, const char *wanted, bool could_have_wall,
+                            struct error *error)
 {
     AUTO_OUTPUT struct output names = {0};
+    output_text(&names, could_have_wall ? WALL_EVENT_NAME : "");
     struct profile_event *chosen = NULL;
     vector_each(event, &profile->events) {
         bool is_exact = text_equal(wanted, event->name) && !(chosen && text_equal(wanted, chosen->name));
-        if (is_exact || (!chosen && event_name_matches(wanted, event->name)))
+        if (!event->is_dummy && (is_exact || (!chosen && event_name_matches(wanted, event->name))))
             chosen = event;
         if (!event->is_dummy)
             output_format(&names, "%s%s", names.size ? ", " : "", event->name);
@@ -192,6 +196,7 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
     /* The inputs may come from machines with different clocks, so they have no common timeline. */
     if (merges && options.time_slice == TIME_SLICE_TO_FIT)
         options.time_slice = 0;
+    bool could_have_wall = true;
     for (size_t i = 0; i < MAX(input->paths.count, 1); i++) {
         struct loading loading = {.input = input,
                                   .selection = selection,
@@ -203,8 +208,9 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
         enum side side = i < input->before_count ? SIDE_BEFORE : SIDE_AFTER;
         if (!(input->before_count ? add_run(&loading, side, error) : add_input(&loading, error)))
             return false;
+        could_have_wall &= loading.could_have_wall;
     }
-    if (options.event && !keep_only_event(profile, options.event, error))
+    if (options.event && !keep_only_event(profile, options.event, could_have_wall, error))
         return false;
     if (options.by_name)
         profile_order_by_name(profile);

@@ -4,6 +4,7 @@
 #include "base/generic_events.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "format/waits/wait_records.h"
 
 static uint8_t size_of_fields(uint64_t sample_type, uint64_t fields)
 {
@@ -79,6 +80,7 @@ void events_name_rest(struct events *events)
         event->is_off_cpu = event->attr.type == PERF_TYPE_SOFTWARE &&
                             event->attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
                             text_after(event->name, "offcpu-time");
+        event->describes_waits = event_is_wait(event) || event_is_wait_fact(event);
     }
 }
 

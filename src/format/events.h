@@ -42,7 +42,8 @@ struct event {
     uint64_t longest_period; /* a sample with a longer one is damaged, unless its timer fired late */
     uint64_t longest_late_period; /* the limit for such a sample: see event_is_late_period */
     bool is_off_cpu;              /* It is the event of `perf record --off-cpu`. Set by events_name_rest. */
-    uint8_t time_offset;          /* where the time is in a sample; 0 if there is none */
+    bool describes_waits; /* It is one of the two events of `record --wall`. Set by the same function. */
+    uint8_t time_offset;  /* where the time is in a sample; 0 if there is none */
     /* The size of a sample, if it has an address, task and time and no field after its period. Otherwise 0.
      */
     uint8_t plain_size;

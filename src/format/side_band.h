@@ -51,6 +51,26 @@ struct side_band {
  */
 bool side_band_parse(const struct events *events, const struct record *record, struct side_band *side_band);
 
+/*
+ * Reads only the time of a switch record, of which a recording can have millions. Returns false for any other
+ * record, and for one that needs side_band_parse because it has no time or an unusual size.
+ */
+ALWAYS_INLINE bool switch_record_peek_time(const struct events *events, const struct record *record,
+                                           uint64_t *time)
+{
+    if (record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE)
+        return false;
+    const struct event *event = events_of_side_band(events, record);
+    const uint64_t needed = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+    /* The body has at most the other task's ids, and the trailer has the task's own before the time. */
+    size_t body_size = record->type == PERF_RECORD_SWITCH ? 0 : sizeof(uint64_t);
+    if (!event || !event->trailer_size || (event->attr.sample_type & needed) != needed ||
+        record->size != RECORD_HEADER_SIZE + body_size + event->trailer_size)
+        return false;
+    *time = load_u64(record->start + RECORD_HEADER_SIZE + body_size + sizeof(uint64_t), events->swapped);
+    return true;
+}
+
 /* Appends a MMAP, MMAP2, COMM, FORK, EXIT, LOST, LOST_SAMPLES or AUX record in the layout of
  * side_band->event. */
 void side_band_write(struct output *out, const struct side_band *side_band);

@@ -7,6 +7,8 @@
  * threads busy. These values are choices, not measurements.
  */
 enum { WINDOW_SAMPLES = 8192, WINDOW_BYTES = 4 << 20, WINDOWS_PER_WORKER = 8 };
+/* One job finds the times of this many runs. It affects only speed. */
+enum { RUNS_PER_JOB = 32 };
 
 /* False if the record is not part of the stream. */
 ALWAYS_INLINE bool order_time_of(const struct event_stream *stream, const struct record_run *run,
@@ -17,10 +19,11 @@ ALWAYS_INLINE bool order_time_of(const struct event_stream *stream, const struct
     if (LIKELY(record->type == PERF_RECORD_SAMPLE)) {
         const struct event *event = events_of_sample(events, record);
         time = event ? sample_peek_time(event, record, events->swapped) : 0;
-    } else {
+    } else if (!stream->with_side_band) {
+        return false;
+    } else if (!switch_record_peek_time(events, record, &time)) {
         struct side_band parsed;
-        if (!stream->with_side_band || record->type >= RECORD_ATTR ||
-            !side_band_parse(events, record, &parsed))
+        if (record->type >= RECORD_ATTR || !side_band_parse(events, record, &parsed))
             return false;
         time = parsed.time;
     }
@@ -48,6 +51,13 @@ static struct ordered_run bound_run(const struct event_stream *stream, const str
     return bounds;
 }
 
+static void bound_runs(void *context, unsigned worker, size_t job)
+{
+    struct event_stream *stream = context;
+    for (size_t i = job * RUNS_PER_JOB; i < MIN((job + 1) * RUNS_PER_JOB, stream->runs.count); i++)
+        stream->runs.items[i] = bound_run(stream, &stream->recording->runs.items[i]);
+}
+
 /* A window starts at the first order time of its first run, and ends where the next window starts. */
 static void divide_into_windows(struct event_stream *stream, size_t most_bytes)
 {
@@ -70,13 +80,15 @@ static void divide_into_windows(struct event_stream *stream, size_t most_bytes)
 void event_stream_init(struct event_stream *stream, const struct recording *recording, bool with_side_band)
 {
     *stream = (struct event_stream){.recording = recording, .with_side_band = with_side_band};
-    size_t total = 0;
-    vector_each(run, &recording->runs) {
-        struct ordered_run bounds = bound_run(stream, run);
-        if (bounds.first <= bounds.last)
-            vector_push(&stream->runs, bounds);
-        total += (size_t)(run->end - run->start);
+    vector_extend(&stream->runs, recording->runs.count);
+    workers_run((recording->runs.count + RUNS_PER_JOB - 1) / RUNS_PER_JOB, bound_runs, stream);
+    size_t total = 0, kept = 0;
+    vector_each(bounds, &stream->runs) {
+        total += (size_t)(bounds->run->end - bounds->run->start);
+        if (bounds->first <= bounds->last)
+            stream->runs.items[kept++] = *bounds;
     }
+    stream->runs.count = kept;
     vector_sort_by_key(&stream->runs, first);
     divide_into_windows(stream, MIN(WINDOW_BYTES, total / workers_available() / WINDOWS_PER_WORKER));
 }

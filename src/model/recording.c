@@ -44,6 +44,9 @@ static void index_other(void *context, const struct record *record, uint64_t pos
     struct indexing *indexing = context;
     struct recording *recording = indexing->recording;
     struct side_band parsed;
+    uint64_t time;
+    if (switch_record_peek_time(&recording->file.events, record, &time))
+        return;
     if (record->type > RECORD_CALLCHAIN_DEFERRED || !record_type_name(record->type))
         return;
     if (!side_band_parse(&recording->file.events, record, &parsed)) {

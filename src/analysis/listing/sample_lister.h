@@ -96,6 +96,8 @@ ALWAYS_INLINE void sample_lister_take(struct sample_lister *lister, const struct
         return sample_lister_take_side_band(lister, ordered->order_time, on_side_band, context);
     }
     resolver_enter(lister->resolver, sample->pid, sample->tid, ordered->order_time);
+    if (UNLIKELY(sample->event->describes_waits))
+        return sample_lister_take_sample(lister, sample, false, on_sample, context);
     sample_tally_count(&lister->tally, sample);
     if (UNLIKELY(sample->counters.count))
         sample_lister_take_counters(lister, ordered->position, on_sample, context);

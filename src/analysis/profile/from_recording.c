@@ -4,7 +4,6 @@
 #include "analysis/waits/wall_recording.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "model/tasks/schedule_events.h"
 
 struct collection {
     struct recording *recording;
@@ -49,7 +48,7 @@ static void collect_sample(void *context, unsigned worker, const struct sample *
 {
     struct collection *collection = context;
     struct collector *collector = collector_of(collection, worker);
-    if (UNLIKELY(attr_is_dummy(&sample->event->attr)) && event_describes_waits(sample->event))
+    if (UNLIKELY(sample->event->describes_waits))
         return;
     if (UNLIKELY(sample->counters.count))
         collect_counters(collector, collection->recording, sample, position);

@@ -52,6 +52,8 @@ static void count_sample(void *context, unsigned worker, const struct sample *sa
     struct counting *counting = context;
     struct recording *recording = counting->code->recording;
     struct counter *counter = &counting->counters[worker];
+    if (sample->event->describes_waits)
+        return;
     if (!counter->resolver) {
         counter->resolver = recording_new_resolver(recording);
         namer_init(&counter->namer, recording->machine, false);
@@ -115,7 +117,7 @@ static void order_functions(struct hot_code *code)
 static const struct event *first_sampled(const struct perf_file *file)
 {
     for (size_t i = 0; i < file->events.list.count; i++)
-        if (perf_file_samples_of(file, i))
+        if (perf_file_samples_of(file, i) && !file->events.list.items[i]->describes_waits)
             return file->events.list.items[i];
     return file->events.list.items[0];
 }

@@ -66,8 +66,10 @@ void resolver_fill_span(struct resolver *resolver, struct cached_span *cached, u
 {
     const struct machine *machine = resolver->machine;
     const struct space *space = kernel ? NULL : resolver->task.space;
+    /* Forked processes have the same addresses, and would evict each other's entries at every switch. */
+    uint64_t slot = (address >> 15) + hash_pair((uintptr_t)space, 0);
     struct cached_span *finer =
-        kernel ? cached : &resolver->finer_spans[(address >> 15) % COUNT_OF(resolver->finer_spans)];
+        kernel ? cached : &resolver->finer_spans[slot % COUNT_OF(resolver->finer_spans)];
     if (!cached_span_holds(finer, space, address, resolver->time)) {
         *finer = (struct cached_span){
             .space = space,

@@ -95,11 +95,6 @@ void schedule_decoder_free(struct schedule_decoder *decoder)
     vector_free(&decoder->sources);
 }
 
-bool event_describes_waits(const struct event *event)
-{
-    return event_is_wait(event) || event_is_wait_fact(event);
-}
-
 bool schedule_decode_wait(const struct sample *sample, struct caught_wait *wait)
 {
     return caught_wait_read(sample->raw, wait);

@@ -90,9 +90,6 @@ static inline enum schedule_role schedule_role_of(const struct schedule_decoder 
     return event->index < decoder->sources.count ? decoder->sources.items[event->index].role : ROLE_OTHER;
 }
 
-/* Whether it is one of the two events of `record --wall`, whose samples belong in no profile of their own. */
-bool event_describes_waits(const struct event *event);
-
 /* The result is of the kind SCHEDULE_NOTHING if the record says nothing about the schedule. */
 struct schedule_event schedule_decode(const struct schedule_decoder *decoder,
                                       const struct typed_record *record);

@@ -125,14 +125,18 @@ void file_dump_records(const struct recording *recording, uint64_t *malformed, s
 struct sample_tally file_tally(const struct perf_file *file)
 {
     struct sample_tally tally = {0};
+    uint64_t about_waits = 0;
     vector_each(event, &file->events.list) {
         uint64_t samples = perf_file_samples_of(file, (*event)->index);
+        about_waits += (*event)->describes_waits ? samples : 0;
+        if ((*event)->describes_waits)
+            continue;
         /* The samples are not read, so only a timer's periods are known. */
         sample_tally_count_many(
             &tally, *event, NO_TASK,
             (struct event_samples){.samples = samples, .period = samples * (*event)->timer_period});
     }
-    tally.malformed = file->record_counts[PERF_RECORD_SAMPLE] - tally.samples;
+    tally.malformed = file->record_counts[PERF_RECORD_SAMPLE] - tally.samples - about_waits;
     return tally;
 }
 
