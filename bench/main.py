@@ -19,6 +19,7 @@ import sharing
 import sweep
 import views
 import waits
+import wall_time
 from harness import WORK
 
 PARTS: dict[str, Callable[[], None]] = {
@@ -41,6 +42,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "waits-cost": waits.cost,
     "locks": locks.holders,
     "locks-cost": locks.cost,
+    "wall-reading": wall_time.reading,
+    "wall-postgres": wall_time.postgres,
     "churn": churn.memory,
     "naming": views.naming,
     "flame": views.flame,

@@ -46,6 +46,7 @@ static const struct use uses[] = {
      .command = "report --json --no-children -s comm,pid,tid,cpu,dso,sym,srcline" READ},
     {.target = "perf_data", .command = "report -b" READ},
     {.target = "perf_data", .command = "report --locks" READ},
+    {.target = "perf_data", .command = "report --no-idle --time 10%-90% -s state,wait,waker,cpu" READ},
     {.target = "perf_data", .command = "report --tasks" READ},
     {.target = "perf_data", .command = "report --tasks --json" READ},
     {.target = "perf_data", .command = "export --format folded --command-lines -o -" READ},

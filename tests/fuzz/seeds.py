@@ -10,6 +10,7 @@ import jitter_support
 import lock_scripts
 import perf_data
 import pt_builder
+import schedule_data
 from jitter_support import MS, US, record as tool_record, varints
 from perf_data import CALLCHAIN, IN_KERNEL, IN_USER, KERNEL_MODE, Recording, padded
 from support import PROGRAMS, ROOT
@@ -212,6 +213,31 @@ def with_tracepoint(text=TRACEPOINT, system=b"sched", events=None):
     return as_pipe(recording, tool_record(66, struct.pack("I", len(padded(formats)))) + padded(formats))
 
 
+def schedules():
+    """The three forms of wall time: that of record --wall, the scheduler's tracepoints, and perf's --off-cpu."""
+    polled = schedule_data.wall_recording()
+    polled.born(PID + 1, 5, "worker")
+    polled.fact("run delay", 6, 0, tid=PID)
+    polled.event("cpu-clock", PID, 8, "main")
+    for turn in range(4):
+        polled.waits(PID, 10 + 1000 * turn, 90 * turn + 40, "main;read" if turn % 2 else None, "futex", address=turn)
+    polled.switch_out(PID + 1, 4000)
+    polled.fact("wake-up", 4100, PID, PID, tid=PID + 1)
+    polled.fact("run delay", 4200, 9000, tid=PID)
+    polled.fact("loss", 4300, schedule_data.nanoseconds(4250))
+    polled.exits(PID + 1, 4400)
+    polled.fact("polling", 5000, 5, 5 * MS, MS, 1)
+    polled.fact("end", 5000)
+    traced = schedule_data.Schedule("sched:sched_switch", "sched:sched_waking", switch_records=False)
+    for turn in range(4):
+        traced.traced_switch(PID + turn % 2, 100 * turn, turn, PID + 1 - turn % 2, "main")
+        traced.traced_wake_up(PID, 100 * turn + 50, PID + turn % 2)
+    totals = schedule_data.Schedule("cpu-clock", "offcpu-time", switch_records=False)
+    totals.event("cpu-clock", PID, 8, "main")
+    totals.event("offcpu-time", 0, 0, raw=totals.pack("ii", PID, PID) + totals.words([MS, 2, IN_USER, JIT_CODE]), exact_time=2**64 - 9)
+    return [recording.to_bytes() for recording in (polled, traced, totals)]
+
+
 def appendix(program):
     def stored(kind, path, inode, places, code):
         key = varints(kind) + path + b"\0" + varints(0, 0, 0, inode, 0, 0)
@@ -319,7 +345,7 @@ def make():
                   with_locks()]
     return {
         "perf_data": [*(recording.to_bytes() for recording in recordings), as_pipe(with_chains()), as_pipe(with_chains(), compress=True),
-                      with_tracepoint(), read(ROOT / "tests/stored/version-1.data")],
+                      with_tracepoint(), *schedules(), read(ROOT / "tests/stored/version-1.data")],
         "trace_dat": trace_files,
         "ftrace_text": [*texts, OTHER_FTRACE, *DETECTORS],
         "jitdump": jitdumps(),

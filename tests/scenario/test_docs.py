@@ -18,7 +18,7 @@ pytestmark = pytest.mark.plain
 
 # Mentions of other programs' options.
 FOREIGN = {"names": {"--perf-prof", "--perf-basic-prof"}, "permissions": {"--cap-add"}, "formats": {"--threads"},
-           "false-sharing": {"-g"}, "kernel-calls": {"-l", "-R"}}
+           "false-sharing": {"-g"}, "kernel-calls": {"-l", "-R"}, "waiting": {"--trace-offcpu"}}
 FOREIGN_IN_MESSAGES = {"--cap-add", "--nofile", "--perf-prof", "--perf-basic-prof", "--v8-flags", "--yjit-perf", "--profile"}
 # Of these pages, every example runs in the guest; of the others, those with sudo.
 GUEST_PAGES = ["jitter", "kernel-calls"]
@@ -145,6 +145,12 @@ def for_comparing(start):
     return {"diff": "shrank .*parse|Wrote", "--fail-above": "--fail-above passed"}
 
 
+def for_waiting(start):
+    shutil.copy(program("slow_service.cc", "-g"), "service")
+    return {"record": "Wrote [0-9,]+ samples", "report$|state,wait": "lock backend_lock", "--no-idle": "worker +blocked",
+            "--event": "cpu-clock", " -o ": "Wrote", "before.data": lambda: os.link("perf.data", "before.data"), "diff": "ask_backend"}
+
+
 def for_events(start):
     shutil.copy(program("spin.c"), "program")
     return {"record": "Wrote [0-9,]+ samples", "--sort pmu": "work"}
@@ -180,7 +186,7 @@ def for_intel_pt(start):
 # Each of these functions prepares the files for a page's examples. It returns patterns of commands, each with a pattern of their output or
 # with what to do before them.
 SETTINGS = {"README": for_the_readme, "slow-code": for_slow_code, "false-sharing": for_false_sharing, "many-machines": for_many_machines,
-            "tasks": for_tasks, "locks": for_locks,
+            "tasks": for_tasks, "locks": for_locks, "waiting": for_waiting,
             "comparing": for_comparing, "intel-pt": for_intel_pt, "events": for_events,
             "permissions": lambda start: {"doctor": "own processes +yes"},
             "install": lambda start: {"--version": "zydis: .*libipt: .*debuginfod: "}}

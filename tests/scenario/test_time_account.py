@@ -216,6 +216,7 @@ def test_waiting_is_said_when_it_dominates():
     app(("alpha", 100)).finish(100 * MS, elapsed_time=1000 * MS)
     text = perfglass("report").stdout
     assert "100 ms of CPU time in 1.00 s elapsed, mostly waiting" in text and "only 10% of the elapsed time" in text
+    assert "record with --wall" in text
 
 
 def test_waiting_for_a_cpu_is_reported_separately():

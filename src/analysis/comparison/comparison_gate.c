@@ -61,6 +61,13 @@ static void judge_runs(struct gate *gate, const struct profile *profile, bool ba
                   "%s covers a command to its end, but %s does not. If they are comparable anyway, give "
                   "--total or --per-second.",
                   whole->name, partial->name));
+    vector_each(event, &profile->events)
+        if (event->is_wall && !event->is_hidden && partial)
+            judge(gate, GATE_UNDECIDED,
+                  text_format(
+                      "%s does not cover a command to its end, so its wall time only says how long it was "
+                      "recorded. To judge its CPU time, name the CPU event with --event.",
+                      partial->name));
 }
 
 struct gate gate_decide(const struct profile *profile, const comparison_list *comparisons,

@@ -176,19 +176,18 @@ static void place_leaves(struct building *building)
     vector_sort_by_key(&building->leaves, place);
 }
 
-/* `times` has the times of interned texts. */
-static struct map_entry longest_text(const struct map *times)
+struct text_time {
+    const char *text;
+    uint64_t time;
+};
+
+/* Adds up time by interned text, and keeps the text that has the most. */
+static void add_to_text(struct map *times, struct text_time added, struct text_time *longest)
 {
-    struct map_entry longest = {0};
-    map_each(entry, times) {
-        // NOLINTBEGIN(performance-no-int-to-ptr)
-        if (entry->value > longest.value ||
-            (entry->value == longest.value &&
-             strcmp((const char *)entry->first, (const char *)longest.first) < 0))
-            longest = *entry;
-        // NOLINTEND(performance-no-int-to-ptr)
-    }
-    return longest;
+    added.time = map_put(times, (uintptr_t)added.text, 0)->value += added.time;
+    if (!longest->text || added.time > longest->time ||
+        (added.time == longest->time && strcmp(added.text, longest->text) < 0))
+        *longest = added;
 }
 
 static void find_common_path(const struct building *building, const struct leaf *first,
@@ -224,6 +223,7 @@ static void add_activity(struct building *building, const struct leaf *first, co
     struct thread_group *group = &building->groups.items[first->place >> 32];
     struct activity activity = {.state = state_of(profile, first->node)};
     AUTO_MAP struct map waits = {0}, wakers = {0};
+    struct text_time wait = {0}, waker = {0};
     for (const struct leaf *leaf = first; leaf < end; leaf++) {
         const struct context *context = leaf->context;
         uint64_t time = time_of(profile, leaf->node);
@@ -231,15 +231,12 @@ static void add_activity(struct building *building, const struct leaf *first, co
         activity.estimated += profile_frame_of(profile, leaf->node)->is_estimate ? time : 0;
         group->working_time += context->waits_for_work ? 0 : time;
         if (context->wait && activity.state == STATE_BLOCKED && !text_equal(context->wait, UNKNOWN_WAIT))
-            map_put(&waits, (uintptr_t)context->wait, 0)->value += time;
+            add_to_text(&waits, (struct text_time){.text = context->wait, .time = time}, &wait);
         if (context->waker)
-            map_put(&wakers, (uintptr_t)context->waker, 0)->value += time;
+            add_to_text(&wakers, (struct text_time){.text = context->waker, .time = time}, &waker);
     }
-    struct map_entry waker = longest_text(&wakers);
-    // NOLINTBEGIN(performance-no-int-to-ptr)
-    activity.wait = (const char *)longest_text(&waits).first;
-    activity.waker = waker.value > activity.time / 2 ? (const char *)waker.first : NULL;
-    // NOLINTEND(performance-no-int-to-ptr)
+    activity.wait = wait.text;
+    activity.waker = waker.time > activity.time / 2 ? waker.text : NULL;
     activity.other_waits = subtract_saturating(waits.count, 1);
     if (activity.state != STATE_RUNNABLE)
         find_common_path(building, first, end, &activity);

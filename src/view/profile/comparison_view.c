@@ -312,7 +312,8 @@ void comparison_to_json(const struct comparison_report *report, struct json *jso
         gate_to_json(report->gate, json);
     json_open_array(json, "events");
     vector_each(comparison, report->comparisons)
-        event_to_json(report, comparison, json);
+        if (!comparison->event->is_hidden || comparison->event->total.period)
+            event_to_json(report, comparison, json);
     json_close_array(json);
     json_close_object(json);
     json_end_line(json);

@@ -12,7 +12,8 @@ enum {
     MOST_IDLE_GROUPS = 4,
     FEWEST_ACTIVITIES = 2, /* of each group that is shown */
     LINES_AROUND_GROUP = 2,
-    WIDEST_WAIT = 36,
+    WIDEST_ALIGNED_WAIT = 26, /* A longer one takes room only from the path on its own line. */
+    WIDEST_NAME = 48,
     SHARE_WIDTH = 8,
     TIME_WIDTH = 9,
 };
@@ -46,7 +47,7 @@ static void name_group(const struct screen *screen, const struct thread_group *g
     output_printable(out, group->name);
     if (group->entry && !group->is_idle && shares_name(screen->groups, group)) {
         output_text(out, " in ");
-        output_fitted(out, group->entry->name, WIDEST_WAIT);
+        output_fitted(out, group->entry->name, WIDEST_NAME);
     }
     if (group->threads == 1)
         output_format(out, " (tid %d)", group->tid);
@@ -80,7 +81,7 @@ static void print_path(const struct activity *activity, size_t columns, struct o
         bool is_first = frame == activity->path.items;
         name.size = 0;
         output_text(&name, is_first ? "" : " < ");
-        output_fitted(&name, (*frame)->name, is_first ? columns : WIDEST_WAIT + WIDEST_WAIT / 2);
+        output_fitted(&name, (*frame)->name, is_first ? columns : WIDEST_NAME);
         size_t width = text_width(name.data, name.size);
         if (!is_first && width > columns)
             break;
@@ -91,17 +92,22 @@ static void print_path(const struct activity *activity, size_t columns, struct o
         output_text(out, output_string(&waker) + (activity->path.count ? 0 : strlen(", ")));
 }
 
+static size_t widest_wait(const struct screen *screen)
+{
+    return MAX(screen->columns / 3, WIDEST_ALIGNED_WAIT);
+}
+
 /* Prints the rest of a line, of which `used` columns are taken. */
 static void print_place(const struct screen *screen, const struct activity *activity, size_t used)
 {
     struct output *out = &screen->sink->out;
     size_t start = out->size;
-    describe_state(activity, screen->wait_width, out);
+    describe_state(activity, widest_wait(screen), out);
+    size_t width = text_width(out->data + start, out->size - start);
     if (activity->path.count || activity->waker) {
-        output_repeat(
-            out, ' ',
-            subtract_saturating(screen->wait_width, text_width(out->data + start, out->size - start)) + 2);
-        print_path(activity, subtract_saturating(screen->columns, used + screen->wait_width + 3), out);
+        output_repeat(out, ' ', subtract_saturating(screen->wait_width, width) + 2);
+        print_path(activity, subtract_saturating(screen->columns, used + MAX(screen->wait_width, width) + 3),
+                   out);
     }
     output_char(out, '\n');
 }
@@ -230,8 +236,10 @@ static void widen_for(struct screen *screen, const struct thread_group *group, s
 {
     AUTO_OUTPUT struct output text = {0};
     for (size_t i = 0; i < activities; i++, text.size = 0) {
-        describe_state(&group->activities.items[i], MAX(screen->columns / 3, WIDEST_WAIT * 3 / 4), &text);
-        screen->wait_width = MAX(screen->wait_width, text_width(text.data, text.size));
+        describe_state(&group->activities.items[i], widest_wait(screen), &text);
+        size_t width = text_width(text.data, text.size);
+        screen->wait_width =
+            width <= WIDEST_ALIGNED_WAIT ? MAX(screen->wait_width, width) : screen->wait_width;
     }
 }
 
