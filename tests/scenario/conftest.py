@@ -37,6 +37,9 @@ def start():
 
     yield start_process
     for process in started:
+        # Once a process has been waited for and its group is empty, another test's process can get its id.
+        if process.returncode is not None and os.path.exists(f"/proc/{process.pid}"):
+            continue
         try:
             os.killpg(process.pid, 9)
         except ProcessLookupError:
