@@ -178,9 +178,11 @@ struct ordering {
 static int compare_by_key(const struct row *a, const struct row *b, const struct sort_key_description *key)
 {
     if (key->value < KEY_IS_DSO)
-        return context_compare(a->context, b->context);
+        return a->context == b->context ? 0 : context_compare(a->context, b->context);
     const struct frame *left = row_frame(a, key), *right = row_frame(b, key);
-    return key->value == KEY_IS_DSO ? strcmp(left->dso, right->dso) : frame_compare(left, right);
+    if (key->value == KEY_IS_DSO)
+        return left->dso == right->dso ? 0 : strcmp(left->dso, right->dso);
+    return frame_compare(left, right);
 }
 
 static int compare_rows(const void *left, const void *right, void *argument)

@@ -27,6 +27,10 @@ void reader_count(struct reader *reader, const struct sample *sample)
     presences_add(&reader->presences, sample->time,
                   (struct presence){.pid = sample->pid, .tid = sample->tid, .cpu = sample->cpu});
     map_put(&reader->samples_by_location, (uintptr_t)code.object, code.offset)->value++;
+    if (LIKELY(space == reader->last_space && code.object == reader->last_object))
+        return;
+    reader->last_space = space;
+    reader->last_object = code.object;
     struct map_entry *entry = map_put(&reader->modules, (uintptr_t)space, (uintptr_t)code.object);
     if (UNLIKELY(!entry->pointer))
         entry->pointer = arena_copy(&reader->arena, &(struct module){.code = code, .ip = sample->ip},

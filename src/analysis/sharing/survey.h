@@ -16,6 +16,9 @@ struct reader {
     struct sample_tally tally;
     struct map samples_by_location, modules;
     struct presences presences;
+    /* The key in `modules` of the previous sample. */
+    const struct space *last_space;
+    const struct object *last_object;
     struct arena arena;
 };
 
