@@ -15,6 +15,7 @@ import jitter
 import live
 import locks
 import reading
+import runtimes
 import sharing
 import sweep
 import views
@@ -46,6 +47,9 @@ PARTS: dict[str, Callable[[], None]] = {
     "wall-postgres": wall_time.postgres,
     "churn": churn.memory,
     "naming": views.naming,
+    "java": runtimes.java,
+    "java-cost": runtimes.java_cost,
+    "node": runtimes.node,
     "flame": views.flame,
     "exports": views.exports,
     "diff": comparing.verdicts,

@@ -60,6 +60,8 @@ const struct option_spec sampling_rate_specs[] = {
      .value_name = "METHOD",
      .help = "How to get stacks: dwarf[,BYTES] (the default), fp[,DEPTH], lbr or none",
      .parse = parse_call_graph},
+    OPTION(FLAG, "no-node-flags", 0, no_node_flags, NULL,
+           "Leave the NODE_OPTIONS of a launched node, npm or npx alone"),
     OPTION(FLAG, "wall", 0, wall, NULL, "Also record where each thread waits, for a profile of elapsed time"),
     OPTION(FLAG, "off-cpu", 0, wall, NULL, "The same as --wall"),
     {0},

@@ -18,6 +18,7 @@ enum appendix_block {
     BLOCK_WATCH = 3,
     BLOCK_UNSAMPLED = 4,
     BLOCK_WATCH_FAILURES = 5,
+    BLOCK_RUNTIME_FUNCTIONS = 9,
     BLOCK_LINE_SIZE = 20,
     BLOCK_FILES = 21,
 };

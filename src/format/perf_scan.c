@@ -33,6 +33,7 @@ struct scan {
     int spool;
     char *unpack_buffer;
     uint64_t packed_size, unpacked_size;
+    struct output *appendix; /* A pipe has it in parts. */
 };
 
 static uint64_t position_of(const struct scan *scan, const uint8_t *at)
@@ -206,7 +207,7 @@ static bool read_tool_record(struct scan *scan, const struct record *record, str
     }
     case RECORD_FINISHED_ROUND:
         if (file->piped && cursor_left(&body))
-            perf_file_read_appendix(file, cursor_rest(&body));
+            output_bytes(scan->appendix, body.at, cursor_left(&body));
         break;
     case RECORD_COMPRESSED:
     case RECORD_COMPRESSED2:
@@ -329,13 +330,17 @@ static bool scan_with_unpacking(struct scan *scan, struct bytes segment)
 
 bool perf_file_scan(struct perf_file *file, const struct perf_visitor *visitor, struct error *error)
 {
+    AUTO_OUTPUT struct output appendix = {0};
     struct scan scan = {.file = file,
                         .visitor = visitor,
+                        .appendix = &appendix,
                         .error = error,
                         .segment_position = file->piped ? 16 : file->data_offset};
     vector_each(segment, &file->segments)
         if (!scan_with_unpacking(&scan, *segment))
             return false;
+    if (appendix.size)
+        perf_file_read_appendix(file, output_contents(&appendix));
     if (!file->events.list.count)
         return FAIL(error, "%s is truncated or damaged: it declares no events", file->path);
     return true;

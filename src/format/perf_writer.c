@@ -218,19 +218,22 @@ static bool append_section(const struct perf_writer *writer, enum feature featur
 }
 
 /*
- * The pipe format allows nothing after the records. So the appendix goes into the body of a
- * FINISHED_ROUND record, which perf ignores.
+ * The pipe format allows nothing after the records. So the appendix is divided among the bodies of
+ * FINISHED_ROUND records, which perf ignores.
  */
-static bool write_appendix_record(struct perf_writer *writer, struct bytes blocks, struct error *error)
+static bool write_appendix_records(struct perf_writer *writer, struct bytes blocks, struct error *error)
 {
-    AUTO_OUTPUT struct output record = {0};
-    size_t begin = record_begin(&record, RECORD_FINISHED_ROUND, 0);
-    appendix_write(&record, blocks);
-    output_repeat(&record, 0, -record.size % 8);
-    if (record.size > RECORD_LARGEST)
-        return true;
-    record_end(&record, begin);
-    return write_records(writer, &record, error);
+    const size_t largest_body = (RECORD_LARGEST - RECORD_HEADER_SIZE) / 8 * 8;
+    AUTO_OUTPUT struct output appendix = {0};
+    AUTO_OUTPUT struct output records = {0};
+    appendix_write(&appendix, blocks);
+    output_repeat(&appendix, 0, -appendix.size % 8);
+    for (size_t done = 0; done < appendix.size; done += largest_body) {
+        size_t begin = record_begin(&records, RECORD_FINISHED_ROUND, 0);
+        output_bytes(&records, appendix.data + done, MIN(appendix.size - done, largest_body));
+        record_end(&records, begin);
+    }
+    return write_records(writer, &records, error);
 }
 
 bool perf_writer_finish(struct perf_writer *writer, struct bytes blocks, struct error *error)
@@ -238,7 +241,7 @@ bool perf_writer_finish(struct perf_writer *writer, struct bytes blocks, struct 
     if (!perf_writer_flush(writer, error))
         return false;
     if (writer->piped)
-        return write_appendix_record(writer, blocks, error);
+        return write_appendix_records(writer, blocks, error);
     AUTO_OUTPUT struct output sections = {0};
     AUTO_VECTOR u64_vector table = {0};
     uint64_t bits = 0;

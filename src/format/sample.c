@@ -173,6 +173,14 @@ static void copy_range(struct output *out, const uint8_t *start, const uint8_t *
     output_bytes(out, start, (size_t)(end - start));
 }
 
+void sample_rewrite_ip(const struct event *event, uint8_t *record, uint64_t ip)
+{
+    size_t offset =
+        RECORD_HEADER_SIZE + (event->attr.sample_type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : 0);
+    if (event->attr.sample_type & PERF_SAMPLE_IP)
+        memcpy(record + offset, &ip, sizeof ip);
+}
+
 void sample_write_with_callchain(struct output *out, const struct record *record, const struct sample *sample,
                                  const uint64_t *callchain, size_t count, bool keeps_registers)
 {

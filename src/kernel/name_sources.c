@@ -27,6 +27,13 @@ char *process_mapped_file_path(int pid, uint64_t start, uint64_t end)
     return text_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
 }
 
+/* Unlike process_vm_readv, this file never delivers a fault to the program's userfaultfd handler. */
+int process_open_memory(int pid)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/mem", pid);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
 bool process_identity(int pid, int *inner_pid, uid_t *owner)
 {
     AUTO_FREE char *status = file_text("/proc/%d/status", pid);

@@ -11,6 +11,7 @@
 char *process_root_path(int pid);
 char *process_executable_path(int pid);
 char *process_mapped_file_path(int pid, uint64_t start, uint64_t end);
+int process_open_memory(int pid);
 bool process_identity(int pid, int *inner_pid, uid_t *owner);
 bool process_shares_perf_map(int pid);
 uint64_t process_start_time(int pid);

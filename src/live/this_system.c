@@ -8,6 +8,7 @@ const struct local_system this_system = {
     .process_root = process_root_path,
     .process_executable = process_executable_path,
     .process_mapped_file = process_mapped_file_path,
+    .open_process_memory = process_open_memory,
     .process_identity = process_identity,
     .process_shares_perf_map = process_shares_perf_map,
     .process_start_time = process_start_time,

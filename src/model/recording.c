@@ -256,6 +256,8 @@ struct recording *recording_index(struct perf_file *file, const struct naming_op
     if (scanned) {
         struct bytes appendix = output_contents(&recording->file.appendix);
         stored_names_read(&recording->machine->stored, appendix_block(appendix, BLOCK_NAMES));
+        runtime_functions_read(&recording->machine->runtime_functions,
+                               appendix_block(appendix, BLOCK_RUNTIME_FUNCTIONS));
         record_tally_finish(&recording->tally);
         describe_events(recording);
         describe_origin(recording, &indexing);

@@ -6,6 +6,11 @@
 #include "binary/type_flow.h"
 #include "format/tracepoint/event_printer.h"
 #include "kernel/events/event_spec.h"
+#include "model/runtimes/hotspot/code.h"
+#include "model/runtimes/hotspot/methods.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { MOST_CODE = 512, MOST_DATA = 256, DATA_STEP = 8 };
 
@@ -29,6 +34,49 @@ void use_tracepoint_format(struct bytes input)
     event_print(&kernel, &format, input, &out);
     event_print_binary_printk(&kernel, &format, input, &out);
     kernel_addresses_free(&kernel.addresses);
+}
+
+enum { VM_MEMORY = 0x10000, VM_MEMORY_SIZE = 0x4000, VM_SEGMENT_SHIFT = 10 };
+
+static uint64_t find_vm_symbol(const struct runtime_process *process, const char *name)
+{
+    return VM_MEMORY + strlen(name) * sizeof(uint64_t);
+}
+
+static void ask_vm(struct vm *vm, uint64_t address)
+{
+    struct method method = method_at(vm, address);
+    method_frame(vm, &method, address % 16);
+    code_site_at(vm, address);
+}
+
+void use_hotspot(struct bytes input)
+{
+    CLEANUP(memory_cache_free) struct memory_cache cache = {0};
+    CLEANUP(runtime_functions_free) struct runtime_functions functions = {0};
+    AUTO_CLOSE int memory = memfd_create("vm", MFD_CLOEXEC);
+    if (ftruncate(memory, VM_MEMORY + VM_MEMORY_SIZE) != 0 ||
+        pwrite(memory, input.data, input.size, VM_MEMORY) < 0)
+        abort();
+    struct runtime_process process = {.memory = {.cache = &cache, .serial = 1, .descriptor = memory},
+                                      .functions = &functions,
+                                      .find_symbol = find_vm_symbol};
+    struct vm vm = {.process = &process, .version = input.size & 1 ? 25 : 17};
+    for (size_t field = 0; field < VM_FIELDS; field++)
+        vm.fields[field] = field * sizeof(uint64_t);
+    vector_push(&vm.heaps, (struct code_heap){.start = VM_MEMORY,
+                                              .end = VM_MEMORY + VM_MEMORY_SIZE,
+                                              .segment_map = VM_MEMORY,
+                                              .segment_shift = VM_SEGMENT_SHIFT});
+    for (; cache.generation < 2; cache.generation++)
+        for (uint64_t offset = 0; offset < MIN(input.size, 1 << VM_SEGMENT_SHIFT); offset += sizeof(uint64_t))
+            ask_vm(&vm, VM_MEMORY + offset);
+    /* Without a version, the VM's tables are read first. */
+    vm.version = input.size & 2 ? 0 : vm.version;
+    vm_prepare(&vm, &process);
+    methods_forget(&vm);
+    code_sites_trim(&vm, 0);
+    vm_free(&vm);
 }
 
 static struct binary *open_binary(struct bytes input)

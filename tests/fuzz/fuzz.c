@@ -89,6 +89,7 @@ static const struct use uses[] = {
     {.target = "folded", .command = "diff before.folded input"},
     {.target = "tracepoint_format", .call = use_tracepoint_format},
     {.target = "event_syntax", .call = use_event_syntax},
+    {.target = "hotspot", .call = use_hotspot},
     {.target = "intel_pt", .command = "script --itrace=bcrew" READ},
     {.target = "intel_pt", .command = "script --itrace=i7ige --vmlinux vmlinux" READ},
     {.target = "intel_pt", .command = "report --vmlinux vmlinux" READ},

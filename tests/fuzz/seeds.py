@@ -2,6 +2,7 @@
 import dataclasses
 import lzma
 import pathlib
+import re
 import struct
 import subprocess
 
@@ -330,6 +331,28 @@ def jitdumps():
     return [loads + struct.pack("<IIQIIQQQQQ", 1, 64, 13, PID, PID, 0, JIT_CODE, JIT_CODE + 96, 16, 0)]
 
 
+def java_vms():
+    """The memory of a VM for use_hotspot: one compiled method with one scope. Every pointer leads to the same structure."""
+    header = (ROOT / "src/model/runtimes/hotspot/vm.h").read_text()
+    names = re.findall(r"(?m)^    ([A-Z_0-9]+),", header[:header.index("VM_FIELDS")].replace(" = FIRST_FIELD_OF_25", ""))
+    names.remove("FIRST_FIELD_OF_25")
+    place = {name: 8 * number for number, name in enumerate(names)}
+    base, blob, text, pcs, scopes, metadata = 0x10000, place["SIZE_OF_HEAP_BLOCK"], 0x800, 0x900, 0xc00, 0xd00
+    memory = bytearray(0x1000)
+    values = {"BLOB_NAME": base + text, "BLOB_SIZE": 0x400, "BLOB_FRAME_SIZE": 4, "BLOB_CODE": base + blob, "NMETHOD_COMPILE_ID": 7,
+              "NMETHOD_SCOPES": base + scopes, "NMETHOD_PCS": pcs - blob, "NMETHOD_PCS_END": pcs - blob + place["SIZE_OF_PC_DESC"],
+              "NMETHOD_METADATA": metadata - blob, "CONST_METHOD_NAME": 1, "POOL_SOURCE_FILE": 1, "CONST_METHOD_CODE_SIZE": 16,
+              "CONST_METHOD_FLAGS": 1, "SYMBOL_LENGTH": 2, "SYMBOL_BODY": 0x2f41}
+    for name in names:
+        struct.pack_into("Q", memory, blob + place[name], values.get(name, base + blob))
+    memory[place["HEAP_BLOCK_USED"]] = 1
+    memory[text:text + 8] = b"nmethod\0"
+    struct.pack_into("I4xI", memory, pcs + place["PC_DESC_OFFSET"], 64, 1)
+    memory[scopes + 1:scopes + 4] = b"\0\1\5"
+    struct.pack_into("Q", memory, metadata, base + blob)
+    return [bytes(memory) + bytes(padding) for padding in range(4)]
+
+
 def make():
     """Returns each target's seeds."""
     pathlib.Path("tmp").mkdir(exist_ok=True)
@@ -353,6 +376,7 @@ def make():
         "folded": [FOLDED, FOLDED.decode().encode("utf-16"), PASTED_FOLDED],
         "event_syntax": [event.encode() for event in EVENTS],
         "tracepoint_format": [TRACEPOINT, EVERY_CONVERSION],
+        "hotspot": java_vms(),
         "intel_pt": list(pt_traces()),
         "own_sections": [appendix(programs[0]), jitter_run(), jitter_run_of_threads()],
         "elf_dwarf": programs,

@@ -13,6 +13,7 @@ import seeds
 from support import PERFGLASS, ROOT, run
 
 RUNS = 1500
+LONG_RUN_SECONDS = int(os.environ.get("PERFGLASS_FUZZ_SECONDS", "600"))
 FUZZER = pathlib.Path(PERFGLASS).parent / "tests" / "fuzzer"
 # The number of each target's uses.
 TARGETS = collections.Counter(re.findall(r'\{\.target = "(\w+)",', (ROOT / "tests/fuzz/fuzz.c").read_text()))
@@ -43,7 +44,7 @@ def fuzz(stage, tmp_path):
         shutil.copytree(stage, tmp_path, dirs_exist_ok=True)
         # libFuzzer's entropic scheduling would take most of the time in a program of this size.
         return run(FUZZER, "-entropic=0", "-reload=0", "-print_funcs=0", "-max_len=16384", "-timeout=60", "-malloc_limit_mb=1100",
-                   f"-artifact_prefix={FUZZER.parent}/{target}-", *options, f"seeds/{target}", cwd=tmp_path, timeout=900,
+                   f"-artifact_prefix={FUZZER.parent}/{target}-", *options, f"seeds/{target}", cwd=tmp_path, timeout=LONG_RUN_SECONDS + 900,
                    env={**ENVIRONMENT, "FUZZ_TARGET": target, **environment}).stderr
 
     return run_target
@@ -81,5 +82,5 @@ def test_a_short_seeded_run(target, fuzz, stage, tmp_path):
 
 @pytest.mark.full
 @pytest.mark.parametrize("target", TARGETS)
-def test_ten_minutes(target, fuzz):
-    assert "Done" in fuzz(target, "-max_total_time=600", "-close_fd_mask=3")
+def test_a_long_run(target, fuzz):
+    assert "Done" in fuzz(target, f"-max_total_time={LONG_RUN_SECONDS}", "-close_fd_mask=3")

@@ -53,6 +53,12 @@ def record(*arguments, output="perf.data", **options):
     return run(RECORDER, "record", "-o", output, *arguments, **options)
 
 
+def record_unfinished(*arguments):
+    """Leaves in perf.data what a killed recorder would have written to a pipe: all the records, but no names."""
+    whole = record(*arguments, output="-", text=False).stdout
+    pathlib.Path("perf.data").write_bytes(whole[:whole.rindex(b"PERFGLAS") - 8])
+
+
 def perf_record(*arguments, output="perf.data", **options):
     # When perf falls back to user space, it still asks for kernel frames, which newer kernels refuse.
     limits = ["--user-callchains"] * (os.geteuid() != 0)

@@ -10,8 +10,8 @@ import time
 import pytest
 
 import perf_data
-from support import (PERFGLASS, PROGRAMS, RECORDER, needs_perf_events, needs_root, needs_same_host, notes, perf_record, perfglass,
-                     program, record, report, run, self_samples, tool)
+from support import (PERFGLASS, PROGRAMS, RECORDER, needs_perf_events, needs_root, needs_same_host, notes, perf_record, perfglass, program,
+                     record, record_unfinished, report, run, self_samples, tool)
 
 UNNAMED = "unnamed"
 NEW_PID_NAMESPACE = "unshare --pid --fork"
@@ -82,13 +82,13 @@ def test_each_image_keeps_its_own_names(jit, start, mode, steps, expected):
     ("list=first run=0.1 exec run=0.1", [["first", UNNAMED]]),
     ("list=first run=0.1 exec run=0.1 list=second run=0.1", [[UNNAMED, "second"]]),
 ])
-@pytest.mark.parametrize("recorder", ["perf", "ours piped"])
+@pytest.mark.parametrize("recorder", ["perf", "ours unfinished"])
 def test_a_map_that_is_read_afterwards_names_only_its_writer(jit, recorder, steps, right_answers):
     needs_same_host()
     if recorder == "perf":
         perf_record(jit, *steps.split())
     else:
-        pathlib.Path("perf.data").write_bytes(record(jit, *steps.split(), output="-", text=False).stdout)
+        record_unfinished(jit, *steps.split())
     assert names_in_order() in right_answers
     assert re.search("another program wrote|no perf map or jitdump of their process", notes(report()))
 
@@ -180,7 +180,7 @@ def test_java_names_from_jcmd_after_recording(start):
     needs_same_host()
     java = start(tool("java"), "-XX:+PreserveFramePointer", PROGRAMS / "Spin.java", stdout=subprocess.PIPE)
     java.stdout.readline()
-    record("-p", java.pid, "sleep", 1)
+    record("--call-graph", "fp", "-p", java.pid, "sleep", 1)
     assert "Compiler.perfmap" in notes(report())
     try:
         run(tool("jcmd"), java.pid, "Compiler.perfmap")

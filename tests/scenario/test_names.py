@@ -10,7 +10,7 @@ import pytest
 
 import perf_data
 from support import (PROGRAMS, folded, folded_without_kernel, needs_kernel_symbols, needs_root, needs_same_host, notes, perf_record,
-                     perfglass, program, record, report, run, samples_within, self_samples, share, tool, wait_until)
+                     perfglass, program, record, record_unfinished, report, run, samples_within, self_samples, share, tool, wait_until)
 
 # rustup finds its toolchain through the real home directory.
 USERS_ENVIRONMENT = dict(os.environ)
@@ -33,6 +33,7 @@ RECORDERS = {
     "ours": record,
     "ours compressed": lambda *command: record("-z", *command),
     "ours piped": record_to_pipe,
+    "ours unfinished": record_unfinished,
     "perf": perf_record,
     "perf compressed": lambda *command: perf_record("-z", *command),
     "perf piped": lambda *command: pathlib.Path("perf.data").write_bytes(perf_record(*command, output="-", text=False).stdout),
@@ -44,7 +45,7 @@ CHANGES = {"rebuilt": "rm app; cp {} app", "overwritten": "cp {} app", "deleted"
 @pytest.mark.parametrize("when", ["during", "after"])
 @pytest.mark.parametrize("recorder", RECORDERS)
 def test_a_changed_binary_never_lends_its_names(recorder, when, link, one_cpu):
-    if recorder not in ("ours", "ours compressed") and when == "during":
+    if recorder not in ("ours", "ours compressed", "ours piped") and when == "during":
         needs_same_host()
     for change in CHANGES.values():
         shutil.copy(build("ran", link), "app")
@@ -54,7 +55,7 @@ def test_a_changed_binary_never_lends_its_names(recorder, when, link, one_cpu):
         run("sh", "-c", change if when == "after" else ":")
         result = report()
         assert not self_samples(result)["never"], change
-        if recorder in ("ours", "ours compressed"):
+        if recorder in ("ours", "ours compressed", "ours piped"):
             assert samples_within(result, "ran") > 25, change
         else:
             assert re.search("not the one that was mapped|is missing", notes(result)) and hottest().startswith("app+0x"), change
@@ -265,7 +266,7 @@ def test_node_stacks_pass_through_jit_and_native_frames(node, recorder, flag):
 
 def test_node_without_a_map_gets_the_flag_to_add(node):
     node(record)
-    assert "--perf-prof" in notes(report())
+    assert "--perf-basic-prof-only-functions" in notes(report())
 
 
 def test_reused_jit_addresses_need_times():

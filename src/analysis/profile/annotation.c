@@ -44,7 +44,7 @@ static const char *source_text(struct annotating *state, const char *path, int n
     struct digest key = digest_of(path, strlen(path));
     struct map_entry *entry = map_put(&state->files, key.low, key.high);
     const struct source_file *file = entry->pointer = entry->pointer ?: read_source(state, path);
-    if ((size_t)number > file->lines.count)
+    if (number < 1 || (size_t)number > file->lines.count)
         return NULL;
     struct bytes line = file->lines.items[number - 1];
     text_skip_blanks(&line);
@@ -54,10 +54,10 @@ static const char *source_text(struct annotating *state, const char *path, int n
     return text;
 }
 
-static size_t line_at(struct annotating *state, uint64_t address)
+static size_t line_at(struct annotating *state, struct location location)
 {
     struct source_line line;
-    if (!state->binary || !binary_line_at(state->binary, address, &line))
+    if (!location_source_line(state->code->recording->machine, location, &line))
         return 0;
     AUTO_FREE char *path = *line.file == '/' || !line.directory
                                ? text_copy(line.file)
@@ -121,14 +121,31 @@ static void list_instructions(struct annotating *state, const struct hot_functio
     for (uint64_t offset = 0; offset < size || spot < end;) {
         if (offset >= size)
             offset = spot->offset;
+        struct location location = {.object = function->start.object,
+                                    .offset = function->start.offset + offset};
         struct annotated_instruction instruction = {.address = start + offset,
-                                                    .line = line_at(state, start + offset)};
+                                                    .line = line_at(state, location)};
         offset += MAX(obstacle ? 0 : describe(state, instruction.address, symbol, &instruction.text), 1);
         for (; spot < end && spot->offset < offset; spot++)
             weight_add(&instruction.weight, spot->weight);
         if (instruction.line)
             weight_add(&annotation->lines.items[instruction.line - 1].weight, instruction.weight);
         vector_push(&annotation->instructions, instruction);
+    }
+}
+
+/* A runtime's function has no lasting instructions. Its spots are its lines. */
+static void list_runtime_lines(struct annotating *state, const struct hot_function *function)
+{
+    struct annotation *annotation = state->annotation;
+    vector_each(spot, &function->spots) {
+        size_t line = line_at(state, (struct location){.object = function->start.object,
+                                                       .offset = function->start.offset + spot->offset});
+        if (line)
+            weight_add(&annotation->lines.items[line - 1].weight, spot->weight);
+        if (!spot->offset)
+            vector_push(&annotation->notes,
+                        text_copy("Line 0 stands for samples whose line the runtime does not record."));
     }
 }
 
@@ -141,7 +158,10 @@ void annotation_build(struct annotation *annotation, const struct hot_code *code
         .annotation = annotation,
         .code = code,
         .binary = location_binary(&code->recording->machine->origin, function->start, &start)};
-    list_instructions(&state, function, state.binary ? start : 0);
+    if (function->start.object->kind == OBJECT_RUNTIME)
+        list_runtime_lines(&state, function);
+    else
+        list_instructions(&state, function, state.binary ? start : 0);
     if (state.binary && !annotation->lines.count)
         vector_push(&annotation->notes,
                     text_copy("There is no line information: build with -g, or install the debug package."));

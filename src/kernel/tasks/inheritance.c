@@ -1,6 +1,6 @@
 #include "kernel/tasks/inheritance.h"
 
-#include "base/memory.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -13,6 +13,7 @@ static struct {
     struct rlimit limits[COUNT_OF(changed_limits)];
     sigset_t blocked, ignored;
     char **environment;
+    char *own_variable; /* the entry of `environment` that perfglass has set, or NULL */
 } inherited;
 
 /* A placeholder is opened for the wrong direction, so that using it fails as on a closed descriptor. */
@@ -28,7 +29,8 @@ static char **copy_environment(void)
     size_t count = 0;
     while (environ[count])
         count++;
-    return memcpy(memory_new(count + 1, sizeof *environ), environ, count * sizeof *environ);
+    /* There is room for the one variable that inheritance_set_variable may add. */
+    return memcpy(memory_new(count + 2, sizeof *environ), environ, count * sizeof *environ);
 }
 
 void inheritance_save(void)
@@ -44,6 +46,16 @@ void inheritance_save(void)
     }
     free(inherited.environment); /* The fuzz targets call main many times. */
     inherited.environment = copy_environment();
+}
+
+void inheritance_set_variable(const char *name, const char *value)
+{
+    AUTO_FREE char *earlier = inherited.own_variable;
+    inherited.own_variable = text_format("%s=%s", name, value);
+    char **entry = inherited.environment;
+    while (*entry && *entry != earlier && strncmp(*entry, inherited.own_variable, strlen(name) + 1) != 0)
+        entry++;
+    *entry = inherited.own_variable;
 }
 
 void inheritance_restore(void)

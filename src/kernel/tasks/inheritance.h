@@ -14,3 +14,5 @@ void inheritance_save(void);
 /* For a child process before its exec: puts back the limits, signal dispositions, mask and environment. */
 void inheritance_restore(void);
 const sigset_t *inherited_signal_mask(void);
+/* Gives commands one variable that perfglass did not inherit in this form. A further call replaces it. */
+void inheritance_set_variable(const char *name, const char *value);

@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "base/workers.h"
+#include "kernel/name_sources.h"
 #include "kernel/proc.h"
 
 #include <errno.h>
@@ -46,7 +47,7 @@ static int open_in_proc(int pid, const char *name)
 
 struct process_memory *process_memory_open(int pid)
 {
-    int contents = open_in_proc(pid, "mem");
+    int contents = process_open_memory(pid);
     if (contents < 0)
         return NULL;
     struct process_memory *memory = NEW(struct process_memory);

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "kernel/name_sources.h"
 #include "kernel/proc.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -50,8 +50,7 @@ static void consider_mapping(void *context, const struct proc_mapping *mapping)
  */
 static void read_pages(int pid, uint64_t first, uint64_t last)
 {
-    AUTO_FREE char *path = text_format("/proc/%d/mem", pid);
-    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int memory = process_open_memory(pid);
     if (memory < 0)
         return;
     struct stack_search search = {.address = last, .start = UINT64_MAX};

@@ -157,5 +157,6 @@ void name_store_free(struct name_store *store)
 {
     map_free(&store->locations);
     map_free(&store->listed);
+    map_free(&store->runtime_offsets);
     output_free(&store->block);
 }

@@ -8,11 +8,15 @@ struct name_store {
     struct map locations; /* The locations that have not been named yet, keyed by object and offset. */
     struct output block;  /* The names, as BLOCK_NAMES of the appendix holds them. */
     struct map listed;    /* The objects that have names in `block`, apart from JITs. */
+    struct map
+        runtime_offsets; /* The offsets of the frames of language runtimes, which have blocks of their own. */
 };
 
 ALWAYS_INLINE void name_store_note(struct name_store *store, struct location location)
 {
-    if (location.object->kind != OBJECT_NOWHERE)
+    if (UNLIKELY(location.object->kind == OBJECT_RUNTIME))
+        map_put(&store->runtime_offsets, location.offset, 0)->value = 1;
+    else if (location.object->kind != OBJECT_NOWHERE)
         map_put(&store->locations, (uintptr_t)location.object, location.offset)->value = 1;
 }
 

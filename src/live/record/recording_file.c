@@ -134,7 +134,11 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
             chain[count++] = PERF_CONTEXT_USER;
         chain[count++] = CUT_ADDRESS + stack->cut_cause;
     }
+    size_t begin = out->size;
     sample_write_with_callchain(out, record, sample, chain, count, session->options->registers);
+    /* Readers that need no stacks look only at the sample's address. */
+    if (stack_leaf_is_in_runtime(stack))
+        sample_rewrite_ip(sample->event, (uint8_t *)out->data + begin, stack->addresses[0]);
     return true;
 }
 
@@ -225,17 +229,14 @@ bool recording_file_finish(struct recording_file *file, struct session *session,
     /* The samples are safe on disk before the naming, which can take a while. */
     if (!perf_writer_flush(&file->writer, error))
         return false;
-    if (!file->destination.is_stream)
-        name_store_settle(&file->names, session->machine, false);
+    name_store_settle(&file->names, session->machine, false);
     name_store_list_build_ids(&file->names, &session->features);
     session->features.first_sample_time = MIN(file->first_time, file->last_time);
     session->features.last_sample_time = file->last_time;
-    /* A stream's appendix has to fit into one record. */
-    if (file->destination.is_stream)
-        file->blocks.size = 0;
-    else
-        appendix_add_block(&file->blocks, BLOCK_NAMES, output_contents(&file->names.block));
+    appendix_add_block(&file->blocks, BLOCK_NAMES, output_contents(&file->names.block));
     account_write(&file->account, &file->blocks);
+    runtime_functions_write(&session->machine->runtime_functions, &file->names.runtime_offsets,
+                            &file->blocks);
     return perf_writer_finish(&file->writer, output_contents(&file->blocks), error);
 }
 

@@ -39,6 +39,7 @@ struct sampling_options {
     bool has_clock;     /* Timestamps come from `clock` instead of the kernel's perf clock. */
     int clock;
     bool starts_disabled;
+    bool no_node_flags; /* See live/session/node_flags.h. */
     /* Which event sampling_configure chose, if the user gave none. */
     enum { DEFAULT_UNUSED, DEFAULT_CYCLES, DEFAULT_CLOCK } default_event;
 };

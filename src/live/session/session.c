@@ -52,6 +52,8 @@ static void deliver(struct session *session, struct bytes bytes, const struct si
     time_meter_follow(&session->meter, record);
     deep_stacks_follow(session->feed.deep, record);
     own_contexts_follow(&session->own_contexts, record);
+    runtime_watch_follow(&session->runtimes, record);
+    node_flags_follow(&session->node_flags, record);
     if (record->type == PERF_RECORD_FORK)
         thread_times_forget(&session->thread_times, record->tid);
     if (record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_FORK)
@@ -144,6 +146,9 @@ void session_emit(struct session *session, struct side_band *record)
         struct side_band cut = cut_mapping(record->pid, record->time);
         write_and_deliver(session, &cut);
     }
+    struct side_band runtime;
+    if (session->unwinds && runtime_watch_find_mapping(session->machine, record, &runtime))
+        write_and_deliver(session, &runtime);
 }
 
 static void touch_stack_pages(const struct resolver *resolver, const struct sample *sample)
@@ -173,7 +178,9 @@ static uint64_t longest_sleep(void *context)
     struct session *session = context;
     if (session->held.order.count)
         return 0;
-    return MIN(jit_watch_longest_sleep(&session->jits), sample_feed_longest_sleep(&session->feed));
+    uint64_t for_names =
+        MIN(jit_watch_longest_sleep(&session->jits), runtime_watch_longest_sleep(&session->runtimes));
+    return MIN(for_names, sample_feed_longest_sleep(&session->feed));
 }
 
 static enum loop_action service_rings(void *context, const struct run_wakeup *wakeup)
@@ -206,6 +213,9 @@ bool session_open(struct session *session, struct sampling_options *options, cha
                   int command_output, struct error *error)
 {
     *session = (struct session){.options = options, .run = run_open(), .target.cgroup = -1};
+    /* With another target, the command only says how long to record. */
+    if (!options->no_node_flags && !target_options_name_anything(&options->target))
+        node_flags_add(&session->node_flags, command, &session->notes);
     if (!run_prepare_command(&session->run, command, command_output, error) ||
         !target_resolve(&session->target, &options->target, session->run.workload.pid, error) ||
         !wait_source_plan(options, &session->target, error) ||
@@ -581,6 +591,8 @@ void session_close(struct session *session)
     time_meter_free(&session->meter);
     thread_times_free(&session->thread_times);
     own_contexts_free(&session->own_contexts);
+    runtime_watch_free(&session->runtimes);
+    node_flags_close(&session->node_flags);
     exit_times_close(&session->exit_times);
     target_free(&session->target);
     record_tally_free(&session->tally);

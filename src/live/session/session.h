@@ -11,7 +11,9 @@
 #include "live/session/event_set.h"
 #include "live/session/exit_times.h"
 #include "live/session/jit_watch.h"
+#include "live/session/node_flags.h"
 #include "live/session/own_contexts.h"
+#include "live/session/runtime_watch.h"
 #include "live/session/thread_times.h"
 #include "live/session/time_meter.h"
 #include "live/session/timed_records.h"
@@ -74,6 +76,8 @@ struct session {
     struct time_meter meter;
     struct thread_times thread_times;
     struct own_contexts own_contexts;
+    struct runtime_watch runtimes;
+    struct node_flags node_flags;
     struct exit_times exit_times;
     struct wait_source *waits; /* It is NULL without --wall. */
 };

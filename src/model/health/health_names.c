@@ -45,6 +45,11 @@ static const char *const absence_texts[ABSENCE_COUNT] = {
                            "with a reused pid, or "
                            "in another pid namespace. `perfglass record` can tell them apart unless they run "
                            "at the same time; then give each a /tmp and a working directory of its own",
+    [ABSENCE_NOT_CAPTURED] =
+        "their frames could not be read from the process, which had exited or had replaced "
+        "the code. Record a longer run",
+    [ABSENCE_RUNTIME_UNLISTED] =
+        "those names are stored at the end of a recording, and this one has not been finished",
     [ABSENCE_JIT_UNLISTED] = "the JIT's map does not list their address",
     [ABSENCE_JIT_AMBIGUOUS] =
         "the JIT's map is ambiguous: it lists several functions at their address. A jitdump "
@@ -100,9 +105,32 @@ static void note_unverified(struct health *health, const struct machine *machine
         output_string(&where));
 }
 
+/*
+ * node runs all interpreted functions in this one builtin, unless a flag gives each function a copy of it.
+ * Even then a few stacks have it, so it counts only if no JavaScript function at all has an interpreted
+ * entry.
+ */
+static void note_hidden_javascript(struct health *health, const struct machine *machine)
+{
+    bool has_trampoline = false;
+    vector_each(each, &machine->functions.by_id) {
+        const struct function *function = *each;
+        if (function->object->jit && strstr(function->name, ":~"))
+            return;
+        has_trampoline |= text_equal(function->name, "Builtins_InterpreterEntryTrampoline") ||
+                          text_equal(function->name, "Builtin:InterpreterEntryTrampoline");
+    }
+    if (has_trampoline)
+        health_add_note(
+            health,
+            "Interpreted JavaScript functions are missing from the stacks, which show "
+            "InterpreterEntryTrampoline instead. To name them, run node with " NODE_INTERPRETER_FLAG ".");
+}
+
 void health_check_names(struct health *health, const struct health_facts *facts)
 {
     for (enum absence absence = ABSENCE_UNMAPPED; absence < ABSENCE_COUNT; absence++)
         note_unnamed(health, facts, absence);
     note_unverified(health, facts->machine);
+    note_hidden_javascript(health, facts->machine);
 }

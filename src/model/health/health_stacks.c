@@ -40,6 +40,9 @@ static const char *const cause_texts[CUT_CAUSES] = {
     [CUT_CHAIN_BROKEN] =
         "only the frame pointer chain was recorded, and the code lacks frame pointers. perfglass record "
         "unwinds whole stacks by default",
+    [CUT_RUNTIME_FRAME] =
+        "the runtime was building or removing that frame, or keeps its callers on the heap, as for a virtual "
+        "thread. The frames that are shown are right",
     [CUT_ARCHITECTURE] =
         "perfglass unwinds only x86-64, 32-bit x86 and arm64 programs. Record with --call-graph fp",
 };

@@ -164,6 +164,21 @@ static const struct place *from_jit(struct namer *namer, struct location locatio
                      offset, NULL, 0);
 }
 
+/* The place's offset is its line. */
+static const struct place *from_runtime(struct namer *namer, struct location location)
+{
+    const struct runtime_function *function =
+        runtime_function_at(&namer->machine->runtime_functions, location.offset);
+    uint64_t line = runtime_line(location.offset), start = location.offset - line;
+    if (!function && start)
+        return unnamed(namer, location, start, ABSENCE_RUNTIME_UNLISTED);
+    struct function model = {.name = function ? function->name : "[not captured]",
+                             .object = location.object,
+                             .start = start,
+                             .absence = function ? ABSENCE_NONE : ABSENCE_NOT_CAPTURED};
+    return new_place(namer, function_for(namer, model, SIZE_MAX, READY), line, NULL, 0);
+}
+
 static const struct place *from_kernel(struct namer *namer, struct location location)
 {
     struct machine *machine = namer->machine;
@@ -196,6 +211,8 @@ static const struct place *from_machine(struct namer *namer, struct location loc
         return new_place(namer, namer->cut, 0, NULL, 0);
     case OBJECT_ANONYMOUS:
         return from_jit(namer, location);
+    case OBJECT_RUNTIME:
+        return from_runtime(namer, location);
     case OBJECT_KERNEL:
     case OBJECT_MODULE:
         return from_kernel(namer, location);
@@ -245,12 +262,24 @@ const struct function *namer_find_function(struct namer *namer, struct location 
     return place->function;
 }
 
+bool location_source_line(struct machine *machine, struct location location, struct source_line *line)
+{
+    if (location.object->kind == OBJECT_RUNTIME) {
+        const struct runtime_function *function =
+            runtime_function_at(&machine->runtime_functions, location.offset);
+        *line = (struct source_line){.file = function ? function->file : "",
+                                     .line = (int)runtime_line(location.offset)};
+        return *line->file;
+    }
+    uint64_t address;
+    struct binary *binary = location_binary(&machine->origin, location, &address);
+    return binary && binary_line_at(binary, address, line);
+}
+
 static const char *find_source_line(struct namer *namer, struct location location)
 {
-    uint64_t address;
     struct source_line line;
-    struct binary *binary = location_binary(&namer->machine->origin, location, &address);
-    if (!binary || !binary_line_at(binary, address, &line))
+    if (!location_source_line(namer->machine, location, &line))
         return NO_SOURCE_LINE;
     namer->text.size = 0;
     output_format(&namer->text, "%s:%d", text_base_name(line.file), line.line);

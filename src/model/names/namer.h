@@ -80,6 +80,8 @@ ALWAYS_INLINE uint64_t namer_offset(struct namer *namer, struct location locatio
     return location.offset - namer_recent(namer, location)->function_start;
 }
 
+/* In a runtime's function, the line is 0 if only the file is known. */
+bool location_source_line(struct machine *machine, struct location location, struct source_line *line);
 /* "file.c:12", or "??:0" without line information. */
 const char *namer_source_line(struct namer *namer, struct location location);
 

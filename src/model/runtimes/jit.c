@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/sort.h"
+#include "base/text.h"
 #include "model/runtimes/jit_files.h"
 
 #include <fnmatch.h>
@@ -325,15 +326,22 @@ const struct code_entry *jit_find(const struct jit *jit, uint64_t address, uint6
     return *absence ? NULL : entry;
 }
 
+bool jit_runtime_is_node(const char *file_name)
+{
+    return text_equal(file_name, "node") || text_equal(file_name, "nodejs") ||
+           text_after(file_name, "libnode.so");
+}
+
 const char *jit_runtime_advice(const char *file_name)
 {
-    static const char node[] = "run node with --perf-prof (or --perf-basic-prof)";
+    if (jit_runtime_is_node(file_name))
+        return "run node with " NODE_MAP_FLAGS;
     static const char *const runtimes[][2] = {
-        {"node", node},
-        {"nodejs", node},
-        {"libnode.so*", node},
         {"deno", "run deno with --v8-flags=--perf-prof"},
         {"libjvm.so",
+         "perfglass record needs none for HotSpot 17, 21 and 25 on x86-64, if it unwinds the stacks and may "
+         "read "
+         "the process's memory. Otherwise "
          "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, "
          "or run `jcmd PID Compiler.perfmap` while it still runs"},
         {"libcoreclr.so", "set DOTNET_PerfMapEnabled=1"},

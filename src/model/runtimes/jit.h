@@ -88,6 +88,11 @@ void jit_load(struct origin *origin, struct jit *jit);
 /* The code at an address at a time; NULL, with the reason, if that is not known. */
 const struct code_entry *jit_find(const struct jit *jit, uint64_t address, uint64_t time,
                                   enum absence *absence);
+/* The first flag makes node write a perf map, and the second gives interpreted functions entries in it. */
+#define NODE_INTERPRETER_FLAG "--interpreted-frames-native-stack"
+#define NODE_MAP_FLAGS "--perf-basic-prof-only-functions " NODE_INTERPRETER_FLAG
+/* Whether a mapped file of this name holds node's runtime. */
+bool jit_runtime_is_node(const char *file_name);
 /* How to make the runtime that maps `file_name` write a map; NULL if it is no runtime that we know. */
 const char *jit_runtime_advice(const char *file_name);
 

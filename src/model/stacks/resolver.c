@@ -19,6 +19,7 @@ void resolver_reset(struct resolver *resolver, bool binaries_closed)
     memset(resolver->finer_spans, 0, sizeof resolver->finer_spans);
     resolver->kernel_span = (struct cached_span){0};
     resolver->task = (struct task){.from = 1};
+    runtime_processes_refresh(&resolver->runtimes);
     if (binaries_closed) {
         map_free(&resolver->unwind_rules);
         map_free(&resolver->code_facts);
@@ -30,8 +31,10 @@ void resolver_reset(struct resolver *resolver, bool binaries_closed)
 
 void resolver_free(struct resolver *resolver)
 {
-    if (resolver)
-        resolver_reset(resolver, true);
+    if (!resolver)
+        return;
+    resolver_reset(resolver, true);
+    runtime_processes_free(&resolver->runtimes);
     free(resolver);
 }
 
@@ -173,6 +176,10 @@ static void add_chain(struct resolver *resolver, const struct sample *sample, bo
     uint64_t context = sample->cpu_mode == PERF_RECORD_MISC_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
     for (size_t index = 0; index < chain.count;) {
         uint64_t word = words_at(chain, index);
+        /* A user chain through code without frame pointers holds any words, also ones that look like markers.
+         */
+        if (word == PERF_CONTEXT_USER && !with_user)
+            return;
         if (word >= PERF_CONTEXT_MAX) {
             context = word;
             index++;
@@ -211,7 +218,8 @@ static void put_ip_first(struct resolver *resolver, const struct sample *sample)
     struct stack *stack = &resolver->stack;
     bool kernel = sample->cpu_mode == PERF_RECORD_MISC_KERNEL;
     if (stack->count &&
-        (stack->addresses[0] == sample->ip || !(sample->event->attr.sample_type & PERF_SAMPLE_IP)))
+        (stack->addresses[0] == sample->ip || !(sample->event->attr.sample_type & PERF_SAMPLE_IP) ||
+         (!kernel && stack_leaf_is_in_runtime(stack))))
         return;
     if (!stack->count || kernel != (stack->kernel_count > 0)) {
         stack_insert(stack, 0, (struct stack_frame){0});

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "model/runtimes/runtime.h"
 #include "model/stacks/stack.h"
 #include "model/stacks/thread_memory.h"
 #include "model/tasks/machine.h"
@@ -28,6 +29,7 @@ struct resolver {
     struct cached_span spans[256], finer_spans[512], kernel_span;
     struct map unwind_rules, code_facts, tail_chains, unknown_names;
     struct arena arena;
+    struct runtime_processes runtimes;
 };
 
 struct resolver *resolver_new(struct machine *machine);

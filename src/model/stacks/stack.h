@@ -28,6 +28,7 @@ enum cut_cause {
     CUT_CHAIN_LIMIT = 10,     /* The kernel's frame pointer chain reached its limit of depth. */
     CUT_CHAIN_BROKEN = 11,    /* That chain was all that was recorded, and it ends before a root. */
     CUT_ARCHITECTURE = 12,    /* perfglass cannot unwind this kind of program. */
+    CUT_RUNTIME_FRAME = 13,   /* A language runtime's frame has no caller that could be verified. */
     CUT_CAUSES
 };
 
@@ -38,9 +39,9 @@ enum cut_cause {
 enum { CUT_ADDRESS = 0x18, CUT_MAPPING_START = 0x10, CUT_MAPPING_SIZE = 0x30 };
 
 /*
- * One frame. It is native code if its location's object is a file or the kernel. It is a runtime's function
- * if the object is a process's JIT code: the location then gives an address there or, with
- * LOCATION_JIT_ENTRY, an entry in the runtime's list of functions.
+ * One frame. It is native code if its location's object is a file or the kernel. If that is a process's JIT
+ * code, the location gives an address there or, with LOCATION_JIT_ENTRY, an entry in the JIT's map. In an
+ * OBJECT_RUNTIME, it gives a function and a line: see model/runtimes/runtime_functions.h.
  */
 struct stack_frame {
     /* A caller's location lies within its call instruction, even if its address is the return address. */
@@ -100,6 +101,12 @@ ALWAYS_INLINE bool stack_push(struct stack *stack, uint64_t address, struct loca
     stack->behind_call[stack->count] = false;
     stack->locations[stack->count++] = location;
     return true;
+}
+
+/* Such a leaf takes the place of the sampled address. */
+static inline bool stack_leaf_is_in_runtime(const struct stack *stack)
+{
+    return stack->count && stack->locations[0].object->kind == OBJECT_RUNTIME;
 }
 
 struct stack_frame stack_frame_at(const struct stack *stack, size_t index);

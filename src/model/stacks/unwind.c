@@ -212,6 +212,17 @@ ALWAYS_INLINE bool walk(struct unwinding *unwinding, const struct unwind_machine
             bool is_unmapped = location.object->kind == OBJECT_NOWHERE || location.object->kind == OBJECT_CUT;
             if ((is_unmapped && unwinding->rule) || rule->kind == RULE_NO_CALL)
                 return false;
+            enum runtime_step step = location.object->jit && resolver->machine->origin.live
+                                         ? runtime_unwind_frame(unwinding, ip, exact)
+                                         : RUNTIME_DECLINED;
+            if (step != RUNTIME_DECLINED) {
+                unwinding->rule = rule;
+                ip = state->registers[machine->return_address];
+                exact = callee_had_no_rule = false;
+                if (step == RUNTIME_FAILED)
+                    return false;
+                continue;
+            }
             signal_frame = arm64 ? arm64_find_signal_frame(state) : 0;
             if ((rule_is_entered_without_call(rule) || signal_frame) && !exact)
                 location = resolver_locate(resolver, ++address, false);
@@ -260,10 +271,19 @@ static bool wanted_memory_is_to_blame(const struct unwinding *unwinding, struct 
 }
 
 /* `asked_size` is how many bytes of the stack were to be copied. */
+static enum cut_cause cause_of_short_copy(const struct unwinding *unwinding, uint64_t asked_size)
+{
+    const struct thread_memory *memory = &unwinding->state.memory;
+    uint64_t wanted_depth = unwinding->resolver->stack.wanted_depth;
+    bool ends_at_page = (memory->start + memory->copy.size) % SMALLEST_PAGE == 0 || !memory->copy.size;
+    if (wanted_depth > LARGEST_STACK)
+        return CUT_OTHER_STACK;
+    return wanted_depth <= asked_size && ends_at_page ? CUT_UNTOUCHED_PAGE : CUT_BEYOND_COPY;
+}
+
 static enum cut_cause find_cut_cause(const struct unwinding *unwinding, uint64_t asked_size)
 {
     const struct stack *stack = &unwinding->resolver->stack;
-    const struct thread_memory *memory = &unwinding->state.memory;
     const struct unwind_rule *rule = unwinding->rule;
     struct location location = stack->locations[stack->count - 1];
     if (stack->count == DEEPEST_STACK)
@@ -272,12 +292,9 @@ static enum cut_cause find_cut_cause(const struct unwinding *unwinding, uint64_t
         return CUT_NO_FILE;
     if (is_switching_stacks(unwinding, location) && !unwinding->wanted_address)
         return CUT_OTHER_STACK;
-    if (stack->wanted_depth > memory->copy.size && wanted_memory_is_to_blame(unwinding, location)) {
-        bool ends_at_page = (memory->start + memory->copy.size) % SMALLEST_PAGE == 0 || !memory->copy.size;
-        if (stack->wanted_depth > LARGEST_STACK)
-            return CUT_OTHER_STACK;
-        return stack->wanted_depth <= asked_size && ends_at_page ? CUT_UNTOUCHED_PAGE : CUT_BEYOND_COPY;
-    }
+    if (stack->wanted_depth > unwinding->state.memory.copy.size &&
+        wanted_memory_is_to_blame(unwinding, location))
+        return cause_of_short_copy(unwinding, asked_size);
     if (rule->kind == RULE_MISSING)
         return location.object->jit ? CUT_JIT_CODE : CUT_NO_TABLE;
     bool needs_register = rule->has_expressions || rule->base_register != unwinding->machine->stack_pointer ||
@@ -291,6 +308,7 @@ static void unwind_from(struct unwinding *unwinding, uint64_t ip, const struct s
     const struct unwind_machine *machine = unwinding->machine;
     struct resolver *resolver = unwinding->resolver;
     struct stack *stack = &resolver->stack;
+    uint64_t asked_size = sample ? sample->event->attr.sample_stack_user : 0;
     uint64_t first_record = unwinding->state.registers[machine->frame_pointer];
     bool is_whole = machine == &machine_x86_64 ? walk(unwinding, &machine_x86_64, ip, sizeof(uint64_t))
                                                : walk(unwinding, machine, ip, machine->word_size);
@@ -300,11 +318,14 @@ static void unwind_from(struct unwinding *unwinding, uint64_t ip, const struct s
         return;
     if (unwinding->wanted_address)
         stack->wanted_depth = unwinding->wanted_address - unwinding->state.memory.start;
+    if (stack->count < DEEPEST_STACK && stack->locations[stack->count - 1].object->kind == OBJECT_RUNTIME)
+        return stack_cut(stack, unwinding->wanted_address ? cause_of_short_copy(unwinding, asked_size)
+                                                          : CUT_RUNTIME_FRAME);
     if (stack->count < DEEPEST_STACK && unwind_finish_at_root(resolver)) {
         stack->ending = STACK_WHOLE;
         return;
     }
-    stack_cut(stack, find_cut_cause(unwinding, sample ? sample->event->attr.sample_stack_user : 0));
+    stack_cut(stack, find_cut_cause(unwinding, asked_size));
     if (sample)
         unwind_continue_by_chain(unwinding, sample, first_record);
 }

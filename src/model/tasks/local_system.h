@@ -17,6 +17,8 @@ struct local_system {
     char *(*process_root)(int pid);
     char *(*process_executable)(int pid);
     char *(*process_mapped_file)(int pid, uint64_t start, uint64_t end);
+    /* Opens a file whose offsets are the addresses of a process's present image. Returns -1 on failure. */
+    int (*open_process_memory)(int pid);
     /* The pid that a process has in its own pid namespace, and its user. False if it is gone. */
     bool (*process_identity)(int pid, int *inner_pid, uid_t *owner);
     /* Whether another process with JIT code has the same /tmp, and the same pid in its own namespace. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "model/runtimes/jit.h"
+#include "model/runtimes/runtime.h"
 #include "model/tasks/object_file.h"
 
 #include <fnmatch.h>
@@ -64,6 +65,7 @@ void machine_free(struct machine *machine)
     functions_free(&machine->functions);
     kernel_symbols_free(&machine->kernel_symbols);
     stored_names_free(&machine->stored);
+    runtime_functions_free(&machine->runtime_functions);
     map_free(&machine->object_by_key);
     map_free(&machine->object_by_path);
     map_free(&machine->object_by_image);
@@ -162,6 +164,8 @@ enum object_kind mapping_kind(const struct side_band *record)
         "//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[heap]", "[stack", "[anon"};
     if (text_equal(record->text, CUT_NAME))
         return OBJECT_CUT;
+    if (*record->text == '[' && runtime_named(record->text))
+        return OBJECT_RUNTIME;
     if (announces_jitdump(record))
         return OBJECT_ANONYMOUS;
     if (record->mmap.flags & MAP_SHARED && !(record->mmap.protection & PROT_EXEC))
@@ -384,7 +388,8 @@ static void map_user(struct machine *machine, const struct side_band *record)
         object = version_at(machine, file_object(machine, record, kind), record->time);
     if (object->is_runtime && space->anonymous)
         ((struct object *)space->anonymous)->jit->runtime = object->name;
-    uint64_t file_offset = kind == OBJECT_FILE || kind == OBJECT_SHARED ? mmap->offset : 0;
+    uint64_t file_offset =
+        kind == OBJECT_FILE || kind == OBJECT_SHARED || kind == OBJECT_RUNTIME ? mmap->offset : 0;
     uint64_t bias = object->jit ? 0 : file_offset - mmap->start;
     timeline_add(&space->timeline, mmap->start, mmap->size, record->time, object, bias);
 }

@@ -8,6 +8,7 @@
 #include "model/names/functions.h"
 #include "model/names/kernel_symbols.h"
 #include "model/names/stored_names.h"
+#include "model/runtimes/runtime_functions.h"
 #include "model/tasks/tasks.h"
 
 struct machine {
@@ -22,6 +23,7 @@ struct machine {
     struct functions functions;
     struct kernel_symbols kernel_symbols;
     struct stored_names stored;
+    struct runtime_functions runtime_functions;
     const struct unwind_machine *unwind_machine; /* NULL if we cannot unwind this architecture */
 
     struct map object_by_key, object_by_path, object_by_image;

@@ -19,6 +19,7 @@ enum object_kind {
     OBJECT_KERNEL_CODE = 6, /* a BPF program or trampoline, which its record names */
     OBJECT_CUT = 7,         /* the made-up mapping that marks the end of a truncated stack */
     OBJECT_SHARED = 8,      /* data that is mapped shared: one object for all its processes */
+    OBJECT_RUNTIME = 9,     /* the made-up mapping that holds a language runtime's functions */
 };
 
 /* Why an address has no name. Stored in recordings: do not renumber. */
@@ -37,6 +38,8 @@ enum absence {
     ABSENCE_JIT_UNREADABLE = 11,
     ABSENCE_KALLSYMS_UNREADABLE = 12,
     ABSENCE_JIT_SHARED = 13,
+    ABSENCE_NOT_CAPTURED = 14,
+    ABSENCE_RUNTIME_UNLISTED = 15,
     ABSENCE_COUNT
 };
 

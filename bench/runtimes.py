@@ -1,0 +1,92 @@
+"""Measures the frames of language runtimes against programs that time their own phases."""
+import collections
+import json
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+from typing import Callable
+
+from harness import PERFGLASS, PROGRAMS, ROOT, WORK, Command, heading, race, row, run, words
+
+Stacks = collections.Counter[tuple[str, ...]]
+# The methods that only one phase of Calls.java calls.
+ONLY_CALLED_BY = {"Calls.inner": "Calls.chain", "Calls.middle": "Calls.chain", "java.util.zip.Deflater.deflate": "Calls.compress"}
+
+
+def record(command: Command) -> tuple[str, Stacks]:
+    """Returns what the command printed, and its stacks."""
+    output = subprocess.check_output(words([PERFGLASS, "record", "-q", "-o", "runtime.data", *command]), cwd=WORK, text=True,
+                                     stderr=subprocess.DEVNULL)
+    text = subprocess.check_output([PERFGLASS, "export", "--format", "folded", "-i", "runtime.data"], cwd=WORK, text=True,
+                                   stderr=subprocess.DEVNULL)
+    stacks: Stacks = collections.Counter()
+    for line in text.splitlines():
+        stack, count = line.rsplit(" ", 1)
+        stacks[tuple(stack.split(";"))] += int(count)
+    return output, stacks
+
+
+def count(stacks: Stacks, test: Callable[[tuple[str, ...]], bool]) -> int:
+    return sum(samples for stack, samples in stacks.items() if test(stack))
+
+
+def percent(stacks: Stacks, test: Callable[[tuple[str, ...]], bool]) -> str:
+    return f"{100 * count(stacks, test) / sum(stacks.values()):.1f}%"
+
+
+def worst_error(truth: dict[str, float], found: dict[str, int]) -> str:
+    errors = (abs(found[phase] / sum(found.values()) - time / sum(truth.values())) for phase, time in truth.items())
+    return f"{100 * max(errors):.1f} points"
+
+
+def jdk(version: int) -> pathlib.Path:
+    prefix = ROOT / "build" / "peers" / f"openjdk-{version}"
+    if not prefix.exists():
+        run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", f"openjdk={version}"])
+    return prefix / "bin"
+
+
+def error_of_jfr(tools: pathlib.Path, calls: Command) -> str:
+    output = run([tools / "java", "-XX:StartFlightRecording=settings=profile,filename=calls.jfr", *calls])
+    truth = json.loads(re.findall(r"\{.*\}", output)[-1])
+    listing = run([tools / "jfr", "print", "--events", "jdk.ExecutionSample,jdk.NativeMethodSample", "--stack-depth", 64, "calls.jfr"])
+    return worst_error(truth, {phase: listing.count(f"Calls.{phase}(") for phase in truth})
+
+
+def java() -> None:
+    if not shutil.which("micromamba"):
+        print("\nThe versions of Java come from conda-forge, and micromamba is not installed.")
+        return
+    heading("Java without flags", "HotSpot", "Whole stacks: Calls", "javac", "javadoc", "Impossible stacks", "Worst phase", "By JFR")
+    for version in map(int, os.environ.get("PERFGLASS_JAVAS", "17 21 25").split()):
+        tools = jdk(version)
+        run([tools / "javac", "--release", 17, "-d", "classes", ROOT / "tests" / "programs" / "Calls.java"])
+        calls: Command = ["-cp", "classes", "Calls", 3000]
+        output, stacks = record([tools / "java", *calls])
+        truth = json.loads(output)
+        impossible = count(stacks, lambda stack: "[cut]" not in stack and any(
+            callee in stack and caller not in stack for callee, caller in ONLY_CALLED_BY.items()))
+        others: list[Command] = [[tools / "java", PROGRAMS / "Compile.java", 1],
+                                 [tools / "javadoc", "-quiet", "-Xdoclint:none", "-d", "javadoc", PROGRAMS / "Compile.java"]]
+        row(version, *(percent(each, lambda stack: "[cut]" not in stack) for each in [stacks, *(record(other)[1] for other in others)]),
+            impossible, worst_error(truth, {phase: count(stacks, lambda stack: f"Calls.{phase}" in stack) for phase in truth}),
+            error_of_jfr(tools, calls))
+
+
+def java_cost() -> None:
+    heading("The cost of recording Java", "Program", "Alone", "Recorded", "Slow-down")
+    run(["javac", "-d", "classes", PROGRAMS / "Compile.java"])
+    command: Command = ["java", "-cp", "classes", "Compile", 2]
+    alone, recorded = race([command, [PERFGLASS, "record", "-o", "runtime.data", *command]])
+    row("javac, with the time to finish the file", alone, recorded, f"{100 * (recorded.seconds / alone.seconds - 1):.1f}%")
+
+
+def node() -> None:
+    heading("node without flags", "Samples whose JavaScript frames all have names", "Whole stacks", "Worst phase")
+    output, stacks = record(["node", PROGRAMS / "phases.js"])
+    truth = json.loads(output)
+    row(percent(stacks, lambda stack: not any(frame.startswith("[JIT]+") for frame in stack)),
+        percent(stacks, lambda stack: "[cut]" not in stack),
+        worst_error(truth, {phase: count(stacks, lambda stack: any(phase in frame for frame in stack)) for phase in truth}))

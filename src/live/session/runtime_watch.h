@@ -1,0 +1,20 @@
+/*
+ * Notices the processes that load a language runtime whose frames perfglass reads (model/runtimes/runtime.h).
+ * Each gets that runtime's made-up mapping. While one lives, the rings are drained promptly, because what its
+ * samples refer to changes and disappears. A zeroed struct is empty.
+ */
+#pragma once
+
+#include "model/tasks/machine.h"
+
+struct runtime_watch {
+    struct map living; /* keyed by pid */
+};
+
+/* Takes each side-band record that the machine has applied. */
+void runtime_watch_follow(struct runtime_watch *watch, const struct side_band *record);
+/* Returns whether a record's process now needs a made-up mapping, and then sets `mapping`. */
+bool runtime_watch_find_mapping(struct machine *machine, const struct side_band *record,
+                                struct side_band *mapping);
+uint64_t runtime_watch_longest_sleep(const struct runtime_watch *watch);
+void runtime_watch_free(struct runtime_watch *watch);
