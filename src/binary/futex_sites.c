@@ -9,7 +9,9 @@ enum {
     /* In glibc 2.36, the functions that are sought have up to 25 instructions, and their callers 400. */
     SMALL_FUNCTION = 48,
     LARGE_FUNCTION = 2000,
-    DEEPEST_CALL = 2,
+    /* A function that jumps away within this many instructions only passes its arguments on. */
+    LONGEST_WRAPPER = 4,
+    LARGEST_FUNCTION_SIZE = 1024,
 };
 
 /* What can be reached from an entry without following calls. */
@@ -26,7 +28,9 @@ static bool is_system_call(const struct elf_image *image, const struct step *ste
            memcmp(elf_image_bytes_at(image, step->address).data, "\x0f\x05", 2) == 0;
 }
 
-/* Stripped files give no sizes for these functions, so it follows the branches instead, and tail calls too.
+/*
+ * Stripped files give no sizes for these functions, so it follows the branches instead. It follows a
+ * wrapper's tail call, but no other, since those lead to the code for robust, elided and other rare mutexes.
  */
 static struct reach explore(const struct elf_image *image, uint64_t entry, size_t most_instructions)
 {
@@ -51,7 +55,10 @@ static struct reach explore(const struct elf_image *image, uint64_t entry, size_
             reach.system_call = address;
         if (flow == FLOW_CALL)
             vector_push(&reach.callees, step->instruction.target);
-        if (flow == FLOW_JUMP || flow == FLOW_CONDITIONAL)
+        if (flow == FLOW_JUMP && reach.instructions <= LONGEST_WRAPPER)
+            entry = step->instruction.target;
+        if ((flow == FLOW_JUMP || flow == FLOW_CONDITIONAL) &&
+            step->instruction.target - entry < LARGEST_FUNCTION_SIZE)
             vector_push(&pending, step->instruction.target);
         if (flow != FLOW_JUMP && flow != FLOW_INDIRECT_JUMP && flow != FLOW_RETURN)
             vector_push(&pending, address + step->instruction.size);
@@ -68,17 +75,15 @@ static uint64_t site_in_small_function(const struct elf_image *image, uint64_t e
                : 0;
 }
 
-/* The site in the nearest small function that `entry` calls, and that makes a futex call. */
-static uint64_t site_in_callee(const struct elf_image *image, uint64_t entry, int depth)
+/* A small function makes the call, except that glibc 2.31 wakes in pthread_mutex_unlock itself. */
+static uint64_t site_of_mutex(const struct elf_image *image, uint64_t entry)
 {
     struct reach reach = explore(image, entry, LARGE_FUNCTION);
     uint64_t site = 0;
     vector_each(callee, &reach.callees)
         site = site ?: site_in_small_function(image, *callee, true);
-    vector_each(callee, &reach.callees)
-        site = site || depth == 1 ? site : site_in_callee(image, *callee, depth - 1);
     vector_free(&reach.callees);
-    return site;
+    return site || !reach.loads_futex_number ? site : reach.system_call;
 }
 
 static uint64_t find_site(const struct elf_image *image, enum lock_family family, const char *function)
@@ -86,7 +91,7 @@ static uint64_t find_site(const struct elf_image *image, enum lock_family family
     uint64_t entry;
     if (!elf_symbol_value(image, function, &entry))
         return 0;
-    return family == FAMILY_MUTEX ? site_in_callee(image, entry, DEEPEST_CALL)
+    return family == FAMILY_MUTEX ? site_of_mutex(image, entry)
                                   : site_in_small_function(image, entry, family == FAMILY_INTERNAL);
 }
 

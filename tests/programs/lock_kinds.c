@@ -23,6 +23,7 @@ struct account {
 };
 
 static pthread_mutex_t plain, stripes[4], recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, idle;
+static pthread_mutex_t robust, inheriting, timed;
 static pthread_rwlock_t table;
 static struct {
     long size;
@@ -50,6 +51,12 @@ SEPARATE static void take(pthread_mutex_t *mutex)
         abort();
 }
 
+SEPARATE static void take_in_time(pthread_mutex_t *mutex)
+{
+    if (pthread_mutex_timedlock(mutex, &(struct timespec){.tv_sec = time(NULL) + 1000}) != 0)
+        abort();
+}
+
 #define SCENE(name, holder_takes, waiter_takes, release, lock)                                               \
     SEPARATE static void hold_##name(struct scene *scene)                                                    \
     {                                                                                                        \
@@ -68,6 +75,9 @@ SEPARATE static void take(pthread_mutex_t *mutex)
 MUTEX_SCENE(plain, &plain)
 MUTEX_SCENE(stripe, &stripes[2])
 MUTEX_SCENE(recursive, &recursive)
+MUTEX_SCENE(robust, &robust)
+MUTEX_SCENE(inheriting, &inheriting)
+SCENE(timed, pthread_mutex_lock, take_in_time, pthread_mutex_unlock, &timed)
 MUTEX_SCENE(registry, &registry.guard)
 SCENE(heap, take, take, pthread_mutex_unlock, &scene->account->mutex)
 MUTEX_SCENE(shared, &scene->account->mutex)
@@ -152,10 +162,22 @@ static struct scene *share_between_processes(void)
     return scene;
 }
 
+static void make_rare_mutexes(void)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&robust, &attributes);
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(&inheriting, &attributes);
+}
+
 int main(int count, char **arguments)
 {
     if (count > 1)
         return deadlock(atoi(arguments[1]));
+    make_rare_mutexes();
     struct scene *shared = share_between_processes();
     if (!fork())
         _exit(run_holder(shared) != NULL);
@@ -164,8 +186,8 @@ int main(int count, char **arguments)
     {                                                                                                        \
         .hold = hold_##name, .wait = wait_##name, .account = account                                         \
     }
-    struct scene scenes[] = {PLAY(plain), PLAY(stripe), PLAY(recursive), PLAY(registry),
-                             PLAY(heap),  PLAY(table),  PLAY(history)};
+    struct scene scenes[] = {PLAY(plain), PLAY(stripe),  PLAY(recursive), PLAY(registry),   PLAY(heap),
+                             PLAY(table), PLAY(history), PLAY(robust),    PLAY(inheriting), PLAY(timed)};
     enum { SCENES = sizeof scenes / sizeof *scenes };
     pthread_t threads[SCENES][2], idlers[2];
     pthread_create(&idlers[0], NULL, await_work, NULL);

@@ -141,7 +141,8 @@ def scenes(result):
 
 
 NAMES = {"c": {"plain": "plain", "stripe": "stripes[2]", "recursive": "recursive", "registry": "registry.guard", "heap": "account.mutex",
-               "shared": "account.mutex", "table": "table", "history": "account.history"},
+               "shared": "account.mutex", "table": "table", "history": "account.history", "robust": "robust",
+               "inheriting": "inheriting", "timed": "timed"},
          "cc": {"global": "global", "member": "Cache.mutex", "other": "Cache.other", "index": "Cache.index", "nested": "Cache.nested"},
          "rs": {"global": "GLOBAL", "entries": "Cache.entries", "index": "Cache.index"}}
 FULL = pytest.mark.full
@@ -161,7 +162,7 @@ def test_each_kind_of_lock_has_its_name_its_waiter_and_its_holder(language, flag
     for scene, lock in found.items():
         assert lock["kind"] == ("rwlock" if scene in ("table", "history", "index") else "mutex")
         assert scene_of(lock["holders"][0], "hold") == scene, lock
-        assert lock["traced_ns"] or (lock["kind"] == "rwlock" and language != "rs")
+        assert lock["traced_ns"] or (scene in ("table", "history", "index", "robust", "inheriting", "timed") and language != "rs")
     waiting = " ".join(name for lock in result["locks"] for share in lock["waiters"] for name in share["stack"])
     assert not re.search("Condvar|condition_variable|await_", waiting)
     labels = {row["wait"] for row in report("--sort", "wait")["events"][0]["rows"]}

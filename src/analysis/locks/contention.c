@@ -67,13 +67,24 @@ static void sum_futexes(struct finding *finding)
 
 typedef VECTOR(const char *) name_list;
 
+/* The call of malloc or fprintf says what one of the C library's own locks is for. */
+static bool explains_lock(const struct frame *frame)
+{
+    return text_after(frame->dso, "libc.so") && !frame->unnamed && !strstr(frame->name, "lock") &&
+           !strstr(frame->name, "pthread_") && !strstr(frame->name, "futex") &&
+           !text_equal(frame->name, "syscall");
+}
+
 static void add_name(struct finding *finding, const struct function *function, name_list *names,
-                     size_t *own_count)
+                     struct named_stack *named)
 {
     struct frame frame = frame_of_function(function);
+    bool follows_own = named->own_count && named->own_count == names->count;
     vector_push(names, strings_add(&finding->contention->texts, frame.name));
     if (!frame_is_wait_wrapper(&frame))
-        *own_count = names->count;
+        named->own_count = named->telling_count = (uint32_t)names->count;
+    else if (follows_own && explains_lock(&frame))
+        named->telling_count++;
 }
 
 /* Stacks that differ only in their addresses get the same result. */
@@ -85,25 +96,26 @@ static const struct named_stack *name_stack(struct finding *finding, uint32_t nu
     struct namer *namer = &finding->log.namer;
     struct arena *arena = &finding->contention->arena;
     AUTO_VECTOR name_list names = {0};
-    size_t own_count = 0;
+    struct named_stack named = {0};
     vector_reserve(&names, stack->count);
     if (stack->is_cut)
         vector_push(&names, strings_add(&finding->contention->texts, namer->cut->name));
     for (size_t i = stack->count; i--;) {
         const struct place *place = namer_place(namer, stack->frames[i]);
-        add_name(finding, place->function, &names, &own_count);
+        add_name(finding, place->function, &names, &named);
         for (size_t inner = place->inlined_count; inner--;)
-            add_name(finding, place->inlined[inner], &names, &own_count);
+            add_name(finding, place->inlined[inner], &names, &named);
     }
     size_t size = names.count * sizeof *names.items;
     struct digest digest = digest_of(names.items, size);
     struct map_entry *known = map_put(&finding->named_by_digest, digest.low, digest.high);
-    if (!known->pointer)
-        known->pointer = arena_copy(arena,
-                                    &(struct named_stack){.names = arena_copy(arena, names.items, size),
-                                                          .count = (uint32_t)names.count,
-                                                          .own_count = (uint32_t)(own_count ?: names.count)},
-                                    sizeof(struct named_stack));
+    if (!known->pointer) {
+        named.names = arena_copy(arena, names.items, size);
+        named.count = (uint32_t)names.count;
+        if (!named.own_count)
+            named.own_count = named.telling_count = named.count;
+        known->pointer = arena_copy(arena, &named, sizeof named);
+    }
     return finding->named[number] = known->pointer;
 }
 

@@ -8,7 +8,9 @@
 struct named_stack {
     const char **names; /* Outermost first, with inlined functions. They are interned. */
     uint32_t count;
-    uint32_t own_count; /* The names before this index are outside the standard libraries' lock functions. */
+    uint32_t own_count;     /* The names after this many are those of the standard libraries. */
+    uint32_t telling_count; /* The same, but it includes a call such as malloc or fsync that is no lock
+                               function. */
 };
 
 struct stack_share {

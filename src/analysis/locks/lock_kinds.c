@@ -14,7 +14,7 @@ static enum lock_kind kind_of_function(const char *name)
                  {.part = "pthread_cond_", .kind = LOCK_NONE},
                  {.part = "pthread_barrier_", .kind = LOCK_NONE},
                  {.part = "_sem_wait", .kind = LOCK_NONE},
-                 {.part = "lock_contended", .kind = LOCK_MUTEX},
+                 {.part = "lock_contended", .kind = LOCK_RUST_MUTEX},
                  {.part = "read_contended", .kind = LOCK_RUST_READING},
                  {.part = "write_contended", .kind = LOCK_RUST_WRITING},
                  {.part = "Condvar", .kind = LOCK_NONE},
@@ -53,5 +53,5 @@ uint64_t lock_address_of(enum lock_kind kind, uint64_t futex, uint32_t value)
 
 const char *lock_kind_name(enum lock_kind kind)
 {
-    return kind <= LOCK_MUTEX ? "mutex" : "rwlock";
+    return kind <= LOCK_RUST_MUTEX ? "mutex" : "rwlock";
 }

@@ -7,6 +7,7 @@ enum lock_kind {
     LOCK_UNDECIDED, /* The functions have no names, or unknown ones. */
     LOCK_NONE,      /* A condition variable, a semaphore, a barrier or a join: a wait for work. */
     LOCK_MUTEX,
+    LOCK_RUST_MUTEX,
     LOCK_GLIBC_RWLOCK,
     LOCK_RUST_READING,
     LOCK_RUST_WRITING,

@@ -165,7 +165,7 @@ static void read_caught(struct reading *reading, struct logged_thread *thread, c
     struct futex_log *futex = thread->caught.futex =
         futex_of(reading, wait.futex_address, wait.futex_operation);
     describe_futex(reading, futex, &wait, stack);
-    bool has_owner = wait.other_tid && (wait.kind == WAIT_LOCK || futex->kind == LOCK_GLIBC_RWLOCK);
+    bool has_owner = wait.other_tid && (futex->kind == LOCK_MUTEX || futex->kind == LOCK_GLIBC_RWLOCK);
     struct scheduled_thread *owner = has_owner ? schedule_find(reading->schedule, wait.other_tid) : NULL;
     if (owner)
         vector_push(&futex->owners,
@@ -190,9 +190,9 @@ static void read_futex_call(struct reading *reading, struct logged_thread *threa
                                          .futex_value = fact->futex.value},
                    stack);
     /* A thread that asks for a mutex again, with no release in between, has been waiting all along. */
-    bool asks_again = thread->last_wait.futex == futex && futex->kind == LOCK_MUTEX &&
-                      reading->coverage.tracing_since &&
-                      thread->last_wait.time >= reading->coverage.tracing_since;
+    bool asks_again =
+        thread->last_wait.futex == futex && (futex->kind == LOCK_MUTEX || futex->kind == LOCK_RUST_MUTEX) &&
+        reading->coverage.tracing_since && thread->last_wait.time >= reading->coverage.tracing_since;
     thread->asked_at = asks_again ? thread->last_wait.time : sample->time;
     thread->hit = (struct pending_wait){.futex = futex, .time = sample->time, .stack = stack};
     thread->last_wait = (struct pending_wait){.futex = futex, .time = thread->asked_at, .stack = stack};

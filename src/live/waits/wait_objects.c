@@ -203,19 +203,21 @@ static void describe_possible_mutex(struct caught_wait *wait, const struct block
 }
 
 /*
- * While a writer has glibc's rwlock, others wait with this value on one of the words at the offsets 8 and 12.
- * __cur_writer is at 24. Only the stack shows whether a futex is such a word, so that is left to the reader.
+ * While a writer has glibc's rwlock, others wait with this value on one of the words at the offsets 8 and 12,
+ * and
+ * __cur_writer is 16 bytes behind the first. A mutex has its __owner 8 bytes behind its futex.
  */
-enum { WRITER_HAS_WAITERS = 3 };
+enum { WRITER_HAS_WAITERS = 3, OFFSET_OF_WRITER = 16, OFFSET_OF_OWNER = 8 };
 
-static void describe_possible_rwlock(struct caught_wait *wait, const struct blocked_thread *thread)
+/* Only the stack shows whether such a wait is for a rwlock or a mutex with a timeout, so the reader decides.
+ */
+static void read_possible_owner(struct caught_wait *wait, const struct blocked_thread *thread,
+                                uint64_t address)
 {
-    enum { OFFSET_OF_WRITER = 16 };
-    uint32_t writer = 0;
-    blocked_thread_read_memory(thread, wait->futex_address / 8 * 8 + OFFSET_OF_WRITER, &writer,
-                               sizeof writer);
-    if (plausible_tid(writer) && blocked_thread_has_sibling(thread, (int)writer))
-        wait->other_tid = (int32_t)writer;
+    uint32_t owner = 0;
+    blocked_thread_read_memory(thread, address, &owner, sizeof owner);
+    if (plausible_tid(owner) && blocked_thread_has_sibling(thread, (int)owner))
+        wait->other_tid = (int32_t)owner;
 }
 
 static void describe_futex(struct wait_object *object, const struct blocked_thread *thread,
@@ -233,8 +235,14 @@ static void describe_futex(struct wait_object *object, const struct blocked_thre
         wait->other_tid = plausible_tid(word & FUTEX_TID_MASK);
     } else if (command == FUTEX_WAIT && wait->futex_value == FUTEX_CONTENDED) {
         describe_possible_mutex(wait, thread);
+    } else if (command == FUTEX_WAIT_BITSET && wait->futex_value == FUTEX_CONTENDED) {
+        read_possible_owner(wait, thread, wait->futex_address + OFFSET_OF_OWNER);
     } else if (command == FUTEX_WAIT_BITSET && wait->futex_value == WRITER_HAS_WAITERS) {
-        describe_possible_rwlock(wait, thread);
+        read_possible_owner(wait, thread, wait->futex_address / 8 * 8 + OFFSET_OF_WRITER);
+    } else if (wait->futex_value & FUTEX_WAITERS && plausible_tid(wait->futex_value & FUTEX_TID_MASK) &&
+               blocked_thread_has_sibling(thread, (int)(wait->futex_value & FUTEX_TID_MASK))) {
+        /* The futex of a robust mutex holds its owner. */
+        wait->other_tid = (int32_t)(wait->futex_value & FUTEX_TID_MASK);
     } else if (!(wait->futex_operation & FUTEX_PRIVATE_FLAG) && plausible_tid(wait->futex_value) &&
                blocked_thread_has_sibling(thread, (int)wait->futex_value)) {
         /* The kernel clears a thread's id when it exits, and wakes that word as a shared futex. */

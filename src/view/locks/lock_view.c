@@ -50,13 +50,13 @@ void contention_to_json(const struct contention *contention, struct json *json)
     json_end_line(json);
 }
 
-/* The innermost function of the program's own comes first, and then as many of its callers as fit. */
+/* The innermost function that is no lock function comes first, and then as many of its callers as fit. */
 static void describe_stack(const struct named_stack *stack, size_t columns, struct output *out)
 {
     if (!stack->count)
         return output_text(out, "[stack not read]");
-    output_fitted(out, stack->names[stack->own_count - 1], columns);
-    for (size_t i = stack->own_count - 1; i--;) {
+    output_fitted(out, stack->names[stack->telling_count - 1], columns);
+    for (size_t i = stack->telling_count - 1; i--;) {
         if (out->size + strlen(" < ") + strlen(stack->names[i]) + strlen(i ? " < ..." : "") > columns)
             return output_text(out, " < ...");
         output_text(out, " < ");
@@ -145,8 +145,9 @@ static char *label_of(const struct contended_lock *lock)
     const struct named_stack *stack = lock->waiters.count ? lock->waiters.items[0].stack : NULL;
     if (lock->name)
         return text_copy(lock->name);
-    return stack && stack->count ? text_format("[unnamed, taken in %s]", stack->names[stack->own_count - 1])
-                                 : text_copy("[unnamed]");
+    return stack && stack->count
+               ? text_format("[unnamed, taken in %s]", stack->names[stack->telling_count - 1])
+               : text_copy("[unnamed]");
 }
 
 static void print_summary(const struct contention *contention, struct sink *sink)
