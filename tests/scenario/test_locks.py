@@ -1,16 +1,18 @@
 """report --locks: how waits are divided among holders, in written recordings, and what live programs give."""
 import collections
 import functools
+import json
 import os
 import pathlib
 import re
+import shlex
 import shutil
 
 import pytest
 
 from lock_scripts import BUDGET, REGISTERS_TAKEN, Script
-from support import (PROGRAMS, ROOT, as_json, build_directory, needs_decoder, needs_perf_events, notes, ordinary_user, perfglass,
-                     program, report, run, tool, unprivileged, wait_until)
+from support import (NOBODY, PROGRAMS, ROOT, as_json, build_directory, in_guest, needs_decoder, needs_perf_events, notes, ordinary_user,
+                     perfglass, program, report, run, tool, unprivileged, wait_until)
 
 USERS_ENVIRONMENT = dict(os.environ)
 US = 1000
@@ -180,6 +182,13 @@ def test_without_debug_information_static_locks_have_their_symbols():
 
 
 @pytest.mark.usefixtures("one_cpu")
+def test_in_stripped_rust_a_condition_variable_is_not_taken_for_a_mutex():
+    run("strip", built("lock_kinds.rs", "-O"), "-o", "program")
+    locks = [lock for lock in record_locks("--", "./program")["locks"] if "syscall" in lock["waiters"][0]["stack"][-1]]
+    assert [(lock["name"], lock["traced_ns"] > 0) for lock in locks] == [(None, True)] * 2
+
+
+@pytest.mark.usefixtures("one_cpu")
 @pytest.mark.parametrize("flags, cause", [(["--no-locks"], "--no-locks"),
                                           (["-e", "cpu-clock,mem:0x1000:x,mem:0x2000:x"], "held the debug registers")])
 def test_what_remains_without_breakpoints(flags, cause):
@@ -228,3 +237,25 @@ def test_a_hot_lock_is_sampled_within_the_budget():
     hits = next(event["samples"] for event in report("--stats")["events"] if event["name"] == "lock-fact")
     assert 1000 < hits < 2500 + 4000 * result["health"]["elapsed_ns"] / 1e9
     assert run(tool("perf"), "report", "--stdio", "-f").stdout
+
+
+@pytest.mark.full
+@pytest.mark.guest
+@pytest.mark.parametrize("kernel", ["6.12", "5.10"])
+def test_under_yama_and_on_an_old_kernel(kernel, scratch):
+    """Yama hides the futex from the polls, but not from the breakpoints. Linux 5.10 has the polls, and cannot aim breakpoints."""
+    shutil.copy(built("held_lock.c"), "program")
+    user = shlex.join(NOBODY)
+    in_guest(pathlib.Path(scratch), f"""
+        echo 2 >/proc/sys/kernel/perf_event_paranoid
+        echo {int(kernel != "5.10")} >/proc/sys/kernel/yama/ptrace_scope
+        {user} ./program 1000 3000 sleeping &
+        sleep 1
+        {user} perfglass record --wall -p $! -- sleep 3
+        {user} perfglass report --locks --json >result.json
+        kill $!""", "--kernel", kernel, "--flavour", "amd64")
+    result = json.loads(pathlib.Path("result.json").read_text())
+    lock = result["locks"][0]
+    assert lock["name"] == "ledger.mutex" and (lock["traced_ns"] > 0) == (kernel != "5.10")
+    assert "long" in {scene_of(share, "hold") for share in lock["holders"]}
+    assert ("Linux 5.13" if kernel == "5.10" else "yama") in notes(result)

@@ -6,13 +6,8 @@
 #include "analysis/waits/wait_site.h"
 #include "base/text.h"
 
-/*
- * In a stripped program, a futex is taken for Rust's mutex if this many waits all expected FUTEX_CONTENDED.
- * The futex of a condition variable is a counter, so it has that value only once.
- */
-enum { FEWEST_WAITS_LIKE_MUTEX = 8 };
 /* These are choices, not measurements. */
-enum { STACKS_TRIED_FOR_NAME = 8 };
+enum { STACKS_TRIED_FOR_NAME = 8, FEWEST_WAITS_LIKE_MUTEX = 8 };
 #define NOTABLE_UNTRACED_SHARE 0.05
 
 /* A lock while its futexes are added up. */
@@ -39,10 +34,16 @@ bool recording_can_show_locks(const struct recording *recording)
     return decoder.has_role[ROLE_WAIT];
 }
 
-static bool is_lock(const struct futex_log *futex)
+/*
+ * In a stripped program, a futex stays undecided only if all its waits expected FUTEX_CONTENDED, as those of
+ * Rust's mutex do. That of a condition variable is a counter, which can rest at this value. But only a mutex
+ * is released by the thread that waited for it. Without breakpoints, the number of waits has to do.
+ */
+static bool is_lock(const struct lock_log *log, const struct futex_log *futex)
 {
-    return futex->waits.count &&
-           (futex->kind >= LOCK_MUTEX || (!futex->kind && futex->waits_as_mutex >= FEWEST_WAITS_LIKE_MUTEX));
+    if (!futex->waits.count || futex->kind != LOCK_UNDECIDED)
+        return futex->waits.count && futex->kind != LOCK_NONE;
+    return log->has_tracing ? futex->was_released_by_waiter : futex->waits.count >= FEWEST_WAITS_LIKE_MUTEX;
 }
 
 static void sum_futexes(struct finding *finding)
@@ -50,7 +51,7 @@ static void sum_futexes(struct finding *finding)
     AUTO_MAP struct map places = {0};
     vector_each(each, &finding->log.futexes) {
         const struct futex_log *futex = *each;
-        if (!is_lock(futex))
+        if (!is_lock(&finding->log, futex))
             continue;
         uint64_t address = lock_address_of(futex->kind, futex->address, futex->value);
         struct map_entry *place = map_put(&places, futex->memory, address);

@@ -136,7 +136,6 @@ static void describe_futex(struct reading *reading, struct futex_log *futex, con
     else if (!kind && !is_like_rust)
         kind = LOCK_NONE;
     futex->last_asked = resolver->time;
-    futex->waits_as_mutex += is_like_rust;
     futex->kind = MAX(futex->kind, kind);
     if (call->object && *call->object)
         futex->variable = strings_add(&log->texts, call->object);
@@ -180,6 +179,7 @@ static void read_futex_call(struct reading *reading, struct logged_thread *threa
     thread->hit = (struct pending_wait){0};
     if (fact->type == FACT_FUTEX_WAKE) {
         stack = restore_holder(reading, stack, stack_during_hold(thread, futex));
+        futex->was_released_by_waiter |= thread->last_wait.futex == futex;
         thread->last_wait.futex = NULL;
         vector_push(&futex->releases, (struct futex_mark){.time = sample->time, .stack = stack});
         return;
@@ -212,6 +212,7 @@ static void read_record(void *context, struct scheduled_thread *unused, const st
         if (fact.untraced <= UNTRACED_LOST)
             vector_push(&reading->log->stops, sample->time);
     }
+    reading->log->has_tracing |= fact.type == FACT_TRACING;
     coverage_add_fact(&reading->coverage, &fact, sample->time);
     bool is_call = fact.type == FACT_FUTEX_WAIT || fact.type == FACT_FUTEX_WAKE;
     struct scheduled_thread *scheduled = schedule_find(reading->schedule, sample->tid);

@@ -46,8 +46,8 @@ struct futex_log {
     const char *variable; /* The name that the recorder stored, or NULL. */
 
     enum lock_kind kind;
-    uint64_t last_asked;     /* When a thread was last seen to begin a wait. */
-    uint64_t waits_as_mutex; /* With the arguments that Rust's mutex gives. */
+    uint64_t last_asked; /* When a thread was last seen to begin a wait. */
+    bool was_released_by_waiter;
     VECTOR(struct futex_wait) waits;
     futex_marks releases, owners; /* Both are in time order. */
 };
@@ -81,6 +81,7 @@ struct lock_log {
     VECTOR(struct lock_stack) stacks;
     VECTOR(struct logged_thread *) threads;
     u64_vector stops; /* The times at which the tracing stopped. */
+    bool has_tracing;
     bool has_cause[UNTRACED_CAUSES];
     struct namer namer;
     struct strings texts;

@@ -35,6 +35,12 @@ void lock_source_take(struct lock_source *source)
         lock_tracer_take(source->tracer, &source->batch);
 }
 
+void lock_source_end_file(struct lock_source *source)
+{
+    if (source->tracer)
+        lock_tracer_take_and_begin(source->tracer, &source->batch);
+}
+
 static void deliver_event(struct lock_source *source, const struct lock_event *event)
 {
     struct session *session = source->session;

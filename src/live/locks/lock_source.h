@@ -25,4 +25,5 @@ void lock_source_free(struct lock_source *source);
 void lock_source_see_wait(void *source, int32_t pid, uint64_t return_address, const struct caught_wait *wait);
 void lock_source_observe(struct lock_source *source, bool observes);
 void lock_source_take(struct lock_source *source);
+void lock_source_end_file(struct lock_source *source);
 void lock_source_deliver(struct lock_source *source);

@@ -354,6 +354,16 @@ void lock_tracer_take(struct lock_tracer *tracer, struct lock_batch *batch)
     SWAP(tracer->batch, *batch);
 }
 
+void lock_tracer_take_and_begin(struct lock_tracer *tracer, struct lock_batch *batch)
+{
+    LOCKED(&tracer->mutex);
+    empty_rings(tracer);
+    SWAP(tracer->batch, *batch);
+    memset(tracer->reported_at, 0, sizeof tracer->reported_at);
+    if (tracer->is_enabled)
+        note_tracing(tracer);
+}
+
 void lock_batch_free(struct lock_batch *batch)
 {
     vector_free(&batch->events);

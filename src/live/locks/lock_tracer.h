@@ -36,4 +36,6 @@ void lock_tracer_notice(struct lock_tracer *tracer, struct lock_notice notice);
 void lock_tracer_pause(struct lock_tracer *tracer, bool pauses);
 /* Moves everything so far to `batch`, which must be empty. */
 void lock_tracer_take(struct lock_tracer *tracer, struct lock_batch *batch);
+/* The same at the end of a file. The next batch says anew whether locks are being traced. */
+void lock_tracer_take_and_begin(struct lock_tracer *tracer, struct lock_batch *batch);
 void lock_batch_free(struct lock_batch *batch);

@@ -165,7 +165,7 @@ void wait_source_end_file(struct wait_source *source)
         return;
     wait_poller_take_and_begin(&source->poller, &source->batch);
     name_sockets(source);
-    lock_source_take(&source->locks);
+    lock_source_end_file(&source->locks);
     wait_source_deliver(source);
 }
 
