@@ -107,6 +107,7 @@ sources = files(
   'binary/declaration.c',
   'binary/decoders/arm64_effects.c',
   'binary/demangle.c',
+  'binary/dwarf_package.c',
   'binary/dwarf_source.c',
   'binary/elf_image.c',
   'binary/elf_symbols.c',

@@ -163,6 +163,20 @@ static struct elf_image *find_alternate(const struct binary *binary, const struc
                                  debug == binary->image ? own_path : binary->debug_path);
 }
 
+/* A package is named after the program or its debug file. The ids of its units tell whether it is the right
+ * one. */
+static struct dwarf_package *find_package(const struct binary *binary, const struct elf_image *debug)
+{
+    if (!elf_image_section(debug, ".debug_addr"))
+        return NULL;
+    AUTO_FREE char *beside_program = text_format("%s%s.dwp", binary->root, binary->path);
+    struct dwarf_package *package = dwarf_package_open(elf_image_open(beside_program));
+    if (package || debug == binary->image || !binary->debug_path)
+        return package;
+    AUTO_FREE char *beside_debug_file = text_format("%s.dwp", binary->debug_path);
+    return dwarf_package_open(elf_image_open(beside_debug_file));
+}
+
 static struct debug_info *open_debug_info(struct binary *binary, enum dwarf_use use)
 {
     const struct elf_image *debug = image_with(binary, ".debug_info"), *alternate = NULL;
@@ -176,7 +190,8 @@ static struct debug_info *open_debug_info(struct binary *binary, enum dwarf_use 
         return NULL;
     if (alternate && elf_image_section(alternate, ".gnu_debugaltlink"))
         return NULL;
-    return debug_info_open(dwarf_source_open(debug, alternate, use));
+    return debug_info_open(dwarf_source_open(debug, alternate, use),
+                           use == USE_INLINES ? find_package(binary, debug) : NULL);
 }
 
 const struct inlined_call *binary_inlined_at(struct binary *binary, uint64_t address)

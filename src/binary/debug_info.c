@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/sort.h"
+#include "base/text.h"
 #include "base/workers.h"
 
 #include <dwarf.h>
@@ -36,10 +37,15 @@ struct unit {
     Dwarf_Off offset;
     struct lazy_ranges functions[2];
     VECTOR(struct function *) owned[2];
+    /* Only with a package: the lock guards the unit's own libdw handle. */
+    pthread_mutex_t lock;
+    bool was_looked_up;
+    struct packaged_unit *packaged;
 };
 
 struct debug_info {
     struct dwarf_source *source;
+    struct dwarf_package *package;
     struct lazy_ranges units[2];
     pthread_mutex_t lock;
     struct map unit_by_offset;
@@ -51,15 +57,31 @@ static void *owner_at(const range_table *table, uint64_t address)
     return range && address < range->end ? range->owner : NULL;
 }
 
-/* Returns whether the entry has any code. Linkers leave discarded functions at address 0. */
-static bool add_ranges(range_table *table, Dwarf_Die *entry, void *owner)
+struct range_addition {
+    range_table *table;
+    void *owner;
+};
+
+/* Linkers leave discarded functions at address 0. */
+static void add_range(void *context, uint64_t start, uint64_t end)
 {
-    size_t before = table->count;
+    const struct range_addition *addition = context;
+    if (start > 1 && start < end)
+        vector_push(addition->table, (struct range){.start = start, .end = end, .owner = addition->owner});
+}
+
+/* `packaged` is the entry's unit if that is in a package, and otherwise NULL. */
+static void add_ranges(range_table *table, const struct packaged_unit *packaged, Dwarf_Die *entry,
+                       void *owner)
+{
+    struct range_addition addition = {.table = table, .owner = owner};
+    if (packaged) {
+        packaged_unit_visit_ranges(packaged, entry, add_range, &addition);
+        return;
+    }
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
-        if (start > 1 && start < end)
-            vector_push(table, (struct range){.start = start, .end = end, .owner = owner});
-    return table->count > before;
+        add_range(&addition, start, end);
 }
 
 static struct unit *unit_with_offset(struct debug_info *info, Dwarf_Off offset)
@@ -97,7 +119,7 @@ static void index_all_units(struct debug_info *info, Dwarf *dwarf, range_table *
     Dwarf_Die root;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;)
         if (root.addr && dwarf_tag(&root) != DW_TAG_type_unit && dwarf_tag(&root) != DW_TAG_partial_unit)
-            add_ranges(table, &root, unit_with_offset(info, dwarf_dieoffset(&root)));
+            add_ranges(table, NULL, &root, unit_with_offset(info, dwarf_dieoffset(&root)));
 }
 
 static struct unit *unit_at(struct debug_info *info, uint64_t address)
@@ -146,8 +168,19 @@ static bool find_root(Dwarf *dwarf, const struct unit *unit, Dwarf_Die *root)
 {
     if (!dwarf_offdie(dwarf, unit->offset, root))
         return false;
-    *root = debug_info_unit_root(root);
+    *root = unit->packaged ? packaged_unit_root(unit->packaged) : debug_info_unit_root(root);
     return true;
+}
+
+static void look_in_package(struct debug_info *info, struct unit *unit)
+{
+    if (unit->was_looked_up)
+        return;
+    unit->was_looked_up = true;
+    BORROWED struct dwarf_handle *handle = dwarf_handle_borrow(info->source);
+    Dwarf_Die skeleton;
+    if (dwarf_offdie(handle->dwarf, unit->offset, &skeleton))
+        unit->packaged = packaged_unit_open(info->package, &skeleton);
 }
 
 /* Most functions lie at the top of a unit or in a namespace; methods and lambdas may lie deeper. */
@@ -162,7 +195,7 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, bool thorough,
             (dwarf_hasattr(&entry, DW_AT_low_pc) || dwarf_hasattr(&entry, DW_AT_ranges))) {
             struct function *function = *vector_push(&unit->owned[thorough], NEW(struct function));
             function->offset = dwarf_dieoffset(&entry);
-            add_ranges(&unit->functions[thorough].table, &entry, function);
+            add_ranges(&unit->functions[thorough].table, unit->packaged, &entry, function);
         }
         if (thorough || tag == DW_TAG_namespace || tag == DW_TAG_module)
             index_functions(unit, &entry, thorough, depth + 1);
@@ -202,6 +235,8 @@ static const char *name_of(Dwarf_Die *entry)
 }
 
 struct call_search {
+    const struct packaged_unit *packaged;
+    const char *function_name;
     range_table ranges;
     struct arena *arena;
     struct map name_by_origin;
@@ -219,6 +254,26 @@ static const char *name_of_call(struct call_search *search, Dwarf_Die *call)
     return name;
 }
 
+/* Returns 0 if neither the entry nor its origin has the attribute. */
+static Dwarf_Word number_of(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Word number = 0;
+    dwarf_formudata(dwarf_attr_integrate(entry, name, &(Dwarf_Attribute){0}), &number);
+    return number;
+}
+
+/*
+ * gcc splits a function to inline its first part into callers, and may then inline the rest back into that
+ * part. It describes this as a call of the function by itself, made at its own declaration. A real recursion
+ * is made elsewhere.
+ */
+static bool is_rejoined_part(Dwarf_Die *call, const char *name, const char *caller_name)
+{
+    return name && caller_name && text_equal(name, caller_name) &&
+           number_of(call, DW_AT_call_line) == number_of(call, DW_AT_decl_line) &&
+           number_of(call, DW_AT_call_column) == number_of(call, DW_AT_decl_column);
+}
+
 static void collect_calls(struct call_search *search, Dwarf_Die *parent, const struct inlined_call *caller,
                           unsigned depth)
 {
@@ -228,9 +283,14 @@ static void collect_calls(struct call_search *search, Dwarf_Die *parent, const s
     do {
         int tag = dwarf_tag(&entry);
         if (tag == DW_TAG_inlined_subroutine) {
+            const char *name = name_of_call(search, &entry);
+            if (is_rejoined_part(&entry, name, caller ? caller->name : search->function_name)) {
+                collect_calls(search, &entry, caller, depth + 1);
+                continue;
+            }
             struct inlined_call *call = ARENA_NEW(search->arena, struct inlined_call);
-            *call = (struct inlined_call){.name = name_of_call(search, &entry), .caller = caller};
-            add_ranges(&search->ranges, &entry, call);
+            *call = (struct inlined_call){.name = name, .caller = caller};
+            add_ranges(&search->ranges, search->packaged, &entry, call);
             collect_calls(search, &entry, call, depth + 1);
         } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
             collect_calls(search, &entry, caller, depth + 1);
@@ -265,19 +325,21 @@ static void flatten(range_table *nested, range_table *flat)
 static void index_calls(struct debug_info *info, const struct unit *unit, struct function *function)
 {
     BORROWED struct dwarf_handle *handle = dwarf_handle_borrow(info->source);
-    struct call_search search = {.arena = &function->arena};
+    struct call_search search = {.packaged = unit->packaged, .arena = &function->arena};
     Dwarf_Die entry;
-    if (find_function_entry(handle->dwarf, unit, function, &entry))
+    if (find_function_entry(handle->dwarf, unit, function, &entry)) {
+        search.function_name = name_of(&entry);
         collect_calls(&search, &entry, NULL, 0);
+    }
     flatten(&search.ranges, &function->calls.table);
     vector_free(&search.ranges);
     map_free(&search.name_by_origin);
 }
 
-const struct inlined_call *debug_info_inlined_at(struct debug_info *info, uint64_t address)
+static const struct inlined_call *inlined_in_unit(struct debug_info *info, struct unit *unit,
+                                                  uint64_t address)
 {
-    struct unit *unit = unit_at(info, address);
-    struct function *function = unit ? function_at(info, unit, address) : NULL;
+    struct function *function = function_at(info, unit, address);
     if (!function)
         return NULL;
     if (once_begin(&function->calls.once)) {
@@ -285,6 +347,16 @@ const struct inlined_call *debug_info_inlined_at(struct debug_info *info, uint64
         once_end(&function->calls.once);
     }
     return owner_at(&function->calls.table, address);
+}
+
+const struct inlined_call *debug_info_inlined_at(struct debug_info *info, uint64_t address)
+{
+    struct unit *unit = unit_at(info, address);
+    if (!unit || !info->package)
+        return unit ? inlined_in_unit(info, unit, address) : NULL;
+    LOCKED(&unit->lock);
+    look_in_package(info, unit);
+    return inlined_in_unit(info, unit, address);
 }
 
 bool debug_info_function_at(struct debug_info *info, Dwarf *dwarf, uint64_t address, Dwarf_Die *entry)
@@ -308,10 +380,11 @@ bool debug_info_line_at(struct debug_info *info, uint64_t address, struct source
     return line->file && dwarf_lineno(found, &line->line) == 0 && line->line > 0;
 }
 
-struct debug_info *debug_info_open(struct dwarf_source *source)
+struct debug_info *debug_info_open(struct dwarf_source *source, struct dwarf_package *package)
 {
     struct debug_info *info = NEW(struct debug_info);
     info->source = source;
+    info->package = package;
     return info;
 }
 
@@ -331,6 +404,7 @@ static void unit_free(struct unit *unit)
         vector_free(&unit->owned[thorough]);
         vector_free(&unit->functions[thorough].table);
     }
+    packaged_unit_close(unit->packaged);
     free(unit);
 }
 
@@ -343,6 +417,7 @@ void debug_info_close(struct debug_info *info)
     map_free(&info->unit_by_offset);
     vector_free(&info->units[0].table);
     vector_free(&info->units[1].table);
+    dwarf_package_close(info->package);
     dwarf_source_close(info->source);
     free(info);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/dwarf_source.h"
+#include "binary/dwarf_package.h"
 
 struct inlined_call {
     const char *name; /* mangled, where the language mangles; NULL if it has none */
@@ -19,8 +19,11 @@ struct source_line {
 
 struct debug_info;
 
-/* Takes ownership of `source`. */
-struct debug_info *debug_info_open(struct dwarf_source *source);
+/*
+ * Takes ownership of both. `package` may be NULL, and must be unless only debug_info_inlined_at will be
+ * asked.
+ */
+struct debug_info *debug_info_open(struct dwarf_source *source, struct dwarf_package *package);
 void debug_info_close(struct debug_info *info);
 struct dwarf_source *debug_info_source(const struct debug_info *info);
 

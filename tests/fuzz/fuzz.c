@@ -114,6 +114,8 @@ static const struct use uses[] = {
      .path = "program"},
     {.target = "elf_dwarf", .call = use_names},
     {.target = "elf_dwarf", .call = use_types},
+
+    {.target = "dwarf_package", .command = "script --symfs . -i packaged.data", .path = "packaged.dwp"},
 };
 
 static const struct use *chosen;

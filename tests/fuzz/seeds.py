@@ -96,8 +96,23 @@ def elf_files():
         yield read("stripped")
 
 
-def code_addresses():
-    headers = subprocess.run(["readelf", "-SW", "program"], capture_output=True, text=True, check=True).stdout
+def dwarf_packages():
+    """Builds the packages of both DWARF versions, and leaves as ./packaged a program that has the skeleton of each."""
+    for version, source in ((4, ROOT / "tests/fuzz/subject.cc"), (5, PROGRAMS / "split_function.c")):
+        compiled("clang", source, f"unit{version}.o", "-c", "-O2", "-fPIC", "-fno-exceptions", f"-gdwarf-{version}", "-gsplit-dwarf", "-w")
+        subprocess.run(["llvm-dwp", f"unit{version}.dwo", "-o", "input"], check=True)
+        pathlib.Path(f"unit{version}.dwo").unlink()
+        yield read("input")
+    compiled("clang", "unit4.o", "packaged", "unit5.o", "-shared")
+    recording = described(CALLCHAIN)
+    recording.mmap(PID, "/packaged", BASE, 1 << 16, time=1)
+    for ip in code_addresses("packaged")[::16]:
+        recording.sample(PID, ip, 2, [IN_USER, ip])
+    recording.write("packaged.data")
+
+
+def code_addresses(path="program"):
+    headers = subprocess.run(["readelf", "-SW", path], capture_output=True, text=True, check=True).stdout
     _, start, _, size = headers.partition(" .text ")[2].split()[:4]
     return range(BASE + int(start, 16), BASE + int(start, 16) + int(size, 16))
 
@@ -380,4 +395,5 @@ def make():
         "intel_pt": list(pt_traces()),
         "own_sections": [appendix(programs[0]), jitter_run(), jitter_run_of_threads()],
         "elf_dwarf": programs,
+        "dwarf_package": list(dwarf_packages()),
     }

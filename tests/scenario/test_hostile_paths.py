@@ -54,14 +54,15 @@ def test_special_files_at_the_paths_in_a_recording(kind):
 
 
 @special
-@pytest.mark.parametrize("named", ["split", "debuglink", "source"])
+@pytest.mark.parametrize("named", ["split", "package", "debuglink", "source"])
 def test_special_files_at_the_paths_in_a_binary(kind, named):
     pathlib.Path("app.c").write_text("int main(int count, char **words) { return count * **words; }\n")
-    run(tool("gcc"), "-g", "app.c", "-o", "app", *["-gsplit-dwarf"] * (named == "split"))
+    run(tool("gcc"), "-g", "app.c", "-o", "app", *["-gsplit-dwarf"] * (named in ("split", "package")))
+    pathlib.Path("app.dwp").touch()
     if named == "debuglink":
         run("objcopy", "--only-keep-debug", "app", "app.debug")
         run("objcopy", "-g", "--add-gnu-debuglink=app.debug", "app")
-    [path] = pathlib.Path().glob({"split": "*.dwo", "debuglink": "app.debug", "source": "app.c"}[named])
+    [path] = pathlib.Path().glob({"split": "*.dwo", "package": "app.dwp", "debuglink": "app.debug", "source": "app.c"}[named])
     path.unlink()
     make_special(path, kind)
     in_program("app", 200)
