@@ -13,6 +13,7 @@
  *     quick      As frame, but the callers alternate about every microsecond, in 300 times as many calls.
  *     syscall    As frame, but the time goes to the kernel.
  *     faults     As frame, and each call causes exactly one page fault in fault_once.
+ *     private    As frame, but an ordinary user may not read the process's memory.
  *     shallow    No large frame.
  */
 #include "burn.h"
@@ -23,6 +24,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 typedef void leaf_function(void);
@@ -146,6 +148,8 @@ int main(int count, char **arguments)
         turns = 20;
     } else if (!strcmp(mode, "faults")) {
         page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    } else if (!strcmp(mode, "private")) {
+        prctl(PR_SET_DUMPABLE, 0);
     } else if (!strcmp(mode, "threads")) {
         between = untouched_frame;
         work_in_threads();

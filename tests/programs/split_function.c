@@ -1,4 +1,5 @@
-/* gcc splits `guarded` after its first test, and then inlines the rest back. `fibonacci` really calls itself. */
+/* gcc splits `guarded` after its first test, and then inlines the rest back. `fibonacci` really calls itself.
+ */
 volatile long state;
 void report(long value);
 

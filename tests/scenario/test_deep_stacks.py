@@ -12,8 +12,8 @@ import shutil
 
 import pytest
 
-from support import (NOBODY, PERFGLASS, folded, in_guest, needs_root, parse_folded, perfglass, program, record, report, run, unprivileged,
-                     wait_until)
+from support import (NOBODY, PERFGLASS, folded, in_guest, needs_root, notes, parse_folded, perfglass, program, record, report, run,
+                     unprivileged, wait_until)
 
 CALLS = 3000
 pytestmark = pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="this kernel keeps no scheduler statistics")
@@ -65,6 +65,11 @@ def test_the_later_processes_of_a_program_are_read():
 def test_a_chosen_size_is_a_limit():
     record("--call-graph", "dwarf,65528", deep_stack(), "frame", CALLS // 3)
     assert whole_count(folded()) == 0 < report()["health"]["cut_stacks"]
+
+
+def test_health_says_when_the_process_may_not_be_read():
+    run(*unprivileged(), "record", deep_stack(), "private", CALLS // 3)
+    assert whole_count(folded()) == 0 and "this user may not trace it" in notes(report())
 
 
 def test_small_rings_do_not_limit_the_depth():

@@ -3,9 +3,12 @@
 #include "base/clock.h"
 #include "base/sort.h"
 #include "base/workers.h"
+#include "kernel/proc.h"
 #include "kernel/tasks/process_memory.h"
 #include "model/health/time_balance.h"
 #include "model/stacks/unwind.h"
+
+#include <errno.h>
 
 /* The numbers here were chosen by judgement. */
 enum {
@@ -21,6 +24,7 @@ enum {
     NEED_PER_DEEP_SAMPLE = 200,
     NEED_TO_BEGIN = NEED_PER_DEEP_SAMPLE + 1,
     GREATEST_NEED = 5000,
+    MOST_PROGRAMS = 4096,
 
     /*
      * Where a stack's end is unknown, this much is read at first. A coroutine's stack may lie in a large
@@ -52,12 +56,13 @@ struct process {
 
 struct deep_stacks {
     const struct machine *machine;
-    struct map needs;        /* by program */
-    uint64_t wanted_at;      /* When a sample last needed the readers, or 0. */
-    size_t copied_size;      /* What the kernel had copied of the sample that was last extended. */
-    const uint8_t *extended; /* That sample's stack, until it has been learnt from. */
-    pthread_rwlock_t lock;   /* It guards changes of `processes`, and the readers' look-ups. */
-    struct map processes;    /* by pid */
+    uint64_t read, missed, refused; /* See `struct account_totals`. */
+    struct map needs;               /* by program */
+    uint64_t wanted_at;             /* When a sample last needed the readers, or 0. */
+    size_t copied_size;             /* What the kernel had copied of the sample that was last extended. */
+    const uint8_t *extended;        /* That sample's stack, until it has been learnt from. */
+    pthread_rwlock_t lock;          /* It guards changes of `processes`, and the readers' look-ups. */
+    struct map processes;           /* by pid */
 };
 
 bool deep_stacks_suit(const struct sampling_options *options, const struct event_spec *spec)
@@ -153,7 +158,8 @@ static bool open_if_needed(struct deep_stacks *deep, struct process *process, in
         return false;
     if (!process->memory && !process->was_refused) {
         struct process_memory *memory = process_memory_open(pid);
-        process->was_refused = !memory;
+        /* The files of a process that has exited belong to root. */
+        process->was_refused = !memory && errno_is_permission(errno) && proc_thread_lives(pid);
         pthread_rwlock_wrlock(&deep->lock);
         process->memory = memory;
         pthread_rwlock_unlock(&deep->lock);
@@ -208,6 +214,9 @@ static void note_extent(struct process *process, uint64_t start, uint64_t depth,
 
 static void change_need(struct deep_stacks *deep, uint64_t program, bool is_deep)
 {
+    /* A program's need outlasts its processes, so ever new names would make the map grow. */
+    if (deep->needs.count > MOST_PROGRAMS)
+        map_free(&deep->needs);
     uint64_t need = map_get(&deep->needs, program, 0);
     if (is_deep || need > 1)
         map_put(&deep->needs, program, 0)->value =
@@ -233,13 +242,27 @@ void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, co
     change_need(deep, program, is_deep);
     if (!process && is_alive(deep, sample->pid))
         process = add_process(deep, sample->pid, program);
-    if (!process || !open_if_needed(deep, process, sample->pid))
+    bool is_open = process && open_if_needed(deep, process, sample->pid);
+    if (ran_off && process && process->was_refused)
+        deep->refused++;
+    else if (ran_off)
+        deep->missed++;
+    else if (is_deep)
+        deep->read++;
+    if (!is_open)
         return;
     if (is_deep)
         deep->wanted_at = clock_now();
     if (depth && depth < LAST_DEPTH_LIMIT)
         note_extent(process, start, depth,
                     stack->ending == STACK_WHOLE && stack->unwound_end == stack->count);
+}
+
+void deep_stacks_account(const struct deep_stacks *deep, struct account_totals *totals)
+{
+    totals->deep_stacks_read = deep->read;
+    totals->deep_stacks_missed = deep->missed;
+    totals->deep_stacks_refused = deep->refused;
 }
 
 bool deep_stacks_are_wanted(const struct deep_stacks *deep)

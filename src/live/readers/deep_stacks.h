@@ -14,6 +14,7 @@
 #pragma once
 
 #include "live/readers/ring_readers.h"
+#include "model/health/account.h"
 #include "model/stacks/resolver.h"
 
 struct deep_stacks;
@@ -30,6 +31,8 @@ void deep_stacks_follow(struct deep_stacks *deep, const struct side_band *record
 void deep_stacks_extend(struct deep_stacks *deep, struct sample *sample, struct bytes stack);
 /* Takes each sample of a suitable event, with the stack that was unwound from it. */
 void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, const struct stack *stack);
+/* Fills in the totals that are about the deeper read. */
+void deep_stacks_account(const struct deep_stacks *deep, struct account_totals *totals);
 /* Whether the readers should run. */
 bool deep_stacks_are_wanted(const struct deep_stacks *deep);
 

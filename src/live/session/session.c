@@ -569,6 +569,7 @@ struct account session_account(const struct session *session, uint64_t since)
     totals->kernel_refused = session->set.kernel_refused;
     totals->paranoid_plus_one = (uint64_t)(kernel_setting("perf_event_paranoid", 2) + 1);
     totals->max_sample_rate = (uint64_t)kernel_setting("perf_event_max_sample_rate", 0);
+    deep_stacks_account(session->feed.deep, totals);
     totals->lost_side_band = session->lost_side_band;
     totals->resynchronisations = session->resynchronisations;
     totals->ran_to_end =

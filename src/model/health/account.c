@@ -47,7 +47,10 @@ STORED_AT(account_totals, survivors, 19);
 STORED_AT(account_totals, runnable_survivors, 20);
 STORED_AT(account_totals, runnable_time, 21);
 STORED_AT(account_totals, unsplit_time, 22);
-STORED_COUNT(account_totals, 23);
+STORED_AT(account_totals, deep_stacks_read, 23);
+STORED_AT(account_totals, deep_stacks_missed, 24);
+STORED_AT(account_totals, deep_stacks_refused, 25);
+STORED_COUNT(account_totals, 26);
 
 static void write_numbers(struct output *block, const void *numbers, size_t size)
 {

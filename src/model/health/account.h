@@ -45,6 +45,10 @@ struct account_totals {
     /* The part of `cpu_time` that may have been in user space or in the kernel, because the ticks of its
      * processes were gone before they could be read. `kernel_time` includes none of it. */
     uint64_t unsplit_time;
+    /* The samples so far whose stacks were too deep for their copies, by what the deeper read did for them.
+     */
+    uint64_t deep_stacks_read, deep_stacks_missed;
+    uint64_t deep_stacks_refused; /* The user may not read the process. */
 };
 
 enum unsampled_cause { UNSAMPLED_FORBIDDEN = 1, UNSAMPLED_DETACHED = 2 };

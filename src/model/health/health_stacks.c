@@ -12,9 +12,6 @@ enum { LARGEST_COPY = 65528 };
 
 static const char *const cause_texts[CUT_CAUSES] = {
     [CUT_UNEXPLAINED] = "the input does not say why. A new recording by perfglass record does",
-    [CUT_UNTOUCHED_PAGE] =
-        "the kernel's copy of the stack stopped at a page that the program had not touched. Build the "
-        "function with -fstack-clash-protection, which touches every page of a large frame",
     [CUT_OTHER_STACK] =
         "the caller is on another stack, which only frame pointers lead to. Build the code on both "
         "stacks with -fno-omit-frame-pointer (for cgo, in CGO_CFLAGS)",
@@ -47,9 +44,34 @@ static const char *const cause_texts[CUT_CAUSES] = {
         "perfglass unwinds only x86-64, 32-bit x86 and arm64 programs. Record with --call-graph fp",
 };
 
+/* Says why the deeper read did not supply what the copy lacks. Returns false if it was not in use. */
+static bool explain_deeper_read(struct output *out, const struct account_totals *totals)
+{
+    if (totals->deep_stacks_refused > totals->deep_stacks_missed)
+        output_text(
+            out, "The rest is read from the process, but this user may not trace it. Record as root or, if "
+                 "kernel.yama.ptrace_scope is the reason, let perfglass launch the program");
+    else if (totals->deep_stacks_missed)
+        output_format(
+            out,
+            "The rest was read from the process for %s other stack%s, but for these the read had not begun, "
+            "or the thread ran on first. Record for longer, with an idle CPU or as root",
+            GROUPED(totals->deep_stacks_read), PLURAL(totals->deep_stacks_read));
+    return totals->deep_stacks_refused || totals->deep_stacks_missed;
+}
+
+static void explain_untouched_page(struct output *out, const struct health_facts *facts)
+{
+    output_text(out, "the kernel's copy of the stack stopped at a page that the program had not touched. ");
+    output_text(out, explain_deeper_read(out, &facts->account->totals) ? ". Or build" : "Build");
+    output_text(out,
+                " the function with -fstack-clash-protection, which touches every page of a large frame");
+}
+
 static void explain_short_copy(struct output *out, const struct health_facts *facts)
 {
-    uint64_t copied = facts->account->totals.stack_size;
+    const struct account_totals *totals = &facts->account->totals;
+    uint64_t copied = totals->stack_size;
     bool has_dumps = false;
     vector_each(event, &facts->events->list) {
         copied = MAX(copied, (*event)->attr.sample_stack_user);
@@ -59,12 +81,18 @@ static void explain_short_copy(struct output *out, const struct health_facts *fa
         output_format(out, "they are deeper than the %s bytes copied. ", GROUPED(copied));
     else
         output_text(out, "they are deeper than the bytes copied. ");
-    if (copied && copied < LARGEST_COPY)
+    if (explain_deeper_read(out, totals)) {
+        output_text(out, ". Or build that function and its callers " WITH_FRAME_POINTERS);
+    } else if (has_dumps && copied < LARGEST_COPY) {
         output_format(out, "Record with --call-graph dwarf,%d", LARGEST_COPY);
-    else if (has_dumps)
+    } else if (has_dumps) {
         output_text(out, "Use perfglass record without --keep-stacks, which goes beyond the copy");
-    else
-        output_text(out, "Build that function and its callers " WITH_FRAME_POINTERS);
+    } else {
+        output_text(
+            out,
+            "perfglass reads the rest if --call-graph has no size, and the event is sampled by time or "
+            "by frequency, at up to 5,000 Hz. Or build that function and its callers " WITH_FRAME_POINTERS);
+    }
 }
 
 struct cause_total {
@@ -85,6 +113,8 @@ static void note_cause(struct health *health, const struct health_facts *facts, 
     output_text(&text, ": ");
     if (cause == CUT_BEYOND_COPY)
         explain_short_copy(&text, facts);
+    else if (cause == CUT_UNTOUCHED_PAGE)
+        explain_untouched_page(&text, facts);
     else
         output_text(&text, cause_texts[cause]);
     health_add_note(health, "%s stack%s (%.1f%%) %s in [cut]%s.", GROUPED(total->samples),
