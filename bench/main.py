@@ -21,6 +21,7 @@ import sweep
 import views
 import waits
 import wall_time
+import whole_stacks
 from harness import WORK
 
 PARTS: dict[str, Callable[[], None]] = {
@@ -35,6 +36,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "sweep-starting": sweep.starting,
     "record": live.record,
     "top": live.top,
+    "deeper-read": whole_stacks.deeper_read,
+    "survey": whole_stacks.survey,
     "accounting": accounting.property_test,
     "biases": accounting.biases,
     "switch-cost": accounting.switch_cost,

@@ -107,7 +107,7 @@ static void note_cause(struct health *health, const struct health_facts *facts, 
     AUTO_OUTPUT struct output text = {0};
     if (total->commonest)
         output_format(&text, " at %s", total->commonest->function);
-    if (total->functions > 1)
+    if (total->commonest && total->functions > 1)
         output_format(&text, " (%s of them) and %s other function%s", GROUPED(total->commonest->samples),
                       GROUPED(total->functions - 1), PLURAL(total->functions - 1));
     output_text(&text, ": ");
