@@ -19,8 +19,8 @@ CALLS = 3000
 pytestmark = pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="this kernel keeps no scheduler statistics")
 
 
-def deep_stack():
-    return program("deep_stack.c", "-fomit-frame-pointer")
+def deep_stack(*flags):
+    return program("deep_stack.c", "-fomit-frame-pointer", *flags)
 
 
 def whole_count(stacks):
@@ -63,8 +63,9 @@ def test_the_later_processes_of_a_program_are_read():
 
 
 def test_a_chosen_size_is_a_limit():
-    record("--call-graph", "dwarf,65528", deep_stack(), "frame", CALLS // 3)
+    record("--call-graph", "dwarf,65528", deep_stack("-fstack-clash-protection"), "frame", CALLS // 3)
     assert whole_count(folded()) == 0 < report()["health"]["cut_stacks"]
+    assert "reads the rest if --call-graph has no size" in notes(report())
 
 
 def test_health_says_when_the_process_may_not_be_read():

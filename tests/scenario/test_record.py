@@ -72,7 +72,7 @@ def test_a_stack_deeper_than_the_dump_is_marked_and_counted():
     stacks, result = folded(), report()
     assert share(running(stacks), lambda stack: stack[1] == "[cut]") > 0.95
     assert result["health"]["cut_stacks"] == sum(count for stack, count in stacks.items() if stack[1] == "[cut]")
-    assert "[cut]" in notes(result) and "reads the rest if --call-graph has no size" in notes(result)
+    assert "[cut]" in notes(result)
     assert "([cut])" in run(tool("perf"), "script", "--max-stack", 500).stdout
 
 
