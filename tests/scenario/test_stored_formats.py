@@ -72,3 +72,19 @@ def test_jitter_run_2_of_threads():
     listing = run(tool("perf"), "script", "-f", "-i", STORED / "jitter-threads-2.data", "-F", "tid,period,event").stdout
     rows = [line.split() for line in listing.splitlines() if "jitter-gap" in line]
     assert sorted((gap["tid"], gap["ns"]) for gap in result["gaps"]) == sorted((int(tid), int(length)) for tid, length, _ in rows)
+
+
+def test_appendix_1_with_a_program_that_had_no_events():
+    result = as_json("report", "-i", STORED / "unsampled-1.data", "--sort", "comm,symbol")
+    assert [result["health"][key] for key in ("complete", "samples", "cpu_ns", "elapsed_ns")] == [True, 40, 3221767671, 4215988829]
+    row = result["events"][0]["rows"][0]
+    assert (row["comm"], row["symbol"], row["self_period"]) == ("protected", "[setuid or unreadable program, not sampled]", 1194318867)
+
+
+def test_appendix_1_with_java_methods():
+    stacks = perfglass("export", "--format", "folded", "-i", STORED / "java-1.data").stdout
+    assert ";[call_stub];Calls.main;Calls.chain;Calls.middle;Calls.inner 2\n" in stacks
+    result = as_json("report", "-i", STORED / "java-1.data", "--sort", "srcline")
+    lines = {row["srcline"]: row["self"] for row in result["events"][0]["rows"] if row["self"] and row["srcline"].startswith("Calls")}
+    assert lines == {"Calls.java:12": 9, "Calls.java:30": 5, "Calls.java:16": 2}
+    assert (result["health"]["complete"], result["health"]["samples"], result["health"]["unnamed"]) == (True, 20, 0)
