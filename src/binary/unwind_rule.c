@@ -184,6 +184,21 @@ static bool arm64_stub_has_pushed(const struct elf_section *plt, uint64_t addres
     return false;
 }
 
+/* The rule for code that has pushed this many words since it was called, and has changed no preserved
+ * register. */
+static struct unwind_rule *new_x86_rule(const struct unwind_machine *machine, int32_t pushed,
+                                        struct arena *arena)
+{
+    struct unwind_rule *rule = arena_new(arena, sizeof *rule + sizeof(struct saved_register));
+    *rule = (struct unwind_rule){.kind = RULE_NORMAL,
+                                 .base_register = machine->stack_pointer,
+                                 .base_offset = machine->word_size * (1 + pushed),
+                                 .saved_count = 1};
+    rule->saved[0] =
+        (struct saved_register){.offset = -machine->word_size, .number = machine->return_address};
+    return rule;
+}
+
 /*
  * glibc's x86-64 wrappers of clone and clone3 have no table from the system call to the return, because the
  * child runs that code too. Every new thread is sampled there. It is: syscall; test %rax,%rax; jl; jz; ret.
@@ -198,15 +213,26 @@ static const struct unwind_rule *infer_clone_rule(const struct elf_image *image,
         if (code.size < size || memcmp(code.data, start, sizeof start) != 0 ||
             memcmp(code.data + size - sizeof end, end, sizeof end) != 0)
             continue;
-        struct unwind_rule *rule = arena_new(arena, sizeof *rule + sizeof(struct saved_register));
-        *rule = (struct unwind_rule){.kind = RULE_CLONE,
-                                     .base_register = machine_x86_64.stack_pointer,
-                                     .base_offset = 8,
-                                     .saved_count = 1};
-        rule->saved[0] = (struct saved_register){.offset = -8, .number = machine_x86_64.return_address};
+        struct unwind_rule *rule = new_x86_rule(&machine_x86_64, 0, arena);
+        rule->kind = RULE_CLONE;
         return rule;
     }
     return NULL;
+}
+
+/*
+ * Position-independent 32-bit code learns its address by calling "mov (%esp), %reg; ret". The copy of that
+ * function which comes with glibc's start-up code has no table.
+ */
+static bool is_in_address_thunk(const struct elf_image *image, uint64_t address)
+{
+    enum { MOVE_SIZE = 3 };
+    for (size_t back = 0; image->header.e_machine == EM_386 && back <= MOVE_SIZE; back += MOVE_SIZE) {
+        struct cursor code = cursor_over(elf_image_bytes_at(image, address - back), false);
+        if ((cursor_u32(&code) & 0xffffc7ff) == 0xc324048b)
+            return true;
+    }
+    return false;
 }
 
 const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint64_t address,
@@ -216,19 +242,19 @@ const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint6
         image->header.e_machine == EM_X86_64 ? infer_clone_rule(image, address, arena) : NULL;
     if (clone)
         return clone;
+    if (is_in_address_thunk(image, address))
+        return new_x86_rule(&machine_i386, 0, arena);
     vector_each(section, &image->sections) {
         if (address - section->header.sh_addr >= section->data.size || !elf_section_is_plt(section))
             continue;
-        struct unwind_rule *rule = arena_new(arena, sizeof *rule + sizeof(struct saved_register));
         const struct unwind_machine *machine = unwind_machine_of(image);
-        *rule = (struct unwind_rule){.kind = RULE_NORMAL, .base_register = machine->stack_pointer};
-        if (machine != &machine_arm64) {
-            rule->base_offset = machine->word_size * (1 + pushed_by_stub(section, address));
-            rule->saved[rule->saved_count++] =
-                (struct saved_register){.offset = -machine->word_size, .number = machine->return_address};
-        } else if (arm64_stub_has_pushed(section, address)) {
-            rule->base_offset = ARM64_STUB_FRAME;
-        }
+        if (machine != &machine_arm64)
+            return new_x86_rule(machine, pushed_by_stub(section, address), arena);
+        struct unwind_rule *rule = ARENA_NEW(arena, struct unwind_rule);
+        *rule = (struct unwind_rule){.kind = RULE_NORMAL,
+                                     .base_register = machine->stack_pointer,
+                                     .base_offset =
+                                         arm64_stub_has_pushed(section, address) ? ARM64_STUB_FRAME : 0};
         return rule;
     }
     return image->header.e_entry && address - image->header.e_entry < ENTRY_CODE_SIZE ? &unwind_root_rule

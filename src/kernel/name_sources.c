@@ -4,7 +4,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "kernel/proc.h"
+#include "kernel/tasks/process_memory.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -88,6 +90,16 @@ uint64_t process_start_time(int pid)
         return 0;
     uint64_t booted_at = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
     return booted_at + (uint64_t)ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+ssize_t process_read_memory(int tid, uint64_t address, void *buffer, size_t size)
+{
+    struct process_memory *memory = process_memory_open(tid);
+    if (!memory)
+        return errno == EACCES || errno == EPERM ? -1 : 0;
+    size_t count = process_memory_read(memory, address, buffer, size);
+    process_memory_close(memory);
+    return (ssize_t)count;
 }
 
 bool own_mapping_has_inode(const void *address, dev_t device, uint64_t inode)

@@ -15,6 +15,7 @@ int process_open_memory(int pid);
 bool process_identity(int pid, int *inner_pid, uid_t *owner);
 bool process_shares_perf_map(int pid);
 uint64_t process_start_time(int pid);
+ssize_t process_read_memory(int tid, uint64_t address, void *buffer, size_t size);
 bool own_mapping_has_inode(const void *address, dev_t device, uint64_t inode);
 
 int running_kernel_open_symbols(void);

@@ -12,6 +12,7 @@ const struct local_system this_system = {
     .process_identity = process_identity,
     .process_shares_perf_map = process_shares_perf_map,
     .process_start_time = process_start_time,
+    .read_process_memory = process_read_memory,
     .own_mapping_has_inode = own_mapping_has_inode,
     .open_kernel_symbols = running_kernel_open_symbols,
     .open_kernel_memory = running_kernel_open_memory,

@@ -2,6 +2,8 @@
 
 #include "binary/access_plan.h"
 #include "binary/demangle.h"
+#include "binary/frames/call_site.h"
+#include "binary/frames/frame_ahead.h"
 #include "binary/own_line.h"
 #include "binary/type_flow.h"
 #include "format/tracepoint/event_printer.h"
@@ -109,6 +111,21 @@ static void ask_names(struct binary *binary, uint64_t address, struct output *ou
         output_format(out, "%s%s", line.directory ?: "", line.file);
 }
 
+static void ask_frames(struct binary *binary, uint64_t address)
+{
+    const struct elf_image *image = binary_image(binary);
+    const struct symbol *function = binary_function_at(binary, address);
+    struct frame_layout layout;
+    uint64_t target = call_site_before(image, address).target;
+    binary_frame_layout(binary, address, &layout);
+    code_ends_context(image, address);
+    code_returns_from_signal(image, address);
+    if (target)
+        frame_look_ahead(elf_image_bytes_at(image, address), 0, &layout);
+    if (function && function->start == address && !function_ends_thread(image, function))
+        call_sites_of(image, function, call_site_of_entry_point(image), &target);
+}
+
 void use_names(struct bytes input)
 {
     struct binary *binary = open_binary(input);
@@ -121,6 +138,7 @@ void use_names(struct bytes input)
         ask_names(binary, text.sh_addr + offset, &out);
         binary_unwind_rule(binary, text.sh_addr + offset, &planner.arena);
         planner_plan(&planner, binary, text.sh_addr + offset);
+        ask_frames(binary, text.sh_addr + offset);
     }
     binary_close(binary);
 }

@@ -104,15 +104,17 @@ static bool code_begins_with(const struct elf_image *image, uint64_t address, co
     struct bytes code = elf_image_bytes_at(image, address);
     size_t skipped =
         code.size >= sizeof endbr64 && memcmp(code.data, endbr64, sizeof endbr64) == 0 ? sizeof endbr64 : 0;
-    return image->header.e_machine == EM_X86_64 && code.size >= skipped + size &&
-           memcmp(code.data + skipped, wanted, size) == 0;
+    return !is_arm64(image) && code.size >= skipped + size && memcmp(code.data + skipped, wanted, size) == 0;
 }
 
 bool code_ends_context(const struct elf_image *image, uint64_t address)
 {
     /* mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
     static const uint8_t start[] = {0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff};
-    return code_begins_with(image, address, start, sizeof start);
+    /* lea (%esp,%ebx,4), %esp; cmpl $0, (%esp) */
+    static const uint8_t i386_start[] = {0x8d, 0x24, 0x9c, 0x83, 0x3c, 0x24, 0x00};
+    return image->wide ? code_begins_with(image, address, start, sizeof start)
+                       : code_begins_with(image, address, i386_start, sizeof i386_start);
 }
 
 bool code_returns_from_signal(const struct elf_image *image, uint64_t address)
@@ -120,6 +122,8 @@ bool code_returns_from_signal(const struct elf_image *image, uint64_t address)
     /* mov $15, %rax; syscall, and the same with %eax */
     static const uint8_t wide[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05},
                          narrow[] = {0xb8, 0x0f, 0, 0, 0, 0x0f, 0x05};
+    if (!image->wide)
+        return false;
     return code_begins_with(image, address, wide, sizeof wide) ||
            code_begins_with(image, address, narrow, sizeof narrow);
 }

@@ -11,11 +11,13 @@
 #include "binary/frames/frame_layout.h"
 
 #include "binary/frames/frame_values.h"
+#include "binary/unwind_rule.h"
 
 enum {
     CALL_ALIGNMENT = 16, /* of the stack pointer before a call, in the System V ABI */
     /* This bounds the time for hostile code. It is a choice: compiled code needs under 10. */
     VISITS_PER_INSTRUCTION = 100,
+    FUNCTION_ALIGNMENT = 16, /* what gcc and clang use, unless they optimise for size */
     NO_STEP = -1,
 };
 
@@ -58,19 +60,14 @@ static bool is_padding(const struct step *step)
     return step->effects.effect == EFFECT_NOTHING;
 }
 
-/* hlt, int3 and ud2 */
-static bool is_trap(const uint8_t *bytes)
-{
-    return bytes[0] == 0xf4 || bytes[0] == 0xcc || (bytes[0] == 0x0f && bytes[1] == 0x0b);
-}
-
 static bool can_fall_through(const struct analysis *analysis, int32_t index)
 {
     const struct step *step = &analysis->steps[index];
     enum flow flow = step->instruction.flow;
     return flow != FLOW_JUMP && flow != FLOW_INDIRECT_JUMP && flow != FLOW_RETURN &&
            !analysis->points[index].never_returns && (size_t)index + 1 < analysis->code->count &&
-           step[1].address == step->address + step->instruction.size && !is_trap(bytes_of(analysis, index));
+           step[1].address == step->address + step->instruction.size &&
+           !code_is_trap(bytes_of(analysis, index));
 }
 
 /* The call that this pass followed into the instruction, perhaps through padding; or NO_STEP. */
@@ -140,6 +137,15 @@ static bool leaves_probing_loop(const struct analysis *analysis, int32_t index)
     return code.size >= sizeof ending && memcmp(code.data, ending, sizeof ending) == 0;
 }
 
+/* Compilers align only functions and the targets of jumps. */
+static bool begins_function(const struct analysis *analysis, int32_t index)
+{
+    const struct step *step = &analysis->steps[index];
+    return analysis->points[index].is_called ||
+           (!analysis->is_one_function && step->address % FUNCTION_ALIGNMENT == 0 && is_padding(step - 1) &&
+            !is_padding(step) && !step->jumped_to);
+}
+
 /* Compares the height before an instruction with what the ABI demands there. */
 static void check_height(struct analysis *analysis, int32_t index)
 {
@@ -176,15 +182,22 @@ static void visit(struct analysis *analysis, int32_t index)
     } else if (step->instruction.flow == FLOW_INDIRECT_JUMP && offset != ENTRY_OFFSET) {
         analysis->pass.indirect_jump = index;
     }
+    /* A function may pop its own return address, as V8's do to drop a varying number of arguments. */
+    if (analysis->is_one_function && step->effects.effect == EFFECT_POP && offset == ENTRY_OFFSET &&
+        !(machine_x86_64.preserved >> step->effects.target % X86_REGISTERS & 1))
+        return;
     frame_values_apply(&values, step, bytes_of(analysis, index));
     const struct step *target = code_jump_target(analysis->code, step);
-    if (target)
+    if (target && analysis->points[target - analysis->steps].is_called && !analysis->is_one_function &&
+        value_is_offset(offset) && offset != ENTRY_OFFSET)
+        contradict(analysis, last_call);
+    else if (target)
         flow_into(analysis, (int32_t)(target - analysis->steps), &values, last_call);
     if (!can_fall_through(analysis, index))
         return;
     if (leaves_probing_loop(analysis, index))
         values.registers[REGISTER_RSP] = values.registers[REGISTER_R11];
-    int32_t call = point[1].is_called ? call_before(analysis, index + 1) : NO_STEP;
+    int32_t call = begins_function(analysis, index + 1) ? call_before(analysis, index + 1) : NO_STEP;
     if (call != NO_STEP && analysis->steps[call].instruction.target != step[1].address)
         analysis->points[call].never_returns = true;
     else

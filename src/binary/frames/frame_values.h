@@ -26,6 +26,12 @@ static inline bool value_is_offset(int32_t value)
     return value >= LOWEST_OFFSET;
 }
 
+/* Whether the instruction at `bytes` is hlt, int3 or ud2, after which execution does not go on. */
+static inline bool code_is_trap(const uint8_t *bytes)
+{
+    return bytes[0] == 0xf4 || bytes[0] == 0xcc || (bytes[0] == 0x0f && bytes[1] == 0x0b);
+}
+
 struct frame_values frame_values_at_entry(void);
 /* Changes `values` to those after the instruction, whose encoding is at `bytes`. */
 void frame_values_apply(struct frame_values *values, const struct step *step, const uint8_t *bytes);

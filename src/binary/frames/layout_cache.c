@@ -69,6 +69,7 @@ static void analyse_block(const struct elf_image *image, uint64_t block, layout_
         const struct step *last = code.count > count ? vector_last(&code) : NULL;
         address = (last ? last->address + last->instruction.size : address) + 1;
     }
+    code_finish(&code);
     frame_layouts_find(image, &code, 0, rows);
 }
 

@@ -1,4 +1,5 @@
 #include "live/session/running_tasks.h"
+#include "live/session/moved_code.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -14,11 +15,13 @@
 struct mapping_context {
     const struct record_maker *maker;
     int pid;
+    struct moved_code moved_code;
 };
 
 static void describe_mapping(void *argument, const struct proc_mapping *mapping)
 {
-    const struct mapping_context *context = argument;
+    struct mapping_context *context = argument;
+    moved_code_note_mapping(&context->moved_code, mapping);
     bool is_module = context->pid == NO_TASK, is_code = is_module || mapping->protection & PROT_EXEC;
     if ((!is_code && !context->maker->with_data) || text_equal(mapping->path, "[vsyscall]"))
         return;
@@ -37,6 +40,8 @@ static void describe_mapping(void *argument, const struct proc_mapping *mapping)
                  .protection = mapping->protection,
                  .flags = mapping->flags},
     };
+    if (!is_module)
+        moved_code_identify(&context->moved_code, &record);
     context->maker->take(context->maker->context, &record);
 }
 
@@ -87,7 +92,9 @@ void running_process_describe(const struct record_maker *maker, int pid)
     /* A main thread that has exited shows no mappings, but the others do. */
     AUTO_FREE char *sizes = tids.count > 1 ? file_text("/proc/%d/statm", pid) : NULL;
     int source = sizes && *sizes == '0' ? *vector_last(&tids) : pid;
-    proc_visit_mappings(source, describe_mapping, &(struct mapping_context){.maker = maker, .pid = pid});
+    struct mapping_context context = {.maker = maker, .pid = pid, .moved_code.pid = source};
+    proc_visit_mappings(source, describe_mapping, &context);
+    moved_code_free(&context.moved_code);
 }
 
 void running_target_describe(const struct record_maker *maker, const struct target *target)

@@ -1,4 +1,5 @@
 #include "live/session/session.h"
+#include "live/session/moved_code.h"
 
 #include "base/clock.h"
 #include "base/sort.h"
@@ -134,8 +135,24 @@ static bool needs_cut_mapping(const struct session *session, const struct side_b
     return space_find(space, CUT_ADDRESS, UINT64_MAX).owner != session->machine->cut;
 }
 
+/* A library's code may have been moved, or the library may be gone. munmap gives no record. */
+static bool replaces_file_by_anonymous_code(const struct session *session, const struct side_band *record)
+{
+    if (record->type != PERF_RECORD_MMAP2 || !(record->mmap.protection & PROT_EXEC) ||
+        mapping_kind(record) != OBJECT_ANONYMOUS)
+        return false;
+    const struct space *space =
+        tasks_find(&session->machine->tasks, record->pid, record->pid, UINT64_MAX).space;
+    const struct object *replaced =
+        space_find(space, record->mmap.start + record->mmap.size / 2, UINT64_MAX).owner;
+    return replaced && replaced->kind == OBJECT_FILE;
+}
+
 void session_emit(struct session *session, struct side_band *record)
 {
+    CLEANUP(moved_code_free) struct moved_code moved_code = {.pid = record->pid};
+    if (replaces_file_by_anonymous_code(session, record))
+        moved_code_identify_now(&moved_code, record);
     if (record->type == PERF_RECORD_MMAP2 && record->pid != NO_TASK)
         machine_capture(session->machine, record);
     /* Mapping the vDSO is the last thing that exec does. */

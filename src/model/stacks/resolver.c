@@ -26,6 +26,7 @@ void resolver_reset(struct resolver *resolver, bool binaries_closed)
         map_free(&resolver->tail_chains);
         map_free(&resolver->unknown_names);
         arena_free(&resolver->arena);
+        resolver->jit_frames = NULL;
     }
 }
 

@@ -28,6 +28,7 @@ struct resolver {
     /* Caches of mappings, indexed by address. The finer one helps where many small mappings lie together. */
     struct cached_span spans[256], finer_spans[512], kernel_span;
     struct map unwind_rules, code_facts, tail_chains, unknown_names;
+    struct jit_frames *jit_frames; /* in the arena, or NULL */
     struct arena arena;
     struct runtime_processes runtimes;
 };

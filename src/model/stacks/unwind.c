@@ -193,16 +193,29 @@ static bool is_switching_stacks(const struct unwinding *unwinding, struct locati
     return layout && layout->base_register == NO_REGISTER;
 }
 
-/* Appends frames, and returns whether it has reached the outermost. */
+/* Hand-written assembly often has a table that leaves out its pushes. The instructions then say otherwise. */
+static bool table_is_contradicted(const struct unwinding *unwinding, struct location location)
+{
+    const struct unwind_rule *rule = unwinding->rule;
+    if (unwinding->machine != &machine_x86_64 || rule->kind != RULE_NORMAL || rule->has_expressions ||
+        rule->base_register != REGISTER_RSP)
+        return false;
+    const struct frame_layout *layout = code_layout(unwinding->resolver, location);
+    return layout && layout->height != rule->base_offset;
+}
+
+/*
+ * Appends frames, and returns whether it has reached the outermost. `ip` is `exact` if it is the instruction
+ * that was interrupted; otherwise it is a return address.
+ */
 ALWAYS_INLINE bool walk(struct unwinding *unwinding, const struct unwind_machine *machine, uint64_t ip,
-                        size_t word_size)
+                        bool exact, size_t word_size)
 {
     struct resolver *resolver = unwinding->resolver;
     struct frame_state *state = &unwinding->state;
     struct stack *stack = &resolver->stack;
     const bool arm64 = machine == &machine_arm64;
-    /* `ip` is exact if it is the instruction that was interrupted; otherwise it is a return address. */
-    bool exact = true, callee_had_no_rule = false;
+    bool callee_had_no_rule = false;
     for (;;) {
         uint64_t address = ip - !exact, signal_frame = 0;
         struct location location = resolver_locate(resolver, address, false);
@@ -255,7 +268,7 @@ ALWAYS_INLINE bool walk(struct unwinding *unwinding, const struct unwind_machine
         if (arm64)
             ip = arm64_strip_signature(resolver, ip, state->memory.start);
         if (UNLIKELY(!ip))
-            return has_no_rule ? callee_had_no_rule : !is_switching_stacks(unwinding, location);
+            return has_no_rule ? callee_had_no_rule : !table_is_contradicted(unwinding, location);
         exact = rule->kind == RULE_SIGNAL;
         callee_had_no_rule = has_no_rule;
     }
@@ -302,16 +315,48 @@ static enum cut_cause find_cut_cause(const struct unwinding *unwinding, uint64_t
     return needs_register && !unwinding->frame_pointer ? CUT_UNKNOWN_REGISTER : CUT_WRONG_TABLE;
 }
 
+static bool walk_any_machine(struct unwinding *unwinding, uint64_t ip, bool exact)
+{
+    const struct unwind_machine *machine = unwinding->machine;
+    return machine == &machine_x86_64 ? walk(unwinding, &machine_x86_64, ip, exact, sizeof(uint64_t))
+                                      : walk(unwinding, machine, ip, exact, machine->word_size);
+}
+
+/* Takes back the step from the outermost frame if its table is wrong, and goes by the instructions instead.
+ */
+static bool step_despite_table(struct unwinding *unwinding)
+{
+    struct stack *stack = &unwinding->resolver->stack;
+    struct frame_state *state = &unwinding->state;
+    const struct unwind_rule *rule = unwinding->rule;
+    stack->unwound_end = stack->count;
+    if (!rule || unwinding->wanted_address || stack->count == DEEPEST_STACK)
+        return false;
+    struct stack_frame frame = stack_frame_at(stack, stack->count - 1);
+    if (!table_is_contradicted(unwinding, frame.location))
+        return false;
+    state->registers[machine_x86_64.stack_pointer] = frame.stack_pointer;
+    state->registers[machine_x86_64.frame_pointer] = unwinding->frame_pointer;
+    state->known = 1U << machine_x86_64.stack_pointer | (uint32_t)(unwinding->frame_pointer != 0)
+                                                            << machine_x86_64.frame_pointer;
+    unwinding->rule = &rule_without_table;
+    if (unwind_without_table(unwinding, frame, true))
+        return true;
+    unwinding->rule = unwinding->wanted_address ? &rule_without_table : rule;
+    return false;
+}
+
 /* `sample` is NULL for a blocked thread. */
 static void unwind_from(struct unwinding *unwinding, uint64_t ip, const struct sample *sample)
 {
-    const struct unwind_machine *machine = unwinding->machine;
     struct resolver *resolver = unwinding->resolver;
     struct stack *stack = &resolver->stack;
     uint64_t asked_size = sample ? sample->event->attr.sample_stack_user : 0;
-    uint64_t first_record = unwinding->state.registers[machine->frame_pointer];
-    bool is_whole = machine == &machine_x86_64 ? walk(unwinding, &machine_x86_64, ip, sizeof(uint64_t))
-                                               : walk(unwinding, machine, ip, machine->word_size);
+    uint64_t first_record = unwinding->state.registers[unwinding->machine->frame_pointer];
+    bool is_whole = walk_any_machine(unwinding, ip, true);
+    while (UNLIKELY(!is_whole) && step_despite_table(unwinding))
+        is_whole =
+            walk_any_machine(unwinding, unwinding->state.registers[machine_x86_64.return_address], false);
     stack->unwound_end = stack->count;
     stack->ending = is_whole ? STACK_WHOLE : STACK_CUT;
     if (LIKELY(is_whole) || !unwinding->rule)

@@ -3,14 +3,22 @@
  * the frame pointer. A function that keeps no frame pointer leaves an outer function's in the register, and
  * following that would skip callers. So the frame pointer is followed only if nothing speaks against it.
  */
-#include "base/text.h"
 #include "model/runtimes/jit.h"
+#include "model/stacks/jit_frames.h"
 #include "model/stacks/unwind_arm64.h"
 #include "model/stacks/unwinding.h"
 
 enum {
     WORD = 8,            /* Only the frame pointer is followed in 32-bit code. */
     CALL_ALIGNMENT = 16, /* of the stack pointer before a call, in the System V ABI for x86-64 */
+};
+
+/* Sizes and offsets below the frame record, from HotSpot's frame_x86.hpp. */
+enum {
+    HOTSPOT_SENDER_SP = WORD,   /* In an interpreter frame: the caller's stack pointer. */
+    HOTSPOT_LAST_SP = 2 * WORD, /* The frame's own stack pointer while it calls Java code, and otherwise 0. */
+    HOTSPOT_ENTRY_FRAME = 12 * WORD,
+    HOTSPOT_LARGEST_LOCALS = 65536 * WORD, /* A method has at most 65,535 local variables. */
 };
 
 static void set_register(struct frame_state *state, unsigned number, uint64_t value)
@@ -112,16 +120,18 @@ static bool restore_by_layout(struct unwinding *unwinding, struct location locat
     return true;
 }
 
-/* Whether the words below `record` may hold a return address into JIT code or, without `in_jit`, a file. */
-static bool may_hide_caller(struct unwinding *unwinding, uint64_t record, bool in_jit)
+/*
+ * Whether the words of `frame` below `end` may hold another return address than its own: into JIT code or,
+ * without `in_jit`, into a file.
+ */
+static bool may_hide_caller(struct unwinding *unwinding, struct stack_frame frame, uint64_t end, bool in_jit)
 {
     const struct frame_state *state = &unwinding->state;
-    uint64_t word, address = state->registers[unwinding->machine->stack_pointer];
-    for (; address < record; address += state->word_size) {
+    for (uint64_t word, address = frame.stack_pointer; address < end; address += state->word_size) {
         if (!frame_state_read(state, address, &word))
             return true;
         if ((caller_at(unwinding, word).object->jit != NULL) == in_jit &&
-            code_is_return_address(unwinding->resolver, word))
+            !(in_jit && word == frame.address + 1) && code_is_return_address(unwinding->resolver, word))
             return true;
     }
     return false;
@@ -129,15 +139,20 @@ static bool may_hide_caller(struct unwinding *unwinding, uint64_t record, bool i
 
 /*
  * HotSpot's compiled code keeps no frame pointer unless it is told to, but its interpreter and its entry from
- * C++ always do. An interpreter frame begins with its caller's stack pointer, which lies just above the
- * frame.
+ * C++ always do. If `record` is in such a frame, this returns where that frame ends, and so any callee's
+ * begins. Otherwise it returns 0.
  */
-static bool is_hotspot_outer_frame(struct unwinding *unwinding, uint64_t record, struct location caller)
+static uint64_t end_of_hotspot_outer_frame(struct unwinding *unwinding, uint64_t record,
+                                           struct location caller)
 {
-    enum { LARGEST_LOCALS = 65536 * WORD }; /* A Java method has at most 65,535 local variables. */
-    uint64_t sender = 0;
-    frame_state_read(&unwinding->state, record - WORD, &sender);
-    return !caller.object->jit || sender - record <= LARGEST_LOCALS;
+    if (!caller.object->jit)
+        return record - HOTSPOT_ENTRY_FRAME;
+    uint64_t sender = 0, last = 0;
+    frame_state_read(&unwinding->state, record - HOTSPOT_SENDER_SP, &sender);
+    frame_state_read(&unwinding->state, record - HOTSPOT_LAST_SP, &last);
+    /* Newer versions store it as a negative number of words from the record. */
+    last = (int64_t)last < 0 ? record + last * WORD : last;
+    return sender - record <= HOTSPOT_LARGEST_LOCALS && last < record ? last : 0;
 }
 
 /* Whether the frame record at `record` is that of the JIT code in `frame`, and not of an outer function. */
@@ -145,10 +160,18 @@ static bool jit_code_owns_record(struct unwinding *unwinding, struct stack_frame
                                  struct location caller)
 {
     /* A direct call in a file cannot have led to JIT code. It led to a function that would be skipped. */
-    if (code_facts(unwinding->resolver, caller)->call_target && may_hide_caller(unwinding, record, false))
+    if (code_facts(unwinding->resolver, caller)->call_target &&
+        may_hide_caller(unwinding, frame, record, false))
         return false;
-    return !jit_is_hotspot(frame.location.object->jit) ||
-           !is_hotspot_outer_frame(unwinding, record, caller) || !may_hide_caller(unwinding, record, true);
+    if (!jit_is_hotspot(frame.location.object->jit))
+        return true;
+    uint64_t end = end_of_hotspot_outer_frame(unwinding, record, caller), sender = 0;
+    /* An interpreted callee keeps its variables above its record, up to the stack pointer that it was given.
+     */
+    if (unwinding->is_after_jit_record)
+        frame_state_read(&unwinding->state, frame.stack_pointer - 2ULL * WORD - HOTSPOT_SENDER_SP, &sender);
+    frame.stack_pointer = sender > frame.stack_pointer && sender <= end ? sender : frame.stack_pointer;
+    return !may_hide_caller(unwinding, frame, end, true);
 }
 
 static bool owns_record(struct unwinding *unwinding, struct stack_frame frame, uint64_t record,
@@ -163,7 +186,7 @@ static bool owns_record(struct unwinding *unwinding, struct stack_frame frame, u
     if (frame.location.object->jit)
         return jit_code_owns_record(unwinding, frame, record, caller);
     return code_calls_function_of(unwinding->resolver, caller, frame.location) ||
-           !may_hide_caller(unwinding, record, false);
+           !may_hide_caller(unwinding, frame, record, false);
 }
 
 static bool restore_by_frame_pointer(struct unwinding *unwinding, struct stack_frame frame)
@@ -184,8 +207,36 @@ static bool restore_by_frame_pointer(struct unwinding *unwinding, struct stack_f
     return true;
 }
 
+/*
+ * Whether the top of the stack looks as it does in a prologue or an epilogue, where the frame pointer is the
+ * caller's: a return address, perhaps under the pushed frame pointer.
+ */
+static bool may_be_outside_frame(struct unwinding *unwinding, uint64_t stack_pointer)
+{
+    uint64_t word = 0;
+    if (frame_state_read(&unwinding->state, stack_pointer, &word) && word == unwinding->frame_pointer)
+        frame_state_read(&unwinding->state, stack_pointer + WORD, &word);
+    return code_is_return_address(unwinding->resolver, word);
+}
+
+static bool restore_from_jit_code(struct unwinding *unwinding, struct stack_frame frame, bool is_leaf)
+{
+    /* Between JIT functions, a frame record does not tell how many words the caller has pushed. */
+    if (!unwinding->is_after_jit_record) {
+        struct frame_layout layout;
+        enum frame_ahead ahead = jit_frame_at(unwinding->resolver, frame.address + !is_leaf, &layout);
+        if (ahead == AHEAD_SIZED)
+            return restore_by_layout(unwinding, frame.location, &layout);
+        if (ahead == AHEAD_UNKNOWN && is_leaf && may_be_outside_frame(unwinding, frame.stack_pointer))
+            return false;
+    }
+    unwinding->is_after_jit_record = restore_by_frame_pointer(unwinding, frame);
+    return unwinding->is_after_jit_record;
+}
+
 bool unwind_without_table(struct unwinding *unwinding, struct stack_frame frame, bool is_leaf)
 {
+    const struct stack *stack = &unwinding->resolver->stack;
     if (unwinding->machine == &machine_arm64)
         return (is_leaf &&
                 arm64_returns_by_link_register(unwinding->resolver, &unwinding->state, frame.location)) ||
@@ -193,9 +244,13 @@ bool unwind_without_table(struct unwinding *unwinding, struct stack_frame frame,
     /* Without its file, x86 code may well have no frame pointer, and nothing can show that it has. */
     if (unwinding->rule == &rule_without_file)
         return false;
-    bool can_be_analysed = unwinding->machine == &machine_x86_64 && !frame.location.object->jit;
-    const struct frame_layout *layout =
-        can_be_analysed ? code_layout(unwinding->resolver, frame.location) : NULL;
+    if (unwinding->machine == &machine_i386)
+        return restore_by_frame_pointer(unwinding, frame);
+    if (is_leaf || !stack->locations[stack->count - 2].object->jit)
+        unwinding->is_after_jit_record = false;
+    if (frame.location.object->jit)
+        return restore_from_jit_code(unwinding, frame, is_leaf);
+    const struct frame_layout *layout = code_layout(unwinding->resolver, frame.location);
     if (layout && restore_by_layout(unwinding, frame.location, layout))
         return true;
     /* Code that is entered by a jump, as V8's often is, can use a frame record that it has not made. */

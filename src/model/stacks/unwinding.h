@@ -11,7 +11,8 @@ struct unwinding {
     /* The rule and the frame pointer of the stack's outermost frame so far. The pointer is 0 if unknown. */
     const struct unwind_rule *rule;
     uint64_t frame_pointer;
-    uint64_t wanted_address; /* just past a word that was needed and could not be read; or 0 */
+    uint64_t wanted_address;  /* just past a word that was needed and could not be read; or 0 */
+    bool is_after_jit_record; /* The last step out of JIT code followed its frame pointer. */
 };
 
 /* Appends a frame to the resolver's stack, unless that is full. */

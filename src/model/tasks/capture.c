@@ -65,6 +65,26 @@ static void capture_by_inode(struct machine *machine, struct side_band *record)
     open_now(machine, identified, record);
 }
 
+/* A 32-bit process has another vDSO than ours. It is in no file, so it is copied from the process. */
+static void capture_32_bit_vdso(struct machine *machine, struct side_band *record)
+{
+    enum { LARGEST_VDSO = 1 << 20 }; /* It has a few pages. */
+    size_t size = MIN(record->mmap.size, LARGEST_VDSO);
+    AUTO_FREE uint8_t *bytes = memory_new(size + 1, 1);
+    ssize_t count =
+        machine->origin.options.system->read_process_memory(record->pid, record->mmap.start, bytes, size);
+    struct elf_image *image =
+        count > 0 ? elf_image_copy((struct bytes){.data = bytes, .size = (size_t)count}) : NULL;
+    if (!image || !image->build_id.size)
+        return elf_image_close(image);
+    identify_by_build_id(record, build_id_of(image->build_id));
+    struct object *object = machine_object_of(machine, record);
+    if (object->binary)
+        return elf_image_close(image);
+    object->binary = binary_open(image, "", object->path, &machine->origin.options.search);
+    object->opened.done = true;
+}
+
 void machine_capture(struct machine *machine, struct side_band *record)
 {
     struct mmap_record *mmap = &record->mmap;
@@ -73,10 +93,10 @@ void machine_capture(struct machine *machine, struct side_band *record)
         mmap->inode.generation = machine_object_of(machine, record)->inode.generation;
         return;
     }
-    /* A 32-bit process has another vDSO than ours. */
-    bool can_be_opened = kind == OBJECT_FILE || (kind == OBJECT_VDSO && mmap->start > UINT32_MAX);
-    if (!can_be_opened || !(mmap->protection & PROT_EXEC))
+    if ((kind != OBJECT_FILE && kind != OBJECT_VDSO) || !(mmap->protection & PROT_EXEC))
         return;
+    if (kind == OBJECT_VDSO && mmap->start <= UINT32_MAX)
+        return capture_32_bit_vdso(machine, record);
     if (mmap->build_id.size) {
         struct object *object = machine_object_of(machine, record);
         open_now(machine, object, record);

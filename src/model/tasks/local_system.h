@@ -25,6 +25,8 @@ struct local_system {
     bool (*process_shares_perf_map)(int pid);
     /* When a process was forked, on the wall clock, or 0 if it is gone. */
     uint64_t (*process_start_time)(int pid);
+    /* Returns how many bytes it has read, which is 0 if the task is gone, or -1 if that is not allowed. */
+    ssize_t (*read_process_memory)(int tid, uint64_t address, void *buffer, size_t size);
     /* Whether our own mapping at this address shows this device and inode. */
     bool (*own_mapping_has_inode)(const void *address, dev_t device, uint64_t inode);
 

@@ -376,11 +376,36 @@ static struct object *map_anonymous(struct machine *machine, const struct side_b
     return object;
 }
 
+/*
+ * A program's own code is never unmapped while it runs. So anonymous code in its place is a copy, made to get
+ * it onto huge pages. Returns the file's mapping there, as far as the record covers it; its owner may be
+ * NULL.
+ */
+static struct span find_copied_program(const struct space *space, const struct side_band *record)
+{
+    const struct mmap_record *mmap = &record->mmap;
+    uint64_t start = MAX(mmap->start, space->program_start),
+             end = MIN(mmap->start + mmap->size, space->program_end);
+    if (start >= end || !(mmap->protection & PROT_EXEC))
+        return (struct span){0};
+    struct span span = space_find(space, start, record->time);
+    if (!span.owner || ((struct object *)span.owner)->kind != OBJECT_FILE)
+        return (struct span){0};
+    return (struct span){.first = start, .last = end - 1, .owner = span.owner, .bias = span.bias};
+}
+
 static void map_user(struct machine *machine, const struct side_band *record)
 {
     const struct mmap_record *mmap = &record->mmap;
     struct space *space = tasks_newest_space(&machine->tasks, record->pid);
     enum object_kind kind = mapping_kind(record);
+    struct span copy = kind == OBJECT_ANONYMOUS ? find_copied_program(space, record) : (struct span){0};
+    if (copy.owner && copy.last - copy.first + 1 == mmap->size)
+        return;
+    if (kind == OBJECT_FILE && !space->program_end && mmap->protection & PROT_EXEC) {
+        space->program_start = mmap->start;
+        space->program_end = mmap->start + mmap->size;
+    }
     struct object *object = machine->cut;
     if (kind == OBJECT_ANONYMOUS)
         object = map_anonymous(machine, record, space);
@@ -392,6 +417,9 @@ static void map_user(struct machine *machine, const struct side_band *record)
         kind == OBJECT_FILE || kind == OBJECT_SHARED || kind == OBJECT_RUNTIME ? mmap->offset : 0;
     uint64_t bias = object->jit ? 0 : file_offset - mmap->start;
     timeline_add(&space->timeline, mmap->start, mmap->size, record->time, object, bias);
+    if (copy.owner)
+        timeline_add(&space->timeline, copy.first, copy.last - copy.first + 1, record->time, copy.owner,
+                     copy.bias);
 }
 
 void machine_apply(struct machine *machine, const struct side_band *record)

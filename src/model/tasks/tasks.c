@@ -114,6 +114,8 @@ static struct space *add_space(struct tasks *tasks, uint64_t time, int32_t pid, 
     if (parent) {
         parent->references++;
         space->generations = parent->generations + 1;
+        space->program_start = parent->program_start;
+        space->program_end = parent->program_end;
     }
     if (space->generations > MOST_GENERATIONS)
         space_detach(space);

@@ -17,7 +17,8 @@ struct space {
     uint32_t references;
     uint32_t generations; /* the length of the chain of parents */
     size_t layers_when_pruned;
-    void *anonymous; /* the owner of its anonymous mappings, once it has one */
+    uint64_t program_start, program_end; /* the first code that was mapped from a file, which exec maps */
+    void *anonymous;                     /* the owner of its anonymous mappings, once it has one */
 };
 
 struct tasks {
