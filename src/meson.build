@@ -347,6 +347,7 @@ sources = files(
   'model/stacks/unwind.c',
   'model/stacks/unwind_arm64.c',
   'model/stacks/unwind_chain.c',
+  'model/stacks/unwind_search.c',
   'model/stacks/unwind_tableless.c',
   'model/tasks/capture.c',
   'model/tasks/carried_files.c',

@@ -261,3 +261,9 @@ bool binary_frame_layout(struct binary *binary, uint64_t address, struct frame_l
 {
     return layout_cache_find(&binary->layouts, binary, address, layout);
 }
+
+bool binary_is_go_code(struct binary *binary, uint64_t address)
+{
+    struct go_tables *go = go_tables_of(binary);
+    return go && go_tables_frame_at(go, address, &(struct go_frame){0});
+}

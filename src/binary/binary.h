@@ -41,3 +41,5 @@ struct debug_info *binary_full_debug_info(struct binary *binary);
 const struct unwind_rule *binary_unwind_rule(struct binary *binary, uint64_t address, struct arena *arena);
 /* Works out the frame at `address` from the instructions. Returns false if they do not tell. */
 bool binary_frame_layout(struct binary *binary, uint64_t address, struct frame_layout *layout);
+/* Whether Go's own tables describe the code at `address`. */
+bool binary_is_go_code(struct binary *binary, uint64_t address);

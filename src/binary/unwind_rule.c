@@ -2,11 +2,10 @@
 
 #include "base/map.h"
 #include "binary/elf_symbols.h"
+#include "binary/frames/call_site.h"
 
 #include <dwarf.h>
 
-/* Code without CFI that lies this close behind the entry point is taken for the start-up routine. */
-enum { ENTRY_CODE_SIZE = 96 };
 /* The first PLT entry of an arm64 file is this long, and pushes a frame with "stp x16, x30, [sp, #-16]!". */
 enum { ARM64_FIRST_STUB_SIZE = 32, ARM64_STUB_FRAME = 16 };
 #define ARM64_STUB_PUSH 0xa9bf7bf0
@@ -257,8 +256,7 @@ const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint6
                                          arm64_stub_has_pushed(section, address) ? ARM64_STUB_FRAME : 0};
         return rule;
     }
-    return image->header.e_entry && address - image->header.e_entry < ENTRY_CODE_SIZE ? &unwind_root_rule
-                                                                                      : NULL;
+    return code_is_entry_point(image, address) ? &unwind_root_rule : NULL;
 }
 
 const struct unwind_rule *unwind_rule_for_signal_frame(struct arena *arena)

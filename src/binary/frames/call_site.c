@@ -7,7 +7,7 @@ enum {
     X86_LONGEST_INDIRECT_CALL = 7,
     X86_HALT = 0xf4,
     ARM64_INSTRUCTION_SIZE = 4,
-    LONGEST_ENTRY_CODE = 96, /* _start is under 64 bytes in glibc and musl. */
+    LONGEST_ENTRY_CODE = 96, /* That of glibc's dynamic linker is the longest. */
 };
 
 static bool is_arm64(const struct elf_image *image)
@@ -95,6 +95,21 @@ uint64_t call_site_of_entry_point(const struct elf_image *image)
             call_site_before(image, entry + offset).is_call)
             return entry + offset;
     return 0;
+}
+
+bool code_is_entry_point(const struct elf_image *image, uint64_t address)
+{
+    uint64_t entry = image->header.e_entry;
+    if (!entry || address - entry >= LONGEST_ENTRY_CODE)
+        return false;
+    /* arm64's dynamic linker makes several calls there. */
+    uint64_t last = is_arm64(image) ? 0 : call_site_of_entry_point(image);
+    for (uint64_t end = entry + 1; end <= address; end++) {
+        uint64_t callee = call_site_before(image, end).target;
+        if (callee > end && callee <= address)
+            return false;
+    }
+    return !last || address <= last;
 }
 
 static bool code_begins_with(const struct elf_image *image, uint64_t address, const uint8_t *wanted,

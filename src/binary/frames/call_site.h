@@ -20,6 +20,8 @@ size_t call_sites_of(const struct elf_image *image, const struct symbol *functio
 /* The return address of the call with which a program's _start enters the C library, or 0. */
 uint64_t call_site_of_entry_point(const struct elf_image *image);
 
+/* Whether the address is in the code at the entry point, and not in a function that follows it. */
+bool code_is_entry_point(const struct elf_image *image, uint64_t address);
 /* Whether this is glibc's __start_context, which makecontext makes a coroutine's first function return to. */
 bool code_ends_context(const struct elf_image *image, uint64_t address);
 /* Whether this is a trampoline that makes the x86-64 system call rt_sigreturn. */

@@ -7,7 +7,6 @@
 #include "binary/frames/frame_values.h"
 
 enum {
-    WORD = 8,
     /* The CFA is what we seek, so offsets count from a point that is this far above the stack pointer. */
     START_OFFSET = -(1 << 24),
     /* These bound the time for one instruction. They are choices: a prologue or an epilogue is far shorter.
@@ -40,7 +39,7 @@ static bool is_first_visit(struct search *search, size_t offset)
 
 static bool describe_frame(int32_t frame_address, int32_t rbp_slot, struct frame_layout *layout)
 {
-    if (frame_address < START_OFFSET + WORD || frame_address > 0)
+    if (frame_address < START_OFFSET + X86_WORD || frame_address > 0)
         return false;
     int32_t height = frame_address - START_OFFSET;
     *layout = (struct frame_layout){.height = height, .base_offset = height, .base_register = REGISTER_RSP};
@@ -56,8 +55,8 @@ static bool describe_at_return(const struct path *path, struct frame_layout *lay
     if (path->values.registers[REGISTER_RBP] == VALUE_OF_CALLER)
         slot = SLOT_UNCHANGED;
     else if (path->rbp_slot >= START_OFFSET && path->rbp_slot < return_slot)
-        slot = path->rbp_slot - return_slot - WORD;
-    return describe_frame(return_slot + WORD, slot, layout);
+        slot = path->rbp_slot - return_slot - X86_WORD;
+    return describe_frame(return_slot + X86_WORD, slot, layout);
 }
 
 static void apply(struct path *path, const struct step *step, const uint8_t *bytes)
@@ -109,7 +108,7 @@ static bool follow(struct search *search, struct path path, struct frame_layout 
         }
     }
     int32_t record = path.values.registers[REGISTER_RBP];
-    return value_is_offset(record) && describe_frame(record + 2 * WORD, SLOT_UNCHANGED, layout);
+    return value_is_offset(record) && describe_frame(record + 2 * X86_WORD, SLOT_UNCHANGED, layout);
 }
 
 enum frame_ahead frame_look_ahead(struct bytes code, size_t start, struct frame_layout *layout)

@@ -14,10 +14,10 @@
 #include "binary/unwind_rule.h"
 
 enum {
-    CALL_ALIGNMENT = 16, /* of the stack pointer before a call, in the System V ABI */
     /* This bounds the time for hostile code. It is a choice: compiled code needs under 10. */
     VISITS_PER_INSTRUCTION = 100,
-    FUNCTION_ALIGNMENT = 16, /* what gcc and clang use, unless they optimise for size */
+    /* Code that reaches further above its frame than this is taken to have a larger one. It is a choice. */
+    LARGEST_ARGUMENTS = 128,
     NO_STEP = -1,
 };
 
@@ -26,12 +26,14 @@ struct point {
     struct frame_values values; /* before it runs */
     uint32_t pass;              /* the pass that reached it, or 0 */
     int32_t last_call;          /* the index of the last aligned call on a path to it, or NO_STEP */
-    bool is_called;             /* It is the target of a direct call. */
+    bool is_called;             /* It is the target of a direct call, or the program's entry point. */
     bool never_returns;         /* It is a call that is not followed further. */
 };
 
 struct pass {
-    bool has_evidence; /* It returned, joined an earlier pass or made a call, with the right height. */
+    bool has_evidence;     /* It returned or joined an earlier pass, with the right height. */
+    bool has_aligned_call; /* An indirect jump inside a frame counts too, since it leads to calls. */
+    bool has_misaligned_call;
     bool is_inconsistent;
     int32_t suspect_call; /* if it is inconsistent: the call that may never return, or NO_STEP */
     int32_t indirect_jump, latest_call; /* the last that it met inside a frame, or NO_STEP */
@@ -142,8 +144,8 @@ static bool begins_function(const struct analysis *analysis, int32_t index)
 {
     const struct step *step = &analysis->steps[index];
     return analysis->points[index].is_called ||
-           (!analysis->is_one_function && step->address % FUNCTION_ALIGNMENT == 0 && is_padding(step - 1) &&
-            !is_padding(step) && !step->jumped_to);
+           (!analysis->is_one_function && step->address % FUNCTION_ALIGNMENT == 0 && index &&
+            is_padding(step - 1) && !is_padding(step) && !step->jumped_to);
 }
 
 /* Compares the height before an instruction with what the ABI demands there. */
@@ -156,10 +158,17 @@ static void check_height(struct analysis *analysis, int32_t index)
     if (!value_is_offset(offset) || frame_values_mark_root(&point->values))
         return;
     bool returns = step->instruction.flow == FLOW_RETURN;
-    if (offset > ENTRY_OFFSET || (returns && offset != ENTRY_OFFSET)) {
+    const struct memory_operand *memory = &step->effects.memory;
+    if (!analysis->is_one_function && memory->base == REGISTER_RSP &&
+        memory->displacement > LARGEST_ARGUMENTS - (int64_t)offset) {
+        contradict(analysis, NO_STEP);
+    } else if (offset > ENTRY_OFFSET || (returns && offset != ENTRY_OFFSET)) {
         contradict(analysis, point->last_call);
-    } else if (returns || (step_is_call(step) && offset % CALL_ALIGNMENT == 0)) {
+    } else if (returns) {
         pass->has_evidence = true;
+    } else if ((step_is_call(step) || step->instruction.flow == FLOW_INDIRECT_JUMP) &&
+               offset % CALL_ALIGNMENT == 0) {
+        pass->has_aligned_call = true;
     } else if (step_is_call(step) && !analysis->is_one_function && point->last_call != NO_STEP &&
                !frame_values_have_record(&point->values)) {
         /* A function may call local ones without alignment, but one that aligned before has ended since. */
@@ -177,6 +186,7 @@ static void visit(struct analysis *analysis, int32_t index)
     check_height(analysis, index);
     if (step_is_call(step)) {
         analysis->pass.latest_call = index;
+        analysis->pass.has_misaligned_call |= value_is_offset(offset) && offset % CALL_ALIGNMENT;
         analysis->pass.has_evidence |= frame_values_mark_root(&values);
         last_call = offset % CALL_ALIGNMENT == 0 || !value_is_offset(offset) ? index : last_call;
     } else if (step->instruction.flow == FLOW_INDIRECT_JUMP && offset != ENTRY_OFFSET) {
@@ -198,7 +208,7 @@ static void visit(struct analysis *analysis, int32_t index)
     if (leaves_probing_loop(analysis, index))
         values.registers[REGISTER_RSP] = values.registers[REGISTER_R11];
     int32_t call = begins_function(analysis, index + 1) ? call_before(analysis, index + 1) : NO_STEP;
-    if (call != NO_STEP && analysis->steps[call].instruction.target != step[1].address)
+    if (call != NO_STEP)
         analysis->points[call].never_returns = true;
     else
         flow_into(analysis, index + 1, &values, last_call);
@@ -224,19 +234,30 @@ static void run_pass(struct analysis *analysis, int32_t start, const struct fram
     }
 }
 
-/* Keeps a consistent pass from `start` and returns true, or changes nothing. A known entry needs no evidence.
- */
-static bool try_start(struct analysis *analysis, int32_t start, struct frame_values values,
-                      bool is_known_entry)
+/* How much a pass has to show before it is kept. */
+enum proof {
+    PROOF_NONE,   /* It starts at a known entry. */
+    PROOF_CALLS,  /* It starts where no instruction falls through, so aligned calls are enough. */
+    PROOF_RETURN, /* It may start in the middle of a function, so it must return or join another pass. */
+};
+
+static bool is_proven(const struct pass *pass, enum proof proof)
+{
+    bool has_calls = proof == PROOF_CALLS && pass->has_aligned_call && !pass->has_misaligned_call;
+    return !pass->is_inconsistent && (proof == PROOF_NONE || pass->has_evidence || has_calls);
+}
+
+/* Keeps a consistent pass from `start` and returns true, or changes nothing. */
+static bool try_start(struct analysis *analysis, int32_t start, struct frame_values values, enum proof proof)
 {
     const struct pass *pass = &analysis->pass;
     AUTO_VECTOR int_vector suspects = {0};
-    for (run_pass(analysis, start, &values); pass->suspect_call != NO_STEP;
+    for (run_pass(analysis, start, &values); pass->suspect_call != NO_STEP && proof != PROOF_RETURN;
          run_pass(analysis, start, &values)) {
         analysis->points[*vector_push(&suspects, pass->suspect_call)].never_returns = true;
         undo_pass(analysis);
     }
-    if (pass->is_inconsistent || !(pass->has_evidence || is_known_entry)) {
+    if (!is_proven(pass, proof)) {
         undo_pass(analysis);
         vector_each(call, &suspects)
             analysis->points[*call].never_returns = false;
@@ -249,7 +270,7 @@ static bool try_start(struct analysis *analysis, int32_t start, struct frame_val
 
 static bool try_start_as_after(struct analysis *analysis, int32_t start, int32_t model)
 {
-    return model != NO_STEP && try_start(analysis, start, analysis->points[model].values, false);
+    return model != NO_STEP && try_start(analysis, start, analysis->points[model].values, PROOF_CALLS);
 }
 
 static void try_unreached_code(struct analysis *analysis, int32_t start)
@@ -259,12 +280,33 @@ static void try_unreached_code(struct analysis *analysis, int32_t start)
         return;
     if (!is_called && analysis->is_one_function && try_start_as_after(analysis, start, analysis->latest_call))
         return;
-    if (try_start(analysis, start, frame_values_at_entry(), is_called) && !analysis->is_one_function)
+    if (try_start(analysis, start, frame_values_at_entry(), is_called ? PROOF_NONE : PROOF_CALLS) &&
+        !analysis->is_one_function)
         analysis->indirect_jump = analysis->pass.indirect_jump;
+}
+
+static void try_all_unreached_code(struct analysis *analysis)
+{
+    /* A stretch of a stripped file begins in the middle of a function. */
+    bool is_fallen_into = !analysis->is_one_function;
+    for (int32_t index = 0; (size_t)index < analysis->code->count; index++) {
+        const struct step *step = &analysis->steps[index];
+        if (is_padding(step) && !is_fallen_into)
+            continue;
+        if (!analysis->points[index].pass && (!is_fallen_into || begins_function(analysis, index)))
+            try_unreached_code(analysis, index);
+        else if (!analysis->points[index].pass && index && step_is_call(step - 1) &&
+                 step->effects.effect == EFFECT_PUSH)
+            try_start(analysis, index, frame_values_at_entry(), PROOF_RETURN);
+        is_fallen_into = can_fall_through(analysis, index);
+    }
 }
 
 static void mark_called_steps(struct analysis *analysis)
 {
+    const struct step *entry_point = code_step_at(analysis->code, analysis->image->header.e_entry);
+    if (entry_point)
+        analysis->points[entry_point - analysis->steps].is_called = true;
     vector_each(step, analysis->code) {
         const struct instruction *call = &step->instruction;
         bool calls_function = call->flow == FLOW_CALL && call->target != step->address + call->size;
@@ -287,7 +329,11 @@ static void add_rows(const struct analysis *analysis, layout_rows *rows)
         const struct point *point = &analysis->points[step - analysis->steps];
         struct layout_row row = {.address = step->address, .is_known = point->pass != 0};
         if (row.is_known) {
-            row.layout = frame_values_layout(&point->values);
+            /* A caller is unwound while its callee runs, when the scratch registers are already lost. */
+            struct frame_values values = point->values;
+            if (step_is_call(step))
+                frame_values_lose_scratch(&values);
+            row.layout = frame_values_layout(&values);
             row.layout.is_root = step_is_call(step) && frame_values_mark_root(&point->values);
         }
         add_row(rows, row);
@@ -311,16 +357,9 @@ void frame_layouts_find(const struct elf_image *image, const function_code *code
                                 .latest_call = NO_STEP};
     mark_called_steps(&analysis);
     const struct step *first = entry ? code_step_at(code, entry) : NULL;
-    if (!entry ||
-        (first && try_start(&analysis, (int32_t)(first - code->items), frame_values_at_entry(), true))) {
-        bool is_fallen_into = false;
-        for (int32_t index = 0; (size_t)index < code->count; index++) {
-            if (is_padding(&code->items[index]) && !is_fallen_into)
-                continue;
-            if (!points[index].pass && (!is_fallen_into || points[index].is_called))
-                try_unreached_code(&analysis, index);
-            is_fallen_into = can_fall_through(&analysis, index);
-        }
+    if (!entry || (first && try_start(&analysis, (int32_t)(first - code->items), frame_values_at_entry(),
+                                      PROOF_NONE))) {
+        try_all_unreached_code(&analysis);
         add_rows(&analysis, rows);
     }
     vector_free(&analysis.pending);

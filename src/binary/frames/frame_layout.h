@@ -11,6 +11,12 @@
 enum { PRESERVED_REGISTERS = 6, PRESERVED_RBP = 0 };
 extern const uint8_t preserved_registers[PRESERVED_REGISTERS];
 
+enum {
+    X86_WORD = 8,
+    CALL_ALIGNMENT = 16,     /* of the stack pointer before a call, in the System V ABI */
+    FUNCTION_ALIGNMENT = 16, /* what gcc and clang use, unless they optimise for size */
+};
+
 /* A slot is a negative offset from the CFA, or one of these. */
 enum { SLOT_UNCHANGED = 0, SLOT_LOST = 1 };
 

@@ -1,6 +1,6 @@
 #include "binary/frames/frame_values.h"
 
-enum { WORD = 8, FRAME_RECORD_OFFSET = ENTRY_OFFSET - WORD };
+enum { FRAME_RECORD_OFFSET = ENTRY_OFFSET - X86_WORD };
 /* These one-byte instructions move the stack pointer, and have no `enum effect` of their own. */
 enum { OPCODE_PUSHF = 0x9c, OPCODE_POPF = 0x9d, OPCODE_LEAVE = 0xc9 };
 
@@ -69,25 +69,31 @@ static void load(struct frame_values *values, unsigned target, int32_t address)
 
 static void push(struct frame_values *values, unsigned source)
 {
-    values->registers[REGISTER_RSP] = add_to_offset(values->registers[REGISTER_RSP], -WORD);
+    values->registers[REGISTER_RSP] = add_to_offset(values->registers[REGISTER_RSP], -X86_WORD);
     store(values, source, values->registers[REGISTER_RSP]);
 }
 
 static void pop(struct frame_values *values, unsigned target)
 {
     int32_t address = values->registers[REGISTER_RSP];
-    values->registers[REGISTER_RSP] = add_to_offset(address, WORD);
+    values->registers[REGISTER_RSP] = add_to_offset(address, X86_WORD);
     load(values, target, address);
+}
+
+void frame_values_lose_scratch(struct frame_values *values)
+{
+    for (unsigned i = 0; i < X86_REGISTERS; i++)
+        if (i != REGISTER_RSP && !slot_of(values, i))
+            values->registers[i] = VALUE_UNKNOWN;
 }
 
 static void call(struct frame_values *values, const struct step *step)
 {
     /* A call of the next instruction only pushes that instruction's address. */
     if (step->instruction.target == step->address + step->instruction.size)
-        return push(values, NO_REGISTER);
-    for (unsigned i = 0; i < X86_REGISTERS; i++)
-        if (i != REGISTER_RSP && !slot_of(values, i))
-            values->registers[i] = VALUE_UNKNOWN;
+        push(values, NO_REGISTER);
+    else
+        frame_values_lose_scratch(values);
 }
 
 void frame_values_apply(struct frame_values *values, const struct step *step, const uint8_t *bytes)

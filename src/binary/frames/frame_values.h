@@ -35,6 +35,8 @@ static inline bool code_is_trap(const uint8_t *bytes)
 struct frame_values frame_values_at_entry(void);
 /* Changes `values` to those after the instruction, whose encoding is at `bytes`. */
 void frame_values_apply(struct frame_values *values, const struct step *step, const uint8_t *bytes);
+/* Forgets the registers that a call does not preserve. */
+void frame_values_lose_scratch(struct frame_values *values);
 /* Keeps in `values` only what also holds in `other`. Returns whether that changed anything. */
 bool frame_values_merge(struct frame_values *values, const struct frame_values *other);
 bool frame_values_have_record(const struct frame_values *values);

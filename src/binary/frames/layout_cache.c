@@ -58,16 +58,25 @@ static void analyse_function(struct binary *binary, const struct symbol *functio
     frame_layouts_find(image, &code, function->start, rows);
 }
 
+/* gold fills the gaps between functions with zeroes, which would decode as instructions. */
+static size_t zero_padding_at(const struct elf_image *image, uint64_t address)
+{
+    static const uint8_t zeroes[FUNCTION_ALIGNMENT];
+    struct bytes code = elf_image_bytes_at(image, address);
+    size_t size = FUNCTION_ALIGNMENT - address % FUNCTION_ALIGNMENT;
+    return code.size >= size && memcmp(code.data, zeroes, size) == 0 ? size : 0;
+}
+
 /* Decoding may begin inside an instruction or meet data, but x86 code falls into step again within a few. */
 static void analyse_block(const struct elf_image *image, uint64_t block, layout_rows *rows)
 {
     AUTO_VECTOR function_code code = {0};
     uint64_t address = subtract_saturating(block, BLOCK_SIZE), end = block + 2ULL * BLOCK_SIZE;
     while (address < end) {
-        size_t count = code.count;
-        code_add_range(&code, image, address, end);
-        const struct step *last = code.count > count ? vector_last(&code) : NULL;
-        address = (last ? last->address + last->instruction.size : address) + 1;
+        size_t count = code.count, padding = zero_padding_at(image, address);
+        if (!padding)
+            code_add_range(&code, image, address, address + 1);
+        address += code.count > count ? vector_last(&code)->instruction.size : MAX(padding, 1);
     }
     code_finish(&code);
     frame_layouts_find(image, &code, 0, rows);

@@ -15,12 +15,14 @@ static const char *const cause_texts[CUT_CAUSES] = {
     [CUT_OTHER_STACK] =
         "the caller is on another stack, which only frame pointers lead to. Build the code on both "
         "stacks with -fno-omit-frame-pointer (for cgo, in CGO_CFLAGS)",
-    [CUT_NO_TABLE] =
-        "the code has no unwind table, and its instructions do not show where its caller is. Build it "
-        "with -fasynchronous-unwind-tables, or add .cfi directives if it is assembly",
+    [CUT_NO_TABLE] = "the code has no unwind table, and its instructions do not show where its caller is. "
+                     "Build C or C++ with -fasynchronous-unwind-tables, and add .cfi directives to assembly. "
+                     "A language with a stack of its own, such as Haskell, cannot be unwound",
     [CUT_JIT_CODE] =
         "it is JIT code without a frame pointer. Have the runtime keep frame pointers (for Java, "
         "-XX:+PreserveFramePointer)",
+    [CUT_JIT_STUB] = "the sample fell in a stub or a prologue of JIT code, before it had a frame. No option "
+                     "prevents this, and the time belongs to the call that was being made",
     [CUT_NO_FILE] =
         "its file could not be read, so there is no unwind table. Record as a user who can read it or, for "
         "stored stack dumps, point --symfs at a copy",

@@ -11,6 +11,7 @@ bool function_name_is_root(const char *name)
         "_start",
         "main",
         "__libc_start_main",
+        "__libc_start_main_impl",
         "__libc_start_call_main",
         "start_thread",
         "clone",

@@ -34,17 +34,23 @@ static const struct unwind_rule *rule_for_return_address(struct resolver *resolv
                                                          uint64_t address, const struct unwind_rule *rule)
 {
     const struct elf_image *image = binary_image(binary);
-    if (rule && (rule->kind == RULE_SIGNAL || rule->kind == RULE_ROOT))
+    if (rule && rule->kind == RULE_SIGNAL)
         return rule;
     /* The function before it may well end in a call that never returns. */
     if (code_ends_context(image, address))
         return &coroutine_rule;
     if (call_site_before(image, address).is_call)
         return rule;
+    /* A signal trampoline's table usually begins a byte early for this look-up, but need not. */
+    const struct unwind_rule *next = binary_unwind_rule(binary, address, &resolver->arena);
+    if (next && next->kind == RULE_SIGNAL)
+        return next;
+    if (rule && rule->kind == RULE_ROOT)
+        return rule;
     if (code_returns_from_signal(image, address))
         return unwind_rule_for_signal_frame(&resolver->arena);
     const struct symbol *function = binary_function_at(binary, address);
-    if (function && function->start == address)
+    if (function && function->start == address && !strstr(function->name, "sigreturn"))
         return &coroutine_rule;
     if (function && function_name_is_root(function->name))
         return &unwind_root_rule;
@@ -103,6 +109,23 @@ static bool is_root_function(const struct elf_image *image, const struct symbol 
     return function_ends_thread(image, function);
 }
 
+/* Go names a closure F.func1, and puts it shortly after F. Returns the address of F, or 0. */
+static uint64_t find_enclosing_function(struct binary *binary, const struct symbol *closure)
+{
+    enum { MOST_STEPS_BACK = 1024, GO_FUNCTION_ALIGNMENT = 32 }; /* The first is a choice. */
+    const char *last_part = strrchr(closure->name, '.');
+    if (!last_part || !text_after(last_part, ".func"))
+        return 0;
+    size_t length = (size_t)(last_part - closure->name);
+    for (uint64_t address = closure->start, steps = 0; steps < MOST_STEPS_BACK; steps++) {
+        const struct symbol *function = binary_function_at(binary, address -= GO_FUNCTION_ALIGNMENT);
+        if (function && strncmp(function->name, closure->name, length) == 0 && !function->name[length])
+            return function->start;
+        address = function ? function->start : address;
+    }
+    return 0;
+}
+
 const struct code_facts *code_facts(struct resolver *resolver, struct location location)
 {
     struct map_entry *entry = entry_for(resolver, FACT_GENERAL, location);
@@ -119,7 +142,11 @@ const struct code_facts *code_facts(struct resolver *resolver, struct location l
     *facts = (struct code_facts){.function = function ? offset_of(binary, function->start) : 0,
                                  .call_target = offset_of(binary, target),
                                  .calls_stub = target && is_in_plt(image, target),
+                                 .is_start_main = function && text_after(function->name, "__libc_start_main"),
                                  .is_root = function && is_root_function(image, function)};
+    facts->is_go = function && binary_is_go_code(binary, address);
+    if (facts->is_go)
+        facts->enclosing_function = offset_of(binary, find_enclosing_function(binary, function));
     return facts;
 }
 

@@ -35,10 +35,13 @@ const struct frame_layout *code_layout(struct resolver *resolver, struct locatio
 
 /* Offsets are those of locations in the same object, and are 0 if they are not known. */
 struct code_facts {
-    uint64_t function;    /* where the function begins */
-    uint64_t call_target; /* of a direct call that ends one byte after the location */
-    bool calls_stub;      /* That target is in the PLT. */
-    bool is_root;         /* Threads begin in this function. */
+    uint64_t function;           /* where the function begins */
+    uint64_t call_target;        /* of a direct call that ends one byte after the location */
+    uint64_t enclosing_function; /* for a Go closure, where the function that defines it begins */
+    bool is_go;
+    bool calls_stub;    /* That target is in the PLT. */
+    bool is_start_main; /* This function is __libc_start_main, which the entry point calls. */
+    bool is_root;       /* Threads begin in this function. */
 };
 
 /* Never NULL. */

@@ -191,8 +191,11 @@ static void add_chain(struct resolver *resolver, const struct sample *sample, bo
             stack->kernel_count = stack->count;
         } else if (context == PERF_CONTEXT_USER && with_user) {
             index = add_frames(resolver, chain, index, false);
+        } else if (context == PERF_CONTEXT_USER) {
+            /* Without frame pointers this last part holds any words, even some that look like markers. */
+            return;
         } else {
-            if (context != PERF_CONTEXT_USER && context != CONTEXT_USER_DEFERRED)
+            if (context != CONTEXT_USER_DEFERRED)
                 stack_push(stack, word,
                            (struct location){.object = resolver->machine->nowhere, .offset = word});
             index++;

@@ -29,6 +29,7 @@ enum cut_cause {
     CUT_CHAIN_BROKEN = 11,    /* That chain was all that was recorded, and it ends before a root. */
     CUT_ARCHITECTURE = 12,    /* perfglass cannot unwind this kind of program. */
     CUT_RUNTIME_FRAME = 13,   /* A language runtime's frame has no caller that could be verified. */
+    CUT_JIT_STUB = 14,        /* JIT code was interrupted in a stub or a prologue, before it had a frame. */
     CUT_CAUSES
 };
 

@@ -16,8 +16,6 @@ static const uint8_t i386_perf_numbers[] = {0, 2, 3, 1, 7, 6, 4, 5, X86_IP};
 
 enum {
     SMALLEST_PAGE = 4096,
-    /* The usual limit of a stack's size. A frame pointer that leads further is taken to be other data. */
-    USUAL_STACK_SIZE = 8 << 20,
     /* A frame that a table puts further from the leaf than this is on another stack. The value is a choice.
      */
     LARGEST_STACK = 1 << 30,
@@ -185,14 +183,6 @@ static bool is_outermost(const struct unwinding *unwinding, struct location loca
            !state->registers[machine->frame_pointer];
 }
 
-/* Whether the function has set the stack pointer to a value that its instructions do not determine. */
-static bool is_switching_stacks(const struct unwinding *unwinding, struct location location)
-{
-    const struct frame_layout *layout =
-        location.object->jit ? NULL : code_layout(unwinding->resolver, location);
-    return layout && layout->base_register == NO_REGISTER;
-}
-
 /* Hand-written assembly often has a table that leaves out its pushes. The instructions then say otherwise. */
 static bool table_is_contradicted(const struct unwinding *unwinding, struct location location)
 {
@@ -204,10 +194,7 @@ static bool table_is_contradicted(const struct unwinding *unwinding, struct loca
     return layout && layout->height != rule->base_offset;
 }
 
-/*
- * Appends frames, and returns whether it has reached the outermost. `ip` is `exact` if it is the instruction
- * that was interrupted; otherwise it is a return address.
- */
+/* This is unwind_walk, with parameters that can be constants. */
 ALWAYS_INLINE bool walk(struct unwinding *unwinding, const struct unwind_machine *machine, uint64_t ip,
                         bool exact, size_t word_size)
 {
@@ -303,7 +290,10 @@ static enum cut_cause find_cut_cause(const struct unwinding *unwinding, uint64_t
         return CUT_TOO_MANY_FRAMES;
     if (rule == &rule_without_file)
         return CUT_NO_FILE;
-    if (is_switching_stacks(unwinding, location) && !unwinding->wanted_address)
+    if (unwinding->is_outside_frame)
+        return CUT_JIT_STUB;
+    /* This is how Go's tables mark the functions that switch stacks. */
+    if (rule->kind == RULE_MISSING && rule != &rule_without_table)
         return CUT_OTHER_STACK;
     if (stack->wanted_depth > unwinding->state.memory.copy.size &&
         wanted_memory_is_to_blame(unwinding, location))
@@ -315,7 +305,7 @@ static enum cut_cause find_cut_cause(const struct unwinding *unwinding, uint64_t
     return needs_register && !unwinding->frame_pointer ? CUT_UNKNOWN_REGISTER : CUT_WRONG_TABLE;
 }
 
-static bool walk_any_machine(struct unwinding *unwinding, uint64_t ip, bool exact)
+bool unwind_walk(struct unwinding *unwinding, uint64_t ip, bool exact)
 {
     const struct unwind_machine *machine = unwinding->machine;
     return machine == &machine_x86_64 ? walk(unwinding, &machine_x86_64, ip, exact, sizeof(uint64_t))
@@ -353,10 +343,9 @@ static void unwind_from(struct unwinding *unwinding, uint64_t ip, const struct s
     struct stack *stack = &resolver->stack;
     uint64_t asked_size = sample ? sample->event->attr.sample_stack_user : 0;
     uint64_t first_record = unwinding->state.registers[unwinding->machine->frame_pointer];
-    bool is_whole = walk_any_machine(unwinding, ip, true);
+    bool is_whole = unwind_walk(unwinding, ip, true);
     while (UNLIKELY(!is_whole) && step_despite_table(unwinding))
-        is_whole =
-            walk_any_machine(unwinding, unwinding->state.registers[machine_x86_64.return_address], false);
+        is_whole = unwind_walk(unwinding, unwinding->state.registers[machine_x86_64.return_address], false);
     stack->unwound_end = stack->count;
     stack->ending = is_whole ? STACK_WHOLE : STACK_CUT;
     if (LIKELY(is_whole) || !unwinding->rule)

@@ -80,14 +80,17 @@ static bool keeps_record(const struct unwinding *unwinding, struct location loca
 {
     const struct unwind_rule *rule = unwinding->rule;
     if (location.object->jit)
-        return !jit_is_hotspot(location.object->jit) && !code_facts(unwinding->resolver, caller)->call_target;
+        return !unwinding->is_outside_frame && !jit_is_hotspot(location.object->jit) &&
+               !code_facts(unwinding->resolver, caller)->call_target;
     if (rule->kind == RULE_NORMAL && rule_has_record(unwinding->machine, rule))
         return true;
-    /* Go keeps frame records, but its tables count from the stack pointer. */
-    bool may_have_record =
-        rule->kind == RULE_MISSING ||
-        (rule->kind == RULE_NORMAL && rule_find_saved(rule, unwinding->machine->frame_pointer));
-    const struct frame_layout *layout = may_have_record ? layout_of(unwinding, location) : NULL;
+    /* Go's tables count from the stack pointer, but it saves the frame pointer only to make a record. */
+    bool saves_pointer =
+        rule->kind == RULE_NORMAL && rule_find_saved(rule, unwinding->machine->frame_pointer);
+    if (saves_pointer && code_facts(unwinding->resolver, location)->is_go)
+        return true;
+    const struct frame_layout *layout =
+        saves_pointer || rule->kind == RULE_MISSING ? layout_of(unwinding, location) : NULL;
     return layout && layout->has_frame_record;
 }
 
@@ -98,19 +101,24 @@ static bool push_frame_in(struct stack *stack, struct stack_frame neighbour, uin
 }
 
 /*
- * Up to Go 1.20, the functions that switch stacks have no frame and leave the frame pointer alone. So the
- * next record is their caller's, and the chain skips that function. The call at `outer` shows which one it
- * is.
+ * Some of Go's assembly has no frame and leaves the frame pointer alone, such as the functions that switch
+ * stacks up to Go 1.20. So the next record is its caller's, and the chain skips that function. The call at
+ * `outer` shows which one it is or, where that is not direct, the name of the closure that was passed in.
  */
-static bool push_caller_of_stack_switch(const struct unwinding *unwinding, struct stack_frame frame,
-                                        struct location outer)
+static bool push_caller_of_go_assembly(const struct unwinding *unwinding, struct stack_frame frame,
+                                       struct location outer)
 {
     struct resolver *resolver = unwinding->resolver;
-    const struct frame_layout *layout = layout_of(unwinding, frame.location);
+    struct stack *stack = &resolver->stack;
+    const struct frame_layout *layout =
+        code_facts(resolver, frame.location)->is_go ? layout_of(unwinding, frame.location) : NULL;
+    if (!layout || layout->slots[PRESERVED_RBP] != SLOT_UNCHANGED)
+        return false;
     struct location function = {.object = outer.object, .offset = code_facts(resolver, outer)->call_target};
-    return layout && layout->base_register == NO_REGISTER && layout->slots[PRESERVED_RBP] == SLOT_UNCHANGED &&
-           function.offset &&
-           push_frame_in(&resolver->stack, frame, code_find_call(resolver, function, frame.location));
+    if (!function.offset && stack->count >= stack->kernel_count + 2 &&
+        stack->locations[stack->count - 2].object == outer.object)
+        function.offset = code_facts(resolver, stack->locations[stack->count - 2])->enclosing_function;
+    return function.offset && push_frame_in(stack, frame, code_find_call(resolver, function, frame.location));
 }
 
 /* Appends the caller that the next entry gives. Returns whether the chain can be followed further. */
@@ -125,7 +133,7 @@ static bool follow_entry(struct unwinding *unwinding, uint64_t return_address)
         rule->kind == RULE_NO_CALL)
         return false;
     if (!keeps_record(unwinding, frame.location, caller) &&
-        !push_caller_of_stack_switch(unwinding, frame, caller))
+        !push_caller_of_go_assembly(unwinding, frame, caller))
         return false;
     uint64_t address = return_address - !rule_is_entered_without_call(rule);
     if (!stack_push(stack, address, resolver_locate(resolver, address, false)))
@@ -146,7 +154,7 @@ void unwind_continue_by_chain(struct unwinding *unwinding, const struct sample *
         uint64_t word = words_at(chain.addresses, i);
         frames += word < PERF_CONTEXT_MAX;
         /* The first user address is the sampled one. */
-        chain.next = word == PERF_CONTEXT_USER ? i + 2 : chain.next;
+        chain.next = word == PERF_CONTEXT_USER && !chain.next ? i + 2 : chain.next;
     }
     if (!chain.next || !unwinding->frame_pointer || !pass_unwound_frames(unwinding, &chain))
         return;
@@ -164,15 +172,19 @@ bool unwind_finish_at_root(struct resolver *resolver)
 {
     struct stack *stack = &resolver->stack;
     struct stack_frame root = outermost_frame(stack);
-    if (root.location.object->jit || !code_facts(resolver, root.location)->is_root) {
-        const struct frame_layout *layout =
-            root.location.object->jit ? NULL : code_layout(resolver, root.location);
+    if (root.location.object->jit)
+        return false;
+    const struct code_facts *facts = code_facts(resolver, root.location);
+    if (!facts->is_root) {
+        const struct frame_layout *layout = code_layout(resolver, root.location);
         return layout && layout->is_root;
     }
-    if (stack->count < stack->kernel_count + 2)
-        return true;
-    struct stack_frame main = stack_frame_at(stack, stack->count - 2);
-    if (push_frame_in(stack, root, code_find_call_in_start_main(resolver, root.location)))
-        push_frame_in(stack, main, code_find_call_in_entry_point(resolver, main.location.object));
+    bool has_start_main = facts->is_start_main ||
+                          push_frame_in(stack, root, code_find_call_in_start_main(resolver, root.location));
+    if (has_start_main && resolver->task.space) {
+        struct stack_frame program = {.address = resolver->task.space->program_start};
+        program.location = resolver_locate(resolver, program.address, false);
+        push_frame_in(stack, program, code_find_call_in_entry_point(resolver, program.location.object));
+    }
     return true;
 }

@@ -8,17 +8,13 @@
 #include "model/stacks/unwind_arm64.h"
 #include "model/stacks/unwinding.h"
 
-enum {
-    WORD = 8,            /* Only the frame pointer is followed in 32-bit code. */
-    CALL_ALIGNMENT = 16, /* of the stack pointer before a call, in the System V ABI for x86-64 */
-};
-
 /* Sizes and offsets below the frame record, from HotSpot's frame_x86.hpp. */
 enum {
-    HOTSPOT_SENDER_SP = WORD,   /* In an interpreter frame: the caller's stack pointer. */
-    HOTSPOT_LAST_SP = 2 * WORD, /* The frame's own stack pointer while it calls Java code, and otherwise 0. */
-    HOTSPOT_ENTRY_FRAME = 12 * WORD,
-    HOTSPOT_LARGEST_LOCALS = 65536 * WORD, /* A method has at most 65,535 local variables. */
+    HOTSPOT_SENDER_SP = X86_WORD, /* In an interpreter frame: the caller's stack pointer. */
+    HOTSPOT_LAST_SP =
+        2 * X86_WORD, /* The frame's own stack pointer while it calls Java code, and otherwise 0. */
+    HOTSPOT_ENTRY_FRAME = 12 * X86_WORD,
+    HOTSPOT_LARGEST_LOCALS = 65536 * X86_WORD, /* A method has at most 65,535 local variables. */
 };
 
 static void set_register(struct frame_state *state, unsigned number, uint64_t value)
@@ -52,33 +48,13 @@ static bool can_be_caller(struct unwinding *unwinding, uint64_t return_address)
            code_rule(unwinding->resolver, caller, true)->kind != RULE_NO_CALL;
 }
 
-/*
- * The size of a frame with alloca is not in the code. Stale return addresses lie all over a stack, so this
- * accepts only one whose call leads to this very function, and only if there is no second one.
- */
-static uint64_t search_frame_address(struct unwinding *unwinding, struct location location)
-{
-    const struct frame_state *state = &unwinding->state;
-    uint64_t found = 0, frame = round_up(state->registers[REGISTER_RSP] + WORD, CALL_ALIGNMENT);
-    for (uint64_t word; frame_state_read(state, frame - WORD, &word); frame += CALL_ALIGNMENT) {
-        struct location caller = caller_at(unwinding, word);
-        if (caller.object->kind != OBJECT_FILE ||
-            !code_calls_function_of(unwinding->resolver, caller, location))
-            continue;
-        if (found)
-            return 0;
-        found = frame;
-    }
-    return found;
-}
-
 /* Returns 0 if it cannot be found. */
 static uint64_t frame_address_without_base(struct unwinding *unwinding, struct location location,
                                            const struct frame_layout *layout)
 {
     if (layout->height)
         return unwinding->state.registers[REGISTER_RSP] + (uint64_t)(int64_t)layout->height;
-    return layout->has_frame_record ? search_frame_address(unwinding, location) : 0;
+    return layout->has_frame_record ? unwind_search_frame(unwinding, location) : 0;
 }
 
 bool unwind_recover_base(struct unwinding *unwinding, struct location location,
@@ -103,7 +79,7 @@ static bool restore_by_layout(struct unwinding *unwinding, struct location locat
     /* A function that has moved the stack pointer by an unknown amount may have switched to a higher stack.
      */
     if (!frame || (frame <= state->registers[REGISTER_RSP] && layout->height) ||
-        !read_needed_word(unwinding, frame - WORD, &return_address) ||
+        !read_needed_word(unwinding, frame - X86_WORD, &return_address) ||
         !can_be_caller(unwinding, return_address))
         return false;
     uint32_t known = 0;
@@ -151,8 +127,11 @@ static uint64_t end_of_hotspot_outer_frame(struct unwinding *unwinding, uint64_t
     frame_state_read(&unwinding->state, record - HOTSPOT_SENDER_SP, &sender);
     frame_state_read(&unwinding->state, record - HOTSPOT_LAST_SP, &last);
     /* Newer versions store it as a negative number of words from the record. */
-    last = (int64_t)last < 0 ? record + last * WORD : last;
-    return sender - record <= HOTSPOT_LARGEST_LOCALS && last < record ? last : 0;
+    last = (int64_t)last < 0 ? record + last * X86_WORD : last;
+    if (sender - record > HOTSPOT_LARGEST_LOCALS || !last || last >= record)
+        return 0;
+    /* The adapter that leads to compiled code aligns the stack, and leaves a gap with stale contents. */
+    return (last - X86_WORD) / CALL_ALIGNMENT * CALL_ALIGNMENT;
 }
 
 /* Whether the frame record at `record` is that of the JIT code in `frame`, and not of an outer function. */
@@ -169,7 +148,8 @@ static bool jit_code_owns_record(struct unwinding *unwinding, struct stack_frame
     /* An interpreted callee keeps its variables above its record, up to the stack pointer that it was given.
      */
     if (unwinding->is_after_jit_record)
-        frame_state_read(&unwinding->state, frame.stack_pointer - 2ULL * WORD - HOTSPOT_SENDER_SP, &sender);
+        frame_state_read(&unwinding->state, frame.stack_pointer - 2ULL * X86_WORD - HOTSPOT_SENDER_SP,
+                         &sender);
     frame.stack_pointer = sender > frame.stack_pointer && sender <= end ? sender : frame.stack_pointer;
     return !may_hide_caller(unwinding, frame, end, true);
 }
@@ -215,7 +195,7 @@ static bool may_be_outside_frame(struct unwinding *unwinding, uint64_t stack_poi
 {
     uint64_t word = 0;
     if (frame_state_read(&unwinding->state, stack_pointer, &word) && word == unwinding->frame_pointer)
-        frame_state_read(&unwinding->state, stack_pointer + WORD, &word);
+        frame_state_read(&unwinding->state, stack_pointer + X86_WORD, &word);
     return code_is_return_address(unwinding->resolver, word);
 }
 
@@ -227,7 +207,9 @@ static bool restore_from_jit_code(struct unwinding *unwinding, struct stack_fram
         enum frame_ahead ahead = jit_frame_at(unwinding->resolver, frame.address + !is_leaf, &layout);
         if (ahead == AHEAD_SIZED)
             return restore_by_layout(unwinding, frame.location, &layout);
-        if (ahead == AHEAD_UNKNOWN && is_leaf && may_be_outside_frame(unwinding, frame.stack_pointer))
+        unwinding->is_outside_frame =
+            ahead == AHEAD_UNKNOWN && is_leaf && may_be_outside_frame(unwinding, frame.stack_pointer);
+        if (unwinding->is_outside_frame)
             return false;
     }
     unwinding->is_after_jit_record = restore_by_frame_pointer(unwinding, frame);

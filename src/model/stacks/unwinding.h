@@ -4,6 +4,9 @@
 #include "model/stacks/code_facts.h"
 #include "model/stacks/expression.h"
 
+/* The usual limit of a stack's size. A frame pointer that leads further is taken to be other data. */
+enum { USUAL_STACK_SIZE = 8 << 20 };
+
 struct unwinding {
     struct resolver *resolver;
     const struct unwind_machine *machine;
@@ -12,6 +15,8 @@ struct unwinding {
     const struct unwind_rule *rule;
     uint64_t frame_pointer;
     uint64_t wanted_address;  /* just past a word that was needed and could not be read; or 0 */
+    bool is_trial;            /* It only tests a candidate for unwind_search_frame. */
+    bool is_outside_frame;    /* The outermost frame is JIT code that may not have set its frame pointer. */
     bool is_after_jit_record; /* The last step out of JIT code followed its frame pointer. */
 };
 
@@ -24,6 +29,16 @@ ALWAYS_INLINE bool unwinding_push(struct stack *stack, uint64_t address, struct 
     stack->stack_pointers[stack->count - 1] = stack_pointer;
     return true;
 }
+
+/*
+ * unwind.c: appends frames, and returns whether it has reached the outermost. `ip` is `exact` if it is the
+ * instruction that was interrupted; otherwise it is a return address.
+ */
+bool unwind_walk(struct unwinding *unwinding, uint64_t ip, bool exact);
+
+/* unwind_search.c: the CFA of the outermost frame so far, which has a frame record and a varying size; or 0.
+ */
+uint64_t unwind_search_frame(const struct unwinding *unwinding, struct location location);
 
 /*
  * unwind_tableless.c: turns the state into that of the caller of `frame`, whose code has no unwind table. A
