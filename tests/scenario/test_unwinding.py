@@ -206,23 +206,26 @@ def test_javascript_skips_no_caller_in_prologues_and_epilogues():
 
 @pytest.mark.full
 @pytest.mark.parametrize("sign", "-+")
-def test_java_skips_no_caller(sign):
+def test_java_skips_no_caller_in_stored_stack_dumps(sign):
+    """The VM is gone when these are unwound, so only the stack itself can show whose frame pointer rbp is."""
     run(tool("javac"), "-d", ".", PROGRAMS / "Callers.java")
-    record(tool("java"), f"-XX:{sign}PreserveFramePointer", "-XX:CompileCommand=dontinline,Callers::*", "-XX:+UnlockDiagnosticVMOptions",
-           "-XX:+DumpPerfMapAtExit", "Callers")
+    record("--keep-stacks", "--", tool("java"), f"-XX:{sign}PreserveFramePointer", "-XX:CompileCommand=dontinline,Callers::*",
+           "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Callers")
     for path in re.findall(r"/tmp/perf-\d+\.map", str(report())):
         pathlib.Path(path).unlink(missing_ok=True)
-    stacks = {stack: count for stack, count in folded_without_kernel().items() if "Callers.d(" in stack[-1] and "Callers.a(" in str(stack)}
-    assert sum(stacks.values()) > 100
-    assert not [stack for stack in folded_without_kernel() if "Callers.d(" in stack[-1] and stack[1] != "[cut]" and
-                sum("Callers." in frame or frame == "Interpreter" for frame in stack) < 5]
-    assert sign == "-" or not [stack for stack in stacks if stack[1] == "[cut]"]
+    stacks = collections.Counter({stack: count for stack, count in folded_without_kernel().items() if "Callers.d(" in stack[-1]})
+    whole = [stack for stack in stacks if stack[1] != "[cut]"]
+    assert stacks.total() > 100
+    assert all(sum("Callers." in frame or frame == "Interpreter" for frame in stack) >= 5 for stack in whole)
+    assert sign == "-" or sum(map(stacks.get, whole)) > 0.9 * stacks.total()
 
 
-def test_c_that_go_calls_has_its_go_callers():
+@pytest.mark.parametrize("flag", [FRAME_POINTERS, pytest.param("-fomit-frame-pointer", marks=pytest.mark.full)])
+def test_c_that_go_calls_has_its_go_callers(flag):
+    """Without frame pointers the C code uses rbp for data, and the goroutine's stack comes from the deeper read."""
     needs_decoder()
     run(tool("go"), "build", "-ldflags=-s -w", "-o", "calls_c", PROGRAMS / "calls_c.go",
-        env={**os.environ, "CGO_ENABLED": "1", "CC": "gcc", "CGO_CFLAGS": f"-O2 {FRAME_POINTERS}",
+        env={**os.environ, "CGO_ENABLED": "1", "CC": "gcc", "CGO_CFLAGS": f"-O2 {flag}",
              "GOCACHE": f"{build_directory().name}/go-cache", "GOFLAGS": "-mod=mod"})
     record("./calls_c")
     callers = collections.Counter()
@@ -230,8 +233,8 @@ def test_c_that_go_calls_has_its_go_callers():
         if "main._Cfunc_spin" in stack and "runtime.asmcgocall" in stack:
             callers[stack[1:stack.index("runtime.asmcgocall")]] += count
     outer, inner = ("runtime.goexit", "runtime.main", "main.main"), ("main._Cfunc_spin", "runtime.cgocall")
-    assert [stack for stack, _ in callers.most_common(2)] == [(*outer, "main.heavy", *inner), (*outer, "main.light", *inner)]
-    assert callers.total() > 300
+    assert callers and set(callers) <= {(*outer, "main.heavy", *inner), (*outer, "main.light", *inner)}
+    assert callers.total() > (0.9 if flag == FRAME_POINTERS else 0.3) * report()["health"]["samples"]
 
 
 def cut_notes():

@@ -5,6 +5,7 @@
 #include "base/workers.h"
 #include "kernel/proc.h"
 #include "kernel/tasks/process_memory.h"
+#include "live/readers/cgo_stacks.h"
 #include "model/health/time_balance.h"
 #include "model/stacks/unwind.h"
 
@@ -45,6 +46,7 @@ struct process {
     uint64_t program; /* The hash of its name. */
     bool was_refused;
     atomic_size_t references;
+    _Atomic uint64_t cgo_return_address; /* It is set once a stack has been truncated there. */
     /* Readers use a process once it has this, which then never changes. It is set under the lock of the map.
      */
     struct process_memory *memory;
@@ -55,7 +57,9 @@ struct process {
 };
 
 struct deep_stacks {
-    const struct machine *machine;
+    struct machine *machine;
+    const struct captured_goroutine *goroutine; /* That of the current sample, or NULL. */
+    struct memory_reader goroutine_reader;
     uint64_t read, missed, refused; /* See `struct account_totals`. */
     struct map needs;               /* by program */
     uint64_t wanted_at;             /* When a sample last needed the readers, or 0. */
@@ -80,10 +84,11 @@ bool deep_stacks_suit(const struct sampling_options *options, const struct event
     return event_samples_by_time(attr) && attr->sample_period >= FEWEST_CYCLES;
 }
 
-struct deep_stacks *deep_stacks_new(const struct machine *machine)
+struct deep_stacks *deep_stacks_new(struct machine *machine)
 {
     struct deep_stacks *deep = NEW(struct deep_stacks);
     deep->machine = machine;
+    deep->goroutine_reader = (struct memory_reader){.read = cgo_read_captured, .context = &deep->goroutine};
     pthread_rwlock_init(&deep->lock, NULL);
     return deep;
 }
@@ -183,11 +188,26 @@ void deep_stacks_follow(struct deep_stacks *deep, const struct side_band *record
         deep->wanted_at = clock_now();
 }
 
-void deep_stacks_extend(struct deep_stacks *deep, struct sample *sample, struct bytes stack)
+void deep_stacks_extend(struct deep_stacks *deep, struct sample *sample, const struct captured_memory *memory)
 {
+    struct bytes stack = output_contents(&memory->stack);
+    if (memory->goroutine.stack.size) {
+        deep->goroutine = &memory->goroutine;
+        return;
+    }
     deep->copied_size = sample->stack.size;
     deep->extended = stack.data;
     sample->stack = stack;
+}
+
+void deep_stacks_end_sample(struct deep_stacks *deep)
+{
+    deep->goroutine = NULL;
+}
+
+const struct memory_reader *deep_stacks_other_memory(const struct deep_stacks *deep)
+{
+    return deep && deep->goroutine ? &deep->goroutine_reader : NULL;
 }
 
 /* Whether more of the same stack would have let the unwinder go on. */
@@ -228,7 +248,8 @@ static void change_need(struct deep_stacks *deep, uint64_t program, bool is_deep
 void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, const struct stack *stack)
 {
     bool ran_off = ran_off_the_end(sample, stack);
-    if (LIKELY(!ran_off && !deep->needs.count))
+    uint64_t cgo_return_address = stack->ending == STACK_CUT ? cgo_find_truncation(deep->machine, stack) : 0;
+    if (LIKELY(!ran_off && !cgo_return_address && !deep->needs.count))
         return;
     uint64_t start = unwind_stack_start(deep->machine, sample), depth = ran_off ? stack->wanted_depth : 0;
     if (!ran_off && stack->unwound_end > stack->kernel_count)
@@ -236,12 +257,19 @@ void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, co
     bool was_extended = deep->extended && deep->extended == sample->stack.data;
     bool is_deep = ran_off || (was_extended && depth > deep->copied_size);
     deep->extended = NULL;
+    if (cgo_return_address || deep->goroutine) {
+        is_deep = true;
+        ran_off = cgo_return_address;
+        depth = 0;
+    }
 
     struct process *process = find_process(deep, sample->pid);
     uint64_t program = process ? process->program : program_of(deep, sample->pid);
     change_need(deep, program, is_deep);
     if (!process && is_alive(deep, sample->pid))
         process = add_process(deep, sample->pid, program);
+    if (process && cgo_return_address)
+        process->cgo_return_address = cgo_return_address;
     bool is_open = process && open_if_needed(deep, process, sample->pid);
     if (ran_off && process && process->was_refused)
         deep->refused++;
@@ -323,7 +351,11 @@ bool deep_stacks_capture(void *context, const struct sample *sample, struct capt
     struct process *process = sample->user_registers.mask ? borrow_process(deep, sample->pid) : NULL;
     if (!process)
         return false;
-    bool has_read = capture_stack(process, sample, unwind_stack_start(deep->machine, sample), memory);
+    uint64_t start = unwind_stack_start(deep->machine, sample),
+             cgo_return_address = process->cgo_return_address;
+    bool has_read = (cgo_return_address &&
+                     cgo_capture(process->memory, sample, start, cgo_return_address, &memory->goroutine)) ||
+                    capture_stack(process, sample, start, memory);
     release(process);
     return has_read;
 }

@@ -22,13 +22,17 @@ struct deep_stacks;
 /* Whether this event's stacks may be read beyond their copies. */
 bool deep_stacks_suit(const struct sampling_options *options, const struct event_spec *spec);
 
-struct deep_stacks *deep_stacks_new(const struct machine *machine);
+struct deep_stacks *deep_stacks_new(struct machine *machine);
 void deep_stacks_free(struct deep_stacks *deep);
 
 /* Takes each side-band record, after the machine. */
 void deep_stacks_follow(struct deep_stacks *deep, const struct side_band *record);
-/* Gives a sample the longer stack that was captured for it. */
-void deep_stacks_extend(struct deep_stacks *deep, struct sample *sample, struct bytes stack);
+/* Gives a sample what was captured for it, until deep_stacks_end_sample. */
+void deep_stacks_extend(struct deep_stacks *deep, struct sample *sample,
+                        const struct captured_memory *memory);
+void deep_stacks_end_sample(struct deep_stacks *deep);
+/* For a resolver: what was captured for the current sample apart from its own stack, or NULL. */
+const struct memory_reader *deep_stacks_other_memory(const struct deep_stacks *deep);
 /* Takes each sample of a suitable event, with the stack that was unwound from it. */
 void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, const struct stack *stack);
 /* Fills in the totals that are about the deeper read. */

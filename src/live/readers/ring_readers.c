@@ -62,7 +62,7 @@ static struct sample_batch *queue_records(struct reader *reader, bool is_complet
                                    .captured = batch->captured,
                                    .is_complete = is_complete,
                                    .counted_size = head - ring->tail};
-    batch->records.size = batch->captured.stack.size = 0;
+    batch->records.size = batch->captured.stack.size = batch->captured.goroutine.stack.size = 0;
     ring_copy_bytes((struct bytes){.data = ring->data, .size = ring->size}, ring->tail, head - ring->tail,
                     &batch->records);
     ring->tail = head;
@@ -83,8 +83,9 @@ static void complete_batch(struct reader *reader, struct sample_batch *batch)
 {
     LOCKED(&reader->lock);
     batch->is_complete = true;
-    batch->counted_size += batch->captured.stack.size;
-    reader->queued_size += batch->captured.stack.size;
+    size_t captured_size = batch->captured.stack.size + batch->captured.goroutine.stack.size;
+    batch->counted_size += captured_size;
+    reader->queued_size += captured_size;
 }
 
 /* Finds the newest sample of an event that wakes the readers. Only its thread can have been preempted. */
@@ -230,6 +231,7 @@ static void free_batches(struct sample_batch *batch)
         next = batch->next;
         output_free(&batch->records);
         output_free(&batch->captured.stack);
+        output_free(&batch->captured.goroutine.stack);
         free(batch);
     }
 }

@@ -12,9 +12,18 @@
 #include "format/sample.h"
 #include "live/session/event_set.h"
 
+/* A goroutine that was calling C at a sample. Without one, `stack` is empty. */
+struct captured_goroutine {
+    uint64_t address;
+    uint8_t bounds[2 * sizeof(uint64_t)]; /* The bytes at that address. */
+    uint64_t stack_start;
+    struct output stack;
+};
+
 /* A process's memory as it was at a sample. */
 struct captured_memory {
     struct output stack; /* From the sample's stack pointer on. It begins with the kernel's copy. */
+    struct captured_goroutine goroutine; /* If this is captured, `stack` is empty. */
 };
 
 struct sample_batch {

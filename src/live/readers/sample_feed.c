@@ -13,7 +13,7 @@
 
 void sample_feed_open(struct sample_feed *feed, const struct ring_set *rings, const struct event_set *set,
                       const struct sampling_options *options, const struct target *target,
-                      const struct machine *machine)
+                      struct machine *machine)
 {
     *feed = (struct sample_feed){.rings = rings->rings[RING_FORWARD],
                                  .ring_count = rings->rings[RING_FORWARD] ? rings->cpu_count : 0,

@@ -26,7 +26,7 @@ struct sample_feed {
 /* The feed must stay at its address. A zeroed feed may be closed. */
 void sample_feed_open(struct sample_feed *feed, const struct ring_set *rings, const struct event_set *set,
                       const struct sampling_options *options, const struct target *target,
-                      const struct machine *machine);
+                      struct machine *machine);
 void sample_feed_close(struct sample_feed *feed);
 /* How long the run loop may sleep for the feed's sake. */
 uint64_t sample_feed_longest_sleep(const struct sample_feed *feed);

@@ -114,6 +114,7 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
         sample_write_with_callchain(out, record, sample, NULL, 0, false);
         return false;
     }
+    resolver->beyond_dump = deep_stacks_other_memory(session->feed.deep);
     walk_stack(resolver, sample);
     if (event_is_wait_fact(sample->event))
         tail_calls_restore(resolver);

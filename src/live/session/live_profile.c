@@ -30,6 +30,7 @@ static void begin_samples(void *context)
 static void take_sample(void *context, const struct record *record, const struct sample *sample)
 {
     struct live_profile *live = context;
+    live->collector->resolver->beyond_dump = deep_stacks_other_memory(live->session.feed.deep);
     collector_add(live->collector, sample, sample->time, true);
     session_learn_from_stack(&live->session, live->collector->resolver, sample);
     live->pending++;

@@ -417,9 +417,11 @@ static bool deliver_from_sample_ring(void *context, const struct fed_record *fed
         if (fed->is_after_head && sample->time > delivery->applied)
             return false;
         if (fed->captured)
-            deep_stacks_extend(session->feed.deep, sample, output_contents(&fed->captured->stack));
+            deep_stacks_extend(session->feed.deep, sample, fed->captured);
         session->newest_time = MAX(session->newest_time, sample->time);
         session->consumer.sample(session->consumer.context, &record, sample);
+        if (fed->captured)
+            deep_stacks_end_sample(session->feed.deep);
     } else if (record.type != PERF_RECORD_SAMPLE && side_band_parse(&session->set.events, &record, &parsed)) {
         deliver(session, fed->bytes, &parsed);
     }

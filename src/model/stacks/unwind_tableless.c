@@ -4,6 +4,7 @@
  * following that would skip callers. So the frame pointer is followed only if nothing speaks against it.
  */
 #include "model/runtimes/jit.h"
+#include "model/stacks/goroutine.h"
 #include "model/stacks/jit_frames.h"
 #include "model/stacks/unwind_arm64.h"
 #include "model/stacks/unwinding.h"
@@ -54,7 +55,14 @@ static uint64_t frame_address_without_base(struct unwinding *unwinding, struct l
 {
     if (layout->height)
         return unwinding->state.registers[REGISTER_RSP] + (uint64_t)(int64_t)layout->height;
-    return layout->has_frame_record ? unwind_search_frame(unwinding, location) : 0;
+    if (layout->has_frame_record)
+        return unwind_search_frame(unwinding, location);
+    /* Up to Go 1.20, asmcgocall has only its return address on the goroutine's stack. */
+    const struct frame_state *state = &unwinding->state;
+    struct goroutine_stack stack;
+    bool is_found = state->memory.beyond && code_facts(unwinding->resolver, location)->is_go &&
+                    goroutine_stack_find(&state->memory, state->registers[REGISTER_RSP], &stack);
+    return is_found ? stack.pointer + X86_WORD : 0;
 }
 
 bool unwind_recover_base(struct unwinding *unwinding, struct location location,
