@@ -62,6 +62,14 @@ def test_a_period_is_found_among_random_gaps(period, seconds, noise):
     assert found["gaps"] == pytest.approx(points, rel=0.02)
 
 
+def test_a_flood_of_tiny_gaps_does_not_hide_a_period():
+    run, chance = Run(), random.Random(11)
+    points = grid(run, chance, 10 * MS, 1, 30 * US)
+    scatter(run, chance, 100, 1, lambda: chance.uniform(20 * US, 40 * US))
+    scatter(run, chance, 15000, 1, lambda: chance.uniform(100, 900))
+    assert total(run.report(1), kind="outside") == pytest.approx(points, rel=0.05)
+
+
 def test_two_periods_are_two_causes_and_the_text_says_inference():
     run, chance = Run(), random.Random(4)
     grid(run, chance, 999985, 3, 8 * US)

@@ -23,6 +23,13 @@
  */
 #define LONGEST_TRANSITION (200 * MICROSECOND)
 #define FREQUENCY_TOLERANCE 0.02
+/*
+ * With a low threshold, cache misses and the like give thousands of gaps that are shorter than any interrupt.
+ * Searching them for periods would take most of the time, and they would hide the periods of longer gaps. So
+ * they are left out of a search that has more than MOST_TINY_GAPS of them.
+ */
+#define TINY_GAP MICROSECOND
+enum { MOST_TINY_GAPS = 512 };
 /* A shorter time off the CPU is not put down to cgroup throttling. */
 #define SHORTEST_THROTTLING (MILLISECOND / 2)
 
@@ -101,8 +108,6 @@ struct cluster {
     size_t size; /* the number of gaps */
 };
 typedef VECTOR(struct cluster) cluster_vector;
-
-static const struct cluster any_length = {.shortest = 1, .longest = UINT64_MAX};
 
 static bool in_cluster(const struct gap *gap, const struct cluster *cluster)
 {
@@ -396,11 +401,16 @@ static void infer_periods(const struct inference *inference)
     /* hwlat and timerlat measure at fixed intervals, so their own period would be found. */
     if (inference->jitter->setup.source == SOURCE_HWLAT || inference->jitter->setup.source == SOURCE_TIMERLAT)
         return;
-    while (grids < MOST_GRIDS && infer_period(inference, &any_length))
+    size_t tiny = 0;
+    for (const struct gap *gap = inference->first; gap < inference->end; gap++)
+        tiny += gap->ns < TINY_GAP && gap_unexplained(gap);
+    struct cluster searched = {.shortest = tiny > MOST_TINY_GAPS ? TINY_GAP : 1, .longest = UINT64_MAX};
+    while (grids < MOST_GRIDS && infer_period(inference, &searched))
         grids++;
     find_clusters(inference, 0, &clusters);
     vector_each(cluster, &clusters)
-        while (clusters.count > 1 && cluster->size >= FEWEST_IN_CLUSTER && grids < MOST_GRIDS &&
+        while (clusters.count > 1 && cluster->size >= FEWEST_IN_CLUSTER &&
+               cluster->shortest >= searched.shortest && grids < MOST_GRIDS &&
                infer_period(inference, cluster))
             grids++;
 }

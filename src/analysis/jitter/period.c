@@ -100,9 +100,8 @@ static double count_points(const struct time_series *series, double period)
  * The log-likelihood ratio of the observed filling against that of random (Poisson) times; 0 if too few
  * points are filled.
  */
-static double surprise_of(const struct time_series *series, const struct grid *grid)
+static double surprise_of(const struct time_series *series, const struct grid *grid, double hits)
 {
-    double hits = count_hits(series, grid);
     double points = MAX(count_points(series, grid->period), hits), filled = hits / points;
     double chance = 1 - exp(-(double)series->times.count * 2 * grid->reach / grid->period / points);
     if (hits < FEWEST_HITS || filled < LEAST_FILLED || filled < LEAST_FILLED_OVER_CHANCE * chance)
@@ -144,7 +143,11 @@ static bool fit_phase(const struct time_series *series, uint64_t range, struct g
                  most++)
                 trial.phase = (double)(phases.items[first] + phases.items[first + most]) / 2;
         trial.reach = (double)width / 2 + 1;
-        trial.surprise = most >= FEWEST_HITS ? surprise_of(series, &trial) : 0;
+        /* Without a range, no more points than `most` are filled, which often saves counting them. */
+        double best_case = range ? INFINITY : surprise_of(series, &trial, (double)most);
+        if (most < FEWEST_HITS || best_case < MAX(LEAST_SURPRISE, grid->surprise))
+            continue;
+        trial.surprise = surprise_of(series, &trial, count_hits(series, &trial));
         if (trial.surprise > grid->surprise)
             *grid = trial;
     }
