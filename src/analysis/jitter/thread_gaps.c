@@ -431,6 +431,15 @@ void thread_gaps_advance(struct thread_gaps *gaps, uint64_t horizon)
     }
 }
 
+void thread_gaps_list_cpus(const struct thread_gaps *gaps, u32_vector *cpus)
+{
+    map_each(entry, &gaps->threads) {
+        const struct watched_thread *thread = entry->pointer;
+        if (thread->state != STATE_ASLEEP)
+            vector_push(cpus, thread->cpu);
+    }
+}
+
 void thread_gaps_end_interval(struct thread_gaps *gaps, uint64_t lost_records)
 {
     map_each(entry, &gaps->threads) {

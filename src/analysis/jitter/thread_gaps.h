@@ -72,6 +72,8 @@ struct thread_gaps {
 
 /* Applies the pending events up to `horizon`. No event before that time may be appended later. */
 void thread_gaps_advance(struct thread_gaps *gaps, uint64_t horizon);
+/* Appends the CPU of each thread that was running or runnable at the latest horizon. */
+void thread_gaps_list_cpus(const struct thread_gaps *gaps, u32_vector *cpus);
 /* Adds the time that was measured since the last call to the run. */
 void thread_gaps_end_interval(struct thread_gaps *gaps, uint64_t lost_records);
 /* Ends all threads at the latest horizon. The wait of a thread that has no CPU then is a gap too. */

@@ -164,14 +164,23 @@ static void read_runnable_times(struct target_run *run)
     map_free(&run->events.switched);
 }
 
-/* Moves this thread to the CPUs on which the threads have not run since `since`, if there are any. */
+/*
+ * Moves this thread off the CPUs that the threads are on now, and off those that they have used since
+ * `since`, each as far as that leaves it a CPU.
+ */
 static void keep_off_threads(const struct target_run *run, uint64_t since)
 {
-    cpu_set_t others = run->allowed;
+    AUTO_VECTOR u32_vector occupied = {0};
+    thread_gaps_list_cpus(&run->gaps, &occupied);
+    cpu_set_t vacant = run->allowed;
+    vector_each(cpu, &occupied)
+        CPU_CLR(*cpu, &vacant);
+    cpu_set_t unused = vacant;
     for (size_t cpu = 0; cpu < run->events.newest.count; cpu++)
         if (run->events.newest.items[cpu] >= since)
-            CPU_CLR(cpu, &others);
-    sched_setaffinity(0, sizeof others, CPU_COUNT(&others) ? &others : &run->allowed);
+            CPU_CLR(cpu, &unused);
+    const cpu_set_t *chosen = CPU_COUNT(&unused) ? &unused : &vacant;
+    sched_setaffinity(0, sizeof *chosen, CPU_COUNT(chosen) ? chosen : &run->allowed);
 }
 
 static void end_interval(struct target_run *run)
@@ -196,9 +205,9 @@ uint64_t target_run_poll(struct target_run *run)
     /* A thread's records up to this time are in the rings, whichever CPUs it ran on. */
     uint64_t now = clock_now();
     session_drain(&run->session);
-    keep_off_threads(run, now - POLL_INTERVAL);
     cpu_switches_read(&run->switches, &run->probes, &run->gaps.pending);
     thread_gaps_advance(&run->gaps, now);
+    keep_off_threads(run, now - POLL_INTERVAL);
     target_events_tend(&run->events, now);
     if (now >= run->polled_at + POLL_INTERVAL) {
         vector_each(times, &run->preempters)
