@@ -17,7 +17,8 @@ CPUS = sorted(os.sched_getaffinity(0))
 SPIN: Command = [PERFGLASS, "jitter", "-C", CPUS[-1], "--json"]
 TEST_PROGRAMS = ROOT / "tests" / "programs"
 INJECTIONS, FAULTS, SWITCHES = 1500, 100000, 50000
-GZIP_WORK = 'start=$(date +%s%N); gzip <"$0" >/dev/null; echo $(($(date +%s%N) - start))'
+GZIP_WORK = 'start=$(date +%s%N); gzip -c "$0" "$0" "$0" >/dev/null; echo $(($(date +%s%N) - start))'
+SCORE_COLUMNS = ["Case", "Named", "Share", "Misses while another task had the CPU"]
 PYTHON_WORK = """
 import json, time, zlib
 start = time.monotonic_ns()
@@ -98,13 +99,18 @@ def start_command() -> tuple[Spinning, int]:
 
 
 def score(title: str, name: str, process: Spinning, disturbances: list[tuple[int, ...]]) -> None:
-    """Prints how many of the disturbances overlap a gap that has `name` among its causes."""
+    """Prints how many of the disturbances overlap a gap that has `name` among its causes.
+
+    On a busy machine, some come while another task has the CPU already. An interrupt then takes no time from the thread.
+    """
     process.terminate()
     gaps = json.loads(process.communicate()[0])["gaps"]
     starts, ends = [gap["time"] for gap in gaps], [gap["time"] + gap["ns"] for gap in gaps]
     found = [gaps[bisect.bisect(ends, begin):bisect.bisect(starts, end)] for begin, end in disturbances]
-    right = sum(any(name in part["name"] for gap in near for part in gap["causes"]) for near in found)
-    row(title, f"{right:,} of {len(disturbances):,}", f"{right / max(len(disturbances), 1):.2%}")
+    missed = [near for near in found if not any(name in part["name"] for gap in near for part in gap["causes"])]
+    preempted = sum(any(part["kind"] == "task" for gap in near for part in gap["causes"]) for near in missed)
+    right = len(found) - len(missed)
+    row(title, f"{right:,} of {len(found):,}", f"{right / max(len(found), 1):.2%}", f"{preempted} of {len(missed)}")
 
 
 def inject(start: Callable[[], tuple[Spinning, int]]) -> None:
@@ -132,12 +138,13 @@ def ticks_by_timing() -> None:
 
 
 def causes() -> None:
-    heading("jitter: causes", "Case", "Named", "Share")
+    heading("jitter: causes", *SCORE_COLUMNS)
     if os.geteuid() != 0 or len(CPUS) < 2:
-        return row("needs root and two CPUs", "not run", "")
+        return row("needs root and two CPUs", "not run", "", "")
     [cpu] = measure("-d", "5")["cpus"]
     traced = sum(cause["ns"] for cause in cpu["causes"] if cause["evidence"] == "traced")
-    row("Gap time of an idle CPU", f"{traced / cpu['gap_ns']:.0%} by tracepoints alone", f"{cpu['explained_ns'] / cpu['gap_ns']:.2%}")
+    row("Gap time of an idle CPU", f"{traced / cpu['gap_ns']:.0%} by tracepoints alone",
+        f"{cpu['explained_ns'] / cpu['gap_ns']:.2%}", "")
     ticks_by_timing()
     inject(lambda: start_spinning(SPIN))
 
@@ -152,9 +159,9 @@ def timed_pairs(command: Command) -> tuple[float, float]:
 
 
 def threads() -> None:
-    heading("jitter -- COMMAND: causes", "Case", "Named", "Share")
+    heading("jitter -- COMMAND: causes", *SCORE_COLUMNS)
     if os.geteuid() != 0 or len(CPUS) < 2:
-        return row("needs root and two CPUs", "not run", "")
+        return row("needs root and two CPUs", "not run", "", "")
     inject(start_command)
 
 
