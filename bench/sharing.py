@@ -150,7 +150,7 @@ def published() -> None:
                 results = results_of(program["command"], REPEATS if is_quiet else REPEATS // 3)
             wrong = [result for result in results if not is_as_expected(program, result["lines"])]
             missed = [result for result in wrong if not result["lines"]]
-            warned = sum("same time" in " ".join(result["health"]["notes"]) for result in missed)
+            warned = sum(bool(re.search("same time|not ruled out", " ".join(result["health"]["notes"]))) for result in missed)
             fixed = results_of(program["fixed"], REPEATS // 3) if is_quiet and "fixed" in program else []
             row(name, neighbour, len(results), len(results) - len(wrong), warned, len(missed) - warned, len(wrong) - len(missed),
                 f"{sum(has_false_sharing(result) for result in fixed)} of {len(fixed)}" if fixed else "")

@@ -112,6 +112,8 @@ void type_describe(struct type_table *table, struct type *type, struct output *o
         type = type->element;
     for (; type && type->kind == TYPE_POINTER && !*type->name && stars < DEEPEST_POINTER; stars++)
         type = type_target(table, type);
+    while (type && type->kind == TYPE_ARRAY)
+        type = type->element;
     output_text(out, name_or_kind(type));
     output_repeat(out, ' ', stars > 0);
     output_repeat(out, '*', stars);

@@ -4,7 +4,8 @@
  * By default, each thread adds to five members of its own element of an array on the heap, and reads two
  * more. The elements straddle cache lines. With -DSHARED_COUNTER, all threads update one counter and read a
  * limit beside it. With -DRING, each of two threads writes one index and reads the other. With -DFAR_APART,
- * their counters share a line only if that has 256 bytes.
+ * their counters share a line only if that has 256 bytes. With -DHIDDEN_LOAD at -O0, a counter's load
+ * overwrites its own address.
  */
 #include "sharing/harness.h"
 
@@ -57,6 +58,9 @@ static void work(void *object, int thread)
     }
 #elif defined FAR_APART
     REPEAT BUMP(*(thread ? &far_apart.second : &far_apart.first));
+#elif defined HIDDEN_LOAD
+    long *counter = (long *)object + thread;
+    REPEAT *counter = *counter + 3;
 #else
     add_up((sums *)object + thread);
 #endif

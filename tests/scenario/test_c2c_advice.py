@@ -102,6 +102,20 @@ def test_the_elements_of_a_shared_rust_slice_keep_their_type():
     assert line["members"] == ["Stats.rx"] and line["fix"]["code"][:2] == ["#[repr(align(64))]", "struct Stats {"]
 
 
+def test_a_load_that_hides_its_address_is_placed_by_one_threads_steady_hits():
+    simulation = Simulation(program("neighbours.c", "-g", "-O0", "-DHIDDEN_LOAD"), 2, MILLISECONDS)
+    simulation.write(has_turn=lambda cpu, time: cpu == 0)
+    [line] = as_json("c2c", "report")["lines"]
+    loads = [access for access in line["accesses"] if access["access"] == "read" and access["samples"]]
+    assert sorted(access["offset"] for access in loads) == ["0x20", "0x28"] and not line["confirmed"]
+
+
+def test_stalls_that_nothing_places_get_a_note():
+    simulation = Simulation(built("overwritten_base"), 2, MILLISECONDS)
+    simulation.write(watchpoints=False, cpu_of=lambda number, millisecond: None if number else 0)
+    assert "overwrites its own address" in notes(as_json("c2c", "report"))
+
+
 def in_slices(number, millisecond):
     return 0 if millisecond // 3 % 2 == number else None
 

@@ -80,6 +80,16 @@ static void a_short_stretch_of_handovers_makes_a_round_interleaved(void **state)
     assert_int_equal(judge_stored(&round), ROUND_INTERLEAVED);
 }
 
+static void reads_that_alternate_do_not_show_turns(void **state)
+{
+    AUTO_VECTOR watch_round round = {0};
+    for (int i = 0; i < 20; i++)
+        add_hits(&round, i % 2, 3 * (uint64_t)i, 1, false);
+    vector_each(hit, &round)
+        hit->writes = hit == round.items;
+    assert_int_equal(judge_stored(&round), ROUND_QUIET);
+}
+
 /* Two threads are each on the line for a tenth of their samples: at any time, or in turns of 3 ms. */
 static bool is_contended(uint64_t milliseconds, bool in_turns, uint32_t rounds, uint32_t interleaved)
 {
@@ -124,6 +134,7 @@ int main(void)
         cmocka_unit_test(a_likely_fight_is_retried_until_it_has_three_verdicts),
         cmocka_unit_test(an_interleaved_round_is_repeated_until_there_are_three),
         cmocka_unit_test(a_short_stretch_of_handovers_makes_a_round_interleaved),
+        cmocka_unit_test(reads_that_alternate_do_not_show_turns),
         cmocka_unit_test(a_longer_recording_loses_no_finding_and_adds_none),
         cmocka_unit_test(threads_that_stay_alone_need_most_rounds_to_interleave)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 /*
- * Finds contended cache lines in timer samples. A first pass finds the lines that several threads access, and
- * a second collects the accesses to them. touches.h decides whether those show contention.
+ * Finds contended cache lines in timer samples. A first pass finds the lines that several threads access, a
+ * second collects the accesses to them, and a third the stalls whose address only watchpoints know. touches.h
+ * decides whether those show contention.
  */
 #include "analysis/sharing/sightings.h"
 #include "analysis/sharing/survey.h"
@@ -16,6 +17,9 @@ enum {
     FEWEST_SAMPLES = 6,           /* for a line to be reported */
     SAMPLES_FOR_CONFIDENCE = 100, /* A recording with fewer gets a note. */
     UNDECODED_PERCENT_FOR_NOTE = 5,
+    UNPLACED_PERCENT_FOR_NOTE = 20, /* of the samples, on one load whose address is not known */
+    /* An instruction that hits a line this often in one round keeps returning to it. */
+    HITS_OF_STEADY_ACCESS = 10,
 };
 /* A sample that merely fell near an access is weaker evidence of its cost than one that stalled on it. */
 #define NEARBY_WEIGHT 0.25
@@ -34,6 +38,7 @@ struct part {
     struct map sightings;
     struct memory_counts totals;
     uint64_t undecoded;
+    struct map unplaced; /* counts the stalls without an address, by location */
     VECTOR(struct indexed_touch) touches;
     char padding[LARGEST_LINE]; /* This keeps the workers' parts on different cache lines. */
 };
@@ -109,7 +114,7 @@ static void choose_candidates(struct passes *passes)
 }
 
 static void add_hit(struct passes *passes, struct resolver *resolver, const struct watch_hit *hit,
-                    enum round_outcome outcome, bool opens_round)
+                    enum round_outcome outcome, bool opens_round, bool is_steady)
 {
     resolver_enter(resolver, hit->pid, hit->tid, hit->time);
     struct indexed_touch seen = {
@@ -131,7 +136,7 @@ static void add_hit(struct passes *passes, struct resolver *resolver, const stru
     evidence->rounds += opens_round;
     evidence->interleaved_rounds += opens_round && outcome == ROUND_INTERLEAVED;
     evidence->apart_rounds += opens_round && outcome == ROUND_APART;
-    if (outcome != ROUND_INTERLEAVED)
+    if (outcome != ROUND_INTERLEAVED && !is_steady)
         return;
     struct map_entry *entry = map_put(&passes->watched, hit->ip, (uint32_t)hit->tid);
     struct indexed_touch *known = entry->pointer;
@@ -147,14 +152,16 @@ static void add_watch_rounds(struct passes *passes, struct resolver *resolver)
         enum round_outcome outcome = watch_round_judge(&round);
         passes->survey->sharing->watch_rounds++;
         passes->survey->sharing->watch_hits += round.count;
+        AUTO_MAP struct map repeats = {0};
         vector_each(hit, &round)
-            add_hit(passes, resolver, hit, outcome, hit == round.items);
+            add_hit(passes, resolver, hit, outcome, hit == round.items,
+                    ++map_put(&repeats, hit->ip, (uint32_t)hit->tid)->value >= HITS_OF_STEADY_ACCESS);
     }
 }
 
 /*
- * Two kinds of stall count only if a watchpoint confirmed the access: one on a load that overwrote its own
- * base register, and one on an instruction that a jump may have skipped.
+ * Two kinds of stall count only if a watchpoint confirmed the access: one on a load that overwrote a
+ * register of its own address, and one on an instruction that a jump may have skipped.
  */
 static void collect_doubtful_stall(const struct passes *passes, struct part *part,
                                    const struct sampled_state *state, const struct sample *sample)
@@ -162,6 +169,8 @@ static void collect_doubtful_stall(const struct passes *passes, struct part *par
     const struct planned_access *previous = &state->plan->previous;
     const struct indexed_touch *seen =
         map_get_pointer(&passes->watched, sample->ip + (uint64_t)previous->distance, (uint32_t)sample->tid);
+    if (!seen && previous->size && !previous->address.known && state->plan->previous_ran)
+        map_put(&part->unplaced, (uintptr_t)state->location.object, state->location.offset)->value++;
     if (!seen || !previous->size ||
         (previous->address.known &&
          (state->plan->previous_ran ||
@@ -173,6 +182,58 @@ static void collect_doubtful_stall(const struct passes *passes, struct part *par
     touch->kind = TOUCH_STALLED;
 }
 
+static void collect_doubtful_sample(void *context, unsigned worker, const struct sample *sample,
+                                    uint64_t position)
+{
+    struct passes *passes = context;
+    struct reader *reader = survey_enter(passes->survey, worker, sample, position);
+    struct sampled_state state;
+    if (attr_has_timer_samples(&sample->event->attr) &&
+        sampled_state_read(&state, &reader->planner, reader->resolver, sample))
+        collect_doubtful_stall(passes, &passes->parts[worker], &state, sample);
+}
+
+static uint64_t word_key(const struct touch *touch)
+{
+    return hash_pair(touch->address / 8, (uint64_t)(uint32_t)touch->tid << 8 | touch->size);
+}
+
+/*
+ * With many threads, watchpoints see only a few. But if a load reads what a store writes in one thread, as in
+ * x += 1, it does so in the others, and samples give the store's address in each.
+ */
+static void extend_watched_loads(struct passes *passes)
+{
+    AUTO_MAP struct map loads_by_word = {0}, loads_by_store = {0};
+    map_each(entry, &passes->watched) {
+        struct indexed_touch *seen = entry->pointer;
+        if (!seen->touch.writes)
+            map_put(&loads_by_word, seen->index, word_key(&seen->touch))->pointer = seen;
+    }
+    for (size_t index = 0; index < passes->candidates.count; index++) {
+        vector_each(store, &passes->candidates.items[index].touches) {
+            struct indexed_touch *load = map_get_pointer(&loads_by_word, index, word_key(store));
+            if (!load || !store->writes)
+                continue;
+            load->touch.precedes_store = true;
+            map_put(&loads_by_store, store->ip, 0)->pointer = load;
+        }
+    }
+    for (size_t index = 0; index < passes->candidates.count; index++) {
+        vector_each(store, &passes->candidates.items[index].touches) {
+            const struct indexed_touch *load = map_get_pointer(&loads_by_store, store->ip, 0);
+            if (!load || store->vague || map_get(&passes->watched, load->touch.ip, (uint32_t)store->tid))
+                continue;
+            struct indexed_touch *copy = arena_copy(&passes->arena, load, sizeof *load);
+            copy->index = index;
+            copy->touch.address = store->address;
+            copy->touch.pid = store->pid;
+            copy->touch.tid = store->tid;
+            map_put(&passes->watched, load->touch.ip, (uint32_t)store->tid)->pointer = copy;
+        }
+    }
+}
+
 static void collect_sample(void *context, unsigned worker, const struct sample *sample, uint64_t position)
 {
     struct passes *passes = context;
@@ -181,7 +242,6 @@ static void collect_sample(void *context, unsigned worker, const struct sample *
     if (!attr_has_timer_samples(&sample->event->attr) ||
         !sampled_state_read(&state, &reader->planner, reader->resolver, sample))
         return;
-    collect_doubtful_stall(passes, &passes->parts[worker], &state, sample);
     sampled_state_each_access(access, &state) {
         uint64_t address = linear_value(&access->address, state.registers),
                  distance = (uint64_t)access->distance;
@@ -293,6 +353,37 @@ static void drop_cheap_lines(struct sharing *sharing)
     lines_drop_weightless(&sharing->lines);
 }
 
+static void collect_touches(struct passes *passes, sample_visitor *collect)
+{
+    recording_visit_samples(passes->survey->recording, collect, passes);
+    for (struct part *part = passes->parts; part < passes->parts + MOST_WORKERS; part++) {
+        vector_each(each, &part->touches)
+            vector_push(&passes->candidates.items[each->index].touches, each->touch);
+        vector_free(&part->touches);
+    }
+}
+
+static void note_unplaced_stalls(struct passes *passes)
+{
+    struct sharing *sharing = passes->survey->sharing;
+    AUTO_MAP struct map stalls = {0};
+    uint64_t most = 0;
+    for (struct part *part = passes->parts; part < passes->parts + MOST_WORKERS; part++) {
+        map_each(entry, &part->unplaced) {
+            uint64_t sum = map_put(&stalls, entry->first, entry->second)->value += entry->value;
+            most = MAX(most, sum);
+        }
+        map_free(&part->unplaced);
+    }
+    double percent = percent_of((double)most, (double)sharing->totals.of[COUNT_RECORDS]);
+    if (percent >= UNPLACED_PERCENT_FOR_NOTE && !sharing->line_count && !sharing->options.skips_lines)
+        health_add_note(
+            &sharing->health,
+            "%.0f%% of the samples stalled on one load that overwrites its own address, and no watchpoint "
+            "saw where it reads, so contention there is not ruled out. --types shows what it reads.",
+            percent);
+}
+
 void find_lines_by_timer(struct survey *survey)
 {
     struct passes passes = {.survey = survey, .line_size = survey->sharing->line_size};
@@ -304,12 +395,9 @@ void find_lines_by_timer(struct survey *survey)
     survey_gather(survey);
     choose_candidates(&passes);
     add_watch_rounds(&passes, resolver);
-    recording_visit_samples(survey->recording, collect_sample, &passes);
-    for (struct part *part = passes.parts; part < passes.parts + MOST_WORKERS; part++) {
-        vector_each(each, &part->touches)
-            vector_push(&passes.candidates.items[each->index].touches, each->touch);
-        vector_free(&part->touches);
-    }
+    collect_touches(&passes, collect_sample);
+    extend_watched_loads(&passes);
+    collect_touches(&passes, collect_doubtful_sample);
     vector_each(evidence, &passes.candidates) {
         bool is_contended = evidence_shows_contention(evidence, passes.period);
         if (is_contended ||
@@ -319,6 +407,7 @@ void find_lines_by_timer(struct survey *survey)
         vector_free(&evidence->touches);
     }
     drop_cheap_lines(survey->sharing);
+    note_unplaced_stalls(&passes);
     lines_rank(&survey->sharing->lines, survey->options->most_lines);
     vector_free(&passes.candidates);
     map_free(&passes.indexes);

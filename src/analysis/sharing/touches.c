@@ -58,7 +58,7 @@ static void list_observations(const struct line_evidence *evidence, observation_
             vector_last(observations)->tid != touch->tid)
             vector_push(observations,
                         (struct observation){.time = touch->time, .tid = touch->tid, .cpu = touch->cpu});
-        vector_last(observations)->writes |= touch->writes;
+        vector_last(observations)->writes |= touch->writes || touch->precedes_store;
     }
 }
 

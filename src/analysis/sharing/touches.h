@@ -17,6 +17,7 @@ struct touch {
     int32_t pid, tid, cpu;
     uint8_t size, kind;
     bool reads, writes, vague; /* `vague` is as in struct watch_hit */
+    bool precedes_store;       /* It is a load whose word the same thread also writes. */
 };
 
 struct line_evidence {

@@ -25,7 +25,7 @@ enum round_outcome watch_round_judge(const watch_round *round)
         bool writes;
     } recent[FEWEST_HANDOVERS] = {0};
     size_t handovers = 0;
-    bool written = false, ran_without_hitting = false;
+    bool written = false, ran_without_hitting = false, has_alternated = false;
     for (size_t i = 1; i < round->count; i++) {
         const struct watch_hit *before = &round->items[i - 1], *hit = &round->items[i];
         written |= before->writes || hit->writes;
@@ -39,11 +39,13 @@ enum round_outcome watch_round_judge(const watch_round *round)
         size_t writes = 0, span = i - recent[handovers % FEWEST_HANDOVERS].index;
         for (size_t each = 0; each < FEWEST_HANDOVERS; each++)
             writes += recent[each].writes;
-        if (handovers >= FEWEST_HANDOVERS && 2 * writes >= FEWEST_HANDOVERS &&
-            span <= MOST_HITS_PER_HANDOVER * FEWEST_HANDOVERS)
+        bool alternates = handovers >= FEWEST_HANDOVERS && span <= MOST_HITS_PER_HANDOVER * FEWEST_HANDOVERS;
+        if (alternates && 2 * writes >= FEWEST_HANDOVERS)
             return ROUND_INTERLEAVED;
+        has_alternated |= alternates;
     }
-    return written && ran_without_hitting ? ROUND_APART : ROUND_QUIET;
+    /* Threads whose reads alternate do not take turns, and may write words that were not watched. */
+    return written && ran_without_hitting && !has_alternated ? ROUND_APART : ROUND_QUIET;
 }
 
 void watch_round_write(const watch_round *round, struct output *block)

@@ -122,31 +122,59 @@ static void add_edit(edit_list *edits, struct edit edit)
     vector_push(edits, edit);
 }
 
-/* The linker and the allocator may put either of two objects first, so both are aligned. */
-static void add_edit_for_object(edit_list *edits, const struct line_member *member,
-                                const struct line_member *other)
+/* Whether an edit already gives the object around the member whole lines of its own. */
+static bool is_isolated(const edit_list *edits, const struct line_member *member)
 {
-    struct edit edit = {.kind = EDIT_ALIGN_VARIABLE, .type = member->object.type, .object = &member->object};
-    if (!member->object.variable) {
-        edit = edit_for_type(outermost_part(member), member);
-        edit.parts_neighbours = type_same(member->object.type, other->object.type);
+    struct part part = outermost_part(member);
+    for (size_t depth = 0; part.type && depth < DEEPEST_PART; depth++) {
+        vector_each(edit, edits)
+            if (edit->kind <= EDIT_WRAP_ELEMENT && type_same(edit->type, part.type) &&
+                type_same(edit->object->type, member->object.type))
+                return true;
+        if (!descend(&part, member))
+            break;
     }
-    add_edit(edits, edit);
+    return false;
 }
 
-static bool add_edits_between(edit_list *edits, const struct line_member *a, const struct line_member *b)
+static void add_edits_for_unrelated(edit_list *edits, const struct line_member *a,
+                                    const struct line_member *b)
+{
+    if (is_isolated(edits, a) || is_isolated(edits, b))
+        return;
+    if (a->object.variable || (!b->object.variable && !a->writers.count))
+        SWAP(a, b);
+    if (!a->object.variable) {
+        add_edit(edits, edit_for_type(outermost_part(a), a));
+        return;
+    }
+    /* Aligning a variable does not pad its end, and the linker may put either first, so both are aligned. */
+    add_edit(edits, (struct edit){.kind = EDIT_ALIGN_VARIABLE, .type = b->object.type, .object = &b->object});
+    add_edit(edits, (struct edit){.kind = EDIT_ALIGN_VARIABLE, .type = a->object.type, .object = &a->object});
+}
+
+/* Members are related if they are in one object, or in two of one type. */
+static bool add_edits_between(edit_list *edits, const struct line_member *a, const struct line_member *b,
+                              bool for_related)
 {
     struct edit edit;
     if (!a->object.type || !b->object.type)
-        return false;
+        return is_isolated(edits, a->object.type ? a : b) || for_related;
+    bool are_neighbours = !a->object.variable && !b->object.variable &&
+                          type_same(outermost_part(a).type, outermost_part(b).type);
+    if (for_related != (is_same_object(a, b) || are_neighbours))
+        return true;
+    if (!for_related) {
+        add_edits_for_unrelated(edits, a, b);
+        return true;
+    }
     if (!is_same_object(a, b)) {
-        add_edit_for_object(edits, a, b);
-        add_edit_for_object(edits, b, a);
-    } else if (edit_within_object(a, b, &edit) || edit_within_object(b, a, &edit)) {
-        add_edit(edits, edit);
-    } else {
+        edit = edit_for_type(outermost_part(b), b);
+        edit.parts_neighbours = true;
+    } else if (!edit_within_object(a, b, &edit) && !edit_within_object(b, a, &edit)) {
         return false;
     }
+    add_edit(edits, edit);
     return true;
 }
 
@@ -156,7 +184,7 @@ enum language edit_language(const struct edit *edit)
     return declaration_language(edit->array ? &edit->array->entry : &edit->type->entry);
 }
 
-bool fix_plan(const struct shared_line *line, edit_list *edits)
+static bool add_edits_along(const struct shared_line *line, edit_list *edits, bool for_related)
 {
     const struct line_member *previous = NULL, *before = NULL; /* `before` is the last of another group. */
     bool is_complete = true;
@@ -170,7 +198,13 @@ bool fix_plan(const struct shared_line *line, edit_list *edits)
         bool is_rust =
             member->object.type && declaration_language(&member->object.type->entry) == LANGUAGE_RUST;
         if (before && (is_rust ? member->group != 0 || starts_group : starts_group))
-            is_complete &= add_edits_between(edits, before, member);
+            is_complete &= add_edits_between(edits, before, member, for_related);
     }
-    return is_complete && edits->count;
+    return is_complete;
+}
+
+bool fix_plan(const struct shared_line *line, edit_list *edits)
+{
+    /* The edits for related members come first, because they often part the unrelated ones too. */
+    return add_edits_along(line, edits, true) && add_edits_along(line, edits, false) && edits->count;
 }
