@@ -94,7 +94,7 @@ def suite() -> None:
 def weakest_cases() -> None:
     """Repeats the cases whose errors are too rare for one pass of the suite to measure."""
     heading("c2c verdicts in its weakest cases", "Case", "Threads", "Neighbour", "Milliseconds", "Runs", "No finding", "Wrong finding")
-    for name, threads, neighbour, milliseconds in [("taking_turns", 8, "none", 300), ("taking_turns", 8, "none", 1000),
+    for name, threads, neighbour, milliseconds in [("taking_turns", 8, "none", 300), ("taking_turns", 2, "none", 300),
                                                    ("one_mutex", 8, "none", 300), ("one_mutex", 2, "spinning", 300),
                                                    ("overwritten_base", 2, "forking", 300)]:
         command: Command = [built(name, "gcc"), threads, milliseconds]

@@ -91,7 +91,8 @@ static void reads_that_alternate_do_not_show_turns(void **state)
 }
 
 /* Two threads are each on the line for a tenth of their samples: at any time, or in turns of 3 ms. */
-static bool is_contended(uint64_t milliseconds, bool in_turns, uint32_t rounds, uint32_t interleaved)
+static bool is_contended_beside(const struct presences *presences, uint64_t milliseconds, bool in_turns,
+                                uint32_t rounds, uint32_t interleaved)
 {
     struct line_evidence evidence = {.rounds = rounds, .interleaved_rounds = interleaved};
     uint64_t random = 1;
@@ -105,16 +106,27 @@ static bool is_contended(uint64_t milliseconds, bool in_turns, uint32_t rounds, 
                                                           .writes = true});
     }
     vector_push(&evidence.touches, (struct touch){.kind = TOUCH_INTERLEAVED_HIT, .writes = true});
-    bool contended = evidence_shows_contention(&evidence, MILLISECOND);
+    bool contended = evidence_shows_contention(&evidence, presences, MILLISECOND);
     vector_free(&evidence.touches);
     return contended;
+}
+
+static bool is_contended(uint64_t milliseconds, bool in_turns, uint32_t rounds, uint32_t interleaved)
+{
+    return is_contended_beside(&(struct presences){0}, milliseconds, in_turns, rounds, interleaved);
+}
+
+/* Here, no thread ever runs while another is on the line, as when they sleep on a mutex. */
+static void turns_with_sleep_between_them_do_not_outweigh_the_watchpoints(void **state)
+{
+    assert_true(is_contended_beside(&(struct presences){.slot_length = MILLISECOND}, 1000, true, 9, 9));
 }
 
 static void a_longer_recording_loses_no_finding_and_adds_none(void **state)
 {
     for (uint64_t milliseconds = 1000; milliseconds <= 100000; milliseconds *= 10) {
         assert_true(is_contended(milliseconds, false, 9, 9));
-        assert_false(is_contended(milliseconds, true, 9, 4));
+        assert_false(is_contended(milliseconds, true, 9, 9));
     }
 }
 
@@ -135,6 +147,7 @@ int main(void)
         cmocka_unit_test(an_interleaved_round_is_repeated_until_there_are_three),
         cmocka_unit_test(a_short_stretch_of_handovers_makes_a_round_interleaved),
         cmocka_unit_test(reads_that_alternate_do_not_show_turns),
+        cmocka_unit_test(turns_with_sleep_between_them_do_not_outweigh_the_watchpoints),
         cmocka_unit_test(a_longer_recording_loses_no_finding_and_adds_none),
         cmocka_unit_test(threads_that_stay_alone_need_most_rounds_to_interleave)};
     return cmocka_run_group_tests(tests, NULL, NULL);

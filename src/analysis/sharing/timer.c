@@ -399,7 +399,7 @@ void find_lines_by_timer(struct survey *survey)
     extend_watched_loads(&passes);
     collect_touches(&passes, collect_doubtful_sample);
     vector_each(evidence, &passes.candidates) {
-        bool is_contended = evidence_shows_contention(evidence, passes.period);
+        bool is_contended = evidence_shows_contention(evidence, &survey->presences, passes.period);
         if (is_contended ||
             evidence_shows_potential(evidence, &survey->presences, survey->sharing->overlap.is_too_small))
             vector_push(&survey->sharing->lines, line_from(evidence, resolver, passes.line_size))

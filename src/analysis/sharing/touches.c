@@ -26,6 +26,14 @@ enum {
     FEWEST_INTERLEAVED_ROUNDS = 2,
     /* With this many pairs that no other CPU overlaps, it needs one round more, and half of all rounds. */
     PAIRS_ALONE_FOR_DOUBT = 6,
+    /* The overlaps that chance would give are estimated from this many sampling periods on each side. */
+    NEARBY_PERIODS = 12,
+    /*
+     * Threads take turns if independent accesses would have given FEWEST_MISSED_OVERLAPS overlaps, plus
+     * CHANCES_PER_OVERLAP for each one that was seen.
+     */
+    FEWEST_MISSED_OVERLAPS = 5,
+    CHANCES_PER_OVERLAP = 6,
     /* An instruction took part if other CPUs used the line within this many periods before and after it. */
     INVOLVED_PERIODS = 3,
     /*
@@ -93,40 +101,61 @@ static enum pair classify_pair(const observation_list *observations, const struc
     return PAIR_NONE;
 }
 
-/* Whether another thread and CPU was seen within `reach`. `step` is -1 to look before this one, and 1 after
- * it. */
-static bool has_other_near(const observation_list *observations, struct observation own, int step,
-                           uint64_t reach)
+/*
+ * Counts the observations of other threads and CPUs within `reach`, up to `enough`. `step` is -1 to look
+ * before this one, and 1 to look after it.
+ */
+static size_t count_others_near(const observation_list *observations, struct observation own, int step,
+                                uint64_t reach, size_t enough)
 {
-    size_t at = vector_count_up_to(observations, time, own.time) - (step < 0);
-    for (size_t tries = 0; at < observations->count && tries < LONGEST_SEARCH; at += (size_t)step, tries++) {
+    size_t at = vector_count_up_to(observations, time, own.time) - (step < 0), found = 0;
+    for (size_t tries = 0; at < observations->count && tries < LONGEST_SEARCH && found < enough;
+         at += (size_t)step, tries++) {
         const struct observation *observation = &observations->items[at];
         if (MAX(observation->time, own.time) - MIN(observation->time, own.time) > reach)
             break;
-        if (is_elsewhere(observation, own.tid, own.cpu))
-            return true;
+        found += is_elsewhere(observation, own.tid, own.cpu);
     }
-    return false;
+    return found;
 }
 
 static bool has_others_around(const observation_list *observations, const struct touch *touch, uint64_t reach)
 {
     struct observation own = {.time = touch->time, .tid = touch->tid, .cpu = touch->cpu};
-    return has_other_near(observations, own, -1, reach) && has_other_near(observations, own, 1, reach);
+    return count_others_near(observations, own, -1, reach, 1) &&
+           count_others_near(observations, own, 1, reach, 1);
+}
+
+static void list_users(const struct line_evidence *evidence, int_vector *users)
+{
+    vector_each(touch, &evidence->touches)
+        number_set_add(users, touch->tid);
 }
 
 struct pair_counts {
     size_t overlapped, alone;
+    size_t by_chance; /* the overlaps that the pairs alone would have had, if the threads were independent */
 };
 
-static struct pair_counts count_pairs(const observation_list *observations, uint64_t period)
+/* Only a pair during which another user of the line ran could have been overlapped. Waiters for a mutex
+ * sleep. */
+static struct pair_counts count_pairs(const observation_list *observations, const int_vector *users,
+                                      const struct presences *presences, uint64_t period)
 {
     struct pair_counts counts = {0};
+    size_t others = 0;
     vector_each(observation, observations) {
         enum pair pair = classify_pair(observations, observation, period);
         counts.overlapped += pair == PAIR_OVERLAPPED;
         counts.alone += pair == PAIR_ALONE;
+        struct presence own = {.tid = observation->tid, .cpu = observation->cpu};
+        if (pair != PAIR_ALONE ||
+            (presences->slot_length && !presences_have_other(presences, observation->time, own, users)))
+            continue;
+        for (int step = -1; step <= 1; step += 2)
+            others += count_others_near(observations, *observation, step, NEARBY_PERIODS * period, SIZE_MAX);
     }
+    counts.by_chance = others / NEARBY_PERIODS / 2;
     return counts;
 }
 
@@ -178,17 +207,23 @@ static bool is_refuted(const struct line_evidence *evidence)
     return evidence->apart_rounds >= ROUNDS_THAT_REFUTE * (1 + evidence->interleaved_rounds);
 }
 
-bool evidence_shows_contention(struct line_evidence *evidence, uint64_t period)
+bool evidence_shows_contention(struct line_evidence *evidence, const struct presences *presences,
+                               uint64_t period)
 {
+    AUTO_VECTOR int_vector users = {0};
     AUTO_VECTOR observation_list observations = {0};
     vector_sort_by_key(&evidence->touches, time);
     list_observations(evidence, &observations);
-    struct pair_counts pairs = count_pairs(&observations, period);
+    list_users(evidence, &users);
+    struct pair_counts pairs = count_pairs(&observations, &users, presences, period);
+    bool take_turns = pairs.by_chance >= FEWEST_MISSED_OVERLAPS + CHANCES_PER_OVERLAP * pairs.overlapped;
     bool overlapping = pairs.overlapped >= FEWEST_OVERLAPS &&
                        pairs.overlapped * MOST_OBSERVATIONS_PER_OVERLAP >= observations.count;
-    /* To the timer, turns that are shorter than its period look like overlaps. The watchpoints correct that.
+    /*
+     * The timer and the watchpoints correct each other. To the timer, turns that are shorter than its period
+     * look like overlaps. Watchpoints can slow a thread so that its turn runs into the next one.
      */
-    if (is_refuted(evidence) || !(overlapping || watchpoints_show_contention(evidence, pairs)))
+    if (take_turns || is_refuted(evidence) || !(overlapping || watchpoints_show_contention(evidence, pairs)))
         return false;
     keep_contended(evidence, &observations, period);
     return evidence->touches.count;
@@ -219,8 +254,7 @@ bool evidence_shows_potential(struct line_evidence *evidence, const struct prese
     if (!presences->slot_length || is_refuted(evidence) ||
         count_returns(evidence, presences->slot_length) < (all_apart ? 1 : FEWEST_RETURNS))
         return false;
-    vector_each(touch, &evidence->touches)
-        number_set_add(&users, touch->tid);
+    list_users(evidence, &users);
     vector_each(touch, &evidence->touches) {
         if (touch->kind >= TOUCH_HIT || all_apart)
             continue;

@@ -31,7 +31,8 @@ struct line_evidence {
  * Whether several CPUs used the line at once, at least one of them writing. If so, it keeps only the touches
  * of the instructions that took part, in time order. `period` is the time between a CPU's samples.
  */
-bool evidence_shows_contention(struct line_evidence *evidence, uint64_t period);
+bool evidence_shows_contention(struct line_evidence *evidence, const struct presences *presences,
+                               uint64_t period);
 /*
  * For a line without contention: whether its users would contend if they ran at the same time. If so, it
  * keeps only the touches that count. `all_apart` says that no threads ran together for long enough.
