@@ -164,7 +164,7 @@ void unwind_continue_by_chain(struct unwinding *unwinding, const struct sample *
     if (resolver->stack.ending == STACK_WHOLE || unwind_finish_at_root(resolver))
         resolver->stack.ending = STACK_WHOLE;
     else if (chain.next == chain.addresses.count &&
-             frames >= (sample->event->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH))
+             frames >= (size_t)(sample->event->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH))
         stack_cut(&resolver->stack, CUT_CHAIN_LIMIT);
 }
 
