@@ -161,7 +161,7 @@ def cost() -> None:
         if USER:
             recorders["`record --wall`, as root"] = WALL[len(USER):]
             recorders["`perf record -e sched:sched_switch --call-graph dwarf`, as root"] = [
-                PERFS[0], "record", "-q", "-N", "--no-bpf-event", "-e", "sched:sched_switch", "--call-graph", "dwarf"]
+                PERFS[0], "record", "-q", "-N", "--no-bpf-event", "-o", "perf.data", "-e", "sched:sched_switch", "--call-graph", "dwarf"]
         loads = {"Two threads that pass a byte on one CPU": "0 switch 0.5", "A thread that sleeps 200 us at a time": "0 sleep 1"}
         for title, load in loads.items():
             heading(title, "Recorder", "The program's CPU time for a switch", "The recorder's CPU use", "File size for a switch")

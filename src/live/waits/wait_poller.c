@@ -30,6 +30,7 @@ static const struct cpu_budget slow_budget = {.time_per_cost = 250, .burst = 50 
 #define NEW_SOCKET_INTERVAL (10 * MILLISECOND)
 #define POLLING_FACT_INTERVAL SECOND
 enum {
+    POLLS_TO_REPAY = 8, /* A costly poll lengthens this many intervals a little, and not one a lot. */
     MOST_SEEN_SOCKETS = 1 << 16,
     LARGE_BATCH = 1 << 20,
     LARGEST_BATCH = 128 << 20, /* If the owner is stuck, as on a full pipe, records are lost beyond this. */
@@ -75,6 +76,7 @@ static void move_batch(struct wait_poller *poller, struct wait_batch *batch)
     SWAP(poller->states.records, poller->batch.records);
     SWAP(poller->batch, *batch);
     SWAP(poller->states.records, poller->batch.records);
+    poller->batches++;
     batch->limits = poller->limits;
     batch->losses = poller->states.losses;
     if (poller->has_asked_owner)
@@ -114,7 +116,7 @@ static void forget_replaced(struct wait_poller *poller)
 /* A thread's state before it was read. */
 struct before_read {
     struct followed_thread thread;
-    uint64_t observation;
+    uint64_t observation, batches;
 };
 
 /* Takes a thread off its list, and returns whether it should be read. */
@@ -127,7 +129,8 @@ static bool take_candidate(struct wait_poller *poller, int32_t tid, enum thread_
     if (!thread || !thread->is_listed[pace])
         return false;
     memset(thread->is_listed, 0, sizeof thread->is_listed);
-    *before = (struct before_read){.thread = *thread, .observation = poller->observation};
+    *before = (struct before_read){
+        .thread = *thread, .observation = poller->observation, .batches = poller->batches};
     return poller->states.is_observing && !thread->has_exited && !thread->is_unknown;
 }
 
@@ -197,9 +200,12 @@ static void catch_wait(struct wait_poller *poller, struct blocked_thread *readin
         return wait_catch_free(&caught);
     struct wait_extras extras = wait_extras_read(&poller->reader, reading);
     LOCKED(&poller->mutex);
-    if (poller->observation != before->observation || batch_size(poller) > LARGEST_BATCH)
+    bool is_unchanged = has_not_switched(poller, before);
+    /* A wait must not reach the owner later than the switch that ends it. */
+    if ((!is_unchanged && poller->batches != before->batches) || poller->observation != before->observation ||
+        batch_size(poller) > LARGEST_BATCH)
         return wait_catch_free(&caught);
-    if (has_not_switched(poller, before)) {
+    if (is_unchanged) {
         wait_catch_add_extras(&caught, extras);
         reading->delay_read_at = clock_now();
     }
@@ -325,7 +331,7 @@ static void *run(void *argument)
 
         uint64_t mean = now < last_change + QUIET_AFTER ? USUAL_INTERVAL : QUIET_INTERVAL;
         planned_at = clock_now();
-        mean = MAX(is_observing ? mean : PAUSED_INTERVAL, cpu_budget_delay(&poller->budget, planned_at));
+        mean = MAX(is_observing ? mean : PAUSED_INTERVAL, cpu_budget_delay(&poller->budget, planned_at) / POLLS_TO_REPAY);
         deadline = planned_at + mean / 2 + hash_pair(now, cpu_time) % mean;
     }
     return NULL;

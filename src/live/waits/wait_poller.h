@@ -35,6 +35,7 @@ struct wait_poller {
     pthread_mutex_t mutex;
     struct wait_batch batch;
     uint64_t observation; /* It changes whenever an observation begins or ends. */
+    uint64_t batches;     /* How many have been taken. */
     struct wait_fact polling;
     uint64_t polling_written_at;
     bool has_asked_owner, must_stop;
