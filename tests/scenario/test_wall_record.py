@@ -364,6 +364,7 @@ def test_flame_draws_the_waiting():
 
 GUEST_SCRIPT = f"""
 mkdir /run
+busybox ip link set lo up
 install -d -m 777 /tmp/work
 cp wait_kinds /tmp/work/
 results=$PWD
@@ -371,7 +372,7 @@ cd /tmp/work
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 as_user() {{ {" ".join(NOBODY)} "$@"; }}
 # Holds the program's standard input open until it has been ready for two seconds.
-hold() {{ until grep -qs ready $1.out; do sleep 0.2; done; sleep 2; touch $1.released; }}
+hold() {{ timeout 60 sh -c "until grep -qs ready $1.out; do sleep 0.2; done"; sleep 2; }}
 wall() {{ name=$1; shift; $user perfglass record --wall -e cpu-clock -F 49 -o $name.data "$@" 2>$name.err; }}
 
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
@@ -392,8 +393,8 @@ for options in "record -a true" "record -C 0 true" "top --stdio"; do
     perfglass ${{options%% *}} --wall ${{options#* }}
     echo "status $?"
 done >refused.out 2>&1
+chmod a+r *.data
 cp *.data *.out *.err $results/
-chmod a+r $results/*
 """
 # These are all that a kernel function tells apart, and they do so on each of these kernels.
 KINDS_BY_KERNEL_FUNCTION = {"wait_timer": "timer", "wait_pipe": "pipe", "wait_unix": "socket", "wait_epoll": "poll", "wait_child": "child",

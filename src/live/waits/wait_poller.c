@@ -331,7 +331,8 @@ static void *run(void *argument)
 
         uint64_t mean = now < last_change + QUIET_AFTER ? USUAL_INTERVAL : QUIET_INTERVAL;
         planned_at = clock_now();
-        mean = MAX(is_observing ? mean : PAUSED_INTERVAL, cpu_budget_delay(&poller->budget, planned_at) / POLLS_TO_REPAY);
+        mean = MAX(is_observing ? mean : PAUSED_INTERVAL,
+                   cpu_budget_delay(&poller->budget, planned_at) / POLLS_TO_REPAY);
         deadline = planned_at + mean / 2 + hash_pair(now, cpu_time) % mean;
     }
     return NULL;
