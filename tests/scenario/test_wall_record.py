@@ -371,8 +371,9 @@ results=$PWD
 cd /tmp/work
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 as_user() {{ {" ".join(NOBODY)} "$@"; }}
-# Holds the program's standard input open until it has been ready for two seconds.
-hold() {{ timeout 60 sh -c "until grep -qs ready $1.out; do sleep 0.2; done"; sleep 2; }}
+# This ends a second after the last thread's wait has reached the file.
+echo 'until perfglass script -i $1.data -F comm,event 2>/dev/null | grep -q "wait_in_handler .*wait:"; do sleep 1; done; sleep 1' >caught
+hold() {{ timeout 100 sh caught $1; }}
 wall() {{ name=$1; shift; $user perfglass record --wall -e cpu-clock -F 49 -o $name.data "$@" 2>$name.err; }}
 
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
@@ -382,8 +383,8 @@ user=as_user
 # The loop ends only if the daemon is reaped.
 hold daemon | wall daemon sh -c 'exec 3<&0; (./wait_kinds <&3 & echo $! >pid); while kill -0 $(cat pid); do sleep 0.5; done' >daemon.out
 until [ -e attached.done ]; do sleep 0.2; done | {" ".join(NOBODY)} ./wait_kinds >attached.out &
-hold attached
-wall attached -p $! sleep 3
+timeout 100 sh -c 'until grep -qs ready attached.out; do sleep 0.2; done'
+wall attached -p $! timeout 100 sh caught attached
 touch attached.done
 wait
 echo 2 >/proc/sys/kernel/yama/ptrace_scope

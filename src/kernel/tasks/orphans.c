@@ -1,5 +1,6 @@
 #include "kernel/tasks/orphans.h"
 
+#include "base/clock.h"
 #include "kernel/events/privileges.h"
 #include "kernel/proc.h"
 
@@ -17,11 +18,14 @@ void orphans_adopt(struct orphans *orphans)
     orphans->are_adopted = orphans->own_children.count && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 }
 
-void orphans_reap(const struct orphans *orphans)
+/* The kernel's list of children can skip one while it changes, so the signal alone is not enough. */
+void orphans_reap(struct orphans *orphans, bool was_signalled)
 {
+    if (!orphans->are_adopted || (!was_signalled && clock_now() < orphans->reaped_at + SECOND))
+        return;
+    orphans->reaped_at = clock_now();
     AUTO_VECTOR int_vector children = {0};
-    if (orphans->are_adopted)
-        proc_list_children(getpid(), &children);
+    proc_list_children(getpid(), &children);
     vector_each(child, &children)
         if (!int_vector_has(&orphans->own_children, *child))
             waitpid(*child, NULL, WNOHANG);

@@ -9,13 +9,14 @@
 
 struct orphans {
     bool are_adopted;
+    uint64_t reaped_at;
     int_vector own_children; /* Other code waits for these. */
 };
 
 /* Begins to adopt orphans, if Yama makes that necessary. Call it after forking this process's own children.
  */
 void orphans_adopt(struct orphans *orphans);
-/* Call it after each SIGCHLD. */
-void orphans_reap(const struct orphans *orphans);
+/* Call it at each wake-up. It looks for orphans that have exited after a SIGCHLD, and otherwise once a second. */
+void orphans_reap(struct orphans *orphans, bool was_signalled);
 /* Adopts no further orphans. */
 void orphans_free(struct orphans *orphans);

@@ -127,7 +127,8 @@ static int32_t take_wake_up(struct thread_states *states, const struct record *r
         fact.waker.pid = (int32_t)load_u32(record->start + PID_OFFSET, false);
         fact.waker.tid = (int32_t)load_u32(record->start + TID_OFFSET, false);
     }
-    if (woken && !woken->has_exited && tid != just_woken)
+    /* Its EXIT record may have been read already, from another ring. */
+    if (woken && (!woken->has_exited || time < woken->since) && tid != just_woken)
         thread_states_add_fact(states, woken, time, fact);
     return tid;
 }

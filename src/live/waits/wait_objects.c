@@ -116,6 +116,7 @@ static const struct kernel_function {
     {.part = "sys_pause", .kind = WAIT_SIGNAL},
     {.part = "sigsuspend", .kind = WAIT_SIGNAL},
     {.part = "sigtimedwait", .kind = WAIT_SIGNAL},
+    {.part = "handle_userfault", .kind = WAIT_PAGE_FAULT},
     {.part = "jbd2_", .kind = WAIT_FILE},
 };
 

@@ -60,8 +60,7 @@ bool wait_source_plan(struct sampling_options *options, const struct target *tar
 static enum loop_action reap_orphans(void *context, const struct run_wakeup *wakeup)
 {
     struct wait_source *source = context;
-    if (wakeup->signals & SIGNAL_BIT(SIGCHLD))
-        orphans_reap(&source->orphans);
+    orphans_reap(&source->orphans, wakeup->signals & SIGNAL_BIT(SIGCHLD));
     return LOOP_CONTINUE;
 }
 
