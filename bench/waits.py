@@ -132,40 +132,52 @@ def split() -> None:
 @dataclasses.dataclass
 class Cost:
     per_switch: float  # the program's CPU time, in microseconds
+    with_recorder: float  # the same with the recorder's added
     recorder: float  # the recorder's share of one CPU, in percent
     at_start: float  # the recorder's CPU time while the threads started, in milliseconds
     bytes_per_switch: float
 
 
-def cost_of(recorder: Command, load: Command, place: pathlib.Path) -> Cost:
-    """The medians of several runs."""
-    def once() -> tuple[float, ...]:
-        for path in place.glob("perf.data*"):
-            path.unlink()
-        switches, own, recorders, elapsed, at_start = map(int, output_of([*recorder, "./wait_load", *load], place).split())
-        size = (place / "perf.data").stat().st_size if recorder else 0
-        return own / max(switches, 1) / 1000, 100 * recorders / elapsed, at_start / 1e6, size / max(switches, 1)
-    return Cost(*(float(statistics.median(values)) for values in zip(*(once() for _ in range(RUNS)))))
+def cost_once(recorder: Command, load: str, place: pathlib.Path) -> list[float]:
+    for path in place.glob("perf.data*"):
+        path.unlink()
+    switches, own, recorders, elapsed, at_start = map(int, output_of([*recorder, "./wait_load", *load.split()], place).split())
+    switches = max(switches, 1)
+    size = (place / "perf.data").stat().st_size if recorder else 0
+    return [own / switches / 1000, (own + recorders) / switches / 1000, 100 * recorders / elapsed, at_start / 1e6, size / switches]
 
 
-def cost() -> None:
+def costs(cases: list[tuple[Command, str]], place: pathlib.Path, runs: int) -> list[Cost]:
+    """For each recorder and load, the medians of interleaved runs."""
+    rounds = [[cost_once(recorder, load, place) for recorder, load in cases] for _ in range(runs)]
+    return [Cost(*(statistics.median(values) for values in zip(*results))) for results in zip(*rounds)]
+
+
+def build_load(place: pathlib.Path) -> None:
+    run(["gcc", "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / "wait_load.c", "-o", place / "wait_load"])
+
+
+def own_threads() -> None:
+    heading("CPU use of perfglass's own threads", "Program", "Share of one CPU", "Once, while the threads start")
+    loads = {"Idle": "0 idle", "2,000 idle threads": "2000 idle", "Sleeps 200 us at a time": "0 sleep",
+             "The same, beside 2,000 idle threads": "2000 sleep", "Does nothing but switch": "0 switch"}
     with workplace() as place:
-        run(["gcc", "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / "wait_load.c", "-o", place / "wait_load"])
-        heading("CPU use of perfglass's own threads", "Program", "Share of one CPU", "Once, while the threads start")
-        for title, load in {"Idle": "0 idle", "2,000 idle threads": "2000 idle", "Sleeps 200 us at a time": "0 sleep",
-                            "The same, beside 2,000 idle threads": "2000 sleep", "Does nothing but switch": "0 switch"}.items():
-            found = cost_of(WALL, [*load.split(), 3], place)
+        build_load(place)
+        for title, found in zip(loads, costs([(WALL, f"{load} 3") for load in loads.values()], place, RUNS)):
             row(title, f"{found.recorder:.1f}%", f"{found.at_start:.0f} ms")
 
-        recorders: dict[str, Command] = {"Not recorded": [], "`record`": WALL[:-1], "`record --wall`": WALL}
-        if USER:
-            recorders["`record --wall`, as root"] = WALL[len(USER):]
-            recorders["`perf record -e sched:sched_switch --call-graph dwarf`, as root"] = [
-                PERFS[0], "record", "-q", "-N", "--no-bpf-event", "-o", "perf.data", "-e", "sched:sched_switch", "--call-graph", "dwarf"]
-        loads = {"Two threads that pass a byte on one CPU": "0 switch 0.5", "A thread that sleeps 200 us at a time": "0 sleep 1"}
-        for title, load in loads.items():
-            heading(title, "Recorder", "The program's CPU time for a switch", "The recorder's CPU use", "File size for a switch")
-            for name, recorder in recorders.items():
-                found = cost_of(recorder, load.split(), place)
-                row(name, f"{found.per_switch:.1f} us", f"{found.recorder:.1f}%" * bool(recorder),
-                    f"{found.bytes_per_switch:,.0f} bytes" * bool(recorder))
+
+def switch_cost() -> None:
+    heading("Two threads that pass a byte on one CPU, for each switch", "Recorder", "The program's CPU time", "With the recorder's",
+            "File size")
+    recorders: dict[str, Command] = {"Not recorded": [], "`record`": WALL[:-1], "`record --wall --no-locks`": [*WALL, "--no-locks"],
+                                     "`record --wall`": WALL}
+    if USER:
+        recorders["`record --wall`, as root"] = WALL[len(USER):]
+        recorders["`perf record -e sched:sched_switch --call-graph dwarf`, as root"] = [
+            PERFS[0], "record", "-q", "-N", "--no-bpf-event", "-o", "perf.data", "-e", "sched:sched_switch", "--call-graph", "dwarf"]
+    with workplace() as place:
+        build_load(place)
+        found = costs([(recorder, "0 switch 0.5") for recorder in recorders.values()], place, RUNS + 2)
+    for name, cost in zip(recorders, found):
+        row(name, f"{cost.per_switch:.1f} us", f"{cost.with_recorder:.1f} us", f"{cost.bytes_per_switch:,.0f} bytes")

@@ -77,7 +77,8 @@ int main(int count, char **arguments)
     for (int i = atoi(arguments[1]); i > 0; i--)
         start_thread(stay_idle);
     start_thread(echo);
-    usleep(SETTLING_US);
+    /* The recorder needs a while to catch up with many new threads. */
+    usleep(atoi(arguments[1]) ? SETTLING_US : SETTLING_US / 10);
 
     long first_switches = switches(), own = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
     long parents = nanoseconds(parent), began = nanoseconds(CLOCK_MONOTONIC);

@@ -16,7 +16,8 @@ struct orphans {
 /* Begins to adopt orphans, if Yama makes that necessary. Call it after forking this process's own children.
  */
 void orphans_adopt(struct orphans *orphans);
-/* Call it at each wake-up. It looks for orphans that have exited after a SIGCHLD, and otherwise once a second. */
+/* Call it at each wake-up. It looks for orphans that have exited after a SIGCHLD, and otherwise once a
+ * second. */
 void orphans_reap(struct orphans *orphans, bool was_signalled);
 /* Adopts no further orphans. */
 void orphans_free(struct orphans *orphans);
