@@ -148,8 +148,10 @@ def for_comparing(start):
 
 def for_waiting(start):
     shutil.copy(program("slow_service.cc", "-g"), "service")
+    os.environ["PID"] = str(start(*ordinary_user(), "sleep", 1000).pid)
     return {"record": "Wrote [0-9,]+ samples", "report$|state,wait": "lock backend_lock", "--no-idle": "worker +blocked",
-            "--event": "cpu-clock", " -o ": "Wrote", "before.data": lambda: os.link("perf.data", "before.data"), "diff": "ask_backend"}
+            "--event": "cpu-clock", " -o ": "Wrote", "before.data": lambda: os.link("perf.data", "before.data"), "diff": "ask_backend",
+            "top": "sleep +(timer|.stack not caught.)"}
 
 
 def for_events(start):
