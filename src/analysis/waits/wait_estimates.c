@@ -42,6 +42,63 @@ static double remove_delayed_waits(struct wait_estimates *estimates, double dela
     return moved;
 }
 
+/* The stratum in which most waits of a stack are, by its catches, and those catches' sums. */
+struct usual_wait {
+    size_t stratum;
+    struct catches {
+        double time, missed, waits;
+    } catches[STRATA];
+};
+
+static double number_of_waits(const struct catches *catches)
+{
+    return catches->time > 0 ? catches->waits * (1 + catches->missed / catches->time) : 0;
+}
+
+static void find_usual_waits(struct wait_estimates *estimates, const struct wall *wall,
+                             const struct wall_thread *thread)
+{
+    wall_each_entry(entry, wall, thread)
+    {
+        if (entry->weight <= 0)
+            continue;
+        struct map_entry *known = map_put(&estimates->usual_by_stack, entry->key.stack, 0);
+        struct usual_wait *usual = known->pointer = known->pointer ?: NEW(struct usual_wait);
+        struct catches *catches = &usual->catches[entry->key.stratum];
+        catches->time += (double)entry->amount;
+        catches->missed += entry->missed;
+        catches->waits += entry->waits_without_wake_up;
+        if (number_of_waits(catches) > number_of_waits(&usual->catches[usual->stratum]))
+            usual->stratum = entry->key.stratum;
+    }
+}
+
+/*
+ * A poll can catch a wait only before its wake-up. So a delayed wait was as likely to be missed as a usual
+ * one of its stack, however long it then took. Shorter waits are caught too rarely for that to say anything.
+ */
+static double claim_of(const struct wait_estimates *estimates, const struct wall_entry *entry)
+{
+    const struct usual_wait *usual =
+        entry->weight > 0 ? map_get_pointer(&estimates->usual_by_stack, entry->key.stack, 0) : NULL;
+    if (!usual || usual->stratum < FIRST_LONG_STRATUM || entry->key.stratum <= usual->stratum)
+        return 0;
+    const struct catches *catches = &usual->catches[usual->stratum];
+    return MAX((double)entry->amount * catches->missed / catches->time - entry->missed, 0);
+}
+
+/* Returns the part of the `moved` time that no catch claims. */
+static double settle_claims(struct wait_estimates *estimates, const struct wall *wall,
+                            const struct wall_thread *thread, double moved)
+{
+    double claims = 0;
+    if (moved > 0)
+        find_usual_waits(estimates, wall, thread);
+    wall_each_entry(entry, wall, thread) claims += claim_of(estimates, entry);
+    estimates->time_per_claim = claims > moved ? moved / claims : 1;
+    return MAX(moved - claims, 0);
+}
+
 /* `room` is that of the entries other than ENTRY_POOLED. */
 static void spread_delay(struct wait_estimates *estimates, double *room, double delay)
 {
@@ -86,9 +143,10 @@ void wait_estimates_make(struct wait_estimates *estimates, const struct wall *wa
     }
     double moved = remove_delayed_waits(estimates, uncaught_waits * delay_per_wait);
     spread_delay(estimates, room, delay - moved);
+    double unclaimed = settle_claims(estimates, wall, thread, moved);
     for (size_t i = 0; i < STRATA; i++) {
         const struct stratum *stratum = &estimates->strata[i];
-        double received = moved > 0 ? moved * stratum->uncaught_waits / uncaught_waits : 0;
+        double received = moved > 0 ? unclaimed * stratum->uncaught_waits / uncaught_waits : 0;
         struct delayed_time *receiver = receiver_of(estimates, i);
         receiver->time += stratum->uncaught_time * stratum->kept + received;
         receiver->delay +=
@@ -118,5 +176,14 @@ struct delayed_time wait_estimates_extra_time(const struct wait_estimates *estim
                                               const struct wall_entry *entry)
 {
     const struct stratum *stratum = &estimates->strata[entry->key.stratum];
-    return part_of(stratum->shared_out, entry->weight, stratum->weight);
+    struct delayed_time extra = part_of(stratum->shared_out, entry->weight, stratum->weight);
+    double claimed = claim_of(estimates, entry) * estimates->time_per_claim;
+    return (struct delayed_time){.time = extra.time + claimed, .delay = extra.delay + claimed};
+}
+
+void wait_estimates_free(struct wait_estimates *estimates)
+{
+    map_each(entry, &estimates->usual_by_stack)
+        free(entry->pointer);
+    map_free(&estimates->usual_by_stack);
 }

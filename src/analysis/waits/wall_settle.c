@@ -264,6 +264,7 @@ void wall_settle(struct wall *wall, struct profile *profile, double periods_per_
         find_factors(&settlement, thread, &factors);
         settlement.carried = 0;
         wall_each_entry(entry, wall, thread) add_entry(&settlement, entry, &factors);
+        wait_estimates_free(&factors.waits);
         thread->last_entry = 0;
         thread->longest_wait = thread->longest_wait_stack = 0;
         thread->waits_without_wake_up = 0;
