@@ -38,6 +38,15 @@ def test_appendix_1_with_copied_files_and_watchpoint_failures():
         ("counters+0x0", 173, "contended.S:27"), ("counters+0x8", 175, "contended.S:27")}
 
 
+def test_waits_1():
+    """tests/programs/wait_kinds.cc made it. The lengths are those between the switch records."""
+    lines = perfglass("export", "--format", "folded", "-i", STORED / "waits-1.data").stdout.splitlines()
+    for function, wait, length in (("wait_mutex", "lock config_lock", 116839806), ("wait_timer", "timer", 100130463),
+                                   ("wait_pipe", "pipe", 103829630)):
+        [stack] = [line for line in lines if f";measure;{function};" in line and "[blocked" in line]
+        assert stack.startswith(f"{function};clone3;start_thread;") and stack.endswith(f";[blocked: {wait}] {length}")
+
+
 def test_jitter_run_1():
     """What is inferred on reading may change between versions. What was measured may not."""
     result = as_json("jitter", "-i", STORED / "jitter-1.data", "--gaps")

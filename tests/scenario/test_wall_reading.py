@@ -159,6 +159,21 @@ def test_uncaught_short_waits_are_shared_out_and_marked(delay_chance, points):
     assert "app;main;sleep_50;[blocked: timer, estimated]" in stacks()
 
 
+def test_delay_goes_to_the_stack_whose_caught_waits_were_delayed():
+    """One long sleep in five waits 2 ms for a CPU. The short ones are ten times as many, and never do."""
+    recording, now = wall_recording(), 0
+    recording.fact("run delay", 0, 0, tid=PID)
+    for number in range(100):
+        now = recording.waits(PID, now + 1, 3000 if number % 5 == 0 else 1000, "main;long" if number % 2 else None, interval=2000)
+        for short in range(10):
+            now = recording.waits(PID, now + 1, 50, "main;short" if (short, number % 4) == (0, 0) else None, interval=2000)
+    recording.fact("run delay", now + 1, 40_000_000, tid=PID)
+    recording.fact("end", now + 2)
+    recording.write()
+    found = times("symbol")
+    assert (found["long"], found["short"]) == pytest.approx((140000, 50000), abs=2)
+
+
 def test_waits_of_a_length_that_was_never_caught_are_not_blamed_on_others():
     recording, now = wall_recording(), 0
     for number in range(100):
