@@ -400,6 +400,8 @@ static int compare_threads(const void *first, const void *second)
 
 static void finish_threads(struct jitter *jitter)
 {
+    /* Truncated stacks are not counted, so the health must not say that there are none. */
+    jitter->health.stacks_unread = true;
     vector_sort(&jitter->total->causes, compare_totals);
     vector_sort(&jitter->threads, compare_threads);
     vector_each(thread, &jitter->threads)
