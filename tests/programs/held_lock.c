@@ -18,7 +18,7 @@
 #ifdef __cplusplus
 #include <mutex>
 typedef std::mutex mutex_type;
-#define LOCK(mutex) std::lock_guard<std::mutex> guard(mutex)
+#define LOCK(lock) std::lock_guard<std::mutex> guard(lock)
 #define UNLOCK(mutex)
 #else
 typedef pthread_mutex_t mutex_type;

@@ -157,8 +157,7 @@ static void read_caught(struct reading *reading, struct logged_thread *thread, c
     /* If the process may not be read, this says nothing that a breakpoint has not. */
     if (!wait.futex_address && wait.kind == WAIT_FUTEX && thread->hit.futex)
         return;
-    thread->caught = (struct pending_wait){
-        .time = MAX(sample->time, 1), .poll_interval = wait.poll_interval, .stack = stack};
+    thread->caught = (struct pending_wait){.time = MAX(sample->time, 1), .stack = stack};
     if (!wait.futex_address || wait.kind == WAIT_THREAD)
         return;
     struct futex_log *futex = thread->caught.futex =
@@ -265,13 +264,13 @@ static void add_wait(struct reading *reading, struct scheduled_thread *scheduled
     vector_push(&futex->waits, wait);
 }
 
-/* Until the end, a wait's `weight` is only the time that it suggests was missed. */
 static void end_blocking(struct reading *reading, struct scheduled_thread *scheduled,
                          const struct thread_interval *blocked)
 {
     struct logged_thread *thread = scheduled->data;
     const struct pending_wait *hit = &thread->hit, *caught = &thread->caught;
     uint64_t length = blocked->end - blocked->start;
+    uint8_t stratum = (uint8_t)MIN(63 - __builtin_clzll(length | 1), POLLED_STRATA - 1);
     struct coverage_place coverage = coverage_add_wait(&reading->coverage, scheduled->pid, blocked);
     if (caught->time)
         vector_push(&thread->sightings,
@@ -285,17 +284,16 @@ static void end_blocking(struct reading *reading, struct scheduled_thread *sched
                                      .end = blocked->end,
                                      .stack = prefers_poll ? caught->stack : hit->stack});
     } else if (caught->time) {
-        uint64_t missed = blocked->is_unfinished ? 0 : missed_beside_catch(length, caught->poll_interval);
-        thread->missed_time = add_saturating(thread->missed_time, missed);
+        thread->strata[stratum].catches += !blocked->is_unfinished;
         if (caught->futex)
             add_wait(reading, scheduled, caught->futex,
                      (struct futex_wait){.start = blocked->start,
                                          .end = blocked->end,
-                                         .weight = (double)missed,
+                                         .stratum = blocked->is_unfinished ? 0 : stratum + 1,
                                          .coverage = coverage,
                                          .stack = caught->stack});
     } else if (missed_wait_is_pooled(length, reading->poll_interval)) {
-        thread->pooled_time += length;
+        thread->strata[stratum].uncaught_time += (double)length;
     }
 }
 
@@ -335,15 +333,27 @@ static void read_interval(void *context, struct scheduled_thread *scheduled,
         thread->hit = thread->caught = (struct pending_wait){0};
 }
 
+/* The waits of one place can straddle the border of two strata, so a neighbour's catches will do. */
+static void fill_in_strata(struct polled_stratum *strata)
+{
+    for (size_t i = 0; i < POLLED_STRATA; i++) {
+        size_t neighbour = i + 1 < POLLED_STRATA && strata[i + 1].catches ? i + 1 : i - (i > 0);
+        if (!strata[i].catches && strata[neighbour].catches)
+            strata[neighbour].uncaught_time += strata[i].uncaught_time;
+    }
+}
+
 static void weigh_waits(struct lock_log *log, const struct coverage *coverage)
 {
+    vector_each(thread, &log->threads)
+        fill_in_strata((*thread)->strata);
     vector_each(each, &log->futexes) {
         vector_each(wait, &(*each)->waits) {
             const struct logged_thread *thread = log->threads.items[wait->thread];
             wait->end = MAX(wait->end, wait->start);
-            wait->weight =
-                (double)(wait->end - wait->start) +
-                wait->weight * missed_time_factor((double)thread->pooled_time, (double)thread->missed_time);
+            const struct polled_stratum *stratum = wait->stratum ? &thread->strata[wait->stratum - 1] : NULL;
+            wait->weight = (double)(wait->end - wait->start) +
+                           (stratum ? stratum->uncaught_time / (double)stratum->catches : 0);
             if ((*each)->releases.count)
                 wait->weight *= coverage_factor(coverage, wait->coverage);
         }

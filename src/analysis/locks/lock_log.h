@@ -10,6 +10,9 @@
 #include "model/recording.h"
 #include "model/tasks/schedule.h"
 
+/* The last begins at about half a second, and has all longer waits. */
+enum { POLLED_STRATA = 30 };
+
 /* A distinct stack in user space. The number 0 stands for none. */
 struct lock_stack {
     const struct location *frames; /* innermost first */
@@ -24,6 +27,7 @@ struct futex_wait {
     uint32_t stack;
     uint32_t thread; /* An index into the log's `threads`. */
     struct coverage_place coverage;
+    uint8_t stratum; /* Plus one, if it stands for waits that the polls missed. */
 };
 
 /* A release with the stack of its thread, or the sighting of an owner. */
@@ -62,10 +66,15 @@ struct logged_thread {
     VECTOR(struct sighting) sightings;
 
     /* The rest is the reader's own. */
-    uint64_t pooled_time, missed_time;
+    /* Its waits that were not traced, for each power of two of the length: see
+     * analysis/waits/wait_estimates.h. */
+    struct polled_stratum {
+        double uncaught_time;
+        uint64_t catches;
+    } strata[POLLED_STRATA];
     struct pending_wait {
         struct futex_log *futex; /* NULL for another kind of wait. */
-        uint64_t time, poll_interval;
+        uint64_t time;
         uint32_t stack;
     } hit, caught;
     struct pending_wait

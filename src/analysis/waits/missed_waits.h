@@ -1,7 +1,4 @@
-/*
- * The estimate for the short waits that no poll caught. They are pooled for each thread, and the pool is
- * shared out among its caught waits by how likely each was to be missed.
- */
+/* What the estimates of wall time and of locks both assume about the short waits that no poll caught. */
 #pragma once
 
 #include "base/clock.h"
@@ -14,11 +11,6 @@
  */
 #define LONGEST_POOLED (10 * MILLISECOND)
 enum { POOLED_POLL_INTERVALS = 3 };
-/*
- * The caught waits of a thread stand for at most this many times the pooled time that their lengths suggest.
- * Beyond that, the polls have missed waits of some other kind. The value is a choice, not a measurement.
- */
-#define MOST_EXTRAPOLATION 10.0
 
 static inline bool missed_wait_is_pooled(uint64_t length, uint64_t poll_interval)
 {
@@ -32,10 +24,4 @@ static inline bool missed_wait_is_pooled(uint64_t length, uint64_t poll_interval
 static inline uint64_t missed_beside_catch(uint64_t length, uint64_t poll_interval)
 {
     return subtract_saturating(poll_interval, length);
-}
-
-/* Scales those expected times, whose sum for the thread is `missed`, to its pool. */
-static inline double missed_time_factor(double pool, double missed)
-{
-    return missed > 0 ? MIN(pool / missed, MOST_EXTRAPOLATION) : 0;
 }
