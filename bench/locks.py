@@ -7,7 +7,7 @@ import statistics
 from harness import PERFGLASS, PROGRAMS, Command, heading, row, run
 from waits import RUNS, TEST_PROGRAMS, WALL, each_build, output_of, workplace
 
-SECONDS = float(os.environ.get("PERFGLASS_SECONDS", "2"))
+SECONDS = float(os.environ.get("PERFGLASS_SECONDS", "1.5"))
 
 
 def errors(place: pathlib.Path, brief_microseconds: int) -> tuple[float, float, float, float]:
