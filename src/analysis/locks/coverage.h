@@ -12,6 +12,7 @@
 struct coverage_cell {
     double traced, untraced; /* The time of the waits of any kind. */
     uint64_t traced_waits;
+    uint32_t pool; /* The cell for all times, into which it goes if it has too few traced waits. */
 };
 
 struct coverage {
@@ -31,6 +32,8 @@ struct coverage_place {
 void coverage_add_fact(struct coverage *coverage, const struct wait_fact *fact, uint64_t time);
 struct coverage_place coverage_add_wait(struct coverage *coverage, int32_t pid,
                                         const struct thread_interval *blocked);
+/* Call it once, after the last wait. */
+void coverage_finish(struct coverage *coverage);
 /* The factor for the weight of a wait on a traced lock. It is 0 if others stand for it. */
 double coverage_factor(const struct coverage *coverage, struct coverage_place place);
 void coverage_free(struct coverage *coverage);

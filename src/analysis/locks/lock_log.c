@@ -285,6 +285,7 @@ static void end_blocking(struct reading *reading, struct scheduled_thread *sched
                                      .stack = prefers_poll ? caught->stack : hit->stack});
     } else if (caught->time) {
         thread->strata[stratum].catches += !blocked->is_unfinished;
+        thread->strata[stratum].expected += (double)missed_beside_catch(length, reading->poll_interval);
         if (caught->futex)
             add_wait(reading, scheduled, caught->futex,
                      (struct futex_wait){.start = blocked->start,
@@ -343,6 +344,16 @@ static void fill_in_strata(struct polled_stratum *strata)
     }
 }
 
+/* A long stratum also holds short waits of any kind that then waited for a CPU, where no poll can catch them.
+ */
+static double missed_per_catch(const struct logged_thread *thread, size_t index)
+{
+    const struct polled_stratum *stratum = &thread->strata[index];
+    double missed =
+        index < FIRST_LONG_STRATUM ? stratum->uncaught_time : MIN(stratum->uncaught_time, stratum->expected);
+    return missed / (double)stratum->catches;
+}
+
 static void weigh_waits(struct lock_log *log, const struct coverage *coverage)
 {
     vector_each(thread, &log->threads)
@@ -351,9 +362,8 @@ static void weigh_waits(struct lock_log *log, const struct coverage *coverage)
         vector_each(wait, &(*each)->waits) {
             const struct logged_thread *thread = log->threads.items[wait->thread];
             wait->end = MAX(wait->end, wait->start);
-            const struct polled_stratum *stratum = wait->stratum ? &thread->strata[wait->stratum - 1] : NULL;
             wait->weight = (double)(wait->end - wait->start) +
-                           (stratum ? stratum->uncaught_time / (double)stratum->catches : 0);
+                           (wait->stratum ? missed_per_catch(thread, wait->stratum - 1U) : 0);
             if ((*each)->releases.count)
                 wait->weight *= coverage_factor(coverage, wait->coverage);
         }
@@ -372,6 +382,7 @@ void lock_log_read(struct lock_log *log, struct recording *recording, const stru
     struct schedule schedule = {.decoder = &decoder, .visit = read_interval, .context = &reading};
     reading.schedule = &schedule;
     schedule_read_recording(&schedule, recording, read_record);
+    coverage_finish(&reading.coverage);
     weigh_waits(log, &reading.coverage);
     coverage_free(&reading.coverage);
     resolver_free(reading.resolver);

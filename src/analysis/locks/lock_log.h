@@ -70,6 +70,7 @@ struct logged_thread {
      * analysis/waits/wait_estimates.h. */
     struct polled_stratum {
         double uncaught_time;
+        double expected; /* The part of it that the lengths of the catches suggest. */
         uint64_t catches;
     } strata[POLLED_STRATA];
     struct pending_wait {

@@ -11,6 +11,11 @@
  */
 #define LONGEST_POOLED (10 * MILLISECOND)
 enum { POOLED_POLL_INTERVALS = 3 };
+/*
+ * From 2^19 ns, about half a millisecond, the time that a poll takes is small beside a wait. So the catches
+ * say how much was missed. A wait for a CPU on a loaded machine is mostly longer than that too.
+ */
+enum { FIRST_LONG_STRATUM = 19 };
 
 static inline bool missed_wait_is_pooled(uint64_t length, uint64_t poll_interval)
 {

@@ -1,12 +1,8 @@
 #include "analysis/waits/wait_estimates.h"
 
-#include <math.h>
+#include "analysis/waits/missed_waits.h"
 
-/*
- * From 2^19 ns, about half a millisecond, the time that a poll takes is small beside a wait. So the catches
- * say how much was missed. A wait for a CPU on a loaded machine is mostly longer than that too.
- */
-enum { FIRST_LONG_STRATUM = 19 };
+#include <math.h>
 
 const double delay_caps[DELAY_CAPS] = {100.0 * MICROSECOND, 1.0 * MILLISECOND, 10.0 * MILLISECOND, INFINITY};
 
