@@ -17,6 +17,7 @@ import locks
 import reading
 import runtimes
 import sharing
+import stacks
 import sweep
 import views
 import waits
@@ -38,6 +39,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "top": live.top,
     "deeper-read": whole_stacks.deeper_read,
     "survey": whole_stacks.survey,
+    "stack-shares": stacks.shares,
+    "stack-truth": stacks.truth,
     "accounting": accounting.property_test,
     "biases": accounting.biases,
     "switch-cost": accounting.switch_cost,

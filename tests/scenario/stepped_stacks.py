@@ -1,8 +1,8 @@
 """Compares unwound stacks with the true ones, which tests/programs/stack_step.c finds by single-stepping."""
-import collections
 import pathlib
 import struct
 import subprocess
+from typing import Callable, NamedTuple, Optional, Sequence, Union
 
 import perf_data
 
@@ -13,11 +13,25 @@ BP, SP, IP = 6, 7, 8
 LONGEST_CHAIN = 127
 PID = 9
 
-State = collections.namedtuple("State", "registers callers stack")
-Outcome = collections.namedtuple("Outcome", "whole truncated wrong")
+Mapping = tuple[int, int, int, str]
+Word = Union[str, pathlib.Path]
+# Each frame is its address and its name, innermost first.
+Frames = list[list[str]]
 
 
-def step(stepper, steps, *command):
+class State(NamedTuple):
+    registers: list[int]
+    callers: tuple[int, ...]
+    stack: memoryview
+
+
+class Outcome(NamedTuple):
+    whole: list[Frames]
+    truncated: list[Frames]
+    wrong: list[tuple[Frames, list[str]]]
+
+
+def step(stepper: Word, steps: int, *command: Word) -> tuple[list[State], list[Mapping]]:
     """Returns the command's states, and the start, size, offset and path of each of its code mappings."""
     maps = subprocess.run([stepper, "states", str(steps), *command], capture_output=True, text=True, check=True).stdout
     mappings = []
@@ -34,7 +48,7 @@ def step(stepper, steps, *command):
     return states, mappings
 
 
-def kernel_chain(state):
+def kernel_chain(state: State) -> list[int]:
     """What the kernel finds by following rbp, whatever that holds."""
     chain, offset = [state.registers[IP]], state.registers[BP] - state.registers[SP]
     while len(chain) < LONGEST_CHAIN and 0 <= offset <= len(state.stack) - 16:
@@ -44,7 +58,8 @@ def kernel_chain(state):
     return [perf_data.IN_USER, *(address for address in chain if address < 2**63)]
 
 
-def compare(perfglass, states, mappings, registers=REGISTERS, copied=None, chain=lambda state: []):
+def compare(perfglass: str, states: Sequence[State], mappings: Sequence[Mapping], registers: Sequence[int] = REGISTERS,
+            copied: Optional[int] = None, chain: Callable[[State], list[int]] = lambda state: []) -> Outcome:
     """Has perfglass unwind each state from these registers and this many bytes. A truncated stack is wrong too if a frame is."""
     recording = perf_data.Recording(perf_data.CALLCHAIN | perf_data.REGS_USER | perf_data.STACK_USER,
                                     registers=sum(1 << number for number in registers), features={perf_data.ARCH: "x86_64"})

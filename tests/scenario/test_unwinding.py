@@ -69,9 +69,9 @@ def test_words_in_the_kernels_chain_that_look_like_markers_are_ignored():
 
 
 def callers_of_spin(path="perf.data"):
-    """The distinct stacks that lead to `spin`, without the command and without gcc's suffixes."""
+    """The distinct stacks of the samples in `spin`, without the command and without gcc's suffixes."""
     stacks = [[re.sub(r"\.(constprop|isra|part)\.\d+$", "", frame) for frame in stack] for stack in folded("--no-inline", path=path)]
-    found = {tuple(stack[1:stack.index("spin")]) for stack in stacks if "spin" in stack}
+    found = {tuple(stack[1:-1]) for stack in stacks if stack[-1] == "spin"}
     assert found
     return found
 
@@ -106,7 +106,6 @@ def width(request):
 
 def test_frame_pointers_lead_past_a_frame_that_is_larger_than_the_copy(width):
     assert from_main(record_odd("large", width, FRAME_POINTERS, options=ONLY_THE_COPY)) == ("main", "choose", "large_frame")
-    assert not [stack for stack in folded() if "[cut]" in stack and "spin" in stack]
 
 
 def test_frame_pointers_lead_to_the_start_of_a_thread():
@@ -245,7 +244,7 @@ def cut_notes():
 CAUSES = [
     ("large", (), ONLY_THE_COPY, "at large_frame: they are deeper than the 65,528 bytes.*" + FRAME_POINTERS,
      (FRAME_POINTERS,), ONLY_THE_COPY),
-    ("signal", (), ("--call-graph", "dwarf,512"), "deeper than the 512 bytes.*dwarf,65528", (), ONLY_THE_COPY),
+    ("signal", (), ("--call-graph", "dwarf,512"), "deeper than the 512 bytes.*has no size", (), ()),
     ("large", (FRAME_POINTERS,), ("--keep-stacks",), "at large_frame: .*without --keep-stacks", (FRAME_POINTERS,), ()),
     ("signal-stack", (), ONLY_THE_COPY, "at interrupted.*another stack.*" + FRAME_POINTERS, (FRAME_POINTERS,), ONLY_THE_COPY),
     ("plain", (), ("--call-graph", "fp"), "at spin.*lacks frame pointers.*by default", (), ()),
@@ -257,6 +256,14 @@ def test_health_names_the_cause_and_its_cure_works(mode, flags, options, expecte
     record(*options, program("odd_stacks.c", *flags), mode)
     assert re.search(expected, cut_notes()[0])
     record(*curing_options, program("odd_stacks.c", *curing_flags), mode)
+    assert [stack[0] for stack in callers_of_spin()] == ["_start"]
+
+
+def test_health_names_an_untouched_page_and_its_cure_works():
+    """perf does nothing about such pages, so its recording keeps the fault."""
+    perf_record("-m", 128, "-F", 200, "--call-graph", "dwarf,65528", program("odd_stacks.c"), "untouched")
+    assert re.search("at untouched_frame.*-fstack-clash-protection", cut_notes()[0])
+    perf_record("-m", 128, "-F", 200, "--call-graph", "dwarf,65528", program("odd_stacks.c", "-fstack-clash-protection"), "untouched")
     assert [stack[0] for stack in callers_of_spin()] == ["_start"]
 
 

@@ -156,9 +156,9 @@ static uint16_t choose_base_register(const struct frame_values *values)
         return REGISTER_RBP;
     if (value_is_offset(values->registers[REGISTER_RSP]))
         return REGISTER_RSP;
-    for (uint16_t i = 0; i < X86_REGISTERS; i++)
+    for (unsigned i = 0; i < X86_REGISTERS; i++)
         if (value_is_offset(values->registers[i]))
-            return i;
+            return (uint16_t)i;
     return NO_REGISTER;
 }
 

@@ -125,14 +125,27 @@ ALWAYS_INLINE void restore_by_offsets(struct frame_state *state, const struct un
     uint64_t frame = state->registers[rule->base_register] + (uint64_t)(int64_t)rule->base_offset;
     uint32_t known = state->known;
     state->registers[stack_pointer] = frame;
+    /* This is the hottest loop of a recording, so the bounds of the copy are worked out once. */
+    const uint8_t *copy = state->memory.copy.data;
+    uint64_t frame_offset = frame - state->memory.start,
+             limit = subtract_saturating(state->memory.copy.size, word_size - 1);
     const struct saved_register *end = rule->saved + rule->saved_count;
     for (const struct saved_register *saved = rule->saved; saved < end; saved++) {
-        uint64_t slot = frame + (uint64_t)(int64_t)saved->offset;
-        /* In an epilogue the rules still name slots that have been popped: those registers are restored. */
-        if (LIKELY(thread_memory_read(&state->memory, slot, word_size, &state->registers[saved->number])))
-            known |= 1U << saved->number;
-        else if (state->memory.start - slot - 1 >= SMALLEST_PAGE)
-            known &= ~(1U << saved->number);
+        uint64_t offset = frame_offset + (uint64_t)(int64_t)saved->offset,
+                 *value = &state->registers[saved->number];
+        uint32_t bit = 1U << saved->number;
+        if (LIKELY(offset < limit)) {
+            *value =
+                word_size == sizeof *value ? load_u64(copy + offset, false) : load_u32(copy + offset, false);
+            known |= bit;
+        } else if (thread_memory_read_beyond(&state->memory, state->memory.start + offset, word_size,
+                                             value)) {
+            known |= bit;
+        } else if (-offset - 1 >= SMALLEST_PAGE) {
+            /* A slot just below the stack pointer has been popped by an epilogue, so its register is
+             * restored. */
+            known &= ~bit;
+        }
     }
     state->known = known;
 }
