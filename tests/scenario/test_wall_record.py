@@ -74,9 +74,6 @@ def stacks_by_perf(path="perf.data"):
 
 def assert_stack_is_right(function, stack):
     own = [frame for frame in stack if re.fullmatch(r"wait_[a-z_]+|measure|leave_stale_frames.*|\[cut\]", frame)]
-    # The size of these two frames is not in the code, and their caller's call is indirect.
-    if function in ("wait_alloca", "wait_aligned") and own == [function, "[cut]"]:
-        return
     assert own[own.index(function):] == [function, "measure"], stack
     # Without the C library's debug symbols, only the depth shows that the stack reaches the start of the thread.
     assert "[cut]" not in stack and len(stack) >= stack.index("measure") + 3, stack
@@ -425,6 +422,8 @@ def test_yama_and_root_on_debians_kernels(kernel, scratch):
     assert all(1 << 63 < wait.chain[1] for wait in last_waits(stored, expected).values())
     for name in ("root", "daemon"):
         stored, expected, errors = result(name)
+        # The guest has no unix_diag module, which gives the peer.
+        expected["wait_unix"] = ("socket", "unix")
         assert {function: (wait.kind, wait.object) for function, wait in last_waits(stored, expected).items()} == expected
         assert all(len(wait.chain) > 4 for wait in last_waits(stored, expected).values())
         assert not stored.limits() & (YAMA | UNREADABLE) and "no stacks" not in errors

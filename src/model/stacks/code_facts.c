@@ -170,6 +170,13 @@ bool code_calls_function_of(struct resolver *resolver, struct location caller, s
     return rest && text_equal(rest, "@plt");
 }
 
+bool code_calls_vdso(struct resolver *resolver, struct location caller)
+{
+    const char *name = name_at(resolver, caller);
+    name += strspn(name, "_");
+    return text_after(name, "clock_gettime") && (!name[strlen("clock_gettime")] || strchr(name, '@'));
+}
+
 static uint64_t search_call(struct resolver *resolver, uint64_t function_address, struct location callee)
 {
     uint64_t address, return_address = 0;

@@ -49,6 +49,8 @@ const struct code_facts *code_facts(struct resolver *resolver, struct location l
 
 /* Whether the call at `caller` leads directly, or through the PLT, to the function that holds `callee`. */
 bool code_calls_function_of(struct resolver *resolver, struct location caller, struct location callee);
+/* Whether the call is in clock_gettime, whose only indirect call leads into the vDSO. */
+bool code_calls_vdso(struct resolver *resolver, struct location caller);
 /*
  * Where the function that begins at `function` calls the one that holds `callee`, as a location's offset; 0
  * if it does not. If it has several such calls, this is its first instruction.

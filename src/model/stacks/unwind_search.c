@@ -94,7 +94,7 @@ uint64_t unwind_search_frame(const struct unwinding *unwinding, struct location 
             direct = frame;
             direct_count++;
         } else if (!code_facts(resolver, caller)->call_target && kind != RULE_ROOT &&
-                   indirect_count++ < MOST_INDIRECT_CALLS) {
+                   !code_calls_vdso(resolver, caller) && indirect_count++ < MOST_INDIRECT_CALLS) {
             indirect.items[indirect.count++] =
                 (struct candidate){.frame_address = frame,
                                    .return_address = word,
