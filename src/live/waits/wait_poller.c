@@ -27,6 +27,7 @@ static const struct cpu_budget slow_budget = {.time_per_cost = 250, .burst = 50 
 /* These times and sizes were chosen by judgement. */
 #define QUIET_AFTER (100 * MILLISECOND)
 #define RUN_DELAY_INTERVAL (10 * MILLISECOND) /* For a thread that switches but is not caught. */
+#define LONGEST_DELAYED_DEQUEUE (100 * MILLISECOND)
 #define NEW_SOCKET_INTERVAL (10 * MILLISECOND)
 #define POLLING_FACT_INTERVAL SECOND
 enum {
@@ -145,6 +146,15 @@ static bool has_not_switched(struct wait_poller *poller, const struct before_rea
     return thread && thread->since == before->thread.since && poller->observation == before->observation;
 }
 
+/* The thread may not switch again for a long time, so the next poll must look at it. The caller holds the
+ * mutex. */
+static void look_again(struct wait_poller *poller, const struct before_read *before)
+{
+    struct followed_thread *thread = thread_states_find(&poller->states, before->thread.tid);
+    if (thread)
+        thread_states_list_as_changed(&poller->states, thread);
+}
+
 static void read_run_delay(struct wait_poller *poller, struct blocked_thread *reading,
                            const struct before_read *before)
 {
@@ -159,10 +169,7 @@ static void read_run_delay(struct wait_poller *poller, struct blocked_thread *re
         reading->delay_read_at = now;
         return;
     }
-    /* It may not switch again for a long time, so the next poll must look at it. */
-    struct followed_thread *thread = thread_states_find(&poller->states, before->thread.tid);
-    if (thread)
-        thread_states_list_as_changed(&poller->states, thread);
+    look_again(poller, before);
 }
 
 /* The owner looks up a socket's peer, which is slow, and must do so while the socket is still open. */
@@ -200,6 +207,13 @@ static void catch_wait(struct wait_poller *poller, struct blocked_thread *readin
         return wait_catch_free(&caught);
     struct wait_extras extras = wait_extras_read(&poller->reader, reading);
     LOCKED(&poller->mutex);
+    /* Since Linux 6.12, a thread that has just blocked can stay on its run queue, and shows no kernel
+     * function. */
+    if (caught.limit == LIMIT_YAMA && caught.object.wait.kind == WAIT_UNKNOWN && !caught.object.text.size &&
+        caught.time < before->thread.since + LONGEST_DELAYED_DEQUEUE) {
+        look_again(poller, before);
+        return wait_catch_free(&caught);
+    }
     bool is_unchanged = has_not_switched(poller, before);
     /* A wait must not reach the owner later than the switch that ends it. */
     if ((!is_unchanged && poller->batches != before->batches) || poller->observation != before->observation ||
