@@ -76,6 +76,17 @@ def test_which_threads_are_idle(waits, copies, exits, is_idle):
     assert {stack[0] for stack in folded("--no-idle", with_unseen=True)} == {"app", *["subject"] * (not is_idle)}
 
 
+@pytest.mark.parametrize("delay, is_idle", [(LENGTH // 5, True), (LENGTH * 4 // 5, False)])
+def test_a_thread_that_mostly_waited_for_a_cpu_is_not_idle(delay, is_idle):
+    recording = wall_recording()
+    recording.born(80, 0, "subject")
+    recording.switch_in(80, delay)
+    recording.waits(80, delay + 10, LENGTH - delay - 20, "take_job;sem_wait", "futex")
+    recording.fact("end", LENGTH)
+    recording.write()
+    assert ("subject" in {stack[0] for stack in folded("--no-idle", with_unseen=True)}) != is_idle
+
+
 def test_if_every_thread_is_idle_their_waits_are_shown():
     recording = wall_recording(state=BLOCKED)
     recording.catch(PID, 1000, "main;fetch;recv", "socket", "tcp 10.0.0.1:80\x1b[2J")

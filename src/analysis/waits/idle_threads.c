@@ -7,7 +7,9 @@
 /* These values are choices, not measurements. */
 /* An idle thread spends less than this share of its time on anything but waiting for work. */
 #define BUSY_PERCENT 2.0
-#define RUNNABLE_WEIGHT 0.2
+/* On a loaded machine, even a thread with nothing to do waits for a CPU now and then. That counts only from this
+ * share of its time on. */
+#define STARVED_PERCENT 50.0
 /* One ambiguous wait is for work if it covers this share of the thread's time, and either never ended or has
  * the same stack as that of FEWEST_IN_POOL threads. */
 #define ALL_ALONG_PERCENT 90.0
@@ -54,18 +56,16 @@ static bool has_one_ambiguous_wait(const struct wall *wall, const struct wall_th
 
 static double busy_time(const struct wall *wall, const struct wall_thread *thread)
 {
-    double time = 0;
-    wall_each_entry(entry, wall, thread)
-    {
+    double time = 0, runnable = 0;
+    wall_each_entry(entry, wall, thread) {
         enum entry_kind kind = entry->key.kind;
         bool is_blocked = kind == ENTRY_BLOCKED || kind == ENTRY_AT_MOST || kind == ENTRY_POOLED;
-        /* On a loaded machine, even a thread that has nothing to do waits for a CPU now and then. */
         if (kind == ENTRY_RUNNABLE)
-            time += time_of(wall, entry) * RUNNABLE_WEIGHT;
+            runnable += time_of(wall, entry);
         else if (!is_blocked || !wall_waits_for_work(wall, thread, entry->key.stack))
             time += time_of(wall, entry);
     }
-    return time;
+    return time + (percent_of(runnable, whole_time(wall, thread)) >= STARVED_PERCENT ? runnable : 0);
 }
 
 void wall_find_idle_threads(struct wall *wall)

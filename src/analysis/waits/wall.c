@@ -294,7 +294,6 @@ void wall_apply(struct wall *wall, struct wall_reader *reader, const struct wall
     struct wall_thread *thread = thread_of(wall, scheduled);
     if (event->kind == SCHEDULE_RENAME || event->kind == SCHEDULE_EXEC)
         thread->name = NULL;
-    wall->totals.has_run_delays |= event->kind == SCHEDULE_RUN_DELAY;
     if (record->role == ROLE_OTHER)
         return;
     if (record->role == ROLE_CPU_TIME)

@@ -12,6 +12,12 @@
 #define LATE_POLL_PERCENT 25.0
 #define DELAYED_PERCENT 33.0
 
+/* The totals of a damaged file can exceed any integer. */
+static uint64_t as_duration(double time)
+{
+    return (uint64_t)MIN(time, 0x1p63);
+}
+
 static struct polling_totals polling_of(const struct wall *wall)
 {
     struct polling_totals sum = {0};
@@ -39,12 +45,12 @@ static void note_estimates(const struct wall *wall, double active, struct health
             health,
             "The machine was loaded, so the estimated shares are less accurate than usual. They cover "
             "%s of short waits (%.0f%% of the active threads' time). Record again on a quieter machine.",
-            DURATION((uint64_t)totals->pooled), share);
+            DURATION(as_duration(totals->pooled)), share);
     else if (share >= NOTABLE_PERCENT)
         health_add_remark(health,
                           "%s of short waits (%.0f%% of the active threads' time) is estimated: the total is "
                           "exact, but is shared out among the short waits that were caught.",
-                          DURATION((uint64_t)totals->pooled), share);
+                          DURATION(as_duration(totals->pooled)), share);
 }
 
 static void note_missing_stacks(const struct wall *wall, double active, struct health *health)
@@ -58,7 +64,7 @@ static void note_missing_stacks(const struct wall *wall, double active, struct h
     else if (share >= MISSING_PERCENT)
         health_add_note(health,
                         "No stack was caught for %s of waiting (%.0f%% of the active threads' time). %s",
-                        DURATION((uint64_t)totals->not_caught), share,
+                        DURATION(as_duration(totals->not_caught)), share,
                         wall->decoder.has_role[ROLE_WAIT]
                             ? "These waits fell between two polls. A longer run catches more of them."
                             : "These waits began before the recording, or their samples are missing.");
@@ -67,7 +73,7 @@ static void note_missing_stacks(const struct wall *wall, double active, struct h
         health_add_note(health,
                         "%s of waiting (%.0f%% of the active threads' time) has truncated stacks, which "
                         "begin with [cut].",
-                        DURATION((uint64_t)totals->cut), share);
+                        DURATION(as_duration(totals->cut)), share);
 }
 
 static void note_missing_switches(const struct wall *wall, double active, struct health *health)
@@ -83,12 +89,12 @@ static void note_missing_switches(const struct wall *wall, double active, struct
             "For %s, the recording does not say when a thread got a CPU back. So those waits are marked "
             "as estimated, and include the running time that followed them. Record with --switch-events, or "
             "with perfglass record --wall.",
-            DURATION((uint64_t)uncertain));
+            DURATION(as_duration(uncertain)));
     else
         health_add_note(health,
                         "The state of some threads is unknown for %s in all, because switch records were "
                         "lost. Use a larger -m.",
-                        DURATION((uint64_t)uncertain));
+                        DURATION(as_duration(uncertain)));
 }
 
 void wall_check(const struct wall *wall, struct health *health)
@@ -98,15 +104,16 @@ void wall_check(const struct wall *wall, struct health *health)
     /* If every thread is idle, what is missing from the idle ones is all that matters. */
     if (active < 1 && percent_of(totals->idle_not_caught, totals->idle) >= MISSING_PERCENT)
         health_add_remark(health, "No stack was caught for %s of waiting.",
-                          DURATION((uint64_t)totals->idle_not_caught));
+                          DURATION(as_duration(totals->idle_not_caught)));
     note_estimates(wall, active, health);
     note_missing_stacks(wall, active, health);
     note_missing_switches(wall, active, health);
+    bool has_run_delays = wall->decoder.has_role[ROLE_FACT] && !(polling_of(wall).limits & LIMIT_NO_RUN_DELAY);
     if (!wall->has_schedule)
         health_add_remark(health,
                           "perf's --off-cpu leaves out the time in which a thread was preempted, and waits "
                           "that cross the start or the end of the recording.");
-    else if (!totals->has_wake_ups && !totals->has_run_delays && totals->states[STATE_BLOCKED] > 0)
+    else if (!totals->has_wake_ups && !has_run_delays && totals->states[STATE_BLOCKED] > 0)
         health_add_remark(
             health, "The recording has no wake-ups, so blocked time includes the wait for a CPU after each.");
     if (totals->has_times_missing && wall->setup.options->filter && wall->setup.options->filter->times.count)

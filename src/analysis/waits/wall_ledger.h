@@ -82,7 +82,7 @@ struct wall_totals {
     double idle, idle_not_caught; /* of the idle threads. The figures below leave these threads out. */
     double not_caught, at_most, cut;
     double pooled, delay_in_pool; /* that were shared out among caught waits */
-    bool has_wake_ups, has_run_delays, has_times_missing;
+    bool has_wake_ups, has_times_missing;
 };
 
 struct wall {
