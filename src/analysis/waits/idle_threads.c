@@ -7,8 +7,8 @@
 /* These values are choices, not measurements. */
 /* An idle thread spends less than this share of its time on anything but waiting for work. */
 #define BUSY_PERCENT 2.0
-/* On a loaded machine, even a thread with nothing to do waits for a CPU now and then. That counts only from this
- * share of its time on. */
+/* On a loaded machine, even a thread with nothing to do waits for a CPU now and then. That counts only from
+ * this share of its time on. */
 #define STARVED_PERCENT 50.0
 /* One ambiguous wait is for work if it covers this share of the thread's time, and either never ended or has
  * the same stack as that of FEWEST_IN_POOL threads. */
@@ -42,7 +42,8 @@ static double time_of(const struct wall *wall, const struct wall_entry *entry)
 static double whole_time(const struct wall *wall, const struct wall_thread *thread)
 {
     double time = 0;
-    wall_each_entry(entry, wall, thread) time += time_of(wall, entry);
+    wall_each_entry(entry, wall, thread)
+        time += time_of(wall, entry);
     return time;
 }
 

@@ -54,8 +54,7 @@ static double number_of_waits(const struct catches *catches)
 static void find_usual_waits(struct wait_estimates *estimates, const struct wall *wall,
                              const struct wall_thread *thread)
 {
-    wall_each_entry(entry, wall, thread)
-    {
+    wall_each_entry(entry, wall, thread) {
         if (entry->weight <= 0)
             continue;
         struct map_entry *known = map_put(&estimates->usual_by_stack, entry->key.stack, 0);
@@ -90,7 +89,8 @@ static double settle_claims(struct wait_estimates *estimates, const struct wall 
     double claims = 0;
     if (moved > 0)
         find_usual_waits(estimates, wall, thread);
-    wall_each_entry(entry, wall, thread) claims += claim_of(estimates, entry);
+    wall_each_entry(entry, wall, thread)
+        claims += claim_of(estimates, entry);
     estimates->time_per_claim = claims > moved ? moved / claims : 1;
     return MAX(moved - claims, 0);
 }
@@ -122,8 +122,7 @@ void wait_estimates_make(struct wait_estimates *estimates, const struct wall *wa
     *estimates = (struct wait_estimates){0};
     double delay_per_wait = take_delay_per_wait(thread), delay = 0, uncaught_waits = 0;
     double room[DELAY_CAPS] = {0};
-    wall_each_entry(entry, wall, thread)
-    {
+    wall_each_entry(entry, wall, thread) {
         struct stratum *stratum = &estimates->strata[entry->key.stratum];
         bool is_pooled = entry->key.kind == ENTRY_POOLED;
         delay += entry->waits_without_wake_up * delay_per_wait;

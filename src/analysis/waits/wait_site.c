@@ -16,9 +16,9 @@ bool frame_is_wait_wrapper(const struct frame *frame)
                                             "ld-linux",  "ld-2.",   "ld-musl",    "libstdc++", "libc++",
                                             "libgcc_s.", "libstd-", "[vdso]",     "libaio.so", "liburing.so"};
     /* C and C++ reserve names with two underscores for the implementation. The last three are Go's. */
-    static const char *const prefixes[] = {"__",      "_IO_",     "_M_invoke", "pthread_",
-                                           "std::",   "<std::",   "core::",    "<core::",
-                                           "alloc::", "<alloc::", "<&dyn core::", "runtime.", "syscall.",  "runtime/internal/"};
+    static const char *const prefixes[] = {
+        "__",      "_IO_",    "_M_invoke", "pthread_",     "std::",    "<std::",   "core::",
+        "<core::", "alloc::", "<alloc::",  "<&dyn core::", "runtime.", "syscall.", "runtime/internal/"};
     /* A statically linked program has these in its own file. */
     static const char system_calls[] =
         "syscall read write readv writev pread pwrite pread64 pwrite64 recv recvfrom recvmsg send sendto "

@@ -108,7 +108,8 @@ void wall_check(const struct wall *wall, struct health *health)
     note_estimates(wall, active, health);
     note_missing_stacks(wall, active, health);
     note_missing_switches(wall, active, health);
-    bool has_run_delays = wall->decoder.has_role[ROLE_FACT] && !(polling_of(wall).limits & LIMIT_NO_RUN_DELAY);
+    bool has_run_delays =
+        wall->decoder.has_role[ROLE_FACT] && !(polling_of(wall).limits & LIMIT_NO_RUN_DELAY);
     if (!wall->has_schedule)
         health_add_remark(health,
                           "perf's --off-cpu leaves out the time in which a thread was preempted, and waits "

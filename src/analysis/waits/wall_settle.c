@@ -51,8 +51,7 @@ static void find_factors(const struct settlement *settlement, struct wall_thread
 {
     const struct wall *wall = settlement->wall;
     double amounts[ENTRY_KINDS] = {0}, samples = 0;
-    wall_each_entry(entry, wall, thread)
-    {
+    wall_each_entry(entry, wall, thread) {
         amounts[entry->key.kind] += (double)entry->amount;
         samples += (double)entry->samples;
     }
@@ -263,7 +262,8 @@ void wall_settle(struct wall *wall, struct profile *profile, double periods_per_
         struct factors factors;
         find_factors(&settlement, thread, &factors);
         settlement.carried = 0;
-        wall_each_entry(entry, wall, thread) add_entry(&settlement, entry, &factors);
+        wall_each_entry(entry, wall, thread)
+            add_entry(&settlement, entry, &factors);
         wait_estimates_free(&factors.waits);
         thread->last_entry = 0;
         thread->longest_wait = thread->longest_wait_stack = 0;
