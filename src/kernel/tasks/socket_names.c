@@ -24,7 +24,7 @@ struct socket_names socket_names_new(void)
 {
     /* The kernel takes a millisecond or more to print a table, and a busy server has new sockets all the
      * time. */
-    return (struct socket_names){.budget = {.time_per_cost = 400, .burst = 50 * MILLISECOND}};
+    return (struct socket_names){.budget = {.time_per_cost = 400, .burst = 200 * MILLISECOND}};
 }
 
 static void remember(struct socket_names *names, uint64_t inode, char *name)
