@@ -206,7 +206,7 @@ def switch_cost() -> None:
         run(["gcc", "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / "switch_cost.c", "-o", place / "switch_cost"])
         recorders: list[list[str]] = [[], [PERFGLASS, "record", "-q", "-e", "cpu-clock"],
                                       [PERFS[0], "record", "-q", "-N", "-o", "theirs.data", "-g", "-F999", "-e", "cpu-clock"]]
-        for cpus in (os.cpu_count() or 1, 16, 64, 256):
+        for cpus in (os.cpu_count() or 1, 16):
             times = [statistics.median(int(run([*recorder, "./switch_cost", cpus], place).split()[0]) for _ in range(5))
                      for recorder in recorders]
             row(f"{cpus} CPUs", *(f"{time / 1000:.1f} us" for time in times))

@@ -181,12 +181,14 @@ def test_a_frequency_gives_a_period_that_no_loop_is_locked_to():
 
 
 @pytest.mark.plain
-def test_the_exit_times_are_the_first_and_only_pinned_event(stand_in):
+def test_the_exit_times_are_the_first_and_only_pinned_events(stand_in):
     """Only then does the kernel exchange the right times when it swaps two contexts."""
     machine = stand_in("skylake", "6.12")
     pid = int(record("sh", "-c", "echo $$", env=machine.env).stdout)
-    first, *others = [request for request in machine.opens() if request["result"] == "ok" and request["tid"] == pid]
-    assert first["inherit_stat"] and first["pinned"] and len(others) >= 4
+    opened = [request for request in machine.opens() if request["result"] == "ok" and request["tid"] == pid]
+    cpus = sorted({request["cpu"] for request in opened})
+    first, others = opened[:len(cpus)], opened[len(cpus):]
+    assert [request["cpu"] for request in first if request["inherit_stat"] and request["pinned"]] == cpus and len(others) >= 4
     # Any CPU writes to the ring of an event with inherit_stat, so it must not be one of those that each CPU has.
     assert not any(request["inherit_stat"] or request["pinned"] for request in others)
     # Either of these would stop the threads of a pool from swapping, which makes each of their switches slow.
@@ -201,6 +203,22 @@ def test_a_parent_gets_an_event_that_is_not_inherited_once_three_children_have_e
     pid = int(record("sh", "-c", f"{phases()} spawner:alpha:100:{children} >/dev/null & echo $!; wait", env=machine.env).stdout)
     own = [request for request in machine.opens() if request["cpu"] == -1 and not request["inherit"] and request["tid"] == pid]
     assert {request["type"] for request in own} == ({0, 1} if children == 3 else set())
+
+
+@pytest.mark.parametrize("attaches", [False, True])
+def test_each_thread_has_its_own_time_on_the_last_cpu(start, attaches):
+    """The threads take turns there with each other, and with a process that is not recorded."""
+    pin = (tool("taskset"), "-c", max(os.sched_getaffinity(0)))
+    start(*pin, phases(), "main:beta:60000000:1")
+    build = f"{program('small_build.c')} 0.03 & {program('small_build.c')} 0.09; wait"
+    os.mkfifo("gate")
+    if attaches:
+        shell = start(*pin, "sh", "-c", f"read x <gate; {build}; echo >gate")
+        record("-p", shell.pid, "sh", "-c", "echo >gate; read x <gate")
+    else:
+        record(*pin, "sh", "-c", build)
+    times = sorted(task["running_ns"] for task in report("--tasks")["tasks"] if task["name"] in ("small_build", "optimiser"))
+    assert len(times) == 4 and all(time > 0.97 * least * MS for time, least in zip(times, (30, 30, 90, 90)))
 
 
 def test_the_first_child_owns_its_unseen_time():

@@ -1,15 +1,20 @@
 /*
- * Gives the CPU time of each thread that exits, from the READ records of an event with inherit_stat.
+ * Gives the CPU time of each thread that exits, from the READ records of events with inherit_stat.
  *
  * The kernel writes such a record from the CPU on which the thread exits, into the ring of the event's own
  * CPU. A ring is not safe against two CPUs writing at once: it can stop for good, without a LOST record. So
- * this event has a ring to itself, where that costs only these times. One event is enough for all CPUs,
- * because its enabled time grows wherever its thread runs. All zeroes reports nothing.
+ * these events have rings to themselves, where that costs only these times.
  *
- * When the kernel swaps the contexts of two tasks, it exchanges the times of this event with those of the
- * event at the same position in the other context. A child inherits pinned events first, so the position is
- * the same in every context if this event is opened first and is the only pinned one. The event that was
- * opened writes no record, so a thread that exits with it after a swap gives no time.
+ * If tasks do not swap their event contexts (own_contexts.h), one event is enough for all CPUs, because its
+ * enabled time grows wherever its thread runs. In a swap, the kernel exchanges each event's times with those
+ * of the event at the same position in the other context. Then more is needed:
+ *
+ * - There is an event for each CPU, because only the running time is up to date at a swap.
+ * - They are opened first, and no other event is pinned. A child inherits pinned events first, so each has
+ * the same position in every context.
+ *
+ * The events that were opened write no record, so a thread that exits with them after a swap gives no time.
+ * All zeroes reports nothing.
  */
 #pragma once
 
@@ -18,16 +23,20 @@
 #include "live/session/thread_times.h"
 
 struct exit_times {
-    struct ring ring;
-    int_vector descriptors; /* One for each of the target's threads. The first owns the ring. */
+    VECTOR(struct ring) rings; /* There is one for each CPU, or one for all. */
+    int_vector descriptors;
+    struct map partial; /* Maps a tid to the `struct exit_time` that lacks some CPU's record so far. */
 };
 
 struct exit_time {
     struct task_id thread;
     uint64_t cpu_time;
-    uint64_t time; /* Of the exit, on the events' clock. */
+    uint64_t time;  /* Of the exit, on the events' clock. */
+    size_t records; /* How many records it was summed from. */
 };
 
+/* The locked memory that the other rings should leave. */
+size_t exit_times_locked_size(const struct target *target);
 /* Call it before the other events are opened. Health can do without these times, so it cannot fail. */
 void exit_times_open(struct exit_times *exits, const struct sampling_options *options,
                      const struct target *target);

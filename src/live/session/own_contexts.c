@@ -1,6 +1,8 @@
 #include "live/session/own_contexts.h"
 
+#include "kernel/events/event_features.h"
 #include "kernel/events/event_open.h"
+#include "live/session/sampling.h"
 
 #include <unistd.h>
 
@@ -12,8 +14,12 @@ enum { EXITS_BEFORE_PROTECTION = 3 };
 /* A protected parent holds up to two descriptors for as long as it lives. All of them may hold a quarter. */
 enum { DESCRIPTORS_PER_PROTECTED_PARENT = 8 };
 
+/* How many children a parent may have started by the time that it is protected. The value is a guess. */
+enum { MOST_EARLY_CHILDREN = 64 };
+
 struct parent {
-    unsigned exits; /* How many of its children have exited, until it is protected. */
+    unsigned forks;
+    unsigned exits; /* How many of its children have exited. */
     bool is_protected;
     int descriptors[2]; /* The events in the software and in the hardware context, or -1. */
 };
@@ -21,6 +27,9 @@ struct parent {
 /* Opening an event on a task also makes its context differ from those of the children that it already has. */
 static void protect(struct own_contexts *contexts, struct parent *parent, int tid)
 {
+    if (parent->is_protected ||
+        contexts->protected_count >= (size_t)getdtablesize() / DESCRIPTORS_PER_PROTECTED_PARENT)
+        return;
     struct perf_event_attr software = {.type = PERF_TYPE_SOFTWARE,
                                        .config = PERF_COUNT_SW_DUMMY,
                                        .disabled = true,
@@ -56,8 +65,18 @@ static void forget_parent(struct own_contexts *contexts, int tid)
 static void follow_fork(struct own_contexts *contexts, const struct side_band *record)
 {
     map_put(&contexts->creators, (uint32_t)record->tid, 0)->value = (uint32_t)record->other.tid;
-    struct map_entry *parent = map_put(&contexts->parents, (uint32_t)record->other.tid, 0);
-    parent->pointer = parent->pointer ?: NEW(struct parent);
+    struct map_entry *entry = map_put(&contexts->parents, (uint32_t)record->other.tid, 0);
+    struct parent *parent = entry->pointer = entry->pointer ?: NEW(struct parent);
+    if (!contexts->protects_all)
+        return;
+    protect(contexts, parent, record->other.tid);
+    /* The early children are clones of each other. An event ends that for good, even if it is closed again.
+     */
+    if (parent->forks++ < MOST_EARLY_CHILDREN) {
+        struct parent *child = NEW(struct parent);
+        protect(contexts, child, record->tid);
+        free_parent(contexts, child);
+    }
 }
 
 static void follow_exit(struct own_contexts *contexts, int tid)
@@ -68,14 +87,15 @@ static void follow_exit(struct own_contexts *contexts, int tid)
         return;
     map_remove(&contexts->creators, (uint32_t)tid, 0);
     struct parent *parent = map_get_pointer(&contexts->parents, (uint32_t)creator, 0);
-    if (parent && !parent->is_protected && ++parent->exits >= EXITS_BEFORE_PROTECTION &&
-        contexts->protected_count < (size_t)getdtablesize() / DESCRIPTORS_PER_PROTECTED_PARENT)
+    if (parent && ++parent->exits >= EXITS_BEFORE_PROTECTION)
         protect(contexts, parent, creator);
 }
 
-void own_contexts_begin(struct own_contexts *contexts, const struct events *events)
+void own_contexts_begin(struct own_contexts *contexts, const struct events *events,
+                        const struct target *target)
 {
-    contexts->is_needed = true;
+    contexts->protects_all = !sampling_allows_swaps(target);
+    contexts->is_needed = !contexts->protects_all || !event_feature_exists(FEATURE_INHERITED_GROUP_READ);
     vector_each(event, &events->list) {
         uint32_t type = (*event)->attr.type;
         contexts->has_hardware |=

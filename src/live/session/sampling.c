@@ -148,6 +148,13 @@ static void configure_common(const struct sampling_options *options, const struc
         PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID | READ_FORMAT_LOST;
 }
 
+bool sampling_allows_swaps(const struct target *target)
+{
+    /* Each new thread pays for the further event on every CPU. The limit is a choice. */
+    enum { MOST_CPUS = 32 };
+    return target->is_command && target->cpus.count <= MOST_CPUS;
+}
+
 struct perf_event_attr sampling_side_band_attr(const struct sampling_options *options,
                                                const struct target *target)
 {
@@ -166,6 +173,9 @@ struct perf_event_attr sampling_side_band_attr(const struct sampling_options *op
     attr.mmap_data = sampling_maps_data(options);
     attr.context_switch = options->switch_events;
     configure_common(options, target, &attr);
+    /* This turns the swap off: see own_contexts.h. */
+    if (attr.inherit && !sampling_allows_swaps(target) && event_feature_exists(FEATURE_INHERITED_GROUP_READ))
+        attr.sample_type |= PERF_SAMPLE_READ;
     return attr;
 }
 

@@ -236,8 +236,11 @@ bool session_open(struct session *session, struct sampling_options *options, cha
     if (!run_prepare_command(&session->run, command, command_output, error) ||
         !target_resolve(&session->target, &options->target, session->run.workload.pid, error) ||
         !wait_source_plan(options, &session->target, error) ||
-        !sampling_configure(options, &session->target, &session->notes, error) ||
-        !ring_set_open(&session->rings, options, &session->target, error) ||
+        !sampling_configure(options, &session->target, &session->notes, error))
+        return false;
+    options->spare_locked_size =
+        add_saturating(options->spare_locked_size, exit_times_locked_size(&session->target));
+    if (!ring_set_open(&session->rings, options, &session->target, error) ||
         !sampling_fit_ring(options, session->rings.sample_size, &session->notes, error))
         return false;
     exit_times_open(&session->exit_times, options, &session->target);
@@ -253,7 +256,7 @@ bool session_open(struct session *session, struct sampling_options *options, cha
                                          .tasks = &session->machine->tasks};
     time_meter_begin(&session->meter);
     if (session->target.inherit)
-        own_contexts_begin(&session->own_contexts, &session->set.events);
+        own_contexts_begin(&session->own_contexts, &session->set.events, &session->target);
     vector_each(pid, &session->set.forbidden)
         if (pid == session->set.forbidden.items || int_vector_has(&options->target.pids, *pid))
             vector_push(&session->notes,
