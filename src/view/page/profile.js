@@ -542,8 +542,10 @@ class ProfilePage {
       const basis = this.data.cost_ratio ? "of the earlier total" : "against before";
       amount += `, ${growth >= 0 ? "+" : ""}${formatPercent(growth, 1)} ${basis}`;
     }
-    if (!this.before && box.runnable + box.blocked)
-      amount += `: ${formatPercent(box.runnable, box.weight)} runnable, ${formatPercent(box.blocked, box.weight)} blocked`;
+    if (!this.before && box.runnable + box.blocked) {
+      amount += `: ${formatPercent(box.runnable, box.weight)} runnable`;
+      amount += `, ${formatPercent(box.blocked, box.weight)} blocked`;
+    }
     const share = formatPercent(box.weight, this.top.weight);
     const file = box.frame >= 0 && this.data.files[box.frame] ? ` in ${this.data.files[box.frame]}` : "";
     this.status.textContent = `${share} (${amount})  ${this.nameOf(box.frame)}${file}`;
