@@ -12,7 +12,7 @@ struct gate {
 
 /* Parses a time, in which a bare number is microseconds, or a number of cycles. */
 bool text_to_gap_length(const char *text, uint64_t least_ns, struct gap_length *length);
-/* It is an option_parser for a `struct gate`. */
+/* Parses the argument of --fail-above. It is an option_parser whose `member` is a `struct gate`. */
 bool parse_gate(void *member, const char *text, struct error *error);
-/* Fails if the run is above the limit, or if it could have missed a gap that is. */
+/* Fails if the run exceeded the limit, or if it could have missed a gap that exceeds it. */
 bool gate_passes(const struct gate *gate, const struct jitter *jitter, struct error *error);

@@ -9,8 +9,9 @@
 
 #include <linux/perf_event.h>
 
+/* Each of these up to RECORD_COMPRESSED2 has the value of a PERF_RECORD_ type in the kernel or in perf. */
 enum record_type {
-    RECORD_CALLCHAIN_DEFERRED = 22,
+    RECORD_CALLCHAIN_DEFERRED = 22, /* It carries the user-space part of earlier samples' call chains. */
     /* From here on, records are written by tools rather than by the kernel. */
     RECORD_ATTR = 64,
     RECORD_EVENT_TYPE = 65,
@@ -24,30 +25,37 @@ enum record_type {
     RECORD_FEATURE = 80,
     RECORD_COMPRESSED = 81,
     RECORD_COMPRESSED2 = 83,
-    RECORD_TYPE_LIMIT = 88,
+    RECORD_TYPE_LIMIT = 88, /* This is not a type, but the size of tables that are indexed by type. */
     /* simpleperf's own records use the misc field for the upper half of their size. */
     RECORD_SIMPLEPERF_FIRST = 32768,
     RECORD_SIMPLEPERF_LAST = 32832,
 };
 
 enum {
-    RECORD_HEADER_SIZE = 8,
-    RECORD_LARGEST = 65528,
+    RECORD_HEADER_SIZE = 8, /* The size of struct perf_event_header. */
+    RECORD_LARGEST = 65528, /* The largest multiple of 8 that the header's 16-bit size can hold. */
+    /* The size of a RECORD_AUXTRACE, without the trace data that follows it. */
     AUXTRACE_RECORD_SIZE = 48,
+    /* In the misc field of a build ID record: the record states the ID's length. */
     MISC_BUILD_ID_SIZE = 1 << 15,
+    /* In the misc field of a LOST_SAMPLES record: a BPF filter dropped the samples. */
     MISC_LOST_BY_FILTER = 1 << 15,
-    READ_FORMAT_LOST = 1 << 4,
-    BRANCH_SAMPLE_COUNTERS = 1 << 19,
-    EVENT_UPDATE_NAME = 2,
+    READ_FORMAT_LOST = 1 << 4,        /* The kernel's PERF_FORMAT_LOST. */
+    BRANCH_SAMPLE_COUNTERS = 1 << 19, /* The kernel's PERF_SAMPLE_BRANCH_COUNTERS. */
+    EVENT_UPDATE_NAME = 2,            /* The kind of RECORD_EVENT_UPDATE that gives an event's name. */
 };
 
+/*
+ * The kernel's PERF_CONTEXT_USER_DEFERRED. In a call chain, it says that the user-space frames follow later,
+ * in a RECORD_CALLCHAIN_DEFERRED.
+ */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 /* A record in memory that someone else owns. */
 struct record {
     const uint8_t *start;
     uint32_t type;
-    uint32_t size; /* with the header */
+    uint32_t size; /* The size in bytes, including the header. */
     uint16_t misc;
 };
 

@@ -1,7 +1,8 @@
 /*
- * The stacks that gaps hit, as a tree of frames. A stack is the number of its innermost frame, so a gap needs
- * only four bytes for it. Frames are named after the run, because reading debug information could take the
- * CPU from the measured threads. A zeroed struct is empty.
+ * Stores the call stacks at which gaps interrupted the measured threads, as a tree of frames. A stack is
+ * identified by the number of its innermost frame, so a gap needs only four bytes for it. Frames are named
+ * after the run has ended, because reading debug information could take the CPU from the measured threads. A
+ * zeroed struct is empty.
  */
 #pragma once
 
@@ -10,23 +11,29 @@
 
 /* No frame has this number. A gap has it if its stack is not known. */
 enum { NO_STACK };
-/* These bound the memory of a long run, and keep a frame within the 64 KB of a record in a saved one. */
+/*
+ * These limits are choices. They bound the memory of a long run, and keep each frame within the 64 KB that
+ * one record of a saved run can hold.
+ */
 enum { MOST_GAP_FRAMES = 1 << 21, MOST_FRAME_NAMES = 30, LONGEST_FRAME_NAME = 2000 };
-/* No unwound stack is deeper. It limits the output for a damaged file. */
+/* No unwound stack is deeper than this. The limit bounds the output for a damaged file. */
 enum { DEEPEST_GAP_STACK = 8192 };
 
 typedef VECTOR(const char *) frame_names;
 
 struct gap_frame {
-    uint32_t caller; /* It is below the frame's own number. */
-    /* Its inlined functions, innermost first, and then its function. There are none until it is named. */
+    uint32_t caller; /* The number of the calling frame, which is lower than this frame's own. */
+    /*
+     * The frame's range in `gap_stacks.names`: its inlined functions, innermost first, and then the function
+     * that contains them. The range is empty until the frame is named.
+     */
     uint32_t first_name, name_count;
 };
 
 struct gap_stacks {
-    VECTOR(struct gap_frame) frames; /* indexed by number */
-    frame_names names;
-    struct strings texts;
+    VECTOR(struct gap_frame) frames; /* A frame's number is its index. */
+    frame_names names;               /* The names of all frames, one range for each. */
+    struct strings texts;            /* This owns the strings that `names` points to. */
 };
 
 /* Defines the frame with this number, which must be below MOST_GAP_FRAMES. The names are copied. */

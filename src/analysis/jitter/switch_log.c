@@ -5,7 +5,7 @@
 
 /* The records of one context switch lie at most this far apart. The value is a choice, not a measurement. */
 #define ONE_SWITCH (20 * MICROSECOND)
-/* These bound the memory of a log, and the work for one wait. */
+/* These limits are choices. They bound the memory of a log, and the work for one wait. */
 enum { KEPT_SWITCHES = 4096, MOST_TASKS_IN_WAIT = 256 };
 
 void switch_log_add(struct switch_log *log, struct logged_switch next)
@@ -45,7 +45,7 @@ void switch_log_mark(const struct switch_log *log, struct jitter *jitter, struct
         }
         if (task->is_named)
             mark.cause = task->is_idle && wait.idle_cause ? wait.idle_cause : task->cause;
-        /* A mark's tid makes the attribution check the task's CPU time. */
+        /* If a mark has a tid, the attribution checks the length against that task's CPU time. */
         mark.tid = task->is_exact ? 0 : task->tid;
         vector_push(marks, mark);
     }

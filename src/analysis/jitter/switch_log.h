@@ -1,6 +1,6 @@
 /*
- * Remembers which tasks have recently had one CPU, so that the time for which a thread waited there can be
- * divided among them. A zeroed struct is empty.
+ * Remembers which tasks have recently run on one CPU, so that the time for which a thread waited for that CPU
+ * can be divided among them. A zeroed struct is empty.
  */
 #pragma once
 
@@ -8,18 +8,18 @@
 
 struct logged_switch {
     uint64_t time;  /* When the task got the CPU. */
-    uint32_t cause; /* The task, as a cause of gaps. */
+    uint32_t cause; /* The task's number among the causes of gaps. */
     int tid;        /* It is 0 if it is not known. */
-    bool is_named;  /* If not, only the switch is known, and not the task. */
-    bool is_idle;
-    bool is_exact; /* The end of the task's time is logged too. */
+    bool is_named;  /* If false, a switch was seen, but not which task got the CPU. */
+    bool is_idle;   /* The task is the kernel's idle task. */
+    bool is_exact;  /* The switch that ends this task's time on the CPU is logged too. */
 };
 
 struct switch_log {
     VECTOR(struct logged_switch) switches;
 };
 
-/* Switches must be added in time order. */
+/* Adds a switch, or merges it with the last if both are the same switch. Add them in time order. */
 void switch_log_add(struct switch_log *log, struct logged_switch next);
 
 /* A time in which a thread was runnable, but not on the CPU. */

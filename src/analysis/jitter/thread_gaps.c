@@ -4,8 +4,10 @@
 #include "base/sort.h"
 
 /*
- * The times here were chosen by judgement. A softirq or a preemption joins the gap of an interrupt or a fault
- * that has ended at most this long before. The kernel runs in between, and the thread does not.
+ * The limits here are choices, not measurements.
+ *
+ * A softirq or a preemption joins the gap of an interrupt or a fault that ended at most this long before. The
+ * kernel runs in between, and the thread does not.
  */
 #define JOINING_TIME (20 * MICROSECOND)
 /* A softirq joins another only if it follows at once, since a system call can run softirqs too. */
@@ -13,19 +15,19 @@
 /* A fault is taken to have ended in a signal once its thread has run this long, or had this many events. */
 #define LONGEST_FAULT_ON_CPU SECOND
 enum { MOST_EVENTS_IN_FAULT = 1 << 14 };
-/* A gap with more marks has lost the exit of a handler. This bounds its memory. */
+/* If a gap has more marks than this, the exit of a handler was lost. The gap is dropped, to bound memory. */
 enum { MOST_MARKS_IN_GAP = 1 << 16 };
 
 enum thread_state {
     STATE_UNKNOWN,
-    STATE_FOUND_RUNNABLE,
+    STATE_FOUND_RUNNABLE, /* It was runnable when the run began, and may or may not have had a CPU. */
     STATE_RUNNING,
     STATE_PREEMPTED,
     STATE_ASLEEP,
     STATE_WOKEN,
 };
 
-/* A gap that may still grow. There is none while `marks` is empty and the thread does not wait. */
+/* A gap that may still grow. The other members mean something only while `is_open` is set. */
 struct open_gap {
     uint64_t start, end;
     uint32_t cpu, stack;
@@ -40,14 +42,15 @@ struct watched_thread {
     const char *name;
     enum thread_state state;
     uint32_t cpu;
-    uint64_t waits_since;
+    uint64_t waits_since; /* When its current wait for a CPU began. */
+    /* Its time up to `charged_until` has been counted. `watched_ns` is the measured time not yet reported. */
     uint64_t charged_until, watched_ns;
     struct open_gap gap;
-    /* The events from the beginning of a fault on. They wait until it is known whether the fault ends. */
+    /* The events since a page fault began. They are held back until it is known whether the fault ends. */
     thread_events held;
     uint64_t held_switch; /* The time of the latest switch among them, or of the fault. */
-    bool held_off_cpu;
-    bool is_in_fault;
+    bool held_off_cpu;    /* That switch took the thread off the CPU. */
+    bool is_in_fault;     /* The held events of a completed fault are being applied. */
 };
 
 static struct watched_cpu *cpu_of(struct thread_gaps *gaps, uint32_t cpu)
@@ -66,7 +69,7 @@ static bool waits_for_cpu(const struct watched_thread *thread)
     return thread->state == STATE_PREEMPTED || thread->state == STATE_WOKEN;
 }
 
-/* The measured time is that in which the thread ran or was in a gap. */
+/* Counts the thread's time up to `time`. Only time in which it ran or was in a gap counts as measured. */
 static void charge(struct thread_gaps *gaps, struct watched_thread *thread, uint64_t time)
 {
     if (thread->state == STATE_FOUND_RUNNABLE)
@@ -95,6 +98,7 @@ static void drop_gap(struct watched_thread *thread)
     thread->gap = (struct open_gap){.marks = thread->gap.marks};
 }
 
+/* Counts an interruption whose length is not known. */
 static void count_untimed(struct thread_gaps *gaps, uint32_t cpu, uint32_t cause)
 {
     jitter_add_count(gaps->attribution.jitter, cpu,
@@ -117,7 +121,7 @@ static void close_gap(struct thread_gaps *gaps, struct watched_thread *thread)
         gaps->attribution.used = 0;
         attribute_gap(&gaps->attribution, &gap, (struct gap_clues){0});
         SWAP(gaps->attribution.marks, open->marks);
-        /* What is left lies between the parts, where the kernel was still dealing with the first. */
+        /* The unexplained time lies between the parts, when the kernel was still handling the first one. */
         gap.parts[0].ns += gap_unexplained(&gap);
         jitter_add_thread(
             gaps->attribution.jitter,
@@ -258,7 +262,7 @@ static void apply_to_thread(struct thread_gaps *gaps, struct watched_thread *thr
     }
 }
 
-/* Applies the held events. `end` is the end of their fault, or NULL if it has none. */
+/* Applies the held events. `end` is the event that ends their fault, or NULL if the fault never completed. */
 static void release_held(struct thread_gaps *gaps, struct watched_thread *thread,
                          const struct thread_event *end)
 {
@@ -325,7 +329,10 @@ static void end_thread(struct thread_gaps *gaps, struct watched_thread *thread, 
     thread_free(thread);
 }
 
-/* A thread's next event may be among the lost ones, so nothing that has begun can be given a length. */
+/*
+ * Call this when records were lost. They may include any thread's next event, so the length of an
+ * interruption that is in progress cannot be known.
+ */
 static void forget_states(struct thread_gaps *gaps, uint64_t time)
 {
     map_each(entry, &gaps->threads) {
@@ -363,7 +370,7 @@ static void log_switch(struct thread_gaps *gaps, const struct thread_event *even
     switch_log_add(&cpu->log, next);
 }
 
-/* Returns NULL for an event that needs no more than this. */
+/* Finds or creates the event's thread. Returns NULL if the event needs no further handling. */
 static struct watched_thread *thread_for(struct thread_gaps *gaps, const struct thread_event *event)
 {
     struct watched_thread *thread = map_get_pointer(&gaps->threads, (uint32_t)event->tid, 0);

@@ -4,20 +4,25 @@
 #include "base/sort.h"
 
 /*
- * These are choices, not measurements. The lengths in a class of waits differ by up to a factor of four. The
- * traced waits stand for their class if they are this many, or have this share of its time.
+ * These are choices, not measurements. Waits are sorted into classes by length, and each class spans a factor
+ * of four. The traced waits of a class are taken to represent its untraced ones if there are
+ * ENOUGH_TRACED_WAITS of them, or if they make up ENOUGH_TRACED_SHARE of its time.
  */
 #define SHORTEST_CLASS (32 * MICROSECOND)
 #define ENOUGH_TRACED_SHARE 0.25
 enum { LENGTH_CLASSES = 10, ENOUGH_TRACED_WAITS = 8 };
 
+/* These take the place of a stack's number. */
 enum { UNKNOWN_HOLDER = 0, HANDOFF = UINT32_MAX };
 
-/* A time in which one stack held the lock. It begins where the one before ends. */
+/* An interval in which one stack held the lock. It begins where the previous hold ends. */
 struct hold {
     uint64_t end;
     uint32_t stack;
-    /* The waiters during all of it, less those during all of the one before; and the time of the others. */
+    /*
+     * `change` is the weighted number of threads that waited throughout this hold, minus that number for the
+     * previous hold. `partial` is the waiting time of the waits that begin or end within this hold.
+     */
     double change, partial;
 };
 typedef VECTOR(struct hold) hold_list;
@@ -46,8 +51,10 @@ static void add_time(struct blame *blame, uint32_t stack, double time)
         vector_push(&blame->holders, (struct stack_time){.stack = stack, .time = time});
 }
 
-/* A wait can span thousands of holds, so only its two ends are touched here. The last hold ends at `end` or
- * later. */
+/*
+ * Charges a wait to the holds that it overlaps. It can span thousands, so only the holds at its two ends are
+ * updated here, and settle() computes the rest as a running sum. The last hold must end at `end` or later.
+ */
 static void charge(hold_list *holds, uint64_t start, uint64_t end, double factor)
 {
     if (end <= start)
@@ -62,9 +69,10 @@ static void charge(hold_list *holds, uint64_t start, uint64_t end, double factor
     last->change -= factor;
 }
 
+/* Adds the waiting time of each hold to `blame`, and frees the list. */
 static void settle(struct blame *blame, hold_list *holds)
 {
-    /* Less than this is what rounding leaves when all waits have ended. */
+    /* A count below this is only the rounding error that remains when all waits have ended. */
     const double fewest_waiters = 1e-6;
     double waiters = 0;
     vector_each(hold, holds) {
@@ -86,7 +94,11 @@ static const struct futex_mark *waking_release(const struct lock_log *log, const
                : NULL;
 }
 
-/* A woken thread's own release looks contended, but it did not hold the lock before it ran. */
+/*
+ * Makes a hold from each traced release. The time from a release until the first thread that it woke runs is
+ * a hand-off. It must not go to the next release, because a woken thread's own release also looks contended,
+ * although that thread did not hold the lock before it ran.
+ */
 static void list_traced_holds(hold_list *holds, const struct lock_log *log, const struct futex_log *futex)
 {
     AUTO_FREE uint64_t *first_run = memory_new(futex->releases.count, sizeof *first_run);
@@ -105,11 +117,13 @@ static void list_traced_holds(hold_list *holds, const struct lock_log *log, cons
     }
 }
 
-/* The owner's wait at that time, or else its nearest CPU sample. A thread runs on once it has released a
- * lock. */
+/*
+ * Returns the stack of the wait that the owner was in at `time`, or else that of its next CPU sample if that
+ * follows soon. A later wait is not used, because a thread keeps running after it has released a lock.
+ */
 static uint32_t stack_of_owner(const struct logged_thread *owner, uint64_t time)
 {
-    const uint64_t farthest_sample = 2 * MILLISECOND;
+    const uint64_t farthest_sample = 2 * MILLISECOND; /* The value is a choice. */
     size_t next = vector_count_up_to(&owner->sightings, start, time);
     const struct sighting *before = next ? &owner->sightings.items[next - 1] : NULL;
     const struct sighting *after = next < owner->sightings.count ? &owner->sightings.items[next] : NULL;
@@ -120,6 +134,7 @@ static uint32_t stack_of_owner(const struct logged_thread *owner, uint64_t time)
     return UNKNOWN_HOLDER;
 }
 
+/* Makes a hold from each owner that a poll saw. It lasts until the next such poll. */
 static void list_seen_holds(hold_list *holds, const struct lock_log *log, const struct futex_log *futex)
 {
     vector_each(mark, &futex->owners)
@@ -139,7 +154,10 @@ static double weight_per_time(const struct futex_wait *wait)
     return wait->weight / (double)MAX(wait->end - wait->start, 1);
 }
 
-/* The first owner that was seen during the wait also gets the time before. */
+/*
+ * Divides an untraced wait among the owners that polls saw during it. The first of them is also charged with
+ * the part of the wait before it was seen.
+ */
 static void charge_to_owners(struct blame *blame, hold_list *seen, const struct futex_log *futex,
                              const struct futex_wait *wait)
 {

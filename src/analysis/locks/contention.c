@@ -6,13 +6,17 @@
 #include "analysis/waits/wait_site.h"
 #include "base/text.h"
 
-/* These are choices, not measurements. */
+/*
+ * These are choices, not measurements. A lock's name is sought in STACKS_TRIED_FOR_NAME of its waiters'
+ * stacks. is_lock explains FEWEST_WAITS_LIKE_MUTEX. A lock is marked as sampled if more than
+ * NOTABLE_UNTRACED_SHARE of its waiting was not traced.
+ */
 enum { STACKS_TRIED_FOR_NAME = 8, FEWEST_WAITS_LIKE_MUTEX = 8 };
 #define NOTABLE_UNTRACED_SHARE 0.05
 
-/* A lock while its futexes are added up. */
+/* The running totals of one lock, which can have several futexes. */
 struct lock_sum {
-    const struct futex_log *futex; /* the first */
+    const struct futex_log *futex; /* The first of its futexes. */
     uint64_t address;
     struct blame blame;
     stack_times waiters;
@@ -23,7 +27,8 @@ struct finding {
     struct lock_log log;
     struct lock_namer namer;
     VECTOR(struct lock_sum) sums;
-    const struct named_stack **named; /* by the log's number */
+    /* Indexed by a stack's number in the log. NULL until it is named. */
+    const struct named_stack **named;
     struct map named_by_digest;
 };
 
@@ -35,9 +40,11 @@ bool recording_can_show_locks(const struct recording *recording)
 }
 
 /*
- * In a stripped program, a futex stays undecided only if all its waits expected FUTEX_CONTENDED, as those of
- * Rust's mutex do. That of a condition variable is a counter, which can rest at this value. But only a mutex
- * is released by the thread that waited for it. Without breakpoints, the number of waits has to do.
+ * Decides whether a futex belongs to a lock. In a stripped program, a futex is still LOCK_UNDECIDED only if
+ * all its waits expected the value FUTEX_CONTENDED, as those of Rust's mutex do. It could also be a condition
+ * variable, whose futex is a counter that can stay at this value. The difference is that only a mutex is
+ * released by the thread that waited for it. Without breakpoints no releases are seen, so the number of waits
+ * decides instead.
  */
 static bool is_lock(const struct lock_log *log, const struct futex_log *futex)
 {
@@ -68,7 +75,9 @@ static void sum_futexes(struct finding *finding)
 
 typedef VECTOR(const char *) name_list;
 
-/* The call of malloc or fprintf says what one of the C library's own locks is for. */
+/*
+ * Whether this is a C library function, such as malloc or fprintf, that shows what an internal lock is for.
+ */
 static bool explains_lock(const struct frame *frame)
 {
     return text_after(frame->dso, "libc.so") && !frame->unnamed && !strstr(frame->name, "lock") &&
@@ -126,7 +135,7 @@ static int compare_times(const void *a, const void *b)
     return COMPARE(second->time, first->time) ?: COMPARE(first->stack, second->stack);
 }
 
-/* Leaves one item for each distinct series of names, the largest first. */
+/* Merges the items whose stacks have the same function names, and sorts them with the largest time first. */
 static void merge_stacks(struct finding *finding, stack_times *times)
 {
     AUTO_MAP struct map places = {0};
@@ -149,7 +158,7 @@ static uint64_t rounded(double time)
     return (uint64_t)MIN(MAX(time + 0.5, 0), 0x1p62);
 }
 
-/* Returns their sum. */
+/* Appends the times to `shares`, rounded to nanoseconds, and returns their sum. */
 static uint64_t list_shares(struct finding *finding, const stack_times *times, stack_shares *shares)
 {
     uint64_t sum = 0;
@@ -162,7 +171,10 @@ static uint64_t list_shares(struct finding *finding, const stack_times *times, s
     return sum;
 }
 
-/* The stored name of a variable has no member, but it outlasts a rebuild. */
+/*
+ * Tries the debug information at the lock's address, then the variable name that the recorder stored, and
+ * then the waiters' calls. The stored name lacks the struct member, but is still valid after a rebuild.
+ */
 static const char *name_lock(struct finding *finding, const struct lock_sum *sum)
 {
     const struct futex_log *futex = sum->futex;
@@ -228,7 +240,10 @@ static void explain_tracing(struct contention *contention, const struct lock_log
         has_sampled |= lock->is_sampled;
     if (!has_event)
         health_add_note(&contention->health, "Locks were not traced, because of --no-locks. %s", consequence);
-    /* A lock whose waits no poll has caught is missing if it was not traced, so other causes always count. */
+    /*
+     * An untraced lock whose waits no poll caught is missing from the list altogether. So the causes that
+     * prevent all tracing are reported even if no listed lock is marked as sampled.
+     */
     for (enum untraced_cause cause = UNTRACED_LOST; cause < UNTRACED_CAUSES; cause++)
         if (log->has_cause[cause] && (has_sampled || cause > UNTRACED_UNKNOWN_LIBRARY))
             health_add_note(&contention->health, "Some locks were not traced: %s. %s", causes[cause],

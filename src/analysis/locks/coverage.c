@@ -2,7 +2,10 @@
 
 #include "base/clock.h"
 
-/* These are choices, not measurements. Polls catch most waits that are longer than LONGEST_SCALED. */
+/*
+ * These are choices, not measurements. Waits are scaled within each EPOCH, if it has FEWEST_TRACED_WAITS of
+ * similar length. Waits longer than LONGEST_SCALED are not scaled, because polls catch most of them.
+ */
 #define EPOCH (250 * MILLISECOND)
 #define LONGEST_SCALED (4 * MILLISECOND)
 enum { FEWEST_TRACED_WAITS = 8 };
@@ -17,6 +20,7 @@ void coverage_add_fact(struct coverage *coverage, const struct wait_fact *fact, 
     }
 }
 
+/* Finds or creates a cell, and returns its index plus one. */
 static uint32_t cell_of(struct coverage *coverage, uint64_t epoch, uint64_t class, uint32_t pool)
 {
     struct map_entry *number = map_put(&coverage->cell_numbers, epoch, class);
@@ -48,7 +52,10 @@ static bool has_enough(const struct coverage_cell *cell)
     return cell->traced_waits >= FEWEST_TRACED_WAITS && cell->traced > 0;
 }
 
-/* A time that was traced throughout says nothing about one in which the lock was hot. */
+/*
+ * Whether the cell has too few traced waits to be scaled alone. A cell that was traced throughout stays out
+ * of the pool, because it says nothing about the times at which the lock was too hot to trace.
+ */
 static bool is_pooled(const struct coverage_cell *cell)
 {
     return cell->pool && cell->untraced > 0 && !has_enough(cell);

@@ -1,6 +1,8 @@
 #include "analysis/locks/lock_kinds.h"
 
-/* Unoptimised Rust has up to this many frames between the system call and the function that tells. */
+/*
+ * Unoptimised Rust has up to this many frames between the system call and the function that shows the kind.
+ */
 enum { FRAMES_SEARCHED = 5 };
 
 static enum lock_kind kind_of_function(const char *name)

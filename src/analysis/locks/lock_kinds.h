@@ -1,4 +1,6 @@
-/* Tells from a futex call and its stack whether it is a lock's, and where that lock begins. */
+/*
+ * Decides from a futex call and its stack whether the futex belongs to a lock, and finds the lock's address.
+ */
 #pragma once
 
 #include "model/names/namer.h"
@@ -13,9 +15,12 @@ enum lock_kind {
     LOCK_RUST_WRITING,
 };
 
-/* `frames` are those of a waiting thread, innermost first. */
+/* Recognises the kind by function names. `frames` are those of a waiting thread, innermost first. */
 enum lock_kind lock_kind_of_stack(struct namer *namer, const struct location *frames, size_t count);
-/* A reader-writer lock has several futexes. `value` is the one that the call expected. */
+/*
+ * Returns the address of the lock that contains the futex. They can differ, because a reader-writer lock has
+ * several futexes. `value` is the value that the futex call expected.
+ */
 uint64_t lock_address_of(enum lock_kind kind, uint64_t futex, uint32_t value);
-/* "mutex" or "rwlock". */
+/* Returns "mutex" or "rwlock". */
 const char *lock_kind_name(enum lock_kind kind);

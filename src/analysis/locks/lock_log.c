@@ -8,8 +8,9 @@
 
 /*
  * A breakpoint only shows that a thread is about to call futex. The call returns at once if the lock has been
- * released meanwhile, and the thread's next sleep is then of another kind. A thread that does sleep needs far
- * less CPU time than this to get there. The value is a choice, not a measurement.
+ * released meanwhile, and the thread's next sleep then has nothing to do with the lock. A thread that does
+ * sleep on the futex needs far less CPU time than this between the breakpoint and the sleep. The value is a
+ * choice, not a measurement.
  */
 #define LONGEST_WAY_TO_SLEEP (100 * MICROSECOND)
 
@@ -66,7 +67,7 @@ static uint32_t stack_of(struct reading *reading, const struct sample *sample)
                  : 0;
 }
 
-/* Another stack of the thread from while it held the lock or asked for it, or 0. */
+/* Returns another stack that the thread had while it held the lock or asked for it, or 0 if there is none. */
 static uint32_t stack_during_hold(const struct logged_thread *thread, const struct futex_log *futex)
 {
     uint64_t held_since =
@@ -77,9 +78,10 @@ static uint32_t stack_during_hold(const struct logged_thread *thread, const stru
 }
 
 /*
- * A function that ends in the unlock may have left the stack by a tail call. The recorder puts it back if it
- * was called directly. If it was called through a pointer, an earlier stack that passes through the same call
- * has it.
+ * Restores a frame that is missing from the stack of a release. A function whose last act is to unlock may do
+ * so by a tail call, which removes its frame. The recorder restores the frame if the function was called
+ * directly. If it was called through a pointer, the frame is taken from `earlier`, provided that this stack
+ * has the same callers.
  */
 static uint32_t restore_holder(struct reading *reading, uint32_t release, uint32_t earlier)
 {
@@ -100,7 +102,9 @@ static uint32_t restore_holder(struct reading *reading, uint32_t release, uint32
     return restored;
 }
 
-/* Without data mappings, a futex in shared memory is known only by its address, which forked processes share.
+/*
+ * Finds or creates a futex's log. Data mappings are not recorded, so a futex in shared memory is identified
+ * only by its address, which is the same in processes forked from one ancestor.
  */
 static struct futex_log *futex_of(struct reading *reading, uint64_t address, uint32_t operation)
 {
@@ -147,6 +151,7 @@ static void describe_futex(struct reading *reading, struct futex_log *futex, con
     futex->value = call->futex_value;
 }
 
+/* Reads the sample that a poll wrote for a waiting thread. */
 static void read_caught(struct reading *reading, struct logged_thread *thread, const struct sample *sample)
 {
     struct caught_wait wait;
@@ -154,7 +159,7 @@ static void read_caught(struct reading *reading, struct logged_thread *thread, c
         return;
     uint32_t stack = stack_of(reading, sample);
     reading->poll_interval = wait.poll_interval;
-    /* If the process may not be read, this says nothing that a breakpoint has not. */
+    /* If the recorder was not allowed to read the process, the poll adds nothing to the breakpoint's hit. */
     if (!wait.futex_address && wait.kind == WAIT_FUTEX && thread->hit.futex)
         return;
     thread->caught = (struct pending_wait){.time = MAX(sample->time, 1), .stack = stack};
@@ -170,6 +175,7 @@ static void read_caught(struct reading *reading, struct logged_thread *thread, c
                     (struct futex_mark){.time = sample->time, .thread = logged(reading, owner)->index});
 }
 
+/* Reads a breakpoint's hit: the thread is about to wait on a futex, or to wake its waiters. */
 static void read_futex_call(struct reading *reading, struct logged_thread *thread,
                             const struct sample *sample, const struct wait_fact *fact)
 {
@@ -235,7 +241,11 @@ bool lock_log_has_stop(const struct lock_log *log, uint64_t start, uint64_t end)
     return last && *last > start;
 }
 
-/* A sleep on the futex must have been ended by another thread's release. A holder that sleeps sees none. */
+/*
+ * Whether this interval is the futex wait that the thread's last breakpoint hit announced. Such a wait must
+ * have been ended by another thread's release. If the thread got the lock instead, and then slept while
+ * holding it, there is no such release.
+ */
 static bool hit_led_to(const struct lock_log *log, const struct logged_thread *thread,
                        const struct thread_interval *blocked)
 {
@@ -334,7 +344,10 @@ static void read_interval(void *context, struct scheduled_thread *scheduled,
         thread->hit = thread->caught = (struct pending_wait){0};
 }
 
-/* The waits of one place can straddle the border of two strata, so a neighbour's catches will do. */
+/*
+ * Moves the uncaught time of a stratum without catches to a neighbouring stratum that has some. The waits at
+ * one place in the code can lie on both sides of the boundary between two strata.
+ */
 static void fill_in_strata(struct polled_stratum *strata)
 {
     for (size_t i = 0; i < POLLED_STRATA; i++) {
@@ -344,7 +357,10 @@ static void fill_in_strata(struct polled_stratum *strata)
     }
 }
 
-/* A long stratum also holds short waits of any kind that then waited for a CPU, where no poll can catch them.
+/*
+ * Returns the uncaught time that each catch in a stratum represents. For long waits it is capped at the
+ * expected time. Their strata also contain short waits of any kind that were followed by a wait for a CPU,
+ * during which no poll can catch them.
  */
 static double missed_per_catch(const struct logged_thread *thread, size_t index)
 {

@@ -12,14 +12,14 @@
 
 /* Unoptimised std::scoped_lock has this many frames below the function that uses it. */
 enum { FRAMES_SEARCHED = 12 };
-/* Bounds the descent into damaged types. */
+/* This limit on the nesting of types is a choice. It guards against damaged DWARF. */
 enum { DEEPEST_MEMBER = 32 };
 /* The DWARF numbers of rdi, rsi and rdx. On arm64, an argument's position is its register's number. */
 static const unsigned x86_arguments[] = {5, 4, 1};
 
 /* What a call passes to its callee. */
 struct lock_argument {
-    const char *name; /* NULL if it is no lock */
+    const char *name; /* NULL if the argument is not a lock. */
     bool has_owner;   /* The name is a variable's or a member's, and not just that of the lock's type. */
 };
 
@@ -29,7 +29,10 @@ static struct type_flow *flow_of(struct lock_namer *namer, struct binary *binary
     return entry->pointer = entry->pointer ?: type_flow_open(binary);
 }
 
-/* It looks only before any template arguments, since std::lock_guard<std::mutex> is no lock. */
+/*
+ * Only the part of the name before any template arguments counts, since std::lock_guard<std::mutex> is no
+ * lock.
+ */
 static bool is_lock(const struct type *type)
 {
     AUTO_FREE char *name = text_copy_part(type->name, strcspn(type->name, "<"));
@@ -120,8 +123,10 @@ static uint64_t start_of_instruction(struct binary *binary, uint64_t address)
 }
 
 /*
- * Guards such as std::lock_guard get the lock after `this`, and the wait of a condition variable after that.
- * On x86-64, Rust's functions get it after the place for their result.
+ * Returns the position of the lock among the callee's arguments. It is the second for guards such as
+ * std::lock_guard, which take `this` first, and for pthread_cond_ functions, which take the condition
+ * variable first. On x86-64 it is also the second for Rust's functions, which take the address of their
+ * result first.
  */
 static unsigned position_of_lock(const char *callee, bool is_x86)
 {
@@ -170,8 +175,9 @@ static const struct lock_argument *argument_at(struct lock_namer *namer, struct 
 }
 
 /*
- * It goes outwards only through the standard libraries, and through functions that pass on a bare lock. The
- * arguments of any other caller need have nothing to do with this lock, and neither do those of malloc.
+ * The search moves outwards only through the standard libraries, and through functions that pass on a lock of
+ * which only the type is known. The arguments of any other caller may have nothing to do with this lock.
+ * Neither do those of a function such as malloc, which takes one of the C library's private locks.
  */
 const char *lock_name_by_callers(struct lock_namer *namer, const struct location *frames, size_t count)
 {

@@ -16,9 +16,9 @@ struct lock_namer {
     struct arena arena;
 };
 
-/* Both return NULL if they find no name. The namer owns the result. */
+/* Names a lock in static data. Both functions return NULL if they find no name. The namer owns the result. */
 const char *lock_name_by_address(struct lock_namer *namer, const struct space *space, uint64_t address,
                                  uint64_t time);
-/* `frames` are those of a thread that takes or releases the lock, innermost first. */
+/* Names a lock by its callers. `frames` are those of a thread that takes or releases it, innermost first. */
 const char *lock_name_by_callers(struct lock_namer *namer, const struct location *frames, size_t count);
 void lock_namer_free(struct lock_namer *namer);

@@ -3,9 +3,13 @@
 
 struct collection {
     struct survey *survey;
-    /* Both are keyed by thread and instruction, and by the address or 0. */
+    /*
+     * These map an access to its site and to its line. The key is the thread and the instruction, together
+     * with the data address, or with 0 for a lookup that has no address.
+     */
     struct map sites, lines;
-    struct map indexes; /* of the callers in their line, plus one */
+    /* Maps a stack, a line and a member to the index in the line's `callers`, plus one. */
+    struct map indexes;
     pthread_mutex_t lock;
 };
 
@@ -38,7 +42,10 @@ static struct match find_access(const struct collection *collection, const struc
                           .site = map_get_pointer(&collection->sites, key, address)};
 }
 
-/* The access that stalled comes first among a plan's accesses, unless only a watchpoint knows its address. */
+/*
+ * Finds the access for a timer sample. The access just before the sampled instruction is tried first, since
+ * it is the one that stalled. If only a watchpoint knows its address, it is matched without an address.
+ */
 static struct match match_timer_sample(const struct collection *collection, struct reader *reader,
                                        const struct sample *sample)
 {

@@ -1,4 +1,4 @@
-/* The rows of `mem report`: the sampled accesses, added up by the keys that the user chose. */
+/* Computes the rows of `mem report`: the sampled accesses, added up by the keys that the user chose. */
 #include "analysis/sharing/survey.h"
 
 static const char *value_of(const struct ranked_instruction *row, enum access_key key)

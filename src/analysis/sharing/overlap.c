@@ -9,9 +9,14 @@ enum {
      * covers the wait for a CPU behind a dozen other tasks.
      */
     LONGEST_PAUSE = 50,
-    /* With less overlap, a line that takes a fifth of the time would not get the samples that it needs. */
+    /*
+     * If the threads ran together for fewer slots than this, even a cache line that takes a fifth of the time
+     * would get too few samples to be found.
+     */
     FEWEST_SLOTS_TOGETHER = 30,
-    /* Processes of one thread can contend only with each other, through shared memory. They form one group.
+    /*
+     * The group of all single-threaded processes, which can contend only with each other, through shared
+     * memory. Every other process is a group of its own.
      */
     SINGLE_THREADED = 0,
 };
@@ -23,8 +28,8 @@ struct thread_record {
 };
 
 struct census {
-    struct map threads;         /* maps a tid to its thread_record */
-    struct map threads_per_pid; /* the number of them */
+    struct map threads;         /* Maps a tid to its thread_record. */
+    struct map threads_per_pid; /* Maps a pid to the number of its threads. */
     struct arena arena;
 };
 
@@ -47,7 +52,7 @@ static uint64_t group_of(const struct census *census, const struct thread_record
     return has_several ? (uint64_t)(uint32_t)thread->pid + 1 : SINGLE_THREADED;
 }
 
-/* Removes the threads of all groups but the one with several threads that ran most. */
+/* Keeps only the threads of the group that ran most, among the groups that have several threads. */
 static void keep_busiest_group(struct census *census)
 {
     AUTO_MAP struct map slots = {0}, members = {0};
@@ -71,7 +76,9 @@ static void keep_busiest_group(struct census *census)
     census->threads = kept;
 }
 
-/* An edge is a slot times two, plus one if a thread becomes active there. */
+/*
+ * Adds the start and the end of the thread's active period. Each is its slot times two, plus one for a start.
+ */
 static void add_edges(u64_vector *edges, const struct thread_record *thread)
 {
     if (!thread->active_until)

@@ -15,21 +15,24 @@ struct presence {
 /* A zeroed struct is empty, and ignores samples until it has a slot length. */
 struct presences {
     uint64_t slot_length;
-    VECTOR(struct presence) list; /* in the order of the slots, after overlap_measure */
+    VECTOR(struct presence) list; /* overlap_measure sorts it by slot. */
 };
 
-/* Two threads that have their CPUs to themselves reach over 90%. One more busy task leaves them 50% at most.
+/*
+ * The overlap is too small if the threads ran together for less than this share of the time in which they
+ * were active. Two threads that have their CPUs to themselves reach over 90%. With one more busy task, they
+ * reach 50% at most.
  */
 enum { SMALLEST_PERCENT_TOGETHER = 75 };
 
-/* The times are in nanoseconds. They are those of the process with several threads that ran most. */
+/* The times are in nanoseconds. They describe the multi-threaded process that ran most. */
 struct overlap {
-    bool is_known;     /* The samples have times and CPUs, and come at a steady rate. */
-    bool is_too_small; /* Contention may have been missed for the lack of it. */
-    uint64_t threads, cpus;
-    uint64_t running;  /* At least one thread ran. */
-    uint64_t active;   /* At least two threads ran, or had run just before and ran again just after. */
-    uint64_t together; /* At least two threads ran. */
+    bool is_known;          /* The samples have times and CPUs, and come at a steady rate. */
+    bool is_too_small;      /* The threads ran together so little that contention may have been missed. */
+    uint64_t threads, cpus; /* How many threads were sampled, and on how many CPUs. */
+    uint64_t running;       /* At least one thread ran. */
+    uint64_t active;        /* At least two threads ran, or had run just before and ran again just after. */
+    uint64_t together;      /* At least two threads ran, on different CPUs. */
 };
 
 ALWAYS_INLINE void presences_add(struct presences *presences, uint64_t time, struct presence seen)
@@ -44,7 +47,11 @@ ALWAYS_INLINE void presences_add(struct presences *presences, uint64_t time, str
     vector_push(&presences->list, seen);
 }
 
+/* Measures the overlap, and sorts `presences` by slot. */
 struct overlap overlap_measure(struct presences *presences);
-/* Whether one of the sorted `tids` ran at this time, other than `own`'s thread and on another CPU. */
+/*
+ * Whether a thread in `tids`, which must be sorted, ran in the slot of `time`. The thread and the CPU of
+ * `own` do not count. Call overlap_measure first.
+ */
 bool presences_have_other(const struct presences *presences, uint64_t time, struct presence own,
                           const int_vector *tids);

@@ -1,4 +1,7 @@
-/* The first pass over the samples uses these to find the lines that several threads access and one writes. */
+/*
+ * Counts the accesses to each cache line during the first pass over the samples. This finds the candidates
+ * for contention: the lines that several threads access and at least one writes.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -7,7 +10,8 @@
 union sighting {
     uint64_t value;
     struct {
-        int32_t tid; /* of the latest access */
+        int32_t tid; /* The thread that made the latest access. */
+        /* The number of accesses, whether several threads made them, and whether any was a write. */
         uint32_t touches : 30, by_several : 1, written : 1;
     };
 };

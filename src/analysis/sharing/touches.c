@@ -8,8 +8,9 @@
  */
 enum {
     /*
-     * An overlap is a sample of another CPU between two samples of one thread (see classify_pair). Timer
-     * samples show contention if they have FEWEST_OVERLAPS, and at least one for every
+     * An observation is a timer sample that accessed the cache line. A pair is two consecutive observations
+     * of one thread, and an overlap is a pair with an observation from another CPU in between (see
+     * classify_pair). Timer samples show contention if they have FEWEST_OVERLAPS, and at least one for every
      * MOST_OBSERVATIONS_PER_OVERLAP observations.
      */
     FEWEST_OVERLAPS = 3,
@@ -20,13 +21,20 @@ enum {
      */
     ROUNDS_THAT_REFUTE = 3,
     /*
-     * Without overlaps, contention needs this many interleaved rounds. Starting a round holds up a thread,
-     * and so does each hit. With eight threads that take turns, that makes one round in 15 interleave.
+     * Without overlaps, contention needs this many rounds in which the threads' hits interleaved. One is not
+     * enough, because starting a round delays a thread, and so does each hit. With eight threads that take
+     * turns, those delays make one round in 15 interleave.
      */
     FEWEST_INTERLEAVED_ROUNDS = 2,
-    /* With this many pairs that no other CPU overlaps, it needs one round more, and half of all rounds. */
+    /*
+     * With this many pairs that are not overlapped, the threads may be taking turns. Contention then needs
+     * one more interleaved round, and at least half of all rounds must be interleaved.
+     */
     PAIRS_ALONE_FOR_DOUBT = 6,
-    /* The overlaps that chance would give are estimated from this many sampling periods on each side. */
+    /*
+     * The number of overlaps expected by chance is estimated from the observations within this many sampling
+     * periods before and after each pair.
+     */
     NEARBY_PERIODS = 12,
     /*
      * Threads take turns if independent accesses would have given FEWEST_MISSED_OVERLAPS overlaps, plus
@@ -34,18 +42,26 @@ enum {
      */
     FEWEST_MISSED_OVERLAPS = 5,
     CHANCES_PER_OVERLAP = 6,
-    /* An instruction took part if other CPUs used the line within this many periods before and after it. */
+    /*
+     * An instruction took part in the contention if other CPUs used the line within this many periods both
+     * before and after it.
+     */
     INVOLVED_PERIODS = 3,
     /*
-     * Threads that share a CPU each get the line back after a few time slices, which is within this many
-     * periods. A program that goes through phases takes longer. It must happen once if no threads ran
-     * together, and otherwise FEWEST_RETURNS times.
+     * A return is a thread's access to the line after another thread has used it. Threads that share a CPU
+     * return after a few time slices, which is within RETURN_PERIODS sampling periods. A program that goes
+     * through phases takes longer. A potential line needs one return if no threads ran together at all, and
+     * otherwise FEWEST_RETURNS.
      */
     RETURN_PERIODS = 50,
     FEWEST_RETURNS = 3,
-    /* A line's users ran together if another was on a CPU during one in this many of its samples. */
+    /*
+     * The threads that use a line count as having run together if, during at least one in this many of its
+     * observations, another of them was running on another CPU.
+     */
     OBSERVATIONS_PER_COMPANY = 4,
-    LONGEST_SEARCH = 512, /* in observations; it keeps the time linear */
+    /* A search looks at no more than this many observations, so the total time is linear. */
+    LONGEST_SEARCH = 512,
 };
 
 /* One timer sample that accessed the line, once or several times. */
@@ -134,11 +150,15 @@ static void list_users(const struct line_evidence *evidence, int_vector *users)
 
 struct pair_counts {
     size_t overlapped, alone;
-    size_t by_chance; /* the overlaps that the pairs alone would have had, if the threads were independent */
+    /* How many of the `alone` pairs would be overlapped if the threads were independent. */
+    size_t by_chance;
 };
 
-/* Only a pair during which another user of the line ran could have been overlapped. Waiters for a mutex
- * sleep. */
+/*
+ * Counts the pairs. A pair adds to `by_chance` only if another thread that uses the line was running at the
+ * time, since otherwise it could not have been overlapped. For example, threads that wait for a mutex are
+ * asleep.
+ */
 static struct pair_counts count_pairs(const observation_list *observations, const int_vector *users,
                                       const struct presences *presences, uint64_t period)
 {
@@ -171,8 +191,10 @@ static bool watchpoints_show_contention(const struct line_evidence *evidence, st
            2 * evidence->interleaved_rounds >= evidence->rounds;
 }
 
-/* Keeps the touches of the given instructions, or of all if that is NULL. A vague one gives way to exact
- * ones. */
+/*
+ * Keeps the touches of the given instructions, or of all if that is NULL. A touch with an inexact address is
+ * dropped if the same thread has an exact one at the same instruction.
+ */
 static void keep_touches(struct line_evidence *evidence, const struct map *instructions)
 {
     AUTO_MAP struct map exact = {0};
@@ -202,6 +224,7 @@ static void keep_contended(struct line_evidence *evidence, const observation_lis
     keep_touches(evidence, &involved);
 }
 
+/* Whether enough watchpoint rounds showed the threads taking turns to rule out contention. */
 static bool is_refuted(const struct line_evidence *evidence)
 {
     return evidence->apart_rounds >= ROUNDS_THAT_REFUTE * (1 + evidence->interleaved_rounds);

@@ -1,4 +1,4 @@
-/* Divides a run into phases by how many CPUs it kept busy, and finds who used most of each. */
+/* Divides a run into phases by how many CPUs it kept busy, and finds the busiest process of each phase. */
 #pragma once
 
 #include "base/vector.h"
@@ -18,11 +18,11 @@ struct phase {
     uint64_t cpu_time;
     enum parallelism parallelism;
     uint32_t busiest;      /* The process that used most of `cpu_time`. */
-    uint64_t busiest_time; /* 0 if there is none. */
+    uint64_t busiest_time; /* That process's CPU time in the phase, or 0 if no process ran. */
 };
 typedef VECTOR(struct phase) phase_list;
 
-/* Slices begin at multiples of `slice`. It sorts `uses`. */
+/* Appends the phases from `first` to `last`, and sorts `uses`. Slices begin at multiples of `slice`. */
 void phases_find(phase_list *phases, cpu_uses *uses, uint64_t first, uint64_t last, uint64_t slice);
 
 /* The mean number of busy CPUs. */

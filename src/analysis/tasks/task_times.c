@@ -8,13 +8,16 @@
  * busy CPU. Both are choices, not measurements.
  */
 enum { WANTED_SLICES = 200, FEWEST_SAMPLES_IN_SLICE = 8 };
-/* Samples that cover this share of a thread's CPU time are taken to show when it used the rest too. */
+/*
+ * If a thread's samples cover at least this share of its CPU time, the unsampled rest is assumed to be
+ * distributed over time as they are. The value is a choice.
+ */
 #define TYPICAL_SAMPLED_SHARE 0.25
 
 struct finding {
     struct task_times *times;
     uint64_t slice;
-    cpu_uses uses; /* Until the threads are summed up, `process` is a thread. */
+    cpu_uses uses; /* Until place_cpu_time has run, each `process` holds the index of a thread. */
 };
 
 /* The first event whose samples stand for CPU time, or NULL. */
@@ -57,6 +60,7 @@ static bool samples_are_typical(const struct task_entry *entry)
     return (double)entry->sampled >= TYPICAL_SAMPLED_SHARE * (double)entry->own.running;
 }
 
+/* Spreads `cpu_time` evenly over the thread's lifetime. */
 static void spread_unsampled(struct finding *finding, const struct lifetime *thread, uint64_t cpu_time)
 {
     const struct lifetimes *lifetimes = &finding->times->lifetimes;
@@ -70,7 +74,9 @@ static void spread_unsampled(struct finding *finding, const struct lifetime *thr
     }
 }
 
-/* Makes each thread's uses add up to its CPU time, of which an ordinary user samples only a part. */
+/*
+ * Makes each thread's uses add up to its CPU time. An unprivileged user can sample only a part of that time.
+ */
 static void place_cpu_time(struct finding *finding)
 {
     const struct task_times *times = finding->times;
@@ -102,8 +108,9 @@ static void add_to_process(struct task_entry *process, const struct lifetime *th
 }
 
 /*
- * The kernel leaves out the time of some threads that exit: see live/session/exit_times.h. Their samples may
- * lack the time in the kernel, so they also share what the other threads leave of the recording's total.
+ * Sets each thread's CPU time. The kernel does not report it for some threads that exit: see
+ * live/session/exit_times.h. Their samples may lack the time in the kernel, so the part of the recording's
+ * total that no thread accounts for is divided among them, in proportion to their samples.
  */
 static void find_cpu_times(struct task_times *times, const struct account *account)
 {
@@ -126,7 +133,7 @@ static void find_cpu_times(struct task_times *times, const struct account *accou
             entry->own.running += part_of(rest, MAX(entry->sampled, 1), claims);
 }
 
-/* With every switch recorded, the schedule has all three states. */
+/* If every context switch was recorded, takes the running, runnable and blocked times from the schedule. */
 static void find_states(struct task_times *times, const struct recording *recording)
 {
     CLEANUP(schedule_decoder_free) struct schedule_decoder decoder;
@@ -149,7 +156,7 @@ static void find_states(struct task_times *times, const struct recording *record
     }
 }
 
-/* Of a whole system's threads, those that did nothing during the recording are left out. */
+/* Applies the filter. In a system-wide recording, threads that did nothing are left out too. */
 static void select_threads(struct task_times *times, const struct recording *recording,
                            const struct sample_filter *filter)
 {
@@ -164,7 +171,7 @@ static void select_threads(struct task_times *times, const struct recording *rec
     }
 }
 
-/* A process whose parent is not selected is a root. A chain of forks can be too long for recursion. */
+/* A process whose parent is not selected is a root. This is a loop, as a chain of forks can be very long. */
 static void build_tree(struct task_times *times)
 {
     AUTO_VECTOR VECTOR(struct tree_row) waiting = {0};

@@ -1,4 +1,7 @@
-/* The answer of `report --tasks`: the tree of processes, the times of each thread, and the CPUs in use. */
+/*
+ * Computes the result of `report --tasks`: the tree of processes, the times of each thread, and how many CPUs
+ * were busy over time.
+ */
 #pragma once
 
 #include "analysis/tasks/phases.h"
@@ -11,21 +14,22 @@ struct state_times {
     bool is_estimated; /* Some of `running` comes from counting samples. */
 };
 
-/* A lifetime's times. They have the same index. */
+/* The times of one thread. Its index in `entries` is that of its lifetime in `lifetimes`. */
 struct task_entry {
     struct state_times own;
     uint64_t sampled; /* The part of its CPU time that gave samples. */
-    bool is_selected;
+    bool is_selected; /* The thread passes the filter, and is shown. */
 
-    /* The rest is set for leaders, and is about the selected threads of their process. */
+    /* The rest is set only for a process's main thread, and covers the selected threads of that process. */
     struct state_times process;
-    uint64_t process_end;
-    bool process_has_end;
+    uint64_t process_end; /* When the last of those threads ended. */
+    bool process_has_end; /* All of them exited during the recording. */
+    /* The indexes of those threads, and of the main threads of the child processes. */
     u32_vector threads, children;
 };
 
 struct tree_row {
-    uint32_t leader, depth;
+    uint32_t leader, depth; /* The index of a process's main thread, and its depth in the tree. */
 };
 
 struct task_times {
@@ -38,7 +42,7 @@ struct task_times {
     struct health health;
 };
 
-/* Of the filter, only the commands, pids and tids are used. */
+/* Fills in `times`. Of the filter, only the commands, pids and tids are used. */
 void task_times_find(struct task_times *times, struct recording *recording,
                      const struct sample_filter *filter);
 void task_times_free(struct task_times *times);

@@ -1,17 +1,22 @@
 /*
- * Tells the threads that waited for work all along from those that were held up. A wrong "idle" would let
- * --no-idle hide the cause of a slow run, so a thread is idle only if its waits speak for that.
+ * Decides which threads were idle, which means that they waited for work all along instead of being held up.
+ * A wrong "idle" would let --no-idle hide the cause of a slow run, so a thread is idle only if its waits give
+ * evidence of that.
  */
 #include "analysis/waits/wall_ledger.h"
 
 /* These values are choices, not measurements. */
 /* An idle thread spends less than this share of its time on anything but waiting for work. */
 #define BUSY_PERCENT 2.0
-/* On a loaded machine, even a thread with nothing to do waits for a CPU now and then. That counts only from
- * this share of its time on. */
+/*
+ * On a loaded machine, even a thread with nothing to do waits for a CPU now and then. So runnable time counts
+ * as busy only if it is at least this share of the thread's time.
+ */
 #define STARVED_PERCENT 50.0
-/* One ambiguous wait is for work if it covers this share of the thread's time, and either never ended or has
- * the same stack as that of FEWEST_IN_POOL threads. */
+/*
+ * An ambiguous wait counts as a wait for work if it alone covers this share of the thread's time, and either
+ * it never ended, or FEWEST_IN_POOL threads have such a wait with the same stack, as in a thread pool.
+ */
 #define ALL_ALONG_PERCENT 90.0
 enum { FEWEST_IN_POOL = 3 };
 
@@ -30,7 +35,7 @@ bool wall_waits_for_work(const struct wall *wall, const struct wall_thread *thre
     }
 }
 
-/* CPU samples lie within running intervals, but without a schedule they are all that there is. */
+/* The time of CPU samples is already part of the running intervals, so it counts only without a schedule. */
 static double time_of(const struct wall *wall, const struct wall_entry *entry)
 {
     if (entry->key.kind != ENTRY_SAMPLED)

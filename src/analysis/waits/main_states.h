@@ -12,4 +12,5 @@ struct state_times {
  * profile's own, or one whose labels are all frames of the profile.
  */
 struct state_times *state_times_of_nodes(const struct profile *profile, const struct call_tree *tree);
+/* Returns the state that has the most time. */
 enum thread_state state_times_longest(const struct state_times *times);

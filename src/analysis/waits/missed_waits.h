@@ -1,19 +1,24 @@
-/* What the estimates of wall time and of locks both assume about the short waits that no poll caught. */
+/*
+ * The recorder polls the blocked threads for their stacks, and so misses many short waits. This has the
+ * assumptions about those waits that the estimates of wall time and of locks share.
+ */
 #pragma once
 
 #include "base/clock.h"
 #include "base/memory.h"
 
 /*
- * A poll catches nearly every wait that is several times as long as its interval. On a loaded machine, a
- * short wait can seem to last a few milliseconds, as the thread then waits for a CPU. So uncaught waits are
- * pooled up to the longer of these.
+ * Short uncaught waits are pooled: their time is added up, and then divided among similar waits that were
+ * caught. A poll catches nearly every wait that is several times as long as its interval. But on a loaded
+ * machine a short wait can seem to last a few milliseconds, as the thread then waits for a CPU. So uncaught
+ * waits are pooled up to the longer of these two limits. Both are choices.
  */
 #define LONGEST_POOLED (10 * MILLISECOND)
 enum { POOLED_POLL_INTERVALS = 3 };
 /*
- * From 2^19 ns, about half a millisecond, the time that a poll takes is small beside a wait. So the catches
- * say how much was missed. A wait for a CPU on a loaded machine is mostly longer than that too.
+ * Stratum n holds the waits of 2^n to 2^(n+1) ns. From 2^19 ns, about half a millisecond, a poll takes little
+ * time compared with the wait, so the caught waits predict how much was missed. A wait for a CPU on a loaded
+ * machine is mostly longer than that too.
  */
 enum { FIRST_LONG_STRATUM = 19 };
 
@@ -23,8 +28,8 @@ static inline bool missed_wait_is_pooled(uint64_t length, uint64_t poll_interval
 }
 
 /*
- * The expected time of the waits like a caught one that were not caught. A poll catches a wait with a chance
- * of its length divided by the poll's interval.
+ * For one caught wait, returns the expected total length of the similar waits that the polls missed. The
+ * chance that a wait is caught is its length divided by the poll interval.
  */
 static inline uint64_t missed_beside_catch(uint64_t length, uint64_t poll_interval)
 {

@@ -9,7 +9,7 @@
 /* Waits are one activity if this many of their innermost functions agree. A program often has its own wrapper
  * or two around the wait. */
 enum { FRAMES_OF_PLACE = 3 };
-/* A path goes on while this share of the activity's time agrees with it. */
+/* An activity's path includes a caller only if this share of the activity's time has that caller. */
 #define AGREEING_PERCENT 90.0
 
 /* One stack of one thread. */
@@ -32,7 +32,7 @@ struct thread {
 
 struct building {
     const struct profile *profile;
-    bool *is_own_code; /* by frame */
+    bool *is_own_code; /* Indexed by frame: whether it is the program's own code. */
     leaf_list leaves;
     VECTOR(struct thread) threads;
     thread_groups groups;
@@ -59,8 +59,10 @@ static bool *find_own_code(const struct profile *profile)
     return is_own_code;
 }
 
-/* Replaces `path` by the stack's owner and at most `most` - 1 of its callers in the program's own code. A
- * name that repeats is given once. */
+/*
+ * Sets `path` to the function whose self time this stack is, followed by its callers in the program's own
+ * code, up to `most` frames in all. A name that repeats directly is listed once.
+ */
 static void find_path(const struct building *building, uint32_t leaf, size_t most, frame_path *path)
 {
     const struct profile *profile = building->profile;
@@ -153,6 +155,7 @@ static void form_groups(struct building *building)
     }
 }
 
+/* Assigns each leaf to an activity of its group, and sorts the leaves by group and activity. */
 static void place_leaves(struct building *building)
 {
     AUTO_MAP struct map by_key = {0};

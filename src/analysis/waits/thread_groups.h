@@ -7,30 +7,29 @@
 
 #include "analysis/profile/profile.h"
 
-/* What the profile must distinguish. */
+/* The profile must have been built with these context fields. */
 enum { THREAD_GROUP_FIELDS = BY_COMM | BY_PID | BY_TID | WALL_FIELDS };
 
 /* The time that a group spent in one state at one place. */
 struct activity {
     enum thread_state state;
-    const char *wait;   /* that had most of the time; NULL while running */
-    size_t other_waits; /* how many more objects of the same kind were waited for */
-    const char *waker;  /* that ended most of the waiting, or NULL */
-    uint64_t time, estimated;
-    /* The wait site or running function and then its callers, as far as nearly all the time agrees on them.
-     */
+    const char *wait;         /* What was waited for longest. NULL while running. */
+    size_t other_waits;       /* How many more objects of the same kind were waited for. */
+    const char *waker;        /* Who ended more than half of the waiting, or NULL. */
+    uint64_t time, estimated; /* The total in nanoseconds, and the part of it that is estimated. */
+    /* The wait site or the running function, followed by the callers that nearly all of the time shares. */
     VECTOR(const struct frame *) path;
 };
 
 struct thread_group {
-    char *name;                /* such as "worker", or "pool-*" for "pool-1" and "pool-2" */
-    const struct frame *entry; /* the outermost function of the program's own; or NULL */
+    char *name;                /* For example "worker", or "pool-*" for "pool-1" and "pool-2". */
+    const struct frame *entry; /* The outermost function in the program's own code, or NULL. */
     bool is_idle;
     size_t threads;
-    int32_t tid; /* of the first thread */
-    uint64_t time, times[THREAD_STATES];
-    uint64_t working_time;              /* all but the waits for work */
-    VECTOR(struct activity) activities; /* longest first */
+    int32_t tid;                         /* The lowest tid in the group. */
+    uint64_t time, times[THREAD_STATES]; /* The total of its threads, and its division by state. */
+    uint64_t working_time;               /* All of `time` except the waits for work. */
+    VECTOR(struct activity) activities;  /* Sorted with the longest first. */
 };
 typedef VECTOR(struct thread_group) thread_groups;
 

@@ -6,7 +6,7 @@
 
 const double delay_caps[DELAY_CAPS] = {100.0 * MICROSECOND, 1.0 * MILLISECOND, 10.0 * MILLISECOND, INFINITY};
 
-/* The wake-up delay of each wait whose wake-up was not recorded, on average. */
+/* Returns the mean wake-up delay of the waits whose wake-up was not recorded, since the last call. */
 static double take_delay_per_wait(struct wall_thread *thread)
 {
     const struct scheduled_thread *scheduled = thread->scheduled;
@@ -18,13 +18,17 @@ static double take_delay_per_wait(struct wall_thread *thread)
     return (double)delay / (double)thread->waits_without_wake_up;
 }
 
+/* Returns the uncaught time of a long stratum beyond what its caught waits predict. */
 static double excess_of(const struct wait_estimates *estimates, size_t index)
 {
     const struct stratum *stratum = &estimates->strata[index];
     return index < FIRST_LONG_STRATUM ? 0 : MAX(stratum->uncaught_time - stratum->expected, 0);
 }
 
-/* Sets each stratum's `kept`, and returns the time that has left the strata. */
+/*
+ * Removes up to `delay` of excess time from the strata. Sets each one's `kept`, and returns the total
+ * removed.
+ */
 static double remove_delayed_waits(struct wait_estimates *estimates, double delay)
 {
     double excess = 0;
@@ -38,7 +42,9 @@ static double remove_delayed_waits(struct wait_estimates *estimates, double dela
     return moved;
 }
 
-/* The stratum in which most waits of a stack are, by its catches, and those catches' sums. */
+/*
+ * The sums of one stack's caught waits in each stratum, and the stratum estimated to have most of its waits.
+ */
 struct usual_wait {
     size_t stratum;
     struct catches {
@@ -69,8 +75,10 @@ static void find_usual_waits(struct wait_estimates *estimates, const struct wall
 }
 
 /*
- * A poll can catch a wait only before its wake-up. So a delayed wait was as likely to be missed as a usual
- * one of its stack, however long it then took. Shorter waits are caught too rarely for that to say anything.
+ * Returns the entry's claim: the uncaught delay that its waits suggest if they took longer than is usual for
+ * their stack. A poll can catch a wait only before its wake-up. So a delayed wait was as likely to be missed
+ * as a usual one of its stack, however long it then took. Stacks whose usual waits are short make no claim,
+ * because they are caught too rarely.
  */
 static double claim_of(const struct wait_estimates *estimates, const struct wall_entry *entry)
 {
@@ -82,7 +90,9 @@ static double claim_of(const struct wait_estimates *estimates, const struct wall
     return MAX((double)entry->amount * catches->missed / catches->time - entry->missed, 0);
 }
 
-/* Returns the part of the `moved` time that no catch claims. */
+/*
+ * Sets `time_per_claim` so that the claims do not exceed `moved`, and returns the unclaimed part of `moved`.
+ */
 static double settle_claims(struct wait_estimates *estimates, const struct wall *wall,
                             const struct wall_thread *thread, double moved)
 {
@@ -95,7 +105,10 @@ static double settle_claims(struct wait_estimates *estimates, const struct wall 
     return MAX(moved - claims, 0);
 }
 
-/* `room` is that of the entries other than ENTRY_POOLED. */
+/*
+ * Chooses the cap (see DELAY_CAPS) and sets `delay_per_room`. On entry, `room` has the sums of
+ * `room_for_delay` over the entries other than ENTRY_POOLED.
+ */
 static void spread_delay(struct wait_estimates *estimates, double *room, double delay)
 {
     for (const struct stratum *stratum = estimates->strata; stratum < estimates->strata + STRATA; stratum++)
@@ -106,7 +119,10 @@ static void spread_delay(struct wait_estimates *estimates, double *room, double 
     estimates->delay_per_room = delay > 0 ? delay / MAX(room[estimates->delay_cap], delay) : 0;
 }
 
-/* The waits of one place can straddle the border of two strata, so a neighbour's catches will do. */
+/*
+ * Returns where a stratum's uncaught time goes: to its own caught waits, else to those of a neighbouring
+ * stratum, else to `left`. The waits at one place in the code can lie on both sides of a stratum's boundary.
+ */
 static struct delayed_time *receiver_of(struct wait_estimates *estimates, size_t index)
 {
     const size_t candidates[] = {index, index + 1, index - 1};

@@ -3,17 +3,18 @@
 #include "analysis/waits/wait_site.h"
 #include "base/text.h"
 
-/* A lock that a program implements itself is recognised by the names of this many of its functions. The value
- * is a choice, not a measurement. */
+/*
+ * A lock that a program implements itself is recognised by name, in this many of the program's innermost
+ * functions. The value is a choice, not a measurement.
+ */
 enum { CALLERS_SEARCHED_FOR_LOCK = 5 };
 
-/* A kind of wait, and parts of the names of the kernel's and the standard libraries' functions that show it.
- */
+/* A rule that recognises a kind of wait by the kernel and library functions on its stack. */
 struct sign {
-    const char *parts;
+    const char *parts; /* Substrings of function names, separated by spaces. */
     enum wait_kind kind;
     enum wait_purpose purpose;
-    const char *detailed_kind; /* or NULL for wait_kind_name */
+    const char *detailed_kind; /* The text to show, or NULL to use wait_kind_name. */
 };
 
 /* The first that matches wins. For example, a page fault can wait for a disk, and a join is a futex wait. */
@@ -79,7 +80,7 @@ static bool may_describe(const struct sign *sign, enum wait_kind recorded)
            (recorded == WAIT_FUTEX && (sign->kind == WAIT_LOCK || sign->kind == WAIT_THREAD));
 }
 
-/* Searches the wrappers at the end of a stack, and moves `node` to the frame above them. */
+/* Finds the best rule for the innermost kernel and library frames, and moves `node` to their caller. */
 static const struct sign *find_sign(const struct profile *stacks, uint32_t *node, enum wait_kind recorded)
 {
     const struct sign *end = signs + COUNT_OF(signs), *best = end;
@@ -97,7 +98,7 @@ static const struct sign *find_sign(const struct profile *stacks, uint32_t *node
 /* Matches "LWLockAcquire" and "take_lock", but not "clock" or "read_block". */
 static bool names_lock(const char *name)
 {
-    /* Java and Python build every kind of wait on these. */
+    /* Java and Python use these for every kind of wait, so they do not indicate a lock. */
     if (contains_any(name, "LockSupport PyThread_acquire_lock lock_PyThread acquire_timed"))
         return false;
     return text_after(name, "lock") || contains_any(name, "Lock _lock :lock mutex Mutex");

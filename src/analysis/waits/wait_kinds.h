@@ -1,6 +1,7 @@
 /*
- * Says what a wait was for, and whether it held its thread up. The recorder of `record --wall` stores the
- * kind and the object. The functions on the stack add to that, and are all that other recordings have.
+ * Classifies a wait: what the thread waited for, and whether that delayed its work or it had nothing to do.
+ * The recorder of `record --wall` stores the kind of wait and its object. The function names on the stack add
+ * detail, and in other recordings they are the only evidence.
  */
 #pragma once
 
@@ -15,7 +16,9 @@ enum wait_purpose {
     PURPOSE_HELD_UP,
     /* A pipe, a socket or a timer, which can bring either an overdue answer or the next piece of work. */
     PURPOSE_AMBIGUOUS,
-    /* An event loop. It waits for work, unless it is the main thread of a program that ran to its end. */
+    /*
+     * An event loop. It counts as waiting for work, except in the main thread of a program that has exited.
+     */
     PURPOSE_POLLING,
     /* Nothing is known. It counts as waiting for work only in a thread that outlived the recording. */
     PURPOSE_UNKNOWN,
@@ -25,14 +28,14 @@ enum wait_purpose {
 
 struct wait_facts {
     enum wait_kind kind;
-    const char *object; /* or NULL */
+    const char *object; /* What was waited for, such as a file's path, or NULL. */
     bool is_uninterruptible;
 };
 
 struct wait_description {
-    const char *kind; /* a static text, such as "lock"; NULL if nothing is known */
+    const char *kind; /* A static string such as "lock", or NULL if nothing is known. */
     enum wait_purpose purpose;
-    bool hides_address; /* The address of this kind of futex changes from wait to wait. */
+    bool hides_address; /* The futex's address should not be shown, as it changes from wait to wait. */
 };
 
 /* `leaf` is the innermost frame of the wait's stack in `stacks`, or a top node if there is no stack. */

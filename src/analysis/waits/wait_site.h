@@ -1,7 +1,7 @@
 /*
- * Finds the function that asked for a wait. Every wait ends in the same few functions of the kernel and the
- * C library, so a table of those says nothing about the program. The time of a wait therefore counts as the
- * own time of the innermost function outside the kernel and the standard libraries: its wait site.
+ * Finds the function that asked for a wait. Every wait ends in the same few functions of the kernel and the C
+ * library, so a table of those says nothing about the program. The time of a wait therefore counts as the
+ * self time of the innermost function outside the kernel and the standard libraries: its wait site.
  */
 #pragma once
 
@@ -10,7 +10,8 @@
 /* Whether the frame belongs to the kernel or to a standard library, and so only passes a wait on. */
 bool frame_is_wait_wrapper(const struct frame *frame);
 /*
- * `leaf` is a node whose frame marks a state. Returns the node of its wait site. A stack that has only
- * wrappers gives its innermost frame in user space, and one without any such frame gives `leaf`.
+ * Returns the node of a stack's wait site. `leaf` is the node of the frame that marks the state, such as
+ * [blocked]. If the stack has only wrappers, the result is its innermost frame in user space, or `leaf` if it
+ * has none.
  */
 uint32_t wait_site_of(const struct profile *profile, uint32_t leaf);

@@ -1,13 +1,17 @@
-/* Adds the threads' intervals and CPU samples up in entries. */
+/* Adds up the threads' intervals and CPU samples in the entries of wall_ledger.h. */
 #include "analysis/waits/missed_waits.h"
 #include "analysis/waits/wall_ledger.h"
 
 #include <stdio.h>
 
-/* Polls are irregular, so some waits are missed even where the catches suggest none. The value is a choice.
+/*
+ * Polls are irregular, so even waits longer than the poll interval are sometimes missed. Each polled wait
+ * therefore gets this share of its length as extra weight. The value is a choice.
  */
 #define UNEXPECTED_MISSES 0.1
-/* An interval is divided among at most this many slices of a timeline. It bounds the work for a damaged file.
+/*
+ * An interval is divided among at most this many slices of a timeline. The value is a choice, which bounds
+ * the work for a damaged file.
  */
 enum { MOST_PIECES = 4096 };
 
@@ -78,9 +82,10 @@ static struct wall_entry *find_entry(struct wall *wall, const struct entry_key *
 struct stretch {
     struct entry_key key;
     uint64_t start, end;
-    uint64_t samples; /* 1 for a CPU sample, which has no length */
+    uint64_t samples; /* It is 1 for a CPU sample, which has no length. */
     uint64_t amount;
-    double missed, weight;
+    double missed, weight; /* These two are as in struct wall_entry. */
+    /* It is a wait whose wake-up was not recorded, so it includes a wake-up delay. */
     bool can_hold_delay;
 };
 
@@ -116,7 +121,7 @@ static void add_stretch(struct wall *wall, struct stretch *stretch)
     const struct profile_options *options = wall->setup.options;
     const struct sample_filter *filter = options->filter;
     struct entry_key *key = &stretch->key;
-    /* The last moment of an interval can already have the name of an exec that ends it. */
+    /* An interval that ends in an exec can have the new name at its last moment, so look just before that. */
     key->name = name_at(wall, key->thread, stretch->end - (stretch->end > stretch->start));
     if (filter && (!sample_filter_passes_task(filter, key->thread->pid, key->thread->tid, key->name) ||
                    (filter->cpus.count && !int_vector_has(&filter->cpus, key->cpu))))
@@ -155,6 +160,7 @@ static void show_running(struct wall *wall, struct wall_thread *thread, uint64_t
     thread->shown_until = MAX(thread->shown_until, end);
 }
 
+/* Sets how much uncaught time a caught wait of this length represents. */
 static void weigh_catch(const struct wall_thread *thread, uint64_t length, struct stretch *stretch)
 {
     stretch->missed = (double)missed_beside_catch(length, thread->poll_interval) +

@@ -3,9 +3,9 @@
 #include "model/health/health_waits.h"
 
 /* These values are choices, not measurements. */
-/* From this share of the time on, waits without a stack or with a truncated one can hide a cause. */
+/* Waits without a stack, or with a truncated one, are reported if they make up this share of the time. */
 #define MISSING_PERCENT 5.0
-/* An estimate that covers this share of the time is less accurate on a loaded machine. */
+/* The estimates of a loaded machine get a warning if they cover at least this share of the time. */
 #define ESTIMATED_PERCENT 10.0
 /* The machine was loaded if polls were late by this share of their intervals, or if this share of the pooled
  * time was spent waiting for a CPU. */
@@ -101,7 +101,7 @@ void wall_check(const struct wall *wall, struct health *health)
 {
     const struct wall_totals *totals = &wall->totals;
     double active = wall_active_time(wall);
-    /* If every thread is idle, what is missing from the idle ones is all that matters. */
+    /* If every thread is idle, report the missing stacks of the idle threads, which are otherwise ignored. */
     if (active < 1 && percent_of(totals->idle_not_caught, totals->idle) >= MISSING_PERCENT)
         health_add_remark(health, "No stack was caught for %s of waiting.",
                           DURATION(as_duration(totals->idle_not_caught)));

@@ -1,6 +1,7 @@
 /*
- * The inside of `struct wall`, which only the files of this folder use. wall.c adds the threads' intervals up
- * in entries. Estimates need a thread's totals, so wall_settle.c turns the entries into a profile later.
+ * Defines `struct wall`, for the files of this folder only. wall.c adds up the threads' intervals in entries,
+ * one for each distinct key. The estimates need a thread's totals, so wall_settle.c turns the entries into a
+ * profile only afterwards.
  */
 #pragma once
 
@@ -12,37 +13,41 @@
 /* A wait's stratum is the number of the highest bit of its length. See wait_estimates.h. */
 enum { STRATA = 40 };
 /*
- * A thread's wake-up delay is shared out equally among its waits, except that a short wait cannot hold a full
- * share. So a wait counts with its length, up to a cap. The cap is the lowest of these at which the waits
- * have room for the total.
+ * A thread's total wake-up delay, the time from its wake-ups until it got a CPU, is divided equally among its
+ * waits. But a wait cannot contain more delay than its own length. So each wait is weighted by its length, up
+ * to a cap, and that weight is called its room. The cap is the lowest of `delay_caps` at which the rooms add
+ * up to at least the total delay. The caps are choices.
  */
 enum { DELAY_CAPS = 4 };
 extern const double delay_caps[DELAY_CAPS];
 
 enum entry_kind {
     ENTRY_SAMPLED, /* CPU samples. The amount is the sum of their periods. */
-    ENTRY_RUNNING, /* Running intervals. What the samples leave of them is shown as not sampled. */
+    ENTRY_RUNNING, /* Running intervals. The part that no sample covers is shown as not sampled. */
     ENTRY_RUNNABLE,
     ENTRY_BLOCKED,
     ENTRY_POOLED,  /* Short blocked intervals that were not caught. */
-    ENTRY_AT_MOST, /* Blocked intervals that include an unknown time of running. */
+    ENTRY_AT_MOST, /* Blocked intervals that include an unknown time of running, so are upper bounds. */
     ENTRY_UNKNOWN,
     ENTRY_KINDS
 };
 
 struct wall_thread {
     int32_t pid, tid;
-    const struct scheduled_thread *scheduled; /* NULL if the recording has no switches */
-    const char *name;                         /* It holds from `named_from` to `named_until`. */
+    const struct scheduled_thread *scheduled; /* NULL if the recording has no context switches. */
+    const char *name;                         /* It is valid from `named_from` to `named_until`. */
     uint64_t named_from, named_until;
-    uint32_t last_entry; /* since the last drain, plus one */
+    uint32_t last_entry; /* The index plus one of its latest entry since the last drain, or 0. */
 
-    /* The catch of the wait that the thread is in or about to begin. */
+    /* These three describe the caught wait that the thread is in or is about to begin. */
     uint32_t stack;
-    uint64_t poll_interval; /* before the catch; 0 if it did not come from a poll */
-    uint64_t switches;      /* for which a sample of a switch stands */
+    uint64_t poll_interval; /* The time since the previous poll, or 0 if no poll caught the wait. */
+    uint64_t switches;      /* How many context switches the sample represents. */
 
-    /* In an exact timeline: the latest CPU sample of the current running interval. */
+    /*
+     * For an exact timeline: the stack of the latest CPU sample in the current running interval, how far the
+     * running time has been added, and the time that one sample represents.
+     */
     uint32_t running_stack;
     uint64_t shown_until, sample_length;
 
@@ -51,37 +56,41 @@ struct wall_thread {
     uint64_t longest_wait;
     uint32_t longest_wait_stack;
     bool longest_wait_is_unfinished;
-    uint64_t settled_delay; /* the part of its wake-up delay that earlier drains have shown */
-    bool is_idle;           /* set by wall_find_idle_threads */
+    uint64_t settled_delay; /* The part of its wake-up delay that earlier drains have reported. */
+    bool is_idle;           /* wall_find_idle_threads sets it. */
 };
 
 struct entry_key {
     struct wall_thread *thread;
-    const char *name, *waker;
-    uint64_t time; /* at which its slice begins; 0 if there are no slices */
+    const char *name, *waker; /* The names of the thread and of whoever woke it. `waker` may be NULL. */
+    uint64_t time;            /* When its slice of the timeline begins, or 0 if there are no slices. */
     uint32_t stack;
     int32_t cpu;
     enum entry_kind kind;
-    uint32_t stratum; /* 0 unless the waits are pooled, or can stand for pooled ones */
+    uint32_t stratum; /* It is 0 unless the waits are pooled, or can represent pooled ones. */
 };
 
 struct wall_entry {
     struct entry_key key;
-    uint32_t previous; /* of the same thread, plus one */
-    uint64_t amount;
-    uint64_t samples; /* only of ENTRY_SAMPLED */
-    double missed;    /* the expected length of the waits like these that were not caught */
-    double weight;    /* by which these waits share in the uncaught time of their stratum */
-    double waits_without_wake_up;
-    double room_for_delay[DELAY_CAPS];
+    uint32_t previous;            /* The index plus one of the same thread's previous entry, or 0. */
+    uint64_t amount;              /* Nanoseconds or, for ENTRY_SAMPLED, the sum of the periods. */
+    uint64_t samples;             /* It is set only for ENTRY_SAMPLED. */
+    double missed;                /* The expected total length of the similar waits that were not caught. */
+    double weight;                /* The uncaught time of a stratum is divided in proportion to this. */
+    double waits_without_wake_up; /* How many of the waits have no recorded wake-up. */
+    double room_for_delay[DELAY_CAPS]; /* The sum of those waits' lengths, each limited to the cap. */
 };
 
-/* For health. All are nanoseconds. */
+/* The totals from which wall_health.c judges the result. All times are in nanoseconds. */
 struct wall_totals {
     double states[THREAD_STATES];
-    double idle, idle_not_caught; /* of the idle threads. The figures below leave these threads out. */
+    /* The idle threads' time, and their waits without a stack. The figures below leave these threads out. */
+    double idle, idle_not_caught;
+    /* The waits with no stack, those of ENTRY_AT_MOST, and those with a truncated stack. */
     double not_caught, at_most, cut;
-    double pooled, delay_in_pool; /* that were shared out among caught waits */
+    /* The uncaught time that was divided among caught waits, and the wake-up delay within it. */
+    double pooled, delay_in_pool;
+    /* Whether any wake-up was recorded, and whether perf's --off-cpu gave totals without timestamps. */
     bool has_wake_ups, has_times_missing;
 };
 
@@ -89,19 +98,19 @@ struct wall {
     struct wall_setup setup;
     unsigned context_fields;
     struct schedule_decoder decoder;
-    const struct event *cpu_event; /* or NULL */
-    bool has_schedule;
-    bool has_wait_stacks;
+    const struct event *cpu_event; /* The event whose samples show the running time, or NULL. */
+    bool has_schedule;    /* It is false for perf's --off-cpu, whose samples give the waits directly. */
+    bool has_wait_stacks; /* Some event records the stacks of waits. */
     struct schedule schedule;
     struct wall_stacks stacks;
     struct wall_reader *readers[MOST_WORKERS];
-    struct time_range range; /* of the recording, for waits that have no time of their own */
+    struct time_range range; /* The span of the recording. It is used for waits that have no timestamp. */
 
     VECTOR(struct wall_thread *) threads;
-    struct map unscheduled_threads; /* by pid and tid */
+    struct map unscheduled_threads; /* Without a schedule, this maps a pid and a tid to the thread. */
     VECTOR(struct wall_entry) entries;
     struct map entry_by_key;
-    uint64_t poll_interval; /* before the latest catch */
+    uint64_t poll_interval; /* The poll interval of the latest caught wait. */
     struct wall_totals totals;
 };
 
@@ -114,7 +123,7 @@ static inline const struct wall_entry *wall_entry_at(const struct wall *wall, ui
     return index_plus_one ? &wall->entries.items[index_plus_one - 1] : NULL;
 }
 
-/* In an exact timeline, each interval is shown where it was, so nothing is estimated. */
+/* An exact timeline has slices of 1 ns. It shows each interval at its real time, and estimates nothing. */
 static inline bool wall_is_exact_timeline(const struct wall *wall)
 {
     return wall->setup.options->time_slice == 1;

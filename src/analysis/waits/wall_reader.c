@@ -41,7 +41,7 @@ void wall_reader_restart(struct wall_reader *reader)
     vector_free(&reader->stored_nodes);
 }
 
-/* The resolver holds the stack. */
+/* Returns the source line of the wait site. The resolver must hold the wait's stack. */
 static const char *source_line_of_wait(struct collector *collector)
 {
     const struct stack *stack = &collector->resolver->stack;
@@ -58,7 +58,10 @@ static void read_stack(struct wall_reader *reader, const struct sample *sample, 
 {
     struct collector *collector = reader->collector;
     bool is_wait = record->role != ROLE_CPU_TIME;
-    /* The address of a switch is always the same one in the scheduler. An empty chain can hold a marker. */
+    /*
+     * The ip of a switch is always the same address in the scheduler, so it is no stack. A call chain of one
+     * entry may hold only a context marker.
+     */
     bool has_stack = sample->callchain.count > 1 || sample->user_registers.mask;
     if (is_wait && !has_stack)
         return;
@@ -69,7 +72,10 @@ static void read_stack(struct wall_reader *reader, const struct sample *sample, 
                     : namer_source_line(&collector->namer, resolver_locate_ip(collector->resolver, sample));
 }
 
-/* A live session may close a file at any drain, so it keeps no types, and has only the recorder's names. */
+/*
+ * Names a lock from the debug information. A live session may close a file at any drain, so it cannot keep
+ * types. It gets NULL, and shows only the names that the recorder stored.
+ */
 static const char *name_of_lock(struct wall_reader *reader, const struct caught_wait *wait)
 {
     const struct resolver *resolver = reader->collector->resolver;
@@ -126,7 +132,9 @@ static void read_polling(struct polling_totals *totals, const struct sample *sam
     totals->limits |= fact.polling.limits;
 }
 
-/* Of several sources of stacks, only one may be used, since each wait has room for one. */
+/*
+ * Returns ROLE_OTHER for an event that is not used. Each wait has one stack, so only one source of them is.
+ */
 static enum schedule_role useful_role(const struct wall_reader *reader, const struct event *event)
 {
     const bool *has_role = reader->decoder->has_role;
@@ -166,7 +174,7 @@ bool wall_reader_read(struct wall_reader *reader, const struct typed_record *typ
     } else {
         if (counted)
             sample_tally_count(&collector->tally, sample);
-        /* The idle task is no thread, and its stacks are many. */
+        /* The idle task is not shown as a thread, so its many stacks are not unwound. */
         if (!sample->tid)
             record->role = ROLE_OTHER;
         else if (record->role != ROLE_OTHER)

@@ -8,38 +8,42 @@
 #include "analysis/profile/collector.h"
 #include "model/tasks/schedule_events.h"
 
-/* A stack and what its thread waited for there, in the terms of one reader. */
+/* A stack, and what its thread waited for there. It is valid only together with the reader that made it. */
 struct read_stack {
-    const char *object;      /* interned in the reader, or NULL */
-    const char *source_line; /* NULL unless the profile distinguishes source lines */
-    uint32_t node;           /* in the reader's collector; 0 if there is no stack */
-    uint8_t kind;            /* an `enum wait_kind` */
-    bool object_is_address;
+    const char *object;      /* What was waited for, or NULL. The reader owns the string. */
+    const char *source_line; /* NULL unless the profile distinguishes source lines. */
+    uint32_t node;           /* A node in the reader's collector, or 0 if there is no stack. */
+    uint8_t kind;            /* It holds an `enum wait_kind`. */
+    bool object_is_address;  /* `object` is only the address of a futex. */
 };
 
-/* One record. */
+/* What a wall-clock profile needs of one record. */
 struct wall_record {
     struct schedule_event event;
     struct read_stack stack;
-    uint64_t period;         /* of the sample; for ROLE_WAIT, the time since the poll before */
-    enum schedule_role role; /* ROLE_OTHER if the record has no stack that is of use */
+    uint64_t period;         /* The sample's period. For ROLE_WAIT, the time since the previous poll. */
+    enum schedule_role role; /* ROLE_OTHER if the record has no useful stack. */
 };
 
 struct polling_totals {
+    /* The number of polls, the sum of their planned intervals, and by how much they were late in all. */
     uint64_t polls, planned_time, late_time;
-    uint64_t limits; /* bits of `enum wait_limit` */
+    uint64_t limits; /* It holds bits of `enum wait_limit`. */
 };
 
 struct wall_reader {
     const struct schedule_decoder *decoder;
-    const struct event *cpu_event; /* the one whose samples show the running time, or NULL */
+    const struct event *cpu_event; /* The event whose samples show the running time, or NULL. */
     bool wants_source_lines;
     struct profile_options options;
     struct collector *collector;
     struct strings objects;
     struct lock_namer locks;
     struct polling_totals polling;
-    u32_vector stored_nodes; /* for wall_stacks.c: by the collector's node, its node there or 0 */
+    /*
+     * wall_stacks.c uses this to map each node of the collector to its own node, or to 0 if it has none yet.
+     */
+    u32_vector stored_nodes;
 };
 
 /* Takes ownership of the resolver. */

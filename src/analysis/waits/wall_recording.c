@@ -4,7 +4,10 @@
 #include "base/text.h"
 #include "model/event_stream.h"
 
-/* The workers read this many windows each before the results are added in order. It affects only speed. */
+/*
+ * Each worker reads this many windows before the results are added in order. The value is a choice, and
+ * affects only speed.
+ */
 enum { WINDOWS_PER_ROUND = 4 };
 
 enum wall_support recording_wall_support(const struct recording *recording)
@@ -149,7 +152,10 @@ void wall_finish_recording(struct wall *wall, struct profile *profile, const str
 void wall_check_recording(const struct wall *wall, struct health *health)
 {
     wall_check(wall, health);
-    /* The user of `record --wall` has asked for wall time. One of perf may be looking for an event. */
+    /*
+     * A user of `record --wall` has asked for wall time. A user of perf may expect the recorded event
+     * instead.
+     */
     if (wall->decoder.has_role[ROLE_WAIT] || wall->setup.options->event)
         return;
     vector_each(event, &wall->setup.events->list)

@@ -1,4 +1,4 @@
-/* Decides whether a recording is read as wall time, and reads it so on all cores. */
+/* Decides whether a recording is shown as wall time and, if so, reads it with all worker threads. */
 #pragma once
 
 #include "analysis/waits/wall.h"
@@ -12,7 +12,9 @@ enum wall_support {
 
 enum wall_support recording_wall_support(const struct recording *recording);
 
-/* Returns NULL unless the options ask for wall time, or leave the choice to a recording that is made for it.
+/*
+ * Returns a new wall if the options ask for wall time and the recording supports it, or if they name no event
+ * and the recording was made to show waits. Otherwise it returns NULL.
  */
 struct wall *wall_for_recording(struct recording *recording, const struct profile_options *options);
 /* Whether the event is left out of the profile, because the event "wall" shows what it measured. */

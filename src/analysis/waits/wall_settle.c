@@ -6,8 +6,8 @@
 
 /* What a thread's totals say about each of its entries. */
 struct factors {
-    double time_per_period; /* of its CPU samples */
-    double not_sampled;     /* the share of its running time that they leave */
+    double time_per_period; /* It converts the periods of the thread's CPU samples to nanoseconds. */
+    double not_sampled;     /* The share of its running time that the samples do not cover. */
     struct wait_estimates waits;
 };
 
@@ -17,10 +17,10 @@ struct settlement {
     uint32_t event;
     const char *host;
     double periods_per_ns;
-    uint32_t *frames;  /* see wall_stacks_insert */
-    struct map leaves; /* by top node and stack */
-    struct map marked; /* by leaf and mark */
-    double carried;    /* the fraction of a nanosecond that rounding has left over */
+    uint32_t *frames;  /* The cache that wall_stacks_insert needs. */
+    struct map leaves; /* Maps a top node and a stack to the stack's innermost node. */
+    struct map marked; /* Maps a top node, a stack and a state to the node of the state's frame. */
+    double carried;    /* The fraction of a nanosecond that rounding has left over. */
 };
 
 /* A part of an entry's time. */
@@ -145,7 +145,7 @@ static struct context context_of(const struct settlement *settlement, const stru
     return context_restrict(&context, wall->context_fields);
 }
 
-/* As for samples, a filter on functions or files looks only at the one whose own time this is. */
+/* As for samples, a filter on functions or files looks only at the function whose self time this is. */
 static bool passes_filter(const struct settlement *settlement, uint32_t node)
 {
     const struct profile *profile = settlement->profile;
@@ -160,7 +160,7 @@ static void count_for_health(struct wall *wall, const struct wall_entry *entry, 
 {
     struct wall_totals *totals = &wall->totals;
     totals->states[portion.state] += portion.time;
-    /* Otherwise a large pool of idle threads would make every shortcoming seem small. */
+    /* Idle threads are counted apart, or a large pool of them would make every missing share seem small. */
     if (entry->key.thread->is_idle) {
         totals->idle += portion.time;
         totals->idle_not_caught += is_not_caught(wall, entry, portion) ? portion.time : 0;
@@ -183,7 +183,7 @@ static void add_portion(struct settlement *settlement, const struct wall_entry *
     if (!weight.period || (options->drops_idle && entry->key.thread->is_idle))
         return;
     struct context context = context_of(settlement, entry, portion);
-    /* Where time buckets tell threads apart, the tree does not. */
+    /* With a timeline, the time buckets distinguish the threads, so the tree does not need to. */
     struct context in_tree =
         options->time_slice ? context_restrict(&context, ~(unsigned)(BY_PID | BY_TID)) : context;
     uint32_t top = call_tree_child(&profile->tree, 0, profile_add_context(profile, &in_tree));
@@ -191,7 +191,10 @@ static void add_portion(struct settlement *settlement, const struct wall_entry *
     if (!passes_filter(settlement, node))
         return;
     weight_add(&profile->tree.nodes.items[node].self, weight);
-    /* The totals of perf's --off-cpu can be spread over a timeline, but have no place on an exact one. */
+    /*
+     * The totals of perf's --off-cpu have no timestamps. They can be spread over slices, but an exact
+     * timeline leaves them out.
+     */
     if (options->time_slice &&
         !(wall_is_exact_timeline(settlement->wall) && settlement->wall->totals.has_times_missing))
         vector_push(&profile->time_buckets,

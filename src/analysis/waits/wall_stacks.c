@@ -89,7 +89,7 @@ uint32_t wall_stacks_add(struct wall_stacks *stacks, struct wall_reader *reader,
     stack.is_cut = is_cut(stacks, stack.leaf);
     if (is_wait)
         describe_wait(stacks, record, &stack);
-    /* Several readers can have met the same stack, and the result must not depend on which did. */
+    /* Several readers can have seen the same stack. It must get one index, whichever of them saw it first. */
     uint64_t same[] = {stack.leaf, (uintptr_t)stack.wait, (uintptr_t)stack.source_line, stack.purpose,
                        is_wait};
     struct digest digest = digest_of(same, sizeof same);

@@ -1,7 +1,7 @@
 /*
  * Numbers the distinct stacks of a wall-clock profile, each with what its thread waited for. It holds copies
- * of all names, so that a wait can outlast the machine's memory of its functions. It is not thread-safe, and
- * no reader may be at work while it is used.
+ * of all names, because a live session may free a function's name while a wait in it is still open. It is not
+ * thread-safe, and no reader may run while it is used.
  */
 #pragma once
 
@@ -9,12 +9,13 @@
 #include "analysis/waits/wall_reader.h"
 
 struct wall_stack {
-    uint32_t leaf;    /* in `tree`; `top` if there is no stack */
-    const char *kind; /* of wait, such as "file"; NULL if that is not known, or if the thread is running */
-    const char *wait; /* the kind and the object, such as "file /etc/passwd" */
+    uint32_t leaf; /* The innermost node in `tree`, or `top` if there is no stack. */
+    /* The kind of wait, such as "file". NULL if it is not known, or if the thread is running. */
+    const char *kind;
+    const char *wait; /* The kind and the object, such as "file /etc/passwd". */
     const char *source_line;
     enum wait_purpose purpose;
-    bool is_cut;
+    bool is_cut; /* The stack is truncated. */
 };
 
 /* The stack of a wait that was not caught. */
@@ -29,15 +30,15 @@ struct wall_stacks {
 
 void wall_stacks_init(struct wall_stacks *stacks);
 void wall_stacks_free(struct wall_stacks *stacks);
-/* Returns an index into `list`. */
+/* Finds or adds the stack of a record that `reader` has read, and returns its index in `list`. */
 uint32_t wall_stacks_add(struct wall_stacks *stacks, struct wall_reader *reader,
                          const struct wall_record *record);
-/* The same for a stack of another table. `frames` is as for wall_stacks_insert. */
+/* Copies a stack from another table, and returns its new index. `frames` is as for wall_stacks_insert. */
 uint32_t wall_stacks_copy(struct wall_stacks *stacks, const struct wall_stacks *from, uint32_t index,
                           uint32_t *frames);
 /*
- * Adds the frames of a stack below a node of `profile`, and returns the innermost. `frames` caches the
- * profile's frames. It has an element for each of `tree`, and starts as zeroes.
+ * Adds the frames of a stack below a node of `profile`, and returns the innermost node. `frames` caches the
+ * profile's frame numbers. It must have an element for each frame of `tree`, and start as zeroes.
  */
 uint32_t wall_stacks_insert(const struct wall_stacks *stacks, uint32_t index, struct profile *profile,
                             uint32_t node, uint32_t *frames);

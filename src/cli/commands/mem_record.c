@@ -1,4 +1,4 @@
-/* perfglass mem record: c2c record, with the option letters of perf mem. */
+/* perfglass mem record: does the same as c2c record, but takes the option letters of perf mem. */
 #include "cli/c2c_recording.h"
 #include "cli/command.h"
 

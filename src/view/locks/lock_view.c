@@ -50,7 +50,7 @@ void contention_to_json(const struct contention *contention, struct json *json)
     json_end_line(json);
 }
 
-/* The innermost function that is no lock function comes first, and then as many of its callers as fit. */
+/* Writes the innermost function that is not a lock function, and then as many of its callers as fit. */
 static void describe_stack(const struct named_stack *stack, size_t columns, struct output *out)
 {
     if (!stack->count)

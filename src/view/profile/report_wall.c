@@ -1,18 +1,21 @@
-/* The default report of wall time: one screen that says, thread by thread, what the time went into. */
+/* Prints the default report of wall time: one screen that shows how each group of threads spent its time. */
 #include "view/profile/report.h"
 
 #include "analysis/waits/thread_groups.h"
 #include "base/text.h"
 
 /* These values are choices, not measurements. */
-/* An activity with less of its group's time is left out, and one with less of it estimated is not marked. */
+/*
+ * An activity is left out if it has less than SMALLEST_PERCENT of its group's time. It is marked with ~ if at
+ * least MARKED_ESTIMATE_PERCENT of it is estimated.
+ */
 #define SMALLEST_PERCENT 1.0
 #define MARKED_ESTIMATE_PERCENT 10.0
 enum {
     MOST_IDLE_GROUPS = 4,
-    FEWEST_ACTIVITIES = 2, /* of each group that is shown */
+    FEWEST_ACTIVITIES = 2, /* Each group that is shown gets at least this many, if it has them. */
     LINES_AROUND_GROUP = 2,
-    WIDEST_ALIGNED_WAIT = 26, /* A longer one takes room only from the path on its own line. */
+    WIDEST_ALIGNED_WAIT = 26, /* A longer description shortens only the path on its own line. */
     WIDEST_NAME = 48,
     SHARE_WIDTH = 8,
     TIME_WIDTH = 9,
@@ -232,6 +235,7 @@ static size_t divide_lines(const struct thread_group *groups, size_t count, size
     return shown;
 }
 
+/* Widens the column of waits to fit the group's first `activities`. */
 static void widen_for(struct screen *screen, const struct thread_group *group, size_t activities)
 {
     AUTO_OUTPUT struct output text = {0};

@@ -62,7 +62,7 @@ static void describe(const struct task_times *times, struct command_cell cell, s
     }
 }
 
-/* With 0 `columns`, the command lines are whole. */
+/* Prints the table. If `columns` is 0, the command lines are not abbreviated. */
 static void command_table_print(struct command_table *commands, const struct task_times *times,
                                 struct sink *sink, size_t columns)
 {
@@ -89,7 +89,7 @@ static void add_marked(struct table *table, const char *mark, uint64_t time)
     table_figure(table, text);
 }
 
-/* Seconds since the recording began. */
+/* Adds a cell that shows `time` as seconds since the recording began. */
 static void add_moment(struct table *table, const struct task_times *times, uint64_t time)
 {
     AUTO_FREE char *text =

@@ -1,10 +1,11 @@
-/* Says in words what to change about a line, from the groups that verdict.c has formed. */
+/* Writes the advice for a cache line, from the groups of members that verdict.c has formed. */
 #include "analysis/sharing/advice/fix.h"
 #include "analysis/sharing/survey.h"
 #include "base/text.h"
 
-enum { MOST_NAMES = 4 }; /* in one list of a sentence */
-/* In place of a group's number, it selects the members that are truly shared. */
+/* One list in a sentence has at most this many names. The value is a choice. */
+enum { MOST_NAMES = 4 };
+/* Pass this instead of a group's number to select the members that are truly shared. */
 #define TRULY_SHARED UINT32_MAX
 
 /* The names of a group's members, as in "a, b and c". */

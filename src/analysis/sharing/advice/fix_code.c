@@ -26,7 +26,7 @@ static void add_place(struct snippet *snippet, Dwarf_Die entry)
         add_comment(snippet, "", output_string(&place));
 }
 
-/* _Alignas needs no header. */
+/* Writes the alignment specifier. C gets _Alignas, which unlike alignas needs no header. */
 static void add_specifier(struct snippet *snippet)
 {
     output_format(&snippet->text, "%s(%u) ", snippet->language == LANGUAGE_C ? "_Alignas" : "alignas",
@@ -75,7 +75,7 @@ static void close_struct(struct snippet *snippet, struct type *type)
                   is_c_family(snippet) ? ";" : "");
 }
 
-/* Go cannot align to a line, but a whole line of padding parts any two neighbours. */
+/* Go cannot align to a cache line, but a whole line of padding separates any two neighbours. */
 static void add_go_padding(struct snippet *snippet)
 {
     output_format(&snippet->text, "    _ [%u]byte\n", snippet->line_size);
@@ -128,7 +128,7 @@ static bool are_in_one_struct(const struct edit *a, const struct edit *b)
     return a->kind == EDIT_ALIGN_MEMBER && b->kind == EDIT_ALIGN_MEMBER && type_same(a->type, b->type);
 }
 
-/* The first edit of a struct's members writes them all. */
+/* Writes all aligned members of one struct together, when it is called for the first of their edits. */
 static void add_aligned_members(struct snippet *snippet, const edit_list *edits, const struct edit *edit)
 {
     for (const struct edit *earlier = edits->items; earlier < edit; earlier++)
@@ -142,7 +142,10 @@ static void add_aligned_members(struct snippet *snippet, const edit_list *edits,
     close_struct(snippet, edit->type);
 }
 
-/* An array's entry has its elements' qualifiers and typedef name, which the element's type has lost. */
+/*
+ * Declares the wrapper's member. The array's DWARF entry is preferred, because it keeps the qualifiers and
+ * the typedef name of the elements, which `struct type` drops.
+ */
 static void add_element(struct snippet *snippet, const struct edit *edit)
 {
     AUTO_OUTPUT struct output name = {0};

@@ -1,18 +1,20 @@
 /* Chooses the declarations to change. See fix.h. */
 #include "analysis/sharing/advice/fix.h"
 
-/* A limit on the nesting of types, against damaged DWARF. */
+/* This limit on the nesting of types is a choice. It guards against damaged DWARF. */
 enum { DEEPEST_PART = 64 };
 
 /* One of the nested objects that hold a line's member. */
 struct part {
     struct type *type;
-    int64_t position; /* from the start of the line */
+    int64_t position; /* Its offset from the start of the cache line. */
     struct type *parent;
-    const struct member *member; /* of `parent`, unless that is an array */
+    const struct member *member; /* Which member of `parent` it is. NULL if `parent` is an array. */
 };
 
-/* Moves one level towards the member. Returns false, and stays, if the part cannot be divided. */
+/*
+ * Moves `part` one level inwards, towards the member. Returns false, with no change, if it has no such level.
+ */
 static bool descend(struct part *part, const struct line_member *member)
 {
     struct type *type = part->type;
@@ -30,7 +32,10 @@ static bool descend(struct part *part, const struct line_member *member)
     return inner || type->kind == TYPE_ARRAY;
 }
 
-/* Where an index is not known, neither is the position of anything outside the array's element. */
+/*
+ * Returns the outermost object around the member whose position is known. If the member was reached through
+ * an unknown array index, that is the array's element.
+ */
 static struct part outermost_part(const struct line_member *member)
 {
     struct part part = {.type = member->object.type, .position = member->object.position};
@@ -153,7 +158,11 @@ static void add_edits_for_unrelated(edit_list *edits, const struct line_member *
     add_edit(edits, (struct edit){.kind = EDIT_ALIGN_VARIABLE, .type = a->object.type, .object = &a->object});
 }
 
-/* Members are related if they are in one object, or in two of one type. */
+/*
+ * Adds the edits that separate `a` from `b`, and returns false if that is impossible. Members are related if
+ * they are in one object, or in two of the same type. `for_related` says which kind of pair this pass
+ * handles.
+ */
 static bool add_edits_between(edit_list *edits, const struct line_member *a, const struct line_member *b,
                               bool for_related)
 {
@@ -205,6 +214,6 @@ static bool add_edits_along(const struct shared_line *line, edit_list *edits, bo
 
 bool fix_plan(const struct shared_line *line, edit_list *edits)
 {
-    /* The edits for related members come first, because they often part the unrelated ones too. */
+    /* The edits for related members come first, because they often separate the unrelated ones too. */
     return add_edits_along(line, edits, true) && add_edits_along(line, edits, false) && edits->count;
 }

@@ -10,17 +10,25 @@
 
 /* These values are choices, not measurements. docs/accuracy.md has the accuracy that they give. */
 enum {
-    /* A watchpoint's hits come in bursts, so this many say no more about a thread than one sample does. */
+    /*
+     * The evidence for an access is counted in sightings, and one sample is one sighting. A watchpoint's hits
+     * come in bursts, so it takes this many to make one.
+     */
     HITS_PER_SIGHTING = 20,
     /* A member that was never seen written gets a group of its own only after this many sightings. */
     FEWEST_READS = 2,
     /* A watchpoint sees every write. This many hits without one prove that a thread only reads a member. */
     HITS_FOR_ONLY_READ = 20,
 };
-/* How unlikely it must be that chance alone showed only some of the line's threads on a member. */
+/*
+ * A member counts as used by only some of the line's threads if the probability is below this that chance
+ * alone kept the others from being seen on it.
+ */
 #define LARGEST_CHANCE 1e-4
 
-/* A thread without timer samples on the line, and with less than this share of its sightings, is a bystander.
+/*
+ * A thread is a bystander if it has no timer samples on the line, and less than this share of the line's
+ * sightings. Members that only bystanders use are ignored at first.
  */
 #define BYSTANDERS_SHARE 0.02
 
@@ -30,7 +38,7 @@ struct usage {
     /* Its writers or, if none was seen, its readers. The member belongs with the other data of these threads.
      */
     const int_vector *owners;
-    double sightings; /* of the owners' writes, or else of their reads */
+    double sightings; /* How often the owners were seen to write it or, if never, to read it. */
     bool is_confined; /* The line's other threads are known not to be owners. */
 };
 
@@ -39,7 +47,7 @@ static double sightings_of(const struct site *site)
     return (double)(site->samples + site->nearby) + (double)site->hits / HITS_PER_SIGHTING;
 }
 
-/* Vague sites could be on a neighbour, so they do not count as users. */
+/* A vague site's address is inexact and could belong to a neighbouring member, so such sites are ignored. */
 static bool is_truly_shared(const struct shared_line *line, const struct line_member *member, bool has_writes)
 {
     const int_vector *writers = has_writes ? &member->writers : &member->readers;
@@ -88,8 +96,9 @@ static bool excludes_an_owner(const struct usage *a, const struct usage *b, bool
 }
 
 /*
- * If no member is truly shared, the contention must come from different members, so whatever was seen counts.
- * Otherwise, a thread that was not seen on a member may just have had too few samples.
+ * Whether the two members should be on different cache lines. If no member is truly shared, the contention
+ * must come from different members, so any difference between their owners counts. Otherwise the difference
+ * must be proven, because a thread that was not seen on a member may just have had too few samples.
  */
 static bool should_part(const struct usage *a, const struct usage *b, bool has_true_sharing)
 {
@@ -101,8 +110,10 @@ static bool should_part(const struct usage *a, const struct usage *b, bool has_t
     if (excludes_an_owner(a, b, has_true_sharing) || excludes_an_owner(b, a, has_true_sharing))
         return true;
     bool is_only_b_read = a->member->writers.count && !b->member->writers.count;
-    /* Each write evicts a member that its readers could otherwise keep. Without a type, both may be one
-     * object. */
+    /*
+     * Each write to `a` evicts `b`, which its readers could otherwise keep in their caches. But without type
+     * information, the two may be parts of one object.
+     */
     bool has_other_writer = a->owners->count > 1 || b->owners->count > 1;
     return is_only_b_read && has_other_writer && b->sightings >= FEWEST_READS && !b->member->lacks_type;
 }
@@ -134,7 +145,9 @@ static void mark_bystanders_members(struct shared_line *line)
     }
 }
 
-/* Puts each member with enough sightings into the first group that it need not be parted from. */
+/*
+ * Puts each member with enough sightings into the first group that has no member it must be separated from.
+ */
 static void form_groups(struct shared_line *line, bool has_writes, bool has_true_sharing,
                         double fewest_sightings)
 {
