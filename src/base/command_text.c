@@ -9,7 +9,7 @@ enum { SHORTEST_PART = 16 };
 
 struct word {
     const char *text;
-    size_t shown; /* How many of its bytes are. */
+    size_t shown; /* How many bytes of `text` are shown. */
     bool is_shown;
 };
 typedef VECTOR(struct word) word_list;
@@ -71,7 +71,7 @@ static bool is_source_file(const char *word)
                ending + 1);
 }
 
-/* Shows the word if it fits into `*room`, which includes the marks of the gaps that remain. */
+/* Shows the word if it fits into `*room`: the columns left once each gap has its " ...". */
 static bool show(struct word *word, const word_list *words, size_t *room)
 {
     size_t gaps = !word[-1].is_shown + (word < vector_last(words) && !word[1].is_shown);

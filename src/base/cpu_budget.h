@@ -9,6 +9,7 @@ struct cpu_budget {
     uint64_t paid_until;    /* The time by which the work so far is within its share. */
 };
 
+/* Records that the work has just used `cost` of CPU time. */
 static inline void cpu_budget_charge(struct cpu_budget *budget, uint64_t now, uint64_t cost)
 {
     budget->paid_until = MAX(budget->paid_until, now) + cost * budget->time_per_cost;

@@ -134,7 +134,10 @@ static void write_rust_type(Dwarf_Die type, unsigned depth, struct output *out)
     write_dimensions(&type, "; ", out);
 }
 
-/* A declarator grows outwards from the name, as the type's parts are read from the outermost one. */
+/*
+ * The part of a C declaration around the name, such as "*name[4]". It starts as the name, and each pointer,
+ * array or function in DWARF's chain of types wraps it once more.
+ */
 struct declarator {
     struct output text;
     struct output qualifiers; /* for the next pointer, or else for the named type at the end */

@@ -16,7 +16,7 @@ enum language declaration_language(Dwarf_Die *entry);
 void declaration_write(Dwarf_Die *entry, const char *name, struct output *out);
 /* The same for a type, whose qualifiers are no longer known. */
 void declaration_write_type(struct type *type, const char *name, struct output *out);
-/* "struct", "class" or "union". */
+/* Returns "struct", "class", "union" or "enum". */
 const char *declaration_keyword(Dwarf_Die *type);
 /* Appends "file.c:12". Returns false if DWARF does not say where the entry was declared. */
 bool declaration_write_place(Dwarf_Die *entry, struct output *out);

@@ -4,8 +4,10 @@
 
 #include <dwarf.h>
 
-/* libdw gets the parts before PART_RANGE_LISTS. The first three are divided among the units, and so is the
- * last. */
+/*
+ * The sections that a unit needs. Those before PART_RANGE_LISTS are given to libdw. Each unit has its own
+ * slice of the first three and of the last.
+ */
 enum part {
     PART_INFO,
     PART_ABBREVIATIONS,
@@ -148,7 +150,7 @@ static struct bytes part_of_unit(const struct dwarf_package *package, uint64_t r
     return (struct bytes){0};
 }
 
-/* libdw turns offsets and indices into what they refer to, so their plain values are read here. */
+/* Returns a cursor at an attribute's raw value. libdw would resolve an offset or an index instead. */
 static struct cursor value_of(const Dwarf_Attribute *attribute, struct bytes entries)
 {
     struct cursor cursor = cursor_over(entries, false);

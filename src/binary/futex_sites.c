@@ -6,18 +6,22 @@
 
 enum {
     X86_FUTEX = 202,
-    /* In glibc 2.36, the functions that are sought have up to 25 instructions, and their callers 400. */
+    /*
+     * These limits count instructions. In glibc 2.36, the functions that make the futex call have up to 25
+     * instructions, and their callers 400.
+     */
     SMALL_FUNCTION = 48,
     LARGE_FUNCTION = 2000,
     /* A function that jumps away within this many instructions only passes its arguments on. */
     LONGEST_WRAPPER = 4,
+    /* A jump this many bytes beyond the entry is taken to leave the function. The value is a choice. */
     LARGEST_FUNCTION_SIZE = 1024,
 };
 
 /* What can be reached from an entry without following calls. */
 struct reach {
     size_t instructions;
-    uint64_t system_call; /* the first */
+    uint64_t system_call; /* The address of the first system call instruction, or 0. */
     bool loads_futex_number;
     u64_vector callees;
 };
@@ -75,7 +79,7 @@ static uint64_t site_in_small_function(const struct elf_image *image, uint64_t e
                : 0;
 }
 
-/* A small function makes the call, except that glibc 2.31 wakes in pthread_mutex_unlock itself. */
+/* A small callee makes the futex call, except in glibc 2.31, where pthread_mutex_unlock makes it itself. */
 static uint64_t site_of_mutex(const struct elf_image *image, uint64_t entry)
 {
     struct reach reach = explore(image, entry, LARGE_FUNCTION);

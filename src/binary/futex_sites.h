@@ -1,7 +1,7 @@
 /*
  * Finds the system call instructions with which a C library's locks sleep and wake. Only the slow path of a
- * lock reaches them. glibc does not export the functions that hold those of its mutexes, so they are found by
- * decoding the exported ones. This works only for x86-64.
+ * lock reaches them. For mutexes, glibc has these instructions in functions that it does not export, so they
+ * are found by decoding the exported ones. This works only for x86-64.
  */
 #pragma once
 
@@ -10,11 +10,11 @@
 enum lock_family {
     FAMILY_MUTEX,    /* pthread_mutex_t, and so std::mutex */
     FAMILY_INTERNAL, /* glibc's own locks, such as those of malloc and stdio */
-    FAMILY_SYSCALL,  /* whatever calls syscall(), as Rust's locks do. It has one site for both purposes. */
+    FAMILY_SYSCALL,  /* Locks that call syscall(), as Rust's do. One instruction both waits and wakes. */
     LOCK_FAMILIES
 };
 
-/* Link-time addresses. Both are 0 if the file lacks either. */
+/* The link-time addresses of the two instructions. Both are 0 if the file lacks either. */
 struct futex_sites {
     uint64_t wait, wake;
 };

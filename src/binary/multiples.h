@@ -1,13 +1,13 @@
 /*
  * Notices when registers hold multiples of one unknown number. Compilers multiply an index by an element's
- * size with shifts, sums and differences, such as (8 * i - i) * 8, and only the whole of that gives the
+ * size with shifts, sums and differences, such as (8 * i - i) * 8, and only the whole sequence gives the
  * stride.
  */
 #pragma once
 
 #include "binary/code.h"
 
-/* A zeroed struct knows nothing. It holds only along one path. */
+/* What is known along one path through the code. A zeroed struct knows nothing. */
 struct multiples {
     struct multiple {
         uint32_t number; /* identifies the unknown number; 0 if the register has not been used yet */

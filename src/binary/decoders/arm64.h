@@ -5,7 +5,7 @@
 
 enum { ARM64_INSTRUCTION_SIZE = 4 };
 
-/* As instruction_examine. It needs no library, so every build has it. */
+/* The arm64 form of instruction_examine. It needs no library, so every build has it. */
 bool arm64_examine(struct bytes code, uint64_t address, struct instruction *instruction,
                    struct instruction_effects *effects);
 

@@ -188,7 +188,7 @@ static void set_transfer(const struct decoding *at, unsigned size, bool loads, i
     effects->second = other;
 }
 
-/* Both forms have the same two bits for a post-indexed and a pre-indexed address. */
+/* Loads and stores of one register and of a pair encode post-indexing and pre-indexing alike. */
 static void set_indexing(const struct decoding *at, uint32_t mode, int64_t offset)
 {
     enum { POST_INDEXED = 1, PRE_INDEXED = 3 };
@@ -309,6 +309,6 @@ bool arm64_examine(struct bytes code, uint64_t address, struct instruction *inst
     else if (MATCHES(0x0e000000, 0x0a000000))
         decode_with_registers(at);
     else if (!MATCHES(0x0e000000, 0x0e000000) || vector_operation_writes_general(at))
-        note_written(at, unless_zero(RD)); /* Of SVE and SME, we assume the worst. */
+        note_written(at, unless_zero(RD)); /* An SVE or SME instruction is assumed to write Rd. */
     return !bytes.failed;
 }

@@ -7,7 +7,7 @@ enum {
     X86_LONGEST_INDIRECT_CALL = 7,
     X86_HALT = 0xf4,
     ARM64_INSTRUCTION_SIZE = 4,
-    LONGEST_ENTRY_CODE = 96, /* That of glibc's dynamic linker is the longest. */
+    LONGEST_ENTRY_CODE = 96, /* In bytes. glibc's dynamic linker has the longest code at its entry point. */
 };
 
 static bool is_arm64(const struct elf_image *image)
@@ -89,7 +89,10 @@ uint64_t call_site_of_entry_point(const struct elf_image *image)
     uint64_t entry = image->header.e_entry;
     struct bytes code = elf_image_bytes_at(image, entry);
     size_t stride = is_arm64(image) ? ARM64_INSTRUCTION_SIZE : 1;
-    /* On x86 a trap follows the call. That tells it from the call by which 32-bit code finds its address. */
+    /*
+     * On x86 a trap follows the call. That distinguishes it from the call with which 32-bit code gets its own
+     * address.
+     */
     for (size_t offset = stride; entry && offset < MIN(code.size, LONGEST_ENTRY_CODE); offset += stride)
         if ((is_arm64(image) || code.data[offset] == X86_HALT) &&
             call_site_before(image, entry + offset).is_call)

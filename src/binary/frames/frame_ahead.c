@@ -7,7 +7,7 @@
 #include "binary/frames/frame_values.h"
 
 enum {
-    /* The CFA is what we seek, so offsets count from a point that is this far above the stack pointer. */
+    /* The CFA is not known yet, so offsets count from an arbitrary point, 16 MB above the stack pointer. */
     START_OFFSET = -(1 << 24),
     /* These bound the time for one instruction. They are choices: a prologue or an epilogue is far shorter.
      */
@@ -18,7 +18,7 @@ enum {
 struct path {
     size_t offset;
     struct frame_values values;
-    int32_t rbp_slot; /* from where the path has loaded rbp, if that was saved before the start; or 0 */
+    int32_t rbp_slot; /* The offset from which this path has restored rbp, or 0. */
 };
 
 struct search {
@@ -73,7 +73,7 @@ static void apply(struct path *path, const struct step *step, const uint8_t *byt
     frame_values_apply(&path->values, step, bytes);
 }
 
-/* Returns whether the path gives the layout. */
+/* Follows one path, and queues its branches. Returns whether it has found the layout. */
 static bool follow(struct search *search, struct path path, struct frame_layout *layout)
 {
     while (path.offset < search->code.size && search->visited_count < MOST_INSTRUCTIONS &&
@@ -92,7 +92,10 @@ static bool follow(struct search *search, struct path path, struct frame_layout 
             search->is_in_body |= step_is_call(&step);
             break;
         }
-        /* A prologue has made a record. HotSpot's may still add to rbp, with the instruction that follows. */
+        /*
+         * A prologue has set up a frame record. HotSpot's may still add to rbp, with the instruction that
+         * follows.
+         */
         if (value_is_offset(record) && !(step.effects.written >> REGISTER_RBP & 1))
             break;
         apply(&path, &step, rest.data);

@@ -1,9 +1,9 @@
 /*
  * A pass starts at one instruction with assumed values, and follows every direct branch from there. The first
- * starts at the function's entry. What it leaves unreached is a case of a switch, a landing pad or, in a
+ * starts at the function's entry. Code that it does not reach is a case of a switch, a landing pad or, in a
  * stripped file, another function. Each of these is tried in turn, and a pass is kept only if it is
- * consistent: it returns with an empty frame, joins earlier passes at their height, and calls with the
- * alignment that the ABI demands.
+ * consistent: it returns with an empty frame, has the same frame height as an earlier pass wherever it joins
+ * one, and calls with the alignment that the ABI demands.
  *
  * Nothing in the code says that a call never returns. That shows as an inconsistency after the call, so the
  * pass is then repeated without following that call.
@@ -14,9 +14,12 @@
 #include "binary/unwind_rule.h"
 
 enum {
-    /* This bounds the time for hostile code. It is a choice: compiled code needs under 10. */
+    /* This bounds the time for hostile code. It is a choice: compiled code needs fewer than 10 visits. */
     VISITS_PER_INSTRUCTION = 100,
-    /* Code that reaches further above its frame than this is taken to have a larger one. It is a choice. */
+    /*
+     * If code accesses the stack more than this many bytes above its frame, the assumed frame is taken to be
+     * too small. The value is a choice.
+     */
     LARGEST_ARGUMENTS = 128,
     NO_STEP = -1,
 };
@@ -36,7 +39,8 @@ struct pass {
     bool has_misaligned_call;
     bool is_inconsistent;
     int32_t suspect_call; /* if it is inconsistent: the call that may never return, or NO_STEP */
-    int32_t indirect_jump, latest_call; /* the last that it met inside a frame, or NO_STEP */
+    /* The last indirect jump inside a frame, and the last call, that the pass has visited; or NO_STEP. */
+    int32_t indirect_jump, latest_call;
 };
 
 struct analysis {
@@ -85,6 +89,7 @@ static int32_t call_before(const struct analysis *analysis, int32_t index)
     return is_followed_call ? before : NO_STEP;
 }
 
+/* Marks the pass as inconsistent. `suspect_call` is a call that would explain it by never returning. */
 static void contradict(struct analysis *analysis, int32_t suspect_call)
 {
     if (!analysis->pass.is_inconsistent)
@@ -171,7 +176,10 @@ static void check_height(struct analysis *analysis, int32_t index)
         pass->has_aligned_call = true;
     } else if (step_is_call(step) && !analysis->is_one_function && point->last_call != NO_STEP &&
                !frame_values_have_record(&point->values)) {
-        /* A function may call local ones without alignment, but one that aligned before has ended since. */
+        /*
+         * A function may call local functions with a misaligned stack. But an earlier call on this path was
+         * aligned, so it probably never returned, and this code belongs to another function.
+         */
         contradict(analysis, point->last_call);
     }
 }
@@ -234,7 +242,7 @@ static void run_pass(struct analysis *analysis, int32_t start, const struct fram
     }
 }
 
-/* How much a pass has to show before it is kept. */
+/* The evidence that a pass needs before its results are kept. */
 enum proof {
     PROOF_NONE,   /* It starts at a known entry. */
     PROOF_CALLS,  /* It starts where no instruction falls through, so aligned calls are enough. */
@@ -268,6 +276,7 @@ static bool try_start(struct analysis *analysis, int32_t start, struct frame_val
     return true;
 }
 
+/* Tries a pass from `start` with the frame that the instruction `model` has. */
 static bool try_start_as_after(struct analysis *analysis, int32_t start, int32_t model)
 {
     return model != NO_STEP && try_start(analysis, start, analysis->points[model].values, PROOF_CALLS);

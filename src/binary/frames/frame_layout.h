@@ -22,17 +22,18 @@ enum { SLOT_UNCHANGED = 0, SLOT_LOST = 1 };
 
 /* A frame as it is before one instruction runs. */
 struct frame_layout {
-    int32_t height;                     /* the CFA less the stack pointer; 0 if it varies, as after alloca */
-    int32_t base_offset;                /* the CFA less `base_register` */
+    /* The CFA minus the stack pointer, or 0 if that varies, as after alloca. */
+    int32_t height;
+    int32_t base_offset;                /* The CFA minus `base_register`. */
     int32_t slots[PRESERVED_REGISTERS]; /* where the caller's values of preserved_registers are */
-    uint16_t base_register;             /* the best one to find the CFA by, or NO_REGISTER */
+    uint16_t base_register;             /* The register from which to compute the CFA, or NO_REGISTER. */
     bool has_frame_record;              /* rbp points at the caller's rbp, just below the return address */
     bool is_root;                       /* The code has cleared rbp, which marks the outermost frame. */
 };
 _Static_assert(sizeof(struct frame_layout) == 9 * sizeof(int32_t),
                "it is compared as bytes: allow no padding");
 
-/* A row holds from its address up to the next row. */
+/* A row gives the layout from its address up to that of the next row. */
 struct layout_row {
     uint64_t address;
     struct frame_layout layout;

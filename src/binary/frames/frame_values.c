@@ -149,7 +149,10 @@ bool frame_values_mark_root(const struct frame_values *values)
     return values->registers[REGISTER_RBP] == VALUE_ZERO && !values->slots[PRESERVED_RBP];
 }
 
-/* A frame record comes first, because it also holds where a callee pops its own arguments, as V8's do. */
+/*
+ * rbp is preferred if it points at a frame record, because it stays right even if a callee pops its own
+ * arguments, as V8's do.
+ */
 static uint16_t choose_base_register(const struct frame_values *values)
 {
     if (frame_values_have_record(values))

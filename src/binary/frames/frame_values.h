@@ -1,4 +1,7 @@
-/* What the registers hold in terms of the current frame, and how one x86-64 instruction changes that. */
+/*
+ * Tracks which x86-64 registers point into the current stack frame, and where the caller's registers are
+ * saved, from one instruction to the next. frame_layout.c and frame_ahead.c use it.
+ */
 #pragma once
 
 #include "binary/frames/frame_layout.h"
@@ -39,6 +42,7 @@ void frame_values_apply(struct frame_values *values, const struct step *step, co
 void frame_values_lose_scratch(struct frame_values *values);
 /* Keeps in `values` only what also holds in `other`. Returns whether that changed anything. */
 bool frame_values_merge(struct frame_values *values, const struct frame_values *other);
+/* Whether rbp points at a frame record: the caller's rbp, saved just below the return address. */
 bool frame_values_have_record(const struct frame_values *values);
 /* Whether the code has cleared rbp without saving it, as the ABI asks of a thread's first function. */
 bool frame_values_mark_root(const struct frame_values *values);

@@ -5,8 +5,8 @@
 #include "binary/binary.h"
 
 /*
- * Code that no symbol covers is analysed in blocks of this size, each with as much again on both sides. It is
- * a choice between the time for the first sample in a block and the size of the functions that are found.
+ * Code that no symbol covers is analysed in blocks of this size, each with as much again on both sides. The
+ * value is a choice: larger blocks find larger functions, but delay the first sample in each block.
  */
 enum { BLOCK_SIZE = 8192 };
 
@@ -67,7 +67,10 @@ static size_t zero_padding_at(const struct elf_image *image, uint64_t address)
     return code.size >= size && memcmp(code.data, zeroes, size) == 0 ? size : 0;
 }
 
-/* Decoding may begin inside an instruction or meet data, but x86 code falls into step again within a few. */
+/*
+ * Decoding may begin inside an instruction or meet data, but x86 code decoding resynchronises within a few
+ * instructions.
+ */
 static void analyse_block(const struct elf_image *image, uint64_t block, layout_rows *rows)
 {
     AUTO_VECTOR function_code code = {0};

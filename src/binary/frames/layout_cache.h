@@ -1,6 +1,6 @@
 /*
  * Decides which instructions must be analysed to know the frame at an address, and keeps the results for one
- * file. A zeroed struct is empty. Any thread may ask.
+ * file. A zeroed struct is empty. It is thread-safe.
  */
 #pragma once
 

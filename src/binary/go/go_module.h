@@ -25,7 +25,7 @@ struct go_module {
     VECTOR(struct go_relocation) relocations; /* Sorted by address, and read only if a pointer needs them. */
 };
 
-/* Returns false if the file has no table of a known layout. Otherwise, free the module. */
+/* Returns false if the file has no table of a known layout. Otherwise the caller must free the module. */
 bool go_module_find(const struct elf_image *image, struct go_module *module);
 void go_module_free(struct go_module *module);
 

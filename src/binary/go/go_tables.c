@@ -9,7 +9,7 @@
 /* The numbers and layouts here are those of Go's runtime (symtab.go, runtime2.go and funcdata.h). */
 enum { FLAG_OUTERMOST = 1, FLAG_WRITES_STACK_POINTER = 2 };
 enum { INLINE_INDEX_SERIES = 2, INLINE_TREE_DATA = 3, INLINE_TREE_DATA_1_13 = 4 };
-/* Limits against damaged tables. */
+/* These limits guard against damaged tables. The values are choices. */
 enum { LONGEST_NAME = 1 << 16, DEEPEST_INLINING = 256 };
 
 struct entry {
@@ -27,7 +27,10 @@ struct go_tables {
     struct arena arena;
 };
 
-/* What the table says of one function. A series gives a number for each address in the function. */
+/*
+ * What the table says of one function. A series is what Go calls a pc-value table: it gives a number, such as
+ * the frame size or the line, for each address in the function.
+ */
 struct function {
     uint64_t start, end;
     const char *name;

@@ -1,6 +1,6 @@
 /*
  * Reads the tables that Go's runtime uses for its own tracebacks, which stripping leaves in place: function
- * names, frame sizes, source lines and inlined calls. Any thread may ask. Results live as long as the tables.
+ * names, frame sizes, source lines and inlined calls. It is thread-safe. Results live as long as the tables.
  */
 #pragma once
 
@@ -16,8 +16,8 @@ void go_tables_close(struct go_tables *tables);
 void go_tables_add_symbols(const struct go_tables *tables, symbol_table *symbols);
 bool go_tables_line_at(const struct go_tables *tables, uint64_t address, struct source_line *line);
 /*
- * Finds the innermost inlined call at `address`, which may be NULL. Returns false if the tables do not say:
- * for C code, and before Go 1.13.
+ * Sets `call` to the innermost inlined call at `address`, or to NULL if there is none. Returns false if the
+ * tables do not say: for C code, and before Go 1.13.
  */
 bool go_tables_inlined_at(struct go_tables *tables, uint64_t address, const struct inlined_call **call);
 

@@ -65,7 +65,10 @@ static bool loads_stack_pointer(const struct elf_image *image, uint64_t address)
     return cursor_u8(&code) == 0x8b && (cursor_u8(&code) & 0xf8) == 0x60;
 }
 
-/* These functions never jump backwards across their first switch. */
+/*
+ * Whether `address` comes before the function's first switch of stacks. Comparing addresses is enough,
+ * because these functions never jump backwards across that switch.
+ */
 static bool is_before_switch(const struct elf_image *image, const struct go_frame *frame, uint64_t address)
 {
     /* They are all shorter than this. The limit is against damaged tables. */

@@ -1,11 +1,11 @@
 /*
- * The stored form of `record --wall`. It has four parts, all of them ordinary perf records, so a file, a
- * pipe and a live session carry the same information:
+ * The stored form of `record --wall`. It has four parts, all of them ordinary perf records, so a file, a pipe
+ * and a live session carry the same information:
  *
  *  - PERF_RECORD_SWITCH records say when each thread ran, was preempted and was blocked.
- *  - A sample of the event "wait" is one blocked interval that a poll caught. Its time lies within the
- *    interval, its call chain is the thread's stack, and its raw data is a `struct caught_wait`. The chain is
- *    empty if the thread's memory could not be read.
+ *  - A sample of the event "wait" is one blocked interval in which perfglass, polling /proc, read the thread.
+ *    Its time lies within the interval, its call chain is the thread's stack, and its raw data is a
+ *    `struct caught_wait`. The chain is empty if the thread's memory could not be read.
  *  - A sample of the event "wait-fact" has a `struct wait_fact` as its raw data, and no stack.
  *  - A sample of the event "lock-fact" is the same for the tracing of locks, and can have a stack.
  *
@@ -29,13 +29,13 @@ enum wait_kind {
     WAIT_FILE,       /* The path. */
     WAIT_SOCKET,     /* The peer, as in "tcp 127.0.0.1:5432", or the address on which it listens. */
     WAIT_PIPE,       /* The path of a FIFO. */
-    WAIT_TIMER,      /* A sleep. */
+    WAIT_TIMER,      /* A sleep. It has no object. */
     WAIT_CHILD,      /* The exit of a child process, or its exec after vfork. */
     WAIT_PAGE_FAULT, /* The thread was in no system call. */
     WAIT_FUTEX,      /* The static variable. It may be a condition variable, a semaphore or a lock. */
     WAIT_LOCK,       /* The same, for a futex call that only a mutex makes. */
     WAIT_FILE_LOCK,  /* The path. */
-    WAIT_POLL,       /* Any of several descriptors. The call, such as "epoll", unless it is poll. */
+    WAIT_POLL,       /* A wait on several descriptors. The call's name, such as "epoll", unless it is poll. */
     WAIT_SIGNAL,
     WAIT_THREAD,  /* The exit of the thread `other_tid`, as in pthread_join. */
     WAIT_STOPPED, /* The thread was stopped by a signal or a debugger. */
@@ -46,8 +46,7 @@ struct caught_wait {
     enum wait_kind kind;
     /* The time from the poll before to the one that caught it. A shorter wait could have been missed. */
     uint64_t poll_interval;
-    /* The time for which the thread had waited for a CPU in its life before this wait, plus one; 0 if
-     * unknown. */
+    /* One more than the thread's total time on run queues before this wait, or 0 if that is unknown. */
     uint64_t run_delay_plus_one;
     /* The first three arguments of a futex call. The address is 0 for any other wait. */
     uint64_t futex_address;
@@ -66,12 +65,12 @@ enum initial_state {
     INITIAL_STATES
 };
 
-/* Why a recording has less than it could. The bits are stored. */
+/* Why some information is missing from a recording. The bits are stored. */
 enum wait_limit {
     LIMIT_YAMA = 1,             /* Yama denied reading some process, so its waits have no stacks. */
     LIMIT_UNREADABLE = 2,       /* The same for another reason, such as a process that is not dumpable. */
-    LIMIT_NO_KERNEL_STACKS = 4, /* These need root. */
-    LIMIT_NO_WAKERS = 8,        /* These need root and tracefs. */
+    LIMIT_NO_KERNEL_STACKS = 4, /* Kernel stacks need root. */
+    LIMIT_NO_WAKERS = 8,        /* Wakers need root and tracefs. */
     LIMIT_NO_RUN_DELAY = 16,    /* The kernel has no /proc/PID/schedstat. */
 };
 
@@ -79,7 +78,7 @@ enum wait_limit {
 enum untraced_cause {
     /* With these three, the tracing stops until the next FACT_TRACING. */
     UNTRACED_NO_CAUSE, /* The recording pauses or ends, or a breakpoint is moved. */
-    UNTRACED_BUDGET,
+    UNTRACED_BUDGET,   /* The breakpoints have used up the CPU time that they may cost the program. */
     UNTRACED_LOST,
     /* The rest are written up to once a second, while polls find waits for locks that are not traced. */
     UNTRACED_ELSEWHERE, /* The breakpoints are in use for another process or another family of locks. */
@@ -113,7 +112,8 @@ enum wait_fact_type {
     FACT_POLLING, /* The totals since the last such fact. One is written each second, and before FACT_END. */
     /* The thread is about to make this futex call. It sleeps only if the futex still has the value. */
     FACT_FUTEX_WAIT,
-    FACT_FUTEX_WAKE, /* The same. If the futex is a lock, the thread has just released it. */
+    FACT_FUTEX_WAKE, /* As above, for a wake. If the futex is a lock, the thread has just released it. */
+    /* Futex calls are not being traced, for the reason in `untraced`. */
     FACT_UNTRACED,
     FACT_TRACING, /* The breakpoints are enabled, and no hit is missing, from here on. */
 };
@@ -132,7 +132,7 @@ struct wait_fact {
         struct {
             uint64_t polls;
             uint64_t planned_time; /* The sum of the intervals that were planned before them. */
-            uint64_t late_time;    /* How much later than planned they were in all, for want of a CPU. */
+            uint64_t late_time;    /* The total delay of the polls, because the poller had no CPU. */
             uint64_t limits;       /* The bits of `enum wait_limit` that have applied so far. */
         } polling;
         struct {
@@ -145,7 +145,7 @@ struct wait_fact {
 };
 
 bool event_is_wait(const struct event *event);
-/* It is true of "lock-fact" too. */
+/* Whether the event is "wait-fact" or "lock-fact". */
 bool event_is_wait_fact(const struct event *event);
 /* A word for the user, such as "page fault". */
 const char *wait_kind_name(enum wait_kind kind);

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 /*
- * These are choices, not measurements. A ring should hold HITS_IN_RING samples, but a stack copy stays within
- * the two limits.
+ * These are choices, not measurements. A ring should hold HITS_IN_RING samples, so the stack copy shrinks
+ * with the ring, down to SMALLEST_STACK.
  */
 enum {
     WANTED_RING = 1 << 20,
@@ -39,8 +39,8 @@ static struct perf_event_attr dummy_like(const struct perf_event_attr *model)
 }
 
 /*
- * Aiming reaches the inherited copies of a breakpoint only from Linux 5.13 on. That cannot be probed, but
- * inherit_thread came with the same release.
+ * A change of address reaches the inherited copies of a breakpoint only from Linux 5.13 on. That cannot be
+ * probed, but inherit_thread came with the same release.
  */
 static bool can_aim_inherited(const struct perf_event_attr *model)
 {

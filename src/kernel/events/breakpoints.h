@@ -1,7 +1,8 @@
 /*
- * Execute breakpoints on all threads of a target, present and future. They are opened disabled, before the
- * addresses are known, and are aimed later. All processes of the target get the same addresses. Each takes
- * one of a thread's four debug registers even while it is disabled. A zeroed struct is closed.
+ * Sets hardware instruction breakpoints on all threads of a target, present and future. They are opened
+ * disabled, before the addresses are known, and are aimed (given their addresses) later. All processes of the
+ * target get the same addresses. Each breakpoint takes one of a thread's four debug registers even while it
+ * is disabled. A zeroed struct is closed.
  */
 #pragma once
 
@@ -24,11 +25,11 @@ struct breakpoints {
  */
 int breakpoints_open(struct breakpoints *set, const struct perf_event_attr *model,
                      const struct target *target, unsigned hits_per_wakeup);
-/* Leaves the breakpoint disabled. The address 0 takes it out of use. */
+/* Sets a breakpoint's address, and leaves it disabled. The address 0 takes it out of use. */
 void breakpoints_aim(struct breakpoints *set, size_t index, uint64_t address);
-/* Applies to those that are in use. It takes an interrupt for each running thread. */
+/* Enables or disables the breakpoints that have an address. That interrupts each running thread. */
 void breakpoints_enable(const struct breakpoints *set, bool enabled);
 void breakpoints_close(struct breakpoints *set);
 
-/* The locked memory that the rings would like for this many CPUs. */
+/* The locked memory that full-size rings need for this many CPUs. */
 size_t breakpoints_locked_size(size_t cpu_count);

@@ -16,7 +16,7 @@
 
 struct sample_wakeups {
     int_vector waits;  /* An epoll descriptor for each ring. */
-    int_vector events; /* The events of the exited thread. */
+    int_vector events; /* A dummy event for each ring, opened by a thread that has since exited. */
     int stop;          /* An eventfd that each epoll also watches. It is 0 or -1 if it is not open. */
 };
 

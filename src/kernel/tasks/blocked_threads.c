@@ -30,8 +30,10 @@ struct blocked_process {
     enum blocked_result access; /* A denial is remembered, because Yama logs each one. */
     uint64_t stack_start;       /* The end of the main thread's stack. */
     bool is_stopped;
-    uint64_t round_plus_one;               /* When those two were read. */
-    VECTOR(struct address_range) writable; /* Its mappings, as they were when a stack was last not found. */
+    /* The reader's `round`, plus one, when the two members above were read. */
+    uint64_t round_plus_one;
+    /* Its writable mappings. They are read again when a stack pointer is in none of them. */
+    VECTOR(struct address_range) writable;
 };
 
 static int open_file(struct blocked_reader *reader, const struct blocked_thread *thread, const char *name)
@@ -165,7 +167,10 @@ bool blocked_thread_is_stopped(struct blocked_reader *reader, const struct block
     return thread->process->is_stopped;
 }
 
-/* Yama restricts only what needs the right to attach, which a process's `exe` link does not. */
+/*
+ * Finds out why a read failed. Yama does not restrict the `exe` link, so if that is readable, Yama is the
+ * likely cause.
+ */
 static enum blocked_result explain_failure(const struct blocked_thread *thread)
 {
     if (errno != EACCES && errno != EPERM)

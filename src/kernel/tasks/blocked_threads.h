@@ -34,7 +34,7 @@ struct blocked_call {
     int64_t number; /* It is NO_SYSTEM_CALL in a page fault. */
     uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
     uint64_t stack_pointer, instruction_pointer;
-    bool is_32_bit; /* The process has other system call numbers than this one. */
+    bool is_32_bit; /* The process is 32-bit, so its system calls have other numbers. */
 };
 
 enum blocked_result {
@@ -44,6 +44,7 @@ enum blocked_result {
     BLOCKED_DENIED,
 };
 
+/* Returns the reader's state for a thread, and creates it if the thread is new. */
 struct blocked_thread *blocked_reader_find(struct blocked_reader *reader, int pid, int tid);
 /* Call it when a thread has exited or has executed another program. */
 void blocked_reader_forget(struct blocked_reader *reader, int tid);
@@ -51,9 +52,13 @@ void blocked_reader_forget(struct blocked_reader *reader, int tid);
 void blocked_reader_put_back(struct blocked_reader *reader, struct blocked_thread *thread);
 void blocked_reader_free(struct blocked_reader *reader);
 
+/* Reads the system call in which the thread is blocked, with its stack pointer and instruction pointer. */
 enum blocked_result blocked_thread_read_call(struct blocked_reader *reader, struct blocked_thread *thread,
                                              struct blocked_call *call);
-/* These two need a call that returned BLOCKED_READ. The first returns how many bytes it could read. */
+/*
+ * Reads the process's memory, and returns how many bytes it got. This function and the next need an earlier
+ * blocked_thread_read_call that returned BLOCKED_READ.
+ */
 size_t blocked_thread_read_memory(const struct blocked_thread *thread, uint64_t address, void *buffer,
                                   size_t size);
 /* Appends the stack from `stack_pointer` up to its end. */

@@ -10,15 +10,16 @@
 #include <unistd.h>
 
 /*
- * When a wake-up preempts at once, the scheduler does not read its clock again, and counts a wait of exactly
- * 0. With lazy preemption or PREEMPT_RT it counts the time of the switch itself. A refused wake-up waits for
- * the next tick.
+ * The longest run-queue wait that still counts as an immediate preemption. The value is a choice. When a
+ * wake-up preempts at once, the scheduler does not read its clock again, and counts a wait of exactly 0. With
+ * lazy preemption or PREEMPT_RT it counts the time of the switch itself. A woken thread that does not preempt
+ * waits for the next tick.
  */
 #define LONGEST_WAIT (10 * MICROSECOND)
 /*
- * An ordinary thread never runs in user space while a real-time one waits, but a kernel that is not
- * preemptible may first finish its system call. The exception, real-time throttling, lasts far longer than
- * this.
+ * The same limit for when our thread is real-time and the sampled one is not. An ordinary thread never runs
+ * in user space while a real-time one waits, but a kernel that is not preemptible may first finish its system
+ * call. The exception, real-time throttling, lasts far longer than this.
  */
 #define LONGEST_REAL_TIME_WAIT MILLISECOND
 /* The most that the kernel supports (CONFIG_NR_CPUS). */

@@ -22,8 +22,10 @@ enum { INET_LOCAL = 1, INET_REMOTE = 2, INET_STATE = 3, INET_INODE = 9, UNIX_INO
 
 struct socket_names socket_names_new(void)
 {
-    /* The kernel takes a millisecond or more to print a table, and a busy server has new sockets all the
-     * time. */
+    /*
+     * Look-ups are limited to 0.25% of a CPU, a chosen value. The kernel takes a millisecond or more to print
+     * a table, and a busy server has new sockets all the time.
+     */
     return (struct socket_names){.budget = {.time_per_cost = 400, .burst = 200 * MILLISECOND}};
 }
 

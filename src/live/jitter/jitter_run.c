@@ -1,3 +1,7 @@
+/*
+ * Runs `jitter` with a spinning thread on each CPU: it takes the gaps that those threads queue, finds their
+ * causes from each CPU's events, and adds them to the result.
+ */
 #include "live/jitter/jitter_run.h"
 
 #include "base/clock.h"
@@ -20,7 +24,7 @@
 enum { FLOOD_RATE = 20000 };
 /* Reading the counters with cold caches can take this long. */
 #define COLDEST_READING (100 * MICROSECOND)
-/* The CPU's speed is measured only over a time that is this many times as long as the gap. */
+/* The CPU's speed is computed only if the time since the last reading is this many times the gap's length. */
 enum { LEAST_SPEED_SAMPLE = 20 };
 
 bool jitter_choose_cpus(int_vector *cpus, struct error *error)
@@ -146,7 +150,8 @@ void jitter_run_go(struct jitter_run *run)
 }
 
 /*
- * Without tracepoints, the task behind a switch is unknown, but the times at which this thread ran are known.
+ * Attributes a gap on the CPU that perfglass shares to perfglass's own thread, if that ran during the gap.
+ * Without tracepoints, the task that caused a switch is unknown, but this thread knows when it ran.
  */
 static void name_own_work(struct jitter_run *run, struct gap *gap)
 {
@@ -197,8 +202,8 @@ static void take_gap(struct jitter_run *run, struct watch *watch, const struct q
     attribute_gap(&watch->attribution, &gap, clues);
     name_own_work(run, &gap);
     /*
-     * Such a gap may only be a slow read with cold caches. It would follow each tick, and so be mistaken for
-     * a periodic cause outside the kernel.
+     * A short, unexplained gap while the spinner read its counters may be just that read, slowed by cold
+     * caches. It would follow each tick, and so be mistaken for a periodic cause outside the kernel.
      */
     if (spun->in_reading && !gap.part_count && gap.ns < COLDEST_READING)
         gap_add_part(
@@ -229,8 +234,8 @@ static void read_marks(struct jitter_run *run, struct watch *watch)
 static void drain(struct jitter_run *run, struct watch *watch)
 {
     /*
-     * The queue's length is read first, so that all marks of those gaps are in the ring by the time it is
-     * read.
+     * The queue's length is read before the ring, so that the ring already has every event (mark) that
+     * happened during those gaps.
      */
     size_t queued = spinner_queued(&watch->spinner);
     read_marks(run, watch);
@@ -240,7 +245,8 @@ static void drain(struct jitter_run *run, struct watch *watch)
     }
     attribution_trim(&watch->attribution);
     /*
-     * The times are not read while the spinner is preempted, since that gap needs a reading from before it.
+     * The tasks' CPU times are not read while the spinner is preempted, since that gap needs a reading from
+     * before it.
      */
     if (!watch->preempter.tid)
         task_times_refresh(&watch->preempters);

@@ -10,13 +10,14 @@ enum { FAULT_BEGINS, MAJOR_FAULT_ENDS, MINOR_FAULT_ENDS, MINOR_FAULT_STACK, FIRS
 
 /*
  * A program can fault a million times a second, and copying a stack takes as long as a minor fault: about 2
- * us. So only this many a second get one, after a burst that is enough for most programs to start, and that
- * fills at most half a ring.
+ * us. So only this many minor faults a second get a stack. A burst of more is allowed: it is enough for most
+ * programs to start, and fills at most half a ring.
  */
 enum { FAULT_STACKS_PER_SECOND = 1000, FAULT_STACKS_IN_BURST = 2000 };
 /*
- * In bytes. The copy is part of the gap, so it is smaller than that of `record`. For minor faults, it shrinks
- * until a ring holds FAULTS_IN_RING. These values are choices, not measurements.
+ * The sizes of stack copies, in bytes. The time to copy lengthens the gap, so they are smaller than in
+ * `record`. For minor faults, it shrinks until a ring holds FAULTS_IN_RING. These values are choices, not
+ * measurements.
  */
 enum {
     STACK_COPY = 16 << 10,

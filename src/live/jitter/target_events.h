@@ -18,7 +18,9 @@ struct target_events {
     uint64_t start;      /* Earlier records are dropped, since only some events were enabled then. */
     uint64_t lost;       /* How many records were lost. The caller may reset it. */
     struct map switched; /* The tids that were switched in, as keys. The caller may empty it. */
+    /* How many minor faults there were, and how many of them got a whole stack. */
     uint64_t minor_faults, faults_with_callers;
+    /* `skips_callers` has been true at some time. */
     bool has_skipped_callers;
     bool shares_numbers; /* The tids in tracepoints match /proc, which they do not in a PID namespace. */
 
@@ -37,6 +39,9 @@ bool target_events_choose(const struct probe_set *probes, struct sampling_option
 void target_events_begin(struct target_events *events);
 /* Appends an event, with the name that its thread has at that time. */
 void target_events_push(struct target_events *events, struct thread_event event);
-/* Call it after each drain. Records before `horizon` must all have been read. */
+/*
+ * Renews the allowance of fault stacks, and forgets exited tasks. Call it after each drain. Records before
+ * `horizon` must all have been read.
+ */
 void target_events_tend(struct target_events *events, uint64_t horizon);
 void target_events_free(struct target_events *events);

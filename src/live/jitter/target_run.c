@@ -9,13 +9,16 @@
 
 /* These were chosen by judgement. The totals are taken, and the file is flushed, once each INTERVAL. */
 #define INTERVAL (2 * SECOND)
-/* The rings are read this often, or at the faster rate while a trigger waits for its gap. */
+/*
+ * The rings are read this often, or at the faster rate with --all-tasks and until a gap has set off the
+ * trigger.
+ */
 #define POLL_INTERVAL (100 * MILLISECOND)
 #define FAST_POLL_INTERVAL (10 * MILLISECOND)
 /* Waits after wake-ups get a note once they are this long in all, and NOTABLE_PERCENT of the measured time.
  */
 #define NOTABLE_WAIT MILLISECOND
-/* The inode number of that namespace, which the kernel calls PROC_PID_INIT_INO. */
+/* The inode number of the initial PID namespace, which the kernel calls PROC_PID_INIT_INO. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
 static void take_gap(void *context, const struct gap *gap)
@@ -165,8 +168,8 @@ static void read_runnable_times(struct target_run *run)
 }
 
 /*
- * Moves this thread off the CPUs that the threads are on now, and off those that they have used since
- * `since`, each as far as that leaves it a CPU.
+ * Moves perfglass off the CPUs that the measured threads are on now or have used since `since`. If that
+ * leaves no CPU, it avoids only the former, and failing that, none.
  */
 static void keep_off_threads(const struct target_run *run, uint64_t since)
 {

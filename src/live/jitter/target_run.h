@@ -37,10 +37,11 @@ struct target_run {
     uint64_t interval_began, polled_at;
     uint64_t longest_sleep;
     uint64_t gap_count;
+    /* The threads that were runnable at the start, and have not yet been seen to run. */
     VECTOR(struct found_thread) found;
     cpu_set_t allowed; /* The CPUs that perfglass may use. */
 
-    VECTOR(struct task_times) preempters; /* By CPU. */
+    VECTOR(struct task_times) preempters; /* For each CPU, the tasks that have preempted the threads there. */
     uint32_t waited_on;                   /* The CPU of the gap that is being attributed. */
     struct map times_at_start;            /* From task_times_note_all. */
 

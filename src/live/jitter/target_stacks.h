@@ -31,7 +31,7 @@ void target_stacks_refresh(struct target_stacks *stacks);
 uint32_t target_stacks_add(struct target_stacks *stacks, const struct sample *sample);
 /* Lets the session forget what no sample at `horizon` or later needs. */
 void target_stacks_prune(struct target_stacks *stacks, uint64_t horizon);
-/* Adds the frames so far to the run, with their names. */
+/* Names the frames that have no names yet, and adds them to `jitter`. */
 void target_stacks_name(struct target_stacks *stacks);
 /* A zeroed struct may be freed. */
 void target_stacks_free(struct target_stacks *stacks);

@@ -40,7 +40,10 @@ static const struct process_sites *sites_for(struct lock_aim *aim, struct lock_n
     return entry->pointer;
 }
 
-/* The program's own mutexes take precedence over glibc's. */
+/*
+ * Points the family's channel at `sites`, and returns true, unless the channel is busy with other sites. The
+ * program's own mutexes take precedence over glibc's internal locks.
+ */
 static bool claim(struct lock_aim *aim, enum lock_family family, struct futex_sites sites, uint64_t time)
 {
     struct aim_channel *channel = &aim->channels[family == FAMILY_SYSCALL ? SYSCALL_CHANNEL : PAIR_CHANNEL];

@@ -1,8 +1,9 @@
 /*
- * Decides where the breakpoints should be. Every process has its libraries at other addresses, and an armed
- * breakpoint makes each sleep dearer. So the breakpoints go only to a process, and a family of locks, in
- * which a poll has found a thread waiting for a lock. Two serve pthread mutexes or else glibc's own locks,
- * and the third serves syscall(). It is not thread-safe, and a zeroed struct aims at nothing.
+ * Decides at which futex calls the breakpoints that trace locks are set. Every process has its libraries at
+ * other addresses, and an armed breakpoint makes each sleep cost more. So the breakpoints go only to a
+ * process, and a family of locks, in which a poll has found a thread waiting for a lock. Two serve pthread
+ * mutexes or else glibc's own locks, and the third serves syscall(). It is not thread-safe, and a zeroed
+ * struct aims at nothing.
  */
 #pragma once
 
@@ -17,6 +18,10 @@ struct lock_notice {
     uint64_t return_address; /* of the system call; 0 if the process may not be read */
 };
 
+/*
+ * A channel is the breakpoints that trace one family of locks in one process. PAIR_CHANNEL has two, for the
+ * wait and the wake. SYSCALL_CHANNEL has one, in syscall().
+ */
 enum { PAIR_CHANNEL, SYSCALL_CHANNEL, CHANNELS };
 
 struct lock_aim {
@@ -25,12 +30,16 @@ struct lock_aim {
         struct futex_sites sites;
         uint64_t last_wait; /* When a thread was last known to wait at these sites. */
     } channels[CHANNELS];
+    /* Caches a `struct process_sites` for each pid and return address. */
     struct map sites_by_notice;
 };
 
 /* Whether a futex call has the arguments with which a lock waits. */
 bool futex_may_be_lock(const struct caught_wait *wait);
-/* Returns why that process's locks of this family go untraced, or UNTRACED_NO_CAUSE. */
+/*
+ * Moves a channel to the locks that the notice is about, if one is free. Returns why that process's locks of
+ * this family go untraced, or UNTRACED_NO_CAUSE.
+ */
 enum untraced_cause lock_aim_notice(struct lock_aim *aim, struct lock_notice notice, uint64_t time);
 /* The channel that has a breakpoint at this address, or NULL. */
 struct aim_channel *lock_aim_channel_at(struct lock_aim *aim, uint64_t address);

@@ -18,11 +18,14 @@
 /* The hits may cost the program 2% of one CPU, which is 4,000 a second. A burst can have 2,000. */
 static const struct cpu_budget full_budget = {.time_per_cost = 50, .burst = 2000 * COST_OF_HIT};
 /*
- * Once the budget has run out, hits count this many times until it is whole again. A program that is too busy
- * to be traced pays most for its switch records, and half as many hits make as good a sample.
+ * Once the budget has run out, each hit is charged this many times its cost, until the budget has fully
+ * recovered. That halves the rate of hits. A program that is too busy to be traced all the time already pays
+ * most for its switch records, and half as many hits are as good a sample of its locks.
  */
 enum { WEIGHT_WHILE_SAMPLING = 2 };
-/* Enabling and disabling count this many times their CPU time, so that they take at most 0.5% of a CPU. */
+/*
+ * Enabling and disabling are charged this many times their CPU time, so that they take at most 0.5% of a CPU.
+ */
 enum { WEIGHT_OF_SWITCHING = 4 };
 
 /* These were chosen by judgement. */
@@ -32,17 +35,16 @@ enum {
     MOST_NOTICES = 16,
     LARGEST_BATCH = 64 << 20, /* If the owner is stuck, as on a full pipe, tracing stops here. */
 };
-#define NOTICE_INTERVAL                                                                                      \
-    (20 * MILLISECOND)         /* A notice that repeats a recent one does not wake the thread.               \
-                                */
-#define REPORT_INTERVAL SECOND /* Of a cause that persists, so that each file has it. */
+/* A notice that repeats one from within this time does not wake the thread. */
+#define NOTICE_INTERVAL (20 * MILLISECOND)
+#define REPORT_INTERVAL SECOND /* A lasting cause is reported this often, so that each file has it. */
 
 #if defined(__x86_64__)
 #define IS_X86_64 true
 #else
 #define IS_X86_64 false
 #endif
-/* Its registers by their perf numbers. */
+/* perf's numbers of the x86-64 registers that hold a futex call's number and arguments. */
 enum { PERF_RAX = 0, PERF_RDX = 3, PERF_RSI = 4, PERF_RDI = 5 };
 
 struct lock_tracer {
@@ -68,7 +70,7 @@ struct lock_tracer {
     struct lock_batch batch;
     bool is_paused, must_stop;
     bool is_enabled, is_sampling;
-    /* Hits outside these times are dropped, because the hits of other CPUs around them may be missing. */
+    /* Every hit between these times is recorded. Others are dropped, since other CPUs may lack hits then. */
     uint64_t whole_from, whole_until;
     struct cpu_budget budget;
     uint64_t enabling_time;
@@ -191,7 +193,9 @@ static void start_tracing(struct lock_tracer *tracer)
     tracer->whole_until = UINT64_MAX;
 }
 
-/* Enabling is paid for only here. With many threads, it would otherwise use up a window before its first hit.
+/*
+ * The time that enabling took is charged to the budget only here. With many threads, it would otherwise use
+ * up the budget before the first hit.
  */
 static void stop_tracing(struct lock_tracer *tracer, enum untraced_cause cause)
 {

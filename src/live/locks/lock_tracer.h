@@ -31,7 +31,7 @@ struct lock_tracer;
 struct lock_tracer *lock_tracer_start(const struct target *target, int clock);
 void lock_tracer_free(struct lock_tracer *tracer);
 
-/* It returns at once. */
+/* Tells the tracer that a poll has found a thread waiting for a lock. It returns at once. */
 void lock_tracer_notice(struct lock_tracer *tracer, struct lock_notice notice);
 void lock_tracer_pause(struct lock_tracer *tracer, bool pauses);
 /* Moves everything so far to `batch`, which must be empty. */

@@ -19,8 +19,9 @@ enum {
     FEWEST_CYCLES = 500000,
 
     /*
-     * A program's need grows with each sample that is deeper than its copy, and falls by one with any other.
-     * So the read begins at the second such sample within 200, and goes on while one sample in 200 needs it.
+     * Each program has a score, called its need. It rises by NEED_PER_DEEP_SAMPLE with each sample whose
+     * stack is deeper than the kernel's copy, and falls by one with any other. So the read begins at the
+     * second such sample within 200, and goes on while one sample in 200 needs it.
      */
     NEED_PER_DEEP_SAMPLE = 200,
     NEED_TO_BEGIN = NEED_PER_DEEP_SAMPLE + 1,
@@ -47,7 +48,8 @@ struct process {
     bool was_refused;
     atomic_size_t references;
     _Atomic uint64_t cgo_return_address; /* It is set once a stack has been truncated there. */
-    /* Readers use a process once it has this, which then never changes. It is set under the lock of the map.
+    /*
+     * Readers ignore the process until this is set. It is set once, under the lock of `struct deep_stacks`.
      */
     struct process_memory *memory;
 
@@ -64,7 +66,7 @@ struct deep_stacks {
     struct map needs;               /* by program */
     uint64_t wanted_at;             /* When a sample last needed the readers, or 0. */
     size_t copied_size;             /* What the kernel had copied of the sample that was last extended. */
-    const uint8_t *extended;        /* That sample's stack, until it has been learnt from. */
+    const uint8_t *extended;        /* That sample's stack, until deep_stacks_learn has seen it. */
     pthread_rwlock_t lock;          /* It guards changes of `processes`, and the readers' look-ups. */
     struct map processes;           /* by pid */
 };

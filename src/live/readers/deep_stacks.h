@@ -4,10 +4,10 @@
  * is not in memory.
  *
  * That costs the program two context switches at each sample, and the time of the read. So it is off until
- * the unwinder has run off the end of a program's stack copies, and goes off again once that has stopped. A
- * program is a process name, so that the later processes of a build need not each find this out. Readers do
- * not unwind, so this module also tells them where each stack ends, from the stacks that were unwound
- * earlier.
+ * the unwinder has run off the end of a program's stack copies, and goes off again once that has stopped.
+ * This is decided for each process name, so that the later processes of a build get the deeper read from
+ * their start. Readers do not unwind, so this module also tells them where each stack ends, from the stacks
+ * that were unwound earlier.
  *
  * deep_stacks_capture is for the readers. All other functions are for the thread that drains the session.
  */
@@ -25,7 +25,7 @@ bool deep_stacks_suit(const struct sampling_options *options, const struct event
 struct deep_stacks *deep_stacks_new(struct machine *machine);
 void deep_stacks_free(struct deep_stacks *deep);
 
-/* Takes each side-band record, after the machine. */
+/* Call it with each side-band record, after the machine has applied it. */
 void deep_stacks_follow(struct deep_stacks *deep, const struct side_band *record);
 /* Gives a sample what was captured for it, until deep_stacks_end_sample. */
 void deep_stacks_extend(struct deep_stacks *deep, struct sample *sample,
@@ -33,7 +33,10 @@ void deep_stacks_extend(struct deep_stacks *deep, struct sample *sample,
 void deep_stacks_end_sample(struct deep_stacks *deep);
 /* For a resolver: what was captured for the current sample apart from its own stack, or NULL. */
 const struct memory_reader *deep_stacks_other_memory(const struct deep_stacks *deep);
-/* Takes each sample of a suitable event, with the stack that was unwound from it. */
+/*
+ * Learns which programs need the deeper read, and where their stacks end. Call it with each sample of a
+ * suitable event, and the stack that was unwound from it.
+ */
 void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, const struct stack *stack);
 /* Fills in the totals that are about the deeper read. */
 void deep_stacks_account(const struct deep_stacks *deep, struct account_totals *totals);

@@ -13,7 +13,7 @@ enum {
     /* Capturing takes at most a third of a CPU's time, however deep the stacks are. */
     CAPTURE_TIME_DIVISOR = 3,
 };
-/* A reader may use up in advance its share of this much time. */
+/* A reader may exceed that share in a burst, by as much as it is allowed in this time. */
 #define CAPTURE_TIME_ADVANCE (100 * MILLISECOND)
 #define LONGEST_COLLECT_INTERVAL (20 * MILLISECOND)
 
@@ -106,11 +106,11 @@ static bool find_newest_sample(const struct reader_plan *plan, struct sample_bat
     return sample_parse(&plan->set->events, &newest, sample);
 }
 
-/* What a reader's thread keeps to itself. */
+/* The state that only the reader's own thread uses. */
 struct capturing {
     struct preemption preemption;
     uint64_t head_before_sleep;
-    uint64_t time_used_until; /* The captures so far have used up their share of the time until then. */
+    uint64_t time_used_until; /* The time by which the captures so far are within their share of the CPU. */
 };
 
 static void capture_for(const struct reader_plan *plan, struct capturing *capturing,

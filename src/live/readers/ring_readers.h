@@ -34,7 +34,7 @@ struct sample_batch {
     size_t captured_sample; /* The offset of the record that `captured` belongs to. */
     struct captured_memory captured;
 
-    /* The rest is the queue's. */
+    /* The rest is private to ring_readers.c. */
     struct sample_batch *next;
     bool is_complete;
     size_t counted_size;

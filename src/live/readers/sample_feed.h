@@ -49,10 +49,11 @@ struct fed_record {
 /* Returns false to leave the record, and those after it, for the next drain. */
 typedef bool record_taker(void *context, const struct fed_record *record);
 
+/* Calls `take` for each record of one ring. `head` is that ring's entry from sample_feed_begin. */
 void sample_feed_take(struct sample_feed *feed, size_t ring, uint64_t head, record_taker *take,
                       void *context);
 /* Ends a drain, and starts the readers if its samples have shown a need for them. */
 void sample_feed_end(struct sample_feed *feed, enum feed_urgency urgency);
-/* Takes each sample with the stack that was unwound from it. */
+/* Passes a sample and its unwound stack to deep_stacks_learn, if its event suits the deeper read. */
 void sample_feed_learn(const struct sample_feed *feed, const struct sample *sample,
                        const struct stack *stack);

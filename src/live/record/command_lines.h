@@ -25,9 +25,9 @@ struct command_lines {
     struct output command; /* Its arguments until its first exec, which need no reading. */
 };
 
-/* Set the first three members before. */
+/* Starts following the command, whose process is `pid`. Set the first three members beforehand. */
 void command_lines_begin(struct command_lines *lines, int32_t pid, char *const *command);
-/* Takes each side-band record, in order, after `tasks` has. */
+/* Call it with each side-band record, in order, after `tasks` has applied it. */
 void command_lines_follow(struct command_lines *lines, const struct tasks *tasks,
                           const struct side_band *record);
 /* The source that reads the arguments. Add it to the run after the session's. */

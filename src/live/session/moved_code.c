@@ -44,7 +44,10 @@ static void open_latest(struct moved_code *search)
     search->latest.was_opened = true;
 }
 
-/* Its start may have been moved too, but a program that is not position-independent says where that is. */
+/*
+ * Opens the executable. Its first mapping may have been moved too, but the file gives the addresses of a
+ * program that is not position-independent.
+ */
 static void open_program(struct moved_code *search)
 {
     AUTO_FREE char *link = process_executable_path(search->pid);

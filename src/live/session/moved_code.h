@@ -1,7 +1,7 @@
 /*
- * Some programs copy their code to anonymous memory at the same address, to get it onto huge pages. The
- * kernel then reports it as it does JIT code. This recognises such a mapping by its bytes, and makes its
- * record name the file again.
+ * Finds the file of code that a program has moved. Some programs copy their code to anonymous memory at the
+ * same address, to get it onto huge pages. The kernel then reports it as it does JIT code. This recognises
+ * such a mapping by its bytes, and makes its record name the file again.
  */
 #pragma once
 

@@ -49,7 +49,7 @@ static char *map_path(int pid)
 
 /*
  * node opens its map some milliseconds after its exec, and keeps the mode of a file that exists by then. If
- * it was first, the mode is changed instead.
+ * node has already created the file, the mode is changed instead.
  */
 static bool make_private_map(int pid)
 {

@@ -16,7 +16,7 @@ struct node_flags {
 
 /* Call it before the command is forked. If the command is node, npm or npx, it adds the flags and a note. */
 void node_flags_add(struct node_flags *flags, char *const *command, text_list *notes);
-/* Takes each side-band record. */
+/* Call it with each side-band record. It makes the map of each new node process private. */
 void node_flags_follow(struct node_flags *flags, const struct side_band *record);
 /* Removes the maps. Call it once they have been read. */
 void node_flags_close(struct node_flags *flags);

@@ -5,7 +5,10 @@
 
 #include <sys/mman.h>
 
-/* The samples that a process gives within this time of its exit can be named only from what was cached. */
+/*
+ * The longest time between drains while such a process lives. Samples from within this time of its exit can
+ * be named only from what was cached. The value is a choice.
+ */
 #define LONGEST_DELAY (10 * MILLISECOND)
 
 void runtime_watch_follow(struct runtime_watch *watch, const struct side_band *record)

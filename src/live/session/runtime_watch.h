@@ -1,7 +1,8 @@
 /*
  * Notices the processes that load a language runtime whose frames perfglass reads (model/runtimes/runtime.h).
- * Each gets that runtime's made-up mapping. While one lives, the rings are drained promptly, because what its
- * samples refer to changes and disappears. A zeroed struct is empty.
+ * Each gets a synthetic mapping, whose addresses stand for that runtime's functions. While one lives, the
+ * rings are drained promptly, because what its samples refer to changes and disappears. A zeroed struct is
+ * empty.
  */
 #pragma once
 
@@ -13,7 +14,7 @@ struct runtime_watch {
 
 /* Takes each side-band record that the machine has applied. */
 void runtime_watch_follow(struct runtime_watch *watch, const struct side_band *record);
-/* Returns whether a record's process now needs a made-up mapping, and then sets `mapping`. */
+/* Returns whether a record's process now needs the synthetic mapping, and then sets `mapping`. */
 bool runtime_watch_find_mapping(struct machine *machine, const struct side_band *record,
                                 struct side_band *mapping);
 uint64_t runtime_watch_longest_sleep(const struct runtime_watch *watch);

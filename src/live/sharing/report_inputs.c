@@ -20,7 +20,7 @@ struct candidate {
     uint64_t size, places;
 };
 
-/* A file with many sampled places matters more to the report. */
+/* Files with more sampled locations come first, because they matter more to the report. */
 static int compare_candidates(const void *a, const void *b)
 {
     const struct candidate *first = a, *second = b;

@@ -12,7 +12,7 @@
 
 struct kernel_frames {
     struct output kallsyms;
-    struct map addresses; /* By the digest of a line of a stack, plus one. */
+    struct map addresses; /* Maps the digest of a line of a stack to its address plus one. */
     pthread_t loader;
     bool is_loading;
 };

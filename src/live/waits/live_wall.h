@@ -11,6 +11,7 @@ struct live_wall {
     struct session *session;
     struct wall *wall;
     struct events events; /* As a file would describe them. */
+    /* The records that have not been passed to `wall` yet. */
     struct timed_records held;
     uint64_t last_drain; /* When the drain before the current one ended. */
 };
@@ -20,7 +21,10 @@ bool live_wall_open(struct live_wall *live, struct session *session, const struc
                     struct error *error);
 void live_wall_close(struct live_wall *live);
 
-/* These take what a session_consumer gets. The second also takes the waits, and the third ends a drain. */
+/*
+ * These three take what a session_consumer gets. live_wall_add_sample also takes the samples of waits, and
+ * live_wall_add_switches is the last call of each drain.
+ */
 void live_wall_add_side_band(struct live_wall *live, struct bytes record, const struct side_band *parsed);
 void live_wall_add_sample(struct live_wall *live, const struct record *record, const struct sample *sample);
 void live_wall_add_switches(struct live_wall *live, struct bytes records);

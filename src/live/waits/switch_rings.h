@@ -15,7 +15,7 @@ struct switch_rings {
     VECTOR(struct ring) rings; /* One for each of the target's CPUs. */
     int wakeups;               /* An epoll descriptor that is readable when a ring is a quarter full. */
     int_vector descriptors;
-    u64_vector ids;                      /* Those of the events that write the switch records. */
+    u64_vector ids;                      /* The ids of the events that write the switch records. */
     VECTOR(struct target_thread) opened; /* The threads that have the events from the start. */
 
     /* The only samples in the rings are of sched:sched_waking, with the TID, TIME and RAW fields. */

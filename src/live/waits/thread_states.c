@@ -12,7 +12,10 @@ enum { PID_OFFSET = 8, TID_OFFSET = 12, TIME_OFFSET = 16, AFTER_TIME_OFFSET = 24
 /* TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI, in a tracepoint's common_flags. */
 enum { IN_INTERRUPT = 0x08 | 0x10 | 0x40 };
 
-/* A thread whose waits are all this long has at most 20 a second. The value was chosen by judgement. */
+/*
+ * A wait of this length gives its thread PACE_SLOW. Such a thread has at most 20 waits a second. The value
+ * was chosen by judgement.
+ */
 #define LONG_WAIT (50 * MILLISECOND)
 
 void thread_states_add_fact(struct thread_states *states, const struct followed_thread *thread, uint64_t time,
@@ -133,8 +136,10 @@ static int32_t take_wake_up(struct thread_states *states, const struct record *r
     return tid;
 }
 
-/* If another thread than the main one executes a program, it takes the main thread's id without an EXIT
- * record. */
+/*
+ * If a thread other than the main one executes a program, it takes the main thread's id without an EXIT
+ * record.
+ */
 static void end_other_threads(struct thread_states *states, const struct side_band *exec)
 {
     map_each(entry, &states->threads) {

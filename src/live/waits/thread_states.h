@@ -2,7 +2,8 @@
  * Follows which of the target's threads are blocked, by reading the switch rings, and collects the switch
  * records and facts for the recording. It is not thread-safe.
  *
- * The rings are read one after the other, so a thread's records can arrive out of order. The newest decides.
+ * The rings are read one after the other, so a thread's records can arrive out of order. The record with the
+ * latest time gives its state.
  */
 #pragma once
 
@@ -10,8 +11,9 @@
 #include "live/waits/switch_rings.h"
 
 /*
- * The threads of a large pool that wake on a timeout could take all the time for reading, and leave none for
- * the few that do the work. So threads whose last wait was long are listed apart.
+ * A thread's pace is slow if its last wait was long. Slow threads have a list of their own. Otherwise, the
+ * idle threads of a large pool, which wake on a timeout, could use up the poller's time, and leave none for
+ * the few threads that do the work.
  */
 enum thread_pace { PACE_FAST, PACE_SLOW, PACES };
 
@@ -65,6 +67,7 @@ static inline struct followed_thread *thread_states_find(const struct thread_sta
     return map_get_pointer(&states->threads, (uint32_t)tid, 0);
 }
 
+/* Adds the thread to the list in `changed` for its pace, unless it is already there. */
 void thread_states_list_as_changed(struct thread_states *states, struct followed_thread *thread);
 /* Writes FACT_BEGIN and each thread's state, and lists all threads as changed. */
 void thread_states_begin(struct thread_states *states);

@@ -1,4 +1,4 @@
-/* Everything that is read from one blocked thread at one poll. */
+/* Reads one blocked thread at one poll: its system call, what it waits for, and its stacks. */
 #pragma once
 
 #include "live/waits/wait_objects.h"
@@ -19,8 +19,9 @@ bool wait_catch_read(struct wait_catch *caught, struct blocked_reader *reader, s
                      bool with_kernel_stack);
 
 /*
- * What a wait can do without. Each read makes it less likely that a short wait outlasts them all, so these
- * come after the others have been confirmed, and are added only if the thread is still in the same wait.
+ * The optional facts about a wait. Each extra read makes it likelier that a short wait ends before all reads
+ * are done. So these are read only after the essential reads have been confirmed, and are added only if the
+ * thread is still in the same wait.
  */
 struct wait_extras {
     uint64_t run_delay_plus_one;

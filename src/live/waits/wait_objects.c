@@ -66,7 +66,10 @@ static const struct call_meaning meanings[] = {
     [SYS_wait4] = FIXED(WAIT_CHILD, ""), [SYS_waitid] = FIXED(WAIT_CHILD, ""),
     [SYS_rt_sigsuspend] = FIXED(WAIT_SIGNAL, ""), [SYS_rt_sigtimedwait] = FIXED(WAIT_SIGNAL, ""),
 
-    /* These involve two files, or none that can be named, and the call's name says more than its function. */
+    /*
+     * These involve two files, or none that can be named, and the call's name says more than the kernel
+     * function would.
+     */
     [SYS_sendfile] = FIXED(WAIT_UNKNOWN, "sendfile"), [SYS_splice] = FIXED(WAIT_UNKNOWN, "splice"),
     [SYS_copy_file_range] = FIXED(WAIT_UNKNOWN, "copy_file_range"), [SYS_sync] = FIXED(WAIT_UNKNOWN, "sync"),
     [SYS_msync] = FIXED(WAIT_UNKNOWN, "msync"), [SYS_close] = FIXED(WAIT_UNKNOWN, "close"),
@@ -169,7 +172,7 @@ static void describe_descriptor(struct wait_object *object, const struct blocked
 
 static void describe_path(struct wait_object *object, const struct blocked_thread *thread, uint64_t address)
 {
-    /* The path is read piece by piece, so as not to touch the pages behind it. */
+    /* The path is read piece by piece, so as not to touch the pages beyond its end. */
     enum { PIECE = 256 };
     char path[PATH_MAX + 1] = {0};
     for (size_t size = 0, got = 1; got && strlen(path) == size && size + PIECE <= PATH_MAX; size += got)
@@ -190,7 +193,10 @@ static int32_t plausible_tid(uint32_t number)
     return number <= LARGEST_TID ? (int32_t)number : 0;
 }
 
-/* Any counter may be 2, so the futex counts as a mutex only if it has an owner, or has just been released. */
+/*
+ * Any futex can have the value FUTEX_CONTENDED by chance. So it counts as a mutex only if a thread of the
+ * process is its owner, or it has just been released.
+ */
 static void describe_possible_mutex(struct caught_wait *wait, const struct blocked_thread *thread)
 {
     struct {
@@ -204,13 +210,15 @@ static void describe_possible_mutex(struct caught_wait *wait, const struct block
 }
 
 /*
- * While a writer has glibc's rwlock, others wait with this value on one of the words at the offsets 8 and 12,
- * and
- * __cur_writer is 16 bytes behind the first. A mutex has its __owner 8 bytes behind its futex.
+ * While a writer holds glibc's rwlock, other threads wait with the value WRITER_HAS_WAITERS on the word at
+ * offset 8 or 12. The member __cur_writer is 16 bytes after the first of these words. In a mutex, __owner is
+ * 8 bytes after the futex.
  */
 enum { WRITER_HAS_WAITERS = 3, OFFSET_OF_WRITER = 16, OFFSET_OF_OWNER = 8 };
 
-/* Only the stack shows whether such a wait is for a rwlock or a mutex with a timeout, so the reader decides.
+/*
+ * Only the stack shows whether such a wait is for a rwlock or a mutex with a timeout, so that is decided when
+ * the recording is read.
  */
 static void read_possible_owner(struct caught_wait *wait, const struct blocked_thread *thread,
                                 uint64_t address)

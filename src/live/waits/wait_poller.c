@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 /*
- * The intervals are spread evenly from half to one and a half times their mean, so that no loop keeps step
- * with them. A poll costs about 30 us in a virtual machine, most of it for waking up. While no thread
- * switches, polls are rarer, but still catch any wait of 10 ms.
+ * The intervals are spread evenly from half to one and a half times their mean, so that the polls cannot
+ * synchronise with a loop in the program. A poll costs about 30 us in a virtual machine, most of it for
+ * waking up. While no thread switches, polls are rarer, but still catch any wait of 10 ms.
  */
 #define USUAL_INTERVAL (2 * MILLISECOND)
 #define QUIET_INTERVAL (5 * MILLISECOND)
@@ -26,12 +26,13 @@ static const struct cpu_budget slow_budget = {.time_per_cost = 250, .burst = 50 
 
 /* These times and sizes were chosen by judgement. */
 #define QUIET_AFTER (100 * MILLISECOND)
-#define RUN_DELAY_INTERVAL (10 * MILLISECOND) /* For a thread that switches but is not caught. */
+/* The least time between two readings of the run-queue delay of a thread that is not blocked. */
+#define RUN_DELAY_INTERVAL (10 * MILLISECOND)
 #define LONGEST_DELAYED_DEQUEUE (100 * MILLISECOND)
 #define NEW_SOCKET_INTERVAL (10 * MILLISECOND)
 #define POLLING_FACT_INTERVAL SECOND
 enum {
-    POLLS_TO_REPAY = 8, /* A costly poll lengthens this many intervals a little, and not one a lot. */
+    POLLS_TO_REPAY = 8, /* The delay that makes up for a costly poll is spread over this many intervals. */
     MOST_SEEN_SOCKETS = 1 << 16,
     LARGE_BATCH = 1 << 20,
     LARGEST_BATCH = 128 << 20, /* If the owner is stuck, as on a full pipe, records are lost beyond this. */
@@ -292,7 +293,10 @@ static bool list_candidates(struct wait_poller *poller, uint64_t planned, uint64
     return true;
 }
 
-/* Keeps the rings from filling meanwhile. Returns early for an observation that begins, and false to stop. */
+/*
+ * Sleeps until `deadline`, and meanwhile reads the rings whenever they fill up. It returns early if an
+ * observation begins. Returns false if the thread must stop.
+ */
 static bool sleep_until(struct wait_poller *poller, uint64_t *deadline)
 {
     for (bool is_full = false;;) {

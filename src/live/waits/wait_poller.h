@@ -46,7 +46,10 @@ struct wait_poller {
     uint64_t socket_announced_at;
     int_vector candidates, slow_candidates;
     struct cpu_budget budget, slow_budget;
-    /* Two parts of the time since `budget` was last charged. The second is not charged to it. */
+    /*
+     * The time since `budget` was last charged that went into reading the rings, and the time that
+     * charge_poll must leave out: that of the slow threads, and of each thread's first read.
+     */
     uint64_t sweeping_time, unbudgeted_time;
 
     pthread_t thread;

@@ -25,7 +25,7 @@ struct wait_source {
     struct orphans orphans;
     struct lock_source locks;
     struct wait_batch batch; /* It has been taken, and is yet to be delivered. */
-    /* Room for making a sample. */
+    /* Buffers in which each sample is built. */
     u64_vector chain;
     struct output raw, record;
 };

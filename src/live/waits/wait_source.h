@@ -23,7 +23,7 @@ void wait_source_free(struct wait_source *source);
 
 /* Begins or ends an observation. */
 void wait_source_observe(struct wait_source *source, bool observes);
-/* The first and the last step of a drain. */
+/* The first takes the poller's batch at the start of a drain. The second passes it on at the end. */
 void wait_source_take(struct wait_source *source);
 void wait_source_deliver(struct wait_source *source);
 /*
@@ -32,5 +32,5 @@ void wait_source_deliver(struct wait_source *source);
  */
 void wait_source_end_file(struct wait_source *source);
 
-/* Adds what was missing from the waits up to the last drain. */
+/* Adds notes to `health` about what the waits lack, up to the last drain. */
 void wait_source_check(const struct wait_source *source, struct health *health);

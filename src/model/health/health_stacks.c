@@ -3,7 +3,10 @@
 
 #include "base/text.h"
 
-/* Once truncation as a whole is notable, a cause gets a note from this share of the truncated stacks. */
+/*
+ * If NOTABLE_PERCENT of all stacks are truncated, each cause that explains at least this percentage of them
+ * gets a note. The value is a choice.
+ */
 #define NOTABLE_CAUSE_PERCENT 2.0
 /* The most that the kernel copies: a record has at most 65,535 bytes, and the copy is a number of words. */
 enum { LARGEST_COPY = 65528 };

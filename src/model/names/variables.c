@@ -2,10 +2,15 @@
 
 #include "model/tasks/object_file.h"
 
-/* If data is mapped too, at most this many mappings and gaps lie between a variable and its file's code. */
+/*
+ * If data is mapped too, at most this many mappings and gaps lie between a variable and its file's code. The
+ * value is a choice.
+ */
 enum { MOST_SPANS = 8 };
 
-/* The segment of code that begins in a mapping, or NULL. With lld, the mapping's first bytes are another's.
+/*
+ * The segment of code that begins in a mapping, or NULL. With lld, the mapping's first bytes belong to the
+ * segment before.
  */
 static const GElf_Phdr *code_in(struct binary *binary, const struct span *span)
 {

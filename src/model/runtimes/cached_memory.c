@@ -9,7 +9,7 @@
 enum { BLOCK_SIZE = 1024, BLOCK_COUNT = 4096 };
 /*
  * The last samples of a process are handled after it has exited. Blocks that are at most this old then stand
- * in for its memory. Older ones could describe code that has been replaced since.
+ * in for its memory. Older ones could describe code that has been replaced since. The value is a choice.
  */
 #define OLDEST_BLOCK_AFTER_EXIT (200 * MILLISECOND)
 

@@ -1,7 +1,8 @@
 /*
  * Reads a running process's memory in blocks, which it keeps until `generation` changes. The process is not
  * stopped, so what is read is untrusted: any pointer may be wild, and any structure half written. A read that
- * fails gives zeroes. One cache serves any number of processes, on one thread.
+ * fails gives zeroes. The time between two such changes is called a generation. One cache serves any number
+ * of processes, on one thread.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ struct memory_cache {
 struct cached_memory {
     struct memory_cache *cache;
     uint64_t serial; /* It tells this process's blocks from those of others. It is not 0. */
-    int descriptor;  /* of a file whose offsets are the process's addresses */
+    int descriptor;  /* A file whose offsets are the process's addresses, such as /proc/PID/mem. */
 };
 
 /* Returns false unless it has all `size` bytes. */

@@ -2,7 +2,7 @@
  * The interface between the unwinder and the language runtimes whose frames perfglass reads from a running
  * process. To add a runtime, write a module that defines a `struct runtime`, and list it in runtime.c.
  *
- * The recorder gives each process that maps a runtime's library a made-up mapping. The runtime's frames are
+ * The recorder gives each process that maps a runtime's library a synthetic mapping. The runtime's frames are
  * addresses in that mapping: see runtime_functions.h.
  */
 #pragma once
@@ -19,8 +19,7 @@ struct runtime_process {
     const struct runtime *runtime;
     struct cached_memory memory;
     struct runtime_functions *functions;
-    /* Finds the address of a symbol in the runtime's library. It is valid only during a call of the runtime.
-     */
+    /* Finds the address of a symbol in the runtime's library. Call it only from the runtime's `step`. */
     uint64_t (*find_symbol)(const struct runtime_process *process, const char *name);
     struct resolver *resolver;
     void *state;        /* The runtime's own. It is zeroed at first. */
@@ -34,7 +33,7 @@ enum runtime_step {
 };
 
 struct runtime {
-    const char *name; /* of its made-up mapping, such as "[java]" */
+    const char *name; /* The name of its synthetic mapping, such as "[java]". */
     bool (*is_library)(const struct object *object);
     size_t state_size;
     /* Unwinds one frame in JIT code. A leaf is a frame that was stopped by a sample or a signal. */
@@ -46,7 +45,7 @@ struct runtime {
 /* The runtime whose library this is, or whose mapping has this name; or NULL. */
 const struct runtime *runtime_of_library(const struct object *object);
 const struct runtime *runtime_named(const char *name);
-/* Where its made-up mapping begins. No real mapping can lie there. */
+/* Where the runtime's synthetic mapping begins. No real mapping can lie there. */
 uint64_t runtime_mapping_start(const struct runtime *runtime);
 
 /* A resolver's processes. A zeroed struct is empty. */
@@ -56,7 +55,7 @@ struct runtime_processes {
     uint64_t last_serial;
 };
 
-/* Has all memory read again, as the processes have run on. It also forgets those that have long been idle. */
+/* Invalidates the cached memory, since the processes have run on, and forgets long-idle processes. */
 void runtime_processes_refresh(struct runtime_processes *processes);
 void runtime_processes_free(struct runtime_processes *processes);
 

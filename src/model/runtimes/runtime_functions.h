@@ -1,10 +1,10 @@
 /*
  * The functions of language runtimes, such as Java methods, that a recording has seen.
  *
- * They have no lasting address, so each gets a number. A frame in one is an offset in a made-up mapping that
- * is named after its runtime: the upper bits of the offset are the number, and the lower ones the line. The
- * recorder adds functions as it meets them, and a reader gets them from BLOCK_RUNTIME_FUNCTIONS. Any thread
- * may use the table. A zeroed table is empty.
+ * They have no lasting address, so each gets a number. A frame in one is an offset in a synthetic mapping
+ * that is named after its runtime: the upper bits of the offset are the number, and the lower ones the line.
+ * The recorder adds functions as it meets them, and a reader gets them from BLOCK_RUNTIME_FUNCTIONS. Any
+ * thread may use the table. A zeroed table is empty.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct runtime_functions {
     struct arena arena;
 };
 
-/* A line of 0 is unknown, and so is one that does not fit. */
+/* Packs a function's number and a line into an offset. A line that does not fit becomes 0, for unknown. */
 static inline uint64_t runtime_offset(uint32_t number, uint32_t line)
 {
     return (uint64_t)number << RUNTIME_LINE_BITS | (line >> RUNTIME_LINE_BITS ? 0 : line);

@@ -36,7 +36,9 @@ static const struct unwind_rule *rule_for_return_address(struct resolver *resolv
     const struct elf_image *image = binary_image(binary);
     if (rule && rule->kind == RULE_SIGNAL)
         return rule;
-    /* The function before it may well end in a call that never returns. */
+    /*
+     * This is tested first, because the function before __start_context may end in a call that never returns.
+     */
     if (code_ends_context(image, address))
         return &coroutine_rule;
     if (call_site_before(image, address).is_call)

@@ -15,7 +15,7 @@ const struct unwind_rule *code_read_rule(struct resolver *resolver, struct locat
 
 /*
  * The rule for unwinding from `location`; never NULL. For a caller, the location is one byte before the
- * supposed return address, and the rule's kind also says if that is none.
+ * supposed return address, and the rule's kind also says if that is not a real return address.
  */
 ALWAYS_INLINE const struct unwind_rule *code_rule(struct resolver *resolver, struct location location,
                                                   bool is_caller)
@@ -26,8 +26,7 @@ ALWAYS_INLINE const struct unwind_rule *code_rule(struct resolver *resolver, str
                ?: code_read_rule(resolver, location, is_caller);
 }
 
-/* Whether the current task could return to `address`. Code that cannot be read gets the benefit of the doubt.
- */
+/* Whether the current task could return to `address`. It is true for code that cannot be read. */
 bool code_is_return_address(struct resolver *resolver, uint64_t address);
 
 /* The layout of the frame according to the instructions, or NULL. */
@@ -36,7 +35,7 @@ const struct frame_layout *code_layout(struct resolver *resolver, struct locatio
 /* Offsets are those of locations in the same object, and are 0 if they are not known. */
 struct code_facts {
     uint64_t function;           /* where the function begins */
-    uint64_t call_target;        /* of a direct call that ends one byte after the location */
+    uint64_t call_target;        /* The target of a direct call whose last byte is at the location. */
     uint64_t enclosing_function; /* for a Go closure, where the function that defines it begins */
     bool is_go;
     bool calls_stub;    /* That target is in the PLT. */

@@ -1,6 +1,7 @@
 /*
- * Go runs C code on the thread's own stack. If that code uses rbp for data, no frame pointer chain leads back
- * to the goroutine, but runtime.asmcgocall has left its whereabouts in its own frame. This is for x86-64.
+ * Finds the stack of a goroutine that is calling C. Go runs C code on the thread's own stack. If that code
+ * uses rbp for data, no frame pointer chain leads back to the goroutine, but runtime.asmcgocall has saved the
+ * goroutine's address and stack depth in its own frame. This is for x86-64.
  */
 #pragma once
 

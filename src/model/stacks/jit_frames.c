@@ -4,7 +4,10 @@
 
 /* These affect only how often the code gives an answer, and how fast. They are choices. */
 enum { BYTES_BEFORE = 256, BYTES_AFTER = 768, CACHED_FRAMES = 4096 };
-/* A runtime may reuse an address for other code, so the code is read again after this long. */
+/*
+ * A runtime may reuse an address for other code, so the code is read again after this long. The value is a
+ * choice.
+ */
 #define FRAME_LIFETIME (SECOND / 4)
 
 struct jit_frame {

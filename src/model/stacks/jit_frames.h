@@ -1,6 +1,6 @@
 /*
- * While a process is being recorded, its JIT code can be read. That shows whether a frame pointer is in place
- * at an instruction, and often the frame's size. The answers are kept in the resolver.
+ * Examines JIT code, which can be read while its process is being recorded. The code shows whether a frame
+ * pointer is in place at an instruction, and often the frame's size. The answers are kept in the resolver.
  */
 #pragma once
 

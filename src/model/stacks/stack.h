@@ -3,6 +3,7 @@
 
 #include "model/tasks/object.h"
 
+/* The most frames that a stack holds. The value is a choice. */
 enum { DEEPEST_STACK = 8000 };
 
 enum stack_ending {
@@ -104,7 +105,7 @@ ALWAYS_INLINE bool stack_push(struct stack *stack, uint64_t address, struct loca
     return true;
 }
 
-/* Such a leaf takes the place of the sampled address. */
+/* Whether the leaf is a runtime's function, such as a Java method. It then replaces the sampled address. */
 static inline bool stack_leaf_is_in_runtime(const struct stack *stack)
 {
     return stack->count && stack->locations[0].object->kind == OBJECT_RUNTIME;

@@ -5,7 +5,10 @@
 #include "model/tasks/object_file.h"
 
 enum {
-    /* Unoptimised C++ has five frames of library code below the holder, but makes no tail calls. */
+    /*
+     * Only this many innermost frames are examined. Unoptimised C++ has five frames of library code below the
+     * function that holds the lock, but makes no tail calls.
+     */
     FRAMES_RESTORED = 4,
     LONGEST_CHAIN = 4,
     DIRECT_CALL = 0xe8,
@@ -17,7 +20,7 @@ struct tail_chain {
     size_t count;
     struct tail_link {
         uint64_t function;
-        uint64_t jump; /* by which it probably left */
+        uint64_t jump; /* The jump instruction by which it probably left. */
     } links[LONGEST_CHAIN];
 };
 
@@ -28,8 +31,9 @@ static const char *name_at(struct binary *binary, uint64_t address)
 }
 
 /*
- * Finds the jump by which a function leaves, and sets `*next` to its target if there is no other. Of several,
- * it prefers one to an unlock function, since only the inlined frames depend on the choice.
+ * Finds the jump by which a function leaves. `*next` becomes its target, or 0 if there are several targets.
+ * Among several jumps, it prefers one that leads to an unlock function. Only the inlined frames depend on
+ * that choice.
  */
 static uint64_t find_exit(struct binary *binary, const struct symbol *function, uint64_t *next)
 {

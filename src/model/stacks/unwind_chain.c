@@ -1,8 +1,9 @@
 /*
- * The kernel follows frame pointers through the live stack, so its chain reaches where the copy does not. But
- * it takes whatever is in the register for a frame pointer, and so skips or invents callers. Its entries are
- * used only if it agrees with the frames that were unwound, and only while each function keeps a frame
- * record.
+ * Continues a stack with the kernel's frame pointer chain. The kernel follows frame pointers through the live
+ * stack, so its chain reaches where the copy does not. But it takes whatever is in the register for a frame
+ * pointer, and so skips or invents callers. Its entries are used only if it agrees with the frames that were
+ * unwound, and only while each function keeps a frame record: its caller's frame pointer, saved next to the
+ * return address.
  */
 #include "model/runtimes/jit.h"
 #include "model/stacks/unwinding.h"
@@ -34,7 +35,9 @@ static size_t find_unwound_frame(const struct unwinding *unwinding, size_t first
     return first < stack->count && return_address - stack->addresses[first] <= 1 ? first : stack->count;
 }
 
-/* Passes the records of the unwound frames. Returns whether the next is where the outermost frame's would be.
+/*
+ * Skips the chain's entries for the frames that are already unwound. Returns whether the next frame record is
+ * at the frame pointer of the outermost of those frames.
  */
 static bool pass_unwound_frames(const struct unwinding *unwinding, struct chain *chain)
 {
@@ -58,14 +61,14 @@ static bool rule_has_record(const struct unwind_machine *machine, const struct u
     const struct saved_register *link = rule_find_saved(rule, machine->return_address);
     if (!pointer || !link)
         return false;
-    /* gcc describes a realigned frame so. It copies the return address into the record. */
+    /* gcc describes a realigned frame with an expression. It copies the return address into the record. */
     if (pointer->expression) {
         const struct operation *last = &pointer->expression->operations[pointer->expression->count - 1];
         return last->code == DW_OP_breg0 + machine->frame_pointer && !last->first;
     }
     if (link->offset != (int64_t)pointer->offset + machine->word_size)
         return false;
-    /* On arm64, gcc's tables keep to the stack pointer, and the ABI demands the record. */
+    /* On arm64, gcc's tables always use the stack pointer, but the ABI demands a frame record. */
     return machine == &machine_arm64 ||
            (!rule->frame_expression && rule->base_register == machine->frame_pointer &&
             rule->base_offset == -(int64_t)pointer->offset);

@@ -1,7 +1,7 @@
 /*
  * Finds an x86-64 frame of varying size, as after alloca, when its frame pointer was not recorded. The
  * frame's unused parts hold stale return addresses, and many of those even unwind to the root. So the search
- * gives up unless one candidate stands out.
+ * gives up unless the evidence leaves exactly one candidate.
  */
 #include "binary/frames/frame_values.h"
 #include "model/stacks/unwinding.h"
@@ -12,7 +12,7 @@ enum { MOST_INDIRECT_CALLS = 32 };
 struct candidate {
     uint64_t frame_address, return_address;
     bool is_in_same_file;
-    uint64_t outer_frame_address; /* that of the function which it returns to */
+    uint64_t outer_frame_address; /* The frame address of the function that it returns to. */
 };
 
 struct candidates {
@@ -50,8 +50,10 @@ static enum trial try_candidate(const struct unwinding *unwinding, struct locati
 }
 
 /*
- * An indirect call does not say which function it called. The only one in the function's own file is taken if
- * each lower one is a single frame that the same caller has left behind. Otherwise there must be only one.
+ * Chooses among return addresses that follow indirect calls, which do not say what they called. If exactly
+ * one is in the function's own file, it is chosen, provided that each candidate lower on the stack is a
+ * single stale frame that returns to the same caller. If none is in that file, there must be only one
+ * candidate.
  */
 static uint64_t choose_indirect_call(const struct unwinding *unwinding, struct location location,
                                      struct candidates *candidates)

@@ -1,7 +1,8 @@
 /*
  * Finds the caller of code that has no unwind table: from its instructions if possible, and otherwise from
  * the frame pointer. A function that keeps no frame pointer leaves an outer function's in the register, and
- * following that would skip callers. So the frame pointer is followed only if nothing speaks against it.
+ * following that would skip callers. So the frame pointer is followed only if there is no sign that it
+ * belongs to an outer function.
  */
 #include "model/runtimes/jit.h"
 #include "model/stacks/goroutine.h"
@@ -41,7 +42,10 @@ static struct location caller_at(struct unwinding *unwinding, uint64_t return_ad
     return resolver_locate(unwinding->resolver, return_address - 1, false);
 }
 
-/* Unlike a word that merely lies on the stack, one in the right place may also be a coroutine's entry. */
+/*
+ * Checks a word from the place where a return address belongs. Unlike code_is_return_address, it also accepts
+ * a coroutine's entry.
+ */
 static bool can_be_caller(struct unwinding *unwinding, uint64_t return_address)
 {
     struct location caller = caller_at(unwinding, return_address);
@@ -105,8 +109,8 @@ static bool restore_by_layout(struct unwinding *unwinding, struct location locat
 }
 
 /*
- * Whether the words of `frame` below `end` may hold another return address than its own: into JIT code or,
- * without `in_jit`, into a file.
+ * Whether the words of `frame` below `end` may include the return address of a caller that would be skipped.
+ * With `in_jit` it looks for addresses in JIT code, and otherwise for all others.
  */
 static bool may_hide_caller(struct unwinding *unwinding, struct stack_frame frame, uint64_t end, bool in_jit)
 {

@@ -1,4 +1,8 @@
-/* The state of unwinding one stack, and the parts of the unwinder that have files of their own. */
+/*
+ * The state of unwinding one stack, and the parts of the unwinder that have files of their own. A frame
+ * record is a saved frame pointer with the return address next to it. The CFA (canonical frame address) is
+ * the stack pointer before the call that made a frame.
+ */
 #pragma once
 
 #include "model/stacks/code_facts.h"

@@ -6,7 +6,7 @@
 
 #include <sys/mman.h>
 
-/* A damaged size must not use up the address space. Untouched pages of a copy take no memory. */
+/* A chosen limit, so that a damaged size cannot use up the address space. Untouched pages take no memory. */
 #define LARGEST_FILE (1ULL << 36)
 
 struct extent {

@@ -16,15 +16,16 @@ struct execution {
 };
 
 struct lifetime {
-    uint64_t start, end; /* Those of the recording, unless it has the thread's own. */
-    uint64_t last_seen;  /* The time of its last task record. */
+    /* The thread's start and end if they were recorded, and otherwise those of the recording. */
+    uint64_t start, end;
+    uint64_t last_seen; /* The time of its last task record. */
     int32_t pid, tid;
     const char *name; /* The last one, or NULL. */
     uint64_t cpu_time;
     bool has_start, has_end, has_cpu_time;
     /* These three are indices into the list, and always of earlier lifetimes. */
     uint32_t leader;   /* The process's main thread. It is its own leader. */
-    uint32_t parent;   /* Of a leader: that of the process that forked it, or NO_LIFETIME. */
+    uint32_t parent;   /* For a leader, the leader of the process that forked it; or NO_LIFETIME. */
     uint32_t previous; /* The last owner of its tid, or NO_LIFETIME. */
     VECTOR(struct execution) executions; /* Only a leader has them. */
 };
@@ -41,7 +42,7 @@ void lifetimes_free(struct lifetimes *lifetimes);
 
 /* The index of the last thread that got this tid by `time`, or else of the first; or NO_LIFETIME. */
 uint32_t lifetimes_find(const struct lifetimes *lifetimes, int32_t tid, uint64_t time);
-/* As that, but adds a lifetime without start or end for a thread that no task record names. */
+/* Like lifetimes_find, but adds a lifetime without start or end for a thread that no task record names. */
 uint32_t lifetimes_need(struct lifetimes *lifetimes, int32_t pid, int32_t tid, uint64_t time);
 /* What the thread's process ran at `time`. It is empty if that is not known. */
 struct execution lifetimes_execution(const struct lifetimes *lifetimes, const struct lifetime *thread,

@@ -62,7 +62,7 @@ static struct scheduled_thread *add_thread(struct schedule *schedule, int32_t ti
     return map_put(&schedule->by_tid, (uint32_t)tid, 0)->pointer = thread;
 }
 
-/* The thread need not be followed. NULL for the idle task, and for a thread that has just exited. */
+/* Finds or adds a thread, without following it. Returns NULL for the idle task, and just after an exit. */
 static struct scheduled_thread *thread_named(struct schedule *schedule, int32_t tid, uint64_t time)
 {
     if (tid <= 0)
@@ -142,7 +142,10 @@ static void switch_in(struct schedule *schedule, struct scheduled_thread *thread
 /* The thread is running, although no record said that it was switched in. */
 static void resume_unseen(struct schedule *schedule, struct scheduled_thread *thread, uint64_t time)
 {
-    /* A wait is usually long beside the run after it, but a wait for a CPU is not. */
+    /*
+     * The time until now counts as blocked, as an upper bound, since a wait is usually much longer than the
+     * run after it. That is not true of a wait for a CPU, so that time becomes unknown.
+     */
     if (thread->current.state == STATE_BLOCKED && !schedule->decoder->has_switch_records)
         thread->current.is_upper_bound = true;
     else

@@ -29,7 +29,7 @@ struct thread_interval {
 
 struct scheduled_thread {
     int32_t pid, tid;
-    uint64_t start, end; /* in the observation; `end` is 0 until it has exited */
+    uint64_t start, end; /* Its start and end within the observation. `end` is 0 until it has exited. */
     bool was_born;       /* Its fork, or the exec of the launched command, was recorded. */
     uint64_t times[THREAD_STATES];
     /*
@@ -40,13 +40,16 @@ struct scheduled_thread {
     int64_t wake_up_delay;
     void *data; /* for the caller */
 
-    /* The rest is the schedule's own. */
+    /* The rest is private to schedule.c. */
     struct thread_interval current;
     bool is_followed;     /* It has had a record of its own. Other threads' records can name any thread. */
     bool is_observed;     /* `current` is open. */
     bool may_be_runnable; /* `current` is running, unless the next record is a switch in. */
-    uint64_t woken_at, ran_at; /* until it is followed */
-    uint64_t delay_reading;    /* The last run-queue delay, plus one; 0 if there is none. */
+    /*
+     * When other threads' records said that it was woken and switched in, before it had a record of its own.
+     */
+    uint64_t woken_at, ran_at;
+    uint64_t delay_reading; /* The last run-queue delay, plus one; 0 if there is none. */
     uint64_t runnable_at_reading;
     /* What sched_switch has said of the switch record that comes next. */
     bool will_be_preempted, will_be_uninterruptible;
@@ -55,7 +58,7 @@ struct scheduled_thread {
 typedef void interval_visitor(void *context, struct scheduled_thread *thread,
                               const struct thread_interval *interval);
 
-/* To start, zero it and set the first members. */
+/* To start, zero it and set the first three members. */
 struct schedule {
     const struct schedule_decoder *decoder;
     interval_visitor *visit; /* may be NULL; an interval may be empty */
@@ -67,7 +70,8 @@ struct schedule {
     uint64_t now;   /* the time of the last event */
     bool is_paused;
     struct map by_tid;
-    struct map local_tids; /* by the id in the initial pid namespace; empty unless the two differ */
+    /* Maps a tid in the initial pid namespace to the recorded one. It is empty unless the two differ. */
+    struct map local_tids;
 };
 
 /* Returns the event's thread, or NULL if that is not followed. */

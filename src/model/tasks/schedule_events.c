@@ -170,7 +170,7 @@ static struct schedule_event decode_sample(const struct schedule_decoder *decode
     switch (source->role) {
     case ROLE_OTHER:
     case ROLE_CPU_TIME:
-        /* Samples of a dummy event are made up by a recorder, at any time. */
+        /* Samples of a dummy event are synthesised by a recorder, at any time. */
         event.kind = attr_is_dummy(&sample->event->attr) ? SCHEDULE_NOTHING : SCHEDULE_ON_CPU;
         break;
     case ROLE_TRACED_SWITCH:
@@ -214,7 +214,7 @@ struct schedule_event schedule_decode(const struct schedule_decoder *decoder,
         event.kind = record->context_switch.is_switch_out ? SCHEDULE_SWITCH_OUT : SCHEDULE_SWITCH_IN;
         event.state = record->context_switch.is_preemption ? STATE_RUNNABLE : STATE_BLOCKED;
     } else if (record->kind != KIND_SIDE_BAND || !side_band->time) {
-        /* The records that a recorder makes up for tasks that already ran have no time. */
+        /* The records that a recorder synthesises for tasks that already ran have no time. */
         event.kind = SCHEDULE_NOTHING;
     } else if (side_band->type == PERF_RECORD_FORK) {
         bool is_made_up = side_band->misc & PERF_RECORD_MISC_FORK_EXEC;

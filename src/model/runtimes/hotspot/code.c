@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-/* These bound what is read of a damaged VM. The compilers inline far less deeply. */
+/* These chosen limits guard against a damaged VM. The compilers inline far less deeply. */
 enum { DEEPEST_INLINING = 256, MOST_SEGMENT_HOPS = 4096 };
 enum { FREE_SEGMENT = 0xff, NORMAL_ENTRY_BCI = -1, LONGEST_BLOB_NAME = 96 };
 
@@ -30,14 +30,14 @@ static uint64_t find_blob(const struct vm *vm, uint64_t address)
     return is_inside && VM_FIELD(uint8_t, vm, block, HEAP_BLOCK_USED) ? blob : 0;
 }
 
-/* Reads a field that is an address before 25, and from then on an offset of 32 bits from `base`. */
+/* Reads a field that is an address before JDK 25, and from then on an offset of 32 bits from `base`. */
 static uint64_t read_address(const struct vm *vm, uint64_t blob, enum vm_field field, uint64_t base)
 {
     return vm->version < 25 ? VM_FIELD(uint64_t, vm, blob, field)
                             : base + VM_FIELD(uint32_t, vm, blob, field);
 }
 
-/* In 25, the debug information has moved out of the code cache. */
+/* In JDK 25, the debug information has moved out of the code cache. */
 static uint64_t debug_data_of(const struct vm *vm, uint64_t blob)
 {
     return vm->version < 25 ? blob : VM_FIELD(uint64_t, vm, blob, NMETHOD_IMMUTABLE_DATA);
@@ -59,8 +59,10 @@ static uint32_t find_scope(const struct vm *vm, uint64_t blob, int64_t code_offs
     return 0;
 }
 
-/* A scope is the offset of its caller's scope, the index of its method plus one, and its bytecode index plus
- * one. */
+/*
+ * A scope describes one method that is active at an address. It is stored as the offset of its caller's
+ * scope, the index of its method plus one, and its bytecode index plus one.
+ */
 static bool read_scopes(struct vm *vm, struct code_site *site, uint32_t scope)
 {
     uint64_t blob = site->blob, scopes = read_address(vm, blob, NMETHOD_SCOPES, debug_data_of(vm, blob));

@@ -1,7 +1,10 @@
 /*
- * A complete frame is easy to leave: an interpreted one by its frame pointer, and any other by the size that
- * its blob states. Most of this file is about the leaf, which can be stopped while it builds or removes its
- * frame. Each possible caller is checked against the VM's own records before it is accepted.
+ * To leave a frame, in the names here, is to find its caller. That is easy for a complete frame: an
+ * interpreted one has a frame pointer, and any other has the size that its blob states. Most of this file is
+ * about the leaf, which can be stopped while it builds or removes its frame. Each possible caller is checked
+ * against the VM's own records before it is accepted.
+ *
+ * A codelet is HotSpot's name for one piece of its interpreter's generated code.
  */
 #include "model/runtimes/hotspot/hotspot.h"
 
@@ -21,7 +24,7 @@ enum { LARGEST_LOCALS = 65536 * WORD };
 /* How many bytes a stub or a compiled method may have pushed beyond what its blob states. They are choices.
  */
 enum { LARGEST_STUB_FRAME = 1024, MOST_PUSHED_BY_METHOD = 4 * WORD };
-/* Each site takes about 150 bytes. */
+/* The most code sites that are cached. The value is a choice. Each takes about 150 bytes. */
 enum { MOST_SITES = 100000 };
 
 struct hotspot {
@@ -41,8 +44,7 @@ struct stepping {
 enum caller_check {
     JAVA_CALL,   /* It must follow a call of a Java method. */
     ANY_CALL,    /* It may also follow a call of a stub. */
-    CALL_OF_BLOB /* Its call must visibly lead into this blob. That is for words that were found by searching.
-                  */
+    CALL_OF_BLOB /* The call's target must be in this blob. This is for words found by searching the stack. */
 };
 
 struct caller {
@@ -63,7 +65,7 @@ static uint64_t stack_word(const struct stepping *stepping, uint64_t address)
     return word;
 }
 
-/* Notes how much stack a complete frame needs, in case the copy ends before that. */
+/* Whether the stack is readable up to `end`. If not, it notes how much of it was needed. */
 static bool has_stack_up_to(const struct stepping *stepping, uint64_t end)
 {
     bool has_it = frame_state_read(&stepping->unwinding->state, end - WORD, &(uint64_t){0});
@@ -151,8 +153,10 @@ static bool push(const struct stepping *stepping, uint64_t offset)
     return runtime_push_frame(stepping->vm->process, offset, stepping->sp);
 }
 
-/* Between a caller and an interpreted frame, the return address is in rax and the caller's stack pointer in
- * r13. */
+/*
+ * Finds the caller in two registers. While an interpreted frame is being entered, for example, the return
+ * address is in rax and the caller's stack pointer in r13.
+ */
 static bool return_from_registers(const struct stepping *stepping, unsigned ip, unsigned sp)
 {
     struct caller caller = {
@@ -192,8 +196,9 @@ static bool leave_method_entry(const struct stepping *stepping, const struct ent
 }
 
 /*
- * Once a returning method has restored rbp, that may be the frame pointer of a method far up the stack. The
- * compiled frames in between show by their return addresses, which no expression stack holds.
+ * Whether compiled frames lie between the stack pointer and rbp. Once a returning method has restored rbp,
+ * that may be the frame pointer of a method far up the stack. The frames in between are recognised by their
+ * return addresses, which the interpreter's expression stack never holds.
  */
 static bool has_frames_below(const struct stepping *stepping)
 {
@@ -307,7 +312,10 @@ static bool leave_method(const struct stepping *stepping)
     return false;
 }
 
-/* Only a caller's call shows that the frame pointer is the stub's own, and not that of an outer frame. */
+/*
+ * Whether rbp is the stub's own frame pointer, and not that of an outer frame. The evidence is that the
+ * return address beside it follows a call of this stub.
+ */
 static bool owns_frame_pointer(const struct stepping *stepping)
 {
     if (stepping->fp - stepping->sp >= LARGEST_STUB_FRAME)

@@ -10,7 +10,10 @@ struct method {
     bool has_lines;
 };
 
-/* The address may be any word. A class can be unloaded, so the result holds for one generation of memory. */
+/*
+ * The address may be any word. A class can be unloaded, so the result holds only until the memory cache's
+ * generation changes.
+ */
 struct method method_at(struct vm *vm, uint64_t address);
 /* The runtime offset of the frame for a bytecode index. An index outside the method has no line. */
 uint64_t method_frame(const struct vm *vm, const struct method *method, uint64_t bytecode_index);

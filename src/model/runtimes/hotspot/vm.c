@@ -8,7 +8,7 @@
 enum { MOST_TABLE_ENTRIES = 8192, MOST_HEAPS = 8, MOST_CODELETS = 2048, LARGEST_CODELET = 1 << 16 };
 enum { LONGEST_NAME = 128 };
 
-/* The names of a field in 17, 21 and 25, newest first. Those of a size are a type alone. */
+/* Each field's names in JDK 17, 21 and 25, newest first. A size has only the name of its type. */
 static const char *const field_names[VM_FIELDS][2] = {
     [VM_MAJOR_VERSION] = {"Abstract_VM_Version._vm_major_version"},
     [VM_CODE_HEAPS] = {"CodeCache._heaps"},
@@ -213,7 +213,7 @@ const struct code_heap *vm_heap_at(const struct vm *vm, uint64_t address)
 uint32_t vm_read_packed(const struct vm *vm, uint64_t *address)
 {
     enum { LONGEST = 5, FIRST_HIGH_BYTE = 192, BITS_PER_BYTE = 6 };
-    /* From 21 on, the encoding avoids zero bytes. */
+    /* From JDK 21 on, the encoding avoids zero bytes. */
     uint32_t value = 0, lowest = vm->version >= 21;
     for (unsigned i = 0; i < LONGEST; i++) {
         uint32_t byte = VM_READ(uint8_t, vm, (*address)++);

@@ -81,8 +81,10 @@ enum vm_status { VM_STARTING, VM_READY, VM_UNKNOWN };
 struct vm {
     const struct runtime_process *process;
     enum vm_status status;
-    uint64_t tried_generation; /* While the VM is starting, it is read once in each generation of memory. */
+    /* While the VM is starting, it is read once in each generation of the memory cache. */
+    uint64_t tried_generation;
     uint64_t fields[VM_FIELDS];
+    /* The JDK's major version, such as 21. */
     unsigned version;
     VECTOR(struct code_heap) heaps;
     uint64_t interpreter_start, interpreter_end;
