@@ -157,7 +157,7 @@ def test_one_cgroup_is_sampled(tmp_path):
 @pytest.mark.guest
 def test_tracepoints_decode_as_in_perf(guest):
     names = [event["name"] for event in report(path=guest / "events.data")["events"]]
-    assert names[:2] == ["sched:sched_process_exec", "sched:sched_process_exit"]
+    assert names[:3] == ["wall", "sched:sched_process_exec", "sched:sched_process_exit"]
     for name in ("events.data", "piped.data"):
         ours, theirs = ([line.split() for line in run(reader, "script", "-i", guest / name).stdout.splitlines() if "process_exec" in line]
                         for reader in (PERFGLASS, tool("perf")))

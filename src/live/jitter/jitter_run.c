@@ -206,10 +206,10 @@ static void take_gap(struct jitter_run *run, struct watch *watch, const struct q
      * caches. It would follow each tick, and so be mistaken for a periodic cause outside the kernel.
      */
     if (spun->in_reading && !gap.part_count && gap.ns < COLDEST_READING)
-        gap_add_part(
-            &gap,
-            jitter_cause(run->jitter, CAUSE_UNKNOWN, EVIDENCE_NONE, "while we read counters after a gap"),
-            gap.ns, 1);
+        gap_add_part(&gap,
+                     jitter_cause(run->jitter, CAUSE_UNKNOWN, EVIDENCE_NONE,
+                                  "while perfglass read counters after a gap"),
+                     gap.ns, 1);
     if (spun->is_catch)
         jitter_expect_catch(run->jitter, gap.cpu, gap.time);
     if (gap.ns > run->options->plan.threshold)

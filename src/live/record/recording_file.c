@@ -251,7 +251,8 @@ struct health recording_file_health(struct recording_file *file, struct machine 
                                                 .events = &file->events,
                                                 .records = &file->tally.records,
                                                 .samples = &file->tally.samples,
-                                                .account = &file->account});
+                                                .account = &file->account,
+                                                .is_being_written = true});
 }
 
 void recording_file_close(struct recording_file *file)

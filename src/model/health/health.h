@@ -41,6 +41,7 @@ struct health_facts {
     uint64_t wall_time;           /* of the threads that were not idle, if the result is wall time; else 0 */
     bool periods_unread;          /* the samples were only counted, so their time cannot be checked */
     bool decoded_aux;
+    bool is_being_written; /* There is no `file` yet, but `events` are as its reader will see them. */
 };
 
 static inline struct balance_facts balance_facts_of(const struct health_facts *facts)

@@ -14,7 +14,7 @@ enum { LARGEST_COPY = 65528 };
 #define WITH_FRAME_POINTERS "with -fno-omit-frame-pointer (for Rust, -C force-frame-pointers=yes)"
 
 static const char *const cause_texts[CUT_CAUSES] = {
-    [CUT_UNEXPLAINED] = "the input does not say why. A new recording by perfglass record does",
+    [CUT_UNEXPLAINED] = "the input does not say why. To learn the cause, record again with perfglass record",
     [CUT_OTHER_STACK] =
         "the caller is on another stack, which only frame pointers lead to. Build the code on both "
         "stacks with -fno-omit-frame-pointer (for cgo, in CGO_CFLAGS)",
@@ -80,7 +80,7 @@ static void explain_short_copy(struct output *out, const struct health_facts *fa
     bool has_dumps = false;
     vector_each(event, &facts->events->list) {
         copied = MAX(copied, (*event)->attr.sample_stack_user);
-        has_dumps |= facts->file && (*event)->attr.sample_stack_user;
+        has_dumps |= (facts->file || facts->is_being_written) && (*event)->attr.sample_stack_user;
     }
     if (copied)
         output_format(out, "they are deeper than the %s bytes copied. ", GROUPED(copied));

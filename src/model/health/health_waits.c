@@ -7,8 +7,8 @@ void health_note_wait_limits(struct health *health, uint64_t limits)
     if (limits & LIMIT_YAMA)
         health_add_note(
             health, "Some waits have no stacks or objects, because kernel.yama.ptrace_scope forbids reading "
-                    "their process. Their lengths are right. Record as root, or set it to 0. At 1, it also "
-                    "allows a command that perfglass starts.");
+                    "their process. Their lengths are right. Record as root, or set it to 0. At 1, only "
+                    "a command that perfglass starts may be read.");
     if (limits & LIMIT_UNREADABLE)
         health_add_note(health,
                         "Some waits have no stacks, because their process may not be read: it is not "

@@ -8,8 +8,8 @@
  * on the kernel's version. Before Linux 4.14, an idle kernel thread is UNINTERRUPTIBLE with OLD_NO_LOAD.
  */
 enum { UNINTERRUPTIBLE = 0x2, EXITED = 0x30, ANY_WAIT = 0xff, OLD_NO_LOAD = 0x400 };
-/* TRACE_FLAG_HARDIRQ and TRACE_FLAG_SOFTIRQ, in a tracepoint's common_flags. */
-enum { IN_INTERRUPT = 0x08 | 0x10 };
+/* TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI, in a tracepoint's common_flags. */
+enum { IN_INTERRUPT = 0x08 | 0x10 | 0x40 };
 
 /* perf may append modifiers or terms to a name, as in "sched:sched_switch/period=1/". */
 static bool names_tracepoint(const char *name, const char *wanted)
