@@ -139,7 +139,8 @@ def read_stat(output: str, truth: dict[str, int], is_time: bool) -> Outcome:
     times, counts = output.split("\n", 1)
     result = json.loads(counts)
     whole = 1e9 * sum(map(float, times.split())) if is_time else sum(truth.values())
-    error = abs(result["counters"][0]["value"] / whole - 1)
+    unseen = sum(each["ns"] for each in result["health"]["unseen"]) if is_time else 0
+    error = abs((result["counters"][0]["value"] + unseen) / whole - 1)
     return Outcome(result["health"]["good"] is True, result["health"]["notes"], [(error, COUNTING_ERROR)])
 
 

@@ -3,6 +3,7 @@ import gzip
 import os
 import pathlib
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -10,8 +11,8 @@ import pytest
 import perf_data
 from graph_model import Model, TraceDat, as_text
 from jitter_support import Run
-from support import (PERFGLASS, needs_decoder, needs_perf_events, needs_root, perfglass, program, record, report, run, unprivileged,
-                     wait_until)
+from support import (PERFGLASS, build_directory, needs_decoder, needs_perf_events, needs_root, perfglass, program, record, report, run,
+                     tool, unprivileged, wait_until)
 
 
 def files():
@@ -209,10 +210,13 @@ def test_c2c_says_that_it_moves_perf_data_and_deletes_only_its_own_recordings(ea
 
 def with_little_room(blocks, *arguments):
     """Runs perfglass with files limited to so many blocks of 512 bytes. The command that it runs must reach its end."""
-    # Without samples in the kernel, the first one comes after the records of the exec, which fill two blocks.
+    # Without samples in the kernel, the first one comes after the records of the exec. With this path, those fill two blocks.
+    directory = pathlib.Path(build_directory().name, *["long" * 60] * 4)
+    directory.mkdir(parents=True, exist_ok=True)
+    shell = shutil.copy(tool("sh"), directory)
     sampling = ("-e", "cpu-clock:u", "--call-graph", "dwarf,2048")
     result = run("sh", "-c", f'ulimit -f {blocks}; exec "$@"', "sh", PERFGLASS, *arguments, *sampling, "--",
-                 "sh", "-c", f"{program('spin.c')} 0.35; : >finished", status=1)
+                 shell, "-c", f"{program('spin.c')} 0.35; : >finished", status=1)
     os.remove("finished")
     return result.stderr
 

@@ -6,8 +6,11 @@
  * Starting and ending a command leaves a little time uncounted, so less than either of these gets no note.
  * These values are choices, not measurements.
  */
-#define NOTABLE_UNCOUNTED_PERCENT 5.0
+#define NOTABLE_UNCOUNTED_PERCENT 2.0
 #define NOTABLE_UNCOUNTED_TIME (20 * MILLISECOND)
+
+/* Kernel time that was not counted spoils the result from this share on. It is a choice too. */
+#define HARMFUL_KERNEL_PERCENT 5.0
 
 /* The scheduler's figure is for whole processes on all CPUs. */
 static bool can_check(const struct target *target)
@@ -79,7 +82,7 @@ struct health count_check_health(const struct count_check *check)
     /* A task's counters are off for part of each exit and context switch, but that is all kernel time. */
     bool is_detached = missing > check->scheduled.kernel + NOTABLE_UNCOUNTED_TIME;
     health.unseen[is_detached ? UNSEEN_DETACHED : UNSEEN_KERNEL] = missing;
-    health_add_note(
+    (is_detached || share >= HARMFUL_KERNEL_PERCENT ? health_add_note : health_add_remark)(
         &health,
         "%s (%.0f%% of the CPU time) was not counted: %s. To count it, measure the whole system as "
         "root, with -a.",
