@@ -230,3 +230,16 @@ void side_band_write(struct output *out, const struct side_band *side_band)
     side_band_write_trailer(out, side_band);
     record_end(out, begin);
 }
+
+struct side_band side_band_synthetic_mapping(const struct side_band *cause, const char *name, uint64_t start,
+                                             uint64_t size)
+{
+    return (struct side_band){
+        .type = PERF_RECORD_MMAP2,
+        .misc = PERF_RECORD_MISC_USER,
+        .pid = cause->pid,
+        .tid = cause->pid,
+        .time = cause->time,
+        .text = name,
+        .mmap = {.start = start, .size = size, .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE}};
+}

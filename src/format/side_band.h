@@ -76,3 +76,7 @@ ALWAYS_INLINE bool switch_record_peek_time(const struct events *events, const st
 void side_band_write(struct output *out, const struct side_band *side_band);
 /* Appends the sample_id part that ends such a record. */
 void side_band_write_trailer(struct output *out, const struct side_band *side_band);
+/* Makes an MMAP2 record for code that does not exist, in the process and at the time of the record `cause`.
+ */
+struct side_band side_band_synthetic_mapping(const struct side_band *cause, const char *name, uint64_t start,
+                                             uint64_t size);

@@ -31,16 +31,8 @@ bool runtime_watch_find_mapping(struct machine *machine, const struct side_band 
     const struct runtime *runtime = library ? runtime_of_library(library) : NULL;
     if (!runtime || space_find(space, runtime_mapping_start(runtime), UINT64_MAX).owner)
         return false;
-    *mapping = (struct side_band){.type = PERF_RECORD_MMAP2,
-                                  .misc = PERF_RECORD_MISC_USER,
-                                  .pid = record->pid,
-                                  .tid = record->pid,
-                                  .time = record->time,
-                                  .text = runtime->name,
-                                  .mmap = {.start = runtime_mapping_start(runtime),
-                                           .size = RUNTIME_MAPPING_SIZE,
-                                           .protection = PROT_READ | PROT_EXEC,
-                                           .flags = MAP_PRIVATE}};
+    *mapping = side_band_synthetic_mapping(record, runtime->name, runtime_mapping_start(runtime),
+                                           RUNTIME_MAPPING_SIZE);
     return true;
 }
 

@@ -26,20 +26,6 @@ enum { LONGEST_SIDE_BAND = 4352 };
 /* With more threads than this, reading each one's time every second would take over 1% of a CPU. */
 enum { MOST_THREADS_READ_OFTEN = 1024 };
 
-static struct side_band cut_mapping(int32_t pid, uint64_t time)
-{
-    return (struct side_band){.type = PERF_RECORD_MMAP2,
-                              .misc = PERF_RECORD_MISC_USER,
-                              .pid = pid,
-                              .tid = pid,
-                              .time = time,
-                              .text = CUT_NAME,
-                              .mmap = {.start = CUT_MAPPING_START,
-                                       .size = CUT_MAPPING_SIZE,
-                                       .protection = PROT_READ | PROT_EXEC,
-                                       .flags = MAP_PRIVATE}};
-}
-
 static void follow_jit_files(struct session *session, int32_t pid)
 {
     struct jit *jit = machine_jit_of(session->machine, pid);
@@ -160,7 +146,8 @@ void session_emit(struct session *session, struct side_band *record)
         stack_pages_touch_initial(record->pid);
     write_and_deliver(session, record);
     if (needs_cut_mapping(session, record)) {
-        struct side_band cut = cut_mapping(record->pid, record->time);
+        struct side_band cut =
+            side_band_synthetic_mapping(record, CUT_NAME, CUT_MAPPING_START, CUT_MAPPING_SIZE);
         write_and_deliver(session, &cut);
     }
     struct side_band runtime;
