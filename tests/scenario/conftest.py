@@ -6,6 +6,7 @@ import tempfile
 
 import pytest
 
+from browser import Browser
 from machines import StandIn
 from screens import Terminal
 from support import words
@@ -64,6 +65,24 @@ def terminal():
     session = Terminal()
     yield session
     session.close()
+
+
+@pytest.fixture(scope="session")
+def running_browsers():
+    browsers = {}
+    yield browsers
+    for each in browsers.values():
+        each.close()
+
+
+@pytest.fixture(params=[pytest.param("chromium", marks=pytest.mark.plain),
+                        pytest.param("firefox", marks=[pytest.mark.plain, pytest.mark.full])])
+def browser(request, running_browsers, tmp_path_factory):
+    """Runs the test in Chromium and, with scripts/test --full, in Firefox too."""
+    if request.param not in running_browsers:
+        running_browsers[request.param] = Browser(request.param, home=tmp_path_factory.mktemp(request.param))
+    yield running_browsers[request.param]
+    running_browsers[request.param].check_faults()
 
 
 @pytest.fixture

@@ -1,11 +1,8 @@
-"""Drives the full-screen views in tmux, and the pages in Chromium."""
+"""Drives the full-screen views in tmux."""
 import os
-import pathlib
 import re
 
-import pytest
-
-from support import ROOT, run, tool, wait_until
+from support import run, tool, wait_until
 
 
 class Terminal:
@@ -27,18 +24,3 @@ class Terminal:
 
     def close(self):
         run(*self.tmux, "kill-server", status=None)
-
-
-def drive_page(path, steps):
-    """Runs Playwright statements on `page`. Returns the texts that they passed to show(selector), and any errors."""
-    (ROOT / "node_modules" / "playwright-core").exists() or pytest.skip("playwright-core is not installed")
-    script = f"""(async () => {{
-        const browser = await require("playwright-core").chromium.launch({{ executablePath: process.argv[1] }});
-        const page = await browser.newPage();
-        page.on("pageerror", (error) => console.log(error.message));
-        const show = async (selector) => console.log(await page.textContent(selector));
-        await page.goto(process.argv[2]);
-        {steps}
-        await browser.close();
-    }})();"""
-    return run(tool("node"), "-e", script, tool("chromium"), pathlib.Path(path).absolute().as_uri(), cwd=ROOT).stdout.splitlines()

@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from screens import drive_page
 from sharing_suite import CASES
-from support import PERFGLASS, perfglass, run, tool
+from support import PERFGLASS, perfglass
 from test_c2c_hardware import HEAP, fight, fight_in, written
 
 
@@ -15,27 +14,18 @@ def recording():
     return written(fight_in(CASES["heap_atomic"].build("gcc", pathlib.Path("<img src=x>")), HEAP) + fight(HEAP + 4096, HEAP + 4096))
 
 
-@pytest.mark.plain
-def test_the_page_draws_the_members_in_their_writers_colours(recording):
+def test_the_page_draws_the_members_and_answers_clicks_and_keys(recording, browser):
     perfglass("c2c", "report", "--html", "page.html")
-    page = run(tool("chromium"), "--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom", "page.html").stdout
-    body = page[page.index("<main>"):]
-    parts = dict(re.findall(r'<div class="part \w+"[^>]* title="([^"]*)" style="([^"]*)"', body))
+    tab = browser.open("page.html")
+    parts = dict(tab.each(".part", "(part) => [part.title, part.style.cssText]"))
     assert "grid-column: 1 / 9" in parts["stats.rx, 8 bytes: written by 100"]
     assert "grid-column: 17 / 25" in parts["stats.tx, 8 bytes: written by 116"]
     assert len({re.search(r"hsl\(\d+", style)[0] for style in parts.values() if "gradient" in style}) == 2
-    assert "2 contended cache lines" in body and "<img" not in body and "&lt;img src=x&gt;" in page
-
-
-@pytest.mark.plain
-def test_the_page_answers_clicks_and_keys(recording):
-    perfglass("c2c", "report", "--html", "page.html")
-    text = drive_page("page.html", """
-        await page.focus(".part:has-text('tx')");
-        await show("#line .status");
-        await page.click("#lines tbody tr:nth-child(2)");
-        await show("#line h2");""")
-    assert text == ["stats.tx, 8 bytes: written by 116", f"Line {HEAP + 4096:#x}: true sharing"]
+    assert "2 contended cache lines" in tab.text("main") and "<img src=x>" in tab.text("body") and not tab.texts("img")
+    tab.focus(".part:has-text('tx')")
+    assert tab.text("#line .status") == "stats.tx, 8 bytes: written by 116"
+    tab.click("#lines tbody tr:nth-child(2)")
+    assert tab.text("#line h2") == f"Line {HEAP + 4096:#x}: true sharing"
 
 
 def test_the_browser_at_80_by_24(recording, terminal):

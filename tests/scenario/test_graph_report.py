@@ -8,7 +8,6 @@ import re
 import pytest
 
 from graph_model import KERNELS, Model, TraceDat, as_text
-from screens import drive_page
 from support import as_json, notes, parse_folded, perfglass, run, tool
 
 USUAL = {"cpu", "duration"}
@@ -337,20 +336,15 @@ def test_names_stay_text(model):
         assert "\x1b" not in printed and "a\\x1b" in printed
 
 
-@pytest.mark.plain
-def test_the_timeline_zooms_by_click_and_key():
+def test_the_timeline_zooms_by_click_and_key(browser):
     graph(" 0)               |  a<b>c() {\n 0) + 20.000 us   |    smp_apic_timer_interrupt();\n 0) ! 100.000 us  |  }\n",
           "--html", "page.html")
-    shown = drive_page("page.html", """
-        await show("#totals");
-        await page.click("#timeline", { position: { x: 900, y: 60 } });
-        await show("#status");
-        await page.click("tr:has-text('hardirq'):has-text('local_timer')");
-        await show("#status");
-        await show("#range");
-        await page.press("#timeline", "Escape");
-        await page.press("#timeline", "+");
-        await show("#range");""")
-    totals, clicked, chosen, zoomed, halved = shown
-    assert totals.startswith("2 calls, 1 hard interrupt,") and clicked.startswith("a<b>c: 100 µs, 80.0 µs net")
-    assert chosen.startswith("hardirq local_timer: 20.0 µs") and (zoomed, halved) == ("22.0 µs from 0 ns", "50.0 µs from 25.0 µs")
+    tab = browser.open("page.html")
+    assert tab.text("#totals").startswith("2 calls, 1 hard interrupt,")
+    tab.click("#timeline", {"position": {"x": 900, "y": 60}})
+    assert tab.text("#status").startswith("a<b>c: 100 µs, 80.0 µs net")
+    tab.click("tr:has-text('hardirq'):has-text('local_timer')")
+    assert tab.text("#status").startswith("hardirq local_timer: 20.0 µs") and tab.text("#range") == "22.0 µs from 0 ns"
+    tab.press("#timeline", "Escape")
+    tab.press("#timeline", "+")
+    assert tab.text("#range") == "50.0 µs from 25.0 µs"

@@ -7,7 +7,6 @@ import re
 import pytest
 
 from jitter_support import MS, SECOND, US, Run, check_sums, total
-from screens import drive_page
 from support import as_json, corpus, notes, perfglass
 
 TIMER = ("irq", "traced", "timer")
@@ -265,22 +264,17 @@ def test_other_input_is_named(contents, status, message):
     assert message in result.stderr + result.stdout
 
 
-@pytest.mark.plain
-def test_the_page_filters_by_cause_and_zooms():
+def test_the_page_filters_by_cause_and_zooms(browser):
     run = Run()
     grid(run, random.Random(10), 4 * MS, 1, 6 * US, cause=TIMER)
     for time in (101, 501, 901):
         run.gap(time * MS, 10 * US, ("task", "traced", "<b>rival"))
     perfglass("jitter", "-i", run.write(1), "--html", "page.html")
-    lines = drive_page("page.html", """
-        await show("#totals");
-        await show("#histogram");
-        await page.click("#legend button:has-text('<b>rival')");
-        await show("#gap");
-        await page.press("#gaps", "+");
-        await show("#gap");
-        await page.click("#whole");
-        await show("#gap");""")
-    totals, histogram, *drawn = (line.split(". ")[0] for line in lines)
-    assert totals.startswith("253 gaps") and re.findall(r"µs(\d+?)(?:8\.19|$)", histogram) == ["250", "3"]
-    assert drawn == ["Gaps drawn: 3", "Gaps drawn: 1", "Gaps drawn: 3"]
+    tab = browser.open("page.html")
+    assert tab.text("#totals").startswith("253 gaps") and [row[1] for row in tab.rows("#histogram")] == ["250", "3"]
+    tab.click("#legend button:has-text('<b>rival')")
+    assert tab.text("#gap").startswith("Gaps drawn: 3.")
+    tab.press("#gaps", "+")
+    assert tab.text("#gap").startswith("Gaps drawn: 1.")
+    tab.click("#whole")
+    assert tab.text("#gap").startswith("Gaps drawn: 3.")

@@ -12,7 +12,6 @@ import subprocess
 import pytest
 
 from jitter_support import MS, US, ThreadRun, check_sums, total
-from screens import drive_page
 from support import PERFGLASS, as_json, in_guest, needs_root, notes, ordinary_user, perfglass, program, run, unprivileged, wait_until
 
 CPU = max(os.sched_getaffinity(0))
@@ -160,16 +159,13 @@ def test_names_stay_text():
     assert pathlib.Path("page.html").read_text().count("</script>") == 2
 
 
-@pytest.mark.plain
-def test_the_page_shows_threads_and_stacks():
+def test_the_page_shows_threads_and_stacks(browser):
     saved = ThreadRun()
     saved.gap(0, 10 * US, ("irq", "traced", "timer"), stack=["main", "<b>leaf"])
     perfglass("jitter", "-i", saved.write(1), "--html", "page.html")
-    worst, threads, pointed = drive_page("page.html", """
-        await show("#worst");
-        await show("#threads");
-        await page.hover("#gaps", {position: {x: 65, y: 317}});
-        await show("#gap");""")
+    tab = browser.open("page.html")
+    tab.hover("#gaps", {"position": {"x": 65, "y": 317}})
+    worst, threads, pointed = map(tab.text, ("#worst", "#threads", "#gap"))
     assert "worker (7) in <b>leaf \u2190 main" in worst and threads.count("worker") == 2 and "worker (7) in <b>leaf \u2190 main" in pointed
 
 

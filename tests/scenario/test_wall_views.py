@@ -9,7 +9,6 @@ import pytest
 
 import perf_data
 from schedule_data import BLOCKED, PID, nanoseconds, wall_recording
-from screens import drive_page
 from support import PERFGLASS, as_json, folded, needs_perf_events, perfglass, program, report, run, unprivileged
 
 LENGTH = 10**6
@@ -156,16 +155,13 @@ def test_the_picture_colours_the_states():
                                                                                             "main": "b"}
 
 
-@pytest.mark.plain
-def test_the_page_colours_the_states_and_finds_the_wait_site():
+def test_the_page_colours_the_states_and_finds_the_wait_site(browser):
     write_three_states()
     perfglass("flame")
-    lines = drive_page("flame.html", """
-        for (const name of ["compute", "[runnable]", "nap"])
-            console.log(await page.locator(".frame", { hasText: name }).evaluate((box) => box.style.getPropertyValue("--hue")));
-        await show("#functions tbody tr");""")
-    assert [int(hue) // 90 for hue in lines[:3]] == [0, 1, 2]
-    assert re.match(r"50\.00%.*nap", lines[3])
+    tab = browser.open("flame.html")
+    hues = dict(tab.each(".frame", "(box) => [box.textContent, box.style.getPropertyValue('--hue')]"))
+    assert [int(hues[name]) // 90 for name in ("compute", "[runnable]", "nap")] == [0, 1, 2]
+    assert re.match(r"50\.00%.*nap", tab.texts("#functions tbody tr")[0])
 
 
 def test_diff_compares_waits_by_their_site_and_kind():
