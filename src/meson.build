@@ -157,6 +157,7 @@ sources = files(
   'cli/commands/top.c',
   'cli/commands/version.c',
   'cli/console.c',
+  'cli/conventions.c',
   'cli/export_formats.c',
   'cli/input.c',
   'cli/jitter_gate.c',

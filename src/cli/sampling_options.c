@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/conventions.h"
 
 #define SETTINGS struct target_options
 const struct option_spec target_option_specs[] = {
@@ -83,8 +84,9 @@ bool target_is_given(const struct target_options *target, char **command, const 
            FAIL_USAGE(error, "%s what? Give a command after --, or -p PID, or -a for the whole system", verb);
 }
 
-void sampling_default_clock(struct sampling_options *options)
+void sampling_set_defaults(struct sampling_options *options)
 {
+    options->no_node_flags |= !conventions()->adds_flags_for_node;
     bool needs_own_clock = false;
     vector_each(spec, &options->events)
         needs_own_clock |= spec->has_own_ring;
@@ -130,7 +132,7 @@ static void remark(void *context, const char *text)
 void recorder_set_defaults(struct recorder_options *recorder, bool quiet)
 {
     recorder->output = recorder->output ?: "perf.data";
-    sampling_default_clock(&recorder->sampling);
+    sampling_set_defaults(&recorder->sampling);
     recorder->on_remark = remark;
     recorder->on_start = quiet ? NULL : announce;
 }

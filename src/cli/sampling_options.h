@@ -19,10 +19,10 @@ bool parse_call_graph(void *member, const char *text, struct error *error);
 bool target_is_given(const struct target_options *target, char **command, const char *verb,
                      struct error *error);
 /*
- * Chooses CLOCK_MONOTONIC, unless the user or an event needs another clock. jitdump files use it, and it can
- * be converted to wall-clock time.
+ * Applies the defaults of the program's name, and chooses CLOCK_MONOTONIC unless the user or an event needs
+ * another clock. jitdump files use that clock, and it can be converted to wall-clock time.
  */
-void sampling_default_clock(struct sampling_options *options);
+void sampling_set_defaults(struct sampling_options *options);
 /*
  * Chooses the default file and clock, and makes the recorder print its warnings. Unless `quiet` is set, it
  * also announces what it samples.

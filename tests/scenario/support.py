@@ -45,6 +45,19 @@ def perfglass(*arguments, **options):
     return run(PERFGLASS, *arguments, **options)
 
 
+@functools.cache
+def perf_link():
+    """A link named perf to the program under test, alone in its directory."""
+    link = pathlib.Path(tempfile.mkdtemp(dir=build_directory().name)) / "perf"
+    link.parent.chmod(0o755)
+    link.symlink_to(PERFGLASS)
+    return link
+
+
+def as_perf(*arguments, **options):
+    return run(perf_link(), *arguments, **options)
+
+
 def as_json(*arguments, **options):
     return json.loads(perfglass(*arguments, "--json", **options).stdout)
 

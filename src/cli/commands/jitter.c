@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/conventions.h"
 #include "cli/jitter_gate.h"
 #include "cli/jitter_input.h"
 #include "cli/output_checks.h"
@@ -298,6 +299,7 @@ static bool measure_cpus(struct jitter_settings *settings, struct jitter_run *li
 static bool measure_threads(struct jitter_settings *settings, struct target_run *live, struct jitter *jitter,
                             struct error *error)
 {
+    settings->sampling.no_node_flags = !conventions()->adds_flags_for_node;
     settings->sampling.spare_locked_size = settings->snapshot || settings->live.all_tasks ? SIZE_MAX : 0;
     bool measured = target_run_open(live, &settings->live, &settings->sampling, settings->command,
                                     settings->json ? STDERR_FILENO : -1, jitter, error);

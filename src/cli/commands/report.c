@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/conventions.h"
 #include "cli/profile_input.h"
 #include "cli/thread_reports.h"
 #include "view/file/file_header.h"
@@ -174,7 +175,7 @@ static bool chooses_layout(const struct report_settings *settings)
 
 static bool wants_overview(const struct report_settings *settings)
 {
-    return !settings->json && !chooses_layout(settings);
+    return conventions()->report_has_overview && !settings->json && !chooses_layout(settings);
 }
 
 static int show_tasks_or_locks(struct report_settings *settings, struct error *error)

@@ -268,7 +268,7 @@ static int run(void *argument, char **command, struct error *error)
     settings->delay = settings->delay ?: SECOND;
     settings->sampling.overwrite = settings->overwrite == CHOICE_YES;
     settings->sampling.sample_cpu = sort_order_has(&layout.order, SORT_CPU);
-    sampling_default_clock(&settings->sampling);
+    sampling_set_defaults(&settings->sampling);
     CLEANUP(live_profile_close)
     struct live_profile live = {
         .options = {.context_fields = sort_order_context_fields(&layout.order) |

@@ -4,7 +4,6 @@
 #include "kernel/tasks/inheritance.h"
 #include "model/runtimes/jit.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -25,8 +24,7 @@ static bool asks_for_map(const char *text)
 
 void node_flags_add(struct node_flags *flags, char *const *command, text_list *notes)
 {
-    if (!command || !*command || !is_node_command(*command) ||
-        text_equal(program_invocation_short_name, "perf"))
+    if (!command || !*command || !is_node_command(*command))
         return;
     const char *given = getenv("NODE_OPTIONS") ?: "";
     bool has_own_map = asks_for_map(given);

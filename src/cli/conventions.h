@@ -1,0 +1,19 @@
+/*
+ * The table of differences between running as perfglass and running through a link named perf. Other tools
+ * call that link and parse what it prints, so it follows perf's conventions. Both names run the same
+ * commands, and no other module tests the name.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+struct conventions {
+    const char *program_name;
+    bool stat_uses_stderr;     /* stat prints to standard error, unless an option names another place. */
+    bool stat_has_perf_layout; /* stat's text, CSV and JSON are those that parsers of perf stat expect. */
+    bool report_has_overview;  /* Without a flag for its layout, report prints one screen and not all rows. */
+    bool adds_flags_for_node;  /* See live/session/node_flags.h. */
+};
+
+/* The conventions of the name under which the program was started. */
+const struct conventions *conventions(void);
