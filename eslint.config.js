@@ -6,7 +6,7 @@ module.exports = [
   recommended,
   {
     files: ["src/**/*.js"],
-    languageOptions: { sourceType: "script", globals: globals.browser },
+    languageOptions: { sourceType: "module", globals: globals.browser },
     // Prettier wraps the code to the width of the C, but leaves comments and strings alone.
     rules: { "max-len": ["error", 110], "no-nested-ternary": "error" },
   },

@@ -32,10 +32,18 @@ cc.has_header('xxhash.h', required: true)
 
 subdir('src')
 
-# The compiler does not report embedded files as dependencies, so their users include a digest of them.
-page_files = run_command('sh', '-c', 'ls src/view/page/*', check: true).stdout().split()
-sources += custom_target(input: page_files, output: 'page_digest.h', capture: true,
-  command: ['sh', '-c', 'echo "/* $(cat "$@" | cksum) */"', 'sh', '@INPUT@'])
+# Each of these becomes the header NAME.h, which defines the string NAME as the file joined with all that it imports.
+page_files = {
+  'page_style': 'style.css',
+  'page_profile_script': 'profile/main.js',
+  'page_calls_script': 'calls.js',
+  'page_jitter_script': 'jitter.js',
+  'page_sharing_script': 'sharing.js',
+}
+foreach name, entry : page_files
+  sources += custom_target(input: 'src/view/page' / entry, output: name + '.h', depfile: name + '.d',
+    command: [find_program('src/view/page/embed.py'), '@INPUT@', name, '@OUTPUT@', '@DEPFILE@'])
+endforeach
 
 library = static_library('perfglass', sources, include_directories: 'src', dependencies: dependencies, pic: false)
 core = declare_dependency(link_with: library, include_directories: 'src', dependencies: dependencies)

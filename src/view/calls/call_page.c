@@ -3,7 +3,7 @@
 #include "view/calls/call_summary.h"
 #include "view/page/page.h"
 
-EMBED_PAGE_FILE(page_calls_script, "calls.js");
+#include <page_calls_script.h>
 
 /* Writes all spans as one flat array of numbers, in the order that page/calls.js unpacks. */
 static void spans_to_json(const struct call_timeline *timeline, struct json *json)

@@ -6,7 +6,7 @@
 #include "base/sort.h"
 #include "view/page/page.h"
 
-EMBED_PAGE_FILE(profile_script, "profile.js");
+#include <page_profile_script.h>
 
 /* A frame's flags. page/profile.js has the same values. */
 enum { INLINED = 1, KERNEL = 2, UNNAMED = 4, RUNNABLE = 8, BLOCKED = 16, ESTIMATE = 32, WAIT_WRAPPER = 64 };
@@ -240,5 +240,5 @@ void export_html(const struct export_request *request, struct sink *sink)
     else
         add_timeless_stacks(request, &json);
     add_frames(profile, &json);
-    page_end(&json, profile_script);
+    page_end(&json, page_profile_script);
 }

@@ -5,14 +5,14 @@
 #include "view/jitter/jitter_tables.h"
 #include "view/page/page.h"
 
+#include <page_jitter_script.h>
+
 /*
  * With more than MOST_POINTS gaps, the plot is divided into a grid, and each cell keeps one gap for each CPU
  * and cause. The grid has about as many columns as a screen has pixels, and 2^LENGTH_BITS rows for each power
  * of two. These values are choices, not measurements.
  */
 enum { MOST_POINTS = 50000, TIME_STEPS = 1500, LENGTH_BITS = 3 };
-
-EMBED_PAGE_FILE(page_jitter_script, "jitter.js");
 
 /* Writes a gap as an array: its start, length, CPU, tid and stack, then the cause and length of each of its
  * parts. */

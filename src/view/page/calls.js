@@ -1,9 +1,10 @@
 // The page of `graph report --html`: a timeline of calls and interrupts, and their tables.
 // view/calls/call_page.c writes its data.
-/* global element, formatCountOf, formatDuration, describedTable */
-/* global prepareCanvas, themeColour, onRedrawNeeded */
-/* exported draw */
-"use strict";
+import { onRedrawNeeded, prepareCanvas, themeColour } from "./shared/canvas.js";
+import { element } from "./shared/elements.js";
+import { formatCountOf, formatDuration } from "./shared/format.js";
+import { startPage } from "./shared/start.js";
+import { describedTable } from "./shared/table.js";
 
 /**
  * @typedef {object} Span a call or an interrupt
@@ -349,3 +350,5 @@ function draw(data, root) {
   timeline.paint();
   onRedrawNeeded(() => timeline.paint());
 }
+
+startPage(draw);

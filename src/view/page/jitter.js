@@ -1,9 +1,12 @@
 // The page of `jitter --html`: a plot of the gaps over time, and tables of their causes and lengths.
 // view/jitter/jitter_page.c writes its data.
-/* exported draw */
-/* global element, formatCount, formatCountOf, formatPercent, formatDuration, describedTable */
-/* global prepareCanvas, themeColour, onRedrawNeeded */
-"use strict";
+import { onRedrawNeeded, prepareCanvas, themeColour } from "./shared/canvas.js";
+import { element } from "./shared/elements.js";
+import { formatCount, formatCountOf, formatDuration, formatPercent } from "./shared/format.js";
+import { startPage } from "./shared/start.js";
+import { describedTable } from "./shared/table.js";
+
+/** @import { Column } from "./shared/table.js" */
 
 /** @typedef {{kind: string, evidence: string, name: string}} Cause */
 /** @typedef {Cause & {ns: number, gaps: number, max_ns: number}} CauseTotal */
@@ -377,3 +380,5 @@ function draw(data, root) {
   );
   update();
 }
+
+startPage(draw);

@@ -3,8 +3,7 @@
 #include "base/text.h"
 #include "view/output/health_view.h"
 
-EMBED_PAGE_FILE(page_style, "style.css");
-EMBED_PAGE_FILE(page_common_script, "common.js");
+#include <page_style.h>
 
 void output_markup(struct output *out, const char *text)
 {
@@ -72,6 +71,6 @@ void page_describe_columns(struct json *json, const char *key, void (*add_column
 void page_end(struct json *json, const char *script)
 {
     json_close_object(json);
-    output_format(&json->sink->out, "</script>\n<script>\n%s%s\nstartPage(draw);\n</script></body></html>\n",
-                  page_common_script, script);
+    output_format(&json->sink->out, "</script>\n<script type=\"module\">\n%s</script></body></html>\n",
+                  script);
 }

@@ -1,21 +1,13 @@
 /*
  * Writes a self-contained HTML page: a style sheet, the data as one JSON object, and the script that draws
- * it. Each script in this folder defines `function draw(data, root)`, and may use the functions of common.js.
- * Names from a recording reach the page only as JSON, and the scripts put them only into text nodes, so they
- * can never become markup.
+ * it. The build joins each page's modules into one string (embed.py, and `page_files` in meson.build). Names
+ * from a recording reach the page only as JSON, and the scripts put them only into text nodes, so they can
+ * never become markup.
  */
 #pragma once
 
 #include "model/health/health.h"
 #include "view/output/table.h"
-
-#include <page_digest.h>
-
-/* Defines `const char name[]` as the text of a file in src/view/page. */
-#define EMBED_PAGE_FILE(name, file)                                                                          \
-    __asm__(".pushsection .rodata\n.global " #name "\n" #name ":\n.incbin \"" PAGE_DIRECTORY "/" file        \
-            "\"\n.byte 0\n.popsection");                                                                     \
-    extern const char name[]
 
 /*
  * Writes the start of the page and opens its data object, with the title and health already in it. The caller
@@ -23,8 +15,8 @@
  */
 struct json page_begin(struct sink *sink, const char *title, const struct health *health);
 /*
- * Adds a member that describes the table's columns to describedTable in common.js. Only the columns with
- * `on_page` are included. The table needs no cells.
+ * Adds a member that describes the table's columns to describedTable in shared/table.js. Only the columns
+ * with `on_page` are included. The table needs no cells.
  */
 void page_describe_table(struct json *json, const char *key, const struct table *table);
 /* The same for the columns that `add_columns` adds to an empty table. */

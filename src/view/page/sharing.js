@@ -1,8 +1,9 @@
 // The page of `c2c --html`: the contended cache lines, each drawn with the threads that use its members.
 // view/sharing/sharing_json.c writes its data.
-/* global element, describedTable, formatCountOf */
-/* exported draw */
-"use strict";
+import { element } from "./shared/elements.js";
+import { formatCountOf } from "./shared/format.js";
+import { startPage } from "./shared/start.js";
+import { describedTable } from "./shared/table.js";
 
 /**
  * @typedef {object} Part a member of a struct, or a hole between two members
@@ -195,3 +196,5 @@ function draw(data, root) {
     );
   }
 }
+
+startPage(draw);

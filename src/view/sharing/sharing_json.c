@@ -4,7 +4,7 @@
 #include "view/sharing/sharing_tables.h"
 #include "view/sharing/sharing_view.h"
 
-EMBED_PAGE_FILE(sharing_script, "sharing.js");
+#include <page_sharing_script.h>
 
 static void add_table(const struct sharing *sharing, struct json *json, const char *key,
                       void (*fill)(struct table *table, const struct sharing *sharing))
@@ -201,5 +201,5 @@ void sharing_write_page(const struct sharing *sharing, const char *title, struct
     json_text(&json, "summary", output_string(&summary));
     describe_page_columns(sharing, &json);
     add_report(sharing, &json);
-    page_end(&json, sharing_script);
+    page_end(&json, page_sharing_script);
 }

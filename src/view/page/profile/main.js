@@ -1,8 +1,13 @@
 // The page of `flame` and `diff`: a flame graph, a timeline, and tables of functions, callers and callees.
 // view/export/export_html.c writes its data.
-/* exported draw */
-/* global element, formatCount, formatCountOf, formatPercent, formatDuration, describedTable */
-/* global prepareCanvas, themeColour, onRedrawNeeded */
+import { onRedrawNeeded, prepareCanvas, themeColour } from "../shared/canvas.js";
+import { element } from "../shared/elements.js";
+import { formatCount, formatCountOf, formatDuration, formatPercent } from "../shared/format.js";
+import { startPage } from "../shared/start.js";
+import { describedTable } from "../shared/table.js";
+import { EXTRA_PANELS } from "./panels.js";
+
+/** @import { Column } from "../shared/table.js" */
 
 /**
  * @typedef {object} ProfileEvent
@@ -311,8 +316,24 @@ class ProfilePage {
       this.neighbours,
     );
     root.append(this.makeControls(), ...(data.slices ? [this.timeline] : []), this.status, this.flame, lists);
+    this.chosenFrame = -1;
+    this.isNarrowed = false;
+    this.searchText = "";
+    this.panels = EXTRA_PANELS.flatMap((make) => make(this) ?? []);
+    for (const panel of this.panels) root.append(element("h2", {}, panel.title), panel.element);
     this.listen();
     this.listThreads();
+    this.select();
+  }
+
+  /** @param {number} frame */
+  chooseFrame(frame) {
+    this.showNeighbours(frame);
+  }
+
+  /** @param {number[]} tids */
+  showThreads(tids) {
+    this.thread = this.data.threads.findIndex(({ name }) => name.endsWith(` ${tids[0]}`));
     this.select();
   }
 
@@ -444,6 +465,7 @@ class ProfilePage {
     this.drawTimeline();
     this.find();
     this.describe(this.top);
+    for (const panel of this.panels) panel.update();
   }
 
   find() {
@@ -488,6 +510,8 @@ class ProfilePage {
   showNeighbours(frame) {
     const { frames, parents } = this.data;
     const box = this.rootBox();
+    this.chosenFrame = frame;
+    for (const panel of this.panels) panel.update();
     /** @type {Map<number, number>} */
     const callers = new Map();
     box.nodes = [];
@@ -724,3 +748,5 @@ class ProfilePage {
 function draw(packed, root) {
   new ProfilePage(unpackProfile(packed), root);
 }
+
+startPage(draw);

@@ -1,0 +1,35 @@
+// Formats numbers as the text views do.
+
+/** @param {number} count */
+export function formatCount(count) {
+  return Math.round(count).toLocaleString("en-US");
+}
+
+/**
+ * Such as "1 call" or "1,200 calls".
+ * @param {number} count
+ * @param {string} noun in the singular
+ */
+export function formatCountOf(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatPercent(part, whole) {
+  return `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
+}
+
+/** @param {number} nanoseconds */
+export function formatDuration(nanoseconds) {
+  const units = ["ns", "µs", "ms", "s"];
+  let value = nanoseconds;
+  let unit = 0;
+  for (; value >= 999.5 && unit < units.length - 1; unit++) value /= 1000;
+  // Three significant digits, as in the text views.
+  let places = value >= 9.995 ? 1 : 2;
+  if (unit === 0 || value >= 99.95) places = 0;
+  return `${value.toFixed(places)} ${units[unit]}`;
+}

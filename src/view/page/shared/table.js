@@ -1,0 +1,88 @@
+// A sortable table, whose columns the C code describes.
+import { element } from "./elements.js";
+import { formatCount, formatDuration, formatPercent } from "./format.js";
+
+/** How to show each type of cell. page_describe_table in page.c names the types. */
+const CELL_FORMATS = {
+  text: String,
+  integer: String,
+  count: formatCount,
+  duration: formatDuration,
+  percent: (/** @type {number} */ percent) => formatPercent(percent, 100),
+  real: (/** @type {number} */ number) => number.toFixed(1),
+  bool: (/** @type {boolean} */ flag) => (flag ? "yes" : "no"),
+};
+
+/**
+ * A column as the C code describes it. `key` names the member of a row that the column shows.
+ * @typedef {{key: string, title: string, type: keyof typeof CELL_FORMATS}} Column
+ */
+
+/**
+ * A table that sorts by any column, and shows more rows on request. A column that is empty in every row is
+ * left out.
+ * @template {Record<string, any>} Row
+ * @param {Column[]} described
+ * @param {Row[]} rows
+ * @param {{sortKey?: string, ascending?: boolean, limit?: number, onChoose?: (row: Row) => void}} [options]
+ */
+export function describedTable(described, rows, { sortKey, ascending = false, limit = 30, onChoose } = {}) {
+  const columns = described.filter(({ key }) => !rows.length || rows.some((row) => row[key] != null));
+  const numeric = columns.map(({ type }) => type !== "text" && type !== "bool");
+  let sortBy = Math.max(
+    columns.findIndex(({ key }) => key === sortKey),
+    0,
+  );
+  const body = element("tbody");
+  const more = element("button", {}, "Show more");
+  let descending = numeric[sortBy] && !ascending;
+
+  /** @param {Row} row */
+  function makeRow(row) {
+    const cells = columns.map(({ key, type }, i) => {
+      const format = /** @type {(value: unknown) => string} */ (CELL_FORMATS[type]);
+      return element("td", numeric[i] ? { class: "number" } : {}, row[key] == null ? "" : format(row[key]));
+    });
+    const line = element("tr", onChoose ? { tabindex: "0" } : {}, ...cells);
+    line.onclick = () => {
+      body.querySelector(".chosen")?.classList.remove("chosen");
+      line.classList.add("chosen");
+      onChoose?.(row);
+    };
+    line.onkeydown = (event) => (event.key === "Enter" ? line.click() : undefined);
+    return line;
+  }
+
+  function fill() {
+    const value = (/** @type {Row} */ row) => row[columns[sortBy].key] ?? (numeric[sortBy] ? -1 : "");
+    const sign = descending ? -1 : 1;
+    const sorted = [...rows].sort(
+      (a, b) => sign * (Number(value(a) > value(b)) - Number(value(a) < value(b))),
+    );
+    body.replaceChildren(...sorted.slice(0, limit).map(makeRow));
+    const order = descending ? "descending" : "ascending";
+    headings.forEach((heading, i) => heading.setAttribute("aria-sort", i === sortBy ? order : "none"));
+    more.hidden = rows.length <= limit;
+  }
+
+  const headings = columns.map((column, i) => {
+    const sorter = element("button", {}, column.title);
+    sorter.onclick = () => {
+      descending = i === sortBy ? !descending : numeric[i];
+      sortBy = i;
+      fill();
+    };
+    return element("th", numeric[i] ? { class: "number" } : {}, sorter);
+  });
+  more.onclick = () => {
+    limit *= 4;
+    fill();
+  };
+  fill();
+  return element(
+    "div",
+    {},
+    element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body),
+    more,
+  );
+}
