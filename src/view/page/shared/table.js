@@ -15,8 +15,39 @@ const CELL_FORMATS = {
 
 /**
  * A column as the C code describes it. `key` names the member of a row that the column shows.
- * @typedef {{key: string, title: string, type: keyof typeof CELL_FORMATS}} Column
+ * @typedef {object} Column
+ * @property {string} key
+ * @property {string} title
+ * @property {keyof typeof CELL_FORMATS} type
+ * @property {(row: any) => Node | string} [draw] A script may add this, to fill the cells in its own way.
  */
+
+/** A text up to this long, such as an address or a thread's name, stays on one line. */
+const SHORT_TEXT = 24;
+/** A longer one may break after a separator of C++ or of a path, or at worst after 48 letters. */
+const TEXT_PIECES = /[^]{1,48}?(?:::|[\s,<(/]|$)|[^]{1,48}[._]|[^]{48}/gu;
+
+/**
+ * A text for a cell, which wraps between words and between the parts of a qualified name.
+ * @param {string} text
+ */
+export function breakableText(text) {
+  if (text.length <= SHORT_TEXT) return element("span", { class: "unbroken" }, text);
+  const made = element("span");
+  for (const [piece] of text.matchAll(TEXT_PIECES)) made.append(piece, element("wbr"));
+  return made;
+}
+
+/**
+ * @param {Column} column
+ * @param {Record<string, any>} row
+ */
+function cellContent({ key, type, draw }, row) {
+  if (row[key] == null) return "";
+  if (draw) return draw(row);
+  const text = /** @type {(value: unknown) => string} */ (CELL_FORMATS[type])(row[key]);
+  return type === "text" ? breakableText(text) : text;
+}
 
 /**
  * A table that sorts by any column, and shows more rows on request. A column that is empty in every row is
@@ -39,10 +70,9 @@ export function describedTable(described, rows, { sortKey, ascending = false, li
 
   /** @param {Row} row */
   function makeRow(row) {
-    const cells = columns.map(({ key, type }, i) => {
-      const format = /** @type {(value: unknown) => string} */ (CELL_FORMATS[type]);
-      return element("td", numeric[i] ? { class: "number" } : {}, row[key] == null ? "" : format(row[key]));
-    });
+    const cells = columns.map((column, i) =>
+      element("td", numeric[i] ? { class: "number" } : {}, cellContent(column, row)),
+    );
     const line = element("tr", onChoose ? { tabindex: "0" } : {}, ...cells);
     line.onclick = () => {
       body.querySelector(".chosen")?.classList.remove("chosen");
@@ -81,7 +111,7 @@ export function describedTable(described, rows, { sortKey, ascending = false, li
   fill();
   return element(
     "div",
-    {},
+    { class: "table" },
     element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body),
     more,
   );

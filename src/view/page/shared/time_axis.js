@@ -24,17 +24,18 @@ export function formatSeconds(nanoseconds, resolution = 1000) {
  * Draws ticks at round times along the top of a canvas.
  * @param {CanvasRenderingContext2D} context
  * @param {TimeRange} range
- * @param {{left?: number, width?: number, top?: number}} [place] by default, the whole width
+ * @param {{left?: number, width?: number, top?: number, format?: (time: number, step: number) => string}}
+ *   [place] by default, the whole width
  */
 export function paintTimeAxis(context, { from, to }, place = {}) {
-  const { left = 0, width = context.canvas.clientWidth - left, top = 0 } = place;
+  const { left = 0, width = context.canvas.clientWidth - left, top = 0, format = formatSeconds } = place;
   const least = Math.max(((to - from) * PIXELS_PER_TICK) / width, 1);
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find((factor) => power * factor >= least) ?? 10);
   context.fillStyle = themeColour("faint");
   for (let tick = Math.ceil(from / step); tick * step < to; tick++) {
     const x = left + ((tick * step - from) / (to - from)) * width;
-    const label = `${formatSeconds(tick * step, step)} s`;
+    const label = `${format(tick * step, step)} s`;
     context.fillRect(Math.round(x), top, 1, AXIS_HEIGHT - 3);
     if (x + 4 + context.measureText(label).width <= left + width) context.fillText(label, x + 4, top + 12);
   }
