@@ -316,6 +316,7 @@ sources = files(
   'model/folded_lines.c',
   'model/folded_stacks.c',
   'model/health/account.c',
+  'model/health/aliasing.c',
   'model/health/health.c',
   'model/health/health_names.c',
   'model/health/health_stacks.c',

@@ -52,6 +52,14 @@ def test_samples_that_match_the_totals_are_good():
         "Health: good. 1,000 samples (1,000 expected) for 1.00 s of CPU time in 1.01 s elapsed; none lost, truncated or unnamed.")
 
 
+@pytest.mark.parametrize("per_million, is_good", [(20_000, True), (120_000, False)])
+def test_samples_in_step_with_a_loop_are_not_good_beyond_sampling_error(per_million, is_good):
+    app(("alpha", 1000)).finish(1000 * MS, aliased_per_million=per_million)
+    result = report()
+    assert result["health"]["good"] is is_good
+    assert is_good or re.search(r"fell into step .* at least 12% .* -F 1618\.", notes(result))
+
+
 def test_an_input_without_totals_is_neither_good_nor_bad():
     perf_data.of_stacks({("main", "alpha"): 100})
     with open("text.folded", "w") as text:

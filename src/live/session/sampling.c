@@ -109,7 +109,8 @@ static void configure_rate(const struct sampling_options *options, struct event_
 /*
  * A timer fires exactly once a period, so a loop with that period would always be sampled at the same point.
  * With a period that differs by 2%, the samples move through the whole loop in 50 periods. That protects only
- * loops whose cycle is the requested period: one that is close to the new period can still be locked to it.
+ * loops whose cycle is the requested period: one that is close to the new period can still be locked to it,
+ * which model/health/aliasing.h detects where it can.
  *
  * The period is made shorter, because the sampling interrupt makes the loop's cycle longer and so could pull
  * it into step with a longer period. Only near the rate that the kernel throttles is it made longer.

@@ -41,8 +41,12 @@ static void deliver(struct session *session, struct bytes bytes, const struct si
     own_contexts_follow(&session->own_contexts, record);
     runtime_watch_follow(&session->runtimes, record);
     node_flags_follow(&session->node_flags, record);
-    if (record->type == PERF_RECORD_FORK)
+    if (record->type == PERF_RECORD_FORK) {
         thread_times_forget(&session->thread_times, record->tid);
+        aliasing_add_fork(&session->aliasing, record->other.tid, record->time);
+    } else if (record->type == PERF_RECORD_EXIT) {
+        aliasing_add_exit(&session->aliasing, record->tid);
+    }
     if (record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_FORK)
         follow_jit_files(session, record->pid);
     record_tally_add(&session->tally, &session->set.events, record);
@@ -242,6 +246,7 @@ bool session_open(struct session *session, struct sampling_options *options, cha
                                          .events = &session->set,
                                          .tasks = &session->machine->tasks};
     time_meter_begin(&session->meter);
+    session->aliasing.period = session->set.events.list.items[0]->timer_period;
     if (session->target.inherit)
         own_contexts_begin(&session->own_contexts, &session->set.events, &session->target);
     vector_each(pid, &session->set.forbidden)
@@ -385,6 +390,12 @@ static bool parse_sample(struct session *session, struct record *record, struct 
     return true;
 }
 
+static void check_aliasing(struct session *session, const struct sample *sample)
+{
+    if (sample->event->index == 0)
+        aliasing_add_sample(&session->aliasing, sample->tid, sample->time);
+}
+
 struct sample_delivery {
     struct session *session;
     uint64_t applied; /* The time up to which the side-band records have been applied. */
@@ -409,6 +420,7 @@ static bool deliver_from_sample_ring(void *context, const struct fed_record *fed
         if (fed->captured)
             deep_stacks_extend(session->feed.deep, sample, fed->captured);
         session->newest_time = MAX(session->newest_time, sample->time);
+        check_aliasing(session, sample);
         session->consumer.sample(session->consumer.context, &record, sample);
         if (fed->captured)
             deep_stacks_end_sample(session->feed.deep);
@@ -510,12 +522,14 @@ uint64_t session_read_backward(struct session *session, bool only_unread,
     struct sample sample = {0};
     for (struct record record; record_next(&cursor, &record); count++) {
         struct side_band parsed;
-        if (record.type == PERF_RECORD_SAMPLE && parse_sample(session, &record, &sample))
+        if (record.type == PERF_RECORD_SAMPLE && parse_sample(session, &record, &sample)) {
+            check_aliasing(session, &sample);
             take(context, &record, &sample);
-        else if (only_unread && side_band_parse(&session->set.events, &record, &parsed))
+        } else if (only_unread && side_band_parse(&session->set.events, &record, &parsed)) {
             record_tally_add(&session->tally, &session->set.events, &parsed);
-        else if (record.type != PERF_RECORD_SAMPLE)
+        } else if (record.type != PERF_RECORD_SAMPLE) {
             take(context, &record, NULL);
+        }
     }
     return records.size ? overwritten * count / records.size : 0;
 }
@@ -579,6 +593,7 @@ struct account session_account(const struct session *session, uint64_t since)
     totals->paranoid_plus_one = (uint64_t)(kernel_setting("perf_event_paranoid", 2) + 1);
     totals->max_sample_rate = (uint64_t)kernel_setting("perf_event_max_sample_rate", 0);
     deep_stacks_account(session->feed.deep, totals);
+    totals->aliased_per_million = (uint64_t)(1e6 * aliasing_misplaced_share(&session->aliasing));
     totals->lost_side_band = session->lost_side_band;
     totals->resynchronisations = session->resynchronisations;
     totals->ran_to_end =
@@ -601,6 +616,7 @@ void session_close(struct session *session)
     time_meter_free(&session->meter);
     thread_times_free(&session->thread_times);
     own_contexts_free(&session->own_contexts);
+    aliasing_free(&session->aliasing);
     runtime_watch_free(&session->runtimes);
     node_flags_close(&session->node_flags);
     exit_times_close(&session->exit_times);

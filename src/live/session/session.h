@@ -18,6 +18,7 @@
 #include "live/session/time_meter.h"
 #include "live/session/timed_records.h"
 #include "live/waits/wait_source.h"
+#include "model/health/aliasing.h"
 #include "model/health/health.h"
 #include "model/stacks/resolver.h"
 
@@ -76,6 +77,7 @@ struct session {
     struct time_meter meter;
     struct thread_times thread_times;
     struct own_contexts own_contexts;
+    struct aliasing aliasing; /* It checks the samples of the first event. */
     struct runtime_watch runtimes;
     struct node_flags node_flags;
     struct exit_times exit_times;

@@ -50,7 +50,8 @@ STORED_AT(account_totals, unsplit_time, 22);
 STORED_AT(account_totals, deep_stacks_read, 23);
 STORED_AT(account_totals, deep_stacks_missed, 24);
 STORED_AT(account_totals, deep_stacks_refused, 25);
-STORED_COUNT(account_totals, 26);
+STORED_AT(account_totals, aliased_per_million, 26);
+STORED_COUNT(account_totals, 27);
 
 static void write_numbers(struct output *block, const void *numbers, size_t size)
 {

@@ -49,6 +49,7 @@ struct account_totals {
      */
     uint64_t deep_stacks_read, deep_stacks_missed;
     uint64_t deep_stacks_refused; /* The user may not read the process. */
+    uint64_t aliased_per_million; /* The share of the samples so far that were misplaced: see aliasing.h. */
 };
 
 enum unsampled_cause { UNSAMPLED_FORBIDDEN = 1, UNSAMPLED_DETACHED = 2 };

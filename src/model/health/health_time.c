@@ -114,6 +114,21 @@ static void note_missing_counter(struct health *health, const struct event *even
             event->profile_name, counted_percent);
 }
 
+static void note_aliasing(struct health *health, const struct account_totals *totals,
+                          const struct event *event, const struct time_balance *balance)
+{
+    double misplaced = balance->sampled * (double)totals->aliased_per_million / 1e6;
+    if (event->index != 0 || misplaced <= time_balance_tolerance(balance))
+        return;
+    /* No simple fraction is close to this ratio, so the same loop is not in step with the new period. */
+    const double golden_ratio = 1.618;
+    health_add_note(
+        health,
+        "The samples fell into step with a loop that starts a task in each turn: at least %.0f%% of "
+        "them are at one point of that loop and belong elsewhere in it. Record again with -F %.0f.",
+        percent_of(misplaced, balance->sampled), golden_ratio * SECOND / balance->time_per_sample);
+}
+
 static void check_balance(struct health *health, const struct health_facts *facts, const struct event *event,
                           const struct time_balance *balance, bool is_first)
 {
@@ -125,6 +140,7 @@ static void check_balance(struct health *health, const struct health_facts *fact
     note_unsplit_time(health, totals, event, balance);
     note_missing_counter(health, event, 100 - percent_of(balance->unseen[UNSEEN_NO_COUNTER], balance->total));
     note_unseen(health, event, balance);
+    note_aliasing(health, totals, event, balance);
     if (!totals->is_system_wide && balance->sampled > balance->total + time_balance_tolerance(balance))
         health_add_note(
             health,
