@@ -97,6 +97,9 @@ class Outcome:
     notes: list[str]
     errors: list[tuple[float, float]]  # the error of each share, and the error that is allowed
 
+    def is_wrong(self) -> bool:
+        return any(error > allowed for error, allowed in self.errors)
+
 
 def share_errors(shares: dict[str, float], samples: int, truth: dict[str, int], whole: float) -> list[tuple[float, float]]:
     """Three standard deviations of the sampling error are allowed."""
@@ -166,7 +169,7 @@ def property_test() -> None:
                     output, truth = measure(programs, user, script.format(phases=" ".join(workload.phases), event=event,
                                                                           events=f"-e {event}"))
                     outcome = READERS.get(mode, read_report)(output, workload.pages or truth, not workload.pages)
-                    is_wrong = outcome.is_good and any(error > allowed for error, allowed in outcome.errors)
+                    is_wrong = outcome.is_good and outcome.is_wrong()
                     is_spoiled = workload.is_ordinary and not outcome.is_good
                     good, wrong, spoiled = good + outcome.is_good, wrong + is_wrong, spoiled + is_spoiled
                     worst = max([worst, *(error for error, _ in outcome.errors if outcome.is_good)])
@@ -198,6 +201,25 @@ def biases() -> None:
                 outcomes.append((abs(found - true_share), true_share))
             error, true_share = max(outcomes)
             row(title, f"{100 * true_share:.0f}%", f"{100 * error:.1f} points")
+
+
+def aliasing() -> None:
+    heading("A parent whose cycle is near the period, for 25 cycles", "Recorded", "Good", "Good, but wrong", "Worst error under good")
+    outcomes: dict[str, list[Outcome]] = {"at the default rate": [], "again, as health advises": []}
+    with tempfile.TemporaryDirectory() as directory:
+        programs = stage(directory)
+        for work in range(740, 990, 10):
+            rate = ""
+            for each in outcomes.values():
+                script = MODES["plain"].format(phases=f"spawner:alpha:{work}:400 main:beta:400000:1", events=f"-e cpu-clock {rate}")
+                each.append(read_report(*measure(programs, "", script), is_time=True))
+                rate = "".join(re.findall(r"fell into step .* (-F \d+)", " ".join(each[-1].notes)))
+                if not rate:
+                    break
+    for title, each in outcomes.items():
+        good = [outcome for outcome in each if outcome.is_good]
+        worst = max((error for outcome in good for error, _ in outcome.errors), default=0)
+        row(title, f"{len(good)} of {len(each)}", sum(outcome.is_wrong() for outcome in good), f"{100 * worst:.1f} points")
 
 
 def switch_cost() -> None:

@@ -43,6 +43,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "stack-truth": stacks.truth,
     "accounting": accounting.property_test,
     "biases": accounting.biases,
+    "aliasing": accounting.aliasing,
     "switch-cost": accounting.switch_cost,
     "waits": waits.kinds,
     "waits-split": waits.split,
