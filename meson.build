@@ -52,6 +52,12 @@ program_link_args = static ? ['-static'] : ['-Wl,--export-dynamic-symbol=known_a
 program = executable('perfglass', 'src/cli/main.c',
   dependencies: core, link_args: program_link_args, install: true)
 
+# Tools that run `perf` get perfglass if this directory comes first in their PATH. The system's perf is left alone.
+link_directory = get_option('prefix') / get_option('libexecdir') / 'perfglass'
+link_target = run_command('realpath', '-ms', '--relative-to', link_directory,
+  get_option('prefix') / get_option('bindir') / 'perfglass', check: true).stdout().strip()
+install_symlink('perf', pointing_to: link_target, install_dir: link_directory)
+
 # The manual's options and the completions come from the program's own tables.
 if not meson.is_cross_build()
   custom_target(input: 'docs/perfglass.1.scd', output: 'perfglass.1', capture: true,

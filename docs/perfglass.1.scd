@@ -19,6 +19,21 @@ Every result ends with a health line, which says whether samples were lost, stac
 time gave no samples. *perfglass doctor* shows what this user may measure, and *perfglass doctor --test* checks perfglass
 against workloads with known answers.
 
+# STANDING IN FOR PERF
+
+Through a link named *perf*, perfglass follows the conventions that other tools expect of perf. Such a link is installed alone in
+_libexec/perfglass_, below _/usr_ or _/usr/local_. Put that directory first in the *PATH* of the tool. Under that name:
+
+- *record* samples at 4,000 Hz, takes no stacks unless a flag such as *-g* asks for them, leaves node's flags alone, and announces its
+  file in perf's words.
+- With *--switch-output*, a file gets its timestamp only when it is complete.
+- *report --stdio* prints every row.
+- *script* prints code without a name as [unknown].
+- *stat* prints perf's text, CSV or JSON, to standard error.
+- *version* begins with the version of perf that perfglass follows.
+
+perf's commands *trace*, *probe*, *sched*, *lock* and *kvm* are refused, with a message that names the nearest command of perfglass.
+
 # EXIT STATUS
 
 *0*

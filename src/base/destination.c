@@ -363,6 +363,16 @@ bool destination_settle(struct destination *destination, enum run_outcome outcom
     return true;
 }
 
+bool destination_rename(struct destination *destination, const char *name, struct error *error)
+{
+    if (!destination->is_file)
+        return true;
+    if (!rename_if_free(destination->directory, text_base_name(destination->path), name))
+        return FAIL(error, "cannot rename %s to %s: %m", destination->path, name);
+    set_name(destination, name);
+    return true;
+}
+
 void destination_close(struct destination *destination)
 {
     if (!destination->path)

@@ -58,3 +58,5 @@ enum run_outcome {
  */
 bool destination_settle(struct destination *destination, enum run_outcome outcome, text_list *remarks,
                         struct error *error);
+/* Gives a settled recording another name in its directory. It fails if that name is taken. */
+bool destination_rename(struct destination *destination, const char *name, struct error *error);

@@ -8,8 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* Fails with EEXIST if `to` is taken. */
-static bool rename_if_free(int directory, const char *from, const char *to)
+bool rename_if_free(int directory, const char *from, const char *to)
 {
     if (renameat2(directory, from, directory, to, RENAME_NOREPLACE) == 0)
         return true;

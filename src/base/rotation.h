@@ -27,6 +27,8 @@ void rotation_commit(struct rotation *rotation, int directory);
 bool rotation_undo(struct rotation *rotation, int directory, const char *name);
 void rotation_free(struct rotation *rotation);
 
+/* Fails with EEXIST if `to` is taken. */
+bool rename_if_free(int directory, const char *from, const char *to);
 /* Renames `from` to the first of NAME.1, NAME.2 and so on that is free. Returns that name, or NULL. */
 char *rename_to_numbered(int directory, const char *from, const char *name);
 /* Whether the entry itself, not the target of a symbolic link, is this file. */

@@ -23,6 +23,9 @@
     X(graph_record) \
     X(graph_report) \
     X(export) \
+    X(evlist) \
+    X(buildid_list) \
+    X(inject) \
     X(doctor) \
     X(help) \
     X(completion) \
@@ -63,8 +66,39 @@ bool command_is_family(const char *word)
     return false;
 }
 
+/* Commands of perf that we lack, each with the nearest thing that we have. */
+static const struct {
+    const char *name, *instead;
+} missing_commands[] = {
+    {.name = "trace",
+     .instead = "To list system calls, use perfglass record -e 'syscalls:*' and then perfglass script. For "
+                "the time that they block, use perfglass record --wall."},
+    {.name = "probe",
+     .instead = "To trace a kernel function, use perfglass graph record. perfglass record -e also takes the "
+                "probes that tracefs already has."},
+    {.name = "sched",
+     .instead = "For the time that threads wait for a CPU, use perfglass record --wall and then perfglass "
+                "report --tasks. For single delays, use perfglass jitter."},
+    {.name = "lock",
+     .instead =
+         "For a program's contended locks, use perfglass record --wall and then perfglass report --locks."},
+    {.name = "kvm",
+     .instead =
+         "Run perfglass record inside the guest. On the host, perfglass stat -e 'kvm:*' counts its exits."},
+    {.name = "ftrace", .instead = "Use perfglass graph record and then perfglass graph report."},
+    {.name = "archive", .instead = "A recording of perfglass carries its names, so copy just the file."},
+    {.name = "data", .instead = "To convert a recording, use perfglass export or perfglass script --json."},
+};
+
 int command_refuse(const char *word, struct error *error)
 {
+    for (size_t i = 0; i < COUNT_OF(missing_commands); i++) {
+        if (text_equal(word, missing_commands[i].name)) {
+            error_set(error, "perf's command \"%s\" is not supported", word);
+            error_set_remedy(error, "%s", missing_commands[i].instead);
+            return EXIT_USAGE;
+        }
+    }
     error_set(error,
               command_is_family(word) ? "%s needs \"record\" or \"report\" after it"
                                       : "\"%s\" is not a command",

@@ -1,6 +1,7 @@
 #include "cli/conventions.h"
 
 #include "base/text.h"
+#include "live/session/sampling.h"
 
 #include <errno.h>
 
@@ -10,6 +11,12 @@ static const struct conventions of_perfglass = {
     .stat_has_perf_layout = false,
     .report_has_overview = true,
     .adds_flags_for_node = true,
+    .record_frequency = DEFAULT_FREQUENCY,
+    .record_adds_stacks = true,
+    .record_has_perf_messages = false,
+    .record_stamps_finished_files = false,
+    .script_hides_offsets_of_unnamed = false,
+    .perf_version = NULL,
 };
 
 static const struct conventions of_perf = {
@@ -18,6 +25,12 @@ static const struct conventions of_perf = {
     .stat_has_perf_layout = true,
     .report_has_overview = false,
     .adds_flags_for_node = false,
+    .record_frequency = 4000,
+    .record_adds_stacks = false,
+    .record_has_perf_messages = true,
+    .record_stamps_finished_files = true,
+    .script_hides_offsets_of_unnamed = true,
+    .perf_version = "6.12",
 };
 
 const struct conventions *conventions(void)

@@ -32,9 +32,14 @@ static bool parse_existing_path(void *member, const char *path, struct error *er
 enum { PIPE_WAIT_MS = 200 };
 
 #define SETTINGS struct input_settings
-const struct option_spec input_options[] = {
+const struct option_spec input_file_options[] = {
     OPTION(PATHS, "input", 'i', paths, "FILE", "Read this file or directory, or - for standard input"),
     OPTION(FLAG, "force", 'f', naming.force, NULL, "Trust JIT maps that belong to another user"),
+    {0},
+};
+
+const struct option_spec input_options[] = {
+    {.type = OPTION_GROUP, .group = input_file_options},
     OPTION(FLAG, "stdio", 0, stdio, NULL, "Print text, even on a terminal"),
     OPTION(CUSTOM, "symfs", 0, naming.search.symfs, "DIR", "Look for binaries below this directory",
            parse_existing_path),

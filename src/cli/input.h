@@ -20,6 +20,8 @@ struct input_settings {
 };
 
 extern const struct option_spec input_options[];
+/* The part of input_options for a command that looks up no symbols: -i and -f. */
+extern const struct option_spec input_file_options[];
 
 /*
  * The input to read if none was named: "-" if standard input is a pipe with data, and otherwise `fallback`.

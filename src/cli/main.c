@@ -11,7 +11,7 @@
 static bool takes_input_option(const struct command *command)
 {
     for (const struct option_spec *spec = command->options; spec->type != OPTION_END; spec++)
-        if (spec->group == input_options)
+        if (spec->group == input_options || spec->group == input_file_options)
             return true;
     return false;
 }

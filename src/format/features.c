@@ -263,9 +263,11 @@ static void write_numbers(const struct features *features, const struct events *
         output_u64(out, features->wall_time);
         output_u64(out, features->clock_time);
     } else if (feature == FEATURE_COMPRESSED && features->compression_level) {
-        /* Version, method, level, ratio, and the buffer that a reader needs for a block and a split record.
+        /*
+         * Version, method, level, ratio, and the buffer that a reader needs for a block and a split record.
+         * perf writes version 0, and hotspot reads no other.
          */
-        uint32_t fields[] = {1, COMPRESSION_ZSTD, (uint32_t)features->compression_level, 0,
+        uint32_t fields[] = {0, COMPRESSION_ZSTD, (uint32_t)features->compression_level, 0,
                              4 * COMPRESSED_BLOCK};
         output_bytes(out, fields, sizeof fields);
     }

@@ -1,5 +1,7 @@
 #include "format/sample.h"
 
+#include <stdio.h>
+
 void sample_reset(struct sample *sample, const struct event *event)
 {
     *sample = (struct sample){
@@ -166,6 +168,21 @@ bool sample_register(const struct sample_registers *registers, unsigned number, 
     *value =
         words_at(registers->values, (size_t)__builtin_popcountll(registers->mask & ((1ULL << number) - 1)));
     return true;
+}
+
+struct register_name register_name(unsigned number, bool is_arm)
+{
+    static const struct register_name x86[] = {{"AX"}, {"BX"}, {"CX"}, {"DX"},    {"SI"}, {"DI"},
+                                               {"BP"}, {"SP"}, {"IP"}, {"FLAGS"}, {"CS"}, {"SS"},
+                                               {"DS"}, {"ES"}, {"FS"}, {"GS"}};
+    static const struct register_name arm64[] = {[30] = {"lr"}, {"sp"}, {"pc"}};
+    if (is_arm && number < COUNT_OF(arm64) && *arm64[number].text)
+        return arm64[number];
+    if (!is_arm && number < COUNT_OF(x86))
+        return x86[number];
+    struct register_name name;
+    snprintf(name.text, sizeof name.text, is_arm ? "x%u" : "R%u", (is_arm ? number : number - 8) % 64);
+    return name;
 }
 
 static void copy_range(struct output *out, const uint8_t *start, const uint8_t *end)

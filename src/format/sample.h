@@ -105,6 +105,12 @@ struct branch sample_branch(const struct sample *sample, size_t index);
 /* The register with this perf number; false if it was not recorded. */
 bool sample_register(const struct sample_registers *registers, unsigned number, uint64_t *value);
 
+struct register_name {
+    char text[8];
+};
+/* What perf calls the register with this number, which is below 64, on x86 or on arm64. */
+struct register_name register_name(unsigned number, bool is_arm);
+
 struct counter_values counter_values_read(struct cursor *cursor, uint64_t read_format);
 uint64_t counter_value(const struct counter_values *values, size_t index);
 /* Returns 0 if the format has no ids. */

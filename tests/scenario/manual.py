@@ -23,7 +23,7 @@ def code_spans(page):
 
 @functools.cache
 def commands():
-    return re.findall(r"^  (\w+(?: \w+)?)  ", perfglass("--help").stdout, re.M)
+    return re.findall(r"^  (\w[\w-]*(?: \w+)?)  ", perfglass("--help").stdout, re.M)
 
 
 @functools.cache

@@ -13,7 +13,8 @@ from support import PERFGLASS, as_json, perfglass, run
 READERS = ["report", "script", "flame", "annotate", "diff", "export", "c2c report", "graph report", "jitter"]
 RUNNERS = ["record", "stat", "flame", "top", "c2c", "c2c record"]
 # The others write files, or text for another program.
-WITHOUT_RESULT = {"record", "c2c record", "mem record", "graph record", "flame", "export", "help", "completion"}
+WITHOUT_RESULT = {"record", "c2c record", "mem record", "graph record", "flame", "export", "help", "completion",
+                  "evlist", "buildid-list", "inject"}
 
 
 def test_every_command_has_help_and_refuses_unknown_options_by_name():

@@ -27,6 +27,12 @@ def prefix():
     return install(os.path.dirname(PERFGLASS))
 
 
+def test_the_link_named_perf_has_a_directory_of_its_own(prefix):
+    (link,) = prefix.rglob("perf")
+    assert list(link.parent.iterdir()) == [prefix / "libexec/perfglass/perf"] and link.resolve() == prefix / "bin/perfglass"
+    assert run(link, "--version").stdout.startswith("perf version ")
+
+
 def test_every_version_number_agrees():
     version = as_json("version")["version"]
     assert re.search("^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1] == version
@@ -45,7 +51,7 @@ def test_the_manual_page_has_exactly_each_commands_options(prefix):
     shown = run(tool("man"), "--warnings", "-l", prefix / "share/man/man1/perfglass.1",
                 env={**os.environ, "MANWIDTH": "300", "LC_ALL": "C"})
     assert not shown.stderr
-    _, *sections = re.split(r"^   (\w[\w ]*)\n", shown.stdout.split("\nCOMMANDS\n")[1], flags=re.M)
+    _, *sections = re.split(r"^   (\w[\w -]*)\n", shown.stdout.split("\nCOMMANDS\n")[1], flags=re.M)
     assert sections[::2] == commands()
     for command, text in zip(sections[::2], sections[1::2]):
         entries = re.findall(r"^ {7}(-.*)\n +(.*)", text, re.M)
@@ -122,6 +128,8 @@ def test_the_debian_package(clone):
     for path in ("man/man1/perfglass.1.gz", "bash-completion/completions/perfglass.bash", "zsh/vendor-completions/_perfglass",
                  "fish/vendor_completions.d/perfglass.fish", "doc/perfglass/copyright", "doc/perfglass/docs/slow-code.md"):
         assert os.path.getsize(f"unpacked/usr/share/{path}")
+    assert [str(path) for path in pathlib.Path("unpacked").rglob("perf")] == ["unpacked/usr/libexec/perfglass/perf"]
+    assert os.path.samefile("unpacked/usr/libexec/perfglass/perf", "unpacked/usr/bin/perfglass")
     shutil.rmtree(clone)
     assert_does_the_main_job("unpacked/usr/bin/perfglass")
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/conventions.h"
 #include "cli/sampling_options.h"
 
 struct record_settings {
@@ -39,18 +40,40 @@ static bool parse_branches(void *member, const char *text, struct error *error)
     return branch_filter_parse(text ?: "any", member, error);
 }
 
+static bool parse_switch_cause(struct recorder_options *options, const char *word)
+{
+    if (text_equal(word, "signal"))
+        return true;
+    bool is_size = strchr("BKMG", word[strlen(word) - 1]);
+    return is_size ? text_to_size(word, &options->switch_size)
+                   : text_to_duration(word, SECOND, &options->switch_time);
+}
+
 static bool parse_switch(void *member, const char *text, struct error *error)
 {
     struct recorder_options *options = member;
+    CLEANUP(text_list_free) text_list words = {0};
+    text_split(text ?: "", ",", &words);
     options->switches = true;
-    if (!text || text_equal(text, "signal"))
-        return true;
-    bool is_size = *text && strchr("BKMG", text[strlen(text) - 1]);
-    return (is_size ? text_to_size(text, &options->switch_size)
-                    : text_to_duration(text, SECOND, &options->switch_time)) ||
-           FAIL_USAGE(error,
-                      "--switch-output=%s: expected signal, a size such as 100M, or a time such as 30s",
-                      text);
+    vector_each(word, &words)
+        if (!parse_switch_cause(options, *word))
+            return FAIL_USAGE(
+                error, "--switch-output=%s: expected signal, a size such as 100M, or a time such as 30s",
+                text);
+    return true;
+}
+
+static bool parse_largest_size(void *member, const char *text, struct error *error)
+{
+    return text_to_size(text, member) ||
+           FAIL_USAGE(error, "--max-size %s: expected a size such as 100M", text);
+}
+
+static bool parse_registers(void *member, const char *text, struct error *error)
+{
+    struct sampling_options *options = member;
+    options->registers = true;
+    return register_mask_parse(text, &options->register_mask, error);
 }
 
 /*
@@ -88,6 +111,13 @@ static const struct option_spec options[] = {
     OPTIONS_OF(recorder.sampling, sampling_option_specs),
     OPTION(FLAG, "no-inherit", 'i', recorder.sampling.target.no_inherit, NULL,
            "Do not follow new children and threads"),
+    OPTION(FLAG, "all-user", 0, recorder.sampling.only_user, NULL, "Sample every event in user space only"),
+    OPTION(FLAG, "all-kernel", 0, recorder.sampling.only_kernel, NULL,
+           "Sample every event in the kernel only"),
+    OPTION(FLAG, "strict-freq", 0, recorder.sampling.has_strict_frequency, NULL,
+           "Fail if the kernel does not allow the frequency, instead of lowering it"),
+    OPTION(CUSTOM, "max-size", 0, recorder.largest_size, "SIZE",
+           "Stop when the file has this size, such as 100M", parse_largest_size),
     OPTION(FLAG, "keep-stacks", 0, recorder.sampling.keep_stacks, NULL,
            "Store raw stacks, as perf does, instead of unwinding them"),
     OPTION(CUSTOM, "filter", 0, recorder.sampling.events, "TEXT",
@@ -103,6 +133,8 @@ static const struct option_spec options[] = {
            "Record physical data addresses"),
     OPTION(FLAG, "weight", 'W', recorder.sampling.weights, NULL,
            "Record each sample's weight, such as a latency"),
+    OPTION(CUSTOM, "user-regs", 0, recorder.sampling, "[=LIST]",
+           "Record all user registers, or these, such as ax,sp", parse_registers),
     OPTION(CUSTOM, "branch-any", 'b', recorder.sampling.branch_filter, NULL, "Record the last branches",
            parse_branches),
     OPTION(CUSTOM, "branch-filter", 'j', recorder.sampling.branch_filter, "KINDS",
@@ -119,6 +151,8 @@ static const struct option_spec options[] = {
            "Intel PT: trace each thread instead of each CPU; children are not followed"),
     OPTION(CUSTOM, "switch-output", 0, recorder, "[=WHEN]",
            "Begin a new file on SIGUSR2, or also at a size (100M) or time (30s)", parse_switch),
+    OPTION(NUMBER, "switch-max-files", 0, recorder.most_files, "N",
+           "With --switch-output, keep only this run's newest N files"),
     OPTION(TEXT, "control", 0, recorder.control, "CHANNEL",
            "Take commands from fifo:CTL[,ACK] or fd:CTL[,ACK]: enable, disable, snapshot, stop, ping"),
     OPTION(FLAG, "quiet", 'q', quiet, NULL, "Print only errors"),
@@ -126,6 +160,11 @@ static const struct option_spec options[] = {
     OPTION_ALWAYS("no-buildid", 'B', "As in perf; perfglass never searches the samples for build ids"),
     OPTION_ALWAYS("no-buildid-cache", 'N', "As in perf; perfglass never writes to ~/.debug"),
     OPTION_ALWAYS("no-bpf-event", 0, "As in perf; perfglass never records BPF program details"),
+    {.type = OPTION_ACCEPTED,
+     .name = "aio",
+     .value_name = "[=N]",
+     .help = "Ignored; perfglass chooses how it writes"},
+    OPTION_ALWAYS("stat", 's', "As in perf; each thread's CPU time is always recorded, for report --tasks"),
     OPTION_ALWAYS("timestamp", 'T', "As in perf; samples always have a time"),
     OPTION_ALWAYS("verbose", 'v',
                   "As in perf; perfglass always says what it records, and why anything failed"),
@@ -145,18 +184,33 @@ static void describe_trace(const struct recorder *recorder, const struct recordi
         console_remark("This user may not trace the kernel, so the trace covers only user space.");
 }
 
-static void describe_file(void *context, struct recorder *recorder, struct recording_file *file)
+static void describe_as_perf(const struct recorder *recorder, const struct recording_file *file)
 {
-    if (recorder->trace.session) {
-        describe_trace(recorder, file);
-        return;
-    }
+    if (recorder->options->switches)
+        console_remark("[ perf record: Dump %s ]", file->destination.path);
+    if (recorder->ending)
+        console_remark("[ perf record: Captured and wrote %.3f MB %s (%llu samples) ]",
+                       (double)file->writer.data_size / (1 << 20), file->destination.path,
+                       (unsigned long long)file->tally.samples.samples);
+}
+
+static void describe_samples(const struct recorder *recorder, const struct recording_file *file)
+{
     AUTO_FREE char *waits = text_format(" and %s wait%s", GROUPED(file->waits), PLURAL(file->waits));
     console_remark(
         "Wrote %s sample%s%s to %s (%.2f MB%s%s).", GROUPED(file->tally.samples.samples),
         PLURAL(file->tally.samples.samples), recorder->session.waits ? waits : "", file->destination.path,
         (double)file->writer.data_size / 1e6, recorder->is_flight_recorder ? ", the last " : "",
         recorder->is_flight_recorder ? DURATION(subtract_saturating(file->last_time, file->first_time)) : "");
+}
+
+static void describe_file(void *context, struct recorder *recorder, struct recording_file *file)
+{
+    if (recorder->trace.session) {
+        describe_trace(recorder, file);
+        return;
+    }
+    (conventions()->record_has_perf_messages ? describe_as_perf : describe_samples)(recorder, file);
     /*
      * The health needs the samples' symbols. Looking them up while the recording goes on would leave the ring
      * buffers undrained.
@@ -168,6 +222,16 @@ static void describe_file(void *context, struct recorder *recorder, struct recor
     console_print_health(&health);
 }
 
+static void follow_conventions(struct recorder_options *recorder)
+{
+    struct sampling_options *sampling = &recorder->sampling;
+    bool asks_for_stacks = sampling->stacks_chosen || sampling->keep_stacks || sampling->wall;
+    if (!asks_for_stacks && !conventions()->record_adds_stacks)
+        sampling->stacks.method = STACKS_NONE;
+    sampling->default_frequency = conventions()->record_frequency;
+    recorder->stamps_finished_files = conventions()->record_stamps_finished_files;
+}
+
 static int run(void *argument, char **command, struct error *error)
 {
     struct record_settings *settings = argument;
@@ -176,6 +240,7 @@ static int run(void *argument, char **command, struct error *error)
         return EXIT_USAGE;
     recorder->sampling.overwrite = settings->overwrite == CHOICE_YES;
     recorder->sampling.traces_locks = settings->locks != CHOICE_NO;
+    follow_conventions(recorder);
     recorder_set_defaults(recorder, settings->quiet);
     recorder->on_file = settings->quiet ? NULL : describe_file;
     recorder->tracks_health = !settings->quiet;

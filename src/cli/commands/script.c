@@ -2,6 +2,7 @@
 #include "view/script/script.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/conventions.h"
 #include "cli/input.h"
 #include "cli/selection.h"
 #include "cli/trace_options.h"
@@ -30,6 +31,8 @@ static const struct option_spec options[] = {
            "Print these fields, or change the default ones with +field and -field", parse_fields),
     OPTION(FLAG, "json", 0, script.json, NULL, "Print one JSON object"),
     OPTION(FLAG, "ns", 0, script.nanoseconds, NULL, "Print times in nanoseconds"),
+    OPTION(FLAG, "reltime", 0, script.times_from_first, NULL, "Print times since the first line"),
+    OPTION(FLAG, "deltatime", 0, script.times_from_previous, NULL, "Print times since the line before"),
     OPTION(FLAG, "hide-call-graph", 'G', script.hide_stacks, NULL, "Print no stacks"),
     OPTION(FLAG, "header", 0, header, NULL, "First show where and how the recording was made"),
     OPTION(FLAG, "header-only", 0, header_only, NULL, "Show only where and how the recording was made"),
@@ -59,14 +62,23 @@ static uint32_t shown_records(const struct script_settings *settings)
            (settings->bpf ? 1U << PERF_RECORD_KSYMBOL | 1U << PERF_RECORD_BPF_EVENT : 0);
 }
 
+static bool check_usage(const struct script_settings *settings, struct error *error)
+{
+    const struct script_options *script = &settings->script;
+    if (script->json && (settings->header || settings->header_only))
+        return FAIL_USAGE(error, "script's header has no JSON form; use report --header-only --json");
+    if (script->times_from_first && script->times_from_previous)
+        return FAIL_USAGE(error, "--reltime and --deltatime exclude each other: give one of them");
+    return !script->json || !script_has_relative_times(script) ||
+           FAIL_USAGE(error, "--reltime and --deltatime have no JSON form; its times are always absolute");
+}
+
 static int run(void *argument, char **operands, struct error *error)
 {
     struct script_settings *settings = argument;
     struct script_options *script = &settings->script;
-    if (script->json && (settings->header || settings->header_only)) {
-        (void)FAIL_USAGE(error, "script's header has no JSON form; use report --header-only --json");
+    if (!check_usage(settings, error))
         return EXIT_USAGE;
-    }
     const char *path = input_single_path(&settings->input, "perf.data", error);
     CLEANUP(recording_release)
     struct recording *recording = path ? input_open_recording(&settings->input, path, error) : NULL;
@@ -80,6 +92,7 @@ static int run(void *argument, char **operands, struct error *error)
         return failure_status(error);
     script->shown_records = shown_records(settings);
     script->no_inlines = settings->selection.inlines == CHOICE_NO;
+    script->hides_offsets_of_unnamed = conventions()->script_hides_offsets_of_unnamed;
     script->max_stack = settings->selection.max_stack;
     struct console console;
     console_open(&console, WITH_PAGER);

@@ -3,16 +3,19 @@
 #include "binary/file_search.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/conventions.h"
 #include "trace/pt/trace.h"
 #include "view/output/json.h"
 
 struct version_settings {
-    bool json;
+    bool json, build_options;
 };
 
 #define SETTINGS struct version_settings
 static const struct option_spec options[] = {
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
+    OPTION(FLAG, "build-options", 0, build_options, NULL,
+           "List features by perf's names, for tools that look for them"),
     {0},
 };
 
@@ -21,10 +24,38 @@ struct optional_part {
     bool available;
 };
 
-static void print_text(const struct optional_part *features, struct output *out)
+static void print_version(struct output *out)
 {
-    output_text(out, "perfglass " PERFGLASS_VERSION);
-    output_text(out, PERFGLASS_STATIC ? " (static)\n" : "\n");
+    const char *of_perf = conventions()->perf_version;
+    if (of_perf)
+        output_format(out, "perf version %s (perfglass " PERFGLASS_VERSION ")\n", of_perf);
+    else
+        output_format(out, "perfglass " PERFGLASS_VERSION "%s\n", PERFGLASS_STATIC ? " (static)" : "");
+}
+
+/* A feature is on if the flags that perf offers with it work here too. */
+static void print_build_options(struct output *out)
+{
+    const struct optional_part features[] = {
+        {.name = "dwarf", .available = true},
+        {.name = "libelf", .available = true},
+        {.name = "libdw-dwarf-unwind", .available = true},
+        {.name = "debuginfod", .available = debuginfod_available()},
+        {.name = "libperl", .available = false},
+        {.name = "libpython", .available = false},
+        {.name = "zlib", .available = true},
+        {.name = "lzma", .available = true},
+        {.name = "bpf", .available = false},
+        {.name = "aio", .available = true},
+        {.name = "zstd", .available = true},
+        {.name = "libtraceevent", .available = true},
+    };
+    for (size_t i = 0; i < COUNT_OF(features); i++)
+        output_format(out, "%22s: [ %-3s ]\n", features[i].name, features[i].available ? "on" : "OFF");
+}
+
+static void print_features(const struct optional_part *features, struct output *out)
+{
     for (; features->name; features++)
         output_format(out, "%12s: %-3s  %s\n", features->name, features->available ? "yes" : "no",
                       features->purpose);
@@ -41,8 +72,9 @@ static void print_json(const struct optional_part *features, struct json *json)
     json_end_line(json);
 }
 
-static int run(void *settings, char **operands, struct error *error)
+static int run(void *argument, char **operands, struct error *error)
 {
+    const struct version_settings *settings = argument;
     const struct optional_part features[] = {
         {.name = "zydis",
          .purpose = "disassembly of x86-64, and c2c's report of its timer samples",
@@ -56,15 +88,20 @@ static int run(void *settings, char **operands, struct error *error)
     };
     struct console console;
     console_open(&console, NO_PAGER);
-    if (((struct version_settings *)settings)->json)
+    if (settings->json) {
         print_json(features, &(struct json){.sink = &console.sink});
-    else
-        print_text(features, &console.sink.out);
+    } else {
+        print_version(&console.sink.out);
+        if (settings->build_options)
+            print_build_options(&console.sink.out);
+        else if (!conventions()->perf_version)
+            print_features(features, &console.sink.out);
+    }
     return console_close(&console, EXIT_DONE, error);
 }
 
 const struct command version_command = {.name = "version",
-                                        .synopsis = "[--json]",
+                                        .synopsis = "[OPTIONS]",
                                         .summary = "Show the version and the optional features",
                                         .options = options,
                                         .settings_size = sizeof(SETTINGS),

@@ -112,6 +112,12 @@ static bool settle_file(struct recorder *recorder, struct recording_file *file, 
     if (outcome == RUN_SUCCEEDED && options->keeps_displaced)
         outcome = RUN_FAILED;
     bool settled = destination_settle(&file->destination, outcome, &remarks, error);
+    if (settled && options->switches && options->stamps_finished_files) {
+        AUTO_FREE char *stamped = file_series_name(&recorder->series, options->output);
+        settled = destination_rename(&file->destination, text_base_name(stamped), error);
+    }
+    if (settled && options->most_files)
+        file_series_add(&recorder->series, &file->destination, options->most_files);
     if (options->announces_move && file->destination.rotation.moved_earlier)
         vector_push(&remarks, text_format("The earlier %s is now %s.old.", options->output, options->output));
     vector_each(text, &remarks)
@@ -154,25 +160,11 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
     return finished;
 }
 
-/* Returns PATH.YYYYMMDDHHMMSSCC, as perf names such files. It is never the name of an existing file. */
-static char *timestamped(const char *path)
-{
-    for (uint64_t now = clock_read(CLOCK_REALTIME);; now += SECOND / 100) {
-        time_t seconds = (time_t)(now / SECOND);
-        char stamp[32];
-        strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", localtime_r(&seconds, &(struct tm){0}));
-        char *name = text_format("%s.%s%02u", path, stamp, (unsigned)(now % SECOND / (SECOND / 100)));
-        if (access(name, F_OK) != 0)
-            return name;
-        free(name);
-    }
-}
-
-static bool open_file(struct recorder *recorder, struct recording_file *file, bool is_one_of_many,
+static bool open_file(struct recorder *recorder, struct recording_file *file, bool has_timestamp,
                       struct error *error)
 {
-    AUTO_FREE char *path =
-        is_one_of_many ? timestamped(recorder->options->output) : text_copy(recorder->options->output);
+    AUTO_FREE char *path = has_timestamp ? file_series_name(&recorder->series, recorder->options->output)
+                                         : text_copy(recorder->options->output);
     bool opened = recording_file_open(file, &recorder->session, path, recorder->options->output_name, error);
     recorder->options->failed_to_write = !opened;
     file->tracks_health = recorder->options->tracks_health;
@@ -181,12 +173,18 @@ static bool open_file(struct recorder *recorder, struct recording_file *file, bo
     return opened;
 }
 
+static bool open_next_file(struct recorder *recorder, struct error *error)
+{
+    const struct recorder_options *options = recorder->options;
+    return open_file(recorder, &recorder->file, options->switches && !options->stamps_finished_files, error);
+}
+
 static bool switch_file(struct recorder *recorder, struct error *error)
 {
     bool finished = finish_file(recorder, &recorder->file, error);
     recording_file_close(&recorder->file);
     recorder->file_began = clock_now();
-    if (!finished || !open_file(recorder, &recorder->file, true, error))
+    if (!finished || !open_next_file(recorder, error))
         return false;
     if (!recorder->writes_continuously)
         return true;
@@ -303,6 +301,22 @@ static enum loop_action service_timers(void *context, const struct run_wakeup *w
     return do_timed_work(context, clock_now(), wakeup->error) ? LOOP_CONTINUE : LOOP_FAIL;
 }
 
+static enum loop_action service_size_limit(void *context, const struct run_wakeup *wakeup)
+{
+    struct recorder *recorder = context;
+    struct perf_writer *writer = &recorder->file.writer;
+    uint64_t limit = recorder->options->largest_size;
+    if (wakeup->is_last || writer->data_size + writer->records.size < limit)
+        return LOOP_CONTINUE;
+    /* With compression, only writing the records shows their size. */
+    if (!perf_writer_flush(writer, wakeup->error))
+        return LOOP_FAIL;
+    if (writer->data_size < limit)
+        return LOOP_CONTINUE;
+    remark(recorder, "The file has reached --max-size, so the recording ends.");
+    return LOOP_STOP;
+}
+
 static uint64_t time_left_in_delay(void *context)
 {
     const struct recorder *recorder = context;
@@ -337,6 +351,8 @@ static bool record_until_end(struct recorder *recorder, struct error *error)
                                             .service = service_timers,
                                             .interval = FLUSH_INTERVAL,
                                             .longest_sleep = time_left_in_delay});
+    if (recorder->options->largest_size)
+        run_add_source(run, (struct run_source){.context = recorder, .service = service_size_limit});
     if (recorder->options->on_poll)
         run_add_source(run, (struct run_source){.context = recorder,
                                                 .service = service_client,
@@ -352,6 +368,8 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
     if (to_stdout && (options->switches || isatty(STDOUT_FILENO)))
         return FAIL_USAGE(error, options->switches ? "--switch-output needs a file for -o"
                                                    : "-o - would write binary data to the terminal");
+    if (options->most_files && !options->switches)
+        return FAIL_USAGE(error, "--switch-max-files needs --switch-output");
     options->sampling.starts_disabled = options->delay;
     if (!control_open(&recorder->control, options->control, error) ||
         !trace_rings_plan(&options->sampling, error) ||
@@ -365,7 +383,7 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
     vector_each(spec, &options->sampling.events)
         *(sampling_overwrites(&options->sampling, spec) ? &recorder->is_flight_recorder
                                                         : &recorder->writes_continuously) = true;
-    if (!open_file(recorder, &recorder->file, options->switches, error))
+    if (!open_next_file(recorder, error))
         return false;
     recorder->command_lines =
         (struct command_lines){.options = &options->sampling, .take = take_arguments, .context = recorder};
@@ -436,6 +454,7 @@ bool recorder_run(struct recorder_options *options, char *const *command, int *s
     *status = session->run.workload.status;
     recording_file_close(&recorder.file);
     flight_free(&recorder.flight);
+    file_series_free(&recorder.series);
     command_lines_free(&recorder.command_lines);
     resolver_free(recorder.resolver);
     control_close(&recorder.control);

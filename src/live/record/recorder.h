@@ -7,6 +7,7 @@
 #include "live/pt/trace_rings.h"
 #include "live/record/command_lines.h"
 #include "live/record/control.h"
+#include "live/record/file_series.h"
 #include "live/record/flight.h"
 #include "live/record/recording_file.h"
 #include "live/session/pruning.h"
@@ -30,7 +31,13 @@ struct recorder_options {
     bool switches;        /* --switch-output: SIGUSR2 begins a new file. */
     uint64_t switch_size; /* So does reaching this size, unless it is 0. */
     uint64_t switch_time; /* So does reaching this age, unless it is 0. */
-    bool tracks_health;   /* Count what recording_file_health needs. */
+    /* With `switches`, a file is called `output` while it is written, and gets its timestamp when it is
+     * complete. */
+    bool stamps_finished_files;
+    uint64_t
+        most_files; /* With `switches`, the run deletes its oldest files beyond this many, unless it is 0. */
+    uint64_t largest_size; /* The recording ends when its file has this size, unless it is 0. */
+    bool tracks_health;    /* Count what recording_file_health needs. */
     /* Inform the user when an earlier file becomes PATH.old. */
     bool announces_move;
     /* Never delete the earlier PATH.old, even after a run that succeeds. */
@@ -70,6 +77,7 @@ struct recorder {
     bool writes_continuously;   /* Some events do not overwrite, so `file` grows during the run. */
     bool is_flight_recorder;    /* Some events overwrite, and their samples wait in `flight`. */
     struct flight flight;
+    struct file_series series; /* The files that have timestamps. */
     struct command_lines command_lines;
     struct recording_file *finishing; /* The file that is getting the command lines of the living, or NULL. */
     uint64_t poll_interval;           /* What on_poll has last returned. */

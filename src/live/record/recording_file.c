@@ -7,6 +7,13 @@
 /* At 8 bytes a frame, this leaves 9 KB of a 64 KB record for the sample's other fields. */
 enum { LONGEST_CHAIN = 7000 };
 
+/* Waits and lock facts are samples that the recorder makes itself, and their registers serve only unwinding.
+ */
+static bool keeps_registers(const struct session *session, const struct event *event)
+{
+    return session->options->registers && !attr_is_dummy(&event->attr);
+}
+
 /*
  * Returns the attributes as a reader should see them: those of one ordinary event that also carried the
  * side-band records.
@@ -15,10 +22,11 @@ static struct perf_event_attr attr_for_file(const struct session *session, const
 {
     struct perf_event_attr attr = event->attr;
     if (sampling_unwinds(session->options, &attr)) {
-        bool keeps_registers = session->options->registers;
-        attr.sample_type &=
-            ~(uint64_t)(PERF_SAMPLE_STACK_USER | (keeps_registers ? 0 : PERF_SAMPLE_REGS_USER));
-        attr.sample_regs_user = keeps_registers ? attr.sample_regs_user : 0;
+        attr.sample_type &= ~(uint64_t)PERF_SAMPLE_STACK_USER;
+        if (!keeps_registers(session, event)) {
+            attr.sample_type &= ~(uint64_t)PERF_SAMPLE_REGS_USER;
+            attr.sample_regs_user = 0;
+        }
         attr.sample_stack_user = attr.exclude_callchain_user = 0;
         attr.sample_max_stack = MAX_STACK_UNWOUND;
     }
@@ -136,7 +144,7 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
         chain[count++] = CUT_ADDRESS + stack->cut_cause;
     }
     size_t begin = out->size;
-    sample_write_with_callchain(out, record, sample, chain, count, session->options->registers);
+    sample_write_with_callchain(out, record, sample, chain, count, keeps_registers(session, sample->event));
     /* Readers that need no stacks look only at the sample's address. */
     if (stack_leaf_is_in_runtime(stack))
         sample_rewrite_ip(sample->event, (uint8_t *)out->data + begin, stack->addresses[0]);

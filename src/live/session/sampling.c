@@ -68,7 +68,7 @@ static bool configure_stacks(const struct sampling_options *options, struct even
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (choice.method == STACKS_UNWIND) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attr->sample_regs_user = unwind_register_mask(&NATIVE_MACHINE);
+        attr->sample_regs_user |= unwind_register_mask(&NATIVE_MACHINE);
         attr->sample_stack_user = choice.size;
         /* The kernel's chain continues a stack beyond the copy. But perf would show its frames twice. */
         attr->exclude_callchain_user = options->keep_stacks;
@@ -85,25 +85,32 @@ static bool configure_stacks(const struct sampling_options *options, struct even
     return true;
 }
 
-static void configure_rate(const struct sampling_options *options, struct event_spec *spec, text_list *notes)
+static bool configure_rate(const struct sampling_options *options, struct event_spec *spec, text_list *notes,
+                           struct error *error)
 {
     struct perf_event_attr *attr = &spec->attr;
     bool samples_every_hit = spec->tracepoint || attr->type == PERF_TYPE_BREAKPOINT;
     if (!attr->sample_period) {
         attr->freq = !options->period && (options->frequency || !samples_every_hit);
         uint64_t chosen = options->period ?: options->frequency;
-        uint64_t usual = samples_every_hit ? 1 : DEFAULT_FREQUENCY;
+        uint64_t usual = samples_every_hit ? 1 : options->default_frequency ?: DEFAULT_FREQUENCY;
         attr->sample_period = chosen ?: usual;
     }
     uint64_t limit = (uint64_t)sample_rate_limit();
     if (!attr->freq || attr->sample_freq <= limit)
-        return;
+        return true;
+    if (attr->sample_freq != UINT64_MAX && options->has_strict_frequency) {
+        error_set(error, "--strict-freq: %s Hz is above kernel.perf_event_max_sample_rate, which is %s",
+                  GROUPED(attr->sample_freq), GROUPED(limit));
+        return REMEDY(error, "Lower -F, or raise that setting.");
+    }
     if (attr->sample_freq != UINT64_MAX)
         vector_push(
             notes,
             text_format("Sampling %s at %s Hz instead of %s: that is kernel.perf_event_max_sample_rate.",
                         spec->name, GROUPED(limit), GROUPED(attr->sample_freq)));
     attr->sample_freq = limit;
+    return true;
 }
 
 /*
@@ -194,7 +201,8 @@ static void configure_fields(const struct sampling_options *options, struct even
                          (options->branch_filter ? PERF_SAMPLE_BRANCH_STACK : 0) |
                          (options->registers ? PERF_SAMPLE_REGS_USER : 0);
     attr->branch_sample_type = options->branch_filter;
-    attr->sample_regs_user = options->registers ? unwind_register_mask(&NATIVE_MACHINE) : 0;
+    uint64_t registers = options->register_mask ?: unwind_register_mask(&NATIVE_MACHINE);
+    attr->sample_regs_user = options->registers ? registers : 0;
     if (spec->most_precise)
         attr->precise_ip = 3;
 }
@@ -211,7 +219,8 @@ static bool configure_event(const struct sampling_options *options, const struct
         attr->sample_period = 1;
     if (spec->given_up & GAVE_UP_CYCLES && !text_list_has(notes, concession_sentence(GAVE_UP_CYCLES)))
         vector_push(notes, text_copy(concession_sentence(GAVE_UP_CYCLES)));
-    configure_rate(options, spec, notes);
+    if (!configure_rate(options, spec, notes, error))
+        return false;
     configure_fields(options, spec);
     configure_common(options, target, attr);
     attr->enable_on_exec &= !options->starts_disabled && spec == leader;
@@ -235,17 +244,30 @@ static bool configure_event(const struct sampling_options *options, const struct
     return true;
 }
 
+static void restrict_to_one_mode(const struct sampling_options *options)
+{
+    vector_each(spec, &options->events) {
+        spec->attr.exclude_kernel = options->only_user;
+        spec->attr.exclude_user = options->only_kernel;
+        spec->attr.exclude_hv = spec->level_given = true;
+    }
+}
+
 bool sampling_configure(struct sampling_options *options, const struct target *target, text_list *notes,
                         struct error *error)
 {
     if (options->frequency && options->period)
         return FAIL_USAGE(error, "-F and -c both set the rate: give one of them");
+    if (options->only_user && options->only_kernel)
+        return FAIL_USAGE(error, "--all-user and --all-kernel exclude each other: give one of them");
     if (!options->events.count) {
         bool has_pmu = event_is_available("cycles", false, true);
         options->default_event = has_pmu ? DEFAULT_CYCLES : DEFAULT_CLOCK;
         if (!event_specs_parse(has_pmu ? "cycles" : "cpu-clock", &options->events, error))
             return false;
     }
+    if (options->only_user || options->only_kernel)
+        restrict_to_one_mode(options);
     event_plan_for_sampling(&options->events, target);
     for (size_t i = 0; i < options->events.count; i++)
         if (!configure_event(options, target, i, notes, error))

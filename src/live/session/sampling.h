@@ -18,9 +18,12 @@ enum {
 struct sampling_options {
     event_specs events; /* If it is empty, cycles is used, or cpu-clock without a PMU. */
     struct target_options target;
-    uint64_t frequency, period; /* -F and -c, or 0. */
-    size_t ring_size, aux_size; /* -m, in bytes. 0 lets perfglass choose. */
-    size_t spare_locked_size;   /* The locked memory that the rings must leave, as for watchpoints. */
+    uint64_t frequency, period;  /* -F and -c, or 0. */
+    uint64_t default_frequency;  /* For when both are 0. If this is 0 too, it is DEFAULT_FREQUENCY. */
+    bool has_strict_frequency;   /* Fail instead of lowering a frequency to the kernel's limit. */
+    bool only_user, only_kernel; /* --all-user and --all-kernel, which override each event's modifiers. */
+    size_t ring_size, aux_size;  /* -m, in bytes. 0 lets perfglass choose. */
+    size_t spare_locked_size;    /* The locked memory that the rings must leave, as for watchpoints. */
     struct stack_choice stacks;
     bool stacks_chosen;    /* `stacks` is the user's choice rather than the default. */
     bool keep_stacks;      /* Store the stack copies instead of unwinding them. */
@@ -30,6 +33,8 @@ struct sampling_options {
 
     /* Each of these adds a field to the samples. */
     bool sample_cpu, data_addresses, physical_addresses, weights, registers;
+    uint64_t
+        register_mask; /* Which user `registers`, by perf's numbers. 0 means those that unwinding uses. */
     uint64_t branch_filter; /* The branch_sample_type, or 0 for no branch stacks. */
 
     bool wall;          /* Record waits too: see live/waits. */
@@ -48,6 +53,8 @@ struct sampling_options {
 bool stack_choice_parse(const char *text, struct stack_choice *choice, struct error *error);
 bool branch_filter_parse(const char *text, uint64_t *filter, struct error *error);
 bool clock_parse(const char *text, int *clock, struct error *error);
+/* Parses --user-regs: names such as "ax,sp", or NULL for all registers. */
+bool register_mask_parse(const char *text, uint64_t *mask, struct error *error);
 /*
  * Parses -m: "PAGES" or a size with a unit, then optionally ",PAGES" for the AUX area. Rounds up to a power
  * of two.

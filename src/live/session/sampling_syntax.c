@@ -1,5 +1,6 @@
-/* Parses the values of --call-graph, -j, -k and -m. */
+/* Parses the values of --call-graph, -j, -k, -m and --user-regs. */
 #include "base/text.h"
+#include "format/sample.h"
 #include "live/session/sampling.h"
 
 #include <strings.h>
@@ -39,6 +40,42 @@ bool branch_filter_parse(const char *text, uint64_t *filter, struct error *error
     }
     if (!(*filter & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL))
         *filter |= PERF_SAMPLE_BRANCH_ANY;
+    return true;
+}
+
+/* The registers that the kernel samples. On x86-64, it refuses DS, ES, FS and GS, which are 12 to 15. */
+#if defined(__aarch64__)
+static const uint64_t all_registers = (1ULL << 33) - 1;
+static const bool is_arm = true;
+#else
+static const uint64_t all_registers = 0xff0fff;
+static const bool is_arm = false;
+#endif
+
+static bool add_register(const char *name, uint64_t *mask, struct error *error)
+{
+    AUTO_OUTPUT struct output known = {0};
+    for (uint64_t rest = all_registers; rest; rest &= rest - 1) {
+        unsigned number = (unsigned)__builtin_ctzll(rest);
+        struct register_name each = register_name(number, is_arm);
+        if (strcasecmp(name, each.text) == 0) {
+            *mask |= 1ULL << number;
+            return true;
+        }
+        output_format(&known, "%s%s", known.size ? ", " : "", each.text);
+    }
+    (void)FAIL_USAGE(error, "--user-regs: \"%s\" is not a register", name);
+    return REMEDY(error, "The registers are %s.", output_string(&known));
+}
+
+bool register_mask_parse(const char *text, uint64_t *mask, struct error *error)
+{
+    CLEANUP(text_list_free) text_list names = {0};
+    text_split(text ?: "", ",", &names);
+    *mask = names.count ? 0 : all_registers;
+    vector_each(name, &names)
+        if (!add_register(*name, mask, error))
+            return false;
     return true;
 }
 

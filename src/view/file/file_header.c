@@ -1,7 +1,7 @@
 #include "view/file/file_header.h"
 
 #include "base/text.h"
-#include "view/file/record_text.h"
+#include "view/file/event_list.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -24,55 +24,6 @@ static void add_number(facts *list, const char *label, const char *key, uint64_t
         vector_push(
             list,
             (struct fact){.label = label, .key = key, .value = text_format("%" PRIu64 "%s", value, unit)});
-}
-
-static void describe_attr(const struct event *event, struct output *out)
-{
-    static const char *const sample_bits[] = {"IP",
-                                              "TID",
-                                              "TIME",
-                                              "ADDR",
-                                              "READ",
-                                              "CALLCHAIN",
-                                              "ID",
-                                              "CPU",
-                                              "PERIOD",
-                                              "STREAM_ID",
-                                              "RAW",
-                                              "BRANCH_STACK",
-                                              "REGS_USER",
-                                              "STACK_USER",
-                                              "WEIGHT",
-                                              "DATA_SRC",
-                                              "IDENTIFIER",
-                                              "TRANSACTION",
-                                              "REGS_INTR",
-                                              "PHYS_ADDR",
-                                              "AUX",
-                                              "CGROUP",
-                                              "DATA_PAGE_SIZE",
-                                              "CODE_PAGE_SIZE",
-                                              "WEIGHT_STRUCT"};
-    const struct perf_event_attr *attr = &event->attr;
-    output_format(out,
-                  "name = %s, type = %u, size = %u, config = %#llx, %s = %llu, sample_type = ", event->name,
-                  attr->type, attr->size, attr->config, attr->freq ? "sample_freq" : "sample_period",
-                  attr->sample_period);
-    record_text_bits(attr->sample_type, sample_bits, COUNT_OF(sample_bits), "|", out);
-    const struct {
-        const char *name;
-        uint64_t value;
-    } flags[] = {{.name = "inherit", .value = attr->inherit},
-                 {.name = "exclude_user", .value = attr->exclude_user},
-                 {.name = "exclude_kernel", .value = attr->exclude_kernel},
-                 {.name = "precise_ip", .value = attr->precise_ip},
-                 {.name = "use_clockid", .value = attr->use_clockid},
-                 {.name = "clockid", .value = (uint64_t)attr->clockid},
-                 {.name = "write_backward", .value = attr->write_backward},
-                 {.name = "sample_stack_user", .value = attr->sample_stack_user}};
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (flags[i].value)
-            output_format(out, ", %s = %" PRIu64, flags[i].name, flags[i].value);
 }
 
 static void gather_facts(const struct perf_file *file, facts *list)
@@ -128,7 +79,8 @@ void file_header_print(const struct perf_file *file, struct sink *sink)
         print_fact(sink, fact->label, fact->value);
     vector_each(event, &file->events.list) {
         AUTO_OUTPUT struct output text = {0};
-        describe_attr(*event, &text);
+        output_format(&text, "name = %s, ", (*event)->name);
+        attr_describe(&(*event)->attr, " = ", &text);
         print_fact(sink, "event", output_string(&text));
     }
     vector_each(node, &file->features.numa_nodes) {

@@ -156,22 +156,11 @@ void record_text_data_source(uint64_t source, struct output *out)
 
 void record_text_registers(const struct sample_registers *registers, const char *arch, struct output *out)
 {
-    static const char *const x86[] = {"AX", "BX",    "CX", "DX", "SI", "DI", "BP", "SP",
-                                      "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS"};
-    static const char *const arm64[] = {[30] = "lr", "sp", "pc"};
     bool is_arm = arch && text_after(arch, "a");
     if (registers->mask)
         output_format(out, " ABI:%" PRIu64 " ", registers->abi);
     uint64_t value;
-    for (unsigned number = 0; number < 64; number++) {
-        if (!sample_register(registers, number, &value))
-            continue;
-        const char *name = NULL;
-        if (is_arm && number < COUNT_OF(arm64))
-            name = arm64[number];
-        else if (!is_arm && number < COUNT_OF(x86))
-            name = x86[number];
-        AUTO_FREE char *numbered = text_format(is_arm ? "x%u" : "R%u", is_arm ? number : number - 8);
-        output_format(out, "%5s:0x%" PRIx64 " ", name ?: numbered, value);
-    }
+    for (unsigned number = 0; number < 64; number++)
+        if (sample_register(registers, number, &value))
+            output_format(out, "%5s:0x%" PRIx64 " ", register_name(number, is_arm).text, value);
 }

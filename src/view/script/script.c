@@ -27,6 +27,14 @@ static void print_window(void *context, unsigned worker, size_t window)
     ordered_write(&scripting->writer, window, &printer->out, true);
 }
 
+void script_run_jobs(bool in_order, size_t count, job_function *print, void *context)
+{
+    if (!in_order)
+        return workers_run(count, print, context);
+    for (size_t job = 0; job < count; job++)
+        print(context, 0, job);
+}
+
 void script_begin(const struct script_options *options, struct sink *sink)
 {
     output_text(&sink->out, options->json ? "{\"samples\":[" : "");
@@ -51,7 +59,8 @@ struct health script_print(struct recording *recording, const struct script_opti
     script_plan_init(&scripting.plan, recording, options);
     script_begin(options, sink);
     event_stream_init(&scripting.stream, recording, options->shown_records && !options->json);
-    workers_run(scripting.stream.windows.count, print_window, &scripting);
+    script_run_jobs(script_has_relative_times(options), scripting.stream.windows.count, print_window,
+                    &scripting);
     event_stream_free(&scripting.stream);
     script_plan_free(&scripting.plan);
     sink->failure = sink->failure ?: scripting.writer.failure;

@@ -135,6 +135,14 @@ bool field_choice_check(const struct field_choice *choice, const struct events *
     if (!(wanted & ~available))
         return true;
     unsigned missing = wanted & ~available;
+    /* perf2bolt always asks for addresses, and carries on without them only if it finds perf's words here. */
+    if (missing == FIELD_ADDR) {
+        error_set(error, "Samples for '%s' event do not have ADDR attribute set. Cannot print 'addr' field.",
+                  events->list.items[0]->name);
+        return REMEDY(error, "Record with -d for addresses.");
+    }
     error_set(error, "-F: this recording's samples have no \"%s\"", fields[__builtin_ctz(missing)].name);
-    return REMEDY(error, "Record with --sample-cpu for cpu, -d for addresses, or -b for branches.");
+    return REMEDY(
+        error,
+        "Record with --sample-cpu for cpu, -d for addresses, -b for branches, or --user-regs for uregs.");
 }

@@ -52,6 +52,13 @@ static void put_task(struct script_printer *printer, unsigned fields, const stru
         output_char(out, ' ');
 }
 
+static uint64_t relative_time(struct script_printer *printer, uint64_t time)
+{
+    uint64_t origin = printer->time_origin ?: time;
+    printer->time_origin = printer->options->times_from_previous ? time : origin;
+    return subtract_saturating(time, origin);
+}
+
 void script_print_start(struct script_printer *printer, unsigned fields, const struct sample *sample,
                         bool has_stack)
 {
@@ -69,10 +76,12 @@ void script_print_start(struct script_printer *printer, unsigned fields, const s
         put_mode(out, sample);
     if (fields & FIELD_TIME) {
         bool fine = printer->options->nanoseconds;
-        output_decimal(out, sample->time / SECOND, 5, ' ');
+        uint64_t time = sample->time;
+        if (UNLIKELY(script_has_relative_times(printer->options)))
+            time = relative_time(printer, time);
+        output_decimal(out, time / SECOND, 5, ' ');
         output_char(out, '.');
-        output_decimal(out, fine ? sample->time % SECOND : sample->time % SECOND / MICROSECOND, fine ? 9 : 6,
-                       '0');
+        output_decimal(out, fine ? time % SECOND : time % SECOND / MICROSECOND, fine ? 9 : 6, '0');
         output_bytes(out, ": ", 2);
     }
 }
@@ -100,7 +109,7 @@ static void put_branch_end(struct script_printer *printer, unsigned fields, uint
         output_hex(out, address, 0);
     } else {
         const struct function *function = namer_function(&printer->lister.namer, location);
-        output_printable(out, function->name);
+        output_printable(out, script_function_name(printer->options, function));
         if (!function->absence)
             output_format(out, "+0x%llx", (unsigned long long)namer_offset(&printer->lister.namer, location));
     }

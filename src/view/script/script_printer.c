@@ -98,7 +98,7 @@ void script_prepare_function(struct script_printer *printer, const struct functi
     vector_extend(&printer->function_names, function->id + 1);
     vector_extend(&printer->function_files, function->id + 1);
     output_char(&printer->scratch, ' ');
-    output_printable(&printer->scratch, function->name);
+    output_printable(&printer->scratch, script_function_name(printer->options, function));
     printer->function_names.items[function->id] = keep_scratch(printer);
     printer->function_files.items[function->id] =
         script_prepare(printer, function->inlined ? "inlined" : function->object->path, AS_FILE, 0);

@@ -12,8 +12,22 @@ struct script_options {
     const struct sample_filter *filter; /* or NULL */
     uint32_t shown_records;             /* a bit for each type of side-band record to print */
     bool nanoseconds, no_inlines, hide_stacks, json;
-    uint64_t max_stack; /* 0: all */
+    bool times_from_first, times_from_previous; /* --reltime and --deltatime */
+    bool hides_offsets_of_unnamed; /* Print "[unknown]" instead of "file+0xoffset", as perf does. */
+    uint64_t max_stack;            /* 0: all */
 };
+
+/* If so, each line depends on those before it, and one printer must print them all. */
+static inline bool script_has_relative_times(const struct script_options *options)
+{
+    return options->times_from_first || options->times_from_previous;
+}
+
+static inline const char *script_function_name(const struct script_options *options,
+                                               const struct function *function)
+{
+    return function->absence && options->hides_offsets_of_unnamed ? "[unknown]" : function->name;
+}
 
 /* Text that is formatted once and copied many times. */
 struct prepared {
@@ -44,7 +58,8 @@ struct script_printer {
     const unsigned *fields; /* by event */
     struct sample_lister lister;
     struct output out;
-    unsigned name_width; /* of the longest event name */
+    unsigned name_width;  /* of the longest event name */
+    uint64_t time_origin; /* What relative times count from. It is 0 until a line has had a time. */
 
     VECTOR(struct prepared) function_names, function_files; /* by function id */
     struct map prepared_texts; /* the results of script_prepare, which are kept in `arena` */

@@ -31,13 +31,11 @@ static void print_job(void *context, unsigned worker, size_t job)
 static void print_all(struct scripting *scripting)
 {
     struct listing *listing = &scripting->listing;
+    bool in_order =
+        scripting->layout.synthesis.needs_stacks || script_has_relative_times(scripting->plan.options);
     for (; !scripting->writer.failure && listing_next(listing);
-         scripting->earlier_jobs += listing->job_ends.count) {
-        if (!scripting->layout.synthesis.needs_stacks)
-            workers_run(listing->job_ends.count, print_job, scripting);
-        for (size_t job = 0; scripting->layout.synthesis.needs_stacks && job < listing->job_ends.count; job++)
-            print_job(scripting, 0, job);
-    }
+         scripting->earlier_jobs += listing->job_ends.count)
+        script_run_jobs(in_order, listing->job_ends.count, print_job, scripting);
 }
 
 struct health trace_script_print(struct pt_trace *trace, const struct script_options *options,
