@@ -54,6 +54,18 @@ def test_svg_is_well_formed_and_keeps_names_as_text():
     assert "all (1,000 samples, 100.00%)" in titles and f"{NASTY} (100 samples, 10.00%)" in titles
 
 
+@pytest.mark.parametrize("depth", [5, 300])
+def test_an_svg_opens_on_its_wide_frames(depth):
+    spike = ";".join(f"level{i}" for i in range(depth))
+    perfglass("flame", "-i", "-", "-o", "flame.svg", input=f"main;wide 990\nmain;{spike} 10\n")
+    picture = xml.etree.ElementTree.parse("flame.svg").getroot()
+    tops = {box[0].text.split()[0]: int(box[1].get("y")) for box in picture.iter("{http://www.w3.org/2000/svg}g")}
+    notes = [int(line.get("y")) for line in picture.findall("{http://www.w3.org/2000/svg}text")]
+    assert max(tops["all"], tops["wide"], *notes) < 300 and (tops["wide"] < tops["all"]) == (depth == 5)
+    assert len(set(tops.values())) == depth + 2 and max(tops.values()) + 16 <= int(picture.get("height"))
+    assert not any(top < note < top + 28 for top in tops.values() for note in notes)
+
+
 @pytest.mark.parametrize("text", ["a;b 3\na;c d 4\n", "\ufeffa;b 3\r\na;c d 4\r\n", "Run 7\n\n# comment\n  a;b\t3 \n\na;c d 4"])
 def test_folded_text_as_people_save_it(text):
     assert folded(path="-", input=text) == {("a", "b"): 3, ("a", "c d"): 4}

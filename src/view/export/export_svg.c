@@ -14,8 +14,13 @@
 enum { WIDTH = 1200, MARGIN = 10, ROW = 16, TITLE_HEIGHT = 34 };
 #define LETTER_WIDTH 7.25
 #define NARROWEST_BOX 0.2
-/* The notes below the graph are wrapped to this many letters, which just fit the width. */
+/* The notes are wrapped to this many letters, which just fit the width. */
 enum { LETTERS_IN_LINE = 160 };
+/*
+ * A browser opens a picture at its top, where a deep flame graph is nearly empty. So one with more rows than
+ * fit a laptop's window hangs from its root instead, below its notes.
+ */
+enum { MOST_UPRIGHT_ROWS = 36 };
 
 struct picture {
     const struct profile *profile;
@@ -25,7 +30,7 @@ struct picture {
     uint64_t *before;  /* The same for the earlier side, or NULL if this is no comparison. */
     double cost_ratio; /* As in struct export_request. */
     struct state_times *states; /* Those of each merged node, or NULL unless the event is wall time. */
-    uint32_t deepest;           /* The depth of the top row of boxes. */
+    int root_top, row_step;     /* Where the root's box begins, and how far below its caller a box lies. */
 };
 
 static uint64_t *totals_of_side(const struct picture *picture, bool is_comparison, bool before)
@@ -111,7 +116,7 @@ static void draw_box(const struct picture *picture, const struct flame_box *box,
              : &(struct frame){.name = "all"};
     uint64_t weight = box->node.weight;
     double left = MARGIN + box->left, width = box->width;
-    unsigned top = TITLE_HEIGHT + (picture->deepest - box->depth) * ROW;
+    unsigned top = (unsigned)(picture->root_top + (int)box->depth * picture->row_step);
     static const char *const measure_words[] = {
         [UNIT_EVENTS] = " event", [UNIT_NANOSECONDS] = "", [UNIT_SAMPLES] = " sample"};
     enum weight_unit measure = profile_event_measure(picture->event);
@@ -162,12 +167,16 @@ void export_svg(const struct export_request *request, struct sink *sink)
                                               .width = WIDTH - 2 * MARGIN,
                                               .narrowest = NARROWEST_BOX,
                                               .most_levels = SIZE_MAX});
-    picture.deepest = vector_last(&boxes)->depth;
     struct sink health = {.descriptor = -1, .columns = LETTERS_IN_LINE};
     CLEANUP(text_list_free) text_list lines = {0};
     health_print(&profile->health, &health, "");
     text_split(output_string(&health.out), "\n", &lines);
-    unsigned y = TITLE_HEIGHT + (picture.deepest + 1) * ROW, height = y + ((unsigned)lines.count + 1) * ROW;
+    unsigned rows = vector_last(&boxes)->depth + 1, notes_height = ((unsigned)lines.count + 1) * ROW;
+    unsigned height = TITLE_HEIGHT + rows * ROW + notes_height;
+    bool hangs = rows > MOST_UPRIGHT_ROWS;
+    unsigned y = hangs ? TITLE_HEIGHT - ROW / 2 : TITLE_HEIGHT + rows * ROW;
+    picture.root_top = (int)(hangs ? y + notes_height : y - ROW);
+    picture.row_step = hangs ? ROW : -ROW;
     output_format(&sink->out,
                   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<svg xmlns=\"http://www.w3.org/2000/svg\" "
                   "width=\"%d\" height=\"%u\" "
