@@ -36,9 +36,9 @@ subdir('src')
 page_files = {
   'page_style': 'style.css',
   'page_profile_script': 'profile/main.js',
-  'page_calls_script': 'calls.js',
-  'page_jitter_script': 'jitter.js',
-  'page_sharing_script': 'sharing.js',
+  'page_calls_script': 'calls/main.js',
+  'page_jitter_script': 'jitter/main.js',
+  'page_sharing_script': 'sharing/main.js',
 }
 foreach name, entry : page_files
   sources += custom_target(input: 'src/view/page' / entry, output: name + '.h', depfile: name + '.d',

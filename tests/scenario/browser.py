@@ -44,6 +44,33 @@ class Tab(Method):
         """The first match's x, y, width, height, left, right, top and bottom in the window."""
         return self.each(selector, "(each) => each.getBoundingClientRect().toJSON()")[0]
 
+    def show_all_rows(self):
+        self.each(".table > button", "(more) => { while (!more.hidden) more.click(); }")
+
+    def broken_words(self):
+        """The words and addresses in table cells that are split over two lines. Also checks that the page is no wider than the window."""
+        assert self.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        return [word for words in self.each("td, th", """(cell) => {
+            const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT), range = new Range(), broken = [];
+            while (texts.nextNode())
+                for (const { 0: word, index } of texts.currentNode.data.matchAll(/\\w+/g)) {
+                    range.setStart(texts.currentNode, index);
+                    range.setEnd(texts.currentNode, index + word.length);
+                    if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(word);
+                }
+            return broken;
+        }""") for word in words]
+
+
+def data_of(path):
+    """The data that a page embeds, for the checks that need no browser."""
+    return json.loads(pathlib.Path(path).read_text().split('id="data">')[1].split("</script>")[0])
+
+
+def as_in_text(shown):
+    """A page writes microseconds with a Greek letter, and the text views do not."""
+    return shown.replace("\u00b5s", "us")
+
 
 class Browser:
     def __init__(self, name, home):

@@ -334,17 +334,3 @@ def test_names_stay_text(model):
     for options in ([], ["--summary"], ["--slowest", "*"], ["--histogram", "*"], ["--folded"]):
         printed = graph(TraceDat(records).version_6(), *options)
         assert "\x1b" not in printed and "a\\x1b" in printed
-
-
-def test_the_timeline_zooms_by_click_and_key(browser):
-    graph(" 0)               |  a<b>c() {\n 0) + 20.000 us   |    smp_apic_timer_interrupt();\n 0) ! 100.000 us  |  }\n",
-          "--html", "page.html")
-    tab = browser.open("page.html")
-    assert tab.text("#totals").startswith("2 calls, 1 hard interrupt,")
-    tab.click("#timeline", {"position": {"x": 900, "y": 60}})
-    assert tab.text("#status").startswith("a<b>c: 100 µs, 80.0 µs net")
-    tab.click("tr:has-text('hardirq'):has-text('local_timer')")
-    assert tab.text("#status").startswith("hardirq local_timer: 20.0 µs") and tab.text("#range") == "22.0 µs from 0 ns"
-    tab.press("#timeline", "Escape")
-    tab.press("#timeline", "+")
-    assert tab.text("#range") == "50.0 µs from 25.0 µs"

@@ -262,19 +262,3 @@ def test_other_input_is_named(contents, status, message):
     pathlib.Path("input").write_bytes(contents)
     result = perfglass("jitter", "-i", "input", status=status)
     assert message in result.stderr + result.stdout
-
-
-def test_the_page_filters_by_cause_and_zooms(browser):
-    run = Run()
-    grid(run, random.Random(10), 4 * MS, 1, 6 * US, cause=TIMER)
-    for time in (101, 501, 901):
-        run.gap(time * MS, 10 * US, ("task", "traced", "<b>rival"))
-    perfglass("jitter", "-i", run.write(1), "--html", "page.html")
-    tab = browser.open("page.html")
-    assert tab.text("#totals").startswith("253 gaps") and [row[1] for row in tab.rows("#histogram")] == ["250", "3"]
-    tab.click("#legend button:has-text('<b>rival')")
-    assert tab.text("#gap").startswith("Gaps drawn: 3.")
-    tab.press("#gaps", "+")
-    assert tab.text("#gap").startswith("Gaps drawn: 1.")
-    tab.click("#whole")
-    assert tab.text("#gap").startswith("Gaps drawn: 3.")

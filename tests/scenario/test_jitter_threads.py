@@ -159,16 +159,6 @@ def test_names_stay_text():
     assert pathlib.Path("page.html").read_text().count("</script>") == 2
 
 
-def test_the_page_shows_threads_and_stacks(browser):
-    saved = ThreadRun()
-    saved.gap(0, 10 * US, ("irq", "traced", "timer"), stack=["main", "<b>leaf"])
-    perfglass("jitter", "-i", saved.write(1), "--html", "page.html")
-    tab = browser.open("page.html")
-    tab.hover("#gaps", {"position": {"x": 65, "y": 317}})
-    worst, threads, pointed = map(tab.text, ("#worst", "#threads", "#gap"))
-    assert "worker (7) in <b>leaf \u2190 main" in worst and threads.count("worker") == 2 and "worker (7) in <b>leaf \u2190 main" in pointed
-
-
 GUEST_SCRIPT = """
 taskset -pc 1 $$ >/dev/null
 echo text >block

@@ -31,7 +31,7 @@ static void consider(void *context, struct call *call, const struct call_event *
     if (!name_matches(&search->wanted, search->source, call->name) || !call_is_measured(call) ||
         !selection_counts(search->selection, call))
         return;
-    uint64_t time = search->selection->no_interrupts ? call_net_time(&call->times) : call->times.total;
+    uint64_t time = selection_rank_time(search->selection, call);
     bool was_trimmed = slowest->candidates++ > slowest->calls.count;
     if (!was_trimmed || time >= slowest->calls.items[search->count - 1].rank_time)
         vector_push(&slowest->calls, (struct slow_call){.rank_time = time, .call = *call});

@@ -7,8 +7,7 @@
 #include "analysis/calls/walk.h"
 
 struct slow_call {
-    /* Its duration. Interrupts are subtracted if the selection leaves them out. */
-    uint64_t rank_time;
+    uint64_t rank_time; /* See selection_rank_time. */
     struct call call;
     VECTOR(struct call_event) events; /* for calls_walk_events */
 };

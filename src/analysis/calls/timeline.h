@@ -1,6 +1,6 @@
 /*
  * Lays out calls and interrupts in time, for drawing. If there are more than MOST_SPANS, the shortest are
- * dropped.
+ * dropped or, in a trace without durations, the latest. The slowest of each name is always kept.
  */
 #pragma once
 
@@ -10,22 +10,36 @@
 enum { MOST_SPANS = 150000 };
 
 struct call_span {
-    uint64_t start, width;      /* in nanoseconds; `start` counts from the timeline's origin */
+    /* Where it is drawn, in nanoseconds. The box is widened or moved where it would overlap its neighbours.
+     */
+    uint64_t start, width;
+    uint64_t time;              /* when it really began, or NO_TIME */
     uint64_t duration;          /* It exceeds the width if the call began before the trace. */
     uint64_t interrupts, sleep; /* how much of the duration these took */
+    uint64_t serial;            /* This and the members below are as in struct call. */
     uint32_t name, thread;
-    uint16_t row;               /* its depth of nesting */
-    uint8_t interrupt, context; /* as in struct call */
+    int16_t cpu;
+    uint8_t interrupt, context;
+    uint16_t row; /* its depth of nesting */
     bool is_measured;
+    /* It is the one that --slowest lists first for its name or, if none was measured, the first to begin. */
+    bool is_slowest;
 };
 
 struct call_timeline {
     VECTOR(struct call_span) spans; /* sorted by start */
-    /* NO_TIME if there are no timestamps. Each thread's calls are then put end to end. */
+    /*
+     * The earliest timestamp, or NO_TIME if there is none. Each thread's calls are then put end to end, and a
+     * call without a duration is 1 wide.
+     */
     uint64_t origin;
     uint64_t shortest; /* Spans shorter than this were dropped. */
+    bool lacks_latest; /* The spans after the first MOST_SPANS were dropped. */
 };
 
-/* Reads the source once, and lays out the selected calls. The caller frees `spans`. */
+/*
+ * Reads the source once, and lays out the selected calls. The source must have been walked before, so that it
+ * is known whether it has durations. The caller frees `spans`.
+ */
 void call_timeline_make(struct call_timeline *timeline, struct call_source *source,
                         const struct call_selection *selection);

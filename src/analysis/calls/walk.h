@@ -77,6 +77,15 @@ static inline bool selection_counts(const struct call_selection *selection, cons
            (!selection->cpus.count || selection_has_cpu(selection, call->cpu));
 }
 
+/*
+ * The time by which a call is ranked among those of its name. An interrupt's is always net of the interrupts
+ * nested in it, as in its percentiles.
+ */
+static inline uint64_t selection_rank_time(const struct call_selection *selection, const struct call *call)
+{
+    return selection->no_interrupts || call->interrupt ? call_net_time(&call->times) : call->times.total;
+}
+
 /* The callbacks of a walk. Any member may be NULL. For a leaf call, `begin` and `end` get the same event. */
 struct call_visitor {
     void (*begin)(void *context, struct call *call, const struct call_event *event);

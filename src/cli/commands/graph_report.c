@@ -140,7 +140,7 @@ static void print_page(const struct graph_report_settings *settings, struct call
         text_format("Calls in %s", paths->count ? text_base_name(paths->items[0]) : "the trace");
     call_summary_make(&summary, source, &settings->selection);
     call_timeline_make(&timeline, source, &settings->selection);
-    call_page_print(&summary, &timeline, title, sink);
+    call_page_print(&summary, &timeline, &settings->selection, title, sink);
     vector_free(&timeline.spans);
 }
 

@@ -5,5 +5,5 @@
 #include "analysis/calls/timeline.h"
 #include "view/output/sink.h"
 
-void call_page_print(struct call_summary *summary, const struct call_timeline *timeline, const char *title,
-                     struct sink *sink);
+void call_page_print(struct call_summary *summary, const struct call_timeline *timeline,
+                     const struct call_selection *selection, const char *title, struct sink *sink);

@@ -38,14 +38,25 @@ static void print_title(const struct slow_call *slow, size_t rank, const struct 
     sink_heading(sink, output_string(&title));
 }
 
+static const char *name_of_rank_time(const struct slowest_calls *slowest,
+                                     const struct call_selection *selection)
+{
+    size_t interrupts = 0;
+    vector_each(slow, &slowest->calls)
+        interrupts += slow->call.interrupt != INTERRUPT_NONE;
+    if (selection->no_interrupts || interrupts == slowest->calls.count)
+        return "net time";
+    return interrupts ? "gross time, and interrupts by net time" : "gross time";
+}
+
 void slowest_calls_print(const struct slowest_calls *slowest, const struct call_source *source,
                          const struct call_selection *selection, struct graph_columns columns,
                          struct sink *sink)
 {
     struct call_selection shape = shape_of(selection);
-    output_format(&sink->out, "# The slowest %zu of %s call%s, by %s time\n", slowest->calls.count,
+    output_format(&sink->out, "# The slowest %zu of %s call%s, by %s\n", slowest->calls.count,
                   GROUPED(slowest->candidates), PLURAL(slowest->candidates),
-                  selection->no_interrupts ? "net" : "gross");
+                  name_of_rank_time(slowest, selection));
     call_graph_print_heading(columns, sink);
     vector_each(slow, &slowest->calls) {
         print_title(slow, (size_t)(slow - slowest->calls.items) + 1, source, sink);

@@ -1,6 +1,7 @@
-/* Writes the HTML page of `jitter`, which page/jitter.js draws. */
+/* Writes the HTML page of `jitter`, which page/jitter/main.js draws. */
 #include "view/jitter/jitter_view.h"
 
+#include "analysis/jitter/detector_text.h"
 #include "base/histogram.h"
 #include "view/jitter/jitter_tables.h"
 #include "view/page/page.h"
@@ -8,22 +9,40 @@
 #include <page_jitter_script.h>
 
 /*
- * With more than MOST_POINTS gaps, the plot is divided into a grid, and each cell keeps one gap for each CPU
- * and cause. The grid has about as many columns as a screen has pixels, and 2^LENGTH_BITS rows for each power
- * of two. These values are choices, not measurements.
+ * With more than MOST_POINTS gaps, the plot is divided into a grid, and each cell keeps the longest gap of
+ * each CPU and cause. The worst gaps are always kept. The grid has about as many columns as a screen has
+ * pixels, and 2^LENGTH_BITS rows for each power of two. These values are choices, not measurements.
  */
 enum { MOST_POINTS = 50000, TIME_STEPS = 1500, LENGTH_BITS = 3 };
 
-/* Writes a gap as an array: its start, length, CPU, tid and stack, then the cause and length of each of its
- * parts. */
-static void point_to_json(const struct jitter *jitter, const struct gap *gap, struct json *json)
+static bool is_among(const gap_vector *gaps, const struct gap *gap)
+{
+    vector_each(each, gaps)
+        if (each->time == gap->time && each->ns == gap->ns && each->cpu == gap->cpu && each->tid == gap->tid)
+            return true;
+    return false;
+}
+
+static bool is_worst(const struct jitter *jitter, const struct gap *gap)
+{
+    const struct jitter_cpu *cpu = map_get_pointer(&jitter->cpus_by_number, gap->cpu, 0);
+    return is_among(&cpu->worst, gap);
+}
+
+/*
+ * Writes a gap as an array: its start, length, CPU, tid and stack, 1 if it is among its CPU's worst and
+ * otherwise 0, and then the cause and length of each of its parts.
+ */
+static void point_to_json(const struct jitter *jitter, const struct gap *gap, uint64_t epoch,
+                          struct json *json)
 {
     json_open_array(json, NULL);
-    json_number(json, NULL, gap->time - jitter->first_time);
+    json_number(json, NULL, gap->time - epoch);
     json_number(json, NULL, gap->ns);
     json_number(json, NULL, gap->cpu);
     json_signed(json, NULL, gap->tid);
     json_number(json, NULL, gap->stack);
+    json_number(json, NULL, is_worst(jitter, gap));
     for (size_t i = 0; i < gap->part_count; i++) {
         json_number(json, NULL, gap->parts[i].cause);
         json_number(json, NULL, gap->parts[i].ns);
@@ -52,46 +71,84 @@ static void frames_to_json(const struct gap_stacks *stacks, const u32_vector *us
     json_close_array(json);
 }
 
-static void points_to_json(const struct jitter *jitter, const struct gap_list *gaps, struct json *json)
+/* Finds the gap's cell in the grid. Its value is the length of the longest gap there. */
+static struct map_entry *cell_of(struct map *grid, const struct jitter *jitter, const struct gap *gap)
 {
-    AUTO_MAP struct map drawn = {0};
-    AUTO_VECTOR u32_vector stacks = {0};
     uint64_t steps = MAX(TIME_STEPS / MAX(jitter->cpus.count / 2, 1), 100);
     uint64_t step = (jitter->last_time - jitter->first_time) / steps + 1;
+    return map_put(grid, (gap->time - jitter->first_time) / step << 32 | histogram_bin(gap->ns, LENGTH_BITS),
+                   (uint64_t)gap->cpu << 32 | gap->parts[0].cause);
+}
+
+static bool survives_thinning(struct map *grid, const struct jitter *jitter, const struct gap *gap)
+{
+    struct map_entry *cell = cell_of(grid, jitter, gap);
+    if (cell->value != gap->ns)
+        return is_worst(jitter, gap);
+    /* Of equally long gaps, the first is enough. */
+    cell->value = UINT64_MAX;
+    return true;
+}
+
+static void points_to_json(const struct jitter *jitter, const struct gap_list *gaps, uint64_t epoch,
+                           struct json *json)
+{
+    AUTO_MAP struct map grid = {0};
+    bool thins = gaps->order.count > MOST_POINTS;
+    for (size_t i = 0; thins && i < gaps->order.count; i++) {
+        struct gap gap = gap_list_at(gaps, i);
+        struct map_entry *cell = cell_of(&grid, jitter, &gap);
+        cell->value = MAX(cell->value, gap.ns);
+    }
+    AUTO_VECTOR u32_vector stacks = {0};
     json_open_array(json, "points");
     for (size_t i = 0; i < gaps->order.count; i++) {
         struct gap gap = gap_list_at(gaps, i);
-        uint64_t spot = (gap.time - jitter->first_time) / step << 32 | histogram_bin(gap.ns, LENGTH_BITS);
-        if (gaps->order.count <= MOST_POINTS ||
-            !map_put(&drawn, spot, (uint64_t)gap.cpu << 32 | gap.parts[0].cause)->value++) {
-            point_to_json(jitter, &gap, json);
+        if (!thins || survives_thinning(&grid, jitter, &gap)) {
+            point_to_json(jitter, &gap, epoch, json);
             vector_push(&stacks, gap.stack);
         }
         sink_spill(json->sink);
     }
     json_close_array(json);
-    json_bool(json, "thinned", gaps->order.count > MOST_POINTS);
+    json_bool(json, "thinned", thins);
     frames_to_json(&jitter->stacks, &stacks, json);
+}
+
+static void describe_window_columns(const struct jitter *jitter, struct json *json)
+{
+    AUTO_TABLE struct table table = {0};
+    TABLE_COLUMNS(&table, {.key = "time", .title = "At (s)", .on_page = CELL_COUNT},
+                  {.key = "cpu", .title = "CPU", .on_page = CELL_SIGNED});
+    for (const struct detector_column *column = detector_columns(jitter->setup.source); column->key; column++)
+        TABLE_COLUMNS(&table, {.key = column->key,
+                               .title = column->title,
+                               .on_page = column->is_duration ? CELL_DURATION : CELL_COUNT});
+    page_describe_table(json, "window_columns", &table);
 }
 
 /* The page's script makes "description" from a gap's causes, and "victim" from its thread and stack. */
 static void worst_gap_columns(struct table *table)
 {
-    TABLE_COLUMNS(table, {.key = "ns", .title = "Length", .on_page = CELL_DURATION},
+    TABLE_COLUMNS(table, {.key = "time", .title = "Start (s)", .on_page = CELL_COUNT},
                   {.key = "cpu", .title = "CPU", .on_page = CELL_SIGNED},
+                  {.key = "ns", .title = "Length", .on_page = CELL_DURATION},
                   {.key = "description", .title = "Causes", .on_page = CELL_TEXT},
                   {.key = "victim", .title = "Hit", .on_page = CELL_TEXT});
 }
 
 void jitter_write_page(const struct jitter *jitter, const struct gap_list *gaps, struct sink *sink)
 {
-    struct json json = page_begin(sink, "Jitter", &jitter->health);
+    AUTO_OUTPUT struct output title = {0};
+    jitter_describe_subject(jitter, &title);
+    struct json json = page_begin(sink, output_string(&title), &jitter->health);
     json_open_object(&json, "run");
     jitter_to_json(&(struct jitter_report){.jitter = jitter}, &json);
     json_close_object(&json);
     page_describe_columns(&json, "cause_columns", jitter_cause_columns);
     page_describe_columns(&json, "gap_columns", worst_gap_columns);
     page_describe_columns(&json, "thread_columns", jitter_thread_columns);
+    describe_window_columns(jitter, &json);
     json_open_array(&json, "causes");
     vector_each(cause, &jitter->causes) {
         json_open_object(&json, NULL);
@@ -99,7 +156,9 @@ void jitter_write_page(const struct jitter *jitter, const struct gap_list *gaps,
         json_close_object(&json);
     }
     json_close_array(&json);
-    json_number(&json, "span", jitter->last_time - jitter->first_time);
-    points_to_json(jitter, gaps, &json);
+    uint64_t epoch = page_add_epoch(&json, jitter->first_time);
+    json_number(&json, "from", jitter->first_time - epoch);
+    json_number(&json, "to", jitter->last_time - epoch);
+    points_to_json(jitter, gaps, epoch, &json);
     page_end(&json, page_jitter_script);
 }

@@ -34,7 +34,7 @@ void jitter_cause_columns(struct table *table)
     TABLE_COLUMNS(table, {.key = "percent", .title = "Share", .on_page = CELL_PERCENT},
                   {.key = "ns", .title = "Time", .on_page = CELL_DURATION},
                   {.key = "gaps", .title = "Gaps", .on_page = CELL_COUNT}, {.key = "led"},
-                  {.key = "events", .title = "Events"},
+                  {.key = "events", .title = "Events", .on_page = CELL_COUNT},
                   {.key = "max_ns", .title = "Longest", .on_page = CELL_DURATION}, {.key = "period_ns"},
                   {.key = "kind", .title = "Kind", .on_page = CELL_TEXT},
                   {.key = "evidence", .title = "Evidence", .on_page = CELL_TEXT},

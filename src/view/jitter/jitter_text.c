@@ -232,16 +232,21 @@ static void print_caught_gap(const struct jitter_report *report, struct sink *si
     output_char(&sink->out, '\n');
 }
 
+void jitter_describe_subject(const struct jitter *jitter, struct output *out)
+{
+    output_text(out, "Gaps");
+    if (jitter->setup.threshold)
+        output_format(out, " over %s", DURATION(jitter->setup.threshold));
+    if (jitter->total)
+        output_text(out, " in the measured threads");
+    else if (jitter->setup.source != SOURCE_SPIN)
+        output_format(out, " seen by %s", jitter_source_names[jitter->setup.source]);
+}
+
 void jitter_print(const struct jitter_report *report, struct sink *sink)
 {
     const struct jitter *jitter = report->jitter;
-    output_text(&sink->out, "Gaps");
-    if (jitter->setup.threshold)
-        output_format(&sink->out, " over %s", DURATION(jitter->setup.threshold));
-    if (jitter->total)
-        output_text(&sink->out, " in the measured threads");
-    else if (jitter->setup.source != SOURCE_SPIN)
-        output_format(&sink->out, " seen by %s", jitter_source_names[jitter->setup.source]);
+    jitter_describe_subject(jitter, &sink->out);
     output_text(&sink->out, jitter->cpus.count ? "\n" : ": nothing was measured\n");
     if (jitter->total && jitter->cpus.count)
         print_threads(report, sink);

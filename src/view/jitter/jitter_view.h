@@ -11,6 +11,8 @@ struct jitter_report {
     text_list snapshot_lines;    /* The events in that file around the gap that triggered it. */
 };
 
+/* Writes a heading such as "Gaps over 1.00 us seen by osnoise". */
+void jitter_describe_subject(const struct jitter *jitter, struct output *out);
 void jitter_print(const struct jitter_report *report, struct sink *sink);
 void jitter_write_page(const struct jitter *jitter, const struct gap_list *gaps, struct sink *sink);
 /* These two write the members of an object. */

@@ -68,6 +68,12 @@ void page_describe_columns(struct json *json, const char *key, void (*add_column
     page_describe_table(json, key, &table);
 }
 
+uint64_t page_add_epoch(struct json *json, uint64_t first_time)
+{
+    json_number(json, "epoch_seconds", first_time / SECOND);
+    return first_time / SECOND * SECOND;
+}
+
 void page_end(struct json *json, const char *script)
 {
     json_close_object(json);

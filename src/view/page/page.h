@@ -21,6 +21,11 @@ struct json page_begin(struct sink *sink, const char *title, const struct health
 void page_describe_table(struct json *json, const char *key, const struct table *table);
 /* The same for the columns that `add_columns` adds to an empty table. */
 void page_describe_columns(struct json *json, const char *key, void (*add_columns)(struct table *table));
+/*
+ * A script's numbers cannot hold every timestamp in nanoseconds. So this adds "epoch_seconds", the last whole
+ * second up to `first_time`, and returns it in nanoseconds. The caller writes its times relative to that.
+ */
+uint64_t page_add_epoch(struct json *json, uint64_t first_time);
 void page_end(struct json *json, const char *script);
 
 /* Appends untrusted text to HTML or SVG, made printable and with markup characters escaped. */

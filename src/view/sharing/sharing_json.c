@@ -178,11 +178,12 @@ void sharing_to_json(const struct sharing *sharing, struct json *json)
     json_end_line(json);
 }
 
-/* The page's script derives "rank" and "names" from a line's position and its members. */
+/* The page's script derives "rank", "verdict" and "names" from a line's position, kind and members. */
 static void describe_page_columns(const struct sharing *sharing, struct json *json)
 {
     AUTO_TABLE struct table lines = {0}, sites = {0}, members = {0};
-    TABLE_COLUMNS(&lines, {.key = "rank", .title = "#", .on_page = CELL_SIGNED});
+    TABLE_COLUMNS(&lines, {.key = "rank", .title = "#", .on_page = CELL_SIGNED},
+                  {.key = "verdict", .title = "Kind", .on_page = CELL_TEXT});
     columns_of_lines(&lines, sharing);
     TABLE_COLUMNS(&lines, {.key = "names", .title = "Members", .on_page = CELL_TEXT});
     page_describe_table(json, "line_columns", &lines);

@@ -283,7 +283,7 @@ static void add_hardware_line(struct table *table, const struct sharing *sharing
 void columns_of_lines(struct table *table, const struct sharing *sharing)
 {
     TABLE_COLUMNS(table, {.title = "#"}, {.key = "address", .title = "Line", .on_page = CELL_ADDRESS},
-                  {.key = "sharing", .title = "Sharing", .on_page = CELL_TEXT},
+                  {.key = "sharing", .title = "Sharing"},
                   {.key = "contended",
                    .title = sharing->potential_count ? "Contended" : NULL,
                    .on_page = sharing->potential_count ? CELL_BOOL : CELL_EMPTY});

@@ -1,5 +1,15 @@
 // Formats numbers as the text views do.
 
+/**
+ * As toFixed, except that an exact tie goes to the even digit, as it does in printf.
+ * @param {number} number
+ * @param {number} places
+ */
+export function formatFixed(number, places) {
+  const isTie = Math.abs(number * 2 ** (places + 1)) % 2 === 1;
+  return (isTie ? (2 * Math.round((number * 10 ** places) / 2)) / 10 ** places : number).toFixed(places);
+}
+
 /** @param {number} count */
 export function formatCount(count) {
   return Math.round(count).toLocaleString("en-US");
@@ -19,7 +29,7 @@ export function formatCountOf(count, noun) {
  * @param {number} whole
  */
 export function formatPercent(part, whole) {
-  return `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
+  return `${formatFixed(whole ? (100 * part) / whole : 0, 2)}%`;
 }
 
 /** @param {number} nanoseconds */
@@ -31,5 +41,5 @@ export function formatDuration(nanoseconds) {
   // Three significant digits, as in the text views.
   let places = value >= 9.995 ? 1 : 2;
   if (unit === 0 || value >= 99.95) places = 0;
-  return `${value.toFixed(places)} ${units[unit]}`;
+  return `${formatFixed(value, places)} ${units[unit]}`;
 }
