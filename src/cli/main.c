@@ -5,6 +5,7 @@
 #include "cli/input.h"
 #include "cli/usage.h"
 #include "kernel/tasks/inheritance.h"
+#include "kernel/tasks/signal_relay.h"
 
 #include <signal.h>
 
@@ -90,5 +91,6 @@ int main(int count, char **arguments)
     int status = dispatch(arguments + (count > 0), &error);
     if (*error.message)
         console_print_error(&error);
+    signal_relay_reap();
     return status;
 }

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <pthread.h>
+
 #define DEVICES "/bus/event_source/devices"
 
 const char *sysfs_root(void)
@@ -29,15 +31,26 @@ int64_t pmu_type(const char *pmu)
     return file_number(-1, "%s" DEVICES "/%s/type", sysfs_root(), pmu);
 }
 
-void pmu_list_cores(text_list *names)
+/* Each hardware event needs this list, and a server has about a hundred PMUs to look through. */
+static text_list cores;
+
+static void find_cores(void)
 {
     CLEANUP(text_list_free) text_list all = {0};
     pmu_list(&all);
     vector_each(pmu, &all) {
         AUTO_FREE char *cpus = pmu_text(*pmu, "cpus");
         if (text_equal(*pmu, "cpu") || cpus)
-            vector_push(names, text_copy(*pmu));
+            vector_push(&cores, text_copy(*pmu));
     }
+}
+
+void pmu_list_cores(text_list *names)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_cores);
+    vector_each(pmu, &cores)
+        vector_push(names, text_copy(*pmu));
 }
 
 void pmu_cpus(const char *pmu, int_vector *cpus)

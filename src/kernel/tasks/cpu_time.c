@@ -38,17 +38,23 @@ struct cpu_time cpu_time_of_processes(const int_vector *pids)
     return sum;
 }
 
-static struct cpu_time time_with_waited_children(int pid)
+/*
+ * Adds the time of a child of this process that has exited, with the children that it waited for. False for
+ * any other process. The system call gives microseconds where /proc gives ticks.
+ */
+static bool add_exited_child(int pid, struct cpu_time *sum)
 {
-    /* For a child of this process that has exited, the system call gives microseconds where /proc gives
-     * ticks. */
     siginfo_t info = {0};
     struct rusage usage;
-    if (syscall(SYS_waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage) == 0 && info.si_pid) {
-        uint64_t user = nanoseconds_of_timeval(usage.ru_utime),
-                 kernel = nanoseconds_of_timeval(usage.ru_stime);
-        return (struct cpu_time){.total = user + kernel, .user = user, .kernel = kernel};
-    }
+    if (syscall(SYS_waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage) != 0 || !info.si_pid)
+        return false;
+    uint64_t user = nanoseconds_of_timeval(usage.ru_utime), kernel = nanoseconds_of_timeval(usage.ru_stime);
+    cpu_time_add(sum, (struct cpu_time){.total = user + kernel, .user = user, .kernel = kernel});
+    return true;
+}
+
+static struct cpu_time time_with_waited_children(int pid)
+{
     struct process_usage ticks = proc_process_usage(pid);
     struct cpu_time time = own_time(pid, ticks.own);
     cpu_time_add(&time, time_of_ticks(ticks.children));
@@ -68,6 +74,9 @@ struct cpu_time cpu_time_of_families(int_vector *pids)
             vector_push(pids, *root);
         for (; next < pids->count; next++) {
             AUTO_VECTOR int_vector children = {0};
+            /* Such a process has no children left, since the kernel has given them to another parent. */
+            if (add_exited_child(pids->items[next], &sum))
+                continue;
             cpu_time_add(&sum, time_with_waited_children(pids->items[next]));
             proc_list_children_quickly(pids->items[next], &children);
             vector_each(child, &children)

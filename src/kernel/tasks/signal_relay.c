@@ -13,7 +13,8 @@
 
 static struct {
     pid_t command, witness;
-    int socket; /* It carries a signal's number to the witness, and the answer back. */
+    pid_t killed; /* A witness that has not been reaped yet, or 0. */
+    int socket;   /* It carries a signal's number to the witness, and the answer back. */
 } relay = {.socket = -1};
 
 static _Noreturn void run_witness(int socket)
@@ -34,9 +35,17 @@ static _Noreturn void run_witness(int socket)
     _exit(0);
 }
 
+void signal_relay_reap(void)
+{
+    if (relay.killed > 0)
+        TEMP_FAILURE_RETRY(waitpid(relay.killed, NULL, 0));
+    relay.killed = 0;
+}
+
 void signal_relay_begin(pid_t command)
 {
     int ends[2];
+    signal_relay_reap();
     relay.command = command;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return;
@@ -51,7 +60,7 @@ void signal_relay_end(void)
 {
     if (relay.witness > 0) {
         kill(relay.witness, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(relay.witness, NULL, 0));
+        relay.killed = relay.witness;
     }
     descriptor_close(&relay.socket);
     relay.command = relay.witness = 0;

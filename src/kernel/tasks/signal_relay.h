@@ -17,6 +17,11 @@ void signal_relay_begin(pid_t command);
 /* Call it before the command is reaped, since its pid may then be reused. */
 void signal_relay_end(void);
 /*
+ * Waits until the witness is gone. Call it last in main. signal_relay_end does not wait, so that the kernel
+ * can tear that process down on another CPU meanwhile.
+ */
+void signal_relay_reap(void);
+/*
  * Sends the signal to the command unless it has arrived there. Returns true if there is a command and the
  * signal was sent to the whole process group.
  */
