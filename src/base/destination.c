@@ -104,8 +104,9 @@ static bool is_written_in_place(const struct destination *destination, struct st
 
 static int open_in_place(const struct destination *destination, const struct stat *target)
 {
+    int if_regular = destination->kind == DESTINATION_APPENDED ? O_APPEND : O_TRUNC;
     int descriptor = openat(destination->directory, text_base_name(destination->path),
-                            O_WRONLY | O_CLOEXEC | O_NOCTTY | (S_ISREG(target->st_mode) ? O_TRUNC : 0));
+                            O_WRONLY | O_CLOEXEC | O_NOCTTY | (S_ISREG(target->st_mode) ? if_regular : 0));
     struct stat opened;
     if (descriptor >= 0 && (fstat(descriptor, &opened) != 0 || !file_is_same(&opened, target))) {
         descriptor_close(&descriptor);
@@ -158,6 +159,23 @@ static struct destination destination_at(const char *path, enum destination_kind
                                 .wanted_path = text_copy(path)};
 }
 
+/* Opens the file itself and not a replacement, because other processes may be appending to it too. */
+static int open_for_appending(struct destination *destination)
+{
+    const char *name = text_base_name(destination->path);
+    destination->is_file = false;
+    int created =
+        openat(destination->directory, name, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (created >= 0 || errno != EEXIST)
+        return created;
+    struct stat target;
+    AUTO_CLOSE int reached = trusted_path_open(destination->directory, name);
+    if (reached < 0 || fstat(reached, &target) != 0)
+        return -1;
+    errno = EPERM; /* What is not a regular file here is another user's FIFO or socket. */
+    return S_ISREG(target.st_mode) ? open_in_place(destination, &target) : -1;
+}
+
 bool destination_open(struct destination *destination, const char *path, enum destination_kind kind,
                       struct error *error)
 {
@@ -168,6 +186,8 @@ bool destination_open(struct destination *destination, const char *path, enum de
         destination->descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
     else if (!locate(destination, &target, error))
         return false;
+    else if (destination->is_file && kind == DESTINATION_APPENDED)
+        destination->descriptor = open_for_appending(destination);
     else if (destination->is_file)
         destination->descriptor = create_beside(destination);
     else

@@ -11,6 +11,7 @@
 
 enum destination_kind {
     DESTINATION_RESULT,   /* replaces an earlier file, unless that is a recording */
+    DESTINATION_APPENDED, /* is added to the end of an earlier file, unless that is a recording */
     DESTINATION_CACHE,    /* the same, but only its owner can read it */
     DESTINATION_RECORDING /* only its owner can read it, and an earlier file is kept: see rotation.h */
 };

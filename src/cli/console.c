@@ -86,18 +86,34 @@ void console_open(struct console *console, enum paging paging)
     fcntl(console->sink.descriptor, F_SETPIPE_SZ, 1 << 20);
 }
 
-bool console_open_file(struct console *console, const char *path, struct error *error)
+void console_open_descriptor(struct console *console, int descriptor)
+{
+    *console = (struct console){.sink = sink_on(descriptor)};
+}
+
+static bool open_file(struct console *console, const char *path, enum destination_kind kind,
+                      struct error *error)
 {
     if (!path || text_equal(path, "-")) {
         console_open(console, NO_PAGER);
         return true;
     }
     *console = (struct console){0};
-    bool opened = destination_open(&console->file, path, DESTINATION_RESULT, error);
+    bool opened = destination_open(&console->file, path, kind, error);
     console->sink.descriptor = console->file.descriptor;
     if (!opened)
         destination_close(&console->file);
     return opened;
+}
+
+bool console_open_file(struct console *console, const char *path, struct error *error)
+{
+    return open_file(console, path, DESTINATION_RESULT, error);
+}
+
+bool console_append_to_file(struct console *console, const char *path, struct error *error)
+{
+    return open_file(console, path, DESTINATION_APPENDED, error);
 }
 
 int console_close(struct console *console, int status, struct error *error)

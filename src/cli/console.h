@@ -24,6 +24,10 @@ void console_open(struct console *console, enum paging paging);
  * of NULL or "-" means standard output.
  */
 bool console_open_file(struct console *console, const char *path, struct error *error);
+/* The same, but it adds to what the file holds, and what is flushed is there at once. */
+bool console_append_to_file(struct console *console, const char *path, struct error *error);
+/* Writes to a descriptor that was inherited, and leaves it open. */
+void console_open_descriptor(struct console *console, int descriptor);
 /*
  * Flushes the output. Returns `status`, or EXIT_FAILED if writing failed. A pipe that its reader has closed
  * does not count as a failure.

@@ -11,6 +11,7 @@ struct conventions {
     const char *program_name;
     bool stat_uses_stderr;     /* stat prints to standard error, unless an option names another place. */
     bool stat_has_perf_layout; /* stat's text, CSV and JSON are those that parsers of perf stat expect. */
+    bool stat_runs_without_counters; /* stat runs its command even if the machine has none of the events. */
     bool report_has_overview;  /* Without a flag for its layout, report prints one screen and not all rows. */
     bool adds_flags_for_node;  /* See live/session/node_flags.h. */
     unsigned record_frequency; /* The samples per second of record, without -F. */

@@ -1,5 +1,6 @@
 #include "cli/sampling_options.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -20,6 +21,13 @@ const struct option_spec target_option_specs[] = {
 bool parse_events_option(void *specs, const char *text, struct error *error)
 {
     return event_specs_parse(text, specs, error);
+}
+
+bool parse_delay(void *member, const char *text, struct error *error)
+{
+    *(int64_t *)member = -1;
+    return text_equal(text, "-1") || text_to_duration(text, MILLISECOND, member) ||
+           FAIL_USAGE(error, "-D %s: expected milliseconds, or -1 to wait for --control", text);
 }
 
 static bool parse_frequency(void *member, const char *text, struct error *error)

@@ -13,6 +13,8 @@ extern const struct option_spec target_option_specs[], sampling_option_specs[];
 extern const struct option_spec sampling_rate_specs[];
 
 bool parse_events_option(void *specs, const char *text, struct error *error);
+/* `member` is an int64_t, which gets nanoseconds, or -1 to wait for --control. */
+bool parse_delay(void *member, const char *text, struct error *error);
 /* `member` is a struct sampling_options. */
 bool parse_call_graph(void *member, const char *text, struct error *error);
 /* Refuses a command line that names nothing to measure. `verb` is "record", "count" or the like. */

@@ -323,10 +323,11 @@ static bool count_event(const char *event, enum known_workload workload, struct 
     bool counted = event_specs_parse(event, &options.events, error) &&
                    counting_run(&options, WORKLOAD_COMMAND(workload), &result, error) &&
                    check_status(result.status, error);
-    vector_each(count, &result.totals.list) {
-        total->value += count->value.mean;
-        total->has_run |= count->state == COUNTED;
-        total->is_multiplexed |= count->running < count->enabled;
+    struct count_row row;
+    for (size_t position = 0; counts_next_row(&result.totals, &position, &row);) {
+        total->value += row.count->value.mean;
+        total->has_run |= row.count->state == COUNTED;
+        total->is_multiplexed |= row.count->running < row.count->enabled;
     }
     counts_free(&result.totals);
     event_specs_free(&options.events);

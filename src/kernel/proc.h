@@ -22,6 +22,7 @@ int64_t proc_status_number(int tid, const char *label);
 enum stat_field {
     STAT_STATE = 3,
     STAT_USER_TIME = 14,
+    STAT_KERNEL_TIME = 15,
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_STACK_START = 28,

@@ -159,6 +159,17 @@ def for_events(start):
     return {"record": "Wrote [0-9,]+ samples", "--sort pmu": "work"}
 
 
+def for_counting(start):
+    shutil.copy(program("spin.c"), "program")
+    for name in ("control", "ack"):
+        os.mkfifo(name)
+        os.chmod(name, 0o666)
+    pathlib.Path("benchmark").write_text(f"#!/bin/sh\nexec {program('sections.c')} control ack enable touch=100 disable\n")
+    os.chmod("benchmark", 0o755)
+    return {"stat -- ": "task-clock.*peak memory", " -d ": "user_time.*LLC-loads", "--table": "Table of.*3 runs",
+            "--control": "with counting enabled"}
+
+
 def for_false_sharing(start):
     """What a live recording finds depends on the machine's load, so the report is of a simulated one."""
     if os.uname().machine != "x86_64":
@@ -190,7 +201,7 @@ def for_intel_pt(start):
 # with what to do before them.
 SETTINGS = {"README": for_the_readme, "slow-code": for_slow_code, "false-sharing": for_false_sharing, "many-machines": for_many_machines,
             "tasks": for_tasks, "locks": for_locks, "waiting": for_waiting,
-            "comparing": for_comparing, "intel-pt": for_intel_pt, "events": for_events,
+            "comparing": for_comparing, "intel-pt": for_intel_pt, "events": for_events, "counting": for_counting,
             "permissions": lambda start: {"doctor": "own processes +yes"},
             "install": lambda start: {"--version": "zydis: .*libipt: .*debuginfod: "}}
 

@@ -23,12 +23,9 @@ static const struct option_spec options[] = {
 };
 
 /* Each kind of event: its name in the output, and the name that perf list also accepts. */
-static const char *const kinds[][2] = {{"hardware", "hw"},
-                                       {"software", "sw"},
-                                       {"cache", "hwcache"},
-                                       {"pmu", "pmu"},
-                                       {"tracepoint", "tracepoint"}};
-enum { HARDWARE, SOFTWARE, CACHE, PMU, TRACEPOINT };
+static const char *const kinds[][2] = {{"hardware", "hw"}, {"software", "sw"}, {"cache", "hwcache"},
+                                       {"pmu", "pmu"},     {"tool", "tool"},   {"tracepoint", "tracepoint"}};
+enum { HARDWARE, SOFTWARE, CACHE, PMU, TOOL, TRACEPOINT };
 
 static int kind_named(const char *word)
 {
@@ -96,6 +93,9 @@ static int run(void *settings, char **patterns, struct error *error)
     table_column(&table, "remark", "");
     add_generic_events(&table, patterns);
     add_pmu_events(&table, patterns);
+    for (enum tool_event tool = TOOL_DURATION; tool < TOOL_EVENT_END; tool++)
+        if (is_wanted(patterns, tool_event_names[tool], TOOL))
+            add_event(&table, tool_event_names[tool], TOOL, "only for stat");
     CLEANUP(text_list_free) text_list tracepoints = {0};
     struct error no_tracepoints = {0};
     if (is_wanted(patterns, NULL, TRACEPOINT))
@@ -126,7 +126,7 @@ static int run(void *settings, char **patterns, struct error *error)
 }
 
 const struct command list_command = {.name = "list",
-                                     .synopsis = "[hw|sw|cache|pmu|tracepoint|PATTERN]...",
+                                     .synopsis = "[hw|sw|cache|pmu|tool|tracepoint|PATTERN]...",
                                      .summary = "List the events that this machine has",
                                      .options = options,
                                      .settings_size = sizeof(SETTINGS),

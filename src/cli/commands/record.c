@@ -28,13 +28,6 @@ static bool parse_clock(void *member, const char *text, struct error *error)
     return clock_parse(text, &options->clock, error);
 }
 
-static bool parse_delay(void *member, const char *text, struct error *error)
-{
-    *(int64_t *)member = -1;
-    return text_equal(text, "-1") || text_to_duration(text, MILLISECOND, member) ||
-           FAIL_USAGE(error, "-D %s: expected milliseconds, or -1 to wait for --control", text);
-}
-
 static bool parse_branches(void *member, const char *text, struct error *error)
 {
     return branch_filter_parse(text ?: "any", member, error);

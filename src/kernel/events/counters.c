@@ -14,7 +14,7 @@
  */
 #define RESIDENCY_TOLERANCE 0.01
 
-static bool may_count_on(const struct event_spec *spec, int cpu)
+bool counter_may_count_on(const struct event_spec *spec, int cpu)
 {
     return !spec->cpus.count || int_vector_has(&spec->cpus, cpu);
 }
@@ -22,26 +22,26 @@ static bool may_count_on(const struct event_spec *spec, int cpu)
 bool counters_has_cpu_without(const struct counters *counters, const struct event_spec *spec)
 {
     vector_each(cpu, &counters->target->cpus)
-        if (!may_count_on(spec, *cpu))
+        if (!counter_may_count_on(spec, *cpu))
             return true;
     return false;
 }
 
-static void configure(struct perf_event_attr *attr, const struct target *target)
+struct opening {
+    const struct target *target;
+    bool by_cpu, from_exec;
+    const struct counter *leader; /* The leader of the event's group, or NULL if it is the leader. */
+    int failed_tid;
+};
+
+static void configure(struct perf_event_attr *attr, const struct opening *opening)
 {
     attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr->sample_period = attr->freq = 0;
     attr->disabled = true;
-    attr->inherit = target->inherit;
-    attr->enable_on_exec = target->is_command;
+    attr->inherit = opening->target->inherit;
+    attr->enable_on_exec = opening->from_exec;
 }
-
-struct opening {
-    const struct target *target;
-    bool by_cpu;
-    const struct counter *leader; /* The leader of the event's group, or NULL if it is the leader. */
-    int failed_tid;
-};
 
 /*
  * Opens the event on every thread, and on every CPU if `by_cpu` is set. Returns the errno of a failure, or 0.
@@ -50,12 +50,12 @@ static int open_parts(struct counter *counter, struct event_spec *spec, struct o
 {
     const struct target *target = opening->target;
     bool has_leader = opening->leader && opening->leader->state == COUNTER_OPEN, has_cpu = false;
-    configure(&spec->attr, target);
+    configure(&spec->attr, opening);
     vector_each(thread, &target->threads) {
         for (size_t i = 0; i < (opening->by_cpu ? target->cpus.count : 1); i++) {
             int cpu = opening->by_cpu ? target->cpus.items[i] : -1, descriptor = -1;
             int group = has_leader ? opening->leader->parts.items[counter->parts.count].descriptor : -1;
-            if (!opening->by_cpu || may_count_on(spec, cpu)) {
+            if (!opening->by_cpu || counter_may_count_on(spec, cpu)) {
                 has_cpu = true;
                 descriptor = event_spec_open(spec, target, thread->tid, cpu, group);
                 opening->failed_tid = thread->tid;
@@ -86,7 +86,7 @@ static bool can_be_multiplexed(const struct counters *counters, size_t leader)
     return false;
 }
 
-static bool open_residency(struct counters *counters, struct error *error)
+static bool open_residency(struct counters *counters, bool from_exec, struct error *error)
 {
     const struct target *target = counters->target;
     bool is_needed = false;
@@ -100,12 +100,12 @@ static bool open_residency(struct counters *counters, struct error *error)
                                        .exclude_kernel = true,
                                        .exclude_hv = true},
                               .name = "dummy"};
-    struct opening opening = {.target = target, .by_cpu = true};
+    struct opening opening = {.target = target, .by_cpu = true, .from_exec = from_exec};
     int cause = open_parts(&counters->residency, &spec, &opening);
     return !cause || event_explain_failure(&spec, target, opening.failed_tid, cause, error);
 }
 
-bool counters_open(struct counters *counters, event_specs *specs, const struct target *target,
+bool counters_open(struct counters *counters, event_specs *specs, const struct target *target, bool from_exec,
                    struct error *error)
 {
     event_plan_for_counting(specs, target);
@@ -113,49 +113,64 @@ bool counters_open(struct counters *counters, event_specs *specs, const struct t
     counters->by_cpu = target->system_wide || target->cpus_chosen;
     vector_each(spec, specs)
         counters->by_cpu |= spec->needs_cpu && counters_has_cpu_without(counters, spec);
-    bool any_open = false, any_forbidden = false;
-    struct error first_failure = {0};
     vector_extend(&counters->list, specs->count);
     for (size_t i = 0; i < specs->count; i++) {
         struct event_spec *spec = &specs->items[i];
         struct counter *counter = &counters->list.items[i];
         struct opening opening = {.target = target,
                                   .by_cpu = counters->by_cpu,
+                                  .from_exec = from_exec,
                                   .leader = spec->leader != i ? &counters->list.items[spec->leader] : NULL};
         counter->spec = spec;
         int cause = open_parts(counter, spec, &opening);
-        if (!cause) {
-            any_open = true;
+        if (!cause)
             continue;
-        }
         close_parts(counter);
         bool is_forbidden = errno_is_permission(cause);
         if (!is_forbidden && !errno_is_unsupported(cause))
             return event_explain_failure(spec, target, opening.failed_tid, cause, error);
         counter->state = is_forbidden ? COUNTER_FORBIDDEN : COUNTER_UNSUPPORTED;
-        if (is_forbidden && !any_forbidden)
-            event_explain_failure(spec, target, opening.failed_tid, cause, error);
-        any_forbidden |= is_forbidden;
+        if (is_forbidden && !*counters->first_forbidden.message)
+            event_explain_failure(spec, target, opening.failed_tid, cause, &counters->first_forbidden);
         if (i == 0)
-            event_explain_failure(spec, target, opening.failed_tid, cause, &first_failure);
+            event_explain_failure(spec, target, opening.failed_tid, cause, &counters->first_refusal);
     }
-    if (!any_open)
-        *error = first_failure;
-    return any_open && open_residency(counters, error);
+    return open_residency(counters, from_exec, error);
 }
 
-static void enable_parts(const struct counter *counter)
+static const struct counter *first_open(const struct counters *counters)
+{
+    vector_each(counter, &counters->list)
+        if (counter->state == COUNTER_OPEN)
+            return counter;
+    return NULL;
+}
+
+bool counters_any_open(const struct counters *counters)
+{
+    return first_open(counters);
+}
+
+static void enable_parts(const struct counter *counter, bool enabled)
 {
     vector_each(part, &counter->parts)
         if (part->descriptor >= 0)
-            ioctl(part->descriptor, PERF_EVENT_IOC_ENABLE, 0);
+            ioctl(part->descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void counters_enable(const struct counters *counters)
+/* A group counts while its leader does. So that all members cover the same time, it starts last and stops
+ * first. */
+void counters_enable(const struct counters *counters, bool enabled)
 {
-    vector_each(counter, &counters->list)
-        enable_parts(counter);
-    enable_parts(&counters->residency);
+    size_t count = counters->list.count;
+    for (size_t i = 0; i < count; i++)
+        enable_parts(&counters->list.items[enabled ? count - 1 - i : i], enabled);
+    enable_parts(&counters->residency, enabled);
+}
+
+size_t counters_parts_per_thread(const struct counters *counters)
+{
+    return counters->by_cpu ? counters->target->cpus.count : 1;
 }
 
 static void read_parts(struct counter *counter)
@@ -177,13 +192,11 @@ void counters_read(struct counters *counters)
 
 uint64_t counters_enabled_time(const struct counters *counters)
 {
-    const struct counter *counter = counters->list.items;
-    while (counter < vector_last(&counters->list) && counter->state != COUNTER_OPEN)
-        counter++;
+    const struct counter *counter = first_open(counters);
     /* Each of a thread's parts is enabled wherever the thread runs. */
-    size_t per_thread = counters->by_cpu ? counters->target->cpus.count : 1;
+    size_t per_thread = counters_parts_per_thread(counters);
     uint64_t sum = 0, longest = 0;
-    for (size_t i = 0; i < counter->parts.count; i++) {
+    for (size_t i = 0; counter && i < counter->parts.count; i++) {
         struct counter_reading reading;
         int descriptor = counter->parts.items[i].descriptor;
         if (descriptor >= 0 && read(descriptor, &reading, sizeof reading) == sizeof reading)
@@ -213,26 +226,29 @@ static double resident_share(const struct counters *counters, const struct event
     double share = 0;
     for (size_t i = first; i < first + count; i++) {
         struct counter_reading time = growth_of(&counters->residency.parts.items[i], span);
-        if (time.enabled && may_count_on(spec, cpus->items[i % cpus->count]))
+        if (time.enabled && counter_may_count_on(spec, cpus->items[i % cpus->count]))
             share += (double)time.running / (double)time.enabled;
     }
     return MIN(share, 1.0);
 }
 
-void counters_add_amount(const struct counters *counters, size_t index, enum counter_span span,
-                         struct counter_amount *sum)
+void counters_add_amount(const struct counters *counters, size_t index, const int_vector *parts,
+                         enum counter_span span, struct counter_amount *sum)
 {
     const struct counter *counter = &counters->list.items[index];
     const struct event_spec *spec = counter->spec;
+    if (counter->state != COUNTER_OPEN)
+        return;
     bool is_multiplexable = can_be_multiplexed(counters, spec->leader);
     bool is_confined =
         counters->residency.parts.count && (counters->by_cpu || counters_has_cpu_without(counters, spec));
-    for (size_t i = 0; i < counter->parts.count; i++) {
-        struct counter_reading growth = growth_of(&counter->parts.items[i], span);
+    vector_each(part, parts) {
+        struct counter_reading growth = growth_of(&counter->parts.items[*part], span);
         if (!is_multiplexable)
             growth.enabled = growth.running;
         else if (is_confined)
-            growth.enabled = (uint64_t)((double)growth.enabled * resident_share(counters, spec, i, span));
+            growth.enabled =
+                (uint64_t)((double)growth.enabled * resident_share(counters, spec, (size_t)*part, span));
         growth.enabled = MAX(growth.enabled, growth.running);
         double value = (double)growth.value * spec->scale;
         sum->counted += value;

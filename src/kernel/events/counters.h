@@ -25,7 +25,10 @@ struct counter {
 struct counters {
     VECTOR(struct counter) list; /* There is one for each event spec. */
     const struct target *target;
-    bool by_cpu; /* Each event is opened once on each CPU, rather than once for all CPUs. */
+    /* Each of these has an empty message if there was no such refusal. */
+    struct error first_refusal;   /* Why the first counter of the list was refused. */
+    struct error first_forbidden; /* The same for the first one that this user may not open. */
+    bool by_cpu;                  /* Each event is opened once on each CPU, rather than once for all CPUs. */
     /*
      * A thread's event is enabled wherever the thread runs, also on CPUs where the event cannot count. To
      * tell that from multiplexing, this software event measures each thread's time on each CPU. It has no
@@ -47,12 +50,17 @@ struct counter_amount {
 enum counter_span { SINCE_START, SINCE_PREVIOUS_READING };
 
 /*
- * Fails only if nothing can be counted at all. A command's counters start at its exec; others need enabling.
- * The specs and the target must outlive the counters.
+ * Fails if an event is refused for an unexpected reason. If the machine lacks it or the user may not count
+ * it, its counter only gets that state. Counting begins at the command's exec if `from_exec` is set, and
+ * otherwise with counters_enable. The specs and the target must outlive the counters.
  */
-bool counters_open(struct counters *counters, event_specs *specs, const struct target *target,
+bool counters_open(struct counters *counters, event_specs *specs, const struct target *target, bool from_exec,
                    struct error *error);
-void counters_enable(const struct counters *counters);
+bool counters_any_open(const struct counters *counters);
+void counters_enable(const struct counters *counters, bool enabled);
+/* A counter's parts are ordered by thread, with this many for each. */
+size_t counters_parts_per_thread(const struct counters *counters);
+bool counter_may_count_on(const struct event_spec *spec, int cpu);
 /* Whether the target includes a CPU on which the event cannot count. */
 bool counters_has_cpu_without(const struct counters *counters, const struct event_spec *spec);
 /* Takes a new reading of every counter. The one before becomes the previous reading. */
@@ -61,9 +69,10 @@ void counters_read(struct counters *counters);
  * For how long the target's threads have run with counters up to now, whether or not they were multiplexed.
  */
 uint64_t counters_enabled_time(const struct counters *counters);
-/* Adds what one counter did, up to the latest reading, to `sum`. Values are in the event's unit. */
-void counters_add_amount(const struct counters *counters, size_t index, enum counter_span span,
-                         struct counter_amount *sum);
+/* Adds what some parts of one counter did, up to the latest reading, to `sum`. Values are in the event's
+ * unit. */
+void counters_add_amount(const struct counters *counters, size_t index, const int_vector *parts,
+                         enum counter_span span, struct counter_amount *sum);
 /* The best estimate of the true count. If that is what was counted, `enabled` is made equal to `running`. */
 double counter_amount_estimate(struct counter_amount *amount);
 void counters_close(struct counters *counters);

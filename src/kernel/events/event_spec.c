@@ -13,10 +13,14 @@
 /* Bounds the memory and time that wildcards can ask for. The value is a choice, not a measurement. */
 enum { MOST_SPECS = 8192 };
 
+const char *const tool_event_names[TOOL_EVENT_END] = {
+    [TOOL_DURATION] = "duration_time", [TOOL_USER_TIME] = "user_time", [TOOL_SYSTEM_TIME] = "system_time"};
+
 static void spec_free(struct event_spec *spec)
 {
     free(spec->name);
     free(spec->pmu);
+    free(spec->sysfs_name);
     free(spec->tracepoint);
     free(spec->unit);
     free(spec->call_graph);
@@ -129,6 +133,7 @@ static bool apply_named_event(struct event_spec *spec, const char *terms, const 
 {
     AUTO_FREE char *scale = pmu_text(spec->pmu, "events/%s.scale", name);
     spec->scale = scale ? strtod(scale, NULL) : 1;
+    replace_text(&spec->sysfs_name, text_copy(name));
     replace_text(&spec->unit, pmu_text(spec->pmu, "events/%s.unit", name));
     return apply_terms(spec, terms, false, error);
 }
@@ -283,6 +288,15 @@ static bool add_pmu_events_named(event_specs *specs, const char *name, struct er
     return true;
 }
 
+static void add_tool_event(event_specs *specs, enum tool_event tool)
+{
+    struct event_spec *spec =
+        add_spec(specs, tool_event_names[tool], PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    spec->tool = tool;
+    spec->unit = text_copy("ns");
+    spec->attr.exclude_kernel = spec->attr.exclude_hv = true;
+}
+
 /* `base` is the event without its terms and modifiers. */
 static bool add_base(event_specs *specs, char *base, bool has_terms, struct error *error)
 {
@@ -297,8 +311,11 @@ static bool add_base(event_specs *specs, char *base, bool has_terms, struct erro
         return REMEDY(error, "The only such trace that it records is intel_pt. Sample with -e cycles, or "
                              "record this one with perf.");
     }
+    int tool = TEXT_INDEX(base, tool_event_names);
     if (has_terms && pmu_type(base) >= 0)
         add_pmu_spec(specs, base, base);
+    else if (tool >= 0)
+        add_tool_event(specs, tool);
     else if (generic_event_find(base, &generic))
         add_on_each_core(specs, base, generic.type, generic.config);
     else if (*base == 'r' && base[1] && !base[1 + strspn(base + 1, "0123456789abcdefABCDEFx")])

@@ -13,10 +13,15 @@
 /* A setting that the user may have switched on or off, or left alone. */
 enum choice { CHOICE_UNSAID, CHOICE_NO, CHOICE_YES };
 
+/* perf's tool events, which `stat` measures itself instead of asking a PMU. */
+enum tool_event { NOT_A_TOOL_EVENT, TOOL_DURATION, TOOL_USER_TIME, TOOL_SYSTEM_TIME, TOOL_EVENT_END };
+extern const char *const tool_event_names[TOOL_EVENT_END];
+
 struct event_spec {
     struct perf_event_attr attr; /* What to count, with the effect of the terms and modifiers. */
     char *name;
     char *pmu;        /* The name of its PMU in sysfs, or NULL. */
+    char *sysfs_name; /* Its name among the PMU's events in sysfs, or NULL. */
     char *tracepoint; /* "system:name", or NULL for another kind of event. */
     char *unit;       /* The unit that sysfs gives for its count, or NULL. */
     /* The call-graph or stack-size term in the syntax of --call-graph, or NULL. */
@@ -30,6 +35,7 @@ struct event_spec {
      * number, which is 0 for any other event.
      */
     size_t copy_set;
+    enum tool_event tool; /* Such an event is opened as a dummy, so that it can stand in any list or group. */
     enum choice overwrite;     /* The overwrite or no-overwrite term. */
     bool level_given;          /* The user gave :u, :k or :h. */
     bool guest_given;          /* The user gave :G or :H. */

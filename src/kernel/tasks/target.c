@@ -15,6 +15,22 @@ bool target_options_name_anything(const struct target_options *options)
            options->user || options->cgroup;
 }
 
+static bool names_tasks(const struct target_options *options)
+{
+    return options->pids.count || options->tids.count || options->user;
+}
+
+bool target_options_are_system_wide(const struct target_options *options)
+{
+    return target_options_name_anything(options) && !names_tasks(options) &&
+           !target_options_cover_all_threads(options);
+}
+
+bool target_options_cover_all_threads(const struct target_options *options)
+{
+    return options->all_cpus && options->by_thread && !options->cgroup;
+}
+
 void target_options_free(struct target_options *options)
 {
     vector_free(&options->pids);
@@ -57,6 +73,17 @@ static bool add_process(struct target *target, int pid)
     return tids.count;
 }
 
+enum { ANY_USER = -1 };
+
+static void add_processes_of(struct target *target, int64_t uid)
+{
+    AUTO_VECTOR int_vector pids = {0};
+    proc_list_processes(&pids);
+    vector_each(pid, &pids)
+        if (*pid != getpid() && (uid == ANY_USER || proc_status_number(*pid, "Uid") == uid))
+            add_process(target, *pid);
+}
+
 static bool add_user(struct target *target, const char *user, struct error *error)
 {
     uint64_t uid;
@@ -71,11 +98,7 @@ static bool add_user(struct target *target, const char *user, struct error *erro
             return FAIL(error, "there is no user \"%s\" in /etc/passwd; a numeric id works too", user);
         uid = entry->pw_uid;
     }
-    AUTO_VECTOR int_vector pids = {0};
-    proc_list_processes(&pids);
-    vector_each(pid, &pids)
-        if (*pid != getpid() && proc_status_number(*pid, "Uid") == (int64_t)uid)
-            add_process(target, *pid);
+    add_processes_of(target, (int64_t)uid);
     return target->threads.count || FAIL(error, "the user %s has no processes", user);
 }
 
@@ -111,20 +134,22 @@ bool target_resolve(struct target *target, const struct target_options *options,
                     struct error *error)
 {
     *target = (struct target){.cgroup = -1};
-    bool names_tasks = options->pids.count || options->tids.count || options->user;
-    if (names_tasks && (options->all_cpus || options->cgroup))
+    if (names_tasks(options) && (options->all_cpus || options->cgroup))
         return FAIL_USAGE(error,
                           "-a and -G measure whole CPUs, so they cannot be combined with -p, -t or -u");
     if (!choose_cpus(target, &options->cpus, error) || !add_tasks(target, options, error) ||
         (options->cgroup && !open_cgroup(target, options->cgroup, error)))
         return false;
+    if (target_options_cover_all_threads(options))
+        add_processes_of(target, ANY_USER);
     target->is_command = workload && !target_options_name_anything(options);
     target->has_whole_processes = !options->tids.count;
-    target->system_wide = !names_tasks && !target->is_command;
+    target->system_wide =
+        target_options_are_system_wide(options) || (!workload && !target_options_name_anything(options));
     /* As in perf, -t means those threads and no others. */
     target->inherit =
         !target->system_wide && !options->no_inherit && (!options->tids.count || options->pids.count);
-    if (!names_tasks)
+    if (target->system_wide || target->is_command)
         add_thread(target, target->is_command ? workload : -1, target->is_command ? workload : -1);
     return true;
 }

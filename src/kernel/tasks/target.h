@@ -11,6 +11,7 @@
 struct target_options {
     int_vector pids, tids, cpus;
     bool all_cpus, no_inherit;
+    bool by_thread; /* With `all_cpus`, measure each thread that exists instead of each CPU. */
     const char *user, *cgroup;
 };
 
@@ -31,6 +32,9 @@ struct target {
 };
 
 bool target_options_name_anything(const struct target_options *options);
+/* Whether they name whole CPUs or a cgroup, and no tasks. */
+bool target_options_are_system_wide(const struct target_options *options);
+bool target_options_cover_all_threads(const struct target_options *options);
 void target_options_free(struct target_options *options);
 /* `workload` is the command's pid, or 0; it is the target only if the options name no other. */
 bool target_resolve(struct target *target, const struct target_options *options, int workload,

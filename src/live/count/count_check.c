@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 
+#include <math.h>
+
 /*
- * Starting and ending a command leaves a little time uncounted, so less than either of these gets no note.
- * These values are choices, not measurements.
+ * Starting and ending a command leaves a little time uncounted, so less than either of these in a run gets no
+ * note. These values are choices, not measurements.
  */
 #define NOTABLE_UNCOUNTED_PERCENT 2.0
 #define NOTABLE_UNCOUNTED_TIME (20 * MILLISECOND)
@@ -30,8 +32,21 @@ void count_check_begin_run(struct count_check *check, const struct target *targe
     if (!can_check(target))
         return;
     check->includes_children = target_follows_all_children(target);
-    check->at_start = read_target(check, target);
     descendant_watch_open(&check->descendants, target);
+}
+
+void count_check_start(struct count_check *check, const struct target *target, bool is_late)
+{
+    check->late_starts += is_late;
+    /* A command that is held before its exec has used only microseconds. */
+    if (can_check(target) && (is_late || !target->is_command))
+        cpu_time_add(&check->at_starts, read_target(check, target));
+}
+
+void count_check_stop(struct count_check *check, const struct target *target)
+{
+    if (can_check(target))
+        cpu_time_add(&check->at_stops, read_target(check, target));
 }
 
 void count_check_end_run(struct count_check *check, const struct counters *counters, uint64_t elapsed,
@@ -40,19 +55,11 @@ void count_check_end_run(struct count_check *check, const struct counters *count
     check->elapsed += elapsed;
     vector_each(counter, &counters->list)
         check->given_up |= counter->spec->given_up;
-    bool any_open = false;
-    vector_each(counter, &counters->list)
-        any_open |= counter->state == COUNTER_OPEN;
-    if (!any_open || !can_check(counters->target))
+    if (!counters_any_open(counters) || !can_check(counters->target))
         return;
-    struct cpu_time now = read_target(check, counters->target);
     uint64_t counted = counters_enabled_time(counters);
-    check->has_runs = true;
+    check->runs++;
     check->counted += counted;
-    cpu_time_add(&check->scheduled,
-                 (struct cpu_time){.total = subtract_saturating(now.total, check->at_start.total),
-                                   .user = subtract_saturating(now.user, check->at_start.user),
-                                   .kernel = subtract_saturating(now.kernel, check->at_start.kernel)});
     check->left_children |= command_has_exited && descendant_watch_has_survivors(&check->descendants);
     /* Once the command has exited, only a child that is on a CPU can add to the enabled time. */
     check->left_children_running |=
@@ -66,21 +73,25 @@ void count_check_close_run(struct count_check *check)
 
 struct health count_check_health(const struct count_check *check)
 {
-    uint64_t total = MAX(check->scheduled.total, check->counted), missing = total - check->counted;
-    struct health health = {.cpu_time = total,
-                            .elapsed_time = check->elapsed,
-                            .lacks_totals = !check->has_runs,
-                            .complete = true};
+    struct cpu_time scheduled = {.total = subtract_saturating(check->at_stops.total, check->at_starts.total),
+                                 .kernel =
+                                     subtract_saturating(check->at_stops.kernel, check->at_starts.kernel)};
+    uint64_t total = check->runs ? MAX(scheduled.total, check->counted) : 0, missing = total - check->counted;
+    struct health health = {
+        .cpu_time = total, .elapsed_time = check->elapsed, .lacks_totals = !check->runs, .complete = true};
     health_note_concessions(&health, check->given_up);
     if (check->left_children || check->left_children_running)
         (check->left_children_running ? health_add_note : health_add_remark)(
             &health, "Child processes were still running when the command ended, and were counted "
                      "only until then. Make the command wait for its children to include the rest.");
     double share = percent_of((double)missing, (double)total);
-    if (share < NOTABLE_UNCOUNTED_PERCENT || missing < NOTABLE_UNCOUNTED_TIME)
+    /* For a running process, /proc gives whole ticks. So each late start adds an error, of either sign. */
+    uint64_t tolerance =
+        (uint64_t)(NOTABLE_UNCOUNTED_TIME * ((double)check->runs + sqrt((double)check->late_starts)));
+    if (share < NOTABLE_UNCOUNTED_PERCENT || missing < tolerance)
         return health;
     /* A task's counters are off for part of each exit and context switch, but that is all kernel time. */
-    bool is_detached = missing > check->scheduled.kernel + NOTABLE_UNCOUNTED_TIME;
+    bool is_detached = missing > scheduled.kernel + tolerance;
     health.unseen[is_detached ? UNSEEN_DETACHED : UNSEEN_KERNEL] = missing;
     (is_detached || share >= HARMFUL_KERNEL_PERCENT ? health_add_note : health_add_remark)(
         &health,

@@ -10,17 +10,17 @@
 #include "model/health/health.h"
 
 struct count_check {
-    /* These two are about the current run. */
-    struct descendant_watch descendants;
-    struct cpu_time at_start;
+    struct descendant_watch descendants; /* It is about the current run. */
 
     /* These are summed over the runs. */
-    struct cpu_time scheduled; /* The CPU time that the scheduler accounted. */
-    uint64_t counted;          /* The CPU time in which the counters were enabled. */
+    struct cpu_time at_starts,
+        at_stops;         /* The scheduler's CPU time, whenever counting started and stopped. */
+    uint64_t late_starts; /* How often counting started while a delay or --control had it off. */
+    uint64_t counted;     /* The CPU time in which the counters were enabled. */
     uint64_t elapsed;
+    uint64_t runs; /* How many could be checked. */
 
-    bool includes_children;     /* `scheduled` includes the descendants of the target. */
-    bool has_runs;              /* At least one run could be checked. */
+    bool includes_children;     /* The scheduler's time includes the descendants of the target. */
     bool left_children;         /* Some children outlived the command. */
     bool left_children_running; /* At least one of them was on a CPU. */
     /* The attributes that any counter had to drop, as bits of `enum concession`. */
@@ -28,6 +28,12 @@ struct count_check {
 };
 
 void count_check_begin_run(struct count_check *check, const struct target *target);
+/*
+ * Call these just after the counters are enabled, and just before they are disabled or the run ends, so that
+ * the scheduler's time covers no more than the counters do.
+ */
+void count_check_start(struct count_check *check, const struct target *target, bool is_late);
+void count_check_stop(struct count_check *check, const struct target *target);
 /* Call it after the last reading of the counters, while a command is still a zombie. */
 void count_check_end_run(struct count_check *check, const struct counters *counters, uint64_t elapsed,
                          bool command_has_exited);

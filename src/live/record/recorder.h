@@ -6,10 +6,10 @@
 
 #include "live/pt/trace_rings.h"
 #include "live/record/command_lines.h"
-#include "live/record/control.h"
 #include "live/record/file_series.h"
 #include "live/record/flight.h"
 #include "live/record/recording_file.h"
+#include "live/run/control.h"
 #include "live/session/pruning.h"
 
 #include <limits.h>

@@ -268,6 +268,9 @@ bool sampling_configure(struct sampling_options *options, const struct target *t
     }
     if (options->only_user || options->only_kernel)
         restrict_to_one_mode(options);
+    vector_each(spec, &options->events)
+        if (spec->tool)
+            return FAIL_USAGE(error, "%s cannot be sampled; only stat measures it", spec->name);
     event_plan_for_sampling(&options->events, target);
     for (size_t i = 0; i < options->events.count; i++)
         if (!configure_event(options, target, i, notes, error))

@@ -11,6 +11,9 @@ enum {
     INTEL_MEM_LOADS = 0x01cd,
     INTEL_MEM_LOADS_AUX = 0x8203,
     INTEL_MEM_STORES = 0x02cd,
+    INTEL_SLOTS = 0x0400,
+    INTEL_FIRST_METRIC = 0x8000, /* The others follow in steps of 1 in the umask. */
+    INTEL_METRICS = 8,
     IBS_PERIOD_STEP = 16,
     AMD_CYCLES = 0x76,
     AMD_RETIRED_OPS = 0xc1,
@@ -75,6 +78,19 @@ static int generic_meaning(const struct event *event)
                                                                       : NOT_GENERIC;
 }
 
+/* Which top-down metric this is, in the order of the PERF_METRICS register; or -1. */
+static int metric_index(const struct event *event)
+{
+    uint64_t config = event->attr.config, index = (config - INTEL_FIRST_METRIC) >> 8;
+    bool is_metric = !is_generic(&event->attr) && !(config & 0xff) && index < INTEL_METRICS;
+    return is_metric && pmu_has_trait(event->pmu, "perf-metrics") ? (int)index : -1;
+}
+
+static bool is_slots(const struct event *event)
+{
+    return event->pmu && pmu_has_trait(event->pmu, "perf-metrics") && event->attr.config == INTEL_SLOTS;
+}
+
 /* The counters that a set of events on one PMU asks for. */
 struct demand {
     unsigned fixed; /* a bit for each PERF_COUNT_HW event whose own counter is taken */
@@ -85,6 +101,8 @@ struct demand {
 static void add_demand(struct demand *demand, const struct event *event)
 {
     const struct pmu *pmu = event->pmu;
+    if (is_slots(event) || metric_index(event) >= 0)
+        return;
     int meaning = generic_meaning(event);
     bool is_intel = is_driver(pmu, "intel");
     bool has_fixed = (meaning == PERF_COUNT_HW_CPU_CYCLES && !is_driver(pmu, "amd")) ||
@@ -151,6 +169,8 @@ static int check_intel(const struct event *event)
     if (attr->precise_ip > event->pmu->precision)
         return EOPNOTSUPP;
     if (attr->precise_ip && !attr->sample_period)
+        return EINVAL;
+    if (metric_index(event) >= 0 && (!is_slots(event->leader) || attr->sample_period))
         return EINVAL;
     if (is_generic(attr) || (attr->config & EVENT_AND_UMASK) != INTEL_MEM_LOADS)
         return 0;
@@ -287,6 +307,9 @@ double driver_rate(const struct event *event)
     /* The periods in the samples are nanoseconds, and the count must agree with them. */
     if (event->leader->attr.sample_period)
         return 1;
+    static const double slots_of_metric[INTEL_METRICS] = {0.4, 0.1, 0.2, 0.3, 0.05, 0.08, 0.15, 0.25};
+    if (metric_index(event) >= 0)
+        return slots_of_metric[metric_index(event)];
     switch (generic_meaning(event)) {
     case PERF_COUNT_HW_CPU_CYCLES:
         return event->pmu->gigahertz;

@@ -1,4 +1,4 @@
-#include "live/record/control.h"
+#include "live/run/control.h"
 
 #include "base/text.h"
 #include "base/trusted_path.h"
