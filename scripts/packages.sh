@@ -32,7 +32,7 @@ install_build_packages() {
         libdw-dev/elfutils-devel libelf-dev/elfutils-libelf-devel libiberty-dev/binutils-devel \
         liblzma-dev/xz-devel libzstd-dev/libzstd-devel libdeflate-dev/libdeflate-devel zlib1g-dev/zlib-devel libxxhash-dev/xxhash-devel \
         libtraceevent-dev/libtraceevent-devel libtracefs-dev/libtracefs-devel libncurses-dev/ncurses-devel \
-        libcapstone-dev/capstone-devel
+        libcapstone-dev/capstone-devel libpfm4-dev/libpfm-devel
     if [ "$(uname -m)" = x86_64 ]; then
         install_packages libzydis-dev/zydis-devel libipt-dev/libipt-devel
     fi

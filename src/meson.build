@@ -465,3 +465,5 @@ sources += files(capstone ? 'binary/decoders/arm64_capstone.c' : 'binary/decoder
 libipt = cc.find_library('ipt', has_headers: 'intel-pt.h', required: get_option('libipt').disable_auto_if(static))
 dependencies += libipt
 sources += files(libipt.found() ? 'trace/pt/packets_libipt.c' : 'trace/pt/packets_absent.c')
+libpfm = cc.has_header('perfmon/pfmlib_perf_event.h', required: get_option('libpfm').disable_auto_if(static))
+sources += files(libpfm ? 'kernel/events/vendor_events_libpfm.c' : 'kernel/events/vendor_events_absent.c')

@@ -90,5 +90,5 @@ def test_the_version_lists_the_optional_features():
     version = json.loads(perfglass("--version", "--json").stdout)
     text = perfglass("--version").stdout
     assert text.startswith(f"perfglass {version['version']}")
-    for feature in ("zydis", "capstone", "libipt", "debuginfod"):
+    for feature in ("zydis", "capstone", "libipt", "libpfm", "debuginfod"):
         assert f"{feature}: {'yes' if version[feature] else 'no'} " in text

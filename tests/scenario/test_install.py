@@ -145,7 +145,8 @@ def static(tmp_path_factory):
 def test_the_static_program_says_what_it_lacks(static):
     assert "INTERP" not in run("readelf", "--program-headers", static).stdout
     assert_does_the_main_job(shutil.copy(static, "./"))
-    assert re.search(r"\(static\).*zydis: no.*capstone: no.*libipt: no.*debuginfod: no", run(static, "--version").stdout, re.S)
+    assert re.search(r"\(static\).*zydis: no.*capstone: no.*libipt: no.*libpfm: no.*debuginfod: no",
+                     run(static, "--version").stdout, re.S)
     assert "no disassembler" in run(static, "annotate").stdout
     assert "static build" in run(static, "report", f"--debuginfod=file://{os.getcwd()}", status=1).stderr
     assert "no watchpoints" in run(static, "c2c", "record", "--source", "timer", program("sharing/mutexes.c", "-g"), 2, 500).stderr

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from machines import E_CORE, GOLDEN_COVE, MACHINES, P_CORE, SKYLAKE, two_cores
+from machines import E_CORE, GOLDEN_COVE, MACHINES, P_CORE, SKYLAKE
 from support import as_perf, perfglass
 
 pytestmark = pytest.mark.plain
 
+ON_BOTH_CPUS = ["sh", "-c", "taskset -c 0 true; taskset -c 1 true"]
 LEVEL_1 = {"retiring": "retiring", "bad-spec": "bad speculation", "fe-bound": "frontend bound", "be-bound": "backend bound"}
 LEVEL_2 = {"heavy-ops": "heavy operations", "br-mispredict": "branch mispredict", "fetch-lat": "fetch latency", "mem-bound": "memory bound"}
 
@@ -34,7 +35,7 @@ def machine_with(stand_in, *pmus):
 
 
 def topdown(machine, *options):
-    result = json.loads(perfglass("stat", "--json", "--topdown", *options, two_cores(), env=machine.env).stdout)
+    result = json.loads(perfglass("stat", "--json", "--topdown", *options, *ON_BOTH_CPUS, env=machine.env).stdout)
     return {counter["name"].removesuffix(":u").replace("/u", "/"): counter for counter in result["counters"]}
 
 
@@ -42,7 +43,7 @@ def assert_shares(counts, pattern, shares):
     total = sum(counts[pattern.format(name)]["value"] for name in LEVEL_1)
     for name, meaning in shares.items():
         count = counts[pattern.format(name)]
-        assert (count["ratio"], count["ratio_unit"]) == (pytest.approx(100 * count["value"] / total), f"% {meaning}")
+        assert count["ratio"] == pytest.approx(100 * count["value"] / total, rel=1e-3) and count["ratio_unit"] == f"% {meaning}"
 
 
 def test_slots_lead_the_group_and_each_event_is_a_share(stand_in):

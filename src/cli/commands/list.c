@@ -6,6 +6,7 @@
 #include "kernel/events/event_open.h"
 #include "kernel/events/pmu.h"
 #include "kernel/events/refusal.h"
+#include "kernel/events/vendor_events.h"
 #include "kernel/ftrace/tracing.h"
 #include "view/output/table.h"
 
@@ -23,9 +24,10 @@ static const struct option_spec options[] = {
 };
 
 /* Each kind of event: its name in the output, and the name that perf list also accepts. */
-static const char *const kinds[][2] = {{"hardware", "hw"}, {"software", "sw"}, {"cache", "hwcache"},
-                                       {"pmu", "pmu"},     {"tool", "tool"},   {"tracepoint", "tracepoint"}};
-enum { HARDWARE, SOFTWARE, CACHE, PMU, TOOL, TRACEPOINT };
+static const char *const kinds[][2] = {
+    {"hardware", "hw"}, {"software", "sw"}, {"cache", "hwcache"},        {"pmu", "pmu"},
+    {"vendor", "pfm"},  {"tool", "tool"},   {"tracepoint", "tracepoint"}};
+enum { HARDWARE, SOFTWARE, CACHE, PMU, VENDOR, TOOL, TRACEPOINT };
 
 static int kind_named(const char *word)
 {
@@ -85,6 +87,18 @@ static void add_pmu_events(struct table *table, char **patterns)
     }
 }
 
+struct vendor_listing {
+    struct table *table;
+    char **patterns;
+};
+
+static void add_vendor_event(void *context, const char *name, const char *description)
+{
+    const struct vendor_listing *listing = context;
+    if (is_wanted(listing->patterns, name, VENDOR))
+        add_event(listing->table, name, VENDOR, description);
+}
+
 static int run(void *settings, char **patterns, struct error *error)
 {
     AUTO_TABLE struct table table = {0};
@@ -93,6 +107,10 @@ static int run(void *settings, char **patterns, struct error *error)
     table_column(&table, "remark", "");
     add_generic_events(&table, patterns);
     add_pmu_events(&table, patterns);
+    bool wants_vendor_events = is_wanted(patterns, NULL, VENDOR);
+    if (wants_vendor_events)
+        vendor_events_visit(add_vendor_event,
+                            &(struct vendor_listing){.table = &table, .patterns = patterns});
     for (enum tool_event tool = TOOL_DURATION; tool < TOOL_EVENT_END; tool++)
         if (is_wanted(patterns, tool_event_names[tool], TOOL))
             add_event(&table, tool_event_names[tool], TOOL, "only for stat");
@@ -120,13 +138,17 @@ static int run(void *settings, char **patterns, struct error *error)
         console_remark("No event can be opened: %s. %s", refusal.message, refusal.remedy);
     else if (!table_rows(&table))
         console_remark("This machine has no such event.");
+    CLEANUP(text_list_free) text_list cores = {0};
+    pmu_list_cores(&cores);
+    if (wants_vendor_events && cores.count && vendor_events_obstacle())
+        console_remark("%s", vendor_events_obstacle());
     if (*no_tracepoints.message)
         console_remark("Tracepoints are not listed: %s. %s", no_tracepoints.message, no_tracepoints.remedy);
     return status;
 }
 
 const struct command list_command = {.name = "list",
-                                     .synopsis = "[hw|sw|cache|pmu|tool|tracepoint|PATTERN]...",
+                                     .synopsis = "[hw|sw|cache|pmu|vendor|tool|tracepoint|PATTERN]...",
                                      .summary = "List the events that this machine has",
                                      .options = options,
                                      .settings_size = sizeof(SETTINGS),

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/conventions.h"
+#include "kernel/events/vendor_events.h"
 #include "trace/pt/trace.h"
 #include "view/output/json.h"
 
@@ -81,6 +82,9 @@ static int run(void *argument, char **operands, struct error *error)
          .available = code_can_format(EM_X86_64)},
         {.name = "capstone", .purpose = "disassembly of arm64", .available = code_can_format(EM_AARCH64)},
         {.name = "libipt", .purpose = "decoding Intel PT", .available = pt_is_decodable()},
+        {.name = "libpfm",
+         .purpose = "the names of vendor events",
+         .available = vendor_events_support() != VENDOR_NO_LIBRARY},
         {.name = "debuginfod",
          .purpose = "fetching debug files with --debuginfod",
          .available = debuginfod_available()},

@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "kernel/events/intel_pt.h"
 #include "kernel/events/pmu.h"
+#include "kernel/events/vendor_events.h"
 #include "kernel/ftrace/tracing.h"
+#include "kernel/proc.h"
 
 #include <ctype.h>
 #include <linux/hw_breakpoint.h>
@@ -138,6 +140,45 @@ static bool apply_named_event(struct event_spec *spec, const char *terms, const 
     return apply_terms(spec, terms, false, error);
 }
 
+/*
+ * Intel's names for its three fixed counters are the generic events. libpfm lacks them for most CPUs, and for
+ * others gives codes that older kernels do not know.
+ */
+static bool find_generic_event(const char *name, struct generic_event *event)
+{
+    static const char *const fixed_counters[][2] = {{"inst_retired.any", "instructions"},
+                                                    {"cpu_clk_unhalted.thread", "cycles"},
+                                                    {"cpu_clk_unhalted.ref_tsc", "ref-cycles"}};
+    for (size_t i = 0; i < COUNT_OF(fixed_counters); i++) {
+        AUTO_FREE char *vendor =
+            strcasecmp(name, fixed_counters[i][0]) == 0 ? proc_cpu_info("vendor_id") : NULL;
+        if (vendor && text_equal(vendor, "GenuineIntel"))
+            return generic_event_find(fixed_counters[i][1], event);
+    }
+    return generic_event_find(name, event);
+}
+
+static void apply_encoding(struct event_spec *spec, const struct vendor_encoding *encoding)
+{
+    spec->attr.config |= encoding->config & ~spec->config_given;
+    spec->attr.config1 |= encoding->config1;
+    spec->attr.config2 |= encoding->config2;
+}
+
+/* False if the event's PMU has no vendor event of that name. */
+static bool apply_vendor_event(struct event_spec *spec, const char *name)
+{
+    CLEANUP(vendor_encodings_free) vendor_encodings encodings = {0};
+    vendor_event_encode(name, &encodings);
+    vector_each(encoding, &encodings) {
+        if (encoding->pmu && text_equal(encoding->pmu, spec->pmu)) {
+            apply_encoding(spec, encoding);
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool apply_pmu_term(struct event_spec *spec, const char *key, const char *value, uint64_t number,
                            bool from_user, struct error *error)
 {
@@ -147,12 +188,14 @@ static bool apply_pmu_term(struct event_spec *spec, const char *key, const char 
     if (named)
         return apply_named_event(spec, named, key, error);
     struct generic_event generic;
-    if (!value && generic_event_find(key, &generic) && generic.type != PERF_TYPE_SOFTWARE) {
+    if (!value && find_generic_event(key, &generic) && generic.type != PERF_TYPE_SOFTWARE) {
         spec->attr.config =
             generic.config | (spec->cpus.count ? (uint64_t)spec->attr.type << PERF_PMU_TYPE_SHIFT : 0);
         spec->attr.type = generic.type;
         return true;
     }
+    if (!value && from_user && !pmu_has_term(spec->pmu, key) && apply_vendor_event(spec, key))
+        return true;
     spec->config_given |= pmu_term_mask(spec->pmu, key);
     return pmu_set_term(spec->pmu, key, number, &spec->attr, error);
 }
@@ -270,21 +313,40 @@ static const char *add_breakpoint(event_specs *specs, const char *name)
     return rest + (*rest == ':');
 }
 
-/* An event of sysfs that is given without its PMU is opened on every PMU that has it. */
+/* Adds one PMU's copy of an event that was given without its PMU. */
+static struct event_spec *add_copy(event_specs *specs, const char *name, const char *pmu)
+{
+    CLEANUP(text_list_free) text_list cores = {0};
+    pmu_list_cores(&cores);
+    bool is_hybrid = cores.count > 1 && text_list_has(&cores, pmu);
+    return (is_hybrid ? add_core_copy : add_pmu_spec)(specs, name, pmu);
+}
+
+static void add_vendor_events_named(event_specs *specs, const char *name)
+{
+    CLEANUP(vendor_encodings_free) vendor_encodings encodings = {0};
+    vendor_event_encode(name, &encodings);
+    vector_each(encoding, &encodings)
+        apply_encoding(encoding->pmu ? add_copy(specs, name, encoding->pmu)
+                                     : add_spec(specs, name, PERF_TYPE_RAW, 0),
+                       encoding);
+}
+
+/* An event of sysfs, or else of the CPU's vendor, is opened on every PMU that has it. */
 static bool add_pmu_events_named(event_specs *specs, const char *name, struct error *error)
 {
-    CLEANUP(text_list_free) text_list pmus = {0}, cores = {0};
+    CLEANUP(text_list_free) text_list pmus = {0};
+    size_t before = specs->count;
     pmu_list(&pmus);
-    pmu_list_cores(&cores);
     vector_each(pmu, &pmus) {
         AUTO_FREE char *terms = pmu_text(*pmu, "events/%s", name);
         if (!terms || pmu_is_unsupported_tracer(*pmu))
             continue;
-        bool is_hybrid = cores.count > 1 && text_list_has(&cores, *pmu);
-        struct event_spec *spec = (is_hybrid ? add_core_copy : add_pmu_spec)(specs, name, *pmu);
-        if (!apply_named_event(spec, terms, name, error))
+        if (!apply_named_event(add_copy(specs, name, *pmu), terms, name, error))
             return false;
     }
+    if (specs->count == before)
+        add_vendor_events_named(specs, name);
     return true;
 }
 
@@ -316,7 +378,7 @@ static bool add_base(event_specs *specs, char *base, bool has_terms, struct erro
         add_pmu_spec(specs, base, base);
     else if (tool >= 0)
         add_tool_event(specs, tool);
-    else if (generic_event_find(base, &generic))
+    else if (find_generic_event(base, &generic))
         add_on_each_core(specs, base, generic.type, generic.config);
     else if (*base == 'r' && base[1] && !base[1 + strspn(base + 1, "0123456789abcdefABCDEFx")])
         add_on_each_core(specs, base, PERF_TYPE_RAW, strtoull(base + 1, NULL, 16));
@@ -334,7 +396,10 @@ static bool unknown_event(const char *text, struct error *error)
         error_set(error, "this machine has no PMU named cpu, which \"%s\" needs", text);
     else
         error_set(error, "unknown event \"%s\"", text);
-    return REMEDY(error, "perfglass list shows the events of this machine.");
+    /* Vendors join the words of a name with dots and underscores, and the kernel with hyphens. */
+    const char *obstacle = strpbrk(pmu, "._") ? vendor_events_obstacle() : NULL;
+    return REMEDY(error, "%s%sperfglass list shows the events of this machine.", obstacle ?: "",
+                  obstacle ? " " : "");
 }
 
 static bool parse_event(const char *text, event_specs *specs, struct error *error)
@@ -366,7 +431,8 @@ static bool parse_event(const char *text, event_specs *specs, struct error *erro
         struct event_spec *spec = &specs->items[i];
         if (specs->count > first + 1 && spec->pmu)
             spec->copy_set = first + 1;
-        if (specs->count == first + 1 && !spec->tracepoint)
+        /* A tracepoint keeps its own name, and so does an event that only one kind of core has. */
+        if (specs->count == first + 1 && text_equal(spec->name, base))
             replace_text(&spec->name, text_copy(text));
         else if (*modifiers)
             add_to_name(spec, modifiers);

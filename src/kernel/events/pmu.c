@@ -31,6 +31,16 @@ int64_t pmu_type(const char *pmu)
     return file_number(-1, "%s" DEVICES "/%s/type", sysfs_root(), pmu);
 }
 
+char *pmu_with_type(uint32_t type)
+{
+    CLEANUP(text_list_free) text_list all = {0};
+    pmu_list(&all);
+    vector_each(pmu, &all)
+        if (pmu_type(*pmu) == type)
+            return text_copy(*pmu);
+    return NULL;
+}
+
 /* Each hardware event needs this list, and a server has about a hundred PMUs to look through. */
 static text_list cores;
 

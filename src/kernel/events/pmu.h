@@ -14,6 +14,8 @@ void pmu_list(text_list *names);
 char *pmu_text(const char *pmu, const char *file_format, ...) PRINTF_LIKE(2);
 /* Returns the PMU's number for perf_event_attr.type, or -1 if there is no such PMU. */
 int64_t pmu_type(const char *pmu);
+/* Returns the name of the PMU with that number, or NULL. The caller frees it. */
+char *pmu_with_type(uint32_t type);
 /*
  * Appends the PMUs that count the generic hardware events: usually one, two on a hybrid CPU, and none in most
  * VMs.

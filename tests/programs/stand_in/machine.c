@@ -12,6 +12,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#define UNCORE_PMUS "/sys/devices/uncore_"
+
 struct machine machine;
 
 static void confine_to_real_cpus(void)
@@ -51,7 +53,7 @@ static const char *redirect(const char *path, char replacement[PATH_MAX])
     if (!machine.directory || (strncmp(path, "/proc/", 6) != 0 && strncmp(path, "/sys/", 5) != 0))
         return path;
     snprintf(replacement, PATH_MAX, "%s%s", machine.directory, path);
-    return access(replacement, F_OK) == 0 && access(replacement, X_OK) != 0 ? replacement : path;
+    return REAL(access)(replacement, F_OK) == 0 && REAL(access)(replacement, X_OK) != 0 ? replacement : path;
 }
 
 int open64(const char *path, int flags, ...)
@@ -66,6 +68,21 @@ int open64(const char *path, int flags, ...)
 FILE *fopen64(const char *path, const char *mode)
 {
     return REAL(fopen64)(redirect(path, (char[PATH_MAX]){0}), mode);
+}
+
+/* libpfm finds an uncore PMU, and reads its type, with these two. */
+int access(const char *path, int mode)
+{
+    char replacement[PATH_MAX];
+    if (!machine.directory || strncmp(path, UNCORE_PMUS, strlen(UNCORE_PMUS)) != 0)
+        return REAL(access)(path, mode);
+    snprintf(replacement, sizeof replacement, "%s%s", machine.directory, path);
+    return REAL(access)(replacement, mode);
+}
+
+FILE *fopen(const char *path, const char *mode)
+{
+    return fopen64(path, mode);
 }
 
 long sysconf(int name)
