@@ -10,6 +10,7 @@ import comparing
 import doctor
 import graphs
 import growth
+import importing
 import intel_pt
 import jitter
 import live
@@ -30,6 +31,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "script": reading.script,
     "first-run": reading.first_run,
     "scaling": reading.scaling,
+    "text": importing.text,
+    "folded-and-pprof": importing.summed,
     "growth": growth.growth,
     "baseline": baseline.against_baseline,
     "sweep": sweep.profiles,

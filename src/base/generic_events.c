@@ -100,6 +100,11 @@ char *event_name_without_core_pmu(const char *name)
     return text_format("%.*s%s%s", (int)(modifiers - 1 - terms), terms, needs_colon ? ":" : "", modifiers);
 }
 
+bool event_name_is_modifiers(const char *after_colon)
+{
+    return !after_colon[strspn(after_colon, "ukhIGHpPSDWeb")];
+}
+
 static void append_base_name(struct output *name, const struct perf_event_attr *attr)
 {
     struct generic_event generic;

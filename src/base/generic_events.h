@@ -34,5 +34,7 @@ static inline uint32_t attr_extended_type(const struct perf_event_attr *attr)
 char *event_name_pmu(const char *name);
 /* Returns "cycles:u" for "cpu_core/cycles/u". The name of any PMU but a core's stays. The caller frees it. */
 char *event_name_without_core_pmu(const char *name);
+/* Whether this is the "ppu" of "cycles:ppu", and not the "sched_switch" of "sched:sched_switch". */
+bool event_name_is_modifiers(const char *after_colon);
 /* Makes up a name for an event of which only the attributes are known. The caller frees it. */
 char *event_name_of(const struct perf_event_attr *attr);

@@ -1,11 +1,13 @@
 #include "base/input.h"
 
+#include "base/decoding.h"
 #include "base/file.h"
 #include "base/input_limits.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum { READ_SIZE = 1 << 16, LONGEST_LINE = LONGEST_LINE_MB << 20 };
@@ -81,7 +83,7 @@ static bool spool_stream(int source, const char *name, struct bytes *mapped, str
     return spool_map(spool, mapped, error);
 }
 
-bool input_map(const char *path, struct bytes *mapped, struct stat *status, struct error *error)
+bool input_map_raw(const char *path, struct bytes *mapped, struct stat *status, struct error *error)
 {
     AUTO_CLOSE int source = text_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (source < 0 || fstat(source, status) != 0) {
@@ -102,48 +104,28 @@ bool input_map(const char *path, struct bytes *mapped, struct stat *status, stru
     return true;
 }
 
-/* In `start`, _ is a zero byte and ? is any other. */
-static const struct foreign_form {
-    const char *start, *what, *converter;
-} foreign_forms[] = {
-    {.start = "\x1f\x8b", .what = "compressed with gzip", .converter = "zcat"},
-    {.start = "\x28\xb5\x2f\xfd", .what = "compressed with zstd", .converter = "zstdcat"},
-    {.start = "\xfd\x37zXZ", .what = "compressed with xz", .converter = "xzcat"},
-    {.start = "BZh?1AY", .what = "compressed with bzip2", .converter = "bzcat"},
-    {.start = "PK\3\4", .what = "a zip archive", .converter = "unzip -p"},
-    {.start = "\xff\xfe__", .what = "UTF-32 text", .converter = "iconv -f UTF-32 -t UTF-8"},
-    {.start = "__\xfe\xff", .what = "UTF-32 text", .converter = "iconv -f UTF-32 -t UTF-8"},
-    {.start = "\xff\xfe", .what = "UTF-16 text", .converter = "iconv -f UTF-16 -t UTF-8"},
-    {.start = "\xfe\xff", .what = "UTF-16 text", .converter = "iconv -f UTF-16 -t UTF-8"},
-    {.start = "?_?_?_?_?_", .what = "UTF-16 text", .converter = "iconv -f UTF-16LE -t UTF-8"},
-    {.start = "_?_?_?_?_?", .what = "UTF-16 text", .converter = "iconv -f UTF-16BE -t UTF-8"},
-};
+/* The latest compressed input whose end was missing, until input_take_truncated is called. */
+static char truncated_input[PATH_MAX];
 
-static bool byte_matches(uint8_t byte, char pattern)
+bool input_map(const char *path, struct bytes *mapped, struct stat *status, struct error *error)
 {
-    if (pattern == '_')
-        return byte == 0;
-    return pattern == '?' ? byte != 0 : byte == (uint8_t)pattern;
-}
-
-static bool starts_like(struct bytes contents, const char *start)
-{
-    for (size_t i = 0; start[i]; i++)
-        if (i == contents.size || !byte_matches(contents.data[i], start[i]))
-            return false;
-    return true;
-}
-
-bool input_check_form(struct bytes contents, const char *name, struct error *error)
-{
-    for (const struct foreign_form *form = foreign_forms; form < foreign_forms + COUNT_OF(foreign_forms);
-         form++) {
-        if (starts_like(contents, form->start)) {
-            error_set(error, "%s is %s", name, form->what);
-            return REMEDY(error, "Convert it first: %s FILE > NEW-FILE", form->converter);
-        }
+    bool is_truncated = false;
+    if (!input_map_raw(path, mapped, status, error))
+        return false;
+    if (!input_decode(mapped, input_name(path), &is_truncated, error)) {
+        file_unmap(mapped);
+        return false;
     }
+    if (is_truncated)
+        snprintf(truncated_input, sizeof truncated_input, "%s", input_name(path));
     return true;
+}
+
+char *input_take_truncated(void)
+{
+    char *name = *truncated_input ? text_copy(truncated_input) : NULL;
+    *truncated_input = 0;
+    return name;
 }
 
 bool input_check_text(struct bytes contents, const char *name, struct error *error)

@@ -17,9 +17,11 @@ bool spool_map(int spool, struct bytes *mapped, struct error *error);
 
 /* The input's name in messages: its path, or "standard input" for "-". */
 const char *input_name(const char *path);
-/* Maps a file, a pipe, or "-" for standard input. Release it with file_unmap. */
+/* Maps a file, a pipe, or "-" for standard input, as it is. Release it with file_unmap. */
+bool input_map_raw(const char *path, struct bytes *mapped, struct stat *status, struct error *error);
+/* The same, but it decompresses the contents and converts UTF-16 (base/decoding.h). */
 bool input_map(const char *path, struct bytes *mapped, struct stat *status, struct error *error);
-/* Fails, naming the cause, if the contents are compressed or are text in UTF-16 or UTF-32. */
-bool input_check_form(struct bytes contents, const char *name, struct error *error);
+/* If input_map found the end of an encoded input missing, this returns its name once. The caller frees it. */
+char *input_take_truncated(void);
 /* As input_check_form, but also fails if a line is too long. It touches only a few pages of a large text. */
 bool input_check_text(struct bytes contents, const char *name, struct error *error);

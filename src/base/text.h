@@ -14,6 +14,11 @@ static inline bool bytes_equal_text(struct bytes bytes, const char *text)
     return bytes.size == strlen(text) && memcmp(bytes.data, text, bytes.size) == 0;
 }
 
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+}
+
 /* What follows `prefix` in `text`, or NULL if the text does not begin with it. */
 static inline const char *text_after(const char *text, const char *prefix)
 {

@@ -121,12 +121,12 @@ static bool has_all_times(const struct profile *profile)
     struct weight timed = {0};
     vector_each(bucket, &profile->time_buckets)
         weight_add(&timed, bucket->weight);
-    /* Wall time has no samples. */
-    bool has_wall = false;
+    /* Wall time has no samples, and neither have some events of pprof. */
+    bool lacks_samples = false;
     vector_each(event, &profile->events)
-        has_wall |= event->is_wall;
+        lacks_samples |= event->is_wall || event->unit_name;
     return timed.samples == profile->totals[0].samples &&
-           (!has_wall || timed.period == profile->totals[0].period);
+           (!lacks_samples || timed.period == profile->totals[0].period);
 }
 
 int export_inputs(const struct export_format *format, struct input_settings *input,
@@ -136,7 +136,6 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
     if (!output_check(path, input, "perf.data", error))
         return failure_status(error);
     CLEANUP(profile_free) struct profile profile;
-    input->takes_text = true;
     struct profile_options needs = format->needs;
     needs.by_name = true;
     if (!input_load_profile(input, selection, needs, format->identity, &profile, error))

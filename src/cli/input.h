@@ -14,7 +14,7 @@ struct input_settings {
     struct raw_trace_options raw;
     bool stdio;
     /* The command sets the remaining members. They are not options. */
-    bool takes_text;         /* Accept folded stacks and function graphs as well as perf.data. */
+    unsigned sort_keys;      /* A bit for each key that the user asked for, and so each input must have. */
     size_t before_count;     /* In a comparison, how many of the paths form the earlier side. Otherwise 0. */
     struct recording **kept; /* If not NULL and there is one input, its recording is left open there. */
 };

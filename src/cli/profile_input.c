@@ -2,14 +2,14 @@
 
 #include "analysis/calls/to_profile.h"
 #include "analysis/comparison/comparison_names.h"
-#include "analysis/profile/from_folded.h"
 #include "analysis/profile/from_trace.h"
 #include "analysis/waits/wall_recording.h"
+#include "base/clock.h"
 #include "base/input.h"
 #include "base/text.h"
 #include "cli/call_input.h"
 #include "cli/console.h"
-#include "model/folded_lines.h"
+#include "cli/import_input.h"
 #include "trace/ftrace/function_graph.h"
 
 /* Losing fewer samples than this moves a total by less than a comparison can resolve. */
@@ -24,30 +24,38 @@ struct loading {
     const char *label;       /* Names this input in health notes. NULL if it is the only one. */
     struct profile_run *run; /* NULL unless this is a comparison. */
     bool could_have_wall;
+    bool has_periods, lacks_periods; /* Folded text has an event of its own, so it does neither. */
 };
 
-/* Notes what a comparison needs to know of a recording, once the profile has that recording's health. */
-static void describe_run(const struct loading *loading, const struct recording *recording)
+/* Notes what a comparison needs to know of an input, once the profile has that input's health. */
+static void describe_run(const struct loading *loading, struct time_range times, bool ran_to_end)
 {
     const struct health *health = &loading->profile->health;
     const struct sample_filter *filter = &loading->selection->filter;
     struct profile_run *run = loading->run;
-    comparison_note_builds(loading->profile, recording->machine);
     run->elapsed_time = health->elapsed_time;
-    /* A file with an elapsed time of its own also says whether its command was interrupted. */
-    const struct account_totals *totals = &recording->account.totals;
-    run->ran_to_end =
-        totals->elapsed_time ? health->ran_to_end : recording->saw_whole_command && !totals->is_snapshot;
+    run->ran_to_end = ran_to_end;
+    run->lacks_periods = loading->lacks_periods;
     run->lacks_samples =
         health->throttles || percent_of((double)health->lost, (double)health->samples) > NOTABLE_LOSS_PERCENT;
     if (!filter->time_text)
         return;
-    run->elapsed_time = sample_filter_duration(filter, recording->first_time, recording->last_time);
+    run->elapsed_time = sample_filter_duration(filter, times.first, times.last);
     /*
      * A --time percentage selects the same part of the work in two complete runs. A range in seconds does
      * not.
      */
     run->ran_to_end &= strchr(filter->time_text, '%') != NULL;
+}
+
+static void describe_recorded_run(const struct loading *loading, const struct recording *recording)
+{
+    comparison_note_builds(loading->profile, recording->machine);
+    /* A file with an elapsed time of its own also says whether its command was interrupted. */
+    const struct account_totals *totals = &recording->account.totals;
+    describe_run(loading, (struct time_range){.first = recording->first_time, .last = recording->last_time},
+                 totals->elapsed_time ? loading->profile->health.ran_to_end
+                                      : recording->saw_whole_command && !totals->is_snapshot);
 }
 
 static bool refuse_without_wall(const struct loading *loading, struct error *error)
@@ -68,6 +76,7 @@ static bool add_recording(struct loading *loading, struct recording *opened, str
             error, "--itrace: a profile counts instructions (i); for b, c, r and w, use perfglass script");
     if (!recording)
         return false;
+    loading->has_periods = true;
     const char *event = loading->options.event;
     bool needs_wall = loading->options.needs_wall || (event && text_equal(event, WALL_EVENT_NAME));
     loading->could_have_wall = recording_wall_support(recording) != WALL_IMPOSSIBLE;
@@ -81,7 +90,7 @@ static bool add_recording(struct loading *loading, struct recording *opened, str
     else
         profile_add_recording(loading->profile, recording, &loading->options, loading->label);
     if (loading->run)
-        describe_run(loading, recording);
+        describe_recorded_run(loading, recording);
     if (loading->input->kept && !loading->label)
         SWAP(*loading->input->kept, recording);
     return true;
@@ -103,37 +112,48 @@ static bool add_function_graph(struct loading *loading, struct bytes contents, s
     return source;
 }
 
-static bool add_text(struct loading *loading, struct bytes contents, struct error *error)
+static bool add_imported(struct loading *loading, struct bytes contents, const struct stat *status,
+                         struct error *error)
 {
-    const char *name = input_name(loading->path);
-    if (loading->options.needs_wall)
-        return refuse_without_wall(loading, error);
-    if (function_graph_recognise(contents))
-        return add_function_graph(loading, contents, error);
-    if (!input_check_text(contents, name, error))
+    struct import_request request = {.contents = contents,
+                                     .name = input_name(loading->path),
+                                     .written_at = (uint64_t)status->st_mtime * SECOND,
+                                     .selection = loading->selection,
+                                     .options = loading->options,
+                                     .sort_keys = loading->input->sort_keys};
+    CLEANUP(named_samples_free) struct named_samples samples;
+    if (!import_input(loading->profile, &request, &samples, error))
         return false;
-    if (!folded_text_recognise(contents, name, error))
-        return false;
-    if (!sample_filter_is_empty(&loading->selection->filter))
-        return FAIL_USAGE(error, "%s holds folded stacks, which cannot be filtered", name);
-    return profile_add_folded(loading->profile, contents, name, loading->label, error);
+    loading->has_periods = samples.has_periods;
+    loading->lacks_periods = samples.lacks_periods;
+    health_merge(&loading->profile->health, &samples.health, loading->label);
+    if (!loading->run)
+        return true;
+    vector_each(frame, &samples.frames)
+        if (*frame->dso)
+            comparison_note_unknown_build(loading->profile, frame->dso);
+    describe_run(loading, (struct time_range){.first = samples.first_time, .last = samples.last_time}, false);
+    return true;
 }
 
 static bool add_input(struct loading *loading, struct error *error)
 {
     struct stat status;
-    bool is_file =
-        text_equal(loading->path, "-") || (stat(loading->path, &status) == 0 && !S_ISDIR(status.st_mode));
-    if (!loading->input->takes_text || !is_file || loading->input->raw.binaries.count)
+    bool exists = text_equal(loading->path, "-") || stat(loading->path, &status) == 0;
+    if (!exists || input_needs_own_opening(loading->input, loading->path))
         return add_recording(loading, input_open_recording(loading->input, loading->path, error), error);
     CLEANUP(file_unmap) struct bytes contents = {0};
     progress_begin("Reading");
     if (!input_map(loading->path, &contents, &status, error))
         return false;
-    if (!perf_file_has_magic(contents))
-        return add_text(loading, contents, error);
-    return add_recording(
-        loading, input_adopt_recording(loading->input, loading->path, &contents, &status, error), error);
+    if (perf_file_has_magic(contents))
+        return add_recording(
+            loading, input_adopt_recording(loading->input, loading->path, &contents, &status, error), error);
+    if (loading->options.needs_wall)
+        return refuse_without_wall(loading, error);
+    if (function_graph_recognise(contents) && !import_is_script_with_frames(contents))
+        return add_function_graph(loading, contents, error);
+    return add_imported(loading, contents, &status, error);
 }
 
 /* As add_input, for one run of a comparison. */
@@ -197,6 +217,7 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
     if (merges && options.time_slice == TIME_SLICE_TO_FIT)
         options.time_slice = 0;
     bool could_have_wall = true;
+    const char *with_periods = NULL, *without_periods = NULL;
     for (size_t i = 0; i < MAX(input->paths.count, 1); i++) {
         struct loading loading = {.input = input,
                                   .selection = selection,
@@ -209,6 +230,13 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
         if (!(input->before_count ? add_run(&loading, side, error) : add_input(&loading, error)))
             return false;
         could_have_wall &= loading.could_have_wall;
+        with_periods = loading.has_periods ? loading.path : with_periods;
+        without_periods = loading.lacks_periods ? loading.path : without_periods;
+    }
+    if (with_periods && without_periods && !input->before_count) {
+        error_set(error, "%s has no periods, so its samples cannot be added to those of %s",
+                  input_name(without_periods), input_name(with_periods));
+        return REMEDY(error, "Make the text with perf script -F +period.");
     }
     if (options.event && !keep_only_event(profile, options.event, could_have_wall, error))
         return false;

@@ -1,5 +1,6 @@
 /*
- * Loads a command's inputs as one profile. Each input can be a recording, folded stacks or a function graph.
+ * Loads a command's inputs as one profile. Each input can be a recording, `perf script` text,
+ * folded stacks, pprof or a function graph.
  */
 #pragma once
 

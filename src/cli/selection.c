@@ -1,6 +1,7 @@
 #include "cli/selection.h"
 
 #include "analysis/profile/rows.h"
+#include "base/generic_events.h"
 #include "base/text.h"
 #include "model/tasks/lifetimes.h"
 
@@ -81,8 +82,8 @@ bool event_name_matches(const char *wanted, const char *name)
     const char *rest = text_after(name, wanted);
     if (!rest || !*rest)
         return rest;
-    /* As in "cycles:ppu" and "cycles/period=1000/". The colon of "sched:sched_switch" is followed by more. */
-    return *rest == '/' || (*rest == ':' && !rest[1 + strspn(rest + 1, "ukhIGHpPSDWeb")]);
+    /* As in "cycles:ppu" and "cycles/period=1000/". */
+    return *rest == '/' || (*rest == ':' && event_name_is_modifiers(rest + 1));
 }
 
 bool selection_refuse_event(const char *wanted, const char *names, struct error *error)

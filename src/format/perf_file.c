@@ -1,7 +1,9 @@
 #include "format/perf_file.h"
 
+#include "base/decoding.h"
 #include "base/input_limits.h"
 #include "base/text.h"
+#include "format/imports/pprof.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -164,13 +166,22 @@ static void locate_records(struct perf_file *file, struct bytes contents, const 
     vector_push(&file->segments, (struct bytes){.data = contents.data + offset, .size = size});
 }
 
+static bool refuse_other_format(const struct perf_file *file, struct bytes contents, struct error *error)
+{
+    error_set(error, "%s is not a perf.data file", input_name(file->path));
+    if (!memchr(contents.data, 0, MIN(contents.size, HEADER_SIZE)) || pprof_recognise(contents))
+        error_set_remedy(error,
+                         "This needs a recording. The profile in perf script text, folded stacks or pprof "
+                         "can be read by report, flame, diff and export.");
+    return false;
+}
+
 static bool read_header(struct perf_file *file, struct bytes contents, struct error *error)
 {
     if (!contents.size)
         return FAIL(error, "%s is empty", file->path);
     if (!perf_file_has_magic(contents))
-        return input_check_form(contents, file->path, error) &&
-               FAIL(error, "%s is not a perf.data file", file->path);
+        return input_check_form(contents, file->path, error) && refuse_other_format(file, contents, error);
     struct cursor cursor = cursor_over(contents, false);
     cursor_u64(&cursor);
     uint64_t size = cursor_u64(&cursor);

@@ -1,5 +1,6 @@
 """Makes the fuzzer's seeds, and the files that they refer to, in the current directory. Each run makes the same bytes."""
 import dataclasses
+import gzip
 import lzma
 import pathlib
 import re
@@ -10,8 +11,10 @@ import graph_model
 import jitter_support
 import lock_scripts
 import perf_data
+import pprof_data
 import pt_builder
 import schedule_data
+import script_texts
 from jitter_support import MS, US, record as tool_record, varints
 from perf_data import CALLCHAIN, IN_KERNEL, IN_USER, KERNEL_MODE, Recording, padded
 from support import PROGRAMS, ROOT
@@ -368,6 +371,20 @@ def java_vms():
     return [bytes(memory) + bytes(padding) for padding in range(4)]
 
 
+def pprof_profiles():
+    stacks = [["inner:3 outer:12", "main:5"], [0x400020, "main:6"], []]
+    labels = {"comm": "app", "tid": 7, "pid": "6", "cpu": 1}
+    dated = [(9, 10**18), (10, 10**9), (13, 1)]
+    yield pprof_data.profile([("samples", "count"), ("cpu", "nanoseconds")], [(stack, [3, 30], labels) for stack in stacks], extra=dated)
+    yield pprof_data.profile([("objects", "count"), ("space", "bytes"), ("cpu", "nanoseconds")], [(stack, [0, 8, 700]) for stack in stacks],
+                             default="space", period=100, packed=False)
+
+
+def compressed_files():
+    zstd = subprocess.run(["zstd", "-c", "--no-check"], input=9 * FOLDED, stdout=subprocess.PIPE, check=True).stdout
+    return [2 * gzip.compress(9 * FOLDED, mtime=0), zstd, gzip.compress(zstd, mtime=0), script_texts.MIXED.encode("utf-16")]
+
+
 def make():
     """Returns each target's seeds."""
     pathlib.Path("tmp").mkdir(exist_ok=True)
@@ -389,6 +406,11 @@ def make():
         "jitdump": jitdumps(),
         "perf_map": [PERF_MAP, KALLSYMS],
         "folded": [FOLDED, FOLDED.decode().encode("utf-16"), PASTED_FOLDED],
+        "script_text": [text.encode() for text in (
+            script_texts.MIXED + script_texts.INLINED_WITH_LINES + script_texts.INLINED, script_texts.text_of(),
+            script_texts.text_of("comm pid tid period event sym", stacks=False), script_texts.text_of("sym symoff dso"))],
+        "pprof": list(pprof_profiles()),
+        "compressed": compressed_files(),
         "event_syntax": [event.encode() for event in EVENTS],
         "tracepoint_format": [TRACEPOINT, EVERY_CONVERSION],
         "hotspot": java_vms(),

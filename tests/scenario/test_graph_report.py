@@ -310,7 +310,7 @@ def test_a_truncated_file_gives_what_is_there(model):
 
 
 @pytest.mark.parametrize("contents, message", [
-    (b"", "empty"), (b"Dear list,\nno trace here.\n", "neither"), (b"\x1f\x8b\x08", "gzip"), (" 0) | f();".encode("utf-16"), "UTF-16"),
+    (b"", "empty"), (b"Dear list,\nno trace here.\n", "neither"), (b"\x1f\x8b\x08", "gzip"), (" 0) | f();".encode("utf-32"), "UTF-32"),
     (b"\x17\x08Dtracing9\0\0\x08\0\x10\0\0", "version 9"), (b"\x17\x08Dtracing6\0\0\x08\0\x10\0\0head", "truncated"),
 ])
 def test_other_files_get_a_message(contents, message):

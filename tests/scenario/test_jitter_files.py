@@ -255,7 +255,7 @@ def test_text_can_be_saved_and_narrowed_to_a_cpu():
 
 
 @pytest.mark.parametrize("contents, status, message", [
-    (b"", 1, "empty"), (b"Dear all,\n[001] is a note.\n", 1, "neither"), (HWLAT.encode("utf-16"), 1, "UTF-16"),
+    (b"", 1, "empty"), (b"Dear all,\n[001] is a note.\n", 1, "neither"), (HWLAT.encode("utf-32"), 1, "UTF-32"),
     (HWLAT[:-75].encode(), 3, "1 truncated or damaged line was"),
     (HWLAT.replace("140", "9" * 30).encode(), 3, "1 truncated or damaged line was")])
 def test_other_input_is_named(contents, status, message):

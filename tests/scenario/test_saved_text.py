@@ -44,11 +44,10 @@ ALIKE = {
     "indented": lambda text: "".join("    " + line for line in text.splitlines(True)),
     "code fence": lambda text: "```\n" + text + "```\n",
 }
-NAMED = {
-    "UTF-16": (lambda text: text.encode("utf-16"), "UTF-16"),
-    "UTF-16 without a mark": (lambda text: text.encode("utf-16-be"), "UTF-16"),
-    "gzip": (lambda text: gzip.compress(9 * text.encode()), "compressed"),
-    "xz": (lambda text: lzma.compress(9 * text.encode()), "compressed"),
+ENCODED = {
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "UTF-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "gzip": lambda text: gzip.compress(text.encode()),
 }
 
 
@@ -74,11 +73,21 @@ def test_it_reads_like_the_clean_text(name):
     assert [form for form, result in results.items() if (result.returncode, result.stdout) != (0, clean)] == []
 
 
+@pytest.mark.parametrize("name", sorted(INPUTS.keys() - {"perf map"}))
+def test_it_may_be_compressed_or_utf_16(name):
+    text = INPUTS[name][0]
+    clean = read(name, text.encode()).stdout
+    assert [form for form, change in ENCODED.items() if read(name, change(text)).stdout != clean] == []
+
+
 @pytest.mark.parametrize("name", INPUTS)
 def test_a_message_names_the_cause(name):
-    for form, (change, cause) in NAMED.items():
-        result = read(name, change(INPUTS[name][0]), status=0 if name in ("perf map", "kallsyms") else 1)
-        assert cause in result.stdout + result.stderr, form
+    result = read(name, lzma.compress(9 * INPUTS[name][0].encode()), status=0 if name in ("perf map", "kallsyms") else 1)
+    assert "compressed" in result.stdout + result.stderr
+
+
+def test_a_perf_map_is_read_as_its_runtime_writes_it():
+    assert "UTF-16" in read("perf map", INPUTS["perf map"][0].encode("utf-16")).stdout
 
 
 def test_kallsyms_copied_without_privilege():

@@ -50,6 +50,9 @@ static bool choose_basis(struct profile *profile, enum basis *basis, struct erro
         if (run->is_folded_text != first->is_folded_text)
             return FAIL(error, "%s and %s cannot be on one side, because only one of them is folded text",
                         first->name, run->name);
+        if (run->lacks_periods != first->lacks_periods)
+            return FAIL(error, "%s and %s cannot be on one side, because only one of them has periods",
+                        first->name, run->name);
     }
     const struct profile_run *before = firsts[SIDE_BEFORE], *after = firsts[SIDE_AFTER];
     assert(before && after);
@@ -60,6 +63,11 @@ static bool choose_basis(struct profile *profile, enum basis *basis, struct erro
                         "with a recording",
                         (before->is_folded_text ? before : after)->name);
         move_folded_text_to_recorded_event(profile);
+        *basis = BASIS_SHARE;
+    } else if (before->lacks_periods != after->lacks_periods) {
+        if (*basis != BASIS_AUTOMATIC && *basis != BASIS_SHARE)
+            return FAIL(error, "%s has no periods, so only its shares can be compared with an input that has",
+                        (before->lacks_periods ? before : after)->name);
         *basis = BASIS_SHARE;
     }
     const struct profile_run *timeless = find_run_without_times(profile);
@@ -165,6 +173,8 @@ static double sample_period_of(const struct building *building, const struct pro
         return CALL_TIME_RESOLUTION;
     if (building->comparison->event->is_wall)
         return WALL_TIME_RESOLUTION;
+    if (building->comparison->event->unit_name)
+        return building->comparison->event->typical_period;
     return part->total.samples ? (double)part->sampled_period / (double)part->total.samples : 0;
 }
 
@@ -188,6 +198,8 @@ static struct sums describe_sides(struct building *building)
         side->extent += part->extent;
         side->mean_elapsed += (double)run->elapsed_time;
         side->is_folded_text = run->is_folded_text;
+        side->is_time = !run->is_folded_text && !run->lacks_periods &&
+                        building->comparison->event->unit == UNIT_NANOSECONDS;
         building->sample_periods[run->side] +=
             sample_period_of(building, run, part) * (double)part->total.period;
     }
@@ -199,7 +211,6 @@ static struct sums describe_sides(struct building *building)
             building->sample_periods[i] > 0 ? building->sample_periods[i] / period : 1;
         side->mean_cost = period / building->weight_per_unit[i] / (double)side->runs;
         side->mean_elapsed /= (double)side->runs;
-        side->is_time = !side->is_folded_text && building->comparison->event->unit == UNIT_NANOSECONDS;
     }
     return total;
 }

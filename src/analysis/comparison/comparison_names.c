@@ -27,19 +27,27 @@ static uint64_t digest_of_build(const struct object *object)
     return object->inode.number ? digest_of(&object->inode, sizeof object->inode).low : 0;
 }
 
+/* `build` is 0 if it is not known. */
+static void note_build(struct profile *profile, const char *file, uint64_t build)
+{
+    uintptr_t name = (uintptr_t)strings_add(&profile->strings, file);
+    uint64_t earlier =
+        map_get(&profile->builds, name, SIDE_BEFORE) ?: map_get(&profile->builds, name, SIDE_AFTER);
+    if (!build || (earlier && earlier != build))
+        map_put(&profile->builds, name, BUILDS_DIFFER)->value = true;
+    map_put(&profile->builds, name, vector_last(&profile->runs)->side)->value = build ?: 1;
+}
+
 void comparison_note_builds(struct profile *profile, const struct machine *machine)
 {
-    enum side side = vector_last(&profile->runs)->side;
-    vector_each(object, &machine->objects) {
-        uintptr_t name = (uintptr_t)strings_add(&profile->strings, (*object)->name);
-        /* The kernel's unnamed frames are addresses, which change with each boot. */
-        uint64_t build = object_is_kernel(*object) ? 0 : digest_of_build(*object);
-        uint64_t earlier =
-            map_get(&profile->builds, name, SIDE_BEFORE) ?: map_get(&profile->builds, name, SIDE_AFTER);
-        if (!build || (earlier && earlier != build))
-            map_put(&profile->builds, name, BUILDS_DIFFER)->value = true;
-        map_put(&profile->builds, name, side)->value = build ?: 1;
-    }
+    /* The kernel's unnamed frames are addresses, which change with each boot. */
+    vector_each(object, &machine->objects)
+        note_build(profile, (*object)->name, object_is_kernel(*object) ? 0 : digest_of_build(*object));
+}
+
+void comparison_note_unknown_build(struct profile *profile, const char *file)
+{
+    note_build(profile, file, 0);
 }
 
 /* The frames of one file that both sides mapped; or of all other files, since a program may be renamed. */

@@ -10,6 +10,8 @@
 
 /* Remembers which build of each file the profile's last run mapped. */
 void comparison_note_builds(struct profile *profile, const struct machine *machine);
+/* The same for a file of which the input has only the short name. */
+void comparison_note_unknown_build(struct profile *profile, const char *file);
 /*
  * Merges the unnamed frames of each file whose builds differ. If only one side has names in a file, its named
  * frames are merged with them. Call it on a finished profile; no stack may be added afterwards.

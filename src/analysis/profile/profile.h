@@ -44,6 +44,7 @@ struct profile_run {
     uint64_t elapsed_time; /* that its selected samples cover; 0 if that is not known */
     bool ran_to_end;       /* it covers a command from its start to its exit */
     bool is_filtered, is_folded_text;
+    bool lacks_periods;      /* it is text that leaves out the periods of its samples */
     bool lacks_samples;      /* a notable part was lost or throttled, and no row stands for that part */
     double count_per_sample; /* in folded text, an estimate of what one sample adds to a count */
 };
@@ -54,6 +55,9 @@ struct profile_event {
     const char *name;
     struct weight total;
     enum weight_unit unit; /* of the periods */
+    /* For pprof's totals without numbers of samples: their unit, and an estimate of one sample's period. */
+    const char *unit_name;
+    double typical_period;
     bool has_stacks, is_dummy;
     bool is_wall;     /* It has no samples of its own, and its periods are the lengths of intervals. */
     bool is_hidden;   /* Its samples were left out, because another event was chosen or stands for it. */
@@ -120,6 +124,7 @@ struct profile {
     struct weight *totals; /* by node; set by profile_finish */
     struct health health;
     enum frame_identity identity;
+    unsigned lacked_sort_keys; /* a bit for each key for which some input has no data */
 
     struct strings strings;
     struct map frame_ids, context_ids;

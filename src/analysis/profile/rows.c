@@ -39,6 +39,16 @@ bool sort_order_parse(const char *text, struct sort_order *order, struct error *
     return order->count || FAIL_USAGE(error, "--sort needs at least one key");
 }
 
+void sort_order_fit(struct sort_order *order, const struct profile *profile)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < order->count; i++)
+        if (!(profile->lacked_sort_keys >> order->keys[i] & 1))
+            order->keys[kept++] = order->keys[i];
+    order->count = kept;
+    order->mask &= ~profile->lacked_sort_keys;
+}
+
 unsigned sort_order_context_fields(const struct sort_order *order)
 {
     unsigned needed = 0;

@@ -16,6 +16,8 @@ struct sort_order {
 
 /* Parses the value of --sort. */
 bool sort_order_parse(const char *text, struct sort_order *order, struct error *error);
+/* Removes the keys for which the profile has no data from a default order. */
+void sort_order_fit(struct sort_order *order, const struct profile *profile);
 unsigned sort_order_context_fields(const struct sort_order *order);
 /* How finely the keys distinguish frames. `of_branch_source` asks about the frames where branches began. */
 enum frame_detail { FRAME_IGNORED, FRAME_BY_DSO, FRAME_BY_FUNCTION };

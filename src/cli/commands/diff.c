@@ -137,7 +137,7 @@ static bool choose_options(const struct diff_settings *settings, struct comparis
 static bool load(struct diff_settings *settings, struct comparison_options *chosen, struct profile *profile,
                  struct error *error)
 {
-    settings->input.takes_text = true;
+    settings->input.sort_keys = chosen->by_file ? 1 << SORT_DSO : 0;
     struct profile_options wanted = {.by_name = settings->output, .compares_runs = true};
     wanted.leaf_only = wanted.no_inlines = !settings->output && !settings->children;
     wanted.skips_stacks = wanted.leaf_only && !settings->json;
@@ -149,8 +149,8 @@ static bool load(struct diff_settings *settings, struct comparison_options *chos
     if (!chosen->by_file)
         comparison_merge_unnamed(profile);
     return !settings->fail_above.given || chosen->basis != BASIS_SHARE ||
-           FAIL(error,
-                "--fail-above cannot judge folded text against a recording, because its counts have no unit");
+           FAIL(error, "--fail-above cannot judge folded text, or text without periods, against an input of "
+                       "another kind, because its counts have no unit");
 }
 
 static char *describe_side(const struct profile *profile, size_t first, size_t count)

@@ -294,7 +294,7 @@ static int print(const struct report_settings *settings, const struct profile *p
     return console_close(&console, status_of_health(&profile->health), error);
 }
 
-static bool load(struct report_settings *settings, const struct report_options *layout, bool browses,
+static bool load(struct report_settings *settings, struct report_options *layout, bool browses,
                  struct profile *profile, struct error *error)
 {
     struct profile_options wanted = {.context_fields = sort_order_context_fields(&layout->order) |
@@ -306,8 +306,12 @@ static bool load(struct report_settings *settings, const struct report_options *
     wanted.wall_fields = browses || wants_overview(settings) ? THREAD_GROUP_FIELDS : 0;
     wanted.leaf_only = !layout->children && !layout->graphs && !settings->json && !browses;
     wanted.skips_stacks = wanted.no_inlines = wanted.leaf_only && !wanted.inline_leaves;
+    settings->input.sort_keys = settings->order.mask;
     if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_FUNCTION, profile, error))
         return false;
+    sort_order_fit(&layout->order, profile);
+    if (settings->header && !*settings->input.kept)
+        return FAIL_USAGE(error, "--header needs a recording, and this input is not one");
     if (!wanted.branches || !profile->health.samples || profile->tree.nodes.count > 1 ||
         !sample_filter_is_empty(&settings->selection.filter))
         return true;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/concession.h"
+#include "base/input.h"
 #include "base/text.h"
 
 #include <stdarg.h>
@@ -35,6 +36,12 @@ void health_add_remark(struct health *health, const char *format, ...)
 
 void health_note_shrinking(struct health *health)
 {
+    AUTO_FREE char *truncated = input_take_truncated();
+    if (truncated) {
+        health->complete = false;
+        health_add_note(health, "The end of %s is missing, so only its first part could be decoded.",
+                        truncated);
+    }
     if (!file_shrank())
         return;
     health->complete = false;
@@ -160,6 +167,7 @@ void health_merge(struct health *health, struct health *part, const char *label)
     for (enum unseen_reason reason = 0; reason < UNSEEN_REASONS; reason++)
         health->unseen[reason] += part->unseen[reason];
     health->lacks_totals |= part->lacks_totals;
+    health->is_imported |= part->is_imported;
     health->stacks_unread |= part->stacks_unread;
     health->complete &= part->complete;
     vector_each(note, &part->notes)

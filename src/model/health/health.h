@@ -21,6 +21,7 @@ struct health {
     bool ran_to_end;                 /* it covers a launched command from its start to its exit */
     enum waiting waiting;
     bool lacks_totals;        /* the input has no totals to check its samples against */
+    bool is_imported;         /* it is text or pprof, which need not show lost samples or truncated stacks */
     bool cpu_time_is_partial; /* some of the merged inputs have no CPU time, so none is given */
     bool complete;            /* the input was neither truncated nor damaged */
     bool stacks_unread;       /* Stacks were not unwound, so `cut_stacks` means nothing. */
@@ -54,7 +55,7 @@ static inline struct balance_facts balance_facts_of(const struct health_facts *f
 }
 
 struct health health_assess(const struct health_facts *facts);
-/* Marks the result as incomplete if any mapped file has shrunk. Call it after reading. */
+/* Marks the result as incomplete if a mapped file has shrunk or lacked its end. Call it after reading. */
 void health_note_shrinking(struct health *health);
 void health_add_note(struct health *health, const char *format, ...) PRINTF_LIKE(2);
 void health_add_remark(struct health *health, const char *format, ...) PRINTF_LIKE(2);

@@ -57,9 +57,9 @@ static const char *const absence_texts[ABSENCE_COUNT] = {
     [ABSENCE_JIT_UNTRUSTED] = "the JIT's map belongs to another user. Use -f to trust it",
     [ABSENCE_JIT_UNREADABLE] =
         "the JIT's map has no line of the form START SIZE NAME. If it is UTF-16 or compressed, convert it",
-    [ABSENCE_KALLSYMS_UNREADABLE] =
-        "the --kallsyms file lists no address. If it is UTF-16 or compressed, convert it; if its addresses "
-        "are all 0, copy /proc/kallsyms again as root",
+    [ABSENCE_KALLSYMS_UNREADABLE] = "the --kallsyms file lists no address. If it is compressed with xz or "
+                                    "bzip2, unpack it; if its addresses "
+                                    "are all 0, copy /proc/kallsyms again as root",
 };
 
 static void note_unnamed(struct health *health, const struct health_facts *facts, enum absence absence)

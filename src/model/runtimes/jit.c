@@ -17,7 +17,7 @@ struct jit *jit_new(int32_t pid, uint64_t born)
     struct jit *jit = NEW(struct jit);
     *jit = (struct jit){.pid = pid, .inner_pid = pid, .born = born, .absence = ABSENCE_NO_JIT_MAP};
     snprintf(jit->path, sizeof jit->path, "/tmp/perf-%d.map", pid);
-    snprintf(jit->name, sizeof jit->name, "[JIT] tid %d", pid);
+    snprintf(jit->name, sizeof jit->name, JIT_NAME_FORMAT, pid);
     return jit;
 }
 

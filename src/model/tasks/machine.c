@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "model/runtimes/jit.h"
 #include "model/runtimes/runtime.h"
+#include "model/tasks/module_name.h"
 #include "model/tasks/object_file.h"
 
 #include <fnmatch.h>
@@ -34,7 +35,7 @@ struct machine *machine_new(const struct naming_options *options, const struct f
     struct machine *machine = NEW(struct machine);
     machine->origin.options = *options;
     machine->origin.features = features;
-    machine->nowhere = add_object(machine, &(struct object){.kind = OBJECT_NOWHERE, .path = "[unknown]"});
+    machine->nowhere = add_object(machine, &(struct object){.kind = OBJECT_NOWHERE, .path = UNKNOWN_NAME});
     machine->cut = add_object(machine, &(struct object){.kind = OBJECT_CUT, .path = CUT_NAME});
     machine->kernel =
         add_object(machine, &(struct object){.kind = OBJECT_KERNEL, .path = KERNEL_NAME, .anchor = "_text"});
@@ -107,17 +108,6 @@ static struct object *intern_object(struct machine *machine, const struct object
 }
 
 /* "/lib/modules/.../snd-hda.ko.xz" and "[snd_hda]" are both "[snd_hda]". */
-static char *module_name(const char *path)
-{
-    if (*path == '[')
-        return text_copy(path);
-    const char *base = text_base_name(path);
-    char *name = text_format("[%.*s]", (int)strcspn(base, "."), base);
-    for (char *dash = name; (dash = strchr(dash, '-'));)
-        *dash = '_';
-    return name;
-}
-
 static void map_kernel(struct machine *machine, const struct side_band *record)
 {
     const struct mmap_record *mmap = &record->mmap;
@@ -131,7 +121,7 @@ static void map_kernel(struct machine *machine, const struct side_band *record)
         object->build_id = mmap->build_id;
         object->stored = stored_names_find(&machine->stored, object);
     } else if (!anchor && (*record->text == '[' || strstr(record->text, ".ko"))) {
-        AUTO_FREE char *name = module_name(record->text);
+        AUTO_FREE char *name = module_name_of(record->text);
         struct object model = {.kind = OBJECT_MODULE,
                                .path = record->text,
                                .name = name,

@@ -93,7 +93,7 @@ struct recording *raw_trace_open(const char *path, const struct raw_trace_option
 {
     struct perf_file file = {.path = text_copy(path)};
     struct bytes *packets = vector_push(&file.mappings, (struct bytes){0});
-    if (!input_map(path, packets, &file.status, error) ||
+    if (!input_map_raw(path, packets, &file.status, error) ||
         !(has_psb(*packets) ||
           FAIL(error, "--binary is for a raw Intel PT stream, and %s %s", path,
                perf_file_has_magic(*packets) ? "is a recording: use --symfs" : "has no PSB packet"))) {

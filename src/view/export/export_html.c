@@ -174,7 +174,8 @@ static void add_timed_stacks(const struct export_request *request, struct json *
     AUTO_FREE uint32_t *top_frames = memory_new(profile->contexts.count, sizeof *top_frames);
     call_tree_each_child(top, &profile->tree, 0)
         top_frames[profile->tree.nodes.items[top].label] = profile_add_frame(
-            profile, &(struct frame){.name = profile_context_of(profile, top)->comm, .dso = "", .path = ""});
+            profile,
+            &(struct frame){.name = profile_context_of(profile, top)->comm ?: "all", .dso = "", .path = ""});
     add_nodes(&profile->tree, top_frames, json);
     add_weights(request, &profile->time_buckets, profile->time_slice, json);
 }

@@ -35,6 +35,8 @@ void health_summarise(const struct health *health, struct output *out)
     add_count(out, health->unnamed, "unnamed", &any);
     if (any)
         output_char(out, '.');
+    else if (health->is_imported)
+        output_text(out, "; none unnamed.");
     else
         output_text(out,
                     health->stacks_unread ? "; none lost or unnamed." : "; none lost, truncated or unnamed.");

@@ -28,7 +28,7 @@ static void add_key_cell(struct table *table, const struct row *row, const struc
     case KEY_IS_CPU:
         return context->cpu == NO_CPU ? table_empty(table) : table_signed(table, context->cpu);
     case KEY_IS_THREAD:
-        return table_format(table, "%d:%s", context->tid, context->comm);
+        return table_format(table, "%d:%s", context->tid, context->comm ?: "");
     case KEY_IS_DSO:
         return table_text(table, row_frame(row, key)->dso);
     case KEY_IS_FUNCTION:
@@ -110,8 +110,12 @@ const struct row *report_table(struct table *table, const struct profile *profil
 void report_describe_event(const struct profile_event *event, struct output *out)
 {
     output_printable(out, event->name);
-    if (event->weighs_time || event->is_wall)
+    if (event->weighs_time || event->is_wall || (event->unit_name && event->unit == UNIT_NANOSECONDS))
         return output_format(out, ": %s", DURATION(event->total.period));
+    if (event->unit_name) {
+        output_format(out, ": %s ", GROUPED(event->total.period));
+        return output_printable(out, text_equal(event->unit_name, "count") ? "in all" : event->unit_name);
+    }
     output_format(out, ": %s sample%s", GROUPED(event->total.samples), PLURAL(event->total.samples));
     if (event->unit == UNIT_NANOSECONDS)
         output_format(out, ", %s", DURATION(event->total.period));

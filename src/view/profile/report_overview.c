@@ -96,6 +96,7 @@ void report_print_overview(const struct profile *profile, struct sink *sink)
     struct overview overview = {.profile = profile, .options = {.total_after_self = true}, .folded = folded};
     sort_order_parse(has_several_commands(profile) ? "comm,dso,symbol" : "dso,symbol",
                      &overview.options.order, &(struct error){0});
+    sort_order_fit(&overview.options.order, profile);
     size_t lines = subtract_saturating(sink->rows ?: PAGE_ROWS,
                                        3 + profile->health.notes.count + profile->health.remarks.count) /
                    MAX(profile_used_events(profile), 1);

@@ -244,13 +244,18 @@ static int32_t busiest_thread(const struct browser *browser, const struct row *r
 static void next_grouping(struct browser *browser)
 {
     static const char *const groupings[] = {"dso,symbol", "comm,dso,symbol", "dso", "comm", "tid"};
-    struct sort_order order;
-    size_t next = 0;
-    for (size_t i = 0; i < COUNT_OF(groupings); i++)
-        if (sort_order_parse(groupings[i], &order, &(struct error){0}) &&
-            order.mask == browser->layout.order.mask)
-            next = (i + 1) % COUNT_OF(groupings);
-    sort_order_parse(groupings[next], &browser->layout.order, &(struct error){0});
+    struct sort_order orders[COUNT_OF(groupings)];
+    size_t count = 0, next = 0;
+    for (size_t i = 0; i < COUNT_OF(groupings); i++) {
+        sort_order_parse(groupings[i], &orders[count], &(struct error){0});
+        sort_order_fit(&orders[count], browser->profile);
+        /* Without the data for a key, a grouping may be empty or repeat the one before it. */
+        if (!orders[count].count || (count && orders[count].mask == orders[count - 1].mask))
+            continue;
+        if (orders[count++].mask == browser->layout.order.mask)
+            next = count;
+    }
+    browser->layout.order = orders[next < count ? next : 0];
 }
 
 static void next_event(struct browser *browser)

@@ -1,7 +1,8 @@
-#include "model/folded_lines.h"
+#include "model/imports/folded_lines.h"
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "model/imports/pasted_text.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -23,24 +24,6 @@ static bool has_text(struct bytes text, const char *part)
     return memmem(text.data, text.size, part, strlen(part));
 }
 
-/* A row of dashes, or what a spreadsheet saves for an empty row. An empty line is one too. */
-static bool is_rule(struct bytes line)
-{
-    for (size_t i = 0; i < line.size; i++)
-        if (!line.data[i] || !strchr("-=;, \t", line.data[i]))
-            return false;
-    return true;
-}
-
-/* Blank lines, rules, comments, and the prompts and code fences that come along with pasted text. */
-static bool is_decoration(struct bytes line)
-{
-    text_skip_blanks(&line);
-    struct bytes start = {.data = line.data, .size = MIN(line.size, 2)};
-    return is_rule(line) || *line.data == '#' || bytes_equal_text(start, "``") ||
-           bytes_equal_text(start, "$") || bytes_equal_text(start, "$ ");
-}
-
 /* Whether it has several frames. A semicolon with a blank after it usually belongs to a sentence instead. */
 static bool is_nested(struct bytes stack)
 {
@@ -58,7 +41,7 @@ bool folded_text_recognise(struct bytes text, const char *name, struct error *er
     size_t stacks = 0, others = 0, nested = 0, first_malformed = 0, number = 1;
     struct folded_line parsed;
     for (struct bytes line; stacks + others < LINES_JUDGED && text_next_line(&text, &line); number++) {
-        if (is_decoration(line))
+        if (pasted_line_is_decoration(line))
             continue;
         bool is_stack = folded_line_parse(line, &parsed);
         stacks += is_stack;
@@ -69,7 +52,8 @@ bool folded_text_recognise(struct bytes text, const char *name, struct error *er
     }
     if (stacks > others || (nested && others <= MOST_TITLE_LINES))
         return true;
-    error_set(error, "%s is not perf.data, a function graph or folded stacks", name);
+    error_set(error, "%s is not a perf.data file, perf script text, folded stacks, pprof or a function graph",
+              name);
     if (first_malformed)
         error_set_remedy(
             error, "Line %zu does not end in a blank and a count without a unit, as \"main;work 12\" does.",
@@ -89,7 +73,7 @@ static void find_nested_stacks(struct folded_lines *lines)
     struct bytes rest = lines->text, line;
     struct folded_line parsed;
     for (size_t number = 1; text_next_line(&rest, &line); number++) {
-        if (is_decoration(line) || !folded_line_parse(line, &parsed) || !is_nested(parsed.stack))
+        if (pasted_line_is_decoration(line) || !folded_line_parse(line, &parsed) || !is_nested(parsed.stack))
             continue;
         lines->nested.first = lines->nested.first ?: number;
         lines->nested.last = number;
@@ -144,7 +128,7 @@ static struct bytes rest_of(const struct folded_lines *lines)
 static bool is_last(const struct folded_lines *lines)
 {
     for (struct bytes rest = rest_of(lines), line; text_next_line(&rest, &line);)
-        if (!is_decoration(line))
+        if (!pasted_line_is_decoration(line))
             return false;
     return true;
 }
@@ -153,7 +137,7 @@ static bool is_last(const struct folded_lines *lines)
 static size_t skip_gap(struct bytes *rest)
 {
     size_t gap = 0;
-    for (struct bytes line; text_next_line(rest, &line) && is_decoration(line);)
+    for (struct bytes line; text_next_line(rest, &line) && pasted_line_is_decoration(line);)
         gap++;
     return gap;
 }
@@ -224,7 +208,7 @@ bool folded_lines_next(struct folded_lines *lines, enum folded_line_kind *kind, 
     for (struct bytes rest = rest_of(lines), line; text_next_line(&rest, &line);) {
         position->offset = lines->text.size - rest.size;
         position->number++;
-        if (is_decoration(line))
+        if (pasted_line_is_decoration(line))
             continue;
         if (!folded_line_parse(line, parsed)) {
             if (!position->stacks && !resembles_a_stack(line))

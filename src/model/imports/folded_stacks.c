@@ -1,4 +1,4 @@
-#include "model/folded_stacks.h"
+#include "model/imports/folded_stacks.h"
 
 #include "base/text.h"
 
@@ -270,17 +270,75 @@ bool folded_stacks_open(struct folded_stacks *stacks, struct bytes text, const c
     return true;
 }
 
-bool folded_stacks_next(struct folded_stacks *stacks, struct bytes *stack, long double *count)
+/* The previous stack. */
+struct folded_path {
+    struct bytes text;
+    u32_vector frames;
+    u32_vector ends; /* of each frame in the text, after its semicolon */
+};
+
+/* Folded text is usually sorted, so a stack begins as the previous one did. Returns the rest of it. */
+static struct bytes resume_from_previous(struct folded_path *path, struct bytes stack)
 {
+    size_t kept = 0, shared = 0;
+    for (; kept < path->ends.count; shared = path->ends.items[kept++]) {
+        size_t end = path->ends.items[kept];
+        if (end > stack.size || path->text.data[end - 1] != ';' ||
+            memcmp(path->text.data + shared, stack.data + shared, end - shared) != 0)
+            break;
+    }
+    path->frames.count = path->ends.count = kept;
+    path->text = stack;
+    return (struct bytes){.data = stack.data + shared, .size = stack.size - shared};
+}
+
+/* False if the stack is too deep. */
+static bool follow_stack(struct folded_path *path, struct bytes stack, struct named_samples *samples)
+{
+    const char *no_path = strings_add(&samples->strings, "");
+    for (struct bytes rest = resume_from_previous(path, stack), name; folded_next_frame(&rest, &name);) {
+        if (path->frames.count == DEEPEST_NAMED_STACK)
+            return false;
+        struct named_frame frame = {.name = named_samples_text(samples, name), .path = no_path};
+        vector_push(&path->frames, named_samples_frame(samples, frame));
+        vector_push(&path->ends, (uint32_t)(stack.size - rest.size));
+    }
+    if (!path->frames.count)
+        vector_push(&path->frames, named_samples_unknown_frame(samples));
+    return true;
+}
+
+static void folded_path_free(struct folded_path *path)
+{
+    vector_free(&path->frames);
+    vector_free(&path->ends);
+}
+
+bool folded_stacks_read(void *source, struct named_samples *samples, struct error *error)
+{
+    struct folded_stacks *stacks = source;
+    CLEANUP(folded_path_free) struct folded_path path = {0};
+    SWAP(samples->health, stacks->health);
+    vector_push(&samples->events, (struct named_event){.name = stacks->event, .has_stacks = true});
     struct folded_line line;
     for (enum folded_line_kind kind; folded_lines_next(&stacks->lines, &kind, &line);) {
-        if (kind == FOLDED_STACK) {
-            *stack = line.stack;
-            *count = value_of(stacks, &line.count);
-            return true;
-        }
+        if (kind != FOLDED_STACK)
+            continue;
+        if (!follow_stack(&path, line.stack, samples))
+            return named_samples_refuse_depth(samples, "line", stacks->lines.position.number, error);
+        uint64_t weight = (uint64_t)llrintl(value_of(stacks, &line.count) * stacks->scale);
+        struct named_sample sample = {.pid = NO_TASK,
+                                      .tid = NO_TASK,
+                                      .cpu = NO_CPU,
+                                      .samples = weight,
+                                      .period = weight,
+                                      .frames = path.frames.items,
+                                      .depth = path.frames.count};
+        named_samples_count(samples, &sample, weight);
+        if (!named_samples_add(samples, &sample, error))
+            return false;
     }
-    return false;
+    return true;
 }
 
 void folded_stacks_free(struct folded_stacks *stacks)

@@ -3,6 +3,9 @@
 
 #include "base/memory.h"
 
+/* Web pages and spreadsheets put this where a space was. */
+#define NO_BREAK_SPACE "\u00a0"
+
 /* A count as programs and spreadsheets write it: 12, 0.4, 3.5e+09, 12,000, 1.234,5 or 12'000. */
 struct folded_count {
     long double value; /* This type holds every 64-bit integer exactly. It may be negative or infinite. */

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "format/folded_text.h"
+#include "format/imports/folded_text.h"
 
 enum folded_line_kind {
     FOLDED_STACK,

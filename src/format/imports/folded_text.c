@@ -1,4 +1,4 @@
-#include "format/folded_text.h"
+#include "format/imports/folded_text.h"
 
 #include "base/text.h"
 
@@ -10,9 +10,6 @@ enum {
     LARGEST_EXPONENT = 300, /* Beyond this, a count is zero or too large anyway. */
     GROUP_DIGITS = 3,
 };
-
-/* Web pages and spreadsheets put this where a space was. */
-#define NO_BREAK_SPACE "\u00a0"
 
 /* The length of the mark at `at` that can only separate thousands, or 0. */
 static size_t group_mark_length(const char *at)

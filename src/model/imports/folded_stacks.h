@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "model/folded_lines.h"
-#include "model/health/health.h"
+#include "model/imports/folded_lines.h"
+#include "model/imports/named_samples.h"
 
 struct folded_stacks {
     struct folded_lines lines;
@@ -15,11 +15,14 @@ struct folded_stacks {
     long double total;       /* of the counts */
     double count_per_sample; /* an estimate: 1, unless the counts are evidently periods or times */
     struct health health;    /* names the lines that were left out */
+    /* The caller sets these before it reads the stacks. */
+    const char *event;
+    long double scale;
 };
 
 /* Fails, naming the line, if the counts cannot be read with certainty. Free `stacks` even then. */
 bool folded_stacks_open(struct folded_stacks *stacks, struct bytes text, const char *name,
                         struct error *error);
-/* The next stack, which folded_next_frame takes apart, and its count; false at the end. */
-bool folded_stacks_next(struct folded_stacks *stacks, struct bytes *stack, long double *count);
+/* `source` is an open struct folded_stacks. Its counts are multiplied by its `scale`. */
+named_samples_reader folded_stacks_read;
 void folded_stacks_free(struct folded_stacks *stacks);

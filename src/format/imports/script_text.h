@@ -1,0 +1,50 @@
+/*
+ * Parses single lines of the text that `perf script` prints. A sample is a header line, such as
+ *
+ *     V8 Worker 24636/25607 [000] 94564.109216:     250000 cycles:u:
+ *
+ * followed by one line for each frame, innermost first, such as "4005b1 main+0x1c (/usr/bin/app)". A sample
+ * without a stack has its frame at the end of the header line. -F can leave out any field, old versions have
+ * other column widths, and pasting changes the blanks. So the fields are found by their shapes and their
+ * order, and the widths only settle what those leave open.
+ */
+#pragma once
+
+#include "base/memory.h"
+
+/* The field from which the others were found, from the weakest evidence to the strongest. */
+enum script_anchor { ANCHOR_NONE, ANCHOR_LINE_END, ANCHOR_EVENT, ANCHOR_TIME };
+
+struct script_header {
+    enum script_anchor anchor;
+    struct bytes comm, event; /* empty if the line has none */
+    struct bytes rest;        /* what follows the event: a tracepoint's payload, addresses, a frame */
+    bool has_pid, has_tid, has_cpu, has_period;
+    int32_t pid, tid, cpu;
+    uint64_t time, period;
+};
+
+struct script_frame {
+    uint64_t address;
+    struct bytes symbol; /* without its offset; empty if the line has none */
+    struct bytes offset; /* such as "+0x1c", directly after `symbol`; or empty */
+    struct bytes path;   /* empty if the line has none */
+    bool is_inlined;
+    bool is_certain; /* It has a full-width address, an offset or a path, so it cannot be prose. */
+};
+
+/*
+ * Any line with a word in it passes, with ANCHOR_LINE_END at least. Unless `has_ids`, a number after the
+ * command is part of its name.
+ */
+bool script_header_parse(struct bytes line, bool has_ids, struct script_header *header);
+bool script_frame_parse(struct bytes line, struct script_frame *frame);
+/* Whether the line begins with a tab and an address of full width, as only perf's frames do. */
+bool script_frame_is_as_printed(struct bytes line);
+/* Finds the sampled function in a header's `rest`. A payload may hold anything, so it needs more evidence. */
+bool script_frame_find(struct bytes rest, bool has_payload, struct script_frame *frame);
+/*
+ * Parses what -F +srcline adds below a frame: "file.c:12", or "libc.so.6[27b25]", for which `*source_line` is
+ * empty. `*is_inlined` says whether the frame above it was inlined.
+ */
+bool script_source_line_parse(struct bytes line, struct bytes *source_line, bool *is_inlined);

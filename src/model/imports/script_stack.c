@@ -1,0 +1,172 @@
+#include "model/imports/script_stack.h"
+
+#include "base/text.h"
+
+/* The table of known lines is emptied at this size, which bounds its memory to about 100 MB. */
+enum { MOST_KNOWN_LINES = 1 << 20 };
+/* Files are mapped in pages of at least this size. Current linkers put no code into a program's first page.
+ */
+enum { SMALLEST_PAGE = 0x1000 };
+/* Addresses from here on belong to a 64-bit kernel. */
+#define FIRST_KERNEL_ADDRESS 0xff00000000000000
+
+/*
+ * perfglass calls code without a name "FILE+0xSTART", and prints no further offset. That looks just like a
+ * function that is called as its file. But START is an offset in the file, so it is large, or else it lies as
+ * far into its page as the address does.
+ */
+static bool is_made_up_name(const struct named_frame *frame, const struct script_frame *parsed)
+{
+    if (!parsed->offset.size)
+        return false;
+    if (!text_equal(frame->name, frame->dso))
+        return text_equal(frame->name, "[JIT]");
+    if (strpbrk(frame->name, ".-["))
+        return true;
+    uint64_t offset;
+    text_take_hex(&(struct bytes){.data = parsed->offset.data + 1, .size = parsed->offset.size - 1}, &offset);
+    /* A BPF program is always called as its file. */
+    return !frame->kernel && (offset >= SMALLEST_PAGE || parsed->address % SMALLEST_PAGE == offset);
+}
+
+static uint32_t frame_of(struct script_stack *stack, const struct script_frame *parsed)
+{
+    struct named_samples *samples = stack->samples;
+    if (!stack->last_path.data || !bytes_equal(stack->last_path, parsed->path))
+        stack->last_path = named_samples_bytes(samples, parsed->path);
+    struct named_frame model = {.name = named_samples_text(samples, parsed->symbol),
+                                .path = (const char *)stack->last_path.data,
+                                .kernel = parsed->address >= FIRST_KERNEL_ADDRESS};
+    uint32_t frame = named_samples_frame(samples, model);
+    if (LIKELY(!is_made_up_name(&samples->frames.items[frame], parsed)))
+        return frame;
+    model.name =
+        named_samples_text(samples, (struct bytes){.data = parsed->symbol.data,
+                                                   .size = parsed->symbol.size + parsed->offset.size});
+    model.unnamed = true;
+    return named_samples_frame(samples, model);
+}
+
+static struct frame_line remember(struct script_stack *stack, struct digest key,
+                                  const struct script_frame *parsed)
+{
+    if (stack->known_lines.count == MOST_KNOWN_LINES) {
+        map_free(&stack->known);
+        stack->known_lines.count = 0;
+    }
+    struct frame_line line = {
+        .address = parsed->address, .frame = frame_of(stack, parsed), .is_inlined = parsed->is_inlined};
+    struct map_entry *entry = map_put(&stack->known, key.low, key.high);
+    if (!entry->value) {
+        vector_push(&stack->known_lines, line);
+        entry->value = stack->known_lines.count;
+    }
+    return line;
+}
+
+struct frame_line script_stack_learn(struct script_stack *stack, struct bytes text,
+                                     const struct script_frame *parsed)
+{
+    return remember(stack, digest_of(text.data, text.size), parsed);
+}
+
+bool script_stack_add_from_header(struct script_stack *stack, struct bytes rest, bool has_payload)
+{
+    if (!rest.size)
+        return false;
+    /* The same text can mean something else as a line of its own, so the keys differ. */
+    struct digest key = digest_of(rest.data, rest.size);
+    key.high += 1 + has_payload;
+    uint64_t known = map_get(&stack->known, key.low, key.high);
+    struct script_frame parsed;
+    if (!known && !script_frame_find(rest, has_payload, &parsed))
+        return false;
+    script_stack_add(stack, known ? stack->known_lines.items[known - 1] : remember(stack, key, &parsed));
+    return true;
+}
+
+bool script_stack_take_source_line(struct script_stack *stack, struct bytes text)
+{
+    struct bytes source_line;
+    bool is_inlined;
+    size_t count = MAX(stack->lines.count, 1);
+    if (stack->described == count || !script_source_line_parse(text, &source_line, &is_inlined))
+        return false;
+    /* perf gives each inlined frame a line. perfglass gives the innermost one's, below the frame that holds
+     * it. */
+    if (!stack->described &&
+        (count == 1 || stack->lines.items[0].address == vector_last(&stack->lines)->address))
+        stack->source_line = source_line.size ? named_samples_text(stack->samples, source_line)
+                                              : strings_add(&stack->samples->strings, NO_SOURCE_LINE);
+    stack->described = count;
+    if (is_inlined && stack->lines.count)
+        stack->has_inlined = vector_last(&stack->lines)->is_inlined = true;
+    return true;
+}
+
+bool script_stack_lacks_path(const struct script_stack *stack, const struct script_frame *parsed)
+{
+    return stack->samples->facts & FACT_FILE && !parsed->path.size && !parsed->is_inlined;
+}
+
+#define NO_HOST UINT32_MAX
+
+/* Returns the frame as it was inlined into `host`, or else as an ordinary one whose file is unknown. */
+static uint32_t place(struct script_stack *stack, uint32_t frame, uint32_t host)
+{
+    struct map_entry *entry = map_put(&stack->placed, frame, host);
+    if (!entry->value) {
+        struct named_samples *samples = stack->samples;
+        struct named_frame model = samples->frames.items[frame];
+        model.inlined = host != NO_HOST;
+        if (model.inlined)
+            model.path = samples->frames.items[host].path;
+        else if (!*model.path)
+            model.path = strings_add(&samples->strings, UNKNOWN_NAME);
+        entry->value = named_samples_frame(samples, model) + 1;
+    }
+    return (uint32_t)entry->value - 1;
+}
+
+/*
+ * An inlined frame has no path, but it has the address of the frame that holds it. If a function's names in
+ * the symbol table and in DWARF differ, perf marks that frame as inlined too, and prints its path nowhere.
+ */
+static void place_inlined_frames(struct script_stack *stack)
+{
+    const struct frame_line *lines = stack->lines.items;
+    size_t count = stack->lines.count;
+    uint32_t host = NO_HOST;
+    for (size_t i = count; i--;) {
+        uint32_t frame = lines[i].frame;
+        if (!lines[i].is_inlined || i + 1 == count || lines[i].address != lines[i + 1].address)
+            host = NO_HOST;
+        if (lines[i].is_inlined)
+            frame = stack->frames.items[count - 1 - i] = place(stack, frame, host);
+        host = host == NO_HOST ? frame : host;
+    }
+}
+
+void script_stack_finish(struct script_stack *stack, struct named_sample *sample)
+{
+    if (!stack->lines.count)
+        script_stack_add(stack, (struct frame_line){.frame = named_samples_unknown_frame(stack->samples)});
+    size_t count = stack->lines.count;
+    vector_reserve(&stack->frames, count);
+    for (size_t i = 0; i < count; i++)
+        stack->frames.items[count - 1 - i] = stack->lines.items[i].frame;
+    if (stack->has_inlined)
+        place_inlined_frames(stack);
+    sample->frames = stack->frames.items;
+    sample->depth = count;
+    sample->source_line = stack->source_line;
+}
+
+void script_stack_free(struct script_stack *stack)
+{
+    vector_free(&stack->lines);
+    vector_free(&stack->frames);
+    map_free(&stack->known);
+    vector_free(&stack->known_lines);
+    map_free(&stack->placed);
+}

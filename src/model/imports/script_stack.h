@@ -1,0 +1,64 @@
+/*
+ * Builds the stack of one sample of `perf script` text from its lines. Most lines recur many times, so each
+ * is parsed once and then recognised by its digest.
+ */
+#pragma once
+
+#include "format/imports/script_text.h"
+#include "model/imports/named_samples.h"
+
+struct frame_line {
+    uint64_t address;
+    uint32_t frame;
+    bool is_inlined;
+};
+
+/* Set `samples`, and leave the rest zero. */
+struct script_stack {
+    struct named_samples *samples;
+    VECTOR(struct frame_line) lines; /* innermost first */
+    const char *source_line;         /* of the innermost */
+    bool has_inlined;
+    size_t described; /* how many of the lines have had their source line, or 1 for a frame in the header */
+    u32_vector frames;
+
+    struct map known; /* from a line's digest to its index in `known_lines`, plus one */
+    VECTOR(struct frame_line) known_lines;
+    struct bytes last_path; /* in `samples->strings` */
+    struct map placed; /* from an inlined frame and its host to the frame with the host's file, plus one */
+};
+
+static inline void script_stack_begin(struct script_stack *stack)
+{
+    stack->lines.count = stack->described = 0;
+    stack->source_line = NULL;
+    stack->has_inlined = false;
+}
+
+/* What script_stack_learn gave for the same text, or NULL. */
+static inline const struct frame_line *script_stack_recall(const struct script_stack *stack,
+                                                           struct bytes text)
+{
+    struct digest key = digest_of(text.data, text.size);
+    uint64_t known = map_get(&stack->known, key.low, key.high);
+    return known ? &stack->known_lines.items[known - 1] : NULL;
+}
+
+struct frame_line script_stack_learn(struct script_stack *stack, struct bytes text,
+                                     const struct script_frame *parsed);
+
+static inline void script_stack_add(struct script_stack *stack, struct frame_line line)
+{
+    vector_push(&stack->lines, line);
+    stack->has_inlined |= line.is_inlined;
+}
+
+/* Adds the frame at the end of a header, if there is one. */
+bool script_stack_add_from_header(struct script_stack *stack, struct bytes rest, bool has_payload);
+/* False if the text is not the source line of the frame above it. */
+bool script_stack_take_source_line(struct script_stack *stack, struct bytes text);
+/* Whether this frame has no path, although the text's frames have one. */
+bool script_stack_lacks_path(const struct script_stack *stack, const struct script_frame *parsed);
+/* Sets the sample's frames and source line. They are valid until the next stack is finished. */
+void script_stack_finish(struct script_stack *stack, struct named_sample *sample);
+void script_stack_free(struct script_stack *stack);
