@@ -26,6 +26,8 @@ bool parse_events_option(void *specs, const char *text, struct error *error)
 bool parse_delay(void *member, const char *text, struct error *error)
 {
     *(int64_t *)member = -1;
+    /* Older versions of JMH pass "-D 1" as one argument. */
+    text += strspn(text, " ");
     return text_equal(text, "-1") || text_to_duration(text, MILLISECOND, member) ||
            FAIL_USAGE(error, "-D %s: expected milliseconds, or -1 to wait for --control", text);
 }

@@ -202,6 +202,12 @@ def test_each_thread_has_its_own_counts(start):
     assert re.search(r"^many-\d+ +[\d,]+ +faults", perfglass("stat", *options, "-r", 2, "true").stdout, re.M)
 
 
+def test_all_user_and_all_kernel_divide_the_faults():
+    needs_root()
+    user, kernel = (values(stat(option, "-e", "faults", *sections("touch=2000")))["faults"] for option in ("--all-user", "--all-kernel"))
+    assert kernel < OTHER_FAULTS and user >= 2000
+
+
 def test_appending():
     for _ in range(2):
         perfglass("stat", "-x,", "-e", "faults", "-o", "out", "--append", "true")

@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from callers import PERF_VERSIONS, real_perf
 from support import PERFGLASS, as_perf, in_guest, ordinary_user, perf_link, program, run, tool, wait_until
 
 EVENTS = ["-e", "task-clock,faults"]
@@ -33,10 +34,11 @@ def work():
 
 
 @pytest.mark.parametrize("options", ["", "-x,", "-j", "-r 2 --table", "-r 2 -x \\t", "-r 2 -j", "--log-fd 1", "-o out", "-o out -x;"])
-def test_the_streams_and_the_layout_are_perfs(options):
+@pytest.mark.parametrize("version", PERF_VERSIONS)
+def test_the_streams_and_the_layout_are_perfs(options, version):
     outputs = []
-    for perf in (perf_link(), tool("perf")):
-        result = run(perf, "stat", *EVENTS, *options.split(), *work(), env={**os.environ, "LC_ALL": "C"})
+    for perf in ([perf_link()], real_perf(version)):
+        result = run(*perf, "stat", *EVENTS, *options.split(), *work(), env={**os.environ, "LC_ALL": "C"})
         written = pathlib.Path("out").read_text() if "-o" in options else ""
         outputs.append([layout(text) for text in (result.stdout, without_remarks(result.stderr), written)])
     assert outputs[0] == outputs[1]
@@ -52,11 +54,12 @@ def fields(output):
 
 @pytest.mark.parametrize("form", ["", "-x,", "-j"])
 @pytest.mark.parametrize("options", ["-I 10 --interval-count 2", "--per-thread --timeout 100"])
-def test_intervals_and_threads_have_perfs_fields(start, options, form):
+@pytest.mark.parametrize("version", PERF_VERSIONS)
+def test_intervals_and_threads_have_perfs_fields(start, options, form, version):
     sleeper = start("sleep", 1000)
     wait_until(lambda: pathlib.Path(f"/proc/{sleeper.pid}/comm").read_text() == "sleep\n")
-    ours, theirs = (run(perf, "stat", *EVENTS, "-p", sleeper.pid, *options.split(), *form.split(), env={**os.environ, "LC_ALL": "C"}).stderr
-                    for perf in (perf_link(), tool("perf")))
+    ours, theirs = (run(*perf, "stat", *EVENTS, "-p", sleeper.pid, *f"{options} {form}".split(), env={**os.environ, "LC_ALL": "C"}).stderr
+                    for perf in ([perf_link()], real_perf(version)))
     assert fields(without_remarks(ours)) == fields(theirs)
 
 
@@ -85,7 +88,7 @@ def test_jmh_finds_its_events(stand_in):
     text = as_perf("stat", *detailed, *work(), env=machine.env).stderr
     assert re.search(r"Performance counter stats.*\n +[\d,]+ +cycles(:u)? +# +[\d.]+ GHz", text, re.S)
     assert re.search(r"^ +[\d,]+ +branch-misses(:u)? +# +\d+\.\d\d% of all branches +\(\d+\.\d\d%\)$", text, re.M)
-    for probe in (["--delay", 1], ["--field-separator", ",", "--interval-print", 100]):
+    for probe in (["--delay", 1], ["-D 1"], ["--field-separator", ",", "--interval-print", 100]):
         assert as_perf("stat", "--log-fd", 2, *probe, "echo", 1).stdout == "1\n"
     machine = stand_in("guest-without-pmu")
     missing = as_perf("stat", "--log-fd", 2, "--field-separator", ",", "--event", "cycles", "echo", 1, env=machine.env)

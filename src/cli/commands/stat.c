@@ -21,7 +21,7 @@ struct stat_settings {
     const char *output;
     uint64_t log_descriptor; /* It is 0 if --log-fd was not given. */
     enum choice big_numbers;
-    bool json, topdown, appends;
+    bool json, topdown, appends, only_user, only_kernel;
     struct console console;
 };
 
@@ -72,6 +72,8 @@ static const struct option_spec options[] = {
     OPTION(CUSTOM, "td-level", 0, choice.topdown_level, "N", "The depth of --topdown: 1 (default) or 2",
            parse_topdown_level),
     OPTION(FLAG, "null", 'n', choice.none, NULL, "Count no default events, and only measure the time"),
+    OPTION(FLAG, "all-user", 0, only_user, NULL, "Count every event in user space only"),
+    OPTION(FLAG, "all-kernel", 0, only_kernel, NULL, "Count every event in the kernel only"),
     OPTIONS_OF(counting.target, target_option_specs),
     OPTION(FLAG, "no-inherit", 'i', counting.target.no_inherit, NULL,
            "Do not count new children and threads"),
@@ -103,6 +105,7 @@ static const struct option_spec options[] = {
     OPTION(TEXT, "output", 'o', output, "FILE", "Write the result here instead of to standard output"),
     OPTION(FLAG, "append", 0, appends, NULL, "Add to the file of -o instead of replacing it"),
     OPTION(NUMBER, "log-fd", 0, log_descriptor, "N", "Write the result to this file descriptor"),
+    OPTION_ALWAYS("verbose", 'v', "As in perf; perfglass always says why anything failed"),
     OPTION_ALWAYS("scale", 0, "As in perf; multiplexed counts are always scaled"),
     OPTION_ALWAYS("hybrid-merge", 0, "As in perf; the counts of a hybrid CPU's cores are always added up"),
     {0},
@@ -141,7 +144,8 @@ static bool choose_events(struct stat_settings *settings, struct error *error)
     choice->system_wide = target_options_are_system_wide(&counting->target);
     choice->has_whole_cores =
         choice->system_wide && !counting->target.cgroup && counting->split != SPLIT_BY_CPU;
-    return count_events_add(&counting->events, choice, error);
+    return count_events_add(&counting->events, choice, error) &&
+           event_specs_restrict(&counting->events, settings->only_user, settings->only_kernel, error);
 }
 
 static bool check(const struct stat_settings *settings, char **command, struct error *error)

@@ -71,6 +71,19 @@ static void add_to_name(struct event_spec *spec, const char *modifiers)
     replace_text(&spec->name, text_format("%s%s%s", spec->name, continues ? "" : ":", modifiers));
 }
 
+bool event_specs_restrict(event_specs *specs, bool only_user, bool only_kernel, struct error *error)
+{
+    if (only_user == only_kernel)
+        return !only_user ||
+               FAIL_USAGE(error, "--all-user and --all-kernel exclude each other: give one of them");
+    vector_each(spec, specs) {
+        spec->attr.exclude_kernel = only_user;
+        spec->attr.exclude_user = only_kernel;
+        spec->attr.exclude_hv = spec->level_given = true;
+    }
+    return true;
+}
+
 void event_spec_restrict_to_user(struct event_spec *spec)
 {
     spec->attr.exclude_kernel = spec->attr.exclude_hv = true;

@@ -58,6 +58,8 @@ typedef VECTOR(struct event_spec) event_specs;
 bool event_specs_parse(const char *text, event_specs *specs, struct error *error);
 void event_specs_remove(event_specs *specs, size_t index);
 void event_specs_free(event_specs *specs);
+/* Applies --all-user or --all-kernel, if one was given. They override the modifiers, and change no name. */
+bool event_specs_restrict(event_specs *specs, bool only_user, bool only_kernel, struct error *error);
 /* Restricts an event to user space, and says so in its name. */
 void event_spec_restrict_to_user(struct event_spec *spec);
 /* Turns cycles into cpu-clock, with the same rate and privilege levels. */

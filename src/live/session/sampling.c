@@ -244,30 +244,19 @@ static bool configure_event(const struct sampling_options *options, const struct
     return true;
 }
 
-static void restrict_to_one_mode(const struct sampling_options *options)
-{
-    vector_each(spec, &options->events) {
-        spec->attr.exclude_kernel = options->only_user;
-        spec->attr.exclude_user = options->only_kernel;
-        spec->attr.exclude_hv = spec->level_given = true;
-    }
-}
-
 bool sampling_configure(struct sampling_options *options, const struct target *target, text_list *notes,
                         struct error *error)
 {
     if (options->frequency && options->period)
         return FAIL_USAGE(error, "-F and -c both set the rate: give one of them");
-    if (options->only_user && options->only_kernel)
-        return FAIL_USAGE(error, "--all-user and --all-kernel exclude each other: give one of them");
     if (!options->events.count) {
         bool has_pmu = event_is_available("cycles", false, true);
         options->default_event = has_pmu ? DEFAULT_CYCLES : DEFAULT_CLOCK;
         if (!event_specs_parse(has_pmu ? "cycles" : "cpu-clock", &options->events, error))
             return false;
     }
-    if (options->only_user || options->only_kernel)
-        restrict_to_one_mode(options);
+    if (!event_specs_restrict(&options->events, options->only_user, options->only_kernel, error))
+        return false;
     vector_each(spec, &options->events)
         if (spec->tool)
             return FAIL_USAGE(error, "%s cannot be sampled; only stat measures it", spec->name);
