@@ -100,6 +100,14 @@ def made(name: str, make: Callable[[pathlib.Path], object]) -> pathlib.Path:
     return path
 
 
+def conda_prefix(package: str, version: Union[str, int]) -> pathlib.Path:
+    """Returns the directory of a package from conda-forge, which is installed on first use."""
+    prefix = ROOT / "build" / "peers" / f"{package}-{version}"
+    if not prefix.exists():
+        run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", f"{package}={version}"])
+    return prefix
+
+
 def heading(title: str, *columns: str) -> None:
     print(f"\n### {title}\n")
     row(*columns)

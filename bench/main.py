@@ -15,6 +15,7 @@ import intel_pt
 import jitter
 import live
 import locks
+import python
 import reading
 import runtimes
 import sharing
@@ -61,6 +62,9 @@ PARTS: dict[str, Callable[[], None]] = {
     "java": runtimes.java,
     "java-cost": runtimes.java_cost,
     "node": runtimes.node,
+    "python": python.accuracy,
+    "python-cost": python.cost,
+    "python-programs": python.programs,
     "flame": views.flame,
     "exports": views.exports,
     "diff": comparing.verdicts,

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from typing import Callable
 
-from harness import PERFGLASS, PROGRAMS, ROOT, WORK, Command, heading, race, row, run, words
+from harness import PERFGLASS, PROGRAMS, ROOT, WORK, Command, conda_prefix, heading, race, row, run, words
 
 Stacks = collections.Counter[tuple[str, ...]]
 # The methods that only one phase of Calls.java calls.
@@ -41,13 +41,6 @@ def worst_error(truth: dict[str, float], found: dict[str, int]) -> str:
     return f"{100 * max(errors):.1f} points"
 
 
-def jdk(version: int) -> pathlib.Path:
-    prefix = ROOT / "build" / "peers" / f"openjdk-{version}"
-    if not prefix.exists():
-        run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", f"openjdk={version}"])
-    return prefix / "bin"
-
-
 def error_of_jfr(tools: pathlib.Path, calls: Command) -> str:
     output = run([tools / "java", "-XX:StartFlightRecording=settings=profile,filename=calls.jfr", *calls])
     truth = json.loads(re.findall(r"\{.*\}", output)[-1])
@@ -61,7 +54,7 @@ def java() -> None:
         return
     heading("Java without flags", "HotSpot", "Whole stacks: Calls", "javac", "javadoc", "Impossible stacks", "Worst phase", "By JFR")
     for version in map(int, os.environ.get("PERFGLASS_JAVAS", "17 21 25").split()):
-        tools = jdk(version)
+        tools = conda_prefix("openjdk", version) / "bin"
         run([tools / "javac", "--release", 17, "-d", "classes", ROOT / "tests" / "programs" / "Calls.java"])
         calls: Command = ["-cp", "classes", "Calls", 3000]
         output, stacks = record([tools / "java", *calls])

@@ -56,7 +56,7 @@ def output(directory: pathlib.Path, command: Command) -> str:
 
 
 def record(directory: pathlib.Path, command: Command, *options: str) -> float:
-    return quietly(directory, [*ORDINARY_USER, "./perfglass", "record", "-o", "own.data", *options, "--", *command])
+    return quietly(directory, [*ORDINARY_USER, "./perfglass", "record", "--no-python-frames", "-o", "own.data", *options, "--", *command])
 
 
 def stacks_of(directory: pathlib.Path, recording: str = "own.data") -> Stacks:

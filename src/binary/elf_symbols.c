@@ -103,18 +103,31 @@ void elf_symbols_add(const struct elf_image *image, enum symbol_kind kind, symbo
     }
 }
 
-bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t *value)
+static bool find_defined(struct symbol_section symbols, const char *name, GElf_Sym *entry)
 {
-    struct symbol_section symbols = fullest_symbols(image);
     for (size_t i = 1; i < symbols.count; i++) {
-        GElf_Sym entry = {0};
-        const char *found = read_symbol(&symbols, i, &entry);
-        if (found && entry.st_shndx != SHN_UNDEF && text_equal(found, name)) {
-            *value = entry.st_value;
+        const char *found = read_symbol(&symbols, i, entry);
+        if (found && entry->st_shndx != SHN_UNDEF && text_equal(found, name))
             return true;
-        }
     }
     return false;
+}
+
+bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t *value)
+{
+    GElf_Sym entry = {0};
+    if (!find_defined(fullest_symbols(image), name, &entry))
+        return false;
+    *value = entry.st_value;
+    return true;
+}
+
+struct symbol elf_exported_symbol(const struct elf_image *image, const char *name)
+{
+    GElf_Sym entry = {0};
+    if (!find_defined(symbol_section_of(image, elf_image_section(image, ".dynsym")), name, &entry))
+        return (struct symbol){0};
+    return (struct symbol){.start = entry.st_value, .name = name, .size = (uint32_t)entry.st_size};
 }
 
 /* Notes which function each slot of the global offset table leads to. */

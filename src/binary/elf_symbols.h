@@ -13,6 +13,8 @@ void elf_symbols_add(const struct elf_image *image, enum symbol_kind kind, symbo
 void elf_symbols_add_plt(const struct elf_image *image, symbol_table *table, struct arena *names);
 /* Finds the value of a symbol of any kind by its name. */
 bool elf_symbol_value(const struct elf_image *image, const char *name, uint64_t *value);
+/* Finds a symbol that .dynsym defines. The result is zeroed if there is none. */
+struct symbol elf_exported_symbol(const struct elf_image *image, const char *name);
 /* The ELF file that is compressed in .gnu_debugdata (MiniDebugInfo), or NULL. */
 struct elf_image *elf_mini_debug_info(const struct elf_image *image);
 bool elf_section_is_plt(const struct elf_section *section);

@@ -172,7 +172,7 @@ bool c2c_make_recording(struct c2c_record_settings *settings, char **command, in
         recorder->sampling.stacks.method = STACKS_NONE;
     recorder->on_finishing = report_inputs_add;
     recorder->sampling.sample_cpu = true;
-    recorder->sampling.no_node_flags = true;
+    recorder->sampling.no_node_flags = recorder->sampling.no_python_frames = true;
     recorder_set_defaults(recorder, settings->quiet);
     recorder->on_file = settings->quiet ? NULL : describe_file;
     struct line_watcher *watcher = recorder->sampling.registers && code_can_decode(OWN_ELF_MACHINE)

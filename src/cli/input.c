@@ -40,6 +40,7 @@ const struct option_spec input_file_options[] = {
 
 const struct option_spec input_options[] = {
     {.type = OPTION_GROUP, .group = input_file_options},
+    OPTION(FLAG, "interpreter-frames", 0, naming.shows_interpreter, NULL, INTERPRETER_FRAMES_HELP),
     OPTION(FLAG, "stdio", 0, stdio, NULL, "Print text, even on a terminal"),
     OPTION(CUSTOM, "symfs", 0, naming.search.symfs, "DIR", "Look for binaries below this directory",
            parse_existing_path),

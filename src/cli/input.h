@@ -19,6 +19,7 @@ struct input_settings {
     struct recording **kept; /* If not NULL and there is one input, its recording is left open there. */
 };
 
+#define INTERPRETER_FRAMES_HELP "Also show the C functions of the Python interpreter"
 extern const struct option_spec input_options[];
 /* The part of input_options for a command that looks up no symbols: -i and -f. */
 extern const struct option_spec input_file_options[];

@@ -56,7 +56,7 @@ bool parse_call_graph(void *member, const char *text, struct error *error)
 
 #define SETTINGS struct sampling_options
 const struct option_spec sampling_rate_specs[] = {
-    OPTION(CUSTOM, "freq", 'F', frequency, "HZ", "Samples per second, or max (default: 999)",
+    OPTION(CUSTOM, "freq", 'F', frequency, "HZ", "Samples per second, or max (default: 999; for Python, 199)",
            parse_frequency),
     {.type = OPTION_CUSTOM,
      .name = "mmap-pages",
@@ -75,6 +75,8 @@ const struct option_spec sampling_rate_specs[] = {
      .parse = parse_call_graph},
     OPTION(FLAG, "no-node-flags", 0, no_node_flags, NULL,
            "Leave the NODE_OPTIONS of a launched node, npm or npx alone"),
+    OPTION(FLAG, "no-python-frames", 0, no_python_frames, NULL,
+           "Record Python as a native program, without its functions"),
     OPTION(FLAG, "wall", 0, wall, NULL, "Also record where each thread waits, for a profile of elapsed time"),
     OPTION(FLAG, "off-cpu", 0, wall, NULL, "The same as --wall"),
     {0},

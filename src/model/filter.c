@@ -121,8 +121,8 @@ bool sample_filter_passes_symbol(const struct sample_filter *filter, const char 
 
 bool sample_filter_passes_function(const struct sample_filter *filter, const struct function *function)
 {
-    return sample_filter_passes_symbol(filter, function->name, function->object->name,
-                                       function->object->path);
+    return sample_filter_passes_symbol(filter, function->name, function_file_name(function),
+                                       function_path(function));
 }
 
 void sample_filter_free(struct sample_filter *filter)

@@ -10,6 +10,7 @@
 #include "kernel/events/event_spec.h"
 #include "model/runtimes/hotspot/code.h"
 #include "model/runtimes/hotspot/methods.h"
+#include "model/runtimes/python/frames.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -79,6 +80,41 @@ void use_hotspot(struct bytes input)
     methods_forget(&vm);
     code_sites_trim(&vm, 0);
     vm_free(&vm);
+}
+
+enum { PYTHON_MEMORY = 0x10000, PYTHON_CODE_TYPE = 0x8000, PYTHON_TID = 7 };
+
+static bool read_python(void *input, uint64_t address, void *buffer, size_t size)
+{
+    struct cursor part = cursor_at(*(struct bytes *)input, address - PYTHON_MEMORY, size, false);
+    if (!part.failed && size)
+        memcpy(buffer, part.at, size);
+    return !part.failed;
+}
+
+/* The input is the process's memory. Its first byte is the minor version, and _PyRuntime follows. */
+void use_python(struct bytes input)
+{
+    const struct python_layout *layout = input.size ? python_layout_of(input.data[0]) : NULL;
+    if (!layout)
+        return;
+    struct python_build python = {
+        .layout = *layout, .runtime_state = PYTHON_MEMORY + sizeof(uint64_t), .code_type = PYTHON_CODE_TYPE};
+    CLEANUP(runtime_functions_free) struct runtime_functions functions = {0};
+    AUTO_MAP struct map memo = {0};
+    AUTO_VECTOR struct interpreted_frames frames = {0};
+    struct interpreter_walk walk = {.build = &(struct interpreter_build){.details = &python},
+                                    .tid = PYTHON_TID,
+                                    .memory = {.read = read_python, .context = &input},
+                                    .memo = &memo,
+                                    .functions = &functions,
+                                    .frames = &frames};
+    /* The second walk uses what the first has remembered. */
+    for (int i = 0; i < 2; i++) {
+        frames.list.count = 0;
+        if (python_walk(&walk) && frames.list.count && !vector_last(&frames.list)->is_entry)
+            abort();
+    }
 }
 
 static struct binary *open_binary(struct bytes input)

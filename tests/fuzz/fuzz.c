@@ -108,6 +108,7 @@ static const struct use uses[] = {
     {.target = "tracepoint_format", .call = use_tracepoint_format},
     {.target = "event_syntax", .call = use_event_syntax},
     {.target = "hotspot", .call = use_hotspot},
+    {.target = "python", .call = use_python},
     {.target = "intel_pt", .command = "script --itrace=bcrew" READ},
     {.target = "intel_pt", .command = "script --itrace=i7ige --vmlinux vmlinux" READ},
     {.target = "intel_pt", .command = "report --vmlinux vmlinux" READ},

@@ -1,4 +1,5 @@
 """Makes the fuzzer's seeds, and the files that they refer to, in the current directory. Each run makes the same bytes."""
+import collections
 import dataclasses
 import gzip
 import lzma
@@ -385,6 +386,30 @@ def compressed_files():
     return [2 * gzip.compress(9 * FOLDED, mtime=0), zstd, gzip.compress(zstd, mtime=0), script_texts.MIXED.encode("utf-16")]
 
 
+def python_processes():
+    """The memory of a process for use_python, in each version: one thread, whose frame is called from a second one."""
+    base, interpreter, thread, cframes, frames, code, name, file, lines = 0x10000, 0x80, 0x100, 0x200, 0x280, 0x400, 0x500, 0x580, 0x600
+    for table in re.findall(r"\{(\.minor_version.*?)\}", (ROOT / "src/model/runtimes/python/layout.c").read_text(), re.DOTALL):
+        at = collections.defaultdict(int, {member: int(value) for member, value in re.findall(r"\.(\w+) = (\d+)", table)})
+        version, memory, outer = at["minor_version"], bytearray(0x680), frames + 0x80
+        pointers = {8 + at["first_interpreter"]: interpreter, interpreter + at["first_thread"]: thread,
+                    frames + at["previous_frame"]: outer,
+                    (cframes if at["cframe"] else thread) + at["current_frame"]: frames, thread + at["pthread"]: thread + 0xf0,
+                    code + at["name"]: name, code + at["file"]: file, code + at["line_table"]: lines}
+        numbers = {0: version, thread + (at["tid"] or 0xf0): 7, code + 8: 0x8000, code + 16: 20, lines + 16: 8, name + 16: 2, file + 16: 2,
+                   name + 32: 0x64, file + 32: 0x28, name + at["ascii_text"]: 0x6766, lines + 32: 0x0001d802e80102f0}
+        if at["cframe"]:
+            pointers |= {thread + at["cframe"]: cframes, cframes + at["previous_cframe"]: cframes + 0x40}
+        for frame in frames, outer:
+            pointers[frame + at["code"]] = code
+            numbers[frame + at["instruction"]] = 4 + (base + code + at["bytecode"] if at["bytecode"] else 0)
+        for place, value in (numbers | {place: base + target for place, target in pointers.items()}).items():
+            struct.pack_into("Q", memory, place, value)
+        if at["owner"]:
+            memory[outer + (at["is_entry"] or at["owner"])] = 3
+        yield bytes(memory)
+
+
 def make():
     """Returns each target's seeds."""
     pathlib.Path("tmp").mkdir(exist_ok=True)
@@ -414,6 +439,7 @@ def make():
         "event_syntax": [event.encode() for event in EVENTS],
         "tracepoint_format": [TRACEPOINT, EVERY_CONVERSION],
         "hotspot": java_vms(),
+        "python": list(python_processes()),
         "intel_pt": list(pt_traces()),
         "own_sections": [appendix(programs[0]), jitter_run(), jitter_run_of_threads()],
         "elf_dwarf": programs,

@@ -12,7 +12,8 @@ FORBIDDEN, DETACHED = 1, 2
 TOTALS = ("cpu_time", "kernel_time", "kernel_refused", "paranoid_plus_one", "stack_size", "lost_side_band", "resynchronisations",
           "max_sample_rate", "is_snapshot", "elapsed_time", "cpu_time_error", "forbidden_time", "detached_time", "eventless_time",
           "stolen_time", "threads", "cpus", "is_system_wide", "ran_to_end", "survivors", "runnable_survivors", "runnable_time",
-          "unsplit_time", "deep_stacks_read", "deep_stacks_missed", "deep_stacks_refused", "aliased_per_million")
+          "unsplit_time", "deep_stacks_read", "deep_stacks_missed", "deep_stacks_refused", "aliased_per_million", "interpreted_captured",
+          "interpreted_missed", "interpreted_refused", "interpreted_unknown_version", "interpreted_unknown_build")
 EVENT_TOTALS = ("count", "enabled", "running", "timer_period", "given_up")
 FUNCTIONS = ("main", "alpha", "beta", "delta")
 

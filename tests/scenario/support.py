@@ -1,5 +1,6 @@
 """What the scenario tests share: running perfglass and perf, building programs, and reading results."""
 import collections
+import fcntl
 import functools
 import itertools
 import json
@@ -130,6 +131,17 @@ def notes(result):
 
 def tool(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def conda_prefix(package, version):
+    """Installs a package from conda-forge, once, and returns its directory. It is for tests that are marked `full`."""
+    prefix = ROOT / "build" / "peers" / f"{package}-{version}"
+    prefix.parent.mkdir(exist_ok=True)
+    with open(f"{prefix}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not prefix.exists():
+            run(tool("micromamba"), "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", f"{package}={version}", timeout=900)
+    return prefix
 
 
 def corpus(path=""):

@@ -8,13 +8,15 @@ import subprocess
 
 import pytest
 
-from support import (PERFGLASS, PROGRAMS, ROOT, as_json, build_directory, folded, parse_folded, perfglass, record, report, run, tool,
-                     unprivileged)
+import stored_waits
+from support import (PERFGLASS, PROGRAMS, as_json, build_directory, conda_prefix, folded, parse_folded, perfglass, record, report, run,
+                     tool, unprivileged, wait_until)
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="only HotSpot on x86-64 is read")
 SOURCE = PROGRAMS / "Calls.java"
 CHAIN = ("Calls.main", "Calls.chain", "Calls.middle", "Calls.inner")
 KEEP_INNER = ("-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Calls::inner")
+VERSIONS = [None, *(pytest.param(version, marks=pytest.mark.full) for version in (17, 21, 25))]
 MODES = {"interpreted": ("-Xint",), "C1": ("-XX:TieredStopAtLevel=1", *KEEP_INNER), "default": KEEP_INNER,
          "frame pointers": ("-XX:+PreserveFramePointer", *KEEP_INNER)}
 
@@ -22,18 +24,13 @@ MODES = {"interpreted": ("-Xint",), "C1": ("-XX:TieredStopAtLevel=1", *KEEP_INNE
 @functools.lru_cache
 def classes():
     directory = pathlib.Path(build_directory().name, "classes")
-    run(tool("javac"), "--release", 17, "-d", directory, SOURCE)
+    run(tool("javac"), "--release", 17, "-d", directory, SOURCE, PROGRAMS / "Waits.java")
     return directory
 
 
 def java(version=None):
     """Debian's Java, or a version from conda-forge."""
-    if not version:
-        return tool("java")
-    prefix = ROOT / "build" / "peers" / f"openjdk-{version}"
-    if not prefix.exists():
-        run(tool("micromamba"), "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", f"openjdk={version}", timeout=900)
-    return prefix / "bin" / "java"
+    return conda_prefix("openjdk", version) / "bin" / "java" if version else tool("java")
 
 
 def calls(*flags, version=None, milliseconds=500):
@@ -55,7 +52,7 @@ def assert_chain_is_right(stacks):
     assert whole, stacks
 
 
-@pytest.mark.parametrize("version", [None, *(pytest.param(version, marks=pytest.mark.full) for version in (17, 21, 25))])
+@pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.xdist_group("java")
 def test_methods_have_their_callers_and_lines(mode, version):
@@ -104,3 +101,15 @@ def test_a_pipe_carries_the_names():
 def test_top_shows_methods():
     output = perfglass("top", "--stdio", "-d", 600, *calls(*KEEP_INNER)).stdout
     assert "Calls.inner" in output
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.xdist_group("java")
+def test_a_blocked_thread_has_its_methods(start, version):
+    recorder = start(PERFGLASS, "record", "--wall", java(version), "-cp", classes(), "Waits", stdin=subprocess.PIPE)
+    wait_until(lambda: (stored := stored_waits.read()).tid_of("reader") and (wait := stored.last_wait("reader")) and wait.kind == "pipe")
+    recorder.stdin.close()
+    assert recorder.wait(120) == 0
+    methods = ["Waits.run", "Waits.readInput", "java.io.FileInputStream.readBytes"]
+    assert [[frame for frame in stack if frame in methods] for stack in folded() if stack[0] == "reader" and "pipe" in stack[-1]
+            and "[cut]" not in stack][:1] == [methods]

@@ -67,7 +67,7 @@ try kept-stacks export --format folded -i kept.data
 try chain record -e cycles --call-graph fp -o chain.data -- $P/known_split 10
 try chain-stacks export --format folded -i chain.data
 try multiplexed stat --json -e cycles,cycles,cycles,cycles,cycles,cycles,cycles,cycles,cycles,cycles -- $P/known_split 30
-try python record -e cycles -o python.data -- python3 -c 'import json
+try python record -e cycles --no-python-frames -o python.data -- python3 -c 'import json
 for _ in range(100): json.loads(json.dumps([{"a": [1.5] * 50}] * 50))'
 """
 

@@ -119,7 +119,7 @@ def test_output_is_the_same_at_any_thread_count():
 @pytest.mark.threaded
 def test_the_recorder_names_on_several_threads():
     needs_perf_events()
-    record(*PYTHON_WORK, env={**os.environ, "PERFGLASS_THREADS": "4"})
+    record("--no-python-frames", *PYTHON_WORK, env={**os.environ, "PERFGLASS_THREADS": "4"})
     assert share(folded(), lambda stack: "Py_BytesMain" in stack) > 0.9
 
 
@@ -227,7 +227,7 @@ def test_rows_trees_and_limits_of_a_known_profile():
 
 
 def test_the_default_report_fits_a_screen_and_opens_on_the_work():
-    record(*PYTHON_WORK)
+    record("--no-python-frames", *PYTHON_WORK)
     lines = perfglass("report").stdout.splitlines()
     assert len(lines) <= 40 and max(len(line) for line in lines if "%  " in line) <= 120
     assert not any(line.endswith(" _start") for line in lines) and "_PyEval_EvalFrameDefault" in "".join(lines)

@@ -63,7 +63,8 @@ def test_a_threads_untouched_stack_pages_truncate_only_its_first_samples(one_cpu
 
 
 def test_cpython_stacks_reach_their_root():
-    record(sys.executable, "-c", "import json, time\nwhile time.process_time() < 0.8: json.loads(json.dumps([{'a': [1.5] * 50}] * 50))")
+    record("--no-python-frames", sys.executable, "-c",
+           "import json, time\nwhile time.process_time() < 0.8: json.loads(json.dumps([{'a': [1.5] * 50}] * 50))")
     assert share_reaching(folded(), "Py_BytesMain", "_PyEval_EvalFrameDefault") >= 0.99
 
 

@@ -143,11 +143,12 @@ struct frame frame_of_function(const struct function *function)
 {
     const struct object *object = function->object;
     return (struct frame){.name = function->name,
-                          .dso = object->name,
-                          .path = object->path,
+                          .dso = function_file_name(function),
+                          .path = function_path(function),
                           .start = function->start,
                           .inlined = function->inlined,
                           .kernel = object_is_kernel(object),
+                          .is_interpreted = object->is_interpreted,
                           .unnamed = function->absence != 0,
                           .is_root = function->is_root,
                           .is_cut = object->kind == OBJECT_CUT};

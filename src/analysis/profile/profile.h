@@ -19,10 +19,11 @@ struct frame {
     const char *dso, *path; /* the short name and the path of its file */
     uint64_t start;         /* distinguishes functions of the same name in one file */
     bool inlined, kernel;
-    bool unnamed; /* No symbol was found, so the name is made up. */
-    bool is_root; /* Threads begin in it, as in _start or main. */
-    bool unseen;  /* It stands for CPU time that gave no samples. */
-    bool is_cut;  /* It stands for the missing callers of a truncated stack. */
+    bool is_interpreted; /* Its file is the script that defines it. */
+    bool unnamed;        /* No symbol was found, so the name is made up. */
+    bool is_root;        /* Threads begin in it, as in _start or main. */
+    bool unseen;         /* It stands for CPU time that gave no samples. */
+    bool is_cut;         /* It stands for the missing callers of a truncated stack. */
     /* In wall time, each stack but those of CPU samples ends in a frame that marks the thread's state. */
     bool marks_state;
     bool is_estimate; /* The time of the stacks that end in this mark is estimated. */

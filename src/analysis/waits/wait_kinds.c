@@ -99,7 +99,8 @@ static const struct sign *find_sign(const struct profile *stacks, uint32_t *node
 static bool names_lock(const char *name)
 {
     /* Java and Python use these for every kind of wait, so they do not indicate a lock. */
-    if (contains_any(name, "LockSupport PyThread_acquire_lock lock_PyThread acquire_timed"))
+    if (contains_any(name,
+                     "LockSupport PyThread_acquire_lock lock_PyThread acquire_timed _wait_for_tstate_lock"))
         return false;
     return text_after(name, "lock") || contains_any(name, "Lock _lock :lock mutex Mutex");
 }

@@ -25,6 +25,8 @@ bool frame_is_wait_wrapper(const struct frame *frame)
         "sendmsg accept accept4 connect poll ppoll select pselect epoll_wait epoll_pwait nanosleep "
         "clock_nanosleep usleep sleep pause wait waitpid wait4 waitid fsync fdatasync flock sem_wait "
         "sem_timedwait sigwait sigtimedwait sigsuspend futex_wait";
+    if (frame->is_interpreted)
+        return false;
     return frame->kernel || begins_with_any(frame->dso, libraries, COUNT_OF(libraries)) ||
            begins_with_any(frame->name, prefixes, COUNT_OF(prefixes)) ||
            text_has_word(system_calls, frame->name);

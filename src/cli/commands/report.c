@@ -246,7 +246,7 @@ static void annotate(void *context, const struct frame *frame, uint32_t event, s
                      frame->name);
     vector_each(hot, &code.functions)
         if (hot->function->start == frame->start && text_equal(hot->function->name, frame->name) &&
-            text_equal(hot->function->object->path, frame->path))
+            text_equal(function_path(hot->function), frame->path))
             return annotate_print(&code, hot, sink);
     output_text(
         &sink->out,

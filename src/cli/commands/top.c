@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/input.h"
 #include "cli/sampling_options.h"
 #include "cli/selection.h"
 #include "kernel/events/sample_rate.h"
@@ -26,6 +27,7 @@ struct top_settings {
     enum choice overwrite, children, idle;
     uint64_t delay, iterations, entries;
     uint64_t synthesis_threads; /* It is an upper limit, which our one thread always meets. */
+    bool shows_interpreter;
     bool stdio, json, zero, inlines, show_samples, hierarchy, force;
 };
 
@@ -36,6 +38,7 @@ static const struct option_spec options[] = {
     OPTION(NUMBER, "iterations", 0, iterations, "N", "Stop after N updates"),
     OPTION(FLAG, "stdio", 0, stdio, NULL, "Print each update as text, even on a terminal"),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object at the end, as report does"),
+    OPTION(FLAG, "interpreter-frames", 0, shows_interpreter, NULL, INTERPRETER_FRAMES_HELP),
     OPTION(NUMBER, "entries", 'E', entries, "N", "Rows in each text update (default: 20)"),
     OPTION(CUSTOM, "sort", 's', order, "KEYS", "Group by these keys, as in report", parse_sort),
     OPTION(FLAG, "hierarchy", 'H', hierarchy, NULL, "Group the rows by the first sort key, then by the next"),
@@ -277,6 +280,7 @@ static int run(void *argument, char **command, struct error *error)
                     .no_inlines = !settings->inlines,
                     .wall_fields = on_screen ? THREAD_GROUP_FIELDS : 0,
                     .drops_idle = settings->idle == CHOICE_NO},
+        .shows_interpreter = settings->shows_interpreter,
         .trusts_any_owner = settings->force,
         .decay = choose_decay(settings)};
     /* The command's output would overwrite the full-screen view, so it is discarded. */

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* The argument of PROCMAP_QUERY, which came with Linux 6.11 (linux/fs.h). */
@@ -117,4 +118,31 @@ size_t process_memory_read(const struct process_memory *memory, uint64_t address
 {
     ssize_t count = pread(memory->contents, buffer, size, (off_t)address);
     return (size_t)MAX(count, 0);
+}
+
+size_t process_memory_read_blocks(const struct process_memory *memory, const u64_vector *addresses,
+                                  size_t block_size, void *buffer)
+{
+    struct iovec ranges[UIO_MAXIOV], local = {.iov_base = buffer};
+    size_t count = 0;
+    vector_each(address, addresses) {
+        bool continues = count && *address == address[-1] + block_size;
+        if (!continues && count == COUNT_OF(ranges))
+            break;
+        if (!continues)
+            ranges[count++] =
+                (struct iovec){.iov_base = (void *)*address}; // NOLINT(performance-no-int-to-ptr)
+        ranges[count - 1].iov_len += block_size;
+        local.iov_len += block_size;
+    }
+    ssize_t size = count ? process_vm_readv(memory->pid, &local, 1, ranges, count, 0) : 0;
+    return (size_t)MAX(size, 0) / block_size;
+}
+
+bool process_memory_still_has(const struct process_memory *memory, uint64_t start, struct bytes copy)
+{
+    uint8_t again[512]; /* The size is a choice. It covers the innermost few frames. */
+    size_t size = MIN(copy.size, sizeof again);
+    return !size ||
+           (process_memory_read(memory, start, again, size) == size && memcmp(again, copy.data, size) == 0);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/memory.h"
+#include "base/vector.h"
 
 struct process_memory;
 
@@ -26,3 +26,15 @@ struct memory_range process_memory_find_anonymous(struct process_memory *memory,
 /* Returns how many bytes it read. It stops at a page that is unmapped, or that userfaultfd has yet to supply.
  */
 size_t process_memory_read(const struct process_memory *memory, uint64_t address, void *buffer, size_t size);
+/*
+ * Reads the blocks at these ascending addresses into `buffer`, one after the other, and returns how many of
+ * the first it has read. This is much faster than reading each, but it would wait for userfaultfd. So give
+ * only blocks that process_memory_read has recently been able to read.
+ */
+size_t process_memory_read_blocks(const struct process_memory *memory, const u64_vector *addresses,
+                                  size_t block_size, void *buffer);
+/*
+ * Whether the first bytes of a stack's copy, which may be empty, still equal the memory from `start` on. That
+ * is a second check, beside preemption.h, that the thread has not run.
+ */
+bool process_memory_still_has(const struct process_memory *memory, uint64_t start, struct bytes copy);

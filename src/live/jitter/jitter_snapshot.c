@@ -40,6 +40,7 @@ static char *record(struct recorder_options *recorder, const struct probe_set *p
     bool chosen = sampling->events.count || choose_events(probes, &sampling->events, error);
     vector_each(spec, &sampling->events)
         sampling->has_clock &= !spec->has_own_ring;
+    recorder->sampling.no_python_frames = true;
     bool recorded = chosen && recorder_run(recorder, NULL, &status, error);
     sampling_options_free(sampling);
     return recorded ? text_copy(recorder->written_path) : NULL;

@@ -91,6 +91,8 @@ bool target_run_open(struct target_run *run, struct jitter_options *options,
     run->events = (struct target_events){
         .session = &run->session, .probes = &run->probes, .pending = &run->gaps.pending};
     sched_getaffinity(0, sizeof run->allowed, &run->allowed);
+    /* Capturing them preempts the thread, which would itself be a gap. */
+    sampling->no_python_frames = true;
     return target_events_choose(&run->probes, sampling, error) &&
            session_open(&run->session, sampling, command, command_output, error) &&
            (!options->all_tasks || follow_all_tasks(run, error));

@@ -6,18 +6,12 @@
 #include "kernel/proc.h"
 #include "kernel/tasks/process_memory.h"
 #include "live/readers/cgo_stacks.h"
-#include "model/health/time_balance.h"
 #include "model/stacks/unwind.h"
 
 #include <errno.h>
 
 /* The numbers here were chosen by judgement. */
 enum {
-    /* Above this rate, the two context switches alone would take a large part of each period. */
-    HIGHEST_RATE = 5000,
-    /* For an event that is sampled every so many cycles: the same rate at 2.5 GHz. */
-    FEWEST_CYCLES = 500000,
-
     /*
      * Each program has a score, called its need. It rises by NEED_PER_DEEP_SAMPLE with each sample whose
      * stack is deeper than the kernel's copy, and falls by one with any other. So the read begins at the
@@ -37,8 +31,6 @@ enum {
     LAST_DEPTH_LIMIT = 32 << 20,
     OUTERMOST_FRAME_SIZE = 4096,
     MOST_STACK_ENDS = 4096, /* for one process */
-    /* The innermost bytes of the stack are read again, as a second check that the thread has not run. */
-    COMPARED_SIZE = 512,
 };
 /* The readers stop when no sample has needed them for this long. */
 #define IDLE_TIME (5 * SECOND)
@@ -73,17 +65,10 @@ struct deep_stacks {
 
 bool deep_stacks_suit(const struct sampling_options *options, const struct event_spec *spec)
 {
-    const struct perf_event_attr *attr = &spec->attr;
     /* A size that the user has chosen is taken as a limit. */
     bool has_chosen_size =
         spec->call_graph ? strchr(spec->call_graph, ',') != NULL : options->stacks.size != 0;
-    if (!sampling_unwinds(options, attr) || spec->has_own_ring || has_chosen_size || !attr->sample_period)
-        return false;
-    if (attr->freq)
-        return attr->sample_freq <= HIGHEST_RATE;
-    if (attr_is_clock(attr))
-        return attr->sample_period >= SECOND / HIGHEST_RATE;
-    return event_samples_by_time(attr) && attr->sample_period >= FEWEST_CYCLES;
+    return ring_readers_suit(options, spec) && !has_chosen_size;
 }
 
 struct deep_stacks *deep_stacks_new(struct machine *machine)
@@ -197,6 +182,8 @@ void deep_stacks_extend(struct deep_stacks *deep, struct sample *sample, const s
         deep->goroutine = &memory->goroutine;
         return;
     }
+    if (!stack.size)
+        return;
     deep->copied_size = sample->stack.size;
     deep->extended = stack.data;
     sample->stack = stack;
@@ -340,16 +327,12 @@ static bool capture_stack(struct process *process, const struct sample *sample, 
     output_repeat(&memory->stack, 0, unmapped);
     char *rest = output_room(&memory->stack, end - from);
     memory->stack.size += process_memory_read(process->memory, from, rest, end - from);
-    /* A system call that is still running may write its results to the stack. */
-    size_t compared = sample->cpu_mode == PERF_RECORD_MISC_KERNEL ? 0 : MIN(copy.size, COMPARED_SIZE);
-    uint8_t again[COMPARED_SIZE];
-    return !compared || (process_memory_read(process->memory, start, again, compared) == compared &&
-                         memcmp(again, copy.data, compared) == 0);
+    return process_memory_still_has(process->memory, start, sample_settled_stack(sample));
 }
 
-bool deep_stacks_capture(void *context, const struct sample *sample, struct captured_memory *memory)
+bool deep_stacks_capture(struct deep_stacks *deep, const struct sample *sample,
+                         struct captured_memory *memory)
 {
-    struct deep_stacks *deep = context;
     struct process *process = sample->user_registers.mask ? borrow_process(deep, sample->pid) : NULL;
     if (!process)
         return false;

@@ -43,4 +43,6 @@ void deep_stacks_account(const struct deep_stacks *deep, struct account_totals *
 /* Whether the readers should run. */
 bool deep_stacks_are_wanted(const struct deep_stacks *deep);
 
-memory_capturer deep_stacks_capture;
+/* Returns whether it has read anything. See memory_capturer. */
+bool deep_stacks_capture(struct deep_stacks *deep, const struct sample *sample,
+                         struct captured_memory *memory);

@@ -4,6 +4,7 @@
 #include "base/workers.h"
 #include "kernel/events/sample_wakeups.h"
 #include "kernel/tasks/preemption.h"
+#include "model/health/time_balance.h"
 
 /* The sizes and times here were chosen by judgement. */
 enum {
@@ -12,6 +13,10 @@ enum {
     MOST_SPARE_BATCHES = 32, /* A new batch costs page faults while the sampled thread waits. */
     /* Capturing takes at most a third of a CPU's time, however deep the stacks are. */
     CAPTURE_TIME_DIVISOR = 3,
+    /* Above this rate, the two context switches alone would take a large part of each period. */
+    HIGHEST_RATE = 5000,
+    /* For an event that is sampled every so many cycles: the same rate at 2.5 GHz. */
+    FEWEST_CYCLES = 500000,
 };
 /* A reader may exceed that share in a burst, by as much as it is allowed in this time. */
 #define CAPTURE_TIME_ADVANCE (100 * MILLISECOND)
@@ -38,9 +43,38 @@ struct ring_readers {
     struct reader readers[];
 };
 
+bool ring_readers_suit(const struct sampling_options *options, const struct event_spec *spec)
+{
+    const struct perf_event_attr *attr = &spec->attr;
+    if (!sampling_unwinds(options, attr) || spec->has_own_ring || !attr->sample_period)
+        return false;
+    if (attr->freq)
+        return attr->sample_freq <= HIGHEST_RATE;
+    if (attr_is_clock(attr))
+        return attr->sample_period >= SECOND / HIGHEST_RATE;
+    return event_samples_by_time(attr) && attr->sample_period >= FEWEST_CYCLES;
+}
+
 static struct ring *ring_of(const struct reader *reader)
 {
     return &reader->all->plan.rings[reader->index];
+}
+
+/* Most of a sample is usually the unfilled rest of its stack dump. That keeps its room, but is not copied. */
+static void copy_record(const struct events *events, struct bytes bytes, struct output *out)
+{
+    struct record record = record_at(bytes.data, false);
+    struct sample sample = {0};
+    if (record.type != PERF_RECORD_SAMPLE || !sample_parse(events, &record, &sample) || !sample.stack.size)
+        return output_bytes(out, bytes.data, bytes.size);
+    /* The dump is followed by the size of its filled part. */
+    const uint8_t *rest = sample.user_part.data + sample.user_part.size - sizeof(uint64_t);
+    size_t filled_end = (size_t)(sample.stack.data + sample.stack.size - bytes.data),
+           resumed = (size_t)(rest - bytes.data);
+    char *room = output_room(out, bytes.size);
+    memcpy(room, bytes.data, filled_end);
+    memcpy(room + resumed, rest, bytes.size - resumed);
+    out->size += bytes.size;
 }
 
 /* Moves the ring's records to a new batch at the end of the queue. The caller holds the lock. */
@@ -63,8 +97,8 @@ static struct sample_batch *queue_records(struct reader *reader, bool is_complet
                                    .is_complete = is_complete,
                                    .counted_size = head - ring->tail};
     batch->records.size = batch->captured.stack.size = batch->captured.goroutine.stack.size = 0;
-    ring_copy_bytes((struct bytes){.data = ring->data, .size = ring->size}, ring->tail, head - ring->tail,
-                    &batch->records);
+    for (struct bytes record; ring_next(ring, head, &record);)
+        copy_record(&reader->all->plan.set->events, record, &batch->records);
     ring->tail = head;
     ring_commit(ring);
     *(reader->oldest ? &reader->newest->next : &reader->oldest) = batch;
@@ -83,7 +117,8 @@ static void complete_batch(struct reader *reader, struct sample_batch *batch)
 {
     LOCKED(&reader->lock);
     batch->is_complete = true;
-    size_t captured_size = batch->captured.stack.size + batch->captured.goroutine.stack.size;
+    size_t captured_size = batch->captured.stack.size + batch->captured.goroutine.stack.size +
+                           batch->captured.frames.list.capacity * sizeof(struct interpreted_frame);
     batch->counted_size += captured_size;
     reader->queued_size += captured_size;
 }
@@ -108,6 +143,7 @@ static bool find_newest_sample(const struct reader_plan *plan, struct sample_bat
 
 /* The state that only the reader's own thread uses. */
 struct capturing {
+    size_t reader;
     struct preemption preemption;
     uint64_t head_before_sleep;
     uint64_t time_used_until; /* The time by which the captures so far are within their share of the CPU. */
@@ -122,7 +158,7 @@ static void capture_for(const struct reader_plan *plan, struct capturing *captur
         !find_newest_sample(plan, batch, &sample) ||
         batch->start + batch->captured_sample < capturing->head_before_sleep)
         return;
-    batch->has_capture = plan->capture(plan->context, &sample, &batch->captured) &&
+    batch->has_capture = plan->capture(plan->context, capturing->reader, &sample, &batch->captured) &&
                          preemption_has_held(&capturing->preemption, sample.pid, sample.tid,
                                              sample.cpu_mode == PERF_RECORD_MISC_KERNEL);
     capturing->time_used_until =
@@ -133,7 +169,8 @@ static void *read_ring(void *context)
 {
     struct reader *reader = context;
     const struct reader_plan *plan = &reader->all->plan;
-    struct capturing capturing = {.preemption = preemption_begin(plan->cpus->items[reader->index])};
+    struct capturing capturing = {.reader = reader->index,
+                                  .preemption = preemption_begin(plan->cpus->items[reader->index])};
     for (;;) {
         preemption_prepare(&capturing.preemption);
         capturing.head_before_sleep = ring_head(ring_of(reader));
@@ -232,6 +269,7 @@ static void free_batches(struct sample_batch *batch)
         output_free(&batch->records);
         output_free(&batch->captured.stack);
         output_free(&batch->captured.goroutine.stack);
+        vector_free(&batch->captured.frames.list);
         free(batch);
     }
 }

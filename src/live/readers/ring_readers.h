@@ -11,6 +11,7 @@
 
 #include "format/sample.h"
 #include "live/session/event_set.h"
+#include "model/runtimes/interpreter.h"
 
 /* A goroutine that was calling C at a sample. Without one, `stack` is empty. */
 struct captured_goroutine {
@@ -24,7 +25,14 @@ struct captured_goroutine {
 struct captured_memory {
     struct output stack; /* From the sample's stack pointer on. It begins with the kernel's copy. */
     struct captured_goroutine goroutine; /* If this is captured, `stack` is empty. */
+    struct interpreted_frames frames;
 };
+
+/* The copy of the stack, or nothing if a system call that is still running may write its results there. */
+static inline struct bytes sample_settled_stack(const struct sample *sample)
+{
+    return sample->cpu_mode == PERF_RECORD_MISC_KERNEL ? (struct bytes){0} : sample->stack;
+}
 
 struct sample_batch {
     struct output records;
@@ -43,9 +51,10 @@ struct sample_batch {
 /*
  * Reads whatever this sample needs from its process, and returns whether it has read anything. It is called
  * on many readers at once, while the sampled thread waits, so it must be quick. The reader checks afterwards
- * that the thread has not run, and otherwise discards the memory.
+ * that the thread has not run, and otherwise discards the memory. `reader` is the index of its ring.
  */
-typedef bool memory_capturer(void *context, const struct sample *sample, struct captured_memory *memory);
+typedef bool memory_capturer(void *context, size_t reader, const struct sample *sample,
+                             struct captured_memory *memory);
 
 struct reader_plan {
     struct ring *rings; /* One for each of `cpus`. */
@@ -57,6 +66,9 @@ struct reader_plan {
 };
 
 struct ring_readers;
+
+/* Whether the recorder unwinds this event's samples, and they are rare enough to wake a reader for each. */
+bool ring_readers_suit(const struct sampling_options *options, const struct event_spec *spec);
 
 /* Returns NULL if there are too few descriptors. All that the plan points to must outlive the readers. */
 struct ring_readers *ring_readers_start(struct reader_plan plan);

@@ -1,6 +1,8 @@
 #include "live/readers/sample_feed.h"
 
 #include "base/clock.h"
+#include "format/waits/wait_records.h"
+#include "model/stacks/unwind.h"
 
 /* These times are choices, not measurements. */
 #define RETRY_TIME (5 * SECOND)
@@ -11,6 +13,26 @@
 #define EARLY_TIME (100 * MILLISECOND)
 #define EARLY_INTERVAL (2 * MILLISECOND)
 
+static bool capture(void *context, size_t reader, const struct sample *sample, struct captured_memory *memory)
+{
+    struct sample_feed *feed = context;
+    bool has_frames = interpreters_capture(feed->interpreters, &feed->interpreter_readers[reader],
+                                           (struct task_id){.pid = sample->pid, .tid = sample->tid},
+                                           unwind_stack_start(feed->machine, sample),
+                                           sample_settled_stack(sample), &memory->frames);
+    if (int_vector_has(&feed->deep_events, (int)sample->event->index) &&
+        deep_stacks_capture(feed->deep, sample, memory))
+        return true;
+    memory->stack.size = 0;
+    return has_frames;
+}
+
+static bool readers_are_wanted(const struct sample_feed *feed)
+{
+    return deep_stacks_are_wanted(feed->deep) ||
+           (feed->read_events.count && interpreters_are_wanted(feed->interpreters));
+}
+
 void sample_feed_open(struct sample_feed *feed, const struct ring_set *rings, const struct event_set *set,
                       const struct sampling_options *options, const struct target *target,
                       struct machine *machine)
@@ -20,22 +42,34 @@ void sample_feed_open(struct sample_feed *feed, const struct ring_set *rings, co
                                  .wakeups = rings->wakeups[RING_FORWARD],
                                  .deep = deep_stacks_new(machine),
                                  .ring_set = rings,
+                                 .machine = machine,
                                  .opened_at = clock_now()};
-    for (size_t i = 0; i < options->events.count; i++)
+    for (size_t i = 0; i < options->events.count; i++) {
+        if (ring_readers_suit(options, &options->events.items[i]))
+            vector_push(&feed->read_events, (int)i);
         if (deep_stacks_suit(options, &options->events.items[i]))
             vector_push(&feed->deep_events, (int)i);
+    }
+    if (!options->no_python_frames && (feed->read_events.count || options->wall))
+        feed->interpreters = interpreters_new(machine, options->is_python);
+    feed->interpreter_readers = memory_new(feed->ring_count + 1, sizeof *feed->interpreter_readers);
     feed->plan = (struct reader_plan){.rings = feed->rings,
                                       .cpus = &target->cpus,
                                       .set = set,
-                                      .events = &feed->deep_events,
-                                      .capture = deep_stacks_capture,
-                                      .context = feed->deep};
+                                      .events = &feed->read_events,
+                                      .capture = capture,
+                                      .context = feed};
 }
 
 void sample_feed_close(struct sample_feed *feed)
 {
     ring_readers_free(feed->readers);
     deep_stacks_free(feed->deep);
+    for (size_t i = 0; i < feed->ring_count; i++)
+        interpreter_reader_free(&feed->interpreter_readers[i]);
+    free(feed->interpreter_readers);
+    interpreters_free(feed->interpreters);
+    vector_free(&feed->read_events);
     vector_free(&feed->deep_events);
 }
 
@@ -49,8 +83,7 @@ uint64_t sample_feed_longest_sleep(const struct sample_feed *feed)
 
 void sample_feed_begin(struct sample_feed *feed, enum feed_urgency urgency, uint64_t *heads)
 {
-    feed->readers_have_stopped =
-        feed->readers && (urgency == FEED_FINAL || !deep_stacks_are_wanted(feed->deep));
+    feed->readers_have_stopped = feed->readers && (urgency == FEED_FINAL || !readers_are_wanted(feed));
     if (feed->readers_have_stopped)
         ring_readers_stop(feed->readers);
     bool takes_everything = urgency != FEED_USUAL || feed->readers_have_stopped;
@@ -97,18 +130,33 @@ void sample_feed_take(struct sample_feed *feed, size_t ring, uint64_t head, reco
         ring_readers_pop(feed->readers, ring);
 }
 
+void sample_feed_start_readers(struct sample_feed *feed)
+{
+    if (!feed->readers && readers_are_wanted(feed) && clock_now() >= feed->next_attempt) {
+        feed->readers = ring_readers_start(feed->plan);
+        feed->next_attempt = feed->readers ? 0 : clock_now() + RETRY_TIME;
+    }
+    feed->wakeups = feed->readers ? -1 : feed->ring_set->wakeups[RING_FORWARD];
+}
+
 void sample_feed_end(struct sample_feed *feed, enum feed_urgency urgency)
 {
     if (feed->readers_have_stopped) {
         ring_readers_free(feed->readers);
         feed->readers = NULL;
     }
-    if (!feed->readers && urgency != FEED_FINAL && deep_stacks_are_wanted(feed->deep) &&
-        clock_now() >= feed->next_attempt) {
-        feed->readers = ring_readers_start(feed->plan);
-        feed->next_attempt = feed->readers ? 0 : clock_now() + RETRY_TIME;
-    }
-    feed->wakeups = feed->readers ? -1 : feed->ring_set->wakeups[RING_FORWARD];
+    if (urgency != FEED_FINAL)
+        sample_feed_start_readers(feed);
+}
+
+void sample_feed_prepare(const struct sample_feed *feed, const struct sample *sample,
+                         struct resolver *resolver)
+{
+    bool is_read = int_vector_has(&feed->read_events, (int)sample->event->index);
+    resolver->beyond_dump = deep_stacks_other_memory(feed->deep);
+    resolver->splicing = is_read || event_is_wait(sample->event)
+                             ? interpreters_splicing(feed->interpreters, sample->pid, feed->frames, is_read)
+                             : (struct splicing){0};
 }
 
 void sample_feed_learn(const struct sample_feed *feed, const struct sample *sample, const struct stack *stack)

@@ -1,11 +1,13 @@
 /*
  * Yields the records of a session's sample rings. Normally the draining thread reads the rings in place,
- * which costs least. While a program needs the deeper read (deep_stacks.h), ring readers empty them instead,
- * and the records come from their queues. The records of one ring keep their order when that changes.
+ * which costs least. While a program needs the deeper read (deep_stacks.h) or has an interpreter
+ * (interpreters.h), ring readers empty them instead, and the records come from their queues. The records of
+ * one ring keep their order when that changes.
  */
 #pragma once
 
 #include "live/readers/deep_stacks.h"
+#include "live/readers/interpreters.h"
 
 struct sample_feed {
     struct ring *rings; /* One for each CPU, or NULL if all events overwrite. */
@@ -13,11 +15,17 @@ struct sample_feed {
     /* For the run loop: it is readable when a ring is filling up, and -1 while readers watch the rings. */
     int wakeups;
     struct deep_stacks *deep;
+    struct interpreters *interpreters; /* NULL if no interpreted frames are to be read. */
+    /* Those that were captured for the sample or wait that the consumer is being given, or NULL. */
+    const struct interpreted_frames *frames;
 
     const struct ring_set *ring_set;
+    struct machine *machine;
     struct reader_plan plan;
-    int_vector deep_events;       /* The indices of the events that suit the deeper read. */
-    struct ring_readers *readers; /* NULL while the rings are read in place. */
+    int_vector read_events;                         /* The indices of the events that suit the readers. */
+    struct interpreter_reader *interpreter_readers; /* One for each ring. */
+    int_vector deep_events;                         /* The indices of the events that suit the deeper read. */
+    struct ring_readers *readers;                   /* NULL while the rings are read in place. */
     bool readers_have_stopped;
     uint64_t opened_at;
     uint64_t next_attempt; /* After the readers failed to start, they are not tried again before this time. */
@@ -28,6 +36,8 @@ void sample_feed_open(struct sample_feed *feed, const struct ring_set *rings, co
                       const struct sampling_options *options, const struct target *target,
                       struct machine *machine);
 void sample_feed_close(struct sample_feed *feed);
+/* Starts the readers, if they are wanted and do not run yet. No event may be added afterwards. */
+void sample_feed_start_readers(struct sample_feed *feed);
 /* How long the run loop may sleep for the feed's sake. */
 uint64_t sample_feed_longest_sleep(const struct sample_feed *feed);
 
@@ -54,6 +64,9 @@ void sample_feed_take(struct sample_feed *feed, size_t ring, uint64_t head, reco
                       void *context);
 /* Ends a drain, and starts the readers if its samples have shown a need for them. */
 void sample_feed_end(struct sample_feed *feed, enum feed_urgency urgency);
+/* Hands the resolver what was captured for the current sample. Call it before each is unwound. */
+void sample_feed_prepare(const struct sample_feed *feed, const struct sample *sample,
+                         struct resolver *resolver);
 /* Passes a sample and its unwound stack to deep_stacks_learn, if its event suits the deeper read. */
 void sample_feed_learn(const struct sample_feed *feed, const struct sample *sample,
                        const struct stack *stack);

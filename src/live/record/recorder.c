@@ -148,8 +148,10 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
         options->on_finishing(options->context, recorder, file);
     file->account = session_account(&recorder->session, since);
     file->account.totals.is_snapshot = recorder->is_flight_recorder;
-    if (options->switches)
+    if (options->switches) {
         recorder->account_start = reading;
+        interpreters_restart_account(recorder->session.feed.interpreters);
+    }
     bool finished =
         recording_file_finish(file, &recorder->session, error) && settle_file(recorder, file, outcome, error);
     /* The file is safe, and naming its samples for the health can take long, so let Ctrl-C interrupt that. */

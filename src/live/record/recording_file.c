@@ -95,7 +95,7 @@ void side_band_prepare_for_file(const struct recording_file *file, struct bytes 
 static void walk_stack(struct resolver *resolver, const struct sample *sample)
 {
     resolver_enter(resolver, sample->pid, sample->tid, sample->time);
-    resolver_walk(resolver, sample);
+    resolver_walk_all(resolver, sample);
 }
 
 /* Leaves in the stack what can be written as a chain that is either whole or marked as truncated. */
@@ -122,7 +122,7 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
         sample_write_with_callchain(out, record, sample, NULL, 0, false);
         return false;
     }
-    resolver->beyond_dump = deep_stacks_other_memory(session->feed.deep);
+    sample_feed_prepare(&session->feed, sample, resolver);
     walk_stack(resolver, sample);
     if (event_is_wait_fact(sample->event))
         tail_calls_restore(resolver);
@@ -180,6 +180,7 @@ static void note_locations(struct recording_file *file, struct resolver *resolve
 static void note_sample(struct recording_file *file, struct resolver *resolver, const struct sample *sample)
 {
     note_locations(file, resolver, sample);
+    resolver_hide_interpreter(resolver);
     if (file->tracks_health)
         file_tally_add_sample(&file->tally, sample, &resolver->stack);
     else

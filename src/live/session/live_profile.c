@@ -30,7 +30,7 @@ static void begin_samples(void *context)
 static void take_sample(void *context, const struct record *record, const struct sample *sample)
 {
     struct live_profile *live = context;
-    live->collector->resolver->beyond_dump = deep_stacks_other_memory(live->session.feed.deep);
+    sample_feed_prepare(&live->session.feed, sample, live->collector->resolver);
     collector_add(live->collector, sample, sample->time, true);
     session_learn_from_stack(&live->session, live->collector->resolver, sample);
     live->pending++;
@@ -72,6 +72,7 @@ bool live_profile_open(struct live_profile *live, struct sampling_options *optio
         !session_open(&live->session, options, command, command_output, error))
         return false;
     live->session.machine->origin.options.force = live->trusts_any_owner;
+    live->session.machine->origin.options.shows_interpreter = live->shows_interpreter;
     struct session_consumer consumer = {.context = live,
                                         .other = take_other,
                                         .begin_samples = begin_samples,

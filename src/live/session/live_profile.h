@@ -16,7 +16,8 @@ struct live_profile {
     struct profile profile;
     /* Each update multiplies the weight of the earlier samples by this. */
     double decay;
-    bool trusts_any_owner; /* JIT maps are read whichever user owns them. */
+    bool shows_interpreter; /* See `struct naming_options`. */
+    bool trusts_any_owner;  /* JIT maps are read whichever user owns them. */
 
     /* These describe the time between the last two updates. */
     uint64_t interval; /* Its length. */

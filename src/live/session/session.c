@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "kernel/proc.h"
 #include "kernel/tasks/stack_pages.h"
+#include "live/readers/python_rate.h"
 #include "live/session/host_features.h"
 #include "live/session/running_tasks.h"
 #include "live/session/skid.h"
@@ -38,6 +39,7 @@ static void deliver(struct session *session, struct bytes bytes, const struct si
     machine_apply(session->machine, record);
     time_meter_follow(&session->meter, record);
     deep_stacks_follow(session->feed.deep, record);
+    interpreters_follow(session->feed.interpreters, record);
     own_contexts_follow(&session->own_contexts, record);
     runtime_watch_follow(&session->runtimes, record);
     node_flags_follow(&session->node_flags, record);
@@ -225,8 +227,10 @@ bool session_open(struct session *session, struct sampling_options *options, cha
     if (!options->no_node_flags && !target_options_name_anything(&options->target))
         node_flags_add(&session->node_flags, command, &session->notes);
     if (!run_prepare_command(&session->run, command, command_output, error) ||
-        !target_resolve(&session->target, &options->target, session->run.workload.pid, error) ||
-        !wait_source_plan(options, &session->target, error) ||
+        !target_resolve(&session->target, &options->target, session->run.workload.pid, error))
+        return false;
+    python_rate_choose(options, &session->target, command, &session->notes);
+    if (!wait_source_plan(options, &session->target, error) ||
         !sampling_configure(options, &session->target, &session->notes, error))
         return false;
     options->spare_locked_size =
@@ -313,6 +317,7 @@ void session_begin(struct session *session, struct session_consumer consumer)
     struct record_maker maker = {
         .take = emit_synthesised, .context = session, .with_data = sampling_maps_data(session->options)};
     session->consumer = consumer;
+    sample_feed_start_readers(&session->feed);
     session->paused = true;
     session->was_paused = session->options->starts_disabled;
     bool samples_kernel = false;
@@ -421,7 +426,9 @@ static bool deliver_from_sample_ring(void *context, const struct fed_record *fed
             deep_stacks_extend(session->feed.deep, sample, fed->captured);
         session->newest_time = MAX(session->newest_time, sample->time);
         check_aliasing(session, sample);
+        session->feed.frames = fed->captured ? &fed->captured->frames : NULL;
         session->consumer.sample(session->consumer.context, &record, sample);
+        session->feed.frames = NULL;
         if (fed->captured)
             deep_stacks_end_sample(session->feed.deep);
     } else if (record.type != PERF_RECORD_SAMPLE && side_band_parse(&session->set.events, &record, &parsed)) {
@@ -594,6 +601,7 @@ struct account session_account(const struct session *session, uint64_t since)
     totals->max_sample_rate = (uint64_t)kernel_setting("perf_event_max_sample_rate", 0);
     deep_stacks_account(session->feed.deep, totals);
     totals->aliased_per_million = (uint64_t)(1e6 * aliasing_misplaced_share(&session->aliasing));
+    interpreters_account(session->feed.interpreters, totals);
     totals->lost_side_band = session->lost_side_band;
     totals->resynchronisations = session->resynchronisations;
     totals->ran_to_end =

@@ -38,9 +38,18 @@ void wait_catch_add_extras(struct wait_catch *caught, struct wait_extras extras)
     object->wait.run_delay_plus_one = extras.run_delay_plus_one;
 }
 
+bool wait_catch_read_frames(struct wait_catch *caught, struct interpreters *interpreters,
+                            struct interpreter_reader *reader)
+{
+    return !caught->limit && interpreters_capture(interpreters, reader,
+                                                  (struct task_id){.pid = caught->pid, .tid = caught->tid}, 0,
+                                                  (struct bytes){0}, &caught->frames);
+}
+
 void wait_catch_free(struct wait_catch *caught)
 {
     output_free(&caught->object.text);
     output_free(&caught->stack);
+    vector_free(&caught->frames.list);
     free(caught->kernel_stack);
 }

@@ -1,6 +1,7 @@
 /* Reads one blocked thread at one poll: its system call, what it waits for, and its stacks. */
 #pragma once
 
+#include "live/readers/interpreters.h"
 #include "live/waits/wait_objects.h"
 
 struct wait_catch {
@@ -11,6 +12,7 @@ struct wait_catch {
     struct blocked_call call;
     struct wait_object object;
     struct output stack;
+    struct interpreted_frames frames;
     char *kernel_stack; /* The text of /proc/TID/stack, or NULL. */
 };
 
@@ -29,5 +31,9 @@ struct wait_extras {
 };
 struct wait_extras wait_extras_read(struct blocked_reader *reader, struct blocked_thread *thread);
 void wait_catch_add_extras(struct wait_catch *caught, struct wait_extras extras);
+
+/* Reads `frames`, and returns whether the thread has them. `interpreters` may be NULL. */
+bool wait_catch_read_frames(struct wait_catch *caught, struct interpreters *interpreters,
+                            struct interpreter_reader *reader);
 
 void wait_catch_free(struct wait_catch *caught);

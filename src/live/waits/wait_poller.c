@@ -201,6 +201,8 @@ static void catch_wait(struct wait_poller *poller, struct blocked_thread *readin
                                 .time = clock_read(poller->states.clock),
                                 .object.wait.poll_interval = interval};
     bool was_read = wait_catch_read(&caught, &poller->reader, reading, poller->reads_kernel_stacks);
+    if (was_read)
+        wait_catch_read_frames(&caught, poller->interpreters, &poller->interpreter_reader);
     if (was_read && poller->see_wait)
         poller->see_wait(poller->context, caught.pid, caught.limit ? 0 : caught.call.instruction_pointer,
                          &caught.object.wait);
@@ -400,6 +402,15 @@ void wait_poller_take_and_begin(struct wait_poller *poller, struct wait_batch *b
         thread_states_begin(&poller->states);
 }
 
+bool wait_poller_wait_lasts(struct wait_poller *poller, const struct wait_catch *caught)
+{
+    LOCKED(&poller->mutex);
+    thread_states_sweep(&poller->states);
+    const struct followed_thread *thread = thread_states_find(&poller->states, caught->tid);
+    return poller->states.is_observing && thread && !thread->is_unknown && !thread->has_exited &&
+           thread->state == INITIAL_BLOCKED && thread->since <= caught->time;
+}
+
 static void ask_to_stop(struct wait_poller *poller)
 {
     LOCKED(&poller->mutex);
@@ -424,6 +435,7 @@ void wait_poller_free(struct wait_poller *poller)
     thread_states_free(&poller->states);
     wait_batch_free(&poller->batch);
     blocked_reader_free(&poller->reader);
+    interpreter_reader_free(&poller->interpreter_reader);
     map_free(&poller->seen_sockets);
     vector_free(&poller->candidates);
     vector_free(&poller->slow_candidates);

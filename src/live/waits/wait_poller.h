@@ -28,6 +28,7 @@ struct wait_poller {
     /* The owner may set these too. The polling thread calls the function for each wait that it reads. */
     void (*see_wait)(void *context, int32_t pid, uint64_t return_address, const struct caught_wait *wait);
     void *context;
+    struct interpreters *interpreters; /* The owner may set this too. */
 
     int batch_is_due; /* An eventfd that is readable when the owner should take the batch soon. */
 
@@ -42,6 +43,7 @@ struct wait_poller {
 
     /* Only the polling thread uses these. */
     struct blocked_reader reader;
+    struct interpreter_reader interpreter_reader;
     struct map seen_sockets; /* By inode. */
     uint64_t socket_announced_at;
     int_vector candidates, slow_candidates;
@@ -68,6 +70,9 @@ void wait_poller_observe(struct wait_poller *poller, bool observes);
 void wait_poller_take(struct wait_poller *poller, struct wait_batch *batch);
 /* Ends the observation, moves it to the empty `batch`, and begins the next without a gap. */
 void wait_poller_take_and_begin(struct wait_poller *poller, struct wait_batch *batch);
+
+/* Whether the thread is still in the wait that was caught, and so has not run since. */
+bool wait_poller_wait_lasts(struct wait_poller *poller, const struct wait_catch *caught);
 
 /* Empties a batch, and keeps its memory for reuse. */
 void wait_batch_clear(struct wait_batch *batch);

@@ -25,6 +25,7 @@ struct wait_source {
     struct orphans orphans;
     struct lock_source locks;
     struct wait_batch batch; /* It has been taken, and is yet to be delivered. */
+    struct interpreter_reader interpreter_reader;
     /* Buffers in which each sample is built. */
     u64_vector chain;
     struct output raw, record;
@@ -121,6 +122,7 @@ bool wait_source_open(struct session *session, struct error *error)
     lock_source_open(&source->locks, session, source->wait_event->attr);
     poller->see_wait = lock_source_see_wait;
     poller->context = &source->locks;
+    poller->interpreters = session->feed.interpreters;
     if (session->target.is_command && session->target.inherit)
         orphans_adopt(&source->orphans);
     /* The session's own source drains after every wake-up. */
@@ -224,6 +226,13 @@ static void name_futex(struct machine *machine, struct wait_catch *caught)
         variable_at(&machine->origin, space, caught->object.wait.futex_address, caught->time, &offset);
     if (!symbol)
         return;
+    const char *global_lock = runtime_global_lock_in(symbol->name);
+    if (global_lock) {
+        /* It is built from condition variables, so its futex tells neither its kind nor its holder. */
+        caught->object.wait.kind = WAIT_LOCK;
+        caught->object.wait.futex_address = 0;
+        return output_text(&caught->object.text, global_lock);
+    }
     demangle(symbol->name, &caught->object.text);
     if (offset && symbol->size > LARGEST_PRIMITIVE)
         output_format(&caught->object.text, "+0x%llx", (unsigned long long)offset);
@@ -261,7 +270,13 @@ static void deliver_wait(struct wait_source *source, struct wait_catch *caught)
         sample.user_registers = registers_of(&caught->call, registers);
         sample.stack = output_contents(&caught->stack);
     }
+    /* A new process can block before its interpreter is known, and a wait is caught only once. */
+    if (!caught->frames.is_captured &&
+        wait_catch_read_frames(caught, session->feed.interpreters, &source->interpreter_reader))
+        caught->frames.is_captured = wait_poller_wait_lasts(&source->poller, caught);
+    session->feed.frames = &caught->frames;
     session->consumer.wait(session->consumer.context, &record, &sample);
+    session->feed.frames = NULL;
 }
 
 void wait_source_deliver(struct wait_source *source)
@@ -298,6 +313,7 @@ void wait_source_free(struct wait_source *source)
     socket_names_free(&source->sockets);
     orphans_free(&source->orphans);
     wait_batch_free(&source->batch);
+    interpreter_reader_free(&source->interpreter_reader);
     vector_free(&source->chain);
     output_free(&source->raw);
     output_free(&source->record);

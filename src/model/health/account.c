@@ -51,7 +51,12 @@ STORED_AT(account_totals, deep_stacks_read, 23);
 STORED_AT(account_totals, deep_stacks_missed, 24);
 STORED_AT(account_totals, deep_stacks_refused, 25);
 STORED_AT(account_totals, aliased_per_million, 26);
-STORED_COUNT(account_totals, 27);
+STORED_AT(account_totals, interpreted_captured, 27);
+STORED_AT(account_totals, interpreted_missed, 28);
+STORED_AT(account_totals, interpreted_refused, 29);
+STORED_AT(account_totals, interpreted_unknown_version, 30);
+STORED_AT(account_totals, interpreted_unknown_build, 31);
+STORED_COUNT(account_totals, 32);
 
 static void write_numbers(struct output *block, const void *numbers, size_t size)
 {

@@ -50,6 +50,9 @@ struct account_totals {
     uint64_t deep_stacks_read, deep_stacks_missed;
     uint64_t deep_stacks_refused; /* The user may not read the process. */
     uint64_t aliased_per_million; /* The share of the samples so far that were misplaced: see aliasing.h. */
+    /* The samples in interpreted code, by what became of their interpreted frames (enum capture_outcome). */
+    uint64_t interpreted_captured, interpreted_missed, interpreted_refused;
+    uint64_t interpreted_unknown_version, interpreted_unknown_build;
 };
 
 enum unsampled_cause { UNSAMPLED_FORBIDDEN = 1, UNSAMPLED_DETACHED = 2 };

@@ -146,6 +146,7 @@ struct health health_assess(const struct health_facts *facts)
     health_check_time(&health, facts);
     health_check_stacks(&health, facts);
     health_check_names(&health, facts);
+    health_check_python(&health, facts);
     return health;
 }
 
@@ -158,6 +159,7 @@ void health_merge(struct health *health, struct health *part, const char *label)
     health->throttles += part->throttles;
     health->cut_stacks += part->cut_stacks;
     health->unnamed += part->unnamed;
+    health->not_captured += part->not_captured;
     /* A sum over some of the inputs would be read as the figure for all the samples. */
     health->cpu_time_is_partial |= part->cpu_time_is_partial || (part->samples && !part->cpu_time);
     bool has_sums = !health->cpu_time_is_partial;

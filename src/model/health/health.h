@@ -14,6 +14,7 @@ enum waiting { MOSTLY_RUNNING, MOSTLY_RUNNABLE, MOSTLY_WAITING };
 
 struct health {
     uint64_t samples, lost, throttles, cut_stacks, unnamed;
+    uint64_t not_captured;     /* samples that lack their Python frames */
     uint64_t expected_samples; /* what the CPU time should have given; 0 if that is not known */
     uint64_t cpu_time;
     uint64_t elapsed_time;           /* that the recording covers; 0 if that is not known */
@@ -72,3 +73,4 @@ void health_free(struct health *health);
 void health_check_time(struct health *health, const struct health_facts *facts);
 void health_check_stacks(struct health *health, const struct health_facts *facts);
 void health_check_names(struct health *health, const struct health_facts *facts);
+void health_check_python(struct health *health, const struct health_facts *facts);

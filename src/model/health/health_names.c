@@ -69,11 +69,14 @@ static void note_unnamed(struct health *health, const struct health_facts *facts
     map_each(entry, &facts->samples->unnamed) {
         if (entry->second != absence)
             continue;
-        vector_push(&objects, (struct unnamed_object){.samples = entry->value,
-                                                      .object = (const void *)entry->first}); // NOLINT
+        const struct object *object = (const void *)entry->first; // NOLINT(performance-no-int-to-ptr)
+        health->unnamed += entry->value;
+        /* health_check_python explains these. */
+        if (object->is_interpreted && absence == ABSENCE_NOT_CAPTURED)
+            continue;
+        vector_push(&objects, (struct unnamed_object){.samples = entry->value, .object = object});
         samples += entry->value;
     }
-    health->unnamed += samples;
     double share = percent_of((double)samples, (double)health->samples);
     /* A rebuilt file or an ambiguous JIT map gets a note however few samples it has. */
     if (!samples ||

@@ -39,6 +39,23 @@ bool function_name_is_root(const char *name)
     return TEXT_INDEX(name, roots) >= 0;
 }
 
+const char *function_path(const struct function *function)
+{
+    return function->script ?: function->object->path;
+}
+
+const char *function_file_name(const struct function *function)
+{
+    if (!function->script)
+        return function->object->name;
+    /* Every package has an __init__.py, so that keeps the name of its directory. */
+    const char *name = text_base_name(function->script);
+    if (name == function->script || !text_equal(name, "__init__.py"))
+        return name;
+    const char *slash = memrchr(function->script, '/', (size_t)(name - 1 - function->script));
+    return slash ? slash + 1 : function->script;
+}
+
 const struct function *functions_add(struct functions *functions, const struct function *model)
 {
     size_t length = strlen(model->name);
@@ -53,7 +70,7 @@ const struct function *functions_add(struct functions *functions, const struct f
         function->name = arena_text(&functions->arena, model->name, length);
         function->hash = name_hash;
         function->id = (uint32_t)functions->by_id.count;
-        function->is_root = length < ROOT_NAME_LIMIT && function_name_is_root(model->name);
+        function->is_root = !model->script && length < ROOT_NAME_LIMIT && function_name_is_root(model->name);
         vector_push(&functions->by_id, function);
     }
     return entry->pointer;

@@ -10,13 +10,18 @@
 struct function {
     const char *name; /* "file+0xoffset" if it has none */
     const struct object *object;
-    uint64_t start; /* distinguishes functions of the same name; 0 for inlined or JIT code */
-    uint64_t hash;  /* of the name */
+    const char *script; /* For an interpreted function, the path of its source; otherwise NULL. */
+    uint64_t start;     /* distinguishes functions of the same name; 0 for inlined or JIT code */
+    uint64_t hash;      /* of the name */
     uint32_t id;
     uint8_t absence; /* why it has no name, or ABSENCE_NONE */
     bool inlined;
     bool is_root; /* Threads begin in it, so a stack that reaches it is complete. */
 };
+
+/* The path and the short name of the file that views show for a function. */
+const char *function_path(const struct function *function);
+const char *function_file_name(const struct function *function);
 
 struct functions {
     pthread_mutex_t lock;

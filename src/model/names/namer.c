@@ -171,10 +171,12 @@ static const struct place *from_runtime(struct namer *namer, struct location loc
     uint64_t line = runtime_line(location.offset), start = location.offset - line;
     if (!function && start)
         return unnamed(namer, location, start, ABSENCE_RUNTIME_UNLISTED);
-    struct function model = {.name = function ? function->name : "[not captured]",
-                             .object = location.object,
-                             .start = start,
-                             .absence = function ? ABSENCE_NONE : ABSENCE_NOT_CAPTURED};
+    struct function model = {
+        .name = function ? function->name : "[not captured]",
+        .object = location.object,
+        .script = function && location.object->is_interpreted && *function->file ? function->file : NULL,
+        .start = start,
+        .absence = function ? ABSENCE_NONE : ABSENCE_NOT_CAPTURED};
     return new_place(namer, function_for(namer, model, SIZE_MAX, READY), line, NULL, 0);
 }
 

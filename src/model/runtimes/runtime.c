@@ -4,10 +4,11 @@
 #include "base/text.h"
 #include "binary/elf_symbols.h"
 #include "model/runtimes/hotspot/hotspot.h"
+#include "model/runtimes/python/python.h"
 #include "model/stacks/unwinding.h"
 #include "model/tasks/object_file.h"
 
-static const struct runtime *const runtimes[] = {&hotspot_runtime};
+static const struct runtime *const runtimes[] = {&hotspot_runtime, &python_runtime};
 
 /* This lies above the user addresses of x86-64 with five-level paging, and of arm64. */
 #define FIRST_MAPPING (1ULL << 57)
@@ -38,6 +39,35 @@ uint64_t runtime_mapping_start(const struct runtime *runtime)
     while (index + 1 < COUNT_OF(runtimes) && runtimes[index] != runtime)
         index++;
     return FIRST_MAPPING + index * RUNTIME_MAPPING_SIZE;
+}
+
+const struct interpreter_build *runtime_examine_interpreter(const struct elf_image *image,
+                                                            struct arena *arena)
+{
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
+        struct interpreter_build build;
+        if (runtimes[i]->interpreter && runtimes[i]->interpreter->examine(image, arena, &build)) {
+            build.runtime = runtimes[i];
+            return arena_copy(arena, &build, sizeof build);
+        }
+    }
+    return NULL;
+}
+
+bool runtime_interpreter_owns(const char *file_name)
+{
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (runtimes[i]->interpreter && runtimes[i]->interpreter->owns_file(file_name))
+            return true;
+    return false;
+}
+
+const char *runtime_global_lock_in(const char *variable)
+{
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (runtimes[i]->interpreter && text_equal(runtimes[i]->interpreter->lock_variable, variable))
+            return runtimes[i]->interpreter->lock_name;
+    return NULL;
 }
 
 static uint64_t find_symbol(const struct runtime_process *process, const char *name)
@@ -86,8 +116,9 @@ enum runtime_step runtime_unwind_frame(struct unwinding *unwinding, uint64_t ip,
     struct resolver *resolver = unwinding->resolver;
     enum runtime_step step = RUNTIME_DECLINED;
     for (size_t i = 0; step == RUNTIME_DECLINED && i < COUNT_OF(runtimes); i++)
-        if (resolver_locate(resolver, runtime_mapping_start(runtimes[i]), false).object->kind ==
-            OBJECT_RUNTIME)
+        if (runtimes[i]->step &&
+            resolver_locate(resolver, runtime_mapping_start(runtimes[i]), false).object->kind ==
+                OBJECT_RUNTIME)
             step = runtimes[i]->step(process_of(resolver, runtimes[i]), unwinding, ip, is_leaf);
     return step;
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "model/runtimes/cached_memory.h"
+#include "model/runtimes/interpreter.h"
 #include "model/runtimes/runtime_functions.h"
 #include "model/stacks/stack.h"
 
@@ -35,6 +36,9 @@ enum runtime_step {
 struct runtime {
     const char *name; /* The name of its synthetic mapping, such as "[java]". */
     bool (*is_library)(const struct object *object);
+    /* A runtime has either this, if its frames are on the heap, or the members below. */
+    const struct interpreter *interpreter;
+
     size_t state_size;
     /* Unwinds one frame in JIT code. A leaf is a frame that was stopped by a sample or a signal. */
     enum runtime_step (*step)(struct runtime_process *process, struct unwinding *unwinding, uint64_t ip,
@@ -47,6 +51,14 @@ const struct runtime *runtime_of_library(const struct object *object);
 const struct runtime *runtime_named(const char *name);
 /* Where the runtime's synthetic mapping begins. No real mapping can lie there. */
 uint64_t runtime_mapping_start(const struct runtime *runtime);
+
+/* The interpreter in a file, allocated in `arena`; or NULL. */
+const struct interpreter_build *runtime_examine_interpreter(const struct elf_image *image,
+                                                            struct arena *arena);
+/* Whether a file of this name holds nothing but an interpreter. */
+bool runtime_interpreter_owns(const char *file_name);
+/* The name of the interpreter's global lock that lies in this static variable, or NULL. */
+const char *runtime_global_lock_in(const char *variable);
 
 /* A resolver's processes. A zeroed struct is empty. */
 struct runtime_processes {

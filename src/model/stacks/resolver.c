@@ -209,7 +209,7 @@ static void add_branch_calls(struct resolver *resolver, const struct sample *sam
     struct stack *stack = &resolver->stack;
     stack->count = MIN(stack->count, stack->kernel_count + 1);
     if (!stack->count)
-        stack_push(stack, sample->ip, resolver_locate_ip(resolver, sample));
+        stack_push(stack, sample->ip, resolver_locate_instruction(resolver, sample));
     for (size_t i = 0; i < sample_branch_count(sample); i++) {
         uint64_t call = sample_branch(sample, i).from;
         stack_push(stack, call, resolver_locate(resolver, call, false));
@@ -230,10 +230,10 @@ static void put_ip_first(struct resolver *resolver, const struct sample *sample)
         stack->kernel_count += kernel || stack->kernel_count;
     }
     stack->addresses[0] = sample->ip;
-    stack->locations[0] = resolver_locate_ip(resolver, sample);
+    stack->locations[0] = resolver_locate_instruction(resolver, sample);
 }
 
-void resolver_walk(struct resolver *resolver, const struct sample *sample)
+void resolver_walk_all(struct resolver *resolver, const struct sample *sample)
 {
     const struct perf_event_attr *attr = &sample->event->attr;
     struct stack *stack = &resolver->stack;
@@ -242,6 +242,8 @@ void resolver_walk(struct resolver *resolver, const struct sample *sample)
     add_chain(resolver, sample, !has_dump || !unwind_is_possible(resolver->machine, sample));
     if (has_dump && stack->count == stack->kernel_count) {
         unwind_stack(resolver, sample);
+        if (UNLIKELY(resolver->splicing.loop_callers))
+            interpreted_frames_splice(resolver);
     } else if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK && sample_branch_count(sample)) {
         add_branch_calls(resolver, sample);
         stack->ending = STACK_UNJUDGED;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "model/runtimes/interpreted_stacks.h"
 #include "model/runtimes/runtime.h"
 #include "model/stacks/stack.h"
 #include "model/stacks/thread_memory.h"
@@ -23,6 +24,7 @@ struct resolver {
     uint64_t time;
     /* Memory beyond the current sample's stack dump, or NULL. Whoever has any sets this for each sample. */
     const struct memory_reader *beyond_dump;
+    struct splicing splicing; /* A recorder sets this too for each sample. */
     struct stack stack;
 
     /* Caches of mappings, indexed by address. The finer one helps where many small mappings lie together. */
@@ -98,7 +100,8 @@ ALWAYS_INLINE struct location resolver_locate(struct resolver *resolver, uint64_
 struct location resolver_locate_anywhere(struct resolver *resolver, uint64_t address);
 
 /* The location of the sampled instruction. */
-ALWAYS_INLINE struct location resolver_locate_ip(struct resolver *resolver, const struct sample *sample)
+ALWAYS_INLINE struct location resolver_locate_instruction(struct resolver *resolver,
+                                                          const struct sample *sample)
 {
     if (LIKELY(sample->cpu_mode == PERF_RECORD_MISC_USER || sample->cpu_mode == PERF_RECORD_MISC_KERNEL))
         return resolver_locate(resolver, sample->ip, sample->cpu_mode == PERF_RECORD_MISC_KERNEL);
@@ -107,4 +110,38 @@ ALWAYS_INLINE struct location resolver_locate_ip(struct resolver *resolver, cons
 }
 
 /* Fills `stack`, unwinding if the sample has a stack dump. It has at least one frame. */
-void resolver_walk(struct resolver *resolver, const struct sample *sample);
+void resolver_walk_all(struct resolver *resolver, const struct sample *sample);
+
+static inline bool resolver_hides_interpreter(const struct resolver *resolver)
+{
+    return UNLIKELY(resolver->machine->has_interpreted_frames) &&
+           !resolver->machine->origin.options.shows_interpreter;
+}
+
+/* Leaves in `stack` the frames that views show. */
+static inline void resolver_hide_interpreter(struct resolver *resolver)
+{
+    if (resolver_hides_interpreter(resolver))
+        interpreter_frames_hide(&resolver->stack);
+}
+
+/* Fills `stack` with the frames that views show. It has at least one. */
+static inline void resolver_walk(struct resolver *resolver, const struct sample *sample)
+{
+    resolver_walk_all(resolver, sample);
+    resolver_hide_interpreter(resolver);
+}
+
+/*
+ * The location that gets a sample's self time. It is that of the instruction, unless that is in an
+ * interpreter whose frames are hidden. Then this also fills `stack`.
+ */
+ALWAYS_INLINE struct location resolver_locate_ip(struct resolver *resolver, const struct sample *sample)
+{
+    struct location location = resolver_locate_instruction(resolver, sample);
+    if (LIKELY(!location.object->is_interpreter) || !resolver_hides_interpreter(resolver) ||
+        !sample->callchain.count)
+        return location;
+    resolver_walk(resolver, sample);
+    return resolver->stack.locations[0];
+}

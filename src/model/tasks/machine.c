@@ -27,6 +27,9 @@ static struct object *add_object(struct machine *machine, const struct object *m
     object->name = machine_intern(machine, model->name ?: text_base_name(model->path));
     object->stored = stored_names_find(&machine->stored, object);
     object->is_runtime = jit_runtime_advice(object->name);
+    object->is_interpreter = object->kind == OBJECT_FILE && runtime_interpreter_owns(object->name);
+    object->is_interpreted = object->kind == OBJECT_RUNTIME && runtime_named(object->path)->interpreter;
+    machine->has_interpreted_frames |= object->is_interpreted;
     return object;
 }
 

@@ -24,6 +24,7 @@ struct machine {
     struct kernel_symbols kernel_symbols;
     struct stored_names stored;
     struct runtime_functions runtime_functions;
+    bool has_interpreted_frames; /* Some process has the mapping of an interpreter's functions. */
     const struct unwind_machine *unwind_machine; /* NULL if we cannot unwind this architecture */
 
     struct map object_by_key, object_by_path, object_by_image;

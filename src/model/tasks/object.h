@@ -80,7 +80,11 @@ struct object {
     const struct stored_object *stored;
     struct build_id known_build_id; /* what the recorder found in a file that was announced by its inode */
     bool is_runtime;                /* It is the runtime of a language that compiles just in time. */
-    bool in_use;                    /* set by machine_mark_objects_in_use */
+    bool is_interpreter;            /* To judge by its name, this file holds nothing but an interpreter. */
+    bool is_interpreted;            /* It is the OBJECT_RUNTIME of an interpreter. */
+    bool was_examined;              /* The recorder has looked for an interpreter in this file. */
+    const struct interpreter_build *interpreter; /* the one that it found, or NULL */
+    bool in_use;                                 /* set by machine_mark_objects_in_use */
 
     /* These are set on first use: see object_binary. */
     struct once opened;

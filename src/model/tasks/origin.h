@@ -13,7 +13,8 @@ enum reading_need { NEED_SAMPLES, NEED_COUNTS, NEED_HEADER };
 struct naming_options {
     struct file_search search;
     const char *vmlinux, *kallsyms, *kcore;
-    bool force;                        /* trust JIT maps that another user owns */
+    bool force;             /* trust JIT maps that another user owns */
+    bool shows_interpreter; /* keep an interpreter's own frames in stacks that have interpreted ones */
     const struct local_system *system; /* never NULL */
     enum reading_need need;
 };

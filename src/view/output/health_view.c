@@ -33,6 +33,7 @@ void health_summarise(const struct health *health, struct output *out)
     add_count(out, health->cut_stacks, health->cut_stacks == 1 ? "truncated stack" : "truncated stacks",
               &any);
     add_count(out, health->unnamed, "unnamed", &any);
+    add_count(out, health->not_captured, "without their Python frames", &any);
     if (any)
         output_char(out, '.');
     else if (health->is_imported)
@@ -88,6 +89,8 @@ void health_to_json(const struct health *health, struct json *json)
     json_number(json, "throttles", health->throttles);
     json_number(json, "cut_stacks", health->cut_stacks);
     json_number(json, "unnamed", health->unnamed);
+    if (health->not_captured)
+        json_number(json, "not_captured", health->not_captured);
     json_bool(json, "complete", health->complete);
     if (health->cpu_time) {
         json_number(json, "cpu_ns", health->cpu_time);

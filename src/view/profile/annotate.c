@@ -64,10 +64,11 @@ void annotate_print(const struct hot_code *code, const struct hot_function *func
     CLEANUP(annotation_free) struct annotation annotation;
     annotation_build(&annotation, code, function);
     double whole = (double)function->weight.period;
-    AUTO_FREE char *title = text_format(
-        "%s (%s): %s sample%s, %.2f%% of %s", function->function->name, function->function->object->name,
-        GROUPED(function->weight.samples), PLURAL(function->weight.samples),
-        percent_of(whole, (double)code->total.period), code->event->profile_name);
+    AUTO_FREE char *title =
+        text_format("%s (%s): %s sample%s, %.2f%% of %s", function->function->name,
+                    function_file_name(function->function), GROUPED(function->weight.samples),
+                    PLURAL(function->weight.samples), percent_of(whole, (double)code->total.period),
+                    code->event->profile_name);
     sink_heading(sink, title);
     vector_each(note, &annotation.notes)
         sink_paragraph(sink, "", *note);
@@ -99,7 +100,7 @@ void annotate_to_json(const struct hot_code *code, const struct hot_function *fu
     list_hot_lines(&lines, &annotation, (double)function->weight.period, SIZE_MAX);
     json_open_object(json, NULL);
     json_text(json, "symbol", function->function->name);
-    json_text(json, "dso", function->function->object->name);
+    json_text(json, "dso", function_file_name(function->function));
     json_number(json, "samples", function->weight.samples);
     table_to_json(&lines, json, "lines");
     json_open_array(json, "instructions");

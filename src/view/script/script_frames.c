@@ -54,7 +54,7 @@ static void put_frame(struct script_printer *printer, unsigned fields, uint64_t 
     json_open_object(&json, NULL);
     json_address(&json, "address", address);
     json_text(&json, "symbol", function->name);
-    json_text(&json, "dso", function->object->path);
+    json_text(&json, "dso", function_path(function));
     if (function->inlined)
         json_bool(&json, "inlined", true);
     json_close_object(&json);

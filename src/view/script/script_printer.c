@@ -101,5 +101,5 @@ void script_prepare_function(struct script_printer *printer, const struct functi
     output_printable(&printer->scratch, script_function_name(printer->options, function));
     printer->function_names.items[function->id] = keep_scratch(printer);
     printer->function_files.items[function->id] =
-        script_prepare(printer, function->inlined ? "inlined" : function->object->path, AS_FILE, 0);
+        script_prepare(printer, function->inlined ? "inlined" : function_path(function), AS_FILE, 0);
 }

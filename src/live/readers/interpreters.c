@@ -1,0 +1,266 @@
+#include "live/readers/interpreters.h"
+
+#include "base/clock.h"
+#include "kernel/events/event_open.h"
+#include "kernel/name_sources.h"
+#include "kernel/proc.h"
+#include "model/tasks/object_file.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+/* The readers stop when no interpreter has started or given a sample for this long. It is a choice. */
+#define IDLE_TIME (5 * SECOND)
+/* A reader forgets all threads, or all that it has worked out, when it has more than this. They are choices.
+ */
+enum { MOST_THREADS = 4096, LARGEST_MEMO = 1 << 17 };
+
+/* One image of a process that has an interpreter. Only `references` changes. */
+struct process {
+    atomic_size_t references;
+    const struct interpreter_build *build;
+    uint64_t bias, serial;
+    struct process_memory *memory; /* NULL if it cannot be read */
+    bool was_refused, has_own_pids;
+};
+
+struct interpreters {
+    struct machine *machine;
+    struct arena builds;
+    struct map loop_callers;
+    uint64_t outcomes[CAPTURE_OUTCOMES];
+    uint64_t wanted_at; /* When a process last needed the readers, or 0. */
+    uint64_t samples_by_then;
+    uint64_t last_serial;
+    pthread_rwlock_t lock; /* It guards changes of `processes`, and the readers' look-ups. */
+    struct map processes;  /* by pid */
+};
+
+struct interpreters *interpreters_new(struct machine *machine, bool is_expected)
+{
+    struct interpreters *interpreters = NEW(struct interpreters);
+    interpreters->machine = machine;
+    interpreters->wanted_at = is_expected ? clock_now() : 0;
+    pthread_rwlock_init(&interpreters->lock, NULL);
+    return interpreters;
+}
+
+static struct process *open_process(struct interpreters *interpreters, int32_t pid,
+                                    const struct interpreter_build *build, uint64_t bias)
+{
+    struct process *process = NEW(struct process);
+    *process = (struct process){
+        .references = 1, .build = build, .bias = bias, .serial = ++interpreters->last_serial};
+    process->memory = process_memory_open(pid);
+    /* The files of a process that has exited belong to root. */
+    process->was_refused = !process->memory && errno_is_permission(errno) && proc_thread_lives(pid);
+    int inner_pid = pid;
+    process_identity(pid, &inner_pid, &(uid_t){0});
+    process->has_own_pids = inner_pid != pid;
+    return process;
+}
+
+static void release(struct process *process)
+{
+    if (!process || --process->references)
+        return;
+    process_memory_close(process->memory);
+    free(process);
+}
+
+void interpreters_free(struct interpreters *interpreters)
+{
+    if (!interpreters)
+        return;
+    map_each(entry, &interpreters->processes)
+        release(entry->pointer);
+    map_free(&interpreters->processes);
+    map_free(&interpreters->loop_callers);
+    arena_free(&interpreters->builds);
+    pthread_rwlock_destroy(&interpreters->lock);
+    free(interpreters);
+}
+
+static struct process *find_process(const struct interpreters *interpreters, int32_t pid)
+{
+    return map_get_pointer(&interpreters->processes, (uint32_t)pid, 0);
+}
+
+/* With a NULL `process`, the pid is forgotten. */
+static void set_process(struct interpreters *interpreters, int32_t pid, struct process *process)
+{
+    struct process *earlier = find_process(interpreters, pid);
+    if (!earlier && !process)
+        return;
+    pthread_rwlock_wrlock(&interpreters->lock);
+    if (process)
+        map_put(&interpreters->processes, (uint32_t)pid, 0)->pointer = process;
+    else
+        map_remove(&interpreters->processes, (uint32_t)pid, 0);
+    pthread_rwlock_unlock(&interpreters->lock);
+    release(earlier);
+    if (process && process->memory)
+        interpreters->wanted_at = clock_now();
+}
+
+static void follow_mapping(struct interpreters *interpreters, const struct side_band *record)
+{
+    struct machine *machine = interpreters->machine;
+    if (!(record->mmap.protection & PROT_EXEC) || mapping_kind(record) != OBJECT_FILE)
+        return;
+    const struct space *space = tasks_find(&machine->tasks, record->pid, record->pid, UINT64_MAX).space;
+    struct object *object = space_find(space, record->mmap.start, UINT64_MAX).owner;
+    if (object && object->binary && !object->was_examined) {
+        object->interpreter =
+            runtime_examine_interpreter(binary_image(object->binary), &interpreters->builds);
+        object->was_examined = true;
+    }
+    const struct interpreter_build *build = object ? object->interpreter : NULL;
+    /* If a process maps two interpreters, the dynamic linker makes it use the first. */
+    if (!build || build->obstacle || find_process(interpreters, record->pid) ||
+        build->loop_offset - record->mmap.offset >= record->mmap.size)
+        return;
+    uint64_t bias = record->mmap.start + (build->loop_offset - record->mmap.offset) - build->loop_address;
+    set_process(interpreters, record->pid, open_process(interpreters, record->pid, build, bias));
+}
+
+void interpreters_follow(struct interpreters *interpreters, const struct side_band *record)
+{
+    if (!interpreters || record->pid <= 0)
+        return;
+    if (record->type == PERF_RECORD_MMAP2) {
+        follow_mapping(interpreters, record);
+    } else if (record->type == PERF_RECORD_FORK && record->pid == record->tid) {
+        const struct process *parent = find_process(interpreters, record->other.pid);
+        set_process(interpreters, record->pid,
+                    parent ? open_process(interpreters, record->pid, parent->build, parent->bias) : NULL);
+    } else if ((record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) ||
+               (record->type == PERF_RECORD_EXIT &&
+                !map_get(&interpreters->machine->tasks.living_threads, (uint32_t)record->pid, 0))) {
+        set_process(interpreters, record->pid, NULL);
+    }
+}
+
+bool interpreters_are_wanted(struct interpreters *interpreters)
+{
+    if (!interpreters || !interpreters->wanted_at)
+        return false;
+    uint64_t samples = interpreters->outcomes[CAPTURE_DONE] + interpreters->outcomes[CAPTURE_MISSED];
+    if (samples != interpreters->samples_by_then)
+        interpreters->wanted_at = clock_now();
+    interpreters->samples_by_then = samples;
+    return clock_now() < interpreters->wanted_at + IDLE_TIME;
+}
+
+struct splicing interpreters_splicing(struct interpreters *interpreters, int32_t pid,
+                                      const struct interpreted_frames *frames, bool is_counted)
+{
+    if (!interpreters || !interpreters->machine->has_interpreted_frames)
+        return (struct splicing){0};
+    const struct process *process = find_process(interpreters, pid);
+    return (struct splicing){.frames = frames,
+                             .is_refused = process && process->was_refused,
+                             .outcomes = is_counted ? interpreters->outcomes : NULL,
+                             .loop_callers = &interpreters->loop_callers};
+}
+
+void interpreters_account(const struct interpreters *interpreters, struct account_totals *totals)
+{
+    if (!interpreters)
+        return;
+    totals->interpreted_captured = interpreters->outcomes[CAPTURE_DONE];
+    totals->interpreted_missed = interpreters->outcomes[CAPTURE_MISSED];
+    totals->interpreted_refused = interpreters->outcomes[CAPTURE_REFUSED];
+    totals->interpreted_unknown_version = interpreters->outcomes[CAPTURE_UNKNOWN_VERSION];
+    totals->interpreted_unknown_build = interpreters->outcomes[CAPTURE_UNKNOWN_BUILD];
+}
+
+void interpreters_restart_account(struct interpreters *interpreters)
+{
+    if (interpreters)
+        memset(interpreters->outcomes, 0, sizeof interpreters->outcomes);
+}
+
+static struct process *borrow_process(struct interpreters *interpreters, int32_t pid)
+{
+    pthread_rwlock_rdlock(&interpreters->lock);
+    struct process *process = find_process(interpreters, pid);
+    if (process)
+        process->references++;
+    pthread_rwlock_unlock(&interpreters->lock);
+    return process;
+}
+
+/* What a reader remembers of one thread, to make the next walk quick. */
+struct known_thread {
+    int inner_tid;
+    uint64_t state;
+    u64_vector blocks;
+};
+
+static void forget_threads(struct interpreter_reader *reader)
+{
+    map_each(entry, &reader->threads) {
+        vector_free(&((struct known_thread *)entry->pointer)->blocks);
+        free(entry->pointer);
+    }
+    map_free(&reader->threads);
+}
+
+static struct known_thread *find_thread(struct interpreter_reader *reader, const struct process *process,
+                                        int32_t tid)
+{
+    if (reader->threads.count > MOST_THREADS)
+        forget_threads(reader);
+    struct map_entry *entry = map_put(&reader->threads, process->serial, (uint32_t)tid);
+    if (!entry->pointer) {
+        struct known_thread *thread = entry->pointer = NEW(struct known_thread);
+        thread->inner_tid = tid;
+        if (process->has_own_pids)
+            process_identity(tid, &thread->inner_tid, &(uid_t){0});
+    }
+    return entry->pointer;
+}
+
+static bool walk_thread(struct interpreters *interpreters, struct interpreter_reader *reader,
+                        const struct process *process, int32_t tid, struct interpreted_frames *frames)
+{
+    struct known_thread *thread = find_thread(reader, process, tid);
+    if (reader->memo.count > LARGEST_MEMO)
+        map_free(&reader->memo);
+    struct interpreter_walk walk = {.build = process->build,
+                                    .bias = process->bias,
+                                    .serial = process->serial,
+                                    .tid = thread->inner_tid,
+                                    .memory = {.read = prefetched_memory_read, .context = &reader->memory},
+                                    .thread_state = thread->state,
+                                    .memo = &reader->memo,
+                                    .functions = &interpreters->machine->runtime_functions,
+                                    .frames = frames};
+    prefetched_memory_begin(&reader->memory, process->memory, &thread->blocks);
+    bool is_consistent = process->build->runtime->interpreter->walk(&walk);
+    prefetched_memory_end(&reader->memory, &thread->blocks);
+    thread->state = walk.thread_state;
+    return is_consistent;
+}
+
+bool interpreters_capture(struct interpreters *interpreters, struct interpreter_reader *reader,
+                          struct task_id thread, uint64_t stack_start, struct bytes stack,
+                          struct interpreted_frames *frames)
+{
+    frames->list.count = 0;
+    frames->is_truncated = false;
+    struct process *process = interpreters ? borrow_process(interpreters, thread.pid) : NULL;
+    frames->is_captured = process && process->memory &&
+                          walk_thread(interpreters, reader, process, thread.tid, frames) &&
+                          process_memory_still_has(process->memory, stack_start, stack);
+    release(process);
+    return frames->is_captured;
+}
+
+void interpreter_reader_free(struct interpreter_reader *reader)
+{
+    prefetched_memory_free(&reader->memory);
+    forget_threads(reader);
+    map_free(&reader->memo);
+}
