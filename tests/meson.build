@@ -1,6 +1,6 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
-  foreach name : ['address_spaces', 'aliasing', 'base', 'contention', 'event_syntax', 'gap_attribution', 'thread_gaps', 'rings', 'skid']
+  foreach name : ['address_spaces', 'aliasing', 'base', 'contention', 'decay', 'event_syntax', 'gap_attribution', 'thread_gaps', 'rings', 'skid']
     test(name, executable('test_' + name, 'unit' / name + '.c', dependencies: [core, cmocka]),
       env: {'SYSFS_PATH': meson.current_source_dir() / 'unit/sysfs'})
   endforeach

@@ -18,7 +18,7 @@ struct binary {
     char *root, *path, *debug_path;
     const struct file_search *search;
     LAZY(struct elf_image *) debug_file, alternate;
-    LAZY(symbol_table) functions, unwind_functions, variables;
+    LAZY(symbol_table) functions, unwind_functions, variables, got_slots;
     LAZY(struct dwarf_source *) eh_frame, eh_frame_without_index, debug_frame;
     LAZY(struct debug_info *) inlines, everything;
     LAZY(struct go_tables *) go;
@@ -60,6 +60,7 @@ void binary_close(struct binary *binary)
     vector_free(&binary->functions.value);
     vector_free(&binary->unwind_functions.value);
     vector_free(&binary->variables.value);
+    vector_free(&binary->got_slots.value);
     layout_cache_free(&binary->layouts);
     arena_free(&binary->stub_names);
     elf_image_close(binary->alternate.value);
@@ -156,6 +157,19 @@ const struct symbol *binary_variable_at(struct binary *binary, uint64_t address)
     return symbol_table_find(FORCE(binary, variables, read_symbols(binary, SYMBOLS_OF_DATA)), address);
 }
 
+static symbol_table read_got_slots(struct binary *binary)
+{
+    symbol_table slots = {0};
+    elf_symbols_add_got(binary->image, FORCE(binary, functions, read_symbols(binary, SYMBOLS_OF_CODE)),
+                        FORCE(binary, variables, read_symbols(binary, SYMBOLS_OF_DATA)), &slots);
+    return slots;
+}
+
+const struct symbol *binary_got_slot_at(struct binary *binary, uint64_t address)
+{
+    return symbol_table_find(FORCE(binary, got_slots, read_got_slots(binary)), address);
+}
+
 static struct elf_image *find_alternate(const struct binary *binary, const struct elf_image *debug)
 {
     AUTO_FREE char *own_path = text_format("%s%s", binary->root, binary->path);
@@ -191,18 +205,30 @@ static struct debug_info *open_debug_info(struct binary *binary, enum dwarf_use 
     if (alternate && elf_image_section(alternate, ".gnu_debugaltlink"))
         return NULL;
     return debug_info_open(dwarf_source_open(debug, alternate, use),
-                           use == USE_INLINES ? find_package(binary, debug) : NULL);
+                           use == USE_INLINES ? find_package(binary, debug) : NULL, use);
 }
 
-const struct inlined_call *binary_inlined_at(struct binary *binary, uint64_t address)
+static const struct inlined_call *inlined_at(struct binary *binary, uint64_t address, enum dwarf_use use)
 {
     /* Go's tables say the same as its DWARF, and need no decompressing. */
     struct go_tables *go = go_tables_of(binary);
     const struct inlined_call *call;
     if (go && go_tables_inlined_at(go, address, &call))
         return call;
-    struct debug_info *info = *FORCE(binary, inlines, open_debug_info(binary, USE_INLINES));
+    struct debug_info *info = use == USE_INLINES
+                                  ? *FORCE(binary, inlines, open_debug_info(binary, USE_INLINES))
+                                  : binary_full_debug_info(binary);
     return info ? debug_info_inlined_at(info, address) : NULL;
+}
+
+const struct inlined_call *binary_inlined_at(struct binary *binary, uint64_t address)
+{
+    return inlined_at(binary, address, USE_INLINES);
+}
+
+const struct inlined_call *binary_call_sites_at(struct binary *binary, uint64_t address)
+{
+    return inlined_at(binary, address, USE_EVERYTHING);
 }
 
 struct debug_info *binary_full_debug_info(struct binary *binary)

@@ -32,8 +32,12 @@ const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
  */
 bool binary_names_part_of(struct binary *binary, const struct symbol *extent);
 const struct symbol *binary_variable_at(struct binary *binary, uint64_t address);
+/* The slot of the global offset table at `address`, named after what it leads to. */
+const struct symbol *binary_got_slot_at(struct binary *binary, uint64_t address);
 /* The innermost inlined call at `address`, or NULL. */
 const struct inlined_call *binary_inlined_at(struct binary *binary, uint64_t address);
+/* The same with the site of each call, for which all of the DWARF must be opened. */
+const struct inlined_call *binary_call_sites_at(struct binary *binary, uint64_t address);
 bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line);
 /* The DWARF with lines, types and locations; NULL if the file has none. */
 struct debug_info *binary_full_debug_info(struct binary *binary);

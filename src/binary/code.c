@@ -16,12 +16,13 @@ bool code_can_format(uint16_t machine)
     return machine == EM_AARCH64 ? arm64_text_available() : code_can_decode(machine);
 }
 
-bool code_format(const struct elf_image *image, uint64_t address, struct instruction *instruction,
-                 struct output *out)
+bool code_format(const struct elf_image *image, uint64_t address, enum syntax syntax,
+                 struct instruction *instruction, struct output *out)
 {
     struct bytes code = elf_image_bytes_at(image, address);
     if (image->header.e_machine != EM_AARCH64)
-        return image->header.e_machine == EM_X86_64 && instruction_format(code, address, instruction, out);
+        return image->header.e_machine == EM_X86_64 &&
+               instruction_format(code, address, syntax, instruction, out);
     return arm64_examine(code, address, instruction, &(struct instruction_effects){0}) &&
            arm64_format(load_u32(code.data, BYTE_ORDER == BIG_ENDIAN), address, out);
 }

@@ -19,9 +19,9 @@ typedef VECTOR(struct step) function_code;
 bool code_can_decode(uint16_t machine);
 /* Whether it can also print them. */
 bool code_can_format(uint16_t machine);
-/* Decodes the instruction at `address`, and appends it in assembler syntax. */
-bool code_format(const struct elf_image *image, uint64_t address, struct instruction *instruction,
-                 struct output *out);
+/* Decodes the instruction at `address`, and appends it in assembler syntax. `syntax` matters only on x86. */
+bool code_format(const struct elf_image *image, uint64_t address, enum syntax syntax,
+                 struct instruction *instruction, struct output *out);
 
 #ifdef __aarch64__
 #define OWN_ELF_MACHINE EM_AARCH64

@@ -46,6 +46,7 @@ struct unit {
 struct debug_info {
     struct dwarf_source *source;
     struct dwarf_package *package;
+    bool has_lines;
     struct lazy_ranges units[2];
     pthread_mutex_t lock;
     struct map unit_by_offset;
@@ -237,6 +238,7 @@ static const char *name_of(Dwarf_Die *entry)
 struct call_search {
     const struct packaged_unit *packaged;
     const char *function_name;
+    bool wants_sites;
     range_table ranges;
     struct arena *arena;
     struct map name_by_origin;
@@ -274,6 +276,18 @@ static bool is_rejoined_part(Dwarf_Die *call, const char *name, const char *call
            number_of(call, DW_AT_call_column) == number_of(call, DW_AT_decl_column);
 }
 
+static struct source_line site_of(Dwarf_Die *call)
+{
+    Dwarf_Die root;
+    Dwarf_Files *files;
+    int line = (int)number_of(call, DW_AT_call_line);
+    if (line <= 0 || !dwarf_diecu(call, &root, NULL, NULL) || dwarf_getsrcfiles(&root, &files, NULL) != 0)
+        return (struct source_line){0};
+    return (struct source_line){.file = dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL),
+                                .directory = text_of(&root, DW_AT_comp_dir),
+                                .line = line};
+}
+
 static void collect_calls(struct call_search *search, Dwarf_Die *parent, const struct inlined_call *caller,
                           unsigned depth)
 {
@@ -290,6 +304,8 @@ static void collect_calls(struct call_search *search, Dwarf_Die *parent, const s
             }
             struct inlined_call *call = ARENA_NEW(search->arena, struct inlined_call);
             *call = (struct inlined_call){.name = name, .caller = caller};
+            if (search->wants_sites)
+                call->site = site_of(&entry);
             add_ranges(&search->ranges, search->packaged, &entry, call);
             collect_calls(search, &entry, call, depth + 1);
         } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
@@ -325,7 +341,8 @@ static void flatten(range_table *nested, range_table *flat)
 static void index_calls(struct debug_info *info, const struct unit *unit, struct function *function)
 {
     BORROWED struct dwarf_handle *handle = dwarf_handle_borrow(info->source);
-    struct call_search search = {.packaged = unit->packaged, .arena = &function->arena};
+    struct call_search search = {
+        .packaged = unit->packaged, .wants_sites = info->has_lines, .arena = &function->arena};
     Dwarf_Die entry;
     if (find_function_entry(handle->dwarf, unit, function, &entry)) {
         search.function_name = name_of(&entry);
@@ -380,11 +397,19 @@ bool debug_info_line_at(struct debug_info *info, uint64_t address, struct source
     return line->file && dwarf_lineno(found, &line->line) == 0 && line->line > 0;
 }
 
-struct debug_info *debug_info_open(struct dwarf_source *source, struct dwarf_package *package)
+char *source_line_path(const struct source_line *line)
+{
+    return *line->file == '/' || !line->directory ? text_copy(line->file)
+                                                  : text_format("%s/%s", line->directory, line->file);
+}
+
+struct debug_info *debug_info_open(struct dwarf_source *source, struct dwarf_package *package,
+                                   enum dwarf_use use)
 {
     struct debug_info *info = NEW(struct debug_info);
     info->source = source;
     info->package = package;
+    info->has_lines = use == USE_EVERYTHING;
     return info;
 }
 

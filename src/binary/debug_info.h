@@ -6,24 +6,30 @@
 
 #include "binary/dwarf_package.h"
 
-struct inlined_call {
-    const char *name; /* mangled, where the language mangles; NULL if it has none */
-    /* The inlined call around it, or NULL if the out-of-line function made this call. */
-    const struct inlined_call *caller;
-};
-
 struct source_line {
     const char *file, *directory; /* the file may be relative to the directory, which may be NULL */
     int line;
 };
 
+/* The file's path, joined to its directory. The caller frees it. */
+char *source_line_path(const struct source_line *line);
+
+struct inlined_call {
+    const char *name; /* mangled, where the language mangles; NULL if it has none */
+    /* The inlined call around it, or NULL if the out-of-line function made this call. */
+    const struct inlined_call *caller;
+    /* Where the call was made. Its file is NULL if that is unknown, as it always is with USE_INLINES. */
+    struct source_line site;
+};
+
 struct debug_info;
 
 /*
- * Takes ownership of both. `package` may be NULL, and must be unless only debug_info_inlined_at will be
- * asked.
+ * Takes ownership of both. `use` is that of the source. `package` may be NULL, and must be unless the use is
+ * USE_INLINES.
  */
-struct debug_info *debug_info_open(struct dwarf_source *source, struct dwarf_package *package);
+struct debug_info *debug_info_open(struct dwarf_source *source, struct dwarf_package *package,
+                                   enum dwarf_use use);
 void debug_info_close(struct debug_info *info);
 struct dwarf_source *debug_info_source(const struct debug_info *info);
 

@@ -130,11 +130,26 @@ struct symbol elf_exported_symbol(const struct elf_image *image, const char *nam
     return (struct symbol){.start = entry.st_value, .name = name, .size = (uint32_t)entry.st_size};
 }
 
-/* Notes which function each slot of the global offset table leads to. */
+static const char *name_starting_at(const symbol_table *table, uint64_t address)
+{
+    const struct symbol *symbol = symbol_table_find(table, address);
+    return symbol && symbol->start == address ? symbol->name : NULL;
+}
+
+static bool is_in_got(const struct elf_section *got, uint64_t address)
+{
+    return got && address - got->header.sh_addr < got->header.sh_size;
+}
+
+/*
+ * Notes what each slot of the global offset table leads to. If `variables` is NULL, it leaves out the slots
+ * for the file's own symbols, which no PLT stub uses.
+ */
 static void name_slots(const struct elf_image *image, const struct elf_section *relocations,
-                       const symbol_table *table, struct map *slots)
+                       const symbol_table *table, const symbol_table *variables, struct map *slots)
 {
     size_t link = relocations->header.sh_link;
+    const struct elf_section *got = variables ? elf_image_section(image, ".got") : NULL;
     struct symbol_section symbols =
         symbol_section_of(image, link && link < image->sections.count ? &image->sections.items[link] : NULL);
     for (struct cursor cursor = cursor_over(relocations->data, image->swapped); cursor_left(&cursor);) {
@@ -142,9 +157,12 @@ static void name_slots(const struct elf_image *image, const struct elf_section *
         uint32_t type = ELF64_R_TYPE(info);
         const char *name = NULL;
         if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE) {
-            const struct symbol *resolver = symbol_table_find(table, addend);
-            name = resolver && resolver->start == addend ? resolver->name : NULL;
-        } else if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT) {
+            name = name_starting_at(table, addend);
+        } else if (type == R_X86_64_RELATIVE || type == R_AARCH64_RELATIVE) {
+            if (is_in_got(got, slot))
+                name = name_starting_at(table, addend) ?: name_starting_at(variables, addend);
+        } else if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT ||
+                   type == R_AARCH64_GLOB_DAT) {
             name = ELF64_R_SYM(info) < symbols.count
                        ? read_symbol(&symbols, ELF64_R_SYM(info), &(GElf_Sym){0})
                        : NULL;
@@ -198,15 +216,33 @@ bool elf_section_is_plt(const struct elf_section *section)
     return text_after(section->name, ".plt") || text_equal(section->name, ".iplt");
 }
 
+static struct map named_slots(const struct elf_image *image, const symbol_table *functions,
+                              const symbol_table *variables)
+{
+    struct map slots = {0};
+    if (image->wide && (image->header.e_machine == EM_X86_64 || image->header.e_machine == EM_AARCH64))
+        vector_each(section, &image->sections)
+            if (section->header.sh_type == SHT_RELA && section->header.sh_flags & SHF_ALLOC)
+                name_slots(image, section, functions, variables, &slots);
+    return slots;
+}
+
+void elf_symbols_add_got(const struct elf_image *image, const symbol_table *functions,
+                         const symbol_table *variables, symbol_table *slots)
+{
+    AUTO_MAP struct map targets = named_slots(image, functions, variables);
+    map_each(entry, &targets)
+        vector_push(slots,
+                    (struct symbol){.start = entry->first, .name = entry->pointer, .size = sizeof(uint64_t)});
+    symbol_table_finish(slots);
+}
+
 void elf_symbols_add_plt(const struct elf_image *image, symbol_table *table, struct arena *names)
 {
-    if (!image->wide || (image->header.e_machine != EM_X86_64 && image->header.e_machine != EM_AARCH64))
+    AUTO_MAP struct map slots = named_slots(image, table, NULL);
+    if (!slots.count)
         return;
-    AUTO_MAP struct map slots = {0};
     AUTO_VECTOR symbol_table stubs = {0};
-    vector_each(section, &image->sections)
-        if (section->header.sh_type == SHT_RELA && section->header.sh_flags & SHF_ALLOC)
-            name_slots(image, section, table, &slots);
     vector_each(section, &image->sections)
         if (elf_section_is_plt(section))
             add_stubs(image, section, &slots, &stubs, names);

@@ -26,9 +26,11 @@ struct instruction {
 bool instructions_available(void);
 /* Returns false if the bytes are not an instruction, or the build has no decoder. */
 bool instruction_decode(struct bytes code, uint64_t address, struct instruction *instruction);
-/* As instruction_decode, and appends it in AT&T syntax. */
-bool instruction_format(struct bytes code, uint64_t address, struct instruction *instruction,
-                        struct output *out);
+/* How x86 instructions are written. */
+enum syntax { SYNTAX_ATT, SYNTAX_INTEL, SYNTAX_COUNT };
+/* As instruction_decode, and appends its text. */
+bool instruction_format(struct bytes code, uint64_t address, enum syntax syntax,
+                        struct instruction *instruction, struct output *out);
 
 /* General registers have their DWARF numbers. */
 enum {

@@ -1,5 +1,6 @@
 #include "cli/export_formats.h"
 
+#include "analysis/profile/time_split.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -26,7 +27,7 @@ static const struct export_format formats[] = {
      .endings = ".pprof .pb.gz .pb .prof .gz",
      .write = export_pprof,
      .identity = SAME_NAME_AND_FILE,
-     .needs = {.context_fields = BY_COMM}},
+     .needs = {.context_fields = BY_COMM, .inline_leaves = true, .with_lines = true, .full_paths = true}},
     {.name = "chrome",
      .endings = ".json .trace",
      .write = export_chrome,
@@ -116,19 +117,6 @@ int export_write(const struct export_format *format, struct export_request reque
     return status;
 }
 
-static bool has_all_times(const struct profile *profile)
-{
-    struct weight timed = {0};
-    vector_each(bucket, &profile->time_buckets)
-        weight_add(&timed, bucket->weight);
-    /* Wall time has no samples, and neither have some events of pprof. */
-    bool lacks_samples = false;
-    vector_each(event, &profile->events)
-        lacks_samples |= event->is_wall || event->unit_name;
-    return timed.samples == profile->totals[0].samples &&
-           (!lacks_samples || timed.period == profile->totals[0].period);
-}
-
 int export_inputs(const struct export_format *format, struct input_settings *input,
                   struct selection_settings *selection, const char *title, const char *path,
                   struct error *error)
@@ -140,7 +128,7 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
     needs.by_name = true;
     if (!input_load_profile(input, selection, needs, format->identity, &profile, error))
         return failure_status(error);
-    if (format->needs.time_slice && format->write != export_html && !has_all_times(&profile)) {
+    if (format->needs.time_slice && format->write != export_html && !profile_has_all_times(&profile)) {
         error_set(error, "the %s format needs each sample's time, which this input does not have",
                   format->name);
         return EXIT_FAILED;

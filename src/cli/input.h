@@ -14,9 +14,10 @@ struct input_settings {
     struct raw_trace_options raw;
     bool stdio;
     /* The command sets the remaining members. They are not options. */
-    unsigned sort_keys;      /* A bit for each key that the user asked for, and so each input must have. */
-    size_t before_count;     /* In a comparison, how many of the paths form the earlier side. Otherwise 0. */
-    struct recording **kept; /* If not NULL and there is one input, its recording is left open there. */
+    unsigned sort_keys;  /* A bit for each key that the user asked for, and so each input must have. */
+    size_t before_count; /* In a comparison, how many of the paths form the earlier side. Otherwise 0. */
+    /* If not NULL and there is one input, its recording is left open there, and later loads read that. */
+    struct recording **kept;
 };
 
 #define INTERPRETER_FRAMES_HELP "Also show the C functions of the Python interpreter"

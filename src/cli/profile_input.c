@@ -3,6 +3,7 @@
 #include "analysis/calls/to_profile.h"
 #include "analysis/comparison/comparison_names.h"
 #include "analysis/profile/from_trace.h"
+#include "analysis/profile/time_split.h"
 #include "analysis/waits/wall_recording.h"
 #include "base/clock.h"
 #include "base/input.h"
@@ -138,6 +139,11 @@ static bool add_imported(struct loading *loading, struct bytes contents, const s
 
 static bool add_input(struct loading *loading, struct error *error)
 {
+    if (loading->input->kept && *loading->input->kept) {
+        struct recording *recording = NULL;
+        SWAP(recording, *loading->input->kept);
+        return add_recording(loading, recording, error);
+    }
     struct stat status;
     bool exists = text_equal(loading->path, "-") || stat(loading->path, &status) == 0;
     if (!exists || input_needs_own_opening(loading->input, loading->path))
@@ -198,6 +204,15 @@ static bool keep_only_event(struct profile *profile, const char *wanted, bool co
     return true;
 }
 
+static bool split_by_time(struct profile *profile, struct error *error)
+{
+    profile_finish(profile);
+    if (!profile_has_all_times(profile))
+        return FAIL(error, "--sort time needs each sample's time, which this input does not have");
+    profile_split_by_time(profile);
+    return true;
+}
+
 bool input_load_profile(struct input_settings *input, struct selection_settings *selection,
                         struct profile_options options, enum frame_identity identity, struct profile *profile,
                         struct error *error)
@@ -216,6 +231,9 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
     /* The inputs may come from machines with different clocks, so they have no common timeline. */
     if (merges && options.time_slice == TIME_SLICE_TO_FIT)
         options.time_slice = 0;
+    options.with_timeline &= !merges;
+    bool by_time = options.context_fields & BY_TIME;
+    options.context_fields &= ~(unsigned)BY_TIME;
     bool could_have_wall = true;
     const char *with_periods = NULL, *without_periods = NULL;
     for (size_t i = 0; i < MAX(input->paths.count, 1); i++) {
@@ -239,6 +257,8 @@ bool input_load_profile(struct input_settings *input, struct selection_settings 
         return REMEDY(error, "Make the text with perf script -F +period.");
     }
     if (options.event && !keep_only_event(profile, options.event, could_have_wall, error))
+        return false;
+    if (by_time && !split_by_time(profile, error))
         return false;
     if (options.by_name)
         profile_order_by_name(profile);

@@ -5,17 +5,47 @@
 #include "base/text.h"
 #include "model/tasks/lifetimes.h"
 
-/* Splits at commas, except inside <> and (), where C++ names have commas of their own. */
-static bool parse_symbols(void *member, const char *list, struct error *error)
+#include <ctype.h>
+
+/* The length of a C++ operator's name at `at` that has brackets or a comma of its own, or 0. */
+static size_t operator_length(const char *start, const char *at)
 {
-    int depth = 0;
-    for (const char *start = list, *at = list;; at++) {
-        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
-        if (!*at || (*at == ',' && depth <= 0)) {
-            vector_push((text_list *)member, text_copy_part(start, (size_t)(at - start)));
-            start = at + 1;
-        }
-        if (!*at)
+    static const char *const symbols[] = {"<=>", "<<=", ">>=", "->*", "<<", ">>",
+                                          "<=",  ">=",  "->",  "<",   ">",  ","};
+    const char *rest = text_after(at, "operator");
+    if (!rest || (at > start && (isalnum((uint8_t)at[-1]) || at[-1] == '_')))
+        return 0;
+    /* In "operator,main", a C function is called operator. */
+    if (*rest == ',' && rest[1] && !strchr(",(<", rest[1]))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(symbols); i++)
+        if (text_after(rest, symbols[i]))
+            return (size_t)(rest - at) + strlen(symbols[i]);
+    return 0;
+}
+
+/* Finds the end of the first name in a list. A comma within brackets belongs to the name. */
+static const char *end_of_symbol(const char *start)
+{
+    const char *first_comma = NULL, *at = start;
+    size_t depth = 0;
+    for (; *at && (*at != ',' || depth); at += operator_length(start, at) ?: 1) {
+        bool is_arrow = *at == '>' && at > start && at[-1] == '-';
+        depth += strchr("<([{", *at) != NULL;
+        depth -= depth && strchr(">)]}", *at) && !is_arrow;
+        if (*at == ',' && !first_comma)
+            first_comma = at;
+    }
+    /* A bracket that is never closed encloses nothing. */
+    return depth && first_comma ? first_comma : at;
+}
+
+bool parse_symbols(void *member, const char *list, struct error *error)
+{
+    for (const char *start = list, *end;; start = end + 1 + strspn(end + 1, " ")) {
+        end = end_of_symbol(start);
+        vector_push((text_list *)member, text_copy_part(start, (size_t)(end - start)));
+        if (!*end)
             return true;
     }
 }
@@ -117,6 +147,13 @@ bool selection_filter_event(struct selection_settings *settings, const struct re
         return selection_refuse_event(settings->event, output_string(&names), error);
     error_set(error, "--event wall: this command reads single samples, and wall time has none of its own");
     return REMEDY(error, "The recorded events are %s.", output_string(&names));
+}
+
+bool parse_syntax(void *syntax, const char *text, struct error *error)
+{
+    *(enum syntax *)syntax = text_equal(text, "intel") ? SYNTAX_INTEL : SYNTAX_ATT;
+    return text_equal(text, "intel") || text_equal(text, "att") ||
+           FAIL_USAGE(error, "-M %s: expected intel or att", text);
 }
 
 bool parse_sort(void *order, const char *text, struct error *error)

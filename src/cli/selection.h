@@ -1,6 +1,7 @@
 /* The options that choose which samples are used, and how their stacks and Intel PT traces are read. */
 #pragma once
 
+#include "binary/instruction.h"
 #include "cli/options.h"
 #include "kernel/events/event_spec.h"
 #include "model/filter.h"
@@ -34,6 +35,10 @@ bool selection_filter_event(struct selection_settings *settings, const struct re
                             struct error *error);
 /* Sets the error for a value of --event that is none of `names`, and returns false. */
 bool selection_refuse_event(const char *wanted, const char *names, struct error *error);
+/* Appends a comma-separated list of function names to a text_list. The names may hold commas of their own. */
+bool parse_symbols(void *member, const char *list, struct error *error);
+/* The value of -M, into an enum syntax. */
+bool parse_syntax(void *syntax, const char *text, struct error *error);
 bool parse_sort(void *order, const char *text, struct error *error);
 bool parse_percent(void *percent, const char *text, struct error *error);
 /*

@@ -30,7 +30,7 @@ def test_the_browser_zooms_switches_events_and_annotates(terminal):
     terminal.shows(r"cpu-clock.* work.* minor")
     terminal.shows(r"\[thread \d+\].* work", "t", without="minor")
     terminal.shows(r"\[file spin\]", "t", "d")
-    terminal.shows(r"Annotate.*BURN", "a")
+    terminal.shows(r"^work \(spin\).*BURN", "a")
     terminal.shows(r"^page-faults", "q", "Tab")
 
 

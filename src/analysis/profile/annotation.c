@@ -2,8 +2,10 @@
 #include "analysis/profile/hot_code.h"
 
 #include "base/clock.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "binary/code.h"
+#include "binary/decoders/operand_names.h"
 #include "binary/demangle.h"
 #include "model/tasks/object_file.h"
 
@@ -16,7 +18,9 @@ struct source_file {
 
 struct annotating {
     struct annotation *annotation;
-    const struct hot_code *code;
+    struct machine *machine;
+    enum syntax syntax;
+    function_code code; /* It ends at the first bytes that are not an instruction. */
     struct binary *binary;
     struct map line_numbers, files;
     struct output text;
@@ -25,7 +29,7 @@ struct annotating {
 /* A source file that changed after the recording no longer has the lines that were compiled. */
 static struct source_file *read_source(struct annotating *state, const char *path)
 {
-    const struct origin *origin = &state->code->recording->machine->origin;
+    const struct origin *origin = &state->machine->origin;
     struct source_file *file = NEW(struct source_file);
     struct stat status;
     AUTO_CLOSE int descriptor = file_open_regular(AT_FDCWD, path, 0, &status);
@@ -57,11 +61,9 @@ static const char *source_text(struct annotating *state, const char *path, int n
 static size_t line_at(struct annotating *state, struct location location)
 {
     struct source_line line;
-    if (!location_source_line(state->code->recording->machine, location, &line))
+    if (!location_source_line(state->machine, location, &line))
         return 0;
-    AUTO_FREE char *path = *line.file == '/' || !line.directory
-                               ? text_copy(line.file)
-                               : text_format("%s/%s", line.directory, line.file);
+    AUTO_FREE char *path = source_line_path(&line);
     struct map_entry *entry =
         map_put(&state->line_numbers, digest_of(path, strlen(path)).low, (uint64_t)line.line);
     if (!entry->value) {
@@ -74,22 +76,28 @@ static size_t line_at(struct annotating *state, struct location location)
     return entry->value;
 }
 
-/* Disassembles one instruction into *text. Returns its size, or 0 if it cannot be decoded. */
-static size_t describe(struct annotating *state, uint64_t address, const struct symbol *within,
-                       const char **text)
+/* Disassembles the instruction at `described->address`. Returns its size, or 0 if it cannot be decoded. */
+static size_t describe(struct annotating *state, const struct symbol *within,
+                       struct annotated_instruction *described)
 {
     struct instruction instruction;
     state->text.size = 0;
-    if (!code_format(binary_image(state->binary), address, &instruction, &state->text))
+    if (!code_format(binary_image(state->binary), described->address, state->syntax, &instruction,
+                     &state->text))
         return 0;
     const struct symbol *target =
         instruction.target ? binary_function_at(state->binary, instruction.target) : NULL;
-    if (target && target != within && *target->name) {
+    const struct step *step = code_step_at(&state->code, described->address);
+    if (target && (target != within || instruction.flow == FLOW_CALL) && *target->name) {
         output_text(&state->text, " <");
         demangle(target->name, &state->text);
         output_char(&state->text, '>');
+    } else if (step) {
+        operand_name_write(state->binary, &state->code, step, &state->text);
     }
-    *text = arena_text(&state->annotation->texts, state->text.data, state->text.size);
+    described->text = arena_text(&state->annotation->texts, state->text.data, state->text.size);
+    described->flow = instruction.flow;
+    described->target = instruction.target;
     return instruction.size;
 }
 
@@ -107,6 +115,27 @@ static const char *why_no_instructions(const struct binary *binary)
                                 : "This build has no disassembler for arm64: it needs Capstone.";
 }
 
+static void add_to_line(struct annotation *annotation, size_t line, const struct hot_spot *spot)
+{
+    if (!line)
+        return;
+    weight_add(&annotation->lines.items[line - 1].weight, spot->weight);
+    calls_made_add(&annotation->lines.items[line - 1].calls, spot->calls);
+}
+
+static void link_jumps(struct annotation *annotation)
+{
+    vector_each(jump, &annotation->instructions) {
+        if (jump->flow != FLOW_JUMP && jump->flow != FLOW_CONDITIONAL)
+            continue;
+        struct annotated_instruction *target = vector_floor(&annotation->instructions, address, jump->target);
+        if (!target || target->address != jump->target)
+            continue;
+        target->is_jump_target = true;
+        jump->jumps_to = (size_t)(target - annotation->instructions.items) + 1;
+    }
+}
+
 static void list_instructions(struct annotating *state, const struct hot_function *function, uint64_t start)
 {
     struct annotation *annotation = state->annotation;
@@ -118,6 +147,10 @@ static void list_instructions(struct annotating *state, const struct hot_functio
     /* A damaged symbol may claim more code than the file holds. */
     uint64_t size =
         symbol ? MIN(symbol->size, elf_image_bytes_at(binary_image(state->binary), start).size) : 0;
+    annotation->start = start;
+    if (size)
+        code_add_range(&state->code, binary_image(state->binary), start, start + size);
+    code_finish(&state->code);
     for (uint64_t offset = 0; offset < size || spot < end;) {
         if (offset >= size)
             offset = spot->offset;
@@ -125,13 +158,15 @@ static void list_instructions(struct annotating *state, const struct hot_functio
                                     .offset = function->start.offset + offset};
         struct annotated_instruction instruction = {.address = start + offset,
                                                     .line = line_at(state, location)};
-        offset += MAX(obstacle ? 0 : describe(state, instruction.address, symbol, &instruction.text), 1);
-        for (; spot < end && spot->offset < offset; spot++)
+        offset += MAX(obstacle ? 0 : describe(state, symbol, &instruction), 1);
+        for (; spot < end && spot->offset < offset; spot++) {
             weight_add(&instruction.weight, spot->weight);
-        if (instruction.line)
-            weight_add(&annotation->lines.items[instruction.line - 1].weight, instruction.weight);
+            calls_made_add(&instruction.calls, spot->calls);
+            add_to_line(annotation, instruction.line, spot);
+        }
         vector_push(&annotation->instructions, instruction);
     }
+    link_jumps(annotation);
 }
 
 /* A runtime's function has no lasting instructions. Its spots are its lines. */
@@ -141,23 +176,22 @@ static void list_runtime_lines(struct annotating *state, const struct hot_functi
     vector_each(spot, &function->spots) {
         size_t line = line_at(state, (struct location){.object = function->start.object,
                                                        .offset = function->start.offset + spot->offset});
-        if (line)
-            weight_add(&annotation->lines.items[line - 1].weight, spot->weight);
+        add_to_line(annotation, line, spot);
         if (!spot->offset)
             vector_push(&annotation->notes,
                         text_copy("Line 0 stands for samples whose line the runtime does not record."));
     }
 }
 
-void annotation_build(struct annotation *annotation, const struct hot_code *code,
-                      const struct hot_function *function)
+void annotation_build(struct annotation *annotation, struct machine *machine,
+                      const struct hot_function *function, enum syntax syntax)
 {
     uint64_t start = 0;
-    *annotation = (struct annotation){0};
-    struct annotating state = {
-        .annotation = annotation,
-        .code = code,
-        .binary = location_binary(&code->recording->machine->origin, function->start, &start)};
+    *annotation = (struct annotation){.weight = function->weight};
+    struct annotating state = {.annotation = annotation,
+                               .machine = machine,
+                               .syntax = syntax,
+                               .binary = location_binary(&machine->origin, function->start, &start)};
     if (function->start.object->kind == OBJECT_RUNTIME)
         list_runtime_lines(&state, function);
     else
@@ -171,6 +205,7 @@ void annotation_build(struct annotation *annotation, const struct hot_code *code
         vector_free(&file->lines);
         free(file);
     }
+    vector_free(&state.code);
     map_free(&state.files);
     map_free(&state.line_numbers);
     output_free(&state.text);

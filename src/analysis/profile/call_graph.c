@@ -142,6 +142,14 @@ void bundles_of_entry_points(const struct profile *profile, uint32_t event, bund
     finish(&grouping);
 }
 
+const struct frame *bundle_host(const struct profile *profile, const struct bundle *bundle)
+{
+    const struct stack_position *heaviest = bundle->positions.items;
+    vector_each(position, &bundle->positions)
+        heaviest = position->weight.period > heaviest->weight.period ? position : heaviest;
+    return profile_frame_of(profile, profile_host_of(profile, heaviest->node));
+}
+
 void bundles_free(bundles *list)
 {
     vector_each(bundle, list)

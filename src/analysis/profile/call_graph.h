@@ -41,4 +41,6 @@ void bundles_of_entry_points(const struct profile *profile, uint32_t event, bund
 /* The next level, heaviest first. */
 void bundle_split(const struct profile *profile, const struct bundle *bundle, enum direction direction,
                   bundles *next);
+/* The bundle's function or, if that is inlined, the function that holds its heaviest copy. */
+const struct frame *bundle_host(const struct profile *profile, const struct bundle *bundle);
 void bundles_free(bundles *list);

@@ -2,12 +2,18 @@
 
 #include "model/event_stream.h"
 
+static void start_namer(struct collector *collector)
+{
+    namer_init(&collector->namer, collector->resolver->machine, !collector->options->no_inlines);
+    collector->namer.full_paths = collector->options->full_paths;
+}
+
 struct collector *collector_new(struct resolver *resolver, const struct profile_options *options)
 {
     struct collector *collector = NEW(struct collector);
     collector->options = options;
     collector->resolver = resolver;
-    namer_init(&collector->namer, resolver->machine, !options->no_inlines);
+    start_namer(collector);
     call_tree_init(&collector->tree);
     collector->time_buckets.slice = options->time_slice;
     return collector;
@@ -40,6 +46,7 @@ void collector_free(struct collector *collector)
     namer_free(&collector->namer);
     map_free(&collector->caller_labels);
     sample_tally_free(&collector->tally);
+    time_histogram_free(&collector->histogram);
     map_free(&collector->task_periods);
     free(collector);
 }
@@ -48,7 +55,7 @@ void collector_forget_names(struct collector *collector)
 {
     namer_free(&collector->namer);
     map_free(&collector->caller_labels);
-    namer_init(&collector->namer, collector->resolver->machine, !collector->options->no_inlines);
+    start_namer(collector);
     collector->last.count = 0;
 }
 
@@ -95,7 +102,8 @@ ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample
         .pid = fields & BY_PID ? sample->pid : 0,
         .tid = fields & BY_TID ? sample->tid : 0,
         .cpu = fields & BY_CPU ? sample->cpu : 0,
-        .source_line = fields & BY_SOURCE_LINE ? namer_source_line(&collector->namer, leaf) : NULL,
+        .source_line = fields & BY_SOURCE_LINE ? namer_source_names(&collector->namer, leaf)->line : NULL,
+        .source_file = fields & BY_SOURCE_FILE ? namer_source_names(&collector->namer, leaf)->file : NULL,
         .mispredicted = fields & BY_MISPREDICTION && mispredicted,
     };
     /* A context has no padding, which grouping.c asserts. */
@@ -107,6 +115,7 @@ ALWAYS_INLINE uint32_t top_node(struct collector *collector, const struct sample
 ALWAYS_INLINE void add_weight(struct collector *collector, uint32_t node, uint64_t time, struct weight weight)
 {
     weight_add(&collector->tree.nodes.items[node].self, weight);
+    time_histogram_add(&collector->histogram, collector->context.event, time, weight.period);
     if (collector->time_buckets.slice)
         time_bucket_counter_add(&collector->time_buckets, time, node, collector->context_index, weight);
 }
@@ -117,7 +126,9 @@ ALWAYS_INLINE void add_weight(struct collector *collector, uint32_t node, uint64
  */
 static void label_place(struct collector *collector, struct location location, bool is_caller)
 {
-    const struct place *place = namer_place(&collector->namer, location);
+    const struct place *place = collector->options->with_lines
+                                    ? namer_place_with_lines(&collector->namer, location)
+                                    : namer_place(&collector->namer, location);
     vector_push(&collector->last.labels, place->function->id);
     for (size_t i = place->inlined_count; i--;)
         vector_push(&collector->last.labels, place->inlined[i]->id);
@@ -262,9 +273,14 @@ ALWAYS_INLINE bool needs_walk(const struct profile_options *options, const struc
            (sample->branches.count && attr_has_stacks(&sample->event->attr));
 }
 
+bool collector_walks(const struct collector *collector, const struct sample *sample)
+{
+    return collector->options->inline_leaves || needs_walk(collector->options, sample);
+}
+
 uint32_t collector_find_stack(struct collector *collector, const struct sample *sample, bool counted)
 {
-    if (collector->options->inline_leaves || needs_walk(collector->options, sample)) {
+    if (collector_walks(collector, sample)) {
         resolver_walk(collector->resolver, sample);
         return node_of_stack(collector, sample, counted);
     }

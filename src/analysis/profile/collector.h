@@ -19,6 +19,9 @@ struct profile_options {
     bool leaf_only;     /* Keep only the innermost frame of each stack. */
     bool skips_stacks;  /* Do not even unwind stacks to count the truncated ones. */
     bool inline_leaves; /* Look for inlined calls also in samples without a stack. */
+    bool with_lines;    /* Give each line a frame. Samples without stacks need `inline_leaves` for that. */
+    bool full_paths;    /* Name source files by their paths. */
+    bool with_timeline; /* Fill in the profile's `histogram`, if the input is a single recording. */
     /* Keep this many innermost frames, not counting inlined ones. 0 keeps all. */
     uint64_t max_stack;
     uint64_t time_slice; /* If not 0, also keep time buckets of this length. */
@@ -47,6 +50,8 @@ struct collector {
     struct call_tree tree;
     VECTOR(struct context) contexts;
     struct time_bucket_counter time_buckets;
+    /* Its events are those of the samples. It stays empty until it is given an axis. */
+    struct time_histogram histogram;
 
     /* Maps the location of a caller that is not inlined code to its label plus one. */
     struct map caller_labels;
@@ -87,6 +92,8 @@ void collector_add(struct collector *collector, const struct sample *sample, uin
  * and the caches know their address. That is nearly all of them, at a quarter of the cost.
  */
 void collector_skim(struct collector *collector, const struct events *events, struct cursor *records);
+/* Whether collector_add leaves the stack of such a sample in the resolver. */
+bool collector_walks(const struct collector *collector, const struct sample *sample);
 /* As collector_add, for a sample whose stack the resolver already holds. */
 void collector_add_walked(struct collector *collector, const struct sample *sample, struct weight weight);
 /*

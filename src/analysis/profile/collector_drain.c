@@ -81,5 +81,7 @@ void collector_drain(struct collector *collector, struct profile *profile, const
                                          .node = moved ? moved[bucket->node] : bucket->node,
                                          .context = contexts[bucket->context],
                                          .weight = bucket->weight});
+    for (uint32_t event = 0; event < collector->histogram.events.count; event++)
+        time_histogram_merge(&profile->histogram, events[event], &collector->histogram, event);
     collector_restart(collector);
 }

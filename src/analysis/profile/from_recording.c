@@ -8,6 +8,7 @@
 struct collection {
     struct recording *recording;
     const struct profile_options *options;
+    const struct time_histogram *histogram; /* the profile's */
     struct collector *collectors[MOST_WORKERS];
 };
 
@@ -38,6 +39,7 @@ static struct collector *collector_of(struct collection *collection, unsigned wo
     struct collector **collector = &collection->collectors[worker];
     if (!*collector) {
         *collector = collector_new(recording_new_resolver(collection->recording), collection->options);
+        (*collector)->histogram.axis = collection->histogram->axis;
         (*collector)->sums_by_task = collection->recording->tally.task_times.count &&
                                      account_has_totals(&collection->recording->account);
     }
@@ -137,6 +139,19 @@ static uint64_t wall_offset_of(struct recording *recording)
     return recording->machine->origin.finished_at - recording->last_time;
 }
 
+/* From the first to the last moment of the recording that passes the filter. */
+static struct time_range selected_time(const struct recording *recording, const struct sample_filter *filter)
+{
+    const struct origin *origin = &recording->machine->origin;
+    if (!filter || !filter->times.count)
+        return (struct time_range){.first = origin->first_time, .last = origin->last_time};
+    struct time_range selected = {.first = origin->last_time};
+    for (struct time_range part = {.last = origin->first_time};
+         sample_filter_next_part(filter, part.last, origin->last_time, &part);)
+        selected = (struct time_range){.first = MIN(selected.first, part.first), .last = part.last};
+    return selected;
+}
+
 void profile_add_recording(struct profile *profile, struct recording *recording,
                            const struct profile_options *options, const char *label)
 {
@@ -145,12 +160,15 @@ void profile_add_recording(struct profile *profile, struct recording *recording,
         fitted.time_slice =
             time_buckets_fitting_slice(MAX(recording->last_time - recording->first_time, SECOND / 8));
     profile->time_slice = fitted.time_slice;
-    struct collection collection = {.recording = recording, .options = &fitted};
+    if (options->with_timeline)
+        profile->histogram.axis = time_axis_over(selected_time(recording, options->filter));
+    struct collection collection = {
+        .recording = recording, .options = &fitted, .histogram = &profile->histogram};
     CLEANUP(sample_tally_free) struct sample_tally tally = {0};
     struct wall *wall = wall_for_recording(recording, &fitted);
     bool skims = !recording->ordered_by_position && !recording->file.events.swapped;
     if (wall) {
-        profile_add_wall_event(profile);
+        wall_keep_histogram(wall, &profile->histogram, profile_add_wall_event(profile));
         wall_read_recording(wall, recording, collect_sample, &collection, &tally);
     } else {
         tally.malformed =

@@ -232,7 +232,7 @@ void profile_add_trace(struct profile *profile, struct pt_trace *trace, const st
         own.time_slice =
             time_buckets_fitting_slice(trace->recording->last_time - trace->recording->first_time);
     profile_add_recording(profile, trace->recording, &own, label);
-    bool by_instruction = options->inline_leaves || options->context_fields & BY_SOURCE_LINE;
+    bool by_instruction = options->inline_leaves || options->context_fields & SOURCE_FIELDS;
     own.no_inlines |= !by_instruction;
     own.max_stack = own.max_stack ?: itrace->stack_size;
     CLEANUP(counting_free)

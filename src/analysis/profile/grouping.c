@@ -20,6 +20,8 @@ static const struct member {
 } members[] = {
     {NUMBER_MEMBER(event), .field = ALWAYS},
     {NUMBER_MEMBER(run), .field = ALWAYS},
+    {NUMBER_MEMBER(seconds), .field = BY_TIME},
+    {NUMBER_MEMBER(nanoseconds), .field = BY_TIME},
     {TEXT_MEMBER(host), .field = BY_HOST},
     {TEXT_MEMBER(pmu), .field = BY_PMU},
     {TEXT_MEMBER(comm), .field = BY_COMM},
@@ -27,6 +29,7 @@ static const struct member {
     {NUMBER_MEMBER(tid), .field = BY_TID},
     {NUMBER_MEMBER(cpu), .field = BY_CPU},
     {TEXT_MEMBER(source_line), .field = BY_SOURCE_LINE},
+    {TEXT_MEMBER(source_file), .field = BY_SOURCE_FILE},
     {NUMBER_MEMBER(mispredicted), .field = BY_MISPREDICTION},
     {TEXT_MEMBER(state), .field = BY_STATE},
     {TEXT_MEMBER(wait), .field = BY_WAIT},
@@ -35,7 +38,7 @@ static const struct member {
     {NUMBER_MEMBER(waits_for_work), .field = BY_IDLENESS},
 };
 
-enum { TEXT_MEMBERS = 7, NUMBER_MEMBERS = COUNT_OF(members) - TEXT_MEMBERS };
+enum { TEXT_MEMBERS = 8, NUMBER_MEMBERS = COUNT_OF(members) - TEXT_MEMBERS };
 _Static_assert(
     sizeof(struct context) == TEXT_MEMBERS * sizeof(char *) + NUMBER_MEMBERS * sizeof(int32_t),
     "each member of struct context needs a row above, and each text must be counted in TEXT_MEMBERS");
@@ -62,6 +65,13 @@ const struct sort_key_description sort_keys[SORT_KEY_COUNT] = {
                           .value = KEY_IS_TEXT,
                           .fields = BY_SOURCE_LINE,
                           .offset = TEXT_AT(source_line)},
+    [SORT_SOURCE_FILE] = {.name = "srcfile",
+                          .title = "Source File",
+                          .json_key = "srcfile",
+                          .value = KEY_IS_TEXT,
+                          .fields = BY_SOURCE_FILE,
+                          .offset = TEXT_AT(source_file)},
+    [SORT_TIME] = {.name = "time", .title = "Time", .value = KEY_IS_TIME, .fields = BY_TIME},
     [SORT_HOST] = {.name = "host",
                    .title = "Host",
                    .json_key = "host",

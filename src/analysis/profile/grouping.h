@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 /* What a profile distinguishes, besides stacks and events. */
@@ -23,6 +24,9 @@ enum context_field {
     BY_WAKER = 1 << 10,
     BY_IDLENESS = 1 << 11,
     WALL_FIELDS = BY_STATE | BY_WAIT | BY_WAKER | BY_IDLENESS,
+    BY_SOURCE_FILE = 1 << 12,
+    SOURCE_FIELDS = BY_SOURCE_LINE | BY_SOURCE_FILE,
+    BY_TIME = 1 << 13, /* No collector knows this: see profile_split_by_time. */
 };
 
 /*
@@ -33,17 +37,23 @@ enum context_field {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wpadded"
 struct context {
-    const char *comm, *source_line, *host, *pmu;
+    const char *comm, *source_line, *source_file, *host, *pmu;
     const char *state, *wait; /* such as "blocked" and "pipe" */
     const char *waker;        /* the name of the thread that ended the wait */
     uint32_t event;
     int32_t pid, tid, cpu;
     uint32_t mispredicted;
-    uint32_t is_idle;        /* The thread waited for work all along. */
-    uint32_t waits_for_work; /* This wait is for work, and so does not hold the thread up. */
-    uint32_t run;            /* in a comparison, its index in the profile's `runs` */
+    uint32_t is_idle;              /* The thread waited for work all along. */
+    uint32_t waits_for_work;       /* This wait is for work, and so does not hold the thread up. */
+    uint32_t seconds, nanoseconds; /* when its slice of time begins */
+    uint32_t run;                  /* in a comparison, its index in the profile's `runs` */
 };
 #pragma GCC diagnostic pop
+
+static inline uint64_t context_time(const struct context *context)
+{
+    return context->seconds * SECOND + context->nanoseconds;
+}
 
 struct strings;
 
@@ -65,6 +75,8 @@ enum sort_key {
     SORT_SYMBOL,
     SORT_INLINE, /* as SORT_SYMBOL, but an inlined function keeps its own samples */
     SORT_SOURCE_LINE,
+    SORT_SOURCE_FILE,
+    SORT_TIME,
     SORT_HOST,
     SORT_PMU,
     SORT_STATE,
@@ -79,13 +91,14 @@ enum sort_key {
     SORT_KEY_COUNT
 };
 
-/* What a key's value is. The first five come from the context, and the others from a frame. */
+/* What a key's value is. Those before KEY_IS_DSO come from the context, and the others from a frame. */
 enum key_value {
     KEY_IS_TEXT,
     KEY_IS_NUMBER,
     KEY_IS_FLAG,
     KEY_IS_CPU,
     KEY_IS_THREAD,
+    KEY_IS_TIME,
     KEY_IS_DSO,
     KEY_IS_FUNCTION,
     KEY_IS_MARKED_FUNCTION, /* shown with [k] or [.], and "(inlined)" */

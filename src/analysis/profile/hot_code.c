@@ -114,8 +114,9 @@ static void order_functions(struct hot_code *code)
     vector_sort(&code->functions, heaviest_first);
 }
 
-static const struct event *first_sampled(const struct perf_file *file)
+const struct event *hot_code_default_event(const struct recording *recording)
 {
+    const struct perf_file *file = &recording->file;
     for (size_t i = 0; i < file->events.list.count; i++)
         if (perf_file_samples_of(file, i) && !file->events.list.items[i]->describes_waits)
             return file->events.list.items[i];
@@ -125,7 +126,7 @@ static const struct event *first_sampled(const struct perf_file *file)
 void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event,
                       const struct sample_filter *filter, const char *symbol)
 {
-    *code = (struct hot_code){.recording = recording, .event = event ?: first_sampled(&recording->file)};
+    *code = (struct hot_code){.recording = recording, .event = event ?: hot_code_default_event(recording)};
     struct counting counting = {.code = code, .filter = filter, .symbol = symbol};
     CLEANUP(sample_tally_free)
     struct sample_tally tally = {.malformed = recording_visit_samples(recording, count_sample, &counting)};

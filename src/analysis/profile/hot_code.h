@@ -5,13 +5,30 @@
 #pragma once
 
 #include "analysis/profile/call_tree.h"
+#include "binary/instruction.h"
 #include "model/filter.h"
 #include "model/names/namer.h"
 #include "model/recording.h"
 
+/* The samples in what an instruction or a line called. Only code_source_find fills this in. */
+struct calls_made {
+    uint64_t period;
+    uint64_t callee, callee_period; /* the identity of the heaviest function that was called, and its part */
+};
+
+static inline void calls_made_add(struct calls_made *sum, struct calls_made part)
+{
+    sum->period += part.period;
+    if (part.callee_period > sum->callee_period) {
+        sum->callee = part.callee;
+        sum->callee_period = part.callee_period;
+    }
+}
+
 struct hot_spot {
     uint64_t offset; /* into the function */
     struct weight weight;
+    struct calls_made calls;
 };
 
 struct hot_function {
@@ -29,8 +46,10 @@ struct hot_code {
     struct health health;
 };
 
+/* The first event that has samples. */
+const struct event *hot_code_default_event(const struct recording *recording);
 /*
- * Collects the samples of `event` or, if that is NULL, of the first event that has any. If `symbol` is set,
+ * Collects the samples of `event` or, if that is NULL, of the default event. If `symbol` is set,
  * `spots` is filled in only for functions of that name.
  */
 void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event,
@@ -47,6 +66,11 @@ struct annotated_instruction {
     const char *text; /* NULL if it could not be decoded */
     size_t line;      /* an index into `lines` plus one; 0 if it has no line */
     struct weight weight;
+    struct calls_made calls;
+    enum flow flow;
+    uint64_t target; /* of a direct jump or call */
+    size_t jumps_to; /* an index into `instructions` plus one; 0 unless it jumps to one of them */
+    bool is_jump_target;
 };
 
 struct annotated_line {
@@ -54,9 +78,12 @@ struct annotated_line {
     int number;
     const char *text; /* NULL if the source file is not available */
     struct weight weight;
+    struct calls_made calls;
 };
 
 struct annotation {
+    uint64_t start;       /* the function's address, or 0 if its file is not available */
+    struct weight weight; /* of the function's own samples */
     /* All of the function's instructions. If the code cannot be disassembled, only the sampled ones. */
     VECTOR(struct annotated_instruction) instructions;
     VECTOR(struct annotated_line) lines;
@@ -64,6 +91,7 @@ struct annotation {
     struct arena texts;
 };
 
-void annotation_build(struct annotation *annotation, const struct hot_code *code,
-                      const struct hot_function *function);
+/* The annotation holds copies of all texts, so it can outlive the machine. */
+void annotation_build(struct annotation *annotation, struct machine *machine,
+                      const struct hot_function *function, enum syntax syntax);
 void annotation_free(struct annotation *annotation);

@@ -1,82 +1,120 @@
 #include "analysis/profile/outline.h"
 
-/* These were chosen by judgement of what reads well. A chain goes on while one callee has this share of its
- * weight. */
-#define PASSES_ON_PERCENT 97.0
-/* Lighter branches are not shown. */
-#define SMALLEST_PERCENT 1.0
-/* Of a longer chain, only the first frame and the last few are shown. */
-enum { LONGEST_WHOLE_CHAIN = 5, KEPT_AT_END = 2 };
+/* Lighter branches are not shown, however many lines there are. The value is a choice. */
+enum { LOWEST_CUT_OFF = 1, WHOLE_PERCENT = 100 };
 
-/* Consecutive frames that each pass nearly all their weight to the next, and the branches at their end. */
-struct chain {
-    outline lines;
-    bundles branches;
-    size_t branches_shown;
-    u32_vector children; /* indices of the chains that those became */
+/* A node of the call tree that is heavy enough to be shown. Its weights are periods. */
+struct candidate {
+    const struct frame *frame;
+    struct weight weight;
+    uint32_t parent;        /* Candidate 0 stands for the event, and is the parent of the entry points. */
+    uint64_t first_callee;  /* the weight of its heaviest callee */
+    uint64_t second_callee; /* that of the next */
+    bool is_shown;
+    uint32_t depth, skipped; /* set while the lines are made */
 };
-typedef VECTOR(struct chain) chains;
+typedef VECTOR(struct candidate) candidates;
 
-static void shorten(outline *lines)
+/* Lists the nodes that weigh at least `least`, in depth-first order and heaviest first. */
+static void list_candidates(const struct profile *profile, uint32_t event, uint64_t least, candidates *all)
 {
-    if (lines->count <= LONGEST_WHOLE_CHAIN)
-        return;
-    size_t skipped = lines->count - 1 - KEPT_AT_END;
-    vector_splice(lines, 2, skipped - 1, 0);
-    lines->items[1] = (struct outline_line){.skipped = (uint32_t)skipped};
-}
-
-static struct chain follow(const struct profile *profile, const struct bundle *start)
-{
-    struct chain chain = {0};
-    CLEANUP(bundles_free) bundles holder = {0};
-    for (const struct bundle *bundle = start;; bundle = holder.items) {
-        vector_push(&chain.lines, (struct outline_line){.frame = bundle->frame, .weight = bundle->weight});
-        bundle_split(profile, bundle, TO_CALLEES, &chain.branches);
-        if (!chain.branches.count || percent_of((double)chain.branches.items[0].weight.period,
-                                                (double)start->weight.period) < PASSES_ON_PERCENT)
-            break;
-        bundles_free(&holder);
-        SWAP(holder, chain.branches);
-    }
-    shorten(&chain.lines);
-    return chain;
-}
-
-static void chain_free(struct chain *chain)
-{
-    vector_free(&chain->lines);
-    bundles_free(&chain->branches);
-    vector_free(&chain->children);
-}
-
-/* The chain with the heaviest branch that is not shown yet; NULL if there is none. */
-static struct chain *with_heaviest_hidden_branch(const chains *all, uint64_t least_weight)
-{
-    struct chain *best = NULL;
-    vector_each(chain, all) {
-        if (chain->branches_shown == chain->branches.count)
-            continue;
-        uint64_t weight = chain->branches.items[chain->branches_shown].weight.period;
-        if (weight >= least_weight) {
-            best = chain;
-            least_weight = weight + 1;
+    struct pending {
+        struct bundle bundle;
+        uint32_t parent;
+    };
+    AUTO_VECTOR VECTOR(struct pending) stack = {0};
+    AUTO_VECTOR bundles level = {0};
+    bundles_of_entry_points(profile, event, &level);
+    vector_push(all, (struct candidate){0});
+    for (;;) {
+        struct candidate *parent = vector_last(all);
+        parent->first_callee = level.count ? level.items[0].weight.period : 0;
+        parent->second_callee = level.count > 1 ? level.items[1].weight.period : 0;
+        while (level.count) {
+            struct bundle *bundle = &level.items[--level.count];
+            if (bundle->weight.period >= least)
+                vector_push(&stack, (struct pending){.bundle = *bundle, .parent = (uint32_t)all->count - 1});
+            else
+                vector_free(&bundle->positions);
         }
+        if (!stack.count)
+            return;
+        struct pending next = stack.items[--stack.count];
+        vector_push(all, (struct candidate){.frame = next.bundle.frame,
+                                            .weight = next.bundle.weight,
+                                            .parent = next.parent});
+        bundle_split(profile, &next.bundle, TO_CALLEES, &level);
+        vector_free(&next.bundle.positions);
     }
-    return best;
 }
 
-static void flatten(const chains *all, uint32_t index, uint32_t depth, outline *lines)
+/* The weight that ends in a node, or goes to other callees than its heaviest. */
+static uint64_t diverted(const struct candidate *node)
 {
-    const struct chain *chain = &all->items[index];
-    vector_each(line, &chain->lines)
-        vector_push(lines, (struct outline_line){.frame = line->frame,
-                                                 .weight = line->weight,
-                                                 .depth = depth - 1,
-                                                 .skipped = line->skipped,
-                                                 .opens_branch = line == chain->lines.items});
-    vector_each(child, &chain->children)
-        flatten(all, *child, depth + 1, lines);
+    return node->weight.period - node->first_callee;
+}
+
+static bool opens_branch(const candidates *all, const struct candidate *node, uint64_t least)
+{
+    return !node->parent || all->items[node->parent].second_callee >= least;
+}
+
+/*
+ * Marks the nodes without which a branch of weight `least` would be missed: where one begins, where one ends,
+ * and where that much weight leaves it. Returns their number.
+ */
+static size_t show_branches(candidates *all, uint64_t least)
+{
+    size_t count = 0;
+    for (struct candidate *node = all->items + 1; node < all->items + all->count; node++) {
+        node->is_shown =
+            node->weight.period >= least &&
+            (opens_branch(all, node, least) || node->first_callee < least || diverted(node) >= least);
+        count += node->is_shown;
+    }
+    return count;
+}
+
+static bool tells_more(const struct candidate *a, const struct candidate *b)
+{
+    return (COMPARE(b->frame->inlined, a->frame->inlined) ?: COMPARE(diverted(a), diverted(b))) > 0;
+}
+
+/* Gives the lines that are left to the frames in the middle of the branches. */
+static void show_more_frames(candidates *all, uint64_t least, size_t lines)
+{
+    for (; lines; lines--) {
+        struct candidate *best = NULL;
+        for (struct candidate *node = all->items + 1; node < all->items + all->count; node++)
+            if (!node->is_shown && node->weight.period >= least && (!best || tells_more(node, best)))
+                best = node;
+        if (!best)
+            return;
+        best->is_shown = true;
+    }
+}
+
+static void make_lines(candidates *all, uint64_t least, struct outline *outline)
+{
+    for (struct candidate *node = all->items + 1; node < all->items + all->count; node++) {
+        const struct candidate *parent = &all->items[node->parent];
+        bool opens = opens_branch(all, node, least);
+        node->depth = parent->depth + opens;
+        node->skipped = !node->parent || parent->is_shown ? 0 : parent->skipped + 1;
+        if (node->is_shown)
+            vector_push(&outline->lines, (struct outline_line){.frame = node->frame,
+                                                               .weight = node->weight,
+                                                               .depth = node->depth - 1,
+                                                               .skipped = node->skipped,
+                                                               .opens_branch = opens});
+    }
+}
+
+static uint64_t least_weight(const struct profile_event *event, unsigned percent)
+{
+    return MAX(
+        (uint64_t)(((unsigned __int128)event->total.period * percent + WHOLE_PERCENT - 1) / WHOLE_PERCENT),
+        1);
 }
 
 /* A small Bloom filter of the labels on the path to a node. It avoids most searches for recursion. */
@@ -130,27 +168,20 @@ struct call_tree outline_fold_recursion(const struct profile *profile, uint32_t 
 }
 
 void outline_build(const struct profile *whole, const struct call_tree *folded, uint32_t event,
-                   size_t most_lines, outline *lines)
+                   size_t most_lines, struct outline *outline)
 {
     struct profile view = *whole, *profile = &view;
     view.tree = *folded;
     view.totals = call_tree_totals(folded);
-    AUTO_VECTOR chains all = {0};
-    bundles_of_entry_points(profile, event, &vector_push(&all, (struct chain){0})->branches);
-    uint64_t least_weight =
-        (uint64_t)((double)profile->events.items[event].total.period * SMALLEST_PERCENT / 100);
-    for (struct chain *parent; most_lines && (parent = with_heaviest_hidden_branch(&all, least_weight));) {
-        struct chain chain = follow(profile, &parent->branches.items[parent->branches_shown++]);
-        if (chain.lines.count > most_lines) {
-            chain.lines.count = 1;
-            chain.branches_shown = chain.branches.count;
-        }
-        most_lines -= chain.lines.count;
-        vector_push(&parent->children, (uint32_t)all.count);
-        vector_push(&all, chain);
-    }
-    flatten(&all, 0, 0, lines);
-    vector_each(chain, &all)
-        chain_free(chain);
+    const struct profile_event *about = &profile->events.items[event];
+    AUTO_VECTOR candidates all = {0};
+    list_candidates(profile, event, least_weight(about, LOWEST_CUT_OFF), &all);
+    *outline = (struct outline){.cut_off = LOWEST_CUT_OFF};
+    size_t needed;
+    while ((needed = show_branches(&all, least_weight(about, outline->cut_off))) > most_lines &&
+           outline->cut_off < WHOLE_PERCENT)
+        outline->cut_off++;
+    show_more_frames(&all, least_weight(about, outline->cut_off), subtract_saturating(most_lines, needed));
+    make_lines(&all, least_weight(about, outline->cut_off), outline);
     free(view.totals);
 }

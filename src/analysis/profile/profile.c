@@ -16,6 +16,7 @@ void profile_free(struct profile *profile)
     vector_free(&profile->runs);
     map_free(&profile->builds);
     vector_free(&profile->time_buckets);
+    time_histogram_free(&profile->histogram);
     call_tree_free(&profile->tree);
     free(profile->totals);
     health_free(&profile->health);
@@ -41,6 +42,9 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
     uint64_t details[] = {(uintptr_t)(profile->identity == SAME_FUNCTION ? kept.path : kept.dso), kept.start,
                           kept.inlined};
     uint64_t detail = profile->identity == SAME_NAME ? 0 : digest_of(details, sizeof details).low;
+    kept.function_key = hash_pair((uintptr_t)kept.name, detail);
+    kept.file = keep(profile, frame->file);
+    detail += kept.file ? hash_pair((uintptr_t)kept.file, kept.line) : 0;
     struct map_entry *entry = map_put(&profile->frame_ids, (uintptr_t)kept.name, detail);
     if (!entry->value) {
         vector_push(&profile->frames, kept);
@@ -66,14 +70,47 @@ uint32_t profile_add_context(struct profile *profile, const struct context *cont
     return (uint32_t)entry->value - 1;
 }
 
+/* Multiplies a weight of the event by `factor`, and its counts also by `unit_ratio`. */
+static struct weight scaled(struct weight weight, const struct profile_event *event, double factor,
+                            double unit_ratio)
+{
+    double for_period = event->unit == UNIT_NANOSECONDS ? factor : factor * unit_ratio;
+    return (struct weight){.samples = (uint64_t)((double)weight.samples * factor * unit_ratio),
+                           .period = (uint64_t)((double)weight.period * for_period)};
+}
+
+/* Returns the event of each node, in an array that the caller frees. */
+static uint32_t *events_of_nodes(const struct profile *profile)
+{
+    uint32_t *events = memory_new(profile->tree.nodes.count, sizeof *events);
+    for (uint32_t i = 1; i < profile->tree.nodes.count; i++)
+        events[i] = profile_is_top(profile, i) ? profile_context_of(profile, i)->event
+                                               : events[profile->tree.nodes.items[i].parent];
+    return events;
+}
+
+static void convert_to_fractions(struct profile *profile)
+{
+    AUTO_FREE uint32_t *events = events_of_nodes(profile);
+    struct node *nodes = profile->tree.nodes.items;
+    for (uint32_t i = 1; i < profile->tree.nodes.count; i++)
+        nodes[i].self = scaled(nodes[i].self, &profile->events.items[events[i]], 1, COUNT_FRACTIONS);
+    profile->has_fractions = true;
+}
+
 void profile_absorb(struct profile *profile, const struct profile *source, double factor)
 {
+    if (!profile->has_fractions && factor > 0 && (factor < 1 || source->has_fractions))
+        convert_to_fractions(profile);
+    double unit_ratio = profile->has_fractions && !source->has_fractions ? COUNT_FRACTIONS : 1;
     const struct node *nodes = source->tree.nodes.items;
+    AUTO_FREE uint32_t *events = events_of_nodes(source);
     AUTO_FREE uint32_t *moved = memory_new(source->tree.nodes.count, sizeof *moved);
     AUTO_FREE uint32_t *frames = memory_new(source->frames.count, sizeof *frames); /* plus one */
     for (uint32_t i = 1; i < source->tree.nodes.count; i++) {
+        const struct profile_event *event = &source->events.items[events[i]];
         uint32_t label = nodes[i].label;
-        if ((double)source->totals[i].period * factor < 1)
+        if (!scaled(source->totals[i], event, factor, unit_ratio).period)
             continue;
         if (profile_is_top(source, i))
             label = profile_add_context(profile, &source->contexts.items[label]);
@@ -83,8 +120,7 @@ void profile_absorb(struct profile *profile, const struct profile *source, doubl
                     1;
         moved[i] = call_tree_child(&profile->tree, moved[nodes[i].parent], label);
         weight_add(&profile->tree.nodes.items[moved[i]].self,
-                   (struct weight){.samples = (uint64_t)((double)nodes[i].self.samples * factor),
-                                   .period = (uint64_t)((double)nodes[i].self.period * factor)});
+                   scaled(nodes[i].self, event, factor, unit_ratio));
     }
 }
 
@@ -129,14 +165,18 @@ void profile_drop_hidden_events(struct profile *profile)
     profile->time_buckets.count = count;
 }
 
-uint32_t profile_owner_of(const struct profile *profile, uint32_t leaf, bool keeps_inlined)
+uint32_t profile_host_of(const struct profile *profile, uint32_t node)
 {
     const struct node *nodes = profile->tree.nodes.items;
+    while (profile_frame_of(profile, node)->inlined && !profile_is_top(profile, nodes[node].parent))
+        node = nodes[node].parent;
+    return node;
+}
+
+uint32_t profile_owner_of(const struct profile *profile, uint32_t leaf, bool keeps_inlined)
+{
     uint32_t owner = profile_frame_of(profile, leaf)->marks_state ? wait_site_of(profile, leaf) : leaf;
-    while (!keeps_inlined && profile_frame_of(profile, owner)->inlined &&
-           !profile_is_top(profile, nodes[owner].parent))
-        owner = nodes[owner].parent;
-    return owner;
+    return keeps_inlined ? owner : profile_host_of(profile, owner);
 }
 
 struct frame frame_of_function(const struct function *function)
@@ -146,6 +186,8 @@ struct frame frame_of_function(const struct function *function)
                           .dso = function_file_name(function),
                           .path = function_path(function),
                           .start = function->start,
+                          .file = function->file,
+                          .line = function->line,
                           .inlined = function->inlined,
                           .kernel = object_is_kernel(object),
                           .is_interpreted = object->is_interpreted,
@@ -162,7 +204,14 @@ static int compare_texts(const char *a, const char *b)
 int frame_compare(const struct frame *a, const struct frame *b)
 {
     return compare_texts(a->name, b->name)
-               ?: compare_texts(a->path, b->path) ?: COMPARE(a->inlined, b->inlined) ?: COMPARE(a->start, b->start);
+               ?: compare_texts(a->path, b->path) ?: COMPARE(a->inlined, b->inlined) ?: COMPARE(a->start, b->start) ?: compare_texts(a->file, b->file) ?: COMPARE(a->line, b->line);
+}
+
+uint64_t frame_hash(const struct frame *frame)
+{
+    uint64_t file = frame->file ? digest_of(frame->file, strlen(frame->file)).low : 0;
+    return hash_pair(function_identity(frame->name, frame->path, frame->start),
+                     file + ((uint64_t)frame->line << 1 | frame->inlined));
 }
 
 void profile_finish(struct profile *profile)

@@ -7,6 +7,7 @@
 
 #include "analysis/profile/grouping.h"
 #include "analysis/profile/time_buckets.h"
+#include "analysis/profile/time_histogram.h"
 #include "model/health/health.h"
 #include "model/tasks/thread_state.h"
 
@@ -18,6 +19,9 @@ struct frame {
     const char *name;
     const char *dso, *path; /* the short name and the path of its file */
     uint64_t start;         /* distinguishes functions of the same name in one file */
+    const char *file; /* NULL unless the profile has lines, and so a frame for each line of a function */
+    uint32_t line;
+    uint64_t function_key; /* Set by profile_add_frame. It is the same for all frames of one function. */
     bool inlined, kernel;
     bool is_interpreted; /* Its file is the script that defines it. */
     bool unnamed;        /* No symbol was found, so the name is made up. */
@@ -122,7 +126,9 @@ struct profile {
     time_bucket_list time_buckets;
     uint64_t wall_offset; /* what was added to their times to put them on the wall clock; or 0 */
     uint64_t time_slice;
-    struct weight *totals; /* by node; set by profile_finish */
+    struct time_histogram histogram; /* Empty unless the options ask for it. */
+    bool has_fractions;              /* Its counts are in parts of COUNT_FRACTIONS: see profile_absorb. */
+    struct weight *totals;           /* by node; set by profile_finish */
     struct health health;
     enum frame_identity identity;
     unsigned lacked_sort_keys; /* a bit for each key for which some input has no data */
@@ -136,7 +142,15 @@ void profile_free(struct profile *profile);
 /* Each returns the number of an equal item, or adds one with copies of the strings. */
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
 uint32_t profile_add_context(struct profile *profile, const struct context *context);
-/* Adds `source`'s stacks, with each period multiplied by `factor`; what rounds to nothing is left out. */
+/*
+ * Most stacks have a single sample, which would be rounded away as soon as it decays. So while weights decay,
+ * numbers of samples and of events are kept in fractions. Nanoseconds need none.
+ */
+enum { COUNT_FRACTIONS = 1 << 10 };
+/*
+ * Adds `source`'s stacks, with each weight multiplied by `factor`; what rounds to nothing is left out. With a
+ * factor between 0 and 1, the profile gets `has_fractions`. Both must have the same events.
+ */
 void profile_absorb(struct profile *profile, const struct profile *source, double factor);
 /* The number of the event with this name, which is added if there is none. */
 uint32_t profile_event_named(struct profile *profile, const char *name);
@@ -176,12 +190,16 @@ static inline bool profile_is_top(const struct profile *profile, uint32_t node)
 
 /* Replaces `path` by the nodes from `node` up to and including its top node. */
 void profile_path(const struct profile *profile, uint32_t node, u32_vector *path);
+/* The node of the function into which a node's frame was inlined, or else the node itself. */
+uint32_t profile_host_of(const struct profile *profile, uint32_t node);
 /*
  * The node whose own time a stack's weight is. As in perf, inlined code belongs to the function into which it
  * was inlined, unless `keeps_inlined`. A wait belongs to its wait site (analysis/waits/wait_site.h).
  */
 uint32_t profile_owner_of(const struct profile *profile, uint32_t leaf, bool keeps_inlined);
 struct frame frame_of_function(const struct function *function);
+/* Unlike a frame's address, this is the same for equal frames of different profiles. */
+uint64_t frame_hash(const struct frame *frame);
 int frame_compare(const struct frame *a, const struct frame *b);
 /* How many events have any weight. */
 size_t profile_used_events(const struct profile *profile);

@@ -32,6 +32,7 @@ bool sort_order_parse(const char *text, struct sort_order *order, struct error *
             continue;
         if (key == SORT_KEY_COUNT)
             return refuse_key(*name, error);
+        order->is_chronological |= key == SORT_TIME && name == names.items;
         if (!sort_order_has(order, key))
             order->keys[order->count++] = key;
         order->mask |= 1U << key;
@@ -76,7 +77,7 @@ bool sort_order_needs_branches(const struct sort_order *order)
 
 bool sort_order_allows_totals(const struct sort_order *order)
 {
-    return !sort_order_needs_branches(order) && !sort_order_has(order, SORT_SOURCE_LINE);
+    return !sort_order_needs_branches(order) && !(sort_order_context_fields(order) & SOURCE_FIELDS);
 }
 
 struct building {
@@ -108,7 +109,7 @@ static uint64_t key_of_frame(const struct frame *frame, enum frame_detail detail
 {
     if (detail == FRAME_IGNORED)
         return 0;
-    return detail == FRAME_BY_FUNCTION ? (uintptr_t)frame : (uintptr_t)frame->dso;
+    return detail == FRAME_BY_FUNCTION ? frame->function_key : (uintptr_t)frame->dso;
 }
 
 static uint32_t find_row(struct building *building, uint32_t node)
@@ -205,7 +206,9 @@ static int compare_rows(const void *left, const void *right, void *argument)
     int by_weight = by_self ?: by_total;
     if (ordering->by_total)
         by_weight = by_total ?: -by_self;
-    int result = COMPARE(a->context->event, b->context->event) ?: by_weight;
+    int by_time =
+        ordering->order->is_chronological ? COMPARE(context_time(a->context), context_time(b->context)) : 0;
+    int result = COMPARE(a->context->event, b->context->event) ?: by_time ?: by_weight;
     for (size_t i = 0; !result && i < ordering->order->count; i++)
         result = compare_by_key(a, b, &sort_keys[ordering->order->keys[i]]);
     return result;
@@ -228,6 +231,14 @@ static uint64_t *estimated_totals(const struct profile *profile)
     return totals;
 }
 
+static void round_samples(struct rows *rows)
+{
+    vector_each(row, &rows->list) {
+        row->self.samples = (row->self.samples + COUNT_FRACTIONS / 2) / COUNT_FRACTIONS;
+        row->total.samples = (row->total.samples + COUNT_FRACTIONS / 2) / COUNT_FRACTIONS;
+    }
+}
+
 void rows_build(struct rows *rows, const struct profile *profile, const struct sort_order *order,
                 bool by_total)
 {
@@ -243,6 +254,8 @@ void rows_build(struct rows *rows, const struct profile *profile, const struct s
     call_tree_each_child(top, &profile->tree, 0)
         if (!order->admits || order->admits(order->scope, profile_context_of(profile, top)))
             add_context(&building, top);
+    if (profile->has_fractions)
+        round_samples(rows);
     free(building.cache);
     free(building.estimated);
     map_free(&building.by_key);
@@ -309,6 +322,18 @@ void rows_make_hierarchy(struct rows *rows, const struct profile *profile, const
     }
     add_level(&tree, rows, &above, 0, by_total);
     SWAP(rows->list, tree.list);
+}
+
+void rows_drop_light(struct rows *rows, const struct profile *profile, double percent, bool by_total)
+{
+    size_t kept = 0;
+    vector_each(row, &rows->list) {
+        struct weight weight = by_total ? row->total : row->self;
+        double whole = (double)profile->events.items[row->context->event].total.period;
+        if ((weight.period || weight.samples) && percent_of((double)weight.period, whole) >= percent)
+            rows->list.items[kept++] = *row;
+    }
+    rows->list.count = kept;
 }
 
 void rows_free(struct rows *rows)

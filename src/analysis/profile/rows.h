@@ -11,7 +11,8 @@ struct sort_order {
     /* If not NULL, only the contexts that this passes get rows. */
     bool (*admits)(const void *scope, const struct context *context);
     const void *scope;
-    unsigned mask; /* a bit for each key; bit SORT_KEY_COUNT asks for branches whatever the keys */
+    bool is_chronological; /* Rows come in the order of their times, and only then of their weights. */
+    unsigned mask;         /* a bit for each key; bit SORT_KEY_COUNT asks for branches whatever the keys */
 };
 
 /* Parses the value of --sort. */
@@ -52,7 +53,7 @@ static inline const struct frame *row_frame(const struct row *row, const struct 
 }
 
 struct rows {
-    VECTOR(struct row) list; /* by event, then heaviest first */
+    VECTOR(struct row) list; /* by event, then by time or heaviest first */
     uint32_t *next_leaf, *next_outermost;
 };
 
@@ -65,6 +66,8 @@ void rows_build(struct rows *rows, const struct profile *profile, const struct s
  */
 void rows_make_hierarchy(struct rows *rows, const struct profile *profile, const struct sort_order *order,
                          bool by_total);
+/* Removes the rows whose own or total weight is less than `percent` of their event's, or is zero. */
+void rows_drop_light(struct rows *rows, const struct profile *profile, double percent, bool by_total);
 void rows_free(struct rows *rows);
 /* The rows of one event. */
 const struct row *rows_of_event(const struct rows *rows, uint32_t event, size_t *count);

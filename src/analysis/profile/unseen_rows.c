@@ -88,6 +88,7 @@ static void add_for_owner(struct adding *adding, const struct owner *owner, doub
     context.pmu = options->context_fields & BY_PMU ? UNSEEN_FILE : NULL;
     context.source_line =
         options->context_fields & BY_SOURCE_LINE ? profile->frames.items[adding->frame].name : NULL;
+    context.source_file = options->context_fields & BY_SOURCE_FILE ? UNSEEN_FILE : NULL;
     /* Where time buckets tell threads apart, the tree does not. */
     struct context in_tree = context;
     context.pid = options->context_fields & BY_PID ? owner->pid : 0;

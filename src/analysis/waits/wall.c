@@ -107,8 +107,16 @@ static void add_part(struct wall *wall, struct stretch *stretch, uint64_t start,
         entry->room_for_delay[i] += MIN((double)length, delay_caps[i]) * share;
 }
 
+void wall_keep_histogram(struct wall *wall, struct time_histogram *histogram, uint32_t event)
+{
+    wall->histogram = histogram;
+    wall->event_in_histogram = event;
+}
+
 static void add_in_slices(struct wall *wall, struct stretch *stretch, uint64_t start, uint64_t end)
 {
+    if (wall->histogram && stretch->key.kind == ENTRY_SAMPLED)
+        time_histogram_add(wall->histogram, wall->event_in_histogram, start, stretch->amount);
     uint64_t slice = wall->setup.options->time_slice;
     uint64_t step = slice > 1 ? slice * ((end - start) / slice / MOST_PIECES + 1) : 0;
     for (uint64_t next; step && (next = add_saturating(start - start % slice, step)) < end; start = next)

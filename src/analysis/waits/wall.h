@@ -24,6 +24,8 @@ struct wall_setup {
 
 struct wall *wall_new(const struct wall_setup *setup);
 void wall_free(struct wall *wall);
+/* Has the CPU samples added to an event of a histogram. Wall time itself would only count the threads. */
+void wall_keep_histogram(struct wall *wall, struct time_histogram *histogram, uint32_t event);
 
 /* Adds a record of any kind. Records must come in time order, after they have been applied to the machine. */
 void wall_add(struct wall *wall, const struct typed_record *typed);

@@ -112,6 +112,8 @@ struct wall {
     struct map entry_by_key;
     uint64_t poll_interval; /* The poll interval of the latest caught wait. */
     struct wall_totals totals;
+    struct time_histogram *histogram; /* It may be NULL. */
+    uint32_t event_in_histogram;
 };
 
 #define wall_each_entry(entry, wall, thread)                                                                 \

@@ -13,9 +13,11 @@ struct wall_reader *wall_reader_new(struct resolver *resolver, const struct sche
     /* Even a view without call graphs needs the stacks, to find the wait sites. */
     *reader = (struct wall_reader){.decoder = decoder,
                                    .cpu_event = cpu_event,
-                                   .wants_source_lines = options->context_fields & BY_SOURCE_LINE,
+                                   .wants_source_lines = options->context_fields & SOURCE_FIELDS,
                                    .options = {.no_inlines = options->no_inlines,
                                                .inline_leaves = options->inline_leaves,
+                                               .with_lines = options->with_lines,
+                                               .full_paths = options->full_paths,
                                                .max_stack = options->max_stack}};
     reader->collector = collector_new(resolver, &reader->options);
     reader->locks.functions = &reader->collector->namer;
@@ -41,16 +43,16 @@ void wall_reader_restart(struct wall_reader *reader)
     vector_free(&reader->stored_nodes);
 }
 
-/* Returns the source line of the wait site. The resolver must hold the wait's stack. */
-static const char *source_line_of_wait(struct collector *collector)
+/* Returns the location of the wait site. The resolver must hold the wait's stack. */
+static struct location site_of_wait(struct collector *collector)
 {
     const struct stack *stack = &collector->resolver->stack;
     for (size_t i = stack->kernel_count; i < stack->count; i++) {
         struct frame frame = frame_of_function(namer_function(&collector->namer, stack->locations[i]));
         if (!frame_is_wait_wrapper(&frame))
-            return namer_source_line(&collector->namer, stack->locations[i]);
+            return stack->locations[i];
     }
-    return namer_source_line(&collector->namer, stack->locations[0]);
+    return stack->locations[0];
 }
 
 static void read_stack(struct wall_reader *reader, const struct sample *sample, bool counted,
@@ -67,9 +69,9 @@ static void read_stack(struct wall_reader *reader, const struct sample *sample, 
         return;
     record->stack.node = collector_find_stack(collector, sample, counted);
     if (reader->wants_source_lines)
-        record->stack.source_line =
-            is_wait ? source_line_of_wait(collector)
-                    : namer_source_line(&collector->namer, resolver_locate_ip(collector->resolver, sample));
+        record->stack.source =
+            *namer_source_names(&collector->namer, is_wait ? site_of_wait(collector)
+                                                           : resolver_locate_ip(collector->resolver, sample));
 }
 
 /*

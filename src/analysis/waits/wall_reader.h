@@ -10,11 +10,11 @@
 
 /* A stack, and what its thread waited for there. It is valid only together with the reader that made it. */
 struct read_stack {
-    const char *object;      /* What was waited for, or NULL. The reader owns the string. */
-    const char *source_line; /* NULL unless the profile distinguishes source lines. */
-    uint32_t node;           /* A node in the reader's collector, or 0 if there is no stack. */
-    uint8_t kind;            /* It holds an `enum wait_kind`. */
-    bool object_is_address;  /* `object` is only the address of a futex. */
+    const char *object;         /* What was waited for, or NULL. The reader owns the string. */
+    struct source_names source; /* Zeroed unless the profile distinguishes source lines or files. */
+    uint32_t node;              /* A node in the reader's collector, or 0 if there is no stack. */
+    uint8_t kind;               /* It holds an `enum wait_kind`. */
+    bool object_is_address;     /* `object` is only the address of a futex. */
 };
 
 /* What a wall-clock profile needs of one record. */

@@ -136,6 +136,7 @@ static struct context context_of(const struct settlement *settlement, const stru
                               .host = settlement->host,
                               .pmu = STATE_FILE,
                               .source_line = wall->stacks.list.items[key->stack].source_line ?: STATE_FILE,
+.source_file = wall->stacks.list.items[key->stack].source_file ?: STATE_FILE,
                               .state = thread_state_name(portion.state),
                               .wait = portion.state == STATE_RUNNING ? "[running]" : wait_of(wall, entry, portion) ?: UNKNOWN_WAIT,
                               .waker = is_blocked ? key->waker : NULL,

@@ -80,12 +80,13 @@ uint32_t wall_stacks_add(struct wall_stacks *stacks, struct wall_reader *reader,
     uint64_t details = (uint64_t)read->node << 32 | (uint64_t)read->kind << 2 |
                        (uint64_t)record->event.is_uninterruptible << 1 | is_wait;
     uint64_t texts =
-        hash_pair(hash_pair((uintptr_t)reader, (uintptr_t)read->object), (uintptr_t)read->source_line);
+        hash_pair(hash_pair((uintptr_t)reader, (uintptr_t)read->object), (uintptr_t)read->source.line);
     uint64_t known = map_get(&stacks->by_key, details, texts);
     if (LIKELY(known))
         return (uint32_t)known;
     struct wall_stack stack = {.leaf = store_frames(stacks, reader, read->node),
-                               .source_line = keep(stacks, read->source_line)};
+                               .source_line = keep(stacks, read->source.line),
+                               .source_file = keep(stacks, read->source.file)};
     stack.is_cut = is_cut(stacks, stack.leaf);
     if (is_wait)
         describe_wait(stacks, record, &stack);
@@ -125,6 +126,7 @@ uint32_t wall_stacks_copy(struct wall_stacks *stacks, const struct wall_stacks *
     stack.leaf = wall_stacks_insert(from, index, &stacks->tree, stacks->top, frames);
     stack.wait = keep(stacks, stack.wait);
     stack.source_line = keep(stacks, stack.source_line);
+    stack.source_file = keep(stacks, stack.source_file);
     vector_push(&stacks->list, stack);
     return (uint32_t)stacks->list.count - 1;
 }

@@ -13,7 +13,7 @@ struct wall_stack {
     /* The kind of wait, such as "file". NULL if it is not known, or if the thread is running. */
     const char *kind;
     const char *wait; /* The kind and the object, such as "file /etc/passwd". */
-    const char *source_line;
+    const char *source_line, *source_file;
     enum wait_purpose purpose;
     bool is_cut; /* The stack is truncated. */
 };

@@ -11,8 +11,8 @@ bool instruction_decode(struct bytes code, uint64_t address, struct instruction 
     return false;
 }
 
-bool instruction_format(struct bytes code, uint64_t address, struct instruction *instruction,
-                        struct output *out)
+bool instruction_format(struct bytes code, uint64_t address, enum syntax syntax,
+                        struct instruction *instruction, struct output *out)
 {
     return false;
 }

@@ -4,15 +4,21 @@
 #include <pthread.h>
 
 static ZydisDecoder decoder;
-static ZydisFormatter formatter;
+static ZydisFormatter formatters[SYNTAX_COUNT];
 
 static void set_up(void)
 {
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
-                              (ZyanUPointer)ZYDIS_PADDING_DISABLED);
+    for (enum syntax syntax = 0; syntax < SYNTAX_COUNT; syntax++) {
+        ZydisFormatter *formatter = &formatters[syntax];
+        ZydisFormatterInit(formatter,
+                           syntax == SYNTAX_INTEL ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT);
+        ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+        ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+                                  (ZyanUPointer)ZYDIS_PADDING_DISABLED);
+    }
+    /* objdump, too, gives each memory operand its size, as in "byte ptr [rdi]". */
+    ZydisFormatterSetProperty(&formatters[SYNTAX_INTEL], ZYDIS_FORMATTER_PROP_FORCE_SIZE, ZYAN_TRUE);
 }
 
 bool instructions_available(void)
@@ -71,15 +77,15 @@ bool instruction_decode(struct bytes code, uint64_t address, struct instruction 
     return decode(code, address, instruction, &decoded, NULL);
 }
 
-bool instruction_format(struct bytes code, uint64_t address, struct instruction *instruction,
-                        struct output *out)
+bool instruction_format(struct bytes code, uint64_t address, enum syntax syntax,
+                        struct instruction *instruction, struct output *out)
 {
     enum { LONGEST_TEXT = 256 };
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     char *text = output_room(out, LONGEST_TEXT);
     if (!decode(code, address, instruction, &decoded, operands) ||
-        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded, operands,
+        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatters[syntax], &decoded, operands,
                                                       decoded.operand_count_visible, text, LONGEST_TEXT,
                                                       address, NULL)))
         return false;

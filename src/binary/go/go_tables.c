@@ -23,7 +23,7 @@ struct go_tables {
     VECTOR(struct entry) entries; /* The last one only marks the end of the code. */
     bool has_inlined_calls;
     pthread_mutex_t lock; /* It guards the rest. */
-    struct map calls;     /* The inlined calls that were asked for, by name and caller. */
+    struct map calls;     /* The inlined calls that were asked for, by name, site and caller. */
     struct arena arena;
 };
 
@@ -270,14 +270,17 @@ static const char *read_call(const struct go_tables *tables, const struct functi
     return fields.failed || is_inside_name || *site >= function->end ? NULL : text_at(tables, name);
 }
 
-static const struct inlined_call *intern_calls(struct go_tables *tables, const char *const *names,
+static const struct inlined_call *intern_calls(struct go_tables *tables, const struct inlined_call *calls,
                                                size_t count)
 {
     LOCKED(&tables->lock);
     const struct inlined_call *caller = NULL;
     while (count--) {
-        struct inlined_call call = {.name = names[count], .caller = caller};
-        struct map_entry *entry = map_put(&tables->calls, (uintptr_t)call.name, (uintptr_t)caller);
+        struct inlined_call call = calls[count];
+        call.caller = caller;
+        uint64_t site = hash_pair((uintptr_t)call.site.file, (uint64_t)call.site.line);
+        struct map_entry *entry =
+            map_put(&tables->calls, (uintptr_t)call.name, hash_pair((uintptr_t)caller, site));
         if (!entry->pointer)
             entry->pointer = arena_copy(&tables->arena, &call, sizeof call);
         caller = entry->pointer;
@@ -294,15 +297,17 @@ bool go_tables_inlined_at(struct go_tables *tables, uint64_t address, const stru
                           ? u32_at(tables, function.other_series + INLINE_INDEX_SERIES * sizeof(uint32_t))
                           : 0;
     struct bytes tree = inline_tree_of(tables, &function);
-    const char *names[DEEPEST_INLINING];
+    struct inlined_call calls[DEEPEST_INLINING];
     size_t count = 0;
     for (struct series_value index;
          series_at(tables, &function, series, address, &index) && index.number >= 0;) {
         const char *name = read_call(tables, &function, tree, (uint32_t)index.number, &address);
         if (!name || count == DEEPEST_INLINING)
             return false;
-        names[count++] = name;
+        struct source_line site;
+        calls[count++] = (struct inlined_call){
+            .name = name, .site = go_tables_line_at(tables, address, &site) ? site : (struct source_line){0}};
     }
-    *call = count ? intern_calls(tables, names, count) : NULL;
+    *call = count ? intern_calls(tables, calls, count) : NULL;
     return true;
 }

@@ -8,27 +8,16 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/conventions.h"
+#include "cli/graph_option.h"
 #include "cli/profile_input.h"
 #include "cli/thread_reports.h"
 #include "view/file/file_header.h"
 #include "view/file/file_summary.h"
 #include "view/output/health_view.h"
-#include "view/profile/annotate.h"
 #include "view/terminal/browser.h"
 
-/* As in perf report, call graphs leave out the branches below this percentage. */
-#define DEFAULT_GRAPH_LIMIT 0.5
-
-/* The words of -g. */
-struct graph_settings {
-    bool given;
-    bool none;
-    bool relative; /* "fractal" */
-    enum choice callers_first;
-    enum graph_value value;
-    bool has_limit;
-    double limit;
-};
+/* As in perf report. */
+#define DEFAULT_TIME_QUANTUM (100 * MILLISECOND)
 
 struct report_settings {
     struct input_settings input;
@@ -36,45 +25,19 @@ struct report_settings {
     struct sort_order order;
     struct graph_settings graph;
     const char *percent_limit;
+    uint64_t time_quantum;
+    enum syntax syntax;
+    bool hierarchy, full_paths;
     enum choice children, branches;
     bool json, show_samples, show_period, inverted, stats, dump, header, header_only, tasks, locks;
 };
 
-static bool parse_graph_word(struct graph_settings *graph, const char *word)
+/* As in perf, a bare number counts nanoseconds. Times are printed in microseconds. */
+static bool parse_time_quantum(void *member, const char *text, struct error *error)
 {
-    static const char *const values[] = {"percent", "period", "count"};
-    char *end;
-    double limit = strtod(word, &end);
-    if (!*end && limit >= 0 && !graph->has_limit) {
-        graph->limit = limit;
-        graph->has_limit = true;
-    } else if (text_equal(word, "caller") || text_equal(word, "callee")) {
-        graph->callers_first = text_equal(word, "caller") ? CHOICE_YES : CHOICE_NO;
-    } else if (TEXT_INDEX(word, values) >= 0) {
-        graph->value = (enum graph_value)TEXT_INDEX(word, values);
-    } else if (text_equal(word, "none")) {
-        graph->none = true;
-    } else if (text_equal(word, "fractal")) {
-        graph->relative = true;
-    } else {
-        return text_equal(word, "graph") || text_equal(word, "function");
-    }
-    return true;
-}
-
-static bool parse_graph(void *member, const char *text, struct error *error)
-{
-    CLEANUP(text_list_free) text_list words = {0};
-    text_split(text ?: "", ",", &words);
-    ((struct graph_settings *)member)->given = true;
-    vector_each(word, &words)
-        if (!parse_graph_word(member, *word))
-            return FAIL_USAGE(
-                error,
-                "-g: \"%s\" is not supported; expected graph, fractal, none, a threshold, caller, callee, "
-                "percent, period or count. For folded stacks, use export --format folded",
-                *word);
-    return true;
+    uint64_t *quantum = member;
+    return (text_to_duration(text, 1, quantum) && *quantum >= MICROSECOND) ||
+           FAIL_USAGE(error, "--time-quantum %s: expected a duration of at least 1us, such as 10ms", text);
 }
 
 #define SETTINGS struct report_settings
@@ -82,18 +45,27 @@ static const struct option_spec options[] = {
     OPTIONS_OF(input, input_options),
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
     OPTION(CUSTOM, "sort", 's', order, "KEYS",
-           "Group by comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline, host, pmu, state, wait, waker",
+           "Group by comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline, srcfile, time, host, pmu, "
+           "state, wait, waker",
            parse_sort),
+    OPTION(CUSTOM, "time-quantum", 0, time_quantum, "TIME", "The slices of --sort time (default: 100ms)",
+           parse_time_quantum),
+    OPTION(FLAG, "hierarchy", 'H', hierarchy, NULL, "Group the rows by the first sort key, then by the next"),
+    OPTION(FLAG, "full-source-path", 0, full_paths, NULL, "Name source files by their paths"),
     OPTION(CHOICE, "children", 0, children, NULL,
            "Sort by time including callees, or by each function's own time"),
     OPTION(CUSTOM, "call-graph", 'g', graph, "[STYLE]",
-           "Call graphs: graph|fractal|none, threshold, caller|callee, percent|period|count", parse_graph),
+           "Call graphs: graph|fractal|flat|folded|none, threshold, caller|callee, function|srcline, "
+           "percent|period|count",
+           parse_graph),
     OPTION(FLAG, "inverted", 'G', inverted, NULL, "Print call graphs from the caller down, like -g caller"),
     OPTION(FLAG, "show-nr-samples", 'n', show_samples, NULL, "Show each row's number of samples"),
     OPTION(FLAG, "show-total-period", 0, show_period, NULL, "Show each row's number of events"),
     OPTION(TEXT, "percent-limit", 0, percent_limit, "PERCENT",
            "Leave out rows and branches below this share"),
     OPTION(CHOICE, "branch-stack", 'b', branches, NULL, "Count recorded branches instead of samples"),
+    OPTION(CUSTOM, "disassembler-style", 'M', syntax, "SYNTAX",
+           "Write x86 instructions in att or intel syntax", parse_syntax),
     OPTIONS_OF(selection, event_options),
     OPTIONS_OF(selection, idle_options),
     OPTIONS_OF(selection, selection_options),
@@ -170,7 +142,7 @@ static bool chooses_layout(const struct report_settings *settings)
 {
     return settings->order.count || settings->children || settings->graph.given || settings->inverted ||
            settings->show_samples || settings->show_period || settings->percent_limit ||
-           settings->branches == CHOICE_YES;
+           settings->hierarchy || settings->branches == CHOICE_YES;
 }
 
 static bool wants_overview(const struct report_settings *settings)
@@ -197,17 +169,26 @@ static bool choose_layout(const struct report_settings *settings, struct report_
     *layout = (struct report_options){.order = settings->order,
                                       .show_samples = settings->show_samples,
                                       .show_period = settings->show_period,
-                                      .relative = settings->graph.relative,
+                                      .hierarchy = settings->hierarchy && !settings->json,
+                                      .graph_style = settings->graph.style,
+                                      .most_chains = settings->graph.most_chains,
                                       .graph_value = settings->graph.value};
     if (settings->percent_limit && !parse_percent(&layout->percent_limit, settings->percent_limit, error))
         return false;
+    if (settings->hierarchy && settings->children == CHOICE_YES)
+        return FAIL_USAGE(error,
+                          "--hierarchy divides each group's own time, so it cannot be used with --children");
     const char *default_order = settings->json ? "dso,symbol" : "comm,dso,symbol";
     if (!layout->order.count)
         sort_order_parse(branches ? "comm,dso_from,symbol_from,symbol_to" : default_order, &layout->order,
                          error);
     layout->order.mask |= branches ? 1u << SORT_KEY_COUNT : 0;
-    layout->children = settings->children ? settings->children == CHOICE_YES : !settings->json;
-    layout->graphs = !settings->graph.none && !branches;
+    layout->children =
+        settings->children ? settings->children == CHOICE_YES : !settings->json && !settings->hierarchy;
+    /* A slice of time is a row of a table, unless its stacks are asked for. */
+    bool lists_slices =
+        layout->order.count == 1 && sort_order_has(&layout->order, SORT_TIME) && !settings->graph.given;
+    layout->graphs = !lists_slices && !settings->graph.none && !branches;
     layout->callers_first =
         settings->inverted ||
         (settings->graph.callers_first ? settings->graph.callers_first == CHOICE_YES : layout->children);
@@ -215,67 +196,6 @@ static bool choose_layout(const struct report_settings *settings, struct report_
     if (settings->graph.has_limit)
         layout->graph_limit = settings->graph.limit;
     return true;
-}
-
-struct annotator {
-    const struct profile *profile;
-    struct recording *recording;
-    const struct sample_filter *filter;
-};
-
-/*
- * Finds the recording's event for one of the profile's. The profile keeps the order of the events, but merges
- * the copies of an event, such as those for the PMUs of a hybrid CPU. Wall time is not among them, and gives
- * NULL for the default event.
- */
-static const struct event *recorded_event(const struct annotator *annotator, uint32_t number)
-{
-    if (annotator->profile->events.items[0].is_wall && number-- == 0)
-        return NULL;
-    vector_each(event, &annotator->recording->file.events.list)
-        if ((*event)->profile_index == (*event)->index && number-- == 0)
-            return *event;
-    return NULL;
-}
-
-static void annotate(void *context, const struct frame *frame, uint32_t event, struct sink *sink)
-{
-    const struct annotator *annotator = context;
-    CLEANUP(hot_code_free) struct hot_code code;
-    hot_code_collect(&code, annotator->recording, recorded_event(annotator, event), annotator->filter,
-                     frame->name);
-    vector_each(hot, &code.functions)
-        if (hot->function->start == frame->start && text_equal(hot->function->name, frame->name) &&
-            text_equal(function_path(hot->function), frame->path))
-            return annotate_print(&code, hot, sink);
-    output_text(
-        &sink->out,
-        "No sample fell in this function itself. The samples of an inlined function belong to its caller.");
-}
-
-static int browse(const struct report_settings *settings, const struct profile *profile,
-                  struct report_options layout, struct recording *recording, struct error *error)
-{
-    progress_end();
-    if (!terminal_open(console_wants_colour(), error))
-        return EXIT_FAILED;
-    const struct sample_filter *filter = &settings->selection.filter;
-    layout.children = settings->children == CHOICE_YES;
-    CLEANUP(browser_free)
-    struct browser browser = {
-        .profile = profile,
-        .layout = layout,
-        .annotate = recording ? annotate : NULL,
-        .context = &(struct annotator){.profile = profile,
-                                       .recording = recording,
-                                       .filter = sample_filter_is_empty(filter) ? NULL : filter},
-        .shows_callees = layout.children,
-        .has_thread_summary = true,
-        .opens_with_summary = wants_overview(settings)};
-    browser_run(&browser);
-    terminal_close();
-    console_print_health(&profile->health);
-    return status_of_health(&profile->health);
 }
 
 static int print(const struct report_settings *settings, const struct profile *profile,
@@ -301,6 +221,10 @@ static bool load(struct report_settings *settings, struct report_options *layout
                                                        (browses ? BY_COMM | BY_PID | BY_TID : 0),
                                      .branches = sort_order_needs_branches(&layout->order),
                                      .inline_leaves = sort_order_has(&layout->order, SORT_INLINE)};
+    wanted.with_lines = settings->graph.by_line && layout->graphs && !settings->json;
+    wanted.full_paths = settings->full_paths;
+    wanted.with_timeline = browses || wants_overview(settings);
+    wanted.time_slice = wanted.context_fields & BY_TIME ? settings->time_quantum ?: DEFAULT_TIME_QUANTUM : 0;
     wanted.needs_wall = wanted.context_fields & WALL_FIELDS;
     wanted.keeps_sources_of_wall = settings->json;
     wanted.wall_fields = browses || wants_overview(settings) ? THREAD_GROUP_FIELDS : 0;
@@ -317,6 +241,83 @@ static bool load(struct report_settings *settings, struct report_options *layout
         return true;
     error_set(error, "the recording has no branch stacks");
     return REMEDY(error, "Record with -b, on a CPU that has LBR or the like.");
+}
+
+/* What is needed to load the browser's profile again, for a range of time. */
+struct reloading {
+    struct report_settings *settings;
+    struct report_options *layout;
+    struct profile *profile;
+    struct code_source *code;
+    struct sample_filter given; /* It has only the times of the command line's --time. */
+    struct output time_text;
+};
+
+static const struct sample_filter *filter_of(const struct report_settings *settings)
+{
+    return sample_filter_is_empty(&settings->selection.filter) ? NULL : &settings->selection.filter;
+}
+
+static void select_time(void *context, const struct time_range *range)
+{
+    struct reloading *reloading = context;
+    struct output *text = &reloading->time_text;
+    text->size = 0;
+    for (struct time_range part = {.last = range ? range->first : 0};
+         range && sample_filter_next_part(&reloading->given, part.last, range->last, &part);) {
+        output_time_range(text, part.first, part.last);
+        output_char(text, ' ');
+    }
+    if (range && !text->size)
+        output_time_range(text, range->first, range->last);
+    reloading->settings->selection.filter.time_text =
+        range ? output_string(text) : reloading->given.time_text;
+    reloading->code->filter = filter_of(reloading->settings);
+    profile_free(reloading->profile);
+    /* This cannot fail: the same recording was loaded before, and is still open. */
+    load(reloading->settings, reloading->layout, true, reloading->profile, &(struct error){0});
+}
+
+static int browse(struct report_settings *settings, struct profile *profile, struct report_options *layout,
+                  struct error *error)
+{
+    progress_end();
+    if (!terminal_open(console_wants_colour(), error))
+        return EXIT_FAILED;
+    struct recording *recording = *settings->input.kept;
+    struct code_source code = {0};
+    if (recording)
+        code = (struct code_source){.machine = recording->machine,
+                                    .events = &recording->file.events,
+                                    .recording = recording,
+                                    .filter = filter_of(settings)};
+    const struct sample_filter *filter = &settings->selection.filter;
+    struct reloading reloading = {.settings = settings,
+                                  .layout = layout,
+                                  .profile = profile,
+                                  .code = &code,
+                                  .given.time_text = filter->time_text};
+    vector_append(&reloading.given.times, filter->times.items, filter->times.count);
+    CLEANUP(browser_free)
+    struct browser browser = {.profile = profile,
+                              .layout = *layout,
+                              .code = recording ? &code : NULL,
+                              .annotation_style = {.syntax = settings->syntax,
+                                                   .labels_jumps = true,
+                                                   .full_paths = settings->full_paths},
+                              .select_time = select_time,
+                              .context = &reloading,
+                              .shows_callees = settings->children == CHOICE_YES,
+                              .has_thread_summary = true,
+                              .opens_with_summary = wants_overview(settings)};
+    browser.layout.children = settings->children == CHOICE_YES;
+    browser_run(&browser);
+    terminal_close();
+    settings->selection.filter.time_text = reloading.given.time_text;
+    sample_filter_free(&reloading.given);
+    output_free(&reloading.time_text);
+    console_print_health(&profile->health);
+    return status_of_health(&profile->health);
 }
 
 static int run(void *argument, char **operands, struct error *error)
@@ -337,7 +338,7 @@ static int run(void *argument, char **operands, struct error *error)
     if (*error->message || !choose_layout(settings, &layout, error) ||
         !load(settings, &layout, browses, &profile, error))
         return failure_status(error);
-    return browses && profile_used_events(&profile) ? browse(settings, &profile, layout, recording, error)
+    return browses && profile_used_events(&profile) ? browse(settings, &profile, &layout, error)
                                                     : print(settings, &profile, &layout, recording, error);
 }
 

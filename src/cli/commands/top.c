@@ -24,6 +24,7 @@ struct top_settings {
     struct sampling_options sampling;
     struct sample_filter filter;
     struct sort_order order;
+    enum syntax syntax;
     enum choice overwrite, children, idle;
     uint64_t delay, iterations, entries;
     uint64_t synthesis_threads; /* It is an upper limit, which our one thread always meets. */
@@ -52,7 +53,9 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "inline", 0, inlines, NULL, "Show inlined functions in stacks"),
     OPTION(TEXTS, "comms", 0, filter.comms, "LIST", "Only samples of these commands"),
     OPTION(TEXTS, "dsos", 0, filter.dsos, "LIST", "Only samples in these files"),
-    OPTION(TEXTS, "symbols", 0, filter.symbols, "LIST", "Only samples in these functions"),
+    OPTION(CUSTOM, "symbols", 0, filter.symbols, "LIST", "Only samples in these functions", parse_symbols),
+    OPTION(CUSTOM, "disassembler-style", 'M', syntax, "SYNTAX",
+           "Write x86 instructions in att or intel syntax", parse_syntax),
     OPTION(FLAG, "force", 0, force, NULL, "Trust JIT maps that belong to another user"),
     OPTION_ALWAYS("raw-trace", 0, "Do not apply the print formats of tracepoints (top never does)"),
     OPTION(NUMBER, "num-thread-synthesize", 0, synthesis_threads, "N",
@@ -73,9 +76,7 @@ static void print_update(const struct top_settings *settings, const struct live_
     const struct profile *profile = &live->profile;
     AUTO_FREE char *status = describe_interval(live);
     CLEANUP(rows_free) struct rows rows;
-    rows_build(&rows, profile, &layout->order, layout->children);
-    if (layout->hierarchy)
-        rows_make_hierarchy(&rows, profile, &layout->order, layout->children);
+    report_build_rows(&rows, profile, layout);
     for (uint32_t event = 0; event < profile->events.count; event++) {
         AUTO_TABLE struct table table = {0};
         report_table(&table, profile, &rows, event, layout, settings->entries ?: DEFAULT_ENTRIES);
@@ -216,9 +217,13 @@ static int run_on_screen(const struct top_settings *settings, struct live_profil
 {
     if (!terminal_open(console_wants_colour(), error))
         return EXIT_FAILED;
+    struct code_source code = {
+        .machine = live->session.machine, .events = &live->session.set.events, .live = &live->spots};
     struct screen_state state = {
         .browser = {.profile = &live->profile,
                     .layout = *layout,
+                    .code = &code,
+                    .annotation_style = {.syntax = settings->syntax, .labels_jumps = true},
                     .hides_totals = true,
                     .has_thread_summary = true,
                     .more_help =
@@ -268,6 +273,11 @@ static int run(void *argument, char **command, struct error *error)
         (void)FAIL_USAGE(error, "--no-idle and the sort keys state, wait and waker need --wall");
         return EXIT_USAGE;
     }
+    if (sort_order_has(&layout.order, SORT_TIME)) {
+        (void)FAIL_USAGE(error,
+                         "--sort time needs a recording; to see each interval by itself, use top --zero");
+        return EXIT_USAGE;
+    }
     settings->delay = settings->delay ?: SECOND;
     settings->sampling.overwrite = settings->overwrite == CHOICE_YES;
     settings->sampling.sample_cpu = sort_order_has(&layout.order, SORT_CPU);
@@ -282,6 +292,7 @@ static int run(void *argument, char **command, struct error *error)
                     .drops_idle = settings->idle == CHOICE_NO},
         .shows_interpreter = settings->shows_interpreter,
         .trusts_any_owner = settings->force,
+        .keeps_spots = on_screen,
         .decay = choose_decay(settings)};
     /* The command's output would overwrite the full-screen view, so it is discarded. */
     AUTO_CLOSE int nowhere = on_screen ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
@@ -302,6 +313,7 @@ static int run(void *argument, char **command, struct error *error)
 static void release(void *settings)
 {
     sampling_options_free(&((struct top_settings *)settings)->sampling);
+    sample_filter_free(&((struct top_settings *)settings)->filter);
 }
 
 const struct command top_command = {.name = "top",

@@ -27,11 +27,26 @@ static void begin_samples(void *context)
     resolver_reset(live->collector->resolver, false);
 }
 
+/* The resolver must have entered the sample's task, and hold its stack if `with_callers` is set. */
+static void count_spots(struct live_profile *live, const struct sample *sample, bool with_callers)
+{
+    struct resolver *resolver = live->collector->resolver;
+    struct namer *namer = &live->collector->namer;
+    const struct sample_filter *filter = live->options.filter;
+    if (filter &&
+        !(sample_filter_passes(filter, sample, resolver->task.name) &&
+          sample_filter_passes_function(filter, namer_function(namer, resolver_locate_ip(resolver, sample)))))
+        return;
+    spot_counts_add(&live->pending_spots, resolver, namer, sample, with_callers);
+}
+
 static void take_sample(void *context, const struct record *record, const struct sample *sample)
 {
     struct live_profile *live = context;
     sample_feed_prepare(&live->session.feed, sample, live->collector->resolver);
     collector_add(live->collector, sample, sample->time, true);
+    if (live->keeps_spots)
+        count_spots(live, sample, collector_walks(live->collector, sample));
     session_learn_from_stack(&live->session, live->collector->resolver, sample);
     live->pending++;
 }
@@ -40,7 +55,13 @@ static void take_sample_for_wall(void *context, const struct record *record, con
 {
     struct live_profile *live = context;
     live_wall_add_sample(&live->wall, record, sample);
-    live->pending += !event_is_wait(sample->event);
+    if (event_is_wait(sample->event))
+        return;
+    live->pending++;
+    if (live->keeps_spots) {
+        resolver_enter(live->collector->resolver, sample->pid, sample->tid, sample->time);
+        count_spots(live, sample, false);
+    }
 }
 
 static void take_switches(void *context, struct bytes records)
@@ -178,6 +199,9 @@ void live_profile_update(struct live_profile *live)
     if (live->profile.totals)
         profile_absorb(&next, &live->profile, live->decay);
     profile_finish(&next);
+    spot_counts_absorb(&live->pending_spots, &live->spots, live->decay);
+    spot_counts_free(&live->spots);
+    SWAP(live->spots, live->pending_spots);
     next.health = health_assess(&facts);
     if (wall)
         wall_check(wall, &next.health);
@@ -197,6 +221,8 @@ void live_profile_close(struct live_profile *live)
         collector_free(live->collector);
     live_wall_close(&live->wall);
     profile_free(&live->profile);
+    spot_counts_free(&live->spots);
+    spot_counts_free(&live->pending_spots);
     vector_free(&live->balances);
     session_close(&live->session);
 }

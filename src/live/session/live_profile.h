@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/profile/code_source.h"
 #include "analysis/profile/collector.h"
 #include "live/session/pruning.h"
 #include "live/waits/live_wall.h"
@@ -18,6 +19,10 @@ struct live_profile {
     double decay;
     bool shows_interpreter; /* See `struct naming_options`. */
     bool trusts_any_owner;  /* JIT maps are read whichever user owns them. */
+    bool keeps_spots;       /* Fill in `spots`, so that functions can be annotated. */
+    /* They decay as the profile does, and are as of its last update. With --wall, they have no callers. */
+    struct spot_counts spots;
+    struct spot_counts pending_spots; /* Those of the samples since then. */
 
     /* These describe the time between the last two updates. */
     uint64_t interval; /* Its length. */

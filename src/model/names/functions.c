@@ -56,6 +56,24 @@ const char *function_file_name(const struct function *function)
     return slash ? slash + 1 : function->script;
 }
 
+static uint64_t identity_of(uint64_t name_hash, const char *path, uint64_t start)
+{
+    return hash_pair(name_hash + start, digest_of(path, strlen(path)).low);
+}
+
+uint64_t function_identity(const char *name, const char *path, uint64_t start)
+{
+    return identity_of(digest_of(name, strlen(name)).low, path, start);
+}
+
+const struct function *functions_find(const struct functions *functions, uint64_t identity)
+{
+    vector_each(function, &functions->by_id)
+        if ((*function)->identity == identity && !(*function)->inlined)
+            return *function;
+    return NULL;
+}
+
 const struct function *functions_add(struct functions *functions, const struct function *model)
 {
     size_t length = strlen(model->name);
@@ -63,12 +81,14 @@ const struct function *functions_add(struct functions *functions, const struct f
     uint64_t name_hash = key.low;
     key.low ^= hash_pair((uintptr_t)model->object->path, model->start);
     key.high += (uint64_t)model->absence << 1 | model->inlined;
+    key.high += model->file ? hash_pair((uintptr_t)model->file, model->line) : 0;
     LOCKED(&functions->lock);
     struct map_entry *entry = map_put(&functions->by_key, key.low, key.high);
     if (!entry->pointer) {
         struct function *function = entry->pointer = arena_copy(&functions->arena, model, sizeof *model);
         function->name = arena_text(&functions->arena, model->name, length);
         function->hash = name_hash;
+        function->identity = identity_of(name_hash, function_path(model), model->start);
         function->id = (uint32_t)functions->by_id.count;
         function->is_root = !model->script && length < ROOT_NAME_LIMIT && function_name_is_root(model->name);
         vector_push(&functions->by_id, function);

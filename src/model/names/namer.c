@@ -25,7 +25,8 @@ void namer_free(struct namer *namer)
 {
     map_free(&namer->places);
     map_free(&namer->functions);
-    map_free(&namer->source_lines);
+    map_free(&namer->source_names);
+    map_free(&namer->places_with_lines);
     map_free(&namer->plain_places);
     namer_forget_recent(namer);
     arena_free(&namer->arena);
@@ -277,20 +278,88 @@ bool location_source_line(struct machine *machine, struct location location, str
     return binary && binary_line_at(binary, address, line);
 }
 
-static const char *find_source_line(struct namer *namer, struct location location)
+static const char *name_of_file(struct namer *namer, const struct source_line *line)
+{
+    AUTO_FREE char *path = source_line_path(line);
+    return machine_intern(namer->machine, namer->full_paths ? path : text_base_name(path));
+}
+
+static const char *without_line(struct namer *namer, const char *name)
+{
+    AUTO_FREE char *text = text_format("%s (no line)", name);
+    return machine_intern(namer->machine, text);
+}
+
+static struct source_names find_source_names(struct namer *namer, struct location location)
 {
     struct source_line line;
     if (!location_source_line(namer->machine, location, &line))
-        return NO_SOURCE_LINE;
-    namer->text.size = 0;
-    output_format(&namer->text, "%s:%d", text_base_name(line.file), line.line);
-    return machine_intern(namer->machine, output_string(&namer->text));
+        return (struct source_names){.line = without_line(namer, namer_function(namer, location)->name),
+                                     .file = without_line(namer, location.object->name)};
+    const char *file = name_of_file(namer, &line);
+    AUTO_FREE char *text = text_format("%s:%d", file, line.line);
+    return (struct source_names){
+        .line = machine_intern(namer->machine, text), .file = file, .is_known = true};
+}
+
+const struct source_names *namer_source_names(struct namer *namer, struct location location)
+{
+    struct map_entry *entry = map_put(&namer->source_names, (uintptr_t)location.object, location.offset);
+    if (!entry->pointer) {
+        struct source_names names = find_source_names(namer, location);
+        entry->pointer = arena_copy(&namer->arena, &names, sizeof names);
+    }
+    return entry->pointer;
 }
 
 const char *namer_source_line(struct namer *namer, struct location location)
 {
-    struct map_entry *entry = map_put(&namer->source_lines, (uintptr_t)location.object, location.offset);
-    return entry->pointer = entry->pointer ?: (void *)find_source_line(namer, location);
+    const struct source_names *names = namer_source_names(namer, location);
+    return names->is_known ? names->line : NO_SOURCE_LINE;
+}
+
+static const struct function *at_line(struct namer *namer, const struct function *function,
+                                      const struct source_line *line)
+{
+    if (!line->file)
+        return function;
+    struct function model = *function;
+    model.file = name_of_file(namer, line);
+    model.line = (uint32_t)line->line;
+    return functions_add(&namer->machine->functions, &model);
+}
+
+static const struct place *add_lines(struct namer *namer, struct location location)
+{
+    const struct place *plain = namer_place(namer, location);
+    struct source_line line;
+    if (!location_source_line(namer->machine, location, &line))
+        return plain;
+    struct place *place =
+        new_place(namer, plain->function, plain->offset, plain->inlined, plain->inlined_count);
+    uint64_t address;
+    struct binary *binary = location_binary(&namer->machine->origin, location, &address);
+    size_t calls = 0;
+    for (const struct inlined_call *call = binary ? binary_call_sites_at(binary, address) : NULL; call;
+         call = call->caller) {
+        if (call->name && calls < place->inlined_count)
+            place->inlined[calls] = at_line(namer, plain->inlined[calls], &line);
+        calls += call->name != NULL;
+        line = call->site;
+    }
+    /* A DWARF package gives the calls but not their sites. Then only the innermost function's line is known.
+     */
+    if (calls < place->inlined_count)
+        place->inlined[calls] = at_line(namer, plain->inlined[calls], &line);
+    else
+        place->function = at_line(namer, plain->function, &line);
+    return place;
+}
+
+const struct place *namer_place_with_lines(struct namer *namer, struct location location)
+{
+    struct map_entry *entry = map_put(&namer->places_with_lines, (uintptr_t)location.object, location.offset);
+    return entry->pointer = entry->pointer ?: (void *)add_lines(namer, location);
 }
 
 const struct function *stack_cut_function(const struct stack *stack, struct namer *namer)

@@ -32,8 +32,9 @@ enum { RECENT_FUNCTIONS = 1 << 14, RECENT_GRAIN_BITS = 6 };
 struct namer {
     struct machine *machine;
     bool with_inlines;
+    bool full_paths;            /* Source files are named by their paths, and not by their base names. */
     const struct function *cut; /* the made-up function [cut], which marks a truncated stack */
-    struct map places, plain_places, functions, source_lines;
+    struct map places, plain_places, places_with_lines, functions, source_names;
     struct recent_function *recent; /* indexed by address */
     struct arena arena;
     struct output text;
@@ -82,8 +83,21 @@ ALWAYS_INLINE uint64_t namer_offset(struct namer *namer, struct location locatio
 
 /* In a runtime's function, the line is 0 if only the file is known. */
 bool location_source_line(struct machine *machine, struct location location, struct source_line *line);
-/* "file.c:12", or "??:0" without line information. */
+
+/* What the sort keys srcline and srcfile call a location. The texts are interned. */
+struct source_names {
+    const char *line; /* "file.c:12", or "function (no line)" */
+    const char *file; /* "file.c", or "library.so (no line)" */
+    bool is_known;
+};
+const struct source_names *namer_source_names(struct namer *namer, struct location location);
+/* As perf script prints it: "file.c:12", or "??:0" without line information. */
 const char *namer_source_line(struct namer *namer, struct location location);
+/*
+ * As namer_place, but each function has the line that it is executing, if that is known. In a function into
+ * which a call was inlined, that is the line of the call.
+ */
+const struct place *namer_place_with_lines(struct namer *namer, struct location location);
 
 /*
  * A chain of frame pointers runs on for a frame or two past its root, so this many outer frames are searched.

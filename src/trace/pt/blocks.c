@@ -158,6 +158,6 @@ struct pt_block *block_cache_link(struct block_cache *cache, struct pt_block *bl
 
 void block_disassemble(struct bytes code, uint64_t address, struct output *out)
 {
-    if (!instruction_format(code, address, &(struct instruction){0}, out))
+    if (!instruction_format(code, address, SYNTAX_ATT, &(struct instruction){0}, out))
         output_text(out, "(bad)");
 }

@@ -4,6 +4,8 @@
  */
 #include "view/export/exports.h"
 
+#include "base/text.h"
+
 #include <libdeflate.h>
 
 enum profile_field {
@@ -17,10 +19,17 @@ enum profile_field {
     DEFAULT_TYPE = 14
 };
 enum sample_field { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
-enum mapping_field { MAPPING_ID = 1, MAPPING_FILE_NAME = 5, MAPPING_HAS_FUNCTIONS = 7 };
-enum function_field { FUNCTION_ID = 1, FUNCTION_NAME = 2 };
+enum mapping_field {
+    MAPPING_ID = 1,
+    MAPPING_FILE_NAME = 5,
+    MAPPING_HAS_FUNCTIONS = 7,
+    MAPPING_HAS_FILE_NAMES = 8,
+    MAPPING_HAS_LINE_NUMBERS = 9,
+    MAPPING_HAS_INLINE_FRAMES = 10
+};
+enum function_field { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE_NAME = 4 };
 enum location_field { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4 };
-enum line_field { LINE_FUNCTION = 1 };
+enum line_field { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
 enum wire_type { VARINT = 0, SIZED = 2 };
 
 struct pprof {
@@ -29,6 +38,9 @@ struct pprof {
     struct output inner;                        /* The field of `message` that is being built. */
     struct output strings;                      /* The string table, which is appended last. */
     struct map string_numbers, mapping_numbers; /* Both are keyed by the address of a string. */
+    struct map function_numbers;                /* By function_key and source file. */
+    struct map location_numbers; /* By a frame, and the location of the frames that it was inlined into. */
+    uint32_t *locations;         /* For each node, the location of its frame and of those inlined with it. */
 };
 
 static void put_number(struct output *out, unsigned field, uint64_t value)
@@ -81,24 +93,109 @@ static uint64_t mapping_number(struct pprof *pprof, const char *path)
         entry->value = pprof->mapping_numbers.count;
         put_number(&pprof->message, MAPPING_ID, entry->value);
         put_number(&pprof->message, MAPPING_FILE_NAME, string_number(pprof, path));
-        put_number(&pprof->message, MAPPING_HAS_FUNCTIONS, true); /* So pprof does not look for the binary. */
+        /* These keep pprof from looking for the binary. */
+        put_number(&pprof->message, MAPPING_HAS_FUNCTIONS, true);
+        put_number(&pprof->message, MAPPING_HAS_FILE_NAMES, true);
+        put_number(&pprof->message, MAPPING_HAS_LINE_NUMBERS, true);
+        put_number(&pprof->message, MAPPING_HAS_INLINE_FRAMES, true);
         put_message(&pprof->out, MAPPING, &pprof->message);
     }
     return entry->value;
 }
 
-/* Each frame is a function, and a location with the same number. */
-static void put_frame(struct pprof *pprof, const struct frame *frame, uint64_t number)
+static uint64_t function_number(struct pprof *pprof, const struct frame *frame)
 {
-    uint64_t mapping = mapping_number(pprof, frame->path);
-    put_number(&pprof->message, FUNCTION_ID, number);
-    put_number(&pprof->message, FUNCTION_NAME, string_number(pprof, frame->name));
-    put_message(&pprof->out, FUNCTION, &pprof->message);
-    put_number(&pprof->message, LOCATION_ID, number);
-    put_number(&pprof->message, LOCATION_MAPPING, mapping);
-    put_number(&pprof->inner, LINE_FUNCTION, number);
-    put_message(&pprof->message, LOCATION_LINE, &pprof->inner);
-    put_message(&pprof->out, LOCATION, &pprof->message);
+    struct map_entry *entry = map_put(&pprof->function_numbers, frame->function_key, (uintptr_t)frame->file);
+    if (!entry->value) {
+        entry->value = pprof->function_numbers.count;
+        put_number(&pprof->message, FUNCTION_ID, entry->value);
+        put_number(&pprof->message, FUNCTION_NAME, string_number(pprof, frame->name));
+        if (frame->file)
+            put_number(&pprof->message, FUNCTION_FILE_NAME, string_number(pprof, frame->file));
+        put_message(&pprof->out, FUNCTION, &pprof->message);
+    }
+    return entry->value;
+}
+
+/* A location has a line for the node's frame, and one for each frame up to its host, which is before `end`.
+ */
+static void put_location(struct pprof *pprof, const struct profile *profile, uint32_t innermost, uint32_t end,
+                         uint64_t number)
+{
+    AUTO_OUTPUT struct output location = {0};
+    put_number(&location, LOCATION_ID, number);
+    put_number(&location, LOCATION_MAPPING,
+               mapping_number(pprof, profile_frame_of(profile, innermost)->path));
+    for (uint32_t node = innermost; node != end; node = profile->tree.nodes.items[node].parent) {
+        const struct frame *frame = profile_frame_of(profile, node);
+        put_number(&pprof->inner, LINE_FUNCTION, function_number(pprof, frame));
+        put_number(&pprof->inner, LINE_NUMBER, frame->line);
+        put_message(&location, LOCATION_LINE, &pprof->inner);
+    }
+    put_message(&pprof->out, LOCATION, &location);
+}
+
+static uint32_t location_number(struct pprof *pprof, const struct profile *profile, uint32_t innermost)
+{
+    if (pprof->locations[innermost])
+        return pprof->locations[innermost];
+    const struct node *nodes = profile->tree.nodes.items;
+    uint32_t end = nodes[profile_host_of(profile, innermost)].parent;
+    uint64_t callers = 0;
+    for (uint32_t node = nodes[innermost].parent; node != end; node = nodes[node].parent)
+        callers = hash_pair(callers, nodes[node].label);
+    struct map_entry *entry = map_put(&pprof->location_numbers, nodes[innermost].label, callers);
+    if (!entry->value) {
+        entry->value = pprof->location_numbers.count;
+        put_location(pprof, profile, innermost, end, entry->value);
+    }
+    return pprof->locations[innermost] = (uint32_t)entry->value;
+}
+
+/* A profile does not say which files were executed, so they are told by their names. */
+static bool is_program(const struct frame *frame)
+{
+    const char *name = text_base_name(frame->path);
+    bool is_library = text_ends_with(name, ".so") || strstr(name, ".so.") || text_ends_with(name, ".node");
+    bool is_jit_code =
+        text_after(frame->path, "//") || text_ends_with(name, ".map") || text_ends_with(name, ".dump");
+    return *frame->path == '/' && !frame->kernel && !frame->is_interpreted && !is_library && !is_jit_code;
+}
+
+/*
+ * The path of the program that is in the most stacks of the first event. If no stack has a program, it is
+ * that of the heaviest file. NULL if the profile is empty.
+ */
+static const char *main_binary(const struct profile *profile)
+{
+    AUTO_MAP struct map weights = {0}; /* by path and whether it is a program */
+    AUTO_FREE bool *programs = memory_new(profile->frames.count, sizeof *programs);
+    AUTO_FREE uint32_t *owners = memory_new(profile->tree.nodes.count, sizeof *owners);
+    for (size_t i = 0; i < profile->frames.count; i++)
+        programs[i] = is_program(&profile->frames.items[i]);
+    const struct node *nodes = profile->tree.nodes.items;
+    const struct frame *best = NULL;
+    struct map_entry heaviest = {0};
+    uint32_t event = profile_first_used_event(profile);
+    call_tree_each_child(top, &profile->tree, 0) {
+        if (profile_context_of(profile, top)->event != event)
+            continue;
+        for (struct tree_walk walk = {.top = top, .node = top}; tree_walk_next(&profile->tree, &walk);) {
+            /* A stack belongs to its outermost program or, if it has none, to its innermost file. */
+            uint32_t above = owners[nodes[walk.node].parent];
+            uint32_t owner = owners[walk.node] = above && programs[nodes[above].label] ? above : walk.node;
+            if (walk.leaving || !nodes[walk.node].self.period)
+                continue;
+            const struct frame *frame = profile_frame_of(profile, owner);
+            struct map_entry *entry = map_put(&weights, (uintptr_t)frame->path, programs[nodes[owner].label]);
+            entry->value += nodes[walk.node].self.period;
+            if ((COMPARE(entry->second, heaviest.second) ?: COMPARE(entry->value, heaviest.value)) > 0) {
+                heaviest = *entry;
+                best = frame;
+            }
+        }
+    }
+    return best ? best->path : NULL;
 }
 
 /* Each event has two values: its samples and its periods. */
@@ -106,8 +203,11 @@ static void put_sample(struct pprof *pprof, const struct profile *profile, uint3
                        const struct context *context)
 {
     const struct node *nodes = profile->tree.nodes.items;
-    for (uint32_t node = leaf; nodes[node].parent; node = nodes[node].parent)
-        output_varint(&pprof->inner, nodes[node].label + 1);
+    AUTO_VECTOR u32_vector stack = {0};
+    for (uint32_t node = leaf; nodes[node].parent; node = nodes[profile_host_of(profile, node)].parent)
+        vector_push(&stack, location_number(pprof, profile, node));
+    vector_each(location, &stack)
+        output_varint(&pprof->inner, *location);
     put_message(&pprof->message, SAMPLE_LOCATIONS, &pprof->inner);
     uint64_t samples = profile_event_samples(&profile->events.items[context->event], nodes[leaf].self);
     for (uint32_t event = 0; event < profile->events.count; event++) {
@@ -143,11 +243,14 @@ static void put_sample_types(struct pprof *pprof, struct profile *profile)
 void export_pprof(const struct export_request *request, struct sink *sink)
 {
     struct profile *profile = request->profile;
-    struct pprof pprof = {0};
+    AUTO_FREE uint32_t *locations = memory_new(profile->tree.nodes.count, sizeof *locations);
+    struct pprof pprof = {.locations = locations};
     put_bytes(&pprof.strings, STRING, "", 0);
     put_sample_types(&pprof, profile);
-    for (size_t i = 0; i < profile->frames.count; i++)
-        put_frame(&pprof, &profile->frames.items[i], i + 1);
+    /* pprof takes the first mapping for the main binary. */
+    const char *program = main_binary(profile);
+    if (program)
+        mapping_number(&pprof, program);
     call_tree_each_child(top, &profile->tree, 0)
         for (struct tree_walk walk = {.top = top, .node = top}; tree_walk_next(&profile->tree, &walk);)
             if (!walk.leaving && profile->tree.nodes.items[walk.node].self.period)
@@ -168,4 +271,6 @@ void export_pprof(const struct export_request *request, struct sink *sink)
     output_free(&pprof.strings);
     map_free(&pprof.string_numbers);
     map_free(&pprof.mapping_numbers);
+    map_free(&pprof.function_numbers);
+    map_free(&pprof.location_numbers);
 }

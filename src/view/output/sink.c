@@ -114,3 +114,18 @@ void output_percent(struct output *out, double percent, unsigned width)
     output_decimal(out, hundredths % 100, 2, '0');
     output_char(out, '%');
 }
+
+static void output_short_seconds(struct output *out, uint64_t time)
+{
+    output_seconds(out, time, 0, 9);
+    while (out->data[out->size - 1] == '0')
+        out->size--;
+    out->size -= out->data[out->size - 1] == '.';
+}
+
+void output_time_range(struct output *out, uint64_t first, uint64_t last)
+{
+    output_short_seconds(out, first);
+    output_char(out, ',');
+    output_short_seconds(out, last);
+}

@@ -43,6 +43,9 @@ void output_fitted(struct output *out, const char *text, size_t columns);
 /* Appends a percentage such as "12.34%", aligned right in `width` columns. */
 void output_percent(struct output *out, double percent, unsigned width);
 
+/* Appends a range as --time takes it, such as "12.5,13". */
+void output_time_range(struct output *out, uint64_t first, uint64_t last);
+
 /* Appends nanoseconds as seconds, with `width` columns before the point, and 6 or 9 places after it. */
 ALWAYS_INLINE void output_seconds(struct output *out, uint64_t time, unsigned width, unsigned places)
 {

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "view/output/health_view.h"
 
-enum { GRAPH_INDENT = 12, BRANCH_INDENT = 4, DEEPEST_INDENT = 160, VALUE_WIDTH = 7, LEVEL_INDENT = 2 };
+enum { LEVEL_INDENT = 2 };
 
 static void add_symbol(struct table *table, const struct frame *frame)
 {
@@ -13,6 +13,13 @@ static void add_symbol(struct table *table, const struct frame *frame)
     stpcpy(mempcpy(stpcpy(text, frame->kernel ? "[k] " : "[.] "), frame->name, length),
            frame->inlined ? " (inlined)" : "");
     table_text(table, text);
+}
+
+static void add_time(struct table *table, uint64_t time)
+{
+    AUTO_OUTPUT struct output text = {0};
+    output_seconds(&text, time, 0, 6);
+    table_figure(table, output_string(&text));
 }
 
 static void add_key_cell(struct table *table, const struct row *row, const struct sort_key_description *key)
@@ -29,6 +36,8 @@ static void add_key_cell(struct table *table, const struct row *row, const struc
         return context->cpu == NO_CPU ? table_empty(table) : table_signed(table, context->cpu);
     case KEY_IS_THREAD:
         return table_format(table, "%d:%s", context->tid, context->comm ?: "");
+    case KEY_IS_TIME:
+        return add_time(table, context_time(context));
     case KEY_IS_DSO:
         return table_text(table, row_frame(row, key)->dso);
     case KEY_IS_FUNCTION:
@@ -86,6 +95,17 @@ static void add_row(struct table *table, const struct row *row, const struct rep
         add_key_cell(table, row, &sort_keys[options->order.keys[i]]);
 }
 
+void report_build_rows(struct rows *rows, const struct profile *profile, const struct report_options *options)
+{
+    rows_build(rows, profile, &options->order, options->children);
+    if (options->hierarchy)
+        rows_make_hierarchy(rows, profile, &options->order, options->children);
+    /* Only in a list that is ordered by weight can the table simply end at the first light row. */
+    if ((options->hierarchy || options->order.is_chronological) &&
+        (options->percent_limit > 0 || !options->keeps_callers))
+        rows_drop_light(rows, profile, options->percent_limit, options->children);
+}
+
 const struct row *report_table(struct table *table, const struct profile *profile, const struct rows *rows,
                                uint32_t event, const struct report_options *options, size_t most)
 {
@@ -127,69 +147,12 @@ void report_frame_name(const struct frame *frame, struct output *out, size_t col
 {
     static const char mark[] = " (inlined)";
     output_fitted(out, frame->name, frame->inlined ? subtract_saturating(columns, strlen(mark)) : columns);
-    output_text(out, frame->inlined ? mark : "");
-}
-
-struct graph_printer {
-    const struct profile *profile;
-    const struct report_options *options;
-    struct sink *sink;
-    enum direction direction;
-    double whole;
-};
-
-static bool reaches_limit(const struct graph_printer *printer, const struct bundle *bundle)
-{
-    return percent_of((double)bundle->weight.period, printer->whole) >= printer->options->graph_limit;
-}
-
-static void print_graph_value(const struct graph_printer *printer, const struct bundle *bundle, double above)
-{
-    const struct report_options *options = printer->options;
-    struct output *out = &printer->sink->out;
-    double share = percent_of((double)bundle->weight.period, options->relative ? above : printer->whole);
-    sink_style(printer->sink, style_of_share(share));
-    if (options->graph_value == VALUE_PERCENT)
-        output_percent(out, share, VALUE_WIDTH);
-    else
-        output_decimal(out,
-                       options->graph_value == VALUE_COUNT ? bundle->weight.samples : bundle->weight.period,
-                       VALUE_WIDTH, ' ');
-    sink_style(printer->sink, STYLE_PLAIN);
-}
-
-/*
- * Prints one level of a call graph. While a frame's whole weight goes on to a single next frame, the frames
- * are listed straight down without a value. Where the weight divides, each branch is indented.
- */
-static void print_graph(const struct graph_printer *printer, bundles *level, uint64_t above, size_t indent,
-                        bool is_first)
-{
-    struct output *out = &printer->sink->out;
-    vector_each(start, level) {
-        if (!reaches_limit(printer, start))
-            break;
-        bundles next = {0};
-        for (const struct bundle *bundle = start;; bundle = next.items) {
-            output_repeat(out, ' ', MIN(indent, DEEPEST_INDENT) + (bundle == start ? 0 : VALUE_WIDTH));
-            if (bundle == start)
-                print_graph_value(printer, bundle, (double)above);
-            output_repeat(out, ' ', 2);
-            report_frame_name(bundle->frame, out, SIZE_MAX);
-            output_char(out, '\n');
-            bundles after = {0};
-            bundle_split(printer->profile, bundle, printer->direction, &after);
-            bundles_free(&next);
-            next = after;
-            if (next.count != 1 || next.items[0].weight.period != start->weight.period)
-                break;
-        }
-        sink_spill(printer->sink);
-        print_graph(printer, &next, start->weight.period, indent + BRANCH_INDENT, false);
-        bundles_free(&next);
+    if (frame->file) {
+        output_char(out, ' ');
+        output_printable(out, frame->file);
+        output_format(out, ":%u", frame->line);
     }
-    if (is_first)
-        output_char(out, '\n');
+    output_text(out, frame->inlined ? mark : "");
 }
 
 static void print_event(const struct profile *profile, const struct rows *rows, uint32_t event,
@@ -203,21 +166,10 @@ static void print_event(const struct profile *profile, const struct rows *rows, 
     const struct row *row = report_table(&table, profile, rows, event, options, SIZE_MAX);
     table_measure(&table, 0);
     table_print_heading(&table, sink);
-    struct graph_printer printer = {.profile = profile,
-                                    .options = options,
-                                    .sink = sink,
-                                    .direction = TO_CALLERS,
-                                    .whole = (double)about->total.period};
-    if (options->callers_first)
-        printer.direction = options->children ? TO_CALLEES : TO_LEAF;
     for (size_t i = 0; i < table_rows(&table) && !sink->failure; i++, row++) {
         table_print_row(&table, i, sink);
-        struct bundle whole_row = {.weight = options->children ? row->total : row->self};
-        if (!options->graphs || !about->has_stacks || !reaches_limit(&printer, &whole_row))
-            continue;
-        CLEANUP(bundles_free) bundles first = {0};
-        bundles_of_row(profile, rows, row, printer.direction, options->children, &first);
-        print_graph(&printer, &first, whole_row.weight.period, GRAPH_INDENT - VALUE_WIDTH, true);
+        if (options->graphs && about->has_stacks && !row->keys_below)
+            report_print_graph(profile, rows, row, options, sink);
     }
     output_char(&sink->out, '\n');
 }
@@ -234,7 +186,7 @@ void report_print_ending(const struct profile *profile, struct sink *sink, const
 void report_print(const struct profile *profile, const struct report_options *options, struct sink *sink)
 {
     CLEANUP(rows_free) struct rows rows;
-    rows_build(&rows, profile, &options->order, options->children);
+    report_build_rows(&rows, profile, options);
     for (uint32_t event = 0; event < profile->events.count; event++)
         if (profile_event_is_used(&profile->events.items[event]))
             print_event(profile, &rows, event, options, sink);

@@ -8,6 +8,12 @@
 #include "view/output/table.h"
 
 enum graph_value { VALUE_PERCENT, VALUE_PERIOD, VALUE_COUNT };
+enum graph_style {
+    GRAPH_TREE,
+    GRAPH_FRACTAL, /* a tree whose shares are of the level above */
+    GRAPH_FLAT,    /* each call chain by itself, with a line for each frame */
+    GRAPH_FOLDED,  /* each call chain on one line */
+};
 
 struct report_options {
     struct sort_order order;
@@ -19,12 +25,16 @@ struct report_options {
     double percent_limit; /* Rows with a smaller share are left out. */
     bool graphs;          /* Print a call graph below each row. */
     bool callers_first;   /* The graphs go from callers down to callees. */
-    bool relative;        /* A graph's shares are of the level above, as with perf's -g fractal. */
+    enum graph_style graph_style;
+    size_t most_chains; /* If not 0, a graph shows at most this many chains, or first branches. */
     enum graph_value graph_value;
     double graph_limit; /* Branches with a smaller percentage of all samples are left out. */
     bool keeps_callers; /* Also list the rows that have no samples of their own. */
 };
 
+/* Builds the rows that the options ask for. */
+void report_build_rows(struct rows *rows, const struct profile *profile,
+                       const struct report_options *options);
 /*
  * Fills `table` with at most `most` rows of one event, leaving out those below the percent limit. Returns the
  * first row; the others follow it in the same order as in the table.
@@ -33,11 +43,14 @@ const struct row *report_table(struct table *table, const struct profile *profil
                                uint32_t event, const struct report_options *options, size_t most);
 /* Appends a text such as "cpu-clock: 1,234 samples, 1.24 s". */
 void report_describe_event(const struct profile_event *event, struct output *out);
-/* Appends the frame's name, shortened to `columns`, and "(inlined)" if it is inlined. */
+/* Appends the frame's name, shortened to `columns`, its line if it has one, and "(inlined)" if it is inlined.
+ */
 void report_frame_name(const struct frame *frame, struct output *out, size_t columns);
 
 /* Prints every row, with its call graph. */
 void report_print(const struct profile *profile, const struct report_options *options, struct sink *sink);
+void report_print_graph(const struct profile *profile, const struct rows *rows, const struct row *row,
+                        const struct report_options *options, struct sink *sink);
 /* Prints the hottest functions and call paths, on one screen. */
 void report_print_overview(const struct profile *profile, struct sink *sink);
 /* The part of that screen for wall time. The profile must distinguish THREAD_GROUP_FIELDS. */

@@ -16,6 +16,8 @@ static void row_to_json(const struct row *row, const struct sort_order *order, s
         json_text(json, "path", row->frame->path);
         json_bool(json, "inlined", row->frame->inlined);
     }
+    if (fields & BY_TIME)
+        json_number(json, "time_ns", context_time(row->context));
     if (fields & BY_PID)
         json_signed(json, "pid", row->context->pid);
     if (fields & BY_TID)
@@ -28,10 +30,8 @@ static void event_to_json(const struct profile *profile, const struct rows *rows
                           const struct report_options *options, struct json *json)
 {
     const struct profile_event *about = &profile->events.items[event];
-    struct report_options all = *options;
-    all.keeps_callers = true;
     AUTO_TABLE struct table table = {0};
-    const struct row *first = report_table(&table, profile, rows, event, &all, SIZE_MAX);
+    const struct row *first = report_table(&table, profile, rows, event, options, SIZE_MAX);
     json_text(json, "name", about->name);
     json_text(json, "unit", about->unit == UNIT_NANOSECONDS ? "ns" : "count");
     json_number(json, "samples", about->total.samples);
@@ -73,7 +73,10 @@ static void members_to_json(const struct profile *profile, const struct rows *ro
 void report_to_json(const struct profile *profile, const struct report_options *options, struct json *json)
 {
     CLEANUP(rows_free) struct rows rows;
-    rows_build(&rows, profile, &options->order, options->children);
+    struct report_options all = *options;
+    all.keeps_callers = true;
+    options = &all;
+    report_build_rows(&rows, profile, options);
     json_open_object(json, NULL);
     health_to_json(&profile->health, json);
     json_open_array(json, "events");

@@ -4,6 +4,7 @@
 #include "analysis/profile/outline.h"
 #include "base/text.h"
 #include "base/workers.h"
+#include "view/profile/timeline_strip.h"
 
 /* With fewer lines than this for an event, only its table is shown. The value is a choice, not a measurement.
  */
@@ -34,26 +35,29 @@ static void print_outline(const struct overview *overview, uint32_t event, size_
                           struct sink *sink)
 {
     const struct profile *profile = overview->profile;
-    AUTO_VECTOR outline shown = {0};
+    CLEANUP(outline_free) struct outline shown;
     outline_build(profile, &overview->folded[event], event, lines, &shown);
     sink_style(sink, STYLE_HEADING);
-    output_text(&sink->out, "\n    Total  Call tree, with recursion folded");
+    output_format(&sink->out, "\n    Total  Call tree, with recursion folded and without branches under %u%%",
+                  shown.cut_off);
     sink_style(sink, STYLE_PLAIN);
     output_char(&sink->out, '\n');
-    vector_each(line, &shown) {
+    vector_each(line, &shown.lines) {
         double share =
             percent_of((double)line->weight.period, (double)profile->events.items[event].total.period);
         size_t indent = MIN(2 * (size_t)line->depth, columns / 2);
         sink_style(sink, style_of_share(share));
-        if (line->frame)
-            output_percent(&sink->out, share, 9);
+        output_percent(&sink->out, share, 9);
         sink_style(sink, STYLE_PLAIN);
-        output_repeat(&sink->out, ' ', (line->frame ? 2 : 11) + indent);
+        output_repeat(&sink->out, ' ', 2 + indent);
         output_text(&sink->out, line->opens_branch ? "+ " : "  ");
-        if (line->frame)
-            report_frame_name(line->frame, &sink->out, subtract_saturating(columns, 14 + indent));
-        else
-            output_format(&sink->out, "... %u more frame%s", line->skipped, PLURAL(line->skipped));
+        AUTO_FREE char *way = line->skipped
+                                  ? text_format(" (via %u frame%s)", line->skipped, PLURAL(line->skipped))
+                                  : text_copy("");
+        report_frame_name(line->frame, &sink->out, subtract_saturating(columns, 14 + indent + strlen(way)));
+        sink_style(sink, STYLE_DIM);
+        output_text(&sink->out, way);
+        sink_style(sink, STYLE_PLAIN);
         output_char(&sink->out, '\n');
     }
 }
@@ -64,13 +68,18 @@ static void print_event_overview(const struct overview *overview, uint32_t event
     const struct profile *profile = overview->profile;
     const struct profile_event *about = &profile->events.items[event];
     size_t columns = sink->columns ?: PAGE_COLUMNS;
-    if (about->is_wall)
-        return report_print_wall(profile, event, lines, columns, sink);
+    if (about->is_wall) {
+        report_print_wall(profile, event, subtract_saturating(lines, 1), columns, sink);
+        timeline_print(profile, event, columns, sink);
+        return;
+    }
     bool with_outline = about->has_stacks && lines >= FEWEST_LINES_FOR_OUTLINE;
     sink_style(sink, STYLE_HEADING);
     report_describe_event(about, &sink->out);
     sink_style(sink, STYLE_PLAIN);
-    output_text(&sink->out, "\n\n");
+    output_char(&sink->out, '\n');
+    lines = subtract_saturating(lines, timeline_print(profile, event, columns, sink));
+    output_char(&sink->out, '\n');
     /* Headings and blank lines take some of the lines. Two fifths of the rest go to the table. */
     lines = subtract_saturating(lines, with_outline ? 6 : 4);
     AUTO_TABLE struct table table = {0};

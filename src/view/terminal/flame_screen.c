@@ -13,7 +13,7 @@ struct flame_screen {
     const struct profile *profile;
     struct bundle root;
     struct state_times *states; /* Those of each of the profile's nodes, or NULL unless it shows wall time. */
-    text_list path;             /* The names of the frames from below the root down to the cursor. */
+    u64_vector path;            /* The frame_hash of each frame from below the root down to the cursor. */
     size_t zoom;                /* How many of those frames fill the whole width. */
     size_t first_depth;         /* The depth of the top row, which is not 0 once the graph has scrolled. */
 };
@@ -50,35 +50,34 @@ void flame_screen_free(struct flame_screen *screen)
     if (!screen)
         return;
     vector_free(&screen->root.positions);
-    text_list_free(&screen->path);
+    vector_free(&screen->path);
     free(screen->states);
     free(screen);
 }
 
-static const struct bundle *find_by_name(const bundles *level, const char *name)
+static const struct bundle *find_by_hash(const bundles *level, uint64_t hash)
 {
     vector_each(bundle, level)
-        if (text_equal(bundle->frame->name, name))
+        if (frame_hash(bundle->frame) == hash)
             return bundle;
     return NULL;
 }
 
 static void shorten_path(struct flame_screen *screen, size_t depth)
 {
-    while (screen->path.count > depth)
-        free(screen->path.items[--screen->path.count]);
+    screen->path.count = MIN(screen->path.count, depth);
     screen->zoom = MIN(screen->zoom, depth);
 }
 
 /*
- * Sets `level` to the children of the frame that the first `depth` names of the path lead to. If one of those
- * frames no longer exists, as can happen in `top`, the path is shortened to end above it.
+ * Sets `level` to the children of the frame that the first `depth` frames of the path lead to. If one of
+ * those frames no longer exists, as can happen in `top`, the path is shortened to end above it.
  */
 static void level_at(struct flame_screen *screen, size_t depth, bundles *level)
 {
     bundle_split(screen->profile, &screen->root, TO_CALLEES, level);
     for (size_t i = 0; i < MIN(depth, screen->path.count); i++) {
-        const struct bundle *chosen = find_by_name(level, screen->path.items[i]);
+        const struct bundle *chosen = find_by_hash(level, screen->path.items[i]);
         if (!chosen)
             return shorten_path(screen, i);
         bundles next = {0};
@@ -101,7 +100,7 @@ static void list_children(void *context, const struct flame_box *parent, flame_n
     bundle_split(screen->profile, bundle_of(drawing, parent), TO_CALLEES, &level);
     bool is_above_cursor = parent->node.leads_to_cursor && parent->depth < screen->path.count;
     const struct bundle *chosen =
-        is_above_cursor ? find_by_name(&level, screen->path.items[parent->depth]) : NULL;
+        is_above_cursor ? find_by_hash(&level, screen->path.items[parent->depth]) : NULL;
     vector_each(child, &level) {
         vector_push(&drawing->nodes, *child);
         vector_push(children, (struct flame_node){.id = (uint32_t)drawing->nodes.count,
@@ -197,13 +196,22 @@ bool flame_screen_key(struct flame_screen *screen, int key)
     } else if (depth > screen->zoom) {
         level_at(screen, depth - 1, &level);
         const struct bundle *current =
-            depth == screen->path.count ? find_by_name(&level, *vector_last(&screen->path)) : NULL;
+            depth == screen->path.count ? find_by_hash(&level, *vector_last(&screen->path)) : NULL;
         if (current && current != (key == KEY_GO_LEFT ? level.items : vector_last(&level))) {
             next = current + (key == KEY_GO_LEFT ? -1 : 1);
             shorten_path(screen, depth - 1);
         }
     }
     if (next)
-        vector_push(&screen->path, text_copy(next->frame->name));
+        vector_push(&screen->path, frame_hash(next->frame));
     return true;
+}
+
+const struct frame *flame_screen_function(struct flame_screen *screen)
+{
+    CLEANUP(bundles_free) bundles level = {0};
+    level_at(screen, subtract_saturating(screen->path.count, 1), &level);
+    const struct bundle *current =
+        screen->path.count ? find_by_hash(&level, *vector_last(&screen->path)) : NULL;
+    return current ? bundle_host(screen->profile, current) : NULL;
 }

@@ -7,7 +7,7 @@ struct flame_screen;
 
 /*
  * Builds the graph of the contexts that `order` admits. Pass NULL to create a screen. An existing screen
- * keeps its cursor and zoom, because it remembers them as function names.
+ * keeps its cursor and zoom, because it remembers them as hashes of the frames.
  */
 struct flame_screen *flame_screen_rebuild(struct flame_screen *screen, const struct profile *profile,
                                           const struct sort_order *order);
@@ -15,4 +15,6 @@ struct flame_screen *flame_screen_rebuild(struct flame_screen *screen, const str
 void flame_screen_draw(struct flame_screen *screen, const char *header);
 /* Handles the keys that move and zoom. Returns false for any other key. */
 bool flame_screen_key(struct flame_screen *screen, int key);
+/* The out-of-line function at the cursor, or NULL. */
+const struct frame *flame_screen_function(struct flame_screen *screen);
 void flame_screen_free(struct flame_screen *screen);

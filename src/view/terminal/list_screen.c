@@ -43,6 +43,37 @@ const struct screen_line *list_screen_current(const struct list_screen *screen)
     return screen->lines.count ? &screen->lines.items[MIN(screen->cursor, screen->lines.count - 1)] : NULL;
 }
 
+bool list_screen_add_paragraph(struct list_screen *screen, const char *text, size_t most)
+{
+    struct sink wrapped = {.descriptor = -1, .columns = terminal_columns()};
+    sink_paragraph(&wrapped, "", text);
+    struct bytes rest = output_contents(&wrapped.out);
+    for (struct bytes line; most && text_next_line(&rest, &line); most--)
+        output_format(&screen->header, "%.*s\n", (int)line.size, (const char *)line.data);
+    bool is_whole = !rest.size;
+    output_free(&wrapped.out);
+    return is_whole;
+}
+
+/* The number of rows between the header and the hint. */
+static size_t height_of_list(const struct list_screen *screen)
+{
+    size_t taken = 1;
+    for (struct bytes rest = output_contents(&screen->header), line; text_next_line(&rest, &line);)
+        taken++;
+    return MAX(subtract_saturating(terminal_rows(), taken), 1);
+}
+
+void list_screen_go_to(struct list_screen *screen, size_t line)
+{
+    size_t height = height_of_list(screen);
+    screen->cursor = line;
+    /* A line at the very edge would lack its context. */
+    if (line <= screen->top || line + 1 >= screen->top + height)
+        screen->top =
+            MIN(subtract_saturating(line, height / 2), subtract_saturating(screen->lines.count, height));
+}
+
 static const char *shifted(const struct list_screen *screen, const char *text)
 {
     return text + text_fit(text, strlen(text), screen->shift);
@@ -65,14 +96,15 @@ void list_screen_draw(struct list_screen *screen)
 {
     screen = screen->page ?: screen;
     terminal_clear();
-    unsigned first = draw_header(screen),
-             height = (unsigned)MAX(subtract_saturating(terminal_rows(), first + 1), 1);
+    unsigned first = draw_header(screen);
+    size_t height = height_of_list(screen);
     screen->cursor = MIN(screen->cursor, subtract_saturating(screen->lines.count, 1));
     screen->top = MIN(MAX(screen->top, subtract_saturating(screen->cursor + 1, height)), screen->cursor);
     for (size_t i = screen->top; i < MIN(screen->lines.count, screen->top + height); i++)
         terminal_draw(first + (unsigned)(i - screen->top), 0, terminal_columns(),
                       shifted(screen, screen->texts.data + screen->lines.items[i].text),
-                      screen->lines.items[i].style, i == screen->cursor);
+                      i + 1 == screen->marked ? STYLE_HEADING : screen->lines.items[i].style,
+                      i == screen->cursor);
     AUTO_OUTPUT struct output bottom = {0};
     output_text(&bottom, screen->typing ? "/" : screen->hint ?: "");
     output_printable(&bottom, screen->typing ? output_string(&screen->query) : "");
@@ -110,7 +142,7 @@ static void edit_query(struct list_screen *screen, int key)
 
 static bool handle_key(struct list_screen *screen, int key)
 {
-    size_t page = subtract_saturating(terminal_rows(), 4);
+    size_t page = height_of_list(screen);
     if (screen->typing)
         edit_query(screen, key);
     else if (key == KEY_GO_UP || key == 'k' || key == KEY_PAGE_UP)

@@ -21,6 +21,7 @@ struct list_screen {
     VECTOR(struct screen_line) lines;
     size_t cursor;            /* The index of the selected line. */
     size_t top;               /* The index of the first visible line. */
+    size_t marked;            /* The index plus one of a line that is shown in bold, or 0. */
     size_t shift;             /* How many columns the list is scrolled sideways. */
     struct output query;      /* The text to search for. */
     bool typing;              /* The user is typing the query. */
@@ -31,6 +32,11 @@ struct list_screen {
 void list_screen_clear(struct list_screen *screen);
 /* Adds each line of `text`, and empties it. The text must be printable and have no colour codes. */
 void list_screen_add(struct list_screen *screen, struct output *text, enum style style, uint64_t item);
+/* Adds untrusted text to the header, wrapped at the terminal's width. Returns false if `most` lines are too
+ * few. */
+bool list_screen_add_paragraph(struct list_screen *screen, const char *text, size_t most);
+/* Selects a line. If it is out of sight, it is scrolled to the middle. */
+void list_screen_go_to(struct list_screen *screen, size_t line);
 void list_screen_draw(struct list_screen *screen);
 /* Handles the keys that move and search. Returns false for any other key. */
 bool list_screen_key(struct list_screen *screen, int key);

@@ -95,6 +95,7 @@ int terminal_key(bool wait)
         {KEY_BACKSPACE, KEY_ERASE}, {0x7f, KEY_ERASE},
         {'\b', KEY_ERASE},          {KEY_RESIZE, KEY_NEW_SIZE},
         {KEY_ENTER, '\n'},          {'\r', '\n'},
+        {KEY_BTAB, KEY_SHIFT_TAB},
     };
     nodelay(stdscr, !wait);
     errno = 0;

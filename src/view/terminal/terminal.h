@@ -20,6 +20,7 @@ enum key {
     KEY_FIRST,
     KEY_LAST,
     KEY_ERASE,
+    KEY_SHIFT_TAB,
     KEY_NEW_SIZE, /* The window was resized. */
     KEY_HANG_UP,  /* The terminal has gone, so no further key will come. */
 };
