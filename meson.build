@@ -11,7 +11,6 @@ add_project_arguments(
   '-D_GNU_SOURCE',
   '-DPERFGLASS_VERSION="@0@"'.format(meson.project_version()),
   '-DPERFGLASS_STATIC=@0@'.format(static.to_int()),
-  '-DPAGE_DIRECTORY="@0@"'.format(meson.project_source_root() / 'src/view/page'),
   '-Wshadow',
   '-Wmissing-prototypes',
   # Callbacks share signatures, so many of them leave a parameter unused.

@@ -42,7 +42,7 @@ static const struct export_format formats[] = {
      .endings = ".html .htm",
      .write = export_html,
      .identity = SAME_NAME_AND_FILE,
-     .needs = {.context_fields = BY_THREAD, .time_slice = TIME_SLICE_TO_FIT}},
+     .needs = {.context_fields = BY_THREAD, .time_slice = TIME_SLICE_TO_FIT, .keeps_order = true}},
     {.name = "svg",
      .endings = ".svg",
      .write = export_svg,
@@ -133,10 +133,18 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
                   format->name);
         return EXIT_FAILED;
     }
+    bool is_drawing = format->write == export_html || format->write == export_svg;
+    AUTO_FREE char *filter = is_drawing ? selection_describe(selection) : NULL;
+    if (filter && !profile_used_events(&profile)) {
+        error_set(error, "no sample passes %s, so there is nothing to draw", filter);
+        return EXIT_FAILED;
+    }
     const char *first = input->paths.count ? text_base_name(input->paths.items[0]) : "perf.data";
     AUTO_FREE char *default_title = input->paths.count > 1
                                         ? text_format("%s and %zu more", first, input->paths.count - 1)
                                         : text_copy(text_equal(first, "-") ? "Profile" : first);
-    return export_write(format, (struct export_request){.profile = &profile, .title = title ?: default_title},
-                        path, error);
+    title = title ?: default_title;
+    AUTO_FREE char *whole_title = is_drawing ? selection_title(selection, title) : text_copy(title);
+    return export_write(format, (struct export_request){.profile = &profile, .title = whole_title}, path,
+                        error);
 }

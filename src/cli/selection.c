@@ -6,6 +6,7 @@
 #include "model/tasks/lifetimes.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 /* The length of a C++ operator's name at `at` that has brackets or a comma of its own, or 0. */
 static size_t operator_length(const char *start, const char *at)
@@ -101,6 +102,43 @@ const struct option_spec selection_options[] = {
            "Name processes by their command lines, which may hold secrets"),
     {0},
 };
+
+static void describe_texts(struct output *out, const char *option, const text_list *texts)
+{
+    vector_each(text, texts)
+        output_format(out, "%s%s", text == texts->items ? option : ",", *text);
+}
+
+static void describe_numbers(struct output *out, const char *option, const int_vector *numbers)
+{
+    vector_each(number, numbers)
+        output_format(out, "%s%d", number == numbers->items ? option : ",", *number);
+}
+
+char *selection_describe(const struct selection_settings *settings)
+{
+    const struct sample_filter *filter = &settings->filter;
+    AUTO_OUTPUT struct output text = {0};
+    describe_texts(&text, " --comms ", &filter->comms);
+    describe_texts(&text, " --dsos ", &filter->dsos);
+    describe_texts(&text, " --symbols ", &filter->symbols);
+    describe_numbers(&text, " --pid ", &filter->pids);
+    describe_numbers(&text, " --tid ", &filter->tids);
+    describe_numbers(&text, " --cpu ", &filter->cpus);
+    if (filter->time_text)
+        output_format(&text, " --time %s", filter->time_text);
+    if (settings->idle == CHOICE_NO)
+        output_text(&text, " --no-idle");
+    if (settings->max_stack)
+        output_format(&text, " --max-stack %" PRIu64, settings->max_stack);
+    return text.size ? text_copy(output_string(&text) + 1) : NULL;
+}
+
+char *selection_title(const struct selection_settings *settings, const char *title)
+{
+    AUTO_FREE char *filter = selection_describe(settings);
+    return filter ? text_format("%s, filtered by %s", title, filter) : text_copy(title);
+}
 
 void selection_release(struct selection_settings *settings)
 {

@@ -50,4 +50,8 @@ bool selection_open_trace(const struct selection_settings *settings, struct reco
 /* Applies --time and --command-lines to this recording. Sets `*filter` to NULL if no filter was given. */
 bool selection_prepare(struct selection_settings *settings, const struct recording *recording,
                        const struct sample_filter **filter, struct error *error);
+/* The options that leave samples or frames out, as they would be typed; NULL if there is none. Free it. */
+char *selection_describe(const struct selection_settings *settings);
+/* The title of a picture, followed by those options. Free it. */
+char *selection_title(const struct selection_settings *settings, const char *title);
 void selection_release(struct selection_settings *settings);

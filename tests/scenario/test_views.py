@@ -100,22 +100,13 @@ def test_annotate_finds_the_hot_line_and_objdumps_instructions():
     assert 'Did you mean "work"' in perfglass("annotate", "wor", status=1).stderr
 
 
-def in_browser(scenario, *files):
-    return run(tool("node"), ROOT / "tests" / "scenario" / "profile_page.js", tool("chromium"), scenario, *map(os.path.abspath, files))
-
-
-@pytest.mark.plain
-def test_the_page_with_real_clicks():
-    perfglass("flame", "-i", perf_data.of_stacks(STACKS))
-    perfglass("diff", "perf.data", perf_data.of_stacks({("main", "parse"): 9}, "after.data"), "--total", "-o", "diff.html")
-    perfglass("diff", "perf.data", "after.data", "--shares", "-o", "shares.html")
-    in_browser("page", "flame.html", "diff.html", "shares.html")
-
-
-@pytest.mark.plain
-def test_speedscope_reads_our_export():
+def test_speedscope_reads_our_export(browser):
+    browser.name == "chromium" or pytest.skip("speedscope needs WebGL, which only Chromium has without a GPU")
     perfglass("export", "-i", perf_data.of_stacks(STACKS), "-o", "profile.speedscope.json")
-    in_browser("speedscope", "profile.speedscope.json")
+    tab = browser.open(ROOT / "node_modules" / "speedscope" / "dist" / "release" / "index.html", allows_faults=True)
+    tab.setInputFiles("input[type=file]", os.path.abspath("profile.speedscope.json"))
+    tab.click("text=Sandwich")
+    assert re.search(r"800 \(80%\)\s+800 \(80%\)", tab.text("tr:has-text('scan')"))
 
 
 @pytest.mark.full

@@ -312,7 +312,25 @@ static double typical_variation(const struct building *building, const sums_list
     return 0;
 }
 
-static void compare_rows(struct building *building, const struct row *rows, size_t count)
+static void find_noise_levels(const struct building *building, const struct sums *total, double all_sizes)
+{
+    struct comparison *comparison = building->comparison;
+    const double *totals = comparison->total.costs;
+    struct measurement sides[] = {measure(building, total, SIDE_BEFORE),
+                                  measure(building, total, SIDE_AFTER)};
+    enum sampling_model model = building->options->basis == BASIS_SHARE ? SAMPLED_SHARE : SAMPLED_COST;
+    for (size_t i = 0; i < NOISE_LEVELS; i++) {
+        double cost = MAX(totals[SIDE_BEFORE], totals[SIDE_AFTER]) * pow(M_SQRT1_2, (double)i);
+        double size = cost / totals[SIDE_BEFORE] + cost / totals[SIDE_AFTER];
+        comparison->noise[i] =
+            (struct noise_level){.cost = cost,
+                                 .margin = typical_margin(sides, model, building->variation, cost,
+                                                          TABLE_SIGNIFICANCE * MIN(size / all_sizes, 1))};
+    }
+}
+
+static void compare_rows(struct building *building, const struct sums *total, const struct row *rows,
+                         size_t count)
 {
     struct comparison *comparison = building->comparison;
     AUTO_VECTOR sums_list all_sums = {0};
@@ -344,6 +362,7 @@ static void compare_rows(struct building *building, const struct row *rows, size
         vector_push(&comparison->changes,
                     change_of(building, sums, TABLE_SIGNIFICANCE * size_of(comparison, sums) / all_sizes));
     vector_sort(&comparison->changes, largest_first);
+    find_noise_levels(building, total, all_sizes);
 }
 
 static struct comparison compare_event(const struct profile *profile,
@@ -371,7 +390,7 @@ static struct comparison compare_event(const struct profile *profile,
         comparison.sides[side].deviation =
             measurement.runs > 1 ? sqrt(measurement.squares / (measurement.runs - 1)) : 0;
     }
-    compare_rows(&building, rows, count);
+    compare_rows(&building, &total, rows, count);
     return comparison;
 }
 

@@ -41,12 +41,22 @@ struct compared_side {
     bool is_folded_text; /* so its counts have no known unit */
 };
 
+/* A typical row of this cost must change by more than `margin` to be significant. */
+struct noise_level {
+    double cost, margin;
+};
+
+/* Two for each halving of the cost, which reaches a millionth of the total. */
+enum { NOISE_LEVELS = 40 };
+
 /* The comparison of one event. */
 struct comparison {
     const struct profile_event *event;
     struct compared_side sides[SIDE_COUNT];
     struct change total;
     VECTOR(struct change) changes; /* largest first; empty unless both sides have the event */
+    /* From the larger total downwards. With these a view can judge a part of a row, such as one call path. */
+    struct noise_level noise[NOISE_LEVELS];
 };
 
 typedef VECTOR(struct comparison) comparison_list;

@@ -119,3 +119,19 @@ double difference_margin(const struct difference *difference, double p_value)
     }
     return tan(high) * sqrt(difference->degrees_of_freedom) * difference->standard_error;
 }
+
+double typical_margin(const struct measurement sides[SIDE_COUNT], enum sampling_model model, double variation,
+                      double mean, double p_value)
+{
+    double from_variation =
+        pow(MAX(variation, ASSUMED_VARIATION_PERCENT / 100) * varying_part(mean, model), 2);
+    struct measurement typical[SIDE_COUNT];
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        typical[side] = sides[side];
+        typical[side].mean = mean;
+        typical[side].squares =
+            (sides[side].runs - 1) * (sampling_variance(mean, sides[side].step, model) + from_variation);
+    }
+    struct difference difference = difference_between(typical, model, variation);
+    return difference_margin(&difference, p_value);
+}

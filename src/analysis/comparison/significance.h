@@ -42,3 +42,9 @@ struct difference difference_between(const struct measurement sides[SIDE_COUNT],
 double difference_p_value(const struct difference *difference);
 /* The size of difference that has this p-value: half the width of the confidence interval. */
 double difference_margin(const struct difference *difference, double p_value);
+/*
+ * The margin of a cost that is `mean` on both sides, and whose runs spread as much as `variation` and
+ * sampling lead one to expect. Only the sides' runs and steps are used.
+ */
+double typical_margin(const struct measurement sides[SIDE_COUNT], enum sampling_model model, double variation,
+                      double mean, double p_value);

@@ -25,6 +25,7 @@ struct profile_options {
     /* Keep this many innermost frames, not counting inlined ones. 0 keeps all. */
     uint64_t max_stack;
     uint64_t time_slice; /* If not 0, also keep time buckets of this length. */
+    bool keeps_order;    /* With TIME_SLICE_TO_FIT, make the slices as short as a page has room for. */
     bool by_name;        /* Order the result by name. */
     bool wall_clock;     /* Convert the times of the buckets to the wall clock. */
 

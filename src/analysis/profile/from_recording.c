@@ -152,20 +152,37 @@ static struct time_range selected_time(const struct recording *recording, const 
     return selected;
 }
 
+/* The length of slice that TIME_SLICE_TO_FIT stands for. */
+static uint64_t fitting_slice(const struct recording *recording, const struct profile_options *options,
+                              bool has_wall)
+{
+    uint64_t first = recording->first_time, last = recording->last_time, samples = 0;
+    if (!options->keeps_order)
+        return time_buckets_fitting_slice(MAX(last - first, SECOND / 8));
+    vector_each(run, &recording->runs)
+        samples += run->samples;
+    uint64_t time = last - first;
+    if (options->filter && options->filter->times.count && time) {
+        time = sample_filter_duration(options->filter, first, last);
+        samples = (uint64_t)((double)samples * (double)time / (double)(last - first));
+    }
+    return time_buckets_ordering_slice(MAX(time, SECOND / 8), samples,
+                                       has_wall ? MAX(recording->machine->tasks.threads.count, 1) : 0);
+}
+
 void profile_add_recording(struct profile *profile, struct recording *recording,
                            const struct profile_options *options, const char *label)
 {
     struct profile_options fitted = *options;
+    struct wall *wall = wall_for_recording(recording, &fitted);
     if (options->time_slice == TIME_SLICE_TO_FIT)
-        fitted.time_slice =
-            time_buckets_fitting_slice(MAX(recording->last_time - recording->first_time, SECOND / 8));
+        fitted.time_slice = fitting_slice(recording, options, wall);
     profile->time_slice = fitted.time_slice;
     if (options->with_timeline)
         profile->histogram.axis = time_axis_over(selected_time(recording, options->filter));
     struct collection collection = {
         .recording = recording, .options = &fitted, .histogram = &profile->histogram};
     CLEANUP(sample_tally_free) struct sample_tally tally = {0};
-    struct wall *wall = wall_for_recording(recording, &fitted);
     bool skims = !recording->ordered_by_position && !recording->file.events.swapped;
     if (wall) {
         wall_keep_histogram(wall, &profile->histogram, profile_add_wall_event(profile));

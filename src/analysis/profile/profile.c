@@ -41,7 +41,9 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
         kept.start = 0;
     uint64_t details[] = {(uintptr_t)(profile->identity == SAME_FUNCTION ? kept.path : kept.dso), kept.start,
                           kept.inlined};
-    uint64_t detail = profile->identity == SAME_NAME ? 0 : digest_of(details, sizeof details).low;
+    uint64_t detail = profile->identity == SAME_NAME_AND_INLINING && kept.inlined;
+    if (profile->identity < SAME_NAME_AND_INLINING)
+        detail = digest_of(details, sizeof details).low;
     kept.function_key = hash_pair((uintptr_t)kept.name, detail);
     kept.file = keep(profile, frame->file);
     detail += kept.file ? hash_pair((uintptr_t)kept.file, kept.line) : 0;
@@ -193,6 +195,7 @@ struct frame frame_of_function(const struct function *function)
                           .is_interpreted = object->is_interpreted,
                           .unnamed = function->absence != 0,
                           .is_root = function->is_root,
+                          .is_managed = object->kind == OBJECT_RUNTIME || object->kind == OBJECT_ANONYMOUS,
                           .is_cut = object->kind == OBJECT_CUT};
 }
 

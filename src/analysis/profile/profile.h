@@ -28,6 +28,7 @@ struct frame {
     bool is_root;        /* Threads begin in it, as in _start or main. */
     bool unseen;         /* It stands for CPU time that gave no samples. */
     bool is_cut;         /* It stands for the missing callers of a truncated stack. */
+    bool is_managed;     /* It is code of a language runtime, interpreted or compiled just in time. */
     /* In wall time, each stack but those of CPU samples ends in a frame that marks the thread's state. */
     bool marks_state;
     bool is_estimate; /* The time of the stacks that end in this mark is estimated. */
@@ -108,7 +109,7 @@ static inline enum weight_unit profile_event_measure(const struct profile_event 
 }
 
 /* Which frames count as the same. */
-enum frame_identity { SAME_FUNCTION, SAME_NAME_AND_FILE, SAME_NAME };
+enum frame_identity { SAME_FUNCTION, SAME_NAME_AND_FILE, SAME_NAME_AND_INLINING, SAME_NAME };
 
 struct profile {
     VECTOR(struct profile_event) events;

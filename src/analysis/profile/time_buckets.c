@@ -7,13 +7,39 @@
  */
 enum { MOST_FITTED_SLICES = 240, FEWEST_TO_MERGE = 1 << 19 };
 
+/*
+ * The limits of a page that shows the order of the samples. The kernel's timers sample at most every 10 us,
+ * and ORDERED_SLICE is the next power of two. A bucket takes about 8 bytes of the page, so
+ * MOST_ORDERED_BUCKETS take 2 MB. The two numbers of slices are choices: analysis/waits divides a wait into
+ * at most 4,096 pieces.
+ */
+enum {
+    ORDERED_SLICE = 1 << 14,
+    MOST_ORDERED_BUCKETS = 1 << 18,
+    SLICES_OF_MANY = 1000,
+    MOST_WALL_SLICES = 4000
+};
+
 /* The length is a power of two, which leaves the radix sort few bits to look at. */
-uint64_t time_buckets_fitting_slice(uint64_t time)
+static uint64_t slice_for(uint64_t time, uint64_t most_slices)
 {
     uint64_t slice = 1;
-    while (time / slice >= MOST_FITTED_SLICES - 1)
+    while (time / slice >= most_slices - 1)
         slice *= 2;
     return slice;
+}
+
+uint64_t time_buckets_fitting_slice(uint64_t time)
+{
+    return slice_for(time, MOST_FITTED_SLICES);
+}
+
+uint64_t time_buckets_ordering_slice(uint64_t time, uint64_t samples, uint64_t waiting_threads)
+{
+    uint64_t slices = samples <= MOST_ORDERED_BUCKETS ? UINT64_MAX : SLICES_OF_MANY;
+    if (waiting_threads)
+        slices = MIN(MIN(slices, MOST_WALL_SLICES), MOST_ORDERED_BUCKETS / waiting_threads);
+    return MAX(slice_for(time, MAX(slices, MOST_FITTED_SLICES)), ORDERED_SLICE);
 }
 
 /*

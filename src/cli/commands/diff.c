@@ -1,4 +1,5 @@
 /* perfglass diff: what grew and what shrank between two sets of runs, and the gate of --fail-above. */
+#include "analysis/comparison/comparison_drawing.h"
 #include "analysis/comparison/comparison_names.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -143,11 +144,17 @@ static bool load(struct diff_settings *settings, struct comparison_options *chos
     wanted.skips_stacks = wanted.leaf_only && !settings->json;
     /* Two builds often differ in the names of their files and commands, so functions match by name alone. */
     enum frame_identity identity = chosen->by_file ? SAME_NAME_AND_FILE : SAME_NAME;
+    /* A graph has inlined frames, and must still give their cost to the functions that the table gives it to.
+     */
+    if (settings->output && !chosen->by_file)
+        identity = SAME_NAME_AND_INLINING;
     if (!input_load_profile(&settings->input, &settings->selection, wanted, identity, profile, error) ||
         !comparison_prepare(profile, &chosen->basis, error))
         return false;
     if (!chosen->by_file)
         comparison_merge_unnamed(profile);
+    else if (settings->output)
+        comparison_collapse_files(profile);
     return !settings->fail_above.given || chosen->basis != BASIS_SHARE ||
            FAIL(error, "--fail-above cannot judge folded text, or text without periods, against an input of "
                        "another kind, because its counts have no unit");
@@ -160,27 +167,26 @@ static char *describe_side(const struct profile *profile, size_t first, size_t c
 }
 
 static int draw(const struct export_format *format, struct profile *profile,
-                const struct comparison_report *report, const char *path, struct error *error)
+                const struct comparison_report *report, const struct diff_settings *settings,
+                struct error *error)
 {
+    comparison_drop_lone_events(profile, report->comparisons);
     const struct comparison *comparison = &report->comparisons->items[profile_first_used_event(profile)];
-    if (!comparison_has_both_sides(comparison)) {
-        error_set(error, "a flame graph shows the first event, %s, but only one side has samples of it",
-                  comparison->event->name);
-        return EXIT_FAILED;
-    }
     const struct compared_side *before = &comparison->sides[SIDE_BEFORE],
                                *after = &comparison->sides[SIDE_AFTER];
     enum basis basis = report->options->basis;
     AUTO_FREE char *earlier = describe_side(profile, 0, before->runs);
     AUTO_FREE char *later = describe_side(profile, before->runs, after->runs);
-    AUTO_FREE char *title = text_format("%s against %s, by %s", later, earlier, basis_describe(basis));
+    AUTO_FREE char *sides = text_format("%s against %s, by %s", later, earlier, basis_describe(basis));
+    AUTO_FREE char *title = selection_title(&settings->selection, sides);
     const double *costs = comparison->total.costs;
     struct export_request request = {.profile = profile,
                                      .title = title,
                                      .is_comparison = true,
+                                     .comparison = report,
                                      .cost_ratio =
                                          basis == BASIS_SHARE ? 0 : costs[SIDE_BEFORE] / costs[SIDE_AFTER]};
-    return export_write(format, request, path, error);
+    return export_write(format, request, settings->output, error);
 }
 
 static int print(const struct comparison_report *report, bool as_json, struct error *error)
@@ -225,8 +231,8 @@ static int run(void *argument, char **operands, struct error *error)
         gate = gate_decide(&profile, &comparisons, settings->fail_above.percent, basis_was_chosen);
         report.gate = &gate;
     }
-    int status = drawing ? draw(drawing, &profile, &report, settings->output, error)
-                         : print(&report, settings->json, error);
+    int status =
+        drawing ? draw(drawing, &profile, &report, settings, error) : print(&report, settings->json, error);
     return report.gate ? apply_gate(&gate, status) : status;
 }
 

@@ -7,6 +7,8 @@
 #include "analysis/profile/profile.h"
 #include "view/output/sink.h"
 
+struct comparison_report;
+
 struct export_request {
     struct profile *profile;
     const char *title;
@@ -15,6 +17,7 @@ struct export_request {
      * In a comparison, the earlier side's total cost divided by the later side's. 0 compares shares instead.
      */
     double cost_ratio;
+    const struct comparison_report *comparison; /* or NULL */
 };
 
 void export_folded(const struct export_request *request, struct sink *sink);

@@ -66,15 +66,18 @@ static void add_cost(struct table *table, const struct comparison *comparison, e
     table_figure(table, output_string(&text));
 }
 
+const char *comparison_unit(const struct comparison *comparison, enum basis basis)
+{
+    if (basis != BASIS_SHARE && comparison->sides[SIDE_BEFORE].is_time)
+        return basis == BASIS_TOTAL ? " ms" : " ms/s";
+    return basis == BASIS_PER_SECOND ? "/s" : "";
+}
+
 static void print_rows(const struct comparison_report *report, const struct comparison *comparison,
                        struct sink *sink)
 {
     enum basis basis = report->options->basis;
-    const char *unit = "";
-    if (basis != BASIS_SHARE && comparison->sides[SIDE_BEFORE].is_time)
-        unit = basis == BASIS_TOTAL ? " ms" : " ms/s";
-    else if (basis == BASIS_PER_SECOND)
-        unit = "/s";
+    const char *unit = comparison_unit(comparison, basis);
     AUTO_FREE char *before = text_format("Before%s", unit);
     AUTO_FREE char *after = text_format("After%s", unit);
     AUTO_FREE char *difference = text_format("Change%s", unit);
@@ -141,56 +144,58 @@ static double margin_of_total(const struct comparison *comparison)
                               difference_margin(&comparison->total.difference, TOTAL_SIGNIFICANCE));
 }
 
+void comparison_describe_totals(const struct comparison *comparison, enum basis basis, struct output *out)
+{
+    const struct weight *weights = comparison->total.weights;
+    if (!comparison_has_both_sides(comparison)) {
+        if (weights[SIDE_BEFORE].period || weights[SIDE_AFTER].period)
+            output_format(out, "%s is not compared, because only the %s side has samples of it.",
+                          comparison->event->name, weights[SIDE_BEFORE].period ? "earlier" : "later");
+        return;
+    }
+    print_side(comparison, basis, SIDE_BEFORE, out);
+    print_side(comparison, basis, SIDE_AFTER, out);
+    if (basis != BASIS_SHARE)
+        output_format(out, "Change  %+.1f%% +/- %.1f%% in %s: %s\n",
+                      comparison_percent(comparison, comparison->total.difference.value),
+                      margin_of_total(comparison), basis_describe(basis), verdict_of(&comparison->total));
+}
+
 static void print_event(const struct comparison_report *report, const struct comparison *comparison,
                         struct sink *sink)
 {
-    enum basis basis = report->options->basis;
-    if (!comparison_has_both_sides(comparison)) {
-        AUTO_FREE char *text = text_format(
-            "%s is not compared, because only the %s side has samples of it.", comparison->event->name,
-            comparison->total.weights[SIDE_BEFORE].period ? "earlier" : "later");
-        sink_paragraph(sink, "", text);
-        return;
-    }
-    print_side(comparison, basis, SIDE_BEFORE, &sink->out);
-    print_side(comparison, basis, SIDE_AFTER, &sink->out);
-    if (basis != BASIS_SHARE)
-        output_format(&sink->out, "Change  %+.1f%% +/- %.1f%% in %s: %s\n",
-                      comparison_percent(comparison, comparison->total.difference.value),
-                      margin_of_total(comparison), basis_describe(basis), verdict_of(&comparison->total));
-    output_char(&sink->out, '\n');
+    AUTO_OUTPUT struct output totals = {0};
+    comparison_describe_totals(comparison, report->options->basis, &totals);
+    if (!comparison_has_both_sides(comparison))
+        return sink_paragraph(sink, "", output_string(&totals));
+    output_format(&sink->out, "%s\n", output_string(&totals));
     print_rows(report, comparison, sink);
 }
 
-/* Explains what was compared, and what such a comparison cannot show. */
-static void print_method(const struct comparison_report *report, struct sink *sink)
+void comparison_describe_method(const struct comparison_report *report, struct output *out)
 {
     const struct profile *profile = report->profile;
     const struct profile_run *partial = comparison_find_run(profile, false);
-    AUTO_OUTPUT struct output text = {0};
     if (report->options->basis == BASIS_SHARE)
-        output_text(&text,
-                    "Shares are of each side's own total, so one that grows makes the others shrink. ");
+        output_text(out, "Shares are of each side's own total, so one that grows makes the others shrink. ");
     else if (partial && report->options->basis == BASIS_PER_SECOND)
-        output_format(&text,
+        output_format(out,
                       "Costs are per second, because %s does not cover a command from its start to its exit. "
                       "That cannot show whether less work was done in each second. If all runs did the same "
                       "work, give --total. ",
                       partial->name);
     else if (partial)
-        output_text(&text, "Totals are compared, which is right if all runs did the same work. If they did "
-                           "not, give --shares. ");
+        output_text(out, "Totals are compared, which is right if all runs did the same work. If they did "
+                         "not, give --shares. ");
     if (profile->runs.count > SIDE_COUNT)
         output_text(
-            &text,
-            "\"~ noise\" means that sampling and the spread between the runs could explain the change.");
+            out, "\"~ noise\" means that sampling and the spread between the runs could explain the change.");
     else
-        output_format(&text,
+        output_format(out,
                       "\"~ noise\" means that sampling and an assumed %g%% of variation from run to run "
                       "could explain the change. "
                       "To measure that variation, give several runs with --before and --after.",
                       ASSUMED_VARIATION_PERCENT);
-    sink_paragraph(sink, "", output_string(&text));
 }
 
 void comparison_print(const struct comparison_report *report, struct sink *sink)
@@ -201,7 +206,9 @@ void comparison_print(const struct comparison_report *report, struct sink *sink)
         print_event(report, comparison, sink);
         output_char(&sink->out, '\n');
     }
-    print_method(report, sink);
+    AUTO_OUTPUT struct output method = {0};
+    comparison_describe_method(report, &method);
+    sink_paragraph(sink, "", output_string(&method));
     health_print(&report->profile->health, sink, "");
 }
 

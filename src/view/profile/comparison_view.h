@@ -15,3 +15,9 @@ void comparison_print(const struct comparison_report *report, struct sink *sink)
 void comparison_to_json(const struct comparison_report *report, struct json *json);
 /* Returns "total cost", "cost per second" or "shares", for use in a title. */
 const char *basis_describe(enum basis basis);
+/* What follows "Before" in the title of a column of costs, such as " ms". */
+const char *comparison_unit(const struct comparison *comparison, enum basis basis);
+/* Appends a line for each side and one for the change, or a sentence that says which side lacks the event. */
+void comparison_describe_totals(const struct comparison *comparison, enum basis basis, struct output *out);
+/* Appends what was compared, and what such a comparison cannot show. */
+void comparison_describe_method(const struct comparison_report *report, struct output *out);

@@ -20,8 +20,14 @@ export function themeColour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 }
 
+const darkTheme = matchMedia("(prefers-color-scheme: dark)");
+
+export function isDarkTheme() {
+  return darkTheme.matches;
+}
+
 /** @param {() => void} redraw called when the window's size or theme changes */
 export function onRedrawNeeded(redraw) {
   addEventListener("resize", redraw);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+  darkTheme.addEventListener("change", redraw);
 }

@@ -47,3 +47,25 @@ export function listenForShortcuts(actions) {
     if (!isTyped) runKeyAction(event, actions);
   });
 }
+
+/**
+ * Lets two arrow keys move the focus among the items of a list, so that the list needs only one tab stop. Its
+ * first item must have a tabindex of 0, and the others -1.
+ * @param {HTMLElement} list
+ * @param {string} selector of the items
+ * @param {[string, string]} [keys] those for the previous and the next item
+ */
+export function moveFocusWithArrows(list, selector, [previous, next] = ["ArrowUp", "ArrowDown"]) {
+  list.addEventListener("keydown", (event) => {
+    const items = /** @type {HTMLElement[]} */ ([...list.querySelectorAll(selector)]);
+    const at = items.findIndex((item) => item === event.target);
+    /** @param {HTMLElement | undefined} item */
+    const moveTo = (item) => {
+      if (!item) return;
+      for (const each of items) each.tabIndex = each === item ? 0 : -1;
+      item.focus();
+    };
+    if (at >= 0)
+      runKeyAction(event, { [previous]: () => moveTo(items[at - 1]), [next]: () => moveTo(items[at + 1]) });
+  });
+}

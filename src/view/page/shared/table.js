@@ -1,5 +1,5 @@
 // A sortable table, whose columns the C code describes.
-import { element } from "./elements.js";
+import { element, moveFocusWithArrows } from "./elements.js";
 import { formatCount, formatDuration, formatPercent } from "./format.js";
 
 /** How to show each type of cell. page_describe_table in page.c names the types. */
@@ -49,15 +49,33 @@ function cellContent({ key, type, draw }, row) {
   return type === "text" ? breakableText(text) : text;
 }
 
+/** @typedef {{sortKey?: string, ascending?: boolean}} TableOrder By default, only text ascends. */
+
+/**
+ * @template Row
+ * @typedef {object} TableActions
+ * @property {number} [limit] how many rows it shows at first
+ * @property {(row: Row) => void} [onChoose]
+ * @property {(row: Row) => boolean} [isChosen] for a choice that is also made elsewhere; call the
+ *   table's `markChosen` after such a change
+ * @property {(order: TableOrder) => void} [onSort] gets what to pass to a later table for the same order
+ */
+
 /**
  * A table that sorts by any column, and shows more rows on request. A column that is empty in every row is
  * left out.
  * @template {Record<string, any>} Row
  * @param {Column[]} described
  * @param {Row[]} rows
- * @param {{sortKey?: string, ascending?: boolean, limit?: number, onChoose?: (row: Row) => void}} [options]
+ * @param {TableOrder & TableActions<Row>} [options]
  */
-export function describedTable(described, rows, { sortKey, ascending = false, limit = 30, onChoose } = {}) {
+export function describedTable(described, rows, options = {}) {
+  /** @type {Row | undefined} */
+  let clicked;
+  /** @type {Row[]} */
+  let shown = [];
+  let { limit = 30 } = options;
+  const { sortKey, ascending, onChoose, onSort, isChosen = (row) => row === clicked } = options;
   const columns = described.filter(({ key }) => !rows.length || rows.some((row) => row[key] != null));
   const numeric = columns.map(({ type }) => type !== "text" && type !== "bool");
   let sortBy = Math.max(
@@ -66,18 +84,25 @@ export function describedTable(described, rows, { sortKey, ascending = false, li
   );
   const body = element("tbody");
   const more = element("button", {}, "Show more");
-  let descending = numeric[sortBy] && !ascending;
+  let descending = ascending === undefined ? numeric[sortBy] : !ascending;
 
-  /** @param {Row} row */
-  function makeRow(row) {
+  function markChosen() {
+    shown.forEach((row, i) => body.rows[i].classList.toggle("chosen", isChosen(row)));
+  }
+
+  /**
+   * @param {Row} row
+   * @param {number} index
+   */
+  function makeRow(row, index) {
     const cells = columns.map((column, i) =>
       element("td", numeric[i] ? { class: "number" } : {}, cellContent(column, row)),
     );
-    const line = element("tr", onChoose ? { tabindex: "0" } : {}, ...cells);
+    const line = element("tr", onChoose ? { tabindex: index ? "-1" : "0" } : {}, ...cells);
     line.onclick = () => {
-      body.querySelector(".chosen")?.classList.remove("chosen");
-      line.classList.add("chosen");
+      clicked = row;
       onChoose?.(row);
+      markChosen();
     };
     line.onkeydown = (event) => (event.key === "Enter" ? line.click() : undefined);
     return line;
@@ -89,7 +114,9 @@ export function describedTable(described, rows, { sortKey, ascending = false, li
     const sorted = [...rows].sort(
       (a, b) => sign * (Number(value(a) > value(b)) - Number(value(a) < value(b))),
     );
-    body.replaceChildren(...sorted.slice(0, limit).map(makeRow));
+    shown = sorted.slice(0, limit);
+    body.replaceChildren(...shown.map(makeRow));
+    markChosen();
     const order = descending ? "descending" : "ascending";
     headings.forEach((heading, i) => heading.setAttribute("aria-sort", i === sortBy ? order : "none"));
     more.hidden = rows.length <= limit;
@@ -100,6 +127,7 @@ export function describedTable(described, rows, { sortKey, ascending = false, li
     sorter.onclick = () => {
       descending = i === sortBy ? !descending : numeric[i];
       sortBy = i;
+      onSort?.({ sortKey: column.key, ascending: !descending });
       fill();
     };
     return element("th", numeric[i] ? { class: "number" } : {}, sorter);
@@ -109,10 +137,7 @@ export function describedTable(described, rows, { sortKey, ascending = false, li
     fill();
   };
   fill();
-  return element(
-    "div",
-    { class: "table" },
-    element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body),
-    more,
-  );
+  moveFocusWithArrows(body, "tr");
+  const table = element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body);
+  return Object.assign(element("div", { class: "table" }, table, more), { markChosen });
 }

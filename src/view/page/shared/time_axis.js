@@ -136,7 +136,8 @@ export function listenForPanAndZoom(canvas, viewport, onClick) {
     (event) => {
       if (!event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
-      const fixed = (event.offsetX - left) / (canvas.clientWidth - left);
+      const fixed =
+        (event.clientX - canvas.getBoundingClientRect().left - left) / (canvas.clientWidth - left);
       zoomViewport(viewport, event.deltaY > 0 ? 1.4 : 1 / 1.4, fixed);
     },
     { passive: false },

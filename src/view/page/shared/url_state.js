@@ -2,6 +2,7 @@
 
 /** Browsers refuse history updates that come faster than about 20 a second. */
 const URL_UPDATE_MS = 100;
+const URL_RETRY_MS = 2000;
 
 /**
  * The values are strings, and only those that differ from their defaults are in the URL. Anyone can edit a
@@ -42,11 +43,24 @@ export class UrlState {
     return `#${new URLSearchParams(changed)}`.replace(/%(2C|3A|3B)/g, decodeURIComponent);
   }
 
+  /**
+   * Firefox throws if the history is changed too often, as by a key that is held down. The steps until it
+   * allows that again then become one.
+   * @param {"pushState" | "replaceState"} method
+   */
+  write(method) {
+    try {
+      history[method](null, "", this.fragment());
+    } catch {
+      this.timer ||= setTimeout(() => this.flush(), URL_RETRY_MS);
+    }
+  }
+
   /** Writes the current values into the current step of the history. */
   flush() {
     clearTimeout(this.timer);
     this.timer = 0;
-    history.replaceState(null, "", this.fragment());
+    this.write("replaceState");
   }
 
   /**
@@ -61,7 +75,7 @@ export class UrlState {
     this.values = { ...this.values, ...changes };
     this.gesture = gesture;
     if (continues) this.timer ||= setTimeout(() => this.flush(), URL_UPDATE_MS);
-    else history.pushState(null, "", this.fragment());
+    else this.write("pushState");
     this.onChange();
   }
 }

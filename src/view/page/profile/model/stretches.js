@@ -1,0 +1,154 @@
+// Puts one thread's stacks in time order, and merges neighbouring ones into the calls of a flame chart.
+import { UNSEEN } from "./data.js";
+import { firstAtLeast } from "./selection.js";
+import { DROPPED } from "./transforms.js";
+
+/** @import { TimeRange } from "../../shared/time_axis.js" */
+/** @import { ProfileData } from "./data.js" */
+/** @import { Span } from "./rows.js" */
+/** @import { StackTree } from "./stack_tree.js" */
+/** @import { Transformed } from "./transforms.js" */
+
+/**
+ * The times during which each stack is drawn. They do not overlap, and are in order.
+ * @typedef {{nodes: number[], starts: number[], ends: number[]}} Stretches
+ */
+
+/** @typedef {TimeRange & {node: number}} Call a run of samples that have the same frames down to `node` */
+
+/** A sample reaches to the next one, unless that comes later than this many times the usual interval. */
+const LATE_SAMPLE = 1.5;
+/** The samples within this many pixels are drawn as one. */
+const COLUMN_PIXELS = 2;
+
+/**
+ * A thread's buckets, by slice. Unseen time is left out, because nothing says when it was used.
+ * @param {ProfileData} data
+ * @param {number} thread
+ */
+function slicesOfThread({ buckets, tree, flags, slice_ns }, thread) {
+  /** @type {{start: number, weight: number, first: number, end: number}[]} */
+  const slices = [];
+  const indexes = [];
+  for (let i = 0; i < buckets.count; i++) {
+    if (buckets.threads[i] !== thread || !buckets.weights[i]) continue;
+    if (flags[tree.frames[buckets.nodes[i]]] & UNSEEN) continue;
+    const start = buckets.slices[i] * slice_ns;
+    if (slices.at(-1)?.start !== start) slices.push({ start, weight: 0, first: indexes.length, end: 0 });
+    slices[slices.length - 1].weight += buckets.weights[i];
+    slices[slices.length - 1].end = indexes.push(i);
+  }
+  return { slices, indexes };
+}
+
+/**
+ * The stacks of one slice share its time in proportion to their weights. Their order in it is not known.
+ * @param {ProfileData} data
+ * @param {number} thread
+ * @returns {Stretches & {isInOrder: boolean}}
+ */
+export function stretchesOfThread(data, thread) {
+  const { measure, is_clock, interval_ns } = data.events[data.threads[thread].event];
+  const { slices, indexes } = slicesOfThread(data, thread);
+  const gaps = Float64Array.from(slices, ({ start }, i) => (slices[i + 1]?.start ?? Infinity) - start);
+  // Where the weights are not times, a sample is taken to last as long as it usually takes until the next.
+  const medianGap = gaps.toSorted()[(gaps.length - 2) >> 1] ?? data.slice_ns;
+  const timePerWeight = measure === "ns" ? 1 : Number(is_clock) * interval_ns;
+  /** @type {Stretches} */
+  const stretches = { nodes: [], starts: [], ends: [] };
+  slices.forEach(({ start, weight, first, end }, i) => {
+    const usual = weight * timePerWeight || medianGap;
+    const length = gaps[i] <= usual * LATE_SAMPLE ? gaps[i] : usual;
+    for (let at = first, time = start; at < end; at++) {
+      stretches.nodes.push(data.buckets.nodes[indexes[at]]);
+      stretches.starts.push(time);
+      stretches.ends.push((time += (length * data.buckets.weights[indexes[at]]) / weight));
+    }
+  });
+  return { ...stretches, isInOrder: indexes.length === slices.length };
+}
+
+/** Collects the calls, from left to right. */
+class CallRows {
+  /**
+   * @param {StackTree} tree
+   * @param {number} mostRows
+   */
+  constructor(tree, mostRows) {
+    this.tree = tree;
+    this.mostRows = mostRows;
+    /** @type {Call[][]} */
+    this.rows = [];
+    /**
+     * The calls that the next stack may continue, outermost first.
+     * @type {Call[]}
+     */
+    this.open = [];
+  }
+
+  /**
+   * Ends the calls that do not contain both nodes, and so all between them.
+   * @param {number} lowest
+   * @param {number} highest
+   */
+  keepCallersOf(lowest, highest) {
+    for (let call; (call = this.open.at(-1)); this.open.pop())
+      if (call.node <= lowest && highest < this.tree.ends[call.node]) break;
+  }
+
+  /**
+   * @param {number} leaf which the open calls contain
+   * @param {number} from
+   * @param {number} to
+   */
+  addStack(leaf, from, to) {
+    const { open, rows } = this;
+    const path = [];
+    for (let node = leaf; node !== open.at(-1)?.node; node = this.tree.parents[node]) {
+      path.push(node);
+      if (!node) break;
+    }
+    while (path.length && open.length < this.mostRows) {
+      const call = { node: path.pop() ?? 0, from, to };
+      (rows[open.length] ??= []).push(call);
+      open.push(call);
+    }
+    for (const call of open) call.to = to;
+  }
+}
+
+/**
+ * Where several stacks fall into one column, the longest is drawn. Only the calls that they all share go on
+ * into the neighbouring columns, so a call is never drawn across samples that were not in it.
+ * @param {Stretches} stretches
+ * @param {Transformed} transformed
+ * @param {TimeRange} range
+ * @param {{width: number, mostRows: number}} room
+ * @returns {Span<Call>[][]}
+ */
+export function layOutStretches({ nodes, starts, ends }, { tree, moved }, range, { width, mostRows }) {
+  const scale = width / (range.to - range.from);
+  const calls = new CallRows(tree, mostRows);
+  let previousEnd = -Infinity;
+  for (let i = firstAtLeast(ends, range.from + 1); starts[i] < range.to;) {
+    const first = i;
+    let [lowest, highest, longest, length] = [Infinity, DROPPED, DROPPED, 0];
+    do {
+      const node = moved ? moved[nodes[i]] : nodes[i];
+      lowest = Math.min(lowest, node);
+      highest = Math.max(highest, node);
+      if (ends[i] - starts[i] > length) [longest, length] = [node, ends[i] - starts[i]];
+    } while ((ends[++i] - starts[first]) * scale <= COLUMN_PIXELS);
+    calls.keepCallersOf((starts[first] - previousEnd) * scale > 1 ? DROPPED : lowest, highest);
+    if (longest !== DROPPED) calls.addStack(longest, starts[first], ends[i - 1]);
+    calls.keepCallersOf(lowest, highest);
+    previousEnd = ends[i - 1];
+  }
+  return calls.rows.map((row) =>
+    row.map((item) => {
+      const left = Math.max((item.from - range.from) * scale, 0);
+      const right = Math.min((item.to - range.from) * scale, width);
+      return { left, width: Math.max(right - left, 1), frame: tree.frames[item.node], item };
+    }),
+  );
+}
