@@ -27,7 +27,7 @@ _libexec/perfglass_, below _/usr_ or _/usr/local_. Put that directory first in t
 - *record* samples at 4,000 Hz, takes no stacks unless a flag such as *-g* asks for them, leaves node's flags alone, and announces its
   file in perf's words.
 - With *--switch-output*, a file gets its timestamp only when it is complete.
-- *report --stdio* prints every row.
+- *report --stdio* prints every row, in perf's layout.
 - *script* prints code without a name as [unknown].
 - *stat* prints perf's text, CSV or JSON, to standard error.
 - *version* begins with the version of perf that perfglass follows.

@@ -12,10 +12,11 @@ struct conventions {
     bool stat_uses_stderr;     /* stat prints to standard error, unless an option names another place. */
     bool stat_has_perf_layout; /* stat's text, CSV and JSON are those that parsers of perf stat expect. */
     bool stat_runs_without_counters; /* stat runs its command even if the machine has none of the events. */
-    bool report_has_overview;  /* Without a flag for its layout, report prints one screen and not all rows. */
-    bool adds_flags_for_node;  /* See live/session/node_flags.h. */
-    unsigned record_frequency; /* The samples per second of record, without -F. */
-    bool record_adds_stacks;   /* record takes stacks even without -g. */
+    bool report_has_overview; /* Without a flag for its layout, report prints one screen and not all rows. */
+    bool report_has_perf_layout;   /* Its headings, column widths and call graphs are those of perf. */
+    bool adds_flags_for_node;      /* See live/session/node_flags.h. */
+    unsigned record_frequency;     /* The samples per second of record, without -F. */
+    bool record_adds_stacks;       /* record takes stacks even without -g. */
     bool record_has_perf_messages; /* It announces each file with "[ perf record: ... ]". */
     /* With --switch-output, a file has the name of -o until it is complete, and only then a timestamp. */
     bool record_stamps_finished_files;

@@ -42,6 +42,7 @@ const struct option_spec input_options[] = {
     {.type = OPTION_GROUP, .group = input_file_options},
     OPTION(FLAG, "interpreter-frames", 0, naming.shows_interpreter, NULL, INTERPRETER_FRAMES_HELP),
     OPTION(FLAG, "stdio", 0, stdio, NULL, "Print text, even on a terminal"),
+    OPTION(CHOICE, "demangle", 0, demangle, NULL, "Demangle C++ and Rust names (default: yes)"),
     OPTION(CUSTOM, "symfs", 0, naming.search.symfs, "DIR", "Look for binaries below this directory",
            parse_existing_path),
     OPTION(CUSTOM, "vmlinux", 'k', naming.vmlinux, "FILE", "Take kernel symbols from this image",
@@ -85,6 +86,7 @@ const char *input_single_path(struct input_settings *settings, const char *fallb
 static struct naming_options naming_of(const struct input_settings *settings)
 {
     struct naming_options naming = settings->naming;
+    naming.keeps_mangled = settings->demangle == CHOICE_NO;
     naming.system = &this_system;
     return naming;
 }

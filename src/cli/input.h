@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "kernel/events/event_spec.h"
 #include "model/recording.h"
 #include "trace/pt/raw.h"
 
@@ -13,6 +14,7 @@ struct input_settings {
     struct naming_options naming;
     struct raw_trace_options raw;
     bool stdio;
+    enum choice demangle;
     /* The command sets the remaining members. They are not options. */
     unsigned sort_keys;  /* A bit for each key that the user asked for, and so each input must have. */
     size_t before_count; /* In a comparison, how many of the paths form the earlier side. Otherwise 0. */

@@ -36,8 +36,6 @@ static bool parse_frequency(void *member, const char *text, struct error *error)
 {
     uint64_t *frequency = member;
     *frequency = UINT64_MAX;
-    /* 0x passes "-F 99" as one argument. */
-    text += strspn(text, " ");
     return text_equal(text, "max") || (text_to_number(text, frequency) && *frequency) ||
            FAIL_USAGE(error, "-F %s: expected a number of samples per second, or max", text);
 }

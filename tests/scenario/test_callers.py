@@ -105,6 +105,11 @@ def test_the_record_lines_that_need_a_pmu(stand_in):
     assert "mem-loads" in as_perf("evlist", "-i", "F").stdout
 
 
+def test_a_flag_and_its_number_may_be_one_argument():
+    """JMH probes perf in this way."""
+    assert "task-clock" in as_perf("stat", "-D 1", "-e", "task-clock", "echo", "1").stderr
+
+
 def test_hotspot_finds_the_features_that_it_looks_for():
     features = as_perf("version", "--build-options").stdout
     assert re.match(r"perf version \d+\.\d+ ", features)
@@ -151,6 +156,7 @@ def test_a_command_that_we_lack_is_refused_with_the_nearest_one(command, instead
 @pytest.mark.full
 @pytest.mark.guest
 def test_the_lines_that_need_root_run_in_the_guest(scratch):
+    """hotspot gives no -F, but the emulator cannot take 4,000 samples a second."""
     shutil.copy(program("spin.c", "-g"), "spin")
     in_guest(pathlib.Path(scratch), """set -e; mkdir -p /run/link; ln -s "$(command -v perfglass)" /run/link/perf; PATH=/run/link:$PATH
         perf record -F 99 -a -g -o flamegraph.data -- ./spin 1
@@ -164,7 +170,7 @@ def test_the_lines_that_need_root_run_in_the_guest(scratch):
         perf script -F +pid -i injected >gprofiler.txt
 
         mkfifo /run/control /run/ack
-        perf record -o hotspot.data --call-graph dwarf,8192 --aio -z --sample-cpu --mmap-pages 8M --event cpu-clock --switch-events \\
+        perf record -F 99 -o hotspot.data --call-graph dwarf,8192 --aio -z --sample-cpu --mmap-pages 8M --event cpu-clock --switch-events \\
             --event sched:sched_switch --control fifo:/run/control,/run/ack -D -1 -- \\
             sh -c 'echo enable >/run/control; head -c 4 /run/ack; sleep 0.1; ./spin 0.2'
         perf script --show-switch-events -i hotspot.data >hotspot.txt

@@ -141,3 +141,36 @@ uint32_t *call_tree_relabel(struct call_tree *tree, const uint32_t *top_labels, 
     tree->nodes.count = tree->nodes.capacity = work.count;
     return work.moved;
 }
+
+void stack_copier_init(struct stack_copier *copier, struct call_tree *original, const bool *is_left_out)
+{
+    *copier = (struct stack_copier){.original = original,
+                                    .is_left_out = is_left_out,
+                                    .copies = memory_new(original->nodes.count, sizeof *copier->copies)};
+    call_tree_init(&copier->tree);
+}
+
+/* Only the frames that are not below `top` yet are looked up. */
+uint32_t stack_copier_copy(struct stack_copier *copier, uint32_t top, uint32_t node)
+{
+    const struct node *nodes = copier->original->nodes.items;
+    struct node_copy *copies = copier->copies;
+    for (; nodes[node].parent && copies[node].top != top; node = nodes[node].parent)
+        vector_push(&copier->missing, node);
+    uint32_t copy = nodes[node].parent ? copies[node].node : top;
+    while (copier->missing.count) {
+        node = copier->missing.items[--copier->missing.count];
+        if (!copier->is_left_out || !copier->is_left_out[nodes[node].label])
+            copy = call_tree_child(&copier->tree, copy, nodes[node].label);
+        copies[node] = (struct node_copy){.top = top, .node = copy};
+    }
+    return copy;
+}
+
+void stack_copier_finish(struct stack_copier *copier)
+{
+    call_tree_free(copier->original);
+    *copier->original = copier->tree;
+    free(copier->copies);
+    vector_free(&copier->missing);
+}

@@ -61,6 +61,24 @@ struct weight *call_tree_totals(const struct call_tree *tree);
  */
 uint32_t *call_tree_relabel(struct call_tree *tree, const uint32_t *top_labels, const uint32_t *labels);
 
+/* Rebuilds a tree with its stacks below other top nodes. It is fastest if each top node's stacks come
+ * together. */
+struct stack_copier {
+    struct call_tree tree; /* The new tree, to which the caller adds the top nodes and the weights. */
+    struct call_tree *original;
+    const bool *is_left_out; /* by label, or NULL */
+    struct node_copy {
+        uint32_t top, node;
+    } * copies; /* where each node of the original was last copied to */
+    u32_vector missing;
+};
+
+void stack_copier_init(struct stack_copier *copier, struct call_tree *original, const bool *is_left_out);
+/* Returns the copy below `top` of the stack that ends in the original's `node`. */
+uint32_t stack_copier_copy(struct stack_copier *copier, uint32_t top, uint32_t node);
+/* Replaces the original by the new tree, and releases the copier. */
+void stack_copier_finish(struct stack_copier *copier);
+
 #define call_tree_each_child(child, tree, parent)                                                            \
     for (uint32_t child = (tree)->nodes.items[parent].first_child; child;                                    \
          child = (tree)->nodes.items[child].next_sibling)

@@ -34,11 +34,12 @@ static const struct member {
     {TEXT_MEMBER(state), .field = BY_STATE},
     {TEXT_MEMBER(wait), .field = BY_WAIT},
     {TEXT_MEMBER(waker), .field = BY_WAKER},
+    {TEXT_MEMBER(parent), .field = BY_PARENT},
     {NUMBER_MEMBER(is_idle), .field = BY_IDLENESS},
     {NUMBER_MEMBER(waits_for_work), .field = BY_IDLENESS},
 };
 
-enum { TEXT_MEMBERS = 8, NUMBER_MEMBERS = COUNT_OF(members) - TEXT_MEMBERS };
+enum { TEXT_MEMBERS = 9, NUMBER_MEMBERS = COUNT_OF(members) - TEXT_MEMBERS };
 _Static_assert(
     sizeof(struct context) == TEXT_MEMBERS * sizeof(char *) + NUMBER_MEMBERS * sizeof(int32_t),
     "each member of struct context needs a row above, and each text must be counted in TEXT_MEMBERS");
@@ -102,6 +103,12 @@ const struct sort_key_description sort_keys[SORT_KEY_COUNT] = {
                     .value = KEY_IS_TEXT,
                     .fields = BY_WAKER,
                     .offset = TEXT_AT(waker)},
+    [SORT_PARENT] = {.name = "parent",
+                     .title = "Parent symbol",
+                     .json_key = "parent",
+                     .value = KEY_IS_TEXT,
+                     .fields = BY_PARENT,
+                     .offset = TEXT_AT(parent)},
     [SORT_DSO_FROM] = {.name = "dso_from",
                        .title = "Source Shared Object",
                        .json_key = "dso_from",

@@ -26,7 +26,8 @@ enum context_field {
     WALL_FIELDS = BY_STATE | BY_WAIT | BY_WAKER | BY_IDLENESS,
     BY_SOURCE_FILE = 1 << 12,
     SOURCE_FIELDS = BY_SOURCE_LINE | BY_SOURCE_FILE,
-    BY_TIME = 1 << 13, /* No collector knows this: see profile_split_by_time. */
+    BY_TIME = 1 << 13,   /* No collector knows this: see profile_split_by_time. */
+    BY_PARENT = 1 << 14, /* Nor this: see profile_regroup. */
 };
 
 /*
@@ -40,6 +41,7 @@ struct context {
     const char *comm, *source_line, *source_file, *host, *pmu;
     const char *state, *wait; /* such as "blocked" and "pipe" */
     const char *waker;        /* the name of the thread that ended the wait */
+    const char *parent;       /* the function of the stack that --parent matches */
     uint32_t event;
     int32_t pid, tid, cpu;
     uint32_t mispredicted;
@@ -82,6 +84,7 @@ enum sort_key {
     SORT_STATE,
     SORT_WAIT,
     SORT_WAKER,
+    SORT_PARENT,
     FIRST_BRANCH_KEY, /* This key and all after it need recorded branches. */
     SORT_DSO_FROM = FIRST_BRANCH_KEY,
     SORT_SYMBOL_FROM,

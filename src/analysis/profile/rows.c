@@ -18,6 +18,13 @@ static bool refuse_key(const char *name, struct error *error)
     return REMEDY(error, "The keys are %s.", output_string(&names));
 }
 
+void sort_order_add(struct sort_order *order, enum sort_key key)
+{
+    if (!sort_order_has(order, key))
+        order->keys[order->count++] = key;
+    order->mask |= 1U << key;
+}
+
 bool sort_order_parse(const char *text, struct sort_order *order, struct error *error)
 {
     CLEANUP(text_list_free) text_list names = {0};
@@ -33,9 +40,7 @@ bool sort_order_parse(const char *text, struct sort_order *order, struct error *
         if (key == SORT_KEY_COUNT)
             return refuse_key(*name, error);
         order->is_chronological |= key == SORT_TIME && name == names.items;
-        if (!sort_order_has(order, key))
-            order->keys[order->count++] = key;
-        order->mask |= 1U << key;
+        sort_order_add(order, key);
     }
     return order->count || FAIL_USAGE(error, "--sort needs at least one key");
 }
@@ -272,6 +277,16 @@ static struct map_entry *entry_of_group(struct map *groups, const struct row *ro
     if (row->source_frame)
         key = hash_pair(key, key_of_frame(row->source_frame, sort_order_frame_detail(order, true)));
     return map_put(groups, key_of_context(row->context, sort_order_context_fields(order)), key);
+}
+
+struct map_entry *row_entry_across_events(struct map *entries, const struct row *row,
+                                          const struct sort_order *order)
+{
+    struct context context = *row->context;
+    context.event = 0;
+    return entry_of_group(
+        entries, &(struct row){.context = &context, .frame = row->frame, .source_frame = row->source_frame},
+        order);
 }
 
 struct placed_row {

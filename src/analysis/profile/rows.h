@@ -15,6 +15,8 @@ struct sort_order {
     unsigned mask;         /* a bit for each key; bit SORT_KEY_COUNT asks for branches whatever the keys */
 };
 
+/* Appends a key, unless the order has it already. */
+void sort_order_add(struct sort_order *order, enum sort_key key);
 /* Parses the value of --sort. */
 bool sort_order_parse(const char *text, struct sort_order *order, struct error *error);
 /* Removes the keys for which the profile has no data from a default order. */
@@ -68,6 +70,9 @@ void rows_make_hierarchy(struct rows *rows, const struct profile *profile, const
                          bool by_total);
 /* Removes the rows whose own or total weight is less than `percent` of their event's, or is zero. */
 void rows_drop_light(struct rows *rows, const struct profile *profile, double percent, bool by_total);
+/* Finds or adds the entry that the rows of all events share which have the same keys as this one. */
+struct map_entry *row_entry_across_events(struct map *entries, const struct row *row,
+                                          const struct sort_order *order);
 void rows_free(struct rows *rows);
 /* The rows of one event. */
 const struct row *rows_of_event(const struct rows *rows, uint32_t event, size_t *count);

@@ -3,6 +3,7 @@
  * itself.
  */
 #include "view/profile/report.h"
+#include "analysis/profile/regrouping.h"
 #include "analysis/waits/thread_groups.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -18,13 +19,15 @@
 
 /* As in perf report. */
 #define DEFAULT_TIME_QUANTUM (100 * MILLISECOND)
+#define DEFAULT_PARENT_PATTERN "^sys_|^do_page_fault"
 
 struct report_settings {
     struct input_settings input;
     struct selection_settings selection;
     struct sort_order order;
     struct graph_settings graph;
-    const char *percent_limit;
+    const char *percent_limit, *fields, *separator, *parent;
+    bool excludes_other, hides_unnamed, joins_events, quiet, verbose;
     uint64_t time_quantum;
     enum syntax syntax;
     bool hierarchy, full_paths;
@@ -46,7 +49,7 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "json", 0, json, NULL, "Print one JSON object"),
     OPTION(CUSTOM, "sort", 's', order, "KEYS",
            "Group by comm, pid, tid, tgid, cpu, dso, symbol, inline, srcline, srcfile, time, host, pmu, "
-           "state, wait, waker",
+           "state, wait, waker, parent",
            parse_sort),
     OPTION(CUSTOM, "time-quantum", 0, time_quantum, "TIME", "The slices of --sort time (default: 100ms)",
            parse_time_quantum),
@@ -63,6 +66,18 @@ static const struct option_spec options[] = {
     OPTION(FLAG, "show-total-period", 0, show_period, NULL, "Show each row's number of events"),
     OPTION(TEXT, "percent-limit", 0, percent_limit, "PERCENT",
            "Leave out rows and branches below this share"),
+    OPTION(TEXT, "fields", 'F', fields, "LIST",
+           "Print these columns: overhead, overhead_children, sample, period and sort keys"),
+    OPTION(TEXT, "field-separator", 't', separator, "TEXT",
+           "Put this between the columns, instead of padding them"),
+    OPTION(FLAG, "group", 0, joins_events, NULL, "Print one table, with columns for each event"),
+    OPTION(TEXT, "parent", 'p', parent, "REGEX", "Also group by the function of each stack that matches"),
+    OPTION(FLAG, "exclude-other", 'x', excludes_other, NULL, "Leave out the rows that have no parent"),
+    OPTION(FLAG, "hide-unresolved", 'U', hides_unnamed, NULL,
+           "Leave out the samples and frames in code without a name"),
+    OPTION(FLAG, "quiet", 'q', quiet, NULL, "Print only the rows and their call graphs"),
+    OPTION(FLAG, "verbose", 'v', verbose, NULL, "Name each file by its path"),
+    OPTION_ALWAYS("tui", 0, "As in perf; on a terminal, the browser is the default"),
     OPTION(CHOICE, "branch-stack", 'b', branches, NULL, "Count recorded branches instead of samples"),
     OPTION(CUSTOM, "disassembler-style", 'M', syntax, "SYNTAX",
            "Write x86 instructions in att or intel syntax", parse_syntax),
@@ -138,11 +153,18 @@ static int summarise_file(struct report_settings *settings, struct error *error)
     return status;
 }
 
+static bool shapes_text(const struct report_settings *settings)
+{
+    return settings->fields || settings->separator || settings->joins_events;
+}
+
 static bool chooses_layout(const struct report_settings *settings)
 {
     return settings->order.count || settings->children || settings->graph.given || settings->inverted ||
            settings->show_samples || settings->show_period || settings->percent_limit ||
-           settings->hierarchy || settings->branches == CHOICE_YES;
+           settings->hierarchy || settings->branches == CHOICE_YES || shapes_text(settings) ||
+           settings->parent || settings->excludes_other || settings->hides_unnamed || settings->quiet ||
+           settings->verbose;
 }
 
 static bool wants_overview(const struct report_settings *settings)
@@ -162,29 +184,68 @@ static int show_tasks_or_locks(struct report_settings *settings, struct error *e
                                                            settings->json, error);
 }
 
+static bool has_parent(const void *scope, const struct context *context)
+{
+    return !text_equal(context->parent, OTHER_PARENT);
+}
+
+static bool check_layout_options(const struct report_settings *settings, struct error *error)
+{
+    if (settings->hierarchy && settings->children == CHOICE_YES)
+        return FAIL_USAGE(error,
+                          "--hierarchy divides each group's own time, so it cannot be used with --children");
+    if ((settings->hierarchy || settings->json) && shapes_text(settings))
+        return FAIL_USAGE(error, "--fields, --field-separator and --group cannot be used with %s",
+                          settings->json ? "--json" : "--hierarchy");
+    return !settings->separator || *settings->separator ||
+           FAIL_USAGE(error, "--field-separator cannot be empty");
+}
+
+/* Chooses the sort keys and the columns. As in perf, a list of fields needs no further keys. */
+static bool choose_columns(const struct report_settings *settings, struct report_options *layout,
+                           struct error *error)
+{
+    struct sort_order *order = &layout->order;
+    bool branches = settings->branches == CHOICE_YES;
+    const char *default_order = settings->json ? "dso,symbol" : "comm,dso,symbol";
+    if (!order->count && (!settings->fields || *settings->fields == '+'))
+        sort_order_parse(branches ? "comm,dso_from,symbol_from,symbol_to" : default_order, order, error);
+    if (settings->parent || settings->excludes_other)
+        sort_order_add(order, SORT_PARENT);
+    if (settings->fields && !report_fields_parse(settings->fields, layout, error))
+        return false;
+    order->mask |= branches || sort_order_needs_branches(order) ? 1u << SORT_KEY_COUNT : 0;
+    order->admits = settings->excludes_other ? has_parent : NULL;
+    return !sort_order_needs_branches(order) ||
+           !(settings->hides_unnamed || sort_order_has(order, SORT_PARENT)) ||
+           FAIL_USAGE(error,
+                      "--parent and --hide-unresolved look at stacks, so they cannot be used with branches");
+}
+
 static bool choose_layout(const struct report_settings *settings, struct report_options *layout,
                           struct error *error)
 {
-    bool branches = settings->branches == CHOICE_YES || sort_order_needs_branches(&settings->order);
     *layout = (struct report_options){.order = settings->order,
                                       .show_samples = settings->show_samples,
                                       .show_period = settings->show_period,
                                       .hierarchy = settings->hierarchy && !settings->json,
                                       .graph_style = settings->graph.style,
                                       .most_chains = settings->graph.most_chains,
-                                      .graph_value = settings->graph.value};
-    if (settings->percent_limit && !parse_percent(&layout->percent_limit, settings->percent_limit, error))
+                                      .graph_value = settings->graph.value,
+                                      .shows_paths = settings->verbose,
+                                      .separator = settings->separator,
+                                      .joins_events = settings->joins_events,
+                                      .has_perf_layout = conventions()->report_has_perf_layout,
+                                      .is_quiet = settings->quiet};
+    if ((settings->percent_limit && !parse_percent(&layout->percent_limit, settings->percent_limit, error)) ||
+        !check_layout_options(settings, error) || !choose_columns(settings, layout, error))
         return false;
-    if (settings->hierarchy && settings->children == CHOICE_YES)
-        return FAIL_USAGE(error,
-                          "--hierarchy divides each group's own time, so it cannot be used with --children");
-    const char *default_order = settings->json ? "dso,symbol" : "comm,dso,symbol";
-    if (!layout->order.count)
-        sort_order_parse(branches ? "comm,dso_from,symbol_from,symbol_to" : default_order, &layout->order,
-                         error);
-    layout->order.mask |= branches ? 1u << SORT_KEY_COUNT : 0;
-    layout->children =
-        settings->children ? settings->children == CHOICE_YES : !settings->json && !settings->hierarchy;
+    bool branches = sort_order_needs_branches(&layout->order);
+    if (layout->fields.count)
+        layout->children = report_fields_have(&layout->fields, COLUMN_CHILDREN);
+    else
+        layout->children =
+            settings->children ? settings->children == CHOICE_YES : !settings->json && !settings->hierarchy;
     /* A slice of time is a row of a table, unless its stacks are asked for. */
     bool lists_slices =
         layout->order.count == 1 && sort_order_has(&layout->order, SORT_TIME) && !settings->graph.given;
@@ -211,7 +272,29 @@ static int print(const struct report_settings *settings, const struct profile *p
         report_print_overview(profile, &console.sink);
     else
         report_print(profile, layout, &console.sink);
-    return console_close(&console, status_of_health(&profile->health), error);
+    int status = console_close(&console, status_of_health(&profile->health), error);
+    if (settings->quiet && !settings->json && status == EXIT_INCOMPLETE)
+        console_print_health(&profile->health);
+    return status;
+}
+
+/* As in perf, the parent is the first match in the direction of the call graphs. */
+static bool regroup(const struct report_settings *settings, const struct report_options *layout,
+                    struct profile *profile, struct error *error)
+{
+    struct regrouping how = {.takes_outermost = layout->callers_first,
+                             .drops_unnamed = settings->hides_unnamed};
+    if (!sort_order_has(&layout->order, SORT_PARENT)) {
+        profile_regroup(profile, &how);
+        return true;
+    }
+    regex_t pattern;
+    if (regcomp(&pattern, settings->parent ?: DEFAULT_PARENT_PATTERN, REG_EXTENDED | REG_NOSUB) != 0)
+        return FAIL_USAGE(error, "--parent %s: expected an extended regular expression", settings->parent);
+    how.parent_pattern = &pattern;
+    profile_regroup(profile, &how);
+    regfree(&pattern);
+    return true;
 }
 
 static bool load(struct report_settings *settings, struct report_options *layout, bool browses,
@@ -223,15 +306,19 @@ static bool load(struct report_settings *settings, struct report_options *layout
                                      .inline_leaves = sort_order_has(&layout->order, SORT_INLINE)};
     wanted.with_lines = settings->graph.by_line && layout->graphs && !settings->json;
     wanted.full_paths = settings->full_paths;
-    wanted.with_timeline = browses || wants_overview(settings);
+    bool needs_parents = wanted.context_fields & BY_PARENT,
+         regroups = needs_parents || settings->hides_unnamed;
+    wanted.context_fields &= ~(unsigned)BY_PARENT;
+    wanted.with_timeline = (browses || wants_overview(settings)) && !regroups;
     wanted.time_slice = wanted.context_fields & BY_TIME ? settings->time_quantum ?: DEFAULT_TIME_QUANTUM : 0;
     wanted.needs_wall = wanted.context_fields & WALL_FIELDS;
     wanted.keeps_sources_of_wall = settings->json;
     wanted.wall_fields = browses || wants_overview(settings) ? THREAD_GROUP_FIELDS : 0;
-    wanted.leaf_only = !layout->children && !layout->graphs && !settings->json && !browses;
+    wanted.leaf_only = !layout->children && !layout->graphs && !settings->json && !browses && !needs_parents;
     wanted.skips_stacks = wanted.no_inlines = wanted.leaf_only && !wanted.inline_leaves;
-    settings->input.sort_keys = settings->order.mask;
-    if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_FUNCTION, profile, error))
+    settings->input.sort_keys = layout->fields.count ? layout->order.mask : settings->order.mask;
+    if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_FUNCTION, profile, error) ||
+        (regroups && !regroup(settings, layout, profile, error)))
         return false;
     sort_order_fit(&layout->order, profile);
     if (settings->header && !*settings->input.kept)
@@ -330,7 +417,8 @@ static int run(void *argument, char **operands, struct error *error)
     if (settings->header && (settings->json || settings->input.paths.count > 1))
         (void)FAIL_USAGE(error,
                          "--header needs a single input and text output; for JSON, use --header-only --json");
-    bool browses = !settings->input.stdio && !settings->json && !settings->header && console_is_interactive();
+    bool browses = !settings->input.stdio && !settings->json && !settings->header && !shapes_text(settings) &&
+                   console_is_interactive();
     CLEANUP(recording_release) struct recording *recording = NULL;
     settings->input.kept = browses || settings->header ? &recording : NULL;
     struct report_options layout;

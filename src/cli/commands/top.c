@@ -273,6 +273,10 @@ static int run(void *argument, char **command, struct error *error)
         (void)FAIL_USAGE(error, "--no-idle and the sort keys state, wait and waker need --wall");
         return EXIT_USAGE;
     }
+    if (sort_order_has(&layout.order, SORT_PARENT)) {
+        (void)FAIL_USAGE(error, "--sort parent is only for report");
+        return EXIT_USAGE;
+    }
     if (sort_order_has(&layout.order, SORT_TIME)) {
         (void)FAIL_USAGE(error,
                          "--sort time needs a recording; to see each interval by itself, use top --zero");

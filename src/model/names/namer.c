@@ -61,7 +61,9 @@ static const struct function *function_for(struct namer *namer, struct function 
     if (entry->pointer)
         return entry->pointer;
     namer->text.size = 0;
-    if (spelling == MANGLED)
+    if (spelling == MANGLED && namer->machine->origin.options.keeps_mangled)
+        output_text(&namer->text, model.name);
+    else if (spelling == MANGLED)
         demangle(model.name, &namer->text);
     else
         output_bytes(&namer->text, model.name, strnlen(model.name, length));
@@ -240,8 +242,9 @@ const struct place *namer_describe(struct namer *namer, struct location location
         object ? vector_floor(&object->places, offset, location.offset) : NULL;
     if (!stored || stored->offset != location.offset)
         return from_machine(namer, location);
-    /* Symbols that the recorder lacked may have been installed since. */
-    const struct place *fresh = stored->absence ? from_machine(namer, location) : NULL;
+    /* Symbols that the recorder lacked may have been installed since. And stored names are demangled. */
+    bool prefers_file = stored->absence || namer->machine->origin.options.keeps_mangled;
+    const struct place *fresh = prefers_file ? from_machine(namer, location) : NULL;
     return fresh && !fresh->function->absence ? fresh : from_stored(namer, location, stored);
 }
 

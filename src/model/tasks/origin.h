@@ -15,6 +15,7 @@ struct naming_options {
     const char *vmlinux, *kallsyms, *kcore;
     bool force;             /* trust JIT maps that another user owns */
     bool shows_interpreter; /* keep an interpreter's own frames in stacks that have interpreted ones */
+    bool keeps_mangled;     /* show symbols as their files spell them */
     const struct local_system *system; /* never NULL */
     enum reading_need need;
 };

@@ -165,7 +165,7 @@ void table_measure(struct table *table, size_t columns)
     AUTO_OUTPUT struct output text = {0};
     for (size_t index = 0; index < table->columns.count; index++) {
         struct column *column = &table->columns.items[index];
-        column->width = column->title ? strlen(column->title) : 0;
+        column->width = column->title ? MAX(strlen(column->title), column->least_width) : 0;
         for (size_t i = index; column->title && i < table->cells.count; i += table->columns.count) {
             text.size = 0;
             cell_format(&table->cells.items[i], &text, SIZE_MAX);
@@ -193,6 +193,33 @@ static void align(struct output *out, size_t start, const struct column *column)
     }
 }
 
+static void hide_separators(struct output *out, size_t start, const char *separator)
+{
+    size_t length = strlen(separator), kept = start;
+    for (size_t i = start; i < out->size; kept++) {
+        bool is_separator = out->size - i >= length && memcmp(out->data + i, separator, length) == 0;
+        out->data[kept] = (char)(is_separator ? '.' : out->data[i]);
+        i += is_separator ? length : 1;
+    }
+    out->size = kept;
+}
+
+/* What precedes a cell, or a heading, in a line. */
+static const char *gap_before(const struct table *table, bool is_first)
+{
+    if (!table->separator)
+        return "  ";
+    return is_first ? "" : table->separator;
+}
+
+static void end_cell(const struct table *table, const struct column *column, struct output *out, size_t start)
+{
+    if (table->separator)
+        hide_separators(out, start, table->separator);
+    else
+        align(out, start, column);
+}
+
 static void end_line(struct sink *sink, size_t start)
 {
     while (sink->out.size > start && sink->out.data[sink->out.size - 1] == ' ')
@@ -207,11 +234,12 @@ void table_print_heading(const struct table *table, struct sink *sink)
     vector_each(column, &table->columns) {
         if (!column->title)
             continue;
+        bool is_first = sink->out.size == line;
         output_text(&sink->out,
-                    sink->out.size == line && table->heading_prefix ? table->heading_prefix : "  ");
+                    is_first && table->heading_prefix ? table->heading_prefix : gap_before(table, is_first));
         size_t start = sink->out.size;
         output_text(&sink->out, column->title);
-        align(&sink->out, start, column);
+        end_cell(table, column, &sink->out, start);
     }
     end_line(sink, line);
     sink->out.size--;
@@ -219,20 +247,33 @@ void table_print_heading(const struct table *table, struct sink *sink)
     output_char(&sink->out, '\n');
 }
 
+void table_print_rule(const struct table *table, struct sink *sink)
+{
+    const char *gap = table->heading_prefix ?: "  ";
+    vector_each(column, &table->columns) {
+        if (!column->title)
+            continue;
+        output_text(&sink->out, gap);
+        output_repeat(&sink->out, '.', column->width);
+        gap = "  ";
+    }
+    output_char(&sink->out, '\n');
+}
+
 void table_print_row(const struct table *table, size_t row, struct sink *sink)
 {
     const struct cell *cell = &table->cells.items[row * table->columns.count];
-    size_t line = sink->out.size;
+    size_t line = sink->out.size, shown = 0;
     for (size_t i = 0; i < table->columns.count; i++, cell++) {
         const struct column *column = &table->columns.items[i];
         if (!column->title)
             continue;
-        output_repeat(&sink->out, ' ', GAP);
+        output_text(&sink->out, gap_before(table, !shown++));
         if (cell->type == CELL_PERCENT)
             sink_style(sink, style_of_share(cell->real));
         size_t start = sink->out.size;
         cell_format(cell, &sink->out, table->shortens ? column->width : SIZE_MAX);
-        align(&sink->out, start, column);
+        end_cell(table, column, &sink->out, start);
         if (cell->type == CELL_PERCENT)
             sink_style(sink, STYLE_PLAIN);
     }

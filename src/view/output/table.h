@@ -35,7 +35,8 @@ struct column {
     const char *title; /* The column's heading, or NULL to leave it out of text. */
     /* How an HTML page formats the column. The default, CELL_EMPTY, leaves it out of the page. */
     enum cell_type on_page;
-    size_t width; /* Set by table_measure. */
+    size_t width; /* Set by table_measure, which never makes it narrower than `least_width`. */
+    size_t least_width;
     bool is_text; /* Set by table_measure. Text is aligned left, and numbers right. */
 };
 
@@ -44,6 +45,8 @@ struct table {
     VECTOR(struct cell) cells;
     struct arena texts;         /* Holds the texts that the table has copied. */
     const char *heading_prefix; /* Such as "# ", which makes the heading a comment. May be NULL. */
+    /* If not NULL, this stands between the cells instead of padding, and within a cell it becomes ".". */
+    const char *separator;
     bool shortens; /* Set by table_measure if long texts are to be shortened to their column's width. */
 };
 
@@ -87,6 +90,8 @@ void table_measure(struct table *table, size_t columns);
 /* These two print one whole line. Call table_measure first. */
 void table_print_heading(const struct table *table, struct sink *sink);
 void table_print_row(const struct table *table, size_t row, struct sink *sink);
+/* Underlines each heading with dots, as perf does. */
+void table_print_rule(const struct table *table, struct sink *sink);
 /* Measures the table, and prints its heading and all its rows. */
 void table_print(struct table *table, struct sink *sink, size_t columns);
 /* Writes one row's cells as members of the object that is open. */

@@ -22,7 +22,8 @@ static void add_time(struct table *table, uint64_t time)
     table_figure(table, output_string(&text));
 }
 
-static void add_key_cell(struct table *table, const struct row *row, const struct sort_key_description *key)
+static void add_key_cell(struct table *table, const struct row *row, const struct sort_key_description *key,
+                         const struct report_options *options)
 {
     const struct context *context = row->context;
     switch (key->value) {
@@ -39,7 +40,7 @@ static void add_key_cell(struct table *table, const struct row *row, const struc
     case KEY_IS_TIME:
         return add_time(table, context_time(context));
     case KEY_IS_DSO:
-        return table_text(table, row_frame(row, key)->dso);
+        return table_text(table, options->shows_paths ? row_frame(row, key)->path : row_frame(row, key)->dso);
     case KEY_IS_FUNCTION:
         return table_text(table, row_frame(row, key)->name);
     case KEY_IS_MARKED_FUNCTION:
@@ -56,6 +57,7 @@ static void add_hierarchy_column(struct table *table, const struct sort_order *o
     table_column(table, NULL, arena_text(&table->texts, title.data, title.size));
 }
 
+/* In the order of `enum report_column`. */
 static void add_columns(struct table *table, const struct report_options *options, bool has_totals,
                         bool has_estimates)
 {
@@ -87,12 +89,12 @@ static void add_row(struct table *table, const struct row *row, const struct rep
     table_count(table, row->self.period);
     if (options->hierarchy) {
         size_t level = options->order.count - 1 - row->keys_below;
-        add_key_cell(table, row, &sort_keys[options->order.keys[level]]);
+        add_key_cell(table, row, &sort_keys[options->order.keys[level]], options);
         table_indent_last(table, level * LEVEL_INDENT);
         return;
     }
     for (size_t i = 0; i < options->order.count; i++)
-        add_key_cell(table, row, &sort_keys[options->order.keys[i]]);
+        add_key_cell(table, row, &sort_keys[options->order.keys[i]], options);
 }
 
 void report_build_rows(struct rows *rows, const struct profile *profile, const struct report_options *options)
@@ -155,25 +157,6 @@ void report_frame_name(const struct frame *frame, struct output *out, size_t col
     output_text(out, frame->inlined ? mark : "");
 }
 
-static void print_event(const struct profile *profile, const struct rows *rows, uint32_t event,
-                        const struct report_options *options, struct sink *sink)
-{
-    const struct profile_event *about = &profile->events.items[event];
-    output_text(&sink->out, "# ");
-    report_describe_event(about, &sink->out);
-    output_text(&sink->out, "\n#\n");
-    AUTO_TABLE struct table table = {.heading_prefix = "# "};
-    const struct row *row = report_table(&table, profile, rows, event, options, SIZE_MAX);
-    table_measure(&table, 0);
-    table_print_heading(&table, sink);
-    for (size_t i = 0; i < table_rows(&table) && !sink->failure; i++, row++) {
-        table_print_row(&table, i, sink);
-        if (options->graphs && about->has_stacks && !row->keys_below)
-            report_print_graph(profile, rows, row, options, sink);
-    }
-    output_char(&sink->out, '\n');
-}
-
 void report_print_ending(const struct profile *profile, struct sink *sink, const char *prefix)
 {
     if (!profile_used_events(profile))
@@ -181,14 +164,4 @@ void report_print_ending(const struct profile *profile, struct sink *sink, const
                        profile->health.samples ? "No sample passes the filters."
                                                : "The recording has no samples.");
     health_print(&profile->health, sink, prefix);
-}
-
-void report_print(const struct profile *profile, const struct report_options *options, struct sink *sink)
-{
-    CLEANUP(rows_free) struct rows rows;
-    report_build_rows(&rows, profile, options);
-    for (uint32_t event = 0; event < profile->events.count; event++)
-        if (profile_event_is_used(&profile->events.items[event]))
-            print_event(profile, &rows, event, options, sink);
-    report_print_ending(profile, sink, "# ");
 }

@@ -15,6 +15,23 @@ enum graph_style {
     GRAPH_FOLDED,  /* each call chain on one line */
 };
 
+/* The columns of report_table. Those of the sort keys follow, in the order of the keys. */
+enum report_column {
+    COLUMN_CHILDREN,
+    COLUMN_SELF,
+    COLUMN_TOTAL,
+    COLUMN_ESTIMATED,
+    COLUMN_SAMPLES,
+    COLUMN_PERIOD,
+    FIRST_KEY_COLUMN
+};
+
+/* The columns that --fields names, in its order. None is there twice. */
+struct report_fields {
+    unsigned columns[FIRST_KEY_COLUMN + SORT_KEY_COUNT];
+    size_t count; /* 0 chooses the usual columns. */
+};
+
 struct report_options {
     struct sort_order order;
     bool children;         /* Sort by the total with callees, and show it first, as perf's --children does. */
@@ -30,7 +47,22 @@ struct report_options {
     enum graph_value graph_value;
     double graph_limit; /* Branches with a smaller percentage of all samples are left out. */
     bool keeps_callers; /* Also list the rows that have no samples of their own. */
+    bool shows_paths;   /* Name each file by its path. */
+
+    /* Only report_print uses these. */
+    struct report_fields fields;
+    const char *separator; /* between the columns, or NULL to pad them */
+    bool joins_events;     /* Print one table with columns for each event. */
+    bool has_perf_layout;  /* Headings and call graphs look as in perf. */
+    bool is_quiet;         /* Print no comments: no headings, and no health. */
 };
+
+/*
+ * Parses --fields into the options' fields, and puts its sort keys before those that the order has. If the
+ * text begins with "+", it adds to the usual columns instead.
+ */
+bool report_fields_parse(const char *text, struct report_options *options, struct error *error);
+bool report_fields_have(const struct report_fields *fields, unsigned column);
 
 /* Builds the rows that the options ask for. */
 void report_build_rows(struct rows *rows, const struct profile *profile,

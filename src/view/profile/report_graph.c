@@ -2,6 +2,8 @@
 #include "view/profile/report.h"
 
 enum { GRAPH_INDENT = 12, BRANCH_INDENT = 4, DEEPEST_INDENT = 160, VALUE_WIDTH = 7 };
+/* perf indents each level by 11 columns, and the kernel gives it at most 127 frames. */
+enum { PERF_INDENT = 11, DEEPEST_PERF_INDENT = 127 * PERF_INDENT };
 
 struct graph_printer {
     const struct profile *profile;
@@ -11,6 +13,7 @@ struct graph_printer {
     struct sink *sink;
     enum direction direction;
     double whole;
+    struct output *margin; /* In perf's layout, what the lines of the present branch begin with. */
 };
 
 static bool reaches_limit(const struct graph_printer *printer, struct weight weight)
@@ -38,6 +41,53 @@ static void print_graph_value(const struct graph_printer *printer, struct weight
     sink_style(printer->sink, STYLE_PLAIN);
 }
 
+/* Only the first line of a branch has a `weight`. */
+static void begin_line(const struct graph_printer *printer, const struct weight *weight, uint64_t above,
+                       size_t indent)
+{
+    output_repeat(&printer->sink->out, ' ', MIN(indent, DEEPEST_INDENT) + (weight ? 0 : VALUE_WIDTH));
+    if (weight)
+        print_graph_value(printer, *weight, (double)above, VALUE_WIDTH);
+    output_repeat(&printer->sink->out, ' ', 2);
+}
+
+static void print_margin(const struct graph_printer *printer)
+{
+    output_bytes(&printer->sink->out, printer->margin->data, MIN(printer->margin->size, DEEPEST_PERF_INDENT));
+}
+
+/*
+ * Draws perf's lines up to the first name of a branch, and extends the margin for the rest of the branch.
+ * perf gives no value for a graph's only branch.
+ */
+static void begin_perf_branch(const struct graph_printer *printer, struct weight weight, uint64_t above,
+                              bool is_first_level, bool is_last)
+{
+    struct output *out = &printer->sink->out;
+    bool is_whole_graph = is_first_level && weight.period == above;
+    print_margin(printer);
+    output_text(out, "|\n");
+    print_margin(printer);
+    if (is_whole_graph) {
+        output_text(out, "---");
+        output_text(printer->margin, "   ");
+        return;
+    }
+    output_text(out, is_last ? " --" : "|--");
+    print_graph_value(printer, weight, (double)above, 0);
+    output_text(out, "--");
+    output_format(printer->margin, "%-*s", PERF_INDENT, is_last ? "" : "|");
+}
+
+static size_t count_shown(const struct graph_printer *printer, const bundles *level, bool is_first)
+{
+    size_t count = 0;
+    while (count < level->count && reaches_limit(printer, level->items[count].weight) &&
+           !(is_first && is_beyond_count(printer, count)))
+        count++;
+    return count;
+}
+
 /*
  * Prints one level of a call graph. While a frame's whole weight goes on to a single next frame, the frames
  * are listed straight down without a value. Where the weight divides, each branch is indented.
@@ -46,16 +96,17 @@ static void print_graph(const struct graph_printer *printer, bundles *level, uin
                         bool is_first)
 {
     struct output *out = &printer->sink->out;
-    vector_each(start, level) {
-        if (!reaches_limit(printer, start->weight) ||
-            (is_first && is_beyond_count(printer, (size_t)(start - level->items))))
-            break;
+    size_t shown = count_shown(printer, level, is_first), margin = printer->margin->size;
+    for (size_t i = 0; i < shown; i++) {
+        const struct bundle *start = &level->items[i];
         bundles next = {0};
         for (const struct bundle *bundle = start;; bundle = next.items) {
-            output_repeat(out, ' ', MIN(indent, DEEPEST_INDENT) + (bundle == start ? 0 : VALUE_WIDTH));
-            if (bundle == start)
-                print_graph_value(printer, bundle->weight, (double)above, VALUE_WIDTH);
-            output_repeat(out, ' ', 2);
+            if (!printer->options->has_perf_layout)
+                begin_line(printer, bundle == start ? &start->weight : NULL, above, indent);
+            else if (bundle == start)
+                begin_perf_branch(printer, start->weight, above, is_first, i + 1 == shown);
+            else
+                print_margin(printer);
             report_frame_name(bundle->frame, out, SIZE_MAX);
             output_char(out, '\n');
             bundles after = {0};
@@ -67,6 +118,7 @@ static void print_graph(const struct graph_printer *printer, bundles *level, uin
         }
         sink_spill(printer->sink);
         print_graph(printer, &next, start->weight.period, indent + BRANCH_INDENT, false);
+        printer->margin->size = margin;
         bundles_free(&next);
     }
     if (is_first)
@@ -174,9 +226,12 @@ static void print_chains(const struct graph_printer *printer)
 void report_print_graph(const struct profile *profile, const struct rows *rows, const struct row *row,
                         const struct report_options *options, struct sink *sink)
 {
+    AUTO_OUTPUT struct output margin = {0};
+    output_repeat(&margin, ' ', GRAPH_INDENT);
     struct graph_printer printer = {.profile = profile,
                                     .rows = rows,
                                     .row = row,
+                                    .margin = &margin,
                                     .options = options,
                                     .sink = sink,
                                     .direction = TO_CALLERS,
