@@ -51,7 +51,8 @@ bool prefetched_memory_read(void *context, uint64_t address, void *buffer, size_
         if (!block)
             return false;
         part = MIN(size - done, BLOCK_SIZE - offset);
-        memcpy((char *)buffer + done, block + offset, part);
+        /* GCC would turn a memcpy of a bounded size into `rep movs`, which is slow for a few bytes. */
+        memmove((char *)buffer + done, block + offset, part);
     }
     return true;
 }

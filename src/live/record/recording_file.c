@@ -114,6 +114,7 @@ static void fit_to_chain(struct stack *stack)
 bool sample_prepare_for_file(const struct session *session, struct resolver *resolver,
                              const struct record *record, const struct sample *sample, struct output *out)
 {
+    sample_feed_prepare(&session->feed, sample, resolver);
     if (!sampling_unwinds(session->options, &sample->event->attr)) {
         output_bytes(out, record->start, record->size);
         return false;
@@ -122,7 +123,6 @@ bool sample_prepare_for_file(const struct session *session, struct resolver *res
         sample_write_with_callchain(out, record, sample, NULL, 0, false);
         return false;
     }
-    sample_feed_prepare(&session->feed, sample, resolver);
     walk_stack(resolver, sample);
     if (event_is_wait_fact(sample->event))
         tail_calls_restore(resolver);

@@ -41,8 +41,8 @@ struct interpreted_frames {
     bool is_truncated;                     /* There were more than MOST_INTERPRETED_FRAMES. */
 };
 
-/* Four times CPython's default recursion limit. */
-enum { MOST_INTERPRETED_FRAMES = 4000 };
+/* As many as a recording can hold in one stack. */
+enum { MOST_INTERPRETED_FRAMES = 7000 };
 
 /* One reading of one thread's frames. */
 struct interpreter_walk {

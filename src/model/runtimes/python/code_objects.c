@@ -34,29 +34,42 @@ static void append_character(struct text *text, uint32_t character)
         text->bytes[text->size++] = (char)(0x80 | (character >> 6 * following & 0x3f));
 }
 
-/* Reads a str as UTF-8. If it fails, the text is empty. */
+static bool append_characters(const struct interpreter_walk *walk, uint64_t address, size_t length,
+                              size_t width, struct text *text)
+{
+    uint8_t characters[sizeof(uint32_t) * LONGEST_TEXT];
+    if ((width != 1 && width != 2 && width != 4) || !python_read(walk, address, characters, length * width))
+        return false;
+    for (size_t i = 0; i < length; i++) {
+        uint32_t character = 0;
+        memcpy(&character, characters + i * width, width);
+        append_character(text, character);
+    }
+    return true;
+}
+
+/* Reads a str as UTF-8. If it fails, the text has the size 0. */
 static bool read_text(const struct interpreter_walk *walk, uint64_t address, struct text *text)
 {
     const struct python_layout *layout = &python_build_of(walk)->layout;
-    uint8_t header[STRING_STATE + 1], characters[sizeof(uint32_t) * LONGEST_TEXT];
-    text->size = *text->bytes = 0;
+    uint8_t header[STRING_STATE + 1];
+    text->size = 0;
     if (!python_read(walk, address, header, sizeof header))
         return false;
     uint64_t length = load_u64(header + OBJECT_SIZE, false);
     unsigned state = header[STRING_STATE], width = state >> STRING_KIND_SHIFT & STRING_KIND_MASK;
-    /* PyCompactUnicodeObject adds two words to PyASCIIObject, and before 3.12 three. */
-    size_t added_words = state & STRING_IS_ASCII ? 0 : 2 + (layout->minor_version < 12);
-    if (!(state & STRING_IS_COMPACT) || length > LONGEST_TEXT || (width != 1 && width != 2 && width != 4) ||
-        !python_read(walk, address + layout->ascii_text + added_words * sizeof(uint64_t), characters,
-                     length * width))
+    if (!(state & STRING_IS_COMPACT) || length > LONGEST_TEXT)
         return false;
-    for (const uint8_t *at = characters; at < characters + length * width; at += width) {
-        uint32_t character = *at;
-        for (unsigned i = 1; i < width; i++)
-            character |= (uint32_t)at[i] << 8 * i;
-        append_character(text, character);
+    if (state & STRING_IS_ASCII) {
+        if (!python_read(walk, address + layout->ascii_text, text->bytes, length))
+            return false;
+        text->size = length;
+    } else {
+        /* PyCompactUnicodeObject adds two words to PyASCIIObject, and before 3.12 three. */
+        size_t start = layout->ascii_text + (2 + (layout->minor_version < 12)) * sizeof(uint64_t);
+        if (!append_characters(walk, address + start, length, width, text))
+            return false;
     }
-    text->bytes[text->size] = 0;
     return true;
 }
 
@@ -178,6 +191,7 @@ static bool find_offset(const struct interpreter_walk *walk, struct frame_key ke
         if ((*offset = map_get(walk->memo, digest.low, digest.high)))
             return true;
     }
+    name.bytes[name.size] = file.bytes[file.size] = 0;
     uint32_t number = runtime_functions_add(
         walk->functions, (struct runtime_function){.name = name.bytes, .file = file.bytes});
     if (number == RUNTIME_NOT_CAPTURED)
