@@ -8,11 +8,11 @@ import shutil
 import subprocess
 from typing import Callable
 
-from harness import PERFGLASS, PROGRAMS, ROOT, WORK, Command, conda_prefix, heading, race, row, run, words
+from harness import PERFGLASS, PROGRAMS, WORK, Command, conda_prefix, heading, race, row, run, words
 
 Stacks = collections.Counter[tuple[str, ...]]
-# The methods that only one phase of Calls.java calls.
-ONLY_CALLED_BY = {"Calls.inner": "Calls.chain", "Calls.middle": "Calls.chain", "java.util.zip.Deflater.deflate": "Calls.compress"}
+# The methods that only one phase of Truth.java calls.
+ONLY_CALLED_BY = {"Truth.fibonacci": "Truth.recursive", "Truth.square": "Truth.inlined", "java.util.zip.Deflater.deflate": "Truth.compress"}
 
 
 def record(command: Command) -> tuple[str, Stacks]:
@@ -45,18 +45,18 @@ def error_of_jfr(tools: pathlib.Path, calls: Command) -> str:
     output = run([tools / "java", "-XX:StartFlightRecording=settings=profile,filename=calls.jfr", *calls])
     truth = json.loads(re.findall(r"\{.*\}", output)[-1])
     listing = run([tools / "jfr", "print", "--events", "jdk.ExecutionSample,jdk.NativeMethodSample", "--stack-depth", 64, "calls.jfr"])
-    return worst_error(truth, {phase: listing.count(f"Calls.{phase}(") for phase in truth})
+    return worst_error(truth, {phase: listing.count(f"Truth.{phase}(") for phase in truth})
 
 
 def java() -> None:
     if not shutil.which("micromamba"):
         print("\nThe versions of Java come from conda-forge, and micromamba is not installed.")
         return
-    heading("Java without flags", "HotSpot", "Whole stacks: Calls", "javac", "javadoc", "Impossible stacks", "Worst phase", "By JFR")
+    heading("Java without flags", "HotSpot", "Whole stacks: Truth", "javac", "javadoc", "Impossible stacks", "Worst phase", "By JFR")
     for version in map(int, os.environ.get("PERFGLASS_JAVAS", "17 21 25").split()):
         tools = conda_prefix("openjdk", version) / "bin"
-        run([tools / "javac", "--release", 17, "-d", "classes", ROOT / "tests" / "programs" / "Calls.java"])
-        calls: Command = ["-cp", "classes", "Calls", 3000]
+        run([tools / "javac", "--release", 17, "-d", "classes", PROGRAMS / "Truth.java"])
+        calls: Command = ["-cp", "classes", "Truth", 3000]
         output, stacks = record([tools / "java", *calls])
         truth = json.loads(output)
         impossible = count(stacks, lambda stack: "[cut]" not in stack and any(
@@ -64,7 +64,7 @@ def java() -> None:
         others: list[Command] = [[tools / "java", PROGRAMS / "Compile.java", 1],
                                  [tools / "javadoc", "-quiet", "-Xdoclint:none", "-d", "javadoc", PROGRAMS / "Compile.java"]]
         row(version, *(percent(each, lambda stack: "[cut]" not in stack) for each in [stacks, *(record(other)[1] for other in others)]),
-            impossible, worst_error(truth, {phase: count(stacks, lambda stack: f"Calls.{phase}" in stack) for phase in truth}),
+            impossible, worst_error(truth, {phase: count(stacks, lambda stack: f"Truth.{phase}" in stack) for phase in truth}),
             error_of_jfr(tools, calls))
 
 
