@@ -1,6 +1,7 @@
 #include "live/readers/interpreters.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "kernel/events/event_open.h"
 #include "kernel/name_sources.h"
 #include "kernel/proc.h"
@@ -27,6 +28,8 @@ struct process {
 struct interpreters {
     struct machine *machine;
     struct arena builds;
+    const struct interpreter_build *previewed; /* The one that interpreters_preview has found, or NULL. */
+    bool is_expected;
     struct map loop_callers;
     uint64_t outcomes[CAPTURE_OUTCOMES];
     uint64_t wanted_at; /* When a process last needed the readers, or 0. */
@@ -40,7 +43,7 @@ struct interpreters *interpreters_new(struct machine *machine, bool is_expected)
 {
     struct interpreters *interpreters = NEW(struct interpreters);
     interpreters->machine = machine;
-    interpreters->wanted_at = is_expected ? clock_now() : 0;
+    interpreters->is_expected = is_expected;
     pthread_rwlock_init(&interpreters->lock, NULL);
     return interpreters;
 }
@@ -103,32 +106,58 @@ static void set_process(struct interpreters *interpreters, int32_t pid, struct p
         interpreters->wanted_at = clock_now();
 }
 
+/* Does nothing unless frames can be read from the build, and the record maps its loop. */
+static void add_process(struct interpreters *interpreters, const struct side_band *record,
+                        const struct interpreter_build *build)
+{
+    if (!build || build->obstacle || build->loop_offset - record->mmap.offset >= record->mmap.size)
+        return;
+    uint64_t bias = record->mmap.start + (build->loop_offset - record->mmap.offset) - build->loop_address;
+    set_process(interpreters, record->pid, open_process(interpreters, record->pid, build, bias));
+}
+
+static bool maps_code_of_file(const struct side_band *record)
+{
+    return record->type == PERF_RECORD_MMAP2 && record->mmap.protection & PROT_EXEC &&
+           mapping_kind(record) == OBJECT_FILE;
+}
+
+void interpreters_preview(struct interpreters *interpreters, const struct side_band *record)
+{
+    if (!interpreters || interpreters->previewed || !maps_code_of_file(record) ||
+        !runtime_interpreter_owns(text_base_name(record->text)))
+        return;
+    AUTO_FREE char *root = process_root_path(record->pid);
+    AUTO_FREE char *path = text_format("%s%s", root, record->text);
+    struct elf_image *image = elf_image_open(path);
+    interpreters->previewed = image ? runtime_examine_interpreter(image, &interpreters->builds) : NULL;
+    elf_image_close(image);
+    add_process(interpreters, record, interpreters->previewed);
+}
+
 static void follow_mapping(struct interpreters *interpreters, const struct side_band *record)
 {
-    struct machine *machine = interpreters->machine;
-    if (!(record->mmap.protection & PROT_EXEC) || mapping_kind(record) != OBJECT_FILE)
-        return;
-    const struct space *space = tasks_find(&machine->tasks, record->pid, record->pid, UINT64_MAX).space;
+    const struct space *space =
+        tasks_find(&interpreters->machine->tasks, record->pid, record->pid, UINT64_MAX).space;
     struct object *object = space_find(space, record->mmap.start, UINT64_MAX).owner;
-    if (object && object->binary && !object->was_examined) {
+    if (!object)
+        return;
+    if (object->binary && !object->was_examined) {
         object->interpreter =
             runtime_examine_interpreter(binary_image(object->binary), &interpreters->builds);
         object->was_examined = true;
     }
-    const struct interpreter_build *build = object ? object->interpreter : NULL;
     /* If a process maps two interpreters, the dynamic linker makes it use the first. */
-    if (!build || build->obstacle || find_process(interpreters, record->pid) ||
-        build->loop_offset - record->mmap.offset >= record->mmap.size)
-        return;
-    uint64_t bias = record->mmap.start + (build->loop_offset - record->mmap.offset) - build->loop_address;
-    set_process(interpreters, record->pid, open_process(interpreters, record->pid, build, bias));
+    const struct process *known = find_process(interpreters, record->pid);
+    if (!known || known->build == interpreters->previewed)
+        add_process(interpreters, record, object->interpreter);
 }
 
 void interpreters_follow(struct interpreters *interpreters, const struct side_band *record)
 {
     if (!interpreters || record->pid <= 0)
         return;
-    if (record->type == PERF_RECORD_MMAP2) {
+    if (maps_code_of_file(record)) {
         follow_mapping(interpreters, record);
     } else if (record->type == PERF_RECORD_FORK && record->pid == record->tid) {
         const struct process *parent = find_process(interpreters, record->other.pid);
@@ -143,8 +172,8 @@ void interpreters_follow(struct interpreters *interpreters, const struct side_ba
 
 bool interpreters_are_wanted(struct interpreters *interpreters)
 {
-    if (!interpreters || !interpreters->wanted_at)
-        return false;
+    if (!interpreters || interpreters->is_expected || !interpreters->wanted_at)
+        return interpreters && interpreters->is_expected;
     uint64_t samples = interpreters->outcomes[CAPTURE_DONE] + interpreters->outcomes[CAPTURE_MISSED];
     if (samples != interpreters->samples_by_then)
         interpreters->wanted_at = clock_now();

@@ -20,11 +20,18 @@ struct interpreter_reader {
     struct map threads, memo;
 };
 
-/* With `is_expected`, the readers are wanted before an interpreter has been seen. */
+/* With `is_expected`, the readers are wanted all the time, and otherwise only while interpreters give
+ * samples. */
 struct interpreters *interpreters_new(struct machine *machine, bool is_expected);
-/* `interpreters` may be NULL, here and in the next five functions. */
+/* `interpreters` may be NULL, here and in the next six functions. */
 void interpreters_free(struct interpreters *interpreters);
 
+/*
+ * Call it with each mapping before the machine opens its file. That can mean copying tens of megabytes,
+ * during which the program's first samples would be missed. So the first interpreter is examined in place
+ * beforehand.
+ */
+void interpreters_preview(struct interpreters *interpreters, const struct side_band *record);
 /* Call it with each side-band record, after the machine has applied it. */
 void interpreters_follow(struct interpreters *interpreters, const struct side_band *record);
 /* Whether the ring readers should run. */

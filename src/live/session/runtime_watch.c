@@ -15,7 +15,8 @@ void runtime_watch_follow(struct runtime_watch *watch, const struct side_band *r
 {
     bool is_exec = record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
     bool has_ended = record->type == PERF_RECORD_EXIT && record->pid == record->tid;
-    if (record->type == PERF_RECORD_MMAP2 && mapping_kind(record) == OBJECT_RUNTIME)
+    if (record->type == PERF_RECORD_MMAP2 && mapping_kind(record) == OBJECT_RUNTIME &&
+        runtime_named(record->text)->step)
         map_put(&watch->living, (uint32_t)record->pid, 0)->value = 1;
     else if ((is_exec || has_ended) && map_get(&watch->living, (uint32_t)record->pid, 0))
         map_remove(&watch->living, (uint32_t)record->pid, 0);

@@ -1,8 +1,8 @@
 /*
  * Notices the processes that load a language runtime whose frames perfglass reads (model/runtimes/runtime.h).
- * Each gets a synthetic mapping, whose addresses stand for that runtime's functions. While one lives, the
- * rings are drained promptly, because what its samples refer to changes and disappears. A zeroed struct is
- * empty.
+ * Each gets a synthetic mapping, whose addresses stand for that runtime's functions. While one lives whose
+ * frames are read after the sample, the rings are drained promptly, because what its samples refer to changes
+ * and disappears. A zeroed struct is empty.
  */
 #pragma once
 

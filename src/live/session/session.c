@@ -145,8 +145,10 @@ void session_emit(struct session *session, struct side_band *record)
     CLEANUP(moved_code_free) struct moved_code moved_code = {.pid = record->pid};
     if (replaces_file_by_anonymous_code(session, record))
         moved_code_identify_now(&moved_code, record);
-    if (record->type == PERF_RECORD_MMAP2 && record->pid != NO_TASK)
+    if (record->type == PERF_RECORD_MMAP2 && record->pid != NO_TASK) {
+        interpreters_preview(session->feed.interpreters, record);
         machine_capture(session->machine, record);
+    }
     /* Mapping the vDSO is the last thing that exec does. */
     if (record->type == PERF_RECORD_MMAP2 && session->copies_stacks && text_equal(record->text, "[vdso]"))
         stack_pages_touch_initial(record->pid);
