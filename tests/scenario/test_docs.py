@@ -126,6 +126,11 @@ def for_slow_code(start):
             "-b$": "app.0x20 .*app.0x30", "stat ": "task-clock", " -o ": "Wrote"}
 
 
+def for_the_terminal(start):
+    perf_data.of_stacks({("main", "parse"): 900, ("main", "emit"): 100})
+    return {"--sort time": r"Time.* 1\.000000", "--hierarchy|annotate": "parse"}
+
+
 def for_locks(start):
     pathlib.Path("server").write_text(f"#!/bin/sh\nexec {program('held_lock.c', '-g')} 0.7 1000 sleeping\n")
     os.chmod("server", 0o755)
@@ -200,7 +205,7 @@ def for_intel_pt(start):
 # Each of these functions prepares the files for a page's examples. It returns patterns of commands, each with a pattern of their output or
 # with what to do before them.
 SETTINGS = {"README": for_the_readme, "slow-code": for_slow_code, "false-sharing": for_false_sharing, "many-machines": for_many_machines,
-            "tasks": for_tasks, "locks": for_locks, "waiting": for_waiting,
+            "tasks": for_tasks, "locks": for_locks, "waiting": for_waiting, "terminal": for_the_terminal,
             "comparing": for_comparing, "intel-pt": for_intel_pt, "events": for_events, "counting": for_counting,
             "permissions": lambda start: {"doctor": "own processes +yes"},
             "install": lambda start: {"--version": "zydis: .*libipt: .*debuginfod: "}}

@@ -96,6 +96,21 @@ def test_code_without_lines_keeps_its_name():
     assert self_samples(report("--sort", "srcfile", "--full-source-path"), "srcfile") == {str(SOURCE): 100}
 
 
+@pytest.mark.parametrize("key", ["srcline", "srcfile", "time"])
+def test_text_gives_the_same_rows_as_its_recording(key):
+    subject = Program("-g")
+    recording = perf_data.Recording()
+    subject.map_into(recording, 77)
+    for index, address in enumerate([subject.at("leaf", "imul"), subject.at("_start", "xor"), subject.at("register_tm_clones", "sub")]):
+        recording.sample(77, address, 10**9 + index * 10**8)
+    recording.write()
+    pathlib.Path("script.txt").write_text(perfglass("script", "-F", "+srcline").stdout)
+    key_in_json = key.replace("time", "time_ns")
+    expected = self_samples(report("--sort", key), key_in_json)
+    assert len(expected) == (2 if key == "srcfile" else 3)
+    assert self_samples(report("--sort", key, path="script.txt"), key_in_json) == expected
+
+
 def chains(text):
     return [line for line in text.splitlines() if re.match(r"\d", line)]
 

@@ -74,7 +74,7 @@ def test_inlined_frames_belong_to_the_frame_at_their_address(text):
 def test_source_lines():
     path = saved(INLINED_WITH_LINES + "  app 1 2.000000: 1 cycles:  1080 _start+0x20 (/bin/app)\n  app[1080]\n"
                                       "  app 1 3.000000: 1 cycles:  1190 outer+0x0 (/bin/app)\n  app.c:10\n|10  int outer(void)\n")
-    assert self_samples(report("-s", "srcline", path=path), "srcline") == {"inner.h:3": 1, "??:0": 1, "app.c:10": 1}
+    assert self_samples(report("-s", "srcline", path=path), "srcline") == {"inner.h:3": 1, "_start (no line)": 1, "app.c:10": 1}
 
 
 def test_several_events_payloads_and_other_records():

@@ -14,6 +14,7 @@ struct importer {
     u32_vector events, frames; /* the profile's numbers for those of `samples`; for frames, plus one */
     uint32_t cut;              /* the frame [cut], plus one */
     struct time_bucket_counter time_buckets;
+    struct map derived_texts;
 
     /* The previous sample's context, and its place in the profile. */
     struct context context;
@@ -84,6 +85,37 @@ static void enter_context(struct importer *importer, const struct context *conte
     importer->top = (uint32_t)entry->value;
 }
 
+/* Interns what `make` turns a text into. Each text is converted only once. */
+static const char *derived(struct importer *importer, const char *text, char *(*make)(const char *))
+{
+    struct map_entry *entry = map_put(&importer->derived_texts, (uintptr_t)text, (uintptr_t)make);
+    if (!entry->pointer) {
+        AUTO_FREE char *made = make(text);
+        entry->pointer = (void *)strings_add(&importer->profile->strings, made);
+    }
+    return entry->pointer;
+}
+
+static char *file_of_line(const char *line)
+{
+    const char *colon = strrchr(line, ':');
+    return text_copy_part(line, colon ? (size_t)(colon - line) : strlen(line));
+}
+
+/* Gives the same names as namer_source_names does in a recording. */
+static void name_source(struct importer *importer, const struct named_sample *sample, struct context *context)
+{
+    const struct named_frame *owner =
+        &importer->samples->frames.items[sample->frames[named_sample_owner(importer->samples, sample)]];
+    const char *line = sample->source_line;
+    bool is_known = line && !text_equal(line, NO_SOURCE_LINE);
+    if (importer->options->context_fields & BY_SOURCE_LINE)
+        context->source_line = is_known ? line : derived(importer, owner->name, name_without_line);
+    if (importer->options->context_fields & BY_SOURCE_FILE)
+        context->source_file = is_known ? derived(importer, line, file_of_line)
+                                        : derived(importer, owner->dso, name_without_line);
+}
+
 ALWAYS_INLINE uint32_t top_node(struct importer *importer, const struct named_sample *sample, bool is_timed)
 {
     unsigned fields = importer->options->context_fields;
@@ -94,11 +126,12 @@ ALWAYS_INLINE uint32_t top_node(struct importer *importer, const struct named_sa
         .comm = fields & BY_COMM ? sample->comm : NULL,
         .host = fields & BY_HOST ? importer->samples->host ?: "" : NULL,
         .pmu = fields & BY_PMU ? sample->pmu : NULL,
-        .source_line = fields & BY_SOURCE_LINE ? sample->source_line ?: NO_SOURCE_LINE : NULL,
         .pid = fields & BY_PID ? pid : 0,
         .tid = fields & BY_TID ? sample->tid : 0,
         .cpu = fields & BY_CPU ? sample->cpu : 0,
     };
+    if (UNLIKELY(fields & SOURCE_FIELDS))
+        name_source(importer, sample, &context);
     if (UNLIKELY(!importer->top || memcmp(&context, &importer->context, sizeof context) != 0))
         enter_context(importer, &context, is_timed);
     return importer->top;
@@ -207,6 +240,7 @@ static void importer_free(struct importer *importer)
     vector_free(&importer->frames);
     vector_free(&importer->time_buckets.list);
     map_free(&importer->known_contexts);
+    map_free(&importer->derived_texts);
     vector_free(&importer->last_frames);
     vector_free(&importer->last_nodes);
 }

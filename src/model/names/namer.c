@@ -287,9 +287,14 @@ static const char *name_of_file(struct namer *namer, const struct source_line *l
     return machine_intern(namer->machine, namer->full_paths ? path : text_base_name(path));
 }
 
+char *name_without_line(const char *name)
+{
+    return text_format("%s (no line)", name);
+}
+
 static const char *without_line(struct namer *namer, const char *name)
 {
-    AUTO_FREE char *text = text_format("%s (no line)", name);
+    AUTO_FREE char *text = name_without_line(name);
     return machine_intern(namer->machine, text);
 }
 

@@ -90,6 +90,8 @@ struct source_names {
     const char *file; /* "file.c", or "library.so (no line)" */
     bool is_known;
 };
+/* What they call a function or a binary that has no lines. The caller frees it. */
+char *name_without_line(const char *name);
 const struct source_names *namer_source_names(struct namer *namer, struct location location);
 /* As perf script prints it: "file.c:12", or "??:0" without line information. */
 const char *namer_source_line(struct namer *namer, struct location location);

@@ -129,3 +129,11 @@ void output_time_range(struct output *out, uint64_t first, uint64_t last)
     output_char(out, ',');
     output_short_seconds(out, last);
 }
+
+size_t output_count_lines(const struct output *out)
+{
+    size_t count = 0;
+    for (struct bytes rest = output_contents(out), line; text_next_line(&rest, &line);)
+        count++;
+    return count;
+}

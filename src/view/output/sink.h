@@ -43,6 +43,7 @@ void output_fitted(struct output *out, const char *text, size_t columns);
 /* Appends a percentage such as "12.34%", aligned right in `width` columns. */
 void output_percent(struct output *out, double percent, unsigned width);
 
+size_t output_count_lines(const struct output *out);
 /* Appends a range as --time takes it, such as "12.5,13". */
 void output_time_range(struct output *out, uint64_t first, uint64_t last);
 

@@ -11,6 +11,8 @@
  * the later columns to the right in every row.
  */
 enum { GAP = 2, NARROWEST_TEXT = 12, WIDEST_PADDED_TEXT = 80 };
+/* Where room is short, about a screenful of rows has the first claim to it. */
+enum { FIRST_ROWS = 24 };
 
 void table_column(struct table *table, const char *key, const char *title)
 {
@@ -141,8 +143,11 @@ void table_indent_last(struct table *table, size_t spaces)
     table_format(table, "%s", output_string(&text));
 }
 
-/* Narrows the widest text column, one character at a time, until a row fits in `columns`. */
-static void narrow_to(struct table *table, size_t columns)
+/*
+ * Narrows the widest text column, one character at a time, until a row fits in `columns`. With
+ * `spares_first_rows`, it stops before any of the first rows would be shortened.
+ */
+static void narrow_to(struct table *table, size_t columns, bool spares_first_rows)
 {
     size_t total = 0;
     vector_each(column, &table->columns)
@@ -152,6 +157,7 @@ static void narrow_to(struct table *table, size_t columns)
         vector_each(column, &table->columns)
             if (column->title && column->is_text &&
                 column->width > MAX(NARROWEST_TEXT, strlen(column->title)) &&
+                (!spares_first_rows || column->width > column->first_width) &&
                 (!widest || column->width > widest->width))
                 widest = column;
         if (!widest)
@@ -172,13 +178,17 @@ void table_measure(struct table *table, size_t columns)
             column->is_text |= table->cells.items[i].type == CELL_TEXT;
             if (text.size > column->width)
                 column->width = MAX(column->width, text_width(text.data, text.size));
+            if (i < FIRST_ROWS * table->columns.count)
+                column->first_width = column->width;
         }
         if (!columns)
             column->width = MIN(column->width, WIDEST_PADDED_TEXT);
     }
     table->shortens = columns;
-    if (columns)
-        narrow_to(table, columns);
+    if (!columns)
+        return;
+    narrow_to(table, columns, true);
+    narrow_to(table, columns, false);
 }
 
 /* Pads what was appended since `start` to the column's width. */

@@ -37,7 +37,8 @@ struct column {
     enum cell_type on_page;
     size_t width; /* Set by table_measure, which never makes it narrower than `least_width`. */
     size_t least_width;
-    bool is_text; /* Set by table_measure. Text is aligned left, and numbers right. */
+    size_t first_width; /* Set by table_measure. It is the width that the first rows need. */
+    bool is_text;       /* Set by table_measure. Text is aligned left, and numbers right. */
 };
 
 struct table {

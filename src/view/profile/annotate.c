@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { HOT_LINES = 10, SHARE_WIDTH = 8, ADDRESS_WIDTH = 12, LABEL_WIDTH = 6 };
+enum { HOT_LINES = 10, SHARE_WIDTH = 8, ADDRESS_WIDTH = 12, LABEL_WIDTH = 6, COMMENT_COLUMN = 54 };
 
 static const char *file_of(const struct annotated_line *line, const struct annotate_style *style)
 {
@@ -120,9 +120,10 @@ static void write_line_name(const struct annotated_line *line, const struct anno
 }
 
 void annotate_write_instruction(const struct annotation *annotation,
-                                const struct annotated_instruction *instruction,
+                                const struct annotated_instruction *instruction, bool names_line,
                                 const struct annotate_style *style, struct output *out)
 {
+    size_t start = out->size;
     write_shares(annotation, instruction->weight.period, instruction->calls.period, style, out);
     if (style->labels_jumps) {
         write_with_labels(annotation, instruction, out);
@@ -131,7 +132,8 @@ void annotate_write_instruction(const struct annotation *annotation,
         output_text(out, ":  ");
         output_printable(out, instruction->text ?: "");
     }
-    if (style->names_lines && instruction->weight.samples && instruction->line) {
+    if (instruction->line && (names_line || (style->names_lines && instruction->weight.samples))) {
+        output_repeat(out, ' ', subtract_saturating(start + COMMENT_COLUMN, out->size));
         output_text(out, "  // ");
         write_line_name(&annotation->lines.items[instruction->line - 1], style, out);
     }
@@ -183,7 +185,7 @@ void annotate_print(const struct hot_code *code, const struct hot_function *func
         }
         sink_style(sink, style_of_share(percent_of((double)instruction->weight.period,
                                                    (double)annotation.weight.period)));
-        annotate_write_instruction(&annotation, instruction, style, &sink->out);
+        annotate_write_instruction(&annotation, instruction, false, style, &sink->out);
         end_line(sink);
     }
     output_char(&sink->out, '\n');

@@ -24,7 +24,7 @@ bool annotate_print_hot_lines(const struct annotation *annotation, const struct 
 /* Each of these appends one line of the listing, without its end. */
 void annotate_write_heading(const struct annotate_style *style, struct output *out);
 void annotate_write_instruction(const struct annotation *annotation,
-                                const struct annotated_instruction *instruction,
+                                const struct annotated_instruction *instruction, bool names_line,
                                 const struct annotate_style *style, struct output *out);
 /* The line's own shares are shown only if the function has no instructions. */
 void annotate_write_source_line(const struct annotation *annotation, const struct annotated_line *line,

@@ -9,6 +9,9 @@
 /* With fewer lines than this for an event, only its table is shown. The value is a choice, not a measurement.
  */
 enum { FEWEST_LINES_FOR_OUTLINE = 12 };
+/* A single event gets this many, which leave room for two large branches, even if its notes then overflow the
+ * screen. */
+enum { FEWEST_LINES_FOR_ONLY_EVENT = 18 };
 /* The size to fill if the output is not a terminal. */
 enum { PAGE_ROWS = 40, PAGE_COLUMNS = 120 };
 
@@ -99,6 +102,25 @@ static bool has_several_commands(const struct profile *profile)
     return false;
 }
 
+static void print_ending(const struct profile *profile, struct sink *sink)
+{
+    if (profile_used_events(profile))
+        sink_paragraph(sink, "",
+                       "For all rows, add --no-children (with callers) or --children (with callees).");
+    report_print_ending(profile, sink, "");
+}
+
+/* What is left of the screen by the ending, as it wraps, and by the shell's next prompt. */
+static size_t lines_for_each_event(const struct profile *profile, const struct sink *sink)
+{
+    struct sink trial = {.descriptor = -1, .columns = sink->columns};
+    print_ending(profile, &trial);
+    size_t taken = output_count_lines(&trial.out) + 1, events = profile_used_events(profile);
+    output_free(&trial.out);
+    size_t lines = subtract_saturating(sink->rows ?: PAGE_ROWS, taken);
+    return events > 1 ? lines / events : MAX(lines, FEWEST_LINES_FOR_ONLY_EVENT);
+}
+
 void report_print_overview(const struct profile *profile, struct sink *sink)
 {
     AUTO_FREE struct call_tree *folded = memory_new(profile->events.count, sizeof *folded);
@@ -106,9 +128,7 @@ void report_print_overview(const struct profile *profile, struct sink *sink)
     sort_order_parse(has_several_commands(profile) ? "comm,dso,symbol" : "dso,symbol",
                      &overview.options.order, &(struct error){0});
     sort_order_fit(&overview.options.order, profile);
-    size_t lines = subtract_saturating(sink->rows ?: PAGE_ROWS,
-                                       3 + profile->health.notes.count + profile->health.remarks.count) /
-                   MAX(profile_used_events(profile), 1);
+    size_t lines = lines_for_each_event(profile, sink);
     workers_run(lines >= FEWEST_LINES_FOR_OUTLINE ? 1 + profile->events.count : 1, prepare_overview,
                 &overview);
     for (uint32_t event = 0; event < profile->events.count; event++) {
@@ -116,9 +136,6 @@ void report_print_overview(const struct profile *profile, struct sink *sink)
             print_event_overview(&overview, event, lines, sink);
         call_tree_free(&folded[event]);
     }
-    if (overview.rows.list.count)
-        sink_paragraph(sink, "",
-                       "For all rows, add --no-children (with callers) or --children (with callees).");
     rows_free(&overview.rows);
-    report_print_ending(profile, sink, "");
+    print_ending(profile, sink);
 }

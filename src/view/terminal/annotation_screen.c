@@ -83,12 +83,17 @@ static void fill(struct annotation_screen *screen)
     AUTO_OUTPUT struct output text = {0};
     size_t shown_line = 0;
     vector_each(instruction, &annotation->instructions) {
+        const struct annotated_line *line = NULL;
         if (instruction->line && instruction->line != shown_line && !screen->hides_source) {
             shown_line = instruction->line;
-            annotate_write_source_line(annotation, &annotation->lines.items[shown_line - 1], &style, &text);
+            line = &annotation->lines.items[shown_line - 1];
+        }
+        if (line && line->text) {
+            annotate_write_source_line(annotation, line, &style, &text);
             list_screen_add(&screen->list, &text, STYLE_DIM, screen->spots.count);
         }
-        annotate_write_instruction(annotation, instruction, &style, &text);
+        /* Without its text, a source line is not worth a line of the screen. */
+        annotate_write_instruction(annotation, instruction, line && !line->text, &style, &text);
         add_spot(screen, &text,
                  (struct spot){.position = instruction->address,
                                .self = instruction->weight.period,

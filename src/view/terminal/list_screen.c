@@ -58,10 +58,7 @@ bool list_screen_add_paragraph(struct list_screen *screen, const char *text, siz
 /* The number of rows between the header and the hint. */
 static size_t height_of_list(const struct list_screen *screen)
 {
-    size_t taken = 1;
-    for (struct bytes rest = output_contents(&screen->header), line; text_next_line(&rest, &line);)
-        taken++;
-    return MAX(subtract_saturating(terminal_rows(), taken), 1);
+    return MAX(subtract_saturating(terminal_rows(), output_count_lines(&screen->header) + 1), 1);
 }
 
 void list_screen_go_to(struct list_screen *screen, size_t line)
