@@ -41,4 +41,9 @@ def options(command):
 
 
 def flags_in(text):
-    return re.findall(r"(?<![\w%\[<-])(--[a-z][a-z0-9-]*|-[a-zA-Z](?![\w-]))", text)
+    return re.findall(r"(?<![\w%\[<-])(--[a-zA-Z][a-z0-9_-]*|-[a-zA-Z](?![\w-]))", text)
+
+
+def missing_flags():
+    """The rows of the table of refused flags: a command, and the text that names its flags."""
+    return re.findall(r"^\| `([a-z2 -]+)` \| (.*?) \|", PAGES["coming-from-perf"].split("## What is missing")[1], re.M)

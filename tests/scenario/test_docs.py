@@ -8,9 +8,9 @@ import shutil
 import pytest
 
 import perf_data
-from manual import FENCED, PAGES, blocks, code_spans, commands, examples, flags_in, options
+from manual import FENCED, PAGES, blocks, code_spans, commands, examples, flags_in, missing_flags, options
 from simulated_sharing import Simulation
-from support import NOBODY, PERFGLASS, ROOT, in_guest, ordinary_user, perfglass, program, run
+from support import NOBODY, PERFGLASS, ROOT, in_guest, ordinary_user, program, run
 from test_pt_record import machine
 from test_pt_views import with_jumps
 
@@ -69,17 +69,6 @@ def test_the_options_that_the_docs_name_exist():
             command = command_of(text.split())
             if command or text.startswith("-"):
                 assert set(flags_in(text.split(" -- ")[0])) <= (options(command) if command else known), f"{page}: {text}"
-
-
-def missing_flags():
-    return re.findall(r"^\| `([a-z2 ]+)` \| (.*?) \|", PAGES["coming-from-perf"].split("## What is missing")[1], re.M)
-
-
-def test_the_flags_called_missing_are_refused_by_name():
-    assert len(missing_flags()) > 5
-    for command, flags in missing_flags():
-        for flag in flags_in(flags):
-            assert f"the option {flag} is not supported" in perfglass(*command.split(), flag, status=2).stderr
 
 
 def test_the_options_that_messages_name_exist():
