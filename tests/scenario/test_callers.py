@@ -82,7 +82,7 @@ def test_a_missing_address_is_refused_in_the_words_that_perf2bolt_looks_for():
 
 @pytest.mark.parametrize("line, has_stacks, frequency", [
     (["-F", "997", "--call-graph", "dwarf,64000", "-g", "-z=3", "-o", "F"], True, 997),
-    (["-o", "F", "--call-graph", "dwarf,8192", "--aio", "-z", "--sample-cpu", "--mmap-pages", "8M", "--switch-events"], True, 4000),
+    (["-o", "F", "--call-graph", "dwarf,8192", "--aio", "-z", "--sample-cpu", "--mmap-pages", "256K", "--switch-events"], True, 4000),
     (["-q", "-F 99", "-g", "-o", "F", "--"], True, 99),
     (["--freq", "1000", "--event", "cpu-clock", "--output", "F"], False, 1000),
     (["-s", "-v", "-o", "F"], False, 4000)], ids=["cargo flamegraph", "hotspot", "0x", "JMH", "defaults"])
@@ -103,6 +103,15 @@ def test_the_record_lines_that_need_a_pmu(stand_in):
     assert as_perf("evlist", "-F", "-i", "F").stdout == "cycles:u: sample_freq=299\ninstructions:u: sample_freq=299\n"
     as_perf("c2c", "record", "-o", "F", "echo", "1", env=env)
     assert "mem-loads" in as_perf("evlist", "-i", "F").stdout
+
+
+@pytest.mark.plain
+def test_switch_records_do_not_wake_the_recorder(stand_in):
+    """hotspot asks for them. A recorder that woke at each would preempt its target, and so cause the next one."""
+    machine = stand_in("skylake")
+    for options in ([], ["--switch-events"]):
+        as_perf("record", *options, "true", env=machine.env)
+        assert (1 in {request["wakeup_watermark"] for request in machine.opens()}) == (not options)
 
 
 def test_a_flag_and_its_number_may_be_one_argument():
@@ -127,10 +136,10 @@ def test_a_compressed_file_has_the_only_compression_version_that_hotspot_reads()
 
 
 def test_gprofiler_finds_each_file_only_once_it_is_complete(start):
-    """It waits for F to exist, signals, and takes any F.* for a finished recording. Its -a runs in the guest, below."""
+    """It waits for F to exist, signals, and takes any F.* for a finished recording. Its -a and -m 129 run in the guest, below."""
     target = start("sleep", 1000)
     recorder = start(perf_link(), "record", "-F", 11, "-g", "-o", "F", "--switch-output=1000s,signal", "--switch-max-files=1",
-                     "-m", 129, "--pid", target.pid, "-k", 1)
+                     "-m", 33, "--pid", target.pid, "-k", 1)
     wait_until(lambda: os.path.exists("F"))
     assert not list(pathlib.Path().glob("F.*"))
     seen = set()
@@ -149,7 +158,7 @@ def test_gprofiler_finds_each_file_only_once_it_is_complete(start):
 @pytest.mark.parametrize("command, instead", [("trace", "syscalls:"), ("probe", "graph record"), ("sched", "--wall"), ("lock", "--locks"),
                                               ("kvm", "inside the guest")])
 def test_a_command_that_we_lack_is_refused_with_the_nearest_one(command, instead):
-    for result in (as_perf(command, "record", "-a", status=2), perfglass("help", command, status=2)):
+    for result in (as_perf(command, "record", status=2), perfglass("help", command, status=2)):
         assert f'"{command}" is not supported' in result.stderr and instead in result.stderr and not result.stdout
 
 
@@ -159,6 +168,7 @@ def test_the_lines_that_need_root_run_in_the_guest(scratch):
     """hotspot gives no -F, but the emulator cannot take 4,000 samples a second."""
     shutil.copy(program("spin.c", "-g"), "spin")
     in_guest(pathlib.Path(scratch), """set -e; mkdir -p /run/link; ln -s "$(command -v perfglass)" /run/link/perf; PATH=/run/link:$PATH
+        [ ! -d /usr/lib/debug ] || mount -t tmpfs empty /usr/lib/debug  # The emulator takes minutes to decompress these files.
         perf record -F 99 -a -g -o flamegraph.data -- ./spin 1
         perf script -F comm,pid,tid,cpu,time,event,ip,sym,dso,trace -i flamegraph.data >flamegraph.txt
 

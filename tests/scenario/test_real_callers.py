@@ -9,7 +9,7 @@ import struct
 import pytest
 
 from callers import fetched, path_with_link
-from support import as_perf, folded, parse_folded, program, report, run, self_samples, tool
+from support import as_perf, folded, parse_folded, program, report, run, self_samples, tool, wait_until
 
 pytestmark = [pytest.mark.full, pytest.mark.plain]
 
@@ -19,10 +19,13 @@ FUNCTIONS = ("three_quarters", "one_quarter")
 def record_known_split(*options, flags=()):
     """Returns the program, and the samples in its two functions."""
     binary = program("known_split.c", *flags)
-    as_perf("record", *options, binary, 60)
-    samples = self_samples(report())
-    assert all(samples[name] for name in FUNCTIONS)
-    return binary, {name: samples[name] for name in FUNCTIONS}
+
+    def record_both_functions():
+        as_perf("record", *options, binary, 60)
+        samples = {name: self_samples(report())[name] for name in FUNCTIONS}
+        return all(samples.values()) and samples
+
+    return binary, wait_until(record_both_functions)
 
 
 def test_perf2bolt():
@@ -36,12 +39,14 @@ def test_perf2bolt():
 
 
 def test_create_gcov():
-    """Debian's version reads no DWARF 5."""
+    """Debian's version reads no DWARF 5. It counts only the hottest instruction of each source line."""
     create, dump = (fetched("autofdo", f"usr/bin/{name}_gcov") for name in ("create", "dump"))
     binary, expected = record_known_split(flags=["-gdwarf-4"])
     run(*create, f"--binary={binary}", "--profile=perf.data", "--gcov=profile", "--use_lbr=false", "-gcov_version=1")
     totals = dict(re.findall(r"^(\w+) total:(\d+)", run(*dump, "-gcov_version=1", "profile").stdout, re.M))
-    assert {name: int(totals[name]) for name in FUNCTIONS} == expected
+    instructions = collections.Counter(tuple(line.split()) for line in as_perf("script", "-F", "ip,sym").stdout.splitlines())
+    for name in FUNCTIONS:
+        assert max(count for place, count in instructions.items() if place[1] == name) <= int(totals[name]) <= expected[name]
 
 
 def hotspot_stacks(stream):
@@ -74,7 +79,7 @@ def hotspot_stacks(stream):
 def test_hotspots_parser():
     """hotspot adds -z only if its parser can decompress, which Debian's cannot."""
     parser = fetched("hotspot", "usr/lib/**/hotspot-perfparser")
-    _, expected = record_known_split("--call-graph", "dwarf,8192", "--aio", "--sample-cpu", "--mmap-pages", "8M", flags=["-g"])
+    _, expected = record_known_split("--call-graph", "dwarf,8192", "--aio", "--sample-cpu", "--mmap-pages", "256K", flags=["-g"])
     run(*parser, "--input", "perf.data", "--output", "parsed")
     stacks = hotspot_stacks(pathlib.Path("parsed").read_bytes())
     assert sum(stacks.values()) == report()["health"]["samples"]

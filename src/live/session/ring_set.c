@@ -91,8 +91,8 @@ static int open_rings(struct ring_set *set, const struct plan *plan, struct even
         for (size_t i = 0; i < set->cpu_count; i++)
             set->rings[use][i].descriptor = -1;
         owner->attr.write_backward = use == RING_BACKWARD;
-        /* A new mapping wakes the loop at once, so that its file is opened while the process still lives. */
-        owner->attr.wakeup_watermark = use == RING_SIDE_BAND ? 1 : (uint32_t)(plan->sizes[use] / 8);
+        bool wakes_at_once = use == RING_SIDE_BAND && set->wakes_at_side_band;
+        owner->attr.wakeup_watermark = wakes_at_once ? 1 : (uint32_t)(plan->sizes[use] / 8);
         for (size_t i = 0; i < set->cpu_count; i++) {
             struct ring *ring = &set->rings[use][i];
             ring->descriptor = event_open(&owner->attr, 0, target->cpus.items[i], -1, 0);
@@ -126,6 +126,7 @@ bool ring_set_open(struct ring_set *set, const struct sampling_options *options,
     for (size_t tried = SIZE_MAX;;) {
         struct plan plan = plan_within(options, target->cpus.count, budget);
         *set = (struct ring_set){.cpu_count = target->cpus.count,
+                                 .wakes_at_side_band = !options->switch_events,
                                  .sample_size = plan.sizes[RING_FORWARD] ?: plan.sizes[RING_BACKWARD]};
         bool opened_event = false;
         int cause = open_rings(set, &plan, &owner, target, &opened_event);

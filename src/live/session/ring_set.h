@@ -19,6 +19,12 @@ struct ring_set {
      * read. It is 0 or -1 if it is not open.
      */
     int wakeups[RING_USES];
+    /*
+     * Each side-band record wakes the loop, so that a mapped file is opened while its process still lives.
+     * Not with switch records: a wake-up can preempt the target, which writes another record, and so on
+     * without end.
+     */
+    bool wakes_at_side_band;
 };
 
 /* Opens the rings, with sizes that suit the events' rates and this user's limit on locked memory. */

@@ -19,6 +19,8 @@
 /* A ring wakes the loop only once it is an eighth full, so it is also drained this often. The value is a
  * choice, not a measurement. */
 #define LONGEST_DRAIN_INTERVAL (500 * MILLISECOND)
+/* For when new mappings do not wake the loop. It is a choice between short processes and few wake-ups. */
+#define SIDE_BAND_POLL_INTERVAL (10 * MILLISECOND)
 /*
  * The longest side-band record is an MMAP2 with a path of PATH_MAX bytes. If a ring has less room than this,
  * one may have been dropped.
@@ -259,10 +261,11 @@ bool session_open(struct session *session, struct sampling_options *options, cha
         if (pid == session->set.forbidden.items || int_vector_has(&options->target.pids, *pid))
             vector_push(&session->notes,
                         text_format("Leaving out process %d, which this user may not measure.", *pid));
+    uint64_t interval = session->rings.wakes_at_side_band ? LONGEST_DRAIN_INTERVAL : SIDE_BAND_POLL_INTERVAL;
     run_add_source(&session->run, (struct run_source){.context = session,
                                                       .service = service_rings,
                                                       .descriptor = &session->rings.wakeups[RING_SIDE_BAND],
-                                                      .interval = LONGEST_DRAIN_INTERVAL,
+                                                      .interval = interval,
                                                       .longest_sleep = longest_sleep});
     run_add_source(&session->run, (struct run_source){.descriptor = &session->feed.wakeups});
     return wait_source_open(session, error);

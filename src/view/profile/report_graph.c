@@ -177,9 +177,9 @@ static void print_chain(const struct graph_printer *printer, const link_list *li
     struct output *out = &printer->sink->out;
     bool is_folded = printer->options->graph_style == GRAPH_FOLDED;
     AUTO_VECTOR VECTOR(const struct frame *) frames = {0};
-    for (const struct link *link = last; link;
-         link = link->previous ? &links->items[link->previous - 1] : NULL)
-        vector_push(&frames, link->frame);
+    vector_push(&frames, last->frame);
+    for (size_t previous = last->previous; previous; previous = links->items[previous - 1].previous)
+        vector_push(&frames, links->items[previous - 1].frame);
     print_graph_value(printer, last->ending, printer->whole, is_folded ? 0 : GRAPH_INDENT);
     for (size_t i = frames.count; i--;) {
         if (is_folded)

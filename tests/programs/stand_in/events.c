@@ -38,7 +38,7 @@ static void log_open(const struct event *event, int group, int refusal)
     FIELD(sample_type), FIELD(read_format), FIELD(branch_sample_type), FIELD(precise_ip), FIELD(pinned);
     FIELD(inherit), FIELD(inherit_stat), FIELD(disabled), FIELD(enable_on_exec), FIELD(build_id);
     FIELD(exclude_user), FIELD(exclude_kernel), FIELD(exclude_hv), FIELD(exclude_idle);
-    FIELD(exclude_host), FIELD(exclude_guest);
+    FIELD(exclude_host), FIELD(exclude_guest), FIELD(wakeup_watermark);
     dprintf(log, "\"tid\": %d, \"cpu\": %d, \"group\": %d, \"descriptor\": %d, \"result\": \"%s\"}\n",
             event->tid, event->cpu, group, event->descriptor, refusal ? strerrorname_np(refusal) : "ok");
     REAL(close)(log);
