@@ -90,6 +90,14 @@ def against_perf(ours: Command, theirs: Command, runs: int = RUNS) -> tuple[Timi
     return own, min(peers, key=lambda timing: timing.seconds)
 
 
+def own_slow_down(profiler: Command, command: Command, cwd: pathlib.Path = WORK, user: Command = ()) -> str:
+    """How much longer a command takes under a profiler, apart from the profiler's start and end. It is a median of paired runs."""
+    def seconds(prefix: Command) -> float:
+        text = run([*user, *prefix, "bash", "-c", 'TIMEFORMAT="took %R"; time "$@"', "-", *command], cwd)
+        return float(text.split("took ")[-1].split()[0])
+    return f"{100 * (statistics.median(seconds(profiler) / seconds([]) for _ in range(RUNS)) - 1):.1f}%"
+
+
 def made(name: str, make: Callable[[pathlib.Path], object]) -> pathlib.Path:
     """Returns the path of an input, which is made on first use and then kept."""
     path = WORK / name

@@ -9,11 +9,12 @@ import statistics
 import subprocess
 from typing import Iterator
 
-from harness import RUNS, Command, conda_prefix, heading, row
+from harness import RUNS, Command, conda_prefix, heading, own_slow_down, row
 from runtimes import count, worst_error
 from whole_stacks import ORDINARY_USER, Stacks, output, percent, quietly, shared_directory, stacks_of
 
 DEBIAN = "/usr/bin/python3"
+DEFAULT_RATE = 99
 RECORD: Command = [*ORDINARY_USER, "./perfglass", "record", "-q", "-o", "own.data"]
 # The only caller of each function of python_phases.py. The last two are zlib's.
 CALLERS = {"leaf_a": "outer_a", "leaf_b": "outer_b", "outer_a": "tiny", "outer_b": "tiny", "call_crc": "native", "call_adler": "native",
@@ -32,7 +33,7 @@ def is_misnamed(stack: tuple[str, ...]) -> bool:
 
 def captured(stacks: Stacks) -> str:
     """The share of the samples in Python code that have their frames."""
-    read = count(stacks, lambda stack: "<module>" in stack)
+    read = count(stacks, lambda stack: "<module>" in stack or "_run_code" in stack)
     return percent(read, read + count(stacks, lambda stack: "[not captured]" in stack))
 
 
@@ -93,21 +94,15 @@ def cost() -> None:
             row("Default", threads, f"{slow_downs(directory, [RECORD], threads)[0]:.1f}%", "", "")
 
 
-def own_seconds(directory: pathlib.Path, profiler: Command, arguments: Command) -> float:
-    """The time of a Python module by its own clock, which leaves out the start and the end of the recorder."""
-    timer = ("import atexit, runpy, sys, time; start = time.perf_counter(); atexit.register(lambda: print(time.perf_counter() - start)); "
-             "del sys.argv[0]; runpy.run_module(sys.argv[0], run_name='__main__')")
-    return float(output(directory, [*profiler, DEBIAN, "-c", timer, *arguments]).split()[-1])
-
-
 def programs() -> None:
-    heading("Other people's Python programs, with default flags", "Program", "Samples", "Captured", "Whole stacks", "Slow-down")
+    heading("Other people's Python programs, at the default rate", "Program", "Samples", "Captured", "Whole stacks", "Slow-down")
     commands: dict[str, Command] = {"mypy": ["mypy", "--cache-dir=/dev/null", "python_phases.py"],
                                     "flake8": ["flake8", "--exit-zero", "-j1", "/usr/lib/python3/dist-packages/_pytest/config"]}
     with shared_directory() as directory:
         for name, command in commands.items():
-            ratios = [own_seconds(directory, RECORD, command) / own_seconds(directory, ORDINARY_USER, command) for _ in range(RUNS)]
+            # The shell that times the program would get the usual rate, so Python's is given.
+            slow_down = own_slow_down(["./perfglass", "record", "-o", "own.data", "-F", DEFAULT_RATE], [DEBIAN, "-m", *command], directory,
+                                      ORDINARY_USER)
             stacks = stacks_of(directory)
             samples = sum(stacks.values())
-            row(name, samples, captured(stacks), percent(count(stacks, lambda stack: "[cut]" not in stack), samples),
-                f"{100 * (statistics.median(ratios) - 1):.1f}%")
+            row(name, samples, captured(stacks), percent(count(stacks, lambda stack: "[cut]" not in stack), samples), slow_down)

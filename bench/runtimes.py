@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from typing import Callable
 
-from harness import PERFGLASS, PROGRAMS, WORK, Command, conda_prefix, heading, race, row, run, words
+from harness import PERFGLASS, PROGRAMS, WORK, Command, conda_prefix, heading, own_slow_down, race, row, run, words
 
 Stacks = collections.Counter[tuple[str, ...]]
 # The methods that only one phase of Truth.java calls.
@@ -69,11 +69,12 @@ def java() -> None:
 
 
 def java_cost() -> None:
-    heading("The cost of recording Java", "Program", "Alone", "Recorded", "Slow-down")
+    heading("The cost of recording Java", "Program", "Slow-down", "With the time to finish the file")
     run(["javac", "-d", "classes", PROGRAMS / "Compile.java"])
     command: Command = ["java", "-cp", "classes", "Compile", 2]
-    alone, recorded = race([command, [PERFGLASS, "record", "-o", "runtime.data", *command]])
-    row("javac, with the time to finish the file", alone, recorded, f"{100 * (recorded.seconds / alone.seconds - 1):.1f}%")
+    recorder: Command = [PERFGLASS, "record", "-o", "runtime.data"]
+    alone, recorded = race([command, [*recorder, *command]])
+    row("javac", own_slow_down(recorder, command), f"{100 * (recorded.seconds / alone.seconds - 1):.1f}%")
 
 
 def node() -> None:

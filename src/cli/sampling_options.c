@@ -54,7 +54,7 @@ bool parse_call_graph(void *member, const char *text, struct error *error)
 
 #define SETTINGS struct sampling_options
 const struct option_spec sampling_rate_specs[] = {
-    OPTION(CUSTOM, "freq", 'F', frequency, "HZ", "Samples per second, or max (default: 999; for Python, 199)",
+    OPTION(CUSTOM, "freq", 'F', frequency, "HZ", "Samples per second, or max (default: 999; for Python, 99)",
            parse_frequency),
     {.type = OPTION_CUSTOM,
      .name = "mmap-pages",

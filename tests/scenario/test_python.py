@@ -116,7 +116,7 @@ def test_an_ordinary_user_runs_a_script_of_a_virtual_environment():
     script = pathlib.Path("script")
     script.write_text(f"#!{os.getcwd()}/environment/bin/python\n{SOURCE.read_text()}")
     script.chmod(0o755)
-    assert "at 199 Hz" in run(*unprivileged(), "record", "./script", "spin", 1).stderr
+    assert "at 99 Hz" in run(*unprivileged(), "record", "./script", "spin", 1).stderr
     assert_spin_is_seen(folded())
 
 
