@@ -96,8 +96,8 @@ def cost() -> None:
 
 def programs() -> None:
     heading("Other people's Python programs, at the default rate", "Program", "Samples", "Captured", "Whole stacks", "Slow-down")
-    commands: dict[str, Command] = {"mypy": ["mypy", "--cache-dir=/dev/null", "python_phases.py"],
-                                    "flake8": ["flake8", "--exit-zero", "-j1", "/usr/lib/python3/dist-packages/_pytest/config"]}
+    commands: dict[str, Command] = {"mypy": ["mypy", "--cache-dir=/dev/null", "-c", "import asyncio, unittest.mock"],
+                                    "flake8": ["flake8", "--exit-zero", "-j1", "/usr/lib/python3/dist-packages/_pytest"]}
     with shared_directory() as directory:
         for name, command in commands.items():
             # The shell that times the program would get the usual rate, so Python's is given.
