@@ -78,7 +78,7 @@ def slow_downs(directory: pathlib.Path, profilers: list[Command], threads: int) 
         text = output(directory, [*profiler, DEBIAN, "python_pauses.py", 1, threads])
         return 1 / (1 - float(re.findall(r"(?m)^lost (\S+)", text)[0]))
     rounds = [[time_per_work(profiler) for profiler in [[], *profilers]] for _ in range(RUNS)]
-    alone, *others = map(statistics.median, zip(*rounds))
+    alone, *others = [statistics.median(map(float, times)) for times in zip(*rounds)]
     return [100 * (other / alone - 1) for other in others]
 
 

@@ -55,6 +55,7 @@ def start(name, action):
 
 
 def want_gil(named):
+    LIBC.prctl(PR_SET_NAME, b"wants")
     named.set()
     while not finished:
         pass
@@ -76,7 +77,7 @@ def wait_in_every_way():
     # The test sends this once those are blocked, as they could not get there without the GIL.
     os.read(int(sys.argv[2]), 1)
     named = threading.Event()
-    threads.append(start(b"wants", lambda: want_gil(named)))
+    threads.append(start(b"starting", lambda: want_gil(named)))
     named.wait()
     hold_gil()
     finished = True

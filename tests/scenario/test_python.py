@@ -12,7 +12,7 @@ import subprocess
 import pytest
 
 import stored_waits
-from support import (PERFGLASS, PROGRAMS, as_json, conda_prefix, folded, needs_perf_events, needs_root, notes, perfglass,
+from support import (PERFGLASS, PROGRAMS, as_json, conda_prefix, folded, needs_perf_events, notes, perfglass,
                      record, report, run, tool, unprivileged, wait_until)
 
 pytestmark = pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="this kernel keeps no scheduler statistics")
@@ -72,7 +72,8 @@ def assert_waits_are_right(version):
     assert any(stack[0] == "deep" and stack.count("recurse") == 61 and "wait" in stack for stack in stacks), stacks
     assert any(stack[0] == "wants" and "want_gil" in stack and "GIL" in stack[-1] for stack in stacks), stacks
     listing = perfglass("script", "--event", "wait", "-c", "child", "-F", "ip,sym,srcline").stdout
-    lines = dict(re.findall(r" (\S+)\n\s*python_calls\.py:(\d+)", listing.strip().split("\n\n")[-1]))
+    blocked = [stack for stack in listing.split("\n\n") if " wait\n" in stack][-1]
+    lines = dict(re.findall(r" (\S+)\n\s*python_calls\.py:(\d+)", blocked))
     assert {name: int(lines[name]) for name in [*chain, "wait"]} == {name: line_of(name) for name in [*chain, "wait"]}
 
 
@@ -121,8 +122,10 @@ def test_an_ordinary_user_runs_a_script_of_a_virtual_environment():
 
 
 def test_a_process_in_a_pid_namespace():
-    needs_root()
-    record(tool("unshare"), "--pid", "--fork", python(), *SPIN)
+    unshare = tool("unshare"), "--pid", "--fork"
+    if run(*unshare, "true", status=None).returncode:
+        pytest.skip("this user may not make a pid namespace")
+    record(*unshare, python(), *SPIN)
     assert_spin_is_seen(folded())
 
 

@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* At this rate, the programs of `scripts/bench python-cost python-programs` lose under 3% of their time. */
+/* At this rate, the program of `scripts/bench python-cost` loses under 3% of its time. */
 enum { PYTHON_FREQUENCY = 99 };
 /* The kernel reads this much of a script's first line (BINPRM_BUF_SIZE). */
 enum { LONGEST_FIRST_LINE = 256 };
