@@ -99,6 +99,20 @@ bool sample_filter_passes_time(const struct sample_filter *filter, uint64_t time
     return !filter->times.count;
 }
 
+struct time_range sample_filter_times_like(const struct sample_filter *filter, uint64_t time)
+{
+    struct time_range like = {.first = 0, .last = UINT64_MAX};
+    vector_each(range, &filter->times) {
+        if (time < range->first)
+            like.last = MIN(like.last, range->first - 1);
+        else if (time > range->last)
+            like.first = MAX(like.first, range->last + 1);
+        else
+            return *range;
+    }
+    return like;
+}
+
 bool sample_filter_passes_task(const struct sample_filter *filter, int32_t pid, int32_t tid, const char *comm)
 {
     return lets_pass(&filter->pids, pid) && lets_pass(&filter->tids, tid) &&

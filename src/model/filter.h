@@ -30,6 +30,8 @@ uint64_t sample_filter_duration(const struct sample_filter *filter, uint64_t fir
 bool sample_filter_next_part(const struct sample_filter *filter, uint64_t start, uint64_t end,
                              struct time_range *part);
 bool sample_filter_passes_time(const struct sample_filter *filter, uint64_t time);
+/* The times around `time` that all pass the filter if it does, or all fail if it does not. */
+struct time_range sample_filter_times_like(const struct sample_filter *filter, uint64_t time);
 bool sample_filter_passes_task(const struct sample_filter *filter, int32_t pid, int32_t tid,
                                const char *comm);
 bool sample_filter_passes(const struct sample_filter *filter, const struct sample *sample, const char *comm);

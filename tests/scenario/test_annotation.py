@@ -99,9 +99,10 @@ def test_all_rows_expand_and_collapse(terminal):
     perf_data.of_stacks({("main", "parse", "scan"): 50, ("main", "emit", "scan"): 30, ("main", "emit", "write"): 20})
     terminal.start(f"{PERFGLASS} report")
     terminal.shows("scan")
-    terminal.shows(r"- 80.00%.*- +50.00%  parse.*main.*- +30.00%  emit.*main.*- 20.00%.*emit.*main", "E", without="+")
+    terminal.shows(r"- 80.00%.*- +50.00%  parse.*main.*- +30.00%  emit.*main.*- 20.00%.*emit.*main", "E")
     terminal.shows(r"\+ 80.00%[^\n]*\n- 20.00%", "Enter")
     terminal.shows(r"\+ 80.00%[^\n]*\n\+ 20.00%", "C", without="emit")
+    terminal.shows("The selected line is not a function", "s", "a")  # The rows are now files.
 
 
 def test_a_health_note_is_shown_whole(terminal):

@@ -115,3 +115,15 @@ def test_annotate_disassembles_arm64_with_its_atomics():
     recording.write("perf.data")
     text = perfglass("annotate", "--stdio").stdout
     assert re.search(r"ldr x\d, \[x0, #8\]", text) and re.search(r"100.*ldadd x\d, x\d, \[x\d\]", text) and "ret" in text
+
+
+def test_annotate_names_the_globals_behind_adrp():
+    pathlib.Path("globals.c").write_text("long first[600], second[4];\nlong _start(void) { return second[2] + first[1]; }\n")
+    run(tool("aarch64-linux-gnu-gcc"), "-O2", "-fno-section-anchors", "-fno-pic", "-static", "-nostdlib", "globals.c", "-o", "globals")
+    start = listing("globals")[0][0]
+    recording = perf_data.Recording()
+    recording.mmap(7, os.path.abspath("globals"), 0x400000, 1 << 16)
+    recording.sample(7, start, 1)
+    recording.write("perf.data")
+    text = perfglass("annotate", "--stdio").stdout
+    assert sorted(re.findall(r"ldr .*<(.*)>", text)) == ["first+0x8", "second+0x10"] and not re.search("adrp.*<", text)

@@ -73,6 +73,23 @@ def test_sort_time_with_other_keys_and_limits():
     assert "needs a recording" in perfglass("top", "--sort", "time", "true", status=2).stderr
 
 
+@pytest.mark.parametrize("options, passes", [
+    (["--time", "1.1,1.3 1.2,1.35 1.8,"], lambda ms, pid: 100 <= ms <= 350 or ms >= 800),
+    (["--time", ",1.25", "--comms", "two"], lambda ms, pid: ms <= 250 and pid == 2), (["--pid", 1], lambda ms, pid: pid == 1)])
+def test_filters_are_exact_on_samples_without_stacks(options, passes):
+    """Such samples take a fast path for as long as their task stays the same. Each has its own period, so none can be mistaken."""
+    samples = [(ms, 1 + ms // 70 % 2) for ms in [*range(0, 1000, 2), *range(1, 1000, 2)]]
+    recording = perf_data.Recording()
+    recording.comm(1, "one")
+    recording.comm(2, "two")
+    for ms, pid in samples:
+        recording.sample(pid, 0x1000, 10**9 + ms * 10**6, period=1000 + ms)
+    recording.write()
+    result = report(*options)
+    assert result["events"][0]["period"] == sum(1000 + ms for ms, pid in samples if passes(ms, pid))
+    assert result["health"]["samples"] == 1000
+
+
 def test_the_timeline_shows_bursts_and_selects_a_range(terminal):
     write_bursts()
     bars = re.search(r"^Time \|(.*)\| 2.90 s$", perfglass("report").stdout, re.M)[1]

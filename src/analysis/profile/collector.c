@@ -308,9 +308,12 @@ void collector_add(struct collector *collector, const struct sample *sample, uin
         sample_tally_count(&collector->tally, sample);
         add_to_task(collector, sample->event, &collector->resolver->task, sample->period);
     }
-    if (UNLIKELY(options->filter) &&
-        !sample_filter_passes(options->filter, sample, collector->resolver->task.name))
-        return;
+    if (UNLIKELY(options->filter)) {
+        bool passes = sample_filter_passes(options->filter, sample, collector->resolver->task.name);
+        collector->rejected_event = passes ? NULL : sample->event;
+        if (!passes)
+            return;
+    }
     if (UNLIKELY(options->branches)) {
         add_branches(collector, sample);
     } else if (options->inline_leaves || needs_walk(options, sample)) {
@@ -326,25 +329,35 @@ static bool can_skim(const struct collector *collector, const struct event *even
     /* These are the same for all samples of one event and task. Any other field may differ in each sample. */
     const unsigned fixed_for_task = BY_COMM | BY_PID | BY_TID | BY_HOST | BY_PMU | WALL_FIELDS;
     const struct profile_options *options = collector->options;
-    return event->plain_size && !options->filter && !options->branches && !options->inline_leaves &&
+    const struct sample_filter *filter = options->filter;
+    bool filters_each_sample = filter && (filter->cpus.count || filter->symbols.count || filter->dsos.count);
+    return event->plain_size && !filters_each_sample && !options->branches && !options->inline_leaves &&
            !(options->context_fields & ~fixed_for_task);
 }
 
 void collector_skim(struct collector *collector, const struct events *events, struct cursor *records)
 {
     const struct event *event = collector->top ? events->list.items[collector->context.event] : NULL;
+    const bool are_rejected = collector->rejected_event;
+    event = collector->rejected_event ?: event;
     if (!event || !can_skim(collector, event))
         return;
     struct resolver *resolver = collector->resolver;
     const struct task task = resolver->task;
     const struct plain_reader reader = plain_reader_for(events, event, task.pid, task.tid);
     const uint64_t top = collector->top;
+    struct time_range times = {.first = task.from, .last = task.until};
+    if (collector->options->filter) {
+        struct time_range like = sample_filter_times_like(collector->options->filter, resolver->time);
+        times =
+            (struct time_range){.first = MAX(times.first, like.first), .last = MIN(times.last, like.last)};
+    }
     struct cursor rest = *records;
     struct event_samples taken = {0};
     for (struct plain_sample sample; plain_sample_peek(&reader, &rest, &sample);
          plain_sample_take(&reader, &rest)) {
         uint64_t time = sample.time, period = sample.period;
-        if (time - task.from > task.until - task.from)
+        if (time - times.first > times.last - times.first)
             break;
         if (UNLIKELY(period > taken.largest_period)) {
             if (period > event->longest_period)
@@ -352,6 +365,8 @@ void collector_skim(struct collector *collector, const struct events *events, st
             taken.largest_period = period;
         }
         taken.period += period;
+        if (are_rejected)
+            continue;
         resolver->time = time;
         struct location location =
             resolver_locate(resolver, sample.ip, sample.cpu_mode == PERF_RECORD_MISC_KERNEL);

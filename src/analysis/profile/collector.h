@@ -60,6 +60,8 @@ struct collector {
     /* The context of the previous sample. */
     struct context context;
     uint32_t context_index, top;
+    const struct event
+        *rejected_event; /* The event of the previous sample if the filter rejected it, or NULL. */
     /* The previous stack. The next one usually begins with the same frames. */
     struct {
         uint32_t count;

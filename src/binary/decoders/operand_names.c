@@ -6,6 +6,9 @@
 
 /* How many instructions before its use the address of a page is looked for. The value is a choice. */
 enum { FARTHEST_PAGE_LOAD = 32 };
+/* No linker puts a program lower. The per-CPU variables of vmlinux lie below it, among the small constants.
+ */
+enum { LOWEST_PROGRAM_ADDRESS = 0x200000 };
 
 /*
  * On arm64, adrp puts the page of a global into a register, and a later instruction adds the rest. Returns
@@ -38,7 +41,7 @@ static struct reference arm64_reference(const function_code *code, const struct 
     if (memory->base == REGISTER_LOAD_BIAS)
         return (struct reference){.address = memory->size ? (uint64_t)memory->displacement : 0};
     bool adds_constant = memory->base < GENERAL_REGISTERS && memory->index == NO_REGISTER &&
-                         (memory->size || step->effects.effect == EFFECT_SUM);
+                         (memory->size || (step->effects.effect == EFFECT_SUM && memory->displacement));
     uint64_t page = adds_constant ? page_in_register(code, step, memory->base) : 0;
     return (struct reference){.address = page ? page + (uint64_t)memory->displacement : 0};
 }
@@ -59,7 +62,7 @@ void operand_name_write(struct binary *binary, const function_code *code, const 
     const struct elf_image *image = binary_image(binary);
     struct reference reference =
         image->header.e_machine == EM_AARCH64 ? arm64_reference(code, step) : x86_reference(image, step);
-    if (!reference.address)
+    if (!reference.address || (reference.may_be_number && reference.address < LOWEST_PROGRAM_ADDRESS))
         return;
     const struct symbol *variable = binary_variable_at(binary, reference.address);
     const struct symbol *slot = variable ? NULL : binary_got_slot_at(binary, reference.address);

@@ -22,7 +22,7 @@ struct browser_item {
     uint64_t key; /* A hash of the names that lead to this line, so it stays the same in a newer profile. */
     const struct row *row;
     const struct frame *frame;
-    const struct frame *host;   /* The out-of-line function that holds the frame's code. */
+    const struct frame *host;   /* The out-of-line function that holds the frame's code, or NULL. */
     const struct frame *callee; /* On a caller's line, the out-of-line function that it called; else NULL. */
     enum expansion expansion;
 };

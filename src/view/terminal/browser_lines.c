@@ -31,6 +31,11 @@ static void add_line(struct browser *browser, struct output *text, double share,
 static const struct frame *host_of_row(const struct browser *browser, const struct row *row)
 {
     const struct profile *profile = browser->profile;
+    const struct sort_order *order = &browser->layout.order;
+    /* The frame of any other row is only one of many. */
+    if (row->keys_below || !(sort_order_frame_detail(order, false) == FRAME_BY_FUNCTION ||
+                             sort_order_has(order, SORT_SOURCE_LINE)))
+        return NULL;
     uint32_t heaviest = row->first_outermost;
     if (!row->frame->inlined || !heaviest)
         return row->frame;
@@ -52,7 +57,7 @@ static void add_branches(struct browser *browser, const bundles *level, struct b
                                     .row = parent.row,
                                     .frame = bundle->frame,
                                     .host = bundle_host(browser->profile, bundle)};
-        if (!browser->shows_callees)
+        if (!browser->shows_callees && parent.host)
             item.callee = parent.host->function_key == item.host->function_key ? parent.callee : parent.host;
         CLEANUP(bundles_free) bundles next = {0};
         bundle_split(browser->profile, bundle, browser->shows_callees ? TO_CALLEES : TO_CALLERS, &next);
