@@ -17,8 +17,8 @@ void signal_relay_begin(pid_t command);
 /* Call it before the command is reaped, since its pid may then be reused. */
 void signal_relay_end(void);
 /*
- * Waits until the witness is gone. Call it last in main. signal_relay_end does not wait, so that the kernel
- * can tear that process down on another CPU meanwhile.
+ * Waits until the witness is gone. signals_release and the end of main call it. signal_relay_end does not
+ * wait, so that the kernel can tear that process down on another CPU while the events are closed.
  */
 void signal_relay_reap(void);
 /*

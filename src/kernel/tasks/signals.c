@@ -104,6 +104,7 @@ static void discard_repeat(void)
 
 void signals_release(void)
 {
+    signal_relay_reap();
     if (latest.sender)
         discard_repeat();
     latest.sender = 0;
