@@ -15,6 +15,8 @@ enum { FTRACE_MOST_CPUS = 8192 };
  * that the flags are known.
  */
 enum ftrace_flag { FTRACE_HAS_FLAGS = 0x01, FTRACE_HARDIRQ = 0x08, FTRACE_SOFTIRQ = 0x10, FTRACE_NMI = 0x40 };
+/* Any of these in a tracepoint's common_flags means that it fired in an interrupt. */
+enum { FTRACE_IN_INTERRUPT = FTRACE_HARDIRQ | FTRACE_SOFTIRQ | FTRACE_NMI };
 
 enum ftrace_line_kind {
     LINE_PROSE,       /* anything that is not ftrace output */

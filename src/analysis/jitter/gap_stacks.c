@@ -18,7 +18,7 @@ struct gap_frame gap_stacks_frame(const struct gap_stacks *stacks, uint32_t numb
 
 void gap_stacks_list(const struct gap_stacks *stacks, uint32_t stack, frame_names *names)
 {
-    for (size_t depth = 0; stack != NO_STACK && depth < DEEPEST_GAP_STACK; depth++) {
+    for (size_t depth = 0; stack != NO_GAP_STACK && depth < DEEPEST_GAP_STACK; depth++) {
         struct gap_frame frame = gap_stacks_frame(stacks, stack);
         for (uint32_t i = 0; i < frame.name_count; i++)
             vector_push(names, stacks->names.items[frame.first_name + i]);

@@ -10,7 +10,7 @@
 #include "base/vector.h"
 
 /* No frame has this number. A gap has it if its stack is not known. */
-enum { NO_STACK };
+enum { NO_GAP_STACK };
 /*
  * These limits are choices. They bound the memory of a long run, and keep each frame within the 64 KB that
  * one record of a saved run can hold.

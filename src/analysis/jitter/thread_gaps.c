@@ -223,7 +223,7 @@ static void end_wait(struct thread_gaps *gaps, struct watched_thread *thread, ui
 static void settle_state(struct thread_gaps *gaps, struct watched_thread *thread, bool had_cpu)
 {
     if (thread->state == STATE_FOUND_RUNNABLE && !had_cpu)
-        begin_wait(gaps, thread, thread->charged_until, STATE_PREEMPTED, NO_STACK);
+        begin_wait(gaps, thread, thread->charged_until, STATE_PREEMPTED, NO_GAP_STACK);
     else if (thread->state == STATE_FOUND_RUNNABLE)
         thread->state = STATE_RUNNING;
 }
@@ -234,7 +234,7 @@ static void apply_to_thread(struct thread_gaps *gaps, struct watched_thread *thr
     if (event->type == THREAD_WOKEN) {
         if (thread->state == STATE_ASLEEP && !thread->is_in_fault) {
             charge(gaps, thread, event->time);
-            begin_wait(gaps, thread, event->time, STATE_WOKEN, NO_STACK);
+            begin_wait(gaps, thread, event->time, STATE_WOKEN, NO_GAP_STACK);
         }
         return;
     }

@@ -42,7 +42,7 @@ struct thread_event {
     enum thread_event_type type;
     int32_t pid, tid;
     uint32_t cpu;
-    uint32_t stack;    /* A stack of gap_stacks.h, or NO_STACK. */
+    uint32_t stack;    /* A stack of gap_stacks.h, or NO_GAP_STACK. */
     bool next_is_idle; /* With a MARK_TASK: the next task is the idle task. */
     const char *name;  /* The thread's name, from the run's `names`; or NULL. */
     struct mark mark;  /* Its time is not used. */

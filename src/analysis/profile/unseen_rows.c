@@ -178,17 +178,16 @@ static struct owner owner_of_thread(const struct unseen_source *source, const st
  * One thread may exit without reporting its time, as live/session/exit_times.h explains. If it is the only
  * one without a time, it has used what the others have not. Otherwise this returns 0.
  */
-static double time_of_unreported_thread(const struct unseen_source *source)
+static double time_of_sole_unreported_thread(const struct unseen_source *source)
 {
     const struct account_totals *totals = &source->account->totals;
-    uint64_t known = totals->forbidden_time + totals->detached_time + totals->eventless_time;
+    uint64_t known = 0;
     size_t unreported = 0;
     vector_each(thread, &source->records->task_times) {
         known += thread->cpu_time;
         unreported += !thread->cpu_time;
     }
-    return unreported == 1 && !totals->is_system_wide ? (double)subtract_saturating(totals->cpu_time, known)
-                                                      : 0;
+    return unreported == 1 && !totals->is_system_wide ? (double)time_of_unreported_threads(totals, known) : 0;
 }
 
 void profile_add_unseen(struct profile *profile, const struct unseen_source *source, uint32_t event,
@@ -210,7 +209,7 @@ void profile_add_unseen(struct profile *profile, const struct unseen_source *sou
     /* A thread's missing time is first put down to its unfinished periods, and the rest to other reasons. */
     AUTO_VECTOR owner_list for_periods = {0};
     AUTO_VECTOR owner_list for_others = {0};
-    double claims = 0, unreported = time_of_unreported_thread(source);
+    double claims = 0, unreported = time_of_sole_unreported_thread(source);
     vector_each(thread, &source->records->task_times) {
         double cpu_time = thread->cpu_time ? (double)thread->cpu_time : unreported;
         struct owner owner = owner_of_thread(source, thread);

@@ -1,6 +1,7 @@
 #include "analysis/tasks/task_times.h"
 
 #include "analysis/profile/from_recording.h"
+#include "model/health/time_balance.h"
 #include "model/tasks/schedule.h"
 
 /*
@@ -96,7 +97,7 @@ static void place_cpu_time(struct finding *finding)
 }
 
 static void add_to_process(struct task_entry *process, const struct lifetime *thread, uint32_t index,
-                           struct state_times own)
+                           struct task_states own)
 {
     process->process.running = add_saturating(process->process.running, own.running);
     process->process.runnable = add_saturating(process->process.runnable, own.runnable);
@@ -116,18 +117,17 @@ static void find_cpu_times(struct task_times *times, const struct account *accou
 {
     const struct account_totals *totals = &account->totals;
     bool has_totals = account_has_totals(account) && !totals->is_system_wide;
-    uint64_t rest = subtract_saturating(totals->cpu_time, totals->eventless_time + totals->forbidden_time +
-                                                              totals->detached_time);
-    uint64_t claims = 0;
+    uint64_t known = 0, claims = 0;
     for (size_t i = 0; i < times->entries.count; i++) {
         const struct lifetime *thread = &times->lifetimes.list.items[i];
         struct task_entry *entry = &times->entries.items[i];
         entry->own.running = thread->has_cpu_time ? thread->cpu_time : entry->sampled;
         entry->own.is_estimated = !thread->has_cpu_time && (entry->sampled || thread->has_end || !has_totals);
         times->has_cpu_time |= thread->has_cpu_time;
-        rest = subtract_saturating(rest, entry->own.running);
+        known = add_saturating(known, entry->own.running);
         claims = add_saturating(claims, entry->own.is_estimated ? MAX(entry->sampled, 1) : 0);
     }
+    uint64_t rest = time_of_unreported_threads(totals, known);
     vector_each(entry, &times->entries)
         if (has_totals && entry->own.is_estimated)
             entry->own.running += part_of(rest, MAX(entry->sampled, 1), claims);
@@ -148,7 +148,7 @@ static void find_states(struct task_times *times, const struct recording *record
             continue;
         uint32_t index = lifetimes_need(&times->lifetimes, thread->pid, thread->tid, thread->start);
         vector_extend(&times->entries, times->lifetimes.list.count);
-        struct state_times *own = &times->entries.items[index].own;
+        struct task_states *own = &times->entries.items[index].own;
         own->running += scheduled_thread_time(thread, STATE_RUNNING);
         own->runnable += scheduled_thread_time(thread, STATE_RUNNABLE);
         own->blocked += scheduled_thread_time(thread, STATE_BLOCKED);

@@ -9,19 +9,19 @@
 #include "model/health/health.h"
 #include "model/tasks/lifetimes.h"
 
-struct state_times {
+struct task_states {
     uint64_t running, runnable, blocked;
     bool is_estimated; /* Some of `running` comes from counting samples. */
 };
 
 /* The times of one thread. Its index in `entries` is that of its lifetime in `lifetimes`. */
 struct task_entry {
-    struct state_times own;
+    struct task_states own;
     uint64_t sampled; /* The part of its CPU time that gave samples. */
     bool is_selected; /* The thread passes the filter, and is shown. */
 
     /* The rest is set only for a process's main thread, and covers the selected threads of that process. */
-    struct state_times process;
+    struct task_states process;
     uint64_t process_end; /* When the last of those threads ended. */
     bool process_has_end; /* All of them exited during the recording. */
     /* The indexes of those threads, and of the main threads of the child processes. */

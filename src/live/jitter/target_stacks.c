@@ -52,7 +52,7 @@ void target_stacks_prune(struct target_stacks *stacks, uint64_t horizon)
         forget_locations(stacks);
 }
 
-/* Returns NO_STACK if there is no room for another frame. */
+/* Returns NO_GAP_STACK if there is no room for another frame. */
 static uint32_t frame_at(struct target_stacks *stacks, uint32_t caller, struct location location)
 {
     uint64_t key = hash_pair((uintptr_t)location.object, caller);
@@ -74,13 +74,13 @@ uint32_t target_stacks_add(struct target_stacks *stacks, const struct sample *sa
     const struct stack *stack = &stacks->resolver->stack;
     bool has_callers = sample->event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
     if (!has_callers && sample->cpu_mode != PERF_RECORD_MISC_USER)
-        return NO_STACK;
+        return NO_GAP_STACK;
     resolver_enter(stacks->resolver, sample->pid, sample->tid, sample->time);
     /* session_learn_from_stack is not called, because the deeper read would preempt the thread. */
     resolver_walk(stacks->resolver, sample);
-    uint32_t frame = NO_STACK;
+    uint32_t frame = NO_GAP_STACK;
     if (stack->count > stack->kernel_count && (!has_callers || stack_is_cut(stack, &stacks->namer)))
-        frame = frame_at(stacks, NO_STACK, (struct location){0});
+        frame = frame_at(stacks, NO_GAP_STACK, (struct location){0});
     for (uint32_t i = stack->count; i-- > stack->kernel_count;)
         if (!(frame = frame_at(stacks, frame, stack->locations[i])))
             break;

@@ -1,6 +1,7 @@
 #include "live/waits/thread_states.h"
 
 #include "base/clock.h"
+#include "format/ftrace_text.h"
 #include "format/side_band.h"
 #include "kernel/proc.h"
 
@@ -9,8 +10,6 @@
 enum { ROOM_FOR_ANY_RECORD = 192 };
 /* Where the sample_id fields of a switch record, and the first fields of a wake-up's sample, lie. */
 enum { PID_OFFSET = 8, TID_OFFSET = 12, TIME_OFFSET = 16, AFTER_TIME_OFFSET = 24 };
-/* TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI, in a tracepoint's common_flags. */
-enum { IN_INTERRUPT = 0x08 | 0x10 | 0x40 };
 
 /*
  * A wait of this length gives its thread PACE_SLOW. Such a thread has at most 20 waits a second. The value
@@ -126,7 +125,7 @@ static int32_t take_wake_up(struct thread_states *states, const struct record *r
     int32_t tid = (int32_t)tracepoint_number(states->rings->woken_tid, raw, false);
     const struct followed_thread *woken = thread_states_find(states, tid);
     struct wait_fact fact = {.type = FACT_WAKE_UP};
-    if (!(tracepoint_number(states->rings->trace_flags, raw, false) & IN_INTERRUPT)) {
+    if (!(tracepoint_number(states->rings->trace_flags, raw, false) & FTRACE_IN_INTERRUPT)) {
         fact.waker.pid = (int32_t)load_u32(record->start + PID_OFFSET, false);
         fact.waker.tid = (int32_t)load_u32(record->start + TID_OFFSET, false);
     }

@@ -216,3 +216,9 @@ struct time_balance time_balance_since(const struct time_balance *now, const str
         explain(&growth, reason, now->unseen[reason] - earlier->unseen[reason]);
     return growth;
 }
+
+uint64_t time_of_unreported_threads(const struct account_totals *totals, uint64_t known)
+{
+    uint64_t without_events = totals->forbidden_time + totals->detached_time + totals->eventless_time;
+    return subtract_saturating(subtract_saturating(totals->cpu_time, without_events), known);
+}

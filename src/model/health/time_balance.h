@@ -80,3 +80,7 @@ struct time_balance time_balance_since(const struct time_balance *now, const str
 bool event_samples_by_time(const struct perf_event_attr *attr);
 /* The CPU time that one sample is meant to stand for; 0 if the attributes do not tell. */
 uint64_t event_time_per_sample(const struct perf_event_attr *attr);
+
+/* The CPU time of the threads that had events, beyond the `known` part that is attributed to single threads.
+ */
+uint64_t time_of_unreported_threads(const struct account_totals *totals, uint64_t known);

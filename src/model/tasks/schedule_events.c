@@ -1,6 +1,7 @@
 #include "model/tasks/schedule_events.h"
 
 #include "base/text.h"
+#include "format/ftrace_text.h"
 #include "model/health/time_balance.h"
 
 /*
@@ -8,8 +9,6 @@
  * on the kernel's version. Before Linux 4.14, an idle kernel thread is UNINTERRUPTIBLE with OLD_NO_LOAD.
  */
 enum { UNINTERRUPTIBLE = 0x2, EXITED = 0x30, ANY_WAIT = 0xff, OLD_NO_LOAD = 0x400 };
-/* TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI, in a tracepoint's common_flags. */
-enum { IN_INTERRUPT = 0x08 | 0x10 | 0x40 };
 
 /* perf may append modifiers or terms to a name, as in "sched:sched_switch/period=1/". */
 static bool names_tracepoint(const char *name, const char *wanted)
@@ -180,7 +179,8 @@ static struct schedule_event decode_sample(const struct schedule_decoder *decode
         event.kind = SCHEDULE_WAKE_UP;
         event.other_tid = tid_in(decoder, source->other_tid, sample);
         event.has_kernel_ids = true;
-        event.in_interrupt = tracepoint_number(source->flags, sample->raw, decoder->swapped) & IN_INTERRUPT;
+        event.in_interrupt =
+            tracepoint_number(source->flags, sample->raw, decoder->swapped) & FTRACE_IN_INTERRUPT;
         break;
     case ROLE_RUNTIME:
         if (tid_in(decoder, source->other_tid, sample) == sample->tid)

@@ -30,7 +30,7 @@ static void command_line_to_json(const struct lifetimes *lifetimes, const struct
 static void thread_to_json(const struct task_times *times, uint32_t index, struct json *json)
 {
     const struct lifetime *all = times->lifetimes.list.items, *thread = &all[index];
-    const struct state_times *own = &times->entries.items[index].own;
+    const struct task_states *own = &times->entries.items[index].own;
     uint32_t parent = all[thread->leader].parent;
     json_open_object(json, NULL);
     json_signed(json, "pid", thread->pid);

@@ -124,7 +124,7 @@ static void add_task(struct command_table *commands, const struct task_times *ti
     struct table *table = &commands->table;
     const struct lifetime *task = &times->lifetimes.list.items[cell.task];
     const struct task_entry *entry = &times->entries.items[cell.task];
-    const struct state_times *states = cell.is_thread ? &entry->own : &entry->process;
+    const struct task_states *states = cell.is_thread ? &entry->own : &entry->process;
     uint64_t end = cell.is_thread ? task->end : entry->process_end;
     bool is_whole = task->has_start && (cell.is_thread ? task->has_end : entry->process_has_end);
     table_signed(table, task->tid);
