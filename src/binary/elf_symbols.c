@@ -211,6 +211,19 @@ static void add_stubs(const struct elf_image *image, const struct elf_section *p
     }
 }
 
+/*
+ * The first call through a lazily bound stub goes on to code at the start of .plt, which calls the dynamic
+ * linker. It gets the ABI's name for that address. The symbol ends at the first stub that has a name.
+ */
+static struct symbol lazy_binding_code(const struct elf_section *plt)
+{
+    return (struct symbol){.start = plt->header.sh_addr,
+                           .name = "_PROCEDURE_LINKAGE_TABLE_",
+                           .size = (uint32_t)MIN(plt->data.size, UINT32_MAX),
+                           .binding = BINDING_LOCAL,
+                           .open_ended = true};
+}
+
 bool elf_section_is_plt(const struct elf_section *section)
 {
     return text_after(section->name, ".plt") || text_equal(section->name, ".iplt");
@@ -246,6 +259,9 @@ void elf_symbols_add_plt(const struct elf_image *image, symbol_table *table, str
     vector_each(section, &image->sections)
         if (elf_section_is_plt(section))
             add_stubs(image, section, &slots, &stubs, names);
+    const struct elf_section *plt = elf_image_section(image, ".plt");
+    if (plt && plt->data.size)
+        vector_push(&stubs, lazy_binding_code(plt));
     vector_append(table, stubs.items, stubs.count);
     symbol_table_finish(table);
 }
