@@ -119,21 +119,20 @@ uint64_t jit_watch_longest_sleep(const struct jit_watch *watch)
     return longest;
 }
 
-/* Only a trusted file is read at all. */
-static bool any_writer_trusts(struct followed_file *file, const struct origin *origin,
-                              const struct stat *status)
+/* Only a trusted file is read at all. One that an earlier process left is no reason for missing names. */
+static bool any_writer_trusts(struct followed_file *file, struct origin *origin, const struct stat *status)
 {
     bool trusted = false;
     vector_each(writer, &file->writers) {
         if (jit_file_is_trusted(origin, *writer, status))
             trusted = true;
-        else if ((*writer)->absence == ABSENCE_NO_JIT_MAP)
+        else if ((*writer)->absence == ABSENCE_NO_JIT_MAP && !jit_file_is_stale(origin, *writer, status))
             (*writer)->absence = ABSENCE_JIT_UNTRUSTED;
     }
     return trusted;
 }
 
-static void read_piece(struct followed_file *file, const struct origin *origin)
+static void read_piece(struct followed_file *file, struct origin *origin)
 {
     struct stat status;
     AUTO_CLOSE int descriptor = jit_file_open(file->directory, file->name, &status);

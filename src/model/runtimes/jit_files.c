@@ -120,8 +120,6 @@ static enum absence judge_author(const struct search *search, const struct stat 
     struct origin *origin = search->origin;
     const struct jit *jit = search->jit;
     const struct jit_neighbours *neighbours = &jit->neighbours[search->reading.kind];
-    if (jit_file_is_stale(origin, jit, status))
-        return ABSENCE_NO_JIT_MAP;
     if (!search->reading.timed && search->pid_reused_at &&
         nanoseconds_of(status->st_mtim) + FILE_TIME_LAG >= search->pid_reused_at)
         return ABSENCE_JIT_SHARED;
@@ -157,7 +155,7 @@ static void try_file(struct search *search, enum jit_file kind, int directory, c
     struct jit_reading *reading = &search->reading;
     struct stat status;
     AUTO_CLOSE int descriptor = reading->entries.count ? -1 : jit_file_open(directory, path, &status);
-    if (descriptor < 0)
+    if (descriptor < 0 || jit_file_is_stale(search->origin, search->jit, &status))
         return;
     if (!jit_file_is_trusted(search->origin, search->jit, &status)) {
         reading->absence = ABSENCE_JIT_UNTRUSTED;
