@@ -12,8 +12,19 @@ static inline double cpu_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/*
+ * A virtual machine that is paused may count the pause as CPU time, though it gives no samples. So one step
+ * of a loop counts for no more than this many seconds, which is several times what a step takes in QEMU.
+ */
+#define LONGEST_STEP 0.01
+
+/* Repeats a step of about a millisecond or less until the steps have used that much CPU time. */
+#define FOR_CPU_SECONDS(seconds)                                                                             \
+    for (double left = (seconds), before = cpu_seconds(), after; left > 0; after = cpu_seconds(),            \
+                left -= after - before < LONGEST_STEP ? after - before : LONGEST_STEP, before = after)
+
 #define BURN(seconds)                                                                                        \
-    for (double end = cpu_seconds() + (seconds); cpu_seconds() < end;)                                       \
+    FOR_CPU_SECONDS(seconds)                                                                                 \
         for (int turn = 0; turn < 500000; turn++)                                                            \
     __asm__ volatile("")
 

@@ -18,6 +18,8 @@
 #include <unistd.h>
 
 enum { PAGE = 4096, UNUSED_PAGES = 4, STACK_SIZE = 1 << 20, REFUSED = 77 };
+/* The pages lie this far below the top of the stack, which is well inside the large local. */
+enum { UNUSED_DEPTH = 9 * PAGE, LOCAL_SIZE = 12 * PAGE };
 
 static int faults = -1;
 static atomic_int disturbed;
@@ -39,40 +41,40 @@ SEPARATE static void leaf(void)
 
 SEPARATE static void *large_local(void *unused)
 {
-    char local[(UNUSED_PAGES + 2) * PAGE];
-    char *pages = local + PAGE - (uintptr_t)local % PAGE;
-    size_t size = (size_t)UNUSED_PAGES * PAGE;
-    struct uffdio_register range = {.range = {.start = (uintptr_t)pages, .len = size},
-                                    .mode = UFFDIO_REGISTER_MODE_MISSING};
-    if (faults >= 0 && ioctl(faults, UFFDIO_REGISTER, &range) != 0)
-        _exit(1);
-    madvise(pages, size, faults >= 0 ? MADV_DONTNEED : MADV_REMOVE);
+    char local[LOCAL_SIZE];
     leaf();
-    unsigned char resident[UNUSED_PAGES];
-    if (mincore(pages, size, resident) != 0)
-        _exit(1);
-    for (int i = 0; i < UNUSED_PAGES; i++)
-        disturbed += resident[i] & 1;
+    __asm__ volatile("" : : "r"(local));
     return NULL;
 }
 
 int main(int count, char **arguments)
 {
     int sharing = strcmp(arguments[count - 1], "shared") == 0 ? MAP_SHARED : MAP_PRIVATE;
+    char *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+    char *pages = stack + STACK_SIZE - UNUSED_DEPTH;
+    size_t size = (size_t)UNUSED_PAGES * PAGE;
+    madvise(stack, STACK_SIZE, MADV_NOHUGEPAGE);
     pthread_t thread;
     if (sharing == MAP_PRIVATE) {
         faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC);
         if (faults < 0 || ioctl(faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) != 0)
             return REFUSED;
+        struct uffdio_register range = {.range = {.start = (uintptr_t)pages, .len = size},
+                                        .mode = UFFDIO_REGISTER_MODE_MISSING};
+        if (ioctl(faults, UFFDIO_REGISTER, &range) != 0)
+            return 1;
         pthread_create(&thread, NULL, serve_faults, NULL);
     }
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstack(&attributes,
-                          mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0),
-                          STACK_SIZE);
+    pthread_attr_setstack(&attributes, stack, STACK_SIZE);
     pthread_create(&thread, &attributes, large_local, NULL);
     pthread_join(thread, NULL);
+    unsigned char resident[UNUSED_PAGES];
+    if (mincore(pages, size, resident) != 0)
+        return 1;
+    for (int i = 0; i < UNUSED_PAGES; i++)
+        disturbed += resident[i] & 1;
     printf("%d\n", disturbed);
     return 0;
 }

@@ -1,20 +1,19 @@
 /*
  * Contends for locks of each kind and in each kind of memory, all at once. For each, a function hold_NAME
  * sleeps with the lock while wait_NAME asks for it. Other threads wait on a condition variable and a
- * semaphore. With an argument, two threads deadlock instead, and the program ends after that many
- * milliseconds.
+ * semaphore. That goes on until the program is killed. With an argument, two threads deadlock instead, and
+ * the program ends after that many milliseconds.
  */
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define SEPARATE __attribute__((noinline, noclone))
 
-enum { ROUNDS = 4, HOLD_MICROSECONDS = 60000 };
+enum { HOLD_MICROSECONDS = 60000 };
 
 struct account {
     long balance;
@@ -87,7 +86,7 @@ SCENE(history, pthread_rwlock_wrlock, pthread_rwlock_wrlock, pthread_rwlock_unlo
 static void *run_holder(void *argument)
 {
     struct scene *scene = argument;
-    for (int i = 0; i < ROUNDS; i++) {
+    for (;;) {
         scene->hold(scene);
         sem_wait(&scene->has_waited);
     }
@@ -97,7 +96,7 @@ static void *run_holder(void *argument)
 static void *run_waiter(void *argument)
 {
     struct scene *scene = argument;
-    for (int i = 0; i < ROUNDS; i++) {
+    for (;;) {
         sem_wait(&scene->is_held);
         scene->wait(scene);
         sem_post(&scene->has_waited);
@@ -199,8 +198,4 @@ int main(int count, char **arguments)
         pthread_create(&threads[i][1], NULL, run_waiter, &scenes[i]);
     }
     run_waiter(shared);
-    for (int i = 0; i < 2 * SCENES; i++)
-        pthread_join(threads[i / 2][i % 2], NULL);
-    wait(NULL);
-    free(account);
 }

@@ -52,7 +52,7 @@ SCENE(nested, std::scoped_lock, std::scoped_lock, scene.cache->nested)
 template <void (*hold)(Scene &), void (*wait)(Scene &)> void play(Cache *cache)
 {
     Scene scene{.cache = cache};
-    for (int round = 0; round < 4; round++) {
+    for (int round = 0;; round++) {
         std::thread waiter([&] {
             while (scene.holds == round)
                 usleep(1000);
@@ -73,7 +73,6 @@ int main()
         threads.emplace_back(scene, cache.get());
     std::mutex idle;
     std::unique_lock guard(idle);
-    std::condition_variable().wait_for(guard, std::chrono::milliseconds(100));
-    for (auto &thread : threads)
-        thread.join();
+    for (;;)
+        std::condition_variable().wait_for(guard, std::chrono::milliseconds(100));
 }

@@ -40,7 +40,7 @@ macro_rules! play {
         let cache = $cache.clone();
         thread::spawn(move || {
             let holds = AtomicU32::new(0);
-            for round in 0..4 {
+            for round in 0.. {
                 thread::scope(|scope| {
                     scope.spawn(|| {
                         while holds.load(SeqCst) == round {
@@ -57,13 +57,14 @@ macro_rules! play {
 
 fn main() {
     let cache = Arc::new(Cache { entries: Mutex::new(vec![]), index: RwLock::new(0) });
-    let threads = vec![play!(cache, hold_global, wait_global), play!(cache, hold_entries, wait_entries), play!(cache, hold_index, wait_index)];
+    play!(cache, hold_global, wait_global);
+    play!(cache, hold_entries, wait_entries);
+    play!(cache, hold_index, wait_index);
     let (idle, work_came) = (Mutex::new(()), Condvar::new());
     // After two notifications, its futex has the value that a contended mutex has.
     work_came.notify_one();
     work_came.notify_one();
-    for _ in 0..10 {
+    loop {
         drop(work_came.wait_timeout(idle.lock().unwrap(), Duration::from_millis(10)));
     }
-    threads.into_iter().for_each(|thread| thread.join().unwrap());
 }

@@ -1,4 +1,7 @@
-/* Sends function-call and reschedule IPIs from CPU 0 to CPU 1, and prints how many the kernel counted. */
+/*
+ * Sends function-call and reschedule IPIs from CPU 0 to CPU 1 until the kernel has counted argv[1] of each,
+ * and prints its counts.
+ */
 #include <linux/membarrier.h>
 #include <pthread.h>
 #include <sched.h>
@@ -65,7 +68,8 @@ int main(int count, char **arguments)
     while (!spinning || !woken)
         usleep(1000);
     long calls = counted("CAL:"), reschedules = counted("RES:");
-    for (long round = strtol(arguments[1], NULL, 10); round > 0; round--) {
+    long wanted = strtol(arguments[1], NULL, 10);
+    while (counted("CAL:") - calls < wanted || counted("RES:") - reschedules < wanted) {
         syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
         int woken_before = woken;
         if (write(wakeups[1], "", 1) != 1)

@@ -15,12 +15,17 @@ static void *work(void *seconds)
     return NULL;
 }
 
+static void *optimise(void *seconds)
+{
+    pthread_setname_np(pthread_self(), "optimiser");
+    return work(seconds);
+}
+
 int main(int count, char **arguments)
 {
     double seconds = atof(arguments[1]);
     pthread_t thread;
-    pthread_create(&thread, NULL, work, &seconds);
-    pthread_setname_np(thread, "optimiser");
+    pthread_create(&thread, NULL, optimise, &seconds);
     work(&seconds);
     pthread_join(thread, NULL);
     while (!strcmp(arguments[count - 1], "wait") && access("go", F_OK) != 0)

@@ -1,4 +1,4 @@
-/* Stacks that are hard to unwind. argv[1] chooses one. */
+/* Stacks that are hard to unwind. `stacks [SECONDS] MODE` uses that much CPU time under one of them. */
 #include "burn.h"
 
 #include <pthread.h>
@@ -9,11 +9,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define SECONDS 0.7
+static double seconds = 0.7;
 
 SEPARATE static void leaf(void)
 {
-    BURN(SECONDS);
+    BURN(seconds);
 }
 
 SEPARATE static void recurse(int depth, size_t frame_size)
@@ -65,7 +65,7 @@ SEPARATE static int compare(const void *a, const void *b)
 SEPARATE static void sort(void)
 {
     static int numbers[20000];
-    for (double end = cpu_seconds() + SECONDS; cpu_seconds() < end;) {
+    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;) {
         for (int i = 0; i < 20000; i++)
             numbers[i] = i * 7919 % 10007;
         qsort(numbers, 20000, sizeof *numbers, compare);
@@ -82,7 +82,7 @@ SEPARATE static void call_libraries(int vdso)
 {
     struct timespec now;
     volatile const char *empty = "";
-    for (double end = cpu_seconds() + SECONDS; cpu_seconds() < end;) {
+    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;) {
         for (int i = 0; i < 100000; i++) {
             if (vdso)
                 clock_gettime(CLOCK_MONOTONIC, &now);
@@ -103,6 +103,8 @@ SEPARATE static void *thread_main(void *unused)
 int main(int count, char **arguments)
 {
     const char *mode = arguments[count - 1];
+    if (count > 2)
+        seconds = strtod(arguments[1], NULL);
     pthread_t thread;
     if (strcmp(mode, "recursion") == 0 || strcmp(mode, "too-deep") == 0)
         recurse(200, *mode == 'r' ? 32 : 1024);

@@ -4,7 +4,8 @@
  *   list=NAME     start /tmp/perf-PID.map afresh with a line that calls the function NAME
  *   append=NAME   append such a line
  *   dump=NAME     start ./jit-PID.dump afresh with a record that calls it NAME
- *   filler=COUNT  append that many lines for functions that never run
+ *   filler=COUNT  add that many lines for functions that never run, to a fresh map if it has written none
+ *   stale=UID     leave a map that calls the function "stale", as that user's process of an hour ago would
  *   run=SECONDS   use that much CPU time in the function
  *   pause         print a line, and wait for one on standard input
  *   remove        remove the map
@@ -22,6 +23,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,14 +56,26 @@ static const char *map_path(void)
     return path;
 }
 
-static FILE *open_map(const char *mode)
+static void note_map_path(void)
 {
-    compile();
     FILE *paths = fopen("maps", "a");
     if (!paths)
         exit(1);
     fprintf(paths, "%s\n", map_path());
     fclose(paths);
+}
+
+static pid_t map_writer;
+
+static FILE *open_map(const char *mode)
+{
+    compile();
+    note_map_path();
+    /* Another user's earlier process with this pid may have left a map, which even root cannot open. */
+    struct stat status;
+    if (stat(map_path(), &status) == 0 && status.st_uid != geteuid())
+        unlink(map_path());
+    map_writer = getpid();
     return fopen(map_path(), mode);
 }
 
@@ -73,11 +88,28 @@ static void list_function(const char *mode, const char *name)
 
 static void list_filler(int count)
 {
-    FILE *map = open_map("a");
+    FILE *map = open_map(map_writer == getpid() ? "a" : "w");
     for (int i = 1; i <= count; i++)
         fprintf(map, "%x %x JS:*function_%d /srv/app/node_modules/x/index.js:%d:1\n",
                 ADDRESS + i * FUNCTION_SIZE, FUNCTION_SIZE, i, i);
     fclose(map);
+}
+
+/* The map gets its name last, so that a recorder never sees it with the present time. */
+static void leave_stale_map(uid_t owner)
+{
+    char draft[48];
+    snprintf(draft, sizeof draft, "%s.draft", map_path());
+    note_map_path();
+    FILE *map = fopen(draft, "w");
+    if (!map)
+        exit(1);
+    fprintf(map, "%x %x stale\n", ADDRESS, FUNCTION_SIZE);
+    fclose(map);
+    struct timeval long_ago = {.tv_sec = time(NULL) - 3600};
+    if (chown(draft, owner, -1) || utimes(draft, (struct timeval[]){long_ago, long_ago}) ||
+        rename(draft, map_path()))
+        exit(1);
 }
 
 static void dump_function(const char *name)
@@ -111,7 +143,7 @@ static void dump_function(const char *name)
 static void run(double seconds)
 {
     void (*function)(long) = (void (*)(long))compile();
-    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
+    FOR_CPU_SECONDS(seconds)
         function(300000);
 }
 
@@ -157,6 +189,8 @@ int main(int count, char **steps)
             dump_function(value);
         } else if (!strcmp(step, "filler")) {
             list_filler(atoi(value));
+        } else if (!strcmp(step, "stale")) {
+            leave_stale_map(atoi(value));
         } else if (!strcmp(step, "run")) {
             run(atof(value));
         } else if (!strcmp(step, "pause")) {

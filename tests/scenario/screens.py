@@ -20,7 +20,10 @@ class Terminal:
 
         if keys:
             run(*self.tmux, "send-keys", *keys)
-        return wait_until(matches)
+        try:
+            return wait_until(matches)
+        except AssertionError as error:
+            raise AssertionError(f"{pattern} is not on the screen:\n{run(*self.tmux, 'capture-pane', '-p').stdout}") from error
 
     def close(self):
         run(*self.tmux, "kill-server", status=None)

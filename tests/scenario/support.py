@@ -2,12 +2,14 @@
 import collections
 import fcntl
 import functools
+import hashlib
 import itertools
 import json
 import os
 import pathlib
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -24,6 +26,14 @@ SANITIZER = os.environ.get("PERFGLASS_SANITIZER", "")
 UNSEEN_ROW = r"\[(.*not sampled|too short to sample|lost samples|stolen by the hypervisor)\]"
 NO_SUCH_KERNEL = 77
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+# rustup finds its toolchain through the real home directory, which the tests replace.
+USERS_ENVIRONMENT = dict(os.environ)
+# By default a ring holds the samples of an eighth of a second, and later ones are lost if the recorder is held up for longer.
+# With these options it holds those of 0.8 s of CPU time or more, so a shorter run loses nothing under any load.
+SMALL_STACKS = ("--call-graph", "dwarf,2048")
+NO_STACKS = ("--call-graph", "none")
+# Shell code for a command that is recorded with control_options(). It returns once the recorder has read all earlier records.
+AWAIT_RECORDER = "for turn in 1 2; do echo ping >control; head -c 5 answers >/dev/null; done"
 
 
 def words(command):
@@ -79,6 +89,55 @@ def perf_record(*arguments, output="perf.data", **options):
     return run(tool("perf"), "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock", *limits, "-o", output, *arguments, **options)
 
 
+def control_options():
+    for name in ("control", "answers"):
+        if not os.path.exists(name):
+            os.mkfifo(name)
+            os.chmod(name, 0o666)
+    return "--control", "fifo:control,answers"
+
+
+def await_cpu_time(task, seconds=0.1):
+    """Shell code that returns once a process has used that much more CPU time. A thread is given as "PID/task/TID"."""
+    ticks = f"read -r stat </proc/{task}/stat || exit; set -- ${{stat##*)}}; ticks=$((${{12}} + ${{13}}))"
+    goal = round(seconds * os.sysconf("SC_CLK_TCK"))
+    return f"{ticks}; goal=$((ticks + {goal})); while [ $ticks -lt $goal ]; do sleep 0.02; {ticks}; done"
+
+
+def while_it_runs(task, seconds=0.1):
+    """The command that sets the length of a recording with -p or -t. During a `sleep`, a busy machine might never run the target."""
+    return "--", "sh", "-c", await_cpu_time(task, seconds)
+
+
+def in_step_with_the_recorder(task):
+    """Shell code that lets a process use 0.6 s of CPU time, and lets the recorder catch up four times. See AWAIT_RECORDER."""
+    return f"for part in 1 2 3 4; do {await_cpu_time(task, 0.15)}; {AWAIT_RECORDER}; done"
+
+
+def for_cpu_time(seconds, command, once="true"):
+    """A shell that starts an endless command, waits for the shell condition `once`, and ends it after that much more CPU time."""
+    wait = f"until {once} || ! kill -0 $PPID; do sleep 0.02; done"
+    return "sh", "-c", f"{command} & {wait}; {await_cpu_time('$!', seconds)}; kill $!; wait"
+
+
+def record_until(start, condition, *arguments, recorder=(RECORDER,)):
+    """Records a command that does not end by itself, until the growing perf.data meets the condition.
+
+    The condition reads the file with `status=None`, because it is still incomplete.
+    """
+    def is_met():
+        assert process.poll() is None, pathlib.Path("recorder.log").read_text()
+        return perfglass("report", "--stats", status=None).returncode != 1 and condition()
+
+    pathlib.Path("perf.data").unlink(missing_ok=True)
+    with open("recorder.log", "w") as log:
+        process = start(*recorder, "record", "-o", "perf.data", *arguments, stdin=subprocess.PIPE, stdout=log, stderr=log)
+    wait_until(is_met)
+    process.terminate()
+    assert process.wait(120) in (0, 128 + signal.SIGTERM), pathlib.Path("recorder.log").read_text()
+    process.stdin.close()
+
+
 def report(*arguments, path="perf.data", **options):
     return as_json("report", "-i", path, *arguments, **options)
 
@@ -120,8 +179,27 @@ def samples_within(result, symbol):
     return sum(row["total"] for event in result["events"] for row in event["rows"] if row["symbol"] == symbol)
 
 
+def assert_unwound(stacks, function, *callers):
+    """Some stack passes through the function. Each that does has these callers above it, outermost first, or is marked as truncated.
+
+    A single sample can be truncated by chance, for example in the loader. So a function is at fault only if all of many samples are.
+    """
+    whole = collections.Counter({stack: count for stack, count in stacks.items() if "[cut]" not in stack})
+    through = [stack for stack in whole if any(function in frame for frame in stack)]
+    assert through, stacks
+    for stack in through:
+        frames = iter(stack)
+        assert all(caller in frames for caller in callers), stack
+    never_whole = collections.Counter()
+    for stack, count in stacks.items():
+        never_whole[stack[-1]] += count
+    for stack in whole:
+        del never_whole[stack[-1]]
+    assert max(never_whole.values(), default=0) < 10, stacks
+
+
 def share(stacks, predicate):
-    """The fraction of the samples whose stack meets the condition."""
+    """The fraction of the samples whose stack meets the condition. That of a live recording depends on the machine's load."""
     return sum(count for stack, count in stacks.items() if predicate(stack)) / sum(stacks.values())
 
 
@@ -200,13 +278,35 @@ def build_directory():
 
 
 @functools.cache
+def programs_digest():
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(PROGRAMS.rglob("*")) if path.is_file())).hexdigest()
+
+
+def compiled_once(source, command):
+    """Runs a compiler, unless another worker or an earlier pass has done so for the same sources. Returns its output."""
+    key = repr([words(command), os.stat(command[0]).st_mtime, programs_digest(), source.read_bytes()])
+    directory = ROOT / "build" / "test-programs" / hashlib.sha256(key.encode()).hexdigest()[:20]
+    directory.mkdir(parents=True, exist_ok=True)
+    with open(directory / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (directory / "finished").exists():
+            run(*command, "-o", directory / source.stem, env=USERS_ENVIRONMENT)
+            (directory / "finished").touch()
+    return directory / source.stem
+
+
+@functools.cache
 def program(source, *flags, compiler=None):
-    """Builds a file of tests/programs at -O2, once for each set of flags."""
-    output = pathlib.Path(tempfile.mkdtemp(dir=build_directory().name)) / pathlib.Path(source).stem
-    output.parent.chmod(0o755)
-    compiler = tool(compiler or ("g++" if source.endswith(".cc") else "gcc"))
-    run(compiler, "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / source, "-o", output, *flags)
-    return output
+    """Builds a file of tests/programs, once for each set of flags. C and C++ are built at -O2.
+
+    Each worker has its own copy, because perfglass would notice if another test made a hard link to a file that it is recording.
+    """
+    source = PROGRAMS / source
+    compiler = tool(compiler or {".cc": "g++", ".rs": "rustc"}.get(source.suffix, "gcc"))
+    usual = () if source.suffix == ".rs" else ("-O2", "-D_GNU_SOURCE", "-pthread")
+    directory = tempfile.mkdtemp(dir=build_directory().name)
+    os.chmod(directory, 0o755)
+    return pathlib.Path(shutil.copy(compiled_once(source, (compiler, *usual, source, *flags)), directory))
 
 
 def wait_until(condition, seconds=60):

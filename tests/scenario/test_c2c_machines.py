@@ -4,6 +4,8 @@ import json
 import os
 import pathlib
 import platform
+import signal
+import subprocess
 
 import pytest
 
@@ -11,7 +13,7 @@ import memory_samples as memory
 from machines import MACHINES, ZEN_4_IBS, amd
 from memory_samples import samples
 from sharing_suite import CASES
-from support import PERFGLASS, as_json, needs_perf_events, needs_root, notes, perfglass, program, run, tool, unprivileged
+from support import PERFGLASS, as_json, needs_perf_events, needs_root, notes, perfglass, program, run, tool, unprivileged, wait_until
 from test_c2c_hardware import HEAP, analysed, written
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="timer samples need x86-64")
@@ -130,11 +132,16 @@ def test_a_recording_from_zen_3_is_no_clean_result():
 
 
 @pytest.mark.parametrize("taken", [4, 2])
-def test_watchpoints_that_cannot_be_set_are_reported(taken):
+def test_watchpoints_that_cannot_be_set_are_reported(taken, start):
     """The inner stat holds debug registers in every thread of the program, as a debugger would."""
     needs_perf_events()
     binary = CASES["global_atomic"].build("gcc", pathlib.Path("program").absolute())
     holder = [PERFGLASS, "stat", "-o", os.devnull, "-e", ",".join(f"mem:{0x1000 + 8 * index:#x}/8:w:u" for index in range(taken))]
-    result = perfglass("c2c", "--source", "timer", "--json", "--", *holder, binary, 2, 700)
-    assert result.stderr.count("holds debug registers") == 1
-    assert "Setting watchpoints failed" in notes(json.loads(result.stdout))
+    said = pathlib.Path("said")
+    with said.open("w") as file:
+        process = start(PERFGLASS, "c2c", "--source", "timer", "--json", "--", *holder, binary, 2, 10**6, stdout=subprocess.PIPE,
+                        stderr=file)
+    wait_until(lambda: "holds debug registers" in said.read_text())
+    os.killpg(process.pid, signal.SIGINT)
+    assert "Setting watchpoints failed" in notes(json.loads(process.communicate(timeout=120)[0]))
+    assert said.read_text().count("holds debug registers") == 1

@@ -11,7 +11,7 @@ from memory_samples import KERNEL_TEXT, L1_LOAD, L1_STORE, LOCAL_HITM, REMOTE_HI
 from simulated_sharing import Simulation
 from support import as_json, notes, perfglass, run, tool, wait_until
 from test_c2c_hardware import HEAP, PEBS, analysed, with_sysfs, written
-from test_c2c_timer import RECORD, built
+from test_c2c_timer import IN_CPU_TIME, RECORD, built
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it depends on the code that the compiler makes for x86-64")
 
@@ -63,7 +63,7 @@ def test_mem_record_samples_the_chosen_operation(operation, event):
 
 @on_x86
 def test_mem_record_names_the_members_without_a_pmu():
-    perfglass("mem", "record", "--source", "timer", "--", built("heap_atomic"), 2, 200)
+    perfglass("mem", "record", "--source", "timer", "--", built("heap_atomic", IN_CPU_TIME), 2, 100)
     rows = as_json("mem", "report")["accesses"]
     assert rows[0]["member"] in ("stats.rx", "stats.tx") and rows[0]["level"] == "Load and store"
 
@@ -95,11 +95,11 @@ def test_a_recording_without_stacks_or_hitms_says_so():
 @on_x86
 @pytest.mark.parametrize("has_debug_file", [False, True])
 def test_a_recording_reads_the_same_after_a_rebuild_and_holds_none_of_the_programs_data(has_debug_file):
-    binary = built("heap_atomic")
+    binary = built("heap_atomic", IN_CPU_TIME)
     if has_debug_file:
         run("objcopy", "--only-keep-debug", binary, "separate.debug")
         run("objcopy", "--strip-all", "--add-gnu-debuglink=separate.debug", binary)
-    perfglass(*RECORD, "--", binary, 2, 200)
+    perfglass(*RECORD, "--", binary, 2, 100)
     before = as_json("c2c", "report", "--types")
     assert {row["member"] for row in before["types"]} & {"stats.rx", "stats.tx"}
     shutil.copy(built("mutexes"), binary)

@@ -27,6 +27,8 @@ QUICK = ["overwritten_base", "jump_target", "stores_only", "mutexes", "reused_he
 # Their threads wait for each other, which those of a simulation cannot do.
 HANDING_OVER = ["short_turns", "sleeping_turns"]
 MILLISECONDS = 100
+# For a program that is really recorded, because a busy machine might give it no CPU time before its wall-clock time is up.
+IN_CPU_TIME = "-DCLOCK=CLOCK_THREAD_CPUTIME_ID"
 READS, READS_AND_WRITES = 1, 3
 
 
@@ -48,6 +50,7 @@ def examined(*command, **options):
 @pytest.mark.parametrize("name, compiler, threads", [
     *((name, "gcc", 2) for name in QUICK),
     *(pytest.param(name, "clang", 4, marks=pytest.mark.full) for name in CASES if name not in HANDING_OVER)])
+@pytest.mark.slow_cases
 def test_suite(name, compiler, threads):
     result = examined(built(name, compiler=compiler), threads, MILLISECONDS)
     assert CASES[name].is_met_by(result, threads), result["lines"]

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import RECORDER, perfglass, program, record, run, words
+from support import RECORDER, SMALL_STACKS, perfglass, program, record, run, words
 
 
 def health_in(text):
@@ -45,11 +45,12 @@ def jit():
     ("-e {page-faults,cpu-clock}:S -c 3", "Health"),
 ])
 def test_stacks_of_each_kind(options, expected):
-    assert_same_as_report(record(*options.split(), program("stacks.c", "-fomit-frame-pointer"), "recursion").stderr, expected)
+    binary = program("stacks.c", "-fomit-frame-pointer")
+    assert_same_as_report(record(*options.split(), binary, 0.15, "recursion").stderr, expected)
 
 
 def test_unnamed_samples():
-    assert_same_as_report(record(stripped_program(), "plain").stderr, r"\d unnamed.*stripped have no name")
+    assert_same_as_report(record(stripped_program(), 0.1, "plain").stderr, r"\d unnamed.*stripped have no name")
 
 
 def test_unseen_time():
@@ -64,7 +65,7 @@ def test_unseen_time():
     ("list=first append=second run=0.05", "ambiguous"),
 ])
 def test_jit_code(jit, steps, expected):
-    assert_same_as_report(record(jit, *steps.split()).stderr, expected)
+    assert_same_as_report(record(*SMALL_STACKS, jit, *steps.split()).stderr, expected)
 
 
 @pytest.mark.full
@@ -77,7 +78,7 @@ def test_the_counts_include_processes_that_were_pruned(jit):
 
 def test_a_pipe():
     with open("piped.data", "wb") as copy:
-        command = words([RECORDER, "record", "-o", "-", "--call-graph", "fp", stripped_program(), "plain"])
+        command = words([RECORDER, "record", "-o", "-", "--call-graph", "fp", stripped_program(), 0.1, "plain"])
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as recorder:
             shutil.copyfileobj(recorder.stdout, copy)
             messages = recorder.stderr.read().decode()
@@ -85,5 +86,5 @@ def test_a_pipe():
 
 
 def test_the_last_of_several_files():
-    messages = record("--switch-output=0.1s", stripped_program(), "plain").stderr
+    messages = record("--switch-output=0.1s", stripped_program(), 0.3, "plain").stderr
     assert_same_as_report(messages, path=re.findall(r"Wrote .* to (\S+)", messages)[-1])

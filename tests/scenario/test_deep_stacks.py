@@ -3,7 +3,6 @@
 How many stacks it completes depends on the scheduler and the load, so bench/stacks.py measures that. These tests require that
 some are complete, that none is false, and that no sample is lost or doubled.
 """
-import collections
 import json
 import os
 import pathlib
@@ -12,10 +11,12 @@ import shutil
 
 import pytest
 
-from support import (NOBODY, PERFGLASS, folded, in_guest, needs_root, notes, parse_folded, perfglass, program, record, report, run,
-                     unprivileged, wait_until)
+from support import (AWAIT_RECORDER, NOBODY, PERFGLASS, await_cpu_time, control_options, folded, for_cpu_time, in_guest,
+                     needs_root, notes, parse_folded, perfglass, program, record, record_until, report, run, unprivileged, wait_until)
 
-CALLS = 3000
+CALLS, ENDLESS = 3000, 999999
+# A shell condition for a recorded command.
+READERS_RUN = "grep -qs perfglass-ring /proc/$PPID/task/*/comm"
 pytestmark = pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="this kernel keeps no scheduler statistics")
 
 
@@ -35,31 +36,44 @@ def whole_count(stacks):
     return count
 
 
+def record_until_whole(start, *arguments, select=lambda stack: True, **options):
+    def count(**more):
+        return whole_count({stack: count for stack, count in folded(**more).items() if select(stack)})
+
+    record_until(start, lambda: count(status=None), *arguments, **options)
+    assert count()
+
+
+def while_readers_run():
+    return for_cpu_time(0.3, f"{deep_stack()} frame {ENDLESS}", once=READERS_RUN)
+
+
 @pytest.mark.threaded
 @pytest.mark.parametrize("mode", ["frame", "recursion", "threads", "quick"])
-def test_an_ordinary_user_gets_stacks_beyond_the_copy(mode):
-    run(*unprivileged(), "record", deep_stack(), mode, 4 * CALLS if mode == "threads" else CALLS)
-    assert whole_count(folded()) > 0
+@pytest.mark.slow_cases
+def test_an_ordinary_user_gets_stacks_beyond_the_copy(mode, start):
+    command = ("sh", "-c", f"while {deep_stack()} threads {4 * CALLS}; do :; done") if mode == "threads" else (deep_stack(), mode, ENDLESS)
+    record_until_whole(start, *command, recorder=unprivileged())
 
 
-def test_samples_in_the_kernel_are_read_too():
+def test_samples_in_the_kernel_are_read_too(start):
     needs_root()
-    record(deep_stack(), "syscall", CALLS)
-    assert whole_count({stack: count for stack, count in folded().items() if "spin" in stack[:-2]}) > 0
+    record_until_whole(start, deep_stack(), "syscall", ENDLESS, select=lambda stack: "spin" in stack[:-2])
 
 
 def test_flame_and_top_read_too():
-    perfglass("flame", "-o", "flame.svg", "--", deep_stack(), "frame", CALLS)
+    perfglass("flame", "-o", "flame.svg", "--", *while_readers_run())
     assert "<title>heavy " in pathlib.Path("flame.svg").read_text()
-    updates = perfglass("top", "--json", "--", deep_stack(), "frame", CALLS).stdout.splitlines()
+    updates = perfglass("top", "--json", "--", *while_readers_run()).stdout.splitlines()
     assert any(row["symbol"] == "heavy" for line in updates for event in json.loads(line)["events"] for row in event["rows"])
 
 
-def test_the_later_processes_of_a_program_are_read():
-    record("sh", "-c", f"for i in 1 2 3 4; do {deep_stack()} frame {CALLS // 4}; done")
-    by_process = collections.Counter(re.match(r"\S+ +(\d+)", sample)[1] for sample in perfglass("script").stdout.split("\n\n")
-                                     if " heavy+" in sample)
-    assert len(by_process) > 1
+def test_the_later_processes_of_a_program_are_read(start):
+    def read_processes(**options):
+        return {re.match(r"\S+ +(\d+)", sample)[1] for sample in perfglass("script", **options).stdout.split("\n\n") if " heavy+" in sample}
+
+    record_until(start, lambda: len(read_processes(status=None)) > 1, "sh", "-c", f"while {deep_stack()} frame {CALLS // 4}; do :; done")
+    assert len(read_processes()) > 1
 
 
 def test_a_chosen_size_is_a_limit():
@@ -69,27 +83,24 @@ def test_a_chosen_size_is_a_limit():
 
 
 def test_health_says_when_the_process_may_not_be_read():
-    run(*unprivileged(), "record", deep_stack(), "private", CALLS // 3)
+    has_been_seen = f"{await_cpu_time('$!')}; {AWAIT_RECORDER}"
+    run(*unprivileged(), "record", *control_options(), *for_cpu_time(0.2, f"{deep_stack()} private {ENDLESS}", once=has_been_seen))
     assert whole_count(folded()) == 0 and "this user may not trace it" in notes(report())
 
 
-def test_small_rings_do_not_limit_the_depth():
-    run(*unprivileged(), "record", "-m", "64", deep_stack(), "recursion", CALLS)
-    assert whole_count(folded()) > 0
+def test_small_rings_do_not_limit_the_depth(start):
+    record_until_whole(start, "-m", "64", deep_stack(), "recursion", ENDLESS, recorder=unprivileged())
 
 
 def readers_of(pid):
-    names = (path.read_text() for path in pathlib.Path(f"/proc/{pid}/task").glob("*/comm"))
-    try:
-        return list(names).count("perfglass-ring\n")
-    except OSError:
-        return None
+    """Threads come and go, so some cannot be read."""
+    return run("sh", "-c", f"cat /proc/{pid}/task/*/comm", status=None).stdout.split().count("perfglass-ring")
 
 
 @pytest.mark.threaded
 def test_the_readers_run_only_while_a_program_needs_them(start):
     script = f"{deep_stack()} shallow {CALLS // 3}; echo >shallow; until [ -e go ]; do sleep 0.05; done; " \
-             f"{deep_stack()} frame 9999999 & until [ -e stop ]; do sleep 0.05; done; kill $!; until [ -e end ]; do sleep 0.2; done"
+             f"{deep_stack()} frame {ENDLESS} & until [ -e stop ]; do sleep 0.05; done; kill $!; until [ -e end ]; do sleep 0.2; done"
     recorder = start(PERFGLASS, "record", "sh", "-c", script)
     wait_until(pathlib.Path("shallow").exists)
     assert readers_of(recorder.pid) == 0
@@ -102,16 +113,19 @@ def test_the_readers_run_only_while_a_program_needs_them(start):
 
 
 @pytest.mark.threaded
-def test_no_record_is_lost_or_doubled_when_the_readers_take_over(one_cpu):
-    record("-e", "cpu-clock", "-e", "page-faults/period=1,call-graph=no/", deep_stack(), "faults", CALLS)
-    clock, faults = ({row["symbol"]: row for row in event["rows"]} for event in report()["events"])
-    assert "heavy" in clock and faults["fault_once"]["self"] == CALLS
+def test_no_record_vanishes_or_is_doubled_when_the_readers_take_over(one_cpu):
+    """The program runs until the readers have started, and once more. Only a full ring, whose losses are counted, may drop a fault."""
+    calls = CALLS // 3
+    once = f"{deep_stack()} faults {calls}; echo >>runs"
+    record("-e", "cpu-clock", "-e", "page-faults/period=1,call-graph=no/", "sh", "-c", f"until {READERS_RUN}; do {once}; done; {once}")
+    result, expected = report(), calls * os.path.getsize("runs")
+    clock, faults = ({row["symbol"]: row for row in event["rows"]} for event in result["events"])
+    assert "heavy" in clock and expected - result["health"]["lost"] <= faults["fault_once"]["self"] <= expected
 
 
 def test_an_attached_process_is_read(start):
-    target = start(deep_stack(), "recursion", 9999999)
-    record("-p", target.pid, "sleep", "0.5")
-    assert whole_count(folded()) > 0
+    target = start(deep_stack(), "recursion", ENDLESS)
+    record_until_whole(start, "-p", target.pid)
 
 
 @pytest.mark.full

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import perf_data
-from support import as_json, needs_perf_events, notes, perf_record, perfglass, program, record, report
+from support import as_json, control_options, needs_perf_events, notes, perf_record, perfglass, program, record, report, while_it_runs
 
 MS = 10**6
 CPU_CLOCK, PAGE_FAULTS = (1, 0), (1, 2)
@@ -230,8 +230,10 @@ def test_real_recordings_say_whether_they_ran_to_the_end(start):
     record(spin, 0.05, output="ours")
     record("--overwrite", spin, 0.05, output="ours-overwritten")
     perf_record(spin, 0.05, output="perfs")
-    perf_record("-D", 10, spin, 0.2, output="perfs-delayed")
-    perf_record("-p", start(spin, 100).pid, "sleep", 0.3, output="perfs-attached")
+    perf_record("-D", -1, *control_options(), "sh", "-c", f"echo enable >control; read line <answers; {spin} 0.05; true",
+                output="perfs-delayed")
+    pid = start(spin, 100).pid
+    perf_record("-p", pid, *while_it_runs(pid), output="perfs-attached")
     paths = ["ours", "perfs", "ours-overwritten", "perfs-delayed", "perfs-attached"]
     assert [as_json("diff", path, path)["basis"] for path in paths] == ["total"] * 3 + ["per_second"] * 2
 

@@ -11,6 +11,7 @@ import perf_data
 from manual import FENCED, PAGES, blocks, code_spans, commands, examples, flags_in, missing_flags, options
 from simulated_sharing import Simulation
 from support import NOBODY, PERFGLASS, ROOT, in_guest, ordinary_user, program, run
+from test_c2c_timer import IN_CPU_TIME
 from test_pt_record import machine
 from test_pt_views import with_jumps
 
@@ -111,7 +112,7 @@ def for_slow_code(start):
     branches.sample(7, 0x1010, 1, branches=[(0x1020, 0x1030)])
     branches.write("branches.data")
     os.environ["PID"] = str(start(*ordinary_user(), "./program", 100).pid)
-    return {"perfglass record": "Wrote [0-9,]+ samples", "report$|children|script|top|annotate": "work", "diff .*data$": "emit",
+    return {"perfglass record": "Wrote [0-9,]+ sample", "report$|children|script|top|annotate": "work", "diff .*data$": "emit",
             "-b$": "app.0x20 .*app.0x30", "stat ": "task-clock", " -o ": "Wrote"}
 
 
@@ -129,7 +130,7 @@ def for_locks(start):
 def for_tasks(start):
     shutil.copy(program("small_build.c"), "cc")
     pathlib.Path("Makefile").write_text("all: slow.o a.o b.o c.o d.o;\nslow.o:\n\t./cc 0.2 slow.c\n%.o:\n\t./cc 0.01 $*.c\n")
-    return {"record": "Wrote [0-9,]+ samples", "--tasks": "most CPU time\n.*\n.*slow.c", "flame": "Wrote flame.html"}
+    return {"record": "Wrote [0-9,]+ sample", "--tasks": "most CPU time\n.*\n.*slow.c", "flame": "Wrote flame.html"}
 
 
 def for_comparing(start):
@@ -143,14 +144,14 @@ def for_comparing(start):
 def for_waiting(start):
     shutil.copy(program("slow_service.cc", "-g"), "service")
     os.environ["PID"] = str(start(*ordinary_user(), "sleep", 1000).pid)
-    return {"record": "Wrote [0-9,]+ samples", "report$|state,wait": "lock backend_lock", "--no-idle": "worker +blocked",
+    return {"record": "Wrote [0-9,]+ sample", "report$|state,wait": "lock backend_lock", "--no-idle": "worker +blocked",
             "--event": "cpu-clock", " -o ": "Wrote", "before.data": lambda: os.link("perf.data", "before.data"), "diff": "ask_backend",
             "top": "sleep +(timer|.stack not caught.)"}
 
 
 def for_events(start):
     shutil.copy(program("spin.c"), "program")
-    return {"record": "Wrote [0-9,]+ samples", "--sort pmu": "work"}
+    return {"record": "Wrote [0-9,]+ sample", "--sort pmu": "work"}
 
 
 def for_counting(start):
@@ -169,9 +170,9 @@ def for_false_sharing(start):
     if os.uname().machine != "x86_64":
         pytest.skip("timer samples are decoded only on x86-64")
     contended = program("sharing/mutexes.c", "-g")
-    pathlib.Path("server").write_text(f"#!/bin/sh\nexec {contended} 2 200\n")
+    pathlib.Path("server").write_text(f"#!/bin/sh\nexec {program('sharing/mutexes.c', '-g', IN_CPU_TIME)} 2 100\n")
     os.chmod("server", 0o755)
-    return {"-- ./server|record": "Wrote [0-9,]+ samples", "c2c report": lambda: Simulation(contended, 2, 100).write(),
+    return {"-- ./server|record": "Wrote [0-9,]+ sample", "c2c report": lambda: Simulation(contended, 2, 100).write(),
             "mem report": r"pthread_mutex_t\.",
             "c2c report$": "false sharing.*queue.head_lock, queue.tail_lock",
             " -p ": lambda: os.environ.update(PID=str(start(*ordinary_user(), contended, 2, 100000).pid))}

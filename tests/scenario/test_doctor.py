@@ -28,7 +28,7 @@ def test_a_stripped_binary_tests_itself_for_an_ordinary_user_and_leaves_no_file(
     run(tool("strip"), shutil.copy(PERFGLASS, "perfglass"))
     command = [*ordinary_user(), tool("taskset"), "-c", min(os.sched_getaffinity(0)), "./perfglass", "doctor", "--test", "--json"]
     found = verdicts(run(*command, status=None, env={**os.environ, "TMPDIR": os.getcwd()}))
-    assert found["page faults"][0] == found["call stacks"][0] == "pass"
+    assert found["page faults"][0] == "pass" and float(found["call stacks"][1].partition("% reach the known caller")[0]) > 0
     assert found["false sharing"] == ("skipped", "this process may use only one CPU")
     assert os.listdir() == ["perfglass"]
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import perf_data
-from support import PROGRAMS, ROOT, folded, folded_without_kernel, record, report, run, self_samples, share, tool
+from support import PROGRAMS, ROOT, assert_unwound, folded, folded_without_kernel, record, report, run, self_samples, tool
 
 SOURCE = PROGRAMS / "go_calls.go"
 FULL = pytest.mark.full
@@ -27,6 +27,11 @@ def compiler(version):
     return prefix / "bin/go"
 
 
+def is_in_runtime(caller, callee):
+    """When the runtime preempts the program, its signal handler may call memmove too."""
+    return caller.startswith("runtime.") and callee == "runtime.memmove"
+
+
 def build(version, output, *options, linker="", **environment):
     run(compiler(version), "build", *options, f"-ldflags={linker}", "-o", output, SOURCE, env={**ENVIRONMENT, **environment}, timeout=600)
 
@@ -42,9 +47,9 @@ def test_no_caller_is_skipped(version, mode, linker):
     record("./app")
     stacks = {tuple(frame.removesuffix("_[i]") for frame in stack): count for stack, count in folded_without_kernel().items()}
     calls = {(caller, callee) for stack in stacks if "main.driver" in stack or "main.tiny" in stack
-             for caller, callee in zip(stack, stack[1:]) if callee in CALLERS}
+             for caller, callee in zip(stack, stack[1:]) if callee in CALLERS and not is_in_runtime(caller, callee)}
     assert calls == {(caller, callee) for callee, caller in CALLERS.items()}
-    assert share(stacks, lambda stack: stack[1:5] == ("runtime.goexit", "runtime.main", "main.main", "main.driver")) > 0.8
+    assert_unwound(stacks, "main.driver", "runtime.goexit", "runtime.main", "main.main", "main.driver")
     line = 1 + SOURCE.read_text().partition("// line: inner")[0].count("\n")
     assert self_samples(report("--sort", "srcline"), "srcline")[f"go_calls.go:{line}"] > 0
 

@@ -31,7 +31,7 @@ state before
 """
 
 QUICK = PRELUDE + r"""
-try ipis -a -T 'irq_e[nx]*_rcu,__sysvec_*,ipi_mb,schedule' -- ./send_ipis 20
+try ipis -a -T 'irq_e[nx]*_rcu,__sysvec_*,ipi_mb,schedule' -- ./send_ipis 10
 state after
 guardian() { grep -lx tracer-guardian /proc/[0-9]*/comm | cut -d/ -f3; }
 guardian >after.guardians

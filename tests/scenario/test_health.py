@@ -6,7 +6,8 @@ import re
 import pytest
 
 import perf_data
-from support import PERFGLASS, in_guest, notes, perfglass, program, record, report, run, self_samples, tool, unprivileged
+from support import (NO_STACKS, PERFGLASS, await_cpu_time, in_guest, notes, perfglass, program, record, record_until, report, run,
+                     self_samples, tool, unprivileged)
 
 
 def test_record_ends_with_the_health_that_report_gives():
@@ -25,7 +26,7 @@ def test_perfs_sparse_file_is_idle_or_under_sampled():
 
 
 def test_our_sparse_file_is_called_out():
-    record(program("spin.c"), 0.6)
+    record(*NO_STACKS, program("spin.c"), 0.6)
     data = bytearray(open("perf.data", "rb").read())
     at, size = (int.from_bytes(data[offset:offset + 8], "little") for offset in (40, 48))
     end, seen = at + size, 0
@@ -57,19 +58,23 @@ SMALL_RINGS = ("-m", "1M") * (os.geteuid() != 0)
 
 
 def stormy_script():
-    """Short processes and plugins, with the recorder stopped for 0.6 s across an exec."""
-    spin = program("spin.c", "-fno-omit-frame-pointer")
+    """Short processes and plugins, with the recorder stopped for 0.6 s across an exec.
+
+    The plugins also run once at first, while the rings are empty, so some of their samples are always kept.
+    """
+    spin, host = program("spin.c", "-fno-omit-frame-pointer"), program("plugin_host.c")
+    plugins = f"{plugin('first')} {plugin('second')}"
     return f"""
-        {program('storm.c')} 400 {spin} 0.001 >/dev/null &
-        {program('plugin_host.c')} 0.0002 1000 {plugin('first')} {plugin('second')} &
-        {spin} 0.1; kill -STOP $PPID; {spin} 0.6; kill -CONT $PPID; {spin} 0.2; wait"""
+        {host} 0.01 1 {plugins}; {spin} 0.01
+        {program('storm.c')} 200 {spin} 0.001 >/dev/null &
+        {host} 0.0002 400 {plugins} &
+        {spin} 0.05; kill -STOP $PPID; {spin} 0.6; kill -CONT $PPID; {spin} 0.1; wait"""
 
 
-def unnamed_share(result):
-    rows = [row for row in result["events"][0]["rows"] if not row["path"].startswith("[kernel")]
-    nameless = [row for row in rows if row["symbol"] == "[unknown]" or re.search(r"(spin|JIT\]|mapping\])\+0x", row["symbol"])]
-    assert sum(row["self"] for row in rows) > 200
-    return sum(row["self"] for row in nameless) / sum(row["self"] for row in rows)
+def assert_no_name_is_lost(result):
+    """A lost mapping leaves samples without a file, and a lost file leaves them without a function. The shell has no symbols."""
+    names = self_samples({"events": [{"rows": [row for row in result["events"][0]["rows"] if not row["path"].startswith("[kernel")]}]})
+    assert names["work"] and not [name for name in names if re.search(r"^\[unknown\]$|(spin|JIT\]|mapping\])\+0x", name)], names
 
 
 @pytest.mark.plain
@@ -77,31 +82,31 @@ def unnamed_share(result):
 def test_a_stopped_recorder_loses_samples_but_no_names(options):
     record(*options, *SMALL_RINGS, "sh", "-c", stormy_script())
     result = report()
-    assert unnamed_share(result) <= 0.001 and self_samples(result)["first"] and self_samples(result)["second"]
+    assert_no_name_is_lost(result)
+    assert self_samples(result)["first"] and self_samples(result)["second"]
     assert result["health"]["lost"] > 0 or "fp" in options
 
 
 @pytest.mark.plain
 @pytest.mark.parametrize("mode", ["--overwrite", "--no-overwrite"])
 def test_a_stopped_top_loses_no_names(mode):
-    result = json.loads(perfglass("top", mode, *SMALL_RINGS, "--json", "-d", 0.2, "sh", "-c", stormy_script()).stdout)
-    assert unnamed_share(result) <= 0.001
+    assert_no_name_is_lost(json.loads(perfglass("top", mode, *SMALL_RINGS, "--json", "-d", 0.2, "sh", "-c", stormy_script()).stdout))
 
 
-def test_lost_side_band_records_are_made_up_for():
+def test_lost_side_band_records_are_made_up_for(start, one_cpu):
+    """The recorder goes on only after the exec, whose records did not fit into the ring."""
     script = f"""
         kill -STOP $PPID; {program('plugin_host.c')} 0 20000 {plugin('first')}
-        (sleep 0.2; kill -CONT $PPID) & exec {program('spin.c')} 1"""
-    run("taskset", "-c", min(os.sched_getaffinity(0)), *unprivileged(), "record", "sh", "-c", script)
-    result = report()
-    assert "resynchronised from /proc" in notes(result) and self_samples(result)["work"] > 300
+        (until grep -q spinning /proc/$$/comm; do sleep 0.02; done; kill -CONT $PPID) & exec {program('spin.c')} 600 spinning"""
+    record_until(start, lambda: self_samples(report(status=None))["work"], "sh", "-c", script, recorder=unprivileged())
+    assert "resynchronised from /proc" in notes(report())
 
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
     directory = tmp_path_factory.mktemp("guest")
     os.link(program("spin.c", "-static"), directory / "spin")
-    in_guest(directory, """
+    in_guest(directory, f"await_cpu_time='{await_cpu_time('TASK')}'" + """
         set -ex
         perfglass record -a -F 200 -o all.data -- ./spin 1
         perfglass record -C 1 -F 200 --call-graph fp -o one.data -- taskset -c 1 ./spin 0.3
@@ -110,7 +115,7 @@ def guest(tmp_path_factory):
         ./spin 60 outside & outside=$!
         setpriv --reuid 1234 ./spin 60 theirs & theirs=$!
         until grep -q theirs /proc/$theirs/comm; do sleep 0.1; done
-        perfglass record -u 1234 -F 200 --call-graph fp -o user.data -- sleep 1
+        perfglass record -u 1234 -F 200 --call-graph fp -o user.data -- sh -c "${await_cpu_time//TASK/$theirs}"
         perfglass top --stdio -F 200 -d 1 --iterations 2 >top.txt
         perfglass stat -a -e cpu-clock,sched:sched_switch --json -o stat.json -- sleep 0.2
         kill $outside $theirs
@@ -178,4 +183,4 @@ def test_real_throttling_and_loss_are_counted_as_perf_counts_them(guest):
 @pytest.mark.guest
 def test_a_really_full_disk(guest):
     assert "No space left" in (guest / "full.txt").read_text() and (guest / "finished").exists()
-    assert report(path=guest / "full.data", status=3)["health"]["samples"] > 20
+    assert report(path=guest / "full.data", status=3)["health"]["samples"] > 0

@@ -11,7 +11,7 @@ import perf_data
 from graph_model import Model, TraceDat, as_text
 from jitter_support import MS, US, Run
 from support import (NOBODY, PERFGLASS, as_json, needs_kernel_symbols, needs_native, needs_perf_events, needs_root, notes, perfglass,
-                     program, record, report, run, self_samples, tool, wait_until)
+                     program, record, report, run, self_samples, tool, wait_until, while_it_runs)
 
 STRANGER = 1234
 BUILD_ID = bytes(range(20))
@@ -241,7 +241,7 @@ def test_a_running_process_is_named_only_from_its_owners_map(owner, trusted, sta
     try:
         path.write_text(f"{wait_until(process.stdout.readline).strip()} 2 jitted\n")
         os.chown(path, owner, owner)
-        record("-p", process.pid, "--", "sleep", 0.3)
+        record("-p", process.pid, *while_it_runs(process.pid))
         result = as_json("report")
     finally:
         path.unlink()

@@ -1,15 +1,13 @@
 """Inlined calls at every address of a program, against LLVM's reading of the same DWARF."""
-import os
 import pathlib
 import shutil
 
 import pytest
 
 import perf_data
-from support import PROGRAMS, ROOT, folded, run, tool
+from support import PROGRAMS, ROOT, USERS_ENVIRONMENT, folded, run, tool
 
 SOURCES = [PROGRAMS / "spin.c", ROOT / "tests/fuzz/subject.cc"]
-USERS_ENVIRONMENT = dict(os.environ)
 
 
 def stacks_by_address(path="app", step=1):

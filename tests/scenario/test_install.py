@@ -83,8 +83,8 @@ def test_completion_in_the_shell_itself(shell, prefix, terminal):
     terminal.start(f"env -u XDG_DATA_HOME -u XDG_CONFIG_HOME PATH={prefix}/bin:$PATH XDG_DATA_DIRS={prefix}/share {command}")
     terminal.shows("\nready", f"{setup}; echo; echo ready", "Enter")
     for number, (typed, completed) in enumerate(COMPLETIONS):
-        line = terminal.shows(rf"perfglass ([^\n]*?) ?@{number}@", "C-u", f"perfglass {typed}", "Tab", f"@{number}@")[1]
-        assert line == completed
+        # Keys that come before the shell's prompt are echoed as typed, so only the completed line ends the wait.
+        terminal.shows(rf"perfglass {re.escape(completed)} ?@{number}@", "C-u", f"perfglass {typed}", "Tab", f"@{number}@")
 
 
 @pytest.fixture

@@ -3,14 +3,15 @@ import functools
 import os
 import pathlib
 import re
+import shlex
 import shutil
 import subprocess
 
 import pytest
 
 import stored_waits
-from support import (PERFGLASS, PROGRAMS, as_json, build_directory, conda_prefix, folded, parse_folded, perfglass, record, report, run,
-                     tool, unprivileged, wait_until)
+from support import (PERFGLASS, PROGRAMS, as_json, build_directory, conda_prefix, control_options, folded, in_step_with_the_recorder,
+                     parse_folded, perfglass, record, report, run, tool, unprivileged, wait_until, words)
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="only HotSpot on x86-64 is read")
 SOURCE = PROGRAMS / "Calls.java"
@@ -37,6 +38,13 @@ def calls(*flags, version=None, milliseconds=500):
     return java(version), *flags, "-cp", classes(), "Calls", milliseconds
 
 
+def while_it_is_read(*flags, **options):
+    """The arguments of `record` that run the program. Its frames can be named only while it lives."""
+    command = shlex.join(words(calls(*flags, milliseconds=100000, **options)))
+    script = f"{command} 2>started & until [ -s started ]; do sleep 0.02; done; {in_step_with_the_recorder('$!')}; kill $!; wait"
+    return *control_options(), "sh", "-c", script
+
+
 def line_of(comment):
     return next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1) if line.endswith(f"// {comment}"))
 
@@ -55,8 +63,9 @@ def assert_chain_is_right(stacks):
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.xdist_group("java")
+@pytest.mark.slow_cases
 def test_methods_have_their_callers_and_lines(mode, version):
-    record(*calls(*MODES[mode], version=version))
+    record(*while_it_is_read(*MODES[mode], version=version))
     stacks = folded()
     assert_chain_is_right(stacks)
     assert any("java.util.zip.Deflater.deflateBytesBytes" in stack and "Calls.compress" in stack and "[cut]" not in stack
@@ -71,7 +80,7 @@ def test_methods_have_their_callers_and_lines(mode, version):
 
 
 def test_the_names_are_in_the_recording_and_perf_reads_it():
-    run(*unprivileged(), "record", *calls("-Xint"))
+    run(*unprivileged(), "record", *while_it_is_read("-Xint"))
     shutil.copy(SOURCE, ".")
     os.utime(SOURCE.name, (0, 0))
     result = report("-g", "none", "--no-children")
@@ -87,20 +96,21 @@ def test_the_names_are_in_the_recording_and_perf_reads_it():
 def test_attaching_to_a_running_vm(start, options):
     process = start(*calls(*KEEP_INNER, milliseconds=600000), stderr=subprocess.PIPE)
     process.stderr.readline()
-    wait_for_cpu_time = f"""t=$(cut -d' ' -f14 /proc/{process.pid}/stat)
-        until [ $(cut -d' ' -f14 /proc/{process.pid}/stat) -gt $((t + 40)) ]; do sleep 0.02; done"""
-    record(*options, "-p", process.pid, "sh", "-c", wait_for_cpu_time)
+    record(*options, *control_options(), "-p", process.pid, "sh", "-c", in_step_with_the_recorder(process.pid))
     assert_chain_is_right(folded(path=max(pathlib.Path().glob("perf.data*"))))
 
 
 def test_a_pipe_carries_the_names():
-    piped = run(PERFGLASS, "record", "-o", "-", *calls(*KEEP_INNER), text=False).stdout
+    piped = run(PERFGLASS, "record", "-o", "-", *while_it_is_read(*KEEP_INNER), text=False).stdout
     assert_chain_is_right(parse_folded(perfglass("export", "--format", "folded", "-i", "-", input=piped, text=False).stdout.decode()))
 
 
-def test_top_shows_methods():
-    output = perfglass("top", "--stdio", "-d", 600, *calls(*KEEP_INNER)).stdout
-    assert "Calls.inner" in output
+def test_top_shows_methods(start):
+    top = start(PERFGLASS, "top", "--stdio", "-d", 0.2, "--iterations", 500, *calls(*KEEP_INNER, milliseconds=100000),
+                stdout=subprocess.PIPE, text=True)
+    assert any("Calls.inner" in line for line in top.stdout)
+    top.terminate()
+    top.communicate(timeout=120)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

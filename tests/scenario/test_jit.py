@@ -10,8 +10,8 @@ import time
 import pytest
 
 import perf_data
-from support import (PERFGLASS, PROGRAMS, RECORDER, needs_perf_events, needs_root, needs_same_host, notes, perf_record, perfglass, program,
-                     record, record_unfinished, report, run, self_samples, tool)
+from support import (PERFGLASS, PROGRAMS, RECORDER, SMALL_STACKS, needs_perf_events, needs_root, needs_same_host, notes, perf_record,
+                     perfglass, program, record, record_unfinished, report, run, self_samples, tool, while_it_runs)
 
 UNNAMED = "unnamed"
 NEW_PID_NAMESPACE = "unshare --pid --fork"
@@ -34,6 +34,13 @@ def jit_samples(result):
             name = UNNAMED if row["symbol"].startswith("[JIT]+") else row["symbol"]
             counts[name] = counts.get(name, 0) + row["self"]
     return counts
+
+
+def running_jit(start, jit):
+    """Starts tiny_jit, which then runs code that no map lists. Returns its pid."""
+    process = start(jit, "pause", "run=600", stdout=subprocess.PIPE)
+    process.stdout.readline()
+    return process.pid
 
 
 def names_in_order(path="perf.data"):
@@ -72,6 +79,7 @@ def record_in_steps(start, *arguments):
     ("list=first run=0.03 pause list=first run=0.03", ["first"]),
     ("list=first run=0.03 pause list=recompiled run=0.03", [UNNAMED]),
 ])
+@pytest.mark.slow_cases
 def test_each_image_keeps_its_own_names(jit, start, mode, steps, expected):
     record_in_steps(start, *mode, jit, *steps.split())
     assert names_in_order() == expected
@@ -83,12 +91,13 @@ def test_each_image_keeps_its_own_names(jit, start, mode, steps, expected):
     ("list=first run=0.1 exec run=0.1 list=second run=0.1", [[UNNAMED, "second"]]),
 ])
 @pytest.mark.parametrize("recorder", ["perf", "ours unfinished"])
+@pytest.mark.slow_cases
 def test_a_map_that_is_read_afterwards_names_only_its_writer(jit, recorder, steps, right_answers):
     needs_same_host()
     if recorder == "perf":
         perf_record(jit, *steps.split())
     else:
-        record_unfinished(jit, *steps.split())
+        record_unfinished(*SMALL_STACKS, jit, *steps.split())
     assert names_in_order() in right_answers
     assert re.search("another program wrote|no perf map or jitdump of their process", notes(report()))
 
@@ -148,29 +157,45 @@ def test_a_namespace_that_is_not_recorded_lends_no_names(jit, start):
     shell.stdout.readline()
     os.remove("maps")
     first = run(tool("pgrep"), "--session", shell.pid, "-f", "^./jit list").stdout.split()[0]
-    record("-p", first, "sleep", 0.3)
+    record("-p", first, *while_it_runs(first))
     assert list(jit_samples(report())) == [UNNAMED]
 
 
 def test_the_map_of_an_earlier_process_is_not_used_after_attaching(jit, start):
-    target = start(jit, "run=60")
-    left_behind = pathlib.Path(f"/tmp/perf-{target.pid}.map")
+    pid = running_jit(start, jit)
+    left_behind = pathlib.Path(f"/tmp/perf-{pid}.map")
     pathlib.Path("maps").write_text(str(left_behind))
     left_behind.write_text("10000000 10 stale\n")
     os.utime(left_behind, (time.time() - 60,) * 2)
-    record("-p", target.pid, "sleep", 0.3)
+    record("-p", pid, *while_it_runs(pid))
     assert list(jit_samples(report())) == [UNNAMED]
+
+
+@pytest.mark.parametrize("recorder", [record, perf_record])
+@pytest.mark.parametrize("owner", [os.geteuid(), 1234], ids=["our own", "another user's"])
+def test_the_map_of_an_earlier_process_gives_no_names_and_no_warning(jit, recorder, owner):
+    needs_same_host()
+    if owner != os.geteuid():
+        needs_root()
+    recorder(jit, f"stale={owner}", "run=0.03")
+    assert names_in_order() == [UNNAMED] and "no perf map or jitdump" in notes(report())
+
+
+def test_the_map_of_an_earlier_process_does_not_hide_the_names_that_a_child_inherits(jit):
+    needs_same_host()
+    perf_record(jit, "list=inherited", "fork=1", f"stale={os.geteuid()}", "run=0.03")
+    assert names_in_order() == ["inherited"]
 
 
 @pytest.mark.parametrize("earlier_map, expected", [("", "late"), ("20000000 10 other\n", "late"), ("10000000 10 early\n", UNNAMED)])
 def test_a_map_written_after_recording_is_used(jit, start, earlier_map, expected):
     needs_same_host()
-    target = start(jit, "run=60")
-    path = pathlib.Path(f"/tmp/perf-{target.pid}.map")
+    pid = running_jit(start, jit)
+    path = pathlib.Path(f"/tmp/perf-{pid}.map")
     pathlib.Path("maps").write_text(str(path))
     if earlier_map:
         path.write_text(earlier_map)
-    record("-p", target.pid, "sleep", 0.3)
+    record("-p", pid, *while_it_runs(pid))
     path.write_text("10000000 10 late\n")
     assert list(jit_samples(report())) == [expected]
 
@@ -198,7 +223,7 @@ def test_a_forked_child_has_the_names_of_the_code_that_it_inherits(jit, mode):
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
 @pytest.mark.parametrize("parent, expected", [("list=parents", UNNAMED), ("filler=1", "childs")])
 def test_what_a_child_compiles_into_inherited_memory_never_gets_its_parents_name(jit, recorder, parent, expected):
-    (record if recorder == "ours" else perf_record)(jit, parent, "fork=1", "list=childs", "run=0.03")
+    (record if recorder == "ours" else perf_record)(jit, f"stale={os.geteuid()}", parent, "fork=1", "list=childs", "run=0.03")
     assert names_in_order() == [expected]
 
 
@@ -218,19 +243,20 @@ def test_short_jit_processes_keep_their_names_in_little_memory(jit, command):
     """The maps are 70 MB in all, and an index of them is twice that."""
     needs_perf_events()
     steps = ("list=short", "filler=3000", "run=0.002")
-    few, _ = peak_megabytes(*command.split(), "-e", "cpu-clock:u", "--", jit, "fork=10", *steps)
-    many, output = peak_megabytes(*command.split(), "-e", "cpu-clock:u", "--", jit, "fork=350", *steps)
+    few, _ = peak_megabytes(*command.split(), *SMALL_STACKS, "-e", "cpu-clock:u", "--", jit, "fork=10", *steps)
+    many, output = peak_megabytes(*command.split(), *SMALL_STACKS, "-e", "cpu-clock:u", "--", jit, "fork=350", *steps)
     result = json.loads(output.splitlines()[-1]) if command.startswith("top") else report()
     assert many - few < 40 and list(jit_samples(result)) == ["short"]
 
 
 @pytest.mark.parametrize("command", ["record -q", "top --json -d 0.2"])
+@pytest.mark.slow_cases
 def test_names_and_counts_outlive_their_released_processes(jit, command):
     """Enough processes come and go that the first are released, which happens some seconds after their exit."""
     needs_perf_events()
     script = (f"cp {jit} first; ./first run=0.05; {jit} fork=300 list=early run=0.003; for i in 1 2 3 4 5 6 7; do sleep 0.5; done; "
               "./first list=late run=0.05")
-    output = perfglass(*command.split(), "-e", "cpu-clock:u", "--", "sh", "-c", script).stdout
+    output = perfglass(*command.split(), *SMALL_STACKS, "-e", "cpu-clock:u", "--", "sh", "-c", script).stdout
     result = json.loads(output.splitlines()[-1]) if command.startswith("top") else report()
     counts = jit_samples(result)
     assert set(counts) == {UNNAMED, "early", "late"} and f"{counts[UNNAMED]} samples" in notes(result)

@@ -126,7 +126,12 @@ def test_our_own_thread_is_named_where_it_has_no_other_cpu(ordinary):
 
 def test_a_killed_run_is_readable_as_far_as_it_got(start):
     process, _ = spin(start, "-o", "run.data", command=unprivileged())
-    wait_until(lambda: os.path.exists("run.data") and as_json("jitter", "-i", "run.data", status=3)["cpus"][0]["watched_ns"] > 1000 * MS)
+
+    def watched_so_far():
+        output = perfglass("jitter", "-i", "run.data", "--json", status=None).stdout
+        return sum(cpu["watched_ns"] for cpu in json.loads(output)["cpus"]) if output else 0
+
+    wait_until(lambda: watched_so_far() > 1000 * MS)
     process.kill()
     process.wait()
     result = as_json("jitter", "-i", "run.data", status=3)

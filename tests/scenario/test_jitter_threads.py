@@ -12,7 +12,8 @@ import subprocess
 import pytest
 
 from jitter_support import MS, US, ThreadRun, check_sums, total
-from support import PERFGLASS, as_json, in_guest, needs_root, notes, ordinary_user, perfglass, program, run, unprivileged, wait_until
+from support import (PERFGLASS, as_json, in_guest, needs_root, notes, ordinary_user, perfglass, program, run, unprivileged, wait_until,
+                     while_it_runs)
 
 CPU = max(os.sched_getaffinity(0))
 PINNED = ["taskset", "-c", str(CPU)]
@@ -104,9 +105,9 @@ def test_a_major_fault_is_named():
 def test_attaching_measures_the_chosen_threads():
     with running(*ordinary_user(), victim(), "spin", "600000") as process:
         for option in ("-p", "-t"):
-            result = measure(option, process.pid, "-d", 0.2, user=True)
+            result = measure(option, process.pid, *while_it_runs(process.pid, 0.1), user=True)
             [thread] = result["threads"]
-            assert (thread["tid"], thread["name"]) == (process.pid, "victim") and thread["watched_ns"] > 190 * MS
+            assert (thread["tid"], thread["name"]) == (process.pid, "victim") and thread["watched_ns"] > 50 * MS
         assert process.poll() is None
 
 

@@ -10,7 +10,7 @@ import statistics
 import pytest
 
 from support import NOBODY, ROOT, folded, in_guest, parse_folded, program, report, run, self_samples, share, tool
-from test_record import STACK_CASES, running, share_reaching
+from test_record import STACK_CASES, running
 
 pytestmark = [pytest.mark.guest, pytest.mark.plain, pytest.mark.full]
 
@@ -138,6 +138,11 @@ def results(request, guest, booted, tmp_path_factory):
             raise
     assert booted[guest], "this guest failed in an earlier test"
     return Results(booted[guest], guest, request.param)
+
+
+def share_reaching(stacks, root, inside):
+    assert share(running(stacks), lambda stack: any(inside in frame for frame in stack)) > 0.02
+    return share(running(stacks), lambda stack: root in stack and "[cut]" not in stack)
 
 
 def share_of(stacks, function, pattern):

@@ -1,6 +1,4 @@
 """report --locks: how waits are divided among holders, in written recordings, and what live programs give."""
-import collections
-import functools
 import json
 import os
 import pathlib
@@ -11,10 +9,9 @@ import shutil
 import pytest
 
 from lock_scripts import BUDGET, REGISTERS_TAKEN, Script
-from support import (NOBODY, PROGRAMS, ROOT, as_json, build_directory, in_guest, needs_decoder, needs_perf_events, notes, ordinary_user,
-                     perfglass, program, report, run, tool, unprivileged, wait_until)
+from support import (NOBODY, ROOT, as_json, in_guest, needs_decoder, needs_perf_events, notes, ordinary_user, perfglass, program,
+                     record_until, report, run, tool, unprivileged, wait_until)
 
-USERS_ENVIRONMENT = dict(os.environ)
 US = 1000
 
 
@@ -109,13 +106,8 @@ def test_the_stored_form():
     assert lock["holders"][0]["stack"][2:4] == ["worker", "hold_briefly"] and lock["traced_ns"] > 0.9 * lock["wait_ns"]
 
 
-@functools.cache
 def built(source, *flags):
-    if not source.endswith(".rs"):
-        return program(source, "-g", *flags)
-    output = pathlib.Path(build_directory().name) / f"{source[:-3]}{len(flags)}"
-    run(tool("rustc"), "-g", *flags, PROGRAMS / source, "-o", output, env=USERS_ENVIRONMENT)
-    return output
+    return program(source, "-g", *flags)
 
 
 def needs_breakpoints():
@@ -127,10 +119,16 @@ def needs_breakpoints():
         pytest.skip("this machine has no hardware breakpoints")
 
 
-def record_locks(*arguments):
+def record_locks(start, is_enough, *arguments):
+    """Records an endless program until the report shows enough. How soon the polls find a lock depends on the machine's load."""
     needs_breakpoints()
-    run(*unprivileged(), "record", "--wall", *arguments)
+    record_until(start, lambda: is_enough(locks_so_far()), "--wall", *arguments, recorder=unprivileged())
     return report("--locks")
+
+
+def locks_so_far():
+    output = perfglass("report", "--locks", "--json", status=None).stdout
+    return json.loads(output) if output else {"locks": []}
 
 
 def scene_of(share, role):
@@ -140,6 +138,14 @@ def scene_of(share, role):
 def scenes(result):
     """For each function wait_SCENE, the lock that it waited for longest."""
     return {scene_of(lock["waiters"][0], "wait"): lock for lock in reversed(result["locks"])}
+
+
+def has_holders_of(*wanted):
+    def is_enough(result):
+        found = scenes(result)
+        return all(scene in found and found[scene]["holders"] for scene in wanted)
+
+    return is_enough
 
 
 NAMES = {"c": {"plain": "plain", "stripe": "stripes[2]", "recursive": "recursive", "registry": "registry.guard", "heap": "account.mutex",
@@ -155,8 +161,15 @@ FULL = pytest.mark.full
     ("c", ["-O2"]), ("c", ["-O0"]), ("c", ["-fno-omit-frame-pointer"]), ("c", ["-static"]), ("cc", ["-O2"]), ("cc", ["-O0"]),
     ("rs", ["-O"]), pytest.param("rs", [], marks=FULL), pytest.param("rs", ["-O", "-Cforce-frame-pointers"], marks=FULL),
     pytest.param("cc", ["-fno-omit-frame-pointer"], marks=FULL)])
-def test_each_kind_of_lock_has_its_name_its_waiter_and_its_holder(language, flags):
-    result = record_locks("--", built(f"lock_kinds.{language}", *flags))
+@pytest.mark.slow_cases
+def test_each_kind_of_lock_has_its_name_its_waiter_and_its_holder(language, flags, start):
+    only_polled = ("table", "history", "index", "robust", "inheriting", "timed") * (language != "rs")
+
+    def is_enough(result):
+        return has_holders_of(*NAMES[language])(result) and all(
+            scenes(result)[scene]["traced_ns"] for scene in NAMES[language] if scene not in only_polled)
+
+    result = record_locks(start, is_enough, "--", built(f"lock_kinds.{language}", *flags))
     found = scenes(result)
     # Starting a thread or allocating memory can meet a lock of the C library.
     found.pop(None, None)
@@ -164,7 +177,7 @@ def test_each_kind_of_lock_has_its_name_its_waiter_and_its_holder(language, flag
     for scene, lock in found.items():
         assert lock["kind"] == ("rwlock" if scene in ("table", "history", "index") else "mutex")
         assert scene_of(lock["holders"][0], "hold") == scene, lock
-        assert lock["traced_ns"] or (scene in ("table", "history", "index", "robust", "inheriting", "timed") and language != "rs")
+        assert lock["traced_ns"] or scene in only_polled
     waiting = " ".join(name for lock in result["locks"] for share in lock["waiters"] for name in share["stack"])
     assert not re.search("Condvar|condition_variable|await_", waiting)
     labels = {row["wait"] for row in report("--sort", "wait")["events"][0]["rows"]}
@@ -172,27 +185,31 @@ def test_each_kind_of_lock_has_its_name_its_waiter_and_its_holder(language, flag
 
 
 @pytest.mark.usefixtures("one_cpu")
-def test_without_debug_information_static_locks_have_their_symbols():
+def test_without_debug_information_static_locks_have_their_symbols(start):
     shutil.copy(built("lock_kinds.c", "-O2"), "program")
     run("strip", "--strip-debug", "program")
-    names = {scene: lock["name"] for scene, lock in scenes(record_locks("--", "./program")).items()}
-    assert [names[scene] for scene in ("plain", "stripe", "table", "heap")] == ["plain", "stripes+0x50", "table", None]
+    expected = {"plain": "plain", "stripe": "stripes+0x50", "table": "table", "heap": None}
+    found = scenes(record_locks(start, has_holders_of(*expected), "--", "./program"))
+    assert {scene: found[scene]["name"] for scene in expected} == expected
     os.remove("program")
     assert scenes(report("--locks"))["plain"]["name"] == "plain"
 
 
 @pytest.mark.usefixtures("one_cpu")
-def test_in_stripped_rust_a_condition_variable_is_not_taken_for_a_mutex():
+def test_in_stripped_rust_a_condition_variable_is_not_taken_for_a_mutex(start):
+    def futexes(result):
+        return [(lock["name"], lock["traced_ns"] > 0) for lock in result["locks"] if "syscall" in lock["waiters"][0]["stack"][-1]]
+
     run("strip", built("lock_kinds.rs", "-O"), "-o", "program")
-    locks = [lock for lock in record_locks("--", "./program")["locks"] if "syscall" in lock["waiters"][0]["stack"][-1]]
-    assert [(lock["name"], lock["traced_ns"] > 0) for lock in locks] == [(None, True)] * 2
+    result = record_locks(start, lambda result: futexes(result).count((None, True)) >= 2, "--", "./program")
+    assert futexes(result) == [(None, True)] * 2
 
 
 @pytest.mark.usefixtures("one_cpu")
 @pytest.mark.parametrize("flags, cause", [(["--no-locks"], "--no-locks"),
                                           (["-e", "cpu-clock,mem:0x1000:x,mem:0x2000:x"], "held the debug registers")])
-def test_what_remains_without_breakpoints(flags, cause):
-    result = record_locks(*flags, "--", built("lock_kinds.c", "-O2"))
+def test_what_remains_without_breakpoints(flags, cause, start):
+    result = record_locks(start, has_holders_of("registry"), *flags, "--", built("lock_kinds.c", "-O2"))
     lock = scenes(result)["registry"]
     assert (lock["name"], scene_of(lock["holders"][0], "hold"), lock["traced_ns"]) == ("registry.guard", "registry", 0)
     assert cause in notes(result)
@@ -205,34 +222,39 @@ def test_a_deadlock_in_a_running_process_shows_who_holds_what(start):
         ["202", "0x2"]) == 2)
     if os.path.exists("/proc/sys/kernel/yama"):
         pytest.skip("Yama may forbid reading a process that is no descendant")
-    locks = record_locks("-p", process.pid, "--", "sleep", 0.3)["locks"]
+    locks = record_locks(start, lambda result: sum(bool(lock["holders"]) for lock in result["locks"]) == 2, "-p", process.pid)["locks"]
     assert {lock["name"]: (lock["holders"][0]["stack"][2], lock["waiters"][0]["stack"][2]) for lock in locks} == {
         "stripes[0]": ("take_in_order", "take_in_reverse"), "stripes[1]": ("take_in_reverse", "take_in_order")}
 
 
-def assert_blames_only_holders(lock):
-    blamed = collections.Counter()
-    for share in lock["holders"]:
-        blamed[scene_of(share, "hold")] += share["ns"]
-    assert blamed["long"] > 0 and blamed[None] < 0.01 * lock["wait_ns"]
-    assert sum(blamed.values()) + lock["handoff_ns"] + lock["unknown_holder_ns"] == pytest.approx(lock["wait_ns"], rel=1e-6)
+def traced_ledgers(result):
+    return [lock for lock in result["locks"] if lock["name"] == "ledger.mutex" and lock["traced_ns"]
+            and "long" in {scene_of(share, "hold") for share in lock["holders"]}]
 
 
 @pytest.mark.usefixtures("one_cpu")
-def test_each_program_of_a_script_is_traced_in_turn():
+def test_each_program_of_a_script_is_traced_in_turn(start):
     """How near the shares come to the program's own log depends on the machine's load, so the benchmark measures that."""
-    held_lock = built("held_lock.c")
-    result = record_locks("--", "sh", "-c", f"{held_lock} 0.6 300 sleeping; {held_lock} 0.6 300 sleeping")
-    locks = [lock for lock in result["locks"] if lock["name"] == "ledger.mutex"]
+    def is_enough(result):
+        if traced_ledgers(result):
+            pathlib.Path("next").touch()
+        return len(traced_ledgers(result)) == 2
+
+    command = f"{built('held_lock.c')} 200 300 sleeping"
+    script = f"{command} & until [ -e next ]; do sleep 0.02; done; kill $!; wait; {command}"
+    locks = traced_ledgers(record_locks(start, is_enough, "--", "sh", "-c", script))
     assert len({lock["pid"] for lock in locks}) == 2
     for lock in locks:
-        assert lock["traced_ns"] > 0
-        assert_blames_only_holders(lock)
+        blamed = sum(share["ns"] for share in lock["holders"])
+        assert blamed + lock["handoff_ns"] + lock["unknown_holder_ns"] == pytest.approx(lock["wait_ns"], rel=1e-6)
 
 
 @pytest.mark.usefixtures("one_cpu")
-def test_a_hot_lock_is_sampled_within_the_budget():
-    result = record_locks("--", built("hot_lock.c"), 30000)
+def test_a_hot_lock_is_sampled_within_the_budget(start):
+    def is_enough(result):
+        return any(lock["sampled"] and lock["traced_ns"] for lock in result["locks"]) and "sampled instead of traced" in notes(result)
+
+    result = record_locks(start, is_enough, "--", built("hot_lock.c"), 10**7)
     assert result["locks"][0]["sampled"] and result["locks"][0]["name"] == "turnstile" and "sampled instead of traced" in notes(result)
     hits = next(event["samples"] for event in report("--stats")["events"] if event["name"] == "lock-fact")
     assert 1000 < hits < 2500 + 4000 * result["health"]["elapsed_ns"] / 1e9

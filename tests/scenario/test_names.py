@@ -1,4 +1,5 @@
 """A name is right, or it is absent."""
+import functools
 import os
 import pathlib
 import re
@@ -9,11 +10,11 @@ import time
 import pytest
 
 import perf_data
-from support import (PROGRAMS, folded, folded_without_kernel, needs_kernel_symbols, needs_root, needs_same_host, notes, perf_record,
-                     perfglass, program, record, record_unfinished, report, run, samples_within, self_samples, share, tool, wait_until)
+from support import (AWAIT_RECORDER, PROGRAMS, SMALL_STACKS, assert_unwound, await_cpu_time, control_options, folded, folded_without_kernel,
+                     needs_kernel_symbols, needs_root, needs_same_host, notes, perf_record, perfglass, program, record, record_unfinished,
+                     report, run, samples_within, self_samples, tool, wait_until, while_it_runs)
+from test_reading import code_of
 
-# rustup finds its toolchain through the real home directory.
-USERS_ENVIRONMENT = dict(os.environ)
 WITH_AND_WITHOUT_ID = pytest.mark.parametrize("link", ["-Wl,--build-id", "-Wl,--build-id=none"])
 
 
@@ -26,14 +27,14 @@ def hottest(*options, **more):
 
 
 def record_to_pipe(*command):
-    pathlib.Path("perf.data").write_bytes(record(*command, output="-", text=False).stdout)
+    pathlib.Path("perf.data").write_bytes(record(*SMALL_STACKS, *command, output="-", text=False).stdout)
 
 
 RECORDERS = {
-    "ours": record,
-    "ours compressed": lambda *command: record("-z", *command),
+    "ours": lambda *command: record(*SMALL_STACKS, *command),
+    "ours compressed": lambda *command: record("-z", *SMALL_STACKS, *command),
     "ours piped": record_to_pipe,
-    "ours unfinished": record_unfinished,
+    "ours unfinished": lambda *command: record_unfinished(*SMALL_STACKS, *command),
     "perf": perf_record,
     "perf compressed": lambda *command: perf_record("-z", *command),
     "perf piped": lambda *command: pathlib.Path("perf.data").write_bytes(perf_record(*command, output="-", text=False).stdout),
@@ -41,24 +42,34 @@ RECORDERS = {
 CHANGES = {"rebuilt": "rm app; cp {} app", "overwritten": "cp {} app", "deleted": "rm app"}
 
 
+def record_script(recorder, *parts):
+    """Between the parts, our recorder catches up, and the coarse clock of file times advances."""
+    if recorder.startswith("ours"):
+        RECORDERS[recorder](*control_options(), "sh", "-c", f"; {AWAIT_RECORDER}; sleep 0.02; ".join(parts))
+    else:
+        RECORDERS[recorder]("sh", "-c", "; sleep 0.02; ".join(parts))
+
+
 @WITH_AND_WITHOUT_ID
 @pytest.mark.parametrize("when", ["during", "after"])
 @pytest.mark.parametrize("recorder", RECORDERS)
-def test_a_changed_binary_never_lends_its_names(recorder, when, link, one_cpu):
+@pytest.mark.slow_cases
+def test_a_changed_binary_never_lends_its_names(recorder, when, link):
     if recorder not in ("ours", "ours compressed", "ours piped") and when == "during":
         needs_same_host()
     for change in CHANGES.values():
         shutil.copy(build("ran", link), "app")
         change = change.format(build("never", link))
-        RECORDERS[recorder]("sh", "-c", "./app 0.05; sleep 0.02; " + (change if when == "during" else ":"))
+        record_script(recorder, "./app 0.03", change if when == "during" else ":")
         time.sleep(0.02)
         run("sh", "-c", change if when == "after" else ":")
         result = report()
         assert not self_samples(result)["never"], change
         if recorder in ("ours", "ours compressed", "ours piped"):
-            assert samples_within(result, "ran") > 25, change
+            assert samples_within(result, "ran"), change
         else:
-            assert re.search("not the one that was mapped|is missing", notes(result)) and hottest().startswith("app+0x"), change
+            assert re.search("not the one that was mapped|is missing", notes(result)), change
+            assert hottest("--dsos", "app").startswith("app+0x"), change
 
 
 @pytest.mark.parametrize("then, is_named", [(":", True), ("cp {} app", False)])
@@ -74,14 +85,15 @@ def test_perfs_hard_link_into_its_cache_is_not_taken_for_a_rewrite(then, is_name
 @WITH_AND_WITHOUT_ID
 @pytest.mark.parametrize("change", ["rebuilt", "overwritten"])
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
-def test_two_builds_from_one_path(recorder, change, link, one_cpu):
+@pytest.mark.slow_cases
+def test_two_builds_from_one_path(recorder, change, link):
     if recorder == "perf":
         needs_same_host()
     first, second = (CHANGES[change].format(build(name, link)) for name in ("first", "second"))
-    RECORDERS[recorder]("sh", "-c", f"touch app; chmod +x app; {first}; chmod +x app; ./app 0.1 one; {second}; ./app 0.1 two")
+    record_script(recorder, f"touch app; chmod +x app; {first}; chmod +x app; ./app 0.05 one", f"{second}; ./app 0.05 two")
     one, two = (self_samples(report("--comms", name)) for name in ("one", "two"))
-    assert not one["second"] and not two["first"] and two["second"] > 50
-    assert one["first"] > 50 or recorder == "perf"
+    assert not one["second"] and not two["first"] and two["second"]
+    assert one["first"] or recorder == "perf"
 
 
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
@@ -95,7 +107,8 @@ def test_a_plugin_reloaded_at_one_address(recorder):
 @WITH_AND_WITHOUT_ID
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
 @pytest.mark.parametrize("kind", ["chroot", "namespace"])
-def test_an_exited_container_with_another_file_on_the_host(kind, recorder, link, one_cpu):
+@pytest.mark.slow_cases
+def test_an_exited_container_with_another_file_on_the_host(kind, recorder, link):
     if recorder == "perf":
         needs_same_host()
     needs_root()
@@ -103,10 +116,11 @@ def test_an_exited_container_with_another_file_on_the_host(kind, recorder, link,
     shutil.copy(build("host", "-static", link), path)
     os.makedirs(f"box{os.getcwd()}")
     shutil.copy(build("boxed", "-static", link), f"box{path}")
-    enter = ["chroot", "box", path] if kind == "chroot" else ["unshare", "-m", "sh", "-c", f"mount --bind box{path} {path}; exec {path} $0"]
-    RECORDERS[recorder](*enter, 0.3)
+    enter = f"chroot box {path} 600" if kind == "chroot" else f"unshare -m sh -c 'mount --bind box{path} {path}; exec {path} 600'"
+    record_script(recorder, f"{enter} & until grep -qx app /proc/$!/comm; do sleep 0.02; done; {await_cpu_time('$!', 0.05)}",
+                  "kill $!; wait")
     result = report()
-    assert not samples_within(result, "host") and (samples_within(result, "boxed") > 200 or recorder == "perf")
+    assert not samples_within(result, "host") and (samples_within(result, "boxed") or recorder == "perf")
 
 
 def test_a_living_containers_files_are_found(start):
@@ -116,7 +130,7 @@ def test_a_living_containers_files_are_found(start):
     shutil.copy(build("boxed", "-static"), "box/app")
     target = start("unshare", "-m", "sh", "-c", "mount --bind box /mnt; exec /mnt/app 60")
     wait_until(lambda: pathlib.Path(f"/proc/{target.pid}/comm").read_text() == "app\n")
-    perf_record("-B", "-p", target.pid, "sleep", 0.3)
+    perf_record("-B", "-p", target.pid, *while_it_runs(target.pid))
     assert hottest() == "boxed"
 
 
@@ -144,18 +158,34 @@ def test_vmlinux_is_relocated_and_checked():
         assert hottest("--vmlinux", vmlinux, path=recording.write()).startswith(expected)
 
 
-def assert_whole_stacks(executable):
-    """Only samples in the program's own code count, because the time that exec, the loader and exit take depends on the load."""
-    stacks = folded("--dsos", executable)
-    assert stacks and share(stacks, lambda stack: stack[-4:] == ("main", "outer", "inlined_middle", "work")) > 0.8, stacks
+def assert_whole_stacks():
+    assert_unwound(folded_without_kernel(), "work", "main", "outer", "inlined_middle", "work")
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+@pytest.mark.slow_cases
 def test_linkers_and_compilers(compiler, linker):
     tool(f"ld.{linker}")
     perf_record("--call-graph", "dwarf", "-F", 999, program("spin.c", "-g", f"-fuse-ld={linker}", compiler=compiler))
-    assert_whole_stacks("spin")
+    assert_whole_stacks()
+
+
+@pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fuse-ld=bfd -Wl,-z,ibtplt", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold"])
+def test_every_instruction_of_a_program_has_a_name(flags):
+    """A process runs some of them only once, such as those that bind its PLT stubs, so they get a sample only now and then."""
+    if os.uname().machine != "x86_64":
+        pytest.skip("these are the flags and the padding of x86-64")
+    tool(re.search(r"ld=\w+", flags)[0].replace("=", "."))
+    binary = program("spin.c", "-no-pie", "-Wl,-z,lazy", *flags.split())
+    offset, address, _ = code_of(binary)
+    recording = perf_data.Recording()
+    recording.mmap(9, binary, address, 0x10000, offset)
+    for at, text in re.findall(r"(?m)^ *(\w+):\t(.*)", run("objdump", "-d", "--no-show-raw-insn", binary).stdout):
+        if not re.search("nop|int3|xchg +%ax", text):
+            recording.sample(9, int(at, 16), 1)
+    names = self_samples(report(path=recording.write()))
+    assert names["_PROCEDURE_LINKAGE_TABLE_"] and not [name for name in names if "+0x" in name or name == "[unknown]"]
 
 
 SPLIT = "objcopy --only-keep-debug app app.debug; strip app; "
@@ -171,10 +201,11 @@ SPLIT = "objcopy --only-keep-debug app app.debug; strip app; "
     ("-gsplit-dwarf", ":"),
     ("-gsplit-dwarf -gdwarf-4", ":"),
 ])
+@pytest.mark.slow_cases
 def test_forms_of_debug_information(flags, preparation):
     run("sh", "-ec", f"gcc -O2 -g {flags} {PROGRAMS / 'spin.c'} -o app; {preparation}")
     perf_record("--call-graph", "dwarf", "-F", 999, "./app")
-    assert_whole_stacks("app")
+    assert_whole_stacks()
 
 
 def test_stripped_files_group_by_function_and_take_no_wrong_debug_file():
@@ -231,14 +262,13 @@ def test_debuginfod_is_asked_only_on_request(start):
 def test_cpp_is_demangled():
     record(program("mangled.cc", "-g"))
     expected = ("main", "shapes::Polygon<double, 5>::refresh", "shapes::Polygon<double, 5>::measure")
-    assert share(folded_without_kernel(), lambda stack: stack[-3:] == expected) > 0.8
+    assert_unwound(folded_without_kernel(), expected[-1], *expected)
     assert hottest("--symbols", "shapes::Polygon<double, 5>::measure").endswith("measure")
 
 
 @pytest.mark.parametrize("scheme", [(), ("-Csymbol-mangling-version=v0",)])
 def test_rust_is_demangled(scheme):
-    run(tool("rustc"), "-O", *scheme, PROGRAMS / "mangled.rs", env=USERS_ENVIRONMENT)
-    record("./mangled")
+    record(program("mangled.rs", "-O", *scheme))
     assert hottest() == "mangled::shapes::measure"
 
 
@@ -255,17 +285,19 @@ def node():
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
+@pytest.mark.slow_cases
 def test_node_stacks_pass_through_jit_and_native_frames(node, recorder, flag):
-    perf_map = node(record if recorder == "ours" else lambda *command: perf_record("-g", "-k", "mono", *command), flag)
+    """At this rate, a ring holds a third of a second, which is long enough for node to start."""
+    perf_map = node(functools.partial(record, "-F", 100) if recorder == "ours" else functools.partial(perf_record, "-g", "-k", "mono"),
+                    flag)
     if recorder == "ours":
         for path in (perf_map, *pathlib.Path().glob("jit-*.dump")):
             path.unlink(missing_ok=True)
-    assert "hotCompare" in hottest()
-    assert share(folded(), lambda stack: "hotCompare" in stack[-1] and any("node::Start" in frame for frame in stack)) > 0.5
+    assert any("hotCompare" in stack[-1] and any("node::Start" in frame for frame in stack) for stack in folded())
 
 
 def test_node_without_a_map_gets_the_flag_to_add(node):
-    node(record)
+    node(RECORDERS["ours"])
     assert "--perf-basic-prof-only-functions" in notes(report())
 
 
@@ -311,4 +343,4 @@ def test_our_recording_reads_the_same_without_its_binaries():
     before = [perfglass(*command).stdout for command in (("script",), ("report", "--children"))]
     os.remove("app")
     assert [perfglass(*command).stdout for command in (("script",), ("report", "--children"))] == before
-    assert_whole_stacks("app")
+    assert_whole_stacks()

@@ -5,7 +5,7 @@ import pathlib
 
 import pytest
 
-from support import PERFGLASS, PROGRAMS, folded, notes, parse_folded, perfglass, record, report, run, tool
+from support import PERFGLASS, PROGRAMS, SMALL_STACKS, folded, notes, parse_folded, perfglass, record, report, run, tool
 
 FLAGS = "--perf-basic-prof-only-functions --interpreted-frames-native-stack"
 # It waits until its map is private, which it already is unless perfglass was slower than node's start.
@@ -59,19 +59,19 @@ def test_a_map_that_the_user_asked_for_is_kept():
 def test_interpreted_functions_have_names(piped):
     command = (tool("node"), "--no-opt", "--no-sparkplug", "-e", INTERPRETED)
     if piped:
-        recording = run(PERFGLASS, "record", "-o", "-", *command, text=False, env=environment()).stdout
+        recording = run(PERFGLASS, "record", *SMALL_STACKS, "-o", "-", *command, text=False, env=environment()).stdout
         stacks = parse_folded(perfglass("export", "--format", "folded", "-i", "-", input=recording, text=False).stdout.decode())
     else:
-        record(*command, env=environment())
+        record(*SMALL_STACKS, *command, env=environment())
         stacks = folded()
         assert "--interpreted-frames-native-stack" not in notes(report())
     assert any("outerCall" in caller and "innerLoop" in callee for stack in stacks for caller, callee in zip(stack, stack[1:]))
 
 
 def test_health_names_the_missing_flags():
-    record("--no-node-flags", tool("node"), PROGRAMS / "jit.js", env=environment())
+    record(*SMALL_STACKS, "--no-node-flags", tool("node"), PROGRAMS / "jit.js", env=environment())
     assert FLAGS in notes(report())
-    output = record(tool("node"), "--perf-basic-prof-only-functions", "--no-opt", "--no-sparkplug", "-e", f"{INTERPRETED};{SHOW}",
-                    env=environment())
+    output = record(*SMALL_STACKS, tool("node"), "--perf-basic-prof-only-functions", "--no-opt", "--no-sparkplug", "-e",
+                    f"{INTERPRETED};{SHOW}", env=environment())
     pathlib.Path(shown(output)[1]).unlink()
     assert "To name them, run node with --interpreted-frames-native-stack" in notes(report())

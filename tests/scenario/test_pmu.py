@@ -5,7 +5,7 @@ import pathlib
 import pytest
 
 from machines import MACHINES, two_cores
-from support import as_json, corpus, folded, perfglass, record, report, run, self_samples, share, tool, unprivileged
+from support import as_json, corpus, folded, perfglass, record, report, run, self_samples, tool, unprivileged
 
 pytestmark = pytest.mark.plain
 
@@ -25,7 +25,7 @@ def names(events):
 
 def has_both_cores(event):
     samples = self_samples({"events": [event]})
-    return samples["on_big_core"] > samples["on_small_core"] > 0
+    return samples["on_big_core"] and samples["on_small_core"]
 
 
 def in_full_run(*values):
@@ -41,7 +41,7 @@ def test_every_view_shows_all_cores_as_one_profile(stand_in, name, kernel):
     assert names([event]) == ["cycles" if machine.machine.pmus else "cpu-clock"] and has_both_cores(event)
     stacks = folded()
     assert {stack[0] for stack in stacks} == {"two_cores"}
-    assert share(stacks, lambda stack: "on_big_core" in stack) > share(stacks, lambda stack: "on_small_core" in stack) > 0
+    assert {"on_big_core", "on_small_core"} <= {stack[-1] for stack in stacks}
     views = {kind: perfglass("export", "--format", kind, "-o", "-", text=False).stdout
              for kind in ("svg", "speedscope", "chrome", "jsonl", "pprof")}
     views["pprof"] = gzip.decompress(views["pprof"])

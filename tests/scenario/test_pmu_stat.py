@@ -11,7 +11,7 @@ import re
 import pytest
 
 from machines import ARM, MACHINES, two_cores
-from support import perfglass
+from support import perfglass, while_it_runs
 
 pytestmark = pytest.mark.plain
 
@@ -59,7 +59,7 @@ def test_time_on_the_other_kind_of_core_is_not_multiplexing(stand_in, name, kern
 
 def test_counts_on_chosen_cpus_are_scaled(stand_in, start):
     spinner = start("taskset", "-c", 1, "sh", "-c", "while :; do :; done")
-    result = stat_json(stand_in("skylake"), "-C", 1, "-p", spinner.pid, "-e", f"task-clock,{CROWD}", "sleep", "0.3")
+    result = stat_json(stand_in("skylake"), "-C", 1, "-p", spinner.pid, "-e", f"task-clock,{CROWD}", *while_it_runs(spinner.pid, 0.3))
     clock, first, *_ = result["counters"]
     assert first["scaled"] and first["running_ns"] == near(first["enabled_ns"] / 3) and first["value"] == near(first["enabled_ns"])
     assert not clock["scaled"]

@@ -11,7 +11,7 @@ import memory_samples
 import perf_data
 from graph_model import Model, TraceDat, as_text
 from jitter_support import MS, SECOND, US, Run
-from support import RECORDER, as_json, folded, needs_perf_events, parse_folded, perfglass, program, record
+from support import RECORDER, as_json, folded, needs_perf_events, parse_folded, perfglass, program, record, report, self_samples
 
 ALPHABET = "abcXYZ019_:<>,&*()[]{}'\"\\/ é漢🙂"
 
@@ -90,7 +90,8 @@ def test_our_recorder_keeps_every_stack_in_a_pipe_and_compressed():
     for options in ([], ["-z"]):
         stream = record(*options, program("spin.c"), 0.1, output="-", text=False).stdout
         listed = as_json("script", "-i", saved(stream))
-        assert sum(folded(path="input").values()) == len(listed["samples"]) == listed["health"]["samples"] > 0
+        assert len(listed["samples"]) == listed["health"]["samples"] > 0
+        assert {stack[-1] for stack in folded("--no-inline", path="input")} == set(self_samples(report("--no-inline", path="input")))
 
 
 def check_any_thread_count(path, *commands):

@@ -13,8 +13,8 @@ import pytest
 
 import perf_data
 from perf_data import IN_DEFERRED, IN_KERNEL, IN_USER
-from support import (PERFGLASS, as_json, corpus, folded, folded_without_kernel, needs_perf_events, needs_same_host, notes, perf_record,
-                     perfglass, program, record, report, run, self_samples, share, tool)
+from support import (PERFGLASS, as_json, assert_unwound, corpus, folded, folded_without_kernel, needs_perf_events, needs_same_host, notes,
+                     perf_record, perfglass, program, record, report, run, self_samples, tool)
 
 PYTHON_WORK = (sys.executable, "-c", "import ast, inspect\nfor _ in range(4): ast.unparse(ast.parse(inspect.getsource(inspect)))")
 
@@ -71,7 +71,8 @@ def perfs_counts(*options):
     return counts
 
 
-@pytest.mark.parametrize("options", [(), ("-g",), ("--call-graph", "dwarf"), ("-z",), ("--threads",), ("--overwrite",)])
+@pytest.mark.parametrize("options", [(), ("-g",), ("--call-graph", "dwarf,128"), ("-z",), ("--threads",), ("--overwrite",)])
+@pytest.mark.slow_cases
 def test_samples_per_symbol_agree_with_perf(options):
     if "-z" in options:
         needs_same_host()  # the file lists no build id for the kernel
@@ -84,18 +85,20 @@ def test_samples_per_symbol_agree_with_perf(options):
 
 
 def test_perfs_stack_dumps_unwind_to_perfs_frames():
-    perf_record("--call-graph", "dwarf", "-F", 500, program("stacks.c"), "qsort")
+    perf_record("--call-graph", "dwarf", "-F", 500, program("stacks.c"), 0.3, "qsort")
     ours, theirs = (run(reader, "script", "--no-inline", "-F", "ip,sym").stdout.split("\n\n") for reader in (PERFGLASS, tool("perf")))
 
     def names(sample):
         return [re.sub(r"@.*|\.part.*|^__GI_", "", line.split()[1]) for line in sample.strip().splitlines()]
 
-    agreeing = [len(names(a)) == len(names(b)) and "main" in names(a) for a, b in zip(ours, theirs) if "main" in names(b)]
-    assert len(ours) == len(theirs) and len(agreeing) > 100 and all(agreeing)
+    agreeing = [len(names(a)) == len(names(b)) and "main" in names(a) for a, b in zip(ours, theirs)
+                if "main" in names(b) and re.search("compare|msort", names(b)[0])]
+    assert len(ours) == len(theirs) and agreeing and all(agreeing)
 
 
 @pytest.mark.parametrize("options", [(), ("--ns", "-F", "+pid"), ("-F", "-period,-dso"), ("-F", "comm,tid,time,ip,sym"),
                                      ("--show-task-events", "--show-mmap-events", "-F", "comm,pid,time")])
+@pytest.mark.slow_cases
 def test_script_prints_perfs_text(options):
     perf_record("-e", "task-clock:u", program("spin.c", "-static"))
     ours, theirs = (run(reader, "script", *options).stdout.splitlines() for reader in (PERFGLASS, tool("perf")))
@@ -108,7 +111,7 @@ def test_script_prints_perfs_text(options):
 
 @pytest.mark.threaded
 def test_output_is_the_same_at_any_thread_count():
-    perf_record("--call-graph", "dwarf", "sh", "-c", f"{program('stacks.c', '-g')} qsort & {program('mangled.cc', '-g')}; wait")
+    perf_record("--call-graph", "dwarf", "sh", "-c", f"{program('stacks.c', '-g')} 0.2 qsort & {program('mangled.cc', '-g')}; wait")
     commands = [("script",), ("report",), ("report", "--children"), ("report", "--json", "--sort", "srcline"), ("annotate",)]
     commands += [("export", "--format", name) for name in ("folded", "pprof", "chrome", "speedscope", "jsonl", "html", "svg")]
     for command in commands:
@@ -120,7 +123,7 @@ def test_output_is_the_same_at_any_thread_count():
 def test_the_recorder_names_on_several_threads():
     needs_perf_events()
     record("--no-python-frames", *PYTHON_WORK, env={**os.environ, "PERFGLASS_THREADS": "4"})
-    assert share(folded(), lambda stack: "Py_BytesMain" in stack) > 0.9
+    assert_unwound(folded_without_kernel(), "_PyEval_EvalFrameDefault", "Py_BytesMain")
 
 
 def test_perfs_pipe_is_read_from_standard_input():
@@ -129,7 +132,7 @@ def test_perfs_pipe_is_read_from_standard_input():
 
 
 def test_truncation_at_any_byte_keeps_all_whole_records():
-    record(program("spin.c"), 0.02)
+    record(program("spin.c"), 0.03)
     data = pathlib.Path("perf.data").read_bytes()
     at, size = struct.unpack_from("<QQ", data, 40)
     start, sample_ends = at, []
@@ -261,7 +264,9 @@ def test_odd_names_lose_no_sample_and_add_no_frame(name):
     record(path, 0.1, name)
     total = report()["health"]["samples"]
     stacks = folded_without_kernel()
-    assert sum(stacks.values()) == total and share(stacks, lambda stack: stack[1:2] == ("_start",) and stack[-1] == "work") > 0.8
+    # The sample of a timer that fired late can count for several.
+    assert sum(stacks.values()) >= total
+    assert {stack[1] for stack in stacks if stack[-1] == "work"} == {"_start"}
     assert len(re.findall(r"^[^\s#].*cpu-clock", perfglass("script").stdout, re.M)) == total
     for command in (("script", "--header", "--show-mmap-events", "--show-task-events"), ("report",), ("report", "-D"), ("annotate",),
                     ("report", "--json", "--sort", "comm,symbol"), ("export", "--format", "svg")):

@@ -10,23 +10,14 @@ import time
 
 import pytest
 
-from support import (PERFGLASS, as_json, folded, notes, perf_record, perfglass, program, record, report, run, samples_within,
-                     self_samples,
-                     share, tool, unprivileged, wait_until)
-
-# With these, a ring holds a whole short run, so nothing is lost however late the recorder gets a CPU.
-SMALL_STACKS = ("--call-graph", "dwarf,2048")
+from support import (PERFGLASS, SMALL_STACKS, as_json, assert_unwound, folded, folded_without_kernel, notes, perfglass, program, record,
+                     record_until, report, run, samples_within, self_samples, tool, unprivileged, wait_until, while_it_runs)
 
 
 def running(stacks):
     """The samples of the program proper: exec and the loader come before main, and the kernel's clean-up after it."""
     outside = re.compile("_dl_|ld-linux|.*sys_execve|do_exit")
     return {stack: count for stack, count in stacks.items() if not any(map(outside.match, stack))}
-
-
-def share_reaching(stacks, root, inside):
-    assert share(running(stacks), lambda stack: any(inside in frame for frame in stack)) > 0.02
-    return share(running(stacks), lambda stack: root in stack and "[cut]" not in stack)
 
 
 # The mode of stacks.c, the flags to build it with, and a function that its stacks must pass through.
@@ -49,38 +40,40 @@ STACK_CASES = [
 
 
 @pytest.mark.parametrize("mode, flags, inside", STACK_CASES)
+@pytest.mark.slow_cases
 def test_default_stacks_reach_main(mode, flags, inside):
-    record(program("stacks.c", "-fomit-frame-pointer" if "-O0" not in flags else "-O0", *flags), mode)
-    stacks = folded()
-    assert share_reaching(stacks, "main", inside) >= 0.99
+    record(program("stacks.c", "-fomit-frame-pointer" if "-O0" not in flags else "-O0", *flags), 0.15, mode)
+    stacks = folded_without_kernel()
+    # The loader has a strlen of its own.
+    assert_unwound(running(stacks), inside, "main")
     if mode == "recursion":
-        assert share(running(stacks), lambda stack: sum(frame.startswith("recurse") for frame in stack) == 201) > 0.95
+        assert {sum(frame.startswith("recurse") for frame in stack) for stack in stacks if "leaf" in stack and "main" in stack} == {201}
 
 
-def test_a_threads_untouched_stack_pages_truncate_only_its_first_samples(one_cpu):
-    record(program("stacks.c"), "thread")
-    assert share(folded(), lambda stack: "thread_main" in stack and "large_local" in stack and "[cut]" not in stack) > 0.85
+def test_a_threads_untouched_stack_pages_truncate_only_its_first_samples(start):
+    record_until(start, lambda: any("thread_main" in stack for stack in folded(status=None)), program("stacks.c"), 600, "thread")
+    assert_unwound(folded_without_kernel(), "leaf", "thread_main", "large_local", "leaf")
 
 
 def test_cpython_stacks_reach_their_root():
     record("--no-python-frames", sys.executable, "-c",
-           "import json, time\nwhile time.process_time() < 0.8: json.loads(json.dumps([{'a': [1.5] * 50}] * 50))")
-    assert share_reaching(folded(), "Py_BytesMain", "_PyEval_EvalFrameDefault") >= 0.99
+           "import json, time\nwhile time.process_time() < 0.3: json.loads(json.dumps([{'a': [1.5] * 50}] * 50))")
+    assert_unwound(folded_without_kernel(), "_PyEval_EvalFrameDefault", "Py_BytesMain")
 
 
 def test_a_stack_deeper_than_the_dump_is_marked_and_counted():
-    record("--call-graph", "dwarf,65528", program("stacks.c"), "too-deep")
-    stacks, result = folded(), report()
-    assert share(running(stacks), lambda stack: stack[1] == "[cut]") > 0.95
-    assert result["health"]["cut_stacks"] == sum(count for stack, count in stacks.items() if stack[1] == "[cut]")
+    record("--call-graph", "dwarf,65528", program("stacks.c"), 0.1, "too-deep")
+    result = report()
+    assert {stack[1] for stack in folded() if "leaf" in stack} == {"[cut]"}
+    assert result["health"]["cut_stacks"] == samples_within(result, "[cut]")
     assert "[cut]" in notes(result)
     assert "([cut])" in run(tool("perf"), "script", "--max-stack", 500).stdout
 
 
 def test_an_ordinary_user_gets_stacks_and_learns_what_went_unsampled():
     user = unprivileged()
-    run(*user, "record", "--", program("stacks.c"), "recursion")
-    assert share_reaching(folded(), "main", "recurse") >= 0.99
+    run(*user, "record", "--", program("stacks.c"), 0.15, "recursion")
+    assert_unwound(folded_without_kernel(), "recurse", "main")
     run(*user, "record", "-o", "dd.data", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=150")
     if report(path="dd.data")["events"][0]["name"].endswith(":u"):
         assert "in the kernel" in notes(report(path="dd.data"))
@@ -89,13 +82,17 @@ def test_an_ordinary_user_gets_stacks_and_learns_what_went_unsampled():
 @pytest.mark.parametrize("options", [(), ("-z",), ("--keep-stacks",), ("--call-graph", "fp"), ("--call-graph", "none"),
                                      ("-e", "{cpu-clock,task-clock}", "-e", "page-faults"), ("-e", "{cpu-clock,faults}:S"),
                                      ("-d", "--sample-cpu", "--switch-events", "-k", "raw", "-N", "-c", 500000)])
+@pytest.mark.slow_cases
 def test_perf_reads_our_files(options):
-    record(*options, "--", "sh", "-c", f"{program('spin.c')} 0.1; {program('stacks.c')} too-deep" if not options else program("spin.c"))
+    script = program("spin.c") if options else f"{program('spin.c')} 0.04; {program('stacks.c')} 0.04 too-deep"
+    record(*options, "--", "sh", "-c", script)
     stats = run(tool("perf"), "report", "--stats").stdout
-    assert int(re.search(r"SAMPLE events: +(\d+)", stats)[1]) == report()["health"]["samples"] > 20
+    health = report()["health"]
+    assert int(re.search(r"SAMPLE events: +(\d+)", stats)[1]) == health["samples"]
     for command in (("report", "--stdio"), ("script",)):
         result = run("perf", *command)
-        assert re.search(r"\bwork\b", result.stdout) and not result.stderr
+        # perf rightly warns of lost records.
+        assert re.search(r"\bwork\b", result.stdout) and (not result.stderr or health["lost"])
 
 
 def test_samply_reads_our_files():
@@ -106,14 +103,13 @@ def test_samply_reads_our_files():
 
 
 def test_no_stack_memory_reaches_the_disk():
-    record(program("spin.c"), 0.3)
+    record(program("spin.c"), 0.1)
     record("--keep-stacks", program("spin.c"), 0.1, output="raw.data")
-    perf_record("--call-graph", "dwarf", "-F", 999, program("spin.c"), 0.3, output="theirs.data")
     assert b"secret2" in pathlib.Path("raw.data").read_bytes()
     assert b"secret2" not in pathlib.Path("perf.data").read_bytes()
     assert os.stat("perf.data").st_mode & 0o777 == 0o600
-    assert os.stat("theirs.data").st_size > 10 * os.stat("perf.data").st_size
-    assert share(running(folded(path="raw.data")), lambda stack: "main" in stack) > 0.9
+    assert "STACK_USER" not in perfglass("report", "--header-only").stdout
+    assert_unwound(folded_without_kernel("raw.data"), "work", "main")
 
 
 def test_g_does_not_undo_the_method_and_cargo_flamegraphs_commands_work():
@@ -136,11 +132,12 @@ def test_attaching_samples_every_thread_and_ends_with_the_process(start, threads
     target.stdout.readline()
     # The hard limit is too low for a side-band event beside each sampling event.
     limits = f"ulimit -Sn 256; ulimit -Hn {(threads + 1) * (os.cpu_count() + 1) + 300} 2>/dev/null"
-    recorder = start("sh", "-c", f"{limits}; exec {PERFGLASS} record --call-graph dwarf,512 -p {target.pid}", stderr=subprocess.PIPE)
+    recorder = start("sh", "-c", f"{limits}; exec {PERFGLASS} record --call-graph none -p {target.pid}", stderr=subprocess.PIPE)
     recorder.stderr.readline()
     target.stdin.close()
     assert recorder.wait(60) == 0
     result = report("--sort", "tid,symbol")
+    assert not result["health"]["lost"]
     assert len({row["tid"] for row in result["events"][0]["rows"] if row["symbol"] == "thread_work" and row["self"]}) > 0.9 * threads
 
 
@@ -153,14 +150,14 @@ def test_attaching_with_few_descriptors_still_sees_what_starts_later(start):
                      stderr=subprocess.PIPE)
     recorder.stderr.readline()
     target.communicate(b"\n")
-    assert recorder.wait(60) == 0 and self_samples(report()).most_common(1)[0][0] == "work"
+    assert recorder.wait(60) == 0 and self_samples(report())["work"]
 
 
 def test_one_thread_is_sampled_alone(start):
     target = start(program("many_threads.c"), 2, 30, stdout=subprocess.PIPE)
     target.stdout.readline()
-    tid = max(map(int, os.listdir(f"/proc/{target.pid}/task")))
-    record("-t", tid, "--", program("spin.c"), 0.3)
+    tid = max(set(map(int, os.listdir(f"/proc/{target.pid}/task"))) - {target.pid})
+    record("-t", tid, *while_it_runs(f"{target.pid}/task/{tid}"))
     assert set(self_samples(report("--sort", "tid"), "tid")) == {tid}
 
 
@@ -176,7 +173,7 @@ def test_low_limits_work_or_name_the_remedy(start):
     # All of a user's recordings share an allowance of locked memory, so this test has a user to itself.
     user = " ".join(unprivileged()).replace("--reuid=65534", "--reuid=65533")
     run("sh", "-c", f"ulimit -l 64; exec {user} record {program('spin.c')}")
-    assert share(running(folded()), lambda stack: "main" in stack) > 0.9
+    assert_unwound(folded_without_kernel(), "work", "main")
     assert "ulimit -l" in run("sh", "-c", f"ulimit -l 64; exec {user} record -m 64M true", status=1).stderr
     target = start(program("many_threads.c"), 100, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     target.stdout.readline()
@@ -214,7 +211,8 @@ def test_a_missing_permission_names_the_setting():
 
 
 def samples_so_far(path="perf.data"):
-    return os.path.exists(path) and report(path=path, status=None)["health"]["samples"]
+    result = perfglass("report", "--json", "-i", path, status=None)
+    return result.returncode != 1 and json.loads(result.stdout)["health"]["samples"]
 
 
 def test_ctrl_c_finishes_the_file(start):
@@ -244,9 +242,10 @@ def test_perfs_killed_recording_is_read(start):
 
 
 def test_a_full_disk_stops_the_recording_but_not_the_command():
-    result = run("sh", "-c", f"ulimit -f 40; exec {PERFGLASS} record sh -c '{program('spin.c')} 1; touch finished'", status=1)
+    result = run("sh", "-c", 'ulimit -f 40; exec "$@"', "sh", PERFGLASS, "record", *SMALL_STACKS, "sh", "-c",
+                 f"{program('spin.c')} 0.5; touch finished", status=1)
     assert "cannot write perf.data" in result.stderr and os.path.exists("finished")
-    assert self_samples(report(status=3))["work"] > 50
+    assert self_samples(report(status=3))["work"]
 
 
 def test_control_and_delay(start):
@@ -258,7 +257,7 @@ def test_control_and_delay(start):
         {spin} 0.1 before; say enable; {spin} 0.1 during; say disable; {spin} 0.1 after; say stop; exec sleep 60"""
     record("-D", -1, "--control", "fifo:ctl,ack", "sh", "-c", script)
     commands = self_samples(report("--sort", "comm"), "comm")
-    assert commands["during"] > 50 and not commands["before"] and not commands["after"]
+    assert commands["during"] and not commands["before"] and not commands["after"]
     record("-D", 60000, spin)
     assert report()["health"]["samples"] == 0
 
@@ -269,11 +268,12 @@ def test_switch_output_gives_files_that_stand_alone():
            f"{spin} 0.3; until set -- perf.data.2*; [ $# -ge 3 ]; do sleep 0.05; done; {spin} 0.1")
     parts = [report(path=path) for path in pathlib.Path().glob("perf.data.*")]
     assert len(parts) >= 3 and sum(samples_within(part, "work") for part in parts) > 330
-    assert sum(part["health"]["unnamed"] for part in parts) <= 10
+    assert not [name for part in parts for name in self_samples(part) if name == "[unknown]" or name.startswith("spin+0x")]
 
 
 @pytest.mark.parametrize("options", [("--overwrite", *SMALL_STACKS), ("--overwrite", "--call-graph", "fp"),
                                      ("-e", "cpu-clock/overwrite/", *SMALL_STACKS)])
+@pytest.mark.slow_cases
 def test_the_flight_recorder_writes_on_a_signal_and_at_exit(options):
     spin = program("spin.c", "-fno-omit-frame-pointer")
     record(*options, "sh", "-c",

@@ -1,15 +1,17 @@
 """report --tasks: the process tree, its times and its command lines, and who may see those."""
 import gzip
+import os
 import pathlib
 import re
 import shutil
 import struct
+import subprocess
 
 import pytest
 
 import perf_data
-from support import (RECORDER, ROOT, as_json, needs_perf_events, perf_record, perfglass, program, record, report, run, tool,
-                     unprivileged, wait_until)
+from support import (AWAIT_RECORDER, RECORDER, ROOT, SMALL_STACKS, as_json, control_options, needs_perf_events, perf_record, perfglass,
+                     program, record, report, run, tool, unprivileged, wait_until)
 
 MS = 10**6
 SECRET = "--password=hunter2"
@@ -105,15 +107,19 @@ def test_a_long_chain_of_forks():
 
 @pytest.mark.usefixtures("one_cpu")
 @pytest.mark.parametrize("flags", [[], ["-static"]])
-def test_make_as_an_ordinary_user(flags):
+def test_make_as_an_ordinary_user(flags, start):
+    """The compilers wait until the recorder has read their arguments."""
     needs_perf_events()
     shutil.copy(program("small_build.c", *flags), "cc")
-    pathlib.Path("Makefile").write_text("all: a b\na:\n\t./cc 0.05 quick.c\nb:\n\t./cc 0.2 slow.c 'two words'\n")
-    run(*unprivileged(), "record", "--", tool("make"), "-j2")
+    pathlib.Path("Makefile").write_text("all: a b\na:\n\t./cc 0.05 quick.c wait\nb:\n\t./cc 0.2 slow.c 'two words' wait\n")
+    recorder = start(*unprivileged(), "record", *SMALL_STACKS, *control_options(), "--", tool("make"), "-j2")
+    wait_until(lambda: run(tool("pgrep"), "--count", "--session", recorder.pid, "-x", "cc", status=None).stdout == "2\n")
+    run("sh", "-c", f"{AWAIT_RECORDER}; touch go")
+    assert recorder.wait(120) == 0
     tasks = report("--tasks")["tasks"]
     make = tasks[0]
     assert make["arguments"] == [tool("make"), "-j2"] and make["started"] and make["exited"]
-    for line, seconds in (("./cc 0.05 quick.c", 0.05), ("./cc 0.2 slow.c 'two words'", 0.2)):
+    for line, seconds in (("./cc 0.05 quick.c wait", 0.05), ("./cc 0.2 slow.c 'two words' wait", 0.2)):
         threads = [task for task in tasks if task["command_line"] == line]
         assert [(task["name"], task["parent_pid"]) for task in threads] == [("cc", make["pid"]), ("optimiser", make["pid"])]
         for task in threads:
@@ -126,9 +132,9 @@ def test_make_as_an_ordinary_user(flags):
 @pytest.mark.usefixtures("one_cpu")
 def test_cpu_time_includes_the_kernel_that_an_ordinary_user_cannot_sample():
     needs_perf_events()
-    run(*unprivileged(), "record", "--", "sh", "-c", "dd if=/dev/urandom of=/dev/null bs=1M count=60; true")
-    result = report("--tasks")
-    assert result["tasks"][1]["name"] == "dd" and result["tasks"][1]["running_ns"] > 0.8 * result["health"]["cpu_ns"]
+    run(*unprivileged(), "record", "--", "sh", "-c", f"{program('phases.c')} main:in_kernel:150000:1; true")
+    child = report("--tasks")["tasks"][1]
+    assert child["name"] == "phases" and child["running_ns"] > 0.8 * 150 * MS
 
 
 def test_with_wall_the_states_add_up_to_each_thread_s_life():
@@ -138,7 +144,7 @@ def test_with_wall_the_states_add_up_to_each_thread_s_life():
     for task in tasks:
         states = task["running_ns"] + task["runnable_ns"] + task["blocked_ns"]
         assert states == pytest.approx(task["end_ns"] - task["start_ns"], abs=MS) and not task["running_estimated"]
-    assert tasks[1]["blocked_ns"] > 190 * MS and tasks[3]["running_ns"] > 45 * MS
+    assert tasks[1]["blocked_ns"] + tasks[1]["runnable_ns"] > 190 * MS and tasks[1]["blocked_ns"] and tasks[3]["running_ns"] > 45 * MS
     assert re.search("CPU +Runnable +Blocked", perfglass("report", "--tasks").stdout)
 
 
@@ -161,9 +167,10 @@ def test_exports_and_pages_hold_arguments_only_when_asked():
 
 def test_the_arguments_of_other_processes_are_not_stored(start):
     """Nor are those of the children that they start during the recording."""
-    script = f"while [ ! -e perf.data ]; do sleep 0.01; done; {program('small_build.c')} 0.1 {SECRET}; true"
-    shell = start("sh", "-c", script)
-    record("-p", shell.pid)
+    os.mkfifo("gate")
+    shell = start("sh", "-c", f"echo; read line <gate; {program('small_build.c')} 0.1 {SECRET}; echo >gate", stdout=subprocess.PIPE)
+    shell.stdout.readline()
+    record("-p", shell.pid, "sh", "-c", "echo >gate; read line <gate")
     assert b"hunter2" not in pathlib.Path("perf.data").read_bytes()
     tasks = report("--tasks")["tasks"]
     assert {task["arguments"] for task in tasks} == {None} and not tasks[0]["started"]

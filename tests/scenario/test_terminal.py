@@ -7,7 +7,7 @@ import re
 import pytest
 
 import perf_data
-from support import PERFGLASS, as_json, perfglass, program, record, run, tool, unprivileged
+from support import PERFGLASS, SMALL_STACKS, as_json, perfglass, program, record, run, tool, unprivileged, while_it_runs
 
 
 def test_the_browser_expands_searches_and_draws_flames(terminal):
@@ -25,7 +25,8 @@ def test_the_browser_expands_searches_and_draws_flames(terminal):
 
 
 def test_the_browser_zooms_switches_events_and_annotates(terminal):
-    record("-e", "cpu-clock,page-faults", "sh", "-c", f"{program('spin.c', '-g')} 0.2; {program('spin.c', '-DNAME=minor')} 0.1")
+    record(*SMALL_STACKS, "-e", "cpu-clock,page-faults", "sh", "-c",
+           f"{program('spin.c', '-g')} 0.2; {program('spin.c', '-DNAME=minor')} 0.1")
     terminal.start(f"{PERFGLASS} report")
     terminal.shows(r"cpu-clock.* work.* minor")
     terminal.shows(r"\[thread \d+\].* work", "t", without="minor")
@@ -85,7 +86,9 @@ def test_stat_intervals_as_separated_values(start):
     perfglass("stat", "-p", target.pid, "-I", 50, "--interval-count", 4, "-x,", "-e", "software/config=1,name='=sum'/", "-o", "out.csv")
     rows = list(csv.reader(open("out.csv")))
     assert len(rows) == 4 and {row[3].removesuffix(":u") for row in rows} == {"'=sum"}
-    assert sum(float(row[1]) for row in rows) > 0
+    rows = csv.reader(perfglass("stat", "-p", target.pid, "-I", 50, "-x,", "-e", "task-clock", *while_it_runs(target.pid, 0.2))
+                      .stdout.splitlines())
+    assert any(row[1][0].isdigit() and float(row[1]) > 0 for row in rows)
 
 
 def test_a_counter_that_cannot_be_read_is_never_zero():

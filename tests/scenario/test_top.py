@@ -6,13 +6,13 @@ import re
 
 import pytest
 
-from support import PERFGLASS, perfglass, program
+from support import PERFGLASS, SMALL_STACKS, perfglass, program
 
 
 def test_a_hierarchy_puts_each_row_below_its_group():
     script = f"{program('spin.c')} 0.2; cp {program('spin.c', '-DNAME=minor')} other; ./other 0.1"
     text = perfglass("top", "--hierarchy", "--raw-trace", "--num-thread-synthesize", 2, "-s", "comm,dso,sym", "-n", "-E", 1000,
-                     "-d", 600, "--", "sh", "-c", script).stdout
+                     *SMALL_STACKS, "-d", 600, "--", "sh", "-c", script).stdout
     heading, *lines = text.split("\n\n")[0].splitlines()[1:]
     column = heading.index("Command / Shared Object / Symbol")
     samples, path = {}, []

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from support import needs_same_host, notes, program, record, report, run, self_samples, tool
+from support import AWAIT_RECORDER, SMALL_STACKS, control_options, needs_same_host, notes, program, record, report, run, self_samples, tool
 
 
 def twin(name):
@@ -16,7 +16,8 @@ def twin(name):
 def test_two_builds_with_one_build_id_keep_their_own_names(change):
     shutil.copy(twin("first"), "app")
     second, first = (change.format(twin(name)) for name in ("other", "first"))
-    record("sh", "-c", f"./app 0.1 one; {second}; ./app 0.1 two; {first}; ./app 0.1 three")
+    record(*SMALL_STACKS, *control_options(), "sh", "-c",
+           f"./app 0.05 one; {AWAIT_RECORDER}; {second}; ./app 0.05 two; {AWAIT_RECORDER}; {first}; ./app 0.05 three")
     for comm, right, wrong in (("one", "first", "other"), ("two", "other", "first"), ("three", "first", "other")):
         names = self_samples(report("--comms", comm))
         assert names[right] and not names[wrong], comm

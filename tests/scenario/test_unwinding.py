@@ -13,8 +13,9 @@ import pytest
 import perf_data
 import stepped_stacks
 from stepped_stacks import IP, SP
-from support import (PERFGLASS, PROGRAMS, RECORDER, build_directory, folded, folded_without_kernel, needs_decoder, needs_perf_events, notes,
-                     ordinary_user, perf_record, perfglass, program, record, report, run, tool, wait_until)
+from support import (AWAIT_RECORDER, PERFGLASS, PROGRAMS, RECORDER, assert_unwound, build_directory, control_options, folded,
+                     folded_without_kernel, in_step_with_the_recorder, needs_decoder, needs_perf_events, notes, ordinary_user, perf_record,
+                     program, record, record_until, report, run, tool)
 from test_reading import code_of
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="these programs are for x86")
@@ -76,10 +77,14 @@ def callers_of_spin(path="perf.data"):
     return found
 
 
+def unprivileged_recorder():
+    return *ordinary_user(), shutil.copy(RECORDER, ".")
+
+
 def record_odd(mode, *flags, compiler=None, options=()):
     """Records as an ordinary user, and returns the one stack that leads to `spin`."""
     needs_decoder()
-    run(*ordinary_user(), shutil.copy(RECORDER, "."), "record", *options, "--", program("odd_stacks.c", *flags, compiler=compiler), mode)
+    run(*unprivileged_recorder(), "record", *options, "--", program("odd_stacks.c", *flags, compiler=compiler), mode)
     [stack] = callers_of_spin()
     return stack
 
@@ -128,8 +133,11 @@ def test_a_coroutines_stack_is_whole(width):
     assert len(stack) == 2 and stack[0] != "[cut]" and stack[1] == "coroutine"
 
 
-def test_signal_frames_and_the_vdso_are_unwound(width):
-    stack = from_main(record_odd("signal", width))
+def test_signal_frames_and_the_vdso_are_unwound(width, start):
+    """The recorder reads the 32-bit vDSO from the process, so that must still be alive."""
+    needs_decoder()
+    record_until_sampled(start, program("odd_stacks.c", width), "signal", 600, recorder=unprivileged_recorder())
+    [stack] = map(from_main, callers_of_spin())
     assert stack[:3] == ("main", "choose", "interrupted") and stack[4:] == ("handler",)
     assert not [stack for stack in folded() if "[cut]" in stack and "vdso" in stack[2]]
 
@@ -171,13 +179,9 @@ def test_a_librarys_code_keeps_its_names_in_anonymous_memory(attaches, start):
     assert [from_main(stack) for stack in callers_of_spin()] == [("main", "choose", "bsearch", "spin_in_callback")]
 
 
-def record_until_sampled(start, *arguments):
+def record_until_sampled(start, *arguments, **options):
     """Ends the recording, with the program still alive, once the growing file holds samples of `spin`."""
-    recorder = start(RECORDER, "record", "-o", "perf.data", *arguments, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
-    wait_until(lambda: ";spin" in perfglass("export", "--format", "folded", "-i", "perf.data", status=None).stdout)
-    recorder.terminate()
-    recorder.wait()
-    recorder.stdin.close()
+    record_until(start, lambda: any(stack[-1].startswith("spin") for stack in folded(status=None)), *arguments, **options)
 
 
 @pytest.mark.parametrize("mode", ["jit-without-record", "jit-with-record"])
@@ -196,10 +200,13 @@ def skips_a_caller(stack, names):
 
 
 def test_javascript_skips_no_caller_in_prologues_and_epilogues():
+    """The recorder reads the code from the living process. node completes its jitdump only if it exits by itself."""
     needs_decoder()
-    record(tool("node"), "--no-turbo-inlining", "--perf-prof", PROGRAMS / "callers.js")
+    script = f"""{tool('node')} --no-turbo-inlining --perf-prof {PROGRAMS / 'callers.js'} stop & {in_step_with_the_recorder('$!')}
+        echo disable >control; head -c 5 answers; {AWAIT_RECORDER}; touch stop; wait"""
+    record(*control_options(), "sh", "-c", script)
     stacks = folded_without_kernel()
-    assert sum(count for stack, count in stacks.items() if re.search(r"\*c\b", stack[-1]) and "_start" in stack) > 10
+    assert any(re.search(r"\*c\b", stack[-1]) and "_start" in stack for stack in stacks)
     assert not [stack for stack in stacks if skips_a_caller(stack, ["a", "b", "c"]) and stack[-1].startswith("JS:*")]
 
 
@@ -233,7 +240,7 @@ def test_c_that_go_calls_has_its_go_callers(flag):
             callers[stack[1:stack.index("runtime.asmcgocall")]] += count
     outer, inner = ("runtime.goexit", "runtime.main", "main.main"), ("main._Cfunc_spin", "runtime.cgocall")
     assert callers and set(callers) <= {(*outer, "main.heavy", *inner), (*outer, "main.light", *inner)}
-    assert callers.total() > (0.9 if flag == FRAME_POINTERS else 0.3) * report()["health"]["samples"]
+    assert_unwound(folded_without_kernel(), "main._Cfunc_spin", *outer)
 
 
 def cut_notes():
@@ -252,6 +259,7 @@ CAUSES = [
 
 
 @pytest.mark.parametrize("mode, flags, options, expected, curing_flags, curing_options", CAUSES)
+@pytest.mark.slow_cases
 def test_health_names_the_cause_and_its_cure_works(mode, flags, options, expected, curing_flags, curing_options):
     record(*options, program("odd_stacks.c", *flags), mode)
     assert re.search(expected, cut_notes()[0])

@@ -10,11 +10,11 @@ import pytest
 
 import clickhouse
 import perf_data
-from support import ROOT, as_json, folded, needs_decoder, needs_perf_events, parse_folded, perfglass, program, record, report, run, tool
+from support import (ROOT, USERS_ENVIRONMENT, as_json, folded, needs_decoder, needs_perf_events, parse_folded, perfglass, program, record,
+                     report, run, self_samples, tool)
 
 NASTY = "</script><img src=x onerror=alert(1)>&\"'<!--"
 STACKS = {("main", "parse", "scan"): 500, ("main", "parse"): 100, ("main", "emit", "scan"): 300, ("main", "emit", NASTY): 100}
-USERS_ENVIRONMENT = dict(os.environ)
 
 
 def export(name):
@@ -94,7 +94,7 @@ def test_annotate_finds_the_hot_line_and_objdumps_instructions():
     record(binary, 0.2)
     (function,) = as_json("annotate")["functions"]
     assert function["symbol"] == "work" and "BURN" in function["lines"][0]["text"]
-    assert sum(each["samples"] for each in function["instructions"]) == function["samples"] == report()["events"][0]["rows"][0]["self"]
+    assert sum(each["samples"] for each in function["instructions"]) == function["samples"] == self_samples(report())["work"]
     listed = re.findall(r"^ +(\w+):\t", run("objdump", "--disassemble=work", "--no-show-raw-insn", binary).stdout, re.M)
     assert [each["address"] for each in function["instructions"]] == [f"0x{address}" for address in listed]
     assert 'Did you mean "work"' in perfglass("annotate", "wor", status=1).stderr

@@ -16,10 +16,9 @@ import pytest
 
 import stored_waits
 from stored_waits import BLOCKED, NO_KERNEL_STACKS, NO_WAKE_UPS, RUNNING, UNREADABLE, YAMA
-from support import (NOBODY, PERFGLASS, PROGRAMS, in_guest, needs_kernel_symbols, needs_perf_events, ordinary_user, perfglass, program,
-                     run, tool, unprivileged, wait_until)
+from support import (NOBODY, PERFGLASS, in_guest, needs_kernel_symbols, needs_perf_events, ordinary_user, perfglass, program, run, tool,
+                     unprivileged, wait_until)
 
-USERS_ENVIRONMENT = dict(os.environ)
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 WALL = ["record", "--wall", "-e", "cpu-clock"]
 POINTERS = "-fno-omit-frame-pointer"
@@ -31,10 +30,7 @@ def records():
 
 
 def built(language, *flags):
-    if language != "rs":
-        return program(f"wait_kinds.{language}", *flags)
-    run(tool("rustc"), *flags, PROGRAMS / "wait_kinds.rs", env=USERS_ENVIRONMENT)
-    return "./wait_kinds"
+    return program(f"wait_kinds.{language}", *flags)
 
 
 def expected_waits(lines):
@@ -101,6 +97,7 @@ FULL = pytest.mark.full
     ("c", ()), ("c", ("-O0",)), ("c", (POINTERS,)), ("cc", ()), ("rs", ("-O",)),
     pytest.param("cc", ("-O0",), marks=FULL), pytest.param("cc", (POINTERS,), marks=FULL),
     pytest.param("rs", (), marks=FULL), pytest.param("rs", ("-O", "-Cforce-frame-pointers"), marks=FULL)])
+@pytest.mark.slow_cases
 def test_each_kind_of_wait_has_its_stack_object_and_length(language, flags, start):
     recorder = start(*unprivileged(), *WALL, built(language, *flags), **PIPES)
     expected = expected_waits(recorder.stdout)

@@ -1,6 +1,7 @@
 /*
  * Runs `work` in several threads for some time, and prints how many rounds a second each made.
  * Arguments: threads, milliseconds. -DPADDED builds a version in which nothing shares a line.
+ * With -DCLOCK=CLOCK_THREAD_CPUTIME_ID, each thread gets that much CPU time however busy the machine is.
  */
 #pragma once
 
@@ -10,6 +11,9 @@
 #include <stdlib.h>
 #include <time.h>
 
+#ifndef CLOCK
+#define CLOCK CLOCK_MONOTONIC
+#endif
 #ifdef PADDED
 #define APART __attribute__((aligned(128)))
 #else
@@ -40,7 +44,7 @@ static struct {
 static inline double now(void)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
