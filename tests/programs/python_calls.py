@@ -89,5 +89,8 @@ def wait_in_every_way():
 if sys.argv[1] == "spin":
     print("started", flush=True)
     Sorter(spin)  # <module>
+    for shell_code in sys.argv[3:]:
+        os.system(shell_code)
+        Sorter(spin)
 else:
     wait_in_every_way()

@@ -138,6 +138,14 @@ def record_until(start, condition, *arguments, recorder=(RECORDER,)):
     process.stdin.close()
 
 
+def assert_top_shows(start, text, *command):
+    """Runs top on a command that does not end by itself, until one of its updates has the text."""
+    top = start(PERFGLASS, "top", "--stdio", "-d", 0.2, "--iterations", 300, *command, stdout=subprocess.PIPE, text=True)
+    assert any(text in line for line in top.stdout)
+    top.terminate()
+    top.communicate(timeout=120)
+
+
 def report(*arguments, path="perf.data", **options):
     return as_json("report", "-i", path, *arguments, **options)
 

@@ -10,8 +10,8 @@ import subprocess
 import pytest
 
 import stored_waits
-from support import (PERFGLASS, PROGRAMS, as_json, build_directory, conda_prefix, control_options, folded, in_step_with_the_recorder,
-                     parse_folded, perfglass, record, report, run, tool, unprivileged, wait_until, words)
+from support import (PERFGLASS, PROGRAMS, as_json, assert_top_shows, build_directory, conda_prefix, control_options, folded,
+                     in_step_with_the_recorder, parse_folded, perfglass, record, report, run, tool, unprivileged, wait_until, words)
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="only HotSpot on x86-64 is read")
 SOURCE = PROGRAMS / "Calls.java"
@@ -106,11 +106,7 @@ def test_a_pipe_carries_the_names():
 
 
 def test_top_shows_methods(start):
-    top = start(PERFGLASS, "top", "--stdio", "-d", 0.2, "--iterations", 500, *calls(*KEEP_INNER, milliseconds=100000),
-                stdout=subprocess.PIPE, text=True)
-    assert any("Calls.inner" in line for line in top.stdout)
-    top.terminate()
-    top.communicate(timeout=120)
+    assert_top_shows(start, "Calls.inner", *calls(*KEEP_INNER, milliseconds=100000))
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -12,14 +12,13 @@ import subprocess
 import pytest
 
 import stored_waits
-from support import (PERFGLASS, PROGRAMS, as_json, conda_prefix, folded, needs_perf_events, notes, perfglass,
-                     record, report, run, tool, unprivileged, wait_until)
+from support import (AWAIT_RECORDER, PERFGLASS, PROGRAMS, as_json, assert_top_shows, conda_prefix, control_options, folded,
+                     in_step_with_the_recorder, needs_perf_events, notes, perfglass, record, report, run, tool, unprivileged, wait_until)
 
 pytestmark = pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="this kernel keeps no scheduler statistics")
 SOURCE = PROGRAMS / "python_calls.py"
 DEBIAN = "/usr/bin/python3"
 CHAIN = ["Sorter.__init__", "Sorter.sort", "Sorter.compare", "größe_値"]
-SPIN = (SOURCE, "spin", 0.3)
 VERSIONS = [None, *(pytest.param(f"3.{minor}", marks=pytest.mark.full) for minor in range(9, 15))]
 
 
@@ -27,6 +26,11 @@ def python(version=None):
     """Debian's Python, or a version from conda-forge."""
     needs_perf_events()
     return conda_prefix("python", version) / "bin" / "python" if version else DEBIAN
+
+
+def spinning(*command):
+    """The last arguments of `record`. The program spins five times, and lets the recorder catch up in between."""
+    return *control_options(), *command, "spin", 0.1, *[AWAIT_RECORDER] * 4
 
 
 def chain_in(version):
@@ -87,7 +91,7 @@ def test_blocked_threads_and_forked_workers_have_their_frames_and_lines(start, v
 @pytest.mark.threaded
 @pytest.mark.parametrize("version", VERSIONS)
 def test_samples_have_python_frames_between_the_native_ones(version):
-    record("-F", 999, python(version), *SPIN)
+    record("-F", 999, *spinning(python(version), SOURCE))
     assert_spin_is_seen(folded(), version)
     assert any("spin" in stack and "_PyEval_EvalFrameDefault" in stack and "Py_BytesMain" in stack
                for stack in folded("--interpreter-frames"))
@@ -117,7 +121,7 @@ def test_an_ordinary_user_runs_a_script_of_a_virtual_environment():
     script = pathlib.Path("script")
     script.write_text(f"#!{os.getcwd()}/environment/bin/python\n{SOURCE.read_text()}")
     script.chmod(0o755)
-    assert "at 99 Hz" in run(*unprivileged(), "record", "./script", "spin", 1).stderr
+    assert "at 99 Hz" in run(*unprivileged(), "record", *spinning("./script")).stderr
     assert_spin_is_seen(folded())
 
 
@@ -125,15 +129,14 @@ def test_a_process_in_a_pid_namespace():
     unshare = tool("unshare"), "--pid", "--fork"
     if run(*unshare, "true", status=None).returncode:
         pytest.skip("this user may not make a pid namespace")
-    record(*unshare, python(), *SPIN)
+    record("-F", 999, *spinning(*unshare, python(), SOURCE))
     assert_spin_is_seen(folded())
 
 
 def attach_for_a_while(process):
-    """The arguments with which record attaches until the process has used 0.3 s more."""
+    """The arguments with which record attaches until the process has done some more work."""
     process.stdout.readline()
-    return "-F", 999, "-p", process.pid, "sh", "-c", f"""t=$(cut -d' ' -f14 /proc/{process.pid}/stat)
-        until [ $(cut -d' ' -f14 /proc/{process.pid}/stat) -gt $((t + 30)) ]; do sleep 0.02; done"""
+    return "-F", 999, *control_options(), "-p", process.pid, "sh", "-c", in_step_with_the_recorder(process.pid)
 
 
 def test_attaching(start):
@@ -141,12 +144,12 @@ def test_attaching(start):
     assert_spin_is_seen(folded())
 
 
-def test_top_shows_python_functions():
-    assert "Sorter.compare" in perfglass("top", "--json", "-F", 999, python(), *SPIN).stdout
+def test_top_shows_python_functions(start):
+    assert_top_shows(start, "] spin", python(), SOURCE, "spin", 100)
 
 
 def test_python_frames_can_be_turned_off():
-    assert "at 999 Hz" in record("--no-python-frames", python(), *SPIN).stderr
+    assert "at 999 Hz" in record("--no-python-frames", python(), SOURCE, "spin", 0.1).stderr
     assert not any("spin" in stack or "[not captured]" in stack for stack in folded())
     assert "Python's functions are not in this recording" in notes(report())
 
@@ -156,7 +159,7 @@ def test_python_frames_can_be_turned_off():
                                                       ("python", "3.8", "does not know this version")])
 def test_an_unknown_python_gets_native_stacks_and_a_note(package, version, reason):
     needs_perf_events()
-    record(conda_prefix(package, version) / "bin" / "python", *SPIN)
+    record(*spinning(conda_prefix(package, version) / "bin" / "python", SOURCE))
     assert any("_PyEval_EvalFrameDefault" in stack for stack in folded())
     assert not any("spin" in stack or "[not captured]" in stack for stack in folded())
     result = report()
@@ -181,6 +184,6 @@ for number in range(4):
 
 
 def test_annotate_shows_the_source_lines():
-    record("-F", 999, python(), shutil.copy(SOURCE, os.getcwd()), "spin", 0.3)
+    record("-F", 999, *spinning(python(), shutil.copy(SOURCE, os.getcwd())))
     [function] = as_json("annotate", "spin")["functions"]
     assert (line_of("spin"), "sum(range(20000))  # spin") in [(line["line"], line["text"].strip()) for line in function["lines"]]

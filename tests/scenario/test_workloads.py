@@ -104,7 +104,7 @@ def test_reporting_after_the_command_can_be_interrupted_and_leaves_nothing_behin
     os.mkfifo("unread.svg")
     os.mkdir("temporary")
     process = start("env", "TMPDIR=temporary", PERFGLASS, "flame", "-o", "unread.svg", "--", "touch", "ran")
-    wait_until(lambda: os.path.exists("ran") and not pathlib.Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+    wait_until(lambda: os.path.exists("ran") and set(run("ps", "-o", "state=", "--ppid", process.pid, status=None).stdout.split()) <= {"Z"})
     # Just after the command's exit, a signal may still be taken as one for the command.
     wait_until(lambda: process.poll() is not None or os.killpg(process.pid, signal.SIGINT))
     assert process.returncode == -signal.SIGINT and not os.listdir("temporary")
