@@ -57,7 +57,7 @@ def fields(output):
 @pytest.mark.parametrize("version", PERF_VERSIONS)
 def test_intervals_and_threads_have_perfs_fields(start, options, form, version):
     sleeper = start("sleep", 1000)
-    wait_until(lambda: pathlib.Path(f"/proc/{sleeper.pid}/comm").read_text() == "sleep\n")
+    wait_until(lambda: "(sleep) S " in pathlib.Path(f"/proc/{sleeper.pid}/stat").read_text())
     ours, theirs = (run(*perf, "stat", *EVENTS, "-p", sleeper.pid, *f"{options} {form}".split(), env={**os.environ, "LC_ALL": "C"}).stderr
                     for perf in ([perf_link()], real_perf(version)))
     assert fields(without_remarks(ours)) == fields(theirs)
