@@ -5,23 +5,29 @@
 
 #define SEPARATE __attribute__((noinline, used))
 
-static inline double cpu_seconds(void)
+static inline long long cpu_nanoseconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static inline double cpu_seconds(void)
+{
+    return (double)cpu_nanoseconds() / 1e9;
 }
 
 /*
  * A virtual machine that is paused may count the pause as CPU time, though it gives no samples. So one step
- * of a loop counts for no more than this many seconds, which is several times what a step takes in QEMU.
+ * of a loop counts for no more than this many nanoseconds, which is several times what a step takes in QEMU.
  */
-#define LONGEST_STEP 0.01
+#define LONGEST_STEP 10000000
 
 /* Repeats a step of about a millisecond or less until the steps have used that much CPU time. */
 #define FOR_CPU_SECONDS(seconds)                                                                             \
-    for (double left = (seconds), before = cpu_seconds(), after; left > 0; after = cpu_seconds(),            \
-                left -= after - before < LONGEST_STEP ? after - before : LONGEST_STEP, before = after)
+    for (long long left = (long long)((seconds)*1e9), before = cpu_nanoseconds(), after; left > 0;           \
+         after = cpu_nanoseconds(), left -= after - before < LONGEST_STEP ? after - before : LONGEST_STEP,   \
+                   before = after)
 
 #define BURN(seconds)                                                                                        \
     FOR_CPU_SECONDS(seconds)                                                                                 \

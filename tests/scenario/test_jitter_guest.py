@@ -141,8 +141,8 @@ def test_a_task_and_a_device_are_named(results):
 
 def test_cgroup_throttling_is_the_cause_rather_than_what_ran_meanwhile(results):
     _, cpu = load(results, "throttled")
-    assert total(cpu, "ns", name="cgroup throttling", evidence="counted") > 0
-    assert not total(cpu, name="swapper") and not total(cpu, name="idle")
+    longest = max((cause for cause in cpu["causes"] if cause["kind"] == "task"), key=lambda cause: cause["ns"])
+    assert (longest["name"], longest["evidence"]) == ("cgroup throttling", "counted")
 
 
 def test_real_time_priority_leaves_time_for_others(results):
