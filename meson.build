@@ -71,4 +71,7 @@ if not meson.is_cross_build()
   endforeach
 endif
 
+configure_file(input: 'systemd/perfglass.service.in', output: 'perfglass.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')}, install_dir: 'lib/systemd/system')
+
 subdir('tests')

@@ -96,7 +96,7 @@ def jitdump(pid, functions):
     return b"".join(records)
 
 
-def of_stacks(stacks, path="perf.data", pid=77, comm="app", host=None, ran_to_end=False):
+def of_stacks(stacks, path="perf.data", pid=77, comm="app", host=None, ran_to_end=False, period=10**6):
     """A recording with these stacks, given outermost first with their counts, and named by a jitdump beside it.
 
     With `ran_to_end`, it also holds the command's exec and exit.
@@ -114,8 +114,8 @@ def of_stacks(stacks, path="perf.data", pid=77, comm="app", host=None, ran_to_en
     for stack, count in stacks.items():
         chain = [address[name] + 8 for name in reversed(stack)]
         for _ in range(count):
-            time += 10**6
-            recording.sample(pid, chain[0], time, [IN_USER, *chain], period=10**6)
+            time += period
+            recording.sample(pid, chain[0], time, [IN_USER, *chain], period=period)
     if ran_to_end:
         recording.exit(pid, time)
     return recording.write(path)

@@ -39,6 +39,21 @@ def test_every_version_number_agrees():
     assert (ROOT / "debian" / "changelog").read_text().startswith(f"perfglass ({version})")
 
 
+def test_the_systemd_unit_bounds_its_files(prefix):
+    unit = dict(re.findall(r"^(\w+)=(.*)", (prefix / "lib/systemd/system/perfglass.service").read_text(), re.M))
+    os.mkdir("state")
+    earlier = [f"perf.data.20270101{minute:08}" for minute in range(100)]
+    for name in ("notes", *earlier):
+        pathlib.Path("state", name).touch()
+    run("sh", "-c", unit["ExecStartPre"].replace("$$", "$"), cwd="state")
+    assert sorted(os.listdir("state")) == ["notes", *earlier[-60:]]
+    # Only a guest may record the whole system.
+    program, *arguments = unit["ExecStart"].replace(" -a ", " ").split()
+    assert program == "/usr/local/bin/perfglass" and "--switch-max-files" in arguments
+    run(PERFGLASS, *arguments, "true", cwd="state")
+    assert len(os.listdir("state")) == 62
+
+
 def test_help_shows_every_option_of_the_tables():
     sources = "".join(path.read_text() for path in ROOT.glob("src/cli/**/*.c"))
     names = re.findall(r'OPTION(?:\(\w+, |_ALWAYS\(|_[A-Z]+,\s+\.name = )"([\w|-]+)"', sources)

@@ -111,12 +111,19 @@ def test_speedscope_reads_our_export(browser):
 
 @pytest.mark.full
 def test_a_fleets_flame_graph_equals_the_local_merge(start):
-    paths = [perf_data.of_stacks({**STACKS, ("main", f"only\\{i}'"): 9}, f"{i}.data", host=f"host{i}") for i in range(2)]
+    periods = (10**6, 50 * 10**6)
+    paths = [perf_data.of_stacks({**STACKS, ("main", f"only\\{i}'"): 9}, f"{i}.data", host=f"host{i}", period=period)
+             for i, period in enumerate(periods)]
+    record("--wall", "-o", "wall.data", "sleep", "0.2")
     ports = clickhouse.start_shards(start, 2)
-    create, distribute, insert, select = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "many-machines.md").read_text(), re.S)
-    for port, path in zip(ports, paths):
+    create, distribute, insert, cpu, wall = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "many-machines.md").read_text(), re.S)
+    expected = collections.Counter()
+    for port, path, period in zip(ports, paths, periods):
         clickhouse.query(port, create)
-        clickhouse.query(port, insert + perfglass("export", "--format", "jsonl", "-i", path).stdout)
+        for exported in (path, "wall.data"):
+            clickhouse.query(port, insert + perfglass("export", "--format", "jsonl", "-i", exported).stdout)
+        expected.update({stack: samples * period for stack, samples in folded(path=path).items()})
     clickhouse.query(ports[0], distribute)
-    in_nanoseconds = {stack: samples * 10**6 for stack, samples in folded("-i", paths[1], path=paths[0]).items()}
-    assert folded(path="-", input=clickhouse.query(ports[0], select)) == in_nanoseconds
+    assert folded(path="-", input=clickhouse.query(ports[0], cpu)) == expected
+    [wall_time] = [event["period"] for event in report(path="wall.data")["events"] if event["name"] == "wall"]
+    assert sum(folded(path="-", input=clickhouse.query(ports[0], wall)).values()) == pytest.approx(2 * wall_time, rel=1e-6)
