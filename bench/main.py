@@ -17,6 +17,7 @@ import live
 import locks
 import python
 import reading
+import recorder_load
 import runtimes
 import sharing
 import stacks
@@ -48,6 +49,10 @@ PARTS: dict[str, Callable[[], None]] = {
     "accounting": accounting.property_test,
     "biases": accounting.biases,
     "aliasing": accounting.aliasing,
+    "workers": recorder_load.workers,
+    "losses": recorder_load.losses,
+    "thread-cost": recorder_load.thread_cost,
+    "always-on": recorder_load.always_on,
     "switch-cost": accounting.switch_cost,
     "waits": waits.kinds,
     "waits-split": waits.split,

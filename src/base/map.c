@@ -29,6 +29,13 @@ void map_remove(struct map *map, uint64_t first, uint64_t second)
     }
 }
 
+void map_move_counts(struct map *map, struct map *part)
+{
+    map_each(entry, part)
+        map_put(map, entry->first, entry->second)->value += entry->value;
+    map_free(part);
+}
+
 void map_free(struct map *map)
 {
     pages_free(map->entries, map->capacity * sizeof(struct map_entry));

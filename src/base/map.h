@@ -69,6 +69,8 @@ ALWAYS_INLINE struct map_entry *map_put(struct map *map, uint64_t first, uint64_
 }
 
 void map_remove(struct map *map, uint64_t first, uint64_t second);
+/* Adds the value of each entry of `part` to that of the same key in `map`, and frees `part`. */
+void map_move_counts(struct map *map, struct map *part);
 void map_free(struct map *map);
 
 static inline struct map_entry *map_next(const struct map *map, size_t slot)

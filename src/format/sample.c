@@ -190,6 +190,23 @@ static void copy_range(struct output *out, const uint8_t *start, const uint8_t *
     output_bytes(out, start, (size_t)(end - start));
 }
 
+void sample_write_without_unfilled_stack(struct output *out, const struct record *record,
+                                         const struct sample *sample)
+{
+    if (!sample->stack.size)
+        return output_bytes(out, record->start, record->size);
+    /* The copy is preceded by its size, which is a multiple of 8, and followed by the size of its filled
+     * part. */
+    size_t size = (sample->stack.size + 7) / 8 * 8;
+    const uint8_t *after_copy = sample->user_part.data + sample->user_part.size - sizeof(uint64_t);
+    size_t begin = record_begin(out, record->type, record->misc);
+    copy_range(out, record->start + RECORD_HEADER_SIZE, sample->stack.data - sizeof(uint64_t));
+    output_u64(out, size);
+    output_bytes(out, sample->stack.data, size);
+    copy_range(out, after_copy, record->start + record->size);
+    record_end(out, begin);
+}
+
 void sample_rewrite_ip(const struct event *event, uint8_t *record, uint64_t ip)
 {
     size_t offset =

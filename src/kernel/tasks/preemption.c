@@ -58,11 +58,8 @@ struct preemption preemption_begin(int cpu)
                                         open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC),
                                     .other_status = -1};
     preemption.is_possible = read_queueing(&preemption).turns && pin_if_allowed(cpu);
-    prompt_thread_become("perfglass-ring");
-    /* The lowest real-time priority preempts every ordinary thread, and delays no real-time one. */
-    preemption.is_real_time =
-        preemption.is_possible &&
-        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0;
+    prompt_thread_become("perfglass-ring", SHORTEST_SLICE);
+    preemption.is_real_time = preemption.is_possible && prompt_thread_try_real_time();
     return preemption;
 }
 

@@ -1,7 +1,5 @@
 #include "kernel/tasks/prompt_thread.h"
 
-#include "base/clock.h"
-
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -16,11 +14,7 @@ struct scheduling {
     uint64_t runtime, deadline, period;
 };
 
-/* Since Linux 6.12, a thread that asks for a short time slice preempts others sooner. This is the shortest.
- */
-#define SHORTEST_SLICE (100 * MICROSECOND)
-
-void prompt_thread_become(const char *name)
+void prompt_thread_become(const char *name, uint64_t slice)
 {
     struct scheduling scheduling = {0};
     prctl(PR_SET_NAME, name);
@@ -29,6 +23,11 @@ void prompt_thread_become(const char *name)
     if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) != 0 ||
         scheduling.policy != SCHED_OTHER)
         return;
-    scheduling.runtime = SHORTEST_SLICE;
+    scheduling.runtime = slice;
     syscall(SYS_sched_setattr, 0, &scheduling, 0);
+}
+
+bool prompt_thread_try_real_time(void)
+{
+    return sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/workers.h"
 #include "kernel/name_sources.h"
 #include "kernel/proc.h"
 
@@ -22,6 +23,8 @@ static bool was_just_tried(int pid, uint64_t page)
     static struct attempt {
         uint64_t key, time;
     } attempts[REMEMBERED_ATTEMPTS];
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    LOCKED(&lock);
     uint64_t key = hash_pair(page, (uint64_t)pid), now = clock_now();
     struct attempt *attempt = &attempts[key % REMEMBERED_ATTEMPTS];
     if (attempt->key == key && now < attempt->time + RETRY_TIME)

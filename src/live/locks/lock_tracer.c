@@ -276,7 +276,7 @@ static bool work(struct lock_tracer *tracer, uint64_t *longest_sleep)
 static void *run(void *argument)
 {
     struct lock_tracer *tracer = argument;
-    prompt_thread_become("perfglass-locks");
+    prompt_thread_become("perfglass-locks", SHORTEST_SLICE);
     AUTO_VECTOR VECTOR(struct pollfd) watched = {0};
     vector_push(&watched, (struct pollfd){.fd = tracer->interruption, .events = POLLIN});
     vector_each(ring, &tracer->breakpoints.rings)

@@ -52,13 +52,11 @@ struct process {
 
 struct deep_stacks {
     struct machine *machine;
-    const struct captured_goroutine *goroutine; /* That of the current sample, or NULL. */
-    struct memory_reader goroutine_reader;
+    atomic_bool has_needs;          /* `needs` is not empty. Workers read this without a lock. */
+    pthread_mutex_t learning;       /* Workers hold it in deep_stacks_learn. */
     uint64_t read, missed, refused; /* See `struct account_totals`. */
     struct map needs;               /* by program */
     uint64_t wanted_at;             /* When a sample last needed the readers, or 0. */
-    size_t copied_size;             /* What the kernel had copied of the sample that was last extended. */
-    const uint8_t *extended;        /* That sample's stack, until deep_stacks_learn has seen it. */
     pthread_rwlock_t lock;          /* It guards changes of `processes`, and the readers' look-ups. */
     struct map processes;           /* by pid */
 };
@@ -75,7 +73,6 @@ struct deep_stacks *deep_stacks_new(struct machine *machine)
 {
     struct deep_stacks *deep = NEW(struct deep_stacks);
     deep->machine = machine;
-    deep->goroutine_reader = (struct memory_reader){.read = cgo_read_captured, .context = &deep->goroutine};
     pthread_rwlock_init(&deep->lock, NULL);
     return deep;
 }
@@ -175,30 +172,6 @@ void deep_stacks_follow(struct deep_stacks *deep, const struct side_band *record
         deep->wanted_at = clock_now();
 }
 
-void deep_stacks_extend(struct deep_stacks *deep, struct sample *sample, const struct captured_memory *memory)
-{
-    struct bytes stack = output_contents(&memory->stack);
-    if (memory->goroutine.stack.size) {
-        deep->goroutine = &memory->goroutine;
-        return;
-    }
-    if (!stack.size)
-        return;
-    deep->copied_size = sample->stack.size;
-    deep->extended = stack.data;
-    sample->stack = stack;
-}
-
-void deep_stacks_end_sample(struct deep_stacks *deep)
-{
-    deep->goroutine = NULL;
-}
-
-const struct memory_reader *deep_stacks_other_memory(const struct deep_stacks *deep)
-{
-    return deep && deep->goroutine ? &deep->goroutine_reader : NULL;
-}
-
 /* Whether more of the same stack would have let the unwinder go on. */
 static bool ran_off_the_end(const struct sample *sample, const struct stack *stack)
 {
@@ -232,26 +205,27 @@ static void change_need(struct deep_stacks *deep, uint64_t program, bool is_deep
             is_deep ? MIN(need + NEED_PER_DEEP_SAMPLE, GREATEST_NEED) : need - 1;
     else if (need)
         map_remove(&deep->needs, program, 0);
+    deep->has_needs = deep->needs.count != 0;
 }
 
-void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, const struct stack *stack)
+void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, const struct stack *stack,
+                       struct stack_extension extension)
 {
     bool ran_off = ran_off_the_end(sample, stack);
     uint64_t cgo_return_address = stack->ending == STACK_CUT ? cgo_find_truncation(deep->machine, stack) : 0;
-    if (LIKELY(!ran_off && !cgo_return_address && !deep->needs.count))
+    if (LIKELY(!ran_off && !cgo_return_address && !deep->has_needs))
         return;
     uint64_t start = unwind_stack_start(deep->machine, sample), depth = ran_off ? stack->wanted_depth : 0;
     if (!ran_off && stack->unwound_end > stack->kernel_count)
         depth = subtract_saturating(stack->stack_pointers[stack->unwound_end - 1], start);
-    bool was_extended = deep->extended && deep->extended == sample->stack.data;
-    bool is_deep = ran_off || (was_extended && depth > deep->copied_size);
-    deep->extended = NULL;
-    if (cgo_return_address || deep->goroutine) {
+    bool is_deep = ran_off || (extension.is_longer && depth > extension.copied_size);
+    if (cgo_return_address || extension.goroutine) {
         is_deep = true;
         ran_off = cgo_return_address;
         depth = 0;
     }
 
+    LOCKED(&deep->learning);
     struct process *process = find_process(deep, sample->pid);
     uint64_t program = process ? process->program : program_of(deep, sample->pid);
     change_need(deep, program, is_deep);

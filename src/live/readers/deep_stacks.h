@@ -9,7 +9,8 @@
  * their start. Readers do not unwind, so this module also tells them where each stack ends, from the stacks
  * that were unwound earlier.
  *
- * deep_stacks_capture is for the readers. All other functions are for the thread that drains the session.
+ * deep_stacks_capture is for the readers, and deep_stacks_learn for the workers of a drain. All other
+ * functions are for the thread that drains the session.
  */
 #pragma once
 
@@ -27,17 +28,19 @@ void deep_stacks_free(struct deep_stacks *deep);
 
 /* Call it with each side-band record, after the machine has applied it. */
 void deep_stacks_follow(struct deep_stacks *deep, const struct side_band *record);
-/* Gives a sample what was captured for it, until deep_stacks_end_sample. */
-void deep_stacks_extend(struct deep_stacks *deep, struct sample *sample,
-                        const struct captured_memory *memory);
-void deep_stacks_end_sample(struct deep_stacks *deep);
-/* For a resolver: what was captured for the current sample apart from its own stack, or NULL. */
-const struct memory_reader *deep_stacks_other_memory(const struct deep_stacks *deep);
+/* What the deeper read has added to a sample. All zeroes is nothing. */
+struct stack_extension {
+    bool is_longer;                             /* The sample's stack has been replaced by a longer one. */
+    size_t copied_size;                         /* If so, this is what the kernel had copied. */
+    const struct captured_goroutine *goroutine; /* or NULL */
+};
+
 /*
  * Learns which programs need the deeper read, and where their stacks end. Call it with each sample of a
  * suitable event, and the stack that was unwound from it.
  */
-void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, const struct stack *stack);
+void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, const struct stack *stack,
+                       struct stack_extension extension);
 /* Fills in the totals that are about the deeper read. */
 void deep_stacks_account(const struct deep_stacks *deep, struct account_totals *totals);
 /* Whether the readers should run. */

@@ -30,8 +30,10 @@ struct interpreters {
     struct arena builds;
     const struct interpreter_build *previewed; /* The one that interpreters_preview has found, or NULL. */
     bool is_expected;
-    struct map loop_callers;
-    uint64_t outcomes[CAPTURE_OUTCOMES];
+    struct splicing_state {
+        struct map loop_callers;
+        uint64_t outcomes[CAPTURE_OUTCOMES];
+    } workers[MOST_WORKERS];
     uint64_t wanted_at; /* When a process last needed the readers, or 0. */
     uint64_t samples_by_then;
     uint64_t last_serial;
@@ -78,7 +80,8 @@ void interpreters_free(struct interpreters *interpreters)
     map_each(entry, &interpreters->processes)
         release(entry->pointer);
     map_free(&interpreters->processes);
-    map_free(&interpreters->loop_callers);
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        map_free(&interpreters->workers[i].loop_callers);
     arena_free(&interpreters->builds);
     pthread_rwlock_destroy(&interpreters->lock);
     free(interpreters);
@@ -170,44 +173,54 @@ void interpreters_follow(struct interpreters *interpreters, const struct side_ba
     }
 }
 
+static uint64_t count_outcome(const struct interpreters *interpreters, enum capture_outcome outcome)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        count += interpreters->workers[i].outcomes[outcome];
+    return count;
+}
+
 bool interpreters_are_wanted(struct interpreters *interpreters)
 {
     if (!interpreters || interpreters->is_expected || !interpreters->wanted_at)
         return interpreters && interpreters->is_expected;
-    uint64_t samples = interpreters->outcomes[CAPTURE_DONE] + interpreters->outcomes[CAPTURE_MISSED];
+    uint64_t samples =
+        count_outcome(interpreters, CAPTURE_DONE) + count_outcome(interpreters, CAPTURE_MISSED);
     if (samples != interpreters->samples_by_then)
         interpreters->wanted_at = clock_now();
     interpreters->samples_by_then = samples;
     return clock_now() < interpreters->wanted_at + IDLE_TIME;
 }
 
-struct splicing interpreters_splicing(struct interpreters *interpreters, int32_t pid,
+struct splicing interpreters_splicing(struct interpreters *interpreters, unsigned worker, int32_t pid,
                                       const struct interpreted_frames *frames, bool is_counted)
 {
     if (!interpreters || !interpreters->machine->has_interpreted_frames)
         return (struct splicing){0};
     const struct process *process = find_process(interpreters, pid);
+    struct splicing_state *state = &interpreters->workers[worker];
     return (struct splicing){.frames = frames,
                              .is_refused = process && process->was_refused,
-                             .outcomes = is_counted ? interpreters->outcomes : NULL,
-                             .loop_callers = &interpreters->loop_callers};
+                             .outcomes = is_counted ? state->outcomes : NULL,
+                             .loop_callers = &state->loop_callers};
 }
 
 void interpreters_account(const struct interpreters *interpreters, struct account_totals *totals)
 {
     if (!interpreters)
         return;
-    totals->interpreted_captured = interpreters->outcomes[CAPTURE_DONE];
-    totals->interpreted_missed = interpreters->outcomes[CAPTURE_MISSED];
-    totals->interpreted_refused = interpreters->outcomes[CAPTURE_REFUSED];
-    totals->interpreted_unknown_version = interpreters->outcomes[CAPTURE_UNKNOWN_VERSION];
-    totals->interpreted_unknown_build = interpreters->outcomes[CAPTURE_UNKNOWN_BUILD];
+    totals->interpreted_captured = count_outcome(interpreters, CAPTURE_DONE);
+    totals->interpreted_missed = count_outcome(interpreters, CAPTURE_MISSED);
+    totals->interpreted_refused = count_outcome(interpreters, CAPTURE_REFUSED);
+    totals->interpreted_unknown_version = count_outcome(interpreters, CAPTURE_UNKNOWN_VERSION);
+    totals->interpreted_unknown_build = count_outcome(interpreters, CAPTURE_UNKNOWN_BUILD);
 }
 
 void interpreters_restart_account(struct interpreters *interpreters)
 {
-    if (interpreters)
-        memset(interpreters->outcomes, 0, sizeof interpreters->outcomes);
+    for (size_t i = 0; interpreters && i < MOST_WORKERS; i++)
+        memset(interpreters->workers[i].outcomes, 0, sizeof interpreters->workers[i].outcomes);
 }
 
 static struct process *borrow_process(struct interpreters *interpreters, int32_t pid)

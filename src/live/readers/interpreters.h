@@ -37,7 +37,7 @@ void interpreters_follow(struct interpreters *interpreters, const struct side_ba
 /* Whether the ring readers should run. */
 bool interpreters_are_wanted(struct interpreters *interpreters);
 /* What a resolver needs for a sample of this process. `is_counted` puts the outcome into the account. */
-struct splicing interpreters_splicing(struct interpreters *interpreters, int32_t pid,
+struct splicing interpreters_splicing(struct interpreters *interpreters, unsigned worker, int32_t pid,
                                       const struct interpreted_frames *frames, bool is_counted);
 /* Fills in the totals that count the outcomes. */
 void interpreters_account(const struct interpreters *interpreters, struct account_totals *totals);

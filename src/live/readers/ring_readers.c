@@ -4,13 +4,18 @@
 #include "base/workers.h"
 #include "kernel/events/sample_wakeups.h"
 #include "kernel/tasks/preemption.h"
+#include "kernel/tasks/prompt_thread.h"
 #include "model/health/time_balance.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
 
 /* The sizes and times here were chosen by judgement. */
 enum {
     /* Beyond this, records stay in the rings, and the kernel counts those that no longer fit as lost. */
     ALL_QUEUES_SIZE = 256 << 20,
     MOST_SPARE_BATCHES = 32, /* A new batch costs page faults while the sampled thread waits. */
+    GUARDS = 16,
     /* Capturing takes at most a third of a CPU's time, however deep the stacks are. */
     CAPTURE_TIME_DIVISOR = 3,
     /* Above this rate, the two context switches alone would take a large part of each period. */
@@ -21,6 +26,9 @@ enum {
 /* A reader may exceed that share in a burst, by as much as it is allowed in this time. */
 #define CAPTURE_TIME_ADVANCE (100 * MILLISECOND)
 #define LONGEST_COLLECT_INTERVAL (20 * MILLISECOND)
+/* A turn takes up to 500 us. This slice is still shorter than an ordinary thread's, which is at least 700 us.
+ */
+#define GUARD_SLICE (600 * MICROSECOND)
 
 struct reader {
     struct ring_readers *all;
@@ -30,9 +38,10 @@ struct reader {
     uint64_t noted_head,
         noted_at; /* For ring_readers_collect: a position of the ring's head, and its time. */
 
-    pthread_mutex_t lock; /* It guards the ring and the members below. */
+    pthread_mutex_t lock; /* It guards the ring's tail and the members below. */
     struct sample_batch *oldest, *newest, *spare;
-    size_t queued_size, spare_count;
+    size_t spare_count;
+    atomic_size_t queued_size;
 };
 
 struct ring_readers {
@@ -40,6 +49,14 @@ struct ring_readers {
     struct sample_wakeups wakeups;
     size_t queue_limit;
     uint64_t interval;
+    bool has_readers; /* Otherwise it has at most guards. */
+
+    pthread_t guards[GUARDS];
+    size_t guard_count;
+    atomic_uint next_guard;
+    uint64_t guarded_since;
+    int guards_must_stop; /* An eventfd, or -1. */
+
     struct reader readers[];
 };
 
@@ -60,57 +77,119 @@ static struct ring *ring_of(const struct reader *reader)
     return &reader->all->plan.rings[reader->index];
 }
 
-/* Most of a sample is usually the unfilled rest of its stack dump. That keeps its room, but is not copied. */
-static void copy_record(const struct events *events, struct bytes bytes, struct output *out)
+/* Most of a sample is usually the unfilled rest of its stack copy, which is left out. */
+static void add_record(const struct reader_plan *plan, struct sample_batch *batch, struct bytes bytes)
 {
     struct record record = record_at(bytes.data, false);
     struct sample sample = {0};
-    if (record.type != PERF_RECORD_SAMPLE || !sample_parse(events, &record, &sample) || !sample.stack.size)
-        return output_bytes(out, bytes.data, bytes.size);
-    /* The dump is followed by the size of its filled part. */
-    const uint8_t *rest = sample.user_part.data + sample.user_part.size - sizeof(uint64_t);
-    size_t filled_end = (size_t)(sample.stack.data + sample.stack.size - bytes.data),
-           resumed = (size_t)(rest - bytes.data);
-    char *room = output_room(out, bytes.size);
-    memcpy(room, bytes.data, filled_end);
-    memcpy(room + resumed, rest, bytes.size - resumed);
-    out->size += bytes.size;
+    /* If the record is being overwritten, only this size is known to lie within the ring. */
+    record.size = (uint32_t)bytes.size;
+    if (record.type != PERF_RECORD_SAMPLE || !sample_parse(&plan->set->events, &record, &sample))
+        return output_bytes(&batch->records, bytes.data, bytes.size);
+    /* Only the thread of the newest sample that wakes the readers can have been preempted. */
+    if (int_vector_has(plan->events, (int)sample.event->index)) {
+        batch->captured_sample = batch->records.size;
+        batch->sample_end = batch->view.tail;
+    }
+    sample_write_without_unfilled_stack(&batch->records, &record, &sample);
 }
 
-/* Moves the ring's records to a new batch at the end of the queue. The caller holds the lock. */
-static struct sample_batch *queue_records(struct reader *reader, bool is_complete)
+static void free_batches(struct sample_batch *batch)
 {
-    struct ring *ring = ring_of(reader);
-    uint64_t head = ring_head(ring);
-    if (head == ring->tail)
-        return NULL;
+    for (struct sample_batch *next; batch; batch = next) {
+        next = batch->next;
+        output_free(&batch->records);
+        output_free(&batch->view.joined);
+        output_free(&batch->captured.stack);
+        output_free(&batch->captured.goroutine.stack);
+        vector_free(&batch->captured.frames.list);
+        free(batch);
+    }
+}
+
+static bool keep_as_spare(struct reader *reader, struct sample_batch *batch)
+{
+    LOCKED(&reader->lock);
+    if (reader->spare_count == MOST_SPARE_BATCHES)
+        return false;
+    batch->next = reader->spare;
+    reader->spare = batch;
+    reader->spare_count++;
+    return true;
+}
+
+static void discard_batch(struct reader *reader, struct sample_batch *batch)
+{
+    batch->next = NULL;
+    if (!keep_as_spare(reader, batch))
+        free_batches(batch);
+}
+
+static struct sample_batch *take_spare(struct reader *reader)
+{
+    LOCKED(&reader->lock);
     struct sample_batch *batch = reader->spare;
     if (batch) {
         reader->spare = batch->next;
         reader->spare_count--;
-    } else {
-        batch = NEW(struct sample_batch);
     }
-    *batch = (struct sample_batch){.records = batch->records,
-                                   .start = ring->tail,
-                                   .captured = batch->captured,
-                                   .is_complete = is_complete,
-                                   .counted_size = head - ring->tail};
-    batch->records.size = batch->captured.stack.size = batch->captured.goroutine.stack.size = 0;
-    for (struct bytes record; ring_next(ring, head, &record);)
-        copy_record(&reader->all->plan.set->events, record, &batch->records);
-    ring->tail = head;
+    return batch;
+}
+
+static uint64_t ring_tail(struct reader *reader)
+{
+    LOCKED(&reader->lock);
+    return ring_of(reader)->tail;
+}
+
+/* Fails if another thread has queued those records meanwhile. */
+static bool enqueue(struct reader *reader, struct sample_batch *batch)
+{
+    LOCKED(&reader->lock);
+    struct ring *ring = ring_of(reader);
+    if (ring->tail != batch->start)
+        return false;
+    ring->tail = batch->view.tail;
     ring_commit(ring);
     *(reader->oldest ? &reader->newest->next : &reader->oldest) = batch;
     reader->newest = batch;
     reader->queued_size += batch->counted_size;
-    return batch;
+    return true;
 }
 
-static struct sample_batch *begin_batch(struct reader *reader)
+/*
+ * Moves the ring's records to a new batch at the end of the queue, or returns NULL. It copies them without
+ * the lock, because a thread that is preempted on a crowded CPU would hold that for over a second. So another
+ * thread may queue them first, and the kernel then overwrite them. Such a copy is dropped.
+ */
+static struct sample_batch *queue_records(struct reader *reader, bool is_complete)
 {
-    LOCKED(&reader->lock);
-    return reader->queued_size < reader->all->queue_limit ? queue_records(reader, false) : NULL;
+    const struct ring *ring = ring_of(reader);
+    uint64_t tail = ring_tail(reader), head = ring_head(ring);
+    if (head == tail)
+        return NULL;
+    struct sample_batch *batch = take_spare(reader) ?: NEW(struct sample_batch);
+    *batch = (struct sample_batch){
+        .records = batch->records,
+        .start = tail,
+        .captured = batch->captured,
+        .view = {.data = ring->data, .size = ring->size, .tail = tail, .joined = batch->view.joined},
+        .is_complete = is_complete};
+    batch->records.size = batch->captured.stack.size = batch->captured.goroutine.stack.size = 0;
+    /* A size that has been overwritten can be anything. */
+    for (struct bytes record; batch->view.tail < head && ring_next(&batch->view, head, &record) &&
+                              record.size % sizeof(uint64_t) == 0;)
+        add_record(&reader->all->plan, batch, record);
+    batch->counted_size = batch->records.size;
+    if (enqueue(reader, batch))
+        return batch;
+    discard_batch(reader, batch);
+    return NULL;
+}
+
+static bool queue_has_room(const struct reader *reader)
+{
+    return reader->queued_size < reader->all->queue_limit;
 }
 
 static void complete_batch(struct reader *reader, struct sample_batch *batch)
@@ -121,24 +200,6 @@ static void complete_batch(struct reader *reader, struct sample_batch *batch)
                            batch->captured.frames.list.capacity * sizeof(struct interpreted_frame);
     batch->counted_size += captured_size;
     reader->queued_size += captured_size;
-}
-
-/* Finds the newest sample of an event that wakes the readers. Only its thread can have been preempted. */
-static bool find_newest_sample(const struct reader_plan *plan, struct sample_batch *batch,
-                               struct sample *sample)
-{
-    struct cursor cursor = cursor_over(output_contents(&batch->records), false);
-    struct record newest = {0};
-    for (struct record record; record_next(&cursor, &record);) {
-        const struct event *event =
-            record.type == PERF_RECORD_SAMPLE ? events_of_sample(&plan->set->events, &record) : NULL;
-        if (event && int_vector_has(plan->events, (int)event->index))
-            newest = record;
-    }
-    if (!newest.start)
-        return false;
-    batch->captured_sample = (size_t)(newest.start - (const uint8_t *)batch->records.data);
-    return sample_parse(&plan->set->events, &newest, sample);
 }
 
 /* The state that only the reader's own thread uses. */
@@ -155,9 +216,10 @@ static void capture_for(const struct reader_plan *plan, struct capturing *captur
     struct sample sample = {0};
     uint64_t began = clock_now();
     if (!capturing->preemption.is_possible || capturing->time_used_until > began + CAPTURE_TIME_ADVANCE ||
-        !find_newest_sample(plan, batch, &sample) ||
-        batch->start + batch->captured_sample < capturing->head_before_sleep)
+        batch->sample_end <= capturing->head_before_sleep)
         return;
+    struct record record = record_at((const uint8_t *)batch->records.data + batch->captured_sample, false);
+    sample_parse(&plan->set->events, &record, &sample);
     batch->has_capture = plan->capture(plan->context, capturing->reader, &sample, &batch->captured) &&
                          preemption_has_held(&capturing->preemption, sample.pid, sample.tid,
                                              sample.cpu_mode == PERF_RECORD_MISC_KERNEL);
@@ -176,7 +238,7 @@ static void *read_ring(void *context)
         capturing.head_before_sleep = ring_head(ring_of(reader));
         if (!sample_wakeups_wait(&reader->all->wakeups, reader->index))
             break;
-        struct sample_batch *batch = begin_batch(reader);
+        struct sample_batch *batch = queue_has_room(reader) ? queue_records(reader, false) : NULL;
         if (batch) {
             capture_for(plan, &capturing, batch);
             complete_batch(reader, batch);
@@ -217,36 +279,95 @@ static bool open_wakeups(struct ring_readers *readers)
 static uint64_t collect_interval(const struct reader_plan *plan)
 {
     uint64_t bytes_per_second = 1;
-    vector_each(event, plan->events)
-        bytes_per_second += sampling_bytes_per_second(&plan->set->events.list.items[*event]->attr);
+    for (size_t i = 0; i < plan->set->descriptors.count; i++) {
+        const struct perf_event_attr *attr = &plan->set->events.list.items[i]->attr;
+        bytes_per_second += ring_use_of(attr) == RING_FORWARD ? sampling_bytes_per_second(attr) : 0;
+    }
     /* Records may stay for up to three intervals, and then fill three quarters of the ring. */
-    uint64_t interval = plan->rings[0].size / 4 * SECOND / bytes_per_second;
-    return MAX(MIN(interval, LONGEST_COLLECT_INTERVAL), MILLISECOND);
+    return MAX(plan->rings[0].size / 4 * SECOND / bytes_per_second, MILLISECOND);
 }
 
-struct ring_readers *ring_readers_start(struct reader_plan plan)
+struct ring_readers *ring_readers_new(struct reader_plan plan)
 {
     size_t count = plan.cpus->count;
     struct ring_readers *readers = memory_new(1, sizeof *readers + count * sizeof(struct reader));
     readers->plan = plan;
     readers->interval = collect_interval(&plan);
     readers->queue_limit = MAX(ALL_QUEUES_SIZE / count, plan.rings[0].size);
+    readers->guards_must_stop = -1;
+    for (size_t i = 0; i < count; i++)
+        readers->readers[i] = (struct reader){.all = readers, .index = i};
+    return readers;
+}
+
+struct ring_readers *ring_readers_start(struct reader_plan plan)
+{
+    struct ring_readers *readers = ring_readers_new(plan);
+    readers->interval = MIN(readers->interval, LONGEST_COLLECT_INTERVAL);
+    readers->has_readers = true;
     if (!open_wakeups(readers)) {
         ring_readers_free(readers);
         return NULL;
     }
     request_wakeups(&plan, true);
     /* If a thread cannot be started, ring_readers_collect empties its ring. */
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < plan.cpus->count; i++) {
         struct reader *reader = &readers->readers[i];
-        *reader = (struct reader){.all = readers, .index = i};
         reader->is_running = thread_start(&reader->thread, read_ring, reader);
     }
     return readers;
 }
 
+static void queue_if_filling(struct reader *reader)
+{
+    const struct ring *ring = ring_of(reader);
+    uint64_t tail = ring_tail(reader);
+    if (ring_head(ring) - tail > ring->size / 6 && queue_has_room(reader))
+        queue_records(reader, true);
+}
+
+/* The guards take turns, one in each interval. */
+static void *guard_rings(void *context)
+{
+    struct ring_readers *readers = context;
+    prompt_thread_become("perfglass-guard", GUARD_SLICE);
+    prompt_thread_try_real_time();
+    uint64_t round = GUARDS * readers->interval;
+    uint64_t first_turn = readers->guarded_since + ++readers->next_guard * readers->interval;
+    for (;;) {
+        struct timespec timeout = timespec_of(round - (clock_now() + round - first_turn) % round);
+        if (ppoll(&(struct pollfd){.fd = readers->guards_must_stop, .events = POLLIN}, 1, &timeout, NULL) > 0)
+            return NULL;
+        for (size_t i = 0; i < readers->plan.cpus->count; i++)
+            queue_if_filling(&readers->readers[i]);
+    }
+}
+
+void ring_readers_guard(struct ring_readers *readers)
+{
+    if (readers->guards_must_stop >= 0)
+        return;
+    readers->guards_must_stop = eventfd(0, EFD_CLOEXEC);
+    readers->guarded_since = clock_now();
+    while (readers->guards_must_stop >= 0 && readers->guard_count < GUARDS &&
+           thread_start(&readers->guards[readers->guard_count], guard_rings, readers))
+        readers->guard_count++;
+}
+
+static void stop_guards(struct ring_readers *readers)
+{
+    if (readers->guard_count)
+        eventfd_write(readers->guards_must_stop, 1);
+    while (readers->guard_count)
+        pthread_join(readers->guards[--readers->guard_count], NULL);
+    descriptor_close(&readers->guards_must_stop);
+}
+
 void ring_readers_stop(struct ring_readers *readers)
 {
+    stop_guards(readers);
+    if (!readers->has_readers)
+        return;
     sample_wakeups_stop(&readers->wakeups);
     cpu_set_t own_cpus;
     bool knows_own_cpus = sched_getaffinity(0, sizeof own_cpus, &own_cpus) == 0;
@@ -262,24 +383,13 @@ void ring_readers_stop(struct ring_readers *readers)
     }
 }
 
-static void free_batches(struct sample_batch *batch)
-{
-    for (struct sample_batch *next; batch; batch = next) {
-        next = batch->next;
-        output_free(&batch->records);
-        output_free(&batch->captured.stack);
-        output_free(&batch->captured.goroutine.stack);
-        vector_free(&batch->captured.frames.list);
-        free(batch);
-    }
-}
-
 void ring_readers_free(struct ring_readers *readers)
 {
     if (!readers)
         return;
     ring_readers_stop(readers);
-    request_wakeups(&readers->plan, false);
+    if (readers->has_readers)
+        request_wakeups(&readers->plan, false);
     sample_wakeups_close(&readers->wakeups);
     for (size_t i = 0; i < readers->plan.cpus->count; i++) {
         free_batches(readers->readers[i].oldest);
@@ -296,16 +406,17 @@ uint64_t ring_readers_interval(const struct ring_readers *readers)
 uint64_t ring_readers_collect(struct ring_readers *readers, size_t ring, bool everything)
 {
     struct reader *reader = &readers->readers[ring];
-    LOCKED(&reader->lock);
-    uint64_t now = clock_now();
+    uint64_t now = clock_now(), head = ring_head(ring_of(reader));
     bool is_due = now >= reader->noted_at + readers->interval / 2;
-    if (everything || (is_due && ring_of(reader)->tail < reader->noted_head))
-        queue_records(reader, true);
+    uint64_t wanted = is_due ? reader->noted_head : 0;
+    /* A thread that queues them first may have had fewer records, so this can take another try. */
+    for (wanted = everything ? head : wanted; ring_tail(reader) < wanted && !queue_records(reader, true);)
+        continue;
     if (is_due) {
-        reader->noted_head = ring_head(ring_of(reader));
+        reader->noted_head = head;
         reader->noted_at = now;
     }
-    return ring_of(reader)->tail;
+    return ring_tail(reader);
 }
 
 struct sample_batch *ring_readers_peek(struct ring_readers *readers, size_t ring)
@@ -315,22 +426,16 @@ struct sample_batch *ring_readers_peek(struct ring_readers *readers, size_t ring
     return reader->oldest && reader->oldest->is_complete ? reader->oldest : NULL;
 }
 
+static struct sample_batch *dequeue(struct reader *reader)
+{
+    LOCKED(&reader->lock);
+    struct sample_batch *batch = reader->oldest;
+    reader->oldest = batch->next;
+    reader->queued_size -= batch->counted_size;
+    return batch;
+}
+
 void ring_readers_pop(struct ring_readers *readers, size_t ring)
 {
-    struct reader *reader = &readers->readers[ring];
-    struct sample_batch *batch;
-    {
-        LOCKED(&reader->lock);
-        batch = reader->oldest;
-        reader->oldest = batch->next;
-        reader->queued_size -= batch->counted_size;
-        batch->next = NULL;
-        if (reader->spare_count < MOST_SPARE_BATCHES) {
-            batch->next = reader->spare;
-            reader->spare = batch;
-            reader->spare_count++;
-            return;
-        }
-    }
-    free_batches(batch);
+    discard_batch(&readers->readers[ring], dequeue(&readers->readers[ring]));
 }

@@ -5,6 +5,10 @@
  * naming and writing are for the threads that take the batches. A queue has a lock of its own, and one taker
  * at a time.
  *
+ * Guards are threads that now and then queue the records which have been left in any ring. They keep the
+ * rings from overflowing while the other threads are busy, or get too little CPU time. They take turns, so
+ * that each stays within its fair share of a CPU even beside thousands of runnable threads.
+ *
  * While readers exist, only this module may touch their rings.
  */
 #pragma once
@@ -44,6 +48,8 @@ struct sample_batch {
 
     /* The rest is private to ring_readers.c. */
     struct sample_batch *next;
+    struct ring view;    /* A private position in the ring, for copying from it. */
+    uint64_t sample_end; /* The ring position after the record at `captured_sample`, or 0 if there is none. */
     bool is_complete;
     size_t counted_size;
 };
@@ -60,7 +66,7 @@ struct reader_plan {
     struct ring *rings; /* One for each of `cpus`. */
     const int_vector *cpus;
     const struct event_set *set;
-    const int_vector *events; /* The indices of the events whose samples wake the readers. It is not empty. */
+    const int_vector *events; /* The indices of the events whose samples wake the readers. */
     memory_capturer *capture;
     void *context;
 };
@@ -70,8 +76,12 @@ struct ring_readers;
 /* Whether the recorder unwinds this event's samples, and they are rare enough to wake a reader for each. */
 bool ring_readers_suit(const struct sampling_options *options, const struct event_spec *spec);
 
-/* Returns NULL if there are too few descriptors. All that the plan points to must outlive the readers. */
+/* Makes the queues, and starts no thread. All that the plan points to must outlive the result. */
+struct ring_readers *ring_readers_new(struct reader_plan plan);
+/* The same with a reader on each CPU. Returns NULL if there are too few descriptors. */
 struct ring_readers *ring_readers_start(struct reader_plan plan);
+/* Starts the guards, unless they are running. */
+void ring_readers_guard(struct ring_readers *readers);
 /* Ends the threads. The queues can still be read. */
 void ring_readers_stop(struct ring_readers *readers);
 /* Gives the rings back, and drops what is still queued. `readers` may be NULL. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "format/waits/wait_records.h"
+#include "live/readers/cgo_stacks.h"
 #include "model/stacks/unwind.h"
 
 /* These times are choices, not measurements. */
@@ -12,6 +13,11 @@
  */
 #define EARLY_TIME (100 * MILLISECOND)
 #define EARLY_INTERVAL (2 * MILLISECOND)
+/*
+ * A fair scheduler gives the draining thread no more CPU time than each runnable thread of the program. With
+ * this many on each CPU, that is about what it needs at the default rate.
+ */
+enum { CROWD_PER_CPU = 64 };
 
 static bool capture(void *context, size_t reader, const struct sample *sample, struct captured_memory *memory)
 {
@@ -31,6 +37,21 @@ static bool readers_are_wanted(const struct sample_feed *feed)
 {
     return deep_stacks_are_wanted(feed->deep) ||
            (feed->read_events.count && interpreters_are_wanted(feed->interpreters));
+}
+
+static bool is_crowded(const struct sample_feed *feed)
+{
+    const struct tasks *tasks = &feed->machine->tasks;
+    /* Once the guards run, half as many keep them, so that they do not start and stop all the time. */
+    size_t crowd = CROWD_PER_CPU * feed->ring_count / (feed->readers ? 2 : 1);
+    return feed->ring_count && tasks->threads.count >= tasks->exited + crowd;
+}
+
+/* Whether the present readers must be stopped, to be replaced by none or by the other kind. */
+static bool readers_are_outdated(const struct sample_feed *feed)
+{
+    bool captures = readers_are_wanted(feed) && clock_now() >= feed->next_attempt;
+    return feed->readers && (feed->readers_capture != captures || (!captures && !is_crowded(feed)));
 }
 
 void sample_feed_open(struct sample_feed *feed, const struct ring_set *rings, const struct event_set *set,
@@ -75,7 +96,9 @@ void sample_feed_close(struct sample_feed *feed)
 
 uint64_t sample_feed_longest_sleep(const struct sample_feed *feed)
 {
-    if (feed->readers)
+    if (readers_are_outdated(feed))
+        return 0;
+    if (feed->readers_capture)
         return ring_readers_interval(feed->readers);
     return feed->deep_events.count && clock_now() < feed->opened_at + EARLY_TIME ? EARLY_INTERVAL
                                                                                  : UINT64_MAX;
@@ -83,13 +106,24 @@ uint64_t sample_feed_longest_sleep(const struct sample_feed *feed)
 
 void sample_feed_begin(struct sample_feed *feed, enum feed_urgency urgency, uint64_t *heads)
 {
-    feed->readers_have_stopped = feed->readers && (urgency == FEED_FINAL || !readers_are_wanted(feed));
+    feed->readers_have_stopped = (feed->readers && urgency == FEED_FINAL) || readers_are_outdated(feed);
     if (feed->readers_have_stopped)
         ring_readers_stop(feed->readers);
-    bool takes_everything = urgency != FEED_USUAL || feed->readers_have_stopped;
+    bool takes_everything = urgency != FEED_USUAL || feed->readers_have_stopped || !feed->readers_capture;
     for (size_t i = 0; i < feed->ring_count; i++)
         heads[i] = feed->readers ? ring_readers_collect(feed->readers, i, takes_everything)
                                  : ring_head(&feed->rings[i]);
+}
+
+uint64_t sample_feed_backlog(const struct sample_feed *feed, const uint64_t *heads)
+{
+    uint64_t backlog = 0;
+    for (size_t i = 0; i < feed->ring_count; i++) {
+        const struct sample_batch *oldest = feed->readers ? ring_readers_peek(feed->readers, i) : NULL;
+        if (oldest || !feed->readers)
+            backlog += subtract_saturating(heads[i], oldest ? oldest->start : feed->rings[i].tail);
+    }
+    return backlog;
 }
 
 static void take_in_place(struct ring *ring, uint64_t head, record_taker *take, void *context)
@@ -130,13 +164,24 @@ void sample_feed_take(struct sample_feed *feed, size_t ring, uint64_t head, reco
         ring_readers_pop(feed->readers, ring);
 }
 
+void sample_feed_guard(struct sample_feed *feed)
+{
+    if (!feed->ring_count)
+        return;
+    feed->readers = feed->readers ?: ring_readers_new(feed->plan);
+    ring_readers_guard(feed->readers);
+}
+
 void sample_feed_start_readers(struct sample_feed *feed)
 {
     if (!feed->readers && readers_are_wanted(feed) && clock_now() >= feed->next_attempt) {
         feed->readers = ring_readers_start(feed->plan);
+        feed->readers_capture = feed->readers != NULL;
         feed->next_attempt = feed->readers ? 0 : clock_now() + RETRY_TIME;
     }
-    feed->wakeups = feed->readers ? -1 : feed->ring_set->wakeups[RING_FORWARD];
+    if (is_crowded(feed))
+        sample_feed_guard(feed);
+    feed->wakeups = feed->readers_capture ? -1 : feed->ring_set->wakeups[RING_FORWARD];
 }
 
 void sample_feed_end(struct sample_feed *feed, enum feed_urgency urgency)
@@ -144,24 +189,48 @@ void sample_feed_end(struct sample_feed *feed, enum feed_urgency urgency)
     if (feed->readers_have_stopped) {
         ring_readers_free(feed->readers);
         feed->readers = NULL;
+        feed->readers_capture = false;
     }
     if (urgency != FEED_FINAL)
         sample_feed_start_readers(feed);
 }
 
+void sample_feed_attach(struct sample_feed *feed, unsigned worker, struct sample *sample,
+                        const struct captured_memory *memory)
+{
+    struct attached_memory *attached = &feed->attached[worker];
+    attached->frames = &memory->frames;
+    if (memory->goroutine.stack.size) {
+        attached->extension.goroutine = &memory->goroutine;
+        attached->goroutine_reader =
+            (struct memory_reader){.read = cgo_read_captured, .context = &attached->extension.goroutine};
+    } else if (memory->stack.size) {
+        attached->extension = (struct stack_extension){.is_longer = true, .copied_size = sample->stack.size};
+        sample->stack = output_contents(&memory->stack);
+    }
+}
+
+void sample_feed_detach(struct sample_feed *feed, unsigned worker)
+{
+    feed->attached[worker] = (struct attached_memory){0};
+}
+
 void sample_feed_prepare(const struct sample_feed *feed, const struct sample *sample,
                          struct resolver *resolver)
 {
+    const struct attached_memory *attached = &feed->attached[resolver->worker];
     bool is_read = int_vector_has(&feed->read_events, (int)sample->event->index);
-    resolver->beyond_dump = deep_stacks_other_memory(feed->deep);
+    resolver->beyond_dump = attached->extension.goroutine ? &attached->goroutine_reader : NULL;
     resolver->splicing = is_read || event_is_wait(sample->event)
-                             ? interpreters_splicing(feed->interpreters, sample->pid, feed->frames, is_read)
+                             ? interpreters_splicing(feed->interpreters, resolver->worker, sample->pid,
+                                                     attached->frames, is_read)
                              : (struct splicing){0};
 }
 
-void sample_feed_learn(const struct sample_feed *feed, const struct sample *sample, const struct stack *stack)
+void sample_feed_learn(const struct sample_feed *feed, const struct sample *sample,
+                       const struct resolver *resolver)
 {
     if (sample->event->attr.sample_stack_user &&
         int_vector_has(&feed->deep_events, (int)sample->event->index))
-        deep_stacks_learn(feed->deep, sample, stack);
+        deep_stacks_learn(feed->deep, sample, &resolver->stack, feed->attached[resolver->worker].extension);
 }

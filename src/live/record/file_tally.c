@@ -44,15 +44,30 @@ static void free_jit_leaf(struct jit_leaf *leaf)
     free(leaf);
 }
 
+static struct jit_leaf *jit_leaf_of(struct file_tally *tally, uintptr_t object, uint64_t address)
+{
+    struct map_entry *entry = map_put(&tally->jit_leaves, object, address);
+    return entry->pointer = entry->pointer ?: NEW(struct jit_leaf);
+}
+
 static void add_leaf(struct file_tally *tally, struct location leaf, uint64_t time)
 {
-    if (!leaf.object->jit) {
+    if (leaf.object->jit)
+        add_time(jit_leaf_of(tally, (uintptr_t)leaf.object, leaf.offset), time);
+    else
         map_put(&tally->leaves, (uintptr_t)leaf.object, leaf.offset)->value++;
-        return;
+}
+
+static struct stack_root *stack_root_of(struct file_tally *tally, const struct outer_frames *frames)
+{
+    struct digest key = digest_of(frames, sizeof *frames);
+    struct map_entry *entry = map_put(&tally->stack_roots, key.low, key.high);
+    struct stack_root *root = entry->pointer;
+    if (!root) {
+        root = entry->pointer = NEW(struct stack_root);
+        root->frames = *frames;
     }
-    struct map_entry *entry = map_put(&tally->jit_leaves, (uintptr_t)leaf.object, leaf.offset);
-    entry->pointer = entry->pointer ?: NEW(struct jit_leaf);
-    add_time(entry->pointer, time);
+    return root;
 }
 
 static void add_stack_root(struct file_tally *tally, const struct stack *stack, uint64_t time)
@@ -65,13 +80,7 @@ static void add_stack_root(struct file_tally *tally, const struct stack *stack, 
         frames.locations[frames.count++] = stack->locations[i];
         frames.user_count += i >= stack->kernel_count;
     }
-    struct digest key = digest_of(&frames, sizeof frames);
-    struct map_entry *entry = map_put(&tally->stack_roots, key.low, key.high);
-    struct stack_root *root = entry->pointer;
-    if (!root) {
-        root = entry->pointer = NEW(struct stack_root);
-        root->frames = frames;
-    }
+    struct stack_root *root = stack_root_of(tally, &frames);
     if (frames.count && frames.locations[0].object->jit)
         add_time(&root->count, time);
     else
@@ -112,6 +121,28 @@ void file_tally_add_sample(struct file_tally *tally, const struct sample *sample
     add_leaf(tally, stack->locations[0], sample->time);
     if (stack->ending == STACK_CUT || (stack->ending != STACK_WHOLE && has_stack(sample)))
         add_stack_root(tally, stack, sample->time);
+}
+
+/* Each kept time of `part` stands for the samples up to the next. */
+static void merge_times(struct jit_leaf *leaf, const struct jit_leaf *part)
+{
+    if (!part->times.count)
+        leaf->samples += part->samples;
+    for (uint64_t i = 0; part->times.count && i < part->samples; i++)
+        add_time(leaf, part->times.items[i >> part->thinnings]);
+}
+
+void file_tally_merge(struct file_tally *tally, struct file_tally *part)
+{
+    sample_tally_merge(&tally->samples, &part->samples);
+    map_move_counts(&tally->leaves, &part->leaves);
+    map_each(entry, &part->jit_leaves)
+        merge_times(jit_leaf_of(tally, entry->first, entry->second), entry->pointer);
+    map_each(entry, &part->stack_roots) {
+        const struct stack_root *root = entry->pointer;
+        merge_times(&stack_root_of(tally, &root->frames)->count, &root->count);
+    }
+    file_tally_free(part);
 }
 
 static struct location location_of(const struct map_entry *entry)

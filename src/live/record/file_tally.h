@@ -24,6 +24,8 @@ struct file_tally {
 
 /* Counts a sample, given its stack as a reader of the file will see it. */
 void file_tally_add_sample(struct file_tally *tally, const struct sample *sample, const struct stack *stack);
+/* Moves the counts of the samples in `part` to `tally`. */
+void file_tally_merge(struct file_tally *tally, struct file_tally *part);
 /*
  * Names the locations that were counted, and adds the outcome to `samples`. With `only_unused`, those in
  * objects that are still mapped are left for later, since a JIT may yet list them.

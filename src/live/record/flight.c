@@ -20,6 +20,13 @@ struct output *flight_room(struct flight *flight, uint64_t time)
     return &block->records;
 }
 
+void flight_merge(struct flight *flight, struct flight *part)
+{
+    vector_append(&flight->blocks, part->blocks.items, part->blocks.count);
+    flight->holds_samples |= part->holds_samples;
+    part->blocks.count = 0;
+}
+
 void flight_trim(struct flight *flight, uint64_t time, size_t most_bytes)
 {
     size_t dropped = 0, most_blocks = MAX(most_bytes / BLOCK_SIZE, 1) + 1;

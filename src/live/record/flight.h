@@ -23,6 +23,8 @@ struct flight {
 
 /* Returns the buffer to which the caller must append exactly one record with this time. */
 struct output *flight_room(struct flight *flight, uint64_t time);
+/* Moves all blocks of `part` to the end of `flight`. */
+void flight_merge(struct flight *flight, struct flight *part);
 /* Drops the blocks that are wholly older than `time`, then the oldest until the rest fit in `most_bytes`. */
 void flight_trim(struct flight *flight, uint64_t time, size_t most_bytes);
 /*

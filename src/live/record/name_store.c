@@ -101,6 +101,12 @@ static void add_jobs(struct naming *naming, struct object *object, u64_vector *o
                                                        .count = MIN(step, offsets->count - first)});
 }
 
+void name_store_merge(struct name_store *store, struct name_store *part)
+{
+    map_move_counts(&store->locations, &part->locations);
+    map_move_counts(&store->runtime_offsets, &part->runtime_offsets);
+}
+
 void name_store_settle(struct name_store *store, struct machine *machine, bool only_unused)
 {
     AUTO_MAP struct map offsets_by_object = {0};

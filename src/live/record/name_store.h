@@ -20,6 +20,8 @@ ALWAYS_INLINE void name_store_note(struct name_store *store, struct location loc
         map_put(&store->locations, (uintptr_t)location.object, location.offset)->value = 1;
 }
 
+/* Moves the locations that `part` has noted to `store`. */
+void name_store_merge(struct name_store *store, struct name_store *part);
 /*
  * Names the noted locations, and appends the names to `block`. With `only_unused`, it leaves those in objects
  * that are still mapped.

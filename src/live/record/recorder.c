@@ -56,19 +56,53 @@ static void begin_samples(void *context)
     resolver_reset(((struct recorder *)context)->resolver, false);
 }
 
+static void store_sample(const struct session *session, struct resolver *resolver,
+                         struct recording_file *file, struct flight *flight, const struct record *record,
+                         const struct sample *sample)
+{
+    if (sampling_overwrites(session->options, &session->options->events.items[sample->event->index])) {
+        flight->holds_samples = true;
+        sample_prepare_for_file(session, resolver, record, sample, flight_room(flight, sample->time));
+    } else {
+        recording_file_add_sample(file, session, resolver, record, sample);
+    }
+}
+
 static void take_sample(void *context, const struct record *record, const struct sample *sample)
 {
     struct recorder *recorder = context;
-    const struct sampling_options *sampling = &recorder->options->sampling;
     if (recorder->options->on_sample)
         recorder->options->on_sample(recorder->options->context, recorder, sample);
-    if (sampling_overwrites(sampling, &sampling->events.items[sample->event->index])) {
-        recorder->flight.holds_samples = true;
-        sample_prepare_for_file(&recorder->session, recorder->resolver, record, sample,
-                                flight_room(&recorder->flight, sample->time));
-    } else {
-        recording_file_add_sample(&recorder->file, &recorder->session, recorder->resolver, record, sample);
-    }
+    store_sample(&recorder->session, recorder->resolver, &recorder->file, &recorder->flight, record, sample);
+}
+
+static void begin_workers(void *context, unsigned count)
+{
+    struct recorder *recorder = context;
+    extra_workers_begin(&recorder->workers, count, recorder->session.machine, &recorder->file);
+}
+
+static void take_sample_on_worker(void *context, unsigned index, const struct record *record,
+                                  const struct sample *sample)
+{
+    struct recorder *recorder = context;
+    struct extra_worker *worker = recorder->workers.items[index - 1];
+    store_sample(&recorder->session, worker->resolver, &worker->part, &worker->flight, record, sample);
+}
+
+static void end_workers(void *context)
+{
+    struct recorder *recorder = context;
+    extra_workers_collect_records(&recorder->workers, &recorder->file, &recorder->flight);
+}
+
+/* A sample that reads a counter is weighed against the one before it, so all must go to one worker. */
+static bool allows_workers(const struct recorder_options *options)
+{
+    vector_each(spec, &options->sampling.events)
+        if (spec->attr.sample_type & PERF_SAMPLE_READ)
+            return false;
+    return !options->on_sample;
 }
 
 static void take_wait(void *context, const struct record *record, const struct sample *sample)
@@ -141,6 +175,7 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
         wait_source_end_file(recorder->session.waits);
     }
     uint64_t since = recorder->is_flight_recorder ? write_flight(recorder, file) : recorder->account_start;
+    extra_workers_collect_counts(&recorder->workers, &recorder->file);
     recorder->finishing = file;
     command_lines_report_living(&recorder->command_lines);
     recorder->finishing = NULL;
@@ -152,6 +187,8 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
         recorder->account_start = reading;
         interpreters_restart_account(recorder->session.feed.interpreters);
     }
+    if (!recorder->ending)
+        sample_feed_guard(&recorder->session.feed);
     bool finished =
         recording_file_finish(file, &recorder->session, error) && settle_file(recorder, file, outcome, error);
     /* The file is safe, and naming its samples for the health can take long, so let Ctrl-C interrupt that. */
@@ -238,7 +275,10 @@ static void prune(struct recorder *recorder)
     recorder->pruning.names = &recorder->file.names;
     recorder->pruning.unsettled = &recorder->file.tally;
     recorder->pruning.tally = &recorder->file.tally.samples;
-    pruning_run(&recorder->pruning, session, recorder->resolver, horizon);
+    extra_workers_collect_counts(&recorder->workers, &recorder->file);
+    /* Their resolvers would still refer to the binaries that were released. */
+    if (pruning_run(&recorder->pruning, session, recorder->resolver, horizon))
+        extra_workers_free(&recorder->workers);
     /* A pipe has no room for stored names. */
     if (recorder->file.destination.is_stream)
         output_free(&recorder->file.names.block);
@@ -391,12 +431,18 @@ static bool set_up(struct recorder *recorder, char *const *command, struct error
         (struct command_lines){.options = &options->sampling, .take = take_arguments, .context = recorder};
     if (command)
         command_lines_begin(&recorder->command_lines, session->run.workload.pid, command);
-    session_begin(session, (struct session_consumer){.context = recorder,
-                                                     .other = take_other,
-                                                     .begin_samples = begin_samples,
-                                                     .sample = take_sample,
-                                                     .wait = take_wait,
-                                                     .switches = take_switches});
+    struct session_consumer consumer = {.context = recorder,
+                                        .other = take_other,
+                                        .begin_samples = begin_samples,
+                                        .sample = take_sample,
+                                        .wait = take_wait,
+                                        .switches = take_switches};
+    if (allows_workers(options)) {
+        consumer.begin_workers = begin_workers;
+        consumer.sample_on_worker = take_sample_on_worker;
+        consumer.end_workers = end_workers;
+    }
+    session_begin(session, consumer);
     if (options->on_start)
         options->on_start(options->context, recorder);
     /* The earlier recording is moved aside only once the command has started. */
@@ -456,6 +502,7 @@ bool recorder_run(struct recorder_options *options, char *const *command, int *s
     *status = session->run.workload.status;
     recording_file_close(&recorder.file);
     flight_free(&recorder.flight);
+    extra_workers_free(&recorder.workers);
     file_series_free(&recorder.series);
     command_lines_free(&recorder.command_lines);
     resolver_free(recorder.resolver);

@@ -6,6 +6,7 @@
 
 #include "live/pt/trace_rings.h"
 #include "live/record/command_lines.h"
+#include "live/record/extra_workers.h"
 #include "live/record/file_series.h"
 #include "live/record/flight.h"
 #include "live/record/recording_file.h"
@@ -77,6 +78,7 @@ struct recorder {
     bool writes_continuously;   /* Some events do not overwrite, so `file` grows during the run. */
     bool is_flight_recorder;    /* Some events overwrite, and their samples wait in `flight`. */
     struct flight flight;
+    extra_workers workers;
     struct file_series series; /* The files that have timestamps. */
     struct command_lines command_lines;
     struct recording_file *finishing; /* The file that is getting the command lines of the living, or NULL. */

@@ -64,6 +64,8 @@ static void release_unused(struct pruning *pruning, struct session *session)
     struct machine *machine = session->machine;
     AUTO_MAP struct map released_jits = {0};
     AUTO_MAP struct map remembered = {0};
+    /* Naming the samples in a large file can take longer than a ring lasts. */
+    sample_feed_guard(&session->feed);
     if (pruning->before_release)
         pruning->before_release(pruning->context);
     machine_mark_objects_in_use(machine);

@@ -2,14 +2,12 @@
 #include "live/session/moved_code.h"
 
 #include "base/clock.h"
-#include "base/sort.h"
 #include "base/text.h"
 #include "kernel/proc.h"
 #include "kernel/tasks/stack_pages.h"
 #include "live/readers/python_rate.h"
 #include "live/session/host_features.h"
 #include "live/session/running_tasks.h"
-#include "live/session/skid.h"
 #include "live/this_system.h"
 #include "model/stacks/unwind.h"
 #include "model/tasks/capture.h"
@@ -21,11 +19,10 @@
 #define LONGEST_DRAIN_INTERVAL (500 * MILLISECOND)
 /* For when new mappings do not wake the loop. It is a choice between short processes and few wake-ups. */
 #define SIDE_BAND_POLL_INTERVAL (10 * MILLISECOND)
-/*
- * The longest side-band record is an MMAP2 with a path of PATH_MAX bytes. If a ring has less room than this,
- * one may have been dropped.
- */
-enum { LONGEST_SIDE_BAND = 4352 };
+/* Waking the loop takes about this long in a virtual machine, and costs the thread that causes it as much. */
+#define COST_OF_WAKEUP (20 * MICROSECOND)
+/* For threads that start and exit, it may be woken 500 times a second, or 64 times in a burst. */
+static const struct cpu_budget thread_wakeup_budget = {.time_per_cost = 100, .burst = 64 * COST_OF_WAKEUP};
 /* With more threads than this, reading each one's time every second would take over 1% of a CPU. */
 enum { MOST_THREADS_READ_OFTEN = 1024 };
 
@@ -36,8 +33,11 @@ static void follow_jit_files(struct session *session, int32_t pid)
         jit_watch_add(&session->jits, &session->machine->origin, jit);
 }
 
-static void deliver(struct session *session, struct bytes bytes, const struct side_band *record)
+void session_deliver(struct session *session, struct bytes bytes, const struct side_band *record)
 {
+    bool is_task = record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT;
+    if (record->type != PERF_RECORD_READ)
+        *(is_task && record->pid != record->tid ? &session->saw_threads : &session->saw_others) = true;
     machine_apply(session->machine, record);
     time_meter_follow(&session->meter, record);
     deep_stacks_follow(session->feed.deep, record);
@@ -57,22 +57,6 @@ static void deliver(struct session *session, struct bytes bytes, const struct si
     session->consumer.other(session->consumer.context, bytes, record);
 }
 
-/* Exits are reported during pauses too, and are then dropped. */
-static void deliver_exit_times(struct session *session)
-{
-    for (struct exit_time exit; exit_times_next(&session->exit_times, &session->target, &exit);) {
-        uint64_t time = thread_times_unreported(&session->thread_times, exit.thread.tid, exit.cpu_time);
-        struct side_band record = {.event = session->set.events.list.items[0],
-                                   .type = PERF_RECORD_READ,
-                                   .pid = exit.thread.pid,
-                                   .tid = exit.thread.tid,
-                                   .time = exit.time,
-                                   .counters = {.enabled = time, .running = time}};
-        if (time && (!session->paused || session->has_ended))
-            deliver(session, (struct bytes){0}, &record);
-    }
-}
-
 static void deliver_running_time(void *context, struct task_id thread, uint64_t time)
 {
     struct session *session = context;
@@ -83,7 +67,7 @@ static void deliver_running_time(void *context, struct task_id thread, uint64_t 
                                .tid = thread.tid,
                                .time = vector_last(&session->meter.readings)->time - 1,
                                .counters.running = time};
-    deliver(session, (struct bytes){0}, &record);
+    session_deliver(session, (struct bytes){0}, &record);
 }
 
 /* With a NULL `visit`, the time that the threads have used so far is left out of the recording. */
@@ -117,7 +101,7 @@ static void write_and_deliver(struct session *session, struct side_band *record)
     record->id = record->id ?: record->event->ids.items[0];
     session->scratch.size = 0;
     side_band_write(&session->scratch, record);
-    deliver(session, output_contents(&session->scratch), record);
+    session_deliver(session, output_contents(&session->scratch), record);
 }
 
 static bool needs_cut_mapping(const struct session *session, const struct side_band *record)
@@ -178,13 +162,29 @@ static void touch_stack_pages(const struct resolver *resolver, const struct samp
 void session_learn_from_stack(const struct session *session, const struct resolver *resolver,
                               const struct sample *sample)
 {
-    sample_feed_learn(&session->feed, sample, &resolver->stack);
+    sample_feed_learn(&session->feed, sample, resolver);
     touch_stack_pages(resolver, sample);
 }
 
 static void emit_synthesised(void *session, struct side_band *record)
 {
     session_emit(session, record);
+}
+
+/*
+ * A new process or mapping must be looked at while it exists, so each side-band record wakes the loop. But a
+ * new thread can wait. While a program does nothing but start threads, their records are read in batches.
+ */
+static void pace_side_band(struct session *session)
+{
+    uint64_t now = clock_now(), delay = 0;
+    if (session->saw_threads && !session->saw_others) {
+        cpu_budget_charge(&session->thread_wakeups, now, COST_OF_WAKEUP);
+        delay = MIN(cpu_budget_delay(&session->thread_wakeups, now), 2 * MILLISECOND);
+    }
+    session->saw_threads = session->saw_others = false;
+    session->side_band_wakeups = delay ? -1 : session->rings.wakeups[RING_SIDE_BAND];
+    session->side_band_delay = delay ?: UINT64_MAX;
 }
 
 static uint64_t longest_sleep(void *context)
@@ -194,7 +194,7 @@ static uint64_t longest_sleep(void *context)
         return 0;
     uint64_t for_names =
         MIN(jit_watch_longest_sleep(&session->jits), runtime_watch_longest_sleep(&session->runtimes));
-    return MIN(for_names, sample_feed_longest_sleep(&session->feed));
+    return MIN(MIN(for_names, session->side_band_delay), sample_feed_longest_sleep(&session->feed));
 }
 
 static enum loop_action service_rings(void *context, const struct run_wakeup *wakeup)
@@ -203,6 +203,7 @@ static enum loop_action service_rings(void *context, const struct run_wakeup *wa
     bool is_attached = !session->target.is_command && !session->target.system_wide;
     bool targets_have_exited = is_attached && event_set_targets_gone(&session->set);
     session_drain(session);
+    pace_side_band(session);
     return targets_have_exited ? LOOP_STOP : LOOP_CONTINUE;
 }
 
@@ -262,9 +263,11 @@ bool session_open(struct session *session, struct sampling_options *options, cha
             vector_push(&session->notes,
                         text_format("Leaving out process %d, which this user may not measure.", *pid));
     uint64_t interval = session->rings.wakes_at_side_band ? LONGEST_DRAIN_INTERVAL : SIDE_BAND_POLL_INTERVAL;
+    session->thread_wakeups = thread_wakeup_budget;
+    pace_side_band(session);
     run_add_source(&session->run, (struct run_source){.context = session,
                                                       .service = service_rings,
-                                                      .descriptor = &session->rings.wakeups[RING_SIDE_BAND],
+                                                      .descriptor = &session->side_band_wakeups,
                                                       .interval = interval,
                                                       .longest_sleep = longest_sleep});
     run_add_source(&session->run, (struct run_source){.descriptor = &session->feed.wakeups});
@@ -344,206 +347,6 @@ void session_begin(struct session *session, struct session_consumer consumer)
     event_set_enable_side_band(&session->set);
     running_target_describe(&maker, &session->target);
     session_enable(session, !session->options->starts_disabled);
-}
-
-/* Moves each side-band ring's records to `held`, and returns the newest time among them. */
-static uint64_t sweep_side_band(struct session *session)
-{
-    uint64_t newest = 0;
-    for (size_t i = 0; i < session->rings.cpu_count; i++) {
-        struct ring *ring = &session->rings.rings[RING_SIDE_BAND][i];
-        uint64_t head = ring_head(ring);
-        bool was_full = head - ring->tail + LONGEST_SIDE_BAND > ring->size;
-        for (struct bytes bytes; ring_next(ring, head, &bytes);) {
-            struct record record = record_at(bytes.data, false);
-            struct side_band parsed;
-            if (!side_band_parse(&session->set.events, &record, &parsed))
-                continue;
-            if (record.type == PERF_RECORD_LOST)
-                session->lost_side_band += parsed.lost;
-            output_bytes(timed_records_room(&session->held, parsed.time), bytes.data, bytes.size);
-            newest = MAX(newest, session->side_times[i] = parsed.time);
-        }
-        ring_commit(ring);
-        if (was_full)
-            session->overflowed_at = MIN(session->overflowed_at ?: UINT64_MAX, session->side_times[i] + 1);
-    }
-    return newest;
-}
-
-/* Delivers the held side-band records up to the time `horizon`, in time order. */
-static void apply_held(struct session *session, uint64_t horizon)
-{
-    struct timed_records *held = &session->held;
-    vector_sort_by_key(&held->order, time);
-    size_t ready = vector_count_up_to(&held->order, time, horizon);
-    for (size_t i = 0; i < ready; i++) {
-        struct record record = timed_records_at(held, i);
-        struct side_band parsed;
-        side_band_parse(&session->set.events, &record, &parsed);
-        if (record.type == PERF_RECORD_MMAP2)
-            session_emit(session, &parsed);
-        else
-            deliver(session, (struct bytes){.data = record.start, .size = record.size}, &parsed);
-        session->newest_time = MAX(session->newest_time, held->order.items[i].time);
-    }
-    vector_splice(&held->order, 0, ready, 0);
-    timed_records_compact(held);
-}
-
-/* The record and the sample stay valid until the next call. */
-static bool parse_sample(struct session *session, struct record *record, struct sample *sample)
-{
-    if (!sample_parse(&session->set.events, record, sample))
-        return false;
-    skid_correct(&session->set.events, record, sample, &session->corrected_sample);
-    return true;
-}
-
-static void check_aliasing(struct session *session, const struct sample *sample)
-{
-    if (sample->event->index == 0)
-        aliasing_add_sample(&session->aliasing, sample->tid, sample->time);
-}
-
-struct sample_delivery {
-    struct session *session;
-    uint64_t applied; /* The time up to which the side-band records have been applied. */
-    struct sample sample;
-};
-
-/*
- * Delivers all records up to the ring's noted head, and later ones up to the time `applied`. If this thread
- * was delayed between the two, that can be many, and they must be delivered before pruning forgets their
- * tasks.
- */
-static bool deliver_from_sample_ring(void *context, const struct fed_record *fed)
-{
-    struct sample_delivery *delivery = context;
-    struct session *session = delivery->session;
-    struct sample *sample = &delivery->sample;
-    struct record record = record_at(fed->bytes.data, false);
-    struct side_band parsed;
-    if (record.type == PERF_RECORD_SAMPLE && parse_sample(session, &record, sample)) {
-        if (fed->is_after_head && sample->time > delivery->applied)
-            return false;
-        if (fed->captured)
-            deep_stacks_extend(session->feed.deep, sample, fed->captured);
-        session->newest_time = MAX(session->newest_time, sample->time);
-        check_aliasing(session, sample);
-        session->feed.frames = fed->captured ? &fed->captured->frames : NULL;
-        session->consumer.sample(session->consumer.context, &record, sample);
-        session->feed.frames = NULL;
-        if (fed->captured)
-            deep_stacks_end_sample(session->feed.deep);
-    } else if (record.type != PERF_RECORD_SAMPLE && side_band_parse(&session->set.events, &record, &parsed)) {
-        deliver(session, fed->bytes, &parsed);
-    }
-    return true;
-}
-
-/* Applies the side-band records that have arrived, and returns the time up to which they are complete. */
-static uint64_t follow_side_band(struct session *session)
-{
-    time_meter_poll(&session->meter);
-    /* What the first sweep found may depend on records in rings that it had already passed. */
-    uint64_t horizon = sweep_side_band(session);
-    vector_each(held, &session->held.order)
-        horizon = MAX(horizon, held->time);
-    if (horizon)
-        sweep_side_band(session);
-    apply_held(session, session->overflowed_at ? UINT64_MAX : horizon);
-    deliver_exit_times(session);
-    if (session->overflowed_at)
-        session_resynchronise(session);
-    return horizon;
-}
-
-static void drain(struct session *session, bool reads_all_jit_files)
-{
-    struct sample_feed *feed = &session->feed;
-    struct origin *origin = &session->machine->origin;
-    enum feed_urgency urgency = reads_all_jit_files ? FEED_EVERYTHING : FEED_USUAL;
-    if (session->has_ended)
-        urgency = FEED_FINAL;
-    uint64_t heads[feed->ring_count + 1];
-    sample_feed_begin(feed, urgency, heads);
-    wait_source_take(session->waits);
-    uint64_t horizon = follow_side_band(session);
-    bool reads_to_end = reads_all_jit_files || session->consumer.names_at_once;
-    while (jit_watch_read(&session->jits, origin, reads_all_jit_files)) {
-        /* `horizon` is not advanced, since a later sample may be in code that was listed after this read. */
-        follow_side_band(session);
-        if (!jit_watch_assign(&session->jits, origin) || !reads_to_end)
-            break;
-    }
-    session->consumer.begin_samples(session->consumer.context);
-    struct sample_delivery delivery = {.session = session, .applied = horizon};
-    for (size_t i = 0; i < feed->ring_count; i++)
-        sample_feed_take(feed, i, heads[i], deliver_from_sample_ring, &delivery);
-    sample_feed_end(feed, urgency);
-    wait_source_deliver(session->waits);
-}
-
-void session_drain(struct session *session)
-{
-    drain(session, false);
-}
-
-void session_drain_with_jit_files(struct session *session)
-{
-    drain(session, true);
-}
-
-/* Notes the time from which an overwriting ring that has wrapped around is complete. */
-static void note_oldest_sample(struct session *session, struct bytes records)
-{
-    struct cursor cursor = cursor_over(records, false);
-    uint64_t oldest = 0;
-    for (struct record record; record_next(&cursor, &record);) {
-        const struct event *event =
-            record.type == PERF_RECORD_SAMPLE ? events_of_sample(&session->set.events, &record) : NULL;
-        oldest = event ? sample_peek_time(event, &record, false) : oldest;
-    }
-    session->overwritten_until = MAX(session->overwritten_until, oldest);
-}
-
-uint64_t session_read_backward(struct session *session, bool only_unread,
-                               void (*take)(void *context, const struct record *record,
-                                            const struct sample *sample),
-                               void *context)
-{
-    struct ring *rings = session->rings.rings[RING_BACKWARD];
-    AUTO_OUTPUT struct output records = {0};
-    uint64_t overwritten = 0, count = 0;
-    /* One event's interrupt can come while another is writing, so each may have a record in flight. */
-    size_t in_flight = 0;
-    vector_each(spec, &session->options->events)
-        if (rings && spec->attr.write_backward && !session->paused)
-            in_flight += ring_bytes_in_flight(&spec->attr, rings->size);
-    for (size_t i = 0; rings && i < session->rings.cpu_count; i++) {
-        size_t start = records.size;
-        uint64_t missing = ring_copy_newest(&rings[i], only_unread, in_flight, &records);
-        overwritten += missing;
-        if (missing && !only_unread)
-            note_oldest_sample(session, (struct bytes){.data = (const uint8_t *)records.data + start,
-                                                       .size = records.size - start});
-    }
-    session_drain(session);
-    struct cursor cursor = cursor_over(output_contents(&records), false);
-    struct sample sample = {0};
-    for (struct record record; record_next(&cursor, &record); count++) {
-        struct side_band parsed;
-        if (record.type == PERF_RECORD_SAMPLE && parse_sample(session, &record, &sample)) {
-            check_aliasing(session, &sample);
-            take(context, &record, &sample);
-        } else if (only_unread && side_band_parse(&session->set.events, &record, &parsed)) {
-            record_tally_add(&session->tally, &session->set.events, &parsed);
-        } else if (record.type != PERF_RECORD_SAMPLE) {
-            take(context, &record, NULL);
-        }
-    }
-    return records.size ? overwritten * count / records.size : 0;
 }
 
 static void emit_lost(struct session *session, uint64_t count)
@@ -638,6 +441,7 @@ void session_close(struct session *session)
     text_list_free(&session->notes);
     timed_records_free(&session->held);
     output_free(&session->scratch);
-    output_free(&session->corrected_sample);
+    for (size_t i = 0; i < COUNT_OF(session->workers); i++)
+        delivery_worker_free(&session->workers[i]);
     free(session->side_times);
 }

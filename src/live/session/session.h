@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/cpu_budget.h"
 #include "live/readers/sample_feed.h"
 #include "live/run/run.h"
 #include "live/session/event_set.h"
@@ -14,6 +15,7 @@
 #include "live/session/node_flags.h"
 #include "live/session/own_contexts.h"
 #include "live/session/runtime_watch.h"
+#include "live/session/sample_delivery.h"
 #include "live/session/thread_times.h"
 #include "live/session/time_meter.h"
 #include "live/session/timed_records.h"
@@ -33,6 +35,14 @@ struct session_consumer {
     /* Called in each drain after the machine has changed, and before the samples. */
     void (*begin_samples)(void *context);
     void (*sample)(void *context, const struct record *record, const struct sample *sample);
+    /*
+     * A consumer that can take samples on several threads at once sets these three: see sample_delivery.h.
+     * Worker 0 calls `sample`, and the others call `sample_on_worker`.
+     */
+    void (*begin_workers)(void *context, unsigned count);
+    void (*sample_on_worker)(void *context, unsigned worker, const struct record *record,
+                             const struct sample *sample);
+    void (*end_workers)(void *context);
     /*
      * With --wall, these two get each caught wait, and a series of switch records and facts in any order. A
      * wait's registers and stack are only in `sample`, and it has none if its process could not be read.
@@ -65,15 +75,21 @@ struct session {
     bool command_has_exited; /* The command had exited by then. */
     uint64_t newest_time;    /* The latest time of any record so far. */
 
-    struct timed_records held;      /* Side-band records wait here until all older ones have arrived. */
-    struct output scratch;          /* Room for a synthesised record. */
-    struct output corrected_sample; /* Room for skid_correct. */
-    uint64_t *side_times;           /* The time of each side-band ring's last record. */
-    uint64_t overflowed_at;         /* The time from which side-band records may be missing, or 0. */
+    struct timed_records held; /* Side-band records wait here until all older ones have arrived. */
+    struct output scratch;     /* Room for a synthesised record. */
+    uint64_t *side_times;      /* The time of each side-band ring's last record. */
+    uint64_t overflowed_at;    /* The time from which side-band records may be missing, or 0. */
     uint64_t lost_side_band;
     uint64_t resynchronisations; /* How often session_resynchronise has run. */
     uint64_t overwritten_until;  /* The overwriting rings hold all samples from this time on. */
 
+    /* These limit the wake-ups for threads that start and exit: see pace_side_band. */
+    int side_band_wakeups;    /* For the run loop. It is -1 while side-band records must not wake the loop. */
+    uint64_t side_band_delay; /* How long that lasts, or UINT64_MAX. */
+    struct cpu_budget thread_wakeups;
+    bool saw_threads, saw_others; /* The kinds of side-band record since the last wake-up. */
+
+    struct delivery_worker workers[MOST_WORKERS];
     struct time_meter meter;
     struct thread_times thread_times;
     struct own_contexts own_contexts;
@@ -125,6 +141,8 @@ void session_close(struct session *session);
  */
 struct event *session_add_event(struct session *session, const struct perf_event_attr *attr,
                                 const char *name);
+/* Applies a side-band record to the machine and to all that follows it, and passes it to the consumer. */
+void session_deliver(struct session *session, struct bytes bytes, const struct side_band *record);
 /* Applies a synthesised record to the machine, and passes it to the consumer. */
 void session_emit(struct session *session, struct side_band *record);
 /* Reads the target's tasks and mappings from /proc again, after side-band records were lost. */

@@ -332,7 +332,7 @@ static void charge_poll(struct wait_poller *poller, uint64_t now, uint64_t elaps
 static void *run(void *argument)
 {
     struct wait_poller *poller = argument;
-    prompt_thread_become("perfglass-waits");
+    prompt_thread_become("perfglass-waits", SHORTEST_SLICE);
     uint64_t last_poll = clock_now(), last_change = last_poll, planned_at = last_poll, deadline = last_poll;
     uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
     for (bool is_observing = false; sleep_until(poller, &deadline);) {

@@ -274,9 +274,9 @@ static void deliver_wait(struct wait_source *source, struct wait_catch *caught)
     if (!caught->frames.is_captured &&
         wait_catch_read_frames(caught, session->feed.interpreters, &source->interpreter_reader))
         caught->frames.is_captured = wait_poller_wait_lasts(&source->poller, caught);
-    session->feed.frames = &caught->frames;
+    session->feed.attached[0].frames = &caught->frames;
     session->consumer.wait(session->consumer.context, &record, &sample);
-    session->feed.frames = NULL;
+    session->feed.attached[0].frames = NULL;
 }
 
 void wait_source_deliver(struct wait_source *source)

@@ -184,8 +184,7 @@ void sample_tally_merge(struct sample_tally *tally, struct sample_tally *part)
     tally->samples += part->samples;
     tally->malformed += part->malformed;
     tally->cut_stacks += part->cut_stacks;
-    map_each(entry, &part->unnamed)
-        map_put(&tally->unnamed, entry->first, entry->second)->value += entry->value;
+    map_move_counts(&tally->unnamed, &part->unnamed);
     map_each(entry, &part->cuts) {
         const struct cut_tally *cut = entry->pointer;
         cut_tally_of(tally, entry->first, entry->second, cut->function)->samples += cut->samples;

@@ -96,7 +96,7 @@ static void *load_kernel_symbols(void *argument)
 
 void machine_prefetch_kernel_symbols(struct machine *machine)
 {
-    if (!machine->has_loader)
+    if (!machine->wants_loader && !atomic_exchange(&machine->wants_loader, true))
         machine->has_loader = thread_start(&machine->loader, load_kernel_symbols, machine);
 }
 

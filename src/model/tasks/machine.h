@@ -33,6 +33,7 @@ struct machine {
     struct strings strings;
     pthread_mutex_t strings_lock;
     pthread_t loader;
+    atomic_bool wants_loader; /* Any of a recorder's workers may be the first to set it. */
     bool has_loader;
 };
 
