@@ -16,6 +16,7 @@ import jitter
 import live
 import locks
 import python
+import pages
 import reading
 import recorder_load
 import runtimes
@@ -71,6 +72,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "python-cost": python.cost,
     "python-programs": python.programs,
     "flame": views.flame,
+    "page": pages.responsiveness,
     "exports": views.exports,
     "diff": comparing.verdicts,
     "graph": graphs.graph,

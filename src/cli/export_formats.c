@@ -42,7 +42,7 @@ static const struct export_format formats[] = {
      .endings = ".html .htm",
      .write = export_html,
      .identity = SAME_NAME_AND_FILE,
-     .needs = {.context_fields = BY_THREAD, .time_slice = TIME_SLICE_TO_FIT, .keeps_order = true}},
+     .needs = {.context_fields = BY_THREAD, .time_slice = TIME_SLICE_TO_FIT}},
     {.name = "svg",
      .endings = ".svg",
      .write = export_svg,

@@ -15,6 +15,7 @@ struct importer {
     uint32_t cut;              /* the frame [cut], plus one */
     struct time_bucket_counter time_buckets;
     struct map derived_texts;
+    uint64_t timed_samples;
 
     /* The previous sample's context, and its place in the profile. */
     struct context context;
@@ -190,8 +191,9 @@ ALWAYS_INLINE void add_to_bucket(struct importer *importer, uint64_t time, uint3
     if (importer->options->time_slice != TIME_SLICE_TO_FIT)
         counter->slice = importer->options->time_slice;
     else if (time - counter->slice_start >= counter->slice)
-        counter->slice =
-            time_buckets_fitting_slice(importer->samples->last_time - importer->samples->first_time);
+        counter->slice = time_buckets_ordering_slice(
+            importer->samples->last_time - importer->samples->first_time, importer->timed_samples, 0);
+    importer->timed_samples++;
     time_bucket_counter_add(counter, time, node, importer->context_number, weight);
 }
 

@@ -8,7 +8,7 @@
 #include "model/filter.h"
 #include "model/names/namer.h"
 
-/* A value for `time_slice` that divides the recording into one or two hundred slices. */
+/* A value for `time_slice` that makes the slices as short as a page has room for. */
 #define TIME_SLICE_TO_FIT UINT64_MAX
 
 struct profile_options {
@@ -25,7 +25,6 @@ struct profile_options {
     /* Keep this many innermost frames, not counting inlined ones. 0 keeps all. */
     uint64_t max_stack;
     uint64_t time_slice; /* If not 0, also keep time buckets of this length. */
-    bool keeps_order;    /* With TIME_SLICE_TO_FIT, make the slices as short as a page has room for. */
     bool by_name;        /* Order the result by name. */
     bool wall_clock;     /* Convert the times of the buckets to the wall clock. */
 

@@ -157,8 +157,6 @@ static uint64_t fitting_slice(const struct recording *recording, const struct pr
                               bool has_wall)
 {
     uint64_t first = recording->first_time, last = recording->last_time, samples = 0;
-    if (!options->keeps_order)
-        return time_buckets_fitting_slice(MAX(last - first, SECOND / 8));
     vector_each(run, &recording->runs)
         samples += run->samples;
     uint64_t time = last - first;

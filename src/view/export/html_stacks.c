@@ -29,10 +29,17 @@ static uint32_t label_of(const struct page_stacks *stacks, uint32_t node, text_l
     return (uint32_t)(stacks->profile->frames.count + commands->count - 1);
 }
 
-/* The page numbers the nodes in depth-first order. Returns each node's number; the caller frees them. */
+/*
+ * The page numbers the nodes in depth-first order. A function has few callees, so a node's frame is written
+ * as its number among those of its parent's frame, which usually takes one digit. Returns each node's number;
+ * the caller frees them.
+ */
 static uint32_t *add_nodes(const struct page_stacks *stacks, text_list *commands, struct json *json)
 {
+    const struct node *nodes = stacks->tree->nodes.items;
     uint32_t *numbers = memory_new(stacks->tree->nodes.count, sizeof *numbers);
+    AUTO_MAP struct map callee_numbers = {0}; /* by the frames of the caller and the callee */
+    AUTO_FREE uint32_t *callee_counts = memory_new(stacks->profile->frames.count, sizeof *callee_counts);
     uint32_t count = 1, levels_up = 0;
     json_number(json, "node_count", stacks->tree->nodes.count);
     packed_open(json, "nodes");
@@ -41,9 +48,19 @@ static uint32_t *add_nodes(const struct page_stacks *stacks, text_list *commands
             levels_up++;
             continue;
         }
+        const struct node *node = &nodes[walk.node], *parent = &nodes[node->parent];
+        uint64_t callee = 0;
+        if (parent->parent) {
+            struct map_entry *known = map_put(&callee_numbers, parent->label, node->label);
+            callee = known->value;
+            known->value = callee ?: ++callee_counts[parent->label];
+        }
+        packed_add(json, callee << 1 | (levels_up > 0));
+        if (levels_up)
+            packed_add(json, levels_up);
+        if (!callee)
+            packed_add(json, label_of(stacks, walk.node, commands));
         numbers[walk.node] = count++;
-        packed_add(json, levels_up);
-        packed_add(json, label_of(stacks, walk.node, commands));
         levels_up = 0;
     }
     packed_close(json);
@@ -133,12 +150,13 @@ static uint32_t *add_sides(const struct profile *profile, struct json *json)
     return indexes;
 }
 
-static void add_stacks(const struct page_stacks *stacks, text_list *commands, struct json *json)
+/* Each bucket is written as its differences from the previous one. */
+static void add_buckets(const struct page_stacks *stacks, const uint32_t *nodes, const uint32_t *threads,
+                        struct json *json)
 {
-    const struct profile *profile = stacks->profile;
-    AUTO_FREE uint32_t *nodes = add_nodes(stacks, commands, json);
-    AUTO_FREE uint32_t *threads = profile->runs.count ? add_sides(profile, json) : add_threads(stacks, json);
-    uint64_t time = stacks->buckets->count ? stacks->buckets->items[0].time : 0;
+    enum { HAS_WEIGHT = 1, BEGINS_GROUP = 2, FLAG_BITS = 2 };
+    uint64_t time = stacks->buckets->count ? stacks->buckets->items[0].time : 0, last_weight = 0;
+    uint32_t last_node = 0, last_thread = 0;
     /* JavaScript's numbers cannot hold the nanoseconds of a machine that has been up for 104 days. */
     AUTO_FREE char *start = text_format("%" PRIu64, time);
     json_text(json, "start_ns", start);
@@ -146,13 +164,31 @@ static void add_stacks(const struct page_stacks *stacks, text_list *commands, st
     json_number(json, "bucket_count", stacks->buckets->count);
     packed_open(json, "buckets");
     vector_each(bucket, stacks->buckets) {
-        packed_add(json, nodes[bucket->node]);
-        packed_add(json, threads[bucket->context]);
-        packed_add(json, stacks->slice && bucket->time > time ? (bucket->time - time) / stacks->slice : 0);
-        packed_add(json, weigh_bucket(profile, bucket));
+        uint32_t node = nodes[bucket->node], thread = threads[bucket->context];
+        uint64_t weight = weigh_bucket(stacks->profile, bucket);
+        bool begins_group = bucket->time != time || thread != last_thread || node < last_node;
+        packed_add(json, (uint64_t)(begins_group ? node : node - last_node) << FLAG_BITS |
+                             (begins_group ? BEGINS_GROUP : 0) | (weight != last_weight ? HAS_WEIGHT : 0));
+        if (begins_group) {
+            packed_add(json, thread);
+            packed_add(json, stacks->slice ? subtract_saturating(bucket->time, time) / stacks->slice : 0);
+        }
+        if (weight != last_weight)
+            packed_add(json, weight);
         time = bucket->time;
+        last_node = node;
+        last_thread = thread;
+        last_weight = weight;
     }
     packed_close(json);
+}
+
+static void add_stacks(const struct page_stacks *stacks, text_list *commands, struct json *json)
+{
+    const struct profile *profile = stacks->profile;
+    AUTO_FREE uint32_t *nodes = add_nodes(stacks, commands, json);
+    AUTO_FREE uint32_t *threads = profile->runs.count ? add_sides(profile, json) : add_threads(stacks, json);
+    add_buckets(stacks, nodes, threads, json);
 }
 
 /* With time buckets, a command's threads share a top node already, so the tree goes out as it is. */

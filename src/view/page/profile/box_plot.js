@@ -27,7 +27,7 @@ import { frameName } from "./wording.js";
 
 /** As in profile.css. */
 export const ROW_HEIGHT = 18;
-const NARROWEST_NAMED_BOX = 20;
+const NARROWEST_NAMED_BOX = 32;
 /** This many rows are laid out below those in sight, so that there is something to scroll to. */
 const ROWS_AHEAD = 16;
 
@@ -50,6 +50,8 @@ export class BoxPlot {
     this.fold = null;
     /** The point that the arrow keys move. */
     this.cursor = { row: 0, x: 0 };
+    /** How far it was scrolled when it was last painted. */
+    this.paintedTop = 0;
     this.canvas = element("canvas");
     this.boxes = element("div");
     this.content = element("div", { class: "plot-content" }, this.canvas, this.boxes);
@@ -61,6 +63,7 @@ export class BoxPlot {
 
   listen() {
     this.scroller.onscroll = () => {
+      if (this.scroller.scrollTop === this.paintedTop) return;
       if (this.rows.length >= this.mostRows && this.rowsNeeded() > this.mostRows) this.layOut();
       this.paint();
     };
@@ -215,6 +218,7 @@ export class BoxPlot {
     const lightness = themeColour("frame-light");
     const [current, zoomedRow] = [this.spanAt(this.cursor), this.source.zoomedRow()];
     const boxes = this.fold ? [this.makeFoldBox(this.fold)] : [];
+    this.paintedTop = scrollTop;
     this.canvas.style.top = `${scrollTop}px`;
     for (
       let line = Math.floor(scrollTop / ROW_HEIGHT);
@@ -238,7 +242,7 @@ export class BoxPlot {
         }
         const box = element("div", { class: "frame" }, isNamed ? frameName(data, frame) : "");
         box.style.cssText =
-          `top:${line * ROW_HEIGHT}px;left:${left}px;width:${Math.max(width, 3)}px;` +
+          `top:${line * ROW_HEIGHT}px;left:${left}px;width:${Math.max(width - 1, 3)}px;` +
           `--hue:${hue};--saturation:${saturation}%`;
         if (matches[frame]) box.classList.add("match");
         if (row < zoomedRow) box.classList.add("above");

@@ -1,6 +1,6 @@
 // The table of functions, and those of the chosen function's callers and callees. They follow the zoom.
 import { button, element } from "../shared/elements.js";
-import { ChangeDetector, memoised } from "../shared/memo.js";
+import { ChangeDetector } from "../shared/memo.js";
 import { describedTable } from "../shared/table.js";
 import { changeOf, formatRelativeChange, relativeChange } from "./model/comparison.js";
 import { functionsIn, sumFunctions, sumNeighbours } from "./model/function_sums.js";
@@ -10,6 +10,7 @@ import { frameFacts, frameName } from "./wording.js";
 /** @import { Column, TableOrder } from "../shared/table.js" */
 /** @import { Comparison } from "./model/comparison.js" */
 /** @import { FrameSums } from "./model/function_sums.js" */
+/** @import { Weights } from "./model/stack_tree.js" */
 /** @import { ProfileView } from "./model/view.js" */
 
 /** @typedef {{frame: number} & Record<string, unknown>} FunctionRow */
@@ -45,25 +46,36 @@ function comparisonColumns(comparison) {
  * @param {ProfileView} view
  * @param {{self: FrameSums, total: FrameSums}} sums
  * @param {boolean} withCallees whether a comparison is of the totals
+ * @param {boolean[]} [isWanted] for each frame
  * @returns {FunctionRow[]}
  */
-function functionRows(view, sums, withCallees) {
+function functionRows(view, sums, withCallees, isWanted) {
   const { data, comparison } = view;
   const percentPerWeight = 100 / view.zoomedWeights.sums[WEIGHT];
   const kind = withCallees ? "total" : "self";
-  return functionsIn(data, comparison ? sums[kind] : sums.total).map((frame) => {
-    const symbol = frameName(data, frame);
-    const dso = (!comparison?.byFile && data.files[frame]) || null;
-    if (!comparison) {
-      const [amount, total] = [sums.self[WEIGHT][frame], sums.total[WEIGHT][frame]];
-      return { frame, symbol, dso, amount, self: amount * percentPerWeight, total: total * percentPerWeight };
-    }
-    const costs = sums[kind].map((channel) => channel[frame]);
-    const [before, after] = [costs[BEFORE], costs[AFTER]];
-    const relative = comparison.isShare ? null : relativeChange(costs);
-    const verdict = comparison.judge(frame, costs, kind);
-    return { frame, symbol, dso, before, after, costs, size: Math.abs(changeOf(costs)), relative, verdict };
-  });
+  const frames = functionsIn(data, comparison ? sums[kind] : sums.total);
+  return frames
+    .filter((frame) => isWanted?.[frame] ?? true)
+    .map((frame) => {
+      const symbol = frameName(data, frame);
+      const dso = (!comparison?.byFile && data.files[frame]) || null;
+      if (!comparison) {
+        const [amount, total] = [sums.self[WEIGHT][frame], sums.total[WEIGHT][frame]];
+        return {
+          frame,
+          symbol,
+          dso,
+          amount,
+          self: amount * percentPerWeight,
+          total: total * percentPerWeight,
+        };
+      }
+      const costs = sums[kind].map((channel) => channel[frame]);
+      const [before, after] = [costs[BEFORE], costs[AFTER]];
+      const relative = comparison.isShare ? null : relativeChange(costs);
+      const verdict = comparison.judge(frame, costs, kind);
+      return { frame, symbol, dso, before, after, costs, size: Math.abs(changeOf(costs)), relative, verdict };
+    });
 }
 
 /** @param {Element} container of a table */
@@ -78,7 +90,11 @@ export class FunctionTables {
     this.view = view;
     /** @type {TableOrder} */
     this.order = view.comparison ? { sortKey: "size" } : {};
-    this.sumFunctions = memoised(sumFunctions);
+    /**
+     * The sums of the whole graph stay here during a zoom, so that zooming out is quick.
+     * @type {WeakMap<Weights, ReturnType<typeof sumFunctions>>}
+     */
+    this.knownSums = new WeakMap();
     this.changes = { functions: new ChangeDetector(), neighbours: new ChangeDetector() };
     this.heading = element("span");
     const toggle = () => view.state.change({ children: view.values.children ? "" : "1" });
@@ -92,27 +108,26 @@ export class FunctionTables {
 
   /** The sums of the stacks in the zoom. */
   get sums() {
-    return this.sumFunctions(this.view.data, this.view.zoomedWeights);
+    const { data, zoomedWeights } = this.view;
+    const sums = this.knownSums.get(zoomedWeights) ?? sumFunctions(data, zoomedWeights);
+    this.knownSums.set(zoomedWeights, sums);
+    return sums;
   }
 
   drawFunctions() {
     const { view } = this;
     const { comparison, zoomed, searchText, matches } = view;
-    const rows = functionRows(view, this.sums, view.values.children !== "");
+    const rows = functionRows(view, this.sums, view.values.children !== "", searchText ? matches : undefined);
     const columns = comparison
       ? comparisonColumns(comparison)
       : view.data.events[view.event]?.function_columns;
     const hadFocus = this.functions.contains(document.activeElement);
-    this.table = describedTable(
-      columns ?? [],
-      searchText ? rows.filter(({ frame }) => matches[frame]) : rows,
-      {
-        ...this.order,
-        onSort: (order) => (this.order = order),
-        onChoose: ({ frame }) => view.chooseFrame(frame),
-        isChosen: ({ frame }) => frame === view.chosenFrame,
-      },
-    );
+    this.table = describedTable(columns ?? [], rows, {
+      ...this.order,
+      onSort: (order) => (this.order = order),
+      onChoose: ({ frame }) => view.chooseFrame(frame),
+      isChosen: ({ frame }) => frame === view.chosenFrame,
+    });
     this.functions.replaceChildren(this.table);
     if (hadFocus) focusFirstRow(this.functions);
     const which = [searchText && "that match", zoomed.parent && "in the zoom"].filter(Boolean).join(", ");

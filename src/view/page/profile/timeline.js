@@ -23,6 +23,7 @@ import {
 const TRACK_HEIGHT = 19;
 /** Of the strip along the foot of a track that marks a function. */
 const MARK_HEIGHT = 5;
+const MARKS_DELAY_MS = 150;
 const NARROWEST_COLUMN = 2;
 /** "Show more" multiplies this. */
 const FIRST_TRACKS = 16;
@@ -63,15 +64,16 @@ function paintStateColumns(canvas, layers, fullWeight) {
 /**
  * Paints a strip that is the stronger, the more of a column's weight is marked.
  * @param {HTMLCanvasElement} canvas
- * @param {Float64Array[]} layers the weights that are not marked, and those that are
+ * @param {Float64Array} marked
+ * @param {Float64Array} all
  */
-function paintMarkStrip(canvas, [unmarked, marked]) {
+function paintMarkStrip(canvas, marked, all) {
   const context = prepareCanvas(canvas, MARK_HEIGHT);
   context.fillStyle = themeColour("state-marked");
   marked.forEach((weight, column) => {
     if (!weight) return;
     const [left, width] = columnEdges(context, column, marked.length);
-    context.globalAlpha = 0.2 + (0.8 * weight) / (weight + unmarked[column]);
+    context.globalAlpha = 0.2 + (0.8 * weight) / all[column];
     context.fillRect(left, 0, width, MARK_HEIGHT);
   });
 }
@@ -82,8 +84,8 @@ function makeSwatch(name) {
 }
 
 /** @param {Float64Array[]} layers */
-function tallestColumn(layers) {
-  return Math.max(...layers[0].map((_, column) => layers.reduce((sum, layer) => sum + layer[column], 0)));
+function addLayers(layers) {
+  return layers[0].map((_, column) => layers.reduce((sum, layer) => sum + layer[column], 0));
 }
 
 export class Timeline {
@@ -95,6 +97,12 @@ export class Timeline {
      * @type {(Track & {button: HTMLButtonElement, states: HTMLCanvasElement, marks: HTMLCanvasElement})[]}
      */
     this.shown = [];
+    /**
+     * For each shown track, the weight of each column.
+     * @type {Float64Array[]}
+     */
+    this.columnWeights = [];
+    this.marksTimer = 0;
     this.chooseTracks = memoised(chooseTracks);
     this.statesOfNodes = memoised(statesOfNodes);
     this.changes = { list: new ChangeDetector(), states: new ChangeDetector(), marks: new ChangeDetector() };
@@ -227,7 +235,8 @@ export class Timeline {
     const layers = { ofNodes: this.statesOfNodes(view.data, view.event), count: STATES.length };
     const sums = sumColumns(view, this.shown, layers, columns);
     // The tracks below the first have one scale, so that they can be compared.
-    const [first, ...others] = sums.map(tallestColumn);
+    this.columnWeights = sums.map(addLayers);
+    const [first, ...others] = this.columnWeights.map((weights) => Math.max(...weights));
     const common = Math.max(...others);
     this.shown.forEach(({ states }, i) => paintStateColumns(states, sums[i], i ? common : first));
     const present = STATES.filter((_, layer) => sums[0][layer].some(Boolean));
@@ -243,12 +252,10 @@ export class Timeline {
     const { data, matches, searchText, chosenFrame } = this.view;
     const hasMarks = searchText !== "" || chosenFrame !== NO_FRAME;
     for (const { marks } of this.shown) marks.hidden = !hasMarks;
-    this.markLegend.hidden = !hasMarks;
-    this.markLegend.textContent = searchText ? "matches" : "chosen function";
     if (!hasMarks) return;
     const ofNodes = data.tree.below(searchText ? matches : matches.with(chosenFrame, true));
-    const sums = sumColumns(this.view, this.shown, { ofNodes, count: 2 }, columns);
-    this.shown.forEach(({ marks }, i) => paintMarkStrip(marks, sums[i]));
+    const sums = sumColumns(this.view, this.shown, { ofNodes, count: 1 }, columns);
+    this.shown.forEach(({ marks }, i) => paintMarkStrip(marks, sums[i][0], this.columnWeights[i]));
   }
 
   update() {
@@ -263,12 +270,18 @@ export class Timeline {
     const columns = Math.max(Math.floor(most), 1);
     const looks = [this.shown, innerWidth, isDarkTheme()];
     if (changes.states.hasChanged(...looks)) this.paintStates(columns);
-    if (changes.marks.hasChanged(...looks, view.searchText || view.chosenFrame)) this.paintMarks(columns);
+    if (changes.marks.hasChanged(...looks, view.searchText || view.chosenFrame)) {
+      // The marks take a pass over all the samples, for which the graph should not wait.
+      clearTimeout(this.marksTimer);
+      this.marksTimer = setTimeout(() => this.paintMarks(columns), MARKS_DELAY_MS);
+    }
     const { threads, hasAllThreads } = view;
     this.shown.forEach((track, i) => {
       const isChosen = hasAllThreads ? i === 0 : track.threads.every((thread) => threads[thread]);
       track.button.setAttribute("aria-pressed", String(isChosen));
     });
     this.shade(view.range);
+    this.markLegend.hidden = !view.searchText && view.chosenFrame === NO_FRAME;
+    this.markLegend.textContent = view.searchText ? "matches" : "chosen function";
   }
 }

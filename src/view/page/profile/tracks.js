@@ -114,7 +114,7 @@ export function timelineViewport(view) {
 }
 
 /**
- * For each node, the index in STATES of the stacks that end in it.
+ * For each node, the state of the stacks that end in it, as its index in STATES plus one.
  * @param {ProfileData} data
  * @param {number} event
  */
@@ -125,7 +125,7 @@ export function statesOfNodes({ flags, tree, events }, event) {
     return STATES.indexOf(each & KERNEL && !events[event].is_wall ? "kernel" : "running");
   });
   const ofNodes = new Uint8Array(tree.size);
-  for (let node = 1; node < tree.size; node++) ofNodes[node] = states[tree.frames[node]];
+  for (let node = 1; node < tree.size; node++) ofNodes[node] = states[tree.frames[node]] + 1;
   return ofNodes;
 }
 
@@ -134,7 +134,7 @@ export function statesOfNodes({ flags, tree, events }, event) {
  * them, since otherwise a steady thread would be drawn with stripes.
  * @param {ProfileView} view
  * @param {Track[]} tracks the first has all threads, and no thread is in two of the others
- * @param {{ofNodes: Uint8Array, count: number}} layers
+ * @param {{ofNodes: Uint8Array, count: number}} layers for each node, its layer from 1, or 0 to leave it out
  * @param {number} columns each at least as long as the time resolution
  * @returns {Float64Array[][]}
  */
@@ -147,11 +147,13 @@ export function sumColumns(view, tracks, layers, columns) {
   const sums = new Float64Array(tracks.length * layers.count * stride);
   const [perSlice, length] = [slice_ns, timeResolution(view)].map((time) => (time / duration) * columns);
   for (let i = 0; i < buckets.count; i++) {
+    const layer = layers.ofNodes[buckets.nodes[i]] - 1;
+    if (layer < 0) continue;
     const track = trackOf[buckets.threads[i]];
     if (track < 0) continue;
     const start = buckets.slices[i] * perSlice;
     const column = Math.floor(start);
-    const at = (track * layers.count + layers.ofNodes[buckets.nodes[i]]) * stride + column;
+    const at = (track * layers.count + layer) * stride + column;
     const inFirst = buckets.weights[i] * Math.min((column + 1 - start) / length, 1);
     sums[at] += inFirst;
     sums[at + 1] += buckets.weights[i] - inFirst;

@@ -12,7 +12,7 @@ export function formatFixed(number, places) {
 
 /** @param {number} count */
 export function formatCount(count) {
-  return Math.round(count).toLocaleString("en-US");
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 /**

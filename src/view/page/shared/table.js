@@ -49,6 +49,27 @@ function cellContent({ key, type, draw }, row) {
   return type === "text" ? breakableText(text) : text;
 }
 
+/**
+ * The first rows of a stable sort. It is much faster than sorting all of a long list.
+ * @template Row
+ * @param {Row[]} rows
+ * @param {number} count
+ * @param {(a: Row, b: Row) => number} compare
+ */
+function firstInOrder(rows, count, compare) {
+  /** @type {Row[]} */
+  let best = [];
+  /** @type {Row | undefined} */
+  let worst;
+  for (const row of rows) {
+    if (worst === undefined || compare(row, worst) < 0) best.push(row);
+    if (best.length < 2 * count) continue;
+    best = best.sort(compare).slice(0, count);
+    worst = best.at(-1);
+  }
+  return best.sort(compare).slice(0, count);
+}
+
 /** @typedef {{sortKey?: string, ascending?: boolean}} TableOrder By default, only text ascends. */
 
 /**
@@ -111,10 +132,11 @@ export function describedTable(described, rows, options = {}) {
   function fill() {
     const value = (/** @type {Row} */ row) => row[columns[sortBy].key] ?? (numeric[sortBy] ? -1 : "");
     const sign = descending ? -1 : 1;
-    const sorted = [...rows].sort(
+    shown = firstInOrder(
+      rows,
+      limit,
       (a, b) => sign * (Number(value(a) > value(b)) - Number(value(a) < value(b))),
     );
-    shown = sorted.slice(0, limit);
     body.replaceChildren(...shown.map(makeRow));
     markChosen();
     const order = descending ? "descending" : "ascending";

@@ -1,7 +1,5 @@
 // The call tree as the flame graph and the expandable tree show it: from the callers down, or inverted.
-import { NO_FRAME, WEIGHT } from "./stack_tree.js";
-
-/** @import { Weights } from "./stack_tree.js" */
+import { NO_FRAME, WEIGHT, Weights } from "./stack_tree.js";
 
 /**
  * The stacks that have the same frames up to here. Its children are computed when they are first needed.
@@ -77,10 +75,22 @@ export class CalleeBoxes extends Boxes {
    * @param {Box} box which is not the root
    */
   weightsInside(box) {
-    const { ends } = this.weights.tree;
-    return this.weights.derive((from, to) => {
-      for (const node of box.nodes) to.set(from.subarray(node, ends[node]), node);
-    });
+    const { tree, self, totals } = this.weights;
+    /** @param {Float64Array} from */
+    const copyBelow = (from) => {
+      const to = new Float64Array(tree.size);
+      for (const node of box.nodes) to.set(from.subarray(node, tree.ends[node]), node);
+      return to;
+    };
+    // Only the totals above the box change, so the others are copied instead of being added up again.
+    const inside = totals.map(copyBelow);
+    for (const node of box.nodes) {
+      for (let above = node; above;) {
+        above = tree.parents[above];
+        inside.forEach((channel, i) => (channel[above] += totals[i][node]));
+      }
+    }
+    return new Weights(tree, self.map(copyBelow), inside);
   }
 }
 

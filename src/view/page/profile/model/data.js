@@ -31,11 +31,9 @@ import { StackTree } from "./stack_tree.js";
  * @property {string[]} files
  * @property {string} details two packed numbers for each of `names`: its file and its flags
  * @property {number} node_count which includes the root
- * @property {string} nodes two packed numbers for each node after the root, in depth-first order: how many
- *   levels its parent lies above the previous node, and its frame
+ * @property {string} nodes see unpackTree
  * @property {number} bucket_count
- * @property {string} buckets four packed numbers for each: its node, its thread, how many time slices it lies
- *   after the previous bucket, and its weight
+ * @property {string} buckets see unpackBuckets
  * @property {string} start_ns when the first slice begins, on the recording's clock
  * @property {number} slice_ns 0 if the input has no times
  * @property {PackedComparison} [comparison]
@@ -66,15 +64,15 @@ const DIGIT_VALUES = Int8Array.from({ length: 128 }, (_, code) => DIGITS.indexOf
 class PackedReader {
   /** @param {string} text */
   constructor(text) {
-    this.bytes = new TextEncoder().encode(text);
+    this.text = text;
     this.at = 0;
   }
 
   next() {
-    let digit = DIGIT_VALUES[this.bytes[this.at++]];
+    let digit = DIGIT_VALUES[this.text.charCodeAt(this.at++)];
     let number = digit & 31;
     for (let scale = 32; digit & 32; scale *= 32) {
-      digit = DIGIT_VALUES[this.bytes[this.at++]];
+      digit = DIGIT_VALUES[this.text.charCodeAt(this.at++)];
       number += (digit & 31) * scale;
     }
     return number;
@@ -105,47 +103,68 @@ function unpackFrames(packed) {
   return { names, flags, libraries, files };
 }
 
-/** @param {PackedProfile} packed */
+/**
+ * The nodes after the root come in depth-first order. Each begins with a number whose lowest bit is set if
+ * its parent is not the previous node; then the number of levels up from that to the parent follows. The
+ * other bits count from 1 among the callees that the parent's frame has had so far. If they are 0, the frame
+ * itself follows, and is a new callee unless the parent is the root or just below it.
+ * @param {PackedProfile} packed
+ */
 function unpackTree(packed) {
   const reader = new PackedReader(packed.nodes);
   const parents = new Int32Array(packed.node_count);
   const frames = new Int32Array(packed.node_count);
+  const functionCount = packed.names.length;
+  /** @type {number[][]} */
+  const callees = packed.names.map(() => []);
   /** A command is listed once for each of its nodes, and the last one stands for them all. */
-  const commandFrames = new Map(packed.commands.map((name, i) => [name, packed.names.length + i]));
+  const commandFrames = new Map(packed.commands.map((name, i) => [name, functionCount + i]));
   for (let node = 1; node < parents.length; node++) {
+    const code = reader.next();
     let parent = node - 1;
-    for (let levels = reader.next(); levels > 0; levels--) parent = parents[parent];
-    const frame = reader.next();
+    for (let levels = code & 1 && reader.next(); levels > 0; levels--) parent = parents[parent];
+    const frame = code > 1 ? callees[frames[parent]][(code >>> 1) - 1] : reader.next();
+    if (code <= 1 && parents[parent]) callees[frames[parent]].push(frame);
     parents[node] = parent;
-    frames[node] = parent
-      ? frame
-      : (commandFrames.get(packed.commands[frame - packed.names.length]) ?? frame);
+    frames[node] =
+      frame < functionCount ? frame : (commandFrames.get(packed.commands[frame - functionCount]) ?? frame);
   }
   return new StackTree(parents, frames);
 }
 
 /**
- * The weights by node, thread and time slice, in time order.
+ * The weights by node, thread and time slice, in time order. Each bucket begins with a number that has two
+ * flags in its lowest bits. With BEGINS_GROUP, the rest is the node, and the thread and the number of slices
+ * since the previous bucket follow. Otherwise the rest is added to the previous node. With HAS_WEIGHT, the
+ * weight follows, and otherwise it is the previous one.
  * @param {PackedProfile} packed
  */
-function unpackBuckets({ buckets, bucket_count: count }) {
-  const reader = new PackedReader(buckets);
+function unpackBuckets(packed) {
+  const [HAS_WEIGHT, BEGINS_GROUP] = [1, 2];
+  const count = packed.bucket_count;
+  const reader = new PackedReader(packed.buckets);
   const [nodes, threads] = [new Int32Array(count), new Int32Array(count)];
   const [slices, weights] = [new Float64Array(count), new Float64Array(count)];
-  for (let i = 0, slice = 0; i < count; i++) {
-    nodes[i] = reader.next();
-    threads[i] = reader.next();
-    slices[i] = slice += reader.next();
-    weights[i] = reader.next();
+  const threadWeights = new Float64Array(packed.threads.length);
+  for (let i = 0, node = 0, thread = 0, slice = 0, weight = 0; i < count; i++) {
+    const code = reader.next();
+    if (code & BEGINS_GROUP) {
+      node = 0;
+      thread = reader.next();
+      slice += reader.next();
+    }
+    if (code & HAS_WEIGHT) weight = reader.next();
+    nodes[i] = node += code >>> 2;
+    threads[i] = thread;
+    slices[i] = slice;
+    threadWeights[thread] += weights[i] = weight;
   }
-  return { count, nodes, threads, slices, weights };
+  return { buckets: { count, nodes, threads, slices, weights }, threadWeights };
 }
 
 /** @param {PackedProfile} packed */
 export function unpackProfile(packed) {
-  const buckets = unpackBuckets(packed);
-  const threadWeights = new Float64Array(packed.threads.length);
-  for (let i = 0; i < buckets.count; i++) threadWeights[buckets.threads[i]] += buckets.weights[i];
+  const { buckets, threadWeights } = unpackBuckets(packed);
   const lastSlice = buckets.slices.at(-1) ?? 0;
   return {
     ...packed,

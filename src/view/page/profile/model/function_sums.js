@@ -38,28 +38,30 @@ function ownerOf(flags, tree, leaf) {
   return owner;
 }
 
-/**
- * Adds up the totals of the nodes by a frame that is chosen for each. A stack counts once for a frame,
- * however often it recurses.
- * @param {ProfileData} data
- * @param {Weights} weights
- * @param {Int32Array} keys for each node, the frame that it counts for, or NO_FRAME
- * @returns {FrameSums}
- */
-function sumOutermost(data, { tree, totals }, keys) {
-  const { size, ends } = tree;
-  const present = totals[WEIGHT];
-  return totals.map((channel) => {
-    const sums = new Float64Array(data.names.length);
-    const countedUpTo = new Int32Array(data.names.length);
-    for (let node = 1; node < size; node = present[node] ? node + 1 : ends[node]) {
-      const key = keys[node];
-      if (key === NO_FRAME || node < countedUpTo[key]) continue;
-      countedUpTo[key] = ends[node];
-      sums[key] += channel[node];
-    }
-    return sums;
-  });
+/** Adds up the totals of nodes by frame. A stack counts once for a frame, however often it recurses. */
+class OutermostSums {
+  /**
+   * @param {ProfileData} data
+   * @param {Weights} weights
+   */
+  constructor({ names }, { tree, totals }) {
+    this.ends = tree.ends;
+    this.totals = totals;
+    /** @type {FrameSums} */
+    this.sums = totals.map(() => new Float64Array(names.length));
+    this.countedUpTo = new Int32Array(names.length);
+  }
+
+  /**
+   * @param {number} node which comes after those that were added before
+   * @param {number} frame for which it counts
+   */
+  add(node, frame) {
+    if (node < this.countedUpTo[frame]) return;
+    this.countedUpTo[frame] = this.ends[node];
+    for (let channel = 0; channel < this.sums.length; channel++)
+      this.sums[channel][frame] += this.totals[channel][node];
+  }
 }
 
 /**
@@ -69,13 +71,18 @@ function sumOutermost(data, { tree, totals }, keys) {
  */
 export function sumFunctions(data, weights) {
   const { tree } = weights;
-  const self = weights.self.map((channel) => {
-    const sums = new Float64Array(data.names.length);
-    for (let node = 1; node < tree.size; node++)
-      if (channel[node]) sums[tree.frames[ownerOf(data.flags, tree, node)]] += channel[node];
-    return sums;
-  });
-  return { self, total: sumOutermost(data, weights, tree.frames) };
+  const { size, frames, ends } = tree;
+  const [own, present] = [weights.self[WEIGHT], weights.totals[WEIGHT]];
+  const self = weights.self.map(() => new Float64Array(data.names.length));
+  const total = new OutermostSums(data, weights);
+  for (let node = 1; node < size; node = present[node] ? node + 1 : ends[node]) {
+    total.add(node, frames[node]);
+    if (!own[node]) continue;
+    const owner = frames[ownerOf(data.flags, tree, node)];
+    for (let channel = 0; channel < self.length; channel++)
+      self[channel][owner] += weights.self[channel][node];
+  }
+  return { self, total: total.sums };
 }
 
 /**
@@ -86,13 +93,14 @@ export function sumFunctions(data, weights) {
  */
 export function sumNeighbours(data, weights, frame) {
   const { size, frames, parents, ends } = weights.tree;
-  const callers = new Int32Array(size).fill(NO_FRAME);
-  const callees = new Int32Array(size).fill(NO_FRAME);
-  for (let node = frames.indexOf(frame); node > 0; node = frames.indexOf(frame, node + 1)) {
-    callers[node] = frames[parents[node]];
-    for (let child = node + 1; child < ends[node]; child = ends[child]) callees[child] = frames[child];
+  const present = weights.totals[WEIGHT];
+  const [callers, callees] = [new OutermostSums(data, weights), new OutermostSums(data, weights)];
+  for (let node = 1; node < size; node = present[node] ? node + 1 : ends[node]) {
+    const caller = frames[parents[node]];
+    if (frames[node] === frame && caller !== NO_FRAME) callers.add(node, caller);
+    if (caller === frame) callees.add(node, frames[node]);
   }
-  return { callers: sumOutermost(data, weights, callers), callees: sumOutermost(data, weights, callees) };
+  return { callers: callers.sums, callees: callees.sums };
 }
 
 /**
@@ -119,5 +127,8 @@ export function sumMatches({ tree, totals }, matches) {
  * @param {FrameSums} sums
  */
 export function functionsIn(data, sums) {
-  return [...data.names.keys()].filter((frame) => sums[WEIGHT][frame] && !(data.flags[frame] & COMMAND));
+  const frames = [];
+  for (let frame = 0; frame < data.names.length; frame++)
+    if (sums[WEIGHT][frame] && !(data.flags[frame] & COMMAND)) frames.push(frame);
+  return frames;
 }

@@ -63,11 +63,12 @@ export class Weights {
   /**
    * @param {StackTree} tree
    * @param {Float64Array[]} self for each channel, the weight of the stacks that end in each node
+   * @param {Float64Array[]} [totals] the same with the nodes below each
    */
-  constructor(tree, self) {
+  constructor(tree, self, totals = self.map((channel) => tree.totalsOf(channel))) {
     this.tree = tree;
     this.self = self;
-    this.totals = self.map((channel) => tree.totalsOf(channel));
+    this.totals = totals;
     /** The weight of all stacks, for each channel. */
     this.sums = this.totals.map((channel) => channel[0]);
   }
