@@ -9,7 +9,7 @@ import pytest
 import perf_data
 from profile_pages import CRC, INFLATE, LIBRARY, NASTY, RENAMED, WORKER, box_named, boxes_of, choose, press, table_of, write_mix
 from schedule_data import PID, Schedule, wall_recording
-from support import folded, perfglass, report
+from support import corpus, folded, perfglass, report
 
 
 def percent(part, whole):
@@ -251,6 +251,8 @@ def test_the_tracks_show_the_states_and_wall_time_has_the_reports_range(browser)
     colours = tab.each("#timeline .track:not(.axis) canvas:not(.marks)", """(canvas) => [0.15, 0.55, 0.9].map((at) =>
         [...canvas.getContext("2d").getImageData(at * canvas.width, canvas.height - 2, 1, 1).data.slice(0, 3)])""")[0]
     assert ["rgb"[colour.index(max(colour))] for colour in colours] == ["r", "b", "g"]
+    tab.click("#tab-chart")
+    assert [box["hue"] // 90 for box in boxes_of(tab, "#chart") if box["name"] in ("compute", "nap")] == [0, 2]
     # The page does not divide a CPU sample at the edge of a range, so this range ends in a wait.
     drag(tab, 0, 0.9)
     (rows,) = (event["rows"] for event in report("--time", tab.inputValue("#time"))["events"] if event["name"] == "wall")
@@ -264,7 +266,8 @@ def test_a_process_that_execs_has_one_track(browser):
     for pid in range(100, 140):
         recording.comm(pid, "sh", time=1)
         recording.sample(pid, 0x1000, 10**9 + pid * 10**6)
-        recording.comm(pid, "cc" if pid % 4 else "ld", time=2 * 10**9, is_exec=True)
+        recording.comm(pid, "cc" if pid % 4 else "ld", time=10**9 + pid * 10**6 + 1, is_exec=True)
+        recording.sample(pid, 0x1000, 10**9 + pid * 10**6 + 2)
         recording.sample(pid, 0x1000, 3 * 10**9 + pid * 10**6)
     perfglass("flame", "-i", recording.write())
     tab = browser.open("flame.html")
@@ -289,6 +292,28 @@ def test_the_first_screen_passes_over_the_start_up_frames(browser):
     assert "initialise" in [box["name"] for box in boxes_of(tab)]
     press(tab, "2")
     assert [name for _, name, _ in tree_rows(tab)][:3] == ["start_up_38", "start_up_39", "left"]
+
+
+@pytest.mark.full
+def test_the_page_has_the_reports_figures_for_other_peoples_recordings(browser):
+    compared = 0
+    for path in sorted(corpus().rglob("*.data")):
+        if path.stat().st_size > 2 * 10**6 or perfglass("flame", "-i", path, status=None).returncode:
+            continue
+        tab = browser.open("flame.html")
+        events = [event for event in report("--sort", "dso,symbol", path=path)["events"] if any(row["self_period"] for row in event["rows"])]
+        if not events:
+            assert tab.text("#total") == "There are no samples."
+            continue
+        shares = collections.Counter()
+        for row in events[0]["rows"]:
+            shares[row["symbol"], row["dso"]] += 100 * row["self_period"] / sum(each["self_period"] for each in events[0]["rows"])
+        # Samples whose periods differ by up to 1% count as equal in a picture.
+        for row in tab.rows("#functions"):
+            assert float(row[0][:-1]) == pytest.approx(shares[row[3], row[4]], rel=0.01, abs=0.01), (path, row)
+        press(tab, "i", "2", "3")
+        compared += 1
+    assert compared
 
 
 @pytest.mark.parametrize("output", ["flame.html", "flame.svg"])

@@ -79,17 +79,26 @@ static void describe_page_columns(enum weight_unit measure, struct json *json)
     page_describe_table(json, "neighbour_columns", &neighbours);
 }
 
-static void add_event(const struct profile_event *event, struct json *json)
+/* Wall time has no samples of its own, but its running part comes from those of another event. */
+static double interval_of(const struct profile *profile, const struct profile_event *event)
+{
+    double interval = event->unit == UNIT_NANOSECONDS ? event->sample_period : (double)event->sample_interval;
+    vector_each(source, &profile->events)
+        if (event->is_wall && source->is_hidden)
+            interval = MAX(interval, (double)source->sample_interval);
+    return interval;
+}
+
+static void add_event(const struct profile *profile, const struct profile_event *event, struct json *json)
 {
     static const char *const measures[] = {
         [UNIT_EVENTS] = "events", [UNIT_NANOSECONDS] = "ns", [UNIT_SAMPLES] = "samples"};
-    bool is_clock = event->unit == UNIT_NANOSECONDS;
     json_open_object(json, NULL);
     json_text(json, "name", event->name);
     json_bool(json, "is_wall", event->is_wall);
-    json_bool(json, "is_clock", is_clock);
+    json_bool(json, "is_clock", event->unit == UNIT_NANOSECONDS);
     json_text(json, "measure", measures[profile_event_measure(event)]);
-    json_real(json, "interval_ns", is_clock ? event->sample_period : (double)event->sample_interval);
+    json_real(json, "interval_ns", interval_of(profile, event));
     describe_page_columns(profile_event_measure(event), json);
     json_close_object(json);
 }
@@ -100,7 +109,7 @@ void export_html(const struct export_request *request, struct sink *sink)
     struct json json = page_begin(sink, request->title, &profile->health);
     json_open_array(&json, "events");
     vector_each(event, &profile->events)
-        add_event(event, &json);
+        add_event(profile, event, &json);
     json_close_array(&json);
     if (request->comparison)
         html_add_comparison(request->comparison, &json);

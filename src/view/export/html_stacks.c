@@ -78,7 +78,7 @@ static uint64_t weigh_bucket(const struct profile *profile, const struct time_bu
 /* One thread's part in one event. It has a context for each name that it had. */
 struct page_thread {
     const struct context *first;
-    u32_vector contexts; /* in the order in which they first have samples */
+    u32_vector contexts; /* in time order */
 };
 typedef VECTOR(struct page_thread) page_thread_list;
 
@@ -101,15 +101,26 @@ static void thread_to_json(const struct profile *profile, const struct page_thre
     json_close_object(json);
 }
 
+/* Two names may first have samples in the same slice. The later one then lasts longer. */
+static void order_names(u32_vector *contexts, const uint64_t *last_times)
+{
+    uint32_t *items = contexts->items;
+    for (size_t i = 1; i < contexts->count; i++)
+        if (last_times[items[i]] < last_times[items[i - 1]])
+            SWAP(items[i], items[i - 1]);
+}
+
 /* Lists the threads. Returns each context's index in that list; the caller frees them. */
 static uint32_t *add_threads(const struct page_stacks *stacks, struct json *json)
 {
     const struct profile *profile = stacks->profile;
     uint32_t *indexes = memory_new(profile->contexts.count, sizeof *indexes);
     AUTO_FREE bool *is_listed = memory_new(profile->contexts.count, sizeof *is_listed);
+    AUTO_FREE uint64_t *last_times = memory_new(profile->contexts.count, sizeof *last_times);
     AUTO_MAP struct map by_task = {0};
     AUTO_VECTOR page_thread_list threads = {0};
     vector_each(bucket, stacks->buckets) {
+        last_times[bucket->context] = bucket->time;
         if (is_listed[bucket->context])
             continue;
         const struct context *context = &profile->contexts.items[bucket->context];
@@ -124,6 +135,7 @@ static uint32_t *add_threads(const struct page_stacks *stacks, struct json *json
     }
     json_open_array(json, "threads");
     vector_each(thread, &threads) {
+        order_names(&thread->contexts, last_times);
         thread_to_json(profile, thread, json);
         vector_free(&thread->contexts);
     }

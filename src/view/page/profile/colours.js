@@ -33,7 +33,7 @@ function nameHash(name) {
  * @param {"running" | "runnable" | "blocked"} state in which most of the box's time was spent
  * @returns {Colour}
  */
-export function frameColour({ data, event }, frame, state) {
+function frameColour({ data, event }, frame, state) {
   if (frame === NO_FRAME || data.flags[frame] & COMMAND) return [HUES.running, SATURATIONS.unnamed];
   const flags = data.flags[frame];
   const hash = nameHash(data.names[frame]);
@@ -47,7 +47,7 @@ export function frameColour({ data, event }, frame, state) {
 /**
  * In a comparison, only a change beyond the noise has a colour. It is strongest for code that is new or gone.
  * @param {ProfileView} view
- * @param {Box} box
+ * @param {Pick<Box, "frame" | "sums">} box
  * @returns {Colour}
  */
 export function boxColour(view, { frame, sums }) {

@@ -12,8 +12,7 @@ import {
   viewportKeys,
 } from "../shared/time_axis.js";
 import { BoxPlot } from "./box_plot.js";
-import { frameColour } from "./colours.js";
-import { BLOCKED, RUNNABLE } from "./model/data.js";
+import { boxColour } from "./colours.js";
 import { layOutStretches, stretchesOfThread } from "./model/stretches.js";
 import { threadLabel, timelineViewport } from "./tracks.js";
 import { frameFacts, frameName } from "./wording.js";
@@ -68,10 +67,7 @@ export function makeFlameChart(view) {
     },
     canFold: () => true,
     zoomedRow: () => 0,
-    colourOf({ frame }) {
-      if (data.flags[frame] & BLOCKED) return frameColour(view, frame, "blocked");
-      return frameColour(view, frame, data.flags[frame] & RUNNABLE ? "runnable" : "running");
-    },
+    colourOf: ({ frame, item }) => boxColour(view, { frame, sums: item.sums }),
     factsOf: ({ frame, item }) => [
       ["In sight", `about ${formatDuration(item.to - item.from)}, from ${times(item)}`],
       ...frameFacts(data, frame),

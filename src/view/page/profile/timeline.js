@@ -25,6 +25,10 @@ const TRACK_HEIGHT = 19;
 const MARK_HEIGHT = 5;
 const MARKS_DELAY_MS = 150;
 const NARROWEST_COLUMN = 2;
+/** One sample must be visible, however busy other tracks are. */
+const LOWEST_COLUMN = 2;
+/** As a quantile. Estimated waits make a few columns much heavier than their time. */
+const USUAL_COLUMN = 0.75;
 /** "Show more" multiplies this. */
 const FIRST_TRACKS = 16;
 
@@ -44,21 +48,38 @@ function columnEdges(context, column, columns) {
  * Paints the columns of each state on top of each other.
  * @param {HTMLCanvasElement} canvas
  * @param {Float64Array[]} layers
- * @param {number} fullWeight that of a column as high as the track
+ * @param {Float64Array} weights of the columns
+ * @param {number} fullWeight a column with at least this weight is as high as the track
  */
-function paintStateColumns(canvas, layers, fullWeight) {
+function paintStateColumns(canvas, layers, weights, fullWeight) {
   const context = prepareCanvas(canvas, TRACK_HEIGHT);
-  const below = new Float64Array(layers[0].length);
+  const below = new Float64Array(weights.length);
   layers.forEach((layer, i) => {
     context.fillStyle = themeColour(`state-${STATES[i]}`);
     layer.forEach((weight, column) => {
       if (!weight) return;
-      // One sample must be visible, however busy other tracks are.
-      const height = Math.max((TRACK_HEIGHT * weight) / fullWeight, below[column] ? 0 : 2);
+      const whole = Math.max(TRACK_HEIGHT * Math.min(weights[column] / fullWeight, 1), LOWEST_COLUMN);
+      const height = (whole * weight) / weights[column];
       const [left, width] = columnEdges(context, column, layer.length);
       context.fillRect(left, TRACK_HEIGHT - (below[column] += height), width, height);
     });
   });
+}
+
+/**
+ * The weight that fills each track. Those below the first have one scale, so that they can be compared. In
+ * wall time, every living thread has the same weight, so each track is filled by its own usual column.
+ * @param {Float64Array[]} tracks the weights of each one's columns
+ * @param {boolean} isWall
+ */
+function fullWeightsOf(tracks, isWall) {
+  if (isWall) {
+    const sorted = tracks.map((weights) => weights.filter(Boolean).sort());
+    return sorted.map((weights) => weights[Math.floor(weights.length * USUAL_COLUMN)]);
+  }
+  const [first, ...others] = tracks.map((weights) => Math.max(...weights));
+  const common = Math.max(...others);
+  return [first, ...others.map(() => common)];
 }
 
 /**
@@ -236,9 +257,10 @@ export class Timeline {
     const sums = sumColumns(view, this.shown, layers, columns);
     // The tracks below the first have one scale, so that they can be compared.
     this.columnWeights = sums.map(addLayers);
-    const [first, ...others] = this.columnWeights.map((weights) => Math.max(...weights));
-    const common = Math.max(...others);
-    this.shown.forEach(({ states }, i) => paintStateColumns(states, sums[i], i ? common : first));
+    const fullWeights = fullWeightsOf(this.columnWeights, view.data.events[view.event].is_wall);
+    this.shown.forEach(({ states }, i) =>
+      paintStateColumns(states, sums[i], this.columnWeights[i], fullWeights[i]),
+    );
     const present = STATES.filter((_, layer) => sums[0][layer].some(Boolean));
     this.legend.replaceChildren(this.markLegend, ...present.map(makeSwatch));
     paintTimeAxis(prepareCanvas(this.axis, AXIS_HEIGHT), { from: 0, to: view.data.duration });

@@ -20,7 +20,7 @@ export function showTooltip({ clientX, clientY }, title, facts) {
   tooltip.hidden = false;
   if (!tooltip.isConnected) document.body.append(tooltip);
   const { width, height } = tooltip.getBoundingClientRect();
-  const left = Math.min(clientX + TOOLTIP_GAP, document.documentElement.clientWidth - width - TOOLTIP_GAP);
+  const left = Math.min(clientX + TOOLTIP_GAP, document.documentElement.offsetWidth - width - TOOLTIP_GAP);
   const fitsBelow = clientY + TOOLTIP_GAP + height < innerHeight;
   const top = fitsBelow ? clientY + TOOLTIP_GAP : clientY - TOOLTIP_GAP - height;
   tooltip.style.translate = `${Math.max(left, 0)}px ${Math.max(top, 0)}px`;

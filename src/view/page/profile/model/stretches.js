@@ -1,6 +1,7 @@
 // Puts one thread's stacks in time order, and merges neighbouring ones into the calls of a flame chart.
-import { UNSEEN } from "./data.js";
+import { BLOCKED, RUNNABLE, UNSEEN } from "./data.js";
 import { firstAtLeast } from "./selection.js";
+import { WEIGHT, WHILE_BLOCKED, WHILE_RUNNABLE } from "./stack_tree.js";
 import { DROPPED } from "./transforms.js";
 
 /** @import { TimeRange } from "../../shared/time_axis.js" */
@@ -10,12 +11,20 @@ import { DROPPED } from "./transforms.js";
 /** @import { Transformed } from "./transforms.js" */
 
 /**
- * The times during which each stack is drawn. They do not overlap, and are in order.
- * @typedef {{nodes: number[], starts: number[], ends: number[]}} Stretches
+ * The times during which each stack is drawn. They do not overlap, and are in order. `flags` is by frame.
+ * @typedef {{nodes: number[], starts: number[], ends: number[], flags: Int32Array}} Stretches
  */
 
-/** @typedef {TimeRange & {node: number}} Call a run of samples that have the same frames down to `node` */
+/**
+ * A run of samples that have the same frames down to `node`. `sums` has its time in the channels of wall
+ * time.
+ * @typedef {TimeRange & {node: number, sums: number[]}} Call
+ */
 
+/**
+ * The delay after a wake-up is spread over the wait before it. Below this share of a slice it is not drawn.
+ */
+const SHORTEST_DELAY = 0.1;
 /** A sample reaches to the next one, unless that comes later than this many times the usual interval. */
 const LATE_SAMPLE = 1.5;
 /** The samples within this many pixels are drawn as one. */
@@ -32,7 +41,8 @@ function slicesOfThread({ buckets, tree, flags, slice_ns }, thread) {
   const indexes = [];
   for (let i = 0; i < buckets.count; i++) {
     if (buckets.threads[i] !== thread || !buckets.weights[i]) continue;
-    if (flags[tree.frames[buckets.nodes[i]]] & UNSEEN) continue;
+    const leaf = flags[tree.frames[buckets.nodes[i]]];
+    if (leaf & UNSEEN || (leaf & RUNNABLE && buckets.weights[i] < slice_ns * SHORTEST_DELAY)) continue;
     const start = buckets.slices[i] * slice_ns;
     if (slices.at(-1)?.start !== start) slices.push({ start, weight: 0, first: indexes.length, end: 0 });
     slices[slices.length - 1].weight += buckets.weights[i];
@@ -55,7 +65,7 @@ export function stretchesOfThread(data, thread) {
   const medianGap = gaps.toSorted()[(gaps.length - 2) >> 1] ?? data.slice_ns;
   const timePerWeight = measure === "ns" ? 1 : Number(is_clock) * interval_ns;
   /** @type {Stretches} */
-  const stretches = { nodes: [], starts: [], ends: [] };
+  const stretches = { nodes: [], starts: [], ends: [], flags: data.flags };
   slices.forEach(({ start, weight, first, end }, i) => {
     const usual = weight * timePerWeight || medianGap;
     const length = gaps[i] <= usual * LATE_SAMPLE ? gaps[i] : usual;
@@ -98,10 +108,10 @@ class CallRows {
 
   /**
    * @param {number} leaf which the open calls contain
-   * @param {number} from
-   * @param {number} to
+   * @param {TimeRange} time
+   * @param {number} flags of the leaf's frame
    */
-  addStack(leaf, from, to) {
+  addStack(leaf, { from, to }, flags) {
     const { open, rows } = this;
     const path = [];
     for (let node = leaf; node !== open.at(-1)?.node; node = this.tree.parents[node]) {
@@ -109,11 +119,16 @@ class CallRows {
       if (!node) break;
     }
     while (path.length && open.length < this.mostRows) {
-      const call = { node: path.pop() ?? 0, from, to };
+      const call = { node: path.pop() ?? 0, from, to, sums: [0, 0, 0] };
       (rows[open.length] ??= []).push(call);
       open.push(call);
     }
-    for (const call of open) call.to = to;
+    for (const call of open) {
+      call.to = to;
+      call.sums[WEIGHT] += to - from;
+      if (flags & (RUNNABLE | BLOCKED))
+        call.sums[flags & BLOCKED ? WHILE_BLOCKED : WHILE_RUNNABLE] += to - from;
+    }
   }
 }
 
@@ -126,7 +141,7 @@ class CallRows {
  * @param {{width: number, mostRows: number}} room
  * @returns {Span<Call>[][]}
  */
-export function layOutStretches({ nodes, starts, ends }, { tree, moved }, range, { width, mostRows }) {
+export function layOutStretches({ nodes, starts, ends, flags }, { tree, moved }, range, { width, mostRows }) {
   const scale = width / (range.to - range.from);
   const calls = new CallRows(tree, mostRows);
   let previousEnd = -Infinity;
@@ -140,7 +155,8 @@ export function layOutStretches({ nodes, starts, ends }, { tree, moved }, range,
       if (ends[i] - starts[i] > length) [longest, length] = [node, ends[i] - starts[i]];
     } while ((ends[++i] - starts[first]) * scale <= COLUMN_PIXELS);
     calls.keepCallersOf((starts[first] - previousEnd) * scale > 1 ? DROPPED : lowest, highest);
-    if (longest !== DROPPED) calls.addStack(longest, starts[first], ends[i - 1]);
+    if (longest !== DROPPED)
+      calls.addStack(longest, { from: starts[first], to: ends[i - 1] }, flags[tree.frames[longest]]);
     calls.keepCallersOf(lowest, highest);
     previousEnd = ends[i - 1];
   }
