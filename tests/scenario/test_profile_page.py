@@ -297,7 +297,7 @@ def test_the_first_screen_passes_over_the_start_up_frames(browser):
 @pytest.mark.full
 def test_the_page_has_the_reports_figures_for_other_peoples_recordings(browser):
     compared = 0
-    for path in sorted(corpus().rglob("*.data")):
+    for path in sorted(filter(pathlib.Path.is_file, corpus().rglob("*.data*"))):
         if path.stat().st_size > 2 * 10**6 or perfglass("flame", "-i", path, status=None).returncode:
             continue
         tab = browser.open("flame.html")
