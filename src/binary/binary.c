@@ -95,11 +95,16 @@ static struct go_tables *go_tables_of(struct binary *binary)
     return *FORCE(binary, go, go_tables_open(binary->image));
 }
 
+bool binary_has_system_debug_file(struct binary *binary)
+{
+    const struct elf_image *debug = image_with(binary, ".debug_info");
+    return debug && debug != binary->image && text_after(binary->debug_path, DEBUG_DIRECTORY "/");
+}
+
 const struct elf_image *binary_own_debug_file(struct binary *binary)
 {
     const struct elf_image *debug = image_with(binary, ".debug_info");
-    return !debug || debug == binary->image || text_after(binary->debug_path, DEBUG_DIRECTORY "/") ? NULL
-                                                                                                   : debug;
+    return debug == binary->image || binary_has_system_debug_file(binary) ? NULL : debug;
 }
 
 void binary_adopt_debug_file(struct binary *binary, struct elf_image *debug)

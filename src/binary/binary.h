@@ -20,7 +20,9 @@ struct binary *binary_open(struct elf_image *image, const char *root, const char
                            const struct file_search *search);
 void binary_close(struct binary *binary);
 const struct elf_image *binary_image(const struct binary *binary);
-/* Its separate debug file, unless it has none or that is installed in the system's directory for them. */
+/* Whether its DWARF is in the system's directory for debug files, where debug packages install it. */
+bool binary_has_system_debug_file(struct binary *binary);
+/* Its separate debug file, unless it has none or that is the system's. */
 const struct elf_image *binary_own_debug_file(struct binary *binary);
 /* Takes ownership of `debug`, for which the binary then does not search. Call it right after binary_open. */
 void binary_adopt_debug_file(struct binary *binary, struct elf_image *debug);

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/output_checks.h"
+#include "cli/page_panels.h"
 
 #include <unistd.h>
 
@@ -117,12 +118,22 @@ int export_write(const struct export_format *format, struct export_request reque
     return status;
 }
 
+bool export_check_selection(const struct export_format *format, const struct selection_settings *selection,
+                            struct error *error)
+{
+    return !selection->source_text || format->write == export_html ||
+           FAIL_USAGE(error, "--source: only an HTML page can hold source text, and the format is %s",
+                      format->name);
+}
+
 int export_inputs(const struct export_format *format, struct input_settings *input,
                   struct selection_settings *selection, const char *title, const char *path,
                   struct error *error)
 {
-    if (!output_check(path, input, "perf.data", error))
+    if (!export_check_selection(format, selection, error) || !output_check(path, input, "perf.data", error))
         return failure_status(error);
+    CLEANUP(recording_release) struct recording *recording = NULL;
+    input->kept = format->write == export_html ? &recording : NULL;
     CLEANUP(profile_free) struct profile profile;
     struct profile_options needs = format->needs;
     needs.by_name = true;
@@ -139,12 +150,18 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
         error_set(error, "no sample passes %s, so there is nothing to draw", filter);
         return EXIT_FAILED;
     }
+    CLEANUP(page_panels_free) struct html_panels panels = {0};
+    if (recording)
+        page_panels_find(&panels, recording, &profile, selection);
+    else if (selection->source_text)
+        console_remark("The page has no source text, because that needs a single perf.data file as input.");
     const char *first = input->paths.count ? text_base_name(input->paths.items[0]) : "perf.data";
     AUTO_FREE char *default_title = input->paths.count > 1
                                         ? text_format("%s and %zu more", first, input->paths.count - 1)
                                         : text_copy(text_equal(first, "-") ? "Profile" : first);
     title = title ?: default_title;
     AUTO_FREE char *whole_title = is_drawing ? selection_title(selection, title) : text_copy(title);
-    return export_write(format, (struct export_request){.profile = &profile, .title = whole_title}, path,
-                        error);
+    return export_write(format,
+                        (struct export_request){.profile = &profile, .panels = &panels, .title = whole_title},
+                        path, error);
 }

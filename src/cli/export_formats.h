@@ -22,6 +22,9 @@ const struct export_format *export_format_choose(const char *name, const char *p
  * error for any other ending.
  */
 const struct export_format *export_format_of_drawing(const char *path, struct error *error);
+/* Refuses options that mean nothing in this format. */
+bool export_check_selection(const struct export_format *format, const struct selection_settings *selection,
+                            struct error *error);
 /* Writes the profile to `path`, then prints its health. Returns the exit status. */
 int export_write(const struct export_format *format, struct export_request request, const char *path,
                  struct error *error);

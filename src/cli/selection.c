@@ -94,6 +94,11 @@ const struct option_spec idle_options[] = {
     {0},
 };
 
+const struct option_spec source_options[] = {
+    OPTION(FLAG, "source", 0, source_text, NULL, "Put the hot functions' source text into the HTML page"),
+    {0},
+};
+
 const struct option_spec selection_options[] = {
     {.type = OPTION_GROUP, .group = comm_and_cpu_options},
     {.type = OPTION_GROUP, .group = filter_options},

@@ -14,7 +14,7 @@ struct selection_settings {
     enum choice idle;
     enum choice inlines;
     uint64_t max_stack;
-    bool command_lines;
+    bool command_lines, source_text;
     struct itrace_options itrace;
 };
 
@@ -27,6 +27,8 @@ extern const struct option_spec comm_and_cpu_options[], filter_options[], stack_
 
 /* --event and --no-idle. They are not in selection_options, since flame has an --event of its own. */
 extern const struct option_spec event_options[], idle_options[];
+/* --source, for the commands that write the profile page. */
+extern const struct option_spec source_options[];
 
 /* Whether `wanted`, the value of --event, names this event. It may leave out the modifiers. */
 bool event_name_matches(const char *wanted, const char *name);

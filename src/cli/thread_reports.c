@@ -8,7 +8,7 @@
 static struct recording *open_for(const char *mode, struct input_settings *input,
                                   const struct sample_filter *filter, struct error *error)
 {
-    if (filter->dsos.count || filter->symbols.count || filter->cpus.count || filter->time_text) {
+    if (!sample_filter_is_by_task(filter)) {
         (void)FAIL_USAGE(error, "%s can be filtered only by --pid, --tid and --comms", mode);
         return NULL;
     }

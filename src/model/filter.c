@@ -3,10 +3,16 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+bool sample_filter_is_by_task(const struct sample_filter *filter)
+{
+    return !filter->dsos.count && !filter->symbols.count && !filter->cpus.count && !filter->time_text &&
+           !filter->event;
+}
+
 bool sample_filter_is_empty(const struct sample_filter *filter)
 {
-    return !filter->comms.count && !filter->dsos.count && !filter->symbols.count && !filter->pids.count &&
-           !filter->tids.count && !filter->cpus.count && !filter->time_text && !filter->event;
+    return sample_filter_is_by_task(filter) && !filter->comms.count && !filter->pids.count &&
+           !filter->tids.count;
 }
 
 static bool parse_seconds(const char *text, struct time_range *range)

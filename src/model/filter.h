@@ -18,6 +18,8 @@ struct sample_filter {
 };
 
 bool sample_filter_is_empty(const struct sample_filter *filter);
+/* Whether it selects by no more than commands, pids and tids. */
+bool sample_filter_is_by_task(const struct sample_filter *filter);
 /* Turns `time_text` into ranges, for samples that lie between `first` and `last`. */
 bool sample_filter_set_times(struct sample_filter *filter, uint64_t first, uint64_t last,
                              struct error *error);

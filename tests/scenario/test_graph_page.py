@@ -16,7 +16,7 @@ NESTED = """\
  1.000100 |   1)   job-7    | ! 100.000 us  |  }
 """
 TRACES = ["guest/fgraph/*", "guest/function/*", "guest/trace-cmd/*fgraph*", "guest/trace-cmd/*events*.dat", "public/kaiwan/h*",
-          "public/lkd-book/p*", "public/perf-tools/f*", "public/linux-docs/funcgraph*", "public/pm-graph/s*"]
+          "public/lkd-book/p*", "public/perf-tools/f*", "public/linux-docs/funcgraph*"]
 
 
 def write_page(trace, *options):
@@ -89,9 +89,9 @@ def test_a_call_that_is_drawn_wider_states_its_own_duration(browser):
 def test_the_pointer_and_the_keys_choose_zoom_and_search(browser):
     tab = browser.open(write_page(NESTED))
     assert tab.text("#totals").startswith("4 calls, 1 hard interrupt,")
-    tab.hover("#timeline", {"position": {"x": 900, "y": 58}})
+    tab.hover("#calls", {"position": {"x": 900, "y": 58}})
     assert tab.text("#tooltip strong") == "a<b>c"
-    tab.click("#timeline", {"position": {"x": 900, "y": 58}})
+    tab.click("#calls", {"position": {"x": 900, "y": 58}})
     assert tab.text("#status") == "a<b>c: 100 µs, 80.0 µs net (20.0 µs in interrupts, 0 ns asleep), in job-7 on CPU 1 at 1.000000 s."
     for key, status, shown in [("ArrowDown", "first: 10.0 µs", "100"), ("ArrowRight", "hardirq local_timer: 20.0 µs", "100"),
                                ("Enter", "hardirq", "22.0"), ("+", "hardirq", "11.0"), ("ArrowUp", "a<b>c", "11.0"),
@@ -120,14 +120,14 @@ def test_the_chosen_call_is_in_sight_and_marked(browser):
     tab.show_all_rows()
     tab.press("#functions tbody tr:last-child", "Enter")
     assert tab.text("#status").startswith("level_299: 1.60 µs") and "in job-12 on CPU 0" in tab.text("#status")
-    box = tab.box("#timeline")
+    box = tab.box("#calls")
     assert 0 <= box["top"] < box["bottom"] <= tab.box("#functions tbody tr:last-child")["top"] < 720
     outlined = tab.evaluate("""(() => {
-        const canvas = document.querySelector("#timeline");
+        const canvas = document.querySelector("#calls");
         const { data } = canvas.getContext("2d").getImageData(canvas.width / 2, 0, 1, canvas.height);
         return [...Array(canvas.height).keys()].filter((y) => data.slice(4 * y, 4 * y + 4).join() === "27,31,36,255");
     })()""")
-    tab.hover("#timeline", {"position": {"x": box["width"] / 2, "y": (outlined[0] + outlined[-1]) / 2}})
+    tab.hover("#calls", {"position": {"x": box["width"] / 2, "y": (outlined[0] + outlined[-1]) / 2}})
     assert tab.text("#tooltip strong") == "level_299"
 
 

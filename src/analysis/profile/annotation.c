@@ -22,6 +22,7 @@ struct annotating {
     enum syntax syntax;
     function_code code; /* It ends at the first bytes that are not an instruction. */
     struct binary *binary;
+    bool skips_text, skips_lines;
     struct map line_numbers, files;
     struct output text;
 };
@@ -45,6 +46,8 @@ static struct source_file *read_source(struct annotating *state, const char *pat
 
 static const char *source_text(struct annotating *state, const char *path, int number)
 {
+    if (state->skips_text)
+        return NULL;
     struct digest key = digest_of(path, strlen(path));
     struct map_entry *entry = map_put(&state->files, key.low, key.high);
     const struct source_file *file = entry->pointer = entry->pointer ?: read_source(state, path);
@@ -61,7 +64,7 @@ static const char *source_text(struct annotating *state, const char *path, int n
 static size_t line_at(struct annotating *state, struct location location)
 {
     struct source_line line;
-    if (!location_source_line(state->machine, location, &line))
+    if (state->skips_lines || !location_source_line(state->machine, location, &line))
         return 0;
     AUTO_FREE char *path = source_line_path(&line);
     struct map_entry *entry =
@@ -184,7 +187,7 @@ static void list_runtime_lines(struct annotating *state, const struct hot_functi
 }
 
 void annotation_build(struct annotation *annotation, struct machine *machine,
-                      const struct hot_function *function, enum syntax syntax)
+                      const struct hot_function *function, enum syntax syntax, enum source_detail detail)
 {
     uint64_t start = 0;
     *annotation = (struct annotation){.weight = function->weight};
@@ -192,11 +195,16 @@ void annotation_build(struct annotation *annotation, struct machine *machine,
                                .machine = machine,
                                .syntax = syntax,
                                .binary = location_binary(&machine->origin, function->start, &start)};
+    state.skips_text = detail == OWN_LINE_NUMBERS;
+    state.skips_lines =
+        detail == OWN_LINE_NUMBERS && state.binary && binary_has_system_debug_file(state.binary);
     if (function->start.object->kind == OBJECT_RUNTIME)
         list_runtime_lines(&state, function);
     else
         list_instructions(&state, function, state.binary ? start : 0);
-    if (state.binary && !annotation->lines.count)
+    if (state.skips_lines)
+        vector_push(&annotation->notes, text_copy("Its lines are in a debug package, which --source reads."));
+    else if (state.binary && !annotation->lines.count)
         vector_push(&annotation->notes,
                     text_copy("There is no line information: build with -g, or install the debug package."));
     map_each(entry, &state.files) {

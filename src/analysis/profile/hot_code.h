@@ -91,7 +91,13 @@ struct annotation {
     struct arena texts;
 };
 
+enum source_detail {
+    SOURCE_TEXT,
+    /* It reads no source file, and no debug package, which can take longer to unpack than a report takes. */
+    OWN_LINE_NUMBERS,
+};
+
 /* The annotation holds copies of all texts, so it can outlive the machine. */
 void annotation_build(struct annotation *annotation, struct machine *machine,
-                      const struct hot_function *function, enum syntax syntax);
+                      const struct hot_function *function, enum syntax syntax, enum source_detail detail);
 void annotation_free(struct annotation *annotation);

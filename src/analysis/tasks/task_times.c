@@ -1,6 +1,7 @@
 #include "analysis/tasks/task_times.h"
 
 #include "analysis/profile/from_recording.h"
+#include "base/text.h"
 #include "model/health/time_balance.h"
 #include "model/tasks/schedule.h"
 
@@ -30,11 +31,21 @@ static const struct event *timing_event(const struct events *events)
     return NULL;
 }
 
-static void add_samples(struct finding *finding, struct profile *profile, const struct event *event)
+/* The number of the event in the profile, or -1 if the profile has no times of its samples. */
+static int64_t number_in_profile(const struct profile *profile, const struct event *event)
+{
+    vector_each(each, &profile->events)
+        if (!each->is_hidden && profile->time_buckets.count &&
+            text_equal(each->name, event->profile_name ?: event->name))
+            return each - profile->events.items;
+    return -1;
+}
+
+static void add_samples(struct finding *finding, const struct profile *profile, const struct event *event)
 {
     struct task_times *times = finding->times;
     const struct lifetimes *lifetimes = &times->lifetimes;
-    uint32_t number = profile_event_named(profile, event->profile_name ?: event->name);
+    int64_t number = number_in_profile(profile, event);
     vector_each(bucket, &profile->time_buckets) {
         const struct context *context = &profile->contexts.items[bucket->context];
         if (context->event != number || !bucket->weight.samples || context->tid <= 0 || context->pid <= 0)
@@ -191,6 +202,23 @@ static void build_tree(struct task_times *times)
     }
 }
 
+/* Finds all but the phases. `event` is the timing event or NULL, and `profile` has all its samples. */
+static void find_tree(struct finding *finding, const struct recording *recording,
+                      const struct profile *profile, const struct event *event,
+                      const struct sample_filter *filter)
+{
+    struct task_times *times = finding->times;
+    vector_extend(&times->entries, times->lifetimes.list.count);
+    if (event)
+        add_samples(finding, profile, event);
+    times->has_cpu_time = event;
+    find_states(times, recording);
+    if (!times->has_states)
+        find_cpu_times(times, &recording->account);
+    select_threads(times, recording, filter);
+    build_tree(times);
+}
+
 void task_times_find(struct task_times *times, struct recording *recording,
                      const struct sample_filter *filter)
 {
@@ -213,19 +241,24 @@ void task_times_find(struct task_times *times, struct recording *recording,
                                                     .no_inlines = true},
                           NULL);
     SWAP(times->health, profile.health);
-    vector_extend(&times->entries, lifetimes->list.count);
-    if (event)
-        add_samples(&finding, &profile, event);
-    times->has_cpu_time = event;
-    find_states(times, recording);
-    if (!times->has_states)
-        find_cpu_times(times, &recording->account);
-    select_threads(times, recording, filter);
-    build_tree(times);
+    find_tree(&finding, recording, &profile, event, filter);
     if (event) {
         place_cpu_time(&finding);
         phases_find(&times->phases, &finding.uses, lifetimes->first, lifetimes->last, finding.slice);
     }
+    vector_free(&finding.uses);
+}
+
+void task_times_find_tree(struct task_times *times, struct recording *recording,
+                          const struct profile *profile, const struct sample_filter *filter)
+{
+    const struct event *event = timing_event(&recording->file.events);
+    if (!sample_filter_is_empty(filter) || (event && number_in_profile(profile, event) < 0))
+        return task_times_find(times, recording, filter);
+    *times = (struct task_times){0};
+    lifetimes_read(&times->lifetimes, recording);
+    struct finding finding = {.times = times, .slice = profile->time_slice};
+    find_tree(&finding, recording, profile, event, filter);
     vector_free(&finding.uses);
 }
 

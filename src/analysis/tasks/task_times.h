@@ -9,6 +9,8 @@
 #include "model/health/health.h"
 #include "model/tasks/lifetimes.h"
 
+struct profile;
+
 struct task_states {
     uint64_t running, runnable, blocked;
     bool is_estimated; /* Some of `running` comes from counting samples. */
@@ -45,4 +47,10 @@ struct task_times {
 /* Fills in `times`. Of the filter, only the commands, pids and tids are used. */
 void task_times_find(struct task_times *times, struct recording *recording,
                      const struct sample_filter *filter);
+/*
+ * The same, for a caller that needs no `phases` or `health`, and has a profile of the recording by thread and
+ * time that it made with this filter. Where that has all the samples, they are not read again.
+ */
+void task_times_find_tree(struct task_times *times, struct recording *recording,
+                          const struct profile *profile, const struct sample_filter *filter);
 void task_times_free(struct task_times *times);

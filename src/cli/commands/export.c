@@ -18,6 +18,7 @@ static const struct option_spec options[] = {
     OPTIONS_OF(selection, event_options),
     OPTIONS_OF(selection, idle_options),
     OPTIONS_OF(selection, selection_options),
+    OPTIONS_OF(selection, source_options),
     {0},
 };
 

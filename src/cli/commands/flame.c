@@ -28,6 +28,7 @@ static const struct option_spec options[] = {
         "The events to sample (default: cycles, or cpu-clock without a PMU); when reading, the one to draw"),
     OPTIONS_OF(selection, idle_options),
     OPTIONS_OF(selection, selection_options),
+    OPTIONS_OF(selection, source_options),
     OPTIONS_OF(recorder.sampling, sampling_rate_specs),
     OPTION(NUMBERS, NULL, 'p', recorder.sampling.target.pids, "LIST",
            "Record these processes, until the command ends or Ctrl-C"),
@@ -115,7 +116,7 @@ static int run(void *argument, char **command, struct error *error)
     struct flame_settings *settings = argument;
     settings->output = settings->output ?: "flame.html";
     const struct export_format *format = export_format_of_drawing(settings->output, error);
-    if (!format)
+    if (!format || !export_check_selection(format, &settings->selection, error))
         return EXIT_USAGE;
     bool records = *command || target_options_name_anything(&settings->recorder.sampling.target);
     const struct sampling_options *sampling = &settings->recorder.sampling;

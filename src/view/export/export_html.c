@@ -4,6 +4,7 @@
 #include "analysis/waits/wait_site.h"
 #include "base/text.h"
 #include "view/export/html_data.h"
+#include "view/export/html_panels.h"
 #include "view/page/packed.h"
 #include "view/page/page.h"
 
@@ -115,6 +116,8 @@ void export_html(const struct export_request *request, struct sink *sink)
         html_add_comparison(request->comparison, &json);
     CLEANUP(text_list_free) text_list commands = {0};
     html_add_stacks(profile, &commands, &json);
+    if (request->panels)
+        html_add_panels(request->panels, profile, &json);
     add_frames(profile, &commands, &json);
     page_end(&json, page_profile_script);
 }

@@ -8,11 +8,13 @@
 #include "view/output/sink.h"
 
 struct comparison_report;
+struct html_panels;
 
 struct export_request {
     struct profile *profile;
     const char *title;
-    bool is_comparison; /* The profile has an earlier and a later side: see profile_side_of. */
+    const struct html_panels *panels; /* or NULL */
+    bool is_comparison;               /* The profile has an earlier and a later side: see profile_side_of. */
     /*
      * In a comparison, the earlier side's total cost divided by the later side's. 0 compares shares instead.
      */

@@ -1,12 +1,14 @@
 #include "view/locks/lock_view.h"
 
 #include "view/output/health_view.h"
-#include "view/output/table.h"
+#include "view/page/page.h"
 
 #include <inttypes.h>
 
 /* These are choices. PAGE_COLUMNS is the width to fill if the output is not a terminal. */
 enum { PAGE_COLUMNS = 120, LOCKS_LISTED = 20, LOCKS_DETAILED = 5, STACKS_SHOWN = 5, FIGURE_COLUMNS = 24 };
+/* These bound the size of an HTML page. */
+enum { LOCKS_IN_HTML = 200, STACKS_IN_HTML = 30, STACK_LETTERS_IN_HTML = 600 };
 #define SMALLEST_SHOWN_PERCENT 0.1
 
 static void shares_to_json(const stack_shares *shares, struct json *json, const char *key)
@@ -106,37 +108,50 @@ static void add_table_row(struct table *table, const struct contended_lock *lock
     table_duration(table, time);
 }
 
-static void print_stacks(const struct contended_lock *lock, bool of_holders, struct sink *sink)
+static void stack_columns(struct table *table, bool of_holders)
+{
+    TABLE_COLUMNS(
+        table, {.key = "percent", .title = "Share", .on_page = CELL_PERCENT},
+        {.key = "ns", .title = "Wait", .on_page = CELL_DURATION},
+        {.key = "stack", .title = of_holders ? "While held by" : "Waiting in", .on_page = CELL_TEXT});
+}
+
+/* It has at most `most` stacks of at most `letters` letters, and one row for the rest. */
+static void stacks_table(struct table *table, const struct contended_lock *lock, bool of_holders, size_t most,
+                         size_t letters)
 {
     CLEANUP(strings_free) struct strings texts = {0};
     AUTO_VECTOR text_rows rows = {0};
-    list_rows(of_holders ? &lock->holders : &lock->waiters,
-              MAX(subtract_saturating(sink->columns ?: PAGE_COLUMNS, FIGURE_COLUMNS), FIGURE_COLUMNS), &texts,
-              &rows);
+    list_rows(of_holders ? &lock->holders : &lock->waiters, letters, &texts, &rows);
     if (of_holders && lock->handoff_time)
         add_row(&rows, "[hand-off: the next holder had been woken, and was not yet running]",
                 lock->handoff_time);
     if (of_holders && lock->unknown_time)
         add_row(&rows, "[holder not known]", lock->unknown_time);
     vector_sort(&rows, compare_rows);
-    AUTO_TABLE struct table table = {0};
-    TABLE_COLUMNS(&table, {.title = "Share"}, {.title = "Wait"},
-                  {.title = of_holders ? "While held by" : "Waiting in"});
+    stack_columns(table, of_holders);
     uint64_t rest = 0;
     vector_each(row, &rows) {
-        if (row - rows.items >= STACKS_SHOWN ||
+        if ((size_t)(row - rows.items) >= most ||
             percent_of((double)row->time, (double)lock->wait_time) < SMALLEST_SHOWN_PERCENT) {
             rest += row->time;
             continue;
         }
-        add_table_row(&table, lock, row->time);
-        table_text(&table, row->text);
+        add_table_row(table, lock, row->time);
+        table_format(table, "%s", row->text);
     }
-    size_t hidden = rows.count - table_rows(&table);
+    size_t hidden = rows.count - table_rows(table);
     if (percent_of((double)rest, (double)lock->wait_time) >= SMALLEST_SHOWN_PERCENT) {
-        add_table_row(&table, lock, rest);
-        table_format(&table, "[%s other%s]", GROUPED(hidden), PLURAL(hidden));
+        add_table_row(table, lock, rest);
+        table_format(table, "[%s other%s]", GROUPED(hidden), PLURAL(hidden));
     }
+}
+
+static void print_stacks(const struct contended_lock *lock, bool of_holders, struct sink *sink)
+{
+    AUTO_TABLE struct table table = {0};
+    stacks_table(&table, lock, of_holders, STACKS_SHOWN,
+                 MAX(subtract_saturating(sink->columns ?: PAGE_COLUMNS, FIGURE_COLUMNS), FIGURE_COLUMNS));
     table_print(&table, sink, 0);
 }
 
@@ -150,42 +165,61 @@ static char *label_of(const struct contended_lock *lock)
                : text_copy("[unnamed]");
 }
 
-static void print_summary(const struct contention *contention, struct sink *sink)
+static char *summary_of(const struct contention *contention)
 {
     size_t count = contention->locks.count;
-    AUTO_FREE char *heading = text_format("%s contended lock%s, for which threads waited %s in all",
-                                          GROUPED(count), PLURAL(count), DURATION(contention->wait_time));
-    sink_heading(sink, heading);
-    output_char(&sink->out, '\n');
-    AUTO_TABLE struct table table = {0};
-    TABLE_COLUMNS(&table, {.title = "Share"}, {.title = "Wait"}, {.title = "Hand-off"}, {.title = "Method"},
-                  {.title = "Lock"}, {.title = "Main holder"});
-    for (size_t i = 0; i < MIN(count, LOCKS_LISTED); i++) {
+    return text_format("%s contended lock%s, for which threads waited %s in all", GROUPED(count),
+                       PLURAL(count), DURATION(contention->wait_time));
+}
+
+static void locks_table(struct table *table, const struct contention *contention, size_t most)
+{
+    TABLE_COLUMNS(table, {.key = "percent", .title = "Share", .on_page = CELL_PERCENT},
+                  {.key = "wait_ns", .title = "Wait", .on_page = CELL_DURATION},
+                  {.key = "handoff_ns", .title = "Hand-off", .on_page = CELL_DURATION},
+                  {.key = "method", .title = "Method", .on_page = CELL_TEXT},
+                  {.key = "label", .title = "Lock", .on_page = CELL_TEXT},
+                  {.key = "holder", .title = "Main holder", .on_page = CELL_TEXT});
+    for (size_t i = 0; i < MIN(contention->locks.count, most); i++) {
         const struct contended_lock *lock = &contention->locks.items[i];
         const struct stack_share *holder = lock->holders.items;
         AUTO_FREE char *label = label_of(lock);
-        table_share(&table, (double)lock->wait_time, (double)contention->wait_time);
-        table_duration(&table, lock->wait_time);
-        table_duration(&table, lock->handoff_time);
-        table_text(&table, lock->is_sampled ? "sampled" : "traced");
-        table_format(&table, "%s", label);
-        table_text(&table, holder && holder->time > lock->unknown_time
-                               ? holder->stack->names[holder->stack->own_count - 1]
-                               : "[not known]");
+        table_share(table, (double)lock->wait_time, (double)contention->wait_time);
+        table_duration(table, lock->wait_time);
+        table_duration(table, lock->handoff_time);
+        table_text(table, lock->is_sampled ? "sampled" : "traced");
+        table_format(table, "%s", label);
+        table_text(table, holder && holder->time > lock->unknown_time
+                              ? holder->stack->names[holder->stack->own_count - 1]
+                              : "[not known]");
     }
+}
+
+static void print_summary(const struct contention *contention, struct sink *sink)
+{
+    AUTO_FREE char *heading = summary_of(contention);
+    sink_heading(sink, heading);
+    output_char(&sink->out, '\n');
+    AUTO_TABLE struct table table = {0};
+    locks_table(&table, contention, LOCKS_LISTED);
     table_print(&table, sink, (sink->columns ?: PAGE_COLUMNS) - 1);
     output_char(&sink->out, '\n');
 }
 
-static void print_lock(const struct contended_lock *lock, struct sink *sink)
+static void describe_lock(const struct contended_lock *lock, struct output *out)
 {
     AUTO_FREE char *label = label_of(lock);
-    AUTO_OUTPUT struct output heading = {0};
-    output_format(&heading, "%s: %s at 0x%" PRIx64 " in process %d", label, lock_kind_name(lock->kind),
+    output_format(out, "%s: %s at 0x%" PRIx64 " in process %d", label, lock_kind_name(lock->kind),
                   lock->address, lock->pid);
     if (lock->is_sampled)
-        output_format(&heading, ", sampled (%.0f%% of the waiting was traced)",
+        output_format(out, ", sampled (%.0f%% of the waiting was traced)",
                       percent_of((double)lock->traced_time, (double)lock->wait_time));
+}
+
+static void print_lock(const struct contended_lock *lock, struct sink *sink)
+{
+    AUTO_OUTPUT struct output heading = {0};
+    describe_lock(lock, &heading);
     sink_heading(sink, output_string(&heading));
     print_stacks(lock, true, sink);
     print_stacks(lock, false, sink);
@@ -207,4 +241,42 @@ void contention_print(const struct contention *contention, struct sink *sink)
     if (count > LOCKS_DETAILED)
         sink_paragraph(sink, "", "For all locks and their whole stacks, add --json.");
     health_print(&contention->health, sink, "");
+}
+
+static void lock_to_page(const struct contended_lock *lock, struct json *json)
+{
+    AUTO_OUTPUT struct output heading = {0};
+    AUTO_TABLE struct table holders = {0}, waiters = {0};
+    describe_lock(lock, &heading);
+    json_text(json, "heading", output_string(&heading));
+    stacks_table(&holders, lock, true, STACKS_IN_HTML, STACK_LETTERS_IN_HTML);
+    table_to_json(&holders, json, "holders");
+    stacks_table(&waiters, lock, false, STACKS_IN_HTML, STACK_LETTERS_IN_HTML);
+    table_to_json(&waiters, json, "waiters");
+}
+
+void contention_to_page(const struct contention *contention, struct json *json, const char *key)
+{
+    AUTO_FREE char *summary = summary_of(contention);
+    AUTO_TABLE struct table locks = {0}, holders = {0}, waiters = {0};
+    locks_table(&locks, contention, LOCKS_IN_HTML);
+    stack_columns(&holders, true);
+    stack_columns(&waiters, false);
+    json_open_object(json, key);
+    json_text(json, "summary", summary);
+    json_number(json, "count", contention->locks.count);
+    health_to_json(&contention->health, json);
+    page_describe_table(json, "columns", &locks);
+    page_describe_table(json, "holders_columns", &holders);
+    page_describe_table(json, "waiters_columns", &waiters);
+    json_open_array(json, "rows");
+    for (size_t row = 0; row < table_rows(&locks); row++) {
+        json_open_object(json, NULL);
+        table_row_to_json(&locks, row, json);
+        lock_to_page(&contention->locks.items[row], json);
+        json_close_object(json);
+        sink_spill(json->sink);
+    }
+    json_close_array(json);
+    json_close_object(json);
 }

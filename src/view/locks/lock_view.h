@@ -1,4 +1,4 @@
-/* Prints the contended locks with their holders and waiters, as text or as JSON. */
+/* Prints the contended locks with their holders and waiters, as text, as JSON or for a page. */
 #pragma once
 
 #include "analysis/locks/contention.h"
@@ -6,3 +6,5 @@
 
 void contention_print(const struct contention *contention, struct sink *sink);
 void contention_to_json(const struct contention *contention, struct json *json);
+/* Adds the member that the profile page's panel draws. */
+void contention_to_page(const struct contention *contention, struct json *json, const char *key);

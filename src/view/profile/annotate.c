@@ -162,7 +162,7 @@ void annotate_print(const struct hot_code *code, const struct hot_function *func
                     const struct annotate_style *style, struct sink *sink)
 {
     CLEANUP(annotation_free) struct annotation annotation;
-    annotation_build(&annotation, code->recording->machine, function, style->syntax);
+    annotation_build(&annotation, code->recording->machine, function, style->syntax, SOURCE_TEXT);
     AUTO_FREE char *title = annotate_title(function, code->total.period, code->event);
     sink_heading(sink, title);
     vector_each(note, &annotation.notes)
@@ -195,7 +195,7 @@ void annotate_to_json(const struct hot_code *code, const struct hot_function *fu
                       const struct annotate_style *style, struct json *json)
 {
     CLEANUP(annotation_free) struct annotation annotation;
-    annotation_build(&annotation, code->recording->machine, function, style->syntax);
+    annotation_build(&annotation, code->recording->machine, function, style->syntax, SOURCE_TEXT);
     AUTO_TABLE struct table lines = {0};
     list_hot_lines(&lines, &annotation, style, SIZE_MAX);
     json_open_object(json, NULL);

@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "view/output/health_view.h"
 #include "view/output/table.h"
+#include "view/tasks/task_rows.h"
 
 /* These are choices. PAGE_COLUMNS is the width to fill if the output is not a terminal. */
 enum {
@@ -15,11 +16,6 @@ enum {
     FEWEST_COLUMNS_WITH_BAR = 110,
 };
 
-struct command_cell {
-    uint32_t task, depth;
-    bool is_thread;
-};
-
 struct ranked {
     uint64_t key;
     uint32_t leader;
@@ -28,7 +24,7 @@ struct ranked {
 /* A table whose last column holds command lines, which are abbreviated to the room that the others leave. */
 struct command_table {
     struct table table;
-    VECTOR(struct command_cell) commands;
+    task_rows commands;
 };
 
 static void command_table_free(struct command_table *table)
@@ -37,14 +33,13 @@ static void command_table_free(struct command_table *table)
     vector_free(&table->commands);
 }
 
-static void add_command(struct command_table *table, struct command_cell cell)
+static void add_command(struct command_table *table, struct task_row cell)
 {
     table_text(&table->table, "");
     vector_push(&table->commands, cell);
 }
 
-static void describe(const struct task_times *times, struct command_cell cell, size_t columns,
-                     struct output *out)
+static void describe(const struct task_times *times, struct task_row cell, size_t columns, struct output *out)
 {
     if (cell.task == NO_LIFETIME)
         return;
@@ -118,21 +113,19 @@ static void add_columns(struct table *table, const struct task_times *times, boo
     table_column(table, NULL, "Command");
 }
 
-static void add_task(struct command_table *commands, const struct task_times *times, struct command_cell cell,
+static void add_task(struct command_table *commands, const struct task_times *times, struct task_row cell,
                      bool with_bar)
 {
     struct table *table = &commands->table;
     const struct lifetime *task = &times->lifetimes.list.items[cell.task];
-    const struct task_entry *entry = &times->entries.items[cell.task];
-    const struct task_states *states = cell.is_thread ? &entry->own : &entry->process;
-    uint64_t end = cell.is_thread ? task->end : entry->process_end;
-    bool is_whole = task->has_start && (cell.is_thread ? task->has_end : entry->process_has_end);
+    struct task_row_times spent = task_row_times(times, cell);
+    const struct task_states *states = &spent.states;
     table_signed(table, task->tid);
     if (task->has_start)
         add_moment(table, times, task->start);
     else
         table_figure(table, "earlier");
-    add_marked(table, is_whole ? "" : ">", subtract_saturating(end, task->start));
+    add_marked(table, spent.is_whole ? "" : ">", subtract_saturating(spent.end, task->start));
     if (times->has_cpu_time)
         add_marked(table, states->is_estimated ? "~" : "", states->running);
     else
@@ -142,23 +135,28 @@ static void add_task(struct command_table *commands, const struct task_times *ti
         table_duration(table, states->blocked);
     }
     if (with_bar)
-        add_bar(table, &times->lifetimes, task->start, end);
+        add_bar(table, &times->lifetimes, task->start, spent.end);
     add_command(commands, cell);
 }
 
-static void print_totals(const struct task_times *times, struct sink *sink)
+void task_times_summarise(const struct task_times *times, struct output *out)
 {
     uint64_t threads = 0, cpu_time = 0, elapsed = times->lifetimes.last - times->lifetimes.first;
     vector_each(row, &times->tree) {
         threads += times->entries.items[row->leader].threads.count;
         cpu_time = add_saturating(cpu_time, times->entries.items[row->leader].process.running);
     }
-    AUTO_OUTPUT struct output text = {0};
-    output_format(&text, "%s process%s with %s thread%s in %s", GROUPED(times->tree.count),
+    output_format(out, "%s process%s with %s thread%s in %s", GROUPED(times->tree.count),
                   times->tree.count == 1 ? "" : "es", GROUPED(threads), PLURAL(threads), DURATION(elapsed));
     if (times->has_cpu_time && elapsed)
-        output_format(&text, ": %s of CPU time, or %.1f CPUs on average", DURATION(cpu_time),
+        output_format(out, ": %s of CPU time, or %.1f CPUs on average", DURATION(cpu_time),
                       (double)cpu_time / (double)elapsed);
+}
+
+static void print_totals(const struct task_times *times, struct sink *sink)
+{
+    AUTO_OUTPUT struct output text = {0};
+    task_times_summarise(times, &text);
     sink_heading(sink, output_string(&text));
     output_char(&sink->out, '\n');
 }
@@ -173,7 +171,7 @@ static void print_busiest(const struct task_times *times, struct sink *sink)
     CLEANUP(command_table_free) struct command_table table = {0};
     add_columns(&table.table, times, false);
     for (size_t i = 0; i < MIN(ranking.count, BUSIEST_SHOWN); i++)
-        add_task(&table, times, (struct command_cell){.task = ranking.items[i].leader}, false);
+        add_task(&table, times, (struct task_row){.task = ranking.items[i].leader}, false);
     sink_heading(sink, "Processes with the most CPU time");
     command_table_print(&table, times, sink, sink->columns ?: PAGE_COLUMNS);
 }
@@ -191,7 +189,7 @@ static void print_phases(const struct task_times *times, struct sink *sink)
         add_moment(&table.table, times, phase->end);
         table_real(&table.table, phase_load(phase));
         table_share(&table.table, (double)phase->busiest_time, is_busy ? (double)phase->cpu_time : 0);
-        add_command(&table, (struct command_cell){.task = is_busy ? phase->busiest : NO_LIFETIME});
+        add_command(&table, (struct task_row){.task = is_busy ? phase->busiest : NO_LIFETIME});
     }
     AUTO_FREE char *heading =
         serial ? text_format(
@@ -207,15 +205,10 @@ static void print_tree(const struct task_times *times, struct sink *sink)
     bool with_bar = !sink->columns || sink->columns >= FEWEST_COLUMNS_WITH_BAR;
     CLEANUP(command_table_free) struct command_table table = {0};
     add_columns(&table.table, times, with_bar);
-    vector_each(row, &times->tree) {
-        const u32_vector *threads = &times->entries.items[row->leader].threads;
-        add_task(&table, times, (struct command_cell){.task = row->leader, .depth = row->depth}, with_bar);
-        vector_each(thread, threads)
-            if (threads->count > 1 || *thread != row->leader)
-                add_task(&table, times,
-                         (struct command_cell){.task = *thread, .depth = row->depth + 1, .is_thread = true},
-                         with_bar);
-    }
+    AUTO_VECTOR task_rows rows = {0};
+    task_rows_list(times, &rows);
+    vector_each(row, &rows)
+        add_task(&table, times, *row, with_bar);
     sink_heading(sink, "Process tree");
     command_table_print(&table, times, sink, sink->columns);
 }

@@ -119,7 +119,8 @@ static bool load(struct annotation_screen *screen, uint64_t function)
         return false;
     request->function = function;
     annotation_free(&screen->annotation);
-    annotation_build(&screen->annotation, request->source->machine, &hot, request->style->syntax);
+    annotation_build(&screen->annotation, request->source->machine, &hot, request->style->syntax,
+                     SOURCE_TEXT);
     free(screen->title);
     screen->title = annotate_title(&hot, screen->total, request->scope.event);
     vector_free(&hot.spots);

@@ -41,7 +41,7 @@ export class Timeline {
     this.tops = new Map();
     this.axisHeight = trace.isToScale ? AXIS_HEIGHT : 0;
     this.canvas = element("canvas", {
-      id: "timeline",
+      id: "calls",
       tabindex: "0",
       role: "application",
       "aria-label": "Calls over time",

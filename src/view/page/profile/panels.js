@@ -1,4 +1,7 @@
 // The tabs that follow the page's own. To add one, write a function that makes a Panel, and list it here.
+import { makeLocksPanel } from "./panels/locks.js";
+import { makeSourcePanel } from "./panels/source.js";
+import { makeTasksPanel } from "./panels/tasks.js";
 
 /** @import { TimeRange } from "../shared/time_axis.js" */
 
@@ -27,4 +30,4 @@
  * Each returns null if the page has no data for its panel.
  * @type {((page: PanelHost) => Panel | null)[]}
  */
-export const EXTRA_PANELS = [];
+export const EXTRA_PANELS = [makeSourcePanel, makeLocksPanel, makeTasksPanel];

@@ -99,6 +99,9 @@ export function describedTable(described, rows, options = {}) {
   const { sortKey, ascending, onChoose, onSort, isChosen = (row) => row === clicked } = options;
   const columns = described.filter(({ key }) => !rows.length || rows.some((row) => row[key] != null));
   const numeric = columns.map(({ type }) => type !== "text" && type !== "bool");
+  // A column of short texts leaves the spare width to those that follow.
+  const isNarrow = (/** @type {Column} */ { key, draw }, /** @type {number} */ i) =>
+    i < columns.length - 1 && !draw && rows.every((row) => !(row[key]?.length > SHORT_TEXT));
   let sortBy = Math.max(
     columns.findIndex(({ key }) => key === sortKey),
     0,
@@ -119,10 +122,11 @@ export function describedTable(described, rows, options = {}) {
     const cells = columns.map((column, i) =>
       element("td", numeric[i] ? { class: "number" } : {}, cellContent(column, row)),
     );
-    const line = element("tr", onChoose ? { tabindex: index ? "-1" : "0" } : {}, ...cells);
+    if (!onChoose) return element("tr", {}, ...cells);
+    const line = element("tr", { tabindex: index ? "-1" : "0" }, ...cells);
     line.onclick = () => {
       clicked = row;
-      onChoose?.(row);
+      onChoose(row);
       markChosen();
     };
     line.onkeydown = (event) => (event.key === "Enter" ? line.click() : undefined);
@@ -152,7 +156,11 @@ export function describedTable(described, rows, options = {}) {
       onSort?.({ sortKey: column.key, ascending: !descending });
       fill();
     };
-    return element("th", numeric[i] ? { class: "number" } : {}, sorter);
+    return element(
+      "th",
+      { class: numeric[i] ? "number" : "", style: isNarrow(column, i) ? "width: 1%" : "" },
+      sorter,
+    );
   });
   more.onclick = () => {
     limit *= 4;

@@ -71,12 +71,20 @@ function drawLines(lines, data) {
     names: line.members.join(", ") || null,
   }));
   const detail = element("section", { id: "line" });
-  const showChosen = () =>
-    detail.replaceChildren(...drawLine(rows[parseInt(state.values.line) - 1] ?? rows[0], data));
   const state = new UrlState({ line: "1" }, showChosen);
-  showChosen();
+  const chosen = () => rows[parseInt(state.values.line) - 1] ?? rows[0];
+  function showChosen() {
+    detail.replaceChildren(...drawLine(chosen(), data));
+    table.markChosen();
+  }
   const onChoose = (/** @type {any} */ line) => state.change({ line: String(line.rank) });
-  const table = describedTable(data.line_columns, rows, { ascending: true, limit: 8, onChoose });
+  const table = describedTable(data.line_columns, rows, {
+    ascending: true,
+    limit: 8,
+    onChoose,
+    isChosen: (line) => line === chosen(),
+  });
+  showChosen();
   return [
     element("div", { id: "lines" }, table),
     detail,

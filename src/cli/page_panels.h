@@ -1,0 +1,14 @@
+/* Runs the analyses whose results the profile page shows beside the stacks. */
+#pragma once
+
+#include "cli/selection.h"
+#include "view/export/html_panels.h"
+
+/*
+ * Fills in `panels` from the recording that `profile` was made of, with the same selection. The recording
+ * must outlive them.
+ */
+void page_panels_find(struct html_panels *panels, struct recording *recording, const struct profile *profile,
+                      const struct selection_settings *selection);
+/* It also takes a zeroed struct. */
+void page_panels_free(struct html_panels *panels);
