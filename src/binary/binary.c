@@ -22,6 +22,7 @@ struct binary {
     LAZY(struct dwarf_source *) eh_frame, eh_frame_without_index, debug_frame;
     LAZY(struct debug_info *) inlines, everything;
     LAZY(struct go_tables *) go;
+    LAZY(bool) is_packaged;
     struct layout_cache layouts;
     struct arena stub_names;
 };
@@ -196,6 +197,15 @@ static struct dwarf_package *find_package(const struct binary *binary, const str
     return dwarf_package_open(elf_image_open(beside_debug_file));
 }
 
+static bool has_package(struct binary *binary)
+{
+    const struct elf_image *debug = image_with(binary, ".debug_info");
+    struct dwarf_package *package = debug ? find_package(binary, debug) : NULL;
+    bool is_found = package;
+    dwarf_package_close(package);
+    return is_found;
+}
+
 static struct debug_info *open_debug_info(struct binary *binary, enum dwarf_use use)
 {
     const struct elf_image *debug = image_with(binary, ".debug_info"), *alternate = NULL;
@@ -233,7 +243,8 @@ const struct inlined_call *binary_inlined_at(struct binary *binary, uint64_t add
 
 const struct inlined_call *binary_call_sites_at(struct binary *binary, uint64_t address)
 {
-    return inlined_at(binary, address, USE_EVERYTHING);
+    return inlined_at(binary, address,
+                      *FORCE(binary, is_packaged, has_package(binary)) ? USE_INLINES : USE_EVERYTHING);
 }
 
 struct debug_info *binary_full_debug_info(struct binary *binary)

@@ -88,9 +88,11 @@ def test_a_callers_line_opens_that_caller_at_its_call(terminal):
 def test_top_annotates_and_filters_by_names_with_commas(terminal):
     needs_decoder()
     needs_perf_events()
-    terminal.start(f"{PERFGLASS} top -d 0.1 --symbols 'f<int, long>,operator<<,work' -- {program('spin.c', '-g')} 600")
-    selects(terminal, "work")
-    terminal.shows(r"^work \(spin\): [1-9].*spin.c:\d+", "a")
+    spin = program("spin.c", "-g", "-DNAME=_Z1fIilEvv")
+    terminal.start(f"{PERFGLASS} top -d 0.1 --symbols 'operator<<,f<int, long>,main' -- {spin} 600")
+    terminal.shows("f<int, long>")
+    selects(terminal, "f<int, long>", "F", "f<int", "Enter")
+    terminal.shows(r"^f<int, long> \(spin\): [1-9].*spin.c:\d+", "a")
     selects(terminal, r"^ *[\d.]+% ")
     terminal.shows("status 0", "q", "q")
 

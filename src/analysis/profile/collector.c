@@ -5,6 +5,7 @@
 static void start_namer(struct collector *collector)
 {
     namer_init(&collector->namer, collector->resolver->machine, !collector->options->no_inlines);
+    collector->namer.wants_lines = collector->options->with_lines;
     collector->namer.full_paths = collector->options->full_paths;
 }
 

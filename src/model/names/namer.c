@@ -135,8 +135,10 @@ static const struct place *from_binary(struct namer *namer, struct location loca
      * debug file.
      */
     bool is_start_up = function->is_root && !text_equal(function->name, "main");
-    const struct inlined_call *call =
-        namer->with_inlines && !is_start_up ? binary_inlined_at(binary, address) : NULL;
+    const struct inlined_call *call = NULL;
+    if (namer->with_inlines && !is_start_up)
+        call =
+            namer->wants_lines ? binary_call_sites_at(binary, address) : binary_inlined_at(binary, address);
     for (; call && count < DEEPEST_INLINING; call = call->caller)
         if (call->name)
             inlined[count++] = function_for(
@@ -355,12 +357,7 @@ static const struct place *add_lines(struct namer *namer, struct location locati
         calls += call->name != NULL;
         line = call->site;
     }
-    /* A DWARF package gives the calls but not their sites. Then only the innermost function's line is known.
-     */
-    if (calls < place->inlined_count)
-        place->inlined[calls] = at_line(namer, plain->inlined[calls], &line);
-    else
-        place->function = at_line(namer, plain->function, &line);
+    place->function = at_line(namer, plain->function, &line);
     return place;
 }
 

@@ -32,7 +32,8 @@ enum { RECENT_FUNCTIONS = 1 << 14, RECENT_GRAIN_BITS = 6 };
 struct namer {
     struct machine *machine;
     bool with_inlines;
-    bool full_paths;            /* Source files are named by their paths, and not by their base names. */
+    bool wants_lines; /* namer_place_with_lines will be used, so all of the DWARF is opened anyway. */
+    bool full_paths;  /* Source files are named by their paths, and not by their base names. */
     const struct function *cut; /* the made-up function [cut], which marks a truncated stack */
     struct map places, plain_places, places_with_lines, functions, source_names;
     struct recent_function *recent; /* indexed by address */
