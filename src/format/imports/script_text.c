@@ -1,6 +1,7 @@
 #include "format/imports/script_text.h"
 
 #include "base/clock.h"
+#include "base/cursor.h"
 #include "base/text.h"
 
 enum {
@@ -51,12 +52,20 @@ ALWAYS_INLINE size_t length_of(struct word word)
     return (size_t)(word.end - word.start);
 }
 
+ALWAYS_INLINE const uint8_t *skip_blanks(const uint8_t *at, const uint8_t *end)
+{
+    /* Much of a header is padding. */
+    while (end - at >= 4 && load_u32(at, false) == load_u32("    ", false))
+        at += 4;
+    while (at < end && is_blank(*at))
+        at++;
+    return at;
+}
+
 /* At the end of the line, the word is empty. */
 ALWAYS_INLINE struct word word_after(const uint8_t *from, const uint8_t *end)
 {
-    struct word word = {.start = from};
-    while (word.start < end && is_blank(*word.start))
-        word.start++;
+    struct word word = {.start = skip_blanks(from, end)};
     for (word.end = word.start; word.end < end && !is_blank(*word.end);)
         word.end++;
     word.width = (size_t)(word.end - from);
@@ -83,8 +92,10 @@ static size_t width_of(struct word word, const uint8_t *line_start)
 ALWAYS_INLINE const uint8_t *take_number(const uint8_t *at, const uint8_t *end, size_t most, uint64_t *value)
 {
     const uint8_t *start = at;
-    for (*value = 0; at < end && is_digit(*at); at++)
-        *value = *value * 10 + (uint64_t)(*at - '0');
+    uint64_t sum = 0;
+    for (; at < end && is_digit(*at); at++)
+        sum = sum * 10 + (uint64_t)(*at - '0');
+    *value = sum;
     return at > start && (size_t)(at - start) <= most ? at : NULL;
 }
 
@@ -201,9 +212,7 @@ ALWAYS_INLINE void parse_task(const uint8_t *start, const uint8_t *end, bool has
             break;
         word = skip_rare_fields(start, word);
     }
-    while (start < word.end && is_blank(*start))
-        start++;
-    header->comm = between(start, word.end);
+    header->comm = between(skip_blanks(start, word.end), word.end);
 }
 
 /* Parses the period and the event that follow the time. */
@@ -394,11 +403,20 @@ bool script_frame_parse(struct bytes line, struct script_frame *frame)
 
 bool script_frame_is_as_printed(struct bytes line)
 {
+    if (!line.size || *line.data != '\t')
+        return false;
     const uint8_t *end = line.data + line.size;
     struct word address = word_after(line.data, end);
     /* An indented header can begin like that too, but an id or a time comes next. */
     const uint8_t *next = word_after(address.end, end).start;
-    return address.width == ADDRESS_WIDTH && *line.data == '\t' && (next == end || !is_digit(*next));
+    return address.width == ADDRESS_WIDTH && (next == end || !is_digit(*next));
+}
+
+size_t script_leading_address(struct bytes rest)
+{
+    const size_t width = 1 + ADDRESS_WIDTH; /* The event ends in a blank too. */
+    bool is_aligned = rest.size > width && rest.data[1] == ' ' && rest.data[width] == ' ';
+    return is_aligned && is_hex(rest.data[width - 1]) ? width : 0;
 }
 
 bool script_frame_find(struct bytes rest, bool has_payload, struct script_frame *frame)

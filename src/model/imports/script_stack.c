@@ -74,8 +74,11 @@ bool script_stack_add_from_header(struct script_stack *stack, struct bytes rest,
 {
     if (!rest.size)
         return false;
+    /* Leaving out the first address leaves far fewer distinct texts, so that their table stays in the cache.
+     */
+    size_t skipped = has_payload ? 0 : script_leading_address(rest);
+    struct digest key = digest_of(rest.data + skipped, rest.size - skipped);
     /* The same text can mean something else as a line of its own, so the keys differ. */
-    struct digest key = digest_of(rest.data, rest.size);
     key.high += 1 + has_payload;
     uint64_t known = map_get(&stack->known, key.low, key.high);
     struct script_frame parsed;
