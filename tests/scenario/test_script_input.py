@@ -89,6 +89,13 @@ def test_several_events_payloads_and_other_records():
         ("db7", "cpu_core", 30), ("db7", "cpu_atom", 12)}
 
 
+@pytest.mark.parametrize("trailer", [" ABI:2    AX:0x0    BX:0x1 ", " 0x4005b1/0x400400/P/-/-/0  f+0x1/g+0x2/M/-/-/3 ", " ilen: 1 insn: c3"])
+def test_fields_after_the_frames_are_ignored(trailer):
+    for stacks, ending in ((True, "\n\n"), (False, "\n")):
+        clean = text_of("comm tid time event sym", stacks)
+        assert folded(path=saved(clean.replace(ending, ending[1:] + trailer + "\n"))) == folded(path=saved(clean))
+
+
 def test_tracepoints_alone_are_counted_by_task():
     text = "".join(f"{comm:>16} {tid:7} [000] 9.10000{tid}: sched:sched_switch: prev_comm={comm} prev_pid={tid} prev_prio=120 prev_state=S"
                    " ==> next_comm=swapper/0 next_pid=0 next_prio=120\n" for comm, tid in [("a b", 1), ("c", 2), ("c", 3)])

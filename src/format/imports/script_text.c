@@ -359,13 +359,30 @@ static const uint8_t *find_path(struct bytes text)
     return memchr(last, ' ', (size_t)(end - last)) || memchr(last, ':', (size_t)(end - last)) ? NULL : last;
 }
 
-/* Without a path, only an offset shows where the symbol ends and other fields begin. */
+/* The first word of the registers, of an instruction, or of a branch such as "0x10/0x20/P/-/-/0". */
+static bool begins_trailer(struct word word)
+{
+    struct bytes text = between(word.start, word.end);
+    return (text.size > strlen("ABI:") && memcmp(text.data, "ABI:", strlen("ABI:")) == 0) ||
+           bytes_equal_text(text, "insn:") || bytes_equal_text(text, "ilen:") ||
+           memmem(text.data, text.size, "/-/", strlen("/-/"));
+}
+
+bool script_line_is_trailer(struct bytes line)
+{
+    return begins_trailer(word_after(line.data, line.data + line.size));
+}
+
+/* Without a path, a symbol ends with its offset, or where another field begins. */
 static const uint8_t *find_symbol_end(struct bytes text)
 {
     const uint8_t *end = text.data + text.size;
-    for (struct word word = {.end = text.data}; length_of(word = word_after(word.end, end));)
+    for (struct word word = {.end = text.data}; length_of(word = word_after(word.end, end));) {
+        if (begins_trailer(word))
+            return word.start;
         if (trailing_offset(between(word.start, word.end)).size)
             return word.end;
+    }
     return end;
 }
 

@@ -41,6 +41,8 @@ bool script_header_parse(struct bytes line, bool has_ids, struct script_header *
 bool script_frame_parse(struct bytes line, struct script_frame *frame);
 /* Whether the line begins with a tab and an address of full width, as only perf's frames do. */
 bool script_frame_is_as_printed(struct bytes line);
+/* Whether the line begins with registers, branches or an instruction, which perf prints below a stack. */
+bool script_line_is_trailer(struct bytes line);
 /* The width of the address with which `rest` begins, if it is aligned as perf does and more follows; or 0. */
 size_t script_leading_address(struct bytes rest);
 /* Finds the sampled function in a header's `rest`. A payload may hold anything, so it needs more evidence. */

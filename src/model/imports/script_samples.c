@@ -264,17 +264,20 @@ ALWAYS_INLINE bool take_line(struct reader *reader, struct bytes text, bool is_u
     bool expects_frame =
         reader->state == IN_SAMPLE &&
         (stack->lines.count ? !reader->follows_blank : !reader->rest.size || *text.data == '\t');
-    const struct frame_line *frame = expects_frame ? script_stack_recall(stack, text) : NULL;
+    union frame_line frame = expects_frame ? script_stack_recall(stack, text) : (union frame_line){0};
     enum script_line_kind kind =
-        frame ? LINE_FRAME : script_line_classify(text, reader->survey.has_ids, &reader->line);
+        frame.is_known ? LINE_FRAME : script_line_classify(text, reader->survey.has_ids, &reader->line);
     bool taken = true;
-    if (kind == LINE_FRAME && !frame && is_unfinished &&
-        script_stack_lacks_path(stack, &reader->line.frame)) {
+    bool lacks_path =
+        kind == LINE_FRAME && !frame.is_known && script_stack_lacks_path(stack, &reader->line.frame);
+    if (lacks_path && is_unfinished) {
         skip_line(reader, reader->line_number);
+    } else if (lacks_path && !reader->line.frame.symbol.size) {
+        kind = LINE_BLANK; /* It is the field phys_addr, which follows the stack. */
     } else if (kind == LINE_FRAME) {
-        struct frame_line found = frame ? *frame : script_stack_learn(stack, text, &reader->line.frame);
+        frame = frame.is_known ? frame : script_stack_learn(stack, text, &reader->line.frame);
         if ((taken = prepare_for_frame(reader)) && reader->state == IN_SAMPLE)
-            script_stack_add(stack, found);
+            script_stack_add(stack, frame);
     } else if (kind == LINE_HEADER) {
         taken = take_header(reader);
     } else if (kind == LINE_DECORATION) {

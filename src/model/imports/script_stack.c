@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* The table of known lines is emptied at this size, which bounds its memory to about 100 MB. */
+/* The table of known lines is emptied at this size, which bounds its memory to about 50 MB. */
 enum { MOST_KNOWN_LINES = 1 << 20 };
 /* Files are mapped in pages of at least this size. Current linkers put no code into a program's first page.
  */
@@ -47,25 +47,21 @@ static uint32_t frame_of(struct script_stack *stack, const struct script_frame *
     return named_samples_frame(samples, model);
 }
 
-static struct frame_line remember(struct script_stack *stack, struct digest key,
-                                  const struct script_frame *parsed)
+static union frame_line remember(struct script_stack *stack, struct digest key,
+                                 const struct script_frame *parsed)
 {
-    if (stack->known_lines.count == MOST_KNOWN_LINES) {
+    if (stack->known.count == MOST_KNOWN_LINES)
         map_free(&stack->known);
-        stack->known_lines.count = 0;
-    }
-    struct frame_line line = {
-        .address = parsed->address, .frame = frame_of(stack, parsed), .is_inlined = parsed->is_inlined};
-    struct map_entry *entry = map_put(&stack->known, key.low, key.high);
-    if (!entry->value) {
-        vector_push(&stack->known_lines, line);
-        entry->value = stack->known_lines.count;
-    }
+    union frame_line line = {.frame = frame_of(stack, parsed),
+                             .address = (uint32_t)parsed->address,
+                             .is_inlined = parsed->is_inlined,
+                             .is_known = true};
+    map_put(&stack->known, key.low, key.high)->value = line.bits;
     return line;
 }
 
-struct frame_line script_stack_learn(struct script_stack *stack, struct bytes text,
-                                     const struct script_frame *parsed)
+union frame_line script_stack_learn(struct script_stack *stack, struct bytes text,
+                                    const struct script_frame *parsed)
 {
     return remember(stack, digest_of(text.data, text.size), parsed);
 }
@@ -84,7 +80,7 @@ bool script_stack_add_from_header(struct script_stack *stack, struct bytes rest,
     struct script_frame parsed;
     if (!known && !script_frame_find(rest, has_payload, &parsed))
         return false;
-    script_stack_add(stack, known ? stack->known_lines.items[known - 1] : remember(stack, key, &parsed));
+    script_stack_add(stack, known ? (union frame_line){.bits = known} : remember(stack, key, &parsed));
     return true;
 }
 
@@ -137,7 +133,7 @@ static uint32_t place(struct script_stack *stack, uint32_t frame, uint32_t host)
  */
 static void place_inlined_frames(struct script_stack *stack)
 {
-    const struct frame_line *lines = stack->lines.items;
+    const union frame_line *lines = stack->lines.items;
     size_t count = stack->lines.count;
     uint32_t host = NO_HOST;
     for (size_t i = count; i--;) {
@@ -153,7 +149,7 @@ static void place_inlined_frames(struct script_stack *stack)
 void script_stack_finish(struct script_stack *stack, struct named_sample *sample)
 {
     if (!stack->lines.count)
-        script_stack_add(stack, (struct frame_line){.frame = named_samples_unknown_frame(stack->samples)});
+        script_stack_add(stack, (union frame_line){.frame = named_samples_unknown_frame(stack->samples)});
     size_t count = stack->lines.count;
     vector_reserve(&stack->frames, count);
     for (size_t i = 0; i < count; i++)
@@ -170,6 +166,5 @@ void script_stack_free(struct script_stack *stack)
     vector_free(&stack->lines);
     vector_free(&stack->frames);
     map_free(&stack->known);
-    vector_free(&stack->known_lines);
     map_free(&stack->placed);
 }

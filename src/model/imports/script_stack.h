@@ -7,23 +7,27 @@
 #include "format/imports/script_text.h"
 #include "model/imports/named_samples.h"
 
-struct frame_line {
-    uint64_t address;
-    uint32_t frame;
-    bool is_inlined;
+/* It fits into a map's value, which saves a cache miss for each line. */
+union frame_line {
+    struct {
+        uint32_t frame;
+        uint32_t address : 30; /* enough to tell neighbouring frames apart */
+        uint32_t is_inlined : 1;
+        uint32_t is_known : 1;
+    };
+    uint64_t bits;
 };
 
 /* Set `samples`, and leave the rest zero. */
 struct script_stack {
     struct named_samples *samples;
-    VECTOR(struct frame_line) lines; /* innermost first */
-    const char *source_line;         /* of the innermost */
+    VECTOR(union frame_line) lines; /* innermost first */
+    const char *source_line;        /* of the innermost */
     bool has_inlined;
     size_t described; /* how many of the lines have had their source line, or 1 for a frame in the header */
     u32_vector frames;
 
-    struct map known; /* from a line's digest to its index in `known_lines`, plus one */
-    VECTOR(struct frame_line) known_lines;
+    struct map known;       /* from a line's digest to its union frame_line */
     struct bytes last_path; /* in `samples->strings` */
     struct map placed; /* from an inlined frame and its host to the frame with the host's file, plus one */
 };
@@ -35,19 +39,17 @@ static inline void script_stack_begin(struct script_stack *stack)
     stack->has_inlined = false;
 }
 
-/* What script_stack_learn gave for the same text, or NULL. */
-static inline const struct frame_line *script_stack_recall(const struct script_stack *stack,
-                                                           struct bytes text)
+/* What script_stack_learn gave for the same text, or else one that is not `is_known`. */
+static inline union frame_line script_stack_recall(const struct script_stack *stack, struct bytes text)
 {
     struct digest key = digest_of(text.data, text.size);
-    uint64_t known = map_get(&stack->known, key.low, key.high);
-    return known ? &stack->known_lines.items[known - 1] : NULL;
+    return (union frame_line){.bits = map_get(&stack->known, key.low, key.high)};
 }
 
-struct frame_line script_stack_learn(struct script_stack *stack, struct bytes text,
-                                     const struct script_frame *parsed);
+union frame_line script_stack_learn(struct script_stack *stack, struct bytes text,
+                                    const struct script_frame *parsed);
 
-static inline void script_stack_add(struct script_stack *stack, struct frame_line line)
+static inline void script_stack_add(struct script_stack *stack, union frame_line line)
 {
     vector_push(&stack->lines, line);
     stack->has_inlined |= line.is_inlined;

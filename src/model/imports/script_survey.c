@@ -53,6 +53,9 @@ enum script_line_kind script_line_classify(struct bytes text, bool has_ids, stru
     const struct bytes comm = line->header.comm;
     if (LIKELY(line->header.anchor == ANCHOR_TIME) && (comm.size < 2 || memcmp(comm.data, "# ", 2) != 0))
         return LINE_HEADER;
+    /* It takes the place of the blank line that ends a stack. */
+    if (script_line_is_trailer(text))
+        return LINE_BLANK;
     if (pasted_line_is_decoration(text))
         return LINE_DECORATION;
     bool is_frame =
