@@ -88,7 +88,7 @@ static inline uint64_t profile_event_samples(const struct profile_event *event, 
 {
     return (weight.samples && !event->has_late_samples) || !event->sample_period
                ? weight.samples
-               : (uint64_t)((double)weight.period / event->sample_period + 0.5);
+               : (uint64_t)MIN((double)weight.period / event->sample_period + 0.5, 0x1p63);
 }
 
 /*

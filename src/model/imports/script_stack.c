@@ -98,8 +98,10 @@ bool script_stack_take_source_line(struct script_stack *stack, struct bytes text
         stack->source_line = source_line.size ? named_samples_text(stack->samples, source_line)
                                               : strings_add(&stack->samples->strings, NO_SOURCE_LINE);
     stack->described = count;
-    if (is_inlined && stack->lines.count)
-        stack->has_inlined = vector_last(&stack->lines)->is_inlined = true;
+    if (is_inlined && stack->lines.count) {
+        vector_last(&stack->lines)->is_inlined = true;
+        stack->has_inlined = true;
+    }
     return true;
 }
 
