@@ -76,9 +76,9 @@ static bool check_needs(struct profile *profile, const struct import_request *re
         unsigned keys = request->sort_keys & need->sort_keys;
         if (!keys && !(filtered & need->fact))
             continue;
-        (void)FAIL_USAGE(error, "%s%s: %s holds %s without the samples' %s", keys ? "--sort " : need->filter,
-                         keys ? sort_keys[__builtin_ctz(keys)].name : "", request->name, format_names[format],
-                         need->what);
+        (void)FAIL_USAGE(error, "cannot %s %s: %s holds %s without the samples' %s",
+                         keys ? "group by" : "use", keys ? sort_keys[__builtin_ctz(keys)].name : need->filter,
+                         request->name, format_names[format], need->what);
         if (format == IMPORT_SCRIPT && need->script_option)
             error_set_remedy(error, "Make the text with perf script %s.", need->script_option);
         return false;

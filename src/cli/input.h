@@ -20,6 +20,7 @@ struct input_settings {
     size_t before_count; /* In a comparison, how many of the paths form the earlier side. Otherwise 0. */
     /* If not NULL and there is one input, its recording is left open there, and later loads read that. */
     struct recording **kept;
+    struct bytes *kept_text; /* The same for the contents of text or pprof. */
 };
 
 #define INTERPRETER_FRAMES_HELP "Also show the C functions of the Python interpreter"

@@ -144,7 +144,10 @@ static bool add_input(struct loading *loading, struct error *error)
         SWAP(recording, *loading->input->kept);
         return add_recording(loading, recording, error);
     }
-    struct stat status;
+    struct stat status = {0};
+    struct bytes *kept_text = loading->label ? NULL : loading->input->kept_text;
+    if (kept_text && kept_text->size)
+        return add_imported(loading, *kept_text, &status, error);
     bool exists = text_equal(loading->path, "-") || stat(loading->path, &status) == 0;
     if (!exists || input_needs_own_opening(loading->input, loading->path))
         return add_recording(loading, input_open_recording(loading->input, loading->path, error), error);
@@ -159,7 +162,10 @@ static bool add_input(struct loading *loading, struct error *error)
         return refuse_without_wall(loading, error);
     if (function_graph_recognise(contents) && !import_is_script_with_frames(contents))
         return add_function_graph(loading, contents, error);
-    return add_imported(loading, contents, &status, error);
+    bool added = add_imported(loading, contents, &status, error);
+    if (kept_text)
+        SWAP(*kept_text, contents);
+    return added;
 }
 
 /* As add_input, for one run of a comparison. */

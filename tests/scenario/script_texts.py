@@ -50,6 +50,9 @@ MIXED = """# ========
 perf 5 [000] 9.000000: PERF_RECORD_COMM exec: app:5/5
 app 5 [000] 9.000001: PERF_RECORD_MMAP2 5/5: [0x400000(0x1000) @ 0 08:01 12 0]: r-xp /bin/app
 PERF_RECORD_FINISHED_ROUND
+app 5 [000] 9.000002: 1 wait:
+\t            1190 nap+0x4 (/bin/app)
+
 app 5 [000] 9.100000: sched:sched_switch: prev_comm=app prev_pid=5 prev_prio=120 prev_state=S ==> next_comm=a 1.000000: b next_pid=0
 \tffffffff81a00010 __schedule+0x2f ([kernel.kallsyms])
 \t            1190 nap+0x4 (/bin/app)

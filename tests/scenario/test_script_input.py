@@ -3,6 +3,7 @@ import collections
 import csv
 import gzip
 import json
+import lzma
 import os
 import pathlib
 import re
@@ -10,8 +11,9 @@ import re
 import pytest
 
 import perf_data
+from placed_samples import Program
 from script_texts import ALL_FIELDS, CPP, INLINED, INLINED_WITH_LINES, MIXED, SAMPLES, text_of
-from support import as_json, corpus, folded, notes, parse_folded, perfglass, report, run, self_samples, tool
+from support import PERFGLASS, as_json, corpus, folded, notes, parse_folded, perfglass, report, run, self_samples, tool
 
 
 def saved(text, path="input"):
@@ -75,6 +77,8 @@ def test_source_lines():
     path = saved(INLINED_WITH_LINES + "  app 1 2.000000: 1 cycles:  1080 _start+0x20 (/bin/app)\n  app[1080]\n"
                                       "  app 1 3.000000: 1 cycles:  1190 outer+0x0 (/bin/app)\n  app.c:10\n|10  int outer(void)\n")
     assert self_samples(report("-s", "srcline", path=path), "srcline") == {"inner.h:3": 1, "_start (no line)": 1, "app.c:10": 1}
+    assert self_samples(report("-s", "srcfile", path=path), "srcfile") == {"inner.h": 1, "app (no line)": 1, "app.c": 1}
+    assert "libc-start.c:360" in perfglass("report", "-g", "srcline", "--no-children", "-i", path).stdout
 
 
 def test_several_events_payloads_and_other_records():
@@ -89,7 +93,8 @@ def test_several_events_payloads_and_other_records():
         ("db7", "cpu_core", 30), ("db7", "cpu_atom", 12)}
 
 
-@pytest.mark.parametrize("trailer", [" ABI:2    AX:0x0    BX:0x1 ", " 0x4005b1/0x400400/P/-/-/0  f+0x1/g+0x2/M/-/-/3 ", " ilen: 1 insn: c3"])
+@pytest.mark.parametrize("trailer",
+                         [" ABI:2    AX:0x0    BX:0x1 ", " 0x4005b1/0x400400/P/-/-/0  f+0x1/g+0x2/M/-/-/3 ", " ilen: 1 insn: c3"])
 def test_fields_after_the_frames_are_ignored(trailer):
     for stacks, ending in ((True, "\n\n"), (False, "\n")):
         clean = text_of("comm tid time event sym", stacks)
@@ -114,7 +119,7 @@ def test_filters(options, periods):
     (["-s", "cpu"], "+cpu"), (["-C", "0"], "+cpu"), (["--pid", "7"], "+pid"), (["-s", "tgid"], "+pid"), (["--time", "1,2"], "+time"),
     (["-d", "app"], "+dso"), (["-s", "srcline"], "+srcline"), (["-s", "host"], "--header"), (["-b"], "needs a recording"),
     (["--header"], "needs a recording"), (["--command-lines"], "needs a recording"), (["--tasks"], "needs a recording"),
-    (["--stats"], "needs a recording")])
+    (["--stats"], "needs a recording"), (["-s", "time"], "+time"), (["-s", "srcfile"], "+srcline"), (["-g", "srcline"], "+srcline")])
 def test_what_the_text_lacks_is_refused(options, cure):
     result = perfglass("report", "-i", saved(text_of("comm tid event sym")), *options, status=None)
     assert result.returncode in (1, 2) and cure in result.stderr and not result.stdout
@@ -205,6 +210,40 @@ def test_our_own_text_gives_the_recordings_report():
     assert by_function(as_json("report", "-i", "-", input=text)) == by_function(report(path=path))
     assert folded(path=saved(text)) == {("app", *stack): count for stack, count in stacks.items()}
     assert as_json("diff", "--total", path, "input")["events"] == as_json("diff", "--total", path, path)["events"]
+
+
+def test_the_timeline_and_the_sort_key_time_are_the_recordings():
+    path = perf_data.of_stacks({("main", "first"): 3000, ("main", "second"): 500})
+    saved(perfglass("script", "-i", path).stdout)
+    for options in ([], ["-s", "time,sym", "-g", "none"]):
+        from_text, from_recording = (perfglass("report", "-i", each, *options).stdout.partition("Health")[0] for each in ("input", path))
+        assert from_text == from_recording and "second" in from_text
+
+
+def test_the_browser_selects_a_range_of_text_from_a_pipe(terminal):
+    saved(perfglass("script", "-i", perf_data.of_stacks({("main", "first"): 3000, ("main", "second"): 500})).stdout)
+    terminal.start(f"bash -c '{PERFGLASS} report -i <(gzip <input)'")
+    terminal.shows(r"3,500 samples.*\nTime \|.*second")
+    terminal.shows(r" \^\n", "T")
+    terminal.shows(r"--time.*first", "Home", "Space", "Right", "Enter", without="second")
+    terminal.shows(r"3,500 samples.*second", "Escape", without="--time")
+
+
+def test_perfs_text_gives_the_recordings_functions_and_lines():
+    Program("-g").write()
+    for command in (PERFGLASS, tool("perf")):
+        saved(run(command, "script", "-F", "+srcline", "-i", "perf.data").stdout.replace("cpu-clock:HG", "cpu-clock"))
+        assert by_function(report(path="input"), totals=False) == by_function(report(), totals=False) != {}
+        assert self_samples(report("-s", "srcline", path="input"), "srcline") == self_samples(report("-s", "srcline"), "srcline")
+
+
+@pytest.mark.parametrize("name", ["systemwide", "throttle", "lost", "overwrite"])
+def test_perfs_text_gives_the_recordings_kernel_functions(name):
+    path = corpus(f"guest/perf/{name}.data")
+    saved(lzma.decompress(corpus("guest/perf/kallsyms.xz").read_bytes()), "kallsyms")
+    saved(run(tool("perf"), "script", "-f", "--kallsyms", "kallsyms", "-i", path).stdout)
+    from_text, recorded = (report("-d", "[kernel.kallsyms]", "--kallsyms", "kallsyms", path=each) for each in ("input", path))
+    assert by_function(from_text, totals=False) == by_function(as_in_text(recorded), totals=False) != {}
 
 
 def corpus_recordings():

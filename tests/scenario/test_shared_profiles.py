@@ -48,6 +48,8 @@ def test_each_command_reads_each_format_in_each_packing(name):
     assert "Health: 120 samples" in perfglass("diff", plain, "input").stdout
     assert self_samples(report("-S", "parse,draw", path="input")) == {"parse": 20, "draw": 10}
     assert {stack[-2:] for stack in folded("--max-stack", 1, path="input")} == {("[cut]", leaf) for leaf in ("read", "parse", "draw")}
+    perfglass("export", "-i", "input", "-o", "again.pprof")
+    assert self_samples(report(path="again.pprof")) == {"read": 30, "parse": 20, "draw": 10}
     assert self_samples(report("-i", plain, path="input"))["read"] == 60
 
 
@@ -106,7 +108,8 @@ def test_each_sample_type_of_pprof_is_an_event():
     assert [(event["name"], event["period"]) for event in report(path=path)["events"]] == [
         ("inuse_space", 1024), ("alloc_objects", 6), ("alloc_space", 4112), ("inuse_objects", 1)]
     assert folded("--event", "alloc_space", path=path) == {("a",): 4096, ("b",): 16}
-    assert "alloc_space: 4,112 bytes" in perfglass("report", "-i", path).stdout
+    perfglass("export", "-i", path, "-o", "again.pprof")
+    assert all("alloc_space: 4,112 bytes" in perfglass("report", "-i", each).stdout for each in (path, "again.pprof"))
     assert report(path=saved(profile(HEAP, samples, default="alloc_space")))["events"][0]["name"] == "alloc_space"
     assert report(path=saved(profile([("wall", "milliseconds")], [(["a:1"], [7])])))["events"][0]["period"] == 7 * 10**6
     assert report(path=saved(profile(CPU[1:], [(["a:1"], [700])], period=100)))["events"][0]["samples"] == 7

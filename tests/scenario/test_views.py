@@ -72,7 +72,7 @@ def test_folded_text_as_people_save_it(text):
 
 
 def test_text_that_is_no_profile_is_refused():
-    assert "not perf.data" in perfglass("flame", "-i", "-", input="Dear reader,\nthis is prose.\n", status=1).stderr
+    assert "not a perf.data file" in perfglass("flame", "-i", "-", input="Dear reader,\nthis is prose.\n", status=1).stderr
     assert "line 2" in perfglass("flame", "-i", "-", input="a;b 1\na;c\na;d 2\n", status=3).stderr
 
 

@@ -13,9 +13,12 @@ struct importer {
     size_t earlier_nodes;
     u32_vector events, frames; /* the profile's numbers for those of `samples`; for frames, plus one */
     uint32_t cut;              /* the frame [cut], plus one */
+    VECTOR(struct source_names) source_names; /* by the frames of `samples`, once they are needed */
     struct time_bucket_counter time_buckets;
-    struct map derived_texts;
     uint64_t timed_samples;
+    /* For the timeline, whose axis is known only at the end. The `node` of these buckets is an event. */
+    struct time_bucket_counter steps;
+    struct time_range selected_time;
 
     /* The previous sample's context, and its place in the profile. */
     struct context context;
@@ -43,17 +46,42 @@ static void add_new_events(struct importer *importer)
     }
 }
 
+static const char *source_file_of(const struct importer *importer, const struct named_frame *frame)
+{
+    return !frame->file || importer->options->full_paths ? frame->file : text_base_name(frame->file);
+}
+
+static const struct source_names *source_names_of(struct importer *importer, uint32_t number)
+{
+    vector_extend(&importer->source_names, importer->samples->frames.count);
+    struct source_names *names = &importer->source_names.items[number];
+    const struct named_frame *frame = &importer->samples->frames.items[number];
+    if (!names->line) {
+        const char *file = source_file_of(importer, frame);
+        AUTO_FREE char *line =
+            file ? text_format("%s:%u", file, frame->line) : name_without_line(frame->name);
+        AUTO_FREE char *no_file = name_without_line(frame->dso);
+        names->line = strings_add(&importer->profile->strings, line);
+        names->file = strings_add(&importer->profile->strings, file ?: no_file);
+    }
+    return names;
+}
+
 static uint32_t add_frame(struct importer *importer, uint32_t number)
 {
     const struct named_frame *frame = &importer->samples->frames.items[number];
-    return profile_add_frame(importer->profile, &(struct frame){.name = frame->name,
-                                                                .dso = frame->dso,
-                                                                .path = frame->path,
-                                                                .inlined = frame->inlined,
-                                                                .kernel = frame->kernel,
-                                                                .unnamed = frame->unnamed,
-                                                                .is_root = function_name_is_root(frame->name),
-                                                                .is_cut = frame->is_cut});
+    bool with_lines = importer->options->with_lines;
+    return profile_add_frame(importer->profile,
+                             &(struct frame){.name = frame->name,
+                                             .dso = frame->dso,
+                                             .path = frame->path,
+                                             .file = with_lines ? source_file_of(importer, frame) : NULL,
+                                             .line = with_lines ? frame->line : 0,
+                                             .inlined = frame->inlined,
+                                             .kernel = frame->kernel,
+                                             .unnamed = frame->unnamed,
+                                             .is_root = function_name_is_root(frame->name),
+                                             .is_cut = frame->is_cut});
 }
 
 ALWAYS_INLINE uint32_t frame_of(struct importer *importer, uint32_t number)
@@ -86,53 +114,23 @@ static void enter_context(struct importer *importer, const struct context *conte
     importer->top = (uint32_t)entry->value;
 }
 
-/* Interns what `make` turns a text into. Each text is converted only once. */
-static const char *derived(struct importer *importer, const char *text, char *(*make)(const char *))
-{
-    struct map_entry *entry = map_put(&importer->derived_texts, (uintptr_t)text, (uintptr_t)make);
-    if (!entry->pointer) {
-        AUTO_FREE char *made = make(text);
-        entry->pointer = (void *)strings_add(&importer->profile->strings, made);
-    }
-    return entry->pointer;
-}
-
-static char *file_of_line(const char *line)
-{
-    const char *colon = strrchr(line, ':');
-    return text_copy_part(line, colon ? (size_t)(colon - line) : strlen(line));
-}
-
-/* Gives the same names as namer_source_names does in a recording. */
-static void name_source(struct importer *importer, const struct named_sample *sample, struct context *context)
-{
-    const struct named_frame *owner =
-        &importer->samples->frames.items[sample->frames[named_sample_owner(importer->samples, sample)]];
-    const char *line = sample->source_line;
-    bool is_known = line && !text_equal(line, NO_SOURCE_LINE);
-    if (importer->options->context_fields & BY_SOURCE_LINE)
-        context->source_line = is_known ? line : derived(importer, owner->name, name_without_line);
-    if (importer->options->context_fields & BY_SOURCE_FILE)
-        context->source_file = is_known ? derived(importer, line, file_of_line)
-                                        : derived(importer, owner->dso, name_without_line);
-}
-
 ALWAYS_INLINE uint32_t top_node(struct importer *importer, const struct named_sample *sample, bool is_timed)
 {
     unsigned fields = importer->options->context_fields;
-    /* A timeline needs a process for each thread. */
+    uint32_t leaf = sample->frames[sample->depth - 1];
+    /* A trace viewer needs a process for each thread. */
     int32_t pid = sample->pid == NO_TASK && is_timed ? sample->tid : sample->pid;
     struct context context = {
         .event = importer->events.items[sample->event],
         .comm = fields & BY_COMM ? sample->comm : NULL,
         .host = fields & BY_HOST ? importer->samples->host ?: "" : NULL,
         .pmu = fields & BY_PMU ? sample->pmu : NULL,
+        .source_line = fields & BY_SOURCE_LINE ? source_names_of(importer, leaf)->line : NULL,
+        .source_file = fields & BY_SOURCE_FILE ? source_names_of(importer, leaf)->file : NULL,
         .pid = fields & BY_PID ? pid : 0,
         .tid = fields & BY_TID ? sample->tid : 0,
         .cpu = fields & BY_CPU ? sample->cpu : 0,
     };
-    if (UNLIKELY(fields & SOURCE_FIELDS))
-        name_source(importer, sample, &context);
     if (UNLIKELY(!importer->top || memcmp(&context, &importer->context, sizeof context) != 0))
         enter_context(importer, &context, is_timed);
     return importer->top;
@@ -197,6 +195,23 @@ ALWAYS_INLINE void add_to_bucket(struct importer *importer, uint64_t time, uint3
     time_bucket_counter_add(counter, time, node, importer->context_number, weight);
 }
 
+/* Likewise, these slices are powers of ten that are no longer than a step of the final axis, and so divide
+ * it. */
+static void add_to_timeline(struct importer *importer, const struct named_sample *sample)
+{
+    struct time_bucket_counter *counter = &importer->steps;
+    struct time_range *range = &importer->selected_time;
+    *range = (struct time_range){.first = counter->slice ? MIN(range->first, sample->time) : sample->time,
+                                 .last = MAX(range->last, sample->time)};
+    if (sample->time - counter->slice_start >= counter->slice) {
+        uint64_t step = time_axis_over(*range).step;
+        for (counter->slice = MICROSECOND; counter->slice <= step / 10;)
+            counter->slice *= 10;
+    }
+    time_bucket_counter_add(counter, sample->time, importer->events.items[sample->event], 0,
+                            (struct weight){.period = sample->period});
+}
+
 static bool take_sample(void *context, const struct named_sample *sample, struct error *error)
 {
     struct importer *importer = context;
@@ -218,6 +233,8 @@ static bool take_sample(void *context, const struct named_sample *sample, struct
     weight_add(&tree->nodes.items[node].self, weight);
     if (is_timed)
         add_to_bucket(importer, sample->time, node, weight);
+    if (options->with_timeline && sample->has_time)
+        add_to_timeline(importer, sample);
     return LIKELY(tree->nodes.count - importer->earlier_nodes <= MOST_NODES) ||
            FAIL(error, "the call tree of %s has more than %s nodes, which is the limit",
                 importer->samples->name, GROUPED(MOST_NODES));
@@ -236,13 +253,23 @@ static void move_time_buckets(struct importer *importer)
     }
 }
 
+static void fill_timeline(struct importer *importer)
+{
+    struct time_histogram *histogram = &importer->profile->histogram;
+    if (importer->steps.list.count)
+        histogram->axis = time_axis_over(importer->selected_time);
+    vector_each(bucket, &importer->steps.list)
+        time_histogram_add(histogram, bucket->node, bucket->time, bucket->weight.period);
+}
+
 static void importer_free(struct importer *importer)
 {
     vector_free(&importer->events);
     vector_free(&importer->frames);
+    vector_free(&importer->source_names);
     vector_free(&importer->time_buckets.list);
+    vector_free(&importer->steps.list);
     map_free(&importer->known_contexts);
-    map_free(&importer->derived_texts);
     vector_free(&importer->last_frames);
     vector_free(&importer->last_nodes);
 }
@@ -270,5 +297,6 @@ bool profile_import(struct profile *profile, named_samples_reader *read, void *s
         event->typical_period = MAX(event->typical_period, samples->events.items[i].typical_period);
     }
     move_time_buckets(&importer);
+    fill_timeline(&importer);
     return true;
 }

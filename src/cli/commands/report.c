@@ -5,6 +5,7 @@
 #include "view/profile/report.h"
 #include "analysis/profile/regrouping.h"
 #include "analysis/waits/thread_groups.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -317,6 +318,7 @@ static bool load(struct report_settings *settings, struct report_options *layout
     wanted.leaf_only = !layout->children && !layout->graphs && !settings->json && !browses && !needs_parents;
     wanted.skips_stacks = wanted.no_inlines = wanted.leaf_only && !wanted.inline_leaves;
     settings->input.sort_keys = layout->fields.count ? layout->order.mask : settings->order.mask;
+    settings->input.sort_keys |= wanted.with_lines ? 1 << SORT_SOURCE_LINE : 0;
     if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_FUNCTION, profile, error) ||
         (regroups && !regroup(settings, layout, profile, error)))
         return false;
@@ -361,7 +363,7 @@ static void select_time(void *context, const struct time_range *range)
         range ? output_string(text) : reloading->given.time_text;
     reloading->code->filter = filter_of(reloading->settings);
     profile_free(reloading->profile);
-    /* This cannot fail: the same recording was loaded before, and is still open. */
+    /* This cannot fail: the same input was loaded before, and is still open. */
     load(reloading->settings, reloading->layout, true, reloading->profile, &(struct error){0});
 }
 
@@ -421,6 +423,8 @@ static int run(void *argument, char **operands, struct error *error)
                    console_is_interactive();
     CLEANUP(recording_release) struct recording *recording = NULL;
     settings->input.kept = browses || settings->header ? &recording : NULL;
+    CLEANUP(file_unmap) struct bytes text = {0};
+    settings->input.kept_text = browses ? &text : NULL;
     struct report_options layout;
     CLEANUP(profile_free) struct profile profile = {0};
     if (*error->message || !choose_layout(settings, &layout, error) ||

@@ -458,19 +458,24 @@ bool script_frame_find(struct bytes rest, bool has_payload, struct script_frame 
                        : frame->is_certain;
 }
 
-bool script_source_line_parse(struct bytes line, struct bytes *source_line, bool *is_inlined)
+bool script_source_line_parse(struct bytes line, struct script_source_line *parsed)
 {
     text_skip_blanks(&line);
     text_trim_end(&line);
     const uint8_t *end = line.data + line.size;
     struct word last = word_before(line.data, end);
-    if ((*is_inlined = bytes_equal_text(between(last.start, last.end), INLINED_MARK)))
+    *parsed = (struct script_source_line){.is_inlined =
+                                              bytes_equal_text(between(last.start, last.end), INLINED_MARK)};
+    if (parsed->is_inlined)
         end = word_before(line.data, last.start).end;
-    const uint8_t *number = end;
-    while (number > line.data && is_digit(number[-1]))
-        number--;
-    bool has_line = number < end && number > line.data + 1 && number[-1] == ':';
-    *source_line = between(line.data, has_line ? end : line.data);
-    return has_line || (end > line.data && (end[-1] == ']' || end[-1] == '?')) ||
-           trailing_offset(between(line.data, end)).size || (*is_inlined && end == line.data);
+    struct bytes text = between(line.data, end);
+    const uint8_t *colon = memrchr(text.data, ':', text.size);
+    uint64_t number;
+    if (colon && take_number(colon + 1, end, MOST_ID_DIGITS, &number) == end) {
+        parsed->file =
+            between(line.data, bytes_equal_text(between(line.data, colon), "??") ? line.data : colon);
+        parsed->line = (uint32_t)number;
+        return true;
+    }
+    return text.size ? end[-1] == ']' || end[-1] == '?' || trailing_offset(text).size : parsed->is_inlined;
 }

@@ -47,8 +47,12 @@ bool script_line_is_trailer(struct bytes line);
 size_t script_leading_address(struct bytes rest);
 /* Finds the sampled function in a header's `rest`. A payload may hold anything, so it needs more evidence. */
 bool script_frame_find(struct bytes rest, bool has_payload, struct script_frame *frame);
-/*
- * Parses what -F +srcline adds below a frame: "file.c:12", or "libc.so.6[27b25]", for which `*source_line` is
- * empty. `*is_inlined` says whether the frame above it was inlined.
- */
-bool script_source_line_parse(struct bytes line, struct bytes *source_line, bool *is_inlined);
+
+struct script_source_line {
+    struct bytes file; /* empty for "??:0" and "libc.so.6[27b25]", which stand for no line */
+    uint32_t line;
+    bool is_inlined; /* perf then marks this line, and not the frame above it. */
+};
+
+/* Parses what -F +srcline adds below a frame, such as "file.c:12". */
+bool script_source_line_parse(struct bytes line, struct script_source_line *parsed);

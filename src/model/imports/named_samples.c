@@ -1,6 +1,7 @@
 #include "model/imports/named_samples.h"
 
 #include "base/text.h"
+#include "model/names/functions.h"
 #include "model/tasks/module_name.h"
 
 #include <fnmatch.h>
@@ -36,7 +37,7 @@ static char *short_name_of(const char *path, bool *is_kernel)
     *is_kernel = text_after(path, "[guest.kernel.kallsyms");
     if (fnmatch("perf-[0-9]*.map", base, 0) == 0)
         return text_format(JIT_NAME_FORMAT, (int)strtol(base + strlen("perf-"), NULL, 10));
-    return text_copy(base);
+    return text_copy(script_short_name(path));
 }
 
 static const struct named_file *file_at(struct named_samples *samples, const char *path)
@@ -57,8 +58,10 @@ static const struct named_file *file_at(struct named_samples *samples, const cha
 uint32_t named_samples_frame(struct named_samples *samples, struct named_frame model)
 {
     /* The top bit of an address is free. */
-    struct map_entry *entry = map_put(&samples->frame_numbers, (uintptr_t)model.name,
-                                      (uintptr_t)model.path | (uint64_t)model.inlined << 63);
+    uint64_t details = (uintptr_t)model.path | (uint64_t)model.inlined << 63;
+    if (model.file)
+        details = hash_pair(details, hash_pair((uintptr_t)model.file, model.line));
+    struct map_entry *entry = map_put(&samples->frame_numbers, (uintptr_t)model.name, details);
     if (entry->value)
         return (uint32_t)entry->value - 1;
     const struct named_file *file = file_at(samples, model.path);
@@ -71,6 +74,8 @@ uint32_t named_samples_frame(struct named_samples *samples, struct named_frame m
     }
     if (*model.path && !text_equal(model.path, UNKNOWN_NAME))
         samples->facts |= FACT_FILE;
+    if (model.file)
+        samples->facts |= FACT_SOURCE_LINE;
     vector_push(&samples->frames, model);
     entry->value = samples->frames.count;
     return (uint32_t)entry->value - 1;
@@ -105,7 +110,7 @@ bool named_samples_add(struct named_samples *samples, const struct named_sample 
     }
     samples->facts |= (sample->comm ? FACT_COMM : 0) | (sample->pid != NO_TASK ? FACT_PID : 0) |
                       (sample->tid != NO_TASK ? FACT_TID : 0) | (sample->cpu != NO_CPU ? FACT_CPU : 0) |
-                      (sample->source_line ? FACT_SOURCE_LINE : 0) | (sample->pmu ? FACT_PMU : 0);
+                      (sample->pmu ? FACT_PMU : 0);
     return !samples->take || samples->take(samples->context, sample, error);
 }
 

@@ -29,6 +29,8 @@ enum sample_fact {
 struct named_frame {
     const char *name;
     const char *dso, *path; /* the short name and the path of its file; "" if the input has none */
+    const char *file;       /* its source file, or NULL. Each line of a function is a frame of its own. */
+    uint32_t line;
     bool inlined, kernel, unnamed, is_cut;
 };
 
@@ -42,8 +44,8 @@ struct named_event {
 
 struct named_sample {
     uint32_t event;
-    const char *comm, *source_line, *pmu; /* from named_samples_text, or NULL */
-    int32_t pid, tid, cpu;                /* NO_TASK and NO_CPU if they are not known */
+    const char *comm, *pmu; /* from named_samples_text, or NULL */
+    int32_t pid, tid, cpu;  /* NO_TASK and NO_CPU if they are not known */
     bool has_time;
     uint64_t time, samples, period;
     const uint32_t *frames; /* outermost first; there is at least one */
@@ -76,7 +78,7 @@ typedef bool named_samples_reader(void *source, struct named_samples *samples, s
 struct bytes named_samples_bytes(struct named_samples *samples, struct bytes text);
 NEVER_NULL const char *named_samples_text(struct named_samples *samples, struct bytes text);
 /*
- * The number of a frame, which is added if it is new. `model` gives the name and the path, both from
+ * The number of a frame, which is added if it is new. `model` gives the name, the path and any file, all from
  * named_samples_text, and the flags that the format knows. If the name is empty or "[unknown]", the frame is
  * called after its file.
  */

@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "format/imports/pprof.h"
 
-#include <limits.h>
-
 enum {
     LARGEST_PPROF_MB = 1024,
     /*
@@ -28,7 +26,6 @@ struct columns {
 
 struct place {
     size_t first_frame, frame_count; /* in `frames`, innermost first */
-    const char *source_line;
 };
 
 struct reader {
@@ -85,8 +82,11 @@ static size_t add_event(struct reader *reader, size_t first)
 {
     const struct pprof_file *file = &reader->file;
     bool has_samples = counts_samples(reader, first);
-    size_t last =
-        first + (has_samples && first + 1 < file->types.count && !counts_samples(reader, first + 1));
+    /* In perfglass's export of folded stacks, the event too is called "samples". */
+    bool is_pair = has_samples && first + 1 < file->types.count &&
+                   (!counts_samples(reader, first + 1) ||
+                    text_equal(string_at(reader, file->types.items[first + 1].type), "samples"));
+    size_t last = first + is_pair;
     const char *unit = string_at(reader, file->types.items[last].unit);
     struct named_event event = {.name = string_at(reader, file->types.items[last].type),
                                 .is_time = nanoseconds_in(unit),
@@ -142,15 +142,6 @@ static void add_unnamed_frame(struct reader *reader, const struct pprof_location
                                            .unnamed = true});
 }
 
-static const char *source_line_of(struct reader *reader, const struct pprof_function *function, uint64_t line)
-{
-    const char *file = string_at(reader, function->file_name);
-    if (!*file || !line)
-        return NULL;
-    AUTO_FREE char *text = text_format("%.*s:%llu", NAME_MAX, text_base_name(file), (unsigned long long)line);
-    return strings_add(&reader->samples->strings, text);
-}
-
 static void add_place(struct reader *reader, const struct pprof_location *location)
 {
     const struct pprof_mapping *mapping = map_get_pointer(&reader->mappings, location->mapping, 0);
@@ -162,12 +153,12 @@ static void add_place(struct reader *reader, const struct pprof_location *locati
         reader->is_damaged |= !function && line->function;
         if (!function)
             continue;
-        if (!i)
-            place.source_line = source_line_of(reader, function, line->line);
-        const char *name = string_at(reader, function->name);
+        const char *name = string_at(reader, function->name), *file = string_at(reader, function->file_name);
         add_frame(reader,
                   (struct named_frame){.name = *name ? name : string_at(reader, function->system_name),
                                        .path = path,
+                                       .file = *file ? file : NULL,
+                                       .line = (uint32_t)line->line,
                                        .inlined = i + 1 < location->line_count});
     }
     if (reader->frames.count == place.first_frame)
@@ -217,7 +208,6 @@ static bool build_stack(struct reader *reader, size_t number, struct named_sampl
             return named_samples_refuse_depth(reader->samples, "sample", number, reader->error);
         for (size_t j = place->frame_count; j--;)
             vector_push(&reader->stack, reader->frames.items[place->first_frame + j]);
-        sample->source_line = place->source_line;
     }
     if (!reader->stack.count)
         vector_push(&reader->stack, named_samples_unknown_frame(reader->samples));

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/generic_events.h"
 #include "base/text.h"
+#include "format/waits/wait_records.h"
 #include "model/imports/script_stack.h"
 
 /* The pages of the text are released in steps of this size. It affects only speed and memory. */
@@ -35,7 +36,7 @@ struct reader {
     /* The sample that is being read. */
     struct named_sample sample;
     struct spelled_event *event;
-    bool has_period;
+    bool has_period, has_stack;
     /*
      * A line that is not clearly a header begins a sample only if frames follow. This is its number, or else
      * 0.
@@ -109,16 +110,23 @@ static bool number_event(struct reader *reader)
     return samples->events.count <= MOST_EVENTS || named_samples_refuse_events(samples, reader->error);
 }
 
+/* A sample without lines of frames so far may have one at the end of its header. */
+static bool has_frame(struct reader *reader)
+{
+    return reader->stack.lines.count ||
+           script_stack_add_from_header(&reader->stack, reader->rest, reader->event->is_tracepoint);
+}
+
 static bool finish_sample(struct reader *reader)
 {
     struct named_samples *samples = reader->samples;
     struct named_sample *sample = &reader->sample;
     struct script_stack *stack = &reader->stack;
-    bool is_open = reader->state == IN_SAMPLE, has_stack = stack->lines.count;
+    bool is_open = reader->state == IN_SAMPLE;
     reader->state = BETWEEN_SAMPLES;
     if (!is_open)
         return true;
-    if (!has_stack && !script_stack_add_from_header(stack, reader->rest, reader->event->is_tracepoint)) {
+    if (!has_frame(reader)) {
         if (reader->doubtful_line) {
             /* Above the first sample, it is a title. */
             if (samples->health.samples)
@@ -132,7 +140,7 @@ static bool finish_sample(struct reader *reader)
     script_stack_finish(stack, sample);
     sample->event = reader->event->number;
     sample->pmu = reader->event->pmu;
-    samples->events.items[sample->event].has_stacks |= has_stack && !reader->is_one_frame_each;
+    samples->events.items[sample->event].has_stacks |= reader->has_stack && !reader->is_one_frame_each;
     reader->samples_without_period += !reader->has_period && !reader->event->is_tracepoint;
     reader->samples_with_period += reader->has_period && !reader->event->is_tracepoint;
     named_samples_count(samples, sample, 1);
@@ -152,6 +160,7 @@ static void begin_sample(struct reader *reader, const struct script_header *head
                                            .samples = 1,
                                            .period = header->has_period ? header->period : 1};
     reader->has_period = header->has_period;
+    reader->has_stack = false;
     reader->event = find_event(reader, header->event);
     reader->rest = header->rest;
     if (UNLIKELY(reader->line.text.data == (const uint8_t *)reader->line.cleaned.data))
@@ -161,15 +170,23 @@ static void begin_sample(struct reader *reader, const struct script_header *head
     script_stack_begin(&reader->stack);
 }
 
-/* Handles the lines of --show-lost-events and the like, and those of -F +metric. False for any other. */
+/* What stands in the place of an event, but is no sample: a metric, a record, or what --wall stores. */
+static bool is_other_event(struct bytes event)
+{
+    return bytes_equal_text(event, "metric") || bytes_equal_text(event, WAIT_EVENT_NAME) ||
+           bytes_equal_text(event, WAIT_FACT_EVENT_NAME) || bytes_equal_text(event, LOCK_FACT_EVENT_NAME) ||
+           (*event.data == 'P' && take_prefix(&event, "PERF_RECORD_"));
+}
+
+/* Handles the lines that are not samples, such as those of --show-lost-events. False for any other. */
 static bool take_other_record(struct reader *reader, const struct script_header *header)
 {
     struct bytes text = header->anchor == ANCHOR_TIME ? header->rest : reader->line.text,
                  event = header->event;
-    if (LIKELY(header->anchor == ANCHOR_TIME && event.size && *event.data != 'P' && *event.data != 'm'))
+    if (event.size && is_other_event(event))
+        return true;
+    if (LIKELY(header->anchor == ANCHOR_TIME && event.size))
         return false;
-    if (header->anchor == ANCHOR_TIME && event.size)
-        return bytes_equal_text(event, "metric") || take_prefix(&event, "PERF_RECORD_");
     const uint8_t *record = memmem(text.data, text.size, "PERF_RECORD_", strlen("PERF_RECORD_"));
     if (!record)
         return false;
@@ -187,8 +204,11 @@ static bool take_other_record(struct reader *reader, const struct script_header 
 static bool take_continuation(struct reader *reader)
 {
     struct bytes text = reader->line.text;
-    if (reader->state == IN_SAMPLE && !reader->doubtful_line &&
-        (script_stack_take_source_line(&reader->stack, text) || take_prefix(&text, "|")))
+    bool in_sample = reader->state == IN_SAMPLE && !reader->doubtful_line;
+    /* -F +srccode begins its lines with a bar. */
+    if (in_sample && (take_prefix(&text, "|") ||
+                      (script_source_line_parse(text, &(struct script_source_line){0}) && has_frame(reader) &&
+                       script_stack_take_source_line(&reader->stack, text))))
         return true;
     bool in_payload =
         reader->state == IN_SAMPLE && reader->event->is_tracepoint && !reader->stack.lines.count;
@@ -205,20 +225,20 @@ static bool take_header(struct reader *reader)
         return finished;
     }
     bool is_certain = header->anchor == ANCHOR_TIME;
-    bool has_frame =
+    bool ends_in_frame =
         !is_certain && header->rest.size && script_frame_find(header->rest, false, &(struct script_frame){0});
-    if (!is_certain && !has_frame && take_continuation(reader))
+    if (!is_certain && !ends_in_frame && take_continuation(reader))
         return true;
     /* A line of another shape than the text's headers is one only if it has a tid and an event. */
     bool may_be_header = is_certain || header->anchor == reader->survey.anchor ||
                          (header->anchor == ANCHOR_EVENT && header->has_tid && header->comm.size);
     bool interrupts_stack = reader->state == IN_SAMPLE && !reader->follows_blank && !reader->doubtful_line;
-    if (may_be_header && (header->anchor > ANCHOR_LINE_END || has_frame || !interrupts_stack)) {
+    if (may_be_header && (header->anchor > ANCHOR_LINE_END || ends_in_frame || !interrupts_stack)) {
         if (!finish_sample(reader))
             return false;
         begin_sample(reader, header);
         bool is_tracepoint = reader->event->is_tracepoint && header->has_tid;
-        reader->doubtful_line = is_certain || has_frame || is_tracepoint ? 0 : reader->line_number;
+        reader->doubtful_line = is_certain || ends_in_frame || is_tracepoint ? 0 : reader->line_number;
         return true;
     }
     if (reader->state == IN_SAMPLE || reader->samples->health.samples)
@@ -236,9 +256,10 @@ ALWAYS_INLINE bool prepare_for_frame(struct reader *reader)
             return false;
         begin_sample(reader, &(struct script_header){0});
     }
-    if (UNLIKELY(reader->state != IN_SAMPLE))
+    if (UNLIKELY(reader->state == BETWEEN_SAMPLES))
         skip_line(reader, reader->line_number);
     reader->doubtful_line = 0;
+    reader->has_stack = true;
     return LIKELY(reader->stack.lines.count < DEEPEST_NAMED_STACK) ||
            named_samples_refuse_depth(reader->samples, "line", reader->line_number, reader->error);
 }

@@ -86,21 +86,23 @@ bool script_stack_add_from_header(struct script_stack *stack, struct bytes rest,
 
 bool script_stack_take_source_line(struct script_stack *stack, struct bytes text)
 {
-    struct bytes source_line;
-    bool is_inlined;
-    size_t count = MAX(stack->lines.count, 1);
-    if (stack->described == count || !script_source_line_parse(text, &source_line, &is_inlined))
+    struct script_source_line parsed;
+    if (stack->described == stack->lines.count || !script_source_line_parse(text, &parsed))
         return false;
+    union frame_line *line = vector_last(&stack->lines);
+    line->is_inlined |= parsed.is_inlined;
+    stack->has_inlined |= parsed.is_inlined;
     /* perf gives each inlined frame a line. perfglass gives the innermost one's, below the frame that holds
      * it. */
-    if (!stack->described &&
-        (count == 1 || stack->lines.items[0].address == vector_last(&stack->lines)->address))
-        stack->source_line = source_line.size ? named_samples_text(stack->samples, source_line)
-                                              : strings_add(&stack->samples->strings, NO_SOURCE_LINE);
-    stack->described = count;
-    if (is_inlined && stack->lines.count) {
-        vector_last(&stack->lines)->is_inlined = true;
-        stack->has_inlined = true;
+    while (line > stack->lines.items + stack->described && line[-1].is_inlined &&
+           line[-1].address == line->address)
+        line--;
+    stack->described = stack->lines.count;
+    if (parsed.file.size) {
+        struct named_frame model = stack->samples->frames.items[line->frame];
+        model.file = named_samples_text(stack->samples, parsed.file);
+        model.line = parsed.line;
+        line->frame = named_samples_frame(stack->samples, model);
     }
     return true;
 }
@@ -160,7 +162,6 @@ void script_stack_finish(struct script_stack *stack, struct named_sample *sample
         place_inlined_frames(stack);
     sample->frames = stack->frames.items;
     sample->depth = count;
-    sample->source_line = stack->source_line;
 }
 
 void script_stack_free(struct script_stack *stack)

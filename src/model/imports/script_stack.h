@@ -22,9 +22,8 @@ union frame_line {
 struct script_stack {
     struct named_samples *samples;
     VECTOR(union frame_line) lines; /* innermost first */
-    const char *source_line;        /* of the innermost */
     bool has_inlined;
-    size_t described; /* how many of the lines have had their source line, or 1 for a frame in the header */
+    size_t described; /* how many of the lines come before the last source line */
     u32_vector frames;
 
     struct map known;       /* from a line's digest to its union frame_line */
@@ -35,7 +34,6 @@ struct script_stack {
 static inline void script_stack_begin(struct script_stack *stack)
 {
     stack->lines.count = stack->described = 0;
-    stack->source_line = NULL;
     stack->has_inlined = false;
 }
 
@@ -57,10 +55,10 @@ static inline void script_stack_add(struct script_stack *stack, union frame_line
 
 /* Adds the frame at the end of a header, if there is one. */
 bool script_stack_add_from_header(struct script_stack *stack, struct bytes rest, bool has_payload);
-/* False if the text is not the source line of the frame above it. */
+/* False if the text is not the source line of the frame above it. There must be one. */
 bool script_stack_take_source_line(struct script_stack *stack, struct bytes text);
 /* Whether this frame has no path, although the text's frames have one. */
 bool script_stack_lacks_path(const struct script_stack *stack, const struct script_frame *parsed);
-/* Sets the sample's frames and source line. They are valid until the next stack is finished. */
+/* Sets the sample's frames. They are valid until the next stack is finished. */
 void script_stack_finish(struct script_stack *stack, struct named_sample *sample);
 void script_stack_free(struct script_stack *stack);

@@ -44,16 +44,19 @@ const char *function_path(const struct function *function)
     return function->script ?: function->object->path;
 }
 
+const char *script_short_name(const char *path)
+{
+    /* Every package has an __init__.py, so that keeps the name of its directory. */
+    const char *name = text_base_name(path);
+    if (name == path || !text_equal(name, "__init__.py"))
+        return name;
+    const char *slash = memrchr(path, '/', (size_t)(name - 1 - path));
+    return slash ? slash + 1 : path;
+}
+
 const char *function_file_name(const struct function *function)
 {
-    if (!function->script)
-        return function->object->name;
-    /* Every package has an __init__.py, so that keeps the name of its directory. */
-    const char *name = text_base_name(function->script);
-    if (name == function->script || !text_equal(name, "__init__.py"))
-        return name;
-    const char *slash = memrchr(function->script, '/', (size_t)(name - 1 - function->script));
-    return slash ? slash + 1 : function->script;
+    return function->script ? script_short_name(function->script) : function->object->name;
 }
 
 static uint64_t identity_of(uint64_t name_hash, const char *path, uint64_t start)

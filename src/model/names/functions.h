@@ -26,6 +26,8 @@ struct function {
 /* The path and the short name of the file that views show for a function. */
 const char *function_path(const struct function *function);
 const char *function_file_name(const struct function *function);
+/* The short name of a file that may be a script. */
+const char *script_short_name(const char *path);
 
 struct functions {
     pthread_mutex_t lock;

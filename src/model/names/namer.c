@@ -7,6 +7,7 @@
 #include "model/tasks/object_file.h"
 
 enum { DEEPEST_INLINING = 256 };
+#define NO_SOURCE_LINE "??:0"
 
 void namer_init(struct namer *namer, struct machine *machine, bool with_inlines)
 {

@@ -47,7 +47,6 @@ enum absence {
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define UNKNOWN_NAME "[unknown]"
 #define JIT_NAME_FORMAT "[JIT] tid %d"
-#define NO_SOURCE_LINE "??:0"
 
 /* Identifies a file and the time of its last change. A zeroed struct stands for no file. */
 struct file_version {

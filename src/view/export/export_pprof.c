@@ -1,36 +1,10 @@
-/*
- * Writes pprof's format. It encodes the protocol buffer by hand; the field numbers are those of pprof's
- * profile.proto.
- */
+/* Writes pprof's format. It encodes the protocol buffer by hand. */
 #include "view/export/exports.h"
 
+#include "base/pprof_fields.h"
 #include "base/text.h"
 
 #include <libdeflate.h>
-
-enum profile_field {
-    SAMPLE_TYPE = 1,
-    SAMPLE = 2,
-    MAPPING = 3,
-    LOCATION = 4,
-    FUNCTION = 5,
-    STRING = 6,
-    COMMENT = 13,
-    DEFAULT_TYPE = 14
-};
-enum sample_field { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
-enum mapping_field {
-    MAPPING_ID = 1,
-    MAPPING_FILE_NAME = 5,
-    MAPPING_HAS_FUNCTIONS = 7,
-    MAPPING_HAS_FILE_NAMES = 8,
-    MAPPING_HAS_LINE_NUMBERS = 9,
-    MAPPING_HAS_INLINE_FRAMES = 10
-};
-enum function_field { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE_NAME = 4 };
-enum location_field { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4 };
-enum line_field { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
-enum wire_type { VARINT = 0, SIZED = 2 };
 
 struct pprof {
     struct output out;                          /* The Profile message. */
@@ -45,13 +19,13 @@ struct pprof {
 
 static void put_number(struct output *out, unsigned field, uint64_t value)
 {
-    output_varint(out, field << 3 | VARINT);
+    output_varint(out, field << WIRE_TYPE_BITS | WIRE_VARINT);
     output_varint(out, value);
 }
 
 static void put_bytes(struct output *out, unsigned field, const char *data, size_t size)
 {
-    output_varint(out, field << 3 | SIZED);
+    output_varint(out, field << WIRE_TYPE_BITS | WIRE_SIZED);
     output_varint(out, size);
     output_bytes(out, data, size);
 }
@@ -72,7 +46,7 @@ static uint64_t string_number(struct pprof *pprof, const char *text)
     struct map_entry *entry = map_put(&pprof->string_numbers, (uintptr_t)text, 0);
     if (!entry->value) {
         entry->value = pprof->string_numbers.count;
-        put_bytes(&pprof->strings, STRING, text, strlen(text));
+        put_bytes(&pprof->strings, PROFILE_STRING, text, strlen(text));
     }
     return entry->value;
 }
@@ -98,7 +72,7 @@ static uint64_t mapping_number(struct pprof *pprof, const char *path)
         put_number(&pprof->message, MAPPING_HAS_FILE_NAMES, true);
         put_number(&pprof->message, MAPPING_HAS_LINE_NUMBERS, true);
         put_number(&pprof->message, MAPPING_HAS_INLINE_FRAMES, true);
-        put_message(&pprof->out, MAPPING, &pprof->message);
+        put_message(&pprof->out, PROFILE_MAPPING, &pprof->message);
     }
     return entry->value;
 }
@@ -112,7 +86,7 @@ static uint64_t function_number(struct pprof *pprof, const struct frame *frame)
         put_number(&pprof->message, FUNCTION_NAME, string_number(pprof, frame->name));
         if (frame->file)
             put_number(&pprof->message, FUNCTION_FILE_NAME, string_number(pprof, frame->file));
-        put_message(&pprof->out, FUNCTION, &pprof->message);
+        put_message(&pprof->out, PROFILE_FUNCTION, &pprof->message);
     }
     return entry->value;
 }
@@ -132,7 +106,7 @@ static void put_location(struct pprof *pprof, const struct profile *profile, uin
         put_number(&pprof->inner, LINE_NUMBER, frame->line);
         put_message(&location, LOCATION_LINE, &pprof->inner);
     }
-    put_message(&pprof->out, LOCATION, &location);
+    put_message(&pprof->out, PROFILE_LOCATION, &location);
 }
 
 static uint32_t location_number(struct pprof *pprof, const struct profile *profile, uint32_t innermost)
@@ -198,7 +172,7 @@ static const char *main_binary(const struct profile *profile)
     return best ? best->path : NULL;
 }
 
-/* Each event has two values: its samples and its periods. */
+/* Each event has two values: its samples and its periods. One with a `unit_name` has no samples. */
 static void put_sample(struct pprof *pprof, const struct profile *profile, uint32_t leaf,
                        const struct context *context)
 {
@@ -213,13 +187,14 @@ static void put_sample(struct pprof *pprof, const struct profile *profile, uint3
     for (uint32_t event = 0; event < profile->events.count; event++) {
         if (!profile->events.items[event].total.period)
             continue;
-        output_varint(&pprof->inner, event == context->event ? samples : 0);
+        if (!profile->events.items[event].unit_name)
+            output_varint(&pprof->inner, event == context->event ? samples : 0);
         output_varint(&pprof->inner, event == context->event ? nodes[leaf].self.period : 0);
     }
     put_message(&pprof->message, SAMPLE_VALUES, &pprof->inner);
     if (context->comm)
         put_pair(pprof, &pprof->message, SAMPLE_LABEL, "comm", context->comm);
-    put_message(&pprof->out, SAMPLE, &pprof->message);
+    put_message(&pprof->out, PROFILE_SAMPLE, &pprof->message);
 }
 
 static void put_sample_types(struct pprof *pprof, struct profile *profile)
@@ -229,15 +204,17 @@ static void put_sample_types(struct pprof *pprof, struct profile *profile)
             continue;
         AUTO_FREE char *name =
             text_format("%s%ssamples", pprof->out.size ? event->name : "", pprof->out.size ? " " : "");
-        put_pair(pprof, &pprof->out, SAMPLE_TYPE, strings_add(&profile->strings, name),
-                 event->weighs_time ? "nanoseconds" : "count");
-        put_pair(pprof, &pprof->out, SAMPLE_TYPE, event->name,
-                 event->unit == UNIT_NANOSECONDS ? "nanoseconds" : "count");
+        if (!event->unit_name)
+            put_pair(pprof, &pprof->out, PROFILE_SAMPLE_TYPE, strings_add(&profile->strings, name),
+                     event->weighs_time ? "nanoseconds" : "count");
+        put_pair(pprof, &pprof->out, PROFILE_SAMPLE_TYPE, event->name,
+                 event->unit == UNIT_NANOSECONDS ? "nanoseconds" : event->unit_name ?: "count");
     }
     const struct profile_event *first = &profile->events.items[profile_first_used_event(profile)];
     const char *shown =
         profile->events.count && first->has_unequal_periods && first->total.period ? first->name : "samples";
-    put_number(&pprof->out, DEFAULT_TYPE, string_number(pprof, strings_add(&profile->strings, shown)));
+    put_number(&pprof->out, PROFILE_DEFAULT_TYPE,
+               string_number(pprof, strings_add(&profile->strings, shown)));
 }
 
 void export_pprof(const struct export_request *request, struct sink *sink)
@@ -245,7 +222,7 @@ void export_pprof(const struct export_request *request, struct sink *sink)
     struct profile *profile = request->profile;
     AUTO_FREE uint32_t *locations = memory_new(profile->tree.nodes.count, sizeof *locations);
     struct pprof pprof = {.locations = locations};
-    put_bytes(&pprof.strings, STRING, "", 0);
+    put_bytes(&pprof.strings, PROFILE_STRING, "", 0);
     put_sample_types(&pprof, profile);
     /* pprof takes the first mapping for the main binary. */
     const char *program = main_binary(profile);
@@ -256,9 +233,9 @@ void export_pprof(const struct export_request *request, struct sink *sink)
             if (!walk.leaving && profile->tree.nodes.items[walk.node].self.period)
                 put_sample(&pprof, profile, walk.node, profile_context_of(profile, top));
     vector_each(remark, &profile->health.remarks)
-        put_number(&pprof.out, COMMENT, string_number(&pprof, *remark));
+        put_number(&pprof.out, PROFILE_COMMENT, string_number(&pprof, *remark));
     vector_each(note, &profile->health.notes)
-        put_number(&pprof.out, COMMENT, string_number(&pprof, *note));
+        put_number(&pprof.out, PROFILE_COMMENT, string_number(&pprof, *note));
     output_bytes(&pprof.out, pprof.strings.data, pprof.strings.size);
     struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(1);
     size_t room = libdeflate_gzip_compress_bound(compressor, pprof.out.size);
