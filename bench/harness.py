@@ -58,6 +58,10 @@ def run(command: Command, cwd: pathlib.Path = WORK) -> str:
                           stderr=subprocess.STDOUT, text=True, errors="replace").stdout
 
 
+def perf_version(perf: str) -> str:
+    return ".".join(run([perf, "version"]).split()[2].split(".")[:2])
+
+
 def time_once(command: Command, watched: bool, may_fail: bool = False) -> Timing:
     """Times one run. A watched run also gets a time limit and has its peak memory measured, which adds about a millisecond."""
     memory = WORK / "peak-memory"

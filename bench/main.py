@@ -7,6 +7,7 @@ import accounting
 import baseline
 import churn
 import comparing
+import corners
 import doctor
 import graphs
 import growth
@@ -38,6 +39,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "folded-and-pprof": importing.summed,
     "growth": growth.growth,
     "baseline": baseline.against_baseline,
+    "corners": corners.corners,
     "sweep": sweep.profiles,
     "sweep-traces": sweep.traces,
     "sweep-starting": sweep.starting,

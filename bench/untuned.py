@@ -7,7 +7,7 @@ import tempfile
 from typing import Callable
 
 from harness import PROGRAMS, ROOT, WORK, made, run
-from recordings import perf_record, text_file
+from recordings import PYTHON, perf_record, text_file
 
 
 def tiny() -> pathlib.Path:
@@ -38,6 +38,15 @@ def postgres() -> pathlib.Path:
         return perf_record("postgres", ["--call-graph", "dwarf", "--sample-cpu", "-F", 2000], [*user, "sh", "-c", job])
 
 
+def compilers() -> pathlib.Path:
+    """CPython beside a loop of gcc and g++, without stacks. The samples have many distinct addresses in large, stripped files."""
+    sources = " ".join(str(source) for source in sorted((ROOT / "src" / "base").glob("*.c")))
+    loop = (f"while :; do for source in {sources}; do gcc -O2 -D_GNU_SOURCE -I{ROOT}/src -c -o /dev/null $source; done; "
+            f"g++ -O2 -c -o /dev/null {ROOT}/tests/programs/slow_service.cc; done")
+    job = f"timeout 24 sh -c {shlex.quote(loop)} & {PYTHON} {PROGRAMS}/interpreter.py 24; wait"
+    return perf_record("compilers", ["-F", 25000], ["sh", "-c", job])
+
+
 def many_threads() -> pathlib.Path:
     source = ROOT / "tests" / "programs" / "many_threads.c"
     return made("many_threads", lambda path: run(["gcc", "-O2", "-g", "-D_GNU_SOURCE", "-fno-omit-frame-pointer", source, "-o", path]))
@@ -47,4 +56,5 @@ def threads() -> pathlib.Path:
     return perf_record("threads", ["-g", "--sample-cpu", "-c", 50000], [many_threads(), 5000, "0.004"])
 
 
-ALL: dict[str, Callable[[], pathlib.Path]] = {"tiny": tiny, "go": go, "java": java, "postgres": postgres, "threads": threads}
+ALL: dict[str, Callable[[], pathlib.Path]] = {
+    "tiny": tiny, "compilers": compilers, "go": go, "java": java, "postgres": postgres, "threads": threads}
