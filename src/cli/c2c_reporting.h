@@ -1,7 +1,7 @@
 /* The reporting half of c2c, which `c2c` and `c2c report` share. */
 #pragma once
 
-#include "cli/input.h"
+#include "cli/inputs/input.h"
 
 /* The options that choose the form of the report. */
 struct c2c_view_settings {

@@ -14,7 +14,7 @@ struct conventions {
     bool stat_runs_without_counters; /* stat runs its command even if the machine has none of the events. */
     bool report_has_overview; /* Without a flag for its layout, report prints one screen and not all rows. */
     bool report_has_perf_layout;   /* Its headings, column widths and call graphs are those of perf. */
-    bool adds_flags_for_node;      /* See live/session/node_flags.h. */
+    bool adds_flags_for_node;      /* See live/runtimes/node_flags.h. */
     unsigned record_frequency;     /* The samples per second of record, without -F. */
     bool record_adds_stacks;       /* record takes stacks even without -g. */
     bool record_has_perf_messages; /* It announces each file with "[ perf record: ... ]". */

@@ -1,7 +1,7 @@
 /* The formats that export, flame and diff write, and what each needs of a profile. */
 #pragma once
 
-#include "cli/profile_input.h"
+#include "cli/inputs/profile_input.h"
 #include "view/export/exports.h"
 
 struct export_format {

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/input.h"
+#include "cli/inputs/input.h"
 #include "cli/usage.h"
 #include "kernel/tasks/inheritance.h"
 #include "kernel/tasks/signal_relay.h"

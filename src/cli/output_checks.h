@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/input.h"
+#include "cli/inputs/input.h"
 
 /* The file name's ending, from its last dot, or NULL. The ".2" of "flame-1.2" does not count as one. */
 const char *output_ending(const char *path);

@@ -1,7 +1,7 @@
 /* Runs the analyses whose results the profile page shows beside the stacks. */
 #pragma once
 
-#include "cli/selection.h"
+#include "cli/inputs/selection.h"
 #include "view/export/html_panels.h"
 
 /*

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "binary/code.h"
 #include "cli/c2c_recording.h"
-#include "cli/profile_input.h"
+#include "cli/inputs/profile_input.h"
 #include "cli/sampling_options.h"
 #include "kernel/events/refusal.h"
 #include "kernel/events/sample_rate.h"

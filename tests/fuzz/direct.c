@@ -1,11 +1,11 @@
 #include "direct.h"
 
-#include "binary/access_plan.h"
 #include "binary/demangle.h"
 #include "binary/frames/call_site.h"
 #include "binary/frames/frame_ahead.h"
 #include "binary/own_line.h"
-#include "binary/type_flow.h"
+#include "binary/types/access_plan.h"
+#include "binary/types/type_flow.h"
 #include "format/tracepoint/event_printer.h"
 #include "kernel/events/event_spec.h"
 #include "model/runtimes/hotspot/code.h"

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "binary/code.h"
 #include "binary/demangle.h"
-#include "binary/type_flow.h"
+#include "binary/types/type_flow.h"
 #include "model/names/variables.h"
 #include "model/tasks/object_file.h"
 

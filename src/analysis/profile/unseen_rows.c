@@ -175,7 +175,7 @@ static struct owner owner_of_thread(const struct unseen_source *source, const st
 }
 
 /*
- * One thread may exit without reporting its time, as live/session/exit_times.h explains. If it is the only
+ * One thread may exit without reporting its time, as live/account/exit_times.h explains. If it is the only
  * one without a time, it has used what the others have not. Otherwise this returns 0.
  */
 static double time_of_sole_unreported_thread(const struct unseen_source *source)

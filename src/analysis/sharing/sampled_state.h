@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/access_plan.h"
+#include "binary/types/access_plan.h"
 #include "model/stacks/resolver.h"
 
 struct sampled_state {

@@ -9,8 +9,8 @@
 #include "analysis/sharing/line_key.h"
 #include "analysis/sharing/memory_source.h"
 #include "analysis/sharing/overlap.h"
-#include "binary/declaration.h"
-#include "binary/members.h"
+#include "binary/types/declaration.h"
+#include "binary/types/members.h"
 #include "model/recording.h"
 
 /* The accesses that one instruction of one thread made to one address. */

@@ -7,7 +7,7 @@
 #include "analysis/sharing/sampled_state.h"
 #include "analysis/sharing/sharing.h"
 #include "base/workers.h"
-#include "binary/type_flow.h"
+#include "binary/types/type_flow.h"
 #include "model/names/namer.h"
 
 struct reader {

@@ -121,7 +121,7 @@ static void add_to_process(struct task_entry *process, const struct lifetime *th
 
 /*
  * Sets each thread's CPU time. The kernel does not report it for some threads that exit: see
- * live/session/exit_times.h. Their samples may lack the time in the kernel, so the part of the recording's
+ * live/account/exit_times.h. Their samples may lack the time in the kernel, so the part of the recording's
  * total that no thread accounts for is divided among them, in proportion to their samples.
  */
 static void find_cpu_times(struct task_times *times, const struct account *account)

@@ -3,7 +3,7 @@
 #include "binary/elf_image.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/profile_input.h"
+#include "cli/inputs/profile_input.h"
 #include "live/this_system.h"
 #include "view/file/build_id_list.h"
 

@@ -1,7 +1,7 @@
 /* perfglass evlist: lists the events of a recording. */
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/input.h"
+#include "cli/inputs/input.h"
 #include "view/file/event_list.h"
 
 struct evlist_settings {

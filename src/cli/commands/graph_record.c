@@ -1,8 +1,8 @@
 /* perfglass graph record: traces the kernel's function calls and interrupts into a trace.dat file. */
 #include "base/text.h"
-#include "cli/call_input.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/inputs/call_input.h"
 #include "cli/sampling_options.h"
 #include "live/graph/graph_recorder.h"
 

@@ -1,9 +1,9 @@
 /* perfglass graph report: shows a trace of function calls as a graph, as statistics or as a timeline. */
 #include "analysis/calls/to_profile.h"
 #include "base/text.h"
-#include "cli/call_input.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/inputs/call_input.h"
 #include "cli/output_checks.h"
 #include "view/calls/call_page.h"
 #include "view/calls/call_summary.h"

@@ -3,7 +3,7 @@
 #include "cli/c2c_recording.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/input.h"
+#include "cli/inputs/input.h"
 #include "view/sharing/access_view.h"
 
 struct mem_report_settings {

@@ -11,7 +11,7 @@
 #include "cli/console.h"
 #include "cli/conventions.h"
 #include "cli/graph_option.h"
-#include "cli/profile_input.h"
+#include "cli/inputs/profile_input.h"
 #include "cli/thread_reports.h"
 #include "view/file/file_header.h"
 #include "view/file/file_summary.h"

@@ -1,5 +1,5 @@
 #include "live/session/running_tasks.h"
-#include "live/session/moved_code.h"
+#include "live/runtimes/moved_code.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -46,7 +46,7 @@ struct sampling_options {
     bool starts_disabled;
     bool no_python_frames; /* See live/readers/interpreters.h. */
     bool is_python;        /* Python frames will be read from the target: see live/readers/python_rate.h. */
-    bool no_node_flags;    /* See live/session/node_flags.h. */
+    bool no_node_flags;    /* See live/runtimes/node_flags.h. */
     /* Which event sampling_configure chose, if the user gave none. */
     enum { DEFAULT_UNUSED, DEFAULT_CYCLES, DEFAULT_CLOCK } default_event;
 };

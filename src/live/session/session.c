@@ -1,5 +1,5 @@
 #include "live/session/session.h"
-#include "live/session/moved_code.h"
+#include "live/runtimes/moved_code.h"
 
 #include "base/clock.h"
 #include "base/text.h"

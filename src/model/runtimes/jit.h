@@ -1,7 +1,7 @@
 /*
  * The names of the JIT code of one process image, which lasts from a fork or exec to the next exec or the
  * exit. They come from the recording itself, from the runtime's files on disk (jit_files.h), or, while
- * we record, from what has been read of those files so far (live/session/jit_watch.h).
+ * we record, from what has been read of those files so far (live/runtimes/jit_watch.h).
  */
 #pragma once
 
