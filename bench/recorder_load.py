@@ -86,7 +86,9 @@ def losses() -> None:
         "The same, with a new file every 0.5 s": ["-F", 20000, "--switch-output=0.5s", *pythons],
         "1,000 runnable threads": ["./crowd", 1000, 5],
     }
-    users = {"As root": [], "As an ordinary user": NOBODY.split()} if os.geteuid() == 0 else {"As an ordinary user": []}
+    users: dict[str, list[str]] = {"As an ordinary user": []}
+    if os.geteuid() == 0:
+        users = {"As root": [], "As an ordinary user": NOBODY.split()}
     heading("Samples lost, with default rings", "Load", *users)
     for title, options in cases.items():
         cells = []

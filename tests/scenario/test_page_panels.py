@@ -59,8 +59,8 @@ def test_lines_and_instructions_are_those_of_annotate(sampled, browser):
         assert sorted(row for row in tab.rows("#source-lines") if row[0]) == sorted(
             [f"{line['percent']:.2f}%", str(line["samples"]), f"code.c:{line['line']}", line["text"]] for line in function["lines"])
         instructions = tab.rows("#instructions")
-        assert [[*row[1:3], row[-1]] for row in instructions] == [[str(each["samples"] or ""), each["address"], each["text"]]
-                                                      for each in function["instructions"]]
+        assert [[*row[1:3], row[-1]] for row in instructions] == [
+            [str(each["samples"] or ""), each["address"], each["text"]] for each in function["instructions"]]
         assert [row[0] for row in instructions if row[0]] == re.findall(r"(?m)^ *([\d.]+%) +\w+:  ", text)
         assert not tab.texts("img") and tab.broken_words() == []
         tab.press("#functions tbody tr:has-text('warm')", "Enter")

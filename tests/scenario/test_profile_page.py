@@ -301,7 +301,8 @@ def test_the_page_has_the_reports_figures_for_other_peoples_recordings(browser):
         if path.stat().st_size > 2 * 10**6 or perfglass("flame", "-i", path, status=None).returncode:
             continue
         tab = browser.open("flame.html")
-        events = [event for event in report("--sort", "dso,symbol", path=path)["events"] if any(row["self_period"] for row in event["rows"])]
+        events = [event for event in report("--sort", "dso,symbol", path=path)["events"]
+                  if any(row["self_period"] for row in event["rows"])]
         if not events:
             assert tab.text("#total") == "There are no samples."
             continue

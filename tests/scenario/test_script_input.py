@@ -137,7 +137,7 @@ def test_formats_with_a_timeline():
     assert sorted((line["time"] // 10**9, line["period"]) for line in lines) == [(4998, 20), (4998, 300), (4999, 1), (5000, 4000)]
     events = json.loads(perfglass("export", "--format", "chrome", "-i", path).stdout)["traceEvents"]
     assert {event["tid"] for event in events if event["name"] == "main"} == {25607, 12}
-    assert 100 <= int(re.search(r'"slices":(\d+)', perfglass("flame", "-o", "-", "-i", path).stdout)[1]) <= 240
+    assert '"slice_ns":16384,' in perfglass("flame", "-o", "-", "-i", path).stdout, "so few samples keep their order"
     saved(text_of("comm tid event sym"))
     assert "each sample's time" in perfglass("export", "--format", "chrome", "-i", path, status=1).stderr
 

@@ -94,6 +94,6 @@ def test_appendix_1_with_java_methods():
     stacks = perfglass("export", "--format", "folded", "-i", STORED / "java-1.data").stdout
     assert ";[call_stub];Calls.main;Calls.chain;Calls.middle;Calls.inner 2\n" in stacks
     result = as_json("report", "-i", STORED / "java-1.data", "--sort", "srcline")
-    lines = {row["srcline"]: row["self"] for row in result["events"][0]["rows"] if row["self"] and row["srcline"].startswith("Calls")}
+    lines = {row["srcline"]: row["self"] for row in result["events"][0]["rows"] if row["self"] and row["srcline"].startswith("Calls.")}
     assert lines == {"Calls.java:12": 9, "Calls.java:30": 5, "Calls.java:16": 2}
     assert (result["health"]["complete"], result["health"]["samples"], result["health"]["unnamed"]) == (True, 20, 0)

@@ -331,11 +331,34 @@ def unpack(text):
             number = shift = 0
 
 
+def frames_of_nodes(data):
+    """src/view/page/profile/model/data.js describes the encoding of the nodes and of the buckets."""
+    numbers, parents, frames, callees = unpack(data["nodes"]), [0], [0], collections.defaultdict(list)
+    for code in numbers:
+        parent = len(parents) - 1
+        for _ in range(code & 1 and next(numbers)):
+            parent = parents[parent]
+        frames.append(callees[frames[parent]][code // 2 - 1] if code > 1 else next(numbers))
+        parents.append(parent)
+        if code <= 1 and parents[parent]:
+            callees[frames[parent]].append(frames[-1])
+    return frames
+
+
+def weights_of_nodes(data):
+    numbers, node, weight = unpack(data["buckets"]), 0, 0
+    for code in numbers:
+        if code & 2:
+            node, _thread, _slices = 0, next(numbers), next(numbers)
+        node, weight = node + (code >> 2), next(numbers) if code & 1 else weight
+        yield node, weight
+
+
 def page_weights():
     page = perfglass("export", "--format", "html").stdout
     data = json.loads(re.search(r'id="data">(.*?)</script>', page, re.DOTALL)[1])
-    frames, weights = list(unpack(data["nodes"]))[1::2], list(unpack(data["weights"]))
-    return summed((data["names"][frames[node]], weight) for node, weight in zip(weights[::4], weights[3::4]))
+    frames = frames_of_nodes(data)
+    return summed((data["names"][frames[node]], weight) for node, weight in weights_of_nodes(data))
 
 
 def exported(name):

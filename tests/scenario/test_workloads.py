@@ -160,8 +160,8 @@ def test_top_passes_on_the_status_from_its_screen_too(terminal):
 @pytest.mark.parametrize("launcher", [("stat", "--json"), ("stat", "--json", "-o", "/dev/stdout"), ("stat", "-x,"), ("top", "--json"),
                                       ("flame", "-o", "-"), ("record", "-o", "/dev/stdout")], ids=" ".join)
 def test_the_commands_output_stays_out_of_a_result_that_a_program_reads(launcher):
-    result = perfglass(*launcher, "--", "sh", "-c", "echo no''ise")
-    assert result.stdout and "noise" not in result.stdout and "noise" in result.stderr
+    result = perfglass(*launcher, "--", "sh", "-c", "echo chat''ter")
+    assert result.stdout and "chatter" not in result.stdout and "chatter" in result.stderr
 
 
 def test_the_command_keeps_standard_output_when_the_result_goes_elsewhere():

@@ -131,7 +131,8 @@ export class FunctionTables {
     this.functions.replaceChildren(this.table);
     if (hadFocus) focusFirstRow(this.functions);
     const which = [searchText && "that match", zoomed.parent && "in the zoom"].filter(Boolean).join(", ");
-    this.heading.textContent = `${comparison?.byFile ? "Files" : "Functions"} ${which}${rows.length ? "" : ": none"}`;
+    const subject = comparison?.byFile ? "Files" : "Functions";
+    this.heading.textContent = `${subject} ${which}${rows.length ? "" : ": none"}`;
   }
 
   /**
