@@ -91,20 +91,9 @@ def stand_in():
     return StandIn
 
 
-def mark_later_cases(items):
-    """Of a test with `slow_cases`, the ordinary build needs to run only the first case, because the sanitizers' pass runs them all."""
-    seen = set()
-    for item in items:
-        if item.get_closest_marker("slow_cases") and not any(map(item.get_closest_marker, ("plain", "guest", "full"))):
-            if item.function in seen:
-                item.add_marker(pytest.mark.later_case)
-            seen.add(item.function)
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """A module's guest boots once, so its guest tests stay on one worker. They are slow, so they start first."""
-    mark_later_cases(items)
     items.sort(key=lambda item: not item.get_closest_marker("guest"))
     for item in items:
         if item.get_closest_marker("guest") and config.pluginmanager.hasplugin("xdist"):

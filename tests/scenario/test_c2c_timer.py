@@ -50,7 +50,6 @@ def examined(*command, **options):
 @pytest.mark.parametrize("name, compiler, threads", [
     *((name, "gcc", 2) for name in QUICK),
     *(pytest.param(name, "clang", 4, marks=pytest.mark.full) for name in CASES if name not in HANDING_OVER)])
-@pytest.mark.slow_cases
 def test_suite(name, compiler, threads):
     result = examined(built(name, compiler=compiler), threads, MILLISECONDS)
     assert CASES[name].is_met_by(result, threads), result["lines"]

@@ -50,7 +50,6 @@ def while_readers_run():
 
 @pytest.mark.threaded
 @pytest.mark.parametrize("mode", ["frame", "recursion", "threads", "quick"])
-@pytest.mark.slow_cases
 def test_an_ordinary_user_gets_stacks_beyond_the_copy(mode, start):
     command = ("sh", "-c", f"while {deep_stack()} threads {4 * CALLS}; do :; done") if mode == "threads" else (deep_stack(), mode, ENDLESS)
     record_until_whole(start, *command, recorder=unprivileged())

@@ -63,7 +63,6 @@ def assert_chain_is_right(stacks):
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.xdist_group("java")
-@pytest.mark.slow_cases
 def test_methods_have_their_callers_and_lines(mode, version):
     record(*while_it_is_read(*MODES[mode], version=version))
     stacks = folded()

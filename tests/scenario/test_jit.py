@@ -79,7 +79,6 @@ def record_in_steps(start, *arguments):
     ("list=first run=0.03 pause list=first run=0.03", ["first"]),
     ("list=first run=0.03 pause list=recompiled run=0.03", [UNNAMED]),
 ])
-@pytest.mark.slow_cases
 def test_each_image_keeps_its_own_names(jit, start, mode, steps, expected):
     record_in_steps(start, *mode, jit, *steps.split())
     assert names_in_order() == expected
@@ -91,7 +90,6 @@ def test_each_image_keeps_its_own_names(jit, start, mode, steps, expected):
     ("list=first run=0.1 exec run=0.1 list=second run=0.1", [[UNNAMED, "second"]]),
 ])
 @pytest.mark.parametrize("recorder", ["perf", "ours unfinished"])
-@pytest.mark.slow_cases
 def test_a_map_that_is_read_afterwards_names_only_its_writer(jit, recorder, steps, right_answers):
     needs_same_host()
     if recorder == "perf":
@@ -250,7 +248,6 @@ def test_short_jit_processes_keep_their_names_in_little_memory(jit, command):
 
 
 @pytest.mark.parametrize("command", ["record -q", "top --json -d 0.2"])
-@pytest.mark.slow_cases
 def test_names_and_counts_outlive_their_released_processes(jit, command):
     """Enough processes come and go that the first are released, which happens some seconds after their exit."""
     needs_perf_events()

@@ -161,7 +161,6 @@ FULL = pytest.mark.full
     ("c", ["-O2"]), ("c", ["-O0"]), ("c", ["-fno-omit-frame-pointer"]), ("c", ["-static"]), ("cc", ["-O2"]), ("cc", ["-O0"]),
     ("rs", ["-O"]), pytest.param("rs", [], marks=FULL), pytest.param("rs", ["-O", "-Cforce-frame-pointers"], marks=FULL),
     pytest.param("cc", ["-fno-omit-frame-pointer"], marks=FULL)])
-@pytest.mark.slow_cases
 def test_each_kind_of_lock_has_its_name_its_waiter_and_its_holder(language, flags, start):
     only_polled = ("table", "history", "index", "robust", "inheriting", "timed") * (language != "rs")
 

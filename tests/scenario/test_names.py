@@ -53,7 +53,6 @@ def record_script(recorder, *parts):
 @WITH_AND_WITHOUT_ID
 @pytest.mark.parametrize("when", ["during", "after"])
 @pytest.mark.parametrize("recorder", RECORDERS)
-@pytest.mark.slow_cases
 def test_a_changed_binary_never_lends_its_names(recorder, when, link):
     if recorder not in ("ours", "ours compressed", "ours piped") and when == "during":
         needs_same_host()
@@ -85,7 +84,6 @@ def test_perfs_hard_link_into_its_cache_is_not_taken_for_a_rewrite(then, is_name
 @WITH_AND_WITHOUT_ID
 @pytest.mark.parametrize("change", ["rebuilt", "overwritten"])
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
-@pytest.mark.slow_cases
 def test_two_builds_from_one_path(recorder, change, link):
     if recorder == "perf":
         needs_same_host()
@@ -107,7 +105,6 @@ def test_a_plugin_reloaded_at_one_address(recorder):
 @WITH_AND_WITHOUT_ID
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
 @pytest.mark.parametrize("kind", ["chroot", "namespace"])
-@pytest.mark.slow_cases
 def test_an_exited_container_with_another_file_on_the_host(kind, recorder, link):
     if recorder == "perf":
         needs_same_host()
@@ -164,7 +161,6 @@ def assert_whole_stacks():
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
-@pytest.mark.slow_cases
 def test_linkers_and_compilers(compiler, linker):
     tool(f"ld.{linker}")
     perf_record("--call-graph", "dwarf", "-F", 999, program("spin.c", "-g", f"-fuse-ld={linker}", compiler=compiler))
@@ -201,7 +197,6 @@ SPLIT = "objcopy --only-keep-debug app app.debug; strip app; "
     ("-gsplit-dwarf", ":"),
     ("-gsplit-dwarf -gdwarf-4", ":"),
 ])
-@pytest.mark.slow_cases
 def test_forms_of_debug_information(flags, preparation):
     run("sh", "-ec", f"gcc -O2 -g {flags} {PROGRAMS / 'spin.c'} -o app; {preparation}")
     perf_record("--call-graph", "dwarf", "-F", 999, "./app")
@@ -285,7 +280,6 @@ def node():
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 @pytest.mark.parametrize("recorder", ["ours", "perf"])
-@pytest.mark.slow_cases
 def test_node_stacks_pass_through_jit_and_native_frames(node, recorder, flag):
     """At this rate, a ring holds a third of a second, which is long enough for node to start."""
     perf_map = node(functools.partial(record, "-F", 100) if recorder == "ours" else functools.partial(perf_record, "-g", "-k", "mono"),

@@ -72,7 +72,6 @@ def perfs_counts(*options):
 
 
 @pytest.mark.parametrize("options", [(), ("-g",), ("--call-graph", "dwarf,128"), ("-z",), ("--threads",), ("--overwrite",)])
-@pytest.mark.slow_cases
 def test_samples_per_symbol_agree_with_perf(options):
     if "-z" in options:
         needs_same_host()  # the file lists no build id for the kernel
@@ -98,7 +97,6 @@ def test_perfs_stack_dumps_unwind_to_perfs_frames():
 
 @pytest.mark.parametrize("options", [(), ("--ns", "-F", "+pid"), ("-F", "-period,-dso"), ("-F", "comm,tid,time,ip,sym"),
                                      ("--show-task-events", "--show-mmap-events", "-F", "comm,pid,time")])
-@pytest.mark.slow_cases
 def test_script_prints_perfs_text(options):
     perf_record("-e", "task-clock:u", program("spin.c", "-static"))
     ours, theirs = (run(reader, "script", *options).stdout.splitlines() for reader in (PERFGLASS, tool("perf")))

@@ -40,7 +40,6 @@ STACK_CASES = [
 
 
 @pytest.mark.parametrize("mode, flags, inside", STACK_CASES)
-@pytest.mark.slow_cases
 def test_default_stacks_reach_main(mode, flags, inside):
     record(program("stacks.c", "-fomit-frame-pointer" if "-O0" not in flags else "-O0", *flags), 0.15, mode)
     stacks = folded_without_kernel()
@@ -82,7 +81,6 @@ def test_an_ordinary_user_gets_stacks_and_learns_what_went_unsampled():
 @pytest.mark.parametrize("options", [(), ("-z",), ("--keep-stacks",), ("--call-graph", "fp"), ("--call-graph", "none"),
                                      ("-e", "{cpu-clock,task-clock}", "-e", "page-faults"), ("-e", "{cpu-clock,faults}:S"),
                                      ("-d", "--sample-cpu", "--switch-events", "-k", "raw", "-N", "-c", 500000)])
-@pytest.mark.slow_cases
 def test_perf_reads_our_files(options):
     script = program("spin.c") if options else f"{program('spin.c')} 0.04; {program('stacks.c')} 0.04 too-deep"
     record(*options, "--", "sh", "-c", script)
@@ -273,7 +271,6 @@ def test_switch_output_gives_files_that_stand_alone():
 
 @pytest.mark.parametrize("options", [("--overwrite", *SMALL_STACKS), ("--overwrite", "--call-graph", "fp"),
                                      ("-e", "cpu-clock/overwrite/", *SMALL_STACKS)])
-@pytest.mark.slow_cases
 def test_the_flight_recorder_writes_on_a_signal_and_at_exit(options):
     spin = program("spin.c", "-fno-omit-frame-pointer")
     record(*options, "sh", "-c",

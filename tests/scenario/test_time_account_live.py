@@ -39,7 +39,6 @@ def assert_kernel_has_the_unseen_time(result):
 
 @pytest.mark.parametrize("options", [(), ("--overwrite",), ("--overwrite", "--call-graph", "fp"), ("-e", "{cpu-clock,page-faults}:S"),
                                      ("-e", "cpu-clock,page-faults"), ("-z",), ("--no-inherit",)], ids=" ".join)
-@pytest.mark.slow_cases
 def test_kernel_time_is_a_row_in_every_mode(options):
     run(*unprivileged(), "record", *(() if "-e" in options else ("-e", "cpu-clock")), *options, phases(), *MOSTLY_KERNEL)
     result = report()
@@ -155,7 +154,6 @@ def test_a_pause_is_left_out_of_the_totals(start):
 
 
 @pytest.mark.parametrize("stacks, used_ms, covered_ms", [("fp", 800, 600), ("dwarf,512", 2600, 2300)])
-@pytest.mark.slow_cases
 def test_a_snapshot_accounts_only_for_the_time_that_it_covers(stacks, used_ms, covered_ms, one_cpu):
     record("-e", "cpu-clock", "--overwrite", "-m", 4, "--call-graph", stacks, phases(), f"main:alpha:{used_ms * 1000}:1")
     health = report()["health"]

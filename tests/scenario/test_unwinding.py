@@ -259,7 +259,6 @@ CAUSES = [
 
 
 @pytest.mark.parametrize("mode, flags, options, expected, curing_flags, curing_options", CAUSES)
-@pytest.mark.slow_cases
 def test_health_names_the_cause_and_its_cure_works(mode, flags, options, expected, curing_flags, curing_options):
     record(*options, program("odd_stacks.c", *flags), mode)
     assert re.search(expected, cut_notes()[0])

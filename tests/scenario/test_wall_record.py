@@ -97,7 +97,6 @@ FULL = pytest.mark.full
     ("c", ()), ("c", ("-O0",)), ("c", (POINTERS,)), ("cc", ()), ("rs", ("-O",)),
     pytest.param("cc", ("-O0",), marks=FULL), pytest.param("cc", (POINTERS,), marks=FULL),
     pytest.param("rs", (), marks=FULL), pytest.param("rs", ("-O", "-Cforce-frame-pointers"), marks=FULL)])
-@pytest.mark.slow_cases
 def test_each_kind_of_wait_has_its_stack_object_and_length(language, flags, start):
     recorder = start(*unprivileged(), *WALL, built(language, *flags), **PIPES)
     expected = expected_waits(recorder.stdout)

@@ -13,8 +13,8 @@ static void keep_busiest(const struct task_times *times, task_rows *rows)
     if (rows->count <= MOST_TASK_ROWS)
         return;
     AUTO_VECTOR u64_vector running = {0};
-    vector_each(row, rows)
-        vector_push(&running, task_row_times(times, *row).states.running);
+    for (size_t i = 0; i < rows->count; i++)
+        vector_push(&running, task_row_times(times, rows->items[i]).states.running);
     numbers_sort(&running);
     const uint64_t *least = running.items + running.count - MOST_TASK_ROWS;
     size_t kept = 0, ties = 0;
