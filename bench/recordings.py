@@ -43,7 +43,7 @@ def interpreter(name: str = "interpreter", seconds: float = 12.5) -> pathlib.Pat
 def build() -> pathlib.Path:
     sources = [source for folder in ("base", "format", "model", "kernel") for source in sorted((ROOT / "src" / folder).rglob("*.c"))]
     (WORK / "sources.txt").write_text("".join(f"{sources[i % len(sources)]}\n" for i in range(400)))
-    flags = f"-O2 -D_GNU_SOURCE -I{ROOT}/src -I/usr/include/traceevent -I/usr/include/tracefs"
+    flags = f"-O2 -D_GNU_SOURCE -DPERFGLASS_STATIC=0 -I{ROOT}/src -I/usr/include/traceevent -I/usr/include/tracefs"
     return perf_record("build", ["--call-graph", "dwarf,16384", "-F", 550],
                        ["sh", "-c", f"xargs -P2 -n1 gcc {flags} -c -o /dev/null <sources.txt"])
 
