@@ -65,7 +65,7 @@ def perf_version(perf: str) -> str:
 def time_once(command: Command, watched: bool, may_fail: bool = False) -> Timing:
     """Times one run. A watched run also gets a time limit and has its peak memory measured, which adds about a millisecond."""
     memory = WORK / "peak-memory"
-    watchers: Command = ["/usr/bin/time", "-qf", "%M", "-o", memory, "timeout", "-sKILL", "--foreground", LIMIT_SECONDS]
+    watchers: Command = ["/usr/bin/time", "-qf", "%M", "-o", memory, "timeout", "-sKILL", LIMIT_SECONDS]
     start = time.perf_counter()
     status = subprocess.call(words([*(watchers if watched else []), *command]), cwd=WORK, stdin=subprocess.DEVNULL,
                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
