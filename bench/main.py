@@ -54,6 +54,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "aliasing": accounting.aliasing,
     "workers": recorder_load.workers,
     "losses": recorder_load.losses,
+    "small-rings": recorder_load.small_rings,
     "thread-cost": recorder_load.thread_cost,
     "always-on": recorder_load.always_on,
     "switch-cost": accounting.switch_cost,

@@ -75,6 +75,6 @@ is 128 plus the signal number if a signal ended the command, and 126 or 127 if i
 	perf's cache of binaries, which is only read (default: _~/.debug_)
 
 *XDG\_CACHE\_HOME*
-	The directory below which the kernel's symbols are cached, as _perfglass/kallsyms_ (default: _~/.cache_)
+	The directory below which the kernel's symbols and decompressed debug information are cached, in _perfglass_ (default: _~/.cache_)
 
 # COMMANDS

@@ -106,6 +106,7 @@ sources = files(
   'base/sort.c',
   'base/text.c',
   'base/trusted_path.c',
+  'base/user_cache.c',
   'base/workers.c',
   'binary/binary.c',
   'binary/code.c',

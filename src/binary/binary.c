@@ -18,7 +18,8 @@ struct binary {
     char *root, *path, *debug_path;
     const struct file_search *search;
     LAZY(struct elf_image *) debug_file, alternate;
-    LAZY(symbol_table) functions, unwind_functions, variables, got_slots;
+    LAZY(struct indexed_symbols) functions, unwind_functions;
+    LAZY(symbol_table) variables, got_slots;
     LAZY(struct dwarf_source *) eh_frame, eh_frame_without_index, debug_frame;
     LAZY(struct debug_info *) inlines, everything;
     LAZY(struct go_tables *) go;
@@ -58,8 +59,8 @@ void binary_close(struct binary *binary)
     dwarf_source_close(binary->eh_frame.value);
     dwarf_source_close(binary->eh_frame_without_index.value);
     dwarf_source_close(binary->debug_frame.value);
-    vector_free(&binary->functions.value);
-    vector_free(&binary->unwind_functions.value);
+    indexed_symbols_free(&binary->functions.value);
+    indexed_symbols_free(&binary->unwind_functions.value);
     vector_free(&binary->variables.value);
     vector_free(&binary->got_slots.value);
     layout_cache_free(&binary->layouts);
@@ -138,22 +139,31 @@ static symbol_table read_unwind_functions(const struct binary *binary)
     return table;
 }
 
+static const struct indexed_symbols *functions_of(struct binary *binary)
+{
+    return FORCE(binary, functions, indexed_symbols_new(read_symbols(binary, SYMBOLS_OF_CODE)));
+}
+
+/* The nameless extent of the function that the unwind tables have at `address`, or NULL. */
+static const struct symbol *unwind_function_at(struct binary *binary, uint64_t address)
+{
+    return indexed_symbols_find(
+        FORCE(binary, unwind_functions, indexed_symbols_new(read_unwind_functions(binary))), address);
+}
+
 const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
 {
-    const struct symbol *symbol =
-        symbol_table_find(FORCE(binary, functions, read_symbols(binary, SYMBOLS_OF_CODE)), address);
+    const struct symbol *symbol = indexed_symbols_find(functions_of(binary), address);
     if (symbol && !symbol->open_ended)
         return symbol;
     /* A symbol without a size must not extend into a later function that the unwind tables know of. */
-    const struct symbol *extent =
-        symbol_table_find(FORCE(binary, unwind_functions, read_unwind_functions(binary)), address);
+    const struct symbol *extent = unwind_function_at(binary, address);
     return symbol && (!extent || extent->start <= symbol->start) ? symbol : extent;
 }
 
 bool binary_names_part_of(struct binary *binary, const struct symbol *extent)
 {
-    const struct symbol *last =
-        vector_floor(&binary->functions.value, start, extent->start + extent->size - 1);
+    const struct symbol *last = indexed_symbols_floor(functions_of(binary), extent->start + extent->size - 1);
     return last &&
            (last->start >= extent->start || (!last->open_ended && last->start + last->size > extent->start));
 }
@@ -166,7 +176,7 @@ const struct symbol *binary_variable_at(struct binary *binary, uint64_t address)
 static symbol_table read_got_slots(struct binary *binary)
 {
     symbol_table slots = {0};
-    elf_symbols_add_got(binary->image, FORCE(binary, functions, read_symbols(binary, SYMBOLS_OF_CODE)),
+    elf_symbols_add_got(binary->image, &functions_of(binary)->table,
                         FORCE(binary, variables, read_symbols(binary, SYMBOLS_OF_DATA)), &slots);
     return slots;
 }
@@ -274,7 +284,7 @@ static struct dwarf_source *open_debug_frame(struct binary *binary)
 static const struct unwind_rule *read_unindexed_rule(struct binary *binary, uint64_t address,
                                                      struct arena *arena)
 {
-    if (!symbol_table_find(FORCE(binary, unwind_functions, read_unwind_functions(binary)), address))
+    if (!unwind_function_at(binary, address))
         return NULL;
     struct dwarf_source *frames = *FORCE(binary, eh_frame_without_index,
                                          dwarf_source_open(binary->image, NULL, USE_EH_FRAME_WITHOUT_INDEX));

@@ -1,12 +1,20 @@
 #include "binary/dwarf_source.h"
 
+#include "base/file.h"
+#include "base/intern.h"
 #include "base/text.h"
+#include "base/user_cache.h"
 #include "base/workers.h"
+
+#include <inttypes.h>
+
+/* Less than this is decompressed in about a millisecond. */
+enum { SMALLEST_CACHED = 1 << 20 };
 
 struct dwarf_source {
     enum dwarf_use use;
     struct bytes contents;
-    bool unpacked; /* `contents` is an unpacked_file that we own. */
+    enum { IN_IMAGE, UNPACKED, CACHED } storage; /* Unless it is in the image, it is an unpacked_file. */
     struct dwarf_source *alternate;
     pthread_mutex_t lock;
     struct dwarf_handle *idle;
@@ -42,6 +50,7 @@ struct unpacked_file {
 struct unpacking {
     const struct elf_image *image;
     const struct elf_section *sources[MOST_SECTIONS];
+    size_t count, size; /* of the sources, and of the file */
     struct unpacked_file *file;
 };
 
@@ -54,10 +63,10 @@ static void unpack_section(void *context, unsigned worker, size_t index)
         section->sh_size = 0;
 }
 
-static struct bytes unpack_sections(const struct elf_image *image, enum dwarf_use use)
+static struct unpacked_file lay_out(struct unpacking *unpacking, enum dwarf_use use)
 {
+    const struct elf_image *image = unpacking->image;
     struct unpacked_file layout = {.header = image->header};
-    struct unpacking unpacking = {.image = image};
     size_t count = 0, size = sizeof layout, names_size = 1;
     for (size_t i = sections_of_use[use].first; i < sections_of_use[use].end; i++) {
         const struct elf_section *source = elf_image_section(image, debug_sections[i]);
@@ -72,7 +81,7 @@ static struct bytes unpack_sections(const struct elf_image *image, enum dwarf_us
                                 .sh_addralign = 1};
         names_size = (size_t)(stpcpy(layout.names + names_size, debug_sections[i]) + 1 - layout.names);
         size += round_up(section->sh_size, 8);
-        unpacking.sources[count++] = source;
+        unpacking->sources[count++] = source;
     }
     layout.sections[1] = (Elf64_Shdr){
         .sh_type = SHT_STRTAB, .sh_offset = offsetof(struct unpacked_file, names), .sh_size = names_size};
@@ -82,10 +91,40 @@ static struct bytes unpack_sections(const struct elf_image *image, enum dwarf_us
     layout.header.e_shentsize = sizeof(Elf64_Shdr);
     layout.header.e_shnum = (uint16_t)(count + 2);
     layout.header.e_shstrndx = 1;
-    unpacking.file = pages_new(size);
+    unpacking->count = count;
+    unpacking->size = size;
+    return layout;
+}
+
+/* The name depends on the sections' bytes, so a cached file never belongs to another build. */
+static char *name_in_cache(const struct unpacking *unpacking)
+{
+    struct digest digests[MOST_SECTIONS];
+    for (size_t i = 0; i < unpacking->count; i++)
+        digests[i] = digest_of(unpacking->sources[i]->data.data, unpacking->sources[i]->data.size);
+    struct digest all = digest_of(digests, unpacking->count * sizeof *digests);
+    return text_format(EVICTABLE_PREFIX "%016" PRIx64 "%016" PRIx64, all.high, all.low);
+}
+
+static void unpack_sections(struct dwarf_source *source, const struct elf_image *image)
+{
+    struct unpacking unpacking = {.image = image};
+    const struct unpacked_file layout = lay_out(&unpacking, source->use);
+    bool is_cached = source->use >= USE_INLINES && unpacking.size >= SMALLEST_CACHED;
+    AUTO_FREE char *name = is_cached ? name_in_cache(&unpacking) : NULL;
+    source->storage = CACHED;
+    if (name && user_cache_map(name, &source->contents) && source->contents.size == unpacking.size &&
+        memcmp(source->contents.data, &layout, sizeof layout) == 0)
+        return;
+    file_unmap(&source->contents);
+    source->storage = UNPACKED;
+    unpacking.file = pages_new(unpacking.size);
     *unpacking.file = layout;
-    workers_run(count, unpack_section, &unpacking);
-    return (struct bytes){.data = (const uint8_t *)unpacking.file, .size = size};
+    workers_run(unpacking.count, unpack_section, &unpacking);
+    source->contents = (struct bytes){.data = (const uint8_t *)unpacking.file, .size = unpacking.size};
+    /* A damaged section has lost its size. */
+    if (name && memcmp(unpacking.file->sections, layout.sections, sizeof layout.sections) == 0)
+        user_cache_store(name, source->contents, (struct bytes){0});
 }
 
 static bool has_compressed_sections(const struct elf_image *image)
@@ -111,13 +150,13 @@ static struct dwarf_source *source_over(const struct elf_image *image, enum dwar
 {
     struct dwarf_source *source = NEW(struct dwarf_source);
     source->use = use;
-    source->unpacked = use == USE_EH_FRAME
-                           ? has_late_index(image)
-                           : use == USE_EH_FRAME_WITHOUT_INDEX || has_compressed_sections(image);
-    if (!source->unpacked)
+    bool needs_unpacking = use == USE_EH_FRAME
+                               ? has_late_index(image)
+                               : use == USE_EH_FRAME_WITHOUT_INDEX || has_compressed_sections(image);
+    if (!needs_unpacking)
         source->contents = image->contents;
     else if (!image->swapped)
-        source->contents = unpack_sections(image, use);
+        unpack_sections(source, image);
     return source;
 }
 
@@ -156,8 +195,10 @@ static void handle_close(struct dwarf_handle *handle)
 
 static void source_free(struct dwarf_source *source)
 {
-    if (source && source->unpacked)
+    if (source && source->storage == UNPACKED)
         pages_free((void *)source->contents.data, source->contents.size);
+    else if (source && source->storage == CACHED)
+        file_unmap(&source->contents);
     free(source);
 }
 

@@ -22,3 +22,21 @@ typedef VECTOR(struct symbol) symbol_table;
 /* Sorts the table, keeps the best of each address's aliases, and ends open-ended symbols at the next one. */
 void symbol_table_finish(symbol_table *table);
 const struct symbol *symbol_table_find(const symbol_table *table, uint64_t address);
+
+/*
+ * A finished table with an index that divides its addresses into equal parts. A look-up in a large table then
+ * costs two cache misses instead of ten.
+ */
+struct indexed_symbols {
+    symbol_table table;
+    unsigned part_bits; /* A part has this many bits of address, and the first begins at the first symbol. */
+    size_t part_count;
+    uint32_t *part_starts; /* how many symbols start before each part, and at the end how many there are */
+};
+
+/* Takes ownership of the table. */
+struct indexed_symbols indexed_symbols_new(symbol_table table);
+const struct symbol *indexed_symbols_find(const struct indexed_symbols *symbols, uint64_t address);
+/* The last symbol that starts at or before `address`, or NULL. */
+const struct symbol *indexed_symbols_floor(const struct indexed_symbols *symbols, uint64_t address);
+void indexed_symbols_free(struct indexed_symbols *symbols);

@@ -97,7 +97,7 @@ const struct export_format *export_format_of_drawing(const char *path, struct er
                          "Other formats come from perfglass export, and recordings from perfglass record.");
         return NULL;
     }
-    return find_format(output_has_ending(path, ".svg") ? "svg" : "html", NULL);
+    return find_format(NULL, output_has_ending(path, ".svg") ? path : "flame.html");
 }
 
 int export_write(const struct export_format *format, struct export_request request, const char *path,
@@ -137,6 +137,8 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
     CLEANUP(profile_free) struct profile profile;
     struct profile_options needs = format->needs;
     needs.by_name = true;
+    CLEANUP(leaf_counts_free) struct leaf_counts leaves = {0};
+    needs.leaves = input->kept && input->paths.count <= 1 ? &leaves : NULL;
     if (!input_load_profile(input, selection, needs, format->identity, &profile, error))
         return failure_status(error);
     if (format->needs.time_slice && format->write != export_html && !profile_has_all_times(&profile)) {
@@ -152,7 +154,7 @@ int export_inputs(const struct export_format *format, struct input_settings *inp
     }
     CLEANUP(page_panels_free) struct html_panels panels = {0};
     if (recording)
-        page_panels_find(&panels, recording, &profile, selection);
+        page_panels_find(&panels, recording, &profile, &leaves, selection);
     else if (selection->source_text)
         console_remark("The page has no source text, because that needs a single perf.data file as input.");
     const char *first = input->paths.count ? text_base_name(input->paths.items[0]) : "perf.data";

@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+/* Lighter functions get no source lines in the page. It is a choice. */
+#define LEAST_ANNOTATED_PERCENT 0.2
+
 /* The recorded event of the profile's first samples. NULL if it has none, as a profile of wall time alone. */
 static const struct event *first_event_of(const struct profile *profile, const struct recording *recording)
 {
@@ -13,14 +16,15 @@ static const struct event *first_event_of(const struct profile *profile, const s
 }
 
 void page_panels_find(struct html_panels *panels, struct recording *recording, const struct profile *profile,
-                      const struct selection_settings *selection)
+                      const struct leaf_counts *leaves, const struct selection_settings *selection)
 {
     const struct sample_filter *filter = &selection->filter;
     *panels = (struct html_panels){.with_source_text = selection->source_text,
                                    .with_command_lines = selection->command_lines,
                                    .ignores_some_filters = !sample_filter_is_by_task(filter)};
-    hot_code_collect(&panels->code, recording, first_event_of(profile, recording),
-                     sample_filter_is_empty(filter) ? NULL : filter, NULL);
+    hot_code_build(&panels->code, recording, leaves,
+                   (struct hot_code_choice){.event = first_event_of(profile, recording),
+                                            .least_percent = LEAST_ANNOTATED_PERCENT});
     if (recording->ordered_by_position)
         return;
     task_times_find_tree(&panels->tasks, recording, profile, filter);

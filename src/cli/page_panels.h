@@ -5,10 +5,10 @@
 #include "view/export/html_panels.h"
 
 /*
- * Fills in `panels` from the recording that `profile` was made of, with the same selection. The recording
- * must outlive them.
+ * Fills in `panels` from the recording that `profile` and `leaves` were made of, with the same selection. The
+ * recording must outlive them.
  */
 void page_panels_find(struct html_panels *panels, struct recording *recording, const struct profile *profile,
-                      const struct selection_settings *selection);
+                      const struct leaf_counts *leaves, const struct selection_settings *selection);
 /* It also takes a zeroed struct. */
 void page_panels_free(struct html_panels *panels);

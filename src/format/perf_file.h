@@ -51,6 +51,7 @@ struct record_run {
     uint64_t position; /* the offset of `start`, with all segments counted as one */
     uint64_t samples;
     uint64_t first_time, last_time; /* the earliest and latest times of its samples */
+    bool has_other_records;
 };
 
 /* All callbacks are optional. */

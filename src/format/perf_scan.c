@@ -1,6 +1,7 @@
 /* Implements perf_file_scan, the one pass over all records of a file. */
 #include "format/perf_file.h"
 
+#include "base/file.h"
 #include "base/input_limits.h"
 #include "base/workers.h"
 #include "format/sample.h"
@@ -17,6 +18,10 @@ enum {
     RELEASE_STEP = 8 << 20, /* Pages are given back in steps of this size. */
     SWEEP_STEP = 64 << 20,  /* See perf_file_release. */
     UNPACK_BUFFER = 1 << 20,
+    /* From this size on, a system call that reads a sample's start was measured to cost less than mapping it.
+     */
+    LARGE_SAMPLE = 4096,
+    SAMPLE_START = 64, /* A sample's id and time are always within this many bytes. */
 };
 #define LARGEST_UNPACKED (1ULL << 40)
 
@@ -253,27 +258,56 @@ uint64_t perf_file_samples_of(const struct perf_file *file, size_t event)
     return rest;
 }
 
+ALWAYS_INLINE bool has_room(const struct record_run *run, const uint8_t *end)
+{
+    return run->samples < RUN_SAMPLES && end - run->start < RUN_BYTES;
+}
+
+/* Reads only the first SAMPLE_START bytes of the record. */
+ALWAYS_INLINE void count_sample(struct perf_file *file, struct record_run *run, const struct record *record,
+                                bool swapped)
+{
+    const struct event *event = events_of_sample(&file->events, record);
+    uint64_t time = event ? sample_peek_time(event, record, swapped) : 0;
+    run->first_time = MIN(run->first_time, time);
+    run->last_time = MAX(run->last_time, time);
+    run->samples++;
+    if (UNLIKELY(!event || event->index))
+        count_for_other_event(file, event);
+}
+
+/* Counts samples into the run without touching their pages, for as long as they are large. */
+ALWAYS_INLINE void take_large_samples(struct scan *scan, struct record_run *run, struct cursor *stream)
+{
+    for (uint8_t start[SAMPLE_START];
+         has_room(run, stream->at) && file_peek(stream->at, start, sizeof start);) {
+        struct record record = record_at(start, stream->swapped);
+        if (record.type != PERF_RECORD_SAMPLE || record.size < LARGE_SAMPLE ||
+            record.size > cursor_left(stream))
+            return;
+        count_sample(scan->file, run, &record, stream->swapped);
+        stream->at += record.size;
+    }
+}
+
 /*
  * Counts samples into the run, until the run is full or another type of record comes. The scan spends
  * most of its time in this loop.
  */
 static void take_samples(struct scan *scan, struct cursor *stream)
 {
-    const struct events *events = &scan->file->events;
+    struct perf_file *file = scan->file;
+    const uint32_t large_size = file->large ? LARGE_SAMPLE : UINT32_MAX;
     struct record_run run = scan->run;
     struct cursor cursor = *stream;
     const uint8_t *taken = cursor.at;
-    for (struct record record; run.samples < RUN_SAMPLES && taken - run.start < RUN_BYTES &&
-                               record_next(&cursor, &record) && record.type == PERF_RECORD_SAMPLE;
+    for (struct record record;
+         has_room(&run, taken) && record_next(&cursor, &record) && record.type == PERF_RECORD_SAMPLE;
          taken = cursor.at) {
         record_prefetch_next(&record);
-        const struct event *event = events_of_sample(events, &record);
-        uint64_t time = event ? sample_peek_time(event, &record, cursor.swapped) : 0;
-        run.first_time = MIN(run.first_time, time);
-        run.last_time = MAX(run.last_time, time);
-        run.samples++;
-        if (UNLIKELY(!event || event->index))
-            count_for_other_event(scan->file, event);
+        count_sample(file, &run, &record, cursor.swapped);
+        if (UNLIKELY(record.size >= large_size))
+            take_large_samples(scan, &run, &cursor);
     }
     scan->run = run;
     stream->at = taken;
@@ -286,13 +320,14 @@ static bool scan_records(struct scan *scan)
     end_run(scan, stream.at, stream.at);
     for (;;) {
         take_samples(scan, &stream);
-        if (scan->run.samples == RUN_SAMPLES || stream.at - scan->run.start >= RUN_BYTES) {
+        if (!has_room(&scan->run, stream.at)) {
             end_run(scan, stream.at, stream.at);
             continue;
         }
         struct record record;
         if (!record_next(&stream, &record))
             break;
+        scan->run.has_other_records = true;
         if (!read_other(scan, &record, &stream))
             return false;
     }

@@ -40,7 +40,8 @@ static struct ordered_run bound_run(const struct event_stream *stream, const str
                                     .run = run};
     struct cursor cursor = recording_run_cursor(stream->recording, run);
     uint64_t order_time;
-    for (struct record record; stream->with_side_band && record_next(&cursor, &record);) {
+    for (struct record record;
+         stream->with_side_band && run->has_other_records && record_next(&cursor, &record);) {
         if (record.type != PERF_RECORD_SAMPLE && order_time_of(stream, run, &record, &order_time)) {
             bounds.first = MIN(bounds.first, order_time);
             bounds.last = MAX(bounds.last, order_time);

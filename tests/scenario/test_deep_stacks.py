@@ -91,6 +91,12 @@ def test_small_rings_do_not_limit_the_depth(start):
     record_until_whole(start, "-m", "64", deep_stack(), "recursion", ENDLESS, recorder=unprivileged())
 
 
+def test_a_low_limit_on_locked_memory_does_not_limit_the_depth(start):
+    """With default limits, a user on many CPUs has as little for each ring. This one has a user, and so an allowance, to itself."""
+    user = [word.replace("--reuid=65534", "--reuid=65532") for word in unprivileged()]
+    record_until_whole(start, deep_stack(), "recursion", ENDLESS, recorder=["prlimit", "--memlock=0", *user])
+
+
 def readers_of(pid):
     """Threads come and go, so some cannot be read."""
     return run("sh", "-c", f"cat /proc/{pid}/task/*/comm", status=None).stdout.split().count("perfglass-ring")
@@ -133,7 +139,7 @@ def test_an_attached_process_is_read(start):
 def test_older_kernels(kernel, tmp_path):
     """These list mappings only as text, and have another scheduler."""
     tmp_path.chmod(0o777)
-    script = "".join(f"{user} perfglass record -F 199 -o /tmp/{name}.data /tmp/deep_stack quick 300 && "
+    script = "".join(f"{user} perfglass record -F 199 -o /tmp/{name}.data /tmp/deep_stack quick 1500 && "
                      f"perfglass export --format folded -i /tmp/{name}.data >{name}\n"
                      for name, user in (("root", ""), ("user", " ".join(NOBODY))))
     shutil.copy(deep_stack(), tmp_path)

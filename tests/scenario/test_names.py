@@ -203,6 +203,32 @@ def test_forms_of_debug_information(flags, preparation):
     assert_whole_stacks()
 
 
+def test_decompressed_debug_information_is_cached_within_a_limit():
+    def cached():
+        return {path for path in pathlib.Path(".cache/perfglass").glob("debug-*") if b"member_0_" in path.open("rb").read(4 << 20)}
+
+    def stacks():
+        return perfglass("export", "--format", "folded").stdout
+
+    members = "".join(f"int member_{i}_{'x' * 1000};" for i in range(1100))
+    pathlib.Path("large.h").write_text(f"struct {{ {members} }} large;")
+    run("gcc", "-O2", "-g", "-gz", "-include", "large.h", PROGRAMS / "spin.c", "-o", "app")
+    perf_record("--call-graph", "dwarf", "-F", 999, "./app")
+    expected = stacks()
+    entry, = cached()
+    whole, inode = entry.read_bytes(), entry.stat().st_ino
+    assert stacks() == expected and entry.stat().st_ino == inode and entry.stat().st_mode & 0o777 == 0o600
+    old, other = entry.with_name("debug-old"), entry.with_name("notes")
+    for path in (old, other):
+        path.touch()
+        os.truncate(path, 256 << 20)
+        os.utime(path, (1, 1))
+    for damaged in (whole[:-8], bytes(len(whole)), b""):
+        entry.write_bytes(damaged)
+        assert stacks() == expected and entry.read_bytes() == whole
+    assert other.exists() and not old.exists()
+
+
 def test_stripped_files_group_by_function_and_take_no_wrong_debug_file():
     shutil.copy(build("work", "-g"), "app")
     run("sh", "-ec", SPLIT + f"objcopy --add-gnu-debuglink=app.debug app; objcopy --only-keep-debug {build('never', '-g')} app.debug")

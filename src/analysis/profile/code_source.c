@@ -158,11 +158,6 @@ static void read_recording(struct spot_counts *sum, const struct code_source *so
     }
 }
 
-static struct location start_of(const struct function *function)
-{
-    return (struct location){.object = (struct object *)function->object, .offset = function->start};
-}
-
 bool code_source_find(const struct code_source *source, const struct code_scope *scope, uint64_t function,
                       struct hot_function *hot, uint64_t *total)
 {
@@ -170,7 +165,7 @@ bool code_source_find(const struct code_source *source, const struct code_scope 
     if (!hot->function || hot->function->object->kind == OBJECT_CUT ||
         hot->function->object->kind == OBJECT_NOWHERE)
         return false;
-    hot->start = start_of(hot->function);
+    hot->start = function_location(hot->function);
     CLEANUP(spot_counts_free) struct spot_counts counts = {0};
     if (source->recording)
         read_recording(&counts, source, scope, function);
@@ -206,7 +201,7 @@ uint64_t code_source_neighbour(const struct code_source *source, uint64_t functi
     const struct function *known = functions_find(&source->machine->functions, function);
     if (!known)
         return 0;
-    struct location location = start_of(known);
+    struct location location = function_location(known);
     location.offset += distance;
     CLEANUP(namer_free) struct namer namer;
     namer_init(&namer, source->machine, false);

@@ -29,7 +29,7 @@ static void empty(struct collector *collector)
     vector_free(&collector->last.labels);
     vector_free(&collector->last.nodes);
     collector->top = collector->last.count = 0;
-    namer_forget_recent(&collector->namer);
+    namer_forget_ranges(&collector->namer);
 }
 
 void collector_restart(struct collector *collector)
@@ -212,6 +212,10 @@ static void add_stack(struct collector *collector, const struct sample *sample, 
     uint32_t node = node_of_stack(collector, sample, counted);
     if (node)
         add_weight(collector, node, sample->time, weight);
+    if (node && collector->leaves) {
+        const struct place *place = namer_place(&collector->namer, collector->resolver->stack.locations[0]);
+        leaf_counter_add(collector->leaves, sample->event, place->function, place->offset, weight.period);
+    }
 }
 
 void collector_add_walked(struct collector *collector, const struct sample *sample, struct weight weight)
@@ -220,16 +224,25 @@ void collector_add_walked(struct collector *collector, const struct sample *samp
 }
 
 /*
- * Returns the node for a sample without a stack. The namer's cache entry for the location also holds the top
+ * Returns the node for a sample without a stack. The namer's range for the location also holds the top
  * node and the node of its previous sample.
  */
-ALWAYS_INLINE uint32_t node_of_single(struct collector *collector, uint64_t top, struct location location,
-                                      const struct function *function)
+ALWAYS_INLINE uint32_t node_of_single(struct collector *collector, uint64_t top, struct location location)
 {
-    uint64_t *note = &namer_recent(&collector->namer, location)->note;
+    const struct function *function = namer_function(&collector->namer, location);
+    uint64_t *note = &collector->namer.found->note;
     if (UNLIKELY(*note >> 32 != top))
         *note = top << 32 | call_tree_child(&collector->tree, (uint32_t)top, function->id);
     return (uint32_t)*note;
+}
+
+/* namer_function has just found `function`. */
+ALWAYS_INLINE void count_leaf(struct collector *collector, const struct event *event,
+                              const struct function *function, struct location location, uint64_t period)
+{
+    if (collector->leaves)
+        leaf_counter_add(collector->leaves, event, function, namer_offset(&collector->namer, location),
+                         period);
 }
 
 /* As in perf, a sample without a stack is named by its symbol alone: no debug information is opened. */
@@ -241,8 +254,8 @@ ALWAYS_INLINE void add_single(struct collector *collector, const struct sample *
         sample_tally_add(&collector->tally, function, false);
     if (!passes_function(collector, function))
         return;
-    uint32_t node =
-        node_of_single(collector, top_node(collector, sample, location, false), location, function);
+    count_leaf(collector, sample->event, function, location, sample->period);
+    uint32_t node = node_of_single(collector, top_node(collector, sample, location, false), location);
     add_weight(collector, node, sample->time, (struct weight){.samples = 1, .period = sample->period});
 }
 
@@ -289,7 +302,7 @@ uint32_t collector_find_stack(struct collector *collector, const struct sample *
     const struct function *function = namer_function(&collector->namer, location);
     if (counted)
         sample_tally_add(&collector->tally, function, false);
-    return node_of_single(collector, top_node(collector, sample, location, false), location, function);
+    return node_of_single(collector, top_node(collector, sample, location, false), location);
 }
 
 ALWAYS_INLINE void add_to_task(struct collector *collector, const struct event *event,
@@ -373,7 +386,8 @@ void collector_skim(struct collector *collector, const struct events *events, st
             resolver_locate(resolver, sample.ip, sample.cpu_mode == PERF_RECORD_MISC_KERNEL);
         const struct function *function = namer_function(&collector->namer, location);
         sample_tally_add(&collector->tally, function, false);
-        uint32_t node = node_of_single(collector, top, location, function);
+        count_leaf(collector, event, function, location, period);
+        uint32_t node = node_of_single(collector, top, location);
         add_weight(collector, node, time, (struct weight){.samples = 1, .period = period});
     }
     taken.samples = (uint64_t)(rest.at - records->at) / reader.size;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/profile/leaf_counts.h"
 #include "analysis/profile/profile.h"
 #include "model/filter.h"
 #include "model/names/namer.h"
@@ -27,6 +28,8 @@ struct profile_options {
     uint64_t time_slice; /* If not 0, also keep time buckets of this length. */
     bool by_name;        /* Order the result by name. */
     bool wall_clock;     /* Convert the times of the buckets to the wall clock. */
+    struct leaf_counts
+        *leaves; /* If not NULL, a recording's samples are also counted here, by instruction. */
 
     /* These are about the event "wall". */
     const char *event;    /* The only event that is wanted, or NULL. Another name than "wall" turns it off. */
@@ -45,6 +48,7 @@ struct collector {
     /* The sum of the periods, by task_key and the event's `profile_index`. Only if `sums_by_task`. */
     struct map task_periods;
     bool sums_by_task;
+    struct leaf_counter *leaves; /* or NULL */
 
     /* The tree's labels are function ids, and at the top indices into `contexts`. */
     struct call_tree tree;

@@ -40,6 +40,8 @@ static struct collector *collector_of(struct collection *collection, unsigned wo
     if (!*collector) {
         *collector = collector_new(recording_new_resolver(collection->recording), collection->options);
         (*collector)->histogram.axis = collection->histogram->axis;
+        if (collection->options->leaves)
+            (*collector)->leaves = &collection->options->leaves->counters[worker];
         (*collector)->sums_by_task = collection->recording->tally.task_times.count &&
                                      account_has_totals(&collection->recording->account);
     }
@@ -100,6 +102,15 @@ uint32_t *profile_add_events(struct profile *profile, const struct events *event
     return numbers;
 }
 
+static void note_unseen_periods(struct leaf_counts *leaves, uint32_t event,
+                                const struct time_balance *balance)
+{
+    vector_extend(&leaves->unseen_periods, event + 1);
+    for (enum unseen_reason reason = 0; reason < UNSEEN_REASONS; reason++)
+        leaves->unseen_periods.items[event] +=
+            (uint64_t)(time_balance_shown(balance, reason) * balance->periods_per_ns);
+}
+
 static void add_unseen_time(struct profile *profile, const struct health_facts *facts,
                             const struct unseen_source *source, const struct profile_options *options,
                             const struct wall *wall, const uint32_t *numbers, const char *host)
@@ -108,7 +119,11 @@ static void add_unseen_time(struct profile *profile, const struct health_facts *
     vector_each(each, &facts->events->list) {
         uint32_t event = (*each)->index;
         struct time_balance balance;
-        if (!(wall && wall_replaces(wall, *each)) && time_balance_find(&for_balance, *each, &balance))
+        if (!time_balance_find(&for_balance, *each, &balance))
+            continue;
+        if (options->leaves && !options->filter)
+            note_unseen_periods(options->leaves, event, &balance);
+        if (!(wall && wall_replaces(wall, *each)))
             profile_add_unseen(profile, source, event, &balance, options,
                                (struct context){.event = numbers[event], .host = host});
     }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/profile/call_tree.h"
+#include "analysis/profile/leaf_counts.h"
 #include "binary/instruction.h"
 #include "model/filter.h"
 #include "model/names/namer.h"
@@ -38,22 +38,36 @@ struct hot_function {
     VECTOR(struct hot_spot) spots; /* sorted */
 };
 
+static inline struct location function_location(const struct function *function)
+{
+    return (struct location){.object = (struct object *)function->object, .offset = function->start};
+}
+
 struct hot_code {
     struct recording *recording;
     const struct event *event;
     struct weight total;
     VECTOR(struct hot_function) functions; /* heaviest first */
+    const char *similar_name; /* of the heaviest function whose name contains the chosen symbol; or NULL */
     struct health health;
 };
 
 /* The first event that has samples. */
 const struct event *hot_code_default_event(const struct recording *recording);
-/*
- * Collects the samples of `event` or, if that is NULL, of the default event. If `symbol` is set,
- * `spots` is filled in only for functions of that name.
- */
-void hot_code_collect(struct hot_code *code, struct recording *recording, const struct event *event,
-                      const struct sample_filter *filter, const char *symbol);
+
+/* Which samples are counted, and which functions are listed. */
+struct hot_code_choice {
+    const struct event *event; /* NULL for the default event */
+    const char *symbol;        /* If set, only the functions of this name are listed. */
+    double least_percent;      /* Otherwise the heaviest is, and those with at least this share. */
+};
+
+/* Uses the counts that were made with a profile of the recording. It leaves `health` empty. */
+void hot_code_build(struct hot_code *code, struct recording *recording, const struct leaf_counts *counts,
+                    struct hot_code_choice choice);
+/* The same for a recording of which there is no profile. */
+void hot_code_collect(struct hot_code *code, struct recording *recording, const struct sample_filter *filter,
+                      struct hot_code_choice choice);
 /*
  * Whether the function has this name. "parse" also matches the compiler's "parse.constprop.0" and
  * "parse.cold".

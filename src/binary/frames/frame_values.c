@@ -50,7 +50,7 @@ static int32_t sum_of(const struct frame_values *values, const struct instructio
 
 static void store(struct frame_values *values, unsigned source, int32_t address)
 {
-    int32_t *slot = slot_of(values, source);
+    int32_t *slot = source < X86_REGISTERS ? slot_of(values, source) : NULL;
     if (slot && !*slot && values->registers[source] == VALUE_OF_CALLER && value_is_offset(address) &&
         address < ENTRY_OFFSET)
         *slot = address;

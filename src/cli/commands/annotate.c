@@ -42,19 +42,15 @@ static bool is_wanted(const struct hot_code *code, const struct hot_function *ho
 
 static bool check_wanted(const struct hot_code *code, const char *symbol, struct error *error)
 {
-    const char *similar = NULL;
-    vector_each(hot, &code->functions) {
-        if (is_wanted(code, hot, symbol))
-            return true;
-        if (!similar && strcasestr(hot->function->name, symbol))
-            similar = hot->function->name;
-    }
+    if (code->functions.count)
+        return true;
     if (!symbol)
         return FAIL(error, "there are no samples to annotate");
     error_set(error, "no sample fell in a function called \"%s\"", symbol);
-    return similar ? REMEDY(error, "Did you mean \"%s\"?", similar)
-                   : REMEDY(error, "The samples of an inlined function belong to its caller. To list the "
-                                   "names, run perfglass report --no-children.");
+    return code->similar_name
+               ? REMEDY(error, "Did you mean \"%s\"?", code->similar_name)
+               : REMEDY(error, "The samples of an inlined function belong to its caller. To list the "
+                               "names, run perfglass report --no-children.");
 }
 
 static void print(const struct annotate_settings *settings, const struct hot_code *code, struct sink *sink)
@@ -126,7 +122,10 @@ static int run(void *argument, char **operands, struct error *error)
         !selection_filter_event(&settings->selection, recording, error))
         return failure_status(error);
     CLEANUP(hot_code_free) struct hot_code code;
-    hot_code_collect(&code, recording, settings->selection.filter.event, filter, settings->symbol);
+    hot_code_collect(&code, recording, filter,
+                     (struct hot_code_choice){.event = settings->selection.filter.event,
+                                              .symbol = settings->symbol,
+                                              .least_percent = 100});
     if (!check_wanted(&code, settings->symbol, error))
         return EXIT_FAILED;
     if (!settings->input.stdio && !settings->json && !settings->style.labels_jumps &&

@@ -303,10 +303,11 @@ bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_
         }
     }
     if (shrunk)
-        vector_push(notes, text_format("Copying %s bytes of each stack, as each CPU's ring has only %s "
-                                       "bytes, so more stacks are truncated. %s.",
-                                       GROUPED(fitting), GROUPED(ring_size),
-                                       options->ring_size ? "Raise -m" : RAISE_LOCKED_MEMORY));
+        vector_push(notes,
+                    text_format("Copying %s bytes of each stack, as each CPU's ring has only %s "
+                                "bytes. Deeper stacks are read from the process, which costs more. %s.",
+                                GROUPED(fitting), GROUPED(ring_size),
+                                options->ring_size ? "Raise -m" : RAISE_LOCKED_MEMORY));
     return true;
 }
 

@@ -32,11 +32,11 @@ void health_check_python(struct health *health, const struct health_facts *facts
     const struct account_totals *totals = &facts->account->totals;
     note_missing_frames(
         health, totals->interpreted_missed,
-        "and show [not captured] instead: the thread ran on before they could be read. Record with "
+        "which [not captured] replaces: the thread ran on before they could be read. Record with "
         "an idle CPU, or as root");
     note_missing_frames(
         health, totals->interpreted_refused,
-        "and show [not captured] instead: this user may not read the process. Record as root or, if "
+        "which [not captured] replaces: this user may not read the process. Record as root or, if "
         "kernel.yama.ptrace_scope is the reason, let perfglass launch the program");
     note_missing_frames(
         health, totals->interpreted_unknown_version,

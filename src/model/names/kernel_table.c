@@ -1,16 +1,13 @@
 #include "model/names/kernel_table.h"
 
-#include "base/destination.h"
 #include "base/file.h"
 #include "base/sort.h"
 #include "base/text.h"
-#include "base/trusted_path.h"
+#include "base/user_cache.h"
 #include "binary/symbols.h"
 #include "format/code_lists.h"
 
-#include <fcntl.h>
 #include <stdio.h>
-#include <unistd.h>
 
 /*
  * kallsyms gives no sizes. A function ends at the next symbol, or after this many bytes, which was chosen by
@@ -18,6 +15,7 @@
  */
 enum { LARGEST_FUNCTION = 1 << 17 };
 enum { BOOT_ID_LENGTH = 36 }; /* a UUID as text */
+#define CACHE_NAME "kallsyms"
 
 /* The block is a header, the entries, and then each name and its module as two strings. */
 struct header {
@@ -124,42 +122,17 @@ void kernel_table_free(struct kernel_table *table)
     *table = (struct kernel_table){0};
 }
 
-static bool is_own_directory(const char *path, bool create)
-{
-    if (create)
-        mkdir(path, 0700);
-    AUTO_CLOSE int directory = trusted_path_open(AT_FDCWD, path);
-    struct stat status;
-    return directory >= 0 && fstat(directory, &status) == 0 && status.st_uid == geteuid();
-}
-
-/* NULL unless the directory is this user's own: under sudo, $HOME may be someone else's. */
-static char *cache_path(bool create)
-{
-    const char *chosen = getenv("XDG_CACHE_HOME"), *base = chosen && *chosen ? chosen : getenv("HOME");
-    if (!base || !is_own_directory(base, false))
-        return NULL;
-    AUTO_FREE char *caches = text_format("%s%s", base, base == chosen ? "" : "/.cache");
-    AUTO_FREE char *directory = text_format("%s/perfglass", caches);
-    return is_own_directory(caches, create) && is_own_directory(directory, create)
-               ? text_format("%s/kallsyms", directory)
-               : NULL;
-}
-
 bool kernel_table_load_cached(struct kernel_table *table, const char *boot_id)
 {
-    AUTO_FREE char *path = cache_path(false);
-    struct stat status;
-    AUTO_CLOSE int descriptor = path ? file_open_regular(AT_FDCWD, path, O_NOFOLLOW, &status) : -1;
-    struct header now = {0};
-    if (descriptor < 0 || status.st_uid != geteuid() || (size_t)status.st_size < sizeof now + 2 ||
-        !file_map(descriptor, (size_t)status.st_size, &table->block))
+    if (!user_cache_map(CACHE_NAME, &table->block))
         return false;
+    struct header now = {0};
     const struct header *stored = (const void *)table->block.data;
     const uint8_t *end = table->block.data + table->block.size;
     stamp_with_boot(&now, boot_id);
     table->mapped = true;
-    if (*now.stamp && memcmp(stored->stamp, now.stamp, sizeof now.stamp) == 0 && !end[-1] && !end[-2] &&
+    if (table->block.size >= sizeof now + 2 && *now.stamp &&
+        memcmp(stored->stamp, now.stamp, sizeof now.stamp) == 0 && !end[-1] && !end[-2] &&
         stored->count <= (table->block.size - sizeof now) / sizeof(struct entry))
         return true;
     kernel_table_free(table);
@@ -168,13 +141,9 @@ bool kernel_table_load_cached(struct kernel_table *table, const char *boot_id)
 
 void kernel_table_store_cached(const struct kernel_table *table, const char *boot_id)
 {
-    AUTO_FREE char *path = cache_path(true);
-    CLEANUP(destination_close) struct destination file = {0};
-    struct error ignored;
     struct header header = *(const struct header *)table->block.data;
     stamp_with_boot(&header, boot_id);
-    if (path && destination_open(&file, path, DESTINATION_CACHE, &ignored) &&
-        write_all(file.descriptor, &header, sizeof header) &&
-        write_all(file.descriptor, table->block.data + sizeof header, table->block.size - sizeof header))
-        destination_publish(&file, &ignored);
+    user_cache_store(
+        CACHE_NAME, (struct bytes){.data = (const uint8_t *)&header, .size = sizeof header},
+        (struct bytes){.data = table->block.data + sizeof header, .size = table->block.size - sizeof header});
 }

@@ -9,17 +9,26 @@
 enum { DEEPEST_INLINING = 256 };
 #define NO_SOURCE_LINE "??:0"
 
+static size_t place_size(size_t inlined_count)
+{
+    return sizeof(struct place) + inlined_count * sizeof(struct function *);
+}
+
 void namer_init(struct namer *namer, struct machine *machine, bool with_inlines)
 {
     *namer = (struct namer){.machine = machine, .with_inlines = with_inlines};
+    namer->draft = arena_new(&namer->arena, place_size(DEEPEST_INLINING));
     namer->cut =
         functions_add(&machine->functions, &(struct function){.name = CUT_NAME, .object = machine->cut});
 }
 
-void namer_forget_recent(struct namer *namer)
+void namer_forget_ranges(struct namer *namer)
 {
-    pages_free(namer->recent, RECENT_FUNCTIONS * sizeof *namer->recent);
-    namer->recent = NULL;
+    pages_free(namer->slots, RANGE_SLOTS * sizeof *namer->slots);
+    namer->slots = NULL;
+    vector_free(&namer->ranges);
+    map_free(&namer->whole_ranges);
+    map_free(&namer->single_ranges);
 }
 
 void namer_free(struct namer *namer)
@@ -28,21 +37,22 @@ void namer_free(struct namer *namer)
     map_free(&namer->functions);
     map_free(&namer->source_names);
     map_free(&namer->places_with_lines);
-    map_free(&namer->plain_places);
-    namer_forget_recent(namer);
+    namer_forget_ranges(namer);
     arena_free(&namer->arena);
     output_free(&namer->text);
 }
 
-static struct place *new_place(struct namer *namer, const struct function *function, uint64_t offset,
-                               const struct function *const *inlined, size_t inlined_count)
+static struct place *keep_place(struct namer *namer, const struct place *place)
 {
-    struct place *place = arena_new(&namer->arena, sizeof *place + inlined_count * sizeof(struct function *));
-    *place = (struct place){.function = function,
-                            .offset = offset,
-                            .extent = 0,
-                            .index = (uint32_t)namer->places.count - 1,
-                            .inlined_count = (uint32_t)inlined_count};
+    return arena_copy(&namer->arena, place, place_size(place->inlined_count));
+}
+
+/* The result is valid until the next call. */
+static struct place *draft_place(struct namer *namer, const struct function *function, uint64_t offset,
+                                 const struct function *const *inlined, size_t inlined_count)
+{
+    struct place *place = namer->draft;
+    *place = (struct place){.function = function, .offset = offset, .inlined_count = (uint32_t)inlined_count};
     for (size_t i = 0; i < inlined_count; i++)
         place->inlined[i] = inlined[i];
     return place;
@@ -96,7 +106,7 @@ static struct place *unnamed(struct namer *namer, struct location location, uint
                                  .absence = (uint8_t)absence};
         entry->pointer = (void *)functions_add(&namer->machine->functions, &model);
     }
-    return new_place(namer, entry->pointer, location.offset - start, NULL, 0);
+    return draft_place(namer, entry->pointer, location.offset - start, NULL, 0);
 }
 
 static const struct place *from_stored(struct namer *namer, struct location location,
@@ -112,8 +122,8 @@ static const struct place *from_stored(struct namer *namer, struct location loca
                              .object = location.object,
                              .start = stored->function_start,
                              .absence = stored->absence};
-    return new_place(namer, function_for(namer, model, SIZE_MAX, READY), location.offset - model.start,
-                     inlined, count);
+    return draft_place(namer, function_for(namer, model, SIZE_MAX, READY), location.offset - model.start,
+                       inlined, count);
 }
 
 static const struct place *from_binary(struct namer *namer, struct location location, struct binary *binary,
@@ -145,7 +155,7 @@ static const struct place *from_binary(struct namer *namer, struct location loca
             inlined[count++] = function_for(
                 namer, (struct function){.name = call->name, .object = location.object, .inlined = true}, 0,
                 MANGLED);
-    struct place *place = new_place(namer, function, offset, inlined, count);
+    struct place *place = draft_place(namer, function, offset, inlined, count);
     place->extent = symbol->open_ended || symbol->has_nested ? 0 : symbol->size;
     return place;
 }
@@ -163,10 +173,10 @@ static const struct place *from_jit(struct namer *namer, struct location locatio
         offset = location.offset - entry->start;
     if (!entry)
         return unnamed(namer, location, location.offset, absence);
-    return new_place(namer,
-                     function_for(namer, (struct function){.name = entry->name, .object = location.object},
-                                  entry->name_length, READY),
-                     offset, NULL, 0);
+    return draft_place(namer,
+                       function_for(namer, (struct function){.name = entry->name, .object = location.object},
+                                    entry->name_length, READY),
+                       offset, NULL, 0);
 }
 
 /* The place's offset is its line. */
@@ -183,7 +193,7 @@ static const struct place *from_runtime(struct namer *namer, struct location loc
         .script = function && location.object->is_interpreted && *function->file ? function->file : NULL,
         .start = start,
         .absence = function ? ABSENCE_NONE : ABSENCE_NOT_CAPTURED};
-    return new_place(namer, function_for(namer, model, SIZE_MAX, READY), line, NULL, 0);
+    return draft_place(namer, function_for(namer, model, SIZE_MAX, READY), line, NULL, 0);
 }
 
 static const struct place *from_kernel(struct namer *namer, struct location location)
@@ -197,8 +207,8 @@ static const struct place *from_kernel(struct namer *namer, struct location loca
     if (!vmlinux && kernel_symbols_find(symbols, &machine->origin, machine->kernel, location, &symbol)) {
         struct function model = {
             .name = symbol.name, .object = location.object, .start = symbol.start + symbols->relocation};
-        struct place *place =
-            new_place(namer, function_for(namer, model, 0, MANGLED), location.offset - model.start, NULL, 0);
+        struct place *place = draft_place(namer, function_for(namer, model, 0, MANGLED),
+                                          location.offset - model.start, NULL, 0);
         place->extent = symbol.size;
         return place;
     }
@@ -215,7 +225,7 @@ static const struct place *from_machine(struct namer *namer, struct location loc
     case OBJECT_NOWHERE:
         return unnamed(namer, location, 0, ABSENCE_UNMAPPED);
     case OBJECT_CUT:
-        return new_place(namer, namer->cut, 0, NULL, 0);
+        return draft_place(namer, namer->cut, 0, NULL, 0);
     case OBJECT_ANONYMOUS:
         return from_jit(namer, location);
     case OBJECT_RUNTIME:
@@ -224,7 +234,7 @@ static const struct place *from_machine(struct namer *namer, struct location loc
     case OBJECT_MODULE:
         return from_kernel(namer, location);
     case OBJECT_KERNEL_CODE:
-        return new_place(
+        return draft_place(
             namer,
             function_for(namer, (struct function){.name = object->path, .object = object}, SIZE_MAX, READY),
             location.offset, NULL, 0);
@@ -238,7 +248,7 @@ static const struct place *from_machine(struct namer *namer, struct location loc
     return unnamed(namer, location, location.offset, object->binary ? ABSENCE_NO_SYMBOL : object->absence);
 }
 
-const struct place *namer_describe(struct namer *namer, struct location location)
+static const struct place *describe(struct namer *namer, struct location location)
 {
     const struct stored_object *object = location.object->stored;
     const struct stored_place *stored =
@@ -251,23 +261,49 @@ const struct place *namer_describe(struct namer *namer, struct location location
     return fresh && !fresh->function->absence ? fresh : from_stored(namer, location, stored);
 }
 
-const struct function *namer_find_function(struct namer *namer, struct location location)
+const struct place *namer_describe(struct namer *namer, struct location location)
 {
-    struct map_entry *entry = map_put(&namer->plain_places, (uintptr_t)location.object, location.offset);
-    if (!entry->pointer) {
-        bool with_inlines = namer->with_inlines;
-        namer->with_inlines = false;
-        entry->pointer = (void *)namer_describe(namer, location);
-        namer->with_inlines = with_inlines;
+    return keep_place(namer, describe(namer, location));
+}
+
+/* Returns the index of the location's range, which it adds if necessary. */
+static uint32_t look_up_range(struct namer *namer, struct location location)
+{
+    uint64_t known = map_get(&namer->single_ranges, (uintptr_t)location.object, location.offset);
+    if (known)
+        return (uint32_t)known;
+    bool with_inlines = namer->with_inlines;
+    namer->with_inlines = false;
+    const struct place *place = describe(namer, location);
+    namer->with_inlines = with_inlines;
+    uint64_t start = location.offset - place->offset;
+    struct map_entry *entry =
+        place->extent ? map_put(&namer->whole_ranges, (uintptr_t)location.object, start)
+                      : map_put(&namer->single_ranges, (uintptr_t)location.object, location.offset);
+    if (!entry->value) {
+        entry->value = namer->ranges.count;
+        vector_push(&namer->ranges,
+                    (struct function_range){.object = location.object,
+                                            .function = place->function,
+                                            .function_start = start,
+                                            .skipped = place->extent ? 0 : (uint32_t)place->offset,
+                                            .size = (uint32_t)place->extent ?: 1});
     }
-    const struct place *place = entry->pointer;
-    *namer_recent(namer, location) =
-        (struct recent_function){.object = location.object,
-                                 .function = place->function,
-                                 .function_start = location.offset - place->offset,
-                                 .skipped = place->extent ? 0 : (uint32_t)place->offset,
-                                 .size = (uint32_t)place->extent ?: 1};
-    return place->function;
+    return (uint32_t)entry->value;
+}
+
+struct function_range *namer_find_range(struct namer *namer, struct location location)
+{
+    if (!namer->slots) {
+        namer->slots = pages_new_present(RANGE_SLOTS * sizeof *namer->slots);
+        vector_push(&namer->ranges, (struct function_range){0});
+    }
+    struct range_slot *slot = namer_slot(namer, location);
+    uint32_t index = function_range_holds(&namer->ranges.items[slot->older], location)
+                         ? slot->older
+                         : look_up_range(namer, location);
+    *slot = (struct range_slot){.newer = index, .older = slot->newer};
+    return &namer->ranges.items[index];
 }
 
 bool location_source_line(struct machine *machine, struct location location, struct source_line *line)
@@ -346,8 +382,7 @@ static const struct place *add_lines(struct namer *namer, struct location locati
     struct source_line line;
     if (!location_source_line(namer->machine, location, &line))
         return plain;
-    struct place *place =
-        new_place(namer, plain->function, plain->offset, plain->inlined, plain->inlined_count);
+    struct place *place = keep_place(namer, plain);
     uint64_t address;
     struct binary *binary = location_binary(&namer->machine->origin, location, &address);
     size_t calls = 0;

@@ -11,23 +11,29 @@ struct place {
     const struct function *function; /* the out-of-line function */
     uint64_t offset;                 /* from its start */
     uint64_t extent;                 /* the function is known to cover this much from its start; or 0 */
-    /* A serial number in this namer, by which callers can index tables of their own. */
-    uint32_t index;
     uint32_t inlined_count;
     const struct function *inlined[]; /* innermost first */
 };
 
-/* An entry of the namer's cache: a range of an object that is known to belong to one function. */
-struct recent_function {
+/* A range of an object that is known to belong to one function. */
+struct function_range {
     const struct object *object;
     const struct function *function;
     uint64_t function_start;
     uint32_t skipped, size; /* The range begins `skipped` bytes into the function. */
-    uint64_t note;          /* for the caller's own use; 0 when the entry is new */
+    uint64_t note;          /* for the caller's own use; 0 when the range is new */
 };
 
-/* The cache has this many entries, each for 64 bytes of code. They affect only speed. */
-enum { RECENT_FUNCTIONS = 1 << 14, RECENT_GRAIN_BITS = 6 };
+/*
+ * The cache of ranges has this many slots, each for 128 bytes of code. That covers the sampled code of a
+ * large compiler. They affect only speed.
+ */
+enum { RANGE_SLOTS = 1 << 16, SLOT_GRAIN_BITS = 7 };
+
+/* The indexes of the last two ranges that were found there. Range 0 holds no address. */
+struct range_slot {
+    uint32_t newer, older;
+};
 
 struct namer {
     struct machine *machine;
@@ -35,23 +41,23 @@ struct namer {
     bool wants_lines; /* namer_place_with_lines will be used, so all of the DWARF is opened anyway. */
     bool full_paths;  /* Source files are named by their paths, and not by their base names. */
     const struct function *cut; /* the made-up function [cut], which marks a truncated stack */
-    struct map places, plain_places, places_with_lines, functions, source_names;
-    struct recent_function *recent; /* indexed by address */
+    struct map places, places_with_lines, functions, source_names;
+    struct place *draft; /* the place that is being described, with room for the most inlined calls */
+
+    /* These are namer_function's. */
+    VECTOR(struct function_range) ranges;
+    struct range_slot *slots;
+    /* The indexes of the ranges, by object and start: those of whole functions, and those of one address. */
+    struct map whole_ranges, single_ranges;
+    struct function_range *found; /* the range of the last call */
+
     struct arena arena;
     struct output text;
 };
 
-ALWAYS_INLINE struct recent_function *namer_recent(struct namer *namer, struct location location)
-{
-    uint64_t slot = (location.offset >> RECENT_GRAIN_BITS) + ((uintptr_t)location.object >> 4) * 0x9e37;
-    if (UNLIKELY(!namer->recent))
-        namer->recent = pages_new_present(RECENT_FUNCTIONS * sizeof *namer->recent);
-    return &namer->recent[slot % RECENT_FUNCTIONS];
-}
-
 void namer_init(struct namer *namer, struct machine *machine, bool with_inlines);
 void namer_free(struct namer *namer);
-void namer_forget_recent(struct namer *namer);
+void namer_forget_ranges(struct namer *namer);
 /* The slow path of namer_place. */
 const struct place *namer_describe(struct namer *namer, struct location location);
 
@@ -63,23 +69,37 @@ ALWAYS_INLINE const struct place *namer_place(struct namer *namer, struct locati
     return entry->pointer;
 }
 
+ALWAYS_INLINE struct range_slot *namer_slot(const struct namer *namer, struct location location)
+{
+    /* In JIT code, the upper half of the offset can be the number of a function. */
+    uint64_t region = ((uintptr_t)location.object >> 4) + (location.offset >> 32);
+    return &namer->slots[((location.offset >> SLOT_GRAIN_BITS) + region * 0x9e37) % RANGE_SLOTS];
+}
+
+ALWAYS_INLINE bool function_range_holds(const struct function_range *range, struct location location)
+{
+    return range->object == location.object &&
+           location.offset - range->function_start - range->skipped < range->size;
+}
+
 /* The slow path of namer_function. */
-const struct function *namer_find_function(struct namer *namer, struct location location);
+struct function_range *namer_find_range(struct namer *namer, struct location location);
 
 /* Finds only the out-of-line function, which is much cheaper than namer_place. */
 ALWAYS_INLINE const struct function *namer_function(struct namer *namer, struct location location)
 {
-    const struct recent_function *recent = namer_recent(namer, location);
-    if (LIKELY(recent->object == location.object &&
-               location.offset - recent->function_start - recent->skipped < recent->size))
-        return recent->function;
-    return namer_find_function(namer, location);
+    struct function_range *range =
+        namer->slots ? &namer->ranges.items[namer_slot(namer, location)->newer] : NULL;
+    if (UNLIKELY(!range || !function_range_holds(range, location)))
+        range = namer_find_range(namer, location);
+    namer->found = range;
+    return range->function;
 }
 
 /* How far a location lies into the function that namer_function has just found for it. */
-ALWAYS_INLINE uint64_t namer_offset(struct namer *namer, struct location location)
+ALWAYS_INLINE uint64_t namer_offset(const struct namer *namer, struct location location)
 {
-    return location.offset - namer_recent(namer, location)->function_start;
+    return location.offset - namer->found->function_start;
 }
 
 /* In a runtime's function, the line is 0 if only the file is known. */

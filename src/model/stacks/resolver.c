@@ -17,6 +17,7 @@ void resolver_reset(struct resolver *resolver, bool binaries_closed)
 {
     memset(resolver->spans, 0, sizeof resolver->spans);
     memset(resolver->finer_spans, 0, sizeof resolver->finer_spans);
+    memset(resolver->earlier_tasks, 0, sizeof resolver->earlier_tasks);
     resolver->kernel_span = (struct cached_span){0};
     resolver->task = (struct task){.from = 1};
     runtime_processes_refresh(&resolver->runtimes);
@@ -39,11 +40,8 @@ void resolver_free(struct resolver *resolver)
     free(resolver);
 }
 
-void resolver_find_task(struct resolver *resolver, int32_t pid, int32_t tid, uint64_t time)
+static const char *name_unknown_task(struct resolver *resolver, int32_t tid)
 {
-    resolver->task = tasks_find(&resolver->machine->tasks, pid, tid, time);
-    if (resolver->task.name)
-        return;
     struct map_entry *entry = map_put(&resolver->unknown_names, (uint32_t)tid, 0);
     if (!entry->pointer) {
         char name[16] = "swapper";
@@ -51,7 +49,18 @@ void resolver_find_task(struct resolver *resolver, int32_t pid, int32_t tid, uin
             snprintf(name, sizeof name, ":%d", tid);
         entry->pointer = (void *)machine_intern(resolver->machine, name);
     }
-    resolver->task.name = entry->pointer;
+    return entry->pointer;
+}
+
+void resolver_find_task(struct resolver *resolver, int32_t pid, int32_t tid, uint64_t time)
+{
+    struct task *task = &resolver->earlier_tasks[(uint32_t)tid % COUNT_OF(resolver->earlier_tasks)];
+    /* The tasks of a live machine keep changing. */
+    if (resolver->machine->origin.live || !task->name || !task_matches(task, pid, tid, time)) {
+        *task = tasks_find(&resolver->machine->tasks, pid, tid, time);
+        task->name = task->name ?: name_unknown_task(resolver, tid);
+    }
+    resolver->task = *task;
 }
 
 static bool is_plain(struct resolver *resolver, const struct span *span)

@@ -28,6 +28,7 @@ struct resolver {
     struct splicing splicing; /* A recorder sets this too for each sample. */
     struct stack stack;
 
+    struct task earlier_tasks[64]; /* by thread id, for samples in time order, whose threads alternate */
     /* Caches of mappings, indexed by address. The finer one helps where many small mappings lie together. */
     struct cached_span spans[256], finer_spans[512], kernel_span;
     struct map unwind_rules, code_facts, tail_chains, unknown_names;
@@ -47,12 +48,16 @@ void resolver_reset(struct resolver *resolver, bool binaries_closed);
 /* The slow path of resolver_enter. */
 void resolver_find_task(struct resolver *resolver, int32_t pid, int32_t tid, uint64_t time);
 
+ALWAYS_INLINE bool task_matches(const struct task *task, int32_t pid, int32_t tid, uint64_t time)
+{
+    return task->tid == tid && task->pid == pid && time >= task->from && time <= task->until;
+}
+
 /* Makes this the current task, which then always has a name. `time` comes from recording_order_time. */
 ALWAYS_INLINE void resolver_enter(struct resolver *resolver, int32_t pid, int32_t tid, uint64_t time)
 {
-    const struct task *task = &resolver->task;
     resolver->time = time;
-    if (UNLIKELY(task->tid != tid || task->pid != pid || time < task->from || time > task->until))
+    if (UNLIKELY(!task_matches(&resolver->task, pid, tid, time)))
         resolver_find_task(resolver, pid, tid, time);
 }
 

@@ -46,7 +46,7 @@ static void gather_records(struct lifetimes *lifetimes, const struct recording *
     vector_each(batch, &batches) {
         for (const struct record_run *run = batch->first; run < batch->end; run++) {
             struct cursor cursor = recording_run_cursor(recording, run);
-            for (struct record raw; record_next(&cursor, &raw);)
+            for (struct record raw; run->has_other_records && record_next(&cursor, &raw);)
                 if (raw.type == PERF_RECORD_FORK || raw.type == PERF_RECORD_EXIT ||
                     raw.type == PERF_RECORD_COMM || raw.type == PERF_RECORD_READ)
                     keep_record(lifetimes, &recording->file.events, &raw, records);

@@ -9,11 +9,11 @@
  * function keeps only the instructions near those that have samples.
  */
 enum { MOST_ANNOTATED = 40, LONGEST_WHOLE_FUNCTION = 400, NEARBY_INSTRUCTIONS = 3 };
-#define LEAST_ANNOTATED_PERCENT 0.2
 
 struct code_writer {
     const struct html_panels *panels;
     struct json *json;
+    struct annotation annotations[MOST_ANNOTATED];
     text_list hottest_lines; /* of each hot function, as "file.c:12"; or NULL */
 };
 
@@ -87,12 +87,19 @@ static char *name_hottest_line(const struct annotation *annotation)
     return hottest ? text_format("%s:%d", text_base_name(hottest->file), hottest->number) : NULL;
 }
 
-static void add_function(struct code_writer *writer, const struct hot_function *hot)
+static void annotate_function(void *context, unsigned worker, size_t index)
+{
+    struct code_writer *writer = context;
+    const struct hot_code *code = &writer->panels->code;
+    annotation_build(&writer->annotations[index], code->recording->machine, &code->functions.items[index],
+                     SYNTAX_ATT, writer->panels->with_source_text ? SOURCE_TEXT : OWN_LINE_NUMBERS);
+}
+
+static void add_function(struct code_writer *writer, size_t index)
 {
     struct json *json = writer->json;
-    CLEANUP(annotation_free) struct annotation annotation;
-    annotation_build(&annotation, writer->panels->code.recording->machine, hot, SYNTAX_ATT,
-                     writer->panels->with_source_text ? SOURCE_TEXT : OWN_LINE_NUMBERS);
+    const struct hot_function *hot = &writer->panels->code.functions.items[index];
+    CLEANUP(annotation_free) struct annotation annotation = writer->annotations[index];
     vector_push(&writer->hottest_lines, name_hottest_line(&annotation));
     if (!is_worth_showing(&annotation))
         return;
@@ -135,12 +142,10 @@ static void add_code(const struct html_panels *panels, const struct profile *pro
     json_bool(json, "has_source_text", panels->with_source_text);
     json_number(json, "period", code->total.period);
     json_open_array(json, "functions");
-    for (size_t i = 0; i < MIN(code->functions.count, MOST_ANNOTATED); i++) {
-        const struct hot_function *hot = &code->functions.items[i];
-        if (!i ||
-            percent_of((double)hot->weight.period, (double)code->total.period) >= LEAST_ANNOTATED_PERCENT)
-            add_function(&writer, hot);
-    }
+    size_t count = MIN(code->functions.count, MOST_ANNOTATED);
+    workers_run(count, annotate_function, &writer);
+    for (size_t i = 0; i < count; i++)
+        add_function(&writer, i);
     json_close_array(json);
     json_close_object(json);
     add_frame_lines(&writer, profile);

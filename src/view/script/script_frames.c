@@ -10,18 +10,18 @@ ALWAYS_INLINE void put_function(struct script_printer *printer, unsigned fields,
                                 const struct function *function, uint64_t offset)
 {
     struct output *out = &printer->out;
-    if (UNLIKELY(function->id >= printer->function_names.count ||
-                 !printer->function_names.items[function->id].text))
+    if (UNLIKELY(function->id >= printer->functions.count ||
+                 !printer->functions.items[function->id].name.text))
         script_prepare_function(printer, function);
     if (fields & FIELD_SYM)
-        prepared_put(out, printer->function_names.items[function->id]);
+        prepared_put(out, printer->functions.items[function->id].name);
     /* A function without a name already shows an offset. */
     if (fields & FIELD_SYM && fields & FIELD_SYMOFF && !function->absence) {
         output_bytes(out, "+0x", 3);
         output_hex(out, offset, 0);
     }
     if (fields & FIELD_DSO || (function->inlined && fields & FIELD_SYM))
-        prepared_put(out, printer->function_files.items[function->id]);
+        prepared_put(out, printer->functions.items[function->id].file);
 }
 
 void script_print_source_line(struct script_printer *printer, struct location location)

@@ -63,10 +63,11 @@ void script_print_start(struct script_printer *printer, unsigned fields, const s
                         bool has_stack)
 {
     struct output *out = &printer->out;
-    if (has_changed(&printer->task_text, (uintptr_t)printer->lister.resolver->task.name,
+    struct repeated_text *task = &printer->task_texts[(uint32_t)sample->tid % COUNT_OF(printer->task_texts)];
+    if (has_changed(task, (uintptr_t)printer->lister.resolver->task.name,
                     (uint64_t)sample->pid << 32 | (uint32_t)sample->tid, (uint64_t)fields << 1 | has_stack))
-        put_task(printer, fields, sample, has_stack, &printer->task_text.text);
-    put_repeated(out, &printer->task_text);
+        put_task(printer, fields, sample, has_stack, &task->text);
+    put_repeated(out, task);
     if (fields & FIELD_CPU) {
         output_bytes(out, "[-", sample->cpu < 0 ? 2 : 1);
         output_decimal(out, (uint64_t)llabs(sample->cpu), sample->cpu < 0 ? 2 : 3, '0');

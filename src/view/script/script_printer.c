@@ -54,12 +54,12 @@ void script_printer_free(struct script_printer *printer)
     sample_lister_free(&printer->lister);
     output_free(&printer->out);
     output_free(&printer->scratch);
-    vector_free(&printer->function_names);
-    vector_free(&printer->function_files);
+    vector_free(&printer->functions);
     map_free(&printer->prepared_texts);
     map_free(&printer->caller_texts);
     output_free(&printer->callers);
-    output_free(&printer->task_text.text);
+    for (size_t i = 0; i < COUNT_OF(printer->task_texts); i++)
+        output_free(&printer->task_texts[i].text);
     output_free(&printer->event_text.text);
     arena_free(&printer->arena);
     free(printer);
@@ -95,11 +95,10 @@ struct prepared script_prepare(struct script_printer *printer, const char *text,
 
 void script_prepare_function(struct script_printer *printer, const struct function *function)
 {
-    vector_extend(&printer->function_names, function->id + 1);
-    vector_extend(&printer->function_files, function->id + 1);
+    vector_extend(&printer->functions, function->id + 1);
     output_char(&printer->scratch, ' ');
     output_printable(&printer->scratch, script_function_name(printer->options, function));
-    printer->function_names.items[function->id] = keep_scratch(printer);
-    printer->function_files.items[function->id] =
+    printer->functions.items[function->id].name = keep_scratch(printer);
+    printer->functions.items[function->id].file =
         script_prepare(printer, function->inlined ? "inlined" : function_path(function), AS_FILE, 0);
 }

@@ -35,6 +35,10 @@ struct prepared {
     uint32_t size;
 };
 
+struct prepared_function {
+    struct prepared name, file;
+};
+
 /* Text that is usually the same as for the previous sample, and the values that it was made from. */
 struct repeated_text {
     uint64_t made_from[3];
@@ -61,15 +65,15 @@ struct script_printer {
     unsigned name_width;  /* of the longest event name */
     uint64_t time_origin; /* What relative times count from. It is 0 until a line has had a time. */
 
-    VECTOR(struct prepared) function_names, function_files; /* by function id */
-    struct map prepared_texts; /* the results of script_prepare, which are kept in `arena` */
+    VECTOR(struct prepared_function) functions; /* by id */
+    struct map prepared_texts;                  /* the results of script_prepare, which are kept in `arena` */
     struct arena arena;
     struct output scratch;
     /* From a call site to its text in `callers`: the offset in the upper 32 bits, and the size in the lower.
      */
     struct map caller_texts;
     struct output callers;
-    struct repeated_text task_text, event_text;
+    struct repeated_text task_texts[64], event_text; /* The first are indexed by thread id. */
 };
 
 struct script_printer *script_printer_new(const struct script_plan *plan);
@@ -87,7 +91,7 @@ enum text_role { AS_COMM, AS_EVENT, AS_FILE };
  */
 struct prepared script_prepare(struct script_printer *printer, const char *text, enum text_role use,
                                unsigned width);
-/* Fills in the function's items of `function_names` and `function_files`. */
+/* Fills in the function's item of `functions`. */
 void script_prepare_function(struct script_printer *printer, const struct function *function);
 
 ALWAYS_INLINE void prepared_put(struct output *out, struct prepared text)
