@@ -2,6 +2,7 @@
 import collections
 import csv
 import gzip
+import itertools
 import json
 import lzma
 import os
@@ -42,6 +43,24 @@ def test_any_choice_of_fields(fields, stacks):
         assert [event["name"] for event in result["events"]] == ["cycles:u" if "event" in has else "samples"]
         assert sum(row["total"] for row in result["events"][0]["rows"] if row["symbol"] == "main") == 2 * stacks
         assert result["health"]["good"] is None and result["health"]["elapsed_ns"] == (1999999000 if "time" in has else None)
+
+
+@pytest.mark.parametrize("stacks", [True, False])
+@pytest.mark.parametrize("frame", ["sym", "sym dso"])
+def test_each_header_without_a_time_and_an_event(frame, stacks):
+    """Those two are the fields that no other line has. The commands here end as source lines do."""
+    samples = [(comm, *sample[1:]) for comm, sample in zip(["app", "kworker/0:1", "pool[3]", "app"], SAMPLES)]
+    for has in itertools.product(["", "comm"], ["", "tid", "pid tid"], ["", "cpu"], ["", "period"]):
+        keys = [key for key in ("comm", "tid", "cpu") if key in " ".join(has)]
+        path = saved(text_of(" ".join([*has, frame]), stacks, samples=samples))
+        assert rows(report("-s", ",".join([*keys, "symbol"]), path=path), *keys, "symbol", "self", "self_period") == {
+            (*({"comm": comm, "tid": tid, "cpu": cpu}[key] for key in keys), frames[0][1], 1, period if "period" in has else 1)
+            for comm, tid, cpu, _, period, frames in samples}, has
+
+
+def test_the_latency_format_has_a_cpu_without_brackets():
+    text = "worker 2   25304  11  4303.529376: 5 cpu-clock:  401120 f+0x1 (/bin/app)\n"
+    assert rows(report("-s", "comm,tid,cpu", path=saved(text)), "comm", "tid", "cpu") == {("worker 2", 25304, 11)}
 
 
 def test_files_have_the_names_that_they_have_in_a_recording():

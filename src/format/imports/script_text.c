@@ -10,6 +10,7 @@ enum {
     ADDRESS_WIDTH = 17,
     NARROWEST_ID_WIDTH = 6,
     ID_WIDTH = 8,
+    BARE_CPU_WIDTH = 4,
     LONGEST_COMM = 15, /* the kernel's limit */
     MOST_HEX_DIGITS = 16,
     MOST_DIGITS = 19, /* This many always fit into 64 bits. */
@@ -198,13 +199,23 @@ static struct word skip_rare_fields(const uint8_t *start, struct word word)
     return is_misc ? before : word;
 }
 
+/* With -L, the CPU has no brackets. It follows the tid, and is padded to a width that no tid has. */
+ALWAYS_INLINE bool parse_bare_cpu(const uint8_t *start, struct word word, int32_t *cpu)
+{
+    if (LIKELY(length_of(word) > BARE_CPU_WIDTH - 2))
+        return false;
+    uint64_t tid;
+    return width_of(word, start) == BARE_CPU_WIDTH && parse_number(word_before(start, word.start), &tid) &&
+           take_id(word.start, word.end, cpu) == word.end;
+}
+
 /* Parses the command, the ids and the CPU. It goes backwards, because a command can hold anything. */
 ALWAYS_INLINE void parse_task(const uint8_t *start, const uint8_t *end, bool has_ids,
                               struct script_header *header)
 {
     struct word word = word_before(start, end);
     for (bool is_first_try = true;; is_first_try = false) {
-        if ((header->has_cpu = parse_cpu(word, &header->cpu)))
+        if ((header->has_cpu = parse_cpu(word, &header->cpu) || parse_bare_cpu(start, word, &header->cpu)))
             word = word_before(start, word.start);
         if (has_ids && parse_ids(word, header))
             word = word_before(start, word.start);

@@ -31,7 +31,7 @@ struct reader {
     size_t line_number;
     struct script_line line;
     enum reader_state state;
-    bool follows_blank;
+    size_t gap, previous_gap; /* how many blank lines precede this line, and the last one with content */
 
     /* The sample that is being read. */
     struct named_sample sample;
@@ -204,7 +204,10 @@ static bool take_other_record(struct reader *reader, const struct script_header 
 static bool take_continuation(struct reader *reader)
 {
     struct bytes text = reader->line.text;
-    bool in_sample = reader->state == IN_SAMPLE && !reader->doubtful_line;
+    /* Without a time or an event, the headers "app [003]" and "kworker/0:1" look like source lines. */
+    bool begins_sample = reader->survey.anchor == ANCHOR_LINE_END &&
+                         (reader->line.header.has_cpu || reader->gap > reader->previous_gap);
+    bool in_sample = reader->state == IN_SAMPLE && !reader->doubtful_line && !begins_sample;
     /* -F +srccode begins its lines with a bar. */
     if (in_sample && (take_prefix(&text, "|") ||
                       (script_source_line_parse(text, &(struct script_source_line){0}) && has_frame(reader) &&
@@ -212,7 +215,7 @@ static bool take_continuation(struct reader *reader)
         return true;
     bool in_payload =
         reader->state == IN_SAMPLE && reader->event->is_tracepoint && !reader->stack.lines.count;
-    return !reader->follows_blank && reader->survey.anchor == ANCHOR_TIME &&
+    return !reader->gap && reader->survey.anchor == ANCHOR_TIME &&
            (in_payload || reader->state == IN_OTHER_RECORD);
 }
 
@@ -232,7 +235,7 @@ static bool take_header(struct reader *reader)
     /* A line of another shape than the text's headers is one only if it has a tid and an event. */
     bool may_be_header = is_certain || header->anchor == reader->survey.anchor ||
                          (header->anchor == ANCHOR_EVENT && header->has_tid && header->comm.size);
-    bool interrupts_stack = reader->state == IN_SAMPLE && !reader->follows_blank && !reader->doubtful_line;
+    bool interrupts_stack = reader->state == IN_SAMPLE && !reader->gap && !reader->doubtful_line;
     if (may_be_header && (header->anchor > ANCHOR_LINE_END || ends_in_frame || !interrupts_stack)) {
         if (!finish_sample(reader))
             return false;
@@ -251,7 +254,7 @@ static bool take_header(struct reader *reader)
 ALWAYS_INLINE bool prepare_for_frame(struct reader *reader)
 {
     if (UNLIKELY(!reader->survey.anchor) &&
-        (reader->state != IN_SAMPLE || reader->follows_blank || reader->is_one_frame_each)) {
+        (reader->state != IN_SAMPLE || reader->gap || reader->is_one_frame_each)) {
         if (!finish_sample(reader))
             return false;
         begin_sample(reader, &(struct script_header){0});
@@ -278,13 +281,12 @@ static void take_comment(struct reader *reader)
 ALWAYS_INLINE bool take_line(struct reader *reader, struct bytes text, bool is_unfinished)
 {
     if (!text.size) {
-        reader->follows_blank = true;
+        reader->gap++;
         return true;
     }
     struct script_stack *stack = &reader->stack;
-    bool expects_frame =
-        reader->state == IN_SAMPLE &&
-        (stack->lines.count ? !reader->follows_blank : !reader->rest.size || *text.data == '\t');
+    bool expects_frame = reader->state == IN_SAMPLE &&
+                         (stack->lines.count ? !reader->gap : !reader->rest.size || *text.data == '\t');
     union frame_line frame = expects_frame ? script_stack_recall(stack, text) : (union frame_line){0};
     enum script_line_kind kind =
         frame.is_known ? LINE_FRAME : script_line_classify(text, reader->survey.has_ids, &reader->line);
@@ -305,7 +307,9 @@ ALWAYS_INLINE bool take_line(struct reader *reader, struct bytes text, bool is_u
         take_comment(reader);
         return true;
     }
-    reader->follows_blank = kind == LINE_BLANK;
+    if (kind != LINE_BLANK)
+        reader->previous_gap = reader->gap;
+    reader->gap = kind == LINE_BLANK ? reader->gap + 1 : 0;
     return taken;
 }
 

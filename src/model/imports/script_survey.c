@@ -32,15 +32,21 @@ static struct bytes clean(struct bytes text, struct output *cleaned)
  * Decides about a line without a time that parses both ways. A command such as "cc1" or "dd" looks like an
  * address, and a function such as "Stub: f" like an event.
  */
-static bool is_rather_a_header(const struct script_header *header, const struct script_frame *frame)
+static bool is_rather_a_header(const struct script_line *line)
 {
-    bool has_fields = header->comm.size || header->event.size || header->has_period;
+    const struct script_header *header = &line->header;
+    const struct script_frame *frame = &line->frame;
+    int numbers = header->has_tid + header->has_cpu + header->has_period;
+    bool has_fields = header->comm.size || header->event.size || numbers;
     if (has_fields && header->rest.size && script_frame_find(header->rest, false, &(struct script_frame){0}))
         return true;
     if (frame->path.size || frame->offset.size)
         return false;
-    bool has_number = header->has_tid || header->has_cpu || header->has_period;
-    return (header->anchor == ANCHOR_EVENT && !header->rest.size) || (header->comm.size && has_number);
+    if (header->anchor == ANCHOR_EVENT && !header->rest.size)
+        return true;
+    /* A tid or a period alone is narrower than an address, and perf prints a blank after it. */
+    bool is_lone_field = !frame->is_certain && line->text.data[line->text.size - 1] == ' ';
+    return numbers > 1 || (numbers && (header->comm.size || is_lone_field));
 }
 
 enum script_line_kind script_line_classify(struct bytes text, bool has_ids, struct script_line *line)
@@ -58,9 +64,7 @@ enum script_line_kind script_line_classify(struct bytes text, bool has_ids, stru
         return LINE_BLANK;
     if (pasted_line_is_decoration(text))
         return LINE_DECORATION;
-    bool is_frame =
-        script_frame_parse(text, &line->frame) && !is_rather_a_header(&line->header, &line->frame);
-    return is_frame ? LINE_FRAME : LINE_HEADER;
+    return script_frame_parse(text, &line->frame) && !is_rather_a_header(line) ? LINE_FRAME : LINE_HEADER;
 }
 
 bool script_event_is_tracepoint(struct bytes name)
