@@ -5,12 +5,14 @@
 #include "base/input_limits.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
 #include <limits.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
     BLOCK_SIZE = 1 << 18,
@@ -21,6 +23,9 @@ enum {
      * end reaches about 350 to 1.
      */
     LARGEST_GZIP_RATIO = 500,
+    /* The start of a text decides whether it has a margin. This much leaves room for a title. */
+    MARGIN_LINES_JUDGED = 12,
+    MARGIN_BYTES_JUDGED = 1 << 16,
 };
 
 struct decoding {
@@ -35,7 +40,7 @@ struct decoding {
 };
 
 struct form {
-    const char *start; /* _ is a zero byte, and ? is any other. */
+    const char *start; /* _ is a zero byte, ? is any other, and 9 is a digit. */
     const char *what;
     bool (*decode)(struct decoding *decoding, struct bytes contents);
     unsigned largest_ratio;
@@ -62,6 +67,14 @@ static bool refuse_damage(const struct decoding *decoding, const char *cause)
     return FAIL(decoding->error, "%s is %s, but damaged: %s", decoding->name, decoding->form->what, cause);
 }
 
+/* The zeroes with which tar pads a file, or the line end that an editor or a web server adds. */
+static bool is_padding(const uint8_t *at, const uint8_t *end)
+{
+    while (at < end && (!*at || isspace(*at)))
+        at++;
+    return at == end;
+}
+
 static bool decode_gzip(struct decoding *decoding, struct bytes contents)
 {
     enum { GZIP_HEADER = 16 }; /* what inflateInit2 wants added to the window's size */
@@ -74,8 +87,8 @@ static bool decode_gzip(struct decoding *decoding, struct bytes contents)
         result = inflate(&stream, Z_NO_FLUSH);
         if (!keep_block(decoding, BLOCK_SIZE - stream.avail_out, (size_t)(stream.next_in - contents.data)))
             return false;
-        /* Concatenated files are one stream. As gzip does, ignore the zeroes with which tar pads a file. */
-        if (result == Z_STREAM_END && stream.next_in < contents.data + contents.size && *stream.next_in)
+        /* Concatenated files are one stream. */
+        if (result == Z_STREAM_END && !is_padding(stream.next_in, contents.data + contents.size))
             result = inflateReset(&stream);
     }
     decoding->is_truncated = result == Z_BUF_ERROR;
@@ -95,12 +108,18 @@ static bool decode_zstd(struct decoding *decoding, struct bytes contents)
     for (bool more = true; more;) {
         ZSTD_outBuffer output = {.dst = decoding->block, .size = BLOCK_SIZE};
         size_t result = ZSTD_decompressStream(stream, &output, &input);
+        if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge) {
+            error_set(decoding->error, "%s is %s, with a window of more than 128 MB, which is the limit",
+                      decoding->name, decoding->form->what);
+            return REMEDY(decoding->error, "Decompress it first: zstd -d --long=31 FILE");
+        }
         if (ZSTD_isError(result))
             return refuse_damage(decoding, ZSTD_getErrorName(result));
         if (!keep_block(decoding, output.pos, input.pos))
             return false;
         decoding->is_truncated = result != 0;
-        more = input.pos < input.size || (result && output.pos == output.size);
+        more = result ? input.pos < input.size || output.pos == output.size
+                      : !is_padding(contents.data + input.pos, contents.data + contents.size);
     }
     return true;
 }
@@ -140,6 +159,7 @@ static const struct form forms[] = {
     {.start = "\x50\x2a\x4d\x18", .what = "compressed with zstd", .decode = decode_zstd},
     {.start = "\xfd\x37zXZ", .what = "compressed with xz", .converter = "xzcat"},
     {.start = "BZh?1AY", .what = "compressed with bzip2", .converter = "bzcat"},
+    {.start = "\x04\x22\x4d\x18", .what = "compressed with lz4", .converter = "lz4cat"},
     {.start = "PK\3\4", .what = "a zip archive", .converter = "unzip -p"},
     {.start = "\xff\xfe__", .what = "UTF-32 text", .converter = "iconv -f UTF-32 -t UTF-8"},
     {.start = "__\xfe\xff", .what = "UTF-32 text", .converter = "iconv -f UTF-32 -t UTF-8"},
@@ -153,6 +173,8 @@ static bool byte_matches(uint8_t byte, char pattern)
 {
     if (pattern == '_')
         return byte == 0;
+    if (pattern == '9')
+        return isdigit(byte);
     return pattern == '?' ? byte != 0 : byte == (uint8_t)pattern;
 }
 
@@ -164,12 +186,73 @@ static bool starts_like(struct bytes contents, const char *start)
     return true;
 }
 
+/* What stands before each line's own text: its number from cat -n or nl, or its time in a log. */
+struct margin {
+    size_t size; /* with the separator after it; 0 if the line has none */
+    uint64_t line_number;
+};
+
+static struct margin margin_of(struct bytes line)
+{
+    if (starts_like(line, "9999-99-99T99:99:99")) {
+        const uint8_t *blank = memchr(line.data, ' ', line.size);
+        return (struct margin){.size = blank ? (size_t)(blank + 1 - line.data) : line.size};
+    }
+    size_t at = 0;
+    uint64_t number = 0;
+    while (at < line.size && line.data[at] == ' ')
+        at++;
+    for (; at < line.size && isdigit(line.data[at]); at++)
+        number = number * 10 + (uint64_t)(line.data[at] - '0');
+    if (!number || at == line.size || line.data[at] != '\t')
+        return (struct margin){0};
+    return (struct margin){.size = at + 1, .line_number = number};
+}
+
+/* Line numbers must count up by one, since a tid or an address can stand in the same place. */
+static bool has_margin(struct bytes text)
+{
+    size_t lines = 0, with_margin = 0;
+    uint64_t previous = 0;
+    text.size = MIN(text.size, MARGIN_BYTES_JUDGED);
+    for (struct bytes line; lines < MARGIN_LINES_JUDGED && text_next_line(&text, &line);) {
+        struct margin margin = margin_of(line);
+        if (previous && margin.line_number && margin.line_number != previous + 1)
+            return false;
+        previous = margin.line_number ?: previous;
+        with_margin += margin.size > 0;
+        text_skip_blanks(&line);
+        lines += line.size > 0;
+    }
+    return with_margin > 1 && 2 * with_margin > lines;
+}
+
+static bool remove_margin(struct decoding *decoding, struct bytes contents)
+{
+    AUTO_OUTPUT struct output kept = {0};
+    for (struct bytes line; text_next_line(&contents, &line);) {
+        size_t margin = margin_of(line).size;
+        output_bytes(&kept, line.data + margin, line.size - margin);
+        /* A last line without its end may be truncated, and the readers must still see that. */
+        if (line.data + line.size != contents.data)
+            output_char(&kept, '\n');
+        if (kept.size < BLOCK_SIZE && contents.size)
+            continue;
+        if (!spool_write(decoding->spool, kept.data, kept.size, decoding->error))
+            return false;
+        kept.size = 0;
+    }
+    return true;
+}
+
+static const struct form text_with_margin = {.what = "text with a margin", .decode = remove_margin};
+
 static const struct form *form_of(struct bytes contents)
 {
     for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++)
         if (starts_like(contents, form->start))
             return form;
-    return NULL;
+    return has_margin(contents) ? &text_with_margin : NULL;
 }
 
 bool input_decode(struct bytes *mapped, const char *name, bool *is_truncated, struct error *error)

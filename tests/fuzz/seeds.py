@@ -383,7 +383,8 @@ def pprof_profiles():
 
 def compressed_files():
     zstd = subprocess.run(["zstd", "-c", "--no-check"], input=9 * FOLDED, stdout=subprocess.PIPE, check=True).stdout
-    return [2 * gzip.compress(9 * FOLDED, mtime=0), zstd, gzip.compress(zstd, mtime=0), script_texts.MIXED.encode("utf-16")]
+    return [2 * gzip.compress(9 * FOLDED, mtime=0), zstd, gzip.compress(zstd, mtime=0), script_texts.MIXED.encode("utf-16"),
+            b"     9\ta;b 1\n    10\ta;c 2\n2027-01-02T10:00:00.1Z a;d 3"]
 
 
 def python_processes():

@@ -20,8 +20,9 @@ pytestmark = pytest.mark.plain
 # Mentions of other programs' options.
 NODE_FLAGS = {"--perf-basic-prof-only-functions", "--interpreted-frames-native-stack"}
 FOREIGN = {"node": {*NODE_FLAGS, "--perf-prof"}, "names": {"--perf-prof", "--perf-basic-prof"}, "permissions": {"--cap-add"},
-           "formats": {"--threads"}, "false-sharing": {"-g"}, "kernel-calls": {"-l", "-R"}, "waiting": {"--trace-offcpu"}}
-FOREIGN_IN_MESSAGES = {"--cap-add", "--nofile", "--perf-prof", "--perf", "--v8-flags", "--yjit-perf", "--profile"}
+           "formats": {"--threads"}, "false-sharing": {"-g"}, "kernel-calls": {"-l", "-R"}, "waiting": {"--trace-offcpu"},
+           "limits": {"--long"}}
+FOREIGN_IN_MESSAGES = {"--cap-add", "--long", "--nofile", "--perf-prof", "--perf", "--v8-flags", "--yjit-perf", "--profile"}
 # Of these pages, every example runs in the guest; of the others, those with sudo.
 GUEST_PAGES = ["jitter", "kernel-calls"]
 MAILED_GRAPH = """I see this:

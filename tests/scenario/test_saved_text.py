@@ -39,15 +39,23 @@ ALIKE = {
     "blank lines": lambda text: "\n\n" + text.replace("\n", "\n\n"),
     "title": lambda text: "Taken on the test box, run 3\n\n" + text,
     "prompt": lambda text: "$ cat the-file\n" + text + "$ \n",
+    "prompt with a host": lambda text: "ann@db7:~/my src$ head -n 100\n" + text + "ann@db7:~/my src$ \n",
+    "prompt of root": lambda text: "[root@db7 ~]# head -n 100\n" + text + "[root@db7 ~]#\n",
+    "prompt of zsh": lambda text: "ann@mac src % head -n 100\n" + text + "ann@mac src % \n",
+    "prompt of PowerShell": lambda text: "PS C:\\Users\\ann> gc x -Head 100\n" + text + "PS C:\\Users\\ann>\n",
     "no last line end": lambda text: text.rstrip("\n"),
     "trailing blanks": lambda text: text.replace("\n", " \t\n"),
     "indented": lambda text: "".join("    " + line for line in text.splitlines(True)),
     "code fence": lambda text: "```\n" + text + "```\n",
+    "code fence of tildes": lambda text: "~~~\n" + text + "~~~\n",
 }
 ENCODED = {
     "UTF-16": lambda text: text.encode("utf-16"),
     "UTF-16 without a mark": lambda text: text.encode("utf-16-be"),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "gzip and a line end": lambda text: gzip.compress(text.encode()) + b"\r\n",
+    "cat -n": lambda text: "".join(f"{number:6}\t{line}" for number, line in enumerate(text.splitlines(True), 99)).encode(),
+    "log": lambda text: "".join(f"2027-01-02T10:00:00.1234567Z {line}" for line in text.splitlines(True)).encode("utf-8-sig"),
 }
 
 
@@ -74,10 +82,15 @@ def test_it_reads_like_the_clean_text(name):
 
 
 @pytest.mark.parametrize("name", sorted(INPUTS.keys() - {"perf map"}))
-def test_it_may_be_compressed_or_utf_16(name):
+def test_it_may_be_compressed_or_utf_16_or_have_a_margin(name):
     text = INPUTS[name][0]
     clean = read(name, text.encode()).stdout
     assert [form for form, change in ENCODED.items() if read(name, change(text)).stdout != clean] == []
+
+
+@pytest.mark.parametrize("text", ["7\tw;a 1\n9\tw;b 2\n", "7:w;a 1\n8:w;b 2\n", "a@plt 1\nb$ 2\nf@v1;g$ 3\n"])
+def test_a_stack_may_resemble_a_margin_or_a_prompt(text):
+    assert read("folded", text.encode()).stdout == text.replace("\t", "\\x09")
 
 
 @pytest.mark.parametrize("name", INPUTS)

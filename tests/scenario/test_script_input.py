@@ -173,6 +173,9 @@ SAVED = {
     "no-break spaces": lambda text: text.expandtabs().replace("  ", "\u00a0 "),
     "quoted mail": lambda text: "Ann wrote:\n" + "".join("> " + line for line in text.splitlines(True)),
     "indented": lambda text: "".join("\t" + line for line in text.splitlines(True)),
+    "prompts": lambda text: "ann@db7:~$ perf script | head -n 20\n" + text + "ann@db7:~$ \n",
+    "cat -n": lambda text: "$ cat -n out\n" + "".join(f"{number:6}\t{line}" for number, line in enumerate(text.splitlines(True), 1)),
+    "log": lambda text: "".join(f"2027-01-02T10:00:00.1234567Z {line}" for line in text.splitlines(True)),
     "title, prompt and fence": lambda text: "Run 3 results:\n\n```\n$ perf script\n" + text + "$ \n```\n",
 }
 

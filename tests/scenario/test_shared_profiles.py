@@ -75,6 +75,16 @@ def test_a_wrong_checksum_is_refused():
     assert "gzip, but damaged" in perfglass("report", "-i", saved(packed), status=1).stderr
 
 
+def test_padding_after_the_last_frame_is_no_damage():
+    assert folded(path=saved(zstd(b"a;b 1\n") + b"\n" + bytes(100))) == {("a", "b"): 1}
+    assert "but damaged" in perfglass("report", "-i", saved(zstd(b"a;b 1\n") + b"\0 and more"), status=1).stderr
+
+
+@pytest.mark.parametrize("contents, cure", [(b"\x28\xb5\x2f\xfd\x00\xa8\x09\0\0a", "--long=31"), (b"\x04\x22\x4d\x18d@", "lz4cat")])
+def test_other_compression_is_refused_with_its_cure(contents, cure):
+    assert cure in perfglass("report", "-i", saved(contents), status=1).stderr
+
+
 def test_bombs_are_refused_early():
     """Each would unpack to 100 GB or more, so no test could wait for its end."""
     packer = zlib.compressobj(9, wbits=31)
