@@ -6,6 +6,13 @@
 /* The call tree then takes 2 GB. */
 enum { MOST_NODES = 64000000 };
 
+/* The members of struct context that an import can set. Comparing only these for each sample is faster. */
+struct context_key {
+    const char *comm, *host, *pmu, *source_line, *source_file;
+    uint32_t event;
+    int32_t pid, tid, cpu;
+};
+
 struct importer {
     struct profile *profile;
     const struct profile_options *options;
@@ -21,9 +28,9 @@ struct importer {
     struct time_range selected_time;
 
     /* The previous sample's context, and its place in the profile. */
-    struct context context;
+    struct context_key context;
     uint32_t context_number, top;
-    struct map known_contexts; /* maps a context's digest to its number << 32 | its top node */
+    struct map known_contexts; /* maps a key's digest to its number << 32 | its top node */
     /* The previous stack, with each frame's node. The next one usually begins with the same frames. */
     u32_vector last_frames, last_nodes;
     uint32_t last_start;
@@ -96,20 +103,29 @@ static uint32_t cut_frame(struct importer *importer)
     return (importer->cut = importer->cut ?: profile_add_frame(importer->profile, &cut) + 1) - 1;
 }
 
-static void enter_context(struct importer *importer, const struct context *context, bool is_timed)
+static void enter_context(struct importer *importer, const struct context_key *key, bool is_timed)
 {
     struct profile *profile = importer->profile;
-    struct digest key = digest_of(context, sizeof *context);
-    struct map_entry *entry = map_put(&importer->known_contexts, key.low, key.high);
+    struct digest digest = digest_of(key, sizeof *key);
+    struct map_entry *entry = map_put(&importer->known_contexts, digest.low, digest.high);
     if (!entry->value) {
+        struct context context = {.comm = key->comm,
+                                  .host = key->host,
+                                  .pmu = key->pmu,
+                                  .source_line = key->source_line,
+                                  .source_file = key->source_file,
+                                  .event = key->event,
+                                  .pid = key->pid,
+                                  .tid = key->tid,
+                                  .cpu = key->cpu};
         /* Time buckets record the thread, so the threads of a command then share one top node. */
-        struct context shared = *context;
+        struct context shared = context;
         if (is_timed)
             shared.pid = shared.tid = 0;
-        entry->value = (uint64_t)profile_add_context(profile, context) << 32 |
+        entry->value = (uint64_t)profile_add_context(profile, &context) << 32 |
                        call_tree_child(&profile->tree, 0, profile_add_context(profile, &shared));
     }
-    importer->context = *context;
+    importer->context = *key;
     importer->context_number = (uint32_t)(entry->value >> 32);
     importer->top = (uint32_t)entry->value;
 }
@@ -120,7 +136,7 @@ ALWAYS_INLINE uint32_t top_node(struct importer *importer, const struct named_sa
     uint32_t leaf = sample->frames[sample->depth - 1];
     /* A trace viewer needs a process for each thread. */
     int32_t pid = sample->pid == NO_TASK && is_timed ? sample->tid : sample->pid;
-    struct context context = {
+    struct context_key context = {
         .event = importer->events.items[sample->event],
         .comm = fields & BY_COMM ? sample->comm : NULL,
         .host = fields & BY_HOST ? importer->samples->host ?: "" : NULL,

@@ -306,7 +306,14 @@ static void parse_without_time(struct bytes line, bool has_ids, struct script_he
 
 bool script_header_parse(struct bytes line, bool has_ids, struct script_header *header)
 {
-    *header = (struct script_header){.comm.data = line.data, .event.data = line.data};
+    /* Zeroing the whole struct would compile to a string instruction, which is slow to start. */
+    header->anchor = ANCHOR_NONE;
+    header->comm = between(line.data, line.data);
+    header->event = between(line.data, line.data);
+    header->rest = between(line.data, line.data);
+    header->has_pid = header->has_tid = header->has_cpu = header->has_period = false;
+    header->pid = header->tid = header->cpu = 0;
+    header->time = header->period = 0;
     text_trim_end(&line);
     struct word time;
     if (LIKELY(find_time(line, &time, &header->time))) {

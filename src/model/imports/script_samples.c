@@ -8,6 +8,8 @@
 
 /* The pages of the text are released in steps of this size. It affects only speed and memory. */
 enum { RELEASED_AT_ONCE = 16 << 20 };
+/* The CPU's own prefetching stops at the end of each page, so the reader asks for the text this far ahead. */
+enum { FETCHED_AHEAD = 2048 };
 
 /* An event as the text spells it. Those of a hybrid CPU's PMUs share one number, as in a recording. */
 struct spelled_event {
@@ -42,8 +44,7 @@ struct reader {
      * 0.
      */
     size_t doubtful_line;
-    struct bytes rest; /* of its header */
-    struct output kept_rest;
+    struct output kept_rest; /* Holds its header, if that had to be cleaned. */
     struct script_stack stack;
 
     struct bytes comm; /* of the previous sample, in `samples->strings` */
@@ -113,8 +114,7 @@ static bool number_event(struct reader *reader)
 /* A sample without lines of frames so far may have one at the end of its header. */
 static bool has_frame(struct reader *reader)
 {
-    return reader->stack.lines.count ||
-           script_stack_add_from_header(&reader->stack, reader->rest, reader->event->is_tracepoint);
+    return reader->stack.lines.count || script_stack_add_from_header(&reader->stack);
 }
 
 static bool finish_sample(struct reader *reader)
@@ -162,12 +162,11 @@ static void begin_sample(struct reader *reader, const struct script_header *head
     reader->has_period = header->has_period;
     reader->has_stack = false;
     reader->event = find_event(reader, header->event);
-    reader->rest = header->rest;
     if (UNLIKELY(reader->line.text.data == (const uint8_t *)reader->line.cleaned.data))
         SWAP(reader->line.cleaned, reader->kept_rest);
     reader->doubtful_line = 0;
     reader->state = IN_SAMPLE;
-    script_stack_begin(&reader->stack);
+    script_stack_begin(&reader->stack, header->rest, reader->event->is_tracepoint);
 }
 
 /* What stands in the place of an event, but is no sample: a metric, a record, or what --wall stores. */
@@ -286,7 +285,7 @@ ALWAYS_INLINE bool take_line(struct reader *reader, struct bytes text, bool is_u
     }
     struct script_stack *stack = &reader->stack;
     bool expects_frame = reader->state == IN_SAMPLE &&
-                         (stack->lines.count ? !reader->gap : !reader->rest.size || *text.data == '\t');
+                         (stack->lines.count ? !reader->gap : !stack->rest.size || *text.data == '\t');
     union frame_line frame = expects_frame ? script_stack_recall(stack, text) : (union frame_line){0};
     enum script_line_kind kind =
         frame.is_known ? LINE_FRAME : script_line_classify(text, reader->survey.has_ids, &reader->line);
@@ -365,6 +364,7 @@ bool script_samples_read(void *source, struct named_samples *samples, struct err
                             .stack.samples = samples};
     const uint8_t *released = script->text.data;
     for (struct bytes rest = script->text, line; text_next_line(&rest, &line);) {
+        __builtin_prefetch(rest.data + MIN(rest.size, FETCHED_AHEAD));
         reader.line_number++;
         if (!take_line(&reader, line, line.data + line.size == rest.data))
             return false;

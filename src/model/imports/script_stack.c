@@ -66,19 +66,35 @@ union frame_line script_stack_learn(struct script_stack *stack, struct bytes tex
     return remember(stack, digest_of(text.data, text.size), parsed);
 }
 
-bool script_stack_add_from_header(struct script_stack *stack, struct bytes rest, bool has_payload)
+void script_stack_begin(struct script_stack *stack, struct bytes rest, bool has_payload)
 {
+    stack->lines.count = stack->described = 0;
+    stack->has_inlined = false;
+    stack->rest = rest;
+    stack->has_payload = has_payload;
     if (!rest.size)
-        return false;
+        return;
     /* Leaving out the first address leaves far fewer distinct texts, so that their table stays in the cache.
      */
     size_t skipped = has_payload ? 0 : script_leading_address(rest);
     struct digest key = digest_of(rest.data + skipped, rest.size - skipped);
     /* The same text can mean something else as a line of its own, so the keys differ. */
     key.high += 1 + has_payload;
+    stack->rest_key = key;
+    /* The entry is needed only once the next line has been parsed, which hides the cache miss. */
+    const struct map *known = &stack->known;
+    if (known->capacity)
+        __builtin_prefetch(&known->entries[hash_pair(key.low, key.high) & (known->capacity - 1)]);
+}
+
+bool script_stack_add_from_header(struct script_stack *stack)
+{
+    if (!stack->rest.size)
+        return false;
+    struct digest key = stack->rest_key;
     uint64_t known = map_get(&stack->known, key.low, key.high);
     struct script_frame parsed;
-    if (!known && !script_frame_find(rest, has_payload, &parsed))
+    if (!known && !script_frame_find(stack->rest, stack->has_payload, &parsed))
         return false;
     script_stack_add(stack, known ? (union frame_line){.bits = known} : remember(stack, key, &parsed));
     return true;

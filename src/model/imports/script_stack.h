@@ -26,16 +26,17 @@ struct script_stack {
     size_t described; /* how many of the lines come before the last source line */
     u32_vector frames;
 
+    struct bytes rest; /* of the header, which may end in a frame */
+    struct digest rest_key;
+    bool has_payload;
+
     struct map known;       /* from a line's digest to its union frame_line */
     struct bytes last_path; /* in `samples->strings` */
     struct map placed; /* from an inlined frame and its host to the frame with the host's file, plus one */
 };
 
-static inline void script_stack_begin(struct script_stack *stack)
-{
-    stack->lines.count = stack->described = 0;
-    stack->has_inlined = false;
-}
+/* `rest` is that of the sample's header, and must stay valid until the stack is finished. */
+void script_stack_begin(struct script_stack *stack, struct bytes rest, bool has_payload);
 
 /* What script_stack_learn gave for the same text, or else one that is not `is_known`. */
 static inline union frame_line script_stack_recall(const struct script_stack *stack, struct bytes text)
@@ -54,7 +55,7 @@ static inline void script_stack_add(struct script_stack *stack, union frame_line
 }
 
 /* Adds the frame at the end of a header, if there is one. */
-bool script_stack_add_from_header(struct script_stack *stack, struct bytes rest, bool has_payload);
+bool script_stack_add_from_header(struct script_stack *stack);
 /* False if the text is not the source line of the frame above it. There must be one. */
 bool script_stack_take_source_line(struct script_stack *stack, struct bytes text);
 /* Whether this frame has no path, although the text's frames have one. */
