@@ -1,11 +1,12 @@
 """Reading perf script text, folded stacks and pprof, against the tools that people use for them."""
 import os
 import pathlib
+import resource
 import shutil
-from typing import Optional
+import statistics
 
 import recordings
-from harness import PERFGLASS, PERFS, Command, Timing, heading, made, race, row, run
+from harness import PERFGLASS, PERFS, RUNS, Command, heading, made, race, row, run, time_once
 
 INFERNO = shutil.which(os.environ.get("PERFGLASS_INFERNO", "inferno-collapse-perf"))
 STACKCOLLAPSE = shutil.which(os.environ.get("PERFGLASS_STACKCOLLAPSE", "stackcollapse-perf.pl"))
@@ -16,8 +17,9 @@ TEXT_BYTES = 200 << 20
 
 def text_of(name: str) -> pathlib.Path:
     def make(path: pathlib.Path) -> None:
-        run(["sh", "-c", f'"$0" script -i "$1" 2>/dev/null | head -c {TEXT_BYTES} | sed \'$d\' >"$2"', PERFS[0], recordings.FIVE[name](),
-             path])
+        # perf 6.1 takes many minutes to find the inlined frames of DWARF stacks.
+        script = f'"$0" script --no-inline -i "$1" 2>/dev/null | head -c {TEXT_BYTES} | sed \'$d\' >"$2"'
+        run(["sh", "-c", script, PERFS[0], recordings.FIVE[name](), path])
 
     return made(f"{name}.script", make)
 
@@ -30,21 +32,28 @@ def fold(path: pathlib.Path) -> Command:
     return [*ONE_CORE, PERFGLASS, "export", "--format", "folded", "-i", path]
 
 
+def speed(size: int, command: Command, runs: int = RUNS) -> str:
+    """Divides by the median CPU time, which other programs on the same core do not add to."""
+    def cpu_seconds() -> float:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        time_once(command, False)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    return f"{size / 1e6 / statistics.median(cpu_seconds() for _ in range(runs)):,.0f} MB/s"
+
+
 def text() -> None:
     heading("perf script text to folded stacks, on one core", "Text", "MB", "perfglass", "Peak MB", "From gzip", "From zstd", "inferno",
             "stackcollapse-perf.pl")
     for name in ("flat", "jit", "interpreter", "build"):
         path = text_of(name)
-        megabytes = path.stat().st_size / 1e6
-
-        def speed(timing: Optional[Timing]) -> str:
-            return f"{megabytes / timing.seconds:,.0f} MB/s" if timing else "not run"
-
+        size = path.stat().st_size
         packed = [converted(path, "script.gz", "gzip"), converted(path, "script.zst", "zstd")]
-        ours, from_gzip, from_zstd = race([fold(each) for each in (path, *packed)])
-        inferno = race([[*ONE_CORE, INFERNO, "-n", 1, path]])[0] if INFERNO else None
-        perl = race([[*ONE_CORE, STACKCOLLAPSE, path]])[0] if STACKCOLLAPSE and name != "flat" else None
-        row(name, f"{megabytes:.0f}", speed(ours), f"{ours.megabytes:.0f}", speed(from_gzip), speed(from_zstd), speed(inferno), speed(perl))
+        ours, from_gzip, from_zstd = (speed(size, fold(each)) for each in (path, *packed))
+        inferno = speed(size, [*ONE_CORE, INFERNO, "-n", 1, path]) if INFERNO else "not run"
+        perl = speed(size, [*ONE_CORE, STACKCOLLAPSE, path], 1) if STACKCOLLAPSE and name != "flat" else "not run"
+        row(name, f"{size / 1e6:.0f}", ours, f"{time_once(fold(path), True).megabytes:.0f}", from_gzip, from_zstd, inferno, perl)
 
 
 def summed() -> None:
