@@ -7,6 +7,7 @@ sources = files(
   'analysis/calls/walk.c',
   'analysis/comparison/comparison.c',
   'analysis/comparison/comparison_drawing.c',
+  'analysis/comparison/comparison_folded.c',
   'analysis/comparison/comparison_gate.c',
   'analysis/comparison/comparison_names.c',
   'analysis/comparison/significance.c',

@@ -92,6 +92,20 @@ def test_inlined_frames_belong_to_the_frame_at_their_address(text):
     assert folded("--max-stack", 1, path=path) == {("app", "[cut]", "outer", "inner"): 1}
 
 
+@pytest.mark.parametrize("stack, leaf", [
+    ("app;_start;__libc_start_main_impl;outer;inner", "inner"), ("_start;__libc_start_main_impl;outer_[j];inner_[i]", "inner"),
+    ("app;_start;__libc_start_main_impl;outer_[k]", "outer")])
+def test_folded_text_of_the_same_samples_shows_no_change(stack, leaf):
+    paths = saved(f"{stack} 100\n", "folded"), saved(100 * INLINED)
+    for sides in (paths, paths[::-1]):
+        for options, names in (([], {leaf}), (["--children"], {"_start", "__libc_start_main_impl", "outer", leaf})):
+            (event,) = (event for event in as_json("diff", *options, *sides)["events"] if event["rows"])
+            assert {row["symbol"]: (row["before_cost"], row["after_cost"]) for row in event["rows"]} == dict.fromkeys(names, (100, 100))
+    perfglass("diff", *paths, "-o", "diff.svg")
+    assert re.findall(r"<title>(app|outer|inner)", pathlib.Path("diff.svg").read_text()) == sorted({"outer", leaf}, reverse=True)
+    assert "is a pipe" in notes(as_json("diff", "-", "input", input=f"{stack} 100\n"))
+
+
 def test_source_lines():
     path = saved(INLINED_WITH_LINES + "  app 1 2.000000: 1 cycles:  1080 _start+0x20 (/bin/app)\n  app[1080]\n"
                                       "  app 1 3.000000: 1 cycles:  1190 outer+0x0 (/bin/app)\n  app.c:10\n|10  int outer(void)\n")

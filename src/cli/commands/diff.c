@@ -1,5 +1,6 @@
 /* perfglass diff: what grew and what shrank between two sets of runs, and the gate of --fail-above. */
 #include "analysis/comparison/comparison_drawing.h"
+#include "analysis/comparison/comparison_folded.h"
 #include "analysis/comparison/comparison_names.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -135,6 +136,40 @@ static bool choose_options(const struct diff_settings *settings, struct comparis
     return !settings->percent_limit || parse_percent(&chosen->percent_limit, settings->percent_limit, error);
 }
 
+static bool can_read_again(const text_list *paths)
+{
+    vector_each(path, paths) {
+        struct stat status;
+        if (text_equal(*path, "-") || stat(*path, &status) != 0 ||
+            !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+            return false;
+    }
+    return true;
+}
+
+/* Inlined frames are slow to find, so they are loaded only once it is clear that folded text needs them. */
+static bool align_with_folded_text(struct diff_settings *settings, struct profile_options wanted,
+                                   struct profile *profile, struct error *error)
+{
+    if (!can_read_again(&settings->input.paths)) {
+        health_add_note(&profile->health,
+                        "The commands and inlined functions in folded text may seem to have changed, because "
+                        "an input is a pipe. Save it to a file, so that they can be matched.");
+        return true;
+    }
+    profile_free(profile);
+    wanted.no_inlines = wanted.skips_stacks = false;
+    if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_NAME_AND_INLINING, profile,
+                            error))
+        return false;
+    comparison_align_folded(profile);
+    if (wanted.by_name)
+        profile_order_by_name(profile);
+    else
+        profile_finish(profile);
+    return true;
+}
+
 static bool load(struct diff_settings *settings, struct comparison_options *chosen, struct profile *profile,
                  struct error *error)
 {
@@ -149,6 +184,7 @@ static bool load(struct diff_settings *settings, struct comparison_options *chos
     if (settings->output && !chosen->by_file)
         identity = SAME_NAME_AND_INLINING;
     if (!input_load_profile(&settings->input, &settings->selection, wanted, identity, profile, error) ||
+        (comparison_mixes_folded(profile) && !align_with_folded_text(settings, wanted, profile, error)) ||
         !comparison_prepare(profile, &chosen->basis, error))
         return false;
     if (!chosen->by_file)
