@@ -85,6 +85,15 @@ def test_other_compression_is_refused_with_its_cure(contents, cure):
     assert cure in perfglass("report", "-i", saved(contents), status=1).stderr
 
 
+@pytest.mark.parametrize("text, cure", [
+    (b"# Total Lost Samples: 0\n#\n# Samples: 82  of event 'cycles'\n    84.15%  app  [.] main\n", "perf script"),
+    (b"heap profile: 1: 16 [2: 32] @ heap/1048576\n1: 16 [2: 32] @ 0x40 0x50\n", "pprof -proto"),
+    (b"--- mutex:\ncycles/second=2000\nsampling period=1\n9 1 @ 0x40\n", "pprof -proto"),
+    (b'<?xml version="1.0"?>\n<svg version="1.1">\n</svg>\n', "drawn from")])
+def test_a_view_of_a_profile_is_refused_with_what_to_give_instead(text, cure):
+    assert cure in perfglass("report", "-i", saved(text), status=1).stderr.splitlines()[-1]
+
+
 def test_bombs_are_refused_early():
     """Each would unpack to 100 GB or more, so no test could wait for its end."""
     packer = zlib.compressobj(9, wbits=31)

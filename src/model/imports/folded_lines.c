@@ -14,6 +14,12 @@ enum { LINES_JUDGED = 200, MOST_TITLE_LINES = 5 };
 /* A count in this range may be the year at the end of a title. */
 enum { FIRST_YEAR = 1990, LAST_YEAR = 2099, YEAR_DIGITS = 4 };
 
+/* This leaves room for the header that perf report --header prints. */
+enum { BYTES_SEARCHED = 1 << 14 };
+
+#define PPROF_TEXT_REMEDY                                                                                    \
+    "It looks like pprof's text form. Convert it first: pprof -proto PROGRAM FILE > NEW-FILE"
+
 static bool has_byte(struct bytes text, char byte)
 {
     return memchr(text.data, byte, text.size);
@@ -34,13 +40,35 @@ static bool is_nested(struct bytes stack)
     return !memchr(stack.data, ' ', (size_t)(semicolon - stack.data));
 }
 
+/* Other texts that people take for a profile. Returns what to give instead, or NULL. */
+static const char *remedy_for_other_text(struct bytes text)
+{
+    static const struct {
+        const char *sign, *remedy;
+    } texts[] = {
+        {.sign = "\n# Samples: ",
+         .remedy =
+             "It looks like the output of perf report. Give the recording, or what perf script prints."},
+        {.sign = "heap profile: ", .remedy = PPROF_TEXT_REMEDY},
+        {.sign = "goroutine profile: ", .remedy = PPROF_TEXT_REMEDY},
+        {.sign = "\ncycles/second=", .remedy = PPROF_TEXT_REMEDY},
+        {.sign = "<svg ", .remedy = "It looks like a picture. Give the profile that it was drawn from."},
+    };
+    text.size = MIN(text.size, BYTES_SEARCHED);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        if (has_text(text, texts[i].sign))
+            return texts[i].remedy;
+    return NULL;
+}
+
 bool folded_text_recognise(struct bytes text, const char *name, struct error *error)
 {
     if (!text.size)
         return FAIL(error, "%s is empty", name);
     size_t stacks = 0, others = 0, nested = 0, first_malformed = 0, number = 1;
     struct folded_line parsed;
-    for (struct bytes line; stacks + others < LINES_JUDGED && text_next_line(&text, &line); number++) {
+    for (struct bytes rest = text, line; stacks + others < LINES_JUDGED && text_next_line(&rest, &line);
+         number++) {
         if (pasted_line_is_decoration(line))
             continue;
         bool is_stack = folded_line_parse(line, &parsed);
@@ -54,7 +82,10 @@ bool folded_text_recognise(struct bytes text, const char *name, struct error *er
         return true;
     error_set(error, "%s is not a perf.data file, perf script text, folded stacks, pprof or a function graph",
               name);
-    if (first_malformed)
+    const char *remedy = remedy_for_other_text(text);
+    if (remedy)
+        error_set_remedy(error, "%s", remedy);
+    else if (first_malformed)
         error_set_remedy(
             error, "Line %zu does not end in a blank and a count without a unit, as \"main;work 12\" does.",
             first_malformed);
