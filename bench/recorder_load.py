@@ -108,6 +108,7 @@ def small_rings() -> None:
     """These limits give each ring the size that the default ones give it on about 16 CPUs, and on hundreds."""
     limits = {"Default": 8 << 20, "16 KB copies": CPUS * 550 << 10, "8 KB copies": 0}
     heading("Whole stacks of an ordinary user with little locked memory", "Program", *limits)
+    user = NOBODY.split() if os.geteuid() == 0 else []
     deep = built(ROOT / "tests" / "programs" / "deep_stack.c")
     commands: dict[str, Command] = {
         "g++": ["g++", "-O2", "-c", "-o", "/dev/null", "slow_service.cc"], "600 frames of recursion": ["./deep_stack", "recursion", 20000],
@@ -119,7 +120,7 @@ def small_rings() -> None:
         for title, command in commands.items():
             cells = []
             for limit in limits.values():
-                run(["prlimit", f"--memlock={limit}", *NOBODY.split() * (os.geteuid() == 0), "./perfglass", "record", "-q", *command], place)
+                run(["prlimit", f"--memlock={limit}", *user, "./perfglass", "record", "-q", *command], place)
                 health = json.loads(run([PERFGLASS, "report", "--json"], place))["health"]
                 cells.append(f"{100 - 100 * health['cut_stacks'] / health['samples']:.1f}%")
             row(title, *cells)

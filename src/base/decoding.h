@@ -1,6 +1,7 @@
 /*
  * Undoes what was done to a file to store or send it: gzip, zstd, and the UTF-16 in which Windows PowerShell
- * saves a program's output. The result goes to a spool, so it need not fit in memory.
+ * saves a program's output. It also removes the line numbers and times that `cat -n` and logs put before each
+ * line. The result goes to a spool, so it need not fit in memory.
  */
 #pragma once
 

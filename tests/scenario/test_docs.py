@@ -85,7 +85,7 @@ def test_every_json_key_is_documented():
     """The keys that the sources spell out; others are made from tables of names."""
     sources = "".join(path.read_text() for path in [*ROOT.glob("src/view/**/*.c"), *ROOT.glob("src/cli/**/*.c")]
                       if not re.search("export_|html_|page", path.name))
-    sources = re.sub(r"(?s)page_begin\(.*?page_end\(", "", sources)
+    sources = re.sub(r"(?s)page_begin\(.*?page_end\(|\w+_to_page\([^;{]*\n\{.*?\n\}", "", sources)
     keys = set(re.findall(r'\b(?:json_\w+\(|table_column\(|table_to_json\([^,]+, )[^,;]+, "([a-z_]\w*)"', sources))
     assert {"cut_stacks", "loop_ns"} <= keys
     assert keys - set(re.findall(r"\w+", " ".join(code_spans("json") + blocks("json", "text")))) == set()
