@@ -276,15 +276,14 @@ static bool open_wakeups(struct ring_readers *readers)
                                &plan->set->events.list.items[plan->events->items[0]]->attr);
 }
 
-static uint64_t collect_interval(const struct reader_plan *plan)
+uint64_t reader_plan_fill_time(const struct reader_plan *plan)
 {
     uint64_t bytes_per_second = 1;
     for (size_t i = 0; i < plan->set->descriptors.count; i++) {
         const struct perf_event_attr *attr = &plan->set->events.list.items[i]->attr;
         bytes_per_second += ring_use_of(attr) == RING_FORWARD ? sampling_bytes_per_second(attr) : 0;
     }
-    /* Records may stay for up to three intervals, and then fill three quarters of the ring. */
-    return MAX(plan->rings[0].size / 4 * SECOND / bytes_per_second, MILLISECOND);
+    return plan->rings[0].size * SECOND / bytes_per_second;
 }
 
 struct ring_readers *ring_readers_new(struct reader_plan plan)
@@ -292,7 +291,8 @@ struct ring_readers *ring_readers_new(struct reader_plan plan)
     size_t count = plan.cpus->count;
     struct ring_readers *readers = memory_new(1, sizeof *readers + count * sizeof(struct reader));
     readers->plan = plan;
-    readers->interval = collect_interval(&plan);
+    /* Records may stay for up to three intervals, and then fill three quarters of the ring. */
+    readers->interval = MAX(reader_plan_fill_time(&plan) / 4, MILLISECOND);
     readers->queue_limit = MAX(ALL_QUEUES_SIZE / count, plan.rings[0].size);
     readers->guards_must_stop = -1;
     for (size_t i = 0; i < count; i++)

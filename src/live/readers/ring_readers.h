@@ -71,6 +71,9 @@ struct reader_plan {
     void *context;
 };
 
+/* How long a ring takes to fill while its CPU is busy. */
+uint64_t reader_plan_fill_time(const struct reader_plan *plan);
+
 struct ring_readers;
 
 /* Whether the recorder unwinds this event's samples, and they are rare enough to wake a reader for each. */

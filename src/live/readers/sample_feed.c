@@ -15,9 +15,12 @@
 #define EARLY_INTERVAL (2 * MILLISECOND)
 /*
  * A fair scheduler gives the draining thread no more CPU time than each runnable thread of the program. With
- * this many on each CPU, that is about what it needs at the default rate.
+ * this many on each CPU, it can wait for longer than a ring lasts at the default rate. The guards must start
+ * before it has to wait.
  */
-enum { CROWD_PER_CPU = 64 };
+enum { CROWD_PER_CPU = 16 };
+/* Even beside one busy thread, it can wait for a few scheduler ticks. */
+#define LONGEST_WAIT_FOR_CPU (15 * MILLISECOND)
 
 static bool capture(void *context, size_t reader, const struct sample *sample, struct captured_memory *memory)
 {
@@ -47,11 +50,16 @@ static bool is_crowded(const struct sample_feed *feed)
     return feed->ring_count && tasks->threads.count >= tasks->exited + crowd;
 }
 
+static bool needs_guards(const struct sample_feed *feed)
+{
+    return feed->rings_fill_quickly || is_crowded(feed);
+}
+
 /* Whether the present readers must be stopped, to be replaced by none or by the other kind. */
 static bool readers_are_outdated(const struct sample_feed *feed)
 {
     bool captures = readers_are_wanted(feed) && clock_now() >= feed->next_attempt;
-    return feed->readers && (feed->readers_capture != captures || (!captures && !is_crowded(feed)));
+    return feed->readers && (feed->readers_capture != captures || (!captures && !needs_guards(feed)));
 }
 
 void sample_feed_open(struct sample_feed *feed, const struct ring_set *rings, const struct event_set *set,
@@ -80,6 +88,7 @@ void sample_feed_open(struct sample_feed *feed, const struct ring_set *rings, co
                                       .events = &feed->read_events,
                                       .capture = capture,
                                       .context = feed};
+    feed->rings_fill_quickly = feed->ring_count && reader_plan_fill_time(&feed->plan) < LONGEST_WAIT_FOR_CPU;
 }
 
 void sample_feed_close(struct sample_feed *feed)
@@ -179,7 +188,7 @@ void sample_feed_start_readers(struct sample_feed *feed)
         feed->readers_capture = feed->readers != NULL;
         feed->next_attempt = feed->readers ? 0 : clock_now() + RETRY_TIME;
     }
-    if (is_crowded(feed))
+    if (needs_guards(feed))
         sample_feed_guard(feed);
     feed->wakeups = feed->readers_capture ? -1 : feed->ring_set->wakeups[RING_FORWARD];
 }

@@ -33,6 +33,7 @@ struct sample_feed {
     struct interpreter_reader *interpreter_readers; /* One for each ring. */
     int_vector deep_events;                         /* The indices of the events that suit the deeper read. */
     struct ring_readers *readers;                   /* NULL while the rings are read in place. */
+    bool rings_fill_quickly;                        /* Then they always need guards. */
     bool readers_capture;                           /* Otherwise they only have guards. */
     bool readers_have_stopped;
     uint64_t opened_at;

@@ -13,6 +13,8 @@
 enum {
     /* Stack copies shrink until a ring holds this many. The value is a choice, not a measurement. */
     FEWEST_SAMPLES_IN_RING = 32,
+    /* It must also hold the samples of 10 ms, for which the recorder may have to wait for a CPU. */
+    RING_FILLS_PER_SECOND = 100,
     SMALLEST_CHOSEN_DUMP =
         2048, /* They shrink no further than this. The value is a choice, not a measurement. */
     /* Samples a second, where the rate is unknown. It is perf's default frequency. */
@@ -286,8 +288,15 @@ uint64_t sampling_bytes_per_second(const struct perf_event_attr *attr)
 bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_list *notes,
                        struct error *error)
 {
-    uint32_t fitting =
-        (uint32_t)MIN(MAX(ring_size / FEWEST_SAMPLES_IN_RING, SMALLEST_CHOSEN_DUMP), LARGEST_STACK_DUMP);
+    uint64_t bytes_per_second = 0;
+    vector_each(spec, &options->events)
+        if (event_time_per_sample(&spec->attr) && !spec->attr.write_backward)
+            bytes_per_second += sampling_bytes_per_second(&spec->attr);
+    uint32_t fitting = (uint32_t)MIN(ring_size / FEWEST_SAMPLES_IN_RING, LARGEST_STACK_DUMP);
+    uint64_t samples_per_fill = bytes_per_second / LARGEST_STACK_DUMP / RING_FILLS_PER_SECOND;
+    if (samples_per_fill > FEWEST_SAMPLES_IN_RING)
+        fitting = (uint32_t)MIN(fitting, ring_size / samples_per_fill / sizeof(uint64_t) * sizeof(uint64_t));
+    fitting = MAX(fitting, SMALLEST_CHOSEN_DUMP);
     bool shrunk = false;
     vector_each(spec, &options->events) {
         struct perf_event_attr *attr = &spec->attr;
@@ -303,11 +312,10 @@ bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_
         }
     }
     if (shrunk)
-        vector_push(notes,
-                    text_format("Copying %s bytes of each stack, as each CPU's ring has only %s "
-                                "bytes. Deeper stacks are read from the process, which costs more. %s.",
-                                GROUPED(fitting), GROUPED(ring_size),
-                                options->ring_size ? "Raise -m" : RAISE_LOCKED_MEMORY));
+        vector_push(notes, text_format("Copying %s bytes of each stack, as each CPU's ring has only %s "
+                                       "bytes, so more stacks need the deeper read or are truncated. %s.",
+                                       GROUPED(fitting), GROUPED(ring_size),
+                                       options->ring_size ? "Raise -m" : RAISE_LOCKED_MEMORY));
     return true;
 }
 

@@ -23,6 +23,13 @@
 #define COST_OF_WAKEUP (20 * MICROSECOND)
 /* For threads that start and exit, it may be woken 500 times a second, or 64 times in a burst. */
 static const struct cpu_budget thread_wakeup_budget = {.time_per_cost = 100, .burst = 64 * COST_OF_WAKEUP};
+/*
+ * With at least this much time between samples, a recording is probably meant to run all the time, and most
+ * short processes get no sample. Then all side-band records together may wake the loop only 20 times a
+ * second.
+ */
+#define SPARSE_SAMPLE_INTERVAL (20 * MILLISECOND)
+static const struct cpu_budget sparse_wakeup_budget = {.time_per_cost = 2500, .burst = 64 * COST_OF_WAKEUP};
 /* With more threads than this, reading each one's time every second would take over 1% of a CPU. */
 enum { MOST_THREADS_READ_OFTEN = 1024 };
 
@@ -136,7 +143,8 @@ void session_emit(struct session *session, struct side_band *record)
         machine_capture(session->machine, record);
     }
     /* Mapping the vDSO is the last thing that exec does. */
-    if (record->type == PERF_RECORD_MMAP2 && session->copies_stacks && text_equal(record->text, "[vdso]"))
+    if (record->type == PERF_RECORD_MMAP2 && session->copies_stacks && !session->samples_sparsely &&
+        text_equal(record->text, "[vdso]"))
         stack_pages_touch_initial(record->pid);
     write_and_deliver(session, record);
     if (needs_cut_mapping(session, record)) {
@@ -178,9 +186,11 @@ static void emit_synthesised(void *session, struct side_band *record)
 static void pace_side_band(struct session *session)
 {
     uint64_t now = clock_now(), delay = 0;
-    if (session->saw_threads && !session->saw_others) {
+    if (session->samples_sparsely ? session->saw_threads || session->saw_others
+                                  : session->saw_threads && !session->saw_others) {
         cpu_budget_charge(&session->thread_wakeups, now, COST_OF_WAKEUP);
-        delay = MIN(cpu_budget_delay(&session->thread_wakeups, now), 2 * MILLISECOND);
+        delay = MIN(cpu_budget_delay(&session->thread_wakeups, now),
+                    COST_OF_WAKEUP * session->thread_wakeups.time_per_cost);
     }
     session->saw_threads = session->saw_others = false;
     session->side_band_wakeups = delay ? -1 : session->rings.wakeups[RING_SIDE_BAND];
@@ -218,7 +228,9 @@ static void create_machine(struct session *session)
     origin->has_clock_id = options->has_clock;
     origin->clock_id = options->clock;
     origin->finished_at = UINT64_MAX;
+    session->samples_sparsely = !options->switch_events;
     vector_each(spec, &options->events) {
+        session->samples_sparsely &= event_time_per_sample(&spec->attr) >= SPARSE_SAMPLE_INTERVAL;
         session->unwinds |= sampling_unwinds(options, &spec->attr);
         session->copies_stacks |= spec->attr.sample_stack_user != 0;
     }
@@ -263,7 +275,7 @@ bool session_open(struct session *session, struct sampling_options *options, cha
             vector_push(&session->notes,
                         text_format("Leaving out process %d, which this user may not measure.", *pid));
     uint64_t interval = session->rings.wakes_at_side_band ? LONGEST_DRAIN_INTERVAL : SIDE_BAND_POLL_INTERVAL;
-    session->thread_wakeups = thread_wakeup_budget;
+    session->thread_wakeups = session->samples_sparsely ? sparse_wakeup_budget : thread_wakeup_budget;
     pace_side_band(session);
     run_add_source(&session->run, (struct run_source){.context = session,
                                                       .service = service_rings,

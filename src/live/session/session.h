@@ -87,6 +87,8 @@ struct session {
     int side_band_wakeups;    /* For the run loop. It is -1 while side-band records must not wake the loop. */
     uint64_t side_band_delay; /* How long that lasts, or UINT64_MAX. */
     struct cpu_budget thread_wakeups;
+    bool samples_sparsely; /* Every event is sampled so rarely that low overhead matters more than short
+                              processes. */
     bool saw_threads, saw_others; /* The kinds of side-band record since the last wake-up. */
 
     struct delivery_worker workers[MOST_WORKERS];
