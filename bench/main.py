@@ -22,6 +22,7 @@ import reading
 import recorder_load
 import runtimes
 import sharing
+import sizes
 import stacks
 import sweep
 import views
@@ -40,6 +41,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "growth": growth.growth,
     "baseline": baseline.against_baseline,
     "corners": corners.corners,
+    "sizes": sizes.sizes,
     "sweep": sweep.profiles,
     "sweep-traces": sweep.traces,
     "sweep-starting": sweep.starting,

@@ -24,6 +24,19 @@ static const struct option_spec options[] = {
     {0},
 };
 
+/* The pages are given back as they are written, so that memory does not grow with the file. */
+static bool write_mapping(int descriptor, struct bytes contents)
+{
+    enum { PIECE = 8 << 20 };
+    for (size_t done = 0, size; done < contents.size; done += size) {
+        size = MIN(PIECE, contents.size - done);
+        if (!write_all(descriptor, contents.data + done, size))
+            return false;
+        file_release(contents.data + done, contents.data + done + size);
+    }
+    return true;
+}
+
 static bool write_copy(struct bytes contents, const struct stat *original, const char *path,
                        struct error *error)
 {
@@ -32,7 +45,7 @@ static bool write_copy(struct bytes contents, const struct stat *original, const
         return false;
     if (isatty(copy.descriptor))
         return FAIL_USAGE(error, "inject would write binary data to the terminal; name a file with -o");
-    if (!write_all(copy.descriptor, contents.data, contents.size))
+    if (!write_mapping(copy.descriptor, contents))
         return FAIL(error, "cannot write %s: %m", copy.path);
     /* Readers compare this time with those of binaries and JIT maps, to find the ones that changed
      * afterwards. */

@@ -315,8 +315,13 @@ static bool load(struct report_settings *settings, struct report_options *layout
     wanted.needs_wall = wanted.context_fields & WALL_FIELDS;
     wanted.keeps_sources_of_wall = settings->json;
     wanted.wall_fields = browses || wants_overview(settings) ? THREAD_GROUP_FIELDS : 0;
-    wanted.leaf_only = !layout->children && !layout->graphs && !settings->json && !browses && !needs_parents;
+    bool needs_callers = layout->graphs || settings->json || browses || needs_parents;
+    wanted.leaf_only = !layout->children && !needs_callers;
     wanted.skips_stacks = wanted.no_inlines = wanted.leaf_only && !wanted.inline_leaves;
+    /* If no key is about a function, each row's total is its own weight, and only health needs the stacks. */
+    if (!needs_callers && sort_order_frame_detail(&layout->order, false) == FRAME_IGNORED &&
+        !wants_overview(settings))
+        wanted.leaf_only = wanted.no_inlines = true;
     settings->input.sort_keys = layout->fields.count ? layout->order.mask : settings->order.mask;
     settings->input.sort_keys |= wanted.with_lines ? 1 << SORT_SOURCE_LINE : 0;
     if (!input_load_profile(&settings->input, &settings->selection, wanted, SAME_FUNCTION, profile, error) ||
