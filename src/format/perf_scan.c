@@ -20,7 +20,7 @@ enum {
     UNPACK_BUFFER = 1 << 20,
     /* From this size on, a system call that reads a sample's start was measured to cost less than mapping it.
      */
-    LARGE_SAMPLE = 4096,
+    LARGE_SAMPLE = 12 << 10,
     SAMPLE_START = 64, /* A sample's id and time are always within this many bytes. */
 };
 #define LARGEST_UNPACKED (1ULL << 40)

@@ -9,6 +9,8 @@
  * value is a choice: larger blocks find larger functions, but delay the first sample in each block.
  */
 enum { BLOCK_SIZE = 8192 };
+/* This is enough for the start-up code without a table that the compiler adds to every file. */
+enum { SMALL_BLOCK_SIZE = 512 };
 
 /* A symbol without a size may be a label in the middle of a function. */
 static const struct symbol *function_at(struct binary *binary, uint64_t address)
@@ -67,14 +69,31 @@ static size_t zero_padding_at(const struct elf_image *image, uint64_t address)
     return code.size >= size && memcmp(code.data, zeroes, size) == 0 ? size : 0;
 }
 
+static bool has_function_between(struct binary *binary, uint64_t start, uint64_t end)
+{
+    for (; start < end; start += FUNCTION_ALIGNMENT)
+        if (function_at(binary, start))
+            return true;
+    return false;
+}
+
+/* A small block is enough if known functions end the unknown code on both sides of it. */
+static uint64_t block_size_for(struct binary *binary, uint64_t address)
+{
+    uint64_t block = address / SMALL_BLOCK_SIZE * SMALL_BLOCK_SIZE;
+    bool is_enclosed = has_function_between(binary, subtract_saturating(block, SMALL_BLOCK_SIZE), address) &&
+                       has_function_between(binary, address, block + 2ULL * SMALL_BLOCK_SIZE);
+    return is_enclosed ? SMALL_BLOCK_SIZE : BLOCK_SIZE;
+}
+
 /*
  * Decoding may begin inside an instruction or meet data, but x86 code decoding resynchronises within a few
  * instructions.
  */
-static void analyse_block(const struct elf_image *image, uint64_t block, layout_rows *rows)
+static void analyse_block(const struct elf_image *image, uint64_t block, uint64_t size, layout_rows *rows)
 {
     AUTO_VECTOR function_code code = {0};
-    uint64_t address = subtract_saturating(block, BLOCK_SIZE), end = block + 2ULL * BLOCK_SIZE;
+    uint64_t address = subtract_saturating(block, size), end = block + 2 * size;
     while (address < end) {
         size_t count = code.count, padding = zero_padding_at(image, address);
         if (!padding)
@@ -92,16 +111,17 @@ bool layout_cache_find(struct layout_cache *cache, struct binary *binary, uint64
     if (unwind_machine_of(image) != &machine_x86_64 || !instructions_available() || address > INT64_MAX)
         return false;
     const struct symbol *function = function_at(binary, address);
-    uint64_t start = function ? function->start : address / BLOCK_SIZE * BLOCK_SIZE;
+    uint64_t size = function ? function->size : block_size_for(binary, address);
+    uint64_t start = function ? function->start : address / size * size;
     LOCKED(&cache->lock);
-    struct map_entry *entry = map_put(&cache->rows, start, function ? function->size : 0);
+    struct map_entry *entry = map_put(&cache->rows, start, size << 1 | !function);
     layout_rows *rows = entry->pointer;
     if (!rows) {
         rows = entry->pointer = NEW(layout_rows);
         if (function)
             analyse_function(binary, function, rows);
         else
-            analyse_block(image, start, rows);
+            analyse_block(image, start, size, rows);
     }
     const struct layout_row *row = vector_floor(rows, address, address);
     if (row)
