@@ -85,7 +85,7 @@ static int print(const struct sharing *sharing, const struct c2c_view_settings *
                  struct error *error)
 {
     struct console console;
-    AUTO_FREE char *title = text_format("Cache line contention in %s", path);
+    AUTO_FREE char *title = text_format("Cache line contention in %s", text_base_name(path));
     if (!view->html)
         console_open(&console, !view->json && (view->full || view->types) ? WITH_PAGER : NO_PAGER);
     else if (!console_open_file(&console, view->html, error))

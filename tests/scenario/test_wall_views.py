@@ -46,7 +46,7 @@ def test_the_first_screen_ranks_threads_that_were_held_up_above_idle_ones():
     assert lines[:9] == ["wall: 2.00 s in 2 active threads: 0% running, 0% runnable, 100% blocked", "",
                          "worker (2 threads), 2.00 s: 0% running, 0% runnable, 100% blocked",
                          "75.0% 1.50 s lock backend_lock ask_backend < serve", "25.0% 500 ms socket tcp 127.0.0.1:4000 fetch < serve", "",
-                         "201 idle threads waited for work or for other tasks all along. --no-idle leaves them out.",
+                         "201 idle threads only waited for work or other tasks. --no-idle hides them.",
                          "pool-* (200 threads) futex (condition variable) next_job < pool_main", f"app (tid {PID}) thread main"]
     assert {stack[0] for stack in folded("--no-idle")} == {"worker"}
     assert len({stack[0] for stack in folded()}) == 202

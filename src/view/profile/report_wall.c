@@ -169,8 +169,8 @@ static void print_idle_groups(const struct screen *screen, const struct thread_g
     sink_style(screen->sink, STYLE_HEADING);
     output_format(out, "%s idle thread%s", GROUPED(threads), PLURAL(threads));
     sink_style(screen->sink, STYLE_PLAIN);
-    output_text(out, " waited for work or for other tasks all along. --no-idle leaves ");
-    output_text(out, threads == 1 ? "it out.\n" : "them out.\n");
+    output_format(out, " only waited for work or other tasks. --no-idle hides %s.\n",
+                  threads == 1 ? "it" : "them");
     AUTO_OUTPUT struct output name = {0};
     for (size_t i = 0; i < shown; i++, name.size = 0) {
         name_group(screen, &first[i], &name);
