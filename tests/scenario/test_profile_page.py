@@ -10,6 +10,7 @@ import perf_data
 from profile_pages import CRC, INFLATE, LIBRARY, NASTY, RENAMED, WORKER, box_named, boxes_of, choose, press, table_of, write_mix
 from schedule_data import PID, Schedule, wall_recording
 from support import corpus, folded, perfglass, report
+from test_time_account import MS, app
 
 
 def percent(part, whole):
@@ -238,6 +239,21 @@ def test_the_flame_chart_is_in_time_order(browser):
     assert [name for name, _ in calls()] == ["main", "b", "c", "a"]
 
 
+def test_a_call_in_the_flame_chart_goes_on_across_short_gaps(browser):
+    recording = Schedule("cpu-clock", switch_records=False)
+    for millisecond in range(1000):
+        if millisecond % 10 < 5 or millisecond >= 990:
+            recording.event("cpu-clock", PID, 1000 * millisecond, "main;preempted")
+    perfglass("flame", "-i", recording.write())
+    tab = browser.open("flame.html", "#tab=chart")
+    assert [box["name"] for box in boxes_of(tab, "#chart") if box["row"] > 1] == ["main", "preempted"]
+    tab.hover("#chart " + box_named("preempted"))
+    assert tab.texts("#tooltip dd")[1] == "about 505 ms of that"
+    tab.fill("#time", "1,1.1")
+    press(tab, "Enter")
+    assert [box["name"] for box in boxes_of(tab, "#chart")].count("preempted") == 10
+
+
 def test_the_tracks_show_the_states_and_wall_time_has_the_reports_range(browser):
     recording = wall_recording()
     for time in range(0, 30000, 1000):
@@ -292,6 +308,22 @@ def test_the_first_screen_passes_over_the_start_up_frames(browser):
     assert "initialise" in [box["name"] for box in boxes_of(tab)]
     press(tab, "2")
     assert [name for _, name, _ in tree_rows(tab)][:3] == ["start_up_38", "start_up_39", "left"]
+
+
+def test_the_main_function_of_a_narrower_branch_is_not_folded_away(browser):
+    worker = ";".join(f"thread_start_{i}" for i in range(12))
+    pathlib.Path("stacks.txt").write_text(f"{worker} 70\n_start;start_main;call_main;main;{';'.join('abcdefgh')} 30\n")
+    perfglass("flame", "-i", "stacks.txt")
+    assert "main" in [box["name"] for box in boxes_of(browser.open("flame.html"))]
+
+
+def test_the_total_says_why_it_exceeds_the_number_of_samples(browser):
+    recording = app(("alpha", 1000))
+    recording.run(10, "beta", 1, period=40 * MS, step=40 * MS)
+    recording.finish(1040 * MS)
+    perfglass("flame", "-i", "perf.data")
+    assert report()["health"]["samples"] == 1001
+    assert browser.open("flame.html").text("#total") == "1,040 samples, with those that a late timer missed"
 
 
 @pytest.mark.full

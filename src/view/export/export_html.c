@@ -99,6 +99,8 @@ static void add_event(const struct profile *profile, const struct profile_event 
     json_bool(json, "is_wall", event->is_wall);
     json_bool(json, "is_clock", event->unit == UNIT_NANOSECONDS);
     json_text(json, "measure", measures[profile_event_measure(event)]);
+    json_bool(json, "counts_missed_samples",
+              event->has_late_samples && profile_event_measure(event) == UNIT_SAMPLES);
     json_real(json, "interval_ns", interval_of(profile, event));
     describe_page_columns(profile_event_measure(event), json);
     json_close_object(json);

@@ -24,7 +24,11 @@ function describeTotal(view) {
   );
   let text = describeAmount(view, weights.sums[WEIGHT]);
   if (range) text += ` in ${formatDuration(range.to - range.from)}`;
-  if (data.health.unseen.length) text += ", with unseen time";
+  const additions = [
+    data.events[event].counts_missed_samples && "those that a late timer missed",
+    data.health.unseen.length && "unseen time",
+  ].filter(Boolean);
+  if (additions.length) text += `, with ${additions.join(" and ")}`;
   return weights.sums[WEIGHT] < all ? `${text} (${formatPercent(weights.sums[WEIGHT], all)} of all)` : text;
 }
 

@@ -70,6 +70,7 @@ export function makeFlameChart(view) {
     colourOf: ({ frame, item }) => boxColour(view, { frame, sums: item.sums }),
     factsOf: ({ frame, item }) => [
       ["In sight", `about ${formatDuration(item.to - item.from)}, from ${times(item)}`],
+      ["Sampled", item.gaps >= 1 ? `about ${formatDuration(item.to - item.from - item.gaps)} of that` : ""],
       ...frameFacts(data, frame),
     ],
     summaryOf: ({ frame, item }) =>

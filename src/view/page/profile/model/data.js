@@ -8,6 +8,7 @@ import { StackTree } from "./stack_tree.js";
  * @typedef {object} ProfileEvent
  * @property {string} name
  * @property {"samples" | "events" | "ns"} measure what the event's weights count
+ * @property {boolean} counts_missed_samples a sample of a timer that fired late counts as several
  * @property {boolean} is_wall if so, a stack whose thread is not running ends in a frame that marks its state
  * @property {boolean} is_clock if so, each sample stands for `interval_ns` of time
  * @property {number} interval_ns the usual time between the samples of a busy thread; 0 if it is not known

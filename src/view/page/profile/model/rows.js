@@ -75,13 +75,14 @@ function combinedWidth(frames) {
 /**
  * Finds the rows through which nearly all stacks pass without branching. The outermost function's row is
  * never among them, because stacks such as unseen time end there. They stop at the code of a language
- * runtime, which is the user's own.
+ * runtime, which is the user's own. They also stop at `main` if it is in only one of several branches, since
+ * the folded line names the widest branch alone.
  * @param {ProfileData} data
  * @param {Span<unknown>[][]} rows
  * @param {number} [zoomedRow] a row that must stay in sight
  * @returns {Fold | null}
  */
-export function findFold({ flags }, rows, zoomedRow = 0) {
+export function findFold({ flags, names }, rows, zoomedRow = 0) {
   const first = rows[1]?.some(({ frame }) => flags[frame] & COMMAND) ? 3 : 2;
   if (rows.length <= first) return null;
   const whole = combinedWidth(widthsOfFrames(rows[first], 0));
@@ -92,6 +93,7 @@ export function findFold({ flags }, rows, zoomedRow = 0) {
     const large = largeIn(end);
     if (large.length > branches || combinedWidth(large) < whole * SHARED_SHARE) break;
     if (large.some(([frame]) => flags[frame] & MANAGED)) break;
+    if (large.length > 1 && large.some(([frame]) => names[frame] === "main")) break;
   }
   end = (zoomedRow >= first ? Math.min(end, zoomedRow) : end) - CONTEXT_ROWS;
   return end - first >= FEWEST_FOLDED_ROWS ? { first, end } : null;

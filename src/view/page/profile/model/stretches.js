@@ -17,8 +17,8 @@ import { DROPPED } from "./transforms.js";
 
 /**
  * A run of samples that have the same frames down to `node`. `sums` has its time in the channels of wall
- * time.
- * @typedef {TimeRange & {node: number, sums: number[]}} Call
+ * time, and `gaps` is the time in it that has no samples.
+ * @typedef {TimeRange & {node: number, sums: number[], gaps: number}} Call
  */
 
 /**
@@ -29,6 +29,11 @@ const SHORTEST_DELAY = 0.1;
 const LATE_SAMPLE = 1.5;
 /** The samples within this many pixels are drawn as one. */
 const COLUMN_PIXELS = 2;
+/**
+ * A call goes on across a gap of up to this many pixels if both sides are in it. Otherwise a thread that is
+ * preempted often has no box that is wide enough for a name.
+ */
+const BRIDGED_PIXELS = 12;
 
 /**
  * A thread's buckets, by slice. Unseen time is left out, because nothing says when it was used.
@@ -108,10 +113,10 @@ class CallRows {
 
   /**
    * @param {number} leaf which the open calls contain
-   * @param {TimeRange} time
+   * @param {TimeRange & {gaps: number}} time
    * @param {number} flags of the leaf's frame
    */
-  addStack(leaf, { from, to }, flags) {
+  addStack(leaf, { from, to, gaps }, flags) {
     const { open, rows } = this;
     const path = [];
     for (let node = leaf; node !== open.at(-1)?.node; node = this.tree.parents[node]) {
@@ -119,11 +124,12 @@ class CallRows {
       if (!node) break;
     }
     while (path.length && open.length < this.mostRows) {
-      const call = { node: path.pop() ?? 0, from, to, sums: [0, 0, 0] };
+      const call = { node: path.pop() ?? 0, from, to, sums: [0, 0, 0], gaps: 0 };
       (rows[open.length] ??= []).push(call);
       open.push(call);
     }
     for (const call of open) {
+      call.gaps += Math.max(from - call.to, 0) + gaps;
       call.to = to;
       call.sums[WEIGHT] += to - from;
       if (flags & (RUNNABLE | BLOCKED))
@@ -148,15 +154,17 @@ export function layOutStretches({ nodes, starts, ends, flags }, { tree, moved },
   for (let i = firstAtLeast(ends, range.from + 1); starts[i] < range.to;) {
     const first = i;
     let [lowest, highest, longest, length] = [Infinity, DROPPED, DROPPED, 0];
+    let gaps = 0;
     do {
+      if (i > first) gaps += starts[i] - ends[i - 1];
       const node = moved ? moved[nodes[i]] : nodes[i];
       lowest = Math.min(lowest, node);
       highest = Math.max(highest, node);
       if (ends[i] - starts[i] > length) [longest, length] = [node, ends[i] - starts[i]];
     } while ((ends[++i] - starts[first]) * scale <= COLUMN_PIXELS);
-    calls.keepCallersOf((starts[first] - previousEnd) * scale > 1 ? DROPPED : lowest, highest);
+    calls.keepCallersOf((starts[first] - previousEnd) * scale > BRIDGED_PIXELS ? DROPPED : lowest, highest);
     if (longest !== DROPPED)
-      calls.addStack(longest, { from: starts[first], to: ends[i - 1] }, flags[tree.frames[longest]]);
+      calls.addStack(longest, { from: starts[first], to: ends[i - 1], gaps }, flags[tree.frames[longest]]);
     calls.keepCallersOf(lowest, highest);
     previousEnd = ends[i - 1];
   }
