@@ -47,9 +47,9 @@ def write_mix(path="perf.data"):
 
 
 def table_of(tab, selector):
-    """All the rows of a table, each as a dictionary by the columns' titles."""
+    """All the rows of a table, each as a dictionary by the columns' titles. Abbreviated names are given whole."""
     tab.show_all_rows()
-    titles, *rows = tab.each(f"{selector} tr", "(row) => [...row.cells].map((cell) => cell.textContent)")
+    titles, *rows = tab.each(f"{selector} tr", "(row) => [...row.cells].map((cell) => cell.firstChild?.title || cell.textContent)")
     return [dict(zip(titles, row)) for row in rows]
 
 

@@ -49,6 +49,18 @@ def test_the_totals_and_the_table_are_those_of_the_text(browser, basis):
     assert rows_of_page(tab) == rows_of_text(*arguments, "--children")
 
 
+def test_the_svg_has_the_totals_and_tints_what_the_page_does():
+    arguments = (perf_data.of_stacks(BEFORE, "before.data"), perf_data.of_stacks(AFTER, "after.data"), "--total")
+    perfglass("diff", *arguments, "-o", "diff.svg")
+    picture = pathlib.Path("diff.svg").read_text()
+    boxes = re.findall(r'<title>(\w+) .*?width="([\d.]+)".*?fill="#(..)..(..)"', picture)
+    assert sorted((name, "red" if red > blue else "blue") for name, _, red, blue in boxes if red != blue) == [
+        ("appears", "red"), ("copy", "red"), ("halves", "blue"), ("vanishes", "blue"), ("writer", "red")]
+    widths = {name: float(width) for name, width, _, _ in boxes}
+    assert widths["vanishes"] / widths["all"] == pytest.approx(200 / (sum(BEFORE.values()) + sum(AFTER.values())), abs=0.001)
+    assert all(f">{line}<" in picture for line in perfglass("diff", *arguments).stdout.splitlines()[:3])
+
+
 def test_only_what_changed_beyond_the_noise_is_tinted(browser):
     tab = open_diff(browser, perf_data.of_stacks(BEFORE, "before.data"), perf_data.of_stacks(AFTER, "after.data"), "--total")
     assert tints(tab) == [("writer", "red"), ("halves", "blue"), ("vanishes", "blue"), ("appears", "red"), ("copy", "red")]

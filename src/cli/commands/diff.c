@@ -215,13 +215,7 @@ static int draw(const struct export_format *format, struct profile *profile,
     AUTO_FREE char *later = describe_side(profile, before->runs, after->runs);
     AUTO_FREE char *sides = text_format("%s against %s, by %s", later, earlier, basis_describe(basis));
     AUTO_FREE char *title = selection_title(&settings->selection, sides);
-    const double *costs = comparison->total.costs;
-    struct export_request request = {.profile = profile,
-                                     .title = title,
-                                     .is_comparison = true,
-                                     .comparison = report,
-                                     .cost_ratio =
-                                         basis == BASIS_SHARE ? 0 : costs[SIDE_BEFORE] / costs[SIDE_AFTER]};
+    struct export_request request = {.profile = profile, .title = title, .comparison = report};
     return export_write(format, request, settings->output, error);
 }
 

@@ -1,12 +1,15 @@
 /* A flame graph as an SVG picture. It contains no script; each frame has a tooltip. */
 #include "view/export/exports.h"
 
+#include "analysis/comparison/path_verdicts.h"
 #include "analysis/profile/merged_tree.h"
 #include "analysis/waits/main_states.h"
 #include "base/text.h"
+#include "view/output/abbreviation.h"
 #include "view/output/flame_layout.h"
 #include "view/output/health_view.h"
 #include "view/page/page.h"
+#include "view/profile/comparison_view.h"
 
 #include <math.h>
 
@@ -14,6 +17,8 @@
 enum { WIDTH = 1200, MARGIN = 10, ROW = 16, TITLE_HEIGHT = 34 };
 #define LETTER_WIDTH 7.25
 #define NARROWEST_BOX 0.2
+/* The layout takes whole numbers. This one is large enough to make their rounding invisible. */
+#define COMPARED_ROOT_WEIGHT 1e12
 /* The notes are wrapped to this many letters, which just fit the width. */
 enum { LETTERS_IN_LINE = 160 };
 /*
@@ -26,14 +31,14 @@ struct picture {
     const struct profile *profile;
     const struct profile_event *event;
     struct merged_tree merged;
-    uint64_t *now;     /* The total weight of each merged node. In a comparison, that of the later side. */
-    uint64_t *before;  /* The same for the earlier side, or NULL if this is no comparison. */
-    double cost_ratio; /* As in struct export_request. */
-    struct state_times *states; /* Those of each merged node, or NULL unless the event is wall time. */
-    int root_top, row_step;     /* Where the root's box begins, and how far below its caller a box lies. */
+    /* The total weight of each merged node, by side. Without a comparison, all of it is on the later side. */
+    uint64_t *totals[SIDE_COUNT];
+    struct path_verdicts *verdicts; /* NULL unless this is a comparison. */
+    struct state_times *states;     /* Those of each merged node, or NULL unless the event is wall time. */
+    int root_top, row_step; /* Where the root's box begins, and how far below its caller a box lies. */
 };
 
-static uint64_t *totals_of_side(const struct picture *picture, bool is_comparison, bool before)
+static uint64_t *totals_of_side(const struct picture *picture, enum side side)
 {
     const struct profile *profile = picture->profile;
     const struct call_tree *tree = &picture->merged.tree;
@@ -41,7 +46,7 @@ static uint64_t *totals_of_side(const struct picture *picture, bool is_compariso
     call_tree_each_child(top, &profile->tree, 0) {
         const struct context *context = profile_context_of(profile, top);
         if (&profile->events.items[context->event] != picture->event ||
-            (is_comparison && (profile_side_of(profile, context) == SIDE_BEFORE) != before))
+            (picture->verdicts && profile_side_of(profile, context) != side))
             continue;
         for (struct tree_walk walk = {.top = top, .node = top}; tree_walk_next(&profile->tree, &walk);)
             totals[picture->merged.moved[walk.node]] +=
@@ -53,11 +58,33 @@ static uint64_t *totals_of_side(const struct picture *picture, bool is_compariso
     return totals;
 }
 
+/* The part of its side's total weight that a node has. */
+static double fraction_of(const struct picture *picture, uint32_t node, enum side side)
+{
+    return (double)picture->totals[side][node] / (double)MAX(picture->totals[side][0], 1);
+}
+
+static double cost_of(const struct picture *picture, uint32_t node, enum side side)
+{
+    return fraction_of(picture, node, side) * picture->verdicts->total.costs[side];
+}
+
+/* In a comparison, a box is as wide as its mean cost on the two sides, so that code that vanished has one. */
+static struct flame_node flame_node_of(const struct picture *picture, uint32_t node)
+{
+    if (!picture->verdicts)
+        return (struct flame_node){.id = node, .weight = picture->totals[SIDE_AFTER][node]};
+    const double *whole = picture->verdicts->total.costs;
+    double share = (cost_of(picture, node, SIDE_BEFORE) + cost_of(picture, node, SIDE_AFTER)) /
+                   (whole[SIDE_BEFORE] + whole[SIDE_AFTER]);
+    return (struct flame_node){.id = node, .weight = (uint64_t)(share * COMPARED_ROOT_WEIGHT)};
+}
+
 static void list_children(void *context, const struct flame_box *parent, flame_node_list *children)
 {
     const struct picture *picture = context;
     call_tree_each_child(child, &picture->merged.tree, parent->node.id)
-        vector_push(children, (struct flame_node){.id = child, .weight = picture->now[child]});
+        vector_push(children, flame_node_of(picture, child));
 }
 
 /*
@@ -65,9 +92,16 @@ static void list_children(void *context, const struct flame_box *parent, flame_n
  */
 static double growth_of(const struct picture *picture, uint32_t node)
 {
-    double whole = (double)picture->now[0] * (picture->cost_ratio > 0 ? picture->cost_ratio : 1);
-    return percent_of((double)picture->now[node], whole) -
-           percent_of((double)picture->before[node], (double)picture->before[0]);
+    return percent_of(cost_of(picture, node, SIDE_AFTER) - cost_of(picture, node, SIDE_BEFORE),
+                      picture->verdicts->total.costs[SIDE_BEFORE]);
+}
+
+static bool is_significant(const struct picture *picture, uint32_t node)
+{
+    const double costs[SIDE_COUNT] = {[SIDE_BEFORE] = cost_of(picture, node, SIDE_BEFORE),
+                                      [SIDE_AFTER] = cost_of(picture, node, SIDE_AFTER)};
+    return path_verdicts_is_significant(picture->verdicts, picture->merged.tree.nodes.items[node].label,
+                                        costs);
 }
 
 static void put_state_colour(enum thread_state state, const struct frame *frame, unsigned tint,
@@ -85,17 +119,19 @@ static void put_state_colour(enum thread_state state, const struct frame *frame,
 }
 
 /*
- * In a comparison, red marks growth and blue shrinkage. In wall time, a box has the colour of the state that
- * has most of its time, and an estimate is paler. Otherwise kernel code is blue, user code orange,
+ * In a comparison, red marks growth, blue shrinkage and grey noise. In wall time, a box has the colour of the
+ * state that has most of its time, and an estimate is paler. Otherwise kernel code is blue, user code orange,
  * inlined code paler and unnamed code grey. A hash of the name varies the tint, so that neighbours differ.
  */
 static void put_colour(const struct picture *picture, uint32_t node, const struct frame *frame,
                        struct output *out)
 {
     unsigned tint = (unsigned)(digest_of(frame->name, strlen(frame->name)).low % 70);
-    if (picture->before) {
+    if (picture->verdicts && !is_significant(picture, node)) {
+        output_text(out, "#d4d4d4");
+    } else if (picture->verdicts) {
         double growth = growth_of(picture, node);
-        unsigned pale = 235 - (unsigned)MIN(150, 45 * sqrt(fabs(growth)));
+        unsigned pale = 200 - (unsigned)MIN(90, 20 * sqrt(fabs(growth)));
         output_format(out, "#%02x%02x%02x", growth > 0 ? 245 : pale, pale, growth > 0 ? pale : 245);
     } else if (picture->states && node) {
         put_state_colour(state_times_longest(&picture->states[node]), frame, tint, out);
@@ -108,13 +144,24 @@ static void put_colour(const struct picture *picture, uint32_t node, const struc
     }
 }
 
+static void put_label(const char *name, size_t letters, struct output *out)
+{
+    AUTO_OUTPUT struct output label = {0};
+    output_abbreviated(&label, name, letters);
+    if (text_fit(output_string(&label), label.size, letters) < label.size) {
+        label.size = text_fit(label.data, label.size, letters - strlen(".."));
+        output_text(&label, "..");
+    }
+    output_markup(out, output_string(&label));
+}
+
 static void draw_box(const struct picture *picture, const struct flame_box *box, struct output *out)
 {
     uint32_t node = box->node.id;
     const struct frame *frame =
         node ? &picture->profile->frames.items[picture->merged.tree.nodes.items[node].label]
              : &(struct frame){.name = "all"};
-    uint64_t weight = box->node.weight;
+    uint64_t weight = picture->totals[SIDE_AFTER][node];
     double left = MARGIN + box->left, width = box->width;
     unsigned top = (unsigned)(picture->root_top + (int)box->depth * picture->row_step);
     static const char *const measure_words[] = {
@@ -124,21 +171,19 @@ static void draw_box(const struct picture *picture, const struct flame_box *box,
     output_markup(out, frame->name);
     output_format(out, " (%s%s%s, %.2f%%", measure == UNIT_NANOSECONDS ? DURATION(weight) : GROUPED(weight),
                   measure_words[measure], measure == UNIT_NANOSECONDS ? "" : PLURAL(weight),
-                  percent_of((double)weight, (double)picture->now[0]));
-    if (picture->before)
-        output_format(out, "; %+.2f%%", growth_of(picture, node));
+                  100 * fraction_of(picture, node, SIDE_AFTER));
+    if (picture->verdicts)
+        output_format(out, "%s; %+.2f%%", is_significant(picture, node) ? "" : "; noise",
+                      growth_of(picture, node));
     output_format(out, ")</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"", left, top,
                   width, ROW - 1);
     put_colour(picture, node, frame, out);
     output_text(out, "\"/>");
-    size_t letters = (size_t)(MAX(width - 4, 0) / LETTER_WIDTH), length = strlen(frame->name),
-           fitting = text_fit(frame->name, length, letters);
+    size_t letters = (size_t)(MAX(width - 4, 0) / LETTER_WIDTH);
     if (letters >= 3) {
-        AUTO_FREE char *label = text_copy_part(
-            frame->name, fitting < length ? text_fit(frame->name, length, letters - 2) : length);
         output_format(out, "<text x=\"%.1f\" y=\"%u\">", left + 3, top + ROW - 4);
-        output_markup(out, label);
-        output_text(out, fitting < length ? "..</text>" : "</text>");
+        put_label(frame->name, letters, out);
+        output_text(out, "</text>");
     }
     output_text(out, "</g>\n");
 }
@@ -155,22 +200,28 @@ void export_svg(const struct export_request *request, struct sink *sink)
     struct profile *profile = request->profile;
     uint32_t event = profile_first_used_event(profile);
     struct picture picture = {.profile = profile, .event = &profile->events.items[event]};
+    CLEANUP(path_verdicts_free) struct path_verdicts verdicts = {0};
+    struct sink notes = {.descriptor = -1, .columns = LETTERS_IN_LINE};
+    const struct comparison_report *report = request->comparison;
+    if (report) {
+        verdicts = path_verdicts_build(profile, *report->options, event);
+        picture.verdicts = &verdicts;
+        comparison_describe_totals(&report->comparisons->items[event], report->options->basis, &notes.out);
+    }
     merged_tree_build(&picture.merged, profile, event);
-    picture.now = totals_of_side(&picture, request->is_comparison, false);
-    picture.before = request->is_comparison ? totals_of_side(&picture, true, true) : NULL;
+    for (enum side side = report ? SIDE_BEFORE : SIDE_AFTER; side < SIDE_COUNT; side++)
+        picture.totals[side] = totals_of_side(&picture, side);
     picture.states = picture.event->is_wall ? state_times_of_nodes(profile, &picture.merged.tree) : NULL;
-    picture.cost_ratio = request->cost_ratio;
     AUTO_VECTOR flame_box_list boxes =
         flame_lay_out(&(struct flame_request){.list_children = list_children,
                                               .context = &picture,
-                                              .root = {.weight = picture.now[0]},
+                                              .root = flame_node_of(&picture, 0),
                                               .width = WIDTH - 2 * MARGIN,
                                               .narrowest = NARROWEST_BOX,
                                               .most_levels = SIZE_MAX});
-    struct sink health = {.descriptor = -1, .columns = LETTERS_IN_LINE};
     CLEANUP(text_list_free) text_list lines = {0};
-    health_print(&profile->health, &health, "");
-    text_split(output_string(&health.out), "\n", &lines);
+    health_print(&profile->health, &notes, "");
+    text_split(output_string(&notes.out), "\n", &lines);
     unsigned rows = vector_last(&boxes)->depth + 1, notes_height = ((unsigned)lines.count + 1) * ROW;
     unsigned height = TITLE_HEIGHT + rows * ROW + notes_height;
     bool hangs = rows > MOST_UPRIGHT_ROWS;
@@ -185,7 +236,7 @@ void export_svg(const struct export_request *request, struct sink *sink)
                   WIDTH, height, WIDTH, height);
     const char *legend = picture.states ? " (orange is running, green is runnable, blue is blocked)" : "";
     AUTO_FREE char *title = text_format("%s: %s%s", request->title, picture.event->name,
-                                        picture.before ? " (red grew, blue shrank)" : legend);
+                                        report ? " (red grew, blue shrank, grey is noise)" : legend);
     draw_line(&sink->out, TITLE_HEIGHT / 2 + 4, title);
     vector_each(box, &boxes) {
         draw_box(&picture, box, &sink->out);
@@ -194,9 +245,9 @@ void export_svg(const struct export_request *request, struct sink *sink)
     vector_each(line, &lines)
         draw_line(&sink->out, y += ROW, *line);
     output_text(&sink->out, "</svg>\n");
-    output_free(&health.out);
+    output_free(&notes.out);
     merged_tree_free(&picture.merged);
-    free(picture.now);
+    free(picture.totals[SIDE_BEFORE]);
+    free(picture.totals[SIDE_AFTER]);
     free(picture.states);
-    free(picture.before);
 }

@@ -13,13 +13,8 @@ struct html_panels;
 struct export_request {
     struct profile *profile;
     const char *title;
-    const struct html_panels *panels; /* or NULL */
-    bool is_comparison;               /* The profile has an earlier and a later side: see profile_side_of. */
-    /*
-     * In a comparison, the earlier side's total cost divided by the later side's. 0 compares shares instead.
-     */
-    double cost_ratio;
-    const struct comparison_report *comparison; /* or NULL */
+    const struct html_panels *panels;           /* or NULL */
+    const struct comparison_report *comparison; /* NULL unless the profile has an earlier and a later side */
 };
 
 void export_folded(const struct export_request *request, struct sink *sink);

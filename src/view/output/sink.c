@@ -1,8 +1,8 @@
 #include "view/output/sink.h"
 
 #include "base/text.h"
+#include "view/output/abbreviation.h"
 
-#include <ctype.h>
 #include <errno.h>
 
 /* perf report colours a share red and green from the same percentages. */
@@ -65,40 +65,14 @@ void sink_heading(struct sink *sink, const char *text)
     output_char(&sink->out, '\n');
 }
 
-/*
- * Finds "Class.method" in a name such as "java.util.HashMap.put" or, from a perf map, "boolean
- * java.util.Set.add(java.lang.Object)". Returns an empty range for other names.
- */
-static struct bytes class_and_method(const char *name, size_t length)
-{
-    const char *end = memchr(name, '(', length) ?: name + length, *start = end;
-    size_t dots = 0;
-    for (; start > name && dots < 2 && (isalnum((uint8_t)start[-1]) || strchr("._$<>", start[-1])); start--)
-        dots += start[-1] == '.';
-    /* By convention, a class begins with a capital. That tells it from "parse.part.0" and "libz.so.1". */
-    bool is_found = dots == 2 && isupper((uint8_t)start[1]);
-    return (struct bytes){.data = (const uint8_t *)start + 1,
-                          .size = is_found ? (size_t)(end - start - 1) : 0};
-}
-
 void output_fitted(struct output *out, const char *text, size_t columns)
 {
     size_t start = out->size;
-    output_printable(out, text);
+    output_abbreviated(out, text, columns < NARROWEST_SHORTENED ? SIZE_MAX : columns);
     size_t length = out->size - start, width = length > columns ? text_width(out->data + start, length) : 0;
     if (width <= columns || columns < NARROWEST_SHORTENED)
         return;
     char *whole = out->data + start;
-    struct bytes kept = class_and_method(whole, length);
-    if (kept.size) {
-        size_t dots = kept.size + 3 <= columns && (const char *)kept.data >= whole + 3 ? 3 : 0;
-        memmove(whole + dots, kept.data, kept.size);
-        memset(whole, '.', dots);
-        length = width = dots + kept.size;
-        out->size = start + length;
-        if (width <= columns)
-            return;
-    }
     size_t tail_columns = (columns - 3) / 2, head = text_fit(whole, length, columns - 3 - tail_columns);
     size_t tail = MAX(text_fit(whole, length, width - tail_columns), head + 3);
     memmove(whole + head + 3, whole + tail, length - tail);

@@ -5,7 +5,7 @@
 #include "view/output/health_view.h"
 
 /* These limits keep a redraw fast and the list readable. These values are choices, not measurements. */
-enum { MOST_ROWS = 20000, MOST_EXPANDED_LINES = 50000, DEEPEST_INDENT = 60 };
+enum { MOST_ROWS = 20000, MOST_EXPANDED_LINES = 50000, DEEPEST_INDENT = 60, NARROWEST_NAME = 50 };
 #define SMALLEST_BRANCH_PERCENT 0.01
 /* A health note may take this fraction of the terminal's rows. */
 enum { ROWS_PER_HEALTH_LINE = 4 };
@@ -67,7 +67,8 @@ static void add_branches(struct browser *browser, const bundles *level, struct b
         output_char(&text, expansion_marks[item.expansion]);
         output_percent(&text, share, 8);
         output_text(&text, "  ");
-        report_frame_name(bundle->frame, &text, SIZE_MAX);
+        report_frame_name(bundle->frame, &text,
+                          MAX(subtract_saturating(terminal_columns(), text.size), NARROWEST_NAME));
         add_line(browser, &text, share, item);
         if (item.expansion == EXPANDED)
             add_branches(browser, &next, item, depth + (next.count > 1), whole);

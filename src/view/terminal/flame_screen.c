@@ -2,6 +2,7 @@
 
 #include "analysis/waits/main_states.h"
 #include "base/text.h"
+#include "view/output/abbreviation.h"
 #include "view/output/flame_layout.h"
 #include "view/profile/report.h"
 #include "view/terminal/terminal.h"
@@ -130,7 +131,7 @@ static void draw_box(const struct drawing *drawing, const struct flame_box *box)
     bool is_cursor = box->node.leads_to_cursor && box->depth == screen->path.count;
     AUTO_OUTPUT struct output text = {0};
     output_char(&text, '|');
-    output_printable(&text, name);
+    output_abbreviated(&text, name, subtract_saturating((size_t)box->width, 1));
     terminal_draw((unsigned)(box->depth - screen->first_depth) + ROWS_ABOVE, (unsigned)box->left,
                   (unsigned)box->width, output_string(&text),
                   screen->states ? style_of_state(screen, bundle_of(drawing, box)) : style_of_share(share),
@@ -140,7 +141,7 @@ static void draw_box(const struct drawing *drawing, const struct flame_box *box)
     text.size = 0;
     output_percent(&text, share, 0);
     output_text(&text, "  ");
-    output_printable(&text, name);
+    output_fitted(&text, name, subtract_saturating(terminal_columns(), text.size));
     terminal_draw(1, 0, terminal_columns(), output_string(&text), STYLE_HEADING, false);
 }
 

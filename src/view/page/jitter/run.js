@@ -1,4 +1,5 @@
 // The data of the jitter page, and its gaps. view/jitter/jitter_page.c writes it.
+import { describeStack } from "../shared/abbreviation.js";
 import { formatDuration } from "../shared/format.js";
 import { formatTimestamp } from "../shared/pinned_plot.js";
 import { describeParts } from "./causes.js";
@@ -98,7 +99,7 @@ export class JitterRun {
     for (let frame = this.frames.get(gap.frame); frame; frame = this.frames.get(frame.caller))
       stack.push(...frame.names);
     const thread = `${this.threadNames.get(gap.tid) ?? "thread"} (${gap.tid})`;
-    return stack.length ? `${thread} in ${stack.join(" \u2190 ")}` : thread;
+    return stack.length ? `${thread} in ${describeStack(stack)}` : thread;
   }
 
   /**

@@ -5,7 +5,7 @@ import { element, runKeyAction } from "../shared/elements.js";
 import { hideTooltip, hideTooltipOnLeaving, showTooltip } from "../shared/tooltip.js";
 import { HUES } from "./colours.js";
 import { findFold, MOST_FOLDED_ROWS } from "./model/rows.js";
-import { frameName } from "./wording.js";
+import { frameName, shortFrameName } from "./wording.js";
 
 /** @import { Colour } from "./colours.js" */
 /** @import { Fold, Span } from "./model/rows.js" */
@@ -28,6 +28,8 @@ import { frameName } from "./wording.js";
 /** As in profile.css. */
 export const ROW_HEIGHT = 18;
 const NARROWEST_NAMED_BOX = 32;
+/** The advance of a 12 px monospace font, and a little for the padding. */
+const LETTER_WIDTH = 7.4;
 /** This many rows are laid out below those in sight, so that there is something to scroll to. */
 const ROWS_AHEAD = 16;
 
@@ -202,7 +204,7 @@ export class BoxPlot {
     const widest = this.rows
       .slice(first, end)
       .map((row) => row.reduce((a, b) => (b.width > a.width ? b : a)));
-    const names = widest.map(({ frame }) => frameName(data, frame));
+    const names = widest.map(({ frame }) => shortFrameName(data, frame));
     const text = `▸ ${end - first} rows that nearly all stacks share: ${names.join(" › ")}`;
     const box = element("div", { class: "frame fold", title: "Click to unfold" }, text);
     const hasMatch = this.rows.slice(first, end).some((row) => row.some(({ frame }) => matches[frame]));
@@ -240,7 +242,8 @@ export class BoxPlot {
           );
           continue;
         }
-        const box = element("div", { class: "frame" }, isNamed ? frameName(data, frame) : "");
+        const name = isNamed ? shortFrameName(data, frame, width / LETTER_WIDTH) : "";
+        const box = element("div", { class: "frame" }, name);
         box.style.cssText =
           `top:${line * ROW_HEIGHT}px;left:${left}px;width:${Math.max(width - 1, 3)}px;` +
           `--hue:${hue};--saturation:${saturation}%`;

@@ -5,7 +5,7 @@ import { ChangeDetector } from "../shared/memo.js";
 import { hideTooltipOnLeaving, showTooltip } from "../shared/tooltip.js";
 import { findFold, layOutBoxes, MOST_FOLDED_ROWS } from "./model/rows.js";
 import { AFTER, BEFORE, NO_FRAME, WEIGHT } from "./model/stack_tree.js";
-import { boxFacts, formatAmount, frameName } from "./wording.js";
+import { boxFacts, formatAmount, shortFrameName } from "./wording.js";
 
 /** @import { Box } from "./model/boxes.js" */
 /** @import { ProfileView } from "./model/view.js" */
@@ -127,7 +127,7 @@ export class CallTree {
     };
     content.onpointermove = (event) => {
       const box = this.rows[indexAt(event)];
-      if (box) showTooltip(event, this.nameOf(box), boxFacts(this.view, box));
+      if (box) showTooltip(event, this.nameOf(box, Infinity), boxFacts(this.view, box));
     };
     hideTooltipOnLeaving(scroller);
   }
@@ -147,9 +147,12 @@ export class CallTree {
     return [...children.slice(0, firstSmall), gathered];
   }
 
-  /** @param {Box} box */
-  nameOf(box) {
-    if (!isGathered(box)) return frameName(this.view.data, box.frame);
+  /**
+   * @param {Box} box
+   * @param {number} [letters] as for shortFrameName
+   */
+  nameOf(box, letters) {
+    if (!isGathered(box)) return shortFrameName(this.view.data, box.frame, letters);
     return `${formatCount(this.childrenOf(box).length)} more, each below ${100 * SMALL_SHARE}%`;
   }
 

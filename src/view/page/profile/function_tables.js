@@ -1,11 +1,11 @@
 // The table of functions, and those of the chosen function's callers and callees. They follow the zoom.
 import { button, element } from "../shared/elements.js";
 import { ChangeDetector } from "../shared/memo.js";
-import { describedTable } from "../shared/table.js";
+import { breakableText, describedTable } from "../shared/table.js";
 import { changeOf, formatRelativeChange, relativeChange } from "./model/comparison.js";
 import { functionsIn, sumFunctions, sumNeighbours } from "./model/function_sums.js";
 import { AFTER, BEFORE, NO_FRAME, WEIGHT } from "./model/stack_tree.js";
-import { frameFacts, frameName } from "./wording.js";
+import { frameFacts, frameName, shortFrameName } from "./wording.js";
 
 /** @import { Column, TableOrder } from "../shared/table.js" */
 /** @import { Comparison } from "./model/comparison.js" */
@@ -78,6 +78,19 @@ function functionRows(view, sums, withCallees, isWanted) {
     });
 }
 
+/**
+ * Abbreviates the names in the column of symbols. The whole name is the cell's tooltip.
+ * @param {ProfileView} view
+ * @param {Column[]} columns
+ * @returns {Column[]}
+ */
+function withShortNames({ data }, columns) {
+  /** @param {FunctionRow} row */
+  const draw = ({ frame, symbol }) =>
+    Object.assign(breakableText(shortFrameName(data, frame)), { title: symbol });
+  return columns.map((column) => (column.key === "symbol" ? { ...column, draw } : column));
+}
+
 /** @param {Element} container of a table */
 function focusFirstRow(container) {
   const row = container.querySelector("tbody tr");
@@ -104,6 +117,7 @@ export class FunctionTables {
     this.neighbours = element("div", { id: "neighbours" });
     const left = element("div", {}, element("h2", {}, this.heading, " ", this.children), this.functions);
     this.element = element("div", { class: "function-tables" }, left, this.neighbours);
+    this.element.classList.toggle("compared", Boolean(view.comparison));
   }
 
   /** The sums of the stacks in the zoom. */
@@ -122,7 +136,7 @@ export class FunctionTables {
       ? comparisonColumns(comparison)
       : view.data.events[view.event]?.function_columns;
     const hadFocus = this.functions.contains(document.activeElement);
-    this.table = describedTable(columns ?? [], rows, {
+    this.table = describedTable(withShortNames(view, columns ?? []), rows, {
       ...this.order,
       onSort: (order) => (this.order = order),
       onChoose: ({ frame }) => view.chooseFrame(frame),
@@ -147,7 +161,7 @@ export class FunctionTables {
     const columns = comparison
       ? comparisonColumns(comparison).filter(({ key }) => ["before", "after", "size", "symbol"].includes(key))
       : view.data.events[view.event].neighbour_columns;
-    const table = describedTable(columns, rows, {
+    const table = describedTable(withShortNames(view, columns), rows, {
       sortKey: "size",
       limit: NEIGHBOUR_ROWS,
       onChoose: ({ frame }) => {
@@ -167,8 +181,10 @@ export class FunctionTables {
     }
     const { callers, callees } = sumNeighbours(data, zoomedWeights, chosenFrame);
     const facts = frameFacts(data, chosenFrame).filter(([, value]) => value);
+    const [name, shortName] = [frameName(data, chosenFrame), shortFrameName(data, chosenFrame)];
     this.neighbours.replaceChildren(
-      element("h2", {}, frameName(data, chosenFrame)),
+      element("h2", {}, breakableText(shortName)),
+      element("div", { id: "whole-name", class: "faint" }, name === shortName ? "" : breakableText(name)),
       element("div", { class: "faint facts" }, facts.map((fact) => fact.join(": ")).join(". ")),
       element("h3", {}, "Callers"),
       this.neighbourTable("callers", callers),

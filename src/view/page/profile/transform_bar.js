@@ -3,7 +3,7 @@ import { button, element, listenForShortcuts } from "../shared/elements.js";
 import { ChangeDetector } from "../shared/memo.js";
 import { LIBRARY } from "./model/data.js";
 import { NO_FRAME } from "./model/stack_tree.js";
-import { frameName } from "./wording.js";
+import { shortFrameName } from "./wording.js";
 
 /** @import { Transform } from "./model/transforms.js" */
 /** @import { ProfileView } from "./model/view.js" */
@@ -69,20 +69,23 @@ export class TransformBar {
     /** @type {(text: string, undo: () => void) => HTMLElement} */
     const item = (text, undo) => button(text, undo, { class: "in-force", title: `Undo: ${text}` });
     const items = view.transforms.map((transform) =>
-      item(`${TRANSFORM_TEXTS[transform.kind].state} ${frameName(view.data, transform.frame)}`, () =>
+      item(`${TRANSFORM_TEXTS[transform.kind].state} ${shortFrameName(view.data, transform.frame)}`, () =>
         view.setTransforms(view.transforms.filter((each) => each !== transform)),
       ),
     );
     if (view.zoomed.parent)
       items.push(
-        item(`Zoomed to ${frameName(view.data, view.zoomed.frame)}`, () => view.state.change({ zoom: "" })),
+        item(`Zoomed to ${shortFrameName(view.data, view.zoomed.frame)}`, () =>
+          view.state.change({ zoom: "" }),
+        ),
       );
     this.inForce.replaceChildren(...items);
   }
 
   update() {
     const { data, chosenFrame, transforms, zoomed } = this.view;
-    this.name.textContent = chosenFrame === NO_FRAME ? "Choose a function:" : frameName(data, chosenFrame);
+    this.name.textContent =
+      chosenFrame === NO_FRAME ? "Choose a function:" : shortFrameName(data, chosenFrame);
     this.name.classList.toggle("faint", chosenFrame === NO_FRAME);
     for (const { kind, made } of this.buttons) made.disabled = this.targetOf(kind) === NO_FRAME;
     if (this.listed.hasChanged(transforms, zoomed)) this.listInForce();

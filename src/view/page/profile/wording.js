@@ -1,4 +1,5 @@
 // The words and numbers in which the page describes frames, amounts and boxes.
+import { abbreviate, LETTERS_IN_ROW } from "../shared/abbreviation.js";
 import { formatCount, formatCountOf, formatDuration, formatPercent } from "../shared/format.js";
 import { formatRelativeChange, relativeChange } from "./model/comparison.js";
 import { COMMAND, INLINED } from "./model/data.js";
@@ -15,9 +16,20 @@ import { AFTER, BEFORE, NO_FRAME, WEIGHT, WHILE_BLOCKED, WHILE_RUNNABLE } from "
  * @param {ProfileData} data
  * @param {number} frame
  */
-export function frameName({ names, flags }, frame) {
+export function frameName(data, frame) {
+  return shortFrameName(data, frame, Infinity);
+}
+
+/**
+ * The name, abbreviated if it has more than `letters`.
+ * @param {ProfileData} data
+ * @param {number} frame
+ * @param {number} [letters]
+ */
+export function shortFrameName(data, frame, letters = LETTERS_IN_ROW) {
   if (frame === NO_FRAME) return "all";
-  return flags[frame] & INLINED ? `${names[frame]} (inlined)` : names[frame];
+  const mark = data.flags[frame] & INLINED ? " (inlined)" : "";
+  return abbreviate(data.names[frame], letters - mark.length) + mark;
 }
 
 /**

@@ -1,5 +1,6 @@
 // The page of `c2c --html`: the contended cache lines, each drawn with the threads that use its members.
 // view/sharing/sharing_json.c writes its data.
+import { describeStack } from "../shared/abbreviation.js";
 import { element } from "../shared/elements.js";
 import { formatCountOf } from "../shared/format.js";
 import { startPage } from "../shared/start.js";
@@ -10,7 +11,7 @@ import { layoutTable, partsOf } from "./layout.js";
 /** @param {{member: string | null, samples: number, stack: string[]}[]} callers */
 function drawCallers(callers) {
   const items = callers.map((caller) => {
-    const stack = caller.stack.toReversed().join(" \u2190 ");
+    const stack = describeStack(caller.stack.toReversed());
     const count = formatCountOf(caller.samples, "sample");
     return element("li", {}, `${count} of ${caller.member ?? "the line"}: ${stack}`);
   });

@@ -1,4 +1,5 @@
 // The panel of the contended locks, with their holders and waiters. view/locks/lock_view.c writes its data.
+import { describeStack } from "../../shared/abbreviation.js";
 import { element } from "../../shared/elements.js";
 import { formatCount } from "../../shared/format.js";
 import { describedTable } from "../../shared/table.js";
@@ -21,7 +22,7 @@ export function makeLocksPanel(page) {
       // The text's "<" between callers is hard to find among C++ names.
       const rows = chosen[id].map((/** @type {{stack: string}} */ row) => ({
         ...row,
-        stack: row.stack.replaceAll(" < ", " \u2190 "),
+        stack: describeStack(row.stack.split(" < ")),
       }));
       return element("div", { id }, describedTable(locks[`${id}_columns`], rows, { limit: 8 }));
     });
