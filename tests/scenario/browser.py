@@ -44,6 +44,10 @@ class Tab(Method):
         """The first match's x, y, width, height, left, right, top and bottom in the window."""
         return self.each(selector, "(each) => each.getBoundingClientRect().toJSON()")[0]
 
+    def back(self):
+        """Goes back one step within the page. In Firefox, Playwright's `goBack` hangs if the earlier URL has no fragment."""
+        self.evaluate("new Promise((resolve) => { addEventListener('popstate', () => resolve(), { once: true }); history.back(); })")
+
     def show_all_rows(self):
         self.each(".table > button", "(more) => { while (!more.hidden) more.click(); }")
 

@@ -104,7 +104,7 @@ def test_the_pointer_and_the_keys_choose_zoom_and_search(browser):
     for time in ("1.000010", "1.000060", "1.000010"):
         tab.keyboard.press("Enter")
         assert tab.text("#status").endswith(f"at {time} s.")
-    tab.goBack()
+    tab.back()
     tab.waitForSelector("#status:has-text('1.000060')")
     tab.reload()
     assert tab.text("#status").startswith("first: 30.0 µs") and tab.inputValue("#search") == "^f.rst|nothing"

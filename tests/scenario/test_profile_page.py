@@ -133,7 +133,7 @@ def test_transforms_reshape_the_stacks_and_back_undoes_them(mix):
         history.append([(change(stack), count) for stack, count in history[-1] if change(stack)])
         assert shown_functions(mix) == functions_of(history[-1]) != functions_of(history[-2])
     assert [box["name"] for box in boxes_of(mix)] == ["all", "unzip", LIBRARY, "callback"]
-    mix.goBack()
+    mix.back()
     assert shown_functions(mix) == functions_of(history[-2])
     mix.click(".in-force:has-text('Dropped parse')")
     assert shown_functions(mix) == functions_of(history[-3])
@@ -151,7 +151,7 @@ def test_the_url_holds_the_whole_view(mix, browser):
         step()
     last, fragment = view(), mix.evaluate("location.hash")
     for expected in reversed(views):
-        mix.goBack()
+        mix.back()
         assert (mix.text("#total"), mix.inputValue("#search"), mix.texts(".frame, .tree-row"), mix.rows("#functions")) == expected
     browser.open("flame.html", fragment)
     assert view() == last
