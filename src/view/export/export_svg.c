@@ -128,7 +128,8 @@ static void put_colour(const struct picture *picture, uint32_t node, const struc
 {
     unsigned tint = (unsigned)(digest_of(frame->name, strlen(frame->name)).low % 70);
     if (picture->verdicts && !is_significant(picture, node)) {
-        output_text(out, "#d4d4d4");
+        unsigned grey = 190 + tint / 2;
+        output_format(out, "#%02x%02x%02x", grey, grey, grey);
     } else if (picture->verdicts) {
         double growth = growth_of(picture, node);
         unsigned pale = 200 - (unsigned)MIN(90, 20 * sqrt(fabs(growth)));

@@ -28,7 +28,8 @@ const SHARED_SHARE = 0.85;
 const CONTEXT_ROWS = 2;
 
 /**
- * The zoomed box and its callers fill the width. Each row is ordered from left to right.
+ * The zoomed box and its callers fill the width. Each row is ordered from left to right. Where several
+ * boxes share a pixel, one of them stands for all, without its children. A blank would look like self time.
  * @param {CalleeBoxes | CallerBoxes} boxes
  * @param {Box} zoomed
  * @param {number} width
@@ -41,12 +42,14 @@ export function layOutBoxes(boxes, zoomed, width, mostRows) {
   while (rows.length < mostRows) {
     const row = [];
     for (const parent of rows[rows.length - 1]) {
-      let { left } = parent;
+      if (parent.item.sums[WEIGHT] * scale < NARROWEST_BOX) continue;
+      let [left, gathered] = [parent.left, 0];
       for (const item of boxes.childrenOf(parent.item)) {
-        const span = { left, width: item.sums[WEIGHT] * scale, frame: item.frame, item };
-        if (span.width < NARROWEST_BOX) break;
-        row.push(span);
-        left += span.width;
+        gathered += item.sums[WEIGHT] * scale;
+        if (gathered < NARROWEST_BOX) continue;
+        row.push({ left, width: gathered, frame: item.frame, item });
+        left += gathered;
+        gathered = 0;
       }
     }
     if (!row.length) break;
