@@ -121,7 +121,7 @@ def test_tasks_are_those_of_the_report(browser):
     tab = open_panel(browser, "tasks")
     assert [row[-1] for row in tab.rows("#tasks")] == ["make"] + ["cc1"] * 7 and "slow.c" not in tab.content()
     tab.press("#tasks tbody tr:nth-child(2)", "Enter")
-    assert "3,999 samples" in tab.text("#total")
+    assert "3,999 samples" in tab.text("#total") and tab.texts("#flame:focus")
     tab.click("#tab-tasks")
     assert "do not follow the chosen threads" in tab.text("#tasks")
     # Another compiler gets this one's pid later.

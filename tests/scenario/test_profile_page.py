@@ -219,6 +219,25 @@ def test_everything_works_by_keyboard(mix):
     assert not mix.texts(".in-force") and set(shown_functions(mix)) == {"emit", "visit"}
 
 
+def test_the_focus_stays_on_the_page_when_its_button_goes(browser):
+    perfglass("flame", "-i", perf_data.of_stacks({("main", f"leaf{i}"): 50 - i for i in range(40)}))
+    tab = browser.open("flame.html")
+    tab.press("#functions .table > button", "Enter")
+    assert tab.texts("tr:focus span")[0] == "leaf30"
+    press(tab, "Enter", "d")
+    tab.press(".in-force", "Enter")
+    assert tab.texts(":focus") == ["Flame graph"]
+
+
+def test_boxes_below_a_pixel_leave_no_blank(browser):
+    pathlib.Path("stacks.txt").write_text("main;wide 5000\n" + "".join(f"main;leaf{i} 1\n" for i in range(5000)))
+    perfglass("flame", "-i", "stacks.txt")
+    tab = browser.open("flame.html")
+    main, wide = tab.box(".frame:text-is('main')"), tab.box(".frame:text-is('wide')")
+    tab.mouse.move(main["right"] - 10, wide["top"] + 5)
+    assert tab.text("#tooltip strong").startswith("leaf") and tab.texts("#tooltip dd")[0] == "0.01% (1 sample)"
+
+
 def test_the_flame_chart_is_in_time_order(browser):
     recording = Schedule("cpu-clock", switch_records=False)
     phases = [("a", 100), ("b", 200), ("a", 100), (None, 100), ("b", 497), ("c", 1), ("a", 2)]

@@ -17,7 +17,7 @@ export class Tabs {
       listenForShortcuts({
         [i + 1]: () => {
           open();
-          /** @type {HTMLElement} */ (this.panel.querySelector("[tabindex='0']") ?? this.buttons[i]).focus();
+          this.focusPanel();
         },
       });
       return button(title, open, { role: "tab", id: `tab-${id || "flame"}`, title: `${title} (${i + 1})` });
@@ -27,13 +27,21 @@ export class Tabs {
     moveFocusWithArrows(this.list, "button", ["ArrowLeft", "ArrowRight"]);
   }
 
+  focusPanel() {
+    const target = this.panel.querySelector("[tabindex='0']") ?? this.list.querySelector("[tabindex='0']");
+    /** @type {HTMLElement} */ (target).focus();
+  }
+
   update() {
+    const hadFocus = this.panel.contains(document.activeElement);
     const open = this.panels.find(({ id }) => id === this.view.values.tab) ?? this.panels[0];
     this.buttons.forEach((each, i) => {
       each.setAttribute("aria-selected", String(this.panels[i] === open));
       each.tabIndex = this.panels[i] === open ? 0 : -1;
     });
-    if (!open.element.isConnected) this.panel.replaceChildren(open.element);
+    const isNew = !open.element.isConnected;
+    if (isNew) this.panel.replaceChildren(open.element);
     open.update();
+    if (isNew && hadFocus) this.focusPanel();
   }
 }

@@ -79,7 +79,9 @@ export class TransformBar {
           view.state.change({ zoom: "" }),
         ),
       );
+    const hadFocus = this.inForce.contains(document.activeElement);
     this.inForce.replaceChildren(...items);
+    if (hadFocus) (items[0] ?? document.querySelector("[role='tab'][tabindex='0']"))?.focus();
   }
 
   update() {

@@ -163,8 +163,12 @@ export function describedTable(described, rows, options = {}) {
     );
   });
   more.onclick = () => {
+    const firstNew = limit;
     limit *= 4;
     fill();
+    if (!more.hidden) return;
+    // The button is gone, so the keyboard goes on from the first new row.
+    if (onChoose) body.rows[firstNew]?.focus({ preventScroll: true });
   };
   fill();
   moveFocusWithArrows(body, "tr");
