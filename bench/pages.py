@@ -6,10 +6,11 @@ import statistics
 
 import growth
 import recordings
+import untuned
 from harness import PERFGLASS, ROOT, RUNS, WORK, heading, made, row, run
 
 STEPS = ("Open", "Zoom", "Search", "Range", "Invert", "Merge", "Flame chart")
-# Four copies of the recording `jit` have over a million samples.
+# Four copies of each recording with deep stacks have over a million samples.
 COPIES = 4
 
 
@@ -24,6 +25,8 @@ def time_page(name: str, recording: pathlib.Path) -> None:
 
 def responsiveness() -> None:
     heading("The profile page", "Recording", "Samples", "Tree nodes", "MB", *STEPS)
-    time_page(f"jit, {COPIES} copies", made("jit-copies.data", lambda path: growth.repeat(recordings.jit(), path, COPIES)))
+    for recording in (untuned.go, untuned.java, recordings.jit):
+        copies = made(f"{recording.__name__}-copies.data", lambda path: growth.repeat(recording(), path, COPIES))
+        time_page(f"{recording.__name__}, {COPIES} copies", copies)
     time_page("flat", recordings.flat())
     time_page("interpreter", recordings.interpreter())
