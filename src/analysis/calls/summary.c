@@ -174,7 +174,10 @@ void call_summary_free(struct call_summary *summary)
 struct health calls_health(const struct call_source *source)
 {
     const struct call_account *account = &source->account;
-    struct health health = {.samples = account->events, .lost = account->lost, .complete = !account->damaged};
+    struct health health = {.samples = account->events,
+                            .counted_thing = "event",
+                            .lost = account->lost,
+                            .complete = !account->damaged};
     if (account->lost)
         health_add_note(
             &health,

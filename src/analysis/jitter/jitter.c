@@ -382,6 +382,7 @@ static void finish_cpu(struct jitter *jitter, struct jitter_cpu *cpu)
             add_unmatched(jitter, cpu, count);
     vector_sort(&cpu->causes, compare_totals);
     jitter->health.samples += cpu->gaps;
+    jitter->health.counted_thing = "gap";
     if (!jitter_cpu_was_measured(cpu) && !jitter->total)
         health_add_note(&jitter->health, "Nothing was measured on CPU %u, so it may have had gaps.",
                         cpu->cpu);

@@ -14,6 +14,7 @@ enum waiting { MOSTLY_RUNNING, MOSTLY_RUNNABLE, MOSTLY_WAITING };
 
 struct health {
     uint64_t samples, lost, throttles, cut_stacks, unnamed;
+    const char *counted_thing; /* If not NULL, `samples` counts these instead, such as "gap". */
     uint64_t not_captured;     /* samples that lack their Python frames */
     uint64_t expected_samples; /* what the CPU time should have given; 0 if that is not known */
     uint64_t cpu_time;

@@ -6,8 +6,10 @@
 #include "base/text.h"
 #include "format/waits/wait_records.h"
 
-/* Unsampled kernel time leaves the shares of user functions right, so from KERNEL_REMARK_PERCENT on it gets
- * only a remark. The result stops being good only if the kernel has most of the time. */
+/*
+ * Unsampled kernel time leaves the shares of user functions right, so from KERNEL_REMARK_PERCENT on it gets
+ * only a remark. The result stops being good only if the kernel has most of the time.
+ */
 #define KERNEL_REMARK_PERCENT 10.0
 #define KERNEL_NOTE_PERCENT 50.0
 /* Below this share of the elapsed time on a CPU, waiting dominates. */
@@ -156,8 +158,10 @@ static void check_balance(struct health *health, const struct health_facts *fact
             event->profile_name, DURATION(event->attr.sample_period));
 }
 
-/* Checks an event that does not sample by time against its own count. Returns false if the two cannot be
- * compared. */
+/*
+ * Checks an event that does not sample by time against its own count. Returns false if the two cannot be
+ * compared.
+ */
 static bool check_count(struct health *health, const struct health_facts *facts, const struct event *event)
 {
     struct balance_facts for_balance = balance_facts_of(facts);
@@ -311,8 +315,11 @@ static bool is_mostly_waiting_shown(const struct health_facts *facts)
 
 static void turn_notes_into_remarks(struct health *health, size_t first)
 {
-    for (size_t i = first; i < health->notes.count; i++)
-        vector_push(&health->remarks, health->notes.items[i]);
+    for (size_t i = first; i < health->notes.count; i++) {
+        health_add_remark(health, "%s This has little effect on the shares of wall time.",
+                          health->notes.items[i]);
+        free(health->notes.items[i]);
+    }
     health->notes.count = first;
 }
 

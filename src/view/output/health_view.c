@@ -23,7 +23,8 @@ void health_summarise(const struct health *health, struct output *out)
     const char *verdict = health->lacks_totals ? "" : "good. ";
     if (health->notes.count)
         verdict = "see below. ";
-    output_format(out, "Health: %s%s sample%s", verdict, GROUPED(health->samples), PLURAL(health->samples));
+    output_format(out, "Health: %s%s %s%s", verdict, GROUPED(health->samples),
+                  health->counted_thing ?: "sample", PLURAL(health->samples));
     if (health->expected_samples)
         output_format(out, " (%s expected)", GROUPED(health->expected_samples));
     add_times(health, out);
@@ -36,6 +37,8 @@ void health_summarise(const struct health *health, struct output *out)
     add_count(out, health->not_captured, "without their Python frames", &any);
     if (any)
         output_char(out, '.');
+    else if (health->counted_thing)
+        output_text(out, "; none lost.");
     else if (health->is_imported)
         output_text(out, "; none unnamed.");
     else
