@@ -42,7 +42,8 @@ int text_index(const char *text, const char *const *names, size_t count);
 bool text_to_number(const char *text, uint64_t *value);
 /* A number with an optional K, M or G (powers of 1024) or B. */
 bool text_to_size(const char *text, uint64_t *bytes);
-/* A decimal number with a unit (ns, us, ms, s, m, h, d); a bare number counts in `default_unit` nanoseconds.
+/*
+ * A decimal number with a unit (ns, us, ms, s, m, h, d); a bare number counts in `default_unit` nanoseconds.
  */
 bool text_to_duration(const char *text, uint64_t default_unit, uint64_t *nanoseconds);
 /* A list such as 0,2-5, appended in order. Numbers above `limit` are refused. */

@@ -193,8 +193,10 @@ static struct elf_image *find_alternate(const struct binary *binary, const struc
                                  debug == binary->image ? own_path : binary->debug_path);
 }
 
-/* A package is named after the program or its debug file. The ids of its units tell whether it is the right
- * one. */
+/*
+ * A package is named after the program or its debug file. The ids of its units tell whether it is the right
+ * one.
+ */
 static struct dwarf_package *find_package(const struct binary *binary, const struct elf_image *debug)
 {
     if (!elf_image_section(debug, ".debug_addr"))

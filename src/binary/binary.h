@@ -38,7 +38,8 @@ const struct symbol *binary_variable_at(struct binary *binary, uint64_t address)
 const struct symbol *binary_got_slot_at(struct binary *binary, uint64_t address);
 /* The innermost inlined call at `address`, or NULL. */
 const struct inlined_call *binary_inlined_at(struct binary *binary, uint64_t address);
-/* The same with the site of each call, for which all of the DWARF is opened. A DWARF package gives no sites.
+/*
+ * The same with the site of each call, for which all of the DWARF is opened. A DWARF package gives no sites.
  */
 const struct inlined_call *binary_call_sites_at(struct binary *binary, uint64_t address);
 bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line);

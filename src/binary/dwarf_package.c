@@ -287,7 +287,8 @@ static void visit_pairs(const struct packaged_unit *unit, struct cursor list, ra
     }
 }
 
-/* DWARF 5, section 2.17.3. A .dwo file has no relocations, so it uses none of the kinds that hold addresses.
+/*
+ * DWARF 5, section 2.17.3. A .dwo file has no relocations, so it uses none of the kinds that hold addresses.
  */
 static void visit_range_list(const struct packaged_unit *unit, struct cursor list, range_visitor *visit,
                              void *context)

@@ -11,8 +11,10 @@ enum symbol_kind { SYMBOLS_OF_CODE, SYMBOLS_OF_DATA };
 void elf_symbols_add(const struct elf_image *image, enum symbol_kind kind, symbol_table *table);
 /* Adds "name@plt" for each PLT stub. symbol_table_finish must have been called, and this calls it again. */
 void elf_symbols_add_plt(const struct elf_image *image, symbol_table *table, struct arena *names);
-/* Adds each slot of the global offset table, named after what it leads to. `functions` and `variables` must
- * be finished. */
+/*
+ * Adds each slot of the global offset table, named after what it leads to. `functions` and `variables` must
+ * be finished.
+ */
 void elf_symbols_add_got(const struct elf_image *image, const symbol_table *functions,
                          const symbol_table *variables, symbol_table *slots);
 /* Finds the value of a symbol of any kind by its name. */

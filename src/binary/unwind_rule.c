@@ -183,8 +183,10 @@ static bool arm64_stub_has_pushed(const struct elf_section *plt, uint64_t addres
     return false;
 }
 
-/* The rule for code that has pushed this many words since it was called, and has changed no preserved
- * register. */
+/*
+ * The rule for code that has pushed this many words since it was called, and has changed no preserved
+ * register.
+ */
 static struct unwind_rule *new_x86_rule(const struct unwind_machine *machine, int32_t pushed,
                                         struct arena *arena)
 {
@@ -261,7 +263,8 @@ const struct unwind_rule *unwind_rule_infer(const struct elf_image *image, uint6
 
 const struct unwind_rule *unwind_rule_for_signal_frame(struct arena *arena)
 {
-    /* The stack pointer is at the kernel's struct ucontext. These are the registers in its struct sigcontext.
+    /*
+     * The stack pointer is at the kernel's struct ucontext. These are the registers in its struct sigcontext.
      */
     enum { FIRST_REGISTER_OFFSET = 40 };
     static const uint8_t numbers[] = {8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16};

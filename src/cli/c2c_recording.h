@@ -18,7 +18,8 @@ struct c2c_record_settings {
     bool quiet;
 };
 
-/* The first has the options that `c2c record` and `mem record` spell in the same way. The second includes it.
+/*
+ * The first has the options that `c2c record` and `mem record` spell in the same way. The second includes it.
  */
 extern const struct option_spec memory_sampling_options[], c2c_record_options[];
 

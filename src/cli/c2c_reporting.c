@@ -4,8 +4,10 @@
 #include "cli/console.h"
 #include "view/sharing/sharing_view.h"
 
-/* Naming a line's members takes time, so the browser and the page get only the worst. The value is a choice,
- * not a measurement. */
+/*
+ * Naming a line's members takes time, so the browser and the page get only the worst. The value is a choice,
+ * not a measurement.
+ */
 enum { MOST_BROWSED_LINES = 200 };
 
 static bool parse_coalesce(void *member, const char *text, struct error *error)

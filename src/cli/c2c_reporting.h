@@ -15,7 +15,8 @@ struct c2c_view_settings {
     enum callers_choice { CALLERS_IF_RECORDED, CALLERS_WANTED, CALLERS_HIDDEN } callers;
 };
 
-/* The first has the options that `c2c` takes too. There, their letters and --call-graph belong to recording.
+/*
+ * The first has the options that `c2c` takes too. There, their letters and --call-graph belong to recording.
  */
 extern const struct option_spec c2c_view_options[], c2c_report_options[];
 

@@ -26,8 +26,10 @@ static bool parse_word(struct graph_settings *graph, const char *word)
     } else if (text_equal(word, "none")) {
         graph->none = true;
     } else {
-        /* With "branch", perf puts any recorded branches into the chains. Editors pass it for every
-         * recording. */
+        /*
+         * With "branch", perf puts any recorded branches into the chains. Editors pass it for every
+         * recording.
+         */
         return text_equal(word, "branch") || text_to_number(word, &graph->most_chains);
     }
     return true;

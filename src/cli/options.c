@@ -199,8 +199,10 @@ enum parse_result options_parse(const struct option_spec *specs, void *settings,
             return PARSE_FAILED;
         }
         const char *value = optarg;
-        /* Some tools pass "-F 99" as one argument. A text, such as a separator, may really begin with a
-         * blank. */
+        /*
+         * Some tools pass "-F 99" as one argument. A text, such as a separator, may really begin with a
+         * blank.
+         */
         if (value && code < FIRST_LONG_CODE && value != arguments[optind - 1] && spec->type != OPTION_TEXT)
             value += strspn(value, " ");
         bool may_follow = spec->value_name && *spec->value_name == '[' && spec->value_name[1] != '=';

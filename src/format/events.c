@@ -116,8 +116,10 @@ static uint64_t hash_of_meaning(const struct perf_event_attr *attr)
     return has_own_codes ? levels : hash_pair(hash_pair(levels, attr->type), (uint32_t)attr->config);
 }
 
-/* Copies have the same name, apart from their PMU's. If an event was asked for twice, the second copy on one
- * PMU belongs with the second on another. */
+/*
+ * Copies have the same name, apart from their PMU's. If an event was asked for twice, the second copy on one
+ * PMU belongs with the second on another.
+ */
 void events_link_copies(struct events *events)
 {
     AUTO_MAP struct map seen_on_pmu = {0}, first_copies = {0};

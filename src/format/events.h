@@ -44,7 +44,8 @@ struct event {
     bool is_off_cpu;              /* It is the event of `perf record --off-cpu`. Set by events_name_rest. */
     bool describes_waits; /* It is one of the two events of `record --wall`. Set by the same function. */
     uint8_t time_offset;  /* where the time is in a sample; 0 if there is none */
-    /* The size of a sample, if it has an address, task and time and no field after its period. Otherwise 0.
+    /*
+     * The size of a sample, if it has an address, task and time and no field after its period. Otherwise 0.
      */
     uint8_t plain_size;
     uint8_t trailer_size; /* the size of the sample_id part that ends other records */

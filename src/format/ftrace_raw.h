@@ -1,4 +1,5 @@
-/* Reads what `trace-cmd report -R` prints differently: the fields of a function graph's records, and flags.
+/*
+ * Reads what `trace-cmd report -R` prints differently: the fields of a function graph's records, and flags.
  */
 #pragma once
 
@@ -9,6 +10,7 @@
  * time must be set already. Returns false if they name no function.
  */
 bool ftrace_parse_raw_call(struct bytes fields, struct ftrace_line *line);
-/* Converts the digits of flags such as "0x9" to the usual column of flags, of which only the context is set.
+/*
+ * Converts the digits of flags such as "0x9" to the usual column of flags, of which only the context is set.
  */
 const uint8_t *ftrace_raw_flags_column(struct bytes digits);

@@ -18,7 +18,8 @@ enum {
     RELEASE_STEP = 8 << 20, /* Pages are given back in steps of this size. */
     SWEEP_STEP = 64 << 20,  /* See perf_file_release. */
     UNPACK_BUFFER = 1 << 20,
-    /* From this size on, a system call that reads a sample's start was measured to cost less than mapping it.
+    /*
+     * From this size on, a system call that reads a sample's start was measured to cost less than mapping it.
      */
     LARGE_SAMPLE = 12 << 10,
     SAMPLE_START = 64, /* A sample's id and time are always within this many bytes. */

@@ -104,7 +104,8 @@ static void parse_memory_fields(struct cursor *cursor, struct sample *sample)
         sample->aux = cursor_bytes(cursor, cursor_u64(cursor));
 }
 
-/* Newer versions of `perf record --off-cpu` put the thread, the time waited and the stack into the raw data.
+/*
+ * Newer versions of `perf record --off-cpu` put the thread, the time waited and the stack into the raw data.
  */
 static bool parse_off_cpu_data(struct sample *sample, bool swapped)
 {
@@ -195,8 +196,10 @@ void sample_write_without_unfilled_stack(struct output *out, const struct record
 {
     if (!sample->stack.size)
         return output_bytes(out, record->start, record->size);
-    /* The copy is preceded by its size, which is a multiple of 8, and followed by the size of its filled
-     * part. */
+    /*
+     * The copy is preceded by its size, which is a multiple of 8, and followed by the size of its filled
+     * part.
+     */
     size_t size = (sample->stack.size + 7) / 8 * 8;
     const uint8_t *after_copy = sample->user_part.data + sample->user_part.size - sizeof(uint64_t);
     size_t begin = record_begin(out, record->type, record->misc);

@@ -71,12 +71,15 @@ ALWAYS_INLINE bool switch_record_peek_time(const struct events *events, const st
     return true;
 }
 
-/* Appends a MMAP, MMAP2, COMM, FORK, EXIT, LOST, LOST_SAMPLES or AUX record in the layout of
- * side_band->event. */
+/*
+ * Appends a MMAP, MMAP2, COMM, FORK, EXIT, LOST, LOST_SAMPLES or AUX record in the layout of
+ * side_band->event.
+ */
 void side_band_write(struct output *out, const struct side_band *side_band);
 /* Appends the sample_id part that ends such a record. */
 void side_band_write_trailer(struct output *out, const struct side_band *side_band);
-/* Makes an MMAP2 record for code that does not exist, in the process and at the time of the record `cause`.
+/*
+ * Makes an MMAP2 record for code that does not exist, in the process and at the time of the record `cause`.
  */
 struct side_band side_band_synthetic_mapping(const struct side_band *cause, const char *name, uint64_t start,
                                              uint64_t size);

@@ -116,8 +116,10 @@ static void add_buffer(struct reading *reading, struct trace_buffer buffer, stru
                      cursor_left(&data) && file->buffers.count < MOST_BUFFERS &&
                      reading->buffered < reading->contents.size;
     file->truncated |= size > cursor_left(&data) || !is_usable;
-    /* Writers disagree on whether the size includes the field that counts the chunks. That count ends the
-     * reading anyway. */
+    /*
+     * Writers disagree on whether the size includes the field that counts the chunks. That count ends the
+     * reading anyway.
+     */
     buffer.data =
         cursor_bytes(&data, MIN(add_saturating(size, buffer.compression ? 4 : 0), cursor_left(&data)));
     buffer.swapped = file->swapped;

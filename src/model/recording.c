@@ -12,8 +12,10 @@
 #define LONGEST_LEAD (10 * SECOND)
 enum { MOST_EVENTS_PER_NANOSECOND = 100 };
 
-/* Batches are small enough that the workers finish at about the same time. These values are choices, not
- * measurements. */
+/*
+ * Batches are small enough that the workers finish at about the same time. These values are choices, not
+ * measurements.
+ */
 enum { BATCH_BYTES = 4 << 20, BATCHES_PER_WORKER = 16 };
 
 /* A side-band record, kept until all are known and can be put in order. */

@@ -22,7 +22,8 @@ static void keep_slowest(struct search *search)
     search->slowest->calls.count = MIN(search->slowest->calls.count, search->count);
 }
 
-/* The first pass. It keeps the slowest calls so far, and trims them whenever it has twice the number wanted.
+/*
+ * The first pass. It keeps the slowest calls so far, and trims them whenever it has twice the number wanted.
  */
 static void consider(void *context, struct call *call, const struct call_event *event)
 {

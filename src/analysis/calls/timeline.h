@@ -10,7 +10,8 @@
 enum { MOST_SPANS = 150000 };
 
 struct call_span {
-    /* Where it is drawn, in nanoseconds. The box is widened or moved where it would overlap its neighbours.
+    /*
+     * Where it is drawn, in nanoseconds. The box is widened or moved where it would overlap its neighbours.
      */
     uint64_t start, width;
     uint64_t time;              /* when it really began, or NO_TIME */

@@ -10,8 +10,10 @@
 #define KERNEL_TICK (4.0 * MILLISECOND)
 /* A function graph times every call, but one interrupt or cache refill can add this much to a function. */
 #define CALL_TIME_RESOLUTION (10.0 * MICROSECOND)
-/* A long wait is measured, not sampled. Short ones are polled about this often, as running threads are
- * sampled. */
+/*
+ * A long wait is measured, not sampled. Short ones are polled about this often, as running threads are
+ * sampled.
+ */
 #define WALL_TIME_RESOLUTION (1.0 * MILLISECOND)
 
 const struct profile_run *comparison_find_run(const struct profile *profile, bool ran_to_end)
@@ -178,8 +180,10 @@ static double sample_period_of(const struct building *building, const struct pro
     return part->total.samples ? (double)part->sampled_period / (double)part->total.samples : 0;
 }
 
-/* Sets each run's extent (see comparison.h) and the figures of each side, and returns the sums over all runs.
- * Each run's total must be set first. */
+/*
+ * Sets each run's extent (see comparison.h) and the figures of each side, and returns the sums over all runs.
+ * Each run's total must be set first.
+ */
 static struct sums describe_sides(struct building *building)
 {
     const struct profile *profile = building->profile;
@@ -220,7 +224,8 @@ static struct measurement measure(const struct building *building, const struct 
     const struct compared_side *side = &building->comparison->sides[i];
     struct weight weight = sums->weights[i];
     double sample_period = building->sample_periods[i];
-    /* When the kernel adjusts periods to hold a frequency, a row's samples may be heavier than the average.
+    /*
+     * When the kernel adjusts periods to hold a frequency, a row's samples may be heavier than the average.
      */
     if (sums->frame && weight.samples && !side->is_folded_text)
         sample_period = MAX(sample_period, (double)weight.period / (double)weight.samples);

@@ -15,8 +15,10 @@ struct gate {
     char *reason; /* whole sentences */
 };
 
-/* `basis_was_chosen` means that the user said what to compare (totals, rates per second or shares). The gate
- * then does not question whether that suits the runs. */
+/*
+ * `basis_was_chosen` means that the user said what to compare (totals, rates per second or shares). The gate
+ * then does not question whether that suits the runs.
+ */
 struct gate gate_decide(const struct profile *profile, const comparison_list *comparisons,
                         double limit_percent, bool basis_was_chosen);
 void gate_free(struct gate *gate);

@@ -5,7 +5,8 @@
 /* The keys of `profile->builds` are a file's name and one of these. The values are digests of identities. */
 enum { BUILDS_DIFFER = SIDE_COUNT };
 
-/* A side counts as lacking a file's symbols if this share of its weight in that file is unnamed. It counts as
+/*
+ * A side counts as lacking a file's symbols if this share of its weight in that file is unnamed. It counts as
  * having them if less than half is unnamed.
  */
 #define NAMELESS_PERCENT 90.0

@@ -78,8 +78,10 @@ struct difference difference_between(const struct measurement sides[SIDE_COUNT],
         double moderated =
             (WEIGHT_OF_ASSUMPTION + scaled_squares) / (WEIGHT_OF_ASSUMPTION + observed_degrees);
         variance = MAX(sampling, variance * MAX(dispersion, moderated));
-        /* The more the runs' spread exceeds the assumed one, the fewer degrees of freedom the assumption
-         * adds. */
+        /*
+         * The more the runs' spread exceeds the assumed one, the fewer degrees of freedom the assumption
+         * adds.
+         */
         degrees = MIN(degrees, observed_degrees + 2 * WEIGHT_OF_ASSUMPTION / MAX(dispersion, 1));
     }
     return (struct difference){.value = sides[SIDE_AFTER].mean - sides[SIDE_BEFORE].mean,

@@ -34,8 +34,10 @@ struct difference {
 
 /* The relative standard deviation from run to run that sampling does not explain; 0 without repeated runs. */
 double observed_variation(const struct measurement sides[SIDE_COUNT], enum sampling_model model);
-/* `variation` is the relative standard deviation to assume. Less than ASSUMED_VARIATION_PERCENT counts as
- * that. */
+/*
+ * `variation` is the relative standard deviation to assume. Less than ASSUMED_VARIATION_PERCENT counts as
+ * that.
+ */
 struct difference difference_between(const struct measurement sides[SIDE_COUNT], enum sampling_model model,
                                      double variation);
 /* The probability that chance alone gives a difference of this size, in either direction. */

@@ -211,8 +211,10 @@ ALWAYS_INLINE void add_to_bucket(struct importer *importer, uint64_t time, uint3
     time_bucket_counter_add(counter, time, node, importer->context_number, weight);
 }
 
-/* Likewise, these slices are powers of ten that are no longer than a step of the final axis, and so divide
- * it. */
+/*
+ * Likewise, these slices are powers of ten that are no longer than a step of the final axis, and so divide
+ * it.
+ */
 static void add_to_timeline(struct importer *importer, const struct named_sample *sample)
 {
     struct time_bucket_counter *counter = &importer->steps;

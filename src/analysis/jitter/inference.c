@@ -44,8 +44,10 @@ enum { MOST_TINY_GAPS = 512 };
 /* To match a count, gaps are clustered with each of these ratios in turn, from coarse to fine. */
 static const double matching_ratios[] = {3, 1.5, 1.2};
 
-/* How closely the number of gaps must match a count. Periodic gaps need match less closely, because their
- * period is evidence too. */
+/*
+ * How closely the number of gaps must match a count. Periodic gaps need match less closely, because their
+ * period is evidence too.
+ */
 #define SMI_COUNT_TOLERANCE 0.02
 #define COUNT_TOLERANCE 0.08
 #define PERIODIC_COUNT_TOLERANCE 0.15
@@ -267,8 +269,10 @@ static void match_count(const struct inference *inference, struct jitter_count *
         match_count_at(inference, count, matching_ratios[i]);
 }
 
-/* Collects the start times of a cluster's gaps. No gap can start during another, so the time inside gaps is
- * added up as `hidden_ns`. */
+/*
+ * Collects the start times of a cluster's gaps. No gap can start during another, so the time inside gaps is
+ * added up as `hidden_ns`.
+ */
 static void collect_start_times(const struct inference *inference, const struct cluster *cluster,
                                 struct time_series *series)
 {

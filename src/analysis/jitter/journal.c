@@ -3,7 +3,8 @@
 #include "base/text.h"
 #include "model/event_stream.h"
 
-/* Only a run of the user's threads needs version 2, so the others keep the version that older readers know.
+/*
+ * Only a run of the user's threads needs version 2, so the others keep the version that older readers know.
  */
 enum { FIRST_JOURNAL_VERSION = 1, JOURNAL_VERSION = 2 };
 enum entry_type {

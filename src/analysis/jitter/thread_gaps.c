@@ -192,7 +192,8 @@ static void begin_wait(struct thread_gaps *gaps, struct watched_thread *thread, 
     thread->waits_since = time;
 }
 
-/* `cpu` is where the thread gets to run. A preempted thread is taken to have waited where it was preempted.
+/*
+ * `cpu` is where the thread gets to run. A preempted thread is taken to have waited where it was preempted.
  */
 static void end_wait(struct thread_gaps *gaps, struct watched_thread *thread, uint64_t time, uint32_t cpu)
 {

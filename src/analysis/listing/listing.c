@@ -1,7 +1,9 @@
 #include "analysis/listing/listing.h"
 
-/* The size of a job in trace events, and how many of those a record counts as. These values are choices, not
- * measurements. */
+/*
+ * The size of a job in trace events, and how many of those a record counts as. These values are choices, not
+ * measurements.
+ */
 enum { JOB_EVENTS = 4096, RECORD_COST = 8 };
 
 static enum pt_detail detail_for(const struct itrace_options *options)

@@ -61,8 +61,10 @@ struct weight *call_tree_totals(const struct call_tree *tree);
  */
 uint32_t *call_tree_relabel(struct call_tree *tree, const uint32_t *top_labels, const uint32_t *labels);
 
-/* Rebuilds a tree with its stacks below other top nodes. It is fastest if each top node's stacks come
- * together. */
+/*
+ * Rebuilds a tree with its stacks below other top nodes. It is fastest if each top node's stacks come
+ * together.
+ */
 struct stack_copier {
     struct call_tree tree; /* The new tree, to which the caller adds the top nodes and the weights. */
     struct call_tree *original;

@@ -87,8 +87,10 @@ struct code_scope code_source_scope(const struct code_source *source, const stru
             source->recording ? hot_code_default_event(source->recording) : source->events->list.items[0],
         .period_unit = profile->has_fractions && about->unit != UNIT_NANOSECONDS ? COUNT_FRACTIONS : 1,
         .total = about->is_wall ? 0 : about->total.period};
-    /* The profile keeps the order of the events, but merges copies, such as those for the PMUs of a hybrid
-     * CPU. */
+    /*
+     * The profile keeps the order of the events, but merges copies, such as those for the PMUs of a hybrid
+     * CPU.
+     */
     uint32_t number = profile->events.items[0].is_wall;
     vector_each(each, &source->events->list)
         if ((*each)->profile_index == (*each)->index && number++ == event)

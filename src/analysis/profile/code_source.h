@@ -31,8 +31,10 @@ struct spot_counts {
     uint64_t stacks;  /* how many were added */
 };
 
-/* Counts a sample, whose task the resolver has entered. With `with_callers`, the resolver must hold its
- * stack. */
+/*
+ * Counts a sample, whose task the resolver has entered. With `with_callers`, the resolver must hold its
+ * stack.
+ */
 void spot_counts_add(struct spot_counts *counts, struct resolver *resolver, struct namer *namer,
                      const struct sample *sample, bool with_callers);
 /* Adds the counts of `earlier`, multiplied by `factor`. Those that have become negligible are left out. */

@@ -68,8 +68,10 @@ struct profile_event {
     bool is_wall;     /* It has no samples of its own, and its periods are the lengths of intervals. */
     bool is_hidden;   /* Its samples were left out, because another event was chosen or stands for it. */
     bool weighs_time; /* It comes from a trace, so a weight's `samples` are nanoseconds too. */
-    /* Set by profile_order_by_name: the mean period of a sample, and whether some stacks' samples differ from
-     * it. */
+    /*
+     * Set by profile_order_by_name: the mean period of a sample, and whether some stacks' samples differ from
+     * it.
+     */
     double sample_period;
     bool has_late_samples; /* A few of a clock's samples stand for several periods, and count as that many. */
     bool has_unequal_periods;

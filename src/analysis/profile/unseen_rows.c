@@ -104,8 +104,10 @@ static void add_for_owner(struct adding *adding, const struct owner *owner, doub
     }
 }
 
-/* The owner of the unseen time that cannot be traced to a thread. If all threads have the same name, it gets
- * that name. */
+/*
+ * The owner of the unseen time that cannot be traced to a thread. If all threads have the same name, it gets
+ * that name.
+ */
 static struct owner unknown_owner(const struct unseen_source *source, const owner_list *threads)
 {
     struct owner owner = {.pid = NO_TASK, .tid = NO_TASK, .name = UNKNOWN_TASK, .life = source->range};
@@ -118,8 +120,10 @@ static struct owner unknown_owner(const struct unseen_source *source, const owne
     return owner;
 }
 
-/* Divides the time in proportion to the owners' claims. If the time far exceeds their sum, the excess goes to
- * `fallback`. */
+/*
+ * Divides the time in proportion to the owners' claims. If the time far exceeds their sum, the excess goes to
+ * `fallback`.
+ */
 static void divide(struct adding *adding, enum unseen_reason reason, const owner_list *owners,
                    const struct owner *fallback)
 {

@@ -8,8 +8,10 @@
 
 #include "base/text.h"
 
-/* A CPU number beyond MOST_CPUS counts as unknown. REMEMBERED_SOURCES is the size of each worker's cache of
- * data sources. */
+/*
+ * A CPU number beyond MOST_CPUS counts as unknown. REMEMBERED_SOURCES is the size of each worker's cache of
+ * data sources.
+ */
 enum { MOST_CPUS = 1 << 15, REMEMBERED_SOURCES = 64 };
 
 struct placed_site {

@@ -1,7 +1,9 @@
 #include "analysis/sharing/layout.h"
 
-/* Beyond this depth or this many rows, members are no longer expanded. These values are choices, not
- * measurements. */
+/*
+ * Beyond this depth or this many rows, members are no longer expanded. These values are choices, not
+ * measurements.
+ */
 enum { DEEPEST_ROW = 8, MOST_ROWS = 1024 };
 /* Members within this many bytes of the line are drawn too. */
 enum { MARGIN = 32 };

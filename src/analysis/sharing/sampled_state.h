@@ -14,7 +14,8 @@ struct sampled_state {
     uint64_t registers[GENERAL_REGISTERS + 1]; /* Those that the machine lacks are 0. */
 };
 
-/* The architecture whose registers an event's samples have. It is NULL if sampled_state_read cannot use them.
+/*
+ * The architecture whose registers an event's samples have. It is NULL if sampled_state_read cannot use them.
  */
 const struct unwind_machine *sampled_state_machine(const struct perf_event_attr *attr);
 /* Call resolver_enter for the sample first. Returns false if the sampled code cannot be decoded. */

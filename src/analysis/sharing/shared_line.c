@@ -1,4 +1,5 @@
-/* Operations on a contended cache line's members and access sites (see sharing.h), and the ranking of lines.
+/*
+ * Operations on a contended cache line's members and access sites (see sharing.h), and the ranking of lines.
  */
 #include "analysis/sharing/survey.h"
 

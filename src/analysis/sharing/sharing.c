@@ -39,7 +39,8 @@ static uint64_t choose_slot_length(const struct sharing *sharing, const struct r
         if (!(sharing->is_hardware ? attr_has_memory_samples(attr) : attr_has_timer_samples(attr)))
             continue;
         uint64_t period = (*event)->timer_period ?: event_time_per_sample(attr);
-        /* The kernel only approaches the frequency of a hardware event, so a slot must hold several samples.
+        /*
+         * The kernel only approaches the frequency of a hardware event, so a slot must hold several samples.
          */
         if (sharing->is_hardware)
             period =

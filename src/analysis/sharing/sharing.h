@@ -170,8 +170,10 @@ struct node_use {
     struct memory_counts counts;
 };
 
-/* Three sets of the loads on lines that are not shared: all of them, the outliers among those by latency, and
- * the outliers among the outliers. */
+/*
+ * Three sets of the loads on lines that are not shared: all of them, the outliers among those by latency, and
+ * the outliers among the outliers.
+ */
 enum { LATENCY_OVERALL, LATENCY_EXTREMES, LATENCY_SELECTED, LATENCY_TIERS };
 
 /* The fields that can keep a line's accesses apart, besides their offset. */

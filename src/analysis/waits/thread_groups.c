@@ -6,8 +6,10 @@
 #include "base/text.h"
 
 /* These values are choices, not measurements. */
-/* Waits are one activity if this many of their innermost functions agree. A program often has its own wrapper
- * or two around the wait. */
+/*
+ * Waits are one activity if this many of their innermost functions agree. A program often has its own wrapper
+ * or two around the wait.
+ */
 enum { FRAMES_OF_PLACE = 3 };
 /* An activity's path includes a caller only if this share of the activity's time has that caller. */
 #define AGREEING_PERCENT 90.0

@@ -7,8 +7,10 @@
 #define MISSING_PERCENT 5.0
 /* The estimates of a loaded machine get a warning if they cover at least this share of the time. */
 #define ESTIMATED_PERCENT 10.0
-/* The machine was loaded if polls were late by this share of their intervals, or if this share of the pooled
- * time was spent waiting for a CPU. */
+/*
+ * The machine was loaded if polls were late by this share of their intervals, or if this share of the pooled
+ * time was spent waiting for a CPU.
+ */
 #define LATE_POLL_PERCENT 25.0
 #define DELAYED_PERCENT 33.0
 

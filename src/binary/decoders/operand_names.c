@@ -6,7 +6,8 @@
 
 /* How many instructions before its use the address of a page is looked for. The value is a choice. */
 enum { FARTHEST_PAGE_LOAD = 32 };
-/* No linker puts a program lower. The per-CPU variables of vmlinux lie below it, among the small constants.
+/*
+ * No linker puts a program lower. The per-CPU variables of vmlinux lie below it, among the small constants.
  */
 enum { LOWEST_PROGRAM_ADDRESS = 0x200000 };
 

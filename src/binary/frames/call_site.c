@@ -146,7 +146,8 @@ bool code_returns_from_signal(const struct elf_image *image, uint64_t address)
            code_begins_with(image, address, narrow, sizeof narrow);
 }
 
-/* The offset just after the first instruction that loads 60, the number of exit, into eax, ecx or edx; or 0.
+/*
+ * The offset just after the first instruction that loads 60, the number of exit, into eax, ecx or edx; or 0.
  */
 static size_t find_x86_exit_number(struct bytes code)
 {

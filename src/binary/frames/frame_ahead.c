@@ -9,7 +9,8 @@
 enum {
     /* The CFA is not known yet, so offsets count from an arbitrary point, 16 MB above the stack pointer. */
     START_OFFSET = -(1 << 24),
-    /* These bound the time for one instruction. They are choices: a prologue or an epilogue is far shorter.
+    /*
+     * These bound the time for one instruction. They are choices: a prologue or an epilogue is far shorter.
      */
     MOST_INSTRUCTIONS = 128,
     MOST_PENDING_PATHS = 16,

@@ -19,7 +19,8 @@ static const struct symbol *function_at(struct binary *binary, uint64_t address)
     return function && !function->open_ended ? function : NULL;
 }
 
-/* Compilers move a function's unlikely blocks into a part of their own, which begins with a frame in place.
+/*
+ * Compilers move a function's unlikely blocks into a part of their own, which begins with a frame in place.
  */
 static bool is_cold_part(struct binary *binary, const struct symbol *function)
 {

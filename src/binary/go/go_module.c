@@ -6,7 +6,8 @@
 static const uint32_t magic_numbers[] = {
     [GO_1_2] = 0xfffffffb, [GO_1_16] = 0xfffffffa, [GO_1_18] = 0xfffffff0, [GO_1_20] = 0xfffffff1};
 
-/* Positions in words, from Go 1.18 on: in the table after its first eight bytes, and in runtime.moduledata.
+/*
+ * Positions in words, from Go 1.18 on: in the table after its first eight bytes, and in runtime.moduledata.
  */
 enum { TABLE_NAMES = 3 };
 enum { MODULE_NAMES = 1, MODULE_CODE = 22, MODULE_FUNCTION_DATA_1_18 = 38, MODULE_FUNCTION_DATA_1_20 = 40 };

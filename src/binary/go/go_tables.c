@@ -183,8 +183,10 @@ struct series_value {
     uint64_t until;
 };
 
-/* A series is a list of pairs: the change of its number in zigzag form, and for how many instructions it
- * holds. */
+/*
+ * A series is a list of pairs: the change of its number in zigzag form, and for how many instructions it
+ * holds.
+ */
 static bool series_at(const struct go_tables *tables, const struct function *function, uint32_t series,
                       uint64_t address, struct series_value *value)
 {
@@ -263,7 +265,8 @@ static const char *read_call(const struct go_tables *tables, const struct functi
                                      tables->module.image->swapped);
     uint64_t name = tables->names + cursor_u32(&fields);
     *site = function->start + cursor_u32(&fields);
-    /* The names follow each other from Go 1.16 on, so an offset into the middle of one reveals a wrong tree.
+    /*
+     * The names follow each other from Go 1.16 on, so an offset into the middle of one reveals a wrong tree.
      */
     struct cursor before = table_from(tables, name - 1);
     bool is_inside_name = tables->module.layout >= GO_1_16 && name != tables->names && cursor_u8(&before);

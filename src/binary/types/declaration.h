@@ -1,4 +1,5 @@
-/* Writes declarations from DWARF as the program's source has them, with their qualifiers and typedef names.
+/*
+ * Writes declarations from DWARF as the program's source has them, with their qualifiers and typedef names.
  */
 #pragma once
 

@@ -252,7 +252,8 @@ static int compare_members(const void *a, const void *b)
     return COMPARE(first->offset, second->offset);
 }
 
-/* rustc describes the slice at the end of a struct, as in Arc<[T]>, as one element beyond the struct's size.
+/*
+ * rustc describes the slice at the end of a struct, as in Arc<[T]>, as one element beyond the struct's size.
  */
 static void widen_rust_slice(struct type_table *table, struct type *type, struct member *last)
 {

@@ -1,4 +1,5 @@
-/* perfglass buildid-list: lists the build ids in a recording, or shows that of an ELF file or of the kernel.
+/*
+ * perfglass buildid-list: lists the build ids in a recording, or shows that of an ELF file or of the kernel.
  */
 #include "binary/elf_image.h"
 #include "cli/command.h"

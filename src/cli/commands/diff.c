@@ -11,8 +11,10 @@
 
 #include <math.h>
 
-/* Rows below this percentage on both sides are left out of the text. The value is a choice, not a
- * measurement. */
+/*
+ * Rows below this percentage on both sides are left out of the text. The value is a choice, not a
+ * measurement.
+ */
 #define DEFAULT_PERCENT_LIMIT 0.1
 
 struct growth_limit {
@@ -179,7 +181,8 @@ static bool load(struct diff_settings *settings, struct comparison_options *chos
     wanted.skips_stacks = wanted.leaf_only && !settings->json;
     /* Two builds often differ in the names of their files and commands, so functions match by name alone. */
     enum frame_identity identity = chosen->by_file ? SAME_NAME_AND_FILE : SAME_NAME;
-    /* A graph has inlined frames, and must still give their cost to the functions that the table gives it to.
+    /*
+     * A graph has inlined frames, and must still give their cost to the functions that the table gives it to.
      */
     if (settings->output && !chosen->by_file)
         identity = SAME_NAME_AND_INLINING;

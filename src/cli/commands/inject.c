@@ -47,8 +47,10 @@ static bool write_copy(struct bytes contents, const struct stat *original, const
         return FAIL_USAGE(error, "inject would write binary data to the terminal; name a file with -o");
     if (!write_mapping(copy.descriptor, contents))
         return FAIL(error, "cannot write %s: %m", copy.path);
-    /* Readers compare this time with those of binaries and JIT maps, to find the ones that changed
-     * afterwards. */
+    /*
+     * Readers compare this time with those of binaries and JIT maps, to find the ones that changed
+     * afterwards.
+     */
     if (copy.is_file && S_ISREG(original->st_mode))
         futimens(copy.descriptor, (struct timespec[]){original->st_atim, original->st_mtim});
     CLEANUP(text_list_free) text_list remarks = {0};

@@ -237,7 +237,8 @@ static void print_function(struct printing *printing, uint64_t address, bool wit
     }
 }
 
-/* trace_printk packs integers at multiples of 4 bytes, and strings with their terminator. Size 0 is a string.
+/*
+ * trace_printk packs integers at multiples of 4 bytes, and strings with their terminator. Size 0 is a string.
  */
 static const struct print_expression *unpack_argument(struct printing *printing, uint32_t size)
 {

@@ -21,7 +21,8 @@ struct traced_kernel {
  */
 void event_print(const struct traced_kernel *kernel, const struct print_format *format, struct bytes data,
                  struct output *out);
-/* The same for ftrace:bprint, which trace_printk writes. Its data hold a format's address and the arguments.
+/*
+ * The same for ftrace:bprint, which trace_printk writes. Its data hold a format's address and the arguments.
  */
 void event_print_binary_printk(const struct traced_kernel *kernel, const struct print_format *format,
                                struct bytes data, struct output *out);

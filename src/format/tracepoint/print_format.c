@@ -457,7 +457,8 @@ static const struct print_expression *parse_postfix(struct parser *parser)
                (struct print_expression){.operation = OP_ELEMENT, .number = size, .operands = {node, index}});
 }
 
-/* Runs one rule of the grammar, unless the nesting has become too deep. Every recursion passes through here.
+/*
+ * Runs one rule of the grammar, unless the nesting has become too deep. Every recursion passes through here.
  */
 static const struct print_expression *descend(struct parser *parser,
                                               const struct print_expression *rule(struct parser *))

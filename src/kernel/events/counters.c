@@ -158,8 +158,10 @@ static void enable_parts(const struct counter *counter, bool enabled)
             ioctl(part->descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-/* A group counts while its leader does. So that all members cover the same time, it starts last and stops
- * first. */
+/*
+ * A group counts while its leader does. So that all members cover the same time, it starts last and stops
+ * first.
+ */
 void counters_enable(const struct counters *counters, bool enabled)
 {
     size_t count = counters->list.count;

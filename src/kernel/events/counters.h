@@ -69,8 +69,10 @@ void counters_read(struct counters *counters);
  * For how long the target's threads have run with counters up to now, whether or not they were multiplexed.
  */
 uint64_t counters_enabled_time(const struct counters *counters);
-/* Adds what some parts of one counter did, up to the latest reading, to `sum`. Values are in the event's
- * unit. */
+/*
+ * Adds what some parts of one counter did, up to the latest reading, to `sum`. Values are in the event's
+ * unit.
+ */
 void counters_add_amount(const struct counters *counters, size_t index, const int_vector *parts,
                          enum counter_span span, struct counter_amount *sum);
 /* The best estimate of the true count. If that is what was counted, `enabled` is made equal to `running`. */

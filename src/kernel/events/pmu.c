@@ -97,8 +97,10 @@ static __u64 *config_word(struct perf_event_attr *attr, const char *name)
     return index < 0 ? NULL : words[index];
 }
 
-/* A format reads like "config:0-7,32-35". The names of the config words, such as "config1", are terms of
- * every PMU too. */
+/*
+ * A format reads like "config:0-7,32-35". The names of the config words, such as "config1", are terms of
+ * every PMU too.
+ */
 static __u64 *find_bits(const char *pmu, const char *term, struct perf_event_attr *attr, int_vector *bits)
 {
     AUTO_FREE char *format =

@@ -28,7 +28,8 @@ bool sample_wakeups_open(struct sample_wakeups *wakeups, const int_vector *cpus,
                          const struct perf_event_attr *model);
 void sample_wakeups_close(struct sample_wakeups *wakeups);
 
-/* Turns the wake-ups at each sample on or off for these events, and for the copies that tasks have inherited.
+/*
+ * Turns the wake-ups at each sample on or off for these events, and for the copies that tasks have inherited.
  */
 void sample_wakeups_request(const int_vector *descriptors, bool at_each_sample);
 /* Sleeps until the next wake-up of one ring. Returns false once sample_wakeups_stop has been called. */

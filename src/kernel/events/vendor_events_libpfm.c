@@ -9,7 +9,8 @@
 #include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 
-/* The library is loaded on first use, because relocating its tables would delay the start of every command.
+/*
+ * The library is loaded on first use, because relocating its tables would delay the start of every command.
  */
 static struct {
     bool was_tried, is_loaded;
@@ -32,7 +33,8 @@ static bool is_vendor_model(const pfm_pmu_info_t *model)
 
 static void load(void)
 {
-    /* The installed library may know more models than the PFM_PMU_MAX of our header, which is a few hundred.
+    /*
+     * The installed library may know more models than the PFM_PMU_MAX of our header, which is a few hundred.
      */
     enum { MOST_MODELS = 4096 };
     if (pfm.was_tried)

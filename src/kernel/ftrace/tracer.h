@@ -19,7 +19,8 @@ struct tracer;
  * would be disturbed.
  */
 struct tracer *tracer_claim(const char *name, struct error *error);
-/* Whether a killed run has left settings in the tracefs at `directory` that no process is about to restore.
+/*
+ * Whether a killed run has left settings in the tracefs at `directory` that no process is about to restore.
  */
 bool tracer_was_left_behind(const char *directory);
 /* Whether the claim cleaned up after a killed run. */

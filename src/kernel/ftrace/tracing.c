@@ -22,8 +22,10 @@ static char *mount_privately(void)
 static const char *find_directory(void)
 {
     static const char *directory, *mounted;
-    /* The result is cached, because a second call makes libtracefs leak memory if this user cannot read
-     * tracefs. */
+    /*
+     * The result is cached, because a second call makes libtracefs leak memory if this user cannot read
+     * tracefs.
+     */
     if (directory)
         return directory;
     tracefs_set_loglevel(TEP_LOG_NONE);

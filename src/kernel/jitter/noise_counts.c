@@ -7,8 +7,10 @@
 
 #include <ctype.h>
 
-/* Finds the name in a line of /proc/interrupts. A line with a numeric label ends in two blanks and the names
- * of its devices. Any other line ends in a description. */
+/*
+ * Finds the name in a line of /proc/interrupts. A line with a numeric label ends in two blanks and the names
+ * of its devices. Any other line ends in a description.
+ */
 static const char *name_in(const char *label, const char *rest)
 {
     for (const char *blanks; isdigit((unsigned char)*label) && (blanks = strstr(rest, "  "));)

@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "kernel/proc.h"
 
-/* A task is no longer followed once it has not been seen for this long. The value is a choice, not a
- * measurement. */
+/*
+ * A task is no longer followed once it has not been seen for this long. The value is a choice, not a
+ * measurement.
+ */
 #define FOLLOWING_TIME (5 * SECOND)
 /* Every kernel thread is a child of kthreadd, which has this pid. */
 enum { KTHREADD = 2 };

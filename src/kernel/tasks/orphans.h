@@ -14,7 +14,8 @@ struct orphans {
     int_vector own_children; /* The children that perfglass forked. Other code reaps these. */
 };
 
-/* Begins to adopt orphans, if Yama makes that necessary. Call it after forking this process's own children.
+/*
+ * Begins to adopt orphans, if Yama makes that necessary. Call it after forking this process's own children.
  */
 void orphans_adopt(struct orphans *orphans);
 /*

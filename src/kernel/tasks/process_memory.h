@@ -23,7 +23,8 @@ struct memory_range {
  * Linux 6.11, a mapping that holds the address may have changed during the last second.
  */
 struct memory_range process_memory_find_anonymous(struct process_memory *memory, uint64_t address);
-/* Returns how many bytes it read. It stops at a page that is unmapped, or that userfaultfd has yet to supply.
+/*
+ * Returns how many bytes it read. It stops at a page that is unmapped, or that userfaultfd has yet to supply.
  */
 size_t process_memory_read(const struct process_memory *memory, uint64_t address, void *buffer, size_t size);
 /*

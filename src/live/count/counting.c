@@ -197,7 +197,8 @@ static bool measure(struct repetition *repetition, char *const *command, struct 
     return true;
 }
 
-/* Runs the shell command of --pre or --post, if there is one. If it fails, its status becomes the result's.
+/*
+ * Runs the shell command of --pre or --post, if there is one. If it fails, its status becomes the result's.
  */
 static bool run_hook(const char *option, const char *script, int output, struct counting_result *result,
                      struct error *error)

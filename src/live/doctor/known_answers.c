@@ -17,8 +17,10 @@
 #define NAMED_FUNCTION NAMED __attribute__((noinline))
 #endif
 
-/* How long the two threads run. The value is a choice, not a measurement: five times the overlap that is
- * needed. */
+/*
+ * How long the two threads run. The value is a choice, not a measurement: five times the overlap that is
+ * needed.
+ */
 #define SHARING_TIME (1500 * MILLISECOND)
 /* Enough for hundreds of samples of each thread while the other runs. */
 #define LEAST_OVERLAP (300 * MILLISECOND)

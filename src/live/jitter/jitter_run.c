@@ -15,8 +15,10 @@
 #include <sched.h>
 #include <unistd.h>
 
-/* All of these limits were chosen by judgement. The totals and the kernel's counts are taken once each
- * INTERVAL. */
+/*
+ * All of these limits were chosen by judgement. The totals and the kernel's counts are taken once each
+ * INTERVAL.
+ */
 #define INTERVAL (2 * SECOND)
 /* The queues are read this often, or at the faster rate while more than FLOOD_RATE gaps come in a second. */
 #define POLL_INTERVAL (100 * MILLISECOND)

@@ -4,8 +4,10 @@
 #include "base/text.h"
 #include "kernel/proc.h"
 
-/* The session's events, in order. MINOR_FAULT_STACK repeats MINOR_FAULT_ENDS with a stack, while it is
- * enabled. */
+/*
+ * The session's events, in order. MINOR_FAULT_STACK repeats MINOR_FAULT_ENDS with a stack, while it is
+ * enabled.
+ */
 enum { FAULT_BEGINS, MAJOR_FAULT_ENDS, MINOR_FAULT_ENDS, MINOR_FAULT_STACK, FIRST_TRACEPOINT };
 
 /*
@@ -27,7 +29,8 @@ enum {
 };
 /* A fault's records take about this many bytes besides the copy of the stack. */
 enum { FAULT_RECORDS = 320 };
-/* Names and mappings are kept for this long after a task's exit, for the records that are still in the rings.
+/*
+ * Names and mappings are kept for this long after a task's exit, for the records that are still in the rings.
  */
 #define EXITED_TASK_TIME SECOND
 

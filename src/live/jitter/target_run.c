@@ -15,7 +15,8 @@
  */
 #define POLL_INTERVAL (100 * MILLISECOND)
 #define FAST_POLL_INTERVAL (10 * MILLISECOND)
-/* Waits after wake-ups get a note once they are this long in all, and NOTABLE_PERCENT of the measured time.
+/*
+ * Waits after wake-ups get a note once they are this long in all, and NOTABLE_PERCENT of the measured time.
  */
 #define NOTABLE_WAIT MILLISECOND
 /* The inode number of the initial PID namespace, which the kernel calls PROC_PID_INIT_INO. */
@@ -153,7 +154,8 @@ void target_run_go(struct target_run *run)
     run->deadline = run->options->plan.duration ? run->interval_began + run->options->plan.duration : 0;
 }
 
-/* The kernel's total of each thread's waits for a CPU includes those after a wake-up, which have no record.
+/*
+ * The kernel's total of each thread's waits for a CPU includes those after a wake-up, which have no record.
  */
 static void read_runnable_times(struct target_run *run)
 {

@@ -11,7 +11,8 @@ struct search {
     bool has_seen_program;
 };
 
-/* A statically linked program has the C library's code itself. Before 2.34, glibc's mutexes are in
+/*
+ * A statically linked program has the C library's code itself. Before 2.34, glibc's mutexes are in
  * libpthread.
  */
 static bool may_hold_sites(struct search *search, const char *path)

@@ -21,7 +21,8 @@ struct lock_source {
 void lock_source_open(struct lock_source *source, struct session *session, struct perf_event_attr attr);
 void lock_source_free(struct lock_source *source);
 
-/* The poller calls it on its own thread, for each wait. `return_address` is 0 if the call could not be read.
+/*
+ * The poller calls it on its own thread, for each wait. `return_address` is 0 if the call could not be read.
  */
 void lock_source_see_wait(void *source, int32_t pid, uint64_t return_address, const struct caught_wait *wait);
 /* Resumes or pauses the tracing. */

@@ -13,6 +13,8 @@ uint64_t cgo_find_truncation(struct machine *machine, const struct stack *stack)
  */
 bool cgo_capture(struct process_memory *process, const struct sample *sample, uint64_t start,
                  uint64_t return_address, struct captured_goroutine *captured);
-/* The `read` of a memory_reader. Its context points to a pointer to a `struct captured_goroutine`, or to
- * NULL. */
+/*
+ * The `read` of a memory_reader. Its context points to a pointer to a `struct captured_goroutine`, or to
+ * NULL.
+ */
 bool cgo_read_captured(void *context, uint64_t address, void *buffer, size_t size);

@@ -20,8 +20,10 @@ struct interpreter_reader {
     struct map threads, memo;
 };
 
-/* With `is_expected`, the readers are wanted all the time, and otherwise only while interpreters give
- * samples. */
+/*
+ * With `is_expected`, the readers are wanted all the time, and otherwise only while interpreters give
+ * samples.
+ */
 struct interpreters *interpreters_new(struct machine *machine, bool is_expected);
 /* `interpreters` may be NULL, here and in the next six functions. */
 void interpreters_free(struct interpreters *interpreters);

@@ -26,7 +26,8 @@ enum {
 /* A reader may exceed that share in a burst, by as much as it is allowed in this time. */
 #define CAPTURE_TIME_ADVANCE (100 * MILLISECOND)
 #define LONGEST_COLLECT_INTERVAL (20 * MILLISECOND)
-/* A turn takes up to 500 us. This slice is still shorter than an ordinary thread's, which is at least 700 us.
+/*
+ * A turn takes up to 500 us. This slice is still shorter than an ordinary thread's, which is at least 700 us.
  */
 #define GUARD_SLICE (600 * MICROSECOND)
 

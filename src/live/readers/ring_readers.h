@@ -90,8 +90,10 @@ void ring_readers_stop(struct ring_readers *readers);
 /* Gives the rings back, and drops what is still queued. `readers` may be NULL. */
 void ring_readers_free(struct ring_readers *readers);
 
-/* How often ring_readers_collect must be called so that no ring overflows, even if its reader never gets a
- * CPU. */
+/*
+ * How often ring_readers_collect must be called so that no ring overflows, even if its reader never gets a
+ * CPU.
+ */
 uint64_t ring_readers_interval(const struct ring_readers *readers);
 /*
  * Returns the ring position up to which records are queued. It first queues those that a reader has left in

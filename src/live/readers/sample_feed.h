@@ -71,13 +71,16 @@ struct fed_record {
 /* Returns false to leave the record, and those after it, for the next drain. */
 typedef bool record_taker(void *context, const struct fed_record *record);
 
-/* Calls `take` for each record of one ring. Different threads may take different rings. `head` is that ring's
- * entry from sample_feed_begin. */
+/*
+ * Calls `take` for each record of one ring. Different threads may take different rings. `head` is that ring's
+ * entry from sample_feed_begin.
+ */
 void sample_feed_take(struct sample_feed *feed, size_t ring, uint64_t head, record_taker *take,
                       void *context);
 /* Ends a drain, and starts the readers if its samples have shown a need for them. */
 void sample_feed_end(struct sample_feed *feed, enum feed_urgency urgency);
-/* Call it before work that keeps this thread from draining. Guards then empty the rings until the next drain.
+/*
+ * Call it before work that keeps this thread from draining. Guards then empty the rings until the next drain.
  */
 void sample_feed_guard(struct sample_feed *feed);
 

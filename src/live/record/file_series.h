@@ -14,8 +14,10 @@ struct file_series {
     uint64_t next_time;               /* The earliest time that the next name may have, on the wall clock. */
 };
 
-/* Returns PATH.YYYYMMDDHHMMSSCC, as perf names such files. It sorts after the earlier ones, and no file has
- * it. */
+/*
+ * Returns PATH.YYYYMMDDHHMMSSCC, as perf names such files. It sorts after the earlier ones, and no file has
+ * it.
+ */
 char *file_series_name(struct file_series *series, const char *path);
 /*
  * Adds a finished file, and deletes the oldest if there are then more than `most`. A file that another has

@@ -81,8 +81,10 @@ static void gather(struct snapshot *snapshot, const struct flight *flight, struc
     vector_sort_by_key(&snapshot->records.order, time);
 }
 
-/* Returns the time from which the samples of all CPUs are still held. Older samples remain for only some
- * CPUs, and would give those too much weight. */
+/*
+ * Returns the time from which the samples of all CPUs are still held. Older samples remain for only some
+ * CPUs, and would give those too much weight.
+ */
 static uint64_t choose_start(const struct flight *flight, const struct session *session)
 {
     uint64_t start = MAX(flight->kept_since, session->overwritten_until);

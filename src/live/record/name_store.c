@@ -4,7 +4,8 @@
 #include "model/runtimes/jit.h"
 #include "model/tasks/object_file.h"
 
-/* A large object is named by several threads, in parts of this size. The size is a choice, not a measurement.
+/*
+ * A large object is named by several threads, in parts of this size. The size is a choice, not a measurement.
  */
 enum { PLACES_PER_JOB = 2048 };
 

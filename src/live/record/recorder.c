@@ -8,8 +8,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* The times and sizes here were chosen by judgement. A killed recorder loses at most one flush interval of
- * samples. */
+/*
+ * The times and sizes here were chosen by judgement. A killed recorder loses at most one flush interval of
+ * samples.
+ */
 #define FLUSH_INTERVAL (250 * MILLISECOND)
 #define PRUNE_INTERVAL SECOND
 /* Tasks are kept for this long after their exit, for the samples that are still in the rings. */

@@ -32,8 +32,10 @@ struct recorder_options {
     bool switches;        /* --switch-output: SIGUSR2 begins a new file. */
     uint64_t switch_size; /* So does reaching this size, unless it is 0. */
     uint64_t switch_time; /* So does reaching this age, unless it is 0. */
-    /* With `switches`, a file is called `output` while it is written, and gets its timestamp when it is
-     * complete. */
+    /*
+     * With `switches`, a file is called `output` while it is written, and gets its timestamp when it is
+     * complete.
+     */
     bool stamps_finished_files;
     uint64_t
         most_files; /* With `switches`, the run deletes its oldest files beyond this many, unless it is 0. */

@@ -7,7 +7,8 @@
 /* At 8 bytes a frame, this leaves 9 KB of a 64 KB record for the sample's other fields. */
 enum { LONGEST_CHAIN = 7000 };
 
-/* Waits and lock facts are samples that the recorder makes itself, and their registers serve only unwinding.
+/*
+ * Waits and lock facts are samples that the recorder makes itself, and their registers serve only unwinding.
  */
 static bool keeps_registers(const struct session *session, const struct event *event)
 {

@@ -121,7 +121,8 @@ static bool open_events(struct event_set *set, event_specs *specs, struct openin
     return true;
 }
 
-/* Opens CPU by CPU, so that the descriptors of each CPU's rings can be closed before the next CPU needs more.
+/*
+ * Opens CPU by CPU, so that the descriptors of each CPU's rings can be closed before the next CPU needs more.
  */
 bool event_set_open(struct event_set *set, struct sampling_options *options, const struct target *target,
                     struct ring_set *rings, text_list *notes, struct error *error)

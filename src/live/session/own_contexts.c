@@ -70,7 +70,8 @@ static void follow_fork(struct own_contexts *contexts, const struct side_band *r
     if (!contexts->protects_all)
         return;
     protect(contexts, parent, record->other.tid);
-    /* The early children are clones of each other. An event ends that for good, even if it is closed again.
+    /*
+     * The early children are clones of each other. An event ends that for good, even if it is closed again.
      */
     if (parent->forks++ < MOST_EARLY_CHILDREN) {
         struct parent *child = NEW(struct parent);

@@ -84,8 +84,10 @@ static void release_unused(struct pruning *pruning, struct session *session)
     }
     jit_watch_forget(&session->jits, &released_jits);
     machine_release_unused(machine, &remembered);
-    /* The list of build ids points to strings that were just freed. It is filled again whenever a file is
-     * finished. */
+    /*
+     * The list of build ids points to strings that were just freed. It is filled again whenever a file is
+     * finished.
+     */
     session->features.build_ids.count = 0;
     pruning->weight_in_use = weight_of_objects(machine);
     pruning->releases++;

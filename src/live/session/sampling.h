@@ -93,6 +93,5 @@ bool sampling_fit_ring(struct sampling_options *options, size_t ring_size, text_
 
 /* The present time on the clock that the records use. */
 uint64_t sampling_clock_now(const struct sampling_options *options);
-/* Whether the kernel may swap the event contexts of the target's tasks. exit_times.h says what that costs.
- */
+/* Whether the kernel may swap the event contexts of the target's tasks. exit_times.h says what that costs. */
 bool sampling_allows_swaps(const struct target *target);

@@ -14,8 +14,10 @@
 
 #include <sys/mman.h>
 
-/* A ring wakes the loop only once it is an eighth full, so it is also drained this often. The value is a
- * choice, not a measurement. */
+/*
+ * A ring wakes the loop only once it is an eighth full, so it is also drained this often. The value is a
+ * choice, not a measurement.
+ */
 #define LONGEST_DRAIN_INTERVAL (500 * MILLISECOND)
 /* For when new mappings do not wake the loop. It is a choice between short processes and few wake-ups. */
 #define SIDE_BAND_POLL_INTERVAL (10 * MILLISECOND)

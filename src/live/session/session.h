@@ -49,8 +49,10 @@ struct session_consumer {
      */
     void (*wait)(void *context, const struct record *record, const struct sample *sample);
     void (*switches)(void *context, struct bytes records);
-    /* Set if the consumer names each sample as it arrives. The session must then read the perf maps and
-     * jitdumps before it passes on any sample, however long that takes. */
+    /*
+     * Set if the consumer names each sample as it arrives. The session must then read the perf maps and
+     * jitdumps before it passes on any sample, however long that takes.
+     */
     bool names_at_once;
 };
 
@@ -154,8 +156,10 @@ void session_resynchronise(struct session *session);
  * the last call. Returns the time of the reading, from which a later account can begin.
  */
 uint64_t session_take_reading(struct session *session);
-/* Returns the kernel's CPU time totals (account.h) from `since`, or from the start if that is 0, up to the
- * last session_take_reading. The caller frees the result. */
+/*
+ * Returns the kernel's CPU time totals (account.h) from `since`, or from the start if that is 0, up to the
+ * last session_take_reading. The caller frees the result.
+ */
 struct account session_account(const struct session *session, uint64_t since);
 /*
  * Call this after the resolver has walked a sample. If the stack copy was too short, it sees to it that later

@@ -9,7 +9,9 @@
 
 struct line_watcher;
 
-/* Sets the options' context, and their hooks on_sample, on_poll and on_finishing. The last also calls
- * report_inputs_add. */
+/*
+ * Sets the options' context, and their hooks on_sample, on_poll and on_finishing. The last also calls
+ * report_inputs_add.
+ */
 struct line_watcher *line_watcher_attach(struct recorder_options *options);
 void line_watcher_free(struct line_watcher *watcher);

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 
-/* These values are choices, not measurements. A line is watched once it has this score, and this share of the
- * samples. */
+/*
+ * These values are choices, not measurements. A line is watched once it has this score, and this share of the
+ * samples.
+ */
 #define LEAST_SCORE 2.0
 #define LEAST_SHARE 0.002
 /* After a line's first ROUNDS_PER_LINE rounds, the pause before its next one doubles each time. */

@@ -29,6 +29,8 @@ void live_wall_add_side_band(struct live_wall *live, struct bytes record, const 
 void live_wall_add_sample(struct live_wall *live, const struct record *record, const struct sample *sample);
 void live_wall_add_switches(struct live_wall *live, struct bytes records);
 
-/* Drains the session, passes all records so far to `wall`, and returns the time up to which they are
- * complete. */
+/*
+ * Drains the session, passes all records so far to `wall`, and returns the time up to which they are
+ * complete.
+ */
 uint64_t live_wall_catch_up(struct live_wall *live);

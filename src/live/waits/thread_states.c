@@ -5,7 +5,8 @@
 #include "format/side_band.h"
 #include "kernel/proc.h"
 
-/* A FORK or COMM record takes at most 64 bytes, and sched_waking about 80. Either may follow a LOST record.
+/*
+ * A FORK or COMM record takes at most 64 bytes, and sched_waking about 80. Either may follow a LOST record.
  */
 enum { ROOM_FOR_ANY_RECORD = 192 };
 /* Where the sample_id fields of a switch record, and the first fields of a wake-up's sample, lie. */

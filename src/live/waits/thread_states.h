@@ -71,7 +71,8 @@ static inline struct followed_thread *thread_states_find(const struct thread_sta
 void thread_states_list_as_changed(struct thread_states *states, struct followed_thread *thread);
 /* Writes FACT_BEGIN and each thread's state, and lists all threads as changed. */
 void thread_states_begin(struct thread_states *states);
-/* Writes the run-queue delay of each thread that has changed, and FACT_END. The owner clears `is_observing`.
+/*
+ * Writes the run-queue delay of each thread that has changed, and FACT_END. The owner clears `is_observing`.
  */
 void thread_states_end(struct thread_states *states);
 /* Does nothing unless `is_observing`. `thread` is NULL for a fact that is not about one. */

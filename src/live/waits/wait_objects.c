@@ -89,7 +89,8 @@ static const struct call_meaning meanings[] = {
 };
 // clang-format on
 
-/* Kernels and compilers differ in which function they show, so each kind has several. The first match counts.
+/*
+ * Kernels and compilers differ in which function they show, so each kind has several. The first match counts.
  */
 static const struct kernel_function {
     const char *part;

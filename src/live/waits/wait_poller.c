@@ -147,8 +147,10 @@ static bool has_not_switched(struct wait_poller *poller, const struct before_rea
     return thread && thread->since == before->thread.since && poller->observation == before->observation;
 }
 
-/* The thread may not switch again for a long time, so the next poll must look at it. The caller holds the
- * mutex. */
+/*
+ * The thread may not switch again for a long time, so the next poll must look at it. The caller holds the
+ * mutex.
+ */
 static void look_again(struct wait_poller *poller, const struct before_read *before)
 {
     struct followed_thread *thread = thread_states_find(&poller->states, before->thread.tid);
@@ -210,8 +212,10 @@ static void catch_wait(struct wait_poller *poller, struct blocked_thread *readin
         return wait_catch_free(&caught);
     struct wait_extras extras = wait_extras_read(&poller->reader, reading);
     LOCKED(&poller->mutex);
-    /* Since Linux 6.12, a thread that has just blocked can stay on its run queue, and shows no kernel
-     * function. */
+    /*
+     * Since Linux 6.12, a thread that has just blocked can stay on its run queue, and shows no kernel
+     * function.
+     */
     if (caught.limit == LIMIT_YAMA && caught.object.wait.kind == WAIT_UNKNOWN && !caught.object.text.size &&
         caught.time < before->thread.since + LONGEST_DELAYED_DEQUEUE) {
         look_again(poller, before);

@@ -14,8 +14,10 @@ struct health;
 struct session;
 struct wait_source;
 
-/* Refuses options that --wall cannot work with, and reserves locked memory. Call it before anything is
- * opened. */
+/*
+ * Refuses options that --wall cannot work with, and reserves locked memory. Call it before anything is
+ * opened.
+ */
 bool wait_source_plan(struct sampling_options *options, const struct target *target, struct error *error);
 /* Sets `session->waits` if the options ask for it, even if this fails. */
 bool wait_source_open(struct session *session, struct error *error);

@@ -42,10 +42,13 @@ struct account_totals {
     /* Processes that outlived the command, and how many of them were runnable then. */
     uint64_t survivors, runnable_survivors;
     uint64_t runnable_time; /* that the main threads of the targets waited for a CPU */
-    /* The part of `cpu_time` that may have been in user space or in the kernel, because the ticks of its
-     * processes were gone before they could be read. `kernel_time` includes none of it. */
+    /*
+     * The part of `cpu_time` that may have been in user space or in the kernel, because the ticks of its
+     * processes were gone before they could be read. `kernel_time` includes none of it.
+     */
     uint64_t unsplit_time;
-    /* The samples so far whose stacks were too deep for their copies, by what the deeper read did for them.
+    /*
+     * The samples so far whose stacks were too deep for their copies, by what the deeper read did for them.
      */
     uint64_t deep_stacks_read, deep_stacks_missed;
     uint64_t deep_stacks_refused; /* The user may not read the process. */
@@ -84,8 +87,10 @@ static inline struct event_account account_of_event(const struct account *accoun
     return index < account->events.count ? account->events.items[index] : (struct event_account){0};
 }
 
-/* Whether the totals cover exactly the time that the samples cover. In older files, a snapshot's totals do
- * not. */
+/*
+ * Whether the totals cover exactly the time that the samples cover. In older files, a snapshot's totals do
+ * not.
+ */
 static inline bool account_has_totals(const struct account *account)
 {
     return account->totals.elapsed_time || (account->totals.cpu_time && !account->totals.is_snapshot);

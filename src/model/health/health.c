@@ -103,8 +103,10 @@ static void note_losses(struct health *health, const struct health_facts *facts)
                         GROUPED(facts->overwritten),
                         facts->overwritten == 1 ? "sample was overwritten before it was"
                                                 : "samples were overwritten before they were");
-    /* The recorder resynchronises whenever a ring was nearly full. Before Linux 6.0, it cannot always learn
-     * whether that lost any record. */
+    /*
+     * The recorder resynchronises whenever a ring was nearly full. Before Linux 6.0, it cannot always learn
+     * whether that lost any record.
+     */
     uint64_t lost = totals->lost_side_band;
     bool may_be_uncounted = account_of_event(facts->account, 0).given_up & GAVE_UP_LOST_COUNTS;
     const char *verb = lost == 1 ? "was" : "were";

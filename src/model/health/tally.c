@@ -26,7 +26,8 @@ static struct task_time *task_of(struct record_tally *tally, const struct side_b
     return task;
 }
 
-/* A thread that exits reports its time on each CPU. A record without an enabled time is from a thread that is
+/*
+ * A thread that exits reports its time on each CPU. A record without an enabled time is from a thread that is
  * still running.
  */
 static void add_task_time(struct record_tally *tally, const struct events *events,

@@ -4,22 +4,29 @@
 
 #include <math.h>
 
-/* The scheduler divides CPU time between user space and the kernel by where its ticks land. This is the tick
- * at the lowest CONFIG_HZ, and also the unit of the times in /proc. */
+/*
+ * The scheduler divides CPU time between user space and the kernel by where its ticks land. This is the tick
+ * at the lowest CONFIG_HZ, and also the unit of the times in /proc.
+ */
 #define LONGEST_TICK (10.0 * MILLISECOND)
 /* Interrupts are on the events' clock but in no task's ticks. This is a guess at their share of the time. */
 #define INTERRUPT_SHARE 0.02
-/* A row of unseen time appears from this share of the total and this many periods. Below that it would only
- * show that the last period of the main thread was not completed. */
+/*
+ * A row of unseen time appears from this share of the total and this many periods. Below that it would only
+ * show that the last period of the main thread was not completed.
+ */
 #define SMALLEST_ROW_SHARE 0.01
 #define FEWEST_PERIODS 3.0
-/* However many samples there are, this share of the total may be unexplained. The value is a choice, not a
+/*
+ * However many samples there are, this share of the total may be unexplained. The value is a choice, not a
  * measurement: the events' clock and the scheduler's do not quite agree, and no share can be off by more than
- * this. */
+ * this.
+ */
 #define TOLERATED_SHARE 0.02
 /* A thread loses part of a period on each CPU that it used. Few threads use more CPUs than this. */
 enum { MOST_CPUS_PER_THREAD = 8 };
-/* A timer drifts against its thread's CPU time at each context switch. This is a guess at the drift, as a
+/*
+ * A timer drifts against its thread's CPU time at each context switch. This is a guess at the drift, as a
  * share of a period.
  */
 #define LAST_PERIOD_ERROR 0.25
@@ -63,8 +70,10 @@ struct event_sums event_sums_of(const struct balance_facts *facts, const struct 
         struct event_tally records = record_tally_of_event(facts->records, copy->index);
         sums.count += (double)counted.count;
         sums.running += (double)counted.running;
-        /* On a task, the event's copies for the different PMUs are all enabled whenever it runs. System-wide,
-         * each copy is enabled only on its own CPUs. */
+        /*
+         * On a task, the event's copies for the different PMUs are all enabled whenever it runs. System-wide,
+         * each copy is enabled only on its own CPUs.
+         */
         if (facts->account->totals.is_system_wide)
             sums.enabled += (double)counted.enabled;
         else
@@ -128,7 +137,8 @@ static double unmeasured_last_periods(const struct balance_facts *facts, const s
     /* Only a clock's period is a length of time that a thread's CPU time can be divided by. */
     double measured = attr_is_clock(attr) ? MIN((double)facts->records->exits_with_time, threads) : 0;
     double cpus = (double)MIN(MAX(totals->cpus, 1), MOST_CPUS_PER_THREAD);
-    /* A thread's total shows one unfinished period. It leaves half of one, on average, on each further CPU.
+    /*
+     * A thread's total shows one unfinished period. It leaves half of one, on average, on each further CPU.
      */
     return (threads - measured) * cpus + measured * (LAST_PERIOD_ERROR + (cpus - 1) / 2);
 }

@@ -38,8 +38,10 @@ struct balance_facts {
     uint64_t overwritten; /* samples that an overwriting ring dropped before they were read */
 };
 
-/* The kernel's counts and the recorded samples of one event. A hybrid CPU has a copy of the event on each
- * kind of core's PMU, and the copies are added up. */
+/*
+ * The kernel's counts and the recorded samples of one event. A hybrid CPU has a copy of the event on each
+ * kind of core's PMU, and the copies are added up.
+ */
 struct event_sums {
     double count, enabled, running;
     double samples, period, idle_period, largest_period;
@@ -81,6 +83,7 @@ bool event_samples_by_time(const struct perf_event_attr *attr);
 /* The CPU time that one sample is meant to stand for; 0 if the attributes do not tell. */
 uint64_t event_time_per_sample(const struct perf_event_attr *attr);
 
-/* The CPU time of the threads that had events, beyond the `known` part that is attributed to single threads.
+/*
+ * The CPU time of the threads that had events, beyond the `known` part that is attributed to single threads.
  */
 uint64_t time_of_unreported_threads(const struct account_totals *totals, uint64_t known);

@@ -8,8 +8,10 @@
 #include <math.h>
 #include <strings.h>
 
-/* These values are choices, not measurements. The first LINES_JUDGED lines decide whether the text is folded
- * stacks. */
+/*
+ * These values are choices, not measurements. The first LINES_JUDGED lines decide whether the text is folded
+ * stacks.
+ */
 enum { LINES_JUDGED = 200, MOST_TITLE_LINES = 5 };
 /* A count in this range may be the year at the end of a title. */
 enum { FIRST_YEAR = 1990, LAST_YEAR = 2099, YEAR_DIGITS = 4 };

@@ -19,7 +19,8 @@ enum {
     SMALLEST_PERIOD = 10000,
     FEWEST_FOR_FACTOR = 5,
     FEWEST_FOR_QUARTILE = 20,
-    /* If there are too few fractional counts to estimate one sample from, it is taken as 0.1% of their total.
+    /*
+     * If there are too few fractional counts to estimate one sample from, it is taken as 0.1% of their total.
      */
     SAMPLES_BEHIND_FRACTIONS = 1000,
 };
@@ -65,8 +66,10 @@ static long double value_of(const struct folded_stacks *stacks, const struct fol
     return count->ambiguous_mark == stacks->decimal_mark ? count->value / THOUSAND : count->value;
 }
 
-/* Notes a line that ends in two numbers. The first may be part of a name ("worker 3 500"), a second count, or
- * the thousands of a count that is written with a space ("3 500"). */
+/*
+ * Notes a line that ends in two numbers. The first may be part of a name ("worker 3 500"), a second count, or
+ * the thousands of a count that is written with a space ("3 500").
+ */
 static void survey_last_frame(struct survey *survey, const struct folded_stacks *stacks,
                               const struct folded_line *line)
 {

@@ -376,8 +376,10 @@ bool script_samples_read(void *source, struct named_samples *samples, struct err
     }
     if (!finish_sample(&reader))
         return false;
-    /* As for a recording without a reference time, the file is taken to be written just after its last
-     * sample. */
+    /*
+     * As for a recording without a reference time, the file is taken to be written just after its last
+     * sample.
+     */
     samples->wall_offset = script->written_at - samples->last_time;
     samples->facts |= samples->facts & FACT_TIME ? FACT_DATE : 0;
     return assess(&reader);

@@ -4,7 +4,8 @@
 
 /* The table of known lines is emptied at this size, which bounds its memory to about 50 MB. */
 enum { MOST_KNOWN_LINES = 1 << 20 };
-/* Files are mapped in pages of at least this size. Current linkers put no code into a program's first page.
+/*
+ * Files are mapped in pages of at least this size. Current linkers put no code into a program's first page.
  */
 enum { SMALLEST_PAGE = 0x1000 };
 /* Addresses from here on belong to a 64-bit kernel. */
@@ -74,7 +75,8 @@ void script_stack_begin(struct script_stack *stack, struct bytes rest, bool has_
     stack->has_payload = has_payload;
     if (!rest.size)
         return;
-    /* Leaving out the first address leaves far fewer distinct texts, so that their table stays in the cache.
+    /*
+     * Leaving out the first address leaves far fewer distinct texts, so that their table stays in the cache.
      */
     size_t skipped = has_payload ? 0 : script_leading_address(rest);
     struct digest key = digest_of(rest.data + skipped, rest.size - skipped);
@@ -108,8 +110,10 @@ bool script_stack_take_source_line(struct script_stack *stack, struct bytes text
     union frame_line *line = vector_last(&stack->lines);
     line->is_inlined |= parsed.is_inlined;
     stack->has_inlined |= parsed.is_inlined;
-    /* perf gives each inlined frame a line. perfglass gives the innermost one's, below the frame that holds
-     * it. */
+    /*
+     * perf gives each inlined frame a line. perfglass gives the innermost one's, below the frame that holds
+     * it.
+     */
     while (line > stack->lines.items + stack->described && line[-1].is_inlined &&
            line[-1].address == line->address)
         line--;

@@ -7,8 +7,10 @@
 
 #include <ctype.h>
 
-/* The survey ends at the first of these. They are choices, which leave room for the header of a large
- * machine. */
+/*
+ * The survey ends at the first of these. They are choices, which leave room for the header of a large
+ * machine.
+ */
 enum { SAMPLES_SURVEYED = 100, LINES_SURVEYED = 20000 };
 
 /* Takes off the "> " of a quoted mail, and turns the no-break spaces of a web page back into blanks. */

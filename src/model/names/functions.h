@@ -36,7 +36,8 @@ struct functions {
     VECTOR(const struct function *) by_id; /* read it only while nobody adds */
 };
 
-/* A hash that stands for a function. Unlike its address and its id, it stays valid when the table is freed.
+/*
+ * A hash that stands for a function. Unlike its address and its id, it stays valid when the table is freed.
  */
 uint64_t function_identity(const char *name, const char *path, uint64_t start);
 /* The out-of-line function with this identity, or NULL. No other thread may add one meanwhile. */

@@ -64,7 +64,8 @@ struct interpreter {
     bool (*examine)(const struct elf_image *image, struct arena *arena, struct interpreter_build *build);
     /* Returns false if the frames are not consistent. The memory is untrusted. Any thread may call it. */
     bool (*walk)(struct interpreter_walk *walk);
-    /* The static variable whose futexes are all part of the interpreter's global lock, and that lock's name.
+    /*
+     * The static variable whose futexes are all part of the interpreter's global lock, and that lock's name.
      */
     const char *lock_variable, *lock_name;
 };

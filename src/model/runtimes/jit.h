@@ -111,7 +111,9 @@ void jit_copy_entries(const struct jit *jit, code_list *entries, struct output *
 bool jit_refresh(struct origin *origin, struct jit *jit);
 /* The bytes that jit_pack would free. */
 size_t jit_unpacked_size(const struct jit *jit);
-/* Compresses a complete listing and unloads the entries, unless a child may add to them. They can be loaded
- * again. */
+/*
+ * Compresses a complete listing and unloads the entries, unless a child may add to them. They can be loaded
+ * again.
+ */
 void jit_pack(struct jit *jit);
 bool jit_is_hotspot(const struct jit *jit);

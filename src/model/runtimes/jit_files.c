@@ -44,8 +44,10 @@ bool jit_file_is_trusted(const struct origin *origin, const struct jit *jit, con
 bool jit_file_is_stale(struct origin *origin, const struct jit *jit, const struct stat *status)
 {
     uint64_t began = jit->forked_at, written = nanoseconds_of(status->st_mtim);
-    /* Converting to wall-clock time can take milliseconds. A file that is as new as the recording cannot be
-     * stale, so it needs no conversion. */
+    /*
+     * Converting to wall-clock time can take milliseconds. A file that is as new as the recording cannot be
+     * stale, so it needs no conversion.
+     */
     if (jit->born && (written + EARLY_WRITE_ALLOWANCE >= origin->finished_at ||
                       !origin_wall_time(origin, jit->born, &began)))
         return false;
@@ -68,8 +70,10 @@ static struct last_write last_write_of(struct origin *origin, const struct stat 
     uint64_t end;
     if (!origin_wall_time(origin, origin->last_time, &end))
         return (struct last_write){.is_known = false};
-    /* If the recording does not store the offset between its clock and the wall clock, we measure the offset
-     * now. The clocks may have drifted apart since the recording. */
+    /*
+     * If the recording does not store the offset between its clock and the wall clock, we measure the offset
+     * now. The clocks may have drifted apart since the recording.
+     */
     bool has_drifted =
         !origin->features->wall_time && !(origin->has_clock_id && origin->clock_id == CLOCK_MONOTONIC);
     uint64_t drift =
@@ -90,7 +94,8 @@ static bool neighbour_may_have_written(const struct jit *jit, const struct jit_r
 {
     enum jit_file kind = reading->kind;
     for (const struct jit *other = jit; (other = other->neighbours[kind].earlier);) {
-        /* A file that was modified after both images ended is a copy, so its time does not show its writer.
+        /*
+         * A file that was modified after both images ended is a copy, so its time does not show its writer.
          */
         bool written_by_us =
             write.is_known && write.earliest > other->ended && (!jit->ended || write.earliest <= jit->ended);

@@ -7,6 +7,7 @@
 #include "binary/frames/frame_ahead.h"
 #include "model/stacks/resolver.h"
 
-/* For the x86-64 instruction at `address` in the current task. Without the code, the answer is AHEAD_UNKNOWN.
+/*
+ * For the x86-64 instruction at `address` in the current task. Without the code, the answer is AHEAD_UNKNOWN.
  */
 enum frame_ahead jit_frame_at(struct resolver *resolver, uint64_t address, struct frame_layout *layout);

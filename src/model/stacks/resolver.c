@@ -186,7 +186,8 @@ static void add_chain(struct resolver *resolver, const struct sample *sample, bo
     uint64_t context = sample->cpu_mode == PERF_RECORD_MISC_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
     for (size_t index = 0; index < chain.count;) {
         uint64_t word = words_at(chain, index);
-        /* A user chain through code without frame pointers holds any words, also ones that look like markers.
+        /*
+         * A user chain through code without frame pointers holds any words, also ones that look like markers.
          */
         if (word == PERF_CONTEXT_USER && !with_user)
             return;

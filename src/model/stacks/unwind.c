@@ -16,7 +16,8 @@ static const uint8_t i386_perf_numbers[] = {0, 2, 3, 1, 7, 6, 4, 5, X86_IP};
 
 enum {
     SMALLEST_PAGE = 4096,
-    /* A frame that a table puts further from the leaf than this is on another stack. The value is a choice.
+    /*
+     * A frame that a table puts further from the leaf than this is on another stack. The value is a choice.
      */
     LARGEST_STACK = 1 << 30,
 };
@@ -142,8 +143,10 @@ ALWAYS_INLINE void restore_by_offsets(struct frame_state *state, const struct un
                                              value)) {
             known |= bit;
         } else if (-offset - 1 >= SMALLEST_PAGE) {
-            /* A slot just below the stack pointer has been popped by an epilogue, so its register is
-             * restored. */
+            /*
+             * A slot just below the stack pointer has been popped by an epilogue, so its register is
+             * restored.
+             */
             known &= ~bit;
         }
     }
@@ -325,7 +328,8 @@ bool unwind_walk(struct unwinding *unwinding, uint64_t ip, bool exact)
                                       : walk(unwinding, machine, ip, exact, machine->word_size);
 }
 
-/* Takes back the step from the outermost frame if its table is wrong, and goes by the instructions instead.
+/*
+ * Takes back the step from the outermost frame if its table is wrong, and goes by the instructions instead.
  */
 static bool step_despite_table(struct unwinding *unwinding)
 {

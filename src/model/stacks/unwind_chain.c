@@ -22,13 +22,15 @@ static struct stack_frame outermost_frame(const struct stack *stack)
     return stack_frame_at(stack, stack->count - 1);
 }
 
-/* The index of the first unwound frame from `first` on that the record at `record` returns to, or the count.
+/*
+ * The index of the first unwound frame from `first` on that the record at `record` returns to, or the count.
  */
 static size_t find_unwound_frame(const struct unwinding *unwinding, size_t first, uint64_t record,
                                  uint64_t return_address)
 {
     const struct stack *stack = &unwinding->resolver->stack;
-    /* On x86 a record is at the top of its frame, unless the frame was realigned; on arm64, anywhere in it.
+    /*
+     * On x86 a record is at the top of its frame, unless the frame was realigned; on arm64, anywhere in it.
      */
     while (first < stack->count && stack->stack_pointers[first] <= record)
         first++;

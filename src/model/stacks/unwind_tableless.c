@@ -88,7 +88,8 @@ static bool restore_by_layout(struct unwinding *unwinding, struct location locat
         frame = is_known(state, layout->base_register)
                     ? state->registers[layout->base_register] + (uint64_t)(int64_t)layout->base_offset
                     : frame_address_without_base(unwinding, location, layout);
-    /* A function that has moved the stack pointer by an unknown amount may have switched to a higher stack.
+    /*
+     * A function that has moved the stack pointer by an unknown amount may have switched to a higher stack.
      */
     if (!frame || (frame <= state->registers[REGISTER_RSP] && layout->height) ||
         !read_needed_word(unwinding, frame - X86_WORD, &return_address) ||
@@ -157,7 +158,8 @@ static bool jit_code_owns_record(struct unwinding *unwinding, struct stack_frame
     if (!jit_is_hotspot(frame.location.object->jit))
         return true;
     uint64_t end = end_of_hotspot_outer_frame(unwinding, record, caller), sender = 0;
-    /* An interpreted callee keeps its variables above its record, up to the stack pointer that it was given.
+    /*
+     * An interpreted callee keeps its variables above its record, up to the stack pointer that it was given.
      */
     if (unwinding->is_after_jit_record)
         frame_state_read(&unwinding->state, frame.stack_pointer - 2ULL * X86_WORD - HOTSPOT_SENDER_SP,

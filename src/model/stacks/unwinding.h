@@ -40,7 +40,8 @@ ALWAYS_INLINE bool unwinding_push(struct stack *stack, uint64_t address, struct 
  */
 bool unwind_walk(struct unwinding *unwinding, uint64_t ip, bool exact);
 
-/* unwind_search.c: the CFA of the outermost frame so far, which has a frame record and a varying size; or 0.
+/*
+ * unwind_search.c: the CFA of the outermost frame so far, which has a frame record and a varying size; or 0.
  */
 uint64_t unwind_search_frame(const struct unwinding *unwinding, struct location location);
 

@@ -12,8 +12,10 @@
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
-/* Larger files are mapped instead of copied, to bound the recorder's memory. The value is a choice, not a
- * measurement. */
+/*
+ * Larger files are mapped instead of copied, to bound the recorder's memory. The value is a choice, not a
+ * measurement.
+ */
 enum { LARGEST_SNAPSHOT = 32 << 20 };
 
 struct candidate {
@@ -88,8 +90,10 @@ uint64_t object_write_time(const struct local_system *system, const struct objec
     struct stat status;
     if (!stat_mapped_file(system, object, pid, &status))
         return 0;
-    /* The status time also shows a write that restored the modification time, as `cp -p` does. But perf
-     * hard-links each sampled file into its cache as it finishes, which changes the status time too. */
+    /*
+     * The status time also shows a write that restored the modification time, as `cp -p` does. But perf
+     * hard-links each sampled file into its cache as it finishes, which changes the status time too.
+     */
     return nanoseconds_of(status.st_nlink > 1 ? status.st_mtim : status.st_ctim);
 }
 

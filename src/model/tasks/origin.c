@@ -41,8 +41,10 @@ static void calibrate(struct origin *origin)
     uint64_t now =
         origin->has_clock_id ? clock_read(origin->clock_id) : origin->options.system->read_event_clock();
     origin->wall_offset = (int64_t)(clock_read(CLOCK_REALTIME) - now);
-    /* The events' clock restarts at each boot. If the converted time of the last record is later than the
-     * time at which the file was written, the recording must be from an earlier boot. */
+    /*
+     * The events' clock restarts at each boot. If the converted time of the last record is later than the
+     * time at which the file was written, the recording must be from an earlier boot.
+     */
     origin->this_boot = now && (origin->live || origin->last_time + (uint64_t)origin->wall_offset <=
                                                     origin->finished_at + SECOND);
 }

@@ -277,8 +277,10 @@ static void sweep(struct map *histories, uint64_t time, bool holds_spaces)
     *histories = kept;
 }
 
-/* A long-lived child would keep its parent's old mappings from being freed, so it first gets its own copy of
- * them. */
+/*
+ * A long-lived child would keep its parent's old mappings from being freed, so it first gets its own copy of
+ * them.
+ */
 static void prune_spaces(struct tasks *tasks, uint64_t time)
 {
     for (int pass = 0; pass < 2; pass++) {

@@ -7,8 +7,10 @@
 
 #include "trace/ftrace/call_stream.h"
 
-/* How many events are held back, and how many are delivered at once. These values are choices, not
- * measurements. */
+/*
+ * How many events are held back, and how many are delivered at once. These values are choices, not
+ * measurements.
+ */
 enum { WINDOW_SIZE = 1 << 15, WINDOW_BATCH = 1 << 9 };
 
 struct event_window {

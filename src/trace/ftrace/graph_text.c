@@ -228,7 +228,8 @@ static void take_switch(struct text_run *run, const struct ftrace_line *line)
     run->threads.items[cpu + 1] = thread_of_task(run->source, &line->next, line->cpu) + 1;
 }
 
-/* A name of 8 to 32 bytes is covered by four overlapping words, which compare without a loop or a hash table.
+/*
+ * A name of 8 to 32 bytes is covered by four overlapping words, which compare without a loop or a hash table.
  */
 ALWAYS_INLINE uint32_t name_of(struct text_run *run, struct bytes name)
 {

@@ -7,8 +7,10 @@
 
 #include <stdio.h>
 
-/* After a gap, an exit belongs to an entry if the start times agree within this. The value is a choice, not a
- * measurement. */
+/*
+ * After a gap, an exit belongs to an entry if the start times agree within this. The value is a choice, not a
+ * measurement.
+ */
 #define START_TOLERANCE (2 * MICROSECOND)
 
 void kernel_calls_begin(struct kernel_calls *calls, struct call_source *source,

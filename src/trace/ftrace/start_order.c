@@ -45,8 +45,10 @@ static void add_entry(struct start_order *order, uint64_t exit_time, const struc
 {
     const struct kernel_record *exit = &decoded->record;
     uint64_t start = subtract_saturating(exit_time, exit->duration);
-    /* call_time is exact, but on the local clock. If it lies just before `start`, the trace uses that clock
-     * too. */
+    /*
+     * call_time is exact, but on the local clock. If it lies just before `start`, the trace uses that clock
+     * too.
+     */
     start = start - decoded->call_time < MILLISECOND ? decoded->call_time : start;
     struct held_record entry = {.time = start,
                                 .record = {.kind = RECORD_ENTER,

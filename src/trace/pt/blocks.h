@@ -30,8 +30,10 @@ enum pt_branch {
 enum { MOST_BLOCK_INSTRUCTIONS = 31 };
 
 struct pt_block {
-    /* The block that follows it, and its direct target. Each is NULL until needed, or if it is in another
-     * mapping. */
+    /*
+     * The block that follows it, and its direct target. Each is NULL until needed, or if it is in another
+     * mapping.
+     */
     struct pt_block *next[2];
     /* Blocks of one function have the same value. So do all blocks of a file whose function is unknown. */
     const void *routine;

@@ -1,7 +1,9 @@
 #include "trace/pt/walk.h"
 
-/* The first three are choices, not measurements. WHOLE_ADDRESS is the number of bits in an uncompressed
- * address. */
+/*
+ * The first three are choices, not measurements. WHOLE_ADDRESS is the number of bits in an uncompressed
+ * address.
+ */
 enum { PACKETS_AT_ONCE = 256, EVENTS_BEFORE_PAUSE = 1 << 17, PACKETS_OF_LOOKAHEAD = 32, WHOLE_ADDRESS = 64 };
 
 void pt_flow_start(struct pt_flow *flow)

@@ -158,7 +158,8 @@ static void print_separated(const struct counts_printer *printer, const struct c
             output_format(out, "%zu%s", count->cpus, separator);
         output_format(out, "%s%s", value, separator);
         put_text_field(out, count_unit(count), separator, true);
-        /* perf does not quote a name such as cpu/event=1,umask=2/, and its parsers look for what they gave.
+        /*
+         * perf does not quote a name such as cpu/event=1,umask=2/, and its parsers look for what they gave.
          */
         put_text_field(out, count->name, separator, !printer->has_perf_layout);
         if (printer->has_perf_layout && printer->cgroup)

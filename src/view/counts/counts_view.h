@@ -31,6 +31,7 @@ void counts_print_interval(struct counts_printer *printer, const struct counts *
 /* Ends the output. After intervals, only our JSON has the totals. */
 void counts_print_totals(struct counts_printer *printer, const struct counts *totals,
                          const struct health *health);
-/* Prints a sentence so that a parser of the same stream can skip it: after "# ", or as an object of its own.
+/*
+ * Prints a sentence so that a parser of the same stream can skip it: after "# ", or as an object of its own.
  */
 void counts_print_note(const struct counts_printer *printer, const char *note);

@@ -91,7 +91,8 @@ static uint64_t function_number(struct pprof *pprof, const struct frame *frame)
     return entry->value;
 }
 
-/* A location has a line for the node's frame, and one for each frame up to its host, which is before `end`.
+/*
+ * A location has a line for the node's frame, and one for each frame up to its host, which is before `end`.
  */
 static void put_location(struct pprof *pprof, const struct profile *profile, uint32_t innermost, uint32_t end,
                          uint64_t number)

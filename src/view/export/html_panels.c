@@ -39,7 +39,8 @@ static void add_weight(struct weight weight, struct json *json)
     json_number(json, NULL, weight.period);
 }
 
-/* Each is an array of its address, text, line, samples and period. Null stands for those that are left out.
+/*
+ * Each is an array of its address, text, line, samples and period. Null stands for those that are left out.
  */
 static void add_instructions(const struct annotation *annotation, struct json *json)
 {

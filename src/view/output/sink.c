@@ -8,8 +8,10 @@
 /* perf report colours a share red and green from the same percentages. */
 #define HOT_PERCENT 5.0
 #define WARM_PERCENT 0.5
-/* With less room than this, wrapping or shortening a text would make it unreadable. These values are choices,
- * not measurements. */
+/*
+ * With less room than this, wrapping or shortening a text would make it unreadable. These values are choices,
+ * not measurements.
+ */
 enum { NARROWEST_WRAPPED = 20, NARROWEST_SHORTENED = 8 };
 
 void sink_flush(struct sink *sink)

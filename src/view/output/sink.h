@@ -37,8 +37,10 @@ enum style style_of_share(double percent);
 void sink_paragraph(struct sink *sink, const char *prefix, const char *text);
 /* Prints a paragraph in bold. */
 void sink_heading(struct sink *sink, const char *text);
-/* Appends untrusted text, made printable. If it is wider than `columns`, it is abbreviated (see
- * abbreviation.h), and then its middle becomes "...". */
+/*
+ * Appends untrusted text, made printable. If it is wider than `columns`, it is abbreviated (see
+ * abbreviation.h), and then its middle becomes "...".
+ */
 void output_fitted(struct output *out, const char *text, size_t columns);
 /* Appends a percentage such as "12.34%", aligned right in `width` columns. */
 void output_percent(struct output *out, double percent, unsigned width);

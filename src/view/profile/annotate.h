@@ -6,12 +6,14 @@
 
 struct annotate_style {
     enum syntax syntax;
-    /* As in perf's browser, only the targets of jumps are labelled, by their offsets, and jumps have arrows.
+    /*
+     * As in perf's browser, only the targets of jumps are labelled, by their offsets, and jumps have arrows.
      */
     bool labels_jumps;
     bool names_lines; /* Each sampled instruction names its line, and all sampled lines are listed first. */
     bool full_paths;
-    /* If not 0, a second column has the samples in what each instruction called, as a share of this period.
+    /*
+     * If not 0, a second column has the samples in what each instruction called, as a share of this period.
      */
     uint64_t whole_of_calls;
 };

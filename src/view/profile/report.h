@@ -75,7 +75,8 @@ const struct row *report_table(struct table *table, const struct profile *profil
                                uint32_t event, const struct report_options *options, size_t most);
 /* Appends a text such as "cpu-clock: 1,234 samples, 1.24 s". */
 void report_describe_event(const struct profile_event *event, struct output *out);
-/* Appends the frame's name, shortened to `columns`, its line if it has one, and "(inlined)" if it is inlined.
+/*
+ * Appends the frame's name, shortened to `columns`, its line if it has one, and "(inlined)" if it is inlined.
  */
 void report_frame_name(const struct frame *frame, struct output *out, size_t columns);
 

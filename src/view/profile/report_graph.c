@@ -158,7 +158,8 @@ static void list_links(const struct graph_printer *printer, enum direction direc
     }
 }
 
-/* In a row with callees, perf shows the callers of the function's own samples, which have no callees to show.
+/*
+ * In a row with callees, perf shows the callers of the function's own samples, which have no callees to show.
  */
 static void give_own_samples_their_callers(const struct graph_printer *printer, link_list *links)
 {

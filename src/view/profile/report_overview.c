@@ -6,11 +6,14 @@
 #include "base/workers.h"
 #include "view/profile/timeline_strip.h"
 
-/* With fewer lines than this for an event, only its table is shown. The value is a choice, not a measurement.
+/*
+ * With fewer lines than this for an event, only its table is shown. The value is a choice, not a measurement.
  */
 enum { FEWEST_LINES_FOR_OUTLINE = 12 };
-/* A single event gets this many, which leave room for two large branches, even if its notes then overflow the
- * screen. */
+/*
+ * A single event gets this many, which leave room for two large branches, even if its notes then overflow the
+ * screen.
+ */
 enum { FEWEST_LINES_FOR_ONLY_EVENT = 18 };
 /* The size to fill if the output is not a terminal. */
 enum { PAGE_ROWS = 40, PAGE_COLUMNS = 120 };

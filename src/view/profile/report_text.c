@@ -24,7 +24,8 @@ struct printed_table {
     const struct report_options *options;
     VECTOR(struct member) members;
     struct report_fields fields;
-    /* For each printed row, an item for each member: the index of its own row plus one, or 0 if it has none.
+    /*
+     * For each printed row, an item for each member: the index of its own row plus one, or 0 if it has none.
      */
     u32_vector sources;
     struct table table;

@@ -69,7 +69,8 @@ struct script_printer {
     struct map prepared_texts;                  /* the results of script_prepare, which are kept in `arena` */
     struct arena arena;
     struct output scratch;
-    /* From a call site to its text in `callers`: the offset in the upper 32 bits, and the size in the lower.
+    /*
+     * From a call site to its text in `callers`: the offset in the upper 32 bits, and the size in the lower.
      */
     struct map caller_texts;
     struct output callers;

@@ -39,8 +39,10 @@ struct browser {
     bool opens_with_summary;        /* browser_run shows that summary first, if there is wall time. */
     const struct code_source *code; /* NULL if nothing can be annotated. */
     struct annotate_style annotation_style;
-    /* Loads `profile` again for a range of time, or with NULL for all of it. Only a profile with a timeline
-     * needs it. */
+    /*
+     * Loads `profile` again for a range of time, or with NULL for all of it. Only a profile with a timeline
+     * needs it.
+     */
     void (*select_time)(void *context, const struct time_range *range);
     void *context;
 

@@ -32,8 +32,10 @@ struct list_screen {
 void list_screen_clear(struct list_screen *screen);
 /* Adds each line of `text`, and empties it. The text must be printable and have no colour codes. */
 void list_screen_add(struct list_screen *screen, struct output *text, enum style style, uint64_t item);
-/* Adds untrusted text to the header, wrapped at the terminal's width. Returns false if `most` lines are too
- * few. */
+/*
+ * Adds untrusted text to the header, wrapped at the terminal's width. Returns false if `most` lines are too
+ * few.
+ */
 bool list_screen_add_paragraph(struct list_screen *screen, const char *text, size_t most);
 /* Selects a line. If it is out of sight, it is scrolled to the middle. */
 void list_screen_go_to(struct list_screen *screen, size_t line);

@@ -35,7 +35,8 @@ enum {
 /* Who uses one member. */
 struct usage {
     struct line_member *member;
-    /* Its writers or, if none was seen, its readers. The member belongs with the other data of these threads.
+    /*
+     * Its writers or, if none was seen, its readers. The member belongs with the other data of these threads.
      */
     const int_vector *owners;
     double sightings; /* How often the owners were seen to write it or, if never, to read it. */

@@ -16,12 +16,15 @@
 /* DWARF's numbers of the registers. */
 enum { RAX = 0, RBX = 3, RDI = 5, RBP = 6, RSP = 7, R11 = 11, R13 = 13, RETURN_ADDRESS = 16 };
 enum { WORD = 8 };
-/* The slots of an interpreted frame, as distances below its frame pointer, and the size of all its fixed
- * slots. */
+/*
+ * The slots of an interpreted frame, as distances below its frame pointer, and the size of all its fixed
+ * slots.
+ */
 enum { SENDER_SP_SLOT = WORD, METHOD_SLOT = 3 * WORD, BYTECODE_SLOT = 8 * WORD, FIXED_SLOTS = 9 * WORD };
 /* A method has at most 65,535 local variables, which lie between its frame and its caller's stack pointer. */
 enum { LARGEST_LOCALS = 65536 * WORD };
-/* How many bytes a stub or a compiled method may have pushed beyond what its blob states. They are choices.
+/*
+ * How many bytes a stub or a compiled method may have pushed beyond what its blob states. They are choices.
  */
 enum { LARGEST_STUB_FRAME = 1024, MOST_PUSHED_BY_METHOD = 4 * WORD };
 /* The most code sites that are cached. The value is a choice. Each takes about 150 bytes. */
@@ -80,8 +83,10 @@ static bool code_matches(const struct vm *vm, uint64_t address, const char *byte
 }
 #define CODE_IS(vm, address, bytes) code_matches(vm, address, bytes, sizeof(bytes) - 1)
 
-/* The target of the call before a return address: 0 if there is no call, and 1 if the target is not in the
- * code. */
+/*
+ * The target of the call before a return address: 0 if there is no call, and 1 if the target is not in the
+ * code.
+ */
 static uint64_t call_target(const struct vm *vm, uint64_t address)
 {
     if (CODE_IS(vm, address - 3, "\x41\xff\xd2")) /* call *%r10, perhaps after movabs $TARGET, %r10 */
@@ -212,8 +217,10 @@ static bool has_frames_below(const struct stepping *stepping)
     return false;
 }
 
-/* A return pops its address into r13 and has the caller's stack pointer in rbx. A native one uses rdi and
- * r11. */
+/*
+ * A return pops its address into r13 and has the caller's stack pointer in rbx. A native one uses rdi and
+ * r11.
+ */
 static bool leave_returning_method(const struct stepping *stepping)
 {
     return return_with_sp_in(stepping, 0, RBX) || return_from_registers(stepping, R13, RBX) ||
@@ -266,7 +273,8 @@ static uint64_t prologue_depth(const struct stepping *stepping)
     return depth;
 }
 
-/* The instructions after the frame is gone: a comparison of rsp with the thread's poll word, a jump, and ret.
+/*
+ * The instructions after the frame is gone: a comparison of rsp with the thread's poll word, a jump, and ret.
  */
 static bool is_after_epilogue(const struct vm *vm, uint64_t ip)
 {
@@ -323,7 +331,8 @@ static bool owns_frame_pointer(const struct stepping *stepping)
     uint64_t address = stack_word(stepping, stepping->fp + WORD);
     if (vm_heap_at(stepping->vm, address))
         return is_return_address(stepping, address, CALL_OF_BLOB);
-    /* C++ calls stubs through pointers. If Java code had called this one, its return address would be lower.
+    /*
+     * C++ calls stubs through pointers. If Java code had called this one, its return address would be lower.
      */
     for (uint64_t slot = stepping->sp; slot < stepping->fp; slot += WORD)
         if (is_return_address(stepping, stack_word(stepping, slot), JAVA_CALL))
@@ -340,7 +349,8 @@ static bool leave_stub(const struct stepping *stepping)
     if ((!stepping->is_leaf || stepping->ip >= site->frame_complete) &&
         return_by_size(stepping, site->frame_size, ANY_CALL))
         return true;
-    /* An adapter between compiled and interpreted code moves the stack pointer, and keeps the old one in r13.
+    /*
+     * An adapter between compiled and interpreted code moves the stack pointer, and keeps the old one in r13.
      */
     if (stepping->is_leaf && site->is_adapter &&
         (return_from_registers(stepping, RAX, R13) || return_from_registers(stepping, RAX, R11)))

@@ -9,7 +9,8 @@ enum python_place {
     PLACE_FOUND,
 };
 
-/* `frame` has the first `frame_size` bytes of a frame. With PLACE_FOUND, it sets `offset` (runtime_offset).
+/*
+ * `frame` has the first `frame_size` bytes of a frame. With PLACE_FOUND, it sets `offset` (runtime_offset).
  */
 enum python_place python_place_of(const struct interpreter_walk *walk, const uint8_t *frame,
                                   uint64_t *offset);

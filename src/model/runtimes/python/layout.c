@@ -2,7 +2,8 @@
 
 #include "binary/elf_symbols.h"
 
-/* Each number is offsetof or sizeof, compiled against that version's headers. They hold for any LP64 machine.
+/*
+ * Each number is offsetof or sizeof, compiled against that version's headers. They hold for any LP64 machine.
  */
 // clang-format off
 static const struct python_layout layouts[] = {
@@ -102,7 +103,8 @@ static void describe(const struct elf_image *image, uint64_t version, struct pyt
 
 bool python_examine(const struct elf_image *image, struct arena *arena, struct interpreter_build *build)
 {
-    /* Before 3.6 the loop had the second name. Such a version is recognised only to say that it is unknown.
+    /*
+     * Before 3.6 the loop had the second name. Such a version is recognised only to say that it is unknown.
      */
     if (!address_of(image, "PyEval_EvalFrameEx"))
         return false;

@@ -14,7 +14,8 @@ struct python_layout {
     /* In 3.11 and 3.12, `current_frame` is in the _PyCFrame that the thread's `cframe` points to. */
     uint16_t cframe, current_frame, previous_cframe;
 
-    /* _PyInterpreterFrame, or PyFrameObject before 3.11. `instruction` is instr_ptr, prev_instr or f_lasti.
+    /*
+     * _PyInterpreterFrame, or PyFrameObject before 3.11. `instruction` is instr_ptr, prev_instr or f_lasti.
      */
     uint16_t previous_frame, code, instruction, owner, is_entry;
     uint16_t frame_size; /* The bytes up to the end of the last of those members. */

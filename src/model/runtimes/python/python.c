@@ -17,7 +17,8 @@ static bool is_library(const struct object *object)
     return object->interpreter && object->interpreter->runtime == &python_runtime;
 }
 
-/* The main interpreter's GIL is a member of _PyRuntime. CPython's other locks are on the heap or the stack.
+/*
+ * The main interpreter's GIL is a member of _PyRuntime. CPython's other locks are on the heap or the stack.
  */
 static const struct interpreter interpreter = {.owns_file = owns_file,
                                                .examine = python_examine,
