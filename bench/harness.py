@@ -82,7 +82,7 @@ def race(commands: Sequence[Command], runs: int = RUNS, may_fail: Sequence[Comma
     times: list[list[float]] = [[] for _ in commands]
     for _ in range(runs):
         for command, warm_up, seconds in zip(commands, first, times):
-            if warm_up.seconds < SLOW_SECONDS and not warm_up.failed:
+            if (command[0] == PERFGLASS or warm_up.seconds < SLOW_SECONDS) and not warm_up.failed:
                 seconds.append(time_once(command, False).seconds)
     return [dataclasses.replace(warm_up, seconds=statistics.median(seconds or [warm_up.seconds]))
             for warm_up, seconds in zip(first, times)]
