@@ -84,12 +84,13 @@ def slow_downs(directory: pathlib.Path, profilers: list[Command], threads: int) 
 
 def cost() -> None:
     py_spy = shutil.which("py-spy") or conda_prefix("py-spy", "0.4") / "bin" / "py-spy"
+    # py-spy sometimes hangs when its program exits.
+    spy: Command = ["timeout", "-sKILL", 60, py_spy, "record", "-f", "raw", "-o", "spied.txt"]
     heading("The slow-down of a Python thread with 30 frames", "Rate", "Threads", "perfglass", "py-spy", "Ratio")
     with shared_directory() as directory:
         for threads in 1, 100:
             for rate in 100, 999:
-                ours, theirs = slow_downs(directory, [[*RECORD, "-F", rate],
-                                                      [py_spy, "record", "-r", rate, "-f", "raw", "-o", "spied.txt", "--"]], threads)
+                ours, theirs = slow_downs(directory, [[*RECORD, "-F", rate], [*spy, "-r", rate, "--"]], threads)
                 row(f"{rate} Hz", threads, f"{ours:.1f}%", f"{theirs:.1f}%", f"{ours / theirs:.2f}")
             row("Default", threads, f"{slow_downs(directory, [RECORD], threads)[0]:.1f}%", "", "")
 
