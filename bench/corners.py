@@ -13,11 +13,12 @@ def cases() -> list[tuple[str, pathlib.Path, Job]]:
     inputs = {name: make() for name, make in {**recordings.FIVE, **untuned.ALL}.items()}
     inputs.update({"memory samples": sharing.many_samples(), "Intel PT": intel_pt.trace(intel_pt.MEGABYTES)})
     large = ("compilers", "go", "java", "postgres", "threads")
+    partial_reads = ("annotate --stdio -s HOT", "report --stdio --time 10%/5", "diff FILE FILE", "script -G")
     jobs = [(Job("report --stdio"), (*large, "jit", "interpreter", "build", "small")),
             (Job("script"), (*large, "jit")),
             (Job("flame -o flame.html", "script"), (*large, "jit", "interpreter", "build")),
             (Job("c2c report --full", "c2c report --stdio"), ("memory samples",)),
-            *((Job(command), large) for command in ("annotate --stdio -s HOT", "report --stdio --time 10%/5", "diff FILE FILE", "script -G")),
+            *((Job(command), large) for command in partial_reads),
             (Job("report --stdio --itrace=i1000i"), ("Intel PT",))]
     return [(name, inputs[name], job) for job, names in jobs for name in names]
 

@@ -250,8 +250,9 @@ def test_control_and_delay(start):
     for name in ("ctl", "ack"):
         os.mkfifo(name)
     spin = program("spin.c")
+    # The shell holds the FIFO open, because opening it would block for ever once the recorder has stopped.
     script = f"""
-        say() {{ echo $1 >ctl; head -c 5 ack >/dev/null; }}
+        exec 3<>ack; say() {{ echo $1 >ctl; head -c 5 <&3 >/dev/null; }}
         {spin} 0.1 before; say enable; {spin} 0.1 during; say disable; {spin} 0.1 after; say stop; exec sleep 60"""
     record("-D", -1, "--control", "fifo:ctl,ack", "sh", "-c", script)
     commands = self_samples(report("--sort", "comm"), "comm")

@@ -349,7 +349,8 @@ def weights_of_nodes(data):
     numbers, node, weight = unpack(data["buckets"]), 0, 0
     for code in numbers:
         if code & 2:
-            node, _thread, _slices = 0, next(numbers), next(numbers)
+            # The thread and the time slice follow.
+            node, _, _ = 0, next(numbers), next(numbers)
         node, weight = node + (code >> 2), next(numbers) if code & 1 else weight
         yield node, weight
 
