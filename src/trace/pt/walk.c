@@ -219,9 +219,45 @@ static void return_compressed(struct pt_flow *flow, bool taken)
     leave_block(flow, first, true, to.address, target, 0);
 }
 
+/*
+ * Consumes TNT bits for as long as they are of conditional branches that need no event. Most are, in a
+ * profile. leave_directly would do the same, but it stores the flow's state after every block.
+ */
+ALWAYS_INLINE void skip_local_branches(struct pt_flow *flow)
+{
+    if (flow->detail != DETAIL_CALLS || flow->narrow || flow->clock.ticks != flow->applied_ticks)
+        return;
+    struct pt_block *block = flow->block, *last = NULL;
+    uint64_t ip = flow->ip, last_ip = 0, instructions = 0;
+    unsigned bits_left = flow->bit_count;
+    for (; bits_left && block->branch == BRANCH_CONDITIONAL; bits_left--) {
+        uint64_t taken = flow->bits >> (bits_left - 1) & 1;
+        struct pt_block *next = block->next[taken];
+        if (!next || next->routine != block->routine)
+            break;
+        instructions += block->count;
+        last = block;
+        last_ip = ip;
+        ip += block->size + taken * (uint64_t)block->displacement;
+        block = next;
+    }
+    if (!last)
+        return;
+    flow->pending.count += instructions;
+    flow->pending.ip = last_ip;
+    flow->pending.block = last;
+    flow->pending.last = last->count - 1;
+    flow->ip = ip;
+    flow->block = block;
+    flow->bit_count = bits_left;
+}
+
 void walk_bits(struct pt_flow *flow)
 {
-    while (flow->bit_count && follow_direct(flow, 0, 0) && flow->block->branch <= BRANCH_RETURN) {
+    while (flow->bit_count) {
+        skip_local_branches(flow);
+        if (!flow->bit_count || !follow_direct(flow, 0, 0) || flow->block->branch > BRANCH_RETURN)
+            return;
         bool taken = flow->bits >> --flow->bit_count & 1;
         if (flow->block->branch == BRANCH_CONDITIONAL)
             leave_directly(flow, use_packet(flow), taken);
