@@ -42,6 +42,15 @@ def test_the_announcements_totals(remote_bit):
     assert [share for name, share in totals.items() if name.startswith("LLC Misses to")] == ["6.6%", "9.9%", "10.6%", "72.8%"]
 
 
+@pytest.mark.threaded
+def test_the_full_report_lists_every_line_in_order_with_any_number_of_threads():
+    path = written([mapping(100, HEAP, 1 << 20), samples(1400, LOCAL_HITM, HEAP, lines=700),
+                    samples(1400, L1_STORE, HEAP + 8, tid=101, lines=700)])
+    one, many = (perfglass("c2c", "report", "--full", "-i", path, env={**os.environ, "PERFGLASS_THREADS": count}).stdout for count in "15")
+    assert one == many
+    assert re.findall(r"^(\d+)\. Line 0x", many, re.MULTILINE) == [str(rank) for rank in range(1, 701)]
+
+
 @pytest.mark.plain
 def test_counts_equal_perfs_on_a_written_file():
     assert_counts_equal_perfs(written(memory.announcement()))

@@ -212,6 +212,11 @@ static void choose_potential_lines(struct passes *passes)
     sharing->potential_count = passes->potential.count;
 }
 
+static void merge_sites(void *lines, unsigned worker, size_t index)
+{
+    line_merge_sites(&((line_list *)lines)->items[index]);
+}
+
 /* Moves the workers' sites into lines. */
 static void gather_lines(struct passes *passes, line_list *lines)
 {
@@ -232,8 +237,8 @@ static void gather_lines(struct passes *passes, line_list *lines)
         vector_free(&part->sites);
         map_free(&part->site_indexes);
     }
+    workers_run(lines->count, merge_sites, lines);
     vector_each(line, lines) {
-        line_merge_sites(line);
         line->is_potential = lines != &passes->survey->sharing->slow_lines &&
                              map_get(&passes->potential, line->key.memory, line->key.line);
         line->weight = (double)(memory_counts_sum(&line->counts, passes->contended_bits)

@@ -1,6 +1,7 @@
 #include "view/output/sink.h"
 
 #include "base/text.h"
+#include "base/workers.h"
 #include "view/output/abbreviation.h"
 
 #include <errno.h>
@@ -21,6 +22,44 @@ void sink_flush(struct sink *sink)
     if (!sink->failure && !output_drain(&sink->out, sink->descriptor))
         sink->failure = errno;
     sink->out.size = 0;
+}
+
+/* The items of one batch, which bounds the text that is held in memory. The size is a choice. */
+enum { ITEMS_IN_BATCH = 256 };
+
+struct item_batch {
+    item_printer *print;
+    const void *context;
+    size_t first;
+    struct sink sinks[ITEMS_IN_BATCH];
+};
+
+static void print_item(void *context, unsigned worker, size_t job)
+{
+    struct item_batch *batch = context;
+    /* Neighbouring sinks share cache lines, so the text is made in a copy. */
+    struct sink sink = batch->sinks[job];
+    batch->print(batch->context, batch->first + job, &sink);
+    batch->sinks[job] = sink;
+}
+
+void sink_print_items(struct sink *sink, size_t count, item_printer *print, const void *context)
+{
+    struct item_batch batch = {.print = print, .context = context};
+    for (size_t i = 0; i < ITEMS_IN_BATCH; i++)
+        batch.sinks[i] = (struct sink){
+            .descriptor = -1, .colour = sink->colour, .columns = sink->columns, .rows = sink->rows};
+    for (; batch.first < count && !sink->failure; batch.first += ITEMS_IN_BATCH) {
+        size_t size = MIN(count - batch.first, ITEMS_IN_BATCH);
+        workers_run(size, print_item, &batch);
+        for (struct sink *item = batch.sinks; item < batch.sinks + size; item++) {
+            output_bytes(&sink->out, item->out.data, item->out.size);
+            item->out.size = 0;
+            sink_spill(sink);
+        }
+    }
+    for (size_t i = 0; i < ITEMS_IN_BATCH; i++)
+        output_free(&batch.sinks[i].out);
 }
 
 void sink_style(struct sink *sink, enum style style)

@@ -29,6 +29,11 @@ static inline void sink_spill(struct sink *sink)
         sink_flush(sink);
 }
 
+/* Prints item number `item` of a list. It may run on any thread. */
+typedef void item_printer(const void *context, size_t item, struct sink *sink);
+/* Prints items 0 to count-1 in that order, but makes their text on all cores. */
+void sink_print_items(struct sink *sink, size_t count, item_printer *print, const void *context);
+
 /* Switches to a style for the text that follows, if the sink has colour. */
 void sink_style(struct sink *sink, enum style style);
 /* The style that highlights a share of the samples, given as a percentage. */

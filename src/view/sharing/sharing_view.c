@@ -335,12 +335,17 @@ void sharing_print_tables(const struct sharing *sharing, struct sink *sink)
     print_nodes_and_objects(sharing, sink);
 }
 
+static void print_line_in_full(const void *context, size_t index, struct sink *sink)
+{
+    const struct sharing *sharing = context;
+    sharing_print_line(sharing, &sharing->lines.items[index], sink, true);
+}
+
 void sharing_print_full(const struct sharing *sharing, struct sink *sink)
 {
     print_overview(sharing, sink);
     if (sharing->lines.count)
         print_heading(sink, "Shared Cache Line Distribution Pareto");
-    vector_each(line, &sharing->lines)
-        sharing_print_line(sharing, line, sink, true);
+    sink_print_items(sink, sharing->lines.count, print_line_in_full, sharing);
     print_nodes_and_objects(sharing, sink);
 }
