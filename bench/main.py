@@ -110,4 +110,5 @@ def main() -> None:
         PARTS[name]()
 
 
-main()
+if __name__ == "__main__":
+    main()

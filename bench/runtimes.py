@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from typing import Callable
 
-from harness import PERFGLASS, PROGRAMS, WORK, Command, conda_prefix, heading, own_slow_down, race, row, run, words
+from harness import PERFGLASS, PERFS, PROGRAMS, WORK, Command, conda_prefix, heading, own_slow_down, row, run, words
 
 Stacks = collections.Counter[tuple[str, ...]]
 # The methods that only one phase of Truth.java calls.
@@ -69,12 +69,14 @@ def java() -> None:
 
 
 def java_cost() -> None:
-    heading("The cost of recording Java", "Program", "Slow-down", "With the time to finish the file")
+    heading("How much longer Java takes", "Program", "perfglass", "With -F 99", "perf record -g, which names no method")
     run(["javac", "-d", "classes", PROGRAMS / "Compile.java"])
-    command: Command = ["java", "-cp", "classes", "Compile", 2]
-    recorder: Command = [PERFGLASS, "record", "-o", "runtime.data"]
-    alone, recorded = race([command, [*recorder, *command]])
-    row("javac", own_slow_down(recorder, command), f"{100 * (recorded.seconds / alone.seconds - 1):.1f}%")
+    # With -Xbatch, the program waits for the VM's compilers, so that one CPU is free for the recorder.
+    for name, flags in (("javac, on both CPUs", []), ("javac, on one CPU at a time", ["-Xbatch", "-XX:TieredStopAtLevel=1"])):
+        command: Command = ["java", *flags, "-cp", "classes", "Compile", 2]
+        recorder: Command = [PERFGLASS, "record", "-o", "runtime.data"]
+        row(name, own_slow_down(recorder, command), own_slow_down([*recorder, "-F", 99], command),
+            own_slow_down([PERFS[0], "record", "-g", "-e", "cpu-clock", "-F", 999, "-o", "runtime.data"], command))
 
 
 def node() -> None:
