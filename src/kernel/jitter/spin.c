@@ -145,6 +145,15 @@ ALWAYS_INLINE void loop_until_gap(struct spin *spin, bool reads_clock)
     spin->now = now;
 }
 
+/* It is not inlined, so that time_reading warms up the same code that then measures. */
+__attribute__((noinline)) static void run_loop(struct spin *spin)
+{
+    if (spin->plan->reads_clock)
+        loop_until_gap(spin, true);
+    else
+        loop_until_gap(spin, false);
+}
+
 static void publish(uint64_t *total, uint64_t value)
 {
     __atomic_store_n(total, value, __ATOMIC_RELAXED);
@@ -222,11 +231,17 @@ static void resume(struct spin *spin)
     spin->rest_at = spin->plan->priority ? spin->now + to_ticks(spin, WORK_BETWEEN_RESTS) : UINT64_MAX;
 }
 
-/* Estimates how long reading the counters takes. This also faults in every page that the loop will touch. */
+/*
+ * Estimates how long reading the counters takes. This also runs all of the loop's code and faults in its
+ * pages, since their first use would show as a gap.
+ */
 static uint64_t time_reading(struct spin *spin)
 {
     uint64_t least = UINT64_MAX;
     for (int i = 0; i < 8; i++) {
+        spin->rest_at = 0; /* The loop then ends after one turn, which is not counted. */
+        if (should_continue(spin))
+            run_loop(spin);
         uint64_t before = counter_read(spin->plan->reads_clock);
         resume(spin);
         least = MIN(least, spin->now - before);
@@ -249,10 +264,7 @@ static void measure(struct spinner *spinner)
             usleep(REST / MICROSECOND);
             resume(&spin);
         }
-        if (spin.plan->reads_clock)
-            loop_until_gap(&spin, true);
-        else
-            loop_until_gap(&spin, false);
+        run_loop(&spin);
         if (spin.now > spin.previous + spin.noticed)
             queue_gaps(&spin, spin.now - spin.previous);
     }
