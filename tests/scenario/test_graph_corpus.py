@@ -82,7 +82,9 @@ def test_the_mail_thread():
     assert len(entries) == len(re.findall(handler + r"(\(\) \{| <-call)", path.read_text())) == 7 and len(exits) == 5
     assert all("==========> " in lines[i - 1] and "hardirq" in lines[i - 1] for i in entries)
     assert all("<==========" in lines[i + 1] for i in exits)
-    assert summary(path)["interrupts"] == {"hardirq": 7, "softirq": 1, "nmi": 0} and not summary(path)["health"]["notes"]
+    assert summary(path)["interrupts"] == {"hardirq": 7, "softirq": 1, "nmi": 0}
+    [note] = summary(path)["health"]["notes"]
+    assert note.startswith("Lines were left out of this text in 2 places.")
     assert ("smp_call_function_single_interrupt", {"hardirq", "softirq"}, ["hardirq"]) in \
         [entry[:3] for entry in entries_with_contexts("\n".join(lines))["10"]]
 

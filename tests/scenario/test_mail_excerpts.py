@@ -37,6 +37,23 @@ def test_an_excerpt_does_not_inherit_the_task_of_another():
     assert call["comm"] != "writer"
 
 
+def test_lines_that_were_left_out_are_reported():
+    shortened = GRAPH.replace("rw_verify_area();\n", "rw_verify_area();\n...\n")
+    assert "left out of this text in 1 place." in notes(as_json("graph", "report", "-i", pasted(shortened)))
+    assert not notes(as_json("graph", "report", "-i", pasted(GRAPH)))
+
+
+def test_the_idle_tasks_of_two_cpus_are_told_apart():
+    one_cpu = (CUT_INTERRUPT + ITS_END).replace("writer-7", "<idle>-0")
+    text = perfglass("graph", "report", "--summary", "-i", pasted(one_cpu + one_cpu.replace("[001]", "[002]"))).stdout
+    assert "<idle>-0 on CPU 1" in text and "<idle>-0 on CPU 2" in text
+
+
+def test_a_list_of_labelled_figures_is_not_taken_for_stacks():
+    figures = "Aggregated stats:\n   TOTAL events:   80\n    MMAP events:   42\n    COMM events:    4\n  SAMPLE events:   34\n"
+    assert "is not a perf.data file" in perfglass("report", "-i", pasted(figures), status=1).stderr
+
+
 def test_a_shortened_list_of_windows_passes_no_gate():
     perfglass("jitter", "-i", pasted(HWLAT.format(2)), "--fail-above", "1ms")
     assert "only 2 of the 64 entries" in notes(as_json("jitter", "-i", pasted(HWLAT.format(64)), "--fail-above", "1ms", status=1))

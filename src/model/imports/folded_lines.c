@@ -42,6 +42,12 @@ static bool is_nested(struct bytes stack)
     return !memchr(stack.data, ' ', (size_t)(semicolon - stack.data));
 }
 
+/* Whether it introduces a figure, as in "SAMPLE events: 34". */
+static bool is_label(struct bytes name)
+{
+    return name.size && (name.data[name.size - 1] == ':' || name.data[name.size - 1] == '=');
+}
+
 /* Other texts that people take for a profile. Returns what to give instead, or NULL. */
 static const char *remedy_for_other_text(struct bytes text)
 {
@@ -67,7 +73,7 @@ bool folded_text_recognise(struct bytes text, const char *name, struct error *er
 {
     if (!text.size)
         return FAIL(error, "%s is empty", name);
-    size_t stacks = 0, others = 0, nested = 0, first_malformed = 0, number = 1;
+    size_t stacks = 0, others = 0, nested = 0, labelled = 0, first_malformed = 0, number = 1;
     struct folded_line parsed;
     for (struct bytes rest = text, line; stacks + others < LINES_JUDGED && text_next_line(&rest, &line);
          number++) {
@@ -77,10 +83,12 @@ bool folded_text_recognise(struct bytes text, const char *name, struct error *er
         stacks += is_stack;
         others += !is_stack;
         nested += is_stack && is_nested(parsed.stack);
+        labelled += is_stack && !is_nested(parsed.stack) && is_label(parsed.stack);
         if (!is_stack && !first_malformed && is_nested(line) && !has_byte(line, 0))
             first_malformed = number;
     }
-    if (stacks > others || (nested && others <= MOST_TITLE_LINES))
+    bool is_list_of_figures = !nested && 2 * labelled > stacks;
+    if ((stacks > others && !is_list_of_figures) || (nested && others <= MOST_TITLE_LINES))
         return true;
     error_set(error, "%s is not a perf.data file, perf script text, folded stacks, pprof or a function graph",
               name);
@@ -119,7 +127,7 @@ static void find_nested_stacks(struct folded_lines *lines)
 /* Whether it reads as words or a label rather than as a function, which would have brackets or "::". */
 static bool is_prose(struct bytes name)
 {
-    if (name.size && (name.data[name.size - 1] == ':' || name.data[name.size - 1] == '='))
+    if (is_label(name))
         return true;
     const uint8_t *blank = memchr(name.data, ' ', name.size);
     if (!blank || has_text(name, "::") || has_byte(name, '<') || *name.data == '[')

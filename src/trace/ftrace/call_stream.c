@@ -57,7 +57,8 @@ uint32_t call_source_thread(struct call_source *source, int32_t tid, int cpu)
 {
     struct map_entry *entry = map_put(&source->thread_ids, (uint64_t)tid, tid > 0 ? 0 : (uint64_t)cpu);
     if (UNLIKELY(!entry->value)) {
-        vector_push(&source->threads, (struct call_thread){.comm = tid ? NULL : "<idle>", .tid = tid});
+        vector_push(&source->threads,
+                    (struct call_thread){.comm = tid ? NULL : "<idle>", .tid = tid, .cpu = cpu});
         entry->value = source->threads.count;
     }
     return (uint32_t)entry->value - 1;

@@ -63,6 +63,7 @@ struct call_name {
 struct call_thread {
     const char *comm; /* or NULL */
     int32_t tid;
+    int cpu; /* of its first record, or NO_CPU. It tells the idle tasks apart, which all have tid 0. */
 };
 
 struct event_count {

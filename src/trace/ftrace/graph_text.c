@@ -313,6 +313,12 @@ static void fill_account(const struct text_run *run)
                          "truncated: %s. The first is \"%.*s\".",
                          GROUPED(run->reader.unreadable), (int)MIN(run->reader.first_unreadable.size, 100),
                          run->reader.first_unreadable.data);
+    if (run->calls.elisions)
+        call_source_note(
+            source,
+            "Lines were left out of this text in %s place%s. The time of the calls in them counts "
+            "as self time of the call around them.",
+            GROUPED(run->calls.elisions), PLURAL(run->calls.elisions));
     if (run->calls.guesses) {
         source->account.ambiguous = true;
         call_source_note(source,

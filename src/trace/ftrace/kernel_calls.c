@@ -297,9 +297,10 @@ void kernel_calls_lost(struct kernel_calls *calls, int cpu, uint64_t count)
 
 void kernel_calls_elided(struct kernel_calls *calls)
 {
-    if (calls->active.count)
-        add_gap(calls, calls->last_thread, calls->tasks.items[calls->last_thread].position.cpu,
-                "lines left out");
+    if (!calls->active.count)
+        return;
+    calls->elisions++;
+    add_gap(calls, calls->last_thread, calls->tasks.items[calls->last_thread].position.cpu, "lines left out");
 }
 
 void kernel_calls_interrupted_by_prose(struct kernel_calls *calls)

@@ -39,6 +39,7 @@ struct kernel_calls {
     uint32_t gaps;        /* the number of gaps so far: losses, omitted lines and other text */
     uint32_t prose_gap;   /* the number of the latest gap that was other text */
     uint64_t mismatches;  /* records whose depth or name did not fit, although there was no gap */
+    uint64_t elisions;    /* places inside the trace where lines were left out */
     uint64_t guesses;     /* closing braces after omitted lines that had neither name nor depth */
     uint32_t cpus_losing; /* how many CPUs are in a loss that the producer has not reported yet */
     uint32_t last_thread;

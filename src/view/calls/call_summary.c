@@ -127,8 +127,11 @@ static void print_victims(const struct call_summary *summary, struct sink *sink)
     vector_each(source, &summary->sources) {
         for (size_t i = 0; i < MIN(source->victims.count, VICTIMS_SHOWN); i++) {
             const struct victim *victim = &source->victims.items[i];
+            const struct call_thread *thread = &summary->source->threads.items[victim->thread];
             task.size = 0;
-            output_call_thread(&task, &summary->source->threads.items[victim->thread]);
+            output_call_thread(&task, thread);
+            if (thread->tid <= 0 && thread->cpu != NO_CPU)
+                output_format(&task, " on CPU %d", thread->cpu);
             table_count(&table, victim->count);
             time_cell(&table, victim->time, victim->time);
             table_format(&table, "%s %s", interrupt_kind_name(source->kind),
