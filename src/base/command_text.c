@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 #define GAP " ..."
-/* A long argument is worth showing in part if this much of it fits. The value is a choice. */
+/* A long argument is worth showing in part if this much of it fits. The value was chosen by judgement. */
 enum { SHORTEST_PART = 16 };
 
 struct word {

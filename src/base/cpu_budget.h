@@ -5,7 +5,7 @@
 
 struct cpu_budget {
     uint64_t time_per_cost; /* The work may use one part in this many of a CPU. */
-    uint64_t burst;         /* It may use this much CPU time at once, after a rest. */
+    uint64_t burst;         /* This much CPU time may be used at once, after a pause. */
     uint64_t paid_until;    /* The time by which the work so far is within its share. */
 };
 

@@ -9,7 +9,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* These limits are choices. The debug information of glibc takes 7 MB, and that of CPython 15 MB. */
+/*
+ * These limits were chosen by judgement. The debug information of glibc takes 7 MB, and that of CPython 15
+ * MB.
+ */
 enum { LARGEST_CACHE = 256 << 20, LARGEST_ENTRY = LARGEST_CACHE / 2 };
 
 static bool is_own_directory(const char *path, bool create)

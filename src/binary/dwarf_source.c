@@ -8,13 +8,13 @@
 
 #include <inttypes.h>
 
-/* Less than this is decompressed in about a millisecond. */
+/* Smaller results are not cached, since decompressing them takes only about a millisecond. */
 enum { SMALLEST_CACHED = 1 << 20 };
 
 struct dwarf_source {
     enum dwarf_use use;
     struct bytes contents;
-    enum { IN_IMAGE, UNPACKED, CACHED } storage; /* Unless it is in the image, it is an unpacked_file. */
+    enum { IN_IMAGE, UNPACKED, CACHED } storage; /* Unless IN_IMAGE, `contents` is an unpacked_file. */
     struct dwarf_source *alternate;
     pthread_mutex_t lock;
     struct dwarf_handle *idle;
@@ -50,7 +50,7 @@ struct unpacked_file {
 struct unpacking {
     const struct elf_image *image;
     const struct elf_section *sources[MOST_SECTIONS];
-    size_t count, size; /* of the sources, and of the file */
+    size_t count, size; /* the number of sources, and the size of the file */
     struct unpacked_file *file;
 };
 
@@ -122,7 +122,7 @@ static void unpack_sections(struct dwarf_source *source, const struct elf_image 
     *unpacking.file = layout;
     workers_run(unpacking.count, unpack_section, &unpacking);
     source->contents = (struct bytes){.data = (const uint8_t *)unpacking.file, .size = unpacking.size};
-    /* A damaged section has lost its size. */
+    /* unpack_section sets the size of a damaged section to 0, and such a result is not cached. */
     if (name && memcmp(unpacking.file->sections, layout.sections, sizeof layout.sections) == 0)
         user_cache_store(name, source->contents, (struct bytes){0});
 }

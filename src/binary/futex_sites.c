@@ -14,7 +14,10 @@ enum {
     LARGE_FUNCTION = 2000,
     /* A function that jumps away within this many instructions only passes its arguments on. */
     LONGEST_WRAPPER = 4,
-    /* A jump this many bytes beyond the entry is taken to leave the function. The value is a choice. */
+    /*
+     * A jump this many bytes beyond the entry is taken to leave the function. The value was chosen by
+     * judgement.
+     */
     LARGEST_FUNCTION_SIZE = 1024,
 };
 

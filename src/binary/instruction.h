@@ -20,7 +20,7 @@ enum flow {
 struct instruction {
     uint8_t size;
     enum flow flow;
-    uint64_t target; /* of a direct jump or call */
+    uint64_t target; /* the destination of a direct jump or call */
 };
 
 bool instructions_available(void);
@@ -65,7 +65,7 @@ enum effect {
     EFFECT_LOAD,         /* target = 8 bytes of memory */
     EFFECT_ADD_LOAD,     /* target += 8 bytes of memory */
     EFFECT_STORE,        /* 8 bytes of memory = source */
-    EFFECT_PUSH,         /* of source, or NO_REGISTER */
+    EFFECT_PUSH,         /* a push of source, or NO_REGISTER */
     EFFECT_POP,          /* into target */
 };
 

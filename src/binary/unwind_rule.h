@@ -45,7 +45,7 @@ enum rule_kind {
     /* The last two are for supposed return addresses that follow no call. */
     RULE_COROUTINE, /* It is a function's start, put there to end a coroutine. So it is the outermost frame.
                      */
-    RULE_NO_CALL,   /* It is no return address. */
+    RULE_NO_CALL,   /* The address is not a return address. */
 };
 
 struct unwind_rule {

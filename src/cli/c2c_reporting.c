@@ -5,8 +5,8 @@
 #include "view/sharing/sharing_view.h"
 
 /*
- * Naming a line's members takes time, so the browser and the page get only the worst. The value is a choice,
- * not a measurement.
+ * Naming a line's members takes time, so the browser and the page get only the worst. The value was chosen by
+ * judgement, not measured.
  */
 enum { MOST_BROWSED_LINES = 200 };
 

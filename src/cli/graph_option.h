@@ -1,4 +1,4 @@
-/* The words of report's -g, which say how call graphs are printed. */
+/* Parses the comma-separated argument of report's -g, which says how call graphs are printed. */
 #pragma once
 
 #include "cli/options.h"
@@ -11,13 +11,13 @@
 struct graph_settings {
     bool given;
     bool none;
-    bool by_line; /* "srcline" */
+    bool by_line; /* set by the word "srcline" */
     enum graph_style style;
     enum choice callers_first;
     enum graph_value value;
     bool has_limit;
-    double limit;         /* the first number */
-    uint64_t most_chains; /* the second number, or 0 */
+    double limit;         /* the first number in the argument: the lowest percentage shown */
+    uint64_t most_chains; /* the second number in the argument, or 0 */
 };
 
 option_parser parse_graph;

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* Lighter functions get no source lines in the page. It is a choice. */
+/* Lighter functions get no source lines in the page. The value was chosen by judgement. */
 #define LEAST_ANNOTATED_PERCENT 0.2
 
 /* The recorded event of the profile's first samples. NULL if it has none, as a profile of wall time alone. */

@@ -10,5 +10,5 @@
  */
 void page_panels_find(struct html_panels *panels, struct recording *recording, const struct profile *profile,
                       const struct leaf_counts *leaves, const struct selection_settings *selection);
-/* It also takes a zeroed struct. */
+/* A zeroed struct may be freed too. */
 void page_panels_free(struct html_panels *panels);

@@ -38,7 +38,7 @@ struct event {
     const struct event *next_copy; /* Links all copies, starting from the first. NULL after the last. */
     char *profile_name;      /* "cycles:u" for the copy "cpu_core/cycles/u"; otherwise the same as `name` */
     char *pmu;               /* the name of the PMU that counts it */
-    uint64_t timer_period;   /* of a clock, in nanoseconds, as it was opened; 0 for other events */
+    uint64_t timer_period;   /* the period of a clock, in nanoseconds, as it was opened; 0 for other events */
     uint64_t longest_period; /* a sample with a longer one is damaged, unless its timer fired late */
     uint64_t longest_late_period; /* the limit for such a sample: see event_is_late_period */
     bool is_off_cpu;              /* It is the event of `perf record --off-cpu`. Set by events_name_rest. */

@@ -8,7 +8,7 @@
 
 #include <zstd.h>
 
-/* These sizes are choices, not measurements. */
+/* These sizes were chosen by judgement, not measured. */
 enum {
     /* A run ends after this many samples or bytes. */
     RUN_SAMPLES = 512,

@@ -14,7 +14,7 @@ struct counter_values {
     uint64_t format;           /* attr.read_format */
     uint64_t enabled, running; /* in nanoseconds */
     struct words words;
-    uint32_t count;  /* of counters */
+    uint32_t count;  /* the number of counters */
     uint32_t stride; /* the number of words that each counter has */
 };
 

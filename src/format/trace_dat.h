@@ -29,7 +29,7 @@ void trace_dat_close(struct trace_dat *file);
 uint64_t trace_stats_lost(struct bytes stats);
 
 struct trace_dat_cpu {
-    uint64_t size; /* of its pages */
+    uint64_t size; /* the size of its pages */
     char *stats;   /* or NULL */
 };
 

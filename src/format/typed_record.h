@@ -15,7 +15,10 @@ enum record_kind {
     KIND_DAMAGED_SIDE_BAND, /* `side_band` is empty. */
 };
 
-/* It points into the record. Start with a zeroed one and reuse it, as sample_parse requires. */
+/*
+ * A typed record points into the raw record's bytes. Start with a zeroed one and reuse it, as sample_parse
+ * requires.
+ */
 struct typed_record {
     enum record_kind kind;
     struct sample sample;

@@ -4,7 +4,7 @@
 
 /*
  * A window ends after this many samples or bytes, or sooner if there would be too few windows to keep the
- * threads busy. These values are choices, not measurements.
+ * threads busy. These values were chosen by judgement, not measured.
  */
 enum { WINDOW_SAMPLES = 8192, WINDOW_BYTES = 4 << 20, WINDOWS_PER_WORKER = 8 };
 /* One job finds the times of this many runs. It affects only speed. */

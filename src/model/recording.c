@@ -13,8 +13,8 @@
 enum { MOST_EVENTS_PER_NANOSECOND = 100 };
 
 /*
- * Batches are small enough that the workers finish at about the same time. These values are choices, not
- * measurements.
+ * Batches are small enough that the workers finish at about the same time. These values were chosen by
+ * judgement, not measured.
  */
 enum { BATCH_BYTES = 4 << 20, BATCHES_PER_WORKER = 16 };
 
@@ -27,7 +27,7 @@ struct pending {
 struct indexing {
     struct recording *recording;
     VECTOR(struct pending) pending;
-    u64_vector positions;                /* of the pending records */
+    u64_vector positions;                /* the positions of the pending records */
     VECTOR(struct side_band) task_times; /* READ records, which wait for the timers' periods in the account */
     struct arena records;
     struct strings texts;

@@ -19,7 +19,7 @@ struct recording {
     VECTOR(struct auxtrace) auxtraces;
     bool decoded_aux;       /* Its hardware trace is being decoded, so no note is needed about that. */
     bool saw_whole_command; /* as far as the task records show: see model/tasks/command_span.h */
-    uint64_t first_time, last_time; /* of the samples */
+    uint64_t first_time, last_time; /* the first and last timestamps of the samples */
     /* If some records lack a time, their position in the file orders them instead. */
     bool ordered_by_position;
     struct map deferred_chains; /* see struct resolver */

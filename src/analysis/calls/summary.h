@@ -23,7 +23,7 @@ struct victim {
     uint32_t thread;
     uint32_t function; /* NO_NAME outside any traced call */
     uint64_t count;
-    uint64_t time; /* of the measured interrupts; 0 if there was none */
+    uint64_t time; /* the time of the measured interrupts; 0 if there was none */
 };
 
 struct interrupt_source {

@@ -4,7 +4,7 @@
 
 struct track {
     uint64_t reached;  /* the end of what has been laid out for this thread */
-    u64_vector starts; /* of the open calls */
+    u64_vector starts; /* the start times of the open calls */
 };
 
 /* The slowest span so far of one name and kind. Its serial number is 0 if there is none. */

@@ -143,7 +143,7 @@ struct run_part {
 struct sums {
     const struct frame *frame;
     struct weight weights[SIDE_COUNT];
-    double squares[SIDE_COUNT]; /* of each run's period, each divided by the run's extent */
+    double squares[SIDE_COUNT]; /* the sum over the runs of period squared, divided by extent */
 };
 
 typedef VECTOR(struct sums) sums_list;

@@ -34,9 +34,10 @@ struct change {
 struct compared_side {
     size_t runs;
     double extent;       /* summed over the runs */
-    double mean_cost;    /* of a run, in the event's unit, whatever the basis */
+    double mean_cost;    /* the mean cost of a run, in the event's unit, whatever the basis */
     double mean_elapsed; /* nanoseconds; 0 if that is not known */
-    double deviation;    /* of the runs' totals, on the comparison's basis; 0 for one run */
+    /* The standard deviation of the runs' totals, on the comparison's basis; 0 for one run. */
+    double deviation;
     bool is_time;        /* its costs are nanoseconds */
     bool is_folded_text; /* so its counts have no known unit */
 };

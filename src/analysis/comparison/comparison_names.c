@@ -12,7 +12,7 @@ enum { BUILDS_DIFFER = SIDE_COUNT };
 #define NAMELESS_PERCENT 90.0
 /*
  * Unnamed code is not taken for the other side's named code if its share is below this, or if the named
- * code's share is this many times larger. These values are choices, not measurements.
+ * code's share is this many times larger. These values were chosen by judgement, not measured.
  */
 #define SMALLEST_COUNTERPART_PERCENT 1.0
 #define LARGEST_COUNTERPART_RATIO 10.0

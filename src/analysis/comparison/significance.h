@@ -28,7 +28,7 @@ enum sampling_model {
 };
 
 struct difference {
-    double value, standard_error; /* of the later mean minus the earlier */
+    double value, standard_error; /* the later mean minus the earlier, and its standard error */
     unsigned degrees_of_freedom;
 };
 

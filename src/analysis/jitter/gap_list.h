@@ -8,7 +8,7 @@
 
 struct listed_gap {
     uint64_t time;
-    uint64_t offset; /* of the gap in `stored` */
+    uint64_t offset; /* the position of the gap in `stored` */
 };
 
 struct gap_list {

@@ -12,8 +12,8 @@
 /* No frame has this number. A gap has it if its stack is not known. */
 enum { NO_GAP_STACK };
 /*
- * These limits are choices. They bound the memory of a long run, and keep each frame within the 64 KB that
- * one record of a saved run can hold.
+ * These limits were chosen by judgement. They bound the memory of a long run, and keep each frame within the
+ * 64 KB that one record of a saved run can hold.
  */
 enum { MOST_GAP_FRAMES = 1 << 21, MOST_FRAME_NAMES = 30, LONGEST_FRAME_NAME = 2000 };
 /* No unwound stack is deeper than this. The limit bounds the output for a damaged file. */

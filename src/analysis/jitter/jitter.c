@@ -10,8 +10,8 @@
 #include <stdio.h>
 
 /*
- * Unexplained gaps wait this long for a second pass, so that slow periods are found too. The value is a
- * choice, not a measurement.
+ * Unexplained gaps wait this long for a second pass, so that slow periods are found too. The value was chosen
+ * by judgement, not measured.
  */
 #define LEFTOVER_TIME (300 * SECOND)
 /* These bound the memory of the two windows, in gaps, and of the notes. */

@@ -130,7 +130,7 @@ struct jitter_cpu {
     struct jitter_interval totals;
     uint64_t gaps, gap_ns, longest;
     uint64_t listed_gaps;              /* the gaps whose length is known */
-    uint64_t *histogram;               /* of those lengths */
+    uint64_t *histogram;               /* a histogram of those lengths */
     VECTOR(struct cause_total) causes; /* sorted by lost time once the run is finished */
     jitter_counts counts;
     gap_vector worst; /* the longest first */

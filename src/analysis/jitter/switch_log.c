@@ -3,9 +3,12 @@
 #include "base/clock.h"
 #include "base/sort.h"
 
-/* The records of one context switch lie at most this far apart. The value is a choice, not a measurement. */
+/*
+ * The records of one context switch lie at most this far apart. The value was chosen by judgement, not
+ * measured.
+ */
 #define ONE_SWITCH (20 * MICROSECOND)
-/* These limits are choices. They bound the memory of a log, and the work for one wait. */
+/* These limits were chosen by judgement. They bound the memory of a log, and the work for one wait. */
 enum { KEPT_SWITCHES = 4096, MOST_TASKS_IN_WAIT = 256 };
 
 void switch_log_add(struct switch_log *log, struct logged_switch next)

@@ -4,7 +4,7 @@
 #include "base/sort.h"
 
 /*
- * The limits here are choices, not measurements.
+ * The limits here were chosen by judgement, not measured.
  *
  * A softirq or a preemption joins the gap of an interrupt or a fault that ended at most this long before. The
  * kernel runs in between, and the thread does not.

@@ -19,7 +19,7 @@ struct watched_thread {
     struct trace_jump jump;
     uint32_t queue;
     const char *handler;                  /* NULL if the kernel is not traced */
-    unsigned depth;                       /* of nested interrupts */
+    unsigned depth;                       /* the number of nested interrupts */
     struct pt_event recent[JUMP_CONTEXT]; /* the latest events with instructions, as a ring */
     size_t recent_count;
 };

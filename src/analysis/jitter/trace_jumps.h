@@ -20,7 +20,7 @@ enum jump_verdict { JUMP_INTERRUPT, JUMP_SWITCH, JUMP_FREQUENCY, JUMP_STALL, JUM
 struct jump_instruction {
     uint64_t address, time;
     const struct pt_block *block; /* valid only while the trace is read */
-    unsigned index;               /* of the instruction in its block */
+    unsigned index;               /* the position of the instruction in its block */
     const char *symbol, *text;
 };
 

@@ -1,8 +1,8 @@
 #include "analysis/listing/listing.h"
 
 /*
- * The size of a job in trace events, and how many of those a record counts as. These values are choices, not
- * measurements.
+ * The size of a job in trace events, and how many of those a record counts as. These values were chosen by
+ * judgement, not measured.
  */
 enum { JOB_EVENTS = 4096, RECORD_COST = 8 };
 

@@ -31,7 +31,7 @@ struct sample_lister {
 
 struct listed_sample {
     const struct sample *sample;
-    struct location location; /* of the sampled address */
+    struct location location; /* the location of the sampled address */
     bool has_stack;
     bool is_truncated; /* The stack does not reach the thread's first function. */
 };

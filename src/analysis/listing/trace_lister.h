@@ -19,7 +19,7 @@ enum synthetic {
 struct synthetic_sample {
     const struct pt_event *event;
     enum synthetic kind;
-    unsigned index; /* of the instruction in the event's block */
+    unsigned index; /* the position of the instruction in the event's block */
     uint64_t address, period;
 };
 

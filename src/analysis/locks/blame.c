@@ -4,9 +4,9 @@
 #include "base/sort.h"
 
 /*
- * These are choices, not measurements. Waits are sorted into classes by length, and each class spans a factor
- * of four. The traced waits of a class are taken to represent its untraced ones if there are
- * ENOUGH_TRACED_WAITS of them, or if they make up ENOUGH_TRACED_SHARE of its time.
+ * These values were chosen by judgement, not measured. Waits are sorted into classes by length, and each
+ * class spans a factor of four. The traced waits of a class are taken to represent its untraced ones if there
+ * are ENOUGH_TRACED_WAITS of them, or if they make up ENOUGH_TRACED_SHARE of its time.
  */
 #define SHORTEST_CLASS (32 * MICROSECOND)
 #define ENOUGH_TRACED_SHARE 0.25
@@ -123,7 +123,7 @@ static void list_traced_holds(hold_list *holds, const struct lock_log *log, cons
  */
 static uint32_t stack_of_owner(const struct logged_thread *owner, uint64_t time)
 {
-    const uint64_t farthest_sample = 2 * MILLISECOND; /* The value is a choice. */
+    const uint64_t farthest_sample = 2 * MILLISECOND; /* The value was chosen by judgement. */
     size_t next = vector_count_up_to(&owner->sightings, start, time);
     const struct sighting *before = next ? &owner->sightings.items[next - 1] : NULL;
     const struct sighting *after = next < owner->sightings.count ? &owner->sightings.items[next] : NULL;

@@ -7,8 +7,8 @@
 #include "base/text.h"
 
 /*
- * These are choices, not measurements. A lock's name is sought in STACKS_TRIED_FOR_NAME of its waiters'
- * stacks. is_lock explains FEWEST_WAITS_LIKE_MUTEX. A lock is marked as sampled if more than
+ * These values were chosen by judgement, not measured. A lock's name is sought in STACKS_TRIED_FOR_NAME of
+ * its waiters' stacks. is_lock explains FEWEST_WAITS_LIKE_MUTEX. A lock is marked as sampled if more than
  * NOTABLE_UNTRACED_SHARE of its waiting was not traced.
  */
 enum { STACKS_TRIED_FOR_NAME = 8, FEWEST_WAITS_LIKE_MUTEX = 8 };

@@ -3,8 +3,9 @@
 #include "base/clock.h"
 
 /*
- * These are choices, not measurements. Waits are scaled within each EPOCH, if it has FEWEST_TRACED_WAITS of
- * similar length. Waits longer than LONGEST_SCALED are not scaled, because polls catch most of them.
+ * These values were chosen by judgement, not measured. Waits are scaled within each EPOCH, if it has
+ * FEWEST_TRACED_WAITS of similar length. Waits longer than LONGEST_SCALED are not scaled, because polls catch
+ * most of them.
  */
 #define EPOCH (250 * MILLISECOND)
 #define LONGEST_SCALED (4 * MILLISECOND)

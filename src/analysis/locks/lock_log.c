@@ -9,8 +9,8 @@
 /*
  * A breakpoint only shows that a thread is about to call futex. The call returns at once if the lock has been
  * released meanwhile, and the thread's next sleep then has nothing to do with the lock. A thread that does
- * sleep on the futex needs far less CPU time than this between the breakpoint and the sleep. The value is a
- * choice, not a measurement.
+ * sleep on the futex needs far less CPU time than this between the breakpoint and the sleep. The value was
+ * chosen by judgement, not measured.
  */
 #define LONGEST_WAY_TO_SLEEP (100 * MICROSECOND)
 

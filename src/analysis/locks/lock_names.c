@@ -10,9 +10,12 @@
 
 #include <inttypes.h>
 
-/* Unoptimised std::scoped_lock has this many frames below the function that uses it. */
+/*
+ * Unoptimised std::scoped_lock puts this many frames below the function that uses it, so this many are
+ * searched for a lock's name.
+ */
 enum { FRAMES_SEARCHED = 12 };
-/* This limit on the nesting of types is a choice. It guards against damaged DWARF. */
+/* This limit on the nesting of types was chosen by judgement. It guards against damaged DWARF. */
 enum { DEEPEST_MEMBER = 32 };
 /* The DWARF numbers of rdi, rsi and rdx. On arm64, an argument's position is its register's number. */
 static const unsigned x86_arguments[] = {5, 4, 1};
@@ -30,8 +33,8 @@ static struct type_flow *flow_of(struct lock_namer *namer, struct binary *binary
 }
 
 /*
- * Only the part of the name before any template arguments counts, since std::lock_guard<std::mutex> is no
- * lock.
+ * Only the part of the name before any template arguments counts, since std::lock_guard<std::mutex> is not
+ * itself a lock.
  */
 static bool is_lock(const struct type *type)
 {

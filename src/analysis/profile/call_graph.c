@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* These values are choices, not measurements. */
+/* These values were chosen by judgement, not measured. */
 enum {
     START_UP_DEPTH = 3,    /* how far outside a root function start-up code may lie */
     DEEPEST_START_UP = 16, /* how many start-up frames may be skipped */

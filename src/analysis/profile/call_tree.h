@@ -20,7 +20,7 @@ static inline void weight_add(struct weight *sum, struct weight part)
 struct node {
     uint32_t label, parent;
     uint32_t first_child, next_sibling; /* 0: none */
-    struct weight self;                 /* of the stacks that end here */
+    struct weight self;                 /* the weight of the stacks that end here */
 };
 
 struct call_tree {

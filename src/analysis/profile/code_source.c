@@ -2,7 +2,9 @@
 
 #include "base/sort.h"
 
-/* A spot is forgotten when it has decayed to less than this many samples. The value is a choice. */
+/*
+ * A spot is forgotten when it has decayed to less than this many samples. The value was chosen by judgement.
+ */
 #define NEGLIGIBLE_SAMPLES 0.01
 
 _Static_assert(sizeof(struct spot_key) == 4 * sizeof(uint64_t), "it is hashed as bytes: allow no padding");

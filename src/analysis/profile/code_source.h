@@ -27,7 +27,7 @@ struct counted_spot {
 struct spot_counts {
     uint64_t only_function; /* If not 0, other functions are not counted. */
     VECTOR(struct counted_spot) spots;
-    struct map index; /* of the spots, plus one */
+    struct map index; /* the indexes of the spots, plus one */
     uint64_t stacks;  /* how many were added */
 };
 

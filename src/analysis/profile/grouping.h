@@ -109,7 +109,7 @@ enum key_value {
 
 struct sort_key_description {
     const char *name;     /* in --sort */
-    const char *title;    /* of its column */
+    const char *title;    /* the heading of its column */
     const char *json_key; /* NULL if the keys that every row has in JSON include its value */
     enum key_value value;
     unsigned fields;       /* the context fields that the profile must distinguish for it */

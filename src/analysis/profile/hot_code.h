@@ -48,7 +48,8 @@ struct hot_code {
     const struct event *event;
     struct weight total;
     VECTOR(struct hot_function) functions; /* heaviest first */
-    const char *similar_name; /* of the heaviest function whose name contains the chosen symbol; or NULL */
+    /* The name of the heaviest function whose name contains the chosen symbol; or NULL. */
+    const char *similar_name;
     struct health health;
 };
 
@@ -82,7 +83,7 @@ struct annotated_instruction {
     struct weight weight;
     struct calls_made calls;
     enum flow flow;
-    uint64_t target; /* of a direct jump or call */
+    uint64_t target; /* the destination of a direct jump or call */
     size_t jumps_to; /* an index into `instructions` plus one; 0 unless it jumps to one of them */
     bool is_jump_target;
 };
@@ -97,7 +98,7 @@ struct annotated_line {
 
 struct annotation {
     uint64_t start;       /* the function's address, or 0 if its file is not available */
-    struct weight weight; /* of the function's own samples */
+    struct weight weight; /* the weight of the function's own samples */
     /* All of the function's instructions. If the code cannot be disassembled, only the sampled ones. */
     VECTOR(struct annotated_instruction) instructions;
     VECTOR(struct annotated_line) lines;

@@ -1,6 +1,6 @@
 #include "analysis/profile/outline.h"
 
-/* Lighter branches are not shown, however many lines there are. The value is a choice. */
+/* Lighter branches are not shown, however many lines there are. The value was chosen by judgement. */
 enum { LOWEST_CUT_OFF = 1, WHOLE_PERCENT = 100 };
 
 /* A node of the call tree that is heavy enough to be shown. Its weights are periods. */

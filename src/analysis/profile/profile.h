@@ -60,7 +60,7 @@ enum weight_unit { UNIT_EVENTS, UNIT_NANOSECONDS, UNIT_SAMPLES };
 struct profile_event {
     const char *name;
     struct weight total;
-    enum weight_unit unit; /* of the periods */
+    enum weight_unit unit; /* the unit of the periods */
     /* For pprof's totals without numbers of samples: their unit, and an estimate of one sample's period. */
     const char *unit_name;
     double typical_period;
@@ -118,9 +118,9 @@ struct profile {
     VECTOR(struct context) contexts;
     VECTOR(struct frame) frames;
     VECTOR(struct profile_run) runs; /* empty unless it is a comparison; new contexts belong to the last */
-    struct map builds;               /* of the files that the runs mapped: see comparison_names.c */
-    double folded_total;             /* of the counts of all folded text, as written */
-    unsigned decimal_places;         /* the counts of folded text were multiplied by ten to this power */
+    struct map builds;       /* the builds of the files that the runs mapped: see comparison_names.c */
+    double folded_total;     /* the sum of the counts of all folded text, as written */
+    unsigned decimal_places; /* the counts of folded text were multiplied by ten to this power */
     struct call_tree tree;
     /*
      * Empty unless the options ask for them. If they do, only the buckets distinguish threads, and the tree

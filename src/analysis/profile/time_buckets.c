@@ -10,8 +10,8 @@ enum { MOST_FITTED_SLICES = 240, FEWEST_TO_MERGE = 1 << 19 };
 /*
  * The limits of a page that shows the order of the samples. The kernel's timers sample at most every 10 us,
  * and ORDERED_SLICE is the next power of two. A bucket takes about 8 bytes of the page, so
- * MOST_ORDERED_BUCKETS take 2 MB. The two numbers of slices are choices: analysis/waits divides a wait into
- * at most 4,096 pieces.
+ * MOST_ORDERED_BUCKETS take 2 MB. The two numbers of slices were chosen by judgement: analysis/waits divides
+ * a wait into at most 4,096 pieces.
  */
 enum {
     ORDERED_SLICE = 1 << 14,

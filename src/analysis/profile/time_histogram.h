@@ -11,7 +11,7 @@
 struct time_axis {
     uint64_t start, step;
     size_t steps;    /* 0 if there is no axis */
-    uint64_t length; /* of the range for which it was made */
+    uint64_t length; /* the length of the range for which it was made */
 };
 
 struct time_histogram {

@@ -13,7 +13,7 @@ struct unseen_source {
     const struct account *account;
     const struct record_tally *records; /* has each thread's CPU time */
     const struct map *task_periods;     /* see struct collector */
-    struct time_range range;            /* of the recording */
+    struct time_range range;            /* the time range of the recording */
 };
 
 /* `event` is the recording's index of the event. `context` has the profile's event and the host. */

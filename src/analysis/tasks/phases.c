@@ -4,10 +4,10 @@
 #include "base/sort.h"
 
 /*
- * These are choices, not measurements. A load is a mean number of busy CPUs. ONE_CPU_LOAD is above 1 because
- * one busy CPU may be accompanied by a little other work, such as make's own. SOME_CPUS_BUSY is told apart
- * from MOST_CPUS_BUSY only if the peak load is at least LOWEST_DIVIDED_PEAK. A change that lasts fewer slices
- * than SHORTEST_PHASE is not shown.
+ * These values were chosen by judgement, not measured. A load is a mean number of busy CPUs. ONE_CPU_LOAD is
+ * above 1 because one busy CPU may be accompanied by a little other work, such as make's own. SOME_CPUS_BUSY
+ * is told apart from MOST_CPUS_BUSY only if the peak load is at least LOWEST_DIVIDED_PEAK. A change that
+ * lasts fewer slices than SHORTEST_PHASE is not shown.
  */
 #define IDLE_LOAD 0.15
 #define ONE_CPU_LOAD 1.2

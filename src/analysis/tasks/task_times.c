@@ -7,12 +7,12 @@
 
 /*
  * The run is divided into about this many slices, each of which is long enough for this many samples of a
- * busy CPU. Both are choices, not measurements.
+ * busy CPU. Both were chosen by judgement, not measured.
  */
 enum { WANTED_SLICES = 200, FEWEST_SAMPLES_IN_SLICE = 8 };
 /*
  * If a thread's samples cover at least this share of its CPU time, the unsampled rest is assumed to be
- * distributed over time as they are. The value is a choice.
+ * distributed over time as they are. The value was chosen by judgement.
  */
 #define TYPICAL_SAMPLED_SHARE 0.25
 

@@ -5,7 +5,7 @@
  */
 #include "analysis/waits/wall_ledger.h"
 
-/* These values are choices, not measurements. */
+/* These values were chosen by judgement, not measured. */
 /* An idle thread spends less than this share of its time on anything but waiting for work. */
 #define BUSY_PERCENT 2.0
 /*

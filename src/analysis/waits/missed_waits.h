@@ -11,7 +11,7 @@
  * Short uncaught waits are pooled: their time is added up, and then divided among similar waits that were
  * caught. A poll catches nearly every wait that is several times as long as its interval. But on a loaded
  * machine a short wait can seem to last a few milliseconds, as the thread then waits for a CPU. So uncaught
- * waits are pooled up to the longer of these two limits. Both are choices.
+ * waits are pooled up to the longer of these two limits. Both were chosen by judgement.
  */
 #define LONGEST_POOLED (10 * MILLISECOND)
 enum { POOLED_POLL_INTERVALS = 3 };

@@ -5,7 +5,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-/* These values are choices, not measurements. */
+/* These values were chosen by judgement, not measured. */
 /*
  * Waits are one activity if this many of their innermost functions agree. A program often has its own wrapper
  * or two around the wait.

@@ -5,7 +5,7 @@
 
 /*
  * A lock that a program implements itself is recognised by name, in this many of the program's innermost
- * functions. The value is a choice, not a measurement.
+ * functions. The value was chosen by judgement, not measured.
  */
 enum { CALLERS_SEARCHED_FOR_LOCK = 5 };
 
@@ -124,7 +124,7 @@ static bool is_kernel_thread(const struct profile *stacks, uint32_t node)
     return false;
 }
 
-/* Reading a terminal, an eventfd or the like is no disk access. */
+/* Reading a terminal, an eventfd or the like is not a disk access. */
 static bool is_storage(const char *path)
 {
     return !path || (*path == '/' && !text_after(path, "/dev/tty") && !text_after(path, "/dev/pt") &&

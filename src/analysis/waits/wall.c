@@ -6,12 +6,12 @@
 
 /*
  * Polls are irregular, so even waits longer than the poll interval are sometimes missed. Each polled wait
- * therefore gets this share of its length as extra weight. The value is a choice.
+ * therefore gets this share of its length as extra weight. The value was chosen by judgement.
  */
 #define UNEXPECTED_MISSES 0.1
 /*
- * An interval is divided among at most this many slices of a timeline. The value is a choice, which bounds
- * the work for a damaged file.
+ * An interval is divided among at most this many slices of a timeline. The value was chosen by judgement, and
+ * bounds the work for a damaged file.
  */
 enum { MOST_PIECES = 4096 };
 

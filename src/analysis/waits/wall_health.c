@@ -2,7 +2,7 @@
 #include "analysis/waits/wall_ledger.h"
 #include "model/health/health_waits.h"
 
-/* These values are choices, not measurements. */
+/* These values were chosen by judgement, not measured. */
 /* Waits without a stack, or with a truncated one, are reported if they make up this share of the time. */
 #define MISSING_PERCENT 5.0
 /* The estimates of a loaded machine get a warning if they cover at least this share of the time. */

@@ -16,7 +16,7 @@ enum { STRATA = 40 };
  * A thread's total wake-up delay, the time from its wake-ups until it got a CPU, is divided equally among its
  * waits. But a wait cannot contain more delay than its own length. So each wait is weighted by its length, up
  * to a cap, and that weight is called its room. The cap is the lowest of `delay_caps` at which the rooms add
- * up to at least the total delay. The caps are choices.
+ * up to at least the total delay. The caps were chosen by judgement.
  */
 enum { DELAY_CAPS = 4 };
 extern const double delay_caps[DELAY_CAPS];

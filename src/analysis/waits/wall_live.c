@@ -1,7 +1,10 @@
 /* The part of wall.h that only a live session needs. Its memory must stay bounded however long it runs. */
 #include "analysis/waits/wall_ledger.h"
 
-/* The stacks that are no longer needed are dropped once there are this many. The value is a choice. */
+/*
+ * The stacks that are no longer needed are dropped once there are this many. The value was chosen by
+ * judgement.
+ */
 enum { MOST_STACKS = 1 << 15 };
 
 static struct wall_reader *live_reader(struct wall *wall)

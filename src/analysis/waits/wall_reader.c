@@ -61,8 +61,8 @@ static void read_stack(struct wall_reader *reader, const struct sample *sample, 
     struct collector *collector = reader->collector;
     bool is_wait = record->role != ROLE_CPU_TIME;
     /*
-     * The ip of a switch is always the same address in the scheduler, so it is no stack. A call chain of one
-     * entry may hold only a context marker.
+     * The ip of a switch is always the same address in the scheduler, so it does not count as a stack. A call
+     * chain of one entry may hold only a context marker.
      */
     bool has_stack = sample->callchain.count > 1 || sample->user_registers.mask;
     if (is_wait && !has_stack)

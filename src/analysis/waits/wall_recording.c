@@ -5,8 +5,8 @@
 #include "model/event_stream.h"
 
 /*
- * Each worker reads this many windows before the results are added in order. The value is a choice, and
- * affects only speed.
+ * Each worker reads this many windows before the results are added in order. The value was chosen by
+ * judgement, and affects only speed.
  */
 enum { WINDOWS_PER_ROUND = 4 };
 
@@ -65,7 +65,7 @@ struct reading {
     void *context;
     bool *is_replaced; /* by the event's index */
     struct event_stream stream;
-    size_t first_window; /* of this round */
+    size_t first_window; /* the first window of this round */
     struct read_window *windows;
     ordered_records gathered[MOST_WORKERS];
 };

@@ -4,7 +4,10 @@
 
 #include <inttypes.h>
 
-/* How many instructions before its use the address of a page is looked for. The value is a choice. */
+/*
+ * How many instructions before its use the address of a page is looked for. The value was chosen by
+ * judgement.
+ */
 enum { FARTHEST_PAGE_LOAD = 32 };
 /*
  * No linker puts a program lower. The per-CPU variables of vmlinux lie below it, among the small constants.

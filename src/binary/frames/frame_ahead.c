@@ -1,6 +1,6 @@
 /*
- * No path is followed through a call, because JIT code is full of calls that never return, and of callees
- * that pop their own arguments.
+ * The search for a frame's layout follows no path through a call, because JIT code is full of calls that
+ * never return, and of callees that pop their own arguments.
  */
 #include "binary/frames/frame_ahead.h"
 
@@ -10,7 +10,8 @@ enum {
     /* The CFA is not known yet, so offsets count from an arbitrary point, 16 MB above the stack pointer. */
     START_OFFSET = -(1 << 24),
     /*
-     * These bound the time for one instruction. They are choices: a prologue or an epilogue is far shorter.
+     * These limits bound the time that one search takes. They were chosen by judgement: a prologue or an
+     * epilogue is far shorter.
      */
     MOST_INSTRUCTIONS = 128,
     MOST_PENDING_PATHS = 16,

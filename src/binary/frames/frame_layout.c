@@ -14,11 +14,14 @@
 #include "binary/unwind_rule.h"
 
 enum {
-    /* This bounds the time for hostile code. It is a choice: compiled code needs fewer than 10 visits. */
+    /*
+     * This bounds the time for hostile code. The value was chosen by judgement: compiled code needs fewer
+     * than 10 visits.
+     */
     VISITS_PER_INSTRUCTION = 100,
     /*
      * If code accesses the stack more than this many bytes above its frame, the assumed frame is taken to be
-     * too small. The value is a choice.
+     * too small. The value was chosen by judgement.
      */
     LARGEST_ARGUMENTS = 128,
     NO_STEP = -1,

@@ -13,7 +13,7 @@ extern const uint8_t preserved_registers[PRESERVED_REGISTERS];
 
 enum {
     X86_WORD = 8,
-    CALL_ALIGNMENT = 16,     /* of the stack pointer before a call, in the System V ABI */
+    CALL_ALIGNMENT = 16,     /* the alignment of the stack pointer before a call, in the System V ABI */
     FUNCTION_ALIGNMENT = 16, /* what gcc and clang use, unless they optimise for size */
 };
 

@@ -6,7 +6,8 @@
 
 /*
  * Code that no symbol covers is analysed in blocks of this size, each with as much again on both sides. The
- * value is a choice: larger blocks find larger functions, but delay the first sample in each block.
+ * value was chosen by judgement: larger blocks find larger functions, but delay the first sample in each
+ * block.
  */
 enum { BLOCK_SIZE = 8192 };
 /* This is enough for the start-up code without a table that the compiler adds to every file. */

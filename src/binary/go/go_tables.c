@@ -9,7 +9,7 @@
 /* The numbers and layouts here are those of Go's runtime (symtab.go, runtime2.go and funcdata.h). */
 enum { FLAG_OUTERMOST = 1, FLAG_WRITES_STACK_POINTER = 2 };
 enum { INLINE_INDEX_SERIES = 2, INLINE_TREE_DATA = 3, INLINE_TREE_DATA_1_13 = 4 };
-/* These limits guard against damaged tables. The values are choices. */
+/* These limits guard against damaged tables. The values were chosen by judgement. */
 enum { LONGEST_NAME = 1 << 16, DEEPEST_INLINING = 256 };
 
 struct entry {

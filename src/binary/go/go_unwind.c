@@ -71,7 +71,7 @@ static bool loads_stack_pointer(const struct elf_image *image, uint64_t address)
  */
 static bool is_before_switch(const struct elf_image *image, const struct go_frame *frame, uint64_t address)
 {
-    /* They are all shorter than this. The limit is against damaged tables. */
+    /* They are all shorter than this. The limit guards against damaged tables. */
     const uint64_t longest = 4096;
     for (uint64_t at = frame->start; at < frame->end && at - frame->start < longest; at++)
         if (loads_stack_pointer(image, at))

@@ -1,6 +1,8 @@
 #include "binary/types/access_plan.h"
 
-/* How many instructions a plan looks at in each direction. The value is a choice, not a measurement. */
+/*
+ * How many instructions a plan looks at in each direction. The value was chosen by judgement, not measured.
+ */
 enum { REACH = 24 };
 
 /* The value of each register at some instruction, in terms of the sampled registers. */

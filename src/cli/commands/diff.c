@@ -12,8 +12,8 @@
 #include <math.h>
 
 /*
- * Rows below this percentage on both sides are left out of the text. The value is a choice, not a
- * measurement.
+ * Rows below this percentage on both sides are left out of the text. The value was chosen by judgement, not
+ * measured.
  */
 #define DEFAULT_PERCENT_LIMIT 0.1
 

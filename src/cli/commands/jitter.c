@@ -21,8 +21,8 @@
 #define DEFAULT_DURATION (10 * SECOND)
 #define UNTIL_STOPPED UINT64_MAX
 /*
- * In nanoseconds. Below this, an ordinary iteration of the loop could count as a gap. The value is a choice,
- * not a measurement.
+ * In nanoseconds. Below this, an ordinary iteration of the loop could count as a gap. The value was chosen by
+ * judgement, not measured.
  */
 enum { LEAST_THRESHOLD = 50 };
 /* SCHED_FIFO goes up to 99, which is left to the kernel's own threads. */

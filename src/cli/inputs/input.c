@@ -28,7 +28,7 @@ static bool parse_existing_path(void *member, const char *path, struct error *er
     return access(path, R_OK) == 0 || FAIL(error, "cannot read %s: %m", path);
 }
 
-/* Long enough for the writer of a pipeline to start. The value is a choice, not a measurement. */
+/* Long enough for the writer of a pipeline to start. The value was chosen by judgement, not measured. */
 enum { PIPE_WAIT_MS = 200 };
 
 #define SETTINGS struct input_settings

@@ -27,7 +27,7 @@ struct conversion {
     bool left_aligned, zero_filled, shows_sign, shows_base;
     int width;
     int precision;
-    uint32_t size; /* of the integer argument, in bytes */
+    uint32_t size; /* the size of the integer argument, in bytes */
     char letter;
 };
 

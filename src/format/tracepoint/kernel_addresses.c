@@ -6,7 +6,7 @@
 
 static void read_functions(struct kernel_addresses *addresses, struct bytes kallsyms)
 {
-    /* Absolute symbols are no addresses. */
+    /* Absolute symbols are not addresses. */
     for (struct kallsyms_line symbol; kallsyms_next(&kallsyms, &symbol);)
         if (symbol.type != 'A' && symbol.type != 'a')
             vector_push(&addresses->functions,

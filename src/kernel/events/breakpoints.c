@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 /*
- * These are choices, not measurements. A ring should hold HITS_IN_RING samples, so the stack copy shrinks
- * with the ring, down to SMALLEST_STACK.
+ * These values were chosen by judgement, not measured. A ring should hold HITS_IN_RING samples, so the stack
+ * copy shrinks with the ring, down to SMALLEST_STACK.
  */
 enum {
     WANTED_RING = 1 << 20,

@@ -12,7 +12,7 @@
 #include <linux/hw_breakpoint.h>
 
 #define MODIFIERS "ukhpPGHSDIe"
-/* Bounds the memory and time that wildcards can ask for. The value is a choice, not a measurement. */
+/* Bounds the memory and time that wildcards can ask for. The value was chosen by judgement, not measured. */
 enum { MOST_SPECS = 8192 };
 
 const char *const tool_event_names[TOOL_EVENT_END] = {

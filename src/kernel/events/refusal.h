@@ -25,7 +25,7 @@ bool events_check_allowed(struct error *error);
 bool ring_explain_failure(const char *what, size_t size, size_t count, int cause, struct error *error);
 
 /*
- * Returns the sysctl command at the end of an error's remedy if that is enough here, and otherwise the whole
- * remedy.
+ * Returns only the sysctl command at the end of an error's remedy. In a container, or if the remedy has no
+ * such command, returns the whole remedy.
  */
 const char *refusal_shortest_remedy(const struct error *error);

@@ -6,10 +6,10 @@
 
 enum {
     WATCHPOINTS = 4, /* An x86 CPU has this many debug address registers, and so do Arm's cores. */
-    HITS_PER_WATCHPOINT =
-        40, /* Each hit is a trap, so this bounds the cost. The value is a choice, not a measurement. */
-    MOST_WATCHED_THREADS =
-        16, /* Each thread needs a ring of locked memory. The value is a choice, not a measurement. */
+    /* Each hit is a trap, so this bounds the cost. The value was chosen by judgement, not measured. */
+    HITS_PER_WATCHPOINT = 40,
+    /* Each thread needs a ring of locked memory. The value was chosen by judgement, not measured. */
+    MOST_WATCHED_THREADS = 16,
 };
 
 /* The range that one watchpoint covers: 1, 2, 4 or 8 bytes, aligned to their size. */

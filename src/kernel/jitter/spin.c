@@ -24,13 +24,13 @@
 #define ALWAYS_NOTICED (10 * MICROSECOND)
 enum {
     /*
-     * Reading the counters counts as a gap once it takes this many times as long as usual. The value is a
-     * choice, not a measurement.
+     * Reading the counters counts as a gap once it takes this many times as long as usual. The value was
+     * chosen by judgement, not measured.
      */
     SLOW_READING_FACTOR = 6,
     /*
-     * A pair of counter and clock that was read within this time needs no further try. The value is a choice,
-     * not a measurement.
+     * A pair of counter and clock that was read within this time needs no further try. The value was chosen
+     * by judgement, not measured.
      */
     GOOD_PAIR_NS = 150,
     /* The last places of the queue are kept for the gap that trips the trigger, and for entries that only

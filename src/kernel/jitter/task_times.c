@@ -4,8 +4,8 @@
 #include "kernel/proc.h"
 
 /*
- * A task is no longer followed once it has not been seen for this long. The value is a choice, not a
- * measurement.
+ * A task is no longer followed once it has not been seen for this long. The value was chosen by judgement,
+ * not measured.
  */
 #define FOLLOWING_TIME (5 * SECOND)
 /* Every kernel thread is a child of kthreadd, which has this pid. */
@@ -65,7 +65,10 @@ uint32_t task_times_claim(struct task_times *times, int cpu, uint64_t since, uin
     for (struct followed_task *task = times->tasks; task < times->tasks + COUNT_OF(times->tasks); task++) {
         const struct time_reading *reading =
             task->seen_at + FOLLOWING_TIME > since ? reading_before(task, since) : NULL;
-        /* Three quarters of `ns` are enough. The rest is a guess at the time of interrupts and switches. */
+        /*
+         * The task need only have used three quarters of `ns`. The other quarter is a guessed allowance for
+         * interrupts and context switches.
+         */
         if (!reading ||
             proc_thread_time(task->tid) < reading->used + (task->seen - reading->seen) + ns - ns / 4 ||
             proc_stat_number(task->tid, STAT_PROCESSOR) != cpu)

@@ -10,10 +10,10 @@
 #include <unistd.h>
 
 /*
- * The longest run-queue wait that still counts as an immediate preemption. The value is a choice. When a
- * wake-up preempts at once, the scheduler does not read its clock again, and counts a wait of exactly 0. With
- * lazy preemption or PREEMPT_RT it counts the time of the switch itself. A woken thread that does not preempt
- * waits for the next tick.
+ * The longest run-queue wait that still counts as an immediate preemption. The value was chosen by judgement.
+ * When a wake-up preempts at once, the scheduler does not read its clock again, and counts a wait of exactly
+ * 0. With lazy preemption or PREEMPT_RT it counts the time of the switch itself. A woken thread that does not
+ * preempt waits for the next tick.
  */
 #define LONGEST_WAIT (10 * MICROSECOND)
 /*

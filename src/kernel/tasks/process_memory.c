@@ -24,7 +24,10 @@ struct mapping_query {
 #define QUERY_MAPPING _IOWR('f', 17, struct mapping_query)
 enum { MAPPING_IS_WRITABLE = 2, MAPPING_IS_SHARED = 8, QUERY_COVERING_OR_NEXT = 0x10 };
 
-/* Older kernels can only list all mappings, so the list is kept for this long. The value is a choice. */
+/*
+ * Older kernels can only list all mappings, so the list is kept for this long. The value was chosen by
+ * judgement.
+ */
 #define LIST_LIFETIME SECOND
 
 struct listed_mapping {
@@ -141,7 +144,7 @@ size_t process_memory_read_blocks(const struct process_memory *memory, const u64
 
 bool process_memory_still_has(const struct process_memory *memory, uint64_t start, struct bytes copy)
 {
-    uint8_t again[512]; /* The size is a choice. It covers the innermost few frames. */
+    uint8_t again[512]; /* The size was chosen by judgement. It covers the innermost few frames. */
     size_t size = MIN(copy.size, sizeof again);
     return !size ||
            (process_memory_read(memory, start, again, size) == size && memcmp(again, copy.data, size) == 0);

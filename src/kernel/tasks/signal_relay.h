@@ -22,7 +22,7 @@ void signal_relay_end(void);
  */
 void signal_relay_reap(void);
 /*
- * Sends the signal to the command unless it has arrived there. Returns true if there is a command and the
- * signal was sent to the whole process group.
+ * Sends the signal to the command unless the command has already received it. Returns true if there is a
+ * command and the signal was sent to the whole process group.
  */
 bool signal_relay_pass_on(int number);

@@ -7,15 +7,15 @@
 #include <math.h>
 
 /*
- * A process without events loses at most this much CPU time from the account. The value is a choice, not a
- * measurement.
+ * A process without events loses at most this much CPU time from the account. The value was chosen by
+ * judgement, not measured.
  */
 #define POLL_INTERVAL (100 * MILLISECOND)
 /* At one reading a second, the newer half covers the longest history of a flight recorder. */
 enum { MOST_READINGS = 256 };
 /*
- * Ticks that cover this share of the CPU time are taken to be typical of all of it. The value is a choice,
- * not a measurement.
+ * Ticks that cover this share of the CPU time are taken to be typical of all of it. The value was chosen by
+ * judgement, not measured.
  */
 #define TYPICAL_TICKS_SHARE 0.75
 /* With many processes, the meter polls less often, so that polling takes no more than this share of a CPU. */

@@ -6,12 +6,15 @@
 
 /*
  * Starting and ending a command leaves a little time uncounted, so less than either of these in a run gets no
- * note. These values are choices, not measurements.
+ * note. These values were chosen by judgement, not measured.
  */
 #define NOTABLE_UNCOUNTED_PERCENT 2.0
 #define NOTABLE_UNCOUNTED_TIME (20 * MILLISECOND)
 
-/* Kernel time that was not counted spoils the result from this share on. It is a choice too. */
+/*
+ * Kernel time that was not counted spoils the result from this share on. The value was chosen by judgement
+ * too.
+ */
 #define HARMFUL_KERNEL_PERCENT 5.0
 
 /* The scheduler's figure is for whole processes on all CPUs. */

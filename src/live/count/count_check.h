@@ -10,7 +10,7 @@
 #include "model/health/health.h"
 
 struct count_check {
-    struct descendant_watch descendants; /* It is about the current run. */
+    struct descendant_watch descendants; /* It watches the current run's processes. */
 
     /* These are summed over the runs. */
     struct cpu_time at_starts,

@@ -137,7 +137,7 @@ static bool open_counters(struct repetition *repetition, struct error *error)
     return true;
 }
 
-/* Call it just before the command is started. */
+/* Call this just before the command is started. */
 static void begin_counting(struct repetition *repetition)
 {
     struct count_check *check = &repetition->result->check;

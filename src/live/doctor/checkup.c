@@ -22,7 +22,7 @@
 enum {
     RING_FOR_WHOLE_STACKS = 2 << 20, /* The smallest ring with which record copies 64 KB of each stack. */
     HIGH_SAMPLE_RATE =
-        10000, /* In Hz. The value is a choice, not a measurement: ten times the default rate. */
+        10000, /* In Hz. The value was chosen by judgement, not measured: ten times the default rate. */
 };
 
 static void add(findings *results, const char *name, bool available, const char *detail, const char *remedy)

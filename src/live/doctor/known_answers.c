@@ -18,8 +18,8 @@
 #endif
 
 /*
- * How long the two threads run. The value is a choice, not a measurement: five times the overlap that is
- * needed.
+ * How long the two threads run. The value was chosen by judgement, not measured: five times the overlap that
+ * is needed.
  */
 #define SHARING_TIME (1500 * MILLISECOND)
 /* Enough for hundreds of samples of each thread while the other runs. */

@@ -21,8 +21,8 @@
 /* This is the default of fs.pipe-max-size. */
 enum { PIPE_SIZE = 1 << 20 };
 /*
- * How soon the trace buffers are read again, after a read that found full pages or none. These values are
- * choices, not measurements.
+ * How soon the trace buffers are read again, after a read that found full pages or none. These values were
+ * chosen by judgement, not measured.
  */
 #define BUSY_INTERVAL MILLISECOND
 #define IDLE_INTERVAL (10 * MILLISECOND)

@@ -7,7 +7,7 @@
 #include "kernel/tasks/target.h"
 #include "live/jitter/jitter_probes.h"
 
-/* These values are choices, not measurements. */
+/* These values were chosen by judgement, not measured. */
 enum {
     MOST_DEVICES = 3,  /* Advice is given for this many device interrupts on each CPU. */
     SLOW_WAKE_US = 10, /* An idle state is mentioned if leaving it takes longer than this. */

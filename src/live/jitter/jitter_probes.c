@@ -14,7 +14,7 @@
 
 #define CALL_NAME "IPI: function call"
 #define TLB_NAME "IPI: TLB shootdown"
-/* The size of one thread's ring, and of all together. These values are choices, not measurements. */
+/* The size of one thread's ring, and of all together. These values were chosen by judgement, not measured. */
 enum { LARGEST_RING = 4 << 20, SMALLEST_RING = 16 << 10, ALL_RINGS = 256 << 20 };
 /* This is from the kernel's enum tlb_flush_reason. */
 enum { TLB_REMOTE_SHOOTDOWN = 1 };
@@ -301,7 +301,7 @@ static char *device_name(const char *number, struct bytes device)
 
 static void mark_as_device(struct jitter *jitter, uint32_t cause, uint32_t irq)
 {
-    /* Once the table of causes is full, all new ones share a single entry, which is no device. */
+    /* Once the table of causes is full, all new ones share a single entry, which is not a device. */
     jitter->causes.items[cause].is_device = jitter->causes.items[cause].kind == CAUSE_IRQ;
     jitter->causes.items[cause].irq = irq;
 }

@@ -8,12 +8,12 @@
 #include <unistd.h>
 
 /*
- * How often trace_pipe is read, and for how long at most before the signals are checked. These values are
- * choices, not measurements.
+ * How often trace_pipe is read, and for how long at most before the signals are checked. These values were
+ * chosen by judgement, not measured.
  */
 #define LONGEST_READ SECOND
 #define READ_INTERVAL (100 * MILLISECOND)
-/* These values are choices, not measurements. */
+/* These values were chosen by judgement, not measured. */
 enum {
     WINDOW_US = 250000, /* The tracer's period. It samples for half of it (hwlat) or all of it (osnoise). */
     BUFFER_KB = 4096,   /* The trace buffer of each CPU. */

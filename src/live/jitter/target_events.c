@@ -18,8 +18,8 @@ enum { FAULT_BEGINS, MAJOR_FAULT_ENDS, MINOR_FAULT_ENDS, MINOR_FAULT_STACK, FIRS
 enum { FAULT_STACKS_PER_SECOND = 1000, FAULT_STACKS_IN_BURST = 2000 };
 /*
  * The sizes of stack copies, in bytes. The time to copy lengthens the gap, so they are smaller than in
- * `record`. For minor faults, it shrinks until a ring holds FAULTS_IN_RING. These values are choices, not
- * measurements.
+ * `record`. For minor faults, it shrinks until a ring holds FAULTS_IN_RING. These values were chosen by
+ * judgement, not measured.
  */
 enum {
     STACK_COPY = 16 << 10,

@@ -7,7 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* These were chosen by judgement. The totals are taken, and the file is flushed, once each INTERVAL. */
+/*
+ * These values were chosen by judgement. The totals are taken, and the file is flushed, once each INTERVAL.
+ */
 #define INTERVAL (2 * SECOND)
 /*
  * The rings are read this often, or at the faster rate with --all-tasks and until a gap has set off the

@@ -4,7 +4,10 @@
 
 #include <linux/futex.h>
 
-/* A channel that has seen no wait for this long may be moved. The values are choices, not measurements. */
+/*
+ * A channel that has seen no wait for this long may be moved. The values were chosen by judgement, not
+ * measured.
+ */
 #define IDLE_TIME (200 * MILLISECOND)
 enum { MOST_REMEMBERED = 1024 };
 

@@ -15,7 +15,7 @@
 /* A poll has found a thread of this process in a futex call that may be a lock's. */
 struct lock_notice {
     int32_t pid;
-    uint64_t return_address; /* of the system call; 0 if the process may not be read */
+    uint64_t return_address; /* the return address of the system call; 0 if the process may not be read */
 };
 
 /*

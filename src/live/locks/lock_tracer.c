@@ -28,7 +28,7 @@ enum { WEIGHT_WHILE_SAMPLING = 2 };
  */
 enum { WEIGHT_OF_SWITCHING = 4 };
 
-/* These were chosen by judgement. */
+/* These values were chosen by judgement. */
 enum {
     HITS_PER_WAKEUP = 16,
     FEWEST_HITS_IN_WINDOW = 64,

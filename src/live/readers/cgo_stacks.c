@@ -4,7 +4,7 @@
 #include "model/stacks/goroutine.h"
 #include "model/tasks/object_file.h"
 
-/* This bounds the time for which the thread waits. The value is a choice. */
+/* This bounds the time for which the thread waits. The value was chosen by judgement. */
 enum { MOST_BYTES_READ = 256 << 10 };
 
 uint64_t cgo_find_truncation(struct machine *machine, const struct stack *stack)

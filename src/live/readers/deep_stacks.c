@@ -24,8 +24,8 @@ enum {
 
     /*
      * Where a stack's end is unknown, this much is read at first. A coroutine's stack may lie in a large
-     * heap, so the end of its mapping is no guide. The limit grows for a process whose stacks turn out to be
-     * deeper.
+     * heap, so the end of its mapping does not show where the stack ends. The limit grows for a process whose
+     * stacks turn out to be deeper.
      */
     FIRST_DEPTH_LIMIT = 1 << 20,
     LAST_DEPTH_LIMIT = 32 << 20,

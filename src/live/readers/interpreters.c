@@ -10,10 +10,14 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-/* The readers stop when no interpreter has started or given a sample for this long. It is a choice. */
+/*
+ * The readers stop when no interpreter has started or given a sample for this long. The value was chosen by
+ * judgement.
+ */
 #define IDLE_TIME (5 * SECOND)
 /*
- * A reader forgets all threads, or all that it has worked out, when it has more than this. They are choices.
+ * A reader forgets all threads, or all that it has worked out, when it has more than this. They were chosen
+ * by judgement.
  */
 enum { MOST_THREADS = 4096, LARGEST_MEMO = 1 << 17 };
 

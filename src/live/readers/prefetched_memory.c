@@ -3,8 +3,8 @@
 #include "base/sort.h"
 
 /*
- * A block never spans two pages. Its size is a choice: it holds most objects whole. Beyond MOST_BLOCKS, which
- * bounds the memory, each piece is read by itself.
+ * A block never spans two pages. Its size was chosen by judgement: it holds most objects whole. Beyond
+ * MOST_BLOCKS, which bounds the memory, each piece is read by itself.
  */
 enum { BLOCK_SIZE = 512, MOST_BLOCKS = 8192 };
 

@@ -5,7 +5,7 @@
 #include "live/readers/cgo_stacks.h"
 #include "model/stacks/unwind.h"
 
-/* These times are choices, not measurements. */
+/* These times were chosen by judgement, not measured. */
 #define RETRY_TIME (5 * SECOND)
 /*
  * A ring wakes the loop after some 8 to 16 samples, and all of those are truncated if the program needs the
@@ -15,8 +15,8 @@
 #define EARLY_INTERVAL (2 * MILLISECOND)
 /*
  * A fair scheduler gives the draining thread no more CPU time than each runnable thread of the program. With
- * this many on each CPU, it can wait for longer than a ring lasts at the default rate. The guards must start
- * before it has to wait.
+ * this many on each CPU, it can wait for longer than a ring takes to fill at the default rate. The guards
+ * must start before it has to wait.
  */
 enum { CROWD_PER_CPU = 16 };
 /* Even beside one busy thread, it can wait for a few scheduler ticks. */

@@ -5,8 +5,8 @@
 
 /*
  * The kernel sets the arguments after the last record of an exec, so the first reading can find none. Few
- * programs end sooner than the first of these times, and few execs take longer than the second. Both are
- * choices, not measurements.
+ * programs end sooner than the first of these times, and few execs take longer than the second. Both were
+ * chosen by judgement, not measured.
  */
 #define RETRY_INTERVAL MILLISECOND
 #define LONGEST_EXEC (5 * SECOND)

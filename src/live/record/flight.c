@@ -2,11 +2,11 @@
 
 #include "live/record/replay.h"
 
-/* History is dropped in blocks of this many bytes. The size is a choice, not a measurement. */
+/* History is dropped in blocks of this many bytes. The size was chosen by judgement, not measured. */
 enum { BLOCK_SIZE = 16 << 10 };
 /*
  * A snapshot should begin at a time when the kernel's CPU time totals were read, and may drop up to an eighth
- * of its length to do so. The value is a choice, not a measurement.
+ * of its length to do so. The value was chosen by judgement, not measured.
  */
 enum { PARTS_OF_SNAPSHOT = 8 };
 

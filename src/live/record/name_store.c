@@ -5,7 +5,8 @@
 #include "model/tasks/object_file.h"
 
 /*
- * A large object is named by several threads, in parts of this size. The size is a choice, not a measurement.
+ * A large object is named by several threads, in parts of this size. The size was chosen by judgement, not
+ * measured.
  */
 enum { PLACES_PER_JOB = 2048 };
 

@@ -4,7 +4,10 @@
 
 #include <poll.h>
 
-/* No signal announces the exit of a task other than a child. This delay is a choice, not a measurement. */
+/*
+ * No signal announces the exit of a task other than a child. This delay was chosen by judgement, not
+ * measured.
+ */
 #define TARGET_CHECK_INTERVAL (100 * MILLISECOND)
 
 struct run run_open(void)

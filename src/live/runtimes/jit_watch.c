@@ -383,7 +383,7 @@ void jit_watch_refresh(struct jit_watch *watch, struct origin *origin)
 
 /*
  * Indexing a JIT's entries again may take a twentieth of the time, so a large map is indexed less often. The
- * value is a choice, not a measurement.
+ * value was chosen by judgement, not measured.
  */
 enum { REFRESH_TIME_DIVISOR = 20 };
 

@@ -9,7 +9,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-/* This many bytes are compared at each end of the code. The value is a choice. */
+/* This many bytes are compared at each end of the code. The value was chosen by judgement. */
 enum { COMPARED_BYTES = 256 };
 
 static void loaded_file_free(struct loaded_file *file)

@@ -7,7 +7,7 @@
 
 /*
  * The longest time between drains while such a process lives. Samples from within this time of its exit can
- * be named only from what was cached. The value is a choice.
+ * be named only from what was cached. The value was chosen by judgement.
  */
 #define LONGEST_DELAY (10 * MILLISECOND)
 

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 /*
- * A parent loses less than one sample for each child that exits before it is protected. The value is a
- * choice: it lets a program run a helper or two before it starts its pool of threads.
+ * A parent loses less than one sample for each child that exits before it is protected. The value was chosen
+ * by judgement: it lets a program run a helper or two before it starts its pool of threads.
  */
 enum { EXITS_BEFORE_PROTECTION = 3 };
 /* A protected parent holds up to two descriptors for as long as it lives. All of them may hold a quarter. */

@@ -8,7 +8,9 @@
  * An object weighs 1, or 2 with an open binary.
  */
 enum { MOST_IDLE_WEIGHT = 256 };
-/* A JIT image also weighs one for each this many bytes of its packed names, which bounds those at 16 MB. */
+/*
+ * A JIT image also gains a weight of 1 per this many bytes of its packed names, which limits those to 16 MB.
+ */
 enum { PACKED_BYTES_PER_WEIGHT = 64 << 10 };
 
 static size_t weight_of_objects(const struct machine *machine)
@@ -64,7 +66,7 @@ static void release_unused(struct pruning *pruning, struct session *session)
     struct machine *machine = session->machine;
     AUTO_MAP struct map released_jits = {0};
     AUTO_MAP struct map remembered = {0};
-    /* Naming the samples in a large file can take longer than a ring lasts. */
+    /* Naming the samples in a large file can take longer than a ring takes to fill. */
     sample_feed_guard(&session->feed);
     if (pruning->before_release)
         pruning->before_release(pruning->context);

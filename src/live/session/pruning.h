@@ -11,14 +11,14 @@
 
 struct pruning {
     /* The caller's data that refers to objects. Each may be NULL. */
-    struct name_store *names;     /* It stores the names in the objects that are about to be released. */
-    struct file_tally *unsettled; /* Its samples in those objects are named first. */
-    struct sample_tally *tally;   /* It keeps its counts of unnamed samples in those objects. */
-    /* It is called while the objects that are about to be released still exist. */
+    struct name_store *names;     /* The names in the objects are stored here before their release. */
+    struct file_tally *unsettled; /* Its samples in those objects are named before then. */
+    struct sample_tally *tally;   /* Its counts of unnamed samples in those objects are kept. */
+    /* This callback runs while the objects that are about to be released still exist. */
     void (*before_release)(void *context);
     void *context;
 
-    size_t weight_in_use; /* The weight of the objects that the last release had to keep. */
+    size_t weight_in_use; /* The weight (see pruning.c) of the objects that the last release kept. */
     size_t releases;      /* How often objects were released. */
 };
 

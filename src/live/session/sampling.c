@@ -11,12 +11,12 @@
 #include "model/stacks/unwind.h"
 
 enum {
-    /* Stack copies shrink until a ring holds this many. The value is a choice, not a measurement. */
+    /* Stack copies shrink until a ring holds this many. The value was chosen by judgement, not measured. */
     FEWEST_SAMPLES_IN_RING = 32,
-    /* It must also hold the samples of 10 ms, for which the recorder may have to wait for a CPU. */
+    /* A ring must also hold the samples of 10 ms, for which the recorder may have to wait for a CPU. */
     RING_FILLS_PER_SECOND = 100,
-    SMALLEST_CHOSEN_DUMP =
-        2048, /* They shrink no further than this. The value is a choice, not a measurement. */
+    /* Stack copies shrink no further than this. The value was chosen by judgement, not measured. */
+    SMALLEST_CHOSEN_DUMP = 2048,
     /* Samples a second, where the rate is unknown. It is perf's default frequency. */
     GUESSED_RATE = 4000,
     GUESSED_TRACEPOINT_RATE = 100000, /* This is a guess at a busy tracepoint. */
@@ -160,7 +160,7 @@ static void configure_common(const struct sampling_options *options, const struc
 
 bool sampling_allows_swaps(const struct target *target)
 {
-    /* Each new thread pays for the further event on every CPU. The limit is a choice. */
+    /* Each new thread pays for the further event on every CPU. The limit was chosen by judgement. */
     enum { MOST_CPUS = 32 };
     return target->is_command && target->cpus.count <= MOST_CPUS;
 }

@@ -15,11 +15,14 @@
 #include <sys/mman.h>
 
 /*
- * A ring wakes the loop only once it is an eighth full, so it is also drained this often. The value is a
- * choice, not a measurement.
+ * A ring wakes the loop only once it is an eighth full, so it is also drained this often. The value was
+ * chosen by judgement, not measured.
  */
 #define LONGEST_DRAIN_INTERVAL (500 * MILLISECOND)
-/* For when new mappings do not wake the loop. It is a choice between short processes and few wake-ups. */
+/*
+ * For when new mappings do not wake the loop. A shorter interval would catch more short processes, but cost
+ * more wake-ups.
+ */
 #define SIDE_BAND_POLL_INTERVAL (10 * MILLISECOND)
 /* Waking the loop takes about this long in a virtual machine, and costs the thread that causes it as much. */
 #define COST_OF_WAKEUP (20 * MICROSECOND)

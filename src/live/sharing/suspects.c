@@ -3,8 +3,8 @@
 #include "base/clock.h"
 
 /*
- * These values are choices, not measurements. A line is watched once it has this score, and this share of the
- * samples.
+ * These values were chosen by judgement, not measured. A line is watched once it has this score, and this
+ * share of the samples.
  */
 #define LEAST_SCORE 2.0
 #define LEAST_SHARE 0.002

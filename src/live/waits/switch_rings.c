@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /*
- * A CPU that does nothing but switch writes about 30 MB a second, so the largest ring lasts for 70 ms. The
+ * A CPU that does nothing but switch writes about 30 MB a second, so the largest ring fills in 70 ms. The
  * rings get one part in PARTS_OF_BUDGET of the locked memory, a share that was chosen by judgement.
  */
 enum { LARGEST_RING = 2 << 20, SMALLEST_RING = 16 << 10, PARTS_OF_BUDGET = 8 };

@@ -14,7 +14,7 @@ struct event_account {
     uint64_t count;
     uint64_t enabled;      /* the time for which the event should have counted */
     uint64_t running;      /* the part of that time in which it had a counter */
-    uint64_t timer_period; /* of a clock event, as it was opened */
+    uint64_t timer_period; /* the period of a clock event, as it was opened */
     uint64_t given_up;     /* the attributes without which it was opened: bits of `enum concession` */
 };
 
@@ -23,7 +23,7 @@ struct account_totals {
     uint64_t kernel_time;    /* the part of it spent in the kernel, estimated from the scheduler's ticks */
     uint64_t kernel_refused; /* 1 if the user may not sample the kernel */
     uint64_t paranoid_plus_one;
-    uint64_t stack_size; /* of the stack copies that were unwound */
+    uint64_t stack_size; /* the size of the stack copies that were unwound */
     uint64_t lost_side_band, resynchronisations;
     uint64_t max_sample_rate;
     uint64_t is_snapshot; /* 1 for a flight recorder's snapshot */
@@ -63,7 +63,7 @@ enum unsampled_cause { UNSAMPLED_FORBIDDEN = 1, UNSAMPLED_DETACHED = 2 };
 /* The processes of one name that had no events, for one cause. */
 struct unsampled_program {
     enum unsampled_cause cause;
-    int32_t pid; /* of the first of them */
+    int32_t pid; /* the pid of the first of them */
     uint64_t processes;
     uint64_t cpu_time; /* that they were seen to use: a lower bound */
     char name[16];

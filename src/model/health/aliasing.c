@@ -8,7 +8,8 @@ enum {
     BINS = 32,         /* One period around a fork is divided into this many equal stretches. */
     WIDEST_PEAK = 8,   /* In bins. A wider peak would be close to an even spread. */
     KEPT_FORKS = 4096, /* For each parent. They cover the seconds for which samples can wait in a ring. */
-    KEPT_EXITED = 64,  /* The value is a choice. It bounds the memory for a build with many shells. */
+    /* The value was chosen by judgement. It bounds the memory for a build with many shells. */
+    KEPT_EXITED = 64,
 };
 /*
  * A peak counts if it is this many standard deviations high. About 250 peaks are tried for each parent, and

@@ -41,8 +41,9 @@ struct health_facts {
     const struct perf_file *file; /* NULL for live data */
     uint64_t duration;            /* from the first record to the last */
     uint64_t overwritten;         /* samples that an overwriting ring dropped before they were read */
-    uint64_t wall_time;           /* of the threads that were not idle, if the result is wall time; else 0 */
-    bool periods_unread;          /* the samples were only counted, so their time cannot be checked */
+    /* The wall time of the threads that were not idle, if the result is wall time; else 0. */
+    uint64_t wall_time;
+    bool periods_unread; /* the samples were only counted, so their time cannot be checked */
     bool decoded_aux;
     bool is_being_written; /* There is no `file` yet, but `events` are as its reader will see them. */
 };

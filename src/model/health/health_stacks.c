@@ -5,7 +5,7 @@
 
 /*
  * If NOTABLE_PERCENT of all stacks are truncated, each cause that explains at least this percentage of them
- * gets a note. The value is a choice.
+ * gets a note. The value was chosen by judgement.
  */
 #define NOTABLE_CAUSE_PERCENT 2.0
 /* The most that the kernel copies: a record has at most 65,535 bytes, and the copy is a number of words. */

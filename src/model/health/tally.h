@@ -22,7 +22,7 @@ struct task_time {
     int32_t pid, tid;
     uint64_t cpu_time;   /* 0 if no record gave it */
     uint64_t last_heard; /* the time of its last record */
-    uint32_t endings; /* on how many CPUs it left an unfinished period; 1 if it only is known to have ended */
+    uint32_t endings;    /* on how many CPUs it left an unfinished period; 1 if only its exit is known */
 };
 
 struct throttle {
@@ -57,7 +57,7 @@ static inline struct event_tally record_tally_of_event(const struct record_tally
 
 struct event_samples {
     uint64_t samples, period;
-    uint64_t idle_period; /* of the samples of pid 0 */
+    uint64_t idle_period; /* the summed periods of the samples of pid 0 */
     uint64_t largest_period;
 };
 

@@ -18,9 +18,9 @@
 #define SMALLEST_ROW_SHARE 0.01
 #define FEWEST_PERIODS 3.0
 /*
- * However many samples there are, this share of the total may be unexplained. The value is a choice, not a
- * measurement: the events' clock and the scheduler's do not quite agree, and no share can be off by more than
- * this.
+ * However many samples there are, this share of the total may be unexplained. The value was chosen by
+ * judgement, not measured: the events' clock and the scheduler's do not quite agree, and no share can be off
+ * by more than this.
  */
 #define TOLERATED_SHARE 0.02
 /* A thread loses part of a period on each CPU that it used. Few threads use more CPUs than this. */

@@ -9,8 +9,8 @@
 #include <strings.h>
 
 /*
- * These values are choices, not measurements. The first LINES_JUDGED lines decide whether the text is folded
- * stacks.
+ * These values were chosen by judgement, not measured. The first LINES_JUDGED lines decide whether the text
+ * is folded stacks.
  */
 enum { LINES_JUDGED = 200, MOST_TITLE_LINES = 5 };
 /* A count in this range may be the year at the end of a title. */
@@ -193,7 +193,7 @@ static bool is_set_apart(const struct folded_lines *lines)
 
 static bool equals_the_sum(const struct folded_lines *lines, const struct folded_line *parsed)
 {
-    const long double rounding = 1e-12L; /* of a sum of fractions */
+    const long double rounding = 1e-12L; /* the rounding error of a sum of fractions */
     return lines->position.stacks &&
            fabsl(parsed->count.value - lines->position.sum) <= rounding * lines->position.sum;
 }

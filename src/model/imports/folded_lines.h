@@ -22,9 +22,9 @@ struct folded_lines {
     struct bytes text;
     struct folded_position {
         size_t offset;
-        size_t number; /* of the line that was returned last, from 1 */
+        size_t number; /* the number of the line that was returned last, from 1 */
         size_t stacks;
-        long double sum; /* of the counts so far */
+        long double sum; /* the sum of the counts so far */
     } position;
     /* Of the stacks with several frames. It is worked out when the first doubtful line is met. */
     struct {

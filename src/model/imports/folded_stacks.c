@@ -8,9 +8,9 @@
 enum {
     THOUSAND = 1000,
     GROUP_DIGITS = 3,
-    KEPT_DIGITS = 6,    /* of the smallest count, when fractions are rounded */
+    KEPT_DIGITS = 6,    /* the digits kept of the smallest count, when fractions are rounded */
     MAGNITUDES = 128,   /* powers of two, centred on 1 */
-    LONGEST_QUOTE = 60, /* of a line's end, in a message */
+    LONGEST_QUOTE = 60, /* the longest quote of a line's end, in a message */
     /*
      * A sampled profile has many stacks with one sample. So the counts are taken for periods, not samples, if
      * their common factor or their lower quartile is at least SMALLEST_PERIOD. The next two constants say how
@@ -277,7 +277,7 @@ bool folded_stacks_open(struct folded_stacks *stacks, struct bytes text, const c
 struct folded_path {
     struct bytes text;
     u32_vector frames;
-    u32_vector ends; /* of each frame in the text, after its semicolon */
+    u32_vector ends; /* the end of each frame in the text, after its semicolon */
 };
 
 /* Folded text is usually sorted, so a stack begins as the previous one did. Returns the rest of it. */

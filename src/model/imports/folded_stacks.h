@@ -12,7 +12,7 @@ struct folded_stacks {
     struct folded_lines lines;
     char decimal_mark;
     unsigned places;         /* the decimal places that keep the counts' proportions */
-    long double total;       /* of the counts */
+    long double total;       /* the sum of the counts */
     double count_per_sample; /* an estimate: 1, unless the counts are evidently periods or times */
     struct health health;    /* names the lines that were left out */
     /* The caller sets these before it reads the stacks. */

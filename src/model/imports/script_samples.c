@@ -47,7 +47,7 @@ struct reader {
     struct output kept_rest; /* Holds its header, if that had to be cleaned. */
     struct script_stack stack;
 
-    struct bytes comm; /* of the previous sample, in `samples->strings` */
+    struct bytes comm; /* the command name of the previous sample, in `samples->strings` */
     struct map events, event_numbers;
     uint64_t samples_with_period, samples_without_period; /* apart from tracepoints, which print none */
     size_t skipped_lines, first_skipped_line;
@@ -169,7 +169,7 @@ static void begin_sample(struct reader *reader, const struct script_header *head
     script_stack_begin(&reader->stack, header->rest, reader->event->is_tracepoint);
 }
 
-/* What stands in the place of an event, but is no sample: a metric, a record, or what --wall stores. */
+/* What stands in the place of an event, but is not a sample: a metric, a record, or what --wall stores. */
 static bool is_other_event(struct bytes event)
 {
     return bytes_equal_text(event, "metric") || bytes_equal_text(event, WAIT_EVENT_NAME) ||

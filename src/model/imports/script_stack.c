@@ -13,8 +13,8 @@ enum { SMALLEST_PAGE = 0x1000 };
 
 /*
  * perfglass calls code without a name "FILE+0xSTART", and prints no further offset. That looks just like a
- * function that is called as its file. But START is an offset in the file, so it is large, or else it lies as
- * far into its page as the address does.
+ * function that has the same name as its file. But START is an offset in the file, so it is large, or else it
+ * lies as far into its page as the address does.
  */
 static bool is_made_up_name(const struct named_frame *frame, const struct script_frame *parsed)
 {
@@ -26,7 +26,7 @@ static bool is_made_up_name(const struct named_frame *frame, const struct script
         return true;
     uint64_t offset;
     text_take_hex(&(struct bytes){.data = parsed->offset.data + 1, .size = parsed->offset.size - 1}, &offset);
-    /* A BPF program is always called as its file. */
+    /* A BPF program always has the same name as its file. */
     return !frame->kernel && (offset >= SMALLEST_PAGE || parsed->address % SMALLEST_PAGE == offset);
 }
 

@@ -7,7 +7,7 @@
 #include "format/imports/script_text.h"
 #include "model/imports/named_samples.h"
 
-/* It fits into a map's value, which saves a cache miss for each line. */
+/* One parsed line of a stack. It fits into a map's value, which saves a cache miss for each line. */
 union frame_line {
     struct {
         uint32_t frame;
@@ -26,19 +26,23 @@ struct script_stack {
     size_t described; /* how many of the lines come before the last source line */
     u32_vector frames;
 
-    struct bytes rest; /* of the header, which may end in a frame */
+    struct bytes rest; /* the unparsed end of the header, which may end in a frame */
     struct digest rest_key;
     bool has_payload;
 
     struct map known;       /* from a line's digest to its union frame_line */
     struct bytes last_path; /* in `samples->strings` */
-    struct map placed; /* from an inlined frame and its host to the frame with the host's file, plus one */
+    /*
+     * Maps an inlined frame and the frame that it was inlined into to a copy with the latter's path, plus
+     * one.
+     */
+    struct map placed;
 };
 
-/* `rest` is that of the sample's header, and must stay valid until the stack is finished. */
+/* `rest` is the unparsed end of the sample's header, and must stay valid until the stack is finished. */
 void script_stack_begin(struct script_stack *stack, struct bytes rest, bool has_payload);
 
-/* What script_stack_learn gave for the same text, or else one that is not `is_known`. */
+/* Returns what script_stack_learn returned for the same text, or else a line with `is_known` clear. */
 static inline union frame_line script_stack_recall(const struct script_stack *stack, struct bytes text)
 {
     struct digest key = digest_of(text.data, text.size);
@@ -56,7 +60,7 @@ static inline void script_stack_add(struct script_stack *stack, union frame_line
 
 /* Adds the frame at the end of a header, if there is one. */
 bool script_stack_add_from_header(struct script_stack *stack);
-/* False if the text is not the source line of the frame above it. There must be one. */
+/* Returns false if the text is not the source line of the frame above it. The stack must have a frame. */
 bool script_stack_take_source_line(struct script_stack *stack, struct bytes text);
 /* Whether this frame has no path, although the text's frames have one. */
 bool script_stack_lacks_path(const struct script_stack *stack, const struct script_frame *parsed);

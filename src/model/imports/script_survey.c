@@ -8,8 +8,8 @@
 #include <ctype.h>
 
 /*
- * The survey ends at the first of these. They are choices, which leave room for the header of a large
- * machine.
+ * The survey ends at the first of these. They were chosen by judgement, and leave room for the header of a
+ * large machine.
  */
 enum { SAMPLES_SURVEYED = 100, LINES_SURVEYED = 20000 };
 
@@ -76,7 +76,7 @@ bool script_event_is_tracepoint(struct bytes name)
     return colon && !strchr(text, '/') && !text_after(text, "mem:") && !event_name_is_modifiers(colon + 1);
 }
 
-/* In the folded stacks "add 12", the count is no symbol. */
+/* In the folded stacks "add 12", the count is not a symbol. */
 static bool is_evident(const struct script_frame *frame)
 {
     return frame->is_certain &&

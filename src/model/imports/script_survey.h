@@ -8,7 +8,7 @@
 #include "format/imports/script_text.h"
 
 struct script_survey {
-    enum script_anchor anchor; /* of the samples' headers; ANCHOR_NONE if there are only frames */
+    enum script_anchor anchor; /* the anchor of the samples' headers; ANCHOR_NONE if there are only frames */
     bool has_ids;
     bool has_frames;      /* Some sample names a function or an address. */
     bool has_stacks;      /* Frames begin with a tab, or blank lines separate groups of them. */

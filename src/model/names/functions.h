@@ -12,7 +12,7 @@ struct function {
     const struct object *object;
     const char *script; /* For an interpreted function, the path of its source; otherwise NULL. */
     uint64_t start;     /* distinguishes functions of the same name; 0 for inlined or JIT code */
-    uint64_t hash;      /* of the name */
+    uint64_t hash;      /* the hash of the name */
     uint64_t identity;  /* see function_identity */
     /* Only namer_place_with_lines sets these. It makes a separate entry for each line of a function. */
     const char *file; /* interned */

@@ -20,7 +20,7 @@ struct stored_place {
 
 struct stored_object {
     VECTOR(struct stored_place) places; /* sorted */
-    code_list code;                     /* of a JIT */
+    code_list code;                     /* the code entries of a JIT */
     bool unverified;                    /* nothing proved that the names came from the file that was mapped */
     bool code_is_timed;                 /* the entries' times are on the recording's clock */
     bool code_is_incomplete; /* some sampled code has no entry, and its process may still write one */

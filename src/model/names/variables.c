@@ -4,7 +4,7 @@
 
 /*
  * If data is mapped too, at most this many mappings and gaps lie between a variable and its file's code. The
- * value is a choice.
+ * value was chosen by judgement.
  */
 enum { MOST_SPANS = 8 };
 

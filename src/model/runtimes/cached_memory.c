@@ -5,11 +5,12 @@
 
 #include <unistd.h>
 
-/* A system call costs about as much as copying a block. The number of blocks is a choice. */
+/* A system call costs about as much as copying a block. The number of blocks was chosen by judgement. */
 enum { BLOCK_SIZE = 1024, BLOCK_COUNT = 4096 };
 /*
  * The last samples of a process are handled after it has exited. Blocks that are at most this old then stand
- * in for its memory. Older ones could describe code that has been replaced since. The value is a choice.
+ * in for its memory. Older ones could describe code that has been replaced since. The value was chosen by
+ * judgement.
  */
 #define OLDEST_BLOCK_AFTER_EXIT (200 * MILLISECOND)
 

@@ -5,7 +5,7 @@
 enum {
     /* While a loop sets up or removes its frame, it calls no deeper than this. */
     DEEPEST_CALL_OUTSIDE_FRAME = 2,
-    /* With -X perf, each Python function has a call site of its own. The bound is a choice. */
+    /* With -X perf, each Python function has a call site of its own. The bound was chosen by judgement. */
     MOST_LOOP_CALLERS = 1 << 16,
 };
 
@@ -18,7 +18,7 @@ struct native_frame {
 /* The user frames of a stack, innermost first. */
 struct native_frames {
     VECTOR(struct native_frame) list;
-    const struct interpreter_build *build; /* of the innermost loop, or NULL if there is none */
+    const struct interpreter_build *build; /* the build of the innermost loop, or NULL if there is none */
     size_t loops, innermost_loop;
     bool is_whole;
 };

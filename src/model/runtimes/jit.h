@@ -17,7 +17,7 @@ struct jit_listing {
     code_list entries;
     struct arena names;
     size_t size;        /* the bytes that the entries and names take */
-    struct map digests; /* of the entries, once the file has been rewritten and may repeat them */
+    struct map digests; /* the digests of the entries, once the file has been rewritten and may repeat them */
 };
 
 /* Another image whose runtime would write to the same path. */
@@ -27,7 +27,7 @@ struct jit_neighbours {
 
 struct jit {
     int32_t pid;
-    char path[32], name[24]; /* of its object */
+    char path[32], name[24]; /* the path and name of its object */
     const char *dump_path;   /* from the mapping by which a runtime announces its jitdump; or NULL */
     const char *runtime;     /* the file that shows which runtime this is; or NULL */
 

@@ -12,7 +12,10 @@ static const struct runtime *const runtimes[] = {&hotspot_runtime, &python_runti
 
 /* This lies above the user addresses of x86-64 with five-level paging, and of arm64. */
 #define FIRST_MAPPING (1ULL << 57)
-/* A process that gave no sample for this long is forgotten, as it has most likely exited. It is a choice. */
+/*
+ * A process that gave no sample for this long is forgotten, as it has most likely exited. The value was
+ * chosen by judgement.
+ */
 #define LONGEST_IDLE_TIME (10 * SECOND)
 /* Each process holds a descriptor. With more than this many, one is forgotten after a tenth of that time. */
 enum { MANY_PROCESSES = 64 };

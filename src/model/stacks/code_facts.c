@@ -114,7 +114,8 @@ static bool is_root_function(const struct elf_image *image, const struct symbol 
 /* Go names a closure F.func1, and puts it shortly after F. Returns the address of F, or 0. */
 static uint64_t find_enclosing_function(struct binary *binary, const struct symbol *closure)
 {
-    enum { MOST_STEPS_BACK = 1024, GO_FUNCTION_ALIGNMENT = 32 }; /* The first is a choice. */
+    /* MOST_STEPS_BACK was chosen by judgement. */
+    enum { MOST_STEPS_BACK = 1024, GO_FUNCTION_ALIGNMENT = 32 };
     const char *last_part = strrchr(closure->name, '.');
     if (!last_part || !text_after(last_part, ".func"))
         return 0;

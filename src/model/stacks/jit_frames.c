@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 
-/* These affect only how often the code gives an answer, and how fast. They are choices. */
+/* These affect only how often the code gives an answer, and how fast. They were chosen by judgement. */
 enum { BYTES_BEFORE = 256, BYTES_AFTER = 768, CACHED_FRAMES = 4096 };
 /*
- * A runtime may reuse an address for other code, so the code is read again after this long. The value is a
- * choice.
+ * A runtime may reuse an address for other code, so the code is read again after this long. The value was
+ * chosen by judgement.
  */
 #define FRAME_LIFETIME (SECOND / 4)
 

@@ -21,7 +21,7 @@ struct resolver {
     const struct map *deferred_chains; /* by cookie and tid, to `struct words`; may be NULL */
     bool keep_jit_addresses;           /* for a recorder, which looks up JIT code only at the end */
     unsigned worker;                   /* Which of a recorder's workers owns it. It is 0 everywhere else. */
-    struct task task;                  /* of the current sample */
+    struct task task;                  /* the task of the current sample */
     uint64_t time;
     /* Memory beyond the current sample's stack dump, or NULL. Whoever has any sets this for each sample. */
     const struct memory_reader *beyond_dump;

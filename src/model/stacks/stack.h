@@ -3,7 +3,7 @@
 
 #include "model/tasks/object.h"
 
-/* The most frames that a stack holds. The value is a choice. */
+/* The most frames that a stack holds. The value was chosen by judgement. */
 enum { DEEPEST_STACK = 8000 };
 
 enum stack_ending {

@@ -17,7 +17,7 @@ struct memory_reader {
 };
 
 struct thread_memory {
-    struct bytes copy;                  /* of the stack, from the stack pointer upwards */
+    struct bytes copy;                  /* the copy of the stack, from the stack pointer upwards */
     uint64_t start;                     /* the address from which it was copied */
     const struct memory_reader *beyond; /* for all other addresses; may be NULL */
 };

@@ -17,7 +17,8 @@ static const uint8_t i386_perf_numbers[] = {0, 2, 3, 1, 7, 6, 4, 5, X86_IP};
 enum {
     SMALLEST_PAGE = 4096,
     /*
-     * A frame that a table puts further from the leaf than this is on another stack. The value is a choice.
+     * A frame that a table puts further from the leaf than this is on another stack. The value was chosen by
+     * judgement.
      */
     LARGEST_STACK = 1 << 30,
 };

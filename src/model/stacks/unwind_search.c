@@ -6,7 +6,7 @@
 #include "binary/frames/frame_values.h"
 #include "model/stacks/unwinding.h"
 
-/* This bounds the time for one frame. The value is a choice. */
+/* This bounds the time for one frame. The value was chosen by judgement. */
 enum { MOST_INDIRECT_CALLS = 32 };
 
 struct candidate {

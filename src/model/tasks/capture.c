@@ -68,7 +68,7 @@ static void capture_by_inode(struct machine *machine, struct side_band *record)
 /* A 32-bit process has another vDSO than ours. It is in no file, so it is copied from the process. */
 static void capture_32_bit_vdso(struct machine *machine, struct side_band *record)
 {
-    enum { LARGEST_VDSO = 1 << 20 }; /* It has a few pages. */
+    enum { LARGEST_VDSO = 1 << 20 }; /* A real vDSO has only a few pages. */
     size_t size = MIN(record->mmap.size, LARGEST_VDSO);
     AUTO_FREE uint8_t *bytes = memory_new(size + 1, 1);
     ssize_t count =

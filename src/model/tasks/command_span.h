@@ -7,7 +7,7 @@
 #include "format/side_band.h"
 
 struct command_span {
-    int32_t pid; /* of the first process that the file names */
+    int32_t pid; /* the pid of the first process that the file names */
     bool has_started, has_exited;
     bool follows_others; /* other processes were recorded before the command started (-a, -p) */
 };

@@ -13,8 +13,8 @@
 #include <sys/sysmacros.h>
 
 /*
- * Larger files are mapped instead of copied, to bound the recorder's memory. The value is a choice, not a
- * measurement.
+ * Larger files are mapped instead of copied, to bound the recorder's memory. The value was chosen by
+ * judgement, not measured.
  */
 enum { LARGEST_SNAPSHOT = 32 << 20 };
 

@@ -26,7 +26,7 @@ struct origin {
     bool live;         /* it is being recorded now, by us */
     bool has_clock_id; /* the events use `clock_id`, not the kernel's default */
     int clock_id;
-    uint64_t first_time, last_time; /* of the recording's file */
+    uint64_t first_time, last_time; /* the first and last times of the recording's file */
     uint64_t finished_at;           /* on the wall clock */
     uid_t owner;
     struct cursor carried_files; /* see carried_files.h */

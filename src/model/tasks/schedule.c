@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "model/event_stream.h"
 
-/* These values are choices, not measurements. */
+/* These values were chosen by judgement, not measured. */
 /* A thread is switched a few more times after its EXIT record. Later records are of a new thread. */
 #define LONGEST_EXIT SECOND
 /* A thread can give a sample between its sched_switch and the switch itself. */

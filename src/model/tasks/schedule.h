@@ -66,7 +66,7 @@ struct schedule {
 
     /* The threads that are followed, in the order of their first records. A tid can recur. */
     VECTOR(struct scheduled_thread *) threads;
-    uint64_t start; /* of the observation, or of its latest part; 0 until it has begun */
+    uint64_t start; /* the start of the observation, or of its latest part; 0 until it has begun */
     uint64_t now;   /* the time of the last event */
     bool is_paused;
     struct map by_tid;
@@ -90,7 +90,7 @@ void schedule_free(struct schedule *schedule);
 uint64_t scheduled_thread_time(const struct scheduled_thread *thread, enum thread_state state);
 
 struct recording;
-/* It is called after the schedule has taken the record. `thread` is the result of schedule_add. */
+/* The visitor is called after the schedule has taken the record. `thread` is the result of schedule_add. */
 typedef void scheduled_record_visitor(void *context, struct scheduled_thread *thread,
                                       const struct typed_record *record);
 /* Adds all of a recording, and finishes the schedule. `visit` may be NULL, and gets the same `context`. */

@@ -3,8 +3,8 @@
 #include "base/sort.h"
 
 /*
- * These values are choices, not measurements. MOST_GENERATIONS bounds the chain of parents that a look-up
- * follows, and the others keep pruning from running too often.
+ * These values were chosen by judgement, not measured. MOST_GENERATIONS bounds the chain of parents that a
+ * look-up follows, and the others keep pruning from running too often.
  */
 enum { MOST_GENERATIONS = 16, FEWEST_LAYERS_TO_PRUNE = 1024, FEWEST_NAMES_TO_PRUNE = 1024 };
 

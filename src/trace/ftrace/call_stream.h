@@ -45,8 +45,8 @@ struct call_event {
      */
     uint64_t duration;
     const char *text; /* or NULL; on a call, a remark such as its return value. Valid during delivery. */
-    uint32_t name;    /* of the function or interrupt. A name on its end replaces that on its start. */
-    uint32_t thread;  /* an index into the source's threads */
+    uint32_t name; /* The name of the function or interrupt. A name on its end replaces that on its start. */
+    uint32_t thread; /* an index into the source's threads */
     int16_t cpu;
     uint8_t kind;       /* enum call_event_kind */
     uint8_t interrupt;  /* enum interrupt_kind, for INTERRUPT_BEGIN */
@@ -63,7 +63,8 @@ struct call_name {
 struct call_thread {
     const char *comm; /* or NULL */
     int32_t tid;
-    int cpu; /* of its first record, or NO_CPU. It tells the idle tasks apart, which all have tid 0. */
+    /* The CPU of its first record, or NO_CPU. It tells the idle tasks apart, which all have tid 0. */
+    int cpu;
 };
 
 struct event_count {

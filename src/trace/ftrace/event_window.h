@@ -8,19 +8,20 @@
 #include "trace/ftrace/call_stream.h"
 
 /*
- * How many events are held back, and how many are delivered at once. These values are choices, not
- * measurements.
+ * How many events are held back, and how many are delivered at once. These values were chosen by judgement,
+ * not measured.
  */
 enum { WINDOW_SIZE = 1 << 15, WINDOW_BATCH = 1 << 9 };
 
 struct event_window {
     const struct call_consumer *consumer;
     struct call_event *events;
-    uint64_t first;   /* the oldest slot that has not been delivered */
-    uint64_t next;    /* the slot of the next event */
-    size_t texts;     /* how many of the held events own a text */
-    bool stopped;     /* The consumer wants no more events. */
-    bool saw_entries; /* If not, the trace has only exits, so a missing entry is no truncation. */
+    uint64_t first; /* the oldest slot that has not been delivered */
+    uint64_t next;  /* the slot of the next event */
+    size_t texts;   /* how many of the held events own a text */
+    bool stopped;   /* The consumer wants no more events. */
+    /* If not, the trace has only exits, so a missing entry does not mean that it is truncated. */
+    bool saw_entries;
 };
 
 void window_open(struct event_window *window, const struct call_consumer *consumer);

@@ -4,8 +4,8 @@
 #include "format/trace_dat.h"
 
 /*
- * How many bytes are searched for a line of ftrace text: few while the format is being guessed, and more
- * once the user has asked for a graph. These values are choices, not measurements.
+ * How many bytes are searched for a line of ftrace text: few while the format is being guessed, and more once
+ * the user has asked for a graph. These values were chosen by judgement, not measured.
  */
 enum { SEARCHED_TO_RECOGNISE = 1 << 16, SEARCHED_TO_OPEN = 1 << 24 };
 

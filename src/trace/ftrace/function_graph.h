@@ -20,5 +20,7 @@ bool graph_text_recognise(struct bytes contents, size_t searched);
 struct call_source *graph_text_open(struct bytes contents, bool are_mapped);
 struct call_source *graph_dat_open(struct bytes contents, bool are_mapped, struct error *error);
 
-/* Memory that has been read is given back in steps of this size, which is a choice, not a measurement. */
+/*
+ * Memory that has been read is given back in steps of this size, which was chosen by judgement, not measured.
+ */
 enum { RELEASE_STEP = 4 << 20 };

@@ -4,7 +4,7 @@
 #include "trace/ftrace/function_graph.h"
 #include "trace/ftrace/start_order.h"
 
-/* These values are choices, not measurements. */
+/* These values were chosen by judgement, not measured. */
 enum {
     PROBED_RECORDS = 1 << 16, /* how many records of each CPU are searched for an entry */
     RELEASE_EVERY = 1 << 16,  /* the number of records after which memory is given back */

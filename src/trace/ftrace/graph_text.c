@@ -7,8 +7,8 @@
 #include "trace/ftrace/kernel_calls.h"
 
 /*
- * Except for the tab stop, these are choices, not measurements. PROBED_LINES is how many records decide the
- * text's traits.
+ * Except for the tab stop, these were chosen by judgement, not measured. PROBED_LINES is how many records
+ * decide the text's traits.
  */
 enum { PROBED_LINES = 400, LONGEST_LINE = 1 << 14, TAB_STOP = 8, RECENT_NAMES = 1 << 13 };
 

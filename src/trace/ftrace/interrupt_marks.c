@@ -8,8 +8,8 @@ enum label_rank { RANK_NONE, RANK_HANDLER, RANK_DEVICE, RANK_TRACEPOINT };
 enum verdict { ENDED, UNDECIDED, CONTINUES };
 enum { MOST_NESTED = 16 }; /* an arbitrary limit, which bounds the work on a damaged trace */
 /*
- * A filtered trace may hold nothing but records with interrupt flags. Those further apart than this
- * belong to different interrupts. The value is a choice, not a measurement.
+ * A filtered trace may hold nothing but records with interrupt flags. Those further apart than this belong to
+ * different interrupts. The value was chosen by judgement, not measured.
  */
 #define LONGEST_PAUSE (500 * MICROSECOND)
 

@@ -8,8 +8,8 @@
 #include <stdio.h>
 
 /*
- * After a gap, an exit belongs to an entry if the start times agree within this. The value is a choice, not a
- * measurement.
+ * After a gap, an exit belongs to an entry if the start times agree within this. The value was chosen by
+ * judgement, not measured.
  */
 #define START_TOLERANCE (2 * MICROSECOND)
 

@@ -17,8 +17,8 @@ struct kernel_record {
     enum kernel_record_kind kind;
     uint32_t thread, name;
     union {
-        uint32_t caller;  /* of RECORD_FUNCTION */
-        int32_t next_tid; /* of sched_switch, if it has no `fields`: the task that gets the CPU, or NO_TASK */
+        uint32_t caller;  /* the caller in a record of RECORD_FUNCTION */
+        int32_t next_tid; /* for a sched_switch without `fields`: the task that gets the CPU, or NO_TASK */
     };
     int32_t depth; /* -1 if it is not known */
     int16_t cpu;

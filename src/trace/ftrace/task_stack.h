@@ -8,7 +8,7 @@
 
 /*
  * Text without indentation does not say how many calls are open where it begins, or after lines were left
- * out. Room for this many is reserved. The value is a choice, not a measurement.
+ * out. Room for this many is reserved. The value was chosen by judgement, not measured.
  */
 enum { RESERVED_FRAMES = 48 };
 

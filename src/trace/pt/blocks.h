@@ -39,7 +39,7 @@ struct pt_block {
     const void *routine;
     int32_t displacement;                        /* the distance from its end to its direct target */
     uint8_t branch;                              /* the enum pt_branch of its last instruction */
-    uint8_t count;                               /* of instructions */
+    uint8_t count;                               /* the number of instructions */
     uint8_t size;                                /* in bytes */
     uint8_t starts[MOST_BLOCK_INSTRUCTIONS + 1]; /* the offset of each instruction, then that of the end */
     const struct function *function;

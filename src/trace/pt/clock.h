@@ -18,7 +18,7 @@ struct pt_clock {
     struct pt_clock_rates rates;
     uint64_t reference; /* a nearby TSC value, for the top byte that packets lack */
     uint64_t ticks;     /* 0 until the first TSC packet */
-    unsigned ratio;     /* of the core clock to the bus clock; 0 until known */
+    unsigned ratio;     /* the ratio of the core clock to the bus clock; 0 until known */
 
     uint64_t last_tsc;       /* the value of the latest TSC packet */
     uint64_t crystal_origin; /* the time from which `crystal_cycles` counts */

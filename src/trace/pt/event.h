@@ -24,7 +24,7 @@ enum pt_event_flag {
     PT_BEGINS = 1, /* tracing begins at `to` */
     PT_ENDS = 2,   /* tracing ends; `to` may be 0 */
     PT_IN_TRANSACTION = 4,
-    PT_EXACT_IP = 8,  /* of a PTWRITE */
+    PT_EXACT_IP = 8,  /* a flag of a PTWRITE */
     PT_RESTARTS = 16, /* on PT_TASK: what the queue ran just before is unknown */
 };
 

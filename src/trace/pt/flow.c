@@ -1,8 +1,8 @@
 #include "trace/pt/walk.h"
 
 /*
- * The first three are choices, not measurements. WHOLE_ADDRESS is the number of bits in an uncompressed
- * address.
+ * The first three were chosen by judgement, not measured. WHOLE_ADDRESS is the number of bits in an
+ * uncompressed address.
  */
 enum { PACKETS_AT_ONCE = 256, EVENTS_BEFORE_PAUSE = 1 << 17, PACKETS_OF_LOOKAHEAD = 32, WHOLE_ADDRESS = 64 };
 

@@ -54,7 +54,7 @@ struct pt_flow {
     struct pt_block *block;  /* starts at `ip`; NULL while nothing is being followed */
     struct pt_event pending; /* the instructions that have run but are in no event yet */
     VECTOR(struct pt_return) returns;
-    uint64_t bits; /* of a TNT packet, which wait for a deferred TIP */
+    uint64_t bits; /* the bits of a TNT packet, which wait for a deferred TIP */
     unsigned bit_count;
     enum pt_fup_use fup_use;
     enum pt_recovery recovery; /* while `overflowed` */

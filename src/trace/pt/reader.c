@@ -1,8 +1,8 @@
 #include "trace/pt/reader.h"
 
 /*
- * How many pieces are decoded in one round. More leave the cores idle less often, but take more memory.
- * With DETAIL_CALLS a piece has fewer events. The values are choices, not measurements.
+ * How many pieces are decoded in one round. More leave the cores idle less often, but take more memory. With
+ * DETAIL_CALLS a piece has fewer events. The values were chosen by judgement, not measured.
  */
 enum { PIECES_PER_WORKER = 6, SPARSE_PIECES_PER_WORKER = 16, RELEASED_AT_ONCE = 2 << 20 };
 

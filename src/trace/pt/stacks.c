@@ -226,7 +226,7 @@ struct pt_thread *pt_stacks_thread(struct pt_stacks *stacks, const struct pt_tra
                                            pt_trace_order_time(trace, slice->first->time))
                                     .space;
     /*
-     * A CPU's trace starts when a task first runs there. That start is no gap, so the task keeps its stack
+     * A CPU's trace starts when a task first runs there. That start is not a gap, so the task keeps its stack
      * from other CPUs.
      */
     bool has_gap = slice->first->flags & PT_RESTARTS && *running;

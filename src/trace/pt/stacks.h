@@ -20,7 +20,7 @@ struct pt_frame {
 struct pt_thread {
     VECTOR(struct pt_frame) frames; /* outermost first */
     int32_t pid, tid, cpu;
-    uint64_t time; /* of its last event */
+    uint64_t time; /* the time of its last event */
     const struct space *space;
     bool in_tail_call; /* During the callbacks: the top frame is being replaced, and keeps its `user`. */
 };

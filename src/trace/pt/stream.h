@@ -19,7 +19,7 @@ struct pt_stream {
     uint64_t reference; /* a TSC value from about its time, or 0 */
     uint64_t aux_end;   /* where it ends in the kernel's buffer */
     bool after_loss;    /* Trace data were lost just before it. */
-    int32_t pid, tid;   /* of a thread's trace or a sample's; else NO_TASK */
+    int32_t pid, tid;   /* the task of a thread's trace or a sample's; else NO_TASK */
 };
 typedef VECTOR(struct pt_stream) pt_streams;
 

@@ -5,8 +5,10 @@
 #include "model/event_stream.h"
 
 enum {
-    /* The three sizes are choices, not measurements. A piece ends at the first PSB packet after PIECE_SIZE
-       bytes. */
+    /*
+     * The three sizes were chosen by judgement, not measured. A piece ends at the first PSB packet after
+     * PIECE_SIZE        bytes.
+     */
     PIECE_SIZE = 8 << 10,
     LARGEST_PIECE = 1 << 30,
     RELEASED_AT_ONCE = 4 << 20,

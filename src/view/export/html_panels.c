@@ -5,8 +5,8 @@
 #include "view/tasks/task_view.h"
 
 /*
- * These bound the page's size, and the time that reading line tables takes. They are choices. A longer
- * function keeps only the instructions near those that have samples.
+ * These bound the page's size, and the time that reading line tables takes. They were chosen by judgement. A
+ * longer function keeps only the instructions near those that have samples.
  */
 enum { MOST_ANNOTATED = 40, LONGEST_WHOLE_FUNCTION = 400, NEARBY_INSTRUCTIONS = 3 };
 
@@ -14,7 +14,7 @@ struct code_writer {
     const struct html_panels *panels;
     struct json *json;
     struct annotation annotations[MOST_ANNOTATED];
-    text_list hottest_lines; /* of each hot function, as "file.c:12"; or NULL */
+    text_list hottest_lines; /* the hottest line of each hot function, as "file.c:12"; or NULL */
 };
 
 /* Without the code and without lines, an annotation has only offsets. */

@@ -11,7 +11,7 @@
 /*
  * With more than MOST_POINTS gaps, the plot is divided into a grid, and each cell keeps the longest gap of
  * each CPU and cause. The worst gaps are always kept. The grid has about as many columns as a screen has
- * pixels, and 2^LENGTH_BITS rows for each power of two. These values are choices, not measurements.
+ * pixels, and 2^LENGTH_BITS rows for each power of two. These values were chosen by judgement, not measured.
  */
 enum { MOST_POINTS = 50000, TIME_STEPS = 1500, LENGTH_BITS = 3 };
 

@@ -5,7 +5,9 @@
 
 #include <inttypes.h>
 
-/* These are choices. PAGE_COLUMNS is the width to fill if the output is not a terminal. */
+/*
+ * These values were chosen by judgement. PAGE_COLUMNS is the width to fill if the output is not a terminal.
+ */
 enum { PAGE_COLUMNS = 120, LOCKS_LISTED = 20, LOCKS_DETAILED = 5, STACKS_SHOWN = 5, FIGURE_COLUMNS = 24 };
 /* These bound the size of an HTML page. */
 enum { LOCKS_IN_HTML = 200, STACKS_IN_HTML = 30, STACK_LETTERS_IN_HTML = 600 };

@@ -7,7 +7,8 @@
 #include "view/profile/timeline_strip.h"
 
 /*
- * With fewer lines than this for an event, only its table is shown. The value is a choice, not a measurement.
+ * With fewer lines than this for an event, only its table is shown. The value was chosen by judgement, not
+ * measured.
  */
 enum { FEWEST_LINES_FOR_OUTLINE = 12 };
 /*

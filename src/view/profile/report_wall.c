@@ -4,7 +4,7 @@
 #include "analysis/waits/thread_groups.h"
 #include "base/text.h"
 
-/* These values are choices, not measurements. */
+/* These values were chosen by judgement, not measured. */
 /*
  * An activity is left out if it has less than SMALLEST_PERCENT of its group's time. It is marked with ~ if at
  * least MARKED_ESTIMATE_PERCENT of it is estimated.

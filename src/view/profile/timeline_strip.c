@@ -4,7 +4,9 @@
 
 enum {
     ROOM_AFTER_BARS = 11, /* for the frame and a duration such as "1.23 ms" */
-    /* With fewer samples in a bar, steady work would look uneven. These two values are choices. */
+    /*
+     * With fewer samples in a bar, steady work would look uneven. These two values were chosen by judgement.
+     */
     FEWEST_SAMPLES_IN_BAR = 4,
     FEWEST_BARS = 8,
     HEIGHTS = 8,

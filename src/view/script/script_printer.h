@@ -62,7 +62,7 @@ struct script_printer {
     const unsigned *fields; /* by event */
     struct sample_lister lister;
     struct output out;
-    unsigned name_width;  /* of the longest event name */
+    unsigned name_width;  /* the width of the longest event name */
     uint64_t time_origin; /* What relative times count from. It is 0 until a line has had a time. */
 
     VECTOR(struct prepared_function) functions; /* by id */

@@ -5,7 +5,10 @@
 #include "base/sort.h"
 #include "view/tasks/task_rows.h"
 
-/* This bounds the page's size, and is a choice. Beyond it, the rows with the least CPU time are left out. */
+/*
+ * This bounds the page's size, and was chosen by judgement. Beyond it, the rows with the least CPU time are
+ * left out.
+ */
 enum { MOST_TASK_ROWS = 5000 };
 
 static void keep_busiest(const struct task_times *times, task_rows *rows)

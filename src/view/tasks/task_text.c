@@ -6,7 +6,9 @@
 #include "view/output/table.h"
 #include "view/tasks/task_rows.h"
 
-/* These are choices. PAGE_COLUMNS is the width to fill if the output is not a terminal. */
+/*
+ * These values were chosen by judgement. PAGE_COLUMNS is the width to fill if the output is not a terminal.
+ */
 enum {
     PAGE_COLUMNS = 120,
     BUSIEST_SHOWN = 5,

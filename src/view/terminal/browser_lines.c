@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "view/output/health_view.h"
 
-/* These limits keep a redraw fast and the list readable. These values are choices, not measurements. */
+/*
+ * These limits keep a redraw fast and the list readable. These values were chosen by judgement, not measured.
+ */
 enum { MOST_ROWS = 20000, MOST_EXPANDED_LINES = 50000, DEEPEST_INDENT = 60, NARROWEST_NAME = 50 };
 #define SMALLEST_BRANCH_PERCENT 0.01
 /* A health note may take this fraction of the terminal's rows. */

@@ -13,7 +13,7 @@ void range_chooser_open(struct range_chooser *chooser, const struct timeline_str
 
 struct bar_range {
     size_t first, end;
-    double percent; /* of the weight of all bars */
+    double percent; /* the percentage of the weight of all bars */
 };
 
 static struct bar_range chosen_bars(const struct range_chooser *chooser, const struct timeline_strip *strip)

@@ -24,15 +24,16 @@ enum { SENDER_SP_SLOT = WORD, METHOD_SLOT = 3 * WORD, BYTECODE_SLOT = 8 * WORD, 
 /* A method has at most 65,535 local variables, which lie between its frame and its caller's stack pointer. */
 enum { LARGEST_LOCALS = 65536 * WORD };
 /*
- * How many bytes a stub or a compiled method may have pushed beyond what its blob states. They are choices.
+ * How many bytes a stub or a compiled method may have pushed beyond what its blob states. They were chosen by
+ * judgement.
  */
 enum { LARGEST_STUB_FRAME = 1024, MOST_PUSHED_BY_METHOD = 4 * WORD };
-/* The most code sites that are cached. The value is a choice. Each takes about 150 bytes. */
+/* The most code sites that are cached. The value was chosen by judgement. Each takes about 150 bytes. */
 enum { MOST_SITES = 100000 };
 
 struct hotspot {
     struct vm vm;
-    uint64_t generation; /* of the memory from which the cached methods were read */
+    uint64_t generation; /* the generation of the memory from which the cached methods were read */
 };
 
 struct stepping {

@@ -9,7 +9,7 @@ enum {
     OWNED_BY_GENERATOR = 1, /* enum _frameowner */
     REFERENCE_TAGS = 3,     /* From 3.14 on, the low bits of the pointer to the code are flags. */
     CODE_UNIT = 2,          /* The bytes in an instruction. */
-    /* These two bound the time for one frame. They are choices. */
+    /* These two bound the time for one frame. They were chosen by judgement. */
     LONGEST_TEXT = 1024,
     LONGEST_LINE_TABLE = 1 << 20,
 };

@@ -5,7 +5,10 @@
 enum {
     /* From 3.12 on, each call of the loop links a frame from its own stack, whose owner is at least this. */
     OWNED_BY_LOOP = 3,
-    /* These bound the walk. The first counts interpreters and threads together. They are choices. */
+    /*
+     * These bound the walk. The first counts interpreters and threads together. They were chosen by
+     * judgement.
+     */
     MOST_STATES = 16384,
     MOST_LINKS = 3 * MOST_INTERPRETED_FRAMES,
 };

@@ -28,7 +28,7 @@ const SHARE_OF_WINDOW = 0.42;
 const [LETTER_WIDTH, FEWEST_LETTERS] = [6.5, 3];
 
 /**
- * All tasks together can be higher than a canvas may be. So the canvas is only as high as the part in sight,
+ * All tasks together can be higher than a canvas may be. So the canvas is only as high as the visible part,
  * and sticks to the top of an element that scrolls.
  */
 export class Timeline {

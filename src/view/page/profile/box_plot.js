@@ -1,4 +1,4 @@
-// A scrolling plot of boxes in rows, which the flame graph and the flame chart share. Only the rows in sight
+// A scrolling plot of boxes in rows, which the flame graph and the flame chart share. Only the visible rows
 // are drawn. A box with room for a name is an element, and the many narrower ones are painted on a canvas.
 import { prepareCanvas, themeColour } from "../shared/canvas.js";
 import { element, runKeyAction } from "../shared/elements.js";
@@ -30,7 +30,7 @@ export const ROW_HEIGHT = 18;
 const NARROWEST_NAMED_BOX = 32;
 /** The advance of a 12 px monospace font, and a little for the padding. */
 const LETTER_WIDTH = 7.4;
-/** This many rows are laid out below those in sight, so that there is something to scroll to. */
+/** This many rows are laid out below the visible ones, so that there is something to scroll to. */
 const ROWS_AHEAD = 16;
 
 /** @template Item */
@@ -189,7 +189,7 @@ export class BoxPlot {
     this.content.style.height = `${this.lineOf(this.rows.length) * ROW_HEIGHT}px`;
   }
 
-  /** Puts the cursor on the zoomed row, and scrolls so that its callees are in sight. */
+  /** Puts the cursor on the zoomed row, and scrolls so that its callees are visible. */
   showZoomedRow() {
     const { scroller } = this;
     this.cursor = { row: this.source.zoomedRow(), x: 0 };

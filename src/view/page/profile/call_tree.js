@@ -1,4 +1,4 @@
-// The tab "Call tree": the boxes of the flame graph as rows that expand. Only the rows in sight are elements.
+// The tab "Call tree": the boxes of the flame graph as rows that expand. Only the visible rows are elements.
 import { element, runKeyAction } from "../shared/elements.js";
 import { formatCount, formatPercent } from "../shared/format.js";
 import { ChangeDetector } from "../shared/memo.js";
@@ -249,7 +249,7 @@ export class CallTree {
       first,
       first + Math.ceil(this.scroller.clientHeight / TREE_ROW_HEIGHT) + 1,
     );
-    // The indentation counts from the shallowest row in sight, which keeps the names of a deep tree in sight.
+    // The indentation counts from the shallowest visible row, which keeps the names of a deep tree on screen.
     const shallowest = Math.min(...this.levels.slice(first, first + inSight.length));
     const columns = treeColumns(this.view);
     const figure = (/** @type {string} */ text) => element("span", { class: "figure" }, text);

@@ -1,4 +1,4 @@
-// The buttons that transform the tree around the chosen function, and the list of what is in force.
+// The buttons that transform the tree around the chosen function, and the list of active transforms.
 import { button, element, listenForShortcuts } from "../shared/elements.js";
 import { ChangeDetector } from "../shared/memo.js";
 import { LIBRARY } from "./model/data.js";
@@ -9,7 +9,7 @@ import { shortFrameName } from "./wording.js";
 /** @import { ProfileView } from "./model/view.js" */
 
 /**
- * The keys are those of the Firefox Profiler.
+ * The keyboard shortcuts are those of the Firefox Profiler.
  * @type {Record<Transform["kind"], {key: string, action: string, state: string, help: string}>}
  */
 const TRANSFORM_TEXTS = {

@@ -1,5 +1,5 @@
-// What the plots of the graph and jitter pages share: they stay in sight above their tables, their range is
-// in the URL, and their times are those that the text views print.
+// What the plots of the graph and jitter pages share: they stay visible above their tables, their range is in
+// the URL, and their times are those that the text views print.
 import { button, element } from "./elements.js";
 import { clampRange, formatSeconds, viewportKeys } from "./time_axis.js";
 

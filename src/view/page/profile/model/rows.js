@@ -16,15 +16,15 @@ import { WEIGHT } from "./stack_tree.js";
 
 const NARROWEST_BOX = 1;
 
-// These values are choices. They fold the start-up code of CPython, node and the JVM, and nothing in a
-// program whose main function divides its time.
+// These values were chosen by judgement. They fold the start-up code of CPython, node and the JVM, and
+// nothing in a program whose main function divides its time.
 export const MOST_FOLDED_ROWS = 64;
 const FEWEST_FOLDED_ROWS = 4;
 /** A frame is large if it has this share of the width. */
 const LARGE_SHARE = 0.15;
 /** In a shared row, the large frames have this share. */
 const SHARED_SHARE = 0.85;
-/** This many rows stay in sight above the first one that is not shared. */
+/** This many rows stay visible above the first one that is not shared. */
 const CONTEXT_ROWS = 2;
 
 /**
@@ -82,7 +82,7 @@ function combinedWidth(frames) {
  * the folded line names the widest branch alone.
  * @param {ProfileData} data
  * @param {Span<unknown>[][]} rows
- * @param {number} [zoomedRow] a row that must stay in sight
+ * @param {number} [zoomedRow] a row that must stay visible
  * @returns {Fold | null}
  */
 export function findFold({ flags, names }, rows, zoomedRow = 0) {
