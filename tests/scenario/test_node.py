@@ -5,7 +5,8 @@ import pathlib
 
 import pytest
 
-from support import PERFGLASS, PROGRAMS, SMALL_STACKS, folded, notes, parse_folded, perfglass, record, report, run, tool
+from support import (PERFGLASS, PROGRAMS, SMALL_STACKS, folded, needs_decoder, notes, parse_folded, perfglass, record, report, run, share,
+                     tool)
 
 FLAGS = "--perf-basic-prof-only-functions --interpreted-frames-native-stack"
 # It waits until its map is private, which it already is unless perfglass was slower than node's start.
@@ -66,6 +67,19 @@ def test_interpreted_functions_have_names(piped):
         stacks = folded()
         assert "--interpreted-frames-native-stack" not in notes(report())
     assert any("outerCall" in caller and "innerLoop" in callee for stack in stacks for caller, callee in zip(stack, stack[1:]))
+
+
+def test_a_stripped_node_skips_no_interpreted_function():
+    """Debian's node has no symbols for V8's bytecode handlers, which have neither unwind tables nor frames."""
+    needs_decoder()
+    run(tool("strip"), "-o", "node", tool("node"))
+    record(*SMALL_STACKS, "./node", "--no-opt", "--no-sparkplug", "-e", INTERPRETED, env=environment())
+    below_caller = {stack: samples for stack, samples in folded().items() if any("outerCall" in frame for frame in stack)}
+    assert share(below_caller, lambda stack: any("innerLoop" in frame for frame in stack)) > 0.95
+    output = record(*SMALL_STACKS, "./node", "--perf-basic-prof-only-functions", "--no-opt", "--no-sparkplug", "-e",
+                    f"{INTERPRETED};{SHOW}", env=environment())
+    pathlib.Path(shown(output)[1]).unlink()
+    assert "may be missing from the stacks. To name them, run node with --interpreted-frames-native-stack" in notes(report())
 
 
 def test_health_names_the_missing_flags():

@@ -147,6 +147,16 @@ static bool leaves_probing_loop(const struct analysis *analysis, int32_t index)
     return code.size >= sizeof ending && memcmp(code.data, ending, sizeof ending) == 0;
 }
 
+/* A run of int3 fills only the gap between two functions. Inside a function, compilers align with nop. */
+static bool follows_gap(const struct analysis *analysis, int32_t index)
+{
+    enum { INT3 = 0xcc };
+    return !analysis->is_one_function && index >= 2 &&
+           analysis->steps[index].address % FUNCTION_ALIGNMENT == 0 && !analysis->steps[index].jumped_to &&
+           *bytes_of(analysis, index) != INT3 && *bytes_of(analysis, index - 1) == INT3 &&
+           *bytes_of(analysis, index - 2) == INT3;
+}
+
 /* Compilers align only functions and the targets of jumps. */
 static bool begins_function(const struct analysis *analysis, int32_t index)
 {
@@ -204,7 +214,8 @@ static void visit(struct analysis *analysis, int32_t index)
         analysis->pass.indirect_jump = index;
     }
     /* A function may pop its own return address, as V8's do to drop a varying number of arguments. */
-    if (analysis->is_one_function && step->effects.effect == EFFECT_POP && offset == ENTRY_OFFSET &&
+    if (step->effects.effect == EFFECT_POP && offset == ENTRY_OFFSET &&
+        (analysis->is_one_function || follows_gap(analysis, analysis->reached.items[0])) &&
         !(machine_x86_64.preserved >> step->effects.target % X86_REGISTERS & 1))
         return;
     frame_values_apply(&values, step, bytes_of(analysis, index));
@@ -287,12 +298,13 @@ static bool try_start_as_after(struct analysis *analysis, int32_t start, int32_t
 
 static void try_unreached_code(struct analysis *analysis, int32_t start)
 {
-    bool is_called = analysis->points[start].is_called;
-    if (!is_called && try_start_as_after(analysis, start, analysis->indirect_jump))
+    /* V8's bytecode handlers neither are called directly nor return, so only the gap shows their entry. */
+    bool is_entry = analysis->points[start].is_called || follows_gap(analysis, start);
+    if (!is_entry && try_start_as_after(analysis, start, analysis->indirect_jump))
         return;
-    if (!is_called && analysis->is_one_function && try_start_as_after(analysis, start, analysis->latest_call))
+    if (!is_entry && analysis->is_one_function && try_start_as_after(analysis, start, analysis->latest_call))
         return;
-    if (try_start(analysis, start, frame_values_at_entry(), is_called ? PROOF_NONE : PROOF_CALLS) &&
+    if (try_start(analysis, start, frame_values_at_entry(), is_entry ? PROOF_NONE : PROOF_CALLS) &&
         !analysis->is_one_function)
         analysis->indirect_jump = analysis->pass.indirect_jump;
 }

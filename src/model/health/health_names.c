@@ -109,25 +109,29 @@ static void note_unverified(struct health *health, const struct machine *machine
 }
 
 /*
- * node runs all interpreted functions in this one builtin, unless a flag gives each function a copy of it.
- * Even then a few stacks have it, so it counts only if no JavaScript function at all has an interpreted
- * entry.
+ * node runs all interpreted functions in one builtin, unless a flag gives each function a copy of it. Even
+ * then a few stacks have it, so it counts only if no JavaScript function at all has an interpreted entry.
+ * Debian's node is stripped of the builtins' names, so there any unnamed code may be that builtin.
  */
 static void note_hidden_javascript(struct health *health, const struct machine *machine)
 {
-    bool has_trampoline = false;
+    bool has_trampoline = false, has_named_builtin = false, has_unnamed_code = false;
     vector_each(each, &machine->functions.by_id) {
         const struct function *function = *each;
         if (function->object->jit && strstr(function->name, ":~"))
             return;
-        has_trampoline |= text_equal(function->name, "Builtins_InterpreterEntryTrampoline") ||
-                          text_equal(function->name, "Builtin:InterpreterEntryTrampoline");
+        const char *builtin =
+            text_after(function->name, "Builtins_") ?: text_after(function->name, "Builtin:");
+        has_trampoline |= builtin && text_equal(builtin, "InterpreterEntryTrampoline");
+        has_named_builtin |= builtin != NULL;
+        has_unnamed_code |= function->absence && jit_runtime_is_node(function->object->name);
     }
-    if (has_trampoline)
+    if (has_trampoline || (has_unnamed_code && !has_named_builtin))
         health_add_note(
             health,
-            "Interpreted JavaScript functions are missing from the stacks, which show "
-            "InterpreterEntryTrampoline instead. To name them, run node with " NODE_INTERPRETER_FLAG ".");
+            "Interpreted JavaScript functions %s. To name them, run node with " NODE_INTERPRETER_FLAG ".",
+            has_trampoline ? "are missing from the stacks, which show InterpreterEntryTrampoline instead"
+                           : "may be missing from the stacks");
 }
 
 void health_check_names(struct health *health, const struct health_facts *facts)

@@ -168,6 +168,18 @@ static bool jit_code_owns_record(struct unwinding *unwinding, struct stack_frame
     return !may_hide_caller(unwinding, frame, end, true);
 }
 
+/*
+ * Whether the top of the stack looks as it does in a prologue or an epilogue, where the frame pointer is the
+ * caller's: a return address, perhaps under the pushed frame pointer.
+ */
+static bool may_be_outside_frame(struct unwinding *unwinding, uint64_t stack_pointer)
+{
+    uint64_t word = 0;
+    if (frame_state_read(&unwinding->state, stack_pointer, &word) && word == unwinding->frame_pointer)
+        frame_state_read(&unwinding->state, stack_pointer + X86_WORD, &word);
+    return code_is_return_address(unwinding->resolver, word);
+}
+
 static bool owns_record(struct unwinding *unwinding, struct stack_frame frame, uint64_t record,
                         uint64_t return_address)
 {
@@ -180,7 +192,8 @@ static bool owns_record(struct unwinding *unwinding, struct stack_frame frame, u
     if (frame.location.object->jit)
         return jit_code_owns_record(unwinding, frame, record, caller);
     return code_calls_function_of(unwinding->resolver, caller, frame.location) ||
-           !may_hide_caller(unwinding, frame, record, false);
+           (!may_hide_caller(unwinding, frame, record, false) &&
+            !may_be_outside_frame(unwinding, frame.stack_pointer));
 }
 
 static bool restore_by_frame_pointer(struct unwinding *unwinding, struct stack_frame frame)
@@ -199,18 +212,6 @@ static bool restore_by_frame_pointer(struct unwinding *unwinding, struct stack_f
     set_register(state, machine->stack_pointer, record + 2 * word);
     set_register(state, machine->return_address, return_address);
     return true;
-}
-
-/*
- * Whether the top of the stack looks as it does in a prologue or an epilogue, where the frame pointer is the
- * caller's: a return address, perhaps under the pushed frame pointer.
- */
-static bool may_be_outside_frame(struct unwinding *unwinding, uint64_t stack_pointer)
-{
-    uint64_t word = 0;
-    if (frame_state_read(&unwinding->state, stack_pointer, &word) && word == unwinding->frame_pointer)
-        frame_state_read(&unwinding->state, stack_pointer + X86_WORD, &word);
-    return code_is_return_address(unwinding->resolver, word);
 }
 
 static bool restore_from_jit_code(struct unwinding *unwinding, struct stack_frame frame, bool is_leaf)
