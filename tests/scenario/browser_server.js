@@ -18,7 +18,11 @@ async function main([name, executablePath]) {
   const context = await browser.newContext();
   context.setDefaultTimeout(STEP_TIMEOUT_MS);
   const tab = await context.newPage();
-  tab.evaluateEach = (selector, source) => tab.locator(selector).evaluateAll(new Function("all", `return all.map(${source})`));
+  // Playwright finds the elements and then evaluates in a second step. If the page has replaced any in between, this finds them again.
+  tab.evaluateEach = async (selector, source) => {
+    const map = new Function("all", `return all.every((each) => each.isConnected) ? all.map(${source}) : null`);
+    return (await tab.locator(selector).evaluateAll(map)) ?? tab.evaluateEach(selector, source);
+  };
   const faults = [];
   tab.on("pageerror", (error) => faults.push(error.stack || error.message));
   tab.on("request", (request) => {

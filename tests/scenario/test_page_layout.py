@@ -45,8 +45,8 @@ def test_tables_and_keyboard(browser, write):
         tab.setViewportSize({"width": width, "height": 720})
         assert tab.texts("td") and tab.broken_words() == [], width
     # A list has one tab stop, from which the arrow keys reach its other items.
-    assert tab.each("body *", """(each) => {
+    assert set(tab.each("body *", """(each) => {
         const isReached = each.tabIndex >= 0 || each.closest("[tabindex='0']")
             || each.parentElement.querySelector(":scope > [tabindex='0']");
         return (each.onclick || each.matches("canvas")) && each.checkVisibility() && !isReached ? each.outerHTML : null;
-    }""") == [None] * len(tab.texts("body *"))
+    }""")) == {None}
