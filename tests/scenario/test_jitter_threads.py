@@ -185,5 +185,6 @@ def test_all_tasks_and_the_snapshot_in_the_guest(tmp_path):
         begin, end = map(int, line.split())
         assert any(gap["time"] < begin and end < gap["time"] + gap["ns"] for gap in preemptions)
     assert total(result["total"], "events", name="virtio", kind="irq") >= 40 and not total(result["total"], name="tasks after the first")
-    assert len([gap for gap in gaps_with(woken, "victim") if not gap["stack"]]) >= 9
+    # Each woken thread waits for ktimers, which runs its timer in this real-time kernel. Whether it then waits for the spinner varies.
+    assert len([gap for gap in gaps_with(woken, "ktimers") if not gap["stack"]]) >= 9
     assert snapshot["caught"]["ns"] > 3 * MS and any("sched_switch" in line or "_entry" in line for line in snapshot["snapshot"]["lines"])

@@ -50,17 +50,18 @@ kill $running
 try jitter jitter -C 1 --duration 1 --threshold 20us --json
 try graph graph record -o trace.dat -T vfs_read,rw_verify_area -- dd if=/dev/zero of=/dev/null bs=1M count=200
 try graph-report graph report -i ../root/trace.dat --json
-try c2c c2c record -o c2c.data -- $P/global_atomic 2 1000
+try c2c c2c record -o c2c.data -- taskset -c 0 $P/global_atomic 2 1000
 try c2c-report c2c report -i c2c.data --json
 """
 
 ARM64_COMMANDS = "".join(f"try stacks{i} record -e cycles -o stacks{i}.data -- $P/stacks{i} {mode}\n"
                          for i, (mode, _, _) in enumerate(STACK_CASES)) + """
-try c2c-heap c2c --json -o c2c-heap.data -- $P/heap_atomic 2 300
-try c2c-watched c2c --json -o c2c-watched.data -- $P/overwritten_base 2 300
+try c2c-heap c2c --json -o c2c-heap.data -- taskset -c 0 $P/heap_atomic 2 600
+try c2c-watched c2c --json -o c2c-watched.data -- taskset -c 0 $P/overwritten_base 2 600
 try annotate annotate -i c2c.data --stdio
 try thread record -e cycles -o thread.data -- $P/stacks0 thread
-try too-deep record -e cycles -o too-deep.data -- $P/stacks0 too-deep
+try too-deep record -e cycles --call-graph dwarf,65528 -o too-deep.data -- $P/stacks0 too-deep
+try deeper record -e cycles -o deeper.data -- $P/stacks0 too-deep
 try interrupted record -e cycles -o interrupted.data -- $P/signal_in_leaf
 try kept record -e cycles --keep-stacks -F 200 -o kept.data -- $P/signal_in_leaf
 try kept-stacks export --format folded -i kept.data
@@ -261,12 +262,13 @@ def test_c2c_records_and_reads_timer_samples(results):
 @pytest.mark.parametrize("name, members", [("c2c-report", {"stats.rx": 0, "stats.tx": 16}), ("c2c-heap", {"stats.rx": 0, "stats.tx": 16}),
                                            ("c2c-watched", {"node.next": 8, "node.visits": 16})])
 def test_c2c_finds_the_addresses_and_members_on_arm64(results, name, members):
-    """The guest has no stalls, so it does not matter whether the line counts as contended."""
+    """The threads share a CPU. On two, QEMU would run them in turns, and the watchpoints would often and rightly refute contention."""
     result = results.json(name)
-    [line] = result["lines"] + result["would_contend"]
+    [line] = result["would_contend"]
     assert (result["source"], result["line_size"], line["sharing"]) == ("timer", 64, "false")
     assert {member["name"]: member["offset"] for member in line["touched"]} == members
-    assert any(access["hits"] for access in line["accesses"])
+    # A hit counts only if the decoded instruction accesses the watched bytes. The guest affords one round, on whichever line leads.
+    assert result["watch_hits"] > 0
 
 
 @on_arm64
@@ -292,6 +294,13 @@ def test_the_stacks_of_threads_and_of_cpython_reach_their_roots(results):
 @on_arm64
 def test_a_stack_deeper_than_the_dump_is_marked(results):
     assert share_of(results.stacks("too-deep"), "leaf", r";\[cut\];recurse") == 1
+
+
+@on_arm64
+def test_the_deeper_read_completes_such_stacks(results):
+    stacks = results.stacks("deeper")
+    assert share_of(stacks, "leaf", r";(main(;recurse){201}|\[cut\](;recurse)+);leaf") == 1
+    assert share_of(stacks, "leaf", ";main;") > 0
 
 
 @on_arm64

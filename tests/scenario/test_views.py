@@ -126,4 +126,5 @@ def test_a_fleets_flame_graph_equals_the_local_merge(start):
     clickhouse.query(ports[0], distribute)
     assert folded(path="-", input=clickhouse.query(ports[0], cpu)) == expected
     [wall_time] = [event["period"] for event in report(path="wall.data")["events"] if event["name"] == "wall"]
-    assert sum(folded(path="-", input=clickhouse.query(ports[0], wall)).values()) == pytest.approx(2 * wall_time, rel=1e-6)
+    fleet = folded(path="-", input=clickhouse.query(ports[0], wall), with_unseen=True)
+    assert sum(fleet.values()) == pytest.approx(2 * wall_time, rel=1e-6)
