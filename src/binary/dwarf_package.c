@@ -213,12 +213,14 @@ static bool open_dwarf(struct packaged_unit *unit, const struct dwarf_package *p
     unit->elf =
         elf_handle_over((struct bytes){.data = (const uint8_t *)&unit->file, .size = sizeof unit->file});
     for (enum part part = 0; part < PART_RANGE_LISTS; part++) {
-        Elf_Data *data = elf_getdata(elf_getscn(unit->elf, part + 2), NULL);
-        if (!data)
+        /* libdw 0.188 reads a section with elf_getdata, and 0.192 with elf_rawdata, so both are set. */
+        Elf_Scn *section = elf_getscn(unit->elf, part + 2);
+        Elf_Data *raw = elf_rawdata(section, NULL), *converted = elf_getdata(section, NULL);
+        if (!raw || !converted)
             return false;
         struct bytes contents = part == PART_ADDRESSES ? unit->addresses : part_of_unit(package, row, part);
-        data->d_buf = (void *)contents.data;
-        data->d_size = contents.size;
+        raw->d_buf = converted->d_buf = (void *)contents.data;
+        raw->d_size = converted->d_size = contents.size;
     }
     unit->dwarf = dwarf_begin_elf(unit->elf, DWARF_C_READ, NULL);
     Dwarf_CU *first;
