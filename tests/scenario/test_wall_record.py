@@ -229,7 +229,9 @@ def test_a_thread_that_executes_a_program_is_read_in_that_program(start):
     wait = wait_for_one("cat", "pipe")
     finish(recorder)
     stack = stacks_by_perf()[wait.time]
-    assert "read" in stack[0] and any("__libc_start_main" in frame for frame in stack), stack
+    # Since glibc 2.41, read makes its system call through helpers such as __syscall_cancel.
+    innermost = next(frame for frame in stack if "syscall_cancel" not in frame)
+    assert "read" in innermost and any("__libc_start_main" in frame for frame in stack), stack
 
 
 def test_each_file_of_switch_output_has_the_waits_that_cross_it(start):

@@ -95,6 +95,17 @@ def test_if_every_thread_is_idle_their_waits_are_shown():
     assert re.search(r"in 1 idle thread.*100\.0% +1\.00 s +socket tcp 10.0.0.1:80\\x1b\[2J +fetch < main", screen, re.S)
 
 
+@pytest.mark.parametrize("callers, site", [("main;fetch;read;", "fetch"), ("read;", "read"), ("", "__syscall_cancel_arch")])
+def test_the_cancellation_helpers_of_glibc_are_the_last_choice_for_a_wait_site(browser, callers, site):
+    recording = wall_recording(state=BLOCKED)
+    recording.catch(PID, 1000, f"{callers}__syscall_cancel;__internal_syscall_cancel;__syscall_cancel_arch", "pipe")
+    recording.fact("end", LENGTH)
+    recording.write()
+    assert [row["symbol"] for row in report("--no-children")["events"][0]["rows"] if row["self_period"]] == [site]
+    perfglass("flame")
+    assert re.match(rf"100\.00%.*{site}", browser.open("flame.html").texts("#functions tbody tr")[0])
+
+
 def test_the_first_screen_fits_with_many_kinds_of_thread():
     recording = wall_recording()
     for number in range(60):

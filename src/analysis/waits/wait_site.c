@@ -32,17 +32,29 @@ bool frame_is_wait_wrapper(const struct frame *frame)
            text_has_word(system_calls, frame->name);
 }
 
+bool frame_is_cancellation_helper(const struct frame *frame)
+{
+    return text_after(frame->name, "__syscall_cancel") ||
+           text_after(frame->name, "__internal_syscall_cancel");
+}
+
 uint32_t wait_site_of(const struct profile *profile, uint32_t leaf)
 {
     const struct node *nodes = profile->tree.nodes.items;
-    uint32_t in_user_space = 0;
+    uint32_t in_user_space = 0, informative = 0;
     for (uint32_t node = nodes[leaf].parent; !profile_is_top(profile, node); node = nodes[node].parent) {
         const struct frame *frame = profile_frame_of(profile, node);
         if (frame->is_cut)
             break;
         if (!frame_is_wait_wrapper(frame))
             return node;
-        in_user_space = in_user_space ?: frame->kernel ? 0 : node;
+        if (frame->kernel)
+            continue;
+        in_user_space = in_user_space ?: node;
+        if (!informative && !frame->unnamed && !frame_is_cancellation_helper(frame))
+            informative = node;
     }
+    if (informative)
+        return informative;
     return in_user_space ?: leaf;
 }

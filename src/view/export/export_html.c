@@ -22,6 +22,7 @@ enum {
     UNSEEN = 1 << 7,
     CUT = 1 << 8,
     MANAGED = 1 << 9,
+    CANCELLATION_HELPER = 1 << 10,
 };
 
 static unsigned flags_of(const struct frame *frame, bool has_wall)
@@ -31,7 +32,8 @@ static unsigned flags_of(const struct frame *frame, bool has_wall)
            (frame_state(frame) == STATE_RUNNABLE ? RUNNABLE : 0) |
            (frame_state(frame) == STATE_BLOCKED ? BLOCKED : 0) | (frame->is_estimate ? ESTIMATE : 0) |
            (has_wall && frame_is_wait_wrapper(frame) ? WAIT_WRAPPER : 0) | (frame->is_cut ? CUT : 0) |
-           (frame->is_managed ? MANAGED : 0);
+           (frame->is_managed ? MANAGED : 0) |
+           (has_wall && frame_is_cancellation_helper(frame) ? CANCELLATION_HELPER : 0);
 }
 
 static void add_frames(const struct profile *profile, const text_list *commands, struct json *json)

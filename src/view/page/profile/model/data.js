@@ -54,9 +54,10 @@ export const WAIT_WRAPPER = 1 << 6;
 export const UNSEEN = 1 << 7;
 export const CUT = 1 << 8;
 export const MANAGED = 1 << 9;
+export const CANCELLATION_HELPER = 1 << 10;
 // These are given here.
-export const COMMAND = 1 << 10;
-export const LIBRARY = 1 << 11;
+export const COMMAND = 1 << 11;
+export const LIBRARY = 1 << 12;
 
 const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 const DIGIT_VALUES = Int8Array.from({ length: 128 }, (_, code) => DIGITS.indexOf(String.fromCharCode(code)));

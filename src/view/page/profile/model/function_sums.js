@@ -1,5 +1,5 @@
 // Adds up the weights by function: for the table, for the callers and callees, and for a search.
-import { BLOCKED, COMMAND, CUT, INLINED, KERNEL, RUNNABLE, WAIT_WRAPPER } from "./data.js";
+import { BLOCKED, CANCELLATION_HELPER, COMMAND, CUT, INLINED, KERNEL, RUNNABLE, UNNAMED, WAIT_WRAPPER } from "./data.js";
 import { NO_FRAME, WEIGHT } from "./stack_tree.js";
 
 /** @import { ProfileData } from "./data.js" */
@@ -16,11 +16,13 @@ import { NO_FRAME, WEIGHT } from "./stack_tree.js";
  */
 function waitSite(flags, { frames, parents }, leaf) {
   let inUserSpace = 0;
+  let informative = 0;
   for (let node = parents[leaf]; node && !(flags[frames[node]] & (COMMAND | CUT)); node = parents[node]) {
     if (!(flags[frames[node]] & WAIT_WRAPPER)) return node;
     if (!inUserSpace && !(flags[frames[node]] & KERNEL)) inUserSpace = node;
+    if (!informative && !(flags[frames[node]] & (KERNEL | UNNAMED | CANCELLATION_HELPER))) informative = node;
   }
-  return inUserSpace || leaf;
+  return informative || inUserSpace || leaf;
 }
 
 /**
