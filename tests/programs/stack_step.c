@@ -78,7 +78,10 @@ int main(int count, char **arguments)
         errx(2, "usage: stack_step FILE STEPS COMMAND...");
     pid_t pid = fork();
     if (!pid) {
-        dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+        int null = open("/dev/null", O_WRONLY);
+        if (null < 0)
+            err(1, "/dev/null");
+        dup2(null, STDOUT_FILENO);
         ptrace(PTRACE_TRACEME, 0, 0, 0);
         execve(arguments[3], arguments + 3, (char *[]){NULL});
         err(1, "%s", arguments[3]);

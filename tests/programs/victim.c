@@ -6,6 +6,7 @@
  * pages of a file that it has dropped from the page cache segv COUNT        takes this many faults that end
  * in a signal, and sleeps for 20 ms after each pingpong COUNT    passes a byte to a child and back this often
  */
+#include <err.h>
 #include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -51,6 +52,8 @@ NOT_INLINED static void read_pages(long pages, const char *path)
 {
     size_t page = (size_t)getpagesize(), size = (size_t)pages * page;
     int file = open(path, O_RDONLY);
+    if (file < 0)
+        err(1, "%s", path);
     fsync(file);
     posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
     volatile char *memory = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);

@@ -98,7 +98,7 @@ MACHINES = {
 
 
 def pmu_files(pmu, all_cpus):
-    files = {"type": pmu.type}
+    files = {"type": pmu.type, "perf_event_mux_interval_ms": 4}
     if pmu.only_cpu != ANY_CPU:
         files["cpus"] = pmu.only_cpu
     elif pmu.driver == "arm":

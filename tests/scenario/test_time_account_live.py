@@ -256,11 +256,17 @@ def test_interrupted_commands_are_not_compared_as_whole_runs(start):
 
 
 @pytest.mark.plain
-def test_c2c_leaves_locked_memory_for_its_watchpoints():
-    """The rings of a recording are its mappings of perf events."""
-    allowed = int(open("/proc/sys/kernel/perf_event_mlock_kb").read()) * os.cpu_count() + 64
-    user = unprivileged()
-    maps = run(*user, "c2c", "record", "sh", "-c", "grep perf_event /proc/$PPID/maps",
-               preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (64 << 10, 64 << 10))).stdout
+def test_c2c_leaves_locked_memory_for_its_watchpoints(stand_in):
+    """The rings of a recording are its mappings of perf events.
+
+    All processes of a user share perf_event_mlock_kb, and other tests may have used it up. So perfglass is told that it is 0,
+    and gets the same amount through ulimit -l, which each process has to itself.
+    """
+    machine = stand_in("guest-without-pmu", files={"proc/sys/kernel/perf_event_mlock_kb": 0})
+    allowed = 516 * machine.machine.cpus + 64  # the kernel's default for each CPU, and the smallest usual ulimit -l
+    if 0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] < allowed << 10:
+        pytest.skip(f"the hard limit on locked memory is below {allowed} KB")
+    maps = run(*unprivileged(), "c2c", "record", "sh", "-c", "grep perf_event /proc/$PPID/maps", env=machine.env,
+               preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (allowed << 10, allowed << 10))).stdout
     ranges = [[int(address, 16) for address in line.split()[0].split("-")] for line in maps.splitlines()]
     assert ranges and sum(end - start for start, end in ranges) // 1024 <= allowed - 8 * 36

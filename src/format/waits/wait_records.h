@@ -94,12 +94,13 @@ enum untraced_cause {
 
 /* The numbers are stored. Where a fact is about a thread, that is the sample's thread. */
 enum wait_fact_type {
+    FACT_NONE, /* The type of a zeroed struct wait_fact. It is never stored. */
     /*
      * The observation begins: at the start, after a pause, and in each new file. A FACT_STATE with the same
      * time follows for each thread that exists. A launched command gets its FACT_STATE at its exec instead.
      * Any later thread begins with its FORK record, and is runnable until it is first switched in.
      */
-    FACT_BEGIN = 1,
+    FACT_BEGIN,
     FACT_END, /* The observation ends or pauses. Each interval that is still open ends here. */
     FACT_STATE,
     FACT_RUN_DELAY, /* A reading of the thread's total wait for a CPU. It leaves out a wait in progress. */

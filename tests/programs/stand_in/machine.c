@@ -1,6 +1,7 @@
 /* Loads the machine's description, and interposes the calls that tell a program what machine it runs on. */
 #include "stand_in.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
@@ -12,6 +13,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#define ALL_PMUS "/sys/bus/event_source/devices"
 #define UNCORE_PMUS "/sys/devices/uncore_"
 
 struct machine machine;
@@ -70,12 +72,23 @@ FILE *fopen64(const char *path, const char *mode)
     return REAL(fopen64)(redirect(path, (char[PATH_MAX]){0}), mode);
 }
 
+/* After 4.13.0, libpfm lists the PMUs with this, and keeps those that have perf_event_mux_interval_ms. */
+int scandir(const char *path, struct dirent ***entries, int (*filter)(const struct dirent *),
+            int (*compare)(const struct dirent **, const struct dirent **))
+{
+    char replacement[PATH_MAX];
+    if (!machine.directory || strcmp(path, ALL_PMUS) != 0)
+        return REAL(scandir)(path, entries, filter, compare);
+    snprintf(replacement, sizeof replacement, "%s%s", machine.directory, path);
+    return REAL(scandir)(replacement, entries, filter, compare);
+}
+
 /* libpfm finds an uncore PMU, and reads its type, with these two. */
 int access(const char *path, int mode)
 {
     char replacement[PATH_MAX];
     if (!machine.directory || strncmp(path, UNCORE_PMUS, strlen(UNCORE_PMUS)) != 0)
-        return REAL(access)(path, mode);
+        return REAL(access)(redirect(path, replacement), mode);
     snprintf(replacement, sizeof replacement, "%s%s", machine.directory, path);
     return REAL(access)(replacement, mode);
 }
