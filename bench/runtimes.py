@@ -72,7 +72,8 @@ def java_cost() -> None:
     heading("How much longer Java takes", "Program", "perfglass", "With -F 99", "perf record -g, which names no method")
     run(["javac", "-d", "classes", PROGRAMS / "Compile.java"])
     # With -Xbatch, the program waits for the VM's compilers, so that one CPU is free for the recorder.
-    for name, flags in (("javac, on both CPUs", []), ("javac, on one CPU at a time", ["-Xbatch", "-XX:TieredStopAtLevel=1"])):
+    cases: dict[str, Command] = {"javac, on both CPUs": [], "javac, on one CPU at a time": ["-Xbatch", "-XX:TieredStopAtLevel=1"]}
+    for name, flags in cases.items():
         command: Command = ["java", *flags, "-cp", "classes", "Compile", 2]
         recorder: Command = [PERFGLASS, "record", "-o", "runtime.data"]
         row(name, own_slow_down(recorder, command), own_slow_down([*recorder, "-F", 99], command),

@@ -146,7 +146,7 @@ ALWAYS_INLINE void loop_until_gap(struct spin *spin, bool reads_clock)
 }
 
 /* It is not inlined, so that time_reading warms up the same code that then measures. */
-__attribute__((noinline)) static void run_loop(struct spin *spin)
+__attribute__((noinline)) static void spin_until_gap(struct spin *spin)
 {
     if (spin->plan->reads_clock)
         loop_until_gap(spin, true);
@@ -241,7 +241,7 @@ static uint64_t time_reading(struct spin *spin)
     for (int i = 0; i < 8; i++) {
         spin->rest_at = 0; /* The loop then ends after one turn, which is not counted. */
         if (should_continue(spin))
-            run_loop(spin);
+            spin_until_gap(spin);
         uint64_t before = counter_read(spin->plan->reads_clock);
         resume(spin);
         least = MIN(least, spin->now - before);
@@ -264,7 +264,7 @@ static void measure(struct spinner *spinner)
             usleep(REST / MICROSECOND);
             resume(&spin);
         }
-        run_loop(&spin);
+        spin_until_gap(&spin);
         if (spin.now > spin.previous + spin.noticed)
             queue_gaps(&spin, spin.now - spin.previous);
     }

@@ -1,5 +1,15 @@
 // Adds up the weights by function: for the table, for the callers and callees, and for a search.
-import { BLOCKED, CANCELLATION_HELPER, COMMAND, CUT, INLINED, KERNEL, RUNNABLE, UNNAMED, WAIT_WRAPPER } from "./data.js";
+import {
+  BLOCKED,
+  CANCELLATION_HELPER,
+  COMMAND,
+  CUT,
+  INLINED,
+  KERNEL,
+  RUNNABLE,
+  UNNAMED,
+  WAIT_WRAPPER,
+} from "./data.js";
 import { NO_FRAME, WEIGHT } from "./stack_tree.js";
 
 /** @import { ProfileData } from "./data.js" */
