@@ -96,28 +96,18 @@ bool file_snapshot(int descriptor, size_t size, struct bytes *mapped)
     return false;
 }
 
+void file_unmap(struct bytes *mapped)
+{
+    if (mapped->data)
+        munmap((void *)mapped->data, mapped->size);
+    *mapped = (struct bytes){0};
+}
+
 static struct {
     pthread_mutex_t lock;
     int descriptor;
     off_t size;
-    const uint8_t *mapping; /* NULL once the file is unmapped */
 } watched = {.lock = PTHREAD_MUTEX_INITIALIZER, .descriptor = -1};
-
-static void forget_mapping(const uint8_t *mapping)
-{
-    LOCKED(&watched.lock);
-    if (watched.mapping == mapping)
-        watched.mapping = NULL;
-}
-
-void file_unmap(struct bytes *mapped)
-{
-    if (mapped->data) {
-        forget_mapping(mapped->data);
-        munmap((void *)mapped->data, mapped->size);
-    }
-    *mapped = (struct bytes){0};
-}
 
 bool file_shrank(void)
 {
@@ -128,22 +118,13 @@ bool file_shrank(void)
     return shrank;
 }
 
-void file_watch(int descriptor, struct bytes mapped)
+void file_watch(int descriptor, off_t size)
 {
     file_shrank();
     LOCKED(&watched.lock);
     descriptor_close(&watched.descriptor);
     watched.descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
-    watched.size = (off_t)mapped.size;
-    watched.mapping = mapped.data;
-}
-
-bool file_peek(const uint8_t *address, void *buffer, size_t size)
-{
-    LOCKED(&watched.lock);
-    uintptr_t offset = (uintptr_t)address - (uintptr_t)watched.mapping;
-    return watched.mapping && offset < (uintptr_t)watched.size &&
-           pread(watched.descriptor, buffer, size, (off_t)offset) == (ssize_t)size;
+    watched.size = size;
 }
 
 void file_release(const uint8_t *start, const uint8_t *end)

@@ -34,12 +34,7 @@ bool file_shrank(void);
  * Makes file_shrank also check the size of this file, in place of the one given before. A reader that stops
  * at the first zeroes may never touch a missing page.
  */
-void file_watch(int descriptor, struct bytes mapped);
-/*
- * Copies the bytes at `address` from the watched file, without mapping their page. Returns false if the
- * address is not in that file's mapping.
- */
-bool file_peek(const uint8_t *address, void *buffer, size_t size);
+void file_watch(int descriptor, off_t size);
 /* Releases the memory behind part of a mapping from file_map. That part stays readable. */
 void file_release(const uint8_t *start, const uint8_t *end);
 

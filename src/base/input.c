@@ -100,7 +100,7 @@ bool input_map_raw(const char *path, struct bytes *mapped, struct stat *status, 
     /* Files of /proc and /sys claim to be empty, and cannot be mapped. */
     if (!S_ISREG(status->st_mode) || !status->st_size || !file_map(source, (size_t)status->st_size, mapped))
         return spool_stream(source, input_name(path), mapped, error);
-    file_watch(source, *mapped);
+    file_watch(source, status->st_size);
     return true;
 }
 

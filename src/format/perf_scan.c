@@ -18,11 +18,6 @@ enum {
     RELEASE_STEP = 8 << 20, /* Pages are given back in steps of this size. */
     SWEEP_STEP = 64 << 20,  /* See perf_file_release. */
     UNPACK_BUFFER = 1 << 20,
-    /*
-     * From this size on, a system call that reads a sample's start was measured to cost less than mapping it.
-     */
-    LARGE_SAMPLE = 12 << 10,
-    SAMPLE_START = 64, /* A sample's id and time are always within this many bytes. */
 };
 #define LARGEST_UNPACKED (1ULL << 40)
 
@@ -264,7 +259,6 @@ ALWAYS_INLINE bool has_room(const struct record_run *run, const uint8_t *end)
     return run->samples < RUN_SAMPLES && end - run->start < RUN_BYTES;
 }
 
-/* Reads only the first SAMPLE_START bytes of the record. */
 ALWAYS_INLINE void count_sample(struct perf_file *file, struct record_run *run, const struct record *record,
                                 bool swapped)
 {
@@ -277,20 +271,6 @@ ALWAYS_INLINE void count_sample(struct perf_file *file, struct record_run *run, 
         count_for_other_event(file, event);
 }
 
-/* Counts samples into the run without touching their pages, for as long as they are large. */
-ALWAYS_INLINE void take_large_samples(struct scan *scan, struct record_run *run, struct cursor *stream)
-{
-    for (uint8_t start[SAMPLE_START];
-         has_room(run, stream->at) && file_peek(stream->at, start, sizeof start);) {
-        struct record record = record_at(start, stream->swapped);
-        if (record.type != PERF_RECORD_SAMPLE || record.size < LARGE_SAMPLE ||
-            record.size > cursor_left(stream))
-            return;
-        count_sample(scan->file, run, &record, stream->swapped);
-        stream->at += record.size;
-    }
-}
-
 /*
  * Counts samples into the run, until the run is full or another type of record comes. The scan spends
  * most of its time in this loop.
@@ -298,7 +278,6 @@ ALWAYS_INLINE void take_large_samples(struct scan *scan, struct record_run *run,
 static void take_samples(struct scan *scan, struct cursor *stream)
 {
     struct perf_file *file = scan->file;
-    const uint32_t large_size = file->large ? LARGE_SAMPLE : UINT32_MAX;
     struct record_run run = scan->run;
     struct cursor cursor = *stream;
     const uint8_t *taken = cursor.at;
@@ -307,8 +286,6 @@ static void take_samples(struct scan *scan, struct cursor *stream)
          taken = cursor.at) {
         record_prefetch_next(&record);
         count_sample(file, &run, &record, cursor.swapped);
-        if (UNLIKELY(record.size >= large_size))
-            take_large_samples(scan, &run, &cursor);
     }
     scan->run = run;
     stream->at = taken;
