@@ -14,7 +14,7 @@
  * by judgement, not measured.
  */
 #define LEFTOVER_TIME (300 * SECOND)
-/* These bound the memory of the two windows, in gaps, and of the notes. */
+/* These bound memory: the most recent gaps and unexplained gaps that a CPU keeps, and the most notes. */
 enum { MOST_RECENT = 1 << 14, MOST_LEFTOVER = 1 << 12, MOST_NOTES = 256 };
 
 const char *const cause_kind_names[] = {"irq", "softirq",   "nmi",   "task",    "fault",
@@ -401,7 +401,7 @@ static int compare_threads(const void *first, const void *second)
 
 static void finish_threads(struct jitter *jitter)
 {
-    /* Truncated stacks are not counted, so the health must not say that there are none. */
+    /* jitter does not count truncated stacks, so its health line must not claim that there are none. */
     jitter->health.stacks_unread = true;
     vector_sort(&jitter->total->causes, compare_totals);
     vector_sort(&jitter->threads, compare_threads);

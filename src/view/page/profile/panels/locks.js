@@ -19,7 +19,7 @@ export function makeLocksPanel(page) {
 
   function showChosen() {
     const stacks = ["holders", "waiters"].map((id) => {
-      // The text's "<" between callers is hard to find among C++ names.
+      // A stack arrives as text with " < " between its frames, which is hard to see among C++ templates.
       const rows = chosen[id].map((/** @type {{stack: string}} */ row) => ({
         ...row,
         stack: describeStack(row.stack.split(" < ")),
