@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #define ALL_PMUS "/sys/bus/event_source/devices"
-#define UNCORE_PMUS "/sys/devices/uncore_"
 
 struct machine machine;
 
@@ -83,11 +82,17 @@ int scandir(const char *path, struct dirent ***entries, int (*filter)(const stru
     return REAL(scandir)(replacement, entries, filter, compare);
 }
 
+/* libpfm 4.13.0 looks for an uncore PMU in /sys/devices, and later versions in ALL_PMUS. */
+static bool is_in_uncore_pmu(const char *path)
+{
+    return strncmp(path, "/sys/", 5) == 0 && strstr(path, "/devices/uncore_");
+}
+
 /* libpfm finds an uncore PMU, and reads its type, with these two. */
 int access(const char *path, int mode)
 {
     char replacement[PATH_MAX];
-    if (!machine.directory || strncmp(path, UNCORE_PMUS, strlen(UNCORE_PMUS)) != 0)
+    if (!machine.directory || !is_in_uncore_pmu(path))
         return REAL(access)(redirect(path, replacement), mode);
     snprintf(replacement, sizeof replacement, "%s%s", machine.directory, path);
     return REAL(access)(replacement, mode);
