@@ -161,7 +161,7 @@ def always_on() -> None:
     server: Command = ["sh", "-c", 'for i in $(seq $0); do timeout 61 "$@" & done; for i in $(seq 1000); do sleep 0.06; done; wait',
                        CPUS, "gzip", "-c", "/dev/urandom", "-f"]
     loads: dict[str, tuple[Command, float]] = {"Every CPU busy, and 1,000 short processes in a minute": (server, 60),
-                                               f"{SHORT_PROCESSES:,} short processes": ([storm, SHORT_PROCESSES, "/bin/true"], 1)}
+                                               f"{SHORT_PROCESSES:,} short processes": ([storm, SHORT_PROCESSES, "/bin/true"], 0.5)}
     for title, (command, file_seconds) in loads.items():
         elapsed, cpu_time, sizes, files = watch_recorder(command, file_seconds)
         row(title, files, f"{cpu_time:.2f} s in {elapsed:.0f} s ({100 * cpu_time / elapsed:.2f}%)", f"{sizes[len(sizes) // 4]:.0f}",
