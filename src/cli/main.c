@@ -6,8 +6,10 @@
 #include "cli/usage.h"
 #include "kernel/tasks/inheritance.h"
 #include "kernel/tasks/signal_relay.h"
+#include "kernel/tasks/workload.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 static bool takes_input_option(const struct command *command)
 {
@@ -15,6 +17,20 @@ static bool takes_input_option(const struct command *command)
         if (spec->group == input_options || spec->group == input_file_options)
             return true;
     return false;
+}
+
+/* Explains why a file that exists could not be run, as in "flame perf.data" or "record a.out". */
+static void advise_on_operand(const struct command *command, const char *operand, struct error *error)
+{
+    if (access(operand, F_OK) != 0)
+        return;
+    bool is_executable = access(operand, X_OK) == 0;
+    /* c2c reads files through its own "report" command. For the others, this finds the command itself. */
+    const struct command *reader = command_find((char *[]){(char *)command->name, "report", NULL});
+    if (is_executable && !strchr(operand, '/'))
+        error_set_remedy(error, "Commands are looked up in $PATH. To run the one here, write ./%s.", operand);
+    else if (!is_executable && reader && takes_input_option(reader))
+        error_set_remedy(error, "To read that file as a recording, use perfglass %s -i FILE.", reader->name);
 }
 
 static int run_command(const struct command *command, char **arguments, struct error *error)
@@ -33,6 +49,9 @@ static int run_command(const struct command *command, char **arguments, struct e
         status = command->run(settings, operands, error);
     else if (result == HELP_WANTED)
         status = usage_show(command->name, error);
+    if (result == PARSED && *operands && *error->message && !*error->remedy &&
+        (status == EXIT_NOT_FOUND || status == EXIT_NOT_EXECUTABLE))
+        advise_on_operand(command, *operands, error);
     if (error->usage && !*error->remedy)
         error_set_remedy(error, "See perfglass %s --help.", command->name);
     options_release(command->options, settings);

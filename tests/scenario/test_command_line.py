@@ -47,6 +47,18 @@ def test_wrong_usage_says_what_is_wrong(line, message):
     assert message in result.stderr and not result.stdout
 
 
+@pytest.mark.parametrize("line, status, advice", [
+    ("flame saved", 127, "flame -i FILE"), ("flame ./saved", 126, "flame -i FILE"), ("jitter saved", 127, "jitter -i FILE"),
+    ("c2c saved", 127, "c2c report -i FILE"), ("c2c record saved", 127, None),
+    ("record script.sh", 127, "write ./script.sh"), ("stat script.sh", 127, "write ./script.sh"),
+    ("record saved", 127, None), ("flame absent", 127, None)])
+def test_a_file_in_place_of_a_command_gets_advice(line, status, advice):
+    pathlib.Path("saved").write_text("main 1\n")
+    pathlib.Path("script.sh").touch(mode=0o755)
+    _, after = perfglass(*line.split(), status=status).stderr.split("cannot run ")
+    assert advice in after if advice else len(after.splitlines()) == 1
+
+
 @pytest.mark.parametrize("command", READERS)
 def test_readers_take_the_common_flags_and_name_a_bad_input(command):
     pathlib.Path("prose").write_text("Dear reader,\n")

@@ -11,9 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* These are the exit statuses that POSIX shells use. */
-enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
-
 /*
  * A command that fails within both limits has most likely rejected its arguments, and its recording shows
  * nothing but its start. They allow for an interpreter's start-up on a busy machine.
@@ -82,7 +79,7 @@ bool workload_start(struct workload *workload, struct error *error)
     if (!failed)
         return true;
     workload_finish(workload);
-    workload->status = cause == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
+    workload->status = cause == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
     return FAIL(error, "cannot run %s: %s", workload->name, strerror(cause));
 }
 

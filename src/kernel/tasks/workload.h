@@ -11,6 +11,9 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+/* The exit statuses for a command that cannot be run. POSIX shells use the same ones. */
+enum { EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127 };
+
 /* Lets this process, but not its workloads, open files and lock memory up to the hard limits. */
 void limits_raise(void);
 
