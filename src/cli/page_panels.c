@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 
-/* Lighter functions get no source lines in the page. The value was chosen by judgement. */
+/* The page has source lines only for functions with this share or more. It was chosen by judgement. */
 #define LEAST_ANNOTATED_PERCENT 0.2
 
-/* The recorded event of the profile's first samples. NULL if it has none, as a profile of wall time alone. */
+/* Finds the first recorded event that has samples in the profile. A profile of only wall time has none. */
 static const struct event *first_event_of(const struct profile *profile, const struct recording *recording)
 {
     vector_each(used, &profile->events)

@@ -8,18 +8,19 @@ _Static_assert(SORT_KEY_COUNT < 32, "the mask has a bit for each key, and one mo
 struct sort_order {
     enum sort_key keys[SORT_KEY_COUNT];
     size_t count;
-    /* If not NULL, only the contexts that this passes get rows. */
+    /* If not NULL, a context gets rows only if this returns true for it. */
     bool (*admits)(const void *scope, const struct context *context);
     const void *scope;
     bool is_chronological; /* Rows come in the order of their times, and only then of their weights. */
-    unsigned mask;         /* a bit for each key; bit SORT_KEY_COUNT asks for branches whatever the keys */
+    /* Has a bit for each key. Bit SORT_KEY_COUNT is set if the rows count branches and not samples. */
+    unsigned mask;
 };
 
 /* Appends a key, unless the order has it already. */
 void sort_order_add(struct sort_order *order, enum sort_key key);
 /* Parses the value of --sort. */
 bool sort_order_parse(const char *text, struct sort_order *order, struct error *error);
-/* Removes the keys for which the profile has no data from a default order. */
+/* Adapts a default order to the profile, by removing the keys for which it has no data. */
 void sort_order_fit(struct sort_order *order, const struct profile *profile);
 unsigned sort_order_context_fields(const struct sort_order *order);
 /* How finely the keys distinguish frames. `of_branch_source` asks about the frames where branches began. */
@@ -27,8 +28,8 @@ enum frame_detail { FRAME_IGNORED, FRAME_BY_DSO, FRAME_BY_FUNCTION };
 enum frame_detail sort_order_frame_detail(const struct sort_order *order, bool of_branch_source);
 bool sort_order_needs_branches(const struct sort_order *order);
 /*
- * Whether rows can have totals that include callees. They cannot by source line or branch, which callers
- * lack.
+ * Whether rows can have totals that include callees. Rows that are sorted by source line or by branch cannot,
+ * because the profile has neither for a caller's frame.
  */
 bool sort_order_allows_totals(const struct sort_order *order);
 
@@ -70,7 +71,7 @@ void rows_make_hierarchy(struct rows *rows, const struct profile *profile, const
                          bool by_total);
 /* Removes the rows whose own or total weight is less than `percent` of their event's, or is zero. */
 void rows_drop_light(struct rows *rows, const struct profile *profile, double percent, bool by_total);
-/* Finds or adds the entry that the rows of all events share which have the same keys as this one. */
+/* Finds or adds the row's entry. Rows that differ only in their event get the same entry. */
 struct map_entry *row_entry_across_events(struct map *entries, const struct row *row,
                                           const struct sort_order *order);
 void rows_free(struct rows *rows);

@@ -1,6 +1,6 @@
 /*
  * Follows which of the target's threads are blocked, by reading the switch rings, and collects the switch
- * records and facts for the recording. It is not thread-safe.
+ * records and the "wait-fact" samples (see wait_records.h) for the recording. It is not thread-safe.
  *
  * The rings are read one after the other, so a thread's records can arrive out of order. The record with the
  * latest time gives its state.
@@ -25,7 +25,7 @@ struct followed_thread {
     bool is_unknown; /* `state` must be read from /proc, because no record has given it. */
     bool has_exited;
     enum thread_pace pace;
-    bool is_listed[PACES]; /* It is in that list of `changed`. */
+    bool is_listed[PACES]; /* Whether it is in `changed` for each pace. */
     uint64_t listed_at;    /* When it was last put into the list for PACE_SLOW. */
 };
 
@@ -38,8 +38,8 @@ struct thread_states {
     struct map threads; /* By tid. */
     /* The threads whose state has changed, in that order. The owner removes them. */
     int_vector changed[PACES];
-    int_vector
-        replaced; /* The threads that have exited or have executed a program. The owner removes them. */
+    /* The threads that have exited or have executed a program. The owner removes them. */
+    int_vector replaced;
     struct output records; /* Whole records for the recording. The owner removes them. */
     bool is_observing;     /* Records are collected, between FACT_BEGIN and FACT_END. */
     uint64_t boundary;     /* The time of the last FACT_BEGIN or FACT_END. */
@@ -48,7 +48,9 @@ struct thread_states {
     /* The rest is private. */
     struct events layout;
     u64_vector ring_times; /* The time of the last record in each ring. */
-    int_vector exited[2];  /* In this sweep and in the one before. Older records may yet arrive for them. */
+    /* The threads that exited in this sweep and in the one before. Older records of theirs may still arrive.
+     */
+    int_vector exited[2];
     bool has_unknown;
     struct output raw;
 };
@@ -59,7 +61,7 @@ void thread_states_free(struct thread_states *states);
 
 /* Reads all records that have arrived. Afterwards, the result of an earlier thread_states_find is invalid. */
 void thread_states_sweep(struct thread_states *states);
-/* Reads the state of each thread from /proc that is unknown because records were lost. */
+/* After records were lost, reads the unknown states from /proc. */
 void thread_states_recover(struct thread_states *states);
 
 static inline struct followed_thread *thread_states_find(const struct thread_states *states, int32_t tid)
