@@ -39,14 +39,12 @@ struct event {
     char *profile_name;      /* "cycles:u" for the copy "cpu_core/cycles/u"; otherwise the same as `name` */
     char *pmu;               /* the name of the PMU that counts it */
     uint64_t timer_period;   /* the period of a clock, in nanoseconds, as it was opened; 0 for other events */
-    uint64_t longest_period; /* a sample with a longer one is damaged, unless its timer fired late */
+    uint64_t longest_period; /* A sample with a longer period is damaged, unless its timer fired late. */
     uint64_t longest_late_period; /* the limit for such a sample: see event_is_late_period */
     bool is_off_cpu;              /* It is the event of `perf record --off-cpu`. Set by events_name_rest. */
     bool describes_waits; /* It is one of the two events of `record --wall`. Set by the same function. */
     uint8_t time_offset;  /* where the time is in a sample; 0 if there is none */
-    /*
-     * The size of a sample, if it has an address, task and time and no field after its period. Otherwise 0.
-     */
+    /* The size of a sample, if it has an IP, a tid and a time, and no field after its period. Otherwise 0. */
     uint8_t plain_size;
     uint8_t trailer_size; /* the size of the sample_id part that ends other records */
 };
@@ -90,7 +88,7 @@ ALWAYS_INLINE const struct event *events_of_sample(const struct events *events, 
     return id ? events_by_id(events, id) : events->list.items[0];
 }
 
-/* The event whose layout another record follows; NULL only if there are no events. */
+/* The event whose layout a record other than a sample follows; NULL only if there are no events. */
 const struct event *events_of_side_band(const struct events *events, const struct record *record);
 
 /* Reads an attribute of any size from the whole of `cursor`. */

@@ -1,5 +1,6 @@
 /*
- * Reads what `trace-cmd report -R` prints differently: the fields of a function graph's records, and flags.
+ * Reads the two things that `trace-cmd report -R` prints differently from the kernel: the fields of a
+ * function graph's records, and the flags.
  */
 #pragma once
 
@@ -11,6 +12,7 @@
  */
 bool ftrace_parse_raw_call(struct bytes fields, struct ftrace_line *line);
 /*
- * Converts the digits of flags such as "0x9" to the usual column of flags, of which only the context is set.
+ * Converts hex flags such as "0x9" to ftrace's usual column of flags, such as "..h". Only the character for
+ * the interrupt context is set.
  */
 const uint8_t *ftrace_raw_flags_column(struct bytes digits);

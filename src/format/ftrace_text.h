@@ -22,7 +22,7 @@ enum ftrace_line_kind {
     LINE_PROSE,       /* anything that is not ftrace output */
     LINE_IGNORED,     /* headings, rules, stack dumps, and the input's own interrupt arrows */
     LINE_ELISION,     /* "..." or the like, where somebody left lines out */
-    LINE_OVERWRITTEN, /* a heading says that `count` events came before the first */
+    LINE_OVERWRITTEN, /* a heading says that `count` earlier events were overwritten */
     LINE_LOST,        /* `count` may be 0, for an unknown number */
     LINE_SWITCH,      /* from `task` to `next` */
     LINE_ENTER,
@@ -57,7 +57,7 @@ struct ftrace_line {
     uint64_t time, duration;
     struct ftrace_task task;
     struct bytes name, module, text;
-    /* Set only for the kinds that name them. */
+    /* These three are set only for the kinds of line whose comments mention them. */
     struct bytes fields;
     struct ftrace_task next;
     uint64_t count;
@@ -67,8 +67,8 @@ struct ftrace_line {
 enum { KNOWN_PREFIXES = 4, LONGEST_PREFIX = 72 };
 
 /*
- * The leading columns of an earlier line. Later lines repeat them except for the microseconds and flags,
- * which are zero in `mask`.
+ * The leading columns of an earlier line. Later lines repeat them, except for the microseconds and the flags.
+ * `mask` is zero at the positions of those two.
  */
 struct ftrace_prefix {
     uint8_t text[LONGEST_PREFIX], mask[LONGEST_PREFIX];

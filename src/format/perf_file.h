@@ -57,7 +57,7 @@ struct record_run {
 /* All callbacks are optional. */
 struct perf_visitor {
     void *context;
-    /* This is called for every record but samples, which are only counted into runs. */
+    /* This is called for every record that is not a sample. Samples are only counted in their runs. */
     void (*other)(void *context, const struct record *record, uint64_t position);
     void (*run)(void *context, const struct record_run *run);
     void (*auxtrace)(void *context, const struct auxtrace *auxtrace);

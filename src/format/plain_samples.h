@@ -48,7 +48,7 @@ ALWAYS_INLINE bool plain_sample_peek(const struct plain_reader *reader, const st
         return false;
     struct record record = record_at(records->at, false);
     uint16_t mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    /* The address, pid and tid directly precede the time, and the period comes last. */
+    /* The IP, pid and tid directly precede the time, and the period comes last. */
     const uint8_t *time = records->at + reader->time_offset;
     if (record.type != PERF_RECORD_SAMPLE || record.size != reader->size ||
         events_of_sample(reader->events, &record) != reader->event ||

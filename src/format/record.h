@@ -83,9 +83,9 @@ ALWAYS_INLINE bool record_next(struct cursor *cursor, struct record *record)
 }
 
 /*
- * Prefetches the records ahead, since each one's position depends on the header before it. Small records
- * vary in size, so every cache line ahead is fetched. Large ones seldom do, so only the likely place of a
- * later header is.
+ * Prefetches the records ahead, since each one's position depends on the header before it. Small records vary
+ * in size, so every cache line ahead is fetched. Large records seldom vary, so only the likely position of a
+ * later header is fetched.
  */
 ALWAYS_INLINE void record_prefetch_next(const struct record *record)
 {

@@ -116,11 +116,14 @@ uint64_t counter_value(const struct counter_values *values, size_t index);
 /* Returns 0 if the format has no ids. */
 uint64_t counter_id(const struct counter_values *values, size_t index);
 
-/* Appends the record with another callchain and without its user stack. Its user registers are optional. */
+/*
+ * Appends the record with another callchain and without its user stack. Its user registers are kept only with
+ * `keeps_registers`.
+ */
 void sample_write_with_callchain(struct output *out, const struct record *record, const struct sample *sample,
                                  const uint64_t *callchain, size_t count, bool keeps_registers);
 /* Appends the record with only the part of its stack copy that the kernel has filled. */
 void sample_write_without_unfilled_stack(struct output *out, const struct record *record,
                                          const struct sample *sample);
-/* Changes the address in a sample of this event that has been written at `record`. */
+/* Changes the IP of the sample at `record`, which must belong to this event. */
 void sample_rewrite_ip(const struct event *event, uint8_t *record, uint64_t ip);

@@ -79,7 +79,8 @@ void side_band_write(struct output *out, const struct side_band *side_band);
 /* Appends the sample_id part that ends such a record. */
 void side_band_write_trailer(struct output *out, const struct side_band *side_band);
 /*
- * Makes an MMAP2 record for code that does not exist, in the process and at the time of the record `cause`.
+ * Makes the MMAP2 record of a synthetic mapping, such as [cut]. It gets the process and the time of the
+ * record `cause`.
  */
 struct side_band side_band_synthetic_mapping(const struct side_band *cause, const char *name, uint64_t start,
                                              uint64_t size);

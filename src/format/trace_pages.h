@@ -17,7 +17,7 @@ struct trace_buffer {
     size_t largest_chunk; /* unpacked; a larger one counts as damaged */
 };
 
-/* Decompresses the next chunks on another core while the reader is busy with the last. */
+/* Decompresses the next chunks on another core while the reader works on the previous ones. */
 struct unpacker {
     const struct trace_buffer *buffer;
     struct cursor chunks;
@@ -48,7 +48,10 @@ struct trace_pages {
     bool skips_chunk; /* A damaged chunk follows the current pages. */
 };
 
-/* Compressed pages are unpacked `read_ahead` bytes at a time. The reader must not move until it is closed. */
+/*
+ * Compressed pages are unpacked `read_ahead` bytes at a time. The struct `reader` must stay at the same
+ * address until it is closed.
+ */
 void trace_pages_open(struct trace_pages *reader, const struct trace_buffer *buffer, size_t read_ahead);
 /* Steps to the next record; false at the end. */
 bool trace_pages_next(struct trace_pages *reader);

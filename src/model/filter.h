@@ -18,21 +18,21 @@ struct sample_filter {
 };
 
 bool sample_filter_is_empty(const struct sample_filter *filter);
-/* Whether it selects by no more than commands, pids and tids. */
+/* Whether the filter uses nothing but commands, pids and tids. */
 bool sample_filter_is_by_task(const struct sample_filter *filter);
 /* Turns `time_text` into ranges, for samples that lie between `first` and `last`. */
 bool sample_filter_set_times(struct sample_filter *filter, uint64_t first, uint64_t last,
                              struct error *error);
-/* How much of the time from `first` to `last` its ranges cover. */
+/* How much of the time from `first` to `last` the filter's ranges cover. */
 uint64_t sample_filter_duration(const struct sample_filter *filter, uint64_t first, uint64_t last);
 /*
- * Finds the first part of the time from `start` up to `end` that its ranges cover. Unlike that of a range,
- * the part's `last` is not within it. False if there is none.
+ * Finds the first part of the time from `start` up to `end` that the filter's ranges cover. The part's `last`
+ * is exclusive, whereas in the filter's own ranges it is inclusive. False if there is none.
  */
 bool sample_filter_next_part(const struct sample_filter *filter, uint64_t start, uint64_t end,
                              struct time_range *part);
 bool sample_filter_passes_time(const struct sample_filter *filter, uint64_t time);
-/* The times around `time` that all pass the filter if it does, or all fail if it does not. */
+/* A range around `time` in which the filter gives the same answer as for `time` itself. */
 struct time_range sample_filter_times_like(const struct sample_filter *filter, uint64_t time);
 bool sample_filter_passes_task(const struct sample_filter *filter, int32_t pid, int32_t tid,
                                const char *comm);

@@ -17,8 +17,10 @@ struct recording {
     struct tracepoints *tracepoints; /* or NULL */
     VECTOR(struct record_run) runs;
     VECTOR(struct auxtrace) auxtraces;
-    bool decoded_aux;       /* Its hardware trace is being decoded, so no note is needed about that. */
-    bool saw_whole_command; /* as far as the task records show: see model/tasks/command_span.h */
+    /* Its hardware trace is being decoded, so health need not say that it is ignored. */
+    bool decoded_aux;
+    /* The task records show the command's start and exit: see model/tasks/command_span.h. */
+    bool saw_whole_command;
     uint64_t first_time, last_time; /* the first and last timestamps of the samples */
     /* If some records lack a time, their position in the file orders them instead. */
     bool ordered_by_position;

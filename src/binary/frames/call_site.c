@@ -3,7 +3,7 @@
 enum {
     X86_DIRECT_CALL = 0xe8,
     X86_DIRECT_CALL_SIZE = 5,
-    X86_INDIRECT_GROUP = 0xff, /* The register field of the next byte says what it is, and 2 is a call. */
+    X86_INDIRECT_GROUP = 0xff, /* The reg field of the next byte selects the operation; 2 is a call. */
     X86_LONGEST_INDIRECT_CALL = 7,
     X86_HALT = 0xf4,
     ARM64_INSTRUCTION_SIZE = 4,
@@ -90,8 +90,8 @@ uint64_t call_site_of_entry_point(const struct elf_image *image)
     struct bytes code = elf_image_bytes_at(image, entry);
     size_t stride = is_arm64(image) ? ARM64_INSTRUCTION_SIZE : 1;
     /*
-     * On x86 a trap follows the call. That distinguishes it from the call with which 32-bit code gets its own
-     * address.
+     * On x86, hlt follows the call into the C library. That distinguishes it from the call with which 32-bit
+     * code gets its own address.
      */
     for (size_t offset = stride; entry && offset < MIN(code.size, LONGEST_ENTRY_CODE); offset += stride)
         if ((is_arm64(image) || code.data[offset] == X86_HALT) &&
@@ -105,7 +105,7 @@ bool code_is_entry_point(const struct elf_image *image, uint64_t address)
     uint64_t entry = image->header.e_entry;
     if (!entry || address - entry >= LONGEST_ENTRY_CODE)
         return false;
-    /* arm64's dynamic linker makes several calls there. */
+    /* arm64's dynamic linker makes several calls at its entry point, so that code goes on after the first. */
     uint64_t last = is_arm64(image) ? 0 : call_site_of_entry_point(image);
     for (uint64_t end = entry + 1; end <= address; end++) {
         uint64_t callee = call_site_before(image, end).target;
@@ -147,7 +147,8 @@ bool code_returns_from_signal(const struct elf_image *image, uint64_t address)
 }
 
 /*
- * The offset just after the first instruction that loads 60, the number of exit, into eax, ecx or edx; or 0.
+ * The offset just after the first instruction that loads 60 into eax, ecx or edx; or 0. 60 is the number of
+ * the system call exit.
  */
 static size_t find_x86_exit_number(struct bytes code)
 {

@@ -12,7 +12,7 @@ struct call_site {
     uint64_t target; /* 0 unless the call is direct */
 };
 
-/* The call that ends at `address`, if that can be a return address. */
+/* Finds the call instruction that ends at `address`. Without one, `address` cannot be a return address. */
 struct call_site call_site_before(const struct elf_image *image, uint64_t address);
 /* Counts the direct calls of `target` in `function`, and gives the return address of the last. */
 size_t call_sites_of(const struct elf_image *image, const struct symbol *function, uint64_t target,
@@ -22,12 +22,15 @@ uint64_t call_site_of_entry_point(const struct elf_image *image);
 
 /* Whether the address is in the code at the entry point, and not in a function that follows it. */
 bool code_is_entry_point(const struct elf_image *image, uint64_t address);
-/* Whether this is glibc's __start_context, which makecontext makes a coroutine's first function return to. */
+/*
+ * Whether this is glibc's __start_context. A coroutine that makecontext has set up returns there from its
+ * first function.
+ */
 bool code_ends_context(const struct elf_image *image, uint64_t address);
 /* Whether this is a trampoline that makes the x86-64 system call rt_sigreturn. */
 bool code_returns_from_signal(const struct elf_image *image, uint64_t address);
 /*
- * Whether the function makes the system call that ends one thread. In glibc, that identifies the functions
- * that call main and a thread's start routine, which have no names in a stripped file.
+ * Whether the function makes the system call that ends one thread. In glibc, that identifies two functions
+ * that have no names in a stripped file: the caller of main, and the caller of a thread's start routine.
  */
 bool function_ends_thread(const struct elf_image *image, const struct symbol *function);

@@ -95,8 +95,8 @@ static bool follow(struct search *search, struct path path, struct frame_layout 
             break;
         }
         /*
-         * A prologue has set up a frame record. HotSpot's may still add to rbp, with the instruction that
-         * follows.
+         * A prologue has set up a frame record. The search stops here unless this instruction writes rbp,
+         * because a HotSpot prologue may still add an offset to rbp.
          */
         if (value_is_offset(record) && !(step.effects.written >> REGISTER_RBP & 1))
             break;

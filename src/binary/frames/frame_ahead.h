@@ -8,7 +8,7 @@
 
 enum frame_ahead {
     AHEAD_UNKNOWN, /* Every path ends in a jump that cannot be followed. */
-    AHEAD_IN_BODY, /* It is in neither a prologue nor an epilogue, so any frame record is in place. */
+    AHEAD_IN_BODY, /* The instruction is in no prologue or epilogue, so any frame record is in place. */
     AHEAD_SIZED,   /* The frame's size and the place of the caller's rbp are known. */
 };
 

@@ -1,12 +1,12 @@
 /*
  * A pass starts at one instruction with assumed values, and follows every direct branch from there. The first
- * starts at the function's entry. Code that it does not reach is a case of a switch, a landing pad or, in a
- * stripped file, another function. Each of these is tried in turn, and a pass is kept only if it is
+ * pass starts at the function's entry. Code that it does not reach is a case of a switch, a landing pad or,
+ * in a stripped file, another function. Each of these is tried in turn, and a pass is kept only if it is
  * consistent: it returns with an empty frame, has the same frame height as an earlier pass wherever it joins
  * one, and calls with the alignment that the ABI demands.
  *
  * Nothing in the code says that a call never returns. That shows as an inconsistency after the call, so the
- * pass is then repeated without following that call.
+ * pass is then repeated, and this time stops at that call.
  */
 #include "binary/frames/frame_layout.h"
 
@@ -37,8 +37,8 @@ struct point {
 };
 
 struct pass {
-    bool has_evidence;     /* It returned or joined an earlier pass, with the right height. */
-    bool has_aligned_call; /* An indirect jump inside a frame counts too, since it leads to calls. */
+    bool has_evidence;     /* It reached a return or joined an earlier pass, with the right frame height. */
+    bool has_aligned_call; /* An indirect jump with an aligned stack counts too, since it leads to calls. */
     bool has_misaligned_call;
     bool is_inconsistent;
     int32_t suspect_call; /* if it is inconsistent: the call that may never return, or NO_STEP */
@@ -79,7 +79,10 @@ static bool can_fall_through(const struct analysis *analysis, int32_t index)
            !code_is_trap(bytes_of(analysis, index));
 }
 
-/* The call that this pass followed into the instruction, perhaps through padding; or NO_STEP. */
+/*
+ * The call just before the instruction, apart from padding, if this pass has visited that call and assumes
+ * that it returns. Otherwise NO_STEP.
+ */
 static int32_t call_before(const struct analysis *analysis, int32_t index)
 {
     enum { MOST_PADDING = 64 }; /* Functions are aligned to a cache line at most. */
@@ -92,7 +95,7 @@ static int32_t call_before(const struct analysis *analysis, int32_t index)
     return is_followed_call ? before : NO_STEP;
 }
 
-/* Marks the pass as inconsistent. `suspect_call` is a call that would explain it by never returning. */
+/* Marks the pass as inconsistent. If `suspect_call` never returns, that explains the inconsistency. */
 static void contradict(struct analysis *analysis, int32_t suspect_call)
 {
     if (!analysis->pass.is_inconsistent)
@@ -213,7 +216,10 @@ static void visit(struct analysis *analysis, int32_t index)
     } else if (step->instruction.flow == FLOW_INDIRECT_JUMP && offset != ENTRY_OFFSET) {
         analysis->pass.indirect_jump = index;
     }
-    /* A function may pop its own return address, as V8's do to drop a varying number of arguments. */
+    /*
+     * A function may pop its own return address. V8's functions do that to drop a varying number of
+     * arguments.
+     */
     if (step->effects.effect == EFFECT_POP && offset == ENTRY_OFFSET &&
         (analysis->is_one_function || follows_gap(analysis, analysis->reached.items[0])) &&
         !(machine_x86_64.preserved >> step->effects.target % X86_REGISTERS & 1))
@@ -298,7 +304,10 @@ static bool try_start_as_after(struct analysis *analysis, int32_t start, int32_t
 
 static void try_unreached_code(struct analysis *analysis, int32_t start)
 {
-    /* V8's bytecode handlers neither are called directly nor return, so only the gap shows their entry. */
+    /*
+     * V8's bytecode handlers are never called directly and never return, so only the int3 padding before them
+     * shows where they begin.
+     */
     bool is_entry = analysis->points[start].is_called || follows_gap(analysis, start);
     if (!is_entry && try_start_as_after(analysis, start, analysis->indirect_jump))
         return;

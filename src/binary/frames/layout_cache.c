@@ -5,12 +5,12 @@
 #include "binary/binary.h"
 
 /*
- * Code that no symbol covers is analysed in blocks of this size, each with as much again on both sides. The
- * value was chosen by judgement: larger blocks find larger functions, but delay the first sample in each
- * block.
+ * Code that no symbol covers is analysed in blocks of this size, each together with one more block of code on
+ * either side. The value was chosen by judgement: larger blocks find larger functions, but delay the first
+ * sample in each block.
  */
 enum { BLOCK_SIZE = 8192 };
-/* This is enough for the start-up code without a table that the compiler adds to every file. */
+/* The compiler adds start-up code without an unwind table to every file. This size is enough for that. */
 enum { SMALL_BLOCK_SIZE = 512 };
 
 /* A symbol without a size may be a label in the middle of a function. */
@@ -21,7 +21,8 @@ static const struct symbol *function_at(struct binary *binary, uint64_t address)
 }
 
 /*
- * Compilers move a function's unlikely blocks into a part of their own, which begins with a frame in place.
+ * Compilers move a function's unlikely blocks into a part of their own, the cold part. When that part is
+ * entered, the function's frame is already set up.
  */
 static bool is_cold_part(struct binary *binary, const struct symbol *function)
 {
@@ -33,7 +34,7 @@ static bool is_cold_part(struct binary *binary, const struct symbol *function)
     return begins_in_frame || strstr(function->name, ".cold");
 }
 
-/* The function into whose middle a cold part jumps back, or NULL. */
+/* Finds the function that a cold part belongs to, by a jump back into its middle. NULL if there is none. */
 static const struct symbol *find_hot_part(struct binary *binary, const struct symbol *cold,
                                           const function_code *code)
 {
@@ -79,7 +80,7 @@ static bool has_function_between(struct binary *binary, uint64_t start, uint64_t
     return false;
 }
 
-/* A small block is enough if known functions end the unknown code on both sides of it. */
+/* A small block is enough if known functions lie close to the address on both sides. */
 static uint64_t block_size_for(struct binary *binary, uint64_t address)
 {
     uint64_t block = address / SMALL_BLOCK_SIZE * SMALL_BLOCK_SIZE;

@@ -10,7 +10,7 @@
 struct folded_count {
     long double value; /* This type holds every 64-bit integer exactly. It may be negative or infinite. */
     unsigned places;   /* how many decimal places it needs */
-    char decimal_mark; /* '.' or ',' if its spelling proves which one the writer uses; or 0 */
+    char decimal_mark; /* '.' or ',' if this count proves which decimal mark the text uses; or 0 */
     /*
      * The mark in a count such as 1,234 or 1.234, or else 0. It was read as a thousands separator, but it
      * might be a decimal mark.

@@ -1,6 +1,7 @@
 /*
  * Decodes a pprof profile: the protocol buffer of pprof's profile.proto, without its gzip. Texts are indexes
- * into `strings`, and everything else refers to its parts by id. pprof_open checks none of those.
+ * into `strings`, and everything else refers to its parts by id. pprof_open does not check that those indexes
+ * and ids are valid.
  */
 #pragma once
 
@@ -59,7 +60,7 @@ bool pprof_open(struct pprof_file *file, struct bytes contents);
 void pprof_free(struct pprof_file *file);
 /*
  * Takes the next sample off `rest`, which starts as a cursor over the contents. False at the end, and also if
- * the sample is damaged, which fails the cursor.
+ * the sample is damaged, in which case the cursor's `failed` is set.
  */
 bool pprof_next_sample(struct cursor *rest, struct pprof_sample *sample);
 void pprof_sample_free(struct pprof_sample *sample);

@@ -6,13 +6,16 @@
  * followed by one line for each frame, innermost first, such as "4005b1 main+0x1c (/usr/bin/app)". A sample
  * without a stack has its frame at the end of the header line. -F can leave out any field, old versions have
  * other column widths, and pasting changes the blanks. So the fields are found by their shapes and their
- * order, and the widths only settle what those leave open.
+ * order, and column widths are used only where that is ambiguous.
  */
 #pragma once
 
 #include "base/memory.h"
 
-/* The field from which the others were found, from the weakest evidence to the strongest. */
+/*
+ * The anchor is the field that the parser recognised first, and from which it found the others. The values go
+ * from the weakest evidence of a header to the strongest.
+ */
 enum script_anchor { ANCHOR_NONE, ANCHOR_LINE_END, ANCHOR_EVENT, ANCHOR_TIME };
 
 struct script_header {
@@ -34,8 +37,8 @@ struct script_frame {
 };
 
 /*
- * Any line with a word in it passes, with ANCHOR_LINE_END at least. Unless `has_ids`, a number after the
- * command is part of its name.
+ * Returns true for any line that is not blank; its anchor is then at least ANCHOR_LINE_END. Unless `has_ids`,
+ * a number after the command is part of its name.
  */
 bool script_header_parse(struct bytes line, bool has_ids, struct script_header *header);
 bool script_frame_parse(struct bytes line, struct script_frame *frame);
@@ -43,15 +46,21 @@ bool script_frame_parse(struct bytes line, struct script_frame *frame);
 bool script_frame_is_as_printed(struct bytes line);
 /* Whether the line begins with registers, branches or an instruction, which perf prints below a stack. */
 bool script_line_is_trailer(struct bytes line);
-/* The width of the address with which `rest` begins, if it is aligned as perf does and more follows; or 0. */
+/*
+ * The width of the address at the start of `rest`. It is 0 unless the address has perf's column alignment and
+ * more text follows.
+ */
 size_t script_leading_address(struct bytes rest);
-/* Finds the sampled function in a header's `rest`. A payload may hold anything, so it needs more evidence. */
+/*
+ * Finds the sampled function in a header's `rest`. A tracepoint's payload may hold any text, so with
+ * `has_payload` more evidence is needed.
+ */
 bool script_frame_find(struct bytes rest, bool has_payload, struct script_frame *frame);
 
 struct script_source_line {
     struct bytes file; /* empty for "??:0" and "libc.so.6[27b25]", which stand for no line */
     uint32_t line;
-    bool is_inlined; /* perf then marks this line, and not the frame above it. */
+    bool is_inlined; /* With source lines, perf prints "(inlined)" here and not on the frame above. */
 };
 
 /* Parses what -F +srcline adds below a frame, such as "file.c:12". */

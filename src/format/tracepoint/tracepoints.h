@@ -23,7 +23,10 @@ struct tracepoints;
 /* Reads the start of tracing data or of trace.dat, and sets the cursor's byte order. */
 bool tracing_preamble_read(struct cursor *cursor, struct tracing_preamble *preamble);
 
-/* The bytes that are read must outlive the result: formats are parsed when first needed. */
+/*
+ * The bytes given to the functions below must outlive the result, because formats are parsed when first
+ * needed.
+ */
 struct tracepoints *tracepoints_new(const struct tracing_preamble *preamble, bool swapped);
 /* Each of these five reads one part of the tracing data. The first returns the text of header_page. */
 struct bytes tracepoints_read_headers(struct cursor *cursor);

@@ -23,7 +23,10 @@
 /* The futex of a glibc or Rust mutex has this value while there may be waiters. */
 enum { FUTEX_CONTENDED = 2 };
 
-/* What a thread waited for. The comments say what `object` holds, if it is known. The numbers are stored. */
+/*
+ * What a thread waited for. The comments say what `object` holds, if it is known. Recordings store these
+ * numbers.
+ */
 enum wait_kind {
     WAIT_UNKNOWN,    /* The name of the system call, or of the kernel function in which the thread slept. */
     WAIT_FILE,       /* The path. */
@@ -44,7 +47,10 @@ enum wait_kind {
 
 struct caught_wait {
     enum wait_kind kind;
-    /* The time from the poll before to the one that caught it. A shorter wait could have been missed. */
+    /*
+     * The time between the poll that caught this wait and the previous poll. A shorter wait could have been
+     * missed.
+     */
     uint64_t poll_interval;
     /* One more than the thread's total time on run queues before this wait, or 0 if that is unknown. */
     uint64_t run_delay_plus_one;
@@ -55,17 +61,17 @@ struct caught_wait {
     const char *object; /* It is never NULL. A decoded one points into the record. */
 };
 
-/* What a thread was doing when the observation began. The numbers are stored. */
+/* What a thread was doing when the observation began. Recordings store these numbers. */
 enum initial_state {
     INITIAL_RUNNING,
     INITIAL_RUNNABLE,
     INITIAL_BLOCKED,
-    /* /proc does not tell the two apart. It was runnable if its next switch record is a switch in. */
+    /* /proc shows both as R. The thread was runnable if its next switch record is a switch in. */
     INITIAL_RUNNING_OR_RUNNABLE,
     INITIAL_STATES
 };
 
-/* Why some information is missing from a recording. The bits are stored. */
+/* Why some information is missing from a recording. Recordings store these bits. */
 enum wait_limit {
     LIMIT_YAMA = 1,             /* Yama denied reading some process, so its waits have no stacks. */
     LIMIT_UNREADABLE = 2,       /* The same for another reason, such as a process that is not dumpable. */
@@ -74,7 +80,7 @@ enum wait_limit {
     LIMIT_NO_RUN_DELAY = 16,    /* The kernel has no /proc/PID/schedstat. */
 };
 
-/* Why the futex calls of locks are not traced. The numbers are stored. */
+/* Why the futex calls of locks are not traced. Recordings store these numbers. */
 enum untraced_cause {
     /* With these three, the tracing stops until the next FACT_TRACING. */
     UNTRACED_NO_CAUSE, /* The recording pauses or ends, or a breakpoint is moved. */
@@ -92,7 +98,7 @@ enum untraced_cause {
     UNTRACED_CAUSES
 };
 
-/* The numbers are stored. Where a fact is about a thread, that is the sample's thread. */
+/* Recordings store these numbers. Where a fact is about a thread, that is the sample's thread. */
 enum wait_fact_type {
     FACT_NONE, /* The type of a zeroed struct wait_fact. It is never stored. */
     /*
@@ -132,7 +138,7 @@ struct wait_fact {
         } lost;
         struct {
             uint64_t polls;
-            uint64_t planned_time; /* The sum of the intervals that were planned before them. */
+            uint64_t planned_time; /* The sum of the planned intervals between those polls. */
             uint64_t late_time;    /* The total delay of the polls, because the poller had no CPU. */
             uint64_t limits;       /* The bits of `enum wait_limit` that have applied so far. */
         } polling;
@@ -159,7 +165,7 @@ bool caught_wait_read(struct bytes raw, struct caught_wait *wait);
 bool wait_fact_read(struct bytes raw, struct wait_fact *fact);
 
 /*
- * Appends a sample of either event, from the `event`, `cpu_mode`, `ip`, task, `time`, `cpu`, `callchain` and
- * `raw` of `sample`. If the event has user registers and a stack, both are empty.
+ * Appends a sample of one of the three events, from the `event`, `cpu_mode`, `ip`, task, `time`, `cpu`,
+ * `callchain` and `raw` of `sample`. If the event has user registers and a stack, both are empty.
  */
 void wait_sample_write(struct output *out, const struct sample *sample);

@@ -11,8 +11,11 @@ enum count_state {
     COUNT_NEVER_RAN,
     COUNT_UNSUPPORTED,
     COUNT_FORBIDDEN,
-    COUNT_ABSENT, /* The event does not exist in this scope, as an uncore event on most CPUs. It is not shown.
-                   */
+    /*
+     * The event does not exist in this scope, and is not shown. For example, an uncore event exists on only a
+     * few CPUs.
+     */
+    COUNT_ABSENT,
 };
 
 struct count {
@@ -22,7 +25,7 @@ struct count {
     const char *only_pmu;   /* borrowed; NULL unless the count covers just one kind of core */
     struct perf_event_attr attr;
     enum count_state state;
-    bool has_fraction;         /* Its unit is coarser than one event, as Joules are. */
+    bool has_fraction;         /* Its unit, such as Joules, is larger than one event. */
     size_t cpus;               /* On how many CPUs of its scope it counts, if the scope consists of CPUs. */
     struct spread value;       /* scaled up for the time that the event was multiplexed out */
     uint64_t enabled, running; /* nanoseconds, summed over the runs */
@@ -76,6 +79,6 @@ struct run_time_range {
     uint64_t least, median, most;
 };
 
-/* Of the runs' elapsed times. There must be at least one run. */
+/* The range of the runs' elapsed times. There must be at least one run. */
 struct run_time_range counts_time_range(const struct counts *counts);
 void counts_free(struct counts *counts);

@@ -19,7 +19,7 @@ struct event_account {
 };
 
 struct account_totals {
-    uint64_t cpu_time;       /* that the targets used; 0 if it is not known */
+    uint64_t cpu_time;       /* the CPU time that the targets used; 0 if it is not known */
     uint64_t kernel_time;    /* the part of it spent in the kernel, estimated from the scheduler's ticks */
     uint64_t kernel_refused; /* 1 if the user may not sample the kernel */
     uint64_t paranoid_plus_one;
@@ -28,27 +28,28 @@ struct account_totals {
     uint64_t max_sample_rate;
     uint64_t is_snapshot; /* 1 for a flight recorder's snapshot */
 
-    uint64_t elapsed_time;   /* while sampling was enabled; 0 in files that predate it */
+    uint64_t elapsed_time;   /* the time with sampling enabled; 0 in older files, which lack it */
     uint64_t cpu_time_error; /* how far `cpu_time` may be off */
     /* Three parts of `cpu_time` in which no event was enabled. */
     uint64_t forbidden_time; /* in processes that the user may not sample */
     uint64_t detached_time;  /* in processes whose events the kernel removed at exec */
     uint64_t eventless_time; /* the rest, which is mostly spent in exit and in context switches */
     uint64_t stolen_time;    /* at most this much of `cpu_time` was taken by the hypervisor */
-    uint64_t threads;        /* that were followed */
+    uint64_t threads;        /* how many threads were followed */
     uint64_t cpus;
     uint64_t is_system_wide;
     uint64_t ran_to_end; /* 1 if the totals cover a launched command from its exec to its exit */
     /* Processes that outlived the command, and how many of them were runnable then. */
     uint64_t survivors, runnable_survivors;
-    uint64_t runnable_time; /* that the main threads of the targets waited for a CPU */
+    uint64_t runnable_time; /* how long the main threads of the targets waited for a CPU */
     /*
-     * The part of `cpu_time` that may have been in user space or in the kernel, because the ticks of its
-     * processes were gone before they could be read. `kernel_time` includes none of it.
+     * The part of `cpu_time` that may have been in user space or in the kernel, because its processes were
+     * gone before their tick counts could be read. `kernel_time` includes none of it.
      */
     uint64_t unsplit_time;
     /*
-     * The samples so far whose stacks were too deep for their copies, by what the deeper read did for them.
+     * How many samples so far had a stack that was deeper than the kernel's copy. They are counted by the
+     * outcome of the deeper read, which reads the rest from the process.
      */
     uint64_t deep_stacks_read, deep_stacks_missed;
     uint64_t deep_stacks_refused; /* The user may not read the process. */
@@ -65,7 +66,7 @@ struct unsampled_program {
     enum unsampled_cause cause;
     int32_t pid; /* the pid of the first of them */
     uint64_t processes;
-    uint64_t cpu_time; /* that they were seen to use: a lower bound */
+    uint64_t cpu_time; /* the CPU time that they were seen to use, which is a lower bound */
     char name[16];
 };
 typedef VECTOR(struct unsampled_program) unsampled_programs;

@@ -1,13 +1,14 @@
 /*
- * Detects that a thread's samples have fallen into step with a loop of that thread.
+ * Detects aliasing: the sampling timer has become synchronised with a loop of the sampled thread.
  *
  * A timer has one period for a whole run, because the kernel cannot change it in the events that tasks have
  * inherited. If a loop takes about that long, the samples land at the same few places in it. The samples
- * alone cannot show this. But if the loop starts a task in each turn, the FORK records mark the turns.
+ * alone cannot show this. But if the loop starts a task in each iteration, the FORK records mark the
+ * iterations.
  *
- * A stretch of time before or after a fork holds at most as much CPU time as it is long. So, summed over all
- * forks, it should hold at most `forks * length / period` samples. What it holds beyond that is misplaced.
- * A zeroed `struct aliasing` detects nothing.
+ * In an interval of some length before or after a fork, the thread can use at most that much CPU time. So the
+ * intervals at all forks together should hold at most `forks * length / period` samples. Any samples beyond
+ * that number count as misplaced. A zeroed `struct aliasing` detects nothing.
  */
 #pragma once
 

@@ -9,16 +9,16 @@
 #include "model/health/time_balance.h"
 #include "model/tasks/machine.h"
 
-/* Where the targets were for most of the elapsed time. */
+/* The state that the targets were in for most of the elapsed time. */
 enum waiting { MOSTLY_RUNNING, MOSTLY_RUNNABLE, MOSTLY_WAITING };
 
 struct health {
     uint64_t samples, lost, throttles, cut_stacks, unnamed;
-    const char *counted_thing; /* If not NULL, `samples` counts these instead, such as "gap". */
+    const char *counted_thing; /* What `samples` counts if it is not samples, such as "gap"; or NULL. */
     uint64_t not_captured;     /* samples that lack their Python frames */
     uint64_t expected_samples; /* what the CPU time should have given; 0 if that is not known */
     uint64_t cpu_time;
-    uint64_t elapsed_time;           /* that the recording covers; 0 if that is not known */
+    uint64_t elapsed_time;           /* the time that the recording covers; 0 if that is not known */
     uint64_t unseen[UNSEEN_REASONS]; /* the time of each row of unseen time, for the first event with any */
     bool ran_to_end;                 /* it covers a launched command from its start to its exit */
     enum waiting waiting;
@@ -64,7 +64,10 @@ void health_add_note(struct health *health, const char *format, ...) PRINTF_LIKE
 void health_add_remark(struct health *health, const char *format, ...) PRINTF_LIKE(2);
 /* Says what it means that an event was opened without these attributes, which are bits of enum concession. */
 void health_note_concessions(struct health *health, uint64_t given_up);
-/* Adds `part`, which it frees, to the health of several recordings. Its notes are headed by `label`. */
+/*
+ * Adds `part` to the combined health of several recordings, and frees it. The notes from `part` are headed by
+ * `label`.
+ */
 void health_merge(struct health *health, struct health *part, const char *label);
 void health_free(struct health *health);
 

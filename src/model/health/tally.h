@@ -13,7 +13,10 @@ struct event_tally {
     uint64_t lost_samples; /* from LOST_SAMPLES records */
     uint64_t throttles, unthrottles;
     uint64_t throttled_time, unended_throttles; /* set by record_tally_finish */
-    /* For a clock: the time that threads which ended had used since their last sample on each CPU. */
+    /*
+     * For a clock event: the sum of the unfinished periods of the threads that have exited. That is the time
+     * that each used after its last sample on each CPU.
+     */
     uint64_t last_periods;
 };
 

@@ -68,7 +68,10 @@ struct time_balance {
  */
 bool time_balance_find(const struct balance_facts *facts, const struct event *event,
                        struct time_balance *balance);
-/* The time that may be missing or in excess before a share can be off by more than its sampling error. */
+/*
+ * How much time may be missing or in excess. With more, a share in the profile could be wrong by more than
+ * its sampling error.
+ */
 double time_balance_tolerance(const struct time_balance *balance);
 /* The unseen time of this reason if it is large enough to be shown as a row, and otherwise 0. */
 double time_balance_shown(const struct time_balance *balance, enum unseen_reason reason);
@@ -84,6 +87,7 @@ bool event_samples_by_time(const struct perf_event_attr *attr);
 uint64_t event_time_per_sample(const struct perf_event_attr *attr);
 
 /*
- * The CPU time of the threads that had events, beyond the `known` part that is attributed to single threads.
+ * The CPU time of all threads that had events, minus `known`, which is the time already attributed to
+ * individual threads.
  */
 uint64_t time_of_unreported_threads(const struct account_totals *totals, uint64_t known);

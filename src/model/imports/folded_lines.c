@@ -42,13 +42,13 @@ static bool is_nested(struct bytes stack)
     return !memchr(stack.data, ' ', (size_t)(semicolon - stack.data));
 }
 
-/* Whether it introduces a figure, as in "SAMPLE events: 34". */
+/* Whether the name is the label of a number, as in "SAMPLE events: 34". */
 static bool is_label(struct bytes name)
 {
     return name.size && (name.data[name.size - 1] == ':' || name.data[name.size - 1] == '=');
 }
 
-/* Other texts that people take for a profile. Returns what to give instead, or NULL. */
+/* Recognises other texts that people mistake for a profile. Returns advice on the right input, or NULL. */
 static const char *remedy_for_other_text(struct bytes text)
 {
     static const struct {
@@ -124,7 +124,10 @@ static void find_nested_stacks(struct folded_lines *lines)
     lines->nested.is_known = true;
 }
 
-/* Whether it reads as words or a label rather than as a function, which would have brackets or "::". */
+/*
+ * Whether the name looks like prose or a label. A function's name with blanks would also have brackets or
+ * "::".
+ */
 static bool is_prose(struct bytes name)
 {
     if (is_label(name))
@@ -220,7 +223,7 @@ static bool reads_as_title(struct folded_lines *lines, const struct folded_line 
         return true;
     if (is_words && is_outside && (is_first || is_last(lines)))
         return true;
-    /* What remains is "Run 7" above a blank line, and a total in another language. */
+    /* Two cases remain: a title such as "Run 7" above a blank line, and a total in another language. */
     if (is_first)
         return is_set_apart(lines);
     return lines->position.stacks > 1 && equals_the_sum(lines, parsed) && is_last(lines);

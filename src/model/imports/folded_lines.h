@@ -26,7 +26,7 @@ struct folded_lines {
         size_t stacks;
         long double sum; /* the sum of the counts so far */
     } position;
-    /* Of the stacks with several frames. It is worked out when the first doubtful line is met. */
+    /* Facts about the stacks with several frames. They are worked out when the first doubtful line is met. */
     struct {
         bool is_known;
         size_t first, last; /* line numbers; 0 if there is no such stack */

@@ -8,8 +8,8 @@
 enum {
     THOUSAND = 1000,
     GROUP_DIGITS = 3,
-    KEPT_DIGITS = 6,    /* the digits kept of the smallest count, when fractions are rounded */
-    MAGNITUDES = 128,   /* powers of two, centred on 1 */
+    KEPT_DIGITS = 6,    /* the significant digits that the smallest count keeps after rounding */
+    MAGNITUDES = 128,   /* the histogram of counts has a bucket for each power of two, centred on 1 */
     LONGEST_QUOTE = 60, /* the longest quote of a line's end, in a message */
     /*
      * A sampled profile has many stacks with one sample. So the counts are taken for periods, not samples, if
@@ -20,7 +20,8 @@ enum {
     FEWEST_FOR_FACTOR = 5,
     FEWEST_FOR_QUARTILE = 20,
     /*
-     * If there are too few fractional counts to estimate one sample from, it is taken as 0.1% of their total.
+     * If the counts are fractions, and too few to estimate the weight of one sample, that weight is taken to
+     * be 0.1% of their total.
      */
     SAMPLES_BEHIND_FRACTIONS = 1000,
 };
@@ -280,7 +281,10 @@ struct folded_path {
     u32_vector ends; /* the end of each frame in the text, after its semicolon */
 };
 
-/* Folded text is usually sorted, so a stack begins as the previous one did. Returns the rest of it. */
+/*
+ * Folded text is usually sorted, so a stack shares its first frames with the previous one. This keeps those
+ * frames in `path`, and returns the rest of the stack.
+ */
 static struct bytes resume_from_previous(struct folded_path *path, struct bytes stack)
 {
     size_t kept = 0, shared = 0;

@@ -1,5 +1,5 @@
 /*
- * Folded text as a source of stacks. How a count reads can depend on the other lines: whether a comma
+ * Folded text as a source of stacks. The meaning of a count can depend on the other lines: whether a comma
  * separates thousands, whether a line has two counts, and how many decimal places matter. So the text is
  * surveyed once before its stacks are read.
  */

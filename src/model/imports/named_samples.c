@@ -6,10 +6,10 @@
 
 #include <fnmatch.h>
 
-/* What follows from a path. */
+/* What is derived from a file's path. */
 struct named_file {
     const char *dso;
-    const char *unknown_name; /* for its code without a name */
+    const char *unknown_name; /* the name for code in this file that has no symbol */
     bool is_kernel;
 };
 

@@ -18,7 +18,8 @@ enum sample_fact {
     FACT_TID = 1 << 2,
     FACT_CPU = 1 << 3,
     FACT_TIME = 1 << 4,
-    FACT_DATE = 1 << 5, /* `wall_offset` puts the samples on the wall clock, though maybe all at one time. */
+    /* `wall_offset` converts the samples' times to the wall clock. They may all have the same time. */
+    FACT_DATE = 1 << 5,
     FACT_FILE = 1 << 6,
     FACT_SOURCE_LINE = 1 << 7,
     FACT_HOST = 1 << 8,
@@ -74,7 +75,7 @@ struct named_samples {
 /* Reads one input. `source` is whatever its format needs. */
 typedef bool named_samples_reader(void *source, struct named_samples *samples, struct error *error);
 
-/* Both intern a text, as far as its first NUL and LONGEST_IMPORTED_NAME. */
+/* Both intern a text. It is truncated at its first NUL, or after LONGEST_IMPORTED_NAME bytes. */
 struct bytes named_samples_bytes(struct named_samples *samples, struct bytes text);
 NEVER_NULL const char *named_samples_text(struct named_samples *samples, struct bytes text);
 /*
@@ -97,7 +98,7 @@ bool named_samples_refuse_events(const struct named_samples *samples, struct err
 void named_samples_finish(struct named_samples *samples);
 void named_samples_free(struct named_samples *samples);
 
-/* The index of the frame whose own time a sample is: the innermost that was not inlined. */
+/* The index of the frame that gets a sample's self time: the innermost that was not inlined. */
 static inline size_t named_sample_owner(const struct named_samples *samples,
                                         const struct named_sample *sample)
 {

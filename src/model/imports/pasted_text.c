@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* The default prompt of zsh has two, and the name of a directory may add one. */
+/* The default prompt of zsh has two blanks, and the name of a directory may add one. */
 enum { MOST_PROMPT_BLANKS = 3 };
 
 /* A row of dashes, or what a spreadsheet saves for an empty row. An empty line is one too. */
@@ -20,8 +20,9 @@ static bool begins_with(struct bytes line, const char *start)
 }
 
 /*
- * Such as "$ ", "ann@db7:~$ ", "[root@db7 ~]# ", "ann@mac src % " or "PS C:\> ", with or without a command.
- * A function's name can have any one of these signs, so a longer prompt needs two.
+ * Recognises a shell prompt such as "$ ", "ann@db7:~$ ", "[root@db7 ~]# ", "ann@mac src % " or "PS C:\> ",
+ * with or without a command. A function's name can contain any one of these characters. So a prompt of more
+ * than one character needs both its last character and an "@" or "PS ".
  */
 static bool is_prompt(struct bytes line)
 {

@@ -12,7 +12,7 @@ enum {
      */
     MOST_FRAMES_PER_BYTE = 50,
     FREE_FRAMES = 1 << 24,
-    MOST_COMMENTS = 10, /* that become remarks */
+    MOST_COMMENTS = 10, /* This many of the file's comments become remarks. */
     NO_COLUMN = -1,
 };
 
@@ -20,7 +20,7 @@ enum {
 struct columns {
     int samples, period;
     uint64_t scale;         /* from the unit of its periods to that of the event */
-    uint64_t sample_period; /* If there is no column of samples: what each stands for, or 0. */
+    uint64_t sample_period; /* If no column counts samples: the period of one sample, or 0. */
     uint64_t records, total;
 };
 
@@ -70,7 +70,10 @@ static uint64_t nanoseconds_in(const char *unit)
     return 0;
 }
 
-/* Go and perfglass call it "samples" or "EVENT samples", and perf_to_profile "EVENT_sample". */
+/*
+ * Go and perfglass call a column of sample counts "samples" or "EVENT samples". perf_to_profile calls it
+ * "EVENT_sample".
+ */
 static bool counts_samples(struct reader *reader, size_t column)
 {
     const char *name = string_at(reader, reader->file.types.items[column].type);
@@ -130,7 +133,7 @@ static void add_frame(struct reader *reader, struct named_frame frame)
     vector_push(&reader->frames, named_samples_frame(reader->samples, frame));
 }
 
-/* As in a recording, it is called after its file and its offset there. */
+/* As in a recording, a frame without a symbol is named after its file and its offset there. */
 static void add_unnamed_frame(struct reader *reader, const struct pprof_location *location,
                               const struct pprof_mapping *mapping, const char *path)
 {
@@ -292,7 +295,7 @@ static void reader_free(struct reader *reader)
     vector_free(&reader->stack);
 }
 
-/* Writers put the names last, so the start of a profile is of no use. */
+/* Writers put the names last, so nothing useful can be read from a truncated profile. */
 static bool refuse_damage(const struct reader *reader, const char *cause)
 {
     return FAIL(reader->error, "%s is a truncated or damaged pprof profile: %s", reader->samples->name,

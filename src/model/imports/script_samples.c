@@ -11,7 +11,7 @@ enum { RELEASED_AT_ONCE = 16 << 20 };
 /* The CPU's own prefetching stops at the end of each page, so the reader asks for the text this far ahead. */
 enum { FETCHED_AHEAD = 2048 };
 
-/* An event as the text spells it. Those of a hybrid CPU's PMUs share one number, as in a recording. */
+/* An event as the text spells it. Its copies on a hybrid CPU's PMUs share one number, as in a recording. */
 struct spelled_event {
     struct bytes name;
     uint32_t number; /* UINT32_MAX until its first sample */
@@ -33,18 +33,19 @@ struct reader {
     size_t line_number;
     struct script_line line;
     enum reader_state state;
-    size_t gap, previous_gap; /* how many blank lines precede this line, and the last one with content */
+    /* How many blank lines precede this line, and how many preceded the previous line with content. */
+    size_t gap, previous_gap;
 
     /* The sample that is being read. */
     struct named_sample sample;
     struct spelled_event *event;
     bool has_period, has_stack;
     /*
-     * A line that is not clearly a header begins a sample only if frames follow. This is its number, or else
-     * 0.
+     * A line that is not clearly a header begins a sample only if frames follow. If the current header is
+     * such a line, this is its line number, and otherwise 0.
      */
     size_t doubtful_line;
-    struct output kept_rest; /* Holds its header, if that had to be cleaned. */
+    struct output kept_rest; /* Holds the sample's header, if what pasting added had to be removed from it. */
     struct script_stack stack;
 
     struct bytes comm; /* the command name of the previous sample, in `samples->strings` */
@@ -76,7 +77,7 @@ static bool is_clock(const char *event)
            text_after(event, "offcpu-time");
 }
 
-/* The event gets its number with its first sample, since a doubtful line may turn out to be none. */
+/* The event gets its number with its first sample, since a doubtful line may turn out not to be a sample. */
 static struct spelled_event *find_event(struct reader *reader, struct bytes name)
 {
     if (LIKELY(reader->event && bytes_equal(reader->event->name, name)))
@@ -111,7 +112,7 @@ static bool number_event(struct reader *reader)
     return samples->events.count <= MOST_EVENTS || named_samples_refuse_events(samples, reader->error);
 }
 
-/* A sample without lines of frames so far may have one at the end of its header. */
+/* If no frame lines have followed the header, the header itself may end in a frame. */
 static bool has_frame(struct reader *reader)
 {
     return reader->stack.lines.count || script_stack_add_from_header(&reader->stack);
@@ -128,7 +129,7 @@ static bool finish_sample(struct reader *reader)
         return true;
     if (!has_frame(reader)) {
         if (reader->doubtful_line) {
-            /* Above the first sample, it is a title. */
+            /* Before the first sample, such a line is a title, and is not reported as skipped. */
             if (samples->health.samples)
                 skip_line(reader, reader->doubtful_line);
             return true;
@@ -169,7 +170,10 @@ static void begin_sample(struct reader *reader, const struct script_header *head
     script_stack_begin(&reader->stack, header->rest, reader->event->is_tracepoint);
 }
 
-/* What stands in the place of an event, but is not a sample: a metric, a record, or what --wall stores. */
+/*
+ * Whether the event column shows that the line is no ordinary sample. It may be a metric, another kind of
+ * record, or one of the events that --wall stores.
+ */
 static bool is_other_event(struct bytes event)
 {
     return bytes_equal_text(event, "metric") || bytes_equal_text(event, WAIT_EVENT_NAME) ||
@@ -231,7 +235,7 @@ static bool take_header(struct reader *reader)
         !is_certain && header->rest.size && script_frame_find(header->rest, false, &(struct script_frame){0});
     if (!is_certain && !ends_in_frame && take_continuation(reader))
         return true;
-    /* A line of another shape than the text's headers is one only if it has a tid and an event. */
+    /* A line whose shape differs from the other headers counts as a header only with a tid and an event. */
     bool may_be_header = is_certain || header->anchor == reader->survey.anchor ||
                          (header->anchor == ANCHOR_EVENT && header->has_tid && header->comm.size);
     bool interrupts_stack = reader->state == IN_SAMPLE && !reader->gap && !reader->doubtful_line;
@@ -377,7 +381,7 @@ bool script_samples_read(void *source, struct named_samples *samples, struct err
     if (!finish_sample(&reader))
         return false;
     /*
-     * As for a recording without a reference time, the file is taken to be written just after its last
+     * As for a recording without a reference time, we assume that the file was written just after its last
      * sample.
      */
     samples->wall_offset = script->written_at - samples->last_time;

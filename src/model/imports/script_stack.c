@@ -14,7 +14,7 @@ enum { SMALLEST_PAGE = 0x1000 };
 /*
  * perfglass calls code without a name "FILE+0xSTART", and prints no further offset. That looks just like a
  * function that has the same name as its file. But START is an offset in the file, so it is large, or else it
- * lies as far into its page as the address does.
+ * equals the address's offset within its page.
  */
 static bool is_made_up_name(const struct named_frame *frame, const struct script_frame *parsed)
 {
@@ -76,7 +76,8 @@ void script_stack_begin(struct script_stack *stack, struct bytes rest, bool has_
     if (!rest.size)
         return;
     /*
-     * Leaving out the first address leaves far fewer distinct texts, so that their table stays in the cache.
+     * The key omits the first address. That gives far fewer distinct keys, so their table stays in the CPU's
+     * cache.
      */
     size_t skipped = has_payload ? 0 : script_leading_address(rest);
     struct digest key = digest_of(rest.data + skipped, rest.size - skipped);
@@ -111,8 +112,8 @@ bool script_stack_take_source_line(struct script_stack *stack, struct bytes text
     line->is_inlined |= parsed.is_inlined;
     stack->has_inlined |= parsed.is_inlined;
     /*
-     * perf gives each inlined frame a line. perfglass gives the innermost one's, below the frame that holds
-     * it.
+     * perf prints a source line below each inlined frame. perfglass prints only that of the innermost inlined
+     * frame, and puts it below the frame that contains the inlined ones.
      */
     while (line > stack->lines.items + stack->described && line[-1].is_inlined &&
            line[-1].address == line->address)
@@ -134,7 +135,10 @@ bool script_stack_lacks_path(const struct script_stack *stack, const struct scri
 
 #define NO_HOST UINT32_MAX
 
-/* Returns the frame as it was inlined into `host`, or else as an ordinary one whose file is unknown. */
+/*
+ * Returns a copy of the frame that is inlined into `host` and has its path. With NO_HOST, the copy is an
+ * ordinary frame, whose file is [unknown] if it has no path.
+ */
 static uint32_t place(struct script_stack *stack, uint32_t frame, uint32_t host)
 {
     struct map_entry *entry = map_put(&stack->placed, frame, host);

@@ -11,7 +11,7 @@
 union frame_line {
     struct {
         uint32_t frame;
-        uint32_t address : 30; /* enough to tell neighbouring frames apart */
+        uint32_t address : 30; /* the low bits, which are enough to tell neighbouring frames apart */
         uint32_t is_inlined : 1;
         uint32_t is_known : 1;
     };
@@ -33,8 +33,8 @@ struct script_stack {
     struct map known;       /* from a line's digest to its union frame_line */
     struct bytes last_path; /* in `samples->strings` */
     /*
-     * Maps an inlined frame and the frame that it was inlined into to a copy with the latter's path, plus
-     * one.
+     * The key is an inlined frame and the frame that it was inlined into. The value is one more than the
+     * number of a copy of the inlined frame, which has the outer frame's path.
      */
     struct map placed;
 };

@@ -8,8 +8,8 @@
 #include <ctype.h>
 
 /*
- * The survey ends at the first of these. They were chosen by judgement, and leave room for the header of a
- * large machine.
+ * The survey ends when it reaches either limit. They were chosen by judgement, and leave room for the long
+ * header that perf prints for a large machine.
  */
 enum { SAMPLES_SURVEYED = 100, LINES_SURVEYED = 20000 };
 
@@ -61,7 +61,7 @@ enum script_line_kind script_line_classify(struct bytes text, bool has_ids, stru
     const struct bytes comm = line->header.comm;
     if (LIKELY(line->header.anchor == ANCHOR_TIME) && (comm.size < 2 || memcmp(comm.data, "# ", 2) != 0))
         return LINE_HEADER;
-    /* It takes the place of the blank line that ends a stack. */
+    /* A line of registers, branches or an instruction takes the place of the blank line that ends a stack. */
     if (script_line_is_trailer(text))
         return LINE_BLANK;
     if (pasted_line_is_decoration(text))
@@ -76,7 +76,10 @@ bool script_event_is_tracepoint(struct bytes name)
     return colon && !strchr(text, '/') && !text_after(text, "mem:") && !event_name_is_modifiers(colon + 1);
 }
 
-/* In the folded stacks "add 12", the count is not a symbol. */
+/*
+ * Whether the line is clearly a frame. The folded stack "add 12" also parses as an address and a symbol, so a
+ * symbol that ends in a digit is not enough.
+ */
 static bool is_evident(const struct script_frame *frame)
 {
     return frame->is_certain &&
@@ -133,7 +136,7 @@ struct script_survey script_survey_of(struct bytes text)
         in_stack &= !follows_blank;
     }
     output_free(&line.cleaned);
-    /* One line above many stacks is a title, and not the only header. */
+    /* A single header-like line above many stacks is a title, so it does not set the anchor. */
     for (enum script_anchor anchor = ANCHOR_LINE_END; anchor <= ANCHOR_TIME; anchor++)
         if (tallies[anchor].samples &&
             (anchor == ANCHOR_TIME || tallies[anchor].with_ids || 2 * tallies[anchor].samples > stacks))

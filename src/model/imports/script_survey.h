@@ -27,7 +27,7 @@ struct script_line {
     struct output cleaned; /* Holds `text` if that is not a part of the input. Free it after the last line. */
 };
 
-/* Whatever is not of another kind is a LINE_HEADER, and its anchor says how likely that is. */
+/* A line of no other kind is a LINE_HEADER. Its anchor says how likely it is to be a real header. */
 enum script_line_kind script_line_classify(struct bytes text, bool has_ids, struct script_line *line);
-/* Whether an event is called as tracepoints are: "sched:sched_switch", but not "cycles:u". */
+/* Whether the name has the form of a tracepoint's: "sched:sched_switch", but not "cycles:u". */
 bool script_event_is_tracepoint(struct bytes name);

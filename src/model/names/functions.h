@@ -44,6 +44,6 @@ uint64_t function_identity(const char *name, const char *path, uint64_t start);
 const struct function *functions_find(const struct functions *functions, uint64_t identity);
 /* Whether threads begin in a function of this name. */
 bool function_name_is_root(const char *name);
-/* `model` gives all but the hashes, the id and is_root; its name is copied. */
+/* `model` supplies every member except the hashes, the id and is_root. Its name is copied. */
 const struct function *functions_add(struct functions *functions, const struct function *model);
 void functions_free(struct functions *functions);

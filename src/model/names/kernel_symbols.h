@@ -1,4 +1,7 @@
-/* Kernel and module names from kallsyms: a file that the user names, this boot's, or perf's cached copy. */
+/*
+ * Kernel and module names from kallsyms: a file that the user gives, the running kernel's, or perf's cached
+ * copy.
+ */
 #pragma once
 
 #include "model/names/kernel_table.h"
@@ -13,7 +16,7 @@ struct kernel_symbols {
     uint64_t relocation; /* recorded addresses minus those in the table */
 };
 
-/* Any thread may ask. `kernel` is the object of the kernel itself. */
+/* It is thread-safe. `kernel` is the object of the kernel itself. */
 bool kernel_symbols_find(struct kernel_symbols *symbols, struct origin *origin, const struct object *kernel,
                          struct location location, struct kernel_symbol *symbol);
 /* Loads the symbols at once, instead of on first use. */

@@ -30,7 +30,7 @@ struct function_range {
  */
 enum { RANGE_SLOTS = 1 << 16, SLOT_GRAIN_BITS = 7 };
 
-/* The indexes of the last two ranges that were found there. Range 0 holds no address. */
+/* The indexes of the last two ranges that were found for this slot's addresses. Range 0 holds no address. */
 struct range_slot {
     uint32_t newer, older;
 };
@@ -44,7 +44,7 @@ struct namer {
     struct map places, places_with_lines, functions, source_names;
     struct place *draft; /* the place that is being described, with room for the most inlined calls */
 
-    /* These are namer_function's. */
+    /* The next members are the cache of namer_function. */
     VECTOR(struct function_range) ranges;
     struct range_slot *slots;
     /* The indexes of the ranges, by object and start: those of whole functions, and those of one address. */
@@ -111,7 +111,7 @@ struct source_names {
     const char *file; /* "file.c", or "library.so (no line)" */
     bool is_known;
 };
-/* What they call a function or a binary that has no lines. The caller frees it. */
+/* The name that those sort keys give a function or a binary without line information. The caller frees it. */
 char *name_without_line(const char *name);
 const struct source_names *namer_source_names(struct namer *namer, struct location location);
 /* As perf script prints it: "file.c:12", or "??:0" without line information. */
@@ -128,7 +128,7 @@ const struct place *namer_place_with_lines(struct namer *namer, struct location 
 enum { FRAMES_SEARCHED_FOR_ROOT = 8 };
 /*
  * The outermost function of a stack that is truncated, or NULL if it is whole. A call chain from the kernel
- * does not say which it is, so its outermost names decide.
+ * does not say whether it is whole, so that is judged by the names of its outermost functions.
  */
 const struct function *stack_cut_function(const struct stack *stack, struct namer *namer);
 

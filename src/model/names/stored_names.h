@@ -34,9 +34,9 @@ struct stored_names {
     struct arena arena;
 };
 
-/* What makes an object the same in the recorder and in a reader. */
+/* The key by which both the recorder and a reader identify an object. */
 struct digest object_key(const struct object *object);
-/* Appends the bytes of which that is the digest. */
+/* Appends the bytes from which object_key computes its digest. */
 void object_key_write(struct output *out, const struct object *object);
 
 /* The block must outlive the result. What is malformed is left out. */

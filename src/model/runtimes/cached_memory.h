@@ -1,8 +1,8 @@
 /*
  * Reads a running process's memory in blocks, which it keeps until `generation` changes. The process is not
  * stopped, so what is read is untrusted: any pointer may be wild, and any structure half written. A read that
- * fails gives zeroes. The time between two such changes is called a generation. One cache serves any number
- * of processes, on one thread.
+ * fails gives zeroes. A generation is the time for which `generation` keeps one value. One cache serves any
+ * number of processes, on one thread.
  */
 #pragma once
 

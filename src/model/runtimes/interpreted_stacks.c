@@ -3,7 +3,10 @@
 #include "model/stacks/unwinding.h"
 
 enum {
-    /* While a loop sets up or removes its frame, it calls no deeper than this. */
+    /*
+     * While the interpreter's loop sets up or removes an interpreted frame, at most this many native frames
+     * lie between it and the leaf.
+     */
     DEEPEST_CALL_OUTSIDE_FRAME = 2,
     /* With -X perf, each Python function has a call site of its own. The bound was chosen by judgement. */
     MOST_LOOP_CALLERS = 1 << 16,
@@ -12,20 +15,20 @@ enum {
 struct native_frame {
     struct stack_frame frame;
     bool is_loop;
-    size_t interpreted_end; /* The interpreted frames up to this index lie inside this frame's caller. */
+    size_t interpreted_end; /* The interpreted frames below this index come before this frame's caller. */
 };
 
 /* The user frames of a stack, innermost first. */
 struct native_frames {
     VECTOR(struct native_frame) list;
-    const struct interpreter_build *build; /* the build of the innermost loop, or NULL if there is none */
+    const struct interpreter_build *build; /* that of the innermost frame in an interpreter, or NULL */
     size_t loops, innermost_loop;
     bool is_whole;
 };
 
 /*
- * A compiler may move parts of the loop elsewhere, and in a stripped file nothing names them. They are
- * recognised by their caller, once that has been seen to call the loop.
+ * A compiler may move parts of the loop elsewhere, and in a stripped file nothing names them. Such a part is
+ * recognised by its caller's call site, once that site has been seen to call the loop.
  */
 static bool is_loop(const struct stack *stack, size_t index, struct map *callers)
 {
@@ -69,8 +72,9 @@ static bool runs_entry(const struct native_frames *native, size_t index,
 }
 
 /*
- * Without anchors, loops and entries are matched one to one from the leaf. But the innermost loop may have
- * been sampled while its frame was not linked, and must then be passed over.
+ * Without anchors (see struct interpreted_frame), the loop's native frames and the entry frames are paired in
+ * order, from the leaf. But the innermost loop may have been sampled while its interpreted frame was not
+ * linked into the thread's list, and must then be skipped.
  */
 static size_t first_candidate(const struct native_frames *native, const struct interpreted_frames *frames)
 {
@@ -96,7 +100,7 @@ static bool match(struct native_frames *native, const struct interpreted_frames 
     }
     if (placed == frames->list.count)
         return true;
-    /* The others must belong to loops beyond the end of a truncated stack. */
+    /* The remaining interpreted frames must belong to loops beyond the end of a truncated stack. */
     uint64_t anchor = frames->list.items[entry < frames->list.count ? entry : placed].anchor;
     struct native_frame *outermost = vector_last(&native->list);
     outermost->interpreted_end = frames->list.count;
@@ -170,7 +174,7 @@ static bool is_hidden(const struct stack *stack, size_t index, size_t kept)
     /* The trampoline that -X perf puts before each call of the loop only repeats the function's name. */
     if (location.object->jit)
         return index && stack->locations[index - 1].object->is_interpreted;
-    /* Nothing is known of the frames that were not captured, not even their number. */
+    /* Consecutive [not captured] frames become one, because their true number is unknown. */
     return location.object->is_interpreted && location.offset == runtime_offset(RUNTIME_NOT_CAPTURED, 0) &&
            kept && memcmp(&stack->locations[kept - 1], &location, sizeof location) == 0;
 }

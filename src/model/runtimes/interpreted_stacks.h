@@ -1,7 +1,8 @@
 /*
- * Stacks that mix native and interpreted frames. A recording stores all of them. An interpreted frame lies
- * just outside the call of the interpreter's loop that runs it, so the sampled instruction remains the leaf.
- * Views then hide the interpreter's own frames, unless the user asks for them.
+ * Stacks that mix native and interpreted frames. A recording stores all of them. The loop is the
+ * interpreter's function that runs bytecode. Each interpreted frame is inserted on the caller's side of the
+ * loop's native frame that runs it, so the sampled instruction remains the leaf. Views then hide the
+ * interpreter's own frames, unless the user asks for them.
  */
 #pragma once
 
@@ -14,7 +15,7 @@ struct stack;
 struct splicing {
     const struct interpreted_frames *frames; /* or NULL */
     bool is_refused;                         /* This user may not read the sample's process. */
-    uint64_t *outcomes;                      /* It counts by `enum capture_outcome`, or is NULL. */
+    uint64_t *outcomes;                      /* Counters indexed by `enum capture_outcome`, or NULL. */
     struct map *loop_callers; /* The call sites that were seen to call a loop. NULL turns splicing off. */
 };
 

@@ -26,7 +26,7 @@ struct interpreter_build {
     enum capture_outcome obstacle; /* It is CAPTURE_DONE if frames can be read from this build. */
     /* The function that runs the bytecode: its link-time address, its offset in the file, and its size. */
     uint64_t loop_address, loop_offset, loop_size;
-    const void *details; /* The interpreter's own. */
+    const void *details; /* Private data of the module for this interpreter. */
 };
 
 struct interpreted_frame {
@@ -41,7 +41,7 @@ struct interpreted_frames {
     bool is_truncated;                     /* There were more than MOST_INTERPRETED_FRAMES. */
 };
 
-/* As many as a recording can hold in one stack. */
+/* This is about as many frames as a recording can hold in one stack. */
 enum { MOST_INTERPRETED_FRAMES = 7000 };
 
 /* One reading of one thread's frames. */
@@ -60,7 +60,10 @@ struct interpreter_walk {
 struct interpreter {
     /* Whether a file of this name holds nothing but the interpreter, so that views may hide its frames. */
     bool (*owns_file)(const char *name);
-    /* Returns false if the file does not contain this interpreter. It sets all but `runtime`. */
+    /*
+     * Returns false if the file does not contain this interpreter. It sets every member of `build` except
+     * `runtime`.
+     */
     bool (*examine)(const struct elf_image *image, struct arena *arena, struct interpreter_build *build);
     /* Returns false if the frames are not consistent. The memory is untrusted. Any thread may call it. */
     bool (*walk)(struct interpreter_walk *walk);

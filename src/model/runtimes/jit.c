@@ -182,7 +182,9 @@ static bool same_name(const struct code_entry *a, const struct code_entry *b)
     return a->name_length == b->name_length && memcmp(a->name, b->name, a->name_length) == 0;
 }
 
-/* Without times, code whose address was reused for another function cannot be told apart from it. */
+/*
+ * Without times, code whose address was reused for another function cannot be told apart from that function.
+ */
 static void mark_ambiguous(struct jit *jit)
 {
     static const struct code_entry ambiguous;

@@ -28,10 +28,13 @@ struct jit_neighbours {
 struct jit {
     int32_t pid;
     char path[32], name[24]; /* the path and name of its object */
-    const char *dump_path;   /* from the mapping by which a runtime announces its jitdump; or NULL */
+    const char *dump_path;   /* the jitdump's path, which a runtime announces by mapping the file; or NULL */
     const char *runtime;     /* the file that shows which runtime this is; or NULL */
 
-    /* Times on the recording's clock. `born` is 0 if that was earlier, and `ended` while it runs. */
+    /*
+     * Times on the recording's clock. `born` is 0 if the image began before the recording, and `ended` is 0
+     * while it runs.
+     */
     uint64_t born, code_since, ended;
     bool ended_by_exec;
     uint64_t code_start, code_end; /* all its executable anonymous memory lies between these addresses */
@@ -83,7 +86,7 @@ bool jit_ran_together(const struct jit *earlier, const struct jit *later);
 /* Whether an entry that was written for one image could cover code of the other. */
 bool jit_code_overlaps(const struct jit *a, const struct jit *b);
 
-/* Reads and indexes the entries on first use. Any thread may ask. */
+/* Reads and indexes the entries on first use. It is thread-safe. */
 void jit_load(struct origin *origin, struct jit *jit);
 /* The code at an address at a time; NULL, with the reason, if that is not known. */
 const struct code_entry *jit_find(const struct jit *jit, uint64_t address, uint64_t time,
@@ -101,9 +104,15 @@ const char *jit_runtime_advice(const char *file_name);
  * every namer that has seen them must be reset.
  */
 
-/* Copies entries to a listing. With `may_repeat`, those that it already has are left out from now on. */
+/*
+ * Copies entries to a listing. With `may_repeat`, this call and all later ones skip the entries that the
+ * listing already has.
+ */
 void jit_listing_add(struct jit_listing *listing, const code_list *entries, bool may_repeat);
-/* Gives the parent those of a child's entries that lie in inherited memory. A reader may do this too. */
+/*
+ * Gives the parent those of a child's entries that lie in inherited memory. The reader of a recording may
+ * call it too.
+ */
 void jit_list_for_parent(const struct jit *child, const code_list *entries);
 /* Fills an empty list with the entries read so far. Their names last as long as the JIT and `storage`. */
 void jit_copy_entries(const struct jit *jit, code_list *entries, struct output *storage);

@@ -11,17 +11,23 @@
 
 #include <sys/stat.h>
 
-/* A file's time may be a timer tick behind the write, which is 10 ms at most. This allows for a late tick. */
+/*
+ * A file's mtime may lag behind the write by a timer tick, which is 10 ms at most. The value also allows for
+ * a late tick.
+ */
 #define FILE_TIME_LAG (20 * MILLISECOND)
 
 /*
- * Asks the running process for its own pid and user, and returns a descriptor of its /tmp if that is not
- * ours. Otherwise, or if the process is gone, it returns -1.
+ * Looks up the running process's user, and its pid in its own namespace. Returns a descriptor of its /tmp if
+ * that is not ours. Otherwise, or if the process is gone, it returns -1.
  */
 int jit_locate_files(const struct local_system *system, struct jit *jit);
-/* Opens a regular file. It follows no link in the last component, and only trusted ones before that. */
+/*
+ * Opens a regular file. It follows no symbolic link in the last component, and only trusted links before
+ * that.
+ */
 int jit_file_open(int directory, const char *path, struct stat *status);
-/* Whether the file's owner may name this image's code. */
+/* Whether the file's owner is trusted to supply the names of this image's code. */
 bool jit_file_is_trusted(const struct origin *origin, const struct jit *jit, const struct stat *status);
 /* Whether the file was last written before the image began. */
 bool jit_file_is_stale(struct origin *origin, const struct jit *jit, const struct stat *status);

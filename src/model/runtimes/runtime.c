@@ -17,7 +17,10 @@ static const struct runtime *const runtimes[] = {&hotspot_runtime, &python_runti
  * chosen by judgement.
  */
 #define LONGEST_IDLE_TIME (10 * SECOND)
-/* Each process holds a descriptor. With more than this many, one is forgotten after a tenth of that time. */
+/*
+ * We hold a descriptor for each process. With more processes than this, an idle one is forgotten after a
+ * tenth of LONGEST_IDLE_TIME.
+ */
 enum { MANY_PROCESSES = 64 };
 
 const struct runtime *runtime_of_library(const struct object *object)

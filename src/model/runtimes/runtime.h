@@ -23,7 +23,7 @@ struct runtime_process {
     /* Finds the address of a symbol in the runtime's library. Call it only from the runtime's `step`. */
     uint64_t (*find_symbol)(const struct runtime_process *process, const char *name);
     struct resolver *resolver;
-    void *state;        /* The runtime's own. It is zeroed at first. */
+    void *state;        /* Private to the runtime's module. It is zeroed at first. */
     uint64_t last_used; /* on the monotonic clock */
 };
 

@@ -43,7 +43,10 @@ static const struct unwind_rule *rule_for_return_address(struct resolver *resolv
         return &coroutine_rule;
     if (call_site_before(image, address).is_call)
         return rule;
-    /* A signal trampoline's table usually begins a byte early for this look-up, but need not. */
+    /*
+     * A signal trampoline's unwind entry usually begins one byte early, so that looking up the byte before
+     * the return address finds it. This handles those that do not.
+     */
     const struct unwind_rule *next = binary_unwind_rule(binary, address, &resolver->arena);
     if (next && next->kind == RULE_SIGNAL)
         return next;

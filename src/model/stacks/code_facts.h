@@ -15,7 +15,7 @@ const struct unwind_rule *code_read_rule(struct resolver *resolver, struct locat
 
 /*
  * The rule for unwinding from `location`; never NULL. For a caller, the location is one byte before the
- * supposed return address, and the rule's kind also says if that is not a real return address.
+ * supposed return address, and the rule's kind also shows whether that address is a real return address.
  */
 ALWAYS_INLINE const struct unwind_rule *code_rule(struct resolver *resolver, struct location location,
                                                   bool is_caller)
@@ -51,8 +51,9 @@ bool code_calls_function_of(struct resolver *resolver, struct location caller, s
 /* Whether the call is in clock_gettime, whose only indirect call leads into the vDSO. */
 bool code_calls_vdso(struct resolver *resolver, struct location caller);
 /*
- * Where the function that begins at `function` calls the one that holds `callee`, as a location's offset; 0
- * if it does not. If it has several such calls, this is its first instruction.
+ * Finds where the function that begins at `function` calls the function that contains `callee`. Returns the
+ * offset of that location, or 0 if there is no such call. If there are several, it returns the offset of the
+ * calling function's first instruction.
  */
 uint64_t code_find_call(struct resolver *resolver, struct location function, struct location callee);
 /* The same for glibc's __libc_start_main, and for the call by which a program's _start enters that. */

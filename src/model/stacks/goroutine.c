@@ -3,8 +3,8 @@
 bool goroutine_stack_find(const struct thread_memory *memory, uint64_t frame, struct goroutine_stack *found)
 {
     /*
-     * asm_amd64.s saves how much of the stack is in use, and then `g`. They are at the first offset in
-     * Go 1.15 to 1.21, and at the second in Go 1.26.
+     * asm_amd64.s saves how much of the stack is in use, and then `g`. The pair is at offsets[0] in Go 1.15
+     * to 1.21, and at offsets[1] in Go 1.26.
      */
     static const uint8_t offsets[] = {40, 0};
     const size_t word = sizeof(uint64_t);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-/* These affect only how often the code gives an answer, and how fast. They were chosen by judgement. */
+/* These affect only how often a frame's layout is found, and how fast. They were chosen by judgement. */
 enum { BYTES_BEFORE = 256, BYTES_AFTER = 768, CACHED_FRAMES = 4096 };
 /*
  * A runtime may reuse an address for other code, so the code is read again after this long. The value was
@@ -24,7 +24,7 @@ struct jit_frames {
     struct jit_frame frames[CACHED_FRAMES];
 };
 
-/* If the process has exited since the sample, the frame keeps what it had. */
+/* If the process has exited since the sample, the cached answer is kept. */
 static void refresh(struct resolver *resolver, const struct span *span, struct jit_frame *frame)
 {
     uint8_t code[BYTES_BEFORE + BYTES_AFTER];

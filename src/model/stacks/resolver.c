@@ -127,7 +127,7 @@ struct location resolver_locate_anywhere(struct resolver *resolver, uint64_t add
 
 /*
  * The fast path: adds frames while their mappings are plain, as nearly all are. Returns the index of the
- * next.
+ * first entry that it did not add.
  */
 ALWAYS_INLINE size_t add_plain_frames(struct resolver *resolver, struct words chain, size_t index,
                                       bool kernel)
@@ -152,7 +152,10 @@ ALWAYS_INLINE size_t add_plain_frames(struct resolver *resolver, struct words ch
 ALWAYS_INLINE size_t add_frames(struct resolver *resolver, struct words chain, size_t index, bool kernel)
 {
     struct stack *stack = &resolver->stack;
-    /* A kernel chain also holds interrupted addresses, which are exact, and nothing marks them. */
+    /*
+     * Only user return addresses are looked up one byte earlier. The kernel's part of a chain also holds the
+     * addresses of interrupted instructions, which are exact, and nothing marks them.
+     */
     for (uint64_t back = 0; index < chain.count; back = !kernel) {
         uint64_t address = words_at(chain, index);
         if (address >= PERF_CONTEXT_MAX)
@@ -187,7 +190,8 @@ static void add_chain(struct resolver *resolver, const struct sample *sample, bo
     for (size_t index = 0; index < chain.count;) {
         uint64_t word = words_at(chain, index);
         /*
-         * A user chain through code without frame pointers holds any words, also ones that look like markers.
+         * A user chain through code without frame pointers holds arbitrary words, and some may look like
+         * context markers.
          */
         if (word == PERF_CONTEXT_USER && !with_user)
             return;
@@ -202,7 +206,7 @@ static void add_chain(struct resolver *resolver, const struct sample *sample, bo
         } else if (context == PERF_CONTEXT_USER && with_user) {
             index = add_frames(resolver, chain, index, false);
         } else if (context == PERF_CONTEXT_USER) {
-            /* Without frame pointers this last part holds any words, even some that look like markers. */
+            /* Without frame pointers this last part holds arbitrary words, which may look like markers. */
             return;
         } else {
             if (context != CONTEXT_USER_DEFERRED)
@@ -226,7 +230,10 @@ static void add_branch_calls(struct resolver *resolver, const struct sample *sam
     }
 }
 
-/* A precise event's address is better than its chain's first, and some chains leave out the kernel. */
+/*
+ * Makes the sample's IP the leaf. With a precise event, it is more exact than the chain's first address, and
+ * some chains leave out the kernel's frames.
+ */
 static void put_ip_first(struct resolver *resolver, const struct sample *sample)
 {
     struct stack *stack = &resolver->stack;

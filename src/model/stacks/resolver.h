@@ -23,12 +23,16 @@ struct resolver {
     unsigned worker;                   /* Which of a recorder's workers owns it. It is 0 everywhere else. */
     struct task task;                  /* the task of the current sample */
     uint64_t time;
-    /* Memory beyond the current sample's stack dump, or NULL. Whoever has any sets this for each sample. */
+    /*
+     * Memory beyond the current sample's stack dump, or NULL. A caller that has such memory sets this for
+     * each sample.
+     */
     const struct memory_reader *beyond_dump;
     struct splicing splicing; /* A recorder sets this too for each sample. */
     struct stack stack;
 
-    struct task earlier_tasks[64]; /* by thread id, for samples in time order, whose threads alternate */
+    /* A cache of tasks by tid. It helps with samples in time order, where the threads alternate. */
+    struct task earlier_tasks[64];
     /* Caches of mappings, indexed by address. The finer one helps where many small mappings lie together. */
     struct cached_span spans[256], finer_spans[512], kernel_span;
     struct map unwind_rules, code_facts, tail_chains, unknown_names;
@@ -63,7 +67,10 @@ ALWAYS_INLINE void resolver_enter(struct resolver *resolver, int32_t pid, int32_
 
 /* The slow path of resolver_cached_span. */
 void resolver_fill_span(struct resolver *resolver, struct cached_span *cached, uint64_t address, bool kernel);
-/* JIT code with times is located by entry, with this bit set: the entry's index in bits 32 to 62. */
+/*
+ * If a JIT's entries have times, a location's offset names an entry instead of an address. It then has this
+ * bit set, the entry's index in bits 32 to 62, and the offset into the entry's code below that.
+ */
 #define LOCATION_JIT_ENTRY (1ULL << 63)
 /* Turns an address in JIT code into the location of the entry that covered it at `time`. */
 struct location jit_location_at(struct origin *origin, struct location location, uint64_t time);

@@ -55,8 +55,8 @@ struct stack_frame {
 };
 
 /*
- * A stack, leaf first. Each member of the frames has an array of its own, because most readers need only the
- * locations.
+ * A stack, leaf first. Each member of struct stack_frame has an array of its own, because most readers need
+ * only the locations.
  */
 struct stack {
     uint32_t count, kernel_count;

@@ -1,6 +1,6 @@
 /*
- * Restores functions that have left the stack by a tail call. A critical section often ends its function, so
- * at the unlock the function that held the lock is gone, and its caller would get the blame. But the caller's
+ * Restores functions that have left the stack by a tail call. An unlock is often a function's last call. The
+ * function that held the lock has then left the stack, and its caller would get the blame. But the caller's
  * call instruction still says which function it called. This works only for x86-64 code.
  */
 #pragma once

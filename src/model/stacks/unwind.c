@@ -7,18 +7,18 @@
 /* The instruction pointer's number among perf's registers (asm/perf_regs.h). */
 enum { X86_IP = 8, ARM64_IP = 32 };
 
-/* Its DWARF number. */
+/* The DWARF number of rax. */
 enum { X86_RAX = 0 };
 
 const uint8_t x86_perf_numbers[17] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, X86_IP};
-/* The same for 32-bit x86. */
+/* The perf number of each 32-bit x86 register, in DWARF's order. */
 static const uint8_t i386_perf_numbers[] = {0, 2, 3, 1, 7, 6, 4, 5, X86_IP};
 
 enum {
     SMALLEST_PAGE = 4096,
     /*
-     * A frame that a table puts further from the leaf than this is on another stack. The value was chosen by
-     * judgement.
+     * If an unwind table puts a frame further than this from the leaf, the frame is on another stack. The
+     * value was chosen by judgement.
      */
     LARGEST_STACK = 1 << 30,
 };
@@ -145,8 +145,8 @@ ALWAYS_INLINE void restore_by_offsets(struct frame_state *state, const struct un
             known |= bit;
         } else if (-offset - 1 >= SMALLEST_PAGE) {
             /*
-             * A slot just below the stack pointer has been popped by an epilogue, so its register is
-             * restored.
+             * The register's value is unknown. The exception is a slot just below the stack pointer: an
+             * epilogue has popped it, so the register already has the caller's value.
              */
             known &= ~bit;
         }
@@ -278,7 +278,10 @@ ALWAYS_INLINE bool walk(struct unwinding *unwinding, const struct unwind_machine
     }
 }
 
-/* Whether a frame pointer in code without a table is believable enough to blame the end of the copy. */
+/*
+ * Whether the stack was truncated because the copy was too short. In code without a table, the address that
+ * could not be read may come from a false frame pointer, so it must be plausible.
+ */
 static bool wanted_memory_is_to_blame(const struct unwinding *unwinding, struct location location)
 {
     if (!unwinding->wanted_address || unwinding->rule->kind != RULE_MISSING)
@@ -330,7 +333,8 @@ bool unwind_walk(struct unwinding *unwinding, uint64_t ip, bool exact)
 }
 
 /*
- * Takes back the step from the outermost frame if its table is wrong, and goes by the instructions instead.
+ * If the outermost frame's unwind table is wrong, this undoes the last step, and finds the caller from the
+ * instructions instead.
  */
 static bool step_despite_table(struct unwinding *unwinding)
 {

@@ -24,7 +24,8 @@ bool unwind_is_possible(const struct machine *machine, const struct sample *samp
 void unwind_stack(struct resolver *resolver, const struct sample *sample);
 /*
  * Replaces the resolver's stack with that of its current task, of which only two registers are known: the
- * instruction pointer, and the stack pointer, which is `memory->start`. The frames are as unwind_stack's.
+ * instruction pointer, and the stack pointer, which is `memory->start`. The frames have the same form as
+ * those from unwind_stack.
  */
 void unwind_blocked_thread(struct resolver *resolver, uint64_t ip, const struct thread_memory *memory);
 /*

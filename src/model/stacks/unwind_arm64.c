@@ -59,7 +59,10 @@ uint64_t arm64_find_signal_frame(const struct frame_state *state)
         return 0;
     if (is_signal_frame(state, stack_pointer, frame_record))
         return stack_pointer;
-    /* If the handler has no CFI, the stack pointer is too low, but the usual size leads to the frame too. */
+    /*
+     * If the handler has no CFI, the stack pointer is too low. But a signal frame of the usual size can also
+     * be found from the frame record above it.
+     */
     uint64_t frame = frame_record - SIGNAL_FRAME_SIZE;
     return frame > stack_pointer && is_signal_frame(state, frame, frame_record) ? frame : 0;
 }
@@ -80,7 +83,7 @@ void arm64_recover_stack_pointer(struct frame_state *state, const struct unwind_
     const uint8_t stack_pointer = machine_arm64.stack_pointer, frame_pointer = machine_arm64.frame_pointer;
     if (rule->has_expressions || rule->base_register != stack_pointer || !(state->known >> frame_pointer & 1))
         return;
-    /* The saved registers are in the order of their numbers, so a frame record is two neighbours. */
+    /* The saved registers are in the order of their numbers, so a frame record is two adjacent entries. */
     for (const struct saved_register *saved = rule->saved; saved + 1 < rule->saved + rule->saved_count;
          saved++) {
         if (saved->number != frame_pointer || saved[1].offset != (int64_t)saved->offset + 8)

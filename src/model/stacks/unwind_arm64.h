@@ -9,7 +9,8 @@
 
 /*
  * Removes the signature that pointer authentication may have put in the upper bits of a return address.
- * `valid_address` is any unsigned address of the same process; the higher it is, the faster this is.
+ * `valid_address` is any address of the same process that has no signature; the higher it is, the faster this
+ * is.
  */
 uint64_t arm64_strip_signature(struct resolver *resolver, uint64_t address, uint64_t valid_address);
 

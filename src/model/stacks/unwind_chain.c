@@ -1,9 +1,9 @@
 /*
  * Continues a stack with the kernel's frame pointer chain. The kernel follows frame pointers through the live
- * stack, so its chain reaches where the copy does not. But it takes whatever is in the register for a frame
- * pointer, and so skips or invents callers. Its entries are used only if it agrees with the frames that were
- * unwound, and only while each function keeps a frame record: its caller's frame pointer, saved next to the
- * return address.
+ * stack, so its chain reaches where the copy does not. But the kernel treats any value in the register as a
+ * frame pointer, and so skips or invents callers. The chain's entries are used only if the chain agrees with
+ * the frames that were unwound, and only while each function keeps a frame record: its caller's frame
+ * pointer, saved next to the return address.
  */
 #include "model/runtimes/jit.h"
 #include "model/stacks/unwinding.h"
@@ -23,7 +23,8 @@ static struct stack_frame outermost_frame(const struct stack *stack)
 }
 
 /*
- * The index of the first unwound frame from `first` on that the record at `record` returns to, or the count.
+ * Finds the unwound frame that the frame record at `record` returns to, searching from the index `first`.
+ * Returns the stack's count if there is none.
  */
 static size_t find_unwound_frame(const struct unwinding *unwinding, size_t first, uint64_t record,
                                  uint64_t return_address)
@@ -107,8 +108,9 @@ static bool push_frame_in(struct stack *stack, struct stack_frame neighbour, uin
 
 /*
  * Some of Go's assembly has no frame and leaves the frame pointer alone, such as the functions that switch
- * stacks up to Go 1.20. So the next record is its caller's, and the chain skips that function. The call at
- * `outer` shows which one it is or, where that is not direct, the name of the closure that was passed in.
+ * stacks up to Go 1.20. The next frame record is then that of the assembly's caller, and the chain skips that
+ * caller. If the call at `outer` is direct, its target is the skipped function. Otherwise, the name of the
+ * closure that was passed to the assembly identifies it.
  */
 static bool push_caller_of_go_assembly(const struct unwinding *unwinding, struct stack_frame frame,
                                        struct location outer)

@@ -36,7 +36,7 @@ static enum trial try_candidate(const struct unwinding *unwinding, struct locati
     registers[REGISTER_RSP] = candidate->frame_address;
     frame_state_read(&trial.state, candidate->frame_address - 2ULL * X86_WORD, &registers[REGISTER_RBP]);
     enum trial result = unwind_walk(&trial, candidate->return_address, false) ? TRIAL_WHOLE : TRIAL_STALE;
-    /* If the memory ends first, it may yet be the true caller. */
+    /* If the readable memory ends before the root, the candidate may still be the true caller. */
     bool leaves_memory = trial.wanted_address - candidate->frame_address < USUAL_STACK_SIZE;
     result = result == TRIAL_STALE && leaves_memory ? TRIAL_AMBIGUOUS : result;
     /* A recursive call looks exactly like what the function's earlier callees have left behind. */

@@ -1,8 +1,8 @@
 /*
  * Finds the caller of code that has no unwind table: from its instructions if possible, and otherwise from
- * the frame pointer. A function that keeps no frame pointer leaves an outer function's in the register, and
- * following that would skip callers. So the frame pointer is followed only if there is no sign that it
- * belongs to an outer function.
+ * the frame pointer. A function that keeps no frame pointer leaves an outer function's frame pointer in the
+ * register, and following that would skip callers. So the frame pointer is followed only if there is no sign
+ * that it belongs to an outer function.
  */
 #include "model/runtimes/jit.h"
 #include "model/stacks/goroutine.h"
@@ -128,8 +128,8 @@ static bool may_hide_caller(struct unwinding *unwinding, struct stack_frame fram
 
 /*
  * HotSpot's compiled code keeps no frame pointer unless it is told to, but its interpreter and its entry from
- * C++ always do. If `record` is in such a frame, this returns where that frame ends, and so any callee's
- * begins. Otherwise it returns 0.
+ * C++ always do. If `record` is in such a frame, this returns where that frame ends, which is where any
+ * callee's frame begins. Otherwise it returns 0.
  */
 static uint64_t end_of_hotspot_outer_frame(struct unwinding *unwinding, uint64_t record,
                                            struct location caller)
@@ -139,7 +139,7 @@ static uint64_t end_of_hotspot_outer_frame(struct unwinding *unwinding, uint64_t
     uint64_t sender = 0, last = 0;
     frame_state_read(&unwinding->state, record - HOTSPOT_SENDER_SP, &sender);
     frame_state_read(&unwinding->state, record - HOTSPOT_LAST_SP, &last);
-    /* Newer versions store it as a negative number of words from the record. */
+    /* Newer versions store the last stack pointer as a negative number of words from the record. */
     last = (int64_t)last < 0 ? record + last * X86_WORD : last;
     if (sender - record > HOTSPOT_LARGEST_LOCALS || !last || last >= record)
         return 0;
@@ -238,7 +238,7 @@ bool unwind_without_table(struct unwinding *unwinding, struct stack_frame frame,
         return (is_leaf &&
                 arm64_returns_by_link_register(unwinding->resolver, &unwinding->state, frame.location)) ||
                restore_by_frame_pointer(unwinding, frame);
-    /* Without its file, x86 code may well have no frame pointer, and nothing can show that it has. */
+    /* x86 code often keeps no frame pointer, and without its file nothing can show that it keeps one. */
     if (unwinding->rule == &rule_without_file)
         return false;
     if (unwinding->machine == &machine_i386)

@@ -62,7 +62,7 @@ bool unwind_recover_base(struct unwinding *unwinding, struct location location,
 void unwind_continue_by_chain(struct unwinding *unwinding, const struct sample *sample,
                               uint64_t frame_pointer);
 /*
- * unwind_chain.c: whether the outermost frame is in a function that threads begin in. If that is the one that
- * calls main, it appends the two frames that are always beyond it.
+ * unwind_chain.c: whether the outermost frame is in a function that threads begin in. If that is the function
+ * that calls main, this also appends the two frames that always lie beyond it: __libc_start_main and _start.
  */
 bool unwind_finish_at_root(struct resolver *resolver);

@@ -23,8 +23,8 @@ struct lifetime {
     const char *name; /* The last one, or NULL. */
     uint64_t cpu_time;
     bool has_start, has_end, has_cpu_time;
-    /* These three are indices into the list, and always of earlier lifetimes. */
-    uint32_t leader;   /* The process's main thread. It is its own leader. */
+    /* These three are indices into the list, and never those of later lifetimes. */
+    uint32_t leader;   /* The process's main thread. A main thread is its own leader. */
     uint32_t parent;   /* For a leader, the leader of the process that forked it; or NO_LIFETIME. */
     uint32_t previous; /* The last owner of its tid, or NO_LIFETIME. */
     VECTOR(struct execution) executions; /* Only a leader has them. */

@@ -54,8 +54,8 @@ void machine_prefetch_kernel_symbols(struct machine *machine);
 /* Sets each object's `in_use`: whether a remembered mapping refers to it. */
 void machine_mark_objects_in_use(struct machine *machine);
 /*
- * Only while we record: frees the objects that are not marked as in use. Those whose addresses are keys of
- * `remembered` only have their files closed. This invalidates all functions and interned strings.
+ * Only while we record: frees the objects that are not marked as in use. An object whose address is a key of
+ * `remembered` is kept, and only its file is closed. This invalidates all functions and interned strings.
  */
 void machine_release_unused(struct machine *machine, const struct map *remembered);
 /* The JIT of the process's newest image, or NULL. */

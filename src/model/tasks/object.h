@@ -77,11 +77,12 @@ struct object {
     struct object *outdated_twin; /* the copy of this object that has `outdated` set, or NULL */
     uint64_t changed_at;          /* when the file with this inode last changed, on the wall clock; or 0 */
     const struct stored_object *stored;
-    struct build_id known_build_id; /* what the recorder found in a file that was announced by its inode */
-    bool is_runtime;                /* It is the runtime of a language that compiles just in time. */
-    bool is_interpreter;            /* To judge by its name, this file holds nothing but an interpreter. */
-    bool is_interpreted;            /* It is the OBJECT_RUNTIME of an interpreter. */
-    bool was_examined;              /* The recorder has looked for an interpreter in this file. */
+    /* The build id that the recorder read from a file whose mapping record gave only an inode. */
+    struct build_id known_build_id;
+    bool is_runtime;     /* It is the runtime of a language that compiles just in time. */
+    bool is_interpreter; /* To judge by its name, this file holds nothing but an interpreter. */
+    bool is_interpreted; /* It is the OBJECT_RUNTIME of an interpreter. */
+    bool was_examined;   /* The recorder has looked for an interpreter in this file. */
     const struct interpreter_build *interpreter; /* the one that it found, or NULL */
     bool in_use;                                 /* set by machine_mark_objects_in_use */
 

@@ -6,7 +6,10 @@
 #include "format/features.h"
 #include "model/tasks/local_system.h"
 
-/* How much of a recording its reader needs. With less, the mappings or all the records are not processed. */
+/*
+ * How much of a recording its reader needs. NEED_COUNTS skips the mappings, and NEED_HEADER skips all records
+ * if the header alone is enough.
+ */
 enum reading_need { NEED_SAMPLES, NEED_COUNTS, NEED_HEADER };
 
 /* Where names may come from. */

@@ -23,7 +23,7 @@ struct thread_interval {
     int32_t waker_pid, waker;
     bool is_uninterruptible; /* Only sched_switch says so. */
     bool is_unfinished;      /* The thread was still in this state at `end`. */
-    /* The switch in was not recorded, so the thread was running again for an unknown last part. */
+    /* The switch in was not recorded, so the thread was already running for an unknown time before `end`. */
     bool is_upper_bound;
 };
 
@@ -33,9 +33,9 @@ struct scheduled_thread {
     bool was_born;       /* Its fork, or the exec of the launched command, was recorded. */
     uint64_t times[THREAD_STATES];
     /*
-     * How much more time the kernel says that it waited for a CPU than its runnable intervals cover. That
-     * time lies at the ends of blocked intervals whose wake-ups were not recorded. It can be negative while
-     * the readings lag behind.
+     * The time that the thread waited for a CPU according to the kernel, minus the length of its runnable
+     * intervals. That time lies at the ends of blocked intervals whose wake-ups were not recorded. It can be
+     * negative while the readings lag behind.
      */
     int64_t wake_up_delay;
     void *data; /* for the caller */
@@ -51,7 +51,7 @@ struct scheduled_thread {
     uint64_t woken_at, ran_at;
     uint64_t delay_reading; /* The last run-queue delay, plus one; 0 if there is none. */
     uint64_t runnable_at_reading;
-    /* What sched_switch has said of the switch record that comes next. */
+    /* What the sched_switch tracepoint said about this switch, for the switch record that follows it. */
     bool will_be_preempted, will_be_uninterruptible;
 };
 

@@ -68,8 +68,8 @@ struct schedule_decoder {
     bool has_role[SCHEDULE_ROLES];
     bool has_switch_records;
     bool traces_every_switch; /* It has sched_switch, with a period of 1. */
-    bool begins_at_exec;      /* The kernel enabled the source of the switches at a command's exec. */
-    bool follows_children;    /* New threads inherit that source. If not, their FORK records are ignored. */
+    bool begins_at_exec;      /* The event that records the switches was enabled at a command's exec. */
+    bool follows_children;    /* New threads inherit that event. If not, their FORK records are ignored. */
     bool swapped;
 };
 

@@ -11,7 +11,7 @@
 /* The address space of one process image, which lasts from a fork or exec to the next exec. */
 struct space {
     struct timeline timeline;
-    /* Inherited mappings are looked up there, as they were at the time `born`. */
+    /* Inherited mappings are looked up in the parent, as they were at the time `born`. */
     struct space *parent;
     uint64_t born;
     uint32_t references;
@@ -58,7 +58,7 @@ typedef VECTOR(struct task_id) task_list;
 void tasks_list_living(const struct tasks *tasks, task_list *living);
 /* Calls `visit` for the owner of every mapping that is remembered. */
 void tasks_visit_owners(const struct tasks *tasks, void (*visit)(void *owner));
-/* Gives a thread another name from `time` until its next renaming, if it appends one. */
+/* If it appends a name to `name`, that replaces the thread's name from `time` until its next renaming. */
 typedef void name_chooser(void *context, int32_t tid, uint64_t time, struct output *name);
 /* Calls `choose` for each name that each thread has had. */
 void tasks_replace_names(struct tasks *tasks, name_chooser *choose, void *context);

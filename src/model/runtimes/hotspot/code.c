@@ -75,7 +75,10 @@ static bool read_scopes(struct vm *vm, struct code_site *site, uint32_t scope)
         struct method method = method_at(vm, VM_READ(uint64_t, vm, slot));
         if (method.function == RUNTIME_NOT_CAPTURED)
             return false;
-        /* The index is -1 while a synchronized method takes its lock, which belongs to its first line. */
+        /*
+         * The bytecode index is -1 while a synchronized method takes its lock. That counts as the method's
+         * first line.
+         */
         uint32_t index = vm_read_packed(vm, &address);
         vector_push(&site->frames, method_frame(vm, &method, index ? index - 1 : 0));
     }

@@ -21,7 +21,7 @@ struct code_site {
     uint64_t frame_size;     /* in bytes, with the return address; 0 if the blob does not say */
     uint64_t frame_complete; /* Before this address, the frame is still being built. */
     uint64_t entry;          /* where a compiled method begins to build its frame */
-    /* The VM has recorded which methods are active here, as it does after each call of a Java method. */
+    /* The VM has recorded which methods are active here, as it does at each return address of a Java call. */
     bool has_scopes;
     bool is_adapter; /* It converts between the calling conventions of compiled and interpreted code. */
     /*

@@ -1,8 +1,8 @@
 /*
- * To leave a frame, in the names here, is to find its caller. That is easy for a complete frame: an
- * interpreted one has a frame pointer, and any other has the size that its blob states. Most of this file is
- * about the leaf, which can be stopped while it builds or removes its frame. Each possible caller is checked
- * against the VM's own records before it is accepted.
+ * The functions named leave_* find the caller of a frame. That is easy for a complete frame: an interpreted
+ * one has a frame pointer, and any other has the size that its blob states. Most of this file is about the
+ * leaf, which can be stopped while it builds or removes its frame. Each possible caller is checked against
+ * the VM's own records before it is accepted.
  *
  * A codelet is HotSpot's name for one piece of its interpreter's generated code.
  */
@@ -85,8 +85,8 @@ static bool code_matches(const struct vm *vm, uint64_t address, const char *byte
 #define CODE_IS(vm, address, bytes) code_matches(vm, address, bytes, sizeof(bytes) - 1)
 
 /*
- * The target of the call before a return address: 0 if there is no call, and 1 if the target is not in the
- * code.
+ * The target of the call before a return address: 0 if there is no call, and 1 if the call is indirect and
+ * the instructions do not show its target.
  */
 static uint64_t call_target(const struct vm *vm, uint64_t address)
 {
@@ -187,7 +187,7 @@ static const struct entry_codelet *entry_codelet_at(const struct vm *vm, uint64_
     return NULL;
 }
 
-/* A method's entry has the method in rbx until it has stored it in the frame. */
+/* The codelet that enters a method keeps the Method pointer in rbx until it has stored it in the frame. */
 static bool leave_method_entry(const struct stepping *stepping, const struct entry_codelet *entry)
 {
     if (!push(stepping, runtime_offset(method_at(stepping->vm, register_value(stepping, RBX)).function, 0)))
@@ -203,8 +203,8 @@ static bool leave_method_entry(const struct stepping *stepping, const struct ent
 
 /*
  * Whether compiled frames lie between the stack pointer and rbp. Once a returning method has restored rbp,
- * that may be the frame pointer of a method far up the stack. The frames in between are recognised by their
- * return addresses, which the interpreter's expression stack never holds.
+ * the register may hold the frame pointer of a method far up the stack. The frames in between are recognised
+ * by their return addresses, which the interpreter's expression stack never holds.
  */
 static bool has_frames_below(const struct stepping *stepping)
 {
@@ -219,8 +219,8 @@ static bool has_frames_below(const struct stepping *stepping)
 }
 
 /*
- * A return pops its address into r13 and has the caller's stack pointer in rbx. A native one uses rdi and
- * r11.
+ * While a method returns, the interpreter pops the return address into r13, and has the caller's stack
+ * pointer in rbx. For a native method it uses rdi and r11.
  */
 static bool leave_returning_method(const struct stepping *stepping)
 {
@@ -240,7 +240,10 @@ static bool leave_interpreter(const struct stepping *stepping)
         method = method_at(stepping->vm, stack_word(stepping, fp - METHOD_SLOT));
     if (stepping->is_leaf && (method.function == RUNTIME_NOT_CAPTURED || has_frames_below(stepping)))
         return leave_returning_method(stepping);
-    /* While it runs, the interpreter has the current bytecode's address in r13. It stores that for a call. */
+    /*
+     * While it runs, the interpreter has the current bytecode's address in r13. It saves that address in the
+     * frame before a call.
+     */
     uint64_t index = stepping->is_leaf ? register_value(stepping, R13) - method.code : UINT64_MAX;
     if (index >= method.code_size && fp - stepping->sp >= BYTECODE_SLOT)
         index = stack_word(stepping, fp - BYTECODE_SLOT) - method.code;
@@ -275,7 +278,8 @@ static uint64_t prologue_depth(const struct stepping *stepping)
 }
 
 /*
- * The instructions after the frame is gone: a comparison of rsp with the thread's poll word, a jump, and ret.
+ * Whether `ip` is at one of the instructions that run after the frame has been removed: a comparison of rsp
+ * with the thread's poll word, a jump, and ret.
  */
 static bool is_after_epilogue(const struct vm *vm, uint64_t ip)
 {
@@ -311,7 +315,7 @@ static bool leave_method(const struct stepping *stepping)
         return true;
     if (stepping->unwinding->wanted_address || (!stepping->is_leaf && site->has_scopes))
         return false;
-    /* A wrapper keeps a frame pointer, and saves registers around some of its calls. */
+    /* A native method's wrapper keeps a frame pointer, and saves registers around some of its calls. */
     if (site->kind == BLOB_NATIVE)
         return stepping->fp - stepping->sp < LARGEST_STUB_FRAME &&
                return_to(stepping, caller_in_record(stepping, stepping->fp), JAVA_CALL);
@@ -333,7 +337,8 @@ static bool owns_frame_pointer(const struct stepping *stepping)
     if (vm_heap_at(stepping->vm, address))
         return is_return_address(stepping, address, CALL_OF_BLOB);
     /*
-     * C++ calls stubs through pointers. If Java code had called this one, its return address would be lower.
+     * C++ calls stubs through pointers. If Java code had called this stub instead, a return address into Java
+     * code would lie between the stack pointer and rbp.
      */
     for (uint64_t slot = stepping->sp; slot < stepping->fp; slot += WORD)
         if (is_return_address(stepping, stack_word(stepping, slot), JAVA_CALL))
@@ -377,7 +382,10 @@ static bool leave_blob(struct stepping *stepping)
     }
     if (site->kind == BLOB_NONE)
         return false;
-    /* The scopes at a leaf's address are those of the call before it, which has returned. */
+    /*
+     * Scopes at a leaf's address describe the call just before it. That call has returned, so only the
+     * outermost method is certain.
+     */
     size_t first = stepping->is_leaf && site->has_scopes ? site->frames.count - 1 : 0;
     for (size_t i = first; i < site->frames.count; i++)
         if (!push(stepping, site->frames.items[i]))

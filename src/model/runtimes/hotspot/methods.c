@@ -1,6 +1,9 @@
 #include "model/runtimes/hotspot/methods.h"
 
-/* A class file allows 65,535 bytes. No real name comes near this, so a longer one is taken to be damaged. */
+/*
+ * A class file allows names of 65,535 bytes. But no real name comes near the limit here, so a longer one is
+ * taken to be damaged.
+ */
 enum { LONGEST_SYMBOL = 4096 };
 enum { HAS_LINE_TABLE = 1 }; /* among a ConstMethod's flags */
 
@@ -23,8 +26,8 @@ static uint64_t symbol_in_pool(const struct vm *vm, uint64_t pool, uint16_t inde
 }
 
 /*
- * Turns "java/util/HashMap" into "java.util.HashMap". A hidden class, such as a lambda's, ends in its
- * address. That is left out, so that the class has the same name in every run.
+ * Turns "java/util/HashMap" into "java.util.HashMap". The name of a hidden class, such as a lambda's, ends in
+ * its address. That is left out, so that the class has the same name in every run.
  */
 static void tidy_class_name(struct output *name)
 {
@@ -81,9 +84,9 @@ static uint32_t read_signed(const struct vm *vm, uint64_t *address)
 }
 
 /*
- * The line table follows the bytecode. Each entry adds to the index and to the line: by five and three bits
- * of one byte, or by two numbers after the byte 0xff. The entries need not be in order, and a zero byte ends
- * them.
+ * The line table follows the bytecode. Each entry holds an increment of the bytecode index and one of the
+ * line. They are the upper five and the lower three bits of one byte, or else two numbers after the byte
+ * 0xff. The entries need not be in order, and a zero byte ends them.
  */
 static uint32_t find_line(const struct vm *vm, const struct method *method, uint32_t wanted)
 {

@@ -68,7 +68,10 @@ static uint64_t exported(const struct vm *vm, const char *name)
     return VM_READ(uint64_t, vm, vm->process->find_symbol(vm->process, name));
 }
 
-/* Where a VM has both names of a field, the older one is kept, since its meaning goes with that version. */
+/*
+ * Where a VM has both names of a field, the older name wins, because it is the one with the right meaning in
+ * that version.
+ */
 static void note_field(struct vm *vm, uint8_t found[VM_FIELDS], const char *name, uint64_t value)
 {
     for (size_t field = 0; field < VM_FIELDS; field++) {
@@ -116,7 +119,10 @@ static void read_types(struct vm *vm, uint8_t found[VM_FIELDS])
         note_field(vm, found, name, VM_READ(uint64_t, vm, entry + size_at));
 }
 
-/* The tables are complete before the VM generates any code, and this is called only for such code. */
+/*
+ * The tables are complete before the VM generates any code, and this is called only for a sample in generated
+ * code.
+ */
 static bool read_layout(struct vm *vm)
 {
     uint8_t found[VM_FIELDS] = {0};

@@ -29,7 +29,7 @@ enum vm_field {
     BLOB_SIZE,
     BLOB_FRAME_SIZE,
     BLOB_FRAME_COMPLETE,
-    BLOB_CODE, /* From 25 on, this and the next three are offsets, and before that addresses. */
+    BLOB_CODE, /* From JDK 25 on, this field and the next three hold offsets. Before, they hold addresses. */
     NMETHOD_VERIFIED_ENTRY,
     NMETHOD_DEOPT_HANDLER,
     NMETHOD_SCOPES,
@@ -57,7 +57,7 @@ enum vm_field {
     KLASS_POOL,
     SYMBOL_LENGTH,
     SYMBOL_BODY,
-    FIRST_FIELD_OF_25, /* The rest exist only from 25 on. */
+    FIRST_FIELD_OF_25, /* The rest exist only from JDK 25 on. */
     NMETHOD_IMMUTABLE_DATA = FIRST_FIELD_OF_25,
     BLOB_MUTABLE_DATA,
     VM_FIELDS

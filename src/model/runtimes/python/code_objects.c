@@ -118,7 +118,7 @@ static int64_t line_in_3_10(struct line_table *table, int64_t line, int64_t inst
     return 0;
 }
 
-/* Six bits to a byte, the lowest first, with the sign in the very lowest. */
+/* Each byte holds six bits of the number, the lowest bits first. Bit 0 of the number is its sign. */
 static int64_t next_signed_number(struct line_table *table)
 {
     enum { BITS = 6, HAS_MORE = 1 << BITS };
@@ -173,7 +173,8 @@ static uint32_t find_line(const struct interpreter_walk *walk, const struct fram
 
 /*
  * The memory of a freed code object and of its strings is reused at once, so their addresses do not identify
- * a function. From 3.12 on, each code object has a version that does. Before, the texts are read every time.
+ * a function. From 3.12 on, each code object has a version number that identifies it. Before 3.12, the name
+ * and the file name are read every time.
  */
 static bool find_offset(const struct interpreter_walk *walk, struct frame_key key, uint64_t *offset)
 {
@@ -227,7 +228,7 @@ enum python_place python_place_of(const struct interpreter_walk *walk, const uin
             key.instruction < (int32_t)load_u32(code + layout->first_traceable, false))
             return PLACE_INCOMPLETE;
     } else {
-        /* 3.9 counts bytes. */
+        /* In 3.9, f_lasti counts bytes and not instructions. */
         key.instruction = (int32_t)load_u32(frame + layout->instruction, false);
         key.instruction /= layout->minor_version == 9 ? CODE_UNIT : 1;
     }

@@ -3,7 +3,10 @@
 #include "model/runtimes/python/code_objects.h"
 
 enum {
-    /* From 3.12 on, each call of the loop links a frame from its own stack, whose owner is at least this. */
+    /*
+     * From 3.12 on, each call of the interpreter's loop adds a marker frame to the chain. That frame lies on
+     * the C stack, and its `owner` is at least this value.
+     */
     OWNED_BY_LOOP = 3,
     /*
      * These bound the walk. The first counts interpreters and threads together. They were chosen by
@@ -37,7 +40,7 @@ struct position {
     uint64_t cframe; /* In 3.11 and 3.12, the _PyCFrame on the stack of the loop that runs the frame. */
 };
 
-/* Its frame is 0 if the state is another thread's, or has no frames. */
+/* The result's frame is 0 if the state is another thread's, or has no frames. */
 static struct position innermost_frame(const struct interpreter_walk *walk, uint64_t state)
 {
     const struct python_layout *layout = &python_build_of(walk)->layout;
@@ -72,7 +75,10 @@ static struct position find_thread(struct interpreter_walk *walk)
     return position;
 }
 
-/* Says that the frames since the last entry are run by one call of the loop. There may be none. */
+/*
+ * Marks the last frame as an entry, which says that one call of the loop runs all frames since the previous
+ * entry. It does nothing if there are no such frames.
+ */
 static void end_run(struct interpreted_frames *frames, uint64_t anchor)
 {
     struct interpreted_frame *last = frames->list.count ? vector_last(&frames->list) : NULL;
@@ -96,7 +102,7 @@ static bool take_frame(const struct interpreter_walk *walk, struct position *pos
     enum python_place place = python_place_of(walk, frame, &offset);
     if (place == PLACE_INVALID)
         return false;
-    /* Before 3.11, each frame has a call of the loop to itself. */
+    /* Before 3.11, each frame is run by a separate call of the loop. */
     if (place == PLACE_FOUND)
         vector_push(&walk->frames->list,
                     (struct interpreted_frame){.offset = offset, .is_entry = layout->minor_version < 11});

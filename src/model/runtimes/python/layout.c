@@ -104,7 +104,8 @@ static void describe(const struct elf_image *image, uint64_t version, struct pyt
 bool python_examine(const struct elf_image *image, struct arena *arena, struct interpreter_build *build)
 {
     /*
-     * Before 3.6 the loop had the second name. Such a version is recognised only to say that it is unknown.
+     * Before 3.6, the loop was PyEval_EvalFrameEx itself. Such a version is recognised only so that it can be
+     * reported as unknown.
      */
     if (!address_of(image, "PyEval_EvalFrameEx"))
         return false;
