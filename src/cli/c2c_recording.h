@@ -19,7 +19,8 @@ struct c2c_record_settings {
 };
 
 /*
- * The first has the options that `c2c record` and `mem record` spell in the same way. The second includes it.
+ * memory_sampling_options has the options that `c2c record` and `mem record` spell in the same way.
+ * c2c_record_options includes them.
  */
 extern const struct option_spec memory_sampling_options[], c2c_record_options[];
 

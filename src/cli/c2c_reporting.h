@@ -16,7 +16,8 @@ struct c2c_view_settings {
 };
 
 /*
- * The first has the options that `c2c` takes too. There, their letters and --call-graph belong to recording.
+ * c2c_view_options has the report options that `c2c` itself accepts. It lacks the short options and
+ * --call-graph of c2c_report_options, because in `c2c` those control the recording.
  */
 extern const struct option_spec c2c_view_options[], c2c_report_options[];
 

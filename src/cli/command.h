@@ -42,8 +42,8 @@ static inline int failure_status(const struct error *error)
 /* Returns the command that the first two words name, or else the first word; or NULL. */
 const struct command *command_find(char **words);
 /*
- * A family is the first word of commands with two, such as "graph". Returns the command's second word if it
- * belongs to this family, and otherwise NULL.
+ * A family is the first word of two-word commands, such as "graph". Returns the command's second word if the
+ * command belongs to this family, and otherwise NULL.
  */
 const char *command_within(const struct command *command, const char *family);
 bool command_is_family(const char *word);

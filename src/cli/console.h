@@ -24,7 +24,7 @@ void console_open(struct console *console, enum paging paging);
  * of NULL or "-" means standard output.
  */
 bool console_open_file(struct console *console, const char *path, struct error *error);
-/* The same, but it adds to what the file holds, and what is flushed is there at once. */
+/* As console_open_file, but appends to the file. Flushed text appears in the file immediately. */
 bool console_append_to_file(struct console *console, const char *path, struct error *error);
 /* Writes to a descriptor that was inherited, and leaves it open. */
 void console_open_descriptor(struct console *console, int descriptor);

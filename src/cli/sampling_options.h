@@ -21,8 +21,9 @@ bool parse_call_graph(void *member, const char *text, struct error *error);
 bool target_is_given(const struct target_options *target, char **command, const char *verb,
                      struct error *error);
 /*
- * Applies the defaults of the program's name, and chooses CLOCK_MONOTONIC unless the user or an event needs
- * another clock. jitdump files use that clock, and it can be converted to wall-clock time.
+ * Applies the defaults that depend on the name under which the program was started (see conventions.h). It
+ * also chooses CLOCK_MONOTONIC, unless the user or an event needs another clock. jitdump files use
+ * CLOCK_MONOTONIC, and it can be converted to wall-clock time.
  */
 void sampling_set_defaults(struct sampling_options *options);
 /*

@@ -1,6 +1,7 @@
 /*
  * Lays out calls and interrupts in time, for drawing. If there are more than MOST_SPANS, the shortest are
- * dropped or, in a trace without durations, the latest. The slowest of each name is always kept.
+ * dropped. In a trace without durations, the latest are dropped instead. The slowest of each name is always
+ * kept.
  */
 #pragma once
 
@@ -30,8 +31,8 @@ struct call_span {
 struct call_timeline {
     VECTOR(struct call_span) spans; /* sorted by start */
     /*
-     * The earliest timestamp, or NO_TIME if there is none. Each thread's calls are then put end to end, and a
-     * call without a duration is 1 wide.
+     * The earliest timestamp, or NO_TIME if there is none. Without timestamps, each thread's calls are put
+     * end to end, and a call without a duration has a width of 1.
      */
     uint64_t origin;
     uint64_t shortest; /* Spans shorter than this were dropped. */

@@ -43,8 +43,9 @@ struct call {
 };
 
 /*
- * Whether its whole duration is known. The exit of a function states it, so the entry is not needed if the
- * exit has a name. An interrupt's duration is added up from its calls, so it needs both ends.
+ * Whether the call's whole duration is known. The trace gives a function's duration at its exit, so the entry
+ * is not needed if the exit names the function. An interrupt's duration is added up from its calls, so it
+ * needs both ends.
  */
 static inline bool call_is_measured(const struct call *call)
 {

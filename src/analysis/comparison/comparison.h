@@ -13,7 +13,7 @@ enum basis { BASIS_TOTAL, BASIS_PER_SECOND, BASIS_SHARE, BASIS_AUTOMATIC };
 
 /* The usual level for one test. A total is significant if its p-value is below this. */
 #define TOTAL_SIGNIFICANCE 0.05
-/* How often chance may make any row of a table significant. */
+/* The accepted probability that chance alone makes at least one row of a table significant. */
 #define TABLE_SIGNIFICANCE 0.01
 
 struct comparison_options {
@@ -26,7 +26,8 @@ struct comparison_options {
 struct change {
     const struct frame *frame;         /* NULL for the total */
     struct weight weights[SIDE_COUNT]; /* summed over the runs */
-    double costs[SIDE_COUNT];          /* in the event's unit for a run or for a second, or as a fraction */
+    /* Depending on the basis: the event's units per run, its units per second, or a fraction of the total. */
+    double costs[SIDE_COUNT];
     struct difference difference;
     bool significant;
 };
@@ -47,7 +48,7 @@ struct noise_level {
     double cost, margin;
 };
 
-/* Two for each halving of the cost, which reaches a millionth of the total. */
+/* There are two levels for each halving of the cost, so the last is about a millionth of the total. */
 enum { NOISE_LEVELS = 40 };
 
 /* The comparison of one event. */
@@ -56,7 +57,10 @@ struct comparison {
     struct compared_side sides[SIDE_COUNT];
     struct change total;
     VECTOR(struct change) changes; /* largest first; empty unless both sides have the event */
-    /* From the larger total downwards. With these a view can judge a part of a row, such as one call path. */
+    /*
+     * Levels of decreasing cost, starting at the larger side's total. With these a view can judge a part of a
+     * row, such as one call path.
+     */
     struct noise_level noise[NOISE_LEVELS];
 };
 

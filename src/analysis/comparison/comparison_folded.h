@@ -10,9 +10,9 @@
 /* Whether some runs are folded text and others are not. */
 bool comparison_mixes_folded(const struct profile *profile);
 /*
- * Takes the commands off the folded stacks, and marks such as _[k] off their names. The other side's inlined
- * frames become ordinary ones if the text lists such frames, and are left out if it does not. The profile
- * must have been loaded with its inlined frames and SAME_NAME_AND_INLINING, and must be finished again
- * afterwards.
+ * Removes the command from each folded stack, and suffixes such as _[k] from the frames' names. The other
+ * side's inlined frames become ordinary ones if the text lists such frames, and are left out if it does not.
+ * The profile must have been loaded with its inlined frames and SAME_NAME_AND_INLINING, and must be finished
+ * again afterwards.
  */
 void comparison_align_folded(struct profile *profile);

@@ -8,7 +8,8 @@
 
 /* The rows of one comparison, by the index of their frames. */
 struct judged_functions {
-    struct change *changes; /* Their `frame` is not valid, so that the profile may gain frames. */
+    /* Do not use their `frame` pointers, because adding frames to the profile may have moved the frames. */
+    struct change *changes;
     struct noise_level noise[NOISE_LEVELS];
 };
 

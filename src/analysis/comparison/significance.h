@@ -1,11 +1,11 @@
 /*
- * Whether a cost differs between two sets of runs by more than chance.
+ * Tests whether a cost differs between two sets of runs by more than chance.
  *
  * A run's cost is uncertain for two reasons. Sampling error follows from the number of samples. Variation
  * from run to run (clock speed, caches, other load) shows only in repeated runs: one pair of runs says
  * nothing about it, and two or three runs say little. So the test starts from an assumed variation, and the
- * observed spread takes over as runs are added. This is a moderated t-test. It believes a spread that is
- * larger than assumed at once, and a smaller one only gradually.
+ * observed spread takes over as runs are added. This is a moderated t-test. An observed spread that is larger
+ * than the assumed one is used at once. A smaller one lowers the estimate only gradually.
  */
 #pragma once
 

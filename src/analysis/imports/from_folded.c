@@ -6,7 +6,10 @@
 #include <math.h>
 
 #define FOLDED_EVENT_NAME "samples"
-/* Scaling stops here, so that the pages' doubles still hold every weight exactly. */
+/*
+ * Counts are not scaled beyond this total, so that JavaScript's numbers in an HTML page still hold every
+ * weight exactly.
+ */
 #define LARGEST_SCALED_TOTAL 0x1p53L
 
 /* Multiplies the weights that earlier folded inputs added. */

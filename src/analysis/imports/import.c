@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* The call tree then takes 2 GB. */
+/* The most nodes that one input may add. A call tree of this size takes 2 GB. */
 enum { MOST_NODES = 64000000 };
 
 /* The members of struct context that an import can set. Comparing only these for each sample is faster. */
@@ -18,9 +18,14 @@ struct importer {
     const struct profile_options *options;
     const struct named_samples *samples;
     size_t earlier_nodes;
-    u32_vector events, frames; /* the profile's numbers for those of `samples`; for frames, plus one */
-    uint32_t cut;              /* the frame [cut], plus one */
-    VECTOR(struct source_names) source_names; /* by the frames of `samples`, once they are needed */
+    /*
+     * These map the events and frames of `samples` to the profile's numbers. Frame numbers are stored plus
+     * one.
+     */
+    u32_vector events, frames;
+    uint32_t cut; /* the frame [cut], plus one */
+    /* Indexed by the frames of `samples`. Each is filled in when it is first needed. */
+    VECTOR(struct source_names) source_names;
     struct time_bucket_counter time_buckets;
     uint64_t timed_samples;
     /* For the timeline, whose axis is known only at the end. The `node` of these buckets is an event. */
@@ -134,7 +139,7 @@ ALWAYS_INLINE uint32_t top_node(struct importer *importer, const struct named_sa
 {
     unsigned fields = importer->options->context_fields;
     uint32_t leaf = sample->frames[sample->depth - 1];
-    /* A trace viewer needs a process for each thread. */
+    /* A trace viewer needs a process for each thread, so the tid is used if the input has no pid. */
     int32_t pid = sample->pid == NO_TASK && is_timed ? sample->tid : sample->pid;
     struct context_key context = {
         .event = importer->events.items[sample->event],
@@ -195,8 +200,9 @@ static bool passes(const struct importer *importer, const struct named_sample *s
 }
 
 /*
- * The length of the input is not known yet, so slices that must fit it start short and grow. Their lengths
- * are powers of two, so each earlier slice lies within one of the final ones.
+ * With TIME_SLICE_TO_FIT, the length of a slice depends on the duration of the input, which is not known yet.
+ * So the slices start short and grow. Their lengths are powers of two, so each earlier slice lies within one
+ * of the final ones.
  */
 ALWAYS_INLINE void add_to_bucket(struct importer *importer, uint64_t time, uint32_t node,
                                  struct weight weight)
@@ -212,8 +218,9 @@ ALWAYS_INLINE void add_to_bucket(struct importer *importer, uint64_t time, uint3
 }
 
 /*
- * Likewise, these slices are powers of ten that are no longer than a step of the final axis, and so divide
- * it.
+ * The timeline's axis is not known yet either, so the samples are first counted in slices. The length of a
+ * slice is a power of ten that is no longer than a step of the final axis, so each slice lies within one
+ * step.
  */
 static void add_to_timeline(struct importer *importer, const struct named_sample *sample)
 {

@@ -11,7 +11,7 @@ struct detector_column {
     const char *key;   /* The name in JSON. */
     const char *title; /* The heading in text. */
     bool is_duration;  /* The value is in nanoseconds. Otherwise it is a count. */
-    bool is_optional;  /* Old kernels do not print it. It is 0 then, and never otherwise. */
+    bool is_optional;  /* Old kernels do not print this value. It is 0 only if it was not printed. */
 };
 /*
  * A window is one measuring period of a tracer. This lists the values that the tracer reports for each

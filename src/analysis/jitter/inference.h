@@ -9,7 +9,10 @@
 
 /* The first pass, over all the gaps of one interval. */
 void infer_recent(struct jitter *jitter, struct gap_window *window);
-/* The second pass, over the gaps that the first has left in many intervals. It finds rare and slow causes. */
+/*
+ * The second pass, over the gaps of many intervals that the first pass left unexplained. It finds causes that
+ * are rare or have a long period.
+ */
 void infer_leftover(struct jitter *jitter, struct gap_window *window);
 
 #define THROTTLING_NAME "cgroup throttling"

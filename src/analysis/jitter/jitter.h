@@ -46,7 +46,8 @@ extern const char *const evidence_names[EVIDENCES];
 extern const char *const jitter_source_names[JITTER_SOURCES];
 
 /*
- * The numbers of two causes that every run has: "unknown", and the sum of those for which there was no room.
+ * The numbers of two causes that every run has: "unknown", and one that stands for all further causes once
+ * MOST_CAUSES is reached.
  */
 enum { PLAIN_UNKNOWN, FURTHER_CAUSES };
 /* Limits that bound memory. docs/jitter.md states them. */
@@ -188,7 +189,7 @@ struct jitter {
     VECTOR(struct jitter_cpu *) cpus; /* sorted by number once the run is finished */
     VECTOR(struct detector_window) windows;
     VECTOR(struct trace_jump) jumps; /* details of an Intel PT trace's longest gaps */
-    /* These three are used only for SOURCE_THREADS. Threads move, so `total` sums all CPUs. */
+    /* These three are used only for SOURCE_THREADS. Threads move between CPUs, so `total` sums all CPUs. */
     struct jitter_cpu *total;
     VECTOR(struct jitter_thread) threads; /* sorted by lost time once the run is finished */
     struct gap_stacks stacks;

@@ -1,7 +1,7 @@
 /*
- * Finds a periodic pattern in a series of times, among others that are random. The pattern is a grid: evenly
- * spaced points, most of which have a time close by. Candidate periods come from the distances between the
- * times.
+ * Finds a periodic pattern in a series of times that also contains random times. The pattern is a grid:
+ * evenly spaced points, most of which have a time close by. Candidate periods come from the distances between
+ * the times.
  *
  * A grid is accepted only if random times would fill it this well less than once in e^36 tries. That leaves a
  * wide margin for all the periods and phases that are tried.

@@ -52,8 +52,9 @@ static void add_time(struct blame *blame, uint32_t stack, double time)
 }
 
 /*
- * Charges a wait to the holds that it overlaps. It can span thousands, so only the holds at its two ends are
- * updated here, and settle() computes the rest as a running sum. The last hold must end at `end` or later.
+ * Charges a wait to the holds that it overlaps. A wait can span thousands of holds, so only those at its two
+ * ends are updated here, and settle() computes the rest as a running sum. The last hold must end at `end` or
+ * later.
  */
 static void charge(hold_list *holds, uint64_t start, uint64_t end, double factor)
 {
@@ -96,8 +97,8 @@ static const struct futex_mark *waking_release(const struct lock_log *log, const
 
 /*
  * Makes a hold from each traced release. The time from a release until the first thread that it woke runs is
- * a hand-off. It must not go to the next release, because a woken thread's own release also looks contended,
- * although that thread did not hold the lock before it ran.
+ * a hand-off. That time must not be charged to the stack of the next release. The woken thread's own release
+ * also looks contended and so is traced, but that thread did not hold the lock before it ran.
  */
 static void list_traced_holds(hold_list *holds, const struct lock_log *log, const struct futex_log *futex)
 {

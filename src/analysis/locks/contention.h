@@ -8,7 +8,10 @@
 struct named_stack {
     const char **names; /* Outermost first, with inlined functions. They are interned. */
     uint32_t count;
-    /* How many names there are up to the program's own innermost function. The standard libraries follow. */
+    /*
+     * The number of names up to and including the innermost function of the program's own code. The remaining
+     * names belong to the standard libraries.
+     */
     uint32_t own_count;
     /*
      * Like `own_count`, but it also counts a library call that shows what the lock is for, such as malloc or

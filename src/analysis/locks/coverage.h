@@ -16,8 +16,8 @@ struct coverage_cell {
     double traced, untraced; /* The total lengths of its waits, whether or not they were for a lock. */
     uint64_t traced_waits;
     /*
-     * If the cell has too few traced waits, it is added to this one (an index plus one), which covers the
-     * whole recording for the same process and length.
+     * The index plus one of a pool: a cell that covers the whole recording, for the same process and length
+     * of wait. A cell with too few traced waits is added to its pool.
      */
     uint32_t pool;
 };

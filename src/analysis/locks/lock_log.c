@@ -80,8 +80,8 @@ static uint32_t stack_during_hold(const struct logged_thread *thread, const stru
 /*
  * Restores a frame that is missing from the stack of a release. A function whose last act is to unlock may do
  * so by a tail call, which removes its frame. The recorder restores the frame if the function was called
- * directly. If it was called through a pointer, the frame is taken from `earlier`, provided that this stack
- * has the same callers.
+ * directly. If it was called through a pointer, the frame is taken from the thread's `earlier` stack,
+ * provided that both stacks have the same callers.
  */
 static uint32_t restore_holder(struct reading *reading, uint32_t release, uint32_t earlier)
 {
@@ -308,7 +308,10 @@ static void end_blocking(struct reading *reading, struct scheduled_thread *sched
     }
 }
 
-/* A thread can be preempted on its way to sleep, and find the lock free when it runs again. */
+/*
+ * Logs a preemption as a wait for a lock if the lock was released during it. A thread can be preempted
+ * between the breakpoint and its sleep, and then find the lock free when it runs again.
+ */
 static void end_preemption(struct reading *reading, struct scheduled_thread *scheduled,
                            const struct thread_interval *runnable)
 {
@@ -359,8 +362,8 @@ static void fill_in_strata(struct polled_stratum *strata)
 
 /*
  * Returns the uncaught time that each catch in a stratum represents. For long waits it is capped at the
- * expected time. Their strata also contain short waits of any kind that were followed by a wait for a CPU,
- * during which no poll can catch them.
+ * expected time. The reason is that the long strata also contain short waits of any kind that only seem long
+ * because a wait for a CPU followed them. No poll can catch a wait during that part.
  */
 static double missed_per_catch(const struct logged_thread *thread, size_t index)
 {

@@ -37,7 +37,10 @@ struct futex_wait {
     uint8_t stratum; /* Its stratum plus one if it represents waits that the polls missed, or else 0. */
 };
 
-/* Either a release, with the releasing `stack`, or an owner that a poll saw, as an index in `thread`. */
+/*
+ * One event on a futex. For a release, `stack` is the stack that released it. For an owner that a poll saw,
+ * `thread` is the owner's index in the log's `threads`.
+ */
 struct futex_mark {
     uint64_t time;
     union {
@@ -88,7 +91,10 @@ struct logged_thread {
         uint64_t time;
         uint32_t stack;
     } hit, caught;
-    /* Its last wait on a futex since it last released that futex. No logged wait extends past `time`. */
+    /*
+     * The thread's latest traced wait on a futex. Its `futex` is cleared when the thread next releases any
+     * futex. None of the thread's logged waits extends past its `time`.
+     */
     struct pending_wait last_wait;
     /* When it began to wait for the lock of `hit`, and the CPU time that it has used since that hit. */
     uint64_t asked_at, ran_since_hit;

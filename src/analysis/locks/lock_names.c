@@ -51,7 +51,10 @@ static const struct member *member_at(const struct type *type, uint64_t offset)
     return NULL;
 }
 
-/* Rust's Mutex<T> holds the data too, in a place that the compiler chooses. */
+/*
+ * Returns the offset of the futex in a lock. Rust's Mutex<T> also contains the data that it protects, and the
+ * compiler chooses the order of the two.
+ */
 static uint64_t offset_of_futex(const struct type *lock)
 {
     for (uint32_t i = 0; i < lock->member_count; i++)
@@ -115,7 +118,10 @@ const char *lock_name_by_address(struct lock_namer *namer, const struct space *s
     return known->pointer = (void *)strings_add(&namer->names, output_string(&name));
 }
 
-/* A caller's location lies within its call instruction. */
+/*
+ * Returns the start of the instruction that contains `address`, or 0 if it is not found. This is needed
+ * because a caller's location points into the middle of its call instruction.
+ */
 static uint64_t start_of_instruction(struct binary *binary, uint64_t address)
 {
     const struct symbol *function = binary_function_at(binary, address);
@@ -180,7 +186,8 @@ static const struct lock_argument *argument_at(struct lock_namer *namer, struct 
 /*
  * The search moves outwards only through the standard libraries, and through functions that pass on a lock of
  * which only the type is known. The arguments of any other caller may have nothing to do with this lock.
- * Neither do those of a function such as malloc, which takes one of the C library's private locks.
+ * There is no search for the C library's private locks, because the arguments of a function that takes one,
+ * such as malloc, do not point to it.
  */
 const char *lock_name_by_callers(struct lock_namer *namer, const struct location *frames, size_t count)
 {

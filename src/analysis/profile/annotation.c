@@ -172,7 +172,10 @@ static void list_instructions(struct annotating *state, const struct hot_functio
     link_jumps(annotation);
 }
 
-/* A runtime's function has no lasting instructions. Its spots are its lines. */
+/*
+ * A function of a language runtime has no fixed machine code to show, so the offsets of its spots stand for
+ * source lines.
+ */
 static void list_runtime_lines(struct annotating *state, const struct hot_function *function)
 {
     struct annotation *annotation = state->annotation;

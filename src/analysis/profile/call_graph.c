@@ -58,7 +58,10 @@ static void finish(struct grouping *grouping)
     vector_sort(grouping->list, heaviest_first);
 }
 
-/* The ancestor of `leaf` whose parent is `above`; with 0, the outermost frame. */
+/*
+ * Returns the child of `above` that lies on the path to `leaf`. If `above` is 0, it returns the outermost
+ * frame of that path.
+ */
 static uint32_t step_towards(const struct profile *profile, uint32_t above, uint32_t leaf)
 {
     const struct node *nodes = profile->tree.nodes.items;

@@ -15,7 +15,7 @@ enum direction {
 
 /* One of a bundle's places in the profile's call tree. */
 struct stack_position {
-    uint32_t node; /* where the path has arrived */
+    uint32_t node; /* the node of the bundle's own frame */
     uint32_t leaf; /* where its stacks end */
     struct weight weight;
 };
@@ -41,6 +41,9 @@ void bundles_of_entry_points(const struct profile *profile, uint32_t event, bund
 /* The next level, heaviest first. */
 void bundle_split(const struct profile *profile, const struct bundle *bundle, enum direction direction,
                   bundles *next);
-/* The bundle's function or, if that is inlined, the function that holds its heaviest copy. */
+/*
+ * Returns the bundle's function. If that is inlined, it returns the function into which the heaviest copy was
+ * inlined.
+ */
 const struct frame *bundle_host(const struct profile *profile, const struct bundle *bundle);
 void bundles_free(bundles *list);

@@ -150,7 +150,7 @@ void stack_copier_init(struct stack_copier *copier, struct call_tree *original, 
     call_tree_init(&copier->tree);
 }
 
-/* Only the frames that are not below `top` yet are looked up. */
+/* To save time, it looks up only the frames that have not been copied below `top` yet. */
 uint32_t stack_copier_copy(struct stack_copier *copier, uint32_t top, uint32_t node)
 {
     const struct node *nodes = copier->original->nodes.items;

@@ -1,8 +1,9 @@
 /*
- * Where the terminal's annotation gets the samples of a function from: a recording, which is read again for
- * each function, or the counts that `top` keeps of all functions. Unlike hot_code_collect, it also follows
- * the stacks, so that a caller has the cost of each of its calls. Functions are given by their
- * function_identity, because a live session may free them at any update.
+ * Supplies the samples of a function to the terminal's annotation screen. They come either from a recording,
+ * which is read again for each function, or from the counts that `top` keeps for all functions. Unlike
+ * hot_code_collect, this also follows the stacks, so that each call instruction has the cost of what it
+ * called. Functions are identified by their function_identity, because a live session may free them at any
+ * update.
  */
 #pragma once
 
@@ -14,13 +15,14 @@ enum spot_kind { SPOT_SELF, SPOT_CALL, SPOT_CALLEE, SPOT_TOTAL };
 struct counted_spot {
     struct spot_key {
         uint64_t function, offset;
-        uint64_t callee; /* only for SPOT_CALLEE, which counts the part of a SPOT_CALL in one function */
+        /* Only for SPOT_CALLEE, which counts the part of a SPOT_CALL that went to this one callee. */
+        uint64_t callee;
         int32_t tid;
         uint16_t event; /* its `profile_index` */
         uint16_t kind;
     } key;
     double samples, period;
-    uint64_t last_stack; /* the number of the last stack that had it */
+    uint64_t last_stack; /* the number of the last stack that was counted here */
 };
 
 /* Counts the samples at each instruction, and those below each call. A zeroed struct is empty. */
@@ -55,15 +57,19 @@ struct code_scope {
     bool has_thread;
     int32_t thread;
     double period_unit; /* The periods are multiplied by this: see COUNT_FRACTIONS. */
-    uint64_t total;     /* The period of which shares are given, in that unit. With 0, that of the samples. */
+    /* The period that counts as 100%, in that unit. If it is 0, the sum of the samples' periods is used. */
+    uint64_t total;
 };
 
-/* The scope that has the samples of one of the profile's events. Wall time has those of the first event. */
+/*
+ * Returns the scope that selects the samples of one of the profile's events. Wall time has no samples of its
+ * own, so it gets those of the source's default event.
+ */
 struct code_scope code_source_scope(const struct code_source *source, const struct profile *profile,
                                     uint32_t event);
 /*
- * Fills in a function and its spots, and sets `total` to the period of which shares are given. Returns false
- * if the function is not known. The caller frees the spots.
+ * Fills in a function and its spots, and sets `total` to the period that counts as 100%. Returns false if the
+ * function is not known. The caller frees the spots.
  */
 bool code_source_find(const struct code_source *source, const struct code_scope *scope, uint64_t function,
                       struct hot_function *hot, uint64_t *total);

@@ -224,8 +224,8 @@ void collector_add_walked(struct collector *collector, const struct sample *samp
 }
 
 /*
- * Returns the node for a sample without a stack. The namer's range for the location also holds the top
- * node and the node of its previous sample.
+ * Returns the node for a sample without a stack. The namer has a `note` for each range of addresses. It is
+ * used here to cache the top node and the node of the previous sample in that range.
  */
 ALWAYS_INLINE uint32_t node_of_single(struct collector *collector, uint64_t top, struct location location)
 {

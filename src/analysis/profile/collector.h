@@ -9,7 +9,7 @@
 #include "model/filter.h"
 #include "model/names/namer.h"
 
-/* A value for `time_slice` that makes the slices as short as a page has room for. */
+/* A value for `time_slice` that chooses the shortest slices whose data still fit into an HTML page. */
 #define TIME_SLICE_TO_FIT UINT64_MAX
 
 struct profile_options {
@@ -20,7 +20,8 @@ struct profile_options {
     bool leaf_only;     /* Keep only the innermost frame of each stack. */
     bool skips_stacks;  /* Do not even unwind stacks to count the truncated ones. */
     bool inline_leaves; /* Look for inlined calls also in samples without a stack. */
-    bool with_lines;    /* Give each line a frame. Samples without stacks need `inline_leaves` for that. */
+    /* Make a frame for each source line. For samples without stacks, this also needs `inline_leaves`. */
+    bool with_lines;
     bool full_paths;    /* Name source files by their paths. */
     bool with_timeline; /* Fill in the profile's `histogram`, if the input is a single recording. */
     /* Keep this many innermost frames, not counting inlined ones. 0 keeps all. */
@@ -28,14 +29,15 @@ struct profile_options {
     uint64_t time_slice; /* If not 0, also keep time buckets of this length. */
     bool by_name;        /* Order the result by name. */
     bool wall_clock;     /* Convert the times of the buckets to the wall clock. */
-    struct leaf_counts
-        *leaves; /* If not NULL, a recording's samples are also counted here, by instruction. */
+    /* If not NULL, a recording's samples are also counted here, by instruction. */
+    struct leaf_counts *leaves;
 
     /* These are about the event "wall". */
-    const char *event;    /* The only event that is wanted, or NULL. Another name than "wall" turns it off. */
-    unsigned wall_fields; /* Wall time distinguishes these too, besides `context_fields`. */
-    bool needs_wall;      /* Make it even from a recording that has only switch records. */
-    bool keeps_sources_of_wall; /* Also add the events from which it is made. */
+    /* The only event that is wanted, or NULL. If it names another event, no wall time is made. */
+    const char *event;
+    unsigned wall_fields;       /* Wall time distinguishes these too, besides `context_fields`. */
+    bool needs_wall;            /* Make wall time even from a recording that has only switch records. */
+    bool keeps_sources_of_wall; /* Also add the events from which wall time is made. */
     bool drops_idle;            /* Leave out the threads that waited for work all along. */
     bool compares_runs;         /* Name only the kind of each wait, and not its object. */
 };
@@ -54,7 +56,10 @@ struct collector {
     struct call_tree tree;
     VECTOR(struct context) contexts;
     struct time_bucket_counter time_buckets;
-    /* Its events are those of the samples. It stays empty until it is given an axis. */
+    /*
+     * The histogram uses the samples' event indexes, and not the profile's. It stays empty until it is given
+     * an axis.
+     */
     struct time_histogram histogram;
 
     /* Maps the location of a caller that is not inlined code to its label plus one. */
@@ -63,8 +68,8 @@ struct collector {
     /* The context of the previous sample. */
     struct context context;
     uint32_t context_index, top;
-    const struct event
-        *rejected_event; /* The event of the previous sample if the filter rejected it, or NULL. */
+    /* The event of the previous sample if the filter rejected it, or NULL. */
+    const struct event *rejected_event;
     /* The previous stack. The next one usually begins with the same frames. */
     struct {
         uint32_t count;
@@ -94,8 +99,9 @@ void collector_restart(struct collector *collector);
 void collector_add(struct collector *collector, const struct sample *sample, uint64_t order_time,
                    bool counted);
 /*
- * Takes the samples without stacks that follow, for as long as they are of the last sample's event and task
- * and the caches know their address. That is nearly all of them, at a quarter of the cost.
+ * A fast path that adds the next samples in `records`, for as long as they have no stack and have the same
+ * event and task as the previous sample. That applies to nearly all samples without stacks, and takes a
+ * quarter of the usual time.
  */
 void collector_skim(struct collector *collector, const struct events *events, struct cursor *records);
 /* Whether collector_add leaves the stack of such a sample in the resolver. */

@@ -19,7 +19,8 @@ static uint32_t context_of(struct profile *profile, struct context context, cons
 }
 
 /*
- * The profile's numbers for the collector's labels. Those of frames are stored plus one, when first needed.
+ * Maps the collector's labels to the profile's numbers. A frame's number is filled in when it is first
+ * needed, and is stored plus one.
  */
 struct translation {
     struct collector *collector;

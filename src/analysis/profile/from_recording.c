@@ -129,7 +129,10 @@ static void add_unseen_time(struct profile *profile, const struct health_facts *
     }
 }
 
-/* An event without samples of its own was counted by the samples of the last event that reads counters. */
+/*
+ * Sets each event's `read_with`. An event without samples of its own was read by the nearest earlier event
+ * that has samples, if those samples include counter values.
+ */
 static void find_readers(struct profile *profile, const struct events *events, const uint32_t *numbers,
                          const struct sample_tally *tally)
 {

@@ -22,7 +22,8 @@ struct counting {
     struct map label_ids;       /* plus one */
     u32_vector function_labels; /* by function id, plus one */
     struct time_bucket_counter time_buckets;
-    struct map tops; /* Maps a thread to the label that its frames' nodes are under, plus one */
+    /* Maps a thread to the label, plus one, of the top node below which its frames' cached nodes lie. */
+    struct map tops;
 };
 
 static uint32_t label_for(struct counting *counting, uint64_t first, uint64_t second,

@@ -26,8 +26,8 @@ enum context_field {
     WALL_FIELDS = BY_STATE | BY_WAIT | BY_WAKER | BY_IDLENESS,
     BY_SOURCE_FILE = 1 << 12,
     SOURCE_FIELDS = BY_SOURCE_LINE | BY_SOURCE_FILE,
-    BY_TIME = 1 << 13,   /* No collector knows this: see profile_split_by_time. */
-    BY_PARENT = 1 << 14, /* Nor this: see profile_regroup. */
+    BY_TIME = 1 << 13,   /* profile_split_by_time sets this, not a collector. */
+    BY_PARENT = 1 << 14, /* profile_regroup sets this, not a collector. */
 };
 
 /*
@@ -110,7 +110,7 @@ enum key_value {
 struct sort_key_description {
     const char *name;     /* in --sort */
     const char *title;    /* the heading of its column */
-    const char *json_key; /* NULL if the keys that every row has in JSON include its value */
+    const char *json_key; /* NULL if the members that every JSON row has already give this value */
     enum key_value value;
     unsigned fields;       /* the context fields that the profile must distinguish for it */
     size_t offset;         /* in the context, of a text, number or flag */

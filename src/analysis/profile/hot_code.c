@@ -98,7 +98,7 @@ void hot_code_build(struct hot_code *code, struct recording *recording, const st
     *code =
         (struct hot_code){.recording = recording, .event = choice.event ?: hot_code_default_event(recording)};
     add_up_functions(code, counts);
-    /* A function's share is of the true total, as in a report. */
+    /* As in a report, the total includes the unseen time, so that a function's share is not overstated. */
     if (code->event->profile_index < counts->unseen_periods.count)
         code->total.period += counts->unseen_periods.items[code->event->profile_index];
     code->similar_name = choice.symbol ? find_similar_name(code, choice.symbol) : NULL;

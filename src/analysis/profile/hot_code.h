@@ -60,7 +60,8 @@ const struct event *hot_code_default_event(const struct recording *recording);
 struct hot_code_choice {
     const struct event *event; /* NULL for the default event */
     const char *symbol;        /* If set, only the functions of this name are listed. */
-    double least_percent;      /* Otherwise the heaviest is, and those with at least this share. */
+    /* Without `symbol`, the heaviest function is listed, and so is each that has at least this share. */
+    double least_percent;
 };
 
 /* Uses the counts that were made with a profile of the recording. It leaves `health` empty. */
@@ -108,7 +109,10 @@ struct annotation {
 
 enum source_detail {
     SOURCE_TEXT,
-    /* It reads no source file, and no debug package, which can take longer to unpack than a report takes. */
+    /*
+     * Only line numbers, and no source text. It also skips a debug package, because unpacking one can take
+     * longer than the whole report.
+     */
     OWN_LINE_NUMBERS,
 };
 

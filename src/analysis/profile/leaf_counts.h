@@ -18,7 +18,7 @@ struct counted_leaf {
 /* The part of one worker thread. */
 struct leaf_counter {
     VECTOR(struct counted_leaf) leaves;
-    struct map indexes; /* Maps function and event, and offset, to the index in `leaves`, plus one. */
+    struct map indexes; /* Maps a function, an event and an offset to the index in `leaves`, plus one. */
 };
 
 struct leaf_counts {

@@ -81,14 +81,17 @@ static void compare_periods(struct profile *profile)
             event->sample_period = (double)range->sampled.period / (double)range->sampled.samples;
         event->has_unequal_periods =
             !event->sample_period || range->most > range->least * EQUAL_PERIODS_RATIO;
-        /* One stall of the machine must not change the unit in which a clock is exported. */
+        /*
+         * A stall of the machine makes a few periods longer. That must not change the unit in which a clock
+         * is exported from samples to nanoseconds.
+         */
         if (event->has_unequal_periods && event->unit == UNIT_NANOSECONDS && range->least > 0 &&
             event->sample_period <= range->least * LATE_TIMERS_RATIO) {
             double samples = (double)range->sampled.samples;
             double missed = (double)range->sampled.period / range->least - samples;
             event->has_unequal_periods = false;
             event->sample_period = range->least;
-            /* While the missed periods are within sampling error, counts stay equal to the samples. */
+            /* Late samples count extra only if the periods that they missed exceed the sampling error. */
             event->has_late_samples = missed * missed > samples;
         }
         /* Formats that can only count samples get wall time in milliseconds. */

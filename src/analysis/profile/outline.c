@@ -48,7 +48,7 @@ static void list_candidates(const struct profile *profile, uint32_t event, uint6
     }
 }
 
-/* The weight that ends in a node, or goes to other callees than its heaviest. */
+/* Returns the node's own weight plus that of all its callees except the heaviest. */
 static uint64_t diverted(const struct candidate *node)
 {
     return node->weight.period - node->first_callee;
@@ -60,8 +60,9 @@ static bool opens_branch(const candidates *all, const struct candidate *node, ui
 }
 
 /*
- * Marks the nodes without which a branch of weight `least` would be missed: where one begins, where one ends,
- * and where that much weight leaves it. Returns their number.
+ * Marks the nodes that are needed to show every branch that weighs at least `least`. These are the first and
+ * the last node of each such branch, and each node where that much weight does not go on to the heaviest
+ * callee. Returns their number.
  */
 static size_t show_branches(candidates *all, uint64_t least)
 {

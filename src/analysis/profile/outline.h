@@ -1,7 +1,7 @@
 /*
  * A summary of an event's call tree that fits into a given number of lines, with recursion folded. It shows
- * every branch above a cut-off, which is as low as the lines allow. To make room for that, it skips frames
- * that only pass their weight on.
+ * every branch above a cut-off, which is as low as the lines allow. To make room for that, it skips the
+ * frames whose weight nearly all goes to a single callee.
  */
 #pragma once
 

@@ -52,7 +52,7 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
         vector_push(&profile->frames, kept);
         entry->value = profile->frames.count;
     } else if (frame_compare(&kept, &profile->frames.items[entry->value - 1]) < 0) {
-        /* Which of the merged frames stands for them all must not depend on which came first. */
+        /* Keep the frame that sorts first, so that the result does not depend on the order of adding. */
         profile->frames.items[entry->value - 1] = kept;
     }
     return (uint32_t)entry->value - 1;

@@ -29,7 +29,10 @@ struct frame {
     bool unseen;         /* It stands for CPU time that gave no samples. */
     bool is_cut;         /* It stands for the missing callers of a truncated stack. */
     bool is_managed;     /* It is code of a language runtime, interpreted or compiled just in time. */
-    /* In wall time, each stack but those of CPU samples ends in a frame that marks the thread's state. */
+    /*
+     * In wall time, every stack ends in a frame that marks the thread's state, unless it is the stack of a
+     * CPU sample.
+     */
     bool marks_state;
     bool is_estimate; /* The time of the stacks that end in this mark is estimated. */
     enum thread_state state;
@@ -47,7 +50,7 @@ enum side { SIDE_BEFORE, SIDE_AFTER, SIDE_COUNT };
 struct profile_run {
     const char *name;
     enum side side;
-    uint64_t elapsed_time; /* that its selected samples cover; 0 if that is not known */
+    uint64_t elapsed_time; /* the time that its selected samples cover; 0 if that is not known */
     bool ran_to_end;       /* it covers a command from its start to its exit */
     bool is_filtered, is_folded_text;
     bool lacks_periods;      /* it is text that leaves out the periods of its samples */
@@ -61,7 +64,10 @@ struct profile_event {
     const char *name;
     struct weight total;
     enum weight_unit unit; /* the unit of the periods */
-    /* For pprof's totals without numbers of samples: their unit, and an estimate of one sample's period. */
+    /*
+     * These two are for a pprof input that gives totals but no numbers of samples. They are the unit of the
+     * totals, and an estimate of one sample's period.
+     */
     const char *unit_name;
     double typical_period;
     bool has_stacks, is_dummy;
@@ -73,7 +79,8 @@ struct profile_event {
      * it.
      */
     double sample_period;
-    bool has_late_samples; /* A few of a clock's samples stand for several periods, and count as that many. */
+    /* A few samples of this clock came late and cover several periods. Each counts as that many samples. */
+    bool has_late_samples;
     bool has_unequal_periods;
     double periods_per_ns;    /* 0 unless the recording's totals give it */
     uint64_t sample_interval; /* the time between samples that its frequency asks for, or 0 */
@@ -85,7 +92,7 @@ static inline bool profile_event_is_used(const struct profile_event *event)
     return event->total.samples || event->total.period;
 }
 
-/* The samples of a weight. Unseen time counts as the samples that it would have given. */
+/* Returns the number of samples in a weight. Unseen time counts as the samples that it would have given. */
 static inline uint64_t profile_event_samples(const struct profile_event *event, struct weight weight)
 {
     return (weight.samples && !event->has_late_samples) || !event->sample_period
@@ -130,7 +137,7 @@ struct profile {
     uint64_t wall_offset; /* what was added to their times to put them on the wall clock; or 0 */
     uint64_t time_slice;
     struct time_histogram histogram; /* Empty unless the options ask for it. */
-    bool has_fractions;              /* Its counts are in parts of COUNT_FRACTIONS: see profile_absorb. */
+    bool has_fractions;              /* Its counts are multiplied by COUNT_FRACTIONS: see profile_absorb. */
     struct weight *totals;           /* by node; set by profile_finish */
     struct health health;
     enum frame_identity identity;
@@ -146,8 +153,9 @@ void profile_free(struct profile *profile);
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
 uint32_t profile_add_context(struct profile *profile, const struct context *context);
 /*
- * Most stacks have a single sample, which would be rounded away as soon as it decays. So while weights decay,
- * numbers of samples and of events are kept in fractions. Nanoseconds need none.
+ * In `top`, old weights decay. Most stacks have a single sample, which would be rounded to zero at the first
+ * decay. So while weights decay, numbers of samples and of events are multiplied by this. Nanoseconds are
+ * fine enough as they are.
  */
 enum { COUNT_FRACTIONS = 1 << 10 };
 /*
@@ -164,8 +172,9 @@ void profile_drop_hidden_events(struct profile *profile);
 /* Computes the totals, once all weights are in. */
 void profile_finish(struct profile *profile);
 /*
- * Does what profile_finish does, and also renumbers everything in the order of names. Nothing then depends on
- * which worker thread met it first. No stack may be added afterwards.
+ * Does what profile_finish does, and also renumbers the contexts, frames and nodes in the order of their
+ * names. The numbers then do not depend on which worker thread saw an item first. No stack may be added
+ * afterwards.
  */
 void profile_order_by_name(struct profile *profile);
 
@@ -196,8 +205,9 @@ void profile_path(const struct profile *profile, uint32_t node, u32_vector *path
 /* The node of the function into which a node's frame was inlined, or else the node itself. */
 uint32_t profile_host_of(const struct profile *profile, uint32_t node);
 /*
- * The node whose own time a stack's weight is. As in perf, inlined code belongs to the function into which it
- * was inlined, unless `keeps_inlined`. A wait belongs to its wait site (analysis/waits/wait_site.h).
+ * Returns the node that gets a stack's weight as its self time. As in perf, inlined code belongs to the
+ * function into which it was inlined, unless `keeps_inlined`. A wait belongs to its wait site
+ * (analysis/waits/wait_site.h).
  */
 uint32_t profile_owner_of(const struct profile *profile, uint32_t leaf, bool keeps_inlined);
 struct frame frame_of_function(const struct function *function);

@@ -4,8 +4,8 @@
 
 /* Where a node's stack belongs. */
 struct placement {
-    uint64_t
-        group; /* The old context in the upper half, and the parent's frame plus one, or 0, in the lower. */
+    /* The old context in the upper half, and the parent's frame plus one, or 0, in the lower. */
+    uint64_t group;
     uint32_t node;
 };
 typedef VECTOR(struct placement) placements;

@@ -93,10 +93,7 @@ struct building {
     struct map by_key;
     uint64_t context_key;
     const struct context *context;
-    /*
-     * For each frame, the row that it last had, plus one, and the key of the context in which it had that
-     * row.
-     */
+    /* Caches each frame's latest row, as its index plus one, together with the key of that row's context. */
     struct cached_row {
         uint64_t context_key;
         uint32_t row;
@@ -269,7 +266,7 @@ void rows_build(struct rows *rows, const struct profile *profile, const struct s
                 &(struct ordering){.order = order, .by_total = by_total});
 }
 
-/* Finds or adds the entry that all rows share which are equal in the keys of `order`. */
+/* Finds or adds the entry of the row's group. Rows are in one group if they agree in all keys of `order`. */
 static struct map_entry *entry_of_group(struct map *groups, const struct row *row,
                                         const struct sort_order *order)
 {
@@ -294,7 +291,10 @@ struct placed_row {
     struct row row;
 };
 
-/* Puts each row of `level` behind its group in `tree`. The groups are equal in the keys of `above`. */
+/*
+ * Inserts each row of `level` into `tree`, after the row of its group. The rows of a group agree in all keys
+ * of `above`.
+ */
 static void add_level(struct rows *tree, const struct rows *level, const struct sort_order *above,
                       uint32_t keys_below, bool by_total)
 {

@@ -46,8 +46,9 @@ struct row {
     /* Lists of nodes, linked through the arrays in `struct rows`. */
     uint32_t first_leaf;      /* where the samples of `self` ended */
     uint32_t first_outermost; /* the row's nodes that have no ancestor in it */
-    uint32_t depth;           /* how many of its nodes are open during rows_build */
-    uint32_t keys_below;      /* In a hierarchy, the number of sort keys that subdivide this row. */
+    /* During rows_build, how many of the row's nodes lie on the path that is being walked. */
+    uint32_t depth;
+    uint32_t keys_below; /* In a hierarchy, the number of sort keys that subdivide this row. */
 };
 
 static inline const struct frame *row_frame(const struct row *row, const struct sort_key_description *key)

@@ -43,8 +43,8 @@ uint64_t time_buckets_ordering_slice(uint64_t time, uint64_t samples, uint64_t w
 }
 
 /*
- * Merges the buckets of one slice into `kept`, and returns the new end of that. Meanwhile their `time` holds
- * the sort key.
+ * Merges the buckets of one slice, writes the result at `kept`, and returns the end of what it wrote. During
+ * the merge, each bucket's `time` holds its sort key.
  */
 static struct time_bucket *merge_slice(struct time_bucket *first, struct time_bucket *end,
                                        struct time_bucket *kept)

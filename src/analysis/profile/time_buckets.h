@@ -32,8 +32,9 @@ struct time_bucket_counter {
 /* A length of slice that divides `time` into one or two hundred slices. */
 uint64_t time_buckets_fitting_slice(uint64_t time);
 /*
- * A shorter length, which keeps the order of single samples unless there are very many. In wall time, each of
- * the `waiting_threads` has a bucket in every slice; otherwise pass 0.
+ * Returns a shorter length of slice, which preserves the order of single samples unless there are very many.
+ * For wall time, pass the number of threads as `waiting_threads`, since each has a bucket in every slice.
+ * Otherwise pass 0.
  */
 uint64_t time_buckets_ordering_slice(uint64_t time, uint64_t samples, uint64_t waiting_threads);
 /* Sorts the buckets by time, context and node, and merges those that agree in all three. */

@@ -2,7 +2,10 @@
 
 #include "base/clock.h"
 
-/* Several steps go into each column of even a wide terminal, so the columns can nearly fill its width. */
+/*
+ * Each column of the timeline shows a whole number of steps. With this many, a column has several steps even
+ * on a wide terminal, so the timeline can nearly fill the terminal's width.
+ */
 enum { MOST_STEPS = 2500 };
 
 struct time_axis time_axis_over(struct time_range range)

@@ -9,7 +9,7 @@
 /* A day in slices of a second. It bounds the work for a damaged file. */
 enum { MOST_PIECES = 86400 };
 
-/* A thread, or a program that had no events, with the unseen time that can be its own. */
+/* A thread, or a program that had no events, to which unseen time can be assigned. */
 struct owner {
     int32_t pid, tid;
     const char *name;
@@ -25,7 +25,7 @@ struct adding {
     const struct profile_options *options;
     struct context context;
     uint32_t frame;
-    /* The period that was too small for a whole sample so far. It goes to the next owner. */
+    /* What remains after rounding to whole samples. It is added to the next owner's period. */
     double carried;
 };
 
@@ -155,7 +155,7 @@ static void divide_among_programs(struct adding *adding, enum unseen_reason reas
     vector_each(program, &adding->source->account->unsampled) {
         if (program->cause != cause)
             continue;
-        /* A process that ended before its time could be read has used some, too. */
+        /* A process that ended before its CPU time could be read is assumed to have used 1 ms. */
         double unread = cause == UNSAMPLED_DETACHED ? (double)program->processes * MILLISECOND : 0;
         vector_push(&programs, (struct owner){.pid = program->pid,
                                               .tid = program->pid,
@@ -170,7 +170,10 @@ static struct owner owner_of_thread(const struct unseen_source *source, const st
 {
     uint64_t end = MIN(MAX(thread->last_heard, source->range.first), source->range.last);
     struct task task = tasks_find(source->tasks, thread->pid, thread->tid, thread->last_heard);
-    /* `from` is when it last changed its name, and it cannot have started later than its CPU time allows. */
+    /*
+     * `task.from` may be only the time of the thread's last renaming. The thread must also have started at
+     * least its CPU time before its end.
+     */
     uint64_t start = MIN(task.from, subtract_saturating(end, thread->cpu_time));
     return (struct owner){.pid = thread->pid,
                           .tid = thread->tid,
@@ -202,7 +205,10 @@ void profile_add_unseen(struct profile *profile, const struct unseen_source *sou
     const struct sample_filter *filter = options->filter;
     if (options->branches || (filter && (filter->symbols.count || filter->dsos.count || filter->cpus.count)))
         return;
-    /* A recording without any sample still counts in samples. */
+    /*
+     * Set the period here, so that even a recording without any sample can show its unseen time as a number
+     * of samples.
+     */
     profile->events.items[context.event].sample_period = balance->time_per_sample * balance->periods_per_ns;
     profile->events.items[context.event].periods_per_ns = balance->periods_per_ns;
     struct adding adding = {
@@ -210,7 +216,10 @@ void profile_add_unseen(struct profile *profile, const struct unseen_source *sou
     divide_among_programs(&adding, UNSEEN_FORBIDDEN, UNSAMPLED_FORBIDDEN);
     divide_among_programs(&adding, UNSEEN_DETACHED, UNSAMPLED_DETACHED);
 
-    /* A thread's missing time is first put down to its unfinished periods, and the rest to other reasons. */
+    /*
+     * A thread's missing time is first attributed to its unfinished sampling periods, and the rest to the
+     * other reasons.
+     */
     AUTO_VECTOR owner_list for_periods = {0};
     AUTO_VECTOR owner_list for_others = {0};
     double claims = 0, unreported = time_of_sole_unreported_thread(source);

@@ -55,7 +55,7 @@ struct line_member {
     bool lacks_type;             /* No type is known, so `name` is a symbol with an offset, or NULL. */
     bool is_sized;               /* The size is known. Otherwise `size` is 1. */
     int_vector readers, writers; /* sorted tids; a thread that writes is not listed as a reader */
-    struct placement object;     /* that holds it */
+    struct placement object;     /* the object that contains the member */
     bool is_only_read;           /* Watchpoints have proven that its readers do not write it. */
     bool is_truly_shared;        /* One thread writes it, and another uses it. */
     bool is_incidental;          /* Only threads that hardly use the line accessed it. */
@@ -126,8 +126,8 @@ struct access_cost {
 };
 
 /*
- * The total of a type or variable if `member` is NULL, and otherwise one of its members. The total comes
- * first.
+ * The cost of one member of a type or variable. If `member` is NULL, it is the total of that type or
+ * variable, and is listed before the members.
  */
 struct ranked_member {
     const char *owner, *member;
@@ -176,15 +176,16 @@ struct node_use {
  */
 enum { LATENCY_OVERALL, LATENCY_EXTREMES, LATENCY_SELECTED, LATENCY_TIERS };
 
-/* The fields that can keep a line's accesses apart, besides their offset. */
+/* The fields by which a line's accesses can be grouped, besides their offset. */
 enum site_field { SITE_PID = 1, SITE_TID = 2, SITE_INSTRUCTION = 4, SITE_OBJECT = 8 };
 
 struct sharing_options {
     size_t most_lines;
     bool with_latencies, with_types, without_callers;
-    unsigned coalesces;      /* bits of enum site_field, or 0 */
-    uint32_t contended_bits; /* the loads that make a line contended, if not all of CONTENDED_BITS; or 0 */
-    int_vector access_keys;  /* of enum access_key, for `accesses`; borrowed */
+    unsigned coalesces; /* bits of enum site_field, or 0 */
+    /* A COUNT_BIT for each kind of load that makes a line contended. 0 means all of CONTENDED_BITS. */
+    uint32_t contended_bits;
+    int_vector access_keys;         /* of enum access_key, for `accesses`; borrowed */
     bool skips_loads, skips_stores; /* in `types`, `instructions` and `accesses` */
     bool skips_lines;               /* The caller does not ask about contention. */
 };
@@ -198,7 +199,7 @@ struct sharing {
     /* The samples could not have shown contention. A note in `health` says why. */
     bool lacks_evidence;
     struct health health;
-    /* With timer samples, it has only the records, and the loads and stores that stalled. */
+    /* With timer samples, this counts only the records, and the loads and stores that stalled. */
     struct memory_counts totals;
     struct memory_counts on_shared_lines;
     line_list lines;                    /* the contended ones and then the potential ones, each worst first */

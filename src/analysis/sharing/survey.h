@@ -48,7 +48,7 @@ ALWAYS_INLINE struct reader *survey_enter(struct survey *survey, unsigned worker
 
 /* For the first pass: counts the sample and notes where it ran. */
 void reader_count(struct reader *reader, const struct sample *sample);
-/* After the first pass: sets the health account, the overlap and the table of objects. */
+/* After the first pass: sets the result's `health`, `overlap` and `objects`. */
 void survey_gather(struct survey *survey);
 void survey_free(struct survey *survey);
 

@@ -23,7 +23,7 @@ struct touch {
 struct line_evidence {
     struct line_key key;
     VECTOR(struct touch) touches;
-    /* The number of watchpoint rounds, in all and with two of the outcomes. */
+    /* The number of all watchpoint rounds, and of those that were ROUND_INTERLEAVED and ROUND_APART. */
     uint32_t rounds, interleaved_rounds, apart_rounds;
 };
 

@@ -15,7 +15,8 @@ struct watch_hit {
     bool reads, writes;
     bool vague; /* The address is known only to within the watched bytes. */
     /*
-     * The thread hit the line almost as soon as it got a CPU, so if it was late, the scheduler caused that.
+     * The thread hit the line almost as soon as it got a CPU. So if this hit came long after the previous
+     * one, the cause was the scheduler and not the program.
      */
     bool delayed;
 };

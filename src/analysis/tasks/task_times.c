@@ -87,7 +87,8 @@ static void spread_unsampled(struct finding *finding, const struct lifetime *thr
 }
 
 /*
- * Makes each thread's uses add up to its CPU time. An unprivileged user can sample only a part of that time.
+ * Adjusts `uses` so that those of each thread add up to its CPU time. The samples alone may not, because an
+ * unprivileged user can sample only a part of that time.
  */
 static void place_cpu_time(struct finding *finding)
 {
@@ -182,7 +183,10 @@ static void select_threads(struct task_times *times, const struct recording *rec
     }
 }
 
-/* A process whose parent is not selected is a root. This is a loop, as a chain of forks can be very long. */
+/*
+ * Builds the tree of processes. A process whose parent is not selected is a root. It uses a loop instead of
+ * recursion, because a chain of forks can be very long.
+ */
 static void build_tree(struct task_times *times)
 {
     AUTO_VECTOR VECTOR(struct tree_row) waiting = {0};

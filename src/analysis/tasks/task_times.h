@@ -48,8 +48,8 @@ struct task_times {
 void task_times_find(struct task_times *times, struct recording *recording,
                      const struct sample_filter *filter);
 /*
- * The same, for a caller that needs no `phases` or `health`, and has a profile of the recording by thread and
- * time that it made with this filter. Where that has all the samples, they are not read again.
+ * As task_times_find, but without `phases` and `health`. `profile` must be a profile of the recording by
+ * thread and time, made with this filter. If it contains all the samples, they are not read again.
  */
 void task_times_find_tree(struct task_times *times, struct recording *recording,
                           const struct profile *profile, const struct sample_filter *filter);

@@ -1,6 +1,6 @@
 /*
- * The recorder polls the blocked threads for their stacks, and so misses many short waits. This has the
- * assumptions about those waits that the estimates of wall time and of locks share.
+ * The recorder polls the blocked threads for their stacks, and so misses many short waits. The estimates of
+ * wall time and those of locks make the same assumptions about the missed waits. This file defines them.
  */
 #pragma once
 

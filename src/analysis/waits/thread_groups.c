@@ -23,7 +23,10 @@ struct leaf {
 typedef VECTOR(struct leaf) leaf_list;
 typedef VECTOR(const struct frame *) frame_path;
 
-/* A thread can change its name. It is known by the context and the stack that had most of its time. */
+/*
+ * One thread. It can have several contexts, because it can change its name. It is grouped by the context and
+ * the stack in which it spent the most time.
+ */
 struct thread {
     const struct context *context;
     uint64_t context_time;

@@ -38,7 +38,10 @@ struct wait_estimates {
     } strata[STRATA];
     /* Maps each stack with caught waits to its `struct usual_wait`. */
     struct map usual_by_stack;
-    double time_per_claim; /* It is 1, or less if the claims exceed the delay. */
+    /*
+     * Each entry's claim on the delay is multiplied by this. It is 1, or less if the claims exceed the delay.
+     */
+    double time_per_claim;
     size_t delay_cap;      /* An index into delay_caps. */
     double delay_per_room; /* It converts an entry's `room_for_delay` to its part of the wake-up delay. */
 };

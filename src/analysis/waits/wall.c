@@ -129,7 +129,10 @@ static void add_stretch(struct wall *wall, struct stretch *stretch)
     const struct profile_options *options = wall->setup.options;
     const struct sample_filter *filter = options->filter;
     struct entry_key *key = &stretch->key;
-    /* An interval that ends in an exec can have the new name at its last moment, so look just before that. */
+    /*
+     * If an interval ends in an exec, the thread may already have its new name at the last moment. So the
+     * name is looked up just before the end.
+     */
     key->name = name_at(wall, key->thread, stretch->end - (stretch->end > stretch->start));
     if (filter && (!sample_filter_passes_task(filter, key->thread->pid, key->thread->tid, key->name) ||
                    (filter->cpus.count && !int_vector_has(&filter->cpus, key->cpu))))

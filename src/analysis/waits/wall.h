@@ -24,7 +24,10 @@ struct wall_setup {
 
 struct wall *wall_new(const struct wall_setup *setup);
 void wall_free(struct wall *wall);
-/* Has the CPU samples added to an event of a histogram. Wall time itself would only count the threads. */
+/*
+ * Makes the wall add its CPU samples to `event` of the histogram. It does not add all wall time, because the
+ * histogram would then show only how many threads existed at each moment.
+ */
 void wall_keep_histogram(struct wall *wall, struct time_histogram *histogram, uint32_t event);
 
 /* Adds a record of any kind. Records must come in time order, after they have been applied to the machine. */

@@ -5,7 +5,7 @@
 /* These values were chosen by judgement, not measured. */
 /* Waits without a stack, or with a truncated one, are reported if they make up this share of the time. */
 #define MISSING_PERCENT 5.0
-/* The estimates of a loaded machine get a warning if they cover at least this share of the time. */
+/* If the machine was loaded, a warning is given when at least this share of the time is estimated. */
 #define ESTIMATED_PERCENT 10.0
 /*
  * The machine was loaded if polls were late by this share of their intervals, or if this share of the pooled

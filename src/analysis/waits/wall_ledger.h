@@ -67,7 +67,10 @@ struct entry_key {
     uint32_t stack;
     int32_t cpu;
     enum entry_kind kind;
-    uint32_t stratum; /* It is 0 unless the waits are pooled, or can represent pooled ones. */
+    /*
+     * It is 0 unless the waits are pooled, or are caught waits that can receive a share of the pooled time.
+     */
+    uint32_t stratum;
 };
 
 struct wall_entry {
@@ -84,7 +87,10 @@ struct wall_entry {
 /* The totals from which wall_health.c judges the result. All times are in nanoseconds. */
 struct wall_totals {
     double states[THREAD_STATES];
-    /* The idle threads' time, and their waits without a stack. The figures below leave these threads out. */
+    /*
+     * The idle threads' time, and the part of it in waits without a stack. The members below leave these
+     * threads out.
+     */
     double idle, idle_not_caught;
     /* The waits with no stack, those of ENTRY_AT_MOST, and those with a truncated stack. */
     double not_caught, at_most, cut;

@@ -76,7 +76,8 @@ static void read_stack(struct wall_reader *reader, const struct sample *sample, 
 
 /*
  * Names a lock from the debug information. A live session may close a file at any drain, so it cannot keep
- * types. It gets NULL, and shows only the names that the recorder stored.
+ * that file's types. In a live session this therefore returns NULL, and only the names that the recorder
+ * stored are shown.
  */
 static const char *name_of_lock(struct wall_reader *reader, const struct caught_wait *wait)
 {
@@ -135,7 +136,8 @@ static void read_polling(struct polling_totals *totals, const struct sample *sam
 }
 
 /*
- * Returns ROLE_OTHER for an event that is not used. Each wait has one stack, so only one source of them is.
+ * Returns the event's role, or ROLE_OTHER if the event is not used. A wait can have only one stack, so if
+ * several events record the stacks of switches, only one of those events is used.
  */
 static enum schedule_role useful_role(const struct wall_reader *reader, const struct event *event)
 {

@@ -41,7 +41,8 @@ struct wall_reader {
     struct lock_namer locks;
     struct polling_totals polling;
     /*
-     * wall_stacks.c uses this to map each node of the collector to its own node, or to 0 if it has none yet.
+     * Maps each node of the collector's tree to the matching node in the tree of wall_stacks.c, or to 0 if
+     * there is none yet.
      */
     u32_vector stored_nodes;
 };

@@ -1,4 +1,7 @@
-/* Turns the entries of each thread into stacks of a profile, and makes the estimates that need its totals. */
+/*
+ * Turns each thread's entries into stacks of a profile. It also makes the estimates that depend on the
+ * thread's totals.
+ */
 #include "analysis/waits/wait_estimates.h"
 
 #define STATE_FILE "[wall]"

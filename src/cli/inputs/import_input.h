@@ -16,7 +16,10 @@ struct import_request {
     unsigned sort_keys; /* a bit for each key that the user asked for */
 };
 
-/* Whether it is certainly the text of `perf script`. That of tracepoints alone is much like ftrace's. */
+/*
+ * Whether this is `perf script` text with frames. Such text is unambiguous, whereas `perf script` text that
+ * has only tracepoints looks much like ftrace's.
+ */
 bool import_is_script_with_frames(struct bytes contents);
 /* Afterwards `samples` describes the input. Free it even if this fails. */
 bool import_input(struct profile *profile, struct import_request *request, struct named_samples *samples,

@@ -16,9 +16,13 @@ struct input_settings {
     bool stdio;
     enum choice demangle;
     /* The command sets the remaining members. They are not options. */
-    unsigned sort_keys;  /* A bit for each key that the user asked for, and so each input must have. */
+    /* A bit for each sort key that the user asked for. Every input must have the data for these keys. */
+    unsigned sort_keys;
     size_t before_count; /* In a comparison, how many of the paths form the earlier side. Otherwise 0. */
-    /* If not NULL and there is one input, its recording is left open there, and later loads read that. */
+    /*
+     * If this is not NULL and there is only one input, its open recording is stored here, and later loads
+     * reuse it.
+     */
     struct recording **kept;
     struct bytes *kept_text; /* The same for the contents of text or pprof. */
 };

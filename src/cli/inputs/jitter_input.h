@@ -6,7 +6,7 @@
 
 /*
  * Fills `jitter` with a finished run. The input can be a saved run, the text of a kernel tracer, or an Intel
- * PT trace. For a trace, set jitter->setup.threshold first.
+ * PT trace. `threshold` is the shortest gap to find in a trace, and is ignored for the other inputs.
  */
 bool jitter_read_input(struct input_settings *input, struct gap_length threshold, struct jitter *jitter,
                        struct error *error);

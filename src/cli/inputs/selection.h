@@ -32,7 +32,7 @@ extern const struct option_spec source_options[];
 
 /* Whether `wanted`, the value of --event, names this event. It may leave out the modifiers. */
 bool event_name_matches(const char *wanted, const char *name);
-/* For a command that reads single samples: lets only those of the event of --event pass the filter. */
+/* For a command that reads single samples: restricts the filter to the event that --event names. */
 bool selection_filter_event(struct selection_settings *settings, const struct recording *recording,
                             struct error *error);
 /* Sets the error for a value of --event that is none of `names`, and returns false. */

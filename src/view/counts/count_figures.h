@@ -13,7 +13,7 @@ double count_value(const struct count *count);
 /* How many decimal places that value is printed with. */
 int count_places(const struct count *count);
 double count_running_percent(const struct count *count);
-/* The time for which it had a counter in a mean run. */
+/* The time for which the event was on a counter, averaged over the runs. */
 uint64_t count_running_time(const struct counts *counts, const struct count *count);
 /* The standard error as a percentage of the mean, or 0 for a single value. */
 double spread_percent(const struct spread *spread);

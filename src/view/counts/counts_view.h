@@ -15,7 +15,7 @@ struct counts_printer {
     enum counts_form form;
     const char *separator;
     bool has_run_table; /* Text lists the elapsed time of each run. */
-    bool groups_digits; /* Text separates thousands. In perf's layout, the locale says with what. */
+    bool groups_digits; /* Text separates thousands. In perf's layout, the separator comes from the locale. */
     uint64_t warm_ups;
 
     bool has_perf_layout;
@@ -28,7 +28,10 @@ struct counts_printer {
 };
 
 void counts_print_interval(struct counts_printer *printer, const struct counts *interval);
-/* Ends the output. After intervals, only our JSON has the totals. */
+/*
+ * Prints the totals, and ends the output. If intervals were printed, the totals appear only in perfglass's
+ * own JSON layout.
+ */
 void counts_print_totals(struct counts_printer *printer, const struct counts *totals,
                          const struct health *health);
 /*

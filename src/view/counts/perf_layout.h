@@ -17,5 +17,8 @@ struct perf_metric {
 };
 
 struct perf_metric perf_metric_of(const struct counts *counts, struct count_row row);
-/* perf has no "not permitted", and parsers would take it for a malformed number. */
+/*
+ * Returns the state's name in perf's terms. perf never prints "not permitted", and parsers would take that
+ * for a malformed number.
+ */
 const char *perf_state_name(enum count_state state);

@@ -15,7 +15,7 @@ struct html_panels {
     struct hot_code code;
     struct contention contention;
     struct task_times tasks;
-    /* Pages get passed around, so they hold these only on request. */
+    /* Users share their pages, so a page includes source text and command lines only on request. */
     bool with_source_text, with_command_lines;
     bool ignores_some_filters; /* There are filters that the locks and tasks cannot apply, such as --time. */
 };

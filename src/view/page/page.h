@@ -15,15 +15,16 @@
  */
 struct json page_begin(struct sink *sink, const char *title, const struct health *health);
 /*
- * Adds a member that describes the table's columns to describedTable in shared/table.js. Only the columns
- * with `on_page` are included. The table needs no cells.
+ * Adds a member that describes the table's columns, in the form that describedTable in shared/table.js reads.
+ * Only the columns with `on_page` are included. The table needs no cells.
  */
 void page_describe_table(struct json *json, const char *key, const struct table *table);
 /* The same for the columns that `add_columns` adds to an empty table. */
 void page_describe_columns(struct json *json, const char *key, void (*add_columns)(struct table *table));
 /*
- * A script's numbers cannot hold every timestamp in nanoseconds. So this adds "epoch_seconds", the last whole
- * second up to `first_time`, and returns it in nanoseconds. The caller writes its times relative to that.
+ * JavaScript's numbers cannot hold every timestamp in nanoseconds. So this adds "epoch_seconds", which is
+ * `first_time` rounded down to a whole second, and returns it in nanoseconds. The caller writes its times
+ * relative to that.
  */
 uint64_t page_add_epoch(struct json *json, uint64_t first_time);
 void page_end(struct json *json, const char *script);

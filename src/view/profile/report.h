@@ -43,7 +43,10 @@ struct report_options {
     bool graphs;          /* Print a call graph below each row. */
     bool callers_first;   /* The graphs go from callers down to callees. */
     enum graph_style graph_style;
-    size_t most_chains; /* If not 0, a graph shows at most this many chains, or first branches. */
+    /*
+     * If not 0, a graph shows at most this many chains or, as a tree, this many branches at its first level.
+     */
+    size_t most_chains;
     enum graph_value graph_value;
     double graph_limit; /* Branches with a smaller percentage of all samples are left out. */
     bool keeps_callers; /* Also list the rows that have no samples of their own. */

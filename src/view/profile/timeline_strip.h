@@ -19,7 +19,7 @@ struct timeline_strip {
 struct timeline_strip timeline_strip_make(const struct profile *profile, uint32_t event, size_t columns);
 /* Appends the line, unless there are no bars. It uses block characters if the locale has them. */
 void timeline_strip_write(const struct timeline_strip *strip, struct output *out);
-/* Does both, and returns the number of lines that it printed. */
+/* Makes the strip and prints it. Returns the number of lines that it printed. */
 size_t timeline_print(const struct profile *profile, uint32_t event, size_t columns, struct sink *sink);
 
 static inline void timeline_strip_free(struct timeline_strip *strip)

@@ -17,7 +17,7 @@ struct script_options {
     uint64_t max_stack;            /* 0: all */
 };
 
-/* If so, each line depends on those before it, and one printer must print them all. */
+/* With relative times, each line depends on those before it, so one printer must print them all. */
 static inline bool script_has_relative_times(const struct script_options *options)
 {
     return options->times_from_first || options->times_from_previous;
@@ -74,7 +74,7 @@ struct script_printer {
      */
     struct map caller_texts;
     struct output callers;
-    struct repeated_text task_texts[64], event_text; /* The first are indexed by thread id. */
+    struct repeated_text task_texts[64], event_text; /* `task_texts` is indexed by thread id. */
 };
 
 struct script_printer *script_printer_new(const struct script_plan *plan);

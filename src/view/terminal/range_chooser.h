@@ -16,6 +16,9 @@ void range_chooser_open(struct range_chooser *chooser, const struct timeline_str
 void range_chooser_write(const struct range_chooser *chooser, const struct timeline_strip *strip,
                          struct output *out);
 const char *range_chooser_hint(const struct range_chooser *chooser);
-/* Handles any key. Returns true if the user has chosen `range`. Then, and on giving up, it closes. */
+/*
+ * Handles any key. Returns true if the user has chosen `range`. The chooser closes when the user chooses or
+ * cancels.
+ */
 bool range_chooser_key(struct range_chooser *chooser, const struct timeline_strip *strip, int key,
                        struct time_range *range);
