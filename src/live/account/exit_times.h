@@ -3,7 +3,7 @@
  *
  * The kernel writes such a record from the CPU on which the thread exits, into the ring of the event's own
  * CPU. A ring is not safe against two CPUs writing at once: it can stop for good, without a LOST record. So
- * these events have rings to themselves, where that costs only these times.
+ * these events have rings of their own. If such a ring stops, only the exit times are lost.
  *
  * If tasks do not swap their event contexts (own_contexts.h), one event is enough for all CPUs, because its
  * enabled time grows wherever its thread runs. In a swap, the kernel exchanges each event's times with those
@@ -13,8 +13,8 @@
  * - They are opened first, and no other event is pinned. A child inherits pinned events first, so each has
  * the same position in every context.
  *
- * The events that were opened write no record, so a thread that exits with them after a swap gives no time.
- * All zeroes reports nothing.
+ * Only inherited events write a record. So no time is reported for a thread that, after a swap, exits with
+ * the events that perfglass itself opened. A zeroed struct reports nothing.
  */
 #pragma once
 
@@ -37,7 +37,10 @@ struct exit_time {
 
 /* The locked memory that the other rings should leave. */
 size_t exit_times_locked_size(const struct target *target);
-/* Call it before the other events are opened. Health can do without these times, so it cannot fail. */
+/*
+ * Call it before the other events are opened. It reports no failure, because the health can be assessed
+ * without these times.
+ */
 void exit_times_open(struct exit_times *exits, const struct sampling_options *options,
                      const struct target *target);
 /* Takes the next exit that has been reported. Returns false if there is none. */

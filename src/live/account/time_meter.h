@@ -25,9 +25,13 @@ struct time_meter {
 
     struct unsampled_tasks unsampled;
     uint64_t threads_started;
-    struct cpu_time fullest_ticks; /* The reading of the target's processes that had the most ticks. */
-    uint64_t next_tick_poll;       /* When their ticks are read next. */
-    uint64_t last_poll;            /* When time_meter_poll last read the processes without events. */
+    /*
+     * The highest total of user and kernel ticks that was read for the target's processes. A later reading
+     * can be lower, if a parent outside the target has reaped one of them.
+     */
+    struct cpu_time fullest_ticks;
+    uint64_t next_tick_poll; /* When those ticks are read next. */
+    uint64_t last_poll;      /* When time_meter_poll last read the processes without events. */
     /* The oldest comes first, and its totals are 0. Old readings are thinned out. */
     VECTOR(struct meter_reading) readings;
     /* The kernel's figures when the meter began, plus their growth during pauses. */
@@ -42,7 +46,10 @@ void time_meter_begin(struct time_meter *meter);
 void time_meter_run(struct time_meter *meter, bool runs);
 /* Takes each side-band record, in order. */
 void time_meter_follow(struct time_meter *meter, const struct side_band *record);
-/* Call it often. It reads the CPU time of processes without events, which is lost once they are gone. */
+/*
+ * Reads the CPU time of the processes that have no events. Call it often, because that time cannot be read
+ * once they are gone.
+ */
 void time_meter_poll(struct time_meter *meter);
 /* Adds a reading, and returns its time. */
 uint64_t time_meter_read(struct time_meter *meter);

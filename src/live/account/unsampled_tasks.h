@@ -26,9 +26,9 @@ struct unsampled_tasks {
 void unsampled_tasks_add_forbidden(struct unsampled_tasks *tasks, int pid);
 /* Follows the side-band records, in order, to notice when the kernel removes a process's events. */
 void unsampled_tasks_follow(struct unsampled_tasks *tasks, const struct side_band *record);
-/* Reads the CPU time of those that still live. */
+/* Reads the CPU time of the tracked processes that still live. */
 void unsampled_tasks_read(struct unsampled_tasks *tasks, uint64_t now);
-/* The CPU time that all those of one cause were seen to use. */
+/* The CPU time that was read for all processes that have no events for this cause. */
 uint64_t unsampled_tasks_time(const struct unsampled_tasks *tasks, enum unsampled_cause cause);
 /* Appends the programs that had a process at `time` or later. */
 void unsampled_tasks_list(const struct unsampled_tasks *tasks, uint64_t time, unsampled_programs *list);

@@ -14,11 +14,12 @@ struct count_check {
 
     /* These are summed over the runs. */
     struct cpu_time at_starts,
-        at_stops;         /* The scheduler's CPU time, whenever counting started and stopped. */
-    uint64_t late_starts; /* How often counting started while a delay or --control had it off. */
-    uint64_t counted;     /* The CPU time in which the counters were enabled. */
+        at_stops; /* The scheduler's CPU time, whenever counting started and stopped. */
+    /* How often counting was switched on during a run, after a delay or by --control. */
+    uint64_t late_starts;
+    uint64_t counted; /* The CPU time in which the counters were enabled. */
     uint64_t elapsed;
-    uint64_t runs; /* How many could be checked. */
+    uint64_t runs; /* How many runs could be checked. */
 
     bool includes_children;     /* The scheduler's time includes the descendants of the target. */
     bool left_children;         /* Some children outlived the command. */

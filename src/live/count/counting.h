@@ -14,7 +14,7 @@ struct counting_options {
     struct target_options target;
     enum count_split split;
     uint64_t repeats;        /* How often to run the command. 0 means once. */
-    uint64_t warm_ups;       /* How often to run it before that, for no result. */
+    uint64_t warm_ups;       /* How often to run it before that. These runs are not in the result. */
     int64_t delay;           /* Counting begins after this time, or with -1 at "enable" on `control`. */
     uint64_t timeout;        /* A run ends this long after the delay. 0 sets no limit. */
     uint64_t interval;       /* Call on_interval this often. 0 means never. */
@@ -35,7 +35,7 @@ struct counting_result {
     struct count_check check;
     int status;               /* The exit status of the first run that failed, or 0. */
     struct error forbidden;   /* Why some counters were refused. Its message is empty if none was. */
-    bool got_unknown_command; /* It came from the control channel. */
+    bool got_unknown_command; /* An unknown command arrived on the control channel. */
 };
 
 /*

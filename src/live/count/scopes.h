@@ -1,6 +1,6 @@
 /*
  * Divides a target into the scopes that get counts of their own, such as its threads or its cores, and
- * measures the tool events in each.
+ * measures perf's tool events (duration_time, user_time and system_time) in each.
  */
 #pragma once
 
@@ -9,8 +9,8 @@
 
 /* A time that grows only while counting is on. All members are nanoseconds. */
 struct tool_meter {
-    uint64_t mark;             /* The clock behind it, when that was last read. */
-    uint64_t total;            /* Its growth up to the mark. */
+    uint64_t mark;             /* The value of the underlying clock when it was last read. */
+    uint64_t total;            /* How much the clock has grown while counting was on, up to `mark`. */
     uint64_t latest, previous; /* `total` at the last two readings of the counters. */
     bool is_lost;              /* The clock is gone or went back, as happens when a process is reaped. */
 };
@@ -34,7 +34,10 @@ struct scopes {
 void scopes_open(struct scopes *scopes, const struct counters *counters, enum count_split split);
 /* Reads the clocks of the tool events. If `was_counting` is set, the time since the last call counts. */
 void scopes_advance_tools(struct scopes *scopes, uint64_t now, bool was_counting);
-/* Takes a reading of the tool events as of that call, as counters_read does for the others. */
+/*
+ * Takes a reading of the tool events as of the last scopes_advance_tools, as counters_read does for the other
+ * events.
+ */
 void scopes_read_tools(struct scopes *scopes);
 uint64_t tool_meter_growth(const struct tool_meter *meter, enum counter_span span);
 /* For how long counting was switched on. */

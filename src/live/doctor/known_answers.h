@@ -1,7 +1,7 @@
 /*
- * Short workloads whose right measurements are known, for `doctor --test`. They are part of perfglass so that
- * the test needs no compiler. meson.build exports every symbol that begins with "known_answer", so they keep
- * their names in a stripped binary.
+ * Short workloads for which the correct measurements are known, for `doctor --test`. They are part of
+ * perfglass so that the test needs no compiler. meson.build exports every symbol that begins with
+ * "known_answer", so they keep their names in a stripped binary.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include <stdbool.h>
 
 enum known_workload {
-    WORKLOAD_IDLE,          /* Does nothing, to measure the start-up that the next one includes. */
+    WORKLOAD_IDLE,          /* Does nothing, to measure the start-up that WORKLOAD_COUNTS includes. */
     WORKLOAD_COUNTS,        /* Makes KNOWN_PAGE_FAULTS page faults, then loops KNOWN_LOOP_TURNS times. */
     WORKLOAD_CPU_SPLIT,     /* Uses KNOWN_SPLIT_TIME of CPU time, divided as known_split says. */
     WORKLOAD_FALSE_SHARING, /* Two threads each increment their own member of KNOWN_VARIABLE. */

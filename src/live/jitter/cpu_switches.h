@@ -1,7 +1,7 @@
 /*
  * Traces every context switch and wake-up on all CPUs, for --all-tasks on the user's threads. Events on those
- * threads alone show neither what runs after the task that preempts one, nor when another task wakes one.
- * A zeroed struct reads nothing.
+ * threads alone would show only the first task that preempts a thread, and not the tasks that run after it.
+ * Nor would they show when another task wakes a thread. A zeroed struct reads nothing.
  */
 #pragma once
 

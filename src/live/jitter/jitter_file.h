@@ -1,4 +1,7 @@
-/* Streams a run's journal into perf.data. Each gap is a sample whose period is its length. */
+/*
+ * Streams a run's journal (analysis/jitter/journal.h) into perf.data. Each gap is a sample whose period is
+ * its length.
+ */
 #pragma once
 
 #include "analysis/jitter/journal.h"

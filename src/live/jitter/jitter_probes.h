@@ -19,11 +19,14 @@ struct probe_set {
     text_list names;
     VECTOR(struct probe) probes; /* There is one for each of `names`. */
     struct events ring_layout;   /* One event, whose record layout all events of a ring share. */
-    struct output descriptions;  /* Their formats, as the tracing data of a recording. */
+    struct output descriptions;  /* The tracepoints' formats, as the tracing data of a recording. */
     struct tracepoints *tracepoints;
-    struct map by_id;        /* The probes by tracepoint id. */
-    struct map known_causes; /* Maps tracepoint id and number to the index of the cause, plus one. */
-    struct error refusal;    /* Why there are no tracepoints, if there are none. */
+    struct map by_id; /* The probes by tracepoint id. */
+    /*
+     * Maps a tracepoint's id and a number from its data, such as an IRQ, to the index of the cause, plus one.
+     */
+    struct map known_causes;
+    struct error refusal; /* Why there are no tracepoints, if there are none. */
 };
 
 struct thread_probes {
@@ -53,14 +56,14 @@ struct probe_use probe_set_use(const struct probe_set *set, size_t index);
 
 /*
  * Decodes a tracepoint's data, and returns false if they give no mark. The mark's time is 0. Its tid, like
- * the result of probe_running_task, is that in the first PID namespace.
+ * the result of probe_running_task, is the one in the initial PID namespace.
  */
 bool probe_set_decode(struct probe_set *set, struct bytes data, struct mark *mark);
 int probe_running_task(struct bytes data);
 
 /*
  * Opens a ring in the set's `ring_layout`, for one thread and its switch records, or with the tid -1 for a
- * whole CPU. `rings` is how many share the locked memory. Close the ring even if this fails.
+ * whole CPU. `rings` is the number of rings that share the locked memory. Close the ring even if this fails.
  */
 bool probe_ring_open(struct ring *ring, int tid, int cpu, size_t rings);
 /* Opens a tracepoint that writes to such a ring, and appends its descriptor. A failure sets errno. */

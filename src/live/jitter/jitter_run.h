@@ -34,7 +34,8 @@ struct watch {
     struct thread_probes probes;
     struct attribution attribution;
     struct task_times preempters; /* The tasks that have recently preempted the spinner. */
-    struct mark preempter;        /* The task that has preempted it now. Its tid is 0 while it runs. */
+    /* The task that is preempting the spinner now. Its tid is 0 while the spinner runs. */
+    struct mark preempter;
     const struct map *times_at_start;
     struct queued_gap last;      /* The previous entry from the spinner's queue. */
     struct spin_totals reported; /* The spinner's totals at the end of the last interval. */

@@ -1,7 +1,7 @@
 /*
  * Chooses the events with which `jitter` follows the user's own threads, and turns their records into the
- * events of thread_gaps.h. Any user gets context switches and page faults. Interrupts, and the stack and the
- * next task of a preemption, come from tracepoints.
+ * events of thread_gaps.h. Any user gets context switches and page faults. Tracepoints give the interrupts
+ * and, for each preemption, the thread's stack and the task that runs next.
  */
 #pragma once
 
@@ -40,8 +40,8 @@ void target_events_begin(struct target_events *events);
 /* Appends an event, with the name that its thread has at that time. */
 void target_events_push(struct target_events *events, struct thread_event event);
 /*
- * Renews the allowance of fault stacks, and forgets exited tasks. Call it after each drain. Records before
- * `horizon` must all have been read.
+ * Refills `fault_stacks`, and forgets exited tasks. Call it after each drain. Records before `horizon` must
+ * all have been read.
  */
 void target_events_tend(struct target_events *events, uint64_t horizon);
 void target_events_free(struct target_events *events);

@@ -45,8 +45,8 @@ struct target_run {
     uint32_t waited_on;                   /* The CPU of the gap that is being attributed. */
     struct map times_at_start;            /* From task_times_note_all. */
 
-    struct map
-        runnable_times;   /* Maps a tid to the time that it had waited for a CPU when last read, plus one. */
+    /* Maps a tid to the thread's total time on run queues at the last reading, plus one. */
+    struct map runnable_times;
     uint64_t runnable_ns; /* How much those times have grown. */
 };
 

@@ -20,7 +20,10 @@ struct target_stacks {
     struct namer namer;
     struct pruning pruning;
     uint32_t frame_count;
-    struct map numbers; /* Maps a hash of caller and object, and the offset, to the frame's number. */
+    /*
+     * The number of each frame. The key has two parts: a hash of the caller and the object, and the offset.
+     */
+    struct map numbers;
     VECTOR(struct unnamed_frame) unnamed;
 };
 

@@ -83,7 +83,7 @@ struct aim_channel *lock_aim_channel_at(struct lock_aim *aim, uint64_t address)
 
 uint64_t lock_aim_address(const struct lock_aim *aim, size_t breakpoint)
 {
-    /* The wake comes first, so that it is enabled before any wait is traced. */
+    /* The breakpoint on the wake call comes first, so that it is enabled before any wait is traced. */
     const uint64_t addresses[BREAKPOINTS] = {aim->channels[PAIR_CHANNEL].sites.wake,
                                              aim->channels[PAIR_CHANNEL].sites.wait,
                                              aim->channels[SYSCALL_CHANNEL].sites.wait};

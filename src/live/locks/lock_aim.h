@@ -1,9 +1,9 @@
 /*
  * Decides at which futex calls the breakpoints that trace locks are set. Every process has its libraries at
- * other addresses, and an armed breakpoint makes each sleep cost more. So the breakpoints go only to a
- * process, and a family of locks, in which a poll has found a thread waiting for a lock. Two serve pthread
- * mutexes or else glibc's own locks, and the third serves syscall(). It is not thread-safe, and a zeroed
- * struct aims at nothing.
+ * other addresses, and an armed breakpoint makes each sleep cost more. So breakpoints are set for a process
+ * and a family of locks only after a poll has found one of its threads waiting for such a lock. There are
+ * three breakpoints. Two trace either pthread mutexes or glibc's internal locks, and the third traces the
+ * locks that call syscall(). This module is not thread-safe, and a zeroed struct sets no breakpoint.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #include "kernel/events/breakpoints.h"
 #include "live/locks/lock_sites.h"
 
-/* A poll has found a thread of this process in a futex call that may be a lock's. */
+/* A poll has found a thread of this process in a futex call that may be waiting for a lock. */
 struct lock_notice {
     int32_t pid;
     uint64_t return_address; /* the return address of the system call; 0 if the process may not be read */
@@ -37,8 +37,8 @@ struct lock_aim {
 /* Whether a futex call has the arguments with which a lock waits. */
 bool futex_may_be_lock(const struct caught_wait *wait);
 /*
- * Moves a channel to the locks that the notice is about, if one is free. Returns why that process's locks of
- * this family go untraced, or UNTRACED_NO_CAUSE.
+ * Points a channel at the locks that the notice is about, if a channel is free. Returns why that process's
+ * locks of this family go untraced, or UNTRACED_NO_CAUSE.
  */
 enum untraced_cause lock_aim_notice(struct lock_aim *aim, struct lock_notice notice, uint64_t time);
 /* The channel that has a breakpoint at this address, or NULL. */

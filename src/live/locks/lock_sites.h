@@ -1,9 +1,12 @@
-/* Finds where a running process's locks sleep and wake. It reads /proc and files, and is not thread-safe. */
+/*
+ * Finds the addresses of the futex calls with which a running process waits for locks and wakes their
+ * waiters. It reads /proc and files, and is not thread-safe.
+ */
 #pragma once
 
 #include "binary/futex_sites.h"
 
-/* Addresses in the process. Those of a family that it lacks are 0. */
+/* The addresses in the process. They are 0 for a family of locks that the process does not have. */
 struct process_sites {
     struct futex_sites families[LOCK_FAMILIES];
 };

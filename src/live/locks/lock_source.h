@@ -1,7 +1,7 @@
 /*
  * Adds the results of lock tracing to a recording of waits, as the event "lock-fact" of
- * format/waits/wait_records.h. live/waits/wait_source.c calls these functions at its own steps. A zeroed
- * struct traces nothing.
+ * format/waits/wait_records.h. live/waits/wait_source.c calls each of these functions when it does the same
+ * step for the waits. A zeroed struct traces nothing.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ struct lock_source {
     struct session *session;
     const struct event *event;
     struct lock_tracer *tracer;
-    struct lock_batch batch; /* It has been taken, and is yet to be delivered. */
+    struct lock_batch batch; /* It has been taken from the tracer, but not yet delivered. */
     struct output raw, record;
 };
 

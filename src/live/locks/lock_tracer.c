@@ -15,16 +15,18 @@
 
 /* A hit stops its thread for about this long in a virtual machine. */
 #define COST_OF_HIT (5 * MICROSECOND)
-/* The hits may cost the program 2% of one CPU, which is 4,000 a second. A burst can have 2,000. */
+/* The hits may cost the program 2% of one CPU, which is 4,000 hits a second. A burst can have 2,000 hits. */
 static const struct cpu_budget full_budget = {.time_per_cost = 50, .burst = 2000 * COST_OF_HIT};
 /*
  * Once the budget has run out, each hit is charged this many times its cost, until the budget has fully
- * recovered. That halves the rate of hits. A program that is too busy to be traced all the time already pays
- * most for its switch records, and half as many hits are as good a sample of its locks.
+ * recovered. That halves the rate of hits. A program that is too busy to be traced all the time already has
+ * the highest overhead from its switch records, and half as many hits are an equally good sample of its
+ * locks.
  */
 enum { WEIGHT_WHILE_SAMPLING = 2 };
 /*
- * Enabling and disabling are charged this many times their CPU time, so that they take at most 0.5% of a CPU.
+ * Enabling and disabling the breakpoints are charged this many times their CPU time, so that they take at
+ * most 0.5% of a CPU.
  */
 enum { WEIGHT_OF_SWITCHING = 4 };
 
@@ -33,11 +35,13 @@ enum {
     HITS_PER_WAKEUP = 16,
     FEWEST_HITS_IN_WINDOW = 64,
     MOST_NOTICES = 16,
-    LARGEST_BATCH = 64 << 20, /* If the owner is stuck, as on a full pipe, tracing stops here. */
+    /* If the owner is blocked, for example on a full pipe, tracing stops once the batch has this size. */
+    LARGEST_BATCH = 64 << 20,
 };
-/* A notice that repeats one from within this time does not wake the thread. */
+/* A notice does not wake the thread if the same notice arrived less than this long ago. */
 #define NOTICE_INTERVAL (20 * MILLISECOND)
-#define REPORT_INTERVAL SECOND /* A lasting cause is reported this often, so that each file has it. */
+/* While locks stay untraced, the cause is reported this often, so that each file has it. */
+#define REPORT_INTERVAL SECOND
 
 #if defined(__x86_64__)
 #define IS_X86_64 true
@@ -70,7 +74,10 @@ struct lock_tracer {
     struct lock_batch batch;
     bool is_paused, must_stop;
     bool is_enabled, is_sampling;
-    /* Every hit between these times is recorded. Others are dropped, since other CPUs may lack hits then. */
+    /*
+     * Every hit between these times is recorded. Hits outside them are dropped, since the hits of other CPUs
+     * may be missing at those times.
+     */
     uint64_t whole_from, whole_until;
     struct cpu_budget budget;
     uint64_t enabling_time;

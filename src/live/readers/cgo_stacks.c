@@ -4,7 +4,7 @@
 #include "model/stacks/goroutine.h"
 #include "model/tasks/object_file.h"
 
-/* This bounds the time for which the thread waits. The value was chosen by judgement. */
+/* This bounds the time for which the sampled thread waits. The value was chosen by judgement. */
 enum { MOST_BYTES_READ = 256 << 10 };
 
 uint64_t cgo_find_truncation(struct machine *machine, const struct stack *stack)
@@ -20,7 +20,10 @@ uint64_t cgo_find_truncation(struct machine *machine, const struct stack *stack)
     return is_cgo ? stack->addresses[stack->count - 1] + 1 : 0;
 }
 
-/* The address comes from the stack and may be wrong, so no file or device must be behind it. */
+/*
+ * The address comes from the stack and may be wrong, so only anonymous memory is read, and never a mapped
+ * file or device.
+ */
 static bool read_process(void *process, uint64_t address, void *buffer, size_t size)
 {
     struct memory_range mapping = process_memory_find_anonymous(process, address);

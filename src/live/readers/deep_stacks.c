@@ -39,7 +39,8 @@ struct process {
     uint64_t program; /* The hash of its name. */
     bool was_refused;
     atomic_size_t references;
-    _Atomic uint64_t cgo_return_address; /* It is set once a stack has been truncated there. */
+    /* The result of cgo_find_truncation, once a stack has been truncated at a cgo call. */
+    _Atomic uint64_t cgo_return_address;
     /*
      * Readers ignore the process until this is set. It is set once, under the lock of `struct deep_stacks`.
      */
@@ -147,7 +148,7 @@ static bool open_if_needed(struct deep_stacks *deep, struct process *process, in
         return false;
     if (!process->memory && !process->was_refused) {
         struct process_memory *memory = process_memory_open(pid);
-        /* The files of a process that has exited belong to root. */
+        /* The /proc files of a process that has exited belong to root, which is not a refusal. */
         process->was_refused = !memory && errno_is_permission(errno) && proc_thread_lives(pid);
         pthread_rwlock_wrlock(&deep->lock);
         process->memory = memory;
@@ -186,7 +187,7 @@ static void note_extent(struct process *process, uint64_t start, uint64_t depth,
     process->depth_limit = MIN(MAX(process->depth_limit, 4 * depth), LAST_DEPTH_LIMIT);
     if (process->ends.count == MOST_STACK_ENDS)
         process->ends.count = 0;
-    /* Any end in between is that of an earlier stack, whose memory has been reused. */
+    /* Any known stack end within this range belongs to an earlier stack, whose memory has been reused. */
     size_t first = numbers_count_up_to(process->ends.items, process->ends.count, start);
     size_t outdated = numbers_count_up_to(process->ends.items, process->ends.count, start + depth) - first;
     vector_splice(&process->ends, first, outdated, is_whole);
@@ -196,7 +197,10 @@ static void note_extent(struct process *process, uint64_t start, uint64_t depth,
 
 static void change_need(struct deep_stacks *deep, uint64_t program, bool is_deep)
 {
-    /* A program's need outlasts its processes, so ever new names would make the map grow. */
+    /*
+     * A program's need outlasts its processes, so the map would grow without limit if new names kept
+     * appearing.
+     */
     if (deep->needs.count > MOST_PROGRAMS)
         map_free(&deep->needs);
     uint64_t need = map_get(&deep->needs, program, 0);
@@ -292,7 +296,10 @@ static bool capture_stack(struct process *process, const struct sample *sample, 
         return false;
     struct memory_range mapping = process_memory_find_anonymous(process->memory, start);
     end = MIN(end, mapping.end);
-    /* The main thread's mapping grows only when it is touched, so a large local array can begin below it. */
+    /*
+     * The mapping of the main thread's stack grows only when the stack is touched, so a large local array can
+     * begin below the mapping.
+     */
     uint64_t unmapped = subtract_saturating(mapping.start, from);
     from += unmapped;
     if (from >= end)

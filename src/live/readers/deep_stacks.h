@@ -3,11 +3,11 @@
  * readers, while the sampled thread is preempted. The kernel copies at most 64 KB, and stops at a page that
  * is not in memory.
  *
- * That costs the program two context switches at each sample, and the time of the read. So it is off until
- * the unwinder has run off the end of a program's stack copies, and goes off again once that has stopped.
- * This is decided for each process name, so that the later processes of a build get the deeper read from
- * their start. Readers do not unwind, so this module also tells them where each stack ends, from the stacks
- * that were unwound earlier.
+ * That costs the program two context switches at each sample, and the time of the read. So the deeper read is
+ * off until the unwinder needs more of a program's stacks than the kernel has copied, and is turned off again
+ * once the copies are enough. This is decided for each process name, so that the later processes of a build
+ * get the deeper read from their start. Readers do not unwind, so this module also tells them where each
+ * stack ends, from the stacks that were unwound earlier.
  *
  * deep_stacks_capture is for the readers, and deep_stacks_learn for the workers of a drain. All other
  * functions are for the thread that drains the session.
@@ -28,7 +28,7 @@ void deep_stacks_free(struct deep_stacks *deep);
 
 /* Call it with each side-band record, after the machine has applied it. */
 void deep_stacks_follow(struct deep_stacks *deep, const struct side_band *record);
-/* What the deeper read has added to a sample. All zeroes is nothing. */
+/* What the deeper read has added to a sample. A zeroed struct means that it has added nothing. */
 struct stack_extension {
     bool is_longer;                             /* The sample's stack has been replaced by a longer one. */
     size_t copied_size;                         /* If so, this is what the kernel had copied. */

@@ -16,7 +16,7 @@
  */
 #define IDLE_TIME (5 * SECOND)
 /*
- * A reader forgets all threads, or all that it has worked out, when it has more than this. They were chosen
+ * A reader empties its map `threads` or `memo` when that has more entries than this. The limits were chosen
  * by judgement.
  */
 enum { MOST_THREADS = 4096, LARGEST_MEMO = 1 << 17 };
@@ -62,7 +62,7 @@ static struct process *open_process(struct interpreters *interpreters, int32_t p
     *process = (struct process){
         .references = 1, .build = build, .bias = bias, .serial = ++interpreters->last_serial};
     process->memory = process_memory_open(pid);
-    /* The files of a process that has exited belong to root. */
+    /* The /proc files of a process that has exited belong to root, which is not a refusal. */
     process->was_refused = !process->memory && errno_is_permission(errno) && proc_thread_lives(pid);
     int inner_pid = pid;
     process_identity(pid, &inner_pid, &(uid_t){0});
@@ -114,7 +114,7 @@ static void set_process(struct interpreters *interpreters, int32_t pid, struct p
         interpreters->wanted_at = clock_now();
 }
 
-/* Does nothing unless frames can be read from the build, and the record maps its loop. */
+/* Does nothing unless frames can be read from the build, and the record maps the build's bytecode loop. */
 static void add_process(struct interpreters *interpreters, const struct side_band *record,
                         const struct interpreter_build *build)
 {

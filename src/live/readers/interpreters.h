@@ -2,9 +2,10 @@
  * Captures the frames of interpreters such as CPython (model/runtimes/interpreter.h) from running processes.
  * The thread that drains the session notes which processes have an interpreter. The ring readers then read a
  * thread's frames while it is preempted after a sample, and the poller of --wall reads them while it is
- * blocked. Each checks afterwards that the thread has not run.
+ * blocked. Both check afterwards that the thread has not run.
  *
- * interpreters_capture is for those threads. All other functions are for the thread that drains the session.
+ * interpreters_capture is for the ring readers and the poller. All other functions are for the thread that
+ * drains the session.
  */
 #pragma once
 
@@ -21,17 +22,17 @@ struct interpreter_reader {
 };
 
 /*
- * With `is_expected`, the readers are wanted all the time, and otherwise only while interpreters give
- * samples.
+ * With `is_expected`, interpreters_are_wanted is always true. Otherwise it is true only while processes with
+ * an interpreter are being sampled.
  */
 struct interpreters *interpreters_new(struct machine *machine, bool is_expected);
 /* `interpreters` may be NULL, here and in the next six functions. */
 void interpreters_free(struct interpreters *interpreters);
 
 /*
- * Call it with each mapping before the machine opens its file. That can mean copying tens of megabytes,
- * during which the program's first samples would be missed. So the first interpreter is examined in place
- * beforehand.
+ * Call it with each mapping before the machine opens its file. Opening a file can mean copying tens of
+ * megabytes, and meanwhile the frames of the program's first samples would not be captured. So this examines
+ * the first interpreter's file beforehand, without copying it.
  */
 void interpreters_preview(struct interpreters *interpreters, const struct side_band *record);
 /* Call it with each side-band record, after the machine has applied it. */

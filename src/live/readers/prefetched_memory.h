@@ -1,7 +1,8 @@
 /*
- * Reads many small pieces of a process's memory quickly, for a walk that is repeated at every sample. Most of
- * a walk needs the same blocks as the one before, so those are fetched ahead with one system call. Nothing
- * that was read is kept from one walk to the next. A zeroed struct is ready for use, by one thread.
+ * Reads many small pieces of a process's memory quickly, for a walk over an interpreter's frames that is
+ * repeated at every sample. A walk mostly needs the same blocks of memory as the walk before, so those are
+ * fetched ahead with one system call. Nothing that was read is kept from one walk to the next. A zeroed
+ * struct is ready for use, by one thread.
  */
 #pragma once
 

@@ -23,11 +23,15 @@ enum {
     /* For an event that is sampled every so many cycles: the same rate at 2.5 GHz. */
     FEWEST_CYCLES = 500000,
 };
-/* A reader may exceed that share in a burst, by as much as it is allowed in this time. */
+/*
+ * In a burst, a reader may exceed the share that CAPTURE_TIME_DIVISOR sets. It may run ahead of that share by
+ * this much elapsed time.
+ */
 #define CAPTURE_TIME_ADVANCE (100 * MILLISECOND)
 #define LONGEST_COLLECT_INTERVAL (20 * MILLISECOND)
 /*
- * A turn takes up to 500 us. This slice is still shorter than an ordinary thread's, which is at least 700 us.
+ * The scheduler time slice of a guard. A guard's pass over the rings takes up to 500 us. This slice is still
+ * shorter than an ordinary thread's, which is at least 700 us.
  */
 #define GUARD_SLICE (600 * MICROSECOND)
 
@@ -160,8 +164,9 @@ static bool enqueue(struct reader *reader, struct sample_batch *batch)
 
 /*
  * Moves the ring's records to a new batch at the end of the queue, or returns NULL. It copies them without
- * the lock, because a thread that is preempted on a crowded CPU would hold that for over a second. So another
- * thread may queue them first, and the kernel then overwrite them. Such a copy is dropped.
+ * the lock, because a thread that is preempted on a crowded CPU would hold the lock for over a second. So
+ * another thread may queue the same records first, and the kernel may then overwrite them during the copy. In
+ * that case, the copy is dropped.
  */
 static struct sample_batch *queue_records(struct reader *reader, bool is_complete)
 {
@@ -177,7 +182,7 @@ static struct sample_batch *queue_records(struct reader *reader, bool is_complet
         .view = {.data = ring->data, .size = ring->size, .tail = tail, .joined = batch->view.joined},
         .is_complete = is_complete};
     batch->records.size = batch->captured.stack.size = batch->captured.goroutine.stack.size = 0;
-    /* A size that has been overwritten can be anything. */
+    /* If the kernel has overwritten a record meanwhile, the size in its header can be anything. */
     for (struct bytes record; batch->view.tail < head && ring_next(&batch->view, head, &record) &&
                               record.size % sizeof(uint64_t) == 0;)
         add_record(&reader->all->plan, batch, record);
@@ -208,7 +213,8 @@ struct capturing {
     size_t reader;
     struct preemption preemption;
     uint64_t head_before_sleep;
-    uint64_t time_used_until; /* The time by which the captures so far are within their share of the CPU. */
+    /* The time at which the captures so far will have averaged out to their share of the CPU. */
+    uint64_t time_used_until;
 };
 
 static void capture_for(const struct reader_plan *plan, struct capturing *capturing,
@@ -410,7 +416,9 @@ uint64_t ring_readers_collect(struct ring_readers *readers, size_t ring, bool ev
     uint64_t now = clock_now(), head = ring_head(ring_of(reader));
     bool is_due = now >= reader->noted_at + readers->interval / 2;
     uint64_t wanted = is_due ? reader->noted_head : 0;
-    /* A thread that queues them first may have had fewer records, so this can take another try. */
+    /*
+     * If another thread queues records first, it may queue fewer than are wanted, so this may have to retry.
+     */
     for (wanted = everything ? head : wanted; ring_tail(reader) < wanted && !queue_records(reader, true);)
         continue;
     if (is_due) {

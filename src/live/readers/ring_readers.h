@@ -1,13 +1,13 @@
 /*
  * Threads that empty the sample rings, one pinned to each CPU and woken at each sample. They do nothing slow:
  * each moves its ring's records to a queue in ordinary memory, as a batch. A reader that has preempted the
- * sampled thread (preemption.h) also captures memory of its process, which travels with the batch. Unwinding,
- * naming and writing are for the threads that take the batches. A queue has a lock of its own, and one taker
- * at a time.
+ * sampled thread (preemption.h) also captures memory of its process, which travels with the batch. The
+ * threads that take the batches do the unwinding, naming and writing. Each queue has a lock of its own, and
+ * only one thread at a time takes batches from it.
  *
- * Guards are threads that now and then queue the records which have been left in any ring. They keep the
- * rings from overflowing while the other threads are busy, or get too little CPU time. They take turns, so
- * that each stays within its fair share of a CPU even beside thousands of runnable threads.
+ * Guards are threads that wake at intervals, and move the records that are left in any ring to its queue.
+ * They keep the rings from overflowing while the other threads are busy, or get too little CPU time. They
+ * take turns, so that each stays within its fair share of a CPU even beside thousands of runnable threads.
  *
  * While readers exist, only this module may touch their rings.
  */
@@ -41,7 +41,7 @@ static inline struct bytes sample_settled_stack(const struct sample *sample)
 struct sample_batch {
     struct output records;
     uint64_t start; /* The position that the first record had in its ring. */
-    size_t taken;   /* For the taker: the bytes of `records` that it has dealt with. */
+    size_t taken;   /* How many bytes of `records` the thread that takes the batch has dealt with. */
     bool has_capture;
     size_t captured_sample; /* The offset of the record that `captured` belongs to. */
     struct captured_memory captured;
@@ -87,7 +87,7 @@ struct ring_readers *ring_readers_start(struct reader_plan plan);
 void ring_readers_guard(struct ring_readers *readers);
 /* Ends the threads. The queues can still be read. */
 void ring_readers_stop(struct ring_readers *readers);
-/* Gives the rings back, and drops what is still queued. `readers` may be NULL. */
+/* Drops what is still queued. The caller may then read the rings itself again. `readers` may be NULL. */
 void ring_readers_free(struct ring_readers *readers);
 
 /*

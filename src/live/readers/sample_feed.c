@@ -15,11 +15,11 @@
 #define EARLY_INTERVAL (2 * MILLISECOND)
 /*
  * A fair scheduler gives the draining thread no more CPU time than each runnable thread of the program. With
- * this many on each CPU, it can wait for longer than a ring takes to fill at the default rate. The guards
- * must start before it has to wait.
+ * this many threads on each CPU, the draining thread can wait for longer than a ring takes to fill at the
+ * default rate. The guards must start before that happens.
  */
 enum { CROWD_PER_CPU = 16 };
-/* Even beside one busy thread, it can wait for a few scheduler ticks. */
+/* Even beside a single busy thread, the draining thread can wait for a few scheduler ticks. */
 #define LONGEST_WAIT_FOR_CPU (15 * MILLISECOND)
 
 static bool capture(void *context, size_t reader, const struct sample *sample, struct captured_memory *memory)
@@ -45,7 +45,7 @@ static bool readers_are_wanted(const struct sample_feed *feed)
 static bool is_crowded(const struct sample_feed *feed)
 {
     const struct tasks *tasks = &feed->machine->tasks;
-    /* Once the guards run, half as many keep them, so that they do not start and stop all the time. */
+    /* Once the guards run, the threshold is halved, so that they do not start and stop all the time. */
     size_t crowd = CROWD_PER_CPU * feed->ring_count / (feed->readers ? 2 : 1);
     return feed->ring_count && tasks->threads.count >= tasks->exited + crowd;
 }
@@ -55,7 +55,10 @@ static bool needs_guards(const struct sample_feed *feed)
     return feed->rings_fill_quickly || is_crowded(feed);
 }
 
-/* Whether the present readers must be stopped, to be replaced by none or by the other kind. */
+/*
+ * Whether `feed->readers` must be stopped: either no threads are needed any more, or it must change between
+ * capturing readers and guards alone.
+ */
 static bool readers_are_outdated(const struct sample_feed *feed)
 {
     bool captures = readers_are_wanted(feed) && clock_now() >= feed->next_attempt;

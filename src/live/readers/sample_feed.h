@@ -1,9 +1,9 @@
 /*
  * Yields the records of a session's sample rings. Normally the draining thread reads the rings in place,
  * which costs least. While a program needs the deeper read (deep_stacks.h) or has an interpreter
- * (interpreters.h), ring readers empty them instead, and the records come from their queues. The records
- * also pass through those queues while guards watch the rings. A ring's records keep their order when that
- * changes.
+ * (interpreters.h), ring readers empty them instead, and the records come from their queues. The records also
+ * pass through those queues while guards watch the rings. A ring's records keep their order when the feed
+ * changes between the rings and the queues.
  */
 #pragma once
 
@@ -33,8 +33,8 @@ struct sample_feed {
     struct interpreter_reader *interpreter_readers; /* One for each ring. */
     int_vector deep_events;                         /* The indices of the events that suit the deeper read. */
     struct ring_readers *readers;                   /* NULL while the rings are read in place. */
-    bool rings_fill_quickly;                        /* Then they always need guards. */
-    bool readers_capture;                           /* Otherwise they only have guards. */
+    bool rings_fill_quickly;                        /* If so, the rings always need guards. */
+    bool readers_capture;                           /* If false, `readers` runs only guard threads. */
     bool readers_have_stopped;
     uint64_t opened_at;
     uint64_t next_attempt; /* After the readers failed to start, they are not tried again before this time. */
@@ -47,12 +47,12 @@ void sample_feed_open(struct sample_feed *feed, const struct ring_set *rings, co
 void sample_feed_close(struct sample_feed *feed);
 /* Starts the readers, if they are wanted and do not run yet. No event may be added afterwards. */
 void sample_feed_start_readers(struct sample_feed *feed);
-/* How long the run loop may sleep for the feed's sake. */
+/* The longest that the run loop may sleep before the feed needs another drain. */
 uint64_t sample_feed_longest_sleep(const struct sample_feed *feed);
 
 enum feed_urgency {
     FEED_USUAL,      /* A sample that a reader is about to get may wait for the next drain. */
-    FEED_EVERYTHING, /* Records are taken from the rings ahead of the readers. */
+    FEED_EVERYTHING, /* All records are taken from the rings, without waiting for the readers. */
     FEED_FINAL,      /* Sampling has ended, so the readers end too. */
 };
 
@@ -84,11 +84,11 @@ void sample_feed_end(struct sample_feed *feed, enum feed_urgency urgency);
  */
 void sample_feed_guard(struct sample_feed *feed);
 
-/* Gives a worker's sample what was captured for it, until sample_feed_detach. */
+/* Attaches the captured memory to the sample that a worker is handling, until sample_feed_detach. */
 void sample_feed_attach(struct sample_feed *feed, unsigned worker, struct sample *sample,
                         const struct captured_memory *memory);
 void sample_feed_detach(struct sample_feed *feed, unsigned worker);
-/* Hands the resolver what was captured for the current sample. Call it before each is unwound. */
+/* Hands the resolver what was captured for the current sample. Call it before each sample is unwound. */
 void sample_feed_prepare(const struct sample_feed *feed, const struct sample *sample,
                          struct resolver *resolver);
 /* Passes a sample and its unwound stack to deep_stacks_learn, if its event suits the deeper read. */

@@ -5,8 +5,8 @@
 
 /*
  * The kernel sets the arguments after the last record of an exec, so the first reading can find none. Few
- * programs end sooner than the first of these times, and few execs take longer than the second. Both were
- * chosen by judgement, not measured.
+ * programs end within RETRY_INTERVAL, and few execs take longer than LONGEST_EXEC. Both were chosen by
+ * judgement, not measured.
  */
 #define RETRY_INTERVAL MILLISECOND
 #define LONGEST_EXEC (5 * SECOND)
@@ -88,7 +88,10 @@ void command_lines_follow(struct command_lines *lines, const struct tasks *tasks
         return;
     struct image_arguments *image = member_of(lines, record->pid);
     if (is_new_process) {
-        /* The exit of the pid's last owner was lost, so nothing says whose arguments were read. */
+        /*
+         * The EXIT record of the previous process with this pid was lost, so it is unknown which process's
+         * arguments were read.
+         */
         if (image)
             remove_member(lines, record->pid, image, 0);
         if (member_of(lines, record->other.pid))

@@ -15,13 +15,13 @@ struct file_series {
 };
 
 /*
- * Returns PATH.YYYYMMDDHHMMSSCC, as perf names such files. It sorts after the earlier ones, and no file has
- * it.
+ * Returns PATH.YYYYMMDDHHMMSSCC, as perf names such files. The name sorts after the earlier ones, and is not
+ * in use.
  */
 char *file_series_name(struct file_series *series, const char *path);
 /*
- * Adds a finished file, and deletes the oldest if there are then more than `most`. A file that another has
- * replaced under the same name is not ours, and is left alone.
+ * Adds a finished file, and deletes the oldest if there are then more than `most`. If the oldest name now
+ * refers to a different file, that file is left alone.
  */
 void file_series_add(struct file_series *series, const struct destination *finished, uint64_t most);
 void file_series_free(struct file_series *series);

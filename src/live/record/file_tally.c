@@ -93,7 +93,10 @@ static void free_stack_root(struct stack_root *root)
     free(root);
 }
 
-/* A sample that reads its own counter weighs as much as that has grown, unless the counter is a clock. */
+/*
+ * If a sample reads its own counter, its period is the growth of that counter since the last sample, unless
+ * the counter is a clock.
+ */
 static uint64_t period_of(struct file_tally *tally, const struct sample *sample)
 {
     const struct perf_event_attr *attr = &sample->event->attr;
@@ -123,7 +126,7 @@ void file_tally_add_sample(struct file_tally *tally, const struct sample *sample
         add_stack_root(tally, stack, sample->time);
 }
 
-/* Each kept time of `part` stands for the samples up to the next. */
+/* Each entry of `part->times` stands for all samples up to the next entry. */
 static void merge_times(struct jit_leaf *leaf, const struct jit_leaf *part)
 {
     if (!part->times.count)
@@ -223,7 +226,7 @@ static bool settle_stack_root(struct settling *settling, const struct map_entry 
     stack->kernel_count = (uint32_t)(frames->count - frames->user_count);
     stack->ending = (enum stack_ending)frames->ending;
     stack->cut_cause = (enum cut_cause)frames->cut_cause;
-    /* Each kept time stands for the samples up to the next. */
+    /* Each entry of `times` stands for all samples up to the next entry. */
     const u64_vector *times = &root->count.times;
     for (uint64_t i = 0, left = root->count.samples; left; i++) {
         uint64_t samples = i + 1 < times->count ? MIN(1ULL << root->count.thinnings, left) : left;

@@ -29,9 +29,9 @@ void flight_merge(struct flight *flight, struct flight *part);
 void flight_trim(struct flight *flight, uint64_t time, size_t most_bytes);
 /*
  * Appends the records of the blocks and of the overwriting rings to the file. With `replays`, they are
- * preceded by the side-band records that they need. Returns the time range that they cover. It starts at 0 if
- * no older record was dropped. Otherwise it starts, if possible, at a time when the kernel's CPU time totals
- * were read, so that the samples can be checked against them.
+ * preceded by the side-band records that they need. Returns the time range that the records cover. The range
+ * starts at 0 if no older record was dropped. Otherwise it starts, if possible, at a time when the kernel's
+ * CPU time totals were read, so that the samples can be checked against them.
  */
 struct time_range flight_write(const struct flight *flight, struct session *session,
                                struct resolver *resolver, struct recording_file *file, bool replays);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 enum {
-    /* Parsing this much takes a few milliseconds, for which the sample rings have room. */
+    /* Parsing this much takes a few milliseconds, and the sample rings can hold the samples of that time. */
     USUAL_PIECE = 1 << 20,
     /* No line or record is this long, so a piece of this size that holds none is skipped. */
     LARGEST_PIECE = 64 << 20,

@@ -19,8 +19,9 @@ struct growing_file {
 enum file_change { FILE_UNCHANGED, FILE_EXTENDED, FILE_REPLACED };
 
 /*
- * Reads the next piece. After FILE_REPLACED, which includes the first read, it is from the file's start. With
- * `is_final`, bytes that were left unconsumed count as an extension, even if the file has not changed.
+ * Reads the next piece. After FILE_REPLACED, which includes the first read, the piece begins at the file's
+ * start. With `is_final`, bytes that were left unconsumed count as an extension, even if the file has not
+ * changed.
  */
 enum file_change growing_file_read(struct growing_file *file, int descriptor, const struct stat *status,
                                    bool is_final);

@@ -1,4 +1,7 @@
-/* Collects the locations that a recording's samples touch, and turns them into its stored names. */
+/*
+ * Collects the locations that a recording's samples touch, and turns them into the names that are stored in
+ * its appendix.
+ */
 #pragma once
 
 #include "model/names/namer.h"
@@ -23,8 +26,8 @@ ALWAYS_INLINE void name_store_note(struct name_store *store, struct location loc
 /* Moves the locations that `part` has noted to `store`. */
 void name_store_merge(struct name_store *store, struct name_store *part);
 /*
- * Names the noted locations, and appends the names to `block`. With `only_unused`, it leaves those in objects
- * that are still mapped.
+ * Names the noted locations, and appends the names to `block`. With `only_unused`, the locations in objects
+ * that are still mapped are left for later.
  */
 void name_store_settle(struct name_store *store, struct machine *machine, bool only_unused);
 /* Closes an object's file if it was overwritten in place, so that no name is taken from its new contents. */

@@ -18,7 +18,7 @@
 #define EXITED_TASK_TIME (2 * SECOND)
 /* The flight recorder keeps this much history by default. */
 #define FLIGHT_TIME (12 * SECOND)
-/* With -m it keeps what fits, but no more than this once many tasks have exited. */
+/* With -m it keeps what fits into that size, but no more history than this once many tasks have exited. */
 #define LONGEST_FLIGHT_TIME (120 * SECOND)
 enum {
     FLUSH_SIZE = 1 << 20,
@@ -98,7 +98,10 @@ static void end_workers(void *context)
     extra_workers_collect_records(&recorder->workers, &recorder->file, &recorder->flight);
 }
 
-/* A sample that reads a counter is weighed against the one before it, so all must go to one worker. */
+/*
+ * The period of a sample that reads a counter is the counter's growth since the sample before, so all such
+ * samples must go to one worker.
+ */
 static bool allows_workers(const struct recorder_options *options)
 {
     vector_each(spec, &options->sampling.events)
@@ -128,7 +131,9 @@ static uint64_t write_flight(struct recorder *recorder, struct recording_file *f
         flight_write(&recorder->flight, &recorder->session, recorder->resolver, file, !has_side_band);
     if (recorder->options->switches)
         recorder->flight.written_until = written.last + 1;
-    /* Where only some events overwrite, the account is for those that sample by time. */
+    /*
+     * Where only some events overwrite, the account covers the same period as the events that sample by time.
+     */
     bool is_for_flight = !has_side_band || sampling_overwrites_time(&recorder->options->sampling);
     return MAX(recorder->account_start, is_for_flight ? written.first : 0);
 }
@@ -278,7 +283,7 @@ static void prune(struct recorder *recorder)
     recorder->pruning.unsettled = &recorder->file.tally;
     recorder->pruning.tally = &recorder->file.tally.samples;
     extra_workers_collect_counts(&recorder->workers, &recorder->file);
-    /* Their resolvers would still refer to the binaries that were released. */
+    /* The extra workers' resolvers would still refer to the binaries that were released. */
     if (pruning_run(&recorder->pruning, session, recorder->resolver, horizon))
         extra_workers_free(&recorder->workers);
     /* A pipe has no room for stored names. */

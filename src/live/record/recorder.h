@@ -83,13 +83,18 @@ struct recorder {
     extra_workers workers;
     struct file_series series; /* The files that have timestamps. */
     struct command_lines command_lines;
-    struct recording_file *finishing; /* The file that is getting the command lines of the living, or NULL. */
-    uint64_t poll_interval;           /* What on_poll has last returned. */
-    uint64_t began, file_began;       /* When the recording and the current file began. */
-    uint64_t flushed, pruned;         /* When the file was last flushed, and the session last pruned. */
-    uint64_t account_start;           /* The reading at which the current file's account begins, or 0. */
+    /*
+     * The file that is being finished, while it gets the command lines of the living processes. Otherwise
+     * NULL.
+     */
+    struct recording_file *finishing;
+    uint64_t poll_interval;     /* What on_poll has last returned. */
+    uint64_t began, file_began; /* When the recording and the current file began. */
+    uint64_t flushed, pruned;   /* When the file was last flushed, and the session last pruned. */
+    /* The result of the session_take_reading at which the current file's account begins, or 0. */
+    uint64_t account_start;
     struct pruning pruning;
-    size_t changes_since_prune; /* The new mappings and thread names since then. */
+    size_t changes_since_prune; /* The new mappings and thread names since the last pruning. */
     bool ending;                /* The run is over, and the last file is being finished. */
 };
 

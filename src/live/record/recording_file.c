@@ -99,7 +99,10 @@ static void walk_stack(struct resolver *resolver, const struct sample *sample)
     resolver_walk_all(resolver, sample);
 }
 
-/* Leaves in the stack what can be written as a chain that is either whole or marked as truncated. */
+/*
+ * A chain in the file must be either whole or marked as truncated. So this truncates the stack if its user
+ * frames were not unwound here, or if it is too long for a record.
+ */
 static void fit_to_chain(struct stack *stack)
 {
     bool is_from_kernel = stack->ending == STACK_UNJUDGED || stack->ending == STACK_AT_LIMIT;

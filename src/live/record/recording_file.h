@@ -21,8 +21,8 @@ struct recording_file {
 };
 
 /*
- * Creates the file under a temporary name and writes its header. Write errors call it `name`, or by its path
- * if that is NULL. Close it even if this fails.
+ * Creates the file under a temporary name and writes its header. Messages about write errors call the file
+ * `name`, or use its path if `name` is NULL. Close the file even if this fails.
  */
 bool recording_file_open(struct recording_file *file, struct session *session, const char *path,
                          const char *name, struct error *error);
@@ -37,7 +37,10 @@ void recording_file_add_wait(struct recording_file *file, const struct session *
 /* Appends and counts a record that is not a sample. */
 void recording_file_add_side_band(struct recording_file *file, struct bytes bytes,
                                   const struct side_band *parsed);
-/* Does the same for a record of any type that one of the two functions below has prepared earlier. */
+/*
+ * Does the same for a record of any type that sample_prepare_for_file or side_band_prepare_for_file has
+ * prepared earlier.
+ */
 void recording_file_add_prepared(struct recording_file *file, struct resolver *resolver,
                                  const struct record *record);
 /* Writes the remaining records, the names and the account. */

@@ -15,8 +15,12 @@
 
 /* What a source learns each time that the loop wakes up. */
 struct run_wakeup {
-    bool is_readable;    /* This source's descriptor has input, or has been hung up. */
-    bool is_hung_up;     /* Its other end is gone, so it wakes the loop until the source stops watching it. */
+    bool is_readable; /* This source's descriptor has input, or has been hung up. */
+    /*
+     * The descriptor's other end is gone, so the descriptor keeps waking the loop until the source stops
+     * watching it.
+     */
+    bool is_hung_up;
     bool is_last;        /* The run is ending, so the source is not called again. */
     unsigned signals;    /* The signals that have just arrived, as SIGNAL_BIT. */
     struct error *error; /* A source sets it before it returns LOOP_FAIL. */
@@ -71,7 +75,10 @@ bool run_loop(struct run *run, struct error *error);
 
 /* Handles the signals that have arrived, and returns whether one has ended the run. */
 bool run_was_stopped(struct run *run);
-/* Judges a run that has just ended by how its command did. Call it before the command is reaped. */
+/*
+ * Returns the outcome of a run that has just ended, which depends on how its command ended. Call it before
+ * the command is reaped.
+ */
 enum run_outcome run_judge(struct run *run);
 /*
  * Handles the signals that have arrived, ends the command as workload_cut_short does, and returns its status.

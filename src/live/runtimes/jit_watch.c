@@ -17,7 +17,7 @@
 #define SHORTEST_WAIT MILLISECOND
 #define READING_INTERVAL (100 * MILLISECOND)
 #define PACKING_INTERVAL (20 * MILLISECOND)
-/* Each of these is about 10 ms of work, for which the sample rings have room. */
+/* Processing either amount takes about 10 ms, and the sample rings can hold the samples of that time. */
 enum { MOST_BYTES_PER_ROUND = 4 << 20, MOST_UNPACKED_BYTES = 4 << 20 };
 
 /* One path, and the images whose runtimes would write to it. */
@@ -35,7 +35,7 @@ struct followed_file {
 
     struct growing_file contents;
     struct jitdump_reader dump;
-    bool has_piece;     /* This round has read some of it. */
+    bool has_piece;     /* This round has read a piece of the file. */
     bool may_be_stale;  /* It existed when it was first checked, so it may be older than its writers. */
     bool is_replaced;   /* The file was rewritten from its start, rather than appended to. */
     size_t ended_count; /* How many of the writers had ended before this round's read. */
@@ -119,7 +119,10 @@ uint64_t jit_watch_longest_sleep(const struct jit_watch *watch)
     return longest;
 }
 
-/* Only a trusted file is read at all. One that an earlier process left is no reason for missing names. */
+/*
+ * Only a trusted file is read at all. If an untrusted file was left by an earlier process, it is not reported
+ * as the reason why a writer has no names.
+ */
 static bool any_writer_trusts(struct followed_file *file, struct origin *origin, const struct stat *status)
 {
     bool trusted = false;
@@ -189,7 +192,10 @@ static bool was_written_after(struct origin *origin, const struct stat *status, 
            nanoseconds_of(status->st_mtim) > ended;
 }
 
-/* Another process wrote to the image's file, and their entries cannot be separated, so it gets no names. */
+/*
+ * Another process wrote to the image's file, and their entries cannot be separated, so the image gets no
+ * names.
+ */
 static void mark_contested(struct jit *jit)
 {
     jit->is_contested = true;
@@ -212,8 +218,9 @@ static void find_candidates(const struct followed_file *file, struct origin *ori
 }
 
 /*
- * A runtime truncates its file only when it starts. So if the last candidate followed the others, a
- * replaced file is its own, provided that the others had written theirs already or could no longer write.
+ * A runtime truncates its file only when it starts. So if the last candidate ran after all the others, it is
+ * the one that replaced the file. That holds only if each of the others had already written its entries, or
+ * had ended before the file was last written.
  */
 static bool last_candidate_replaced_file(const struct followed_file *file, struct origin *origin,
                                          const jit_list *candidates)
@@ -382,8 +389,8 @@ void jit_watch_refresh(struct jit_watch *watch, struct origin *origin)
 }
 
 /*
- * Indexing a JIT's entries again may take a twentieth of the time, so a large map is indexed less often. The
- * value was chosen by judgement, not measured.
+ * At most a twentieth of the time may be spent on indexing JIT entries again, so a large map is indexed less
+ * often. The value was chosen by judgement, not measured.
  */
 enum { REFRESH_TIME_DIVISOR = 20 };
 

@@ -1,7 +1,8 @@
 /*
- * Finds the file of code that a program has moved. Some programs copy their code to anonymous memory at the
- * same address, to get it onto huge pages. The kernel then reports it as it does JIT code. This recognises
- * such a mapping by its bytes, and makes its record name the file again.
+ * Finds the file that some code came from, after a program has moved that code. Some programs copy their code
+ * to anonymous memory at the same address, to get it onto huge pages. The kernel then reports it as it does
+ * JIT code. This module recognises such a mapping by its bytes, and puts the file's name back into the mmap
+ * record.
  */
 #pragma once
 
@@ -23,10 +24,10 @@ struct moved_code {
 
 void moved_code_note_mapping(struct moved_code *search, const struct proc_mapping *mapping);
 /*
- * Changes `record` if it maps anonymous code that is a copy from the latest file or from the program. Its
- * text is then valid until the search is used again.
+ * Changes `record` if it maps anonymous code that is a copy from the latest file or from the program.
+ * `record->text` is then valid until `search` is used again.
  */
 void moved_code_identify(struct moved_code *search, struct side_band *record);
-/* Notes the running process's mappings below the record's, and then does the same. */
+/* Notes the running process's mappings at lower addresses than `record`, then calls moved_code_identify. */
 void moved_code_identify_now(struct moved_code *search, struct side_band *record);
 void moved_code_free(struct moved_code *search);

@@ -46,8 +46,9 @@ static char *map_path(int pid)
 }
 
 /*
- * node opens its map some milliseconds after its exec, and keeps the mode of a file that exists by then. If
- * node has already created the file, the mode is changed instead.
+ * node opens its map some milliseconds after its exec, and does not change the mode if the file exists by
+ * then. So the file is created here first, with a private mode. If node has already created the file, the
+ * mode is changed instead.
  */
 static bool make_private_map(int pid)
 {

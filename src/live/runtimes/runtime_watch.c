@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 
 /*
- * The longest time between drains while such a process lives. Samples from within this time of its exit can
- * be named only from what was cached. The value was chosen by judgement.
+ * The longest time between drains while a process in `living` exists. Samples from within this time of its
+ * exit can be named only from what was cached. The value was chosen by judgement.
  */
 #define LONGEST_DELAY (10 * MILLISECOND)
 

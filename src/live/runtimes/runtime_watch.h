@@ -1,8 +1,9 @@
 /*
  * Notices the processes that load a language runtime whose frames perfglass reads (model/runtimes/runtime.h).
- * Each gets a synthetic mapping, whose addresses stand for that runtime's functions. While one lives whose
- * frames are read after the sample, the rings are drained promptly, because what its samples refer to changes
- * and disappears. A zeroed struct is empty.
+ * Each gets a synthetic mapping, whose addresses stand for that runtime's functions. For some runtimes, the
+ * frames are read from the process's memory only when a sample is unwound. While such a process lives, the
+ * rings are drained promptly, because the memory that its samples refer to changes and disappears. A zeroed
+ * struct is empty.
  */
 #pragma once
 

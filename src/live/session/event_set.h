@@ -18,8 +18,8 @@ struct event_set {
 };
 
 /*
- * Opens the events disabled. A tracepoint that a wildcard matched and the kernel refuses is removed, with a
- * note.
+ * Opens the events disabled. If the kernel refuses a tracepoint that a wildcard matched, that tracepoint is
+ * removed and a note is added.
  */
 bool event_set_open(struct event_set *set, struct sampling_options *options, const struct target *target,
                     struct ring_set *rings, text_list *notes, struct error *error);
@@ -27,7 +27,7 @@ void event_set_close(struct event_set *set);
 
 void event_set_enable_side_band(const struct event_set *set);
 void event_set_enable(const struct event_set *set, bool enabled);
-/* Whether every thread that was attached to, and all that they started, has exited. */
+/* Whether all threads that the events were opened on have exited, and so have all tasks that they started. */
 bool event_set_targets_gone(const struct event_set *set);
 
 /* One event's totals so far, summed over its threads and CPUs. */

@@ -1,6 +1,6 @@
 /*
- * Collects a session's samples into a profile that is updated at intervals. It is to `top` what `record` and
- * `report` are to a file.
+ * Collects a session's samples into a profile that is updated at intervals. It does for `top` what `record`
+ * and `report` do together, but without a file.
  */
 #pragma once
 
@@ -20,9 +20,12 @@ struct live_profile {
     bool shows_interpreter; /* See `struct naming_options`. */
     bool trusts_any_owner;  /* JIT maps are read whichever user owns them. */
     bool keeps_spots;       /* Fill in `spots`, so that functions can be annotated. */
-    /* They decay as the profile does, and are as of its last update. With --wall, they have no callers. */
+    /*
+     * The samples at each instruction, as of the profile's last update. These counts decay as the profile
+     * does. With --wall, a sample is not counted in its callers.
+     */
     struct spot_counts spots;
-    struct spot_counts pending_spots; /* Those of the samples since then. */
+    struct spot_counts pending_spots; /* The same counts for the samples since that update. */
 
     /* These describe the time between the last two updates. */
     uint64_t interval; /* Its length. */

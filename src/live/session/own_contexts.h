@@ -11,8 +11,8 @@
  * only once a few of its children have exited, and the threads of a pool go on swapping.
  *
  * Some targets must not swap at all (sampling_allows_swaps). From Linux 6.12 on, an inherited event with
- * PERF_SAMPLE_READ ensures that. Before, every task gets such an event when it first starts another.
- * A zeroed `struct own_contexts` does nothing.
+ * PERF_SAMPLE_READ ensures that. On older kernels, every task gets an event that is not inherited when it
+ * first starts another task. A zeroed `struct own_contexts` does nothing.
  */
 #pragma once
 

@@ -11,9 +11,9 @@
 
 struct pruning {
     /* The caller's data that refers to objects. Each may be NULL. */
-    struct name_store *names;     /* The names in the objects are stored here before their release. */
-    struct file_tally *unsettled; /* Its samples in those objects are named before then. */
-    struct sample_tally *tally;   /* Its counts of unnamed samples in those objects are kept. */
+    struct name_store *names;     /* An object's names are stored here before the object is released. */
+    struct file_tally *unsettled; /* Its samples in an object are named before the object is released. */
+    struct sample_tally *tally;   /* It keeps its counts of the unnamed samples in released objects. */
     /* This callback runs while the objects that are about to be released still exist. */
     void (*before_release)(void *context);
     void *context;
@@ -23,8 +23,8 @@ struct pruning {
 };
 
 /*
- * Forgets what no sample at `horizon` or later needs, and resets the resolver. Pointers to thread names do
- * not survive this. If it returns true, neither do those to functions, binaries and unused objects.
+ * Forgets what no sample at `horizon` or later needs, and resets the resolver. Pointers to thread names are
+ * invalid afterwards. If it returns true, so are pointers to functions, binaries and unused objects.
  */
 bool pruning_run(struct pruning *pruning, struct session *session, struct resolver *resolver,
                  uint64_t horizon);

@@ -21,8 +21,8 @@ struct ring_set {
     int wakeups[RING_USES];
     /*
      * Each side-band record wakes the loop, so that a mapped file is opened while its process still lives.
-     * Not with switch records: a wake-up can preempt the target, which writes another record, and so on
-     * without end.
+     * This is false if context switches are recorded: a wake-up can preempt the target, that switch writes
+     * another record, and so on without end.
      */
     bool wakes_at_side_band;
 };

@@ -15,8 +15,8 @@ struct record_maker {
 /* Describes the mappings of the kernel and its modules. */
 void running_kernel_describe(const struct record_maker *maker);
 /*
- * Describes the name that exec is about to give a command. exec enables the events before it sets the name,
- * and a PMU can take samples in between.
+ * Makes a record with the name that exec is about to give a command. exec enables the events before it sets
+ * the name, and a PMU can take samples in between.
  */
 void running_command_describe(const struct record_maker *maker, int pid, const char *program);
 /* Describes a process's threads and mappings. */

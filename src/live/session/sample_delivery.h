@@ -21,11 +21,15 @@ struct delivery_worker {
     struct sample sample;
     struct output corrected_sample; /* Room for skid_correct. */
     uint64_t newest_time;
-    struct output other_records; /* Those that are not samples, unless the worker is alone. */
+    /*
+     * The records that are not samples wait here until all workers have finished. A worker that is alone
+     * passes them on at once.
+     */
+    struct output other_records;
     VECTOR(struct sampled_thread {
         int32_t tid;
         uint64_t time;
-    }) sampled; /* For the check of aliasing. */
+    }) sampled; /* For the check in model/health/aliasing.h. */
 };
 
 /* `heads` is from sample_feed_begin. The side-band records up to the time `applied` have been applied. */

@@ -18,23 +18,26 @@ enum {
 struct sampling_options {
     event_specs events; /* If it is empty, cycles is used, or cpu-clock without a PMU. */
     struct target_options target;
-    uint64_t frequency, period;  /* -F and -c, or 0. */
-    uint64_t default_frequency;  /* For when both are 0. If this is 0 too, it is DEFAULT_FREQUENCY. */
+    uint64_t frequency, period; /* -F and -c, or 0. */
+    /* It is used if `frequency` and `period` are 0. If it is 0 too, DEFAULT_FREQUENCY is used. */
+    uint64_t default_frequency;
     bool has_strict_frequency;   /* Fail instead of lowering a frequency to the kernel's limit. */
     bool only_user, only_kernel; /* --all-user and --all-kernel, which override each event's modifiers. */
     size_t ring_size, aux_size;  /* -m, in bytes. 0 lets perfglass choose. */
-    size_t spare_locked_size;    /* The locked memory that the rings must leave, as for watchpoints. */
+    /* The locked memory that the rings must leave free, for example for watchpoints. */
+    size_t spare_locked_size;
     struct stack_choice stacks;
-    bool stacks_chosen;    /* `stacks` is the user's choice rather than the default. */
-    bool keep_stacks;      /* Store the stack copies instead of unwinding them. */
-    bool overwrite;        /* Keep only the latest samples of events that have no term for it. */
+    bool stacks_chosen; /* `stacks` is the user's choice rather than the default. */
+    bool keep_stacks;   /* Store the stack copies instead of unwinding them. */
+    /* Keep only the latest samples. An event's own overwrite or no-overwrite term overrides this. */
+    bool overwrite;
     bool trace_snapshots;  /* --snapshot, for Intel PT. */
     bool trace_per_thread; /* --per-thread, for Intel PT. */
 
     /* Each of these adds a field to the samples. */
     bool sample_cpu, data_addresses, physical_addresses, weights, registers;
-    uint64_t
-        register_mask; /* Which user `registers`, by perf's numbers. 0 means those that unwinding uses. */
+    /* The user registers that `registers` adds, by perf's numbers. 0 means those that unwinding uses. */
+    uint64_t register_mask;
     uint64_t branch_filter; /* The branch_sample_type, or 0 for no branch stacks. */
 
     bool wall;          /* Record waits too: see live/waits. */

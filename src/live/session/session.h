@@ -87,10 +87,13 @@ struct session {
 
     /* These limit the wake-ups for threads that start and exit: see pace_side_band. */
     int side_band_wakeups;    /* For the run loop. It is -1 while side-band records must not wake the loop. */
-    uint64_t side_band_delay; /* How long that lasts, or UINT64_MAX. */
+    uint64_t side_band_delay; /* For how long `side_band_wakeups` stays -1, or UINT64_MAX if it is not -1. */
     struct cpu_budget thread_wakeups;
-    bool samples_sparsely; /* Every event is sampled so rarely that low overhead matters more than short
-                              processes. */
+    /*
+     * Every event is sampled so rarely that low overhead matters more than looking at short-lived processes
+     * while they exist.
+     */
+    bool samples_sparsely;
     bool saw_threads, saw_others; /* The kinds of side-band record since the last wake-up. */
 
     struct delivery_worker workers[MOST_WORKERS];
@@ -112,8 +115,8 @@ bool session_open(struct session *session, struct sampling_options *options, cha
                   int command_output, struct error *error);
 
 /*
- * Describes the tasks that already run to the consumer, and starts sampling them. A command is sampled from
- * its exec, which run_start_command allows.
+ * Gives the consumer records that describe the tasks which are already running, and starts sampling those
+ * tasks. A command is sampled from its exec, which happens in run_start_command.
  */
 void session_begin(struct session *session, struct session_consumer consumer);
 /* Pauses or resumes sampling. Side-band records keep arriving during a pause. */
@@ -145,7 +148,10 @@ void session_close(struct session *session);
  */
 struct event *session_add_event(struct session *session, const struct perf_event_attr *attr,
                                 const char *name);
-/* Applies a side-band record to the machine and to all that follows it, and passes it to the consumer. */
+/*
+ * Applies a side-band record to the machine and to every other module that follows such records, and passes
+ * it to the consumer.
+ */
 void session_deliver(struct session *session, struct bytes bytes, const struct side_band *record);
 /* Applies a synthesised record to the machine, and passes it to the consumer. */
 void session_emit(struct session *session, struct side_band *record);
@@ -162,8 +168,8 @@ uint64_t session_take_reading(struct session *session);
  */
 struct account session_account(const struct session *session, uint64_t since);
 /*
- * Call this after the resolver has walked a sample. If the stack copy was too short, it sees to it that later
- * stacks are whole (stack_pages.h, deep_stacks.h).
+ * Call this after the resolver has walked a sample. If the stack copy was too short, this takes steps to make
+ * later stacks whole (stack_pages.h, deep_stacks.h).
  */
 void session_learn_from_stack(const struct session *session, const struct resolver *resolver,
                               const struct sample *sample);

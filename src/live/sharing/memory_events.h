@@ -12,7 +12,7 @@ struct memory_operations {
 };
 
 struct memory_event_options {
-    struct memory_operations operations; /* Only PEBS has an event for each. */
+    struct memory_operations operations; /* Only PEBS has separate events for loads and stores. */
     uint64_t least_latency;              /* In cycles. 0 means the default. */
     bool only_user, only_kernel;
 };
@@ -34,5 +34,7 @@ struct memory_event_use {
  * virtual machine lists events that it cannot open.
  */
 bool memory_events_check(const text_list *events, struct memory_event_use use, struct error *error);
-/* Both of the above, for c2c's default options and a process of this user. */
+/*
+ * Calls memory_events_choose and memory_events_check, for c2c's default options and a process of this user.
+ */
 bool memory_events_work(struct error *error);

@@ -10,7 +10,7 @@
 struct live_wall {
     struct session *session;
     struct wall *wall;
-    struct events events; /* As a file would describe them. */
+    struct events events; /* The session's events, as a file would describe them. */
     /* The records that have not been passed to `wall` yet. */
     struct timed_records held;
     uint64_t last_drain; /* When the drain before the current one ended. */

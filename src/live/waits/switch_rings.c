@@ -44,7 +44,7 @@ static struct perf_event_attr dummy_attr(const struct perf_event_attr *layout)
                                     .clockid = layout->clockid};
 }
 
-/* Like the session's, the rings belong to disabled events on this process. Returns errno, or 0. */
+/* Like the session's rings, these rings belong to disabled events on this process. Returns errno, or 0. */
 static int map_rings(struct switch_rings *rings, const struct target *target,
                      const struct perf_event_attr *layout, size_t size)
 {
@@ -121,7 +121,7 @@ static bool find_waking_fields(struct switch_rings *rings)
     return rings->woken_tid.size && rings->trace_flags.size;
 }
 
-/* A tracepoint gives ids in the first pid namespace, which mean nothing in any other. */
+/* A tracepoint gives the tids of the initial pid namespace, which mean nothing in any other namespace. */
 static bool open_wake_ups(struct switch_rings *rings, const struct target *target,
                           const struct perf_event_attr *layout)
 {

@@ -9,7 +9,7 @@
  * A FORK or COMM record takes at most 64 bytes, and sched_waking about 80. Either may follow a LOST record.
  */
 enum { ROOM_FOR_ANY_RECORD = 192 };
-/* Where the sample_id fields of a switch record, and the first fields of a wake-up's sample, lie. */
+/* The offsets of a switch record's sample_id fields. A wake-up's sample has its first fields there too. */
 enum { PID_OFFSET = 8, TID_OFFSET = 12, TIME_OFFSET = 16, AFTER_TIME_OFFSET = 24 };
 
 /*
@@ -110,7 +110,10 @@ ALWAYS_INLINE void take_switch(struct thread_states *states, const struct record
     if (!states->is_observing)
         return;
     output_bytes(&states->records, record->start, record->size);
-    /* The kernel was still writing this record when the states were stored, so it must come after them. */
+    /*
+     * The kernel was still writing this record when thread_states_begin stored the threads' states. So the
+     * record gets a time after those states.
+     */
     if (UNLIKELY(time <= states->boundary))
         memcpy(states->records.data + states->records.size - record->size + TIME_OFFSET,
                &(uint64_t){states->boundary + 1}, sizeof time);
@@ -130,7 +133,7 @@ static int32_t take_wake_up(struct thread_states *states, const struct record *r
         fact.waker.pid = (int32_t)load_u32(record->start + PID_OFFSET, false);
         fact.waker.tid = (int32_t)load_u32(record->start + TID_OFFSET, false);
     }
-    /* Its EXIT record may have been read already, from another ring. */
+    /* The woken thread's EXIT record may have been read already, from another ring. */
     if (woken && (!woken->has_exited || time < woken->since) && tid != just_woken)
         thread_states_add_fact(states, woken, time, fact);
     return tid;
@@ -246,7 +249,7 @@ void thread_states_recover(struct thread_states *states)
         struct followed_thread *thread = entry->pointer;
         if (!thread->is_unknown || thread->has_exited)
             continue;
-        /* If the state changes during the read, a record with a later time than this says so. */
+        /* If the state changes during the read, the kernel writes a record with a time later than `time`. */
         uint64_t time = clock_read(states->clock);
         int state = proc_thread_state(thread->tid);
         if (state == 'Z' || state == 'X') {

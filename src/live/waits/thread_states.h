@@ -20,7 +20,7 @@ enum thread_pace { PACE_FAST, PACE_SLOW, PACES };
 struct followed_thread {
     int32_t pid, tid;
     int32_t cpu;
-    uint64_t since; /* The time of its newest record. While that stays the same, so does its state. */
+    uint64_t since; /* The time of its newest record. Its state changes only when this time does. */
     enum initial_state state;
     bool is_unknown; /* `state` must be read from /proc, because no record has given it. */
     bool has_exited;
@@ -41,14 +41,17 @@ struct thread_states {
     /* The threads that have exited or have executed a program. The owner removes them. */
     int_vector replaced;
     struct output records; /* Whole records for the recording. The owner removes them. */
-    bool is_observing;     /* Records are collected, between FACT_BEGIN and FACT_END. */
-    uint64_t boundary;     /* The time of the last FACT_BEGIN or FACT_END. */
-    uint64_t losses;       /* How many FACT_LOST have been written. */
+    /* Whether records are being collected, as they are between FACT_BEGIN and FACT_END. */
+    bool is_observing;
+    uint64_t boundary; /* The time of the last FACT_BEGIN or FACT_END. */
+    uint64_t losses;   /* How many FACT_LOST have been written. */
 
     /* The rest is private. */
     struct events layout;
     u64_vector ring_times; /* The time of the last record in each ring. */
-    /* The threads that exited in this sweep and in the one before. Older records of theirs may still arrive.
+    /*
+     * The threads whose exit was seen in this call of thread_states_sweep, and in the call before. They are
+     * not forgotten yet, because older records of theirs may still arrive.
      */
     int_vector exited[2];
     bool has_unknown;
@@ -77,6 +80,6 @@ void thread_states_begin(struct thread_states *states);
  * Writes the run-queue delay of each thread that has changed, and FACT_END. The owner clears `is_observing`.
  */
 void thread_states_end(struct thread_states *states);
-/* Does nothing unless `is_observing`. `thread` is NULL for a fact that is not about one. */
+/* Does nothing unless `is_observing`. `thread` is NULL for a fact that is not about a thread. */
 void thread_states_add_fact(struct thread_states *states, const struct followed_thread *thread, uint64_t time,
                             struct wait_fact fact);

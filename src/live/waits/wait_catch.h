@@ -16,7 +16,7 @@ struct wait_catch {
     char *kernel_stack; /* The text of /proc/TID/stack, or NULL. */
 };
 
-/* Sets the members from `limit` on. Returns false if the thread is no longer blocked. */
+/* Sets `limit` and the members after it. Returns false if the thread is no longer blocked. */
 bool wait_catch_read(struct wait_catch *caught, struct blocked_reader *reader, struct blocked_thread *thread,
                      bool with_kernel_stack);
 

@@ -195,8 +195,8 @@ static int32_t plausible_tid(uint32_t number)
 }
 
 /*
- * Any futex can have the value FUTEX_CONTENDED by chance. So it counts as a mutex only if a thread of the
- * process is its owner, or it has just been released.
+ * Any futex can have the value FUTEX_CONTENDED by chance. So the futex counts as a mutex only if the owner
+ * field after it holds the tid of a thread of this process, or if the futex has just been released.
  */
 static void describe_possible_mutex(struct caught_wait *wait, const struct blocked_thread *thread)
 {
@@ -218,8 +218,8 @@ static void describe_possible_mutex(struct caught_wait *wait, const struct block
 enum { WRITER_HAS_WAITERS = 3, OFFSET_OF_WRITER = 16, OFFSET_OF_OWNER = 8 };
 
 /*
- * Only the stack shows whether such a wait is for a rwlock or a mutex with a timeout, so that is decided when
- * the recording is read.
+ * Notes the owner that the futex would have if it belonged to a rwlock, or to a mutex that is being locked
+ * with a timeout. Only the stack shows whether it does, so that is decided when the recording is read.
  */
 static void read_possible_owner(struct caught_wait *wait, const struct blocked_thread *thread,
                                 uint64_t address)
@@ -255,7 +255,10 @@ static void describe_futex(struct wait_object *object, const struct blocked_thre
         wait->other_tid = (int32_t)(wait->futex_value & FUTEX_TID_MASK);
     } else if (!(wait->futex_operation & FUTEX_PRIVATE_FLAG) && plausible_tid(wait->futex_value) &&
                blocked_thread_has_sibling(thread, (int)wait->futex_value)) {
-        /* The kernel clears a thread's id when it exits, and wakes that word as a shared futex. */
+        /*
+         * This is a join. When a thread exits, the kernel clears the word that holds its tid, and wakes that
+         * word as a shared futex.
+         */
         wait->kind = WAIT_THREAD;
         wait->other_tid = (int32_t)wait->futex_value;
     }

@@ -18,8 +18,8 @@
 #define PAUSED_INTERVAL (100 * MILLISECOND)
 
 /*
- * All of perfglass should use under 3% of a CPU. The polls get 2%, and come less often if they need more.
- * The threads of PACE_SLOW get what the others leave of that, and another 0.4%.
+ * All of perfglass should use under 3% of a CPU. The polls get 2%, and come less often if they need more. The
+ * threads of PACE_SLOW get the part of that 2% which the other threads leave unused, and another 0.4%.
  */
 static const struct cpu_budget usual_budget = {.time_per_cost = 50, .burst = 5 * MILLISECOND};
 static const struct cpu_budget slow_budget = {.time_per_cost = 250, .burst = 50 * MILLISECOND};
@@ -35,7 +35,8 @@ enum {
     POLLS_TO_REPAY = 8, /* The delay that makes up for a costly poll is spread over this many intervals. */
     MOST_SEEN_SOCKETS = 1 << 16,
     LARGE_BATCH = 1 << 20,
-    LARGEST_BATCH = 128 << 20, /* If the owner is stuck, as on a full pipe, records are lost beyond this. */
+    /* If the owner is blocked, for example on a full pipe, records are lost once the batch has this size. */
+    LARGEST_BATCH = 128 << 20,
 };
 
 void wait_batch_clear(struct wait_batch *batch)
@@ -107,7 +108,10 @@ static bool sweep(struct wait_poller *poller, bool *is_full)
     return !poller->must_stop;
 }
 
-/* Files of a thread that is gone must not be read again, since its id or its memory may now be another's. */
+/*
+ * The /proc files of a thread that has exited or executed a program must not be read again, since its tid or
+ * its memory may now belong to another thread.
+ */
 static void forget_replaced(struct wait_poller *poller)
 {
     vector_each(tid, &poller->states.replaced)
@@ -242,7 +246,7 @@ static void read_thread(struct wait_poller *poller, int32_t tid, enum thread_pac
     struct before_read before;
     if (!take_candidate(poller, tid, pace, &before))
         return;
-    /* Such a thread may have been passed over by several polls. */
+    /* Several polls may have skipped a thread of PACE_SLOW. */
     if (pace == PACE_SLOW)
         interval =
             MAX(interval, subtract_saturating(clock_read(poller->states.clock), before.thread.listed_at));
@@ -323,7 +327,8 @@ static bool sleep_until(struct wait_poller *poller, uint64_t *deadline)
 
 /*
  * Writing the records to the file costs the owner about as much as sweeping them costs here, so sweeps count
- * twice. They cannot be put off, and may take only three quarters of the budget, so that some polls remain.
+ * twice. Sweeps cannot be put off. They are charged at most three quarters of the budget, so that some of it
+ * is always left for polls.
  */
 static void charge_poll(struct wait_poller *poller, uint64_t now, uint64_t elapsed, uint64_t cpu_time)
 {

@@ -1,8 +1,8 @@
 /*
  * The thread that catches waits. At random intervals it reads each thread that has blocked since the poll
- * before: its system call, what that waits for, and a copy of its stack. It keeps a read only if the switch
- * records show that the thread did not run meanwhile. It unwinds nothing and writes no file, so that its
- * polls stay regular. Its owner takes the results in batches.
+ * before: its system call, what the call waits for, and a copy of its stack. It keeps a read only if the
+ * switch records show that the thread did not run meanwhile. It unwinds nothing and writes no file, so that
+ * its polls stay regular. Its owner takes the results in batches.
  */
 #pragma once
 
@@ -49,14 +49,15 @@ struct wait_poller {
     int_vector candidates, slow_candidates;
     struct cpu_budget budget, slow_budget;
     /*
-     * The time since `budget` was last charged that went into reading the rings, and the time that
-     * charge_poll must leave out: that of the slow threads, and of each thread's first read.
+     * Both times count from the last call of charge_poll. `sweeping_time` was spent on reading the rings.
+     * `unbudgeted_time` was spent on the threads of PACE_SLOW and on each thread's first read, and
+     * charge_poll must leave it out.
      */
     uint64_t sweeping_time, unbudgeted_time;
 
     pthread_t thread;
     bool is_running;
-    int interruption; /* An eventfd that ends its sleep. */
+    int interruption; /* An eventfd that wakes the polling thread. */
 };
 
 bool wait_poller_start(struct wait_poller *poller, struct error *error);
@@ -64,11 +65,14 @@ bool wait_poller_start(struct wait_poller *poller, struct error *error);
 void wait_poller_stop(struct wait_poller *poller);
 void wait_poller_free(struct wait_poller *poller);
 
-/* Begins or ends an observation. Nothing is collected between two. */
+/* Begins or ends an observation. Nothing is collected between two observations. */
 void wait_poller_observe(struct wait_poller *poller, bool observes);
 /* Moves what has been collected to `batch`, which must be empty. */
 void wait_poller_take(struct wait_poller *poller, struct wait_batch *batch);
-/* Ends the observation, moves it to the empty `batch`, and begins the next without a gap. */
+/*
+ * Ends the observation, moves what has been collected to the empty `batch`, and begins the next observation
+ * without a gap.
+ */
 void wait_poller_take_and_begin(struct wait_poller *poller, struct wait_batch *batch);
 
 /* Whether the thread is still in the wait that was caught, and so has not run since. */

@@ -24,7 +24,7 @@ struct wait_source {
     struct socket_names sockets;
     struct orphans orphans;
     struct lock_source locks;
-    struct wait_batch batch; /* It has been taken, and is yet to be delivered. */
+    struct wait_batch batch; /* It has been taken from the poller, but not yet delivered. */
     struct interpreter_reader interpreter_reader;
     /* Buffers in which each sample is built. */
     u64_vector chain;
@@ -125,7 +125,7 @@ bool wait_source_open(struct session *session, struct error *error)
     poller->interpreters = session->feed.interpreters;
     if (session->target.is_command && session->target.inherit)
         orphans_adopt(&source->orphans);
-    /* The session's own source drains after every wake-up. */
+    /* `batch_is_due` only has to wake the loop, because the session drains after every wake-up. */
     run_add_source(
         &session->run,
         (struct run_source){.context = source, .service = reap_orphans, .descriptor = &poller->batch_is_due});
@@ -189,7 +189,10 @@ static struct sample_registers registers_of(const struct blocked_call *call, uin
                  {.number = PERF_REG_ARM64_SP, .is_known = true, .value = call->stack_pointer},
                  {.number = PERF_REG_ARM64_PC, .is_known = true, .value = call->instruction_pointer}};
 #else
-    /* While a call lasts, the kernel keeps -ENOSYS in rax. In a clone call, 0 there would mean the child. */
+    /*
+     * While a call lasts, the kernel keeps -ENOSYS in rax. In a clone call, a 0 in rax would mean that this
+     * thread is the new child.
+     */
     const struct known_register {
         unsigned number;
         bool is_known;
@@ -228,7 +231,10 @@ static void name_futex(struct machine *machine, struct wait_catch *caught)
         return;
     const char *global_lock = runtime_global_lock_in(symbol->name);
     if (global_lock) {
-        /* It is built from condition variables, so its futex tells neither its kind nor its holder. */
+        /*
+         * A runtime's global lock is built from condition variables, so its futex shows neither that it is a
+         * lock nor which thread holds it.
+         */
         caught->object.wait.kind = WAIT_LOCK;
         caught->object.wait.futex_address = 0;
         return output_text(&caught->object.text, global_lock);
@@ -264,7 +270,7 @@ static void deliver_wait(struct wait_source *source, struct wait_catch *caught)
     wait_sample_write(&source->record, &sample);
     struct record record = record_at(output_contents(&source->record).data, false);
     sample_parse(&session->set.events, &record, &sample);
-    /* These are not in the record, because a stack can be larger than any record. */
+    /* The registers and the stack are not in the record, because a stack can be larger than any record. */
     uint64_t registers[MOST_REGISTERS];
     if (!caught->limit) {
         sample.user_registers = registers_of(&caught->call, registers);

@@ -19,7 +19,7 @@ struct wait_source;
  * opened.
  */
 bool wait_source_plan(struct sampling_options *options, const struct target *target, struct error *error);
-/* Sets `session->waits` if the options ask for it, even if this fails. */
+/* With --wall, this sets `session->waits`, even if it then fails. */
 bool wait_source_open(struct session *session, struct error *error);
 void wait_source_free(struct wait_source *source);
 
