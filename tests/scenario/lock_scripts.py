@@ -48,15 +48,15 @@ class Script(perf_data.Recording):
         for time, misc in ((start, SWITCH_OUT), (end, 0)):
             self.add(SWITCH, self.pack("iiQQ", PID, tid, 10**9 + time * 1000, WAIT), misc)
 
-    def ask(self, tid, time, function):
-        self.event(LOCK_FACT, tid, time, [FUTEX_WAIT, MUTEX, WAIT_PRIVATE, 2, 1], f"main {function} pthread_mutex_lock")
+    def ask(self, tid, time, function, mutex=MUTEX):
+        self.event(LOCK_FACT, tid, time, [FUTEX_WAIT, mutex, WAIT_PRIVATE, 2, 1], f"main {function} pthread_mutex_lock")
 
     def wait(self, tid, start, end, function):
         self.ask(tid, start, function)
         self.sleep(tid, start + 1, end)
 
-    def release(self, tid, time, function):
-        self.event(LOCK_FACT, tid, time, [FUTEX_WAKE, MUTEX, WAKE_PRIVATE, 1, 1], f"main {function} pthread_mutex_unlock")
+    def release(self, tid, time, function, mutex=MUTEX):
+        self.event(LOCK_FACT, tid, time, [FUTEX_WAKE, mutex, WAKE_PRIVATE, 1, 1], f"main {function} pthread_mutex_unlock")
 
     def catch(self, tid, time, stack, owner=None):
         self.event(WAIT, tid, time, [LOCK, 10**6, 0, MUTEX, WAIT_PRIVATE, 2, owner] if owner else [TIMER, 10**6], stack)

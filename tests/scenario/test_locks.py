@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from lock_scripts import BUDGET, REGISTERS_TAKEN, Script
+from lock_scripts import BUDGET, MUTEX, REGISTERS_TAKEN, Script
 from support import (NOBODY, ROOT, as_json, in_guest, needs_decoder, needs_perf_events, notes, ordinary_user, perfglass, program,
                      record_until, report, run, tool, unprivileged, wait_until)
 
@@ -58,6 +58,20 @@ def test_a_thread_that_gets_the_lock_after_all_and_sleeps_with_it_has_not_waited
     script.finish(3000).write()
     assert report("--locks")["locks"] == []
     assert "No thread was seen asleep" in perfglass("report", "--locks").stdout
+
+
+@pytest.mark.parametrize("inner_calls", [[], ["release"], ["ask", "release"]])
+def test_a_holder_that_unlocks_by_a_tail_call_is_restored_whatever_it_does_with_an_inner_lock(inner_calls):
+    script = Script([1, 2, 3])
+    script.trace(1)
+    script.wait(2, 1000, 2000, "tail_caller")
+    script.release(1, 1990, "first")
+    script.wait(3, 3000, 8010, "waiter")
+    for number, call in enumerate(inner_calls):
+        getattr(script, call)(2, 4000 + number, "tail_caller inner", MUTEX + 64)
+    script.release(2, 8000, "")
+    script.finish(9000).write()
+    assert by_function(only_lock()["holders"]) == {"first": 990, "tail_caller": 5000}
 
 
 def test_waits_beyond_the_budget_are_estimated_from_traced_ones_of_their_length():

@@ -14,12 +14,19 @@
  */
 #define LONGEST_WAY_TO_SLEEP (100 * MICROSECOND)
 
+/* A thread's latest traced wait for one futex. It is zeroed when the thread releases that futex. */
+struct acquisition {
+    bool has_waited;
+    uint32_t stack;
+};
+
 struct reading {
     struct lock_log *log;
     const struct sample_filter *filter;
     const struct schedule *schedule;
     struct resolver *resolver;
     struct map futexes, stacks, stack_kinds, restored;
+    struct map acquisitions; /* By thread and futex, because locks nest. */
     struct coverage coverage;
     uint64_t poll_interval;
 };
@@ -67,14 +74,14 @@ static uint32_t stack_of(struct reading *reading, const struct sample *sample)
                  : 0;
 }
 
-/* Returns another stack that the thread had while it held the lock or asked for it, or 0 if there is none. */
+/* Returns a stack in which the thread was seen while it held the lock, or 0 if there is none. */
 static uint32_t stack_during_hold(const struct logged_thread *thread, const struct futex_log *futex)
 {
     uint64_t held_since =
         MAX(futex->last_asked, futex->releases.count ? vector_last(&futex->releases)->time : 0);
     if (thread->sightings.count && vector_last(&thread->sightings)->end > held_since)
         return vector_last(&thread->sightings)->stack;
-    return thread->last_wait.futex == futex ? thread->last_wait.stack : 0;
+    return 0;
 }
 
 /*
@@ -182,13 +189,18 @@ static void read_futex_call(struct reading *reading, struct logged_thread *threa
     struct futex_log *futex = futex_of(reading, fact->futex.address, fact->futex.operation);
     uint32_t stack = stack_of(reading, sample);
     thread->hit = (struct pending_wait){0};
+    struct map_entry *known = map_put(&reading->acquisitions, (uintptr_t)thread, (uintptr_t)futex);
+    known->pointer = known->pointer ?: ARENA_NEW(&reading->log->arena, struct acquisition);
+    struct acquisition *acquisition = known->pointer;
     if (fact->type == FACT_FUTEX_WAKE) {
-        stack = restore_holder(reading, stack, stack_during_hold(thread, futex));
-        futex->was_released_by_waiter |= thread->last_wait.futex == futex;
+        stack = restore_holder(reading, stack, stack_during_hold(thread, futex) ?: acquisition->stack);
+        futex->was_released_by_waiter |= acquisition->has_waited;
+        *acquisition = (struct acquisition){0};
         thread->last_wait.futex = NULL;
         vector_push(&futex->releases, (struct futex_mark){.time = sample->time, .stack = stack});
         return;
     }
+    *acquisition = (struct acquisition){.has_waited = true, .stack = stack};
     describe_futex(reading, futex,
                    &(struct caught_wait){.kind = fact->futex.is_mutex ? WAIT_LOCK : WAIT_FUTEX,
                                          .futex_operation = fact->futex.operation,
@@ -200,7 +212,7 @@ static void read_futex_call(struct reading *reading, struct logged_thread *threa
         reading->coverage.tracing_since && thread->last_wait.time >= reading->coverage.tracing_since;
     thread->asked_at = asks_again ? thread->last_wait.time : sample->time;
     thread->hit = (struct pending_wait){.futex = futex, .time = sample->time, .stack = stack};
-    thread->last_wait = (struct pending_wait){.futex = futex, .time = thread->asked_at, .stack = stack};
+    thread->last_wait = (struct pending_wait){.futex = futex, .time = thread->asked_at};
     thread->ran_since_hit = 0;
 }
 
@@ -409,6 +421,7 @@ void lock_log_read(struct lock_log *log, struct recording *recording, const stru
     map_free(&reading.stacks);
     map_free(&reading.stack_kinds);
     map_free(&reading.restored);
+    map_free(&reading.acquisitions);
 }
 
 void lock_log_free(struct lock_log *log)
