@@ -106,13 +106,15 @@ static int compare_totals(const void *first, const void *second, void *source)
 {
     const struct call_totals *a = first, *b = second;
     const struct call_name *names = ((const struct call_source *)source)->names.items;
-    return COMPARE(b->times.total, a->times.total) ?: COMPARE(b->count, a->count) ?: strcmp(names[a->name].text, names[b->name].text);
+    int order = COMPARE(b->times.total, a->times.total) ?: COMPARE(b->count, a->count);
+    return order ?: strcmp(names[a->name].text, names[b->name].text);
 }
 
 static int compare_sources(const void *first, const void *second, void *source)
 {
     const struct interrupt_source *a = first, *b = second;
-    return COMPARE(call_net_time(&b->totals.times), call_net_time(&a->totals.times)) ?: compare_totals(a, b, source) ?: COMPARE(b->kind, a->kind);
+    int order = COMPARE(call_net_time(&b->totals.times), call_net_time(&a->totals.times));
+    return order ?: compare_totals(a, b, source) ?: COMPARE(b->kind, a->kind);
 }
 
 static int compare_victims(const void *first, const void *second, void *context)

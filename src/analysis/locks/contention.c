@@ -211,7 +211,8 @@ static void add_lock(struct finding *finding, struct lock_sum *sum)
 static int compare_locks(const void *a, const void *b)
 {
     const struct contended_lock *first = a, *second = b;
-    return COMPARE(second->wait_time, first->wait_time) ?: COMPARE(first->pid, second->pid) ?: COMPARE(first->address, second->address);
+    int order = COMPARE(second->wait_time, first->wait_time);
+    return order ?: COMPARE(first->pid, second->pid) ?: COMPARE(first->address, second->address);
 }
 
 static void explain_tracing(struct contention *contention, const struct lock_log *log,

@@ -206,8 +206,9 @@ static int compare_texts(const char *a, const char *b)
 
 int frame_compare(const struct frame *a, const struct frame *b)
 {
-    return compare_texts(a->name, b->name)
-               ?: compare_texts(a->path, b->path) ?: COMPARE(a->inlined, b->inlined) ?: COMPARE(a->start, b->start) ?: compare_texts(a->file, b->file) ?: COMPARE(a->line, b->line);
+    int order = compare_texts(a->name, b->name) ?: compare_texts(a->path, b->path);
+    order = order ?: COMPARE(a->inlined, b->inlined) ?: COMPARE(a->start, b->start);
+    return order ?: compare_texts(a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
 uint64_t frame_hash(const struct frame *frame)

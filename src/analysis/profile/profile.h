@@ -216,5 +216,5 @@ uint64_t frame_hash(const struct frame *frame);
 int frame_compare(const struct frame *a, const struct frame *b);
 /* How many events have any weight. */
 size_t profile_used_events(const struct profile *profile);
-/* The first event that has any weight, or 0. */
+/* The first event whose periods add up to more than 0, or else event 0. */
 uint32_t profile_first_used_event(const struct profile *profile);

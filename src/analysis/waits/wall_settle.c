@@ -131,6 +131,8 @@ static struct context context_of(const struct settlement *settlement, const stru
     const struct wall *wall = settlement->wall;
     const struct entry_key *key = &entry->key;
     bool is_blocked = portion.state == STATE_BLOCKED;
+    const char *wait = portion.state == STATE_RUNNING ? "[running]" : wait_of(wall, entry, portion);
+    const struct wall_stack *stack = &wall->stacks.list.items[key->stack];
     struct context context = {.event = settlement->event,
                               .comm = key->name,
                               .pid = key->thread->pid,
@@ -138,10 +140,10 @@ static struct context context_of(const struct settlement *settlement, const stru
                               .cpu = key->cpu,
                               .host = settlement->host,
                               .pmu = STATE_FILE,
-                              .source_line = wall->stacks.list.items[key->stack].source_line ?: STATE_FILE,
-.source_file = wall->stacks.list.items[key->stack].source_file ?: STATE_FILE,
+                              .source_line = stack->source_line ?: STATE_FILE,
+                              .source_file = stack->source_file ?: STATE_FILE,
                               .state = thread_state_name(portion.state),
-                              .wait = portion.state == STATE_RUNNING ? "[running]" : wait_of(wall, entry, portion) ?: UNKNOWN_WAIT,
+                              .wait = wait ?: UNKNOWN_WAIT,
                               .waker = is_blocked ? key->waker : NULL,
                               .is_idle = key->thread->is_idle,
                               .waits_for_work =

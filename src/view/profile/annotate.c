@@ -15,7 +15,8 @@ static const char *file_of(const struct annotated_line *line, const struct annot
 static int heaviest_line_first(const void *left, const void *right)
 {
     const struct annotated_line *a = left, *b = right;
-    return COMPARE(b->weight.period, a->weight.period) ?: strcmp(a->file, b->file) ?: COMPARE(a->number, b->number);
+    int order = COMPARE(b->weight.period, a->weight.period);
+    return order ?: strcmp(a->file, b->file) ?: COMPARE(a->number, b->number);
 }
 
 static void list_hot_lines(struct table *table, const struct annotation *annotation,

@@ -112,7 +112,9 @@ struct code_row {
 static int compare_code_rows(const void *a, const void *b)
 {
     const struct code_row *first = a, *second = b;
-    return COMPARE(second->samples, first->samples) ?: COMPARE(second->other_evidence, first->other_evidence) ?: COMPARE(first->site, second->site);
+    int order = COMPARE(second->samples, first->samples);
+    order = order ?: COMPARE(second->other_evidence, first->other_evidence);
+    return order ?: COMPARE(first->site, second->site);
 }
 
 /* Prints the source lines that access each member, summed over all threads. */
