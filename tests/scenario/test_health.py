@@ -1,4 +1,5 @@
 """The health line, which says how far a result can be trusted, and names that stay right when records are lost."""
+import glob
 import json
 import os
 import re
@@ -6,8 +7,8 @@ import re
 import pytest
 
 import perf_data
-from support import (NO_STACKS, PERFGLASS, await_cpu_time, in_guest, notes, perfglass, program, record, record_until, report, run,
-                     self_samples, tool, unprivileged)
+from support import (AWAIT_RECORDER, NO_STACKS, PERFGLASS, await_cpu_time, control_options, in_guest, notes, perfglass, program, record,
+                     record_until, report, run, self_samples, tool, unprivileged)
 
 
 def test_record_ends_with_the_health_that_report_gives():
@@ -100,6 +101,15 @@ def test_lost_side_band_records_are_made_up_for(start, one_cpu):
         (until grep -q spinning /proc/$$/comm; do sleep 0.02; done; kill -CONT $PPID) & exec {program('spin.c')} 600 spinning"""
     record_until(start, lambda: self_samples(report(status=None))["work"], "sh", "-c", script, recorder=unprivileged())
     assert "resynchronised from /proc" in notes(report())
+
+
+def test_a_later_file_of_switch_output_does_not_report_the_losses_of_an_earlier_one(one_cpu):
+    script = f"""
+        kill -STOP $PPID; {program('plugin_host.c')} 0 20000 {plugin('first')}; kill -CONT $PPID; {AWAIT_RECORDER}; {AWAIT_RECORDER}
+        kill -USR2 $PPID; until set -- perf.data.2*; [ $# -ge 2 ]; do sleep 0.02; done"""
+    run(*unprivileged(), "record", "--switch-output=signal", *NO_STACKS, *control_options(), "sh", "-c", script)
+    first, last = (notes(report(path=name)) for name in sorted(glob.glob("perf.data.2*")))
+    assert "resynchronised from /proc" in first and "side-band" not in last
 
 
 @pytest.fixture(scope="module")

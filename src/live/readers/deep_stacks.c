@@ -260,6 +260,11 @@ void deep_stacks_account(const struct deep_stacks *deep, struct account_totals *
     totals->deep_stacks_refused = deep->refused;
 }
 
+void deep_stacks_restart_account(struct deep_stacks *deep)
+{
+    deep->read = deep->missed = deep->refused = 0;
+}
+
 bool deep_stacks_are_wanted(const struct deep_stacks *deep)
 {
     return deep->wanted_at && deep->needs.count && clock_now() < deep->wanted_at + IDLE_TIME;

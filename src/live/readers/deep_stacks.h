@@ -43,6 +43,8 @@ void deep_stacks_learn(struct deep_stacks *deep, const struct sample *sample, co
                        struct stack_extension extension);
 /* Fills in the totals that are about the deeper read. */
 void deep_stacks_account(const struct deep_stacks *deep, struct account_totals *totals);
+/* Sets those counts to 0, for a new file. */
+void deep_stacks_restart_account(struct deep_stacks *deep);
 /* Whether the readers should run. */
 bool deep_stacks_are_wanted(const struct deep_stacks *deep);
 

@@ -4,8 +4,8 @@
  * thread's frames while it is preempted after a sample, and the poller of --wall reads them while it is
  * blocked. Both check afterwards that the thread has not run.
  *
- * interpreters_capture is for the ring readers and the poller. All other functions are for the thread that
- * drains the session.
+ * Any of these threads may call interpreters_capture, each with a reader of its own. The workers that unwind
+ * samples call interpreters_splicing. All other functions are for the thread that drains the session.
  */
 #pragma once
 

@@ -192,7 +192,7 @@ static bool finish_file(struct recorder *recorder, struct recording_file *file, 
     file->account.totals.is_snapshot = recorder->is_flight_recorder;
     if (options->switches) {
         recorder->account_start = reading;
-        interpreters_restart_account(recorder->session.feed.interpreters);
+        session_restart_account(&recorder->session);
     }
     if (!recorder->ending)
         sample_feed_guard(&recorder->session.feed);

@@ -427,13 +427,23 @@ struct account session_account(const struct session *session, uint64_t since)
     deep_stacks_account(session->feed.deep, totals);
     totals->aliased_per_million = (uint64_t)(1e6 * aliasing_misplaced_share(&session->aliasing));
     interpreters_account(session->feed.interpreters, totals);
-    totals->lost_side_band = session->lost_side_band;
+    totals->lost_side_band = session->lost_side_band - session->earlier_lost_side_band;
     totals->resynchronisations = session->resynchronisations;
     totals->ran_to_end =
         session->command_has_exited && !session->run.signals.stop && !session->was_paused && !since;
     if (session->command_has_exited && session->target.inherit)
         time_meter_count_survivors(&session->meter, &account);
     return account;
+}
+
+void session_restart_account(struct session *session)
+{
+    session->earlier_lost_side_band = session->lost_side_band;
+    session->resynchronisations = 0;
+    deep_stacks_restart_account(session->feed.deep);
+    interpreters_restart_account(session->feed.interpreters);
+    aliasing_free(&session->aliasing);
+    session->aliasing = (struct aliasing){.period = session->aliasing.period};
 }
 
 void session_close(struct session *session)

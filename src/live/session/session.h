@@ -82,8 +82,9 @@ struct session {
     uint64_t *side_times;      /* The time of each side-band ring's last record. */
     uint64_t overflowed_at;    /* The time from which side-band records may be missing, or 0. */
     uint64_t lost_side_band;
-    uint64_t resynchronisations; /* How often session_resynchronise has run. */
-    uint64_t overwritten_until;  /* The overwriting rings hold all samples from this time on. */
+    uint64_t earlier_lost_side_band; /* The part of those that belongs to earlier files. */
+    uint64_t resynchronisations;     /* How often session_resynchronise has run for the current file. */
+    uint64_t overwritten_until;      /* The overwriting rings hold all samples from this time on. */
 
     /* These limit the wake-ups for threads that start and exit: see pace_side_band. */
     int side_band_wakeups;    /* For the run loop. It is -1 while side-band records must not wake the loop. */
@@ -167,6 +168,8 @@ uint64_t session_take_reading(struct session *session);
  * last session_take_reading. The caller frees the result.
  */
 struct account session_account(const struct session *session, uint64_t since);
+/* Starts the account's own counts, such as lost side-band records, again from 0. This is for a new file. */
+void session_restart_account(struct session *session);
 /*
  * Call this after the resolver has walked a sample. If the stack copy was too short, this takes steps to make
  * later stacks whole (stack_pages.h, deep_stacks.h).

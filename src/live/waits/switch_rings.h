@@ -1,6 +1,6 @@
 /*
  * The events that report the target's context switches and, with root, its wake-ups. They have a ring of
- * their own on each CPU, because their records are read about a thousand times a second, and a single new
+ * their own on each CPU, because their records are read hundreds of times a second, and a single new
  * record must not wake any thread. The events stay enabled during pauses, so that each thread's state is
  * known when the recording resumes.
  */

@@ -48,7 +48,7 @@ struct account_totals {
      */
     uint64_t unsplit_time;
     /*
-     * How many samples so far had a stack that was deeper than the kernel's copy. They are counted by the
+     * How many samples had a stack that was deeper than the kernel's copy. They are counted by the
      * outcome of the deeper read, which reads the rest from the process.
      */
     uint64_t deep_stacks_read, deep_stacks_missed;

@@ -105,12 +105,13 @@ static void note_losses(struct health *health, const struct health_facts *facts)
                                                 : "samples were overwritten before they were");
     /*
      * The recorder resynchronises whenever a ring was nearly full. Before Linux 6.0, it cannot always learn
-     * whether that lost any record.
+     * whether that lost any record. The kernel reports a loss late, so with --switch-output the count can be
+     * in the file after the one that was resynchronised.
      */
     uint64_t lost = totals->lost_side_band;
     bool may_be_uncounted = account_of_event(facts->account, 0).given_up & GAVE_UP_LOST_COUNTS;
     const char *verb = lost == 1 ? "was" : "were";
-    if (totals->resynchronisations && (lost || may_be_uncounted))
+    if (lost || (totals->resynchronisations && may_be_uncounted))
         health_add_note(
             health,
             "%s side-band record%s (mmap, comm, fork) %s lost; tasks were resynchronised from /proc. "
