@@ -1,5 +1,5 @@
 // Spends its time in functions without frames, whose callers a walk of frame pointers would skip, and in inlined code.
-// The test looks for the line that is marked below.
+// It runs until it is killed. The test looks for the line that is marked below.
 package main
 
 var from, to = make([]byte, 512), make([]byte, 512)
@@ -40,8 +40,7 @@ func driver() {
 }
 
 func main() {
-	for i := 0; i < 60; i++ {
+	for {
 		driver()
 	}
-	println(total)
 }

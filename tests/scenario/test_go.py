@@ -6,7 +6,7 @@ import re
 import pytest
 
 import perf_data
-from support import PROGRAMS, ROOT, assert_unwound, folded, folded_without_kernel, record, report, run, self_samples, tool
+from support import PROGRAMS, ROOT, assert_unwound, folded, folded_without_kernel, record_until, report, run, self_samples, tool
 
 SOURCE = PROGRAMS / "go_calls.go"
 FULL = pytest.mark.full
@@ -36,16 +36,25 @@ def build(version, output, *options, linker="", **environment):
     run(compiler(version), "build", *options, f"-ldflags={linker}", "-o", output, SOURCE, env={**ENVIRONMENT, **environment}, timeout=600)
 
 
+def without_marks(stacks):
+    return {tuple(frame.removesuffix("_[i]") for frame in stack): count for stack, count in stacks.items()}
+
+
+def has_sampled_every_call():
+    stacks = [stack for stack in without_marks(folded(status=None)) if "main.driver" in stack]
+    return CALLERS.keys() <= {frame for stack in stacks for frame in stack}
+
+
 @pytest.mark.plain
 @pytest.mark.parametrize("version", ["installed", *RELEASES])
 @pytest.mark.parametrize("mode, linker", [("exe", ""), pytest.param("pie", "", marks=FULL),
                                           pytest.param("pie", "-linkmode=external", marks=FULL),
                                           pytest.param("pie", "-linkmode=external -extldflags=-fuse-ld=lld", marks=FULL)])
-def test_no_caller_is_skipped(version, mode, linker):
+def test_no_caller_is_skipped(version, mode, linker, start):
     build(version, "app", f"-buildmode={mode}", linker=f"-s -w {linker}", CGO_ENABLED=str(int(mode == "pie")))
     assert not re.search(r"\.symtab|debug_", run("readelf", "-SW", "app").stdout)
-    record("./app")
-    stacks = {tuple(frame.removesuffix("_[i]") for frame in stack): count for stack, count in folded_without_kernel().items()}
+    record_until(start, has_sampled_every_call, "./app")
+    stacks = without_marks(folded_without_kernel())
     calls = {(caller, callee) for stack in stacks if "main.driver" in stack or "main.tiny" in stack
              for caller, callee in zip(stack, stack[1:]) if callee in CALLERS and not is_in_runtime(caller, callee)}
     assert calls == {(caller, callee) for callee, caller in CALLERS.items()}

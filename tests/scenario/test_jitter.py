@@ -89,9 +89,10 @@ def test_a_competing_task_and_ipis_are_named(start):
         run("taskset", "-c", CPUS[0], program("disturb.c"), "ipi", 200, thread)
         result = interrupt(process)
         assert "No tracepoints" not in notes(result)
-        # While the other task had the CPU, our thread cannot have had it. So each of its runs must lie in a gap that is put down to a task.
+        # The other task had the CPU when it read the clock, so that instant must lie in a gap that is put down to a task.
+        # Nothing is known about the rest of its run, since our thread can preempt it.
         named = [gap for gap in result["gaps"] if any(part["kind"] == "task" for part in gap["causes"])]
-        assert sum(any(0 <= begin + 50 * US - gap["time"] < gap["ns"] for gap in named) for begin, _ in runs) == 200
+        assert sum(any(0 <= begin - gap["time"] < gap["ns"] for gap in named) for begin, _ in runs) == 200
         [cpu] = result["cpus"]
         counted = sum(count["events"] for count in cpu["counts"] if count["name"] == "timer")
         assert total(cpu, "events", name="timer", kind="irq") <= counted

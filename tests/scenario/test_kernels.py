@@ -9,7 +9,8 @@ import statistics
 
 import pytest
 
-from support import NOBODY, ROOT, folded, in_guest, parse_folded, program, report, run, self_samples, share, tool
+from support import (AWAIT_RECORDER, NOBODY, ROOT, await_cpu_time, folded, in_guest, parse_folded, program, report, run, self_samples,
+                     share, tool)
 from test_record import STACK_CASES, running
 
 pytestmark = [pytest.mark.guest, pytest.mark.plain, pytest.mark.full]
@@ -42,7 +43,9 @@ try report report -i record.data --json
 try group record -o group.data -e '{cpu-clock,page-faults}:S' -- bash -c "$P/known_split 5; :"
 try pointers record -o pointers.data --call-graph fp -- $P/signal_in_leaf
 try flame flame -o flame.svg -- $P/known_split 10
-try spawner record -o spawner.data -F 50 -- taskset -c 0 bash -c "$P/phases spawner:alpha:3000:200; :"
+mkfifo control answers
+try spawner record -o spawner.data -F 50 --control fifo:control,answers -- bash $P/spawner.sh
+rm control answers
 try stat stat --json -- $P/known_split 10
 $P/known_split 1000000 & running=$!
 try top top -p $running --json --iterations 2
@@ -52,6 +55,16 @@ try graph graph record -o trace.dat -T vfs_read,rw_verify_area -- dd if=/dev/zer
 try graph-report graph report -i ../root/trace.dat --json
 try c2c c2c record -o c2c.data -- taskset -c 0 $P/global_atomic 2 1000
 try c2c-report c2c report -i c2c.data --json
+"""
+
+# The recorder can be held up by the host while it reads the guest's shared files. So the parent's second of CPU time begins only once
+# the recorder has seen its first threads exit.
+SPAWNER = f"""
+taskset -c 0 /tmp/programs/phases spawner:alpha:3000:1000000 & parent=$!
+{await_cpu_time("$parent/task/$parent", 0.1)}
+{AWAIT_RECORDER}
+{await_cpu_time("$parent/task/$parent", 1)}
+kill $parent
 """
 
 ARM64_COMMANDS = "".join(f"try stacks{i} record -e cycles -o stacks{i}.data -- $P/stacks{i} {mode}\n"
@@ -93,6 +106,7 @@ def boot(name, directory):
     for source in ("known_split.c", "phases.c", "signal_in_leaf.c", "sharing/global_atomic.c", "sharing/heap_atomic.c",
                    "sharing/overwritten_base.c"):
         shutil.copy(build(source, "-g"), directory / "programs")
+    (directory / "programs" / "spawner.sh").write_text(SPAWNER)
     (directory / "commands.sh").write_text(commands)
     in_guest(directory, SCRIPT, "--kernel", kernel, "--flavour", flavour, **options)
     assert (directory / "release").read_text().startswith(f"{kernel}.")
@@ -324,6 +338,6 @@ def test_no_caller_of_the_vdso_is_skipped(results):
 @everywhere
 def test_a_parent_of_short_threads_keeps_its_samples(results):
     """Before Linux 6.12 this rests on events that the recorder opens on each parent, here on a child of the command."""
-    truth, result = results.json("spawner"), report(path=results / "spawner.data")
-    alpha = sum(row["total"] for row in result["events"][0]["rows"] if row["symbol"] == "alpha")
-    assert alpha > truth["alpha"] / 1e9 * 50 / 3
+    results.messages("spawner")
+    rows = report("--comms", "phases", path=results / "spawner.data")["events"][0]["rows"]
+    assert sum(row["total"] for row in rows if row["symbol"] == "alpha") > 50 / 3
