@@ -9,7 +9,8 @@ import subprocess
 import pytest
 
 from manual import blocks, commands, examples, option_help, options
-from support import PERFGLASS, ROOT, as_json, in_guest, needs_root, ordinary_user, perfglass, program, run, self_samples, tool
+from support import PERFGLASS, ROOT, as_json, in_guest, needs_root, ordinary_user, perfglass, program, run, self_samples, tool, wait_until
+from test_c2c_timer import IN_CPU_TIME
 from test_pt_decode import trace
 
 pytestmark = pytest.mark.plain
@@ -118,9 +119,15 @@ def build_as_documented(clone, command):
 def assert_does_the_main_job(installed):
     """An ordinary user finds a program's time in `work`, below the right callers."""
     user = [*ordinary_user(), installed]
-    run(*user, "record", "--", program("spin.c", "-g"), 0.3)
-    result = json.loads(run(*user, "report", "--json").stdout)
-    assert result["health"]["samples"] > 100 and self_samples(result)["work"] > 0.8 * result["health"]["samples"]
+
+    def record_enough():
+        """A recorder that the disk holds up can lose most of this short run."""
+        run(*user, "record", "--", program("spin.c", "-g"), 0.3)
+        result = json.loads(run(*user, "report", "--json").stdout)
+        return result["health"]["samples"] > 100 and result
+
+    result = wait_until(record_enough)
+    assert self_samples(result)["work"] > 0.8 * result["health"]["samples"]
     assert "main;outer;inlined_middle;work " in run(*user, "export", "--format", "folded").stdout
     assert "inlined_middle" in run(*user, "flame", "-o", "-").stdout
 
@@ -164,7 +171,8 @@ def test_the_static_program_says_what_it_lacks(static):
                      run(static, "--version").stdout, re.S)
     assert "no disassembler" in run(static, "annotate").stdout
     assert "static build" in run(static, "report", f"--debuginfod=file://{os.getcwd()}", status=1).stderr
-    assert "no watchpoints" in run(static, "c2c", "record", "--source", "timer", program("sharing/mutexes.c", "-g"), 2, 500).stderr
+    mutexes = program("sharing/mutexes.c", "-g", IN_CPU_TIME)
+    assert "no watchpoints" in run(static, "c2c", "record", "--source", "timer", mutexes, 2, 500).stderr
     assert "without Zydis" in run(static, "c2c", "report", status=1).stderr
     assert as_json("c2c", "report")["totals"]["records"] > 100
     trace("cyc").save()

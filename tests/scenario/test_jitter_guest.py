@@ -1,7 +1,9 @@
 """jitter in the QEMU guest, where faults with a known answer can be injected from outside."""
 import concurrent.futures
+import contextlib
 import json
 import os
+import pathlib
 import shutil
 import signal
 import socket
@@ -71,9 +73,18 @@ true
 """
 
 
+def is_stopped(thread):
+    """A thread that has exited counts as stopped."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return "State:\tT" in (thread / "status").read_text()
+    return True
+
+
 def stall(directory):
     qemu = int((directory / "qemu.pid").read_text())
     os.kill(qemu, signal.SIGSTOP)
+    threads = pathlib.Path(f"/proc/{qemu}/task")
+    wait_until(lambda: all(map(is_stopped, threads.iterdir())))
     time.sleep(0.5)
     os.kill(qemu, signal.SIGCONT)
 

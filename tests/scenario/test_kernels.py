@@ -40,7 +40,8 @@ P=/tmp/programs
 try() { name=$1; shift; perfglass "$@" >$name.out 2>$name.err; echo $? >$name.status; }
 try record record -o record.data -- $P/known_split 40
 try report report -i record.data --json
-try group record -o group.data -e '{cpu-clock,page-faults}:S' -- bash -c "$P/known_split 5; :"
+try faults record -o faults.data --call-graph fp -- $P/phases main:fault_fast:10000:1
+try group record -o group.data --call-graph fp -e '{cpu-clock,page-faults}:S' -- bash -c "$P/known_split 5; :"
 try pointers record -o pointers.data --call-graph fp -- $P/signal_in_leaf
 try flame flame -o flame.svg -- $P/known_split 10
 mkfifo control answers
@@ -201,8 +202,10 @@ def test_this_machine_and_perf_read_the_guests_recording(results):
 @everywhere
 def test_only_root_gets_kernel_functions(results):
     """The interrupts of cycles:u often arrive in the kernel, but what they counted happened in user space."""
-    rows = [row for row in results.json("report")["events"][0]["rows"] if "kernel" in row["dso"]]
-    assert any(re.search("execve|do_exit|softirq|page_fault", row["symbol"]) for row in rows) if results.is_root else not rows
+    results.messages("faults")
+    reports = results.json("report"), report(path=results / "faults.data")
+    rows = [row for result in reports for row in result["events"][0]["rows"] if "kernel" in row["dso"]]
+    assert any("page_fault" in row["symbol"] for row in rows) if results.is_root else not rows
     if not results.is_root:
         assert not any("kernel.kallsyms" in frame for stack in results.stacks("pointers") for frame in stack)
 

@@ -281,12 +281,14 @@ def test_under_yama_and_on_an_old_kernel(kernel, scratch):
     """Yama hides the futex from the polls, but not from the breakpoints. Linux 5.10 has the polls, and cannot aim breakpoints."""
     shutil.copy(built("held_lock.c"), "program")
     user = shlex.join(NOBODY)
+    holders = 'perfglass report --locks 2>/dev/null | sed -n "/While held by/,/Waiting in/p"'
+    await_long_holder = f"sleep 3; until {holders} | grep -q hold_long; do sleep 3; done"
     in_guest(pathlib.Path(scratch), f"""
         echo 2 >/proc/sys/kernel/perf_event_paranoid
         echo {int(kernel != "5.10")} >/proc/sys/kernel/yama/ptrace_scope
         {user} ./program 1000 3000 sleeping &
-        sleep 1
-        {user} perfglass record --wall -p $! -- sleep 3
+        until [ "$(ls /proc/$!/task | wc -l)" -ge 4 ]; do sleep 0.1; done
+        {user} perfglass record --wall -p $! -- sh -c '{await_long_holder}'
         {user} perfglass report --locks --json >result.json
         kill $!""", "--kernel", kernel, "--flavour", "amd64")
     result = json.loads(pathlib.Path("result.json").read_text())

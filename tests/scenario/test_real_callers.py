@@ -9,7 +9,7 @@ import struct
 import pytest
 
 from callers import fetched, path_with_link
-from support import as_perf, folded, parse_folded, program, report, run, self_samples, tool, wait_until
+from support import as_json, as_perf, parse_folded, program, report, run, self_samples, tool, wait_until
 
 pytestmark = [pytest.mark.full, pytest.mark.plain]
 
@@ -26,6 +26,12 @@ def record_known_split(*options, flags=()):
         return all(samples.values()) and samples
 
     return binary, wait_until(record_both_functions)
+
+
+def counted_stacks(path="perf.data"):
+    """Counts each sample once, as the tools do. Folded text would count the periods that a late timer missed too."""
+    return collections.Counter((sample["comm"], *(frame["symbol"] for frame in reversed(sample["frames"])))
+                               for sample in as_json("script", "-i", path)["samples"])
 
 
 def test_perf2bolt():
@@ -93,7 +99,7 @@ def test_flamegraphs_scripts():
     text = as_perf("script", "-F", "comm,pid,tid,cpu,time,event,ip,sym,dso,trace").stdout
     collapsed = run(collapse, input=text).stdout
     theirs, ours = ({stack: count for stack, count in stacks.items() if stack[-1] in FUNCTIONS}
-                    for stacks in (parse_folded(collapsed), folded()))
+                    for stacks in (parse_folded(collapsed), counted_stacks()))
     assert len(theirs) == 2 and theirs == ours
     assert "<title>three_quarters (" in run(draw, input=collapsed).stdout
 
@@ -111,7 +117,7 @@ def test_0x():
     run(tool("node"), zero_x, "--kernel-tracing", "--write-ticks", "--output-dir", "out", "--", "node", "--no-turbo-inlining", "busy.js",
         env={**os.environ, "PATH": f"{os.path.abspath('bin')}:{path_with_link()}"})
     (recording,) = re.findall(r"^perf script -i (.*)", pathlib.Path("calls").read_text(), re.M)
-    ours = folded(path=recording)
+    ours = counted_stacks(recording)
     os.remove(recording)
     os.remove(f"/tmp/perf-{pathlib.Path('pid').read_text()}.map")
     ticks = [[frame["name"] for frame in tick] for tick in json.loads(pathlib.Path("out/ticks.json").read_text())]

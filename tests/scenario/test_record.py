@@ -300,14 +300,25 @@ def test_events_that_overwrite_mix_with_those_that_do_not(one_cpu):
 
 @pytest.mark.full
 def test_the_flight_recorder_holds_ten_seconds_in_flat_memory(start):
-    recorder = start(PERFGLASS, "record", "--overwrite", program("storm.c"), 10**7, program("spin.c"), 0.0005)
+    """The recorder holds the processes of the last 12 s. So the run is repeated if the storm speeds up because other load ends."""
+    def watch(recorder, storm, seconds):
+        """Returns the recorder's memory afterwards, and the most CPU time that the storm's children used in any 12 s."""
+        ticks = []
+        for _ in range(seconds):
+            ticks.append(sum(map(int, pathlib.Path(f"/proc/{storm}/stat").read_text().split()[15:17])))
+            time.sleep(1)
+        resident = int(re.search(r"RssAnon:\s+(\d+)", pathlib.Path(f"/proc/{recorder.pid}/status").read_text())[1])
+        return resident, max(later - earlier for earlier, later in zip(ticks, ticks[12:]))
 
-    def resident_after(seconds):
-        time.sleep(seconds)
-        return int(re.search(r"RssAnon:\s+(\d+)", pathlib.Path(f"/proc/{recorder.pid}/status").read_text())[1])
+    def measure():
+        recorder = start(PERFGLASS, "record", "--overwrite", program("storm.c"), 10**7, program("spin.c"), 0.0005)
+        storm = int(wait_until(lambda: run(tool("pgrep"), "--parent", recorder.pid, "-x", "storm", status=None).stdout))
+        (early, early_speed), (late, late_speed) = watch(recorder, storm, 25), watch(recorder, storm, 50)
+        recorder.terminate()
+        recorder.wait()
+        return late_speed <= 1.25 * early_speed and (early, late)
 
-    assert resident_after(25) * 1.3 > resident_after(50)
-    recorder.terminate()
-    recorder.wait()
+    early, late = wait_until(measure)
+    assert early * 1.3 > late
     times = [sample["time"] for sample in as_json("script")["samples"]]
     assert times[-1] - times[0] >= 10e9 and report()["health"]["unnamed"] <= len(times) / 1000

@@ -148,7 +148,7 @@ def test_with_wall_the_states_add_up_to_each_thread_s_life():
     assert re.search("CPU +Runnable +Blocked", perfglass("report", "--tasks").stdout)
 
 
-def test_exports_and_pages_hold_arguments_only_when_asked():
+def test_exports_and_pages_hold_arguments_only_when_asked(one_cpu):
     command = ["sh", "-c", f"{program('small_build.c')} 0.1 {SECRET}; true", SECRET]
     record("--", *command)
 

@@ -323,13 +323,14 @@ def test_run_times_equal_those_of_perf_sched():
 @pytest.mark.full
 @pytest.mark.guest
 def test_real_recordings_of_perf_blame_the_long_waits(scratch):
+    """The rings hold the whole run, and the files are in the guest's memory, so perf loses nothing while the host is busy."""
     forms = {"sched": "sched record -g", "system": "record -a -e sched:sched_switch -g", "task": "record -e sched:sched_switch -g",
              "switches": "record -e cpu-clock -e sched:sched_switch --switch-events -g", "counted": "record -e cs -c 1 --switch-events -g"}
     service = program("slow_service.cc", "-g", "-static")
     pathlib.Path("service").write_bytes(service.read_bytes())
     script = "cp service /tmp; chmod +x /tmp/service\n" + "".join(
-        f"perf {form.replace('-g', '--call-graph dwarf')} -q -N --no-bpf-event -o {name}.data /tmp/service\n"
-        f"perfglass report --json --sort comm,state,wait,symbol -i {name}.data >{name}.json\n" for name, form in forms.items())
+        f"perf {form.replace('-g', '--call-graph dwarf')} -q -N --no-bpf-event -m 32M -o /tmp/{name}.data /tmp/service\n"
+        f"perfglass report --json --sort comm,state,wait,symbol -i /tmp/{name}.data >{name}.json\n" for name, form in forms.items())
     in_guest(pathlib.Path(scratch), script, "--flavour", "amd64")
     for name in forms:
         rows = [row for row in json.loads(pathlib.Path(f"{name}.json").read_text())["events"][0]["rows"]
