@@ -137,6 +137,13 @@ SEPARATE static void run_generated(const char *code, size_t size)
 #define RUN_GENERATED(code) run_generated(code, sizeof(code))
 #endif
 
+/* Spends its time in the vDSO and its system call, until the program is killed. */
+SEPARATE static void read_clock(void)
+{
+    while (cpu_nanoseconds() >= 0)
+        continue;
+}
+
 SEPARATE static void choose(const char *mode)
 {
     pthread_t thread;
@@ -146,6 +153,8 @@ SEPARATE static void choose(const char *mode)
         large_frame();
     else if (MODE("untouched"))
         untouched_frame();
+    else if (MODE("clock"))
+        read_clock();
     else if (MODE("deep"))
         recurse(200);
     else if (MODE("large-under-qsort"))

@@ -15,7 +15,7 @@ import stepped_stacks
 from stepped_stacks import IP, SP
 from support import (AWAIT_RECORDER, PERFGLASS, PROGRAMS, RECORDER, assert_unwound, build_directory, control_options, folded,
                      folded_without_kernel, in_step_with_the_recorder, needs_decoder, needs_perf_events, notes, ordinary_user, perf_record,
-                     program, record, record_until, report, run, tool)
+                     program, record, record_until, report, run, self_samples, tool)
 from test_reading import code_of
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="these programs are for x86")
@@ -133,13 +133,26 @@ def test_a_coroutines_stack_is_whole(width):
     assert len(stack) == 2 and stack[0] != "[cut]" and stack[1] == "coroutine"
 
 
-def test_signal_frames_and_the_vdso_are_unwound(width, start):
-    """The recorder reads the 32-bit vDSO from the process, so that must still be alive."""
+def test_signal_frames_are_unwound(width, start):
+    """The signal trampoline of a 32-bit program is in the vDSO, which the recorder reads from the process while that is alive."""
     needs_decoder()
     record_until_sampled(start, program("odd_stacks.c", width), "signal", 600, recorder=unprivileged_recorder())
     [stack] = map(from_main, callers_of_spin())
     assert stack[:3] == ("main", "choose", "interrupted") and stack[4:] == ("handler",)
-    assert not [stack for stack in folded() if "[cut]" in stack and "vdso" in stack[2]]
+
+
+def test_the_vdso_is_unwound(width, start):
+    """The 32-bit vDSO has unwind tables only for its assembly code. A stack may be truncated at one of its C functions."""
+    needs_decoder()
+    leaf = "__kernel_vsyscall" if width == "-m32" else "vdso"
+
+    def has_sampled_the_vdso():
+        return self_samples(report("--sort", "dso", status=None), "dso")["[vdso]"] > 100
+
+    record_until(start, has_sampled_the_vdso, program("odd_stacks.c", width), "clock", recorder=unprivileged_recorder())
+    stacks = [stack[1:] for stack in folded() if leaf in stack[-1]]
+    assert {from_main(stack)[:3] for stack in stacks if stack[0] != "[cut]"} == {("main", "choose", "read_clock")}
+    assert not [stack for stack in stacks if stack[0] == "[cut]" and (width == "-m64" or stack[1] == leaf)]
 
 
 def test_static_musl_is_whole_also_in_a_signal_handler():
