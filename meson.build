@@ -45,7 +45,9 @@ foreach name, entry : page_files
 endforeach
 
 library = static_library('perfglass', sources, include_directories: 'src', dependencies: dependencies, pic: false)
-core = declare_dependency(link_with: library, include_directories: 'src', dependencies: dependencies)
+static_libelf_is_incomplete = static and dependency('libelf').version() == '0.192'
+core = declare_dependency(sources: static_libelf_is_incomplete ? files('src/binary/elfutils_0_192.c') : [],
+  link_with: library, include_directories: 'src', dependencies: dependencies)
 # `doctor --test` must find its workloads' names, also in a stripped binary.
 program_link_args = static ? ['-static'] : ['-Wl,--export-dynamic-symbol=known_answer_*']
 program = executable('perfglass', 'src/cli/main.c',
