@@ -30,7 +30,8 @@ static bool choose_source(struct sharing *sharing, const struct recording *recor
                        "without Zydis");
 }
 
-/* The length of overlap.h's slots, or 0 if the samples cannot show when threads ran. */
+/* Chooses the length of the time slots in which overlap.h counts the running threads. Returns 0 if the
+ * samples cannot show when threads ran. */
 static uint64_t choose_slot_length(const struct sharing *sharing, const struct recording *recording)
 {
     uint64_t length = 0;
@@ -40,7 +41,7 @@ static uint64_t choose_slot_length(const struct sharing *sharing, const struct r
             continue;
         uint64_t period = (*event)->timer_period ?: event_time_per_sample(attr);
         /*
-         * The kernel only approaches the frequency of a hardware event, so a slot must hold several samples.
+         * A hardware event has its requested frequency only on average, so a slot must hold several samples.
          */
         if (sharing->is_hardware)
             period =

@@ -58,7 +58,8 @@ static void add_part(struct reading *reading, struct local local, Dwarf_Attribut
     }
     if (!local.in_memory)
         local.type = pointer ? type_target(reading->table, pointer) : NULL;
-    /* A register at an offset from a scalar may point to some other object, so that location is not used. */
+    /* If a pointer to a scalar is given as a register plus an offset, the register may point to some other
+     * object. So that location is not used. */
     bool is_mere_neighbour = !local.in_memory && local.offset && local.type && !local.type->member_count;
     if (local.type && local.base != NO_REGISTER && !is_mere_neighbour)
         vector_push(&reading->locals->list, local);

@@ -118,7 +118,7 @@ static void stack_columns(struct table *table, bool of_holders)
         {.key = "stack", .title = of_holders ? "While held by" : "Waiting in", .on_page = CELL_TEXT});
 }
 
-/* It has at most `most` stacks of at most `letters` letters, and one row for the rest. */
+/* Lists the `most` heaviest stacks, each within `letters` columns, and adds one row for all the others. */
 static void stacks_table(struct table *table, const struct contended_lock *lock, bool of_holders, size_t most,
                          size_t letters)
 {
