@@ -193,7 +193,9 @@ def assert_unwound(stacks, function, *callers):
     A single sample can be truncated by chance, for example in the loader. So a function is at fault only if all of many samples are.
     """
     whole = collections.Counter({stack: count for stack, count in stacks.items() if "[cut]" not in stack})
-    through = [stack for stack in whole if any(function in frame for frame in stack)]
+    # "strlen" also stands for __strlen_avx2, but "handler" must not match __run_exit_handlers.
+    name = re.compile(rf"(?<![a-z]){re.escape(function)}(?![a-z])")
+    through = [stack for stack in whole if any(map(name.search, stack))]
     assert through, stacks
     for stack in through:
         frames = iter(stack)
