@@ -1,5 +1,6 @@
 """What the scenario tests share: running perfglass and perf, building programs, and reading results."""
 import collections
+import contextlib
 import fcntl
 import functools
 import hashlib
@@ -328,6 +329,16 @@ def wait_until(condition, seconds=60):
         now = time.monotonic()
         waited, began = waited + min(now - began, 1), now
     return result
+
+
+def await_stop(task):
+    """Returns once every thread of the process is stopped by a signal. `task` is the id of any of its threads."""
+    def is_stopped(thread):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return ") T " in (thread / "stat").read_text()
+        return True  # It has exited since it was listed.
+
+    wait_until(lambda: all(map(is_stopped, pathlib.Path(f"/proc/{task}/task").iterdir())))
 
 
 def in_guest(directory, script, *options, perfglass=PERFGLASS):

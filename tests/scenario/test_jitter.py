@@ -13,7 +13,7 @@ import subprocess
 import pytest
 
 from jitter_support import MS, US, check_sums, total
-from support import PERFGLASS, as_json, needs_root, notes, perfglass, program, run, tool, unprivileged, wait_until
+from support import PERFGLASS, as_json, await_stop, needs_root, notes, perfglass, program, run, tool, unprivileged, wait_until
 
 CPUS = sorted(os.sched_getaffinity(0))
 CPU = CPUS[-1]
@@ -154,7 +154,7 @@ def test_a_snapshot_shows_the_switch_in_the_gap_that_it_caught(start, as_root):
         needs_root()
     process, thread = spin(start, "--snapshot=flight.data", "--trigger", "400ms", command=[PERFGLASS] if as_root else unprivileged())
     process.send_signal(signal.SIGSTOP)
-    wait_until(lambda: ") T " in pathlib.Path(f"/proc/{thread}/stat").read_text())
+    await_stop(thread)
     run("sleep", 0.5)
     process.send_signal(signal.SIGCONT)
     result = json.loads(process.communicate(timeout=60)[0])

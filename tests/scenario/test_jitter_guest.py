@@ -1,9 +1,7 @@
 """jitter in the QEMU guest, where faults with a known answer can be injected from outside."""
 import concurrent.futures
-import contextlib
 import json
 import os
-import pathlib
 import shutil
 import signal
 import socket
@@ -12,7 +10,7 @@ import time
 import pytest
 
 from jitter_support import MS, check_sums, total
-from support import in_guest, program, wait_until
+from support import await_stop, in_guest, program, wait_until
 
 pytestmark = [pytest.mark.guest, pytest.mark.plain]
 STALLS, NMIS = 3, 8
@@ -73,18 +71,10 @@ true
 """
 
 
-def is_stopped(thread):
-    """A thread that has exited counts as stopped."""
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return "State:\tT" in (thread / "status").read_text()
-    return True
-
-
 def stall(directory):
     qemu = int((directory / "qemu.pid").read_text())
     os.kill(qemu, signal.SIGSTOP)
-    threads = pathlib.Path(f"/proc/{qemu}/task")
-    wait_until(lambda: all(map(is_stopped, threads.iterdir())))
+    await_stop(qemu)
     time.sleep(0.5)
     os.kill(qemu, signal.SIGCONT)
 

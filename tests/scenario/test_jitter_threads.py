@@ -12,8 +12,8 @@ import subprocess
 import pytest
 
 from jitter_support import MS, US, ThreadRun, check_sums, total
-from support import (PERFGLASS, as_json, in_guest, needs_root, notes, ordinary_user, perfglass, program, run, unprivileged, wait_until,
-                     while_it_runs)
+from support import (PERFGLASS, as_json, await_stop, in_guest, needs_root, notes, ordinary_user, perfglass, program, run, unprivileged,
+                     wait_until, while_it_runs)
 
 CPU = max(os.sched_getaffinity(0))
 PINNED = ["taskset", "-c", str(CPU)]
@@ -120,7 +120,7 @@ def test_the_gate_needs_evidence_and_the_commands_status_is_passed_on():
     run(*user, "jitter", "--", "/missing", status=127)
     with running(*ordinary_user(), victim(), "sleep", "100000") as process:
         process.send_signal(signal.SIGSTOP)
-        wait_until(lambda: pathlib.Path(f"/proc/{process.pid}/stat").read_text().split()[2] == "T")
+        await_stop(process.pid)
         done = run(*user, "jitter", "-p", process.pid, "-d", 0.1, "--fail-above", "1s", status=1)
     assert "none of the threads ran" in done.stdout and "nothing was measured" in done.stderr
 

@@ -16,8 +16,8 @@ import pytest
 
 import stored_waits
 from stored_waits import BLOCKED, NO_KERNEL_STACKS, NO_WAKE_UPS, RUNNING, UNREADABLE, YAMA
-from support import (NOBODY, PERFGLASS, in_guest, needs_kernel_symbols, needs_perf_events, ordinary_user, perfglass, program, run, tool,
-                     unprivileged, wait_until)
+from support import (NOBODY, PERFGLASS, await_stop, in_guest, needs_kernel_symbols, needs_perf_events, ordinary_user, perfglass, program,
+                     run, tool, unprivileged, wait_until)
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 WALL = ["record", "--wall", "-e", "cpu-clock"]
@@ -283,7 +283,7 @@ def test_lost_switches_are_marked_and_the_states_are_read_again(start, one_cpu):
     recorder.stdout.readline()
     shell = wait_for_one("sh", "pipe").tid
     recorder.send_signal(signal.SIGSTOP)
-    wait_until(lambda: all(") T " in stat.read_text() for stat in pathlib.Path(f"/proc/{recorder.pid}/task").glob("*/stat")))
+    await_stop(recorder.pid)
     stopped = time.monotonic_ns()
     print(file=recorder.stdin, flush=True)
     recorder.stdout.readline()
