@@ -98,10 +98,3 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("guest") and config.pluginmanager.hasplugin("xdist"):
             item.add_marker(pytest.mark.xdist_group(item.module.__name__))
-
-
-def pytest_runtest_logreport(report):
-    """Names a failure at once, because pytest's own summary can be an hour away. The workers leave this to the main process."""
-    if report.failed and "PYTEST_XDIST_WORKER" not in os.environ:
-        crash = getattr(report.longrepr, "reprcrash", report.longrepr)
-        print(f"\nFAILED {report.nodeid}\n{str(crash)[:2000]}", flush=True)
