@@ -70,6 +70,7 @@ kill $parent
 
 ARM64_COMMANDS = "".join(f"try stacks{i} record -e cycles -o stacks{i}.data -- $P/stacks{i} {mode}\n"
                          for i, (mode, _, _) in enumerate(STACK_CASES)) + """
+(taskset -pc 0 $BASHPID >/dev/null; try split record -o split.data -- $P/known_split 40)
 try c2c-heap c2c --json -o c2c-heap.data -- taskset -c 0 $P/heap_atomic 2 600
 try c2c-watched c2c --json -o c2c-watched.data -- taskset -c 0 $P/overwritten_base 2 600
 try annotate annotate -i c2c.data --stdio
@@ -181,13 +182,18 @@ def test_the_default_event_finds_the_work_below_its_caller(results):
 
 @on_arm64
 def test_cycles_find_a_known_split_within_three_points(results):
-    """Only the arm64 guest's clocks are independent of this machine's load: x86-64 does not boot with -icount."""
-    [event] = results.json("report")["events"]
+    """Only the arm64 guest's clocks are independent of this machine's load.
+
+    QEMU runs one CPU at a time, and a CPU's cycle counter also advances while another CPU runs. So the recorder shares the program's
+    CPU, where the kernel stops the program's counter while the recorder runs.
+    """
+    results.messages("split")
+    profile = report(path=results / "split.data")
+    [event] = profile["events"]
     periods = {row["symbol"]: row["self_period"] for row in event["rows"]}
     both = periods["three_quarters"] + periods["one_quarter"]
     assert periods["three_quarters"] / both == pytest.approx(0.75, abs=0.03)
-    # This counts samples, not time: QEMU runs one CPU at a time, so the command's clock also advances while the recorder runs.
-    samples = self_samples(results.json("report"))
+    samples = self_samples(profile)
     assert samples["three_quarters"] + samples["one_quarter"] > 0.8 * event["samples"]
 
 
