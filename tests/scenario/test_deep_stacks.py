@@ -12,7 +12,8 @@ import shutil
 import pytest
 
 from support import (AWAIT_RECORDER, NOBODY, PERFGLASS, await_cpu_time, control_options, folded, for_cpu_time, in_guest,
-                     needs_root, notes, parse_folded, perfglass, program, record, record_until, report, run, unprivileged, wait_until)
+                     in_step_with_the_recorder, needs_root, notes, parse_folded, perfglass, program, record, record_until, report, run,
+                     unprivileged, wait_until)
 
 CALLS, ENDLESS = 3000, 999999
 # A shell condition for a recorded command.
@@ -85,6 +86,17 @@ def test_health_says_when_the_process_may_not_be_read():
     has_been_seen = f"{await_cpu_time('$!')}; {AWAIT_RECORDER}"
     run(*unprivileged(), "record", *control_options(), *for_cpu_time(0.2, f"{deep_stack()} private {ENDLESS}", once=has_been_seen))
     assert whole_count(folded()) == 0 and "this user may not trace it" in notes(report())
+
+
+def test_a_later_file_of_switch_output_has_its_own_reason_for_truncated_stacks():
+    """The first program refuses the read. The second one ends while the recorder is stopped, so its read never begins."""
+    script = f"""
+        {deep_stack()} private {ENDLESS} & {in_step_with_the_recorder("$!")}; kill $!; wait; {AWAIT_RECORDER}; {AWAIT_RECORDER}
+        kill -USR2 $PPID; until set -- perf.data.2*; [ $# -ge 2 ]; do sleep 0.02; done
+        kill -STOP $PPID; {deep_stack()} recursion {ENDLESS} & {await_cpu_time("$!", 0.05)}; kill $!; wait; kill -CONT $PPID"""
+    run(*unprivileged(), "record", "--switch-output=signal", *control_options(), "sh", "-c", script)
+    first, last = (notes(report(path=path)) for path in sorted(pathlib.Path().glob("perf.data.2*")))
+    assert "may not trace" in first and "may not trace" not in last and "the read had not begun" in last
 
 
 def test_small_rings_do_not_limit_the_depth(start):
