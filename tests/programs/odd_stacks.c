@@ -137,11 +137,19 @@ SEPARATE static void run_generated(const char *code, size_t size)
 #define RUN_GENERATED(code) run_generated(code, sizeof(code))
 #endif
 
+/* Fills the stack below its caller with return addresses, as earlier calls may do. */
+SEPARATE static void leave_return_addresses(void)
+{
+    void *volatile words[64];
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        words[i] = __builtin_return_address(0);
+}
+
 /* Spends its time in the vDSO and its system call, until the program is killed. */
 SEPARATE static void read_clock(void)
 {
     while (cpu_nanoseconds() >= 0)
-        continue;
+        leave_return_addresses();
 }
 
 SEPARATE static void choose(const char *mode)

@@ -142,7 +142,7 @@ def test_signal_frames_are_unwound(width, start):
 
 
 def test_the_vdso_is_unwound(width, start):
-    """The 32-bit vDSO has unwind tables only for its assembly code. A stack may be truncated at one of its C functions."""
+    """The 32-bit vDSO has unwind tables only for its assembly code. So a sample in one of its C functions may be truncated."""
     needs_decoder()
     leaf = "__kernel_vsyscall" if width == "-m32" else "vdso"
 
@@ -151,8 +151,8 @@ def test_the_vdso_is_unwound(width, start):
 
     record_until(start, has_sampled_the_vdso, program("odd_stacks.c", width), "clock", recorder=unprivileged_recorder())
     stacks = [stack[1:] for stack in folded() if leaf in stack[-1]]
-    assert {from_main(stack)[:3] for stack in stacks if stack[0] != "[cut]"} == {("main", "choose", "read_clock")}
-    assert not [stack for stack in stacks if stack[0] == "[cut]" and (width == "-m64" or stack[1] == leaf)]
+    assert not [stack for stack in stacks if stack[0] == "[cut]"]
+    assert {from_main(stack)[:3] for stack in stacks} == {("main", "choose", "read_clock")}
 
 
 def test_static_musl_is_whole_also_in_a_signal_handler():

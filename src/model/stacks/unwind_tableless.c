@@ -176,11 +176,11 @@ static bool may_be_outside_frame(struct unwinding *unwinding, uint64_t stack_poi
 {
     uint64_t word = 0;
     if (frame_state_read(&unwinding->state, stack_pointer, &word) && word == unwinding->frame_pointer)
-        frame_state_read(&unwinding->state, stack_pointer + X86_WORD, &word);
+        frame_state_read(&unwinding->state, stack_pointer + unwinding->state.word_size, &word);
     return code_is_return_address(unwinding->resolver, word);
 }
 
-static bool owns_record(struct unwinding *unwinding, struct stack_frame frame, uint64_t record,
+static bool owns_record(struct unwinding *unwinding, struct stack_frame frame, bool is_leaf, uint64_t record,
                         uint64_t return_address)
 {
     /* The ABI of arm64 demands frame records. */
@@ -188,6 +188,12 @@ static bool owns_record(struct unwinding *unwinding, struct stack_frame frame, u
         return true;
     if (!can_be_caller(unwinding, return_address))
         return false;
+    /*
+     * The kernel builds the vDSO with frame pointers (arch/x86/entry/vdso/Makefile). So a return address
+     * among a function's variables there is left over from an earlier call.
+     */
+    if (frame.location.object->kind == OBJECT_VDSO)
+        return !is_leaf || !may_be_outside_frame(unwinding, frame.stack_pointer);
     struct location caller = caller_at(unwinding, return_address);
     if (frame.location.object->jit)
         return jit_code_owns_record(unwinding, frame, record, caller);
@@ -196,7 +202,7 @@ static bool owns_record(struct unwinding *unwinding, struct stack_frame frame, u
             !may_be_outside_frame(unwinding, frame.stack_pointer));
 }
 
-static bool restore_by_frame_pointer(struct unwinding *unwinding, struct stack_frame frame)
+static bool restore_by_frame_pointer(struct unwinding *unwinding, struct stack_frame frame, bool is_leaf)
 {
     const struct unwind_machine *machine = unwinding->machine;
     struct frame_state *state = &unwinding->state;
@@ -205,7 +211,7 @@ static bool restore_by_frame_pointer(struct unwinding *unwinding, struct stack_f
     if (!is_known(state, machine->frame_pointer) || record < frame.stack_pointer || record % word ||
         !read_needed_word(unwinding, record + word, &return_address) ||
         !frame_state_read(state, record, &outer_record) ||
-        !owns_record(unwinding, frame, record, return_address))
+        !owns_record(unwinding, frame, is_leaf, record, return_address))
         return false;
     state->known = 0;
     set_register(state, machine->frame_pointer, outer_record);
@@ -227,7 +233,7 @@ static bool restore_from_jit_code(struct unwinding *unwinding, struct stack_fram
         if (unwinding->is_outside_frame)
             return false;
     }
-    unwinding->is_after_jit_record = restore_by_frame_pointer(unwinding, frame);
+    unwinding->is_after_jit_record = restore_by_frame_pointer(unwinding, frame, is_leaf);
     return unwinding->is_after_jit_record;
 }
 
@@ -237,12 +243,12 @@ bool unwind_without_table(struct unwinding *unwinding, struct stack_frame frame,
     if (unwinding->machine == &machine_arm64)
         return (is_leaf &&
                 arm64_returns_by_link_register(unwinding->resolver, &unwinding->state, frame.location)) ||
-               restore_by_frame_pointer(unwinding, frame);
+               restore_by_frame_pointer(unwinding, frame, is_leaf);
     /* x86 code often keeps no frame pointer, and without its file nothing can show that it keeps one. */
     if (unwinding->rule == &rule_without_file)
         return false;
     if (unwinding->machine == &machine_i386)
-        return restore_by_frame_pointer(unwinding, frame);
+        return restore_by_frame_pointer(unwinding, frame, is_leaf);
     if (is_leaf || !stack->locations[stack->count - 2].object->jit)
         unwinding->is_after_jit_record = false;
     if (frame.location.object->jit)
@@ -251,5 +257,5 @@ bool unwind_without_table(struct unwinding *unwinding, struct stack_frame frame,
     if (layout && restore_by_layout(unwinding, frame.location, layout))
         return true;
     /* Code that is entered by a jump, as V8's often is, can use a frame record that it has not made. */
-    return !unwinding->wanted_address && restore_by_frame_pointer(unwinding, frame);
+    return !unwinding->wanted_address && restore_by_frame_pointer(unwinding, frame, is_leaf);
 }
